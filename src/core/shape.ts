@@ -1,0 +1,149 @@
+import { invalidArgument } from "./errors.ts";
+
+/** The size of each dimension. While a function is traced, a size that is not yet known is -1. */
+export type Shape = readonly number[];
+
+/** A shape, or `null` when not even the rank is known. */
+export type PartialShape = Shape | null;
+
+export const UNKNOWN = -1;
+
+/** TensorFlow's own limit. */
+export const MAX_RANK = 254;
+
+export function formatShape(shape: PartialShape): string {
+  return shape ? `[${shape.map((size) => (size < 0 ? "?" : size)).join(", ")}]` : "<unknown rank>";
+}
+
+/** The number of elements of a fully known shape. */
+export function sizeOf(shape: Shape): number {
+  let size = 1;
+  for (let i = 0; i < shape.length; i++) size *= shape[i];
+  return size;
+}
+
+/** The number of elements, or -1 when the shape does not settle it. */
+export function partialSizeOf(shape: PartialShape): number {
+  if (shape?.includes(0)) return 0;
+  return shape && isFullyKnown(shape) ? sizeOf(shape) : UNKNOWN;
+}
+
+export function isFullyKnown(shape: PartialShape): boolean {
+  return shape !== null && !shape.includes(UNKNOWN);
+}
+
+export function unknownShape(rank: number): number[] {
+  return new Array<number>(rank).fill(UNKNOWN);
+}
+
+/** Row-major strides, in elements. */
+export function stridesOf(shape: Shape): number[] {
+  const strides = new Array<number>(shape.length);
+  for (let axis = shape.length - 1, stride = 1; axis >= 0; stride *= shape[axis--]) strides[axis] = stride;
+  return strides;
+}
+
+/** `[0, 1, ..., count - 1]`. */
+export function indicesUpTo(count: number): number[] {
+  const indices: number[] = [];
+  for (let i = 0; i < count; i++) indices.push(i);
+  return indices;
+}
+
+export function shapesEqual(a: PartialShape, b: PartialShape): boolean {
+  if (!a || !b) return a === b;
+  if (a.length !== b.length) return false;
+  for (let i = 0; i < a.length; i++) if (a[i] !== b[i]) return false;
+  return true;
+}
+
+export function dimsCompatible(a: number, b: number): boolean {
+  return a === b || a === UNKNOWN || b === UNKNOWN;
+}
+
+export function shapesCompatible(a: PartialShape, b: PartialShape): boolean {
+  return !a || !b || (a.length === b.length && a.every((size, axis) => dimsCompatible(size, b[axis])));
+}
+
+/** All that two descriptions of one size say together. `what` names the two, for the error. */
+export function mergeDims(a: number, b: number, what: string): number {
+  if (!dimsCompatible(a, b)) throw invalidArgument(`${what} must be equal, but are ${a} and ${b}.`);
+  return a === UNKNOWN ? b : a;
+}
+
+/** All that two descriptions of one shape say together. `what` names the two, for the error. */
+export function mergeShapes(a: PartialShape, b: PartialShape, what: string): PartialShape {
+  if (!a || !b) return a ?? b;
+  if (!shapesCompatible(a, b)) {
+    throw invalidArgument(`${what} must have the same shape, but have ${formatShape(a)} and ${formatShape(b)}.`);
+  }
+  return a.map((size, axis) => (size === UNKNOWN ? b[axis] : size));
+}
+
+/** The most that is true of both shapes. */
+export function relaxShapes(a: PartialShape, b: PartialShape): PartialShape {
+  return a && b && a.length === b.length ? a.map((size, axis) => (size === b[axis] ? size : UNKNOWN)) : null;
+}
+
+/** The shape of the input `name`, which must have this rank. */
+export function withRank(shape: PartialShape, rank: number, name: string): Shape {
+  if (!shape) return unknownShape(rank);
+  if (shape.length === rank) return shape;
+  const wanted = rank === 0 ? "be a scalar" : `have rank ${rank}`;
+  throw invalidArgument(`${name} must ${wanted}, but has shape ${formatShape(shape)}.`);
+}
+
+export function withRankAtLeast(shape: PartialShape, rank: number, name: string): PartialShape {
+  if (shape && shape.length < rank) {
+    throw invalidArgument(`${name} must have at least rank ${rank}, but has shape ${formatShape(shape)}.`);
+  }
+  return shape;
+}
+
+/** An axis counted from the front; a negative one counts from the end. */
+export function normalizeAxis(axis: number, rank: number, name = "axis"): number {
+  if (!Number.isInteger(axis) || axis < -rank || axis >= rank) {
+    throw invalidArgument(`${name} must be in [${-rank}, ${rank}), but is ${axis}.`);
+  }
+  return axis < 0 ? axis + rank : axis;
+}
+
+/** The shape that NumPy's broadcasting gives. */
+export function broadcastShapes(a: Shape, b: Shape): Shape;
+export function broadcastShapes(a: PartialShape, b: PartialShape): PartialShape;
+export function broadcastShapes(a: PartialShape, b: PartialShape): PartialShape {
+  if (!a || !b) return null;
+  if (shapesEqual(a, b)) return a;
+  const rank = Math.max(a.length, b.length);
+  const shape = new Array<number>(rank);
+  for (let back = 1; back <= rank; back++) {
+    const left = back <= a.length ? a[a.length - back] : 1;
+    const right = back <= b.length ? b[b.length - back] : 1;
+    if (left !== 1 && right !== 1 && !dimsCompatible(left, right)) {
+      throw invalidArgument(`shapes ${formatShape(a)} and ${formatShape(b)} cannot be broadcast together.`);
+    }
+    shape[rank - back] = left === 1 || (left === UNKNOWN && right !== 1) ? right : left;
+  }
+  return shape;
+}
+
+/** A copy of a shape that a user gave, in which every size must be known. */
+export function checkShape(shape: unknown): Shape {
+  if (!Array.isArray(shape) || !shape.every((size) => Number.isSafeInteger(size) && size >= 0)) {
+    throw invalidArgument(
+      `A shape must be an array of whole numbers that are not negative, but is [${String(shape)}].`,
+    );
+  }
+  if (shape.length > MAX_RANK) throw invalidArgument(`Rank ${shape.length} is beyond the limit of ${MAX_RANK}.`);
+  return [...shape];
+}
+
+/** A partial shape as users write it: `null` or -1 for an unknown size, and `null` for an unknown rank. */
+export type ShapeLike = readonly (number | null)[] | null;
+
+export function toPartialShape(shape: ShapeLike): PartialShape {
+  if (shape === null) return null;
+  const isUnknown = (size: number | null): boolean => size === null || size === UNKNOWN;
+  const known = checkShape(Array.isArray(shape) ? shape.map((size) => (isUnknown(size) ? 0 : size)) : shape);
+  return known.map((size, axis) => (isUnknown(shape[axis]) ? UNKNOWN : size));
+}

@@ -1,0 +1,83 @@
+// Work that can pause is a generator of suspensions. The same generator runs synchronously or awaited.
+
+import { failedPrecondition, StatusError } from "./errors.ts";
+
+/** A step that a driver performs on a generator's behalf. */
+export interface Suspension<T = unknown> {
+  /** What the step is, for the error when it can only be awaited. */
+  readonly what: string;
+  readonly now?: () => T;
+  readonly later?: (signal?: AbortSignal) => Promise<T>;
+}
+
+export type Suspendable<T> = Generator<Suspension, T, unknown>;
+
+export function* suspend<T>(step: Suspension<T>): Suspendable<T> {
+  return (yield step) as T;
+}
+
+export function runNow<T>(work: Suspendable<T>): T {
+  let state = work.next();
+  while (!state.done) {
+    const { what, now } = state.value;
+    let result: unknown;
+    try {
+      if (!now)
+        throw failedPrecondition(
+          `${what} cannot finish synchronously. Use the call that returns a promise, and await it.`,
+        );
+      result = now();
+    } catch (error) {
+      state = work.throw(error);
+      continue;
+    }
+    state = work.next(result);
+  }
+  return state.value;
+}
+
+/** Awaited work lets the event loop run about this often. */
+const TIME_SLICE_MS = 8;
+let lastTurn = 0;
+
+/** Gives the event loop a turn if it has not had one lately. */
+export async function shareEventLoop(): Promise<void> {
+  if (performance.now() - lastTurn < TIME_SLICE_MS) return;
+  // A message, because timers are clamped to a millisecond or more.
+  const { port1, port2 } = new MessageChannel();
+  await new Promise((resolve) => {
+    port1.onmessage = resolve;
+    port2.postMessage(null);
+  });
+  port1.close();
+  lastTurn = performance.now();
+}
+
+/** Throws CANCELLED, or DEADLINE_EXCEEDED for a timeout, once the signal has fired. */
+export function checkSignal(signal: AbortSignal | undefined): void {
+  if (!signal?.aborted) return;
+  const timedOut = (signal.reason as Error | undefined)?.name === "TimeoutError";
+  const options = { cause: signal.reason };
+  throw timedOut
+    ? new StatusError("DEADLINE_EXCEEDED", "The call timed out.", options)
+    : new StatusError("CANCELLED", "The call was aborted.", options);
+}
+
+export async function runLater<T>(work: Suspendable<T>, signal?: AbortSignal): Promise<T> {
+  checkSignal(signal);
+  let state = work.next();
+  while (!state.done) {
+    const { now, later } = state.value;
+    let result: unknown;
+    try {
+      await shareEventLoop();
+      checkSignal(signal);
+      result = later ? await later(signal) : now?.();
+    } catch (error) {
+      state = work.throw(error);
+      continue;
+    }
+    state = work.next(result);
+  }
+  return state.value;
+}
