@@ -1,0 +1,200 @@
+// What lowerings build beyond `Value`'s own methods.
+
+import { type DType, isBig, isFloat } from "../core/dtypes.ts";
+import { blank, fromNumbers, numbersOf } from "../core/elements.ts";
+import { internal, invalidArgument } from "../core/errors.ts";
+import { broadcastShapes, formatShape, indicesUpTo, type Shape, shapesEqual, sizeOf } from "../core/shape.ts";
+import type { Complex, HostTensor } from "../core/tensor.ts";
+import type { ReduceOp } from "./primitives.ts";
+import { assemble, broadcastAll, identityOf, make, type Operand, select, sliceOf, type Value, zeros } from "./value.ts";
+
+/** int32 values of `shape`: each element's index along `axis`, or its flat position when no axis is given. */
+export function iota(shape: Shape, axis?: number): Value {
+  if (axis === undefined) return make({ kind: "iota" }, [], "int32", shape);
+  return iota(shape.map((size, i) => (i === axis ? size : 1))).broadcastTo(shape);
+}
+
+export function concat(values: readonly Value[], axis: number): Value {
+  const shape = values[0].shape.with(
+    axis,
+    values.reduce((sum, value) => sum + value.shape[axis], 0),
+  );
+  const starts = shape.map(() => 0);
+  const places = values.map((value) => {
+    const place = sliceOf(shape, starts, value.shape);
+    starts[axis] += value.shape[axis];
+    return place;
+  });
+  return assemble(values, places, shape);
+}
+
+/** `paddings` has the amounts before and after each axis. The fill is zero, or the empty string, by default. */
+export function pad(x: Value, paddings: readonly (readonly [number, number])[], fill?: Operand): Value {
+  const shape = x.shape.map((size, axis) => paddings[axis][0] + size + paddings[axis][1]);
+  const starts = shape.map(() => 0);
+  const sizes = [...shape];
+  // The border is two slabs for each axis, each within the interior of the axes before it.
+  const slabs = paddings.flatMap(([before, after], axis) => {
+    const ends = [
+      sliceOf(shape, starts, sizes.with(axis, before)),
+      sliceOf(shape, starts.with(axis, before + x.shape[axis]), sizes.with(axis, after)),
+    ];
+    [starts[axis], sizes[axis]] = [before, x.shape[axis]];
+    return ends;
+  });
+  const filler = fill === undefined ? zeros(x.dtype, []) : x.like(fill);
+  return assemble([x, ...slabs.map(() => filler)], [sliceOf(shape, starts, x.shape), ...slabs], shape);
+}
+
+/**
+ * Sums products over the depth axes: `a` is `[...batch, ...rows, ...depth]`, `b` is `[...batch, ...depth, columns]`,
+ * and the result is `[...batch, ...rows, columns]`. The operands may be any views, and are not copied to make them dense.
+ */
+export function contract(a: Value, b: Value, batchRank: number, depthRank: number): Value {
+  const shared = [...a.shape.slice(0, batchRank), ...a.shape.slice(a.rank - depthRank)];
+  if (!shapesEqual(shared, b.shape.slice(0, -1))) {
+    throw internal(`A lowering contracts ${formatShape(a.shape)} with ${formatShape(b.shape)}.`);
+  }
+  const shape = [...a.shape.slice(0, a.rank - depthRank), b.shape[b.rank - 1]];
+  if (a.size === 0 || b.size === 0) return zeros(a.dtype, shape);
+  return make({ kind: "contract", batchRank, depthRank }, [a, a.like(b)], a.dtype, shape);
+}
+
+/** The matrix product over the last two axes. The axes before them broadcast. */
+export function matmul(a: Value, b: Value): Value {
+  const batch = broadcastShapes(a.shape.slice(0, -2), b.shape.slice(0, -2));
+  const left = a.broadcastTo([...batch, ...a.shape.slice(-2)]);
+  // With one matrix on the right, the batch is just more rows.
+  if (sizeOf(b.shape.slice(0, -2)) === 1) return contract(left, b.reshape(b.shape.slice(-2)), 0, 1);
+  return contract(left, b.broadcastTo([...batch, ...b.shape.slice(-2)]), batch.length, 1);
+}
+
+/** `value`, unless some element of `bad` is true. Then the run fails with the error made for the first such. */
+export function checked(
+  value: Value,
+  bad: Value,
+  culprit: Value,
+  fail: (culprit: HostTensor, position: number) => Error,
+): Value {
+  if (bad.size === 0) return value;
+  return make({ kind: "checked", fail }, [value, ...broadcastAll([bad, culprit])], value.dtype, value.shape);
+}
+
+/** Integer indices as int32, with -1 in place of any that does not fit. */
+export function narrowIndices(indices: Value): Value {
+  if (!isBig(indices.dtype)) return indices.cast("int32");
+  const words = indices.bitcast("int32");
+  const [low, high] = [words.pick(indices.rank, 0), words.pick(indices.rank, 1)];
+  return select(high.eq(low.combine("shr", 31)), low, -1);
+}
+
+/** Integer indices as int32. One outside `[0, limit)` fails the run with INVALID_ARGUMENT. */
+export function checkedIndices(indices: Value, limit: number, name: string): Value {
+  const narrow = narrowIndices(indices);
+  return checked(narrow, narrow.lt(0).or(narrow.ge(limit)), indices, (culprit, position) =>
+    invalidArgument(
+      `${name} has ${culprit.elementAt(position)} at flat position ${position}, which is not in [0, ${limit}).`,
+    ),
+  );
+}
+
+/**
+ * Takes int32 `indices` along `axis`. The first `batchRank` axes of both go together. Indices are clamped into
+ * range, so pass them through `checkedIndices` where a stray one is an error.
+ */
+export function gather(source: Value, indices: Value, axis = 0, batchRank = 0): Value {
+  const [before, rows, after] = [source.shape.slice(0, axis), source.shape[axis], source.shape.slice(axis + 1)];
+  const shape = [...before, ...indices.shape.slice(batchRank), ...after];
+  if (sizeOf(shape) === 0) return zeros(source.dtype, shape);
+  // With no rows every index is bad. A row of padding keeps the check on them alive.
+  if (rows === 0) return gather(zeros(source.dtype, source.shape.with(axis, 1)), indices, axis, batchRank);
+  const [batch, outer, count] = [
+    sizeOf(before.slice(0, batchRank)),
+    sizeOf(before),
+    sizeOf(indices.shape.slice(batchRank)),
+  ];
+  const safe = indices
+    .max(0)
+    .min(rows - 1)
+    .reshape([batch, 1, count])
+    .broadcastTo([batch, outer / batch, count]);
+  const sources = [source.reshape([outer, rows, sizeOf(after)]), safe.reshape([outer, count])];
+  return make({ kind: "gather" }, sources, source.dtype, [outer, count, sizeOf(after)]).reshape(shape);
+}
+
+/**
+ * `base` with `updates` combined into the rows of its first axis at int32 `indices`, one after another, so the
+ * result does not depend on threads. An index out of range is skipped.
+ */
+export function scatter(op: ReduceOp | "replace", base: Value, indices: Value, updates: Value): Value {
+  if (indices.size === 0) return base;
+  const inner = sizeOf(base.shape.slice(1));
+  // With no rows every index is skipped, and with none to return the result is empty either way.
+  if (base.size === 0) return base;
+  const sources = [
+    base.reshape([base.shape[0], inner]),
+    indices.reshape([indices.size]),
+    base.like(updates).reshape([indices.size, inner]),
+  ];
+  return make({ kind: "scatter", op }, sources, base.dtype, sources[0].shape).reshape(base.shape);
+}
+
+/** The int32 position of the first largest or smallest element among the given axes, taken as one flat axis. */
+export function argReduce(op: "min" | "max", x: Value, axes: readonly number[]): Value {
+  const reduced = x.shape.map((size, axis) => (axes.includes(axis) ? size : 1));
+  // NaN never wins, and when nothing else is there the answer is 0.
+  const clean = isFloat(x.dtype) ? select(x.eq(x), x, identityOf(op, x.dtype)) : x;
+  const matches = x.eq(clean.reduce(op, axes, true));
+  const first = select(matches, iota(reduced), sizeOf(reduced)).reduce("min", axes);
+  return select(first.lt(sizeOf(reduced)), first, 0);
+}
+
+/** `count` random words as int32: Philox 4x32-10 from `key` (2 words), counting up from `counter` (4 words). */
+export function philox(key: Value, counter: Value, count: number): Value {
+  const blocks = Math.ceil(count / 4);
+  const words = make({ kind: "philox" }, [key.reshape([2]), counter.reshape([4])], "int32", [blocks, 4]);
+  return words.reshape([4 * blocks]).sliceAxis(0, 0, count);
+}
+
+/** Any elementwise work in plain JavaScript, over operands that are broadcast first. It is never vectorised. */
+export function mapTensors(
+  operands: readonly Value[],
+  dtype: DType,
+  apply: (sources: readonly HostTensor[]) => HostTensor,
+): Value {
+  const sources = broadcastAll(operands);
+  return make({ kind: "script", apply }, sources, dtype, sources[0].shape);
+}
+
+/** A rare function of real numbers, element by element in plain JavaScript. */
+export function mapNumbers(
+  operands: readonly Value[],
+  compute: (...values: number[]) => number,
+  dtype = operands[0].dtype,
+): Value {
+  return mapTensors(operands, dtype, (sources) => {
+    const columns = sources.map(numbersOf);
+    const results = Float64Array.from(indicesUpTo(sources[0].size), (i) =>
+      compute(...columns.map((column) => column[i])),
+    );
+    return fromNumbers(dtype, sources[0].shape, results);
+  });
+}
+
+/** A function of complex numbers, element by element in plain JavaScript. It gives numbers for a real `dtype`. */
+export function mapComplex(
+  operands: readonly Value[],
+  compute: (...values: Complex[]) => Complex | number,
+  dtype = operands[0].dtype,
+): Value {
+  return mapTensors(operands, dtype, (sources) => {
+    const result = blank(dtype, sources[0].shape);
+    const parts = result.storage as Float64Array;
+    for (let i = 0; i < result.size; i++) {
+      const value = compute(...sources.map((source) => source.elementAt(i) as Complex));
+      if (typeof value === "number") parts[i] = value;
+      else [parts[2 * i], parts[2 * i + 1]] = [value.real, value.imag];
+    }
+    return result;
+  });
+}

@@ -1,0 +1,72 @@
+// Pooling of any spatial rank over `[batch, ...spatial, channels]`, and its gradients.
+
+import { fromNumbers } from "../core/elements.ts";
+import { indicesUpTo, type Shape, sizeOf } from "../core/shape.ts";
+import { iota, pad } from "./builders.ts";
+import { constant, identityOf, select, type Value } from "./value.ts";
+import { overInputs, tapAxes, type WindowAxis, windows } from "./windows.ts";
+
+export function maxPool(x: Value, axes: readonly WindowAxis[]): Value {
+  return windows(x, axes, identityOf("max", x.dtype)).reduce("max", tapAxes(axes.length));
+}
+
+/** Each tap's row-major number within its window, as `[...taps, 1]`. */
+const tapNumbers = (axes: readonly WindowAxis[]): Value => iota([...axes.map((axis) => axis.taps), 1]);
+
+/** For each output, the number of the first tap that holds the window's largest value, or its first NaN. */
+export function winningTaps(x: Value, axes: readonly WindowAxis[], largest = maxPool(x, axes)): Value {
+  const patches = windows(x, axes, identityOf("max", x.dtype));
+  const spread = largest.reshape([...largest.shape.slice(0, -1), ...axes.map(() => 1), x.shape[x.rank - 1]]);
+  const count = sizeOf(axes.map((axis) => axis.taps));
+  return select(patches.lt(spread), count, tapNumbers(axes)).reduce("min", tapAxes(axes.length));
+}
+
+/** Sends each upstream value to the input at its window's winning tap. */
+export function routeToWinners(inputShape: Shape, winners: Value, upstream: Value, axes: readonly WindowAxis[]): Value {
+  if (
+    axes.every(
+      ({ taps, stride, dilation, padBefore, output, input }) =>
+        taps === stride && dilation === 1 && padBefore === 0 && output * taps <= input,
+    )
+  ) {
+    // Windows that tile the input make this elementwise, so it fuses with what follows.
+    const [batch, channels] = [inputShape[0], inputShape[inputShape.length - 1]];
+    const spread = (value: Value): Value =>
+      value.reshape([batch, ...axes.flatMap((axis) => [axis.output, 1]), channels]);
+    const numbers = tapNumbers(axes).reshape([...axes.flatMap((axis) => [1, axis.taps]), 1]);
+    const tiles = select(spread(winners).eq(numbers), spread(upstream), 0);
+    const uncovered = axes.map((axis) => [0, axis.input - axis.output * axis.taps] as const);
+    return pad(tiles.reshape([batch, ...axes.map((axis) => axis.output * axis.taps), channels]), [
+      [0, 0],
+      ...uncovered,
+      [0, 0],
+    ]);
+  }
+  return overInputs(inputShape, upstream.dtype, axes, (phase) =>
+    select(phase.readers(winners).eq(phase.taps(tapNumbers(axes))), phase.readers(upstream), 0).sum(
+      tapAxes(axes.length),
+    ),
+  );
+}
+
+/** How many taps of each window fall inside the input, as a value that broadcasts over the output. */
+function tapsInside(dtype: Value["dtype"], axes: readonly WindowAxis[]): Value {
+  const counts = axes.map(({ input, output, taps, stride, padBefore }, i) => {
+    const inside = indicesUpTo(output).map(
+      (o) => Math.min(o * stride - padBefore + taps, input) - Math.max(o * stride - padBefore, 0),
+    );
+    if (inside.every((count) => count === taps)) return constant(fromNumbers(dtype, [], [taps]));
+    return constant(fromNumbers(dtype, [output, ...axes.slice(i).map(() => 1)], inside));
+  });
+  return counts.reduce((product, count) => product.mul(count));
+}
+
+/** Padding does not count towards the mean. */
+export function averagePool(x: Value, axes: readonly WindowAxis[]): Value {
+  return windows(x, axes).sum(tapAxes(axes.length)).div(tapsInside(x.dtype, axes));
+}
+
+export function averagePoolGradient(inputShape: Shape, upstream: Value, axes: readonly WindowAxis[]): Value {
+  const share = upstream.div(tapsInside(upstream.dtype, axes));
+  return overInputs(inputShape, upstream.dtype, axes, (phase) => phase.readers(share).sum(tapAxes(axes.length)));
+}

@@ -1,0 +1,77 @@
+// The few operations that ops are lowered to. Shapes are fully known here, and broadcasts are explicit views.
+
+import type { HostTensor } from "../core/tensor.ts";
+import type { Value } from "./value.ts";
+import type { View } from "./view.ts";
+
+/** `round` takes ties to the even neighbour. `not` is logical on bools and bitwise on integers. */
+export type UnaryOp =
+  | "neg"
+  | "abs"
+  | "not"
+  | "floor"
+  | "ceil"
+  | "round"
+  | "trunc"
+  | "sqrt"
+  | "exp"
+  | "expm1"
+  | "log"
+  | "log1p"
+  | "tanh"
+  | "erf"
+  | "erfc"
+  | "sin"
+  | "cos";
+
+/**
+ * On integers, `div` truncates and gives 0 for a zero divisor. `rem` has the sign of the dividend. `min` and `max`
+ * pass NaN on. `shr` is arithmetic for signed integers; shift counts must be less than the width.
+ */
+export type BinaryOp =
+  "add" | "sub" | "mul" | "div" | "rem" | "pow" | "min" | "max" | "and" | "or" | "xor" | "shl" | "shr";
+
+export type CompareOp = "eq" | "ne" | "lt" | "le";
+export type MapOp = UnaryOp | BinaryOp | CompareOp | "select" | "cast" | "bitcast";
+export type ReduceOp = "add" | "mul" | "min" | "max";
+
+export type Primitive =
+  | { readonly kind: "input" }
+  | { readonly kind: "constant"; readonly tensor: HostTensor }
+  /** int32: each element is its own flat position. */
+  | { readonly kind: "iota" }
+  /** Elementwise, over sources of the result's shape. */
+  | { readonly kind: "map"; readonly op: MapOp }
+  /** Elementwise in plain JavaScript, for rare functions. It is never vectorised. */
+  | { readonly kind: "script"; readonly apply: (sources: readonly HostTensor[]) => HostTensor }
+  | { readonly kind: "view"; readonly view: View }
+  /** The source's bytes as a dtype of another size. */
+  | { readonly kind: "reinterpret" }
+  /** Writes each source to its place in the result. The places cover the result and do not overlap. */
+  | { readonly kind: "assemble"; readonly places: readonly View[] }
+  /** Reduces the source's trailing axes: those that the result lacks. */
+  | { readonly kind: "reduce"; readonly op: ReduceOp }
+  /** `[...batch, ...rows, ...depth]` by `[...batch, ...depth, columns]` gives `[...batch, ...rows, columns]`. */
+  | { readonly kind: "contract"; readonly batchRank: number; readonly depthRank: number }
+  /** From `[outer, rows, inner]`, the rows at int32 `[outer, count]`, which must be in range. */
+  | { readonly kind: "gather" }
+  /** `[rows, inner]` with updates `[count, inner]` applied in order at int32 `[count]`; out of range is skipped. */
+  | { readonly kind: "scatter"; readonly op: ReduceOp | "replace" }
+  /** int32 `[blocks, 4]` of Philox 4x32-10, from a key of 2 words and a counter of 4. */
+  | { readonly kind: "philox" }
+  /** Sources are a value, a bool `bad` and a `culprit` of its shape. Gives the value, or fails at the first bad one. */
+  | { readonly kind: "checked"; readonly fail: (culprit: HostTensor, position: number) => Error };
+
+/** A pure function of tensors, made of primitives. */
+export interface Program {
+  readonly inputs: readonly Value[];
+  readonly outputs: readonly Value[];
+}
+
+/** All that the roots depend on, each after its sources. It does not recurse, since programs can be very deep. */
+export function topologicalOrder(roots: readonly Value[]): Value[] {
+  const seen = new Set(roots);
+  // A set's iterator also visits what is added on the way.
+  for (const value of seen) for (const source of value.sources) seen.add(source);
+  return [...seen].sort((a, b) => a.id - b.id);
+}

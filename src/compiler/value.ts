@@ -1,0 +1,326 @@
+import { fromValues } from "../core/create.ts";
+import { checkElementCount, type DType, dtypes, integerRange, isFloat, isInexact } from "../core/dtypes.ts";
+import { blank } from "../core/elements.ts";
+import { internal } from "../core/errors.ts";
+import {
+  broadcastShapes,
+  formatShape,
+  indicesUpTo,
+  type Shape,
+  shapesEqual,
+  sizeOf,
+  stridesOf,
+} from "../core/shape.ts";
+import type { Complex, HostTensor } from "../core/tensor.ts";
+import type { BinaryOp, CompareOp, MapOp, Primitive, ReduceOp, UnaryOp } from "./primitives.ts";
+import { compose, contiguous, isContiguous, type View } from "./view.ts";
+
+/** A value, or a constant that takes the dtype of the value beside it. */
+export type Operand = Value | number | bigint | boolean | Complex;
+
+let nextId = 0;
+
+/** The result of a primitive. Lowerings build programs by calling these methods, which broadcast as NumPy does. */
+export class Value {
+  /** Increases as values are made, so it orders each after its sources. */
+  readonly id = nextId++;
+  readonly primitive: Primitive;
+  readonly sources: readonly Value[];
+  readonly dtype: DType;
+  readonly shape: Shape;
+
+  constructor(primitive: Primitive, sources: readonly Value[], dtype: DType, shape: Shape) {
+    this.primitive = primitive;
+    this.sources = sources;
+    this.dtype = dtype;
+    this.shape = shape;
+  }
+
+  get rank(): number {
+    return this.shape.length;
+  }
+  get size(): number {
+    return sizeOf(this.shape);
+  }
+
+  apply(op: UnaryOp): Value {
+    return map(op, [this], this.dtype);
+  }
+  combine(op: BinaryOp, other: Operand): Value {
+    return map(op, [this, this.like(other)], this.dtype);
+  }
+  compare(op: CompareOp, other: Operand): Value {
+    return map(op, [this, this.like(other)], "bool");
+  }
+
+  neg(): Value {
+    return this.apply("neg");
+  }
+  abs(): Value {
+    return this.apply("abs");
+  }
+  not(): Value {
+    return this.apply("not");
+  }
+  sqrt(): Value {
+    return this.apply("sqrt");
+  }
+  exp(): Value {
+    return this.apply("exp");
+  }
+  log(): Value {
+    return this.apply("log");
+  }
+  square(): Value {
+    return this.mul(this);
+  }
+  reciprocal(): Value {
+    return this.like(1).div(this);
+  }
+  add(other: Operand): Value {
+    return this.combine("add", other);
+  }
+  sub(other: Operand): Value {
+    return this.combine("sub", other);
+  }
+  mul(other: Operand): Value {
+    return this.combine("mul", other);
+  }
+  div(other: Operand): Value {
+    return this.combine("div", other);
+  }
+  min(other: Operand): Value {
+    return this.combine("min", other);
+  }
+  max(other: Operand): Value {
+    return this.combine("max", other);
+  }
+  and(other: Operand): Value {
+    return this.combine("and", other);
+  }
+  or(other: Operand): Value {
+    return this.combine("or", other);
+  }
+  eq(other: Operand): Value {
+    return this.compare("eq", other);
+  }
+  ne(other: Operand): Value {
+    return this.compare("ne", other);
+  }
+  lt(other: Operand): Value {
+    return this.compare("lt", other);
+  }
+  le(other: Operand): Value {
+    return this.compare("le", other);
+  }
+  gt(other: Operand): Value {
+    return this.like(other).lt(this);
+  }
+  ge(other: Operand): Value {
+    return this.like(other).le(this);
+  }
+
+  /** The operand as a value of this one's dtype. */
+  like(operand: Operand): Value {
+    if (!(operand instanceof Value)) return scalar(operand, this.dtype);
+    if (operand.dtype !== this.dtype) throw internal(`A lowering mixes ${this.dtype} and ${operand.dtype}.`);
+    return operand;
+  }
+
+  cast(dtype: DType): Value {
+    if (dtype === this.dtype) return this;
+    // Vector code has no 64-bit lanes, so these two go by way of the words in memory.
+    if (this.dtype === "int64" && dtype === "int32") return this.bitcast(dtype).pick(this.rank, 0);
+    if (this.dtype === "int32" && dtype === "int64") {
+      const words = [...this.shape, 2];
+      const places = [0, 1].map((offset) => ({ shape: this.shape, strides: stridesOf(words).slice(0, -1), offset }));
+      return assemble([this, this.combine("shr", 31)], places, words).bitcast(dtype);
+    }
+    return map("cast", [this], dtype);
+  }
+
+  /** The same bits as another dtype. A narrower one adds a last axis, and a wider one takes it away. */
+  bitcast(dtype: DType): Value {
+    if (dtype === this.dtype) return this;
+    const ratio = dtypes[this.dtype].bytes / dtypes[dtype].bytes;
+    if (ratio === 1 && dtypes[dtype].bytes === 4) return map("bitcast", [this], dtype);
+    const shape = ratio === 1 ? this.shape : ratio > 1 ? [...this.shape, ratio] : this.shape.slice(0, -1);
+    return make({ kind: "reinterpret" }, [this], dtype, shape);
+  }
+
+  /** Looks at this value's row-major elements through any strides. */
+  view(view: View): Value {
+    if (sizeOf(view.shape) === 0) return constant(blank(this.dtype, view.shape));
+    checkBounds(view, this.size);
+    if (shapesEqual(view.shape, this.shape) && isContiguous(view)) return this;
+    const merged = this.primitive.kind === "view" && compose(view, this.primitive.view);
+    return merged ? this.sources[0].view(merged) : new Value({ kind: "view", view }, [this], this.dtype, view.shape);
+  }
+
+  reshape(shape: Shape): Value {
+    if (sizeOf(shape) !== this.size)
+      throw internal(`A lowering reshapes ${formatShape(this.shape)} to ${formatShape(shape)}.`);
+    return this.view(contiguous(shape));
+  }
+
+  /** Axis `i` of the result is axis `order[i]` of this value. */
+  permute(order: readonly number[]): Value {
+    const strides = stridesOf(this.shape);
+    return this.view({
+      shape: order.map((axis) => this.shape[axis]),
+      strides: order.map((axis) => strides[axis]),
+      offset: 0,
+    });
+  }
+
+  moveAxis(from: number, to: number): Value {
+    return this.permute(indicesUpTo(this.rank).toSpliced(from, 1).toSpliced(to, 0, from));
+  }
+
+  /** Inserts an axis of size 1. */
+  expandDims(axis: number): Value {
+    return this.reshape(this.shape.toSpliced(axis, 0, 1));
+  }
+
+  broadcastTo(shape: Shape): Value {
+    if (shapesEqual(shape, this.shape)) return this;
+    if (!shapesEqual(broadcastShapes(this.shape, shape), shape)) {
+      throw internal(`A lowering broadcasts ${formatShape(this.shape)} to ${formatShape(shape)}.`);
+    }
+    const [own, added] = [stridesOf(this.shape), shape.length - this.rank];
+    const strides = shape.map((_, axis) => (axis < added || this.shape[axis - added] === 1 ? 0 : own[axis - added]));
+    return this.view({ shape, strides, offset: 0 });
+  }
+
+  /** `sizes` elements along each axis, from `starts`, `steps` apart. Steps may be negative. */
+  slice(starts: readonly number[], sizes: Shape, steps?: readonly number[]): Value {
+    return this.view(sliceOf(this.shape, starts, sizes, steps));
+  }
+
+  sliceAxis(axis: number, start: number, size: number, step = 1): Value {
+    return this.slice(
+      this.shape.map(() => 0).with(axis, start),
+      this.shape.with(axis, size),
+      this.shape.map(() => 1).with(axis, step),
+    );
+  }
+
+  /** The slice at one index of an axis, without that axis. */
+  pick(axis: number, index: number): Value {
+    return this.sliceAxis(axis, index, 1).reshape(this.shape.toSpliced(axis, 1));
+  }
+
+  reverse(axes: readonly number[]): Value {
+    const starts = this.shape.map((size, axis) => (axes.includes(axis) ? size - 1 : 0));
+    return this.slice(
+      starts,
+      this.shape,
+      this.shape.map((_, axis) => (axes.includes(axis) ? -1 : 1)),
+    );
+  }
+
+  /** Reduces the given axes, which count from the front. Reducing nothing gives the op's identity. */
+  reduce(op: ReduceOp, axes: readonly number[], keepDims = false): Value {
+    const kept = indicesUpTo(this.rank).filter((axis) => !axes.includes(axis));
+    const shape = kept.map((axis) => this.shape[axis]);
+    const final = keepDims ? this.shape.map((size, axis) => (axes.includes(axis) ? 1 : size)) : shape;
+    if (this.size === sizeOf(shape)) return this.reshape(final);
+    if (this.size === 0) return scalar(identityOf(op, this.dtype), this.dtype).broadcastTo(final);
+    const source = this.permute([...kept, ...indicesUpTo(this.rank).filter((axis) => axes.includes(axis))]);
+    return make({ kind: "reduce", op }, [source], this.dtype, shape).reshape(final);
+  }
+
+  sum(axes: readonly number[], keepDims = false): Value {
+    return this.reduce("add", axes, keepDims);
+  }
+}
+
+/** No view may reach outside its source: kernels trust this, and check nothing themselves. */
+function checkBounds({ shape, strides, offset }: View, size: number): void {
+  let [low, high] = [offset, offset];
+  for (const [axis, length] of shape.entries()) {
+    const reach = (length - 1) * strides[axis];
+    [low, high] = [low + Math.min(reach, 0), high + Math.max(reach, 0)];
+  }
+  if (
+    !(low >= 0 && high < size && Number.isInteger(low) && Number.isInteger(high)) ||
+    shape.some((length) => length < 0)
+  ) {
+    throw internal(`A view of shape ${formatShape(shape)} reaches positions ${low} to ${high} of ${size}.`);
+  }
+}
+
+/** Where a slice lies within a row-major array of this shape. */
+export function sliceOf(shape: Shape, starts: readonly number[], sizes: Shape, steps?: readonly number[]): View {
+  const dense = stridesOf(shape);
+  return {
+    shape: sizes,
+    strides: dense.map((stride, axis) => (sizes[axis] === 1 ? 0 : stride * (steps?.[axis] ?? 1))),
+    offset: dense.reduce((sum, stride, axis) => sum + stride * starts[axis], 0),
+  };
+}
+
+/** The value that leaves a reduction unchanged. */
+export function identityOf(op: ReduceOp, dtype: DType): number | bigint {
+  if (op === "add" || op === "mul") return op === "add" ? 0 : 1;
+  if (isInexact(dtype)) return op === "min" ? Number.POSITIVE_INFINITY : Number.NEGATIVE_INFINITY;
+  return (dtype === "bool" ? [0, 1] : integerRange(dtype))[op === "min" ? 1 : 0];
+}
+
+/** A primitive's result. An empty one is a constant, so that no kernel ever sees an empty tensor. */
+export function make(primitive: Primitive, sources: readonly Value[], dtype: DType, shape: Shape): Value {
+  if (sizeOf(shape) === 0) return constant(blank(dtype, shape));
+  checkElementCount(sizeOf(shape));
+  return new Value(primitive, sources, dtype, shape);
+}
+
+export function input(dtype: DType, shape: Shape): Value {
+  return new Value({ kind: "input" }, [], dtype, shape);
+}
+
+export function constant(tensor: HostTensor): Value {
+  return new Value({ kind: "constant", tensor }, [], tensor.dtype, tensor.shape);
+}
+
+export function scalar(value: Exclude<Operand, Value>, dtype: DType): Value {
+  return constant(fromValues(value, dtype));
+}
+
+/** Zeros, `false`s or empty strings. */
+export function zeros(dtype: DType, shape: Shape): Value {
+  return constant(blank(dtype, [])).broadcastTo(shape);
+}
+
+/** The values, each broadcast to the shape that they have together. */
+export function broadcastAll(values: readonly Value[]): Value[] {
+  const shape = values.reduce<Shape>((sofar, value) => broadcastShapes(sofar, value.shape), []);
+  return values.map((value) => value.broadcastTo(shape));
+}
+
+function map(op: MapOp, operands: readonly Value[], dtype: DType): Value {
+  const sources = broadcastAll(operands);
+  if (sources[0].size === 0) return constant(blank(dtype, sources[0].shape));
+  // Not `make`: a map over sliding windows may be larger than any tensor, since it is never stored.
+  return new Value({ kind: "map", op }, sources, dtype, sources[0].shape);
+}
+
+/** At least one branch must be a value, which gives the dtype. */
+export function select(condition: Value, whenTrue: Operand, whenFalse: Operand): Value {
+  const typed = (whenTrue instanceof Value ? whenTrue : whenFalse) as Value;
+  return map("select", [condition, typed.like(whenTrue), typed.like(whenFalse)], typed.dtype);
+}
+
+export function isNan(x: Value): Value {
+  return isFloat(x.dtype) ? x.ne(x) : zeros("bool", x.shape);
+}
+
+/** A value of `shape` in which each piece lies at its place. The places must cover it and not overlap. */
+export function assemble(pieces: readonly Value[], places: readonly View[], shape: Shape): Value {
+  const used = indicesUpTo(pieces.length).filter((i) => sizeOf(places[i].shape) > 0);
+  const total = used.reduce((sum, i) => sum + sizeOf(places[i].shape), 0);
+  if (total !== sizeOf(shape)) throw internal(`Pieces of ${total} elements do not fill ${formatShape(shape)}.`);
+  for (const i of used) checkBounds(places[i], total);
+  const sources = used.map((i) => pieces[0].like(pieces[i]).broadcastTo(places[i].shape));
+  if (used.length === 1 && isContiguous(places[used[0]])) return sources[0].reshape(shape);
+  return make({ kind: "assemble", places: used.map((i) => places[i]) }, sources, pieces[0].dtype, shape);
+}

@@ -1,0 +1,98 @@
+// Which primitives and dtypes vector code can run. Everything else goes to the interpreter.
+
+import { type DType, dtypes } from "../core/dtypes.ts";
+import type { MapOp } from "./primitives.ts";
+import type { Value } from "./value.ts";
+import { isContiguous } from "./view.ts";
+
+/** Lanes hold 32 bits. These dtypes can be loaded into them, moved, cast and stored. */
+const LANE_TYPES = new Set<DType>([
+  "float32",
+  "int32",
+  "bool",
+  "uint8",
+  "int8",
+  "uint16",
+  "int16",
+  "float16",
+  "bfloat16",
+]);
+
+const COMPARISONS = ["eq", "ne", "lt", "le"] as const;
+const ARITHMETIC = [
+  "neg",
+  "abs",
+  "add",
+  "sub",
+  "mul",
+  "min",
+  "max",
+  "floor",
+  "ceil",
+  "round",
+  "trunc",
+  ...COMPARISONS,
+] as const;
+const LOGIC = ["not", "and", "or", "xor"] as const;
+
+const OPS_BY_TYPE: Partial<Record<DType, ReadonlySet<MapOp>>> = {
+  float32: new Set([
+    ...ARITHMETIC,
+    "div",
+    "sqrt",
+    "exp",
+    "expm1",
+    "log",
+    "log1p",
+    "tanh",
+    "erf",
+    "erfc",
+    "pow",
+    "sin",
+    "cos",
+  ]),
+  int32: new Set([...ARITHMETIC, ...LOGIC, "shl", "shr"]),
+  bool: new Set([...LOGIC, "eq", "ne", "min", "max"]),
+};
+
+/** Whether a view is the whole of its source, in order. */
+export function isAlias({ primitive, size, sources }: Value): boolean {
+  return primitive.kind === "view" && size === sources[0].size && isContiguous(primitive.view);
+}
+
+export function isVectorizable(value: Value): boolean {
+  const { primitive, dtype, sources } = value;
+  switch (primitive.kind) {
+    case "input":
+    case "constant":
+    case "reinterpret":
+    case "checked":
+      return dtypes[dtype].bytes > 0;
+    case "script":
+      return false;
+    case "map":
+      if (primitive.op === "select" || primitive.op === "cast" || primitive.op === "bitcast") {
+        return [value, ...sources].every((operand) => LANE_TYPES.has(operand.dtype));
+      }
+      return OPS_BY_TYPE[sources[0].dtype]?.has(primitive.op) ?? false;
+    case "reduce":
+      return OPS_BY_TYPE[dtype]?.has(primitive.op) ?? false;
+    case "contract":
+      return dtype === "float32";
+    case "scatter":
+      return dtype === "float32" || dtype === "int32";
+    default:
+      return LANE_TYPES.has(dtype) || (isAlias(value) && dtypes[dtype].bytes > 0);
+  }
+}
+
+/** Whether vector code can compute all of `results` from `given`. */
+export function canVectorize(results: readonly Value[], given: readonly Value[] = []): boolean {
+  const known = new Set(given);
+  const seen = new Set(results);
+  for (const value of seen) {
+    if (known.has(value) ? dtypes[value.dtype].bytes === 0 : !isVectorizable(value)) return false;
+    if (!known.has(value)) for (const source of value.sources) seen.add(source);
+  }
+  return true;
+}
