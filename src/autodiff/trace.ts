@@ -1,0 +1,141 @@
+// What a tape records, and the walk back through it. It knows nothing of kernels.
+
+import type { Attrs } from "../core/attrs.ts";
+import type { Op, Recorder } from "../core/dispatch.ts";
+import { isHandle } from "../core/dtypes.ts";
+import { HostTensor, type Tensor } from "../core/tensor.ts";
+import type { DefinedOp } from "../ops/define.ts";
+import type { Gradient } from "../ops/definition.ts";
+import type { IndexedSlices } from "../ops/indexed-slices.ts";
+import { backward, type ForwardCall, isDifferentiable, sumGradients } from "./backward.ts";
+import { Outline } from "./outline.ts";
+
+/** A watched tensor. It points back to the op that made it, and nothing points forward. */
+interface Link {
+  readonly entry?: Entry;
+}
+
+interface Entry {
+  readonly order: number;
+  /** Dropped once a tape that is not persistent has used it. */
+  call: ForwardCall | undefined;
+  readonly inputs: readonly (Link | undefined)[];
+  readonly outputs: Link[];
+}
+
+/** A record of ops. Tensors are held weakly, so a branch whose results were dropped is freed with them. */
+export class Trace implements Recorder {
+  #links = new WeakMap<Tensor, Link>();
+  #count = 0;
+  readonly #watchesVariables: boolean;
+
+  constructor(watchesVariables: boolean) {
+    this.#watchesVariables = watchesVariables;
+  }
+
+  watch(tensor: Tensor): void {
+    if (!this.#links.has(tensor)) this.#links.set(tensor, {});
+  }
+
+  isWatching(tensor: Tensor): boolean {
+    return this.#links.has(tensor);
+  }
+
+  recordVariable(handle: Tensor): void {
+    if (this.#watchesVariables) this.watch(handle);
+  }
+
+  recordOp(called: Op, inputs: readonly Tensor[], attrs: Attrs, outputs: readonly Tensor[]): void {
+    const op = called as DefinedOp;
+    const { gradient } = op.definition;
+    if (gradient === null || !inputs.some((input) => this.#links.has(input)) || !outputs.some(isDifferentiable)) return;
+    const keep = (tensors: readonly Tensor[], saved: boolean[]): Tensor[] =>
+      tensors.map((tensor, i) =>
+        saved[i] || isHandle(tensor.dtype) || !(tensor instanceof HostTensor)
+          ? tensor
+          : new Outline(tensor.dtype, tensor.shape),
+      );
+    const call = {
+      op,
+      attrs,
+      inputs: keep(inputs, op.flagsFor(op.inputs, attrs, gradient?.saves)),
+      outputs: keep(outputs, op.flagsFor(op.outputs, attrs, gradient?.saves)),
+    };
+    const entry: Entry = {
+      order: this.#count++,
+      call,
+      inputs: inputs.map((input) => this.#links.get(input)),
+      outputs: [],
+    };
+    for (const output of outputs) {
+      const link = { entry };
+      entry.outputs.push(link);
+      if (isDifferentiable(output)) this.#links.set(output, link);
+    }
+  }
+
+  /** The gradient of each source. With `release`, each op's saved tensors are let go as soon as they have served. */
+  backpropagate(
+    targets: readonly Tensor[],
+    seeds: (index: number) => Tensor | IndexedSlices,
+    sources: readonly Tensor[],
+    release: boolean,
+  ): Gradient[] {
+    const [targetLinks, sourceLinks] = [targets, sources].map((tensors) =>
+      tensors.map((tensor) => this.#links.get(tensor)),
+    );
+    if (release) this.#links = new WeakMap();
+    const kept = new Set(sourceLinks);
+    const { entries, useful } = pathsBetween(sourceLinks, targetLinks);
+
+    const terms = new Map<Link | undefined, (Tensor | IndexedSlices)[]>();
+    const contribute = (link: Link | undefined, gradient: Gradient): void => {
+      if (gradient && !terms.get(link)?.push(gradient)) terms.set(link, [gradient]);
+    };
+    const total = (link: Link | undefined): Gradient => {
+      const found = terms.get(link);
+      const sum = found ? sumGradients(found) : null;
+      if (sum && kept.has(link)) terms.set(link, [sum]);
+      else terms.delete(link);
+      return sum;
+    };
+
+    for (const [i, link] of targetLinks.entries()) if (useful.has(link)) contribute(link, seeds(i));
+    for (const entry of entries.reverse()) {
+      const upstreams = entry.outputs.map(total);
+      if (upstreams.some(Boolean)) {
+        const gradients = backward(
+          entry.call as ForwardCall,
+          upstreams,
+          entry.inputs.map((link) => useful.has(link)),
+        );
+        for (const [i, gradient] of gradients.entries()) contribute(entry.inputs[i], gradient);
+      }
+      if (release) entry.call = undefined;
+    }
+    return sourceLinks.map(total);
+  }
+}
+
+/** The entries that lie between the sources and the targets, in order, and the links that depend on a source. */
+function pathsBetween(
+  sources: readonly (Link | undefined)[],
+  targets: readonly (Link | undefined)[],
+): { entries: Entry[]; useful: Set<Link | undefined> } {
+  const reached = new Set<Entry>();
+  const reach = (links: readonly (Link | undefined)[]): void => {
+    for (const link of links) if (link?.entry) reached.add(link.entry);
+  };
+  reach(targets);
+  for (const entry of reached) reach(entry.inputs);
+
+  const useful = new Set(sources.filter((link) => link !== undefined)) as Set<Link | undefined>;
+  const entries = [...reached]
+    .sort((a, b) => a.order - b.order)
+    .filter((entry) => {
+      if (!entry.inputs.some((link) => useful.has(link))) return false;
+      for (const link of entry.outputs) useful.add(link);
+      return true;
+    });
+  return { entries, useful };
+}

@@ -1,0 +1,133 @@
+// Turns the ops that a callback dispatches into a graph.
+
+import type { Attrs } from "../core/attrs.ts";
+import { currentContext, dispatch, getOp, type Handler, inContext, type Op } from "../core/dispatch.ts";
+import { isHandle } from "../core/dtypes.ts";
+import { failedPrecondition } from "../core/errors.ts";
+import { HostTensor, type Tensor, type TensorInfo } from "../core/tensor.ts";
+import type { DefinedOp } from "../ops/define.ts";
+import { EffectOrder } from "./effects.ts";
+import { Graph, type Operation, SymbolicTensor } from "./graph.ts";
+
+/** A graph with parameters and results. */
+export interface FunctionGraph {
+  readonly name: string;
+  /** The nodes that a call runs, in order, without the placeholders of `inputs`. */
+  readonly body: readonly Operation[];
+  /** The parameters, and then one placeholder for each of `captured`. */
+  readonly inputs: readonly SymbolicTensor[];
+  /** Handles, and tensors of enclosing traces, that the body uses. A call passes them after its arguments. */
+  readonly captured: readonly Tensor[];
+  readonly outputs: readonly SymbolicTensor[];
+  readonly controlOutputs: readonly Operation[];
+}
+
+class Tracer implements Handler {
+  readonly isTracing = true;
+  readonly graph = new Graph();
+  readonly effects = new EffectOrder();
+  readonly captures = new Map<Tensor, SymbolicTensor>();
+  readonly #constants = new Map<Tensor, SymbolicTensor>();
+  readonly #enclosing = currentContext().handler;
+  readonly #expands: boolean;
+
+  constructor(expands: boolean) {
+    this.#expands = expands;
+  }
+
+  placeholder({ dtype, shape, content }: TensorInfo, name: string): SymbolicTensor {
+    const op = getOp("Placeholder") as DefinedOp;
+    return this.graph.add(op, [], { dtype, shape }, { name, outputs: [{ dtype, shape, content }] }).outputs[0];
+  }
+
+  #canReach(graph: Graph): boolean {
+    return graph === this.graph || (this.#enclosing instanceof Tracer && this.#enclosing.#canReach(graph));
+  }
+
+  /** The tensor as one of this graph. */
+  adopt(tensor: Tensor): SymbolicTensor {
+    if (tensor instanceof SymbolicTensor) {
+      if (tensor.operation.graph === this.graph) return tensor;
+      if (!this.#canReach(tensor.operation.graph)) {
+        throw failedPrecondition(
+          `${tensor.name} belongs to another trace, which has ended. Pass it in as an argument.`,
+        );
+      }
+    }
+    const isConstant = tensor instanceof HostTensor && !isHandle(tensor.dtype);
+    const known = isConstant ? this.#constants : this.captures;
+    const adopted =
+      known.get(tensor) ??
+      (isConstant
+        ? this.graph.add(getOp("Const") as DefinedOp, [], { value: tensor, dtype: tensor.dtype }).outputs[0]
+        : this.placeholder(tensor.info(), "captured"));
+    known.set(tensor, adopted);
+    return adopted;
+  }
+
+  handle(called: Op, inputs: readonly Tensor[], attrs: Attrs): Tensor[] {
+    const op = called as DefinedOp;
+    if (this.#expands && isExpandable(op)) {
+      op.infer(
+        inputs.map((input) => input.info()),
+        attrs,
+      );
+      return op.expand(inputs, attrs);
+    }
+    const adopted = inputs.map((input) => this.adopt(input));
+    const create = (controlInputs?: Operation[]): Operation => this.graph.add(op, adopted, attrs, { controlInputs });
+    const { effect } = op.definition;
+    return [...(effect ? this.effects.add(effect, inputs, create) : create()).outputs];
+  }
+}
+
+export const isExpandable = ({ definition }: DefinedOp): boolean =>
+  definition.expand !== undefined && !definition.lower && !definition.kernel;
+
+/** The nodes that the roots depend on, in the graph's order. */
+function reachable(graph: Graph, roots: readonly Operation[]): Operation[] {
+  const needed = new Set(roots);
+  for (const { inputs, controlInputs } of needed) {
+    for (const input of inputs) needed.add(input.operation);
+    for (const control of controlInputs) needed.add(control);
+  }
+  return graph.operations.filter((operation) => needed.has(operation));
+}
+
+/** Traces `body` on placeholders. With `expands`, an op that is defined by other ops gives way to them. */
+export function trace(
+  name: string,
+  parameters: readonly TensorInfo[],
+  body: (inputs: Tensor[]) => readonly Tensor[],
+  expands = false,
+): FunctionGraph {
+  const tracer = new Tracer(expands);
+  const placeholders = parameters.map((info) => tracer.placeholder(info, "argument"));
+  const outputs = inContext({ handler: tracer, recorders: [] }, () =>
+    body([...placeholders]).map((result) => tracer.adopt(result.operand())),
+  );
+  const inputs = [...placeholders, ...tracer.captures.values()];
+  const { controlOutputs } = tracer.effects;
+  const fed = new Set(inputs.map((input) => input.operation));
+  const needed = reachable(tracer.graph, [...outputs.map((output) => output.operation), ...controlOutputs]);
+  return {
+    name,
+    body: needed.filter((operation) => !fed.has(operation)),
+    inputs,
+    captured: [...tracer.captures.keys()],
+    outputs,
+    controlOutputs,
+  };
+}
+
+/** Dispatches a function's ops again, in the current context. `inputs` includes what it captured. */
+export function replay(fn: FunctionGraph, inputs: readonly Tensor[]): Tensor[] {
+  const values = new Map<Tensor, Tensor>(fn.inputs.map((placeholder, i) => [placeholder, inputs[i]]));
+  const read = (tensor: Tensor): Tensor => values.get(tensor) as Tensor;
+  for (const { op, inputs: operands, attrs, outputs } of fn.body) {
+    // The very tensor that was captured, since a tape may be watching it.
+    const results = op.name === "Const" ? [attrs.value as Tensor] : dispatch(op, operands.map(read), attrs);
+    for (const [i, output] of outputs.entries()) values.set(output, results[i]);
+  }
+  return fn.outputs.map(read);
+}

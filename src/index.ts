@@ -1,0 +1,45 @@
+// The public surface. Whatever is exported here must keep working in every later release.
+
+export * from "./api/array/index.ts";
+export * as bitwise from "./api/bitwise/index.ts";
+export { type BackendName, backend, type Config, config, ready } from "./api/config.ts";
+export * as debugging from "./api/debugging/index.ts";
+export * as image from "./api/image/index.ts";
+export * from "./api/indexing/index.ts";
+export * as io from "./api/io/index.ts";
+export * as linalg from "./api/linalg/index.ts";
+export * as lookup from "./api/lookup/index.ts";
+export * from "./api/math/index.ts";
+export * as nn from "./api/nn/index.ts";
+export * as quantization from "./api/quantization/index.ts";
+export * as ragged from "./api/ragged/index.ts";
+export * as random from "./api/random/index.ts";
+export * from "./api/reduction/index.ts";
+export * as signal from "./api/signal/index.ts";
+export * as sparse from "./api/sparse/index.ts";
+export * as strings from "./api/strings/index.ts";
+export * from "./api/tensors.ts";
+export type * from "./api/types.ts";
+export * from "./autodiff/tape.ts";
+export type { Scalar, Values } from "./core/create.ts";
+export type {
+  ComplexDType,
+  DType,
+  FloatDType,
+  HandleDType,
+  IndexDType,
+  InexactDType,
+  IntegerDType,
+  NumericDType,
+  QuantizedDType,
+  RealDType,
+  SignedDType,
+  UnsignedDType,
+} from "./core/dtypes.ts";
+export { type StatusCode, StatusError } from "./core/errors.ts";
+export type { PartialShape, Shape, ShapeLike } from "./core/shape.ts";
+export { type Bytes, type Complex, type Data, type Element, type Nested, Tensor } from "./core/tensor.ts";
+export { type CompiledFunction, compileFunction as function, type FunctionOptions } from "./graph/function.ts";
+export { TensorSpec, type TensorSpecNest } from "./graph/tensor-spec.ts";
+export { IndexedSlices } from "./ops/indexed-slices.ts";
+export { type InitialValue, Variable, type VariableOptions } from "./ops/state/variable.ts";

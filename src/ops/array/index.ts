@@ -1,0 +1,3 @@
+import "./joins.ts";
+import "./shapes.ts";
+import "./slices.ts";

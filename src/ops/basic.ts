@@ -1,0 +1,56 @@
+// The ops that every graph is made of.
+
+import { attr } from "../core/attrs.ts";
+import { invalidArgument } from "../core/errors.ts";
+import { defineOp } from "./define.ts";
+
+export const Const = defineOp("Const", {
+  inputs: {},
+  outputs: { output: "dtype" },
+  attrs: { value: attr.tensor(), dtype: attr.type() },
+  shape(_, { value, dtype }) {
+    if (value.dtype !== dtype) throw invalidArgument(`dtype is ${dtype}, but the value is ${value.dtype}.`);
+    return value.shape;
+  },
+  kernel: (_, { value }) => value,
+  gradient: null,
+});
+
+export const Placeholder = defineOp("Placeholder", {
+  inputs: {},
+  outputs: { output: "dtype" },
+  attrs: { dtype: attr.type(), shape: attr.shape(null) },
+  shape: (_, { shape }) => shape,
+  kernel(_, { dtype }, { node }) {
+    throw invalidArgument(`${node?.name ?? "a placeholder"} must be fed a ${dtype} value.`);
+  },
+  gradient: null,
+});
+
+export const NoOp = defineOp("NoOp", { inputs: {}, outputs: {}, attrs: {}, shape() {}, kernel() {}, gradient: null });
+
+export const Identity = defineOp("Identity", {
+  inputs: { input: "T" },
+  outputs: { output: "T" },
+  attrs: { T: attr.type() },
+  shape: ({ input }) => input.shape,
+  partialValue: ({ input }) => input.partialValue,
+  content: ({ input }) => input.content,
+  movesOnly: true,
+  lower: ({ input }) => input,
+  kernel: ({ input }) => input,
+  gradient: { saves: [], input: (upstream) => upstream },
+});
+
+export const StopGradient = defineOp("StopGradient", {
+  inputs: { input: "T" },
+  outputs: { output: "T" },
+  attrs: { T: attr.type() },
+  shape: ({ input }) => input.shape,
+  partialValue: ({ input }) => input.partialValue,
+  content: ({ input }) => input.content,
+  movesOnly: true,
+  lower: ({ input }) => input,
+  kernel: ({ input }) => input,
+  gradient: null,
+});

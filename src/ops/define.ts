@@ -1,0 +1,244 @@
+// Turns a definition into a registered op, and runs it eagerly.
+
+import { type Executable, prepare } from "../backends/executable.ts";
+import { input, type Value } from "../compiler/value.ts";
+import type { Attrs } from "../core/attrs.ts";
+import { callOp, EAGER, inContext, type Op, registerOp } from "../core/dispatch.ts";
+import { type Content, type DType, isHalf, isHandle } from "../core/dtypes.ts";
+import { internal, unimplemented } from "../core/errors.ts";
+import { LruCache } from "../core/lru.ts";
+import { formatShape, type PartialShape, type Shape, shapesCompatible } from "../core/shape.ts";
+import {
+  type Argument,
+  countOf,
+  dtypesOf,
+  flattenByName,
+  groupByName,
+  isListArgument,
+  parseArgument,
+} from "../core/signature.ts";
+import { runNow, type Suspendable } from "../core/suspension.ts";
+import { HostTensor, type Tensor, type TensorInfo } from "../core/tensor.ts";
+import type { Arguments, AttrSpecs, Effect, OpDefinition, OpFunction, Site } from "./definition.ts";
+import { eagerResources } from "./resources.ts";
+
+type Hook = (...args: unknown[]) => unknown;
+
+/** A definition without its types, as the machinery sees it. */
+interface Definition
+  extends Partial<Record<"partialValue" | "content" | "lower" | "expand" | "kernel" | "routine", Hook>> {
+  readonly inputs: Arguments;
+  readonly outputs: Arguments;
+  readonly attrs: AttrSpecs;
+  readonly effect?: Effect;
+  readonly shape: Hook;
+  readonly constantInputs?: readonly string[];
+  readonly movesOnly?: boolean;
+  readonly gradient?:
+    | (Record<string, unknown> & { saves: readonly string[]; all?: Hook; keepsMissingUpstream?: boolean })
+    | null;
+}
+
+const EAGER_SITE: Site = { resources: eagerResources };
+
+/** Lowered ops, ready to run, by op, attributes and shapes. `null` marks a case that is left to the kernel. */
+const lowered = new LruCache<string, Executable | null>(2048);
+
+/** A registered op. Its methods take and give flat lists, and call the definition with named ones. */
+export class DefinedOp implements Op {
+  readonly name: string;
+  readonly inputs: readonly Argument[];
+  readonly outputs: readonly Argument[];
+  readonly attrs: AttrSpecs;
+  readonly definition: Definition;
+  /** The attributes that the inputs' dtypes and count do not already imply. */
+  readonly #freeAttrs: readonly string[];
+
+  constructor(name: string, definition: Definition) {
+    const parse = (args: Arguments): Argument[] =>
+      Object.entries(args).map(([key, text]) => parseArgument(key, text, definition.attrs));
+    this.name = name;
+    this.inputs = parse(definition.inputs);
+    this.outputs = parse(definition.outputs);
+    this.attrs = definition.attrs;
+    this.definition = definition;
+    this.#freeAttrs = Object.keys(this.attrs).filter(
+      (key) => !this.inputs.some((arg) => arg.typeAttr === key && !arg.numberAttr),
+    );
+  }
+
+  /** Flat outputs in the form that definitions and callers use: bare when there is one, else by name. */
+  packResults<T>(flat: readonly T[], attrs: Attrs): unknown {
+    if (this.outputs.length === 1) return isListArgument(this.outputs[0]) ? flat : flat[0];
+    return this.outputs.length === 0 ? undefined : groupByName(this.outputs, attrs, flat);
+  }
+
+  flattenResults<T>(results: unknown): T[] {
+    if (this.outputs.length === 1) return isListArgument(this.outputs[0]) ? [...(results as T[])] : [results as T];
+    return flattenByName(this.outputs, results as Record<string, unknown>);
+  }
+
+  /** For each flat input or output, whether its argument is one of `names`. */
+  flagsFor(args: readonly Argument[], attrs: Attrs, names: readonly string[] = []): boolean[] {
+    return args.flatMap((argument) => new Array<boolean>(countOf(argument, attrs)).fill(names.includes(argument.name)));
+  }
+
+  /** Checks the inputs, and gives all that can be said of the outputs without running. */
+  infer(inputs: readonly TensorInfo[], attrs: Attrs): TensorInfo[] {
+    const { shape, partialValue, content } = this.definition;
+    const named = groupByName(this.inputs, attrs, inputs);
+    const shapes = this.flattenResults<PartialShape>(shape(named, attrs));
+    const optional = <T>(hook: Hook | undefined): (T | undefined)[] => {
+      const results = hook?.(named, attrs) as Record<string, T> | undefined;
+      if (results === undefined) return [];
+      if (this.outputs.length === 1) return this.flattenResults(results);
+      return this.outputs.flatMap((arg) =>
+        isListArgument(arg)
+          ? ((results[arg.name] ?? new Array(countOf(arg, attrs)).fill(undefined)) as T[])
+          : [results[arg.name]],
+      );
+    };
+    const [partialValues, contents] = [optional<TensorInfo["partialValue"]>(partialValue), optional<Content>(content)];
+    return dtypesOf(this.outputs, attrs).map((dtype, i) => ({
+      dtype,
+      shape: shapes[i],
+      partialValue: partialValues[i],
+      content: contents[i],
+    }));
+  }
+
+  #context(outputs: readonly TensorInfo[], attrs: Attrs, site?: Site): object {
+    return {
+      shapes: this.packResults(
+        outputs.map(({ shape }) => shape),
+        attrs,
+      ),
+      dtypes: this.packResults(
+        outputs.map(({ dtype }) => dtype),
+        attrs,
+      ),
+      ...site,
+    };
+  }
+
+  /** A definition that contradicts itself must not pass for an answer. */
+  #verify<T extends { dtype: DType; shape: Shape }>(results: T[], expected: readonly TensorInfo[]): T[] {
+    for (const [i, { dtype, shape }] of expected.entries()) {
+      if (results[i]?.dtype === dtype && shapesCompatible(results[i].shape, shape)) continue;
+      const found = results[i] ? `${results[i].dtype} ${formatShape(results[i].shape)}` : "missing";
+      throw internal(`output ${i} should be ${dtype} ${formatShape(shape)}, but is ${found}.`);
+    }
+    return results;
+  }
+
+  /** The outputs in primitives, or `undefined` when this case needs the kernel. Constant inputs come as tensors. */
+  lower(operands: readonly (Value | HostTensor)[], attrs: Attrs, outputs: readonly TensorInfo[]): Value[] | undefined {
+    const { lower, movesOnly } = this.definition;
+    if (!lower || operands.some(({ dtype }) => isHandle(dtype))) return undefined;
+    const widened = operands.map((operand) =>
+      movesOnly || operand instanceof HostTensor || !isHalf(operand.dtype) ? operand : operand.cast("float32"),
+    );
+    const results = lower(groupByName(this.inputs, attrs, widened), attrs, this.#context(outputs, attrs));
+    if (results === undefined) return undefined;
+    const narrowed = this.flattenResults<Value>(results).map((value, i) =>
+      isHalf(outputs[i].dtype) ? value.cast(outputs[i].dtype) : value,
+    );
+    return this.#verify(narrowed, outputs);
+  }
+
+  /** Calls the ops that this one stands for, in the current context. */
+  expand(inputs: readonly Tensor[], attrs: Attrs): Tensor[] {
+    return this.flattenResults((this.definition.expand as Hook)(groupByName(this.inputs, attrs, inputs), attrs));
+  }
+
+  *runRoutine(inputs: readonly HostTensor[], attrs: Attrs, site = EAGER_SITE): Suspendable<HostTensor[]> {
+    const outputs = this.infer(inputs.map(infoOf), attrs);
+    const routine = (this.definition.routine as Hook)(
+      groupByName(this.inputs, attrs, inputs),
+      attrs,
+      this.#context(outputs, attrs, site),
+    );
+    return this.#verify(this.flattenResults<HostTensor>(yield* routine as Suspendable<unknown>), outputs);
+  }
+
+  run(inputs: readonly HostTensor[], attrs: Attrs, site = EAGER_SITE): HostTensor[] {
+    // A tape knows tensors by identity, so an op that passes one through must not return the same object.
+    return this.#compute(inputs, attrs, site).map((output) => output.withShape(output.shape));
+  }
+
+  #compute(inputs: readonly HostTensor[], attrs: Attrs, site: Site): HostTensor[] {
+    const { lower, kernel, expand, routine } = this.definition;
+    const executable = lower && this.#executable(inputs, attrs);
+    if (executable) return executable(inputs);
+    if (routine) return runNow(this.runRoutine(inputs, attrs, site));
+
+    const outputs = this.infer(inputs.map(infoOf), attrs);
+    if (kernel) {
+      const results = kernel(groupByName(this.inputs, attrs, inputs), attrs, this.#context(outputs, attrs, site));
+      return this.#verify(this.flattenResults<HostTensor>(results), outputs);
+    }
+    if (expand)
+      return this.#verify(
+        inContext(EAGER, () => this.expand(inputs, attrs)).map((tensor) => tensor.host()),
+        outputs,
+      );
+    throw unimplemented(`cannot run on ${inputs.map(({ dtype }) => dtype).join(", ") || "these attributes"}.`);
+  }
+
+  #executable(inputs: readonly HostTensor[], attrs: Attrs): Executable | null {
+    const { constantInputs } = this.definition;
+    const isConstant = constantInputs && this.flagsFor(this.inputs, attrs, constantInputs);
+    let key = this.name;
+    for (let i = 0; i < inputs.length; i++) {
+      const { dtype, shape, storage } = inputs[i];
+      key += `|${dtype}`;
+      for (let axis = 0; axis < shape.length; axis++) key += `,${shape[axis]}`;
+      if (isConstant?.[i])
+        key += `=${dtype === "string" ? storage.join(";") : Array.from(storage as Float32Array, keyOfNumber)}`;
+    }
+    for (const name of this.#freeAttrs) key += `|${keyOfAttr(attrs[name])}`;
+
+    const known = lowered.get(key);
+    if (known !== undefined) return known;
+    // The result is kept for all values of these shapes, so only the constant inputs may show theirs.
+    const outputs = this.infer(
+      inputs.map((tensor, i) => (isConstant?.[i] ? tensor.info() : { dtype: tensor.dtype, shape: tensor.shape })),
+      attrs,
+    );
+    const values = inputs.map(({ dtype, shape }) => input(dtype, shape));
+    const results = this.lower(
+      inputs.map((tensor, i) => (isConstant?.[i] ? tensor : values[i])),
+      attrs,
+      outputs,
+    );
+    return lowered.set(key, results ? prepare({ inputs: values, outputs: results }) : null);
+  }
+}
+
+const infoOf = (tensor: Tensor): TensorInfo => tensor.info();
+const keyOfNumber = (value: unknown): string => (Object.is(value, -0) ? "-0" : String(value));
+
+function keyOfAttr(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(keyOfAttr)}]`;
+  return typeof value === "string" ? `${value.length}:${value}` : keyOfNumber(value);
+}
+
+/** Registers an op under TensorFlow's name for it, and gives the function that calls it. */
+export function defineOp<
+  const I extends Arguments,
+  const O extends Arguments,
+  A extends AttrSpecs,
+  const C extends keyof I = never,
+>(name: string, definition: OpDefinition<I, O, A, C>): OpFunction<I, O, A> {
+  const op = new DefinedOp(name, definition as unknown as Definition);
+  registerOp(op);
+  const call = (inputs: Readonly<Record<string, unknown>>, given?: Attrs): unknown => {
+    const { attrs, outputs } = callOp(
+      op,
+      op.inputs.map(({ name: key }) => inputs[key]),
+      given,
+    );
+    return op.packResults(outputs, attrs);
+  };
+  return call as OpFunction<I, O, A>;
+}

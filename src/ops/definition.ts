@@ -1,0 +1,134 @@
+// What an op's definition holds. docs/architecture.md says when each part is used.
+
+import type { Value } from "../compiler/value.ts";
+import type { AttrSpec } from "../core/attrs.ts";
+import type { Values } from "../core/create.ts";
+import type { Content, DType } from "../core/dtypes.ts";
+import type { PartialShape, Shape } from "../core/shape.ts";
+import type { Suspendable } from "../core/suspension.ts";
+import type { HostTensor, Tensor, TensorInfo } from "../core/tensor.ts";
+import type { IndexedSlices } from "./indexed-slices.ts";
+import type { Resources } from "./resources.ts";
+
+/** Inputs or outputs by name, each as `"int32"`, `"T"`, `"N * T"`, `"list(Tin)"` or `"ref(T)"`. */
+export type Arguments = Readonly<Record<string, string>>;
+export type AttrSpecs = Readonly<Record<string, AttrSpec>>;
+
+type ListArgument = `${string} * ${string}` | `list(${string})`;
+type OneOrList<Spec, T> = Spec extends ListArgument ? readonly T[] : T;
+type IsUnion<T, All = T> = T extends unknown ? ([All] extends [T] ? false : true) : never;
+
+/** A `T` for each argument, or an array for a list. */
+export type Named<A extends Arguments, T> = { readonly [K in keyof A]: OneOrList<A[K], T> };
+
+/** An op with one output gives it bare; one with several gives them by name. */
+export type Results<O extends Arguments, T> = [keyof O] extends [never]
+  ? // biome-ignore lint/suspicious/noConfusingVoidType: an op without outputs returns nothing
+    void
+  : true extends IsUnion<keyof O>
+    ? Named<O, T>
+    : OneOrList<O[keyof O], T>;
+
+export type AttrValues<A extends AttrSpecs> = { readonly [K in keyof A]: A[K] extends AttrSpec<infer T> ? T : never };
+
+/** `null` when no gradient flows to an input. */
+export type Gradient = Tensor | IndexedSlices | null;
+
+/** How an op touches state. It decides which ops keep their order in a traced function. */
+export type Effect =
+  /** Reads the resources that it is given. */
+  | "read"
+  /** Changes a resource, prints or asserts. It runs even when nothing uses its outputs. */
+  | "write"
+  /** Has state of its own, as a random op does. */
+  | "own";
+
+export interface Context<O extends Arguments> {
+  /** What the shape function gave. A size that depends on the data is -1. */
+  readonly shapes: Results<O, Shape>;
+  readonly dtypes: Results<O, DType>;
+}
+
+/** Where an op is running. */
+export interface Site {
+  readonly resources: Resources;
+  /** The graph node that is running, as a key for its state. An eager call has none. */
+  readonly node?: { readonly name: string };
+}
+
+export interface KernelContext<O extends Arguments> extends Context<O>, Site {}
+
+/**
+ * `forward` has the op's inputs and outputs; of those not named in `saves`, only dtype and shape can be used.
+ * It returns a `Gradient`, or an array of them for a list.
+ */
+type GradientFunction<I extends Arguments, O extends Arguments, A extends AttrSpecs> = (
+  upstream: Results<O, Tensor>,
+  forward: Named<I, Tensor> & Named<O, Tensor>,
+  attrs: AttrValues<A>,
+  // biome-ignore lint/suspicious/noExplicitAny: a checked result would make the type of Mul depend on itself
+) => any;
+
+/** A function for each input that has a gradient. Only those that are needed are called. */
+export type GradientDefinition<I extends Arguments, O extends Arguments, A extends AttrSpecs> = {
+  /** The inputs and outputs whose values the gradient reads. A tape keeps only these alive. */
+  readonly saves: readonly NoInfer<keyof I | keyof O>[];
+  /** Gives the gradients by input name, where they share work. */
+  readonly all?: GradientFunction<I, O, A>;
+  /** Passes `null`, not zeros, for an output that nothing flows into. */
+  readonly keepsMissingUpstream?: boolean;
+} & { readonly [K in keyof I]?: GradientFunction<I, O, A> };
+
+export interface OpDefinition<I extends Arguments, O extends Arguments, A extends AttrSpecs, C extends keyof I> {
+  readonly inputs: I;
+  readonly outputs: O;
+  readonly attrs: A;
+  readonly effect?: Effect;
+
+  /** Checks the inputs and gives the outputs' shapes. It runs while tracing, and again before any kernel or lowering. */
+  readonly shape: (inputs: Named<I, TensorInfo>, attrs: AttrValues<A>) => Results<O, PartialShape>;
+  /** The known elements of a small integer output, from inputs that are known in part. */
+  readonly partialValue?: (
+    inputs: Named<I, TensorInfo>,
+    attrs: AttrValues<A>,
+  ) => Results<O, TensorInfo["partialValue"]>;
+  /** What a resource or variant output holds. */
+  readonly content?: (inputs: Named<I, TensorInfo>, attrs: AttrValues<A>) => Results<O, Content | undefined>;
+
+  /** The inputs, such as axes and shapes, that `lower` needs as values. */
+  readonly constantInputs?: readonly C[];
+  /**
+   * The op in primitives. 16-bit floats arrive as float32 and are narrowed afterwards. Returning `undefined` leaves
+   * this case to `kernel`.
+   */
+  readonly lower?: (
+    inputs: { readonly [K in keyof I]: OneOrList<I[K], K extends C ? HostTensor : Value> },
+    attrs: AttrValues<A>,
+    context: Context<O>,
+  ) => Results<O, Value> | undefined;
+  /** Set when `lower` only moves elements, so that 16-bit floats are left as they are. */
+  readonly movesOnly?: boolean;
+  /** The op as calls of other ops. */
+  readonly expand?: (inputs: Named<I, Tensor>, attrs: AttrValues<A>) => Results<O, Tensor>;
+  /** The op in plain TypeScript. */
+  readonly kernel?: (
+    inputs: Named<I, HostTensor>,
+    attrs: AttrValues<A>,
+    context: KernelContext<O>,
+  ) => Results<O, HostTensor>;
+  /** A kernel that runs graphs of its own, and so can suspend. */
+  readonly routine?: (
+    inputs: Named<I, HostTensor>,
+    attrs: AttrValues<A>,
+    context: KernelContext<O>,
+  ) => Suspendable<Results<O, HostTensor>>;
+
+  /** `null` says that no gradient flows through the op. Left out, asking for one is an error. */
+  readonly gradient?: NoInfer<GradientDefinition<I, O, A>> | null;
+}
+
+/** Calls an op, eagerly or in a trace. Plain values take the dtype that the op or another input needs. */
+export type OpFunction<I extends Arguments, O extends Arguments, A extends AttrSpecs> = (
+  inputs: Named<I, Tensor | Values>,
+  attrs?: Partial<AttrValues<A>>,
+) => Results<O, Tensor>;

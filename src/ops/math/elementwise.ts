@@ -1,0 +1,24 @@
+// The signatures and shape functions that elementwise ops share.
+
+import { attr } from "../../core/attrs.ts";
+import type { DType } from "../../core/dtypes.ts";
+import { broadcastShapes } from "../../core/shape.ts";
+import type { TensorInfo } from "../../core/tensor.ts";
+
+export function unary(types: readonly DType[]) {
+  return {
+    inputs: { x: "T" },
+    outputs: { y: "T" },
+    attrs: { T: attr.type(types) },
+    shape: ({ x }: { x: TensorInfo }) => x.shape,
+  } as const;
+}
+
+export function binary(types: readonly DType[]) {
+  return {
+    inputs: { x: "T", y: "T" },
+    outputs: { z: "T" },
+    attrs: { T: attr.type(types) },
+    shape: ({ x, y }: { x: TensorInfo; y: TensorInfo }) => broadcastShapes(x.shape, y.shape),
+  } as const;
+}

@@ -1,0 +1,2 @@
+import "./arithmetic.ts";
+import "./cast.ts";

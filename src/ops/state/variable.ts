@@ -1,0 +1,115 @@
+import { fromValues, type Values } from "../../core/create.ts";
+import { currentContext, EAGER, inContext } from "../../core/dispatch.ts";
+import { type DType, isInexact } from "../../core/dtypes.ts";
+import { fromHandle } from "../../core/elements.ts";
+import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
+import { formatShape, type ShapeLike, toPartialShape } from "../../core/shape.ts";
+import { type HostTensor, Tensor } from "../../core/tensor.ts";
+import {
+  AssignAddVariableOp,
+  AssignSubVariableOp,
+  AssignVariableOp,
+  ReadVariableOp,
+  VariableState,
+  variableOf,
+} from "./variables.ts";
+
+export interface VariableOptions<D extends DType = DType> {
+  /** The dtype for plain initial values. */
+  readonly dtype?: D;
+  /** Whether gradient tapes watch it unasked. True by default. */
+  readonly trainable?: boolean;
+  readonly name?: string;
+  /** The shapes that may be assigned, with `null` for any size. By default, only the initial value's. */
+  readonly shape?: ShapeLike;
+}
+
+/** A variable's first value. Inside `tf.function`, give a callback if computing it takes ops. */
+export type InitialValue<D extends DType> = Tensor<D> | Values | (() => Tensor<D> | Values);
+
+function evaluate<D extends DType>(initial: InitialValue<D>, dtype: D | undefined): HostTensor<D> {
+  const value = typeof initial === "function" ? inContext(EAGER, initial) : initial;
+  if (!(value instanceof Tensor)) return fromValues(value, dtype);
+  if (dtype && value.dtype !== dtype)
+    throw invalidArgument(`Variable: the dtype is ${dtype}, but the initial value is ${value.dtype}.`);
+  return inContext(EAGER, () => value.host());
+}
+
+/** A tensor whose value can be replaced. Wherever it is used, it stands for its value at that moment. */
+export class Variable<D extends DType = DType> extends Tensor<D> {
+  readonly name: string;
+  /** Whether gradient tapes watch it unasked, and so whether training changes it. */
+  trainable: boolean;
+  /** The `resource` tensor that raw variable ops take. */
+  readonly handle: Tensor<"resource">;
+
+  constructor(initialValue: InitialValue<D>, options: VariableOptions<D> = {}) {
+    const value = evaluate(initialValue, options.dtype);
+    const shape = options.shape === undefined ? value.shape : toPartialShape(options.shape);
+    super(value.dtype, shape);
+    this.name = options.name ?? "Variable";
+    this.trainable = options.trainable ?? true;
+    const state = new VariableState(this.name, { dtype: value.dtype, shape });
+    state.write(value);
+    this.handle = fromHandle("resource", state);
+    variablesByHandle.set(this.handle, this);
+  }
+
+  /** The current value, which later assignments do not change. */
+  read(): Tensor<D> {
+    return ReadVariableOp({ resource: this.accessHandle() }, { dtype: this.dtype }) as Tensor<D>;
+  }
+
+  assign(value: Tensor<D> | Values): this {
+    AssignVariableOp({ resource: this.handle, value }, { dtype: this.dtype });
+    return this;
+  }
+
+  assignAdd(value: Tensor<D> | Values): this {
+    AssignAddVariableOp({ resource: this.handle, value }, { dtype: this.dtype });
+    return this;
+  }
+
+  assignSub(value: Tensor<D> | Values): this {
+    AssignSubVariableOp({ resource: this.handle, value }, { dtype: this.dtype });
+    return this;
+  }
+
+  /**
+   * The handle, for an op that reads through it. Tapes are told first.
+   * @internal
+   */
+  accessHandle(): Tensor<"resource"> {
+    if (this.trainable && isInexact(this.dtype))
+      for (const recorder of currentContext().recorders) recorder.recordVariable(this.handle);
+    return this.handle;
+  }
+
+  /** @internal */
+  override operand(): Tensor<D> {
+    return this.read();
+  }
+
+  /** @internal */
+  host(): HostTensor<D> {
+    if (currentContext().handler?.isTracing) {
+      throw failedPrecondition(
+        `The value of the variable ${this.name} would be fixed at the time of tracing. Use the variable in ops, ` +
+          "or read it outside tf.function.",
+      );
+    }
+    return variableOf(this.handle.host()).read() as HostTensor<D>;
+  }
+
+  override toString(): string {
+    const [, ...values] = variableOf(this.handle.host()).read().toString().split("\n");
+    return [`Variable ${JSON.stringify(this.name)} ${this.dtype} ${formatShape(this.staticShape)}`, ...values].join(
+      "\n",
+    );
+  }
+}
+
+const variablesByHandle = new WeakMap<Tensor, Variable>();
+
+/** The variable whose handle a function captured. */
+export const variableBehind = (handle: Tensor): Variable | undefined => variablesByHandle.get(handle);

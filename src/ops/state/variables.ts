@@ -1,0 +1,132 @@
+// Resource variables. A variable holds an immutable tensor: a read shares it, and an assignment replaces it.
+
+import { attr } from "../../core/attrs.ts";
+import { fromValues } from "../../core/create.ts";
+import type { Content, DType, Handle } from "../../core/dtypes.ts";
+import { fromHandle, handleOf } from "../../core/elements.ts";
+import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
+import { formatShape, mergeShapes, type PartialShape, shapesCompatible } from "../../core/shape.ts";
+import type { HostTensor, Tensor, TensorInfo } from "../../core/tensor.ts";
+import { sub } from "../compose.ts";
+import { defineOp } from "../define.ts";
+import { AddN } from "../math/arithmetic.ts";
+
+export class VariableState implements Handle {
+  readonly name: string;
+  readonly content: Content;
+  #value: HostTensor | undefined;
+
+  constructor(name: string, content: Content) {
+    this.name = name;
+    this.content = content;
+  }
+
+  get initialized(): boolean {
+    return this.#value !== undefined;
+  }
+
+  read(): HostTensor {
+    if (!this.#value)
+      throw failedPrecondition(`the variable ${this.name} has no value yet. Run its initializer first.`);
+    return this.#value;
+  }
+
+  write(value: HostTensor): void {
+    checkFits(this.content, value.dtype, value.shape, `the variable ${this.name}`);
+    this.#value = value;
+  }
+}
+
+export function variableOf(resource: HostTensor): VariableState {
+  const state = handleOf(resource);
+  if (!(state instanceof VariableState)) throw invalidArgument("the resource is not a variable.");
+  return state;
+}
+
+function checkFits(content: Content | undefined, dtype: DType, shape: PartialShape, name = "the variable"): void {
+  if (content && (content.dtype !== dtype || !shapesCompatible(content.shape, shape))) {
+    throw invalidArgument(
+      `${name} holds ${content.dtype} ${formatShape(content.shape)}, not ${dtype} ${formatShape(shape)}.`,
+    );
+  }
+}
+
+/** The shape of the variable behind a handle, whose dtype must be this one. */
+export function variableShape({ content }: TensorInfo, dtype: DType): PartialShape {
+  checkFits(content, dtype, content?.shape ?? null);
+  return content?.shape ?? null;
+}
+
+export const VarHandleOp = defineOp("VarHandleOp", {
+  inputs: {},
+  outputs: { resource: "resource" },
+  attrs: {
+    container: attr.string(""),
+    shared_name: attr.string(""),
+    debug_name: attr.string(""),
+    dtype: attr.type(),
+    shape: attr.shape(),
+    allowed_devices: attr.strings([]),
+  },
+  effect: "own",
+  shape: () => [],
+  content: (_, { dtype, shape }) => ({ dtype, shape }),
+  kernel(_, { container, shared_name, debug_name, dtype, shape }, { node, resources }) {
+    const name = shared_name || node?.name;
+    const create = (): VariableState => new VariableState(debug_name || name || "Variable", { dtype, shape });
+    return fromHandle("resource", name ? resources.findOrCreate(container, name, VariableState, create) : create());
+  },
+  gradient: null,
+});
+
+export const VarIsInitializedOp = defineOp("VarIsInitializedOp", {
+  inputs: { resource: "resource" },
+  outputs: { is_initialized: "bool" },
+  attrs: {},
+  effect: "read",
+  shape: () => [],
+  kernel: ({ resource }) => fromValues(variableOf(resource).initialized, "bool"),
+  gradient: null,
+});
+
+export const ReadVariableOp = defineOp("ReadVariableOp", {
+  inputs: { resource: "resource" },
+  outputs: { value: "dtype" },
+  attrs: { dtype: attr.type() },
+  effect: "read",
+  shape: ({ resource }, { dtype }) => variableShape(resource, dtype),
+  kernel: ({ resource }) => variableOf(resource).read(),
+  gradient: { saves: [], resource: (upstream) => upstream },
+});
+
+export const AssignVariableOp = defineOp("AssignVariableOp", {
+  inputs: { resource: "resource", value: "dtype" },
+  outputs: {},
+  attrs: { dtype: attr.type(), validate_shape: attr.bool(false) },
+  effect: "write",
+  shape: ({ resource, value }, { dtype }) => checkFits(resource.content, dtype, value.shape),
+  kernel({ resource, value }, { validate_shape }) {
+    const variable = variableOf(resource);
+    if (validate_shape && variable.initialized)
+      mergeShapes(variable.read().shape, value.shape, "the variable and the value");
+    variable.write(value);
+  },
+  gradient: null,
+});
+
+function defineUpdate(name: string, change: (value: Tensor) => Tensor) {
+  return defineOp(name, {
+    inputs: { resource: "resource", value: "dtype" },
+    outputs: {},
+    attrs: { dtype: attr.type() },
+    effect: "write",
+    shape: ({ resource, value }, { dtype }) => checkFits(resource.content, dtype, value.shape),
+    // AddN, because it refuses to broadcast.
+    expand: ({ resource, value }, { dtype }) =>
+      AssignVariableOp({ resource, value: AddN({ inputs: [ReadVariableOp({ resource }, { dtype }), change(value)] }) }),
+    gradient: null,
+  });
+}
+
+export const AssignAddVariableOp = defineUpdate("AssignAddVariableOp", (value) => value);
+export const AssignSubVariableOp = defineUpdate("AssignSubVariableOp", (value) => sub(0, value));
