@@ -1,0 +1,61 @@
+import { fromValues } from "../../core/create.ts";
+import type { DType } from "../../core/dtypes.ts";
+import { Composite } from "../../core/nest.ts";
+import { formatShape, type PartialShape } from "../../core/shape.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { shapeFrom } from "../../ops/inference.ts";
+import { checkSparse } from "../../ops/sparse/entries.ts";
+import type { IndexLike, TensorLike } from "../types.ts";
+import { asInt64, asTensor } from "./operands.ts";
+
+/** A tensor of which only some elements are stored: `values[i]` lies at `indices[i]`, and all the rest are zero. */
+export class SparseTensor<D extends DType = DType> extends Composite {
+  /** The coordinates of each value, as `[count, rank]`. Most functions need them in row-major order. */
+  readonly indices: Tensor<"int64">;
+  readonly values: Tensor<D>;
+  readonly denseShape: Tensor<"int64">;
+
+  constructor(indices: IndexLike, values: Tensor<D> | TensorLike<D>, denseShape: IndexLike) {
+    super();
+    this.denseShape = asInt64(denseShape);
+    // An empty array does not say how many columns it has.
+    const isBare = Array.isArray(indices) && indices.length === 0;
+    this.indices = isBare ? fromValues([], "int64", [0, Math.max(this.denseShape.size, 0)]) : asInt64(indices);
+    this.values = asTensor(values as TensorLike);
+    checkSparse(this.indices.info(), this.values.info(), this.denseShape.info());
+  }
+
+  get dtype(): D {
+    return this.values.dtype;
+  }
+
+  /** What is known of `denseShape`. It is partial only while a function is traced. */
+  get shape(): PartialShape {
+    return shapeFrom(this.denseShape.info(), "denseShape");
+  }
+
+  /** A sparse tensor with other values at the same indices. */
+  withValues<E extends DType>(values: Tensor<E>): SparseTensor<E> {
+    return new SparseTensor<E>(this.indices, values, this.denseShape);
+  }
+
+  /** The dtype, the shape, the indices and the values. */
+  override toString(): string {
+    return `SparseTensor ${this.dtype} ${formatShape(this.shape)}\nindices: ${String(this.indices)}\nvalues: ${String(this.values)}`;
+  }
+
+  /** @internal */
+  [Symbol.for("nodejs.util.inspect.custom")](): string {
+    return this.toString();
+  }
+
+  /** @internal */
+  components(): Tensor[] {
+    return [this.indices, this.values, this.denseShape];
+  }
+
+  /** @internal */
+  withComponents([indices, values, denseShape]: Tensor[]): SparseTensor {
+    return new SparseTensor<DType>(indices, values, denseShape);
+  }
+}

@@ -1,0 +1,115 @@
+// What the sparse ops share: checking, ordering and selecting the entries of a sparse tensor. It imports no op.
+
+import { fromNumbers, numbersOf, takeElements } from "../../core/elements.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { formatShape, indicesUpTo, mergeDims, type Shape, UNKNOWN, withRank } from "../../core/shape.ts";
+import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
+import { shapeFrom } from "../inference.ts";
+
+/** How many entries a sparse tensor has, and its rank. Either may be unknown. */
+export interface Extent {
+  readonly count: number;
+  readonly rank: number;
+}
+
+/** Checks that the parts of a sparse tensor fit together. Some ops take no values. */
+export function checkSparse(indices: TensorInfo, values: TensorInfo | undefined, denseShape: TensorInfo): Extent {
+  const [rows, columns] = withRank(indices.shape, 2, "indices");
+  const [count] = values ? withRank(values.shape, 1, "values") : [UNKNOWN];
+  const rank = shapeFrom(denseShape, "the dense shape")?.length ?? UNKNOWN;
+  return {
+    count: mergeDims(rows, count, "the numbers of indices and of values"),
+    rank: mergeDims(columns, rank, "the length of an index and the rank"),
+  };
+}
+
+/** The coordinates of a sparse tensor's entries. */
+export class Coordinates {
+  /** Row-major, as `[count, rank]`. */
+  readonly flat: ArrayLike<number>;
+  readonly count: number;
+  readonly rank: number;
+
+  constructor(flat: ArrayLike<number>, count: number, rank: number) {
+    this.flat = flat;
+    this.count = count;
+    this.rank = rank;
+  }
+
+  static of(indices: HostTensor): Coordinates {
+    return new Coordinates(numbersOf(indices), indices.shape[0], indices.shape[1]);
+  }
+
+  static build(count: number, rank: number, coordinate: (entry: number, axis: number) => number): Coordinates {
+    const flat = new Float64Array(count * rank);
+    for (let entry = 0; entry < count; entry++) {
+      for (let axis = 0; axis < rank; axis++) flat[entry * rank + axis] = coordinate(entry, axis);
+    }
+    return new Coordinates(flat, count, rank);
+  }
+
+  at(entry: number, axis: number): number {
+    return this.flat[entry * this.rank + axis];
+  }
+
+  /** Negative, zero or positive, as an entry comes before, with or after one of `other` in row-major order. */
+  compare(entry: number, other: Coordinates, otherEntry: number): number {
+    for (let axis = 0; axis < this.rank; axis++) {
+      const difference = this.at(entry, axis) - other.at(otherEntry, axis);
+      if (difference !== 0) return difference;
+    }
+    return 0;
+  }
+
+  /** The entries in row-major order. Equal ones keep theirs. */
+  order(): number[] {
+    return indicesUpTo(this.count).sort((a, b) => this.compare(a, this, b));
+  }
+
+  take(entries: readonly number[]): Coordinates {
+    return Coordinates.build(entries.length, this.rank, (i, axis) => this.at(entries[i], axis));
+  }
+
+  takeAxes(axes: readonly number[]): Coordinates {
+    return Coordinates.build(this.count, axes.length, (entry, i) => this.at(entry, axes[i]));
+  }
+
+  /** Where an entry lies in a dense tensor of this shape. */
+  offset(entry: number, shape: Shape): number {
+    let offset = 0;
+    for (let axis = 0; axis < this.rank; axis++) offset = offset * shape[axis] + this.at(entry, axis);
+    return offset;
+  }
+
+  checkWithin(shape: Shape): this {
+    for (let i = 0; i < this.flat.length; i++) {
+      if (this.flat[i] >= 0 && this.flat[i] < shape[i % this.rank]) continue;
+      throw invalidArgument(`${this.#describe(Math.floor(i / this.rank))} is outside the shape ${formatShape(shape)}.`);
+    }
+    return this;
+  }
+
+  checkOrdered(): this {
+    for (let entry = 1; entry < this.count; entry++) {
+      const step = this.compare(entry, this, entry - 1);
+      if (step === 0) throw invalidArgument(`${this.#describe(entry)} is repeated.`);
+      if (step < 0) throw invalidArgument(`${this.#describe(entry)} is out of order. Use tf.sparse.reorder.`);
+    }
+    return this;
+  }
+
+  toTensor(): HostTensor {
+    return fromNumbers("int64", [this.count, this.rank], this.flat);
+  }
+
+  #describe(entry: number): string {
+    return `indices[${entry}] = [${Array.from(this.take([entry]).flat).join(", ")}]`;
+  }
+}
+
+/** The values of the given entries. A negative entry gives `fill`, or zero. */
+export function takeValues(values: HostTensor, entries: readonly number[], fill?: HostTensor): HostTensor {
+  return takeElements(values, entries, [entries.length], fill);
+}
+
+export const int64Vector = (values: ArrayLike<number>): HostTensor => fromNumbers("int64", [values.length], values);
