@@ -1,1 +1,5 @@
-export {};
+import "./diagonals.ts";
+import "./gather.ts";
+import "./partition.ts";
+import "./positions.ts";
+import "./scatter.ts";
