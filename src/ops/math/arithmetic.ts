@@ -1,19 +1,66 @@
-import { mapComplex } from "../../compiler/builders.ts";
+import { mapComplex, mapTensors } from "../../compiler/builders.ts";
+import { select, type Value } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
-import { complexTypes, inexactTypes, numericOrQuantizedTypes, numericTypes, signedTypes } from "../../core/dtypes.ts";
+import {
+  complexTypes,
+  floatTypes,
+  indexTypes,
+  inexactTypes,
+  isComplex,
+  numericOrQuantizedTypes,
+  numericTypes,
+  signedTypes,
+} from "../../core/dtypes.ts";
+import { fromStrings, stringsOf } from "../../core/elements.ts";
 import { mergeShapes, type PartialShape } from "../../core/shape.ts";
-import { conj, div, mul, neg, unbroadcast } from "../compose.ts";
+import type { Complex, Tensor } from "../../core/tensor.ts";
+import { conj, div, mul, neg, sub, unbroadcast, zerosLike } from "../compose.ts";
 import { defineOp } from "../define.ts";
 import { binary, unary } from "./elementwise.ts";
+import { conjugate, sign } from "./formulas.ts";
+import { quotient } from "./quotients.ts";
+
+type Operands = Readonly<Record<"x" | "y", Tensor>>;
+
+const additionGradient = {
+  saves: [],
+  x: (upstream: Tensor, { x }: Operands): Tensor => unbroadcast(upstream, x),
+  y: (upstream: Tensor, { y }: Operands): Tensor => unbroadcast(upstream, y),
+} as const;
 
 export const AddV2 = defineOp("AddV2", {
   ...binary(numericTypes),
   lower: ({ x, y }) => x.add(y),
-  gradient: {
-    saves: [],
-    x: (upstream, { x }) => unbroadcast(upstream, x),
-    y: (upstream, { y }) => unbroadcast(upstream, y),
-  },
+  gradient: additionGradient,
+});
+
+function joinStrings(x: Value, y: Value): Value {
+  return mapTensors([x, y], "string", ([heads, tails]) => {
+    const joined = stringsOf(heads).map((head, i) => {
+      const tail = stringsOf(tails)[i];
+      const bytes = new Uint8Array(head.length + tail.length);
+      bytes.set(head);
+      bytes.set(tail, head.length);
+      return bytes;
+    });
+    return fromStrings(heads.shape, joined);
+  });
+}
+
+export const Add = defineOp("Add", {
+  ...binary([...inexactTypes, ...signedTypes, "uint8", "string"]),
+  lower: ({ x, y }, { T }) => (T === "string" ? joinStrings(x, y) : x.add(y)),
+  gradient: additionGradient,
+});
+
+export const AddN = defineOp("AddN", {
+  inputs: { inputs: "N * T" },
+  outputs: { sum: "T" },
+  attrs: { N: attr.int(undefined, { minimum: 1 }), T: attr.type([...numericOrQuantizedTypes, "variant"]) },
+  shape: ({ inputs }) =>
+    inputs.reduce<PartialShape>((sofar, { shape }) => mergeShapes(sofar, shape, "all inputs"), null),
+  lower: ({ inputs }) => inputs.reduce((total, term) => total.add(term)),
+  gradient: { saves: [], inputs: (upstream, { inputs }) => inputs.map(() => upstream) },
 });
 
 export const Sub = defineOp("Sub", {
@@ -36,15 +83,29 @@ export const Mul = defineOp("Mul", {
   },
 });
 
-export const RealDiv = defineOp("RealDiv", {
-  ...binary(numericTypes),
-  lower: ({ x, y }) => x.div(y),
+export const MulNoNan = defineOp("MulNoNan", {
+  ...binary(inexactTypes),
+  lower: ({ x, y }) => select(y.eq(0), 0, x.mul(y)),
+  // TensorFlow takes no conjugates here.
   gradient: {
     saves: ["x", "y"],
-    x: (upstream, { x, y }) => unbroadcast(div(upstream, conj(y)), x),
-    y: (upstream, { x, y }) => unbroadcast(mul(upstream, conj(div(div(neg(x), y), y))), y),
+    x: (upstream, { x, y }) => unbroadcast(MulNoNan({ x: upstream, y }), x),
+    y: (upstream, { x, y }) => unbroadcast(MulNoNan({ x, y: upstream }), y),
   },
 });
+
+const division = {
+  ...binary(numericTypes),
+  lower: ({ x, y }: Readonly<Record<"x" | "y", Value>>): Value => quotient(x, y),
+  gradient: {
+    saves: ["x", "y"],
+    x: (upstream: Tensor, { x, y }: Operands): Tensor => unbroadcast(div(upstream, conj(y)), x),
+    y: (upstream: Tensor, { x, y }: Operands): Tensor => unbroadcast(mul(upstream, conj(div(div(neg(x), y), y))), y),
+  },
+} as const;
+
+export const RealDiv = defineOp("RealDiv", division);
+export const Div = defineOp("Div", division);
 
 export const Neg = defineOp("Neg", {
   ...unary([...inexactTypes, ...signedTypes]),
@@ -57,16 +118,42 @@ export const Conj = defineOp("Conj", {
   outputs: { output: "T" },
   attrs: { T: attr.type([...complexTypes, "variant"], "complex64") },
   shape: ({ input }) => input.shape,
-  lower: ({ input }) => mapComplex([input], ({ real, imag }) => ({ real, imag: -imag })),
+  lower: ({ input }) => conjugate(input),
   gradient: { saves: [], input: (upstream) => conj(upstream) },
 });
 
-export const AddN = defineOp("AddN", {
-  inputs: { inputs: "N * T" },
-  outputs: { sum: "T" },
-  attrs: { N: attr.int(undefined, { minimum: 1 }), T: attr.type([...numericOrQuantizedTypes, "variant"]) },
-  shape: ({ inputs }) =>
-    inputs.reduce<PartialShape>((sofar, { shape }) => mergeShapes(sofar, shape, "all inputs"), null),
-  lower: ({ inputs }) => inputs.reduce((total, term) => total.add(term)),
-  gradient: { saves: [], inputs: (upstream, { inputs }) => inputs.map(() => upstream) },
+export const Abs = defineOp("Abs", {
+  ...unary([...floatTypes, ...signedTypes]),
+  lower: ({ x }) => x.abs(),
+  gradient: { saves: ["x"], x: (upstream, { x }) => mul(upstream, Sign({ x })) },
+});
+
+function direction({ real, imag }: Complex): Complex {
+  const length = Math.hypot(real, imag);
+  return length === 0 ? { real: 0, imag: 0 } : { real: real / length, imag: imag / length };
+}
+
+export const Sign = defineOp("Sign", {
+  ...unary([...inexactTypes, ...signedTypes]),
+  lower: ({ x }, { T }) => (isComplex(T) ? mapComplex([x], direction) : sign(x)),
+  gradient: { saves: [], x: (_, { x }) => zerosLike(x) },
+});
+
+export const Square = defineOp("Square", {
+  ...unary(numericTypes),
+  lower: ({ x }) => x.square(),
+  gradient: { saves: ["x"], x: (upstream, { x }) => mul(upstream, mul(conj(x), 2)) },
+});
+
+export const SquaredDifference = defineOp("SquaredDifference", {
+  ...binary([...inexactTypes, ...indexTypes]),
+  lower({ x, y }) {
+    const difference = x.sub(y);
+    return conjugate(difference).mul(difference);
+  },
+  gradient: {
+    saves: ["x", "y"],
+    x: (upstream, { x, y }) => unbroadcast(mul(mul(upstream, 2), sub(x, y)), x),
+    y: (upstream, { x, y }) => unbroadcast(mul(mul(upstream, -2), sub(x, y)), y),
+  },
 });

@@ -1,2 +1,11 @@
 import "./arithmetic.ts";
 import "./cast.ts";
+import "./comparison.ts";
+import "./complex.ts";
+import "./division.ts";
+import "./exponential.ts";
+import "./hyperbolic.ts";
+import "./products.ts";
+import "./rounding.ts";
+import "./selection.ts";
+import "./sequences.ts";

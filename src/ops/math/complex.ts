@@ -1,0 +1,92 @@
+// Ops between complex numbers and their real parts.
+
+import { concat, mapComplex } from "../../compiler/builders.ts";
+import { broadcastAll, type Value } from "../../compiler/value.ts";
+import { attr } from "../../core/attrs.ts";
+import { complexTypes, type DType, realPartOf } from "../../core/dtypes.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { broadcastShapes } from "../../core/shape.ts";
+import type { Tensor, TensorInfo } from "../../core/tensor.ts";
+import { div, mul, neg, unbroadcast } from "../compose.ts";
+import { defineOp } from "../define.ts";
+import { DivNoNan } from "./division.ts";
+
+const partTypes = ["float32", "float64"] as const;
+
+function checkPrecision(whole: DType, part: DType): void {
+  if (realPartOf(whole) !== part) throw invalidArgument(`the parts of ${whole} are ${realPartOf(whole)}, not ${part}.`);
+}
+
+// These call the ops with the `Tout` that goes with the input's precision.
+
+export const realOf = (input: Tensor): Tensor => Real({ input }, { Tout: realPartOf(input.dtype) });
+export const imagOf = (input: Tensor): Tensor => Imag({ input }, { Tout: realPartOf(input.dtype) });
+
+export function complexOf(real: Tensor | number, imag: Tensor | number): Tensor {
+  const isDouble = [real, imag].some((part) => typeof part !== "number" && part.dtype === "float64");
+  return Complex({ real, imag }, { Tout: isDouble ? "complex128" : "complex64" });
+}
+
+export const Complex = defineOp("Complex", {
+  inputs: { real: "T", imag: "T" },
+  outputs: { out: "Tout" },
+  attrs: { T: attr.type(partTypes, "float32"), Tout: attr.type(complexTypes, "complex64") },
+  shape({ real, imag }, { T, Tout }) {
+    checkPrecision(Tout, T);
+    return broadcastShapes(real.shape, imag.shape);
+  },
+  lower({ real, imag }, { Tout }, { shapes }) {
+    const parts = broadcastAll([real, imag]).map((part) => part.expandDims(shapes.length));
+    return concat(parts, shapes.length).bitcast(Tout);
+  },
+  gradient: {
+    saves: [],
+    real: (upstream, { real }) => unbroadcast(realOf(upstream), real),
+    imag: (upstream, { imag }) => unbroadcast(imagOf(upstream), imag),
+  },
+});
+
+const toReal = {
+  inputs: { input: "T" },
+  outputs: { output: "Tout" },
+  attrs: { T: attr.type(complexTypes, "complex64"), Tout: attr.type(partTypes, "float32") },
+  shape({ input }: { input: TensorInfo }, { T, Tout }: { T: DType; Tout: DType }) {
+    checkPrecision(T, Tout);
+    return input.shape;
+  },
+} as const;
+
+const partOf = (z: Value, index: 0 | 1): Value => z.bitcast(realPartOf(z.dtype)).pick(z.rank, index);
+
+export const Real = defineOp("Real", {
+  ...toReal,
+  lower: ({ input }) => partOf(input, 0),
+  gradient: { saves: [], input: (upstream) => complexOf(upstream, 0) },
+});
+
+export const Imag = defineOp("Imag", {
+  ...toReal,
+  lower: ({ input }) => partOf(input, 1),
+  gradient: { saves: [], input: (upstream) => complexOf(0, upstream) },
+});
+
+export const Angle = defineOp("Angle", {
+  ...toReal,
+  lower: ({ input }, { Tout }) => mapComplex([input], ({ real, imag }) => Math.atan2(imag, real), Tout),
+  gradient: {
+    saves: ["input"],
+    input: (upstream, { input }) => div(complexOf(neg(upstream), 0), complexOf(imagOf(input), realOf(input))),
+  },
+});
+
+export const ComplexAbs = defineOp("ComplexAbs", {
+  inputs: { x: "T" },
+  outputs: { y: "Tout" },
+  attrs: toReal.attrs,
+  shape: ({ x }, attrs) => toReal.shape({ input: x }, attrs),
+  lower: ({ x }, { Tout }) => mapComplex([x], ({ real, imag }) => Math.hypot(real, imag), Tout),
+  gradient: {
+    saves: ["x", "y"],
+    x: (upstream, { x, y }) => DivNoNan({ x: mul(complexOf(upstream, 0), x), y: complexOf(y, 0) }),
+  },
+});

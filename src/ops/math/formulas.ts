@@ -1,0 +1,63 @@
+// Elementwise functions in primitives, for any lowering to use. In float32 they are all vectorised.
+// This file imports no op.
+
+import { mapComplex } from "../../compiler/builders.ts";
+import { select, type Value } from "../../compiler/value.ts";
+import { dtypes, isComplex } from "../../core/dtypes.ts";
+import { numbersOf } from "../../core/elements.ts";
+
+/** Real values are left as they are. */
+export function conjugate(x: Value): Value {
+  return isComplex(x.dtype) ? mapComplex([x], ({ real, imag }) => ({ real, imag: -imag })) : x;
+}
+
+/** -1, 0 or 1 for real values. NaN stays NaN. */
+export function sign(x: Value): Value {
+  return select(x.gt(0), 1, select(x.lt(0), -1, x.abs()));
+}
+
+/** Whether a float's sign bit is set, as it is for -0. */
+export function hasSignBit(x: Value): Value {
+  return x.bitcast(dtypes[x.dtype].bytes === 4 ? "int32" : "int64").lt(0);
+}
+
+/** `magnitude`, negated where the sign bit of `x` is set. */
+export function withSignOf(x: Value, magnitude: Value): Value {
+  return select(hasSignBit(x), magnitude.neg(), magnitude);
+}
+
+export const rsqrt = (x: Value): Value => x.sqrt().reciprocal();
+
+export const sigmoid = (x: Value): Value => x.neg().exp().add(1).reciprocal();
+
+/** `log(1 + exp(x))`, without overflow. */
+export const softplus = (x: Value): Value => x.max(0).add(x.abs().neg().exp().apply("log1p"));
+
+/** The one number that fills a real value, if that is known before the program runs. */
+function uniformConstant(value: Value): number | undefined {
+  const { primitive, sources } = value;
+  if (primitive.kind === "view") return uniformConstant(sources[0]);
+  // A 16-bit constant reaches a lowering widened, which is exact.
+  if (primitive.kind === "map" && primitive.op === "cast" && value.dtype === "float32") {
+    return dtypes[sources[0].dtype].bytes <= 2 ? uniformConstant(sources[0]) : undefined;
+  }
+  const isSingle = primitive.kind === "constant" && value.size === 1 && !isComplex(value.dtype);
+  return isSingle ? numbersOf(primitive.tensor)[0] : undefined;
+}
+
+/** Each multiplication rounds, so larger exponents are left to `pow`. */
+const LARGEST_MULTIPLIED_EXPONENT = 8;
+
+function wholePower(base: Value, exponent: number): Value {
+  if (exponent <= 1) return exponent === 1 ? base : base.like(1).broadcastTo(base.shape);
+  const even = wholePower(base, exponent >> 1).square();
+  return exponent % 2 === 0 ? even : even.mul(base);
+}
+
+/** `base ** exponent`. A small whole exponent that is a constant costs only multiplications. */
+export function power(base: Value, exponent: Value): Value {
+  const general = base.combine("pow", exponent);
+  const known = uniformConstant(exponent);
+  if (known === undefined || !Number.isInteger(known) || Math.abs(known) > LARGEST_MULTIPLIED_EXPONENT) return general;
+  return wholePower(known < 0 ? base.reciprocal() : base, Math.abs(known)).broadcastTo(general.shape);
+}

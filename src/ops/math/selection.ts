@@ -1,0 +1,109 @@
+// Ops that take each element from one of their inputs.
+
+import { select } from "../../compiler/value.ts";
+import { attr } from "../../core/attrs.ts";
+import { isComplex, numericOrQuantizedTypes, realTypes } from "../../core/dtypes.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import {
+  broadcastShapes,
+  formatShape,
+  mergeDims,
+  mergeShapes,
+  type PartialShape,
+  shapesCompatible,
+} from "../../core/shape.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { unbroadcast, zerosLike } from "../compose.ts";
+import { defineOp } from "../define.ts";
+import { Greater, GreaterEqual, Less, LessEqual, LogicalOr } from "./comparison.ts";
+import { binary } from "./elementwise.ts";
+
+const choice = {
+  inputs: { condition: "bool", t: "T", e: "T" },
+  outputs: { output: "T" },
+  attrs: { T: attr.type() },
+  movesOnly: true,
+} as const;
+
+/** `x` where the condition holds, and zero elsewhere. */
+export const keepWhere = (condition: Tensor, x: Tensor): Tensor => SelectV2({ condition, t: x, e: 0 });
+
+/** Zero where the condition holds, and `x` elsewhere. */
+export const dropWhere = (condition: Tensor, x: Tensor): Tensor => SelectV2({ condition, t: 0, e: x });
+
+export const SelectV2 = defineOp("SelectV2", {
+  ...choice,
+  shape: ({ condition, t, e }) => broadcastShapes(condition.shape, broadcastShapes(t.shape, e.shape)),
+  lower: ({ condition, t, e }) => select(condition, t, e),
+  gradient: {
+    saves: ["condition"],
+    t: (upstream, { condition, t }) => unbroadcast(keepWhere(condition, upstream), t),
+    e: (upstream, { condition, e }) => unbroadcast(dropWhere(condition, upstream), e),
+  },
+});
+
+/** A scalar condition chooses a whole branch, a vector chooses rows, and any other chooses elements. */
+function selectedShape(condition: PartialShape, branches: PartialShape): PartialShape {
+  if (!condition || condition.length === 0) return branches;
+  if (condition.length > 1 || branches?.length === 0) return mergeShapes(condition, branches, "condition and t");
+  return branches?.with(0, mergeDims(condition[0], branches[0], "the lengths of condition and t")) ?? null;
+}
+
+export const Select = defineOp("Select", {
+  ...choice,
+  shape: ({ condition, t, e }) => selectedShape(condition.shape, mergeShapes(t.shape, e.shape, "t and e")),
+  lower: ({ condition, t, e }) => select(condition.reshape(t.shape.map((_, axis) => condition.shape[axis] ?? 1)), t, e),
+  gradient: {
+    saves: ["condition"],
+    t: (upstream, { condition }) => Select({ condition, t: upstream, e: zerosLike(upstream) }),
+    e: (upstream, { condition }) => Select({ condition, t: zerosLike(upstream), e: upstream }),
+  },
+});
+
+// In a tie, Maximum and Minimum give the whole gradient to x.
+
+export const Maximum = defineOp("Maximum", {
+  ...binary(realTypes),
+  lower: ({ x, y }) => x.max(y),
+  gradient: {
+    saves: ["x", "y"],
+    x: (upstream, { x, y }) => unbroadcast(keepWhere(GreaterEqual({ x, y }), upstream), x),
+    y: (upstream, { x, y }) => unbroadcast(dropWhere(GreaterEqual({ x, y }), upstream), y),
+  },
+});
+
+export const Minimum = defineOp("Minimum", {
+  ...binary(realTypes),
+  lower: ({ x, y }) => x.min(y),
+  gradient: {
+    saves: ["x", "y"],
+    x: (upstream, { x, y }) => unbroadcast(keepWhere(LessEqual({ x, y }), upstream), x),
+    y: (upstream, { x, y }) => unbroadcast(dropWhere(LessEqual({ x, y }), upstream), y),
+  },
+});
+
+export const ClipByValue = defineOp("ClipByValue", {
+  inputs: { t: "T", clip_value_min: "T", clip_value_max: "T" },
+  outputs: { output: "T" },
+  attrs: { T: attr.type(numericOrQuantizedTypes) },
+  shape({ t, ...limits }) {
+    for (const [name, { shape }] of Object.entries(limits)) {
+      if (shape?.length === 0 || shapesCompatible(shape, t.shape)) continue;
+      throw invalidArgument(
+        `${name} must be a scalar or have the shape of t, ${formatShape(t.shape)}, but has ${formatShape(shape)}.`,
+      );
+    }
+    return t.shape;
+  },
+  lower: ({ t, clip_value_min, clip_value_max }, { T }) =>
+    isComplex(T) ? undefined : t.min(clip_value_max).max(clip_value_min),
+  gradient: {
+    saves: ["t", "clip_value_min", "clip_value_max"],
+    t: (upstream, { t, clip_value_min, clip_value_max }) =>
+      dropWhere(LogicalOr({ x: Less({ x: t, y: clip_value_min }), y: Greater({ x: t, y: clip_value_max }) }), upstream),
+    clip_value_min: (upstream, { t, clip_value_min }) =>
+      unbroadcast(keepWhere(Less({ x: t, y: clip_value_min }), upstream), clip_value_min),
+    clip_value_max: (upstream, { t, clip_value_max }) =>
+      unbroadcast(keepWhere(Greater({ x: t, y: clip_value_max }), upstream), clip_value_max),
+  },
+});
