@@ -1,1 +1,4 @@
-export {};
+export type { CategoricalOptions, NormalOptions, SeedOptions, UniformOptions } from "./options.ts";
+export { setSeed } from "./seeds.ts";
+export * from "./stateful.ts";
+export * from "./stateless.ts";

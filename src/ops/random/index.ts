@@ -1,1 +1,2 @@
-export {};
+import "./stateful.ts";
+import "./stateless.ts";

@@ -1,0 +1,134 @@
+// The draws that are sequential, or that take a varying number of random words, in plain TypeScript.
+
+import { philoxWords } from "../../compiler/philox.ts";
+import { allocate, type DType, reinterpretStorage, type TypedArray } from "../../core/dtypes.ts";
+import { blank, copyElements, fromNumbers, numbersOf } from "../../core/elements.ts";
+import { type Shape, sizeOf } from "../../core/shape.ts";
+import type { HostTensor } from "../../core/tensor.ts";
+
+/** A place in Philox's sequence: uint64 tensors with one element of key and two of counter. */
+export interface KeyCounter {
+  readonly key: HostTensor;
+  readonly counter: HostTensor;
+}
+
+/** Box-Muller takes a logarithm, so smaller uniform numbers are raised to this. */
+export const SMALLEST_UNIFORM = 1e-7;
+
+/** TensorFlow sets aside this many words for each truncated normal number, and blocks for each stateful one. */
+export const RESERVED_PER_VALUE = 256;
+
+const wordsOf = ({ storage }: HostTensor): Uint32Array => reinterpretStorage(storage as TypedArray, "uint32");
+
+/** Philox's words, one at a time. */
+class WordStream {
+  readonly #key: Uint32Array;
+  readonly #start: Uint32Array;
+  readonly #counter = new Uint32Array(4);
+  #words: Uint32Array = new Uint32Array(0);
+  #used = 0;
+  #block = 0;
+
+  constructor({ key, counter }: KeyCounter) {
+    this.#key = wordsOf(key);
+    this.#start = wordsOf(counter);
+  }
+
+  /** Goes on from this block of four words, counted from the start. */
+  seek(block: number): void {
+    this.#block = block;
+    this.#used = this.#words.length;
+  }
+
+  word(): number {
+    if (this.#used === this.#words.length) {
+      for (let i = 0, carry = this.#block++; i < 4; i++) {
+        this.#counter[i] = this.#start[i] + carry;
+        carry = Math.floor((this.#start[i] + carry) / 2 ** 32);
+      }
+      this.#words = philoxWords(this.#key, this.#counter, 1);
+      this.#used = 0;
+    }
+    return this.#words[this.#used++];
+  }
+
+  float32(): number {
+    return (this.word() & 0x7fffff) * 2 ** -23;
+  }
+
+  float64(): number {
+    return (this.word() & 0xfffff) * 2 ** -20 + this.word() * 2 ** -52;
+  }
+}
+
+/** Standard normal numbers, drawn again until they lie within two deviations. */
+export function truncatedNormal(start: KeyCounter, shape: Shape, dtype: DType): HostTensor {
+  const stream = new WordStream(start);
+  const isDouble = dtype === "float64";
+  const draw = isDouble ? () => stream.float64() : () => stream.float32();
+  const round = isDouble ? Number : Math.fround;
+  const values = allocate(isDouble ? "float64" : "float32", sizeOf(shape));
+  // Each group has a stretch of the sequence to itself, so that rejections in one do not shift the next.
+  const groupSize = isDouble ? 2 : 4;
+  for (let at = 0; at < values.length; ) {
+    stream.seek((at * RESERVED_PER_VALUE) / 4);
+    for (const end = Math.min(at + groupSize, values.length); at < end; ) {
+      const radius = round(Math.sqrt(-2 * round(Math.log(Math.max(draw(), round(SMALLEST_UNIFORM))))));
+      const angle = round(2 * Math.PI * draw());
+      const first = round(round(Math.sin(angle)) * radius);
+      const second = round(round(Math.cos(angle)) * radius);
+      if (Math.abs(first) < 2) values[at++] = first;
+      if (Math.abs(second) < 2 && at < end) values[at++] = second;
+    }
+  }
+  return fromNumbers(dtype, shape, values);
+}
+
+/** How many swaps, of one random word each, shuffle a tensor's rows. */
+export const swapCount = ({ size, shape }: HostTensor): number => (size <= 1 ? 0 : shape[0] - 1);
+
+/** The rows in an order chosen by the Fisher-Yates shuffle. */
+export function shuffleRows(start: KeyCounter, value: HostTensor): HostTensor {
+  if (swapCount(value) === 0) return value;
+  const stream = new WordStream(start);
+  const rows = value.shape[0];
+  const rowSize = value.size / rows;
+  const order = new Int32Array(rows).map((_, row) => row);
+  const result = blank(value.dtype, value.shape);
+  for (let row = 0; row < rows; row++) {
+    const other = row + (stream.word() % (rows - row));
+    copyElements(value, order[other] * rowSize, result, row * rowSize, rowSize);
+    order[other] = order[row];
+  }
+  return result;
+}
+
+/** The first position in an ascending list whose entry exceeds `target`. */
+function upperBound(ascending: Float64Array, target: number): number {
+  let [low, high] = [0, ascending.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (ascending[middle] > target) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
+/** For each row of logits, class indices that fill that row of `shape`. A logit that is not finite is never drawn. */
+export function categorical(start: KeyCounter, logits: HostTensor, shape: Shape, dtype: DType): HostTensor {
+  const stream = new WordStream(start);
+  const [samples, classes] = [shape[1], logits.shape[1]];
+  const numbers = Float64Array.from(numbersOf(logits), (logit) => (Number.isFinite(logit) ? logit : -Infinity));
+  const drawn = allocate("int32", sizeOf(shape));
+  for (let row = 0; row < logits.size / classes; row++) {
+    const own = numbers.subarray(row * classes, (row + 1) * classes);
+    const largest = own.reduce((most, logit) => Math.max(most, logit), -Number.MAX_VALUE);
+    let total = 0;
+    const cumulative = own.map((logit) => {
+      total += Math.exp(logit - largest);
+      return total;
+    });
+    for (let i = 0; i < samples; i++) drawn[row * samples + i] = upperBound(cumulative, stream.float64() * total);
+  }
+  return fromNumbers(dtype, shape, drawn);
+}

@@ -1,0 +1,202 @@
+// Random ops that are pure functions: of a seed, or, in their V2 forms, of a key and a counter.
+
+import { attr } from "../../core/attrs.ts";
+import { EAGER, inContext } from "../../core/dispatch.ts";
+import { floatTypes, indexTypes, realTypes } from "../../core/dtypes.ts";
+import { fromNumbers } from "../../core/elements.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { formatShape, type PartialShape, shapesCompatible, UNKNOWN, withRank } from "../../core/shape.ts";
+import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
+import { defineOp } from "../define.ts";
+import { knownScalar, shapeFrom } from "../inference.ts";
+import { normal, positionOfKey, positionOfSeed, randomBits, uniform, uniformIntegers } from "./distributions.ts";
+import { categorical, type KeyCounter, shuffleRows, truncatedNormal } from "./sampling.ts";
+import { categoricalShape, integersShape } from "./shapes.ts";
+
+/** TensorFlow's numbers for its algorithms. On a CPU, the automatic choice is Philox. */
+export const PHILOX = 1;
+const AUTO_SELECT = 3;
+
+const wordTypes = [...indexTypes, "uint32", "uint64"] as const;
+
+function checkSeed({ shape, dtype }: TensorInfo): void {
+  if (!shapesCompatible(shape, [2])) throw invalidArgument(`seed must have shape [2], but has ${formatShape(shape)}.`);
+  if (dtype !== "int32" && dtype !== "int64") throw invalidArgument(`seed must be int32 or int64, but is ${dtype}.`);
+}
+
+type KeyInputs = Record<"key" | "counter" | "alg", TensorInfo>;
+
+function checkKey({ key, counter, alg }: KeyInputs): void {
+  const algorithm = knownScalar(alg, "alg") ?? PHILOX;
+  if (algorithm !== PHILOX && algorithm !== AUTO_SELECT) {
+    throw invalidArgument(`alg must be ${PHILOX} (Philox) or ${AUTO_SELECT} (automatic), but is ${algorithm}.`);
+  }
+  if (!shapesCompatible(key.shape, [1])) {
+    throw invalidArgument(`key must have shape [1], but has ${formatShape(key.shape)}.`);
+  }
+  const [length] = withRank(counter.shape, 1, "counter");
+  if (length !== UNKNOWN && length < 2) throw invalidArgument(`counter must have at least 2 elements, but has ${length}.`);
+}
+
+function keyCounterOf(seed: HostTensor): KeyCounter {
+  const { key, counter } = inContext(EAGER, () => StatelessRandomGetKeyCounter({ seed }));
+  return { key: key.host(), counter: counter.host() };
+}
+
+export const StatelessRandomGetKeyCounter = defineOp("StatelessRandomGetKeyCounter", {
+  inputs: { seed: "Tseed" },
+  outputs: { key: "uint64", counter: "uint64" },
+  attrs: { Tseed: attr.type(indexTypes, "int64") },
+  shape({ seed }) {
+    checkSeed(seed);
+    return { key: [1], counter: [2] };
+  },
+  lower({ seed }) {
+    const { key, counter } = positionOfSeed(seed);
+    return { key: key.reshape([1, 2]).bitcast("uint64"), counter: counter.reshape([2, 2]).bitcast("uint64") };
+  },
+  gradient: null,
+});
+
+export const StatelessRandomGetAlg = defineOp("StatelessRandomGetAlg", {
+  inputs: {},
+  outputs: { alg: "int32" },
+  attrs: {},
+  shape: () => [],
+  partialValue: () => [PHILOX],
+  kernel: () => fromNumbers("int32", [], [PHILOX]),
+  gradient: null,
+});
+
+export const StatelessRandomGetKeyCounterAlg = defineOp("StatelessRandomGetKeyCounterAlg", {
+  inputs: { seed: "Tseed" },
+  outputs: { key: "uint64", counter: "uint64", alg: "int32" },
+  attrs: { Tseed: attr.type(indexTypes, "int64") },
+  shape({ seed }) {
+    checkSeed(seed);
+    return { key: [1], counter: [2], alg: [] };
+  },
+  expand: ({ seed }) => ({ ...StatelessRandomGetKeyCounter({ seed }), alg: StatelessRandomGetAlg({}) }),
+  gradient: null,
+});
+
+const seeded = {
+  inputs: { shape: "T", seed: "Tseed" },
+  outputs: { output: "dtype" },
+  attrs: {
+    dtype: attr.type(floatTypes, "float32"),
+    T: attr.type(indexTypes, "int32"),
+    Tseed: attr.type(indexTypes, "int64"),
+  },
+  shape({ shape, seed }: Record<"shape" | "seed", TensorInfo>): PartialShape {
+    checkSeed(seed);
+    return shapeFrom(shape, "shape");
+  },
+  constantInputs: ["shape"],
+  gradient: null,
+} as const;
+
+export const StatelessRandomUniform = defineOp("StatelessRandomUniform", {
+  ...seeded,
+  lower: ({ seed }, { dtype }, { shapes }) => uniform(positionOfSeed(seed), shapes, dtype),
+});
+
+export const StatelessRandomNormal = defineOp("StatelessRandomNormal", {
+  ...seeded,
+  lower: ({ seed }, { dtype }, { shapes }) => normal(positionOfSeed(seed), shapes, dtype),
+});
+
+export const StatelessTruncatedNormal = defineOp("StatelessTruncatedNormal", {
+  ...seeded,
+  kernel: ({ seed }, { dtype }, { shapes }) => truncatedNormal(keyCounterOf(seed), shapes, dtype),
+});
+
+export const StatelessRandomUniformFullInt = defineOp("StatelessRandomUniformFullInt", {
+  ...seeded,
+  attrs: { ...seeded.attrs, dtype: attr.type(wordTypes, "uint64"), Tseed: attr.type(wordTypes, "int64") },
+  lower: ({ seed }, { dtype }, { shapes }) => randomBits(positionOfSeed(seed), shapes, dtype),
+});
+
+export const StatelessRandomUniformInt = defineOp("StatelessRandomUniformInt", {
+  ...seeded,
+  inputs: { ...seeded.inputs, minval: "dtype", maxval: "dtype" },
+  attrs: { ...seeded.attrs, dtype: attr.type(indexTypes), T: attr.type(indexTypes) },
+  shape(inputs) {
+    checkSeed(inputs.seed);
+    return integersShape(inputs);
+  },
+  lower: ({ seed, minval, maxval }, _, { shapes }) => uniformIntegers(positionOfSeed(seed), shapes, minval, maxval),
+});
+
+export const StatelessMultinomial = defineOp("StatelessMultinomial", {
+  inputs: { logits: "T", num_samples: "int32", seed: "Tseed" },
+  outputs: { output: "output_dtype" },
+  attrs: {
+    T: attr.type(realTypes),
+    Tseed: attr.type(indexTypes, "int64"),
+    output_dtype: attr.type(indexTypes, "int64"),
+  },
+  shape(inputs) {
+    checkSeed(inputs.seed);
+    return categoricalShape(inputs);
+  },
+  kernel: ({ logits, seed }, { output_dtype }, { shapes }) =>
+    categorical(keyCounterOf(seed), logits, shapes, output_dtype),
+  gradient: null,
+});
+
+const keyed = {
+  inputs: { shape: "Tshape", key: "uint64", counter: "uint64", alg: "int32" },
+  outputs: { output: "dtype" },
+  attrs: { dtype: attr.type(floatTypes, "float32"), Tshape: attr.type(indexTypes, "int32") },
+  shape(inputs: KeyInputs & { shape: TensorInfo }): PartialShape {
+    checkKey(inputs);
+    return shapeFrom(inputs.shape, "shape");
+  },
+  constantInputs: ["shape", "alg"],
+  gradient: null,
+} as const;
+
+export const StatelessRandomUniformV2 = defineOp("StatelessRandomUniformV2", {
+  ...keyed,
+  lower: ({ key, counter }, { dtype }, { shapes }) => uniform(positionOfKey(key, counter), shapes, dtype),
+});
+
+export const StatelessRandomNormalV2 = defineOp("StatelessRandomNormalV2", {
+  ...keyed,
+  lower: ({ key, counter }, { dtype }, { shapes }) => normal(positionOfKey(key, counter), shapes, dtype),
+});
+
+export const StatelessTruncatedNormalV2 = defineOp("StatelessTruncatedNormalV2", {
+  ...keyed,
+  kernel: (inputs, { dtype }, { shapes }) => truncatedNormal(inputs, shapes, dtype),
+});
+
+export const StatelessRandomUniformFullIntV2 = defineOp("StatelessRandomUniformFullIntV2", {
+  ...keyed,
+  attrs: { ...keyed.attrs, dtype: attr.type(wordTypes, "uint64") },
+  lower: ({ key, counter }, { dtype }, { shapes }) => randomBits(positionOfKey(key, counter), shapes, dtype),
+});
+
+export const StatelessRandomUniformIntV2 = defineOp("StatelessRandomUniformIntV2", {
+  ...keyed,
+  inputs: { ...keyed.inputs, minval: "dtype", maxval: "dtype" },
+  attrs: { ...keyed.attrs, dtype: attr.type(wordTypes) },
+  shape(inputs) {
+    checkKey(inputs);
+    return integersShape(inputs);
+  },
+  lower: ({ key, counter, minval, maxval }, _, { shapes }) =>
+    uniformIntegers(positionOfKey(key, counter), shapes, minval, maxval),
+});
+
+export const StatelessShuffle = defineOp("StatelessShuffle", {
+  inputs: { value: "T", key: "uint64", counter: "uint64", alg: "int32" },
+  outputs: { output: "T" },
+  attrs: { T: attr.type() },
+  shape(inputs) {
+    checkKey(inputs);
+    return inputs.value.shape;
+  },
+  kernel: (inputs) => shuffleRows(inputs, inputs.value),
+});
