@@ -38,18 +38,27 @@ export interface CategoricalOptions<D extends IndexDType = "int64"> {
 type Parameters<Name extends string> = Partial<Record<Name, TensorLike>>;
 
 /** Standard numbers, scaled and shifted. Defaults add no op. */
-export function rescale<D extends DType>(standard: Tensor, { mean = 0, stddev = 1 }: Parameters<"mean" | "stddev">): Tensor<D> {
+export function rescale<D extends DType>(
+  standard: Tensor,
+  { mean = 0, stddev = 1 }: Parameters<"mean" | "stddev">,
+): Tensor<D> {
   const scaled = stddev === 1 ? standard : mul(standard, stddev);
   return (mean === 0 ? scaled : add(scaled, mean)) as Tensor<D>;
 }
 
 /** Numbers in `[0, 1)`, moved to `[minval, maxval)`. */
-export function stretch<D extends DType>(unit: Tensor, { minval = 0, maxval = 1 }: Parameters<"minval" | "maxval">): Tensor<D> {
+export function stretch<D extends DType>(
+  unit: Tensor,
+  { minval = 0, maxval = 1 }: Parameters<"minval" | "maxval">,
+): Tensor<D> {
   const width = minval === 0 ? maxval : sub(convertToTensor(maxval, { dtype: unit.dtype }), minval);
   return rescale(unit, { mean: minval, stddev: width });
 }
 
-export function integerBounds({ minval = 0, maxval }: Parameters<"minval" | "maxval">): Record<"minval" | "maxval", TensorLike> {
+export function integerBounds({
+  minval = 0,
+  maxval,
+}: Parameters<"minval" | "maxval">): Record<"minval" | "maxval", TensorLike> {
   if (maxval === undefined) throw invalidArgument("Uniform integers need a maxval.");
   return { minval, maxval };
 }

@@ -2,9 +2,24 @@
 
 import { type DType, type FloatDType, type IndexDType, isInteger } from "../../core/dtypes.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { Multinomial, RandomShuffle, RandomStandardNormal, RandomUniform, RandomUniformInt, TruncatedNormal } from "../../ops/random/stateful.ts";
+import {
+  Multinomial,
+  RandomShuffle,
+  RandomStandardNormal,
+  RandomUniform,
+  RandomUniformInt,
+  TruncatedNormal,
+} from "../../ops/random/stateful.ts";
 import type { IndexLike, TensorLike } from "../types.ts";
-import { type CategoricalOptions, integerBounds, type NormalOptions, rescale, type SeedOptions, stretch, type UniformOptions } from "./options.ts";
+import {
+  type CategoricalOptions,
+  integerBounds,
+  type NormalOptions,
+  rescale,
+  type SeedOptions,
+  stretch,
+  type UniformOptions,
+} from "./options.ts";
 import { seedsFor } from "./seeds.ts";
 
 /** Numbers spread evenly over `[minval, maxval)`. */

@@ -3,11 +3,25 @@
 import { type DType, type FloatDType, type IndexDType, isInteger } from "../../core/dtypes.ts";
 import { Tensor } from "../../core/tensor.ts";
 import {
-  PHILOX, StatelessMultinomial, StatelessRandomGetKeyCounter, StatelessRandomNormal, StatelessRandomUniform,
-  StatelessRandomUniformFullInt, StatelessRandomUniformInt, StatelessShuffle, StatelessTruncatedNormal,
+  PHILOX,
+  StatelessMultinomial,
+  StatelessRandomGetKeyCounter,
+  StatelessRandomNormal,
+  StatelessRandomUniform,
+  StatelessRandomUniformFullInt,
+  StatelessRandomUniformInt,
+  StatelessShuffle,
+  StatelessTruncatedNormal,
 } from "../../ops/random/stateless.ts";
 import type { IndexLike, TensorLike } from "../types.ts";
-import { type CategoricalOptions, integerBounds, type NormalOptions, rescale, stretch, type UniformOptions } from "./options.ts";
+import {
+  type CategoricalOptions,
+  integerBounds,
+  type NormalOptions,
+  rescale,
+  stretch,
+  type UniformOptions,
+} from "./options.ts";
 
 /** As `uniform`, but the same for the same seed of two integers. Integers without bounds cover their whole dtype. */
 export function statelessUniform<D extends FloatDType | IndexDType = "float32">(
@@ -55,7 +69,10 @@ export function statelessCategorical<D extends IndexDType = "int64">(
 }
 
 /** `[num, 2]` independent seeds from one; two of them by default. */
-export function split<D extends IndexDType = "int32">(seed: TensorLike<D>, { num = 2 }: { readonly num?: number } = {}): Tensor<D> {
+export function split<D extends IndexDType = "int32">(
+  seed: TensorLike<D>,
+  { num = 2 }: { readonly num?: number } = {},
+): Tensor<D> {
   const dtype = seed instanceof Tensor ? seed.dtype : "int32";
   return StatelessRandomUniformFullInt({ shape: [num, 2], seed }, { dtype }) as Tensor<D>;
 }

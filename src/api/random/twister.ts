@@ -14,7 +14,9 @@ function initialState(seed: number): Uint32Array {
   for (let step = 0; step < 2 * STATE_WORDS - 1; step++) {
     const [i, part] = [1 + (step % (STATE_WORDS - 1)), step % key.length];
     state[i] =
-      step < STATE_WORDS ? (state[i] ^ stirred(i, 1664525)) + key[part] + part : (state[i] ^ stirred(i, 1566083941)) - i;
+      step < STATE_WORDS
+        ? (state[i] ^ stirred(i, 1664525)) + key[part] + part
+        : (state[i] ^ stirred(i, 1566083941)) - i;
     if (i === STATE_WORDS - 1) state[0] = state[i];
   }
   state[0] = 0x80000000;

@@ -5,7 +5,11 @@ import { type PartialShape, type Shape, UNKNOWN, withRank } from "../../core/sha
 import type { TensorInfo } from "../../core/tensor.ts";
 import { knownScalar, shapeFrom } from "../inference.ts";
 
-export function integersShape({ shape, minval, maxval }: Record<"shape" | "minval" | "maxval", TensorInfo>): PartialShape {
+export function integersShape({
+  shape,
+  minval,
+  maxval,
+}: Record<"shape" | "minval" | "maxval", TensorInfo>): PartialShape {
   withRank(minval.shape, 0, "minval");
   withRank(maxval.shape, 0, "maxval");
   return shapeFrom(shape, "shape");
@@ -15,6 +19,7 @@ export function categoricalShape({ logits, num_samples }: Record<"logits" | "num
   const [batch, classes] = withRank(logits.shape, 2, "logits");
   const samples = knownScalar(num_samples, "num_samples");
   if (classes === 0) throw invalidArgument("logits must have at least one class, but has none.");
-  if (samples !== undefined && samples < 0) throw invalidArgument(`num_samples must not be negative, but is ${samples}.`);
+  if (samples !== undefined && samples < 0)
+    throw invalidArgument(`num_samples must not be negative, but is ${samples}.`);
   return [batch, samples ?? UNKNOWN];
 }

@@ -35,7 +35,8 @@ function checkKey({ key, counter, alg }: KeyInputs): void {
     throw invalidArgument(`key must have shape [1], but has ${formatShape(key.shape)}.`);
   }
   const [length] = withRank(counter.shape, 1, "counter");
-  if (length !== UNKNOWN && length < 2) throw invalidArgument(`counter must have at least 2 elements, but has ${length}.`);
+  if (length !== UNKNOWN && length < 2)
+    throw invalidArgument(`counter must have at least 2 elements, but has ${length}.`);
 }
 
 function keyCounterOf(seed: HostTensor): KeyCounter {
