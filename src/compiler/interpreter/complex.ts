@@ -63,3 +63,37 @@ export function tanh({ real, imag }: Complex): Complex {
     Math.sin(2 * imag) / (2 * scale),
   );
 }
+
+const timesI = ({ real, imag }: Complex): Complex => complex(-imag, real);
+const overI = ({ real, imag }: Complex): Complex => complex(imag, -real);
+const rootOfOnePlus = ({ real, imag }: Complex): Complex => sqrt(complex(1 + real, imag));
+
+export const tan = (z: Complex): Complex => overI(tanh(timesI(z)));
+export const sinh = (z: Complex): Complex => overI(sin(timesI(z)));
+export const cosh = (z: Complex): Complex => cos(timesI(z));
+
+// The inverse functions follow Kahan's "Branch Cuts for Complex Elementary Functions": on a cut, the sign of zero
+// chooses the side.
+
+export function asin(z: Complex): Complex {
+  const [a, b] = [rootOfOnePlus(neg(z)), rootOfOnePlus(z)];
+  return complex(Math.atan2(z.real, a.real * b.real - a.imag * b.imag), Math.asinh(a.real * b.imag - a.imag * b.real));
+}
+
+export function acos(z: Complex): Complex {
+  const [a, b] = [rootOfOnePlus(neg(z)), rootOfOnePlus(z)];
+  return complex(2 * Math.atan2(a.real, b.real), Math.asinh(b.real * a.imag - b.imag * a.real));
+}
+
+export function acosh(z: Complex): Complex {
+  const [a, b] = [sqrt(complex(z.real - 1, z.imag)), rootOfOnePlus(z)];
+  return complex(Math.asinh(a.real * b.real + a.imag * b.imag), 2 * Math.atan2(a.imag, b.real));
+}
+
+export function atanh(z: Complex): Complex {
+  const twice = sub(log1p(z), log1p(neg(z)));
+  return complex(twice.real / 2, twice.imag / 2);
+}
+
+export const asinh = (z: Complex): Complex => overI(asin(timesI(z)));
+export const atan = (z: Complex): Complex => overI(atanh(timesI(z)));

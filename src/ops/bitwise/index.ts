@@ -1,1 +1,1 @@
-export {};
+import "./bits.ts";

@@ -1,7 +1,25 @@
+import { isNan, select, type Value } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
-import { isInexact } from "../../core/dtypes.ts";
+import { type DType, isHandle, isInexact, realPartOf } from "../../core/dtypes.ts";
 import { unimplemented } from "../../core/errors.ts";
 import { defineOp } from "../define.ts";
+
+const FRACTION_BITS: Partial<Record<DType, number>> = { bfloat16: 7, float16: 10, float32: 23, float64: 52 };
+
+/** Clears the bits of a wide float that `to` has no room for, so that casting it rounds towards zero. */
+function truncateFor(to: DType, x: Value): Value {
+  const from = realPartOf(x.dtype);
+  const kept = FRACTION_BITS[realPartOf(to)];
+  if (!kept || (from !== "float32" && from !== "float64")) return x;
+  const dropped = (FRACTION_BITS[from] as number) - kept;
+  if (dropped <= 0) return x;
+  const parts = x.bitcast(from);
+  const cleared = parts
+    .bitcast(from === "float32" ? "int32" : "int64")
+    .and(-(2 ** dropped))
+    .bitcast(from);
+  return select(isNan(parts), parts, cleared).bitcast(x.dtype);
+}
 
 export const Cast = defineOp("Cast", {
   inputs: { x: "SrcT" },
@@ -11,10 +29,10 @@ export const Cast = defineOp("Cast", {
   partialValue: ({ x }, { DstT }) => (DstT === "int32" || DstT === "int64" ? x.partialValue : undefined),
   movesOnly: true,
   lower({ x }, { SrcT, DstT, Truncate }) {
-    if (SrcT !== DstT && (SrcT === "string" || DstT === "string"))
+    if (SrcT !== DstT && (SrcT === "string" || DstT === "string" || isHandle(DstT))) {
       throw unimplemented(`cannot cast ${SrcT} to ${DstT}.`);
-    if (Truncate) throw unimplemented("Truncate is not supported.");
-    return x.cast(DstT);
+    }
+    return (Truncate ? truncateFor(DstT, x) : x).cast(DstT);
   },
   gradient: {
     saves: [],

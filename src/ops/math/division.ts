@@ -84,7 +84,7 @@ const reciprocalGrad = {
   lower: ({ y, dy }: { y: Value; dy: Value }): Value => dy.neg().mul(conjugate(y).square()),
   gradient: {
     saves: ["y", "dy"],
-    y: (upstream: Tensor, { y, dy }: { y: Tensor; dy: Tensor }): Tensor => mul(mul(upstream, -2), conj(mul(dy, y))),
+    y: (upstream: Tensor, { y, dy }: { y: Tensor; dy: Tensor }): Tensor => mul(mul(dy, -2), conj(mul(upstream, y))),
     dy: (upstream: Tensor, { y }: { y: Tensor }): Tensor => ReciprocalGrad({ y: conj(y), dy: upstream }),
   },
 } as const;

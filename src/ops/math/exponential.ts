@@ -112,7 +112,7 @@ export const RsqrtGrad = defineOp("RsqrtGrad", {
   },
   gradient: {
     saves: ["y", "dy"],
-    y: (upstream, { y, dy }) => mul(mul(upstream, -1.5), conj(mul(dy, Square({ x: y })))),
+    y: (upstream, { y, dy }) => mul(mul(dy, -1.5), conj(mul(upstream, Square({ x: y })))),
     dy: (upstream, { y }) => RsqrtGrad({ y: conj(y), dy: upstream }),
   },
 });

@@ -4,12 +4,11 @@ import { concat, matmul } from "../../compiler/builders.ts";
 import type { Value } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
 import { indexTypes, inexactTypes, isHalf, realTypes, signedTypes, unsignedTypes } from "../../core/dtypes.ts";
-import { invalidArgument } from "../../core/errors.ts";
+import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
 import {
   broadcastShapes,
   dimsCompatible,
   formatShape,
-  mergeDims,
   mergeShapes,
   type PartialShape,
   type Shape,
@@ -154,7 +153,10 @@ export const Cross = defineOp("Cross", {
   attrs: { T: attr.type(realTypes) },
   shape({ a, b }) {
     const shape = withRankAtLeast(mergeShapes(a.shape, b.shape, "a and b"), 1, "a");
-    return shape?.with(-1, mergeDims(shape[shape.length - 1], 3, "the last size of a and a vector's length")) ?? null;
+    if (shape && !dimsCompatible(shape[shape.length - 1], 3)) {
+      throw failedPrecondition(`a and b must hold vectors of 3 elements, but have shape ${formatShape(shape)}.`);
+    }
+    return shape?.with(-1, 3) ?? null;
   },
   lower({ a, b }) {
     const axis = a.rank - 1;

@@ -4,6 +4,7 @@ import { checked } from "../../compiler/builders.ts";
 import { select, type Value } from "../../compiler/value.ts";
 import { isInteger } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { withSignOf } from "./formulas.ts";
 
 /** An integer divisor fails the run if it has a zero. */
 function checkedDivisor(y: Value): Value {
@@ -16,9 +17,46 @@ function checkedDivisor(y: Value): Value {
 /** Integers round towards zero. */
 export const quotient = (x: Value, y: Value): Value => x.div(checkedDivisor(y));
 
+const FRACTION_BITS = 23;
+
+/** A positive float32 as `mantissa * 2 ** (exponent - 150)`, with both parts int32. */
+function decompose(x: Value): { mantissa: Value; exponent: Value } {
+  const bits = x.bitcast("int32");
+  const exponent = bits.combine("shr", FRACTION_BITS).max(1);
+  return { mantissa: bits.sub(exponent.sub(1).combine("shl", FRACTION_BITS)), exponent };
+}
+
+/** `factor * 2 ** shift` modulo `modulus`, by repeated squaring. The shift has 8 bits, and the others 24. */
+function shiftedModulo(factor: Value, shift: Value, modulus: Value): Value {
+  const float = (x: Value): Value => x.cast("float32");
+  const inverse = float(modulus).reciprocal();
+  const nearestMultiple = (estimate: Value): Value => estimate.mul(inverse).apply("round").cast("int32").mul(modulus);
+  const reduce = (x: Value): Value => x.sub(nearestMultiple(float(x)));
+  // The product and the multiple both wrap, but their difference is small, and so is exact.
+  const multiply = (a: Value, b: Value): Value => reduce(a.mul(b).sub(nearestMultiple(float(a).mul(float(b)))));
+
+  let power = reduce(shift.like(1).combine("shl", shift.combine("shr", 4)));
+  for (const bit of [3, 2, 1, 0]) power = multiply(power, power.combine("shl", shift.combine("shr", bit).and(1)));
+  const rest = multiply(power, factor);
+  return select(rest.lt(0), rest.add(modulus), rest);
+}
+
+/** C's `fmodf` in vector code. It is exact, which `x - trunc(x / y) * y` is not: that gives 0 for 1 modulo 0.1. */
+function float32Remainder(x: Value, y: Value): Value {
+  const [dividend, divisor] = [decompose(x.abs()), decompose(y.abs())];
+  const rest = shiftedModulo(dividend.mantissa, dividend.exponent.sub(divisor.exponent).max(0), divisor.mantissa);
+  const scale = divisor.exponent.combine("shl", FRACTION_BITS).bitcast("float32");
+  const magnitude = rest
+    .cast("float32")
+    .mul(2 ** -FRACTION_BITS)
+    .mul(scale);
+  const isDefined = x.abs().lt(Number.POSITIVE_INFINITY).and(y.abs().gt(0));
+  return select(x.abs().lt(y.abs()), x, select(isDefined, withSignOf(x, magnitude), Number.NaN));
+}
+
 /** Has the sign of `x`. */
 export function remainder(x: Value, y: Value): Value {
-  return x.combine("rem", checkedDivisor(y));
+  return x.dtype === "float32" ? float32Remainder(x, y) : x.combine("rem", checkedDivisor(y));
 }
 
 /** Where rounding a quotient towards zero, which left `rest`, rounded it up. */

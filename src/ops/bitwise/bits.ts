@@ -1,0 +1,34 @@
+// Ops on the bits of integers.
+
+import type { Value } from "../../compiler/value.ts";
+import { dtypes, integerTypes } from "../../core/dtypes.ts";
+import { defineOp } from "../define.ts";
+import { binary, unary } from "../math/elementwise.ts";
+
+const ofOne = { ...unary(integerTypes), gradient: null } as const;
+const ofTwo = { ...binary(integerTypes), gradient: null } as const;
+
+export const BitwiseAnd = defineOp("BitwiseAnd", { ...ofTwo, lower: ({ x, y }) => x.and(y) });
+export const BitwiseOr = defineOp("BitwiseOr", { ...ofTwo, lower: ({ x, y }) => x.or(y) });
+export const BitwiseXor = defineOp("BitwiseXor", { ...ofTwo, lower: ({ x, y }) => x.combine("xor", y) });
+export const Invert = defineOp("Invert", { ...ofOne, lower: ({ x }) => x.not() });
+
+/** TensorFlow clamps a shift into the width of the dtype. */
+const clampShift = (count: Value): Value => count.max(0).min(8 * dtypes[count.dtype].bytes - 1);
+
+export const LeftShift = defineOp("LeftShift", { ...ofTwo, lower: ({ x, y }) => x.combine("shl", clampShift(y)) });
+export const RightShift = defineOp("RightShift", { ...ofTwo, lower: ({ x, y }) => x.combine("shr", clampShift(y)) });
+
+/** Adds each group of `width` bits to its neighbour. The mask picks every other group. */
+const addNeighbours = (bits: Value, width: number, mask: number): Value =>
+  bits.and(mask).add(bits.combine("shr", width).and(mask));
+
+export const PopulationCount = defineOp("PopulationCount", {
+  ...ofOne,
+  outputs: { y: "uint8" },
+  lower({ x }) {
+    const bytes = x.bitcast("uint8").reshape([x.size, dtypes[x.dtype].bytes]).cast("int32");
+    const counts = addNeighbours(addNeighbours(addNeighbours(bytes, 1, 0x55), 2, 0x33), 4, 0x0f);
+    return counts.sum([1]).reshape(x.shape).cast("uint8");
+  },
+});
