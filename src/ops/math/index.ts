@@ -10,4 +10,5 @@ import "./products.ts";
 import "./rounding.ts";
 import "./selection.ts";
 import "./sequences.ts";
+import "./special.ts";
 import "./trigonometry.ts";
