@@ -1,1 +1,1 @@
-export {};
+import "./einsum.ts";

@@ -1,1 +1,2 @@
-export {};
+import "./fake.ts";
+import "./round-trip.ts";
