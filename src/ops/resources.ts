@@ -1,8 +1,28 @@
-import { invalidArgument } from "../core/errors.ts";
+import { invalidArgument, StatusError } from "../core/errors.ts";
+import { readLocalFile } from "./local-files.node.ts";
+
+export type FileReader = (path: string) => Uint8Array;
 
 /** The named state of one session or loaded model, or of eager calls: variables, tables and random generators. */
 export class Resources {
   readonly #named = new Map<string, object>();
+  readonly #reader: FileReader | undefined;
+
+  /** A graph may be untrusted, so its ops can read only the files that `reader` serves: by default, none. */
+  constructor(reader?: FileReader) {
+    this.#reader = reader;
+  }
+
+  /** The only way in which an op reaches a file. */
+  readFile(path: string): Uint8Array {
+    if (!this.#reader) {
+      throw new StatusError(
+        "PERMISSION_DENIED",
+        `this graph may not read files, but asked for ${JSON.stringify(path)}.`,
+      );
+    }
+    return this.#reader(path);
+  }
 
   findOrCreate<T extends object>(
     container: string,
@@ -18,4 +38,4 @@ export class Resources {
   }
 }
 
-export const eagerResources = new Resources();
+export const eagerResources = new Resources(readLocalFile);

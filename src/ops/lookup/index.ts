@@ -1,1 +1,2 @@
-export {};
+import "./access.ts";
+import "./creation.ts";

@@ -1,1 +1,9 @@
-export {};
+import "./conversions.ts";
+import "./edit-distance.ts";
+import "./format.ts";
+import "./hashes.ts";
+import "./joins.ts";
+import "./regex.ts";
+import "./splits.ts";
+import "./text.ts";
+import "./unicode.ts";

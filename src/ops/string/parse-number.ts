@@ -1,0 +1,51 @@
+// Text to numbers, by TensorFlow's rules. This file imports no op.
+
+import { describeValue } from "../../core/create.ts";
+import { type DType, integerRange, isBig, isFloat } from "../../core/dtypes.ts";
+import { blank } from "../../core/elements.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import type { Shape } from "../../core/shape.ts";
+import type { HostTensor } from "../../core/tensor.ts";
+import { decodeText } from "../../core/text.ts";
+import { strip, toBinary } from "./bytes.ts";
+
+const DECIMAL = /^(?=\.?\d)\d*(?:\.\d*)?(?:e[+-]?\d+)?$/;
+const HEXADECIMAL = /^0x(?=\.?[\da-f])([\da-f]*)(?:\.([\da-f]*))?(?:p([+-]?\d+))?$/;
+
+function parseMagnitude(text: string): number | undefined {
+  if (DECIMAL.test(text)) return Number(text);
+  if (text === "inf" || text === "infinity") return Number.POSITIVE_INFINITY;
+  if (/^nan(\(\w*\))?$/.test(text)) return Number.NaN;
+  const [matched, whole, fraction = "", power = "0"] = HEXADECIMAL.exec(text) ?? [];
+  if (!matched) return undefined;
+  const significand = Number(`0x${whole}${fraction}`);
+  // In two steps, since the power alone may be out of range where the product is not.
+  const twos = Number(power) - 4 * fraction.length;
+  return significand && significand * 2 ** Math.floor(twos / 2) * 2 ** Math.ceil(twos / 2);
+}
+
+function parseFloating(text: string): number | undefined {
+  const magnitude = parseMagnitude(text.replace(/^[+-]/, "").toLowerCase());
+  return magnitude !== undefined && text.startsWith("-") ? -magnitude : magnitude;
+}
+
+function parseInteger(text: string, [low, high]: readonly [bigint, bigint]): bigint | undefined {
+  // No 64-bit integer has more than 20 digits.
+  if (!/^[+-]?0*\d{1,20}$/.test(text) || (low === 0n && text.startsWith("-"))) return undefined;
+  const value = BigInt(text);
+  return value >= low && value <= high ? value : undefined;
+}
+
+/** A tensor of the float32, float64 or integer values that the strings spell. White space around one is allowed. */
+export function parseNumbers(texts: readonly Uint8Array[], dtype: DType, shape: Shape): HostTensor {
+  const result = blank(dtype, shape);
+  const slots = result.storage as unknown as (number | bigint)[];
+  const range = isFloat(dtype) ? undefined : integerRange(dtype);
+  for (const [i, bytes] of texts.entries()) {
+    const text = toBinary(strip(bytes));
+    const value = range ? parseInteger(text, range) : parseFloating(text);
+    if (value === undefined) throw invalidArgument(`${describeValue(decodeText(bytes))} is not a valid ${dtype}.`);
+    slots[i] = isBig(dtype) ? value : Number(value);
+  }
+  return result;
+}
