@@ -5,3 +5,4 @@ export * from "./comparison.ts";
 export * from "./complex.ts";
 export * from "./elementary.ts";
 export * from "./matmul.ts";
+export * from "./special.ts";

@@ -12,7 +12,8 @@ function truncateFor(to: DType, x: Value): Value {
   const kept = FRACTION_BITS[realPartOf(to)];
   if (!kept || (from !== "float32" && from !== "float64")) return x;
   const dropped = (FRACTION_BITS[from] as number) - kept;
-  if (dropped <= 0) return x;
+  // From float64 to bfloat16, TensorFlow rounds to the nearest even when it is asked to truncate.
+  if (dropped <= 0 || (from === "float64" && to === "bfloat16")) return x;
   const parts = x.bitcast(from);
   const cleared = parts
     .bitcast(from === "float32" ? "int32" : "int64")

@@ -2,11 +2,12 @@
 
 import { select, type Value } from "../../compiler/value.ts";
 import {
+  type DType,
   floatTypes,
   indexTypes,
   inexactTypes,
-  isComplex,
   isFloat,
+  isInteger,
   numericTypes,
   realTypes,
   signedTypes,
@@ -17,18 +18,21 @@ import { defineOp } from "../define.ts";
 import { Square } from "./arithmetic.ts";
 import { indicatorOfNonzero } from "./comparison.ts";
 import { binary, gradientFromResult, unary } from "./elementwise.ts";
-import { conjugate } from "./formulas.ts";
+import { conjugate, flowingBack } from "./formulas.ts";
 import { floorQuotient, floorRemainder, quotient, remainder } from "./quotients.ts";
+
+/** 16-bit floats arrive widened, but their quotient is narrowed before it is made whole. */
+const floatQuotient = (x: Value, y: Value, dtype: DType): Value => x.div(y).cast(dtype).cast(x.dtype);
 
 export const FloorDiv = defineOp("FloorDiv", {
   ...binary(numericTypes),
-  lower: ({ x, y }, { T }) => (isComplex(T) ? undefined : floorQuotient(x, y)),
+  lower: ({ x, y }, { T }) => (isInteger(T) ? floorQuotient(x, y) : floatQuotient(x, y, T).apply("floor")),
   gradient: null,
 });
 
 export const TruncateDiv = defineOp("TruncateDiv", {
   ...binary(numericTypes),
-  lower: ({ x, y }, { T }) => (isFloat(T) ? x.div(y).apply("trunc") : quotient(x, y)),
+  lower: ({ x, y }, { T }) => (isFloat(T) ? floatQuotient(x, y, T).apply("trunc") : quotient(x, y)),
   gradient: null,
 });
 
@@ -81,7 +85,7 @@ const reciprocal = {
 
 const reciprocalGrad = {
   ...gradientFromResult,
-  lower: ({ y, dy }: { y: Value; dy: Value }): Value => dy.neg().mul(conjugate(y).square()),
+  lower: ({ y, dy }: { y: Value; dy: Value }): Value => flowingBack(dy, dy.neg().mul(conjugate(y).square())),
   gradient: {
     saves: ["y", "dy"],
     y: (upstream: Tensor, { y, dy }: { y: Tensor; dy: Tensor }): Tensor => mul(mul(dy, -2), conj(mul(upstream, y))),

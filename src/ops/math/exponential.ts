@@ -11,7 +11,7 @@ import { Square } from "./arithmetic.ts";
 import { Greater, indicatorOfNonzero, NotEqual } from "./comparison.ts";
 import { Xdivy } from "./division.ts";
 import { binary, gradientFromResult, unary } from "./elementwise.ts";
-import { conjugate, power, rsqrt, sigmoid } from "./formulas.ts";
+import { conjugate, flowingBack, power, rsqrt, sigmoid } from "./formulas.ts";
 import { SelectV2 } from "./selection.ts";
 
 export const Exp = defineOp("Exp", {
@@ -90,7 +90,7 @@ export const Sqrt = defineOp("Sqrt", {
 
 export const SqrtGrad = defineOp("SqrtGrad", {
   ...gradientFromResult,
-  lower: ({ y, dy }) => dy.mul(0.5).div(conjugate(y)),
+  lower: ({ y, dy }) => flowingBack(dy, dy.mul(0.5).div(conjugate(y))),
   gradient: {
     saves: ["y", "z"],
     y: (upstream, { y, z }) => mul(neg(conj(div(upstream, y))), z),
@@ -108,7 +108,7 @@ export const RsqrtGrad = defineOp("RsqrtGrad", {
   ...gradientFromResult,
   lower({ y, dy }) {
     const root = conjugate(y);
-    return dy.mul(root).mul(root.square()).mul(-0.5);
+    return flowingBack(dy, dy.mul(root).mul(root.square()).mul(-0.5));
   },
   gradient: {
     saves: ["y", "dy"],

@@ -33,6 +33,9 @@ export const sigmoid = (x: Value): Value => x.neg().exp().add(1).reciprocal();
 /** `log(1 + exp(x))`, without overflow. */
 export const softplus = (x: Value): Value => x.max(0).add(x.abs().neg().exp().apply("log1p"));
 
+/** `gradient`, but zero wherever the upstream gradient `dy` is, even at a point where the slope is infinite. */
+export const flowingBack = (dy: Value, gradient: Value): Value => select(dy.eq(0), 0, gradient);
+
 /** The one number that fills a real value, if that is known before the program runs. */
 function uniformConstant(value: Value): number | undefined {
   const { primitive, sources } = value;

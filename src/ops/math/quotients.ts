@@ -62,9 +62,9 @@ export function remainder(x: Value, y: Value): Value {
 /** Where rounding a quotient towards zero, which left `rest`, rounded it up. */
 const wasRoundedUp = (rest: Value, y: Value): Value => rest.ne(0).and(rest.lt(0).ne(y.lt(0)));
 
+/** For integers. */
 export function floorQuotient(x: Value, y: Value): Value {
   const truncated = quotient(x, y);
-  if (!isInteger(x.dtype)) return truncated.apply("floor");
   return select(wasRoundedUp(x.sub(truncated.mul(y)), y), truncated.sub(1), truncated);
 }
 

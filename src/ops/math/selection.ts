@@ -1,8 +1,8 @@
 // Ops that take each element from one of their inputs.
 
-import { select } from "../../compiler/value.ts";
+import { select, type Value } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
-import { isComplex, numericOrQuantizedTypes, realTypes } from "../../core/dtypes.ts";
+import { isComplex, numericOrQuantizedTypes, realPartOf, realTypes } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import {
   broadcastShapes,
@@ -82,6 +82,12 @@ export const Minimum = defineOp("Minimum", {
   },
 });
 
+/** Selects, because a limit that is NaN has no effect. */
+function clip(x: Value, low: Value, high: Value): Value {
+  const capped = select(x.gt(high), high, x);
+  return select(capped.lt(low), low, capped);
+}
+
 export const ClipByValue = defineOp("ClipByValue", {
   inputs: { t: "T", clip_value_min: "T", clip_value_max: "T" },
   outputs: { output: "T" },
@@ -95,8 +101,11 @@ export const ClipByValue = defineOp("ClipByValue", {
     }
     return t.shape;
   },
-  lower: ({ t, clip_value_min, clip_value_max }, { T }) =>
-    isComplex(T) ? undefined : t.min(clip_value_max).max(clip_value_min),
+  lower({ t, clip_value_min, clip_value_max }, { T }) {
+    if (!isComplex(T)) return clip(t, clip_value_min, clip_value_max);
+    const partsOf = (z: Value): Value => z.bitcast(realPartOf(T));
+    return clip(partsOf(t), partsOf(clip_value_min), partsOf(clip_value_max)).bitcast(T);
+  },
   gradient: {
     saves: ["t", "clip_value_min", "clip_value_max"],
     t: (upstream, { t, clip_value_min, clip_value_max }) =>

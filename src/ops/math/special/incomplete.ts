@@ -69,6 +69,7 @@ export function splitGamma(a: number, x: number): GammaSplit {
     return { lower: x === 0 ? 0 : Number.NaN, upper: Number.NaN, slope: x === 0 ? 0 : Number.NaN };
   if (x === 0) return { lower: 0, upper: 1, slope: 0 };
   if (x === Number.POSITIVE_INFINITY) return { lower: 1, upper: 0, slope: 0 };
+  if (a === Number.POSITIVE_INFINITY) return { lower: 0, upper: 1, slope: 0 };
   if (a > NORMAL_FROM) return splitByNormal(a, x);
   return x < a + 1 ? splitBySeries(a, x) : splitByFraction(a, x);
 }

@@ -32,7 +32,7 @@ const dilogarithm = (x: number): number => x * sumSeries((k) => x * (k / (k + 1)
 /** Spence's integral: the dilogarithm of `1 - x`. */
 export function spence(x: number): number {
   if (x === 0) return Math.PI ** 2 / 6;
-  if (!(x > 0)) return Number.NaN;
+  if (x < 0 || !Number.isFinite(x)) return Number.NaN;
   if (x > 1.5) return -spence(1 / x) - Math.log(x) ** 2 / 2;
   return x < 0.5 ? Math.PI ** 2 / 6 - Math.log(x) * Math.log1p(-x) - dilogarithm(x) : dilogarithm(1 - x);
 }
