@@ -1,5 +1,6 @@
 // Complex numbers and their parts. Real tensors count as complex ones with no imaginary part.
 
+import type { Values } from "../../core/create.ts";
 import {
   type DType,
   type InexactDType,
@@ -14,7 +15,7 @@ import { Abs } from "../../ops/math/arithmetic.ts";
 import { Less } from "../../ops/math/comparison.ts";
 import { Angle, ComplexAbs, complexOf, imagOf, realOf } from "../../ops/math/complex.ts";
 import { SelectV2 } from "../../ops/math/selection.ts";
-import type { TensorLike } from "../types.ts";
+import type { TensorLike, UncheckedTensor } from "../types.ts";
 import { unary } from "./elementwise.ts";
 import { operand, operands } from "./operands.ts";
 
@@ -26,11 +27,16 @@ export type ComplexDTypeOf<D extends DType> = D extends "float64" ? "complex128"
 
 /** Complex numbers from their parts, with broadcasting. */
 export function complex<D extends "float32" | "float64" = "float32">(
-  real: TensorLike<D>,
+  real: Tensor<D> | UncheckedTensor,
+  imag: TensorLike<NoInfer<D>>,
+): Tensor<ComplexDTypeOf<D>>;
+export function complex<D extends "float32" | "float64" = "float32">(
+  real: Values<number>,
   imag: TensorLike<D>,
-): Tensor<ComplexDTypeOf<D>> {
+): Tensor<ComplexDTypeOf<D>>;
+export function complex(real: TensorLike, imag: TensorLike): Tensor {
   const parts = operands(real, imag);
-  return complexOf(parts[0], parts[1]) as Tensor<ComplexDTypeOf<D>>;
+  return complexOf(parts[0], parts[1]);
 }
 
 /** The real part. */

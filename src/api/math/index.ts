@@ -5,4 +5,5 @@ export * from "./comparison.ts";
 export * from "./complex.ts";
 export * from "./elementary.ts";
 export * from "./matmul.ts";
+export * from "./range.ts";
 export * from "./special.ts";
