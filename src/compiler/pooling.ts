@@ -3,7 +3,7 @@
 import { fromNumbers } from "../core/elements.ts";
 import { indicesUpTo, type Shape, sizeOf } from "../core/shape.ts";
 import { iota, pad } from "./builders.ts";
-import { constant, identityOf, select, type Value } from "./value.ts";
+import { constant, identityOf, scalar, select, type Value } from "./value.ts";
 import { overInputs, tapAxes, type WindowAxis, windows } from "./windows.ts";
 
 export function maxPool(x: Value, axes: readonly WindowAxis[]): Value {
@@ -13,12 +13,26 @@ export function maxPool(x: Value, axes: readonly WindowAxis[]): Value {
 /** Each tap's row-major number within its window, as `[...taps, 1]`. */
 const tapNumbers = (axes: readonly WindowAxis[]): Value => iota([...axes.map((axis) => axis.taps), 1]);
 
-/** For each output, the number of the first tap that holds the window's largest value, or its first NaN. */
+/** `[batch, ...outputs, channels]` with an axis of size 1 for each axis of taps. */
+const perTap = (value: Value, axes: readonly WindowAxis[]): Value =>
+  value.reshape(value.shape.toSpliced(-1, 0, ...axes.map(() => 1)));
+
+/** For each output, the number of the first tap that holds the window's largest value. With a NaN, it is the first tap. */
 export function winningTaps(x: Value, axes: readonly WindowAxis[], largest = maxPool(x, axes)): Value {
   const patches = windows(x, axes, identityOf("max", x.dtype));
-  const spread = largest.reshape([...largest.shape.slice(0, -1), ...axes.map(() => 1), x.shape[x.rank - 1]]);
   const count = sizeOf(axes.map((axis) => axis.taps));
-  return select(patches.lt(spread), count, tapNumbers(axes)).reduce("min", tapAxes(axes.length));
+  let numbers = tapNumbers(axes);
+  if (axes.some((axis) => axis.padBefore > 0)) {
+    // Padding ties with an input that is the dtype's least value, and must not win by coming first.
+    const ones = scalar(1, "int32").broadcastTo([1, ...axes.map((axis) => axis.input), 1]);
+    numbers = select(windows(ones, axes).eq(1), numbers, count);
+  }
+  return select(patches.lt(perTap(largest, axes)), count, numbers).reduce("min", tapAxes(axes.length));
+}
+
+/** For each window of `x`, the value at its winning tap. */
+export function takeFromWinners(x: Value, winners: Value, axes: readonly WindowAxis[]): Value {
+  return select(perTap(winners, axes).eq(tapNumbers(axes)), windows(x, axes), 0).sum(tapAxes(axes.length));
 }
 
 /** Sends each upstream value to the input at its window's winning tap. */
