@@ -106,7 +106,10 @@ export const LeakyReluGrad = defineOp("LeakyReluGrad", {
 });
 
 /** The slopes of Elu and Selu rise one for one with an output that is negative, and are constant elsewhere. */
-function exponentialCurvature(upstream: Tensor, { gradients, outputs }: Record<"gradients" | "outputs", Tensor>): Tensor {
+function exponentialCurvature(
+  upstream: Tensor,
+  { gradients, outputs }: Record<"gradients" | "outputs", Tensor>,
+): Tensor {
   return ReluGrad({ gradients: mul(upstream, gradients), features: neg(outputs) });
 }
 

@@ -37,7 +37,10 @@ export const AvgPool = defineOp("AvgPool", {
   attrs: { ...pool2DAttrs, T: attr.type(floatTypes) },
   shape: ({ value }, attrs) => pooledShape(value.shape, 4, attrs),
   lower: ({ value }, attrs) => averages(value, attrs),
-  gradient: { saves: [], value: (grad, { value }, attrs) => AvgPoolGrad({ orig_input_shape: shapeOf(value), grad }, attrs) },
+  gradient: {
+    saves: [],
+    value: (grad, { value }, attrs) => AvgPoolGrad({ orig_input_shape: shapeOf(value), grad }, attrs),
+  },
 });
 
 export const AvgPoolGrad = defineOp("AvgPoolGrad", {
@@ -52,7 +55,10 @@ export const AvgPool3D = defineOp("AvgPool3D", {
   attrs: { ...pool3DAttrs, T: attr.type(floatTypes) },
   shape: ({ input }, attrs) => pooledShape(input.shape, 5, attrs),
   lower: ({ input }, attrs) => averages(input, attrs),
-  gradient: { saves: [], input: (grad, { input }, attrs) => AvgPool3DGrad({ orig_input_shape: shapeOf(input), grad }, attrs) },
+  gradient: {
+    saves: [],
+    input: (grad, { input }, attrs) => AvgPool3DGrad({ orig_input_shape: shapeOf(input), grad }, attrs),
+  },
 });
 
 export const AvgPool3DGrad = defineOp("AvgPool3DGrad", {

@@ -51,7 +51,8 @@ export const BiasAddGrad = defineOp("BiasAddGrad", {
     const shape = withRankAtLeast(out_backprop.shape, 2, "out_backprop");
     return [shape ? shape[channelAxis(shape.length, data_format)] : UNKNOWN];
   },
-  lower: ({ out_backprop: x }, { data_format }) => x.sum(indicesUpTo(x.rank).toSpliced(channelAxis(x.rank, data_format), 1)),
+  lower: ({ out_backprop: x }, { data_format }) =>
+    x.sum(indicesUpTo(x.rank).toSpliced(channelAxis(x.rank, data_format), 1)),
   gradient: {
     saves: [],
     out_backprop: (bias, { out_backprop }, attrs) => BiasAdd({ value: zerosLike(out_backprop), bias }, attrs),

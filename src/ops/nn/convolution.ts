@@ -74,7 +74,8 @@ function convolutionOps(rank: number, layout: FilterLayout) {
   function outputShape(input: PartialShape, givenFilter: PartialShape, attrs: WindowAttrs): Shape {
     const { batch, channels } = imageSizes(input, rank, attrs.data_format, "the input");
     const filter = withRank(givenFilter, rank, "the filter");
-    if (filter.includes(0)) throw invalidArgument(`the filter must not be empty, but has shape ${formatShape(filter)}.`);
+    if (filter.includes(0))
+      throw invalidArgument(`the filter must not be empty, but has shape ${formatShape(filter)}.`);
     const spatial = outputSizes(axesOf(input, filter, attrs));
     return imageShape({ batch, spatial, channels: layout.outputChannels(channels, filter) }, attrs.data_format);
   }

@@ -69,7 +69,10 @@ export function spatialEntries(list: readonly number[], rank: number, format: st
 }
 
 /** The given amounts before and after each spatial axis. They are zero unless padding is EXPLICIT. */
-function explicitPaddings({ padding, explicit_paddings: list = [], data_format }: WindowAttrs, rank: number): number[][] {
+function explicitPaddings(
+  { padding, explicit_paddings: list = [], data_format }: WindowAttrs,
+  rank: number,
+): number[][] {
   const length = padding === "EXPLICIT" ? 2 * rank : 0;
   if (list.length !== length || list.some((amount) => amount < 0)) {
     throw invalidArgument(

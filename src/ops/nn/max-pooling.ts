@@ -104,7 +104,10 @@ export const MaxPool = defineOp("MaxPool", {
   gradient: {
     saves: ["input", "output"],
     input: (grad, { input, output }, attrs) =>
-      MaxPoolGrad({ orig_input: input, orig_output: output, grad }, { ...attrs, data_format: plainFormat(attrs.data_format) }),
+      MaxPoolGrad(
+        { orig_input: input, orig_output: output, grad },
+        { ...attrs, data_format: plainFormat(attrs.data_format) },
+      ),
   },
 });
 

@@ -38,7 +38,11 @@ export const pool3DAttrs = {
 function trimmed(axis: WindowAxis): WindowAxis {
   if (axis.output <= 0 || axis.input === 0) return axis;
   const unused = Math.max(0, axis.padBefore - (axis.output - 1) * axis.stride);
-  return { ...axis, taps: Math.min(axis.taps, axis.padBefore + axis.input) - unused, padBefore: axis.padBefore - unused };
+  return {
+    ...axis,
+    taps: Math.min(axis.taps, axis.padBefore + axis.input) - unused,
+    padBefore: axis.padBefore - unused,
+  };
 }
 
 export function poolAxes(input: PartialShape, rank: number, attrs: PoolAttrs): WindowAxis[] {

@@ -89,7 +89,9 @@ export const SparseSoftmaxCrossEntropyWithLogits = defineOp("SparseSoftmaxCrossE
   },
   lower({ features, labels }) {
     const classes = features.shape[1];
-    const isLabel = checkedIndices(labels, classes, "labels").expandDims(1).eq(iota([classes]));
+    const isLabel = checkedIndices(labels, classes, "labels")
+      .expandDims(1)
+      .eq(iota([classes]));
     const { probabilities, logProbabilities } = normalized(features);
     return {
       loss: select(isLabel, logProbabilities.neg(), 0).sum([1]),
