@@ -1,0 +1,55 @@
+// The arguments that place a window, and how they become an op's attributes.
+
+import { invalidArgument } from "../../core/errors.ts";
+
+/** `"SAME"` pads so that a stride of 1 keeps the size; `"VALID"` does not pad. */
+export type Padding = "SAME" | "VALID";
+
+/** The amounts before and after every axis of the input, in its order. Batch and channels take `[0, 0]`. */
+export type ExplicitPadding = readonly (readonly [number, number])[];
+
+/** Sizes, strides or dilations: one for all spatial axes, one for each of them, or one for every axis of the input. */
+export type WindowSizes = number | readonly number[];
+
+/** The order of the axes of a batch of sequences: batch (N), width (W) and channels (C). */
+export type DataFormat1D = "NWC" | "NCW";
+/** The order of the axes of a batch of images: batch (N), height (H), width (W) and channels (C). */
+export type DataFormat2D = "NHWC" | "NCHW";
+/** The order of the axes of a batch of volumes: batch (N), depth (D), height (H), width (W) and channels (C). */
+export type DataFormat3D = "NDHWC" | "NCDHW";
+
+/** The option of every function that must find the channels. */
+export interface LayoutOptions<Format> {
+  /** By default the channels come last. */
+  readonly dataFormat?: Format;
+}
+
+/** The options of convolutions. */
+export interface ConvolutionOptions<Format> extends LayoutOptions<Format> {
+  /** The distance between a filter's taps; 1 by default. */
+  readonly dilations?: WindowSizes;
+}
+
+/** The sizes with an entry for every axis. */
+export function forEveryAxis(
+  sizes: WindowSizes,
+  spatialRank: number,
+  format: string | undefined,
+  name: string,
+): number[] {
+  const given = [sizes].flat();
+  if (given.length === spatialRank + 2) return given;
+  const spatial = given.length === 1 ? new Array<number>(spatialRank).fill(given[0]) : given;
+  if (spatial.length !== spatialRank) {
+    throw invalidArgument(
+      `${name} must have 1, ${spatialRank} or ${spatialRank + 2} entries, but has ${given.length}.`,
+    );
+  }
+  return format?.startsWith("NC") ? [1, 1, ...spatial] : [1, ...spatial, 1];
+}
+
+export function paddingAttrs(padding: Padding | ExplicitPadding) {
+  return Array.isArray(padding)
+    ? ({ padding: "EXPLICIT", explicit_paddings: padding.flat() as number[] } as const)
+    : { padding: padding as Padding };
+}
