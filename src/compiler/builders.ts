@@ -2,7 +2,7 @@
 
 import { type DType, isBig, isFloat } from "../core/dtypes.ts";
 import { blank, fromNumbers, numbersOf } from "../core/elements.ts";
-import { internal, invalidArgument } from "../core/errors.ts";
+import { blame, internal, invalidArgument } from "../core/errors.ts";
 import { broadcastShapes, formatShape, indicesUpTo, type Shape, shapesEqual, sizeOf } from "../core/shape.ts";
 import type { Complex, HostTensor } from "../core/tensor.ts";
 import type { ReduceOp } from "./primitives.ts";
@@ -69,6 +69,18 @@ export function matmul(a: Value, b: Value): Value {
   return contract(left, b.broadcastTo([...batch, ...b.shape.slice(-2)]), batch.length, 1);
 }
 
+let opBeingLowered: string | undefined;
+
+/** Runs an op's lowering. Its checks name the op when they fail, even from inside a segment of many ops. */
+export function loweringOf<T>(op: string, body: () => T): T {
+  opBeingLowered = op;
+  try {
+    return body();
+  } finally {
+    opBeingLowered = undefined;
+  }
+}
+
 /** `value`, unless some element of `bad` is true. Then the run fails with the error made for the first such. */
 export function checked(
   value: Value,
@@ -77,7 +89,9 @@ export function checked(
   fail: (culprit: HostTensor, position: number) => Error,
 ): Value {
   if (bad.size === 0) return value;
-  return make({ kind: "checked", fail }, [value, ...broadcastAll([bad, culprit])], value.dtype, value.shape);
+  const op = opBeingLowered;
+  const named: typeof fail = op ? (...args) => blame(fail(...args), op) as Error : fail;
+  return make({ kind: "checked", fail: named }, [value, ...broadcastAll([bad, culprit])], value.dtype, value.shape);
 }
 
 /** Integer indices as int32, with -1 in place of any that does not fit. */

@@ -1,6 +1,7 @@
 // Turns a definition into a registered op, and runs it eagerly.
 
 import { type Executable, prepare } from "../backends/executable.ts";
+import { loweringOf } from "../compiler/builders.ts";
 import { input, type Value } from "../compiler/value.ts";
 import type { Attrs } from "../core/attrs.ts";
 import { callOp, EAGER, inContext, type Op, registerOp } from "../core/dispatch.ts";
@@ -138,7 +139,9 @@ export class DefinedOp implements Op {
     const widened = operands.map((operand) =>
       movesOnly || operand instanceof HostTensor || !isHalf(operand.dtype) ? operand : operand.cast("float32"),
     );
-    const results = lower(groupByName(this.inputs, attrs, widened), attrs, this.#context(outputs, attrs));
+    const results = loweringOf(this.name, () =>
+      lower(groupByName(this.inputs, attrs, widened), attrs, this.#context(outputs, attrs)),
+    );
     if (results === undefined) return undefined;
     const narrowed = this.flattenResults<Value>(results).map((value, i) =>
       isHalf(outputs[i].dtype) ? value.cast(outputs[i].dtype) : value,
