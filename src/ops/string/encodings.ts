@@ -113,7 +113,7 @@ export function encodeAs(encoding: (typeof outputEncodings)[number], text: strin
   const view = new DataView(new ArrayBuffer(units.length * (isWide ? 4 : 2)));
   for (const [i, unit] of units.entries()) {
     const value = unit.codePointAt(0) as number;
-    if (isWide) view.setUint32(4 * i, isSurrogate(value) ? REPLACEMENT : value);
+    if (isWide) view.setUint32(4 * i, value);
     else view.setUint16(2 * i, value);
   }
   return new Uint8Array(view.buffer);

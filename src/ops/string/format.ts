@@ -40,6 +40,7 @@ function elementWriter(tensor: HostTensor): (index: number) => string {
 function summarizeTensor(tensor: HostTensor, summarize: number): string {
   const { dtype, shape, rank, size } = tensor;
   const edge = summarize < 0 ? size : Math.min(summarize, size);
+  if (rank === 0 && edge === 0) return "...";
   if (isComplex(dtype) || isHandle(dtype)) {
     const marks = new Array(edge).fill("?").join(" ") + (edge < size ? "..." : "");
     return rank > 0 ? `[${marks}]` : marks;

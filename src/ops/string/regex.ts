@@ -10,7 +10,7 @@ import { withRank } from "../../core/shape.ts";
 import type { HostTensor } from "../../core/tensor.ts";
 import { decodeText, encodeText } from "../../core/text.ts";
 import { defineOp } from "../define.ts";
-import { fromBinary, isContinuation, joinBytes, mapStrings, toBinary } from "./bytes.ts";
+import { fromBinary, joinBytes, mapStrings, toBinary } from "./bytes.ts";
 import { decodeUtf8, MALFORMED } from "./encodings.ts";
 import { loadRe2 } from "./re2.node.ts";
 
@@ -36,6 +36,15 @@ function malformedBytes(text: Uint8Array): number[] {
     if (codePoint === MALFORMED) for (let at = start; at < end; at++) offsets.push(at);
   });
   return offsets;
+}
+
+/** A malformed byte counts as a character, and so does the end. */
+function firstCharacterLength(text: Uint8Array): number {
+  let length = 1;
+  decodeUtf8(text, (codePoint, start, end) => {
+    if (start === 0 && codePoint !== MALFORMED) length = end;
+  });
+  return length;
 }
 
 function matchEach(input: HostTensor, pattern: string): HostTensor {
@@ -86,9 +95,7 @@ function replaceEach(input: HostTensor, pattern: string, rewrite: Uint8Array, gl
     for (let match = search(0); match; match = global ? search(copied) : undefined) {
       // An empty match right after another match does not count: go on from the next character.
       if (parts.length > 0 && match.end() === copied) {
-        let next = copied + 1;
-        while (text[copied] >= 0xc0 && isContinuation(text[next])) next++;
-        match = search(next);
+        match = search(copied + firstCharacterLength(text.subarray(copied, copied + 4)));
         if (!match) break;
       }
       parts.push(text.subarray(copied, match.start()));

@@ -40,16 +40,16 @@ function checkReplacement(replacement: number): void {
 }
 
 /** A decoder that deals with malformed input and control characters as the attributes say. */
-function lenientDecoder(encoding: string, attrs: AttrValues<typeof errorAttrs>): Decoder {
+function lenientDecoder(encoding: string, attrs: AttrValues<typeof errorAttrs>, controlsAreErrors = false): Decoder {
   const { errors, replacement_char, replace_control_characters } = attrs;
   checkReplacement(replacement_char);
   const decode = decoderFor(encoding);
   return (bytes, visit) =>
     decode(bytes, (codePoint, start, end) => {
-      if (codePoint === MALFORMED && errors === "strict") {
-        throw invalidArgument(`the input is not valid ${encoding} at byte ${start} of a string.`);
-      }
       const unwanted = codePoint === MALFORMED || (replace_control_characters && codePoint < FIRST_PRINTABLE);
+      if (errors === "strict" && (controlsAreErrors ? unwanted : codePoint === MALFORMED)) {
+        throw invalidArgument(`byte ${start} of a string starts no valid ${encoding} character.`);
+      }
       if (!unwanted || errors !== "ignore") visit(unwanted ? replacement_char : codePoint, start, end);
     });
 }
@@ -102,7 +102,8 @@ export const UnicodeTranscode = defineOp("UnicodeTranscode", {
   attrs: { input_encoding: attr.string(), output_encoding: attr.oneOf(outputEncodings), ...errorAttrs },
   shape: ({ input }) => input.shape,
   kernel({ input }, attrs) {
-    const decode = lenientDecoder(attrs.input_encoding, attrs);
+    // Unlike the decoding ops, strict transcoding refuses a control character that it was asked to replace.
+    const decode = lenientDecoder(attrs.input_encoding, attrs, true);
     return mapStrings(input, (bytes) => {
       let text = "";
       decode(bytes, (codePoint) => {
