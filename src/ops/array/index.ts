@@ -1,3 +1,7 @@
+import "./blocks.ts";
+import "./identities.ts";
 import "./joins.ts";
+import "./pads.ts";
+import "./reorder.ts";
 import "./shapes.ts";
 import "./slices.ts";

@@ -1,7 +1,8 @@
 // Ops that read or change a shape, and leave the order of the elements alone.
 
+import { scalar, zeros } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
-import { indexTypes } from "../../core/dtypes.ts";
+import { indexTypes, numericTypes } from "../../core/dtypes.ts";
 import { fromNumbers, intsOf } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import {
@@ -11,17 +12,20 @@ import {
   indicesUpTo,
   isFullyKnown,
   MAX_RANK,
+  normalizeAxis,
   type PartialShape,
   partialSizeOf,
   shapesEqual,
   sizeOf,
   UNKNOWN,
+  unknownShape,
   withRank,
 } from "../../core/shape.ts";
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
 import { reshape, reshapeLike, sum, unbroadcast } from "../compose.ts";
 import { defineOp } from "../define.ts";
 import { partialInts, shapeFrom } from "../inference.ts";
+import { insertAxis, knownSingle, partsOf } from "./inference.ts";
 
 const orNull = (size: number): number | null => (size === UNKNOWN ? null : size);
 
@@ -32,6 +36,16 @@ export const Shape = defineOp("Shape", {
   shape: ({ input }) => [input.shape?.length ?? UNKNOWN],
   partialValue: ({ input }) => input.shape?.map(orNull),
   kernel: ({ input }, { out_type }) => fromNumbers(out_type, [input.rank], input.shape),
+  gradient: null,
+});
+
+export const ShapeN = defineOp("ShapeN", {
+  inputs: { input: "N * T" },
+  outputs: { output: "N * out_type" },
+  attrs: { N: attr.int(undefined, { minimum: 1 }), T: attr.type(), out_type: attr.type(indexTypes, "int32") },
+  shape: ({ input }) => input.map(({ shape }) => [shape?.length ?? UNKNOWN]),
+  partialValue: ({ input }) => input.map(({ shape }) => shape?.map(orNull)),
+  kernel: ({ input }, { out_type }) => input.map(({ rank, shape }) => fromNumbers(out_type, [rank], shape)),
   gradient: null,
 });
 
@@ -87,7 +101,45 @@ export const Reshape = defineOp("Reshape", {
   constantInputs: ["shape"],
   movesOnly: true,
   lower: ({ tensor }, _, { shapes }) => tensor.reshape(shapes),
+  kernel: ({ tensor }, _, { shapes }) => tensor.withShape(shapes),
   gradient: { saves: [], tensor: (upstream, { tensor }) => reshapeLike(upstream, tensor) },
+});
+
+export const ExpandDims = defineOp("ExpandDims", {
+  inputs: { input: "T", dim: "Tdim" },
+  outputs: { output: "T" },
+  attrs: { T: attr.type(), Tdim: attr.type(indexTypes, "int32") },
+  shape({ input: { shape }, dim }) {
+    const axis = knownSingle(dim, "dim");
+    if (!shape) return null;
+    if (axis === undefined) return unknownShape(shape.length + 1);
+    return insertAxis(shape, normalizeAxis(axis, shape.length + 1, "dim"), 1);
+  },
+  partialValue: ({ input }) => partsOf(input),
+  constantInputs: ["dim"],
+  movesOnly: true,
+  lower: ({ input }, _, { shapes }) => input.reshape(shapes),
+  kernel: ({ input }, _, { shapes }) => input.withShape(shapes),
+  gradient: { saves: [], input: (upstream, { input }) => reshapeLike(upstream, input) },
+});
+
+export const Squeeze = defineOp("Squeeze", {
+  inputs: { input: "T" },
+  outputs: { output: "T" },
+  attrs: { T: attr.type(), squeeze_dims: attr.ints([]) },
+  shape({ input: { shape } }, { squeeze_dims }) {
+    if (!shape) return null;
+    if (squeeze_dims.length === 0) return isFullyKnown(shape) ? shape.filter((size) => size !== 1) : null;
+    const axes = squeeze_dims.map((axis) => normalizeAxis(axis, shape.length, "each of squeeze_dims"));
+    const wide = axes.find((axis) => !dimsCompatible(shape[axis], 1));
+    if (wide !== undefined) throw invalidArgument(`axis ${wide} of ${formatShape(shape)} must have size 1.`);
+    return shape.filter((_, axis) => !axes.includes(axis));
+  },
+  partialValue: ({ input }) => partsOf(input),
+  movesOnly: true,
+  lower: ({ input }, _, { shapes }) => input.reshape(shapes),
+  kernel: ({ input }, _, { shapes }) => input.withShape(shapes),
+  gradient: { saves: [], input: (upstream, { input }) => reshapeLike(upstream, input) },
 });
 
 export const Fill = defineOp("Fill", {
@@ -102,6 +154,27 @@ export const Fill = defineOp("Fill", {
   movesOnly: true,
   lower: ({ value }, _, { shapes }) => value.broadcastTo(shapes),
   gradient: { saves: [], value: (upstream) => sum(reshape(upstream, [-1]), 0) },
+});
+
+export const ZerosLike = defineOp("ZerosLike", {
+  inputs: { x: "T" },
+  outputs: { y: "T" },
+  attrs: { T: attr.type() },
+  shape: ({ x }) => x.shape,
+  content: ({ x }) => x.content,
+  movesOnly: true,
+  lower: ({ x }) => zeros(x.dtype, x.shape),
+  gradient: null,
+});
+
+export const OnesLike = defineOp("OnesLike", {
+  inputs: { x: "T" },
+  outputs: { y: "T" },
+  attrs: { T: attr.type([...numericTypes, "bool"]) },
+  shape: ({ x }) => x.shape,
+  movesOnly: true,
+  lower: ({ x }) => scalar(1, x.dtype).broadcastTo(x.shape),
+  gradient: null,
 });
 
 export const BroadcastTo = defineOp("BroadcastTo", {
@@ -123,12 +196,24 @@ export const BroadcastTo = defineOp("BroadcastTo", {
   gradient: { saves: [], input: (upstream, { input }) => unbroadcast(upstream, input) },
 });
 
+const broadcastOf = ({ s0, s1 }: { s0: TensorInfo; s1: TensorInfo }): PartialShape =>
+  broadcastShapes(shapeFrom(s0, "s0"), shapeFrom(s1, "s1"));
+
+export const BroadcastArgs = defineOp("BroadcastArgs", {
+  inputs: { s0: "T", s1: "T" },
+  outputs: { r0: "T" },
+  attrs: { T: attr.type(indexTypes, "int32") },
+  shape: (inputs) => [broadcastOf(inputs)?.length ?? UNKNOWN],
+  partialValue: (inputs) => broadcastOf(inputs)?.map(orNull),
+  kernel: ({ s0, s1 }, { T }, { shapes }) => fromNumbers(T, shapes, broadcastShapes(intsOf(s0), intsOf(s1))),
+});
+
 export const BroadcastGradientArgs = defineOp("BroadcastGradientArgs", {
   inputs: { s0: "T", s1: "T" },
   outputs: { r0: "T", r1: "T" },
   attrs: { T: attr.type(indexTypes, "int32") },
-  shape({ s0, s1 }) {
-    broadcastShapes(shapeFrom(s0, "s0"), shapeFrom(s1, "s1"));
+  shape(inputs) {
+    broadcastOf(inputs);
     return { r0: [UNKNOWN], r1: [UNKNOWN] };
   },
   kernel({ s0, s1 }, { T }) {

@@ -1,1 +1,3 @@
+import "./positions.ts";
 import "./reduce.ts";
+import "./scans.ts";

@@ -1,34 +1,111 @@
-import { attr } from "../../core/attrs.ts";
-import { indexTypes, numericOrQuantizedTypes } from "../../core/dtypes.ts";
+// Ops that reduce any set of axes to one value.
+
+import { mapComplex } from "../../compiler/builders.ts";
+import type { Value } from "../../compiler/value.ts";
+import { type AttrSpec, attr } from "../../core/attrs.ts";
+import {
+  type DType,
+  indexTypes,
+  isBig,
+  isComplex,
+  isFloat,
+  isInexact,
+  numericOrQuantizedTypes,
+  quantizedTypes,
+  realTypes,
+} from "../../core/dtypes.ts";
 import { intsOf } from "../../core/elements.ts";
-import { invalidArgument } from "../../core/errors.ts";
-import { normalizeAxis, type PartialShape, unknownShape } from "../../core/shape.ts";
-import type { TensorInfo } from "../../core/tensor.ts";
+import { type PartialShape, partialSizeOf, sizeOf, UNKNOWN, unknownShape } from "../../core/shape.ts";
+import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
+import { distinctAxes } from "../array/inference.ts";
 import { defineOp } from "../define.ts";
 import { knownInts } from "../inference.ts";
 
-function reducedAxes(given: readonly number[], rank: number): number[] {
-  const axes = given.map((axis) => normalizeAxis(axis, rank, "each of reduction_indices"));
-  if (new Set(axes).size !== axes.length)
-    throw invalidArgument(`reduction_indices [${given.join(", ")}] repeats an axis.`);
-  return axes;
+interface Inputs<Data, Axes> {
+  readonly input: Data;
+  readonly reduction_indices: Axes;
 }
 
-function reducedShape(shape: PartialShape, indices: TensorInfo, keepDims: boolean): PartialShape {
-  const given = knownInts(indices);
-  if (!shape || !given) return shape && keepDims ? unknownShape(shape.length) : null;
-  const axes = reducedAxes(given, shape.length);
-  return keepDims
+interface Attrs {
+  readonly keep_dims: boolean;
+}
+
+type Reducer = (x: Value, axes: readonly number[], keepDims: boolean) => Value;
+
+function reducedShape(
+  { input: { shape }, reduction_indices }: Inputs<TensorInfo, TensorInfo>,
+  { keep_dims }: Attrs,
+): PartialShape {
+  if (!shape) return null;
+  const given = knownInts(reduction_indices);
+  if (!given) {
+    const count = keep_dims ? 0 : partialSizeOf(reduction_indices.shape);
+    return count === UNKNOWN || count > shape.length ? null : unknownShape(shape.length - count);
+  }
+  const axes = distinctAxes(given, shape.length, "reduction_indices");
+  return keep_dims
     ? shape.map((size, axis) => (axes.includes(axis) ? 1 : size))
     : shape.filter((_, axis) => !axes.includes(axis));
 }
 
+/** All of a reduction's definition but its gradient. */
+function reduction<const Type extends string, A>(type: Type, typeAttrs: A, reduce: Reducer) {
+  return {
+    inputs: { input: type, reduction_indices: "Tidx" },
+    outputs: { output: type },
+    attrs: { keep_dims: attr.bool(false), ...typeAttrs, Tidx: attr.type(indexTypes, "int32") },
+    shape: reducedShape,
+    constantInputs: ["reduction_indices"],
+    lower: ({ input, reduction_indices }: Inputs<Value, HostTensor>, { keep_dims }: Attrs): Value =>
+      reduce(input, distinctAxes(intsOf(reduction_indices), input.rank, "reduction_indices"), keep_dims),
+  } as const;
+}
+
+const numbers: { T: AttrSpec<DType> } = { T: attr.type(numericOrQuantizedTypes) };
+const orderedNumbers: { T: AttrSpec<DType> } = { T: attr.type([...realTypes, ...quantizedTypes]) };
+
+const smallest: Reducer = (x, axes, keepDims) => x.reduce("min", axes, keepDims);
+const largest: Reducer = (x, axes, keepDims) => x.reduce("max", axes, keepDims);
+
+const average: Reducer = (x, axes, keepDims) => {
+  // TensorFlow sums integers in 64 bits, so that a mean does not overflow.
+  const wide = isInexact(x.dtype) || isBig(x.dtype) ? x : x.cast("int64");
+  const count = sizeOf(axes.map((axis) => x.shape[axis]));
+  return wide.sum(axes, keepDims).div(count).cast(x.dtype);
+};
+
+const euclideanNorm: Reducer = (x, axes, keepDims) => {
+  const squares = isComplex(x.dtype)
+    ? mapComplex([x], ({ real, imag }) => real * real + imag * imag, "float64")
+    : x.square();
+  const total = squares.sum(axes, keepDims);
+  return (isFloat(total.dtype) ? total : total.cast("float64")).sqrt().cast(x.dtype);
+};
+
 export const Sum = defineOp("Sum", {
-  inputs: { input: "T", reduction_indices: "Tidx" },
-  outputs: { output: "T" },
-  attrs: { keep_dims: attr.bool(false), T: attr.type(numericOrQuantizedTypes), Tidx: attr.type(indexTypes, "int32") },
-  shape: ({ input, reduction_indices }, { keep_dims }) => reducedShape(input.shape, reduction_indices, keep_dims),
-  constantInputs: ["reduction_indices"],
-  lower: ({ input, reduction_indices }, { keep_dims }) =>
-    input.sum(reducedAxes(intsOf(reduction_indices), input.rank), keep_dims),
+  ...reduction("T", numbers, (x, axes, keepDims) => x.sum(axes, keepDims)),
 });
+
+export const Mean = defineOp("Mean", {
+  ...reduction("T", numbers, average),
+});
+
+export const Prod = defineOp("Prod", {
+  ...reduction("T", numbers, (x, axes, keepDims) => x.reduce("mul", axes, keepDims)),
+});
+
+export const Max = defineOp("Max", {
+  ...reduction("T", orderedNumbers, largest),
+});
+
+export const Min = defineOp("Min", {
+  ...reduction("T", orderedNumbers, smallest),
+});
+
+export const EuclideanNorm = defineOp("EuclideanNorm", {
+  ...reduction("T", numbers, euclideanNorm),
+});
+
+export const All = defineOp("All", reduction("bool", {}, smallest));
+
+export const Any = defineOp("Any", reduction("bool", {}, largest));

@@ -1,0 +1,91 @@
+// Ops that pass their input's bits through unchanged.
+
+import { attr } from "../../core/attrs.ts";
+import { dtypes, numericOrQuantizedTypes } from "../../core/dtypes.ts";
+import { invalidArgument, notFound } from "../../core/errors.ts";
+import { dimsCompatible, formatShape, mergeShapes } from "../../core/shape.ts";
+import type { Tensor, TensorInfo } from "../../core/tensor.ts";
+import { defineOp } from "../define.ts";
+import { insertAxis } from "./inference.ts";
+
+const unchanged = <T>({ input }: { readonly input: T }): T => input;
+
+const passThrough = {
+  inputs: { input: "T" },
+  outputs: { output: "T" },
+  shape: ({ input }: { input: TensorInfo }) => input.shape,
+  partialValue: ({ input }: { input: TensorInfo }) => input.partialValue,
+  content: ({ input }: { input: TensorInfo }) => input.content,
+  movesOnly: true,
+  lower: unchanged,
+  kernel: unchanged,
+} as const;
+
+const passBack = { saves: [], input: <T extends Tensor | readonly Tensor[]>(upstream: T): T => upstream } as const;
+
+export const IdentityN = defineOp("IdentityN", {
+  inputs: { input: "list(T)" },
+  outputs: { output: "list(T)" },
+  attrs: { T: attr.types(undefined, undefined, { minimum: 1 }) },
+  shape: ({ input }) => input.map(({ shape }) => shape),
+  partialValue: ({ input }) => input.map(({ partialValue }) => partialValue),
+  content: ({ input }) => input.map(({ content }) => content),
+  movesOnly: true,
+  lower: unchanged,
+  kernel: unchanged,
+  gradient: passBack,
+});
+
+export const Snapshot = defineOp("Snapshot", { ...passThrough, attrs: { T: attr.type() } });
+
+export const PreventGradient = defineOp("PreventGradient", {
+  ...passThrough,
+  attrs: { T: attr.type(), message: attr.string("") },
+  gradient: {
+    saves: [],
+    input(_upstream, _forward, { message }) {
+      throw notFound(`this gradient is disabled. ${message}`.trim());
+    },
+  },
+});
+
+export const EnsureShape = defineOp("EnsureShape", {
+  ...passThrough,
+  attrs: { shape: attr.shape(), T: attr.type() },
+  shape: ({ input }, { shape }) => mergeShapes(input.shape, shape, "the input and what is expected of it"),
+  gradient: passBack,
+});
+
+export const PlaceholderWithDefault = defineOp("PlaceholderWithDefault", {
+  inputs: { input: "dtype" },
+  outputs: { output: "dtype" },
+  attrs: { dtype: attr.type(), shape: attr.shape() },
+  shape({ input }, { shape }) {
+    mergeShapes(input.shape, shape, "the default and the placeholder");
+    // What is fed in its place need not have the default's shape.
+    return shape;
+  },
+  movesOnly: true,
+  lower: unchanged,
+  kernel: unchanged,
+  gradient: passBack,
+});
+
+export const Bitcast = defineOp("Bitcast", {
+  inputs: { input: "T" },
+  outputs: { output: "type" },
+  attrs: { T: attr.type(numericOrQuantizedTypes), type: attr.type(numericOrQuantizedTypes) },
+  shape({ input: { shape } }, { T, type }) {
+    const [from, to] = [dtypes[T].bytes, dtypes[type].bytes];
+    if (!shape || from === to) return shape;
+    if (from > to) return insertAxis(shape, shape.length, from / to);
+    if (!dimsCompatible(shape.at(-1) ?? 1, to / from)) {
+      throw invalidArgument(
+        `one ${type} takes ${to / from} of ${T}, so that must be the last size of ${formatShape(shape)}.`,
+      );
+    }
+    return shape.slice(0, -1);
+  },
+  movesOnly: true,
+  lower: ({ input }, { type }) => input.bitcast(type),
+});

@@ -1,0 +1,137 @@
+// Ops that surround a tensor with a constant, or with its own mirror image.
+
+import { concat, pad } from "../../compiler/builders.ts";
+import type { Value } from "../../compiler/value.ts";
+import { attr } from "../../core/attrs.ts";
+import { indexTypes } from "../../core/dtypes.ts";
+import { intsOf } from "../../core/elements.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { type PartialShape, UNKNOWN, withRank } from "../../core/shape.ts";
+import type { Tensor, TensorInfo } from "../../core/tensor.ts";
+import { shapeOf } from "../compose.ts";
+import { defineOp } from "../define.ts";
+import { knownInts } from "../inference.ts";
+import { addSizes, type Margins, partialMargins, toMargins } from "./inference.ts";
+import { Unpack } from "./joins.ts";
+import { Slice } from "./slices.ts";
+
+type PadInputs<T> = Readonly<Record<"input" | "paddings", T>>;
+type Resize = (size: number, margins: Margins<number | null>, axis: number) => number;
+
+function resized({ input, paddings }: PadInputs<TensorInfo>, resize: Resize): PartialShape {
+  const margins = partialMargins(paddings, input.shape?.length ?? UNKNOWN, "paddings");
+  return (
+    margins && withRank(input.shape, margins.length, "input").map((size, axis) => resize(size, margins[axis], axis))
+  );
+}
+
+const grow: Resize = (size, margins) => addSizes(size, ...margins);
+
+/** The part of a padded tensor's gradient that lies over the input. */
+function cropLike(upstream: Tensor, { input, paddings }: PadInputs<Tensor>): Tensor {
+  const known = knownInts(paddings.info());
+  const begin = known
+    ? toMargins(known).map(([before]) => before)
+    : Unpack({ value: paddings }, { num: 2, axis: 1 })[0];
+  return Slice({ input: upstream, begin, size: shapeOf(input, paddings.dtype) });
+}
+
+const padAttrs = { T: attr.type(), Tpaddings: attr.type(indexTypes, "int32") };
+
+export const Pad = defineOp("Pad", {
+  inputs: { input: "T", paddings: "Tpaddings" },
+  outputs: { output: "T" },
+  attrs: padAttrs,
+  shape: (inputs) => resized(inputs, grow),
+  constantInputs: ["paddings"],
+  movesOnly: true,
+  lower: ({ input, paddings }) => pad(input, toMargins(intsOf(paddings))),
+  gradient: { saves: ["paddings"], input: cropLike },
+});
+
+export const PadV2 = defineOp("PadV2", {
+  inputs: { input: "T", paddings: "Tpaddings", constant_values: "T" },
+  outputs: { output: "T" },
+  attrs: padAttrs,
+  shape(inputs) {
+    withRank(inputs.constant_values.shape, 0, "constant_values");
+    return resized(inputs, grow);
+  },
+  constantInputs: ["paddings"],
+  movesOnly: true,
+  lower: ({ input, paddings, constant_values }) => pad(input, toMargins(intsOf(paddings)), constant_values),
+  // TensorFlow gives constant_values no gradient.
+  gradient: { saves: ["paddings"], input: cropLike },
+});
+
+type MirrorMode = "REFLECT" | "SYMMETRIC";
+
+const mirrorAttrs = { ...padAttrs, mode: attr.oneOf<MirrorMode>(["REFLECT", "SYMMETRIC"]) };
+
+/** How many elements at each edge the mirror image leaves out. */
+const skippedBy = (mode: MirrorMode): number => (mode === "REFLECT" ? 1 : 0);
+
+function checkMirrored(size: number, margins: Margins<number | null>, axis: number, mode: MirrorMode): void {
+  if (size === UNKNOWN || margins.every((amount) => amount === null || amount <= size - skippedBy(mode))) return;
+  const limit = mode === "REFLECT" ? "less than" : "at most";
+  throw invalidArgument(`${mode} paddings of axis ${axis} must be ${limit} ${size}, but are ${margins.join(" and ")}.`);
+}
+
+function mirrorAxis(x: Value, axis: number, [before, after]: Margins, skipped: number): Value {
+  if (before + after === 0) return x;
+  const head = x.sliceAxis(axis, skipped + before - 1, before, -1);
+  const tail = x.sliceAxis(axis, x.shape[axis] - 1 - skipped, after, -1);
+  return concat([head, x, tail], axis);
+}
+
+/** Adds each margin of an axis to the elements that it mirrors. */
+function foldAxis(x: Value, axis: number, [before, after]: Margins, skipped: number): Value {
+  const size = x.shape[axis] - before - after;
+  const folded = (last: number, count: number, to: number): Value[] => {
+    const around = x.shape.map((_, i): Margins => (i === axis ? [to, size - to - count] : [0, 0]));
+    return count === 0 ? [] : [pad(x.sliceAxis(axis, last, count, -1), around)];
+  };
+  const images = [...folded(before - 1, before, skipped), ...folded(x.shape[axis] - 1, after, size - skipped - after)];
+  return images.reduce((total, image) => total.add(image), x.sliceAxis(axis, before, size));
+}
+
+export const MirrorPad = defineOp("MirrorPad", {
+  inputs: { input: "T", paddings: "Tpaddings" },
+  outputs: { output: "T" },
+  attrs: mirrorAttrs,
+  shape: (inputs, { mode }) =>
+    resized(inputs, (size, margins, axis) => {
+      checkMirrored(size, margins, axis, mode);
+      return grow(size, margins, axis);
+    }),
+  constantInputs: ["paddings"],
+  movesOnly: true,
+  lower: ({ input, paddings }, { mode }) =>
+    toMargins(intsOf(paddings)).reduce((x, margins, axis) => mirrorAxis(x, axis, margins, skippedBy(mode)), input),
+  gradient: {
+    saves: ["paddings"],
+    input: (upstream, { paddings }, { mode }) => MirrorPadGrad({ input: upstream, paddings }, { mode }),
+  },
+});
+
+export const MirrorPadGrad = defineOp("MirrorPadGrad", {
+  inputs: { input: "T", paddings: "Tpaddings" },
+  outputs: { output: "T" },
+  attrs: mirrorAttrs,
+  shape: (inputs, { mode }) =>
+    resized(inputs, (padded, margins, axis) => {
+      const total = addSizes(...margins);
+      if (padded === UNKNOWN || total === UNKNOWN) return UNKNOWN;
+      if (total > padded)
+        throw invalidArgument(`the paddings of axis ${axis} add up to more than its size, ${padded}.`);
+      checkMirrored(padded - total, margins, axis, mode);
+      return padded - total;
+    }),
+  constantInputs: ["paddings"],
+  lower: ({ input, paddings }, { mode }) =>
+    toMargins(intsOf(paddings)).reduce((x, margins, axis) => foldAxis(x, axis, margins, skippedBy(mode)), input),
+  gradient: {
+    saves: ["paddings"],
+    input: (upstream, { paddings }, { mode }) => MirrorPad({ input: upstream, paddings }, { mode }),
+  },
+});
