@@ -53,6 +53,8 @@ export type Primitive =
   | { readonly kind: "reduce"; readonly op: ReduceOp }
   /** `[...batch, ...rows, ...depth]` by `[...batch, ...depth, columns]` gives `[...batch, ...rows, columns]`. */
   | { readonly kind: "contract"; readonly batchRank: number; readonly depthRank: number }
+  /** A contraction as the scheduler tiles it: the second source is `[...batch, depth, panels, columns of a panel]`. */
+  | { readonly kind: "gemm"; readonly batchRank: number; readonly depthRank: number; readonly tileRows: number }
   /** From `[outer, rows, inner]`, the rows at int32 `[outer, count]`, which must be in range. */
   | { readonly kind: "gather" }
   /** `[rows, inner]` with updates `[count, inner]` applied in order at int32 `[count]`; out of range is skipped. */

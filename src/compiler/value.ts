@@ -324,3 +324,17 @@ export function assemble(pieces: readonly Value[], places: readonly View[], shap
   if (used.length === 1 && isContiguous(places[used[0]])) return sources[0].reshape(shape);
   return make({ kind: "assemble", places: used.map((i) => places[i]) }, sources, pieces[0].dtype, shape);
 }
+
+/** A value as a view of another, or of itself. */
+export function peelView(value: Value): { source: Value; view: View } {
+  const { primitive } = value;
+  return primitive.kind === "view"
+    ? { source: value.sources[0], view: primitive.view }
+    : { source: value, view: contiguous(value.shape) };
+}
+
+/** The tensor behind a value that has one constant in every element. */
+export function uniformConstant(value: Value): HostTensor | undefined {
+  const { primitive, size } = peelView(value).source;
+  return primitive.kind === "constant" && size === 1 ? primitive.tensor : undefined;
+}

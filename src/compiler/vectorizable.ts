@@ -1,8 +1,8 @@
 // Which primitives and dtypes vector code can run. Everything else goes to the interpreter.
 
 import { type DType, dtypes } from "../core/dtypes.ts";
-import type { MapOp } from "./primitives.ts";
-import type { Value } from "./value.ts";
+import { hasVectorOp } from "./templates/formula.ts";
+import { uniformConstant, type Value } from "./value.ts";
 import { isContiguous } from "./view.ts";
 
 /** Lanes hold 32 bits. These dtypes can be loaded into them, moved, cast and stored. */
@@ -17,43 +17,6 @@ const LANE_TYPES = new Set<DType>([
   "float16",
   "bfloat16",
 ]);
-
-const COMPARISONS = ["eq", "ne", "lt", "le"] as const;
-const ARITHMETIC = [
-  "neg",
-  "abs",
-  "add",
-  "sub",
-  "mul",
-  "min",
-  "max",
-  "floor",
-  "ceil",
-  "round",
-  "trunc",
-  ...COMPARISONS,
-] as const;
-const LOGIC = ["not", "and", "or", "xor"] as const;
-
-const OPS_BY_TYPE: Partial<Record<DType, ReadonlySet<MapOp>>> = {
-  float32: new Set([
-    ...ARITHMETIC,
-    "div",
-    "sqrt",
-    "exp",
-    "expm1",
-    "log",
-    "log1p",
-    "tanh",
-    "erf",
-    "erfc",
-    "pow",
-    "sin",
-    "cos",
-  ]),
-  int32: new Set([...ARITHMETIC, ...LOGIC, "shl", "shr"]),
-  bool: new Set([...LOGIC, "eq", "ne", "min", "max"]),
-};
 
 /** Whether a view is the whole of its source, in order. */
 export function isAlias({ primitive, size, sources }: Value): boolean {
@@ -74,9 +37,12 @@ export function isVectorizable(value: Value): boolean {
       if (primitive.op === "select" || primitive.op === "cast" || primitive.op === "bitcast") {
         return [value, ...sources].every((operand) => LANE_TYPES.has(operand.dtype));
       }
-      return OPS_BY_TYPE[sources[0].dtype]?.has(primitive.op) ?? false;
+      // WebAssembly shifts all lanes by one count.
+      if (primitive.op === "shl" || primitive.op === "shr")
+        return dtype === "int32" && uniformConstant(sources[1]) !== undefined;
+      return hasVectorOp(primitive.op, sources[0].dtype);
     case "reduce":
-      return OPS_BY_TYPE[dtype]?.has(primitive.op) ?? false;
+      return hasVectorOp(primitive.op, dtype);
     case "contract":
       return dtype === "float32";
     case "scatter":

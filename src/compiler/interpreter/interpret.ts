@@ -6,8 +6,8 @@ import { indicesUpTo, sizeOf } from "../../core/shape.ts";
 import { HostTensor } from "../../core/tensor.ts";
 import { philoxWords } from "../philox.ts";
 import { type Program, type ReduceOp, topologicalOrder } from "../primitives.ts";
-import type { Value } from "../value.ts";
-import { axesOf, collapse, contiguous, isContiguous, positionsOf, type View } from "../view.ts";
+import { peelView, type Value } from "../value.ts";
+import { axesOf, collapse, isContiguous, positionsOf, type View } from "../view.ts";
 import { contractViews } from "./contract.ts";
 import { type Evaluator, fromItems, itemsOf, mapEvaluator, reinterpret, scalarFunction } from "./elementwise.ts";
 
@@ -77,14 +77,6 @@ function scatterEvaluator({ dtype, shape }: Value, op: ReduceOp | "replace"): Ev
     });
 }
 
-/** A value as a view of another, or of itself. */
-export function peelView(value: Value): { source: Value; view: View } {
-  const { primitive } = value;
-  return primitive.kind === "view"
-    ? { source: value.sources[0], view: primitive.view }
-    : { source: value, view: contiguous(value.shape) };
-}
-
 /** The values that a primitive's evaluator is given. */
 function operandsOf(value: Value): readonly Value[] {
   return value.primitive.kind === "contract" ? value.sources.map((source) => peelView(source).source) : value.sources;
@@ -95,6 +87,8 @@ function evaluatorFor(value: Value): Evaluator {
   switch (primitive.kind) {
     case "input":
       throw internal("A program uses an input that it does not declare.");
+    case "gemm":
+      throw internal("A scheduled program cannot be interpreted.");
     case "constant":
       return () => primitive.tensor;
     case "iota":

@@ -1,0 +1,1 @@
+export const readEnvironment = (name: string): string | undefined => process.env[name] || undefined;

@@ -1,0 +1,82 @@
+// What the two CPU back ends share: laying out a run's memory, and taking a plan's steps through the pool.
+
+import { BLOCK_BYTES } from "../compiler/ir/builder.ts";
+import { type Kernel, SCRATCH_BYTES, type Target } from "../compiler/ir/instructions.ts";
+import type { Plan } from "../compiler/schedule/plan.ts";
+import type { DType, TypedArray } from "../core/dtypes.ts";
+import type { RunUnits } from "./threads/crew.ts";
+import { type Connection, Pool } from "./threads/pool.ts";
+
+/** Memory that kernels can reach. It is good until the next call of `reserve`. */
+export interface Workspace {
+  readonly address: number;
+  /** The whole memory that it lies in, and where in that it starts. */
+  readonly words: Uint32Array;
+  readonly byteOffset: number;
+}
+
+export const alignUp = (bytes: number): number => Math.ceil(bytes / BLOCK_BYTES) * BLOCK_BYTES;
+
+/**
+ * A job's numbers are, in order: the addresses of the parameters, of the buffer table and of the first thread's scratch
+ * memory; the size of that; and then what `describe` writes.
+ */
+export const KERNEL_FIELDS = 4;
+
+export abstract class Machine {
+  abstract readonly target: Target;
+  #pool: Pool | undefined;
+
+  protected abstract readonly connection: Connection;
+  protected abstract readonly runUnits: RunUnits;
+
+  /** Writes to the job what a thread needs to find this kernel's code. */
+  protected abstract describe(kernel: Kernel, job: Float64Array): void;
+
+  /** Readies a plan's code. Call it before `reserve`. */
+  load(_plan: Plan): void {}
+
+  abstract reserve(bytes: number): Workspace;
+
+  /** Memory for a result. It need not be zeroed. */
+  abstract allocate(dtype: DType, size: number): TypedArray;
+
+  /** Runs a plan on the storage of each of its buffers. */
+  abstract run(plan: Plan, buffers: readonly TypedArray[], threads: number): void;
+
+  pool(threads: number): Pool {
+    if (this.#pool?.threads !== threads) {
+      this.#pool?.close();
+      this.#pool = new Pool(threads, this.connection, this.runUnits);
+    }
+    return this.#pool;
+  }
+
+  /** How much of the workspace `launch` takes, from its start. */
+  bytesFor({ parameters, buffers, arenaBytes }: Plan, threads: number): number {
+    return threads * SCRATCH_BYTES + alignUp(parameters.byteLength) + alignUp(8 * (buffers.length + 1)) + arenaBytes;
+  }
+
+  /** Runs a plan whose buffers lie at these addresses. */
+  launch(plan: Plan, { address, words, byteOffset }: Workspace, addresses: readonly number[], threads: number): void {
+    const parameters = threads * SCRATCH_BYTES;
+    const table = parameters + alignUp(plan.parameters.byteLength);
+    const arena = table + alignUp(8 * (addresses.length + 1));
+    words.set(plan.parameters, (byteOffset + parameters) / 4);
+    const wordsPerPointer = this.target.pointerBytes / 4;
+    for (let slot = 0, at = (byteOffset + table) / 4; slot <= addresses.length; slot++, at += wordsPerPointer) {
+      const pointer = slot === 0 ? address + arena : addresses[slot - 1];
+      words[at] = pointer;
+      if (wordsPerPointer === 2) words[at + 1] = pointer / 2 ** 32;
+    }
+
+    const pool = this.pool(threads);
+    const { job } = pool;
+    [job[1], job[2], job[3]] = [address + table, address, SCRATCH_BYTES];
+    for (const { kernel, parameterOffset, units, work } of plan.steps) {
+      job[0] = address + parameters + 4 * parameterOffset;
+      this.describe(kernel, job);
+      pool.run(units, work);
+    }
+  }
+}

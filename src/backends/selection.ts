@@ -1,0 +1,83 @@
+// Which back end runs, and on how many threads.
+
+import { invalidArgument, messageOf, unavailable, unimplemented } from "../core/errors.ts";
+import { readEnvironment } from "./environment.node.ts";
+import type { Machine } from "./machine.ts";
+import { MAX_THREADS } from "./threads/crew.ts";
+import { coreCount } from "./threads/workers.node.ts";
+import { WasmMachine } from "./wasm/machine.ts";
+import { X86Machine } from "./x86/machine.ts";
+
+export type BackendName = "x86" | "wasm" | "webgpu";
+export type CpuBackendName = Exclude<BackendName, "webgpu">;
+
+export interface Selection {
+  readonly name: CpuBackendName;
+  readonly machine: Machine;
+  readonly threads: number;
+}
+
+const KINDS = { x86: X86Machine, wasm: WasmMachine };
+const opened = new Map<CpuBackendName, Machine | Error>();
+
+/** The back end, or the error that says why it cannot run here. */
+export function open(name: CpuBackendName): Machine | Error {
+  if (!opened.has(name)) {
+    try {
+      opened.set(name, new KINDS[name]());
+    } catch (cause) {
+      opened.set(name, new Error(messageOf(cause).split("\n")[0], { cause }));
+    }
+  }
+  return opened.get(name) as Machine | Error;
+}
+
+export function checkBackend(name: unknown, source: string): BackendName {
+  if (name === "x86" || name === "wasm" || name === "webgpu") return name;
+  throw invalidArgument(`${source} must be x86, wasm or webgpu, but is ${JSON.stringify(name)}.`);
+}
+
+export function checkThreads(count: unknown, source: string): number {
+  if (Number.isInteger(Number(count)) && Number(count) >= 1 && Number(count) <= MAX_THREADS) return Number(count);
+  throw invalidArgument(`${source} must be a whole number from 1 to ${MAX_THREADS}, but is ${JSON.stringify(count)}.`);
+}
+
+export interface Request {
+  readonly backend?: BackendName;
+  readonly threads?: number;
+}
+
+let request: Request = {};
+let current: Selection | undefined;
+
+export const requested = (): Request => request;
+
+export function changeRequest(change: Request): void {
+  request = { ...request, ...change };
+  current = undefined;
+}
+
+function fromEnvironment<T>(name: string, check: (value: string, source: string) => T): T | undefined {
+  const value = readEnvironment(name);
+  return value === undefined ? undefined : check(value.trim().toLowerCase(), name);
+}
+
+/** The back end that the program or the environment asked for. */
+export const askedBackend = (): BackendName | undefined =>
+  request.backend ?? fromEnvironment("TENSORLOOM_BACKEND", checkBackend);
+
+function choose(): Selection {
+  const threads =
+    request.threads ?? fromEnvironment("TENSORLOOM_THREADS", checkThreads) ?? Math.min(coreCount(), MAX_THREADS);
+  const name = askedBackend() ?? (open("x86") instanceof Error ? "wasm" : "x86");
+  if (name === "webgpu") throw unimplemented("This version has no webgpu back end. Use x86 or wasm.");
+  const machine = open(name);
+  if (machine instanceof Error)
+    throw unavailable(`The ${name} back end cannot start: ${machine.message}.`, { cause: machine.cause });
+  return { name, machine, threads };
+}
+
+export function selection(): Selection {
+  current ??= choose();
+  return current;
+}

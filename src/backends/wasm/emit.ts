@@ -1,0 +1,290 @@
+// A kernel as a WebAssembly module that imports a shared memory and exports one function, `run`.
+
+import {
+  type Address,
+  ARGUMENT_COUNT,
+  type Condition,
+  type Instruction,
+  type IntOperand,
+  type Kernel,
+  type Register,
+} from "../../compiler/ir/instructions.ts";
+import { encodeText } from "../../core/text.ts";
+
+export const MAX_PAGES = 65536;
+
+const [I32, V128, NO_RESULT] = [0x7f, 0x7b, 0x40];
+const OP = {
+  loop: 0x03,
+  if: 0x04,
+  end: 0x0b,
+  branchIf: 0x0d,
+  select: 0x1b,
+  get: 0x20,
+  set: 0x21,
+  load: 0x28,
+  store: 0x36,
+  constant: 0x41,
+};
+const INTEGER = { add: 0x6a, sub: 0x6b, mul: 0x6c, div: 0x6e, rem: 0x70 };
+const COMPARE = { "==": 0x46, "!=": 0x47, "<": 0x48, ">": 0x4a, "<=": 0x4c, ">=": 0x4e };
+
+/** The numbers that follow the SIMD prefix. */
+const SIMD = {
+  load: 0,
+  load16x4: 4,
+  load8Splat: 7,
+  load16Splat: 8,
+  load32Splat: 9,
+  store: 11,
+  constant: 12,
+  shuffle: 13,
+  splat: 17,
+  load32Lane: 86,
+  store8Lane: 88,
+  store16Lane: 89,
+  store32Lane: 90,
+  store64Lane: 91,
+  load32Zero: 92,
+  narrow16: 102,
+  narrow32: 134,
+  extend8: 137,
+  extend16: 169,
+  select: 82,
+  relaxedMultiplyAdd: 0x105,
+  sqrt: 227,
+  ceil: 103,
+  floor: 104,
+  trunc: 105,
+  round: 106,
+  toInt: 248,
+  toFloat: 250,
+  fadd: 228,
+  fsub: 229,
+  fmul: 230,
+  fdiv: 231,
+  fmin: 234,
+  fmax: 235,
+  feq: 65,
+  fne: 66,
+  flt: 67,
+  fle: 69,
+  iadd: 174,
+  isub: 177,
+  imul: 181,
+  imin: 182,
+  imax: 184,
+  ieq: 55,
+  igt: 59,
+  and: 78,
+  or: 80,
+  xor: 81,
+  shl: 171,
+  sar: 172,
+  shr: 173,
+};
+
+function unsigned(value: number): number[] {
+  return value < 128 ? [value] : [(value & 127) | 128, ...unsigned(value >>> 7)];
+}
+
+function signed(value: number): number[] {
+  return value >= -64 && value < 64 ? [value & 127] : [(value & 127) | 128, ...signed(value >> 7)];
+}
+
+const sized = (bytes: readonly number[]): number[] => unsigned(bytes.length).concat(bytes);
+const name = (text: string): number[] => sized([...encodeText(text)]);
+const section = (id: number, bytes: readonly number[]): number[] => [id].concat(sized(bytes));
+
+class Emitter {
+  readonly bytes: number[] = [];
+  readonly #fusesMultiplyAdd: boolean;
+
+  constructor(fusesMultiplyAdd: boolean) {
+    this.#fusesMultiplyAdd = fusesMultiplyAdd;
+  }
+
+  #get(...operands: (Register | IntOperand)[]): void {
+    for (const operand of operands) {
+      if (typeof operand === "number") this.bytes.push(OP.constant, ...signed(operand));
+      else this.bytes.push(OP.get, ...unsigned(operand.id));
+    }
+  }
+
+  #simd(op: keyof typeof SIMD, ...immediates: number[]): void {
+    this.bytes.push(0xfd, ...unsigned(SIMD[op]), ...immediates);
+  }
+
+  /** Pushes the address, and gives the immediates of an access to it. No alignment is promised. */
+  #address({ base, index, offset = 0 }: Address): number[] {
+    this.#get(base);
+    if (index) {
+      this.#get(index);
+      this.bytes.push(INTEGER.add);
+    }
+    return [0, ...unsigned(offset)];
+  }
+
+  #laneAddress(at: Address, stride: Register, lane: number): number[] {
+    const access = this.#address(at);
+    this.#get(stride, lane);
+    this.bytes.push(INTEGER.mul, INTEGER.add);
+    return access;
+  }
+
+  #test({ left, is, right }: Condition): void {
+    this.#get(left, right);
+    this.bytes.push(COMPARE[is]);
+  }
+
+  block(block: readonly Instruction[]): void {
+    for (const instruction of block) {
+      this.#instruction(instruction);
+      if ("to" in instruction) this.bytes.push(OP.set, ...unsigned(instruction.to.id));
+    }
+  }
+
+  #load({ to, at, bytes, spacing }: Extract<Instruction, { op: "load" }>): void {
+    if (typeof spacing === "object") {
+      this.#simd("load32Zero", ...this.#address(at));
+      for (let lane = 1; lane < 4; lane++) {
+        this.bytes.push(OP.set, ...unsigned(to.id));
+        const access = this.#laneAddress(at, spacing, lane);
+        this.#get(to);
+        this.#simd("load32Lane", ...access, lane);
+      }
+      return;
+    }
+    const forms =
+      spacing === "dense"
+        ? ({ 1: "load32Zero", 2: "load16x4", 4: "load" } as const)
+        : ({ 1: "load8Splat", 2: "load16Splat", 4: "load32Splat" } as const);
+    this.#simd(forms[bytes], ...this.#address(at));
+    if (bytes === 1) this.#simd("extend8");
+    if (bytes === 1 || (bytes === 2 && spacing === "single")) this.#simd("extend16");
+  }
+
+  #store({ at, from, bytes, spacing }: Extract<Instruction, { op: "store" }>): void {
+    if (typeof spacing === "object") {
+      for (let lane = 0; lane < 4; lane++) {
+        const access = this.#laneAddress(at, spacing, lane);
+        this.#get(from);
+        this.#simd("store32Lane", ...access, lane);
+      }
+      return;
+    }
+    const access = this.#address(at);
+    this.#get(from);
+    if (spacing === "single")
+      this.#simd(({ 1: "store8Lane", 2: "store16Lane", 4: "store32Lane" } as const)[bytes], ...access, 0);
+    else if (bytes === 4) this.#simd("store", ...access);
+    else {
+      // Narrowing takes two vectors. The second only fills the half that is not stored.
+      for (const narrow of bytes === 1 ? (["narrow32", "narrow16"] as const) : (["narrow32"] as const)) {
+        this.#get(from);
+        this.#simd(narrow);
+      }
+      this.#simd(bytes === 1 ? "store32Lane" : "store64Lane", ...access, 0);
+    }
+  }
+
+  /** Leaves the result, if there is one, on the stack. */
+  #instruction(instruction: Instruction): void {
+    const { bytes } = this;
+    switch (instruction.op) {
+      case "set":
+      case "copy":
+        this.#get(instruction.from);
+        break;
+      case "int": {
+        const { fn, a, b } = instruction;
+        this.#get(a, b);
+        if (fn === "min" || fn === "max") {
+          this.#test({ left: a, is: fn === "min" ? "<" : ">", right: b });
+          bytes.push(OP.select);
+        } else bytes.push(INTEGER[fn]);
+        break;
+      }
+      case "loadInt":
+        bytes.push(OP.load, ...this.#address(instruction.at));
+        break;
+      case "storeWord": {
+        const access = this.#address(instruction.at);
+        this.#get(instruction.from);
+        bytes.push(OP.store, ...access);
+        break;
+      }
+      case "constant":
+        this.#simd(
+          "constant",
+          ...new Uint8Array(Int32Array.from([0, 1, 2, 3], (lane) => instruction.bits + lane * instruction.step).buffer),
+        );
+        break;
+      case "splat":
+        this.#get(instruction.from);
+        this.#simd("splat");
+        break;
+      case "unary":
+        this.#get(instruction.a);
+        this.#simd(instruction.fn);
+        break;
+      case "binary":
+      case "shift":
+        this.#get(instruction.a, instruction.op === "shift" ? instruction.count : instruction.b);
+        this.#simd(instruction.fn);
+        break;
+      case "fma":
+        this.#get(instruction.a, instruction.b);
+        if (!this.#fusesMultiplyAdd) this.#simd("fmul");
+        this.#get(instruction.c);
+        this.#simd(this.#fusesMultiplyAdd ? "relaxedMultiplyAdd" : "fadd");
+        break;
+      case "select":
+        this.#get(instruction.a, instruction.b, instruction.mask);
+        this.#simd("select");
+        break;
+      case "swap":
+        this.#get(instruction.a, instruction.a);
+        this.#simd("shuffle", ...Array.from({ length: 16 }, (_, byte) => byte ^ (4 * instruction.distance)));
+        break;
+      case "load":
+        this.#load(instruction);
+        break;
+      case "store":
+        this.#store(instruction);
+        break;
+      case "if":
+      case "while":
+        this.#test(instruction.condition);
+        bytes.push(OP.if, NO_RESULT);
+        if (instruction.op === "while") bytes.push(OP.loop, NO_RESULT);
+        this.block(instruction.body);
+        if (instruction.op === "while") {
+          this.#test(instruction.condition);
+          bytes.push(OP.branchIf, 0, OP.end);
+        }
+        bytes.push(OP.end);
+    }
+  }
+}
+
+export function emitWasm({ body, registers }: Kernel, fusesMultiplyAdd: boolean): Uint8Array<ArrayBuffer> {
+  const emitter = new Emitter(fusesMultiplyAdd);
+  emitter.block(body);
+  const locals = registers.slice(ARGUMENT_COUNT);
+  const code = unsigned(locals.length).concat(
+    locals.flatMap(({ kind }) => [1, kind === "vec" ? V128 : I32]),
+    emitter.bytes,
+    OP.end,
+  );
+  const [FUNCTION_TYPE, MEMORY, SHARED_WITH_MAXIMUM] = [0x60, 2, 3];
+  return Uint8Array.from(
+    [0, ...encodeText("asm"), 1, 0, 0, 0].concat(
+      section(1, [1, FUNCTION_TYPE, ...sized(new Array(ARGUMENT_COUNT).fill(I32)), 0]),
+      section(2, [1, ...name("host"), ...name("memory"), MEMORY, SHARED_WITH_MAXIMUM, 0, ...unsigned(MAX_PAGES)]),
+      section(3, [1, 0]),
+      section(7, [1, ...name("run"), 0, 0]),
+      section(10, [1].concat(sized(code))),
+    ),
+  );
+}

@@ -1,0 +1,226 @@
+// Encodes the x86-64 instructions that kernels need. Registers go by their hardware numbers.
+
+/** `base + index + offset`, or an entry of the constant pool. */
+export type Memory =
+  { readonly base: number; readonly index?: number; readonly offset: number } | { readonly constant: number };
+
+export type RegisterOrMemory = number | Memory;
+
+export const [RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI] = [0, 1, 2, 3, 4, 5, 6, 7];
+
+/** Opcode map, implied prefix (0 none, 1 for 66, 2 for F3), opcode, and whether it works on 256 bits. */
+type VexForm = readonly [map: 1 | 2 | 3, prefix: 0 | 1 | 2, opcode: number, wide: boolean];
+
+export const VECTOR_FORMS = {
+  vmovups: [1, 0, 0x10, true],
+  "vmovups.store": [1, 0, 0x11, true],
+  "vmovups.store128": [1, 0, 0x11, false],
+  vmovd: [1, 1, 0x6e, false],
+  "vmovq.store": [1, 1, 0xd6, false],
+  vbroadcastss: [2, 1, 0x18, true],
+  vpmovzxbd: [2, 1, 0x31, true],
+  vpmovzxwd: [2, 1, 0x33, true],
+  vsqrtps: [1, 0, 0x51, true],
+  vcvtdq2ps: [1, 0, 0x5b, true],
+  vcvttps2dq: [1, 2, 0x5b, true],
+  vroundps: [3, 1, 0x08, true],
+  vpshufd: [1, 1, 0x70, true],
+  vaddps: [1, 0, 0x58, true],
+  vmulps: [1, 0, 0x59, true],
+  vsubps: [1, 0, 0x5c, true],
+  vminps: [1, 0, 0x5d, true],
+  vdivps: [1, 0, 0x5e, true],
+  vmaxps: [1, 0, 0x5f, true],
+  vcmpps: [1, 0, 0xc2, true],
+  vandps: [1, 0, 0x54, true],
+  vorps: [1, 0, 0x56, true],
+  vxorps: [1, 0, 0x57, true],
+  vpaddd: [1, 1, 0xfe, true],
+  vpsubd: [1, 1, 0xfa, true],
+  vpmulld: [2, 1, 0x40, true],
+  vpminsd: [2, 1, 0x39, true],
+  vpmaxsd: [2, 1, 0x3d, true],
+  vpcmpeqd: [1, 1, 0x76, true],
+  vpcmpgtd: [1, 1, 0x66, true],
+  vpackusdw: [2, 1, 0x2b, false],
+  vpackuswb: [1, 1, 0x67, false],
+  vfmadd132ps: [2, 1, 0x98, true],
+  vfmadd213ps: [2, 1, 0xa8, true],
+  vfmadd231ps: [2, 1, 0xb8, true],
+  vblendvps: [3, 1, 0x4a, true],
+  vperm2f128: [3, 1, 0x06, true],
+  vinserti128: [3, 1, 0x38, true],
+  vextracti128: [3, 1, 0x39, true],
+  vpinsrd: [3, 1, 0x22, false],
+  vpextrb: [3, 1, 0x14, false],
+  vpextrw: [3, 1, 0x15, false],
+  vpextrd: [3, 1, 0x16, false],
+  /** Shifts by a constant. `SHIFT_EXTENSIONS` tells them apart. */
+  shift: [1, 1, 0x72, true],
+} as const satisfies Record<string, VexForm>;
+
+export type VectorMnemonic = keyof typeof VECTOR_FORMS;
+
+export const SHIFT_EXTENSIONS = { shr: 2, sar: 4, shl: 6 } as const;
+
+/** Instructions of the form `op register, registerOrMemory`: whether they are 64 bits wide, and their opcode. */
+export const INTEGER_FORMS = {
+  mov: [true, 0x8b],
+  "mov.store": [true, 0x89],
+  movsxd: [true, 0x63],
+  "movzx.byte": [false, 0x0f, 0xb6],
+  "movzx.word": [false, 0x0f, 0xb7],
+  lea: [true, 0x8d],
+  add: [true, 0x03],
+  sub: [true, 0x2b],
+  cmp: [true, 0x3b],
+  imul: [true, 0x0f, 0xaf],
+  cmovl: [true, 0x0f, 0x4c],
+  cmovg: [true, 0x0f, 0x4f],
+} as const;
+
+/** Instructions of the form `op registerOrMemory, constant`: their opcode and its extension. */
+export const IMMEDIATE_FORMS = { mov: [0xc7, 0], add: [0x81, 0], sub: [0x81, 5], cmp: [0x81, 7] } as const;
+
+export const CONDITION_CODES = { "==": 0x4, "!=": 0x5, "<": 0xc, ">=": 0xd, "<=": 0xe, ">": 0xf } as const;
+
+export const BARE_FORMS = {
+  ret: [0xc3],
+  vzeroupper: [0xc5, 0xf8, 0x77],
+  cpuid: [0x0f, 0xa2],
+  xgetbv: [0x0f, 0x01, 0xd0],
+} as const;
+
+const VECTOR_BYTES = 32;
+const TRAP = 0xcc;
+
+const fitsByte = (value: number): boolean => value >= -128 && value < 128;
+
+/** The bits that extend the index and the base, as X and B. */
+function extensionBits(operand: RegisterOrMemory): number {
+  if (typeof operand === "number") return operand >> 3;
+  return "constant" in operand ? 0 : (((operand.index ?? 0) >> 3) << 1) | (operand.base >> 3);
+}
+
+export class Assembler {
+  readonly #bytes: number[] = [];
+  readonly #constants = new Map<string, readonly number[]>();
+  readonly #constantUses: { at: number; end: number; constant: number }[] = [];
+
+  get position(): number {
+    return this.#bytes.length;
+  }
+
+  #word(value: number): void {
+    this.#bytes.push(value & 255, (value >> 8) & 255, (value >> 16) & 255, (value >> 24) & 255);
+  }
+
+  #patch(at: number, value: number): void {
+    for (let i = 0; i < 4; i++) this.#bytes[at + i] = (value >> (8 * i)) & 255;
+  }
+
+  /** The ModRM byte and what follows it. `trailing` bytes of immediate come after, which a relative address must skip. */
+  #operands(register: number, operand: RegisterOrMemory, trailing = 0): void {
+    const field = (register & 7) << 3;
+    if (typeof operand === "number") {
+      this.#bytes.push(0xc0 | field | (operand & 7));
+    } else if ("constant" in operand) {
+      this.#bytes.push(field | 5);
+      this.#constantUses.push({ at: this.position, end: this.position + 4 + trailing, constant: operand.constant });
+      this.#word(0);
+    } else {
+      const { base, index, offset } = operand;
+      // With no offset, RBP's and R13's numbers would mean a relative address; RSP's and R12's always mean an index byte.
+      const mode = offset === 0 && (base & 7) !== RBP ? 0 : fitsByte(offset) ? 0x40 : 0x80;
+      if (index === undefined && (base & 7) !== RSP) this.#bytes.push(mode | field | (base & 7));
+      else this.#bytes.push(mode | field | 4, (((index ?? RSP) & 7) << 3) | (base & 7));
+      if (mode === 0x40) this.#bytes.push(offset & 255);
+      if (mode === 0x80) this.#word(offset);
+    }
+  }
+
+  #legacy(wide: boolean, opcode: readonly number[], register: number, operand: RegisterOrMemory): void {
+    const rex = (wide ? 8 : 0) | ((register >> 3) << 2) | extensionBits(operand);
+    if (rex) this.#bytes.push(0x40 | rex);
+    this.#bytes.push(...opcode);
+    this.#operands(register, operand);
+  }
+
+  integer(name: keyof typeof INTEGER_FORMS, register: number, operand: RegisterOrMemory): void {
+    const [wide, ...opcode] = INTEGER_FORMS[name];
+    this.#legacy(wide, opcode, register, operand);
+  }
+
+  immediate(name: keyof typeof IMMEDIATE_FORMS, operand: RegisterOrMemory, value: number): void {
+    const [opcode, extension] = IMMEDIATE_FORMS[name];
+    const short = name !== "mov" && fitsByte(value);
+    this.#legacy(true, [short ? 0x83 : opcode], extension, operand);
+    if (short) this.#bytes.push(value & 255);
+    else this.#word(value);
+  }
+
+  multiplyImmediate(register: number, operand: RegisterOrMemory, value: number): void {
+    this.#legacy(true, [0x69], register, operand);
+    this.#word(value);
+  }
+
+  /** Divides EDX:EAX, without sign. */
+  divide(operand: RegisterOrMemory): void {
+    this.#legacy(false, [0xf7], 6, operand);
+  }
+
+  push(register: number): void {
+    this.#legacy(false, [0xff], 6, register);
+  }
+  pop(register: number): void {
+    this.#legacy(false, [0x8f], 0, register);
+  }
+  jumpTo(register: number): void {
+    this.#legacy(false, [0xff], 4, register);
+  }
+  bare(name: keyof typeof BARE_FORMS): void {
+    this.#bytes.push(...BARE_FORMS[name]);
+  }
+
+  /** `second` is the register in the prefix; pass 0 where the instruction has none. */
+  vector(name: VectorMnemonic, register: number, second: number, operand: RegisterOrMemory, immediate?: number): void {
+    const [map, prefix, opcode, wide] = VECTOR_FORMS[name];
+    const extension = extensionBits(operand);
+    const last = ((~second & 15) << 3) | (wide ? 4 : 0) | prefix;
+    const notR = register < 8 ? 0x80 : 0;
+    if (map === 1 && extension === 0) this.#bytes.push(0xc5, notR | last, opcode);
+    else this.#bytes.push(0xc4, notR | ((~extension & 3) << 5) | map, last, opcode);
+    this.#operands(register, operand, immediate === undefined ? 0 : 1);
+    if (immediate !== undefined) this.#bytes.push(immediate);
+  }
+
+  /** Jumps back to `target`. Without one, it returns a function that makes the jump land where it is called. */
+  branch(condition: keyof typeof CONDITION_CODES, target?: number): () => void {
+    this.#bytes.push(0x0f, 0x80 | CONDITION_CODES[condition]);
+    const end = this.position + 4;
+    this.#word((target ?? end) - end);
+    return () => this.#patch(end - 4, this.position - end);
+  }
+
+  /** Moves the stack pointer down, by an amount that the returned function sets once it is known. */
+  reserveStack(): (bytes: number) => void {
+    this.immediate("sub", RSP, 2 ** 30);
+    const at = this.position - 4;
+    return (bytes) => this.#patch(at, bytes);
+  }
+
+  /** A vector of eight words in the pool that follows the code. */
+  constant(words: readonly number[]): Memory {
+    const key = words.join();
+    this.#constants.set(key, words);
+    return { constant: [...this.#constants.keys()].indexOf(key) };
+  }
+
+  finish(): Uint8Array {
+    while (this.#constants.size > 0 && this.position % VECTOR_BYTES !== 0) this.#bytes.push(TRAP);
+    for (const { at, end, constant } of this.#constantUses)
+      this.#patch(at, this.position + VECTOR_BYTES * constant - end);
+    for (const words of this.#constants.values()) for (const word of words) this.#word(word);
+    return Uint8Array.from(this.#bytes);
+  }
+}

@@ -1,0 +1,121 @@
+// Everything that needs koffi: executable pages, calls into them, and the addresses of typed arrays.
+
+import { createRequire } from "node:module";
+import type { TypedArray } from "../../core/dtypes.ts";
+import { resourceExhausted } from "../../core/errors.ts";
+import type { RunUnits } from "../threads/crew.ts";
+import type { Connection } from "../threads/pool.ts";
+import { Assembler, RAX, RBX, RCX, RDI } from "./assembler.ts";
+
+/** The little of koffi that is used. Its own types are absent when it is. */
+interface Koffi {
+  load(path: string | null): { func(declaration: string): (...args: number[]) => number | bigint };
+  proto(result: string, parameters: string[]): unknown;
+  decode(address: bigint, type: unknown): (...args: unknown[]) => number | bigint;
+}
+
+interface Entry {
+  readonly koffiPath: string;
+  readonly trampoline: number;
+}
+
+const [PROT_READ, PROT_WRITE, PROT_EXEC, MAP_PRIVATE, MAP_ANONYMOUS] = [1, 2, 4, 2, 0x20];
+const R9 = 9;
+
+function connect({ koffiPath, trampoline }: Entry, require: (id: string) => unknown): RunUnits {
+  const koffi = require(koffiPath) as Koffi;
+  const enter = koffi.decode(BigInt(trampoline), koffi.proto("void", new Array(6).fill("int64_t")));
+  return (job, firstUnit, endUnit, thread) =>
+    enter(job[0], job[1], firstUnit, endUnit, job[2] + thread * job[3], job[4]);
+}
+
+function assemble(write: (code: Assembler) => void): Uint8Array {
+  const code = new Assembler();
+  write(code);
+  return code.finish();
+}
+
+export interface Native {
+  readonly connection: Connection<Entry>;
+  readonly runUnits: RunUnits;
+  /** Puts code on pages of its own, which are writable and then executable, never both. */
+  map(code: Uint8Array): number;
+  unmap(address: number, bytes: number): void;
+  addressOf(array: TypedArray): number;
+  /** Memory that is not zeroed first. */
+  allocate(bytes: number): ArrayBuffer;
+}
+
+/** Throws an error that says why, where machine code cannot run. */
+export function openNative(): Native {
+  if (process.platform !== "linux" || process.arch !== "x64") {
+    throw new Error(`machine code has been tested only on x64 Linux, and this is ${process.arch} ${process.platform}`);
+  }
+  const require = createRequire(import.meta.url);
+  let koffiPath: string;
+  try {
+    koffiPath = require.resolve("koffi");
+  } catch {
+    throw new Error("the optional package koffi is not installed (npm install koffi)");
+  }
+  const koffi = require(koffiPath) as Koffi;
+  const libc = koffi.load(null);
+  const mmap = libc.func("int64_t mmap(int64_t, size_t, int, int, int, int64_t)");
+  const mprotect = libc.func("int mprotect(int64_t, size_t, int)");
+  const munmap = libc.func("int munmap(int64_t, size_t)");
+  const memcpy = libc.func("void *memcpy(int64_t, const void *, size_t)") as (...args: unknown[]) => unknown;
+
+  const map = (code: Uint8Array): number => {
+    const address = Number(mmap(0, code.length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    if (address === -1) throw resourceExhausted("There is no memory for a kernel's code.");
+    memcpy(address, code, code.length);
+    if (mprotect(address, code.length, PROT_READ | PROT_EXEC) !== 0)
+      throw resourceExhausted("the system refuses executable memory");
+    return address;
+  };
+  const callable = (parameters: string[], write: (code: Assembler) => void) =>
+    koffi.decode(BigInt(map(assemble(write))), koffi.proto("int64_t", parameters));
+
+  const missing = missingFeature(callable);
+  if (missing) throw new Error(`this processor or system lacks ${missing}`);
+
+  // koffi passes a typed array as its address, so a function that returns its argument tells that address.
+  const echo = callable(["void *"], (code) => {
+    code.integer("mov", RAX, RDI);
+    code.bare("ret");
+  });
+  // One foreign function serves every kernel: it jumps to its sixth argument.
+  const data = { koffiPath, trampoline: map(assemble((code) => code.jumpTo(R9))) };
+  return {
+    connection: { data, connect },
+    runUnits: connect(data, require),
+    map,
+    unmap: (address, bytes) => void munmap(address, bytes),
+    addressOf: (array) => Number(echo(array)),
+    allocate: (bytes) => Buffer.allocUnsafeSlow(bytes).buffer,
+  };
+}
+
+function missingFeature(
+  callable: (parameters: string[], write: (code: Assembler) => void) => (...args: unknown[]) => number | bigint,
+): string | undefined {
+  const ask = (instruction: "cpuid" | "xgetbv", leaf: number, answer: number): number =>
+    Number(
+      callable([], (code) => {
+        code.push(RBX);
+        code.immediate("mov", RAX, leaf);
+        code.immediate("mov", RCX, 0);
+        code.bare(instruction);
+        code.integer("mov", RAX, answer);
+        code.pop(RBX);
+        code.bare("ret");
+      })(),
+    );
+  const [FMA, OS_SAVES_STATE, AVX, AVX2, WIDE_REGISTERS] = [1 << 12, 1 << 27, 1 << 28, 1 << 5, 6];
+  const basic = ask("cpuid", 1, RCX);
+  if (ask("cpuid", 0, RAX) < 7 || !(basic & AVX) || !(ask("cpuid", 7, RBX) & AVX2)) return "AVX2";
+  if (!(basic & FMA)) return "FMA";
+  return basic & OS_SAVES_STATE && (ask("xgetbv", 0, RAX) & WIDE_REGISTERS) === WIDE_REGISTERS
+    ? undefined
+    : "support for 256-bit registers";
+}

@@ -1,0 +1,253 @@
+import type {
+  Address,
+  BinaryVectorOp,
+  Condition,
+  ElementBytes,
+  Instruction,
+  Int,
+  IntOp,
+  IntOperand,
+  Kernel,
+  Register,
+  ShiftOp,
+  Spacing,
+  Target,
+  UnaryVectorOp,
+  Vec,
+} from "./instructions.ts";
+
+const float = new Float32Array(1);
+const word = new Int32Array(float.buffer);
+
+export function bitsOfFloat(value: number): number {
+  float[0] = value;
+  return word[0];
+}
+
+/** A register, or a constant: a float beside a float op, else an integer. */
+export type VecOperand = Vec | number;
+
+/** Writes a kernel. Methods append an instruction, and return the register that holds its result. */
+export class KernelBuilder {
+  readonly target: Target;
+  readonly #registers: Register[] = [];
+  readonly #parameters = new Map<string, number>();
+  #block: Instruction[] = [];
+
+  readonly #parameterBlock = this.#newInt();
+  readonly #bufferTable = this.#newInt();
+  readonly firstUnit = this.#newInt();
+  readonly endUnit = this.#newInt();
+  readonly scratch = this.#newInt();
+
+  constructor(target: Target) {
+    this.target = target;
+  }
+
+  finish(): Kernel {
+    return { body: this.#block, registers: this.#registers, parameters: [...this.#parameters.keys()] };
+  }
+
+  #newInt(): Int {
+    const register = { kind: "int", id: this.#registers.length } as const;
+    this.#registers.push(register);
+    return register;
+  }
+
+  #newVec(): Vec {
+    const register = { kind: "vec", id: this.#registers.length } as const;
+    this.#registers.push(register);
+    return register;
+  }
+
+  #emit<I extends Instruction & { to: Register }>(instruction: I): I["to"] {
+    this.#block.push(instruction);
+    return instruction.to;
+  }
+
+  #nested(build: () => void): Instruction[] {
+    const outer = this.#block;
+    const inner: Instruction[] = [];
+    this.#block = inner;
+    build();
+    this.#block = outer;
+    return inner;
+  }
+
+  parameterAddress(name: string): Address {
+    if (!this.#parameters.has(name)) this.#parameters.set(name, this.#parameters.size);
+    return { base: this.#parameterBlock, offset: 4 * (this.#parameters.get(name) as number) };
+  }
+
+  parameter(name: string): Int {
+    return this.loadInt(this.parameterAddress(name));
+  }
+
+  /** The address of a buffer: an entry of the table, plus a number of blocks. See `BLOCK_BYTES`. */
+  buffer(name: string): Int {
+    const entry = this.mul(this.parameter(`${name}.slot`), this.target.pointerBytes);
+    return this.add(
+      this.loadWord({ base: this.#bufferTable, index: entry }),
+      this.mul(this.parameter(`${name}.block`), BLOCK_BYTES),
+    );
+  }
+
+  /** Copies into `to`, or into a new register. */
+  set(from: IntOperand, to = this.#newInt()): Int {
+    return this.#emit({ op: "set", to, from });
+  }
+  int(fn: IntOp, a: Int, b: IntOperand, to = this.#newInt()): Int {
+    return this.#emit({ op: "int", fn, to, a, b });
+  }
+  add(a: Int, b: IntOperand): Int {
+    return this.int("add", a, b);
+  }
+  sub(a: Int, b: IntOperand): Int {
+    return this.int("sub", a, b);
+  }
+  mul(a: Int, b: IntOperand): Int {
+    return this.int("mul", a, b);
+  }
+  min(a: Int, b: IntOperand): Int {
+    return this.int("min", a, b);
+  }
+  advance(register: Int, by: IntOperand): void {
+    this.int("add", register, by, register);
+  }
+
+  /** Takes the lowest digit off `rest`, which is left with the quotient. */
+  takeDigit(rest: Int, radix: Int): Int {
+    const digit = this.int("rem", rest, radix);
+    this.int("div", rest, radix, rest);
+    return digit;
+  }
+
+  loadInt(at: Address): Int {
+    return this.#emit({ op: "loadInt", to: this.#newInt(), at, word: false });
+  }
+  loadWord(at: Address): Int {
+    return this.#emit({ op: "loadInt", to: this.#newInt(), at, word: true });
+  }
+  storeWord(at: Address, from: Int): void {
+    this.#block.push({ op: "storeWord", at, from });
+  }
+
+  while(left: Int, is: Condition["is"], right: IntOperand, body: () => void): void {
+    const instructions = this.#nested(body);
+    this.#block.push({ op: "while", condition: { left, is, right }, body: instructions });
+  }
+
+  if(left: Int, is: Condition["is"], right: IntOperand, body: () => void): void {
+    const instructions = this.#nested(body);
+    this.#block.push({ op: "if", condition: { left, is, right }, body: instructions });
+  }
+
+  repeat(count: IntOperand, body: () => void): void {
+    const left = this.set(count);
+    this.while(left, ">", 0, () => {
+      body();
+      this.advance(left, -1);
+    });
+  }
+
+  range(start: IntOperand, end: Int, step: IntOperand, body: (index: Int) => void): void {
+    const index = this.set(start);
+    this.while(index, "<", end, () => {
+      body(index);
+      this.advance(index, step);
+    });
+  }
+
+  /** Runs `body` for each unit of work. It may use up the register that it is given. */
+  eachUnit(body: (unit: Int) => void): void {
+    this.range(this.firstUnit, this.endUnit, 1, (unit) => body(this.set(unit)));
+  }
+
+  /** An integer in each lane; with `step`, it grows from lane to lane. */
+  ints(bits: number, step = 0): Vec {
+    return this.#emit({ op: "constant", to: this.#newVec(), bits: bits | 0, step });
+  }
+  floats(value: number): Vec {
+    return this.ints(bitsOfFloat(value));
+  }
+  #float(operand: VecOperand): Vec {
+    return typeof operand === "number" ? this.floats(operand) : operand;
+  }
+
+  copy(from: Vec, to = this.#newVec()): Vec {
+    return this.#emit({ op: "copy", to, from });
+  }
+  splat(from: Int): Vec {
+    return this.#emit({ op: "splat", to: this.#newVec(), from });
+  }
+  unary(fn: UnaryVectorOp, a: Vec): Vec {
+    return this.#emit({ op: "unary", fn, to: this.#newVec(), a });
+  }
+  shift(fn: ShiftOp, a: Vec, count: number): Vec {
+    return this.#emit({ op: "shift", fn, to: this.#newVec(), a, count });
+  }
+  swap(a: Vec, distance: number): Vec {
+    return this.#emit({ op: "swap", to: this.#newVec(), a, distance });
+  }
+
+  binary(fn: BinaryVectorOp, left: VecOperand, right: VecOperand, to = this.#newVec()): Vec {
+    const [a, b] = [left, right].map((operand) =>
+      typeof operand === "number" && !fn.startsWith("f") ? this.ints(operand) : this.#float(operand),
+    );
+    return this.#emit({ op: "binary", fn, to, a, b });
+  }
+
+  fadd(a: VecOperand, b: VecOperand): Vec {
+    return this.binary("fadd", a, b);
+  }
+  fsub(a: VecOperand, b: VecOperand): Vec {
+    return this.binary("fsub", a, b);
+  }
+  fmul(a: VecOperand, b: VecOperand): Vec {
+    return this.binary("fmul", a, b);
+  }
+  fdiv(a: VecOperand, b: VecOperand): Vec {
+    return this.binary("fdiv", a, b);
+  }
+  flt(a: VecOperand, b: VecOperand): Vec {
+    return this.binary("flt", a, b);
+  }
+  feq(a: VecOperand, b: VecOperand): Vec {
+    return this.binary("feq", a, b);
+  }
+  iadd(a: VecOperand, b: VecOperand): Vec {
+    return this.binary("iadd", a, b);
+  }
+  isub(a: VecOperand, b: VecOperand): Vec {
+    return this.binary("isub", a, b);
+  }
+  and(a: VecOperand, b: VecOperand): Vec {
+    return this.binary("and", a, b);
+  }
+  or(a: VecOperand, b: VecOperand): Vec {
+    return this.binary("or", a, b);
+  }
+  xor(a: VecOperand, b: VecOperand): Vec {
+    return this.binary("xor", a, b);
+  }
+
+  fma(a: VecOperand, b: VecOperand, c: VecOperand, to = this.#newVec()): Vec {
+    return this.#emit({ op: "fma", to, a: this.#float(a), b: this.#float(b), c: this.#float(c) });
+  }
+
+  /** Constants are floats. */
+  select(mask: Vec, a: VecOperand, b: VecOperand): Vec {
+    return this.#emit({ op: "select", to: this.#newVec(), mask, a: this.#float(a), b: this.#float(b) });
+  }
+
+  load(at: Address, spacing: Spacing = "dense", bytes: ElementBytes = 4): Vec {
+    return this.#emit({ op: "load", to: this.#newVec(), at, bytes, spacing });
+  }
+
+  store(at: Address, from: Vec, spacing: Spacing = "dense", bytes: ElementBytes = 4): void {
+    this.#block.push({ op: "store", at, from, bytes, spacing });
+  }
+}
+
+/** Buffers in the arena start on cache lines, and their offsets are counted in these so that they fit 32 bits. */
+export const BLOCK_BYTES = 64;

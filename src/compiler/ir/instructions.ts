@@ -1,0 +1,145 @@
+// The vector IR: structured loops over mutable registers. Kernels are written once in it, for any number of lanes.
+
+/** A register as wide as a pointer. */
+export interface Int {
+  readonly kind: "int";
+  readonly id: number;
+}
+
+/** A register of 32-bit lanes. Each instruction says whether it takes them as floats or integers. */
+export interface Vec {
+  readonly kind: "vec";
+  readonly id: number;
+}
+
+export type Register = Int | Vec;
+
+/** A register or a 32-bit constant. */
+export type IntOperand = Int | number;
+
+/** `base + index + offset`, in bytes. */
+export interface Address {
+  readonly base: Int;
+  readonly index?: Int;
+  readonly offset?: number;
+}
+
+/** `div` and `rem` take operands that are not negative and fit in 31 bits. */
+export type IntOp = "add" | "sub" | "mul" | "div" | "rem" | "min" | "max";
+
+export interface Condition {
+  readonly left: Int;
+  readonly is: "<" | "<=" | "==" | "!=" | ">=" | ">";
+  readonly right: IntOperand;
+}
+
+/** `toInt` truncates; it is defined only for values that fit. */
+export type UnaryVectorOp = "sqrt" | "floor" | "ceil" | "round" | "trunc" | "toFloat" | "toInt";
+
+/** Comparisons give lanes of all ones or all zeros. `fmin` and `fmax` give their first operand if either is NaN. */
+export type BinaryVectorOp =
+  | "fadd"
+  | "fsub"
+  | "fmul"
+  | "fdiv"
+  | "fmin"
+  | "fmax"
+  | "feq"
+  | "fne"
+  | "flt"
+  | "fle"
+  | "iadd"
+  | "isub"
+  | "imul"
+  | "imin"
+  | "imax"
+  | "ieq"
+  | "igt"
+  | "and"
+  | "or"
+  | "xor";
+
+export type ShiftOp = "shl" | "shr" | "sar";
+
+/** Bytes to an element. Narrow ones are zero-extended on loading, and must be in range on storing. */
+export type ElementBytes = 1 | 2 | 4;
+
+/** Where a vector's lanes lie: side by side, all at one address, or a register's number of bytes apart. */
+export type Spacing = "dense" | "single" | Int;
+
+export type Instruction =
+  | { readonly op: "set"; readonly to: Int; readonly from: IntOperand }
+  | { readonly op: "int"; readonly fn: IntOp; readonly to: Int; readonly a: Int; readonly b: IntOperand }
+  /** A signed 32-bit integer, or a whole register. */
+  | { readonly op: "loadInt"; readonly to: Int; readonly at: Address; readonly word: boolean }
+  | { readonly op: "storeWord"; readonly at: Address; readonly from: Int }
+  | { readonly op: "copy"; readonly to: Vec; readonly from: Vec }
+  /** Lane `i` has `bits + i * step`. The register is never written again. */
+  | { readonly op: "constant"; readonly to: Vec; readonly bits: number; readonly step: number }
+  | { readonly op: "splat"; readonly to: Vec; readonly from: Int }
+  | { readonly op: "unary"; readonly fn: UnaryVectorOp; readonly to: Vec; readonly a: Vec }
+  | { readonly op: "binary"; readonly fn: BinaryVectorOp; readonly to: Vec; readonly a: Vec; readonly b: Vec }
+  | { readonly op: "shift"; readonly fn: ShiftOp; readonly to: Vec; readonly a: Vec; readonly count: number }
+  /** `a * b + c`, rounded once where the target can. */
+  | { readonly op: "fma"; readonly to: Vec; readonly a: Vec; readonly b: Vec; readonly c: Vec }
+  | { readonly op: "select"; readonly to: Vec; readonly mask: Vec; readonly a: Vec; readonly b: Vec }
+  /** Lane `i` takes lane `i ^ distance`. */
+  | { readonly op: "swap"; readonly to: Vec; readonly a: Vec; readonly distance: number }
+  /** A single element fills every lane. Lanes that lie apart must have 4 bytes. */
+  | {
+      readonly op: "load";
+      readonly to: Vec;
+      readonly at: Address;
+      readonly bytes: ElementBytes;
+      readonly spacing: Spacing;
+    }
+  /** A single element is the first lane. */
+  | {
+      readonly op: "store";
+      readonly at: Address;
+      readonly from: Vec;
+      readonly bytes: ElementBytes;
+      readonly spacing: Spacing;
+    }
+  | { readonly op: "while"; readonly condition: Condition; readonly body: readonly Instruction[] }
+  | { readonly op: "if"; readonly condition: Condition; readonly body: readonly Instruction[] };
+
+/** What a back end's machine offers. */
+export interface Target {
+  readonly name: string;
+  readonly lanes: number;
+  readonly pointerBytes: 4 | 8;
+  /** The GEMM tile that fits the vector registers: rows of the result, and vectors in each. */
+  readonly tile: { readonly rows: number; readonly vectors: number };
+}
+
+/**
+ * A function of five integers: the addresses of its parameters and of the table of buffers, the first unit of work
+ * and the one past the last, and the address of the thread's scratch memory. They are registers 0 to 4.
+ * A register that carries a value around a loop is first set before that loop.
+ */
+export interface Kernel {
+  readonly body: readonly Instruction[];
+  readonly registers: readonly Register[];
+  /** The names of the 32-bit parameters, in the order in which they lie in memory. */
+  readonly parameters: readonly string[];
+}
+
+export const ARGUMENT_COUNT = 5;
+
+/** Each thread's scratch memory. */
+export const SCRATCH_BYTES = 384 * 1024;
+
+/** The registers that an instruction itself reads or writes, without those of its body. */
+export function registersOf(instruction: Instruction): Register[] {
+  const found: Register[] = [];
+  const visit = (part: object): void => {
+    for (const field of Object.values(part)) {
+      if (typeof field !== "object" || Array.isArray(field)) continue;
+      if ("id" in field) found.push(field);
+      else visit(field);
+    }
+  };
+  visit(instruction);
+  return found;
+}

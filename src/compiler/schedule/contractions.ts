@@ -1,0 +1,104 @@
+// Chooses how a contraction runs: its tile, whether an operand is copied first, and whether its depth is split.
+// Copies and splits are ordinary primitives, so they fuse with whatever makes the operands.
+
+import { sizeOf } from "../../core/shape.ts";
+import type { Target } from "../ir/instructions.ts";
+import { assemble, make, peelView, sliceOf, type Value, zeros } from "../value.ts";
+import { axesOf, collapse, contiguous } from "../view.ts";
+import { divisorWithin, stagedReduce } from "./reductions.ts";
+
+/** Rows this many floats apart share few cache sets, and each lies on another page. */
+const FAR_STRIDE = 256;
+/** A result smaller than this gives too few blocks to share, if the depth is long. */
+const SMALL_RESULT = 64 * 1024;
+const SPLIT_DEPTH = 512;
+
+const denseCopy = (x: Value): Value => make({ kind: "assemble", places: [contiguous(x.shape)] }, [x], x.dtype, x.shape);
+
+/** `[...batch, ...depth, columns]` as `[...batch, depth, panels, width]`, each panel dense and the last one padded. */
+function pack(b: Value, batchRank: number, width: number): Value {
+  const [batch, depth, columns] = [b.shape.slice(0, batchRank), b.shape.slice(batchRank, -1), b.shape[b.rank - 1]];
+  const [whole, panels, rest] = [Math.floor(columns / width), Math.ceil(columns / width), columns % width];
+  const shape = [...batch, panels, ...depth, width];
+  const place = (panel: number, count: number, column: number, size: number) =>
+    sliceOf(
+      shape,
+      shape
+        .map(() => 0)
+        .with(batchRank, panel)
+        .with(-1, column),
+      shape.with(batchRank, count).with(-1, size),
+    );
+  const piece = (column: number, count: number, size: number): Value =>
+    b
+      .sliceAxis(b.rank - 1, column, count * size)
+      .reshape([...batch, ...depth, count, size])
+      .moveAxis(b.rank - 1, batchRank);
+  const packed =
+    rest === 0
+      ? denseCopy(piece(0, whole, width))
+      : assemble(
+          [piece(0, whole, width), piece(whole * width, 1, rest), zeros(b.dtype, [])],
+          [place(0, whole, 0, width), place(whole, 1, 0, rest), place(whole, 1, rest, width - rest)],
+          shape,
+        );
+  return packed.reshape([...batch, panels, sizeOf(depth), width]).moveAxis(batchRank, batchRank + 1);
+}
+
+function chooseTile(rows: number, columns: number, { lanes, tile }: Target): { tileRows: number; width: number } {
+  // As few tiles as possible, and of even height.
+  const tileRows = Math.ceil(rows / Math.ceil(rows / tile.rows));
+  const vectors =
+    2 * tileRows <= tile.rows - 2 && columns % (2 * tile.vectors * lanes) === 0 ? 2 * tile.vectors : tile.vectors;
+  return { tileRows, width: lanes * Math.min(vectors, Math.ceil(columns / lanes)) };
+}
+
+export function scheduleContraction(a: Value, b: Value, batchRank: number, depthRank: number, target: Target): Value {
+  const [batch, rowShape, depthShape] = [
+    a.shape.slice(0, batchRank),
+    a.shape.slice(batchRank, a.rank - depthRank),
+    b.shape.slice(batchRank, -1),
+  ];
+  const [rows, depth, columns] = [sizeOf(rowShape), sizeOf(depthShape), b.shape[b.rank - 1]];
+  const shape = [...batch, ...rowShape, columns];
+
+  if (rows === 1 || columns === 1 || depth === 1) {
+    // No element is used twice in a tile, so a plain loop does as well and needs no packing.
+    const products = a.expandDims(a.rank).mul(b.reshape([...batch, ...rowShape.map(() => 1), ...depthShape, columns]));
+    return stagedReduce("add", products.moveAxis(a.rank, shape.length - 1), shape.length);
+  }
+
+  const splits =
+    sizeOf(shape) < SMALL_RESULT && depth >= 4 * SPLIT_DEPTH && sizeOf(batch) < 4
+      ? divisorWithin(depthShape[0], 4, Math.min(64, depth / SPLIT_DEPTH))
+      : undefined;
+  if (splits) {
+    const split = (x: Value, axis: number): Value =>
+      x.reshape(x.shape.toSpliced(axis, 1, splits, x.shape[axis] / splits)).moveAxis(axis, 0);
+    return scheduleContraction(split(a, a.rank - depthRank), split(b, batchRank), batchRank + 1, depthRank, target).sum(
+      [0],
+    );
+  }
+
+  const { tileRows, width } = chooseTile(rows, columns, target);
+  const bView = peelView(b).view;
+  const bDepth = collapse(axesOf(bView, batchRank, -1));
+  const servesAsItIs =
+    bView.strides[b.rank - 1] === 1 &&
+    columns % width === 0 &&
+    bDepth.shape.length === 1 &&
+    (Math.abs(bDepth.strides[0]) <= 64 || rows <= 2 * tileRows);
+  const panels = servesAsItIs ? b.reshape([...batch, depth, columns / width, width]) : pack(b, batchRank, width);
+
+  const aDepth = collapse(axesOf(peelView(a).view, a.rank - depthRank));
+  const isScattered =
+    Math.abs(aDepth.strides[aDepth.strides.length - 1]) >= FAR_STRIDE &&
+    columns >= 4 * width &&
+    a.size <= 2 * peelView(a).source.size;
+  return make(
+    { kind: "gemm", batchRank, depthRank, tileRows },
+    [isScattered ? denseCopy(a) : a, panels],
+    a.dtype,
+    shape,
+  );
+}

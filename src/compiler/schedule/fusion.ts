@@ -1,0 +1,212 @@
+// Decides which values are stored, and gathers all the rest into the kernels that use them. It walks from the
+// outputs back, pushing views down to the stored values, so that a view by itself never costs a copy.
+
+import { sizeOf } from "../../core/shape.ts";
+import { type ReduceOp, topologicalOrder } from "../primitives.ts";
+import { peelView, type Value } from "../value.ts";
+import { isAlias } from "../vectorizable.ts";
+import { compose, contiguous, type Split, splitAxis, splitsToCompose, type View, viewsEqual } from "../view.ts";
+import { type Body, type Expression, toBody } from "./body.ts";
+
+/** One kernel. `store` says what is written, and for a reduction or a product it is the epilogue. */
+export type Fused =
+  | { readonly kind: "map"; readonly store: Body }
+  | {
+      readonly kind: "reduce";
+      readonly op: ReduceOp;
+      readonly value: Value;
+      readonly terms: Body;
+      readonly store: Body;
+    }
+  | { readonly kind: "gemm"; readonly value: Value; readonly store: Body }
+  | { readonly kind: "whole"; readonly value: Value };
+
+/** Bounds a kernel's code, and its operands. */
+const MAX_EXPRESSIONS = 120;
+/** An index computation this small is cheaper to repeat than to store. */
+const MAX_REPEATED_OPS = 4;
+
+/** A kernel in the making. Its index space is the target's shape, followed by any reduced axes. */
+class Nest {
+  readonly expressions: Expression[] = [];
+  target: View;
+
+  constructor(target: View) {
+    this.target = target;
+  }
+
+  split(split: Split): void {
+    if (split.axis < this.target.shape.length) this.target = splitAxis(this.target, split);
+    for (const expression of this.expressions) expression.view = splitAxis(expression.view, split);
+  }
+}
+
+interface Use {
+  readonly nest: Nest;
+  readonly expression: Expression;
+}
+
+/** The value whose memory holds this one. */
+export function bufferOf(value: Value): Value {
+  return isAlias(value) || value.primitive.kind === "reinterpret" ? bufferOf(value.sources[0]) : value;
+}
+
+/** How many ops make a value from constants and iotas alone; infinite if it reads memory or is deep. */
+function costWithoutMemory(value: Value, depth = 0): number {
+  const { kind } = value.primitive;
+  if (kind === "iota" || (kind === "constant" && value.size === 1)) return 0;
+  if ((kind !== "map" && kind !== "view") || depth > 2 * MAX_REPEATED_OPS) return Number.POSITIVE_INFINITY;
+  return value.sources.reduce((sum, source) => sum + costWithoutMemory(source, depth + 1), kind === "map" ? 1 : 0);
+}
+
+class Fuser {
+  /** In reverse order. They are finished last, because later splits still change them. */
+  readonly kernels: (() => Fused)[] = [];
+  readonly #stored: Set<Value>;
+  readonly #uses = new Map<Value, Use[]>();
+
+  constructor(outputs: readonly Value[]) {
+    this.#stored = new Set(outputs);
+  }
+
+  #note(use: Use): void {
+    const { value } = use.expression;
+    if (!this.#uses.get(value)?.push(use)) this.#uses.set(value, [use]);
+  }
+
+  #use(nest: Nest, value: Value, view: View): Expression {
+    const expression = { value, view };
+    nest.expressions.push(expression);
+    this.#note({ nest, expression });
+    return expression;
+  }
+
+  /** Adds a kernel that writes to `place` in `value`. `compute` gives what it writes. */
+  #write(value: Value, place: View, compute: (nest: Nest) => Expression): void {
+    const nest = new Nest(place);
+    const root = compute(nest);
+    this.kernels.push(() => ({ kind: "map", store: toBody(root, "constant", { value, view: nest.target }) }));
+  }
+
+  #copy(value: Value, place: View, source: Value, view = contiguous(source.shape)): void {
+    this.#write(value, place, (nest) => this.#use(nest, source, view));
+  }
+
+  #computed(nest: Nest, value: Value, view: View): Expression[] {
+    return value.sources.map((source) => this.#use(nest, source, view));
+  }
+
+  #visitView(value: Value, view: View, uses: readonly Use[]): void {
+    const [source] = value.sources;
+    if (this.#stored.has(value) && isAlias(value)) this.#stored.add(source);
+    else if (this.#stored.has(value)) {
+      this.#copy(value, contiguous(value.shape), source, view);
+      return;
+    }
+    let needsCopy = false;
+    for (const use of uses) {
+      const { nest, expression } = use;
+      const splits = splitsToCompose(expression.view, view);
+      needsCopy ||= !splits;
+      if (!splits) continue;
+      for (const split of splits) nest.split(split);
+      [expression.value, expression.view] = [source, compose(expression.view, view) as View];
+      this.#note(use);
+    }
+    if (needsCopy) this.#copy(value, contiguous(value.shape), source, view);
+  }
+
+  #visitMap(value: Value, uses: readonly Use[]): void {
+    if (!this.#stored.has(value)) {
+      const [{ nest, expression: first }] = uses;
+      const isOneUse = uses.every((use) => use.nest === nest && viewsEqual(use.expression.view, first.view));
+      // Under a broadcast or overlapping windows, each element would be computed many times.
+      if (isOneUse && sizeOf(first.view.shape) <= value.size && nest.expressions.length < MAX_EXPRESSIONS) {
+        const args = this.#computed(nest, value, first.view);
+        for (const { expression } of uses) expression.args = args;
+        return;
+      }
+      if (costWithoutMemory(value) <= MAX_REPEATED_OPS) {
+        for (const use of uses) use.expression.args = this.#computed(use.nest, value, use.expression.view);
+        return;
+      }
+    }
+    const view = contiguous(value.shape);
+    this.#write(value, view, (nest) => ({ value, view, args: this.#computed(nest, value, view) }));
+  }
+
+  visit(value: Value): void {
+    const { primitive, sources } = value;
+    const uses = this.#uses.get(value) ?? [];
+    if (uses.length === 0 && !this.#stored.has(value)) return;
+    const whole = contiguous(value.shape);
+    const plainStore = (view: View): Body => ({
+      formula: [{ op: "total" }],
+      operands: [{ value, view }],
+      parameters: {},
+    });
+    switch (primitive.kind) {
+      case "view":
+        this.#visitView(value, primitive.view, uses);
+        break;
+      case "map":
+        this.#visitMap(value, uses);
+        break;
+      case "iota":
+        if (this.#stored.has(value)) this.#write(value, whole, () => ({ value, view: whole }));
+        break;
+      case "assemble":
+        for (const [i, piece] of sources.entries()) this.#copy(value, primitive.places[i], piece);
+        break;
+      case "reduce": {
+        const nest = new Nest(whole);
+        const root = this.#use(nest, sources[0], contiguous(sources[0].shape));
+        this.kernels.push(() => ({
+          kind: "reduce",
+          op: primitive.op,
+          value,
+          terms: toBody(root, "term"),
+          store: plainStore(nest.target),
+        }));
+        break;
+      }
+      case "gemm":
+        for (const source of sources) this.#stored.add(peelView(source).source);
+        this.kernels.push(() => ({ kind: "gemm", value, store: plainStore(whole) }));
+        break;
+      case "gather":
+        this.#stored.add(sources[0]).add(peelView(sources[1]).source);
+        this.kernels.push(() => ({ kind: "whole", value }));
+        break;
+      case "scatter":
+        this.#stored.add(sources[1]).add(sources[2]);
+        this.kernels.push(() => ({ kind: "whole", value }));
+        this.#copy(value, whole, sources[0]);
+        break;
+      default:
+        for (const source of sources) this.#stored.add(source);
+        if (primitive.kind === "philox") this.kernels.push(() => ({ kind: "whole", value }));
+    }
+  }
+}
+
+/** The kernels that compute the outputs, in order. */
+export function fuse(outputs: readonly Value[]): Fused[] {
+  const fuser = new Fuser(outputs);
+  for (const value of topologicalOrder(outputs).reverse()) fuser.visit(value);
+  return fuser.kernels.reverse().map((finish) => finish());
+}
+
+/** The values that a kernel reads from memory. */
+export function readsOf(kernel: Fused): Value[] {
+  const operands =
+    kernel.kind === "whole"
+      ? []
+      : [...(kernel.kind === "reduce" ? kernel.terms.operands : []), ...kernel.store.operands.slice(0, -1)];
+  const loaded = operands.map(({ value }) => value).filter(({ primitive }) => primitive.kind !== "iota");
+  if (kernel.kind === "map" || kernel.kind === "reduce") return loaded;
+  const { primitive, sources } = kernel.value;
+  if (primitive.kind === "gemm") return [...sources.map((source) => peelView(source).source), ...loaded];
+  if (primitive.kind === "gather") return [sources[0], peelView(sources[1]).source];
+  return primitive.kind === "scatter" ? sources.slice(1) : [...sources];
+}

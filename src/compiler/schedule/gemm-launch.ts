@@ -1,0 +1,121 @@
+// Cuts a product into blocks that fit the caches, and describes its operands to the template.
+
+import type { Target } from "../ir/instructions.ts";
+import { costOf } from "../templates/formula.ts";
+import { MAX_BLOCK_RESULTS, MAX_BLOCK_ROWS, type Ranks } from "../templates/gemm.ts";
+import { operandName } from "../templates/loops.ts";
+import { alongOf } from "../templates/sweep.ts";
+import { peelView } from "../value.ts";
+import { axesOf, collapse, splitAxis, type View } from "../view.ts";
+import { extentsOf } from "./epilogues.ts";
+import type { Fused } from "./fusion.ts";
+import { type Arguments, bind, type Launch, unrollFor } from "./launch.ts";
+import { isIota } from "./loop-launch.ts";
+
+/** A tile's rows of A, and one panel of B, at this depth fit a first-level cache of 32 KB. */
+const BLOCK_DEPTH = 384;
+/** Floats of B in one block: half of a second-level cache of 512 KB. */
+const BLOCK_OF_B = 64 * 1024;
+/** Enough units for threads to share evenly. */
+const MIN_UNITS = 16;
+
+const roundUp = (size: number, granule: number): number => Math.ceil(size / granule) * granule;
+
+/** The block size that cuts `size` evenly into as few blocks as `limit` allows. */
+function evenBlock(size: number, limit: number, granule: number): number {
+  const largest = Math.max(granule, limit - (limit % granule));
+  return roundUp(Math.ceil(size / Math.ceil(size / largest)), granule);
+}
+
+/** Passes a group of axes as parameters, and gives how many there are. */
+function describeAxes({ parameters }: Arguments, name: string, axes: View, atLeastOne: boolean): number {
+  const { shape, strides } = atLeastOne && axes.shape.length === 0 ? { shape: [1], strides: [0] } : axes;
+  for (const [axis, size] of shape.entries())
+    Object.assign(parameters, { [`${name}${axis}.size`]: size, [`${name}${axis}.stride`]: strides[axis] });
+  return shape.length;
+}
+
+function describeRows(args: Arguments, name: string, view: View, batchRank: number, end: number): Ranks {
+  return {
+    batchRank: describeAxes(args, `${name}.batch`, collapse(axesOf(view, 0, batchRank)), false),
+    rowRank: describeAxes(args, `${name}.row`, collapse(axesOf(view, batchRank, end)), true),
+  };
+}
+
+export function gemmLaunch({ value, store }: Extract<Fused, { kind: "gemm" }>, { lanes }: Target): Launch {
+  const { batchRank, depthRank, tileRows } = value.primitive as Extract<typeof value.primitive, { kind: "gemm" }>;
+  const [a, b] = value.sources.map(peelView);
+  const [batch, rows, columns] = extentsOf(value);
+  const [depth, , width] = b.view.shape.slice(batchRank);
+  const args: Arguments = { parameters: { ...store.parameters }, buffers: {} };
+
+  bind(args, "a", a.source, a.view.offset);
+  bind(args, "b", b.source, b.view.offset);
+  const depthStart = a.view.shape.length - depthRank;
+  const depthAxes = collapse(axesOf(a.view, depthStart));
+  const run = depthAxes.strides.at(-1) === 1 ? (depthAxes.shape.at(-1) as number) : 1;
+  const depthRun = [4, 3, 2].find((length) => run % length === 0) ?? 1;
+  const entries = axesOf(splitAxis(depthAxes, { axis: depthAxes.shape.length - 1, factor: depthRun }), 0, -1);
+
+  const operands = store.operands.map((operand, i) => {
+    const [name, { shape, strides, offset }] = [operandName(i), operand.view];
+    bind(args, name, operand.value, offset, isIota(operand));
+    args.parameters[`${name}.columnStride`] = strides[shape.length - 1];
+    let batchAxes = 0;
+    for (let covered = 1; covered < batch; ) covered *= shape[batchAxes++];
+    const dtype = isIota(operand) ? ("iota" as const) : operand.value.dtype;
+    return {
+      dtype,
+      along: alongOf(strides[shape.length - 1]),
+      ...describeRows(args, name, operand.view, batchAxes, -1),
+    };
+  });
+
+  const blockDepth = evenBlock(depth, BLOCK_DEPTH, depthRun);
+  const fitsOneBlock = blockDepth >= depth;
+  let blockColumns = evenBlock(columns, Math.min(BLOCK_OF_B / blockDepth, 512), width);
+  let blockRows = evenBlock(
+    rows,
+    Math.min(MAX_BLOCK_ROWS, fitsOneBlock ? rows : MAX_BLOCK_RESULTS / blockColumns - tileRows),
+    tileRows,
+  );
+  const countUnits = (): number => batch * Math.ceil(rows / blockRows) * Math.ceil(columns / blockColumns);
+  while (countUnits() < MIN_UNITS && (blockRows > 4 * tileRows || blockColumns > 2 * width)) {
+    if (blockColumns > 2 * width && (blockColumns >= blockRows || blockRows <= 4 * tileRows))
+      blockColumns = roundUp(blockColumns / 2, width);
+    else blockRows = roundUp(blockRows / 2, tileRows);
+  }
+  Object.assign(args.parameters, {
+    rows,
+    columns,
+    blockRows,
+    blockColumns,
+    rowBlocks: Math.ceil(rows / blockRows),
+    columnBlocks: Math.ceil(columns / blockColumns),
+    depth: depth / depthRun,
+    blockDepth: blockDepth / depthRun,
+    "b.depthStride": b.view.strides[batchRank],
+    "b.panelStride": b.view.strides[batchRank + 1],
+  });
+
+  const cost = costOf(store.formula);
+  return {
+    ...args,
+    spec: {
+      template: "gemm",
+      tileRows,
+      tileVectors: width / lanes,
+      depthRun,
+      a: {
+        ...describeRows(args, "a", a.view, batchRank, depthStart),
+        depthRank: describeAxes(args, "a.depth", collapse(entries), true),
+      },
+      bBatchRank: describeAxes(args, "b.batch", collapse(axesOf(b.view, 0, batchRank)), false),
+      operands,
+      formula: store.formula,
+      unroll: unrollFor(cost),
+    },
+    units: countUnits(),
+    work: (batch * rows * roundUp(columns, width) * (depth / 2 + cost)) / lanes,
+  };
+}

@@ -1,0 +1,25 @@
+import type { KernelSpec } from "../templates/kernels.ts";
+import type { Value } from "../value.ts";
+
+/** One kernel with its arguments. */
+export interface Launch {
+  readonly spec: KernelSpec;
+  readonly parameters: Record<string, number>;
+  /** The values in memory, by the names that the kernel knows them by. */
+  readonly buffers: Record<string, Value>;
+  /** Units of work, which threads may share in any way. */
+  readonly units: number;
+  /** A rough count of cycles. */
+  readonly work: number;
+}
+
+export type Arguments = Pick<Launch, "parameters" | "buffers">;
+
+/** Passes a value, starting at an offset in elements. */
+export function bind({ parameters, buffers }: Arguments, name: string, value: Value, offset = 0, isIota = false): void {
+  parameters[`${name}.offset`] = offset;
+  if (!isIota) buffers[name] = value;
+}
+
+/** Light formulas are unrolled to hide the loop. Heavy ones would only grow the code. */
+export const unrollFor = (cost: number): number => (cost <= 12 ? 4 : cost <= 40 ? 2 : 1);

@@ -1,0 +1,60 @@
+// Rewrites a program into what the templates can run, and shares equal values.
+
+import type { HostTensor } from "../../core/tensor.ts";
+import { iota } from "../builders.ts";
+import type { Target } from "../ir/instructions.ts";
+import { type Program, topologicalOrder } from "../primitives.ts";
+import { select, Value } from "../value.ts";
+import { scheduleContraction } from "./contractions.ts";
+import { stagedReduce } from "./reductions.ts";
+
+/** What a check's position holds when nothing is wrong. */
+export const NO_FAULT = 2 ** 31 - 1;
+
+/** Kernels cannot throw. A check becomes two more outputs, which are looked at after the run. */
+export interface Check {
+  readonly position: Value;
+  readonly culprit: Value;
+  readonly fail: (culprit: HostTensor, position: number) => Error;
+}
+
+/** Equal for values that are sure to be equal. */
+function keyOf({ primitive, dtype, shape, size }: Value, sources: readonly Value[]): string | undefined {
+  if (primitive.kind === "constant") return size === 1 ? `${dtype}[${shape}]${primitive.tensor.rawBytes()}` : undefined;
+  if (primitive.kind === "input" || primitive.kind === "checked") return undefined;
+  return `${JSON.stringify(primitive)}${dtype}[${shape}]${sources.map(({ id }) => id)}`;
+}
+
+export function legalize(program: Program, target: Target): { outputs: Value[]; checks: Check[] } {
+  const checks: Check[] = [];
+  const rewrite = (value: Value, sources: readonly Value[]): Value => {
+    const { primitive } = value;
+    switch (primitive.kind) {
+      case "view":
+        return sources[0].view(primitive.view);
+      case "reduce":
+        return stagedReduce(primitive.op, sources[0], value.rank);
+      case "contract":
+        return scheduleContraction(sources[0], sources[1], primitive.batchRank, primitive.depthRank, target);
+      case "checked": {
+        const [result, bad, culprit] = sources;
+        const position = stagedReduce("min", select(bad, iota(bad.shape), NO_FAULT), 0);
+        checks.push({ position, culprit, fail: primitive.fail });
+        return result;
+      }
+      default:
+        return sources.length === 0 ? value : new Value(primitive, sources, value.dtype, value.shape);
+    }
+  };
+
+  const rewritten = new Map<Value, Value>();
+  const shared = new Map<string | undefined, Value>();
+  for (const value of topologicalOrder(program.outputs)) {
+    const sources = value.sources.map((source) => rewritten.get(source) as Value);
+    const key = keyOf(value, sources);
+    const result = shared.get(key) ?? rewrite(value, sources);
+    if (key) shared.set(key, result);
+    rewritten.set(value, result);
+  }
+  return { outputs: program.outputs.map((output) => rewritten.get(output) as Value), checks };
+}

@@ -1,0 +1,239 @@
+// The register-tiled matrix product, which also serves convolution and its gradients.
+//
+// B lies in panels as wide as the tile. A is never packed: its element (row, depth) is at a row's offset plus a
+// depth's, and the kernel keeps both in small tables. That covers transposes and sliding windows alike. Tiles go
+// to scratch memory, where the epilogue picks them up while they are still in the first cache.
+//
+// A unit of work is one block of rows by one block of columns, of one batch entry.
+
+import { indicesUpTo } from "../../core/shape.ts";
+import type { KernelBuilder } from "../ir/builder.ts";
+import type { Int, Vec } from "../ir/instructions.ts";
+import { evaluator, type Formula } from "./formula.ts";
+import { operandName } from "./loops.ts";
+import { cursorAt, elementBytes, loadAt, type OperandSpec, startOf, storeAt, sweep } from "./sweep.ts";
+
+/** How many axes an operand's batch and rows have. Each axis has a `size` and a `stride` parameter. */
+export interface Ranks {
+  readonly batchRank: number;
+  readonly rowRank: number;
+}
+
+export interface GemmSpec {
+  readonly template: "gemm";
+  readonly tileRows: number;
+  readonly tileVectors: number;
+  /** One entry of the depth table serves this many consecutive elements of A. */
+  readonly depthRun: number;
+  readonly a: Ranks & { readonly depthRank: number };
+  readonly bBatchRank: number;
+  /** The epilogue's operands. The last one is written. */
+  readonly operands: readonly (OperandSpec & Ranks)[];
+  readonly formula: Formula;
+  readonly unroll: number;
+}
+
+/** The limits that keep the tables and the block of results inside the scratch memory. */
+export const MAX_BLOCK_ROWS = 192;
+export const MAX_BLOCK_DEPTH = 1024;
+export const MAX_BLOCK_RESULTS = 48 * 1024;
+export const MAX_EPILOGUE_OPERANDS = 64;
+
+const ROW_TABLE_BYTES = 8 * (MAX_BLOCK_ROWS + 16);
+const DEPTH_TABLE = 4 * MAX_BLOCK_RESULTS;
+const ROW_TABLES = DEPTH_TABLE + 8 * MAX_BLOCK_DEPTH;
+
+const FLOAT = { dtype: "float32" } as const;
+
+/** The offset in elements of a flat index into the axes under `name`. It uses up `index`. */
+function offsetOf(k: KernelBuilder, name: string, rank: number, index: Int): Int {
+  const offset = k.set(0);
+  for (let axis = rank - 1; axis >= 0; axis--) {
+    const digit = axis === 0 ? index : k.takeDigit(index, k.parameter(`${name}${axis}.size`));
+    k.advance(offset, k.mul(digit, k.parameter(`${name}${axis}.stride`)));
+  }
+  return offset;
+}
+
+/** Writes the addresses of `count` consecutive indices, and returns where the table ends. It divides once for each run of the last axis. */
+function fillTable(
+  k: KernelBuilder,
+  table: Int,
+  name: string,
+  rank: number,
+  base: Int,
+  bytes: number,
+  first: Int,
+  count: Int,
+): Int {
+  const [next, index, end] = [k.set(table), k.set(first), k.add(first, count)];
+  const [size, stride] = [
+    k.parameter(`${name}${rank - 1}.size`),
+    k.mul(k.parameter(`${name}${rank - 1}.stride`), bytes),
+  ];
+  k.while(index, "<", end, () => {
+    const rest = k.set(index);
+    const digit = k.takeDigit(rest, size);
+    const address = k.add(k.add(base, k.mul(digit, stride)), k.mul(offsetOf(k, name, rank - 1, rest), bytes));
+    const run = k.min(k.sub(size, digit), k.sub(end, index));
+    k.advance(index, run);
+    k.repeat(run, () => {
+      k.storeWord({ base: next }, address);
+      k.advance(next, k.target.pointerBytes);
+      k.advance(address, stride);
+    });
+  });
+  return next;
+}
+
+/** The innermost loop: one tile's sums over one block of depth. */
+function multiplyTile(
+  k: KernelBuilder,
+  { tileRows, tileVectors, depthRun }: GemmSpec,
+  rowTable: Int,
+  depthEntries: Int,
+  panel: Int,
+): Vec[][] {
+  const { lanes, pointerBytes } = k.target;
+  const rows = indicesUpTo(tileRows).map((row) => k.loadWord({ base: rowTable, offset: row * pointerBytes }));
+  const sums = rows.map(() => indicesUpTo(tileVectors).map(() => k.copy(k.floats(0))));
+  const [b, bStep] = [k.set(panel), k.mul(k.parameter("b.depthStride"), 4)];
+  const entry = k.add(k.scratch, DEPTH_TABLE);
+  const end = k.add(entry, k.mul(depthEntries, pointerBytes));
+  k.while(entry, "!=", end, () => {
+    const index = k.loadWord({ base: entry });
+    for (let step = 0; step < depthRun; step++) {
+      const columns = indicesUpTo(tileVectors).map((vector) => k.load({ base: b, offset: 4 * lanes * vector }));
+      for (const [row, base] of rows.entries()) {
+        const factor = k.load({ base, index, offset: 4 * step }, "single");
+        for (const [vector, sum] of sums[row].entries()) k.fma(factor, columns[vector], sum, sum);
+      }
+      k.advance(b, bStep);
+    }
+    k.advance(entry, pointerBytes);
+  });
+  return sums;
+}
+
+/** Stores a tile, adding what earlier blocks of depth left there. Summing by blocks keeps long sums accurate. */
+function storeTile(k: KernelBuilder, sums: readonly Vec[][], at: Int, rowBytes: Int, depthStart: Int): void {
+  const eachVector = (visit: (address: { base: Int; offset: number }, sum: Vec) => void): void => {
+    const base = k.set(at);
+    for (const row of sums) {
+      for (const [vector, sum] of row.entries()) visit({ base, offset: 4 * k.target.lanes * vector }, sum);
+      k.advance(base, rowBytes);
+    }
+  };
+  k.if(depthStart, ">", 0, () => eachVector((address, sum) => k.binary("fadd", sum, k.load(address), sum)));
+  eachVector((address, sum) => k.store(address, sum));
+}
+
+/** Applies the formula to `rows` rows of sums. `rowTable` is A's entry for the first; the operands' tables follow A's. */
+function epilogue(
+  k: KernelBuilder,
+  { operands, formula, unroll }: GemmSpec,
+  rowTable: Int,
+  strip: Int,
+  rowBytes: Int,
+  rows: Int,
+  columns: Int,
+): void {
+  const [entry, sums] = [k.set(rowTable), k.set(strip)];
+  k.repeat(rows, () => {
+    const cursors = operands.map((operand, i) =>
+      cursorAt(
+        k,
+        operand,
+        k.loadWord({ base: entry, offset: (i + 1) * ROW_TABLE_BYTES }),
+        `${operandName(i)}.columnStride`,
+      ),
+    );
+    sweep(
+      k,
+      columns,
+      [...cursors, { spec: { ...FLOAT, along: "dense" }, at: sums, step: 4 }],
+      unroll,
+      (moved, group) => {
+        for (const lanes of group) {
+          const valueOf = evaluator(
+            k,
+            formula,
+            (i) => loadAt(k, moved[i], lanes),
+            loadAt(k, moved[operands.length], lanes),
+          );
+          storeAt(k, moved[operands.length - 1], lanes, valueOf(formula.length - 1));
+        }
+      },
+    );
+    k.advance(entry, k.target.pointerBytes);
+    k.advance(sums, rowBytes);
+  });
+}
+
+export function emitGemm(k: KernelBuilder, spec: GemmSpec): void {
+  const { tileRows, tileVectors, depthRun, a, operands } = spec;
+  const { lanes, pointerBytes } = k.target;
+  const tileWidth = tileVectors * lanes;
+
+  k.eachUnit((unit) => {
+    const firstRow = k.mul(k.takeDigit(unit, k.parameter("rowBlocks")), k.parameter("blockRows"));
+    const firstColumn = k.mul(k.takeDigit(unit, k.parameter("columnBlocks")), k.parameter("blockColumns"));
+    const rows = k.min(k.parameter("blockRows"), k.sub(k.parameter("rows"), firstRow));
+    const columns = k.min(k.parameter("blockColumns"), k.sub(k.parameter("columns"), firstColumn));
+    const batchStart = (name: string, operand: Pick<OperandSpec, "dtype">, rank: number): Int =>
+      k.add(startOf(k, name, operand), k.mul(offsetOf(k, `${name}.batch`, rank, k.set(unit)), elementBytes(operand)));
+
+    const rowTable = k.add(k.scratch, ROW_TABLES);
+    const tableEnd = fillTable(k, rowTable, "a.row", a.rowRank, batchStart("a", FLOAT, a.batchRank), 4, firstRow, rows);
+    // A tile that hangs over the last row reads the first one again, and the epilogue leaves it out.
+    for (let extra = 0; extra < tileRows - 1; extra++)
+      k.storeWord({ base: tableEnd, offset: extra * pointerBytes }, k.loadWord({ base: rowTable }));
+    for (const [i, operand] of operands.entries()) {
+      const [name, bytes] = [operandName(i), elementBytes(operand)];
+      const start = k.add(
+        batchStart(name, operand, operand.batchRank),
+        k.mul(k.mul(firstColumn, bytes), k.parameter(`${name}.columnStride`)),
+      );
+      fillTable(
+        k,
+        k.add(rowTable, (i + 1) * ROW_TABLE_BYTES),
+        `${name}.row`,
+        operand.rowRank,
+        start,
+        bytes,
+        firstRow,
+        rows,
+      );
+    }
+
+    const panelBytes = k.mul(k.parameter("b.panelStride"), 4);
+    const firstPanel = k.add(
+      batchStart("b", FLOAT, spec.bBatchRank),
+      k.mul(k.int("div", firstColumn, k.set(tileWidth)), panelBytes),
+    );
+    const rowBytes = k.mul(k.parameter("blockColumns"), 4);
+
+    // Depth is counted in entries of its table.
+    const [depth, blockDepth] = [k.parameter("depth"), k.parameter("blockDepth")];
+    k.range(0, depth, blockDepth, (depthStart) => {
+      const entries = k.min(blockDepth, k.sub(depth, depthStart));
+      fillTable(k, k.add(k.scratch, DEPTH_TABLE), "a.depth", a.depthRank, k.set(0), 4, depthStart, entries);
+      const panels = k.add(firstPanel, k.mul(k.mul(depthStart, 4 * depthRun), k.parameter("b.depthStride")));
+      const [strip, entry] = [k.set(k.scratch), k.set(rowTable)];
+      k.range(0, rows, tileRows, (row) => {
+        const [panel, tile] = [k.set(panels), k.set(strip)];
+        k.range(0, columns, tileWidth, () => {
+          storeTile(k, multiplyTile(k, spec, entry, entries, panel), tile, rowBytes, depthStart);
+          k.advance(panel, panelBytes);
+          k.advance(tile, 4 * tileWidth);
+        });
+        k.if(k.add(depthStart, entries), "==", depth, () =>
+          epilogue(k, spec, entry, strip, rowBytes, k.min(k.sub(rows, row), tileRows), columns),
+        );
+        // With one block of depth no strip is needed twice, so all share the same memory.
+        k.if(blockDepth, "<", depth, () => k.advance(strip, k.mul(rowBytes, tileRows)));
+        k.advance(entry, tileRows * pointerBytes);
+      });
+    });
+  });
+}

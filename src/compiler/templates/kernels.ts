@@ -1,0 +1,27 @@
+import { LruCache } from "../../core/lru.ts";
+import { KernelBuilder } from "../ir/builder.ts";
+import type { Kernel, Target } from "../ir/instructions.ts";
+import { emitGemm, type GemmSpec } from "./gemm.ts";
+import { emitLoops, type LoopsSpec } from "./loops.ts";
+import { emitPhilox, type PhiloxSpec } from "./philox.ts";
+import { emitGather, emitScatter, type GatherSpec, type ScatterSpec } from "./rows.ts";
+
+/** All that a kernel's code depends on. Sizes and strides are parameters, so one kernel serves every shape. */
+export type KernelSpec = LoopsSpec | GemmSpec | GatherSpec | ScatterSpec | PhiloxSpec;
+
+const kernels = new LruCache<string, Kernel>(1024);
+
+function build(spec: KernelSpec, target: Target): Kernel {
+  const k = new KernelBuilder(target);
+  if (spec.template === "loops") emitLoops(k, spec);
+  else if (spec.template === "gemm") emitGemm(k, spec);
+  else if (spec.template === "gather") emitGather(k, spec);
+  else if (spec.template === "scatter") emitScatter(k, spec);
+  else emitPhilox(k);
+  return k.finish();
+}
+
+export function kernelFor(spec: KernelSpec, target: Target): Kernel {
+  const key = target.name + JSON.stringify(spec);
+  return kernels.get(key) ?? kernels.set(key, build(spec, target));
+}

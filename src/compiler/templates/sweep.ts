@@ -1,0 +1,105 @@
+// The innermost loop that the templates share: it walks operands along one axis, a few vectors at a time.
+
+import type { DType } from "../../core/dtypes.ts";
+import type { KernelBuilder } from "../ir/builder.ts";
+import type { Int, IntOperand, Spacing, Vec } from "../ir/instructions.ts";
+import { afterLoad, beforeStore, bytesOf } from "../ir/lanes.ts";
+
+export interface OperandSpec {
+  /** An iota has no memory: its "address" is its value. */
+  readonly dtype: DType | "iota";
+  /** Its stride along the vector axis: 1, 0, or any other. */
+  readonly along: "dense" | "uniform" | "strided";
+}
+
+export const alongOf = (stride: number): OperandSpec["along"] =>
+  stride === 1 ? "dense" : stride === 0 ? "uniform" : "strided";
+
+export const elementBytes = ({ dtype }: Pick<OperandSpec, "dtype">): number => (dtype === "iota" ? 1 : bytesOf(dtype));
+
+/** The address of an operand's first element, from the parameters under `name`. */
+export function startOf(k: KernelBuilder, name: string, spec: Pick<OperandSpec, "dtype">): Int {
+  const offset = k.parameter(`${name}.offset`);
+  return spec.dtype === "iota" ? offset : k.add(k.buffer(name), k.mul(offset, elementBytes(spec)));
+}
+
+/** A stride parameter, in bytes. */
+export function strideOf(k: KernelBuilder, name: string, spec: Pick<OperandSpec, "dtype">): Int {
+  return k.mul(k.parameter(name), elementBytes(spec));
+}
+
+/** An operand at some place along the vector axis. */
+export interface Cursor {
+  readonly spec: OperandSpec;
+  readonly at: Int;
+  /** Bytes from one element to the next. */
+  readonly step: IntOperand;
+}
+
+/** `strideName` is read only when the operand is strided. */
+export function cursorAt(k: KernelBuilder, spec: OperandSpec, at: Int, strideName: string): Cursor {
+  return {
+    spec,
+    at,
+    step: spec.along === "strided" ? strideOf(k, strideName, spec) : spec.along === "dense" ? elementBytes(spec) : 0,
+  };
+}
+
+/** Which elements a vector holds: a full vector that is `skip` elements past the cursor, or just the one at it. */
+export type Lanes = { readonly skip: number } | "one";
+
+function locate(k: KernelBuilder, { at, step }: Cursor, lanes: Lanes): { base: Int; offset: number; spacing: Spacing } {
+  if (lanes === "one" || step === 0) return { base: at, offset: 0, spacing: "single" };
+  if (typeof step === "number") return { base: at, offset: lanes.skip * step, spacing: "dense" };
+  return { base: lanes.skip === 0 ? at : k.add(at, k.mul(step, lanes.skip)), offset: 0, spacing: step };
+}
+
+export function loadAt(k: KernelBuilder, cursor: Cursor, lanes: Lanes): Vec {
+  const { dtype } = cursor.spec;
+  const { base, offset, spacing } = locate(k, cursor, lanes);
+  if (dtype !== "iota") return afterLoad(k, k.load({ base, offset }, spacing, bytesOf(dtype)), dtype);
+  if (spacing === "single") return k.splat(base);
+  return k.iadd(
+    k.splat(base),
+    spacing === "dense" ? k.ints(offset, 1) : k.binary("imul", k.splat(spacing), k.ints(0, 1)),
+  );
+}
+
+export function storeAt(k: KernelBuilder, cursor: Cursor, lanes: Lanes, value: Vec): void {
+  const dtype = cursor.spec.dtype as DType;
+  const { base, offset, spacing } = locate(k, cursor, lanes);
+  k.store({ base, offset }, beforeStore(k, value, dtype), spacing, bytesOf(dtype));
+}
+
+/**
+ * Walks `count` elements: `unroll` vectors at a time, then one vector, then one element, so that nothing past the
+ * end is ever touched. `body` is given cursors of its own, and the lanes of each vector of the step.
+ */
+export function sweep(
+  k: KernelBuilder,
+  count: Int,
+  starts: readonly Cursor[],
+  unroll: number,
+  body: (cursors: readonly Cursor[], group: readonly Lanes[]) => void,
+): void {
+  const { lanes } = k.target;
+  const cursors = starts.map((cursor) => (cursor.step === 0 ? cursor : { ...cursor, at: k.set(cursor.at) }));
+  const left = k.set(count);
+  const loop = (elements: number, group: readonly Lanes[]): void =>
+    k.while(left, ">=", elements, () => {
+      body(cursors, group);
+      for (const { at, step } of cursors)
+        if (step !== 0) k.advance(at, typeof step === "number" ? step * elements : k.mul(step, elements));
+      k.advance(left, -elements);
+    });
+
+  // Narrow elements that lie apart cannot be loaded as a vector.
+  if (!starts.some(({ spec }) => spec.along === "strided" && spec.dtype !== "iota" && elementBytes(spec) < 4)) {
+    for (const vectors of new Set([unroll, 1]))
+      loop(
+        vectors * lanes,
+        Array.from({ length: vectors }, (_, i) => ({ skip: i * lanes })),
+      );
+  }
+  loop(1, ["one"]);
+}
