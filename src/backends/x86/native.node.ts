@@ -14,7 +14,7 @@ interface Koffi {
   decode(address: bigint, type: unknown): (...args: unknown[]) => number | bigint;
 }
 
-interface Entry {
+export interface Entry {
   readonly koffiPath: string;
   readonly trampoline: number;
 }
@@ -24,6 +24,8 @@ const R9 = 9;
 
 function connect({ koffiPath, trampoline }: Entry, require: (id: string) => unknown): RunUnits {
   const koffi = require(koffiPath) as Koffi;
+  // koffi makes a thread's call stack when it first loads a library, and crashes on a call before that.
+  koffi.load(null);
   const enter = koffi.decode(BigInt(trampoline), koffi.proto("void", new Array(6).fill("int64_t")));
   return (job, firstUnit, endUnit, thread) =>
     enter(job[0], job[1], firstUnit, endUnit, job[2] + thread * job[3], job[4]);

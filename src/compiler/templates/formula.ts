@@ -122,7 +122,7 @@ export function evaluator(
   total?: Vec,
 ): (term: number) => Vec {
   const done = new Map<number, Vec>();
-  const valueOf = (index: number): Vec =>
+  const vectorOf = (index: number): Vec =>
     done.get(index) ?? (done.set(index, compute(formula[index])).get(index) as Vec);
   const compute = (term: Term): Vec => {
     switch (term.op) {
@@ -135,20 +135,20 @@ export function evaluator(
       case "total":
         return total as Vec;
       case "bitcast":
-        return valueOf(term.args[0]);
+        return vectorOf(term.args[0]);
       case "cast":
-        return convert(k, valueOf(term.args[0]), term.from, term.dtype);
+        return convert(k, vectorOf(term.args[0]), term.from, term.dtype);
       case "select":
-        return k.select(valueOf(term.args[0]), valueOf(term.args[1]), valueOf(term.args[2]));
+        return k.select(vectorOf(term.args[0]), vectorOf(term.args[1]), vectorOf(term.args[2]));
       case "shl":
       case "shr":
         return k.shift(
           term.op === "shl" ? "shl" : "sar",
-          valueOf(term.args[0]),
+          vectorOf(term.args[0]),
           (formula[term.args[1]] as { count: number }).count,
         );
     }
-    const [a, b = a] = term.args.map(valueOf);
+    const [a, b = a] = term.args.map(vectorOf);
     const second = formula[term.args[1]];
     if (
       (term.op === "min" || term.op === "max") &&
@@ -160,5 +160,5 @@ export function evaluator(
     }
     return emitOp(k, term.op, term.from, a, b);
   };
-  return valueOf;
+  return vectorOf;
 }

@@ -155,13 +155,13 @@ function epilogue(
       unroll,
       (moved, group) => {
         for (const lanes of group) {
-          const valueOf = evaluator(
+          const vectorOf = evaluator(
             k,
             formula,
             (i) => loadAt(k, moved[i], lanes),
             loadAt(k, moved[operands.length], lanes),
           );
-          storeAt(k, moved[operands.length - 1], lanes, valueOf(formula.length - 1));
+          storeAt(k, moved[operands.length - 1], lanes, vectorOf(formula.length - 1));
         }
       },
     );

@@ -133,8 +133,8 @@ class LoopNest {
 
   #finish(cursors: readonly Cursor[], lanes: Lanes, total: Vec | undefined): void {
     const { formula } = this.#spec;
-    const valueOf = evaluator(this.#k, formula, (i) => loadAt(this.#k, cursors[i], lanes), total);
-    storeAt(this.#k, cursors[cursors.length - 1], lanes, valueOf(formula.length - 1));
+    const vectorOf = evaluator(this.#k, formula, (i) => loadAt(this.#k, cursors[i], lanes), total);
+    storeAt(this.#k, cursors[cursors.length - 1], lanes, vectorOf(formula.length - 1));
   }
 
   #newTotal(): Vec {
@@ -143,11 +143,11 @@ class LoopNest {
 
   #accumulate({ op, dtype, formula }: ReductionSpec, total: Vec, cursors: readonly Cursor[], lanes: Lanes): void {
     const k = this.#k;
-    const valueOf = evaluator(k, formula, (i) => loadAt(k, cursors[i], lanes));
+    const vectorOf = evaluator(k, formula, (i) => loadAt(k, cursors[i], lanes));
     const last = formula[formula.length - 1];
     if (op === "add" && dtype === "float32" && last.op === "mul")
-      k.fma(valueOf(last.args[0]), valueOf(last.args[1]), total, total);
-    else k.copy(emitOp(k, op, dtype, total, valueOf(formula.length - 1)), total);
+      k.fma(vectorOf(last.args[0]), vectorOf(last.args[1]), total, total);
+    else k.copy(emitOp(k, op, dtype, total, vectorOf(formula.length - 1)), total);
   }
 
   #reduceColumns(

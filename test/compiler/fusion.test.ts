@@ -1,0 +1,150 @@
+// Random programs, fused and vectorised, against the interpreter, which runs one primitive at a time.
+
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { X86_TARGET } from "../../src/backends/x86/emit.ts";
+import { concat, iota, matmul, pad } from "../../src/compiler/builders.ts";
+import { convolve } from "../../src/compiler/convolution.ts";
+import { interpret } from "../../src/compiler/interpreter/interpret.ts";
+import { makePlan } from "../../src/compiler/schedule/plan.ts";
+import { select, type Value } from "../../src/compiler/value.ts";
+import * as tf from "../../src/index.ts";
+import { expectClose } from "../support/expect.ts";
+import { seededNumbers, seededTensor } from "../support/random.ts";
+import { type Build, testEveryEmitter, toProgram } from "./harness.ts";
+
+/** Each step has exact results on small whole numbers, so that no tolerance is needed. */
+const STEPS: ((x: Value, y: Value, n: number) => Value)[] = [
+  (x, y) => x.add(partOf(y, x)),
+  (x, y) => x.mul(partOf(y, x)).max(-9).min(9),
+  (x, y, n) => select(x.gt(n % 3), x.neg(), partOf(y, x)),
+  (x, _, n) => x.add(iota(x.shape, n % x.rank).cast("float32")),
+  (x, _, n) => x.moveAxis(n % x.rank, (n >> 2) % x.rank),
+  (x, _, n) => x.reverse([n % x.rank]),
+  (x, _, n) => x.sliceAxis(n % x.rank, 0, Math.ceil(x.shape[n % x.rank] / 2), 2),
+  (x, _, n) => x.reshape([x.shape[n % x.rank], x.size / x.shape[n % x.rank]]),
+  (x, _, n) => x.reshape([x.size]).expandDims(n % 2),
+  (x, _, n) => x.sub(x.reduce("max", [n % x.rank], true)),
+  (x, _, n) =>
+    x
+      .min(9)
+      .max(-9)
+      .sum([n % x.rank], true)
+      .abs(),
+  (x, _, n) =>
+    pad(
+      x,
+      x.shape.map((_, axis) => (axis === n % x.rank ? [n % 3, 1] : [0, 0])),
+      2,
+    ),
+  (x, y, n) => concat([x, partOf(y, x)], n % x.rank),
+  (x, _, n) =>
+    x
+      .cast((["int8", "uint8", "int16", "int32", "bool", "float16", "bfloat16"] as const)[n % 7])
+      .moveAxis(0, x.rank - 1)
+      .cast("float32"),
+  (x, y, n) =>
+    matmul(
+      x
+        .min(9)
+        .max(-9)
+        .reshape([x.shape[0], x.size / x.shape[0]]),
+      partOf(y.min(3).max(-3), { shape: [x.size / x.shape[0], 1 + (n % 23)] }),
+    ),
+];
+
+/** Some of `y`'s elements, in a shape that broadcasts to the other's. */
+function partOf(y: Value, { shape }: { shape: readonly number[] }): Value {
+  const tail = shape.map((_, axis) => shape.slice(axis)).find((sizes) => sizes.reduce((a, b) => a * b) <= y.size) ?? [];
+  return y
+    .reshape([y.size])
+    .sliceAxis(
+      0,
+      0,
+      tail.reduce((a, b) => a * b, 1),
+    )
+    .reshape(tail)
+    .broadcastTo(shape);
+}
+
+testEveryEmitter(
+  "a random program gives what the interpreter gives",
+  (run) => {
+    const steps = fc.array(fc.tuple(fc.nat(STEPS.length - 1), fc.nat(1), fc.nat(9), fc.nat(999)), {
+      minLength: 2,
+      maxLength: 9,
+    });
+    const shapes = fc.array(fc.integer({ min: 1, max: 19 }), { minLength: 1, maxLength: 3 });
+    fc.assert(
+      fc.property(shapes, steps, (shape, chosen) => {
+        const count = shape.reduce((a, b) => a * b);
+        const tensors = [1, 2].map((seed) => tf.tensor(seededNumbers(count, seed, -5, 5).map(Math.round), { shape }));
+        const build: Build = (...values) => {
+          for (const [step, x, y, n] of chosen)
+            values.push(STEPS[step](values[values.length - 1 - x], values[y % values.length], n));
+          return [values[values.length - 1], values[values.length - 2]];
+        };
+        const expected = interpret(toProgram(build, tensors))(tensors.map((tensor) => tensor.host()));
+        for (const [i, actual] of run(build, ...tensors).entries())
+          expectClose(actual, expected[i], { rtol: 0, atol: 0 });
+      }),
+      { seed: 11, numRuns: Number(process.env.FUSION_RUNS ?? 120) },
+    );
+  },
+  [2],
+);
+
+testEveryEmitter(
+  "a formula with more live values than registers is right",
+  (run) => {
+    const tensors = Array.from({ length: 24 }, (_, seed) => seededTensor([5, 43], seed));
+    const build: Build = (...values) => {
+      const waves = values.map((value, i) => (i < 20 ? value.apply("tanh") : value));
+      const forwards = waves.reduce((total, wave) => select(total.lt(wave), total.add(wave), total.mul(wave)).min(4));
+      return waves.reduceRight((total, wave) => total.mul(0.5).add(wave), forwards);
+    };
+    const [expected] = interpret(toProgram(build, tensors))(tensors.map((tensor) => tensor.host()));
+    expectClose(run(build, ...tensors)[0], expected, { rtol: 1e-5, atol: 1e-5 });
+  },
+  [1],
+);
+
+const planOf = (build: Build, ...shapes: number[][]) =>
+  makePlan(
+    toProgram(
+      build,
+      shapes.map((shape) => seededTensor(shape, 0)),
+    ),
+    X86_TARGET,
+  );
+const templatesOf = (build: Build, ...shapes: number[][]) =>
+  planOf(build, ...shapes).steps.map(({ spec }) => spec.template);
+
+test("a chain of elementwise ops, views and a reduction is one kernel", () => {
+  expect(templatesOf((x, y) => x.permute([1, 0]).sub(y).square().sum([1]).div(40).sqrt(), [40, 50], [40])).toEqual([
+    "loops",
+  ]);
+});
+
+test("a convolution, its bias and its activation are one kernel", () => {
+  const axis = { input: 12, output: 10, taps: 3, stride: 1, dilation: 1, padBefore: 0 };
+  expect(
+    templatesOf((x, f, b) => convolve(x, f, [axis, axis]).add(b).max(0), [2, 12, 12, 8], [3, 3, 8, 32], [32]),
+  ).toEqual(["gemm"]);
+});
+
+test("a reshape runs no kernel", () => {
+  expect(templatesOf((x) => x.reshape([6, 100]), [20, 30])).toEqual([]);
+});
+
+test("the arena is reused along a chain", () => {
+  const chain: Build = (x, w) => Array.from({ length: 10 }).reduce((h: Value) => matmul(h, w).max(0), x);
+  expect(planOf(chain, [64, 32], [32, 32]).arenaBytes).toBe(2 * 64 * 32 * 4);
+});
+
+test("one kernel serves every length", () => {
+  const kernels = [300, 301, 5000, 77777].map(
+    (length) => planOf((x, y) => x.mul(length).add(y), [length], [length]).steps[0].kernel,
+  );
+  expect(new Set(kernels).size).toBe(1);
+});

@@ -1,0 +1,158 @@
+// The vector functions against JavaScript's float64 ones, in units in the last place of float32.
+
+import { expect } from "vitest";
+import { erf, erfc } from "../../src/compiler/interpreter/scalars.ts";
+import * as tf from "../../src/index.ts";
+import { expectClose } from "../support/expect.ts";
+import { seededNumbers } from "../support/random.ts";
+import { testEveryEmitter } from "./harness.ts";
+
+const SPECIALS = [
+  0,
+  -0,
+  1,
+  -1,
+  0.5,
+  -0.5,
+  2,
+  -2,
+  3,
+  -3,
+  1e-40,
+  -1e-40,
+  88.7,
+  88.8,
+  -87.4,
+  -104,
+  3e38,
+  -3e38,
+  Infinity,
+  -Infinity,
+  Number.NaN,
+];
+
+// Floats of every exponent, and more of them where the functions curve.
+const everyMagnitude = new Float32Array(Int32Array.from(seededNumbers(20_000, 1), (x) => x * 2 ** 31).buffer);
+const samples = Float32Array.from([
+  ...SPECIALS,
+  ...everyMagnitude,
+  ...seededNumbers(20_000, 2, -2, 2),
+  ...seededNumbers(20_000, 3, -110, 110),
+  ...seededNumbers(9_000, 4, -11, 11),
+]);
+
+function expectUlps(
+  actual: tf.Tensor,
+  exact: (i: number) => number,
+  limit: number,
+  label: (i: number) => string,
+  floor = 0,
+) {
+  for (const [i, got] of (actual.dataSync() as Float32Array).entries()) {
+    const want = exact(i);
+    if (Object.is(got, Math.fround(want))) continue;
+    const ulp = 2 ** Math.max(Math.floor(Math.log2(Math.abs(want))) - 23, -149);
+    if (!(Math.abs(got - want) <= limit * ulp + floor))
+      expect.fail(`${label(i)} is ${got}, not ${want}: ${Math.abs(got - want) / ulp} ULPs`);
+  }
+}
+
+const FUNCTIONS = {
+  exp: [Math.exp, 1.5],
+  expm1: [Math.expm1, 2.5],
+  log: [Math.log, 1.5],
+  log1p: [Math.log1p, 2],
+  tanh: [Math.tanh, 3],
+  erf: [erf, 3],
+  erfc: [erfc, 6],
+  sin: [Math.sin, 3],
+  cos: [Math.cos, 3],
+  sqrt: [Math.sqrt, 0.5],
+} as const;
+
+for (const [name, [exact, limit]] of Object.entries(FUNCTIONS)) {
+  testEveryEmitter(
+    `${name} is within ${limit} ULPs`,
+    (run) => {
+      const [actual] = run((x) => x.apply(name as "exp"), tf.tensor(samples));
+      // An angle is reduced to 2^-32 of a turn, which limits the relative accuracy near a root.
+      expectUlps(
+        actual,
+        (i) => exact(samples[i]),
+        limit,
+        (i) => `${name}(${samples[i]})`,
+        name === "sin" || name === "cos" ? 2e-9 : 0,
+      );
+    },
+    [1],
+  );
+}
+
+testEveryEmitter(
+  "pow is within 2.5 ULPs, with C's special cases",
+  (run) => {
+    const bases = Float32Array.from([
+      ...SPECIALS.flatMap((x) => SPECIALS.map(() => x)),
+      ...everyMagnitude,
+      ...seededNumbers(20_000, 5, 0, 4),
+    ]);
+    const exponents = Float32Array.from([
+      ...SPECIALS.flatMap(() => SPECIALS),
+      ...seededNumbers(20_000, 6, -2, 2),
+      ...seededNumbers(20_000, 7, -50, 50),
+    ]);
+    const exact = (i: number) =>
+      bases[i] === 1 || (bases[i] === -1 && Math.abs(exponents[i]) === Infinity) ? 1 : bases[i] ** exponents[i];
+    const [actual] = run((x, y) => x.combine("pow", y), tf.tensor(bases), tf.tensor(exponents));
+    expectUlps(actual, exact, 2.5, (i) => `${bases[i]} ** ${exponents[i]}`);
+  },
+  [1],
+);
+
+testEveryEmitter(
+  "minimum and maximum pass on a NaN from either side",
+  (run) => {
+    const [left, right] = [SPECIALS.flatMap((x) => SPECIALS.map(() => x)), SPECIALS.flatMap(() => SPECIALS)].map(
+      (values) => Float32Array.from(values),
+    );
+    const [low, high, floored] = run((x, y) => [x.min(y), x.max(y), x.max(0)], tf.tensor(left), tf.tensor(right));
+    expectClose(
+      low,
+      left.map((x, i) => Math.min(x, right[i])),
+      { rtol: 0, atol: 0 },
+    );
+    expectClose(
+      high,
+      left.map((x, i) => Math.max(x, right[i])),
+      { rtol: 0, atol: 0 },
+    );
+    expectClose(
+      floored,
+      left.map((x) => Math.max(x, 0)),
+      { rtol: 0, atol: 0 },
+    );
+  },
+  [1],
+);
+
+for (const [dtype, digits, leastExponent, largest] of [
+  ["float16", 11, -14, 65504],
+  ["bfloat16", 8, -126, 3.3895313892515355e38],
+] as const) {
+  testEveryEmitter(
+    `casting to ${dtype} and back rounds to nearest, ties to even`,
+    (run) => {
+      const values = Float32Array.from([...samples, 65519, 65520, 2049, 2051, 257, 259, 2 ** -25, 3 * 2 ** -25]);
+      const expected = values.map((x) => {
+        const step = 2 ** (Math.max(Math.floor(Math.log2(Math.abs(x))), leastExponent) - digits + 1);
+        const rounded = (Math.abs((x / step) % 1) === 0.5 ? 2 * Math.round(x / step / 2) : Math.round(x / step)) * step;
+        return Math.abs(x) === Infinity || Math.abs(rounded) > largest ? x * Infinity : rounded;
+      });
+      const [narrow] = run((x) => x.cast(dtype), tf.tensor(values));
+      expectClose(narrow, expected, { rtol: 0, atol: 0 });
+      expectClose(run((x) => x.cast("float32"), narrow)[0], expected, { rtol: 0, atol: 0 });
+      expectClose(tf.tensor(values, { dtype }), expected, { rtol: 0, atol: 0 });
+    },
+    [1],
+  );
+}
