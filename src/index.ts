@@ -9,6 +9,7 @@ export * as image from "./api/image/index.ts";
 export * from "./api/indexing/index.ts";
 export * as io from "./api/io/index.ts";
 export * as linalg from "./api/linalg/index.ts";
+export { einsum, eye, norm, tensordot } from "./api/linalg/index.ts";
 export * as lookup from "./api/lookup/index.ts";
 export * from "./api/math/index.ts";
 export * as nn from "./api/nn/index.ts";

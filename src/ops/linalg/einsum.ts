@@ -15,6 +15,7 @@ import {
   type Equation,
   ellipsisShape,
   formatEquation,
+  LETTERS,
   outputShape,
   parseEquation,
   spellOut,
@@ -96,8 +97,6 @@ function lowerEinsum(operands: readonly Value[], equation: Equation, shape: Shap
     : sumAllBut(wanted, a);
   return laidOut(result, output, shape);
 }
-
-const LETTERS = [..."abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"];
 
 /**
  * Spells out the ellipses where no size of 1 can be broadcast. The gradient of the weights in `...a,ab->...b` is then

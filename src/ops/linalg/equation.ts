@@ -4,6 +4,7 @@ import { invalidArgument } from "../../core/errors.ts";
 import { broadcastShapes, formatShape, mergeDims, type PartialShape, type Shape, UNKNOWN } from "../../core/shape.ts";
 
 export const ELLIPSIS = "...";
+export const LETTERS = [..."abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"];
 
 /** One label for each axis, or an ellipsis for any number of axes. */
 export type Term = readonly string[];

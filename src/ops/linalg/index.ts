@@ -1,1 +1,5 @@
 import "./einsum.ts";
+import "./factorizations.ts";
+import "./solvers.ts";
+import "./spectral.ts";
+import "./tridiagonal.ts";

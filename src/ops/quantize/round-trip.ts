@@ -60,8 +60,7 @@ function rangeOf({ input, input_min, input_max }: Ranged<Value>, { range_given, 
     return [input.reduce("min", others, true), input.reduce("max", others, true)];
   }
   const fail = (): Error => invalidArgument("input_min must not be greater than input_max.");
-  // TensorFlow checks the order only of a single range.
-  const min = axis === WHOLE_TENSOR ? checked(input_min, input_min.le(input_max).not(), input_min, fail) : input_min;
+  const min = checked(input_min, input_min.le(input_max).not(), input_min, fail);
   return [min, input_max].map((bound) => alongAxis(bound, input, axis));
 }
 

@@ -1,0 +1,114 @@
+// Eigenvalues by the implicitly shifted QR iteration (Golub and Van Loan, chapters 7 and 8), and the matrix square root.
+
+import { add, complex, div, mul, sqrt, sub } from "../../../compiler/interpreter/complex.ts";
+import { indicesUpTo } from "../../../core/shape.ts";
+import type { Complex } from "../../../core/tensor.ts";
+import { reduceToHessenberg } from "./householder.ts";
+import { conjugate, Matrix, modulus, phaseOf, type Rotation, scaled, ZERO } from "./matrix.ts";
+
+/** Two or three steps for each eigenvalue are usual. */
+const MAX_STEPS_PER_ROW = 60;
+
+/** The rotation that turns `[x, y]` into `[r, 0]`. */
+function rotationOnto(x: Complex, y: Complex): Rotation {
+  const length = Math.hypot(modulus(x), modulus(y));
+  if (length === 0) return { cos: 1, sin: ZERO };
+  return { cos: modulus(x) / length, sin: div(mul(phaseOf(x), conjugate(y)), complex(length, 0)) };
+}
+
+/** Wilkinson's shift: of the eigenvalues of the 2x2 block that ends at `last`, the one nearer to its corner. */
+function shiftAt(h: Matrix, last: number): Complex {
+  const corner = h.get(last, last);
+  const half = scaled(sub(h.get(last - 1, last - 1), corner), 0.5);
+  const root = sqrt(add(mul(half, half), mul(h.get(last - 1, last), h.get(last, last - 1))));
+  const [plus, minus] = [add(half, root), sub(half, root)];
+  return add(corner, modulus(plus) < modulus(minus) ? plus : minus);
+}
+
+/** The first row of the block that ends at `last` and has no negligible entry on its subdiagonal. */
+function blockStart(h: Matrix, last: number): number {
+  for (let row = last; row > 0; row--) {
+    const nearby = modulus(h.get(row - 1, row - 1)) + modulus(h.get(row, row));
+    if (modulus(h.get(row, row - 1)) <= Number.EPSILON * Math.max(nearby, Number.EPSILON)) return row;
+  }
+  return 0;
+}
+
+/** Applies a rotation of the rows and columns `k` and `k + 1` to both sides of `h`. */
+type Similarity = (h: Matrix, k: number, rotation: Rotation) => void;
+
+const rotateHessenberg: Similarity = (h, k, rotation) => {
+  h.rotateRows(k, k + 1, rotation);
+  h.rotateColumns(k, k + 1, rotation);
+};
+
+/** Touches only the band, and mirrors it: the least asymmetry could make a pair of close eigenvalues complex. */
+const rotateTridiagonal: Similarity = (h, k, rotation) => {
+  const [start, end] = [Math.max(k - 1, 0), Math.min(k + 3, h.rows)];
+  h.rotateRows(k, k + 1, rotation, start, end);
+  h.rotateColumns(k, k + 1, rotation, start, end);
+  h.set(k, k + 1, h.get(k + 1, k));
+};
+
+/** Makes the Hessenberg matrix `h` triangular, and turns the rows of `basis` with it. False if it does not converge. */
+function triangularize(h: Matrix, basis: Matrix, rotate: Similarity): boolean {
+  for (let last = h.rows - 1, steps = 1; last > 0; steps++) {
+    const first = blockStart(h, last);
+    if (steps > MAX_STEPS_PER_ROW) return false;
+    if (first === last) {
+      [last, steps] = [last - 1, 0];
+      continue;
+    }
+    // Now and then another shift breaks the cycles that some matrices, such as permutations, fall into.
+    const shift =
+      steps % 10 === 0 ? add(h.get(last, last), complex(0.75 * modulus(h.get(last, last - 1)), 0)) : shiftAt(h, last);
+    for (let k = first; k < last; k++) {
+      const rotation =
+        k === first
+          ? rotationOnto(sub(h.get(k, k), shift), h.get(k + 1, k))
+          : rotationOnto(h.get(k, k - 1), h.get(k + 1, k - 1));
+      rotate(h, k, rotation);
+      basis.rotateRows(k, k + 1, rotation);
+      if (k > first) h.set(k + 1, k - 1, ZERO);
+    }
+  }
+  return true;
+}
+
+/** Ascending eigenvalues, and eigenvectors as columns, of the Hermitian matrix that has `a`'s lower triangle. */
+export function hermitianEigen(a: Matrix): { values: number[]; vectors: Matrix } | undefined {
+  const h = a.like((i, j) => (i === j ? complex(a.get(i, i).real, 0) : i > j ? a.get(i, j) : conjugate(a.get(j, i))));
+  const scale = h.normalize();
+  if (!Number.isFinite(scale)) return undefined;
+  const basis = reduceToHessenberg(h);
+  const band = Matrix.build(h.rows, h.rows, false, (i, j) =>
+    Math.abs(i - j) > 1 ? ZERO : h.get(Math.max(i, j), Math.min(i, j)),
+  );
+  if (!triangularize(band, basis, rotateTridiagonal)) return undefined;
+  const values = band.diagonal().map(({ real }) => real * scale);
+  const order = indicesUpTo(a.rows).sort((i, j) => values[i] - values[j]);
+  return { values: order.map((i) => values[i]), vectors: basis.pickRows(order).adjoint() };
+}
+
+/** Rounding turns an eigenvalue of zero into about ±1e-16, whose root may be imaginary. */
+const NEGLIGIBLE_IMAGINARY_PART = 1e-6;
+
+/** The principal square root, by Björck and Hammarling's recurrence. `undefined` if a real matrix has no real one. */
+export function squareRoot(a: Matrix): Matrix | undefined {
+  const triangular = Matrix.build(a.rows, a.rows, true, (i, j) => a.get(i, j));
+  const scale = triangular.normalize();
+  const basis = reduceToHessenberg(triangular);
+  if (!Number.isFinite(scale) || !triangularize(triangular, basis, rotateHessenberg)) return undefined;
+  const root = triangular.like((i, j) => (i === j ? sqrt(triangular.get(i, i)) : ZERO));
+  for (let j = 1; j < a.rows; j++) {
+    for (let i = j - 1; i >= 0; i--) {
+      let rest = triangular.get(i, j);
+      for (let k = i + 1; k < j; k++) rest = sub(rest, mul(root.get(i, k), root.get(k, j)));
+      root.set(i, j, div(rest, add(root.get(i, i), root.get(j, j))));
+    }
+  }
+  const result = basis.adjoint().times(root).times(basis);
+  const limit = NEGLIGIBLE_IMAGINARY_PART * result.largest();
+  if (!a.isComplex && result.imag?.some((part) => Math.abs(part) > limit)) return undefined;
+  return a.like((i, j) => scaled(result.get(i, j), Math.sqrt(scale)));
+}

@@ -1,0 +1,75 @@
+// The singular value decomposition by one-sided Jacobi rotations, which keep even small singular values accurate.
+
+import { neg } from "../../../compiler/interpreter/complex.ts";
+import { indicesUpTo } from "../../../core/shape.ts";
+import { factorQr } from "./householder.ts";
+import { conjugate, type Matrix, modulus, phaseOf, scaled, ZERO } from "./matrix.ts";
+
+/** Convergence is quadratic, and about ten sweeps are usual. */
+const MAX_SWEEPS = 60;
+
+/** Rotates pairs of rows, and the same pairs of `companion`, until all are orthogonal. Gives their lengths. */
+function orthogonalizeRows(a: Matrix, companion: Matrix): number[] {
+  const squareOf = (row: number): number => a.dot(row, a, row).real;
+  const squares = indicesUpTo(a.rows).map(squareOf);
+  const tolerance = Number.EPSILON * Math.sqrt(a.columns);
+  for (let sweep = 0, settled = false; !settled && sweep < MAX_SWEEPS; sweep++) {
+    settled = true;
+    for (let p = 0; p < a.rows; p++) {
+      for (let q = p + 1; q < a.rows; q++) {
+        const overlap = a.dot(p, a, q);
+        if (modulus(overlap) <= tolerance * Math.sqrt(squares[p]) * Math.sqrt(squares[q])) continue;
+        const ratio = (squares[p] - squares[q]) / (2 * modulus(overlap));
+        const tangent = (ratio < 0 ? -1 : 1) / (Math.abs(ratio) + Math.hypot(1, ratio));
+        const cos = 1 / Math.hypot(1, tangent);
+        const rotation = { cos, sin: scaled(conjugate(phaseOf(overlap)), cos * tangent) };
+        a.rotateRows(p, q, rotation);
+        companion.rotateRows(p, q, rotation);
+        [squares[p], squares[q]] = [squareOf(p), squareOf(q)];
+        settled = false;
+      }
+    }
+  }
+  return squares.map(Math.sqrt);
+}
+
+/** `a = u diag(values) vᴴ`, with the values descending. */
+export interface SingularFactors {
+  readonly values: number[];
+  readonly u: Matrix;
+  readonly v: Matrix;
+}
+
+/** Unless `full`, `u` and `v` have one column for each value. A matrix that is not finite gives NaNs. */
+export function factorSingular(a: Matrix, full: boolean): SingularFactors {
+  if (a.rows < a.columns) {
+    const { values, u, v } = factorSingular(a.adjoint(), full);
+    return { values, u: v, v: u };
+  }
+  const columns = a.adjoint();
+  const scale = columns.normalize();
+  if (!Number.isFinite(scale)) {
+    const u = a.undefinedLike(a.rows, full ? a.rows : a.columns);
+    return { values: a.diagonal().map(() => Number.NaN), u, v: a.undefinedLike(a.columns) };
+  }
+  const rotations = a.identity(a.columns);
+  const lengths = orthogonalizeRows(columns, rotations);
+  const order = indicesUpTo(a.columns).sort((i, j) => lengths[j] - lengths[i]);
+  // QR normalises the orthogonal columns, and also completes them to a basis where some are zero or missing.
+  const { q, r } = factorQr(columns.pickRows(order).adjoint(), full);
+  return {
+    values: order.map((i) => lengths[i] * scale),
+    u: q.like((i, j) => (j < r.columns && r.get(j, j).real < 0 ? neg(q.get(i, j)) : q.get(i, j))),
+    v: rotations.pickRows(order).adjoint(),
+  };
+}
+
+/** The shortest `x` that minimises `|a x - b|`. Singular values up to `cutoff` times the largest count as zero. */
+export function shortestSolution(a: Matrix, b: Matrix, cutoff: number): Matrix {
+  const { values, u, v } = factorSingular(a, false);
+  const weights = u.adjoint().times(b);
+  for (const [i, value] of values.entries()) {
+    weights.updateRow(i, (entry) => (value <= cutoff * values[0] ? ZERO : scaled(entry, 1 / value)));
+  }
+  return v.times(weights);
+}

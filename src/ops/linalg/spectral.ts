@@ -1,0 +1,151 @@
+// Eigenvalues, singular values and the matrix square root.
+
+import { attr } from "../../core/attrs.ts";
+import { isComplex } from "../../core/dtypes.ts";
+import { invalidArgument, unimplemented } from "../../core/errors.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { ConcatV2 } from "../array/joins.ts";
+import { add, div, mul, reshape, reshapeLike, shapeOf, sub } from "../compose.ts";
+import { defineOp } from "../define.ts";
+import {
+  adjointOf,
+  adjointTimes,
+  asColumn,
+  asRow,
+  diagonalMatrix,
+  diagonalOf,
+  identityLike,
+  knownSides,
+  lowerHalf,
+  minusAdjoint,
+  plusAdjoint,
+  sliceAlong,
+  times,
+  timesAdjoint,
+} from "./algebra.ts";
+import { decomposeEach, mapEach } from "./dense/batch.ts";
+import { hermitianEigen, squareRoot } from "./dense/eigen.ts";
+import { Matrix } from "./dense/matrix.ts";
+import { factorSingular } from "./dense/singular.ts";
+import { Einsum } from "./einsum.ts";
+import { inBatch, matricesOf, matrixType, sameSquares, squaresOf } from "./shapes.ts";
+import { MatrixSolve } from "./solvers.ts";
+
+/** The shape of vectors that were not asked for. */
+const NOT_COMPUTED = [0];
+
+/** `1 / x`, but 0 at 0, where repeated values would otherwise make the whole gradient NaN. */
+const safeReciprocal = (x: Tensor): Tensor => div(x, add(mul(x, x), 1e-20));
+
+/** `1 / (values[j] - values[i])` at `[i, j]`, and 0 on the diagonal. */
+const inverseGaps = (values: Tensor): Tensor => safeReciprocal(sub(asRow(values), asColumn(values)));
+
+export const SelfAdjointEigV2 = defineOp("SelfAdjointEigV2", {
+  inputs: { input: "T" },
+  outputs: { e: "T", v: "T" },
+  attrs: { compute_v: attr.bool(true), T: matrixType },
+  shape({ input }, { compute_v }) {
+    const { batch, rows } = squaresOf(input, "input");
+    return { e: inBatch(batch, rows), v: compute_v ? inBatch(batch, rows, rows) : NOT_COMPUTED };
+  },
+  kernel: ({ input }, { compute_v }, context) =>
+    decomposeEach([input], context, (a) => {
+      const found = hermitianEigen(a);
+      if (!found) throw invalidArgument("the eigenvalues did not converge. The input may not be finite.");
+      return { e: Matrix.ofReals(found.values), v: compute_v ? found.vectors : undefined };
+    }),
+  gradient: {
+    saves: ["input", "e", "v"],
+    input(upstream, forward, { compute_v }) {
+      const { e, v } = compute_v ? forward : SelfAdjointEigV2({ input: forward.input });
+      const ofValues = diagonalMatrix(upstream.e);
+      const inner = compute_v ? add(ofValues, mul(inverseGaps(e), adjointTimes(v, upstream.v))) : ofValues;
+      // Only the lower triangle was read, and each entry below the diagonal stood for two.
+      return lowerHalf(plusAdjoint(times(v, timesAdjoint(inner, v))));
+    },
+  },
+});
+
+type Singular = Readonly<Record<"s" | "u" | "v", Tensor>>;
+
+/** For a square `u` of size `rows` (Townsend, 2016). `v` may have one column more than `s` has values. */
+function wideSvdGradient(upstream: Singular, { s, u, v: allOfV }: Singular, rows: number): Tensor {
+  const [v, ofV] = [allOfV, upstream.v].map((x) => sliceAlong(x, -1, 0, rows));
+  const [gaps, inverse] = [inverseGaps(mul(s, s)), safeReciprocal(s)];
+  const [turnOfU, turnOfV] = [adjointTimes(u, upstream.u), adjointTimes(v, ofV)];
+  // A complex pair of vectors may also change in phase.
+  const ofValues = isComplex(s.dtype)
+    ? sub(upstream.s, mul(mul(diagonalOf(minusAdjoint(turnOfV)), inverse), 0.5))
+    : upstream.s;
+  const inner = add(
+    diagonalMatrix(ofValues),
+    add(mul(plusAdjoint(mul(gaps, turnOfU)), asRow(s)), mul(asColumn(s), plusAdjoint(mul(gaps, turnOfV)))),
+  );
+  let right = timesAdjoint(v, inner);
+  if (knownSides(v).rows > rows) {
+    // How v moves out of its own span, and so drags along any further column.
+    const [further, ofFurther] = [allOfV, upstream.v].map((x) => sliceAlong(x, -1, rows));
+    const outward = sub(sub(ofV, times(v, turnOfV)), times(further, adjointTimes(ofFurther, v)));
+    right = add(right, mul(outward, asRow(inverse)));
+  }
+  return timesAdjoint(u, right);
+}
+
+const swapSides = ({ s, u, v }: Singular): Singular => ({ s, u: v, v: u });
+
+export const Svd = defineOp("Svd", {
+  inputs: { input: "T" },
+  outputs: { s: "T", u: "T", v: "T" },
+  attrs: { compute_uv: attr.bool(true), full_matrices: attr.bool(false), T: matrixType },
+  shape({ input }, { compute_uv, full_matrices }) {
+    const { batch, rows, columns } = matricesOf(input, "input");
+    const count = Math.min(rows, columns);
+    const [u, v] = [rows, columns].map((size) =>
+      compute_uv ? inBatch(batch, size, full_matrices ? size : count) : NOT_COMPUTED,
+    );
+    return { s: inBatch(batch, count), u, v };
+  },
+  kernel: ({ input }, { compute_uv, full_matrices }, context) =>
+    decomposeEach([input], context, (a) => {
+      const { values, ...vectors } = factorSingular(a, compute_uv && full_matrices);
+      return { s: Matrix.ofReals(values), ...(compute_uv ? vectors : {}) };
+    }),
+  gradient: {
+    saves: ["input", "s", "u", "v"],
+    input(upstream, forward, { compute_uv, full_matrices }) {
+      if (!compute_uv) {
+        const { u, v } = Svd({ input: forward.input });
+        return timesAdjoint(mul(u, asRow(upstream.s)), v);
+      }
+      const { rows, columns } = knownSides(forward.input);
+      if (full_matrices && Math.abs(rows - columns) > 1) {
+        throw unimplemented("there is none for full_matrices when the sides differ by more than 1.");
+      }
+      if (rows <= columns) return wideSvdGradient(upstream, forward, rows);
+      return adjointOf(wideSvdGradient(swapSides(upstream), swapSides(forward), columns));
+    },
+  },
+});
+
+/** Solves `a x + x a = c`, as one linear system in all the entries of `x`. */
+function solveSylvester(a: Tensor, c: Tensor): Tensor {
+  const inputs = [a, identityLike(a)];
+  const system = add(
+    Einsum({ inputs }, { equation: "...ik,...jl->...ijkl" }),
+    Einsum({ inputs }, { equation: "...lj,...ik->...ijkl" }),
+  );
+  const [batch, side] = [sliceAlong(shapeOf(a), -1, 0, -2), sliceAlong(shapeOf(a), -1, -1)];
+  const count = mul(side, side);
+  const matrix = reshape(system, ConcatV2({ values: [batch, count, count], axis: 0 }));
+  const rhs = reshape(c, ConcatV2({ values: [batch, count, [1]], axis: 0 }));
+  return reshapeLike(MatrixSolve({ matrix, rhs }), c);
+}
+
+export const MatrixSquareRoot = defineOp("MatrixSquareRoot", {
+  inputs: { input: "T" },
+  outputs: { output: "T" },
+  attrs: { T: matrixType },
+  shape: sameSquares,
+  kernel: ({ input }, _, { shapes }) => mapEach([input], shapes, (a) => squareRoot(a) ?? a.undefinedLike()),
+  gradient: { saves: ["output"], input: (upstream, { output }) => solveSylvester(adjointOf(output), upstream) },
+});
