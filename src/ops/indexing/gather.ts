@@ -49,6 +49,56 @@ export function gatheredShape(
   return [...(batch ?? []), ...params.slice(batchRank, axis), ...indices.slice(batchRank), ...params.slice(axis + 1)];
 }
 
+/** The gradient of a gather along the first axis of a tensor of `shape`: only the rows that it read. */
+function rowGradient(upstream: Tensor, shape: Tensor, indices: Tensor): IndexedSlices {
+  const rows = reshape(indices.dtype === "int16" ? castTo(indices, "int32") : indices, [-1]);
+  return new IndexedSlices(reshape(upstream, joinSizes(shapeOf(rows), sizesOf(shape, 1))), rows, shape);
+}
+
+/** The gradient of any gather from a tensor of `shape`. It is sparse where the axis is known to be the first. */
+export function gatherGradient(upstream: Tensor, shape: Tensor, indices: Tensor, axis: Tensor, batchDims: number): Gradient {
+  const [known] = knownInts(axis.info()) ?? [];
+  if (known === 0 || known === -shape.size) return rowGradient(upstream, shape, indices);
+
+  const batchRank = batchDims < 0 ? add(rankOf(indices), batchDims) : batchDims;
+  const along = FloorMod({ x: castTo(axis, "int32"), y: rowCountOf(shape) });
+  const next = add(along, 1);
+  const [batch, outer] = [lengthOf(shape, 0, batchRank), lengthOf(shape, batchRank, along)];
+  const [rows, inner] = [lengthOf(shape, along, next), lengthOf(shape, next)];
+  const count = lengthOf(shapeOf(indices), batchRank);
+  const arrange = (x: Tensor, ...sizes: Tensor[]): Tensor => reshape(x, Pack({ values: sizes }));
+  const swapMiddle = (x: Tensor): Tensor => Transpose({ x, perm: [0, 2, 1, 3] });
+
+  // With the gathered axis next to the batch, the rows of all batches are the segments of one sum.
+  const firstRows = ExpandDims({ input: mul(Range({ start: 0, limit: batch, delta: 1 }), rows), dim: 1 });
+  const sums = UnsortedSegmentSum({
+    data: swapMiddle(arrange(upstream, batch, outer, count, inner)),
+    segment_ids: add(arrange(castTo(indices, "int32"), batch, count), firstRows),
+    num_segments: mul(batch, rows),
+  });
+  return reshape(swapMiddle(arrange(sums, batch, rows, outer, inner)), shape);
+}
+
+/** The gradient of `GatherNd` from a tensor of `shape`. It is sparse for a list of whole rows. */
+export function gatherNdGradient(upstream: Tensor, shape: Tensor, indices: Tensor, policy = ""): Gradient {
+  if (indices.staticShape?.length === 2 && indices.shape[1] === 1 && !ignoresBadIndices(policy)) {
+    return rowGradient(upstream, shape, indices);
+  }
+  // A lone tuple can be gathered, but only a list of them can be scattered.
+  const [tuples, updates] = [castTo(indices, "int32"), upstream].map((input) => ExpandDims({ input, dim: 0 }));
+  return ScatterNd({ indices: tuples, updates, shape }, { bad_indices_policy: policy });
+}
+
+export const Gather = defineOp("Gather", {
+  inputs: { params: "Tparams", indices: "Tindices" },
+  outputs: { output: "Tparams" },
+  attrs: { validate_indices: attr.bool(true), Tparams: attr.type(), Tindices: attr.type(indexTypes) },
+  shape: ({ params, indices }) => gatheredShape(params.shape, indices.shape, 0, 0),
+  movesOnly: true,
+  lower: ({ params, indices }) => gather(params, checkedIndices(indices, params.shape[0], "indices")),
+  gradient: { saves: ["indices"], params: (upstream, { params, indices }) => rowGradient(upstream, shapeOf(params), indices) },
+});
+
 export const GatherV2 = defineOp("GatherV2", {
   inputs: { params: "Tparams", indices: "Tindices", axis: "Taxis" },
   outputs: { output: "Tparams" },
@@ -60,12 +110,22 @@ export const GatherV2 = defineOp("GatherV2", {
   },
   shape: ({ params, indices, axis }, { batch_dims }) =>
     gatheredShape(params.shape, indices.shape, knownScalar(axis, "axis"), batch_dims),
+  // Exported models pick sizes out of shapes this way.
+  partialValue({ params, indices }) {
+    const elements = params.shape?.length === 1 ? params.partialValue : undefined;
+    return elements && knownInts(indices)?.map((index) => elements[index] ?? null);
+  },
   constantInputs: ["axis"],
   movesOnly: true,
   lower({ params, indices, axis }, { batch_dims }) {
     const along = normalizeAxis(scalarOf(axis), params.rank);
     const rows = checkedIndices(indices, params.shape[along], "indices");
     return gather(params, rows, along, batchRankOf(batch_dims, indices.rank));
+  },
+  gradient: {
+    saves: ["indices", "axis"],
+    params: (upstream, { params, indices, axis }, { batch_dims }) =>
+      gatherGradient(upstream, shapeOf(params), indices, axis, batch_dims),
   },
 });
 
@@ -88,5 +148,37 @@ export const GatherNd = defineOp("GatherNd", {
     if (!ignoresBadIndices(bad_indices_policy)) return slices;
     const found = rows.ge(0).reshape(slices.shape.map((size, axis) => (axis < rows.rank ? size : 1)));
     return select(found, slices, zeros(params.dtype, []));
+  },
+  gradient: {
+    saves: ["indices"],
+    params: (upstream, { params, indices }, { bad_indices_policy }) =>
+      gatherNdGradient(upstream, shapeOf(params), indices, bad_indices_policy),
+  },
+});
+
+export const ReverseSequence = defineOp("ReverseSequence", {
+  inputs: { input: "T", seq_lengths: "Tlen" },
+  outputs: { output: "T" },
+  attrs: { seq_dim: attr.int(), batch_dim: attr.int(0), T: attr.type(), Tlen: attr.type(indexTypes, "int64") },
+  shape({ input: { shape }, seq_lengths }, { seq_dim, batch_dim }) {
+    if (seq_dim === batch_dim || Math.min(seq_dim, batch_dim) < 0) {
+      throw invalidArgument(`seq_dim and batch_dim must differ and not be negative, but are ${seq_dim} and ${batch_dim}.`);
+    }
+    const [count] = withRank(seq_lengths.shape, 1, "seq_lengths");
+    withRankAtLeast(shape, Math.max(seq_dim, batch_dim) + 1, "input");
+    return shape?.with(batch_dim, mergeDims(shape[batch_dim], count, "the batch size and the length of seq_lengths")) ?? null;
+  },
+  movesOnly: true,
+  lower({ input, seq_lengths }, { seq_dim, batch_dim }) {
+    const plane = [input.shape[batch_dim], input.shape[seq_dim]];
+    const lengths = checkedIndices(seq_lengths, plane[1] + 1, "seq_lengths").expandDims(1);
+    const steps = iota(plane, 1);
+    const sources = select(steps.lt(lengths), lengths.sub(1).sub(steps), steps);
+    const axis = seq_dim < batch_dim ? seq_dim + 1 : seq_dim;
+    return gather(input.moveAxis(batch_dim, 0), sources, axis, 1).moveAxis(0, batch_dim);
+  },
+  gradient: {
+    saves: ["seq_lengths"],
+    input: (upstream, { seq_lengths }, attrs) => ReverseSequence({ input: upstream, seq_lengths }, attrs),
   },
 });

@@ -6,7 +6,41 @@ import { invalidArgument } from "../../core/errors.ts";
 import { mergeShapes, type PartialShape, sizeOf, UNKNOWN } from "../../core/shape.ts";
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
 import { defineOp } from "../define.ts";
-import { shapeAfter } from "./prefix.ts";
+
+/** Each partition is a tensor of its own, and millions of those would exhaust the heap. */
+const MAX_PARTITIONS = 2 ** 20;
+
+export const DynamicPartition = defineOp("DynamicPartition", {
+  inputs: { data: "T", partitions: "int32" },
+  outputs: { outputs: "num_partitions * T" },
+  attrs: { num_partitions: attr.int(undefined, { minimum: 1 }), T: attr.type() },
+  shape({ data, partitions }, { num_partitions }) {
+    if (num_partitions > MAX_PARTITIONS) {
+      throw resourceExhausted(`num_partitions is ${num_partitions}, beyond the limit of ${MAX_PARTITIONS}.`);
+    }
+    const slice = shapeAfter(data.shape, partitions.shape, "data", "partitions");
+    return new Array<PartialShape>(num_partitions).fill(slice && [UNKNOWN, ...slice]);
+  },
+  kernel({ data, partitions }, { num_partitions }) {
+    const members = Array.from({ length: num_partitions }, (): number[] => []);
+    for (const [position, part] of numbersOf(partitions).entries()) {
+      if (!members[part]) {
+        throw invalidArgument(`partitions has ${part} at flat position ${position}, which is not in [0, ${num_partitions}).`);
+      }
+      members[part].push(position);
+    }
+    const slices = data.withShape([partitions.size, ...data.shape.slice(partitions.rank)]);
+    return members.map((positions) => takeSlices(slices, positions));
+  },
+  gradient: {
+    saves: ["partitions"],
+    data(upstream, { data, partitions }, { num_partitions }) {
+      const positions = reshapeLike(Range({ start: 0, limit: Size({ input: partitions }), delta: 1 }), partitions);
+      const indices = DynamicPartition({ data: positions, partitions }, { num_partitions });
+      return reshapeLike(ParallelDynamicStitch({ indices, data: upstream }), data);
+    },
+  },
+});
 
 /** One more than the largest index. */
 function stitchedLength(indices: readonly TensorInfo[]): number {
@@ -41,6 +75,10 @@ function defineStitch(name: string) {
         }
       }
       return merged;
+    },
+    gradient: {
+      saves: ["indices"],
+      data: (upstream, { indices }) => indices.map((rows) => GatherV2({ params: upstream, indices: rows, axis: 0 })),
     },
   });
 }

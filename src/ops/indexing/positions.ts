@@ -52,5 +52,64 @@ export const Where = defineOp("Where", {
     }
     return fromNumbers("int64", [count, input.rank], coordinates);
   },
-  gradient: null,
 });
+
+export const UnravelIndex = defineOp("UnravelIndex", {
+  inputs: { indices: "Tidx", dims: "Tidx" },
+  outputs: { output: "Tidx" },
+  attrs: { Tidx: attr.type(indexTypes, "int32") },
+  shape({ indices: { shape }, dims }) {
+    if (shape && (shape.length > 1 || shape[0] === 0)) {
+      throw invalidArgument(`indices must be a scalar or a vector that is not empty, but has shape ${formatShape(shape)}.`);
+    }
+    const rank = withRank(dims.shape, 1, "dims");
+    return shape && [...rank, ...shape];
+  },
+  kernel({ indices, dims }, { Tidx }, { shapes }) {
+    const exactly = ({ storage }: HostTensor): bigint[] => Array.from(storage as ArrayLike<number | bigint>, BigInt);
+    const [positions, sizes] = [exactly(indices), exactly(dims)];
+    if (sizes.some((size) => size <= 0n)) throw invalidArgument(`dims must be positive, but is [${sizes.join(", ")}].`);
+    let stride = sizes.reduce((product, size) => product * size, 1n);
+    const stray = positions.find((position) => position < 0n || position >= stride);
+    if (stray !== undefined) throw invalidArgument(`indices has ${stray}, which is not in [0, ${stride}).`);
+    const coordinates = sizes.map((size) => {
+      stride /= size;
+      return positions.map((position) => (position / stride) % size);
+    });
+    return fromValues(coordinates, Tidx, shapes);
+  },
+});
+
+/** `passes` says whether a value belongs after an element of the sorted row. */
+function defineBound(name: string, passes: (value: number, element: number) => boolean) {
+  return defineOp(name, {
+    inputs: { sorted_inputs: "T", values: "T" },
+    outputs: { output: "out_type" },
+    attrs: { T: attr.type(), out_type: attr.type(indexTypes, "int32") },
+    shape({ sorted_inputs, values }) {
+      const [[rows], [valueRows, count]] = [withRank(sorted_inputs.shape, 2, "sorted_inputs"), withRank(values.shape, 2, "values")];
+      return [mergeDims(rows, valueRows, "the rows of sorted_inputs and values"), count];
+    },
+    kernel({ sorted_inputs, values }, { T, out_type }) {
+      if (!isFloat(T) && !isInteger(T)) throw unimplemented(`can search only real numbers, not ${T}.`);
+      // 64-bit integers stay bigints, which compare in the same way.
+      const [elements, wanted] = [itemsOf(sorted_inputs), itemsOf(values)] as ArrayLike<number>[];
+      const width = sorted_inputs.shape[1];
+      const places = Int32Array.from({ length: values.size }, (_, i) => {
+        const start = Math.floor(i / values.shape[1]) * width;
+        let [low, high] = [0, width];
+        while (low < high) {
+          const middle = (low + high) >>> 1;
+          if (passes(wanted[i], elements[start + middle])) low = middle + 1;
+          else high = middle;
+        }
+        return low;
+      });
+      return fromNumbers(out_type, values.shape, places);
+    },
+  });
+}
+
+export const LowerBound = defineBound("LowerBound", (value, element) => element < value);
+// Not `>=`: TensorFlow puts NaN after everything here.
+export const UpperBound = defineBound("UpperBound", (value, element) => !(value < element));

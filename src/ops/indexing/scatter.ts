@@ -12,6 +12,9 @@ import { defineOp } from "../define.ts";
 import { shapeFrom } from "../inference.ts";
 import { asRows, ignoresBadIndices, rowsAt, slicesShape } from "./coordinates.ts";
 
+type Operands<T> = Readonly<Record<"tensor" | "indices" | "updates", T>>;
+type Policy = { readonly bad_indices_policy: string };
+
 function scatteredShape(
   target: PartialShape,
   indices: PartialShape,
@@ -37,6 +40,12 @@ function scatterTuples(op: ReduceOp | "replace", base: Value, indices: Value, up
   return scatter(op, asRows(base, indices), rowsAt(indices, base.shape, policy), updates).reshape(base.shape);
 }
 
+/** The slices of `params` where a scatter wrote. */
+function slicesAt(params: Tensor, { indices }: { readonly indices: Tensor }, { bad_indices_policy }: Policy): Tensor {
+  const tuples = indices.dtype === "uint16" ? castTo(indices, "int32") : indices;
+  return GatherNd({ params, indices: tuples }, { bad_indices_policy });
+}
+
 export const ScatterNd = defineOp("ScatterNd", {
   inputs: { indices: "Tindices", updates: "T", shape: "Tindices" },
   outputs: { output: "T" },
@@ -44,12 +53,10 @@ export const ScatterNd = defineOp("ScatterNd", {
   shape: ({ indices, updates, shape }, { bad_indices_policy }) =>
     scatteredShape(shapeFrom(shape, "shape"), indices.shape, updates.shape, bad_indices_policy),
   constantInputs: ["shape"],
-  lower: ({ indices, updates }, { T, bad_indices_policy }, { shapes }) =>
-    scatterTuples(T === "bool" ? "max" : "add", zeros(updates.dtype, shapes), indices, updates, bad_indices_policy),
+  lower: ({ indices, updates }, { bad_indices_policy }, { shapes }) =>
+    scatterTuples("add", zeros(updates.dtype, shapes), indices, updates, bad_indices_policy),
+  gradient: { saves: ["indices"], updates: slicesAt },
 });
-
-type Operands<T> = Readonly<Record<"tensor" | "indices" | "updates", T>>;
-type Policy = { readonly bad_indices_policy: string };
 
 function tensorScatter(op: ReduceOp | "replace", allowedIndices: readonly DType[] = indexTypes) {
   return {
@@ -65,8 +72,45 @@ function tensorScatter(op: ReduceOp | "replace", allowedIndices: readonly DType[
 
 export const TensorScatterUpdate = defineOp("TensorScatterUpdate", {
   ...tensorScatter("replace", [...indexTypes, "int16", "uint16"]),
+  gradient: {
+    saves: ["indices"],
+    tensor: (upstream, { indices, updates }, attrs) =>
+      TensorScatterUpdate({ tensor: upstream, indices, updates: zerosLike(updates) }, attrs),
+    updates: slicesAt,
+  },
 });
 
 export const TensorScatterAdd = defineOp("TensorScatterAdd", {
   ...tensorScatter("add"),
+  gradient: { saves: ["indices"], tensor: (upstream) => upstream, updates: slicesAt },
 });
+
+export const TensorScatterSub = defineOp("TensorScatterSub", {
+  ...tensorScatter("add"),
+  lower: ({ tensor, indices, updates }, { bad_indices_policy }) =>
+    scatterTuples("add", tensor, indices, updates.neg(), bad_indices_policy),
+  gradient: {
+    saves: ["indices"],
+    tensor: (upstream) => upstream,
+    updates: (upstream, forward, attrs) => neg(slicesAt(upstream, forward, attrs)),
+  },
+});
+
+function defineExtreme(name: string, op: "min" | "max") {
+  return defineOp(name, {
+    ...tensorScatter(op),
+    gradient: {
+      saves: ["tensor", "indices", "updates", "output"],
+      // All that tie for an element share its gradient equally.
+      all(upstream, { tensor, indices, updates, output }, attrs) {
+        const wins = (x: Tensor, y: Tensor): Tensor => castTo(Equal({ x, y }), upstream.dtype);
+        const [tensorWins, updateWins] = [wins(tensor, output), wins(updates, slicesAt(output, { indices }, attrs))];
+        const share = div(upstream, TensorScatterAdd({ tensor: tensorWins, indices, updates: updateWins }, attrs));
+        return { tensor: mul(share, tensorWins), updates: mul(slicesAt(share, { indices }, attrs), updateWins) };
+      },
+    },
+  });
+}
+
+export const TensorScatterMin = defineExtreme("TensorScatterMin", "min");
+export const TensorScatterMax = defineExtreme("TensorScatterMax", "max");

@@ -1,1 +1,3 @@
+import "./sorted.ts";
+import "./sparse.ts";
 import "./unsorted.ts";

@@ -1,40 +1,67 @@
-import { checked, narrowIndices, scatter } from "../../compiler/builders.ts";
-import { zeros } from "../../compiler/value.ts";
-import { attr } from "../../core/attrs.ts";
-import { indexTypes, numericOrQuantizedTypes } from "../../core/dtypes.ts";
-import { invalidArgument } from "../../core/errors.ts";
-import { formatShape, shapesCompatible, UNKNOWN } from "../../core/shape.ts";
-import { defineOp } from "../define.ts";
-import { knownScalar } from "../inference.ts";
+// Reductions of the slices that share a segment id, with the ids in any order.
+
+import type { Shape } from "../../core/shape.ts";
+
+const LARGEST_FINITE: Partial<Record<DType, number>> = {
+  float16: 65504,
+  bfloat16: (2 - 2 ** -7) * 2 ** 127,
+  float32: (2 - 2 ** -23) * 2 ** 127,
+  float64: Number.MAX_VALUE,
+};
+
+/** What an empty segment holds. For a minimum or maximum TensorFlow starts from a finite number, not from infinity. */
+function startingValue(op: ReduceOp, dtype: DType): number | bigint {
+  const largest = LARGEST_FINITE[dtype];
+  if (!largest || op === "add" || op === "mul") return identityOf(op, dtype);
+  return op === "min" ? largest : -largest;
+}
+
+function unsortedReduction(op: ReduceOp, allowed: readonly DType[], allowedIds: readonly DType[] = indexTypes) {
+  return {
+    inputs: { data: "T", segment_ids: "Tindices", num_segments: "Tnumsegments" },
+    outputs: { output: "T" },
+    attrs: { T: attr.type(allowed), Tindices: attr.type(allowedIds), Tnumsegments: attr.type(indexTypes, "int32") },
+    shape({ data, segment_ids, num_segments }: Record<"data" | "segment_ids" | "num_segments", TensorInfo>) {
+      const count = segmentCount(num_segments, "num_segments");
+      const slice = shapeAfter(data.shape, segment_ids.shape, "data", "segment_ids");
+      return slice && [count, ...slice];
+    },
+    constantInputs: ["num_segments"],
+    lower({ data, segment_ids }: Record<"data" | "segment_ids", Value>, { T }: { T: DType }, { shapes }: { shapes: Shape }) {
+      // A negative id drops its slice, but one that is too large is an error.
+      const ids = narrowIndices(segment_ids);
+      const tooLarge = ids.ge(shapes[0]).or(ids.lt(0).and(isNegative(segment_ids).not()));
+      const valid = checked(ids, tooLarge, segment_ids, (culprit, position) =>
+        invalidArgument(
+          `segment_ids has ${culprit.elementAt(position)} at flat position ${position}, which is not below ${shapes[0]}.`,
+        ),
+      );
+      return scatter(op, data.like(startingValue(op, T)).broadcastTo(shapes), valid, data);
+    },
+  } as const;
+}
+
+/** Reads the sign from the high word of an int64, since vector code has no 64-bit lanes. */
+function isNegative(ids: Value): Value {
+  return (ids.dtype === "int64" ? ids.bitcast("int32").pick(ids.rank, 1) : ids.cast("int32")).lt(0);
+}
 
 export const UnsortedSegmentSum = defineOp("UnsortedSegmentSum", {
-  inputs: { data: "T", segment_ids: "Tindices", num_segments: "Tnumsegments" },
-  outputs: { output: "T" },
-  attrs: {
-    T: attr.type(numericOrQuantizedTypes),
-    Tindices: attr.type([...indexTypes, "int16"]),
-    Tnumsegments: attr.type(indexTypes, "int32"),
-  },
-  shape({ data, segment_ids, num_segments }) {
-    const count = knownScalar(num_segments, "num_segments");
-    if (count !== undefined && count < 0) throw invalidArgument(`num_segments must not be negative, but is ${count}.`);
-    if (!data.shape || !segment_ids.shape) return null;
-    if (!shapesCompatible(data.shape.slice(0, segment_ids.shape.length), segment_ids.shape)) {
-      throw invalidArgument(
-        `data ${formatShape(data.shape)} must start with the shape of segment_ids ${formatShape(segment_ids.shape)}.`,
-      );
-    }
-    return [count ?? UNKNOWN, ...data.shape.slice(segment_ids.shape.length)];
-  },
-  constantInputs: ["num_segments"],
-  lower({ data, segment_ids }, _, { shapes }) {
-    // A negative id drops its row, but one that is too large is an error.
-    const ids = narrowIndices(segment_ids);
-    const valid = checked(ids, ids.ge(shapes[0]), segment_ids, (culprit, position) =>
-      invalidArgument(
-        `segment_ids has ${culprit.elementAt(position)} at flat position ${position}, which is not below ${shapes[0]}.`,
-      ),
-    );
-    return scatter("add", zeros(data.dtype, shapes), valid, data);
-  },
+  ...unsortedReduction("add", numericOrQuantizedTypes, [...indexTypes, "int16"]),
+  gradient: { saves: ["segment_ids"], data: (upstream, forward) => sumGradient(upstream, forward) },
+});
+
+export const UnsortedSegmentProd = defineOp("UnsortedSegmentProd", {
+  ...unsortedReduction("mul", numericOrQuantizedTypes),
+  gradient: { saves: ["data", "segment_ids", "output"], data: (upstream, forward) => productGradient(upstream, forward) },
+});
+
+export const UnsortedSegmentMin = defineOp("UnsortedSegmentMin", {
+  ...unsortedReduction("min", realTypes),
+  gradient: { saves: ["data", "segment_ids", "output"], data: (upstream, forward) => extremeGradient(upstream, forward) },
+});
+
+export const UnsortedSegmentMax = defineOp("UnsortedSegmentMax", {
+  ...unsortedReduction("max", realTypes),
+  gradient: { saves: ["data", "segment_ids", "output"], data: (upstream, forward) => extremeGradient(upstream, forward) },
 });

@@ -1,1 +1,4 @@
+import "./lifetime.ts";
+import "./slices.ts";
+import "./training.ts";
 import "./variables.ts";

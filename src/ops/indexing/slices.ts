@@ -1,0 +1,27 @@
+// Slices of a tensor that indices or ids stand for. This file imports no op.
+
+import { invalidArgument } from "../../core/errors.ts";
+import { formatShape, type PartialShape, shapesCompatible } from "../../core/shape.ts";
+
+/** The shape of the slice of `data` that each element of `ids` stands for. `data` must start with the shape of `ids`. */
+export function shapeAfter(data: PartialShape, ids: PartialShape, dataName: string, idsName: string): PartialShape {
+  if (!data || !ids) return null;
+  if (!shapesCompatible(data.slice(0, ids.length), ids)) {
+    throw invalidArgument(
+      `${dataName} ${formatShape(data)} must start with the shape of ${idsName} ${formatShape(ids)}.`,
+    );
+  }
+  return data.slice(ids.length);
+}
+
+/** The slices at the given positions along an axis, for a kernel. They must be in range. */
+export function takeSlices(source: HostTensor, positions: readonly number[], axis = 0): HostTensor {
+  const result = blank(source.dtype, source.shape.with(axis, positions.length));
+  const [outer, inner] = [sizeOf(source.shape.slice(0, axis)), sizeOf(source.shape.slice(axis + 1))];
+  for (let block = 0; block < outer && result.size > 0; block++) {
+    for (const [i, position] of positions.entries()) {
+      copyElements(source, (block * source.shape[axis] + position) * inner, result, (block * positions.length + i) * inner, inner);
+    }
+  }
+  return result;
+}

@@ -1,0 +1,63 @@
+// Reductions of the rows that share a segment id, with the ids sorted. The last id decides the result's shape, so
+// these have no lowering: each kernel hands its work, with that shape, to ops that have one.
+
+import type { Shape } from "../../core/shape.ts";
+
+type Operands<T> = Readonly<Record<"data" | "segment_ids", T>>;
+
+function sortedReduction(allowed: readonly DType[], reduce: (data: Tensor, ids: Tensor, shape: Shape) => Tensor) {
+  return {
+    inputs: { data: "T", segment_ids: "Tindices" },
+    outputs: { output: "T" },
+    attrs: { T: attr.type(allowed), Tindices: attr.type(indexTypes) },
+    shape({ data, segment_ids }: Operands<TensorInfo>) {
+      const row = shapeAfter(data.shape, withRank(segment_ids.shape, 1, "segment_ids"), "data", "segment_ids");
+      return row && [sortedSegmentCount(segment_ids), ...row];
+    },
+    kernel: ({ data, segment_ids }: Operands<HostTensor>, _: unknown, { shapes }: { shapes: Shape }): HostTensor =>
+      data.size === 0 ? blank(data.dtype, shapes) : inContext(EAGER, () => reduce(data, segment_ids, shapes).host()),
+  } as const;
+}
+
+function sums(data: Tensor, segment_ids: Tensor, [num_segments]: Shape): Tensor {
+  return UnsortedSegmentSum({ data, segment_ids, num_segments });
+}
+
+function means(data: Tensor, ids: Tensor, shape: Shape): Tensor {
+  const totals = sums(isHalf(data.dtype) ? castTo(data, "float32") : data, ids, shape);
+  return castTo(Div({ x: totals, y: segmentSizes(ids, totals) }), data.dtype);
+}
+
+/** An empty segment is zero, so each of the others starts from one of its own rows. */
+function extremes(combine: typeof TensorScatterMin, updates: Tensor, ids: Tensor, shape: Shape): Tensor {
+  const indices = reshape(ids, [-1, 1]);
+  const tensor = TensorScatterUpdate({ tensor: blank(updates.dtype, shape), indices, updates });
+  return combine({ tensor, indices, updates });
+}
+
+export const SegmentSum = defineOp("SegmentSum", {
+  ...sortedReduction(numericOrQuantizedTypes, sums),
+  gradient: { saves: ["segment_ids"], data: (upstream, forward) => sumGradient(upstream, forward) },
+});
+
+export const SegmentMean = defineOp("SegmentMean", {
+  ...sortedReduction(numericOrQuantizedTypes, means),
+  gradient: { saves: ["segment_ids"], data: (upstream, forward) => meanGradient(upstream, forward) },
+});
+
+export const SegmentProd = defineOp("SegmentProd", {
+  ...sortedReduction(numericOrQuantizedTypes, (data, segment_ids, [num_segments]) =>
+    UnsortedSegmentProd({ data, segment_ids, num_segments }),
+  ),
+  gradient: { saves: ["data", "segment_ids", "output"], data: (upstream, forward) => productGradient(upstream, forward) },
+});
+
+export const SegmentMin = defineOp("SegmentMin", {
+  ...sortedReduction(realTypes, (data, ids, shape) => extremes(TensorScatterMin, data, ids, shape)),
+  gradient: { saves: ["data", "segment_ids", "output"], data: (upstream, forward) => extremeGradient(upstream, forward) },
+});
+
+export const SegmentMax = defineOp("SegmentMax", {
+  ...sortedReduction(realTypes, (data, ids, shape) => extremes(TensorScatterMax, data, ids, shape)),
+  gradient: { saves: ["data", "segment_ids", "output"], data: (upstream, forward) => extremeGradient(upstream, forward) },
+});

@@ -1,0 +1,84 @@
+// Reductions of chosen rows by sorted segment ids, as embedding lookups use them. Each kind comes as three ops: one
+// that is told the number of segments, one that takes it from the last id, and the gradient.
+
+type Kind = "Sum" | "Mean" | "SqrtN";
+type Selection<T> = Readonly<Record<"indices" | "segment_ids", T>>;
+
+/** `count` rows, each like a row of the input `name`. */
+function rowsLike({ shape }: TensorInfo, name: string, count: number, { indices, segment_ids }: Selection<TensorInfo>): PartialShape {
+  mergeShapes(withRank(indices.shape, 1, "indices"), withRank(segment_ids.shape, 1, "segment_ids"), "indices and segment_ids");
+  return withRankAtLeast(shape, 1, name)?.with(0, count) ?? null;
+}
+
+/** Divides each segment's row by its size, or by the root of that. */
+function scaled(kind: Kind, rows: Value, ids: Value): Value {
+  if (kind === "Sum") return rows;
+  const counts = scatter("add", zeros("int32", [rows.shape[0]]), ids, ids.like(1).broadcastTo(ids.shape));
+  const sizes = counts.max(1).cast(rows.dtype).reshape(rows.shape.map((size, axis) => (axis === 0 ? size : 1)));
+  return rows.div(kind === "Mean" ? sizes : sizes.sqrt());
+}
+
+/** The ids as int32. The run fails unless they are sorted and in `[0, count)`. */
+function checkedSortedIds(segmentIds: Value, count: number): Value {
+  const ids = checkedIndices(segmentIds, count, "segment_ids");
+  if (ids.size < 2) return ids;
+  const [earlier, later] = [0, 1].map((start) => ids.sliceAxis(0, start, ids.size - 1));
+  return checked(ids, later.lt(earlier), later, (culprit, position) => unsortedIdError(culprit.elementAt(position), position + 1));
+}
+
+function defineFamily(kind: Kind, allowed: readonly DType[]) {
+  const [T, index] = [attr.type(allowed), attr.type(indexTypes, "int32")];
+
+  const gradientOp = defineOp(`SparseSegment${kind}Grad`, {
+    inputs: { grad: "T", indices: "Tidx", segment_ids: "Tsegmentids", output_dim0: "int32" },
+    outputs: { output: "T" },
+    attrs: { T: attr.type(floatTypes), Tidx: index, Tsegmentids: index },
+    shape: (inputs) => rowsLike(inputs.grad, "grad", segmentCount(inputs.output_dim0, "output_dim0"), inputs),
+    constantInputs: ["output_dim0"],
+    lower({ grad, indices, segment_ids }, _, { shapes }) {
+      const ids = checkedIndices(segment_ids, grad.shape[0], "segment_ids");
+      const rows = checkedIndices(indices, shapes[0], "indices");
+      return scatter("add", zeros(grad.dtype, shapes), rows, gather(scaled(kind, grad, ids), ids));
+    },
+  });
+
+  function dataGradient(
+    grad: Tensor,
+    { data, indices, segment_ids }: Selection<Tensor> & { readonly data: Tensor },
+    { sparse_gradient }: { readonly sparse_gradient: boolean },
+  ): Gradient {
+    if (!sparse_gradient) return gradientOp({ grad, indices, segment_ids, output_dim0: rowCountOf(data) });
+    const { y: used, idx } = Unique({ x: indices });
+    const values = gradientOp({ grad, indices: idx, segment_ids, output_dim0: rowCountOf(used) });
+    return new IndexedSlices(values, used, shapeOf(data));
+  }
+
+  const counted = defineOp(`SparseSegment${kind}WithNumSegments`, {
+    inputs: { data: "T", indices: "Tidx", segment_ids: "Tsegmentids", num_segments: "Tnumsegments" },
+    outputs: { output: "T" },
+    attrs: { T, Tidx: index, Tnumsegments: index, Tsegmentids: index, sparse_gradient: attr.bool(false) },
+    shape: (inputs) => rowsLike(inputs.data, "data", segmentCount(inputs.num_segments, "num_segments"), inputs),
+    constantInputs: ["num_segments"],
+    lower({ data, indices, segment_ids }, _, { shapes }) {
+      const ids = checkedSortedIds(segment_ids, shapes[0]);
+      const rows = gather(data, checkedIndices(indices, data.shape[0], "indices"));
+      return scaled(kind, scatter("add", zeros(data.dtype, shapes), ids, rows), ids);
+    },
+    gradient: { saves: ["indices", "segment_ids"], data: dataGradient },
+  });
+
+  const plain = defineOp(`SparseSegment${kind}`, {
+    inputs: { data: "T", indices: "Tidx", segment_ids: "Tsegmentids" },
+    outputs: { output: "T" },
+    attrs: { T, Tidx: index, Tsegmentids: index, sparse_gradient: attr.bool(false) },
+    shape: (inputs) => rowsLike(inputs.data, "data", sortedSegmentCount(inputs.segment_ids), inputs),
+    kernel: (inputs, _, { shapes }) => inContext(EAGER, () => counted({ ...inputs, num_segments: shapes[0] }).host()),
+    gradient: { saves: ["indices", "segment_ids"], data: dataGradient },
+  });
+
+  return [plain, counted, gradientOp] as const;
+}
+
+export const [SparseSegmentSum, SparseSegmentSumWithNumSegments, SparseSegmentSumGrad] = defineFamily("Sum", realTypes);
+export const [SparseSegmentMean, SparseSegmentMeanWithNumSegments, SparseSegmentMeanGrad] = defineFamily("Mean", floatTypes);
+export const [SparseSegmentSqrtN, SparseSegmentSqrtNWithNumSegments, SparseSegmentSqrtNGrad] = defineFamily("SqrtN", floatTypes);

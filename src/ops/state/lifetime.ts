@@ -1,0 +1,12 @@
+/**
+ * The garbage collector frees a resource along with its last handle, so there is nothing to do here. TensorFlow
+ * treats its own reference-counted handles, which all eager variables have, in the same way.
+ */
+export const DestroyResourceOp = defineOp("DestroyResourceOp", {
+  inputs: { resource: "resource" },
+  outputs: {},
+  attrs: { ignore_lookup_error: attr.bool(true) },
+  effect: "write",
+  shape() {},
+  kernel() {},
+});
