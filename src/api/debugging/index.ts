@@ -1,1 +1,1 @@
-export {};
+export * from "./assertions.ts";

@@ -1,1 +1,5 @@
-export {};
+export * from "../debugging/print.ts";
+export * from "./gather.ts";
+export * from "./positions.ts";
+export * from "./scatter.ts";
+export * from "./segments.ts";

@@ -1,5 +1,14 @@
 // Ops that check or show values. Each runs in its turn among a function's effects, even if nothing uses its result.
 
+import { attr } from "../../core/attrs.ts";
+import { floatTypes, isHandle } from "../../core/dtypes.ts";
+import { numbersOf, scalarOf } from "../../core/elements.ts";
+import { invalidArgument, unimplemented } from "../../core/errors.ts";
+import { formatValues } from "../../core/format.ts";
+import { indicesUpTo, withRank } from "../../core/shape.ts";
+import type { HostTensor } from "../../core/tensor.ts";
+import { defineOp } from "../define.ts";
+
 function defineNumericsCheck(name: string, describe: (value: number) => string) {
   const check = defineOp(name, {
     inputs: { tensor: "T" },
@@ -11,7 +20,8 @@ function defineNumericsCheck(name: string, describe: (value: number) => string) 
       const values = numbersOf(tensor);
       const faults = new Set<string>();
       for (let i = 0; i < values.length; i++) if (!Number.isFinite(values[i])) faults.add(describe(values[i]));
-      if (faults.size > 0) throw invalidArgument(`${message}: the tensor has ${[...faults].sort().join(" and ")} values.`);
+      if (faults.size > 0)
+        throw invalidArgument(`${message}: the tensor has ${[...faults].sort().join(" and ")} values.`);
       return tensor;
     },
     gradient: {

@@ -1,6 +1,6 @@
 // Ops that take slices of a tensor at indices.
 
-import { checkedIndices, gather } from "../../compiler/builders.ts";
+import { checkedIndices, gather, iota } from "../../compiler/builders.ts";
 import { select, zeros } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
 import { indexTypes } from "../../core/dtypes.ts";
@@ -8,16 +8,26 @@ import { scalarOf } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import {
   formatShape,
+  mergeDims,
   mergeShapes,
   normalizeAxis,
   type PartialShape,
   partialSizeOf,
   unknownShape,
+  withRank,
   withRankAtLeast,
 } from "../../core/shape.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { add, mul, rankOf, reshape, shapeOf } from "../compose.ts";
 import { defineOp } from "../define.ts";
-import { knownScalar } from "../inference.ts";
+import type { Gradient } from "../definition.ts";
+import { IndexedSlices } from "../indexed-slices.ts";
+import { knownInts, knownScalar } from "../inference.ts";
+import { FloorMod } from "../math/division.ts";
+import { UnsortedSegmentSum } from "../segment/unsorted.ts";
 import { asRows, ignoresBadIndices, rowsAt, slicesShape } from "./coordinates.ts";
+import { ScatterNd } from "./scatter.ts";
+import { castTo, joinSizes, lengthOf, rowCountOf, sizesOf } from "./sizes.ts";
 
 /** `batch_dims` counted from the front of `indices`. */
 function batchRankOf(batchDims: number, indicesRank: number): number {
@@ -56,7 +66,13 @@ function rowGradient(upstream: Tensor, shape: Tensor, indices: Tensor): IndexedS
 }
 
 /** The gradient of any gather from a tensor of `shape`. It is sparse where the axis is known to be the first. */
-export function gatherGradient(upstream: Tensor, shape: Tensor, indices: Tensor, axis: Tensor, batchDims: number): Gradient {
+export function gatherGradient(
+  upstream: Tensor,
+  shape: Tensor,
+  indices: Tensor,
+  axis: Tensor,
+  batchDims: number,
+): Gradient {
   const [known] = knownInts(axis.info()) ?? [];
   if (known === 0 || known === -shape.size) return rowGradient(upstream, shape, indices);
 
@@ -96,7 +112,10 @@ export const Gather = defineOp("Gather", {
   shape: ({ params, indices }) => gatheredShape(params.shape, indices.shape, 0, 0),
   movesOnly: true,
   lower: ({ params, indices }) => gather(params, checkedIndices(indices, params.shape[0], "indices")),
-  gradient: { saves: ["indices"], params: (upstream, { params, indices }) => rowGradient(upstream, shapeOf(params), indices) },
+  gradient: {
+    saves: ["indices"],
+    params: (upstream, { params, indices }) => rowGradient(upstream, shapeOf(params), indices),
+  },
 });
 
 export const GatherV2 = defineOp("GatherV2", {
@@ -162,11 +181,15 @@ export const ReverseSequence = defineOp("ReverseSequence", {
   attrs: { seq_dim: attr.int(), batch_dim: attr.int(0), T: attr.type(), Tlen: attr.type(indexTypes, "int64") },
   shape({ input: { shape }, seq_lengths }, { seq_dim, batch_dim }) {
     if (seq_dim === batch_dim || Math.min(seq_dim, batch_dim) < 0) {
-      throw invalidArgument(`seq_dim and batch_dim must differ and not be negative, but are ${seq_dim} and ${batch_dim}.`);
+      throw invalidArgument(
+        `seq_dim and batch_dim must differ and not be negative, but are ${seq_dim} and ${batch_dim}.`,
+      );
     }
     const [count] = withRank(seq_lengths.shape, 1, "seq_lengths");
     withRankAtLeast(shape, Math.max(seq_dim, batch_dim) + 1, "input");
-    return shape?.with(batch_dim, mergeDims(shape[batch_dim], count, "the batch size and the length of seq_lengths")) ?? null;
+    return (
+      shape?.with(batch_dim, mergeDims(shape[batch_dim], count, "the batch size and the length of seq_lengths")) ?? null
+    );
   },
   movesOnly: true,
   lower({ input, seq_lengths }, { seq_dim, batch_dim }) {

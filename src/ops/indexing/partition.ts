@@ -2,10 +2,14 @@
 
 import { attr } from "../../core/attrs.ts";
 import { blank, copyElements, numbersOf } from "../../core/elements.ts";
-import { invalidArgument } from "../../core/errors.ts";
+import { invalidArgument, resourceExhausted } from "../../core/errors.ts";
 import { mergeShapes, type PartialShape, sizeOf, UNKNOWN } from "../../core/shape.ts";
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
+import { Size } from "../array/shapes.ts";
+import { reshapeLike } from "../compose.ts";
 import { defineOp } from "../define.ts";
+import { GatherV2 } from "./gather.ts";
+import { shapeAfter, takeSlices } from "./slices.ts";
 
 /** Each partition is a tensor of its own, and millions of those would exhaust the heap. */
 const MAX_PARTITIONS = 2 ** 20;
@@ -25,7 +29,9 @@ export const DynamicPartition = defineOp("DynamicPartition", {
     const members = Array.from({ length: num_partitions }, (): number[] => []);
     for (const [position, part] of numbersOf(partitions).entries()) {
       if (!members[part]) {
-        throw invalidArgument(`partitions has ${part} at flat position ${position}, which is not in [0, ${num_partitions}).`);
+        throw invalidArgument(
+          `partitions has ${part} at flat position ${position}, which is not in [0, ${num_partitions}).`,
+        );
       }
       members[part].push(position);
     }

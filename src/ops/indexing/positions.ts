@@ -1,12 +1,15 @@
 // Ops that turn positions into values, and values into positions.
 
 import { iota, narrowIndices } from "../../compiler/builders.ts";
+import { itemsOf } from "../../compiler/interpreter/elementwise.ts";
 import { select } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
-import { dtypes, indexTypes, numericOrQuantizedTypes } from "../../core/dtypes.ts";
+import { fromValues } from "../../core/create.ts";
+import { dtypes, indexTypes, isFloat, isInteger, numericOrQuantizedTypes } from "../../core/dtypes.ts";
 import { fromNumbers, numbersOf } from "../../core/elements.ts";
-import { invalidArgument } from "../../core/errors.ts";
-import { stridesOf, UNKNOWN, withRank } from "../../core/shape.ts";
+import { invalidArgument, unimplemented } from "../../core/errors.ts";
+import { formatShape, mergeDims, stridesOf, UNKNOWN, withRank } from "../../core/shape.ts";
+import type { HostTensor } from "../../core/tensor.ts";
 import { defineOp } from "../define.ts";
 import { knownScalar } from "../inference.ts";
 
@@ -60,7 +63,9 @@ export const UnravelIndex = defineOp("UnravelIndex", {
   attrs: { Tidx: attr.type(indexTypes, "int32") },
   shape({ indices: { shape }, dims }) {
     if (shape && (shape.length > 1 || shape[0] === 0)) {
-      throw invalidArgument(`indices must be a scalar or a vector that is not empty, but has shape ${formatShape(shape)}.`);
+      throw invalidArgument(
+        `indices must be a scalar or a vector that is not empty, but has shape ${formatShape(shape)}.`,
+      );
     }
     const rank = withRank(dims.shape, 1, "dims");
     return shape && [...rank, ...shape];
@@ -87,7 +92,10 @@ function defineBound(name: string, passes: (value: number, element: number) => b
     outputs: { output: "out_type" },
     attrs: { T: attr.type(), out_type: attr.type(indexTypes, "int32") },
     shape({ sorted_inputs, values }) {
-      const [[rows], [valueRows, count]] = [withRank(sorted_inputs.shape, 2, "sorted_inputs"), withRank(values.shape, 2, "values")];
+      const [[rows], [valueRows, count]] = [
+        withRank(sorted_inputs.shape, 2, "sorted_inputs"),
+        withRank(values.shape, 2, "values"),
+      ];
       return [mergeDims(rows, valueRows, "the rows of sorted_inputs and values"), count];
     },
     kernel({ sorted_inputs, values }, { T, out_type }) {

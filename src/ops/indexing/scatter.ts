@@ -7,10 +7,14 @@ import { attr } from "../../core/attrs.ts";
 import { type DType, indexTypes } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { formatShape, type PartialShape, partialSizeOf, shapesCompatible, withRankAtLeast } from "../../core/shape.ts";
-import type { TensorInfo } from "../../core/tensor.ts";
+import type { Tensor, TensorInfo } from "../../core/tensor.ts";
+import { div, mul, neg, zerosLike } from "../compose.ts";
 import { defineOp } from "../define.ts";
 import { shapeFrom } from "../inference.ts";
+import { Equal } from "../math/comparison.ts";
 import { asRows, ignoresBadIndices, rowsAt, slicesShape } from "./coordinates.ts";
+import { GatherNd } from "./gather.ts";
+import { castTo } from "./sizes.ts";
 
 type Operands<T> = Readonly<Record<"tensor" | "indices" | "updates", T>>;
 type Policy = { readonly bad_indices_policy: string };

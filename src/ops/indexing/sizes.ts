@@ -1,5 +1,13 @@
 // Arithmetic on a shape that is an int32 tensor, for gradients that do not know even its length.
 
+import type { DType } from "../../core/dtypes.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { ConcatV2 } from "../array/joins.ts";
+import { Fill } from "../array/shapes.ts";
+import { Slice } from "../array/slices.ts";
+import { rankOf, reshape, shapeOf, sub } from "../compose.ts";
+import { Cast } from "../math/cast.ts";
+
 type Axis = Tensor | number;
 
 /** The sizes from axis `start` up to `end`, or to the last. */

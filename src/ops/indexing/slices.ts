@@ -1,7 +1,9 @@
 // Slices of a tensor that indices or ids stand for. This file imports no op.
 
+import { blank, copyElements } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { formatShape, type PartialShape, shapesCompatible } from "../../core/shape.ts";
+import { formatShape, type PartialShape, shapesCompatible, sizeOf } from "../../core/shape.ts";
+import type { HostTensor } from "../../core/tensor.ts";
 
 /** The shape of the slice of `data` that each element of `ids` stands for. `data` must start with the shape of `ids`. */
 export function shapeAfter(data: PartialShape, ids: PartialShape, dataName: string, idsName: string): PartialShape {
@@ -20,7 +22,13 @@ export function takeSlices(source: HostTensor, positions: readonly number[], axi
   const [outer, inner] = [sizeOf(source.shape.slice(0, axis)), sizeOf(source.shape.slice(axis + 1))];
   for (let block = 0; block < outer && result.size > 0; block++) {
     for (const [i, position] of positions.entries()) {
-      copyElements(source, (block * source.shape[axis] + position) * inner, result, (block * positions.length + i) * inner, inner);
+      copyElements(
+        source,
+        (block * source.shape[axis] + position) * inner,
+        result,
+        (block * positions.length + i) * inner,
+        inner,
+      );
     }
   }
   return result;

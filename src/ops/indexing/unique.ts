@@ -1,5 +1,15 @@
 // Ops that treat a tensor as a set. As with `==`, zero equals negative zero and NaN equals nothing.
 
+import { attr } from "../../core/attrs.ts";
+import { type DType, dtypes, indexTypes, isHalf, isHandle } from "../../core/dtypes.ts";
+import { fromNumbers, numbersOf } from "../../core/elements.ts";
+import { invalidArgument, unimplemented } from "../../core/errors.ts";
+import { normalizeAxis, type PartialShape, sizeOf, UNKNOWN, unknownShape, withRank } from "../../core/shape.ts";
+import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
+import { defineOp } from "../define.ts";
+import { knownInts } from "../inference.ts";
+import { takeSlices } from "./slices.ts";
+
 /** A value that is the same key of a `Map` for equal elements or slices, and a new key whenever there is a NaN. */
 function keyOf(parts: readonly unknown[]): unknown {
   if (parts.some(Number.isNaN)) return {};

@@ -1,5 +1,11 @@
 // How many segments there are. This file imports no op.
 
+import { numbersOf } from "../../core/elements.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { UNKNOWN } from "../../core/shape.ts";
+import type { TensorInfo } from "../../core/tensor.ts";
+import { knownScalar } from "../inference.ts";
+
 /** The value of an input that counts segments or rows, or -1 while it is unknown. */
 export function segmentCount(info: TensorInfo, name: string): number {
   const count = knownScalar(info, name);

@@ -1,5 +1,14 @@
 // The gradients of segment reductions. A sorted reduction has the gradient of the unsorted one.
 
+import type { Tensor } from "../../core/tensor.ts";
+import { Fill } from "../array/shapes.ts";
+import { div, mul, shapeOf } from "../compose.ts";
+import { GatherV2 } from "../indexing/gather.ts";
+import { alignedWith, castTo, rowCountOf } from "../indexing/sizes.ts";
+import { Equal, GreaterEqual } from "../math/comparison.ts";
+import { Maximum, SelectV2 } from "../math/selection.ts";
+import { UnsortedSegmentProd, UnsortedSegmentSum } from "./unsorted.ts";
+
 interface Forward {
   readonly data: Tensor;
   readonly segment_ids: Tensor;

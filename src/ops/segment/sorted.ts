@@ -1,7 +1,22 @@
 // Reductions of the rows that share a segment id, with the ids sorted. The last id decides the result's shape, so
 // these have no lowering: each kernel hands its work, with that shape, to ops that have one.
 
+import { attr } from "../../core/attrs.ts";
+import { EAGER, inContext } from "../../core/dispatch.ts";
+import { type DType, indexTypes, isHalf, numericOrQuantizedTypes, realTypes } from "../../core/dtypes.ts";
+import { blank } from "../../core/elements.ts";
 import type { Shape } from "../../core/shape.ts";
+import { withRank } from "../../core/shape.ts";
+import type { HostTensor, Tensor, TensorInfo } from "../../core/tensor.ts";
+import { reshape } from "../compose.ts";
+import { defineOp } from "../define.ts";
+import { TensorScatterMax, TensorScatterMin, TensorScatterUpdate } from "../indexing/scatter.ts";
+import { castTo } from "../indexing/sizes.ts";
+import { shapeAfter } from "../indexing/slices.ts";
+import { Div } from "../math/arithmetic.ts";
+import { sortedSegmentCount } from "./counts.ts";
+import { extremeGradient, meanGradient, productGradient, segmentSizes, sumGradient } from "./gradients.ts";
+import { UnsortedSegmentProd, UnsortedSegmentSum } from "./unsorted.ts";
 
 type Operands<T> = Readonly<Record<"data" | "segment_ids", T>>;
 
@@ -49,15 +64,24 @@ export const SegmentProd = defineOp("SegmentProd", {
   ...sortedReduction(numericOrQuantizedTypes, (data, segment_ids, [num_segments]) =>
     UnsortedSegmentProd({ data, segment_ids, num_segments }),
   ),
-  gradient: { saves: ["data", "segment_ids", "output"], data: (upstream, forward) => productGradient(upstream, forward) },
+  gradient: {
+    saves: ["data", "segment_ids", "output"],
+    data: (upstream, forward) => productGradient(upstream, forward),
+  },
 });
 
 export const SegmentMin = defineOp("SegmentMin", {
   ...sortedReduction(realTypes, (data, ids, shape) => extremes(TensorScatterMin, data, ids, shape)),
-  gradient: { saves: ["data", "segment_ids", "output"], data: (upstream, forward) => extremeGradient(upstream, forward) },
+  gradient: {
+    saves: ["data", "segment_ids", "output"],
+    data: (upstream, forward) => extremeGradient(upstream, forward),
+  },
 });
 
 export const SegmentMax = defineOp("SegmentMax", {
   ...sortedReduction(realTypes, (data, ids, shape) => extremes(TensorScatterMax, data, ids, shape)),
-  gradient: { saves: ["data", "segment_ids", "output"], data: (upstream, forward) => extremeGradient(upstream, forward) },
+  gradient: {
+    saves: ["data", "segment_ids", "output"],
+    data: (upstream, forward) => extremeGradient(upstream, forward),
+  },
 });

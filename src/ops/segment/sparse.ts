@@ -1,12 +1,36 @@
 // Reductions of chosen rows by sorted segment ids, as embedding lookups use them. Each kind comes as three ops: one
 // that is told the number of segments, one that takes it from the last id, and the gradient.
 
+import { checked, checkedIndices, gather, scatter } from "../../compiler/builders.ts";
+import { type Value, zeros } from "../../compiler/value.ts";
+import { attr } from "../../core/attrs.ts";
+import { EAGER, inContext } from "../../core/dispatch.ts";
+import { type DType, floatTypes, indexTypes, realTypes } from "../../core/dtypes.ts";
+import { mergeShapes, type PartialShape, withRank, withRankAtLeast } from "../../core/shape.ts";
+import type { Tensor, TensorInfo } from "../../core/tensor.ts";
+import { shapeOf } from "../compose.ts";
+import { defineOp } from "../define.ts";
+import type { Gradient } from "../definition.ts";
+import { IndexedSlices } from "../indexed-slices.ts";
+import { rowCountOf } from "../indexing/sizes.ts";
+import { Unique } from "../indexing/unique.ts";
+import { segmentCount, sortedSegmentCount, unsortedIdError } from "./counts.ts";
+
 type Kind = "Sum" | "Mean" | "SqrtN";
 type Selection<T> = Readonly<Record<"indices" | "segment_ids", T>>;
 
 /** `count` rows, each like a row of the input `name`. */
-function rowsLike({ shape }: TensorInfo, name: string, count: number, { indices, segment_ids }: Selection<TensorInfo>): PartialShape {
-  mergeShapes(withRank(indices.shape, 1, "indices"), withRank(segment_ids.shape, 1, "segment_ids"), "indices and segment_ids");
+function rowsLike(
+  { shape }: TensorInfo,
+  name: string,
+  count: number,
+  { indices, segment_ids }: Selection<TensorInfo>,
+): PartialShape {
+  mergeShapes(
+    withRank(indices.shape, 1, "indices"),
+    withRank(segment_ids.shape, 1, "segment_ids"),
+    "indices and segment_ids",
+  );
   return withRankAtLeast(shape, 1, name)?.with(0, count) ?? null;
 }
 
@@ -14,7 +38,10 @@ function rowsLike({ shape }: TensorInfo, name: string, count: number, { indices,
 function scaled(kind: Kind, rows: Value, ids: Value): Value {
   if (kind === "Sum") return rows;
   const counts = scatter("add", zeros("int32", [rows.shape[0]]), ids, ids.like(1).broadcastTo(ids.shape));
-  const sizes = counts.max(1).cast(rows.dtype).reshape(rows.shape.map((size, axis) => (axis === 0 ? size : 1)));
+  const sizes = counts
+    .max(1)
+    .cast(rows.dtype)
+    .reshape(rows.shape.map((size, axis) => (axis === 0 ? size : 1)));
   return rows.div(kind === "Mean" ? sizes : sizes.sqrt());
 }
 
@@ -23,7 +50,9 @@ function checkedSortedIds(segmentIds: Value, count: number): Value {
   const ids = checkedIndices(segmentIds, count, "segment_ids");
   if (ids.size < 2) return ids;
   const [earlier, later] = [0, 1].map((start) => ids.sliceAxis(0, start, ids.size - 1));
-  return checked(ids, later.lt(earlier), later, (culprit, position) => unsortedIdError(culprit.elementAt(position), position + 1));
+  return checked(ids, later.lt(earlier), later, (culprit, position) =>
+    unsortedIdError(culprit.elementAt(position), position + 1),
+  );
 }
 
 function defineFamily(kind: Kind, allowed: readonly DType[]) {
@@ -80,5 +109,11 @@ function defineFamily(kind: Kind, allowed: readonly DType[]) {
 }
 
 export const [SparseSegmentSum, SparseSegmentSumWithNumSegments, SparseSegmentSumGrad] = defineFamily("Sum", realTypes);
-export const [SparseSegmentMean, SparseSegmentMeanWithNumSegments, SparseSegmentMeanGrad] = defineFamily("Mean", floatTypes);
-export const [SparseSegmentSqrtN, SparseSegmentSqrtNWithNumSegments, SparseSegmentSqrtNGrad] = defineFamily("SqrtN", floatTypes);
+export const [SparseSegmentMean, SparseSegmentMeanWithNumSegments, SparseSegmentMeanGrad] = defineFamily(
+  "Mean",
+  floatTypes,
+);
+export const [SparseSegmentSqrtN, SparseSegmentSqrtNWithNumSegments, SparseSegmentSqrtNGrad] = defineFamily(
+  "SqrtN",
+  floatTypes,
+);

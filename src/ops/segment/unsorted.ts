@@ -1,6 +1,17 @@
 // Reductions of the slices that share a segment id, with the ids in any order.
 
+import { checked, narrowIndices, scatter } from "../../compiler/builders.ts";
+import type { ReduceOp } from "../../compiler/primitives.ts";
+import { identityOf, type Value } from "../../compiler/value.ts";
+import { attr } from "../../core/attrs.ts";
+import { type DType, indexTypes, numericOrQuantizedTypes, realTypes } from "../../core/dtypes.ts";
+import { invalidArgument } from "../../core/errors.ts";
 import type { Shape } from "../../core/shape.ts";
+import type { TensorInfo } from "../../core/tensor.ts";
+import { defineOp } from "../define.ts";
+import { shapeAfter } from "../indexing/slices.ts";
+import { segmentCount } from "./counts.ts";
+import { extremeGradient, productGradient, sumGradient } from "./gradients.ts";
 
 const LARGEST_FINITE: Partial<Record<DType, number>> = {
   float16: 65504,
@@ -27,7 +38,11 @@ function unsortedReduction(op: ReduceOp, allowed: readonly DType[], allowedIds: 
       return slice && [count, ...slice];
     },
     constantInputs: ["num_segments"],
-    lower({ data, segment_ids }: Record<"data" | "segment_ids", Value>, { T }: { T: DType }, { shapes }: { shapes: Shape }) {
+    lower(
+      { data, segment_ids }: Record<"data" | "segment_ids", Value>,
+      { T }: { T: DType },
+      { shapes }: { shapes: Shape },
+    ) {
       // A negative id drops its slice, but one that is too large is an error.
       const ids = narrowIndices(segment_ids);
       const tooLarge = ids.ge(shapes[0]).or(ids.lt(0).and(isNegative(segment_ids).not()));
@@ -53,15 +68,24 @@ export const UnsortedSegmentSum = defineOp("UnsortedSegmentSum", {
 
 export const UnsortedSegmentProd = defineOp("UnsortedSegmentProd", {
   ...unsortedReduction("mul", numericOrQuantizedTypes),
-  gradient: { saves: ["data", "segment_ids", "output"], data: (upstream, forward) => productGradient(upstream, forward) },
+  gradient: {
+    saves: ["data", "segment_ids", "output"],
+    data: (upstream, forward) => productGradient(upstream, forward),
+  },
 });
 
 export const UnsortedSegmentMin = defineOp("UnsortedSegmentMin", {
   ...unsortedReduction("min", realTypes),
-  gradient: { saves: ["data", "segment_ids", "output"], data: (upstream, forward) => extremeGradient(upstream, forward) },
+  gradient: {
+    saves: ["data", "segment_ids", "output"],
+    data: (upstream, forward) => extremeGradient(upstream, forward),
+  },
 });
 
 export const UnsortedSegmentMax = defineOp("UnsortedSegmentMax", {
   ...unsortedReduction("max", realTypes),
-  gradient: { saves: ["data", "segment_ids", "output"], data: (upstream, forward) => extremeGradient(upstream, forward) },
+  gradient: {
+    saves: ["data", "segment_ids", "output"],
+    data: (upstream, forward) => extremeGradient(upstream, forward),
+  },
 });

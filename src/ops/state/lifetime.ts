@@ -1,3 +1,6 @@
+import { attr } from "../../core/attrs.ts";
+import { defineOp } from "../define.ts";
+
 /**
  * The garbage collector frees a resource along with its last handle, so there is nothing to do here. TensorFlow
  * treats its own reference-counted handles, which all eager variables have, in the same way.

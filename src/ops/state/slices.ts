@@ -1,5 +1,35 @@
 // Ops that read or change some slices of a variable.
 
+import { fromItems, itemsOf, scalarFunction } from "../../compiler/interpreter/elementwise.ts";
+import { attr } from "../../core/attrs.ts";
+import { fromValues } from "../../core/create.ts";
+import { type DType, indexTypes, numericOrQuantizedTypes } from "../../core/dtypes.ts";
+import { blank, fromNumbers, numbersOf } from "../../core/elements.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import {
+  formatShape,
+  type PartialShape,
+  shapesCompatible,
+  sizeOf,
+  UNKNOWN,
+  withRankAtLeast,
+} from "../../core/shape.ts";
+import type { Tensor, TensorInfo } from "../../core/tensor.ts";
+import { BroadcastTo } from "../array/shapes.ts";
+import { add, rankOf, reshape, shapeOf } from "../compose.ts";
+import { defineOp } from "../define.ts";
+import { slicesShape } from "../indexing/coordinates.ts";
+import { GatherNd, GatherV2, gatheredShape, gatherGradient, gatherNdGradient } from "../indexing/gather.ts";
+import {
+  TensorScatterAdd,
+  TensorScatterMax,
+  TensorScatterMin,
+  TensorScatterSub,
+  TensorScatterUpdate,
+} from "../indexing/scatter.ts";
+import { joinSizes, sizesOf } from "../indexing/sizes.ts";
+import { AssignVariableOp, ReadVariableOp, variableOf, variableShape } from "./variables.ts";
+
 export const VariableShape = defineOp("VariableShape", {
   inputs: { input: "resource" },
   outputs: { output: "out_type" },
@@ -22,18 +52,32 @@ function axisAfterBatch(indices: Tensor, batchDims: number): Tensor {
 export const ResourceGather = defineOp("ResourceGather", {
   inputs: { resource: "resource", indices: "Tindices" },
   outputs: { output: "dtype" },
-  attrs: { batch_dims: attr.int(0), validate_indices: attr.bool(true), dtype: attr.type(), Tindices: attr.type(indexTypes) },
+  attrs: {
+    batch_dims: attr.int(0),
+    validate_indices: attr.bool(true),
+    dtype: attr.type(),
+    Tindices: attr.type(indexTypes),
+  },
   effect: "read",
   shape({ resource, indices: { shape } }, { batch_dims, dtype }) {
     const axis = batch_dims < 0 ? batch_dims + (shape?.length ?? 0) : batch_dims;
     return gatheredShape(variableShape(resource, dtype), shape, axis, batch_dims);
   },
   expand: ({ resource, indices }, { batch_dims, dtype }) =>
-    GatherV2({ params: ReadVariableOp({ resource }, { dtype }), indices, axis: axisAfterBatch(indices, batch_dims) }, { batch_dims }),
+    GatherV2(
+      { params: ReadVariableOp({ resource }, { dtype }), indices, axis: axisAfterBatch(indices, batch_dims) },
+      { batch_dims },
+    ),
   gradient: {
     saves: ["resource", "indices"],
     resource: (upstream, { resource, indices }, { batch_dims }) =>
-      gatherGradient(upstream, VariableShape({ input: resource }), indices, axisAfterBatch(indices, batch_dims), batch_dims),
+      gatherGradient(
+        upstream,
+        VariableShape({ input: resource }),
+        indices,
+        axisAfterBatch(indices, batch_dims),
+        batch_dims,
+      ),
   },
 });
 
@@ -46,7 +90,8 @@ export const ResourceGatherNd = defineOp("ResourceGatherNd", {
   expand: ({ resource, indices }, { dtype }) => GatherNd({ params: ReadVariableOp({ resource }, { dtype }), indices }),
   gradient: {
     saves: ["resource", "indices"],
-    resource: (upstream, { resource, indices }) => gatherNdGradient(upstream, VariableShape({ input: resource }), indices),
+    resource: (upstream, { resource, indices }) =>
+      gatherNdGradient(upstream, VariableShape({ input: resource }), indices),
   },
 });
 
@@ -58,7 +103,9 @@ type RowOperands<T> = Readonly<Record<"resource" | "indices" | "updates", T>>;
 function checkRowUpdates(variable: PartialShape, indices: PartialShape, updates: PartialShape): void {
   const rows = gatheredShape(variable, indices, 0, 0);
   if (updates?.length !== 0 && !shapesCompatible(updates, rows)) {
-    throw invalidArgument(`updates must be a scalar or have shape ${formatShape(rows)}, but has ${formatShape(updates)}.`);
+    throw invalidArgument(
+      `updates must be a scalar or have shape ${formatShape(rows)}, but has ${formatShape(updates)}.`,
+    );
   }
 }
 
@@ -89,10 +136,26 @@ function defineRowScatter(name: string, scatter: Scatter, allowed?: readonly DTy
 }
 
 export const ResourceScatterUpdate = defineRowScatter("ResourceScatterUpdate", () => TensorScatterUpdate);
-export const ResourceScatterAdd = defineRowScatter("ResourceScatterAdd", () => TensorScatterAdd, numericOrQuantizedTypes);
-export const ResourceScatterSub = defineRowScatter("ResourceScatterSub", () => TensorScatterSub, numericOrQuantizedTypes);
-export const ResourceScatterMin = defineRowScatter("ResourceScatterMin", () => TensorScatterMin, numericOrQuantizedTypes);
-export const ResourceScatterMax = defineRowScatter("ResourceScatterMax", () => TensorScatterMax, numericOrQuantizedTypes);
+export const ResourceScatterAdd = defineRowScatter(
+  "ResourceScatterAdd",
+  () => TensorScatterAdd,
+  numericOrQuantizedTypes,
+);
+export const ResourceScatterSub = defineRowScatter(
+  "ResourceScatterSub",
+  () => TensorScatterSub,
+  numericOrQuantizedTypes,
+);
+export const ResourceScatterMin = defineRowScatter(
+  "ResourceScatterMin",
+  () => TensorScatterMin,
+  numericOrQuantizedTypes,
+);
+export const ResourceScatterMax = defineRowScatter(
+  "ResourceScatterMax",
+  () => TensorScatterMax,
+  numericOrQuantizedTypes,
+);
 
 /** No op multiplies or divides the slices of a tensor one after another, so these two need a kernel. */
 function defineRowScaling(name: string, op: "mul" | "div") {
@@ -130,7 +193,12 @@ function defineTupleScatter(name: string, scatter: Scatter) {
   return defineOp(name, {
     inputs: { ref: "resource", indices: "Tindices", updates: "T" },
     outputs: {},
-    attrs: { T: attr.type(), Tindices: attr.type(indexTypes), use_locking: attr.bool(true), bad_indices_policy: attr.string("") },
+    attrs: {
+      T: attr.type(),
+      Tindices: attr.type(indexTypes),
+      use_locking: attr.bool(true),
+      bad_indices_policy: attr.string(""),
+    },
     effect: "write",
     shape: ({ ref }, { T }) => void withRankAtLeast(variableShape(ref, T), 1, "the variable"),
     expand({ ref: resource, indices, updates }, { T, bad_indices_policy }) {

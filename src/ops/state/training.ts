@@ -1,6 +1,16 @@
 // The optimizer steps that TensorFlow's graphs hold. Each is reads, arithmetic and assignments, so it fuses with the
 // gradient before it. `use_locking` changes nothing, since no two steps ever overlap.
 
+import { attr } from "../../core/attrs.ts";
+import { type DType, numericOrQuantizedTypes } from "../../core/dtypes.ts";
+import { mergeShapes, type PartialShape, withRank } from "../../core/shape.ts";
+import type { Tensor, TensorInfo } from "../../core/tensor.ts";
+import { add, div, mul, sub } from "../compose.ts";
+import { defineOp } from "../define.ts";
+import type { Arguments, AttrSpecs, AttrValues } from "../definition.ts";
+import { Sqrt } from "../math/exponential.ts";
+import { AssignVariableOp, ReadVariableOp, variableShape } from "./variables.ts";
+
 type Variables<I extends Arguments> = { [K in keyof I as I[K] extends "resource" ? K : never]: Tensor };
 
 /**
@@ -42,7 +52,8 @@ function defineStep<const I extends Arguments, A extends AttrSpecs>(
 const sqrt = (x: Tensor): Tensor => Sqrt({ x });
 
 /** Moves an average towards a sample, keeping `decay` of the distance. */
-const blend = (average: Tensor, sample: Tensor, decay: Tensor): Tensor => add(average, mul(sub(sample, average), sub(1, decay)));
+const blend = (average: Tensor, sample: Tensor, decay: Tensor): Tensor =>
+  add(average, mul(sub(sample, average), sub(1, decay)));
 
 export const ResourceApplyGradientDescent = defineStep(
   "ResourceApplyGradientDescent",
@@ -106,7 +117,18 @@ export const ResourceApplyRMSProp = defineStep(
 
 export const ResourceApplyAdam = defineStep(
   "ResourceApplyAdam",
-  { var: "resource", m: "resource", v: "resource", beta1_power: "T", beta2_power: "T", lr: "T", beta1: "T", beta2: "T", epsilon: "T", grad: "T" },
+  {
+    var: "resource",
+    m: "resource",
+    v: "resource",
+    beta1_power: "T",
+    beta2_power: "T",
+    lr: "T",
+    beta1: "T",
+    beta2: "T",
+    epsilon: "T",
+    grad: "T",
+  },
   { use_nesterov: attr.bool(false) },
   ({ var: weights, m, v, beta1_power, beta2_power, lr, beta1, beta2, epsilon, grad }, { use_nesterov }) => {
     const rate = div(mul(lr, sqrt(sub(1, beta2_power))), sub(1, beta1_power));

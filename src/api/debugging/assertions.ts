@@ -1,0 +1,108 @@
+// Checks that raise INVALID_ARGUMENT. Inside `tf.function` they run on every call, though they return nothing.
+
+export interface SummarizeOptions {
+  /** How many elements of each tensor the error shows, or -1 for all. 3 by default. */
+  readonly summarize?: number;
+}
+
+export interface AssertOptions extends SummarizeOptions {
+  /** Text for the start of the error. */
+  readonly message?: string;
+}
+
+export interface AssertNearOptions extends AssertOptions {
+  /** The tolerance as a share of `|y|`. Ten times the dtype's epsilon by default. */
+  readonly rtol?: number;
+  /** The absolute tolerance. Ten times the dtype's epsilon by default. */
+  readonly atol?: number;
+}
+
+/** Checks each pair of elements of two tensors of one dtype among `A`, with broadcasting. */
+export type BinaryAssertion<A extends DType, Options = AssertOptions> = <D extends A = A>(
+  x: TensorLike<D>,
+  y: TensorLike<NoInfer<D>>,
+  options?: Options,
+) => void;
+
+/** Checks each element of a tensor. */
+export type UnaryAssertion = (x: TensorLike<RealDType>, options?: AssertOptions) => void;
+
+/** Fails unless the scalar `condition` is true, with `data` in the error. */
+export function assert(condition: TensorLike<"bool">, data: readonly TensorLike[], { summarize }: SummarizeOptions = {}): void {
+  Assert({ condition, data }, { summarize });
+}
+
+/** `tensor` itself, or an error that starts with `message` if it holds NaN or an infinity. Its gradient is checked too. */
+export function checkNumerics<D extends FloatDType = "float32">(tensor: TensorLike<D>, message: string): Tensor<D> {
+  return CheckNumerics({ tensor }, { message }) as Tensor<D>;
+}
+
+function assertAll(holds: Tensor, claim: string, shown: readonly TensorLike[], { message, summarize }: AssertOptions = {}): void {
+  const text = `${message ? `${message}: ` : ""}${claim} does not hold`;
+  Assert({ condition: All({ input: reshape(holds, [-1]), reduction_indices: 0 }), data: [text, ...shown] }, { summarize });
+}
+
+type Comparison = (operands: { x: Tensor; y: Tensor }) => Tensor;
+
+function binaryAssertion<A extends DType>(symbol: string, compare: Comparison): BinaryAssertion<A> {
+  return (first, second, options) => {
+    const [x, y] = toTensors(first as TensorLike, second as TensorLike);
+    assertAll(compare({ x, y }), `x ${symbol} y`, [x, y], options);
+  };
+}
+
+function signAssertion(symbol: string, compare: Comparison): UnaryAssertion {
+  return (value, options) => {
+    const [x, y] = toTensors(value, 0);
+    assertAll(compare({ x, y }), `x ${symbol} 0`, [x], options);
+  };
+}
+
+/** Fails unless `x == y` everywhere. */
+export const assertEqual = binaryAssertion<DType>("==", Equal);
+
+/** Fails unless `x != y` everywhere. */
+export const assertNoneEqual = binaryAssertion<DType>("!=", NotEqual);
+
+/** Fails unless `x < y` everywhere. */
+export const assertLess = binaryAssertion<RealDType>("<", Less);
+
+/** Fails unless `x <= y` everywhere. */
+export const assertLessEqual = binaryAssertion<RealDType>("<=", LessEqual);
+
+/** Fails unless `x > y` everywhere. */
+export const assertGreater = binaryAssertion<RealDType>(">", Greater);
+
+/** Fails unless `x >= y` everywhere. */
+export const assertGreaterEqual = binaryAssertion<RealDType>(">=", GreaterEqual);
+
+/** Fails unless `x > 0` everywhere. */
+export const assertPositive = signAssertion(">", Greater);
+
+/** Fails unless `x < 0` everywhere. */
+export const assertNegative = signAssertion("<", Less);
+
+/** Fails unless `x >= 0` everywhere. */
+export const assertNonNegative = signAssertion(">=", GreaterEqual);
+
+/** Fails unless `x <= 0` everywhere. */
+export const assertNonPositive = signAssertion("<=", LessEqual);
+
+const EPSILONS: Partial<Record<DType, number>> = { float16: 2 ** -10, bfloat16: 2 ** -7, float32: 2 ** -23, float64: 2 ** -52 };
+
+/** Fails unless `|x - y| <= atol + rtol * |y|` everywhere. */
+export const assertNear: BinaryAssertion<InexactDType, AssertNearOptions> = (first, second, options = {}) => {
+  const [x, y] = toTensors(first as TensorLike, second as TensorLike);
+  const epsilon = EPSILONS[realPartOf(x.dtype)];
+  if (!epsilon) throw invalidArgument(`assertNear: x must be a float or complex, but is ${x.dtype}.`);
+  const { rtol = 10 * epsilon, atol = 10 * epsilon } = options;
+  const magnitude = (z: Tensor): Tensor => (isComplex(z.dtype) ? ComplexAbs({ x: z }, { Tout: realPartOf(z.dtype) }) : Abs({ x: z }));
+  const holds = LessEqual({ x: magnitude(sub(x, y)), y: add(atol, mul(rtol, magnitude(y))) });
+  assertAll(holds, `|x - y| <= ${atol} + ${rtol} * |y|`, [x, y], options);
+};
+
+/** Fails unless `x` has this rank. */
+export function assertRank(x: TensorLike, rank: number, options?: AssertOptions): void {
+  const tensor = toTensor(x);
+  assertAll(Equal({ x: rankOf(tensor), y: rank }), `rank(x) == ${rank}`, ["shape", shapeOf(tensor)], options);
+}

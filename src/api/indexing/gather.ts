@@ -1,0 +1,110 @@
+// Taking parts of a tensor by index or by mask.
+
+export interface GatherOptions {
+  /** The axis to take slices along. By default, the first after the batch axes. */
+  readonly axis?: IndexLike;
+  /** How many leading axes `params` and `indices` share. Each batch then has indices of its own. */
+  readonly batchDims?: number;
+}
+
+/**
+ * The slices of `params` at `indices` along an axis. An index out of range is an error. Along the first axis the
+ * gradient is `IndexedSlices`.
+ */
+export function gather<D extends DType = "float32">(
+  params: TensorLike<D>,
+  indices: IndexLike,
+  { axis, batchDims = 0 }: GatherOptions = {},
+): Tensor<D> {
+  if (params instanceof Variable && (axis ?? 0) === 0 && batchDims === 0) {
+    return ResourceGather({ resource: params.accessHandle(), indices }, { dtype: params.dtype }) as Tensor<D>;
+  }
+  const along = axis ?? axisAfterBatch(toTensor(indices, "int32"), batchDims);
+  return GatherV2({ params, indices, axis: along }, { batch_dims: batchDims }) as Tensor<D>;
+}
+
+export interface GatherNdOptions {
+  /** How many leading axes `params` and `indices` share. Each batch then has index tuples of its own. */
+  readonly batchDims?: number;
+}
+
+/** Each tuple with the position of its batch put before it. */
+function withBatchPositions(indices: Tensor, batchDims: number): Tensor {
+  const shape = shapeOf(indices);
+  const column = joinSizes(sizesOf(shape, 0, sub(rankOf(indices), 1)), [1]);
+  const positions = indicesUpTo(batchDims).map((axis) => {
+    const steps = Range({ start: 0, limit: lengthOf(shape, axis, axis + 1), delta: 1 });
+    const placed = alignedWith(reshape(steps, [...new Array<number>(axis).fill(1), -1]), indices);
+    return BroadcastTo({ input: castTo(placed, indices.dtype), shape: column });
+  });
+  return ConcatV2({ values: [...positions, indices], axis: -1 });
+}
+
+/** The elements or slices of `params` at index tuples, which lie along the last axis of `indices`. */
+export function gatherNd<D extends DType = "float32">(
+  params: TensorLike<D>,
+  indices: IndexLike,
+  { batchDims = 0 }: GatherNdOptions = {},
+): Tensor<D> {
+  if (batchDims !== 0) {
+    const [source, tuples] = [toTensor(params), toTensor(indices, "int32")];
+    if (!Number.isInteger(batchDims) || batchDims < 0 || batchDims >= (tuples.staticShape?.length ?? MAX_RANK)) {
+      throw invalidArgument(`gatherNd: batchDims must be a whole number below the rank of indices, but is ${batchDims}.`);
+    }
+    const [first, second] = [source, tuples].map(({ staticShape }) => staticShape?.slice(0, batchDims) ?? null);
+    mergeShapes(first, second, "gatherNd: the batch axes of params and indices");
+    return gatherNd(params, withBatchPositions(tuples, batchDims));
+  }
+  if (params instanceof Variable) {
+    return ResourceGatherNd({ resource: params.accessHandle(), indices }, { dtype: params.dtype }) as Tensor<D>;
+  }
+  return GatherNd({ params, indices }) as Tensor<D>;
+}
+
+export interface BooleanMaskOptions {
+  /** The first of the axes that the mask covers. 0 by default. */
+  readonly axis?: number;
+}
+
+/** The slices of `tensor` where `mask` is true, as NumPy's `tensor[mask]`. The axes that the mask covers become one. */
+export function booleanMask<D extends DType = "float32">(
+  tensor: TensorLike<D>,
+  mask: TensorLike<"bool">,
+  { axis = 0 }: BooleanMaskOptions = {},
+): Tensor<D> {
+  const [source, flags] = [toTensor(tensor), toTensor(mask, "bool").ensureDType("bool")];
+  withRankAtLeast(flags.shape, 1, "booleanMask: mask");
+  const start = axis === 0 ? 0 : normalizeAxis(axis, source.rank, "booleanMask: axis");
+  const end = start + flags.rank;
+  mergeShapes(source.staticShape?.slice(start, end) ?? null, flags.shape, "booleanMask: the masked axes and the mask");
+
+  // The merged axis takes the mask's size, so that a mask that turns out not to fit fails the reshape.
+  const [shape, flat] = [shapeOf(source), reshape(flags, [-1])];
+  const params = reshape(source, joinSizes(sizesOf(shape, 0, start), shapeOf(flat), sizesOf(shape, end)));
+  return GatherV2({ params, indices: reshape(Where({ input: flat }), [-1]), axis: start }) as Tensor<D>;
+}
+
+export interface ReverseSequenceOptions {
+  /** The axis along which the sequences run. 1 by default. */
+  readonly seqAxis?: number;
+  /** The axis that `seqLengths` goes with. 0 by default. */
+  readonly batchAxis?: number;
+}
+
+/** Reverses the first `seqLengths[i]` steps of each sequence `i`, and leaves the padding after them in place. */
+export function reverseSequence<D extends DType = "float32">(
+  input: TensorLike<D>,
+  seqLengths: IndexLike,
+  { seqAxis = 1, batchAxis = 0 }: ReverseSequenceOptions = {},
+): Tensor<D> {
+  return ReverseSequence({ input, seq_lengths: seqLengths }, { seq_dim: seqAxis, batch_dim: batchAxis }) as Tensor<D>;
+}
+
+/** Deals the slices of `data` out to `numPartitions` tensors, each to the one that `partitions` names for it. */
+export function dynamicPartition<D extends DType = "float32">(
+  data: TensorLike<D>,
+  partitions: TensorLike<"int32">,
+  numPartitions: number,
+): Tensor<D>[] {
+  return DynamicPartition({ data, partitions }, { num_partitions: numPartitions }) as Tensor<D>[];
+}

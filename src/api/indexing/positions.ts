@@ -1,0 +1,120 @@
+// From positions to values, and from values to positions.
+
+export interface OneHotOptions<D extends DType = DType> {
+  /** The value at each index. 1 or `true` by default. */
+  readonly onValue?: TensorLike<D>;
+  /** The value everywhere else. 0 or `false` by default. */
+  readonly offValue?: TensorLike<D>;
+  /** Where the new axis goes. Last by default. */
+  readonly axis?: number;
+  /** That of the two values by default, or else float32. */
+  readonly dtype?: D;
+}
+
+/** Each index as a vector of `depth` elements with one of them on. An index out of range leaves all of them off. */
+export function oneHot<D extends DType = "float32">(
+  indices: TensorLike<IndexDType | "uint8" | "int8">,
+  depth: TensorLike<"int32">,
+  { onValue, offValue, axis, dtype }: OneHotOptions<D> = {},
+): Tensor<D> {
+  const T = dtype ?? toTensors(onValue ?? offValue ?? 1, offValue ?? onValue ?? 0)[0].dtype;
+  const inputs = { indices: toTensor(indices, "int32"), depth, on_value: onValue ?? 1, off_value: offValue ?? blank(T, []) };
+  return OneHot(inputs, { axis, T }) as Tensor<D>;
+}
+
+/** The coordinates of the elements that are true or not zero, one row for each, in row-major order. */
+export function where(condition: TensorLike<NumericDType | "bool">): Tensor<"int64">;
+/** `x` where `condition` is true and `y` where it is false. All three broadcast. */
+export function where<D extends DType = "float32">(
+  condition: TensorLike<"bool">,
+  x: Tensor<D> | UncheckedTensor,
+  y: TensorLike<NoInfer<D>>,
+): Tensor<D>;
+export function where<D extends DType = "float32">(condition: TensorLike<"bool">, x: Values<ScalarLike<NoInfer<D>>>, y: TensorLike<D>): Tensor<D>;
+export function where(condition: TensorLike, x?: TensorLike, y?: TensorLike): Tensor {
+  if (x === undefined && y === undefined) return Where({ input: toTensor(condition) });
+  if (x === undefined || y === undefined) throw invalidArgument("where: give both x and y, or neither.");
+  return SelectV2({ condition, t: x, e: y });
+}
+
+export interface SequenceMaskOptions<D extends DType = DType> {
+  /** The size of the new axis. The largest of the lengths by default. */
+  readonly maxlen?: IndexLike;
+  /** bool by default. */
+  readonly dtype?: D;
+}
+
+/** Adds a last axis on which the first `lengths[i]` elements of each row `i` are true. */
+export function sequenceMask<D extends NumericDType | "bool" = "bool">(
+  lengths: IndexLike,
+  { maxlen, dtype }: SequenceMaskOptions<D> = {},
+): Tensor<D> {
+  const limits = toTensor(lengths, "int32");
+  const longest = (): Tensor => Maximum({ x: Max({ input: reshape(limits, [-1]), reduction_indices: 0 }), y: 0 });
+  const limit = maxlen === undefined ? longest() : toTensor(maxlen, "int32");
+  const steps = castTo(Range({ start: 0, limit, delta: 1 }), limits.dtype);
+  return castTo(Less({ x: steps, y: ExpandDims({ input: limits, dim: -1 }) }), dtype ?? "bool") as Tensor<D>;
+}
+
+export interface SearchSortedOptions<I extends IndexDType = IndexDType> {
+  /** Whether a value goes before the elements equal to it, as by default, or after them. */
+  readonly side?: "left" | "right";
+  /** int32 by default. */
+  readonly outType?: I;
+}
+
+/** Where along the last axis of `sortedSequence` each value would go to keep it sorted. The other axes must match. */
+export function searchSorted<D extends RealDType = "float32", I extends IndexDType = "int32">(
+  sortedSequence: TensorLike<D>,
+  values: TensorLike<NoInfer<D>>,
+  { side = "left", outType }: SearchSortedOptions<I> = {},
+): Tensor<I> {
+  if (side !== "left" && side !== "right") throw invalidArgument(`searchSorted: side must be "left" or "right", but is ${side}.`);
+  const asMatrix = (x: Tensor): Tensor => {
+    withRankAtLeast(x.staticShape, 1, "searchSorted: each argument");
+    const [shape, last] = [shapeOf(x), sub(rankOf(x), 1)];
+    return reshape(x, Pack({ values: [lengthOf(shape, 0, last), lengthOf(shape, last)] }));
+  };
+  const [sorted, wanted] = toTensors(sortedSequence, values);
+  const search = side === "left" ? LowerBound : UpperBound;
+  const places = search({ sorted_inputs: asMatrix(sorted), values: asMatrix(wanted) }, { out_type: outType });
+  return reshapeLike(places, wanted) as Tensor<I>;
+}
+
+/** Flat positions in an array of shape `dims` as coordinates: one row for each axis, one column for each position. */
+export function unravelIndex<I extends IndexDType = "int32">(indices: TensorLike<I>, dims: TensorLike<I>): Tensor<I> {
+  return UnravelIndex({ indices, dims }) as Tensor<I>;
+}
+
+export interface UniqueOptions<I extends IndexDType = IndexDType> {
+  /** The dtype of the indices and counts. int32 by default. */
+  readonly outIdx?: I;
+}
+
+export interface UniqueResult<D extends DType = DType, I extends IndexDType = IndexDType> {
+  /** The distinct elements, in the order in which they first occur. */
+  readonly y: Tensor<D>;
+  /** For each element of the input, its place in `y`. */
+  readonly idx: Tensor<I>;
+}
+
+export interface UniqueWithCountsResult<D extends DType = DType, I extends IndexDType = IndexDType> extends UniqueResult<D, I> {
+  /** How often each element of `y` occurs. */
+  readonly count: Tensor<I>;
+}
+
+/** The distinct elements of a vector. */
+export function unique<D extends DType = "float32", I extends IndexDType = "int32">(
+  x: TensorLike<D>,
+  { outIdx }: UniqueOptions<I> = {},
+): UniqueResult<D, I> {
+  return Unique({ x }, { out_idx: outIdx }) as UniqueResult<D, I>;
+}
+
+/** The distinct elements of a vector, and how often each occurs. */
+export function uniqueWithCounts<D extends DType = "float32", I extends IndexDType = "int32">(
+  x: TensorLike<D>,
+  { outIdx }: UniqueOptions<I> = {},
+): UniqueWithCountsResult<D, I> {
+  return UniqueWithCounts({ x }, { out_idx: outIdx }) as UniqueWithCountsResult<D, I>;
+}
