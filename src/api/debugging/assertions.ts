@@ -1,5 +1,23 @@
 // Checks that raise INVALID_ARGUMENT. Inside `tf.function` they run on every call, though they return nothing.
 
+import {
+  type DType,
+  type FloatDType,
+  type InexactDType,
+  isComplex,
+  type RealDType,
+  realPartOf,
+} from "../../core/dtypes.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { add, mul, rankOf, reshape, shapeOf, sub } from "../../ops/compose.ts";
+import { Assert, CheckNumerics } from "../../ops/indexing/debugging.ts";
+import { Abs } from "../../ops/math/arithmetic.ts";
+import { Equal, Greater, GreaterEqual, Less, LessEqual, NotEqual } from "../../ops/math/comparison.ts";
+import { ComplexAbs } from "../../ops/math/complex.ts";
+import { toTensor, toTensors } from "../indexing/operands.ts";
+import type { TensorLike } from "../types.ts";
+
 export interface SummarizeOptions {
   /** How many elements of each tensor the error shows, or -1 for all. 3 by default. */
   readonly summarize?: number;
@@ -28,7 +46,11 @@ export type BinaryAssertion<A extends DType, Options = AssertOptions> = <D exten
 export type UnaryAssertion = (x: TensorLike<RealDType>, options?: AssertOptions) => void;
 
 /** Fails unless the scalar `condition` is true, with `data` in the error. */
-export function assert(condition: TensorLike<"bool">, data: readonly TensorLike[], { summarize }: SummarizeOptions = {}): void {
+export function assert(
+  condition: TensorLike<"bool">,
+  data: readonly TensorLike[],
+  { summarize }: SummarizeOptions = {},
+): void {
   Assert({ condition, data }, { summarize });
 }
 
@@ -37,9 +59,17 @@ export function checkNumerics<D extends FloatDType = "float32">(tensor: TensorLi
   return CheckNumerics({ tensor }, { message }) as Tensor<D>;
 }
 
-function assertAll(holds: Tensor, claim: string, shown: readonly TensorLike[], { message, summarize }: AssertOptions = {}): void {
+function assertAll(
+  holds: Tensor,
+  claim: string,
+  shown: readonly TensorLike[],
+  { message, summarize }: AssertOptions = {},
+): void {
   const text = `${message ? `${message}: ` : ""}${claim} does not hold`;
-  Assert({ condition: All({ input: reshape(holds, [-1]), reduction_indices: 0 }), data: [text, ...shown] }, { summarize });
+  Assert(
+    { condition: All({ input: reshape(holds, [-1]), reduction_indices: 0 }), data: [text, ...shown] },
+    { summarize },
+  );
 }
 
 type Comparison = (operands: { x: Tensor; y: Tensor }) => Tensor;
@@ -88,7 +118,12 @@ export const assertNonNegative = signAssertion(">=", GreaterEqual);
 /** Fails unless `x <= 0` everywhere. */
 export const assertNonPositive = signAssertion("<=", LessEqual);
 
-const EPSILONS: Partial<Record<DType, number>> = { float16: 2 ** -10, bfloat16: 2 ** -7, float32: 2 ** -23, float64: 2 ** -52 };
+const EPSILONS: Partial<Record<DType, number>> = {
+  float16: 2 ** -10,
+  bfloat16: 2 ** -7,
+  float32: 2 ** -23,
+  float64: 2 ** -52,
+};
 
 /** Fails unless `|x - y| <= atol + rtol * |y|` everywhere. */
 export const assertNear: BinaryAssertion<InexactDType, AssertNearOptions> = (first, second, options = {}) => {
@@ -96,7 +131,8 @@ export const assertNear: BinaryAssertion<InexactDType, AssertNearOptions> = (fir
   const epsilon = EPSILONS[realPartOf(x.dtype)];
   if (!epsilon) throw invalidArgument(`assertNear: x must be a float or complex, but is ${x.dtype}.`);
   const { rtol = 10 * epsilon, atol = 10 * epsilon } = options;
-  const magnitude = (z: Tensor): Tensor => (isComplex(z.dtype) ? ComplexAbs({ x: z }, { Tout: realPartOf(z.dtype) }) : Abs({ x: z }));
+  const magnitude = (z: Tensor): Tensor =>
+    isComplex(z.dtype) ? ComplexAbs({ x: z }, { Tout: realPartOf(z.dtype) }) : Abs({ x: z });
   const holds = LessEqual({ x: magnitude(sub(x, y)), y: add(atol, mul(rtol, magnitude(y))) });
   assertAll(holds, `|x - y| <= ${atol} + ${rtol} * |y|`, [x, y], options);
 };

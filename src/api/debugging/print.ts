@@ -1,3 +1,8 @@
+import { isPlainObject } from "../../core/nest.ts";
+import { Tensor } from "../../core/tensor.ts";
+import { PrintV2 } from "../../ops/indexing/debugging.ts";
+import { StringFormat } from "../../ops/string/format.ts";
+
 /** A tensor, or a plain value that prints as itself. */
 export type Printable = Tensor | string | number | bigint | boolean;
 
@@ -18,5 +23,8 @@ export function print(...values: Printable[] | [...Printable[], PrintOptions]): 
   const inputs = (hasOptions ? values.slice(0, -1) : values)
     .flatMap((value, i) => (i > 0 ? [sep, value] : [value]))
     .map((value) => (value instanceof Tensor ? value : String(value)));
-  PrintV2({ input: StringFormat({ inputs }, { template: "%s".repeat(inputs.length), summarize }) }, { output_stream: outputStream });
+  PrintV2(
+    { input: StringFormat({ inputs }, { template: "%s".repeat(inputs.length), summarize }) },
+    { output_stream: outputStream },
+  );
 }

@@ -1,5 +1,22 @@
 // Taking parts of a tensor by index or by mask.
 
+import type { DType } from "../../core/dtypes.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { indicesUpTo, MAX_RANK, mergeShapes, normalizeAxis, withRankAtLeast } from "../../core/shape.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { ConcatV2 } from "../../ops/array/joins.ts";
+import { BroadcastTo } from "../../ops/array/shapes.ts";
+import { rankOf, reshape, shapeOf, sub } from "../../ops/compose.ts";
+import { GatherNd, GatherV2, ReverseSequence } from "../../ops/indexing/gather.ts";
+import { DynamicPartition } from "../../ops/indexing/partition.ts";
+import { Where } from "../../ops/indexing/positions.ts";
+import { alignedWith, castTo, joinSizes, lengthOf, sizesOf } from "../../ops/indexing/sizes.ts";
+import { Range } from "../../ops/math/sequences.ts";
+import { axisAfterBatch, ResourceGather, ResourceGatherNd } from "../../ops/state/slices.ts";
+import { Variable } from "../../ops/state/variable.ts";
+import type { IndexLike, TensorLike } from "../types.ts";
+import { toTensor } from "./operands.ts";
+
 export interface GatherOptions {
   /** The axis to take slices along. By default, the first after the batch axes. */
   readonly axis?: IndexLike;
@@ -49,7 +66,9 @@ export function gatherNd<D extends DType = "float32">(
   if (batchDims !== 0) {
     const [source, tuples] = [toTensor(params), toTensor(indices, "int32")];
     if (!Number.isInteger(batchDims) || batchDims < 0 || batchDims >= (tuples.staticShape?.length ?? MAX_RANK)) {
-      throw invalidArgument(`gatherNd: batchDims must be a whole number below the rank of indices, but is ${batchDims}.`);
+      throw invalidArgument(
+        `gatherNd: batchDims must be a whole number below the rank of indices, but is ${batchDims}.`,
+      );
     }
     const [first, second] = [source, tuples].map(({ staticShape }) => staticShape?.slice(0, batchDims) ?? null);
     mergeShapes(first, second, "gatherNd: the batch axes of params and indices");

@@ -1,3 +1,4 @@
+export type { RowUpdates } from "../../ops/state/variable.ts";
 export * from "../debugging/print.ts";
 export * from "./gather.ts";
 export * from "./positions.ts";

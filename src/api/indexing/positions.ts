@@ -1,5 +1,21 @@
 // From positions to values, and from values to positions.
 
+import type { Values } from "../../core/create.ts";
+import type { DType, IndexDType, NumericDType, RealDType } from "../../core/dtypes.ts";
+import { blank } from "../../core/elements.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { withRankAtLeast } from "../../core/shape.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { rankOf, reshape, reshapeLike, shapeOf, sub } from "../../ops/compose.ts";
+import { LowerBound, OneHot, UnravelIndex, UpperBound, Where } from "../../ops/indexing/positions.ts";
+import { castTo, lengthOf } from "../../ops/indexing/sizes.ts";
+import { Unique, UniqueWithCounts } from "../../ops/indexing/unique.ts";
+import { Less } from "../../ops/math/comparison.ts";
+import { Maximum, SelectV2 } from "../../ops/math/selection.ts";
+import { Range } from "../../ops/math/sequences.ts";
+import type { IndexLike, ScalarLike, TensorLike, UncheckedTensor } from "../types.ts";
+import { toTensor, toTensors } from "./operands.ts";
+
 export interface OneHotOptions<D extends DType = DType> {
   /** The value at each index. 1 or `true` by default. */
   readonly onValue?: TensorLike<D>;
@@ -18,7 +34,12 @@ export function oneHot<D extends DType = "float32">(
   { onValue, offValue, axis, dtype }: OneHotOptions<D> = {},
 ): Tensor<D> {
   const T = dtype ?? toTensors(onValue ?? offValue ?? 1, offValue ?? onValue ?? 0)[0].dtype;
-  const inputs = { indices: toTensor(indices, "int32"), depth, on_value: onValue ?? 1, off_value: offValue ?? blank(T, []) };
+  const inputs = {
+    indices: toTensor(indices, "int32"),
+    depth,
+    on_value: onValue ?? 1,
+    off_value: offValue ?? blank(T, []),
+  };
   return OneHot(inputs, { axis, T }) as Tensor<D>;
 }
 
@@ -30,7 +51,11 @@ export function where<D extends DType = "float32">(
   x: Tensor<D> | UncheckedTensor,
   y: TensorLike<NoInfer<D>>,
 ): Tensor<D>;
-export function where<D extends DType = "float32">(condition: TensorLike<"bool">, x: Values<ScalarLike<NoInfer<D>>>, y: TensorLike<D>): Tensor<D>;
+export function where<D extends DType = "float32">(
+  condition: TensorLike<"bool">,
+  x: Values<ScalarLike<NoInfer<D>>>,
+  y: TensorLike<D>,
+): Tensor<D>;
 export function where(condition: TensorLike, x?: TensorLike, y?: TensorLike): Tensor {
   if (x === undefined && y === undefined) return Where({ input: toTensor(condition) });
   if (x === undefined || y === undefined) throw invalidArgument("where: give both x and y, or neither.");
@@ -69,7 +94,8 @@ export function searchSorted<D extends RealDType = "float32", I extends IndexDTy
   values: TensorLike<NoInfer<D>>,
   { side = "left", outType }: SearchSortedOptions<I> = {},
 ): Tensor<I> {
-  if (side !== "left" && side !== "right") throw invalidArgument(`searchSorted: side must be "left" or "right", but is ${side}.`);
+  if (side !== "left" && side !== "right")
+    throw invalidArgument(`searchSorted: side must be "left" or "right", but is ${side}.`);
   const asMatrix = (x: Tensor): Tensor => {
     withRankAtLeast(x.staticShape, 1, "searchSorted: each argument");
     const [shape, last] = [shapeOf(x), sub(rankOf(x), 1)];
@@ -98,7 +124,8 @@ export interface UniqueResult<D extends DType = DType, I extends IndexDType = In
   readonly idx: Tensor<I>;
 }
 
-export interface UniqueWithCountsResult<D extends DType = DType, I extends IndexDType = IndexDType> extends UniqueResult<D, I> {
+export interface UniqueWithCountsResult<D extends DType = DType, I extends IndexDType = IndexDType>
+  extends UniqueResult<D, I> {
   /** How often each element of `y` occurs. */
   readonly count: Tensor<I>;
 }

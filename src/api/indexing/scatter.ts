@@ -1,5 +1,18 @@
 // Putting slices into a tensor by index. An index out of range is an error.
 
+import type { DType, NumericDType, RealDType } from "../../core/dtypes.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { DynamicStitch } from "../../ops/indexing/partition.ts";
+import {
+  ScatterNd,
+  TensorScatterAdd,
+  TensorScatterMax,
+  TensorScatterMin,
+  TensorScatterSub,
+  TensorScatterUpdate,
+} from "../../ops/indexing/scatter.ts";
+import type { IndexLike, TensorLike } from "../types.ts";
+
 /** Zeros of `shape`, with `updates` added at the index tuples that lie along the last axis of `indices`. */
 export function scatterNd<D extends NumericDType | "bool" = "float32">(
   indices: IndexLike,

@@ -1,5 +1,20 @@
 // Reductions over the slices that share a segment id. Slices combine in their order, whatever the number of threads.
 
+import type { DType, InexactDType, NumericDType, RealDType } from "../../core/dtypes.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { div } from "../../ops/compose.ts";
+import { Sqrt } from "../../ops/math/exponential.ts";
+import { segmentSizes } from "../../ops/segment/gradients.ts";
+import { SegmentMax, SegmentMean, SegmentMin, SegmentProd, SegmentSum } from "../../ops/segment/sorted.ts";
+import {
+  UnsortedSegmentMax,
+  UnsortedSegmentMin,
+  UnsortedSegmentProd,
+  UnsortedSegmentSum,
+} from "../../ops/segment/unsorted.ts";
+import type { IndexLike, TensorLike } from "../types.ts";
+import { toTensor } from "./operands.ts";
+
 /** Reduces the rows of `data` by sorted ids, for dtypes `A`. The result has rows up to the last id. */
 export type SegmentFunction<A extends DType> = <D extends A = Extract<"float32", A>>(
   data: TensorLike<D>,

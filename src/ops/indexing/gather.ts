@@ -24,6 +24,7 @@ import type { Gradient } from "../definition.ts";
 import { IndexedSlices } from "../indexed-slices.ts";
 import { knownInts, knownScalar } from "../inference.ts";
 import { FloorMod } from "../math/division.ts";
+import { Range } from "../math/sequences.ts";
 import { UnsortedSegmentSum } from "../segment/unsorted.ts";
 import { asRows, ignoresBadIndices, rowsAt, slicesShape } from "./coordinates.ts";
 import { ScatterNd } from "./scatter.ts";

@@ -8,6 +8,7 @@ import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
 import { Size } from "../array/shapes.ts";
 import { reshapeLike } from "../compose.ts";
 import { defineOp } from "../define.ts";
+import { Range } from "../math/sequences.ts";
 import { GatherV2 } from "./gather.ts";
 import { shapeAfter, takeSlices } from "./slices.ts";
 

@@ -45,7 +45,7 @@ export const VariableShape = defineOp("VariableShape", {
 });
 
 /** `batch_dims` is also the axis. It counts from the end of `indices` when it is negative. */
-function axisAfterBatch(indices: Tensor, batchDims: number): Tensor {
+export function axisAfterBatch(indices: Tensor, batchDims: number): Tensor {
   return batchDims < 0 ? add(rankOf(indices), batchDims) : fromValues(batchDims, "int32");
 }
 

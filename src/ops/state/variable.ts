@@ -1,10 +1,22 @@
 import { fromValues, type Values } from "../../core/create.ts";
 import { currentContext, EAGER, inContext } from "../../core/dispatch.ts";
-import { type DType, isInexact } from "../../core/dtypes.ts";
+import { type DType, type IndexDType, isInexact } from "../../core/dtypes.ts";
 import { fromHandle } from "../../core/elements.ts";
 import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
 import { formatShape, type ShapeLike, toPartialShape } from "../../core/shape.ts";
 import { type HostTensor, Tensor } from "../../core/tensor.ts";
+import {
+  ResourceScatterAdd,
+  ResourceScatterDiv,
+  ResourceScatterMax,
+  ResourceScatterMin,
+  ResourceScatterMul,
+  ResourceScatterNdAdd,
+  ResourceScatterNdSub,
+  ResourceScatterNdUpdate,
+  ResourceScatterSub,
+  ResourceScatterUpdate,
+} from "./slices.ts";
 import {
   AssignAddVariableOp,
   AssignSubVariableOp,
@@ -26,6 +38,13 @@ export interface VariableOptions<D extends DType = DType> {
 
 /** A variable's first value. Inside `tf.function`, give a callback if computing it takes ops. */
 export type InitialValue<D extends DType> = Tensor<D> | Values | (() => Tensor<D> | Values);
+
+/** Changes to some rows of a variable. `IndexedSlices` are such. */
+export interface RowUpdates<D extends DType = DType> {
+  readonly indices: Tensor<IndexDType> | Values<number | bigint>;
+  /** A row for each index, or one scalar for them all. */
+  readonly values: Tensor<D> | Values;
+}
 
 function evaluate<D extends DType>(initial: InitialValue<D>, dtype: D | undefined): HostTensor<D> {
   const value = typeof initial === "function" ? inContext(EAGER, initial) : initial;
@@ -72,6 +91,66 @@ export class Variable<D extends DType = DType> extends Tensor<D> {
 
   assignSub(value: Tensor<D> | Values): this {
     AssignSubVariableOp({ resource: this.handle, value }, { dtype: this.dtype });
+    return this;
+  }
+
+  /** Replaces the rows at `indices` with `values`. Of repeated indices, the last wins. */
+  scatterUpdate({ indices, values }: RowUpdates<D>): this {
+    ResourceScatterUpdate({ resource: this.handle, indices, updates: values }, { dtype: this.dtype });
+    return this;
+  }
+
+  /** Adds `values` to the rows at `indices`. */
+  scatterAdd({ indices, values }: RowUpdates<D>): this {
+    ResourceScatterAdd({ resource: this.handle, indices, updates: values }, { dtype: this.dtype });
+    return this;
+  }
+
+  /** Subtracts `values` from the rows at `indices`. */
+  scatterSub({ indices, values }: RowUpdates<D>): this {
+    ResourceScatterSub({ resource: this.handle, indices, updates: values }, { dtype: this.dtype });
+    return this;
+  }
+
+  /** Multiplies the rows at `indices` by `values`. */
+  scatterMul({ indices, values }: RowUpdates<D>): this {
+    ResourceScatterMul({ resource: this.handle, indices, updates: values }, { dtype: this.dtype });
+    return this;
+  }
+
+  /** Divides the rows at `indices` by `values`, none of which may be zero. */
+  scatterDiv({ indices, values }: RowUpdates<D>): this {
+    ResourceScatterDiv({ resource: this.handle, indices, updates: values }, { dtype: this.dtype });
+    return this;
+  }
+
+  /** Lowers the rows at `indices` to `values` where those are smaller. */
+  scatterMin({ indices, values }: RowUpdates<D>): this {
+    ResourceScatterMin({ resource: this.handle, indices, updates: values }, { dtype: this.dtype });
+    return this;
+  }
+
+  /** Raises the rows at `indices` to `values` where those are larger. */
+  scatterMax({ indices, values }: RowUpdates<D>): this {
+    ResourceScatterMax({ resource: this.handle, indices, updates: values }, { dtype: this.dtype });
+    return this;
+  }
+
+  /** Replaces the slices at the index tuples along the last axis of `indices`. */
+  scatterNdUpdate(indices: Tensor<IndexDType> | Values<number | bigint>, updates: Tensor<D> | Values): this {
+    ResourceScatterNdUpdate({ ref: this.handle, indices, updates }, { T: this.dtype });
+    return this;
+  }
+
+  /** Adds to the slices at the index tuples along the last axis of `indices`. */
+  scatterNdAdd(indices: Tensor<IndexDType> | Values<number | bigint>, updates: Tensor<D> | Values): this {
+    ResourceScatterNdAdd({ ref: this.handle, indices, updates }, { T: this.dtype });
+    return this;
+  }
+
+  /** Subtracts from the slices at the index tuples along the last axis of `indices`. */
+  scatterNdSub(indices: Tensor<IndexDType> | Values<number | bigint>, updates: Tensor<D> | Values): this {
+    ResourceScatterNdSub({ ref: this.handle, indices, updates }, { T: this.dtype });
     return this;
   }
 

@@ -1,0 +1,107 @@
+import { describe, expect, test } from "vitest";
+import * as tf from "../../src/index.ts";
+import { expectClose, expectStatus } from "../support/expect.ts";
+import { testEveryMode } from "../support/modes.ts";
+
+/** The step, its attributes, the variables, the other inputs, and the variables as TensorFlow leaves them. */
+// biome-ignore format: one row for each case
+const steps: [string, Record<string, boolean>, number[][], (number | number[])[], number[][]][] = [
+  ["GradientDescent", {}, [[1, -2]], [0.1, [0.75, -3]], [[0.925, -1.7]]],
+  ["Momentum", {}, [[1, -2], [0.5, 0.25]], [0.1, [0.75, -3], 0.9], [[0.88, -1.7225], [1.2, -2.775]]],
+  ["Momentum", { use_nesterov: true }, [[1, -2], [0.5, 0.25]], [0.1, [0.75, -3], 0.9], [[0.817, -1.4502499], [1.2, -2.775]]],
+  ["KerasMomentum", {}, [[1, -2], [0.5, 0.25]], [0.1, [0.75, -3], 0.9], [[1.375, -1.475], [0.375, 0.525]]],
+  ["KerasMomentum", { use_nesterov: true }, [[1, -2], [0.5, 0.25]], [0.1, [0.75, -3], 0.9], [[1.2625, -1.2275], [0.375, 0.525]]],
+  ["Adagrad", {}, [[1, -2], [0.5, 0.25]], [0.1, [0.75, -3]], [[0.9272393, -1.9013606], [1.0625, 9.25]]],
+  ["Adagrad", { update_slots: false }, [[1, -2], [0.5, 0.25]], [0.1, [0.75, -3]], [[0.89393395, -1.4], [0.5, 0.25]]],
+  ["AdagradV2", {}, [[1, -2], [0.5, 0.25]], [0.1, 0.01, [0.75, -3]], [[0.9279384, -1.9016838], [1.0625, 9.25]]],
+  ["RMSProp", {}, [[1, -2], [0.5, 0.25], [0.125, -1]], [0.1, 0.8, 0.9, 0.01, [0.75, -3]], [[0.78374285, -0.88839626], [0.5125, 1.9999999], [0.21625717, -1.1116037]]],
+  ["Adam", {}, [[1, -2], [0.125, -1], [0.5, 0.25]], [0.81, 0.64, 0.1, 0.9, 0.8, 0.01, [0.75, -3]], [[0.91843057, -1.7339251], [0.18750001, -1.2], [0.5125, 1.9999999]]],
+  ["Adam", { use_nesterov: true }, [[1, -2], [0.125, -1], [0.5, 0.25]], [0.81, 0.64, 0.1, 0.9, 0.8, 0.01, [0.75, -3]], [[0.8939597, -1.694014], [0.18750001, -1.2], [0.5125, 1.9999999]]],
+];
+
+for (const [name, attrs, initial, inputs, expected] of steps) {
+  testEveryMode(`ResourceApply${name} ${JSON.stringify(attrs)} takes TensorFlow's step`, (run) => {
+    const variables = initial.map((values) => tf.variable(values));
+    run(() => tf.execute(`ResourceApply${name}`, [...variables.map(({ handle }) => handle), ...inputs], attrs));
+    for (const [i, variable] of variables.entries()) expectClose(variable, expected[i]);
+  });
+}
+
+test("a step does not broadcast", () => {
+  const { handle } = tf.variable([1, 2]);
+  expectStatus(() => tf.execute("ResourceApplyGradientDescent", [handle, 0.1, [1]]), "INVALID_ARGUMENT", /delta/);
+  expectStatus(() => tf.execute("ResourceApplyGradientDescent", [handle, [1, 1], [1, 1]]), "INVALID_ARGUMENT", /alpha/);
+});
+
+describe.each([
+  ["scatterUpdate", [4, 20, 5], [10, 2, 30]],
+  ["scatterAdd", [14, 20, 37], [10, 22, 30]],
+  ["scatterSub", [6, 20, 23], [10, 18, 30]],
+  ["scatterMul", [40, 20, 300], [10, 40, 30]],
+  ["scatterDiv", [2.5, 20, 3], [10, 10, 30]],
+  ["scatterMin", [4, 20, 2], [10, 2, 30]],
+  ["scatterMax", [10, 20, 30], [10, 20, 30]],
+] as const)("%s", (method, afterRows, afterScalar) => {
+  const initial = [[10], [20], [30]];
+
+  testEveryMode("applies repeated indices in order", (run) => {
+    const variable = tf.variable(initial);
+    run(() => void variable[method]({ indices: [2, 0, 2], values: [[2], [4], [5]] }));
+    expectClose(variable, afterRows);
+  });
+
+  test("takes a scalar index and a scalar value", () => {
+    expectClose(tf.variable(initial)[method]({ indices: 1, values: 2 }), afterScalar);
+  });
+
+  testEveryMode("leaves the variable alone when an index is out of range", (run) => {
+    const variable = tf.variable(initial);
+    const update = (indices: tf.Tensor<"int64">) => void variable[method]({ indices, values: 2 });
+    for (const index of [3n, -1n]) expectStatus(() => run(update, tf.tensor([0n, index])), "INVALID_ARGUMENT");
+    expectClose(variable, initial.flat());
+  });
+
+  test("refuses values of another shape", () => {
+    expectStatus(() => tf.variable(initial)[method]({ indices: [0, 1], values: [1] }), "INVALID_ARGUMENT", /\[2, 1\]/);
+  });
+});
+
+testEveryMode("tuple scatters change single elements, and no earlier read", (run) => {
+  const variable = tf.variable([[1, 2], [3, 4]]);
+  const before = run(() => {
+    const value = variable.read();
+    variable.scatterNdUpdate([[0, 1]], [9]).scatterNdAdd([[1, 0], [1, 0]], [10, 20]).scatterNdSub([1], [[1, 1]]);
+    return value;
+  });
+  expectClose(variable, [1, 9, 32, 3]);
+  expectClose(before, [1, 2, 3, 4]);
+});
+
+testEveryMode("a gather from a variable has a gradient for only the rows that it read", (run) => {
+  const table = tf.variable([[1, 2], [3, 4], [5, 6]]);
+  const gradient = run((ids) => {
+    const tape = new tf.GradientTape();
+    return tape.gradient(tape.record(() => [tf.gather(table, ids), tf.gatherNd(table, [[0]])]), table);
+  }, tf.tensor([[2n, 2n]]));
+  expect((gradient as tf.IndexedSlices).values.shape).toEqual([3, 2]);
+  expectClose(tf.convertToTensor(gradient!), [1, 1, 0, 0, 2, 2]);
+});
+
+testEveryMode("VariableShape and a batched ResourceGather see the latest value", (run) => {
+  const variable = tf.variable([[0]], { shape: [null, null] });
+  const [shape, picked] = run(() => {
+    const { handle } = variable.assign([[1, 2, 3], [4, 5, 6]]);
+    return [
+      ...tf.execute("VariableShape", [handle]),
+      ...tf.execute("ResourceGather", [handle, [2, 0]], { dtype: "float32", batch_dims: 1 }),
+    ];
+  });
+  expectClose(shape, [2, 3]);
+  expectClose(picked, [3, 4]);
+});
+
+test("DestroyResourceOp leaves an eager variable to its owner, as TensorFlow does", () => {
+  const variable = tf.variable([1]);
+  tf.execute("DestroyResourceOp", [variable.handle]);
+  expectClose(variable, [1]);
+});
