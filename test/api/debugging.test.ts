@@ -60,5 +60,9 @@ test("print takes a stream, a separator and a summary length", () => {
 
 test("PrintV2 refuses streams that it cannot write to", () => {
   expectStatus(() => tf.execute("PrintV2", ["a"], { output_stream: "printer" }), "INVALID_ARGUMENT", /printer/);
-  expectStatus(() => tf.execute("PrintV2", ["a"], { output_stream: "file://log.txt" }), "UNIMPLEMENTED", /output_stream/);
+  expectStatus(
+    () => tf.execute("PrintV2", ["a"], { output_stream: "file://log.txt" }),
+    "UNIMPLEMENTED",
+    /output_stream/,
+  );
 });

@@ -3,7 +3,10 @@ import * as tf from "../../src/index.ts";
 import { expectClose, expectStatus } from "../support/expect.ts";
 import { testEveryMode } from "../support/modes.ts";
 
-const matrix = tf.tensor([[1, 2, 3], [4, 5, 6]]);
+const matrix = tf.tensor([
+  [1, 2, 3],
+  [4, 5, 6],
+]);
 
 // biome-ignore format: one row for each case
 const examples: [string, (x: tf.Tensor<"float32">) => tf.Tensor, unknown][] = [
@@ -46,7 +49,10 @@ testEveryMode("only a gather along the first axis has a sparse gradient", (run) 
     return [0, 1].map((axis) => {
       const tape = new tf.GradientTape();
       tape.watch(x);
-      return tape.gradient(tape.record(() => tf.gather(x, [1, 1], { axis })), x)!;
+      return tape.gradient(
+        tape.record(() => tf.gather(x, [1, 1], { axis })),
+        x,
+      )!;
     });
   }, matrix);
   expect([ofRows instanceof tf.IndexedSlices, ofColumns instanceof tf.Tensor]).toEqual([true, true]);
@@ -59,8 +65,21 @@ testEveryMode("gathers and segment sums have second derivatives", (run) => {
   const curvature = run((x) => {
     const [outer, inner] = [new tf.GradientTape(), new tf.GradientTape()];
     for (const tape of [outer, inner]) tape.watch(x);
-    const loss = () => tf.square(tf.unsortedSegmentSum(tf.gather(x, [0, 0, 2], { axis: 1 }), [[0, 0, 0], [1, 1, 1]], 2));
-    return outer.gradient(outer.record(() => tf.convertToTensor(inner.gradient(inner.record(loss), x)!)), x)!;
+    const loss = () =>
+      tf.square(
+        tf.unsortedSegmentSum(
+          tf.gather(x, [0, 0, 2], { axis: 1 }),
+          [
+            [0, 0, 0],
+            [1, 1, 1],
+          ],
+          2,
+        ),
+      );
+    return outer.gradient(
+      outer.record(() => tf.convertToTensor(inner.gradient(inner.record(loss), x)!)),
+      x,
+    )!;
   }, matrix);
   expectClose(tf.convertToTensor(curvature), [12, 0, 6, 12, 0, 6]);
 });

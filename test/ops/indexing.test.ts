@@ -21,7 +21,11 @@ describe("large, odd sizes", () => {
         const slot = Math.floor(i / inner);
         return values[(Math.floor(slot / count) * rows + ids[slot]) * inner + (i % inner)];
       });
-      expectClose(run((x, at) => tf.gather(x, at, { batchDims: 1 }), params, ints(ids, [3, count])), expected, EXACT);
+      expectClose(
+        run((x, at) => tf.gather(x, at, { batchDims: 1 }), params, ints(ids, [3, count])),
+        expected,
+        EXACT,
+      );
     });
     fc.assert(property, RUNS);
   });
@@ -42,11 +46,19 @@ describe("large, odd sizes", () => {
         const tuple = 2 * Math.floor(i / inner);
         return (ids[tuple] * side + ids[tuple + 1]) * inner + (i % inner);
       });
-      expectClose(run((x, at) => tf.gatherNd(x, at), base, indices), places.map((place) => values[place]), EXACT);
+      expectClose(
+        run((x, at) => tf.gatherNd(x, at), base, indices),
+        places.map((place) => values[place]),
+        EXACT,
+      );
       for (const [scatter, combine] of combiners) {
         const expected = values.slice();
         for (const [i, place] of places.entries()) expected[place] = combine(expected[place], changes[i]);
-        expectClose(run((x, at, y) => scatter(x, at, y), base, indices, updates), expected, EXACT);
+        expectClose(
+          run((x, at, y) => scatter(x, at, y), base, indices, updates),
+          expected,
+          EXACT,
+        );
       }
     });
     fc.assert(property, RUNS);
@@ -61,8 +73,16 @@ describe("large, odd sizes", () => {
         const [length, step] = [ids[Math.floor(i / depth)], i % depth];
         return values[step < length ? i - step + length - 1 - step : i];
       });
-      expectClose(run((at) => tf.oneHot(at, depth), ints(ids)), hot, EXACT);
-      expectClose(run((input, lengths) => tf.reverseSequence(input, lengths), x, ints(ids)), reversed, EXACT);
+      expectClose(
+        run((at) => tf.oneHot(at, depth), ints(ids)),
+        hot,
+        EXACT,
+      );
+      expectClose(
+        run((input, lengths) => tf.reverseSequence(input, lengths), x, ints(ids)),
+        reversed,
+        EXACT,
+      );
     });
     fc.assert(property, RUNS);
   });
@@ -112,7 +132,10 @@ testEveryBackend("ScatterNd gives the same bits on any number of threads", () =>
   const [indices, updates] = [ints(seededIds(3001, 7), [3001, 1]), seededTensor([3001, 37], 1)];
   const [one, ...more] = [1, 2, 3].map((threads) => {
     tf.config.threads = threads;
-    return tf.function((at: tf.Tensor<"int32">, x: tf.Tensor<"float32">) => tf.scatterNd(at, x, [7, 37]))(indices, updates);
+    return tf.function((at: tf.Tensor<"int32">, x: tf.Tensor<"float32">) => tf.scatterNd(at, x, [7, 37]))(
+      indices,
+      updates,
+    );
   });
   for (const result of more) expectClose(result, one, EXACT);
 });
@@ -130,7 +153,12 @@ test.each<[string, (inputs: tf.Tensor[]) => tf.Tensor, Spec[], tf.PartialShape]>
   ["DynamicStitch", ([x]) => tf.dynamicStitch([[4, 0, 1, 2]], [x]), [[[null, 3]]], [5, 3]],
   ["MatrixDiagPartV3", ([x]) => tf.execute("MatrixDiagPartV3", [x, [-1, 1], 0])[0], [[[null, 4, null]]], [-1, 3, -1]],
   ["SegmentSum", ([x, ids]) => tf.segmentSum(x, ids), [[[null, 3]], [[null], "int32"]], [-1, 3]],
-  ["UnsortedSegmentMax", ([x, ids]) => tf.unsortedSegmentMax(x, ids, 5), [[[null, 2, 3]], [[4, null], "int32"]], [5, 3]],
+  [
+    "UnsortedSegmentMax",
+    ([x, ids]) => tf.unsortedSegmentMax(x, ids, 5),
+    [[[null, 2, 3]], [[4, null], "int32"]],
+    [5, 3],
+  ],
   ["booleanMask", ([x, mask]) => tf.booleanMask(x, mask), [[[null, 3]], [[null], "bool"]], [-1, 3]],
 ])("%s infers a partial shape", (_, call, specs, expected) => {
   const inputSignature = specs.map(([shape, dtype = "float32"]) => new tf.TensorSpec(shape, dtype));

@@ -9,13 +9,14 @@ type Ids = tf.Tensor<"int32">;
 
 const SEGMENTS = 11;
 const total = (values: number[]) => values.reduce((a, b) => a + b, 0);
-const references = {
-  Sum: total,
-  Mean: (values: number[]) => total(values) / values.length,
-  Prod: (values: number[]) => values.reduce((a, b) => a * b, 1),
-  Min: (values: number[]) => Math.min(...values),
-  Max: (values: number[]) => Math.max(...values),
-};
+const mean = (values: number[]) => total(values) / values.length;
+const reductions: [string, tf.SegmentFunction<"float32">, tf.UnsortedSegmentFunction<"float32">, typeof total][] = [
+  ["sum", tf.segmentSum, tf.unsortedSegmentSum, total],
+  ["mean", tf.segmentMean, tf.unsortedSegmentMean, mean],
+  ["product", tf.segmentProd, tf.unsortedSegmentProd, (values) => values.reduce((a, b) => a * b, 1)],
+  ["minimum", tf.segmentMin, tf.unsortedSegmentMin, (values) => Math.min(...values)],
+  ["maximum", tf.segmentMax, tf.unsortedSegmentMax, (values) => Math.max(...values)],
+];
 
 /** Values near 1, so that products stay finite, and enough rows that no segment is empty. */
 function example(rows: number, inner: number) {
@@ -27,26 +28,30 @@ function example(rows: number, inner: number) {
 function reduceNaively(data: Data, ids: Ids, reduce: (values: number[]) => number): number[] {
   const [inner, segments] = [data.shape[1], ids.dataSync()];
   const groups = Array.from({ length: SEGMENTS * inner }, (): number[] => []);
-  for (const [i, value] of data.dataSync().entries()) groups[segments[Math.floor(i / inner)] * inner + (i % inner)].push(value);
+  for (const [i, value] of data.dataSync().entries())
+    groups[segments[Math.floor(i / inner)] * inner + (i % inner)].push(value);
   return groups.map(reduce);
 }
 
 function forLargeSizes(check: (inputs: ReturnType<typeof example>) => void): void {
   const sizes = [fc.integer({ min: 500, max: 900 }), fc.integer({ min: 1, max: 40 })] as const;
-  fc.assert(fc.property(...sizes, (rows, inner) => check(example(rows | 1, inner | 1))), { seed: 1, numRuns: 2 });
+  fc.assert(
+    fc.property(...sizes, (rows, inner) => check(example(rows | 1, inner | 1))),
+    { seed: 1, numRuns: 2 },
+  );
 }
 
-for (const kind of ["Sum", "Mean", "Prod", "Min", "Max"] as const) {
+for (const [kind, reduceSorted, reduceUnsorted, reference] of reductions) {
   const reduceBoth = (data: Data, ids: Ids, sorted: Ids) => [
-    tf[`unsortedSegment${kind}`](data, ids, SEGMENTS),
-    tf[`segment${kind}`](data, sorted),
+    reduceUnsorted(data, ids, SEGMENTS),
+    reduceSorted(data, sorted),
   ];
 
   testEveryMode(`segment ${kind} matches a naive loop at large, odd sizes`, (run) => {
     forLargeSizes(({ data, ids, sorted }) => {
       const [ofUnsorted, ofSorted] = run(reduceBoth, data, ids, sorted);
-      expectClose(ofUnsorted, reduceNaively(data, ids, references[kind]));
-      expectClose(ofSorted, reduceNaively(data, sorted, references[kind]));
+      expectClose(ofUnsorted, reduceNaively(data, ids, reference));
+      expectClose(ofSorted, reduceNaively(data, sorted, reference));
     });
   });
 
@@ -56,7 +61,8 @@ for (const kind of ["Sum", "Mean", "Prod", "Min", "Max"] as const) {
       tf.config.threads = threads;
       return tf.function(reduceBoth)(data, ids, sorted);
     });
-    for (const results of more) for (const [i, result] of results.entries()) expectClose(result, one[i], { rtol: 0, atol: 0 });
+    for (const results of more)
+      for (const [i, result] of results.entries()) expectClose(result, one[i], { rtol: 0, atol: 0 });
   });
 }
 
@@ -64,7 +70,7 @@ testEveryMode("SparseSegmentMean of every row is the segment mean", (run) => {
   forLargeSizes(({ data, sorted }) => {
     const indices = Int32Array.from({ length: data.shape[0] }, (_, i) => i);
     const [means] = run((x, ids) => tf.execute("SparseSegmentMean", [x, indices, ids]), data, sorted);
-    expectClose(means, reduceNaively(data, sorted, references.Mean));
+    expectClose(means, reduceNaively(data, sorted, mean));
   });
 });
 

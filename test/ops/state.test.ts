@@ -67,10 +67,22 @@ describe.each([
 });
 
 testEveryMode("tuple scatters change single elements, and no earlier read", (run) => {
-  const variable = tf.variable([[1, 2], [3, 4]]);
+  const variable = tf.variable([
+    [1, 2],
+    [3, 4],
+  ]);
   const before = run(() => {
     const value = variable.read();
-    variable.scatterNdUpdate([[0, 1]], [9]).scatterNdAdd([[1, 0], [1, 0]], [10, 20]).scatterNdSub([1], [[1, 1]]);
+    variable
+      .scatterNdUpdate([[0, 1]], [9])
+      .scatterNdAdd(
+        [
+          [1, 0],
+          [1, 0],
+        ],
+        [10, 20],
+      )
+      .scatterNdSub([1], [[1, 1]]);
     return value;
   });
   expectClose(variable, [1, 9, 32, 3]);
@@ -78,11 +90,21 @@ testEveryMode("tuple scatters change single elements, and no earlier read", (run
 });
 
 testEveryMode("a gather from a variable has a gradient for only the rows that it read", (run) => {
-  const table = tf.variable([[1, 2], [3, 4], [5, 6]]);
-  const gradient = run((ids) => {
-    const tape = new tf.GradientTape();
-    return tape.gradient(tape.record(() => [tf.gather(table, ids), tf.gatherNd(table, [[0]])]), table);
-  }, tf.tensor([[2n, 2n]]));
+  const table = tf.variable([
+    [1, 2],
+    [3, 4],
+    [5, 6],
+  ]);
+  const gradient = run(
+    (ids) => {
+      const tape = new tf.GradientTape();
+      return tape.gradient(
+        tape.record(() => [tf.gather(table, ids), tf.gatherNd(table, [[0]])]),
+        table,
+      );
+    },
+    tf.tensor([[2n, 2n]]),
+  );
   expect((gradient as tf.IndexedSlices).values.shape).toEqual([3, 2]);
   expectClose(tf.convertToTensor(gradient!), [1, 1, 0, 0, 2, 2]);
 });
@@ -90,7 +112,10 @@ testEveryMode("a gather from a variable has a gradient for only the rows that it
 testEveryMode("VariableShape and a batched ResourceGather see the latest value", (run) => {
   const variable = tf.variable([[0]], { shape: [null, null] });
   const [shape, picked] = run(() => {
-    const { handle } = variable.assign([[1, 2, 3], [4, 5, 6]]);
+    const { handle } = variable.assign([
+      [1, 2, 3],
+      [4, 5, 6],
+    ]);
     return [
       ...tf.execute("VariableShape", [handle]),
       ...tf.execute("ResourceGather", [handle, [2, 0]], { dtype: "float32", batch_dims: 1 }),

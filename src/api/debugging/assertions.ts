@@ -15,7 +15,7 @@ import { Assert, CheckNumerics } from "../../ops/indexing/debugging.ts";
 import { Abs } from "../../ops/math/arithmetic.ts";
 import { Equal, Greater, GreaterEqual, Less, LessEqual, NotEqual } from "../../ops/math/comparison.ts";
 import { ComplexAbs } from "../../ops/math/complex.ts";
-import { toTensor, toTensors } from "../indexing/operands.ts";
+import { operand, operands } from "../math/operands.ts";
 import type { TensorLike } from "../types.ts";
 
 export interface SummarizeOptions {
@@ -72,18 +72,18 @@ function assertAll(
   );
 }
 
-type Comparison = (operands: { x: Tensor; y: Tensor }) => Tensor;
+type Comparison = (inputs: { x: Tensor; y: Tensor }) => Tensor;
 
 function binaryAssertion<A extends DType>(symbol: string, compare: Comparison): BinaryAssertion<A> {
   return (first, second, options) => {
-    const [x, y] = toTensors(first as TensorLike, second as TensorLike);
+    const [x, y] = operands(first as TensorLike, second as TensorLike);
     assertAll(compare({ x, y }), `x ${symbol} y`, [x, y], options);
   };
 }
 
 function signAssertion(symbol: string, compare: Comparison): UnaryAssertion {
   return (value, options) => {
-    const [x, y] = toTensors(value, 0);
+    const [x, y] = operands(value, 0);
     assertAll(compare({ x, y }), `x ${symbol} 0`, [x], options);
   };
 }
@@ -127,7 +127,7 @@ const EPSILONS: Partial<Record<DType, number>> = {
 
 /** Fails unless `|x - y| <= atol + rtol * |y|` everywhere. */
 export const assertNear: BinaryAssertion<InexactDType, AssertNearOptions> = (first, second, options = {}) => {
-  const [x, y] = toTensors(first as TensorLike, second as TensorLike);
+  const [x, y] = operands(first as TensorLike, second as TensorLike);
   const epsilon = EPSILONS[realPartOf(x.dtype)];
   if (!epsilon) throw invalidArgument(`assertNear: x must be a float or complex, but is ${x.dtype}.`);
   const { rtol = 10 * epsilon, atol = 10 * epsilon } = options;
@@ -139,6 +139,6 @@ export const assertNear: BinaryAssertion<InexactDType, AssertNearOptions> = (fir
 
 /** Fails unless `x` has this rank. */
 export function assertRank(x: TensorLike, rank: number, options?: AssertOptions): void {
-  const tensor = toTensor(x);
+  const tensor = operand(x);
   assertAll(Equal({ x: rankOf(tensor), y: rank }), `rank(x) == ${rank}`, ["shape", shapeOf(tensor)], options);
 }

@@ -15,7 +15,7 @@ import { Range } from "../../ops/math/sequences.ts";
 import { axisAfterBatch, ResourceGather, ResourceGatherNd } from "../../ops/state/slices.ts";
 import { Variable } from "../../ops/state/variable.ts";
 import type { IndexLike, TensorLike } from "../types.ts";
-import { toTensor } from "./operands.ts";
+import { operand } from "../math/operands.ts";
 
 export interface GatherOptions {
   /** The axis to take slices along. By default, the first after the batch axes. */
@@ -36,7 +36,7 @@ export function gather<D extends DType = "float32">(
   if (params instanceof Variable && (axis ?? 0) === 0 && batchDims === 0) {
     return ResourceGather({ resource: params.accessHandle(), indices }, { dtype: params.dtype }) as Tensor<D>;
   }
-  const along = axis ?? axisAfterBatch(toTensor(indices, "int32"), batchDims);
+  const along = axis ?? axisAfterBatch(operand(indices, "int32"), batchDims);
   return GatherV2({ params, indices, axis: along }, { batch_dims: batchDims }) as Tensor<D>;
 }
 
@@ -64,7 +64,7 @@ export function gatherNd<D extends DType = "float32">(
   { batchDims = 0 }: GatherNdOptions = {},
 ): Tensor<D> {
   if (batchDims !== 0) {
-    const [source, tuples] = [toTensor(params), toTensor(indices, "int32")];
+    const [source, tuples] = [operand(params), operand(indices, "int32")];
     if (!Number.isInteger(batchDims) || batchDims < 0 || batchDims >= (tuples.staticShape?.length ?? MAX_RANK)) {
       throw invalidArgument(
         `gatherNd: batchDims must be a whole number below the rank of indices, but is ${batchDims}.`,
@@ -91,7 +91,7 @@ export function booleanMask<D extends DType = "float32">(
   mask: TensorLike<"bool">,
   { axis = 0 }: BooleanMaskOptions = {},
 ): Tensor<D> {
-  const [source, flags] = [toTensor(tensor), toTensor(mask, "bool").ensureDType("bool")];
+  const [source, flags] = [operand(tensor), operand(mask, "bool").ensureDType("bool")];
   withRankAtLeast(flags.shape, 1, "booleanMask: mask");
   const start = axis === 0 ? 0 : normalizeAxis(axis, source.rank, "booleanMask: axis");
   const end = start + flags.rank;

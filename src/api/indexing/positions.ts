@@ -14,7 +14,7 @@ import { Less } from "../../ops/math/comparison.ts";
 import { Maximum, SelectV2 } from "../../ops/math/selection.ts";
 import { Range } from "../../ops/math/sequences.ts";
 import type { IndexLike, ScalarLike, TensorLike, UncheckedTensor } from "../types.ts";
-import { toTensor, toTensors } from "./operands.ts";
+import { operand, operands } from "../math/operands.ts";
 
 export interface OneHotOptions<D extends DType = DType> {
   /** The value at each index. 1 or `true` by default. */
@@ -33,9 +33,9 @@ export function oneHot<D extends DType = "float32">(
   depth: TensorLike<"int32">,
   { onValue, offValue, axis, dtype }: OneHotOptions<D> = {},
 ): Tensor<D> {
-  const T = dtype ?? toTensors(onValue ?? offValue ?? 1, offValue ?? onValue ?? 0)[0].dtype;
+  const T = dtype ?? operands(onValue ?? offValue ?? 1, offValue ?? onValue ?? 0)[0].dtype;
   const inputs = {
-    indices: toTensor(indices, "int32"),
+    indices: operand(indices, "int32"),
     depth,
     on_value: onValue ?? 1,
     off_value: offValue ?? blank(T, []),
@@ -57,7 +57,7 @@ export function where<D extends DType = "float32">(
   y: TensorLike<D>,
 ): Tensor<D>;
 export function where(condition: TensorLike, x?: TensorLike, y?: TensorLike): Tensor {
-  if (x === undefined && y === undefined) return Where({ input: toTensor(condition) });
+  if (x === undefined && y === undefined) return Where({ input: operand(condition) });
   if (x === undefined || y === undefined) throw invalidArgument("where: give both x and y, or neither.");
   return SelectV2({ condition, t: x, e: y });
 }
@@ -74,9 +74,9 @@ export function sequenceMask<D extends NumericDType | "bool" = "bool">(
   lengths: IndexLike,
   { maxlen, dtype }: SequenceMaskOptions<D> = {},
 ): Tensor<D> {
-  const limits = toTensor(lengths, "int32");
+  const limits = operand(lengths, "int32");
   const longest = (): Tensor => Maximum({ x: Max({ input: reshape(limits, [-1]), reduction_indices: 0 }), y: 0 });
-  const limit = maxlen === undefined ? longest() : toTensor(maxlen, "int32");
+  const limit = maxlen === undefined ? longest() : operand(maxlen, "int32");
   const steps = castTo(Range({ start: 0, limit, delta: 1 }), limits.dtype);
   return castTo(Less({ x: steps, y: ExpandDims({ input: limits, dim: -1 }) }), dtype ?? "bool") as Tensor<D>;
 }
@@ -101,7 +101,7 @@ export function searchSorted<D extends RealDType = "float32", I extends IndexDTy
     const [shape, last] = [shapeOf(x), sub(rankOf(x), 1)];
     return reshape(x, Pack({ values: [lengthOf(shape, 0, last), lengthOf(shape, last)] }));
   };
-  const [sorted, wanted] = toTensors(sortedSequence, values);
+  const [sorted, wanted] = operands(sortedSequence, values);
   const search = side === "left" ? LowerBound : UpperBound;
   const places = search({ sorted_inputs: asMatrix(sorted), values: asMatrix(wanted) }, { out_type: outType });
   return reshapeLike(places, wanted) as Tensor<I>;

@@ -26,7 +26,7 @@ export function scatterNd<D extends NumericDType | "bool" = "float32">(
 export type TensorScatterFunction<A extends DType> = <D extends A = Extract<"float32", A>>(
   tensor: TensorLike<D>,
   indices: IndexLike,
-  updates: TensorLike<D>,
+  updates: TensorLike<NoInfer<D>>,
 ) => Tensor<D>;
 
 function scatterFunction<A extends DType>(op: typeof TensorScatterAdd): TensorScatterFunction<A> {

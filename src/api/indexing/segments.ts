@@ -13,7 +13,7 @@ import {
   UnsortedSegmentSum,
 } from "../../ops/segment/unsorted.ts";
 import type { IndexLike, TensorLike } from "../types.ts";
-import { toTensor } from "./operands.ts";
+import { operand } from "../math/operands.ts";
 
 /** Reduces the rows of `data` by sorted ids, for dtypes `A`. The result has rows up to the last id. */
 export type SegmentFunction<A extends DType> = <D extends A = Extract<"float32", A>>(
@@ -40,7 +40,7 @@ function unsorted<A extends DType>(op: typeof UnsortedSegmentSum): UnsortedSegme
 function dividedSum(divisorOf: (sizes: Tensor) => Tensor): UnsortedSegmentFunction<InexactDType> {
   return unsorted((inputs) => {
     const sums = UnsortedSegmentSum(inputs);
-    return div(sums, divisorOf(segmentSizes(toTensor(inputs.segment_ids, "int32"), sums)));
+    return div(sums, divisorOf(segmentSizes(operand(inputs.segment_ids, "int32"), sums)));
   });
 }
 
