@@ -14,8 +14,8 @@ import { alignedWith, castTo, joinSizes, lengthOf, sizesOf } from "../../ops/ind
 import { Range } from "../../ops/math/sequences.ts";
 import { axisAfterBatch, ResourceGather, ResourceGatherNd } from "../../ops/state/slices.ts";
 import { Variable } from "../../ops/state/variable.ts";
-import type { IndexLike, TensorLike } from "../types.ts";
 import { operand } from "../math/operands.ts";
+import type { IndexLike, TensorLike } from "../types.ts";
 
 export interface GatherOptions {
   /** The axis to take slices along. By default, the first after the batch axes. */

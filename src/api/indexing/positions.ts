@@ -13,8 +13,8 @@ import { Unique, UniqueWithCounts } from "../../ops/indexing/unique.ts";
 import { Less } from "../../ops/math/comparison.ts";
 import { Maximum, SelectV2 } from "../../ops/math/selection.ts";
 import { Range } from "../../ops/math/sequences.ts";
-import type { IndexLike, ScalarLike, TensorLike, UncheckedTensor } from "../types.ts";
 import { operand, operands } from "../math/operands.ts";
+import type { IndexLike, ScalarLike, TensorLike, UncheckedTensor } from "../types.ts";
 
 export interface OneHotOptions<D extends DType = DType> {
   /** The value at each index. 1 or `true` by default. */

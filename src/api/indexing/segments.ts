@@ -12,8 +12,8 @@ import {
   UnsortedSegmentProd,
   UnsortedSegmentSum,
 } from "../../ops/segment/unsorted.ts";
-import type { IndexLike, TensorLike } from "../types.ts";
 import { operand } from "../math/operands.ts";
+import type { IndexLike, TensorLike } from "../types.ts";
 
 /** Reduces the rows of `data` by sorted ids, for dtypes `A`. The result has rows up to the last id. */
 export type SegmentFunction<A extends DType> = <D extends A = Extract<"float32", A>>(
