@@ -15,6 +15,7 @@ import { Assert, CheckNumerics } from "../../ops/indexing/debugging.ts";
 import { Abs } from "../../ops/math/arithmetic.ts";
 import { Equal, Greater, GreaterEqual, Less, LessEqual, NotEqual } from "../../ops/math/comparison.ts";
 import { ComplexAbs } from "../../ops/math/complex.ts";
+import { All } from "../../ops/reduction/reduce.ts";
 import { operand, operands } from "../math/operands.ts";
 import type { TensorLike } from "../types.ts";
 

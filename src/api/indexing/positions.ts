@@ -6,6 +6,8 @@ import { blank } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { withRankAtLeast } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { Pack } from "../../ops/array/joins.ts";
+import { ExpandDims } from "../../ops/array/shapes.ts";
 import { rankOf, reshape, reshapeLike, shapeOf, sub } from "../../ops/compose.ts";
 import { LowerBound, OneHot, UnravelIndex, UpperBound, Where } from "../../ops/indexing/positions.ts";
 import { castTo, lengthOf } from "../../ops/indexing/sizes.ts";
@@ -13,6 +15,7 @@ import { Unique, UniqueWithCounts } from "../../ops/indexing/unique.ts";
 import { Less } from "../../ops/math/comparison.ts";
 import { Maximum, SelectV2 } from "../../ops/math/selection.ts";
 import { Range } from "../../ops/math/sequences.ts";
+import { Max } from "../../ops/reduction/reduce.ts";
 import { operand, operands } from "../math/operands.ts";
 import type { IndexLike, ScalarLike, TensorLike, UncheckedTensor } from "../types.ts";
 

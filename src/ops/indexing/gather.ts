@@ -18,6 +18,9 @@ import {
   withRankAtLeast,
 } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { Pack } from "../array/joins.ts";
+import { Transpose } from "../array/reorder.ts";
+import { ExpandDims } from "../array/shapes.ts";
 import { add, mul, rankOf, reshape, shapeOf } from "../compose.ts";
 import { defineOp } from "../define.ts";
 import type { Gradient } from "../definition.ts";

@@ -7,6 +7,7 @@ import { Fill } from "../array/shapes.ts";
 import { Slice } from "../array/slices.ts";
 import { rankOf, reshape, shapeOf, sub } from "../compose.ts";
 import { Cast } from "../math/cast.ts";
+import { Prod } from "../reduction/reduce.ts";
 
 type Axis = Tensor | number;
 

@@ -15,7 +15,7 @@ import {
   withRankAtLeast,
 } from "../../core/shape.ts";
 import type { Tensor, TensorInfo } from "../../core/tensor.ts";
-import { BroadcastTo } from "../array/shapes.ts";
+import { BroadcastTo, ExpandDims } from "../array/shapes.ts";
 import { add, rankOf, reshape, shapeOf } from "../compose.ts";
 import { defineOp } from "../define.ts";
 import { slicesShape } from "../indexing/coordinates.ts";
