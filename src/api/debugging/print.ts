@@ -19,12 +19,11 @@ export interface PrintOptions {
 export function print(...values: Printable[] | [...Printable[], PrintOptions]): void {
   const hasOptions = isPlainObject(values.at(-1));
   const { outputStream, summarize, sep = " " } = (hasOptions ? values.at(-1) : {}) as PrintOptions;
-  // Text goes in as tensors, so that nothing in it can be taken for a placeholder.
-  const inputs = (hasOptions ? values.slice(0, -1) : values)
-    .flatMap((value, i) => (i > 0 ? [sep, value] : [value]))
-    .map((value) => (value instanceof Tensor ? value : String(value)));
-  PrintV2(
-    { input: StringFormat({ inputs }, { template: "%s".repeat(inputs.length), summarize }) },
-    { output_stream: outputStream },
-  );
+  const inputs = (hasOptions ? values.slice(0, -1) : values).map((value) => {
+    if (!(value instanceof Tensor)) return String(value);
+    const isText = value.dtype === "string" && value.staticShape?.length === 0;
+    return isText ? value : StringFormat({ inputs: [value] }, { summarize });
+  });
+  const line = inputs.length === 0 ? "" : StringJoin({ inputs }, { separator: sep });
+  PrintV2({ input: line }, { output_stream: outputStream });
 }

@@ -51,8 +51,8 @@ export const DiagPart = defineOp("DiagPart", {
   attrs: { T: attr.type([...inexactTypes, ...indexTypes]) },
   shape({ input: { shape } }) {
     if (!shape) return null;
-    if (shape.length === 0 || shape.length % 2 !== 0) {
-      throw invalidArgument(`input must have an even rank above 0, but has shape ${formatShape(shape)}.`);
+    if (shape.length % 2 !== 0) {
+      throw invalidArgument(`input must have an even rank, but has shape ${formatShape(shape)}.`);
     }
     return mergeShapes(
       shape.slice(0, shape.length / 2),

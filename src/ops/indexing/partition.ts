@@ -10,7 +10,7 @@ import { reshapeLike } from "../compose.ts";
 import { defineOp } from "../define.ts";
 import { Range } from "../math/sequences.ts";
 import { GatherV2 } from "./gather.ts";
-import { shapeAfter, takeSlices } from "./slices.ts";
+import { indicesWithin, shapeAfter, takeSlices } from "./slices.ts";
 
 /** Each partition is a tensor of its own, and millions of those would exhaust the heap. */
 const MAX_PARTITIONS = 2 ** 20;
@@ -28,12 +28,7 @@ export const DynamicPartition = defineOp("DynamicPartition", {
   },
   kernel({ data, partitions }, { num_partitions }) {
     const members = Array.from({ length: num_partitions }, (): number[] => []);
-    for (const [position, part] of numbersOf(partitions).entries()) {
-      if (!members[part]) {
-        throw invalidArgument(
-          `partitions has ${part} at flat position ${position}, which is not in [0, ${num_partitions}).`,
-        );
-      }
+    for (const [position, part] of indicesWithin(partitions, 0, num_partitions, "partitions").entries()) {
       members[part].push(position);
     }
     const slices = data.withShape([partitions.size, ...data.shape.slice(partitions.rank)]);

@@ -4,9 +4,19 @@ import { scatter } from "../../compiler/builders.ts";
 import type { ReduceOp } from "../../compiler/primitives.ts";
 import { type Value, zeros } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
+import { EAGER, inContext } from "../../core/dispatch.ts";
 import { type DType, indexTypes } from "../../core/dtypes.ts";
+import { blank, fromNumbers, numbersOf, stringsOf } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { formatShape, type PartialShape, partialSizeOf, shapesCompatible, withRankAtLeast } from "../../core/shape.ts";
+import {
+  formatShape,
+  indicesUpTo,
+  type PartialShape,
+  partialSizeOf,
+  shapesCompatible,
+  sizeOf,
+  withRankAtLeast,
+} from "../../core/shape.ts";
 import type { Tensor, TensorInfo } from "../../core/tensor.ts";
 import { div, mul, neg, zerosLike } from "../compose.ts";
 import { defineOp } from "../define.ts";
@@ -57,8 +67,24 @@ export const ScatterNd = defineOp("ScatterNd", {
   shape: ({ indices, updates, shape }, { bad_indices_policy }) =>
     scatteredShape(shapeFrom(shape, "shape"), indices.shape, updates.shape, bad_indices_policy),
   constantInputs: ["shape"],
-  lower: ({ indices, updates }, { bad_indices_policy }, { shapes }) =>
-    scatterTuples("add", zeros(updates.dtype, shapes), indices, updates, bad_indices_policy),
+  lower: ({ indices, updates }, { T, bad_indices_policy }, { shapes }) =>
+    T === "string"
+      ? undefined
+      : scatterTuples("add", zeros(updates.dtype, shapes), indices, updates, bad_indices_policy),
+  // Strings add by joining. Gathering from a tensor of positions, counted from 1, tells where each one goes.
+  kernel({ indices, updates }, policy, { shapes }) {
+    const positions = fromNumbers(
+      "int32",
+      shapes,
+      indicesUpTo(sizeOf(shapes)).map((i) => i + 1),
+    );
+    const places = numbersOf(inContext(EAGER, () => slicesAt(positions, { indices }, policy).host()));
+    const result = blank("string", shapes);
+    for (const [i, text] of stringsOf(updates).entries()) {
+      if (places[i] > 0) result.storage[places[i] - 1] = joinBytes([result.storage[places[i] - 1], text]);
+    }
+    return result;
+  },
   gradient: { saves: ["indices"], updates: slicesAt },
 });
 

@@ -1,6 +1,7 @@
 // Slices of a tensor that indices or ids stand for. This file imports no op.
 
-import { blank, copyElements } from "../../core/elements.ts";
+import type { NumberArray } from "../../core/dtypes.ts";
+import { blank, copyElements, numbersOf } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { formatShape, type PartialShape, shapesCompatible, sizeOf } from "../../core/shape.ts";
 import type { HostTensor } from "../../core/tensor.ts";
@@ -32,4 +33,14 @@ export function takeSlices(source: HostTensor, positions: readonly number[], axi
     }
   }
   return result;
+}
+
+/** The elements of an input of a kernel, which must all lie in `[low, limit)`. */
+export function indicesWithin(indices: HostTensor, low: number, limit: number, name: string): NumberArray {
+  const numbers = numbersOf(indices);
+  const stray = numbers.findIndex((index) => index < low || index >= limit);
+  if (stray < 0) return numbers;
+  throw invalidArgument(
+    `${name} has ${indices.elementAt(stray)} at flat position ${stray}, which is not in [0, ${limit}).`,
+  );
 }

@@ -19,7 +19,10 @@ function keyOf(parts: readonly unknown[]): unknown {
 /** A key for each slice along an axis. */
 function keysAlong(x: HostTensor, axis: number): unknown[] {
   if (isHandle(x.dtype)) throw unimplemented(`cannot compare ${x.dtype} handles.`);
-  const parts: ArrayLike<unknown> = isHalf(x.dtype) ? numbersOf(x) : x.storage;
+  // TensorFlow hashes 16-bit floats by their bits, which keeps their two zeros apart.
+  const parts: ArrayLike<unknown> = isHalf(x.dtype)
+    ? Array.from(numbersOf(x), (value) => (Object.is(value, -0) ? "-0" : value))
+    : x.storage;
   const [count, inner] = [x.shape[axis], sizeOf(x.shape.slice(axis + 1)) * dtypes[x.dtype].width];
   return Array.from({ length: count }, (_, i) => {
     const slice: unknown[] = [];

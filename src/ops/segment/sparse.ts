@@ -6,13 +6,15 @@ import { type Value, zeros } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
 import { EAGER, inContext } from "../../core/dispatch.ts";
 import { type DType, floatTypes, indexTypes, realTypes } from "../../core/dtypes.ts";
-import { mergeShapes, type PartialShape, withRank, withRankAtLeast } from "../../core/shape.ts";
-import type { Tensor, TensorInfo } from "../../core/tensor.ts";
+import { blank } from "../../core/elements.ts";
+import { mergeShapes, type PartialShape, type Shape, sizeOf, withRank, withRankAtLeast } from "../../core/shape.ts";
+import type { HostTensor, Tensor, TensorInfo } from "../../core/tensor.ts";
 import { shapeOf } from "../compose.ts";
 import { defineOp } from "../define.ts";
 import type { Gradient } from "../definition.ts";
 import { IndexedSlices } from "../indexed-slices.ts";
 import { rowCountOf } from "../indexing/sizes.ts";
+import { indicesWithin } from "../indexing/slices.ts";
 import { Unique } from "../indexing/unique.ts";
 import { segmentCount, sortedSegmentCount, unsortedIdError } from "./counts.ts";
 
@@ -55,6 +57,19 @@ function checkedSortedIds(segmentIds: Value, count: number): Value {
   );
 }
 
+/** An empty result is never computed, so its indices are checked here and not in the lowering. */
+function emptyResult(
+  dtype: DType,
+  shape: Shape,
+  { indices, segment_ids }: Selection<HostTensor>,
+  rows: number,
+  segments: number,
+): HostTensor {
+  indicesWithin(indices, 0, rows, "indices");
+  indicesWithin(segment_ids, 0, segments, "segment_ids");
+  return blank(dtype, shape);
+}
+
 function defineFamily(kind: Kind, allowed: readonly DType[]) {
   const [T, index] = [attr.type(allowed), attr.type(indexTypes, "int32")];
 
@@ -65,10 +80,12 @@ function defineFamily(kind: Kind, allowed: readonly DType[]) {
     shape: (inputs) => rowsLike(inputs.grad, "grad", segmentCount(inputs.output_dim0, "output_dim0"), inputs),
     constantInputs: ["output_dim0"],
     lower({ grad, indices, segment_ids }, _, { shapes }) {
+      if (sizeOf(shapes) === 0) return undefined;
       const ids = checkedIndices(segment_ids, grad.shape[0], "segment_ids");
       const rows = checkedIndices(indices, shapes[0], "indices");
       return scatter("add", zeros(grad.dtype, shapes), rows, gather(scaled(kind, grad, ids), ids));
     },
+    kernel: (inputs, _, { dtypes, shapes }) => emptyResult(dtypes, shapes, inputs, shapes[0], inputs.grad.shape[0]),
   });
 
   function dataGradient(
@@ -89,10 +106,12 @@ function defineFamily(kind: Kind, allowed: readonly DType[]) {
     shape: (inputs) => rowsLike(inputs.data, "data", segmentCount(inputs.num_segments, "num_segments"), inputs),
     constantInputs: ["num_segments"],
     lower({ data, indices, segment_ids }, _, { shapes }) {
+      if (sizeOf(shapes) === 0) return undefined;
       const ids = checkedSortedIds(segment_ids, shapes[0]);
       const rows = gather(data, checkedIndices(indices, data.shape[0], "indices"));
       return scaled(kind, scatter("add", zeros(data.dtype, shapes), ids, rows), ids);
     },
+    kernel: (inputs, _, { dtypes, shapes }) => emptyResult(dtypes, shapes, inputs, inputs.data.shape[0], shapes[0]),
     gradient: { saves: ["indices", "segment_ids"], data: dataGradient },
   });
 

@@ -5,11 +5,13 @@ import type { ReduceOp } from "../../compiler/primitives.ts";
 import { identityOf, type Value } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
 import { type DType, indexTypes, numericOrQuantizedTypes, realTypes } from "../../core/dtypes.ts";
+import { blank } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Shape } from "../../core/shape.ts";
-import type { TensorInfo } from "../../core/tensor.ts";
+import { sizeOf } from "../../core/shape.ts";
+import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
 import { defineOp } from "../define.ts";
-import { shapeAfter } from "../indexing/slices.ts";
+import { indicesWithin, shapeAfter } from "../indexing/slices.ts";
 import { segmentCount } from "./counts.ts";
 import { extremeGradient, productGradient, sumGradient } from "./gradients.ts";
 
@@ -43,6 +45,7 @@ function unsortedReduction(op: ReduceOp, allowed: readonly DType[], allowedIds: 
       { T }: { T: DType },
       { shapes }: { shapes: Shape },
     ) {
+      if (sizeOf(shapes) === 0) return undefined;
       // A negative id drops its slice, but one that is too large is an error.
       const ids = narrowIndices(segment_ids);
       const tooLarge = ids.ge(shapes[0]).or(ids.lt(0).and(isNegative(segment_ids).not()));
@@ -52,6 +55,15 @@ function unsortedReduction(op: ReduceOp, allowed: readonly DType[], allowedIds: 
         ),
       );
       return scatter(op, data.like(startingValue(op, T)).broadcastTo(shapes), valid, data);
+    },
+    // An empty result is never computed, so a check in the lowering would not run.
+    kernel(
+      { data, segment_ids }: Record<"data" | "segment_ids", HostTensor>,
+      _: unknown,
+      { shapes }: { shapes: Shape },
+    ) {
+      if (data.size > 0) indicesWithin(segment_ids, Number.NEGATIVE_INFINITY, shapes[0], "segment_ids");
+      return blank(data.dtype, shapes);
     },
   } as const;
 }

@@ -4,7 +4,7 @@ import { fromItems, itemsOf, scalarFunction } from "../../compiler/interpreter/e
 import { attr } from "../../core/attrs.ts";
 import { fromValues } from "../../core/create.ts";
 import { type DType, indexTypes, numericOrQuantizedTypes } from "../../core/dtypes.ts";
-import { blank, fromNumbers, numbersOf } from "../../core/elements.ts";
+import { blank, fromNumbers } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import {
   formatShape,
@@ -28,6 +28,7 @@ import {
   TensorScatterUpdate,
 } from "../indexing/scatter.ts";
 import { joinSizes, sizesOf } from "../indexing/sizes.ts";
+import { indicesWithin } from "../indexing/slices.ts";
 import { AssignVariableOp, ReadVariableOp, variableOf, variableShape } from "./variables.ts";
 
 export const VariableShape = defineOp("VariableShape", {
@@ -170,10 +171,7 @@ function defineRowScaling(name: string, op: "mul" | "div") {
       const scaled = fromItems(dtype, value.shape, (items) => {
         const initial = itemsOf(value);
         for (let i = 0; i < initial.length; i++) items[i] = initial[i];
-        for (const [i, row] of numbersOf(indices).entries()) {
-          if (row < 0 || row >= value.shape[0]) {
-            throw invalidArgument(`indices has ${row} at flat position ${i}, which is not in [0, ${value.shape[0]}).`);
-          }
+        for (const [i, row] of indicesWithin(indices, 0, value.shape[0], "indices").entries()) {
           for (let j = 0; j < inner; j++) {
             const factor = factors[updates.rank === 0 ? 0 : i * inner + j];
             if (op === "div" && equals(factor, zero)) throw invalidArgument("updates must not contain 0.");
