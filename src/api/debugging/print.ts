@@ -2,6 +2,7 @@ import { isPlainObject } from "../../core/nest.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { PrintV2 } from "../../ops/indexing/debugging.ts";
 import { StringFormat } from "../../ops/string/format.ts";
+import { StringJoin } from "../../ops/string/joins.ts";
 
 /** A tensor, or a plain value that prints as itself. */
 export type Printable = Tensor | string | number | bigint | boolean;

@@ -22,6 +22,7 @@ import { div, mul, neg, zerosLike } from "../compose.ts";
 import { defineOp } from "../define.ts";
 import { shapeFrom } from "../inference.ts";
 import { Equal } from "../math/comparison.ts";
+import { joinBytes } from "../string/bytes.ts";
 import { asRows, ignoresBadIndices, rowsAt, slicesShape } from "./coordinates.ts";
 import { GatherNd } from "./gather.ts";
 import { castTo } from "./sizes.ts";
