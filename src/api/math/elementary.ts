@@ -1,9 +1,11 @@
 // Powers, logarithms, and circular and hyperbolic functions, element by element. Angles are in radians.
 
 import type { FloatDType, InexactDType, SignedDType } from "../../core/dtypes.ts";
+import { Neg } from "../../ops/math/arithmetic.ts";
 import { Exp, Expm1, Log, Log1p, Pow, Rsqrt, Sigmoid, Sqrt, Xlog1py, Xlogy } from "../../ops/math/exponential.ts";
 import { Acosh, Asinh, Atanh, Cosh, Sinh, Tanh } from "../../ops/math/hyperbolic.ts";
 import { Acos, Asin, Atan, Atan2, Cos, Sin, Tan } from "../../ops/math/trigonometry.ts";
+import { Softplus } from "../../ops/nn/activations.ts";
 import { binary, unary } from "./elementwise.ts";
 
 /** `x ** y`, with broadcasting. A negative integer exponent is an error. */
@@ -35,6 +37,12 @@ export const xlog1py = binary<InexactDType>(Xlog1py);
 
 /** `1 / (1 + exp(-x))`. */
 export const sigmoid = unary<InexactDType>(Sigmoid);
+
+/** `log(1 + exp(x))`, which does not overflow. */
+export const softplus = unary<FloatDType>(({ x }) => Softplus({ features: x }));
+
+/** `log(sigmoid(x))`, which does not underflow. */
+export const logSigmoid = unary<FloatDType>(({ x }) => Neg({ x: Softplus({ features: Neg({ x }) }) }));
 
 /** The sine of an angle in radians. */
 export const sin = unary<InexactDType>(Sin);
