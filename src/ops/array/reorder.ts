@@ -18,11 +18,14 @@ import {
   withRankAtLeast,
 } from "../../core/shape.ts";
 import type { Tensor, TensorInfo } from "../../core/tensor.ts";
-import { conj, neg, reshape, reshapeLike, shapeOf, sum } from "../compose.ts";
+import { conj, mul, neg, rankOf, reshape, reshapeLike, shapeOf, sum } from "../compose.ts";
 import { defineOp } from "../define.ts";
 import { knownInts } from "../inference.ts";
+import { FloorMod } from "../math/division.ts";
+import { Range } from "../math/sequences.ts";
 import { distinctAxes, multiplySizes, perAxis } from "./inference.ts";
 import { Pack } from "./joins.ts";
+import { Size } from "./shapes.ts";
 
 function invert(order: readonly number[]): number[] {
   const inverse = new Array<number>(order.length).fill(-1);
@@ -56,7 +59,7 @@ function transposedShape({ x, perm }: Record<"x" | "perm", TensorInfo>): Partial
 function undoPermutation(perm: Tensor): Tensor | number[] {
   const known = knownInts(perm.info());
   if (known) return invert(distinctAxes(known, known.length, "perm"));
-  return InvertPermutation({ x: perm });
+  return InvertPermutation({ x: FloorMod({ x: perm, y: Size({ input: perm }, { out_type: perm.dtype }) }) });
 }
 
 const transposeSignature = {
@@ -138,7 +141,9 @@ const interleave = (a: readonly number[], b: readonly number[]): number[] => a.f
 /** Adds up the gradients of a tiled tensor's copies, by giving the copies axes of their own. */
 function sumTiles(upstream: Tensor, input: Tensor, multiples: Tensor): Tensor {
   const counts = knownInts(multiples.info());
-  const copyAxes = indicesUpTo(input.rank).map((axis) => 2 * axis);
+  const copyAxes = input.staticShape
+    ? indicesUpTo(input.rank).map((axis) => 2 * axis)
+    : Range({ start: 0, limit: mul(rankOf(input), 2), delta: 2 });
   if (counts && isFullyKnown(input.staticShape))
     return sum(reshape(upstream, interleave(counts, input.shape)), copyAxes);
   const pairs = Pack({ values: [multiples, shapeOf(input, multiples.dtype)] }, { axis: 1 });

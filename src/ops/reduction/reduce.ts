@@ -20,6 +20,7 @@ import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
 import { distinctAxes } from "../array/inference.ts";
 import { defineOp } from "../define.ts";
 import { knownInts } from "../inference.ts";
+import { extremeGradient, meanGradient, normGradient, productGradient, sumGradient } from "./gradients.ts";
 
 interface Inputs<Data, Axes> {
   readonly input: Data;
@@ -84,26 +85,32 @@ const euclideanNorm: Reducer = (x, axes, keepDims) => {
 
 export const Sum = defineOp("Sum", {
   ...reduction("T", numbers, (x, axes, keepDims) => x.sum(axes, keepDims)),
+  gradient: { saves: ["reduction_indices"], input: (...call) => sumGradient(...call) },
 });
 
 export const Mean = defineOp("Mean", {
   ...reduction("T", numbers, average),
+  gradient: { saves: ["reduction_indices"], input: (...call) => meanGradient(...call) },
 });
 
 export const Prod = defineOp("Prod", {
   ...reduction("T", numbers, (x, axes, keepDims) => x.reduce("mul", axes, keepDims)),
+  gradient: { saves: ["input", "reduction_indices"], input: (...call) => productGradient(...call) },
 });
 
 export const Max = defineOp("Max", {
   ...reduction("T", orderedNumbers, largest),
+  gradient: { saves: ["input", "reduction_indices", "output"], input: (...call) => extremeGradient(...call) },
 });
 
 export const Min = defineOp("Min", {
   ...reduction("T", orderedNumbers, smallest),
+  gradient: { saves: ["input", "reduction_indices", "output"], input: (...call) => extremeGradient(...call) },
 });
 
 export const EuclideanNorm = defineOp("EuclideanNorm", {
   ...reduction("T", numbers, euclideanNorm),
+  gradient: { saves: ["input", "reduction_indices", "output"], input: (...call) => normGradient(...call) },
 });
 
 export const All = defineOp("All", reduction("bool", {}, smallest));

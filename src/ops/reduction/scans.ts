@@ -6,12 +6,17 @@
 import { fromItems, itemsOf, type ScalarFunction, scalarFunction } from "../../compiler/interpreter/elementwise.ts";
 import { attr } from "../../core/attrs.ts";
 import { fromValues } from "../../core/create.ts";
-import { type DType, floatTypes, indexTypes, numericOrQuantizedTypes } from "../../core/dtypes.ts";
+import { type DType, type FloatDType, floatTypes, indexTypes, numericOrQuantizedTypes } from "../../core/dtypes.ts";
 import { scalarOf } from "../../core/elements.ts";
 import { normalizeAxis, type PartialShape, sizeOf, withRankAtLeast } from "../../core/shape.ts";
-import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
+import type { HostTensor, Tensor, TensorInfo } from "../../core/tensor.ts";
+import { add, mul, neg, sub } from "../compose.ts";
 import { defineOp } from "../define.ts";
 import { knownScalar } from "../inference.ts";
+import { Greater } from "../math/comparison.ts";
+import { DivNoNan } from "../math/division.ts";
+import { Exp, Log } from "../math/exponential.ts";
+import { SelectV2 } from "../math/selection.ts";
 
 type Inputs<T> = Readonly<Record<"x" | "axis", T>>;
 
@@ -75,6 +80,12 @@ export const Cumsum = defineOp("Cumsum", {
 
 export const Cumprod = defineOp("Cumprod", {
   ...scan(numericOrQuantizedTypes, 1, (dtype) => scalarFunction("mul", dtype)),
+  gradient: {
+    saves: ["x", "axis", "out"],
+    // As in TensorFlow, an element that is zero gets a gradient of zero.
+    x: (upstream, { x, axis, out }, attrs) =>
+      DivNoNan({ x: Cumsum({ x: mul(out, upstream), axis }, backwards(attrs)), y: x }),
+  },
 });
 
 function logAddExp(a: number, b: number): number {
@@ -82,6 +93,29 @@ function logAddExp(a: number, b: number): number {
   return high === Number.NEGATIVE_INFINITY ? high : high + Math.log1p(Math.exp(low - high));
 }
 
+/** The lowest finite numbers. They stand for the logarithm of zero, since two infinities would cancel to NaN. */
+const LOWEST = {
+  float16: -65504,
+  bfloat16: -3.3895313892515355e38,
+  float32: -3.4028234663852886e38,
+  float64: -Number.MAX_VALUE,
+};
+
 export const CumulativeLogsumexp = defineOp("CumulativeLogsumexp", {
   ...scan(floatTypes, Number.NEGATIVE_INFINITY, () => logAddExp as ScalarFunction),
+  gradient: {
+    saves: ["x", "axis", "out"],
+    x(upstream, { x, axis, out }, attrs) {
+      // The sum is taken over logarithms, so the positive and negative parts go separately.
+      const through = (part: Tensor): Tensor => {
+        const logarithm = SelectV2({
+          condition: Greater({ x: part, y: 0 }),
+          t: Log({ x: part }),
+          e: LOWEST[x.dtype as FloatDType],
+        });
+        return Exp({ x: add(CumulativeLogsumexp({ x: sub(logarithm, out), axis }, backwards(attrs)), x) });
+      };
+      return sub(through(upstream), through(neg(upstream)));
+    },
+  },
 });
