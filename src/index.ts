@@ -12,6 +12,7 @@ export * as linalg from "./api/linalg/index.ts";
 export { einsum, eye, norm, tensordot } from "./api/linalg/index.ts";
 export * as lookup from "./api/lookup/index.ts";
 export * from "./api/math/index.ts";
+export * from "./api/methods.ts";
 export * as nn from "./api/nn/index.ts";
 export * as quantization from "./api/quantization/index.ts";
 export * as ragged from "./api/ragged/index.ts";
