@@ -1,1 +1,6 @@
-export {};
+import "./codecs.ts";
+import "./color.ts";
+import "./crop.ts";
+import "./detection.ts";
+import "./projective.ts";
+import "./resize.ts";

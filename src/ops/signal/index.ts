@@ -1,1 +1,2 @@
-export {};
+import "./audio.ts";
+import "./fft.ts";

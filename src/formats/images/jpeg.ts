@@ -1,0 +1,68 @@
+import { invalidArgument, unimplemented } from "../../core/errors.ts";
+import { viewOf } from "../data-view.ts";
+import { discardJpegDecoder, jpegDecoder, jpegEncoder } from "./libraries.node.ts";
+import { checkImageSize, decoding, type Raster, withChannels } from "./raster.ts";
+
+const MARKER = 0xff;
+const START_OF_IMAGE = 0xd8;
+const MAX_SIDE = 65500;
+
+/** The markers from 0xc0 to 0xcf start a frame, but for three that hold tables or are reserved. */
+const startsFrame = (marker: number): boolean => marker >> 4 === 0xc && ![0xc4, 0xc8, 0xcc].includes(marker);
+
+/** The height, width and channels that the header gives. */
+export function jpegShape(bytes: Uint8Array): [number, number, number] {
+  if (bytes[0] !== MARKER || bytes[1] !== START_OF_IMAGE) throw invalidArgument("the data is not a JPEG image.");
+  return decoding("JPEG", () => {
+    const view = viewOf(bytes);
+    for (let at = 2; ; ) {
+      const marker = view.getUint8(at + 1);
+      if (bytes[at] !== MARKER || marker === MARKER) at++;
+      else if (startsFrame(marker)) return [view.getUint16(at + 5), view.getUint16(at + 7), view.getUint8(at + 9)];
+      else at += 2 + view.getUint16(at + 2);
+    }
+  });
+}
+
+function decodeToRgba(bytes: Uint8Array): Uint8Array {
+  const { decode } = jpegDecoder();
+  try {
+    return new Uint8Array(decode(bytes).data.buffer);
+  } catch (cause) {
+    discardJpegDecoder();
+    throw invalidArgument("the JPEG data is damaged or cut short.", { cause });
+  }
+}
+
+export function decodeJpeg(bytes: Uint8Array, channels: number): Raster {
+  const [height, width, own] = jpegShape(bytes);
+  checkImageSize("JPEG", [height, width, own]);
+  if (own === 4) throw unimplemented("a JPEG image must be grey or RGB, but this one is CMYK.");
+  return withChannels({ height, width, channels: 4, samples: decodeToRgba(bytes) }, channels || own);
+}
+
+/** Pixels to the inch or centimetre. */
+export interface Density {
+  readonly unit: "in" | "cm";
+  readonly x: number;
+  readonly y: number;
+}
+
+/** Where the JFIF header, which starts the file, has its unit and then its two densities. */
+const DENSITY_OFFSET = 13;
+
+/** Baseline, with three components at full resolution. `quality` is from 0 to 100. */
+export function encodeJpeg(raster: Raster, quality: number, density: Density): Uint8Array {
+  const { height, width, channels } = raster;
+  checkImageSize("JPEG", [height, width, channels]);
+  if (Math.max(height, width) > MAX_SIDE) {
+    throw invalidArgument(`a JPEG image has at most ${MAX_SIDE} pixels a side, but this one is ${height} x ${width}.`);
+  }
+  const data = withChannels(raster, 4).samples;
+  // The encoder takes a quality of 0 to mean its default.
+  const bytes = new Uint8Array(jpegEncoder().encode({ height, width, data }, Math.max(quality, 1)).data);
+  bytes[DENSITY_OFFSET] = density.unit === "in" ? 1 : 2;
+  viewOf(bytes).setUint16(DENSITY_OFFSET + 1, density.x);
+  viewOf(bytes).setUint16(DENSITY_OFFSET + 3, density.y);
+  return bytes;
+}

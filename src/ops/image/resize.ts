@@ -1,0 +1,243 @@
+// Resizing NHWC images, and its gradients.
+
+import { constant, type Value, zeros } from "../../compiler/value.ts";
+import { attr } from "../../core/attrs.ts";
+import { checkElementCount, type DType, floatTypes, signedTypes } from "../../core/dtypes.ts";
+import { fromNumbers, numbersOf } from "../../core/elements.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { formatShape, mergeDims, mergeShapes, type Shape, shapesEqual, withRank } from "../../core/shape.ts";
+import type { HostTensor, Tensor, TensorInfo } from "../../core/tensor.ts";
+import { Slice } from "../array/slices.ts";
+import { shapeOf } from "../compose.ts";
+import { defineOp } from "../define.ts";
+import { Cast } from "../math/cast.ts";
+import {
+  alignWith,
+  HEIGHT_AXIS,
+  resample,
+  resampleTransposed,
+  type Sampler,
+  takeAlong,
+  WIDTH_AXIS,
+} from "./resampling.ts";
+import {
+  type Alignment,
+  areaSampler,
+  bicubicSampler,
+  bilinearSampler,
+  type Filter,
+  filterSampler,
+  filters,
+  nearestIndices,
+  nearestSampler,
+  neighbours,
+  stepOf,
+} from "./samplers.ts";
+import { imagesShape, lerp, positiveSizes } from "./shared.ts";
+
+const pixelTypes = [...floatTypes, ...signedTypes, "uint8", "uint16"] as const;
+const alignmentAttrs = { align_corners: attr.bool(false), half_pixel_centers: attr.bool(false) };
+const filterAttrs = { kernel_type: attr.string("lanczos3"), antialias: attr.bool(true) };
+
+/** Positions are float32, which cannot tell more pixels than this apart. */
+const MAX_SIDE = 2 ** 24;
+
+/** The height and width of NHWC images, as a tensor. */
+export const heightAndWidth = (images: Tensor): Tensor => Slice({ input: shapeOf(images), begin: [1], size: [2] });
+
+function checkAlignment({ align_corners, half_pixel_centers }: Alignment): void {
+  if (align_corners && half_pixel_centers) {
+    throw invalidArgument("align_corners and half_pixel_centers cannot both be true.");
+  }
+}
+
+function resizedShape(images: TensorInfo, size: TensorInfo, name = "images"): Shape {
+  const [batch, , , channels] = imagesShape(images, name);
+  const [height, width] = positiveSizes(size, 2, "size");
+  if (height > 0 && width > 0) checkElementCount(height * width * Math.max(batch, 1) * Math.max(channels, 1));
+  if (Math.max(height, width) > MAX_SIDE) {
+    throw invalidArgument(`size must be at most ${MAX_SIDE} each way, but is [${height}, ${width}].`);
+  }
+  return [batch, height, width, channels];
+}
+
+function resizeShape({ images, size }: Record<"images" | "size", TensorInfo>, alignment: Alignment): Shape {
+  checkAlignment(alignment);
+  if (images.shape?.[3] === 0) {
+    throw invalidArgument(`images must have a channel, but has shape ${formatShape(images.shape)}.`);
+  }
+  return resizedShape(images, size);
+}
+
+function originalShape({ grads, original_image }: Record<"grads" | "original_image", TensorInfo>): Shape {
+  const [from, to] = [withRank(grads.shape, 4, "grads"), imagesShape(original_image, "original_image")];
+  return [
+    mergeDims(from[0], to[0], "the batch sizes of grads and original_image"),
+    to[1],
+    to[2],
+    mergeDims(from[3], to[3], "the channels of grads and original_image"),
+  ];
+}
+
+function resizeBilinear(images: Value, shape: Shape, alignment: Alignment): Value {
+  if (images.size === 0) return zeros("float32", shape);
+  if (shapesEqual(images.shape, shape)) return images.cast("float32");
+  const interpolate = (axis: number, take: (indices: number[]) => Value): Value => {
+    const { lower, upper, fractions } = neighbours(images.shape[axis], shape[axis], alignment);
+    const fraction = alignWith(axis, constant(fromNumbers("float32", [fractions.length], fractions)));
+    return lerp(take(lower), take(upper), fraction);
+  };
+  const resizeWidth = (rows: Value): Value =>
+    interpolate(WIDTH_AXIS, (columns) => takeAlong(rows, WIDTH_AXIS, columns).cast("float32"));
+
+  // The width always goes first, as in TensorFlow. When most rows are never read, those that are get picked out.
+  if (2 * shape[HEIGHT_AXIS] < images.shape[HEIGHT_AXIS]) {
+    return interpolate(HEIGHT_AXIS, (rows) => resizeWidth(takeAlong(images, HEIGHT_AXIS, rows)));
+  }
+  const resized = resizeWidth(images);
+  return interpolate(HEIGHT_AXIS, (rows) => takeAlong(resized, HEIGHT_AXIS, rows));
+}
+
+export const ResizeBilinear = defineOp("ResizeBilinear", {
+  inputs: { images: "T", size: "int32" },
+  outputs: { resized_images: "float32" },
+  attrs: { T: attr.type(pixelTypes), ...alignmentAttrs },
+  shape: resizeShape,
+  constantInputs: ["size"],
+  lower: ({ images }, attrs, { shapes }) => resizeBilinear(images, shapes, attrs),
+  gradient: {
+    saves: ["images"],
+    images: (grads, { images }, attrs) => ResizeBilinearGrad({ grads, original_image: images }, attrs),
+  },
+});
+
+function defineResizeGrad(name: string, types: readonly DType[], sampler: (to: Alignment) => Sampler, gradient?: null) {
+  return defineOp(name, {
+    inputs: { grads: "float32", original_image: "T" },
+    outputs: { output: "T" },
+    attrs: { T: attr.type(types), ...alignmentAttrs },
+    shape(inputs, attrs) {
+      checkAlignment(attrs);
+      return originalShape(inputs);
+    },
+    lower: ({ grads, original_image }, attrs, { shapes }) =>
+      resampleTransposed(grads.cast(original_image.dtype), shapes, sampler(attrs)),
+    gradient,
+  });
+}
+
+export const ResizeBilinearGrad = defineResizeGrad("ResizeBilinearGrad", floatTypes, bilinearSampler, null);
+export const ResizeBicubicGrad = defineResizeGrad("ResizeBicubicGrad", ["float32", "float64"], bicubicSampler);
+
+export const ResizeBicubic = defineOp("ResizeBicubic", {
+  inputs: { images: "T", size: "int32" },
+  outputs: { resized_images: "float32" },
+  attrs: { T: attr.type(pixelTypes), ...alignmentAttrs },
+  shape: resizeShape,
+  constantInputs: ["size"],
+  lower: ({ images }, attrs, { shapes }) => resample(images.cast("float32"), shapes, bicubicSampler(attrs)),
+  gradient: {
+    saves: ["images"],
+    images: (grads, { images }, attrs) =>
+      attrs.T === "float32" || attrs.T === "float64"
+        ? ResizeBicubicGrad({ grads, original_image: images }, attrs)
+        : null,
+  },
+});
+
+export const ResizeArea = defineOp("ResizeArea", {
+  inputs: { images: "T", size: "int32" },
+  outputs: { resized_images: "float32" },
+  attrs: { T: attr.type(pixelTypes), align_corners: attr.bool(false) },
+  shape: resizeShape,
+  constantInputs: ["size"],
+  lower({ images }, attrs, { shapes }) {
+    const [down, across] = [HEIGHT_AXIS, WIDTH_AXIS].map((axis) => stepOf(images.shape[axis], shapes[axis], attrs));
+    return resample(images.cast("float32"), shapes, areaSampler(attrs)).mul(1 / Math.fround(down * across));
+  },
+});
+
+export const ResizeNearestNeighbor = defineOp("ResizeNearestNeighbor", {
+  inputs: { images: "T", size: "int32" },
+  outputs: { resized_images: "T" },
+  attrs: { T: attr.type(pixelTypes), ...alignmentAttrs },
+  shape: resizeShape,
+  constantInputs: ["size"],
+  movesOnly: true,
+  lower: ({ images }, attrs, { shapes }) =>
+    [WIDTH_AXIS, HEIGHT_AXIS].reduce((sofar, axis) => {
+      const indices = nearestIndices(images.shape[axis], shapes[axis], attrs);
+      const repeats = shapes[axis] / images.shape[axis];
+      if (!Number.isInteger(repeats) || indices.some((index, i) => index !== Math.floor(i / repeats))) {
+        return takeAlong(sofar, axis, indices);
+      }
+      // Enlarging by a whole factor is only a broadcast, which fuses with what follows.
+      const repeated = sofar.expandDims(axis + 1).broadcastTo(sofar.shape.toSpliced(axis + 1, 0, repeats));
+      return repeated.reshape(sofar.shape.with(axis, shapes[axis]));
+    }, images),
+  gradient: {
+    saves: [],
+    images: (grads, { images }, attrs) => ResizeNearestNeighborGrad({ grads, size: heightAndWidth(images) }, attrs),
+  },
+});
+
+export const ResizeNearestNeighborGrad = defineOp("ResizeNearestNeighborGrad", {
+  inputs: { grads: "T", size: "int32" },
+  outputs: { output: "T" },
+  attrs: { T: attr.type([...floatTypes, "uint8", "int8", "int32"]), ...alignmentAttrs },
+  shape: ({ grads, size }) => resizedShape(grads, size, "grads"),
+  constantInputs: ["size"],
+  lower: ({ grads }, attrs, { shapes }) => resampleTransposed(grads, shapes, nearestSampler(attrs)),
+});
+
+type Placement<T> = Record<"scale" | "translation", T>;
+
+function checkPlacement({ scale, translation }: Placement<TensorInfo>, kernelType: string): void {
+  if (!filters.has(kernelType.toLowerCase())) {
+    throw invalidArgument(`kernel_type must be one of ${[...filters.keys()].join(", ")}, but is "${kernelType}".`);
+  }
+  mergeShapes(scale.shape, [2], "scale and a pair");
+  mergeShapes(translation.shape, [2], "translation and a pair");
+  if (scale.value && !numbersOf(scale.value).every((factor) => factor > 0)) {
+    throw invalidArgument(`scale must be positive, but is [${numbersOf(scale.value).join(", ")}].`);
+  }
+}
+
+function placedSampler({ scale, translation }: Placement<HostTensor>, kernelType: string, antialias: boolean): Sampler {
+  const filter = filters.get(kernelType.toLowerCase()) as Filter;
+  return filterSampler(filter, antialias, numbersOf(scale), numbersOf(translation));
+}
+
+export const ScaleAndTranslate = defineOp("ScaleAndTranslate", {
+  inputs: { images: "T", size: "int32", scale: "float32", translation: "float32" },
+  outputs: { resized_images: "float32" },
+  attrs: { T: attr.type(pixelTypes), ...filterAttrs },
+  shape(inputs, { kernel_type }) {
+    checkPlacement(inputs, kernel_type);
+    return resizeShape(inputs, { align_corners: false });
+  },
+  constantInputs: ["size", "scale", "translation"],
+  lower: (inputs, { kernel_type, antialias }, { shapes }) =>
+    resample(inputs.images.cast("float32"), shapes, placedSampler(inputs, kernel_type, antialias)),
+  gradient: {
+    saves: ["images", "scale", "translation"],
+    images(grads, { images, scale, translation }, { T, kernel_type, antialias }) {
+      // The gradient op takes only float32.
+      const inputs = { grads, original_image: Cast({ x: images }, { DstT: "float32" }), scale, translation };
+      return Cast({ x: ScaleAndTranslateGrad(inputs, { kernel_type, antialias }) }, { DstT: T });
+    },
+  },
+});
+
+export const ScaleAndTranslateGrad = defineOp("ScaleAndTranslateGrad", {
+  inputs: { grads: "T", original_image: "T", scale: "float32", translation: "float32" },
+  outputs: { output: "T" },
+  attrs: { T: attr.type(["float32"]), ...filterAttrs },
+  shape(inputs, { kernel_type }) {
+    checkPlacement(inputs, kernel_type);
+    return originalShape(inputs);
+  },
+  constantInputs: ["scale", "translation"],
+  lower: (inputs, { kernel_type, antialias }, { shapes }) =>
+    resampleTransposed(inputs.grads, shapes, placedSampler(inputs, kernel_type, antialias)),
+});
