@@ -1,6 +1,7 @@
 // The public surface. Whatever is exported here must keep working in every later release.
 
 export * from "./api/array/index.ts";
+export * as audio from "./api/audio/index.ts";
 export * as bitwise from "./api/bitwise/index.ts";
 export { type BackendName, backend, type Config, config, ready } from "./api/config.ts";
 export * as debugging from "./api/debugging/index.ts";

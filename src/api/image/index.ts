@@ -1,1 +1,16 @@
-export {};
+export * from "./augment.ts";
+export * from "./codecs.ts";
+export * from "./color.ts";
+export * from "./detection.ts";
+export {
+  centralCrop,
+  cropToBoundingBox,
+  flipLeftRight,
+  flipUpDown,
+  padToBoundingBox,
+  type Rot90Options,
+  resizeWithCropOrPad,
+  rot90,
+  transpose,
+} from "./geometry.ts";
+export * from "./resize.ts";

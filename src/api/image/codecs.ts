@@ -1,0 +1,111 @@
+// Image files. Their contents are a string scalar, or a `Uint8Array` such as `readFile` gives.
+
+import type { Tensor } from "../../core/tensor.ts";
+import {
+  DecodeAndCropJpeg,
+  DecodeBmp,
+  DecodeGif,
+  DecodeImage,
+  DecodeJpeg,
+  DecodePng,
+  EncodeJpeg,
+  EncodePng,
+  ExtractJpegShape,
+} from "../../ops/image/codecs.ts";
+import { operand } from "../math/operands.ts";
+import type { TensorLike } from "../types.ts";
+
+export interface DecodeOptions {
+  /** 1 for grey, 3 for RGB or 4 for RGBA. By default, or with 0, as many as the file has. */
+  readonly channels?: 0 | 1 | 3 | 4;
+}
+
+export interface DecodeImageOptions<D extends "uint8" | "uint16" | "float32" = "uint8"> extends DecodeOptions {
+  /** uint8 by default. Floats run from 0 to 1. */
+  readonly dtype?: D;
+  /** Whether a GIF gives all its frames, along a first axis, as it does by default, or only the first. */
+  readonly expandAnimations?: boolean;
+}
+
+/** A JPEG, PNG, BMP or GIF file as `[height, width, channels]`. A GIF has its frames as a further, first axis. */
+export function decodeImage<D extends "uint8" | "uint16" | "float32" = "uint8">(
+  contents: TensorLike<"string">,
+  { channels, dtype, expandAnimations }: DecodeImageOptions<D> = {},
+): Tensor<D> {
+  return DecodeImage({ contents }, { channels, dtype, expand_animations: expandAnimations }) as Tensor<D>;
+}
+
+export interface DecodePngOptions<D extends "uint8" | "uint16" = "uint8"> extends DecodeOptions {
+  /** uint8 by default. */
+  readonly dtype?: D;
+}
+
+/** A PNG file as `[height, width, channels]`. */
+export function decodePng<D extends "uint8" | "uint16" = "uint8">(
+  contents: TensorLike<"string">,
+  { channels, dtype }: DecodePngOptions<D> = {},
+): Tensor<D> {
+  return DecodePng({ contents }, { channels, dtype }) as Tensor<D>;
+}
+
+export interface DecodeJpegOptions {
+  /** 1 for grey or 3 for RGB. By default, or with 0, as many as the file has. */
+  readonly channels?: 0 | 1 | 3;
+  /** Shrinks the image by this factor. */
+  readonly ratio?: 1 | 2 | 4 | 8;
+}
+
+/** A JPEG file as `[height, width, channels]`. Pixels may differ from TensorFlow's by a few levels. */
+export function decodeJpeg(
+  contents: TensorLike<"string">,
+  { channels, ratio }: DecodeJpegOptions = {},
+): Tensor<"uint8"> {
+  return DecodeJpeg({ contents }, { channels, ratio }) as Tensor<"uint8">;
+}
+
+/** The part of a JPEG image at `cropWindow`, which is `[top, left, height, width]`. */
+export function decodeAndCropJpeg(
+  contents: TensorLike<"string">,
+  cropWindow: TensorLike<"int32">,
+  { channels, ratio }: DecodeJpegOptions = {},
+): Tensor<"uint8"> {
+  return DecodeAndCropJpeg({ contents, crop_window: cropWindow }, { channels, ratio }) as Tensor<"uint8">;
+}
+
+/** The `[height, width, channels]` of a JPEG file, from its header alone. */
+export function extractJpegShape(contents: TensorLike<"string">): Tensor<"int32"> {
+  return ExtractJpegShape({ contents }) as Tensor<"int32">;
+}
+
+/** A GIF file as `[frames, height, width, 3]`. */
+export function decodeGif(contents: TensorLike<"string">): Tensor<"uint8"> {
+  return DecodeGif({ contents }) as Tensor<"uint8">;
+}
+
+/** An uncompressed BMP file as `[height, width, channels]`. */
+export function decodeBmp(contents: TensorLike<"string">, { channels }: DecodeOptions = {}): Tensor<"uint8"> {
+  return DecodeBmp({ contents }, { channels }) as Tensor<"uint8">;
+}
+
+export interface EncodePngOptions {
+  /** From 0, the quickest, to 9, the smallest. The default of -1 leaves it to zlib. */
+  readonly compression?: number;
+}
+
+/** A PNG file for each image in the last three axes, of 1 to 4 channels. */
+export function encodePng(
+  image: TensorLike<"uint8" | "uint16">,
+  { compression }: EncodePngOptions = {},
+): Tensor<"string"> {
+  return EncodePng({ image: operand(image, "uint8") }, { compression }) as Tensor<"string">;
+}
+
+export interface EncodeJpegOptions {
+  /** From 0 to 100; 95 by default. */
+  readonly quality?: number;
+}
+
+/** A JPEG file of an RGB image, `[height, width, 3]`. */
+export function encodeJpeg(image: TensorLike<"uint8">, { quality }: EncodeJpegOptions = {}): Tensor<"string"> {
+  return EncodeJpeg({ image }, { quality }) as Tensor<"string">;
+}

@@ -1,0 +1,128 @@
+import type { RealDType } from "../../core/dtypes.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { div, mul, sub } from "../../ops/compose.ts";
+import { CropAndResize } from "../../ops/image/crop.ts";
+import {
+  heightAndWidth,
+  ResizeArea,
+  ResizeBicubic,
+  ResizeBilinear,
+  ResizeNearestNeighbor,
+  ScaleAndTranslate,
+} from "../../ops/image/resize.ts";
+import { Round } from "../../ops/math/rounding.ts";
+import { Max, Min } from "../../ops/reduction/reduce.ts";
+import { cast } from "../math/cast.ts";
+import { operand } from "../math/operands.ts";
+import type { TensorLike } from "../types.ts";
+import { deriveSizes, overBatch, pairOf } from "./batches.ts";
+import { padBatch, withSize } from "./geometry.ts";
+
+export type ResizeMethod =
+  "bilinear" | "nearest" | "bicubic" | "area" | "lanczos3" | "lanczos5" | "gaussian" | "mitchellcubic";
+
+/** The dtype of a resized image: float32, but for `nearest`, which only picks pixels. */
+export type ResizedDType<D extends RealDType, M extends ResizeMethod> = M extends "nearest" ? D : "float32";
+
+export interface ResizeWithPadOptions<M extends ResizeMethod = ResizeMethod> {
+  /** `bilinear` by default. */
+  readonly method?: M;
+  /** Widens the filter when shrinking, so that every input pixel counts. `nearest` and `area` ignore it. */
+  readonly antialias?: boolean;
+}
+
+export interface ResizeOptions<M extends ResizeMethod = ResizeMethod> extends ResizeWithPadOptions<M> {
+  /** Gives the largest image of the same proportions that fits in `size`. */
+  readonly preserveAspectRatio?: boolean;
+}
+
+const asFloat = (sizes: Tensor): Tensor => cast(sizes, "float32");
+
+/** The largest whole size in the proportions of `size` that fits in `bounds`. */
+function roundedFit(size: Tensor, bounds: Tensor): Tensor {
+  const scale = Min({ input: div(asFloat(bounds), asFloat(size)), reduction_indices: 0 });
+  return cast(Round({ x: mul(scale, asFloat(size)) }), "int32");
+}
+
+/** As `roundedFit`, but in floats, and dividing where that multiplies, so that last bits fall as in TensorFlow. */
+function exactFit(size: Tensor, bounds: Tensor): Tensor {
+  return div(asFloat(size), Max({ input: div(asFloat(size), asFloat(bounds)), reduction_indices: 0 }));
+}
+
+function resizeBatch(images: Tensor, size: Tensor, options: ResizeWithPadOptions): Tensor {
+  const { method = "bilinear", antialias = false } = options;
+  const centred = { half_pixel_centers: true };
+  const filter = (kernel_type: string): Tensor => {
+    const scale = div(asFloat(size), asFloat(heightAndWidth(images)));
+    return ScaleAndTranslate({ images, size, scale, translation: [0, 0] }, { kernel_type, antialias });
+  };
+  switch (method) {
+    case "bilinear":
+      return antialias ? filter("triangle") : ResizeBilinear({ images, size }, centred);
+    case "bicubic":
+      return antialias ? filter("keyscubic") : ResizeBicubic({ images, size }, centred);
+    case "nearest":
+      return ResizeNearestNeighbor({ images, size }, centred);
+    case "area":
+      return ResizeArea({ images, size });
+    case "lanczos3":
+    case "lanczos5":
+    case "gaussian":
+    case "mitchellcubic":
+      return filter(method);
+    default:
+      throw invalidArgument(`resize: there is no method "${method}".`);
+  }
+}
+
+/** Scales `[height, width, channels]`, or a batch of such images, to `size`: a new `[height, width]`. */
+export function resize<D extends RealDType = "float32", M extends ResizeMethod = "bilinear">(
+  images: TensorLike<D>,
+  size: TensorLike<"int32">,
+  options: ResizeOptions<M> = {},
+): Tensor<ResizedDType<D, M>> {
+  const wanted = operand(size, "int32");
+  return overBatch("resize", images, (batch) => {
+    const final = options.preserveAspectRatio ? deriveSizes([heightAndWidth(batch), wanted], roundedFit) : wanted;
+    return resizeBatch(batch, final, options);
+  }) as Tensor<ResizedDType<D, M>>;
+}
+
+/** Scales to fit the target size without distortion, and pads both sides of what is left with zeros. */
+export function resizeWithPad<D extends RealDType = "float32", M extends ResizeMethod = "bilinear">(
+  image: TensorLike<D>,
+  targetHeight: TensorLike<"int32">,
+  targetWidth: TensorLike<"int32">,
+  options: ResizeWithPadOptions<M> = {},
+): Tensor<ResizedDType<D, M>> {
+  const target = pairOf(targetHeight, targetWidth);
+  return overBatch("resizeWithPad", image, (batch) => {
+    const size = heightAndWidth(batch);
+    const fitted = cast(exactFit(size, target), "int32");
+    const offset = cast(div(sub(asFloat(target), exactFit(size, target)), 2), "int32");
+    return withSize(padBatch(resizeBatch(batch, fitted, options), offset, target), batch, target);
+  }) as Tensor<ResizedDType<D, M>>;
+}
+
+export interface CropAndResizeOptions {
+  /** `bilinear` by default. */
+  readonly method?: "bilinear" | "nearest";
+  /** The value outside the image; 0 by default. */
+  readonly extrapolationValue?: number;
+}
+
+/**
+ * Cuts boxes out of a batch of images, and scales each to `cropSize`. A box is `[top, left, bottom, right]`, from 0 to
+ * 1 across the image that its entry in `boxIndices` names.
+ */
+export function cropAndResize(
+  image: TensorLike<RealDType>,
+  boxes: TensorLike<"float32">,
+  boxIndices: TensorLike<"int32">,
+  cropSize: TensorLike<"int32">,
+  { method, extrapolationValue }: CropAndResizeOptions = {},
+): Tensor<"float32"> {
+  const inputs = { image, boxes, box_ind: boxIndices, crop_size: cropSize };
+  return CropAndResize(inputs, { method, extrapolation_value: extrapolationValue }) as Tensor<"float32">;
+}
