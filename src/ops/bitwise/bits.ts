@@ -4,6 +4,7 @@ import type { Value } from "../../compiler/value.ts";
 import { dtypes, integerTypes } from "../../core/dtypes.ts";
 import { defineOp } from "../define.ts";
 import { binary, unary } from "../math/elementwise.ts";
+import { knownNumber } from "../math/formulas.ts";
 
 const ofOne = { ...unary(integerTypes), gradient: null } as const;
 const ofTwo = { ...binary(integerTypes), gradient: null } as const;
@@ -13,8 +14,11 @@ export const BitwiseOr = defineOp("BitwiseOr", { ...ofTwo, lower: ({ x, y }) => 
 export const BitwiseXor = defineOp("BitwiseXor", { ...ofTwo, lower: ({ x, y }) => x.combine("xor", y) });
 export const Invert = defineOp("Invert", { ...ofOne, lower: ({ x }) => x.not() });
 
-/** TensorFlow clamps a shift into the width of the dtype. */
-const clampShift = (count: Value): Value => count.max(0).min(8 * dtypes[count.dtype].bytes - 1);
+/** TensorFlow clamps a shift into the width of the dtype. A constant one stays constant, so that it is vectorised. */
+function clampShift(count: Value): Value {
+  const [known, widest] = [knownNumber(count), 8 * dtypes[count.dtype].bytes - 1];
+  return known !== undefined && known >= 0 && known <= widest ? count : count.max(0).min(widest);
+}
 
 export const LeftShift = defineOp("LeftShift", { ...ofTwo, lower: ({ x, y }) => x.combine("shl", clampShift(y)) });
 export const RightShift = defineOp("RightShift", { ...ofTwo, lower: ({ x, y }) => x.combine("shr", clampShift(y)) });

@@ -2,9 +2,9 @@
 // This file imports no op.
 
 import { mapComplex } from "../../compiler/builders.ts";
-import { select, type Value } from "../../compiler/value.ts";
+import { select, uniformConstant, type Value } from "../../compiler/value.ts";
 import { dtypes, isComplex } from "../../core/dtypes.ts";
-import { numbersOf } from "../../core/elements.ts";
+import { scalarOf } from "../../core/elements.ts";
 
 /** Real values are left as they are. */
 export function conjugate(x: Value): Value {
@@ -36,16 +36,10 @@ export const softplus = (x: Value): Value => x.max(0).add(x.abs().neg().exp().ap
 /** `gradient`, but zero wherever the upstream gradient `dy` is, even at a point where the slope is infinite. */
 export const flowingBack = (dy: Value, gradient: Value): Value => select(dy.eq(0), 0, gradient);
 
-/** The one number that fills a real value, if that is known before the program runs. */
-function uniformConstant(value: Value): number | undefined {
-  const { primitive, sources } = value;
-  if (primitive.kind === "view") return uniformConstant(sources[0]);
-  // A 16-bit constant reaches a lowering widened, which is exact.
-  if (primitive.kind === "map" && primitive.op === "cast" && value.dtype === "float32") {
-    return dtypes[sources[0].dtype].bytes <= 2 ? uniformConstant(sources[0]) : undefined;
-  }
-  const isSingle = primitive.kind === "constant" && value.size === 1 && !isComplex(value.dtype);
-  return isSingle ? numbersOf(primitive.tensor)[0] : undefined;
+/** The one real number that fills a value, if that is known before the program runs. */
+export function knownNumber(value: Value): number | undefined {
+  const tensor = uniformConstant(value);
+  return tensor && !isComplex(tensor.dtype) ? scalarOf(tensor) : undefined;
 }
 
 /** Each multiplication rounds, so larger exponents are left to `pow`. */
@@ -60,7 +54,7 @@ function wholePower(base: Value, exponent: number): Value {
 /** `base ** exponent`. A small whole exponent that is a constant costs only multiplications. */
 export function power(base: Value, exponent: Value): Value {
   const general = base.combine("pow", exponent);
-  const known = uniformConstant(exponent);
+  const known = knownNumber(exponent);
   if (known === undefined || !Number.isInteger(known) || Math.abs(known) > LARGEST_MULTIPLIED_EXPONENT) return general;
   return wholePower(known < 0 ? base.reciprocal() : base, Math.abs(known)).broadcastTo(general.shape);
 }

@@ -18,6 +18,10 @@ function checkedDivisor(y: Value): Value {
 export const quotient = (x: Value, y: Value): Value => x.div(checkedDivisor(y));
 
 const FRACTION_BITS = 23;
+const EXPONENT_BIAS = 127;
+
+/** The float32 power of two that has this biased exponent. */
+const powerOfTwo = (exponent: Value): Value => exponent.combine("shl", FRACTION_BITS).bitcast("float32");
 
 /** A positive float32 as `mantissa * 2 ** (exponent - 150)`, with both parts int32. */
 function decompose(x: Value): { mantissa: Value; exponent: Value } {
@@ -35,8 +39,8 @@ function shiftedModulo(factor: Value, shift: Value, modulus: Value): Value {
   // The product and the multiple both wrap, but their difference is small, and so is exact.
   const multiply = (a: Value, b: Value): Value => reduce(a.mul(b).sub(nearestMultiple(float(a).mul(float(b)))));
 
-  let power = reduce(shift.like(1).combine("shl", shift.combine("shr", 4)));
-  for (const bit of [3, 2, 1, 0]) power = multiply(power, power.combine("shl", shift.combine("shr", bit).and(1)));
+  let power = reduce(powerOfTwo(shift.combine("shr", 4).add(EXPONENT_BIAS)).cast("int32"));
+  for (const bit of [8, 4, 2, 1]) power = multiply(power, select(shift.and(bit).eq(0), power, power.add(power)));
   const rest = multiply(power, factor);
   return select(rest.lt(0), rest.add(modulus), rest);
 }
@@ -45,7 +49,7 @@ function shiftedModulo(factor: Value, shift: Value, modulus: Value): Value {
 function float32Remainder(x: Value, y: Value): Value {
   const [dividend, divisor] = [decompose(x.abs()), decompose(y.abs())];
   const rest = shiftedModulo(dividend.mantissa, dividend.exponent.sub(divisor.exponent).max(0), divisor.mantissa);
-  const scale = divisor.exponent.combine("shl", FRACTION_BITS).bitcast("float32");
+  const scale = powerOfTwo(divisor.exponent);
   const magnitude = rest
     .cast("float32")
     .mul(2 ** -FRACTION_BITS)
