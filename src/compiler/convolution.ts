@@ -4,7 +4,7 @@
 import { indicesUpTo, type Shape } from "../core/shape.ts";
 import { contract } from "./builders.ts";
 import type { Value } from "./value.ts";
-import { overInputs, tapAxes, type WindowAxis, windows } from "./windows.ts";
+import { overInputs, perTap, tapAxes, type WindowAxis, windows } from "./windows.ts";
 
 const last = (shape: Shape): number => shape[shape.length - 1];
 
@@ -59,8 +59,7 @@ export function convolveFilterGradient(
   const [patches, channels] = [windows(x, axes), last(x.shape)];
   const positionRank = axes.length + 1;
   if (isDepthwise(channels, filterShape)) {
-    const spread = upstream.reshape([...upstream.shape.slice(0, -1), ...axes.map(() => 1), channels]);
-    return patches.mul(spread).sum(indicesUpTo(positionRank)).reshape(filterShape);
+    return patches.mul(perTap(upstream, axes)).sum(indicesUpTo(positionRank)).reshape(filterShape);
   }
   const groups = groupsOf(channels, filterShape);
   const positions = indicesUpTo(positionRank).map((i) => 1 + i);

@@ -3,30 +3,23 @@
 import { fromNumbers } from "../core/elements.ts";
 import { indicesUpTo, type Shape, sizeOf } from "../core/shape.ts";
 import { iota, pad } from "./builders.ts";
-import { constant, identityOf, scalar, select, type Value } from "./value.ts";
-import { overInputs, tapAxes, type WindowAxis, windows } from "./windows.ts";
+import { constant, identityOf, select, type Value } from "./value.ts";
+import { overInputs, perTap, readsInput, tapAxes, type WindowAxis, windows } from "./windows.ts";
 
 export function maxPool(x: Value, axes: readonly WindowAxis[]): Value {
   return windows(x, axes, identityOf("max", x.dtype)).reduce("max", tapAxes(axes.length));
 }
 
 /** Each tap's row-major number within its window, as `[...taps, 1]`. */
-const tapNumbers = (axes: readonly WindowAxis[]): Value => iota([...axes.map((axis) => axis.taps), 1]);
-
-/** `[batch, ...outputs, channels]` with an axis of size 1 for each axis of taps. */
-const perTap = (value: Value, axes: readonly WindowAxis[]): Value =>
-  value.reshape(value.shape.toSpliced(-1, 0, ...axes.map(() => 1)));
+export const tapNumbers = (axes: readonly WindowAxis[]): Value => iota([...axes.map((axis) => axis.taps), 1]);
 
 /** For each output, the number of the first tap that holds the window's largest value. With a NaN, it is the first tap. */
 export function winningTaps(x: Value, axes: readonly WindowAxis[], largest = maxPool(x, axes)): Value {
   const patches = windows(x, axes, identityOf("max", x.dtype));
   const count = sizeOf(axes.map((axis) => axis.taps));
-  let numbers = tapNumbers(axes);
-  if (axes.some((axis) => axis.padBefore > 0)) {
-    // Padding ties with an input that is the dtype's least value, and must not win by coming first.
-    const ones = scalar(1, "int32").broadcastTo([1, ...axes.map((axis) => axis.input), 1]);
-    numbers = select(windows(ones, axes).eq(1), numbers, count);
-  }
+  // Padding ties with an input that is the dtype's least value, and must not win by coming first.
+  const padsFirst = axes.some((axis) => axis.padBefore > 0);
+  const numbers = padsFirst ? select(readsInput(axes), tapNumbers(axes), count) : tapNumbers(axes);
   return select(patches.lt(perTap(largest, axes)), count, numbers).reduce("min", tapAxes(axes.length));
 }
 

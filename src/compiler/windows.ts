@@ -2,7 +2,7 @@
 
 import { indicesUpTo, type Shape, stridesOf } from "../core/shape.ts";
 import { pad } from "./builders.ts";
-import { assemble, type Operand, sliceOf, type Value, zeros } from "./value.ts";
+import { assemble, type Operand, scalar, sliceOf, type Value, zeros } from "./value.ts";
 
 /** Along one spatial axis, tap `t` of output `o` reads input `o * stride + t * dilation - padBefore`. */
 export interface WindowAxis {
@@ -71,6 +71,16 @@ export function windows(x: Value, axes: readonly WindowAxis[], fill?: Operand): 
 /** The axes of `windows`' result that hold the taps. */
 export function tapAxes(spatialRank: number): number[] {
   return indicesUpTo(spatialRank).map((i) => 1 + spatialRank + i);
+}
+
+/** `[batch, ...outputs, channels]` made to broadcast against `windows`' result. */
+export function perTap(value: Value, axes: readonly WindowAxis[]): Value {
+  return value.reshape(value.shape.toSpliced(-1, 0, ...axes.map(() => 1)));
+}
+
+/** Whether each tap of each window reads the input and not padding, as `[1, ...outputs, ...taps, 1]`. */
+export function readsInput(axes: readonly WindowAxis[]): Value {
+  return windows(scalar(1, "int32").broadcastTo([1, ...axes.map((axis) => axis.input), 1]), axes).eq(1);
 }
 
 /** The inputs that lie a stride apart, which are all read through the same taps. */

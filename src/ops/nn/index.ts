@@ -1,6 +1,14 @@
 import "./activations.ts";
+import "./argmax-pooling.ts";
 import "./average-pooling.ts";
+import "./batch-norm.ts";
 import "./bias.ts";
 import "./convolution.ts";
+import "./ctc.ts";
+import "./data-formats.ts";
+import "./dilation.ts";
 import "./max-pooling.ts";
+import "./norms.ts";
+import "./patches.ts";
 import "./softmax.ts";
+import "./top-k.ts";

@@ -1,0 +1,168 @@
+// Ops that rank the elements along the last axis.
+
+import { iota, narrowIndices } from "../../compiler/builders.ts";
+import { select, type Value } from "../../compiler/value.ts";
+import { attr } from "../../core/attrs.ts";
+import { type DType, indexTypes, integerRange, isBig, realTypes } from "../../core/dtypes.ts";
+import { fromNumbers, numbersOf, scalarOf, takeElements } from "../../core/elements.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import {
+  mergeDims,
+  type PartialShape,
+  type Shape,
+  sizeOf,
+  UNKNOWN,
+  withRank,
+  withRankAtLeast,
+} from "../../core/shape.ts";
+import type { HostTensor, Tensor, TensorInfo } from "../../core/tensor.ts";
+import { ExpandDims } from "../array/shapes.ts";
+import { div, mul, sum } from "../compose.ts";
+import { defineOp } from "../define.ts";
+import { GatherV2 } from "../indexing/gather.ts";
+import { knownScalar } from "../inference.ts";
+import { Cast } from "../math/cast.ts";
+import { Equal } from "../math/comparison.ts";
+import { gradientOfMove } from "./moves.ts";
+
+type Key = number | bigint;
+
+/** NaN counts as the largest value, so that the order is total. */
+const exceeds = (a: Key, b: Key): boolean => a > b || (Number.isNaN(a) && !Number.isNaN(b));
+
+/** The flat positions of each row's `k` largest elements, largest first. Equal ones keep their order. */
+function largestPositions(input: HostTensor, k: number): Int32Array {
+  const keys: ArrayLike<Key> = isBig(input.dtype) ? (input.storage as BigInt64Array) : numbersOf(input);
+  const descending = (i: number, j: number): number =>
+    Number(exceeds(keys[j], keys[i])) - Number(exceeds(keys[i], keys[j]));
+  const length = input.shape[input.rank - 1];
+  const positions = new Int32Array(sizeOf(input.shape.with(-1, k)));
+  for (let row = 0; row * k < positions.length; row++) {
+    // Candidates are cut back to the best k whenever there are twice as many, so a row costs length * log(k).
+    const best: number[] = [];
+    let bar: Key | undefined;
+    for (let i = row * length; i < (row + 1) * length; i++) {
+      if (bar !== undefined && !exceeds(keys[i], bar)) continue;
+      if (best.push(i) < 2 * k) continue;
+      best.sort(descending).length = k;
+      bar = keys[best[k - 1]];
+    }
+    positions.set(best.sort(descending).slice(0, k), row * k);
+  }
+  return positions;
+}
+
+function topShapes(input: PartialShape, k: number | undefined, indexType: DType) {
+  const length = withRankAtLeast(input, 1, "input")?.at(-1) ?? UNKNOWN;
+  if (k !== undefined && (k < 0 || (length !== UNKNOWN && k > length))) {
+    throw invalidArgument(`k must be from 0 to the size of input's last axis, but is ${k}.`);
+  }
+  if (length - 1 > integerRange(indexType)[1]) throw invalidArgument(`${indexType} cannot index ${length} columns.`);
+  const shape = input?.with(-1, k ?? UNKNOWN) ?? null;
+  return { values: shape, indices: shape };
+}
+
+/** The results are sorted even when they need not be. */
+function top(input: HostTensor, shape: Shape, indexType: DType) {
+  const [positions, length] = [largestPositions(input, shape[shape.length - 1]), input.shape[input.rank - 1]];
+  const columns = positions.map((position) => position % length);
+  return { values: takeElements(input, positions, shape), indices: fromNumbers(indexType, shape, columns) };
+}
+
+function topGradient({ values }: { values: Tensor }, { input, indices }: Record<"input" | "indices", Tensor>): Tensor {
+  return gradientOfMove(values, input, (params) =>
+    GatherV2({ params, indices: Cast({ x: indices }, { DstT: "int32" }), axis: -1 }, { batch_dims: -1 }),
+  );
+}
+
+export const TopK = defineOp("TopK", {
+  inputs: { input: "T" },
+  outputs: { values: "T", indices: "int32" },
+  attrs: { k: attr.int(undefined, { minimum: 0 }), sorted: attr.bool(true), T: attr.type(realTypes) },
+  shape: ({ input }, { k }) => topShapes(input.shape, k, "int32"),
+  kernel: ({ input }, _, { shapes }) => top(input, shapes.values, "int32"),
+  gradient: { saves: ["indices"], input: topGradient },
+});
+
+const rankType = attr.type([...indexTypes, "int16"], "int32");
+
+export const TopKV2 = defineOp("TopKV2", {
+  inputs: { input: "T", k: "Tk" },
+  outputs: { values: "T", indices: "index_type" },
+  attrs: { sorted: attr.bool(true), T: attr.type(realTypes), Tk: rankType, index_type: rankType },
+  shape: ({ input, k }, { index_type }) => topShapes(input.shape, knownScalar(k, "k"), index_type),
+  kernel: ({ input }, { index_type }, { shapes }) => top(input, shapes.values, index_type),
+  gradient: { saves: ["indices"], input: topGradient },
+});
+
+export const NthElement = defineOp("NthElement", {
+  inputs: { input: "T", n: "int32" },
+  outputs: { values: "T" },
+  attrs: { reverse: attr.bool(false), T: attr.type(realTypes) },
+  shape({ input, n }) {
+    const [place, length] = [knownScalar(n, "n") ?? 0, withRankAtLeast(input.shape, 1, "input")?.at(-1) ?? UNKNOWN];
+    if (place < 0 || (length !== UNKNOWN && place >= length)) {
+      throw invalidArgument(`n must be at least 0 and less than the size of input's last axis, but is ${place}.`);
+    }
+    return input.shape?.slice(0, -1) ?? null;
+  },
+  kernel({ input, n }, { reverse }, { shapes }) {
+    const k = reverse ? scalarOf(n) + 1 : input.shape[input.rank - 1] - scalarOf(n);
+    return takeElements(
+      input,
+      largestPositions(input, k).filter((_, i) => i % k === k - 1),
+      shapes,
+    );
+  },
+  gradient: {
+    saves: ["input", "values"],
+    // Equal elements share the gradient.
+    input(upstream, { input, values }) {
+      const matches = Cast(
+        { x: Equal({ x: input, y: ExpandDims({ input: values, dim: -1 }) }) },
+        { DstT: input.dtype },
+      );
+      return mul(div(matches, sum(matches, -1, true)), ExpandDims({ input: upstream, dim: -1 }));
+    },
+  },
+});
+
+type Guesses<T> = Record<"predictions" | "targets", T>;
+
+function verdictShape({ predictions, targets }: Guesses<TensorInfo>): Shape {
+  const [[rows], [count]] = [withRank(predictions.shape, 2, "predictions"), withRank(targets.shape, 1, "targets")];
+  return [mergeDims(rows, count, "the rows of predictions and the length of targets")];
+}
+
+/** Ties go to the target. One that is out of range, or in a row that is not all finite, is never in the top. */
+function isInTop({ predictions, targets }: Guesses<Value>, k: number): Value {
+  const classes = predictions.shape[1];
+  const target = narrowIndices(targets);
+  const score = select(target.expandDims(1).eq(iota([classes])), predictions, 0).sum([1], true);
+  const countOf = (flags: Value): Value => flags.cast("int32").sum([1]);
+  const allFinite = countOf(predictions.abs().lt(Number.POSITIVE_INFINITY)).eq(classes);
+  const beatsEnough = countOf(predictions.gt(score)).lt(Math.max(0, Math.min(k, classes)));
+  return target.ge(0).and(target.lt(classes)).and(allFinite).and(beatsEnough);
+}
+
+export const InTopK = defineOp("InTopK", {
+  inputs: { predictions: "float32", targets: "T" },
+  outputs: { precision: "bool" },
+  attrs: { k: attr.int(), T: attr.type(indexTypes, "int32") },
+  shape: verdictShape,
+  lower: (inputs, { k }) => isInTop(inputs, k),
+  gradient: null,
+});
+
+export const InTopKV2 = defineOp("InTopKV2", {
+  inputs: { predictions: "float32", targets: "T", k: "T" },
+  outputs: { precision: "bool" },
+  attrs: { T: attr.type(indexTypes, "int32") },
+  shape(inputs) {
+    withRank(inputs.k.shape, 0, "k");
+    return verdictShape(inputs);
+  },
+  constantInputs: ["k"],
+  lower: (inputs) => isInTop(inputs, scalarOf(inputs.k)),
+  gradient: null,
+});
