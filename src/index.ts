@@ -22,6 +22,7 @@ export * as random from "./api/random/index.ts";
 export * from "./api/raw/index.ts";
 export * from "./api/reduction/index.ts";
 export * as signal from "./api/signal/index.ts";
+export * from "./api/sorting.ts";
 export * as sparse from "./api/sparse/index.ts";
 export { SparseTensor } from "./api/sparse/sparse-tensor.ts";
 export * as strings from "./api/strings/index.ts";

@@ -1,25 +1,83 @@
-import type { FloatDType, NumericDType, RealDType } from "../../core/dtypes.ts";
+import type { FloatDType, RealDType } from "../../core/dtypes.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { Relu } from "../../ops/nn/activations.ts";
-import { BiasAdd } from "../../ops/nn/bias.ts";
+import { add, mul } from "../../ops/compose.ts";
+import { Sigmoid } from "../../ops/math/exponential.ts";
+import { Tanh } from "../../ops/math/hyperbolic.ts";
+import { Erfc } from "../../ops/math/special.ts";
+import { Elu, LeakyRelu, Relu, Relu6, Selu, Softplus, Softsign } from "../../ops/nn/activations.ts";
 import { LogSoftmax, Softmax } from "../../ops/nn/softmax.ts";
+import { operand } from "../math/operands.ts";
 import type { TensorLike, UnaryFunction } from "../types.ts";
-import type { DataFormat2D, LayoutOptions } from "./options.ts";
+import { moveAxis } from "./axes.ts";
+import type { AxisOptions } from "./options.ts";
 
-/** Adds the vector `bias` along the channels of `value`. */
-export function biasAdd<D extends NumericDType = "float32">(
-  value: TensorLike<D>,
-  bias: TensorLike<NoInfer<D>>,
-  { dataFormat }: LayoutOptions<DataFormat2D> = {},
-): Tensor<D> {
-  return BiasAdd({ value, bias }, { data_format: dataFormat }) as Tensor<D>;
-}
+export { sigmoid, tanh } from "../math/elementary.ts";
 
 /** `max(x, 0)`. */
 export const relu = ((features: TensorLike): Tensor => Relu({ features })) as UnaryFunction<RealDType>;
 
-/** Probabilities from logits, along the last axis. */
-export const softmax = ((logits: TensorLike): Tensor => Softmax({ logits })) as UnaryFunction<FloatDType>;
+/** `min(max(x, 0), 6)`. */
+export const relu6 = ((features: TensorLike): Tensor => Relu6({ features })) as UnaryFunction<RealDType>;
+
+/** `exp(x) - 1` below zero, and `x` elsewhere. */
+export const elu = ((features: TensorLike): Tensor => Elu({ features })) as UnaryFunction<FloatDType>;
+
+/** `elu`, scaled so that it keeps a mean of 0 and a variance of 1 from layer to layer. */
+export const selu = ((features: TensorLike): Tensor => Selu({ features })) as UnaryFunction<FloatDType>;
+
+/** `log(1 + exp(x))`. */
+export const softplus = ((features: TensorLike): Tensor => Softplus({ features })) as UnaryFunction<FloatDType>;
+
+/** `x / (1 + abs(x))`. */
+export const softsign = ((features: TensorLike): Tensor => Softsign({ features })) as UnaryFunction<FloatDType>;
+
+/** `alpha * x` below zero, and `x` elsewhere. `alpha` is 0.2 by default. */
+export function leakyRelu<D extends FloatDType = "float32">(
+  features: TensorLike<D>,
+  { alpha }: { readonly alpha?: number } = {},
+): Tensor<D> {
+  return LeakyRelu({ features }, { alpha }) as Tensor<D>;
+}
+
+/** From Hendrycks and Gimpel, "Gaussian Error Linear Units". */
+const GELU_CUBIC = 0.044715;
+
+/** `x` times the probability that a standard normal number is below it. `approximate` uses the form with `tanh`. */
+export function gelu<D extends FloatDType = "float32">(
+  features: TensorLike<D>,
+  { approximate = false }: { readonly approximate?: boolean } = {},
+): Tensor<D> {
+  const x = operand(features);
+  const twiceBelow = approximate
+    ? add(Tanh({ x: mul(add(x, mul(mul(mul(x, x), x), GELU_CUBIC)), Math.sqrt(2 / Math.PI)) }), 1)
+    : Erfc({ x: mul(x, -Math.SQRT1_2) });
+  return mul(mul(x, 0.5), twiceBelow) as Tensor<D>;
+}
+
+/** `x * sigmoid(beta * x)`. `beta` is 1 by default. */
+export function silu<D extends FloatDType = "float32">(
+  features: TensorLike<D>,
+  { beta = 1 }: { readonly beta?: TensorLike<NoInfer<D>> } = {},
+): Tensor<D> {
+  const x = operand(features);
+  return mul(x, Sigmoid({ x: beta === 1 ? x : mul(x, beta) })) as Tensor<D>;
+}
+
+/** Another name for `silu`. */
+export const swish = silu;
+
+/** Probabilities from logits: `exp(x) / sum(exp(x))` along an axis. */
+export function softmax<D extends FloatDType = "float32">(
+  logits: TensorLike<D>,
+  { axis = -1 }: AxisOptions = {},
+): Tensor<D> {
+  return moveAxis(Softmax({ logits: moveAxis(operand(logits), axis, -1) }), -1, axis) as Tensor<D>;
+}
 
 /** The logarithm of `softmax`, without its underflow. */
-export const logSoftmax = ((logits: TensorLike): Tensor => LogSoftmax({ logits })) as UnaryFunction<FloatDType>;
+export function logSoftmax<D extends FloatDType = "float32">(
+  logits: TensorLike<D>,
+  { axis = -1 }: AxisOptions = {},
+): Tensor<D> {
+  return moveAxis(LogSoftmax({ logits: moveAxis(operand(logits), axis, -1) }), -1, axis) as Tensor<D>;
+}

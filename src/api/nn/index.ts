@@ -1,11 +1,17 @@
+export { topK } from "../sorting.ts";
 export * from "./activations.ts";
 export * from "./convolution.ts";
+export * from "./ctc.ts";
+export * from "./layers.ts";
 export * from "./losses.ts";
+export * from "./normalization.ts";
 export type {
+  AxisOptions,
   ConvolutionOptions,
   DataFormat1D,
   DataFormat2D,
   DataFormat3D,
+  DilationOptions,
   ExplicitPadding,
   LayoutOptions,
   Padding,

@@ -24,11 +24,14 @@ export interface LayoutOptions<Format> {
   readonly dataFormat?: Format;
 }
 
-/** The options of convolutions. */
-export interface ConvolutionOptions<Format> extends LayoutOptions<Format> {
+/** The option of every function that can spread a filter out. */
+export interface DilationOptions {
   /** The distance between a filter's taps; 1 by default. */
   readonly dilations?: WindowSizes;
 }
+
+/** The options of convolutions. */
+export type ConvolutionOptions<Format> = LayoutOptions<Format> & DilationOptions;
 
 /** The sizes with an entry for every axis. */
 export function forEveryAxis(
@@ -52,4 +55,10 @@ export function paddingAttrs(padding: Padding | ExplicitPadding) {
   return Array.isArray(padding)
     ? ({ padding: "EXPLICIT", explicit_paddings: padding.flat() as number[] } as const)
     : { padding: padding as Padding };
+}
+
+/** The option of functions that work along one axis. */
+export interface AxisOptions {
+  /** The last by default. */
+  readonly axis?: number;
 }
