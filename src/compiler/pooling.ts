@@ -1,26 +1,33 @@
 // Pooling of any spatial rank over `[batch, ...spatial, channels]`, and its gradients.
 
+import { isFloat } from "../core/dtypes.ts";
 import { fromNumbers } from "../core/elements.ts";
 import { indicesUpTo, type Shape, sizeOf } from "../core/shape.ts";
 import { iota, pad } from "./builders.ts";
 import { constant, identityOf, select, type Value } from "./value.ts";
 import { overInputs, perTap, readsInput, tapAxes, type WindowAxis, windows } from "./windows.ts";
 
+/** The windows, with the dtype's least value for padding and for NaN, which TensorFlow's pooling passes over. */
+function contenders(x: Value, axes: readonly WindowAxis[]): Value {
+  const least = identityOf("max", x.dtype);
+  const patches = windows(x, axes, least);
+  return isFloat(x.dtype) ? select(patches.eq(patches), patches, least) : patches;
+}
+
 export function maxPool(x: Value, axes: readonly WindowAxis[]): Value {
-  return windows(x, axes, identityOf("max", x.dtype)).reduce("max", tapAxes(axes.length));
+  return contenders(x, axes).reduce("max", tapAxes(axes.length));
 }
 
 /** Each tap's row-major number within its window, as `[...taps, 1]`. */
 export const tapNumbers = (axes: readonly WindowAxis[]): Value => iota([...axes.map((axis) => axis.taps), 1]);
 
-/** For each output, the number of the first tap that holds the window's largest value. With a NaN, it is the first tap. */
+/** For each output, the number of the first tap that holds the window's largest value. */
 export function winningTaps(x: Value, axes: readonly WindowAxis[], largest = maxPool(x, axes)): Value {
-  const patches = windows(x, axes, identityOf("max", x.dtype));
   const count = sizeOf(axes.map((axis) => axis.taps));
   // Padding ties with an input that is the dtype's least value, and must not win by coming first.
   const padsFirst = axes.some((axis) => axis.padBefore > 0);
   const numbers = padsFirst ? select(readsInput(axes), tapNumbers(axes), count) : tapNumbers(axes);
-  return select(patches.lt(perTap(largest, axes)), count, numbers).reduce("min", tapAxes(axes.length));
+  return select(contenders(x, axes).lt(perTap(largest, axes)), count, numbers).reduce("min", tapAxes(axes.length));
 }
 
 /** For each window of `x`, the value at its winning tap. */
@@ -54,6 +61,14 @@ export function routeToWinners(inputShape: Shape, winners: Value, upstream: Valu
       tapAxes(axes.length),
     ),
   );
+}
+
+/** Sends each upstream value to every input of its window that is within `tolerance` of `largest`. */
+export function routeToMatches(x: Value, largest: Value, upstream: Value, axes: readonly WindowAxis[], tolerance: number): Value {
+  return overInputs(x.shape, upstream.dtype, axes, (phase) => {
+    const matches = perTap(phase.inputs(x), axes).sub(phase.readers(largest)).abs().lt(tolerance);
+    return select(matches, phase.readers(upstream), 0).sum(tapAxes(axes.length));
+  });
 }
 
 /** How many taps of each window fall inside the input, as a value that broadcasts over the output. */

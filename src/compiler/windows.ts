@@ -87,6 +87,8 @@ export function readsInput(axes: readonly WindowAxis[]): Value {
 export interface Phase {
   /** `[batch, ...outputs, channels]` seen as `[batch, ...inputs of the phase, ...taps of the phase, channels]`. */
   readers(value: Value, fill?: Operand): Value;
+  /** `[batch, ...inputs, channels]` cut down to the inputs of the phase. */
+  inputs(value: Value): Value;
   /** `[...taps, ...rest]` cut down to the taps of the phase. */
   taps(value: Value): Value;
 }
@@ -138,6 +140,7 @@ export function overInputs(
         if (!padded.has(value)) padded.set(value, pad(value, [[0, 0], ...paddings, [0, 0]], fill));
         return walk(padded.get(value) as Value, paddings, walks);
       },
+      inputs: (value) => walks.reduce((cut, w, i) => cut.sliceAxis(1 + i, starts[i], w.positions, axes[i].stride), value),
       taps: (value) => walks.reduce((cut, w, i) => cut.sliceAxis(i, w.firstTap, w.taps, w.tapGap), value),
     });
   });

@@ -57,10 +57,10 @@ export function gelu<D extends FloatDType = "float32">(
 /** `x * sigmoid(beta * x)`. `beta` is 1 by default. */
 export function silu<D extends FloatDType = "float32">(
   features: TensorLike<D>,
-  { beta = 1 }: { readonly beta?: TensorLike<NoInfer<D>> } = {},
+  { beta }: { readonly beta?: TensorLike<NoInfer<D>> } = {},
 ): Tensor<D> {
   const x = operand(features);
-  return mul(x, Sigmoid({ x: beta === 1 ? x : mul(x, beta) })) as Tensor<D>;
+  return mul(x, Sigmoid({ x: beta === undefined ? x : mul(x, beta) })) as Tensor<D>;
 }
 
 /** Another name for `silu`. */

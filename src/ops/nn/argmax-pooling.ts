@@ -1,7 +1,7 @@
 // Max pooling that also says where each maximum was, as a flat position in its image or in the whole batch.
 
 import { checkedIndices, iota, scatter } from "../../compiler/builders.ts";
-import { maxPool, takeFromWinners, winningTaps } from "../../compiler/pooling.ts";
+import { takeFromWinners, winningTaps } from "../../compiler/pooling.ts";
 import { zeros } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
 import { indexTypes, realTypes } from "../../core/dtypes.ts";
@@ -29,9 +29,9 @@ export const MaxPoolWithArgmax = defineOp("MaxPoolWithArgmax", {
   },
   lower({ input }, attrs) {
     const axes = poolAxes(input.shape, 4, attrs);
-    const output = maxPool(input, axes);
+    const winners = winningTaps(input, axes);
     const positions = iota(attrs.include_batch_in_index ? input.shape : input.shape.with(0, 1));
-    return { output, argmax: takeFromWinners(positions, winningTaps(input, axes, output), axes).cast(attrs.Targmax) };
+    return { output: takeFromWinners(input, winners, axes), argmax: takeFromWinners(positions, winners, axes).cast(attrs.Targmax) };
   },
   gradient: {
     saves: ["input", "argmax"],

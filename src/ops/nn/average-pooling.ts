@@ -7,11 +7,11 @@ import type { TensorInfo } from "../../core/tensor.ts";
 import { shapeOf } from "../compose.ts";
 import { defineOp } from "../define.ts";
 import { shapeFrom } from "../inference.ts";
-import { channelsLastShape } from "./geometry.ts";
+import { channelsLastShape, forwardAxes } from "./geometry.ts";
 import { overWindows, type PoolAttrs, pool2DAttrs, pool3DAttrs, pooledShape } from "./pooling-geometry.ts";
 
 function averages(input: Value, attrs: PoolAttrs): Value {
-  return overWindows(input.shape, [input], attrs, (axes, x) => averagePool(x, axes));
+  return overWindows(input.shape, [input], attrs, (axes, x) => averagePool(x, forwardAxes(axes, attrs)));
 }
 
 function averagePoolGradientOp(rank: number) {

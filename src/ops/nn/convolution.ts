@@ -21,6 +21,7 @@ import { defineOp } from "../define.ts";
 import { shapeFrom } from "../inference.ts";
 import {
   channelsLastShape,
+  forwardAxes,
   fromChannelsLast,
   imageShape,
   imageSizes,
@@ -101,7 +102,7 @@ function convolutionOps(rank: number, layout: FilterLayout) {
       shape: ({ input, filter }: Record<"input" | "filter", TensorInfo>, attrs: WindowAttrs) =>
         outputShape(input.shape, filter.shape, attrs),
       lower({ input, filter }: Record<"input" | "filter", Value>, attrs: WindowAttrs) {
-        const [format, axes] = [attrs.data_format, axesOf(input.shape, filter.shape, attrs)];
+        const [format, axes] = [attrs.data_format, forwardAxes(axesOf(input.shape, filter.shape, attrs), attrs)];
         return fromChannelsLast(convolve(toChannelsLast(input, format), grouped(filter), axes), format);
       },
     },

@@ -115,4 +115,16 @@ export function windowAxes(spatial: Shape, tapCounts: Shape, attrs: WindowAttrs)
   });
 }
 
+/**
+ * Where SAME windows skip the end of an axis, TensorFlow's forward 3-D kernels centre them on it, by a negative
+ * padding. Its 2-D kernels and its 3-D gradient kernels do not.
+ */
+export function forwardAxes(axes: readonly WindowAxis[], { padding }: WindowAttrs): readonly WindowAxis[] {
+  if (axes.length !== 3 || padding !== "SAME") return axes;
+  return axes.map((axis) => {
+    const skipped = axis.input - ((axis.output - 1) * axis.stride + axis.taps);
+    return skipped > 1 && axis.dilation === 1 && axis.padBefore === 0 ? { ...axis, padBefore: -Math.floor(skipped / 2) } : axis;
+  });
+}
+
 export const outputSizes = (axes: readonly WindowAxis[]): Shape => axes.map((axis) => axis.output);

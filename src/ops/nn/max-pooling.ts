@@ -1,9 +1,9 @@
 // Max pooling. Its `Grad` ops send values to each window's winner, and its `GradGrad` ops take values from there.
 
-import { maxPool, routeToWinners, takeFromWinners, winningTaps } from "../../compiler/pooling.ts";
+import { maxPool, routeToMatches, routeToWinners, takeFromWinners, winningTaps } from "../../compiler/pooling.ts";
 import type { Value } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
-import { floatTypes, realTypes, signedTypes } from "../../core/dtypes.ts";
+import { type DType, floatTypes, realTypes, signedTypes } from "../../core/dtypes.ts";
 import { intsOf } from "../../core/elements.ts";
 import { unimplemented } from "../../core/errors.ts";
 import { mergeShapes, type PartialShape, type Shape, UNKNOWN, withRank } from "../../core/shape.ts";
@@ -11,7 +11,8 @@ import type { HostTensor, Tensor, TensorInfo } from "../../core/tensor.ts";
 import { zerosLike } from "../compose.ts";
 import { defineOp } from "../define.ts";
 import { knownInts } from "../inference.ts";
-import { channelAxis, imageShape, imageSizes } from "./geometry.ts";
+import { channelAxis, forwardAxes, imageShape, imageSizes } from "./geometry.ts";
+import { lowestOf } from "./lowest.ts";
 import { overWindows, type PoolAttrs, pool2DAttrs, pool3DAttrs, pooledShape } from "./pooling-geometry.ts";
 
 type Operands<T> = Record<"orig_input" | "orig_output" | "grad", T>;
@@ -40,10 +41,10 @@ function maxima2DShape(given: PartialShape, attrs: PoolAttrs): Shape {
   return input.with(axis, input[axis] === UNKNOWN ? UNKNOWN : input[axis] / size);
 }
 
-function maxima(input: Value, attrs: PoolAttrs): Value {
-  const size = input.rank === 4 ? channelWindow(input.shape, attrs) : 1;
-  if (size === 1) return overWindows(input.shape, [input], attrs, (axes, x) => maxPool(x, axes));
-  const axis = channelAxis(4, attrs.data_format);
+function maxima2D(input: Value, attrs: PoolAttrs, dtype: DType): Value {
+  const [axis, size] = [channelAxis(4, attrs.data_format), channelWindow(input.shape, attrs)];
+  // TensorFlow's search starts from the least finite value, so it never finds minus infinity.
+  if (size === 1) return overWindows(input.shape, [input], attrs, (axes, x) => maxPool(x, axes).max(lowestOf(dtype)));
   return input.reshape(input.shape.toSpliced(axis, 1, input.shape[axis] / size, size)).reduce("max", [axis + 1]);
 }
 
@@ -100,7 +101,7 @@ export const MaxPool = defineOp("MaxPool", {
   outputs: { output: "T" },
   attrs: { T: poolableTypes, ...explicitPoolAttrs, data_format: anyFormat },
   shape: ({ input }, attrs) => maxima2DShape(input.shape, attrs),
-  lower: ({ input }, attrs) => maxima(input, attrs),
+  lower: ({ input }, attrs) => maxima2D(input, attrs, attrs.T),
   gradient: {
     saves: ["input", "output"],
     input: (grad, { input, output }, attrs) =>
@@ -165,7 +166,7 @@ export const MaxPoolV2 = defineOp("MaxPoolV2", {
   attrs: { T: poolableTypes, padding: pool2DAttrs.padding, data_format: anyFormat },
   shape: (inputs, attrs) => pooledShapeV2(inputs.input.shape, inputs, attrs),
   constantInputs: ["ksize", "strides"],
-  lower: (inputs, attrs) => maxima(inputs.input, withWindow(inputs, attrs)),
+  lower: (inputs, attrs) => maxima2D(inputs.input, withWindow(inputs, attrs), attrs.T),
   gradient: {
     saves: ["input", "output", "ksize", "strides"],
     input: (grad, { input, output, ksize, strides }, { padding, data_format }) =>
@@ -195,6 +196,9 @@ export const MaxPoolGradGradV2 = defineOp("MaxPoolGradGradV2", {
   lower: (inputs, attrs) => taken(inputs, withWindow(inputs, attrs)),
 });
 
+/** TensorFlow's 3-D gradient picks no winner: every input this close to its window's maximum gets all of it. */
+const TIE_TOLERANCE_3D = 1e-5;
+
 const types3D = ["float16", "bfloat16", "float32"] as const;
 
 export const MaxPool3D = defineOp("MaxPool3D", {
@@ -202,7 +206,7 @@ export const MaxPool3D = defineOp("MaxPool3D", {
   outputs: { output: "T" },
   attrs: { ...pool3DAttrs, T: attr.type(types3D) },
   shape: ({ input }, attrs) => pooledShape(input.shape, 5, attrs),
-  lower: ({ input }, attrs) => maxima(input, attrs),
+  lower: ({ input }, attrs) => overWindows(input.shape, [input], attrs, (axes, x) => maxPool(x, forwardAxes(axes, attrs))),
   gradient: {
     saves: ["input", "output"],
     input: (grad, { input, output }, attrs) => MaxPool3DGrad({ orig_input: input, orig_output: output, grad }, attrs),
@@ -214,7 +218,10 @@ export const MaxPool3DGrad = defineOp("MaxPool3DGrad", {
   outputs: { output: "T" },
   attrs: { ...pool3DAttrs, T: attr.type(types3D, "float32"), TInput: attr.type(types3D, "float32") },
   shape: (inputs, attrs) => routedShape(inputs, 5, pooledShape(inputs.orig_input.shape, 5, attrs)),
-  lower: routed,
+  lower: ({ orig_input, orig_output, grad }, attrs) =>
+    overWindows(orig_input.shape, [orig_input, orig_output, grad], attrs, (axes, x, largest, upstream) =>
+      routeToMatches(x, largest, upstream, axes, TIE_TOLERANCE_3D),
+    ),
   gradient: {
     saves: ["orig_input", "orig_output"],
     ...constantWinners,

@@ -1,6 +1,6 @@
 import type { Tensor } from "../../core/tensor.ts";
-import { Size } from "../array/shapes.ts";
-import { add, reshapeLike, sub } from "../compose.ts";
+import { Prod } from "../reduction/reduce.ts";
+import { add, reshapeLike, shapeOf, sub } from "../compose.ts";
 import { Range } from "../math/sequences.ts";
 import { UnsortedSegmentSum } from "../segment/unsorted.ts";
 
@@ -9,7 +9,7 @@ import { UnsortedSegmentSum } from "../segment/unsorted.ts";
  * tensor of the input's shape, and so reveals where each element came from.
  */
 export function gradientOfMove(upstream: Tensor, input: Tensor, move: (labels: Tensor) => Tensor): Tensor {
-  const count = Size({ input });
+  const count = Prod({ input: shapeOf(input), reduction_indices: 0 });
   // Labels start at 1, so that a written zero becomes the segment -1, which is dropped.
   const labels = reshapeLike(Range({ start: 1, limit: add(count, 1), delta: 1 }), input);
   const sums = UnsortedSegmentSum({ data: upstream, segment_ids: sub(move(labels), 1), num_segments: count });

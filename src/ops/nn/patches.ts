@@ -6,7 +6,7 @@ import { attr } from "../../core/attrs.ts";
 import { numericTypes, realTypes } from "../../core/dtypes.ts";
 import { type PartialShape, partialSizeOf, type Shape, withRank } from "../../core/shape.ts";
 import { defineOp } from "../define.ts";
-import { outputSizes, spatialEntries, type WindowAttrs, windowAxes } from "./geometry.ts";
+import { forwardAxes, outputSizes, spatialEntries, type WindowAttrs, windowAxes } from "./geometry.ts";
 import { gradientOfMove } from "./moves.ts";
 
 interface PatchAttrs extends WindowAttrs {
@@ -25,7 +25,7 @@ function patchesShape(given: PartialShape, rank: number, attrs: PatchAttrs): Sha
 }
 
 const patchesOf = (x: Value, attrs: PatchAttrs, shape: Shape): Value =>
-  windows(x, patchAxes(x.shape, attrs)).reshape(shape);
+  windows(x, forwardAxes(patchAxes(x.shape, attrs), attrs)).reshape(shape);
 
 export const ExtractImagePatches = defineOp("ExtractImagePatches", {
   inputs: { images: "T" },
