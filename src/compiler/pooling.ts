@@ -64,7 +64,13 @@ export function routeToWinners(inputShape: Shape, winners: Value, upstream: Valu
 }
 
 /** Sends each upstream value to every input of its window that is within `tolerance` of `largest`. */
-export function routeToMatches(x: Value, largest: Value, upstream: Value, axes: readonly WindowAxis[], tolerance: number): Value {
+export function routeToMatches(
+  x: Value,
+  largest: Value,
+  upstream: Value,
+  axes: readonly WindowAxis[],
+  tolerance: number,
+): Value {
   return overInputs(x.shape, upstream.dtype, axes, (phase) => {
     const matches = perTap(phase.inputs(x), axes).sub(phase.readers(largest)).abs().lt(tolerance);
     return select(matches, phase.readers(upstream), 0).sum(tapAxes(axes.length));

@@ -140,7 +140,8 @@ export function overInputs(
         if (!padded.has(value)) padded.set(value, pad(value, [[0, 0], ...paddings, [0, 0]], fill));
         return walk(padded.get(value) as Value, paddings, walks);
       },
-      inputs: (value) => walks.reduce((cut, w, i) => cut.sliceAxis(1 + i, starts[i], w.positions, axes[i].stride), value),
+      inputs: (value) =>
+        walks.reduce((cut, w, i) => cut.sliceAxis(1 + i, starts[i], w.positions, axes[i].stride), value),
       taps: (value) => walks.reduce((cut, w, i) => cut.sliceAxis(i, w.firstTap, w.taps, w.tapGap), value),
     });
   });

@@ -77,7 +77,10 @@ function withGradients(op: string, attrs: Attrs) {
 
 const convolutions = {
   Conv2D: fc.tuple(fc.tuple(anyAxis(19, 2), anyAxis(19, 2)), fc.constantFrom<Padding>("SAME", "VALID", "EXPLICIT")),
-  DepthwiseConv2dNative: fc.tuple(fc.tuple(anyAxis(19, 2), anyAxis(19, 2)), fc.constantFrom<Padding>("SAME", "EXPLICIT")),
+  DepthwiseConv2dNative: fc.tuple(
+    fc.tuple(anyAxis(19, 2), anyAxis(19, 2)),
+    fc.constantFrom<Padding>("SAME", "EXPLICIT"),
+  ),
   Conv3D: fc.tuple(fc.tuple(anyAxis(6, 2), anyAxis(6, 2), anyAxis(7, 2)), fc.constant<Padding>("VALID")),
 };
 
@@ -91,7 +94,10 @@ for (const [op, geometry] of Object.entries<fc.Arbitrary<[Axis[], Padding]>>(con
       const [channels, filters] = [groups * depth, groups * perGroup];
       const { reads, outputs } = naiveWindows(batch, axes, padding);
       const input = seededTensor([batch, ...axes.map((axis) => axis.size), channels], 1);
-      const filter = seededTensor([...axes.map((a) => a.taps), ...(isDepthwise ? [groups, perGroup] : [depth, filters])], 2);
+      const filter = seededTensor(
+        [...axes.map((a) => a.taps), ...(isDepthwise ? [groups, perGroup] : [depth, filters])],
+        2,
+      );
       const upstream = seededTensor([batch, ...outputs, filters], 3);
 
       const [x, w, dy] = [input, filter, upstream].map(numbers);
@@ -120,37 +126,64 @@ for (const op of ["MaxPool", "AvgPool"]) {
   testEveryMode(`${op} and its gradient match naive loops`, (run) => {
     const geometry = fc.tuple(anyAxis(37, 1), anyAxis(37, 1));
     const paddings = fc.constantFrom<Padding>("SAME", "VALID");
-    const property = fc.property(geometry, paddings, between(1, 35), between(1, 3), (axes, padding, channels, threads) => {
-      tf.config.threads = threads;
-      const { reads, outputs } = naiveWindows(2, axes, padding);
-      const input = seededTensor([2, ...axes.map((axis) => axis.size), channels], 1);
-      const upstream = seededTensor([2, ...outputs, channels], 2);
-      const pixelsOf = Array.from({ length: 2 * product(outputs) }, (): number[] => []);
-      for (const [output, , pixel] of reads) pixelsOf[output].push(pixel);
+    const property = fc.property(
+      geometry,
+      paddings,
+      between(1, 35),
+      between(1, 3),
+      (axes, padding, channels, threads) => {
+        tf.config.threads = threads;
+        const { reads, outputs } = naiveWindows(2, axes, padding);
+        const input = seededTensor([2, ...axes.map((axis) => axis.size), channels], 1);
+        const upstream = seededTensor([2, ...outputs, channels], 2);
+        const pixelsOf = Array.from({ length: 2 * product(outputs) }, (): number[] => []);
+        for (const [output, , pixel] of reads) pixelsOf[output].push(pixel);
 
-      const [x, dy] = [input, upstream].map(numbers);
-      const [y, dx] = [dy, x].map(({ length }) => new Float64Array(length));
-      for (let k = 0; k < y.length; k++) {
-        const window = pixelsOf[Math.floor(k / channels)].map((pixel) => pixel * channels + (k % channels));
-        const sharers = op === "AvgPool" ? window : [window.reduce((best, i) => (x[i] > x[best] ? i : best))];
-        for (const i of sharers) {
-          y[k] += x[i] / sharers.length;
-          dx[i] += dy[k] / sharers.length;
+        const [x, dy] = [input, upstream].map(numbers);
+        const [y, dx] = [dy, x].map(({ length }) => new Float64Array(length));
+        for (let k = 0; k < y.length; k++) {
+          const window = pixelsOf[Math.floor(k / channels)].map((pixel) => pixel * channels + (k % channels));
+          const sharers = op === "AvgPool" ? window : [window.reduce((best, i) => (x[i] > x[best] ? i : best))];
+          for (const i of sharers) {
+            y[k] += x[i] / sharers.length;
+            dx[i] += dy[k] / sharers.length;
+          }
         }
-      }
 
-      const attrs = { ...windowAttrs(axes, padding), ksize: [1, ...axes.map((axis) => axis.taps), 1] };
-      const actual = run(withGradients(op, attrs), [input], upstream);
-      for (const [i, expected] of [y, dx].entries()) expectClose(actual[i], expected, tolerance);
-    });
+        const attrs = { ...windowAttrs(axes, padding), ksize: [1, ...axes.map((axis) => axis.taps), 1] };
+        const actual = run(withGradients(op, attrs), [input], upstream);
+        for (const [i, expected] of [y, dx].entries()) expectClose(actual[i], expected, tolerance);
+      },
+    );
     fc.assert(property, options);
   });
 }
 
 const slopes: [string, number[][], Attrs][] = [
-  ["Conv2D", [[1, 6, 5, 4], [2, 2, 2, 2]], { strides: [1, 2, 1, 1], dilations: [1, 2, 3, 1], padding: "SAME" }],
-  ["DepthwiseConv2dNative", [[1, 2, 5, 5], [2, 3, 2, 2]], { strides: [1, 1, 1, 2], dilations: [1, 1, 3, 2], padding: "VALID", data_format: "NCHW" }],
-  ["Conv3D", [[1, 4, 3, 3, 2], [2, 2, 1, 1, 2]], { strides: [1, 1, 2, 1, 1], dilations: [1, 2, 2, 1, 1], padding: "SAME" }],
+  [
+    "Conv2D",
+    [
+      [1, 6, 5, 4],
+      [2, 2, 2, 2],
+    ],
+    { strides: [1, 2, 1, 1], dilations: [1, 2, 3, 1], padding: "SAME" },
+  ],
+  [
+    "DepthwiseConv2dNative",
+    [
+      [1, 2, 5, 5],
+      [2, 3, 2, 2],
+    ],
+    { strides: [1, 1, 1, 2], dilations: [1, 1, 3, 2], padding: "VALID", data_format: "NCHW" },
+  ],
+  [
+    "Conv3D",
+    [
+      [1, 4, 3, 3, 2],
+      [2, 2, 1, 1, 2],
+    ],
+    { strides: [1, 1, 2, 1, 1], dilations: [1, 2, 2, 1, 1], padding: "SAME" },
+  ],
 ];
 
 test.each(slopes)("the gradients of a dilated %s agree with finite differences", (op, shapes, attrs) => {
@@ -164,19 +197,35 @@ test.each(slopes)("the gradients of a dilated %s agree with finite differences",
       const result = call(op, inputs.with(which, tf.tensor(values, { shape: input.shape, dtype: "float64" })), attrs);
       return numbers(result).reduce((sum, value, i) => sum + value * weights[i], 0);
     };
-    expectClose(gradients[which], Array.from(numbers(input), (_, at) => (nudged(at, 1e-3) - nudged(at, -1e-3)) / 2e-3));
+    expectClose(
+      gradients[which],
+      Array.from(numbers(input), (_, at) => (nudged(at, 1e-3) - nudged(at, -1e-3)) / 2e-3),
+    );
   }
 });
 
 testEveryMode("NCHW gives the transposes of NHWC's results and gradients", (run) => {
   const toNchw = (x: tf.Tensor) => call("Transpose", [x, [0, 3, 1, 2]]);
-  const [x, filter, upstream] = [[2, 7, 5, 3], [3, 2, 3, 3], [2, 4, 5, 3]].map((shape, i) => seededTensor(shape, i));
+  const [x, filter, upstream] = [
+    [2, 7, 5, 3],
+    [3, 2, 3, 3],
+    [2, 4, 5, 3],
+  ].map((shape, i) => seededTensor(shape, i));
   for (const op of ["Conv2D", "MaxPool", "AvgPool"]) {
     const results = (data_format: string, order: (sizes: number[]) => number[], move: (x: tf.Tensor) => tf.Tensor) => {
-      const attrs = { data_format, padding: "SAME", strides: order([2, 1]), ...(op !== "Conv2D" && { ksize: order([3, 2]) }) };
+      const attrs = {
+        data_format,
+        padding: "SAME",
+        strides: order([2, 1]),
+        ...(op !== "Conv2D" && { ksize: order([3, 2]) }),
+      };
       return run(withGradients(op, attrs), op === "Conv2D" ? [move(x), filter] : [move(x)], move(upstream));
     };
-    const last = results("NHWC", (sizes) => [1, ...sizes, 1], (same) => same);
+    const last = results(
+      "NHWC",
+      (sizes) => [1, ...sizes, 1],
+      (same) => same,
+    );
     const first = results("NCHW", (sizes) => [1, 1, ...sizes], toNchw);
     for (const [i, result] of last.entries()) expectClose(first[i], i < 2 ? toNchw(result) : result, tolerance);
   }
@@ -193,7 +242,10 @@ testEveryMode("activations cover a long, odd vector", (run) => {
     Softsign: (v) => v / (1 + Math.abs(v)),
   };
   for (const [op, reference] of Object.entries(references)) {
-    expectClose(run((features) => call(op, [features]), x), Array.from(numbers(x), reference));
+    expectClose(
+      run((features) => call(op, [features]), x),
+      Array.from(numbers(x), reference),
+    );
   }
 });
 
@@ -206,7 +258,10 @@ testEveryMode("softmax and its cross-entropy cover odd numbers of rows and class
     const total = row.reduce((sum, logit) => sum + Math.exp(logit), 0);
     return row.map((logit) => Math.exp(logit) / total);
   });
-  expectClose(run((x) => call("Softmax", [x]), logits), probabilities.flat());
+  expectClose(
+    run((x) => call("Softmax", [x]), logits),
+    probabilities.flat(),
+  );
   expectClose(
     run((x) => call("SparseSoftmaxCrossEntropyWithLogits", [x, labels]), logits),
     labels.map((label, row) => -Math.log(probabilities[row][label])),
@@ -214,9 +269,19 @@ testEveryMode("softmax and its cross-entropy cover odd numbers of rows and class
 });
 
 testEveryMode("batch normalization in inference uses the given statistics", (run) => {
-  const x = tf.tensor([[[[1, 2], [3, 6]]]]);
+  const x = tf.tensor([
+    [
+      [
+        [1, 2],
+        [3, 6],
+      ],
+    ],
+  ]);
   const normalize = (input: tf.Tensor) =>
-    call("FusedBatchNormV3", [input, tf.tensor([2, 3]), tf.tensor([1, 0]), tf.tensor([1, 2]), tf.tensor([3, 15])], { is_training: false, epsilon: 1 });
+    call("FusedBatchNormV3", [input, tf.tensor([2, 3]), tf.tensor([1, 0]), tf.tensor([1, 2]), tf.tensor([3, 15])], {
+      is_training: false,
+      epsilon: 1,
+    });
   expectClose(run(normalize, x), [1, 0, 3, 3]);
 });
 
@@ -225,7 +290,10 @@ test("TopK of a long row matches a full sort, and sends its gradient to the chos
   const largest = numbers(x).toSorted().reverse().slice(0, 3);
   const [values, gradient] = withGradients("TopK", { k: 3 })([x], tf.tensor([1, 2, 3]));
   expectClose(values, largest);
-  expectClose(gradient, Array.from(numbers(x), (value) => largest.indexOf(value) + 1));
+  expectClose(
+    gradient,
+    Array.from(numbers(x), (value) => largest.indexOf(value) + 1),
+  );
 });
 
 test("a pooling window far larger than its input costs nothing more", () => {
@@ -235,7 +303,8 @@ test("a pooling window far larger than its input costs nothing more", () => {
 
 test("bad windows are refused", () => {
   const [x, filter] = [seededTensor([1, 4, 4, 2], 1), seededTensor([2, 2, 2, 2], 2)];
-  const convolve = (attrs: Attrs) => () => call("Conv2D", [x, filter], { strides: [1, 1, 1, 1], padding: "VALID", ...attrs });
+  const convolve = (attrs: Attrs) => () =>
+    call("Conv2D", [x, filter], { strides: [1, 1, 1, 1], padding: "VALID", ...attrs });
   expectStatus(convolve({ strides: [1, 0, 1, 1] }), "INVALID_ARGUMENT", /strides/);
   expectStatus(convolve({ strides: [2, 1, 1, 1] }), "UNIMPLEMENTED", /batch/);
   expectStatus(convolve({ dilations: [1, 9, 1, 1] }), "INVALID_ARGUMENT", /does not fit/);
@@ -247,11 +316,21 @@ test("shapes are inferred from partial ones", () => {
   const filter = seededTensor([3, 3, 2, 5], 1);
   const body = (x: tf.Tensor, unranked: tf.Tensor) => {
     const attrs = { strides: [1, 2, 2, 1], padding: "SAME" };
-    const results = [call("Conv2D", [x, filter], attrs), call("MaxPool", [x], { ...attrs, ksize: [1, 2, 2, 1] }), call("Conv2D", [unranked, filter], attrs)];
+    const results = [
+      call("Conv2D", [x, filter], attrs),
+      call("MaxPool", [x], { ...attrs, ksize: [1, 2, 2, 1] }),
+      call("Conv2D", [unranked, filter], attrs),
+    ];
     shapes.push(...results.map((result) => result.staticShape));
     return results;
   };
   const x = seededTensor([1, 9, 4, 2], 2);
-  tf.function(body, { inputSignature: [new tf.TensorSpec([null, 9, null, 2], "float32"), new tf.TensorSpec(null, "float32")] })(x, x);
-  expect(shapes.slice(0, 3)).toEqual([[-1, 5, -1, 5], [-1, 5, -1, 2], [-1, -1, -1, 5]]);
+  tf.function(body, {
+    inputSignature: [new tf.TensorSpec([null, 9, null, 2], "float32"), new tf.TensorSpec(null, "float32")],
+  })(x, x);
+  expect(shapes.slice(0, 3)).toEqual([
+    [-1, 5, -1, 5],
+    [-1, 5, -1, 2],
+    [-1, -1, -1, 5],
+  ]);
 });

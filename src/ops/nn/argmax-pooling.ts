@@ -31,7 +31,10 @@ export const MaxPoolWithArgmax = defineOp("MaxPoolWithArgmax", {
     const axes = poolAxes(input.shape, 4, attrs);
     const winners = winningTaps(input, axes);
     const positions = iota(attrs.include_batch_in_index ? input.shape : input.shape.with(0, 1));
-    return { output: takeFromWinners(input, winners, axes), argmax: takeFromWinners(positions, winners, axes).cast(attrs.Targmax) };
+    return {
+      output: takeFromWinners(input, winners, axes),
+      argmax: takeFromWinners(positions, winners, axes).cast(attrs.Targmax),
+    };
   },
   gradient: {
     saves: ["input", "argmax"],

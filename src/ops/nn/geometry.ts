@@ -123,7 +123,9 @@ export function forwardAxes(axes: readonly WindowAxis[], { padding }: WindowAttr
   if (axes.length !== 3 || padding !== "SAME") return axes;
   return axes.map((axis) => {
     const skipped = axis.input - ((axis.output - 1) * axis.stride + axis.taps);
-    return skipped > 1 && axis.dilation === 1 && axis.padBefore === 0 ? { ...axis, padBefore: -Math.floor(skipped / 2) } : axis;
+    return skipped > 1 && axis.dilation === 1 && axis.padBefore === 0
+      ? { ...axis, padBefore: -Math.floor(skipped / 2) }
+      : axis;
   });
 }
 

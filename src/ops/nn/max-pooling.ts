@@ -206,7 +206,8 @@ export const MaxPool3D = defineOp("MaxPool3D", {
   outputs: { output: "T" },
   attrs: { ...pool3DAttrs, T: attr.type(types3D) },
   shape: ({ input }, attrs) => pooledShape(input.shape, 5, attrs),
-  lower: ({ input }, attrs) => overWindows(input.shape, [input], attrs, (axes, x) => maxPool(x, forwardAxes(axes, attrs))),
+  lower: ({ input }, attrs) =>
+    overWindows(input.shape, [input], attrs, (axes, x) => maxPool(x, forwardAxes(axes, attrs))),
   gradient: {
     saves: ["input", "output"],
     input: (grad, { input, output }, attrs) => MaxPool3DGrad({ orig_input: input, orig_output: output, grad }, attrs),

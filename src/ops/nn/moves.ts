@@ -1,7 +1,7 @@
 import type { Tensor } from "../../core/tensor.ts";
-import { Prod } from "../reduction/reduce.ts";
 import { add, reshapeLike, shapeOf, sub } from "../compose.ts";
 import { Range } from "../math/sequences.ts";
+import { Prod } from "../reduction/reduce.ts";
 import { UnsortedSegmentSum } from "../segment/unsorted.ts";
 
 /**
