@@ -13,4 +13,5 @@ export {
   rot90,
   transpose,
 } from "./geometry.ts";
+export * from "./patches.ts";
 export * from "./resize.ts";
