@@ -1,1 +1,3 @@
-export {};
+export * from "./positions.ts";
+export * from "./reduce.ts";
+export * from "./scans.ts";
