@@ -1,4 +1,4 @@
-// Tensor's chained methods. Each is the public function of its name, with the tensor as the first argument.
+// Tensor's chained methods. Each is a public function, with the tensor as the first argument.
 // They are added from here because `core` cannot import the ops.
 
 import type {
@@ -11,15 +11,15 @@ import type {
   SignedDType,
 } from "../core/dtypes.ts";
 import { Tensor } from "../core/tensor.ts";
+import * as array from "./array/index.ts";
+import * as indexing from "./indexing/index.ts";
 import * as math from "./math/index.ts";
 import * as nn from "./nn/index.ts";
-import type { TensorLike, UncheckedTensor } from "./types.ts";
+import * as reduction from "./reduction/index.ts";
+import type { IndexLike, TensorLike, UncheckedTensor } from "./types.ts";
 
 /** The tensor that a method is called on. Typing it, and not the class, lets each method limit its dtypes. */
 export type Receiver<D extends DType> = Tensor<D> | UncheckedTensor;
-
-/** The arguments that are left for a method once its tensor has taken the place of a function's first. */
-export type ArgumentsAfterFirst<F> = F extends (first: never, ...rest: infer Rest) => unknown ? Rest : never;
 
 /** A method of tensors of the dtypes `A`, whose result has the tensor's dtype. */
 export type Method<A extends DType, Arguments extends readonly unknown[] = []> = <D extends A>(
@@ -41,6 +41,15 @@ export type DivisionMethod = <D extends NumericDType>(
   this: Receiver<D>,
   y: TensorLike<NoInfer<D>>,
 ) => Tensor<math.QuotientDType<D>>;
+
+/** A method that reduces some or all of the axes. */
+export type ReduceMethod<A extends DType> = Method<A, [options?: reduction.ReduceOptions]>;
+
+/** A method that gives positions along an axis. */
+export type ArgReduceMethod = <D extends IndexDType = "int64">(
+  this: Receiver<RealDType | "bool">,
+  options?: reduction.ArgReduceOptions<D>,
+) => Tensor<NoInfer<D>>;
 
 /** The functions that can also be called on a tensor: `x.add(y).relu()` is `tf.nn.relu(tf.add(x, y))`. */
 export interface TensorMethods {
@@ -149,9 +158,61 @@ export interface TensorMethods {
   /** `tf.nn.relu` of this tensor. */
   readonly relu: Method<RealDType>;
   /** `tf.nn.softmax` of this tensor. */
-  readonly softmax: Method<FloatDType, ArgumentsAfterFirst<typeof nn.softmax>>;
+  readonly softmax: Method<FloatDType, [options?: nn.AxisOptions]>;
   /** `tf.nn.logSoftmax` of this tensor. */
-  readonly logSoftmax: Method<FloatDType, ArgumentsAfterFirst<typeof nn.softmax>>;
+  readonly logSoftmax: Method<FloatDType, [options?: nn.AxisOptions]>;
+  /** `tf.reshape` of this tensor. */
+  readonly reshape: Method<DType, [shape: array.SizesLike]>;
+  /** `tf.broadcastTo` of this tensor. */
+  readonly broadcastTo: Method<DType, [shape: array.SizesLike]>;
+  /** `tf.expandDims` of this tensor. */
+  readonly expandDims: Method<DType, [axis: IndexLike]>;
+  /** `tf.squeeze` of this tensor. */
+  readonly squeeze: Method<DType, [options?: array.SqueezeOptions]>;
+  /** `tf.transpose` of this tensor. */
+  readonly transpose: Method<DType, [options?: array.TransposeOptions]>;
+  /** `tf.reverse` of this tensor. */
+  readonly reverse: Method<NumericDType | "bool" | "string", [axis: array.SizesLike]>;
+  /** `tf.tile` of this tensor. */
+  readonly tile: Method<DType, [multiples: array.SizesLike]>;
+  /** `tf.pad` of this tensor. */
+  readonly pad: <D extends DType>(
+    this: Receiver<D>,
+    paddings: array.SizesLike,
+    options?: array.PadOptions<NoInfer<D>>,
+  ) => Tensor<D>;
+  /** `tf.slice` of this tensor. */
+  readonly slice: Method<DType, readonly array.SliceIndex[] | [begin: array.SizesLike, size: array.SizesLike]>;
+  /** `tf.gather` of this tensor. */
+  readonly gather: Method<DType, [indices: IndexLike, options?: indexing.GatherOptions]>;
+  /** `tf.reduceSum` of this tensor. */
+  readonly reduceSum: ReduceMethod<NumericDType>;
+  /** `tf.reduceSum` of this tensor. */
+  readonly sum: ReduceMethod<NumericDType>;
+  /** `tf.reduceMean` of this tensor. */
+  readonly reduceMean: ReduceMethod<NumericDType>;
+  /** `tf.reduceMean` of this tensor. */
+  readonly mean: ReduceMethod<NumericDType>;
+  /** `tf.reduceProd` of this tensor. */
+  readonly reduceProd: ReduceMethod<NumericDType>;
+  /** `tf.reduceMax` of this tensor. */
+  readonly reduceMax: ReduceMethod<RealDType>;
+  /** `tf.reduceMax` of this tensor. */
+  readonly max: ReduceMethod<RealDType>;
+  /** `tf.reduceMin` of this tensor. */
+  readonly reduceMin: ReduceMethod<RealDType>;
+  /** `tf.reduceMin` of this tensor. */
+  readonly min: ReduceMethod<RealDType>;
+  /** `tf.reduceAll` of this tensor. */
+  readonly reduceAll: ReduceMethod<"bool">;
+  /** `tf.reduceAny` of this tensor. */
+  readonly reduceAny: ReduceMethod<"bool">;
+  /** `tf.argMax` of this tensor. */
+  readonly argMax: ArgReduceMethod;
+  /** `tf.argMin` of this tensor. */
+  readonly argMin: ArgReduceMethod;
+  /** `tf.cumsum` of this tensor. */
+  readonly cumsum: Method<NumericDType, [options?: reduction.CumulativeOptions]>;
 }
 
 declare module "../core/tensor.ts" {
@@ -209,6 +270,30 @@ const functions: Record<keyof TensorMethods, (...args: never[]) => unknown> = {
   relu: nn.relu,
   softmax: nn.softmax,
   logSoftmax: nn.logSoftmax,
+  reshape: array.reshape,
+  broadcastTo: array.broadcastTo,
+  expandDims: array.expandDims,
+  squeeze: array.squeeze,
+  transpose: array.transpose,
+  reverse: array.reverse,
+  tile: array.tile,
+  pad: array.pad,
+  slice: array.slice,
+  gather: indexing.gather,
+  reduceSum: reduction.reduceSum,
+  sum: reduction.reduceSum,
+  reduceMean: reduction.reduceMean,
+  mean: reduction.reduceMean,
+  reduceProd: reduction.reduceProd,
+  reduceMax: reduction.reduceMax,
+  max: reduction.reduceMax,
+  reduceMin: reduction.reduceMin,
+  min: reduction.reduceMin,
+  reduceAll: reduction.reduceAll,
+  reduceAny: reduction.reduceAny,
+  argMax: reduction.argMax,
+  argMin: reduction.argMin,
+  cumsum: reduction.cumsum,
 };
 
 for (const [name, implementation] of Object.entries(functions)) {

@@ -15,6 +15,36 @@ testEveryMode("methods chain, with the tensor as the first argument", (run) => {
   expectClose(run(chain, tf.tensor([[1, 3, 6]])), [402.5]);
 });
 
+testEveryMode("tensors reshape, slice, gather and reduce themselves", (run) => {
+  const results = run(
+    (x) => {
+      const grid = x.reshape([2, 3]);
+      return [
+        grid.add(-3).relu().reduceSum(),
+        grid.slice(1, "::-1"),
+        grid.slice([0, 1], [2, 1]).squeeze(),
+        grid.transpose().gather([2]),
+        grid.mean({ axis: 0 }),
+        grid.max({ axis: 1, keepDims: true }),
+        grid.neg().argMin({ axis: 1 }),
+        grid.greater(5).reduceAny(),
+      ];
+    },
+    tf.tensor([1, 2, 3, 4, 5, 6]),
+  );
+
+  expect(results.map((result) => result.arraySync())).toEqual([
+    6,
+    [6, 5, 4],
+    [2, 5],
+    [[3, 6]],
+    [2.5, 3.5, 4.5],
+    [[3], [6]],
+    [2n, 2n],
+    true,
+  ]);
+});
+
 test("a variable has them too, and a tape sees it being read", () => {
   const weight = tf.variable([3]);
   const tape = new tf.GradientTape();

@@ -13,7 +13,10 @@ expectTypeOf(tf.variable([1]).square().dtype).toEqualTypeOf<"float32">();
 expectTypeOf(ints.div(2).dtype).toEqualTypeOf<"float64">();
 expectTypeOf(ints.less(2).logicalNot().cast("uint8").dtype).toEqualTypeOf<"uint8">();
 expectTypeOf(tf.complex(1, 2).abs().dtype).toEqualTypeOf<"float32">();
-unchecked.mul(floats).exp().sub(1);
+expectTypeOf(text.reshape([1, 1]).slice(0, ":").dtype).toEqualTypeOf<"string">();
+expectTypeOf(ints.gather(floats.argMax()).sum({ axis: 0 }).dtype).toEqualTypeOf<"int32">();
+expectTypeOf(floats.argMax({ outputType: "int32" }).dtype).toEqualTypeOf<"int32">();
+unchecked.mul(floats).exp().sub(1).reshape([-1]).mean().argMax();
 
 export const cube = <D extends tf.FloatDType>(x: tf.Tensor<D>): tf.Tensor<D> => x.square().mul(x);
 
@@ -25,3 +28,7 @@ text.sin();
 ints.exp();
 // @ts-expect-error numbers are not bools
 floats.logicalNot();
+// @ts-expect-error strings have no sum
+text.sum();
+// @ts-expect-error floats are not indices
+ints.gather(floats);
