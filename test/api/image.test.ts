@@ -52,6 +52,18 @@ describe("image files", () => {
     }
   });
 
+  test("a GIF whose codes would refer to themselves is refused", () => {
+    const screen = [...new TextEncoder().encode("GIF89a"), 4, 0, 4, 0, 0x80, 0, 0, 0, 0, 0, 255, 255, 255];
+    // The three-bit codes 4, 6, 6, 6: a reset, and then three times the entry that comes next.
+    const frame = [0x2c, 0, 0, 0, 0, 4, 0, 4, 0, 0, 2, 2, 0b10110100, 0b1101, 0];
+
+    expectStatus(
+      () => tf.image.decodeGif(Uint8Array.of(...screen, ...frame, 0x3b)),
+      "INVALID_ARGUMENT",
+      /undefined code 6/,
+    );
+  });
+
   test("a header that claims a huge image is refused", async () => {
     const png = await bytesOf(tf.image.encodePng(ramp));
     const withWidth = (width: number): Uint8Array => {

@@ -5,8 +5,10 @@ import { checkImageSize, decoding, type Raster } from "./raster.ts";
 
 const TRAILER = 0x3b;
 
+const MAX_CODE_BITS = 12;
+
 /** No byte of LZW data stands for more pixels than its table has entries. */
-const MAX_PIXELS_PER_BYTE = 4096;
+const MAX_PIXELS_PER_BYTE = 2 ** MAX_CODE_BITS;
 
 /** The library holds a frame in a plain array, and one much longer than this would exhaust the JavaScript heap. */
 const MAX_FRAME_PIXELS = 2 ** 25;
@@ -17,6 +19,23 @@ function checkFrameSize(height: number, width: number, dataBytes: number): void 
   }
   if (height * width > MAX_FRAME_PIXELS) {
     throw resourceExhausted(`a GIF frame of ${height} x ${width} is beyond the limit of ${MAX_FRAME_PIXELS} pixels.`);
+  }
+}
+
+/** The library loops without end on LZW data whose first code after a reset names an entry that is yet to be made. */
+function checkCodes(data: ArrayLike<number>, pixelBits: number): void {
+  if (pixelBits < 2 || pixelBits >= MAX_CODE_BITS) throw new Error(`its pixels have ${pixelBits} bits`);
+  const reset = 2 ** pixelBits;
+  // The first code after a reset makes no entry, so the count starts one short.
+  const empty = reset + 1;
+  for (let bit = 0, entries = empty; bit < 8 * data.length; ) {
+    const bits = Math.min(32 - Math.clz32(entries), MAX_CODE_BITS);
+    const at = bit >> 3;
+    const code = ((data[at] | (data[at + 1] << 8) | (data[at + 2] << 16)) >> (bit & 7)) & (2 ** bits - 1);
+    if (code === reset + 1) return;
+    if (entries === empty && code > reset) throw new Error(`its data starts with the undefined code ${code}`);
+    entries = code === reset ? empty : entries + 1;
+    bit += bits;
   }
 }
 
@@ -46,8 +65,10 @@ export function decodeGif(bytes: Uint8Array, maxFrames = Number.POSITIVE_INFINIT
       images.reduce((most, { image }) => Math.max(most, image.descriptor[side]), 0);
     const [frames, height, width] = [Math.min(images.length, maxFrames), largest("height"), largest("width")];
     checkImageSize("GIF", [frames, height, width, 3]);
-    for (const { image } of images)
+    for (const { image } of images) {
       checkFrameSize(image.descriptor.height, image.descriptor.width, image.data.blocks.length);
+      checkCodes(image.data.blocks, image.data.minCodeSize);
+    }
     // The library reads on past the end of a file without complaint.
     if (bytes.findLast((byte) => byte !== 0) !== TRAILER) throw new Error("it has no trailer");
 
