@@ -45,14 +45,7 @@ const moves: Record<string, Move> = {
       tabulate([a - 1, (b + 1) / 2, c - 2], (i, j, k) => read(i + 1, b - 1 - 2 * j, k + 2)),
   },
   StridedSliceGrad: {
-    apply(x) {
-      const tape = new tf.GradientTape();
-      const y = tape.record(() => {
-        tape.watch(x);
-        return tf.square(tf.slice(x, "1:", "::-2", "1::3"));
-      });
-      return tf.convertToTensor(tape.gradient(y, x) as tf.Tensor<"float32">);
-    },
+    apply: (x) => gradientOf((input) => tf.slice(input, "1:", "::-2", "1::3"))(x),
     expected: (read, shape) =>
       tabulate(shape, (i, j, k) => (i > 0 && j % 2 === 0 && k % 3 === 1 ? 2 * read(i, j, k) : 0)),
   },
@@ -146,26 +139,42 @@ test("shapes are inferred around an unknown size", () => {
   expect(tracedShape((x) => tf.squeeze(x))).toBeNull();
 });
 
+type Body = (x: tf.Tensor<"float32">) => tf.Tensor<"float32">;
+
+const differentiable: Body[] = [
+  (x) => tf.slice(x, [0, 1, 2], [-1, 2, 2]),
+  (x) => tf.slice(x, 0, "::2"),
+  (x) => tf.concat([x, x], 0),
+  (x) => tf.tile(x, [2, 1, 3]),
+  (x) => tf.transpose(x),
+  (x) => tf.reduceMean(x, { axis: [0, 2] }),
+  (x) => tf.reduceProd(x, { axis: 1 }),
+  (x) => tf.reduceMin(x, { axis: -1 }),
+];
+
+/** The gradient of the sum of the squares of a body's result. */
+const gradientOf =
+  (body: Body): Body =>
+  (x) => {
+    const tape = new tf.GradientTape();
+    const y = tape.record(() => {
+      tape.watch(x);
+      return tf.square(body(x));
+    });
+    return tape.gradient(y, x) as tf.Tensor<"float32">;
+  };
+
 test("gradients keep the known sizes of their inputs", () => {
-  const bodies: ((x: tf.Tensor<"float32">) => tf.Tensor)[] = [
-    (x) => tf.slice(x, [0, 1, 2], [-1, 2, 2]),
-    (x) => tf.slice(x, 0, "::2"),
-    (x) => tf.concat([x, x], 0),
-    (x) => tf.tile(x, [2, 1, 3]),
-    (x) => tf.reduceMean(x, { axis: [0, 2] }),
-    (x) => tf.reduceProd(x, { axis: 1 }),
-    (x) => tf.reduceMin(x, { axis: -1 }),
-  ];
-  for (const body of bodies) {
-    const gradient = (x: tf.Tensor<"float32">): tf.Tensor => {
-      const tape = new tf.GradientTape();
-      const y = tape.record(() => {
-        tape.watch(x);
-        return body(x);
-      });
-      return tape.gradient(y, x) as tf.Tensor;
-    };
-    expect(tracedShape(gradient)).toEqual([-1, 4, 6]);
+  for (const body of differentiable) expect(tracedShape(gradientOf(body))).toEqual([-1, 4, 6]);
+});
+
+test("first and second derivatives do not depend on what is known while tracing", () => {
+  const x = seededTensor([2, 4, 6], 4, { low: 0.5, high: 1.5 });
+  const inputSignature = [new tf.TensorSpec(null, "float32")] as const;
+  for (const body of differentiable) {
+    for (const derivative of [gradientOf(body), gradientOf(gradientOf(body))]) {
+      expectClose(tf.function(derivative, { inputSignature })(x), derivative(x), { rtol: 1e-4 });
+    }
   }
 });
 

@@ -72,7 +72,9 @@ const average: Reducer = (x, axes, keepDims) => {
   // TensorFlow sums integers in 64 bits, so that a mean does not overflow.
   const wide = isInexact(x.dtype) || isBig(x.dtype) ? x : x.cast("int64");
   const count = sizeOf(axes.map((axis) => x.shape[axis]));
-  return wide.sum(axes, keepDims).div(count).cast(x.dtype);
+  // In TensorFlow the mean of nothing is NaN for floats, but zero for integers and complex numbers.
+  const divisor = isFloat(x.dtype) ? count : Math.max(count, 1);
+  return wide.sum(axes, keepDims).div(divisor).cast(x.dtype);
 };
 
 const euclideanNorm: Reducer = (x, axes, keepDims) => {
