@@ -8,7 +8,7 @@ export function decodeMessage<Schema extends DescMessage>(
   code: StatusCode = "INVALID_ARGUMENT",
 ): MessageShape<Schema> {
   try {
-    return fromBinary(schema, bytes, { readUnknownFields: false });
+    return fromBinary(schema, bytes);
   } catch (cause) {
     const message = `These ${bytes.length} bytes are not a serialized ${schema.name}: ${messageOf(cause)}.`;
     throw new StatusError(code, message, { cause });

@@ -1,10 +1,13 @@
 import type { Attrs } from "../core/attrs.ts";
 import { isInteger } from "../core/dtypes.ts";
 import { fromNumbers } from "../core/elements.ts";
-import { failedPrecondition, StatusError } from "../core/errors.ts";
+import { failedPrecondition, invalidArgument, notFound, StatusError } from "../core/errors.ts";
 import { formatShape, isFullyKnown, MAX_RANK, partialSizeOf, type Shape } from "../core/shape.ts";
+import { dtypesOf } from "../core/signature.ts";
 import { type HostTensor, Tensor, type TensorInfo } from "../core/tensor.ts";
+import type { NodeDef } from "../formats/protos/node_def_pb.ts";
 import type { DefinedOp } from "../ops/define.ts";
+import type { Library } from "./exchange/library.ts";
 
 /** An output of a node. It has a dtype and a partial shape, and a value only when the graph runs. */
 export class SymbolicTensor extends Tensor {
@@ -41,24 +44,36 @@ export class SymbolicTensor extends Tensor {
   }
 }
 
+/** @internal */
 export interface NodeOptions {
   readonly name?: string;
   /** Nodes that must have run first. */
   readonly controlInputs?: readonly Operation[];
   /** Takes the place of what the op's shape function would give. */
   readonly outputs?: readonly TensorInfo[];
+  readonly device?: string;
+  readonly extras?: NodeDef;
 }
 
 /** A node of a graph: one call of an op. */
 export class Operation {
   readonly graph: Graph;
   readonly name: string;
-  readonly op: DefinedOp;
-  readonly inputs: readonly SymbolicTensor[];
-  readonly controlInputs: readonly Operation[];
-  readonly attrs: Attrs;
   readonly outputs: readonly SymbolicTensor[];
+  /** @internal */
+  readonly op: DefinedOp;
+  /** @internal */
+  readonly attrs: Attrs;
+  /**
+   * What means nothing to the op, but is kept for export: `_underscore` attributes and unknown fields.
+   * @internal
+   */
+  readonly extras: NodeDef | undefined;
+  readonly device: string;
+  #inputs: readonly SymbolicTensor[];
+  #controlInputs: readonly Operation[];
 
+  /** @internal */
   constructor(
     graph: Graph,
     name: string,
@@ -70,37 +85,94 @@ export class Operation {
     this.graph = graph;
     this.name = name;
     this.op = op;
-    this.inputs = inputs;
-    this.controlInputs = options.controlInputs ?? [];
     this.attrs = attrs;
-    const infos =
-      options.outputs ??
-      inferWithValues(
-        op,
-        inputs.map((input) => input.info()),
-        attrs,
-      );
+    this.extras = options.extras;
+    this.device = options.device ?? "";
+    this.#inputs = inputs;
+    this.#controlInputs = options.controlInputs ?? [];
+    const infos = options.outputs ?? inferWithValues(op, inputs.map(infoOf), attrs);
     this.outputs = infos.map((info, index) => new SymbolicTensor(this, index, info));
+  }
+
+  /** The name of the op, such as `"MatMul"`. */
+  get type(): string {
+    return this.op.name;
+  }
+
+  get inputs(): readonly SymbolicTensor[] {
+    return this.#inputs;
+  }
+
+  /** The nodes that must have run before this one. */
+  get controlInputs(): readonly Operation[] {
+    return this.#controlInputs;
+  }
+
+  /**
+   * Replaces the edges unchecked. A loop's back edge is made so, once the node that it starts from exists.
+   * @internal
+   */
+  connect(inputs: readonly SymbolicTensor[], controlInputs = this.#controlInputs): void {
+    this.#inputs = inputs;
+    this.#controlInputs = controlInputs;
   }
 }
 
-/** Nodes, each after all that it depends on. */
+/** Nodes, and the edges between them. */
 export class Graph {
-  readonly operations: Operation[] = [];
+  readonly #operations: Operation[] = [];
+  readonly #byName = new Map<string, Operation>();
   readonly #nameCounts = new Map<string, number>();
+  /**
+   * The functions that were imported along with nodes.
+   * @internal
+   */
+  readonly libraries: Library[] = [];
 
+  /** The nodes, in the order in which they were added. */
+  get operations(): readonly Operation[] {
+    return this.#operations;
+  }
+
+  findOperation(name: string): Operation | undefined {
+    return this.#byName.get(name);
+  }
+
+  /** As `findOperation`, but a missing node is NOT_FOUND. */
+  getOperation(name: string): Operation {
+    const operation = this.#byName.get(name);
+    if (!operation) throw notFound(`The graph has no node named ${JSON.stringify(name)}.`);
+    return operation;
+  }
+
+  /** The tensor `"node:1"`. A node's name alone stands for its first output. */
+  getTensor(name: string): SymbolicTensor {
+    const [, node, index = 0] = /^(.*?)(?::(\d+))?$/s.exec(name) as RegExpExecArray;
+    const { outputs } = this.getOperation(node);
+    if (Number(index) < outputs.length) return outputs[Number(index)];
+    throw invalidArgument(`There is no tensor ${JSON.stringify(name)}, since ${node} has ${outputs.length} outputs.`);
+  }
+
+  /**
+   * Adds a node whose inputs and attributes have been bound.
+   * @internal
+   */
   add(op: DefinedOp, inputs: readonly SymbolicTensor[], attrs: Attrs, options: NodeOptions = {}): Operation {
     const operation = new Operation(this, this.#uniqueName(options.name ?? op.name), op, inputs, attrs, options);
-    this.operations.push(operation);
+    this.#operations.push(operation);
+    this.#byName.set(operation.name, operation);
     return operation;
   }
 
   #uniqueName(base: string): string {
-    const count = this.#nameCounts.get(base) ?? 0;
-    this.#nameCounts.set(base, count + 1);
-    return count === 0 ? base : this.#uniqueName(`${base}_${count}`);
+    let [name, count] = [base, this.#nameCounts.get(base) ?? 0];
+    while (this.#byName.has(name)) name = `${base}_${++count}`;
+    if (count > 0) this.#nameCounts.set(base, count);
+    return name;
   }
 }
+
+const infoOf = (tensor: Tensor): TensorInfo => tensor.info();
 
 /** The value of a small integer tensor whose elements are all known. */
 export function valueFromParts({ dtype, shape, partialValue }: TensorInfo): HostTensor | undefined {
@@ -115,6 +187,8 @@ const mayDescribeShape = ({ dtype, shape }: TensorInfo): boolean =>
 function inferWithValues(op: DefinedOp, inputs: readonly TensorInfo[], attrs: Attrs): TensorInfo[] {
   if (op.name === "Const") return [(attrs.value as HostTensor).info()];
   const outputs = op.infer(inputs, attrs);
+  // Another value may be fed in the default's place.
+  if (op.name === "PlaceholderWithDefault") return outputs;
   const { effect, routine } = op.definition;
   const isSmall = ({ value }: TensorInfo): boolean => value !== undefined && value.size <= 2 * MAX_RANK;
   if (!effect && !routine && inputs.length > 0 && inputs.every(isSmall) && outputs.every(mayDescribeShape)) {
@@ -131,4 +205,17 @@ function inferWithValues(op: DefinedOp, inputs: readonly TensorInfo[], attrs: At
     }
   }
   return outputs.map((output) => valueFromParts(output)?.info() ?? output);
+}
+
+/** The outputs of a node, with their dtypes and nothing else known. */
+export const unknownOutputs = (op: DefinedOp, attrs: Attrs): TensorInfo[] =>
+  dtypesOf(op.outputs, attrs).map((dtype) => ({ dtype, shape: null }));
+
+/** What can be inferred of a node that came from a file. A fault is left for the node to raise, should it ever run. */
+export function inferLeniently(op: DefinedOp, inputs: readonly SymbolicTensor[], attrs: Attrs): TensorInfo[] {
+  try {
+    return inferWithValues(op, inputs.map(infoOf), attrs);
+  } catch {
+    return unknownOutputs(op, attrs);
+  }
 }

@@ -1,0 +1,143 @@
+// The functions of a GraphDef. Each is read only when its body is first needed.
+
+import type { DType } from "../../core/dtypes.ts";
+import { blame, invalidArgument, notFound, unimplemented } from "../../core/errors.ts";
+import type { Argument } from "../../core/signature.ts";
+import type { FunctionDef, FunctionDefLibrary } from "../../formats/protos/function_pb.ts";
+import type { OpDef_ArgDef } from "../../formats/protos/op_def_pb.ts";
+import { dtypeFromProto } from "../../formats/tensor-proto.ts";
+import { Graph, type Operation, type SymbolicTensor } from "../graph.ts";
+import { addParameter, neededNodes } from "../prune.ts";
+import type { FunctionGraph } from "../tracer.ts";
+import { NodeImporter } from "./node-importer.ts";
+import { parseReference } from "./read-node.ts";
+
+/** Inferring a call's shapes reads the callee, so reads nest. Below this depth a call's shapes stay unknown. */
+const MAX_NESTED_READS = 64;
+let nestedReads = 0;
+
+type Contents = Pick<FunctionGraph, "body" | "inputs" | "outputs" | "controlOutputs">;
+type TypedArgument = Argument & { readonly dtype: DType };
+
+function readArgument({ name, type, typeAttr, numberAttr, typeListAttr, isRef }: OpDef_ArgDef): TypedArgument {
+  if (typeAttr || numberAttr || typeListAttr) {
+    throw unimplemented(`the type of ${name} depends on the function's attributes, which is not supported.`);
+  }
+  return { name, dtype: dtypeFromProto(type), isRef };
+}
+
+/** A function that came from a FunctionDef. Its parameters have unknown shapes. */
+export class ImportedFunction implements FunctionGraph {
+  readonly name: string;
+  readonly captured = [];
+  readonly definition: FunctionDef;
+  readonly library: Library;
+  #contents: Contents | undefined;
+  #isBeingRead = false;
+
+  constructor(definition: FunctionDef, library: Library) {
+    this.name = definition.signature?.name ?? "";
+    this.definition = definition;
+    this.library = library;
+  }
+
+  /** What a caller needs to know, without reading the body. */
+  get signature(): { parameters: TypedArgument[]; results: TypedArgument[]; isStateful: boolean } {
+    const { inputArg = [], outputArg = [], isStateful = false } = this.definition.signature ?? {};
+    return { parameters: inputArg.map(readArgument), results: outputArg.map(readArgument), isStateful };
+  }
+
+  get body(): readonly Operation[] {
+    return this.#read().body;
+  }
+
+  get inputs(): readonly SymbolicTensor[] {
+    return this.#read().inputs;
+  }
+
+  get outputs(): readonly SymbolicTensor[] {
+    return this.#read().outputs;
+  }
+
+  get controlOutputs(): readonly Operation[] {
+    return this.#read().controlOutputs;
+  }
+
+  #read(): Contents {
+    if (this.#contents) return this.#contents;
+    if (this.#isBeingRead || nestedReads >= MAX_NESTED_READS) {
+      throw unimplemented(`The shapes of ${this.name} cannot be inferred, as calls nest too deeply.`);
+    }
+    this.#isBeingRead = true;
+    nestedReads++;
+    try {
+      this.#contents = this.#build();
+      return this.#contents;
+    } catch (error) {
+      throw blame(error, `Function ${this.name}`);
+    } finally {
+      this.#isBeingRead = false;
+      nestedReads--;
+    }
+  }
+
+  #build(): Contents {
+    const { nodeDef, ret, controlRet } = this.definition;
+    const { parameters, results } = this.signature;
+    const graph = new Graph();
+    const inputs = parameters.map(({ name, dtype }) => addParameter(graph, name, dtype));
+    const nodeNames = new Set(nodeDef.map(({ name }) => name));
+    const named = parameters.map(({ name }, i) => [name, inputs[i]] as const);
+    const importer = new NodeImporter(nodeDef, this.library, {
+      tensors: new Map(named.map(([name, input]) => [`${name}:0`, input])),
+      operations: new Map(
+        named.filter(([name]) => !nodeNames.has(name)).map(([name, input]) => [name, input.operation]),
+      ),
+    });
+    const returned = results.map(({ name, dtype }) => {
+      if (!Object.hasOwn(ret, name)) throw invalidArgument(`returns nothing for its output ${name}.`);
+      const reference = parseReference(ret[name]);
+      importer.expect(reference, dtype);
+      return reference;
+    });
+    const nodes = importer.addTo(graph);
+    const outputs = returned.map((reference) => importer.tensor(reference));
+
+    // TensorFlow also runs stateful nodes that nothing depends on. Functions older than control outputs rely on it.
+    const declared = Object.values(controlRet).map((name) => importer.operation(name));
+    const reached = new Set(neededNodes(graph, { feeds: inputs, fetches: outputs, targets: declared }));
+    const stray = nodes.filter((node) => node.op.definition.effect === "write" && !reached.has(node));
+    const controlOutputs = [...declared, ...stray];
+    const body = neededNodes(graph, { feeds: inputs, fetches: outputs, targets: controlOutputs });
+    return { body, inputs, outputs, controlOutputs };
+  }
+}
+
+/** Functions by name. */
+export class Library {
+  /** The message that the functions came from. */
+  readonly definition: FunctionDefLibrary | undefined;
+  readonly #functions = new Map<string, ImportedFunction>();
+
+  constructor(definition?: FunctionDefLibrary) {
+    this.definition = definition;
+    for (const def of definition?.function ?? []) {
+      const fn = new ImportedFunction(def, this);
+      this.#functions.set(fn.name, fn);
+    }
+  }
+
+  get functions(): ImportedFunction[] {
+    return [...this.#functions.values()];
+  }
+
+  has(name: string): boolean {
+    return this.#functions.has(name);
+  }
+
+  get(name: string): ImportedFunction {
+    const fn = this.#functions.get(name);
+    if (!fn) throw notFound(`The library has no function named ${JSON.stringify(name)}.`);
+    return fn;
+  }
+}

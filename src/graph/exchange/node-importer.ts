@@ -1,0 +1,149 @@
+// Connects the NodeDefs of a graph or of a function's body, and adds them to a Graph.
+
+import type { Attrs } from "../../core/attrs.ts";
+import type { DType } from "../../core/dtypes.ts";
+import { blame, invalidArgument } from "../../core/errors.ts";
+import { countOf, dtypesOf } from "../../core/signature.ts";
+import type { NodeDef } from "../../formats/protos/node_def_pb.ts";
+import { type Graph, inferLeniently, type Operation, type SymbolicTensor, unknownOutputs } from "../graph.ts";
+import { inDependencyOrder, isBackEdge } from "../order.ts";
+import { UnsupportedOp } from "../unsupported.ts";
+import type { Library } from "./library.ts";
+import { formatReference, type ReadNode, type Reference, readNode } from "./read-node.ts";
+
+/** What stands outside the nodes, under the names by which they refer to it. */
+export interface Surroundings {
+  /** By `name:index`. These take the place of any node's output of that name. */
+  readonly tensors: ReadonlyMap<string, SymbolicTensor>;
+  /** For control inputs. */
+  readonly operations: ReadonlyMap<string, Operation>;
+}
+
+/** Runs a step, and names the node in its error. */
+function forNode<T>(name: string, type: string, step: () => T): T {
+  try {
+    return step();
+  } catch (error) {
+    throw blame(error, `Node ${name} (${type})`);
+  }
+}
+
+/** All checks are made before the first node is added, so a graph is left as it was when they fail. */
+export class NodeImporter {
+  readonly #nodes = new Map<string, ReadNode>();
+  readonly #outside: Surroundings;
+  readonly #outputTypes = new Map<ReadNode, (DType | undefined)[]>();
+  /** The outputs that references have named, for each unsupported node. They are numbered as they turn up. */
+  readonly #outputNames = new Map<ReadNode, string[]>();
+  readonly #added = new Map<ReadNode, Operation>();
+
+  constructor(defs: readonly NodeDef[], library: Library, outside: Surroundings) {
+    this.#outside = outside;
+    for (const def of defs) {
+      if (this.#nodes.has(def.name)) throw invalidArgument(`Two nodes are named ${JSON.stringify(def.name)}.`);
+      const node = forNode(def.name, def.op, () => readNode(def, library));
+      this.#nodes.set(def.name, node);
+      this.#outputTypes.set(node, node.op instanceof UnsupportedOp ? [] : dtypesOf(node.op.outputs, node.attrs));
+    }
+    for (const { name, op, attrs, inputs } of this.#nodes.values()) {
+      const dtypes = op instanceof UnsupportedOp ? [] : dtypesOf(op.inputs, attrs);
+      forNode(name, op.name, () => {
+        for (const [i, input] of inputs.entries()) this.expect(input, dtypes[i]);
+      });
+    }
+  }
+
+  /** Checks that a tensor exists and has this dtype. An unsupported op's outputs are known only from such uses. */
+  expect(reference: Reference, dtype: DType | undefined): void {
+    let found: DType | undefined = this.#outside.tensors.get(formatReference(reference))?.dtype;
+    if (!found) {
+      const node = this.#node(reference.node);
+      const dtypes = this.#outputTypes.get(node) as (DType | undefined)[];
+      const index = this.#indexOf(node, reference);
+      if (node.op instanceof UnsupportedOp) dtypes[index] ??= dtype;
+      else if (index >= dtypes.length) throw invalidArgument(`there is no tensor ${formatReference(reference)}.`);
+      found = dtypes[index];
+    }
+    if (dtype && found !== dtype) {
+      throw invalidArgument(`${formatReference(reference)} must be ${dtype} here, but is ${found}.`);
+    }
+  }
+
+  #node(name: string): ReadNode {
+    const node = this.#nodes.get(name);
+    if (!node) throw invalidArgument(`needs ${JSON.stringify(name)}, but there is no such node.`);
+    return node;
+  }
+
+  #indexOf(node: ReadNode, reference: Reference): number {
+    if (!reference.argument) return reference.index;
+    if (node.op instanceof UnsupportedOp) {
+      const names = this.#outputNames.get(node) ?? [];
+      this.#outputNames.set(node, names);
+      const name = formatReference(reference);
+      return names.includes(name) ? names.indexOf(name) : names.push(name) - 1;
+    }
+    let start = 0;
+    for (const result of node.results) {
+      const count = countOf(result, node.attrs);
+      if (result.name === reference.argument && reference.index < count) return start + reference.index;
+      start += count;
+    }
+    return Number.POSITIVE_INFINITY;
+  }
+
+  #predecessors({ name, op, inputs, controlInputs }: ReadNode): ReadNode[] {
+    const { tensors, operations } = this.#outside;
+    const names = [
+      ...inputs.filter((input) => !tensors.has(formatReference(input))).map(({ node }) => node),
+      ...controlInputs.filter((control) => !operations.has(control)),
+    ];
+    return forNode(name, op.name, () => names.map((other) => this.#node(other))).filter(
+      (other) => !isBackEdge(other.op.name, op.name),
+    );
+  }
+
+  /** Adds the nodes, each after those that it needs. */
+  addTo(graph: Graph, prefix = ""): Operation[] {
+    const loops: ReadNode[] = [];
+    for (const node of inDependencyOrder(this.#nodes.values(), (other) => this.#predecessors(other))) {
+      const { op, device, extras } = node;
+      const inputs = node.inputs.map((input) => this.#find(input)).filter((tensor) => tensor !== undefined);
+      const attrs = op instanceof UnsupportedOp ? this.#guessTypes(node, inputs) : node.attrs;
+      const awaitsBackEdge = inputs.length < node.inputs.length;
+      if (awaitsBackEdge) loops.push(node);
+      const outputs = awaitsBackEdge ? unknownOutputs(op, attrs) : inferLeniently(op, inputs, attrs);
+      const controlInputs = node.controlInputs.map(
+        (name) => this.#outside.operations.get(name) ?? this.operation(name),
+      );
+      const name = prefix + node.name;
+      this.#added.set(node, graph.add(op, inputs, attrs, { name, controlInputs, outputs, device, extras }));
+    }
+    for (const merge of loops) this.#added.get(merge)?.connect(merge.inputs.map((input) => this.tensor(input)));
+    return [...this.#added.values()];
+  }
+
+  /** An unsupported node has at least one output, so that fetching it names the op, not a missing tensor. */
+  #guessTypes(node: ReadNode, inputs: readonly SymbolicTensor[]): Attrs {
+    const used = this.#outputTypes.get(node) as (DType | undefined)[];
+    const Tout = Array.from({ length: Math.max(1, used.length) }, (_, i) => used[i] ?? "float32");
+    return { Tin: inputs.map(({ dtype }) => dtype), Tout };
+  }
+
+  #find(reference: Reference): SymbolicTensor | undefined {
+    const outer = this.#outside.tensors.get(formatReference(reference));
+    if (outer) return outer;
+    const node = this.#node(reference.node);
+    return this.#added.get(node)?.outputs[this.#indexOf(node, reference)];
+  }
+
+  /** A tensor that was expected before the nodes were added. */
+  tensor(reference: Reference): SymbolicTensor {
+    return this.#find(reference) as SymbolicTensor;
+  }
+
+  /** A node that has been added, by its name in the file. */
+  operation(name: string): Operation {
+    return this.#added.get(this.#node(name)) as Operation;
+  }
+}
