@@ -1,5 +1,5 @@
 import { invalidArgument, StatusError } from "../core/errors.ts";
-import { readLocalFile } from "./local-files.node.ts";
+import { readLocalFile } from "../io/local.node.ts";
 
 export type FileReader = (path: string) => Uint8Array;
 

@@ -1,0 +1,145 @@
+// The machine's own files: plain paths and file:// URLs.
+
+import { randomUUID } from "node:crypto";
+import { createReadStream, readFileSync } from "node:fs";
+import { mkdir, open, readdir, realpath, rename, rm, stat } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { failedPrecondition, messageOf, type StatusCode, StatusError } from "../core/errors.ts";
+import { checkSignal } from "../core/suspension.ts";
+import { allocateBytes } from "./bytes.ts";
+import type { FileDraft, FileSystem } from "./filesystem.ts";
+import { schemeOf } from "./paths.ts";
+
+const STATUS_OF_ERRNO: Readonly<Record<string, StatusCode>> = {
+  ENOENT: "NOT_FOUND",
+  ENOTDIR: "NOT_FOUND",
+  EACCES: "PERMISSION_DENIED",
+  EPERM: "PERMISSION_DENIED",
+  EROFS: "PERMISSION_DENIED",
+  ENOSPC: "RESOURCE_EXHAUSTED",
+  EDQUOT: "RESOURCE_EXHAUSTED",
+  EMFILE: "RESOURCE_EXHAUSTED",
+  ENAMETOOLONG: "INVALID_ARGUMENT",
+  ERR_INVALID_ARG_VALUE: "INVALID_ARGUMENT",
+};
+
+/** Node aborts on a read of 2 GiB or more. */
+const MAX_READ_BYTES = 2 ** 30;
+const STREAM_CHUNK_BYTES = 2 ** 18;
+
+const nativePath = (path: string): string => (schemeOf(path) === "file" ? fileURLToPath(path) : path);
+
+function failure(verb: string, path: string, cause: unknown): StatusError {
+  if (cause instanceof StatusError) return cause;
+  const status = STATUS_OF_ERRNO[(cause as NodeJS.ErrnoException).code ?? ""] ?? "FAILED_PRECONDITION";
+  return new StatusError(status, `Cannot ${verb} ${path}: ${messageOf(cause)}`, { cause });
+}
+
+async function attempt<T>(verb: string, path: string, work: (native: string) => Promise<T>): Promise<T> {
+  try {
+    return await work(nativePath(path));
+  } catch (cause) {
+    throw failure(verb, path, cause);
+  }
+}
+
+async function readPart(native: string, offset: number, length: number): Promise<Uint8Array> {
+  const bytes = allocateBytes(length);
+  const handle = await open(native);
+  try {
+    let filled = 0;
+    while (filled < length) {
+      const { bytesRead } = await handle.read(
+        bytes,
+        filled,
+        Math.min(length - filled, MAX_READ_BYTES),
+        offset + filled,
+      );
+      if (bytesRead === 0) break;
+      filled += bytesRead;
+    }
+    return bytes.subarray(0, filled);
+  } finally {
+    await handle.close();
+  }
+}
+
+/** The draft lies beside its target, because a rename is atomic only within one device. */
+async function createDraft(path: string, native: string): Promise<FileDraft> {
+  await mkdir(dirname(native), { recursive: true });
+  const temporary = join(dirname(native), `.${randomUUID()}.tmp`);
+  const handle = await open(temporary, "wx");
+  return {
+    append: (bytes) => attempt("write", path, () => handle.writeFile(bytes)),
+    commit: () =>
+      attempt("write", path, async () => {
+        // Without this, a power cut could keep the new name and lose the contents.
+        await handle.datasync();
+        await handle.close();
+        await rename(temporary, native);
+      }),
+    discard: () =>
+      attempt("write", path, async () => {
+        await handle.close();
+        await rm(temporary, { force: true });
+      }),
+  };
+}
+
+export const localFileSystem: FileSystem = {
+  async stat(path) {
+    try {
+      const info = await stat(nativePath(path));
+      return info.isDirectory() ? { isDirectory: true } : { isDirectory: false, size: info.size };
+    } catch (cause) {
+      const error = failure("read", path, cause);
+      if (error.code === "NOT_FOUND") return undefined;
+      throw error;
+    }
+  },
+
+  list: (folder) => attempt("list", folder, (native) => readdir(native)),
+
+  realPath: (path) => attempt("read", path, (native) => realpath(native)),
+
+  open: (path, signal) =>
+    attempt("read", path, async (native) => {
+      const info = await stat(native);
+      if (!info.isFile())
+        throw failedPrecondition(`${path} is ${info.isDirectory() ? "a folder" : "not a plain file"}.`);
+      return {
+        size: info.size,
+        async read(offset, length) {
+          checkSignal(signal);
+          return attempt("read", path, () =>
+            readPart(native, offset, Math.min(length, Math.max(info.size - offset, 0))),
+          );
+        },
+      };
+    }),
+
+  async *stream(path, signal) {
+    try {
+      for await (const chunk of createReadStream(nativePath(path), { highWaterMark: STREAM_CHUNK_BYTES })) {
+        checkSignal(signal);
+        yield new Uint8Array(chunk.buffer, chunk.byteOffset, chunk.byteLength);
+      }
+    } catch (cause) {
+      throw failure("read", path, cause);
+    }
+  },
+
+  create: (path) => attempt("write", path, (native) => createDraft(path, native)),
+
+  remove: (path) => attempt("remove", path, (native) => rm(native, { force: true })),
+};
+
+/** For eager ops, which cannot await. */
+export function readLocalFile(path: string): Uint8Array {
+  try {
+    return readFileSync(nativePath(path));
+  } catch (cause) {
+    throw failure("read", path, cause);
+  }
+}

@@ -1,0 +1,63 @@
+// Paths as text: local paths and URLs alike.
+
+import { StatusError } from "../core/errors.ts";
+
+/** The lower-case scheme of a URL; "" for a local path. */
+export const schemeOf = (path: string): string => /^([a-z][a-z\d+.-]+):\/\//i.exec(path)?.[1].toLowerCase() ?? "";
+
+/** Whether the path is a URL proper, with escapes and a query. A bucket's paths hold their names as they are. */
+const isEscaped = (path: string): boolean => ["http", "https", "file"].includes(schemeOf(path));
+
+function splitQuery(path: string): [location: string, query: string] {
+  const start = isEscaped(path) ? path.search(/[?#]/) : -1;
+  return start < 0 ? [path, ""] : [path.slice(0, start), path.slice(start)];
+}
+
+/** Changes a path but keeps its query, which may hold a token that the neighbouring files need too. */
+export function editPath(path: string, edit: (location: string) => string): string {
+  const [location, query] = splitQuery(path);
+  return edit(location) + query;
+}
+
+export const withSuffix = (path: string, suffix: string): string => editPath(path, (location) => location + suffix);
+
+export const isAbsolute = (path: string): boolean => schemeOf(path) !== "" || /^([a-z]:)?[/\\]/i.test(path);
+
+/** The path of something below a folder. The names are plain text, and may hold slashes. */
+export function joinPath(folder: string, ...names: readonly string[]): string {
+  const parts = names.flatMap((name) => name.split("/"));
+  const below = (isEscaped(folder) ? parts.map(encodeURIComponent) : parts).join("/");
+  return editPath(folder, (location) => (/(^|[/\\])$/.test(location) ? location + below : `${location}/${below}`));
+}
+
+/** Where a path's last name begins and ends. */
+function lastName(location: string): [start: number, end: number] {
+  let end = location.length;
+  while (end > 1 && "/\\".includes(location[end - 1])) end--;
+  return [Math.max(location.lastIndexOf("/", end - 1), location.lastIndexOf("\\", end - 1)) + 1, end];
+}
+
+/** The folder that holds a path. */
+export function parentOf(path: string): string {
+  return editPath(path, (location) => {
+    const [start] = lastName(location);
+    return start === 0 ? "." : location.slice(0, Math.max(start - 1, 1));
+  });
+}
+
+/** The last name in a path, as plain text. */
+export function baseName(path: string): string {
+  const [location] = splitQuery(path);
+  const name = location.slice(...lastName(location));
+  // This decoder, unlike decodeURIComponent, leaves a stray % as it is.
+  return isEscaped(path) ? (new URLSearchParams(`=${name.replace(/[+&]/g, encodeURIComponent)}`).get("") ?? "") : name;
+}
+
+export const escapeError = (name: string, folder: string): StatusError =>
+  new StatusError("PERMISSION_DENIED", `The path ${JSON.stringify(name)} leads out of the folder ${folder}.`);
+
+/** As `joinPath`, for a name that came from a file: one that is absolute or climbs is refused. */
+export function joinInside(folder: string, name: string): string {
+  if (isAbsolute(name) || name.includes("\0") || name.split(/[/\\]/).includes("..")) throw escapeError(name, folder);
+  return joinPath(folder, name);
+}
