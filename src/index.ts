@@ -1,5 +1,7 @@
 // The public surface. Whatever is exported here must keep working in every later release.
 
+import "./graph/index.ts";
+
 export * from "./api/array/index.ts";
 export * as audio from "./api/audio/index.ts";
 export * as bitwise from "./api/bitwise/index.ts";

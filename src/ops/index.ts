@@ -6,6 +6,7 @@ import "./bitwise/index.ts";
 import "./image/index.ts";
 import "./indexing/index.ts";
 import "./linalg/index.ts";
+import "./lists/index.ts";
 import "./lookup/index.ts";
 import "./math/index.ts";
 import "./nn/index.ts";

@@ -25,6 +25,7 @@ import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
 import { reshape, reshapeLike, sum, unbroadcast } from "../compose.ts";
 import { defineOp } from "../define.ts";
 import { partialInts, shapeFrom } from "../inference.ts";
+import { zerosOf } from "../lists/variant.ts";
 import { insertAxis, knownSingle, partsOf } from "./inference.ts";
 
 const orNull = (size: number): number | null => (size === UNKNOWN ? null : size);
@@ -164,6 +165,7 @@ export const ZerosLike = defineOp("ZerosLike", {
   content: ({ x }) => x.content,
   movesOnly: true,
   lower: ({ x }) => zeros(x.dtype, x.shape),
+  kernel: ({ x }) => zerosOf(x),
   gradient: null,
 });
 

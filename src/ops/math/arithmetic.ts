@@ -16,6 +16,7 @@ import { mergeShapes, type PartialShape } from "../../core/shape.ts";
 import type { Complex, Tensor } from "../../core/tensor.ts";
 import { conj, div, mul, neg, sub, unbroadcast, zerosLike } from "../compose.ts";
 import { defineOp } from "../define.ts";
+import { addVariants } from "../lists/variant.ts";
 import { binary, unary } from "./elementwise.ts";
 import { conjugate, sign } from "./formulas.ts";
 import { quotient } from "./quotients.ts";
@@ -60,6 +61,7 @@ export const AddN = defineOp("AddN", {
   shape: ({ inputs }) =>
     inputs.reduce<PartialShape>((sofar, { shape }) => mergeShapes(sofar, shape, "all inputs"), null),
   lower: ({ inputs }) => inputs.reduce((total, term) => total.add(term)),
+  kernel: ({ inputs }) => inputs.reduce(addVariants),
   gradient: { saves: [], inputs: (upstream, { inputs }) => inputs.map(() => upstream) },
 });
 

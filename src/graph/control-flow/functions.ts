@@ -1,0 +1,81 @@
+// What the ops that run functions share. This file imports no op, so definitions may use it as they load.
+
+import type { FunctionRef } from "../../core/attrs.ts";
+import { type Content, type DType, dtypes, isHandle } from "../../core/dtypes.ts";
+import { numbersOf, stringsOf } from "../../core/elements.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { formatShape, mergeShapes, type PartialShape, relaxShapes, shapesCompatible } from "../../core/shape.ts";
+import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
+import type { SymbolicTensor } from "../graph.ts";
+import type { FunctionGraph } from "../tracer.ts";
+
+export function graphOf(ref: FunctionRef): FunctionGraph {
+  if (!("body" in ref)) throw invalidArgument(`the function ${ref.name} is only a name, and has no graph.`);
+  return ref as FunctionGraph;
+}
+
+function checkDTypes(fn: FunctionGraph, verb: string, own: readonly SymbolicTensor[], wanted: readonly DType[]): void {
+  if (own.length === wanted.length && own.every(({ dtype }, i) => dtype === wanted[i])) return;
+  throw invalidArgument(
+    `the function ${fn.name} ${verb} (${own.map(({ dtype }) => dtype).join(", ")}), not (${wanted.join(", ")}).`,
+  );
+}
+
+/** The function, which must take these dtypes and, if `results` is given, return those. */
+export function checkedGraph(
+  ref: FunctionRef,
+  parameters: readonly DType[],
+  results?: readonly DType[],
+): FunctionGraph {
+  const fn = graphOf(ref);
+  checkDTypes(fn, "takes", fn.inputs, parameters);
+  if (results) checkDTypes(fn, "returns", fn.outputs, results);
+  return fn;
+}
+
+/** TensorFlow's truth: a scalar that is neither zero nor an empty string, or any other tensor that has elements. */
+export function isTrue(tensor: HostTensor): boolean {
+  const { dtype } = tensor;
+  if (tensor.rank > 0) return tensor.size > 0;
+  if (dtype === "string") return stringsOf(tensor)[0].length > 0;
+  if (isHandle(dtype) || dtypes[dtype].width > 1) throw invalidArgument(`a ${dtype} scalar cannot be a condition.`);
+  return numbersOf(tensor)[0] !== 0;
+}
+
+function relaxContents(a: Content | undefined, b: Content | undefined): Content | undefined {
+  return a && a.dtype === b?.dtype ? { dtype: a.dtype, shape: relaxShapes(a.shape, b.shape) } : undefined;
+}
+
+/** The most that is true of a tensor that may be either of these, whatever its value. */
+export const relaxInfos = (a: TensorInfo, b: TensorInfo): TensorInfo => ({
+  dtype: a.dtype,
+  shape: relaxShapes(a.shape, b.shape),
+  content: relaxContents(a.content, b.content),
+});
+
+/** The inferred shapes, made more exact by an `output_shapes` attribute unless that is empty. */
+export function withDeclaredShapes(inferred: readonly TensorInfo[], declared: readonly PartialShape[]): PartialShape[] {
+  if (declared.length > 0 && declared.length !== inferred.length)
+    throw invalidArgument(`output_shapes has ${declared.length} shapes, but there are ${inferred.length} outputs.`);
+  return inferred.map(({ shape }, i) => mergeShapes(shape, declared[i] ?? null, `output ${i} and its declaration`));
+}
+
+/** A function's shapes are taken on trust while a graph is built, so what it returns is checked against them. */
+export function checkResults(results: HostTensor[], shapes: readonly PartialShape[]): HostTensor[] {
+  for (const [i, { shape }] of results.entries()) {
+    if (!shapesCompatible(shape, shapes[i]))
+      throw invalidArgument(`output ${i} has shape ${formatShape(shape)}, but was declared ${formatShape(shapes[i])}.`);
+  }
+  return results;
+}
+
+/** The tensor that a chain of Identity nodes passes on. */
+function sourceOf(tensor: SymbolicTensor): SymbolicTensor {
+  let source = tensor;
+  while (source.operation.op.name === "Identity") [source] = source.operation.inputs;
+  return source;
+}
+
+/** Whether a loop's body hands this variable on as it came. */
+export const isInvariant = (body: FunctionGraph, index: number): boolean =>
+  sourceOf(body.outputs[index]) === body.inputs[index];

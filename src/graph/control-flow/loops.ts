@@ -1,0 +1,63 @@
+import { attr, type FunctionRef } from "../../core/attrs.ts";
+import type { DType } from "../../core/dtypes.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import type { Suspension } from "../../core/suspension.ts";
+import type { TensorInfo } from "../../core/tensor.ts";
+import { defineOp } from "../../ops/define.ts";
+import type { Effect } from "../../ops/definition.ts";
+import { executorFor } from "../call.ts";
+import {
+  checkedGraph,
+  checkResults,
+  graphOf,
+  isInvariant,
+  isTrue,
+  relaxInfos,
+  withDeclaredShapes,
+} from "./functions.ts";
+
+interface LoopAttrs {
+  readonly T: readonly DType[];
+  readonly cond: FunctionRef;
+  readonly body: FunctionRef;
+}
+
+/** What is true of the variables after any number of turns. */
+function resultsOf(initial: readonly TensorInfo[], { T, cond, body }: LoopAttrs): TensorInfo[] {
+  const verdicts = checkedGraph(cond, T).outputs.length;
+  if (verdicts !== 1) throw invalidArgument(`cond must return one tensor, but returns ${verdicts}.`);
+  const graph = checkedGraph(body, T, T);
+  return initial.map((info, i) => (isInvariant(graph, i) ? info : relaxInfos(info, graph.outputs[i].info())));
+}
+
+/** A body may never suspend by itself, and the driver must still get its chance to stop the loop. */
+const NEXT_TURN: Suspension = { what: "A turn of a loop", now: () => undefined };
+
+function defineWhile(name: string, effect?: Effect) {
+  return defineOp(name, {
+    inputs: { input: "list(T)" },
+    outputs: { output: "list(T)" },
+    attrs: {
+      T: attr.types(),
+      cond: attr.func(),
+      body: attr.func(),
+      output_shapes: attr.shapes([]),
+      parallel_iterations: attr.int(10),
+    },
+    effect,
+    shape: ({ input }, attrs) => withDeclaredShapes(resultsOf(input, attrs), attrs.output_shapes),
+    content: ({ input }, attrs) => resultsOf(input, attrs).map(({ content }) => content),
+    *routine({ input }, attrs, { resources, shapes }) {
+      const [cond, body] = [executorFor(graphOf(attrs.cond)), executorFor(graphOf(attrs.body))];
+      let variables = [...input];
+      while (isTrue((yield* cond.run(variables, resources))[0])) {
+        variables = yield* body.run(variables, resources);
+        yield NEXT_TURN;
+      }
+      return checkResults(variables, shapes);
+    },
+  });
+}
+
+export const While = defineWhile("While", "write");
+export const StatelessWhile = defineWhile("StatelessWhile");
