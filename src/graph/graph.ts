@@ -5,6 +5,7 @@ import { failedPrecondition, invalidArgument, notFound, StatusError } from "../c
 import { formatShape, isFullyKnown, MAX_RANK, partialSizeOf, type Shape } from "../core/shape.ts";
 import { dtypesOf } from "../core/signature.ts";
 import { type HostTensor, Tensor, type TensorInfo } from "../core/tensor.ts";
+import type { GraphDef } from "../formats/protos/graph_pb.ts";
 import type { NodeDef } from "../formats/protos/node_def_pb.ts";
 import type { DefinedOp } from "../ops/define.ts";
 import type { Library } from "./exchange/library.ts";
@@ -128,6 +129,11 @@ export class Graph {
    * @internal
    */
   readonly libraries: Library[] = [];
+  /**
+   * The versions and unknown fields of the first GraphDef that was imported.
+   * @internal
+   */
+  header: GraphDef | undefined;
 
   /** The nodes, in the order in which they were added. */
   get operations(): readonly Operation[] {

@@ -57,5 +57,6 @@ export function importGraph(def: GraphDef, options: ImportOptions = {}): { graph
   const library = new Library(def.library);
   new NodeImporter(nodes, library, { tensors, operations }).addTo(graph, prefix);
   graph.libraries.push(library);
+  graph.header ??= { ...def, node: [], library: undefined };
   return { graph, library };
 }

@@ -1,0 +1,105 @@
+// Graphs, and the functions that they use, as GraphDefs.
+
+import { clone, create, toBinary } from "@bufbuild/protobuf";
+import { fingerprint64 } from "../../formats/hashes/farmhash.ts";
+import {
+  type FunctionDef,
+  type FunctionDefLibrary,
+  FunctionDefLibrarySchema,
+  FunctionDefSchema,
+  type GradientDef,
+} from "../../formats/protos/function_pb.ts";
+import { type GraphDef, GraphDefSchema } from "../../formats/protos/graph_pb.ts";
+import type { NodeDef } from "../../formats/protos/node_def_pb.ts";
+import type { OpDef } from "../../formats/protos/op_def_pb.ts";
+import type { Graph, Operation } from "../graph.ts";
+import type { FunctionGraph } from "../tracer.ts";
+import { GRAPH_VERSION } from "./import.ts";
+import { ImportedFunction, type Library } from "./library.ts";
+import { writeFunction } from "./write-function.ts";
+import { renameFunctions, writeNode } from "./write-node.ts";
+
+/** The first version that reads function libraries as they are written today. */
+const MIN_CONSUMER_VERSION = 12;
+
+/** Collects functions, and all that they call, into one library. */
+export class LibraryWriter {
+  readonly #definitions = new Map<string, FunctionDef>();
+  readonly #names = new Map<FunctionGraph, string>();
+  readonly #gradients: GradientDef[] = [];
+  /** Imported functions whose callees have yet to be added. A list, not recursion, since they may call in a cycle. */
+  readonly #unlinked: { readonly def: FunctionDef; readonly library: Library }[] = [];
+
+  /**
+   * Adds a function, and gives its name in the library. An imported one is written as it was read. Any other has a
+   * hash of its definition after its name, so equal functions are written once and different ones never clash.
+   */
+  readonly add = (fn: FunctionGraph): string => {
+    const name = this.#names.get(fn) ?? (fn instanceof ImportedFunction ? this.#addImported(fn) : this.#addHashed(fn));
+    this.#names.set(fn, name);
+    return name;
+  };
+
+  /** Adds a function under exactly this name. */
+  addAs(fn: FunctionGraph, name: string): void {
+    this.#definitions.set(name, writeFunction(fn, name, this.add));
+    this.#names.set(fn, name);
+  }
+
+  /** Adds every function of a library, with the gradient functions that it declares. */
+  addLibrary(library: Library): void {
+    const rename = this.#renamerFor(library);
+    for (const fn of library.functions) this.add(fn);
+    for (const gradient of library.definition?.gradient ?? []) {
+      const [functionName, gradientFunc] = [gradient.functionName, gradient.gradientFunc].map(rename);
+      this.#gradients.push({ ...gradient, functionName, gradientFunc });
+    }
+  }
+
+  #addHashed(fn: FunctionGraph): string {
+    const base = fn.name.replace(/\W/g, "_");
+    const def = writeFunction(fn, base, this.add);
+    const name = `${base}_${fingerprint64(toBinary(FunctionDefSchema, def)).toString(36)}`;
+    return this.#store(def, name);
+  }
+
+  #addImported({ name: original, definition, library }: ImportedFunction): string {
+    let name = original;
+    for (let count = 1; this.#definitions.has(name); count++) name = `${original}_${count}`;
+    const def = clone(FunctionDefSchema, definition);
+    this.#unlinked.push({ def, library });
+    return this.#store(def, name);
+  }
+
+  #store(def: FunctionDef, name: string): string {
+    def.signature = { ...(def.signature as OpDef), name };
+    this.#definitions.set(name, def);
+    return name;
+  }
+
+  #renamerFor(library: Library): (name: string) => string {
+    return (name) => (library.has(name) ? this.add(library.get(name)) : name);
+  }
+
+  finish(): FunctionDefLibrary {
+    for (let next = this.#unlinked.pop(); next; next = this.#unlinked.pop()) {
+      for (const node of next.def.nodeDef) renameFunctions(node, this.#renamerFor(next.library));
+    }
+    return create(FunctionDefLibrarySchema, { function: [...this.#definitions.values()], gradient: this.#gradients });
+  }
+}
+
+function writeGraphNode(operation: Operation, writer: LibraryWriter): NodeDef {
+  const inputs = operation.inputs.map((input) => (input.index === 0 ? input.operation.name : input.name));
+  return writeNode(operation, [...inputs, ...operation.controlInputs.map(({ name }) => `^${name}`)], writer.add);
+}
+
+/** The library also has whatever `writer` was given beforehand. */
+export function exportGraph(graph: Graph, writer = new LibraryWriter()): GraphDef {
+  for (const library of graph.libraries) writer.addLibrary(library);
+  const node = graph.operations.map((operation) => writeGraphNode(operation, writer));
+  const library = writer.finish();
+  const minConsumer = library.function.length > 0 ? MIN_CONSUMER_VERSION : 0;
+  const header = graph.header ?? create(GraphDefSchema, { versions: { producer: GRAPH_VERSION, minConsumer } });
+  return { ...header, node, library };
+}

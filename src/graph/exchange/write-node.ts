@@ -1,0 +1,27 @@
+import { clone, create } from "@bufbuild/protobuf";
+import { attrToProto, functionsInAttr } from "../../formats/attr-value.ts";
+import { type NodeDef, NodeDefSchema } from "../../formats/protos/node_def_pb.ts";
+import type { Operation } from "../graph.ts";
+import type { FunctionGraph } from "../tracer.ts";
+import { UnsupportedOp } from "../unsupported.ts";
+
+/** Gives the name under which a function is in the library that is being written. */
+export type FunctionNamer = (fn: FunctionGraph) => string;
+
+/** `input` is in the spelling of wherever the node goes: a graph or a function's body. */
+export function writeNode(operation: Operation, input: string[], nameOf: FunctionNamer): NodeDef {
+  const { name, op, attrs, device, extras } = operation;
+  const def = extras ? clone(NodeDefSchema, extras) : create(NodeDefSchema);
+  if (!(op instanceof UnsupportedOp)) {
+    for (const [key, spec] of Object.entries(op.attrs)) {
+      def.attr[key] = attrToProto(attrs[key], spec, (fn) => nameOf(fn as FunctionGraph));
+    }
+  }
+  return Object.assign(def, { name, op: op.name, input, device });
+}
+
+/** Renames each function that a node calls, or has as an attribute. `rename` is also given the names of plain ops. */
+export function renameFunctions(node: NodeDef, rename: (name: string) => string): void {
+  node.op = rename(node.op);
+  for (const reference of Object.values(node.attr).flatMap(functionsInAttr)) reference.name = rename(reference.name);
+}
