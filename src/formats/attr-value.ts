@@ -31,8 +31,24 @@ type Conversions = Readonly<Record<Exclude<AttrKind, "func">, Conversion>>;
 
 const unchanged = (value: unknown): unknown => value;
 
+/**
+ * A string attribute may be binary, such as a serialized message. Its bytes beyond ASCII are then held as unpaired
+ * surrogates, which no real text has, so that it can be written back exactly.
+ */
+const ESCAPE = 0xdc00;
+const ESCAPED_BYTE = /[\udc80-\udcff]/u;
+
+function readString(bytes: Uint8Array): string {
+  const text = decodeText(bytes);
+  if (!text.includes("\ufffd") || encodeText(text).join() === bytes.join()) return text;
+  return Array.from(bytes, (byte) => String.fromCharCode(byte < 0x80 ? byte : ESCAPE + byte)).join("");
+}
+
+const writeString = (text: string): Uint8Array =>
+  ESCAPED_BYTE.test(text) ? Uint8Array.from(text, (unit) => unit.charCodeAt(0) & 0xff) : encodeText(text);
+
 const READERS: Conversions = {
-  string: decodeText,
+  string: readString,
   int: unchanged,
   float: unchanged,
   bool: unchanged,
@@ -42,7 +58,7 @@ const READERS: Conversions = {
 };
 
 const WRITERS: Conversions = {
-  string: encodeText,
+  string: writeString,
   int: BigInt,
   float: unchanged,
   bool: unchanged,

@@ -8,8 +8,13 @@ const MAX_NAMES_SHOWN = 10;
 export const isBackEdge = (from: string, to: string): boolean =>
   (to === "Merge" || to === "RefMerge") && (from === "NextIteration" || from === "RefNextIteration");
 
+export const hasBackEdge = ({ type, inputs }: Operation): boolean =>
+  inputs.some(({ operation }) => isBackEdge(operation.type, type));
+
+type Edges = Pick<Operation, "type" | "inputs" | "controlInputs">;
+
 /** The nodes that must have run before this one first runs. */
-export function predecessorsOf({ type, inputs, controlInputs }: Operation): Operation[] {
+export function predecessorsOf({ type, inputs, controlInputs }: Edges): Operation[] {
   const producers = inputs.map(({ operation }) => operation);
   return [...producers.filter((producer) => !isBackEdge(producer.type, type)), ...controlInputs];
 }

@@ -3,7 +3,8 @@
 import { getOp } from "../core/dispatch.ts";
 import { invalidArgument } from "../core/errors.ts";
 import type { DefinedOp } from "../ops/define.ts";
-import { Graph, inferLeniently, type Operation, type SymbolicTensor, unknownOutputs } from "./graph.ts";
+import { Graph, infoOf, type Operation, type SymbolicTensor } from "./graph.ts";
+import { inferLeniently, unknownOutputs } from "./inference.ts";
 import { inDependencyOrder, isBackEdge } from "./order.ts";
 import type { FunctionGraph } from "./tracer.ts";
 
@@ -70,7 +71,7 @@ export function prune(graph: Graph, cut: Cut, name = "The graph"): FunctionGraph
     const added = copy.add(op, inputs, attrs, {
       name: node.name,
       controlInputs: copiesOf(node.controlInputs, nodes),
-      outputs: awaitsBackEdge ? unknownOutputs(op, attrs) : inferLeniently(op, inputs, attrs),
+      outputs: awaitsBackEdge ? unknownOutputs(op, attrs) : inferLeniently(op, inputs.map(infoOf), attrs),
       device,
       extras,
     });

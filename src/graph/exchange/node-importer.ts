@@ -2,10 +2,11 @@
 
 import type { Attrs } from "../../core/attrs.ts";
 import type { DType } from "../../core/dtypes.ts";
-import { blame, invalidArgument } from "../../core/errors.ts";
+import { invalidArgument } from "../../core/errors.ts";
 import { countOf, dtypesOf } from "../../core/signature.ts";
 import type { NodeDef } from "../../formats/protos/node_def_pb.ts";
-import { type Graph, inferLeniently, type Operation, type SymbolicTensor, unknownOutputs } from "../graph.ts";
+import { type Graph, forNode, infoOf, type Operation, type SymbolicTensor } from "../graph.ts";
+import { inferLeniently, unknownOutputs } from "../inference.ts";
 import { inDependencyOrder, isBackEdge } from "../order.ts";
 import { UnsupportedOp } from "../unsupported.ts";
 import type { Library } from "./library.ts";
@@ -17,15 +18,6 @@ export interface Surroundings {
   readonly tensors: ReadonlyMap<string, SymbolicTensor>;
   /** For control inputs. */
   readonly operations: ReadonlyMap<string, Operation>;
-}
-
-/** Runs a step, and names the node in its error. */
-function forNode<T>(name: string, type: string, step: () => T): T {
-  try {
-    return step();
-  } catch (error) {
-    throw blame(error, `Node ${name} (${type})`);
-  }
 }
 
 /** All checks are made before the first node is added, so a graph is left as it was when they fail. */
@@ -112,7 +104,7 @@ export class NodeImporter {
       const attrs = op instanceof UnsupportedOp ? this.#guessTypes(node, inputs) : node.attrs;
       const awaitsBackEdge = inputs.length < node.inputs.length;
       if (awaitsBackEdge) loops.push(node);
-      const outputs = awaitsBackEdge ? unknownOutputs(op, attrs) : inferLeniently(op, inputs, attrs);
+      const outputs = awaitsBackEdge ? unknownOutputs(op, attrs) : inferLeniently(op, inputs.map(infoOf), attrs);
       const controlInputs = node.controlInputs.map(
         (name) => this.#outside.operations.get(name) ?? this.operation(name),
       );
