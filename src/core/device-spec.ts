@@ -20,9 +20,7 @@ function parseSegment(segment: string): DeviceParts | undefined {
   const [, part, number] = /^(replica|task):(\d{1,9}|\*)$/.exec(segment) ?? [];
   if (part) return { [part]: numbered(number) };
   const [, type, index] =
-    /^device:([A-Za-z]\w*|\*)(?::(\d{1,9}|\*))?$/.exec(segment) ??
-    /^(cpu|gpu)(?::(\d{1,9}|\*))?$/i.exec(segment) ??
-    [];
+    /^device:([A-Za-z]\w*|\*)(?::(\d{1,9}|\*))?$/.exec(segment) ?? /^(cpu|gpu)(?::(\d{1,9}|\*))?$/i.exec(segment) ?? [];
   if (!type) return undefined;
   return { deviceType: /^[cg]pu$/i.test(type) ? type.toUpperCase() : named(type), deviceIndex: numbered(index) };
 }

@@ -28,5 +28,8 @@ export function colocatedNames(extras: NodeDef | undefined): string[] {
 export function colocationExtras(nodes: readonly { readonly name: string }[], extras?: NodeDef): NodeDef | undefined {
   if (nodes.length === 0) return extras;
   const marks = nodes.map(({ name }) => COLOCATION_MARK + name);
-  return { ...(extras ?? create(NodeDefSchema)), attr: { ...extras?.attr, _class: attrToProto(marks, attr.strings()) } };
+  return {
+    ...(extras ?? create(NodeDefSchema)),
+    attr: { ...extras?.attr, _class: attrToProto(marks, attr.strings()) },
+  };
 }

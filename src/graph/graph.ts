@@ -1,6 +1,6 @@
 // A graph, its nodes, and the tensors that connect them.
 
-import { type Attrs, type AttrValue } from "../core/attrs.ts";
+import type { Attrs, AttrValue } from "../core/attrs.ts";
 import { describeValue, type Values } from "../core/create.ts";
 import { DeviceSpec, mergeDeviceNames } from "../core/device-spec.ts";
 import { getOp } from "../core/dispatch.ts";
@@ -19,8 +19,8 @@ import { type HostTensor, Tensor, type TensorInfo } from "../core/tensor.ts";
 import type { GraphDef } from "../formats/protos/graph_pb.ts";
 import type { NodeDef } from "../formats/protos/node_def_pb.ts";
 import type { DefinedOp } from "../ops/define.ts";
-import { colocationExtras, readExtra } from "./extras.ts";
 import type { Library } from "./exchange/library.ts";
+import { colocationExtras, readExtra } from "./extras.ts";
 import { inferLeniently, inferWithValues, unknownOutputs } from "./inference.ts";
 import { hasBackEdge, inDependencyOrder, predecessorsOf } from "./order.ts";
 import { UnsupportedOp } from "./unsupported.ts";

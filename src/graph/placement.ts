@@ -65,7 +65,9 @@ export class Placement {
     if (known) return known;
     const group = new Set([node]);
     for (const member of group) for (const partner of this.#partners.get(member) ?? []) group.add(partner);
-    const device = forNode(node.name, node.type, () => chooseDevice(this.#wantedBy(group), this.#devices, this.#isSoft));
+    const device = forNode(node.name, node.type, () =>
+      chooseDevice(this.#wantedBy(group), this.#devices, this.#isSoft),
+    );
     for (const member of group) this.#chosen.set(member, device);
     return device;
   }

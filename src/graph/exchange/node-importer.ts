@@ -5,7 +5,7 @@ import type { DType } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { countOf, dtypesOf } from "../../core/signature.ts";
 import type { NodeDef } from "../../formats/protos/node_def_pb.ts";
-import { type Graph, forNode, infoOf, type Operation, type SymbolicTensor } from "../graph.ts";
+import { forNode, type Graph, infoOf, type Operation, type SymbolicTensor } from "../graph.ts";
 import { inferLeniently, unknownOutputs } from "../inference.ts";
 import { inDependencyOrder, isBackEdge } from "../order.ts";
 import { UnsupportedOp } from "../unsupported.ts";
