@@ -23,6 +23,23 @@ export function checkSparse(indices: TensorInfo, values: TensorInfo | undefined,
   };
 }
 
+/** Indices or sizes as numbers. They can be far larger than any dense tensor's, so rounding is refused. */
+export function exactNumbers(tensor: HostTensor): NumberArray {
+  const numbers = numbersOf(tensor);
+  const rounded = numbers.findIndex((value) => !Number.isSafeInteger(value));
+  if (rounded < 0) return numbers;
+  throw unimplemented(`sparse indices and sizes must be below 2^53, but one is ${tensor.elementAt(rounded)}.`);
+}
+
+export const sizesOf = (denseShape: HostTensor): number[] => Array.from(exactNumbers(denseShape));
+
+/** The shapes of a sparse result whose number of entries depends on the data. */
+export function sparseResult(rank: number, count = UNKNOWN): Record<keyof typeof sparseOutputs, Shape> {
+  return { output_indices: [count, rank], output_values: [count], output_shape: [rank] };
+}
+
+export const sparseOutputs = { output_indices: "int64", output_values: "T", output_shape: "int64" } as const;
+
 /** The coordinates of a sparse tensor's entries. */
 export class Coordinates {
   /** Row-major, as `[count, rank]`. */
@@ -37,7 +54,7 @@ export class Coordinates {
   }
 
   static of(indices: HostTensor): Coordinates {
-    return new Coordinates(numbersOf(indices), indices.shape[0], indices.shape[1]);
+    return new Coordinates(exactNumbers(indices), indices.shape[0], indices.shape[1]);
   }
 
   static build(count: number, rank: number, coordinate: (entry: number, axis: number) => number): Coordinates {
@@ -74,6 +91,27 @@ export class Coordinates {
     return Coordinates.build(this.count, axes.length, (entry, i) => this.at(entry, axes[i]));
   }
 
+  /** The distinct coordinates in row-major order, and which of them each entry has. */
+  group(): { groups: Coordinates; ids: Int32Array } {
+    const firsts: number[] = [];
+    const ids = new Int32Array(this.count);
+    for (const entry of this.order()) {
+      if (firsts.length === 0 || this.compare(entry, this, firsts[firsts.length - 1]) !== 0) firsts.push(entry);
+      ids[entry] = firsts.length - 1;
+    }
+    return { groups: this.take(firsts), ids };
+  }
+
+  /** For each entry, its position in `subset`, or -1. The subset's entries must come in the same order as these. */
+  positionsIn(subset: Coordinates): number[] {
+    let next = 0;
+    const positions = indicesUpTo(this.count).map((entry) =>
+      next < subset.count && this.compare(entry, subset, next) === 0 ? next++ : -1,
+    );
+    if (next < subset.count) throw invalidArgument(`the result's ${subset.#describe(next)} is not among the input's.`);
+    return positions;
+  }
+
   /** Where an entry lies in a dense tensor of this shape. */
   offset(entry: number, shape: Shape): number {
     let offset = 0;
@@ -108,8 +146,40 @@ export class Coordinates {
 }
 
 /** The values of the given entries. A negative entry gives `fill`, or zero. */
-export function takeValues(values: HostTensor, entries: readonly number[], fill?: HostTensor): HostTensor {
+export function takeValues(values: HostTensor, entries: ArrayLike<number>, fill?: HostTensor): HostTensor {
   return takeElements(values, entries, [entries.length], fill);
 }
 
 export const int64Vector = (values: ArrayLike<number>): HostTensor => fromNumbers("int64", [values.length], values);
+
+/** Lets a kernel leave its arithmetic to other ops, which know every dtype. No trace or tape sees them. */
+export const eagerly = (compute: () => Tensor): HostTensor => inContext(EAGER, compute).host();
+
+/** In a lowering: the int32 sum of `strides` times each row of `indices`, which is checked to lie within `shape`. */
+export function checkedOffsets(indices: Value, shape: Shape, strides = stridesOf(shape)): Value {
+  const coordinates = shape.some((size) => size > MAX_ELEMENTS) ? indices : narrowIndices(indices);
+  const vector = (values: Shape): Value => constant(fromNumbers(coordinates.dtype, [values.length], values));
+  const within = checked(coordinates, coordinates.lt(0).or(coordinates.ge(vector(shape))), indices, (culprit, position) =>
+    invalidArgument(
+      `indices[${Math.floor(position / shape.length)}] has ${culprit.elementAt(position)} on axis ` +
+        `${position % shape.length}, which is outside the shape ${formatShape(shape)}.`,
+    ),
+  );
+  return within.mul(vector(strides)).sum([1]).cast("int32");
+}
+
+/** A tensor of `shape`, in which the elements of `pattern` repeat from end to end. */
+export function filled(shape: Shape, pattern: HostTensor): HostTensor {
+  const result = blank(pattern.dtype, shape);
+  const { size } = result;
+  copyElements(pattern, 0, result, 0, Math.min(pattern.size, size));
+  for (let done = pattern.size; done < size; done *= 2) copyElements(result, 0, result, done, Math.min(done, size - done));
+  return result;
+}
+
+/** The value of a scalar input that counts something, or -1 when it is not known. */
+export function knownCount(info: TensorInfo, name: string): number {
+  const count = knownScalar(info, name);
+  if (count !== undefined && count < 0) throw invalidArgument(`${name} must not be negative, but is ${count}.`);
+  return count ?? UNKNOWN;
+}
