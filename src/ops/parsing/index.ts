@@ -1,1 +1,4 @@
-export {};
+import "./bytes.ts";
+import "./csv.ts";
+import "./examples.ts";
+import "./sequence-examples.ts";

@@ -1,6 +1,43 @@
 // Ragged tensors to dense and sparse ones.
 
-import type { Shape } from "../../core/shape.ts";
+import { attr } from "../../core/attrs.ts";
+import { allocate, indexTypes } from "../../core/dtypes.ts";
+import { copyElements, numbersOf, scalarOf } from "../../core/elements.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import type { PartialShape, Shape } from "../../core/shape.ts";
+import {
+  broadcastShapes,
+  formatShape,
+  mergeDims,
+  mergeShapes,
+  partialSizeOf,
+  shapesCompatible,
+  sizeOf,
+  UNKNOWN,
+  unknownShape,
+  withRank,
+  withRankAtLeast,
+} from "../../core/shape.ts";
+import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
+import { BroadcastTo } from "../array/shapes.ts";
+import { Slice } from "../array/slices.ts";
+import { add, reshapeLike, shapeOf, unbroadcast } from "../compose.ts";
+import { defineOp } from "../define.ts";
+import { GatherV2 } from "../indexing/gather.ts";
+import { partialInts } from "../inference.ts";
+import { UnsortedSegmentSum } from "../segment/unsorted.ts";
+import { eagerly, filled, int64Vector, knownCount } from "../sparse/entries.ts";
+import type { Splits } from "./splits.ts";
+import {
+  boundingShape,
+  checkedNestedSplits,
+  checkedSplits,
+  rowCountOf,
+  rowIdsOf,
+  sparseLayout,
+  splitsFromRowIds,
+  uniformLevels,
+} from "./splits.ts";
 
 export const RaggedTensorToSparse = defineOp("RaggedTensorToSparse", {
   inputs: { rt_nested_splits: "RAGGED_RANK * Tsplits", rt_dense_values: "T" },
@@ -33,7 +70,11 @@ const FIRST_DIM_SIZE = "FIRST_DIM_SIZE";
 function checkPartitions(partitions: readonly TensorInfo[], types: readonly string[]): number {
   mergeDims(partitions.length, types.length, "the numbers of row_partition_tensors and of row_partition_types");
   const levels = types[0] === FIRST_DIM_SIZE ? types.slice(1) : types;
-  if (types[0] === "VALUE_ROWIDS" || levels.length === 0 || levels.some((type) => type !== "ROW_SPLITS" && type !== "VALUE_ROWIDS")) {
+  if (
+    types[0] === "VALUE_ROWIDS" ||
+    levels.length === 0 ||
+    levels.some((type) => type !== "ROW_SPLITS" && type !== "VALUE_ROWIDS")
+  ) {
     throw invalidArgument(
       "row_partition_types must be ROW_SPLITS or VALUE_ROWIDS, with FIRST_DIM_SIZE before a leading VALUE_ROWIDS, " +
         `but are [${types.join(", ")}].`,
@@ -53,7 +94,8 @@ function splitsOfPartitions(partitions: readonly HostTensor[], types: readonly s
   let count = types[0] === FIRST_DIM_SIZE ? scalarOf(partitions[0]) : partitions[0].size - 1;
   for (const [i, type] of types.entries()) {
     if (type === FIRST_DIM_SIZE) continue;
-    const splits = type === "ROW_SPLITS" ? checkedSplits(partitions[i], UNKNOWN) : splitsFromRowIds(numbersOf(partitions[i]), count);
+    const splits =
+      type === "ROW_SPLITS" ? checkedSplits(partitions[i], UNKNOWN) : splitsFromRowIds(numbersOf(partitions[i]), count);
     mergeDims(splits.length - 1, count, `the numbers of rows that partition ${i} has and that those before it need`);
     nested.push(splits);
     count = splits[count];
@@ -78,12 +120,19 @@ function cellsOf(nested: readonly Splits[], shape: Shape): Int32Array {
   const rows = allocate("int32", nested[0].length - 1).map((_, row) => (row < shape[0] ? row : -1));
   return nested.reduce<Int32Array>((parents, splits, level) => {
     const width = shape[level + 1];
-    return rowIdsOf(splits).map((row, i) => (parents[row] >= 0 && i - splits[row] < width ? parents[row] * width + i - splits[row] : -1));
+    return rowIdsOf(splits).map((row, i) =>
+      parents[row] >= 0 && i - splits[row] < width ? parents[row] * width + i - splits[row] : -1,
+    );
   }, rows);
 }
 
 export const RaggedTensorToTensor = defineOp("RaggedTensorToTensor", {
-  inputs: { shape: "Tshape", values: "T", default_value: "T", row_partition_tensors: "num_row_partition_tensors * Tindex" },
+  inputs: {
+    shape: "Tshape",
+    values: "T",
+    default_value: "T",
+    row_partition_tensors: "num_row_partition_tensors * Tindex",
+  },
   outputs: { result: "T" },
   attrs: {
     T: attr.type(),
@@ -96,15 +145,22 @@ export const RaggedTensorToTensor = defineOp("RaggedTensorToTensor", {
     const raggedRank = checkPartitions(row_partition_tensors, row_partition_types);
     const inner = withRankAtLeast(values.shape, 1, "values")?.slice(1) ?? null;
     if (!shapesCompatible(broadcastShapes(default_value.shape, inner), inner)) {
-      throw invalidArgument(`default_value ${formatShape(default_value.shape)} cannot be broadcast to ${formatShape(inner)}.`);
+      throw invalidArgument(
+        `default_value ${formatShape(default_value.shape)} cannot be broadcast to ${formatShape(inner)}.`,
+      );
     }
-    return mergeShapes(wantedShape(shape), inner && [...unknownShape(raggedRank + 1), ...inner], "shape and the ragged tensor");
+    return mergeShapes(
+      wantedShape(shape),
+      inner && [...unknownShape(raggedRank + 1), ...inner],
+      "shape and the ragged tensor",
+    );
   },
   kernel({ values, default_value, row_partition_tensors }, { row_partition_types }, { shapes }) {
     const nested = splitsOfPartitions(row_partition_tensors, row_partition_types, values.shape[0]);
     const [bounds, inner] = [boundingShape(nested), values.shape.slice(1)];
     const shape = shapes.map((size, axis) => (size === UNKNOWN ? bounds[axis] : size));
-    const fill = default_value.size === 1 ? default_value : eagerly(() => BroadcastTo({ input: default_value, shape: inner }));
+    const fill =
+      default_value.size === 1 ? default_value : eagerly(() => BroadcastTo({ input: default_value, shape: inner }));
     const [result, width] = [filled(shape, fill), sizeOf(inner)];
     for (const [i, cell] of cellsOf(nested, shape).entries()) {
       if (cell >= 0) copyElements(values, i * width, result, cell * width, width);
@@ -119,7 +175,10 @@ export const RaggedTensorToTensor = defineOp("RaggedTensorToTensor", {
       const count = add(GatherV2({ params: shapeOf(values), indices: 0, axis: 0 }), 1);
       const shape = Slice({ input: shapeOf(upstream), begin: [0], size: [raggedRank + 1] });
       const numbers = Range({ start: 1, limit: count, delta: 1 });
-      const origins = RaggedTensorToTensor({ shape, values: numbers, default_value: 0, row_partition_tensors }, { row_partition_types });
+      const origins = RaggedTensorToTensor(
+        { shape, values: numbers, default_value: 0, row_partition_tensors },
+        { row_partition_types },
+      );
       const totals = UnsortedSegmentSum({ data: upstream, segment_ids: origins, num_segments: count });
       return {
         values: GatherV2({ params: totals, indices: numbers, axis: 0 }),

@@ -1,4 +1,15 @@
+import { attr } from "../../core/attrs.ts";
+import { indexTypes } from "../../core/dtypes.ts";
+import { blank, copyElements, numbersOf } from "../../core/elements.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { indicesUpTo, MAX_RANK, sizeOf, UNKNOWN, withRank, withRankAtLeast } from "../../core/shape.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { add, reshape, shapeOf } from "../compose.ts";
+import { defineOp } from "../define.ts";
 import { IndexedSlices } from "../indexed-slices.ts";
+import { GatherV2 } from "../indexing/gather.ts";
+import { RaggedRange } from "./range.ts";
+import { checkedNestedSplits, rowCountOf, rowIdsOf, splitsFromLengths, splitsTensor, uniformLevels } from "./splits.ts";
 
 export const RaggedGather = defineOp("RaggedGather", {
   inputs: { params_nested_splits: "PARAMS_RAGGED_RANK * Tsplits", params_dense_values: "Tvalues", indices: "Tindices" },
@@ -14,12 +25,15 @@ export const RaggedGather = defineOp("RaggedGather", {
     for (const splits of params_nested_splits) rowCountOf(splits);
     const indexRank = OUTPUT_RAGGED_RANK - PARAMS_RAGGED_RANK + 1;
     if (indexRank < 0 || indexRank > MAX_RANK) {
-      throw invalidArgument(`OUTPUT_RAGGED_RANK ${OUTPUT_RAGGED_RANK} does not suit PARAMS_RAGGED_RANK ${PARAMS_RAGGED_RANK}.`);
+      throw invalidArgument(
+        `OUTPUT_RAGGED_RANK ${OUTPUT_RAGGED_RANK} does not suit PARAMS_RAGGED_RANK ${PARAMS_RAGGED_RANK}.`,
+      );
     }
     withRank(indices.shape, indexRank, "for this OUTPUT_RAGGED_RANK, indices");
     return {
       output_nested_splits: indicesUpTo(OUTPUT_RAGGED_RANK).map(() => [UNKNOWN]),
-      output_dense_values: withRankAtLeast(params_dense_values.shape, 1, "params_dense_values")?.with(0, UNKNOWN) ?? null,
+      output_dense_values:
+        withRankAtLeast(params_dense_values.shape, 1, "params_dense_values")?.with(0, UNKNOWN) ?? null,
     };
   },
   kernel({ params_nested_splits, params_dense_values: values, indices }, { Tsplits }) {

@@ -1,6 +1,12 @@
 // Row splits: the rising positions at which a list of values is cut into rows. This file imports no op.
 
+import type { DType } from "../../core/dtypes.ts";
+import { allocate } from "../../core/dtypes.ts";
+import { blank, fromNumbers, numbersOf } from "../../core/elements.ts";
+import { invalidArgument } from "../../core/errors.ts";
 import type { Shape } from "../../core/shape.ts";
+import { sizeOf, UNKNOWN, withRank } from "../../core/shape.ts";
+import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
 
 export type Splits = ArrayLike<number>;
 
@@ -16,7 +22,9 @@ export function checkedSplits(tensor: HostTensor, valueCount: number): Splits {
   const splits = numbersOf(tensor);
   const last = splits[rowCountOf(tensor.info())];
   if (splits[0] !== 0 || (last !== valueCount && valueCount !== UNKNOWN)) {
-    throw invalidArgument(`row splits must run from 0 to the ${valueCount} values, but run from ${splits[0]} to ${last}.`);
+    throw invalidArgument(
+      `row splits must run from 0 to the ${valueCount} values, but run from ${splits[0]} to ${last}.`,
+    );
   }
   const fall = splits.findIndex((split, i) => split < splits[i - 1]);
   if (fall >= 0) throw invalidArgument(`row splits must not fall, but ${splits[fall]} follows ${splits[fall - 1]}.`);
@@ -59,11 +67,11 @@ export function rowIdsOf(splits: Splits): Int32Array {
   return rowIds;
 }
 
-export function longestRow(splits: Splits): number {
-  let longest = 0;
-  for (let row = 0; row + 1 < splits.length; row++) longest = Math.max(longest, splits[row + 1] - splits[row]);
-  return longest;
+export function lengthsOf(splits: Splits): Float64Array {
+  return allocate("float64", splits.length - 1).map((_, row) => splits[row + 1] - splits[row]);
 }
+
+export const longestRow = (splits: Splits): number => lengthsOf(splits).reduce((a, b) => Math.max(a, b), 0);
 
 /** The smallest dense shape that holds every row. */
 export const boundingShape = (nested: readonly Splits[]): Shape => [nested[0].length - 1, ...nested.map(longestRow)];

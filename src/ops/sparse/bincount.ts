@@ -1,8 +1,25 @@
 // Counting the values in each row of a sparse or ragged tensor.
 
+import { attr } from "../../core/attrs.ts";
+import { fromValues } from "../../core/create.ts";
+import { checkElementCount, indexTypes } from "../../core/dtypes.ts";
+import { fromNumbers, numbersOf } from "../../core/elements.ts";
+import { invalidArgument } from "../../core/errors.ts";
 import type { Shape } from "../../core/shape.ts";
+import { mergeShapes, partialSizeOf, sizeOf, withRankAtLeast } from "../../core/shape.ts";
+import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
+import { defineOp } from "../define.ts";
+import { shapeFrom } from "../inference.ts";
+import { Minimum } from "../math/selection.ts";
+import { checkedSplits, rowCountOf, rowIdsOf } from "../ragged/splits.ts";
+import { UnsortedSegmentSum } from "../segment/unsorted.ts";
+import { Coordinates, checkSparse, eagerly, filled, knownCount } from "./entries.ts";
 
-const attrs = { Tidx: attr.type(indexTypes), T: attr.type([...indexTypes, "float32", "float64"]), binary_output: attr.bool(false) };
+const attrs = {
+  Tidx: attr.type(indexTypes),
+  T: attr.type([...indexTypes, "float32", "float64"]),
+  binary_output: attr.bool(false),
+};
 
 /** Empty weights stand for ones. */
 function checkWeights(values: TensorInfo, weights: TensorInfo): void {
@@ -10,7 +27,13 @@ function checkWeights(values: TensorInfo, weights: TensorInfo): void {
 }
 
 /** The last axis of `shape` has the bins. A value beyond them is not counted. */
-function countBins(rows: ArrayLike<number>, values: HostTensor, weights: HostTensor, shape: Shape, isBinary: boolean): HostTensor {
+function countBins(
+  rows: ArrayLike<number>,
+  values: HostTensor,
+  weights: HostTensor,
+  shape: Shape,
+  isBinary: boolean,
+): HostTensor {
   const binCount = shape[shape.length - 1];
   checkElementCount(sizeOf(shape));
   const cells = Int32Array.from(numbersOf(values), (bin, i) => {
@@ -18,8 +41,15 @@ function countBins(rows: ArrayLike<number>, values: HostTensor, weights: HostTen
     return bin < binCount ? rows[i] * binCount + bin : -1;
   });
   return eagerly(() => {
-    const data = isBinary || weights.size === 0 ? filled([cells.length], fromValues(1, weights.dtype)) : weights.withShape([cells.length]);
-    const totals = UnsortedSegmentSum({ data, segment_ids: fromNumbers("int32", [cells.length], cells), num_segments: sizeOf(shape) });
+    const data =
+      isBinary || weights.size === 0
+        ? filled([cells.length], fromValues(1, weights.dtype))
+        : weights.withShape([cells.length]);
+    const totals = UnsortedSegmentSum({
+      data,
+      segment_ids: fromNumbers("int32", [cells.length], cells),
+      num_segments: sizeOf(shape),
+    });
     return isBinary ? Minimum({ x: totals, y: 1 }) : totals;
   }).withShape(shape);
 }
@@ -36,7 +66,10 @@ export const SparseBincount = defineOp("SparseBincount", {
     return shape && (shape.length === 1 ? [bins] : [shape[0], bins]);
   },
   kernel({ indices, values, weights }, { binary_output }, { shapes }) {
-    const rows = shapes.length === 1 ? new Int32Array(values.size) : Coordinates.of(indices).takeAxes([0]).checkWithin([shapes[0]]).flat;
+    const rows =
+      shapes.length === 1
+        ? new Int32Array(values.size)
+        : Coordinates.of(indices).takeAxes([0]).checkWithin([shapes[0]]).flat;
     return countBins(rows, values, weights, shapes, binary_output);
   },
 });

@@ -1,5 +1,31 @@
 // Feature crosses: in each row, every way of taking one value from each column, joined as text or hashed.
 
+import { attr } from "../../core/attrs.ts";
+import type { DType } from "../../core/dtypes.ts";
+import { indexTypes } from "../../core/dtypes.ts";
+import { blank, scalarOf, stringsOf } from "../../core/elements.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { indicesUpTo, mergeDims, partialSizeOf, sizeOf, stridesOf, UNKNOWN, withRank } from "../../core/shape.ts";
+import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
+import { encodeText } from "../../core/text.ts";
+import { fingerprint64 } from "../../formats/hashes/farmhash.ts";
+import { fingerprintCat64 } from "../../formats/hashes/murmur.ts";
+import { sipHash } from "../../formats/hashes/siphash.ts";
+import { defineOp } from "../define.ts";
+import type { Named } from "../definition.ts";
+import { shapeFrom } from "../inference.ts";
+import {
+  checkedSplits,
+  rowCountOf,
+  sparseLayout,
+  splitsFromLengths,
+  splitsFromRowIds,
+  splitsTensor,
+  uniformSplits,
+} from "../ragged/splits.ts";
+import { joinBytes } from "../string/bytes.ts";
+import { Coordinates, checkSparse, sparseOutputs, sparseResult } from "./entries.ts";
+
 type Feature = bigint | Uint8Array;
 
 /** An input whose row `i` is `values` from `splits[i]` up to `splits[i + 1]`. */
@@ -33,12 +59,14 @@ function hasher(prepare: Crosser<bigint>["prepare"], buckets: bigint, seed?: big
   return {
     dtype: "int64",
     prepare,
-    combine: (parts) => [...start, ...parts].reduce((a, b) => fingerprintCat64(a, b)) % (buckets > 0n ? buckets : MAX_INT64),
+    combine: (parts) =>
+      [...start, ...parts].reduce((a, b) => fingerprintCat64(a, b)) % (buckets > 0n ? buckets : MAX_INT64),
   };
 }
 
 /** An integer is its own fingerprint. */
-const fingerprintOf = (feature: Feature): bigint => (typeof feature === "bigint" ? BigInt.asUintN(64, feature) : fingerprint64(feature));
+const fingerprintOf = (feature: Feature): bigint =>
+  typeof feature === "bigint" ? BigInt.asUintN(64, feature) : fingerprint64(feature);
 
 /** TensorFlow goes by the result's dtype, not by `hashed_output`. */
 function crosserFor(dtype: DType, buckets: bigint, key: bigint): Crosser<Feature> {
@@ -58,29 +86,43 @@ function denseColumn(values: HostTensor): Column {
 function cross<Part>(columns: readonly Column[], crosser: Crosser<Part>): Column {
   const rowCount = columns.length === 0 ? 0 : columns[0].splits.length - 1;
   const lengthOf = ({ splits }: Column, row: number): number => splits[row + 1] - splits[row];
-  const splits = splitsFromLengths(indicesUpTo(rowCount).map((row) => sizeOf(columns.map((column) => lengthOf(column, row)))));
+  const splits = splitsFromLengths(
+    indicesUpTo(rowCount).map((row) => sizeOf(columns.map((column) => lengthOf(column, row)))),
+  );
   const values = blank(crosser.dtype, [splits[rowCount]]);
-  const prepared = columns.map((column, i) => Array.from(column.values.storage as ArrayLike<Feature>, (feature) => crosser.prepare(feature, i)));
+  const prepared = columns.map((column, i) =>
+    Array.from(column.values.storage as ArrayLike<Feature>, (feature) => crosser.prepare(feature, i)),
+  );
 
   for (let row = 0; row < rowCount; row++) {
     const lengths = columns.map((column) => lengthOf(column, row));
     const strides = stridesOf(lengths);
     for (let i = 0; i < splits[row + 1] - splits[row]; i++) {
-      const parts = columns.map((column, c) => prepared[c][column.splits[row] + (Math.floor(i / strides[c]) % lengths[c])]);
+      const parts = columns.map(
+        (column, c) => prepared[c][column.splits[row] + (Math.floor(i / strides[c]) % lengths[c])],
+      );
       values.storage[splits[row] + i] = crosser.combine(parts);
     }
   }
   return { values, splits };
 }
 
-const columnInputs = { indices: "N * int64", values: "list(sparse_types)", shapes: "N * int64", dense_inputs: "list(dense_types)" } as const;
+const columnInputs = {
+  indices: "N * int64",
+  values: "list(sparse_types)",
+  shapes: "N * int64",
+  dense_inputs: "list(dense_types)",
+} as const;
 const columnCount = attr.int(undefined, { minimum: 0 });
 const columnTypes = { sparse_types: attr.types(featureTypes), dense_types: attr.types(featureTypes) };
 
 type ColumnInputs<T> = Named<typeof columnInputs, T>;
 
 /** The number of rows, which all the columns must have. */
-function checkColumns({ indices, values, shapes, dense_inputs }: ColumnInputs<TensorInfo>, more: number[] = []): number {
+function checkColumns(
+  { indices, values, shapes, dense_inputs }: ColumnInputs<TensorInfo>,
+  more: number[] = [],
+): number {
   mergeDims(indices.length, values.length, "the numbers of sparse indices and of sparse values");
   const ofSparse = indices.map((part, i) => {
     checkSparse(part, values[i], shapes[i]);
@@ -90,7 +132,10 @@ function checkColumns({ indices, values, shapes, dense_inputs }: ColumnInputs<Te
   return [...ofSparse, ...ofDense, ...more].reduce((a, b) => mergeDims(a, b, "the inputs' numbers of rows"), UNKNOWN);
 }
 
-function crossToSparse<Part>({ indices, values, shapes, dense_inputs }: ColumnInputs<HostTensor>, crosser: Crosser<Part>) {
+function crossToSparse<Part>(
+  { indices, values, shapes, dense_inputs }: ColumnInputs<HostTensor>,
+  crosser: Crosser<Part>,
+) {
   const sparse = indices.map((part, i) => sparseColumn(part, values[i], shapes[i]));
   const crossed = cross([...sparse, ...dense_inputs.map(denseColumn)], crosser);
   const layout = sparseLayout([crossed.splits]);
@@ -113,7 +158,8 @@ export const SparseCross = defineOp("SparseCross", {
     checkColumns(inputs);
     return sparseResult(2);
   },
-  kernel: (inputs, { out_type, num_buckets, hash_key }) => crossToSparse(inputs, crosserFor(out_type, num_buckets, hash_key)),
+  kernel: (inputs, { out_type, num_buckets, hash_key }) =>
+    crossToSparse(inputs, crosserFor(out_type, num_buckets, hash_key)),
 });
 
 export const SparseCrossV2 = defineOp("SparseCrossV2", {
@@ -175,10 +221,14 @@ export const RaggedCross = defineOp("RaggedCross", {
     out_values_type: attr.type(featureTypes),
     out_row_splits_type: attr.type(indexTypes),
   },
-  shape({ ragged_values, ragged_row_splits, sparse_indices, sparse_values, sparse_shape, dense_inputs }, { input_order }) {
+  shape(
+    { ragged_values, ragged_row_splits, sparse_indices, sparse_values, sparse_shape, dense_inputs },
+    { input_order },
+  ) {
     mergeDims(ragged_values.length, ragged_row_splits.length, "the numbers of ragged values and of row splits");
     for (const { shape } of ragged_values) withRank(shape, 1, "ragged_values");
-    const letters = "D".repeat(dense_inputs.length) + "R".repeat(ragged_values.length) + "S".repeat(sparse_values.length);
+    const letters =
+      "D".repeat(dense_inputs.length) + "R".repeat(ragged_values.length) + "S".repeat(sparse_values.length);
     if ([...input_order].sort().join("") !== letters) {
       throw invalidArgument(`input_order must be the letters "${letters}" in some order, but is "${input_order}".`);
     }
@@ -188,8 +238,13 @@ export const RaggedCross = defineOp("RaggedCross", {
   },
   kernel(inputs, { input_order, num_buckets, hash_key, out_values_type, out_row_splits_type }) {
     const waiting: Record<string, Column[]> = {
-      R: inputs.ragged_values.map((values, i) => ({ values, splits: checkedSplits(inputs.ragged_row_splits[i], values.size) })),
-      S: inputs.sparse_values.map((values, i) => sparseColumn(inputs.sparse_indices[i], values, inputs.sparse_shape[i])),
+      R: inputs.ragged_values.map((values, i) => ({
+        values,
+        splits: checkedSplits(inputs.ragged_row_splits[i], values.size),
+      })),
+      S: inputs.sparse_values.map((values, i) =>
+        sparseColumn(inputs.sparse_indices[i], values, inputs.sparse_shape[i]),
+      ),
       D: inputs.dense_inputs.map(denseColumn),
     };
     const columns = [...input_order].map((letter) => waiting[letter].shift() as Column);

@@ -1,7 +1,35 @@
 // Ops in which a sparse tensor meets a dense one.
 
-import { gather, scatter } from "../../compiler/builders.ts";
-import { zeros } from "../../compiler/value.ts";
+import { checked, gather, scatter } from "../../compiler/builders.ts";
+import { type Value, zeros } from "../../compiler/value.ts";
+import { attr } from "../../core/attrs.ts";
+import { indexTypes, isInexact, isInteger, numericOrQuantizedTypes } from "../../core/dtypes.ts";
+import { copyElements, intsOf } from "../../core/elements.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import type { PartialShape } from "../../core/shape.ts";
+import {
+  broadcastShapes,
+  dimsCompatible,
+  formatShape,
+  mergeDims,
+  mergeShapes,
+  shapesCompatible,
+  stridesOf,
+  UNKNOWN,
+  unknownShape,
+  withRank,
+} from "../../core/shape.ts";
+import type { HostTensor, Tensor, TensorInfo } from "../../core/tensor.ts";
+import { BroadcastGradientArgs, Size } from "../array/shapes.ts";
+import { conj, mul, neg, reshape, reshapeLike, shapeOf, sub, sum, unbroadcast } from "../compose.ts";
+import { defineOp } from "../define.ts";
+import type { Named } from "../definition.ts";
+import { GatherNd, GatherV2 } from "../indexing/gather.ts";
+import { shapeFrom } from "../inference.ts";
+import { Cast } from "../math/cast.ts";
+import { conjugate } from "../math/formulas.ts";
+import { Coordinates, checkedOffsets, checkSparse, exactNumbers, filled, sizesOf } from "./entries.ts";
+import { SparseReduceSum } from "./reductions.ts";
 
 export const SparseToDense = defineOp("SparseToDense", {
   inputs: { sparse_indices: "Tindices", output_shape: "Tindices", sparse_values: "T", default_value: "T" },
@@ -12,7 +40,9 @@ export const SparseToDense = defineOp("SparseToDense", {
     const shape = shapeFrom(output_shape, "output_shape");
     const [count = 1, rank = 1, ...more] = sparse_indices.shape ?? unknownShape(2);
     if (more.length > 0) {
-      throw invalidArgument(`sparse_indices must have at most rank 2, but has shape ${formatShape(sparse_indices.shape)}.`);
+      throw invalidArgument(
+        `sparse_indices must have at most rank 2, but has shape ${formatShape(sparse_indices.shape)}.`,
+      );
     }
     mergeDims(rank, shape?.length ?? UNKNOWN, "the length of an index and the rank");
     if (sparse_values.shape?.length) {
@@ -34,7 +64,9 @@ export const SparseToDense = defineOp("SparseToDense", {
     saves: ["sparse_indices"],
     all(upstream, { sparse_indices, output_shape, sparse_values }) {
       const isMatrix = sparse_indices.staticShape?.length === 2;
-      const indices = isMatrix ? sparse_indices : reshape(sparse_indices, Pack({ values: [-1, Size({ input: output_shape })] }));
+      const indices = isMatrix
+        ? sparse_indices
+        : reshape(sparse_indices, Pack({ values: [-1, Size({ input: output_shape })] }));
       const atEntries = GatherNd({ params: upstream, indices });
       return {
         sparse_values: sparse_values.staticShape?.length === 1 ? atEntries : unbroadcast(atEntries, sparse_values),
@@ -67,7 +99,12 @@ const transposed = (x: Tensor): Tensor => Transpose({ x, perm: [1, 0] });
 export const SparseTensorDenseMatMul = defineOp("SparseTensorDenseMatMul", {
   inputs: { a_indices: "Tindices", a_values: "T", a_shape: "int64", b: "T" },
   outputs: { product: "T" },
-  attrs: { T: attr.type(), Tindices: attr.type(indexTypes, "int64"), adjoint_a: attr.bool(false), adjoint_b: attr.bool(false) },
+  attrs: {
+    T: attr.type(),
+    Tindices: attr.type(indexTypes, "int64"),
+    adjoint_a: attr.bool(false),
+    adjoint_b: attr.bool(false),
+  },
   shape({ a_indices, a_values, a_shape, b }, { T, adjoint_a, adjoint_b }) {
     if (!isInexact(T) && !isInteger(T)) throw invalidArgument(`a and b must be numbers, but are ${T}.`);
     checkSparse(a_indices, a_values, a_shape);
@@ -84,7 +121,10 @@ export const SparseTensorDenseMatMul = defineOp("SparseTensorDenseMatMul", {
   },
   constantInputs: ["a_shape"],
   lower({ a_indices, a_values, a_shape, b }, { adjoint_a, adjoint_b }, { shapes }) {
-    const along = [[1, 0], [0, 1]].map((strides) => checkedOffsets(a_indices, intsOf(a_shape), strides));
+    const along = [
+      [1, 0],
+      [0, 1],
+    ].map((strides) => checkedOffsets(a_indices, intsOf(a_shape), strides));
     const [rows, depths] = adjoint_a ? along.toReversed() : along;
     const weights = adjoint_a ? conjugate(a_values) : a_values;
     const right = adjoint_b ? conjugate(b).permute([1, 0]) : b;
@@ -101,7 +141,10 @@ export const SparseTensorDenseMatMul = defineOp("SparseTensorDenseMatMul", {
       return adjoint_a ? conj(gradient) : gradient;
     },
     b(upstream, { a_indices, a_values, a_shape }, { adjoint_a, adjoint_b }) {
-      const gradient = SparseTensorDenseMatMul({ a_indices, a_values, a_shape, b: upstream }, { adjoint_a: !adjoint_a });
+      const gradient = SparseTensorDenseMatMul(
+        { a_indices, a_values, a_shape, b: upstream },
+        { adjoint_a: !adjoint_a },
+      );
       return adjoint_b ? conj(transposed(gradient)) : gradient;
     },
   },
@@ -125,7 +168,15 @@ const cwise = {
   constantInputs: ["sp_shape"],
 } as const;
 
-function denseAtEntries({ sp_indices, sp_shape, dense }: { sp_indices: Value; sp_shape: HostTensor; dense: Value }): Value {
+function denseAtEntries({
+  sp_indices,
+  sp_shape,
+  dense,
+}: {
+  sp_indices: Value;
+  sp_shape: HostTensor;
+  dense: Value;
+}): Value {
   const own = stridesOf(dense.shape).map((stride, axis) => (dense.shape[axis] === 1 ? 0 : stride));
   const strides = [...new Array<number>(sp_shape.size - dense.rank).fill(0), ...own];
   return gather(dense.reshape([dense.size]), checkedOffsets(sp_indices, sizesOf(sp_shape), strides));
@@ -135,7 +186,10 @@ function denseAtEntries({ sp_indices, sp_shape, dense }: { sp_indices: Value; sp
 function sumIntoDense(values: Tensor, { sp_indices, sp_shape, dense }: Named<typeof cwiseInputs, Tensor>): Tensor {
   const axes = BroadcastGradientArgs({ s0: shapeOf(dense, "int64"), s1: sp_shape }).r0;
   const reduction_axes = Cast({ x: axes }, { DstT: "int32" });
-  return reshapeLike(SparseReduceSum({ input_indices: sp_indices, input_values: values, input_shape: sp_shape, reduction_axes }), dense);
+  return reshapeLike(
+    SparseReduceSum({ input_indices: sp_indices, input_values: values, input_shape: sp_shape, reduction_axes }),
+    dense,
+  );
 }
 
 export const SparseDenseCwiseAdd = defineOp("SparseDenseCwiseAdd", {
@@ -160,7 +214,9 @@ export const SparseDenseCwiseDiv = defineOp("SparseDenseCwiseDiv", {
     const divisors = denseAtEntries(inputs);
     const quotients = inputs.sp_values.div(divisors);
     if (isInexact(divisors.dtype)) return quotients;
-    return checked(quotients, divisors.eq(0), divisors, (_, entry) => invalidArgument(`integer division by zero at entry ${entry}.`));
+    return checked(quotients, divisors.eq(0), divisors, (_, entry) =>
+      invalidArgument(`integer division by zero at entry ${entry}.`),
+    );
   },
   gradient: {
     saves: ["sp_indices", "sp_shape", "dense", "output"],

@@ -1,10 +1,15 @@
 // What the sparse ops share: checking, ordering and selecting the entries of a sparse tensor. It imports no op.
 
-import { fromNumbers, numbersOf, takeElements } from "../../core/elements.ts";
-import { invalidArgument } from "../../core/errors.ts";
-import { formatShape, indicesUpTo, mergeDims, type Shape, UNKNOWN, withRank } from "../../core/shape.ts";
-import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
-import { shapeFrom } from "../inference.ts";
+import { checked, narrowIndices } from "../../compiler/builders.ts";
+import { constant, type Value } from "../../compiler/value.ts";
+import { EAGER, inContext } from "../../core/dispatch.ts";
+import type { NumberArray } from "../../core/dtypes.ts";
+import { MAX_ELEMENTS } from "../../core/dtypes.ts";
+import { blank, copyElements, fromNumbers, numbersOf, takeElements } from "../../core/elements.ts";
+import { invalidArgument, unimplemented } from "../../core/errors.ts";
+import { formatShape, indicesUpTo, mergeDims, type Shape, stridesOf, UNKNOWN, withRank } from "../../core/shape.ts";
+import type { HostTensor, Tensor, TensorInfo } from "../../core/tensor.ts";
+import { knownScalar, shapeFrom } from "../inference.ts";
 
 /** How many entries a sparse tensor has, and its rank. Either may be unknown. */
 export interface Extent {
@@ -159,11 +164,15 @@ export const eagerly = (compute: () => Tensor): HostTensor => inContext(EAGER, c
 export function checkedOffsets(indices: Value, shape: Shape, strides = stridesOf(shape)): Value {
   const coordinates = shape.some((size) => size > MAX_ELEMENTS) ? indices : narrowIndices(indices);
   const vector = (values: Shape): Value => constant(fromNumbers(coordinates.dtype, [values.length], values));
-  const within = checked(coordinates, coordinates.lt(0).or(coordinates.ge(vector(shape))), indices, (culprit, position) =>
-    invalidArgument(
-      `indices[${Math.floor(position / shape.length)}] has ${culprit.elementAt(position)} on axis ` +
-        `${position % shape.length}, which is outside the shape ${formatShape(shape)}.`,
-    ),
+  const within = checked(
+    coordinates,
+    coordinates.lt(0).or(coordinates.ge(vector(shape))),
+    indices,
+    (culprit, position) =>
+      invalidArgument(
+        `indices[${Math.floor(position / shape.length)}] has ${culprit.elementAt(position)} on axis ` +
+          `${position % shape.length}, which is outside the shape ${formatShape(shape)}.`,
+      ),
   );
   return within.mul(vector(strides)).sum([1]).cast("int32");
 }
@@ -173,7 +182,8 @@ export function filled(shape: Shape, pattern: HostTensor): HostTensor {
   const result = blank(pattern.dtype, shape);
   const { size } = result;
   copyElements(pattern, 0, result, 0, Math.min(pattern.size, size));
-  for (let done = pattern.size; done < size; done *= 2) copyElements(result, 0, result, done, Math.min(done, size - done));
+  for (let done = pattern.size; done < size; done *= 2)
+    copyElements(result, 0, result, done, Math.min(done, size - done));
   return result;
 }
 

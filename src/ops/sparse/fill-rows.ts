@@ -1,6 +1,16 @@
 // Giving each empty row of a sparse or ragged tensor one default value.
 
+import { checkedIndices, gather, scatter } from "../../compiler/builders.ts";
+import { zeros } from "../../compiler/value.ts";
+import { attr } from "../../core/attrs.ts";
+import { allocate } from "../../core/dtypes.ts";
+import { fromNumbers, scalarOf } from "../../core/elements.ts";
 import type { Shape } from "../../core/shape.ts";
+import { indicesUpTo, mergeDims, UNKNOWN, withRank, withRankAtLeast } from "../../core/shape.ts";
+import type { HostTensor, Tensor, TensorInfo } from "../../core/tensor.ts";
+import { defineOp } from "../define.ts";
+import { shapeFrom } from "../inference.ts";
+import { Coordinates, checkSparse, int64Vector, knownCount, takeValues } from "./entries.ts";
 
 type Filled<T> = Record<"output_values" | "empty_row_indicator" | "reverse_index_map", T>;
 
@@ -12,14 +22,23 @@ function filledShapes(count: number, rowCount: number, defaultValue: TensorInfo)
 }
 
 /** Orders the entries by row, and no further. The entry for an empty row is at its first column. */
-function fillRows(given: Coordinates, rowCount: number, values: HostTensor, fill: HostTensor): Filled<HostTensor> & { coordinates: Coordinates } {
+function fillRows(
+  given: Coordinates,
+  rowCount: number,
+  values: HostTensor,
+  fill: HostTensor,
+): Filled<HostTensor> & { coordinates: Coordinates } {
   given.takeAxes([0]).checkWithin([rowCount]);
   const counts = allocate("int32", rowCount);
   for (let entry = 0; entry < given.count; entry++) counts[given.at(entry, 0)]++;
   const isEmpty = counts.map((count) => (count === 0 ? 1 : 0));
 
   const total = isEmpty.reduce((sum, flag) => sum + flag, given.count);
-  const [next, rows, sources] = [allocate("int32", rowCount), allocate("int32", total), allocate("int32", total).fill(-1)];
+  const [next, rows, sources] = [
+    allocate("int32", rowCount),
+    allocate("int32", total),
+    allocate("int32", total).fill(-1),
+  ];
   for (let row = 0, start = 0; row < rowCount; start += Math.max(counts[row++], 1)) {
     next[row] = start;
     rows[start] = row;
@@ -90,8 +109,12 @@ export const RaggedFillEmptyRows = defineOp("RaggedFillEmptyRows", {
   attrs: { T: attr.type() },
   shape({ value_rowids, values, nrows, default_value }) {
     const [[ids], [count]] = [withRank(value_rowids.shape, 1, "value_rowids"), withRank(values.shape, 1, "values")];
-    const shapes = filledShapes(mergeDims(ids, count, "the numbers of row ids and of values"), knownCount(nrows, "nrows"), default_value);
-    return { output_value_rowids: null, ...shapes };
+    const shapes = filledShapes(
+      mergeDims(ids, count, "the numbers of row ids and of values"),
+      knownCount(nrows, "nrows"),
+      default_value,
+    );
+    return { output_value_rowids: [UNKNOWN], ...shapes };
   },
   kernel({ value_rowids, values, nrows, default_value }) {
     const rows = Coordinates.of(value_rowids.withShape([values.size, 1]));

@@ -1,6 +1,27 @@
 // Elementwise ops on two sparse tensors, whose result has the entries of both.
 
-const operands = { a_indices: "int64", a_values: "T", a_shape: "int64", b_indices: "int64", b_values: "T", b_shape: "int64" } as const;
+import { attr } from "../../core/attrs.ts";
+import type { DType } from "../../core/dtypes.ts";
+import { isComplex, numericOrQuantizedTypes, realTypes } from "../../core/dtypes.ts";
+import { numbersOf, scalarOf } from "../../core/elements.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { indicesUpTo, mergeDims, mergeShapes, UNKNOWN, withRank } from "../../core/shape.ts";
+import type { HostTensor, Tensor, TensorInfo } from "../../core/tensor.ts";
+import { defineOp } from "../define.ts";
+import type { Named } from "../definition.ts";
+import { shapeFrom } from "../inference.ts";
+import { AddV2 } from "../math/arithmetic.ts";
+import { Maximum, Minimum } from "../math/selection.ts";
+import { Coordinates, checkSparse, eagerly, sizesOf, sparseResult, takeValues } from "./entries.ts";
+
+const operands = {
+  a_indices: "int64",
+  a_values: "T",
+  a_shape: "int64",
+  b_indices: "int64",
+  b_values: "T",
+  b_shape: "int64",
+} as const;
 
 type Operands<T> = Named<typeof operands, T>;
 
@@ -40,7 +61,10 @@ function combine(
 ): Union & { values: HostTensor } {
   const [a, b] = [a_indices, b_indices].map((indices) => Coordinates.of(indices).checkWithin(sizesOf(a_shape)));
   const union = unite(a, b);
-  return { ...union, values: eagerly(() => op({ x: takeValues(a_values, union.fromA), y: takeValues(b_values, union.fromB) })) };
+  return {
+    ...union,
+    values: eagerly(() => op({ x: takeValues(a_values, union.fromA), y: takeValues(b_values, union.fromB) })),
+  };
 }
 
 function magnitudesOf(values: HostTensor): ArrayLike<number> {
@@ -63,7 +87,11 @@ export const SparseAdd = defineOp("SparseAdd", {
     const [magnitudes, threshold] = [magnitudesOf(values), scalarOf(inputs.thresh)];
     // The threshold applies only where two values were added.
     const kept = indicesUpTo(values.size).filter((i) => fromA[i] < 0 || fromB[i] < 0 || magnitudes[i] >= threshold);
-    return { sum_indices: coordinates.take(kept).toTensor(), sum_values: takeValues(values, kept), sum_shape: inputs.a_shape };
+    return {
+      sum_indices: coordinates.take(kept).toTensor(),
+      sum_values: takeValues(values, kept),
+      sum_shape: inputs.a_shape,
+    };
   },
   gradient: {
     saves: ["a_indices", "b_indices", "sum_indices"],
@@ -88,7 +116,11 @@ export const SparseAddGrad = defineOp("SparseAddGrad", {
   kernel({ backprop_val_grad, a_indices, b_indices, sum_indices }) {
     const { coordinates, fromA, fromB } = unite(Coordinates.of(a_indices), Coordinates.of(b_indices));
     const positions = coordinates.positionsIn(Coordinates.of(sum_indices));
-    const shareOf = (sources: number[]): HostTensor => takeValues(backprop_val_grad, positions.filter((_, i) => sources[i] >= 0));
+    const shareOf = (sources: number[]): HostTensor =>
+      takeValues(
+        backprop_val_grad,
+        positions.filter((_, i) => sources[i] >= 0),
+      );
     return { a_val_grad: shareOf(fromA), b_val_grad: shareOf(fromB) };
   },
   gradient: null,
@@ -108,4 +140,6 @@ function defineExtremum(name: string, types: readonly DType[], op: (inputs: { x:
 }
 
 export const SparseSparseMaximum = defineExtremum("SparseSparseMaximum", realTypes, (inputs) => Maximum(inputs));
-export const SparseSparseMinimum = defineExtremum("SparseSparseMinimum", numericOrQuantizedTypes, (inputs) => Minimum(inputs));
+export const SparseSparseMinimum = defineExtremum("SparseSparseMinimum", numericOrQuantizedTypes, (inputs) =>
+  Minimum(inputs),
+);

@@ -1,6 +1,36 @@
 // Ops that move the entries of sparse tensors, and leave their values alone.
 
+import { attr } from "../../core/attrs.ts";
+import { numericOrQuantizedTypes } from "../../core/dtypes.ts";
+import { blank, intsOf, scalarOf } from "../../core/elements.ts";
+import { invalidArgument } from "../../core/errors.ts";
 import type { Shape } from "../../core/shape.ts";
+import {
+  formatShape,
+  indicesUpTo,
+  mergeDims,
+  mergeShapes,
+  normalizeAxis,
+  UNKNOWN,
+  withRank,
+} from "../../core/shape.ts";
+import type { HostTensor } from "../../core/tensor.ts";
+import { ConcatV2 } from "../array/joins.ts";
+import { Size } from "../array/shapes.ts";
+import { defineOp } from "../define.ts";
+import { GatherV2 } from "../indexing/gather.ts";
+import { knownInts, knownScalar, shapeFrom } from "../inference.ts";
+import {
+  Coordinates,
+  checkSparse,
+  eagerly,
+  exactNumbers,
+  int64Vector,
+  sizesOf,
+  sparseOutputs,
+  sparseResult,
+  takeValues,
+} from "./entries.ts";
 
 export const SparseReorder = defineOp("SparseReorder", {
   inputs: { input_indices: "int64", input_values: "T", input_shape: "int64" },
@@ -103,8 +133,16 @@ export const SparseConcat = defineOp("SparseConcat", {
 
 /** The given entries, as a sparse tensor of `shape` whose origin is at `start`. */
 function crop(coordinates: Coordinates, values: HostTensor, entries: readonly number[], start: Shape, shape: Shape) {
-  const shifted = Coordinates.build(entries.length, coordinates.rank, (i, axis) => coordinates.at(entries[i], axis) - start[axis]);
-  return { output_indices: shifted.toTensor(), output_values: takeValues(values, entries), output_shape: int64Vector(shape) };
+  const shifted = Coordinates.build(
+    entries.length,
+    coordinates.rank,
+    (i, axis) => coordinates.at(entries[i], axis) - start[axis],
+  );
+  return {
+    output_indices: shifted.toTensor(),
+    output_values: takeValues(values, entries),
+    output_shape: int64Vector(shape),
+  };
 }
 
 export const SparseSlice = defineOp("SparseSlice", {
@@ -120,7 +158,9 @@ export const SparseSlice = defineOp("SparseSlice", {
   kernel({ indices, values, shape, start, size }) {
     const [coordinates, starts, sizes] = [Coordinates.of(indices), sizesOf(start), intsOf(size)];
     const inside = indicesUpTo(coordinates.count).filter((entry) =>
-      starts.every((low, axis) => coordinates.at(entry, axis) >= low && coordinates.at(entry, axis) < low + sizes[axis]),
+      starts.every(
+        (low, axis) => coordinates.at(entry, axis) >= low && coordinates.at(entry, axis) < low + sizes[axis],
+      ),
     );
     const clipped = sizesOf(shape).map((limit, axis) => Math.max(0, Math.min(sizes[axis], limit - starts[axis])));
     return crop(coordinates, values, inside, starts, clipped);
@@ -128,7 +168,12 @@ export const SparseSlice = defineOp("SparseSlice", {
   gradient: {
     saves: ["indices", "start", "output_indices"],
     values: (upstream, { indices, start, output_indices }) =>
-      SparseSliceGrad({ backprop_val_grad: upstream.output_values, input_indices: indices, input_start: start, output_indices }),
+      SparseSliceGrad({
+        backprop_val_grad: upstream.output_values,
+        input_indices: indices,
+        input_start: start,
+        output_indices,
+      }),
   },
 });
 

@@ -2,7 +2,43 @@
 
 import { scatter } from "../../compiler/builders.ts";
 import { zeros } from "../../compiler/value.ts";
-import type { Shape } from "../../core/shape.ts";
+import { attr } from "../../core/attrs.ts";
+import type { DType } from "../../core/dtypes.ts";
+import { numericOrQuantizedTypes, realTypes } from "../../core/dtypes.ts";
+import { blank, copyElements, fromNumbers, intsOf } from "../../core/elements.ts";
+import type { PartialShape, Shape } from "../../core/shape.ts";
+import {
+  indicesUpTo,
+  normalizeAxis,
+  sizeOf,
+  stridesOf,
+  UNKNOWN,
+  unknownShape,
+  withRank,
+  withRankAtLeast,
+} from "../../core/shape.ts";
+import type { HostTensor, Tensor, TensorInfo } from "../../core/tensor.ts";
+import { div, mul, reshape, sub } from "../compose.ts";
+import { defineOp } from "../define.ts";
+import type { Named } from "../definition.ts";
+import { GatherNd, GatherV2 } from "../indexing/gather.ts";
+import { knownInts, shapeFrom } from "../inference.ts";
+import { Cast } from "../math/cast.ts";
+import { Exp } from "../math/exponential.ts";
+import { Minimum } from "../math/selection.ts";
+import { UnsortedSegmentSum } from "../segment/unsorted.ts";
+import { SparseDenseCwiseMul } from "./dense.ts";
+import {
+  Coordinates,
+  checkedOffsets,
+  checkSparse,
+  eagerly,
+  int64Vector,
+  sizesOf,
+  sparseOutputs,
+  sparseResult,
+  takeValues,
+} from "./entries.ts";
 
 const inputs = { input_indices: "int64", input_values: "T", input_shape: "int64", reduction_axes: "int32" } as const;
 
@@ -19,7 +55,10 @@ function shapeWithout(shape: Shape, axes: readonly number[], keepDims: boolean):
   return keepDims ? shape.map((size, axis) => (kept.includes(axis) ? size : 1)) : kept.map((axis) => shape[axis]);
 }
 
-function resultShape({ input_indices, input_values, input_shape, reduction_axes }: Inputs<TensorInfo>, keepDims: boolean): PartialShape {
+function resultShape(
+  { input_indices, input_values, input_shape, reduction_axes }: Inputs<TensorInfo>,
+  keepDims: boolean,
+): PartialShape {
   checkSparse(input_indices, input_values, input_shape);
   if (reduction_axes.shape?.length) withRank(reduction_axes.shape, 1, "reduction_axes");
   const [shape, axes] = [shapeFrom(input_shape, "input_shape"), knownInts(reduction_axes)];
@@ -28,7 +67,11 @@ function resultShape({ input_indices, input_values, input_shape, reduction_axes 
 }
 
 /** One entry for each group of entries that differ only along the reduced axes. */
-function reduceEntries(given: Inputs<HostTensor>, keepDims: boolean, reduce: SegmentOp): { coordinates: Coordinates; values: HostTensor } {
+function reduceEntries(
+  given: Inputs<HostTensor>,
+  keepDims: boolean,
+  reduce: SegmentOp,
+): { coordinates: Coordinates; values: HostTensor } {
   const all = Coordinates.of(given.input_indices).checkWithin(sizesOf(given.input_shape));
   const kept = keptAxes(all.rank, intsOf(given.reduction_axes));
   const projected = keepDims
@@ -36,7 +79,10 @@ function reduceEntries(given: Inputs<HostTensor>, keepDims: boolean, reduce: Seg
     : all.takeAxes(kept);
   const { groups, ids } = projected.group();
   const segment_ids = fromNumbers("int32", [ids.length], ids);
-  return { coordinates: groups, values: eagerly(() => reduce({ data: given.input_values, segment_ids, num_segments: groups.count })) };
+  return {
+    coordinates: groups,
+    values: eagerly(() => reduce({ data: given.input_values, segment_ids, num_segments: groups.count })),
+  };
 }
 
 export const SparseReduceSum = defineOp("SparseReduceSum", {
@@ -49,7 +95,11 @@ export const SparseReduceSum = defineOp("SparseReduceSum", {
     const shape = sizesOf(input_shape);
     const kept = keptAxes(shape.length, intsOf(reduction_axes));
     const ofResult = stridesOf(kept.map((axis) => shape[axis]));
-    const offsets = checkedOffsets(input_indices, shape, shape.map((_, axis) => ofResult[kept.indexOf(axis)] ?? 0));
+    const offsets = checkedOffsets(
+      input_indices,
+      shape,
+      shape.map((_, axis) => ofResult[kept.indexOf(axis)] ?? 0),
+    );
     return scatter("add", zeros(input_values.dtype, [sizeOf(shapes)]), offsets, input_values).reshape(shapes);
   },
   gradient: {
@@ -69,7 +119,8 @@ export const SparseReduceMax = defineOp("SparseReduceMax", {
   kernel(given, { keep_dims, T }, { shapes }) {
     const { coordinates, values } = reduceEntries(given, keep_dims, UnsortedSegmentMax);
     const dense = blank(T, shapes);
-    for (let entry = 0; entry < values.size; entry++) copyElements(values, entry, dense, coordinates.offset(entry, shapes));
+    for (let entry = 0; entry < values.size; entry++)
+      copyElements(values, entry, dense, coordinates.offset(entry, shapes));
     return dense;
   },
 });
@@ -88,8 +139,12 @@ function defineSparseReduction(name: string, types: readonly DType[], reduce: Se
   });
 }
 
-export const SparseReduceSumSparse = defineSparseReduction("SparseReduceSumSparse", numericOrQuantizedTypes, (given) => UnsortedSegmentSum(given));
-export const SparseReduceMaxSparse = defineSparseReduction("SparseReduceMaxSparse", realTypes, (given) => UnsortedSegmentMax(given));
+export const SparseReduceSumSparse = defineSparseReduction("SparseReduceSumSparse", numericOrQuantizedTypes, (given) =>
+  UnsortedSegmentSum(given),
+);
+export const SparseReduceMaxSparse = defineSparseReduction("SparseReduceMaxSparse", realTypes, (given) =>
+  UnsortedSegmentMax(given),
+);
 
 export const SparseSoftmax = defineOp("SparseSoftmax", {
   inputs: { sp_indices: "int64", sp_values: "T", sp_shape: "int64" },
@@ -103,7 +158,10 @@ export const SparseSoftmax = defineOp("SparseSoftmax", {
     // TensorFlow gives the results in row-major order, whatever the order of the entries.
     const coordinates = Coordinates.of(sp_indices);
     const order = coordinates.order();
-    const { groups, ids } = coordinates.take(order).takeAxes(indicesUpTo(coordinates.rank - 1)).group();
+    const { groups, ids } = coordinates
+      .take(order)
+      .takeAxes(indicesUpTo(coordinates.rank - 1))
+      .group();
     const segment_ids = fromNumbers("int32", [ids.length], ids);
     const overRow = (reduce: SegmentOp, data: Tensor): Tensor =>
       GatherV2({ params: reduce({ data, segment_ids, num_segments: groups.count }), indices: segment_ids, axis: 0 });

@@ -1,5 +1,15 @@
 // Set operations between the last axes of two tensors.
 
+import { attr } from "../../core/attrs.ts";
+import { fromValues } from "../../core/create.ts";
+import { signedTypes } from "../../core/dtypes.ts";
+import { fromNumbers } from "../../core/elements.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { indicesUpTo, mergeShapes, sizeOf, stridesOf, UNKNOWN, withRankAtLeast } from "../../core/shape.ts";
+import type { HostTensor } from "../../core/tensor.ts";
+import { defineOp } from "../define.ts";
+import { int64Vector } from "./entries.ts";
+
 type Member = number | bigint | Uint8Array;
 
 /** Whether the result has a member, from whether each set has it. */
@@ -23,7 +33,11 @@ function compareMembers(a: Member, b: Member): number {
 }
 
 /** The distinct members that `keeps` accepts, in rising order. */
-function combineSets(first: Member[], second: Member[], keeps: (inFirst: boolean, inSecond: boolean) => boolean): Member[] {
+function combineSets(
+  first: Member[],
+  second: Member[],
+  keeps: (inFirst: boolean, inSecond: boolean) => boolean,
+): Member[] {
   const tagged = [first, second].flatMap((set, side) => set.map((member) => ({ member, side })));
   tagged.sort((a, b) => compareMembers(a.member, b.member));
   const result: Member[] = [];
@@ -43,11 +57,19 @@ function setAt({ storage, shape }: HostTensor, group: number): Member[] {
 export const DenseToDenseSetOperation = defineOp("DenseToDenseSetOperation", {
   inputs: { set1: "T", set2: "T" },
   outputs: { result_indices: "int64", result_values: "T", result_shape: "int64" },
-  attrs: { set_operation: attr.string(), validate_indices: attr.bool(true), T: attr.type([...signedTypes, "uint8", "uint16", "string"]) },
+  attrs: {
+    set_operation: attr.string(),
+    validate_indices: attr.bool(true),
+    T: attr.type([...signedTypes, "uint8", "uint16", "string"]),
+  },
   shape({ set1, set2 }, { set_operation }) {
     operationNamed(set_operation);
     const [first, second] = [withRankAtLeast(set1.shape, 2, "set1"), withRankAtLeast(set2.shape, 2, "set2")];
-    mergeShapes(first?.with(-1, UNKNOWN) ?? null, second?.with(-1, UNKNOWN) ?? null, "apart from the last axis, the sets");
+    mergeShapes(
+      first?.with(-1, UNKNOWN) ?? null,
+      second?.with(-1, UNKNOWN) ?? null,
+      "apart from the last axis, the sets",
+    );
     const rank = (first ?? second)?.length ?? UNKNOWN;
     return { result_indices: [UNKNOWN, rank], result_values: [UNKNOWN], result_shape: [rank] };
   },
