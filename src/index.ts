@@ -19,7 +19,7 @@ export * from "./api/methods.ts";
 export * as nn from "./api/nn/index.ts";
 export * as quantization from "./api/quantization/index.ts";
 export * as ragged from "./api/ragged/index.ts";
-export { RaggedTensor, type RaggedValues } from "./api/ragged/ragged-tensor.ts";
+export { RaggedTensor } from "./api/ragged/ragged-tensor.ts";
 export * as random from "./api/random/index.ts";
 export * from "./api/raw/index.ts";
 export * from "./api/reduction/index.ts";

@@ -1,1 +1,4 @@
-export {};
+export * from "./decode.ts";
+export * from "./encode.ts";
+export * from "./features.ts";
+export * from "./parse.ts";

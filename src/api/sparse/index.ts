@@ -1,1 +1,7 @@
-export {};
+export * from "./conversions.ts";
+export * from "./crosses.ts";
+export type { FeatureDType, HashedCrossOptions } from "./features.ts";
+export * from "./math.ts";
+export * from "./rearrange.ts";
+export * from "./segments.ts";
+export type { SparseLike } from "./sparse-tensor.ts";

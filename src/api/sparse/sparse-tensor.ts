@@ -1,3 +1,4 @@
+import type { Values } from "../../core/create.ts";
 import { fromValues } from "../../core/create.ts";
 import type { DType } from "../../core/dtypes.ts";
 import { Composite } from "../../core/nest.ts";
@@ -5,8 +6,13 @@ import { formatShape, type PartialShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { shapeFrom } from "../../ops/inference.ts";
 import { checkSparse } from "../../ops/sparse/entries.ts";
-import type { IndexLike, TensorLike } from "../types.ts";
-import { asInt64, asTensor } from "./operands.ts";
+import { operand } from "../math/operands.ts";
+import type { IndexLike, UncheckedTensor } from "../types.ts";
+import { asInt64 } from "./operands.ts";
+
+/** A sparse tensor of dtype `D`, or one whose dtype the compiler does not know exactly. */
+export type SparseLike<D extends DType = DType> =
+  SparseTensor<D> | (SparseTensor & { readonly values: UncheckedTensor });
 
 /** A tensor of which only some elements are stored: `values[i]` lies at `indices[i]`, and all the rest are zero. */
 export class SparseTensor<D extends DType = DType> extends Composite {
@@ -15,13 +21,14 @@ export class SparseTensor<D extends DType = DType> extends Composite {
   readonly values: Tensor<D>;
   readonly denseShape: Tensor<"int64">;
 
-  constructor(indices: IndexLike, values: Tensor<D> | TensorLike<D>, denseShape: IndexLike) {
+  /** Plain values take the dtype that `tf.tensor` gives them. */
+  constructor(indices: IndexLike, values: Tensor<D> | (DType extends D ? Values : never), denseShape: IndexLike) {
     super();
     this.denseShape = asInt64(denseShape);
     // An empty array does not say how many columns it has.
     const isBare = Array.isArray(indices) && indices.length === 0;
     this.indices = isBare ? fromValues([], "int64", [0, Math.max(this.denseShape.size, 0)]) : asInt64(indices);
-    this.values = asTensor(values as TensorLike);
+    this.values = operand(values) as Tensor<D>;
     checkSparse(this.indices.info(), this.values.info(), this.denseShape.info());
   }
 

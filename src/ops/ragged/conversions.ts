@@ -25,6 +25,7 @@ import { add, reshapeLike, shapeOf, unbroadcast } from "../compose.ts";
 import { defineOp } from "../define.ts";
 import { GatherV2 } from "../indexing/gather.ts";
 import { partialInts } from "../inference.ts";
+import { Range } from "../math/sequences.ts";
 import { UnsortedSegmentSum } from "../segment/unsorted.ts";
 import { eagerly, filled, int64Vector, knownCount } from "../sparse/entries.ts";
 import type { Splits } from "./splits.ts";

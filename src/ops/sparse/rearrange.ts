@@ -20,6 +20,7 @@ import { Size } from "../array/shapes.ts";
 import { defineOp } from "../define.ts";
 import { GatherV2 } from "../indexing/gather.ts";
 import { knownInts, knownScalar, shapeFrom } from "../inference.ts";
+import { Range } from "../math/sequences.ts";
 import {
   Coordinates,
   checkSparse,
