@@ -2,11 +2,13 @@
 
 import { indicesUpTo } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { Slice } from "../../ops/array/slices.ts";
+import { Slice, StridedSlice } from "../../ops/array/slices.ts";
 import { add, reshape } from "../../ops/compose.ts";
 import { NotEqual } from "../../ops/math/comparison.ts";
 import { Maximum, SelectV2 } from "../../ops/math/selection.ts";
 import { RaggedRange } from "../../ops/ragged/range.ts";
+import { Any, Max } from "../../ops/reduction/reduce.ts";
+import { Cumsum } from "../../ops/reduction/scans.ts";
 import { countUpTo, join, sizeAlong } from "../sparse/operands.ts";
 import type { IndexLike, TensorLike } from "../types.ts";
 

@@ -5,6 +5,7 @@ import type { DType, IndexDType } from "../../core/dtypes.ts";
 import { invalidArgument, unimplemented } from "../../core/errors.ts";
 import { shapesEqual, withRank } from "../../core/shape.ts";
 import { Tensor } from "../../core/tensor.ts";
+import { Pack } from "../../ops/array/joins.ts";
 import { add, mul, reshape } from "../../ops/compose.ts";
 import { knownInts } from "../../ops/inference.ts";
 import { Cast } from "../../ops/math/cast.ts";

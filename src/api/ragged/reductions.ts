@@ -3,7 +3,7 @@ import { normalizeAxis } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { add, div, onesLike, reshape, sum } from "../../ops/compose.ts";
 import { Maximum } from "../../ops/math/selection.ts";
-import { Sum } from "../../ops/reduction/reduce.ts";
+import { Max, Min, Prod, Sum } from "../../ops/reduction/reduce.ts";
 import { UnsortedSegmentSum } from "../../ops/segment/unsorted.ts";
 import { take } from "../sparse/operands.ts";
 import { largest, spans, splitsOfLengths } from "./partitions.ts";

@@ -6,6 +6,7 @@ import type { DType, IndexDType, NumericDType } from "../../core/dtypes.ts";
 import { blank } from "../../core/elements.ts";
 import { indicesUpTo } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { Pack } from "../../ops/array/joins.ts";
 import { Fill } from "../../ops/array/shapes.ts";
 import { reshape, shapeOf } from "../../ops/compose.ts";
 import { GatherNd } from "../../ops/indexing/gather.ts";

@@ -5,6 +5,7 @@ import type { DType, FloatDType, InexactDType, NumericDType, RealDType } from ".
 import { realPartOf } from "../../core/dtypes.ts";
 import { indicesUpTo } from "../../core/shape.ts";
 import { Tensor } from "../../core/tensor.ts";
+import { Transpose } from "../../ops/array/reorder.ts";
 import { conj } from "../../ops/compose.ts";
 import { Cast } from "../../ops/math/cast.ts";
 import {

@@ -4,6 +4,7 @@ import type { DType } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { indicesUpTo, mergeShapes, normalizeAxis, shapesEqual } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { Pad } from "../../ops/array/pads.ts";
 import { reshapeLike } from "../../ops/compose.ts";
 import { Maximum, SelectV2 } from "../../ops/math/selection.ts";
 import { SparseFillEmptyRows } from "../../ops/sparse/fill-rows.ts";

@@ -20,6 +20,8 @@ import {
   withRank,
 } from "../../core/shape.ts";
 import type { HostTensor, Tensor, TensorInfo } from "../../core/tensor.ts";
+import { Pack, Unpack } from "../array/joins.ts";
+import { Transpose } from "../array/reorder.ts";
 import { BroadcastGradientArgs, Size } from "../array/shapes.ts";
 import { conj, mul, neg, reshape, reshapeLike, shapeOf, sub, sum, unbroadcast } from "../compose.ts";
 import { defineOp } from "../define.ts";

@@ -16,6 +16,7 @@ import {
 } from "../../core/shape.ts";
 import type { HostTensor } from "../../core/tensor.ts";
 import { ConcatV2 } from "../array/joins.ts";
+import { InvertPermutation } from "../array/reorder.ts";
 import { Size } from "../array/shapes.ts";
 import { defineOp } from "../define.ts";
 import { GatherV2 } from "../indexing/gather.ts";

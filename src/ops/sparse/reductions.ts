@@ -105,7 +105,9 @@ export const SparseReduceSum = defineOp("SparseReduceSum", {
   gradient: {
     saves: ["input_indices", "input_shape", "reduction_axes"],
     input_values(upstream, { input_indices, input_shape, reduction_axes }) {
-      const shape = Cast({ x: reducedShape(input_shape, reduction_axes) }, { DstT: "int64" });
+      const axes = FloorMod({ x: reshape(reduction_axes, [-1, 1]), y: Size({ input: input_shape }) });
+      const ones = Fill({ dims: shapeOf(reshape(reduction_axes, [-1])), value: 1n });
+      const shape = TensorScatterUpdate({ tensor: input_shape, indices: axes, updates: ones });
       return GatherNd({ params: reshape(upstream, shape), indices: Minimum({ x: input_indices, y: sub(shape, 1) }) });
     },
   },
