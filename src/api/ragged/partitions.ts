@@ -4,6 +4,7 @@ import { indicesUpTo } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { Slice, StridedSlice } from "../../ops/array/slices.ts";
 import { add, reshape } from "../../ops/compose.ts";
+import { UpperBound } from "../../ops/indexing/positions.ts";
 import { NotEqual } from "../../ops/math/comparison.ts";
 import { Maximum, SelectV2 } from "../../ops/math/selection.ts";
 import { RaggedRange } from "../../ops/ragged/range.ts";

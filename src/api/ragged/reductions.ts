@@ -4,7 +4,12 @@ import type { Tensor } from "../../core/tensor.ts";
 import { add, div, onesLike, reshape, sum } from "../../ops/compose.ts";
 import { Maximum } from "../../ops/math/selection.ts";
 import { Max, Min, Prod, Sum } from "../../ops/reduction/reduce.ts";
-import { UnsortedSegmentSum } from "../../ops/segment/unsorted.ts";
+import {
+  UnsortedSegmentMax,
+  UnsortedSegmentMin,
+  UnsortedSegmentProd,
+  UnsortedSegmentSum,
+} from "../../ops/segment/unsorted.ts";
 import { take } from "../sparse/operands.ts";
 import { largest, spans, splitsOfLengths } from "./partitions.ts";
 import type { RaggedLike, RaggedOrDense } from "./ragged-tensor.ts";

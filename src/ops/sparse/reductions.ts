@@ -18,15 +18,17 @@ import {
   withRankAtLeast,
 } from "../../core/shape.ts";
 import type { HostTensor, Tensor, TensorInfo } from "../../core/tensor.ts";
-import { div, mul, reshape, sub } from "../compose.ts";
+import { Fill, Size } from "../array/shapes.ts";
+import { div, mul, reshape, shapeOf, sub } from "../compose.ts";
 import { defineOp } from "../define.ts";
 import type { Named } from "../definition.ts";
 import { GatherNd, GatherV2 } from "../indexing/gather.ts";
+import { TensorScatterUpdate } from "../indexing/scatter.ts";
 import { knownInts, shapeFrom } from "../inference.ts";
-import { Cast } from "../math/cast.ts";
+import { FloorMod } from "../math/division.ts";
 import { Exp } from "../math/exponential.ts";
 import { Minimum } from "../math/selection.ts";
-import { UnsortedSegmentSum } from "../segment/unsorted.ts";
+import { UnsortedSegmentMax, UnsortedSegmentSum } from "../segment/unsorted.ts";
 import { SparseDenseCwiseMul } from "./dense.ts";
 import {
   Coordinates,
