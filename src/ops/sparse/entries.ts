@@ -177,9 +177,10 @@ export function checkedOffsets(indices: Value, shape: Shape, strides = stridesOf
   return within.mul(vector(strides)).sum([1]).cast("int32");
 }
 
-/** A tensor of `shape`, in which the elements of `pattern` repeat from end to end. */
+/** A tensor of `shape`, in which the elements of `pattern` repeat from end to end. An empty one gives zeros. */
 export function filled(shape: Shape, pattern: HostTensor): HostTensor {
   const result = blank(pattern.dtype, shape);
+  if (pattern.size === 0) return result;
   const { size } = result;
   copyElements(pattern, 0, result, 0, Math.min(pattern.size, size));
   for (let done = pattern.size; done < size; done *= 2)
