@@ -63,7 +63,7 @@ export const SparseToDense = defineOp("SparseToDense", {
     return dense;
   },
   gradient: {
-    saves: ["sparse_indices"],
+    saves: ["sparse_indices", "output_shape"],
     all(upstream, { sparse_indices, output_shape, sparse_values }) {
       const isMatrix = sparse_indices.staticShape?.length === 2;
       const indices = isMatrix

@@ -17,7 +17,7 @@ import {
 import type { HostTensor } from "../../core/tensor.ts";
 import { ConcatV2 } from "../array/joins.ts";
 import { InvertPermutation } from "../array/reorder.ts";
-import { Size } from "../array/shapes.ts";
+import { reshape, shapeOf } from "../compose.ts";
 import { defineOp } from "../define.ts";
 import { GatherV2 } from "../indexing/gather.ts";
 import { knownInts, knownScalar, shapeFrom } from "../inference.ts";
@@ -50,7 +50,7 @@ export const SparseReorder = defineOp("SparseReorder", {
   gradient: {
     saves: ["input_indices", "input_shape"],
     input_values(upstream, { input_indices, input_values, input_shape }) {
-      const entries = Range({ start: 0, limit: Size({ input: input_values }), delta: 1 });
+      const entries = Range({ start: 0, limit: reshape(shapeOf(input_values), []), delta: 1 });
       const order = SparseReorder({ input_indices, input_values: entries, input_shape }).output_values;
       return GatherV2({ params: upstream.output_values, indices: InvertPermutation({ x: order }), axis: 0 });
     },
