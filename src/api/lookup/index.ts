@@ -1,1 +1,2 @@
-export {};
+export * from "./initializers.ts";
+export * from "./tables.ts";
