@@ -67,18 +67,23 @@ function parseRewrite(rewrite: Uint8Array): (Uint8Array | number)[] {
 
 /** Gives a function that finds the first match from an offset on. The offsets must not decrease. */
 function searcher(regex: RE2JS, text: Uint8Array): (from: number) => Matcher | undefined {
-  const barriers = [...malformedBytes(text), text.length];
-  // A match cannot cross a malformed byte, so each well-formed run is searched with the text ending after it.
+  // A match cannot cross a malformed byte, so each well-formed run is searched by itself.
+  const ends = [...malformedBytes(text), text.length];
+  const find = (from: number, limit: number): Matcher | undefined => {
+    const matcher = regex.matcher(text.subarray(0, limit));
+    return matcher.find(from) ? matcher : undefined;
+  };
   let run = 0;
-  let matcher = regex.matcher(text.subarray(0, barriers[run]));
   return (from) => {
-    let start = from;
-    while (start > barriers[run] || !matcher.find(start)) {
-      if (run + 1 === barriers.length) return undefined;
-      start = Math.max(start, barriers[run++] + 1);
-      matcher = regex.matcher(text.subarray(0, barriers[run]));
+    for (; run < ends.length; run++) {
+      const [start, end] = [Math.max(from, run === 0 ? 0 : ends[run - 1] + 1), ends[run]];
+      if (start > end) continue;
+      // The byte after the run stays in sight, so that `$` does not match before it, unless a match would take it.
+      let match = find(start, end + 1);
+      if (match && match.end() > end) match = match.start() > end ? undefined : find(start, end);
+      if (match) return match;
     }
-    return matcher;
+    return undefined;
   };
 }
 
