@@ -19,6 +19,8 @@ test("elementwise functions pass their options on", () => {
   expect(strings.encodeBase64("a", { pad: true }).item()).toBe("YQ==");
   expect(strings.unicodeScript([65, 0x416]).arraySync()).toEqual([25, 8]);
   expect(strings.unicodeTranscode(Uint8Array.of(0xe9), "latin1", "UTF-8").item()).toBe("é");
+  expect(strings.unicodeTranscode(Uint8Array.of(0x80), "windows-1252", "UTF-8").item()).toBe("€");
+  expect(strings.unicodeTranscode(Uint8Array.of(0x82, 0xa0, 0x62), "shift_jis", "UTF-8").item()).toBe("あb");
 });
 
 test("buckets are those in TensorFlow's documentation", () => {

@@ -80,11 +80,13 @@ function legacyDecoder(name: string): Decoder {
     throw invalidArgument(`input_encoding ${describeValue(name)} is not a known encoding.`, { cause });
   }
   if (/^(iso-2022|utf)/.test(platform.encoding)) throw unimplemented(`input_encoding ${name} is not supported.`);
+  // As a stream, because Node 20 otherwise reads Windows-1252 as Latin-1.
+  const decode = (part: Uint8Array): string => platform.decode(part, { stream: true }) + platform.decode();
   return (bytes, visit) => {
     for (let start = 0; start < bytes.length; ) {
       let [codePoint, length] = [REPLACEMENT, 0];
       while (codePoint === REPLACEMENT && length < LONGEST_LEGACY_CHARACTER) {
-        codePoint = platform.decode(bytes.subarray(start, start + ++length)).codePointAt(0) ?? REPLACEMENT;
+        codePoint = decode(bytes.subarray(start, start + ++length)).codePointAt(0) ?? REPLACEMENT;
       }
       if (codePoint === REPLACEMENT) [codePoint, length] = [MALFORMED, 1];
       visit(codePoint, start, start + length);
