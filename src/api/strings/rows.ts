@@ -7,7 +7,7 @@ import { Slice } from "../../ops/array/slices.ts";
 import { add, mul, reshape, shapeOf } from "../../ops/compose.ts";
 import { Range } from "../../ops/math/sequences.ts";
 import { RaggedTensor } from "../ragged/ragged-tensor.ts";
-import { asTensor } from "../sparse/operands.ts";
+import { asTensor, sizeAlong } from "../sparse/operands.ts";
 import type { TensorLike } from "../types.ts";
 import type { SameStructure } from "./types.ts";
 
@@ -19,10 +19,6 @@ export function mapValues<T extends TensorLike | RaggedTensor, D extends DType>(
   const result = input instanceof RaggedTensor ? input.withFlatValues(op(input.flatValues)) : op(input);
   return result as SameStructure<T, D>;
 }
-
-/** The size of an axis, as an int64 scalar. */
-export const sizeAlong = (tensor: Tensor, axis: number): Tensor =>
-  reshape(Slice({ input: shapeOf(tensor, "int64"), begin: [axis], size: [1] }), []);
 
 /** The row splits of `count` rows of one length. */
 export function evenSplits(count: Tensor, length: Tensor | number): Tensor<"int64"> {

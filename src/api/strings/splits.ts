@@ -3,8 +3,9 @@ import { Slice } from "../../ops/array/slices.ts";
 import { reshape } from "../../ops/compose.ts";
 import { StringSplit, StringSplitV2 } from "../../ops/string/splits.ts";
 import { RaggedTensor } from "../ragged/ragged-tensor.ts";
+import { sizeAlong } from "../sparse/operands.ts";
 import type { TensorLike } from "../types.ts";
-import { expandStrings, sizeAlong } from "./rows.ts";
+import { expandStrings } from "./rows.ts";
 import type { Rows, StringsLike } from "./types.ts";
 
 function splitWith<T extends StringsLike>(

@@ -8,9 +8,9 @@ import {
   UnicodeTranscode,
 } from "../../ops/string/unicode.ts";
 import { RaggedTensor } from "../ragged/ragged-tensor.ts";
-import { asTensor } from "../sparse/operands.ts";
+import { asTensor, sizeAlong } from "../sparse/operands.ts";
 import type { TensorLike } from "../types.ts";
-import { evenSplits, expandStrings, lastAxisRows, mapValues, sizeAlong } from "./rows.ts";
+import { evenSplits, expandStrings, lastAxisRows, mapValues } from "./rows.ts";
 import type { Rows, SameStructure, StringsLike } from "./types.ts";
 
 /** The encodings that text can be written in. Most others can be read too. */
