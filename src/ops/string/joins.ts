@@ -150,7 +150,7 @@ export const StringNGrams = defineOp("StringNGrams", {
 
     const splits = new Float64Array(data_splits.size);
     // With no data at all, TensorFlow makes no n-grams of padding alone.
-    const rows = data.size === 0 || data_splits.size === 0 ? [] : rowsOf(data_splits, data.size, "data_splits");
+    const rows = data.size === 0 || data_splits.size === 0 ? [] : rowsOf(data_splits, data.size);
     for (const [row, [start, end]] of rows.entries()) {
       const tokens = stringsOf(data).slice(start, end);
       for (const width of ngram_widths) {

@@ -139,7 +139,7 @@ export const UnicodeEncode = defineOp("UnicodeEncode", {
       return isCodePoint(value) ? String.fromCodePoint(value) : "";
     };
     const values = numbersOf(input_values);
-    const texts = rowsOf(input_splits, values.length, "input_splits").map(([start, end]) =>
+    const texts = rowsOf(input_splits, values.length).map(([start, end]) =>
       encodeAs(output_encoding, Array.from(values.subarray(start, end), characterOf).join("")),
     );
     return fromStrings(shapes, texts);
