@@ -7,7 +7,7 @@ import { Range } from "../../ops/math/sequences.ts";
 import { StringFormat } from "../../ops/string/format.ts";
 import { ReduceJoin, StringJoin, StringNGrams, UnsortedSegmentJoin } from "../../ops/string/joins.ts";
 import { RaggedTensor } from "../ragged/ragged-tensor.ts";
-import { asTensor } from "../sparse/operands.ts";
+import { convertToTensor } from "../tensors.ts";
 import type { IndexLike, TensorLike } from "../types.ts";
 import { lastAxisRows } from "./rows.ts";
 import type { SameStructure, StringsLike } from "./types.ts";
@@ -45,7 +45,7 @@ export function reduceJoin(input: StringsLike, options: ReduceJoinOptions = {}):
     }
     return unsortedSegmentJoin(values, input.valueRowIds(), input.nrows(), { separator });
   }
-  const inputs = asTensor(input, "string");
+  const inputs = convertToTensor(input, { dtype: "string" });
   const allAxes = (): Tensor | number[] =>
     inputs.staticShape
       ? indicesUpTo(inputs.rank).reverse()
@@ -120,7 +120,7 @@ export function ngrams(
   };
 
   if (!(data instanceof RaggedTensor)) {
-    const { values, splits, outerShape } = lastAxisRows(asTensor(data, "string"), "ngrams: data");
+    const { values, splits, outerShape } = lastAxisRows(convertToTensor(data, { dtype: "string" }), "ngrams: data");
     const result = StringNGrams({ data: values, data_splits: splits }, attrs);
     return reshape(result.ngrams, ConcatV2({ values: [outerShape, [-1]], axis: 0 }));
   }

@@ -7,7 +7,8 @@ import { Slice } from "../../ops/array/slices.ts";
 import { add, mul, reshape, shapeOf } from "../../ops/compose.ts";
 import { Range } from "../../ops/math/sequences.ts";
 import { RaggedTensor } from "../ragged/ragged-tensor.ts";
-import { asTensor, sizeAlong } from "../sparse/operands.ts";
+import { sizeAlong } from "../sparse/operands.ts";
+import { convertToTensor } from "../tensors.ts";
 import type { TensorLike } from "../types.ts";
 import type { SameStructure } from "./types.ts";
 
@@ -36,7 +37,7 @@ function countsThrough(tensor: Tensor, axes: number): Tensor[] {
 export function lastAxisRows(tensor: Tensor, name: string): { values: Tensor; splits: Tensor; outerShape: Tensor } {
   const last = tensor.rank - 1;
   if (last < 0) throw invalidArgument(`${name} must have at least rank 1, but is a scalar.`);
-  const count = last === 0 ? asTensor(1, "int64") : countsThrough(tensor, last)[last - 1];
+  const count = last === 0 ? convertToTensor(1, { dtype: "int64" }) : countsThrough(tensor, last)[last - 1];
   return {
     values: reshape(tensor, [-1]),
     splits: evenSplits(count, sizeAlong(tensor, last)),
@@ -55,7 +56,7 @@ export function expandStrings(
   if (input instanceof RaggedTensor) {
     return expandStrings(input.values, expand).map((rows) => RaggedTensor.fromRowSplits(rows, input.rowSplits));
   }
-  const strings = asTensor(input, "string");
+  const strings = convertToTensor(input, { dtype: "string" });
   const results = expand(reshape(strings, [-1]));
   if (strings.rank === 0) return results.map(({ values }) => values);
   if (strings.rank === 1) return results;

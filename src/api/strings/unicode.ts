@@ -8,7 +8,8 @@ import {
   UnicodeTranscode,
 } from "../../ops/string/unicode.ts";
 import { RaggedTensor } from "../ragged/ragged-tensor.ts";
-import { asTensor, sizeAlong } from "../sparse/operands.ts";
+import { sizeAlong } from "../sparse/operands.ts";
+import { convertToTensor } from "../tensors.ts";
 import type { TensorLike } from "../types.ts";
 import { evenSplits, expandStrings, lastAxisRows, mapValues } from "./rows.ts";
 import type { Rows, SameStructure, StringsLike } from "./types.ts";
@@ -81,7 +82,10 @@ export function unicodeEncode(
 ): Tensor | RaggedTensor {
   const attrs = { output_encoding: outputEncoding, ...errorAttrs(options) };
   if (!(input instanceof RaggedTensor)) {
-    const { values, splits, outerShape } = lastAxisRows(asTensor(input, "int32"), "unicodeEncode: input");
+    const { values, splits, outerShape } = lastAxisRows(
+      convertToTensor(input, { dtype: "int32" }),
+      "unicodeEncode: input",
+    );
     return reshape(UnicodeEncode({ input_values: values, input_splits: splits }, attrs), outerShape);
   }
   const { values, rowSplits } = input;
