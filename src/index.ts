@@ -51,5 +51,6 @@ export type { PartialShape, Shape, ShapeLike } from "./core/shape.ts";
 export { type Bytes, type Complex, type Data, type Element, type Nested, Tensor } from "./core/tensor.ts";
 export { type CompiledFunction, compileFunction as function, type FunctionOptions } from "./graph/function.ts";
 export { TensorSpec, type TensorSpecNest } from "./graph/tensor-spec.ts";
+export * as keras from "./keras/index.ts";
 export { IndexedSlices } from "./ops/indexed-slices.ts";
 export { type InitialValue, Variable, type VariableOptions } from "./ops/state/variable.ts";

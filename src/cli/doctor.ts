@@ -1,0 +1,39 @@
+import { arch, platform, versions } from "node:process";
+import { fill } from "../api/array/index.ts";
+import { ready } from "../api/config.ts";
+import { matmul } from "../api/math/index.ts";
+import { askedBackend, open, selection } from "../backends/selection.ts";
+import type { WasmMachine } from "../backends/wasm/machine.ts";
+import { internal } from "../core/errors.ts";
+
+/** Large enough to run on every thread. */
+const SIDE = 256;
+
+function status(name: "x86" | "wasm"): string {
+  const machine = open(name);
+  if (machine instanceof Error) return `unavailable: ${machine.message}`;
+  if (name === "x86") return "available: AVX2 and FMA machine code, through koffi";
+  return `available: SIMD, ${(machine as WasmMachine).fusesMultiplyAdd ? "with" : "without"} relaxed multiply-add`;
+}
+
+/** Says which back end runs and why, and checks that it computes. */
+export async function doctor(version: string): Promise<void> {
+  const line = (label: string, text: string): void => console.log(`${label.padEnd(12)}${text}`);
+  line("tensorloom", `${version} on Node ${versions.node}, ${arch} ${platform}`);
+  line("x86", status("x86"));
+  line("wasm", status("wasm"));
+
+  const { name, threads } = selection();
+  const reason = askedBackend()
+    ? "TENSORLOOM_BACKEND asks for it"
+    : name === "x86"
+      ? "it is the fastest here"
+      : "x86 is unavailable";
+  line("back end", `${name}, because ${reason}`);
+  line("threads", `${threads}`);
+
+  await ready();
+  const product = matmul(fill([SIDE, SIDE], 2), fill([SIDE, SIDE], 3)).dataSync();
+  if (product.some((value) => value !== 6 * SIDE)) throw internal(`A matrix product on ${name} came out wrong.`);
+  line("self-test", "passed");
+}

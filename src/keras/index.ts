@@ -1,0 +1,10 @@
+export type { ActivationLike, ActivationName } from "./activations.ts";
+export type { CompileOptions, LossName, MetricName, OptimizerName } from "./compile.ts";
+export type { InitializerLike, InitializerName } from "./initializers.ts";
+export { Input, type InputOptions, type KerasTensor } from "./input.ts";
+export * as layers from "./layers/index.ts";
+export * as losses from "./losses.ts";
+export * as metrics from "./metrics.ts";
+export { type EvaluateOptions, type FitOptions, type History, type Logs, Model, type PredictOptions } from "./model.ts";
+export * as optimizers from "./optimizers.ts";
+export { Sequential } from "./sequential.ts";

@@ -1,0 +1,32 @@
+import { checkDType, type DType } from "../core/dtypes.ts";
+import { type Shape, toPartialShape } from "../core/shape.ts";
+
+export interface InputOptions {
+  /** float32 by default. */
+  readonly dtype?: DType;
+  /** Any by default. */
+  readonly batchSize?: number;
+  readonly name?: string;
+}
+
+/** Stands for the tensors that a model will be given. */
+export class KerasTensor {
+  /** With the batch axis, and -1 for any size. */
+  readonly shape: Shape;
+  readonly dtype: DType;
+  readonly name: string | undefined;
+
+  /** @internal */
+  constructor(shape: Shape, dtype: DType, name: string | undefined) {
+    [this.shape, this.dtype, this.name] = [shape, dtype, name];
+  }
+}
+
+/** Declares a model's input. `shape` is that of one example, with `null` for any size. */
+export function Input(shape: readonly (number | null)[], options: InputOptions = {}): KerasTensor {
+  return new KerasTensor(
+    toPartialShape([options.batchSize ?? null, ...shape]) as Shape,
+    checkDType(options.dtype ?? "float32"),
+    options.name,
+  );
+}
