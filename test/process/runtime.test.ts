@@ -1,0 +1,63 @@
+// What only a whole process shows: its peak memory, its exit, and its choice of back end.
+
+import { cpSync, mkdirSync, readdirSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { backends } from "../support/modes.ts";
+import { root, runProgram, scriptArguments, temporaryFolder } from "../support/process.ts";
+
+const node = process.execPath;
+
+for (const backend of backends) {
+  test(`20,000 adds of 1 MB in one loop stay below 400 MB, and the script ends by itself [${backend}]`, () => {
+    const script = `const one = tf.ones([262144]);
+      let total = one;
+      for (let i = 0; i < 20000; i++) total = tf.add(total, one);
+      console.log(JSON.stringify([tf.backend(), total.dataSync().at(-1), process.resourceUsage().maxRSS / 1024]));`;
+    const { status, stdout } = runProgram(node, scriptArguments(script), { env: { TENSORLOOM_BACKEND: backend } });
+    const [name, last, peakMegabytes] = JSON.parse(stdout);
+    expect([status, name, last]).toEqual([0, backend, 20001]);
+    expect(peakMegabytes).toBeLessThan(400);
+  }, 300_000);
+}
+
+test("a tape keeps only what its gradients need, and lets go of that once it has served", () => {
+  const script = `const held = () => (gc(), gc(), process.memoryUsage().arrayBuffers / 2 ** 20);
+    const x = tf.variable(tf.ones([262144]));
+    const tape = new tf.GradientTape();
+    const start = held();
+    const y = tape.record(() => {
+      let h = x;
+      for (let i = 0; i < 40; i++) {
+        tf.exp(h);
+        h = tf.tanh(tf.add(tf.negative(h), 1));
+      }
+      return h;
+    });
+    const recorded = held() - start;
+    tape.gradient(y, x);
+    console.log(JSON.stringify([recorded, held() - start, y.size]));`;
+  const [recorded, after] = JSON.parse(runProgram(node, ["--expose-gc", ...scriptArguments(script)]).stdout);
+  // Of the four results of each turn, only tanh's is needed.
+  expect(recorded).toBeGreaterThan(35);
+  expect(recorded).toBeLessThan(50);
+  expect(after).toBeLessThan(10);
+});
+
+test("without koffi it runs on wasm, and doctor says why", () => {
+  const cwd = temporaryFolder();
+  for (const entry of ["dist", "package.json"]) cpSync(join(root, entry), join(cwd, entry), { recursive: true });
+  mkdirSync(join(cwd, "node_modules"));
+  for (const name of readdirSync(join(root, "node_modules")).filter((entry) => entry !== "koffi")) {
+    symlinkSync(join(root, "node_modules", name), join(cwd, "node_modules", name));
+  }
+  const doctor = (env = {}) => runProgram(node, ["dist/cli/main.js", "doctor"], { cwd, env });
+  expect(doctor()).toMatchObject({
+    status: 0,
+    stdout: expect.stringMatching(/x86 +unavailable: .*(koffi|x64 Linux).*back end +wasm.*self-test +passed/s),
+  });
+  expect(doctor({ TENSORLOOM_BACKEND: "x86" })).toMatchObject({
+    status: 1,
+    stderr: expect.stringMatching(/^.*x86 back end cannot start.*\n$/),
+  });
+});
