@@ -5,7 +5,7 @@ import { type Program, topologicalOrder } from "../compiler/primitives.ts";
 import { NO_FAULT } from "../compiler/schedule/legalize.ts";
 import { makePlan, type Plan, type PlanOutput } from "../compiler/schedule/plan.ts";
 import { canVectorize, isAlias } from "../compiler/vectorizable.ts";
-import { dtypes, reinterpretStorage, type TypedArray } from "../core/dtypes.ts";
+import { checkElementCount, dtypes, reinterpretStorage, type TypedArray } from "../core/dtypes.ts";
 import { HostTensor } from "../core/tensor.ts";
 import type { Machine } from "./machine.ts";
 import { selection } from "./selection.ts";
@@ -40,6 +40,7 @@ export function compile(program: Program): Executable {
     if (planned?.machine !== machine) planned = { machine, plan: makePlan(program, machine.target) };
     const { plan } = planned;
     const buffers = plan.buffers.map((buffer) => {
+      if (buffer.kind === "result") checkElementCount(buffer.size);
       if (buffer.kind === "result") return machine.allocate(buffer.dtype, buffer.size);
       return (buffer.kind === "input" ? inputs[buffer.index] : buffer.tensor).storage as TypedArray;
     });

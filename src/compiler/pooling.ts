@@ -1,33 +1,32 @@
 // Pooling of any spatial rank over `[batch, ...spatial, channels]`, and its gradients.
 
-import { isFloat } from "../core/dtypes.ts";
 import { fromNumbers } from "../core/elements.ts";
 import { indicesUpTo, type Shape, sizeOf } from "../core/shape.ts";
 import { iota, pad } from "./builders.ts";
 import { constant, identityOf, select, type Value } from "./value.ts";
 import { overInputs, perTap, readsInput, tapAxes, type WindowAxis, windows } from "./windows.ts";
 
-/** The windows, with the dtype's least value for padding and for NaN, which TensorFlow's pooling passes over. */
-function contenders(x: Value, axes: readonly WindowAxis[]): Value {
-  const least = identityOf("max", x.dtype);
-  const patches = windows(x, axes, least);
-  return isFloat(x.dtype) ? select(patches.eq(patches), patches, least) : patches;
+/** The windows, raised to a floor, which also stands in for padding and for NaN: TensorFlow's pooling passes over that. */
+function contenders(x: Value, axes: readonly WindowAxis[], floor = identityOf("max", x.dtype)): Value {
+  const [patches, least] = [windows(x, axes, identityOf("max", x.dtype)), x.like(floor)];
+  return select(least.lt(patches), patches, least);
 }
 
-export function maxPool(x: Value, axes: readonly WindowAxis[]): Value {
-  return contenders(x, axes).reduce("max", tapAxes(axes.length));
+export function maxPool(x: Value, axes: readonly WindowAxis[], floor?: number | bigint): Value {
+  return contenders(x, axes, floor).reduce("max", tapAxes(axes.length));
 }
 
 /** Each tap's row-major number within its window, as `[...taps, 1]`. */
 export const tapNumbers = (axes: readonly WindowAxis[]): Value => iota([...axes.map((axis) => axis.taps), 1]);
 
 /** For each output, the number of the first tap that holds the window's largest value. */
-export function winningTaps(x: Value, axes: readonly WindowAxis[], largest = maxPool(x, axes)): Value {
+export function winningTaps(x: Value, axes: readonly WindowAxis[], floor?: number | bigint): Value {
   const count = sizeOf(axes.map((axis) => axis.taps));
   // Padding ties with an input that is the dtype's least value, and must not win by coming first.
   const padsFirst = axes.some((axis) => axis.padBefore > 0);
   const numbers = padsFirst ? select(readsInput(axes), tapNumbers(axes), count) : tapNumbers(axes);
-  return select(contenders(x, axes).lt(perTap(largest, axes)), count, numbers).reduce("min", tapAxes(axes.length));
+  const largest = perTap(maxPool(x, axes, floor), axes);
+  return select(contenders(x, axes, floor).lt(largest), count, numbers).reduce("min", tapAxes(axes.length));
 }
 
 /** For each window of `x`, the value at its winning tap. */

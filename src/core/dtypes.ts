@@ -147,6 +147,18 @@ export function integerRange(dtype: DType): readonly [bigint, bigint] {
   return dtype.includes("uint") ? [0n, (1n << bits) - 1n] : [-(1n << (bits - 1n)), (1n << (bits - 1n)) - 1n];
 }
 
+const LARGEST_FLOATS = {
+  float16: 65504,
+  bfloat16: 2 ** 128 - 2 ** 120,
+  float32: 2 ** 128 - 2 ** 104,
+  float64: Number.MAX_VALUE,
+};
+
+/** The least and the greatest finite value of a real dtype. */
+export function finiteRange(dtype: DType): readonly [number | bigint, number | bigint] {
+  return isFloat(dtype) ? [-LARGEST_FLOATS[dtype], LARGEST_FLOATS[dtype]] : integerRange(dtype);
+}
+
 export function checkDType(name: unknown): DType {
   if (isDType(name)) return name;
   throw invalidArgument(`${String(name)} is not a dtype. The dtypes are ${Object.keys(dtypes).join(", ")}.`);

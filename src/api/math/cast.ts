@@ -1,7 +1,7 @@
 // Conversion between dtypes.
 
 import { fromValues, impliedDType } from "../../core/create.ts";
-import { type DType, type FloatDType, integerRange, isFloat, isInteger, type RealDType } from "../../core/dtypes.ts";
+import { type DType, type FloatDType, finiteRange, isFloat, isInteger, type RealDType } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { Cast } from "../../ops/math/cast.ts";
@@ -21,16 +21,8 @@ export function cast<D extends DType>(x: TensorLike, dtype: D): Tensor<D> {
   return (source.dtype === dtype ? source : Cast({ x: source }, { DstT: dtype })) as Tensor<D>;
 }
 
-const LARGEST_FLOATS: Record<FloatDType, number> = {
-  float16: 65504,
-  bfloat16: (2 - 2 ** -7) * 2 ** 127,
-  float32: (2 - 2 ** -23) * 2 ** 127,
-  float64: Number.MAX_VALUE,
-};
-
 function rangeOf(dtype: DType): readonly [number | bigint, number | bigint] {
-  if (isFloat(dtype)) return [-LARGEST_FLOATS[dtype], LARGEST_FLOATS[dtype]];
-  if (isInteger(dtype)) return integerRange(dtype);
+  if (isFloat(dtype) || isInteger(dtype)) return finiteRange(dtype);
   throw invalidArgument(`saturateCast: the dtypes must be floats or integers, but one is ${dtype}.`);
 }
 

@@ -5,12 +5,11 @@ import { routeToWinners, tapNumbers } from "../../compiler/pooling.ts";
 import { select, type Value } from "../../compiler/value.ts";
 import { perTap, readsInput, tapAxes, type WindowAxis, windows } from "../../compiler/windows.ts";
 import { attr } from "../../core/attrs.ts";
-import { type DType, realTypes } from "../../core/dtypes.ts";
+import { type DType, finiteRange, realTypes } from "../../core/dtypes.ts";
 import { mergeDims, mergeShapes, type PartialShape, type Shape, withRank } from "../../core/shape.ts";
 import type { TensorInfo } from "../../core/tensor.ts";
 import { defineOp } from "../define.ts";
 import { outputSizes, type WindowAttrs, windowAxes } from "./geometry.ts";
-import { lowestOf } from "./lowest.ts";
 
 type Operands<T> = Record<"input" | "filter", T>;
 
@@ -39,7 +38,7 @@ function dilatedShape(inputs: Operands<TensorInfo>, attrs: DilationAttrs): Shape
 
 /** Each window plus the filter. Padding and NaN give the least finite value, which is where TensorFlow's search starts. */
 function candidates({ input, filter }: Operands<Value>, axes: readonly WindowAxis[], dtype: DType): Value {
-  const [sums, lowest] = [windows(input, axes).add(filter), lowestOf(dtype)];
+  const [sums, lowest] = [windows(input, axes).add(filter), finiteRange(dtype)[0]];
   return select(readsInput(axes).and(sums.gt(lowest)), sums, lowest);
 }
 

@@ -3,7 +3,7 @@
 import { maxPool, routeToMatches, routeToWinners, takeFromWinners, winningTaps } from "../../compiler/pooling.ts";
 import type { Value } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
-import { type DType, floatTypes, realTypes, signedTypes } from "../../core/dtypes.ts";
+import { type DType, finiteRange, floatTypes, realTypes, signedTypes } from "../../core/dtypes.ts";
 import { intsOf } from "../../core/elements.ts";
 import { unimplemented } from "../../core/errors.ts";
 import { mergeShapes, type PartialShape, type Shape, UNKNOWN, withRank } from "../../core/shape.ts";
@@ -12,7 +12,6 @@ import { zerosLike } from "../compose.ts";
 import { defineOp } from "../define.ts";
 import { knownInts } from "../inference.ts";
 import { channelAxis, forwardAxes, imageShape, imageSizes } from "./geometry.ts";
-import { lowestOf } from "./lowest.ts";
 import { overWindows, type PoolAttrs, pool2DAttrs, pool3DAttrs, pooledShape } from "./pooling-geometry.ts";
 
 type Operands<T> = Record<"orig_input" | "orig_output" | "grad", T>;
@@ -44,7 +43,7 @@ function maxima2DShape(given: PartialShape, attrs: PoolAttrs): Shape {
 function maxima2D(input: Value, attrs: PoolAttrs, dtype: DType): Value {
   const [axis, size] = [channelAxis(4, attrs.data_format), channelWindow(input.shape, attrs)];
   // TensorFlow's search starts from the least finite value, so it never finds minus infinity.
-  if (size === 1) return overWindows(input.shape, [input], attrs, (axes, x) => maxPool(x, axes).max(lowestOf(dtype)));
+  if (size === 1) return overWindows(input.shape, [input], attrs, (axes, x) => maxPool(x, axes, finiteRange(dtype)[0]));
   return input.reshape(input.shape.toSpliced(axis, 1, input.shape[axis] / size, size)).reduce("max", [axis + 1]);
 }
 
@@ -63,7 +62,7 @@ function takenShape({ orig_input, orig_output, grad }: Operands<TensorInfo>, poo
 
 function routed({ orig_input, grad }: Operands<Value>, attrs: PoolAttrs): Value {
   return overWindows(orig_input.shape, [orig_input, grad], attrs, (axes, x, upstream) =>
-    routeToWinners(x.shape, winningTaps(x, axes), upstream, axes),
+    routeToWinners(x.shape, winningTaps(x, axes, finiteRange(x.dtype)[0]), upstream, axes),
   );
 }
 

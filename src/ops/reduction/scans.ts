@@ -6,7 +6,7 @@
 import { fromItems, itemsOf, type ScalarFunction, scalarFunction } from "../../compiler/interpreter/elementwise.ts";
 import { attr } from "../../core/attrs.ts";
 import { fromValues } from "../../core/create.ts";
-import { type DType, type FloatDType, floatTypes, indexTypes, numericOrQuantizedTypes } from "../../core/dtypes.ts";
+import { type DType, finiteRange, floatTypes, indexTypes, numericOrQuantizedTypes } from "../../core/dtypes.ts";
 import { scalarOf } from "../../core/elements.ts";
 import { normalizeAxis, type PartialShape, sizeOf, withRankAtLeast } from "../../core/shape.ts";
 import type { HostTensor, Tensor, TensorInfo } from "../../core/tensor.ts";
@@ -93,14 +93,6 @@ function logAddExp(a: number, b: number): number {
   return high === Number.NEGATIVE_INFINITY ? high : high + Math.log1p(Math.exp(low - high));
 }
 
-/** The lowest finite numbers. They stand for the logarithm of zero, since two infinities would cancel to NaN. */
-const LOWEST = {
-  float16: -65504,
-  bfloat16: -3.3895313892515355e38,
-  float32: -3.4028234663852886e38,
-  float64: -Number.MAX_VALUE,
-};
-
 export const CumulativeLogsumexp = defineOp("CumulativeLogsumexp", {
   ...scan(floatTypes, Number.NEGATIVE_INFINITY, () => logAddExp as ScalarFunction),
   gradient: {
@@ -111,7 +103,8 @@ export const CumulativeLogsumexp = defineOp("CumulativeLogsumexp", {
         const logarithm = SelectV2({
           condition: Greater({ x: part, y: 0 }),
           t: Log({ x: part }),
-          e: LOWEST[x.dtype as FloatDType],
+          // It stands for the logarithm of zero, since two infinities would cancel to NaN.
+          e: finiteRange(x.dtype)[0],
         });
         return Exp({ x: add(CumulativeLogsumexp({ x: sub(logarithm, out), axis }, backwards(attrs)), x) });
       };

@@ -4,7 +4,7 @@ import { checked, narrowIndices, scatter } from "../../compiler/builders.ts";
 import type { ReduceOp } from "../../compiler/primitives.ts";
 import { identityOf, type Value } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
-import { type DType, indexTypes, numericOrQuantizedTypes, realTypes } from "../../core/dtypes.ts";
+import { type DType, finiteRange, indexTypes, numericOrQuantizedTypes, realTypes } from "../../core/dtypes.ts";
 import { blank } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Shape } from "../../core/shape.ts";
@@ -15,18 +15,9 @@ import { indicesWithin, shapeAfter } from "../indexing/slices.ts";
 import { segmentCount } from "./counts.ts";
 import { extremeGradient, productGradient, sumGradient } from "./gradients.ts";
 
-const LARGEST_FINITE: Partial<Record<DType, number>> = {
-  float16: 65504,
-  bfloat16: (2 - 2 ** -7) * 2 ** 127,
-  float32: (2 - 2 ** -23) * 2 ** 127,
-  float64: Number.MAX_VALUE,
-};
-
 /** What an empty segment holds. For a minimum or maximum TensorFlow starts from a finite number, not from infinity. */
 function startingValue(op: ReduceOp, dtype: DType): number | bigint {
-  const largest = LARGEST_FINITE[dtype];
-  if (!largest || op === "add" || op === "mul") return identityOf(op, dtype);
-  return op === "min" ? largest : -largest;
+  return op === "add" || op === "mul" ? identityOf(op, dtype) : finiteRange(dtype)[op === "min" ? 1 : 0];
 }
 
 function unsortedReduction(op: ReduceOp, allowed: readonly DType[], allowedIds: readonly DType[] = indexTypes) {
