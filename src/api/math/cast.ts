@@ -1,7 +1,7 @@
 // Conversion between dtypes.
 
 import { fromValues, impliedDType } from "../../core/create.ts";
-import { type DType, type FloatDType, finiteRange, isFloat, isInteger, type RealDType } from "../../core/dtypes.ts";
+import { type DType, finiteRange, isFloat, isInteger, type RealDType } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { Cast } from "../../ops/math/cast.ts";
