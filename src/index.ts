@@ -17,6 +17,7 @@ export * as lookup from "./api/lookup/index.ts";
 export * from "./api/math/index.ts";
 export * from "./api/methods.ts";
 export * as nn from "./api/nn/index.ts";
+export * as profiler from "./api/profiler.ts";
 export * as quantization from "./api/quantization/index.ts";
 export * as ragged from "./api/ragged/index.ts";
 export { RaggedTensor } from "./api/ragged/ragged-tensor.ts";

@@ -2,8 +2,10 @@
 
 import { BLOCK_BYTES } from "../compiler/ir/builder.ts";
 import { type Kernel, SCRATCH_BYTES, type Target } from "../compiler/ir/instructions.ts";
-import type { Plan } from "../compiler/schedule/plan.ts";
+import { describeStep } from "../compiler/schedule/describe.ts";
+import type { Schedule } from "../compiler/schedule/plan.ts";
 import type { DType, TypedArray } from "../core/dtypes.ts";
+import { timed } from "../core/profiling.ts";
 import type { RunUnits } from "./threads/crew.ts";
 import { type Connection, Pool } from "./threads/pool.ts";
 
@@ -34,7 +36,7 @@ export abstract class Machine {
   protected abstract describe(kernel: Kernel, job: Float64Array): void;
 
   /** Readies a plan's code. Call it before `reserve`. */
-  load(_plan: Plan): void {}
+  load(_plan: Schedule): void {}
 
   abstract reserve(bytes: number): Workspace;
 
@@ -42,7 +44,7 @@ export abstract class Machine {
   abstract allocate(dtype: DType, size: number): TypedArray;
 
   /** Runs a plan on the storage of each of its buffers. */
-  abstract run(plan: Plan, buffers: readonly TypedArray[], threads: number): void;
+  abstract run(plan: Schedule, buffers: readonly TypedArray[], threads: number): void;
 
   pool(threads: number): Pool {
     if (this.#pool?.threads !== threads) {
@@ -53,12 +55,17 @@ export abstract class Machine {
   }
 
   /** How much of the workspace `launch` takes, from its start. */
-  bytesFor({ parameters, buffers, arenaBytes }: Plan, threads: number): number {
+  bytesFor({ parameters, buffers, arenaBytes }: Schedule, threads: number): number {
     return threads * SCRATCH_BYTES + alignUp(parameters.byteLength) + alignUp(8 * (buffers.length + 1)) + arenaBytes;
   }
 
   /** Runs a plan whose buffers lie at these addresses. */
-  launch(plan: Plan, { address, words, byteOffset }: Workspace, addresses: readonly number[], threads: number): void {
+  launch(
+    plan: Schedule,
+    { address, words, byteOffset }: Workspace,
+    addresses: readonly number[],
+    threads: number,
+  ): void {
     const parameters = threads * SCRATCH_BYTES;
     const table = parameters + alignUp(plan.parameters.byteLength);
     const arena = table + alignUp(8 * (addresses.length + 1));
@@ -73,10 +80,13 @@ export abstract class Machine {
     const pool = this.pool(threads);
     const { job } = pool;
     [job[1], job[2], job[3]] = [address + table, address, SCRATCH_BYTES];
-    for (const { kernel, parameterOffset, units, work } of plan.steps) {
-      job[0] = address + parameters + 4 * parameterOffset;
-      this.describe(kernel, job);
-      pool.run(units, work);
+    for (const step of plan.steps) {
+      job[0] = address + parameters + 4 * step.parameterOffset;
+      this.describe(step.kernel, job);
+      timed(
+        () => describeStep(plan, step),
+        () => pool.run(step.units, step.work),
+      );
     }
   }
 }

@@ -68,6 +68,8 @@ export type Primitive =
 export interface Program {
   readonly inputs: readonly Value[];
   readonly outputs: readonly Value[];
+  /** The inputs that seldom change, as weights do. Given this list, work on them and on constants alone is kept. */
+  readonly steadyInputs?: readonly Value[];
 }
 
 /** All that the roots depend on, each after its sources. It does not recurse, since programs can be very deep. */

@@ -8,6 +8,7 @@ import { callOp, EAGER, inContext, type Op, registerOp } from "../core/dispatch.
 import { type Content, type DType, isHalf, isHandle } from "../core/dtypes.ts";
 import { internal, unimplemented } from "../core/errors.ts";
 import { LruCache } from "../core/lru.ts";
+import { timed } from "../core/profiling.ts";
 import { formatShape, type PartialShape, type Shape, shapesCompatible } from "../core/shape.ts";
 import {
   type Argument,
@@ -177,7 +178,11 @@ export class DefinedOp implements Op {
 
     const outputs = this.infer(inputs.map(infoOf), attrs);
     if (kernel) {
-      const results = kernel(groupByName(this.inputs, attrs, inputs), attrs, this.#context(outputs, attrs, site));
+      const [named, context] = [groupByName(this.inputs, attrs, inputs), this.#context(outputs, attrs, site)];
+      const results = timed(
+        () => this.name,
+        () => kernel(named, attrs, context),
+      );
       return this.#verify(this.flattenResults<HostTensor>(results), outputs);
     }
     if (expand)

@@ -29,7 +29,7 @@ function runGuarded(machine: Machine, threads: number, build: Build, tensors: Te
   const plan = makePlan(program, machine.target, false);
   const buffers = plan.buffers.map((buffer) => {
     if (buffer.kind === "result") return allocate(buffer.dtype, buffer.size) as TypedArray;
-    return (buffer.kind === "input" ? tensors[buffer.index].host() : buffer.tensor).storage.slice() as TypedArray;
+    return (buffer.kind === "constant" ? buffer.tensor : tensors[buffer.index].host()).storage.slice() as TypedArray;
   });
 
   const start = machine.bytesFor(plan, threads);

@@ -1,6 +1,6 @@
 import { KernelBuilder } from "../../compiler/ir/builder.ts";
 import type { Kernel, Target } from "../../compiler/ir/instructions.ts";
-import type { Plan } from "../../compiler/schedule/plan.ts";
+import type { Schedule } from "../../compiler/schedule/plan.ts";
 import { allocate, type DType, type TypedArray } from "../../core/dtypes.ts";
 import { alignUp, KERNEL_FIELDS, Machine, type Workspace } from "../machine.ts";
 import type { RunUnits } from "../threads/crew.ts";
@@ -61,7 +61,7 @@ export class WasmMachine extends Machine {
   }
 
   /** Puts a plan's code in the memory. That moves the workspace, so it comes first. */
-  override load(plan: Plan): void {
+  override load(plan: Schedule): void {
     for (const { kernel } of plan.steps) this.#heap.keep(this.#codeOf(kernel).bytes);
   }
 
@@ -73,7 +73,7 @@ export class WasmMachine extends Machine {
     return allocate(dtype, size) as TypedArray;
   }
 
-  run(plan: Plan, buffers: readonly TypedArray[], threads: number): void {
+  run(plan: Schedule, buffers: readonly TypedArray[], threads: number): void {
     const heap = this.#heap;
     const isResult = (i: number): boolean => plan.buffers[i].kind === "result";
     heap.admit(buffers.filter((_, i) => !isResult(i)));

@@ -1,6 +1,6 @@
 import { BLOCK_BYTES } from "../../compiler/ir/builder.ts";
 import type { Kernel } from "../../compiler/ir/instructions.ts";
-import type { Plan } from "../../compiler/schedule/plan.ts";
+import type { Schedule } from "../../compiler/schedule/plan.ts";
 import { allocate, type DType, dtypes, reinterpretStorage, type TypedArray } from "../../core/dtypes.ts";
 import { resourceExhausted } from "../../core/errors.ts";
 import { alignUp, KERNEL_FIELDS, Machine, type Workspace } from "../machine.ts";
@@ -60,7 +60,7 @@ export class X86Machine extends Machine {
   }
 
   // The caller holds the buffers for as long as this takes, and their memory never moves.
-  run(plan: Plan, buffers: readonly TypedArray[], threads: number): void {
+  run(plan: Schedule, buffers: readonly TypedArray[], threads: number): void {
     this.launch(plan, this.reserve(this.bytesFor(plan, threads)), buffers.map(this.#native.addressOf), threads);
   }
 }

@@ -13,6 +13,11 @@ const FAR_STRIDE = 256;
 const SMALL_RESULT = 64 * 1024;
 const SPLIT_DEPTH = 512;
 
+export interface Setting extends Target {
+  /** Whether B is a weight, so that packing it costs nothing after the first run. */
+  readonly packsOnce: boolean;
+}
+
 const denseCopy = (x: Value): Value => make({ kind: "assemble", places: [contiguous(x.shape)] }, [x], x.dtype, x.shape);
 
 /** `[...batch, ...depth, columns]` as `[...batch, depth, panels, width]`, each panel dense and the last one padded. */
@@ -45,15 +50,21 @@ function pack(b: Value, batchRank: number, width: number): Value {
   return packed.reshape([...batch, panels, sizeOf(depth), width]).moveAxis(batchRank, batchRank + 1);
 }
 
-function chooseTile(rows: number, columns: number, { lanes, tile }: Target): { tileRows: number; width: number } {
+/** A tile of few rows is made wider, so that it still has enough sums in flight. */
+function chooseTile(
+  rows: number,
+  columns: number,
+  { lanes, tile, packsOnce }: Setting,
+): { tileRows: number; width: number } {
   // As few tiles as possible, and of even height.
   const tileRows = Math.ceil(rows / Math.ceil(rows / tile.rows));
-  const vectors =
-    2 * tileRows <= tile.rows - 2 && columns % (2 * tile.vectors * lanes) === 0 ? 2 * tile.vectors : tile.vectors;
-  return { tileRows, width: lanes * Math.min(vectors, Math.ceil(columns / lanes)) };
+  const fits = (vectors: number): boolean =>
+    tileRows * vectors <= 8 && (columns % (vectors * lanes) === 0 || (packsOnce && columns > 4 * vectors * lanes));
+  const vectors = [8, 4].find(fits);
+  return { tileRows, width: lanes * Math.min(vectors ?? tile.vectors, Math.ceil(columns / lanes)) };
 }
 
-export function scheduleContraction(a: Value, b: Value, batchRank: number, depthRank: number, target: Target): Value {
+export function scheduleContraction(a: Value, b: Value, batchRank: number, depthRank: number, target: Setting): Value {
   const [batch, rowShape, depthShape] = [
     a.shape.slice(0, batchRank),
     a.shape.slice(batchRank, a.rank - depthRank),
@@ -62,14 +73,19 @@ export function scheduleContraction(a: Value, b: Value, batchRank: number, depth
   const [rows, depth, columns] = [sizeOf(rowShape), sizeOf(depthShape), b.shape[b.rank - 1]];
   const shape = [...batch, ...rowShape, columns];
 
-  if (rows === 1 || columns === 1 || depth === 1) {
+  const bView = peelView(b).view;
+  const { tileRows, width } = chooseTile(rows, columns, target);
+  const bDepth = collapse(axesOf(bView, batchRank, -1));
+  const hasPanels = bView.strides[b.rank - 1] === 1 && columns % width === 0 && bDepth.shape.length === 1;
+
+  if (columns === 1 || depth === 1 || (rows === 1 && (width < 4 * target.lanes || !(hasPanels || target.packsOnce)))) {
     // No element is used twice in a tile, so a plain loop does as well and needs no packing.
     const products = a.expandDims(a.rank).mul(b.reshape([...batch, ...rowShape.map(() => 1), ...depthShape, columns]));
     return stagedReduce("add", products.moveAxis(a.rank, shape.length - 1), shape.length);
   }
 
   const splits =
-    sizeOf(shape) < SMALL_RESULT && depth >= 4 * SPLIT_DEPTH && sizeOf(batch) < 4
+    sizeOf(shape) < SMALL_RESULT && !target.packsOnce && depth >= 4 * SPLIT_DEPTH && sizeOf(batch) < 4
       ? divisorWithin(depthShape[0], 4, Math.min(64, depth / SPLIT_DEPTH))
       : undefined;
   if (splits) {
@@ -80,14 +96,8 @@ export function scheduleContraction(a: Value, b: Value, batchRank: number, depth
     );
   }
 
-  const { tileRows, width } = chooseTile(rows, columns, target);
-  const bView = peelView(b).view;
-  const bDepth = collapse(axesOf(bView, batchRank, -1));
-  const servesAsItIs =
-    bView.strides[b.rank - 1] === 1 &&
-    columns % width === 0 &&
-    bDepth.shape.length === 1 &&
-    (Math.abs(bDepth.strides[0]) <= 64 || rows <= 2 * tileRows);
+  const isNear = Math.abs(bDepth.strides[0]) <= (target.packsOnce ? width : 64);
+  const servesAsItIs = hasPanels && (isNear || (!target.packsOnce && rows <= 2 * tileRows));
   const panels = servesAsItIs ? b.reshape([...batch, depth, columns / width, width]) : pack(b, batchRank, width);
 
   const aDepth = collapse(axesOf(peelView(a).view, a.rank - depthRank));

@@ -210,3 +210,6 @@ export function readsOf(kernel: Fused): Value[] {
   if (primitive.kind === "gather") return [sources[0], peelView(sources[1]).source];
   return primitive.kind === "scatter" ? sources.slice(1) : [...sources];
 }
+
+export const writeOf = (kernel: Fused): Value =>
+  (kernel.kind === "whole" ? kernel : kernel.store.operands[kernel.store.operands.length - 1]).value;

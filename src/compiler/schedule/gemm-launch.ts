@@ -14,6 +14,8 @@ import { isIota } from "./loop-launch.ts";
 
 /** A tile's rows of A, and one panel of B, at this depth fit a first-level cache of 32 KB. */
 const BLOCK_DEPTH = 384;
+/** Rows of B that lie far apart are read this many at a time, each as a stream that the processor can follow. */
+const UNPACKED_DEPTH = 16;
 /** Floats of B in one block: half of a second-level cache of 512 KB. */
 const BLOCK_OF_B = 64 * 1024;
 /** Enough units for threads to share evenly. */
@@ -71,7 +73,11 @@ export function gemmLaunch({ value, store }: Extract<Fused, { kind: "gemm" }>, {
     };
   });
 
-  const blockDepth = evenBlock(depth, BLOCK_DEPTH, depthRun);
+  const blockDepth = evenBlock(
+    depth,
+    Math.abs(b.view.strides[batchRank]) > 64 ? UNPACKED_DEPTH : BLOCK_DEPTH,
+    depthRun,
+  );
   const fitsOneBlock = blockDepth >= depth;
   let blockColumns = evenBlock(columns, Math.min(BLOCK_OF_B / blockDepth, 512), width);
   let blockRows = evenBlock(

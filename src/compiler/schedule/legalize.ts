@@ -7,6 +7,7 @@ import { type Program, topologicalOrder } from "../primitives.ts";
 import { select, Value } from "../value.ts";
 import { scheduleContraction } from "./contractions.ts";
 import { stagedReduce } from "./reductions.ts";
+import { steadyValues } from "./steady.ts";
 
 /** What a check's position holds when nothing is wrong. */
 export const NO_FAULT = 2 ** 31 - 1;
@@ -25,8 +26,13 @@ function keyOf({ primitive, dtype, shape, size }: Value, sources: readonly Value
   return `${JSON.stringify(primitive)}${dtype}[${shape}]${sources.map(({ id }) => id)}`;
 }
 
+/** Sharing an elementwise value would make it be stored, where each copy fuses into its one reader. */
+const isWorthSharing = ({ primitive, size }: Value): boolean =>
+  size === 1 || (primitive.kind !== "map" && primitive.kind !== "view");
+
 export function legalize(program: Program, target: Target): { outputs: Value[]; checks: Check[] } {
   const checks: Check[] = [];
+  const steady = program.steadyInputs && steadyValues(program.outputs, program.steadyInputs);
   const rewrite = (value: Value, sources: readonly Value[]): Value => {
     const { primitive } = value;
     switch (primitive.kind) {
@@ -35,7 +41,10 @@ export function legalize(program: Program, target: Target): { outputs: Value[]; 
       case "reduce":
         return stagedReduce(primitive.op, sources[0], value.rank);
       case "contract":
-        return scheduleContraction(sources[0], sources[1], primitive.batchRank, primitive.depthRank, target);
+        return scheduleContraction(sources[0], sources[1], primitive.batchRank, primitive.depthRank, {
+          ...target,
+          packsOnce: steady?.has(value.sources[1]) ?? false,
+        });
       case "checked": {
         const [result, bad, culprit] = sources;
         const position = stagedReduce("min", select(bad, iota(bad.shape), NO_FAULT), 0);
@@ -48,13 +57,26 @@ export function legalize(program: Program, target: Target): { outputs: Value[]; 
   };
 
   const rewritten = new Map<Value, Value>();
-  const shared = new Map<string | undefined, Value>();
+  /** For each value, the first that is equal to it. */
+  const originals = new Map<Value, Value>();
+  const byKey = new Map<string | undefined, Value>();
   for (const value of topologicalOrder(program.outputs)) {
-    const sources = value.sources.map((source) => rewritten.get(source) as Value);
-    const key = keyOf(value, sources);
-    const result = shared.get(key) ?? rewrite(value, sources);
-    if (key) shared.set(key, result);
-    rewritten.set(value, result);
+    const key = keyOf(
+      value,
+      value.sources.map((source) => originals.get(source) as Value),
+    );
+    const original = byKey.get(key) ?? value;
+    if (key) byKey.set(key, original);
+    originals.set(value, original);
+    const shared = isWorthSharing(value) ? rewritten.get(original) : undefined;
+    rewritten.set(
+      value,
+      shared ??
+        rewrite(
+          value,
+          value.sources.map((source) => rewritten.get(source) as Value),
+        ),
+    );
   }
   return { outputs: program.outputs.map((output) => rewritten.get(output) as Value), checks };
 }

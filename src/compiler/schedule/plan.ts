@@ -10,12 +10,13 @@ import type { Program } from "../primitives.ts";
 import { type KernelSpec, kernelFor } from "../templates/kernels.ts";
 import type { Value } from "../value.ts";
 import { fuseEpilogues } from "./epilogues.ts";
-import { bufferOf, type Fused, fuse } from "./fusion.ts";
+import { bufferOf, type Fused, fuse, readsOf, writeOf } from "./fusion.ts";
 import { gemmLaunch } from "./gemm-launch.ts";
 import type { Launch } from "./launch.ts";
 import { type Check, legalize } from "./legalize.ts";
 import { loopLaunch } from "./loop-launch.ts";
 import { type Lifetime, planArena } from "./memory.ts";
+import { recipeOf, steadyValues } from "./steady.ts";
 import { wholeLaunch } from "./whole-launch.ts";
 
 export interface PlanStep {
@@ -31,6 +32,8 @@ export interface PlanStep {
 export type PlanBuffer =
   | { readonly kind: "input"; readonly index: number }
   | { readonly kind: "constant"; readonly tensor: HostTensor }
+  /** An output of the plan's setup. */
+  | { readonly kind: "prepared"; readonly index: number }
   | { readonly kind: "result"; readonly dtype: DType; readonly size: number };
 
 export interface PlanOutput {
@@ -39,17 +42,26 @@ export interface PlanOutput {
   readonly shape: Shape;
 }
 
-export interface Plan {
+/** Kernels with their memory laid out. It is plain data, which any thread could run. */
+export interface Schedule {
   readonly steps: readonly PlanStep[];
   readonly parameters: Int32Array;
   readonly arenaBytes: number;
   readonly buffers: readonly PlanBuffer[];
   readonly outputs: readonly PlanOutput[];
-  readonly checks: readonly {
-    readonly position: PlanOutput;
-    readonly culprit: PlanOutput;
-    readonly fail: Check["fail"];
-  }[];
+}
+
+/** The work on weights alone, such as packing them. */
+export interface Setup {
+  schedule(): Schedule;
+  /** For each output, what tells it from any other: the text of its recipe, and the tensors that go into it. */
+  readonly recipes: readonly { readonly text: string; readonly ingredients: readonly PlanBuffer[] }[];
+}
+
+/** After the program's own outputs come two for each check: the position of its first fault, and its culprit. */
+export interface Plan extends Schedule {
+  readonly failures: readonly Check["fail"][];
+  readonly setup: Setup | undefined;
 }
 
 function toLaunch(kernel: Fused, target: Target): Launch {
@@ -57,54 +69,39 @@ function toLaunch(kernel: Fused, target: Target): Launch {
   return kernel.kind === "whole" ? wholeLaunch(kernel.value, target) : loopLaunch(kernel, target);
 }
 
-/** Without `useArena` every intermediate is a buffer of its own, which lets a test put guards around each. */
-export function makePlan(program: Program, target: Target, useArena = true): Plan {
-  const { outputs, checks } = legalize(program, target);
-  const roots = [...outputs, ...checks.flatMap(({ position, culprit }) => [position, culprit])];
-  const launches = fuseEpilogues(fuse(roots), roots).map((kernel) => toLaunch(kernel, target));
-
-  const inputIndices = new Map(program.inputs.map((value, index) => [value, index]));
+/** `given` says where a value lies that these kernels do not compute. */
+function layOut(
+  launches: readonly Launch[],
+  results: readonly Value[],
+  given: (value: Value) => PlanBuffer | undefined,
+  target: Target,
+  useArena: boolean,
+): Schedule {
   const buffers: PlanBuffer[] = [];
   const bufferIndices = new Map<Value, number>();
   const indexOf = (value: Value): number => {
-    const { primitive, dtype, size } = value;
-    if (!bufferIndices.has(value)) {
-      bufferIndices.set(value, buffers.length);
-      if (primitive.kind === "input") buffers.push({ kind: "input", index: inputIndices.get(value) as number });
-      else
-        buffers.push(
-          primitive.kind === "constant"
-            ? { kind: "constant", tensor: primitive.tensor }
-            : { kind: "result", dtype, size },
-        );
-    }
+    if (!bufferIndices.has(value))
+      bufferIndices.set(
+        value,
+        buffers.push(given(value) ?? { kind: "result", dtype: value.dtype, size: value.size }) - 1,
+      );
     return bufferIndices.get(value) as number;
   };
-  const toOutput = (value: Value): PlanOutput => ({
+  const outputs = results.map((value) => ({
     buffer: indexOf(bufferOf(value)),
     dtype: value.dtype,
     shape: value.shape,
-  });
-  const results = {
-    outputs: outputs.map(toOutput),
-    checks: checks.map(({ position, culprit, fail }) => ({
-      position: toOutput(position),
-      culprit: toOutput(culprit),
-      fail,
-    })),
-  };
+  }));
 
   const lifetimes = new Map<Value, Lifetime>();
   for (const [step, launch] of launches.entries()) {
     for (const value of Object.values(launch.buffers).map(bufferOf)) {
-      const { kind } = value.primitive;
-      if (!useArena || kind === "input" || kind === "constant" || bufferIndices.has(value)) continue;
-      const lifetime = lifetimes.get(value) ?? {
+      if (!useArena || given(value) || bufferIndices.has(value)) continue;
+      lifetimes.set(value, {
         bytes: value.size * dtypes[value.dtype].bytes,
-        first: step,
+        first: lifetimes.get(value)?.first ?? step,
         last: step,
-      };
-      lifetimes.set(value, Object.assign(lifetime, { last: step }));
+      });
     }
   }
   const { offsets, blocks } = planArena([...lifetimes.values()]);
@@ -125,5 +122,51 @@ export function makePlan(program: Program, target: Target, useArena = true): Pla
     }
     return { spec, kernel, parameterOffset, units, work };
   });
-  return { steps, parameters: Int32Array.from(words), arenaBytes: blocks * BLOCK_BYTES, buffers, ...results };
+  return { steps, parameters: Int32Array.from(words), arenaBytes: blocks * BLOCK_BYTES, buffers, outputs };
+}
+
+/** Without `useArena` every intermediate is a buffer of its own, which lets a test put guards around each. */
+export function makePlan(program: Program, target: Target, useArena = true): Plan {
+  const { outputs, checks } = legalize(program, target);
+  const roots = [...outputs, ...checks.flatMap(({ position, culprit }) => [position, culprit])];
+  const kernels = fuseEpilogues(fuse(roots), roots);
+
+  const inputIndices = new Map(program.inputs.map((value, index) => [value, index]));
+  const given = (value: Value): PlanBuffer | undefined => {
+    const { primitive } = value;
+    if (primitive.kind === "input") return { kind: "input", index: inputIndices.get(value) as number };
+    return primitive.kind === "constant" ? { kind: "constant", tensor: primitive.tensor } : undefined;
+  };
+  const schedule = (chosen: readonly Fused[], results: readonly Value[], find: typeof given): Schedule =>
+    layOut(
+      chosen.map((kernel) => toLaunch(kernel, target)),
+      results,
+      find,
+      target,
+      useArena,
+    );
+  const failures = checks.map(({ fail }) => fail);
+  if (!program.steadyInputs) return { ...schedule(kernels, roots, given), failures, setup: undefined };
+
+  const steady = steadyValues(roots, program.steadyInputs);
+  const [once, always] = [true, false].map((isSteady) =>
+    kernels.filter((kernel) => steady.has(writeOf(kernel)) === isSteady),
+  );
+  const written = new Set(once.map(writeOf));
+  const prepared = [...new Set([...roots, ...always.flatMap(readsOf)].map(bufferOf))].filter((value) =>
+    written.has(value),
+  );
+  const preparedIndices = new Map(prepared.map((value, index) => [value, index]));
+  const find = (value: Value): PlanBuffer | undefined =>
+    preparedIndices.has(value) ? { kind: "prepared", index: preparedIndices.get(value) as number } : given(value);
+
+  // It is laid out on first need, since a plan for another shape has often done the same work already.
+  let setupSchedule: Schedule | undefined;
+  const setup = {
+    schedule: (): Schedule => (setupSchedule ??= schedule(once, prepared, given)),
+    recipes: prepared
+      .map(recipeOf)
+      .map(({ text, ingredients }) => ({ text, ingredients: ingredients.map(given) as PlanBuffer[] })),
+  };
+  return { ...schedule(always, roots, find), failures, setup: prepared.length > 0 ? setup : undefined };
 }

@@ -114,6 +114,12 @@ export function costOf(formula: Formula): number {
   return formula.reduce((sum, { op }) => sum + (HEAVY_OPS.has(op) ? 25 : 1), 0);
 }
 
+/** Whether a select is `a < b ? b : a` on floats, which is one instruction. */
+function isPlainMaximum(formula: Formula, [condition, whenTrue, whenFalse]: readonly number[]): boolean {
+  const test = formula[condition];
+  return test.op === "lt" && test.from === "float32" && test.args[0] === whenFalse && test.args[1] === whenTrue;
+}
+
 /** Gives the vector of each term on demand, so that operands are loaded late and registers stay free. */
 export function evaluator(
   k: KernelBuilder,
@@ -139,6 +145,7 @@ export function evaluator(
       case "cast":
         return convert(k, vectorOf(term.args[0]), term.from, term.dtype);
       case "select":
+        if (isPlainMaximum(formula, term.args)) return k.binary("fmax", vectorOf(term.args[2]), vectorOf(term.args[1]));
         return k.select(vectorOf(term.args[0]), vectorOf(term.args[1]), vectorOf(term.args[2]));
       case "shl":
       case "shr":

@@ -1,0 +1,55 @@
+// Kernels as text, for people who want to see what the compiler did.
+
+import { indicesUpTo } from "../../core/shape.ts";
+import type { Formula } from "../templates/formula.ts";
+import type { Plan, PlanStep, Schedule } from "./plan.ts";
+
+const MAX_TEXT = 400;
+
+function formulaText(formula: Formula, total: string): string {
+  const texts: string[] = [];
+  for (const term of formula) {
+    if (term.op === "operand") texts.push(`x${term.index}`);
+    else if (term.op === "parameter") texts.push("c");
+    else if (term.op === "count") texts.push(`${term.count}`);
+    else if (term.op === "total") texts.push(total);
+    else texts.push(`${term.op === "cast" ? term.dtype : term.op}(${term.args.map((arg) => texts[arg]).join(", ")})`);
+    if (texts[texts.length - 1].length > MAX_TEXT) texts[texts.length - 1] = `${term.op}(...)`;
+  }
+  return texts[texts.length - 1];
+}
+
+/** One line: the template, its sizes, and its formula, in which `x0` is an operand and `c` a constant. */
+export function describeStep({ parameters }: Schedule, { spec, kernel, parameterOffset, units }: PlanStep): string {
+  const read = (name: string): number => parameters[parameterOffset + kernel.parameters.indexOf(name)];
+  switch (spec.template) {
+    case "gemm": {
+      const batch = units / read("rowBlocks") / read("columnBlocks");
+      const sizes = `${read("rows")}x${read("depth") * spec.depthRun} by ${read("depth") * spec.depthRun}x${read("columns")}`;
+      return `gemm ${batch > 1 ? `${batch} of ` : ""}${sizes}: ${formulaText(spec.formula, "product")}`;
+    }
+    case "loops": {
+      const { reduction } = spec;
+      const kept = indicesUpTo(spec.rank)
+        .map((axis) => read(`size${axis}`))
+        .join("x");
+      if (!reduction) return `map ${kept}: ${formulaText(spec.formula, "")}`;
+      const lengths = reduction.lengths.map((length, axis) => length ?? read(`length${axis}`)).join("x");
+      const total = `${{ add: "sum", mul: "product", min: "least", max: "greatest" }[reduction.op]}(${formulaText(reduction.formula, "")})`;
+      return `reduce ${kept} over ${lengths}: ${formulaText(spec.formula, total)}`;
+    }
+    case "gather":
+      return `gather ${units} rows of ${read("inner")}`;
+    case "scatter":
+      return `scatter ${read("count")} rows of ${read("inner")}: ${spec.op}`;
+    case "philox":
+      return `philox ${4 * units}`;
+  }
+}
+
+/** A line for each kernel. Those that run only when a weight has changed start with "once". */
+export function describePlan(plan: Plan): string {
+  const lines = (schedule: Schedule | undefined): string[] =>
+    schedule?.steps.map((step) => describeStep(schedule, step)) ?? [];
+  return [...lines(plan.setup?.schedule()).map((line) => `once ${line}`), ...lines(plan)].join("\n");
+}

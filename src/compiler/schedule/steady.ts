@@ -1,0 +1,39 @@
+// Values that depend only on weights and constants. They are computed once, and again only when a weight changes.
+
+import { topologicalOrder } from "../primitives.ts";
+import type { Value } from "../value.ts";
+
+export function steadyValues(roots: readonly Value[], steadyInputs: readonly Value[] = []): Set<Value> {
+  const steady = new Set(steadyInputs);
+  for (const value of topologicalOrder(roots)) {
+    if (value.primitive.kind !== "input" && value.sources.every((source) => steady.has(source))) steady.add(value);
+  }
+  return steady;
+}
+
+/** How a steady value is made. Two with the same text and the same tensors are equal, in whichever plan they are. */
+export interface Recipe {
+  readonly text: string;
+  /** The inputs and the constants that it reads, other than scalars. */
+  readonly ingredients: readonly Value[];
+}
+
+export function recipeOf(result: Value): Recipe {
+  const order = topologicalOrder([result]);
+  const numbers = new Map(order.map((value, i) => [value, i]));
+  const isScalar = ({ primitive, size }: Value): boolean => primitive.kind === "constant" && size === 1;
+  const lines = order.map((value) => {
+    const { primitive, dtype, shape, sources } = value;
+    const what =
+      primitive.kind !== "constant"
+        ? JSON.stringify(primitive)
+        : isScalar(value)
+          ? primitive.tensor.rawBytes()
+          : "tensor";
+    return `${what}${dtype}[${shape}]${sources.map((source) => numbers.get(source))}`;
+  });
+  const ingredients = order.filter(
+    (value) => value.primitive.kind === "input" || (value.primitive.kind === "constant" && !isScalar(value)),
+  );
+  return { text: lines.join(";"), ingredients };
+}

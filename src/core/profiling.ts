@@ -1,0 +1,24 @@
+// Where kernels report their times while a profile is being taken.
+
+export interface Span {
+  readonly name: string;
+  /** In milliseconds, on the clock of `performance.now()`. */
+  readonly start: number;
+  readonly duration: number;
+}
+
+/** Beyond this, further kernels are not recorded, so that a forgotten profile cannot fill the memory. */
+export const MAX_SPANS = 1_000_000;
+
+export const profiling: { spans: Span[] | undefined } = { spans: undefined };
+
+/** Runs `body`, and records its time if a profile is being taken. */
+export function timed<T>(name: () => string, body: () => T): T {
+  const { spans } = profiling;
+  if (!spans || spans.length >= MAX_SPANS) return body();
+  const start = performance.now();
+  const result = body();
+  const duration = performance.now() - start;
+  spans.push({ name: name(), start, duration });
+  return result;
+}
