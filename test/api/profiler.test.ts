@@ -8,7 +8,7 @@ test("a profile counts each kernel's calls, and gives a table and a trace", () =
   tf.profiler.start();
   expectStatus(() => tf.profiler.start(), "FAILED_PRECONDITION", /already/);
   for (let i = 0; i < 3; i++) dense(x, w);
-  tf.strings.length(["a"]);
+  tf.execute("StringLength", [["a"]]);
   const profile = tf.profiler.stop();
 
   expect(Object.fromEntries(profile.kernels.map(({ name, calls }) => [name, calls]))).toEqual({
