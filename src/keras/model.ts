@@ -1,3 +1,5 @@
+import type { Child } from "../api/tracking/children.ts";
+import { childrenChanged } from "../api/tracking/watchers.ts";
 import { GradientTape } from "../autodiff/tape.ts";
 import type { Values } from "../core/create.ts";
 import { failedPrecondition } from "../core/errors.ts";
@@ -62,6 +64,12 @@ export abstract class Model extends Layer {
   /** Sets how the model is trained and measured. */
   compile(options: CompileOptions): void {
     this.#useCompiled(resolveCompileOptions(options));
+    childrenChanged(this);
+  }
+
+  /** @internal */
+  override trackedChildren(): Iterable<Child> {
+    return [...super.trackedChildren(), ["optimizer", this.optimizer]];
   }
 
   #useCompiled(compiled: Compiled): void {
@@ -91,6 +99,7 @@ export abstract class Model extends Layer {
 
   /** Forgets the compiled steps. A subclass calls this when its layers change. */
   protected invalidate(): void {
+    childrenChanged(this);
     this.#predict = undefined;
     if (this.#compiled) this.#useCompiled(this.#compiled);
   }

@@ -1,3 +1,5 @@
+import { type Child, SLOTTED_VARIABLES } from "../api/tracking/children.ts";
+import { childrenChanged } from "../api/tracking/watchers.ts";
 import { blank } from "../core/elements.ts";
 import { invalidArgument } from "../core/errors.ts";
 import type { Tensor } from "../core/tensor.ts";
@@ -21,6 +23,12 @@ export interface OptimizerStep {
   readonly count: Tensor;
 }
 
+/** What checkpoints call each kind of slot: the list that holds them in Keras 3, and their name in Keras 2. */
+type SavedSlotNames = Readonly<Record<string, readonly [list: string, older: string]>>;
+
+/** Starts the name of the list for a kind of slot that Keras does not have. */
+const OWN_SLOTS = "_slots_";
+
 function checkRate(rate: number): number {
   if (!(rate >= 0 && rate < Number.POSITIVE_INFINITY))
     throw invalidArgument(`The learning rate must be a number that is not negative, but is ${rate}.`);
@@ -33,6 +41,8 @@ export abstract class Optimizer {
   readonly iterations = new Variable(0n, { name: "iteration", dtype: "int64", trainable: false });
   readonly #learningRate: Variable<"float32">;
   readonly #slots = new Map<Variable, Map<string, Variable>>();
+  /** @internal */
+  protected readonly savedSlotNames: SavedSlotNames = {};
 
   constructor(learningRate: number) {
     this.#learningRate = new Variable<"float32">(checkRate(learningRate), { name: "learning_rate", trainable: false });
@@ -66,9 +76,11 @@ export abstract class Optimizer {
 
   /** Takes one step. It works eagerly and inside `tf.function`. */
   applyGradients(pairs: Iterable<GradientAndVariable>): void {
-    const given = [...pairs].filter(([gradient]) => gradient !== null);
+    const all = [...pairs];
+    const given = all.filter(([gradient]) => gradient !== null);
     if (given.length === 0)
       throw invalidArgument("No variable has a gradient. Check that the loss depends on trainable variables.");
+    this.#meet(all.map(([, variable]) => variable));
     const [count, learningRate] = [add(this.iterations, 1), this.#learningRate.read()];
     for (const [gradient, variable] of given) {
       const { dtype } = variable;
@@ -79,6 +91,63 @@ export abstract class Optimizer {
     }
     this.iterations.assign(count.ensureDType("int64"));
   }
+
+  /** Fixes the order of new variables, and lets a checkpoint restore their slots before those are used. */
+  #meet(variables: readonly Variable[]): void {
+    const fresh = variables.filter((variable) => !this.#slots.has(variable));
+    for (const variable of fresh) this.#slots.set(variable, new Map());
+    if (fresh.length > 0) childrenChanged(this);
+  }
+
+  /** @internal */
+  slottedVariables(): Variable[] {
+    return [...this.#slots.keys()];
+  }
+
+  /** @internal */
+  slotSavedAs(variable: Variable, savedName: string): Variable | undefined {
+    if (savedName.startsWith(OWN_SLOTS)) return this.slot(variable, savedName.slice(OWN_SLOTS.length));
+    const known = Object.entries(this.savedSlotNames).find(([, names]) => names.includes(savedName));
+    return known && this.slot(variable, known[0]);
+  }
+
+  /**
+   * As Keras 3 lays them out.
+   * @internal
+   */
+  trackedChildren(): Iterable<Child> {
+    const slots = [...this.#slots.values()];
+    const kinds = new Set(slots.flatMap((named) => [...named.keys()]));
+    const listOf = (kind: string): Child => [
+      this.savedSlotNames[kind]?.[0] ?? OWN_SLOTS + kind,
+      slots.map((named) => named.get(kind)),
+    ];
+    return [
+      ["_variables", this.variables],
+      [SLOTTED_VARIABLES, this.slottedVariables()],
+      ["_iterations", this.iterations],
+      ["_learning_rate", this.#learningRate],
+      ...[...kinds].map(listOf),
+      ...this.#addedVariables(),
+    ];
+  }
+
+  /**
+   * Slots are not among these: they are matched through their variables, whose order may differ.
+   * @internal
+   */
+  restoredChildren(): Iterable<Child> {
+    return [
+      ...["_iterations", "iter"].map((name): Child => [name, this.iterations]),
+      ...["_learning_rate", "learning_rate"].map((name): Child => [name, this.#learningRate]),
+      ...this.#addedVariables(),
+    ];
+  }
+
+  /** The state that a subclass keeps in fields. */
+  #addedVariables(): Child[] {
+    return Object.entries(this).filter(([, field]) => field instanceof Variable && field !== this.iterations);
+  }
 }
 
 export interface SGDOptions extends OptimizerOptions {
@@ -88,6 +157,8 @@ export interface SGDOptions extends OptimizerOptions {
 /** Gradient descent. The learning rate is 0.01 by default, and the momentum 0. */
 export class SGD extends Optimizer {
   readonly momentum: number;
+  /** @internal */
+  protected override readonly savedSlotNames: SavedSlotNames = { momentum: ["momentums", "momentum"] };
 
   constructor({ learningRate = 0.01, momentum = 0 }: SGDOptions = {}) {
     super(learningRate);
@@ -117,6 +188,11 @@ export class Adam extends Optimizer {
   readonly beta1: number;
   readonly beta2: number;
   readonly epsilon: number;
+  /** @internal */
+  protected override readonly savedSlotNames: SavedSlotNames = {
+    momentum: ["_momentums", "m"],
+    velocity: ["_velocities", "v"],
+  };
 
   constructor({ learningRate = 0.001, beta1 = 0.9, beta2 = 0.999, epsilon = 1e-7 }: AdamOptions = {}) {
     super(learningRate);

@@ -1,3 +1,4 @@
+import type { Child } from "../api/tracking/children.ts";
 import { describeValue } from "../core/create.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { formatShape, shapesCompatible } from "../core/shape.ts";
@@ -24,6 +25,25 @@ export class Sequential extends Model {
 
   protected override get sublayers(): readonly Layer[] {
     return this.#layers;
+  }
+
+  /**
+   * Keras 3 keeps the layers in a functional model, after the input.
+   * @internal
+   */
+  override trackedChildren(): Iterable<Child> {
+    return [["_functional", { _operations: [{}, ...this.#layers] }], ...super.trackedChildren()];
+  }
+
+  /**
+   * Keras 2 numbers the layers that have weights. The next layer to be built may turn out to be one of them.
+   * @internal
+   */
+  restoredChildren(): Iterable<Child> {
+    const next = this.#layers.findIndex((layer) => !layer.built);
+    const known = next < 0 ? this.#layers : this.#layers.slice(0, next + 1);
+    const weighted = known.filter((layer) => !layer.built || layer.weights.length > 0);
+    return [...this.trackedChildren(), ...weighted.map((layer, i): Child => [`layer_with_weights-${i}`, layer])];
   }
 
   add(layer: Layer | KerasTensor): void {

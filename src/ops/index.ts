@@ -3,6 +3,7 @@
 import "./basic.ts";
 import "./array/index.ts";
 import "./bitwise/index.ts";
+import "./checkpoint/index.ts";
 import "./image/index.ts";
 import "./indexing/index.ts";
 import "./linalg/index.ts";

@@ -1,27 +1,48 @@
 import { invalidArgument, StatusError } from "../core/errors.ts";
+import { BundleReader } from "../formats/bundle/reader.ts";
+import { type BundleItem, writeBundle } from "../formats/bundle/writer.ts";
 import { readLocalFile } from "../io/local.node.ts";
 
 export type FileReader = (path: string) => Uint8Array;
+
+/** The checkpoints that ops may reach. What is left out is refused. */
+export interface CheckpointAccess {
+  readonly open?: (prefix: string, signal?: AbortSignal) => Promise<BundleReader>;
+  readonly write?: (prefix: string, items: readonly BundleItem[]) => Promise<void>;
+}
+
+/** For graphs that the caller trusts. */
+export const ANY_CHECKPOINT: CheckpointAccess = { open: BundleReader.open, write: writeBundle };
+
+const denied = (verb: "read" | "write", path: string): StatusError =>
+  new StatusError("PERMISSION_DENIED", `this graph may not ${verb} files, but asked for ${JSON.stringify(path)}.`);
 
 /** The named state of one session or loaded model, or of eager calls: variables, tables and random generators. */
 export class Resources {
   readonly #named = new Map<string, object>();
   readonly #reader: FileReader | undefined;
+  readonly #checkpoints: CheckpointAccess;
 
   /** A graph may be untrusted, so its ops can read only the files that `reader` serves: by default, none. */
-  constructor(reader?: FileReader) {
+  constructor(reader?: FileReader, checkpoints: CheckpointAccess = {}) {
     this.#reader = reader;
+    this.#checkpoints = checkpoints;
   }
 
-  /** The only way in which an op reaches a file. */
+  /** This and the two methods for checkpoints are the only ways in which an op reaches a file. */
   readFile(path: string): Uint8Array {
-    if (!this.#reader) {
-      throw new StatusError(
-        "PERMISSION_DENIED",
-        `this graph may not read files, but asked for ${JSON.stringify(path)}.`,
-      );
-    }
+    if (!this.#reader) throw denied("read", path);
     return this.#reader(path);
+  }
+
+  async openCheckpoint(prefix: string, signal?: AbortSignal): Promise<BundleReader> {
+    if (!this.#checkpoints.open) throw denied("read", prefix);
+    return this.#checkpoints.open(prefix, signal);
+  }
+
+  async writeCheckpoint(prefix: string, items: readonly BundleItem[]): Promise<void> {
+    if (!this.#checkpoints.write) throw denied("write", prefix);
+    await this.#checkpoints.write(prefix, items);
   }
 
   findOrCreate<T extends object>(
@@ -38,4 +59,4 @@ export class Resources {
   }
 }
 
-export const eagerResources = new Resources(readLocalFile);
+export const eagerResources = new Resources(readLocalFile, ANY_CHECKPOINT);

@@ -2,6 +2,7 @@
 
 import { EAGER, inContext } from "../../core/dispatch.ts";
 import type { DType } from "../../core/dtypes.ts";
+import { handleOf } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { add } from "../../ops/compose.ts";
@@ -13,6 +14,7 @@ import {
   LookupTableSizeV2,
 } from "../../ops/lookup/access.ts";
 import { HashTableV2, MutableHashTableOfTensorsV2, MutableHashTableV2 } from "../../ops/lookup/creation.ts";
+import type { Table } from "../../ops/lookup/table.ts";
 import { NotEqual } from "../../ops/math/comparison.ts";
 import { SelectV2 } from "../../ops/math/selection.ts";
 import { AsString } from "../../ops/string/conversions.ts";
@@ -20,6 +22,7 @@ import { StringToHashBucketFast } from "../../ops/string/hashes.ts";
 import { RaggedTensor } from "../ragged/ragged-tensor.ts";
 import { SparseTensor } from "../sparse/sparse-tensor.ts";
 import { convertToTensor } from "../tensors.ts";
+import type { Child, SavedState } from "../tracking/children.ts";
 import type { TensorLike } from "../types.ts";
 import type { TableInitializer } from "./initializers.ts";
 
@@ -111,6 +114,27 @@ export class MutableHashTable<K extends DType = DType, V extends DType = DType> 
   /** Removes entries. A key that is not there is passed over. */
   remove(keys: TensorLike<K>): void {
     LookupTableRemoveV2({ table_handle: this.handle, keys }, { Tin: this.keyDType });
+  }
+
+  /** @internal */
+  trackedChildren(): Iterable<Child> {
+    return [];
+  }
+
+  /** @internal */
+  savedState(): SavedState {
+    const table = handleOf(this.handle.host()) as Table;
+    return {
+      attribute: "table",
+      label: "",
+      suffixes: ["-keys", "-values"],
+      read() {
+        const { keys, values } = table.export();
+        return [keys, values];
+      },
+      check: ([keys, values]) => table.checkDTypes(keys.dtype, values.dtype),
+      write: ([keys, values]) => table.import({ keys, values }),
+    };
   }
 }
 

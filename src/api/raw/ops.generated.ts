@@ -385,6 +385,7 @@ export interface RawOps {
   ResourceScatterNdUpdate<$T extends DType = DType, $Tindices extends IndexDType = IndexDType>(args: { ref: TensorLike<"resource">; indices: TensorLike<$Tindices>; updates: TensorLike<$T>; T?: $T; Tindices?: $Tindices; use_locking?: boolean; bad_indices_policy?: string }): void;
   ResourceScatterSub<$dtype extends NumericDType | QuantizedDType = NumericDType | QuantizedDType, $Tindices extends IndexDType = IndexDType>(args: { resource: TensorLike<"resource">; indices: TensorLike<$Tindices>; updates: TensorLike<$dtype>; dtype?: $dtype; Tindices?: $Tindices }): void;
   ResourceScatterUpdate<$dtype extends DType = DType, $Tindices extends IndexDType = IndexDType>(args: { resource: TensorLike<"resource">; indices: TensorLike<$Tindices>; updates: TensorLike<$dtype>; dtype?: $dtype; Tindices?: $Tindices }): void;
+  RestoreV2(args: { prefix: TensorLike<"string">; tensor_names: TensorLike<"string">; shape_and_slices: TensorLike<"string">; dtypes: ReadonlyArray<DType> }): Tensor[];
   ReverseSequence<$T extends DType = DType, $Tlen extends IndexDType = IndexDType>(args: { input: TensorLike<$T>; seq_lengths: TensorLike<$Tlen>; seq_dim: number; batch_dim?: number; T?: $T; Tlen?: $Tlen }): Tensor<$T>;
   ReverseV2<$Tidx extends IndexDType = IndexDType, $T extends NumericDType | "bool" | "string" = NumericDType | "bool" | "string">(args: { tensor: TensorLike<$T>; axis: TensorLike<$Tidx>; Tidx?: $Tidx; T?: $T }): Tensor<$T>;
   RightShift<$T extends IntegerDType = IntegerDType>(args: { x: TensorLike<$T>; y: TensorLike<$T>; T?: $T }): Tensor<$T>;
@@ -393,6 +394,7 @@ export interface RawOps {
   Round<$T extends InexactDType | SignedDType = InexactDType | SignedDType>(args: { x: TensorLike<$T>; T?: $T }): Tensor<$T>;
   Rsqrt<$T extends InexactDType = InexactDType>(args: { x: TensorLike<$T>; T?: $T }): Tensor<$T>;
   RsqrtGrad<$T extends InexactDType = InexactDType>(args: { y: TensorLike<$T>; dy: TensorLike<$T>; T?: $T }): Tensor<$T>;
+  SaveV2(args: { prefix: TensorLike<"string">; tensor_names: TensorLike<"string">; shape_and_slices: TensorLike<"string">; tensors: readonly TensorLike[]; dtypes?: ReadonlyArray<DType> }): void;
   ScaleAndTranslate<$T extends FloatDType | SignedDType | "uint8" | "uint16" = FloatDType | SignedDType | "uint8" | "uint16">(args: { images: TensorLike<$T>; size: TensorLike<"int32">; scale: TensorLike<"float32">; translation: TensorLike<"float32">; T?: $T; kernel_type?: string; antialias?: boolean }): Tensor<"float32">;
   ScaleAndTranslateGrad<$T extends "float32" = "float32">(args: { grads: TensorLike<$T>; original_image: TensorLike<$T>; scale: TensorLike<"float32">; translation: TensorLike<"float32">; T?: $T; kernel_type?: string; antialias?: boolean }): Tensor<$T>;
   ScatterNd<$T extends DType = DType, $Tindices extends IndexDType | "int16" = IndexDType | "int16">(args: { indices: TensorLike<$Tindices>; updates: TensorLike<$T>; shape: TensorLike<$Tindices>; T?: $T; Tindices?: $Tindices; bad_indices_policy?: string }): Tensor<$T>;

@@ -1,3 +1,5 @@
+import type { Child } from "../../api/tracking/children.ts";
+import { childrenChanged } from "../../api/tracking/watchers.ts";
 import { fromValues, type Values } from "../../core/create.ts";
 import { type FloatDType, isFloat } from "../../core/dtypes.ts";
 import { blame, failedPrecondition, invalidArgument } from "../../core/errors.ts";
@@ -72,8 +74,11 @@ export abstract class Layer {
     const given = input instanceof Tensor ? input : fromValues(input, this.dtype);
     const x = isFloat(given.dtype) && given.dtype !== this.dtype ? Cast({ x: given }, { DstT: this.dtype }) : given;
     try {
-      if (!this.#built) this.build(x.shape);
-      this.#built = true;
+      if (!this.#built) {
+        this.build(x.shape);
+        this.#built = true;
+        childrenChanged(this);
+      }
       return this.call(x, options);
     } catch (error) {
       throw blame(error, this.name);
@@ -107,6 +112,16 @@ export abstract class Layer {
         ...this.sublayers.flatMap((layer) => layer.trainableWeights),
       ]),
     ];
+  }
+
+  /**
+   * The fields, and then each weight by the name that it was added under, which also finds those in private fields.
+   * @internal
+   */
+  trackedChildren(): Iterable<Child> {
+    const names = this.#ownWeights.map(({ name }) => name.slice(this.name.length + 1));
+    const distinct = names.map((name, i) => (names.indexOf(name) === i ? name : `${name}_${i}`));
+    return [...Object.entries(this), ...this.#ownWeights.map((weight, i): Child => [distinct[i], weight])];
   }
 
   countParams(): number {

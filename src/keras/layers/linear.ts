@@ -1,3 +1,4 @@
+import type { Child } from "../../api/tracking/children.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { formatShape, type Shape, UNKNOWN } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -39,6 +40,14 @@ export abstract class LinearLayer extends Layer {
     this.kernel = this.addWeight({ name: "kernel", shape, initializer: this.#kernelInitializer });
     if (this.useBias)
       this.bias = this.addWeight({ name: "bias", shape: shape.slice(-1), initializer: this.#biasInitializer });
+  }
+
+  /**
+   * Keras 3 calls the kernel `_kernel`. Its older name, which is the field's, follows.
+   * @internal
+   */
+  override trackedChildren(): Iterable<Child> {
+    return [["_kernel", this.kernel], ...super.trackedChildren()];
   }
 }
 

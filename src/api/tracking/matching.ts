@@ -1,0 +1,45 @@
+// Pairs the objects of a checkpoint with those of the program, by following children of the same name from the root.
+
+import { Variable } from "../../ops/state/variable.ts";
+import { childrenOf, isSlotOwner, type SlotOwner } from "./children.ts";
+import { type SavedNode, slotsOf, slottedVariablesOf } from "./saved-objects.ts";
+
+/** The objects that each saved node stands for. There are several where the program has untied what was shared. */
+export type Matches = Map<number, Set<object>>;
+
+function addMatch(matches: Matches, id: number, object: object): boolean {
+  const objects = matches.get(id) ?? new Set();
+  if (objects.has(object)) return false;
+  matches.set(id, objects.add(object));
+  return true;
+}
+
+function matchSlots(nodes: readonly SavedNode[], matches: Matches, saved: SavedNode, optimizer: SlotOwner): void {
+  // A variable that no name leads to is known only by its position among the optimizer's, as in Keras.
+  const named = new Set([...matches.values()].flatMap((objects) => [...objects]));
+  const variables = optimizer.slottedVariables();
+  for (const [position, id] of slottedVariablesOf(nodes, saved)) {
+    const variable = variables[Number(position)];
+    if (variable && !named.has(variable) && !matches.has(id)) addMatch(matches, id, variable);
+  }
+  for (const { name, variableId, slotId } of slotsOf(nodes, saved)) {
+    const [variable] = matches.get(variableId) ?? [];
+    const slot = variable instanceof Variable && optimizer.slotSavedAs(variable, name);
+    if (slot) addMatch(matches, slotId, slot);
+  }
+}
+
+/** Each of `roots` stands for the saved root. Optimizers are given the slots that they still lack. */
+export function matchObjects(nodes: readonly SavedNode[], roots: readonly object[]): Matches {
+  const matches: Matches = new Map([[0, new Set(roots)]]);
+  const pairs = roots.map((root): readonly [SavedNode, object] => [nodes[0], root]);
+  for (const [saved, object] of pairs) {
+    const children = childrenOf(object, "restore");
+    for (const { localName, nodeId } of saved.children) {
+      const child = children.get(localName);
+      if (child && addMatch(matches, nodeId, child)) pairs.push([nodes[nodeId], child]);
+    }
+  }
+  for (const [saved, object] of pairs) if (isSlotOwner(object)) matchSlots(nodes, matches, saved, object);
+  return matches;
+}

@@ -1,0 +1,29 @@
+import { invalidArgument } from "../../core/errors.ts";
+import { formatShape, shapesCompatible } from "../../core/shape.ts";
+import { Variable } from "../../ops/state/variable.ts";
+import { variableOf } from "../../ops/state/variables.ts";
+import { isTrackable, type SavedState } from "./children.ts";
+
+/** It goes straight to the variable's storage, since a deferred value may arrive while a function is traced. */
+function stateOfVariable({ name, dtype, staticShape, handle }: Variable): SavedState {
+  const storage = variableOf(handle.host());
+  return {
+    attribute: "VARIABLE_VALUE",
+    label: name,
+    suffixes: [""],
+    read: () => [storage.read()],
+    check([saved]) {
+      if (saved.dtype === dtype && shapesCompatible(saved.shape, staticShape)) return;
+      throw invalidArgument(
+        `the checkpoint holds ${saved.dtype} ${formatShape(saved.shape)}, ` +
+          `but the variable ${name} is ${dtype} ${formatShape(staticShape)}.`,
+      );
+    },
+    write: ([saved]) => storage.write(saved),
+  };
+}
+
+export function savedStateOf(object: object): SavedState | undefined {
+  if (object instanceof Variable) return stateOfVariable(object);
+  return isTrackable(object) ? object.savedState?.() : undefined;
+}
