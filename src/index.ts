@@ -56,5 +56,6 @@ export { type CompiledFunction, compileFunction as function, type FunctionOption
 export { TensorSpec, type TensorSpecNest } from "./graph/tensor-spec.ts";
 export type { PathLike } from "./io/files.ts";
 export * as keras from "./keras/index.ts";
+export * from "./models/index.ts";
 export { IndexedSlices } from "./ops/indexed-slices.ts";
 export { type InitialValue, Variable, type VariableOptions } from "./ops/state/variable.ts";

@@ -13,7 +13,7 @@ import { defineOp } from "../define.ts";
 const textsOf = (tensor: HostTensor): string[] => stringsOf(tensor).map(decodeText);
 
 /** "" is a whole tensor. "4 6 0,2:-" is rows 0 and 1 of a tensor of shape [4, 6]. */
-function parseSlice(text: string): Slice | undefined {
+export function parseSlice(text: string): Slice | undefined {
   if (text === "") return undefined;
   const match = /^((?:\d+ )+)((?:-|\d+,\d+)(?::(?:-|\d+,\d+))*)$/.exec(text);
   if (!match) throw invalidArgument(`${JSON.stringify(text)} is not a shape and a slice, such as "4 6 0,2:-".`);

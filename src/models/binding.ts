@@ -1,0 +1,99 @@
+// Matches the names and values of a call to a signature, and to the tensors of the model's graph.
+
+import { fromValues } from "../core/create.ts";
+import { blame, invalidArgument, type StatusError } from "../core/errors.ts";
+import { formatShape, shapesCompatible } from "../core/shape.ts";
+import { type HostTensor, Tensor } from "../core/tensor.ts";
+import type { Operation, SymbolicTensor } from "../graph/graph.ts";
+import { type Cut, neededNodes } from "../graph/prune.ts";
+import { DEFAULT_SIGNATURE, type GraphSignature, type ModelSource, type Port, signatureOf } from "./source.ts";
+
+const NO_SIGNATURE: GraphSignature = { inputs: new Map(), outputs: new Map() };
+
+export const isPlaceholder = ({ type }: Operation): boolean => type === "Placeholder" || type === "PlaceholderV2";
+
+const describePort = ({ tensor, shape }: Port): string => `${tensor.dtype} ${formatShape(shape)}`;
+
+const describePorts = (ports: ReadonlyMap<string, Port>): string =>
+  [...ports].map(([name, port]) => `${name}: ${describePort(port)}`).join(", ") || "nothing";
+
+/** One way of calling a model: a signature, and the names of the inputs and of the outputs. */
+export class Binding {
+  readonly signatureName: string;
+  readonly outputNames: readonly string[];
+  readonly cut: Required<Cut>;
+  /** The nodes of the model's graph that the call runs. */
+  readonly nodes: readonly Operation[];
+  readonly #source: ModelSource;
+  readonly #signature: GraphSignature;
+  readonly #inputs: readonly (readonly [string, Port])[];
+  readonly #fixedValues: readonly HostTensor[];
+
+  constructor(source: ModelSource, inputNames: readonly string[], name?: string, outputNames?: readonly string[]) {
+    // A graph's tensors can be fetched by name even where no signature is the default.
+    const needsNone = name === undefined && outputNames && source.signatures.size !== 1;
+    [this.signatureName, this.#signature] =
+      needsNone && !source.signatures.has(DEFAULT_SIGNATURE) ? ["", NO_SIGNATURE] : signatureOf(source, name);
+    this.#source = source;
+    const { inputs, outputs, targets = [] } = this.#signature;
+    this.outputNames = [...(outputNames ?? outputs.keys())];
+    this.#inputs = inputNames.map((input) => [input, this.#find(inputs, input, "input")]);
+
+    const given = this.#inputs.map(([, { tensor }]) => tensor);
+    const fixed = new Map(source.fixedFeeds);
+    for (const { tensor, defaultValue } of inputs.values()) if (defaultValue) fixed.set(tensor, defaultValue);
+    for (const tensor of given) fixed.delete(tensor);
+    this.#fixedValues = [...fixed.values()];
+    this.cut = {
+      feeds: [...given, ...fixed.keys()],
+      fetches: this.outputNames.map((output) => this.#find(outputs, output, "output").tensor),
+      targets,
+    };
+    this.nodes = neededNodes(source.graph, this.cut);
+    const missing = this.nodes.filter(isPlaceholder).map((node) => this.#nameOfInput(node));
+    if (missing.length > 0) throw this.#mismatch(`No value was given for ${missing.join(", ")}.`);
+  }
+
+  /** A value for each of the cut's feeds. */
+  values(given: Readonly<Record<string, unknown>>): HostTensor[] {
+    return [...this.#inputs.map(([name, port]) => this.#convert(name, port, given[name])), ...this.#fixedValues];
+  }
+
+  #convert(name: string, port: Port, value: unknown): HostTensor {
+    let tensor: HostTensor;
+    try {
+      tensor = value instanceof Tensor ? value.host() : fromValues(value, port.tensor.dtype);
+    } catch (error) {
+      throw blame(error, `The input ${name}, which must be ${describePort(port)}`);
+    }
+    if (tensor.dtype === port.tensor.dtype && shapesCompatible(tensor.shape, port.shape)) return tensor;
+    throw this.#mismatch(
+      `The input ${name} must be ${describePort(port)}, but is ${tensor.dtype} ${formatShape(tensor.shape)}.`,
+    );
+  }
+
+  /** A name is a key of the signature, with or without `:0`, or else any tensor of the graph. */
+  #find(ports: ReadonlyMap<string, Port>, name: string, role: string): Port {
+    const port = ports.get(name) ?? ports.get(name.replace(/:0$/, "")) ?? ports.get(`${name}:0`);
+    if (port) return port;
+    const [, node, index = 0] = /^(.*?)(?::(\d+))?$/s.exec(name) as RegExpExecArray;
+    const tensor: SymbolicTensor | undefined = this.#source.graph.findOperation(node)?.outputs[Number(index)];
+    if (tensor) return { tensor, shape: tensor.staticShape };
+    throw this.#mismatch(`The model has no ${role} named ${JSON.stringify(name)}.`);
+  }
+
+  #nameOfInput(placeholder: Operation): string {
+    const entry = [...this.#signature.inputs].find(([, { tensor }]) => tensor.operation === placeholder);
+    return entry?.[0] ?? placeholder.name;
+  }
+
+  #mismatch(problem: string): StatusError {
+    if (this.#signature === NO_SIGNATURE) {
+      return invalidArgument(
+        `${problem} Its signatures are: ${[...this.#source.signatures.keys()].join(", ") || "none"}.`,
+      );
+    }
+    const [inputs, outputs] = [this.#signature.inputs, this.#signature.outputs].map(describePorts);
+    return invalidArgument(`${problem} The signature ${this.signatureName} takes ${inputs}; it gives ${outputs}.`);
+  }
+}

@@ -1,0 +1,54 @@
+// Frozen graphs: a GraphDef whose weights are constants.
+
+import { dataLoss } from "../core/errors.ts";
+import { decodeText } from "../core/text.ts";
+import { decoding } from "../formats/damage.ts";
+import { decodeGraphDef } from "../formats/graph-def.ts";
+import { importGraph } from "../graph/exchange/import.ts";
+import type { Graph, Operation } from "../graph/graph.ts";
+import { Resources } from "../ops/resources.ts";
+import { isPlaceholder } from "./binding.ts";
+import { allowedFiles } from "./file-access.ts";
+import { DEFAULT_SIGNATURE, type GraphSignature, type LoadOptions, type ModelSource, type Port } from "./source.ts";
+
+/** The name that TF1's `tables_initializer` gives the node that fills a graph's tables. */
+const TABLE_INITIALIZER = "init_all_tables";
+
+const portsOf = (nodes: readonly Operation[]): Map<string, Port> =>
+  new Map(nodes.map(({ name, outputs: [tensor] }) => [name, { tensor, shape: tensor.staticShape }]));
+
+/** A GraphDef declares no signature. Its inputs are its placeholders, and its outputs are what no other node uses. */
+export function impliedSignature({ operations }: Graph): GraphSignature {
+  const used = new Set(
+    operations.flatMap(({ inputs, controlInputs }) => [...inputs.map(({ operation }) => operation), ...controlInputs]),
+  );
+  const isResult = (node: Operation): boolean =>
+    !used.has(node) && node.inputs.length > 0 && node.outputs.length > 0 && !isDeadEnd(node);
+  return {
+    inputs: portsOf(operations.filter((node) => isPlaceholder(node) || node.type === "PlaceholderWithDefault")),
+    outputs: portsOf(operations.filter(isResult)),
+  };
+}
+
+/** TF1's `cond` and `while_loop` leave nodes behind that nobody is meant to fetch. */
+const isDeadEnd = ({ type, inputs }: Operation): boolean =>
+  type === "Exit" || type === "Switch" || (type === "Identity" && inputs[0].operation.type === "Switch");
+
+/** The text format has no control characters but spaces, and every binary graph has some among its first bytes. */
+const isText = (bytes: Uint8Array): boolean =>
+  bytes.subarray(0, 1024).every((byte) => byte >= 32 || byte === 9 || byte === 10 || byte === 13);
+
+export function openFrozenGraph(path: string, bytes: Uint8Array, options: LoadOptions): ModelSource {
+  const graph = decoding(path, () => {
+    const def = decodeGraphDef(isText(bytes) ? decodeText(bytes) : bytes);
+    if (def.node.length === 0) throw dataLoss("it holds no nodes.");
+    return importGraph(def).graph;
+  });
+  return {
+    format: "graph_def",
+    graph,
+    signatures: new Map([[DEFAULT_SIGNATURE, impliedSignature(graph)]]),
+    resources: new Resources(allowedFiles(options)),
+    initializers: graph.operations.filter(({ name }) => name === TABLE_INITIALIZER),
+  };
+}

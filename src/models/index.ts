@@ -1,0 +1,3 @@
+export { loadModel } from "./load.ts";
+export type { LoadedModel, ModelInputs, ModelRunOptions, ModelSignature } from "./model.ts";
+export type { LoadOptions, ModelFormat } from "./source.ts";

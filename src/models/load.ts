@@ -1,0 +1,29 @@
+// Tells a model's format from its path and its first bytes.
+
+import { notFound, unimplemented } from "../core/errors.ts";
+import { type PathLike, readFile, stat, toPath } from "../io/files.ts";
+import { baseName } from "../io/paths.ts";
+import { openFrozenGraph } from "./frozen.ts";
+import { GraphModel, type LoadedModel } from "./model.ts";
+import { findSavedModel } from "./saved-model/folder.ts";
+import { openSavedModel } from "./saved-model/source.ts";
+import type { LoadOptions, ModelSource } from "./source.ts";
+
+/** Parses a model, but reads none of a SavedModel's weights and runs nothing. */
+export async function openModel(location: PathLike, options: LoadOptions = {}): Promise<ModelSource> {
+  const path = toPath(location);
+  if (/\.(keras|h5|hdf5)$/i.test(baseName(path))) {
+    throw unimplemented(`${path} is a Keras file, which cannot be read. Write a SavedModel with model.export(folder).`);
+  }
+  const savedModel = await findSavedModel(path, options.signal);
+  if (savedModel) return openSavedModel(savedModel, options);
+  const info = await stat(path, options.signal);
+  if (!info) throw notFound(`There is no model at ${path}.`);
+  if (info.isDirectory) throw notFound(`The folder ${path} holds no saved_model.pb.`);
+  return openFrozenGraph(path, await readFile(path, options.signal), options);
+}
+
+/** Opens a SavedModel (its folder, or `saved_model.pb`) or a frozen GraphDef, from a local path or a URL. */
+export async function loadModel(path: PathLike, options: LoadOptions = {}): Promise<LoadedModel> {
+  return GraphModel.start(await openModel(path, options), options.signatures, options.signal);
+}

@@ -1,0 +1,150 @@
+import { describeValue, type Values } from "../core/create.ts";
+import { currentContext } from "../core/dispatch.ts";
+import { failedPrecondition, invalidArgument } from "../core/errors.ts";
+import { LruCache } from "../core/lru.ts";
+import { isPlainObject } from "../core/nest.ts";
+import { runLater, runNow, type Suspendable, suspend } from "../core/suspension.ts";
+import type { Tensor } from "../core/tensor.ts";
+import { Executor } from "../graph/executor/executor.ts";
+import type { Operation } from "../graph/graph.ts";
+import { type Cut, neededNodes, prune } from "../graph/prune.ts";
+import { TensorSpec } from "../graph/tensor-spec.ts";
+import { refuseUnsupported } from "../graph/unsupported.ts";
+import { Binding } from "./binding.ts";
+import { type GraphSignature, type ModelFormat, type ModelSource, type Port, signatureOf } from "./source.ts";
+
+/** The dtypes and shapes that one of a model's entry points takes and gives, by name. */
+export interface ModelSignature {
+  readonly inputs: Readonly<Record<string, TensorSpec>>;
+  readonly outputs: Readonly<Record<string, TensorSpec>>;
+}
+
+/** Tensors by name. Plain values take the dtype that the model needs. */
+export type ModelInputs = Readonly<Record<string, Tensor | Values>>;
+
+export interface ModelRunOptions {
+  /** By default it is the model's only signature, or `serving_default`. */
+  readonly signature?: string;
+  /** The results to compute: outputs of the signature, or tensors of the graph. By default, all its outputs. */
+  readonly outputs?: readonly string[];
+  /** Stops the run, with CANCELLED. */
+  readonly signal?: AbortSignal;
+}
+
+/** A model that `loadModel` has opened. Its variables and tables keep their state from one run to the next. */
+export interface LoadedModel {
+  readonly format: ModelFormat;
+  readonly signatures: Readonly<Record<string, ModelSignature>>;
+  /** Gives the outputs by name, and lets the event loop run in the meantime. */
+  run(inputs: ModelInputs, options?: ModelRunOptions): Promise<Record<string, Tensor>>;
+  /** As `run`, but blocks. It cannot read weights that `loadModel` left in their files. */
+  runSync(inputs: ModelInputs, options?: Omit<ModelRunOptions, "signal">): Record<string, Tensor>;
+}
+
+/** Ways of calling one model whose compiled code is kept. */
+const PLAN_CAPACITY = 64;
+
+interface Plan {
+  readonly binding: Binding;
+  readonly executor: Executor;
+}
+
+const specsOf = (ports: ReadonlyMap<string, Port>): Record<string, TensorSpec> =>
+  Object.fromEntries([...ports].map(([name, { tensor, shape }]) => [name, new TensorSpec(shape, tensor.dtype, name)]));
+
+export const describeSignatures = ({ signatures }: ModelSource): Record<string, ModelSignature> =>
+  Object.fromEntries(
+    [...signatures].map(([name, { inputs, outputs }]) => [
+      name,
+      { inputs: specsOf(inputs), outputs: specsOf(outputs) },
+    ]),
+  );
+
+/** The part of the graph that the initializers and these signatures run. */
+export function cutOf(source: ModelSource, signatures: readonly GraphSignature[]): Cut {
+  return {
+    feeds: [...(source.fixedFeeds?.keys() ?? [])],
+    fetches: signatures.flatMap(({ outputs }) => [...outputs.values()].map(({ tensor }) => tensor)),
+    targets: [...(source.initializers ?? []), ...signatures.flatMap(({ targets = [] }) => targets)],
+  };
+}
+
+/** Runs the graph of a model of any format. */
+export class GraphModel implements LoadedModel {
+  readonly format: ModelFormat;
+  readonly signatures: Readonly<Record<string, ModelSignature>>;
+  readonly #source: ModelSource;
+  readonly #plans = new LruCache<string, Plan>(PLAN_CAPACITY);
+  /** The nodes whose weights and assets have been read. */
+  readonly #prepared = new Set<Operation>();
+  #preparations: Promise<unknown> = Promise.resolve();
+
+  private constructor(source: ModelSource) {
+    this.format = source.format;
+    this.signatures = describeSignatures(source);
+    this.#source = source;
+  }
+
+  /** Reads what the named signatures need, and runs the initializers. */
+  static async start(source: ModelSource, names?: readonly string[], signal?: AbortSignal): Promise<GraphModel> {
+    const model = new GraphModel(source);
+    const signatures = names?.map((name) => signatureOf(source, name)[1]) ?? [...source.signatures.values()];
+    await model.#prepare(neededNodes(source.graph, cutOf(source, signatures)), signal);
+    const initializer = model.#compile(cutOf(source, []), "The model's initializer");
+    await runLater(initializer.run([...(source.fixedFeeds?.values() ?? [])], source.resources), signal);
+    return model;
+  }
+
+  run(inputs: ModelInputs, options: ModelRunOptions = {}): Promise<Record<string, Tensor>> {
+    return runLater(this.#run(inputs, options), options.signal);
+  }
+
+  runSync(inputs: ModelInputs, options: Omit<ModelRunOptions, "signal"> = {}): Record<string, Tensor> {
+    return runNow(this.#run(inputs, options));
+  }
+
+  *#run(inputs: ModelInputs, options: ModelRunOptions): Suspendable<Record<string, Tensor>> {
+    if (!isPlainObject(inputs)) {
+      throw invalidArgument(`A model takes an object of inputs by name, but got ${describeValue(inputs)}.`);
+    }
+    if (currentContext().handler?.isTracing) {
+      throw failedPrecondition("A model from loadModel cannot be traced. Open it with tf.savedModel.load for that.");
+    }
+    const key = JSON.stringify([Object.keys(inputs), options.signature, options.outputs]);
+    const { binding, executor } = this.#plans.get(key) ?? this.#plans.set(key, yield* this.#plan(inputs, options));
+    const results = yield* executor.run(binding.values(inputs), this.#source.resources);
+    return Object.fromEntries(binding.outputNames.map((name, i) => [name, results[i]]));
+  }
+
+  *#plan(inputs: ModelInputs, { signature, outputs }: ModelRunOptions): Suspendable<Plan> {
+    if (outputs !== undefined && !Array.isArray(outputs)) {
+      throw invalidArgument(`outputs must be an array of names, but is ${describeValue(outputs)}.`);
+    }
+    const binding = new Binding(this.#source, Object.keys(inputs), signature, outputs);
+    const executor = this.#compile(binding.cut, `The model's ${binding.signatureName || "graph"}`);
+    if (this.#source.prepare && binding.nodes.some((node) => !this.#prepared.has(node) && mayNeedFiles(node))) {
+      yield* suspend({ what: "Reading more weights", later: (signal) => this.#prepare(binding.nodes, signal) });
+    }
+    return { binding, executor };
+  }
+
+  #compile(cut: Cut, name: string): Executor {
+    const fn = prune(this.#source.graph, cut, name);
+    refuseUnsupported(fn);
+    return new Executor(fn);
+  }
+
+  /** One at a time, so that a second restore cannot undo what a run wrote after the first. */
+  #prepare(nodes: readonly Operation[], signal?: AbortSignal): Promise<void> {
+    const done = this.#preparations.then(async () => {
+      await this.#source.prepare?.(nodes, signal);
+      for (const node of nodes) this.#prepared.add(node);
+    });
+    this.#preparations = Promise.allSettled([done]);
+    return done;
+  }
+}
+
+/** Variables and tables have a shared name, and assets are strings. */
+const mayNeedFiles = ({ attrs, inputs }: Operation): boolean =>
+  "shared_name" in attrs || inputs.some(({ dtype }) => dtype === "string");

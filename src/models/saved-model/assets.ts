@@ -1,0 +1,52 @@
+// The files that a SavedModel brings along, such as vocabularies.
+
+import { StatusError } from "../../core/errors.ts";
+import { decodeMessage } from "../../formats/message.ts";
+import { type AssetFileDef, AssetFileDefSchema, type MetaGraphDef } from "../../formats/protos/saved_model_pb.ts";
+import { readFile, resolveInside } from "../../io/files.ts";
+import { joinInside, joinPath } from "../../io/paths.ts";
+import type { FileReader } from "../../ops/resources.ts";
+import { ASSETS_FOLDER } from "./folder.ts";
+
+/** Early versions of TensorFlow listed assets in a collection. */
+export function assetDefsOf({ assetFileDef, collectionDef }: MetaGraphDef): AssetFileDef[] {
+  const collection = collectionDef.saved_model_assets?.kind;
+  if (assetFileDef.length > 0 || collection?.case !== "anyList") return assetFileDef;
+  return collection.value.value.map(({ value }) => decodeMessage(AssetFileDefSchema, value));
+}
+
+/** Holds assets in memory, because ops read files without awaiting and a model may lie behind a URL. */
+export class AssetStore {
+  readonly #folder: string;
+  readonly #contents = new Map<string, Uint8Array | StatusError>();
+
+  constructor(folder: string) {
+    this.#folder = folder;
+  }
+
+  /** The path by which the model's ops know an asset. A name that leads out of the folder is refused. */
+  pathOf(name: string): string {
+    return joinInside(joinPath(this.#folder, ASSETS_FOLDER), name);
+  }
+
+  /** As in TensorFlow, a missing asset is an error only for the op that reads it. */
+  async fetch(name: string, signal?: AbortSignal): Promise<void> {
+    const path = this.pathOf(name);
+    if (this.#contents.has(path)) return;
+    try {
+      this.#contents.set(path, await readFile(await resolveInside(this.#folder, `${ASSETS_FOLDER}/${name}`), signal));
+    } catch (error) {
+      if (!(error instanceof StatusError && error.code === "NOT_FOUND")) throw error;
+      this.#contents.set(path, error);
+    }
+  }
+
+  /** Serves the assets that have been fetched, and leaves all other paths to `others`. */
+  readerBefore(others: FileReader): FileReader {
+    return (path) => {
+      const found = this.#contents.get(path) ?? others(path);
+      if (found instanceof StatusError) throw new StatusError(found.code, found.message);
+      return found;
+    };
+  }
+}

@@ -1,0 +1,57 @@
+// Where things lie in a SavedModel's folder, and how its main file is read.
+
+import { createRegistry } from "@bufbuild/protobuf";
+import { fromText } from "@bufbuild/protobuf/txtpb";
+import { dataLoss, notFound } from "../../core/errors.ts";
+import { decodeText } from "../../core/text.ts";
+import { decoding } from "../../formats/damage.ts";
+import { decodeMessage } from "../../formats/message.ts";
+import { AssetFileDefSchema, type MetaGraphDef, SavedModelSchema } from "../../formats/protos/saved_model_pb.ts";
+import { isFile, readFile, stat } from "../../io/files.ts";
+import { baseName, joinPath, parentOf } from "../../io/paths.ts";
+import type { LoadOptions } from "../source.ts";
+
+export const BINARY_FILE = "saved_model.pb";
+const TEXT_FILE = "saved_model.pbtxt";
+export const ASSETS_FOLDER = "assets";
+export const SERVING_TAG = "serve";
+
+export const variablesPrefix = (folder: string): string => joinPath(folder, "variables", "variables");
+
+/** The main file of the SavedModel that a path stands for, if it stands for one. */
+export async function findSavedModel(path: string, signal?: AbortSignal): Promise<string | undefined> {
+  const names = [BINARY_FILE, TEXT_FILE];
+  if (names.includes(baseName(path))) return path;
+  // A server may refuse to describe a folder, and still serve the files within.
+  const isPlainFile = /\.\w+$/.test(baseName(path)) && (await stat(path, signal))?.isDirectory === false;
+  for (const name of isPlainFile ? [] : names) {
+    if (await isFile(joinPath(path, name), signal)) return joinPath(path, name);
+  }
+  return undefined;
+}
+
+function chooseGraph(graphs: readonly MetaGraphDef[], file: string, wanted?: readonly string[]): MetaGraphDef {
+  if (!wanted && graphs.length === 1) return graphs[0];
+  const spell = (tags: readonly string[] = []): string => `[${[...new Set(tags)].sort().join(", ")}]`;
+  const [tags, offered] = [spell(wanted ?? [SERVING_TAG]), graphs.map((graph) => spell(graph.metaInfoDef?.tags))];
+  if (offered.includes(tags)) return graphs[offered.indexOf(tags)];
+  throw notFound(`${file} has no graph with the tags ${tags}. It has: ${offered.join(", ")}.`);
+}
+
+export interface OpenedMetaGraph {
+  /** The path of `saved_model.pb`, for errors. */
+  readonly file: string;
+  readonly folder: string;
+  readonly meta: MetaGraphDef;
+}
+
+export async function readMetaGraph(file: string, { tags, signal }: LoadOptions): Promise<OpenedMetaGraph> {
+  const bytes = await readFile(file, signal);
+  const { metaGraphs } = decoding(file, () =>
+    baseName(file) === TEXT_FILE
+      ? fromText(SavedModelSchema, decodeText(bytes), { registry: createRegistry(AssetFileDefSchema) })
+      : decodeMessage(SavedModelSchema, bytes),
+  );
+  if (!metaGraphs.some(({ graphDef }) => graphDef)) throw dataLoss(`${file}: it holds no graph.`);
+  return { file, folder: parentOf(file), meta: chooseGraph(metaGraphs, file, tags) };
+}

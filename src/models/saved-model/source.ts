@@ -1,0 +1,62 @@
+// A SavedModel as a graph with signatures, which is how TensorFlow Serving sees it. This serves TF1 and TF2 alike.
+
+import { fromValues } from "../../core/create.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { BundleReader } from "../../formats/bundle/reader.ts";
+import { decoding } from "../../formats/damage.ts";
+import type { MetaGraphDef } from "../../formats/protos/saved_model_pb.ts";
+import { importGraph } from "../../graph/exchange/import.ts";
+import type { Graph, SymbolicTensor } from "../../graph/graph.ts";
+import { Resources } from "../../ops/resources.ts";
+import { allowedFiles } from "../file-access.ts";
+import { constantParameters } from "../inspect.ts";
+import type { LoadOptions, ModelSource } from "../source.ts";
+import { AssetStore, assetDefsOf } from "./assets.ts";
+import { type OpenedMetaGraph, readMetaGraph, variablesPrefix } from "./folder.ts";
+import { Restorer } from "./restorer.ts";
+import { operationNamed, readInitializers, readSignatures } from "./signatures.ts";
+
+/** The name of each asset, by the tensor that is fed its path. */
+function readAssetNames(graph: Graph, meta: MetaGraphDef): Map<SymbolicTensor, string> {
+  return new Map(
+    assetDefsOf(meta).map(({ tensorInfo, filename }) => {
+      const tensor = tensorInfo?.encoding.case === "name" ? graph.getTensor(tensorInfo.encoding.value) : undefined;
+      if (tensor?.dtype !== "string") throw invalidArgument(`the asset ${filename} names no string tensor.`);
+      return [tensor, filename];
+    }),
+  );
+}
+
+function parse(meta: MetaGraphDef) {
+  if (!meta.graphDef) throw invalidArgument("it holds no graph.");
+  const { graph } = importGraph(meta.graphDef);
+  const restoreOp = meta.saverDef?.restoreOpName;
+  return {
+    graph,
+    signatures: readSignatures(graph, meta),
+    initializers: readInitializers(graph, meta),
+    assetNames: readAssetNames(graph, meta),
+    restorer: restoreOp ? new Restorer(graph, operationNamed(graph, restoreOp)) : undefined,
+  };
+}
+
+export function sourceOfMetaGraph({ file, folder, meta }: OpenedMetaGraph, options: LoadOptions): ModelSource {
+  const { assetNames, restorer, ...parts } = decoding(file, () => parse(meta));
+  const assets = new AssetStore(folder);
+  const resources = new Resources(assets.readerBefore(allowedFiles(options)));
+  return {
+    ...parts,
+    format: "saved_model",
+    resources,
+    fixedFeeds: new Map([...assetNames].map(([tensor, name]) => [tensor, fromValues(assets.pathOf(name), "string")])),
+    async prepare(nodes, signal) {
+      const used = new Set(assetNames.size > 0 ? nodes.flatMap(({ inputs }) => inputs) : []);
+      for (const [tensor, name] of assetNames) if (used.has(tensor)) await assets.fetch(name, signal);
+      await restorer?.restore(nodes, () => BundleReader.open(variablesPrefix(folder), signal), resources, signal);
+    },
+    parameters: async (nodes) => [...(restorer?.parameters(nodes) ?? []), ...constantParameters(nodes)],
+  };
+}
+
+export const openSavedModel = async (file: string, options: LoadOptions): Promise<ModelSource> =>
+  sourceOfMetaGraph(await readMetaGraph(file, options), options);

@@ -1,0 +1,67 @@
+// What a file format must provide for its models to run. `load.ts` picks the format.
+
+import { notFound } from "../core/errors.ts";
+import type { PartialShape } from "../core/shape.ts";
+import type { HostTensor, TensorInfo } from "../core/tensor.ts";
+import type { Graph, Operation, SymbolicTensor } from "../graph/graph.ts";
+import type { Resources } from "../ops/resources.ts";
+
+/** The kinds of file that `loadModel` opens. */
+export type ModelFormat = "saved_model" | "graph_def" | "tfjs";
+
+export interface LoadOptions {
+  /** Picks the graph of a SavedModel that has several. By default it is the only one, or the one tagged `serve`. */
+  readonly tags?: readonly string[];
+  /** The signatures whose weights are read at once; all by default. Others are read when `run` first needs them. */
+  readonly signatures?: readonly string[];
+  /** Says whether the model's ops may read a local file that is not one of its assets. By default they may not. */
+  readonly allowRead?: (path: string) => boolean;
+  readonly signal?: AbortSignal;
+}
+
+/** An input or an output of a signature. */
+export interface Port {
+  readonly tensor: SymbolicTensor;
+  /** As declared, which may say more than the graph does. */
+  readonly shape: PartialShape;
+  /** What an input is fed when the caller leaves it out. */
+  readonly defaultValue?: HostTensor;
+}
+
+export interface GraphSignature {
+  readonly inputs: ReadonlyMap<string, Port>;
+  readonly outputs: ReadonlyMap<string, Port>;
+  /** Nodes that every call runs for their effects. */
+  readonly targets?: readonly Operation[];
+}
+
+export interface Parameter extends Pick<TensorInfo, "dtype" | "shape"> {
+  readonly name: string;
+}
+
+/** A model that has been parsed. Its weights may still lie in their files. */
+export interface ModelSource {
+  readonly format: ModelFormat;
+  readonly graph: Graph;
+  readonly signatures: ReadonlyMap<string, GraphSignature>;
+  readonly resources: Resources;
+  /** Values that every run feeds, such as the paths of assets. */
+  readonly fixedFeeds?: ReadonlyMap<SymbolicTensor, HostTensor>;
+  /** The nodes that run once, before any other and after `prepare`. */
+  readonly initializers?: readonly Operation[];
+  /** Reads whatever these nodes of `graph` need and do not have yet. No call begins before the last has ended. */
+  prepare?(nodes: readonly Operation[], signal?: AbortSignal): Promise<void>;
+  /** The weights that these nodes use. By default they are the floating-point constants among them. */
+  parameters?(nodes: readonly Operation[]): Promise<Parameter[]>;
+}
+
+export const DEFAULT_SIGNATURE = "serving_default";
+
+/** Without a name, it is the only signature, or else `serving_default`. */
+export function signatureOf({ signatures }: ModelSource, name?: string): [string, GraphSignature] {
+  const names = [...signatures.keys()];
+  const chosen = name ?? (names.length === 1 ? names[0] : DEFAULT_SIGNATURE);
+  const signature = signatures.get(chosen);
+  if (signature) return [chosen, signature];
+  throw notFound(`The model has no signature ${JSON.stringify(chosen)}. It has: ${names.join(", ") || "none"}.`);
+}
