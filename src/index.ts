@@ -52,8 +52,14 @@ export type {
 export { type StatusCode, StatusError } from "./core/errors.ts";
 export type { PartialShape, Shape, ShapeLike } from "./core/shape.ts";
 export { type Bytes, type Complex, type Data, type Element, type Nested, Tensor } from "./core/tensor.ts";
-export { type CompiledFunction, compileFunction as function, type FunctionOptions } from "./graph/function.ts";
-export { TensorSpec, type TensorSpecNest } from "./graph/tensor-spec.ts";
+export type { ConcreteFunction, SpecsOf } from "./graph/concrete-function.ts";
+export {
+  type ArgumentsOrSpecs,
+  type CompiledFunction,
+  compileFunction as function,
+  type FunctionOptions,
+} from "./graph/function.ts";
+export { TensorSpec, type TensorSpecNest, type TensorsFor, type ValuesFor } from "./graph/tensor-spec.ts";
 export type { PathLike } from "./io/files.ts";
 export * as keras from "./keras/index.ts";
 export * from "./models/index.ts";

@@ -1,32 +1,11 @@
 // The types of the public functions' arguments.
 
 import type { Values } from "../core/create.ts";
-import type { ComplexDType, DType, IndexDType } from "../core/dtypes.ts";
-import type { Complex, mayHaveDType, Tensor } from "../core/tensor.ts";
+import type { DType, IndexDType } from "../core/dtypes.ts";
+import type { Tensor } from "../core/tensor.ts";
+import type { ScalarLike, TensorLike, UncheckedTensor } from "../core/tensor-like.ts";
 
-/**
- * A tensor whose dtype the compiler does not know exactly, such as a result of `execute` or of a loaded model.
- * Every function accepts one, and checks its dtype when it runs.
- */
-export type UncheckedTensor = Tensor &
-  (
-    | { readonly [mayHaveDType]: (dtype: "float32" | "float64") => void }
-    | { readonly [mayHaveDType]: (dtype: IndexDType) => void }
-  );
-
-/** How one element of a dtype may be written. */
-export type ScalarLike<D extends DType> = D extends "string"
-  ? string | Uint8Array
-  : D extends "bool"
-    ? boolean
-    : D extends ComplexDType
-      ? Complex | number
-      : D extends "int64" | "uint64"
-        ? number | bigint
-        : number;
-
-/** A tensor of dtype `D`, or plain values that become one. */
-export type TensorLike<D extends DType = DType> = Tensor<D> | UncheckedTensor | Values<ScalarLike<NoInfer<D>>>;
+export type { ScalarLike, TensorLike, UncheckedTensor };
 
 /** Indices, axes or sizes. */
 export type IndexLike = TensorLike<IndexDType>;

@@ -15,6 +15,8 @@ export interface Handler {
   /** Whether ops are only being noted, so that no value exists yet. */
   readonly isTracing: boolean;
   handle(op: Op, inputs: readonly Tensor[], attrs: Attrs): Tensor[];
+  /** A variable is being created. Gives its initial value, which must exist now. */
+  initializeVariable?(value: Tensor): HostTensor;
 }
 
 /** Is told of each op after it has run: a gradient tape. */

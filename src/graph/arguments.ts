@@ -3,18 +3,17 @@
 import { describeValue, fromValues } from "../core/create.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { Composite, isPlainObject, mapComponents } from "../core/nest.ts";
-import { formatShape } from "../core/shape.ts";
-import { HostTensor, Tensor, type TensorInfo } from "../core/tensor.ts";
+import { formatShape, shapesCompatible } from "../core/shape.ts";
+import { HostTensor, Tensor } from "../core/tensor.ts";
 import { Variable } from "../ops/state/variable.ts";
 import { TensorSpec } from "./tensor-spec.ts";
 
 export interface BoundArguments {
   /** Calls with equal keys share a trace. */
   readonly key: string;
-  /** The arguments, with a slot in place of each tensor. */
+  /** The arguments, with tensors in place of the plain values that stand for them. */
   readonly structure: unknown;
   readonly tensors: readonly Tensor[];
-  readonly infos: readonly TensorInfo[];
 }
 
 const identities = new WeakMap<object, number>();
@@ -29,6 +28,7 @@ export function isPassed(leaf: unknown): leaf is Tensor {
 
 function keyOf(value: unknown): string {
   if (isPassed(value)) return value.dtype + formatShape(value.staticShape);
+  if (value instanceof TensorSpec) return value.dtype + formatShape(value.shape);
   if (Array.isArray(value)) return `[${value.map(keyOf)}]`;
   if (value instanceof Composite) return `${keyOf(value.constructor)}(${keyOf(value.components())})`;
   if (isPlainObject(value))
@@ -38,9 +38,17 @@ function keyOf(value: unknown): string {
   if (typeof value === "string") return JSON.stringify(value);
   if (typeof value === "symbol") throw invalidArgument("tf.function: a symbol cannot be an argument.");
   if (Object(value) !== value) return Object.is(value, -0) ? "-0" : `${typeof value} ${String(value)}`;
-  if (!identities.has(value as object)) identities.set(value as object, ++identityCount);
-  return `#${identities.get(value as object)}`;
+  return keyOfIdentity(value as object);
 }
+
+function keyOfIdentity(value: object): string {
+  if (!identities.has(value)) identities.set(value, ++identityCount);
+  return `#${identities.get(value)}`;
+}
+
+/** The key of a call's `this`, which is never looked into. */
+export const keyOfReceiver = (receiver: unknown): string =>
+  Object(receiver) === receiver ? keyOfIdentity(receiver as object) : keyOf(receiver);
 
 export function bindArguments(args: readonly unknown[]): BoundArguments {
   const tensors: Tensor[] = [];
@@ -50,35 +58,54 @@ export function bindArguments(args: readonly unknown[]): BoundArguments {
     if (isPassed(leaf)) tensors.push(leaf);
     return leaf;
   });
-  return { key: keyOf(structure), structure, tensors, infos: tensors.map((tensor) => tensor.info()) };
+  return { key: keyOf(structure), structure, tensors };
 }
 
-/** Fits the arguments to an input signature. Plain values become tensors of the dtype that it names. */
-export function bindToSignature(args: readonly unknown[], signature: readonly unknown[]): BoundArguments {
-  const [tensors, infos]: [Tensor[], TensorInfo[]] = [[], []];
-  const bind = (spec: unknown, value: unknown, path: string): unknown => {
+/** The spec that a leaf of a signature stands for. Other leaves were fixed when the function was traced. */
+export function specOf(leaf: unknown): TensorSpec | undefined {
+  if (leaf instanceof TensorSpec) return leaf;
+  return isPassed(leaf) ? new TensorSpec(leaf.staticShape, leaf.dtype) : undefined;
+}
+
+/**
+ * Checks the arguments against a signature, and gives the tensor for each of its specs. Plain values become tensors
+ * of the dtype that it names. With `allowsSpecs`, a spec that fits may be given for a tensor, and is left out.
+ */
+export function bindToSignature(args: readonly unknown[], signature: unknown, allowsSpecs = false): Tensor[] {
+  const tensors: Tensor[] = [];
+  const bind = (expected: unknown, value: unknown, path: string): void => {
     const refuse = (wanted: string, found = describeValue(value)): never => {
       throw invalidArgument(`tf.function: the input signature wants ${wanted} for ${path}, but got ${found}.`);
     };
-    if (spec instanceof TensorSpec) {
-      if (value === undefined || value === null) refuse(spec.toString());
-      const tensor = value instanceof Tensor ? value.operand() : fromValues(value, spec.dtype);
-      if (!spec.isCompatibleWith(tensor)) refuse(spec.toString(), `${tensor.dtype} ${formatShape(tensor.staticShape)}`);
-      tensors.push(tensor);
-      infos.push({ dtype: spec.dtype, shape: spec.shape });
-      return tensor;
+    const spec = specOf(expected);
+    if (spec) {
+      if (value === undefined || value === null) refuse(`${spec}`);
+      const given = allowsSpecs && value instanceof TensorSpec ? value : toTensor(value, spec);
+      const shape = given instanceof Tensor ? given.staticShape : given.shape;
+      if (given.dtype !== spec.dtype || !shapesCompatible(shape, spec.shape))
+        refuse(`${spec}`, `${given.dtype} ${formatShape(shape)}`);
+      if (given instanceof Tensor) tensors.push(given);
+    } else if (Array.isArray(expected)) {
+      if (!Array.isArray(value) || value.length !== expected.length)
+        refuse(`${expected.length} values`, Array.isArray(value) ? `${value.length}` : undefined);
+      for (const [i, entry] of expected.entries()) bind(entry, (value as unknown[])[i], `${path}[${i}]`);
+    } else if (isPlainObject(expected)) {
+      const keys = Object.keys(expected).sort();
+      if (!isPlainObject(value) || Object.keys(value).length !== keys.length)
+        refuse(`an object with the keys ${keys.join(", ")}`);
+      for (const key of keys) bind(expected[key], (value as typeof expected)[key], `${path}.${key}`);
+    } else if (expected instanceof Composite) {
+      if (!(value instanceof expected.constructor)) refuse(`a ${expected.constructor.name}`);
+      bind(expected.components(), (value as Composite).components(), path);
+    } else if (keyOf(expected) !== keyOf(value)) {
+      refuse(`the value that it was traced with, ${describeValue(expected)},`);
     }
-    if (Array.isArray(spec)) {
-      if (!Array.isArray(value) || value.length !== spec.length)
-        return refuse(`${spec.length} values`, Array.isArray(value) ? `${value.length}` : undefined);
-      return spec.map((entry, i) => bind(entry, value[i], `${path}[${i}]`));
-    }
-    if (!isPlainObject(spec))
-      throw invalidArgument(`tf.function: an input signature holds TensorSpecs, not ${describeValue(spec)}.`);
-    const keys = Object.keys(spec).sort();
-    if (!isPlainObject(value) || Object.keys(value).length !== keys.length)
-      return refuse(`an object with the keys ${keys.join(", ")}`);
-    return Object.fromEntries(keys.map((key) => [key, bind(spec[key], value[key], `${path}.${key}`)]));
   };
-  return { key: "", structure: bind(signature, args, "arguments"), tensors, infos };
+  bind(signature, args, "arguments");
+  return tensors;
+}
+
+function toTensor(value: unknown, { dtype }: TensorSpec): Tensor {
+  if (value instanceof Variable && dtype === "resource") return value.accessHandle();
+  return value instanceof Tensor ? value.operand() : fromValues(value, dtype);
 }

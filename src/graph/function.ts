@@ -1,96 +1,165 @@
-import { refusePromise } from "../core/errors.ts";
+// `tf.function`: chooses a trace for each call, and makes one where there is none.
+
+import { describeValue } from "../core/create.ts";
+import { invalidArgument } from "../core/errors.ts";
 import { LruCache } from "../core/lru.ts";
-import { mapComponents } from "../core/nest.ts";
+import { leavesOf } from "../core/nest.ts";
 import { runLater, runNow, type Suspendable } from "../core/suspension.ts";
-import { Tensor } from "../core/tensor.ts";
-import { type BoundArguments, bindArguments, bindToSignature, isPassed } from "./arguments.ts";
-import { callGraph } from "./call.ts";
+import type { Tensor } from "../core/tensor.ts";
+import { type BoundArguments, bindArguments, bindToSignature, keyOfReceiver } from "./arguments.ts";
+import { type ConcreteFunction, FunctionTrace } from "./concrete-function.ts";
 import { SymbolicTensor } from "./graph.ts";
-import type { TensorSpecNest } from "./tensor-spec.ts";
-import { type FunctionGraph, trace } from "./tracer.ts";
+import { TensorSpec, type TensorSpecNest, type TensorsFor, type ValuesFor } from "./tensor-spec.ts";
 
 export interface FunctionOptions {
   /** One spec for each argument. The function is then traced once, for all tensors that fit. */
   readonly inputSignature?: readonly TensorSpecNest[];
 }
 
+/** Arguments in which a spec may stand for a tensor. */
+export type ArgumentsOrSpecs<T> = {
+  [K in keyof T]: [Extract<T[K], Tensor>] extends [never]
+    ? T[K] extends readonly unknown[] | Record<string, unknown>
+      ? ArgumentsOrSpecs<T[K]>
+      : T[K]
+    : T[K] | TensorSpec;
+};
+
 /** A function that runs as a compiled graph. */
 export interface CompiledFunction<Args extends unknown[], Result> {
   (...args: Args): Result;
-  /** How many times the callback has been traced. */
+  /** How many traces have been made. */
   readonly traceCount: number;
+  readonly inputSignature: readonly TensorSpecNest[] | undefined;
+  /**
+   * The trace for these arguments, in which a `TensorSpec` may stand for a tensor. A function with an input signature
+   * needs none. For a callback that uses `this`, write `getConcreteFunction.call(object, ...args)`.
+   */
+  getConcreteFunction(...args: ArgumentsOrSpecs<Args> | []): ConcreteFunction<Args, Result>;
 }
 
 /** Traces kept for one function. */
 const TRACE_CAPACITY = 256;
 
-interface Traced {
-  readonly graph: FunctionGraph;
-  /** What the callback returned, with symbolic tensors. */
-  readonly result: unknown;
-}
+/** As in TensorFlow, tracing is too frequent when this many of the last `RECENT_CALLS` calls needed it. */
+const FREQUENT_TRACES = 5;
+const RECENT_CALLS = 10;
 
 /** The state behind a `tf.function`. */
 export class TracedFunction<Args extends unknown[], Result> {
   traceCount = 0;
   readonly #callback: (...args: Args) => Result;
-  readonly #options: FunctionOptions;
-  readonly #traces = new LruCache<string, Traced>(TRACE_CAPACITY);
+  readonly #name: string;
+  readonly #signature: readonly TensorSpecNest[] | undefined;
+  readonly #traces = new LruCache<string, FunctionTrace>(TRACE_CAPACITY);
+  #callCount = 0;
+  /** The numbers of the recent calls that traced; `undefined` once the warning has been given. */
+  #tracingCalls: number[] | undefined = [];
 
-  constructor(callback: (...args: Args) => Result, options: FunctionOptions = {}) {
+  constructor(callback: (...args: Args) => Result, { inputSignature }: FunctionOptions = {}) {
+    if (typeof callback !== "function")
+      throw invalidArgument(`tf.function needs a function, but got ${describeValue(callback)}.`);
+    const isValid = Array.isArray(inputSignature) && leavesOf(inputSignature).every((s) => s instanceof TensorSpec);
+    if (inputSignature !== undefined && !isValid)
+      throw invalidArgument("tf.function: an input signature is an array of TensorSpecs, which may be nested.");
     this.#callback = callback;
-    this.#options = options;
+    this.#name = callback.name || "function";
+    this.#signature = inputSignature;
   }
 
   call(...args: Args): Result {
-    return runNow(this.#run(args));
+    return this.apply(undefined, args);
+  }
+
+  /** As `call`, with a `this` for the callback. */
+  apply(receiver: unknown, args: Args): Result {
+    return runNow(this.#run(receiver, args));
   }
 
   /** As `call`, but lets the event loop run between segments. */
   callAwaited(args: Args, signal?: AbortSignal): Promise<Result> {
-    return runLater(this.#run(args), signal);
+    return runLater(this.#run(undefined, args), signal);
   }
 
-  *#run(args: Args): Suspendable<Result> {
-    const { inputSignature } = this.#options;
-    const bound = inputSignature ? bindToSignature(args, inputSignature) : bindArguments(args);
-    const { graph, result } = this.#traces.get(bound.key) ?? this.#trace(bound);
-    const outputs = yield* callGraph(graph, bound.tensors);
-    let next = 0;
-    return mapComponents(result, (leaf) => (leaf instanceof Tensor ? outputs[next++] : leaf)) as Result;
+  concreteFunction(receiver: unknown, args: readonly unknown[]): ConcreteFunction {
+    if (!this.#signature) return this.#traceFor(receiver, bindArguments(args)).concrete;
+    if (args.length > 0) bindToSignature(args, this.#signature, true);
+    return this.#traceFor(receiver, { key: "", structure: this.#signature }).concrete;
   }
 
-  #trace({ key, structure, infos }: BoundArguments): Traced {
-    let result: unknown;
-    const graph = trace(this.#callback.name || "function", infos, (placeholders) => {
-      let next = 0;
-      const args = mapComponents(structure, (leaf) => (isPassed(leaf) ? placeholders[next++] : leaf)) as Args;
-      const outputs: Tensor[] = [];
-      result = mapComponents(refusePromise(this.#callback(...args), "tf.function"), (leaf) => {
-        if (leaf instanceof Tensor) outputs.push(leaf);
-        return leaf;
-      });
-      return outputs;
-    });
+  *#run(receiver: unknown, args: Args): Suspendable<Result> {
+    const bound = this.#signature
+      ? { key: "", structure: this.#signature, tensors: bindToSignature(args, this.#signature) }
+      : bindArguments(args);
+    const traced = this.#traceFor(receiver, bound);
+    if (bound.tensors.length + traced.graph.captured.length < traced.graph.inputs.length)
+      throw invalidArgument("tf.function: a TensorSpec has no value. Pass a tensor, or call getConcreteFunction.");
+    this.#callCount++;
+    return (yield* traced.run(bound.tensors)) as Result;
+  }
+
+  #traceFor(receiver: unknown, bound: Omit<BoundArguments, "tensors">): FunctionTrace {
+    const key = keyOfReceiver(receiver) + bound.key;
+    const known = this.#traces.get(key);
+    if (known) return known;
+    const traced = new FunctionTrace(
+      this.#name,
+      (args) => this.#callback.apply(receiver, args as Args),
+      bound.structure,
+    );
     this.traceCount++;
-    const traced = { graph, result };
     // A trace that uses tensors of an enclosing one is good for this call alone.
-    return graph.captured.some((tensor) => tensor instanceof SymbolicTensor) ? traced : this.#traces.set(key, traced);
+    if (traced.graph.captured.some((tensor) => tensor instanceof SymbolicTensor)) return traced;
+    this.#warnIfFrequent();
+    return this.#traces.set(key, traced);
+  }
+
+  #warnIfFrequent(): void {
+    if (!this.#tracingCalls || this.#tracingCalls.includes(this.#callCount)) return;
+    this.#tracingCalls = [...this.#tracingCalls, this.#callCount].filter((n) => n > this.#callCount - RECENT_CALLS);
+    if (this.#tracingCalls.length < FREQUENT_TRACES) return;
+    this.#tracingCalls = undefined;
+    console.warn(
+      `tf.function: ${FREQUENT_TRACES} recent calls of ${this.#name} each needed a new trace, which is slow. Pass ` +
+        "changing numbers as tensors, and give an inputSignature with null for the sizes that vary.",
+    );
   }
 }
 
+const compiledFunctions = new WeakSet<object>();
+
+export const isCompiledFunction = (value: unknown): value is CompiledFunction<never, unknown> =>
+  compiledFunctions.has(value as object);
+
+/**
+ * Compiles a synchronous callback, tracing it once for all tensors that fit `inputSignature`. Callers may give plain
+ * values, which become tensors of the signature's dtypes.
+ */
+export function compileFunction<const Signature extends readonly unknown[], Result>(
+  callback: (...args: TensorsFor<Signature>) => Result,
+  options: FunctionOptions & { readonly inputSignature: Signature },
+): CompiledFunction<ValuesFor<Signature>, Result>;
 /**
  * Compiles a synchronous callback. It is traced once for each signature: the dtypes and shapes of tensor arguments,
- * and the values of all others. Its JavaScript runs only then; later calls run the graph, fused and vectorised.
+ * the values of all others, and `this`. Its JavaScript runs only then; later calls run the graph, fused and vectorised.
  */
 export function compileFunction<Args extends unknown[], Result>(
   callback: (...args: Args) => Result,
   options?: FunctionOptions,
-): CompiledFunction<Args, Result> {
-  const traced = new TracedFunction(callback, options);
-  const compiled = (...args: Args): Result => traced.call(...args);
-  return Object.defineProperty(compiled, "traceCount", { get: () => traced.traceCount }) as CompiledFunction<
-    Args,
-    Result
-  >;
+): CompiledFunction<Args, Result>;
+export function compileFunction(callback: (...args: never) => unknown, options?: FunctionOptions): unknown {
+  const traced = new TracedFunction(callback as (...args: unknown[]) => unknown, options);
+  function compiled(this: unknown, ...args: unknown[]): unknown {
+    return traced.apply(this, args);
+  }
+  function getConcreteFunction(this: unknown, ...args: unknown[]): ConcreteFunction {
+    return traced.concreteFunction(this === compiled ? undefined : this, args);
+  }
+  compiledFunctions.add(compiled);
+  return Object.defineProperties(compiled, {
+    name: { value: callback.name },
+    traceCount: { get: () => traced.traceCount },
+    inputSignature: { value: options?.inputSignature },
+    getConcreteFunction: { value: getConcreteFunction },
+  });
 }

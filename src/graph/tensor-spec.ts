@@ -1,6 +1,7 @@
 import { checkDType, type DType } from "../core/dtypes.ts";
 import { formatShape, type PartialShape, type ShapeLike, shapesCompatible, toPartialShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
+import type { TensorLike } from "../core/tensor-like.ts";
 
 /** Describes tensors by dtype and partial shape. */
 export class TensorSpec<D extends DType = DType> {
@@ -27,3 +28,13 @@ export class TensorSpec<D extends DType = DType> {
 
 /** A spec, or arrays and plain objects of specs to any depth. */
 export type TensorSpecNest = TensorSpec | readonly TensorSpecNest[] | { readonly [key: string]: TensorSpecNest };
+
+/** A tensor in place of each spec: what a traced callback receives. */
+export type TensorsFor<S> = {
+  -readonly [K in keyof S]: S[K] extends TensorSpec<infer D> ? Tensor<D> : TensorsFor<S[K]>;
+};
+
+/** A tensor or plain values in place of each spec: what a caller may give. */
+export type ValuesFor<S> = {
+  -readonly [K in keyof S]: S[K] extends TensorSpec<infer D> ? TensorLike<D> : ValuesFor<S[K]>;
+};

@@ -7,6 +7,7 @@ import { failedPrecondition } from "../core/errors.ts";
 import { HostTensor, type Tensor, type TensorInfo } from "../core/tensor.ts";
 import type { DefinedOp } from "../ops/define.ts";
 import { EffectOrder } from "./effects.ts";
+import { evaluateNow } from "./evaluate.ts";
 import { Graph, type Operation, SymbolicTensor } from "./graph.ts";
 
 /** A graph with parameters and results. */
@@ -21,6 +22,11 @@ export interface FunctionGraph {
   readonly outputs: readonly SymbolicTensor[];
   readonly controlOutputs: readonly Operation[];
 }
+
+let variableCount = 0;
+
+/** How many variables have been created inside traces so far. */
+export const tracedVariableCount = (): number => variableCount;
 
 class Tracer implements Handler {
   readonly isTracing = true;
@@ -63,6 +69,27 @@ class Tracer implements Handler {
         : this.placeholder(tensor.info(), "captured"));
     known.set(tensor, adopted);
     return adopted;
+  }
+
+  initializeVariable(value: Tensor): HostTensor {
+    variableCount++;
+    return this.#valueNow(value);
+  }
+
+  /** Runs, at once, the nodes that a tensor is computed from. */
+  #valueNow(tensor: Tensor): HostTensor {
+    if (!(tensor instanceof SymbolicTensor)) return tensor.host();
+    if (tensor.operation.graph !== this.graph && this.#enclosing instanceof Tracer)
+      return this.#enclosing.#valueNow(tensor);
+    const outside = new Map([...this.captures].map(([outer, inner]) => [inner, outer]));
+    return evaluateNow(tensor, (placeholder) => {
+      const outer = outside.get(placeholder);
+      if (outer) return this.#valueNow(outer);
+      throw failedPrecondition(
+        "Variable: the initial value depends on an argument of the function that is being traced, which has no " +
+          "value yet. Create the variable with zeros, and assign to it.",
+      );
+    });
   }
 
   handle(called: Op, inputs: readonly Tensor[], attrs: Attrs): Tensor[] {

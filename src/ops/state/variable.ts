@@ -36,7 +36,7 @@ export interface VariableOptions<D extends DType = DType> {
   readonly shape?: ShapeLike;
 }
 
-/** A variable's first value. Inside `tf.function`, give a callback if computing it takes ops. */
+/** A variable's first value. Inside `tf.function`, it must not depend on the values of the arguments. */
 export type InitialValue<D extends DType> = Tensor<D> | Values | (() => Tensor<D> | Values);
 
 /** Changes to some rows of a variable. `IndexedSlices` are such. */
@@ -47,11 +47,12 @@ export interface RowUpdates<D extends DType = DType> {
 }
 
 function evaluate<D extends DType>(initial: InitialValue<D>, dtype: D | undefined): HostTensor<D> {
-  const value = typeof initial === "function" ? inContext(EAGER, initial) : initial;
-  if (!(value instanceof Tensor)) return fromValues(value, dtype);
+  const given = typeof initial === "function" ? inContext(EAGER, initial) : initial;
+  const value = given instanceof Tensor ? given : fromValues(given, dtype);
   if (dtype && value.dtype !== dtype)
     throw invalidArgument(`Variable: the dtype is ${dtype}, but the initial value is ${value.dtype}.`);
-  return inContext(EAGER, () => value.host());
+  const { handler } = currentContext();
+  return inContext(EAGER, () => handler?.initializeVariable?.(value) ?? value.host()) as HostTensor<D>;
 }
 
 /** A tensor whose value can be replaced. Wherever it is used, it stands for its value at that moment. */
