@@ -1,0 +1,26 @@
+import { open } from "../src/backends/selection.ts";
+import { KernelBuilder } from "../src/compiler/ir/builder.ts";
+
+const [SUMS, TURNS, UNITS] = [12, 1_000_000, 48];
+
+/** The GFLOP/s of a loop of nothing but independent multiply-adds, or `undefined` without machine code. */
+export async function measurePeak(threads: number): Promise<number | undefined> {
+  const machine = open("x86");
+  if (machine instanceof Error) return undefined;
+  const k = new KernelBuilder(machine.target);
+  const [factor, ...sums] = Array.from({ length: SUMS + 1 }, () => k.copy(k.floats(0)));
+  k.eachUnit(() =>
+    k.repeat(TURNS, () => {
+      for (const sum of sums) k.fma(factor, factor, sum, sum);
+    }),
+  );
+  // The spec only names a step in a profile.
+  const step = { spec: { template: "philox" } as const, kernel: k.finish(), parameterOffset: 0, units: UNITS, work: UNITS * TURNS };
+  await machine.pool(threads).ready();
+  const times = Array.from({ length: 7 }, () => {
+    const start = performance.now();
+    machine.run({ steps: [step], parameters: new Int32Array(), arenaBytes: 0, buffers: [], outputs: [] }, [], threads);
+    return performance.now() - start;
+  });
+  return (2 * machine.target.lanes * SUMS * TURNS * UNITS) / Math.min(...times) / 1e6;
+}

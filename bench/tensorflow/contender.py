@@ -1,0 +1,101 @@
+"""TensorFlow or TFLite as a contender, on two threads. bench/protocol.ts describes the exchange.
+
+Usage: python contender.py plain|jit|lite ORDER
+"""
+
+import base64
+import json
+import sys
+import time
+from pathlib import Path
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+import training
+
+THREADS, ANSWER_LENGTH, MIN_SAMPLES = 2, 64, 5
+mode, order = sys.argv[1], json.loads(sys.argv[2])
+tf.config.threading.set_intra_op_parallelism_threads(THREADS)
+tf.config.threading.set_inter_op_parallelism_threads(THREADS)
+
+
+def model_trial(name, batch):
+    folder = Path(order["cache"], "models", name)
+    saved = json.loads((folder / "case.json").read_text())["inputs"]["input"]
+    one = np.frombuffer(base64.b64decode(saved["data"]), saved["dtype"]).reshape(saved["shape"])
+    x = tf.constant(np.repeat(one, int(batch), 0))
+    if mode != "lite":
+        loaded = tf.saved_model.load(str(folder / "model"))
+        serve = tf.function(loaded.serve, jit_compile=mode == "jit")
+        return lambda: serve(x).numpy()
+    path = folder / "model.tflite"
+    if not path.exists():
+        path.write_bytes(tf.lite.TFLiteConverter.from_saved_model(str(folder / "model"), ["serving_default"]).convert())
+    interpreter = tf.lite.Interpreter(str(path), num_threads=THREADS)
+    interpreter.allocate_tensors()
+    source, result = interpreter.get_input_details()[0]["index"], interpreter.get_output_details()[0]["index"]
+
+    def run():
+        interpreter.set_tensor(source, one)
+        interpreter.invoke()
+        return interpreter.get_tensor(result)
+
+    return run
+
+
+def matmul_trial(sizes, layout):
+    m, k, n = map(int, sizes.split("x"))
+    flip_a, flip_b = layout[0] == "t", layout[1] == "t"
+    a = tf.constant(training.pattern((k, m) if flip_a else (m, k), 1))
+    b = tf.constant(training.pattern((n, k) if flip_b else (k, n), 2))
+    product = tf.function(tf.matmul, jit_compile=True) if mode == "jit" else tf.matmul
+    return lambda: product(a, b, flip_a, flip_b)
+
+
+def training_trial(name):
+    weights, x, y, loss = getattr(training, name)()
+    optimizer = keras.optimizers.Adam()
+
+    def gradients_of(x, y, is_training):
+        with tf.GradientTape() as tape:
+            value = loss(x, y, is_training)
+        return value, tape.gradient(value, weights)
+
+    @tf.function(jit_compile=mode == "jit")
+    def step(x, y):
+        value, gradients = gradients_of(x, y, True)
+        optimizer.apply_gradients(zip(gradients, weights))
+        return value
+
+    norms = [tf.norm(tf.convert_to_tensor(gradient)) for gradient in gradients_of(x, y, False)[1]]
+    return norms, lambda: step(x, y).numpy(), 1
+
+
+def prepare(kind, *details):
+    """Gives the answer, the function to time, and how many times that does the work."""
+    if kind == "train":
+        return training_trial(*details)
+    if kind == "add":
+        x, y = tf.constant(training.pattern((16,), 1)), tf.constant(training.pattern((16,), 2))
+        return tf.add(x, y), lambda: [tf.add(x, y) for _ in range(1000)], 1000
+    run = (model_trial if kind == "model" else matmul_trial)(*details)
+    return run(), run, 1
+
+
+def sample(run, repeats, seconds):
+    times, end = [], time.perf_counter() + seconds
+    while len(times) < MIN_SAMPLES or time.perf_counter() < end:
+        start = time.perf_counter()
+        run()
+        times.append(1000 * (time.perf_counter() - start) / repeats)
+    return times
+
+
+for work in order["works"]:
+    answer, run, repeats = prepare(*work.split(":"))
+    values = np.ravel(answer)
+    spread = values[np.arange(ANSWER_LENGTH) * len(values) // ANSWER_LENGTH].tolist()
+    sample(run, repeats, order["seconds"] / 2)
+    print(json.dumps({"work": work, "answer": spread, "milliseconds": sample(run, repeats, order["seconds"])}), flush=True)
