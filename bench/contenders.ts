@@ -12,7 +12,10 @@ import type { Contender } from "./rows.ts";
 const here = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
 const cache = here("../.cache");
 
-const PEER_PACKAGES = [...["core", "converter", "backend-wasm"].map((part) => `@tensorflow/tfjs-${part}@4.22.0`), "nsfwjs@4"];
+const PEER_PACKAGES = [
+  ...["core", "converter", "backend-wasm"].map((part) => `@tensorflow/tfjs-${part}@4.22.0`),
+  "nsfwjs@4",
+];
 const STARTS = 3;
 
 function python(): string {
@@ -22,30 +25,54 @@ function python(): string {
 }
 
 function run([command, ...args]: readonly string[], env: Record<string, string> = {}): string {
-  return execFileSync(command, args, { env: { ...process.env, TF_CPP_MIN_LOG_LEVEL: "3", ...env }, encoding: "utf8", maxBuffer: 2 ** 28, stdio: "pipe" });
+  return execFileSync(command, args, {
+    env: { ...process.env, TF_CPP_MIN_LOG_LEVEL: "3", ...env },
+    encoding: "utf8",
+    maxBuffer: 2 ** 28,
+    stdio: "pipe",
+  });
 }
 
 /** Plain JavaScript that imports the built package, so that no loader is in what is timed. */
 function node(script: string): string[] {
   const outfile = join(cache, "bench", script.replace(/\.ts$/, ".mjs"));
   const alias = { tensorloom: here("../dist/index.js") };
-  buildSync({ entryPoints: [here(script)], outfile, bundle: true, platform: "node", format: "esm", alias, external: [alias.tensorloom], tsconfigRaw: {} });
+  buildSync({
+    entryPoints: [here(script)],
+    outfile,
+    bundle: true,
+    platform: "node",
+    format: "esm",
+    alias,
+    external: [alias.tensorloom],
+    tsconfigRaw: {},
+  });
   return [process.execPath, outfile];
 }
 
 /** nsfwjs ships its model as scripts that hold base64. */
 function unpackTfjsModel(name: string): void {
-  const read = (file: string) => createRequire(import.meta.url)(join(cache, "peers/node_modules/nsfwjs/dist/models", name, `${file}.min.js`));
+  const read = (file: string) =>
+    createRequire(import.meta.url)(join(cache, "peers/node_modules/nsfwjs/dist/models", name, `${file}.min.js`));
   const model = read("model");
   mkdirSync(join(cache, name), { recursive: true });
-  for (const path of model.weightsManifest[0].paths) writeFileSync(join(cache, name, path), Buffer.from(read(path.replace(/\.bin$/, "")), "base64"));
+  for (const path of model.weightsManifest[0].paths)
+    writeFileSync(join(cache, name, path), Buffer.from(read(path.replace(/\.bin$/, "")), "base64"));
   writeFileSync(join(cache, name, "model.json"), JSON.stringify(model));
 }
 
 function fetchFor(contender: Contender, work: Work): void {
   const [kind, name] = work.split(":");
   if ((contender === "TF.js" || kind === "tfjs") && !existsSync(join(cache, "peers/node_modules/nsfwjs"))) {
-    run(["npm", "install", "--prefix", join(cache, "peers"), "--ignore-scripts", "--legacy-peer-deps", ...PEER_PACKAGES]);
+    run([
+      "npm",
+      "install",
+      "--prefix",
+      join(cache, "peers"),
+      "--ignore-scripts",
+      "--legacy-peer-deps",
+      ...PEER_PACKAGES,
+    ]);
   }
   if (kind === "tfjs" && !existsSync(join(cache, name, "model.json"))) unpackTfjsModel(name);
   if ((kind === "model" || kind === "start") && !existsSync(join(cache, "models", name, "case.json"))) {
@@ -71,7 +98,9 @@ function timeStart(contender: Contender, work: Work): Measurement {
   let [answer, peakMegabytes]: [number[], number] = [[], 0];
   const milliseconds = Array.from({ length: STARTS }, () => {
     const start = performance.now();
-    [answer, peakMegabytes] = JSON.parse(run([...command, join(cache, "models", work.split(":")[1], "model")], ENVIRONMENTS[contender]));
+    [answer, peakMegabytes] = JSON.parse(
+      run([...command, join(cache, "models", work.split(":")[1], "model")], ENVIRONMENTS[contender]),
+    );
     return performance.now() - start;
   });
   return { work, answer, milliseconds, peakMegabytes };
@@ -81,7 +110,18 @@ export function measure(contender: Contender, all: readonly Work[], seconds: num
   for (const work of all) fetchFor(contender, work);
   const [starts, works] = [true, false].map((isStart) => all.filter((work) => work.startsWith("start:") === isStart));
   const mode = contender === "XLA" ? "jit" : contender === "TFLite" ? "lite" : "plain";
-  const command = contender === "TF.js" ? node("tfjs.ts") : isOurs(contender) ? node("tensorloom.ts") : [python(), here("tensorflow/contender.py"), mode];
-  const lines = works.length > 0 ? run([...command, JSON.stringify({ works, seconds, cache })], ENVIRONMENTS[contender]).split("\n") : [];
-  return [...lines.filter((line) => line.startsWith('{"work"')).map((line) => JSON.parse(line)), ...starts.map((work) => timeStart(contender, work))];
+  const command =
+    contender === "TF.js"
+      ? node("tfjs.ts")
+      : isOurs(contender)
+        ? node("tensorloom.ts")
+        : [python(), here("tensorflow/contender.py"), mode];
+  const lines =
+    works.length > 0
+      ? run([...command, JSON.stringify({ works, seconds, cache })], ENVIRONMENTS[contender]).split("\n")
+      : [];
+  return [
+    ...lines.filter((line) => line.startsWith('{"work"')).map((line) => JSON.parse(line)),
+    ...starts.map((work) => timeStart(contender, work)),
+  ];
 }

@@ -17,12 +17,18 @@ const options = program
 /** Relative to the largest value of an answer. */
 const TOLERANCE = 1e-3;
 
-const quantile = ({ milliseconds }: Measurement, share: number): number => milliseconds.toSorted((a, b) => a - b)[Math.round(share * (milliseconds.length - 1))];
+const quantile = ({ milliseconds }: Measurement, share: number): number =>
+  milliseconds.toSorted((a, b) => a - b)[Math.round(share * (milliseconds.length - 1))];
 
 /** The median, and half the range of the middle half. */
 function formatTime(measurement: Measurement, scale = 1): string {
   const [low, median, high] = [0.25, 0.5, 0.75].map((share) => scale * quantile(measurement, share));
-  const time = median < 0.1 ? `${(1000 * median).toPrecision(3)} µs` : median < 1000 ? `${median.toPrecision(3)} ms` : `${(median / 1000).toPrecision(3)} s`;
+  const time =
+    median < 0.1
+      ? `${(1000 * median).toPrecision(3)} µs`
+      : median < 1000
+        ? `${median.toPrecision(3)} ms`
+        : `${(median / 1000).toPrecision(3)} s`;
   const memory = measurement.peakMegabytes ? `, ${measurement.peakMegabytes.toFixed(0)} MB` : "";
   return `${time} ±${((50 * (high - low)) / median).toFixed(0)}%${memory}`;
 }
@@ -30,18 +36,25 @@ function formatTime(measurement: Measurement, scale = 1): string {
 function checkAnswers(row: Row, ours: Measurement, peer: Contender, theirs: Measurement): void {
   const largest = Math.max(...theirs.answer.map(Math.abs));
   const at = theirs.answer.findIndex((value, i) => !(Math.abs(value - ours.answer[i]) <= TOLERANCE * largest));
-  if (at >= 0) throw new Error(`${row.label}: ${row.ours} gives ${ours.answer[at]} where ${peer} gives ${theirs.answer[at]}.`);
+  if (at >= 0)
+    throw new Error(`${row.label}: ${row.ours} gives ${ours.answer[at]} where ${peer} gives ${theirs.answer[at]}.`);
 }
 
 const rows = ROWS.filter((row) => new RegExp(options.only, "i").test(`${row.label} ${row.ours} ${row.peers}`));
 const workOf = (row: Row, isPeer: boolean): string => (isPeer && row.against ? row.against.work : row.work);
 const results = new Map<Contender, Measurement[]>();
 for (const contender of new Set(rows.flatMap(({ ours, peers }) => [ours, ...peers]))) {
-  const works = new Set(rows.flatMap((row) => [...(row.ours === contender ? [row.work] : []), ...(row.peers.includes(contender) ? [workOf(row, true)] : [])]));
+  const works = new Set(
+    rows.flatMap((row) => [
+      ...(row.ours === contender ? [row.work] : []),
+      ...(row.peers.includes(contender) ? [workOf(row, true)] : []),
+    ]),
+  );
   console.error(`timing ${contender}`);
   results.set(contender, measure(contender, [...works], options.seconds));
 }
-const find = (contender: Contender, work: string): Measurement => results.get(contender)?.find((result) => result.work === work) as Measurement;
+const find = (contender: Contender, work: string): Measurement =>
+  results.get(contender)?.find((result) => result.work === work) as Measurement;
 
 const peak = await measurePeak(2);
 const lines = rows.map((row) => {
@@ -55,5 +68,13 @@ const lines = rows.map((row) => {
   const share = speed && peak ? `${speed.toFixed(0)} (${((100 * speed) / peak).toFixed(0)}%)` : "";
   return `| ${row.label} | ${row.ours}: ${formatTime(ours)} | ${best.name}: ${formatTime(best.measurement, scale)} | ${ratio.toFixed(2)}x | ${share} |`;
 });
-console.log(`${cpus()[0].model}, Node ${process.versions.node}${peak ? `, FMA peak of ${peak.toFixed(0)} GFLOP/s on two threads` : ""}\n`);
-console.log(["| Work | Tensorloom | Fastest peer | Speed-up | GFLOP/s (of peak) |", "| --- | --- | --- | --: | --: |", ...lines].join("\n"));
+console.log(
+  `${cpus()[0].model}, Node ${process.versions.node}${peak ? `, FMA peak of ${peak.toFixed(0)} GFLOP/s on two threads` : ""}\n`,
+);
+console.log(
+  [
+    "| Work | Tensorloom | Fastest peer | Speed-up | GFLOP/s (of peak) |",
+    "| --- | --- | --- | --: | --: |",
+    ...lines,
+  ].join("\n"),
+);

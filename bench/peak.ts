@@ -15,7 +15,13 @@ export async function measurePeak(threads: number): Promise<number | undefined> 
     }),
   );
   // The spec only names a step in a profile.
-  const step = { spec: { template: "philox" } as const, kernel: k.finish(), parameterOffset: 0, units: UNITS, work: UNITS * TURNS };
+  const step = {
+    spec: { template: "philox" } as const,
+    kernel: k.finish(),
+    parameterOffset: 0,
+    units: UNITS,
+    work: UNITS * TURNS,
+  };
   await machine.pool(threads).ready();
   const times = Array.from({ length: 7 }, () => {
     const start = performance.now();

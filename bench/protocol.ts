@@ -41,13 +41,26 @@ export function pattern(count: number, salt = 0): Float32Array {
 export function parseMatmul(sizes: string, layout: string) {
   const [m, k, n] = sizes.split("x").map(Number);
   const [transposeA, transposeB] = [layout[0] === "t", layout[1] === "t"];
-  return { m, k, n, transposeA, transposeB, aShape: transposeA ? [k, m] : [m, k], bShape: transposeB ? [n, k] : [k, n] };
+  return {
+    m,
+    k,
+    n,
+    transposeA,
+    transposeB,
+    aShape: transposeA ? [k, m] : [m, k],
+    bShape: transposeB ? [n, k] : [k, n],
+  };
 }
 
 /** The input that export_models.py saved beside a model, repeated to fill a batch. */
 export function readModelInput(cache: string, name: string, batch: number) {
-  const { dtype, shape, data } = JSON.parse(readFileSync(join(cache, "models", name, "case.json"), "utf8")).inputs.input;
-  return { dtype: dtype as "float32" | "int32", shape: [batch, ...shape.slice(1)] as number[], bytes: Buffer.concat(new Array(batch).fill(Buffer.from(data, "base64"))) };
+  const { dtype, shape, data } = JSON.parse(readFileSync(join(cache, "models", name, "case.json"), "utf8")).inputs
+    .input;
+  return {
+    dtype: dtype as "float32" | "int32",
+    shape: [batch, ...shape.slice(1)] as number[],
+    bytes: Buffer.concat(new Array(batch).fill(Buffer.from(data, "base64"))),
+  };
 }
 
 /** Carries out the order in this process's argument. */
@@ -66,7 +79,10 @@ export async function contend(prepare: (work: string[], cache: string) => Promis
       return times;
     };
     await sample(seconds / 2);
-    const spread = Array.from({ length: ANSWER_LENGTH }, (_, i) => values[Math.floor((i * values.length) / ANSWER_LENGTH)]);
+    const spread = Array.from(
+      { length: ANSWER_LENGTH },
+      (_, i) => values[Math.floor((i * values.length) / ANSWER_LENGTH)],
+    );
     console.log(JSON.stringify({ work, answer: spread, milliseconds: await sample(seconds) }));
   }
 }

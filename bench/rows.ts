@@ -17,7 +17,13 @@ export interface Row {
 
 const TENSORFLOW = ["oneDNN", "Eigen", "XLA"] as const;
 
-const MODELS = { mobilenet_v2: "MobileNetV2", efficientnet_b0: "EfficientNetB0", resnet50: "ResNet50", transformer_encoder: "Transformer encoder", lstm: "Two-layer LSTM" };
+const MODELS = {
+  mobilenet_v2: "MobileNetV2",
+  efficientnet_b0: "EfficientNetB0",
+  resnet50: "ResNet50",
+  transformer_encoder: "Transformer encoder",
+  lstm: "Two-layer LSTM",
+};
 
 function matmul(sizes: string, layout: string, ours: Contender, peers: readonly Contender[]): Row {
   const { m, k, n, transposeA, transposeB } = parseMatmul(sizes, layout);
@@ -25,7 +31,9 @@ function matmul(sizes: string, layout: string, ours: Contender, peers: readonly 
   return { label, work: `matmul:${sizes}:${layout}`, ours, peers, operations: 2 * m * k * n };
 }
 
-const models = Object.entries(MODELS).map(([name, label]): Row => ({ label, work: `model:${name}:1`, ours: "x86", peers: TENSORFLOW }));
+const models = Object.entries(MODELS).map(
+  ([name, label]): Row => ({ label, work: `model:${name}:1`, ours: "x86", peers: TENSORFLOW }),
+);
 
 export const ROWS: readonly Row[] = [
   ...models,
@@ -35,10 +43,25 @@ export const ROWS: readonly Row[] = [
   { label: "Training step, small transformer", work: "train:transformer", ours: "x86", peers: TENSORFLOW },
   ...[256, 512, 1024, 2048].map((n) => matmul(`${n}x${n}x${n}`, "nn", "x86", TENSORFLOW)),
   ...["tn", "nt"].map((layout) => matmul("1024x1024x1024", layout, "x86", TENSORFLOW)),
-  ...["1x2048x2048", "16x2048x2048", "2048x2048x16", "2048x16x2048"].map((sizes) => matmul(sizes, "nn", "x86", TENSORFLOW)),
-  { label: "Process start to MobileNetV2's first answer", work: "start:mobilenet_v2", ours: "x86", peers: ["oneDNN", "Eigen"] },
+  ...["1x2048x2048", "16x2048x2048", "2048x2048x16", "2048x16x2048"].map((sizes) =>
+    matmul(sizes, "nn", "x86", TENSORFLOW),
+  ),
+  {
+    label: "Process start to MobileNetV2's first answer",
+    work: "start:mobilenet_v2",
+    ours: "x86",
+    peers: ["oneDNN", "Eigen"],
+  },
   { label: "Eager add of 16 values", work: "add", ours: "x86", peers: ["oneDNN", "Eigen"] },
-  ...Object.entries(MODELS).map(([name, label]): Row => ({ label: `${label}, batch 10 against 10 of batch 1`, work: `model:${name}:10`, ours: "x86", peers: ["x86"], against: { work: `model:${name}:1`, scale: 10 } })),
+  ...Object.entries(MODELS).map(
+    ([name, label]): Row => ({
+      label: `${label}, batch 10 against 10 of batch 1`,
+      work: `model:${name}:10`,
+      ours: "x86",
+      peers: ["x86"],
+      against: { work: `model:${name}:1`, scale: 10 },
+    }),
+  ),
   ...(["wasm, 1 thread", "wasm"] as const).flatMap((ours): Row[] => [
     matmul("1024x1024x1024", "nn", ours, ["TF.js"]),
     { label: "MobileNetV2 in TF.js's format", work: "tfjs:mobilenet_v2_mid", ours, peers: ["TF.js"] },

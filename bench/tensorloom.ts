@@ -6,14 +6,16 @@ import { convnet, transformer } from "./training.ts";
 async function modelTrial(path: string, input: tf.Tensor): Promise<Trial> {
   const model = await tf.loadModel(path);
   const [name] = Object.keys(Object.values(model.signatures)[0].inputs);
-  const run = async (): Promise<Float32Array> => Object.values(await model.run({ [name]: input }))[0].dataSync() as Float32Array;
+  const run = async (): Promise<Float32Array> =>
+    Object.values(await model.run({ [name]: input }))[0].dataSync() as Float32Array;
   return { answer: run, run };
 }
 
 await tf.ready();
 await contend(async ([kind, name, detail], cache): Promise<Trial> => {
   if (kind === "train") return name === "convnet" ? convnet() : transformer();
-  if (kind === "tfjs") return modelTrial(join(cache, name, "model.json"), tf.tensor(pattern(224 * 224 * 3), { shape: [1, 224, 224, 3] }));
+  if (kind === "tfjs")
+    return modelTrial(join(cache, name, "model.json"), tf.tensor(pattern(224 * 224 * 3), { shape: [1, 224, 224, 3] }));
   if (kind === "model") {
     const { bytes, dtype, shape } = readModelInput(cache, name, Number(detail));
     return modelTrial(join(cache, "models", name, "model"), tf.fromBytes(bytes, { dtype, shape }));

@@ -22,8 +22,12 @@ await contend(async ([kind, name, detail], cache): Promise<Trial> => {
   }
   const json = JSON.parse(readFileSync(join(cache, name, "model.json"), "utf8"));
   const [{ paths, weights }] = json.weightsManifest;
-  const weightData = Uint8Array.from(Buffer.concat(paths.map((path: string) => readFileSync(join(cache, name, path))))).buffer;
-  const model = await require("@tensorflow/tfjs-converter").loadGraphModel(tf.io.fromMemory({ ...json, weightSpecs: weights, weightData }));
+  const weightData = Uint8Array.from(
+    Buffer.concat(paths.map((path: string) => readFileSync(join(cache, name, path)))),
+  ).buffer;
+  const model = await require("@tensorflow/tfjs-converter").loadGraphModel(
+    tf.io.fromMemory({ ...json, weightSpecs: weights, weightData }),
+  );
   const input = tf.tensor(pattern(224 * 224 * 3), [1, 224, 224, 3]);
   return trial(() => model.predict(input));
 });

@@ -5,11 +5,26 @@ import { buildModel } from "../examples/mnist/model.ts";
 import { pattern, type Trial } from "./protocol.ts";
 
 const filled = (shape: readonly number[], salt: number, scale: number): tf.Tensor<"float32"> =>
-  tf.multiply(tf.tensor(pattern(shape.reduce((a, b) => a * b), salt), { shape }), scale);
+  tf.multiply(
+    tf.tensor(
+      pattern(
+        shape.reduce((a, b) => a * b),
+        salt,
+      ),
+      { shape },
+    ),
+    scale,
+  );
 
-const classes = (shape: number[], salt: number, count: number): tf.Tensor<"int32"> => tf.cast(tf.multiply(tf.add(filled(shape, salt, 1), 0.5), count), "int32");
+const classes = (shape: number[], salt: number, count: number): tf.Tensor<"int32"> =>
+  tf.cast(tf.multiply(tf.add(filled(shape, salt, 1), 0.5), count), "int32");
 
-function trainingTrial(weights: tf.Variable[], x: tf.Tensor, y: tf.Tensor, loss: (x: tf.Tensor, y: tf.Tensor, training: boolean) => tf.Tensor): Trial {
+function trainingTrial(
+  weights: tf.Variable[],
+  x: tf.Tensor,
+  y: tf.Tensor,
+  loss: (x: tf.Tensor, y: tf.Tensor, training: boolean) => tf.Tensor,
+): Trial {
   const optimizer = new tf.keras.optimizers.Adam();
   const gradientsOf = (inputs: tf.Tensor, targets: tf.Tensor, training: boolean) => {
     const tape = new tf.GradientTape();
@@ -23,7 +38,10 @@ function trainingTrial(weights: tf.Variable[], x: tf.Tensor, y: tf.Tensor, loss:
   });
   return {
     // The norm of each weight's gradient, without dropout.
-    answer: () => tf.function(gradientsOf)(x, y, false).gradients.map((gradient) => Number(tf.norm(tf.convertToTensor(gradient as tf.Tensor)).item())),
+    answer: () =>
+      tf
+        .function(gradientsOf)(x, y, false)
+        .gradients.map((gradient) => Number(tf.norm(tf.convertToTensor(gradient as tf.Tensor)).item())),
     run: () => step(x, y).item(),
   };
 }
@@ -32,13 +50,16 @@ export function convnet(): Trial {
   const model = buildModel();
   model.setWeights(model.weights.map(({ shape }, i) => filled(shape, i, 0.2)));
   const loss = new tf.keras.losses.SparseCategoricalCrossentropy();
-  return trainingTrial(model.weights, filled([128, 28, 28, 1], 50, 1), classes([128], 51, 10), (x, y, training) => loss.apply(y, model.apply(x, { training })));
+  return trainingTrial(model.weights, filled([128, 28, 28, 1], 50, 1), classes([128], 51, 10), (x, y, training) =>
+    loss.apply(y, model.apply(x, { training })),
+  );
 }
 
 export function transformer(): Trial {
   const [batch, length, width, heads, vocabulary, layers] = [16, 64, 128, 4, 1000, 2];
   const weights: tf.Variable[] = [];
-  const weight = (...shape: number[]): tf.Variable => weights[weights.push(tf.variable(filled(shape, weights.length, 0.2))) - 1];
+  const weight = (...shape: number[]): tf.Variable =>
+    weights[weights.push(tf.variable(filled(shape, weights.length, 0.2))) - 1];
   const dense = (inputs: number, outputs: number) => {
     const [kernel, bias] = [weight(inputs, outputs), weight(outputs)];
     return (x: tf.Tensor): tf.Tensor => tf.add(tf.matmul(x, kernel), bias);
@@ -53,11 +74,19 @@ export function transformer(): Trial {
   };
   const block = () => {
     const [query, key, value, output] = [0, 1, 2, 3].map(() => dense(width, width));
-    const [up, down, first, second] = [dense(width, 4 * width), dense(4 * width, width), normalization(), normalization()];
+    const [up, down, first, second] = [
+      dense(width, 4 * width),
+      dense(4 * width, width),
+      normalization(),
+      normalization(),
+    ];
     const swap = (x: tf.Tensor): tf.Tensor => tf.transpose(x, { perm: [0, 2, 1, 3] });
     const byHead = (x: tf.Tensor): tf.Tensor => swap(tf.reshape(x, [batch, length, heads, width / heads]));
     return (x: tf.Tensor): tf.Tensor => {
-      const scores = tf.multiply(tf.matmul(byHead(query(x)), byHead(key(x)), { transposeB: true }), (width / heads) ** -0.5);
+      const scores = tf.multiply(
+        tf.matmul(byHead(query(x)), byHead(key(x)), { transposeB: true }),
+        (width / heads) ** -0.5,
+      );
       const attended = tf.reshape(swap(tf.matmul(tf.nn.softmax(scores), byHead(value(x)))), [batch, length, width]);
       const mixed = first(tf.add(x, output(attended)));
       return second(tf.add(mixed, down(tf.nn.gelu(up(mixed)))));
@@ -65,8 +94,13 @@ export function transformer(): Trial {
   };
   const embedding = weight(vocabulary, width);
   const stages = [...Array.from({ length: layers }, block), dense(width, vocabulary)];
-  return trainingTrial(weights, classes([batch, length], 50, vocabulary), classes([batch, length], 51, vocabulary), (ids, targets) => {
-    const logits = stages.reduce((x, stage) => stage(x), tf.gather(embedding, ids));
-    return tf.reduceMean(tf.nn.sparseSoftmaxCrossEntropyWithLogits(targets, logits));
-  });
+  return trainingTrial(
+    weights,
+    classes([batch, length], 50, vocabulary),
+    classes([batch, length], 51, vocabulary),
+    (ids, targets) => {
+      const logits = stages.reduce((x, stage) => stage(x), tf.gather(embedding, ids));
+      return tf.reduceMean(tf.nn.sparseSoftmaxCrossEntropyWithLogits(targets, logits));
+    },
+  );
 }

@@ -12,8 +12,18 @@ const config = ExtractorConfig.prepare({
     projectFolder,
     mainEntryPointFilePath: "<projectFolder>/dist/index.d.ts",
     newlineKind: "lf",
-    compiler: { overrideTsconfig: { compilerOptions: { module: "NodeNext", target: "ES2022", lib: ["ES2023", "DOM"], strict: true, types: [] }, files: ["dist/index.d.ts"] } },
-    apiReport: { enabled: true, includeForgottenExports: true, reportFolder: "<projectFolder>/api", reportTempFolder: "<projectFolder>/.cache/api" },
+    compiler: {
+      overrideTsconfig: {
+        compilerOptions: { module: "NodeNext", target: "ES2022", lib: ["ES2023", "DOM"], strict: true, types: [] },
+        files: ["dist/index.d.ts"],
+      },
+    },
+    apiReport: {
+      enabled: true,
+      includeForgottenExports: true,
+      reportFolder: "<projectFolder>/api",
+      reportTempFolder: "<projectFolder>/.cache/api",
+    },
     messages: { extractorMessageReporting: silent, tsdocMessageReporting: silent },
   },
 });
@@ -21,6 +31,10 @@ const config = ExtractorConfig.prepare({
 const check = process.argv.includes("--check");
 const { succeeded } = Extractor.invoke(config, { localBuild: !check });
 if (!succeeded) {
-  console.error(check ? "The public API differs from its report. If the change breaks no program, run `npm run api`." : "The report failed.");
+  console.error(
+    check
+      ? "The public API differs from its report. If the change breaks no program, run `npm run api`."
+      : "The report failed.",
+  );
   process.exitCode = 1;
 }
