@@ -13,7 +13,7 @@ export type Term =
   /** An element of one of the kernel's operands. */
   | { readonly op: "operand"; readonly index: number }
   /** The lane bits in a parameter. Keeping constants out of the code lets one kernel serve them all. */
-  | { readonly op: "parameter"; readonly name: string; readonly isNaN: boolean }
+  | { readonly op: "parameter"; readonly name: string; readonly isNaN: boolean; readonly held?: Vec }
   /** A shift's count, which must be part of the code. */
   | { readonly op: "count"; readonly count: number }
   /** What the kernel's reduction or contraction gave. */
@@ -120,6 +120,19 @@ function isPlainMaximum(formula: Formula, [condition, whenTrue, whenFalse]: read
   return test.op === "lt" && test.from === "float32" && test.args[0] === whenFalse && test.args[1] === whenTrue;
 }
 
+/** More constants than this would crowd the registers, so the rest are loaded where they are used. */
+const MAX_HELD_CONSTANTS = 5;
+
+/** The formula with its first constants loaded now, ahead of the loops that will use it. */
+export function holdConstants(k: KernelBuilder, formula: Formula): Formula {
+  let held = 0;
+  return formula.map((term) =>
+    term.op === "parameter" && held++ < MAX_HELD_CONSTANTS
+      ? { ...term, held: k.load(k.parameterAddress(term.name), "single") }
+      : term,
+  );
+}
+
 /** Gives the vector of each term on demand, so that operands are loaded late and registers stay free. */
 export function evaluator(
   k: KernelBuilder,
@@ -135,7 +148,7 @@ export function evaluator(
       case "operand":
         return loadOperand(term.index);
       case "parameter":
-        return k.load(k.parameterAddress(term.name), "single");
+        return term.held ?? k.load(k.parameterAddress(term.name), "single");
       case "count":
         return k.ints(term.count);
       case "total":

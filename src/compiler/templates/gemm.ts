@@ -9,7 +9,7 @@
 import { indicesUpTo } from "../../core/shape.ts";
 import type { KernelBuilder } from "../ir/builder.ts";
 import type { Int, Vec } from "../ir/instructions.ts";
-import { evaluator, type Formula } from "./formula.ts";
+import { evaluator, type Formula, holdConstants } from "./formula.ts";
 import { operandName } from "./loops.ts";
 import { cursorAt, elementBytes, loadAt, type OperandSpec, startOf, storeAt, sweep } from "./sweep.ts";
 
@@ -131,13 +131,15 @@ function storeTile(k: KernelBuilder, sums: readonly Vec[][], at: Int, rowBytes: 
 /** Applies the formula to `rows` rows of sums. `rowTable` is A's entry for the first; the operands' tables follow A's. */
 function epilogue(
   k: KernelBuilder,
-  { operands, formula, unroll }: GemmSpec,
+  spec: GemmSpec,
   rowTable: Int,
   strip: Int,
   rowBytes: Int,
   rows: Int,
   columns: Int,
 ): void {
+  const { operands, unroll } = spec;
+  const formula = holdConstants(k, spec.formula);
   const [entry, sums] = [k.set(rowTable), k.set(strip)];
   k.repeat(rows, () => {
     const cursors = operands.map((operand, i) =>

@@ -8,7 +8,7 @@ import { indicesUpTo } from "../../core/shape.ts";
 import type { KernelBuilder } from "../ir/builder.ts";
 import type { Int, IntOperand, Vec } from "../ir/instructions.ts";
 import type { ReduceOp } from "../primitives.ts";
-import { emitOp, evaluator, type Formula } from "./formula.ts";
+import { emitOp, evaluator, type Formula, holdConstants } from "./formula.ts";
 import {
   type Cursor,
   cursorAt,
@@ -193,5 +193,10 @@ class LoopNest {
 }
 
 export function emitLoops(k: KernelBuilder, spec: LoopsSpec): void {
-  new LoopNest(k, spec).emit();
+  const { reduction, formula } = spec;
+  // Only the busier formula holds its constants.
+  const held = reduction?.formula.some(({ op }) => op === "parameter")
+    ? { reduction: { ...reduction, formula: holdConstants(k, reduction.formula) } }
+    : { formula: holdConstants(k, formula) };
+  new LoopNest(k, { ...spec, ...held }).emit();
 }
