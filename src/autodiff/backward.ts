@@ -37,8 +37,8 @@ export function backward(
     return gradient.keepsMissingUpstream || !isInexact(outputs[i].dtype) ? null : zerosLike(outputs[i]);
   });
   const forward = { ...groupByName(op.outputs, attrs, outputs), ...groupByName(op.inputs, attrs, inputs) };
-  const args = [op.packResults(dense, attrs), forward, attrs];
   const wantedByName = groupByName(op.inputs, attrs, wanted);
+  const args = [op.packResults(dense, attrs), forward, attrs, wantedByName];
   try {
     const shared = gradient.all?.(...args) as Record<string, unknown> | undefined;
     return op.inputs.flatMap((argument) => {

@@ -8,6 +8,8 @@ import type { HostTensor, Tensor } from "./tensor.ts";
 export interface Op extends Signature {
   /** Runs the op now, on the CPU. */
   run(inputs: readonly HostTensor[], attrs: Attrs): HostTensor[];
+  /** Dispatches other ops in this one's place while a tape watches an input. `undefined` lets the op itself run. */
+  readonly whenWatched?: (inputs: readonly Tensor[], attrs: Attrs) => Tensor[] | undefined;
 }
 
 /** Takes the place of eager execution: a graph that is being traced, or a custom device. */
@@ -79,6 +81,10 @@ export function dispatch(op: Op, inputs: readonly Tensor[], attrs: Attrs): Tenso
   const { handler, recorders } = context;
   let outputs: Tensor[];
   try {
+    if (op.whenWatched && recorders.some((recorder) => inputs.some((input) => recorder.isWatching(input)))) {
+      const results = op.whenWatched(inputs, attrs);
+      if (results) return results;
+    }
     outputs = handler ? handler.handle(op, inputs, attrs) : op.run(inputs.map(toHost), attrs);
   } catch (error) {
     throw blame(error, op.name);

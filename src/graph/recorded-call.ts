@@ -8,6 +8,7 @@ import { isHandle } from "../core/dtypes.ts";
 import { isFullyKnown } from "../core/shape.ts";
 import type { Suspendable } from "../core/suspension.ts";
 import type { Tensor } from "../core/tensor.ts";
+import { watchedForm } from "./control-flow/gradients/recording.ts";
 import { Executor } from "./executor/executor.ts";
 import type { Operation, SymbolicTensor } from "./graph.ts";
 import type { FunctionGraph } from "./tracer.ts";
@@ -18,7 +19,8 @@ export class RecordedCall {
   readonly #fetched: readonly SymbolicTensor[];
   readonly #executor: Executor;
 
-  constructor(fn: FunctionGraph) {
+  constructor(original: FunctionGraph) {
+    const fn = original.body.some(({ op }) => op.whenWatched) ? watchedForm(original) : original;
     const fetched = new Set(fn.outputs);
     this.#fn = fn;
     this.#recorded = fn.body.filter(

@@ -28,7 +28,9 @@ type Hook = (...args: unknown[]) => unknown;
 
 /** A definition without its types, as the machinery sees it. */
 interface Definition
-  extends Partial<Record<"partialValue" | "content" | "lower" | "expand" | "kernel" | "routine", Hook>> {
+  extends Partial<
+    Record<"partialValue" | "content" | "lower" | "expand" | "kernel" | "routine" | "whenWatched", Hook>
+  > {
   readonly inputs: Arguments;
   readonly outputs: Arguments;
   readonly attrs: AttrSpecs;
@@ -53,6 +55,7 @@ export class DefinedOp implements Op {
   readonly outputs: readonly Argument[];
   readonly attrs: AttrSpecs;
   readonly definition: Definition;
+  readonly whenWatched: Op["whenWatched"];
   /** The attributes that the inputs' dtypes and count do not already imply. */
   readonly #freeAttrs: readonly string[];
 
@@ -64,6 +67,13 @@ export class DefinedOp implements Op {
     this.outputs = parse(definition.outputs);
     this.attrs = definition.attrs;
     this.definition = definition;
+    const { whenWatched } = definition;
+    this.whenWatched =
+      whenWatched &&
+      ((inputs, attrs) => {
+        const results = whenWatched(groupByName(this.inputs, attrs, inputs), attrs);
+        return results === undefined ? undefined : this.flattenResults(results);
+      });
     this.#freeAttrs = Object.keys(this.attrs).filter(
       (key) => !this.inputs.some((arg) => arg.typeAttr === key && !arg.numberAttr),
     );

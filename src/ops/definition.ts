@@ -60,12 +60,14 @@ export interface KernelContext<O extends Arguments> extends Context<O>, Site {}
 
 /**
  * `forward` has the op's inputs and outputs; of those not named in `saves`, only dtype and shape can be used.
+ * `wanted` says which inputs need a gradient.
  * It returns a `Gradient`, or an array of them for a list.
  */
 type GradientFunction<I extends Arguments, O extends Arguments, A extends AttrSpecs> = (
   upstream: Results<O, Tensor>,
   forward: Named<I, Tensor> & Named<O, Tensor>,
   attrs: AttrValues<A>,
+  wanted: Named<I, boolean>,
   // biome-ignore lint/suspicious/noExplicitAny: a checked result would make the type of Mul depend on itself
 ) => any;
 
@@ -123,6 +125,11 @@ export interface OpDefinition<I extends Arguments, O extends Arguments, A extend
     context: KernelContext<O>,
   ) => Suspendable<Results<O, HostTensor>>;
 
+  /**
+   * Takes the op's place while a tape watches an input, where the gradient needs more than the op's outputs. Returning
+   * `undefined` lets the op itself run.
+   */
+  readonly whenWatched?: (inputs: Named<I, Tensor>, attrs: AttrValues<A>) => Results<O, Tensor> | undefined;
   /** `null` says that no gradient flows through the op. Left out, asking for one is an error. */
   readonly gradient?: NoInfer<GradientDefinition<I, O, A>> | null;
 }

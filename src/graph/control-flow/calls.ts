@@ -1,8 +1,10 @@
 import { attr } from "../../core/attrs.ts";
+import { runNow } from "../../core/suspension.ts";
 import { defineOp } from "../../ops/define.ts";
 import type { Effect } from "../../ops/definition.ts";
-import { executorFor } from "../call.ts";
+import { callGraph, executorFor } from "../call.ts";
 import { checkedGraph, checkResults, graphOf } from "./functions.ts";
+import { callGradients } from "./gradients/calls.ts";
 
 function defineCall(name: string, effect?: Effect) {
   return defineOp(name, {
@@ -21,6 +23,12 @@ function defineCall(name: string, effect?: Effect) {
     content: (_, { f }) => graphOf(f).outputs.map((output) => output.info().content),
     *routine({ args }, { f }, { resources, shapes }) {
       return checkResults(yield* executorFor(graphOf(f)).run(args, resources), shapes);
+    },
+    whenWatched: ({ args }, { f }) => runNow(callGraph(graphOf(f), args)),
+    gradient: {
+      saves: ["args"],
+      keepsMissingUpstream: true,
+      args: (upstreams, { args }, { f }, wanted) => callGradients(graphOf(f), args, upstreams, wanted.args),
     },
   });
 }

@@ -6,6 +6,7 @@ import type { TensorInfo } from "../../core/tensor.ts";
 import { defineOp } from "../../ops/define.ts";
 import type { Effect } from "../../ops/definition.ts";
 import { executorFor } from "../call.ts";
+import type { Loop } from "./build.ts";
 import {
   checkedGraph,
   checkResults,
@@ -15,12 +16,15 @@ import {
   relaxInfos,
   withDeclaredShapes,
 } from "./functions.ts";
+import { loopGradients, watchedLoop } from "./gradients/loops.ts";
 
 interface LoopAttrs {
   readonly T: readonly DType[];
   readonly cond: FunctionRef;
   readonly body: FunctionRef;
 }
+
+const loopOf = ({ cond, body }: LoopAttrs): Loop => ({ cond: graphOf(cond), body: graphOf(body) });
 
 /** What is true of the variables after any number of turns. */
 function resultsOf(initial: readonly TensorInfo[], { T, cond, body }: LoopAttrs): TensorInfo[] {
@@ -55,6 +59,13 @@ function defineWhile(name: string, effect?: Effect) {
         yield NEXT_TURN;
       }
       return checkResults(variables, shapes);
+    },
+    whenWatched: ({ input }, attrs) => watchedLoop(loopOf(attrs), input),
+    gradient: {
+      saves: ["input", "output"],
+      keepsMissingUpstream: true,
+      input: (upstreams, { input, output }, attrs, wanted) =>
+        loopGradients(loopOf(attrs), input, output, upstreams, wanted.input),
     },
   });
 }

@@ -87,32 +87,50 @@ const euclideanNorm: Reducer = (x, axes, keepDims) => {
 
 export const Sum = defineOp("Sum", {
   ...reduction("T", numbers, (x, axes, keepDims) => x.sum(axes, keepDims)),
-  gradient: { saves: ["reduction_indices"], input: (...call) => sumGradient(...call) },
+  gradient: {
+    saves: ["reduction_indices"],
+    input: (upstream, forward, attrs) => sumGradient(upstream, forward, attrs),
+  },
 });
 
 export const Mean = defineOp("Mean", {
   ...reduction("T", numbers, average),
-  gradient: { saves: ["reduction_indices"], input: (...call) => meanGradient(...call) },
+  gradient: {
+    saves: ["reduction_indices"],
+    input: (upstream, forward, attrs) => meanGradient(upstream, forward, attrs),
+  },
 });
 
 export const Prod = defineOp("Prod", {
   ...reduction("T", numbers, (x, axes, keepDims) => x.reduce("mul", axes, keepDims)),
-  gradient: { saves: ["input", "reduction_indices"], input: (...call) => productGradient(...call) },
+  gradient: {
+    saves: ["input", "reduction_indices"],
+    input: (upstream, forward, attrs) => productGradient(upstream, forward, attrs),
+  },
 });
 
 export const Max = defineOp("Max", {
   ...reduction("T", orderedNumbers, largest),
-  gradient: { saves: ["input", "reduction_indices", "output"], input: (...call) => extremeGradient(...call) },
+  gradient: {
+    saves: ["input", "reduction_indices", "output"],
+    input: (upstream, forward, attrs) => extremeGradient(upstream, forward, attrs),
+  },
 });
 
 export const Min = defineOp("Min", {
   ...reduction("T", orderedNumbers, smallest),
-  gradient: { saves: ["input", "reduction_indices", "output"], input: (...call) => extremeGradient(...call) },
+  gradient: {
+    saves: ["input", "reduction_indices", "output"],
+    input: (upstream, forward, attrs) => extremeGradient(upstream, forward, attrs),
+  },
 });
 
 export const EuclideanNorm = defineOp("EuclideanNorm", {
   ...reduction("T", numbers, euclideanNorm),
-  gradient: { saves: ["input", "reduction_indices", "output"], input: (...call) => normGradient(...call) },
+  gradient: {
+    saves: ["input", "reduction_indices", "output"],
+    input: (upstream, forward, attrs) => normGradient(upstream, forward, attrs),
+  },
 });
 
 export const All = defineOp("All", reduction("bool", {}, smallest));

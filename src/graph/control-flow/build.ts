@@ -1,0 +1,99 @@
+// Makes If, Case and While nodes from callbacks. What the callbacks capture becomes further inputs of the node.
+
+import { isInexact } from "../../core/dtypes.ts";
+import type { PartialShape } from "../../core/shape.ts";
+import type { Tensor, TensorInfo } from "../../core/tensor.ts";
+import { variableBehind } from "../../ops/state/variable.ts";
+import { type FunctionGraph, replay, trace } from "../tracer.ts";
+import { Case, If, StatelessCase, StatelessIf } from "./branches.ts";
+import { relaxInfos } from "./functions.ts";
+import { StatelessWhile, While } from "./loops.ts";
+
+const hasEffects = (fn: FunctionGraph): boolean => fn.body.some(({ op }) => op.definition.effect);
+
+/** The function with its floating-point constants as captures. A tape may watch one, and sees only a node's inputs. */
+export function capturingConstants(fn: FunctionGraph): FunctionGraph {
+  const constants = new Set(fn.body.filter(({ op, outputs }) => op.name === "Const" && isInexact(outputs[0].dtype)));
+  return {
+    ...fn,
+    body: fn.body.filter((operation) => !constants.has(operation)),
+    inputs: [...fn.inputs, ...[...constants].map(({ outputs }) => outputs[0])],
+    captured: [...fn.captured, ...[...constants].map(({ attrs }) => attrs.value as Tensor)],
+  };
+}
+
+/** All that any of the functions captured. Tapes are told of the variables among it. */
+function capturesOf(fns: readonly FunctionGraph[]): Tensor[] {
+  const captures = [...new Set(fns.flatMap(({ captured }) => captured))];
+  for (const tensor of captures) variableBehind(tensor)?.accessHandle();
+  return captures;
+}
+
+/** The function with all of `captures` as its last parameters and, if it `handsOn` them, its last results too. */
+function closed(fn: FunctionGraph, captures: readonly Tensor[], handsOn = false): FunctionGraph {
+  const own = fn.inputs.slice(0, fn.inputs.length - fn.captured.length);
+  const parameters = [...own, ...captures].map((tensor) => tensor.info());
+  return trace(fn.name, parameters, (inputs) => {
+    const given = inputs.slice(own.length);
+    const standIns = new Map(captures.map((tensor, i) => [tensor, given[i]]));
+    const results = replay(fn, [
+      ...inputs.slice(0, own.length),
+      ...fn.captured.map((tensor) => standIns.get(tensor) as Tensor),
+    ]);
+    return handsOn ? [...results, ...given] : results;
+  });
+}
+
+/** What chooses: a `condition` between the branches for true and for false, or an `index` among any number. */
+export type Selector = { readonly condition: Tensor } | { readonly index: Tensor };
+
+/** Adds the node that passes `input` to one of the branches, which capture nothing. */
+export function branchNode(
+  selector: Selector,
+  branches: readonly FunctionGraph[],
+  input: readonly Tensor[],
+): readonly Tensor[] {
+  const results = branches[0].outputs.map((_, i) =>
+    branches.map(({ outputs }) => outputs[i].info()).reduce(relaxInfos),
+  );
+  const attrs = { Tout: results.map(({ dtype }) => dtype), output_shapes: results.map(({ shape }) => shape) };
+  const isStateful = branches.some(hasEffects);
+  if ("index" in selector)
+    return (isStateful ? Case : StatelessCase)({ branch_index: selector.index, input }, { ...attrs, branches });
+  const [then_branch, else_branch] = branches;
+  return (isStateful ? If : StatelessIf)({ cond: selector.condition, input }, { ...attrs, then_branch, else_branch });
+}
+
+/** Runs one of several functions that have no parameters, but may capture. */
+export function buildBranches(selector: Selector, branches: readonly FunctionGraph[]): readonly Tensor[] {
+  const captures = capturesOf(branches);
+  return branchNode(
+    selector,
+    branches.map((branch) => closed(branch, captures)),
+    captures,
+  );
+}
+
+export interface Loop {
+  readonly cond: FunctionGraph;
+  readonly body: FunctionGraph;
+}
+
+/** Adds the node for a loop whose functions capture nothing. The shapes of their parameters hold in every turn. */
+export function loopNode({ cond, body }: Loop, input: readonly Tensor[]): readonly Tensor[] {
+  const output_shapes = body.inputs.map(({ staticShape }) => staticShape);
+  return (hasEffects(cond) || hasEffects(body) ? While : StatelessWhile)({ input }, { cond, body, output_shapes });
+}
+
+/** Runs a loop whose functions may capture. */
+export function buildLoop({ cond, body }: Loop, initial: readonly Tensor[]): Tensor[] {
+  const captures = capturesOf([cond, body]);
+  const loop = { cond: closed(cond, captures), body: closed(body, captures, true) };
+  return loopNode(loop, [...initial, ...captures]).slice(0, initial.length);
+}
+
+/** A loop variable as the loop's functions see it. What a list holds is left out, since a turn may replace the list. */
+export const loopParameter = ({ dtype, staticShape }: Tensor, shape: PartialShape = staticShape): TensorInfo => ({
+  dtype,
+  shape,
+});

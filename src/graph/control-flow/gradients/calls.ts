@@ -1,0 +1,34 @@
+import type { Tensor } from "../../../core/tensor.ts";
+import { Identity } from "../../../ops/basic.ts";
+import type { FunctionGraph } from "../../tracer.ts";
+import {
+  backpropagate,
+  checkRepeatable,
+  keptValues,
+  parameterFor,
+  replayKeeping,
+  type Upstream,
+  watchedForm,
+} from "./recording.ts";
+
+/** For a call that no tape saw being made, and so was not inlined. The function runs again. */
+export function callGradients(
+  callee: FunctionGraph,
+  args: readonly Tensor[],
+  upstreams: readonly Upstream[],
+  wanted: readonly boolean[],
+): Upstream[] {
+  checkRepeatable(callee);
+  const fn = watchedForm(
+    callee,
+    args.map((arg, i) => parameterFor(arg.info(), callee.inputs[i].info())),
+  );
+  const kept = keptValues(fn);
+  // One tensor may be passed twice, and each use has a gradient of its own.
+  const values = [...args, ...replayKeeping(fn, kept, args).slice(fn.outputs.length)].map((input) =>
+    Identity({ input }),
+  );
+  const known = new Map([...fn.inputs, ...kept].map((tensor, i) => [tensor, values[i]]));
+  const seeds = fn.outputs.map((output, i) => [output, upstreams[i]] as const);
+  return backpropagate(fn, known, seeds, wanted);
+}

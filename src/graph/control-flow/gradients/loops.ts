@@ -1,0 +1,205 @@
+// The gradient of a loop is a loop through the same turns, backwards. The kept values travel in lists, an item a turn.
+
+import { isDifferentiable } from "../../../autodiff/backward.ts";
+import { fromValues } from "../../../core/create.ts";
+import { unimplemented } from "../../../core/errors.ts";
+import { indicesUpTo, shapesEqual } from "../../../core/shape.ts";
+import type { Tensor, TensorInfo } from "../../../core/tensor.ts";
+import { add, shapeOf, sub } from "../../../ops/compose.ts";
+import { EmptyTensorList, TensorListGetItem, TensorListPushBack } from "../../../ops/lists/access.ts";
+import { encodeElementShape } from "../../../ops/lists/tensor-list.ts";
+import { AddN } from "../../../ops/math/arithmetic.ts";
+import { Greater } from "../../../ops/math/comparison.ts";
+import { infoOf, type SymbolicTensor } from "../../graph.ts";
+import { type FunctionGraph, replay, trace } from "../../tracer.ts";
+import { buildLoop, type Loop, loopNode, loopParameter } from "../build.ts";
+import { isInvariant, relaxInfos } from "../functions.ts";
+import {
+  backpropagate,
+  checkRepeatable,
+  compiledDerivation,
+  type Derivation,
+  dryRun,
+  keptValues,
+  parameterFor,
+  replayKeeping,
+  specializedIfValid,
+  type Upstream,
+  watchedForm,
+  zeroGradient,
+} from "./recording.ts";
+
+/** By the body of each node that keeps values. */
+const derivations = new WeakMap<FunctionGraph, Derivation>();
+
+const saysAsMuch = (a: TensorInfo, b: TensorInfo): boolean =>
+  shapesEqual(a.shape, b.shape) &&
+  a.content?.dtype === b.content?.dtype &&
+  shapesEqual(a.content?.shape ?? null, b.content?.shape ?? null);
+
+/** The body under a tape, for the most exact shapes that hold in every turn. */
+function steadyBody(body: FunctionGraph, assumed: readonly TensorInfo[]): FunctionGraph {
+  const parameters = assumed.map((info, i) => parameterFor(info, body.inputs[i].info()));
+  const fn = watchedForm(body, parameters);
+  const next = parameters.map((info, i) => parameterFor(relaxInfos(info, fn.outputs[i].info()), body.inputs[i].info()));
+  return next.every((info, i) => saysAsMuch(info, parameters[i])) ? fn : steadyBody(body, next);
+}
+
+/** Which variables depend, in some turn, on an initial value that is `wanted`. */
+function activeVariables(body: FunctionGraph, wanted: readonly boolean[]): boolean[] {
+  const active = new Set(body.inputs.filter((_, i) => wanted[i]));
+  for (const { op, inputs, outputs } of body.body) {
+    if (op.definition.gradient === null || !inputs.some((input) => active.has(input))) continue;
+    for (const output of outputs.filter(isDifferentiable)) active.add(output);
+  }
+  const next = body.outputs.map((output, i) => wanted[i] || active.has(output));
+  return next.every((flag, i) => flag === wanted[i]) ? next : activeVariables(body, next);
+}
+
+/** The backward loop of one forward loop, whose outputs are its variables, its count of turns, and its lists. */
+class BackwardLoop {
+  readonly #body: FunctionGraph;
+  readonly #kept: readonly SymbolicTensor[];
+  readonly #inputs: readonly Tensor[];
+  readonly #outputs: readonly Tensor[];
+  readonly #upstreams: readonly Upstream[];
+  readonly #listUpstreams: readonly Upstream[];
+  readonly #active: readonly boolean[];
+
+  constructor(body: FunctionGraph, kept: readonly SymbolicTensor[], ...forward: Parameters<Derivation>) {
+    const [inputs, outputs, upstreams, wanted] = forward;
+    const count = body.inputs.length;
+    this.#body = body;
+    this.#kept = kept;
+    this.#inputs = inputs;
+    this.#outputs = outputs;
+    this.#upstreams = upstreams;
+    this.#active = activeVariables(body, wanted.slice(0, count));
+    // The gradient of a list may have holes, and no zeros can be made up for an item that is a list itself.
+    this.#listUpstreams = upstreams
+      .slice(count + 1)
+      .map((upstream, k) =>
+        upstream && kept[k].dtype === "variant"
+          ? AddN({ inputs: [upstream, zeroGradient(outputs[count + 1 + k])] })
+          : upstream,
+      );
+  }
+
+  get #turns(): Tensor {
+    return this.#outputs[this.#body.inputs.length];
+  }
+
+  /** The values that the forward loop had in a turn. */
+  #valuesIn(index: Tensor): Map<Tensor, Tensor> {
+    const { inputs } = this.#body;
+    const known = new Map<Tensor, Tensor>(inputs.map((input, i) => [input, this.#inputs[i]]));
+    for (const [k, tensor] of this.#kept.entries()) {
+      const input_handle = this.#outputs[inputs.length + 1 + k];
+      const element_shape = encodeElementShape(tensor.staticShape);
+      known.set(tensor, TensorListGetItem({ input_handle, index, element_shape }, { element_dtype: tensor.dtype }));
+    }
+    return known;
+  }
+
+  /** The gradients of the variables before a turn, from those after it. */
+  #stepBack(index: Tensor, known: ReadonlyMap<Tensor, Tensor>, after: ReadonlyMap<number, Tensor>): Upstream[] {
+    const body = this.#body;
+    const seeds = [...after]
+      .filter(([i]) => !isInvariant(body, i))
+      .map(([i, seed]) => [body.outputs[i], seed] as const);
+    for (const [k, input_handle] of this.#listUpstreams.entries()) {
+      const tensor = this.#kept[k];
+      if (!input_handle || !isDifferentiable(tensor) || tensor.dtype === "resource") continue;
+      const element_shape = shapeOf(known.get(tensor) as Tensor);
+      seeds.push([tensor, TensorListGetItem({ input_handle, index, element_shape }, { element_dtype: tensor.dtype })]);
+    }
+    return backpropagate(body, known, seeds, this.#active);
+  }
+
+  /** The gradients of the loop's results, for each variable that any gradient reaches in any turn. */
+  #finalGradients(): Map<number, Tensor> {
+    const gradients = new Map<number, Tensor>();
+    for (const [i, isActive] of this.#active.entries()) {
+      const upstream = this.#upstreams[i];
+      if (isActive && upstream) gradients.set(i, upstream);
+    }
+    for (let hasGrown = true; hasGrown; ) {
+      hasGrown = false;
+      const reached = dryRun(() => this.#stepBack(this.#turns, this.#valuesIn(this.#turns), gradients));
+      for (const [i, like] of reached.entries()) {
+        if (!like || gradients.has(i)) continue;
+        const stays = isInvariant(this.#body, i);
+        if (!stays && this.#inputs[i].dtype === "resource")
+          throw unimplemented("a loop that exchanges the handles of variables has no gradient.");
+        gradients.set(i, zeroGradient(stays ? this.#inputs[i] : this.#outputs[i], like));
+        hasGrown ||= !stays;
+      }
+    }
+    return gradients;
+  }
+
+  run(): Upstream[] {
+    const body = this.#body;
+    const final = this.#finalGradients();
+    if (final.size === 0) return this.#inputs.map(() => null);
+    const positions = [...final.keys()];
+    const initial = [this.#turns, ...final.values()];
+    const parameters = initial.map((tensor) => loopParameter(tensor));
+    const loop = {
+      cond: trace("turns_remain", parameters, ([remaining]) => [Greater({ x: remaining, y: 0 })]),
+      body: trace(`${body.name}_gradient`, parameters, ([remaining, ...after]) => {
+        const index = sub(remaining, 1);
+        const known = this.#valuesIn(index);
+        const found = this.#stepBack(index, known, new Map(positions.map((i, k) => [i, after[k]])));
+        const before = positions.map((i, k) => {
+          const gradient = found[i];
+          if (!isInvariant(body, i)) return gradient ?? zeroGradient(known.get(body.inputs[i]) as Tensor);
+          return gradient ? AddN({ inputs: [after[k], gradient] }) : after[k];
+        });
+        return [index, ...before];
+      }),
+    };
+    const [, ...results] = buildLoop(loop, initial);
+    return this.#inputs.map((_, i) => results[positions.indexOf(i)] ?? null);
+  }
+}
+
+/** Adds a loop like this one that also counts its turns and lists the values that its gradient needs. */
+function keepingNode(loop: Loop, given: readonly Tensor[]) {
+  const fn = specializedIfValid(loop.body, () => steadyBody(loop.body, given.map(infoOf)));
+  const count = given.length;
+  const kept = [...fn.inputs.filter((_, i) => !isInvariant(fn, i)), ...keptValues(fn)];
+  const lists = kept.map(({ dtype, staticShape }) =>
+    EmptyTensorList({ element_shape: encodeElementShape(staticShape), max_num_elements: -1 }, { element_dtype: dtype }),
+  );
+  const inputs = [...given, fromValues(0, "int32"), ...lists];
+  const parameters = indicesUpTo(inputs.length).map((i) => fn.inputs[i]?.info() ?? loopParameter(inputs[i]));
+
+  const cond = trace(loop.cond.name, parameters, (variables) => replay(loop.cond, variables.slice(0, count)));
+  const body = trace(fn.name, parameters, (variables) => {
+    const [turns, ...sofar] = variables.splice(count);
+    const results = replayKeeping(fn, kept, variables);
+    const pushed = results.splice(count).map((tensor, k) => TensorListPushBack({ input_handle: sofar[k], tensor }));
+    return [...results, add(turns, 1), ...pushed];
+  });
+  const derive = compiledDerivation(parameters, parameters, (...forward) =>
+    new BackwardLoop(fn, kept, ...forward).run(),
+  );
+  derivations.set(body, derive);
+  return { derive, inputs, outputs: loopNode({ cond, body }, inputs) };
+}
+
+/** The loop's results under a tape, or `undefined` if it keeps its values already. */
+export function watchedLoop(loop: Loop, inputs: readonly Tensor[]): Tensor[] | undefined {
+  return derivations.has(loop.body) ? undefined : keepingNode(loop, inputs).outputs.slice(0, inputs.length);
+}
+
+export function loopGradients(loop: Loop, ...forward: Parameters<Derivation>): Upstream[] {
+  const derive = derivations.get(loop.body);
+  if (derive) return derive(...forward);
+  [loop.cond, loop.body].forEach(checkRepeatable);
+  const [inputs, , upstreams, wanted] = forward;
+  const again = keepingNode(loop, inputs);
+  const padded = again.outputs.map((_, i) => upstreams[i] ?? null);
+  return again.derive(again.inputs, again.outputs, padded, wanted);
+}
