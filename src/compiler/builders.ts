@@ -2,7 +2,7 @@
 
 import { type DType, isBig, isFloat } from "../core/dtypes.ts";
 import { blank, fromNumbers, numbersOf } from "../core/elements.ts";
-import { blame, internal, invalidArgument } from "../core/errors.ts";
+import { internal, invalidArgument } from "../core/errors.ts";
 import { broadcastShapes, formatShape, indicesUpTo, type Shape, shapesEqual, sizeOf } from "../core/shape.ts";
 import type { Complex, HostTensor } from "../core/tensor.ts";
 import type { ReduceOp } from "./primitives.ts";
@@ -69,15 +69,19 @@ export function matmul(a: Value, b: Value): Value {
   return contract(left, b.broadcastTo([...batch, ...b.shape.slice(-2)]), batch.length, 1);
 }
 
-let opBeingLowered: string | undefined;
+/** Adds to an error where it came from. */
+type Attribution = (error: unknown) => unknown;
 
-/** Runs an op's lowering. Its checks name the op when they fail, even from inside a segment of many ops. */
-export function loweringOf<T>(op: string, body: () => T): T {
-  opBeingLowered = op;
+let attribution: Attribution = (error) => error;
+
+/** Runs a lowering. Its checks name their op and node when they fail, even from inside a segment of many ops. */
+export function loweringOf<T>(attribute: Attribution, body: () => T): T {
+  const outer = attribution;
+  attribution = (error) => outer(attribute(error));
   try {
     return body();
   } finally {
-    opBeingLowered = undefined;
+    attribution = outer;
   }
 }
 
@@ -89,8 +93,8 @@ export function checked(
   fail: (culprit: HostTensor, position: number) => Error,
 ): Value {
   if (bad.size === 0) return value;
-  const op = opBeingLowered;
-  const named: typeof fail = op ? (...args) => blame(fail(...args), op) as Error : fail;
+  const attribute = attribution;
+  const named: typeof fail = (...args) => attribute(fail(...args)) as Error;
   return make({ kind: "checked", fail: named }, [value, ...broadcastAll([bad, culprit])], value.dtype, value.shape);
 }
 

@@ -52,11 +52,14 @@ export const dataLoss = factory("DATA_LOSS");
 
 /** Starts a status error's message with the op or node that raised it, so that kernels need not. */
 export function blame(error: unknown, culprit: string): unknown {
-  if (error instanceof StatusError && !error.message.startsWith(`${culprit}:`)) {
-    const message = `${culprit}: ${error.message}`;
-    error.stack = error.stack?.replace(error.message, () => message);
-    error.message = message;
-  }
+  const isBlameless = error instanceof StatusError && !error.message.startsWith(`${culprit}:`);
+  return isBlameless ? reword(error, `${culprit}: ${error.message}`) : error;
+}
+
+/** Changes an error's message, and the copy of it in its stack. */
+export function reword(error: Error, message: string): Error {
+  error.stack = error.stack?.replace(error.message, () => message);
+  error.message = message;
   return error;
 }
 

@@ -2,16 +2,19 @@ import { HostTensor, type Tensor } from "../core/tensor.ts";
 import type { Effect } from "../ops/definition.ts";
 import type { Operation } from "./graph.ts";
 
+/** The resources that a node touches, each under a key of its own; `undefined` when it may touch any. */
+type Touched = readonly unknown[] | undefined;
+
 /**
- * Finds the control edges that keep a trace's effects in program order. It adds no edge between reads, nor from a
- * write to a read of another resource, so that a whole training step can become one compiled segment.
+ * Finds the edges that keep effects in program order. It adds no edge between reads, nor from a write to a read of
+ * another resource, so that a whole training step can become one compiled segment.
  */
-export class EffectOrder {
+export class EffectChains {
   #lastWrite: Operation | undefined;
   #lastOwn: Operation | undefined;
   /** The last write that may have touched any resource. */
   #lastUnknownWrite: Operation | undefined;
-  readonly #lastWriteOf = new Map<object, Operation>();
+  readonly #lastWriteOf = new Map<unknown, Operation>();
   #readsSinceWrite: Operation[] = [];
 
   /** What a function must run even if no result depends on it. Writes form one chain, so the last one is enough. */
@@ -19,31 +22,37 @@ export class EffectOrder {
     return this.#lastWrite ? [this.#lastWrite] : [];
   }
 
+  /** The nodes that the next one, with this effect, must follow. */
+  before(effect: Effect, touched: Touched): Operation[] {
+    let nodes = [this.#lastWrite];
+    if (effect === "own") nodes = [this.#lastOwn];
+    else if (effect === "write") nodes = [this.#lastWrite, ...this.#readsSinceWrite];
+    else if (touched) nodes = [this.#lastUnknownWrite, ...touched.map((resource) => this.#lastWriteOf.get(resource))];
+    return [...new Set(nodes)].filter((node) => node !== undefined);
+  }
+
+  append(node: Operation, effect: Effect, touched: Touched): void {
+    if (effect === "own") this.#lastOwn = node;
+    else if (effect === "read") this.#readsSinceWrite.push(node);
+    else {
+      [this.#lastWrite, this.#readsSinceWrite] = [node, []];
+      if (!touched) this.#lastUnknownWrite = node;
+      for (const resource of touched ?? []) this.#lastWriteOf.set(resource, node);
+    }
+  }
+}
+
+/** The order of a trace's effects, as control edges. */
+export class EffectOrder extends EffectChains {
   /** Adds a node through `create`, which is given the nodes that must come first. */
   add(effect: Effect, inputs: readonly Tensor[], create: (before: Operation[]) => Operation): Operation {
     const handles = inputs.filter(({ dtype }) => dtype === "resource");
     // Two symbolic handles may turn out to be one resource.
-    const resources = handles.every((handle) => handle instanceof HostTensor)
-      ? handles.map((handle) => handle.storage[0] as object)
+    const touched = handles.every((handle) => handle instanceof HostTensor)
+      ? handles.map((handle) => handle.storage[0])
       : undefined;
-    const after = (...nodes: (Operation | undefined)[]): Operation =>
-      create([...new Set(nodes)].filter((node) => node !== undefined));
-
-    if (effect === "own") {
-      this.#lastOwn = after(this.#lastOwn);
-      return this.#lastOwn;
-    }
-    if (effect === "read") {
-      const read = resources
-        ? after(this.#lastUnknownWrite, ...resources.map((resource) => this.#lastWriteOf.get(resource)))
-        : after(this.#lastWrite);
-      this.#readsSinceWrite.push(read);
-      return read;
-    }
-    const write = create(this.#lastWrite ? [this.#lastWrite, ...this.#readsSinceWrite] : this.#readsSinceWrite);
-    [this.#lastWrite, this.#readsSinceWrite] = [write, []];
-    if (!resources) this.#lastUnknownWrite = write;
-    for (const resource of resources ?? []) this.#lastWriteOf.set(resource, write);
-    return write;
+    const node = create(this.before(effect, touched));
+    this.append(node, effect, touched);
+    return node;
   }
 }

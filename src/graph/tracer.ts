@@ -8,6 +8,7 @@ import { HostTensor, type Tensor, type TensorInfo } from "../core/tensor.ts";
 import type { DefinedOp } from "../ops/define.ts";
 import { EffectOrder } from "./effects.ts";
 import { evaluateNow } from "./evaluate.ts";
+import type { OptimizerOptions } from "./executor/options.ts";
 import { Graph, type Operation, SymbolicTensor } from "./graph.ts";
 
 /** A graph with parameters and results. */
@@ -21,6 +22,8 @@ export interface FunctionGraph {
   readonly captured: readonly Tensor[];
   readonly outputs: readonly SymbolicTensor[];
   readonly controlOutputs: readonly Operation[];
+  /** How the executor treats it, and the functions that it runs. */
+  readonly options?: OptimizerOptions;
 }
 
 let variableCount = 0;

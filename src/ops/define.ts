@@ -6,7 +6,7 @@ import { input, type Value } from "../compiler/value.ts";
 import type { Attrs } from "../core/attrs.ts";
 import { callOp, EAGER, inContext, type Op, registerOp } from "../core/dispatch.ts";
 import { type Content, type DType, isHalf, isHandle } from "../core/dtypes.ts";
-import { internal, unimplemented } from "../core/errors.ts";
+import { blame, internal, unimplemented } from "../core/errors.ts";
 import { LruCache } from "../core/lru.ts";
 import { timed } from "../core/profiling.ts";
 import { formatShape, type PartialShape, type Shape, shapesCompatible } from "../core/shape.ts";
@@ -150,7 +150,7 @@ export class DefinedOp implements Op {
     const widened = operands.map((operand) =>
       movesOnly || operand instanceof HostTensor || !isHalf(operand.dtype) ? operand : operand.cast("float32"),
     );
-    const results = loweringOf(this.name, () =>
+    const results = loweringOf((error) => blame(error, this.name), () =>
       lower(groupByName(this.inputs, attrs, widened), attrs, this.#context(outputs, attrs)),
     );
     if (results === undefined) return undefined;

@@ -1,115 +1,103 @@
-import { blame } from "../../core/errors.ts";
-import { LruCache } from "../../core/lru.ts";
-import { type Suspendable, suspend } from "../../core/suspension.ts";
-import type { HostTensor, Tensor, TensorInfo } from "../../core/tensor.ts";
+import { blame, invalidArgument, resourceExhausted } from "../../core/errors.ts";
+import { formatShape, shapesCompatible } from "../../core/shape.ts";
+import type { Suspendable } from "../../core/suspension.ts";
+import type { HostTensor } from "../../core/tensor.ts";
 import { eagerResources, type Resources } from "../../ops/resources.ts";
-import { type FunctionGraph, isExpandable, replay, trace } from "../tracer.ts";
-import { planStage, type Stage, type Step, type Task } from "./stage.ts";
+import { variableOf } from "../../ops/state/variables.ts";
+import type { FunctionGraph } from "../tracer.ts";
+import { atNode } from "./blame.ts";
+import { DEAD } from "./dead.ts";
+import type { SingleStep } from "./stage.ts";
+import { type Slots, Stages } from "./stages.ts";
 
-/** Stages kept for one function, beyond those that a single run may need. */
-const STAGE_CAPACITY = 256;
-
-type Frame = (HostTensor | undefined)[];
-
-/** The function without ops that are defined by other ops. Its captures must be passed as they were when traced. */
-function expanded(fn: FunctionGraph): FunctionGraph {
-  if (!fn.body.some(({ op }) => isExpandable(op))) return fn;
-  const count = fn.inputs.length - fn.captured.length;
-  // Captured resources stay concrete, so that their effects are ordered no more strictly than before.
-  const isConcrete = (i: number): boolean =>
-    fn.captured[i - count]?.dtype === "resource" && fn.captured[i - count].info().value !== undefined;
-  return trace(
-    fn.name,
-    fn.inputs.map((input) => input.info()),
-    (inputs) =>
-      replay(
-        fn,
-        inputs.map((input, i) => (isConcrete(i) ? fn.captured[i - count] : input)),
-      ),
-    true,
-  );
-}
-
-function signatureOf({ dtype, shape, content }: TensorInfo): string {
-  return content ? `${dtype}(${content.dtype}[${content.shape ?? "?"}])` : `[${shape}]`;
-}
-
-/** Runs a function's graph. It plans one stage at a time, and keeps each for the shapes that it saw. */
+/** Runs a function's graph: first the passes, and then one stage at a time. */
 export class Executor {
-  readonly #tasks: readonly Task[];
-  readonly #inputs: readonly number[];
-  readonly #outputs: readonly number[];
-  readonly #extraInputs: readonly HostTensor[];
-  readonly #stages: LruCache<string, Stage & { readonly id: number }>;
-  #stageCount = 0;
+  /** The stages for arguments that are all different resources, as nearly all are. */
+  readonly stages: Stages;
+  readonly #withAliases: () => Stages;
+  /** The arguments that are resources, where their being the same would matter. */
+  readonly #handles: readonly number[];
 
-  constructor(original: FunctionGraph) {
-    const fn = expanded(original);
-    const slots = new Map<Tensor, number>();
-    const slotOf = (tensor: Tensor): number => slots.get(tensor) ?? slots.set(tensor, slots.size).size - 1;
-    this.#inputs = fn.inputs.map(slotOf);
-    this.#extraInputs = fn === original ? [] : fn.captured.map((tensor) => tensor.host());
-    this.#tasks = fn.body.map((operation) => ({
-      operation,
-      inputs: operation.inputs.map(slotOf),
-      outputs: operation.outputs.map(slotOf),
-    }));
-    this.#outputs = fn.outputs.map(slotOf);
-    this.#stages = new LruCache(STAGE_CAPACITY + (fn.body.length >> 3));
+  /** `steadyInputs` marks the parameters that tend to get the same tensor in run after run. */
+  constructor(fn: FunctionGraph, steadyInputs: readonly boolean[] = []) {
+    let cautious: Stages | undefined;
+    this.stages = new Stages(fn, true, steadyInputs);
+    this.#withAliases = () => {
+      cautious ??= new Stages(fn, false, steadyInputs);
+      return cautious;
+    };
+    const writes = this.stages.fn.body.some(({ op }) => op.definition.effect === "write");
+    this.#handles = writes ? fn.inputs.flatMap(({ dtype }, i) => (dtype === "resource" ? i : [])) : [];
   }
 
   /** `inputs` includes what the function captured. */
-  *run(inputs: readonly HostTensor[], resources: Resources = eagerResources): Suspendable<HostTensor[]> {
-    const frame: Frame = [...inputs, ...this.#extraInputs];
-    const history: Stage[] = [];
-    let [tasks, deciding, previous] = [this.#tasks, this.#inputs, 0];
-    while (tasks.length > 0) {
-      let key = `${previous}`;
-      for (const slot of deciding) key += signatureOf((frame[slot] as HostTensor).info());
-      const stage =
-        this.#stages.get(key) ??
-        this.#stages.set(key, { ...this.#plan(tasks, frame, history), id: ++this.#stageCount });
-      for (const [slot, value] of stage.constants) frame[slot] = value;
+  *run(inputs: readonly HostTensor[], resources?: Resources): Suspendable<HostTensor[]> {
+    const outputs = yield* this.runWithDead(inputs, resources);
+    if (!outputs.includes(DEAD)) return outputs;
+    const { name } = this.stages.fn.outputs[outputs.indexOf(DEAD)];
+    throw invalidArgument(`${name} has no value, since it lies on a branch that was not taken.`);
+  }
+
+  /** As `run`, but inputs and outputs may be dead. */
+  *runWithDead(inputs: readonly HostTensor[], resources = eagerResources): Suspendable<HostTensor[]> {
+    const stages = this.#stagesFor(inputs);
+    const slots: Slots = [...inputs];
+    const read = (slot: number): HostTensor => slots[slot] as HostTensor;
+    for (let stage = stages.start; stage.deferred.length > 0; ) {
+      stage = stages.after(stage, slots);
+      for (const [slot, value] of stage.constants) slots[slot] = value;
       for (const step of stage.steps) {
-        const operands = step.inputs.map((slot) => frame[slot] as HostTensor);
-        const results =
-          "operation" in step && !step.operation.op.definition.routine
-            ? runSingle(step.operation, operands, resources)
-            : yield* runSuspending(step, operands, resources);
-        for (let i = 0; i < results.length; i++) frame[step.outputs[i]] = results[i];
-        for (const slot of step.releases) frame[slot] = undefined;
+        const operands = step.inputs.map(read);
+        let results: HostTensor[];
+        if ("segment" in step) {
+          results = (yield { what: "A compiled segment", now: () => step.segment(operands) }) as HostTensor[];
+        } else if (step.operation.op.definition.routine) results = yield* runRoutine(step, operands, resources);
+        else results = runKernel(step, operands, resources);
+        for (let i = 0; i < results.length; i++) slots[step.outputs[i]] = results[i];
+        for (const slot of step.releases) slots[slot] = undefined;
       }
-      history.push(stage);
-      [tasks, deciding, previous] = [stage.deferred, stage.dynamic, stage.id];
+      for (const [slot, source] of stage.copies) slots[slot] = slots[source];
     }
-    return this.#outputs.map((slot) => frame[slot] as HostTensor);
+    return stages.layout.outputs.map(read);
   }
 
-  #plan(tasks: readonly Task[], frame: Frame, history: readonly Stage[]): Stage {
-    const describe = (slot: number): TensorInfo => {
-      const info = (frame[slot] as HostTensor).info();
-      if (history.some(({ constants }) => constants.has(slot))) return info;
-      // What a handle holds is part of the key only for the function's own inputs and for dynamic slots.
-      return {
-        dtype: info.dtype,
-        shape: info.shape,
-        content: slot < this.#inputs.length || info.dtype === "resource" ? info.content : undefined,
-      };
-    };
-    return planStage(tasks, describe, this.#outputs);
+  #stagesFor(inputs: readonly HostTensor[]): Stages {
+    if (this.#handles.length < 2) return this.stages;
+    const live = this.#handles.map((i) => inputs[i].storage[0]).filter((resource) => resource !== undefined);
+    return new Set<unknown>(live).size === live.length ? this.stages : this.#withAliases();
   }
 }
 
-function runSingle(node: Task["operation"], inputs: readonly HostTensor[], resources: Resources): HostTensor[] {
-  try {
-    return node.op.run(inputs, node.attrs, { resources, node });
-  } catch (error) {
-    throw blame(error, node.op.name);
+/** Compiled code trusts the shapes that were planned, and those may rest on what a file declared. */
+function checkShapes(results: HostTensor[], { shapes }: SingleStep): HostTensor[] {
+  for (let i = 0; i < results.length; i++) {
+    const { shape } = results[i];
+    if (shapesCompatible(shape, shapes[i])) continue;
+    throw invalidArgument(`output ${i} has shape ${formatShape(shape)}, but was inferred as ${formatShape(shapes[i])}.`);
   }
+  return results;
 }
 
-function* runSuspending(step: Step, inputs: readonly HostTensor[], resources: Resources): Suspendable<HostTensor[]> {
-  if ("segment" in step) return yield* suspend({ what: "A compiled segment", now: () => step.segment(inputs) });
+function runKernel(step: SingleStep, inputs: readonly HostTensor[], resources: Resources): HostTensor[] {
   const node = step.operation;
-  return yield* node.op.runRoutine(inputs, node.attrs, { resources, node });
+  try {
+    // A model reads hundreds of weights in each run, and planning has made the op's checks.
+    const isPlannedRead = node.type === "ReadVariableOp" && step.shapes[0] !== null;
+    return checkShapes(
+      isPlannedRead ? [variableOf(inputs[0]).read()] : node.op.run(inputs, node.attrs, { resources, node }),
+      step,
+    );
+  } catch (error) {
+    throw atNode(blame(error, node.type), node.name);
+  }
+}
+
+function* runRoutine(step: SingleStep, inputs: readonly HostTensor[], resources: Resources): Suspendable<HostTensor[]> {
+  const node = step.operation;
+  try {
+    return checkShapes(yield* node.op.runRoutine(inputs, node.attrs, { resources, node }), step);
+  } catch (cause) {
+    const isOverflow = cause instanceof RangeError && cause.message.includes("call stack");
+    throw atNode(isOverflow ? resourceExhausted("Functions call one another too deeply.", { cause }) : cause, node.name);
+  }
 }

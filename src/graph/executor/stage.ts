@@ -1,201 +1,112 @@
-// Plans a stage: as much of a graph as can be settled from the shapes that are known now. Shape arithmetic is
-// folded, runs of lowerable ops become compiled segments, and the rest are single steps between them.
+// Plans a stage: the steps that run as much of a function as can be settled from the shapes that are known now.
 
-import { compile, type Executable } from "../../backends/executable.ts";
-import { constant, input, type Value } from "../../compiler/value.ts";
-import { canVectorize } from "../../compiler/vectorizable.ts";
-import { isHandle } from "../../core/dtypes.ts";
-import { StatusError } from "../../core/errors.ts";
-import { isFullyKnown, partialSizeOf, type Shape } from "../../core/shape.ts";
+import { compile } from "../../backends/executable.ts";
+import type { Value } from "../../compiler/value.ts";
+import { isFullyKnown, type PartialShape } from "../../core/shape.ts";
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
-import { type Operation, valueFromParts } from "../graph.ts";
+import type { Operation } from "../graph.ts";
+import { Clustering, type Knowledge, type Level } from "../passes/cluster.ts";
+import type { OptimizerOptions } from "./options.ts";
+import type { Layout, Task } from "./tasks.ts";
 
-/** A node, with the slots of the frame that hold its inputs and outputs. */
-export interface Task {
-  readonly operation: Operation;
-  readonly inputs: readonly number[];
-  readonly outputs: readonly number[];
-}
-
-export type Step = ({ readonly operation: Operation } | { readonly segment: Executable }) & {
+interface Slots {
   readonly inputs: readonly number[];
   readonly outputs: readonly number[];
   /** The slots that nothing reads after this step. */
-  readonly releases: number[];
-};
+  readonly releases: readonly number[];
+}
+
+export interface SingleStep extends Slots {
+  readonly operation: Operation;
+  /** What later steps assume of its outputs. */
+  readonly shapes: readonly PartialShape[];
+}
+
+export interface SegmentStep extends Slots {
+  readonly segment: ReturnType<typeof compile>;
+  /** The nodes that it was compiled from. */
+  readonly members: readonly Operation[];
+}
+
+export type Step = SingleStep | SegmentStep;
 
 export interface Stage {
   /** Values that are the same in every run of this stage. */
-  readonly constants: ReadonlyMap<number, HostTensor>;
+  readonly constants: readonly (readonly [slot: number, value: HostTensor])[];
   readonly steps: readonly Step[];
-  /** The slots whose shapes only running tells. The next stage is chosen by them. */
-  readonly dynamic: readonly number[];
-  /** The tasks that wait for those shapes. */
+  /** Slots that get another's tensor once the steps have run. */
+  readonly copies: readonly (readonly [slot: number, source: number])[];
+  /** The tasks that wait for a later stage. */
   readonly deferred: readonly Task[];
+  /** The slots of which those tasks need to know more than planning tells. The next stage is chosen by them. */
+  readonly deciding: readonly number[];
+  /** What planning does tell of the slots that those tasks read. */
+  readonly known: Knowledge;
 }
 
-/** Single steps, and then one segment. */
-interface Level {
-  readonly tasks: Task[];
-  readonly inputs: Map<number, Value>;
-  readonly results: Map<number, Value>;
-}
+/** Gathers the steps from the last to the first, so that it is known what is still needed after each. */
+class Steps {
+  readonly reversed: Step[] = [];
+  readonly needed: Set<number>;
 
-/** Where a node runs: the single steps of level `n` are at `2n`, and its segment at `2n + 1`. */
-type Position = number;
-
-/** A folded value may be this much larger than its inputs. Beyond that, making it in a kernel is cheaper. */
-const MAX_FOLDED_GROWTH = 1024;
-
-class Planner {
-  readonly constants = new Map<number, HostTensor>();
-  readonly levels: Level[] = [];
-  readonly dynamic: number[] = [];
-  readonly deferred: Task[] = [];
-  readonly #infos = new Map<number, TensorInfo>();
-  readonly #positions = new Map<Operation, Position>();
-  readonly #waiting = new Set<Operation>();
-  readonly #describe: (slot: number) => TensorInfo;
-
-  constructor(describe: (slot: number) => TensorInfo) {
-    this.#describe = describe;
+  constructor(needed: Iterable<number>) {
+    this.needed = new Set(needed);
   }
 
-  #level(position: Position): Level {
-    while (this.levels.length <= position >> 1) this.levels.push({ tasks: [], inputs: new Map(), results: new Map() });
-    return this.levels[position >> 1];
+  #slots(inputs: readonly number[], outputs: readonly number[]): Slots {
+    const releases = [...new Set([...inputs, ...outputs])].filter((slot) => !this.needed.has(slot));
+    for (const slot of inputs) this.needed.add(slot);
+    return { inputs, outputs, releases };
   }
 
-  add(task: Task): void {
-    const { operation } = task;
-    const before = [...operation.inputs.map((tensor) => tensor.operation), ...operation.controlInputs];
-    const inputs = before.some((node) => this.#waiting.has(node))
-      ? undefined
-      : task.inputs.map((slot) => this.#infos.get(slot) ?? this.#describe(slot));
-    if (!inputs?.every(({ shape }) => isFullyKnown(shape))) {
-      this.#waiting.add(operation);
-      this.deferred.push(task);
-      return;
-    }
-
-    const earliest = before.reduce((latest, node) => Math.max(latest, this.#positions.get(node) ?? 0), 0);
-    let outputs: TensorInfo[] = operation.outputs.map(({ dtype }) => ({ dtype, shape: null }));
-    try {
-      outputs = operation.op.infer(inputs, operation.attrs);
-      if (this.#fold(task, inputs, outputs)) {
-        // A constant needs no step, but it still passes on the order that control edges ask for.
-        if (operation.controlInputs.length > 0) this.#positions.set(operation, earliest);
-        return;
-      }
-      if (this.#lower(task, inputs, outputs, earliest | 1)) return;
-    } catch (error) {
-      // As a single step it raises this again, in its turn among the effects.
-      if (!(error instanceof StatusError)) throw error;
-    }
-    const position = earliest + (earliest & 1);
-    this.#level(position).tasks.push(task);
-    this.#place(task, outputs, position);
-  }
-
-  #place({ operation, outputs: slots }: Task, outputs: readonly TensorInfo[], position: Position): void {
-    this.#positions.set(operation, position);
-    for (const [i, slot] of slots.entries()) {
-      this.#infos.set(slot, outputs[i]);
-      if (!isFullyKnown(outputs[i].shape)) this.dynamic.push(slot);
+  addSingles(tasks: readonly Task[], { slots }: Knowledge): void {
+    for (const { operation, inputs, outputs } of tasks.toReversed()) {
+      const shapes = outputs.map((slot) => (slots.get(slot) as TensorInfo).shape);
+      this.reversed.push({ operation, shapes, ...this.#slots(inputs, outputs) });
     }
   }
 
-  #fold(
-    { operation: { op, attrs }, outputs: slots }: Task,
-    inputs: readonly TensorInfo[],
-    outputs: readonly TensorInfo[],
-  ): boolean {
-    if (
-      op.definition.effect ||
-      op.definition.routine ||
-      outputs.length === 0 ||
-      outputs.some(({ dtype }) => isHandle(dtype))
-    )
-      return false;
-    const sizeOfAll = (infos: readonly TensorInfo[]): number =>
-      infos.reduce((sum, { shape }) => sum + partialSizeOf(shape), 0);
-    let values = op.name === "Const" ? [attrs.value as HostTensor] : outputs.map(valueFromParts);
-    if (values.includes(undefined)) {
-      if (!inputs.every(({ value }) => value) || sizeOfAll(outputs) > sizeOfAll(inputs) + MAX_FOLDED_GROWTH)
-        return false;
-      values = op.run(
-        inputs.map(({ value }) => value as HostTensor),
-        attrs,
-      );
-    }
-    for (const [i, value] of (values as HostTensor[]).entries()) {
-      this.constants.set(slots[i], value);
-      this.#infos.set(slots[i], value.info());
-    }
-    return true;
-  }
-
-  #lower(task: Task, inputs: readonly TensorInfo[], outputs: readonly TensorInfo[], position: Position): boolean {
-    const { op, attrs } = task.operation;
-    const mustBeKnown = op.flagsFor(op.inputs, attrs, op.definition.constantInputs);
-    if (
-      !op.definition.lower ||
-      inputs.some(({ value }, i) => mustBeKnown[i] && !value) ||
-      !outputs.every(({ shape }) => isFullyKnown(shape))
-    )
-      return false;
-
-    const level = this.#level(position);
-    const fresh = new Map<number, Value>();
-    const operands = inputs.map(({ dtype, shape, value }, i) => {
-      if (value) return mustBeKnown[i] ? value : constant(value);
-      const slot = task.inputs[i];
-      const known = level.results.get(slot) ?? level.inputs.get(slot) ?? fresh.get(slot);
-      return known ?? (fresh.set(slot, input(dtype, shape as Shape)).get(slot) as Value);
+  addSegment({ members, inputs, results }: Level, steady: ReadonlySet<number>): void {
+    const outputs = [...results.keys()].filter((slot) => this.needed.has(slot));
+    if (outputs.length === 0) return;
+    const segment = compile({
+      inputs: [...inputs.values()],
+      outputs: outputs.map((slot) => results.get(slot) as Value),
+      steadyInputs: [...inputs].filter(([slot]) => steady.has(slot)).map(([, value]) => value),
     });
-    const results = op.lower(operands, attrs, outputs);
-    if (!results || !canVectorize(results, operands.filter((_, i) => !mustBeKnown[i]) as Value[])) return false;
-
-    for (const [slot, value] of fresh) level.inputs.set(slot, value);
-    for (const [i, slot] of task.outputs.entries()) level.results.set(slot, results[i]);
-    this.#place(task, outputs, position);
-    return true;
+    const operations = members.map(({ operation }) => operation);
+    this.reversed.push({ segment, members: operations, ...this.#slots([...inputs.keys()], outputs) });
   }
 }
 
-/** `describe` tells of the slots that were filled before this stage. `results` are the slots to keep to the end. */
+/** `known` tells of the slots that were filled before this stage. It is added to. */
 export function planStage(
+  layout: Layout,
   tasks: readonly Task[],
-  describe: (slot: number) => TensorInfo,
-  results: readonly number[],
+  known: Knowledge,
+  options: Required<OptimizerOptions>,
 ): Stage {
-  const planner = new Planner(describe);
-  for (const task of tasks) planner.add(task);
-  const { constants, dynamic, deferred } = planner;
+  const { constants, aliases, levels, deferred } = new Clustering(tasks, known, options);
+  const awaited = [...new Set(deferred.flatMap(({ inputs }) => inputs))].filter((slot) => known.slots.has(slot));
+  const kept = new Set([...layout.outputs, ...awaited]);
+  const copies = [...aliases].filter(([slot]) => kept.has(slot));
 
-  // Backwards, so that it is known what is still needed after each step.
-  const needed = new Set([...results, ...dynamic, ...deferred.flatMap(({ inputs }) => inputs)]);
-  const steps: Step[] = [];
-  const prepend = (step: Step): void => {
-    step.releases.push(...new Set([...step.inputs, ...step.outputs].filter((slot) => !needed.has(slot))));
-    for (const slot of step.inputs) needed.add(slot);
-    steps.push(step);
-  };
-  for (const { tasks: singles, inputs, results: values } of planner.levels.toReversed()) {
-    const outputs = [...values.keys()].filter((slot) => needed.has(slot));
-    if (outputs.length > 0) {
-      const segment = compile({
-        inputs: [...inputs.values()],
-        outputs: outputs.map((slot) => values.get(slot) as Value),
-      });
-      prepend({ segment, inputs: [...inputs.keys()], outputs, releases: [] });
-    }
-    for (const task of singles.toReversed()) prepend({ ...task, releases: [] });
+  const steps = new Steps([...kept, ...copies.map(([, source]) => source)]);
+  for (const level of levels.toReversed()) {
+    if (level.members.length >= options.minClusterSize) steps.addSegment(level, layout.steady);
+    else steps.addSingles(level.members, known);
+    steps.addSingles(level.singles, known);
   }
+
+  const slots = new Map(awaited.map((slot) => [slot, known.slots.get(slot) as TensorInfo]));
+  const isOpen = (slot: number, { shape, value }: TensorInfo): boolean =>
+    !isFullyKnown(shape) || (layout.predicates.has(slot) && !value);
   return {
-    constants: new Map([...constants].filter(([slot]) => needed.has(slot))),
-    steps: steps.reverse(),
-    dynamic,
+    constants: [...constants].filter(([slot]) => steps.needed.has(slot)),
+    steps: steps.reversed.reverse(),
+    copies,
     deferred,
+    deciding: [...slots].filter(([slot, info]) => isOpen(slot, info)).map(([slot]) => slot),
+    known: { slots, dead: known.dead },
   };
 }

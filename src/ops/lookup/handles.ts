@@ -18,17 +18,17 @@ export interface Sharing {
 const privateNames = new WeakMap<object, string>();
 let privateCount = 0;
 
-/** A name that only this node has, even if a node in another function is called the same. */
-function privateName(node: object): string {
-  if (!privateNames.has(node)) privateNames.set(node, `_private_table_${privateCount++}`);
-  return privateNames.get(node) as string;
+/** A name that only one node has. The node is known by its object of attributes, which all copies of it share. */
+function privateName(owner: object): string {
+  if (!privateNames.has(owner)) privateNames.set(owner, `_private_table_${privateCount++}`);
+  return privateNames.get(owner) as string;
 }
 
 /** A handle to the table that the attributes name, or else to the node's own. `fresh` is used if there is none yet. */
 export function shareTable(type: HandleType, fresh: Table, sharing: Sharing, { node, resources }: Site): HostTensor {
   const { container, shared_name, use_node_name_sharing } = sharing;
   if (type === "resource" && !shared_name && !node) return fromHandle("resource", fresh);
-  const name = shared_name || (use_node_name_sharing && node ? node.name : privateName(node ?? fresh));
+  const name = shared_name || (use_node_name_sharing && node ? node.name : privateName(node ? sharing : fresh));
   const table = resources.findOrCreate(container, name, Table, () => fresh);
   table.checkDTypes(fresh.content.keyDType, fresh.content.dtype);
   return type === "resource" ? fromHandle("resource", table) : fromValues([container, name], "string");

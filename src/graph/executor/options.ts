@@ -1,0 +1,21 @@
+import { invalidArgument } from "../../core/errors.ts";
+
+/** Switches for the work that is done on a graph before it runs. They change its speed, and not what it computes. */
+export interface OptimizerOptions {
+  /** Whether runs of ops are compiled together, into fused kernels. Otherwise each op runs alone. Default: `true`. */
+  readonly jit?: boolean;
+  /** The fewest ops that are compiled together. Default: 1. */
+  readonly minClusterSize?: number;
+  /** Whether what follows from constants and shapes is worked out before the first run. Default: `true`. */
+  readonly constantFolding?: boolean;
+  /** Whether calls are inlined, equal nodes are merged, and needless ones are removed. Default: `true`. */
+  readonly rewrites?: boolean;
+}
+
+export function withDefaults(options: OptimizerOptions = {}): Required<OptimizerOptions> {
+  const { jit = true, minClusterSize = 1, constantFolding = true, rewrites = true } = options;
+  if (!Number.isInteger(minClusterSize) || minClusterSize < 1) {
+    throw invalidArgument(`minClusterSize must be a whole number of at least 1, but is ${minClusterSize}.`);
+  }
+  return { jit, minClusterSize, constantFolding, rewrites };
+}

@@ -1,0 +1,69 @@
+// The stages of one function. Each is planned when its shapes first turn up, and kept for the next time.
+
+import { LruCache } from "../../core/lru.ts";
+import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
+import { optimize } from "../passes/index.ts";
+import type { FunctionGraph } from "../tracer.ts";
+import { type OptimizerOptions, withDefaults } from "./options.ts";
+import { fits, keyOf, signatureOf } from "./signature.ts";
+import { planStage, type Stage } from "./stage.ts";
+import { type Layout, layOut } from "./tasks.ts";
+
+/** Stages kept for one function, beyond those that a single run may need. */
+const CAPACITY = 256;
+
+/** The tensors of one run, by slot. */
+export type Slots = (HostTensor | undefined)[];
+
+export interface KeptStage extends Stage {
+  readonly id: number;
+  /** What it assumes of the deciding slots of the stage before. */
+  readonly signature: readonly TensorInfo[];
+  /** The stage that last followed it, which is tried first. */
+  next?: KeptStage;
+}
+
+export class Stages {
+  /** The function after the passes. */
+  readonly fn: FunctionGraph;
+  readonly layout: Layout;
+  /** Stands before the first stage. It has no steps, and defers every task. */
+  readonly start: KeptStage;
+  readonly #options: Required<OptimizerOptions>;
+  readonly #kept: LruCache<string, KeptStage>;
+  #count = 0;
+
+  constructor(original: FunctionGraph, areDistinct: boolean, steadyInputs: readonly boolean[]) {
+    this.fn = optimize(original, areDistinct);
+    this.layout = layOut(this.fn, areDistinct, steadyInputs);
+    this.#options = withDefaults(original.options);
+    this.#kept = new LruCache(CAPACITY + (this.fn.body.length >> 3));
+    this.start = {
+      id: 0,
+      signature: [],
+      constants: [],
+      steps: [],
+      copies: [],
+      deferred: this.layout.tasks,
+      deciding: this.layout.inputs,
+      known: { slots: new Map(), dead: new Set() },
+    };
+  }
+
+  /** The stage that follows one that has run. */
+  after(previous: KeptStage, slots: Slots): KeptStage {
+    const { deciding, next } = previous;
+    if (next && deciding.every((slot, i) => fits(slots[slot] as HostTensor, next.signature[i]))) return next;
+    const signature = deciding.map((slot) => signatureOf(slots[slot] as HostTensor, this.layout.predicates.has(slot)));
+    const key = `${previous.id} ${signature.map(keyOf).join("")}`;
+    previous.next = this.#kept.get(key) ?? this.#kept.set(key, this.plan(previous, signature));
+    return previous.next;
+  }
+
+  plan({ deferred, deciding, known }: Stage, signature: readonly TensorInfo[]): KeptStage {
+    const slots = new Map(known.slots);
+    for (const [i, slot] of deciding.entries()) slots.set(slot, signature[i]);
+    const stage = planStage(this.layout, deferred, { slots, dead: new Set(known.dead) }, this.#options);
+    return { ...stage, id: ++this.#count, signature };
+  }
+}

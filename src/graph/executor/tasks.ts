@@ -1,0 +1,87 @@
+// Lays a function out for running: a slot for each tensor, and for each node what it must wait for.
+
+import { EffectChains } from "../effects.ts";
+import type { Operation, SymbolicTensor } from "../graph.ts";
+import { Aliases } from "../passes/aliases.ts";
+import type { FunctionGraph } from "../tracer.ts";
+import { hasBranches } from "./dead.ts";
+
+/** A node, with the slots that hold its inputs and outputs. */
+export interface Task {
+  readonly operation: Operation;
+  readonly inputs: readonly number[];
+  readonly outputs: readonly number[];
+  /** The nodes that must have run first, besides those that give its inputs. */
+  readonly after: readonly Operation[];
+}
+
+export interface Layout {
+  readonly tasks: readonly Task[];
+  /** The parameters take the first slots. */
+  readonly inputs: readonly number[];
+  readonly outputs: readonly number[];
+  /** The slots that tell a Switch which way to go. */
+  readonly predicates: ReadonlySet<number>;
+  /** The slots that tend to hold the same tensor in run after run, so that work on them alone is worth keeping. */
+  readonly steady: ReadonlySet<number>;
+}
+
+/**
+ * Effects happen in the order of the body. A control edge from an op on known resources says no more than that, and
+ * often holds back an op on other resources, which would split a segment. So only the order that matters is kept.
+ */
+function orderOfEffects(fn: FunctionGraph, aliases: Aliases): (node: Operation) => readonly Operation[] {
+  const chains = new EffectChains();
+  const keepsAllEdges = hasBranches(fn);
+  const ordered = new Set<Operation>();
+  return (node) => {
+    const { op, controlInputs, outputs } = node;
+    const { effect } = op.definition;
+    const kept = keepsAllEdges ? controlInputs : controlInputs.filter((source) => !ordered.has(source));
+    // Handles come out the same in any order, unlike random numbers.
+    if (!effect || (effect === "own" && outputs[0]?.dtype === "resource")) return kept;
+    const touched = aliases.touchedBy(node);
+    if (touched?.length) ordered.add(node);
+    // An op that reads without a handle finds its resource by name.
+    const before = chains.before(effect, touched?.length ? touched : undefined);
+    chains.append(node, effect, touched);
+    return [...kept, ...before];
+  };
+}
+
+function findSteady(fn: FunctionGraph, aliases: Aliases, steadyInputs: readonly boolean[]): Set<SymbolicTensor> {
+  const writes = fn.body.filter(({ op }) => op.definition.effect === "write");
+  const written = new Set(writes.flatMap((node) => aliases.touchedBy(node) ?? []));
+  // A loop's body hands such a parameter on as it came.
+  const steady = new Set(fn.inputs.filter((input, i) => steadyInputs[i] || fn.outputs[i] === input));
+  for (const node of fn.body) {
+    const { type, inputs, outputs } = node;
+    const isSteady =
+      type === "ReadVariableOp"
+        ? (aliases.touchedBy(node)?.every((resource) => !written.has(resource)) ?? false)
+        : (type === "Identity" || type === "Switch") && steady.has(inputs[0]);
+    if (isSteady) for (const output of outputs) steady.add(output);
+  }
+  return steady;
+}
+
+export function layOut(fn: FunctionGraph, areDistinct: boolean, steadyInputs: readonly boolean[]): Layout {
+  const aliases = new Aliases(fn, areDistinct);
+  const predecessorsOf = orderOfEffects(fn, aliases);
+  const slots = new Map<SymbolicTensor, number>();
+  const slotOf = (tensor: SymbolicTensor): number => slots.get(tensor) ?? slots.set(tensor, slots.size).size - 1;
+  const inputs = fn.inputs.map(slotOf);
+  const tasks = fn.body.map((operation) => ({
+    operation,
+    inputs: operation.inputs.map(slotOf),
+    outputs: operation.outputs.map(slotOf),
+    after: predecessorsOf(operation),
+  }));
+  return {
+    tasks,
+    inputs,
+    outputs: fn.outputs.map(slotOf),
+    predicates: new Set(tasks.filter(({ operation }) => operation.type === "Switch").map((task) => task.inputs[1])),
+    steady: new Set([...findSteady(fn, aliases, steadyInputs)].map(slotOf)),
+  };
+}

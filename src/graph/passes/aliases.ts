@@ -1,0 +1,36 @@
+// Which resource a handle stands for, as far as the graph tells.
+
+import type { Operation, SymbolicTensor } from "../graph.ts";
+import type { FunctionGraph } from "../tracer.ts";
+
+/** Different keys are different resources. */
+export type ResourceKey = object | string;
+
+const CREATING_OPS = new Set(["TensorArrayV3", "StackV2"]);
+
+export class Aliases {
+  readonly #keys = new Map<SymbolicTensor, ResourceKey | undefined>();
+
+  /** `areDistinct` says that no two of the function's parameters are handles to one resource. */
+  constructor({ inputs, body }: FunctionGraph, areDistinct: boolean) {
+    const parameters = inputs.filter(({ dtype }) => dtype === "resource");
+    if (areDistinct) for (const parameter of parameters) this.#keys.set(parameter, parameter);
+    for (const node of body) {
+      const { type, name, attrs, inputs: operands, outputs } = node;
+      if (outputs[0]?.dtype !== "resource") continue;
+      if (type === "Identity") this.#keys.set(outputs[0], this.#keys.get(operands[0]));
+      if (CREATING_OPS.has(type)) this.#keys.set(outputs[0], node);
+      // A parameter may be a handle to a variable of any name.
+      if (type === "VarHandleOp" && parameters.length === 0)
+        this.#keys.set(outputs[0], JSON.stringify([attrs.container, attrs.shared_name || name]));
+    }
+  }
+
+  /** The resources that a node with an effect touches, or `undefined` when it may touch any. */
+  touchedBy({ op, inputs }: Operation): ResourceKey[] | undefined {
+    // The functions that a routine runs can find resources by name.
+    if (op.definition.routine) return undefined;
+    const keys = inputs.filter(({ dtype }) => dtype === "resource").map((handle) => this.#keys.get(handle));
+    return keys.every((key) => key !== undefined) ? keys : undefined;
+  }
+}

@@ -1,0 +1,173 @@
+// Sorts the nodes whose input shapes are known now into levels, each of single steps and then one cluster for the
+// compiler. On the way it folds shape arithmetic and settles TF1's branches. Other nodes wait for a later stage.
+
+import { loweringOf } from "../../compiler/builders.ts";
+import { constant, input, type Value } from "../../compiler/value.ts";
+import { canVectorize } from "../../compiler/vectorizable.ts";
+import { fromValues } from "../../core/create.ts";
+import { StatusError } from "../../core/errors.ts";
+import { isFullyKnown, type Shape } from "../../core/shape.ts";
+import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
+import { atNode } from "../executor/blame.ts";
+import { DEAD } from "../executor/dead.ts";
+import type { OptimizerOptions } from "../executor/options.ts";
+import type { Task } from "../executor/tasks.ts";
+import type { Operation } from "../graph.ts";
+import { FrameOp } from "../tf1/frame-op.ts";
+import { evaluate } from "./fold.ts";
+
+/** What is known when a stage starts or ends. */
+export interface Knowledge {
+  readonly slots: Map<number, TensorInfo>;
+  /** The nodes that did not run, since a Switch went the other way. */
+  readonly dead: Set<Operation>;
+}
+
+export class Level {
+  readonly singles: Task[] = [];
+  readonly members: Task[] = [];
+  /** What the members read from outside, and what they give, by slot. */
+  readonly inputs = new Map<number, Value>();
+  readonly results = new Map<number, Value>();
+}
+
+/** Where a node runs: the single steps of level `n` are at `2n`, and its cluster at `2n + 1`. */
+type Position = number;
+
+/** Ops that only pass on their inputs, if they have any, and so need no step. */
+const PASSING_OPS = new Set(["Identity", "IdentityN", "LoopCond", "NoOp", "ControlTrigger"]);
+
+const isDead = ({ value }: TensorInfo): boolean => value === DEAD;
+
+export class Clustering {
+  readonly known: Knowledge;
+  readonly constants = new Map<number, HostTensor>();
+  /** Slots that hold the same tensor as another. Steps read only the other. */
+  readonly aliases = new Map<number, number>();
+  readonly levels: Level[] = [];
+  readonly deferred: Task[] = [];
+  readonly #positions = new Map<Operation, Position>();
+  readonly #waiting = new Set<Operation>();
+  readonly #options: Required<OptimizerOptions>;
+
+  constructor(tasks: readonly Task[], known: Knowledge, options: Required<OptimizerOptions>) {
+    this.known = known;
+    this.#options = options;
+    for (const task of tasks) this.#add(task);
+  }
+
+  #add(given: Task): void {
+    const { operation } = given;
+    let earliest: Position = 0;
+    let isReady = true;
+    for (const node of [...operation.inputs.map((tensor) => tensor.operation), ...given.after]) {
+      isReady &&= !this.#waiting.has(node);
+      earliest = Math.max(earliest, this.#positions.get(node) ?? 0);
+    }
+    const inputs = given.inputs.map((slot) => this.known.slots.get(slot) as TensorInfo);
+    const task = this.aliases.size > 0 ? { ...given, inputs: given.inputs.map((slot) => this.aliases.get(slot) ?? slot) } : given;
+    if (isReady && inputs.every(({ shape }) => isFullyKnown(shape))) {
+      const position = this.#settle(task, inputs, earliest);
+      if (position !== undefined) {
+        if (position > 0) this.#positions.set(operation, position);
+        return;
+      }
+    }
+    this.#waiting.add(operation);
+    this.deferred.push(given);
+  }
+
+  /** Gives the task's position, or `undefined` when it has to wait after all. */
+  #settle(task: Task, inputs: readonly TensorInfo[], earliest: Position): Position | undefined {
+    const { operation, outputs: slots } = task;
+    const { type, op, attrs } = operation;
+    // What needs no step still passes on the order that it was given.
+    if (this.#dies(operation, inputs)) {
+      this.known.dead.add(operation);
+      for (const slot of slots) this.#setConstant(slot, DEAD);
+      return earliest;
+    }
+    if (type === "Merge") {
+      const live = inputs.findIndex((info) => !isDead(info));
+      this.#alias(slots[0], task.inputs[live]);
+      this.#setConstant(slots[1], fromValues(live, "int32"));
+      return earliest;
+    }
+    if (type === "Switch" && inputs[1].shape?.length === 0) {
+      const taken = inputs[1].value?.storage[0];
+      if (taken === undefined) return undefined;
+      this.#alias(slots[taken ? 1 : 0], task.inputs[0]);
+      this.#setConstant(slots[taken ? 0 : 1], DEAD);
+      return earliest;
+    }
+    if (PASSING_OPS.has(type)) {
+      for (const [i, slot] of slots.entries()) this.#alias(slot, task.inputs[i]);
+      return earliest;
+    }
+
+    let outputs: TensorInfo[] = operation.outputs.map(({ dtype }) => ({ dtype, shape: null }));
+    let position = earliest + (earliest & 1);
+    try {
+      outputs = op.infer(inputs, attrs);
+      const values = type === "Const" ? [attrs.value as HostTensor] : this.#fold(operation, inputs, outputs);
+      for (const [i, value] of values?.entries() ?? []) this.#setConstant(slots[i], value);
+      if (values) return earliest;
+      if (this.#options.jit && this.#join(earliest | 1, task, inputs, outputs)) position = earliest | 1;
+    } catch (error) {
+      // As a single step it raises this again, in its turn among the effects.
+      if (!(error instanceof StatusError)) throw error;
+    }
+    if ((position & 1) === 0) this.#level(position).singles.push(task);
+    for (const [i, slot] of slots.entries()) this.known.slots.set(slot, outputs[i]);
+    return position;
+  }
+
+  #fold(operation: Operation, inputs: readonly TensorInfo[], outputs: readonly TensorInfo[]): HostTensor[] | undefined {
+    return this.#options.constantFolding ? evaluate(operation, inputs, outputs) : undefined;
+  }
+
+  #dies({ type, op, controlInputs }: Operation, inputs: readonly TensorInfo[]): boolean {
+    if (type === "ControlTrigger") return false;
+    if (type === "Merge" || op instanceof FrameOp) return inputs.every(isDead);
+    return inputs.some(isDead) || controlInputs.some((node) => this.known.dead.has(node));
+  }
+
+  #setConstant(slot: number, value: HostTensor): void {
+    this.constants.set(slot, value);
+    this.known.slots.set(slot, value.info());
+  }
+
+  #alias(slot: number, source: number): void {
+    this.aliases.set(slot, source);
+    this.known.slots.set(slot, this.known.slots.get(source) as TensorInfo);
+  }
+
+  #level(position: Position): Level {
+    while (this.levels.length <= position >> 1) this.levels.push(new Level());
+    return this.levels[position >> 1];
+  }
+
+  /** Adds the task to a cluster, if all of it can be vector code. */
+  #join(position: Position, task: Task, inputs: readonly TensorInfo[], outputs: readonly TensorInfo[]): boolean {
+    const { op, attrs, name } = task.operation;
+    if (!op.definition.lower || !outputs.every(({ shape }) => isFullyKnown(shape))) return false;
+    const mustBeKnown = op.flagsFor(op.inputs, attrs, op.definition.constantInputs);
+    if (inputs.some(({ value }, i) => mustBeKnown[i] && !value)) return false;
+
+    const level = this.#level(position);
+    const fresh = new Map<number, Value>();
+    const operands = inputs.map(({ dtype, shape, value }, i) => {
+      if (value) return mustBeKnown[i] ? value : constant(value);
+      const slot = task.inputs[i];
+      const known = level.results.get(slot) ?? level.inputs.get(slot) ?? fresh.get(slot);
+      return known ?? (fresh.set(slot, input(dtype, shape as Shape)).get(slot) as Value);
+    });
+    const results = loweringOf((error) => atNode(error, name), () => op.lower(operands, attrs, outputs));
+    if (!results || !canVectorize(results, operands.filter((_, i) => !mustBeKnown[i]) as Value[])) return false;
+
+    level.members.push(task);
+    for (const [slot, value] of fresh) level.inputs.set(slot, value);
+    for (const [i, slot] of task.outputs.entries()) level.results.set(slot, results[i]);
+    return true;
+  }
+}

@@ -1,0 +1,25 @@
+// Replaces each op that is defined by other ops with those, so that they can be compiled.
+
+import { StatusError } from "../../core/errors.ts";
+import type { Operation } from "../graph.ts";
+import { type FunctionGraph, isExpandable, trace } from "../tracer.ts";
+import { splice } from "./inline.ts";
+import { infosOf, rewrite } from "./rewrite.ts";
+
+function expansionOf({ name, op, inputs, attrs }: Operation): FunctionGraph | undefined {
+  const infos = infosOf(inputs);
+  try {
+    op.infer(infos, attrs);
+    return trace(name, infos, (parameters) => op.expand(infos.map(({ value }, i) => value ?? parameters[i]), attrs), true);
+  } catch (error) {
+    // The node stays. It expands when it runs, where all shapes are known and its error is due.
+    if (error instanceof StatusError) return undefined;
+    throw error;
+  }
+}
+
+export const expandOps = (fn: FunctionGraph): FunctionGraph =>
+  rewrite(fn, (node) => {
+    const expansion = isExpandable(node.op) ? expansionOf(node) : undefined;
+    return expansion?.captured.length === 0 ? splice(node, expansion, node.name) : undefined;
+  });

@@ -1,0 +1,48 @@
+// Works out what follows from constants. Planning folds again, once the shapes are known too.
+
+import { isHandle } from "../../core/dtypes.ts";
+import { StatusError } from "../../core/errors.ts";
+import { partialSizeOf } from "../../core/shape.ts";
+import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
+import type { Operation } from "../graph.ts";
+import { valueFromParts } from "../inference.ts";
+import type { FunctionGraph } from "../tracer.ts";
+import { constantNode, infosOf, rewrite } from "./rewrite.ts";
+
+/** A folded value may be this much larger than its inputs. Beyond that, making it in a kernel is cheaper. */
+const MAX_GROWTH = 1024;
+
+const sizeOfAll = (infos: readonly TensorInfo[]): number => infos.reduce((sum, { shape }) => sum + partialSizeOf(shape), 0);
+
+/** The node's outputs, if they follow from what is known of its inputs and are worth keeping. */
+export function evaluate(
+  { op, attrs }: Operation,
+  inputs: readonly TensorInfo[],
+  outputs: readonly TensorInfo[],
+): HostTensor[] | undefined {
+  const { effect, routine } = op.definition;
+  if (effect || routine || outputs.length === 0 || outputs.some(({ dtype }) => isHandle(dtype))) return undefined;
+  const assembled = outputs.map(valueFromParts);
+  if (assembled.every((value) => value !== undefined)) return assembled;
+  const values = inputs.map(({ value }) => value);
+  if (!values.every((value) => value !== undefined) || sizeOfAll(outputs) > sizeOfAll(inputs) + MAX_GROWTH) return undefined;
+  return op.run(values, attrs);
+}
+
+/** A control edge may lead to a check that must come first, so only a constant without one counts. */
+export const isPlainConstant = ({ type, controlInputs }: Operation): boolean => type === "Const" && controlInputs.length === 0;
+
+export const foldConstants = (fn: FunctionGraph): FunctionGraph =>
+  rewrite(fn, (node) => {
+    const { name, op, inputs, attrs, controlInputs } = node;
+    if (inputs.length === 0 || !inputs.every(({ operation }) => isPlainConstant(operation))) return undefined;
+    try {
+      const infos = infosOf(inputs);
+      const nodes = evaluate(node, infos, op.infer(infos, attrs))?.map((value) => constantNode(name, value, controlInputs));
+      return nodes && { nodes, outputs: nodes.map(({ outputs }) => outputs[0]) };
+    } catch (error) {
+      // The node raises this again when it runs, in its turn among the effects.
+      if (error instanceof StatusError) return undefined;
+      throw error;
+    }
+  });

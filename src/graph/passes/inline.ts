@@ -1,0 +1,57 @@
+// Puts the nodes of called functions in place of the calls, so that they can be compiled together.
+
+import { StatusError } from "../../core/errors.ts";
+import { hasBranches } from "../executor/dead.ts";
+import type { Operation } from "../graph.ts";
+import type { FunctionGraph } from "../tracer.ts";
+import { usesReferences } from "./references.ts";
+import { createNode, infosOf, type Replacement, rewrite, Substitutes } from "./rewrite.ts";
+
+/** Calls that nest deeper than this are left as calls. */
+const MAX_DEPTH = 64;
+/** So are calls beyond this many inlined nodes, of which a small file can ask for any number. */
+const MAX_INLINED_NODES = 200_000;
+
+/** Copies of the callee's nodes, which do the work of `call` on its inputs. With `name`, they all have that one. */
+export function splice(call: Operation, callee: FunctionGraph, name?: string): Required<Replacement> {
+  const substitutes = new Substitutes();
+  substitutes.bind(callee.inputs, call.inputs);
+  const start = call.controlInputs.length > 0 ? [createNode({ name: call.name, op: "NoOp", controlInputs: call.controlInputs })] : [];
+  // Shapes are inferred anew, since more may be known of the arguments than of the parameters.
+  const copies = callee.body.map((node) =>
+    substitutes.copy(node, { name: name ?? node.name, controlInputs: [...substitutes.nodes(node.controlInputs), ...start], outputs: undefined }),
+  );
+  const controlInputs = [...substitutes.nodes(callee.controlOutputs), ...start];
+  const end = createNode({ name: call.name, op: "NoOp", controlInputs });
+  return { nodes: [...start, ...copies, end], outputs: substitutes.tensors(callee.outputs), done: [end] };
+}
+
+/** The function that a node calls, unless the call is at fault. Then it is left to raise its error. */
+function calleeOf({ type, op, inputs, attrs }: Operation): FunctionGraph | undefined {
+  if (type !== "PartitionedCall" && type !== "StatefulPartitionedCall") return undefined;
+  try {
+    op.infer(infosOf(inputs), attrs);
+    return attrs.f as FunctionGraph;
+  } catch (error) {
+    if (error instanceof StatusError) return undefined;
+    throw error;
+  }
+}
+
+export function inlineCalls(fn: FunctionGraph): FunctionGraph {
+  const active = new Set<FunctionGraph>();
+  let budget = MAX_INLINED_NODES;
+
+  const visit = (call: Operation): Replacement | undefined => {
+    const callee = calleeOf(call);
+    if (!callee || active.has(callee) || active.size >= MAX_DEPTH || callee.body.length > budget) return undefined;
+    if (hasBranches(callee) || callee.body.some((node) => usesReferences(node) || node.type === "Enter")) return undefined;
+    budget -= callee.body.length;
+    const { nodes, outputs, done } = splice(call, callee);
+    active.add(callee);
+    const inner = rewrite({ ...fn, inputs: [], body: nodes, outputs, controlOutputs: done }, visit);
+    active.delete(callee);
+    return { nodes: inner.body, outputs: inner.outputs, done: inner.controlOutputs };
+  };
+  return rewrite(fn, visit);
+}

@@ -1,0 +1,85 @@
+// Turns TF1's variables into resource variables. A reference becomes a handle, which is read wherever an op needs the
+// value.
+
+import { getOp } from "../../core/dispatch.ts";
+import type { DType } from "../../core/dtypes.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import type { DefinedOp } from "../../ops/define.ts";
+import type { Operation, SymbolicTensor } from "../graph.ts";
+import { attrsForTwin, resourceTwins } from "../tf1/reference-ops.ts";
+import type { FunctionGraph } from "../tracer.ts";
+import { createNode, identityNode, type Replacement, replaceWith, rewrite } from "./rewrite.ts";
+
+const FORWARDING_OPS = new Set(["RefIdentity", "RefSwitch", "RefMerge", "RefEnter", "RefExit", "RefNextIteration"]);
+
+const isVariable = ({ type }: Operation): boolean => type === "VariableV2" || type === "Variable";
+
+export const usesReferences = (node: Operation): boolean =>
+  isVariable(node) || FORWARDING_OPS.has(node.type) || resourceTwins.has(node.type);
+
+class ReferenceLowering {
+  /** The handles that stand for references, with the dtypes of their variables. */
+  readonly #references = new Map<SymbolicTensor, DType>();
+
+  /** The tensor's value. If that takes a read, it joins `nodes`. */
+  valueOf(tensor: SymbolicTensor, nodes: Operation[]): SymbolicTensor {
+    const dtype = this.#references.get(tensor);
+    if (!dtype) return tensor;
+    const read = createNode({ name: tensor.operation.name, op: "ReadVariableOp", inputs: [tensor], attrs: { dtype } });
+    nodes.push(read);
+    return read.outputs[0];
+  }
+
+  visit(node: Operation): Replacement | undefined {
+    if (isVariable(node)) return this.#createHandle(node);
+    if (FORWARDING_OPS.has(node.type)) return this.#forward(node);
+    if (resourceTwins.has(node.type)) return this.#callTwin(node);
+    if (!node.inputs.some((input) => this.#references.has(input))) return undefined;
+    // In TensorFlow a variable's own `read` node shares its memory, so its readers see later updates.
+    if (node.type === "Identity" && node.name === `${node.inputs[0].operation.name}/read`) return this.#forward(node);
+    const reads: Operation[] = [];
+    node.connect(node.inputs.map((input) => this.valueOf(input, reads)));
+    return replaceWith(...reads, node);
+  }
+
+  #createHandle({ name, attrs, controlInputs }: Operation): Replacement {
+    const op = getOp("VarHandleOp") as DefinedOp;
+    // An assignment may give the variable any shape.
+    const handle = createNode({ name, op, attrs: { ...attrsForTwin(op, attrs), shape: null }, controlInputs });
+    this.#references.set(handle.outputs[0], attrs.dtype as DType);
+    return replaceWith(handle);
+  }
+
+  /** A reference to a table is only a pair of strings, which the plain op passes on as it is. */
+  #forward({ name, type, inputs, attrs, controlInputs, outputs }: Operation): Replacement {
+    const dtype = inputs.map((input) => this.#references.get(input)).find(Boolean);
+    const op = type.replace(/^Ref/, "");
+    const plain = createNode({ name, op, inputs, attrs: dtype ? { ...attrs, T: "resource" } : attrs, controlInputs });
+    const forwarded = plain.outputs.slice(0, op === "Merge" ? 1 : outputs.length);
+    if (dtype) for (const output of forwarded) this.#references.set(output, dtype);
+    return replaceWith(plain);
+  }
+
+  #callTwin({ name, type, op, inputs: given, attrs, controlInputs }: Operation): Replacement {
+    const reads: Operation[] = [];
+    const inputs = given.map((input, i) => {
+      if (!op.inputs[i].isRef) return this.valueOf(input, reads);
+      if (this.#references.has(input)) return input;
+      throw invalidArgument(`Node ${name} (${type}): ${op.inputs[i].name} must be a variable, but is ${input.name}.`);
+    });
+    const twinOp = getOp(resourceTwins.get(type) as string) as DefinedOp;
+    const twin = createNode({ name, op: twinOp, inputs, attrs: attrsForTwin(twinOp, attrs), controlInputs });
+    if (twin.outputs.length > 0) return replaceWith(twin);
+    const updated = identityNode(name, inputs[0], [twin]);
+    this.#references.set(updated.outputs[0], attrs.T as DType);
+    return replaceWith(...reads, twin, updated);
+  }
+}
+
+export function lowerReferences(fn: FunctionGraph): FunctionGraph {
+  if (!fn.body.some(usesReferences)) return fn;
+  const lowering = new ReferenceLowering();
+  const lowered = rewrite(fn, (node) => lowering.visit(node));
+  const body = [...lowered.body];
+  return { ...lowered, body, outputs: lowered.outputs.map((output) => lowering.valueOf(output, body)) };
+}

@@ -1,0 +1,144 @@
+// What the passes share. They work on a private copy of a function, whose edges they change in place.
+
+import type { Attrs } from "../../core/attrs.ts";
+import { getOp } from "../../core/dispatch.ts";
+import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
+import type { DefinedOp } from "../../ops/define.ts";
+import { Graph, Operation, type SymbolicTensor } from "../graph.ts";
+import { inferLeniently } from "../inference.ts";
+import { isBackEdge } from "../order.ts";
+import type { FunctionGraph } from "../tracer.ts";
+
+/** No node is listed in this graph, so a copy can keep its original's name, by which errors and variables know it. */
+const UNLISTED = new Graph();
+
+export interface NodeParts {
+  readonly name: string;
+  readonly op: DefinedOp | string;
+  readonly inputs?: readonly SymbolicTensor[];
+  readonly attrs?: Attrs;
+  readonly controlInputs?: readonly Operation[];
+  /** By default they are inferred. */
+  readonly outputs?: readonly TensorInfo[];
+}
+
+export function createNode({ name, op: named, inputs = [], attrs = {}, controlInputs, outputs }: NodeParts): Operation {
+  const op = typeof named === "string" ? (getOp(named) as DefinedOp) : named;
+  return new Operation(UNLISTED, name, op, inputs, attrs, {
+    controlInputs,
+    outputs: outputs ?? inferLeniently(op, infosOf(inputs), attrs),
+  });
+}
+
+export const infosOf = (tensors: readonly SymbolicTensor[]): TensorInfo[] => tensors.map((tensor) => tensor.info());
+
+export const constantNode = (name: string, value: HostTensor, controlInputs?: readonly Operation[]): Operation =>
+  createNode({ name, op: "Const", attrs: { value, dtype: value.dtype }, controlInputs });
+
+export const identityNode = (name: string, input: SymbolicTensor, controlInputs?: readonly Operation[]): Operation =>
+  createNode({ name, op: "Identity", inputs: [input], attrs: { T: input.dtype }, controlInputs });
+
+export function parameterFor(name: string, info: TensorInfo): SymbolicTensor {
+  const attrs = { dtype: info.dtype, shape: info.shape };
+  return createNode({ name, op: "Placeholder", attrs, outputs: [info] }).outputs[0];
+}
+
+/** The tensors and nodes that stand for others. Whatever has no substitute stands for itself. */
+export class Substitutes {
+  readonly #tensors = new Map<SymbolicTensor, SymbolicTensor>();
+  readonly #nodes = new Map<Operation, readonly Operation[]>();
+
+  /** `done` are the nodes that a control edge from `node` now starts from. */
+  set(node: Operation, outputs: readonly SymbolicTensor[], done: readonly Operation[]): void {
+    for (const [i, output] of node.outputs.entries()) this.#tensors.set(output, outputs[i]);
+    this.#nodes.set(node, done);
+  }
+
+  /** Parameters are ready from the start, so control edges from them are dropped. */
+  bind(parameters: readonly SymbolicTensor[], values: readonly SymbolicTensor[]): void {
+    for (const [i, parameter] of parameters.entries()) this.set(parameter.operation, [values[i]], []);
+  }
+
+  tensors(originals: readonly SymbolicTensor[]): SymbolicTensor[] {
+    return originals.map((tensor) => this.#tensors.get(tensor) ?? tensor);
+  }
+
+  nodes(originals: readonly Operation[]): readonly Operation[] {
+    if (originals.length === 0) return originals;
+    return [...new Set(originals.flatMap((node) => this.#nodes.get(node) ?? node))];
+  }
+
+  /** Copies a node. It keeps its object of attributes, by which a random op finds its state. */
+  copy(node: Operation, changes?: Partial<NodeParts>): Operation {
+    const { name, op, attrs } = node;
+    const [inputs, controlInputs] = [this.tensors(node.inputs), this.nodes(node.controlInputs)];
+    const copy = createNode({ name, op, attrs, inputs, controlInputs, outputs: infosOf(node.outputs), ...changes });
+    this.set(node, copy.outputs, [copy]);
+    return copy;
+  }
+
+  /** A loop's back edge starts from a later node, whose substitute is known only at the end. */
+  closeLoops(nodes: readonly Operation[]): void {
+    for (const node of nodes) {
+      if (node.inputs.some(({ operation }) => isBackEdge(operation.type, node.type))) {
+        node.connect(this.tensors(node.inputs));
+      }
+    }
+  }
+
+  /** The function with this body, and with substitutes for its results. */
+  applyTo(fn: FunctionGraph, body: readonly Operation[]): FunctionGraph {
+    this.closeLoops(body);
+    const { name, options } = fn;
+    const [inputs, outputs] = [this.tensors(fn.inputs), this.tensors(fn.outputs)];
+    return { name, options, captured: [], body, inputs, outputs, controlOutputs: this.nodes(fn.controlOutputs) };
+  }
+}
+
+/** A copy that passes may change. */
+export function privateCopy(fn: FunctionGraph): FunctionGraph {
+  const substitutes = new Substitutes();
+  substitutes.bind(
+    fn.inputs,
+    fn.inputs.map((input) => parameterFor(input.operation.name, input.info())),
+  );
+  return substitutes.applyTo(
+    fn,
+    fn.body.map((node) => substitutes.copy(node)),
+  );
+}
+
+/** What takes the place of a node. */
+export interface Replacement {
+  /** New nodes, in order. They may include the node itself. */
+  readonly nodes?: readonly Operation[];
+  readonly outputs: readonly SymbolicTensor[];
+  /** The nodes that a control edge from the old one now starts from. By default, those that give `outputs`. */
+  readonly done?: readonly Operation[];
+}
+
+/** Visits each node in order, its edges already led to earlier replacements. `undefined` keeps the node. */
+export function rewrite(fn: FunctionGraph, visit: (node: Operation) => Replacement | undefined): FunctionGraph {
+  const substitutes = new Substitutes();
+  const body: Operation[] = [];
+  let hasChanged = false;
+  for (const node of fn.body) {
+    if (hasChanged) node.connect(substitutes.tensors(node.inputs), substitutes.nodes(node.controlInputs));
+    const replacement = visit(node);
+    if (!replacement) {
+      body.push(node);
+      continue;
+    }
+    const { nodes = [], outputs, done = outputs.map(({ operation }) => operation) } = replacement;
+    for (const added of nodes) body.push(added);
+    substitutes.set(node, outputs, done);
+    hasChanged = true;
+  }
+  return hasChanged ? substitutes.applyTo(fn, body) : fn;
+}
+
+/** Replaces a node with new ones, of which the last gives its outputs. */
+export function replaceWith(...nodes: Operation[]): Replacement {
+  const last = nodes[nodes.length - 1];
+  return { nodes, outputs: last.outputs, done: [last] };
+}

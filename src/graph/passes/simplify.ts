@@ -1,0 +1,58 @@
+// Removes ops that give back one of their operands. Each rule is exact, for NaN, infinities and signed zeros too, so
+// `x + 0` stays for floats (-0 + 0 is 0), as do `x * 0` and `x - x`.
+
+import { isFloat, isInteger } from "../../core/dtypes.ts";
+import type { Operation, SymbolicTensor } from "../graph.ts";
+import type { FunctionGraph } from "../tracer.ts";
+import { isPlainConstant } from "./fold.ts";
+import { rewrite } from "./rewrite.ts";
+
+/** Gives the tensor that the node's output equals, if it finds one. */
+type Rule = (inputs: readonly SymbolicTensor[], node: Operation) => SymbolicTensor | undefined;
+
+/** Only a scalar is sure not to broadcast the other operand. Integers have one zero, which counts as both. */
+function isScalar({ operation, dtype }: SymbolicTensor, wanted: number): boolean {
+  const { value } = operation.outputs[0].info();
+  if (!isPlainConstant(operation) || value?.rank !== 0) return false;
+  if (isInteger(dtype)) return Number(value.item()) === wanted;
+  return isFloat(dtype) && Object.is(value.item(), wanted);
+}
+
+const passesThrough: Rule = ([x]) => x;
+
+const neutralOnRight =
+  (neutral: number): Rule =>
+  ([x, y]) =>
+    isScalar(y, neutral) ? x : undefined;
+
+const neutralOnEitherSide =
+  (neutral: number): Rule =>
+  ([x, y], node) =>
+    neutralOnRight(neutral)([x, y], node) ?? neutralOnRight(neutral)([y, x], node);
+
+const undoesItself: Rule = ([{ operation: inner }], { type }) =>
+  inner.type === type && inner.controlInputs.length === 0 ? inner.inputs[0] : undefined;
+
+const RULES = new Map<string, Rule>([
+  ["Identity", passesThrough],
+  ["Snapshot", passesThrough],
+  ["StopGradient", passesThrough],
+  ["PreventGradient", passesThrough],
+  ["Cast", ([x], { outputs }) => (x.dtype === outputs[0].dtype ? x : undefined)],
+  ["Add", neutralOnEitherSide(-0)],
+  ["AddV2", neutralOnEitherSide(-0)],
+  ["Sub", neutralOnRight(0)],
+  ["Mul", neutralOnEitherSide(1)],
+  ["RealDiv", neutralOnRight(1)],
+  ["Neg", undoesItself],
+  ["LogicalNot", undoesItself],
+  ["Conj", undoesItself],
+]);
+
+export const simplify = (fn: FunctionGraph): FunctionGraph =>
+  rewrite(fn, (node) => {
+    if (node.controlInputs.length > 0) return undefined;
+    if (node.type === "IdentityN") return { outputs: node.inputs };
+    const same = RULES.get(node.type)?.(node.inputs, node);
+    return same && { outputs: [same] };
+  });

@@ -1,0 +1,102 @@
+// TF1's variables. These ops only declare themselves: `lowerReferences` has their resource twins do the work.
+
+import "../../ops/state/index.ts";
+import { type Attrs, attr } from "../../core/attrs.ts";
+import { getOp } from "../../core/dispatch.ts";
+import { type DType, floatTypes, indexTypes, numericOrQuantizedTypes } from "../../core/dtypes.ts";
+import { mergeShapes } from "../../core/shape.ts";
+import type { TensorInfo } from "../../core/tensor.ts";
+import { type DefinedOp, defineOp } from "../../ops/define.ts";
+
+/** For each op that works on references, the op that takes the same inputs with handles in their place. */
+export const resourceTwins = new Map<string, string>();
+
+const variable = {
+  inputs: {},
+  outputs: { ref: "ref(dtype)" },
+  attrs: { shape: attr.shape(), dtype: attr.type(), container: attr.string(""), shared_name: attr.string("") },
+  effect: "own",
+  gradient: null,
+} as const;
+
+defineOp("VariableV2", { ...variable, shape: (_, { shape }) => shape });
+// The older op wrote an unknown shape as an empty one.
+defineOp("Variable", { ...variable, shape: (_, { shape }) => (shape?.length ? shape : null) });
+
+defineOp("RefIdentity", {
+  inputs: { input: "ref(T)" },
+  outputs: { output: "ref(T)" },
+  attrs: { T: attr.type() },
+  shape: ({ input }) => input.shape,
+  gradient: { saves: [], input: (upstream) => upstream },
+});
+
+resourceTwins.set("IsVariableInitialized", "VarIsInitializedOp");
+defineOp("IsVariableInitialized", {
+  inputs: { ref: "ref(dtype)" },
+  outputs: { is_initialized: "bool" },
+  attrs: { dtype: attr.type() },
+  effect: "read",
+  shape: () => [],
+  gradient: null,
+});
+
+const update = { outputs: { output_ref: "ref(T)" }, effect: "write", gradient: null } as const;
+const sameShape = ({ ref, value }: Readonly<Record<"ref" | "value", TensorInfo>>) =>
+  mergeShapes(ref.shape, value.shape, "the variable and the value");
+
+resourceTwins.set("Assign", "AssignVariableOp");
+defineOp("Assign", {
+  ...update,
+  inputs: { ref: "ref(T)", value: "T" },
+  attrs: { T: attr.type(), validate_shape: attr.bool(true), use_locking: attr.bool(true) },
+  shape: (inputs, { validate_shape }) => (validate_shape ? sameShape(inputs) : inputs.value.shape),
+});
+
+for (const name of ["AssignAdd", "AssignSub"]) {
+  resourceTwins.set(name, `${name}VariableOp`);
+  defineOp(name, {
+    ...update,
+    inputs: { ref: "ref(T)", value: "T" },
+    attrs: { T: attr.type(numericOrQuantizedTypes), use_locking: attr.bool(false) },
+    shape: sameShape,
+  });
+}
+
+function defineScatter(name: string, allowed?: readonly DType[]): void {
+  resourceTwins.set(name, `Resource${name}`);
+  defineOp(name, {
+    ...update,
+    inputs: { ref: "ref(T)", indices: "Tindices", updates: "T" },
+    attrs: {
+      T: attr.type(allowed),
+      Tindices: attr.type(indexTypes),
+      use_locking: attr.bool(name.endsWith("Update")),
+      ...(name.startsWith("ScatterNd") ? { bad_indices_policy: attr.string("") } : {}),
+    },
+    shape: ({ ref }) => ref.shape,
+  });
+}
+
+for (const kind of ["Update", "NdUpdate"]) defineScatter(`Scatter${kind}`);
+for (const kind of ["Add", "Sub", "Mul", "Div", "NdAdd", "NdSub"]) defineScatter(`Scatter${kind}`, numericOrQuantizedTypes);
+for (const kind of ["Min", "Max"]) defineScatter(`Scatter${kind}`, [...floatTypes, ...indexTypes]);
+
+for (const optimizer of ["GradientDescent", "Momentum", "Adagrad", "AdagradV2", "RMSProp", "Adam"]) {
+  const twin = getOp(`ResourceApply${optimizer}`) as DefinedOp;
+  const inputs = Object.entries(twin.definition.inputs).map(([key, type]) => [key, type === "resource" ? "ref(T)" : type]);
+  resourceTwins.set(`Apply${optimizer}`, twin.name);
+  defineOp(`Apply${optimizer}`, {
+    ...update,
+    inputs: Object.fromEntries(inputs) as { var: "ref(T)" },
+    outputs: { out: "ref(T)" },
+    attrs: twin.attrs,
+    shape: (given) => given.var.shape,
+  });
+}
+
+/** The twin's attributes: those of the same name, and its defaults. Some twins say `dtype` for `T`. */
+export function attrsForTwin(twin: DefinedOp, attrs: Attrs): Attrs {
+  const given: Attrs = { dtype: attrs.T, ...attrs };
+  return Object.fromEntries(Object.entries(twin.attrs).map(([key, spec]) => [key, given[key] ?? spec.default])) as Attrs;
+}
