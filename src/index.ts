@@ -54,6 +54,7 @@ export { type StatusCode, StatusError } from "./core/errors.ts";
 export type { PartialShape, Shape, ShapeLike } from "./core/shape.ts";
 export { type Bytes, type Complex, type Data, type Element, type Nested, Tensor } from "./core/tensor.ts";
 export type { ConcreteFunction, SpecsOf } from "./graph/concrete-function.ts";
+export type { OptimizerOptions } from "./graph/executor/options.ts";
 export {
   type ArgumentsOrSpecs,
   type CompiledFunction,

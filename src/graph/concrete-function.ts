@@ -6,7 +6,9 @@ import { runNow, type Suspendable } from "../core/suspension.ts";
 import { Tensor, type TensorInfo } from "../core/tensor.ts";
 import { type Variable, variableBehind } from "../ops/state/variable.ts";
 import { bindToSignature, isPassed, specOf } from "./arguments.ts";
-import { callGraph } from "./call.ts";
+import { callGraph, executorFor } from "./call.ts";
+import { describeKernels, toDot } from "./executor/describe.ts";
+import type { OptimizerOptions } from "./executor/options.ts";
 import { TensorSpec } from "./tensor-spec.ts";
 import { type FunctionGraph, trace, tracedVariableCount } from "./tracer.ts";
 
@@ -30,6 +32,10 @@ export interface ConcreteFunction<Args extends unknown[] = never, Result = unkno
   /** The variables that the function uses, in the order in which it first does. */
   readonly variables: readonly Variable[];
   readonly trainableVariables: readonly Variable[];
+  /** The graph in Graphviz's DOT language: as it was traced, or with `optimized` as the passes left it. */
+  toDot(options?: { readonly optimized?: boolean }): string;
+  /** What a call runs, as text to read: a line for each single op, and each compiled segment with its fused kernels. */
+  describeKernels(): string;
   /**
    * Its inputs and outputs are in the order of `leavesOf` the two structures above.
    * @internal
@@ -55,14 +61,14 @@ export class FunctionTrace {
   #concrete: ConcreteFunction | undefined;
 
   /** Traces `callback` on `args`, in which specs and tensors stand for the parameters. */
-  constructor(name: string, callback: (args: unknown[]) => unknown, args: unknown) {
+  constructor(name: string, callback: (args: unknown[]) => unknown, args: unknown, options?: OptimizerOptions) {
     const before = tracedVariableCount();
-    this.graph = this.#trace(name, callback, args);
+    this.graph = { ...this.#trace(name, callback, args), options };
     const created = tracedVariableCount();
     if (created === before) return;
 
     // Later calls run no JavaScript, so the graph must be that of a callback whose variables already exist.
-    this.graph = this.#trace(name, callback, args);
+    this.graph = { ...this.#trace(name, callback, args), options };
     if (tracedVariableCount() > created) {
       throw failedPrecondition(
         `tf.function: ${name} creates a new variable each time it runs, but a traced function runs its JavaScript ` +
@@ -116,6 +122,10 @@ export class FunctionTrace {
       structuredOutputs: { value: describe(this.#pack(this.graph.outputs)) },
       variables: { value: variables },
       trainableVariables: { get: () => variables.filter(({ trainable }) => trainable) },
+      toDot: {
+        value: ({ optimized = false } = {}) => toDot(optimized ? executorFor(this.graph).stages.fn : this.graph),
+      },
+      describeKernels: { value: () => describeKernels(executorFor(this.graph).stages) },
       functionGraph: { value: this.graph },
     }) as unknown as ConcreteFunction;
     concreteFunctions.add(call);

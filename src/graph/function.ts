@@ -8,10 +8,12 @@ import { runLater, runNow, type Suspendable } from "../core/suspension.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { type BoundArguments, bindArguments, bindToSignature, keyOfReceiver } from "./arguments.ts";
 import { type ConcreteFunction, FunctionTrace } from "./concrete-function.ts";
+import { chosenOptions, type OptimizerOptions } from "./executor/options.ts";
 import { SymbolicTensor } from "./graph.ts";
 import { TensorSpec, type TensorSpecNest, type TensorsFor, type ValuesFor } from "./tensor-spec.ts";
 
-export interface FunctionOptions {
+/** A function that is called while another is traced becomes part of it, and so follows that one's switches. */
+export interface FunctionOptions extends OptimizerOptions {
   /** One spec for each argument. The function is then traced once, for all tensors that fit. */
   readonly inputSignature?: readonly TensorSpecNest[];
 }
@@ -51,12 +53,13 @@ export class TracedFunction<Args extends unknown[], Result> {
   readonly #callback: (...args: Args) => Result;
   readonly #name: string;
   readonly #signature: readonly TensorSpecNest[] | undefined;
+  readonly #options: OptimizerOptions | undefined;
   readonly #traces = new LruCache<string, FunctionTrace>(TRACE_CAPACITY);
   #callCount = 0;
   /** The numbers of the recent calls that traced; `undefined` once the warning has been given. */
   #tracingCalls: number[] | undefined = [];
 
-  constructor(callback: (...args: Args) => Result, { inputSignature }: FunctionOptions = {}) {
+  constructor(callback: (...args: Args) => Result, { inputSignature, ...switches }: FunctionOptions = {}) {
     if (typeof callback !== "function")
       throw invalidArgument(`tf.function needs a function, but got ${describeValue(callback)}.`);
     const isValid = Array.isArray(inputSignature) && leavesOf(inputSignature).every((s) => s instanceof TensorSpec);
@@ -65,6 +68,7 @@ export class TracedFunction<Args extends unknown[], Result> {
     this.#callback = callback;
     this.#name = callback.name || "function";
     this.#signature = inputSignature;
+    this.#options = chosenOptions(switches);
   }
 
   call(...args: Args): Result {
@@ -106,6 +110,7 @@ export class TracedFunction<Args extends unknown[], Result> {
       this.#name,
       (args) => this.#callback.apply(receiver, args as Args),
       bound.structure,
+      this.#options,
     );
     this.traceCount++;
     // A trace that uses tensors of an enclosing one is good for this call alone.

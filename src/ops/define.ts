@@ -150,8 +150,9 @@ export class DefinedOp implements Op {
     const widened = operands.map((operand) =>
       movesOnly || operand instanceof HostTensor || !isHalf(operand.dtype) ? operand : operand.cast("float32"),
     );
-    const results = loweringOf((error) => blame(error, this.name), () =>
-      lower(groupByName(this.inputs, attrs, widened), attrs, this.#context(outputs, attrs)),
+    const results = loweringOf(
+      (error) => blame(error, this.name),
+      () => lower(groupByName(this.inputs, attrs, widened), attrs, this.#context(outputs, attrs)),
     );
     if (results === undefined) return undefined;
     const narrowed = this.flattenResults<Value>(results).map((value, i) =>

@@ -73,7 +73,9 @@ function checkShapes(results: HostTensor[], { shapes }: SingleStep): HostTensor[
   for (let i = 0; i < results.length; i++) {
     const { shape } = results[i];
     if (shapesCompatible(shape, shapes[i])) continue;
-    throw invalidArgument(`output ${i} has shape ${formatShape(shape)}, but was inferred as ${formatShape(shapes[i])}.`);
+    throw invalidArgument(
+      `output ${i} has shape ${formatShape(shape)}, but was inferred as ${formatShape(shapes[i])}.`,
+    );
   }
   return results;
 }
@@ -98,6 +100,9 @@ function* runRoutine(step: SingleStep, inputs: readonly HostTensor[], resources:
     return checkShapes(yield* node.op.runRoutine(inputs, node.attrs, { resources, node }), step);
   } catch (cause) {
     const isOverflow = cause instanceof RangeError && cause.message.includes("call stack");
-    throw atNode(isOverflow ? resourceExhausted("Functions call one another too deeply.", { cause }) : cause, node.name);
+    throw atNode(
+      isOverflow ? resourceExhausted("Functions call one another too deeply.", { cause }) : cause,
+      node.name,
+    );
   }
 }

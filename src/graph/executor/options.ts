@@ -12,6 +12,12 @@ export interface OptimizerOptions {
   readonly rewrites?: boolean;
 }
 
+/** The switches among other options, checked; `undefined` when all have their defaults. */
+export function chosenOptions(given: OptimizerOptions): OptimizerOptions | undefined {
+  const options = withDefaults(given);
+  return JSON.stringify(options) === JSON.stringify(withDefaults()) ? undefined : options;
+}
+
 export function withDefaults(options: OptimizerOptions = {}): Required<OptimizerOptions> {
   const { jit = true, minClusterSize = 1, constantFolding = true, rewrites = true } = options;
   if (!Number.isInteger(minClusterSize) || minClusterSize < 1) {

@@ -65,7 +65,8 @@ export class Clustering {
       earliest = Math.max(earliest, this.#positions.get(node) ?? 0);
     }
     const inputs = given.inputs.map((slot) => this.known.slots.get(slot) as TensorInfo);
-    const task = this.aliases.size > 0 ? { ...given, inputs: given.inputs.map((slot) => this.aliases.get(slot) ?? slot) } : given;
+    const task =
+      this.aliases.size > 0 ? { ...given, inputs: given.inputs.map((slot) => this.aliases.get(slot) ?? slot) } : given;
     if (isReady && inputs.every(({ shape }) => isFullyKnown(shape))) {
       const position = this.#settle(task, inputs, earliest);
       if (position !== undefined) {
@@ -162,7 +163,10 @@ export class Clustering {
       const known = level.results.get(slot) ?? level.inputs.get(slot) ?? fresh.get(slot);
       return known ?? (fresh.set(slot, input(dtype, shape as Shape)).get(slot) as Value);
     });
-    const results = loweringOf((error) => atNode(error, name), () => op.lower(operands, attrs, outputs));
+    const results = loweringOf(
+      (error) => atNode(error, name),
+      () => op.lower(operands, attrs, outputs),
+    );
     if (!results || !canVectorize(results, operands.filter((_, i) => !mustBeKnown[i]) as Value[])) return false;
 
     level.members.push(task);

@@ -10,7 +10,16 @@ function expansionOf({ name, op, inputs, attrs }: Operation): FunctionGraph | un
   const infos = infosOf(inputs);
   try {
     op.infer(infos, attrs);
-    return trace(name, infos, (parameters) => op.expand(infos.map(({ value }, i) => value ?? parameters[i]), attrs), true);
+    return trace(
+      name,
+      infos,
+      (parameters) =>
+        op.expand(
+          infos.map(({ value }, i) => value ?? parameters[i]),
+          attrs,
+        ),
+      true,
+    );
   } catch (error) {
     // The node stays. It expands when it runs, where all shapes are known and its error is due.
     if (error instanceof StatusError) return undefined;

@@ -12,7 +12,8 @@ import { constantNode, infosOf, rewrite } from "./rewrite.ts";
 /** A folded value may be this much larger than its inputs. Beyond that, making it in a kernel is cheaper. */
 const MAX_GROWTH = 1024;
 
-const sizeOfAll = (infos: readonly TensorInfo[]): number => infos.reduce((sum, { shape }) => sum + partialSizeOf(shape), 0);
+const sizeOfAll = (infos: readonly TensorInfo[]): number =>
+  infos.reduce((sum, { shape }) => sum + partialSizeOf(shape), 0);
 
 /** The node's outputs, if they follow from what is known of its inputs and are worth keeping. */
 export function evaluate(
@@ -25,12 +26,14 @@ export function evaluate(
   const assembled = outputs.map(valueFromParts);
   if (assembled.every((value) => value !== undefined)) return assembled;
   const values = inputs.map(({ value }) => value);
-  if (!values.every((value) => value !== undefined) || sizeOfAll(outputs) > sizeOfAll(inputs) + MAX_GROWTH) return undefined;
+  if (!values.every((value) => value !== undefined) || sizeOfAll(outputs) > sizeOfAll(inputs) + MAX_GROWTH)
+    return undefined;
   return op.run(values, attrs);
 }
 
 /** A control edge may lead to a check that must come first, so only a constant without one counts. */
-export const isPlainConstant = ({ type, controlInputs }: Operation): boolean => type === "Const" && controlInputs.length === 0;
+export const isPlainConstant = ({ type, controlInputs }: Operation): boolean =>
+  type === "Const" && controlInputs.length === 0;
 
 export const foldConstants = (fn: FunctionGraph): FunctionGraph =>
   rewrite(fn, (node) => {
@@ -38,7 +41,9 @@ export const foldConstants = (fn: FunctionGraph): FunctionGraph =>
     if (inputs.length === 0 || !inputs.every(({ operation }) => isPlainConstant(operation))) return undefined;
     try {
       const infos = infosOf(inputs);
-      const nodes = evaluate(node, infos, op.infer(infos, attrs))?.map((value) => constantNode(name, value, controlInputs));
+      const nodes = evaluate(node, infos, op.infer(infos, attrs))?.map((value) =>
+        constantNode(name, value, controlInputs),
+      );
       return nodes && { nodes, outputs: nodes.map(({ outputs }) => outputs[0]) };
     } catch (error) {
       // The node raises this again when it runs, in its turn among the effects.

@@ -47,7 +47,8 @@ function findLoops(fn: FunctionGraph): Map<Operation, Loop> {
   const loops = new Map<Operation, Loop>();
   /** Where each node's outputs go. */
   const frames = new Map<Operation, Frame>();
-  const refuse = ({ name, type }: Operation, fault: string): Error => invalidArgument(`Node ${name} (${type}) ${fault}.`);
+  const refuse = ({ name, type }: Operation, fault: string): Error =>
+    invalidArgument(`Node ${name} (${type}) ${fault}.`);
 
   for (const node of fn.body) {
     const [outer = root, ...others] = predecessorsOf(node).map((source) => frames.get(source) ?? root);
@@ -68,7 +69,10 @@ function findLoops(fn: FunctionGraph): Map<Operation, Loop> {
 
   for (const node of fn.body) {
     const isStray = ({ operation }: SymbolicTensor): boolean => frames.get(operation) !== frames.get(node);
-    if (node.type === "Merge" && node.inputs.some((input) => input.operation.type === "NextIteration" && isStray(input)))
+    if (
+      node.type === "Merge" &&
+      node.inputs.some((input) => input.operation.type === "NextIteration" && isStray(input))
+    )
       throw refuse(node, "has inputs from different frames");
   }
   for (const node of [...fn.outputs.map(({ operation }) => operation), ...fn.controlOutputs]) {
@@ -88,7 +92,11 @@ function toFrameOp({ name, members, enters, nexts, exits }: Loop, { options }: F
 
   const body = members.map((node) => {
     if (leaving.has(node)) {
-      const result = identityNode(node.name, substitutes.tensors(node.inputs)[0], substitutes.nodes(node.controlInputs));
+      const result = identityNode(
+        node.name,
+        substitutes.tensors(node.inputs)[0],
+        substitutes.nodes(node.controlInputs),
+      );
       results.set(node, result.outputs[0]);
       return result;
     }
@@ -103,7 +111,10 @@ function toFrameOp({ name, members, enters, nexts, exits }: Loop, { options }: F
   const outputs = [...leaving].map((node) => results.get(node) as SymbolicTensor);
   const isConstant = enters.map(({ attrs }) => attrs.is_constant as boolean);
   const inputs = [...parameters.values()];
-  return new FrameOp({ name, options, captured: [], body, inputs, outputs, controlOutputs: [], isConstant }, exits.length);
+  return new FrameOp(
+    { name, options, captured: [], body, inputs, outputs, controlOutputs: [], isConstant },
+    exits.length,
+  );
 }
 
 export function lowerFrames(fn: FunctionGraph): FunctionGraph {

@@ -16,10 +16,17 @@ const MAX_INLINED_NODES = 200_000;
 export function splice(call: Operation, callee: FunctionGraph, name?: string): Required<Replacement> {
   const substitutes = new Substitutes();
   substitutes.bind(callee.inputs, call.inputs);
-  const start = call.controlInputs.length > 0 ? [createNode({ name: call.name, op: "NoOp", controlInputs: call.controlInputs })] : [];
+  const start =
+    call.controlInputs.length > 0
+      ? [createNode({ name: call.name, op: "NoOp", controlInputs: call.controlInputs })]
+      : [];
   // Shapes are inferred anew, since more may be known of the arguments than of the parameters.
   const copies = callee.body.map((node) =>
-    substitutes.copy(node, { name: name ?? node.name, controlInputs: [...substitutes.nodes(node.controlInputs), ...start], outputs: undefined }),
+    substitutes.copy(node, {
+      name: name ?? node.name,
+      controlInputs: [...substitutes.nodes(node.controlInputs), ...start],
+      outputs: undefined,
+    }),
   );
   const controlInputs = [...substitutes.nodes(callee.controlOutputs), ...start];
   const end = createNode({ name: call.name, op: "NoOp", controlInputs });
@@ -45,7 +52,8 @@ export function inlineCalls(fn: FunctionGraph): FunctionGraph {
   const visit = (call: Operation): Replacement | undefined => {
     const callee = calleeOf(call);
     if (!callee || active.has(callee) || active.size >= MAX_DEPTH || callee.body.length > budget) return undefined;
-    if (hasBranches(callee) || callee.body.some((node) => usesReferences(node) || node.type === "Enter")) return undefined;
+    if (hasBranches(callee) || callee.body.some((node) => usesReferences(node) || node.type === "Enter"))
+      return undefined;
     budget -= callee.body.length;
     const { nodes, outputs, done } = splice(call, callee);
     active.add(callee);

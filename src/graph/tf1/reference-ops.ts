@@ -79,12 +79,16 @@ function defineScatter(name: string, allowed?: readonly DType[]): void {
 }
 
 for (const kind of ["Update", "NdUpdate"]) defineScatter(`Scatter${kind}`);
-for (const kind of ["Add", "Sub", "Mul", "Div", "NdAdd", "NdSub"]) defineScatter(`Scatter${kind}`, numericOrQuantizedTypes);
+for (const kind of ["Add", "Sub", "Mul", "Div", "NdAdd", "NdSub"])
+  defineScatter(`Scatter${kind}`, numericOrQuantizedTypes);
 for (const kind of ["Min", "Max"]) defineScatter(`Scatter${kind}`, [...floatTypes, ...indexTypes]);
 
 for (const optimizer of ["GradientDescent", "Momentum", "Adagrad", "AdagradV2", "RMSProp", "Adam"]) {
   const twin = getOp(`ResourceApply${optimizer}`) as DefinedOp;
-  const inputs = Object.entries(twin.definition.inputs).map(([key, type]) => [key, type === "resource" ? "ref(T)" : type]);
+  const inputs = Object.entries(twin.definition.inputs).map(([key, type]) => [
+    key,
+    type === "resource" ? "ref(T)" : type,
+  ]);
   resourceTwins.set(`Apply${optimizer}`, twin.name);
   defineOp(`Apply${optimizer}`, {
     ...update,
@@ -98,5 +102,7 @@ for (const optimizer of ["GradientDescent", "Momentum", "Adagrad", "AdagradV2", 
 /** The twin's attributes: those of the same name, and its defaults. Some twins say `dtype` for `T`. */
 export function attrsForTwin(twin: DefinedOp, attrs: Attrs): Attrs {
   const given: Attrs = { dtype: attrs.T, ...attrs };
-  return Object.fromEntries(Object.entries(twin.attrs).map(([key, spec]) => [key, given[key] ?? spec.default])) as Attrs;
+  return Object.fromEntries(
+    Object.entries(twin.attrs).map(([key, spec]) => [key, given[key] ?? spec.default]),
+  ) as Attrs;
 }
