@@ -5,7 +5,7 @@ import { type Program, topologicalOrder } from "../compiler/primitives.ts";
 import { NO_FAULT } from "../compiler/schedule/legalize.ts";
 import { makePlan, type Plan, type PlanBuffer, type Schedule, type Setup } from "../compiler/schedule/plan.ts";
 import { canVectorize, isAlias } from "../compiler/vectorizable.ts";
-import { checkElementCount, dtypes, reinterpretStorage, type TypedArray } from "../core/dtypes.ts";
+import { dtypes, reinterpretStorage, type TypedArray } from "../core/dtypes.ts";
 import { indicesUpTo } from "../core/shape.ts";
 import { HostTensor } from "../core/tensor.ts";
 import type { Machine } from "./machine.ts";
@@ -47,7 +47,6 @@ function storageOf(
   if (buffer.kind === "prepared") return prepared[buffer.index];
   if (buffer.kind !== "result")
     return (buffer.kind === "input" ? inputs[buffer.index] : buffer.tensor).storage as TypedArray;
-  checkElementCount(buffer.size);
   return selection().machine.allocate(buffer.dtype, buffer.size);
 }
 

@@ -1,6 +1,6 @@
 // From a program to a plan: the kernels to run in order, their parameters, and where every buffer lies.
 
-import { type DType, dtypes } from "../../core/dtypes.ts";
+import { checkElementCount, type DType, dtypes } from "../../core/dtypes.ts";
 import { internal } from "../../core/errors.ts";
 import type { Shape } from "../../core/shape.ts";
 import type { HostTensor } from "../../core/tensor.ts";
@@ -96,6 +96,7 @@ function layOut(
   const lifetimes = new Map<Value, Lifetime>();
   for (const [step, launch] of launches.entries()) {
     for (const value of Object.values(launch.buffers).map(bufferOf)) {
+      checkElementCount(value.size);
       if (!useArena || given(value) || bufferIndices.has(value)) continue;
       lifetimes.set(value, {
         bytes: value.size * dtypes[value.dtype].bytes,
@@ -116,7 +117,7 @@ function layOut(
     }
     const [kernel, parameterOffset] = [kernelFor(spec, target), words.length];
     for (const name of kernel.parameters) {
-      if (!Number.isInteger(parameters[name]))
+      if (parameters[name] !== (parameters[name] | 0))
         throw internal(`The ${spec.template} kernel's ${name} is ${parameters[name]}.`);
       words.push(parameters[name]);
     }
