@@ -6,16 +6,19 @@ import { formatShape, shapesCompatible } from "../core/shape.ts";
 import { type HostTensor, Tensor } from "../core/tensor.ts";
 import type { Operation, SymbolicTensor } from "../graph/graph.ts";
 import { type Cut, neededNodes } from "../graph/prune.ts";
-import { DEFAULT_SIGNATURE, type GraphSignature, type ModelSource, type Port, signatureOf } from "./source.ts";
+import { convertDType } from "./convert.ts";
+import {
+  DEFAULT_SIGNATURE,
+  dtypeShownBy,
+  type GraphSignature,
+  type ModelSource,
+  type Port,
+  signatureOf,
+} from "./source.ts";
 
 const NO_SIGNATURE: GraphSignature = { inputs: new Map(), outputs: new Map() };
 
 export const isPlaceholder = ({ type }: Operation): boolean => type === "Placeholder" || type === "PlaceholderV2";
-
-const describePort = ({ tensor, shape }: Port): string => `${tensor.dtype} ${formatShape(shape)}`;
-
-const describePorts = (ports: ReadonlyMap<string, Port>): string =>
-  [...ports].map(([name, port]) => `${name}: ${describePort(port)}`).join(", ") || "nothing";
 
 /** One way of calling a model: a signature, and the names of the inputs and of the outputs. */
 export class Binding {
@@ -59,16 +62,31 @@ export class Binding {
     return [...this.#inputs.map(([name, port]) => this.#convert(name, port, given[name])), ...this.#fixedValues];
   }
 
+  /** The values of the cut's fetches, by name. */
+  results(fetched: readonly Tensor[]): Record<string, Tensor> {
+    const show = (name: string, result: Tensor): Tensor => {
+      const dtype = dtypeShownBy(this.#source, result.dtype);
+      return dtype === result.dtype ? result : convertDType(result.host(), dtype, `The output ${name}`);
+    };
+    return Object.fromEntries(this.outputNames.map((name, i) => [name, show(name, fetched[i])]));
+  }
+
+  #describe({ tensor, shape }: Port): string {
+    return `${dtypeShownBy(this.#source, tensor.dtype)} ${formatShape(shape)}`;
+  }
+
   #convert(name: string, port: Port, value: unknown): HostTensor {
     let tensor: HostTensor;
     try {
       tensor = value instanceof Tensor ? value.host() : fromValues(value, port.tensor.dtype);
     } catch (error) {
-      throw blame(error, `The input ${name}, which must be ${describePort(port)}`);
+      throw blame(error, `The input ${name}, which must be ${this.#describe(port)}`);
     }
-    if (tensor.dtype === port.tensor.dtype && shapesCompatible(tensor.shape, port.shape)) return tensor;
+    const { dtype } = port.tensor;
+    const fits = tensor.dtype === dtype || tensor.dtype === dtypeShownBy(this.#source, dtype);
+    if (fits && shapesCompatible(tensor.shape, port.shape)) return convertDType(tensor, dtype, `The input ${name}`);
     throw this.#mismatch(
-      `The input ${name} must be ${describePort(port)}, but is ${tensor.dtype} ${formatShape(tensor.shape)}.`,
+      `The input ${name} must be ${this.#describe(port)}, but is ${tensor.dtype} ${formatShape(tensor.shape)}.`,
     );
   }
 
@@ -93,7 +111,9 @@ export class Binding {
         `${problem} Its signatures are: ${[...this.#source.signatures.keys()].join(", ") || "none"}.`,
       );
     }
-    const [inputs, outputs] = [this.#signature.inputs, this.#signature.outputs].map(describePorts);
+    const [inputs, outputs] = [this.#signature.inputs, this.#signature.outputs].map(
+      (ports) => [...ports].map(([name, port]) => `${name}: ${this.#describe(port)}`).join(", ") || "nothing",
+    );
     return invalidArgument(`${problem} The signature ${this.signatureName} takes ${inputs}; it gives ${outputs}.`);
   }
 }

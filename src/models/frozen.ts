@@ -18,7 +18,7 @@ const portsOf = (nodes: readonly Operation[]): Map<string, Port> =>
   new Map(nodes.map(({ name, outputs: [tensor] }) => [name, { tensor, shape: tensor.staticShape }]));
 
 /** A GraphDef declares no signature. Its inputs are its placeholders, and its outputs are what no other node uses. */
-export function impliedSignature({ operations }: Graph): GraphSignature {
+export function impliedSignature({ operations }: Pick<Graph, "operations">): GraphSignature {
   const used = new Set(
     operations.flatMap(({ inputs, controlInputs }) => [...inputs.map(({ operation }) => operation), ...controlInputs]),
   );

@@ -8,6 +8,7 @@ import { GraphModel, type LoadedModel } from "./model.ts";
 import { findSavedModel } from "./saved-model/folder.ts";
 import { openSavedModel } from "./saved-model/source.ts";
 import type { LoadOptions, ModelSource } from "./source.ts";
+import { findTfjsModel, openTfjsModel } from "./tfjs/source.ts";
 
 /** Parses a model, but reads none of a SavedModel's weights and runs nothing. */
 export async function openModel(location: PathLike, options: LoadOptions = {}): Promise<ModelSource> {
@@ -17,13 +18,18 @@ export async function openModel(location: PathLike, options: LoadOptions = {}): 
   }
   const savedModel = await findSavedModel(path, options.signal);
   if (savedModel) return openSavedModel(savedModel, options);
+  const tfjsModel = await findTfjsModel(path, options.signal);
+  if (tfjsModel) return openTfjsModel(tfjsModel, options);
   const info = await stat(path, options.signal);
   if (!info) throw notFound(`There is no model at ${path}.`);
-  if (info.isDirectory) throw notFound(`The folder ${path} holds no saved_model.pb.`);
+  if (info.isDirectory) throw notFound(`The folder ${path} holds no saved_model.pb or model.json.`);
   return openFrozenGraph(path, await readFile(path, options.signal), options);
 }
 
-/** Opens a SavedModel (its folder, or `saved_model.pb`) or a frozen GraphDef, from a local path or a URL. */
+/**
+ * Opens a SavedModel (its folder, or `saved_model.pb`), a frozen GraphDef or a TF.js graph model (its folder, or
+ * `model.json`), from a local path or a URL.
+ */
 export async function loadModel(path: PathLike, options: LoadOptions = {}): Promise<LoadedModel> {
   return GraphModel.start(await openModel(path, options), options.signatures, options.signal);
 }

@@ -11,7 +11,14 @@ import { type Cut, neededNodes, prune } from "../graph/prune.ts";
 import { TensorSpec } from "../graph/tensor-spec.ts";
 import { refuseUnsupported } from "../graph/unsupported.ts";
 import { Binding } from "./binding.ts";
-import { type GraphSignature, type ModelFormat, type ModelSource, type Port, signatureOf } from "./source.ts";
+import {
+  dtypeShownBy,
+  type GraphSignature,
+  type ModelFormat,
+  type ModelSource,
+  type Port,
+  signatureOf,
+} from "./source.ts";
 
 /** The dtypes and shapes that one of a model's entry points takes and gives, by name. */
 export interface ModelSignature {
@@ -49,14 +56,19 @@ interface Plan {
   readonly executor: Executor;
 }
 
-const specsOf = (ports: ReadonlyMap<string, Port>): Record<string, TensorSpec> =>
-  Object.fromEntries([...ports].map(([name, { tensor, shape }]) => [name, new TensorSpec(shape, tensor.dtype, name)]));
-
-export const describeSignatures = ({ signatures }: ModelSource): Record<string, ModelSignature> =>
+const specsOf = (source: ModelSource, ports: ReadonlyMap<string, Port>): Record<string, TensorSpec> =>
   Object.fromEntries(
-    [...signatures].map(([name, { inputs, outputs }]) => [
+    [...ports].map(([name, { tensor, shape }]) => [
       name,
-      { inputs: specsOf(inputs), outputs: specsOf(outputs) },
+      new TensorSpec(shape, dtypeShownBy(source, tensor.dtype), name),
+    ]),
+  );
+
+export const describeSignatures = (source: ModelSource): Record<string, ModelSignature> =>
+  Object.fromEntries(
+    [...source.signatures].map(([name, { inputs, outputs }]) => [
+      name,
+      { inputs: specsOf(source, inputs), outputs: specsOf(source, outputs) },
     ]),
   );
 
@@ -112,8 +124,7 @@ export class GraphModel implements LoadedModel {
     }
     const key = JSON.stringify([Object.keys(inputs), options.signature, options.outputs]);
     const { binding, executor } = this.#plans.get(key) ?? this.#plans.set(key, yield* this.#plan(inputs, options));
-    const results = yield* executor.run(binding.values(inputs), this.#source.resources);
-    return Object.fromEntries(binding.outputNames.map((name, i) => [name, results[i]]));
+    return binding.results(yield* executor.run(binding.values(inputs), this.#source.resources));
   }
 
   *#plan(inputs: ModelInputs, { signature, outputs }: ModelRunOptions): Suspendable<Plan> {

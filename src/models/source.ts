@@ -1,5 +1,6 @@
 // What a file format must provide for its models to run. `load.ts` picks the format.
 
+import type { DType } from "../core/dtypes.ts";
 import { notFound } from "../core/errors.ts";
 import type { PartialShape } from "../core/shape.ts";
 import type { HostTensor, TensorInfo } from "../core/tensor.ts";
@@ -49,11 +50,15 @@ export interface ModelSource {
   readonly fixedFeeds?: ReadonlyMap<SymbolicTensor, HostTensor>;
   /** The nodes that run once, before any other and after `prepare`. */
   readonly initializers?: readonly Operation[];
+  /** The dtype in which callers give and get a tensor of the graph. By default it is the tensor's own. */
+  shownDType?(dtype: DType): DType;
   /** Reads whatever these nodes of `graph` need and do not have yet. No call begins before the last has ended. */
   prepare?(nodes: readonly Operation[], signal?: AbortSignal): Promise<void>;
   /** The weights that these nodes use. By default they are the floating-point constants among them. */
   parameters?(nodes: readonly Operation[]): Promise<Parameter[]>;
 }
+
+export const dtypeShownBy = (source: ModelSource, dtype: DType): DType => source.shownDType?.(dtype) ?? dtype;
 
 export const DEFAULT_SIGNATURE = "serving_default";
 

@@ -1,0 +1,84 @@
+// TF.js graph models: a model.json, with its weights in shards beside it.
+
+import { dataLoss } from "../../core/errors.ts";
+import { decoding } from "../../formats/damage.ts";
+import { importGraph } from "../../graph/exchange/import.ts";
+import { parseReference } from "../../graph/exchange/read-node.ts";
+import { Graph, type SymbolicTensor } from "../../graph/graph.ts";
+import { isFile, readFile } from "../../io/files.ts";
+import { baseName, joinPath, parentOf } from "../../io/paths.ts";
+import { Resources } from "../../ops/resources.ts";
+import { allowedFiles } from "../file-access.ts";
+import { impliedSignature } from "../frozen.ts";
+import { DEFAULT_SIGNATURE, type LoadOptions, type ModelSource, type Port } from "../source.ts";
+import { tfjsDType } from "./dtypes.ts";
+import { restoreGraph, restoreInitializer } from "./graph.ts";
+import { type Manifest, readManifest, type SignatureEntry } from "./manifest.ts";
+import { readWeights } from "./weights.ts";
+
+/** The initializer's nodes join the model's graph under this prefix. TensorFlow's own names never start so. */
+const INITIALIZER = "_initializer/";
+
+function tensorNamed(graph: Graph, name: string): SymbolicTensor {
+  const { node, index } = parseReference(name);
+  const tensor = graph.findOperation(node)?.outputs[index];
+  if (!tensor) throw dataLoss(`its signature names ${JSON.stringify(name)}, but there is no such tensor.`);
+  return tensor;
+}
+
+/** The tables that the initializer makes for the graph, by the names of the placeholders that stand for them. */
+function capturedTables(graph: Graph, { inputs, initializerOutputs }: Manifest): Record<string, SymbolicTensor> {
+  const captures = inputs.filter(({ resourceId }) => resourceId !== undefined);
+  return Object.fromEntries(
+    captures.map(({ key, tensorName, resourceId }) => {
+      const output = initializerOutputs.find((entry) => entry.resourceId === resourceId);
+      if (!output) throw dataLoss(`its initializer gives no resource for the input ${key}.`);
+      // An Identity after the table waits for it to be filled, which would happen again on every run.
+      let table = tensorNamed(graph, INITIALIZER + output.tensorName);
+      while (table.operation.type === "Identity") table = table.operation.inputs[0];
+      return [tensorName, table];
+    }),
+  );
+}
+
+function portsOf(graph: Graph, entries: readonly SignatureEntry[]): Map<string, Port> {
+  const visible = entries.filter(({ resourceId }) => resourceId === undefined);
+  return new Map(
+    visible.map(({ key, tensorName, shape }) => {
+      const tensor = tensorNamed(graph, tensorName);
+      return [key, { tensor, shape: shape ?? tensor.staticShape }];
+    }),
+  );
+}
+
+function build(manifest: Manifest): Pick<ModelSource, "graph" | "signatures" | "initializers"> {
+  const graph = new Graph();
+  if (manifest.initializer) importGraph(manifest.initializer, { graph, prefix: INITIALIZER });
+  const initializers = [...graph.operations];
+  importGraph(manifest.topology, { graph, inputMap: capturedTables(graph, manifest) });
+  const implied = impliedSignature({ operations: graph.operations.slice(initializers.length) });
+  const signature = {
+    inputs: manifest.inputs.length > 0 ? portsOf(graph, manifest.inputs) : implied.inputs,
+    outputs: manifest.outputs.length > 0 ? portsOf(graph, manifest.outputs) : implied.outputs,
+  };
+  return { graph, initializers, signatures: new Map([[DEFAULT_SIGNATURE, signature]]) };
+}
+
+/** The JSON file that a path stands for: itself, or the `model.json` in its folder. */
+export async function findTfjsModel(path: string, signal?: AbortSignal): Promise<string | undefined> {
+  if (await isFile(path, signal)) return /\.json$/i.test(baseName(path)) ? path : undefined;
+  const file = joinPath(path, "model.json");
+  return (await isFile(file, signal)) ? file : undefined;
+}
+
+export async function openTfjsModel(file: string, options: LoadOptions): Promise<ModelSource> {
+  const bytes = await readFile(file, options.signal);
+  const manifest = decoding(file, () => readManifest(bytes));
+  const weights = await readWeights(parentOf(file), manifest.groups, options.signal);
+  const built = decoding(file, () => {
+    restoreGraph(manifest.topology, weights);
+    if (manifest.initializer) restoreInitializer(manifest.initializer, weights);
+    return build(manifest);
+  });
+  return { format: "tfjs", ...built, resources: new Resources(allowedFiles(options)), shownDType: tfjsDType };
+}
