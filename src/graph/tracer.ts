@@ -31,16 +31,17 @@ let variableCount = 0;
 /** How many variables have been created inside traces so far. */
 export const tracedVariableCount = (): number => variableCount;
 
-class Tracer implements Handler {
+export class Tracer implements Handler {
   readonly isTracing = true;
-  readonly graph = new Graph();
+  readonly graph: Graph;
   readonly effects = new EffectOrder();
   readonly captures = new Map<Tensor, SymbolicTensor>();
   readonly #constants = new Map<Tensor, SymbolicTensor>();
   readonly #enclosing = currentContext().handler;
   readonly #expands: boolean;
 
-  constructor(expands: boolean) {
+  constructor(expands: boolean, graph = new Graph()) {
+    this.graph = graph;
     this.#expands = expands;
   }
 
