@@ -9,6 +9,7 @@ export { type BackendName, backend, type Config, config, ready } from "./api/con
 export * from "./api/control-flow/index.ts";
 export * as debugging from "./api/debugging/index.ts";
 export * from "./api/define-op.ts";
+export * from "./api/graphs/index.ts";
 export * as image from "./api/image/index.ts";
 export * from "./api/indexing/index.ts";
 export * as io from "./api/io/index.ts";

@@ -6,6 +6,8 @@ import {
   requested,
   selection,
 } from "../backends/selection.ts";
+import { deviceSettings } from "../graph/devices.ts";
+import { cpuDevices } from "../graph/placement.ts";
 
 export type { BackendName };
 
@@ -15,6 +17,10 @@ export interface Config {
   backend: BackendName | undefined;
   /** As `TENSORLOOM_THREADS`. By default there is one for each core. Results do not depend on it. */
   threads: number | undefined;
+  /** How many logical CPU devices eager calls have; 1 by default. They share memory and threads. */
+  deviceCount: number;
+  /** Whether `tf.device` falls back on the CPU when there is no such device. True by default. */
+  softPlacement: boolean;
 }
 
 export const config: Config = Object.seal({
@@ -29,6 +35,18 @@ export const config: Config = Object.seal({
   },
   set threads(count) {
     changeRequest({ threads: count === undefined ? count : checkThreads(count, "config.threads") });
+  },
+  get deviceCount() {
+    return deviceSettings.cpus.length;
+  },
+  set deviceCount(count) {
+    deviceSettings.cpus = cpuDevices(count, "config.deviceCount");
+  },
+  get softPlacement() {
+    return deviceSettings.softPlacement;
+  },
+  set softPlacement(isSoft) {
+    deviceSettings.softPlacement = isSoft;
   },
 });
 

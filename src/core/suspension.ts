@@ -81,3 +81,24 @@ export async function runLater<T>(work: Suspendable<T>, signal?: AbortSignal): P
   }
   return state.value;
 }
+
+/** The same work, with each synchronous stretch of it run through `wrap`. What `wrap` throws ends the work. */
+export function* wrapSteps<T>(work: Suspendable<T>, wrap: <R>(step: () => R) => R): Suspendable<T> {
+  try {
+    let state = wrap(() => work.next());
+    while (!state.done) {
+      const { now } = state.value;
+      let resume: () => typeof state;
+      try {
+        const result = yield { ...state.value, now: now && (() => wrap(now)) };
+        resume = () => work.next(result);
+      } catch (error) {
+        resume = () => work.throw(error);
+      }
+      state = wrap(resume);
+    }
+    return state.value;
+  } finally {
+    work.return(undefined as T);
+  }
+}

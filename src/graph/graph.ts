@@ -19,11 +19,11 @@ import { type HostTensor, Tensor, type TensorInfo } from "../core/tensor.ts";
 import type { GraphDef } from "../formats/protos/graph_pb.ts";
 import type { NodeDef } from "../formats/protos/node_def_pb.ts";
 import type { DefinedOp } from "../ops/define.ts";
-import type { Library } from "./exchange/library.ts";
+import type { ImportedFunction, Library } from "./exchange/library.ts";
 import { colocationExtras, readExtra } from "./extras.ts";
 import { inferLeniently, inferWithValues, unknownOutputs } from "./inference.ts";
 import { hasBackEdge, inDependencyOrder, predecessorsOf } from "./order.ts";
-import { UnsupportedOp } from "./unsupported.ts";
+import { functionsOf, UnsupportedOp } from "./unsupported.ts";
 
 /** @internal */
 export { valueFromParts } from "./inference.ts";
@@ -35,7 +35,8 @@ export interface GraphFunction {
   call(...args: readonly (Tensor | Values)[]): Tensor[];
 }
 
-type SingleAttribute = string | number | bigint | boolean | ShapeLike | Tensor | { readonly name: string };
+/** The value of an attribute that is not a list. */
+export type SingleAttribute = string | number | bigint | boolean | ShapeLike | Tensor | { readonly name: string };
 
 /** The value of a node's attribute. A dtype is given by its name, and a function as a `GraphFunction`. */
 export type Attribute = SingleAttribute | readonly SingleAttribute[];
@@ -197,11 +198,11 @@ export class Operation {
   }
 
   /** Makes the node read another tensor, of the same dtype and a compatible shape. Later shapes are inferred anew. */
-  updateInput(index: number, tensor: SymbolicTensor): void {
+  updateInput(index: number, replacement: Tensor): void {
     forNode(this.name, this.type, () => {
       const old = this.#inputs[index];
       if (!old) throw invalidArgument(`has ${this.#inputs.length} inputs, so there is none at ${index}.`);
-      this.graph.checkTensor(tensor);
+      const tensor = this.graph.checkTensor(replacement);
       if (tensor.dtype !== old.dtype || !shapesCompatible(tensor.staticShape, old.staticShape)) {
         throw invalidArgument(`input ${index} is ${old}, which ${tensor} cannot replace.`);
       }
@@ -298,6 +299,7 @@ export class Graph {
   readonly #operations: Operation[] = [];
   readonly #byName = new Map<string, Operation>();
   readonly #nameCounts = new Map<string, number>();
+  readonly #scopes = new Set<string>();
   /** Who depends on each of the first `#indexed` nodes. It is kept only once someone asks. */
   readonly #dependents = new Map<Operation, Set<Operation>>();
   #indexed = 0;
@@ -379,6 +381,19 @@ export class Graph {
     return this.addOperation("Placeholder", [], { name, attrs: { dtype, shape } }).outputs[0] as SymbolicTensor<D>;
   }
 
+  /** The `GraphFunction`s that were imported, added or given to nodes, with all that they call. */
+  get functions(): GraphFunction[] {
+    const used = this.#operations.flatMap(functionsOf).flatMap((fn) => (fn as Partial<ImportedFunction>).library ?? []);
+    return [...new Set([...this.libraries, ...used])].flatMap((library) => library.functions);
+  }
+
+  /** Makes a function part of the graph's library, so that it is exported even if no node uses it. */
+  addFunction(fn: GraphFunction): void {
+    const { library } = fn as Partial<ImportedFunction>;
+    if (!library) throw invalidArgument(`Expected a GraphFunction, but this is ${describeValue(fn)}.`);
+    if (!this.libraries.includes(library)) this.libraries.push(library);
+  }
+
   /** A line for each node. */
   toString(): string {
     return this.#operations.join("\n");
@@ -390,7 +405,7 @@ export class Graph {
    */
   add(op: DefinedOp, inputs: readonly SymbolicTensor[], attrs: Attrs, options: NodeOptions = {}): Operation {
     const { prefix, device } = this.scope;
-    const name = this.#uniqueName(prefix + (options.name ?? op.name));
+    const name = this.#uniqueName(prefix + (options.name ?? op.name), this.#byName);
     const placed = device ? { ...options, device: mergeDeviceNames(device, options.device ?? "") } : options;
     const operation = new Operation(this, name, op, inputs, attrs, placed);
     this.#operations.push(operation);
@@ -398,9 +413,19 @@ export class Graph {
     return operation;
   }
 
-  #uniqueName(base: string): string {
+  /**
+   * The full name for a new scope within the open one.
+   * @internal
+   */
+  uniqueScope(name: string): string {
+    const unique = this.#uniqueName(this.scope.prefix + name, this.#scopes);
+    this.#scopes.add(unique);
+    return unique;
+  }
+
+  #uniqueName(base: string, taken: { has(name: string): boolean }): string {
     let [name, count] = [base, this.#nameCounts.get(base) ?? 0];
-    while (this.#byName.has(name)) name = `${base}_${++count}`;
+    while (taken.has(name)) name = `${base}_${++count}`;
     if (count > 0) this.#nameCounts.set(base, count);
     return name;
   }

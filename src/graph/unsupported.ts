@@ -24,6 +24,8 @@ export class UnsupportedOp extends DefinedOp {
   }
 }
 
+type Body = Pick<FunctionGraph, "name" | "body">;
+
 /** The functions among a node's attributes. */
 export function functionsOf({ op, attrs }: Operation): FunctionGraph[] {
   return Object.keys(op.attrs).flatMap((name) =>
@@ -32,7 +34,7 @@ export function functionsOf({ op, attrs }: Operation): FunctionGraph[] {
 }
 
 /** The nodes of a function, and of all that it calls. */
-export function* reachableNodes(fn: FunctionGraph): Generator<Operation> {
+export function* reachableNodes(fn: Body): Generator<Operation> {
   const functions = new Set([fn]);
   for (const { body } of functions) {
     for (const operation of body) {
@@ -43,7 +45,7 @@ export function* reachableNodes(fn: FunctionGraph): Generator<Operation> {
 }
 
 /** The first node of each unsupported op that a function may run, by the op's name. */
-export function unsupportedNodes(fn: FunctionGraph): Map<string, Operation> {
+export function unsupportedNodes(fn: Body): Map<string, Operation> {
   const found = new Map<string, Operation>();
   for (const node of reachableNodes(fn)) {
     if (node.op instanceof UnsupportedOp && !found.has(node.type)) found.set(node.type, node);
@@ -52,7 +54,7 @@ export function unsupportedNodes(fn: FunctionGraph): Map<string, Operation> {
 }
 
 /** Throws UNIMPLEMENTED, with every unsupported op that the function may run. */
-export function refuseUnsupported(fn: FunctionGraph): void {
+export function refuseUnsupported(fn: Body): void {
   const described = [...unsupportedNodes(fn).values()].map(({ op, name, type }) => {
     const { reason } = op as UnsupportedOp;
     return `${type} (node ${name}${reason ? `: ${reason}` : ""})`;

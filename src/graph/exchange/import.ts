@@ -1,14 +1,23 @@
 // Turns a GraphDef into nodes of a Graph.
 
-import { invalidArgument } from "../../core/errors.ts";
+import { attr } from "../../core/attrs.ts";
+import { blame, invalidArgument } from "../../core/errors.ts";
+import { type PartialShape, shapesCompatible } from "../../core/shape.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { decodeText } from "../../core/text.ts";
+import { attrToProto } from "../../formats/attr-value.ts";
 import type { GraphDef } from "../../formats/protos/graph_pb.ts";
 import type { NodeDef } from "../../formats/protos/node_def_pb.ts";
-import { Graph, type Operation, type SymbolicTensor } from "../graph.ts";
+import { colocatedNames, colocationExtras, readExtra } from "../extras.ts";
+import { forNode, Graph, type Operation, type SymbolicTensor } from "../graph.ts";
 import { Library } from "./library.ts";
-import { NodeImporter } from "./node-importer.ts";
+import { NodeImporter, type Surroundings } from "./node-importer.ts";
 import { formatReference, parseReference } from "./read-node.ts";
 
-/** The GraphDef version of TensorFlow 2.19. */
+/**
+ * The GraphDef version of TensorFlow 2.19.
+ * @internal
+ */
 export const GRAPH_VERSION = 2129;
 
 /** Up to this version, a placeholder's empty shape meant that the shape was unknown. */
@@ -20,8 +29,8 @@ export interface ImportOptions {
   readonly graph?: Graph;
   /** Goes before the name of each node, with a slash. */
   readonly prefix?: string;
-  /** Tensors of `graph` that take the place of the GraphDef's. A key `"^node"` replaces a control input. */
-  readonly inputMap?: Readonly<Record<string, SymbolicTensor | Operation>>;
+  /** Tensors of `graph` that take the place of the GraphDef's. A key `"^node"` gives a node for a control input. */
+  readonly inputMap?: Readonly<Record<string, Tensor | Operation>>;
 }
 
 function checkVersion({ versions }: GraphDef): void {
@@ -31,31 +40,67 @@ function checkVersion({ versions }: GraphDef): void {
 }
 
 function withoutLegacyShape(node: NodeDef): NodeDef {
-  const { shape, ...attr } = node.attr;
+  const { shape, ...others } = node.attr;
   const isLegacy = node.op === "Placeholder" && shape?.value.case === "shape" && shape.value.value.dim.length === 0;
-  return isLegacy ? { ...node, attr } : node;
+  return isLegacy ? { ...node, attr: others } : node;
 }
 
-/** Unsupported ops and faults in shapes are let through. They matter only to a run that needs those nodes. */
-export function importGraph(def: GraphDef, options: ImportOptions = {}): { graph: Graph; library: Library } {
-  const { graph = new Graph(), inputMap = {} } = options;
-  const prefix = options.prefix ? options.prefix.replace(/\/?$/, "/") : "";
-  checkVersion(def);
-  const taken = def.node.find(({ name }) => graph.findOperation(prefix + name));
-  if (taken) throw invalidArgument(`The graph already has a node named ${prefix}${taken.name}. Use another prefix.`);
+/** Prefixes the names within attributes, so that two imports of one GraphDef share no constraint and no loop. */
+function withPrefixedAttrs(node: NodeDef, prefix: string): NodeDef {
+  const partners = colocatedNames(node).map((name) => ({ name: prefix + name }));
+  const renamed = colocationExtras(partners, node) as NodeDef;
+  const frame = node.op === "Enter" || node.op === "RefEnter" ? node.attr.frame_name?.value : undefined;
+  if (frame?.case !== "s") return renamed;
+  return {
+    ...renamed,
+    attr: { ...renamed.attr, frame_name: attrToProto(prefix + decodeText(frame.value), attr.string()) },
+  };
+}
 
+function readInputMap(def: GraphDef, graph: Graph, inputMap: ImportOptions["inputMap"] = {}): Surroundings {
   const tensors = new Map<string, SymbolicTensor>();
   const operations = new Map<string, Operation>();
+  const mentions = (name: string): boolean =>
+    def.node.some((node) => node.name === name || node.input.some((input) => input.replace(/^\^|:\d+$/g, "") === name));
   for (const [key, value] of Object.entries(inputMap)) {
-    const operation = "operation" in value ? value.operation : value;
-    if (key.startsWith("^")) operations.set(key.slice(1), operation);
-    else tensors.set(formatReference(parseReference(key)), value as SymbolicTensor);
+    try {
+      const reference = parseReference(key.replace(/^\^/, ""));
+      if (!mentions(reference.node)) throw invalidArgument("the GraphDef has no such node.");
+      if (key.startsWith("^")) operations.set(reference.node, graph.checkOperation(value));
+      else tensors.set(formatReference(reference), graph.checkTensor(value));
+    } catch (error) {
+      throw blame(error, `inputMap[${JSON.stringify(key)}]`);
+    }
   }
+  return { tensors, operations };
+}
 
-  const isLegacy = (def.versions?.producer ?? 0) <= LAST_VERSION_WITHOUT_SCALAR_PLACEHOLDERS;
-  const nodes = isLegacy ? def.node.map(withoutLegacyShape) : def.node;
+/** The writer may have known more of a shape than can be inferred, as of a loop's result. */
+function adoptRecordedShapes({ name, type, extras, outputs }: Operation): void {
+  if (extras?.attr._output_shapes?.value.case !== "list") return;
+  const shapes = forNode(name, type, () => readExtra(extras, "_output_shapes")) as PartialShape[];
+  for (const [i, output] of outputs.entries()) {
+    if (Array.isArray(shapes[i]) && shapesCompatible(shapes[i], output.staticShape)) output.setShape(shapes[i]);
+  }
+}
+
+/**
+ * Unsupported ops and faults in shapes are let through. They matter only to a run that needs those nodes.
+ * @internal
+ */
+export function importGraph(def: GraphDef, options: ImportOptions = {}): { graph: Graph; library: Library } {
+  const { graph = new Graph() } = options;
+  const prefix = options.prefix ? options.prefix.replace(/\/?$/, "/") : "";
+  checkVersion(def);
+  const taken = def.node.find(({ name }) => graph.findOperation(graph.scope.prefix + prefix + name));
+  if (taken) throw invalidArgument(`The graph already has a node named ${prefix}${taken.name}. Use another prefix.`);
+
+  let nodes = def.node;
+  if ((def.versions?.producer ?? 0) <= LAST_VERSION_WITHOUT_SCALAR_PLACEHOLDERS) nodes = nodes.map(withoutLegacyShape);
+  if (graph.scope.prefix + prefix) nodes = nodes.map((node) => withPrefixedAttrs(node, graph.scope.prefix + prefix));
   const library = new Library(def.library);
-  new NodeImporter(nodes, library, { tensors, operations }).addTo(graph, prefix);
+  const importer = new NodeImporter(nodes, library, readInputMap(def, graph, options.inputMap));
+  for (const node of importer.addTo(graph, prefix)) adoptRecordedShapes(node);
   graph.libraries.push(library);
   graph.header ??= { ...def, node: [], library: undefined };
   return { graph, library };

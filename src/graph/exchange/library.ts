@@ -1,14 +1,20 @@
 // The functions of a GraphDef. Each is read only when its body is first needed.
 
+import type { Attrs } from "../../core/attrs.ts";
+import { describeValue, type Values } from "../../core/create.ts";
+import { callOp, getOp } from "../../core/dispatch.ts";
 import type { DType } from "../../core/dtypes.ts";
 import { blame, invalidArgument, notFound, unimplemented } from "../../core/errors.ts";
 import type { Argument } from "../../core/signature.ts";
+import type { Tensor } from "../../core/tensor.ts";
 import type { FunctionDef, FunctionDefLibrary } from "../../formats/protos/function_pb.ts";
 import type { OpDef_ArgDef } from "../../formats/protos/op_def_pb.ts";
 import { dtypeFromProto } from "../../formats/tensor-proto.ts";
-import { Graph, type Operation, type SymbolicTensor } from "../graph.ts";
+import type { DefinedOp } from "../../ops/define.ts";
+import { Graph, type GraphFunction, type Operation, type SymbolicTensor } from "../graph.ts";
 import { addParameter, neededNodes } from "../prune.ts";
 import type { FunctionGraph } from "../tracer.ts";
+import { refuseUnsupported } from "../unsupported.ts";
 import { NodeImporter } from "./node-importer.ts";
 import { parseReference } from "./read-node.ts";
 
@@ -27,13 +33,14 @@ function readArgument({ name, type, typeAttr, numberAttr, typeListAttr, isRef }:
 }
 
 /** A function that came from a FunctionDef. Its parameters have unknown shapes. */
-export class ImportedFunction implements FunctionGraph {
+export class ImportedFunction implements FunctionGraph, GraphFunction {
   readonly name: string;
   readonly captured = [];
   readonly definition: FunctionDef;
   readonly library: Library;
   #contents: Contents | undefined;
   #isBeingRead = false;
+  #isKnownSupported = false;
 
   constructor(definition: FunctionDef, library: Library) {
     this.name = definition.signature?.name ?? "";
@@ -45,6 +52,21 @@ export class ImportedFunction implements FunctionGraph {
   get signature(): { parameters: TypedArgument[]; results: TypedArgument[]; isStateful: boolean } {
     const { inputArg = [], outputArg = [], isStateful = false } = this.definition.signature ?? {};
     return { parameters: inputArg.map(readArgument), results: outputArg.map(readArgument), isStateful };
+  }
+
+  /** The op that calls this function, with the attributes that it needs. */
+  get caller(): { op: DefinedOp; attrs: Attrs } {
+    const { parameters, results, isStateful } = this.signature;
+    const [Tin, Tout] = [parameters, results].map((args) => args.map(({ dtype }) => dtype));
+    const op = getOp(isStateful ? "StatefulPartitionedCall" : "PartitionedCall") as DefinedOp;
+    return { op, attrs: { Tin, Tout, f: this, config: "", config_proto: "", executor_type: "" } };
+  }
+
+  call(...args: readonly (Tensor | Values)[]): Tensor[] {
+    if (!this.#isKnownSupported) refuseUnsupported(this);
+    this.#isKnownSupported = true;
+    const { op, attrs } = this.caller;
+    return callOp(op, [args], attrs).outputs;
   }
 
   get body(): readonly Operation[] {
@@ -111,6 +133,11 @@ export class ImportedFunction implements FunctionGraph {
     const body = neededNodes(graph, { feeds: inputs, fetches: outputs, targets: controlOutputs });
     return { body, inputs, outputs, controlOutputs };
   }
+}
+
+export function checkFunction(fn: GraphFunction): ImportedFunction {
+  if (fn instanceof ImportedFunction) return fn;
+  throw invalidArgument(`Expected a GraphFunction, but this is ${describeValue(fn)}.`);
 }
 
 /** Functions by name. */

@@ -74,20 +74,13 @@ const unsupported = (name: string, reason?: string): Binding => ({
   results: [],
 });
 
-/** A node may name a function of the library as its op. It becomes a call. */
-function bindCallOf(name: string, library: Library): Binding {
-  const f = library.get(name);
-  const { parameters, results, isStateful } = f.signature;
-  const op = findOp(isStateful ? "StatefulPartitionedCall" : "PartitionedCall") as DefinedOp | undefined;
-  if (!op) return unsupported(name);
-  const defaults = Object.entries(op.attrs).map(([key, spec]) => [key, spec.default]);
-  const [Tin, Tout] = [parameters, results].map((args) => args.map(({ dtype }) => dtype));
-  return { op, attrs: { ...Object.fromEntries(defaults), Tin, Tout, f }, results };
-}
-
 function bind(def: NodeDef, library: Library): Binding {
   try {
-    if (library.has(def.op)) return bindCallOf(def.op, library);
+    if (library.has(def.op)) {
+      // A node that names a function as its op becomes a call.
+      const fn = library.get(def.op);
+      return { ...fn.caller, results: fn.signature.results };
+    }
     const op = findOp(def.op) as DefinedOp | undefined;
     return op ? { op, attrs: readAttrs(op, def, library), results: op.outputs } : unsupported(def.op);
   } catch (error) {

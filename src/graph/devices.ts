@@ -1,0 +1,107 @@
+// The devices of eager calls, and the scopes that choose among them.
+
+import { DeviceSpec, mergeDeviceNames } from "../core/device-spec.ts";
+import { currentContext, EAGER, type Handler, inContext } from "../core/dispatch.ts";
+import { alreadyExists, invalidArgument, refusePromise, unimplemented } from "../core/errors.ts";
+import { dtypesOf } from "../core/signature.ts";
+import { Tensor } from "../core/tensor.ts";
+import type { Attribute } from "./graph.ts";
+import { chooseDevice, cpuDevices, LOCAL_TASK } from "./placement.ts";
+import { currentGraph, inScope } from "./scopes.ts";
+
+/** One op, as a custom device receives it. */
+export interface DeviceCall {
+  /** The name of the op. */
+  readonly type: string;
+  readonly inputs: readonly Tensor[];
+  readonly attrs: Readonly<Record<string, Attribute>>;
+  /** Runs the op on the CPU, on its own inputs or on others of the same dtypes. */
+  runOnCpu(inputs?: readonly Tensor[]): Tensor[];
+}
+
+/** Runs the ops of a `tf.device` scope in a way of its own. Ops that `execute` itself calls run on the CPU. */
+export interface CustomDevice {
+  /** Gives the op's outputs, flat. */
+  execute(call: DeviceCall): readonly Tensor[];
+}
+
+/** @internal */
+export const deviceSettings = { cpus: cpuDevices(1, "The count"), softPlacement: true };
+
+const customDevices = new Map<DeviceSpec, Handler>();
+
+/** What the open scopes ask for. Scopes span only synchronous calls, so one variable serves all concurrent work. */
+let wanted = new DeviceSpec();
+
+const allDevices = (): DeviceSpec[] => [...deviceSettings.cpus, ...customDevices.keys()];
+const eagerDeviceFor = (spec: DeviceSpec): DeviceSpec => chooseDevice(spec, allDevices(), deviceSettings.softPlacement);
+
+/** The full names of the CPU devices, and then of the custom ones. */
+export function listDevices(): string[] {
+  return allDevices().map(String);
+}
+
+/** The device that runs an eager op here. While a graph is built, it is the name that a new node would ask for. */
+export function currentDevice(): string {
+  return currentGraph()?.scope.device ?? eagerDeviceFor(wanted).toString();
+}
+
+/** Runs a synchronous callback's ops on a device. The name may be partial; an enclosing scope gives the other parts. */
+export function device<T>(name: string, callback: () => T): T {
+  const spec = DeviceSpec.fromString(name);
+  const body = (): T => refusePromise(callback(), "tf.device");
+  const graph = currentGraph();
+  if (graph) {
+    if ([...customDevices.keys()].some(({ deviceType }) => deviceType === spec.deviceType)) {
+      throw unimplemented(`A graph cannot place nodes on the custom device ${spec}. Call the function in its scope.`);
+    }
+    return inScope(graph, { device: mergeDeviceNames(graph.scope.device, name) }, body);
+  }
+  const outer = wanted;
+  wanted = outer.merge(spec);
+  try {
+    return inContext({ ...currentContext(), handler: customDevices.get(eagerDeviceFor(wanted)) }, body);
+  } finally {
+    wanted = outer;
+  }
+}
+
+function checkDTypes(tensors: readonly Tensor[], dtypes: readonly string[], role: string): void {
+  const fits = Array.isArray(tensors) && tensors.length === dtypes.length;
+  if (!fits || tensors.some((tensor, i) => !(tensor instanceof Tensor) || tensor.dtype !== dtypes[i])) {
+    throw invalidArgument(`a custom device must give an array of ${role} with the dtypes [${dtypes.join(", ")}].`);
+  }
+}
+
+function handlerFor(custom: CustomDevice): Handler {
+  return {
+    isTracing: false,
+    handle(op, inputs, attrs) {
+      const runOnCpu = (operands = inputs): Tensor[] => {
+        checkDTypes(operands, dtypesOf(op.inputs, attrs), "inputs");
+        return op.run(
+          operands.map((operand) => operand.host()),
+          attrs,
+        );
+      };
+      const outputs = inContext(EAGER, () => custom.execute({ type: op.name, inputs, attrs, runOnCpu }));
+      checkDTypes(refusePromise(outputs, "A custom device"), dtypesOf(op.outputs, attrs), "outputs");
+      // A tape knows tensors by identity, so an input that is handed back must not be the same object.
+      return outputs.map((output) => output.host().withShape(output.shape));
+    },
+  };
+}
+
+/** Adds a device under a name such as `/device:LOGGER:0`, for `tf.device` to choose. Gives its full name. */
+export function registerDevice(name: string, custom: CustomDevice): string {
+  const spec = LOCAL_TASK.merge(DeviceSpec.fromString(name));
+  if (!spec.deviceType || spec.deviceType === "CPU" || spec.deviceIndex === undefined) {
+    throw invalidArgument(
+      `A custom device needs a type of its own and an index, as /device:LOGGER:0 has, not ${name}.`,
+    );
+  }
+  if (typeof custom?.execute !== "function") throw invalidArgument("A custom device needs an execute method.");
+  if (listDevices().includes(`${spec}`)) throw alreadyExists(`The device ${spec} is already registered.`);
+  customDevices.set(spec, handlerFor(custom));
+  return spec.toString();
+}

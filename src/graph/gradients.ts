@@ -1,0 +1,55 @@
+// Gradients as further nodes of a graph. The nodes are put on a tape, so each op's gradient is the one that it has eagerly.
+
+import { GradientTape } from "../autodiff/tape.ts";
+import { currentContext } from "../core/dispatch.ts";
+import { invalidArgument } from "../core/errors.ts";
+import type { Tensor } from "../core/tensor.ts";
+import { densify } from "../ops/compose.ts";
+import { Variable } from "../ops/state/variable.ts";
+import { SymbolicTensor } from "./graph.ts";
+import { neededNodes } from "./prune.ts";
+import { nameScope, traceInto } from "./scopes.ts";
+import { refuseUnsupported } from "./unsupported.ts";
+
+export interface SymbolicGradientOptions {
+  /** What flows into each of `ys`. `null` stands for ones, which is the default. */
+  readonly gradYs?: readonly (Tensor | null)[];
+  /** The scope of the new nodes; `"gradients"` by default. */
+  readonly name?: string;
+}
+
+/**
+ * Adds the nodes that compute the gradient of the sum of `ys` for each of `xs`, to the graph that they are in.
+ * `null` marks a source that `ys` do not depend on.
+ */
+export function gradients(
+  ys: Tensor | readonly Tensor[],
+  xs: readonly Tensor[],
+  { gradYs, name = "gradients" }: SymbolicGradientOptions = {},
+): (SymbolicTensor | null)[] {
+  const [first] = [ys].flat();
+  if (!(first instanceof SymbolicTensor)) {
+    throw invalidArgument("tf.gradients needs tensors of a graph. For eager ones, use a GradientTape.");
+  }
+  const { graph } = first.operation;
+  const targets = [ys].flat().map((y) => graph.checkTensor(y));
+  const nodes = neededNodes(graph, { fetches: targets });
+  return traceInto(graph, (tracer) => {
+    const sources = [xs].flat().map((x) => (x instanceof Variable ? tracer.adopt(x.handle) : graph.checkTensor(x)));
+    const tape = new GradientTape();
+    tape.record(() => {
+      tape.watch(sources);
+      const [recorder] = currentContext().recorders.slice(-1);
+      const between = nodes.filter(({ op, inputs, attrs, outputs }) => {
+        recorder.recordOp(op, inputs, attrs, outputs);
+        return inputs.some((input) => recorder.isWatching(input));
+      });
+      refuseUnsupported({ name: "The gradient", body: between });
+    });
+    return nameScope(name, () =>
+      tape
+        .gradient(targets, sources, { outputGradients: gradYs })
+        .map((found) => found && tracer.adopt(densify(found))),
+    );
+  });
+}
