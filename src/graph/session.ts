@@ -14,6 +14,7 @@ import { type HostTensor, Tensor } from "../core/tensor.ts";
 import { readLocalFile } from "../io/local.node.ts";
 import { ANY_CHECKPOINT, Resources } from "../ops/resources.ts";
 import { Executor } from "./executor/executor.ts";
+import { chosenOptions, type OptimizerOptions } from "./executor/options.ts";
 import { Graph, Operation, type SymbolicTensor } from "./graph.ts";
 import { cpuDevices, Placement } from "./placement.ts";
 import { type Cut, prune } from "./prune.ts";
@@ -35,7 +36,7 @@ export type Fetched<F> =
 /** Values by the name of a tensor, or pairs of a tensor and its value. Any tensor may be fed. */
 export type Feeds = Readonly<Record<string, Tensor | Values>> | Iterable<readonly [Tensor | string, Tensor | Values]>;
 
-export interface SessionConfig {
+export interface SessionConfig extends OptimizerOptions {
   /** Threads for this session's kernels. By default, as `tf.config.threads`. */
   readonly threads?: number;
   /** How many logical CPU devices there are; 1 by default. */
@@ -82,6 +83,7 @@ function toFeed(tensor: SymbolicTensor, given: Tensor | Values): HostTensor {
 export class Session {
   readonly graph: Graph;
   readonly #config: SessionConfig;
+  readonly #optimizer: OptimizerOptions | undefined;
   readonly #devices: readonly DeviceSpec[];
   readonly #executors = new LruCache<string, Executor>(EXECUTOR_CAPACITY);
   /** `undefined` once the session is closed. */
@@ -97,6 +99,7 @@ export class Session {
     if (config.timeoutMs !== undefined) checkTimeout(config.timeoutMs);
     this.graph = graph;
     this.#config = { ...config };
+    this.#optimizer = chosenOptions(config);
     this.#devices = cpuDevices(config.deviceCount ?? 1, "deviceCount");
     this.#resources = config.allowFiles ? new Resources(readLocalFile, ANY_CHECKPOINT) : new Resources();
   }
@@ -182,7 +185,7 @@ export class Session {
     const placement = this.#placement();
     for (const node of nodes) placement.deviceOf(node);
     for (const node of nodes) this.#hasRun.add(node);
-    return this.#executors.set(key, new Executor(fn));
+    return this.#executors.set(key, new Executor({ ...fn, options: this.#optimizer }));
   }
 
   #refuseChanges(): void {
