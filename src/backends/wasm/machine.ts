@@ -8,7 +8,13 @@ import { emitWasm } from "./emit.ts";
 import { Heap } from "./heap.ts";
 
 /** Engines keep a few of the 16 vector registers for themselves. */
-const WASM_TARGET: Target = { name: "wasm", lanes: 4, pointerBytes: 4, tile: { rows: 4, vectors: 2 } };
+const WASM_TARGET: Target = {
+  name: "wasm",
+  lanes: 4,
+  pointerBytes: 4,
+  unrollsSums: false,
+  tile: { rows: 4, vectors: 2 },
+};
 
 /** Each thread compiles a kernel when it first meets it, from the bytes in the shared memory. */
 function connect(memory: WebAssembly.Memory): RunUnits {

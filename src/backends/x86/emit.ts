@@ -6,7 +6,13 @@ import { Frame } from "./frame.ts";
 import { VectorEmitter } from "./vectors.ts";
 
 /** 12 sums, 2 vectors of B and 1 of A take 15 of the 16 registers. */
-export const X86_TARGET: Target = { name: "x86", lanes: 8, pointerBytes: 8, tile: { rows: 6, vectors: 2 } };
+export const X86_TARGET: Target = {
+  name: "x86",
+  lanes: 8,
+  pointerBytes: 8,
+  unrollsSums: true,
+  tile: { rows: 6, vectors: 2 },
+};
 
 const ARGUMENTS = [RDI, RSI, RDX, RCX, 8];
 const CALLEE_SAVED = [RBX, RBP, 12, 13, 14, 15];

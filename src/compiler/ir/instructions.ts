@@ -109,6 +109,8 @@ export interface Target {
   readonly name: string;
   readonly lanes: number;
   readonly pointerBytes: 4 | 8;
+  /** Whether a sum's loop may be unrolled. V8 moves all the loads of a block to its start, and then runs out of registers. */
+  readonly unrollsSums: boolean;
   /** The GEMM tile that fits the vector registers: rows of the result, and vectors in each. */
   readonly tile: { readonly rows: number; readonly vectors: number };
 }

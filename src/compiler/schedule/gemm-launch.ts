@@ -44,7 +44,7 @@ function describeRows(args: Arguments, name: string, view: View, batchRank: numb
   };
 }
 
-export function gemmLaunch({ value, store }: Extract<Fused, { kind: "gemm" }>, { lanes }: Target): Launch {
+export function gemmLaunch({ value, store }: Extract<Fused, { kind: "gemm" }>, { lanes, unrollsSums }: Target): Launch {
   const { batchRank, depthRank, tileRows } = value.primitive as Extract<typeof value.primitive, { kind: "gemm" }>;
   const [a, b] = value.sources.map(peelView);
   const [batch, rows, columns] = extentsOf(value);
@@ -55,7 +55,7 @@ export function gemmLaunch({ value, store }: Extract<Fused, { kind: "gemm" }>, {
   bind(args, "b", b.source, b.view.offset);
   const depthStart = a.view.shape.length - depthRank;
   const depthAxes = collapse(axesOf(a.view, depthStart));
-  const run = depthAxes.strides.at(-1) === 1 ? (depthAxes.shape.at(-1) as number) : 1;
+  const run = unrollsSums && depthAxes.strides.at(-1) === 1 ? (depthAxes.shape.at(-1) as number) : 1;
   const depthRun = [4, 3, 2].find((length) => run % length === 0) ?? 1;
   const entries = axesOf(splitAxis(depthAxes, { axis: depthAxes.shape.length - 1, factor: depthRun }), 0, -1);
 

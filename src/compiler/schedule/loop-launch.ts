@@ -65,7 +65,7 @@ function chooseTiles(axes: readonly Axis[], elements: number, granule: number, i
 
 export const isIota = ({ value }: Access): boolean => value.primitive.kind === "iota";
 
-export function loopLaunch(kernel: Extract<Fused, { kind: "map" | "reduce" }>, { lanes }: Target): Launch {
+export function loopLaunch(kernel: Extract<Fused, { kind: "map" | "reduce" }>, { lanes, unrollsSums }: Target): Launch {
   const terms = kernel.kind === "reduce" ? kernel.terms : undefined;
   const termCount = terms?.operands.length ?? 0;
   const operands = [...(terms?.operands ?? []), ...kernel.store.operands];
@@ -137,7 +137,7 @@ export function loopLaunch(kernel: Extract<Fused, { kind: "map" | "reduce" }>, {
       op,
       value: { dtype },
     } = kernel;
-    const unrolls = !alongReduced && !isStrided && length <= MAX_UNROLLED_TAPS && termCost <= 12;
+    const unrolls = unrollsSums && !alongReduced && !isStrided && length <= MAX_UNROLLED_TAPS && termCost <= 12;
     parameters.identity = laneBits(Number(identityOf(op, dtype)), dtype);
     for (const [axis, { size }] of reduced.entries()) parameters[`length${axis}`] = size;
     reduction = {
