@@ -35,7 +35,9 @@ export * as strings from "./api/strings/index.ts";
 export * from "./api/tensors.ts";
 export * as train from "./api/train/index.ts";
 export type * from "./api/types.ts";
+export * as autodiff from "./autodiff/index.ts";
 export * from "./autodiff/tape.ts";
+export * from "./autodiff/transforms.ts";
 export type { Scalar, Values } from "./core/create.ts";
 export type {
   ComplexDType,
@@ -55,6 +57,7 @@ export { type StatusCode, StatusError } from "./core/errors.ts";
 export type { PartialShape, Shape, ShapeLike } from "./core/shape.ts";
 export { type Bytes, type Complex, type Data, type Element, type Nested, Tensor } from "./core/tensor.ts";
 export type { ConcreteFunction, SpecsOf } from "./graph/concrete-function.ts";
+export * from "./graph/custom-gradient.ts";
 export type { OptimizerOptions } from "./graph/executor/options.ts";
 export {
   type ArgumentsOrSpecs,

@@ -6,6 +6,7 @@ import { blame, notFound } from "../core/errors.ts";
 import { groupByName, isListArgument } from "../core/signature.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { ConcatV2 } from "../ops/array/joins.ts";
+import { ZerosLike } from "../ops/array/shapes.ts";
 import { densify, zerosLike } from "../ops/compose.ts";
 import type { DefinedOp } from "../ops/define.ts";
 import type { Gradient } from "../ops/definition.ts";
@@ -16,11 +17,21 @@ import { Cast } from "../ops/math/cast.ts";
 export const isDifferentiable = ({ dtype }: Tensor): boolean =>
   isInexact(dtype) || dtype === "resource" || dtype === "variant";
 
+/** The gradient of a tensor that nothing flows into. */
+export const zeroGradient = (x: Tensor): Tensor => (x.dtype === "variant" ? ZerosLike({ x }) : zerosLike(x));
+
 export interface ForwardCall {
   readonly op: DefinedOp;
   readonly attrs: Attrs;
   readonly inputs: readonly Tensor[];
   readonly outputs: readonly Tensor[];
+}
+
+/** For each input and then each output, whether the gradients of the `wanted` inputs read its value. */
+export function savedFlags(op: DefinedOp, attrs: Attrs, wanted: readonly boolean[]): boolean[] {
+  const { gradient } = op.definition;
+  const inputs = gradient?.bilinear ? wanted.toReversed() : op.flagsFor(op.inputs, attrs, gradient?.saves);
+  return [...inputs, ...op.flagsFor(op.outputs, attrs, gradient?.saves)];
 }
 
 /** The gradient of each input that is `wanted`, from those of the outputs. */

@@ -1,28 +1,26 @@
-import { describeValue, fromValues, type Values } from "../core/create.ts";
-import { currentContext, inContext } from "../core/dispatch.ts";
-import type { DType } from "../core/dtypes.ts";
 import { failedPrecondition, invalidArgument, refusePromise } from "../core/errors.ts";
-import { leavesOf, packLeaves } from "../core/nest.ts";
-import { formatShape, shapesCompatible } from "../core/shape.ts";
-import { Tensor } from "../core/tensor.ts";
-import { onesLike } from "../ops/compose.ts";
-import { IndexedSlices } from "../ops/indexed-slices.ts";
-import { Variable } from "../ops/state/variable.ts";
+import { packLeaves } from "../core/nest.ts";
+import type { Tensor } from "../core/tensor.ts";
+import { onesLike, zerosLike } from "../ops/compose.ts";
+import { type Variable, variableBehind } from "../ops/state/variable.ts";
 import { isDifferentiable } from "./backward.ts";
+import { batchJacobianOf, jacobiansOf, type Pullback } from "./jacobian.ts";
+import {
+  type DenseGradientsOf,
+  derivativeOf,
+  type GradientsOf,
+  identityOf,
+  type OutputGradients,
+  type TensorNest,
+  tensorsIn,
+  type UnconnectedOptions,
+  valuesFor,
+  wantsZeros,
+} from "./nests.ts";
+import { withoutRecorder, withRecorder } from "./recording.ts";
 import { Trace } from "./trace.ts";
 
-/** A tensor, or arrays and plain objects of tensors to any depth. */
-export type TensorNest = Tensor | readonly TensorNest[] | { readonly [key: string]: TensorNest };
-
-/** Gradients in the structure of their sources. `null` marks a source that the targets do not depend on. */
-export type GradientsOf<S> =
-  S extends Tensor<infer D extends DType>
-    ? Tensor<D> | IndexedSlices<D> | null
-    : { -readonly [K in keyof S]: GradientsOf<S[K]> };
-
-/** What flows into each target. `null` stands for ones. */
-export type OutputGradients =
-  Tensor | IndexedSlices | number | null | readonly OutputGradients[] | { readonly [key: string]: OutputGradients };
+export type { DenseGradientsOf, GradientsOf, OutputGradients, TensorNest, UnconnectedOptions };
 
 export interface GradientTapeOptions {
   /** Allows more than one call of `gradient`. The tape then keeps what it saved until it is itself dropped. */
@@ -31,39 +29,16 @@ export interface GradientTapeOptions {
   readonly watchAccessedVariables?: boolean;
 }
 
-export interface GradientOptions {
-  /** The gradients that flow into the targets, in their structure. Ones by default. */
+export interface GradientOptions<U extends "none" | "zero" = "none" | "zero"> extends UnconnectedOptions<U> {
+  /** The gradients that flow into the targets, in their structure. Ones by default, and where one is `null`. */
   readonly outputGradients?: OutputGradients;
-}
-
-function tensorsIn(nest: unknown, role: string): Tensor[] {
-  return leavesOf(nest).map((leaf) => {
-    if (!(leaf instanceof Tensor))
-      throw invalidArgument(`GradientTape: each ${role} must be a tensor, but one is ${describeValue(leaf)}.`);
-    return leaf;
-  });
-}
-
-/** A variable is known to a tape by its handle. */
-const identityOf = (tensor: Tensor): Tensor => (tensor instanceof Variable ? tensor.handle : tensor);
-
-function seedFor(target: Tensor, given: unknown): Tensor | IndexedSlices {
-  if (given === null || given === undefined) return onesLike(target);
-  if (given instanceof IndexedSlices) return given;
-  const seed = given instanceof Tensor ? given.operand() : fromValues(given as Values, target.dtype);
-  if (seed.dtype !== target.dtype || !shapesCompatible(seed.staticShape, target.staticShape)) {
-    throw invalidArgument(
-      `GradientTape: an output gradient is ${seed.dtype} ${formatShape(seed.staticShape)}, but its target is ` +
-        `${target.dtype} ${formatShape(target.staticShape)}.`,
-    );
-  }
-  return seed;
 }
 
 /** Records ops so that their gradients can be taken. */
 export class GradientTape {
   readonly #persistent: boolean;
-  #trace: Trace | undefined;
+  readonly #trace: Trace;
+  #isSpent = false;
 
   constructor(options: GradientTapeOptions = {}) {
     this.#persistent = options.persistent ?? false;
@@ -71,7 +46,7 @@ export class GradientTape {
   }
 
   #open(): Trace {
-    if (this.#trace) return this.#trace;
+    if (!this.#isSpent) return this.#trace;
     throw failedPrecondition(
       "GradientTape: this tape has given its gradients. Make it with { persistent: true } to use it again.",
     );
@@ -79,43 +54,107 @@ export class GradientTape {
 
   /** Runs a synchronous callback, records its ops on watched tensors, and returns its result. */
   record<T>(callback: () => T): T {
-    const trace = this.#open();
-    const context = currentContext();
-    const recorders = context.recorders.includes(trace) ? context.recorders : [...context.recorders, trace];
-    return refusePromise(inContext({ ...context, recorders }, callback), "GradientTape.record");
+    return refusePromise(withRecorder(this.#open(), callback), "GradientTape.record");
+  }
+
+  /** Inside `record`, runs a synchronous callback that this tape does not see. Other tapes still do. */
+  stopRecording<T>(callback: () => T): T {
+    return refusePromise(withoutRecorder(this.#trace, callback), "GradientTape.stopRecording");
   }
 
   /** Marks tensors as sources. Trainable variables need no call. Integer tensors have no gradient, and are ignored. */
   watch(tensors: TensorNest): void {
     const trace = this.#open();
-    for (const tensor of tensorsIn(tensors, "watched value"))
+    for (const tensor of tensorsIn(tensors, "GradientTape: each watched value"))
       if (isDifferentiable(tensor)) trace.watch(identityOf(tensor));
   }
 
+  /** The variables that this tape watches, in the order in which it began to. */
+  watchedVariables(): Variable[] {
+    return [...this.#trace.handles].flatMap((handle) => variableBehind(handle) ?? []);
+  }
+
+  /** Forgets all that was recorded and watched. The tape is then as good as new. */
+  reset(): void {
+    this.#trace.clear();
+    this.#isSpent = false;
+  }
+
   /** The gradient of the sum of the targets for each source. */
-  gradient<const S extends TensorNest>(targets: TensorNest, sources: S, options: GradientOptions = {}): GradientsOf<S> {
-    const trace = this.#open();
-    const [flatTargets, flatSources] = [tensorsIn(targets, "target"), tensorsIn(sources, "source")];
-    const given =
-      options.outputGradients === undefined ? flatTargets.map(() => null) : leavesOf(options.outputGradients);
+  gradient<const S extends TensorNest, U extends "none" | "zero" = "none">(
+    targets: TensorNest,
+    sources: S,
+    options: GradientOptions<U> = {},
+  ): GradientsOf<S, U extends "zero" ? never : null> {
+    const flatTargets = tensorsIn(targets, "GradientTape: each target");
+    const flatSources = tensorsIn(sources, "GradientTape: each source");
+    const { outputGradients = null } = options;
+    const given = outputGradients === null ? flatTargets.map(() => null) : valuesFor(targets, outputGradients);
     if (given.length !== flatTargets.length) {
       throw invalidArgument(
         `GradientTape: there are ${flatTargets.length} targets, but ${given.length} output gradients.`,
       );
     }
-    if (!this.#persistent) this.#trace = undefined;
-
-    // A persistent tape that is still recording also records its own backward pass, as TensorFlow's does.
-    const context = currentContext();
-    const recorders = context.recorders.filter((recorder) => this.#persistent || recorder !== trace);
-    const gradients = inContext({ ...context, recorders }, () =>
-      trace.backpropagate(
+    const zeros = wantsZeros(options);
+    const gradients = this.#spend(() =>
+      this.#trace.backpropagate(
         flatTargets.map(identityOf),
-        (i) => seedFor(flatTargets[i], given[i]),
+        (i) =>
+          given[i] === null || given[i] === undefined
+            ? onesLike(flatTargets[i])
+            : derivativeOf(flatTargets[i], given[i], "GradientTape: an output gradient"),
         flatSources.map(identityOf),
         !this.#persistent,
       ),
     );
-    return packLeaves(sources, gradients) as GradientsOf<S>;
+    const filled = gradients.map((gradient, i) => gradient ?? (zeros ? zerosLike(flatSources[i]) : null));
+    return packLeaves(sources, filled) as GradientsOf<S, never>;
+  }
+
+  /**
+   * The derivative of each element of the target by each element of each source, with the shape
+   * `[...target.shape, ...source.shape]`. It costs one backward pass for each element of the target.
+   */
+  jacobian<const S extends TensorNest, U extends "none" | "zero" = "none">(
+    target: Tensor,
+    sources: S,
+    options: UnconnectedOptions<U> = {},
+  ): DenseGradientsOf<S, U extends "zero" ? never : null> {
+    const flatSources = tensorsIn(sources, "GradientTape: each source");
+    const [pullback, zeros] = [this.#pullback(target, flatSources), wantsZeros(options)];
+    const jacobians = this.#spend(() => jacobiansOf(target, flatSources, pullback, zeros));
+    return packLeaves(sources, jacobians) as DenseGradientsOf<S, never>;
+  }
+
+  /**
+   * The Jacobian of `target[i]` by `source[i]` for each `i`, with the shape `[...target.shape, ...source.shape.slice(1)]`.
+   * `target[i]` must not depend on the rest of the batch.
+   */
+  batchJacobian<S extends Tensor, U extends "none" | "zero" = "none">(
+    target: Tensor,
+    source: S,
+    options: UnconnectedOptions<U> = {},
+  ): DenseGradientsOf<S, U extends "zero" ? never : null> {
+    const pullback = this.#pullback(target, tensorsIn([source], "GradientTape: the source"));
+    const zeros = wantsZeros(options);
+    return this.#spend(() => batchJacobianOf(target, source, pullback, zeros)) as DenseGradientsOf<S, never>;
+  }
+
+  #pullback(target: Tensor, sources: readonly Tensor[]): Pullback {
+    if (tensorsIn(target, "GradientTape: the target")[0] !== target)
+      throw invalidArgument("GradientTape: the target of a Jacobian must be one tensor.");
+    return (seed) => this.#trace.backpropagate([identityOf(target)], () => seed, sources.map(identityOf), false);
+  }
+
+  /** Runs backward passes. A persistent tape that is still recording records them too, as TensorFlow's does. */
+  #spend<T>(passes: () => T): T {
+    const trace = this.#open();
+    if (this.#persistent) return passes();
+    this.#isSpent = true;
+    try {
+      return withoutRecorder(trace, passes);
+    } finally {
+      trace.release();
+    }
   }
 }

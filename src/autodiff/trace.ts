@@ -7,7 +7,7 @@ import { HostTensor, type Tensor } from "../core/tensor.ts";
 import type { DefinedOp } from "../ops/define.ts";
 import type { Gradient } from "../ops/definition.ts";
 import type { IndexedSlices } from "../ops/indexed-slices.ts";
-import { backward, type ForwardCall, isDifferentiable, sumGradients } from "./backward.ts";
+import { backward, type ForwardCall, isDifferentiable, savedFlags, sumGradients } from "./backward.ts";
 import { Outline } from "./outline.ts";
 
 /** A watched tensor. It points back to the op that made it, and nothing points forward. */
@@ -25,6 +25,8 @@ interface Entry {
 
 /** A record of ops. Tensors are held weakly, so a branch whose results were dropped is freed with them. */
 export class Trace implements Recorder {
+  /** The watched handles, in the order in which they were first watched. */
+  readonly handles = new Set<Tensor>();
   #links = new WeakMap<Tensor, Link>();
   #count = 0;
   readonly #watchesVariables: boolean;
@@ -35,6 +37,17 @@ export class Trace implements Recorder {
 
   watch(tensor: Tensor): void {
     if (!this.#links.has(tensor)) this.#links.set(tensor, {});
+    if (tensor.dtype === "resource") this.handles.add(tensor);
+  }
+
+  /** Lets go of all that was recorded. */
+  release(): void {
+    this.#links = new WeakMap();
+  }
+
+  clear(): void {
+    this.release();
+    this.handles.clear();
   }
 
   isWatching(tensor: Tensor): boolean {
@@ -49,24 +62,15 @@ export class Trace implements Recorder {
     const op = called as DefinedOp;
     const { gradient } = op.definition;
     if (gradient === null || !inputs.some((input) => this.#links.has(input)) || !outputs.some(isDifferentiable)) return;
-    const keep = (tensors: readonly Tensor[], saved: boolean[]): Tensor[] =>
-      tensors.map((tensor, i) =>
-        saved[i] || isHandle(tensor.dtype) || !(tensor instanceof HostTensor)
-          ? tensor
-          : new Outline(tensor.dtype, tensor.shape),
-      );
-    const call = {
-      op,
-      attrs,
-      inputs: keep(inputs, op.flagsFor(op.inputs, attrs, gradient?.saves)),
-      outputs: keep(outputs, op.flagsFor(op.outputs, attrs, gradient?.saves)),
-    };
-    const entry: Entry = {
-      order: this.#count++,
-      call,
-      inputs: inputs.map((input) => this.#links.get(input)),
-      outputs: [],
-    };
+    const links = inputs.map((input) => this.#links.get(input));
+    const isSaved = savedFlags(op, attrs, links.map(Boolean));
+    const kept = [...inputs, ...outputs].map((tensor, i) =>
+      isSaved[i] || isHandle(tensor.dtype) || !(tensor instanceof HostTensor)
+        ? tensor
+        : new Outline(tensor.dtype, tensor.shape),
+    );
+    const call = { op, attrs, inputs: kept.slice(0, inputs.length), outputs: kept.slice(inputs.length) };
+    const entry: Entry = { order: this.#count++, call, inputs: links, outputs: [] };
     for (const output of outputs) {
       const link = { entry };
       entry.outputs.push(link);
@@ -84,7 +88,7 @@ export class Trace implements Recorder {
     const [targetLinks, sourceLinks] = [targets, sources].map((tensors) =>
       tensors.map((tensor) => this.#links.get(tensor)),
     );
-    if (release) this.#links = new WeakMap();
+    if (release) this.release();
     const kept = new Set(sourceLinks);
     const { entries, useful } = pathsBetween(sourceLinks, targetLinks);
 

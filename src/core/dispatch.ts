@@ -17,6 +17,8 @@ export interface Handler {
   /** Whether ops are only being noted, so that no value exists yet. */
   readonly isTracing: boolean;
   handle(op: Op, inputs: readonly Tensor[], attrs: Attrs): Tensor[];
+  /** Adds a loop of `count` turns, each of which replaces `values`. It is for the layers below control flow. */
+  repeat?(count: Tensor, values: Tensor[], turn: (index: Tensor, values: Tensor[]) => Tensor[]): Tensor[];
   /** A variable is being created. Gives its initial value, which must exist now. */
   initializeVariable?(value: Tensor): HostTensor;
 }

@@ -104,10 +104,11 @@ export class FunctionTrace {
 
   /** Calls the graph with a tensor for each parameter. */
   *run(tensors: readonly Tensor[]): Suspendable<unknown> {
-    return this.#pack(yield* callGraph(this.graph, tensors));
+    return this.pack(yield* callGraph(this.graph, tensors));
   }
 
-  #pack(outputs: readonly Tensor[]): unknown {
+  /** The result, with these tensors for the outputs of the graph. */
+  pack(outputs: readonly Tensor[]): unknown {
     let next = 0;
     return mapComponents(this.#result, (leaf) => (leaf instanceof Tensor ? outputs[next++] : leaf));
   }
@@ -119,7 +120,7 @@ export class FunctionTrace {
     this.#concrete = Object.defineProperties(call, {
       name: { value: this.graph.name },
       structuredInputSignature: { value: describe(this.#signature) },
-      structuredOutputs: { value: describe(this.#pack(this.graph.outputs)) },
+      structuredOutputs: { value: describe(this.pack(this.graph.outputs)) },
       variables: { value: variables },
       trainableVariables: { get: () => variables.filter(({ trainable }) => trainable) },
       toDot: {

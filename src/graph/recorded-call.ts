@@ -1,10 +1,11 @@
 // Calls a function while tapes are watching. The forward pass runs compiled, with what the gradients need as further
 // outputs. Its nodes are then put on the tapes one by one, so gradients of any order work as they do eagerly.
 
-import { isDifferentiable } from "../autodiff/backward.ts";
+import { isDifferentiable, savedFlags } from "../autodiff/backward.ts";
 import { Outline } from "../autodiff/outline.ts";
 import type { Recorder } from "../core/dispatch.ts";
 import { isHandle } from "../core/dtypes.ts";
+import { LruCache } from "../core/lru.ts";
 import { isFullyKnown } from "../core/shape.ts";
 import type { Suspendable } from "../core/suspension.ts";
 import type { Tensor } from "../core/tensor.ts";
@@ -13,23 +14,37 @@ import { Executor } from "./executor/executor.ts";
 import type { Operation, SymbolicTensor } from "./graph.ts";
 import type { FunctionGraph } from "./tracer.ts";
 
-export class RecordedCall {
+/** The nodes through which a gradient can flow from the outputs to `watched`. It gains the tensors that they make. */
+function differentiablePath(fn: FunctionGraph, watched: Set<Tensor>): Operation[] {
+  const downstream = fn.body.filter(({ op, inputs, outputs }) => {
+    if (op.definition.gradient === null || !inputs.some((input) => watched.has(input))) return false;
+    for (const output of outputs) if (isDifferentiable(output)) watched.add(output);
+    return true;
+  });
+  const reached = new Set(fn.outputs);
+  const path = downstream.reverse().filter(({ inputs, outputs }) => {
+    if (!outputs.some((output) => reached.has(output) && watched.has(output))) return false;
+    for (const input of inputs) reached.add(input);
+    return true;
+  });
+  return path.reverse();
+}
+
+class RecordedCall {
   readonly #fn: FunctionGraph;
   readonly #recorded: readonly Operation[];
   readonly #fetched: readonly SymbolicTensor[];
   readonly #executor: Executor;
 
-  constructor(original: FunctionGraph) {
+  constructor(original: FunctionGraph, inputs: readonly Tensor[], isWatched: (tensor: Tensor) => boolean) {
     const fn = original.body.some(({ op }) => op.whenWatched) ? watchedForm(original) : original;
+    const watched = new Set<Tensor>(watchedSources(fn, inputs, isWatched));
     const fetched = new Set(fn.outputs);
     this.#fn = fn;
-    this.#recorded = fn.body.filter(
-      ({ op, inputs, outputs }) =>
-        op.definition.gradient !== null && inputs.some(isDifferentiable) && outputs.some(isDifferentiable),
-    );
+    this.#recorded = differentiablePath(fn, watched);
     for (const { op, attrs, inputs, outputs } of this.#recorded) {
-      const saves = op.definition.gradient?.saves;
-      const isSaved = [...op.flagsFor(op.inputs, attrs, saves), ...op.flagsFor(op.outputs, attrs, saves)];
+      const wanted = inputs.map((input) => watched.has(input));
+      const isSaved = savedFlags(op, attrs, wanted);
       for (const [i, tensor] of [...inputs, ...outputs].entries()) {
         if (isSaved[i] || isHandle(tensor.dtype) || !isFullyKnown(tensor.staticShape)) fetched.add(tensor);
       }
@@ -40,11 +55,10 @@ export class RecordedCall {
 
   *run(inputs: readonly Tensor[], recorders: readonly Recorder[]): Suspendable<Tensor[]> {
     const results = yield* this.#executor.run(inputs.map((input) => input.host()));
-    const values = new Map<Tensor, Tensor>(
-      this.#fetched.map((tensor, i) => [tensor, results[i].withShape(results[i].shape)]),
-    );
-    for (const [i, placeholder] of this.#fn.inputs.entries()) values.set(placeholder, inputs[i]);
-    for (const [tensor, value] of constantsOf(this.#fn)) values.set(tensor, value);
+    const values = new Map<Tensor, Tensor>([
+      ...this.#fetched.map((tensor, i) => [tensor, results[i].withShape(results[i].shape)] as const),
+      ...givenValues(this.#fn, inputs),
+    ]);
     const read = (tensor: Tensor): Tensor =>
       values.get(tensor) ?? (values.set(tensor, new Outline(tensor.dtype, tensor.shape)).get(tensor) as Tensor);
     for (const { op, attrs, inputs: operands, outputs } of this.#recorded) {
@@ -54,9 +68,37 @@ export class RecordedCall {
   }
 }
 
-/** The eager tensors that a function holds as constants. A tape may be watching one. */
-export function constantsOf(fn: FunctionGraph): [SymbolicTensor, Tensor][] {
-  return fn.body
-    .filter(({ op }) => op.name === "Const")
-    .map(({ outputs, attrs }) => [outputs[0], attrs.value as Tensor]);
+/** The eager tensors that enter a call, of which a tape may be watching any: its inputs, and its constants. */
+function givenValues(fn: FunctionGraph, inputs: readonly Tensor[]): (readonly [SymbolicTensor, Tensor])[] {
+  const constants = fn.body.filter(({ op }) => op.name === "Const");
+  return [
+    ...fn.inputs.map((placeholder, i) => [placeholder, inputs[i]] as const),
+    ...constants.map(({ outputs, attrs }) => [outputs[0], attrs.value as Tensor] as const),
+  ];
+}
+
+function watchedSources(
+  fn: FunctionGraph,
+  inputs: readonly Tensor[],
+  isWatched: (tensor: Tensor) => boolean,
+): SymbolicTensor[] {
+  return givenValues(fn, inputs).flatMap(([tensor, value]) => (isWatched(value) ? [tensor] : []));
+}
+
+/** How many choices of watched tensors are kept ready for one function. */
+const CAPACITY = 8;
+const recordedCalls = new WeakMap<FunctionGraph, LruCache<string, RecordedCall>>();
+
+/** The way to run this call, or `undefined` if nothing that enters it is watched. */
+export function recordedCallFor(
+  fn: FunctionGraph,
+  inputs: readonly Tensor[],
+  isWatched: (tensor: Tensor) => boolean,
+): RecordedCall | undefined {
+  const sources = watchedSources(fn, inputs, isWatched);
+  if (sources.length === 0) return undefined;
+  const calls = recordedCalls.get(fn) ?? new LruCache<string, RecordedCall>(CAPACITY);
+  recordedCalls.set(fn, calls);
+  const key = sources.map(({ name }) => name).join();
+  return calls.get(key) ?? calls.set(key, new RecordedCall(fn, inputs, isWatched));
 }

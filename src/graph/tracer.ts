@@ -6,6 +6,10 @@ import { isHandle } from "../core/dtypes.ts";
 import { failedPrecondition } from "../core/errors.ts";
 import { HostTensor, type Tensor, type TensorInfo } from "../core/tensor.ts";
 import type { DefinedOp } from "../ops/define.ts";
+import { fromValues } from "../core/create.ts";
+import { add } from "../ops/compose.ts";
+import { Less } from "../ops/math/comparison.ts";
+import { buildLoop, capturingConstants, loopParameter } from "./control-flow/build.ts";
 import { EffectOrder } from "./effects.ts";
 import { evaluateNow } from "./evaluate.ts";
 import type { OptimizerOptions } from "./executor/options.ts";
@@ -73,6 +77,14 @@ export class Tracer implements Handler {
         : this.placeholder(tensor.info(), "captured"));
     known.set(tensor, adopted);
     return adopted;
+  }
+
+  repeat(count: Tensor, values: Tensor[], turn: (index: Tensor, values: Tensor[]) => Tensor[]): Tensor[] {
+    const initial = [fromValues(0, "int32"), ...values];
+    const parameters = initial.map((tensor) => loopParameter(tensor));
+    const cond = trace("repeat_cond", parameters, ([index]) => [Less({ x: index, y: count })]);
+    const body = trace("repeat_body", parameters, ([index, ...rest]) => [add(index, 1), ...turn(index, rest)]);
+    return buildLoop({ cond: capturingConstants(cond), body: capturingConstants(body) }, initial).slice(1);
   }
 
   initializeVariable(value: Tensor): HostTensor {

@@ -39,7 +39,12 @@ interface Definition
   readonly constantInputs?: readonly string[];
   readonly movesOnly?: boolean;
   readonly gradient?:
-    | (Record<string, unknown> & { saves: readonly string[]; all?: Hook; keepsMissingUpstream?: boolean })
+    | (Record<string, unknown> & {
+        saves: readonly string[];
+        bilinear?: boolean;
+        all?: Hook;
+        keepsMissingUpstream?: boolean;
+      })
     | null;
 }
 

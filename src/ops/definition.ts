@@ -75,6 +75,8 @@ type GradientFunction<I extends Arguments, O extends Arguments, A extends AttrSp
 export type GradientDefinition<I extends Arguments, O extends Arguments, A extends AttrSpecs> = {
   /** The inputs and outputs whose values the gradient reads. A tape keeps only these alive. */
   readonly saves: readonly NoInfer<keyof I | keyof O>[];
+  /** Set for a product of two inputs, each of whose gradients reads only the other. A tape then keeps less. */
+  readonly bilinear?: boolean;
   /** Gives the gradients by input name, where they share work. */
   readonly all?: GradientFunction<I, O, A>;
   /** Passes `null`, not zeros, for an output that nothing flows into. */

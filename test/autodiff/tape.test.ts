@@ -1,75 +1,227 @@
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
+import { savedFlags } from "../../src/autodiff/backward.ts";
+import { getOp } from "../../src/core/dispatch.ts";
 import * as tf from "../../src/index.ts";
+import type { DefinedOp } from "../../src/ops/define.ts";
+import { type Floats, testEveryPlacement } from "../support/derivatives.ts";
 import { expectClose, expectStatus } from "../support/expect.ts";
-import { testEveryMode } from "../support/modes.ts";
-import { seededNumbers, seededTensor } from "../support/random.ts";
 
-const values = (gradient: tf.Tensor | tf.IndexedSlices | null) => gradient && tf.convertToTensor(gradient).arraySync();
+const points = [0.5, -1, 2];
+const x = tf.tensor(points);
+const valuesOf = (gradient: tf.Tensor | tf.IndexedSlices | null) =>
+  gradient && tf.convertToTensor(gradient).arraySync();
 
-test("gradients have the structure of the sources, with null where unconnected", () => {
-  const [x, unused, v, frozen] = [tf.tensor(3), tf.tensor(1), tf.variable(2), tf.variable(5, { trainable: false })];
+function recorded<T>(source: tf.TensorNest, body: () => T, options?: tf.GradientTapeOptions): [tf.GradientTape, T] {
+  const tape = new tf.GradientTape(options);
+  tape.watch(source);
+  return [tape, tape.record(body)];
+}
+
+testEveryPlacement("derivatives up to the third", ({ inner, outer }) => {
+  const f = inner((t) => tf.multiply(t, tf.sin(t)));
+  const { sin, cos } = Math;
+  const expected = [
+    (t: number) => sin(t) + t * cos(t),
+    (t: number) => 2 * cos(t) - t * sin(t),
+    (t: number) => -3 * sin(t) - t * cos(t),
+  ];
+  let derivative = f;
+  for (const formula of expected) {
+    derivative = inner(tf.grad(derivative));
+    expectClose(outer(derivative)(x), points.map(formula));
+  }
+});
+
+testEveryPlacement("a gradient penalty reaches a variable", ({ inner, outer }) => {
+  const w = new tf.Variable(3);
+  const slope = tf.grad(inner((t) => tf.multiply(w, tf.square(t))));
+  // The sum of (2wt)² has the derivative 8w Σt².
+  const penalized = outer((t) => tf.grad(() => tf.square(slope(t)))(w));
+  expectClose(penalized(x), [8 * 3 * 5.25]);
+});
+
+test("a compiled call serves each choice of watched tensors", () => {
+  const [a, b, c] = [2, 3, 5].map((value) => tf.tensor(value));
+  const f = tf.function((p: Floats, q: Floats) => tf.multiply(tf.multiply(tf.square(p), tf.square(q)), c));
+  for (const [source, expected] of [
+    [a, 180],
+    [b, 120],
+    [c, 36],
+  ] as const) {
+    const [tape, y] = recorded(source, () => f(a, b));
+    expect(valuesOf(tape.gradient(y, source))).toBe(expected);
+  }
+});
+
+test("a product saves only the factor that a wanted gradient reads", () => {
+  const op = getOp("MatMul") as DefinedOp;
+  expect(savedFlags(op, {}, [true, false])).toEqual([false, true, false]);
+  expect(savedFlags(op, {}, [true, true])).toEqual([true, true, false]);
+});
+
+describe("a tape from outside a function", () => {
+  test("gives gradients inside it", () => {
+    const [tape, y] = recorded(x, () => tf.square(x), { persistent: true });
+    const pull = tf.function((seed: Floats) => tape.gradient(y, x, { outputGradients: seed }));
+    expect(valuesOf(pull(tf.ones([3])))).toEqual([1, -2, 4]);
+    expect(valuesOf(pull(x))).toEqual([0.5, 2, 8]);
+  });
+
+  test("records inside it, in each trace", () => {
+    const w = new tf.Variable(3);
+    const tape = new tf.GradientTape({ persistent: true });
+    const step = tf.function((t: Floats) =>
+      tape.gradient(
+        tape.record(() => tf.multiply(tf.square(w), t)),
+        w,
+      ),
+    );
+    expect([valuesOf(step(x)), valuesOf(step(tf.tensor(2)))]).toEqual([9, 12]);
+  });
+});
+
+test("stopRecording hides ops from that tape alone", () => {
+  const [outer, inner] = [new tf.GradientTape(), new tf.GradientTape()];
+  outer.watch(x);
+  inner.watch(x);
+  const y = outer.record(() =>
+    inner.record(() =>
+      tf.multiply(
+        x,
+        inner.stopRecording(() => tf.square(x)),
+      ),
+    ),
+  );
+  expect(valuesOf(inner.gradient(y, x))).toEqual([0.25, 1, 4]);
+  expect(valuesOf(outer.gradient(y, x))).toEqual([0.75, 3, 12]);
+});
+
+test("watchedVariables and reset", () => {
+  const [a, b, frozen] = [new tf.Variable(2), new tf.Variable(3), new tf.Variable(4, { trainable: false })];
   const tape = new tf.GradientTape();
   const y = tape.record(() => {
-    tape.watch([x, unused]);
-    return tf.multiply(tf.multiply(x, x), tf.multiply(v, frozen));
+    const before = tf.multiply(tf.add(b, frozen), a);
+    expect(tape.watchedVariables()).toEqual([b, a]);
+    tape.reset();
+    return tf.multiply(before, a);
   });
-  const { a, rest } = tape.gradient(y, { a: x, rest: [unused, v, frozen] });
-  expect([a, ...rest].map(values)).toEqual([60, null, 45, null]);
+  expect(tape.gradient(y, [a, b]).map(valuesOf)).toEqual([14, null]);
+  expect(tape.watchedVariables()).toEqual([a]);
+  expectStatus(() => tape.gradient(y, a), "FAILED_PRECONDITION", /persistent/);
 });
 
-test("several targets add up, each weighted by its output gradient", () => {
-  const x = tf.tensor([1, 2]);
-  const tape = new tf.GradientTape();
-  const targets = tape.record(() => {
-    tape.watch(x);
-    return [tf.square(x), tf.multiply(x, 3), x];
-  });
-  expect(
-    values(tape.gradient(targets, x, { outputGradients: [tf.tensor([1, 10]), null, tf.tensor([100, 100])] })),
-  ).toEqual([105, 143]);
+test("unconnected sources give zeros on request, and output gradients may be plain", () => {
+  const unused = new tf.Variable([1, 2]);
+  const [tape, y] = recorded(x, () => tf.square(x), { persistent: true });
+  const found = tape.gradient(
+    { y },
+    { x, unused },
+    { unconnectedGradients: "zero", outputGradients: { y: [2, 0, 1] } },
+  );
+  expect([valuesOf(found.x), valuesOf(found.unused)]).toEqual([
+    [2, -0, 4],
+    [0, 0],
+  ]);
+  expectStatus(() => tape.gradient(y, x, { unconnectedGradients: "one" as never }), "INVALID_ARGUMENT", /"zero"/);
+  expectStatus(() => tape.gradient(y, x, { outputGradients: [1, 2] }), "INVALID_ARGUMENT", /\[2\]/);
 });
 
-test("only a persistent tape gives gradients twice", () => {
-  const v = tf.variable(3);
-  const [once, twice] = [new tf.GradientTape(), new tf.GradientTape({ persistent: true })];
-  const y = once.record(() => twice.record(() => tf.square(v)));
-  expect([once.gradient(y, v), twice.gradient(y, v), twice.gradient(y, v)].map(values)).toEqual([6, 6, 6]);
-  expectStatus(() => once.gradient(y, v), "FAILED_PRECONDITION", /persistent/);
-});
-
-test("an async callback is refused", () => {
-  expectStatus(() => new tf.GradientTape().record(async () => tf.tensor(1)), "INVALID_ARGUMENT", /synchronous/);
-});
-
-testEveryMode("a convnet's gradients agree with finite differences", (run) => {
-  const labels = tf.tensor([2, 0, 1], { dtype: "int32" });
-  const loss = ([x, filter, bias, dense]: tf.Tensor[]) => {
-    const features = tf.tanh(tf.nn.biasAdd(tf.nn.conv2d(x, filter, [2, 1], "SAME"), bias));
-    const logits = tf.matmul(tf.reshape(tf.nn.maxPool2d(features, 2, 2, "VALID"), [3, -1]), dense);
-    return tf.reduceMean(tf.nn.sparseSoftmaxCrossEntropyWithLogits(labels, logits));
+describe("Jacobians", () => {
+  const jacobian = (f: (t: Floats) => Floats) => (t: Floats) => {
+    const [tape, y] = recorded(t, () => f(t));
+    return tape.jacobian(y, t, { unconnectedGradients: "zero" });
   };
-  const sources = [[3, 9, 7, 2], [3, 3, 2, 11], [11], [66, 3]].map((shape, seed) => seededTensor(shape, seed));
-  const gradients = run((all: tf.Tensor[]) => {
-    const tape = new tf.GradientTape();
-    tape.watch(all);
-    return tape.gradient(
-      tape.record(() => loss(all)),
-      all,
-    ) as tf.Tensor[];
-  }, sources);
 
-  // Central differences in float64, along a random direction for each source.
-  const precise = sources.map((source): tf.Tensor => tf.cast(source, "float64"));
-  for (const [i, gradient] of gradients.entries()) {
-    const direction = seededNumbers(gradient.size, 9);
-    const moved = (step: number) =>
-      loss(
-        precise.with(
-          i,
-          tf.add(precise[i], tf.multiply(tf.tensor(direction, { dtype: "float64", shape: gradient.shape }), step)),
-        ),
-      ).item() as number;
-    const slope = (gradient.dataSync() as Float32Array).reduce((sum, value, at) => sum + value * direction[at], 0);
-    expectClose([slope], [(moved(1e-6) - moved(-1e-6)) / 2e-6], { rtol: 1e-4, atol: 1e-5 });
-  }
+  testEveryPlacement("of a running product", ({ inner, outer }) => {
+    const expected = tf.tensor([
+      [1, 0, 0],
+      [-1, 0.5, 0],
+      [-2, 1, -0.5],
+    ]);
+    expectClose(outer(jacobian(inner((t) => tf.cumprod(t))))(x), expected);
+  });
+
+  testEveryPlacement("of a large target", ({ inner, outer }) => {
+    const t = tf.range(0, 100, 1, { dtype: "float32" });
+    expectClose(outer(jacobian(inner(tf.square)))(t), tf.linalg.diag(tf.multiply(t, 2)));
+  });
+
+  testEveryPlacement("of a batch", ({ inner, outer }) => {
+    const f = inner((t) =>
+      tf.matmul(tf.square(t), [
+        [1, 2, 3],
+        [4, 5, 6],
+      ]),
+    );
+    const found = outer((t) => {
+      const [tape, y] = recorded(t, () => f(t));
+      return tape.batchJacobian(y, t) as Floats;
+    })(
+      tf.tensor([
+        [1, 2],
+        [3, 4],
+      ]),
+    );
+    expectClose(
+      found,
+      tf.tensor([
+        [
+          [2, 16],
+          [4, 20],
+          [6, 24],
+        ],
+        [
+          [6, 32],
+          [12, 40],
+          [18, 48],
+        ],
+      ]),
+    );
+  });
+
+  testEveryPlacement("of a Jacobian is the Hessian", ({ inner, outer }) => {
+    expectClose(
+      outer(jacobian(inner(jacobian((t) => tf.reduceProd(t)))))(x),
+      tf.tensor([
+        [0, 2, -1],
+        [2, 0, 0.5],
+        [-1, 0.5, 0],
+      ]),
+    );
+  });
+
+  test("of rows of a variable, of nothing, and by what is unconnected", () => {
+    const table = new tf.Variable([1, 2, 3]);
+    const [tape, rows] = recorded(x, () => tf.gather(table, [2, 0]), { persistent: true });
+    expect(tape.jacobian(rows, [table, x]).map(valuesOf)).toEqual([
+      [
+        [0, 0, 1],
+        [1, 0, 0],
+      ],
+      null,
+    ]);
+    expect(tape.jacobian(rows, x, { unconnectedGradients: "zero" }).shape).toEqual([2, 3]);
+    expect(jacobian((t) => tf.slice(t, [0], [0]))(x).shape).toEqual([0, 3]);
+    expectStatus(() => tape.batchJacobian(rows, table), "INVALID_ARGUMENT", /rank 2/);
+  });
+});
+
+describe("tf.grad", () => {
+  test("takes structures, plain numbers and further arguments", () => {
+    const f = ({ a, b }: { a: Floats; b: Floats; unused: Floats }, n: number) => tf.multiply(tf.pow(a, n), b);
+    const two = tf.tensor(2);
+    const { value, grad } = tf.valueAndGrad(f)({ a: two, b: two, unused: two }, 3);
+    expect([value, grad.a, grad.b, grad.unused].map(valuesOf)).toEqual([16, 24, 8, 0]);
+    expect(
+      tf
+        .grad((t) => tf.square(t))([1, 2])
+        .arraySync(),
+    ).toEqual([2, 4]);
+    expectStatus(() => tf.grad((t: tf.Tensor) => t)(tf.range(3)), "INVALID_ARGUMENT", /int32/);
+  });
+
+  test("does not confuse an inner variable with an outer one", () => {
+    const f = (t: Floats) => tf.multiply(t, tf.grad((u) => tf.add(t, u))(t));
+    expect(tf.grad(f)(1).item()).toBe(1);
+  });
 });

@@ -80,6 +80,7 @@ export const Mul = defineOp("Mul", {
   lower: ({ x, y }) => x.mul(y),
   gradient: {
     saves: ["x", "y"],
+    bilinear: true,
     x: (upstream, { x, y }) => unbroadcast(mul(upstream, conj(y)), x),
     y: (upstream, { x, y }) => unbroadcast(mul(conj(x), upstream), y),
   },

@@ -57,6 +57,7 @@ export const MatMul = defineOp("MatMul", {
   lower: ({ a, b }, { transpose_a, transpose_b }) => matmul(transposeIf(transpose_a, a), transposeIf(transpose_b, b)),
   gradient: {
     saves: ["a", "b"],
+    bilinear: true,
     a: (upstream, { b }, { transpose_a, transpose_b }) =>
       transpose_a
         ? MatMul({ a: conj(b), b: upstream }, { transpose_a: transpose_b, transpose_b: true })
@@ -96,6 +97,7 @@ const castTo = (like: Tensor, x: Tensor): Tensor => (x.dtype === like.dtype ? x 
 // The casts are for BatchMatMulV3, whose factors and product may differ in dtype.
 const batchedGradient = {
   saves: ["x", "y"],
+  bilinear: true,
   x(upstream: Tensor, { x, y }: Factors<Tensor>, { adj_x, adj_y }: Adjoints): Tensor {
     const other = castTo(upstream, y);
     const gradient = adj_x

@@ -169,6 +169,7 @@ export const Conv2D = defineOp("Conv2D", {
   attrs: conv2DAttrs,
   gradient: {
     saves: ["input", "filter"],
+    bilinear: true,
     input: (out_backprop, { input, filter }, attrs) =>
       Conv2DBackpropInput({ input_sizes: shapeOf(input), filter, out_backprop }, attrs),
     filter: (out_backprop, { input, filter }, attrs) =>
@@ -206,6 +207,7 @@ export const DepthwiseConv2dNative = defineOp("DepthwiseConv2dNative", {
   attrs: depthwiseAttrs,
   gradient: {
     saves: ["input", "filter"],
+    bilinear: true,
     input: (out_backprop, { input, filter }, attrs) =>
       DepthwiseConv2dNativeBackpropInput({ input_sizes: shapeOf(input), filter, out_backprop }, attrs),
     filter: (out_backprop, { input, filter }, attrs) =>
@@ -249,6 +251,7 @@ export const Conv3D = defineOp("Conv3D", {
   attrs: conv3DAttrs,
   gradient: {
     saves: ["input", "filter"],
+    bilinear: true,
     input: (out_backprop, { input, filter }, attrs) =>
       Conv3DBackpropInputV2({ input_sizes: shapeOf(input), filter, out_backprop }, attrs),
     filter: (out_backprop, { input, filter }, attrs) =>

@@ -1,0 +1,122 @@
+// Forward mode, from the gradients that ops already have. A gradient is linear in its upstream, so differentiating it
+// by that upstream transposes it back into a Jacobian-vector product.
+
+import type { Attrs } from "../core/attrs.ts";
+import { currentContext, type Op, type Recorder } from "../core/dispatch.ts";
+import { isInexact } from "../core/dtypes.ts";
+import { invalidArgument, refusePromise, StatusError } from "../core/errors.ts";
+import { packLeaves } from "../core/nest.ts";
+import type { Tensor } from "../core/tensor.ts";
+import { densify, zerosLike } from "../ops/compose.ts";
+import type { DefinedOp } from "../ops/define.ts";
+import { backward, type ForwardCall, isDifferentiable, zeroGradient } from "./backward.ts";
+import {
+  type DenseGradientsOf,
+  derivativeOf,
+  identityOf,
+  type OutputGradients,
+  type TensorNest,
+  tensorsIn,
+  type UnconnectedOptions,
+  valuesFor,
+  wantsZeros,
+} from "./nests.ts";
+import { withRecorder, withRecorders } from "./recording.ts";
+import { Trace } from "./trace.ts";
+
+/** An error marks a tangent that could not be computed. It is raised only if a result depends on it. */
+type Tangent = Tensor | StatusError | undefined;
+
+/** An upstream gradient whose value does not matter. */
+function probeFor(output: Tensor): Tensor | null {
+  return isInexact(output.dtype) || output.dtype === "variant" ? zeroGradient(output) : null;
+}
+
+function outputTangents(call: ForwardCall, tangents: readonly Tangent[]): Tangent[] {
+  const probes = call.outputs.map(probeFor);
+  const sources = probes.filter((probe) => probe !== null);
+  const trace = new Trace(false);
+  for (const probe of sources) trace.watch(probe);
+  const pairs = withRecorder(trace, () =>
+    backward(call, probes, tangents.map(Boolean)).flatMap((gradient, i) => {
+      if (gradient && tangents[i] instanceof StatusError) throw tangents[i];
+      return gradient ? [{ gradient: densify(gradient), tangent: tangents[i] as Tensor }] : [];
+    }),
+  );
+  const gradients = pairs.map(({ gradient }) => gradient);
+  const products = trace.backpropagate(gradients, (i) => pairs[i].tangent, sources, true);
+  return probes.map((probe) => {
+    const product = probe && products.shift();
+    return product ? densify(product) : undefined;
+  });
+}
+
+/** Gives each op's outputs their tangents as soon as it has run, and so keeps no history. */
+class Tangents implements Recorder {
+  readonly of = new WeakMap<Tensor, Tangent>();
+
+  isWatching(tensor: Tensor): boolean {
+    return this.of.has(tensor);
+  }
+
+  recordVariable(): void {}
+
+  recordOp(called: Op, inputs: readonly Tensor[], attrs: Attrs, outputs: readonly Tensor[]): void {
+    const op = called as DefinedOp;
+    const given = inputs.map((input) => this.of.get(input));
+    if (op.definition.gradient === null || !given.some(Boolean) || !outputs.some(isDifferentiable)) return;
+    // Only the recorders around this one see the work, so that they can differentiate it in turn.
+    const { recorders } = currentContext();
+    const outer = recorders.slice(0, Math.max(recorders.indexOf(this), 0));
+    let found: Tangent[];
+    try {
+      found = withRecorders(outer, () => outputTangents({ op, attrs, inputs, outputs }, given));
+    } catch (error) {
+      if (!(error instanceof StatusError)) throw error;
+      found = outputs.map((output) => (isDifferentiable(output) ? error : undefined));
+    }
+    for (const [i, tangent] of found.entries()) if (tangent) this.of.set(outputs[i], tangent);
+  }
+}
+
+/** Computes Jacobian-vector products alongside the values: how results change as the primals move along the tangents. */
+export class ForwardAccumulator {
+  readonly #tangents = new Tangents();
+
+  /** `tangents` has the structure, dtypes and shapes of `primals`, which are tensors or variables. */
+  constructor(primals: TensorNest, tangents: OutputGradients) {
+    const flat = tensorsIn(primals, "ForwardAccumulator: each primal");
+    const given = valuesFor(primals, tangents);
+    if (given.length !== flat.length)
+      throw invalidArgument(`ForwardAccumulator: there are ${flat.length} primals, but ${given.length} tangents.`);
+    for (const [i, primal] of flat.entries()) {
+      if (!isInexact(primal.dtype))
+        throw invalidArgument(`ForwardAccumulator: a primal must be floating or complex, not ${primal.dtype}.`);
+      if (this.#tangents.isWatching(identityOf(primal)))
+        throw invalidArgument("ForwardAccumulator: one tensor is given as a primal twice. Add its tangents instead.");
+      this.#tangents.of.set(
+        identityOf(primal),
+        densify(derivativeOf(primal, given[i], "ForwardAccumulator: a tangent")),
+      );
+    }
+  }
+
+  /** Runs a synchronous callback, carries the tangents through its ops, and returns its result. */
+  record<T>(callback: () => T): T {
+    return refusePromise(withRecorder(this.#tangents, callback), "ForwardAccumulator.record");
+  }
+
+  /** The tangent of each target, which has its shape. */
+  jvp<const T extends TensorNest, U extends "none" | "zero" = "none">(
+    targets: T,
+    options: UnconnectedOptions<U> = {},
+  ): DenseGradientsOf<T, U extends "zero" ? never : null> {
+    const zeros = wantsZeros(options);
+    const found = tensorsIn(targets, "ForwardAccumulator: each target").map((target) => {
+      const tangent = this.#tangents.of.get(identityOf(target));
+      if (tangent instanceof StatusError) throw tangent;
+      return tangent ?? (zeros ? zerosLike(target) : null);
+    });
+    return packLeaves(targets, found) as DenseGradientsOf<T, never>;
+  }
+}
