@@ -1,6 +1,7 @@
 // Jacobians, one row at a time.
 
 import { fromValues } from "../core/create.ts";
+import { currentContext } from "../core/dispatch.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { formatShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
@@ -11,7 +12,6 @@ import { Slice } from "../ops/array/slices.ts";
 import { densify, reshape, reshapeLike, shapeOf } from "../ops/compose.ts";
 import type { Gradient } from "../ops/definition.ts";
 import { OneHot } from "../ops/indexing/positions.ts";
-import { currentContext } from "../core/dispatch.ts";
 import { TensorListReserve, TensorListSetItem } from "../ops/lists/access.ts";
 import { TensorListStack } from "../ops/lists/conversions.ts";
 import { Prod } from "../ops/reduction/reduce.ts";

@@ -1,13 +1,13 @@
 // Turns the ops that a callback dispatches into a graph.
 
 import type { Attrs } from "../core/attrs.ts";
+import { fromValues } from "../core/create.ts";
 import { currentContext, dispatch, getOp, type Handler, inContext, type Op } from "../core/dispatch.ts";
 import { isHandle } from "../core/dtypes.ts";
 import { failedPrecondition } from "../core/errors.ts";
 import { HostTensor, type Tensor, type TensorInfo } from "../core/tensor.ts";
-import type { DefinedOp } from "../ops/define.ts";
-import { fromValues } from "../core/create.ts";
 import { add } from "../ops/compose.ts";
+import type { DefinedOp } from "../ops/define.ts";
 import { Less } from "../ops/math/comparison.ts";
 import { buildLoop, capturingConstants, loopParameter } from "./control-flow/build.ts";
 import { EffectOrder } from "./effects.ts";

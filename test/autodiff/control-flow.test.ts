@@ -9,7 +9,14 @@ const twice =
   (t) =>
     tf.whileLoop(
       (turn) => tf.less(turn, 2),
-      (turn, value) => [tf.add(turn, 1), tf.cond(tf.less(turn, 5), () => step(value), () => value)],
+      (turn, value) => [
+        tf.add(turn, 1),
+        tf.cond(
+          tf.less(turn, 5),
+          () => step(value),
+          () => value,
+        ),
+      ],
       [tf.tensor(0), t],
     )[1];
 
@@ -41,7 +48,10 @@ testEveryPlacement("forward mode and Jacobians pass through a loop", ({ inner, o
   const jacobian: Unary = (t) => {
     const tape = new tf.GradientTape();
     tape.watch(t);
-    return tape.jacobian(tape.record(() => f(t)), t) as Floats;
+    return tape.jacobian(
+      tape.record(() => f(t)),
+      t,
+    ) as Floats;
   };
   expectClose(outer(along)(x), [0.5, -8, 96]);
   expectClose(outer(jacobian)(x), [0.5, 0, 0, 0, -4, 0, 0, 0, 32]);
