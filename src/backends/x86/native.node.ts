@@ -20,6 +20,7 @@ export interface Entry {
 }
 
 const [PROT_READ, PROT_WRITE, PROT_EXEC, MAP_PRIVATE, MAP_ANONYMOUS] = [1, 2, 4, 2, 0x20];
+const [MADV_HUGEPAGE, HUGE_PAGE_BYTES] = [14, 2 ** 21];
 const R9 = 9;
 
 function connect({ koffiPath, trampoline }: Entry, require: (id: string) => unknown): RunUnits {
@@ -65,6 +66,7 @@ export function openNative(): Native {
   const mmap = libc.func("int64_t mmap(int64_t, size_t, int, int, int, int64_t)");
   const mprotect = libc.func("int mprotect(int64_t, size_t, int)");
   const munmap = libc.func("int munmap(int64_t, size_t)");
+  const madvise = libc.func("int madvise(int64_t, size_t, int)");
   const memcpy = libc.func("void *memcpy(int64_t, const void *, size_t)") as (...args: unknown[]) => unknown;
 
   const map = (code: Uint8Array): number => {
@@ -94,7 +96,16 @@ export function openNative(): Native {
     map,
     unmap: (address, bytes) => void munmap(address, bytes),
     addressOf: (array) => Number(echo(array)),
-    allocate: (bytes) => Buffer.allocUnsafeSlow(bytes).buffer,
+    allocate(bytes) {
+      const memory = Buffer.allocUnsafeSlow(bytes);
+      if (bytes >= 2 * HUGE_PAGE_BYTES) {
+        // Otherwise a large result spends longer on page faults than on its arithmetic. The system may decline.
+        const start = Number(echo(memory));
+        const [first, end] = [Math.ceil(start / HUGE_PAGE_BYTES), Math.floor((start + bytes) / HUGE_PAGE_BYTES)];
+        madvise(first * HUGE_PAGE_BYTES, (end - first) * HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+      }
+      return memory.buffer;
+    },
   };
 }
 
