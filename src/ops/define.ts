@@ -150,8 +150,9 @@ export class DefinedOp implements Op {
 
   /** The outputs in primitives, or `undefined` when this case needs the kernel. Constant inputs come as tensors. */
   lower(operands: readonly (Value | HostTensor)[], attrs: Attrs, outputs: readonly TensorInfo[]): Value[] | undefined {
-    const { lower, movesOnly } = this.definition;
-    if (!lower || operands.some(({ dtype }) => isHandle(dtype))) return undefined;
+    const { lower, kernel, movesOnly } = this.definition;
+    // Handles can be moved about like strings, and nothing more.
+    if (!lower || (operands.some(({ dtype }) => isHandle(dtype)) && (kernel || !movesOnly))) return undefined;
     const widened = operands.map((operand) =>
       movesOnly || operand instanceof HostTensor || !isHalf(operand.dtype) ? operand : operand.cast("float32"),
     );

@@ -1,4 +1,5 @@
 // TF1's TensorArray ops. The array is a resource; the `flow` scalars carry nothing, and only put the ops in order.
+// Reading counts as a write, since it may clear the element.
 
 import { attr } from "../../core/attrs.ts";
 import type { DType } from "../../core/dtypes.ts";
@@ -98,7 +99,7 @@ export const TensorArrayReadV3 = defineOp("TensorArrayReadV3", {
   inputs: { handle: "resource", index: "int32", flow_in: "float32" },
   outputs: { value: "dtype" },
   attrs: { dtype: attr.type() },
-  effect: "read",
+  effect: "write",
   shape({ handle, index }) {
     withRank(index.shape, 0, "index");
     return handle.content?.shape ?? null;
@@ -110,7 +111,7 @@ export const TensorArrayGatherV3 = defineOp("TensorArrayGatherV3", {
   inputs: { handle: "resource", indices: "int32", flow_in: "float32" },
   outputs: { value: "dtype" },
   attrs: { dtype: attr.type(), element_shape: attr.shape(null) },
-  effect: "read",
+  effect: "write",
   shape: ({ handle, indices }, { element_shape }) =>
     withFirstAxis(
       mergeShapes(handle.content?.shape ?? null, element_shape, "the array's elements and element_shape"),
@@ -146,7 +147,7 @@ export const TensorArrayConcatV3 = defineOp("TensorArrayConcatV3", {
   inputs: { handle: "resource", flow_in: "float32" },
   outputs: { value: "dtype", lengths: "int64" },
   attrs: { dtype: attr.type(), element_shape_except0: attr.shape(null) },
-  effect: "read",
+  effect: "write",
   shape: (_, { element_shape_except0 }) => ({ value: withFirstAxis(element_shape_except0), lengths: [UNKNOWN] }),
   kernel({ handle }, { dtype, element_shape_except0 }) {
     const array = openArray(handle, dtype);
