@@ -1,22 +1,13 @@
 import { attr, type FunctionRef } from "../../core/attrs.ts";
 import type { DType } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import type { Suspension } from "../../core/suspension.ts";
 import type { TensorInfo } from "../../core/tensor.ts";
 import { defineOp } from "../../ops/define.ts";
 import type { Effect } from "../../ops/definition.ts";
-import { executorFor } from "../call.ts";
 import type { Loop } from "./build.ts";
-import {
-  checkedGraph,
-  checkResults,
-  graphOf,
-  isInvariant,
-  isTrue,
-  relaxInfos,
-  withDeclaredShapes,
-} from "./functions.ts";
+import { checkedGraph, checkResults, graphOf, isInvariant, relaxInfos, withDeclaredShapes } from "./functions.ts";
 import { loopGradients, watchedLoop } from "./gradients/loops.ts";
+import { runLoop } from "./turns.ts";
 
 interface LoopAttrs {
   readonly T: readonly DType[];
@@ -34,9 +25,6 @@ function resultsOf(initial: readonly TensorInfo[], { T, cond, body }: LoopAttrs)
   return initial.map((info, i) => (isInvariant(graph, i) ? info : relaxInfos(info, graph.outputs[i].info())));
 }
 
-/** A body may never suspend by itself, and the driver must still get its chance to stop the loop. */
-const NEXT_TURN: Suspension = { what: "A turn of a loop", now: () => undefined };
-
 function defineWhile(name: string, effect?: Effect) {
   return defineOp(name, {
     inputs: { input: "list(T)" },
@@ -52,13 +40,7 @@ function defineWhile(name: string, effect?: Effect) {
     shape: ({ input }, attrs) => withDeclaredShapes(resultsOf(input, attrs), attrs.output_shapes),
     content: ({ input }, attrs) => resultsOf(input, attrs).map(({ content }) => content),
     *routine({ input }, attrs, { resources, shapes }) {
-      const [cond, body] = [executorFor(graphOf(attrs.cond)), executorFor(graphOf(attrs.body))];
-      let variables = [...input];
-      while (isTrue((yield* cond.run(variables, resources))[0])) {
-        variables = yield* body.run(variables, resources);
-        yield NEXT_TURN;
-      }
-      return checkResults(variables, shapes);
+      return checkResults(yield* runLoop(loopOf(attrs), input, resources), shapes);
     },
     whenWatched: ({ input }, attrs) => watchedLoop(loopOf(attrs), input),
     gradient: {

@@ -2,6 +2,7 @@
 
 import { isDifferentiable } from "../../../autodiff/backward.ts";
 import { fromValues } from "../../../core/create.ts";
+import { dispatch } from "../../../core/dispatch.ts";
 import { unimplemented } from "../../../core/errors.ts";
 import { indicesUpTo, shapesEqual } from "../../../core/shape.ts";
 import type { Tensor, TensorInfo } from "../../../core/tensor.ts";
@@ -10,7 +11,7 @@ import { EmptyTensorList, TensorListGetItem, TensorListPushBack } from "../../..
 import { encodeElementShape } from "../../../ops/lists/tensor-list.ts";
 import { AddN } from "../../../ops/math/arithmetic.ts";
 import { Greater } from "../../../ops/math/comparison.ts";
-import { infoOf, type SymbolicTensor } from "../../graph.ts";
+import { infoOf, type Operation, type SymbolicTensor } from "../../graph.ts";
 import { type FunctionGraph, replay, trace } from "../../tracer.ts";
 import { buildLoop, type Loop, loopNode, loopParameter } from "../build.ts";
 import { isInvariant, relaxInfos } from "../functions.ts";
@@ -38,11 +39,11 @@ const saysAsMuch = (a: TensorInfo, b: TensorInfo): boolean =>
   shapesEqual(a.content?.shape ?? null, b.content?.shape ?? null);
 
 /** The body under a tape, for the most exact shapes that hold in every turn. */
-function steadyBody(body: FunctionGraph, assumed: readonly TensorInfo[]): FunctionGraph {
+function settledBody(body: FunctionGraph, assumed: readonly TensorInfo[]): FunctionGraph {
   const parameters = assumed.map((info, i) => parameterFor(info, body.inputs[i].info()));
   const fn = watchedForm(body, parameters);
   const next = parameters.map((info, i) => parameterFor(relaxInfos(info, fn.outputs[i].info()), body.inputs[i].info()));
-  return next.every((info, i) => saysAsMuch(info, parameters[i])) ? fn : steadyBody(body, next);
+  return next.every((info, i) => saysAsMuch(info, parameters[i])) ? fn : settledBody(body, next);
 }
 
 /** Which variables depend, in some turn, on an initial value that is `wanted`. */
@@ -166,7 +167,7 @@ class BackwardLoop {
 
 /** Adds a loop like this one that also counts its turns and lists the values that its gradient needs. */
 function keepingNode(loop: Loop, given: readonly Tensor[]) {
-  const fn = specializedIfValid(loop.body, () => steadyBody(loop.body, given.map(infoOf)));
+  const fn = specializedIfValid(loop.body, () => settledBody(loop.body, given.map(infoOf)));
   const count = given.length;
   const kept = [...fn.inputs.filter((_, i) => !isInvariant(fn, i)), ...keptValues(fn)];
   const lists = kept.map(({ dtype, staticShape }) =>
@@ -189,9 +190,34 @@ function keepingNode(loop: Loop, given: readonly Tensor[]) {
   return { derive, inputs, outputs: loopNode({ cond, body }, inputs) };
 }
 
+/**
+ * A loop that writes nothing, with its reads of variables made once, before it starts. They then need no lists, and
+ * the backward loop sees weights that stay the same, which it packs once. The functions are fit only to be replayed.
+ */
+function readingAhead(loop: Loop, given: readonly Tensor[]): [Loop, readonly Tensor[]] {
+  const { cond, body } = loop;
+  if ([...cond.body, ...body.body].some(({ op }) => op.definition.effect === "write")) return [loop, given];
+  const positionOf = ({ inputs: [handle] }: Operation): number => body.inputs.indexOf(handle);
+  const reads = body.body.filter(
+    (node) => node.type === "ReadVariableOp" && positionOf(node) >= 0 && isInvariant(body, positionOf(node)),
+  );
+  const values = reads.map(({ outputs: [value] }) => value);
+  const extended = (fn: FunctionGraph, results: readonly SymbolicTensor[]): FunctionGraph => ({
+    name: fn.name,
+    captured: [],
+    controlOutputs: fn.controlOutputs,
+    body: fn.body.filter((node) => !reads.includes(node)),
+    inputs: [...fn.inputs, ...values],
+    outputs: [...fn.outputs, ...results],
+  });
+  const ahead = reads.map((node) => dispatch(node.op, [given[positionOf(node)]], node.attrs)[0]);
+  return [{ cond: extended(cond, []), body: extended(body, values) }, [...given, ...ahead]];
+}
+
 /** The loop's results under a tape, or `undefined` if it keeps its values already. */
 export function watchedLoop(loop: Loop, inputs: readonly Tensor[]): Tensor[] | undefined {
-  return derivations.has(loop.body) ? undefined : keepingNode(loop, inputs).outputs.slice(0, inputs.length);
+  if (derivations.has(loop.body)) return undefined;
+  return keepingNode(...readingAhead(loop, inputs)).outputs.slice(0, inputs.length);
 }
 
 export function loopGradients(loop: Loop, ...forward: Parameters<Derivation>): Upstream[] {

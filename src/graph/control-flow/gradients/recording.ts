@@ -31,9 +31,10 @@ export function watchedForm(fn: FunctionGraph, parameters = fn.inputs.map(infoOf
   if (beingTraced.has(fn)) throw unimplemented(`the function ${fn.name} calls itself, and so has no gradient.`);
   beingTraced.add(fn);
   try {
-    return trace(fn.name, parameters, (inputs) =>
+    const watched = trace(fn.name, parameters, (inputs) =>
       inContext({ ...currentContext(), recorders: [WATCHING_ALL] }, () => replay(fn, inputs)),
     );
+    return { ...watched, options: fn.options };
   } finally {
     beingTraced.delete(fn);
   }

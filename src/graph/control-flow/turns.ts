@@ -1,0 +1,76 @@
+// Runs a loop. Each turn is one function, the body and then the next test, so that the two are compiled together.
+
+import { indicesUpTo } from "../../core/shape.ts";
+import type { Suspendable, Suspension } from "../../core/suspension.ts";
+import type { HostTensor } from "../../core/tensor.ts";
+import type { Resources } from "../../ops/resources.ts";
+import { executorFor } from "../call.ts";
+import { Executor } from "../executor/executor.ts";
+import { Substitutes } from "../passes/rewrite.ts";
+import type { FunctionGraph } from "../tracer.ts";
+import type { Loop } from "./build.ts";
+import { isInvariant, isTrue } from "./functions.ts";
+
+interface Turn {
+  readonly cond: FunctionGraph;
+  /** The indices of the variables that the body changes. */
+  readonly changing: readonly number[];
+  /** Gives the new values of those, and then whether another turn follows. */
+  readonly executor: Executor;
+}
+
+/** By the loop's body. */
+const turns = new WeakMap<FunctionGraph, Turn>();
+
+function planTurn({ cond, body }: Loop): Turn {
+  const stays = body.inputs.map((_, i) => isInvariant(body, i));
+  const changing = indicesUpTo(stays.length).filter((i) => !stays[i]);
+  const effects = body.body.filter(({ op }) => op.definition.effect);
+
+  const substitutes = new Substitutes();
+  substitutes.bind(
+    cond.inputs,
+    body.outputs.map((output, i) => (stays[i] ? body.inputs[i] : output)),
+  );
+  const test = cond.body.map((node) => {
+    const before = node.op.definition.effect ? effects : [];
+    return substitutes.copy(node, { controlInputs: [...substitutes.nodes(node.controlInputs), ...before] });
+  });
+  substitutes.closeLoops(test);
+
+  // A write may be reached only through an output that is left out here.
+  const writes = effects.filter(({ op }) => op.definition.effect === "write");
+  const turn: FunctionGraph = {
+    name: body.name,
+    options: body.options,
+    inputs: body.inputs,
+    captured: [],
+    body: [...body.body, ...test],
+    outputs: [...changing.map((i) => body.outputs[i]), ...substitutes.tensors(cond.outputs)],
+    controlOutputs: [...new Set([...body.controlOutputs, ...writes, ...substitutes.nodes(cond.controlOutputs)])],
+  };
+  return { cond, changing, executor: new Executor(turn, stays) };
+}
+
+function turnOf(loop: Loop): Turn {
+  const known = turns.get(loop.body);
+  const turn = known?.cond === loop.cond ? known : planTurn(loop);
+  turns.set(loop.body, turn);
+  return turn;
+}
+
+/** A body may never suspend by itself, and the driver must still get its chance to stop the loop. */
+const NEXT_TURN: Suspension = { what: "A turn of a loop", now: () => undefined };
+
+export function* runLoop(loop: Loop, initial: readonly HostTensor[], resources: Resources): Suspendable<HostTensor[]> {
+  const variables = [...initial];
+  const { changing, executor } = turnOf(loop);
+  let [goesOn] = yield* executorFor(loop.cond).run(variables, resources);
+  while (isTrue(goesOn)) {
+    const results = yield* executor.run(variables, resources);
+    for (let k = 0; k < changing.length; k++) variables[changing[k]] = results[k];
+    goesOn = results[changing.length];
+    yield NEXT_TURN;
+  }
+  return variables;
+}
