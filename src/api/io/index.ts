@@ -1,4 +1,6 @@
 export * from "./decode.ts";
 export * from "./encode.ts";
 export * from "./features.ts";
+export * from "./numpy.ts";
 export * from "./parse.ts";
+export * from "./record-writer.ts";

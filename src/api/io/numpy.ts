@@ -1,0 +1,71 @@
+// NumPy's files: .npy holds one array, and .npz is a zip archive of those.
+
+import { describeValue } from "../../core/create.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { isPlainObject } from "../../core/nest.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { decoding } from "../../formats/damage.ts";
+import { npyToTensor, tensorToNpy } from "../../formats/npy.ts";
+import { unzip, zip } from "../../formats/zip.ts";
+import { type PathLike, readFile, toPath, writeFile } from "../../io/files.ts";
+import { convertToTensor } from "../tensors.ts";
+import type { TensorLike } from "../types.ts";
+
+export interface NpzOptions {
+  /** Whether to deflate the arrays, as `numpy.savez_compressed` does. False by default. */
+  readonly compress?: boolean;
+}
+
+async function contentsOf(source: PathLike | Uint8Array): Promise<[place: string, bytes: Uint8Array]> {
+  if (source instanceof Uint8Array) return [`${source.length} bytes in memory`, source];
+  return [toPath(source), await readFile(toPath(source))];
+}
+
+/** Reads a .npy file, or the bytes of one. Text, whether bytes or Unicode, gives a string tensor. */
+export async function readNpy(source: PathLike | Uint8Array): Promise<Tensor> {
+  const [place, bytes] = await contentsOf(source);
+  return decoding(place, () => npyToTensor(bytes));
+}
+
+/** Reads a .npz file, or the bytes of one, and gives its arrays by name. */
+export async function readNpz(source: PathLike | Uint8Array): Promise<Record<string, Tensor>> {
+  const [place, archive] = await contentsOf(source);
+  const arrays = [...(await unzip(archive, place))].map(([name, bytes]) => [
+    name.replace(/\.npy$/, ""),
+    decoding(`${place}, entry ${JSON.stringify(name)}`, () => npyToTensor(bytes)),
+  ]);
+  return Object.fromEntries(arrays);
+}
+
+/** The bytes of a .npy file. Strings become NumPy's fixed-width bytes, which drop trailing zeros. */
+export async function encodeNpy(tensor: TensorLike): Promise<Uint8Array> {
+  return tensorToNpy(await convertToTensor(tensor).settled());
+}
+
+/** The bytes of a .npz file. */
+export async function encodeNpz(
+  tensors: Readonly<Record<string, TensorLike>>,
+  { compress = false }: NpzOptions = {},
+): Promise<Uint8Array> {
+  if (!isPlainObject(tensors)) {
+    throw invalidArgument(`A .npz file takes tensors by name, as in { x, y }, but got ${describeValue(tensors)}.`);
+  }
+  const files = Object.entries(tensors).map(
+    async ([name, tensor]) => [`${name}.npy`, await encodeNpy(tensor)] as const,
+  );
+  return zip(new Map(await Promise.all(files)), compress);
+}
+
+/** Writes a file that `numpy.load` reads as one array. */
+export async function writeNpy(path: PathLike, tensor: TensorLike): Promise<void> {
+  await writeFile(toPath(path), await encodeNpy(tensor));
+}
+
+/** Writes a file that `numpy.load` reads as arrays by name. */
+export async function writeNpz(
+  path: PathLike,
+  tensors: Readonly<Record<string, TensorLike>>,
+  options?: NpzOptions,
+): Promise<void> {
+  await writeFile(toPath(path), await encodeNpz(tensors, options));
+}

@@ -1,0 +1,65 @@
+// Whole files that are compressed as one stream.
+
+import { dataLoss, invalidArgument, messageOf, StatusError } from "../core/errors.ts";
+import { chunksOf } from "./bytes.ts";
+
+/** How a whole file is compressed, by TensorFlow's names. "" is not at all. */
+export type Compression = "" | "GZIP" | "ZLIB";
+
+const FORMATS = { GZIP: "gzip", ZLIB: "deflate" } as const;
+
+export function checkCompression(compression: unknown = ""): Compression {
+  if (compression === "" || compression === "GZIP" || compression === "ZLIB") return compression;
+  throw invalidArgument(`compression must be "", "GZIP" or "ZLIB", but is ${JSON.stringify(compression)}.`);
+}
+
+export type ByteTransform = ReadableWritablePair<Uint8Array, Uint8Array>;
+
+export const compressor = (compression: Compression): ByteTransform =>
+  (compression ? new CompressionStream(FORMATS[compression]) : new TransformStream()) as ByteTransform;
+
+/** Writes one chunk at a time. A pipe would run far ahead, because Node sizes its queue in chunks, not bytes. */
+async function feed(
+  chunks: AsyncIterable<Uint8Array>,
+  writable: WritableStream<Uint8Array>,
+  fed: { bytes: number },
+): Promise<void> {
+  const writer = writable.getWriter();
+  try {
+    for await (const chunk of chunks) {
+      fed.bytes += chunk.length;
+      await writer.write(chunk);
+    }
+    await writer.close();
+  } catch (error) {
+    // The reading side reports the error, unless it has stopped.
+    await writer.abort(error).catch(() => {});
+  }
+}
+
+/** The chunks of the file `path`, decompressed. */
+export async function* decompress(
+  chunks: AsyncIterable<Uint8Array>,
+  compression: Compression,
+  path: string,
+): AsyncGenerator<Uint8Array> {
+  if (!compression) return yield* chunks;
+  const { readable, writable } = new DecompressionStream(FORMATS[compression]) as ByteTransform;
+  const fed = { bytes: 0 };
+  void feed(chunks, writable, fed);
+  let offset = 0;
+  try {
+    for await (const chunk of chunksOf(readable)) {
+      offset += chunk.length;
+      yield chunk;
+    }
+  } catch (cause) {
+    if (cause instanceof StatusError) throw cause;
+    // TensorFlow takes a file of no bytes for an empty one under any compression.
+    if (fed.bytes === 0) return;
+    const reason = messageOf((cause as Error).cause ?? cause);
+    throw dataLoss(`${path} is not sound ${compression} data at offset ${offset} of its contents: ${reason}.`, {
+      cause,
+    });
+  }
+}
