@@ -2,6 +2,7 @@
 
 import { dataLoss, invalidArgument, messageOf, StatusError } from "../core/errors.ts";
 import { chunksOf } from "./bytes.ts";
+import { streamFile } from "./files.ts";
 
 /** How a whole file is compressed, by TensorFlow's names. "" is not at all. */
 export type Compression = "" | "GZIP" | "ZLIB";
@@ -37,16 +38,12 @@ async function feed(
   }
 }
 
-/** The chunks of the file `path`, decompressed. */
-export async function* decompress(
-  chunks: AsyncIterable<Uint8Array>,
-  compression: Compression,
-  path: string,
-): AsyncGenerator<Uint8Array> {
-  if (!compression) return yield* chunks;
+/** The chunks of a file's contents. */
+export async function* streamDecompressed(path: string, compression: Compression): AsyncGenerator<Uint8Array> {
+  if (!compression) return yield* streamFile(path);
   const { readable, writable } = new DecompressionStream(FORMATS[compression]) as ByteTransform;
-  const fed = { bytes: 0 };
-  void feed(chunks, writable, fed);
+  const [stop, fed] = [new AbortController(), { bytes: 0 }];
+  void feed(streamFile(path, stop.signal), writable, fed);
   let offset = 0;
   try {
     for await (const chunk of chunksOf(readable)) {
@@ -58,8 +55,10 @@ export async function* decompress(
     // TensorFlow takes a file of no bytes for an empty one under any compression.
     if (fed.bytes === 0) return;
     const reason = messageOf((cause as Error).cause ?? cause);
-    throw dataLoss(`${path} is not sound ${compression} data at offset ${offset} of its contents: ${reason}.`, {
-      cause,
-    });
+    const message = `${path} is not sound ${compression} data at offset ${offset} of its contents: ${reason}.`;
+    throw dataLoss(message, { cause });
+  } finally {
+    // The feeder may be waiting on a download that nobody wants any more.
+    stop.abort();
   }
 }

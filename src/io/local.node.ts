@@ -1,7 +1,7 @@
 // The machine's own files: plain paths and file:// URLs.
 
 import { randomUUID } from "node:crypto";
-import { createReadStream, readFileSync } from "node:fs";
+import { createReadStream, readFileSync, type Stats } from "node:fs";
 import { mkdir, open, readdir, realpath, rename, rm, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -36,6 +36,9 @@ function failure(verb: string, path: string, cause: unknown): StatusError {
   return new StatusError(status, `Cannot ${verb} ${path}: ${messageOf(cause)}`, { cause });
 }
 
+const notPlain = (path: string, info: Stats): StatusError =>
+  failedPrecondition(`${path} is ${info.isDirectory() ? "a folder" : "not a plain file"}.`);
+
 async function attempt<T>(verb: string, path: string, work: (native: string) => Promise<T>): Promise<T> {
   try {
     return await work(nativePath(path));
@@ -67,6 +70,9 @@ async function readPart(native: string, offset: number, length: number): Promise
 
 /** The draft lies beside its target, because a rename is atomic only within one device. */
 async function createDraft(path: string, native: string): Promise<FileDraft> {
+  // The rename would put a plain file in the place of a device or a pipe.
+  const existing = await stat(native).catch(() => undefined);
+  if (existing && !existing.isFile()) throw notPlain(path, existing);
   await mkdir(dirname(native), { recursive: true });
   const temporary = join(dirname(native), `.${randomUUID()}.tmp`);
   const handle = await open(temporary, "wx");
@@ -106,8 +112,7 @@ export const localFileSystem: FileSystem = {
   open: (path, signal) =>
     attempt("read", path, async (native) => {
       const info = await stat(native);
-      if (!info.isFile())
-        throw failedPrecondition(`${path} is ${info.isDirectory() ? "a folder" : "not a plain file"}.`);
+      if (!info.isFile()) throw notPlain(path, info);
       return {
         size: info.size,
         async read(offset, length) {

@@ -9,8 +9,11 @@ export const schemeOf = (path: string): string => /^([a-z][a-z\d+.-]+):\/\//i.ex
 const isEscaped = (path: string): boolean => ["http", "https", "file"].includes(schemeOf(path));
 
 function splitQuery(path: string): [location: string, query: string] {
-  const start = isEscaped(path) ? path.search(/[?#]/) : -1;
-  return start < 0 ? [path, ""] : [path.slice(0, start), path.slice(start)];
+  if (!isEscaped(path)) return [path, ""];
+  const [location] = path.split(/[?#]/);
+  // A bare host gets its slash, or a suffix would name another host.
+  const isBareHost = location.split("/").length === 3;
+  return [isBareHost ? `${location}/` : location, path.slice(location.length)];
 }
 
 /** Changes a path but keeps its query, which may hold a token that the neighbouring files need too. */

@@ -10,7 +10,7 @@ import { writeBundle } from "../../src/formats/bundle/writer.ts";
 import { maskedCrc32c, uint32Bytes } from "../../src/formats/checksum.ts";
 import { decodeMessage } from "../../src/formats/message.ts";
 import { BundleEntryProtoSchema } from "../../src/formats/protos/tensor_bundle_pb.ts";
-import { executorFor } from "../../src/graph/executor/executor.ts";
+import { executorFor } from "../../src/graph/call.ts";
 import { trace } from "../../src/graph/tracer.ts";
 import * as tf from "../../src/index.ts";
 import { concatBytes } from "../../src/io/bytes.ts";
@@ -115,12 +115,20 @@ test("writing again leaves only the files of the new bundle", async () => {
   await writeBundle(prefix, items, { maxShardBytes: 16 });
   expect(await readAll(prefix)).toEqual({ a: [0, 0], b: [1, 1], c: [2, 2] });
   expect((await BundleReader.open(prefix)).shardCount).toBe(2);
-  for (const _ of [1, 2]) await writeBundle(prefix, items.slice(2));
+  await Promise.all([0, 1, 2].map((start) => writeBundle(prefix, items.slice(start))));
   expect(await readAll(prefix)).toEqual({ c: [2, 2] });
   expect(readdirSync(dirname(prefix)).sort()).toEqual(
     ["ckpt-1", "ckpt"].flatMap((name) => [`${name}.data-00000-of-00001`, `${name}.index`]),
   );
   await expectRejection(writeBundle(prefix, [items[0], items[0]]), "INVALID_ARGUMENT", /twice/);
+});
+
+test("keys that claim the same bytes over and over are refused", async () => {
+  const prefix = join(temporaryFolder(), "ckpt");
+  await writeBundle(prefix, [{ key: "a", tensor: tf.zeros([100]).host() }]);
+  const [header, entry] = decodeTable(readFileSync(`${prefix}.index`));
+  writeFileSync(`${prefix}.index`, encodeTable([header, entry, [Uint8Array.of(98), entry[1]]]));
+  await expectRejection(new tf.train.Checkpoint().restore(prefix), "DATA_LOSS", /key "b"/);
 });
 
 test("a table of many blocks keeps every entry, in order", () => {

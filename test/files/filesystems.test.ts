@@ -73,9 +73,10 @@ test("a write makes its folders, and one that fails changes nothing", async () =
   expect(readdirSync(parentOf(parentOf(path)))).toEqual(["new"]);
 });
 
-test("neighbouring URLs keep the query", () => {
+test("neighbouring URLs keep the host and the query", () => {
   expect(joinPath(parentOf("https://host/a/b?key=1/2"), "c")).toBe("https://host/a/c?key=1/2");
   expect(withSuffix("https://host/a?key", ".index")).toBe("https://host/a.index?key");
+  expect(withSuffix("https://host?key", ".index")).toBe("https://host/.index?key");
   expect([parentOf("a"), parentOf("/a"), parentOf("a/b/")]).toEqual([".", "/", "a"]);
 });
 

@@ -25,6 +25,12 @@ export interface RawOps {
   AnonymousMutableHashTable<$key_dtype extends DType = DType, $value_dtype extends DType = DType>(args: { key_dtype: $key_dtype; value_dtype: $value_dtype }): Tensor<"resource">;
   AnonymousMutableHashTableOfTensors<$key_dtype extends DType = DType, $value_dtype extends DType = DType>(args: { key_dtype: $key_dtype; value_dtype: $value_dtype; value_shape?: ShapeLike }): Tensor<"resource">;
   Any<$Tidx extends IndexDType = IndexDType>(args: { input: TensorLike<"bool">; reduction_indices: TensorLike<$Tidx>; keep_dims?: boolean; Tidx?: $Tidx }): Tensor<"bool">;
+  ApplyAdagrad<$T extends NumericDType | QuantizedDType = NumericDType | QuantizedDType>(args: { var: TensorLike<$T>; accum: TensorLike<$T>; lr: TensorLike<$T>; grad: TensorLike<$T>; T?: $T; use_locking?: boolean; update_slots?: boolean }): Tensor<$T>;
+  ApplyAdagradV2<$T extends NumericDType | QuantizedDType = NumericDType | QuantizedDType>(args: { var: TensorLike<$T>; accum: TensorLike<$T>; lr: TensorLike<$T>; epsilon: TensorLike<$T>; grad: TensorLike<$T>; T?: $T; use_locking?: boolean; update_slots?: boolean }): Tensor<$T>;
+  ApplyAdam<$T extends NumericDType | QuantizedDType = NumericDType | QuantizedDType>(args: { var: TensorLike<$T>; m: TensorLike<$T>; v: TensorLike<$T>; beta1_power: TensorLike<$T>; beta2_power: TensorLike<$T>; lr: TensorLike<$T>; beta1: TensorLike<$T>; beta2: TensorLike<$T>; epsilon: TensorLike<$T>; grad: TensorLike<$T>; T?: $T; use_locking?: boolean; use_nesterov?: boolean }): Tensor<$T>;
+  ApplyGradientDescent<$T extends NumericDType | QuantizedDType = NumericDType | QuantizedDType>(args: { var: TensorLike<$T>; alpha: TensorLike<$T>; delta: TensorLike<$T>; T?: $T; use_locking?: boolean }): Tensor<$T>;
+  ApplyMomentum<$T extends NumericDType | QuantizedDType = NumericDType | QuantizedDType>(args: { var: TensorLike<$T>; accum: TensorLike<$T>; lr: TensorLike<$T>; grad: TensorLike<$T>; momentum: TensorLike<$T>; T?: $T; use_locking?: boolean; use_nesterov?: boolean }): Tensor<$T>;
+  ApplyRMSProp<$T extends NumericDType | QuantizedDType = NumericDType | QuantizedDType>(args: { var: TensorLike<$T>; ms: TensorLike<$T>; mom: TensorLike<$T>; lr: TensorLike<$T>; rho: TensorLike<$T>; momentum: TensorLike<$T>; epsilon: TensorLike<$T>; grad: TensorLike<$T>; T?: $T; use_locking?: boolean }): Tensor<$T>;
   ApproximateEqual<$T extends NumericDType | QuantizedDType = NumericDType | QuantizedDType>(args: { x: TensorLike<$T>; y: TensorLike<$T>; T?: $T; tolerance?: number }): Tensor<"bool">;
   ArgMax<$T extends RealDType | QuantizedDType | "bool" = RealDType | QuantizedDType | "bool", $Tidx extends IndexDType | "int16" = IndexDType | "int16", $output_type extends IndexDType | "int16" | "uint16" = "int64">(args: { input: TensorLike<$T>; dimension: TensorLike<$Tidx>; T?: $T; Tidx?: $Tidx; output_type?: $output_type }): Tensor<$output_type>;
   ArgMin<$T extends RealDType | QuantizedDType | "bool" = RealDType | QuantizedDType | "bool", $Tidx extends IndexDType = IndexDType, $output_type extends IndexDType = "int64">(args: { input: TensorLike<$T>; dimension: TensorLike<$Tidx>; T?: $T; Tidx?: $Tidx; output_type?: $output_type }): Tensor<$output_type>;
@@ -32,7 +38,10 @@ export interface RawOps {
   Asin<$T extends InexactDType = InexactDType>(args: { x: TensorLike<$T>; T?: $T }): Tensor<$T>;
   Asinh<$T extends InexactDType = InexactDType>(args: { x: TensorLike<$T>; T?: $T }): Tensor<$T>;
   Assert(args: { condition: TensorLike<"bool">; data: readonly TensorLike[]; T?: ReadonlyArray<DType>; summarize?: number }): void;
+  Assign<$T extends DType = DType>(args: { ref: TensorLike<$T>; value: TensorLike<$T>; T?: $T; validate_shape?: boolean; use_locking?: boolean }): Tensor<$T>;
+  AssignAdd<$T extends NumericDType | QuantizedDType = NumericDType | QuantizedDType>(args: { ref: TensorLike<$T>; value: TensorLike<$T>; T?: $T; use_locking?: boolean }): Tensor<$T>;
   AssignAddVariableOp<$dtype extends DType = DType>(args: { resource: TensorLike<"resource">; value: TensorLike<$dtype>; dtype?: $dtype }): void;
+  AssignSub<$T extends NumericDType | QuantizedDType = NumericDType | QuantizedDType>(args: { ref: TensorLike<$T>; value: TensorLike<$T>; T?: $T; use_locking?: boolean }): Tensor<$T>;
   AssignSubVariableOp<$dtype extends DType = DType>(args: { resource: TensorLike<"resource">; value: TensorLike<$dtype>; dtype?: $dtype }): void;
   AssignVariableOp<$dtype extends DType = DType>(args: { resource: TensorLike<"resource">; value: TensorLike<$dtype>; dtype?: $dtype; validate_shape?: boolean }): void;
   Atan<$T extends InexactDType = InexactDType>(args: { x: TensorLike<$T>; T?: $T }): Tensor<$T>;
@@ -82,6 +91,7 @@ export interface RawOps {
   Conj<$T extends ComplexDType | "variant" = ComplexDType | "variant">(args: { input: TensorLike<$T>; T?: $T }): Tensor<$T>;
   ConjugateTranspose<$T extends DType = DType, $Tperm extends IndexDType = IndexDType>(args: { x: TensorLike<$T>; perm: TensorLike<$Tperm>; T?: $T; Tperm?: $Tperm }): Tensor<$T>;
   Const<$dtype extends DType = DType>(args: { value: Tensor; dtype: $dtype }): Tensor<$dtype>;
+  ControlTrigger(): void;
   Conv2D<$T extends FloatDType | "int32" = FloatDType | "int32">(args: { input: TensorLike<$T>; filter: TensorLike<$T>; T?: $T; strides: ReadonlyArray<number>; use_cudnn_on_gpu?: boolean; padding: "SAME" | "VALID" | "EXPLICIT"; explicit_paddings?: ReadonlyArray<number>; data_format?: "NHWC" | "NCHW"; dilations?: ReadonlyArray<number> }): Tensor<$T>;
   Conv2DBackpropFilter<$T extends FloatDType = FloatDType>(args: { input: TensorLike<$T>; filter_sizes: TensorLike<"int32">; out_backprop: TensorLike<$T>; T?: $T; strides: ReadonlyArray<number>; use_cudnn_on_gpu?: boolean; padding: "SAME" | "VALID" | "EXPLICIT"; explicit_paddings?: ReadonlyArray<number>; data_format?: "NHWC" | "NCHW"; dilations?: ReadonlyArray<number> }): Tensor<$T>;
   Conv2DBackpropInput<$T extends FloatDType | "int32" = FloatDType | "int32">(args: { input_sizes: TensorLike<"int32">; filter: TensorLike<$T>; out_backprop: TensorLike<$T>; T?: $T; strides: ReadonlyArray<number>; use_cudnn_on_gpu?: boolean; padding: "SAME" | "VALID" | "EXPLICIT"; explicit_paddings?: ReadonlyArray<number>; data_format?: "NHWC" | "NCHW"; dilations?: ReadonlyArray<number> }): Tensor<$T>;
@@ -139,11 +149,13 @@ export interface RawOps {
   EncodePng<$T extends "uint8" | "uint16" = "uint8" | "uint16">(args: { image: TensorLike<$T>; compression?: number; T?: $T }): Tensor<"string">;
   EncodeWav(args: { audio: TensorLike<"float32">; sample_rate: TensorLike<"int32"> }): Tensor<"string">;
   EnsureShape<$T extends DType = DType>(args: { input: TensorLike<$T>; shape: ShapeLike; T?: $T }): Tensor<$T>;
+  Enter<$T extends DType = DType>(args: { data: TensorLike<$T>; T?: $T; frame_name: string; is_constant?: boolean; parallel_iterations?: number }): Tensor<$T>;
   Equal<$T extends DType = DType>(args: { x: TensorLike<$T>; y: TensorLike<$T>; T?: $T; incompatible_shape_error?: boolean }): Tensor<"bool">;
   Erf<$T extends FloatDType = FloatDType>(args: { x: TensorLike<$T>; T?: $T }): Tensor<$T>;
   Erfc<$T extends FloatDType = FloatDType>(args: { x: TensorLike<$T>; T?: $T }): Tensor<$T>;
   Erfinv<$T extends FloatDType = FloatDType>(args: { x: TensorLike<$T>; T?: $T }): Tensor<$T>;
   EuclideanNorm<$T extends NumericDType | QuantizedDType = NumericDType | QuantizedDType, $Tidx extends IndexDType = IndexDType>(args: { input: TensorLike<$T>; reduction_indices: TensorLike<$Tidx>; keep_dims?: boolean; T?: $T; Tidx?: $Tidx }): Tensor<$T>;
+  Exit<$T extends DType = DType>(args: { data: TensorLike<$T>; T?: $T }): Tensor<$T>;
   Exp<$T extends InexactDType = InexactDType>(args: { x: TensorLike<$T>; T?: $T }): Tensor<$T>;
   ExpandDims<$T extends DType = DType, $Tdim extends IndexDType = IndexDType>(args: { input: TensorLike<$T>; dim: TensorLike<$Tdim>; T?: $T; Tdim?: $Tdim }): Tensor<$T>;
   Expint<$T extends FloatDType = FloatDType>(args: { x: TensorLike<$T>; T?: $T }): Tensor<$T>;
@@ -209,6 +221,7 @@ export interface RawOps {
   IsFinite<$T extends FloatDType = FloatDType>(args: { x: TensorLike<$T>; T?: $T }): Tensor<"bool">;
   IsInf<$T extends FloatDType = FloatDType>(args: { x: TensorLike<$T>; T?: $T }): Tensor<"bool">;
   IsNan<$T extends FloatDType = FloatDType>(args: { x: TensorLike<$T>; T?: $T }): Tensor<"bool">;
+  IsVariableInitialized<$dtype extends DType = DType>(args: { ref: TensorLike<$dtype>; dtype?: $dtype }): Tensor<"bool">;
   L2Loss<$T extends FloatDType = FloatDType>(args: { t: TensorLike<$T>; T?: $T }): Tensor<$T>;
   LRN<$T extends "float16" | "bfloat16" | "float32" = "float16" | "bfloat16" | "float32">(args: { input: TensorLike<$T>; depth_radius?: number; bias?: number; alpha?: number; beta?: number; T?: $T }): Tensor<$T>;
   LRNGrad<$T extends "float16" | "bfloat16" | "float32" = "float16" | "bfloat16" | "float32">(args: { input_grads: TensorLike<$T>; input_image: TensorLike<$T>; output_image: TensorLike<$T>; depth_radius?: number; bias?: number; alpha?: number; beta?: number; T?: $T }): Tensor<$T>;
@@ -238,6 +251,7 @@ export interface RawOps {
   LookupTableRemoveV2<$Tin extends DType = DType>(args: { table_handle: TensorLike<"resource">; keys: TensorLike<$Tin>; Tin?: $Tin }): void;
   LookupTableSize(args: { table_handle: TensorLike<"string"> }): Tensor<"int64">;
   LookupTableSizeV2(args: { table_handle: TensorLike<"resource"> }): Tensor<"int64">;
+  LoopCond(args: { input: TensorLike<"bool"> }): Tensor<"bool">;
   LowerBound<$T extends DType = DType, $out_type extends IndexDType = "int32">(args: { sorted_inputs: TensorLike<$T>; values: TensorLike<$T>; T?: $T; out_type?: $out_type }): Tensor<$out_type>;
   Lu<$T extends ComplexDType | "float64" | "float32" | "float16" = ComplexDType | "float64" | "float32" | "float16", $output_idx_type extends IndexDType = "int32">(args: { input: TensorLike<$T>; T?: $T; output_idx_type?: $output_idx_type }): { lu: Tensor<$T>; p: Tensor<$output_idx_type> };
   MatMul<$T extends InexactDType | UnsignedDType | IndexDType = InexactDType | UnsignedDType | IndexDType>(args: { a: TensorLike<$T>; b: TensorLike<$T>; transpose_a?: boolean; transpose_b?: boolean; T?: $T; grad_a?: boolean; grad_b?: boolean }): Tensor<$T>;
@@ -271,6 +285,7 @@ export interface RawOps {
   MaxPoolWithArgmax<$Targmax extends IndexDType = "int64", $T extends RealDType = RealDType>(args: { input: TensorLike<$T>; ksize: ReadonlyArray<number>; strides: ReadonlyArray<number>; Targmax?: $Targmax; padding: "SAME" | "VALID"; include_batch_in_index?: boolean; T?: $T }): { output: Tensor<$T>; argmax: Tensor<$Targmax> };
   Maximum<$T extends RealDType = RealDType>(args: { x: TensorLike<$T>; y: TensorLike<$T>; T?: $T }): Tensor<$T>;
   Mean<$T extends NumericDType | QuantizedDType = NumericDType | QuantizedDType, $Tidx extends IndexDType = IndexDType>(args: { input: TensorLike<$T>; reduction_indices: TensorLike<$Tidx>; keep_dims?: boolean; T?: $T; Tidx?: $Tidx }): Tensor<$T>;
+  Merge<$T extends DType = DType>(args: { inputs: readonly TensorLike<$T>[]; T?: $T; N?: number }): { output: Tensor<$T>; value_index: Tensor<"int32"> };
   Mfcc(args: { spectrogram: TensorLike<"float32">; sample_rate: TensorLike<"int32">; upper_frequency_limit?: number; lower_frequency_limit?: number; filterbank_channel_count?: number; dct_coefficient_count?: number }): Tensor<"float32">;
   Min<$T extends RealDType | QuantizedDType = RealDType | QuantizedDType, $Tidx extends IndexDType = IndexDType>(args: { input: TensorLike<$T>; reduction_indices: TensorLike<$Tidx>; keep_dims?: boolean; T?: $T; Tidx?: $Tidx }): Tensor<$T>;
   Minimum<$T extends RealDType = RealDType>(args: { x: TensorLike<$T>; y: TensorLike<$T>; T?: $T }): Tensor<$T>;
@@ -288,6 +303,7 @@ export interface RawOps {
   Ndtri<$T extends FloatDType = FloatDType>(args: { x: TensorLike<$T>; T?: $T }): Tensor<$T>;
   Neg<$T extends InexactDType | SignedDType = InexactDType | SignedDType>(args: { x: TensorLike<$T>; T?: $T }): Tensor<$T>;
   NextAfter<$T extends "float64" | "float32" = "float64" | "float32">(args: { x1: TensorLike<$T>; x2: TensorLike<$T>; T?: $T }): Tensor<$T>;
+  NextIteration<$T extends DType = DType>(args: { data: TensorLike<$T>; T?: $T }): Tensor<$T>;
   NoOp(): void;
   NonMaxSuppression(args: { boxes: TensorLike<"float32">; scores: TensorLike<"float32">; max_output_size: TensorLike<"int32">; iou_threshold?: number }): Tensor<"int32">;
   NonMaxSuppressionV2<$T extends "float16" | "float32" = "float16" | "float32", $T_threshold extends "float16" | "float32" = "float16" | "float32">(args: { boxes: TensorLike<$T>; scores: TensorLike<$T>; max_output_size: TensorLike<"int32">; iou_threshold: TensorLike<$T_threshold>; T?: $T; T_threshold?: $T_threshold }): Tensor<"int32">;
@@ -350,6 +366,12 @@ export interface RawOps {
   Reciprocal<$T extends InexactDType | SignedDType = InexactDType | SignedDType>(args: { x: TensorLike<$T>; T?: $T }): Tensor<$T>;
   ReciprocalGrad<$T extends InexactDType = InexactDType>(args: { y: TensorLike<$T>; dy: TensorLike<$T>; T?: $T }): Tensor<$T>;
   ReduceJoin(args: { inputs: TensorLike<"string">; reduction_indices: TensorLike<"int32">; keep_dims?: boolean; separator?: string }): Tensor<"string">;
+  RefEnter<$T extends DType = DType>(args: { data: TensorLike<$T>; T?: $T; frame_name: string; is_constant?: boolean; parallel_iterations?: number }): Tensor<$T>;
+  RefExit<$T extends DType = DType>(args: { data: TensorLike<$T>; T?: $T }): Tensor<$T>;
+  RefIdentity<$T extends DType = DType>(args: { input: TensorLike<$T>; T?: $T }): Tensor<$T>;
+  RefMerge<$T extends DType = DType>(args: { inputs: readonly TensorLike<$T>[]; T?: $T; N?: number }): { output: Tensor<$T>; value_index: Tensor<"int32"> };
+  RefNextIteration<$T extends DType = DType>(args: { data: TensorLike<$T>; T?: $T }): Tensor<$T>;
+  RefSwitch<$T extends DType = DType>(args: { data: TensorLike<$T>; pred: TensorLike<"bool">; T?: $T }): { output_false: Tensor<$T>; output_true: Tensor<$T> };
   RegexFullMatch(args: { input: TensorLike<"string">; pattern: TensorLike<"string"> }): Tensor<"bool">;
   RegexReplace(args: { input: TensorLike<"string">; pattern: TensorLike<"string">; rewrite: TensorLike<"string">; replace_global?: boolean }): Tensor<"string">;
   Relu<$T extends RealDType | "qint8" = RealDType | "qint8">(args: { features: TensorLike<$T>; T?: $T }): Tensor<$T>;
@@ -397,7 +419,17 @@ export interface RawOps {
   SaveV2(args: { prefix: TensorLike<"string">; tensor_names: TensorLike<"string">; shape_and_slices: TensorLike<"string">; tensors: readonly TensorLike[]; dtypes?: ReadonlyArray<DType> }): void;
   ScaleAndTranslate<$T extends FloatDType | SignedDType | "uint8" | "uint16" = FloatDType | SignedDType | "uint8" | "uint16">(args: { images: TensorLike<$T>; size: TensorLike<"int32">; scale: TensorLike<"float32">; translation: TensorLike<"float32">; T?: $T; kernel_type?: string; antialias?: boolean }): Tensor<"float32">;
   ScaleAndTranslateGrad<$T extends "float32" = "float32">(args: { grads: TensorLike<$T>; original_image: TensorLike<$T>; scale: TensorLike<"float32">; translation: TensorLike<"float32">; T?: $T; kernel_type?: string; antialias?: boolean }): Tensor<$T>;
+  ScatterAdd<$T extends NumericDType | QuantizedDType = NumericDType | QuantizedDType, $Tindices extends IndexDType = IndexDType>(args: { ref: TensorLike<$T>; indices: TensorLike<$Tindices>; updates: TensorLike<$T>; T?: $T; Tindices?: $Tindices; use_locking?: boolean }): Tensor<$T>;
+  ScatterDiv<$T extends NumericDType | QuantizedDType = NumericDType | QuantizedDType, $Tindices extends IndexDType = IndexDType>(args: { ref: TensorLike<$T>; indices: TensorLike<$Tindices>; updates: TensorLike<$T>; T?: $T; Tindices?: $Tindices; use_locking?: boolean }): Tensor<$T>;
+  ScatterMax<$T extends FloatDType | IndexDType = FloatDType | IndexDType, $Tindices extends IndexDType = IndexDType>(args: { ref: TensorLike<$T>; indices: TensorLike<$Tindices>; updates: TensorLike<$T>; T?: $T; Tindices?: $Tindices; use_locking?: boolean }): Tensor<$T>;
+  ScatterMin<$T extends FloatDType | IndexDType = FloatDType | IndexDType, $Tindices extends IndexDType = IndexDType>(args: { ref: TensorLike<$T>; indices: TensorLike<$Tindices>; updates: TensorLike<$T>; T?: $T; Tindices?: $Tindices; use_locking?: boolean }): Tensor<$T>;
+  ScatterMul<$T extends NumericDType | QuantizedDType = NumericDType | QuantizedDType, $Tindices extends IndexDType = IndexDType>(args: { ref: TensorLike<$T>; indices: TensorLike<$Tindices>; updates: TensorLike<$T>; T?: $T; Tindices?: $Tindices; use_locking?: boolean }): Tensor<$T>;
   ScatterNd<$T extends DType = DType, $Tindices extends IndexDType | "int16" = IndexDType | "int16">(args: { indices: TensorLike<$Tindices>; updates: TensorLike<$T>; shape: TensorLike<$Tindices>; T?: $T; Tindices?: $Tindices; bad_indices_policy?: string }): Tensor<$T>;
+  ScatterNdAdd<$T extends NumericDType | QuantizedDType = NumericDType | QuantizedDType, $Tindices extends IndexDType = IndexDType>(args: { ref: TensorLike<$T>; indices: TensorLike<$Tindices>; updates: TensorLike<$T>; T?: $T; Tindices?: $Tindices; use_locking?: boolean; bad_indices_policy?: string }): Tensor<$T>;
+  ScatterNdSub<$T extends NumericDType | QuantizedDType = NumericDType | QuantizedDType, $Tindices extends IndexDType = IndexDType>(args: { ref: TensorLike<$T>; indices: TensorLike<$Tindices>; updates: TensorLike<$T>; T?: $T; Tindices?: $Tindices; use_locking?: boolean; bad_indices_policy?: string }): Tensor<$T>;
+  ScatterNdUpdate<$T extends DType = DType, $Tindices extends IndexDType = IndexDType>(args: { ref: TensorLike<$T>; indices: TensorLike<$Tindices>; updates: TensorLike<$T>; T?: $T; Tindices?: $Tindices; use_locking?: boolean; bad_indices_policy?: string }): Tensor<$T>;
+  ScatterSub<$T extends NumericDType | QuantizedDType = NumericDType | QuantizedDType, $Tindices extends IndexDType = IndexDType>(args: { ref: TensorLike<$T>; indices: TensorLike<$Tindices>; updates: TensorLike<$T>; T?: $T; Tindices?: $Tindices; use_locking?: boolean }): Tensor<$T>;
+  ScatterUpdate<$T extends DType = DType, $Tindices extends IndexDType = IndexDType>(args: { ref: TensorLike<$T>; indices: TensorLike<$Tindices>; updates: TensorLike<$T>; T?: $T; Tindices?: $Tindices; use_locking?: boolean }): Tensor<$T>;
   SegmentMax<$T extends RealDType = RealDType, $Tindices extends IndexDType = IndexDType>(args: { data: TensorLike<$T>; segment_ids: TensorLike<$Tindices>; T?: $T; Tindices?: $Tindices }): Tensor<$T>;
   SegmentMean<$T extends NumericDType | QuantizedDType = NumericDType | QuantizedDType, $Tindices extends IndexDType = IndexDType>(args: { data: TensorLike<$T>; segment_ids: TensorLike<$Tindices>; T?: $T; Tindices?: $Tindices }): Tensor<$T>;
   SegmentMin<$T extends RealDType = RealDType, $Tindices extends IndexDType = IndexDType>(args: { data: TensorLike<$T>; segment_ids: TensorLike<$Tindices>; T?: $T; Tindices?: $Tindices }): Tensor<$T>;
@@ -517,6 +549,7 @@ export interface RawOps {
   Substr<$T extends IndexDType = IndexDType>(args: { input: TensorLike<"string">; pos: TensorLike<$T>; len: TensorLike<$T>; T?: $T; unit?: "BYTE" | "UTF8_CHAR" }): Tensor<"string">;
   Sum<$T extends NumericDType | QuantizedDType = NumericDType | QuantizedDType, $Tidx extends IndexDType = IndexDType>(args: { input: TensorLike<$T>; reduction_indices: TensorLike<$Tidx>; keep_dims?: boolean; T?: $T; Tidx?: $Tidx }): Tensor<$T>;
   Svd<$T extends ComplexDType | "float64" | "float32" | "float16" = ComplexDType | "float64" | "float32" | "float16">(args: { input: TensorLike<$T>; compute_uv?: boolean; full_matrices?: boolean; T?: $T }): { s: Tensor<$T>; u: Tensor<$T>; v: Tensor<$T> };
+  Switch<$T extends DType = DType>(args: { data: TensorLike<$T>; pred: TensorLike<"bool">; T?: $T }): { output_false: Tensor<$T>; output_true: Tensor<$T> };
   Tan<$T extends InexactDType = InexactDType>(args: { x: TensorLike<$T>; T?: $T }): Tensor<$T>;
   Tanh<$T extends InexactDType = InexactDType>(args: { x: TensorLike<$T>; T?: $T }): Tensor<$T>;
   TanhGrad<$T extends InexactDType = InexactDType>(args: { y: TensorLike<$T>; dy: TensorLike<$T>; T?: $T }): Tensor<$T>;
@@ -584,7 +617,9 @@ export interface RawOps {
   UpperBound<$T extends DType = DType, $out_type extends IndexDType = "int32">(args: { sorted_inputs: TensorLike<$T>; values: TensorLike<$T>; T?: $T; out_type?: $out_type }): Tensor<$out_type>;
   VarHandleOp<$dtype extends DType = DType>(args: { container?: string; shared_name?: string; debug_name?: string; dtype: $dtype; shape: ShapeLike; allowed_devices?: ReadonlyArray<string> }): Tensor<"resource">;
   VarIsInitializedOp(args: { resource: TensorLike<"resource"> }): Tensor<"bool">;
+  Variable<$dtype extends DType = DType>(args: { shape: ShapeLike; dtype: $dtype; container?: string; shared_name?: string }): Tensor<$dtype>;
   VariableShape<$out_type extends IndexDType = "int32">(args: { input: TensorLike<"resource">; out_type?: $out_type }): Tensor<$out_type>;
+  VariableV2<$dtype extends DType = DType>(args: { shape: ShapeLike; dtype: $dtype; container?: string; shared_name?: string }): Tensor<$dtype>;
   Where<$T extends NumericDType | QuantizedDType | "bool" = NumericDType | QuantizedDType | "bool">(args: { input: TensorLike<$T>; T?: $T }): Tensor<"int64">;
   While(args: { input: readonly TensorLike[]; T?: ReadonlyArray<DType>; cond: { readonly name: string }; body: { readonly name: string }; output_shapes?: ReadonlyArray<ShapeLike>; parallel_iterations?: number }): Tensor[];
   Xdivy<$T extends InexactDType = InexactDType>(args: { x: TensorLike<$T>; y: TensorLike<$T>; T?: $T }): Tensor<$T>;

@@ -54,8 +54,7 @@ export async function readSavedObjects(bundle: BundleReader, root: object): Prom
   const graph = bundle.has(OBJECT_GRAPH_KEY) ? await bundle.read(OBJECT_GRAPH_KEY) : undefined;
   const nodes = graph ? decoding(`${prefix}, key "${OBJECT_GRAPH_KEY}"`, () => decodeNodes(graph)) : nodesByName(root);
   const keys = bundle.keys().filter((key) => key !== OBJECT_GRAPH_KEY);
-  const tensors = new Map<string, HostTensor>();
-  for (const key of keys) if (bundle.info(key).dtype !== "variant") tensors.set(key, await bundle.read(key));
+  const tensors = await bundle.readAll(keys.filter((key) => bundle.info(key).dtype !== "variant"));
   return { prefix, nodes, keys, tensors };
 }
 

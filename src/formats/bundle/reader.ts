@@ -45,6 +45,9 @@ interface Part {
   readonly entry: BundleEntryProto;
 }
 
+/** How many bytes of each shard have been asked for so far. */
+type Claims = Map<number, bigint>;
+
 function shardCountFrom(first: TableEntry | undefined): number {
   if (first?.[0].length !== 0) throw dataLoss("it has no header.");
   const header = decodeMessage(BundleHeaderProtoSchema, first[1]);
@@ -95,7 +98,19 @@ export class BundleReader {
   }
 
   /** A whole tensor, or a slice of it. Only the parts that hold some of that are read. */
-  async read(key: string, slice?: Slice): Promise<HostTensor> {
+  read(key: string, slice?: Slice): Promise<HostTensor> {
+    return this.#read(key, slice, new Map());
+  }
+
+  /** Whole tensors that together are no larger than their files, whatever the index says. */
+  async readAll(keys: Iterable<string>): Promise<Map<string, HostTensor>> {
+    const claimed: Claims = new Map();
+    const tensors = new Map<string, HostTensor>();
+    for (const key of keys) tensors.set(key, await this.#read(key, undefined, claimed));
+    return tensors;
+  }
+
+  async #read(key: string, slice: Slice | undefined, claimed: Claims): Promise<HostTensor> {
     const info = this.info(key);
     if (slice && !shapesEqual(slice.shape, info.shape)) {
       throw invalidArgument(`${key} has the shape ${formatShape(info.shape)}, not ${formatShape(slice.shape)}.`);
@@ -106,7 +121,7 @@ export class BundleReader {
       (part) => shapesEqual(part.box.starts, box.starts) && shapesEqual(part.box.sizes, box.sizes),
     );
     const parts = same ? [same] : allParts.filter((part) => sizeOf(intersect(part.box, box).sizes) > 0);
-    await this.#checkAgainstFiles(key, parts);
+    await this.#checkAgainstFiles(key, parts, claimed);
     checkElementCount(sizeOf(box.sizes));
     return same ? this.#readPart(key, info.dtype, same) : this.#assemble(key, info.dtype, parts, box);
   }
@@ -155,8 +170,7 @@ export class BundleReader {
   }
 
   /** Checks that the files really hold the bytes that the index claims, so that it is safe to allocate as many. */
-  async #checkAgainstFiles(key: string, parts: readonly Part[]): Promise<void> {
-    const claimed = new Map<number, bigint>();
+  async #checkAgainstFiles(key: string, parts: readonly Part[], claimed: Claims): Promise<void> {
     for (const { entry } of parts) {
       const { size } = await this.#shard(entry.shardId);
       const total = (claimed.get(entry.shardId) ?? 0n) + entry.size;

@@ -129,6 +129,17 @@ async function removeFilesOf(prefix: string, kept: readonly string[]): Promise<v
   }
 }
 
+async function replaceBundle(prefix: string, layout: Layout): Promise<void> {
+  const shardCount = layout.shards.length;
+  // A data file's name holds the number of shards. Where the new names are those in use, the bundle is first
+  // published with an extra, empty shard, which frees them.
+  if ((await currentShardCount(prefix)) === shardCount) await publish(prefix, layout, shardCount + 1);
+  await removeFilesOf(prefix, await publish(prefix, layout, shardCount));
+}
+
+/** Writes to one prefix take turns, or the index of one could end up beside the data of another. */
+const lastWrites = new Map<string, Promise<void>>();
+
 export async function writeBundle(
   prefix: string,
   items: Iterable<BundleItem>,
@@ -136,11 +147,14 @@ export async function writeBundle(
 ): Promise<void> {
   const layout = new Layout(maxShardBytes);
   for (const item of items) layout.add(item);
-  const shardCount = layout.shards.length;
-  // A data file's name holds the number of shards. Where the new names are those in use, the bundle is first
-  // published with an extra, empty shard, which frees them.
-  if ((await currentShardCount(prefix)) === shardCount) await publish(prefix, layout, shardCount + 1);
-  await removeFilesOf(prefix, await publish(prefix, layout, shardCount));
+  const write = (): Promise<void> => replaceBundle(prefix, layout);
+  const turn = lastWrites.get(prefix)?.then(write, write) ?? write();
+  lastWrites.set(prefix, turn);
+  try {
+    await turn;
+  } finally {
+    if (lastWrites.get(prefix) === turn) lastWrites.delete(prefix);
+  }
 }
 
 export async function removeBundle(prefix: string): Promise<void> {
