@@ -1,5 +1,6 @@
 // Making tensors and variables, and calling any op by name.
 
+import type { AttributeValue } from "../core/attrs.ts";
 import { fromRawBytes, fromValues, type Values } from "../core/create.ts";
 import { callOp, getOp } from "../core/dispatch.ts";
 import type { DType } from "../core/dtypes.ts";
@@ -98,9 +99,7 @@ export function variable(initialValue: InitialValue<DType>, options?: VariableOp
   return new Variable(initialValue, options);
 }
 
-/** The value of an attribute in `execute`: a string, number, boolean, dtype name, shape, tensor, or a list of those. */
-export type AttributeValue =
-  string | number | bigint | boolean | null | Tensor | { readonly name: string } | readonly AttributeValue[];
+export type { AttributeValue };
 
 /**
  * Calls any op by TensorFlow's name, and returns its outputs in one flat list. `inputs` follows the op's signature,

@@ -15,6 +15,10 @@ type SingleAttrValue = string | number | bigint | boolean | PartialShape | Tenso
 export type AttrValue = SingleAttrValue | readonly SingleAttrValue[];
 export type Attrs = Readonly<Record<string, AttrValue>>;
 
+/** The value of an attribute: a string, number, boolean, dtype name, shape, tensor, function, or a list of those. */
+export type AttributeValue =
+  string | number | bigint | boolean | null | Tensor | { readonly name: string } | readonly AttributeValue[];
+
 /** The kinds of attribute, as an OpDef spells them. */
 export type AttrKind = "string" | "int" | "float" | "bool" | "type" | "shape" | "tensor" | "func";
 

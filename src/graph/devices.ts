@@ -1,11 +1,11 @@
 // The devices of eager calls, and the scopes that choose among them.
 
+import type { AttributeValue } from "../core/attrs.ts";
 import { DeviceSpec, mergeDeviceNames } from "../core/device-spec.ts";
 import { currentContext, EAGER, type Handler, inContext } from "../core/dispatch.ts";
 import { alreadyExists, invalidArgument, refusePromise, unimplemented } from "../core/errors.ts";
 import { dtypesOf } from "../core/signature.ts";
 import { Tensor } from "../core/tensor.ts";
-import type { Attribute } from "./graph.ts";
 import { chooseDevice, cpuDevices, LOCAL_TASK } from "./placement.ts";
 import { currentGraph, inScope } from "./scopes.ts";
 
@@ -14,7 +14,7 @@ export interface DeviceCall {
   /** The name of the op. */
   readonly type: string;
   readonly inputs: readonly Tensor[];
-  readonly attrs: Readonly<Record<string, Attribute>>;
+  readonly attrs: Readonly<Record<string, AttributeValue>>;
   /** Runs the op on the CPU, on its own inputs or on others of the same dtypes. */
   runOnCpu(inputs?: readonly Tensor[]): Tensor[];
 }

@@ -107,6 +107,30 @@ describe("import", () => {
     expectStatus(() => tf.inferShapes(graph), "INVALID_ARGUMENT", /Node sum/);
   });
 
+  test("refuses to differentiate through a custom gradient that the file lacks", () => {
+    const attrs = `attr { key: "T" value { list { type: DT_FLOAT } } }
+      attr { key: "_gradient_op_type" value { s: "CustomGradient-7" } }`;
+    const graph = tf.importGraphDef(X + node("y", "IdentityN", ["x"], attrs));
+    expectStatus(
+      () => tf.gradients(graph.getTensor("y"), [graph.getTensor("x")]),
+      "NOT_FOUND",
+      /Node y.*custom gradient/,
+    );
+  });
+
+  test("reads each function once, however deeply calls nest and whatever is wrong with them", () => {
+    const calls = (callee: string) => node("p", callee, ["a"], "") + node("q", callee, ["p:b:0"], "");
+    const nested = (more: string) =>
+      Array.from({ length: 2000 }, (_, i) =>
+        library(`f${i}`, (i ? calls(`f${i - 1}`) : node("q", "Neg", ["a"])) + more, i ? "q:b:0" : "q:y:0"),
+      ).join("");
+    const def = (more: string) =>
+      `${X + node("y", "f1999", ["x"], "") + node("z", "f1", ["x"], "")}library { ${nested(more)} }`;
+    expect(run(tf.importGraphDef(def("")), "z")).toBe(3);
+    const faulty = tf.importGraphDef(def('control_ret { key: "c" value: "gone" }'));
+    expectStatus(() => run(faulty, "y"), "INVALID_ARGUMENT", /Function f1999.*"gone"/);
+  });
+
   test("takes a chain that is longer than the stack is deep", () => {
     const links = Array.from({ length: 20_000 }, (_, i) => node(`n${i + 1}`, "Neg", [i ? `n${i}` : "x"]));
     const graph = tf.importGraphDef(links.reverse().join("") + X);

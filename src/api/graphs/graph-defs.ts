@@ -5,14 +5,14 @@ import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
 import { decodeGraphDef } from "../../formats/graph-def.ts";
 import { GraphDefSchema } from "../../formats/protos/graph_pb.ts";
 import { exportGraph } from "../../graph/exchange/export.ts";
-import { type ImportOptions, importGraph } from "../../graph/exchange/import.ts";
+import { type ImportGraphDefOptions, importGraph } from "../../graph/exchange/import.ts";
 import type { Graph } from "../../graph/graph.ts";
 
 /**
  * Reads a GraphDef, from its bytes or from the text format, and gives the graph that has its nodes. An unsupported
  * op or a shape that does not fit is refused only by a run that needs it; `tf.inferShapes` checks all shapes at once.
  */
-export function importGraphDef(graphDef: Uint8Array | string, options: ImportOptions = {}): Graph {
+export function importGraphDef(graphDef: Uint8Array | string, options: ImportGraphDefOptions = {}): Graph {
   if (typeof graphDef !== "string" && !(graphDef instanceof Uint8Array)) {
     throw invalidArgument(`A GraphDef must be a Uint8Array or text, but this is ${describeValue(graphDef)}.`);
   }

@@ -7,16 +7,14 @@ export {
   listDevices,
   registerDevice,
 } from "../../graph/devices.ts";
-export type { ImportOptions as ImportGraphDefOptions } from "../../graph/exchange/import.ts";
+export type { ImportGraphDefOptions } from "../../graph/exchange/import.ts";
 export { gradients, type SymbolicGradientOptions } from "../../graph/gradients.ts";
 export {
-  type Attribute,
   Graph,
   type GraphFunction,
   Operation,
   type OperationInput,
   type OperationOptions,
-  type SingleAttribute,
   SymbolicTensor,
 } from "../../graph/graph.ts";
 export { nameScope, type Symbolic, withGraph } from "../../graph/scopes.ts";

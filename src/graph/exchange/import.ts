@@ -24,7 +24,7 @@ export const GRAPH_VERSION = 2129;
 const LAST_VERSION_WITHOUT_SCALAR_PLACEHOLDERS = 21;
 
 /** How a GraphDef joins a graph. */
-export interface ImportOptions {
+export interface ImportGraphDefOptions {
   /** The graph that gets the nodes. By default it is a new one. */
   readonly graph?: Graph;
   /** Goes before the name of each node, with a slash. */
@@ -57,7 +57,7 @@ function withPrefixedAttrs(node: NodeDef, prefix: string): NodeDef {
   };
 }
 
-function readInputMap(def: GraphDef, graph: Graph, inputMap: ImportOptions["inputMap"] = {}): Surroundings {
+function readInputMap(def: GraphDef, graph: Graph, inputMap: ImportGraphDefOptions["inputMap"] = {}): Surroundings {
   const tensors = new Map<string, SymbolicTensor>();
   const operations = new Map<string, Operation>();
   const mentions = (name: string): boolean =>
@@ -88,7 +88,7 @@ function adoptRecordedShapes({ name, type, extras, outputs }: Operation): void {
  * Unsupported ops and faults in shapes are let through. They matter only to a run that needs those nodes.
  * @internal
  */
-export function importGraph(def: GraphDef, options: ImportOptions = {}): { graph: Graph; library: Library } {
+export function importGraph(def: GraphDef, options: ImportGraphDefOptions = {}): { graph: Graph; library: Library } {
   const { graph = new Graph() } = options;
   const prefix = options.prefix ? options.prefix.replace(/\/?$/, "/") : "";
   checkVersion(def);

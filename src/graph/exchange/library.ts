@@ -4,7 +4,7 @@ import type { Attrs } from "../../core/attrs.ts";
 import { describeValue, type Values } from "../../core/create.ts";
 import { callOp, getOp } from "../../core/dispatch.ts";
 import type { DType } from "../../core/dtypes.ts";
-import { blame, invalidArgument, notFound, unimplemented } from "../../core/errors.ts";
+import { invalidArgument, notFound, StatusError, unimplemented } from "../../core/errors.ts";
 import type { Argument } from "../../core/signature.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { FunctionDef, FunctionDefLibrary } from "../../formats/protos/function_pb.ts";
@@ -39,6 +39,8 @@ export class ImportedFunction implements FunctionGraph, GraphFunction {
   readonly definition: FunctionDef;
   readonly library: Library;
   #contents: Contents | undefined;
+  /** Kept, since reading a faulty function anew for each call of it could take exponential time. */
+  #fault: StatusError | undefined;
   #isBeingRead = false;
   #isKnownSupported = false;
 
@@ -87,6 +89,7 @@ export class ImportedFunction implements FunctionGraph, GraphFunction {
 
   #read(): Contents {
     if (this.#contents) return this.#contents;
+    if (this.#fault) throw new StatusError(this.#fault.code, `Function ${this.name}: ${this.#fault.message}`);
     if (this.#isBeingRead || nestedReads >= MAX_NESTED_READS) {
       throw unimplemented(`The shapes of ${this.name} cannot be inferred, as calls nest too deeply.`);
     }
@@ -96,7 +99,9 @@ export class ImportedFunction implements FunctionGraph, GraphFunction {
       this.#contents = this.#build();
       return this.#contents;
     } catch (error) {
-      throw blame(error, `Function ${this.name}`);
+      if (!(error instanceof StatusError)) throw error;
+      this.#fault = error;
+      return this.#read();
     } finally {
       this.#isBeingRead = false;
       nestedReads--;

@@ -1,0 +1,257 @@
+// A node of a graph, and the tensors that it gives.
+
+import type { AttributeValue, Attrs, AttrValue, FunctionRef } from "../core/attrs.ts";
+import { DeviceSpec } from "../core/device-spec.ts";
+import type { DType } from "../core/dtypes.ts";
+import { blame, failedPrecondition, invalidArgument } from "../core/errors.ts";
+import {
+  formatShape,
+  mergeShapes,
+  type PartialShape,
+  type ShapeLike,
+  shapesCompatible,
+  toPartialShape,
+} from "../core/shape.ts";
+import { type HostTensor, Tensor, type TensorInfo } from "../core/tensor.ts";
+import type { NodeDef } from "../formats/protos/node_def_pb.ts";
+import type { DefinedOp } from "../ops/define.ts";
+import { readExtra } from "./extras.ts";
+import type { Graph } from "./graph.ts";
+import { inferWithValues } from "./inference.ts";
+import { inDependencyOrder, predecessorsOf } from "./order.ts";
+import { UnsupportedOp } from "./unsupported.ts";
+
+/** An output of a node. It has a dtype and a partial shape, and a value only when the graph runs. */
+export class SymbolicTensor<D extends DType = DType> extends Tensor<D> {
+  readonly operation: Operation;
+  readonly index: number;
+  #info: TensorInfo;
+  #assertedShape: PartialShape = null;
+
+  /** @internal */
+  constructor(operation: Operation, index: number, info: TensorInfo) {
+    super(info.dtype as D, info.shape);
+    this.operation = operation;
+    this.index = index;
+    this.#info = info;
+  }
+
+  get name(): string {
+    return `${this.operation.name}:${this.index}`;
+  }
+
+  /** The nodes that read this tensor. */
+  consumers(): Operation[] {
+    return this.operation.graph.dependentsOf(this.operation).filter(({ inputs }) => inputs.includes(this));
+  }
+
+  /** Adds to what is known of the shape, for the nodes that are added from now on. A contradiction is refused. */
+  setShape(shape: ShapeLike): void {
+    const given = toPartialShape(shape);
+    mergeShapes(this.staticShape, given, `${this.name} and what is set for it`);
+    this.#assertedShape = mergeShapes(this.#assertedShape, given, this.name);
+    this.describe(this.#info);
+  }
+
+  /**
+   * What was inferred, with what `setShape` has added.
+   * @internal
+   */
+  refine(info: TensorInfo): TensorInfo {
+    if (!shapesCompatible(info.shape, this.#assertedShape)) return info;
+    return { ...info, shape: mergeShapes(info.shape, this.#assertedShape, this.name) };
+  }
+
+  /** @internal */
+  describe(info: TensorInfo): void {
+    this.#info = this.refine(info);
+    Object.assign(this, { staticShape: this.#info.shape });
+  }
+
+  /** @internal */
+  override info(): TensorInfo {
+    return this.#info;
+  }
+
+  /** @internal */
+  host(): HostTensor<D> {
+    throw failedPrecondition(
+      `${this.name} is a symbolic tensor, which has no value while its function is traced, nor afterwards. ` +
+        "Return it from the function and read the result, or fetch it in a Session.",
+    );
+  }
+
+  override toString(): string {
+    return `SymbolicTensor ${JSON.stringify(this.name)} ${this.dtype} ${formatShape(this.staticShape)}`;
+  }
+}
+
+/** @internal */
+export interface NodeOptions {
+  readonly name?: string;
+  /** Nodes that must have run first. */
+  readonly controlInputs?: readonly Operation[];
+  /** Takes the place of what the op's shape function would give. */
+  readonly outputs?: readonly TensorInfo[];
+  readonly device?: string;
+  readonly extras?: NodeDef;
+}
+
+/** A node of a graph: one call of an op. */
+export class Operation {
+  readonly graph: Graph;
+  readonly name: string;
+  readonly outputs: readonly SymbolicTensor[];
+  /** @internal */
+  readonly op: DefinedOp;
+  /** @internal */
+  readonly attrs: Attrs;
+  /**
+   * What means nothing to the op, but is kept for export: `_underscore` attributes and unknown fields.
+   * @internal
+   */
+  readonly extras: NodeDef | undefined;
+  #device: string;
+  #inputs: readonly SymbolicTensor[];
+  #controlInputs: readonly Operation[];
+
+  /** @internal */
+  constructor(
+    graph: Graph,
+    name: string,
+    op: DefinedOp,
+    inputs: readonly SymbolicTensor[],
+    attrs: Attrs,
+    options: NodeOptions,
+  ) {
+    this.graph = graph;
+    this.name = name;
+    this.op = op;
+    this.attrs = attrs;
+    this.extras = options.extras;
+    this.#device = options.device ?? "";
+    this.#inputs = inputs;
+    this.#controlInputs = options.controlInputs ?? [];
+    const infos = options.outputs ?? inferWithValues(op, inputs.map(infoOf), attrs);
+    this.outputs = infos.map((info, index) => new SymbolicTensor(this, index, info));
+  }
+
+  /** The name of the op, such as `"MatMul"`. */
+  get type(): string {
+    return this.op.name;
+  }
+
+  /** The tensors that the node reads. Those of a list follow one another. */
+  get inputs(): readonly SymbolicTensor[] {
+    return this.#inputs;
+  }
+
+  /** The nodes that must have run before this one. */
+  get controlInputs(): readonly Operation[] {
+    return this.#controlInputs;
+  }
+
+  /** The nodes that have this one as a control input. */
+  get controlOutputs(): Operation[] {
+    return this.graph.dependentsOf(this).filter(({ controlInputs }) => controlInputs.includes(this));
+  }
+
+  /** The device that was asked for, whole or in part; empty for any. */
+  get device(): string {
+    return this.#device;
+  }
+
+  /** The attributes that the node has, with those that took their defaults. */
+  get attrNames(): string[] {
+    return [...Object.keys(this.#declaredAttrs), ...Object.keys(this.extras?.attr ?? {})];
+  }
+
+  get #declaredAttrs(): Attrs {
+    return this.op instanceof UnsupportedOp ? {} : this.attrs;
+  }
+
+  getAttr(name: string): AttributeValue {
+    const attrs = this.#declaredAttrs;
+    const value = Object.hasOwn(attrs, name) ? attrs[name] : readExtra(this.extras, name);
+    if (value === undefined) throw invalidArgument(`Node ${this.name} has no attribute ${JSON.stringify(name)}.`);
+    return value;
+  }
+
+  /** Makes the node read another tensor, of the same dtype and a compatible shape. Later shapes are inferred anew. */
+  updateInput(index: number, replacement: Tensor): void {
+    forNode(this.name, this.type, () => {
+      const old = this.#inputs[index];
+      if (!old) throw invalidArgument(`has ${this.#inputs.length} inputs, so there is none at ${index}.`);
+      const tensor = this.graph.checkTensor(replacement);
+      if (tensor.dtype !== old.dtype || !shapesCompatible(tensor.staticShape, old.staticShape)) {
+        throw invalidArgument(`input ${index} is ${old}, which ${tensor} cannot replace.`);
+      }
+      this.#change(this.#inputs.with(index, tensor), this.#controlInputs);
+    });
+    this.graph.inferFrom(this);
+  }
+
+  addControlInput(operation: Operation): void {
+    this.graph.checkOperation(operation);
+    if (!this.#controlInputs.includes(operation)) this.#change(this.#inputs, [...this.#controlInputs, operation]);
+  }
+
+  setDevice(device: string): void {
+    this.#device = DeviceSpec.fromString(device).toString();
+    this.graph.noteChange(this);
+  }
+
+  #change(inputs: readonly SymbolicTensor[], controlInputs: readonly Operation[]): void {
+    const changed = { type: this.type, inputs, controlInputs };
+    // Only for the error that a cycle raises.
+    inDependencyOrder<Operation>([this], (node) => predecessorsOf(node === this ? changed : node));
+    this.connect(inputs, controlInputs);
+    this.graph.noteChange(this);
+  }
+
+  /**
+   * Replaces the edges unchecked. A loop's back edge is made so, once the node that it starts from exists.
+   * @internal
+   */
+  connect(inputs: readonly SymbolicTensor[], controlInputs = this.#controlInputs): void {
+    this.#inputs = inputs;
+    this.#controlInputs = controlInputs;
+  }
+
+  /** One line, such as `sum = AddV2(x:0, y:0) {T: float32} -> float32 [2]`. */
+  toString(): string {
+    const edges = [...this.#inputs.map(({ name }) => name), ...this.#controlInputs.map(({ name }) => `^${name}`)];
+    const attrs = Object.entries(this.#declaredAttrs).map(([name, value]) => `${name}: ${formatAttribute(value)}`);
+    const outputs = this.outputs.map(({ dtype, staticShape }) => `${dtype} ${formatShape(staticShape)}`);
+    return [
+      `${this.name} = ${this.type}(${edges.join(", ")})`,
+      attrs.length > 0 && `{${attrs.join(", ")}}`,
+      outputs.length > 0 && `-> ${outputs.join(", ")}`,
+      this.#device && `on ${this.#device}`,
+    ]
+      .filter(Boolean)
+      .join(" ");
+  }
+}
+
+function formatAttribute(value: AttrValue): string {
+  if (Array.isArray(value)) return `[${value.map(formatAttribute).join(", ")}]`;
+  if (value instanceof Tensor) return `<${value.dtype} ${formatShape(value.staticShape)}>`;
+  if (value === null) return "?";
+  return typeof value === "object" ? (value as FunctionRef).name : String(value) || '""';
+}
+
+/** @internal */
+export const infoOf = (tensor: Tensor): TensorInfo => tensor.info();
+
+/**
+ * Runs a step, and names the node in its error.
+ * @internal
+ */
+export function forNode<T>(name: string, type: string, step: () => T): T {
+  try {
+    return step();
+  } catch (error) {
+    throw blame(error, `Node ${name} (${type})`);
+  }
+}
