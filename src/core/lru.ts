@@ -29,6 +29,10 @@ export class LruCache<K, V> {
     return value;
   }
 
+  values(): V[] {
+    return [...this.#entries.values()].map(({ value }) => value);
+  }
+
   clear(): void {
     this.#entries.clear();
   }

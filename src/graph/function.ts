@@ -38,6 +38,11 @@ export interface CompiledFunction<Args extends unknown[], Result> {
    * needs none. For a callback that uses `this`, write `getConcreteFunction.call(object, ...args)`.
    */
   getConcreteFunction(...args: ArgumentsOrSpecs<Args> | []): ConcreteFunction<Args, Result>;
+  /**
+   * The traces that have been made and are still kept.
+   * @internal
+   */
+  readonly keptTraces: readonly ConcreteFunction[];
 }
 
 /** Traces kept for one function. */
@@ -69,6 +74,10 @@ export class TracedFunction<Args extends unknown[], Result> {
     this.#name = callback.name || "function";
     this.#signature = inputSignature;
     this.#options = chosenOptions(switches);
+  }
+
+  get keptTraces(): ConcreteFunction[] {
+    return this.#traces.values().map(({ concrete }) => concrete);
   }
 
   call(...args: Args): Result {
@@ -164,6 +173,7 @@ export function compileFunction(callback: (...args: never) => unknown, options?:
   return Object.defineProperties(compiled, {
     name: { value: callback.name },
     traceCount: { get: () => traced.traceCount },
+    keptTraces: { get: () => traced.keptTraces },
     inputSignature: { value: options?.inputSignature },
     getConcreteFunction: { value: getConcreteFunction },
   });

@@ -43,6 +43,11 @@ export const listFolder = async (folder: string): Promise<string[]> => (await fi
 
 export const removeFile = async (path: string): Promise<void> => fileSystemOf(path).remove(path);
 
+export const removeFolder = async (folder: string): Promise<void> => fileSystemOf(folder).removeFolder(folder);
+
+export const moveFile = async (path: string, destination: string): Promise<void> =>
+  fileSystemOf(path).move(path, destination);
+
 export const streamFile = (path: string, signal?: AbortSignal): AsyncIterable<Uint8Array> =>
   fileSystemOf(path).stream(path, signal);
 

@@ -35,4 +35,8 @@ export interface FileSystem {
   create(path: string): Promise<FileDraft>;
   /** Removes a file, if it is there. */
   remove(path: string): Promise<void>;
+  /** Removes a folder with all that it holds, if it is there. */
+  removeFolder(folder: string): Promise<void>;
+  /** Gives a file another path on the same device, making the folders above that where they are missing. */
+  move(path: string, destination: string): Promise<void>;
 }

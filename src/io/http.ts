@@ -117,4 +117,6 @@ export const httpFileSystem: FileSystem = {
   list: refuse("list"),
   create: refuse("write"),
   remove: refuse("remove"),
+  removeFolder: refuse("remove"),
+  move: refuse("move"),
 };

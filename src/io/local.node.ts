@@ -138,6 +138,14 @@ export const localFileSystem: FileSystem = {
   create: (path) => attempt("write", path, (native) => createDraft(path, native)),
 
   remove: (path) => attempt("remove", path, (native) => rm(native, { force: true })),
+
+  removeFolder: (folder) => attempt("remove", folder, (native) => rm(native, { force: true, recursive: true })),
+
+  move: (path, destination) =>
+    attempt("move", path, async (native) => {
+      await mkdir(dirname(nativePath(destination)), { recursive: true });
+      await rename(native, nativePath(destination));
+    }),
 };
 
 /** For eager ops, which cannot await. */

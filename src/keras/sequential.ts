@@ -3,6 +3,7 @@ import { describeValue } from "../core/create.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { formatShape, shapesCompatible } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
+import { TensorSpec } from "../graph/tensor-spec.ts";
 import { trace } from "../graph/tracer.ts";
 import { KerasTensor } from "./input.ts";
 import { type CallOptions, Layer, type LayerOptions } from "./layers/layer.ts";
@@ -44,6 +45,11 @@ export class Sequential extends Model {
     const known = next < 0 ? this.#layers : this.#layers.slice(0, next + 1);
     const weighted = known.filter((layer) => !layer.built || layer.weights.length > 0);
     return [...this.trackedChildren(), ...weighted.map((layer, i): Child => [`layer_with_weights-${i}`, layer])];
+  }
+
+  /** @internal */
+  override get inputSpec(): TensorSpec | undefined {
+    return this.#input ? new TensorSpec(this.#input.shape, this.#input.dtype, this.#input.name) : super.inputSpec;
   }
 
   add(layer: Layer | KerasTensor): void {

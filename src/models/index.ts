@@ -1,3 +1,4 @@
 export { loadModel } from "./load.ts";
 export type { LoadedModel, ModelInputs, ModelRunOptions, ModelSignature } from "./model.ts";
+export * as savedModel from "./objects/index.ts";
 export type { LoadOptions, ModelFormat } from "./source.ts";

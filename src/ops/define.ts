@@ -22,7 +22,7 @@ import {
 import { runNow, type Suspendable } from "../core/suspension.ts";
 import { HostTensor, type Tensor, type TensorInfo } from "../core/tensor.ts";
 import type { Arguments, AttrSpecs, Effect, OpDefinition, OpFunction, Site } from "./definition.ts";
-import { eagerResources } from "./resources.ts";
+import { type Confined, eagerResources, OWN_RESOURCES } from "./resources.ts";
 
 type Hook = (...args: unknown[]) => unknown;
 
@@ -135,6 +135,7 @@ export class DefinedOp implements Op {
         attrs,
       ),
       ...site,
+      resources: (attrs as Confined)[OWN_RESOURCES] ?? site?.resources,
     };
   }
 

@@ -59,4 +59,14 @@ export class Resources {
   }
 }
 
+/**
+ * An attribute that no op declares. A node that has it uses those resources wherever it runs, so a loaded model's
+ * ops gain no rights by being traced into the caller's own function.
+ */
+export const OWN_RESOURCES = Symbol("resources");
+
+export interface Confined {
+  [OWN_RESOURCES]?: Resources;
+}
+
 export const eagerResources = new Resources(readLocalFile, ANY_CHECKPOINT);

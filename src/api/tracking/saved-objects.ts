@@ -30,7 +30,7 @@ export interface SavedSlot {
   readonly slotId: number;
 }
 
-function decodeNodes(tensor: HostTensor): SavedNode[] {
+export function decodeNodes(tensor: HostTensor): SavedNode[] {
   if (tensor.dtype !== "string" || tensor.rank !== 0) throw dataLoss("it is not one string.");
   const { nodes } = decodeMessage(TrackableObjectGraphSchema, stringsOf(tensor)[0]);
   const ids = nodes.flatMap(({ children, slotVariables }) => [

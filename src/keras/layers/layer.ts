@@ -5,6 +5,7 @@ import { type FloatDType, isFloat } from "../../core/dtypes.ts";
 import { blame, failedPrecondition, invalidArgument } from "../../core/errors.ts";
 import { checkShape, formatShape, type Shape, shapesEqual } from "../../core/shape.ts";
 import { Tensor } from "../../core/tensor.ts";
+import { TensorSpec } from "../../graph/tensor-spec.ts";
 import { Cast } from "../../ops/math/cast.ts";
 import { Variable } from "../../ops/state/variable.ts";
 import { getInitializer, type InitializerLike } from "../initializers.ts";
@@ -38,6 +39,7 @@ export abstract class Layer {
   readonly #ownWeights: Variable[] = [];
   #trainable: boolean;
   #built = false;
+  #firstInput: TensorSpec | undefined;
 
   constructor(options: LayerOptions = {}) {
     this.name = options.name ?? uniqueName(snakeCase(new.target.name));
@@ -77,12 +79,21 @@ export abstract class Layer {
       if (!this.#built) {
         this.build(x.shape);
         this.#built = true;
+        this.#firstInput = new TensorSpec([null, ...x.shape.slice(1)], x.dtype);
         childrenChanged(this);
       }
       return this.call(x, options);
     } catch (error) {
       throw blame(error, this.name);
     }
+  }
+
+  /**
+   * What the layer was built for, with any batch size.
+   * @internal
+   */
+  get inputSpec(): TensorSpec | undefined {
+    return this.#firstInput;
   }
 
   get built(): boolean {

@@ -12,11 +12,13 @@ import { baseName, joinPath, parentOf } from "../../io/paths.ts";
 import type { LoadOptions } from "../source.ts";
 
 export const BINARY_FILE = "saved_model.pb";
-const TEXT_FILE = "saved_model.pbtxt";
+export const TEXT_FILE = "saved_model.pbtxt";
 export const ASSETS_FOLDER = "assets";
+/** The name of the checkpoint's folder, and of its prefix within that. */
+export const VARIABLES = "variables";
 export const SERVING_TAG = "serve";
 
-export const variablesPrefix = (folder: string): string => joinPath(folder, "variables", "variables");
+export const variablesPrefix = (folder: string): string => joinPath(folder, VARIABLES, VARIABLES);
 
 /** The main file of the SavedModel that a path stands for, if it stands for one. */
 export async function findSavedModel(path: string, signal?: AbortSignal): Promise<string | undefined> {

@@ -1,0 +1,78 @@
+// Gathers all that a SavedModel of an object holds, and numbers it.
+
+import { type Child, childrenOf, isTracked, type Trackable } from "../../api/tracking/children.ts";
+import { type ObjectNode, walkObjects } from "../../api/tracking/object-graph.ts";
+import { isHandle } from "../../core/dtypes.ts";
+import { handleOf } from "../../core/elements.ts";
+import { unimplemented } from "../../core/errors.ts";
+import { HostTensor, type Tensor } from "../../core/tensor.ts";
+import { Table } from "../../ops/lookup/table.ts";
+import { variableBehind } from "../../ops/state/variable.ts";
+import { Asset } from "./asset.ts";
+import type { SavedFunction } from "./functions.ts";
+import { isSavableFunction, toSavedFunction } from "./saved-functions.ts";
+import { SavedTable } from "./table.ts";
+
+/** The child of the root that lists what functions use and no property leads to, such as a closure's variables. */
+const CAPTURES = "_captures";
+
+/** The signatures, which Python wraps in a read-only map. */
+export class SignatureMap extends Map<string, object> {}
+
+const isSavedToo = (value: unknown): boolean =>
+  isSavableFunction(value) || value instanceof Asset || (value instanceof HostTensor && !isHandle(value.dtype));
+
+export interface Contents {
+  readonly nodes: readonly ObjectNode[];
+  readonly signatures: SignatureMap;
+  /** By the object of each node that is a function. */
+  readonly functions: ReadonlyMap<object, SavedFunction>;
+  /** The node of a tensor that a function captured. */
+  idOf(captured: Tensor): number;
+}
+
+/** The children that are saved of the object itself. */
+export const savedChildrenOf = (object: object): Map<string, object> =>
+  childrenOf(object, "save", (value) => isTracked(value) || isSavedToo(value));
+
+/** `children` gives those of `object`, to which tracing may add. */
+export function gatherContents(object: object, children: () => Iterable<Child>, signatures: SignatureMap): Contents {
+  const extras: object[] = [];
+  const root: Trackable = {
+    trackedChildren: (): Child[] => [["signatures", signatures], [CAPTURES, extras], ...children()],
+  };
+  const tables = new Map<object, SavedTable>();
+  const objectOf = (captured: Tensor): object => {
+    if (captured.dtype !== "resource") return captured;
+    const resource = variableBehind(captured) ?? handleOf(captured.host());
+    if (!(resource instanceof Table)) return resource;
+    return (
+      tables.get(resource) ?? (tables.set(resource, new SavedTable(resource, tables.size)).get(resource) as SavedTable)
+    );
+  };
+
+  // Tracing may build layers, and a table brings functions of its own, so the walk repeats until nothing is new.
+  const functions = new Map<object, SavedFunction>();
+  for (;;) {
+    const nodes = walkObjects(root, isSavedToo);
+    const ids = new Map(nodes.map((node, id) => [node.object, id]));
+    const known = functions.size;
+    for (const { object: owner, children: own } of nodes) {
+      for (const { object: child } of own.map(({ nodeId }) => nodes[nodeId])) {
+        if (functions.has(child) || !isSavableFunction(child)) continue;
+        functions.set(child, toSavedFunction(child, owner === root ? object : owner));
+      }
+    }
+    if (functions.size > known) continue;
+    const captured = [...functions.values()].flatMap(({ traces }) => traces.flatMap((trace) => trace.captures()));
+    const loose = [...new Set(captured.map(objectOf))].filter((each) => !ids.has(each));
+    if (loose.length === 0)
+      return { nodes, signatures, functions, idOf: (tensor) => ids.get(objectOf(tensor)) as number };
+    if (!loose.every((each) => isTracked(each) || isSavedToo(each))) {
+      throw unimplemented(
+        "A function uses a resource that is neither a tf.Variable nor a table, so it cannot be saved.",
+      );
+    }
+    extras.push(...loose);
+  }
+}

@@ -1,0 +1,81 @@
+// Writes a model's objects as a SavedObjectGraph, which is what Python's loader reads.
+
+import { create, type MessageInitShape } from "@bufbuild/protobuf";
+import { isPlainObject } from "../../core/nest.ts";
+import { HostTensor } from "../../core/tensor.ts";
+import {
+  type SavedObjectGraph,
+  SavedObjectGraphSchema,
+  type SavedObjectSchema,
+} from "../../formats/protos/saved_object_graph_pb.ts";
+import { dtypeToProto, shapeToProto } from "../../formats/tensor-proto.ts";
+import { Variable } from "../../ops/state/variable.ts";
+import { Asset } from "./asset.ts";
+import { type Contents, SignatureMap } from "./contents.ts";
+import { SavedTable } from "./table.ts";
+import type { SavedTrace } from "./traces.ts";
+
+/** What the objects are called in the rest of the MetaGraphDef. */
+export interface Names {
+  ofTrace(trace: SavedTrace): string;
+  ofConstant(constant: HostTensor): string;
+  assetIndex(asset: Asset): number;
+}
+
+type Kind = MessageInitShape<typeof SavedObjectSchema>["kind"];
+
+/** The Python class that an object becomes. */
+function identifierOf(object: object): string {
+  if (object instanceof SignatureMap) return "signature_map";
+  if (Array.isArray(object)) return "trackable_list_wrapper";
+  return isPlainObject(object) || object instanceof Map ? "trackable_dict_wrapper" : "_generic_user_object";
+}
+
+function kindOf(object: object, { functions }: Contents, names: Names): Kind {
+  if (object instanceof Variable) {
+    const { name, trainable, dtype, staticShape } = object;
+    // Python makes a scope of the name.
+    const label = name.replace(/[^\w./-]/g, "_").replace(/^(?![A-Za-z\d.])/, "variable");
+    return {
+      case: "variable",
+      value: { name: label, trainable, dtype: dtypeToProto(dtype), shape: shapeToProto(staticShape) },
+    };
+  }
+  if (object instanceof Asset) return { case: "asset", value: { assetFileDefIndex: names.assetIndex(object) } };
+  if (object instanceof HostTensor) return { case: "constant", value: { operation: names.ofConstant(object) } };
+  if (object instanceof SavedTable) return { case: "resource", value: {} };
+  const saved = functions.get(object);
+  if (!saved) {
+    return {
+      case: "userObject",
+      value: { identifier: identifierOf(object), version: { producer: 1, minConsumer: 1 } },
+    };
+  }
+  const [concreteFunctions, functionSpec] = [saved.traces.map(names.ofTrace), saved.spec];
+  if (!saved.bare) return { case: "function", value: { concreteFunctions, functionSpec } };
+  const { argumentKeywords, allowedPositionalArguments } = saved.bare;
+  return {
+    case: "bareConcreteFunction",
+    value: { concreteFunctionName: concreteFunctions[0], argumentKeywords, allowedPositionalArguments, functionSpec },
+  };
+}
+
+export function writeObjectGraph(contents: Contents, names: Names): SavedObjectGraph {
+  const traces = [...contents.functions.values()].flatMap((saved) => saved.traces);
+  return create(SavedObjectGraphSchema, {
+    nodes: contents.nodes.map(({ object, children }) => ({
+      kind: kindOf(object, contents, names),
+      children,
+    })),
+    concreteFunctions: Object.fromEntries(
+      traces.map((trace) => [
+        names.ofTrace(trace),
+        {
+          boundInputs: trace.captures().map(contents.idOf),
+          canonicalizedInputSignature: trace.input,
+          outputSignature: trace.output,
+        },
+      ]),
+    ),
+  });
+}
