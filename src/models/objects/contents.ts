@@ -2,10 +2,9 @@
 
 import { type Child, childrenOf, isTracked, type Trackable } from "../../api/tracking/children.ts";
 import { type ObjectNode, walkObjects } from "../../api/tracking/object-graph.ts";
-import { isHandle } from "../../core/dtypes.ts";
 import { handleOf } from "../../core/elements.ts";
 import { unimplemented } from "../../core/errors.ts";
-import { HostTensor, type Tensor } from "../../core/tensor.ts";
+import { HostTensor, Tensor } from "../../core/tensor.ts";
 import { Table } from "../../ops/lookup/table.ts";
 import { variableBehind } from "../../ops/state/variable.ts";
 import { Asset } from "./asset.ts";
@@ -19,8 +18,7 @@ const CAPTURES = "_captures";
 /** The signatures, which Python wraps in a read-only map. */
 export class SignatureMap extends Map<string, object> {}
 
-const isSavedToo = (value: unknown): boolean =>
-  isSavableFunction(value) || value instanceof Asset || (value instanceof HostTensor && !isHandle(value.dtype));
+const isSavedToo = (value: unknown): boolean => isSavableFunction(value) || value instanceof Asset;
 
 export interface Contents {
   readonly nodes: readonly ObjectNode[];
@@ -54,7 +52,7 @@ export function gatherContents(object: object, children: () => Iterable<Child>, 
   // Tracing may build layers, and a table brings functions of its own, so the walk repeats until nothing is new.
   const functions = new Map<object, SavedFunction>();
   for (;;) {
-    const nodes = walkObjects(root, isSavedToo);
+    const nodes = walkObjects(root, (value) => isSavedToo(value) || (value instanceof HostTensor && extras.includes(value)));
     const ids = new Map(nodes.map((node, id) => [node.object, id]));
     const known = functions.size;
     for (const { object: owner, children: own } of nodes) {
@@ -68,7 +66,7 @@ export function gatherContents(object: object, children: () => Iterable<Child>, 
     const loose = [...new Set(captured.map(objectOf))].filter((each) => !ids.has(each));
     if (loose.length === 0)
       return { nodes, signatures, functions, idOf: (tensor) => ids.get(objectOf(tensor)) as number };
-    if (!loose.every((each) => isTracked(each) || isSavedToo(each))) {
+    if (!loose.every((each) => isTracked(each) || each instanceof Tensor)) {
       throw unimplemented(
         "A function uses a resource that is neither a tf.Variable nor a table, so it cannot be saved.",
       );

@@ -14,6 +14,7 @@ import {
 } from "../../formats/protos/saved_model_pb.ts";
 import { dtypeToProto, shapeToProto } from "../../formats/tensor-proto.ts";
 import { exportGraph, LibraryWriter } from "../../graph/exchange/export.ts";
+import { ImportedFunction } from "../../graph/exchange/library.ts";
 import { Graph, type Operation, type SymbolicTensor } from "../../graph/graph.ts";
 import { unknownOutputs } from "../../graph/inference.ts";
 import type { TensorSpec } from "../../graph/tensor-spec.ts";
@@ -136,6 +137,20 @@ class ServingGraph {
   }
 }
 
+/** Python keeps captures by a function's name, so even equal traces get names of their own. */
+function addTraces({ functions }: Contents, writer: LibraryWriter): Map<SavedTrace, string> {
+  const traces = [...new Set([...functions.values()].flatMap((saved) => saved.traces))];
+  const names = new Map<SavedTrace, string>();
+  for (const trace of traces.filter(({ graph }) => !(graph instanceof ImportedFunction))) {
+    const name = `__inference_${nodeName(trace.graph.name)}_${names.size}`;
+    writer.addAs(trace.graph, name);
+    names.set(trace, name);
+  }
+  // Restored functions come last, since the writer renames those whose names are taken.
+  for (const trace of traces) if (!names.has(trace)) names.set(trace, writer.add(trace.graph));
+  return names;
+}
+
 /** `assets` gives each asset's name within the model's folder. */
 export function writeMetaGraph(contents: Contents, assets: ReadonlyMap<Asset, string>): MetaGraphDef {
   const serving = new ServingGraph(contents);
@@ -143,14 +158,8 @@ export function writeMetaGraph(contents: Contents, assets: ReadonlyMap<Asset, st
   const init = serving.addInitializer().name;
   const saverDef = serving.addSaver();
 
-  // Python keeps a function's captures by its name, so equal graphs with different captures need names of their own.
   const writer = new LibraryWriter();
-  const traceNames = new Map<SavedTrace, string>();
-  for (const trace of new Set([...contents.functions.values()].flatMap(({ traces }) => traces))) {
-    const name = `__inference_${nodeName(trace.graph.name)}_${traceNames.size}`;
-    writer.addAs(trace.graph, name);
-    traceNames.set(trace, name);
-  }
+  const traceNames = addTraces(contents, writer);
   const objectGraphDef = writeObjectGraph(contents, {
     ofTrace: (trace) => traceNames.get(trace) as string,
     ofConstant: (constant) => serving.tensorOf(constant).operation.name,
