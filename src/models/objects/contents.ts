@@ -52,7 +52,10 @@ export function gatherContents(object: object, children: () => Iterable<Child>, 
   // Tracing may build layers, and a table brings functions of its own, so the walk repeats until nothing is new.
   const functions = new Map<object, SavedFunction>();
   for (;;) {
-    const nodes = walkObjects(root, (value) => isSavedToo(value) || (value instanceof HostTensor && extras.includes(value)));
+    const nodes = walkObjects(
+      root,
+      (value) => isSavedToo(value) || (value instanceof HostTensor && extras.includes(value)),
+    );
     const ids = new Map(nodes.map((node, id) => [node.object, id]));
     const known = functions.size;
     for (const { object: owner, children: own } of nodes) {
@@ -66,7 +69,7 @@ export function gatherContents(object: object, children: () => Iterable<Child>, 
     const loose = [...new Set(captured.map(objectOf))].filter((each) => !ids.has(each));
     if (loose.length === 0)
       return { nodes, signatures, functions, idOf: (tensor) => ids.get(objectOf(tensor)) as number };
-    if (!loose.every((each) => isTracked(each) || each instanceof Tensor)) {
+    if (!loose.every((each) => each instanceof Tensor || isTracked(each))) {
       throw unimplemented(
         "A function uses a resource that is neither a tf.Variable nor a table, so it cannot be saved.",
       );
