@@ -42,7 +42,9 @@ test("Python opens a module, a Keras model and a model that was loaded and chang
   module.scores.insert(["two"], [2.5]);
   const shifted = [module.shift(x, true), module.shift(x, false)];
   const { predict, advance, lookUp } = module;
-  await tf.savedModel.save(module, join(folder, "module"), { signatures: { serving_default: predict, advance, lookUp } });
+  await tf.savedModel.save(module, join(folder, "module"), {
+    signatures: { serving_default: predict, advance, lookUp },
+  });
 
   const { Conv2D, Dense, Dropout, Flatten, MaxPooling2D } = tf.keras.layers;
   const keras = new tf.keras.Sequential([
@@ -55,14 +57,17 @@ test("Python opens a module, a Keras model and a model that was loaded and chang
   ]);
   await tf.savedModel.save(keras, join(folder, "keras"));
 
-  const tuned = await tf.savedModel.load<{ weights: tf.Variable[]; __call__: (...args: unknown[]) => Floats }>(fixture("module"));
+  const tuned = await tf.savedModel.load<{ weights: tf.Variable[]; __call__: (...args: unknown[]) => Floats }>(
+    fixture("module"),
+  );
   tuned.weights[1].assign([1, 1]);
   await tf.savedModel.save(tuned, join(folder, "tuned"), { signatures: tuned.signatures.serving_default });
 
   const answers = JSON.parse(await runPython(new URL("saved-models.py", import.meta.url), [folder]));
   const tape = new tf.GradientTape();
   const { y } = tape.record(() => predict(x));
-  const expectSame = (nested: number[][], own: unknown): void => expectClose(nested.flat(), own as Floats, { atol: 1e-5 });
+  const expectSame = (nested: number[][], own: unknown): void =>
+    expectClose(nested.flat(), own as Floats, { atol: 1e-5 });
   for (const way of ["predict", "signature", "session"]) expectSame(answers[way].y, y);
   expectSame(answers.gradient, tape.gradient(y, module.weights[0]));
   expect(answers.traces).toEqual(shifted.map((tensor) => tensor.arraySync()));

@@ -60,7 +60,10 @@ describe("a TF2 SavedModel", () => {
   test("fills its tables from an asset and from the checkpoint", async () => {
     const model = await tf.loadModel(fixture("module"));
     const { ids, scores } = await model.run({ words: ["two", "ten"] }, { signature: "look_up" });
-    expect([ids.arraySync(), scores.arraySync()]).toEqual([[2n, -1n], [2.5, 0]]);
+    expect([ids.arraySync(), scores.arraySync()]).toEqual([
+      [2n, -1n],
+      [2.5, 0],
+    ]);
   });
 
   test("keeps state between runs, and shares none with another load", async () => {
@@ -95,7 +98,8 @@ describe("a TF2 SavedModel", () => {
   test("shows the signature when an input does not fit", async () => {
     const model = await tf.loadModel(fixture("module"));
     const wrong: tf.ModelInputs[] = [{}, { z: x }, { x: [[1, 2]] }, { x: tf.tensor(x, { dtype: "float64" }) }];
-    for (const inputs of wrong) await expectRejection(model.run(inputs), "INVALID_ARGUMENT", /takes x: float32 \[\?, 3\]/);
+    for (const inputs of wrong)
+      await expectRejection(model.run(inputs), "INVALID_ARGUMENT", /takes x: float32 \[\?, 3\]/);
     await expectRejection(model.run({ x: [["a"]] }), "INVALID_ARGUMENT", /must be float32 \[\?, 3\]/);
     await expectRejection(model.run({ x }, { outputs: ["z"] }), "INVALID_ARGUMENT", /gives total/);
     await expectRejection(model.run({ x }, { signature: "serve" }), "NOT_FOUND", /It has: advance/);
@@ -121,7 +125,10 @@ describe("a TF1 SavedModel", () => {
   test("restores a partitioned variable, and may be given a defaulted input", async () => {
     const model = await tf.loadModel(fixture("tf1"));
     expectClose(model.runSync({ x }).y, expected.tf1.y.flat());
-    expectClose(model.runSync({ x, scale: 2 }).y, expected.tf1.y.flat().map((value) => 2 * value));
+    expectClose(
+      model.runSync({ x, scale: 2 }).y,
+      expected.tf1.y.flat().map((value) => 2 * value),
+    );
   });
 
   test("gives tensors that no signature names", async () => {

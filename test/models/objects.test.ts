@@ -29,7 +29,10 @@ describe("tf.savedModel.load", () => {
     expect([count.name, count.trainable, count.item()]).toEqual(["count", false, 10n]);
     expect(vocabulary.path).toBe(fixture("module/assets/words.txt"));
     const { ids, scores } = signatures.look_up({ words: ["two", "ten"] });
-    expect([ids.arraySync(), scores.arraySync()]).toEqual([[2n, -1n], [2.5, 0]]);
+    expect([ids.arraySync(), scores.arraySync()]).toEqual([
+      [2n, -1n],
+      [2.5, 0],
+    ]);
     signatures.advance(3);
     expect(count.item()).toBe(13n);
   });
@@ -47,7 +50,9 @@ describe("tf.savedModel.load", () => {
   });
 
   test("takes and gives ragged tensors, named tuples and None", async () => {
-    const [{ low, high }, rows, nothing] = (await loadFixture()).describe(tf.RaggedTensor.fromRowSplits([3, 1, 2], [0, 1, 3]));
+    const [{ low, high }, rows, nothing] = (await loadFixture()).describe(
+      tf.RaggedTensor.fromRowSplits([3, 1, 2], [0, 1, 3]),
+    );
     expect([low.item(), high.item(), rows.arraySync(), nothing]).toEqual([1, 3, [[6], [2, 4]], null]);
   });
 
@@ -62,7 +67,8 @@ describe("tf.savedModel.load", () => {
       return tape.gradient(total, [...weights, input]) as tf.Tensor[];
     };
     for (const run of [gradients, tf.function(gradients)]) {
-      for (const [i, gradient] of run(x).entries()) expectClose(gradient, expected.module.gradients[i].flat(), { atol: 1e-5 });
+      for (const [i, gradient] of run(x).entries())
+        expectClose(gradient, expected.module.gradients[i].flat(), { atol: 1e-5 });
     }
     expect(predict.concreteFunctions[0].trainableVariables).toEqual(weights);
   });
@@ -101,7 +107,10 @@ describe("tf.savedModel.save", () => {
     });
     await tf.savedModel.save({}, folder, { signatures: { serve } });
     const inputs = { word: "a", base: 100 };
-    for (const { sum, base } of [(await tf.loadModel(folder)).runSync(inputs), (await tf.savedModel.load(folder)).signatures.serve(inputs)]) {
+    for (const { sum, base } of [
+      (await tf.loadModel(folder)).runSync(inputs),
+      (await tf.savedModel.load(folder)).signatures.serve(inputs),
+    ]) {
       expect([sum.item(), base.item()]).toEqual([111, 100]);
     }
   });
@@ -153,7 +162,8 @@ describe("tf.savedModel.save", () => {
   });
 
   test("refuses a signature that has no trace, or is no tf.function", async () => {
-    const save = (signatures: tf.savedModel.SignatureFunction) => tf.savedModel.save({}, temporaryFolder(), { signatures });
+    const save = (signatures: tf.savedModel.SignatureFunction) =>
+      tf.savedModel.save({}, temporaryFolder(), { signatures });
     await expectRejection(save(tf.function(tf.square)), "INVALID_ARGUMENT", /inputSignature/);
     await expectRejection(save(tf.square), "INVALID_ARGUMENT", /Only a tf\.function/);
   });

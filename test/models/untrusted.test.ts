@@ -74,7 +74,9 @@ test("a restored function gains no rights inside the caller's own", async () => 
 
 test("a child named __proto__ is an ordinary property", async () => {
   const folder = copyOf("module");
-  editMetaGraphs(folder, ({ objectGraphDef }) => Object.assign(objectGraphDef?.nodes[0].children[0] ?? {}, { localName: "__proto__" }));
+  editMetaGraphs(folder, ({ objectGraphDef }) =>
+    Object.assign(objectGraphDef?.nodes[0].children[0] ?? {}, { localName: "__proto__" }),
+  );
   expect(Object.getPrototypeOf(await tf.savedModel.load(folder))).toBe(Object.prototype);
 });
 

@@ -1,6 +1,7 @@
 // Writes a model's objects as a SavedObjectGraph, which is what Python's loader reads.
 
 import { create, type MessageInitShape } from "@bufbuild/protobuf";
+import { isTrackable } from "../../api/tracking/children.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import { HostTensor } from "../../core/tensor.ts";
 import {
@@ -28,7 +29,8 @@ type Kind = MessageInitShape<typeof SavedObjectSchema>["kind"];
 function identifierOf(object: object): string {
   if (object instanceof SignatureMap) return "signature_map";
   if (Array.isArray(object)) return "trackable_list_wrapper";
-  return isPlainObject(object) || object instanceof Map ? "trackable_dict_wrapper" : "_generic_user_object";
+  const isDict = !isTrackable(object) && (isPlainObject(object) || object instanceof Map);
+  return isDict ? "trackable_dict_wrapper" : "_generic_user_object";
 }
 
 function kindOf(object: object, { functions }: Contents, names: Names): Kind {
