@@ -1,7 +1,9 @@
 // Times Tensorloom and its peers in turn, checks that their answers agree, and prints a table in Markdown.
 
+import { writeFileSync } from "node:fs";
 import { cpus } from "node:os";
 import { program } from "commander";
+import { type Bar, chart } from "./chart.ts";
 import { measure } from "./contenders.ts";
 import { measurePeak } from "./peak.ts";
 import type { Measurement } from "./protocol.ts";
@@ -11,8 +13,9 @@ const options = program
   .name("npm run bench --")
   .option("--only <regex>", "the rows whose label or contenders match", "")
   .option("--seconds <n>", "how long to time each piece of work", Number, 1)
+  .option("--chart <file>", "also draw the models and training steps, in SVG")
   .parse()
-  .opts<{ only: string; seconds: number }>();
+  .opts<{ only: string; seconds: number; chart?: string }>();
 
 /** Relative to the largest value of an answer. */
 const TOLERANCE = 1e-3;
@@ -57,6 +60,7 @@ const find = (contender: Contender, work: string): Measurement =>
   results.get(contender)?.find((result) => result.work === work) as Measurement;
 
 const peak = await measurePeak(2);
+const bars: Bar[] = [];
 const lines = rows.map((row) => {
   const ours = find(row.ours, row.work);
   const peers = row.peers.map((name) => ({ name, measurement: find(name, workOf(row, true)) }));
@@ -64,6 +68,7 @@ const lines = rows.map((row) => {
   const [best] = peers.toSorted((a, b) => quantile(a.measurement, 0.5) - quantile(b.measurement, 0.5));
   const scale = row.against?.scale ?? 1;
   const ratio = (scale * quantile(best.measurement, 0.5)) / quantile(ours, 0.5);
+  if (row.peers.includes("XLA") && !row.operations) bars.push({ label: row.label, ratio });
   const speed = row.operations && row.operations / quantile(ours, 0.5) / 1e6;
   const share = speed && peak ? `${speed.toFixed(0)} (${((100 * speed) / peak).toFixed(0)}%)` : "";
   return `| ${row.label} | ${row.ours}: ${formatTime(ours)} | ${best.name}: ${formatTime(best.measurement, scale)} | ${ratio.toFixed(2)}x | ${share} |`;
@@ -78,3 +83,5 @@ console.log(
     ...lines,
   ].join("\n"),
 );
+if (options.chart)
+  writeFileSync(options.chart, chart("Speed-up over TensorFlow 2.19 at its best, on two threads", bars));
