@@ -98,12 +98,20 @@ export function checked(
   return make({ kind: "checked", fail: named }, [value, ...broadcastAll([bad, culprit])], value.dtype, value.shape);
 }
 
-/** Integer indices as int32, with -1 in place of any that does not fit. */
+const [INT32_MIN, INT32_MAX] = [-(2 ** 31), 2 ** 31 - 1];
+
+/** Integer indices as int32. One that does not fit becomes the nearest that does, and so stays out of range. */
 export function narrowIndices(indices: Value): Value {
+  if (indices.dtype === "uint32") {
+    const signed = indices.bitcast("int32");
+    return select(signed.lt(0), INT32_MAX, signed);
+  }
   if (!isBig(indices.dtype)) return indices.cast("int32");
+  // In words, since vector code has no 64-bit lanes.
   const words = indices.bitcast("int32");
   const [low, high] = [words.pick(indices.rank, 0), words.pick(indices.rank, 1)];
-  return select(high.eq(low.combine("shr", 31)), low, -1);
+  if (indices.dtype === "uint64") return select(high.eq(0).and(low.ge(0)), low, INT32_MAX);
+  return select(high.eq(low.combine("shr", 31)), low, select(high.lt(0), low.like(INT32_MIN), INT32_MAX));
 }
 
 /** Integer indices as int32. One outside `[0, limit)` fails the run with INVALID_ARGUMENT. */

@@ -39,8 +39,7 @@ function unsortedReduction(op: ReduceOp, allowed: readonly DType[], allowedIds: 
       if (sizeOf(shapes) === 0) return undefined;
       // A negative id drops its slice, but one that is too large is an error.
       const ids = narrowIndices(segment_ids);
-      const tooLarge = ids.ge(shapes[0]).or(ids.lt(0).and(isNegative(segment_ids).not()));
-      const valid = checked(ids, tooLarge, segment_ids, (culprit, position) =>
+      const valid = checked(ids, ids.ge(shapes[0]), segment_ids, (culprit, position) =>
         invalidArgument(
           `segment_ids has ${culprit.elementAt(position)} at flat position ${position}, which is not below ${shapes[0]}.`,
         ),
@@ -57,11 +56,6 @@ function unsortedReduction(op: ReduceOp, allowed: readonly DType[], allowedIds: 
       return blank(data.dtype, shapes);
     },
   } as const;
-}
-
-/** Reads the sign from the high word of an int64, since vector code has no 64-bit lanes. */
-function isNegative(ids: Value): Value {
-  return (ids.dtype === "int64" ? ids.bitcast("int32").pick(ids.rank, 1) : ids.cast("int32")).lt(0);
 }
 
 export const UnsortedSegmentSum = defineOp("UnsortedSegmentSum", {
