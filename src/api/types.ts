@@ -2,10 +2,14 @@
 
 import type { Values } from "../core/create.ts";
 import type { DType, IndexDType } from "../core/dtypes.ts";
-import type { Tensor } from "../core/tensor.ts";
+import type { mayHaveDType, Tensor } from "../core/tensor.ts";
 import type { ScalarLike, TensorLike, UncheckedTensor } from "../core/tensor-like.ts";
 
 export type { ScalarLike, TensorLike, UncheckedTensor };
+
+/** An entry of a list whose tensors must share the dtype `D`. With `TensorLike`, a mix would infer a union. */
+export type ListEntryLike<D extends DType> =
+  (Tensor & { readonly [mayHaveDType]: (dtype: D) => void }) | UncheckedTensor | Values<ScalarLike<NoInfer<D>>>;
 
 /** Indices, axes or sizes. */
 export type IndexLike = TensorLike<IndexDType>;

@@ -7,11 +7,11 @@ import type { Tensor } from "../../core/tensor.ts";
 import { ConcatV2, Pack, Split, SplitV, Unpack } from "../../ops/array/joins.ts";
 import { Identity } from "../../ops/basic.ts";
 import { operand } from "../math/operands.ts";
-import type { IndexLike, TensorLike } from "../types.ts";
+import type { IndexLike, ListEntryLike, TensorLike } from "../types.ts";
 import { listOf, optionsOf, type SizesLike, toSizes } from "./arguments.ts";
 
 /** Joins tensors along an axis that they already have. Their other sizes must be equal. */
-export function concat<D extends DType = "float32">(values: readonly TensorLike<D>[], axis: IndexLike): Tensor<D> {
+export function concat<D extends DType = "float32">(values: readonly ListEntryLike<D>[], axis: IndexLike): Tensor<D> {
   const isSingle = listOf("concat", values).length === 1;
   return (isSingle ? Identity({ input: values[0] }) : ConcatV2({ values, axis })) as Tensor<D>;
 }
@@ -23,7 +23,7 @@ export interface StackOptions {
 
 /** Joins tensors of one shape along a new axis. */
 export function stack<D extends DType = "float32">(
-  values: readonly TensorLike<D>[],
+  values: readonly ListEntryLike<D>[],
   options?: StackOptions,
 ): Tensor<D> {
   return Pack({ values: listOf("stack", values) }, { axis: optionsOf("stack", options).axis }) as Tensor<D>;

@@ -7,7 +7,7 @@ import type { Tensor } from "../../core/tensor.ts";
 import { einsumOf } from "../../ops/linalg/einsum.ts";
 import { distinct, ELLIPSIS, type Equation, outputShape, parseEquation, type Term } from "../../ops/linalg/equation.ts";
 import { operands } from "../math/operands.ts";
-import type { TensorLike } from "../types.ts";
+import type { ListEntryLike } from "../types.ts";
 
 interface Labelled {
   readonly tensor: Tensor;
@@ -62,7 +62,7 @@ function contractCheapest(factors: readonly Labelled[], output: Term): Labelled[
  * Sums of products in Einstein's notation: `einsum("bij,bjk->bik", a, b)`. Labels missing from the output are summed
  * over, and `...` stands for axes that broadcast. Without `->`, the output has the labels that occur once, sorted.
  */
-export function einsum<D extends NumericDType = "float32">(equation: string, ...inputs: TensorLike<D>[]): Tensor<D> {
+export function einsum<D extends NumericDType = "float32">(equation: string, ...inputs: ListEntryLike<D>[]): Tensor<D> {
   try {
     if (typeof equation !== "string") throw invalidArgument("the first argument must be the equation.");
     const tensors = operands(...inputs);

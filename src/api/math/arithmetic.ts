@@ -31,7 +31,7 @@ import { Cast } from "../../ops/math/cast.ts";
 import { DivNoNan, FloorDiv, FloorMod, Reciprocal, TruncateDiv, TruncateMod, Xdivy } from "../../ops/math/division.ts";
 import { Ceil, Floor, NextAfter, Rint, Round } from "../../ops/math/rounding.ts";
 import { Maximum, Minimum } from "../../ops/math/selection.ts";
-import type { ScalarLike, TensorLike, UncheckedTensor } from "../types.ts";
+import type { ListEntryLike, ScalarLike, TensorLike, UncheckedTensor } from "../types.ts";
 import { binary, unary } from "./elementwise.ts";
 import { operands } from "./operands.ts";
 
@@ -138,7 +138,7 @@ export const rint = unary<FloatDType>(Rint);
 export const nextafter = binary<"float32" | "float64">(({ x, y }) => NextAfter({ x1: x, x2: y }));
 
 /** The sum of tensors of one shape. */
-export function addN<D extends NumericDType = "float32">(inputs: readonly TensorLike<D>[]): Tensor<D> {
+export function addN<D extends NumericDType = "float32">(inputs: readonly ListEntryLike<D>[]): Tensor<D> {
   return AddN({ inputs }) as Tensor<D>;
 }
 
