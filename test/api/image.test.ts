@@ -36,6 +36,17 @@ describe("image files", () => {
     });
   });
 
+  test("stray bytes in a JPEG's header are passed over, but a cut file is not recovered", async () => {
+    const bytes = await bytesOf(tf.image.encodeJpeg(ramp));
+    // The JFIF segment ends at byte 20.
+    const stray = Uint8Array.from([...bytes.subarray(0, 20), 1, 0xff, 0, 2, ...bytes.subarray(20)]);
+    const recover = (file: Uint8Array) => tf.execute("DecodeJpeg", [file], { try_recover_truncated: true })[0];
+
+    expectClose(tf.image.decodeJpeg(stray), ramp, { atol: 3 });
+    expectClose(recover(bytes), ramp, { atol: 3 });
+    expectStatus(() => recover(bytes.subarray(0, -20)), "UNIMPLEMENTED", /try_recover_truncated/);
+  });
+
   test("a decoded image of unknown rank can be resized in a function", () => {
     const load = tf.function((file: tf.Tensor<"string">) => tf.image.resize(tf.image.decodeImage(file), [4, 5]));
 

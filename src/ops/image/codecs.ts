@@ -58,6 +58,7 @@ function jpegStillShape(inputs: { contents: TensorInfo }, attrs: AttrValues<type
 interface DecodeOptions {
   readonly channels: number;
   readonly ratio?: number;
+  readonly try_recover_truncated?: boolean;
   readonly expand_animations?: boolean;
 }
 
@@ -69,7 +70,7 @@ function decode(contents: HostTensor, formats: readonly ImageFormat[], options: 
   switch (format) {
     case "JPEG":
       checkChoice(channels, [0, 1, 3], "channels for a JPEG image");
-      return shrink(decodeJpeg(bytes, channels), ratio);
+      return shrink(decodeJpeg(bytes, channels, options.try_recover_truncated), ratio);
     case "PNG":
       return decodePng(bytes, channels);
     case "GIF":
