@@ -50,7 +50,7 @@ class RecordedCall {
       }
     }
     this.#fetched = [...fetched];
-    this.#executor = new Executor({ ...fn, outputs: this.#fetched });
+    this.#executor = new Executor({ ...fn, options: original.options, outputs: this.#fetched });
   }
 
   *run(inputs: readonly Tensor[], recorders: readonly Recorder[]): Suspendable<Tensor[]> {
