@@ -50,6 +50,10 @@ const OURS: Record<string, Body> = {
   case: (x) =>
     tf.switchCase(tf.subtract(tf.size(x), 2), [() => tf.add(x, 1), () => tf.square(x), () => tf.negative(x)]),
   scan: (x) => tf.scan((total, row) => tf.add(tf.multiply(total, 0.5), row), x as Floats),
+  customGradient: (x) => {
+    const y = tf.customGradient((t: Floats) => [tf.round(t), (upstream) => tf.multiply(upstream, t)])(x);
+    return tf.add(y, tf.gradients(y, [x])[0]!);
+  },
   nestedCalls: (x) => {
     const inner = define("inner", (value) => [tf.tanh(value), value]);
     const outer = define("outer", (value) => [tf.addN(inner.call(inner.call(value)[0]) as Floats[])]);
