@@ -77,7 +77,8 @@ export class SymbolicTensor<D extends DType = DType> extends Tensor<D> {
   host(): HostTensor<D> {
     throw failedPrecondition(
       `${this.name} is a symbolic tensor, which has no value while its function is traced, nor afterwards. ` +
-        "Return it from the function and read the result, or fetch it in a Session.",
+        "Return it from the function and read the result, or fetch it in a Session. Inside the function, " +
+        "branch with tf.cond, loop with tf.whileLoop and log with tf.print.",
     );
   }
 
