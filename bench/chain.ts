@@ -1,7 +1,7 @@
 // Shows that building, optimising and running a graph takes time in proportion to its size.
 
 import { fileURLToPath } from "node:url";
-import * as tf from "../src/index.ts";
+import * as tf from "tensorloom";
 
 /** Ten times the nodes may take at most this many times as long. */
 export const CHAIN_LIMIT = 15;

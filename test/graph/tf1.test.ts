@@ -1,0 +1,75 @@
+// Replays what TensorFlow gave for graphs with TF1's branches, loops and variables.
+
+import { readFileSync } from "node:fs";
+import { gunzipSync } from "node:zlib";
+import { describe, expect, test } from "vitest";
+import { statusCodes } from "../../src/core/errors.ts";
+import * as tf from "../../src/index.ts";
+import { expectClose, expectRejection, expectStatus } from "../support/expect.ts";
+
+interface Run {
+  readonly fetches: string[];
+  readonly targets: string[];
+  readonly feeds: Record<string, tf.Values>;
+  readonly values?: { shape: number[]; data: number[] }[];
+  readonly code?: number;
+}
+
+const cases: { name: string; graph: string; runs: Run[] }[] = JSON.parse(
+  gunzipSync(readFileSync(new URL("../fixtures/tf1/graphs.json.gz", import.meta.url))).toString(),
+);
+
+const configs: Record<string, tf.SessionConfig> = {
+  "with the passes": {},
+  "without them": { jit: false, constantFolding: false, rewrites: false },
+};
+
+for (const [way, config] of Object.entries(configs)) {
+  test.each(cases)(`$name, ${way}`, ({ graph, runs }) => {
+    const session = new tf.Session(tf.importGraphDef(Buffer.from(graph, "base64")), config);
+    for (const { fetches, targets, feeds, values = [], code } of runs) {
+      const run = () => session.runSync(fetches, { feeds, targets });
+      if (code) expectStatus(run, statusCodes[code - 1]);
+      else {
+        const results = run();
+        expect(results.map(({ shape }) => shape)).toEqual(values.map(({ shape }) => shape));
+        for (const [i, { data }] of values.entries()) expectClose(results[i], data);
+      }
+    }
+  });
+}
+
+describe("a loop that is built by hand", () => {
+  /** Passes `x` round for as long as `goOn` is true. */
+  function loop() {
+    const graph = new tf.Graph();
+    const add = (type: string, inputs: tf.OperationInput[], attrs = {}) => graph.addOperation(type, inputs, { attrs });
+    const [x, goOn] = [graph.placeholder("float32", { name: "x" }), graph.placeholder("bool", { name: "goOn" })];
+    const [entered] = add("Enter", [x], { frame_name: "loop" }).outputs;
+    const merge = add("Merge", [[entered, entered]]);
+    const [verdict] = add("Enter", [goOn], { frame_name: "loop", is_constant: true }).outputs;
+    const [leaving, staying] = add("Switch", [merge.outputs[0], verdict]).outputs;
+    merge.updateInput(1, add("NextIteration", [staying]).outputs[0]);
+    add("Exit", [leaving]);
+    add("AddV2", [staying, x]);
+    return new tf.Session(graph);
+  }
+
+  test("ends when its condition is false", () => {
+    expect(loop().runSync("Exit", { feeds: { x: 2, goOn: false } }).item()).toBe(2);
+  });
+
+  test("can be timed out", async () => {
+    await expectRejection(loop().run("Exit", { feeds: { x: 2, goOn: true }, timeoutMs: 30 }), "DEADLINE_EXCEEDED");
+  });
+
+  test("refuses edges that cross its frame", () => {
+    const run = (fetch: string) => () => loop().runSync(fetch, { feeds: { x: 2, goOn: false } });
+    expectStatus(run("AddV2"), "INVALID_ARGUMENT", /AddV2.*different frames/);
+    expectStatus(run("Merge"), "INVALID_ARGUMENT", /Merge.*inside a loop/);
+  });
+
+  test("needs a scalar condition", () => {
+    expectStatus(() => loop().runSync("Exit", { feeds: { x: 2, goOn: [true, false] } }), "INVALID_ARGUMENT", /pred/);
+  });
+});
