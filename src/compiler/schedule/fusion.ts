@@ -48,7 +48,9 @@ interface Use {
 
 /** The value whose memory holds this one. */
 export function bufferOf(value: Value): Value {
-  return isAlias(value) || value.primitive.kind === "reinterpret" ? bufferOf(value.sources[0]) : value;
+  let owner = value;
+  while (isAlias(owner) || owner.primitive.kind === "reinterpret") [owner] = owner.sources;
+  return owner;
 }
 
 /** How many ops make a value from constants and iotas alone; infinite if it reads memory or is deep. */

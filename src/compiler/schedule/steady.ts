@@ -3,12 +3,16 @@
 import { topologicalOrder } from "../primitives.ts";
 import type { Value } from "../value.ts";
 
+/** Each steady value that is used gets a recipe of all that lies behind it, which along a long chain is quadratic. */
+const MAX_DEPTH = 200;
+
 export function steadyValues(roots: readonly Value[], steadyInputs: readonly Value[] = []): Set<Value> {
-  const steady = new Set(steadyInputs);
+  const depths = new Map(steadyInputs.map((value) => [value, 0]));
   for (const value of topologicalOrder(roots)) {
-    if (value.primitive.kind !== "input" && value.sources.every((source) => steady.has(source))) steady.add(value);
+    const depth = value.sources.reduce((most, source) => Math.max(most, 1 + (depths.get(source) ?? MAX_DEPTH)), 0);
+    if (value.primitive.kind !== "input" && depth <= MAX_DEPTH) depths.set(value, depth);
   }
-  return steady;
+  return new Set(depths.keys());
 }
 
 /** How a steady value is made. Two with the same text and the same tensors are equal, in whichever plan they are. */
