@@ -19,11 +19,11 @@ function opsLeft(body: (x: Float) => unknown, options?: tf.OptimizerOptions): st
 const stepsOf = (fn: { describeKernels(): string }) => fn.describeKernels().match(/^\w+/gm);
 
 /** Calls `body` through a call node, as a SavedModel does. */
-function callNode(body: (x: Float) => Float, x: Float): Float {
+function callNode(name: string, body: (x: Float) => Float, x: Float): Float {
   const graph = new tf.Graph();
   const input = graph.placeholder("float32");
   const outputs = [tf.withGraph(graph, () => body(input))] as tf.SymbolicTensor[];
-  return tf.graphToFunction(graph, { name: "callee", inputs: [input], outputs }).call(x)[0] as Float;
+  return tf.graphToFunction(graph, { name, inputs: [input], outputs }).call(x)[0] as Float;
 }
 
 describe("folding", () => {
@@ -127,7 +127,7 @@ describe("variables", () => {
 });
 
 describe("inlining", () => {
-  const nested = (x: Float) => tf.exp(callNode((y) => tf.tanh(callNode(tf.square, y)), x));
+  const nested = (x: Float) => tf.exp(callNode("outer", (y) => tf.tanh(callNode("inner", tf.square, y)), x));
 
   test("makes one segment of nested calls", () => {
     expect(opsLeft(nested)).toEqual(["Square", "Tanh", "Exp"]);

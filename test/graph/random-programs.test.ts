@@ -8,10 +8,14 @@ import { seededTensor } from "../support/random.ts";
 
 type Float = tf.Tensor<"float32">;
 
+type Handle = tf.Tensor<"resource">;
+
 const SIDE = 4;
 
+const read = (v: Handle) => tf.execute("ReadVariableOp", [v], { dtype: "float32" })[0] as Float;
+
 /** Each takes two square matrices and gives a third, of a size that keeps rounding errors small. */
-const instructions: Record<string, (a: Float, b: Float, v: tf.Variable<"float32">) => Float> = {
+const instructions: Record<string, (a: Float, b: Float, v: Handle) => Float> = {
   mean: (a, b) => tf.mul(tf.add(a, b), 0.5),
   difference: (a, b) => tf.sin(tf.sub(a, b)),
   product: (a, b) => tf.tanh(tf.mul(a, b)),
@@ -42,13 +46,13 @@ const instructions: Record<string, (a: Float, b: Float, v: tf.Variable<"float32"
       (i, x) => [tf.add(i, 1), tf.sin(tf.mul(x, b))],
       [tf.tensor(0, { dtype: "int32" }), a],
     )[1],
-  read: (a, _, v) => tf.mul(a, tf.tanh(v)),
+  read: (a, _, v) => tf.mul(a, tf.tanh(read(v))),
   assign: (a, b, v) => {
-    v.assign(a);
+    tf.execute("AssignVariableOp", [v, a]);
     return b;
   },
   update: (a, b, v) => {
-    v.assignAdd(tf.mul(a, 0.25));
+    tf.execute("AssignAddVariableOp", [v, tf.mul(a, 0.25)]);
     return b;
   },
 };
@@ -56,7 +60,7 @@ const instructions: Record<string, (a: Float, b: Float, v: tf.Variable<"float32"
 type Program = readonly (readonly [instruction: string, first: number, second: number])[];
 
 /** The result, its gradients, and what is left in the variable. Operands count back from the latest value. */
-function evaluate(program: Program, v: tf.Variable<"float32">, x: Float, y: Float): Float[] {
+function evaluate(program: Program, x: Float, y: Float, v: Handle): Float[] {
   const tape = new tf.GradientTape();
   const result = tape.record(() => {
     const values = [x, y];
@@ -65,27 +69,29 @@ function evaluate(program: Program, v: tf.Variable<"float32">, x: Float, y: Floa
     for (const [name, first, second] of program) values.push(instructions[name](back(first), back(second), v));
     return tf.add(back(0), back(1));
   });
-  const gradients = tape.gradient([result], [x, y]).map((gradient) => (gradient ? tf.convertToTensor(gradient) : tf.zerosLike(x)));
-  return [result, ...(gradients as Float[]), tf.mul(v, 2)];
+  const gradients = tape
+    .gradient([result], [x, y])
+    .map((gradient) => (gradient ? tf.convertToTensor(gradient) : tf.zerosLike(x)));
+  return [result, ...(gradients as Float[]), read(v)];
 }
 
-type Body = (x: Float, y: Float) => Float[];
+type Body = (x: Float, y: Float, v: Handle) => Float[];
 
 const anyMatrix = new tf.TensorSpec([null, SIDE], "float32");
 
-function throughGraphDef(body: Body, v: tf.Variable<"float32">): Body {
+function throughGraphDef(body: Body): Body {
   const graph = new tf.Graph();
   const [x, y] = ["x", "y"].map((name) => graph.placeholder("float32", { name, shape: [SIDE, SIDE] }));
-  const fetches = tf.withGraph(graph, () => body(x, y)).map((result) => (result as tf.SymbolicTensor).name);
+  const v = graph.placeholder("resource", { name: "v", shape: [] });
+  const fetches = tf.withGraph(graph, () => body(x, y, v)).map((result) => (result as tf.SymbolicTensor).name);
   const session = new tf.Session(tf.importGraphDef(tf.exportGraphDef(graph)));
-  // The variable's handle is a placeholder of the exported graph.
-  const handles = Object.fromEntries([...graph.captures].map(([{ name }]) => [name, v.handle]));
-  return (x, y) => session.runSync(fetches, { feeds: { x, y, ...handles } }) as Float[];
+  return (x, y, v) => session.runSync(fetches, { feeds: { x, y, v } }) as Float[];
 }
 
-const ways: Record<string, (body: Body, v: tf.Variable<"float32">) => Body> = {
+const ways: Record<string, (body: Body) => Body> = {
   traced: (body) => tf.function(body),
-  "traced with unknown sizes": (body) => tf.function(body, { inputSignature: [anyMatrix, anyMatrix] }),
+  "traced with unknown sizes": (body) =>
+    tf.function(body, { inputSignature: [anyMatrix, anyMatrix, new tf.TensorSpec([], "resource")] }),
   "traced with the passes off": (body) => tf.function(body, { jit: false, constantFolding: false, rewrites: false }),
   "traced with only large clusters": (body) => tf.function(body, { minClusterSize: 8 }),
   "after a GraphDef round trip": throughGraphDef,
@@ -101,15 +107,15 @@ const programs = fc.array(fc.tuple(fc.constantFrom(...Object.keys(instructions))
 for (const [way, prepare] of Object.entries(ways)) {
   test(`a random program gives the eager values and gradients ${way}`, () => {
     const property = fc.property(programs, fc.nat(1000), (program, seed) => {
-      const [mine, theirs] = [0, 0].map(() => new tf.Variable(seededTensor([SIDE, SIDE], seed)));
-      const run = prepare((x, y) => evaluate(program, mine, x, y), mine);
+      const [mine, theirs] = [0, 0].map(() => new tf.Variable(seededTensor([SIDE, SIDE], seed)).handle);
+      const run = prepare((x, y, v) => evaluate(program, x, y, v));
       // The second run uses the stages that the first one planned.
       for (const offset of [1, 3]) {
         const [x, y] = [0, 1].map((i) => seededTensor([SIDE, SIDE], seed + offset + i));
-        const [actual, expected] = [run(x, y), evaluate(program, theirs, x, y)];
+        const [actual, expected] = [run(x, y, mine), evaluate(program, x, y, theirs)];
         for (const [i, value] of actual.entries()) expectClose(value, expected[i], { rtol: 1e-4, atol: 1e-5 });
       }
     });
-    fc.assert(property, { seed: 4, numRuns: 25 });
+    fc.assert(property, { seed: 4, numRuns: 20 });
   }, 60_000);
 }

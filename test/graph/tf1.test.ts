@@ -56,7 +56,11 @@ describe("a loop that is built by hand", () => {
   }
 
   test("ends when its condition is false", () => {
-    expect(loop().runSync("Exit", { feeds: { x: 2, goOn: false } }).item()).toBe(2);
+    expect(
+      loop()
+        .runSync("Exit", { feeds: { x: 2, goOn: false } })
+        .item(),
+    ).toBe(2);
   });
 
   test("can be timed out", async () => {
