@@ -195,3 +195,14 @@ test("a chain far longer than the stack is deep runs", () => {
   });
   expect(chain(tf.tensor([0, 1, 2])).arraySync()).toEqual([0, 10_001, 20_002]);
 });
+
+test("a long chain of shapes that depend on the data runs, with an early value kept for its end", () => {
+  const chain = traced((first) => {
+    const early = tf.reduceMax(first);
+    let x = first;
+    for (let i = 0; i < 200; i++) x = tf.add(raw("Unique", [x])[0], 1);
+    return tf.sub(x, early);
+  });
+  expect(chain(tf.tensor([1, 5, 1])).arraySync()).toEqual([196, 200]);
+  expect(chain(tf.tensor([2, 2, 2])).arraySync()).toEqual([200]);
+});

@@ -52,7 +52,7 @@ export function describeKernels(stages: Stages): string {
   const lines: string[] = [];
   for (let stage: KeptStage | undefined = firstStage(stages); stage; stage = stage.next) {
     for (const step of stage.steps) lines.push(describeStep(step));
-    if (stage.deferred.length > 0) lines.push(`wait for shapes, with ${stage.deferred.length} ops to go`);
+    if (stage.remaining) lines.push("then, for the shapes that those gave:");
   }
   return lines.join("\n");
 }

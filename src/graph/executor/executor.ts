@@ -43,7 +43,7 @@ export class Executor {
     const stages = this.#stagesFor(inputs);
     const slots: Slots = [...inputs];
     const read = (slot: number): HostTensor => slots[slot] as HostTensor;
-    for (let stage = stages.start; stage.deferred.length > 0; ) {
+    for (let stage = stages.start; stage.remaining; ) {
       stage = stages.after(stage, slots);
       for (const [slot, value] of stage.constants) slots[slot] = value;
       for (const step of stage.steps) {

@@ -36,13 +36,24 @@ export interface Stage {
   readonly steps: readonly Step[];
   /** Slots that get another's tensor once the steps have run. */
   readonly copies: readonly (readonly [slot: number, source: number])[];
-  /** The tasks that wait for a later stage. */
-  readonly deferred: readonly Task[];
-  /** The slots of which those tasks need to know more than planning tells. The next stage is chosen by them. */
+  /** The slots of which later tasks need to know more than planning tells. The next stage is chosen by them. */
   readonly deciding: readonly number[];
-  /** What planning does tell of the slots that those tasks read. */
+  /** `undefined` for the last stage. */
+  readonly remaining: Remainder | undefined;
+}
+
+/** The work that is left for later stages. */
+export interface Remainder {
+  /** The tasks that wait for shapes. */
+  readonly deferred: readonly Task[];
+  /** The index of the first task that no stage has looked at. */
+  readonly unseen: number;
+  /** What planning tells of the filled slots that all these read. */
   readonly known: Knowledge;
 }
+
+/** A stage looks no further once this many tasks wait. Otherwise a chain of unknown shapes takes quadratic time. */
+const MAX_DEFERRED = 256;
 
 /** Gathers the steps from the last to the first, so that it is known what is still needed after each. */
 class Steps {
@@ -79,15 +90,17 @@ class Steps {
   }
 }
 
-/** `known` tells of the slots that were filled before this stage. It is added to. */
-export function planStage(
-  layout: Layout,
-  tasks: readonly Task[],
-  known: Knowledge,
-  options: Required<OptimizerOptions>,
-): Stage {
-  const { constants, aliases, levels, deferred } = new Clustering(tasks, known, options);
-  const awaited = [...new Set(deferred.flatMap(({ inputs }) => inputs))].filter((slot) => known.slots.has(slot));
+/** Plans the next part of what remains. It adds to the remainder's knowledge. */
+export function planStage(layout: Layout, remaining: Remainder, options: Required<OptimizerOptions>): Stage {
+  const { tasks, lastReaders } = layout;
+  let { known, unseen } = remaining;
+  const clustering = new Clustering(known, options);
+  const { constants, aliases, levels, deferred } = clustering;
+  for (const task of remaining.deferred) clustering.add(task);
+  while (unseen < tasks.length && deferred.length < MAX_DEFERRED) clustering.add(tasks[unseen++]);
+
+  const readByDeferred = new Set(deferred.flatMap(({ inputs }) => inputs));
+  const awaited = [...known.slots.keys()].filter((slot) => lastReaders[slot] >= unseen || readByDeferred.has(slot));
   const kept = new Set([...layout.outputs, ...awaited]);
   const copies = [...aliases].filter(([slot]) => kept.has(slot));
 
@@ -105,8 +118,7 @@ export function planStage(
     constants: [...constants].filter(([slot]) => steps.needed.has(slot)),
     steps: steps.reversed.reverse(),
     copies,
-    deferred,
     deciding: [...slots].filter(([slot, info]) => isOpen(slot, info)).map(([slot]) => slot),
-    known: { slots, dead: known.dead },
+    remaining: deferred.length > 0 ? { deferred, unseen, known: { slots, dead: known.dead } } : undefined,
   };
 }

@@ -6,7 +6,7 @@ import { optimize } from "../passes/index.ts";
 import type { FunctionGraph } from "../tracer.ts";
 import { type OptimizerOptions, withDefaults } from "./options.ts";
 import { fits, keyOf, signatureOf } from "./signature.ts";
-import { planStage, type Stage } from "./stage.ts";
+import { planStage, type Remainder, type Stage } from "./stage.ts";
 import { type Layout, layOut } from "./tasks.ts";
 
 /** Stages kept for one function, beyond those that a single run may need. */
@@ -27,7 +27,7 @@ export class Stages {
   /** The function after the passes. */
   readonly fn: FunctionGraph;
   readonly layout: Layout;
-  /** Stands before the first stage. It has no steps, and defers every task. */
+  /** Stands before the first stage. It has no steps, and leaves every task. */
   readonly start: KeptStage;
   readonly #options: Required<OptimizerOptions>;
   readonly #kept: LruCache<string, KeptStage>;
@@ -44,9 +44,8 @@ export class Stages {
       constants: [],
       steps: [],
       copies: [],
-      deferred: this.layout.tasks,
       deciding: this.layout.inputs,
-      known: { slots: new Map(), dead: new Set() },
+      remaining: { deferred: [], unseen: 0, known: { slots: new Map(), dead: new Set() } },
     };
   }
 
@@ -60,10 +59,15 @@ export class Stages {
     return previous.next;
   }
 
-  plan({ deferred, deciding, known }: Stage, signature: readonly TensorInfo[]): KeptStage {
+  plan({ deciding, remaining }: Stage, signature: readonly TensorInfo[]): KeptStage {
+    const { deferred, unseen, known } = remaining as Remainder;
     const slots = new Map(known.slots);
     for (const [i, slot] of deciding.entries()) slots.set(slot, signature[i]);
-    const stage = planStage(this.layout, deferred, { slots, dead: new Set(known.dead) }, this.#options);
+    const stage = planStage(
+      this.layout,
+      { deferred, unseen, known: { slots, dead: new Set(known.dead) } },
+      this.#options,
+    );
     return { ...stage, id: ++this.#count, signature };
   }
 }

@@ -20,6 +20,8 @@ export interface Layout {
   /** The parameters take the first slots. */
   readonly inputs: readonly number[];
   readonly outputs: readonly number[];
+  /** For each slot, the index of the last task that reads it. */
+  readonly lastReaders: Int32Array;
   /** The slots that tell a Switch which way to go. */
   readonly predicates: ReadonlySet<number>;
   /** The slots that tend to hold the same tensor in run after run, so that work on them alone is worth keeping. */
@@ -77,10 +79,14 @@ export function layOut(fn: FunctionGraph, areDistinct: boolean, steadyInputs: re
     outputs: operation.outputs.map(slotOf),
     after: predecessorsOf(operation),
   }));
+  const outputs = fn.outputs.map(slotOf);
+  const lastReaders = new Int32Array(slots.size).fill(-1);
+  for (const [i, task] of tasks.entries()) for (const slot of task.inputs) lastReaders[slot] = i;
   return {
     tasks,
     inputs,
-    outputs: fn.outputs.map(slotOf),
+    outputs,
+    lastReaders,
     predicates: new Set(tasks.filter(({ operation }) => operation.type === "Switch").map((task) => task.inputs[1])),
     steady: new Set([...findSteady(fn, aliases, steadyInputs)].map(slotOf)),
   };

@@ -50,13 +50,13 @@ export class Clustering {
   readonly #waiting = new Set<Operation>();
   readonly #options: Required<OptimizerOptions>;
 
-  constructor(tasks: readonly Task[], known: Knowledge, options: Required<OptimizerOptions>) {
+  constructor(known: Knowledge, options: Required<OptimizerOptions>) {
     this.known = known;
     this.#options = options;
-    for (const task of tasks) this.#add(task);
   }
 
-  #add(given: Task): void {
+  /** Tasks come in the order of the body. */
+  add(given: Task): void {
     const { operation } = given;
     let earliest: Position = 0;
     let isReady = true;

@@ -200,8 +200,8 @@ function defineTupleScatter(name: string, scatter: Scatter) {
     effect: "write",
     shape: ({ ref }, { T }) => void withRankAtLeast(variableShape(ref, T), 1, "the variable"),
     expand({ ref: resource, indices, updates }, { T, bad_indices_policy }) {
-      // Here alone, TensorFlow takes a vector for a list of rows.
-      const tuples = indices.staticShape?.length === 1 ? ExpandDims({ input: indices, dim: 1 }) : indices;
+      // Here alone, TensorFlow takes a vector for a list of rows. An unknown rank puts expansion off until the run.
+      const tuples = indices.rank === 1 ? ExpandDims({ input: indices, dim: 1 }) : indices;
       const tensor = ReadVariableOp({ resource }, { dtype: T });
       AssignVariableOp({ resource, value: scatter()({ tensor, indices: tuples, updates }, { bad_indices_policy }) });
     },
