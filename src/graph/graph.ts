@@ -119,6 +119,8 @@ export class Graph {
     const { name = type, controlInputs = [], colocateWith = [], device = "" } = options;
     return forNode(name, type, () => {
       const op = getOp(type) as DefinedOp;
+      if (!Array.isArray(inputs))
+        throw invalidArgument(`the inputs must be an array, but are ${describeValue(inputs)}.`);
       const { inputs: operands, attrs } = bindCall(op, inputs, options.attrs);
       checkNodeName(name);
       for (const other of [...controlInputs, ...colocateWith]) this.checkOperation(other);
@@ -242,4 +244,9 @@ export class Graph {
       for (const [i, output] of outputs.entries()) output.describe(infos[i]);
     }
   }
+}
+
+/** @internal */
+export function checkGraph(graph: Graph): void {
+  if (!(graph instanceof Graph)) throw invalidArgument(`Expected a tf.Graph, but this is ${describeValue(graph)}.`);
 }

@@ -2,10 +2,10 @@
 
 import { currentContext, dispatch, EAGER, getOp, inContext } from "../core/dispatch.ts";
 import type { DType } from "../core/dtypes.ts";
-import { invalidArgument, refusePromise } from "../core/errors.ts";
+import { refusePromise } from "../core/errors.ts";
 import { mapComponents } from "../core/nest.ts";
 import { Tensor } from "../core/tensor.ts";
-import { checkNodeName, Graph, type Scope, type SymbolicTensor } from "./graph.ts";
+import { checkGraph, checkNodeName, type Graph, type Scope, type SymbolicTensor } from "./graph.ts";
 import { Tracer } from "./tracer.ts";
 
 /** The same structure, with each tensor typed as one of a graph. */
@@ -30,7 +30,7 @@ export function currentGraph(): Graph | undefined {
  * @internal
  */
 export function traceInto<T>(graph: Graph, body: (tracer: Tracer) => T): T {
-  if (!(graph instanceof Graph)) throw invalidArgument("The first argument must be a tf.Graph.");
+  checkGraph(graph);
   if (currentGraph() === graph) return body(currentContext().handler as Tracer);
   const tracer = inContext(EAGER, () => new Tracer(false, graph));
   for (const [placeholder, handle] of graph.captures) tracer.captures.set(handle, placeholder);

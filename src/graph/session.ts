@@ -15,7 +15,7 @@ import { readLocalFile } from "../io/local.node.ts";
 import { ANY_CHECKPOINT, Resources } from "../ops/resources.ts";
 import { Executor } from "./executor/executor.ts";
 import { chosenOptions, type OptimizerOptions } from "./executor/options.ts";
-import { Graph, Operation, type SymbolicTensor } from "./graph.ts";
+import { checkGraph, type Graph, Operation, type SymbolicTensor } from "./graph.ts";
 import { cpuDevices, Placement } from "./placement.ts";
 import { type Cut, prune } from "./prune.ts";
 import { refuseUnsupported } from "./unsupported.ts";
@@ -94,7 +94,7 @@ export class Session {
   #placed: { readonly version: number; readonly placement: Placement } | undefined;
 
   constructor(graph: Graph, config: SessionConfig = {}) {
-    if (!(graph instanceof Graph)) throw invalidArgument("A Session needs a tf.Graph.");
+    checkGraph(graph);
     if (config.threads !== undefined) checkThreads(config.threads, "threads");
     if (config.timeoutMs !== undefined) checkTimeout(config.timeoutMs);
     this.graph = graph;
@@ -157,7 +157,7 @@ export class Session {
     const executor = this.#executorFor({
       feeds: fed.map(([tensor]) => tensor),
       fetches: leaves.filter((leaf) => !isNode(leaf)).map((leaf) => this.#tensor(leaf)),
-      targets: [...leaves.filter(isNode), ...targets].map((target) => this.#operation(target)),
+      targets: [...leaves.filter(isNode), ...[targets].flat()].map((target) => this.#operation(target)),
     });
     const results = (yield* executor.run(values, resources)).values();
     return packLeaves(

@@ -2,7 +2,7 @@
 
 import { mergeShapes, type PartialShape, type ShapeLike, toPartialShape } from "../core/shape.ts";
 import type { TensorInfo } from "../core/tensor.ts";
-import { forNode, type Graph, type Operation, type SymbolicTensor } from "./graph.ts";
+import { checkGraph, forNode, type Graph, type Operation, type SymbolicTensor } from "./graph.ts";
 import { inferWithValues, unknownOutputs } from "./inference.ts";
 import { hasBackEdge, inDependencyOrder, predecessorsOf } from "./order.ts";
 import { UnsupportedOp } from "./unsupported.ts";
@@ -19,6 +19,7 @@ export interface InferShapesOptions {
  * INVALID_ARGUMENT, so this also checks an imported graph.
  */
 export function inferShapes(graph: Graph, options: InferShapesOptions = {}): Map<string, PartialShape> {
+  checkGraph(graph);
   const { shapes = {}, useConstants = true } = options;
   const assumed = new Map(
     Object.entries(shapes).map(([name, shape]) => [graph.getTensor(name), toPartialShape(shape)]),

@@ -190,6 +190,21 @@ describe("functions", () => {
     expectStatus(() => tf.importFunctionDef(bytes).call(1), "UNIMPLEMENTED", /no function named "square"/);
   });
 
+  test("have gradients, under a tape and in a graph", () => {
+    const graph = graphWithFunctions();
+    const fourth = graph.functions.find(({ name }) => name === "fourth")!;
+    const square = graph.functions.find(({ name }) => name === "square")!;
+    expect(
+      [fourth, square].map((fn) =>
+        tf
+          .grad(tf.grad((x) => fn.call(x)[0]))(3)
+          .item(),
+      ),
+    ).toEqual([108, 2]);
+    const [slope] = tf.gradients(graph.getTensor("y"), [graph.getTensor("x")]);
+    expect(run(graph, slope!.name)).toBe(108);
+  });
+
   test("run their control outputs, and no other effect", () => {
     const graph = new tf.Graph();
     const [handle, step] = [graph.placeholder("resource"), graph.placeholder("float32")];

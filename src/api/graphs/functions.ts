@@ -7,7 +7,7 @@ import { decodeMessage } from "../../formats/message.ts";
 import { FunctionDefLibrarySchema, FunctionDefSchema } from "../../formats/protos/function_pb.ts";
 import { LibraryWriter } from "../../graph/exchange/export.ts";
 import { checkFunction, Library } from "../../graph/exchange/library.ts";
-import type { Graph, GraphFunction, Operation } from "../../graph/graph.ts";
+import { checkGraph, type Graph, type GraphFunction, type Operation } from "../../graph/graph.ts";
 import { prune } from "../../graph/prune.ts";
 import { refuseUnsupported } from "../../graph/unsupported.ts";
 
@@ -27,6 +27,10 @@ export function graphToFunction(graph: Graph, options: GraphToFunctionOptions): 
   const { name, inputs, outputs, controlOutputs = [], appendHash = false } = options;
   if (typeof name !== "string" || !/^[A-Za-z_]\w*$/.test(name) || (findOp(name) && !appendHash)) {
     throw invalidArgument(`A function's name must be a word that no op has, but is ${describeValue(name)}.`);
+  }
+  checkGraph(graph);
+  if (![inputs, outputs, controlOutputs].every(Array.isArray)) {
+    throw invalidArgument(`The inputs, outputs and control outputs of ${name} must be arrays.`);
   }
   const [feeds, fetches] = [inputs, outputs].map((tensors) => tensors.map((tensor) => graph.checkTensor(tensor)));
   const fn = prune(graph, { feeds, fetches, targets: controlOutputs.map((node) => graph.checkOperation(node)) }, name);

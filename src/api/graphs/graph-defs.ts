@@ -6,7 +6,7 @@ import { decodeGraphDef } from "../../formats/graph-def.ts";
 import { GraphDefSchema } from "../../formats/protos/graph_pb.ts";
 import { exportGraph } from "../../graph/exchange/export.ts";
 import { type ImportGraphDefOptions, importGraph } from "../../graph/exchange/import.ts";
-import type { Graph } from "../../graph/graph.ts";
+import { checkGraph, type Graph } from "../../graph/graph.ts";
 
 /**
  * Reads a GraphDef, from its bytes or from the text format, and gives the graph that has its nodes. An unsupported
@@ -25,6 +25,7 @@ export function importGraphDef(graphDef: Uint8Array | string, options: ImportGra
 export function exportGraphDef(graph: Graph, options?: { readonly format?: "binary" }): Uint8Array;
 export function exportGraphDef(graph: Graph, options: { readonly format: "text" }): string;
 export function exportGraphDef(graph: Graph, { format = "binary" } = {}): Uint8Array | string {
+  checkGraph(graph);
   if (format !== "binary" && format !== "text") {
     throw invalidArgument(`format must be "binary" or "text", but is ${describeValue(format)}.`);
   }

@@ -9,7 +9,7 @@ import { attrToProto } from "../../formats/attr-value.ts";
 import type { GraphDef } from "../../formats/protos/graph_pb.ts";
 import type { NodeDef } from "../../formats/protos/node_def_pb.ts";
 import { colocatedNames, colocationExtras, readExtra } from "../extras.ts";
-import { forNode, Graph, type Operation, type SymbolicTensor } from "../graph.ts";
+import { checkGraph, forNode, Graph, type Operation, type SymbolicTensor } from "../graph.ts";
 import { Library } from "./library.ts";
 import { NodeImporter, type Surroundings } from "./node-importer.ts";
 import { formatReference, parseReference } from "./read-node.ts";
@@ -91,6 +91,7 @@ function adoptRecordedShapes({ name, type, extras, outputs }: Operation): void {
 export function importGraph(def: GraphDef, options: ImportGraphDefOptions = {}): { graph: Graph; library: Library } {
   const { graph = new Graph() } = options;
   const prefix = options.prefix ? options.prefix.replace(/\/?$/, "/") : "";
+  checkGraph(graph);
   checkVersion(def);
   const taken = def.node.find(({ name }) => graph.findOperation(graph.scope.prefix + prefix + name));
   if (taken) throw invalidArgument(`The graph already has a node named ${prefix}${taken.name}. Use another prefix.`);

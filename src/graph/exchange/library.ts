@@ -36,6 +36,10 @@ function readArgument({ name, type, typeAttr, numberAttr, typeListAttr, isRef }:
 export class ImportedFunction implements FunctionGraph, GraphFunction {
   readonly name: string;
   readonly captured = [];
+  declare readonly body: readonly Operation[];
+  declare readonly inputs: readonly SymbolicTensor[];
+  declare readonly outputs: readonly SymbolicTensor[];
+  declare readonly controlOutputs: readonly Operation[];
   readonly definition: FunctionDef;
   readonly library: Library;
   #contents: Contents | undefined;
@@ -48,6 +52,10 @@ export class ImportedFunction implements FunctionGraph, GraphFunction {
     this.name = definition.signature?.name ?? "";
     this.definition = definition;
     this.library = library;
+    // Getters of the object's own, not of its class, so that `{ ...fn, outputs }` works as for any function graph.
+    for (const key of ["body", "inputs", "outputs", "controlOutputs"] as const) {
+      Object.defineProperty(this, key, { enumerable: true, get: () => this.#read()[key] });
+    }
   }
 
   /** What a caller needs to know, without reading the body. */
@@ -69,22 +77,6 @@ export class ImportedFunction implements FunctionGraph, GraphFunction {
     this.#isKnownSupported = true;
     const { op, attrs } = this.caller;
     return callOp(op, [args], attrs).outputs;
-  }
-
-  get body(): readonly Operation[] {
-    return this.#read().body;
-  }
-
-  get inputs(): readonly SymbolicTensor[] {
-    return this.#read().inputs;
-  }
-
-  get outputs(): readonly SymbolicTensor[] {
-    return this.#read().outputs;
-  }
-
-  get controlOutputs(): readonly Operation[] {
-    return this.#read().controlOutputs;
   }
 
   #read(): Contents {
