@@ -1,0 +1,51 @@
+// Tells what a path holds, and prints its description.
+
+import { invalidArgument, notFound, StatusError } from "../core/errors.ts";
+import { prefixOf } from "../formats/bundle/names.ts";
+import { findCheckpoint } from "../formats/bundle/state.ts";
+import { isFile } from "../io/files.ts";
+import { baseName, parentOf } from "../io/paths.ts";
+import { findSavedModel } from "../models/saved-model/folder.ts";
+import { findTfjsModel } from "../models/tfjs/source.ts";
+import { describeModel } from "./describe/model.ts";
+import { describeRecords, recordCompression } from "./describe/records.ts";
+import { describeCheckpoint, describeNumpy, describeStoredTensor } from "./describe/tensors.ts";
+import { extensionOf } from "./inputs.ts";
+import { type Description, print, printJson } from "./print.ts";
+
+interface ShowOptions {
+  readonly json?: boolean;
+  readonly parameters?: boolean;
+  readonly tensor?: string;
+  readonly records: number;
+  readonly tags?: string[];
+}
+
+/** The file in which a folder lists its checkpoints stands for the folder. */
+const checkpointAt = async (path: string): Promise<string> =>
+  findCheckpoint(baseName(path) === "checkpoint" && (await isFile(path)) ? parentOf(path) : path);
+
+async function describeFile(path: string, options: ShowOptions): Promise<Description> {
+  if (/^np[yz]$/.test(extensionOf(path))) return describeNumpy(path);
+  if (prefixOf(path) !== path || baseName(path) === "checkpoint") return describeCheckpoint(await checkpointAt(path));
+  const compression = await recordCompression(path);
+  return compression === undefined ? describeModel(path, options) : describeRecords(path, compression, options.records);
+}
+
+async function describe(path: string, options: ShowOptions): Promise<Description> {
+  if (path === "") throw invalidArgument("The path is empty.");
+  if (options.tensor !== undefined) return describeStoredTensor(await checkpointAt(path), options.tensor);
+  if ((await findSavedModel(path)) ?? (await findTfjsModel(path))) return describeModel(path, options);
+  if (await isFile(path)) return describeFile(path, options);
+  const prefix = await checkpointAt(path).catch((error) => {
+    const isAbsent = error instanceof StatusError && error.code === "NOT_FOUND";
+    throw isAbsent ? notFound(`There is no model, checkpoint or record file at ${path}.`) : error;
+  });
+  return describeCheckpoint(prefix);
+}
+
+export async function show(path: string, options: ShowOptions): Promise<void> {
+  const description = await describe(path, options);
+  if (options.json) printJson(description.json());
+  else print(description.lines());
+}
