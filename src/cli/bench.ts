@@ -1,9 +1,9 @@
+import { selection } from "../backends/selection.ts";
 import { isFloat } from "../core/dtypes.ts";
 import { blank } from "../core/elements.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { formatShape, type Shape, UNKNOWN } from "../core/shape.ts";
 import { encodeText } from "../core/text.ts";
-import { selection } from "../backends/selection.ts";
 import * as tf from "../index.ts";
 import { writeFile } from "../io/files.ts";
 import { type Call, type CallOptions, prepareCall } from "./call.ts";
@@ -86,8 +86,11 @@ export async function bench(model: string, inputArguments: readonly string[], op
 
   const shown = options.profile ? profile : undefined;
   const { name: backend, threads } = selection();
-  const described = Object.entries(inputs).flatMap(([name, value]) => value instanceof tf.Tensor ? { name, dtype: value.dtype, shape: value.shape } : []);
-  if (options.json) return printJson({ backend, threads, inputs: described, runs, milliseconds, kernels: shown?.kernels });
+  const described = Object.entries(inputs).flatMap(([name, value]) =>
+    value instanceof tf.Tensor ? { name, dtype: value.dtype, shape: value.shape } : [],
+  );
+  if (options.json)
+    return printJson({ backend, threads, inputs: described, runs, milliseconds, kernels: shown?.kernels });
   const rows = [
     ["back end", `${backend}, ${counted(threads, "thread")}`],
     ...described.map(({ name, dtype, shape }) => ["input", `${name}: ${dtype} ${formatShape(shape)}`]),

@@ -90,7 +90,10 @@ class Inputs {
   finish(): Record<string, unknown> {
     for (const [name, files] of this.#files) {
       const spec = this.#spec(name) ?? new tf.TensorSpec(null, "string");
-      this.#set(name, blaming(`The input ${name}, which must be ${spec}`, () => fromFiles(files, spec)));
+      this.#set(
+        name,
+        blaming(`The input ${name}, which must be ${spec}`, () => fromFiles(files, spec)),
+      );
     }
     return Object.fromEntries(this.#values);
   }
@@ -113,7 +116,11 @@ class Inputs {
       const spec = this.#spec(key);
       // Only the model knows the dtype of a tensor that is not in its signature.
       if (!spec) this.#set(key, value);
-      else this.#set(key, blaming(`The input ${key}, which must be ${spec}`, () => tensorFromJson(value, spec.dtype)));
+      else
+        this.#set(
+          key,
+          blaming(`The input ${key}, which must be ${spec}`, () => tensorFromJson(value, spec.dtype)),
+        );
     }
   }
 
@@ -126,7 +133,8 @@ class Inputs {
       return;
     }
     const chosen = entries.size === 1 ? [...entries.values()][0] : entries.get(name as string);
-    if (!chosen) throw invalidArgument(`${path} has no array named ${name}. It has: ${[...entries.keys()].join(", ")}.`);
+    if (!chosen)
+      throw invalidArgument(`${path} has no array named ${name}. It has: ${[...entries.keys()].join(", ")}.`);
     this.#set(name, chosen);
   }
 }

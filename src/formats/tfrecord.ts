@@ -2,6 +2,7 @@
 
 import { dataLoss, invalidArgument } from "../core/errors.ts";
 import { allocateBytes, concatBytes } from "../io/bytes.ts";
+import type { Compression } from "../io/compression.ts";
 import { maskedCrc32c } from "./checksum.ts";
 import { viewOf } from "./data-view.ts";
 
@@ -28,10 +29,17 @@ export function frameRecord(record: Uint8Array): Uint8Array {
 const isSound = (bytes: Uint8Array, start: number, end: number): boolean =>
   maskedCrc32c(bytes.subarray(start, end)) === viewOf(bytes).getUint32(end, true);
 
+/** How a file of records that starts with these bytes is compressed; `undefined` if it is no such file. */
+export function compressionOfRecords(head: Uint8Array): Compression | undefined {
+  if (head.length >= HEADER_BYTES && isSound(head, 0, LENGTH_BYTES)) return "";
+  const [first, second] = head;
+  if (first === 0x1f && second === 0x8b) return "GZIP";
+  return first === 0x78 && (256 * first + second) % 31 === 0 ? "ZLIB" : undefined;
+}
+
 /** Advice for a file whose first bytes are a compressor's header, and not a record's. */
-function compressionHint([first, second]: Uint8Array): string {
-  const isZlib = first === 0x78 && (256 * first + second) % 31 === 0;
-  const name = first === 0x1f && second === 0x8b ? "GZIP" : isZlib ? "ZLIB" : undefined;
+function compressionHint(head: Uint8Array): string {
+  const name = compressionOfRecords(head);
   return name ? ` The file looks compressed; read it with the compression "${name}".` : "";
 }
 

@@ -38,7 +38,9 @@ const abridge = <T>(items: readonly T[], limit: number, format: (item: T) => str
 
 function formatElement(element: number | bigint | Uint8Array): string {
   if (!(element instanceof Uint8Array)) return formatValues("float32", [], () => element);
-  return isUtf8(element) ? formatValues("string", [], () => decodeText(element)) : `<${counted(element.length, "byte")}>`;
+  return isUtf8(element)
+    ? formatValues("string", [], () => decodeText(element))
+    : `<${counted(element.length, "byte")}>`;
 }
 
 const formatFeature = (feature?: FeatureValues): string =>

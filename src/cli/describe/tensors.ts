@@ -38,7 +38,8 @@ export async function describeStoredTensor(prefix: string, name: string): Promis
 }
 
 export async function describeNumpy(path: string): Promise<Description> {
-  const arrays = extensionOf(path) === "npz" ? await tf.io.readNpz(path) : { [baseName(path)]: await tf.io.readNpy(path) };
+  const arrays =
+    extensionOf(path) === "npz" ? await tf.io.readNpz(path) : { [baseName(path)]: await tf.io.readNpy(path) };
   const tensors = Object.entries(arrays).map(([name, { dtype, shape }]) => ({ name, dtype, shape }));
   return describeTensors("numpy", `NumPy file ${path}`, tensors);
 }
