@@ -2,10 +2,14 @@
 
 import { readFileSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import * as tf from "tensorloom";
-import { describe, expect, test } from "vitest";
+import { afterEach, describe, expect, test } from "vitest";
 import { root, runProgram, temporaryFolder } from "../support/process.ts";
 import { constant, floats, node, placeholder, type, writeTfjsModel } from "../support/tfjs.ts";
+
+// Waiting for a process blocks this thread, and the test runner must hear from it now and then.
+afterEach(() => setImmediate());
 
 const tensorloom = (cwd: string, ...args: string[]) =>
   runProgram(process.execPath, [join(root, "dist/cli/main.js"), ...args], { cwd });
@@ -140,9 +144,12 @@ describe("a failure is one line, and an exit code for its kind", () => {
     [["run", ".", "x=[[1,"], 2, /The input x: it is not JSON/],
     [["show", "absent"], 3, /no model, checkpoint or record file at absent/],
     [["show", "shard1.bin"], 4, /shard1\.bin/],
-    [["run", ".", "[[1, 2]]"], 5, /Frobnicate/],
   ])("%j", (args, status, message) => {
-    expectFailure(scaler(node("z", "Frobnicate", ["y"])), args, status, message);
+    expectFailure(scaler(), args, status, message);
+  });
+
+  test("an unsupported op", () => {
+    expectFailure(scaler(node("z", "Frobnicate", ["y"])), ["run", ".", "[[1, 2]]"], 5, /Frobnicate/);
   });
 
   test("a truncated shard", () => {

@@ -6,7 +6,7 @@ import { formatValues } from "../../core/format.ts";
 import { decodeText } from "../../core/text.ts";
 import { decodeSequenceExampleData, type FeatureValues, type SequenceExampleData } from "../../formats/example.ts";
 import { compressionOfRecords, parseRecords } from "../../formats/tfrecord.ts";
-import { type Compression, decompress } from "../../io/compression.ts";
+import { type Compression, streamDecompressed } from "../../io/compression.ts";
 import { streamFile } from "../../io/files.ts";
 import { baseName } from "../../io/paths.ts";
 import { counted, type Description, table } from "../print.ts";
@@ -81,7 +81,7 @@ function recordToJson(record: Uint8Array): unknown {
 export async function describeRecords(path: string, compression: Compression, count: number): Promise<Description> {
   const records: Uint8Array[] = [];
   let hasMore = false;
-  for await (const record of parseRecords(decompress(streamFile(path), compression, path), path)) {
+  for await (const record of parseRecords(streamDecompressed(path, compression), path)) {
     hasMore = records.length === count;
     if (hasMore) break;
     records.push(record);
