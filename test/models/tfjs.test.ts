@@ -140,7 +140,7 @@ describe("fused ops", () => {
 
 describe("names", () => {
   const signature = {
-    inputs: { features: { name: "x:0", tensorShape: dims([-1, 2]) } },
+    inputs: { features: { name: "x:0", tensorShape: dims([-1, 2]) }, pruned: { name: "gone:0" } },
     outputs: { "scores:0": { name: "y:0" } },
   };
 

@@ -41,8 +41,11 @@ function capturedTables(graph: Graph, { inputs, initializerOutputs }: Manifest):
   );
 }
 
+/** As TF.js does, this skips entries whose nodes are gone: the converter prunes inputs that nothing uses. */
 function portsOf(graph: Graph, entries: readonly SignatureEntry[]): Map<string, Port> {
-  const visible = entries.filter(({ resourceId }) => resourceId === undefined);
+  const visible = entries.filter(
+    ({ tensorName, resourceId }) => resourceId === undefined && graph.findOperation(parseReference(tensorName).node),
+  );
   return new Map(
     visible.map(({ key, tensorName, shape }) => {
       const tensor = tensorNamed(graph, tensorName);
