@@ -75,18 +75,33 @@ for (const [name, [exact, limit]] of Object.entries(FUNCTIONS)) {
     `${name} is within ${limit} ULPs`,
     (run) => {
       const [actual] = run((x) => x.apply(name as "exp"), tf.tensor(samples));
-      // An angle is reduced to 2^-32 of a turn, which limits the relative accuracy near a root.
       expectUlps(
         actual,
         (i) => exact(samples[i]),
         limit,
         (i) => `${name}(${samples[i]})`,
-        name === "sin" || name === "cos" ? 2e-9 : 0,
       );
     },
     [1],
   );
 }
+
+testEveryEmitter(
+  "sin and cos keep their relative accuracy at their roots",
+  (run) => {
+    const angles = Float32Array.from({ length: 2001 }, (_, i) => ((i - 1000) * Math.PI) / 2);
+    for (const name of ["sin", "cos"] as const) {
+      const [actual] = run((x) => x.apply(name), tf.tensor(angles));
+      expectUlps(
+        actual,
+        (i) => Math[name](angles[i]),
+        3,
+        (i) => `${name}(${angles[i]})`,
+      );
+    }
+  },
+  [1],
+);
 
 testEveryEmitter(
   "pow is within 2.5 ULPs, with C's special cases",
