@@ -9,7 +9,7 @@ export interface Connection<Data = unknown> {
 }
 
 /** In cycles, roughly. Sharing a kernel costs a microsecond or two, and starting the workers tens of milliseconds. */
-const WORTH_SHARING = 12_000;
+export const WORTH_SHARING = 12_000;
 const WORTH_STARTING = 500_000;
 const TASK_WORK = 12_000;
 const MAX_TASKS_PER_THREAD = 24;
