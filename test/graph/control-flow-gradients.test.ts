@@ -21,6 +21,18 @@ describe.each(Object.entries(programs))("%s", (_, program) => {
     expectSameResults(slopeOf(tf.function(program, anyRows)), slopeOf(program));
   });
 
+  test("in forward mode", () => {
+    const tangentOf = (f: Program) => (x: Float) => {
+      const accumulator = new tf.autodiff.ForwardAccumulator(x, tf.cos(x));
+      return accumulator.jvp(
+        accumulator.record(() => f(x)),
+        { unconnectedGradients: "zero" },
+      );
+    };
+    expectSameResults(tf.function(tangentOf(program)), tangentOf(program));
+    expectSameResults(tangentOf(tf.function(program)), tangentOf(program));
+  });
+
   test("to the second order, with the tapes on either side", () => {
     const expected = slopeOf(slopeOf(program));
     expectSameResults(tf.function(expected, anyRows), expected);

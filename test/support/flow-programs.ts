@@ -62,6 +62,10 @@ export function flowPrograms(weights: Float) {
         [x],
         { shapeInvariants: [null] },
       )[0],
+    "custom and recomputed gradients in a loop": (x) => {
+      const steeper = tf.customGradient((h: Float) => [tf.sin(h), (upstream) => tf.multiply(upstream, tf.exp(h))]);
+      return repeat(2, (h) => steeper(tf.recomputeGrad(layer)(h)), x);
+    },
     mapFn: (x) => tf.mapFn((row) => tf.multiply(layer(row), captured), x),
     scan: (x) => tf.scan((h, row) => layer(tf.add(tf.multiply(h, captured), row)), x, { reverse: true }),
     "rows of a variable": (x) => repeat(2, (h, i) => tf.multiply(h, tf.gather(weights, i)), x),

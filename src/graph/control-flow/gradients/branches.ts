@@ -19,7 +19,7 @@ import {
   specializedIfValid,
   type Upstream,
   watchedForm,
-  zeroGradient,
+  zerosFor,
 } from "./recording.ts";
 
 export interface BranchCall {
@@ -64,7 +64,7 @@ function derivationOf(branches: readonly Branch[], kind: "index" | "condition"):
       trace(`${branch.fn.name}_gradient`, [], () =>
         gradientsIn(branch).flatMap((gradient, i) => {
           const like = reached[i];
-          return like ? [gradient ?? zeroGradient(inputs[i], like)] : [];
+          return like ? [gradient ?? zerosFor(inputs[i], like)] : [];
         }),
       ),
     );

@@ -27,7 +27,7 @@ import {
   specializedIfValid,
   type Upstream,
   watchedForm,
-  zeroGradient,
+  zerosFor,
 } from "./recording.ts";
 
 /** By the body of each node that keeps values. */
@@ -81,7 +81,7 @@ class BackwardLoop {
       .slice(count + 1)
       .map((upstream, k) =>
         upstream && kept[k].dtype === "variant"
-          ? AddN({ inputs: [upstream, zeroGradient(outputs[count + 1 + k])] })
+          ? AddN({ inputs: [upstream, zerosFor(outputs[count + 1 + k])] })
           : upstream,
       );
   }
@@ -132,7 +132,7 @@ class BackwardLoop {
         const stays = isInvariant(this.#body, i);
         if (!stays && this.#inputs[i].dtype === "resource")
           throw unimplemented("a loop that exchanges the handles of variables has no gradient.");
-        gradients.set(i, zeroGradient(stays ? this.#inputs[i] : this.#outputs[i], like));
+        gradients.set(i, zerosFor(stays ? this.#inputs[i] : this.#outputs[i], like));
         hasGrown ||= !stays;
       }
     }
@@ -154,7 +154,7 @@ class BackwardLoop {
         const found = this.#stepBack(index, known, new Map(positions.map((i, k) => [i, after[k]])));
         const before = positions.map((i, k) => {
           const gradient = found[i];
-          if (!isInvariant(body, i)) return gradient ?? zeroGradient(known.get(body.inputs[i]) as Tensor);
+          if (!isInvariant(body, i)) return gradient ?? zerosFor(known.get(body.inputs[i]) as Tensor);
           return gradient ? AddN({ inputs: [after[k], gradient] }) : after[k];
         });
         return [index, ...before];

@@ -2,14 +2,13 @@
 // that also returns the values that cannot be computed again, or only dearly. The gradient recomputes all the others,
 // which fuse with its own arithmetic.
 
-import { isDifferentiable } from "../../../autodiff/backward.ts";
+import { isDifferentiable, zeroGradient } from "../../../autodiff/backward.ts";
 import { Trace } from "../../../autodiff/trace.ts";
 import { currentContext, dispatch, inContext, type Recorder } from "../../../core/dispatch.ts";
 import { StatusError, unimplemented } from "../../../core/errors.ts";
 import { isFullyKnown, mergeShapes, shapesCompatible } from "../../../core/shape.ts";
 import { runNow } from "../../../core/suspension.ts";
 import type { Tensor, TensorInfo } from "../../../core/tensor.ts";
-import { ZerosLike } from "../../../ops/array/shapes.ts";
 import { Identity } from "../../../ops/basic.ts";
 import { densify, zerosLike } from "../../../ops/compose.ts";
 import { ReadVariableOp } from "../../../ops/state/variables.ts";
@@ -131,9 +130,8 @@ export function dryRun(compute: () => Upstream[]): Upstream[] {
 }
 
 /** The gradient of `x` where nothing flows. That of a variable's handle has the dtype of `like`. */
-export function zeroGradient(x: Tensor, like: Tensor = x): Tensor {
-  if (x.dtype === "variant") return ZerosLike({ x });
-  if (x.dtype !== "resource") return zerosLike(x);
+export function zerosFor(x: Tensor, like: Tensor = x): Tensor {
+  if (x.dtype !== "resource") return zeroGradient(x);
   return zerosLike(isFullyKnown(like.staticShape) ? like : ReadVariableOp({ resource: x }, { dtype: like.dtype }));
 }
 
