@@ -141,6 +141,18 @@ describe("whileLoop", () => {
     expect(after.item()).toBe(81);
   });
 
+  testEveryMode("carries a sparse tensor whose entries grow in number", (run) => {
+    const [, grown] = run(() =>
+      tf.whileLoop(
+        (i) => tf.less(i, 3),
+        (i, sofar) => [tf.add(i, 1), tf.sparse.fromDense(tf.cumsum(tf.sparse.toDense(sofar)))],
+        [0, tf.sparse.fromDense(tf.tensor([1, 0, 0]))],
+      ),
+    );
+
+    expect(grown.values.arraySync()).toEqual([1, 3, 6]);
+  });
+
   const grow = (shapeInvariants?: [tf.ShapeLike]) => () =>
     tf.whileLoop(
       (x) => tf.less(tf.size(x), 8),

@@ -10,7 +10,7 @@ import { add, shapeOf, sub } from "../../../ops/compose.ts";
 import { EmptyTensorList, TensorListGetItem, TensorListPushBack } from "../../../ops/lists/access.ts";
 import { encodeElementShape } from "../../../ops/lists/tensor-list.ts";
 import { AddN } from "../../../ops/math/arithmetic.ts";
-import { Greater } from "../../../ops/math/comparison.ts";
+import { GreaterEqual } from "../../../ops/math/comparison.ts";
 import { infoOf, type Operation, type SymbolicTensor } from "../../graph.ts";
 import { type FunctionGraph, replay, trace } from "../../tracer.ts";
 import { buildLoop, type Loop, loopNode, loopParameter } from "../build.ts";
@@ -144,12 +144,11 @@ class BackwardLoop {
     const final = this.#finalGradients();
     if (final.size === 0) return this.#inputs.map(() => null);
     const positions = [...final.keys()];
-    const initial = [this.#turns, ...final.values()];
+    const initial = [sub(this.#turns, 1), ...final.values()];
     const parameters = initial.map((tensor) => loopParameter(tensor));
     const loop = {
-      cond: trace("turns_remain", parameters, ([remaining]) => [Greater({ x: remaining, y: 0 })]),
-      body: trace(`${body.name}_gradient`, parameters, ([remaining, ...after]) => {
-        const index = sub(remaining, 1);
+      cond: trace("turns_remain", parameters, ([index]) => [GreaterEqual({ x: index, y: 0 })]),
+      body: trace(`${body.name}_gradient`, parameters, ([index, ...after]) => {
         const known = this.#valuesIn(index);
         const found = this.#stepBack(index, known, new Map(positions.map((i, k) => [i, after[k]])));
         const before = positions.map((i, k) => {
@@ -157,7 +156,7 @@ class BackwardLoop {
           if (!isInvariant(body, i)) return gradient ?? zerosFor(known.get(body.inputs[i]) as Tensor);
           return gradient ? AddN({ inputs: [after[k], gradient] }) : after[k];
         });
-        return [index, ...before];
+        return [sub(index, 1), ...before];
       }),
     };
     const [, ...results] = buildLoop(loop, initial);
