@@ -9,7 +9,7 @@ import { HostTensor, type Tensor, type TensorInfo } from "../core/tensor.ts";
 import { add } from "../ops/compose.ts";
 import type { DefinedOp } from "../ops/define.ts";
 import { Less } from "../ops/math/comparison.ts";
-import { buildLoop, capturingConstants, loopParameter } from "./control-flow/build.ts";
+import { buildLoop, loopParameter } from "./control-flow/build.ts";
 import { EffectOrder } from "./effects.ts";
 import { evaluateNow } from "./evaluate.ts";
 import type { OptimizerOptions } from "./executor/options.ts";
@@ -84,7 +84,7 @@ export class Tracer implements Handler {
     const parameters = initial.map((tensor) => loopParameter(tensor));
     const cond = trace("repeat_cond", parameters, ([index]) => [Less({ x: index, y: count })]);
     const body = trace("repeat_body", parameters, ([index, ...rest]) => [add(index, 1), ...turn(index, rest)]);
-    return buildLoop({ cond: capturingConstants(cond), body: capturingConstants(body) }, initial).slice(1);
+    return buildLoop({ cond, body }, initial).slice(1);
   }
 
   initializeVariable(value: Tensor): HostTensor {

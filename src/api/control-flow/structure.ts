@@ -7,7 +7,6 @@ import type { DType } from "../../core/dtypes.ts";
 import { invalidArgument, refusePromise } from "../../core/errors.ts";
 import { Composite, leavesOf, mapComponents, mapLeaves } from "../../core/nest.ts";
 import { Tensor, type TensorInfo } from "../../core/tensor.ts";
-import { capturingConstants } from "../../graph/control-flow/build.ts";
 import { type FunctionGraph, trace } from "../../graph/tracer.ts";
 import { reshape } from "../../ops/compose.ts";
 import type { IndexedSlices } from "../../ops/indexed-slices.ts";
@@ -146,5 +145,5 @@ export function traceCallback(
     result = callback(inputs);
     return tensorsOf(result);
   });
-  return { fn: capturingConstants(fn), result };
+  return { fn, result };
 }

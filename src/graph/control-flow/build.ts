@@ -12,7 +12,7 @@ import { StatelessWhile, While } from "./loops.ts";
 const hasEffects = (fn: FunctionGraph): boolean => fn.body.some(({ op }) => op.definition.effect);
 
 /** The function with its floating-point constants as captures. A tape may watch one, and sees only a node's inputs. */
-export function capturingConstants(fn: FunctionGraph): FunctionGraph {
+function capturingConstants(fn: FunctionGraph): FunctionGraph {
   const constants = new Set(fn.body.filter(({ op, outputs }) => op.name === "Const" && isInexact(outputs[0].dtype)));
   return {
     ...fn,
@@ -65,7 +65,8 @@ export function branchNode(
 }
 
 /** Runs one of several functions that have no parameters, but may capture. */
-export function buildBranches(selector: Selector, branches: readonly FunctionGraph[]): readonly Tensor[] {
+export function buildBranches(selector: Selector, traced: readonly FunctionGraph[]): readonly Tensor[] {
+  const branches = traced.map(capturingConstants);
   const captures = capturesOf(branches);
   return branchNode(
     selector,
@@ -86,7 +87,9 @@ export function loopNode({ cond, body }: Loop, input: readonly Tensor[]): readon
 }
 
 /** Runs a loop whose functions may capture. */
-export function buildLoop({ cond, body }: Loop, initial: readonly Tensor[]): Tensor[] {
+export function buildLoop(traced: Loop, initial: readonly Tensor[]): Tensor[] {
+  const { cond } = traced;
+  const body = capturingConstants(traced.body);
   const captures = capturesOf([cond, body]);
   const loop = { cond: closed(cond, captures), body: closed(body, captures, true) };
   return loopNode(loop, [...initial, ...captures]).slice(0, initial.length);
