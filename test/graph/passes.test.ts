@@ -134,6 +134,18 @@ describe("inlining", () => {
     expect(stepsOf(traced(nested))).toEqual(["segment"]);
   });
 
+  test("leaves a function that calls itself without end to fail with a status", () => {
+    const graph = tf.importGraphDef(`
+      node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }
+      node { name: "y" op: "again" input: "x" }
+      library { function {
+        signature { name: "again" input_arg { name: "a" type: DT_FLOAT } output_arg { name: "b" type: DT_FLOAT } }
+        node_def { name: "call" op: "again" input: "a" }
+        ret { key: "b" value: "call:b:0" }
+      } }`);
+    expectStatus(() => new tf.Session(graph).runSync("y", { feeds: { x: 1 } }), "RESOURCE_EXHAUSTED", /deep/);
+  });
+
   test("can be switched off", () => expect(opsLeft(nested, { rewrites: false })[0]).toMatch(/PartitionedCall/));
 });
 

@@ -12,7 +12,8 @@ type Handle = tf.Tensor<"resource">;
 
 const SIDE = 4;
 
-const read = (v: Handle) => tf.ensureShape(tf.execute("ReadVariableOp", [v], { dtype: "float32" })[0] as Float, [SIDE, SIDE]);
+const read = (v: Handle) =>
+  tf.ensureShape(tf.execute("ReadVariableOp", [v], { dtype: "float32" })[0] as Float, [SIDE, SIDE]);
 
 /** Each takes two square matrices and gives a third, of a size that keeps rounding errors small. */
 const instructions: Record<string, (a: Float, b: Float, v: Handle) => Float> = {
