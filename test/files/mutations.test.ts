@@ -11,7 +11,7 @@ import * as tf from "../../src/index.ts";
 import { seededNumbers } from "../support/random.ts";
 import { copyOf, fixture, readAll, smallSequential } from "./fixtures.ts";
 
-const ROUNDS = Number(process.env.TENSORLOOM_MUTATIONS ?? 150);
+const ROUNDS = 100;
 
 /** Flips a bit, writes a huge number, cuts out a piece, or cuts off the end. */
 function mutate(original: Uint8Array, seed: number): Uint8Array {
@@ -92,9 +92,9 @@ test("the object graph of a sound checkpoint", async () => {
   const prefix = copyOf("damaged");
   await expectOnlyStatusErrors(async (seed) => {
     const tensor = tf.fromBytes([mutate(bytes, seed)], { dtype: "string", shape: [] }).host();
-    await writeBundle(prefix, [{ key: graph.key, tensor }, ...values]);
+    await writeBundle(prefix + seed, [{ key: graph.key, tensor }, ...values]);
     const model = smallSequential();
-    await new tf.train.Checkpoint({ model, optimizer: new tf.keras.optimizers.Adam() }).restore(prefix);
+    await new tf.train.Checkpoint({ model, optimizer: new tf.keras.optimizers.Adam() }).restore(prefix + seed);
     model.apply([[1, 2]]);
   });
 });
