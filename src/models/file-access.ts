@@ -1,15 +1,24 @@
 import { StatusError } from "../core/errors.ts";
+import { BundleReader } from "../formats/bundle/reader.ts";
+import { writeBundle } from "../formats/bundle/writer.ts";
 import { readLocalFile } from "../io/local.node.ts";
-import type { FileReader } from "../ops/resources.ts";
+import { Resources } from "../ops/resources.ts";
 import type { LoadOptions } from "./source.ts";
 
-/** Serves the files outside a model that the caller lets its ops read. */
-export function allowedFiles({ allowRead }: Pick<LoadOptions, "allowRead">): FileReader {
-  return (path) => {
-    if (allowRead?.(path)) return readLocalFile(path);
+/** The state of one model. Its ops reach the assets that `findAsset` has, and the files that the caller allows. */
+export function resourcesFor(
+  { allowFiles }: Pick<LoadOptions, "allowFiles">,
+  findAsset: (path: string) => Uint8Array | undefined = () => undefined,
+): Resources {
+  const allowed = (path: string, access: "read" | "write"): string => {
+    if ((typeof allowFiles === "function" ? allowFiles(path, access) : allowFiles) === true) return path;
     throw new StatusError(
       "PERMISSION_DENIED",
-      `the model asked for ${JSON.stringify(path)}, which is not one of its assets. Load it with allowRead to permit that.`,
+      `the model may not ${access} ${JSON.stringify(path)}. Load it with allowFiles to permit that.`,
     );
   };
+  return new Resources((path) => findAsset(path) ?? readLocalFile(allowed(path, "read")), {
+    open: (prefix, signal) => BundleReader.open(allowed(prefix, "read"), signal),
+    write: (prefix, items) => writeBundle(allowed(prefix, "write"), items),
+  });
 }

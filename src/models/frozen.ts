@@ -6,9 +6,8 @@ import { decoding } from "../formats/damage.ts";
 import { decodeGraphDef } from "../formats/graph-def.ts";
 import { importGraph } from "../graph/exchange/import.ts";
 import type { Graph, Operation } from "../graph/graph.ts";
-import { Resources } from "../ops/resources.ts";
 import { isPlaceholder } from "./binding.ts";
-import { allowedFiles } from "./file-access.ts";
+import { resourcesFor } from "./file-access.ts";
 import { DEFAULT_SIGNATURE, type GraphSignature, type LoadOptions, type ModelSource, type Port } from "./source.ts";
 
 /** The name that TF1's `tables_initializer` gives the node that fills a graph's tables. */
@@ -48,7 +47,7 @@ export function openFrozenGraph(path: string, bytes: Uint8Array, options: LoadOp
     format: "graph_def",
     graph,
     signatures: new Map([[DEFAULT_SIGNATURE, impliedSignature(graph)]]),
-    resources: new Resources(allowedFiles(options)),
+    resources: resourcesFor(options),
     initializers: graph.operations.filter(({ name }) => name === TABLE_INITIALIZER),
   };
 }

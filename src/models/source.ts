@@ -15,8 +15,11 @@ export interface LoadOptions {
   readonly tags?: readonly string[];
   /** The signatures whose weights are read at once; all by default. Others are read when `run` first needs them. */
   readonly signatures?: readonly string[];
-  /** Says whether the model's ops may read a local file that is not one of its assets. By default they may not. */
-  readonly allowRead?: (path: string) => boolean;
+  /**
+   * Lets the model's ops read files other than its assets, and read and write checkpoints. A function decides for each
+   * path, which it gets as the model spelled it. By default they may do none of this.
+   */
+  readonly allowFiles?: boolean | ((path: string, access: "read" | "write") => boolean);
   readonly signal?: AbortSignal;
 }
 

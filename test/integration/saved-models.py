@@ -39,7 +39,7 @@ print(json.dumps({
     "counts": plain([module.signatures["advance"]()["output_0"], module.advance(), module.count]),
     "lookUp": plain(module.signatures["lookUp"](tf.constant(words))),
     "lookUpInSession": through_session("module", "lookUp", {"words": words}),
-    "asset": tf.io.read_file(module.assetPath()).numpy().decode(),
+    "asset": module.readAsset().numpy().decode(),
     "keras": plain(keras.signatures["serving_default"](images)["output_0"]),
     "kerasVariables": len(keras.trainable_variables),
     "tuned": plain(tuned(x, doubled=True)),

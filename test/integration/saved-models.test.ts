@@ -27,7 +27,7 @@ class Model extends tf.Module {
   });
   readonly shift = tf.function((x: Floats, up: boolean) => tf.add(x, up ? 1 : -1));
   readonly advance = tf.function(() => this.count.assignAdd(1).read(), { inputSignature: [] });
-  readonly assetPath = tf.function(() => tf.identity(this.vocabulary), { inputSignature: [] });
+  readonly readAsset = tf.function(() => tf.io.readFile(this.vocabulary), { inputSignature: [] });
   readonly lookUp = tf.function((words) => ({ ids: this.ids.lookup(words), scores: this.scores.lookup(words) }), {
     inputSignature: [new tf.TensorSpec([null], "string", "words")],
   });

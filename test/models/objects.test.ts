@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import * as tf from "../../src/index.ts";
@@ -112,6 +112,21 @@ describe("tf.savedModel.save", () => {
       (await tf.savedModel.load(folder)).signatures.serve(inputs),
     ]) {
       expect([sum.item(), base.item()]).toEqual([111, 100]);
+    }
+  });
+
+  test("copies assets of one name apart, and gives functions the copies", async () => {
+    const [folder, sources] = [temporaryFolder(), [temporaryFolder(), temporaryFolder()]];
+    const assets = sources.map((source, i) => {
+      writeFileSync(join(source, "text"), `file ${i}`);
+      return new tf.savedModel.Asset(join(source, "text"));
+    });
+    const read = tf.function(() => assets.map((asset) => tf.io.readFile(asset)), { inputSignature: [] });
+    await tf.savedModel.save({ read }, folder);
+    for (const source of sources) rmSync(join(source, "text"));
+    const { signatures } = await tf.savedModel.load(folder);
+    for (const outputs of [(await tf.loadModel(folder)).runSync({}), signatures.serving_default()]) {
+      expect([outputs.output_0.item(), outputs.output_1.item()]).toEqual(["file 0", "file 1"]);
     }
   });
 

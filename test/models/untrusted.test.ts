@@ -51,14 +51,17 @@ describe.each([
   });
 });
 
-test("a model's ops read other files only where the caller allows it, and write none", async () => {
+test("a model's ops reach other files only where the caller allows it", async () => {
   const [path, prefix] = [fileOutside(), join(temporaryFolder(), "written")];
   const model = await tf.loadModel(fixture("module"));
-  await expectRejection(model.run({ path }, { signature: "read" }), "PERMISSION_DENIED", /allowRead/);
+  await expectRejection(model.run({ path }, { signature: "read" }), "PERMISSION_DENIED", /allowFiles/);
   await expectRejection(model.run({ path: prefix }, { signature: "write" }), "PERMISSION_DENIED");
   expect(existsSync(`${prefix}.index`)).toBe(false);
 
-  const allowed = await tf.loadModel(fixture("module"), { allowRead: (asked) => asked === path });
+  const allowed = await tf.loadModel(fixture("module"), { allowFiles: (asked) => [path, prefix].includes(asked) });
+  await allowed.run({ path: prefix }, { signature: "write" });
+  expect(existsSync(`${prefix}.index`)).toBe(true);
+  await expectRejection(allowed.run({ path: fileOutside() }, { signature: "read" }), "PERMISSION_DENIED");
   expect(allowed.runSync({ path }, { signature: "read" }).lines.item()).toBe(2n);
 });
 
@@ -68,7 +71,7 @@ test("a restored function gains no rights inside the caller's own", async () => 
   expectStatus(() => read(path), "PERMISSION_DENIED");
   expectStatus(() => tf.function((given: tf.Tensor) => read(given))(path), "PERMISSION_DENIED");
 
-  const allowed = await tf.savedModel.load(fixture("module"), { allowRead: () => true });
+  const allowed = await tf.savedModel.load(fixture("module"), { allowFiles: true });
   expect(allowed.signatures.read(path).lines.item()).toBe(2n);
 });
 

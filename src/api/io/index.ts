@@ -3,4 +3,5 @@ export * from "./encode.ts";
 export * from "./features.ts";
 export * from "./numpy.ts";
 export * from "./parse.ts";
+export * from "./read-file.ts";
 export * from "./record-writer.ts";

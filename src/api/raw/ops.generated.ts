@@ -360,6 +360,7 @@ export interface RawOps {
   RandomUniformInt<$Tout extends IndexDType = IndexDType, $T extends IndexDType = IndexDType>(args: { shape: TensorLike<$T>; minval: TensorLike<$Tout>; maxval: TensorLike<$Tout>; seed?: number | bigint; seed2?: number | bigint; Tout?: $Tout; T?: $T }): Tensor<$Tout>;
   Range<$Tidx extends FloatDType | SignedDType | "uint16" | "uint32" = FloatDType | SignedDType | "uint16" | "uint32">(args: { start: TensorLike<$Tidx>; limit: TensorLike<$Tidx>; delta: TensorLike<$Tidx>; Tidx?: $Tidx }): Tensor<$Tidx>;
   Rank<$T extends DType = DType>(args: { input: TensorLike<$T>; T?: $T }): Tensor<"int32">;
+  ReadFile(args: { filename: TensorLike<"string"> }): Tensor<"string">;
   ReadVariableOp<$dtype extends DType = DType>(args: { resource: TensorLike<"resource">; dtype: $dtype }): Tensor<$dtype>;
   Real<$T extends ComplexDType = ComplexDType, $Tout extends "float32" | "float64" = "float32">(args: { input: TensorLike<$T>; T?: $T; Tout?: $Tout }): Tensor<$Tout>;
   RealDiv<$T extends NumericDType = NumericDType>(args: { x: TensorLike<$T>; y: TensorLike<$T>; T?: $T }): Tensor<$T>;

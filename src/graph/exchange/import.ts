@@ -31,6 +31,11 @@ export interface ImportGraphDefOptions {
   readonly prefix?: string;
   /** Tensors of `graph` that take the place of the GraphDef's. A key `"^node"` gives a node for a control input. */
   readonly inputMap?: Readonly<Record<string, Tensor | Operation>>;
+  /**
+   * False leaves the shapes of calls unknown, so that a function is read only if it runs.
+   * @internal
+   */
+  readonly infersCalls?: boolean;
 }
 
 function checkVersion({ versions }: GraphDef): void {
@@ -101,7 +106,7 @@ export function importGraph(def: GraphDef, options: ImportGraphDefOptions = {}):
   if (graph.scope.prefix + prefix) nodes = nodes.map((node) => withPrefixedAttrs(node, graph.scope.prefix + prefix));
   const library = new Library(def.library);
   const importer = new NodeImporter(nodes, library, readInputMap(def, graph, options.inputMap));
-  for (const node of importer.addTo(graph, prefix)) adoptRecordedShapes(node);
+  for (const node of importer.addTo(graph, prefix, options.infersCalls)) adoptRecordedShapes(node);
   graph.libraries.push(library);
   graph.header ??= { ...def, node: [], library: undefined };
   return { graph, library };

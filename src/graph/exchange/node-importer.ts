@@ -96,7 +96,7 @@ export class NodeImporter {
   }
 
   /** Adds the nodes, each after those that it needs. */
-  addTo(graph: Graph, prefix = ""): Operation[] {
+  addTo(graph: Graph, prefix = "", infersCalls = true): Operation[] {
     const loops: ReadNode[] = [];
     for (const node of inDependencyOrder(this.#nodes.values(), (other) => this.#predecessors(other))) {
       const { op, device, extras } = node;
@@ -104,7 +104,8 @@ export class NodeImporter {
       const attrs = op instanceof UnsupportedOp ? this.#guessTypes(node, inputs) : node.attrs;
       const awaitsBackEdge = inputs.length < node.inputs.length;
       if (awaitsBackEdge) loops.push(node);
-      const outputs = awaitsBackEdge ? unknownOutputs(op, attrs) : inferLeniently(op, inputs.map(infoOf), attrs);
+      const staysUnknown = awaitsBackEdge || (!infersCalls && op.name.endsWith("PartitionedCall"));
+      const outputs = staysUnknown ? unknownOutputs(op, attrs) : inferLeniently(op, inputs.map(infoOf), attrs);
       const controlInputs = node.controlInputs.map(
         (name) => this.#outside.operations.get(name) ?? this.operation(name),
       );

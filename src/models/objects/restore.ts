@@ -12,9 +12,9 @@ import type { MetaGraphDef } from "../../formats/protos/saved_model_pb.ts";
 import type { SavedObject, SavedObjectGraph } from "../../formats/protos/saved_object_graph_pb.ts";
 import { dtypeFromProto, shapeFromProto, tensorFromProto } from "../../formats/tensor-proto.ts";
 import { Library } from "../../graph/exchange/library.ts";
-import { Resources } from "../../ops/resources.ts";
+import type { Resources } from "../../ops/resources.ts";
 import { Variable } from "../../ops/state/variable.ts";
-import { allowedFiles } from "../file-access.ts";
+import { resourcesFor } from "../file-access.ts";
 import { AssetStore, assetDefsOf } from "../saved-model/assets.ts";
 import { type OpenedMetaGraph, variablesPrefix } from "../saved-model/folder.ts";
 import { readTensors } from "../saved-model/weights.ts";
@@ -166,7 +166,7 @@ export async function restoreObjects({ file, folder, meta }: OpenedMetaGraph, op
   const assetNames = decoding(file, () => assetDefsOf(meta)).map(({ filename }) => filename);
   for (const name of assetNames) await store.fetch(name, options.signal);
   const assets = assetNames.map((name) => new Asset(store.pathOf(name)));
-  const resources = new Resources(store.readerBefore(allowedFiles(options)));
+  const resources = resourcesFor(options, (path) => store.find(path));
   const values = await readValues(folder, meta.objectGraphDef?.nodes ?? [], options.signal);
 
   const objects = decoding(file, () => new ObjectMaker(meta, values, assets, resources).link());

@@ -5,7 +5,6 @@ import { decodeMessage } from "../../formats/message.ts";
 import { type AssetFileDef, AssetFileDefSchema, type MetaGraphDef } from "../../formats/protos/saved_model_pb.ts";
 import { readFile, resolveInside } from "../../io/files.ts";
 import { joinInside, joinPath } from "../../io/paths.ts";
-import type { FileReader } from "../../ops/resources.ts";
 import { ASSETS_FOLDER } from "./folder.ts";
 
 /** Early versions of TensorFlow listed assets in a collection. */
@@ -41,12 +40,10 @@ export class AssetStore {
     }
   }
 
-  /** Serves the assets that have been fetched, and leaves all other paths to `others`. */
-  readerBefore(others: FileReader): FileReader {
-    return (path) => {
-      const found = this.#contents.get(path) ?? others(path);
-      if (found instanceof StatusError) throw new StatusError(found.code, found.message);
-      return found;
-    };
+  /** The contents of an asset that has been fetched. */
+  find(path: string): Uint8Array | undefined {
+    const found = this.#contents.get(path);
+    if (found instanceof StatusError) throw new StatusError(found.code, found.message);
+    return found;
   }
 }

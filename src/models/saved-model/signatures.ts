@@ -4,6 +4,7 @@ import { invalidArgument } from "../../core/errors.ts";
 import type { MetaGraphDef, SignatureDef, TensorInfo } from "../../formats/protos/saved_model_pb.ts";
 import { shapeFromProto, tensorFromProto } from "../../formats/tensor-proto.ts";
 import type { Graph, Operation } from "../../graph/graph.ts";
+import { isPlaceholder } from "../binding.ts";
 import type { GraphSignature, Port } from "../source.ts";
 
 export const INIT_SIGNATURE = "__saved_model_init_op";
@@ -29,7 +30,9 @@ function portsOf(graph: Graph, key: string, { encoding, tensorShape }: TensorInf
   switch (encoding.case) {
     case "name": {
       const tensor = graph.getTensor(encoding.value);
-      return [[key, { tensor, shape: tensorShape ? shapeFromProto(tensorShape) : tensor.staticShape }]];
+      // Early versions of TensorFlow wrote an empty shape for a placeholder whose shape was not known.
+      const isDeclared = tensorShape && (tensorShape.dim.length > 0 || !isPlaceholder(tensor.operation));
+      return [[key, { tensor, shape: isDeclared ? shapeFromProto(tensorShape) : tensor.staticShape }]];
     }
     case "cooSparse":
       return [
@@ -46,7 +49,7 @@ function portsOf(graph: Graph, key: string, { encoding, tensorShape }: TensorInf
 
 /** A map's entries lie in the file in no particular order. */
 const sortedEntries = <T>(map: Readonly<Record<string, T>>): [string, T][] =>
-  Object.entries(map).sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
+  Object.entries(map).sort(([a], [b]) => (a < b ? -1 : 1));
 
 function readSignature(graph: Graph, def: SignatureDef): GraphSignature {
   const readPorts = (infos: SignatureDef["inputs"]): Map<string, Port> =>

@@ -7,8 +7,7 @@ import { decoding } from "../../formats/damage.ts";
 import type { MetaGraphDef } from "../../formats/protos/saved_model_pb.ts";
 import { importGraph } from "../../graph/exchange/import.ts";
 import type { Graph, SymbolicTensor } from "../../graph/graph.ts";
-import { Resources } from "../../ops/resources.ts";
-import { allowedFiles } from "../file-access.ts";
+import { resourcesFor } from "../file-access.ts";
 import { constantParameters } from "../inspect.ts";
 import type { LoadOptions, ModelSource } from "../source.ts";
 import { AssetStore, assetDefsOf } from "./assets.ts";
@@ -29,7 +28,7 @@ function readAssetNames(graph: Graph, meta: MetaGraphDef): Map<SymbolicTensor, s
 
 function parse(meta: MetaGraphDef) {
   if (!meta.graphDef) throw invalidArgument("it holds no graph.");
-  const { graph } = importGraph(meta.graphDef);
+  const { graph } = importGraph(meta.graphDef, { infersCalls: false });
   const restoreOp = meta.saverDef?.restoreOpName;
   return {
     graph,
@@ -43,7 +42,7 @@ function parse(meta: MetaGraphDef) {
 export function sourceOfMetaGraph({ file, folder, meta }: OpenedMetaGraph, options: LoadOptions): ModelSource {
   const { assetNames, restorer, ...parts } = decoding(file, () => parse(meta));
   const assets = new AssetStore(folder);
-  const resources = new Resources(assets.readerBefore(allowedFiles(options)));
+  const resources = resourcesFor(options, (path) => assets.find(path));
   return {
     ...parts,
     format: "saved_model",

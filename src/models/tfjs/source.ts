@@ -7,8 +7,7 @@ import { parseReference } from "../../graph/exchange/read-node.ts";
 import { Graph, type SymbolicTensor } from "../../graph/graph.ts";
 import { isFile, readFile } from "../../io/files.ts";
 import { baseName, joinPath, parentOf } from "../../io/paths.ts";
-import { Resources } from "../../ops/resources.ts";
-import { allowedFiles } from "../file-access.ts";
+import { resourcesFor } from "../file-access.ts";
 import { impliedSignature } from "../frozen.ts";
 import { DEFAULT_SIGNATURE, type LoadOptions, type ModelSource, type Port } from "../source.ts";
 import { tfjsDType } from "./dtypes.ts";
@@ -83,5 +82,5 @@ export async function openTfjsModel(file: string, options: LoadOptions): Promise
     if (manifest.initializer) restoreInitializer(manifest.initializer, weights);
     return build(manifest);
   });
-  return { format: "tfjs", ...built, resources: new Resources(allowedFiles(options)), shownDType: tfjsDType };
+  return { format: "tfjs", ...built, resources: resourcesFor(options), shownDType: tfjsDType };
 }

@@ -1,6 +1,7 @@
 import "./conversions.ts";
 import "./edit-distance.ts";
 import "./format.ts";
+import "./files.ts";
 import "./hashes.ts";
 import "./joins.ts";
 import "./regex.ts";
