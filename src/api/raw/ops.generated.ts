@@ -413,6 +413,7 @@ export interface RawOps {
   ReverseV2<$Tidx extends IndexDType = IndexDType, $T extends NumericDType | "bool" | "string" = NumericDType | "bool" | "string">(args: { tensor: TensorLike<$T>; axis: TensorLike<$Tidx>; Tidx?: $Tidx; T?: $T }): Tensor<$T>;
   RightShift<$T extends IntegerDType = IntegerDType>(args: { x: TensorLike<$T>; y: TensorLike<$T>; T?: $T }): Tensor<$T>;
   Rint<$T extends FloatDType = FloatDType>(args: { x: TensorLike<$T>; T?: $T }): Tensor<$T>;
+  RngReadAndSkip(args: { resource: TensorLike<"resource">; alg: TensorLike<"int32">; delta: TensorLike<"uint64"> }): Tensor<"int64">;
   Roll<$T extends DType = DType, $Tshift extends IndexDType = IndexDType, $Taxis extends IndexDType = IndexDType>(args: { input: TensorLike<$T>; shift: TensorLike<$Tshift>; axis: TensorLike<$Taxis>; T?: $T; Tshift?: $Tshift; Taxis?: $Taxis }): Tensor<$T>;
   Round<$T extends InexactDType | SignedDType = InexactDType | SignedDType>(args: { x: TensorLike<$T>; T?: $T }): Tensor<$T>;
   Rsqrt<$T extends InexactDType = InexactDType>(args: { x: TensorLike<$T>; T?: $T }): Tensor<$T>;

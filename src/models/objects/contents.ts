@@ -8,15 +8,13 @@ import { HostTensor, Tensor } from "../../core/tensor.ts";
 import { Table } from "../../ops/lookup/table.ts";
 import { variableBehind } from "../../ops/state/variable.ts";
 import { Asset } from "./asset.ts";
+import type { SignatureMap } from "./containers.ts";
 import type { SavedFunction } from "./functions.ts";
 import { isSavableFunction, toSavedFunction } from "./saved-functions.ts";
 import { SavedTable } from "./table.ts";
 
 /** The child of the root that lists what functions use and no property leads to, such as a closure's variables. */
 const CAPTURES = "_captures";
-
-/** The signatures, which Python wraps in a read-only map. */
-export class SignatureMap extends Map<string, object> {}
 
 const isSavedToo = (value: unknown): boolean => isSavableFunction(value) || value instanceof Asset;
 

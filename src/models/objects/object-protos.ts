@@ -1,8 +1,6 @@
 // Writes a model's objects as a SavedObjectGraph, which is what Python's loader reads.
 
 import { create, type MessageInitShape } from "@bufbuild/protobuf";
-import { isTrackable } from "../../api/tracking/children.ts";
-import { isPlainObject } from "../../core/nest.ts";
 import { HostTensor } from "../../core/tensor.ts";
 import {
   type SavedObjectGraph,
@@ -12,7 +10,8 @@ import {
 import { dtypeToProto, shapeToProto } from "../../formats/tensor-proto.ts";
 import { Variable } from "../../ops/state/variable.ts";
 import { Asset } from "./asset.ts";
-import { type Contents, SignatureMap } from "./contents.ts";
+import { identifierOf } from "./containers.ts";
+import type { Contents } from "./contents.ts";
 import { SavedTable } from "./table.ts";
 import type { SavedTrace } from "./traces.ts";
 
@@ -24,14 +23,6 @@ export interface Names {
 }
 
 type Kind = MessageInitShape<typeof SavedObjectSchema>["kind"];
-
-/** The Python class that an object becomes. */
-function identifierOf(object: object): string {
-  if (object instanceof SignatureMap) return "signature_map";
-  if (Array.isArray(object)) return "trackable_list_wrapper";
-  const isDict = !isTrackable(object) && (isPlainObject(object) || object instanceof Map);
-  return isDict ? "trackable_dict_wrapper" : "_generic_user_object";
-}
 
 function kindOf(object: object, { functions }: Contents, names: Names): Kind {
   if (object instanceof Variable) {

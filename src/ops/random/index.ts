@@ -1,2 +1,3 @@
+import "./state.ts";
 import "./stateful.ts";
 import "./stateless.ts";

@@ -26,11 +26,15 @@ function checkSeed({ shape, dtype }: TensorInfo): void {
 
 type KeyInputs = Record<"key" | "counter" | "alg", TensorInfo>;
 
-function checkKey({ key, counter, alg }: KeyInputs): void {
+export function checkAlgorithm(alg: TensorInfo): void {
   const algorithm = knownScalar(alg, "alg") ?? PHILOX;
   if (algorithm !== PHILOX && algorithm !== AUTO_SELECT) {
     throw invalidArgument(`alg must be ${PHILOX} (Philox) or ${AUTO_SELECT} (automatic), but is ${algorithm}.`);
   }
+}
+
+function checkKey({ key, counter, alg }: KeyInputs): void {
+  checkAlgorithm(alg);
   if (!shapesCompatible(key.shape, [1])) {
     throw invalidArgument(`key must have shape [1], but has ${formatShape(key.shape)}.`);
   }
