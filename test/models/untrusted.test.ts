@@ -94,7 +94,7 @@ function mutate(original: Uint8Array, seed: number): Uint8Array {
   return bytes;
 }
 
-const MUTATIONS = Number(process.env.TENSORLOOM_MUTATIONS ?? 60);
+const MUTATIONS = 60;
 const { x } = expected;
 
 async function callObjects(path: string): Promise<unknown> {
