@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { loadSplit } from "../../examples/mnist/idx.ts";
+import * as tf from "../../src/index.ts";
 import { runProgram, temporaryFolder } from "../support/process.ts";
 
 function idx(shape: number[], value: (index: number) => number): Buffer {
@@ -37,11 +38,17 @@ function writeDataSet(): string {
 const train = (...args: string[]) =>
   runProgram(process.execPath, ["--import", "tsx", "examples/mnist/train.ts", ...args]);
 
-test("it names the back end, shows its progress, and learns an easy task", () => {
-  expect(train("--data", writeDataSet(), "--epochs", "3")).toMatchObject({
+test("it names the back end, shows its progress, learns an easy task and saves the model", async () => {
+  const [data, out] = [writeDataSet(), temporaryFolder()];
+  expect(train("--data", data, "--epochs", "3", "--out", out)).toMatchObject({
     status: 0,
     stdout: expect.stringMatching(/(x86|wasm) back end.*epoch 3\/3 \[=+\] 8\/8.*\ntest accuracy 1\.0000\n$/s),
   });
+  const [images, labels] = loadSplit(data, "t10k");
+  const { output_0 } = (await tf.loadModel(join(out, "saved_model"))).runSync({ inputs: images });
+  expect(Array.from(tf.argMax(output_0.ensureDType("float32"), { axis: 1 }).dataSync(), Number)).toEqual(
+    Array.from(labels.dataSync(), Number),
+  );
 });
 
 test("a missing file gets one line that names it", () => {

@@ -43,3 +43,28 @@ test.each(Object.entries(saves))("%s", async (_, save) => {
   }
   expect(outcomes.join(" ")).toMatch(/^(111 ){3,}(222 )+222$/);
 });
+
+const SAVE_MODEL = `
+  const w = new tf.Variable(2);
+  const scale = tf.function((x) => tf.multiply(x, w), { inputSignature: [new tf.TensorSpec([], "float32", "x")] });
+  await tf.savedModel.save({ w, scale }, folder);
+`;
+
+test.each([
+  ["the same graph", tf.multiply, /^(10 )+(20 )+20$/],
+  ["another graph", tf.add, /^(11 )+(NOT_FOUND )+(20 )+20$/],
+] as const)("saving over a SavedModel of %s", async (_, earlierOp, allowed) => {
+  const w = new tf.Variable(1);
+  const scale = tf.function((x) => earlierOp(x, w), { inputSignature: [new tf.TensorSpec([], "float32", "x")] });
+  const outcomes: string[] = [];
+  for (let finished = false; !finished; ) {
+    const folder = temporaryFolder();
+    await tf.savedModel.save({ w, scale }, folder);
+    const env = { STEP: `${outcomes.length}`, FOLDER: folder };
+    finished = runProgram(process.execPath, scriptArguments(KILL_AT_STEP + SAVE_MODEL), { env }).status === 0;
+    const answer = (model: tf.LoadedModel): string => `${model.runSync({ x: 10 }).output_0.item()}`;
+    outcomes.push(await tf.loadModel(folder).then(answer, (error) => error.code));
+    expect(outcomes.length).toBeLessThan(20);
+  }
+  expect(outcomes.join(" ")).toMatch(allowed);
+});

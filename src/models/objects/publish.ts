@@ -1,9 +1,16 @@
 // Replaces the SavedModel in a folder, and leaves the folder's other files alone.
 
 import { prefixOf } from "../../formats/bundle/names.ts";
-import { isFile, listFolder, moveFile, removeFolder, stat } from "../../io/files.ts";
+import { isFile, listFolder, moveFile, readFile, removeFolder, stat } from "../../io/files.ts";
 import { joinPath } from "../../io/paths.ts";
 import { ASSETS_FOLDER, BINARY_FILE, TEXT_FILE, VARIABLES } from "../saved-model/folder.ts";
+
+/** Whether the folder's main file has exactly these bytes. */
+export async function holdsGraph(folder: string, bytes: Uint8Array): Promise<boolean> {
+  const path = joinPath(folder, BINARY_FILE);
+  if ((await stat(path))?.size !== bytes.length) return false;
+  return (await readFile(path)).every((byte, i) => byte === bytes[i]);
+}
 
 /** The files of a model in a folder, as paths below it. The main file is first. */
 async function filesOf(folder: string, assetNames: readonly string[]): Promise<string[]> {

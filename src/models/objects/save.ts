@@ -21,7 +21,7 @@ import { Asset } from "./asset.ts";
 import { SignatureMap } from "./containers.ts";
 import { type Contents, gatherContents, savedChildrenOf } from "./contents.ts";
 import { restoreConcreteFunction } from "./functions.ts";
-import { publishModel } from "./publish.ts";
+import { holdsGraph, publishModel } from "./publish.ts";
 import { toSavedFunction, toSignature } from "./saved-functions.ts";
 import { writeMetaGraph } from "./serving-graph.ts";
 
@@ -102,7 +102,10 @@ export async function save(object: object, folder: PathLike, options: SaveOption
   const items = checkpointItems(
     contents.nodes.map((node) => (node.object instanceof Variable ? node : { ...node, saved: undefined })),
   );
-  await publishModel(toPath(folder), [...assets.values()], async (draft) => {
+  const target = toPath(folder);
+  // Where only the weights have changed, replacing the checkpoint leaves no moment without a model.
+  if (assets.size === 0 && (await holdsGraph(target, bytes))) return writeBundle(variablesPrefix(target), items);
+  await publishModel(target, [...assets.values()], async (draft) => {
     await writeBundle(variablesPrefix(draft), items);
     for (const [{ path }, name] of assets) await writeFile(joinPath(draft, ASSETS_FOLDER, name), streamFile(path));
     await writeFile(joinPath(draft, BINARY_FILE), bytes);
