@@ -42,6 +42,8 @@ export class LibraryWriter {
 
   /** Adds a function under exactly this name. */
   addAs(fn: FunctionGraph, name: string): void {
+    // The name is taken first, so that a callee which has it too gets another.
+    this.#definitions.set(name, create(FunctionDefSchema));
     this.#definitions.set(name, writeFunction(fn, name, this.add));
     this.#names.set(fn, name);
   }
