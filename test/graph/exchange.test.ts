@@ -233,6 +233,23 @@ describe("functions", () => {
     expect(nameOf("Exp")).not.toBe(nameOf("Log"));
   });
 
+  test("may have the name of one that they call", () => {
+    const graph = new tf.Graph();
+    const x = graph.placeholder("float32");
+    const inner = tf.graphToFunction(graph, {
+      name: "f",
+      inputs: [x],
+      outputs: [tf.withGraph(graph, () => tf.square(x))],
+    });
+    const outputs = tf.withGraph(graph, () => [tf.negative(inner.call(x)[0])]);
+    expect(
+      tf
+        .graphToFunction(graph, { name: "f", inputs: [x], outputs })
+        .call(tf.tensor(3))[0]
+        .item(),
+    ).toBe(-9);
+  });
+
   test("of one name stay apart in an export", () => {
     const def = (op: string) =>
       `${X + node("y", "f", ["x"], "")}library { ${library("f", node("n", op, ["a"]), "n:y:0")} }`;
