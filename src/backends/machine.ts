@@ -4,7 +4,7 @@ import { BLOCK_BYTES } from "../compiler/ir/builder.ts";
 import { type Kernel, SCRATCH_BYTES, type Target } from "../compiler/ir/instructions.ts";
 import { describeStep } from "../compiler/schedule/describe.ts";
 import type { Schedule } from "../compiler/schedule/plan.ts";
-import type { DType, TypedArray } from "../core/dtypes.ts";
+import { type DType, dtypes, type TypedArray } from "../core/dtypes.ts";
 import { timed } from "../core/profiling.ts";
 import type { RunUnits } from "./threads/crew.ts";
 import { type Connection, Pool } from "./threads/pool.ts";
@@ -25,9 +25,14 @@ export const alignUp = (bytes: number): number => Math.ceil(bytes / BLOCK_BYTES)
  */
 export const KERNEL_FIELDS = 4;
 
+/** One small tensor that lives on keeps this much alive. */
+const SLAB_BYTES = 8192;
+
 export abstract class Machine {
   abstract readonly target: Target;
   #pool: Pool | undefined;
+  #slab = new ArrayBuffer(SLAB_BYTES);
+  #slabUsed = 0;
 
   protected abstract readonly connection: Connection;
   protected abstract readonly runUnits: RunUnits;
@@ -40,8 +45,18 @@ export abstract class Machine {
 
   abstract reserve(bytes: number): Workspace;
 
-  /** Memory for a result. It need not be zeroed. */
-  abstract allocate(dtype: DType, size: number): TypedArray;
+  /** Memory for a result that is too large for a slab. It need not be zeroed. */
+  protected abstract allocateLarge(dtype: DType, size: number): TypedArray;
+
+  /** Memory for a result. Small ones share slabs, since an `ArrayBuffer` costs more than a small kernel. */
+  allocate(dtype: DType, size: number): TypedArray {
+    const { array, bytes, width } = dtypes[dtype];
+    if (!array || size * bytes > SLAB_BYTES / 8) return this.allocateLarge(dtype, size);
+    if (this.#slabUsed + size * bytes > SLAB_BYTES) [this.#slab, this.#slabUsed] = [new ArrayBuffer(SLAB_BYTES), 0];
+    const start = this.#slabUsed;
+    this.#slabUsed += alignUp(size * bytes);
+    return new array(this.#slab, start, size * width);
+  }
 
   /** Runs a plan on the storage of each of its buffers. */
   abstract run(plan: Schedule, buffers: readonly TypedArray[], threads: number): void;

@@ -9,7 +9,7 @@ import { type Content, type DType, isHalf, isHandle } from "../core/dtypes.ts";
 import { blame, internal, unimplemented } from "../core/errors.ts";
 import { LruCache } from "../core/lru.ts";
 import { timed } from "../core/profiling.ts";
-import { formatShape, type PartialShape, type Shape, shapesCompatible } from "../core/shape.ts";
+import { formatShape, type PartialShape, type Shape, shapesCompatible, shapesEqual } from "../core/shape.ts";
 import {
   type Argument,
   countOf,
@@ -63,6 +63,7 @@ export class DefinedOp implements Op {
   readonly whenWatched: Op["whenWatched"];
   /** The attributes that the inputs' dtypes and count do not already imply. */
   readonly #freeAttrs: readonly string[];
+  #lastCall: { inputs: readonly TensorInfo[]; attrs: Attrs; executable: Executable | null } | undefined;
 
   constructor(name: string, definition: Definition) {
     const parse = (args: Arguments): Argument[] =>
@@ -212,6 +213,23 @@ export class DefinedOp implements Op {
   }
 
   #executable(inputs: readonly HostTensor[], attrs: Attrs): Executable | null {
+    const { constantInputs } = this.definition;
+    if (constantInputs) return this.#findExecutable(inputs, attrs);
+    // Comparing with the last call is several times quicker than building a key.
+    const last = this.#lastCall;
+    if (
+      last?.inputs.length === inputs.length &&
+      last.inputs.every(({ dtype, shape }, i) => dtype === inputs[i].dtype && shapesEqual(shape, inputs[i].staticShape)) &&
+      this.#freeAttrs.every((name) => Object.is(last.attrs[name], attrs[name]))
+    ) {
+      return last.executable;
+    }
+    const executable = this.#findExecutable(inputs, attrs);
+    this.#lastCall = { inputs: inputs.map(({ dtype, shape }) => ({ dtype, shape })), attrs, executable };
+    return executable;
+  }
+
+  #findExecutable(inputs: readonly HostTensor[], attrs: Attrs): Executable | null {
     const { constantInputs } = this.definition;
     const isConstant = constantInputs && this.flagsFor(this.inputs, attrs, constantInputs);
     let key = this.name;

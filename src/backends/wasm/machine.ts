@@ -75,7 +75,7 @@ export class WasmMachine extends Machine {
     return this.#heap.reserve(bytes);
   }
 
-  allocate(dtype: DType, size: number): TypedArray {
+  protected allocateLarge(dtype: DType, size: number): TypedArray {
     return allocate(dtype, size) as TypedArray;
   }
 

@@ -52,7 +52,7 @@ export class X86Machine extends Machine {
     return this.#workspace;
   }
 
-  allocate(dtype: DType, size: number): TypedArray {
+  protected allocateLarge(dtype: DType, size: number): TypedArray {
     const bytes = size * dtypes[dtype].bytes;
     return (
       bytes < UNZEROED_BYTES ? allocate(dtype, size) : reinterpretStorage(new Uint8Array(this.#memory(bytes)), dtype)

@@ -65,13 +65,19 @@ export class KernelBuilder {
     return instruction.to;
   }
 
-  #nested(build: () => void): Instruction[] {
+  /** The instructions that `build` writes, which are kept out of the current block. */
+  aside(build: () => void): Instruction[] {
     const outer = this.#block;
     const inner: Instruction[] = [];
     this.#block = inner;
     build();
     this.#block = outer;
     return inner;
+  }
+
+  /** Appends blocks that do not depend on one another, taking an instruction from each in turn. */
+  interleave(blocks: readonly (readonly Instruction[])[]): void {
+    for (let i = 0; blocks.some((block) => i < block.length); i++) this.#block.push(...blocks.flatMap((block) => block[i] ?? []));
   }
 
   parameterAddress(name: string): Address {
@@ -133,12 +139,12 @@ export class KernelBuilder {
   }
 
   while(left: Int, is: Condition["is"], right: IntOperand, body: () => void): void {
-    const instructions = this.#nested(body);
+    const instructions = this.aside(body);
     this.#block.push({ op: "while", condition: { left, is, right }, body: instructions });
   }
 
   if(left: Int, is: Condition["is"], right: IntOperand, body: () => void): void {
-    const instructions = this.#nested(body);
+    const instructions = this.aside(body);
     this.#block.push({ op: "if", condition: { left, is, right }, body: instructions });
   }
 

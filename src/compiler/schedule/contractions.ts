@@ -11,6 +11,8 @@ import { divisorWithin, stagedReduce } from "./reductions.ts";
 const FAR_STRIDE = 256;
 /** A result smaller than this gives too few blocks to share, if the depth is long. */
 const SMALL_RESULT = 64 * 1024;
+/** Up to this many rows, B is used too few times to repay packing it. */
+const FEW_ROWS = 48;
 const SPLIT_DEPTH = 512;
 
 export interface Setting extends Target {
@@ -97,7 +99,7 @@ export function scheduleContraction(a: Value, b: Value, batchRank: number, depth
   }
 
   const isNear = Math.abs(bDepth.strides[0]) <= (target.packsOnce ? width : 64);
-  const servesAsItIs = hasPanels && (isNear || (!target.packsOnce && rows <= 2 * tileRows));
+  const servesAsItIs = hasPanels && (isNear || (!target.packsOnce && rows <= FEW_ROWS));
   const panels = servesAsItIs ? b.reshape([...batch, depth, columns / width, width]) : pack(b, batchRank, width);
 
   const aDepth = collapse(axesOf(peelView(a).view, a.rank - depthRank));

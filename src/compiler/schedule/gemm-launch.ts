@@ -12,10 +12,10 @@ import type { Fused } from "./fusion.ts";
 import { type Arguments, bind, type Launch, unrollFor } from "./launch.ts";
 import { isIota } from "./loop-launch.ts";
 
-/** A tile's rows of A, and one panel of B, at this depth fit a first-level cache of 32 KB. */
-const BLOCK_DEPTH = 384;
-/** Rows of B that lie far apart are read this many at a time, each as a stream that the processor can follow. */
-const UNPACKED_DEPTH = 16;
+/** A tile's rows of A at this depth stay in a first-level cache of 32 KB while B streams past. */
+const BLOCK_DEPTH = 512;
+/** Rows of B that lie far apart are read a few at a time, each as a stream that the processor can follow. */
+const unpackedDepth = (rows: number): number => (rows <= 4 ? 8 : rows <= 24 ? 16 : 32);
 /** Floats of B in one block: half of a second-level cache of 512 KB. */
 const BLOCK_OF_B = 64 * 1024;
 /** Enough units for threads to share evenly. */
@@ -75,7 +75,7 @@ export function gemmLaunch({ value, store }: Extract<Fused, { kind: "gemm" }>, {
 
   const blockDepth = evenBlock(
     depth,
-    Math.abs(b.view.strides[batchRank]) > 64 ? UNPACKED_DEPTH : BLOCK_DEPTH,
+    Math.abs(b.view.strides[batchRank]) > 64 ? unpackedDepth(rows) : BLOCK_DEPTH,
     depthRun,
   );
   const fitsOneBlock = blockDepth >= depth;
@@ -122,6 +122,7 @@ export function gemmLaunch({ value, store }: Extract<Fused, { kind: "gemm" }>, {
       unroll: unrollFor(cost),
     },
     units: countUnits(),
-    work: (batch * rows * roundUp(columns, width) * (depth / 2 + cost)) / lanes,
+    // With few rows, reading B takes longer than the arithmetic.
+    work: (batch * roundUp(columns, width) * (rows * (depth / 2 + cost) + 2 * depth)) / lanes,
   };
 }

@@ -22,4 +22,4 @@ export function bind({ parameters, buffers }: Arguments, name: string, value: Va
 }
 
 /** Light formulas are unrolled to hide the loop. Heavy ones would only grow the code. */
-export const unrollFor = (cost: number): number => (cost <= 12 ? 4 : cost <= 40 ? 2 : 1);
+export const unrollFor = (cost: number): number => (cost <= 12 ? 4 : cost <= 80 ? 2 : 1);

@@ -53,9 +53,14 @@ function cheapest(axes: readonly Axis[], cost: (axis: Axis) => number): Axis {
 const movedLast = (axes: readonly Axis[], axis: Axis): Axis[] => [...axes.filter((other) => other !== axis), axis];
 
 function chooseTiles(axes: readonly Axis[], elements: number, granule: number, isTranspose: boolean): number[] {
+  // Short runs that lie far apart, as in packing a matrix, are a transpose of runs.
+  const [run, across] = axes.toReversed();
+  const skipsRows = axes.length > 2 && run.size <= 4 * TRANSPOSE_TILE && across.strides.some((stride) => Math.abs(stride) >= 16 * run.size);
+  const narrowed = isTranspose ? 0 : skipsRows ? 1 : undefined;
   let budget = elements;
   const tiles = axes.toReversed().map(({ size }, depth) => {
-    const limit = depth > 0 ? budget : isTranspose ? TRANSPOSE_TILE : granule * Math.ceil(budget / granule);
+    const wanted = depth > 0 ? budget : granule * Math.ceil(budget / granule);
+    const limit = depth === narrowed ? Math.min(wanted, TRANSPOSE_TILE) : wanted;
     const tile = size <= 2 * limit ? size : limit;
     budget = Math.max(1, Math.floor(budget / tile));
     return tile;

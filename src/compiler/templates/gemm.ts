@@ -11,7 +11,7 @@ import type { KernelBuilder } from "../ir/builder.ts";
 import type { Int, Vec } from "../ir/instructions.ts";
 import { evaluator, type Formula, holdConstants } from "./formula.ts";
 import { operandName } from "./loops.ts";
-import { cursorAt, elementBytes, loadAt, type OperandSpec, startOf, storeAt, sweep } from "./sweep.ts";
+import { eachVector, cursorAt, elementBytes, loadAt, type OperandSpec, startOf, storeAt, sweep } from "./sweep.ts";
 
 /** How many axes an operand's batch and rows have. Each axis has a `size` and a `stride` parameter. */
 export interface Ranks {
@@ -103,10 +103,14 @@ function multiplyTile(
   k.while(entry, "!=", end, () => {
     const index = k.loadWord({ base: entry });
     for (let step = 0; step < depthRun; step++) {
-      const columns = indicesUpTo(tileVectors).map((vector) => k.load({ base: b, offset: 4 * lanes * vector }));
+      const columns: Vec[] = [];
       for (const [row, base] of rows.entries()) {
         const factor = k.load({ base, index, offset: 4 * step }, "single");
-        for (const [vector, sum] of sums[row].entries()) k.fma(factor, columns[vector], sum, sum);
+        for (const [vector, sum] of sums[row].entries()) {
+          // Loaded on first use, so that a tile of one row needs no register for each.
+          columns[vector] ??= k.load({ base: b, offset: 4 * lanes * vector });
+          k.fma(factor, columns[vector], sum, sum);
+        }
       }
       k.advance(b, bStep);
     }
@@ -117,15 +121,15 @@ function multiplyTile(
 
 /** Stores a tile, adding what earlier blocks of depth left there. Summing by blocks keeps long sums accurate. */
 function storeTile(k: KernelBuilder, sums: readonly Vec[][], at: Int, rowBytes: Int, depthStart: Int): void {
-  const eachVector = (visit: (address: { base: Int; offset: number }, sum: Vec) => void): void => {
+  const eachSum = (visit: (address: { base: Int; offset: number }, sum: Vec) => void): void => {
     const base = k.set(at);
     for (const row of sums) {
       for (const [vector, sum] of row.entries()) visit({ base, offset: 4 * k.target.lanes * vector }, sum);
       k.advance(base, rowBytes);
     }
   };
-  k.if(depthStart, ">", 0, () => eachVector((address, sum) => k.binary("fadd", sum, k.load(address), sum)));
-  eachVector((address, sum) => k.store(address, sum));
+  k.if(depthStart, ">", 0, () => eachSum((address, sum) => k.binary("fadd", sum, k.load(address), sum)));
+  eachSum((address, sum) => k.store(address, sum));
 }
 
 /** Applies the formula to `rows` rows of sums. `rowTable` is A's entry for the first; the operands' tables follow A's. */
@@ -156,7 +160,7 @@ function epilogue(
       [...cursors, { spec: { ...FLOAT, along: "dense" }, at: sums, step: 4 }],
       unroll,
       (moved, group) => {
-        for (const lanes of group) {
+        eachVector(k, group, (lanes) => {
           const vectorOf = evaluator(
             k,
             formula,
@@ -164,7 +168,7 @@ function epilogue(
             loadAt(k, moved[operands.length], lanes),
           );
           storeAt(k, moved[operands.length - 1], lanes, vectorOf(formula.length - 1));
-        }
+        });
       },
     );
     k.advance(entry, k.target.pointerBytes);

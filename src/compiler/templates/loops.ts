@@ -12,6 +12,7 @@ import { emitOp, evaluator, type Formula, holdConstants } from "./formula.ts";
 import {
   type Cursor,
   cursorAt,
+  eachVector,
   type Lanes,
   loadAt,
   type OperandSpec,
@@ -125,7 +126,7 @@ class LoopNest {
           const totals = reduction
             ? this.#reduceColumns(reduction, reduced, cursors.slice(0, reduction.operandCount), group)
             : [];
-          for (const [i, lanes] of group.entries()) this.#finish(cursors, lanes, totals[i]);
+          eachVector(k, group, (lanes, i) => this.#finish(cursors, lanes, totals[i]));
         }),
       );
     });

@@ -103,3 +103,13 @@ export function sweep(
   }
   loop(1, ["one"]);
 }
+
+/** A formula longer than this is a chain that the processor cannot look past, so two vectors of it go in step. */
+const LONG_FORMULA = 24;
+
+/** Emits `body` for each vector of a step. */
+export function eachVector(k: KernelBuilder, group: readonly Lanes[], body: (lanes: Lanes, index: number) => void): void {
+  const blocks = group.map((lanes, i) => k.aside(() => body(lanes, i)));
+  const together = blocks[0].length > LONG_FORMULA ? 2 : 1;
+  for (let i = 0; i < blocks.length; i += together) k.interleave(blocks.slice(i, i + together));
+}

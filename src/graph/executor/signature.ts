@@ -21,5 +21,7 @@ export function fits(tensor: HostTensor, { dtype, shape, content, value }: Tenso
   if (tensor === DEAD || value === DEAD) return tensor === value;
   if (tensor.dtype !== dtype || !shapesEqual(tensor.staticShape, shape)) return false;
   if (value) return tensor.storage[0] === value.storage[0];
-  return (dtype !== "resource" && dtype !== "variant") || tensor.info().content === content;
+  if (dtype !== "resource" && dtype !== "variant") return true;
+  const held = tensor.info().content;
+  return held && content ? held.dtype === content.dtype && shapesEqual(held.shape, content.shape) : held === content;
 }
