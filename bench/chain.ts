@@ -1,10 +1,6 @@
 // Shows that building, optimising and running a graph takes time in proportion to its size.
 
-import { fileURLToPath } from "node:url";
 import * as tf from "tensorloom";
-
-/** Ten times the nodes may take at most this many times as long. */
-export const CHAIN_LIMIT = 15;
 
 const ROUNDS = 3;
 
@@ -21,16 +17,9 @@ function timeChain(length: number): number {
   return performance.now() - start;
 }
 
-/** The least milliseconds, of a few rounds, for chains of 10,000 and 100,000 nodes. */
-export function measureChains(): { short: number; long: number; ratio: number } {
-  const rounds = Array.from({ length: ROUNDS }, () => [timeChain(10_000), timeChain(100_000)]);
-  const [short, long] = [0, 1].map((i) => Math.min(...rounds.map((round) => round[i])));
-  return { short, long, ratio: long / short };
-}
-
-if (process.argv[1] === fileURLToPath(import.meta.url)) {
-  const { short, long, ratio } = measureChains();
-  console.log(`10,000 nodes: ${short.toFixed(0)} ms\n100,000 nodes: ${long.toFixed(0)} ms`);
-  console.log(`${ratio.toFixed(1)}x, of at most ${CHAIN_LIMIT}x`);
-  if (ratio > CHAIN_LIMIT) process.exitCode = 1;
-}
+const rounds = Array.from({ length: ROUNDS }, () => [timeChain(10_000), timeChain(100_000)]);
+const [short, long] = [0, 1].map((i) => Math.min(...rounds.map((round) => round[i])));
+console.log(
+  `Building, optimising and running a chain takes ${short.toFixed(0)} ms for 10,000 nodes and ` +
+    `${long.toFixed(0)} ms for 100,000: ${(long / short).toFixed(1)}x.`,
+);

@@ -125,3 +125,5 @@ export function measure(contender: Contender, all: readonly Work[], seconds: num
     ...starts.map((work) => timeStart(contender, work)),
   ];
 }
+
+export const timeChains = (): string => run(node("chain.ts"), ENVIRONMENTS.x86);

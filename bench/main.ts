@@ -4,7 +4,7 @@ import { writeFileSync } from "node:fs";
 import { cpus } from "node:os";
 import { program } from "commander";
 import { type Bar, chart } from "./chart.ts";
-import { measure } from "./contenders.ts";
+import { measure, timeChains } from "./contenders.ts";
 import { measurePeak } from "./peak.ts";
 import type { Measurement } from "./protocol.ts";
 import { type Contender, ROWS, type Row } from "./rows.ts";
@@ -83,5 +83,6 @@ console.log(
     ...lines,
   ].join("\n"),
 );
+if (new RegExp(options.only, "i").test("chain")) console.log(`\n${timeChains()}`);
 if (options.chart)
   writeFileSync(options.chart, chart("Speed-up over TensorFlow 2.19 at its best, on two threads", bars));

@@ -28,7 +28,7 @@ def model_trial(name, batch):
     x = tf.constant(np.repeat(one, int(batch), 0))
     if mode != "lite":
         loaded = tf.saved_model.load(str(folder / "model"))
-        serve = tf.function(loaded.serve, jit_compile=mode == "jit")
+        serve = tf.function(lambda x: loaded.serve(x), jit_compile=mode == "jit")
         return lambda: serve(x).numpy()
     path = folder / "model.tflite"
     if not path.exists():

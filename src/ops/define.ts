@@ -219,7 +219,9 @@ export class DefinedOp implements Op {
     const last = this.#lastCall;
     if (
       last?.inputs.length === inputs.length &&
-      last.inputs.every(({ dtype, shape }, i) => dtype === inputs[i].dtype && shapesEqual(shape, inputs[i].staticShape)) &&
+      last.inputs.every(
+        ({ dtype, shape }, i) => dtype === inputs[i].dtype && shapesEqual(shape, inputs[i].staticShape),
+      ) &&
       this.#freeAttrs.every((name) => Object.is(last.attrs[name], attrs[name]))
     ) {
       return last.executable;

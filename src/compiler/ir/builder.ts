@@ -77,7 +77,8 @@ export class KernelBuilder {
 
   /** Appends blocks that do not depend on one another, taking an instruction from each in turn. */
   interleave(blocks: readonly (readonly Instruction[])[]): void {
-    for (let i = 0; blocks.some((block) => i < block.length); i++) this.#block.push(...blocks.flatMap((block) => block[i] ?? []));
+    for (let i = 0; blocks.some((block) => i < block.length); i++)
+      this.#block.push(...blocks.flatMap((block) => block[i] ?? []));
   }
 
   parameterAddress(name: string): Address {

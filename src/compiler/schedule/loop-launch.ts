@@ -55,7 +55,10 @@ const movedLast = (axes: readonly Axis[], axis: Axis): Axis[] => [...axes.filter
 function chooseTiles(axes: readonly Axis[], elements: number, granule: number, isTranspose: boolean): number[] {
   // Short runs that lie far apart, as in packing a matrix, are a transpose of runs.
   const [run, across] = axes.toReversed();
-  const skipsRows = axes.length > 2 && run.size <= 4 * TRANSPOSE_TILE && across.strides.some((stride) => Math.abs(stride) >= 16 * run.size);
+  const skipsRows =
+    axes.length > 2 &&
+    run.size <= 4 * TRANSPOSE_TILE &&
+    across.strides.some((stride) => Math.abs(stride) >= 16 * run.size);
   const narrowed = isTranspose ? 0 : skipsRows ? 1 : undefined;
   let budget = elements;
   const tiles = axes.toReversed().map(({ size }, depth) => {

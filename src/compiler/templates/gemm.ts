@@ -11,7 +11,7 @@ import type { KernelBuilder } from "../ir/builder.ts";
 import type { Int, Vec } from "../ir/instructions.ts";
 import { evaluator, type Formula, holdConstants } from "./formula.ts";
 import { operandName } from "./loops.ts";
-import { eachVector, cursorAt, elementBytes, loadAt, type OperandSpec, startOf, storeAt, sweep } from "./sweep.ts";
+import { cursorAt, eachVector, elementBytes, loadAt, type OperandSpec, startOf, storeAt, sweep } from "./sweep.ts";
 
 /** How many axes an operand's batch and rows have. Each axis has a `size` and a `stride` parameter. */
 export interface Ranks {

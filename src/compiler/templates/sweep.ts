@@ -108,7 +108,11 @@ export function sweep(
 const LONG_FORMULA = 24;
 
 /** Emits `body` for each vector of a step. */
-export function eachVector(k: KernelBuilder, group: readonly Lanes[], body: (lanes: Lanes, index: number) => void): void {
+export function eachVector(
+  k: KernelBuilder,
+  group: readonly Lanes[],
+  body: (lanes: Lanes, index: number) => void,
+): void {
   const blocks = group.map((lanes, i) => k.aside(() => body(lanes, i)));
   const together = blocks[0].length > LONG_FORMULA ? 2 : 1;
   for (let i = 0; i < blocks.length; i += together) k.interleave(blocks.slice(i, i + together));
