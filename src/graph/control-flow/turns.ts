@@ -6,10 +6,12 @@ import type { HostTensor } from "../../core/tensor.ts";
 import type { Resources } from "../../ops/resources.ts";
 import { executorFor } from "../call.ts";
 import { Executor } from "../executor/executor.ts";
+import { withDefaults } from "../executor/options.ts";
 import { Substitutes } from "../passes/rewrite.ts";
 import type { FunctionGraph } from "../tracer.ts";
 import type { Loop } from "./build.ts";
 import { isInvariant, isTrue } from "./functions.ts";
+import { type Hoisted, hoistProjections, project } from "./projections.ts";
 
 interface Turn {
   readonly cond: FunctionGraph;
@@ -17,6 +19,8 @@ interface Turn {
   readonly changing: readonly number[];
   /** Gives the new values of those, and then whether another turn follows. */
   readonly executor: Executor;
+  /** The same, for when some products have been made ahead of the loop. */
+  readonly hoisted?: Pick<Hoisted, "projections"> & { readonly executor: Executor };
 }
 
 /** By the loop's body. */
@@ -49,7 +53,9 @@ function planTurn({ cond, body }: Loop): Turn {
     outputs: [...changing.map((i) => body.outputs[i]), ...substitutes.tensors(cond.outputs)],
     controlOutputs: [...new Set([...body.controlOutputs, ...writes, ...substitutes.nodes(cond.controlOutputs)])],
   };
-  return { cond, changing, executor: new Executor(turn, stays) };
+  const found = withDefaults(body.options).rewrites ? hoistProjections(turn, stays) : undefined;
+  const hoisted = found && { projections: found.projections, executor: new Executor(found.turn, stays) };
+  return { cond, changing, executor: new Executor(turn, stays), hoisted };
 }
 
 function turnOf(loop: Loop): Turn {
@@ -64,13 +70,19 @@ const NEXT_TURN: Suspension = { what: "A turn of a loop", now: () => undefined }
 
 export function* runLoop(loop: Loop, initial: readonly HostTensor[], resources: Resources): Suspendable<HostTensor[]> {
   const variables = [...initial];
-  const { changing, executor } = turnOf(loop);
+  const { changing, executor: plain, hoisted } = turnOf(loop);
   let [goesOn] = yield* executorFor(loop.cond).run(variables, resources);
+
+  const products: (HostTensor | undefined)[] = [];
+  if (hoisted && isTrue(goesOn))
+    for (const projection of hoisted.projections) products.push(yield* project(projection, variables));
+  const executor = hoisted && !products.includes(undefined) ? hoisted.executor : plain;
+  if (executor !== plain) variables.push(...(products as HostTensor[]));
   while (isTrue(goesOn)) {
     const results = yield* executor.run(variables, resources);
     for (let k = 0; k < changing.length; k++) variables[changing[k]] = results[k];
     goesOn = results[changing.length];
     yield NEXT_TURN;
   }
-  return variables;
+  return variables.slice(0, initial.length);
 }

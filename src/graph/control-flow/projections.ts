@@ -1,0 +1,118 @@
+// Takes a product out of a loop when it multiplies an item of an unchanging list by an unchanging matrix, as a
+// recurrent layer does with its inputs. One product for all turns reads the matrix once, where each turn would read
+// all of it for a few rows.
+
+import { fromValues } from "../../core/create.ts";
+import { shapesEqual } from "../../core/shape.ts";
+import type { Suspendable } from "../../core/suspension.ts";
+import { HostTensor } from "../../core/tensor.ts";
+import { stackItems } from "../../ops/lists/items.ts";
+import { listOf, TensorList } from "../../ops/lists/tensor-list.ts";
+import { variableOf } from "../../ops/state/variables.ts";
+import { Executor } from "../executor/executor.ts";
+import type { Operation, SymbolicTensor } from "../graph.ts";
+import { constantNode, createNode, parameterFor, privateCopy, replaceWith, rewrite } from "../passes/rewrite.ts";
+import type { FunctionGraph } from "../tracer.ts";
+
+/** With more rows in a turn, or fewer turns, there is little to gain. */
+const [MAX_ROWS, MIN_TURNS] = [32, 4];
+const MAX_RESULT_ELEMENTS = 2 ** 24;
+
+interface Projection {
+  /** The loop variables that hold the list, and the matrix or its variable. */
+  readonly list: number;
+  readonly matrix: number;
+  readonly transposed: boolean;
+  readonly product: Executor;
+}
+
+export interface Hoisted {
+  /** The turn, with a further parameter for each projection: the list of its products. */
+  readonly turn: FunctionGraph;
+  readonly projections: readonly Projection[];
+}
+
+const sourceOf = (tensor: SymbolicTensor): SymbolicTensor =>
+  tensor.operation.type === "Identity" ? sourceOf(tensor.operation.inputs[0]) : tensor;
+
+function productExecutor({ name, attrs }: Operation): Executor {
+  const inputs = ["rows", "matrix"].map((role) => parameterFor(role, { dtype: "float32", shape: null }));
+  const node = createNode({ name, op: "MatMul", attrs, inputs });
+  return new Executor({ name, inputs, captured: [], body: [node], outputs: node.outputs, controlOutputs: [] }, [
+    false,
+    true,
+  ]);
+}
+
+/** `stays` marks the parameters that no turn changes. */
+export function hoistProjections(original: FunctionGraph, stays: readonly boolean[]): Hoisted | undefined {
+  if (original.body.some(({ op }) => op.definition.effect === "write")) return undefined;
+  const fn = privateCopy(original);
+  const unchanging = (tensor: SymbolicTensor): number | undefined => {
+    const index = fn.inputs.indexOf(sourceOf(tensor));
+    return stays[index] ? index : undefined;
+  };
+
+  const [projections, parameters]: [Projection[], SymbolicTensor[]] = [[], []];
+  const turn = rewrite(fn, (node) => {
+    const { name, type, attrs, inputs, controlInputs } = node;
+    if (type !== "MatMul" || attrs.T !== "float32" || attrs.transpose_a) return undefined;
+    const [item, weights] = inputs.map(sourceOf);
+    const list = item.operation.type === "TensorListGetItem" ? unchanging(item.operation.inputs[0]) : undefined;
+    const matrix = unchanging(weights.operation.type === "ReadVariableOp" ? weights.operation.inputs[0] : weights);
+    if (list === undefined || matrix === undefined) return undefined;
+
+    projections.push({ list, matrix, transposed: attrs.transpose_b as boolean, product: productExecutor(node) });
+    parameters.push(parameterFor(`${name}/products`, { dtype: "variant", shape: [] }));
+    const anyShape = constantNode(`${name}/element_shape`, fromValues(-1, "int32"));
+    const operands = [parameters[parameters.length - 1], item.operation.inputs[1], anyShape.outputs[0]];
+    return replaceWith(
+      anyShape,
+      createNode({
+        name,
+        op: "TensorListGetItem",
+        inputs: operands,
+        attrs: { element_dtype: "float32" },
+        controlInputs,
+      }),
+    );
+  });
+  return projections.length > 0
+    ? { turn: { ...turn, inputs: [...turn.inputs, ...parameters] }, projections }
+    : undefined;
+}
+
+/** The list of all of a projection's products, or `undefined` if these values do not suit it. The loop then runs as it is. */
+export function* project(
+  { list, matrix, transposed, product }: Projection,
+  variables: readonly HostTensor[],
+): Suspendable<HostTensor | undefined> {
+  const { content, length, items } = listOf(variables[list]);
+  const weights = variables[matrix].dtype === "resource" ? variableOf(variables[matrix]).read() : variables[matrix];
+  const entries = items.entries();
+  if (
+    content.dtype !== "float32" ||
+    weights.dtype !== "float32" ||
+    weights.rank !== 2 ||
+    length < MIN_TURNS ||
+    entries.length !== length
+  )
+    return undefined;
+  const [depth, columns] = transposed ? weights.shape.toReversed() : weights.shape;
+  const [rows] = entries[0][1].shape;
+  if (
+    rows > MAX_ROWS ||
+    length * rows * columns > MAX_RESULT_ELEMENTS ||
+    !entries.every(([, item]) => shapesEqual(item.shape, [rows, depth]))
+  )
+    return undefined;
+
+  const stacked = stackItems("float32", [rows, depth], length, entries).withShape([length * rows, depth]);
+  const all = (yield* product.run([stacked, weights]))[0].storage as Float32Array;
+  const [shape, size] = [[rows, columns], rows * columns];
+  const products = Array.from(
+    { length },
+    (_, i) => new HostTensor("float32", shape, all.subarray(i * size, (i + 1) * size)),
+  );
+  return TensorList.of({ dtype: "float32", shape }, products).toTensor();
+}
