@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import type { Attrs } from "../../src/core/attrs.ts";
 import { getOp } from "../../src/core/dispatch.ts";
 import { bindCall } from "../../src/core/signature.ts";
 import * as tf from "../../src/index.ts";
@@ -11,12 +12,15 @@ const types = { key_dtype: "string", value_dtype: "int64" } as const;
 
 /** Runs ops as the nodes of one session would. */
 function sessionWith(resources: Resources) {
+  // A graph's node has one object of attributes, by which its state knows it.
+  const attrsOfNodes = new WeakMap<object, Attrs>();
   return (name: string, values: unknown[], given = {}, node?: { name: string }) => {
     const op = getOp(name) as DefinedOp;
     const { inputs, attrs } = bindCall(op, values, given);
+    if (node && !attrsOfNodes.has(node)) attrsOfNodes.set(node, attrs);
     return op.run(
       inputs.map((input) => input.host()),
-      attrs,
+      (node && attrsOfNodes.get(node)) ?? attrs,
       { resources, node },
     )[0];
   };
@@ -43,12 +47,12 @@ for (const version of ["", "V2"]) {
     const node = { name: "table" };
 
     run(`LookupTableInsert${version}`, [create(node), ["a"], [1n]]);
-    run(`LookupTableInsert${version}`, [create(node, { shared_name: "shared" }), ["a", "b"], [1n, 2n]]);
+    run(`LookupTableInsert${version}`, [create({ name: "other" }, { shared_name: "shared" }), ["a", "b"], [1n, 2n]]);
 
     expect(size(create(node))).toBe(1n);
     expect(size(create({ name: "table" }))).toBe(0n);
     expect(size(create({ name: "shared" }, { use_node_name_sharing: true }))).toBe(2n);
-    expectStatus(() => create(node, { shared_name: "shared", value_dtype: "int32" }), "INVALID_ARGUMENT");
+    expectStatus(() => create({ name: "third" }, { shared_name: "shared", value_dtype: "int32" }), "INVALID_ARGUMENT");
   });
 }
 

@@ -34,20 +34,26 @@ export class X86Machine extends Machine {
     job[KERNEL_FIELDS] = address;
   }
 
-  #memory(bytes: number): ArrayBuffer {
+  /** Starts on a cache line: a vector that straddles two takes twice as long to load. */
+  #memory(bytes: number): Uint8Array {
     try {
-      return this.#native.allocate(bytes);
+      const whole = new Uint8Array(this.#native.allocate(alignUp(bytes) + BLOCK_BYTES));
+      const start = this.#native.addressOf(whole);
+      return whole.subarray(alignUp(start) - start).subarray(0, bytes);
     } catch (cause) {
       throw resourceExhausted(`There is no memory for ${bytes} more bytes.`, { cause });
     }
   }
 
   reserve(bytes: number): Workspace {
-    if (!this.#workspace || this.#workspace.words.byteLength < bytes + BLOCK_BYTES) {
+    if (!this.#workspace || this.#workspace.words.byteLength < this.#workspace.byteOffset + bytes) {
       this.#workspace = undefined;
-      const words = new Uint32Array(this.#memory(alignUp(bytes) + BLOCK_BYTES));
-      const start = this.#native.addressOf(words);
-      this.#workspace = { address: alignUp(start), words, byteOffset: alignUp(start) - start };
+      const memory = this.#memory(bytes);
+      this.#workspace = {
+        address: this.#native.addressOf(memory),
+        words: new Uint32Array(memory.buffer),
+        byteOffset: memory.byteOffset,
+      };
     }
     return this.#workspace;
   }
@@ -55,7 +61,7 @@ export class X86Machine extends Machine {
   protected allocateLarge(dtype: DType, size: number): TypedArray {
     const bytes = size * dtypes[dtype].bytes;
     return (
-      bytes < UNZEROED_BYTES ? allocate(dtype, size) : reinterpretStorage(new Uint8Array(this.#memory(bytes)), dtype)
+      bytes < UNZEROED_BYTES ? allocate(dtype, size) : reinterpretStorage(this.#memory(bytes), dtype)
     ) as TypedArray;
   }
 
