@@ -1,4 +1,4 @@
-// String ops work on vectors. These helpers take tensors of any rank, and ragged ones, through them.
+// String ops work on vectors. These functions take tensors of any rank, and ragged ones, through them.
 
 import type { DType } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
