@@ -2,6 +2,7 @@
 
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { compile } from "../../src/backends/executable.ts";
 import { X86_TARGET } from "../../src/backends/x86/emit.ts";
 import { concat, iota, matmul, pad } from "../../src/compiler/builders.ts";
 import { convolve } from "../../src/compiler/convolution.ts";
@@ -85,8 +86,10 @@ testEveryEmitter(
           return [values[values.length - 1], values[values.length - 2]];
         };
         const expected = interpret(toProgram(build, tensors))(tensors.map((tensor) => tensor.host()));
-        for (const [i, actual] of run(build, ...tensors).entries())
-          expectClose(actual, expected[i], { rtol: 0, atol: 0 });
+        // Once between guards, and once in the arena, where buffers take one another's places.
+        const inArena = compile(toProgram(build, tensors))(tensors.map((tensor) => tensor.host()));
+        for (const [i, actual] of [...run(build, ...tensors), ...inArena].entries())
+          expectClose(actual, expected[i % 2], { rtol: 0, atol: 0 });
       }),
       { seed: 11, numRuns: Number(process.env.FUSION_RUNS ?? 120) },
     );
@@ -140,6 +143,17 @@ test("a reshape runs no kernel", () => {
 test("the arena is reused along a chain", () => {
   const chain: Build = (x, w) => Array.from({ length: 10 }).reduce((h: Value) => matmul(h, w).max(0), x);
   expect(planOf(chain, [64, 32], [32, 32]).arenaBytes).toBe(2 * 64 * 32 * 4);
+});
+
+test("a buffer with no other reader is overwritten, unless it is read out of order", () => {
+  const arenaOf = (turn: (h: Value) => Value) => {
+    const build: Build = (x, w) => {
+      const h = matmul(x, w);
+      return matmul(turn(h).sub(h.reduce("max", [1], true)), w);
+    };
+    return Math.floor(planOf(build, [32, 32], [32, 32]).arenaBytes / (32 * 32 * 4));
+  };
+  expect([arenaOf((h) => h), arenaOf((h) => h.permute([1, 0]))]).toEqual([1, 2]);
 });
 
 test("one kernel serves every length", () => {

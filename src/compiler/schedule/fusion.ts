@@ -1,12 +1,22 @@
 // Decides which values are stored, and gathers all the rest into the kernels that use them. It walks from the
 // outputs back, pushing views down to the stored values, so that a view by itself never costs a copy.
 
+import { dtypes } from "../../core/dtypes.ts";
 import { sizeOf } from "../../core/shape.ts";
 import { type ReduceOp, topologicalOrder } from "../primitives.ts";
 import { peelView, type Value } from "../value.ts";
 import { isAlias } from "../vectorizable.ts";
-import { compose, contiguous, type Split, splitAxis, splitsToCompose, type View, viewsEqual } from "../view.ts";
-import { type Body, type Expression, toBody } from "./body.ts";
+import {
+  compose,
+  contiguous,
+  isContiguous,
+  type Split,
+  splitAxis,
+  splitsToCompose,
+  type View,
+  viewsEqual,
+} from "../view.ts";
+import { type Access, type Body, type Expression, toBody } from "./body.ts";
 
 /** One kernel. `store` says what is written, and for a reduction or a product it is the epilogue. */
 export type Fused =
@@ -215,3 +225,18 @@ export function readsOf(kernel: Fused): Value[] {
 
 export const writeOf = (kernel: Fused): Value =>
   (kernel.kind === "whole" ? kernel : kernel.store.operands[kernel.store.operands.length - 1]).value;
+
+/** The buffers that an elementwise kernel reads only at the very place that it then writes. */
+export function overwritableBy(kernel: Fused): Value[] {
+  if (kernel.kind !== "map") return [];
+  const { operands } = kernel.store;
+  const [reads, target] = [operands.slice(0, -1), operands[operands.length - 1]];
+  if (!isContiguous(target.view) || sizeOf(target.view.shape) !== target.value.size) return [];
+  const isInPlace = ({ value, view }: Access): boolean =>
+    value.size === target.value.size &&
+    dtypes[value.dtype].bytes === dtypes[target.value.dtype].bytes &&
+    viewsEqual(view, target.view);
+  return reads
+    .map(({ value }) => bufferOf(value))
+    .filter((buffer) => reads.every((read) => bufferOf(read.value) !== buffer || isInPlace(read)));
+}

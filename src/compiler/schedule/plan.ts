@@ -10,7 +10,7 @@ import type { Program } from "../primitives.ts";
 import { type KernelSpec, kernelFor } from "../templates/kernels.ts";
 import type { Value } from "../value.ts";
 import { fuseEpilogues } from "./epilogues.ts";
-import { bufferOf, type Fused, fuse, readsOf, writeOf } from "./fusion.ts";
+import { bufferOf, type Fused, fuse, overwritableBy, readsOf, writeOf } from "./fusion.ts";
 import { gemmLaunch } from "./gemm-launch.ts";
 import type { Launch } from "./launch.ts";
 import { type Check, legalize } from "./legalize.ts";
@@ -71,12 +71,13 @@ function toLaunch(kernel: Fused, target: Target): Launch {
 
 /** `given` says where a value lies that these kernels do not compute. */
 function layOut(
-  launches: readonly Launch[],
+  kernels: readonly Fused[],
   results: readonly Value[],
   given: (value: Value) => PlanBuffer | undefined,
   target: Target,
   useArena: boolean,
 ): Schedule {
+  const launches = kernels.map((kernel) => toLaunch(kernel, target));
   const buffers: PlanBuffer[] = [];
   const bufferIndices = new Map<Value, number>();
   const indexOf = (value: Value): number => {
@@ -93,20 +94,20 @@ function layOut(
     shape: value.shape,
   }));
 
-  const lifetimes = new Map<Value, Lifetime>();
+  const spans = new Map<Value, { index: number; first: number; last: number }>();
   for (const [step, launch] of launches.entries()) {
     for (const value of Object.values(launch.buffers).map(bufferOf)) {
       checkElementCount(value.size);
       if (!useArena || given(value) || bufferIndices.has(value)) continue;
-      lifetimes.set(value, {
-        bytes: value.size * dtypes[value.dtype].bytes,
-        first: lifetimes.get(value)?.first ?? step,
-        last: step,
-      });
+      spans.set(value, { index: spans.size, first: step, ...spans.get(value), last: step });
     }
   }
-  const { offsets, blocks } = planArena([...lifetimes.values()]);
-  const arenaOffsets = new Map([...lifetimes.keys()].map((value, i) => [value, offsets[i]]));
+  const lifetimes = [...spans].map(([value, { first, last }]): Lifetime => {
+    const mayReplace = overwritableBy(kernels[first]).flatMap((donor) => spans.get(donor)?.index ?? []);
+    return { bytes: value.size * dtypes[value.dtype].bytes, first, last, mayReplace };
+  });
+  const { offsets, blocks } = planArena(lifetimes);
+  const arenaOffsets = new Map([...spans].map(([value, { index }]) => [value, offsets[index]]));
 
   const words: number[] = [];
   const steps = launches.map(({ spec, parameters, buffers: operands, units, work }): PlanStep => {
@@ -139,13 +140,7 @@ export function makePlan(program: Program, target: Target, useArena = true): Pla
     return primitive.kind === "constant" ? { kind: "constant", tensor: primitive.tensor } : undefined;
   };
   const schedule = (chosen: readonly Fused[], results: readonly Value[], find: typeof given): Schedule =>
-    layOut(
-      chosen.map((kernel) => toLaunch(kernel, target)),
-      results,
-      find,
-      target,
-      useArena,
-    );
+    layOut(chosen, results, find, target, useArena);
   const failures = checks.map(({ fail }) => fail);
   if (!program.steadyInputs) return { ...schedule(kernels, roots, given), failures, setup: undefined };
 
