@@ -1,26 +1,26 @@
 // The example on its real data sets, and the package on other processors and runtimes.
 
+import { execFile } from "node:child_process";
+import { promisify } from "node:util";
 import { expect, test } from "vitest";
-import { runProgram, scriptArguments } from "../support/process.ts";
+import { root, runProgram, scriptArguments } from "../support/process.ts";
 
 /** Where Debian's dataset-fashion-mnist puts its files. */
 const FASHION_MNIST = "/usr/share/datasets/fashion-mnist";
 
-function accuracyOf(backend: string, ...args: string[]): number {
-  const { status, stdout, stderr } = runProgram("npm", ["start", "--silent", "--", ...args], {
-    env: { TENSORLOOM_BACKEND: backend },
-  });
-  expect(status, stderr).toBe(0);
+async function accuracyOf(backend: string, ...args: string[]): Promise<number> {
+  const options = { cwd: root, env: { ...process.env, TENSORLOOM_BACKEND: backend } };
+  const { stdout } = await promisify(execFile)("npm", ["start", "--silent", "--", ...args], options);
   expect(stdout).toContain(`the ${backend} back end`);
   return Number(/test accuracy (0\.\d{4})\n$/.exec(stdout)?.[1]);
 }
 
-test("two epochs of MNIST reach 0.975", () => {
-  expect(accuracyOf("x86")).toBeGreaterThanOrEqual(0.975);
+test("two epochs of MNIST reach 0.975", async () => {
+  expect(await accuracyOf("x86")).toBeGreaterThanOrEqual(0.975);
 });
 
-test.each(["x86", "wasm"])("one epoch of Fashion-MNIST reaches 0.82 on %s", (backend) => {
-  expect(accuracyOf(backend, "--data", FASHION_MNIST, "--epochs", "1")).toBeGreaterThanOrEqual(0.82);
+test.each(["x86", "wasm"])("one epoch of Fashion-MNIST reaches 0.82 on %s", async (backend) => {
+  expect(await accuracyOf(backend, "--data", FASHION_MNIST, "--epochs", "1")).toBeGreaterThanOrEqual(0.82);
 });
 
 test("a processor without AVX2 runs on wasm", () => {
