@@ -61,3 +61,20 @@ test("without koffi it runs on wasm, and doctor says why", () => {
     stderr: expect.stringMatching(/^.*x86 back end cannot start.*\n$/),
   });
 });
+
+test("an exit waits for a worker that is in the middle of starting", () => {
+  const source = `(flag, require, signalReady) => {
+    Atomics.store(flag, 0, 1);
+    Atomics.wait(flag, 0, 1, 300);
+    require("node:fs").writeSync(1, "loaded");
+    signalReady();
+  }`;
+  const script = `import { startWorker } from "./src/backends/threads/workers.node.ts";
+    const flag = new Int32Array(new SharedArrayBuffer(4));
+    startWorker(${JSON.stringify(source)}, flag);
+    while (Atomics.load(flag, 0) === 0);`;
+  expect(runProgram(node, ["--import", "tsx", "--input-type=module", "--eval", script])).toMatchObject({
+    status: 0,
+    stdout: "loaded",
+  });
+});
