@@ -1,32 +1,89 @@
+// Finds an activation by its name, and a name by its activation.
+
 import type { Tensor } from "../core/tensor.ts";
-import { Sigmoid } from "../ops/math/exponential.ts";
-import { Tanh } from "../ops/math/hyperbolic.ts";
-import { Relu } from "../ops/nn/activations.ts";
-import { Softmax } from "../ops/nn/softmax.ts";
+import * as builtin from "./builtin/activations.ts";
 import { lookUp } from "./names.ts";
 
-export type ActivationName = "linear" | "relu" | "sigmoid" | "softmax" | "tanh";
+export { logitsOf } from "./builtin/logits.ts";
+
+export type ActivationName =
+  | "celu"
+  | "elu"
+  | "exponential"
+  | "gelu"
+  | "glu"
+  | "hard_shrink"
+  | "hard_sigmoid"
+  | "hard_silu"
+  | "hard_swish"
+  | "hard_tanh"
+  | "leaky_relu"
+  | "linear"
+  | "log_sigmoid"
+  | "log_softmax"
+  | "mish"
+  | "relu"
+  | "relu6"
+  | "selu"
+  | "sigmoid"
+  | "silu"
+  | "soft_shrink"
+  | "softmax"
+  | "softplus"
+  | "softsign"
+  | "sparse_plus"
+  | "sparse_sigmoid"
+  | "sparsemax"
+  | "squareplus"
+  | "swish"
+  | "tanh"
+  | "tanh_shrink";
 
 /** An activation by name, or any function of a tensor. */
 export type ActivationLike = ActivationName | ((x: Tensor) => Tensor);
 
-const logitsByProbabilities = new WeakMap<Tensor, Tensor>();
+export type Activate = (x: Tensor) => Tensor;
 
-/** What a softmax was taken of. A cross-entropy works from that, as in Keras, since it is exact where probabilities underflow. */
-export const logitsOf = (probabilities: Tensor): Tensor | undefined => logitsByProbabilities.get(probabilities);
+/** Of two names for a function, the first is the one that Keras writes. */
+const activations = (): Record<ActivationName, Activate> => ({
+  celu: builtin.celu,
+  elu: builtin.elu,
+  exponential: builtin.exponential,
+  gelu: builtin.gelu,
+  glu: builtin.glu,
+  hard_shrink: builtin.hardShrink,
+  hard_sigmoid: builtin.hardSigmoid,
+  hard_silu: builtin.hardSilu,
+  hard_swish: builtin.hardSilu,
+  hard_tanh: builtin.hardTanh,
+  leaky_relu: builtin.leakyRelu,
+  linear: builtin.linear,
+  log_sigmoid: builtin.logSigmoid,
+  log_softmax: builtin.logSoftmax,
+  mish: builtin.mish,
+  relu: builtin.relu,
+  relu6: builtin.relu6,
+  selu: builtin.selu,
+  sigmoid: builtin.sigmoid,
+  silu: builtin.silu,
+  soft_shrink: builtin.softShrink,
+  softmax: builtin.softmax,
+  softplus: builtin.softplus,
+  softsign: builtin.softsign,
+  sparse_plus: builtin.sparsePlus,
+  sparse_sigmoid: builtin.sparseSigmoid,
+  sparsemax: builtin.sparsemax,
+  squareplus: builtin.squareplus,
+  swish: builtin.silu,
+  tanh: builtin.tanh,
+  tanh_shrink: builtin.tanhShrink,
+});
 
-const ACTIVATIONS: Record<ActivationName, (x: Tensor) => Tensor> = {
-  linear: (x) => x,
-  relu: (features) => Relu({ features }),
-  sigmoid: (x) => Sigmoid({ x }),
-  tanh: (x) => Tanh({ x }),
-  softmax(logits) {
-    const probabilities = Softmax({ logits });
-    logitsByProbabilities.set(probabilities, logits);
-    return probabilities;
-  },
-};
+export function getActivation(activation?: ActivationLike | null): Activate {
+  return typeof activation === "function" ? activation : lookUp(activations(), activation ?? "linear", "activation");
+}
 
-export function getActivation(activation: ActivationLike = "linear"): (x: Tensor) => Tensor {
-  return typeof activation === "function" ? activation : lookUp(ACTIVATIONS, activation, "activation");
+/** Keras's name for a function, if it has one. */
+export function nameOfActivation(activation: Activate): string | undefined {
+  return Object.entries(activations()).find(([, known]) => known === activation)?.[0];
 }

@@ -1,54 +1,54 @@
-import { truncatedNormal, uniform } from "../api/random/index.ts";
-import { fromValues } from "../core/create.ts";
+// Turns what a layer is given as an initializer into a function.
+
 import type { FloatDType } from "../core/dtypes.ts";
-import { type Shape, sizeOf } from "../core/shape.ts";
+import type { Shape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
-import { Fill } from "../ops/array/shapes.ts";
+import * as builtin from "./builtin/initializers.ts";
 import { lookUp } from "./names.ts";
 
-export type InitializerName = "zeros" | "ones" | "glorot_uniform" | "glorot_normal" | "he_uniform" | "he_normal";
+export type InitializerName =
+  | "zeros"
+  | "ones"
+  | "identity"
+  | "orthogonal"
+  | "random_uniform"
+  | "uniform"
+  | "random_normal"
+  | "normal"
+  | "truncated_normal"
+  | "variance_scaling"
+  | "glorot_uniform"
+  | "glorot_normal"
+  | "he_uniform"
+  | "he_normal"
+  | "lecun_uniform"
+  | "lecun_normal";
 
-/** An initializer by name, or a function that makes a weight's first value. */
-export type InitializerLike = InitializerName | ((shape: Shape, dtype: FloatDType) => Tensor);
+/** An initializer, its name, or a function that makes a weight's first value. */
+export type InitializerLike = InitializerName | builtin.Initializer | ((shape: Shape, dtype: FloatDType) => Tensor);
 
-type Initialize = Exclude<InitializerLike, string>;
+const initializers = (): Record<InitializerName, new () => builtin.Initializer> => ({
+  zeros: builtin.Zeros,
+  ones: builtin.Ones,
+  identity: builtin.Identity,
+  orthogonal: builtin.Orthogonal,
+  random_uniform: builtin.RandomUniform,
+  uniform: builtin.RandomUniform,
+  random_normal: builtin.RandomNormal,
+  normal: builtin.RandomNormal,
+  truncated_normal: builtin.TruncatedNormal,
+  variance_scaling: builtin.VarianceScaling,
+  glorot_uniform: builtin.GlorotUniform,
+  glorot_normal: builtin.GlorotNormal,
+  he_uniform: builtin.HeUniform,
+  he_normal: builtin.HeNormal,
+  lecun_uniform: builtin.LecunUniform,
+  lecun_normal: builtin.LecunNormal,
+});
 
-/** The standard deviation of a standard normal that is cut off at two. */
-const TRUNCATED_DEVIATION = 0.8796256610342398;
-
-const filled =
-  (value: number): Initialize =>
-  (shape, dtype) =>
-    Fill({ dims: fromValues(shape, "int32"), value: fromValues(value, dtype) });
-
-/** A kernel's last two axes are its inputs and outputs, and any before them are its window. */
-function fansOf(shape: Shape): [number, number] {
-  if (shape.length < 2) return [shape[0] ?? 1, shape[0] ?? 1];
-  const window = sizeOf(shape.slice(0, -2));
-  return [window * shape[shape.length - 2], window * shape[shape.length - 1]];
-}
-
-function scaled(distribution: "uniform" | "normal", variance: (fanIn: number, fanOut: number) => number): Initialize {
-  return (shape, dtype) => {
-    const deviation = Math.sqrt(variance(...fansOf(shape)));
-    const limit = Math.sqrt(3) * deviation;
-    if (distribution === "uniform") return uniform(shape, { dtype, minval: -limit, maxval: limit });
-    return truncatedNormal(shape, { dtype, stddev: deviation / TRUNCATED_DEVIATION });
-  };
-}
-
-const glorot = (fanIn: number, fanOut: number): number => 2 / Math.max(2, fanIn + fanOut);
-const he = (fanIn: number): number => 2 / Math.max(1, fanIn);
-
-const INITIALIZERS: Record<InitializerName, Initialize> = {
-  zeros: filled(0),
-  ones: filled(1),
-  glorot_uniform: scaled("uniform", glorot),
-  glorot_normal: scaled("normal", glorot),
-  he_uniform: scaled("uniform", he),
-  he_normal: scaled("normal", he),
-};
-
-export function getInitializer(initializer: InitializerLike): Initialize {
-  return typeof initializer === "function" ? initializer : lookUp(INITIALIZERS, initializer, "initializer");
+export function getInitializer(given: InitializerLike): (shape: Shape, dtype: FloatDType) => Tensor {
+  if (typeof given === "function") return given;
+  const initializer =
+    given instanceof builtin.Initializer ? given : new (lookUp(initializers(), given, "initializer"))();
+  return (shape, dtype) => initializer.apply(shape, dtype);
 }

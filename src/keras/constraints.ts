@@ -1,0 +1,24 @@
+// Turns what a layer is given as a constraint into a function.
+
+import type { Tensor } from "../core/tensor.ts";
+import * as builtin from "./builtin/constraints.ts";
+import { lookUp } from "./names.ts";
+
+export type ConstraintName = "max_norm" | "min_max_norm" | "non_neg" | "unit_norm";
+
+/** A constraint, its name, or a function from a weight's value to the one that it must have. */
+export type ConstraintLike = ConstraintName | builtin.Constraint | ((weight: Tensor) => Tensor);
+
+const constraints = (): Record<ConstraintName, new () => builtin.Constraint> => ({
+  max_norm: builtin.MaxNorm,
+  min_max_norm: builtin.MinMaxNorm,
+  non_neg: builtin.NonNeg,
+  unit_norm: builtin.UnitNorm,
+});
+
+export function getConstraint(given: ConstraintLike | null | undefined): ((weight: Tensor) => Tensor) | undefined {
+  if (given === null || given === undefined) return undefined;
+  if (typeof given === "function") return given;
+  const constraint = given instanceof builtin.Constraint ? given : new (lookUp(constraints(), given, "constraint"))();
+  return (weight) => constraint.apply(weight);
+}

@@ -1,0 +1,25 @@
+// Turns what a layer is given as a regularizer into a function.
+
+import type { Tensor } from "../core/tensor.ts";
+import * as builtin from "./builtin/regularizers.ts";
+import { lookUp } from "./names.ts";
+
+export type RegularizerName = "l1" | "l2" | "l1_l2" | "orthogonal_regularizer";
+
+/** A regularizer, its name, or a function that gives a scalar penalty. */
+export type RegularizerLike = RegularizerName | builtin.Regularizer | ((x: Tensor) => Tensor);
+
+const regularizers = (): Record<RegularizerName, new () => builtin.Regularizer> => ({
+  l1: builtin.L1,
+  l2: builtin.L2,
+  l1_l2: builtin.L1L2,
+  orthogonal_regularizer: builtin.OrthogonalRegularizer,
+});
+
+export function getRegularizer(given: RegularizerLike | null | undefined): ((x: Tensor) => Tensor) | undefined {
+  if (given === null || given === undefined) return undefined;
+  if (typeof given === "function") return given;
+  const regularizer =
+    given instanceof builtin.Regularizer ? given : new (lookUp(regularizers(), given, "regularizer"))();
+  return (x) => regularizer.apply(x);
+}
