@@ -110,7 +110,7 @@ export class Tracer implements Handler {
 
   handle(called: Op, inputs: readonly Tensor[], attrs: Attrs): Tensor[] {
     const op = called as DefinedOp;
-    if (this.#expands && isExpandable(op)) {
+    if (this.#expands && op.expandsOn(inputs, attrs)) {
       op.infer(
         inputs.map((input) => input.info()),
         attrs,
@@ -123,9 +123,6 @@ export class Tracer implements Handler {
     return [...(effect ? this.effects.add(effect, inputs, create) : create()).outputs];
   }
 }
-
-export const isExpandable = ({ definition }: DefinedOp): boolean =>
-  definition.expand !== undefined && !definition.lower && !definition.kernel;
 
 /** The nodes that the roots depend on, in the graph's order. */
 function reachable(graph: Graph, roots: readonly Operation[]): Operation[] {

@@ -29,7 +29,10 @@ type Hook = (...args: unknown[]) => unknown;
 /** A definition without its types, as the machinery sees it. */
 interface Definition
   extends Partial<
-    Record<"partialValue" | "content" | "lower" | "expand" | "kernel" | "routine" | "whenWatched", Hook>
+    Record<
+      "partialValue" | "content" | "lower" | "expand" | "prefersKernel" | "kernel" | "routine" | "whenWatched",
+      Hook
+    >
   > {
   readonly inputs: Arguments;
   readonly outputs: Arguments;
@@ -169,6 +172,13 @@ export class DefinedOp implements Op {
     return this.#verify(narrowed, outputs);
   }
 
+  /** Whether the op gives way to other ops on these inputs. */
+  expandsOn(inputs: readonly Tensor[], attrs: Attrs): boolean {
+    const { expand, lower, kernel, prefersKernel } = this.definition;
+    if (!expand || lower) return false;
+    return prefersKernel ? !prefersKernel(groupByName(this.inputs, attrs, inputs.map(infoOf)), attrs) : !kernel;
+  }
+
   /** Calls the ops that this one stands for, in the current context. */
   expand(inputs: readonly Tensor[], attrs: Attrs): Tensor[] {
     return this.flattenResults((this.definition.expand as Hook)(groupByName(this.inputs, attrs, inputs), attrs));
@@ -196,7 +206,7 @@ export class DefinedOp implements Op {
     if (routine) return runNow(this.runRoutine(inputs, attrs, site));
 
     const outputs = this.infer(inputs.map(infoOf), attrs);
-    if (kernel) {
+    if (kernel && !this.expandsOn(inputs, attrs)) {
       const [named, context] = [groupByName(this.inputs, attrs, inputs), this.#context(outputs, attrs, site)];
       const results = timed(
         () => this.name,

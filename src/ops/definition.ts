@@ -114,6 +114,8 @@ export interface OpDefinition<I extends Arguments, O extends Arguments, A extend
   readonly movesOnly?: boolean;
   /** The op as calls of other ops. */
   readonly expand?: (inputs: Named<I, Tensor>, attrs: AttrValues<A>) => Results<O, Tensor>;
+  /** For an op with both `expand` and `kernel`: whether these inputs go to the kernel. */
+  readonly prefersKernel?: (inputs: Named<I, TensorInfo>, attrs: AttrValues<A>) => boolean;
   /** The op in plain TypeScript. */
   readonly kernel?: (
     inputs: Named<I, HostTensor>,

@@ -14,6 +14,8 @@ const steps: [string, Record<string, boolean>, number[][], (number | number[])[]
   ["Adagrad", {}, [[1, -2], [0.5, 0.25]], [0.1, [0.75, -3]], [[0.9272393, -1.9013606], [1.0625, 9.25]]],
   ["Adagrad", { update_slots: false }, [[1, -2], [0.5, 0.25]], [0.1, [0.75, -3]], [[0.89393395, -1.4], [0.5, 0.25]]],
   ["AdagradV2", {}, [[1, -2], [0.5, 0.25]], [0.1, 0.01, [0.75, -3]], [[0.9279384, -1.9016838], [1.0625, 9.25]]],
+  ["Adadelta", {}, [[1, -2], [0.5, 0.25], [0.125, 1]], [0.1, 0.8, 0.01, [0.75, -3]], [[0.96187717, -1.7873409], [0.5125, 1.9999999], [0.12906699, 1.7044775]]],
+  ["CenteredRMSProp", {}, [[1, -2], [0.25, -0.125], [0.5, 0.25], [0.125, -1]], [0.1, 0.8, 0.9, 0.01, [0.75, -3]], [[0.7689146, -0.8566679], [0.35, -0.7], [0.5125, 1.9999999], [0.23108542, -1.1433321]]],
   ["RMSProp", {}, [[1, -2], [0.5, 0.25], [0.125, -1]], [0.1, 0.8, 0.9, 0.01, [0.75, -3]], [[0.78374285, -0.88839626], [0.5125, 1.9999999], [0.21625717, -1.1116037]]],
   ["Adam", {}, [[1, -2], [0.125, -1], [0.5, 0.25]], [0.81, 0.64, 0.1, 0.9, 0.8, 0.01, [0.75, -3]], [[0.91843057, -1.7339251], [0.18750001, -1.2], [0.5125, 1.9999999]]],
   ["Adam", { use_nesterov: true }, [[1, -2], [0.125, -1], [0.5, 0.25]], [0.81, 0.64, 0.1, 0.9, 0.8, 0.01, [0.75, -3]], [[0.8939597, -1.694014], [0.18750001, -1.2], [0.5125, 1.9999999]]],
@@ -26,6 +28,67 @@ for (const [name, attrs, initial, inputs, expected] of steps) {
     for (const [i, variable] of variables.entries()) expectClose(variable, expected[i]);
   });
 }
+
+for (const [name, attrs, initial, inputs] of steps.filter(([name]) => !["GradientDescent", "Adam"].includes(name))) {
+  testEveryMode(`ResourceSparseApply${name} ${JSON.stringify(attrs)} steps a row once for each mention`, (run) => {
+    const at = inputs.findIndex(Array.isArray);
+    const rows = [
+      [0.75, -3],
+      [1, 2],
+      [-2, 0.5],
+    ];
+    const stepped = (gradients: number[][]) => {
+      const variables = initial.map((values) => tf.variable(values));
+      for (const gradient of gradients)
+        tf.execute(
+          `ResourceApply${name}`,
+          [...variables.map(({ handle }) => handle), ...inputs.with(at, gradient)],
+          attrs,
+        );
+      return variables;
+    };
+    const expected = [stepped([rows[1]]), stepped([]), stepped([rows[0], rows[2]])];
+
+    const tables = initial.map((values) => tf.variable([values, values, values]));
+    const operands = [...inputs.slice(0, at), rows, tf.tensor([2, 0, 2], { dtype: "int32" }), ...inputs.slice(at + 1)];
+    run(() => tf.execute(`ResourceSparseApply${name}`, [...tables.map(({ handle }) => handle), ...operands], attrs));
+    for (const [i, table] of tables.entries()) expectClose(table, tf.stack(expected.map((row) => row[i].read())));
+  });
+}
+
+testEveryMode("rows of a large variable change in place, and no value that was read changes", (run) => {
+  const initial = tf.ones([2 ** 16, 2]);
+  const table = tf.variable(initial);
+  const [between, picked] = run(() => {
+    table.scatterAdd({
+      indices: [5, 9, 5],
+      values: [
+        [1, 2],
+        [3, 4],
+        [5, 6],
+      ],
+    });
+    const value = table.read();
+    table.scatterUpdate({ indices: [[9], [0]], values: 0 });
+    const rows = tf.gather(table, [[5, 9]]);
+    table.scatterSub({ indices: 5, values: [1, 1] });
+    return [value, rows];
+  });
+  expectClose(
+    picked,
+    tf.tensor([
+      [
+        [7, 9],
+        [0, 0],
+      ],
+    ]),
+  );
+  expectClose(tf.gather(between, [0, 5, 9]), [1, 1, 7, 9, 4, 5]);
+  expectClose(tf.gather(table, [0, 1, 5, 9]), [0, 0, 1, 1, 6, 8, 0, 0]);
+  expectClose(tf.gather(initial, [5]), [1, 1]);
+  expectStatus(() => table.scatterAdd({ indices: [0, 2 ** 16], values: 1 }), "INVALID_ARGUMENT", /65536/);
+  expectClose(tf.gather(table, [0]), [0, 0]);
+});
 
 test("a step does not broadcast", () => {
   const { handle } = tf.variable([1, 2]);

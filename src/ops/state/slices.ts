@@ -3,6 +3,7 @@
 import { fromItems, itemsOf, scalarFunction } from "../../compiler/interpreter/elementwise.ts";
 import { attr } from "../../core/attrs.ts";
 import { fromValues } from "../../core/create.ts";
+import { EAGER, inContext } from "../../core/dispatch.ts";
 import { type DType, indexTypes, numericOrQuantizedTypes } from "../../core/dtypes.ts";
 import { blank, fromNumbers } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
@@ -29,6 +30,7 @@ import {
 } from "../indexing/scatter.ts";
 import { joinSizes, sizesOf } from "../indexing/sizes.ts";
 import { indicesWithin } from "../indexing/slices.ts";
+import { picksFewRows, putRows, takeRows } from "./rows.ts";
 import { AssignVariableOp, ReadVariableOp, variableOf, variableShape } from "./variables.ts";
 
 export const VariableShape = defineOp("VariableShape", {
@@ -39,7 +41,7 @@ export const VariableShape = defineOp("VariableShape", {
   shape: ({ input }) => [input.content?.shape?.length ?? UNKNOWN],
   partialValue: ({ input }) => input.content?.shape?.map((size) => (size === UNKNOWN ? null : size)),
   kernel({ input }, { out_type }) {
-    const { shape } = variableOf(input).read();
+    const { shape } = variableOf(input).peek();
     return fromNumbers(out_type, [shape.length], shape);
   },
   gradient: null,
@@ -69,6 +71,12 @@ export const ResourceGather = defineOp("ResourceGather", {
       { params: ReadVariableOp({ resource }, { dtype }), indices, axis: axisAfterBatch(indices, batch_dims) },
       { batch_dims },
     ),
+  // A read of the whole table would share it, and the next scatter would then have to copy it.
+  prefersKernel: ({ resource, indices }, { batch_dims }) => batch_dims === 0 && picksFewRows(resource, indices),
+  kernel({ resource, indices }) {
+    const table = variableOf(resource).peek();
+    return takeRows(table, indicesWithin(indices, 0, table.shape[0], "indices"), indices.shape);
+  },
   gradient: {
     saves: ["resource", "indices"],
     resource: (upstream, { resource, indices }, { batch_dims }) =>
@@ -132,6 +140,27 @@ function defineRowScatter(name: string, scatter: Scatter, allowed?: readonly DTy
       const tuples = reshape(indices, joinSizes([1], shapeOf(indices), [1]));
       const value = scatter()({ tensor, indices: tuples, updates: ExpandDims({ input: rows, dim: 0 }) });
       AssignVariableOp({ resource, value });
+    },
+    prefersKernel: ({ resource, indices }) => picksFewRows(resource, indices),
+    // Scatters into a copy of just the rows that change. All the updates of a row go to its first place in that copy.
+    kernel({ resource, indices, updates }) {
+      const variable = variableOf(resource);
+      const rows = indicesWithin(indices, 0, variable.peek().shape[0], "indices");
+      if (rows.length === 0) return;
+      const firstPlaces = new Map<number, number>();
+      for (let i = rows.length - 1; i >= 0; i--) firstPlaces.set(rows[i], i);
+      const places = Int32Array.from(rows, (row) => firstPlaces.get(row) as number);
+      const tensor = takeRows(variable.peek(), rows);
+      const changed = inContext(EAGER, () =>
+        scatter()({
+          tensor,
+          indices: fromNumbers("int32", [rows.length, 1], places),
+          updates: updates.rank
+            ? updates.withShape(tensor.shape)
+            : BroadcastTo({ input: updates, shape: tensor.shape }),
+        }).host(),
+      );
+      putRows(variable, changed, firstPlaces);
     },
   });
 }

@@ -1,53 +1,11 @@
-// The optimizer steps that TensorFlow's graphs hold. Each is reads, arithmetic and assignments, so it fuses with the
-// gradient before it. `use_locking` changes nothing, since no two steps ever overlap.
+// The optimizer steps that TensorFlow's graphs hold. A dense step is reads, arithmetic and assignments, so it fuses with
+// the gradient before it. `use_locking` changes nothing, since no two steps ever overlap.
 
 import { attr } from "../../core/attrs.ts";
-import { type DType, numericOrQuantizedTypes } from "../../core/dtypes.ts";
-import { mergeShapes, type PartialShape, withRank } from "../../core/shape.ts";
-import type { Tensor, TensorInfo } from "../../core/tensor.ts";
+import type { Tensor } from "../../core/tensor.ts";
 import { add, div, mul, sub } from "../compose.ts";
-import { defineOp } from "../define.ts";
-import type { Arguments, AttrSpecs, AttrValues } from "../definition.ts";
 import { Sqrt } from "../math/exponential.ts";
-import { AssignVariableOp, ReadVariableOp, variableShape } from "./variables.ts";
-
-type Variables<I extends Arguments> = { [K in keyof I as I[K] extends "resource" ? K : never]: Tensor };
-
-/**
- * `step` gets the inputs, with each variable's value in place of its handle, and gives the new values. Variables and
- * the gradient have one shape, and all other inputs are scalars.
- */
-function defineStep<const I extends Arguments, A extends AttrSpecs>(
-  name: string,
-  inputs: I,
-  options: A,
-  step: (values: Record<keyof I, Tensor>, options: AttrValues<A>) => Variables<I>,
-) {
-  const attrs = { T: attr.type(numericOrQuantizedTypes), use_locking: attr.bool(false), ...options };
-  return defineOp(name, {
-    inputs,
-    outputs: {},
-    attrs,
-    effect: "write",
-    shape(given, { T }) {
-      let shape: PartialShape = null;
-      for (const [key, info] of Object.entries(given as Record<string, TensorInfo>)) {
-        if (inputs[key] === "resource") shape = mergeShapes(shape, variableShape(info, T as DType), `var and ${key}`);
-        else if (key === "grad" || key === "delta") shape = mergeShapes(shape, info.shape, `var and ${key}`);
-        else withRank(info.shape, 0, key);
-      }
-    },
-    expand(given, chosen) {
-      const operands = given as Record<string, Tensor>;
-      const values = Object.entries(operands).map(([key, operand]) => [
-        key,
-        inputs[key] === "resource" ? ReadVariableOp({ resource: operand }, { dtype: chosen.T as DType }) : operand,
-      ]);
-      const updated = step(Object.fromEntries(values), chosen as AttrValues<A>) as Record<string, Tensor>;
-      for (const [key, value] of Object.entries(updated)) AssignVariableOp({ resource: operands[key], value });
-    },
-  });
-}
+import { defineDenseStep, defineSparseStep, rule } from "./steps.ts";
 
 const sqrt = (x: Tensor): Tensor => Sqrt({ x });
 
@@ -55,15 +13,12 @@ const sqrt = (x: Tensor): Tensor => Sqrt({ x });
 const blend = (average: Tensor, sample: Tensor, decay: Tensor): Tensor =>
   add(average, mul(sub(sample, average), sub(1, decay)));
 
-export const ResourceApplyGradientDescent = defineStep(
-  "ResourceApplyGradientDescent",
-  { var: "resource", alpha: "T", delta: "T" },
-  {},
-  ({ var: weights, alpha, delta }) => ({ var: sub(weights, mul(delta, alpha)) }),
-);
+const gradientDescent = rule({ var: "resource", alpha: "T", delta: "T" }, {}, ({ var: weights, alpha, delta }) => ({
+  var: sub(weights, mul(delta, alpha)),
+}));
+export const ResourceApplyGradientDescent = defineDenseStep("ResourceApplyGradientDescent", gradientDescent);
 
-export const ResourceApplyMomentum = defineStep(
-  "ResourceApplyMomentum",
+const momentum = rule(
   { var: "resource", accum: "resource", lr: "T", grad: "T", momentum: "T" },
   { use_nesterov: attr.bool(false) },
   ({ var: weights, accum, lr, grad, momentum }, { use_nesterov }) => {
@@ -72,9 +27,10 @@ export const ResourceApplyMomentum = defineStep(
     return { var: sub(weights, mul(use_nesterov ? advance(velocity) : velocity, lr)), accum: velocity };
   },
 );
+export const ResourceApplyMomentum = defineDenseStep("ResourceApplyMomentum", momentum);
+export const ResourceSparseApplyMomentum = defineSparseStep("ResourceSparseApplyMomentum", momentum);
 
-export const ResourceApplyKerasMomentum = defineStep(
-  "ResourceApplyKerasMomentum",
+const kerasMomentum = rule(
   { var: "resource", accum: "resource", lr: "T", grad: "T", momentum: "T" },
   { use_nesterov: attr.bool(false) },
   ({ var: weights, accum, lr, grad, momentum }, { use_nesterov }) => {
@@ -83,9 +39,10 @@ export const ResourceApplyKerasMomentum = defineStep(
     return { var: add(weights, use_nesterov ? advance(velocity) : velocity), accum: velocity };
   },
 );
+export const ResourceApplyKerasMomentum = defineDenseStep("ResourceApplyKerasMomentum", kerasMomentum);
+export const ResourceSparseApplyKerasMomentum = defineSparseStep("ResourceSparseApplyKerasMomentum", kerasMomentum);
 
-export const ResourceApplyAdagrad = defineStep(
-  "ResourceApplyAdagrad",
+const adagrad = rule(
   { var: "resource", accum: "resource", lr: "T", grad: "T" },
   { update_slots: attr.bool(true) },
   ({ var: weights, accum, lr, grad }, { update_slots }) => {
@@ -93,9 +50,10 @@ export const ResourceApplyAdagrad = defineStep(
     return { var: sub(weights, div(mul(grad, lr), sqrt(squares))), accum: squares };
   },
 );
+export const ResourceApplyAdagrad = defineDenseStep("ResourceApplyAdagrad", adagrad);
+export const ResourceSparseApplyAdagrad = defineSparseStep("ResourceSparseApplyAdagrad", adagrad);
 
-export const ResourceApplyAdagradV2 = defineStep(
-  "ResourceApplyAdagradV2",
+const adagradV2 = rule(
   { var: "resource", accum: "resource", lr: "T", epsilon: "T", grad: "T" },
   { update_slots: attr.bool(true) },
   ({ var: weights, accum, lr, epsilon, grad }, { update_slots }) => {
@@ -103,9 +61,10 @@ export const ResourceApplyAdagradV2 = defineStep(
     return { var: sub(weights, div(mul(grad, lr), add(sqrt(squares), epsilon))), accum: squares };
   },
 );
+export const ResourceApplyAdagradV2 = defineDenseStep("ResourceApplyAdagradV2", adagradV2);
+export const ResourceSparseApplyAdagradV2 = defineSparseStep("ResourceSparseApplyAdagradV2", adagradV2);
 
-export const ResourceApplyRMSProp = defineStep(
-  "ResourceApplyRMSProp",
+const rmsProp = rule(
   { var: "resource", ms: "resource", mom: "resource", lr: "T", rho: "T", momentum: "T", epsilon: "T", grad: "T" },
   {},
   ({ var: weights, ms, mom, lr, rho, momentum, epsilon, grad }) => {
@@ -114,9 +73,10 @@ export const ResourceApplyRMSProp = defineStep(
     return { var: sub(weights, velocity), ms: meanSquare, mom: velocity };
   },
 );
+export const ResourceApplyRMSProp = defineDenseStep("ResourceApplyRMSProp", rmsProp);
+export const ResourceSparseApplyRMSProp = defineSparseStep("ResourceSparseApplyRMSProp", rmsProp);
 
-export const ResourceApplyAdam = defineStep(
-  "ResourceApplyAdam",
+const adam = rule(
   {
     var: "resource",
     m: "resource",
@@ -136,4 +96,47 @@ export const ResourceApplyAdam = defineStep(
     const direction = use_nesterov ? blend(mean, grad, beta1) : mean;
     return { var: sub(weights, div(mul(direction, rate), add(sqrt(meanSquare), epsilon))), m: mean, v: meanSquare };
   },
+);
+export const ResourceApplyAdam = defineDenseStep("ResourceApplyAdam", adam);
+
+const adadelta = rule(
+  { var: "resource", accum: "resource", accum_update: "resource", lr: "T", rho: "T", epsilon: "T", grad: "T" },
+  {},
+  ({ var: weights, accum, accum_update, lr, rho, epsilon, grad }) => {
+    const meanSquare = blend(accum, mul(grad, grad), rho);
+    const update = mul(div(sqrt(add(accum_update, epsilon)), sqrt(add(meanSquare, epsilon))), grad);
+    return {
+      var: sub(weights, mul(update, lr)),
+      accum: meanSquare,
+      accum_update: blend(accum_update, mul(update, update), rho),
+    };
+  },
+);
+export const ResourceApplyAdadelta = defineDenseStep("ResourceApplyAdadelta", adadelta);
+export const ResourceSparseApplyAdadelta = defineSparseStep("ResourceSparseApplyAdadelta", adadelta);
+
+const centeredRMSProp = rule(
+  {
+    var: "resource",
+    mg: "resource",
+    ms: "resource",
+    mom: "resource",
+    lr: "T",
+    rho: "T",
+    momentum: "T",
+    epsilon: "T",
+    grad: "T",
+  },
+  {},
+  ({ var: weights, mg, ms, mom, lr, rho, momentum, epsilon, grad }) => {
+    const [mean, meanSquare] = [blend(mg, grad, rho), blend(ms, mul(grad, grad), rho)];
+    const deviation = sqrt(add(sub(meanSquare, mul(mean, mean)), epsilon));
+    const velocity = add(mul(mom, momentum), div(mul(grad, lr), deviation));
+    return { var: sub(weights, velocity), mg: mean, ms: meanSquare, mom: velocity };
+  },
+);
+export const ResourceApplyCenteredRMSProp = defineDenseStep("ResourceApplyCenteredRMSProp", centeredRMSProp);
+export const ResourceSparseApplyCenteredRMSProp = defineSparseStep(
+  "ResourceSparseApplyCenteredRMSProp",
+  centeredRMSProp,
 );

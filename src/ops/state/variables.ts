@@ -1,9 +1,10 @@
-// Resource variables. A variable holds an immutable tensor: a read shares it, and an assignment replaces it.
+// Resource variables. A variable holds a tensor: a read shares it, and an assignment replaces it. Only a tensor that
+// has never been shared may be changed in place.
 
 import { attr } from "../../core/attrs.ts";
 import { fromValues } from "../../core/create.ts";
 import type { Content, DType, Handle } from "../../core/dtypes.ts";
-import { fromHandle, handleOf } from "../../core/elements.ts";
+import { blank, copyElements, fromHandle, handleOf } from "../../core/elements.ts";
 import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
 import { formatShape, mergeShapes, type PartialShape, shapesCompatible } from "../../core/shape.ts";
 import type { HostTensor, Tensor, TensorInfo } from "../../core/tensor.ts";
@@ -15,6 +16,7 @@ export class VariableState implements Handle {
   readonly name: string;
   readonly content: Content;
   #value: HostTensor | undefined;
+  #isShared = true;
 
   constructor(name: string, content: Content) {
     this.name = name;
@@ -26,6 +28,12 @@ export class VariableState implements Handle {
   }
 
   read(): HostTensor {
+    this.#isShared = true;
+    return this.peek();
+  }
+
+  /** The value, for a kernel that copies what it needs and keeps no reference. */
+  peek(): HostTensor {
     if (!this.#value)
       throw failedPrecondition(`the variable ${this.name} has no value yet. Run its initializer first.`);
     return this.#value;
@@ -34,6 +42,17 @@ export class VariableState implements Handle {
   write(value: HostTensor): void {
     checkFits(this.content, value.dtype, value.shape, `the variable ${this.name}`);
     this.#value = value;
+    this.#isShared = true;
+  }
+
+  /** The value, for a kernel to write into. It is copied first if anything else may hold it. */
+  editable(): HostTensor {
+    const value = this.peek();
+    if (!this.#isShared) return value;
+    this.#value = blank(value.dtype, value.shape);
+    this.#isShared = false;
+    copyElements(value, 0, this.#value, 0, value.size);
+    return this.#value;
   }
 }
 
