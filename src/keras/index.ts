@@ -8,3 +8,5 @@ export * as metrics from "./metrics.ts";
 export { type EvaluateOptions, type FitOptions, type History, type Logs, Model, type PredictOptions } from "./model.ts";
 export * as optimizers from "./optimizers.ts";
 export { Sequential } from "./sequential.ts";
+export { type Config, Configurable, type ConfigurableClass, type Schema, type Serialized } from "./serialization.ts";
+export type { Each, Given, Masks, Shapes, Structure, Symbolic, SymbolicOptions, Tensors } from "./structures.ts";

@@ -1,5 +1,7 @@
 import { checkDType, type DType } from "../core/dtypes.ts";
 import { type Shape, toPartialShape } from "../core/shape.ts";
+import type { TensorInfo } from "../core/tensor.ts";
+import type { LayerCall } from "./symbolic.ts";
 
 export interface InputOptions {
   /** float32 by default. */
@@ -9,12 +11,22 @@ export interface InputOptions {
   readonly name?: string;
 }
 
-/** Stands for the tensors that a model will be given. */
+/** Stands for a tensor while a model is put together: an input, or what a layer will make of one. */
 export class KerasTensor {
   /** With the batch axis, and -1 for any size. */
   readonly shape: Shape;
   readonly dtype: DType;
   readonly name: string | undefined;
+  /**
+   * The call that makes it, and its place among the flattened results. An input has none.
+   * @internal
+   */
+  origin?: { readonly call: LayerCall; readonly index: number };
+  /**
+   * The mask that it will carry.
+   * @internal
+   */
+  maskInfo?: TensorInfo;
 
   /** @internal */
   constructor(shape: Shape, dtype: DType, name: string | undefined) {

@@ -3,10 +3,10 @@ import { describeValue } from "../core/create.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { formatShape, shapesCompatible } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
-import { TensorSpec } from "../graph/tensor-spec.ts";
+import { TensorSpec, type TensorSpecNest } from "../graph/tensor-spec.ts";
 import { trace } from "../graph/tracer.ts";
 import { KerasTensor } from "./input.ts";
-import { type CallOptions, Layer, type LayerOptions } from "./layers/layer.ts";
+import { Layer, type LayerOptions } from "./layers/layer.ts";
 import { Model } from "./model.ts";
 import { castTo } from "./targets.ts";
 
@@ -48,7 +48,7 @@ export class Sequential extends Model {
   }
 
   /** @internal */
-  override get inputSpec(): TensorSpec | undefined {
+  override get inputSpec(): TensorSpecNest | undefined {
     return this.#input ? new TensorSpec(this.#input.shape, this.#input.dtype, this.#input.name) : super.inputSpec;
   }
 
@@ -69,13 +69,13 @@ export class Sequential extends Model {
     }
   }
 
-  protected call(input: Tensor, options: CallOptions): Tensor {
+  protected call(input: Tensor): Tensor {
     const expected = this.#input;
     if (expected && !shapesCompatible(input.staticShape, expected.shape)) {
       throw invalidArgument(
         `the input must have the shape ${formatShape(expected.shape)}, but has ${formatShape(input.staticShape)}.`,
       );
     }
-    return this.#layers.reduce((x, layer) => layer.apply(x, options), expected ? castTo(input, expected.dtype) : input);
+    return this.#layers.reduce((x, layer) => layer.apply(x), expected ? castTo(input, expected.dtype) : input);
   }
 }

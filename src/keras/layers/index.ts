@@ -1,3 +1,4 @@
+export { BaseLayer, type NamedLayers } from "./base-layer.ts";
 export { Conv2D, type Conv2DOptions } from "./convolution.ts";
 export { Dense } from "./dense.ts";
 export { Dropout, type DropoutOptions } from "./dropout.ts";

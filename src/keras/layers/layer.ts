@@ -1,98 +1,164 @@
-import type { Child } from "../../api/tracking/children.ts";
+// How a layer is called. To write one, pass every argument to `super`, and declare them for Keras files:
+//
+//   class Scale extends Layer {                    // or Layer<readonly Tensor[], Tensor, ScaleCallOptions>
+//     static override readonly className: string = "Scale";
+//     static override readonly schema: Schema = { positional: ["axis"], defaults: { initializer: "ones" } };
+//     override supportsMasking = true;             // passes masks on; override computeMask to change them
+//     constructor(axis: number, options: ScaleOptions = {}) {
+//       super(withArguments(options, { axis }));
+//     }
+//     protected override build(shape: Shape): void {
+//       this.gain = this.addWeight({ name: "gain", shape: [shape[this.axis]], initializer, regularizer });
+//     }
+//     protected call(x: Tensor, { training, mask }: CallOptions): Tensor {
+//       return mul(x, this.gain);
+//     }
+//   }
+//
+// Add weights in Keras's order. Override `namedSublayers` where inner layers are private, or Keras names them otherwise.
+
 import { childrenChanged } from "../../api/tracking/watchers.ts";
-import { fromValues, type Values } from "../../core/create.ts";
-import { type FloatDType, isFloat } from "../../core/dtypes.ts";
-import { blame, failedPrecondition, invalidArgument } from "../../core/errors.ts";
-import { checkShape, formatShape, type Shape, shapesEqual } from "../../core/shape.ts";
+import { fromValues, impliedDType, type Values } from "../../core/create.ts";
+import { isFloat } from "../../core/dtypes.ts";
+import { blame, failedPrecondition } from "../../core/errors.ts";
+import { Composite, isPlainObject, leavesOf, mapLeaves } from "../../core/nest.ts";
 import { Tensor } from "../../core/tensor.ts";
-import { TensorSpec } from "../../graph/tensor-spec.ts";
+import { TensorSpec, type TensorSpecNest } from "../../graph/tensor-spec.ts";
+import { Slice } from "../../ops/array/slices.ts";
+import { reshape, shapeOf } from "../../ops/compose.ts";
 import { Cast } from "../../ops/math/cast.ts";
-import { Variable } from "../../ops/state/variable.ts";
-import { getInitializer, type InitializerLike } from "../initializers.ts";
-import { snakeCase, uniqueName } from "../names.ts";
+import { DivNoNan } from "../../ops/math/division.ts";
+import { KerasTensor } from "../input.ts";
+import { attachMasks, maskOf, masksOf, setMask } from "../masks.ts";
+import { getRegularizer } from "../regularizers.ts";
+import type { Given, Masks, Shapes, Symbolic, SymbolicOptions, Tensors } from "../structures.ts";
+import { applySymbolically, callsOf, kerasTensorsIn, type LayerCall } from "../symbolic.ts";
+import { BaseLayer, type LayerOptions } from "./base-layer.ts";
 
-export interface LayerOptions {
-  readonly name?: string;
-  /** Whether training changes the layer's weights. True by default. */
-  readonly trainable?: boolean;
-  /** The dtype of the weights and of the arithmetic; float32 by default. */
-  readonly dtype?: FloatDType;
-}
+export type { LayerOptions, WeightOptions } from "./base-layer.ts";
 
-export interface CallOptions {
-  /** Whether layers such as dropout behave as in training. False by default. */
+/** `In` is the structure of the layer's input. */
+export interface CallOptions<In = Tensor> {
+  /** Whether layers such as dropout behave as in training. By default as the enclosing layer does, or else false. */
   readonly training?: boolean;
+  /** Which steps of the input count. By default, the mask that the layer before left on it. */
+  readonly mask?: Masks<In>;
 }
 
-export interface WeightOptions {
-  readonly shape: Shape;
-  readonly name?: string;
-  /** `glorot_uniform` by default. */
-  readonly initializer?: InitializerLike;
-  readonly trainable?: boolean;
-}
+/** The innermost call in progress. Calls are synchronous, so one variable serves all. */
+let enclosingCall: { readonly training: boolean | undefined } | undefined;
 
-/** A function with weights. A subclass makes them in `build`, and uses them in `call`. */
-export abstract class Layer {
-  readonly name: string;
-  readonly dtype: FloatDType;
-  readonly #ownWeights: Variable[] = [];
-  #trainable: boolean;
+const isTensorLike = (value: unknown): boolean =>
+  value instanceof Tensor || value instanceof KerasTensor || value instanceof Composite;
+
+/** Whether an array is a structure, and not the values of one tensor. */
+const holdsTensors = (value: unknown): value is unknown[] =>
+  Array.isArray(value) && value.some((entry) => isTensorLike(entry) || isPlainObject(entry) || holdsTensors(entry));
+
+/**
+ * A function with weights. A subclass makes them in `build`, and uses them in `call`. `In` and `Out` are each a tensor,
+ * or an array or a record of tensors.
+ */
+export abstract class Layer<In = Tensor, Out = Tensor, Options extends object = CallOptions<In>> extends BaseLayer {
+  /** Whether the output carries a mask. It does by default only if `computeMask` is overridden. */
+  supportsMasking: boolean = this.computeMask !== Layer.prototype.computeMask;
+  /** Whether floats are cast to the layer's dtype before `call` sees them. */
+  protected readonly autocast: boolean = true;
+  readonly #activityRegularizer: ((output: Tensor) => Tensor) | undefined;
   #built = false;
-  #firstInput: TensorSpec | undefined;
+  #firstInput: TensorSpecNest | undefined;
 
   constructor(options: LayerOptions = {}) {
-    this.name = options.name ?? uniqueName(snakeCase(new.target.name));
-    this.dtype = options.dtype ?? "float32";
-    this.#trainable = options.trainable ?? true;
+    super(options);
+    this.#activityRegularizer = getRegularizer(options.activityRegularizer);
   }
 
   /** Makes the weights, once, before the first call. The batch size in `inputShape` may be -1. */
-  protected build(_inputShape: Shape): void {}
+  protected build(_inputShape: Shapes<In>): void {}
 
-  protected abstract call(input: Tensor, options: CallOptions): Tensor;
+  protected abstract call(input: In, options: Options): Out;
 
-  /** The layers within this one: those in its fields, alone or in arrays. */
-  protected get sublayers(): readonly Layer[] {
-    return Object.values(this)
-      .flat()
-      .filter((field) => field instanceof Layer);
+  /** The mask of the output. By default, that of the input. */
+  computeMask(_input: In, mask: Masks<In>, _options?: Options): Masks<Out> {
+    return (this.supportsMasking ? mask : undefined) as Masks<Out>;
   }
 
-  protected addWeight({
-    shape,
-    name = "weight",
-    initializer = "glorot_uniform",
-    trainable = true,
-  }: WeightOptions): Variable {
-    const initial = (): Tensor => getInitializer(initializer)(checkShape(shape), this.dtype);
-    const weight = new Variable(initial, { name: `${this.name}/${name}`, trainable });
-    this.#ownWeights.push(weight);
-    return weight;
+  /** Makes a tensor of plain values: text as strings, and all else in the layer's dtype. */
+  protected convertValues(values: Values): Tensor {
+    return fromValues(values, impliedDType(values) === "string" ? "string" : this.dtype);
   }
 
+  /**
+   * The input with tensors in place of plain values.
+   * @internal
+   */
+  protected convertInput(input: unknown): unknown {
+    if (isTensorLike(input) || input === undefined) return input;
+    if (holdsTensors(input)) return input.map((entry) => this.convertInput(entry));
+    if (!isPlainObject(input)) return this.convertValues(input as Values);
+    return Object.fromEntries(Object.entries(input).map(([key, entry]) => [key, this.convertInput(entry)]));
+  }
+
+  #cast(x: unknown): unknown {
+    const needsCast = this.autocast && x instanceof Tensor && isFloat(x.dtype) && x.dtype !== this.dtype;
+    return needsCast ? setMask(Cast({ x }, { DstT: this.dtype }), maskOf(x)) : x;
+  }
+
+  /** Runs `build`, unless the layer is built already. */
+  ensureBuilt(inputShape: Shapes<In>): void {
+    if (this.#built) return;
+    this.build(inputShape);
+    this.#built = true;
+    childrenChanged(this);
+  }
+
+  /** Connects the layer to the `KerasTensor`s of a functional model, building it first if it is new. */
+  apply(input: Symbolic<In>, options?: SymbolicOptions<Options>): Symbolic<Out>;
   /** Calls the layer, building it first if it is new. Floats of another dtype are cast to the layer's. */
-  apply(input: Tensor | Values, options: CallOptions = {}): Tensor {
-    const given = input instanceof Tensor ? input : fromValues(input, this.dtype);
-    const x = isFloat(given.dtype) && given.dtype !== this.dtype ? Cast({ x: given }, { DstT: this.dtype }) : given;
+  apply(input: Given<In>, options?: Options): Out;
+  apply(input: unknown, options: object = {}): unknown {
+    const given = this.convertInput(input);
+    if (kerasTensorsIn([given, options]).length > 0) return applySymbolically(this as unknown as Layer, given, options);
+    const enclosing = enclosingCall;
+    const { training = enclosing?.training, mask = masksOf(given) } = options as CallOptions<Tensors>;
+    if (!enclosing) this.forgetCallLosses();
+    enclosingCall = { training };
     try {
-      if (!this.#built) {
-        this.build(x.shape);
-        this.#built = true;
-        this.#firstInput = new TensorSpec([null, ...x.shape.slice(1)], x.dtype);
-        childrenChanged(this);
-      }
-      return this.call(x, options);
+      const x = mapLeaves(given, (leaf) => this.#cast(leaf)) as In;
+      this.#firstInput ??= mapLeaves(x, (leaf) =>
+        leaf instanceof Tensor ? new TensorSpec(leaf.staticShape && [null, ...leaf.shape.slice(1)], leaf.dtype) : leaf,
+      ) as TensorSpecNest;
+      if (!this.#built) this.ensureBuilt(mapLeaves(x, (leaf) => (leaf as Tensor | undefined)?.shape) as Shapes<In>);
+      const complete = { ...options, training, mask } as Options;
+      const output = this.call(x, complete);
+      if (this.supportsMasking && !leavesOf(output).every(maskOf))
+        attachMasks(output, this.computeMask(x, mask as Masks<In>, complete));
+      this.#penalize(output);
+      return output;
     } catch (error) {
+      if (!this.#built) this.#firstInput = undefined;
       throw blame(error, this.name);
+    } finally {
+      enclosingCall = enclosing;
+    }
+  }
+
+  /** An activity penalty counts for each example, so that it does not grow with the batch. */
+  #penalize(output: Out): void {
+    const regularizer = this.#activityRegularizer;
+    if (!regularizer) return;
+    for (const tensor of leavesOf(output).filter((leaf) => leaf instanceof Tensor)) {
+      const penalty = regularizer(tensor);
+      const rows = tensor.rank > 0 && reshape(Slice({ input: shapeOf(tensor), begin: [0], size: [1] }), []);
+      this.addLoss(rows ? DivNoNan({ x: penalty, y: Cast({ x: rows }, { DstT: penalty.dtype }) }) : penalty);
     }
   }
 
   /**
-   * What the layer was built for, with any batch size.
+   * What the layer was first called with, with any batch size, in the structure of its input.
    * @internal
    */
-  get inputSpec(): TensorSpec | undefined {
+  get inputSpec(): TensorSpecNest | undefined {
     return this.#firstInput;
   }
 
@@ -100,65 +166,19 @@ export abstract class Layer {
     return this.#built;
   }
 
-  /** Setting it also sets it on the layers within. Call `compile` again afterwards. */
-  get trainable(): boolean {
-    return this.#trainable;
+  #firstCall(): LayerCall {
+    const [call] = callsOf(this);
+    if (!call) throw failedPrecondition(`${this.name} has not been applied to the KerasTensors of a model.`);
+    return call;
   }
 
-  set trainable(trainable: boolean) {
-    this.#trainable = trainable;
-    for (const layer of this.sublayers) layer.trainable = trainable;
+  /** The `KerasTensor`s that the layer was first applied to. */
+  get input(): Symbolic<In> {
+    return this.#firstCall().input as Symbolic<In>;
   }
 
-  /** The layer's own weights, and then those of the layers within. */
-  get weights(): Variable[] {
-    return [...new Set([...this.#ownWeights, ...this.sublayers.flatMap((layer) => layer.weights)])];
-  }
-
-  get trainableWeights(): Variable[] {
-    if (!this.#trainable) return [];
-    return [
-      ...new Set([
-        ...this.#ownWeights.filter((weight) => weight.trainable),
-        ...this.sublayers.flatMap((layer) => layer.trainableWeights),
-      ]),
-    ];
-  }
-
-  /**
-   * The fields, and then each weight by the name that it was added under, which also finds those in private fields.
-   * @internal
-   */
-  trackedChildren(): Iterable<Child> {
-    const names = this.#ownWeights.map(({ name }) => name.slice(this.name.length + 1));
-    const distinct = names.map((name, i) => (names.indexOf(name) === i ? name : `${name}_${i}`));
-    return [...Object.entries(this), ...this.#ownWeights.map((weight, i): Child => [distinct[i], weight])];
-  }
-
-  countParams(): number {
-    if (!this.#built)
-      throw failedPrecondition(`${this.name} has no weights until it has been called or given an input shape.`);
-    return this.weights.reduce((sum, weight) => sum + weight.size, 0);
-  }
-
-  /** The current values of `weights`. */
-  getWeights(): Tensor[] {
-    return this.weights.map((weight) => weight.read());
-  }
-
-  /** Assigns all of `weights`, or none of them if any value does not fit. */
-  setWeights(values: readonly (Tensor | Values)[]): void {
-    const { weights } = this;
-    if (values.length !== weights.length)
-      throw invalidArgument(`${this.name} has ${weights.length} weights, but ${values.length} were given.`);
-    const tensors = weights.map(({ name, dtype, shape }, i) => {
-      const given = values[i];
-      const value = given instanceof Tensor ? given : fromValues(given, dtype);
-      if (value.dtype === dtype && shapesEqual(value.shape, shape)) return value;
-      throw invalidArgument(
-        `${name} is ${dtype} ${formatShape(shape)}, but its new value is ${value.dtype} ${formatShape(value.shape)}.`,
-      );
-    });
-    for (const [i, weight] of weights.entries()) weight.assign(tensors[i]);
+  /** The `KerasTensor`s that the layer first gave. A new model can end in them. */
+  get output(): Symbolic<Out> {
+    return this.#firstCall().output as Symbolic<Out>;
   }
 }

@@ -10,7 +10,7 @@ import type { Tensor } from "../../core/tensor.ts";
 import { writeBundle } from "../../formats/bundle/writer.ts";
 import { SavedModelSchema } from "../../formats/protos/saved_model_pb.ts";
 import { compileFunction, isCompiledFunction } from "../../graph/function.ts";
-import { TensorSpec } from "../../graph/tensor-spec.ts";
+import { TensorSpec, type TensorSpecNest } from "../../graph/tensor-spec.ts";
 import { type PathLike, streamFile, toPath, writeFile } from "../../io/files.ts";
 import { baseName, joinPath } from "../../io/paths.ts";
 import { Layer } from "../../keras/layers/layer.ts";
@@ -36,13 +36,20 @@ export interface SaveOptions {
   readonly signatures?: SignatureFunction | Readonly<Record<string, SignatureFunction>>;
 }
 
+/** Gives each input without a name one: its key in a record, or else `inputs`, `inputs_1` and so on. */
+function nameInputs(spec: TensorSpecNest, name = "inputs"): TensorSpecNest {
+  if (spec instanceof TensorSpec) return new TensorSpec(spec.shape, spec.dtype, spec.name ?? name);
+  if (Array.isArray(spec)) return spec.map((entry, i) => nameInputs(entry, i === 0 ? name : `${name}_${i}`));
+  return Object.fromEntries(Object.entries(spec).map(([key, entry]) => [key, nameInputs(entry, key)]));
+}
+
 /** What Keras 3's `export` offers: `serve` and the lists of variables. The optimizer is left out. */
 function childrenOfLayer(layer: Layer): Map<string, unknown> {
   const { inputSpec } = layer;
   const serve = (inputs: Tensor): Tensor => layer.apply(inputs);
-  const spec = inputSpec && new TensorSpec(inputSpec.shape, inputSpec.dtype, inputSpec.name ?? "inputs");
+  const spec = inputSpec && nameInputs(inputSpec);
   const children = new Map<string, unknown>([
-    ["serve", spec && compileFunction(serve, { inputSignature: [spec] })],
+    ["serve", spec && compileFunction(serve, { inputSignature: [spec as TensorSpec] })],
     ["variables", layer.weights],
     ["trainable_variables", layer.trainableWeights],
     ...savedChildrenOf(layer),

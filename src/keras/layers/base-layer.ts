@@ -1,0 +1,259 @@
+// What a layer holds: weights, other layers and losses. `layer.ts` adds how it is called.
+
+import type { Child } from "../../api/tracking/children.ts";
+import { fromValues, type Values } from "../../core/create.ts";
+import { currentContext } from "../../core/dispatch.ts";
+import { type DType, type FloatDType, floatTypes, isFloat } from "../../core/dtypes.ts";
+import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
+import { isPlainObject } from "../../core/nest.ts";
+import { checkShape, formatShape, type Shape, shapesEqual } from "../../core/shape.ts";
+import { Tensor } from "../../core/tensor.ts";
+import { SymbolicTensor } from "../../graph/graph.ts";
+import { Cast } from "../../ops/math/cast.ts";
+import { Variable } from "../../ops/state/variable.ts";
+import { type ConstraintLike, getConstraint } from "../constraints.ts";
+import { getInitializer, type InitializerLike } from "../initializers.ts";
+import { snakeCase, uniqueName } from "../names.ts";
+import { getRegularizer, type RegularizerLike } from "../regularizers.ts";
+import { type Config, Configurable, classNameOf, type Schema } from "../serialization.ts";
+import type { Layer } from "./layer.ts";
+
+export interface LayerOptions {
+  readonly name?: string;
+  /** Whether training changes the layer's weights. True by default. */
+  readonly trainable?: boolean;
+  /** The dtype of the weights and of the arithmetic; float32 by default. */
+  readonly dtype?: FloatDType;
+  /** A penalty on the layer's output, which is added to its `losses`. */
+  readonly activityRegularizer?: RegularizerLike;
+}
+
+export interface WeightOptions {
+  readonly shape: Shape;
+  readonly name?: string;
+  /** `glorot_uniform` by default, and `zeros` for a dtype that is not a float. */
+  readonly initializer?: InitializerLike;
+  readonly trainable?: boolean;
+  /** The layer's by default. */
+  readonly dtype?: DType;
+  /** A penalty on the weight, which is added to the layer's `losses`. */
+  readonly regularizer?: RegularizerLike;
+  /** What optimizers do to the weight after each update. */
+  readonly constraint?: ConstraintLike;
+}
+
+/** Layers by the names of Keras's attributes, such as `_query_dense` or `cell`, which are their paths in files. */
+export type NamedLayers = Readonly<Record<string, BaseLayer | readonly BaseLayer[] | undefined>>;
+
+type TensorFunction = (x: Tensor) => Tensor;
+
+const constraints = new WeakMap<Variable, TensorFunction>();
+
+/** What an optimizer must do to a weight after updating it. */
+export const constraintOf = (weight: Variable): TensorFunction | undefined => constraints.get(weight);
+
+function layersIn(field: unknown, seen = new Set<unknown>()): BaseLayer[] {
+  if (field instanceof BaseLayer) return [field];
+  if (!(Array.isArray(field) || isPlainObject(field)) || seen.has(field)) return [];
+  seen.add(field);
+  return Object.values(field).flatMap((entry) => (typeof entry === "object" ? layersIn(entry, seen) : []));
+}
+
+/** The values as tensors, once each is known to fit its variable. */
+export function fitValues(variables: readonly Variable[], values: readonly (Tensor | Values)[]): Tensor[] {
+  return variables.map(({ name, dtype, shape }, i) => {
+    const given = values[i];
+    const value = given instanceof Tensor ? given : fromValues(given, dtype);
+    if (value.dtype === dtype && shapesEqual(value.shape, shape)) return value;
+    throw invalidArgument(
+      `${name} is ${dtype} ${formatShape(shape)}, but its new value is ${value.dtype} ${formatShape(value.shape)}.`,
+    );
+  });
+}
+
+/** Any layer, whatever it takes and gives. Extend `Layer` to write one. */
+export abstract class BaseLayer extends Configurable {
+  static override readonly schema: Schema = {
+    module: "keras.layers",
+    defaults: { name: undefined, trainable: true, dtype: "float32", activityRegularizer: undefined },
+    ignored: ["batchInputShape", "inputShape", "autocast", "dynamic"],
+  };
+
+  readonly name: string;
+  readonly dtype: FloatDType;
+  readonly #ownWeights: Variable[] = [];
+  /** The weights that were added as not trainable, which Keras files list last. */
+  readonly #fixedWeights = new Set<Variable>();
+  readonly #regularizers = new Map<Variable, TensorFunction>();
+  #callLosses: Tensor[] = [];
+  #trainable: boolean;
+
+  constructor(options: LayerOptions = {}) {
+    super(options);
+    this.name = options.name ?? uniqueName(snakeCase(classNameOf(new.target)));
+    this.dtype = options.dtype ?? "float32";
+    this.#trainable = options.trainable ?? true;
+    if (!floatTypes.includes(this.dtype))
+      throw invalidArgument(`${this.name}: dtype must be one of ${floatTypes.join(", ")}, but is ${this.dtype}.`);
+  }
+
+  abstract get built(): boolean;
+
+  override getConfig(): Config {
+    return { ...super.getConfig(), name: this.name, trainable: this.#trainable };
+  }
+
+  /** The layers within this one: those in its fields, alone or in arrays and records. */
+  protected get sublayers(): readonly Layer[] {
+    return [...new Set(layersIn(this.namedSublayers()))] as Layer[];
+  }
+
+  /** The layers within, by their names in Keras files. By default these are the fields' names in snake case. */
+  protected namedSublayers(): NamedLayers {
+    const fields = Object.entries(this).map(([key, field]) => {
+      return [snakeCase(key), field instanceof BaseLayer ? field : layersIn(field)] as const;
+    });
+    return Object.fromEntries(fields.filter(([, field]) => field instanceof BaseLayer || field.length > 0));
+  }
+
+  /**
+   * The layers directly within, as a list and by name.
+   * @internal
+   */
+  innerLayers(): { readonly all: readonly Layer[]; readonly named: NamedLayers } {
+    const [all, named] = [this.sublayers, this.namedSublayers()];
+    const known = new Set(layersIn(named));
+    const unnamed = all.filter((layer) => !known.has(layer));
+    return { all, named: unnamed.length > 0 ? { ...named, _layers: unnamed } : named };
+  }
+
+  #withDescendants(found = new Set<BaseLayer>()): Set<BaseLayer> {
+    found.add(this);
+    for (const layer of this.sublayers) if (!found.has(layer)) layer.#withDescendants(found);
+    return found;
+  }
+
+  protected addWeight(options: WeightOptions): Variable {
+    const { shape, name = "weight", dtype = this.dtype, trainable = true } = options;
+    const initialize = getInitializer(options.initializer ?? (isFloat(dtype) ? "glorot_uniform" : "zeros"));
+    const initial = (): Tensor =>
+      isFloat(dtype)
+        ? initialize(checkShape(shape), dtype)
+        : Cast({ x: initialize(checkShape(shape), "float64") }, { DstT: dtype });
+    const [regularizer, constraint] = [getRegularizer(options.regularizer), getConstraint(options.constraint)];
+    const weight = new Variable(initial, { name: `${this.name}/${name}`, trainable });
+    this.#ownWeights.push(weight);
+    if (!trainable) this.#fixedWeights.add(weight);
+    if (regularizer) this.#regularizers.set(weight, regularizer);
+    if (constraint) constraints.set(weight, constraint);
+    return weight;
+  }
+
+  /** Within `call`, adds a scalar to what training minimizes. */
+  protected addLoss(loss: Tensor): void {
+    this.#callLosses.push(loss);
+  }
+
+  /** @internal */
+  forgetCallLosses(): void {
+    for (const layer of this.#withDescendants()) layer.#callLosses = [];
+  }
+
+  /** What the last call added with `addLoss`, here and within, and then the penalties on trainable weights. */
+  get losses(): Tensor[] {
+    const layers = [...this.#withDescendants()];
+    const isTracing = currentContext().handler?.isTracing;
+    const added = layers.flatMap((layer) => layer.#callLosses);
+    const penalties = layers.flatMap((layer) =>
+      [...layer.#regularizers].flatMap(([weight, penalty]) =>
+        layer.#trainable && weight.trainable ? [penalty(weight.read())] : [],
+      ),
+    );
+    return [...added.filter((loss) => isTracing || !(loss instanceof SymbolicTensor)), ...penalties];
+  }
+
+  /** Setting it also sets it on the layers within. Call `compile` again afterwards. */
+  get trainable(): boolean {
+    return this.#trainable;
+  }
+
+  set trainable(trainable: boolean) {
+    this.#trainable = trainable;
+    for (const layer of this.sublayers) layer.trainable = trainable;
+  }
+
+  /** The layer's own weights, and then those of the layers within. */
+  get weights(): Variable[] {
+    return [...new Set([...this.#ownWeights, ...this.sublayers.flatMap((layer) => layer.weights)])];
+  }
+
+  get trainableWeights(): Variable[] {
+    if (!this.#trainable) return [];
+    return [
+      ...new Set([
+        ...this.#ownWeights.filter((weight) => weight.trainable),
+        ...this.sublayers.flatMap((layer) => layer.trainableWeights),
+      ]),
+    ];
+  }
+
+  get nonTrainableWeights(): Variable[] {
+    const trainable = new Set(this.trainableWeights);
+    return this.weights.filter((weight) => !trainable.has(weight));
+  }
+
+  /**
+   * The fields, and then each weight by the name that it was added under, which also finds those in private fields.
+   * @internal
+   */
+  trackedChildren(): Iterable<Child> {
+    const names = this.#ownWeights.map(({ name }) => name.slice(this.name.length + 1));
+    const distinct = names.map((name, i) => (names.indexOf(name) === i ? name : `${name}_${i}`));
+    return [
+      ...Object.entries(this),
+      ...this.#ownWeights.map((weight, i): Child => [distinct[i], weight]),
+      ...Object.entries(this.namedSublayers()).filter(([name]) => name.startsWith("_")),
+    ];
+  }
+
+  /**
+   * The layer's own variables in the order of a Keras file, where they are `vars/0`, `vars/1` and so on.
+   * @internal
+   */
+  savedVariables(): Variable[] {
+    return [...this.#ownWeights.filter((weight) => !this.#fixedWeights.has(weight)), ...this.#fixedWeights];
+  }
+
+  /**
+   * What else a `.keras` file keeps for the layer: files such as `vocabulary.txt`, and tensors with names of their own.
+   * @internal
+   */
+  savedExtras(): Readonly<Record<string, Uint8Array | Tensor>> {
+    return {};
+  }
+
+  /**
+   * Is given what `savedExtras` gave, once the variables have been loaded.
+   * @internal
+   */
+  restoreExtras(_extras: Readonly<Record<string, Uint8Array | Tensor>>): void {}
+
+  countParams(): number {
+    if (!this.built)
+      throw failedPrecondition(`${this.name} has no weights until it has been called or given an input shape.`);
+    return this.weights.reduce((sum, weight) => sum + weight.size, 0);
+  }
+
+  /** The current values of `weights`. */
+  getWeights(): Tensor[] {
+    return this.weights.map((weight) => weight.read());
+  }
+
+  /** Assigns all of `weights`, or none of them if any value does not fit. */
+  setWeights(values: readonly (Tensor | Values)[]): void {
+    const { weights } = this;
+    if (values.length !== weights.length)
+      throw invalidArgument(`${this.name} has ${weights.length} weights, but ${values.length} were given.`);
+    for (const [i, value] of fitValues(weights, values).entries()) weights[i].assign(value);
+  }
+}

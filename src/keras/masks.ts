@@ -1,0 +1,29 @@
+// A mask says which steps of a sequence count. As in Keras 3, it travels with the tensor from layer to layer.
+
+import { leavesOf, mapLeaves } from "../core/nest.ts";
+import { Tensor } from "../core/tensor.ts";
+
+const masks = new WeakMap<Tensor, Tensor>();
+
+/** The mask that a layer left on its output. */
+export const maskOf = (tensor: unknown): Tensor | undefined => masks.get(tensor as Tensor);
+
+/** Gives the tensor a mask, or takes its mask away. */
+export function setMask(tensor: Tensor, mask: Tensor | undefined): Tensor {
+  if (mask) masks.set(tensor, mask);
+  else masks.delete(tensor);
+  return tensor;
+}
+
+/** The masks in the structure of the tensors, or `undefined` if none has one. */
+export const masksOf = (tensors: unknown): unknown =>
+  leavesOf(tensors).some(maskOf) ? mapLeaves(tensors, maskOf) : undefined;
+
+/** Pairs tensors with masks in order. A tensor that already has a mask keeps it. */
+export function attachMasks(tensors: unknown, given: unknown): void {
+  const flat = leavesOf(given);
+  for (const [i, tensor] of leavesOf(tensors).entries()) {
+    const mask = flat[i];
+    if (tensor instanceof Tensor && mask instanceof Tensor && !masks.has(tensor)) masks.set(tensor, mask);
+  }
+}

@@ -1,0 +1,34 @@
+// What layers take and give: a tensor, or tensors in arrays and records.
+
+import type { Values } from "../core/create.ts";
+import type { Shape } from "../core/shape.ts";
+import type { Tensor } from "../core/tensor.ts";
+import type { KerasTensor } from "./input.ts";
+
+/** A value, or arrays and records of such values. */
+export type Structure<T> = T | readonly Structure<T>[] | { readonly [name: string]: Structure<T> };
+
+/** A tensor, or arrays and records of tensors. */
+export type Tensors = Structure<Tensor>;
+
+/** The structure `T` with a `Leaf` in place of each tensor. */
+export type Each<T, Leaf> = Tensors extends T
+  ? Structure<Leaf>
+  : T extends Tensor
+    ? Leaf
+    : { [K in keyof T]: Each<T[K], Leaf> };
+
+/** The shape of each tensor of `T`. */
+export type Shapes<T> = Each<T, Shape>;
+
+/** The mask of each tensor of `T` that has one, or `undefined` if none has. */
+export type Masks<T> = Each<T, Tensor | undefined> | undefined;
+
+/** Tensors or plain values for each tensor of `T`. */
+export type Given<T> = Each<T, Tensor | Values>;
+
+/** A `KerasTensor` for each tensor of `T`. */
+export type Symbolic<T> = Each<T, KerasTensor>;
+
+/** Call options in which `KerasTensor`s may stand for tensors. */
+export type SymbolicOptions<T> = { [K in keyof T]: T[K] | Structure<KerasTensor | undefined> };
