@@ -54,6 +54,7 @@ export type {
   UnsignedDType,
 } from "./core/dtypes.ts";
 export { type StatusCode, StatusError } from "./core/errors.ts";
+export { asyncWait } from "./core/queue.ts";
 export type { PartialShape, Shape, ShapeLike } from "./core/shape.ts";
 export { type Bytes, type Complex, type Data, type Element, type Nested, Tensor } from "./core/tensor.ts";
 export * as data from "./data/index.ts";

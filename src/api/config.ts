@@ -6,6 +6,8 @@ import {
   requested,
   selection,
 } from "../backends/selection.ts";
+import { invalidArgument } from "../core/errors.ts";
+import { eagerMode } from "../core/queue.ts";
 import { deviceSettings } from "../graph/devices.ts";
 import { cpuDevices } from "../graph/placement.ts";
 
@@ -21,9 +23,14 @@ export interface Config {
   deviceCount: number;
   /** Whether `tf.device` falls back on the CPU when there is no such device. True by default. */
   softPlacement: boolean;
+  /**
+   * True by default. When false, eager ops and function calls are queued and return at once. Their results are read
+   * with `await tensor.data()`, which is also where their errors surface.
+   */
+  synchronousExecution?: boolean;
 }
 
-export const config: Config = Object.seal({
+export const config: Required<Config> = Object.seal({
   get backend() {
     return requested().backend;
   },
@@ -47,6 +54,14 @@ export const config: Config = Object.seal({
   },
   set softPlacement(isSoft) {
     deviceSettings.softPlacement = isSoft;
+  },
+  get synchronousExecution() {
+    return !eagerMode.isAsynchronous;
+  },
+  set synchronousExecution(isSynchronous) {
+    if (typeof isSynchronous !== "boolean")
+      throw invalidArgument(`config.synchronousExecution must be true or false, but is ${String(isSynchronous)}.`);
+    eagerMode.isAsynchronous = !isSynchronous;
   },
 });
 

@@ -1,63 +1,26 @@
 // The one path of every op call: eager or traced, watched by tapes or not.
 
 import type { Attrs } from "./attrs.ts";
+import { currentContext, type Handler } from "./context.ts";
 import { alreadyExists, blame, notFound } from "./errors.ts";
+import { queueHandler } from "./pending.ts";
+import { type Effect, mustQueue } from "./queue.ts";
 import { bindCall, type Signature } from "./signature.ts";
-import type { HostTensor, Tensor } from "./tensor.ts";
+import type { Suspendable } from "./suspension.ts";
+import type { HostTensor, Tensor, TensorInfo } from "./tensor.ts";
+
+export * from "./context.ts";
 
 export interface Op extends Signature {
+  readonly effect: Effect | undefined;
+  /** Checks the inputs, and gives all that can be said of the outputs without running. */
+  infer(inputs: readonly TensorInfo[], attrs: Attrs): TensorInfo[];
+  /** As `run`, as work that can pause. */
+  work(inputs: readonly HostTensor[], attrs: Attrs): Suspendable<HostTensor[]>;
   /** Runs the op now, on the CPU. */
   run(inputs: readonly HostTensor[], attrs: Attrs): HostTensor[];
   /** Dispatches other ops in this one's place while a tape watches an input. `undefined` lets the op itself run. */
   readonly whenWatched?: (inputs: readonly Tensor[], attrs: Attrs) => Tensor[] | undefined;
-}
-
-/** Takes the place of eager execution: a graph that is being traced, or a custom device. */
-export interface Handler {
-  /** Whether ops are only being noted, so that no value exists yet. */
-  readonly isTracing: boolean;
-  handle(op: Op, inputs: readonly Tensor[], attrs: Attrs): Tensor[];
-  /** Adds a loop of `count` turns, each of which replaces `values`. It is for the layers below control flow. */
-  repeat?(count: Tensor, values: Tensor[], turn: (index: Tensor, values: Tensor[]) => Tensor[]): Tensor[];
-  /** A variable is being created. Gives its initial value, which must exist now. */
-  initializeVariable?(value: Tensor): HostTensor;
-}
-
-/** Is told of each op after it has run: a gradient tape. */
-export interface Recorder {
-  recordOp(op: Op, inputs: readonly Tensor[], attrs: Attrs, outputs: readonly Tensor[]): void;
-  /** A trainable variable is about to be read through this handle. */
-  recordVariable(handle: Tensor): void;
-  /** Whether an op on this tensor would be recorded. */
-  isWatching(tensor: Tensor): boolean;
-}
-
-export interface Context {
-  /** `undefined` runs ops eagerly. */
-  readonly handler: Handler | undefined;
-  readonly recorders: readonly Recorder[];
-}
-
-export const EAGER: Context = { handler: undefined, recorders: [] };
-
-// Contexts only ever span synchronous calls, so one variable serves all concurrent work.
-let context = EAGER;
-
-export const currentContext = (): Context => context;
-
-export function inContext<T>(next: Context, body: () => T): T {
-  const previous = context;
-  context = next;
-  try {
-    return body();
-  } finally {
-    context = previous;
-  }
-}
-
-/** Runs `body` with its ops hidden from every tape. */
-export function unrecorded<T>(body: () => T): T {
-  return inContext({ ...context, recorders: [] }, body);
 }
 
 const registry = new Map<string, Op>();
@@ -78,9 +41,18 @@ export function getOp(name: string): Op {
 
 const toHost = (tensor: Tensor): HostTensor => tensor.host();
 
+/** Who runs an eager op that cannot simply run here and now. */
+function handlerFor(op: Op, inputs: readonly Tensor[]): Handler | undefined {
+  // Making a resource disturbs no other, and whoever asked for it needs the handle.
+  if (mustQueue(op.effect) && !(inputs.length === 0 && op.outputs[0]?.dtype === "resource")) return queueHandler;
+  let found: Handler | undefined;
+  for (let i = 0; i < inputs.length && found !== queueHandler; i++) found = inputs[i].handler ?? found;
+  return found;
+}
+
 /** Runs or traces an op whose inputs and attributes have been bound. */
 export function dispatch(op: Op, inputs: readonly Tensor[], attrs: Attrs): Tensor[] {
-  const { handler, recorders } = context;
+  const { handler = handlerFor(op, inputs), recorders } = currentContext();
   let outputs: Tensor[];
   try {
     if (op.whenWatched && recorders.some((recorder) => inputs.some((input) => recorder.isWatching(input)))) {

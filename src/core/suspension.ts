@@ -8,6 +8,8 @@ export interface Suspension<T = unknown> {
   readonly what: string;
   readonly now?: () => T;
   readonly later?: (signal?: AbortSignal) => Promise<T>;
+  /** Lets a synchronous op or function call leave this step, and all after it, to the queue. For steps without `now`. */
+  readonly mayBeQueued?: boolean;
 }
 
 export type Suspendable<T> = Generator<Suspension, T, unknown>;
@@ -16,10 +18,12 @@ export function* suspend<T>(step: Suspension<T>): Suspendable<T> {
   return (yield step) as T;
 }
 
-export function runNow<T>(work: Suspendable<T>): T {
+/** Performs steps until the work is done, or, if `mayStop`, until one that may be queued. */
+function advance<T>(work: Suspendable<T>, mayStop: boolean): IteratorResult<Suspension, T> {
   let state = work.next();
   while (!state.done) {
-    const { what, now } = state.value;
+    const { what, now, mayBeQueued } = state.value;
+    if (!now && mayBeQueued && mayStop) break;
     let result: unknown;
     try {
       if (!now)
@@ -27,6 +31,29 @@ export function runNow<T>(work: Suspendable<T>): T {
           `${what} cannot finish synchronously. Use the call that returns a promise, and await it.`,
         );
       result = now();
+    } catch (error) {
+      state = work.throw(error);
+      continue;
+    }
+    state = work.next(result);
+  }
+  return state;
+}
+
+export const runNow = <T>(work: Suspendable<T>): T => advance(work, false).value as T;
+
+/** As `runNow`, but at a step that may be queued it gives the rest of the work, that step included. */
+export function runWhilePossible<T>(work: Suspendable<T>): { result: T } | { rest: Suspendable<T> } {
+  const state = advance(work, true);
+  return state.done ? { result: state.value } : { rest: resume(work, state.value) };
+}
+
+function* resume<T>(work: Suspendable<T>, step: Suspension): Suspendable<T> {
+  let state: IteratorResult<Suspension, T> = { value: step };
+  while (!state.done) {
+    let result: unknown;
+    try {
+      result = yield state.value;
     } catch (error) {
       state = work.throw(error);
       continue;

@@ -1,3 +1,4 @@
+import type { Handler } from "./context.ts";
 import {
   type ComplexDType,
   type Content,
@@ -82,6 +83,22 @@ export abstract class Tensor<D extends DType = DType> {
   constructor(dtype: D, staticShape: PartialShape) {
     this.dtype = dtype;
     this.staticShape = staticShape;
+  }
+
+  /**
+   * Who runs ops on a tensor that is not in ordinary memory, unless the context has a handler of its own.
+   * @internal
+   */
+  get handler(): Handler | undefined {
+    return undefined;
+  }
+
+  /**
+   * False while `host()` must wait for `settled()`.
+   * @internal
+   */
+  get hasArrived(): boolean {
+    return true;
   }
 
   /**

@@ -22,7 +22,5 @@ export function* callGraph(fn: FunctionGraph, args: readonly Tensor[]): Suspenda
   const isWatched = (tensor: Tensor): boolean => recorders.some((recorder) => recorder.isWatching(tensor));
   const recorded = recorders.length > 0 && recordedCallFor(fn, inputs, isWatched);
   if (recorded) return yield* recorded.run(inputs, recorders);
-  const results = yield* executorFor(fn).run(inputs.map((input) => input.host()));
-  // Folded results are the same objects in every run, and a tape knows tensors by identity.
-  return results.map((result) => result.withShape(result.shape));
+  return yield* executorFor(fn).call(inputs);
 }

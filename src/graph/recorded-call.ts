@@ -54,9 +54,9 @@ class RecordedCall {
   }
 
   *run(inputs: readonly Tensor[], recorders: readonly Recorder[]): Suspendable<Tensor[]> {
-    const results = yield* this.#executor.run(inputs.map((input) => input.host()));
+    const results = yield* this.#executor.call(inputs);
     const values = new Map<Tensor, Tensor>([
-      ...this.#fetched.map((tensor, i) => [tensor, results[i].withShape(results[i].shape)] as const),
+      ...this.#fetched.map((tensor, i) => [tensor, results[i]] as const),
       ...givenValues(this.#fn, inputs),
     ]);
     const read = (tensor: Tensor): Tensor =>

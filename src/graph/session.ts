@@ -8,8 +8,10 @@ import type { DType } from "../core/dtypes.ts";
 import { blame, failedPrecondition, invalidArgument, StatusError } from "../core/errors.ts";
 import { LruCache } from "../core/lru.ts";
 import { isPlainObject, leavesOf, packLeaves } from "../core/nest.ts";
+import { entriesOnHost, runAfterEffects } from "../core/pending.ts";
+import { refuseStaleRead } from "../core/queue.ts";
 import { formatShape, shapesCompatible } from "../core/shape.ts";
-import { runLater, runNow, type Suspendable, wrapSteps } from "../core/suspension.ts";
+import { runNow, type Suspendable, wrapSteps } from "../core/suspension.ts";
 import { type HostTensor, Tensor } from "../core/tensor.ts";
 import { readLocalFile } from "../io/local.node.ts";
 import { ANY_CHECKPOINT, Resources } from "../ops/resources.ts";
@@ -107,11 +109,12 @@ export class Session {
   /** Computes the fetches and runs the targets, with only the nodes that they need. The event loop keeps turning. */
   run<const F extends Fetches>(fetches: F, options?: SessionRunOptions): Promise<Fetched<F>>;
   async run(fetches: Fetches, options: SessionRunOptions = {}): Promise<unknown> {
-    return runLater(this.#start(fetches, options), options.signal);
+    return runAfterEffects(this.#start(fetches, options), "read", options.signal);
   }
 
   /** As `run`, but it blocks. */
   runSync<const F extends Fetches>(fetches: F, options: Omit<SessionRunOptions, "signal"> = {}): Fetched<F> {
+    refuseStaleRead("A variable that the session reads");
     return runNow(this.#start(fetches, options)) as Fetched<F>;
   }
 
@@ -151,7 +154,7 @@ export class Session {
     }
     const pairs = isPlainObject(feeds) ? Object.entries(feeds) : (feeds as Iterable<readonly [unknown, unknown]>);
     const fed = [...pairs, ...this.graph.captures].map(([key, value]) => [this.#tensor(key), value as Values] as const);
-    const values = fed.map(([tensor, value]) => toFeed(tensor, value));
+    const values = (yield* entriesOnHost(fed)).map(([tensor, value]) => toFeed(tensor, value));
     const leaves = leavesOf(structure);
     const isNode = (leaf: unknown): boolean => leaf instanceof Operation;
     const executor = this.#executorFor({

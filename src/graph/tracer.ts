@@ -2,7 +2,7 @@
 
 import type { Attrs } from "../core/attrs.ts";
 import { fromValues } from "../core/create.ts";
-import { currentContext, dispatch, getOp, type Handler, inContext, type Op } from "../core/dispatch.ts";
+import { currentContext, dispatch, getOp, type Handler, inContext, type Op, OUTERMOST } from "../core/dispatch.ts";
 import { isHandle } from "../core/dtypes.ts";
 import { failedPrecondition } from "../core/errors.ts";
 import { HostTensor, type Tensor, type TensorInfo } from "../core/tensor.ts";
@@ -87,9 +87,9 @@ export class Tracer implements Handler {
     return buildLoop({ cond, body }, initial).slice(1);
   }
 
-  initializeVariable(value: Tensor): HostTensor {
+  initializeVariable(value: Tensor): Tensor {
     variableCount++;
-    return this.#valueNow(value);
+    return value instanceof SymbolicTensor ? this.#valueNow(value) : inContext(OUTERMOST, () => value.operand());
   }
 
   /** Runs, at once, the nodes that a tensor is computed from. */

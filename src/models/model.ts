@@ -3,6 +3,7 @@ import { currentContext } from "../core/dispatch.ts";
 import { failedPrecondition, invalidArgument } from "../core/errors.ts";
 import { LruCache } from "../core/lru.ts";
 import { isPlainObject } from "../core/nest.ts";
+import { entriesOnHost, runAfterEffects } from "../core/pending.ts";
 import { runLater, runNow, type Suspendable, suspend } from "../core/suspension.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { Executor } from "../graph/executor/executor.ts";
@@ -108,7 +109,7 @@ export class GraphModel implements LoadedModel {
   }
 
   run(inputs: ModelInputs, options: ModelRunOptions = {}): Promise<Record<string, Tensor>> {
-    return runLater(this.#run(inputs, options), options.signal);
+    return runAfterEffects(this.#run(inputs, options), undefined, options.signal);
   }
 
   runSync(inputs: ModelInputs, options: Omit<ModelRunOptions, "signal"> = {}): Record<string, Tensor> {
@@ -124,7 +125,8 @@ export class GraphModel implements LoadedModel {
     }
     const key = JSON.stringify([Object.keys(inputs), options.signature, options.outputs]);
     const { binding, executor } = this.#plans.get(key) ?? this.#plans.set(key, yield* this.#plan(inputs, options));
-    return binding.results(yield* executor.run(binding.values(inputs), this.#source.resources));
+    const values = binding.values(Object.fromEntries(yield* entriesOnHost(Object.entries(inputs))));
+    return binding.results(yield* executor.run(values, this.#source.resources));
   }
 
   *#plan(inputs: ModelInputs, { signature, outputs }: ModelRunOptions): Suspendable<Plan> {

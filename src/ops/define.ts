@@ -63,6 +63,7 @@ export class DefinedOp implements Op {
   readonly outputs: readonly Argument[];
   readonly attrs: AttrSpecs;
   readonly definition: Definition;
+  readonly effect: Effect | undefined;
   readonly whenWatched: Op["whenWatched"];
   /** The attributes that the inputs' dtypes and count do not already imply. */
   readonly #freeAttrs: readonly string[];
@@ -76,6 +77,7 @@ export class DefinedOp implements Op {
     this.outputs = parse(definition.outputs);
     this.attrs = definition.attrs;
     this.definition = definition;
+    this.effect = definition.effect;
     const { whenWatched } = definition;
     this.whenWatched =
       whenWatched &&
@@ -197,6 +199,11 @@ export class DefinedOp implements Op {
   run(inputs: readonly HostTensor[], attrs: Attrs, site = EAGER_SITE): HostTensor[] {
     // A tape knows tensors by identity, so an op that passes one through must not return the same object.
     return this.#compute(inputs, attrs, site).map((output) => output.withShape(output.shape));
+  }
+
+  *work(inputs: readonly HostTensor[], attrs: Attrs): Suspendable<HostTensor[]> {
+    if (!this.definition.routine) return this.run(inputs, attrs);
+    return (yield* this.runRoutine(inputs, attrs)).map((output) => output.withShape(output.shape));
   }
 
   #compute(inputs: readonly HostTensor[], attrs: Attrs, site: Site): HostTensor[] {

@@ -4,6 +4,7 @@ import type { Value } from "../compiler/value.ts";
 import type { AttrSpec } from "../core/attrs.ts";
 import type { Values } from "../core/create.ts";
 import type { Content, DType } from "../core/dtypes.ts";
+import type { Effect } from "../core/queue.ts";
 import type { PartialShape, Shape } from "../core/shape.ts";
 import type { Suspendable } from "../core/suspension.ts";
 import type { HostTensor, Tensor, TensorInfo } from "../core/tensor.ts";
@@ -34,14 +35,7 @@ export type AttrValues<A extends AttrSpecs> = { readonly [K in keyof A]: A[K] ex
 /** `null` when no gradient flows to an input. */
 export type Gradient = Tensor | IndexedSlices | null;
 
-/** How an op touches state. It decides which ops keep their order in a traced function. */
-export type Effect =
-  /** Reads the resources that it is given. */
-  | "read"
-  /** Changes a resource, prints or asserts. It runs even when nothing uses its outputs. */
-  | "write"
-  /** Has state of its own, as a random op does. */
-  | "own";
+export type { Effect };
 
 export interface Context<O extends Arguments> {
   /** What the shape function gave. A size that depends on the data is -1. */

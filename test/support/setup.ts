@@ -5,6 +5,7 @@ import * as tf from "../../src/index.ts";
 afterEach(async () => {
   tf.config.backend = undefined;
   tf.config.threads = undefined;
+  tf.config.synchronousExecution = true;
   // Vitest gives up on a worker whose event loop has not turned for a minute.
   await setImmediate();
   tf.config.deviceCount = 1;

@@ -1,4 +1,5 @@
 import { invalidArgument } from "../../core/errors.ts";
+import { refuseStaleRead, writeInOrder } from "../../core/queue.ts";
 import { formatShape, shapesCompatible } from "../../core/shape.ts";
 import { Variable } from "../../ops/state/variable.ts";
 import { variableOf } from "../../ops/state/variables.ts";
@@ -11,7 +12,10 @@ function stateOfVariable({ name, dtype, staticShape, handle }: Variable): SavedS
     attribute: "VARIABLE_VALUE",
     label: name,
     suffixes: [""],
-    read: () => [storage.read()],
+    read() {
+      refuseStaleRead(`The variable ${name}`);
+      return [storage.read()];
+    },
     check([saved]) {
       if (saved.dtype === dtype && shapesCompatible(saved.shape, staticShape)) return;
       throw invalidArgument(
@@ -19,7 +23,7 @@ function stateOfVariable({ name, dtype, staticShape, handle }: Variable): SavedS
           `but the variable ${name} is ${dtype} ${formatShape(staticShape)}.`,
       );
     },
-    write: ([saved]) => storage.write(saved),
+    write: ([saved]) => writeInOrder(() => storage.write(saved)),
   };
 }
 

@@ -1,6 +1,7 @@
 import { describeValue } from "../../core/create.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
+import { readInOrder } from "../../core/queue.ts";
 import { BundleReader } from "../../formats/bundle/reader.ts";
 import { findCheckpoint, writeFolderState } from "../../formats/bundle/state.ts";
 import { writeBundle } from "../../formats/bundle/writer.ts";
@@ -51,13 +52,14 @@ export class Checkpoint<Objects extends Record<string, object | undefined> = Rec
   /** Saves under exactly this prefix, and gives it back. The values are those at the moment of the call. */
   async write(prefix: PathLike, options: CheckpointOptions = {}): Promise<string> {
     const path = toPath(prefix);
-    await writeBundle(path, checkpointItems(walkObjects(this)), options);
+    await writeBundle(path, await readInOrder(() => checkpointItems(walkObjects(this))), options);
     return path;
   }
 
   /** Saves under the prefix and the next number, as in `ckpt-3`, and records that as the latest in its folder. */
   async save(prefix: PathLike, options?: CheckpointOptions): Promise<string> {
-    const path = await this.write(withSuffix(toPath(prefix), `-${this.saveCounter.assignAdd(1).item()}`), options);
+    const [base, counter] = [toPath(prefix), this.saveCounter.assignAdd(1)];
+    const path = await readInOrder(() => this.write(withSuffix(base, `-${counter.item()}`), options));
     const [name, time] = [baseName(path), Date.now() / 1000];
     await writeFolderState(parentOf(path), { latest: name, checkpoints: [{ name, time }], preservedUntil: time });
     return path;

@@ -1,4 +1,5 @@
 import { invalidArgument } from "../../core/errors.ts";
+import { readInOrder } from "../../core/queue.ts";
 import { type FolderState, latestIn, readFolderState, writeFolderState } from "../../formats/bundle/state.ts";
 import { removeBundle, writeBundle } from "../../formats/bundle/writer.ts";
 import { type PathLike, toPath } from "../../io/files.ts";
@@ -62,9 +63,12 @@ export class CheckpointManager {
 
   /** Saves the values at the moment of the call, and gives the new checkpoint's prefix. */
   async save({ checkpointNumber }: ManagedSaveOptions = {}): Promise<string> {
-    const count = this.checkpoint.saveCounter.assignAdd(1).item();
+    const counter = this.checkpoint.saveCounter.assignAdd(1);
+    const [count, items] = await readInOrder(
+      () => [counter.item(), checkpointItems(walkObjects(this.checkpoint))] as const,
+    );
     const name = `${this.#options.checkpointName ?? "ckpt"}-${checkpointNumber ?? count}`;
-    const [prefix, items] = [joinPath(this.directory, name), checkpointItems(walkObjects(this.checkpoint))];
+    const prefix = joinPath(this.directory, name);
     const save = async (): Promise<void> => {
       await writeBundle(prefix, items, this.#options);
       await this.#record(name);

@@ -1,7 +1,9 @@
 import { blame, invalidArgument, resourceExhausted } from "../../core/errors.ts";
+import { onHost, stepOf } from "../../core/pending.ts";
+import type { Effect } from "../../core/queue.ts";
 import { formatShape, shapesCompatible } from "../../core/shape.ts";
 import type { Suspendable } from "../../core/suspension.ts";
-import type { HostTensor } from "../../core/tensor.ts";
+import type { HostTensor, Tensor, TensorInfo } from "../../core/tensor.ts";
 import { eagerResources, type Resources } from "../../ops/resources.ts";
 import { variableOf } from "../../ops/state/variables.ts";
 import type { Operation } from "../graph.ts";
@@ -15,6 +17,9 @@ import { type Slots, Stages } from "./stages.ts";
 export class Executor {
   /** The stages for arguments that are all different resources, as nearly all are. */
   readonly stages: Stages;
+  /** The strongest effect of the function's nodes. */
+  readonly effect: Effect | undefined;
+  readonly #outputs: FunctionGraph["outputs"];
   readonly #withAliases: () => Stages;
   /** The arguments that are resources, where their being the same would matter. */
   readonly #handles: readonly number[];
@@ -23,11 +28,14 @@ export class Executor {
   constructor(fn: FunctionGraph, steadyInputs: readonly boolean[] = []) {
     let cautious: Stages | undefined;
     this.stages = new Stages(fn, true, steadyInputs);
+    this.#outputs = fn.outputs;
     this.#withAliases = () => {
       cautious ??= new Stages(fn, false, steadyInputs);
       return cautious;
     };
-    const writes = this.stages.fn.body.some(({ op }) => op.definition.effect === "write");
+    const effects = this.stages.fn.body.flatMap(({ op }) => op.effect ?? []);
+    const writes = effects.includes("write");
+    this.effect = writes ? "write" : effects[0];
     this.#handles = writes ? fn.inputs.flatMap(({ dtype }, i) => (dtype === "resource" ? i : [])) : [];
   }
 
@@ -37,6 +45,18 @@ export class Executor {
     if (!outputs.includes(DEAD)) return outputs;
     const { name } = this.stages.fn.outputs[outputs.indexOf(DEAD)];
     throw invalidArgument(`${name} has no value, since it lies on a branch that was not taken.`);
+  }
+
+  /** A call on tensors that may be anywhere. If its driver is synchronous, the results may be pending. */
+  *call(inputs: readonly Tensor[]): Suspendable<Tensor[]> {
+    const outputs = (): TensorInfo[] => this.#outputs.map((output) => ({ ...output.info(), value: undefined }));
+    return (yield stepOf({ work: this.#runOnHost(inputs), effect: this.effect, outputs })) as Tensor[];
+  }
+
+  *#runOnHost(inputs: readonly Tensor[]): Suspendable<HostTensor[]> {
+    const results = yield* this.run(yield* onHost(inputs));
+    // Folded results are the same objects in every run, and a tape knows tensors by identity.
+    return results.map((result) => result.withShape(result.shape));
   }
 
   /** As `run`, but inputs and outputs may be dead. */

@@ -1,8 +1,9 @@
 import { fromValues, type Values } from "../../core/create.ts";
-import { currentContext, EAGER, inContext } from "../../core/dispatch.ts";
+import { currentContext, EAGER, inContext, OUTERMOST } from "../../core/dispatch.ts";
 import { type DType, type IndexDType, isInexact } from "../../core/dtypes.ts";
 import { fromHandle } from "../../core/elements.ts";
 import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
+import { holdsEffects, readInOrder, refuseStaleRead } from "../../core/queue.ts";
 import { formatShape, type ShapeLike, toPartialShape } from "../../core/shape.ts";
 import { type HostTensor, Tensor } from "../../core/tensor.ts";
 import {
@@ -46,13 +47,14 @@ export interface RowUpdates<D extends DType = DType> {
   readonly values: Tensor<D> | Values;
 }
 
-function evaluate<D extends DType>(initial: InitialValue<D>, dtype: D | undefined): HostTensor<D> {
-  const given = typeof initial === "function" ? inContext(EAGER, initial) : initial;
+function evaluate<D extends DType>(initial: InitialValue<D>, dtype: D | undefined): Tensor<D> {
+  const given = typeof initial === "function" ? inContext(OUTERMOST, initial) : initial;
   const value = given instanceof Tensor ? given : fromValues(given, dtype);
   if (dtype && value.dtype !== dtype)
     throw invalidArgument(`Variable: the dtype is ${dtype}, but the initial value is ${value.dtype}.`);
   const { handler } = currentContext();
-  return inContext(EAGER, () => handler?.initializeVariable?.(value) ?? value.host()) as HostTensor<D>;
+  const traced = inContext(EAGER, () => handler?.initializeVariable?.(value));
+  return (traced ?? inContext(OUTERMOST, () => value.operand())) as Tensor<D>;
 }
 
 /** A tensor whose value can be replaced. Wherever it is used, it stands for its value at that moment. */
@@ -70,8 +72,9 @@ export class Variable<D extends DType = DType> extends Tensor<D> {
     this.name = options.name ?? "Variable";
     this.trainable = options.trainable ?? true;
     const state = new VariableState(this.name, { dtype: value.dtype, shape });
-    state.write(value);
     this.handle = fromHandle("resource", state);
+    if (value.hasArrived) state.write(value.host());
+    else inContext(OUTERMOST, () => AssignVariableOp({ resource: this.handle, value }));
     variablesByHandle.set(this.handle, this);
   }
 
@@ -178,11 +181,22 @@ export class Variable<D extends DType = DType> extends Tensor<D> {
           "or read it outside tf.function.",
       );
     }
+    refuseStaleRead(`The variable ${this.name}`);
     return variableOf(this.handle.host()).read() as HostTensor<D>;
   }
 
+  /** @internal */
+  override get hasArrived(): boolean {
+    return !holdsEffects();
+  }
+
+  /** @internal */
+  override settled(): Promise<HostTensor<D>> {
+    return readInOrder(() => this.host());
+  }
+
   override toString(): string {
-    const [, ...values] = variableOf(this.handle.host()).read().toString().split("\n");
+    const [, ...values] = this.hasArrived ? variableOf(this.handle.host()).read().toString().split("\n") : [];
     return [`Variable ${JSON.stringify(this.name)} ${this.dtype} ${formatShape(this.staticShape)}`, ...values].join(
       "\n",
     );
