@@ -1,12 +1,13 @@
 // Starts each contender's process, and fetches what it needs into a cache folder.
 
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { buildSync } from "esbuild";
-import type { Measurement, Work } from "./protocol.ts";
+import type { Measurement, Order, Work } from "./protocol.ts";
 import type { Contender } from "./rows.ts";
 
 const here = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
@@ -16,7 +17,6 @@ const PEER_PACKAGES = [
   ...["core", "converter", "backend-wasm"].map((part) => `@tensorflow/tfjs-${part}@4.22.0`),
   "nsfwjs@4",
 ];
-const STARTS = 3;
 
 function python(): string {
   const path = process.env.TENSORLOOM_PYTHON;
@@ -24,9 +24,15 @@ function python(): string {
   return path;
 }
 
+const environmentWith = (added: Record<string, string>): NodeJS.ProcessEnv => ({
+  ...process.env,
+  TF_CPP_MIN_LOG_LEVEL: "3",
+  ...added,
+});
+
 function run([command, ...args]: readonly string[], env: Record<string, string> = {}): string {
   return execFileSync(command, args, {
-    env: { ...process.env, TF_CPP_MIN_LOG_LEVEL: "3", ...env },
+    env: environmentWith(env),
     encoding: "utf8",
     maxBuffer: 2 ** 28,
     stdio: "pipe",
@@ -95,35 +101,54 @@ const isOurs = (contender: Contender): boolean => "TENSORLOOM_BACKEND" in ENVIRO
 
 function timeStart(contender: Contender, work: Work): Measurement {
   const command = isOurs(contender) ? node("first-answer.ts") : [python(), here("tensorflow/first_answer.py")];
-  let [answer, peakMegabytes]: [number[], number] = [[], 0];
-  const milliseconds = Array.from({ length: STARTS }, () => {
-    const start = performance.now();
-    [answer, peakMegabytes] = JSON.parse(
-      run([...command, join(cache, "models", work.split(":")[1], "model")], ENVIRONMENTS[contender]),
-    );
-    return performance.now() - start;
-  });
-  return { work, answer, milliseconds, peakMegabytes };
+  const start = performance.now();
+  const output = run([...command, join(cache, "models", work.split(":")[1], "model")], ENVIRONMENTS[contender]);
+  const [answer, peakMegabytes] = JSON.parse(output);
+  return { work, answer, milliseconds: [performance.now() - start], peakMegabytes };
 }
 
-export function measure(contender: Contender, all: readonly Work[], seconds: number): Measurement[] {
-  for (const work of all) fetchFor(contender, work);
-  const [starts, works] = [true, false].map((isStart) => all.filter((work) => work.startsWith("start:") === isStart));
+interface Running {
+  ask(order: Order): Promise<Measurement>;
+  stop(): void;
+}
+
+function start(contender: Contender): Running {
   const mode = contender === "XLA" ? "jit" : contender === "TFLite" ? "lite" : "plain";
-  const command =
+  const [command, ...args] =
     contender === "TF.js"
       ? node("tfjs.ts")
       : isOurs(contender)
         ? node("tensorloom.ts")
         : [python(), here("tensorflow/contender.py"), mode];
-  const lines =
-    works.length > 0
-      ? run([...command, JSON.stringify({ works, seconds, cache })], ENVIRONMENTS[contender]).split("\n")
-      : [];
-  return [
-    ...lines.filter((line) => line.startsWith('{"work"')).map((line) => JSON.parse(line)),
-    ...starts.map((work) => timeStart(contender, work)),
-  ];
+  const child = spawn(command, [...args, cache], { env: environmentWith(ENVIRONMENTS[contender]) });
+  let complaints = "";
+  child.stderr.on("data", (text) => (complaints += text));
+  const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
+  return {
+    async ask(order) {
+      child.stdin.write(`${JSON.stringify(order)}\n`);
+      for (let line = await lines.next(); !line.done; line = await lines.next())
+        if (line.value.startsWith('{"work"')) return JSON.parse(line.value);
+      throw new Error(`${contender} stopped at ${order.work}:\n${complaints}`);
+    },
+    stop: () => child.stdin.end(),
+  };
+}
+
+const running = new Map<Contender, Running>();
+
+/** Times one piece of work. The contender's process then waits, idle, for the next. */
+export async function measure(contender: Contender, order: Order): Promise<Measurement> {
+  fetchFor(contender, order.work);
+  if (order.work.startsWith("start:")) return timeStart(contender, order.work);
+  const process = running.get(contender) ?? start(contender);
+  running.set(contender, process);
+  return process.ask(order);
+}
+
+export function stopContenders(): void {
+  for (const process of running.values()) process.stop();
+  running.clear();
 }
 
 export const timeChains = (): string => run(node("chain.ts"), ENVIRONMENTS.x86);

@@ -4,15 +4,16 @@ import { writeFileSync } from "node:fs";
 import { cpus } from "node:os";
 import { program } from "commander";
 import { type Bar, chart } from "./chart.ts";
-import { measure, timeChains } from "./contenders.ts";
+import { stopContenders, timeChains } from "./contenders.ts";
 import { measurePeak } from "./peak.ts";
 import type { Measurement } from "./protocol.ts";
+import { timeInRounds } from "./rounds.ts";
 import { type Contender, ROWS, type Row } from "./rows.ts";
 
 const options = program
   .name("npm run bench --")
   .option("--only <regex>", "the rows whose label or contenders match", "")
-  .option("--seconds <n>", "how long to time each piece of work", Number, 1)
+  .option("--seconds <n>", "how long to time each piece of work", Number, 1.5)
   .option("--chart <file>", "also draw the models and training steps, in SVG")
   .parse()
   .opts<{ only: string; seconds: number; chart?: string }>();
@@ -44,26 +45,13 @@ function checkAnswers(row: Row, ours: Measurement, peer: Contender, theirs: Meas
 }
 
 const rows = ROWS.filter((row) => new RegExp(options.only, "i").test(`${row.label} ${row.ours} ${row.peers}`));
-const workOf = (row: Row, isPeer: boolean): string => (isPeer && row.against ? row.against.work : row.work);
-const results = new Map<Contender, Measurement[]>();
-for (const contender of new Set(rows.flatMap(({ ours, peers }) => [ours, ...peers]))) {
-  const works = new Set(
-    rows.flatMap((row) => [
-      ...(row.ours === contender ? [row.work] : []),
-      ...(row.peers.includes(contender) ? [workOf(row, true)] : []),
-    ]),
-  );
-  console.error(`timing ${contender}`);
-  results.set(contender, measure(contender, [...works], options.seconds));
-}
-const find = (contender: Contender, work: string): Measurement =>
-  results.get(contender)?.find((result) => result.work === work) as Measurement;
+const find = await timeInRounds(rows, options.seconds).finally(stopContenders);
 
 const peak = await measurePeak(2);
 const bars: Bar[] = [];
 const lines = rows.map((row) => {
   const ours = find(row.ours, row.work);
-  const peers = row.peers.map((name) => ({ name, measurement: find(name, workOf(row, true)) }));
+  const peers = row.peers.map((name) => ({ name, measurement: find(name, row.against?.work ?? row.work) }));
   if (!row.against) for (const { name, measurement } of peers) checkAnswers(row, ours, name, measurement);
   const [best] = peers.toSorted((a, b) => quantile(a.measurement, 0.5) - quantile(b.measurement, 0.5));
   const scale = row.against?.scale ?? 1;

@@ -1,8 +1,9 @@
-// What the contenders share. Each runs in a process of its own, is told which work to time, and prints one line of
-// JSON for each piece of work. tensorflow/contender.py follows the same protocol.
+// What the contenders share. Each is a process of its own, which reads one order in JSON from each line of its input,
+// and answers with one line. tensorflow/contender.py follows the same protocol.
 
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
 
 /** The name of a piece of work, such as `model:resnet50:1`, `matmul:256x256x256:nt`, `train:convnet` or `add`. */
 export type Work = string;
@@ -23,13 +24,14 @@ export interface Trial {
 }
 
 export interface Order {
-  readonly works: readonly Work[];
+  readonly work: Work;
   readonly seconds: number;
-  readonly cache: string;
+  /** The pieces of work that will be asked for again. The contender may free all others. */
+  readonly keep: readonly Work[];
 }
 
 export const ANSWER_LENGTH = 64;
-const MIN_SAMPLES = 5;
+const MIN_SAMPLES = 2;
 
 /** Values in -0.5..0.5 that every contender can make for itself. */
 export function pattern(count: number, salt = 0): Float32Array {
@@ -63,26 +65,32 @@ export function readModelInput(cache: string, name: string, batch: number) {
   };
 }
 
-/** Carries out the order in this process's argument. */
+async function sample({ run, repeats = 1 }: Trial, seconds: number): Promise<number[]> {
+  // The first run finds the caches full of another contender's data, and its threads asleep.
+  await run();
+  const times: number[] = [];
+  for (const end = performance.now() + 1000 * seconds; times.length < MIN_SAMPLES || performance.now() < end; ) {
+    const start = performance.now();
+    await run();
+    times.push((performance.now() - start) / repeats);
+  }
+  return times;
+}
+
+/** Carries out orders until the input ends. The process's argument is the cache folder. */
 export async function contend(prepare: (work: string[], cache: string) => Promise<Trial>): Promise<void> {
-  const { works, seconds, cache } = JSON.parse(process.argv[2]) as Order;
-  for (const work of works) {
-    const { answer, run, repeats = 1 } = await prepare(work.split(":"), cache);
-    const values = await answer();
-    const sample = async (duration: number): Promise<number[]> => {
-      const times: number[] = [];
-      for (const end = performance.now() + 1000 * duration; times.length < MIN_SAMPLES || performance.now() < end; ) {
-        const start = performance.now();
-        await run();
-        times.push((performance.now() - start) / repeats);
-      }
-      return times;
-    };
-    await sample(seconds / 2);
-    const spread = Array.from(
-      { length: ANSWER_LENGTH },
-      (_, i) => values[Math.floor((i * values.length) / ANSWER_LENGTH)],
-    );
-    console.log(JSON.stringify({ work, answer: spread, milliseconds: await sample(seconds) }));
+  const prepared = new Map<Work, { trial: Trial; answer: number[] }>();
+  const start = async (work: Work) => {
+    const trial = await prepare(work.split(":"), process.argv[2]);
+    const values = await trial.answer();
+    const at = (i: number): number => values[Math.floor((i * values.length) / ANSWER_LENGTH)];
+    return { trial, answer: Array.from({ length: ANSWER_LENGTH }, (_, i) => at(i)) };
+  };
+  for await (const line of createInterface({ input: process.stdin })) {
+    const { work, seconds, keep } = JSON.parse(line) as Order;
+    for (const known of prepared.keys()) if (!keep.includes(known)) prepared.delete(known);
+    const { trial, answer } = prepared.get(work) ?? (await start(work));
+    prepared.set(work, { trial, answer });
+    console.log(JSON.stringify({ work, answer, milliseconds: await sample(trial, seconds) }));
   }
 }

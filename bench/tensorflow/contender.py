@@ -1,6 +1,6 @@
 """TensorFlow or TFLite as a contender, on two threads. bench/protocol.ts describes the exchange.
 
-Usage: python contender.py plain|jit|lite ORDER
+Usage: python contender.py plain|jit|lite CACHE
 """
 
 import base64
@@ -15,14 +15,14 @@ import tensorflow as tf
 
 import training
 
-THREADS, ANSWER_LENGTH, MIN_SAMPLES = 2, 64, 5
-mode, order = sys.argv[1], json.loads(sys.argv[2])
+THREADS, ANSWER_LENGTH, MIN_SAMPLES = 2, 64, 2
+mode, cache = sys.argv[1:]
 tf.config.threading.set_intra_op_parallelism_threads(THREADS)
 tf.config.threading.set_inter_op_parallelism_threads(THREADS)
 
 
 def model_trial(name, batch):
-    folder = Path(order["cache"], "models", name)
+    folder = Path(cache, "models", name)
     saved = json.loads((folder / "case.json").read_text())["inputs"]["input"]
     one = np.frombuffer(base64.b64decode(saved["data"]), saved["dtype"]).reshape(saved["shape"])
     x = tf.constant(np.repeat(one, int(batch), 0))
@@ -85,6 +85,7 @@ def prepare(kind, *details):
 
 
 def sample(run, repeats, seconds):
+    run()
     times, end = [], time.perf_counter() + seconds
     while len(times) < MIN_SAMPLES or time.perf_counter() < end:
         start = time.perf_counter()
@@ -93,9 +94,14 @@ def sample(run, repeats, seconds):
     return times
 
 
-for work in order["works"]:
-    answer, run, repeats = prepare(*work.split(":"))
+prepared = {}
+for line in sys.stdin:
+    order = json.loads(line)
+    work = order["work"]
+    prepared = {name: trial for name, trial in prepared.items() if name in order["keep"]}
+    if work not in prepared:
+        prepared[work] = prepare(*work.split(":"))
+    answer, run, repeats = prepared[work]
     values = np.ravel(answer)
     spread = values[np.arange(ANSWER_LENGTH) * len(values) // ANSWER_LENGTH].tolist()
-    sample(run, repeats, order["seconds"] / 2)
     print(json.dumps({"work": work, "answer": spread, "milliseconds": sample(run, repeats, order["seconds"])}), flush=True)
