@@ -18,6 +18,8 @@ const SPLIT_DEPTH = 512;
 export interface Setting extends Target {
   /** Whether B is a weight, so that packing it costs nothing after the first run. */
   readonly packsOnce: boolean;
+  /** What the program has packed so far, since products may share a matrix. */
+  readonly packed: Map<string, Value>;
 }
 
 const denseCopy = (x: Value): Value => make({ kind: "assemble", places: [contiguous(x.shape)] }, [x], x.dtype, x.shape);
@@ -50,6 +52,13 @@ function pack(b: Value, batchRank: number, width: number): Value {
           shape,
         );
   return packed.reshape([...batch, panels, sizeOf(depth), width]).moveAxis(batchRank, batchRank + 1);
+}
+
+function packOnce(b: Value, batchRank: number, width: number, { packed }: Setting): Value {
+  const { source, view } = peelView(b);
+  const key = JSON.stringify([source.id, view, batchRank, width]);
+  if (!packed.has(key)) packed.set(key, pack(b, batchRank, width));
+  return packed.get(key) as Value;
 }
 
 /** A tile of few rows is made wider, so that it still has enough sums in flight. */
@@ -100,7 +109,9 @@ export function scheduleContraction(a: Value, b: Value, batchRank: number, depth
 
   const isNear = Math.abs(bDepth.strides[0]) <= (target.packsOnce ? width : 64);
   const servesAsItIs = hasPanels && (isNear || (!target.packsOnce && rows <= FEW_ROWS));
-  const panels = servesAsItIs ? b.reshape([...batch, depth, columns / width, width]) : pack(b, batchRank, width);
+  const panels = servesAsItIs
+    ? b.reshape([...batch, depth, columns / width, width])
+    : packOnce(b, batchRank, width, target);
 
   const aDepth = collapse(axesOf(peelView(a).view, a.rank - depthRank));
   const isScattered =

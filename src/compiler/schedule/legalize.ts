@@ -33,6 +33,7 @@ const isWorthSharing = ({ primitive, size }: Value): boolean =>
 export function legalize(program: Program, target: Target): { outputs: Value[]; checks: Check[] } {
   const checks: Check[] = [];
   const steady = program.steadyInputs && steadyValues(program.outputs, program.steadyInputs);
+  const packed = new Map<string, Value>();
   const rewrite = (value: Value, sources: readonly Value[]): Value => {
     const { primitive } = value;
     switch (primitive.kind) {
@@ -43,6 +44,7 @@ export function legalize(program: Program, target: Target): { outputs: Value[]; 
       case "contract":
         return scheduleContraction(sources[0], sources[1], primitive.batchRank, primitive.depthRank, {
           ...target,
+          packed,
           packsOnce: steady?.has(value.sources[1]) ?? false,
         });
       case "checked": {

@@ -5,9 +5,13 @@ import { type Content, type DType, dtypes, isHandle } from "../../core/dtypes.ts
 import { numbersOf, stringsOf } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { formatShape, mergeShapes, type PartialShape, relaxShapes, shapesCompatible } from "../../core/shape.ts";
+import type { Suspension } from "../../core/suspension.ts";
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
 import type { SymbolicTensor } from "../graph.ts";
 import type { FunctionGraph } from "../tracer.ts";
+
+/** A body may never suspend by itself, and the driver must still get its chance to stop the loop. */
+export const NEXT_TURN: Suspension = { what: "A turn of a loop", now: () => undefined };
 
 export function graphOf(ref: FunctionRef): FunctionGraph {
   if (!("body" in ref)) throw invalidArgument(`the function ${ref.name} is only a name, and has no graph.`);

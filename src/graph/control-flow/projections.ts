@@ -5,8 +5,8 @@
 import { fromValues } from "../../core/create.ts";
 import { shapesEqual } from "../../core/shape.ts";
 import type { Suspendable } from "../../core/suspension.ts";
-import { HostTensor } from "../../core/tensor.ts";
-import { stackItems } from "../../ops/lists/items.ts";
+import type { HostTensor } from "../../core/tensor.ts";
+import { rowsOf, stackItems } from "../../ops/lists/items.ts";
 import { listOf, TensorList } from "../../ops/lists/tensor-list.ts";
 import { variableOf } from "../../ops/state/variables.ts";
 import { Executor } from "../executor/executor.ts";
@@ -108,11 +108,7 @@ export function* project(
     return undefined;
 
   const stacked = stackItems("float32", [rows, depth], length, entries).withShape([length * rows, depth]);
-  const all = (yield* product.run([stacked, weights]))[0].storage as Float32Array;
-  const [shape, size] = [[rows, columns], rows * columns];
-  const products = Array.from(
-    { length },
-    (_, i) => new HostTensor("float32", shape, all.subarray(i * size, (i + 1) * size)),
-  );
-  return TensorList.of({ dtype: "float32", shape }, products).toTensor();
+  const [all] = yield* product.run([stacked, weights]);
+  const shape = [rows, columns];
+  return TensorList.of({ dtype: "float32", shape }, rowsOf(all.withShape([length, ...shape]))).toTensor();
 }

@@ -1,7 +1,7 @@
 // Runs a loop. Each turn is one function, the body and then the next test, so that the two are compiled together.
 
 import { indicesUpTo } from "../../core/shape.ts";
-import type { Suspendable, Suspension } from "../../core/suspension.ts";
+import type { Suspendable } from "../../core/suspension.ts";
 import type { HostTensor } from "../../core/tensor.ts";
 import type { Resources } from "../../ops/resources.ts";
 import { executorFor } from "../call.ts";
@@ -10,17 +10,25 @@ import { withDefaults } from "../executor/options.ts";
 import { Substitutes } from "../passes/rewrite.ts";
 import type { FunctionGraph } from "../tracer.ts";
 import type { Loop } from "./build.ts";
-import { isInvariant, isTrue } from "./functions.ts";
+import { isInvariant, isTrue, NEXT_TURN } from "./functions.ts";
 import { type Hoisted, hoistProjections, project } from "./projections.ts";
+import { UnrolledLoop } from "./unrolling.ts";
+
+/** A function that gives the new values of the changing variables, and then whether another turn follows. */
+interface Form {
+  readonly fn: FunctionGraph;
+  readonly executor: Executor;
+  /** `undefined` until the loop first runs, and `null` if it is not counted. */
+  unrolled?: UnrolledLoop | null;
+}
 
 interface Turn {
   readonly cond: FunctionGraph;
   /** The indices of the variables that the body changes. */
   readonly changing: readonly number[];
-  /** Gives the new values of those, and then whether another turn follows. */
-  readonly executor: Executor;
-  /** The same, for when some products have been made ahead of the loop. */
-  readonly hoisted?: Pick<Hoisted, "projections"> & { readonly executor: Executor };
+  readonly plain: Form;
+  /** For when some products have been made ahead of the loop. */
+  readonly hoisted?: Pick<Hoisted, "projections"> & Form;
 }
 
 /** By the loop's body. */
@@ -54,8 +62,9 @@ function planTurn({ cond, body }: Loop): Turn {
     controlOutputs: [...new Set([...body.controlOutputs, ...writes, ...substitutes.nodes(cond.controlOutputs)])],
   };
   const found = withDefaults(body.options).rewrites ? hoistProjections(turn, stays) : undefined;
-  const hoisted = found && { projections: found.projections, executor: new Executor(found.turn, stays) };
-  return { cond, changing, executor: new Executor(turn, stays), hoisted };
+  const formOf = (fn: FunctionGraph): Form => ({ fn, executor: new Executor(fn, stays) });
+  const hoisted = found && { projections: found.projections, ...formOf(found.turn) };
+  return { cond, changing, plain: formOf(turn), hoisted };
 }
 
 function turnOf(loop: Loop): Turn {
@@ -65,23 +74,22 @@ function turnOf(loop: Loop): Turn {
   return turn;
 }
 
-/** A body may never suspend by itself, and the driver must still get its chance to stop the loop. */
-const NEXT_TURN: Suspension = { what: "A turn of a loop", now: () => undefined };
-
 export function* runLoop(loop: Loop, initial: readonly HostTensor[], resources: Resources): Suspendable<HostTensor[]> {
   const variables = [...initial];
-  const { changing, executor: plain, hoisted } = turnOf(loop);
-  let [goesOn] = yield* executorFor(loop.cond).run(variables, resources);
+  const { changing, plain, hoisted } = turnOf(loop);
+  if (!isTrue((yield* executorFor(loop.cond).run(variables, resources))[0])) return variables;
 
   const products: (HostTensor | undefined)[] = [];
-  if (hoisted && isTrue(goesOn))
-    for (const projection of hoisted.projections) products.push(yield* project(projection, variables));
-  const executor = hoisted && !products.includes(undefined) ? hoisted.executor : plain;
-  if (executor !== plain) variables.push(...(products as HostTensor[]));
-  while (isTrue(goesOn)) {
-    const results = yield* executor.run(variables, resources);
+  for (const projection of hoisted?.projections ?? []) products.push(yield* project(projection, variables));
+  const form = hoisted && !products.includes(undefined) ? hoisted : plain;
+  if (form !== plain) variables.push(...(products as HostTensor[]));
+
+  if (form.unrolled === undefined)
+    form.unrolled = (withDefaults(form.fn.options).rewrites && UnrolledLoop.of(form.fn, changing, variables)) || null;
+  for (let goesOn = !form.unrolled || (yield* form.unrolled.run(variables, resources)); goesOn; ) {
+    const results = yield* form.executor.run(variables, resources);
     for (let k = 0; k < changing.length; k++) variables[changing[k]] = results[k];
-    goesOn = results[changing.length];
+    goesOn = isTrue(results[changing.length]);
     yield NEXT_TURN;
   }
   return variables.slice(0, initial.length);

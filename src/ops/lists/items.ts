@@ -1,6 +1,6 @@
 // Cutting a tensor into items and joining them again, for lists and for TF1's arrays. This file imports no op.
 
-import type { DType } from "../../core/dtypes.ts";
+import { type DType, dtypes } from "../../core/dtypes.ts";
 import { blank, copyElements, fromNumbers, intsOf } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import {
@@ -13,7 +13,7 @@ import {
   UNKNOWN,
   withRankAtLeast,
 } from "../../core/shape.ts";
-import type { HostTensor } from "../../core/tensor.ts";
+import { HostTensor } from "../../core/tensor.ts";
 
 /** An item, or `undefined` where none was written. */
 export type Slot = HostTensor | undefined;
@@ -23,10 +23,11 @@ export const withoutFirstAxis = (shape: PartialShape, name: string): PartialShap
 
 export const withFirstAxis = (shape: PartialShape, size = UNKNOWN): PartialShape => shape && [size, ...shape];
 
-function pieceOf(tensor: HostTensor, start: number, shape: Shape): HostTensor {
-  const piece = blank(tensor.dtype, shape);
-  copyElements(tensor, start, piece, 0, piece.size);
-  return piece;
+/** It shares the tensor's memory, since a buffer for each row costs more than a short turn of a loop. */
+function pieceOf({ dtype, storage }: HostTensor, start: number, shape: Shape): HostTensor {
+  const { width } = dtypes[dtype];
+  const [from, to] = [start * width, (start + sizeOf(shape)) * width];
+  return new HostTensor(dtype, shape, Array.isArray(storage) ? storage.slice(from, to) : storage.subarray(from, to));
 }
 
 /** Rows of an empty tensor take no memory in it, but would as items. */

@@ -1,0 +1,104 @@
+// Finds the part of a loop that only counts: int32 scalars that follow from one another, and the test on them.
+// That part can be worked out ahead of the rest, in plain numbers.
+
+import type { HostTensor } from "../../core/tensor.ts";
+import type { Operation, SymbolicTensor } from "../graph.ts";
+import type { FunctionGraph } from "../tracer.ts";
+
+type ScalarOp = (a: number, b: number) => number | boolean;
+
+/** The results are stored as int32, which wraps them as TensorFlow does. */
+const SCALAR_OPS = new Map<string, ScalarOp>([
+  ["Identity", (a) => a],
+  ["Add", (a, b) => a + b],
+  ["AddV2", (a, b) => a + b],
+  ["Sub", (a, b) => a - b],
+  ["Mul", Math.imul],
+  ["Minimum", Math.min],
+  ["Maximum", Math.max],
+  ["Less", (a, b) => a < b],
+  ["LessEqual", (a, b) => a <= b],
+  ["Greater", (a, b) => a > b],
+  ["GreaterEqual", (a, b) => a >= b],
+  ["LogicalAnd", (a, b) => a & b],
+]);
+
+const isCount = ({ dtype, rank }: HostTensor): boolean => rank === 0 && (dtype === "int32" || dtype === "bool");
+
+const constantOf = ({ type, attrs }: Operation): HostTensor | undefined =>
+  type === "Const" ? (attrs.value as HostTensor) : undefined;
+
+/** The parameters, and all that scalar ops make of them and of constants. */
+function closureOf(turn: FunctionGraph, parameters: readonly number[]): Set<SymbolicTensor> {
+  const found = new Set(parameters.map((index) => turn.inputs[index]));
+  for (const node of turn.body) {
+    const value = constantOf(node);
+    if (value ? isCount(value) : SCALAR_OPS.has(node.type) && node.inputs.every((input) => found.has(input)))
+      found.add(node.outputs[0]);
+  }
+  return found;
+}
+
+export class Counters {
+  /** The loop variables that take part. */
+  readonly variables: readonly number[];
+  /** Where each scalar of a turn lies in a state. The variables come first. */
+  readonly places: ReadonlyMap<SymbolicTensor, number>;
+  readonly #constants: Int32Array;
+  readonly #steps: readonly { apply: ScalarOp; a: number; b: number; place: number }[];
+  /** For each of the variables, the place of its next value. */
+  readonly #next: readonly number[];
+  readonly #verdict: number;
+
+  private constructor(turn: FunctionGraph, changing: readonly number[], variables: readonly number[]) {
+    const scalars = [...closureOf(turn, variables)];
+    const places = new Map(scalars.map((tensor, place) => [tensor, place]));
+    const placeOf = (tensor: SymbolicTensor): number => places.get(tensor) as number;
+    this.variables = variables;
+    this.places = places;
+    this.#constants = Int32Array.from(scalars, ({ operation }) => Number(constantOf(operation)?.storage[0] ?? 0));
+    this.#steps = scalars.flatMap(({ operation: { type, inputs } }, place) => {
+      const apply = SCALAR_OPS.get(type);
+      const [a, b = a] = inputs.map(placeOf);
+      return apply ? { apply, a, b, place } : [];
+    });
+    this.#next = variables.map((index) => placeOf(turn.outputs[changing.indexOf(index)] ?? turn.inputs[index]));
+    this.#verdict = placeOf(turn.outputs[changing.length]);
+  }
+
+  /**
+   * `turn` gives the new values of the `changing` variables, and then whether another turn follows. The result is
+   * `undefined` if that depends on more than counting.
+   */
+  static find(turn: FunctionGraph, changing: readonly number[], values: readonly HostTensor[]): Counters | undefined {
+    for (let variables = values.flatMap((value, i) => (isCount(value) ? i : [])); ; ) {
+      const scalars = closureOf(turn, variables);
+      if (!scalars.has(turn.outputs[changing.length])) return undefined;
+      const kept = variables.filter((i) => !changing.includes(i) || scalars.has(turn.outputs[changing.indexOf(i)]));
+      if (kept.length === variables.length) return new Counters(turn, changing, variables);
+      variables = kept;
+    }
+  }
+
+  /**
+   * Counts on from these values of all the loop's variables, before a turn that is known to run. It gives the state
+   * of each of `turns` turns and the counters after them, or `undefined` if the loop ends sooner.
+   */
+  lookAhead(
+    values: readonly HostTensor[],
+    turns: number,
+  ): { states: Int32Array[]; after: number[]; goesOn: boolean } | undefined {
+    if (!this.variables.every((index) => isCount(values[index]))) return undefined;
+    const states: Int32Array[] = [];
+    let [after, goesOn] = [this.variables.map((index) => values[index].storage[0] as number), true];
+    while (states.length < turns) {
+      if (!goesOn) return undefined;
+      const state = this.#constants.slice();
+      state.set(after);
+      for (const { apply, a, b, place } of this.#steps) state[place] = Number(apply(state[a], state[b]));
+      states.push(state);
+      [after, goesOn] = [this.#next.map((place) => state[place]), state[this.#verdict] !== 0];
+    }
+    return { states, after, goesOn };
+  }
+}
