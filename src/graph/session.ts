@@ -13,7 +13,7 @@ import { refuseStaleRead } from "../core/queue.ts";
 import { formatShape, shapesCompatible } from "../core/shape.ts";
 import { runNow, type Suspendable, wrapSteps } from "../core/suspension.ts";
 import { type HostTensor, Tensor } from "../core/tensor.ts";
-import { readLocalFile } from "../io/local.node.ts";
+import { readFileNow } from "../io/files.ts";
 import { ANY_CHECKPOINT, Resources } from "../ops/resources.ts";
 import { Executor } from "./executor/executor.ts";
 import { chosenOptions, type OptimizerOptions } from "./executor/options.ts";
@@ -103,7 +103,7 @@ export class Session {
     this.#config = { ...config };
     this.#optimizer = chosenOptions(config);
     this.#devices = cpuDevices(config.deviceCount ?? 1, "deviceCount");
-    this.#resources = config.allowFiles ? new Resources(readLocalFile, ANY_CHECKPOINT) : new Resources();
+    this.#resources = config.allowFiles ? new Resources(readFileNow, ANY_CHECKPOINT) : new Resources();
   }
 
   /** Computes the fetches and runs the targets, with only the nodes that they need. The event loop keeps turning. */

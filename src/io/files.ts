@@ -1,18 +1,15 @@
-// The way to every file. A new kind of storage is a `FileSystem` and a line in the table below.
+// The way to every file, whatever its scheme.
 
-import { dataLoss, invalidArgument, unimplemented } from "../core/errors.ts";
+import { bytesRead } from "../core/built-in-metrics.ts";
+import { dataLoss, failedPrecondition, invalidArgument, StatusError } from "../core/errors.ts";
 import { concatBytes } from "./bytes.ts";
-import type { FileDraft, FileInfo, FileSystem, RandomAccessFile } from "./filesystem.ts";
-import { httpFileSystem } from "./http.ts";
-import { localFileSystem } from "./local.node.ts";
-import { escapeError, joinInside, schemeOf } from "./paths.ts";
-
-const FILE_SYSTEMS = new Map<string, FileSystem>([
-  ["", localFileSystem],
-  ["file", localFileSystem],
-  ["http", httpFileSystem],
-  ["https", httpFileSystem],
-]);
+import { type Chunks, type FileDraft, type FileInfo, fill, type RandomAccessFile } from "./filesystem.ts";
+import { readLocalFile } from "./local.node.ts";
+import { escapeError, isLocal, isWeb, joinInside, schemeOf } from "./paths.ts";
+import { fileSystemOf } from "./schemes.ts";
+import { keyOf } from "./stores/keys.ts";
+import { heldInRam } from "./stores/ram.ts";
+import { Turns } from "./turns.ts";
 
 /** A local path or a URL. */
 export type PathLike = string | URL;
@@ -24,32 +21,54 @@ export function toPath(path: PathLike): string {
   throw invalidArgument(`A path must be a URL or a string that is not empty, but is ${String(path) || '""'}.`);
 }
 
-function fileSystemOf(path: string): FileSystem {
-  const fileSystem = FILE_SYSTEMS.get(schemeOf(path));
-  if (fileSystem) return fileSystem;
-  const known = [...FILE_SYSTEMS.keys()].filter(Boolean).map((scheme) => `${scheme}://`);
-  throw unimplemented(`No filesystem serves ${path}. Use a local path, or one of ${known.join(", ")}.`);
+function counted(path: string, bytes: Uint8Array): Uint8Array {
+  bytesRead.getCell(schemeOf(path) || "file").increaseBy(bytes.length);
+  return bytes;
 }
 
 /** Gives `undefined` where there is nothing. */
-export const stat = async (path: string, signal?: AbortSignal): Promise<FileInfo | undefined> =>
-  fileSystemOf(path).stat(path, signal);
+export async function stat(path: string, signal?: AbortSignal): Promise<Omit<FileInfo, "modified"> | undefined> {
+  const info = await fileSystemOf(path).stat(path, signal);
+  return info && { isDirectory: info.isDirectory, size: info.size };
+}
 
 export const isFile = async (path: string, signal?: AbortSignal): Promise<boolean> =>
   (await stat(path, signal))?.isDirectory === false;
 
 /** The names in a folder, sorted. */
-export const listFolder = async (folder: string): Promise<string[]> => (await fileSystemOf(folder).list(folder)).sort();
+export const listFolder = async (folder: string): Promise<string[]> =>
+  [...new Set((await fileSystemOf(folder).list(folder)).map(({ name }) => name))].sort();
+
+/** Also makes the folders above it. */
+export const makeFolder = async (folder: string): Promise<void> => fileSystemOf(folder).makeFolder(folder);
 
 export const removeFile = async (path: string): Promise<void> => fileSystemOf(path).remove(path);
 
 export const removeFolder = async (folder: string): Promise<void> => fileSystemOf(folder).removeFolder(folder);
 
-export const moveFile = async (path: string, destination: string): Promise<void> =>
-  fileSystemOf(path).move(path, destination);
+/** Replaces the destination, on any filesystem, with all of the file or not at all. */
+export async function copyFile(path: string, destination: string): Promise<void> {
+  const fileSystem = fileSystemOf(path);
+  if (fileSystem.copy && fileSystem === fileSystemOf(destination)) return fileSystem.copy(path, destination);
+  await writeFile(destination, streamFile(path));
+}
 
-export const streamFile = (path: string, signal?: AbortSignal): AsyncIterable<Uint8Array> =>
-  fileSystemOf(path).stream(path, signal);
+/** Moves a file or a folder in one step, and says whether that was possible. */
+export async function renameAtOnce(path: string, destination: string): Promise<boolean> {
+  const fileSystem = fileSystemOf(path);
+  return fileSystem === fileSystemOf(destination) && ((await fileSystem.rename?.(path, destination)) ?? false);
+}
+
+/** Where there is no rename, the file goes only once its copy is whole. The two paths must differ. */
+export async function moveFile(path: string, destination: string): Promise<void> {
+  if (await renameAtOnce(path, destination)) return;
+  await copyFile(path, destination);
+  await removeFile(path);
+}
+
+export async function* streamFile(path: string, signal?: AbortSignal): AsyncIterable<Uint8Array> {
+  for await (const chunk of fileSystemOf(path).stream(path, signal)) yield counted(path, chunk);
+}
 
 export const createFile = async (path: string): Promise<FileDraft> => fileSystemOf(path).create(path);
 
@@ -61,37 +80,49 @@ export async function openFile(path: string, signal?: AbortSignal): Promise<Rand
     async read(offset, length) {
       const fits = offset >= 0 && length >= 0 && offset + length <= file.size;
       const bytes = fits ? await file.read(offset, length) : undefined;
-      if (bytes?.length === length) return bytes;
+      if (bytes?.length === length) return counted(path, bytes);
       throw dataLoss(`${path} ends before the ${length} bytes at offset ${offset}.`);
     },
   };
 }
 
+/** How often a whole read starts again because the file has been replaced under it. */
+const MAX_RESTARTS = 3;
+
 export async function readFile(path: string, signal?: AbortSignal): Promise<Uint8Array> {
-  // One positional read needs half the memory of joined chunks, but over a network it would cost a second request.
-  if (fileSystemOf(path) === localFileSystem) {
-    const file = await openFile(path, signal);
-    return file.read(0, file.size);
+  // One positional read needs half the memory of joined chunks, but over HTTP it would cost a second request.
+  if (isWeb(path)) {
+    const chunks: Uint8Array[] = [];
+    for await (const chunk of streamFile(path, signal)) chunks.push(chunk);
+    return concatBytes(chunks);
   }
-  const chunks: Uint8Array[] = [];
-  for await (const chunk of streamFile(path, signal)) chunks.push(chunk);
-  return concatBytes(chunks);
+  for (let restarts = 0; ; restarts++) {
+    try {
+      const file = await openFile(path, signal);
+      return await file.read(0, file.size);
+    } catch (error) {
+      if (!(error instanceof StatusError && error.code === "ABORTED") || restarts === MAX_RESTARTS) throw error;
+    }
+  }
+}
+
+/** For ops, which cannot await. */
+export function readFileNow(path: string): Uint8Array {
+  if (isLocal(path)) return counted(path, readLocalFile(path));
+  if (schemeOf(path) === "ram") return counted(path, concatBytes([heldInRam(keyOf(path))]));
+  throw failedPrecondition(`An op cannot wait for ${path}. Await tf.io.gfile.readFile, and pass the bytes in.`);
 }
 
 /** Replaces a file with all of the contents, or not at all. */
-export async function writeFile(
-  path: string,
-  contents: Uint8Array | Iterable<Uint8Array> | AsyncIterable<Uint8Array>,
-): Promise<void> {
-  const draft = await createFile(path);
-  try {
-    for await (const chunk of contents instanceof Uint8Array ? [contents] : contents) await draft.append(chunk);
-    await draft.commit();
-  } catch (error) {
-    await draft.discard();
-    throw error;
-  }
+export async function writeFile(path: string, contents: Uint8Array | Chunks): Promise<void> {
+  await fill(await createFile(path), contents instanceof Uint8Array ? [contents] : contents);
 }
+
+const appends = new Turns();
+
+/** Adds to the end of a file, in the order of the calls. A bucket's object is written anew each time. */
+export const appendFile = (path: string, bytes: Uint8Array): Promise<void> =>
+  appends.take(path, async () => fileSystemOf(path).append(path, bytes));
 
 /** The path of a file that an untrusted file named. Neither the name nor a link may lead out of the folder. */
 export async function resolveInside(folder: string, name: string): Promise<string> {

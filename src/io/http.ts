@@ -1,23 +1,15 @@
 // Files behind http:// and https://, which can only be read.
 
-import { dataLoss, messageOf, type StatusCode, StatusError, unavailable, unimplemented } from "../core/errors.ts";
+import { dataLoss, messageOf, StatusError, unavailable, unimplemented } from "../core/errors.ts";
 import { checkSignal } from "../core/suspension.ts";
+import { blockCache } from "./block-cache.ts";
 import { chunksOf } from "./bytes.ts";
 import type { FileSystem, RandomAccessFile } from "./filesystem.ts";
+import { codeOfHttpStatus } from "./requests.ts";
 
 const PARTIAL_CONTENT = 206;
 /** The answer to a range that starts past the end, as any range of an empty file does. */
 const RANGE_NOT_SATISFIABLE = 416;
-
-const STATUS_OF_HTTP: Readonly<Record<number, StatusCode>> = {
-  400: "INVALID_ARGUMENT",
-  401: "UNAUTHENTICATED",
-  403: "PERMISSION_DENIED",
-  404: "NOT_FOUND",
-  408: "UNAVAILABLE",
-  410: "NOT_FOUND",
-  429: "UNAVAILABLE",
-};
 
 function failure(url: string, cause: unknown, signal: AbortSignal | undefined): StatusError {
   checkSignal(signal);
@@ -39,8 +31,7 @@ async function get(url: string, signal?: AbortSignal, range?: readonly [first: n
   const { ok, status, statusText } = response;
   if (ok || (range && status === RANGE_NOT_SATISFIABLE)) return response;
   await response.body?.cancel();
-  const code = STATUS_OF_HTTP[status] ?? (status >= 500 ? "UNAVAILABLE" : "FAILED_PRECONDITION");
-  throw new StatusError(code, `Cannot read ${url}: the server answered ${status} ${statusText}.`);
+  throw new StatusError(codeOfHttpStatus(status), `Cannot read ${url}: the server answered ${status} ${statusText}.`);
 }
 
 const bodyOf = async (response: Response): Promise<Uint8Array> => new Uint8Array(await response.arrayBuffer());
@@ -59,13 +50,36 @@ function heldInMemory(bytes: Uint8Array): RandomAccessFile {
   return { size: bytes.length, read: async (offset, length) => bytes.slice(offset, offset + length) };
 }
 
-async function readRange(url: string, offset: number, length: number, signal?: AbortSignal): Promise<Uint8Array> {
-  if (length <= 0) return new Uint8Array(0);
-  const response = await get(url, signal, [offset, offset + length - 1]);
+/** A weak ETag may stay the same when the bytes change. */
+const versionOf = ({ headers }: Response): string | undefined => /^".*/.exec(headers.get("ETag") ?? "")?.[0];
+
+async function rangeFrom(response: Response, url: string, offset: number, length: number): Promise<Uint8Array> {
   const bytes = await bodyOf(response);
-  if (response.ok && response.status !== PARTIAL_CONTENT) return bytes.slice(offset, offset + length);
-  if (response.ok && bytes.length === length) return bytes;
+  const part = response.status === PARTIAL_CONTENT ? bytes : bytes.slice(offset, offset + length);
+  if (response.ok && part.length === length) return part;
   throw dataLoss(`The server of ${url} did not send the ${length} bytes at offset ${offset}.`);
+}
+
+function uncached(url: string, size: number, signal?: AbortSignal): RandomAccessFile {
+  const read = (offset: number, length: number): Promise<Uint8Array> =>
+    attempt(url, signal, async () =>
+      length > 0
+        ? rangeFrom(await get(url, signal, [offset, offset + length - 1]), url, offset, length)
+        : new Uint8Array(0),
+    );
+  return { size, read: (offset, length) => read(offset, Math.min(length, size - offset)) };
+}
+
+/** Versions are compared here, because a page may not send If-Match to another origin unasked. */
+function cached(url: string, size: number, version: string, signal?: AbortSignal): RandomAccessFile {
+  const fetchBlock = (offset: number, length: number, signal?: AbortSignal) =>
+    attempt(url, signal, async () => {
+      const response = await get(url, signal, [offset, offset + length - 1]);
+      if (versionOf(response) === version) return rangeFrom(response, url, offset, length);
+      await response.body?.cancel();
+      return undefined;
+    });
+  return blockCache.open({ path: url, size, version, fetch: fetchBlock }, signal);
 }
 
 const refuse = (what: string) => async (url: string) => {
@@ -98,11 +112,8 @@ export const httpFileSystem: FileSystem = {
       const size = sizeFrom(probe);
       // A page sees another origin's Content-Range only where the server exposes that header.
       if (size === undefined) return heldInMemory(await bodyOf(await get(url, signal)));
-      return {
-        size,
-        read: (offset, length) =>
-          attempt(url, signal, () => readRange(url, offset, Math.min(length, size - offset), signal)),
-      };
+      const version = versionOf(probe);
+      return version ? cached(url, size, version, signal) : uncached(url, size, signal);
     }),
 
   async *stream(url, signal) {
@@ -118,5 +129,6 @@ export const httpFileSystem: FileSystem = {
   create: refuse("write"),
   remove: refuse("remove"),
   removeFolder: refuse("remove"),
-  move: refuse("move"),
+  append: refuse("append to"),
+  makeFolder: refuse("make"),
 };

@@ -2,7 +2,8 @@
 
 import { randomUUID } from "node:crypto";
 import { createReadStream, readFileSync, type Stats } from "node:fs";
-import { mkdir, open, readdir, realpath, rename, rm, stat } from "node:fs/promises";
+import { appendFile, mkdir, open, readdir, realpath, rename, rm, stat } from "node:fs/promises";
+import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { failedPrecondition, messageOf, type StatusCode, StatusError } from "../core/errors.ts";
@@ -30,9 +31,11 @@ const STREAM_CHUNK_BYTES = 2 ** 18;
 
 const nativePath = (path: string): string => (schemeOf(path) === "file" ? fileURLToPath(path) : path);
 
+const errnoOf = (error: unknown): string => (error as NodeJS.ErrnoException).code ?? "";
+
 function failure(verb: string, path: string, cause: unknown): StatusError {
   if (cause instanceof StatusError) return cause;
-  const status = STATUS_OF_ERRNO[(cause as NodeJS.ErrnoException).code ?? ""] ?? "FAILED_PRECONDITION";
+  const status = STATUS_OF_ERRNO[errnoOf(cause)] ?? "FAILED_PRECONDITION";
   return new StatusError(status, `Cannot ${verb} ${path}: ${messageOf(cause)}`, { cause });
 }
 
@@ -68,12 +71,34 @@ async function readPart(native: string, offset: number, length: number): Promise
   }
 }
 
+async function makeFolder(native: string): Promise<void> {
+  try {
+    await mkdir(native, { recursive: true });
+  } catch (cause) {
+    if (!["ENOTDIR", "EEXIST"].includes(errnoOf(cause))) throw cause;
+    throw failedPrecondition(`Cannot make the folder ${native}: a file is in the way.`, { cause });
+  }
+}
+
+async function removeTree(native: string): Promise<void> {
+  try {
+    await rm(native, { force: true, recursive: true });
+  } catch (error) {
+    // Node stops at the first thing that it cannot remove.
+    for (const entry of await readdir(native, { withFileTypes: true }).catch(() => [])) {
+      const below = join(native, entry.name);
+      await (entry.isDirectory() ? removeTree(below) : rm(below)).catch(() => {});
+    }
+    throw error;
+  }
+}
+
 /** The draft lies beside its target, because a rename is atomic only within one device. */
 async function createDraft(path: string, native: string): Promise<FileDraft> {
   // The rename would put a plain file in the place of a device or a pipe.
   const existing = await stat(native).catch(() => undefined);
   if (existing && !existing.isFile()) throw notPlain(path, existing);
-  await mkdir(dirname(native), { recursive: true });
+  await makeFolder(dirname(native));
   const temporary = join(dirname(native), `.${randomUUID()}.tmp`);
   const handle = await open(temporary, "wx");
   return {
@@ -97,7 +122,8 @@ export const localFileSystem: FileSystem = {
   async stat(path) {
     try {
       const info = await stat(nativePath(path));
-      return info.isDirectory() ? { isDirectory: true } : { isDirectory: false, size: info.size };
+      const modified = info.mtimeMs;
+      return info.isDirectory() ? { isDirectory: true, modified } : { isDirectory: false, size: info.size, modified };
     } catch (cause) {
       const error = failure("read", path, cause);
       if (error.code === "NOT_FOUND") return undefined;
@@ -105,7 +131,13 @@ export const localFileSystem: FileSystem = {
     }
   },
 
-  list: (folder) => attempt("list", folder, (native) => readdir(native)),
+  list: (folder) =>
+    attempt("list", folder, async (native) =>
+      (await readdir(native, { withFileTypes: true })).map((entry) => ({
+        name: entry.name,
+        kind: entry.isSymbolicLink() ? "link" : entry.isDirectory() ? "folder" : "file",
+      })),
+    ),
 
   realPath: (path) => attempt("read", path, (native) => realpath(native)),
 
@@ -139,14 +171,35 @@ export const localFileSystem: FileSystem = {
 
   remove: (path) => attempt("remove", path, (native) => rm(native, { force: true })),
 
-  removeFolder: (folder) => attempt("remove", folder, (native) => rm(native, { force: true, recursive: true })),
+  removeFolder: (folder) => attempt("remove", folder, removeTree),
 
-  move: (path, destination) =>
+  append: (path, bytes) =>
+    attempt("append to", path, async (native) => {
+      await makeFolder(dirname(native));
+      await appendFile(native, bytes);
+    }),
+
+  makeFolder: (folder) => attempt("make", folder, makeFolder),
+
+  rename: (path, destination) =>
     attempt("move", path, async (native) => {
-      await mkdir(dirname(nativePath(destination)), { recursive: true });
-      await rename(native, nativePath(destination));
+      await makeFolder(dirname(nativePath(destination)));
+      try {
+        await rename(native, nativePath(destination));
+        return true;
+      } catch (error) {
+        // The two paths lie on different devices.
+        if (errnoOf(error) === "EXDEV") return false;
+        throw error;
+      }
     }),
 };
+
+export const systemTemporaryFolder = (): string => tmpdir();
+
+/** A folder that only this user can enter, since the system's temporary folder is shared. */
+export const makePrivateFolder = (folder: string): Promise<void> =>
+  attempt("make", folder, (native) => mkdir(native, { mode: 0o700 }));
 
 /** For eager ops, which cannot await. */
 export function readLocalFile(path: string): Uint8Array {

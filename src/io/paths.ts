@@ -6,7 +6,7 @@ import { StatusError } from "../core/errors.ts";
 export const schemeOf = (path: string): string => /^([a-z][a-z\d+.-]+):\/\//i.exec(path)?.[1].toLowerCase() ?? "";
 
 /** Whether the path is a URL proper, with escapes and a query. A bucket's paths hold their names as they are. */
-const isEscaped = (path: string): boolean => ["http", "https", "file"].includes(schemeOf(path));
+export const isEscaped = (path: string): boolean => ["http", "https", "file"].includes(schemeOf(path));
 
 function splitQuery(path: string): [location: string, query: string] {
   if (!isEscaped(path)) return [path, ""];
@@ -23,6 +23,10 @@ export function editPath(path: string, edit: (location: string) => string): stri
 }
 
 export const withSuffix = (path: string, suffix: string): string => editPath(path, (location) => location + suffix);
+
+export const isLocal = (path: string): boolean => ["", "file"].includes(schemeOf(path));
+
+export const isWeb = (path: string): boolean => ["http", "https"].includes(schemeOf(path));
 
 export const isAbsolute = (path: string): boolean => schemeOf(path) !== "" || /^([a-z]:)?[/\\]/i.test(path);
 
@@ -44,6 +48,8 @@ function lastName(location: string): [start: number, end: number] {
 export function parentOf(path: string): string {
   return editPath(path, (location) => {
     const [start] = lastName(location);
+    // The slashes after a scheme are its root.
+    if (location.slice(0, start).endsWith("://")) return location.slice(0, start);
     return start === 0 ? "." : location.slice(0, Math.max(start - 1, 1));
   });
 }

@@ -1,7 +1,7 @@
 import { StatusError } from "../core/errors.ts";
 import { BundleReader } from "../formats/bundle/reader.ts";
 import { writeBundle } from "../formats/bundle/writer.ts";
-import { readLocalFile } from "../io/local.node.ts";
+import { readFileNow } from "../io/files.ts";
 import { Resources } from "../ops/resources.ts";
 import type { LoadOptions } from "./source.ts";
 
@@ -17,7 +17,7 @@ export function resourcesFor(
       `the model may not ${access} ${JSON.stringify(path)}. Load it with allowFiles to permit that.`,
     );
   };
-  return new Resources((path) => findAsset(path) ?? readLocalFile(allowed(path, "read")), {
+  return new Resources((path) => findAsset(path) ?? readFileNow(allowed(path, "read")), {
     open: (prefix, signal) => BundleReader.open(allowed(prefix, "read"), signal),
     write: (prefix, items) => writeBundle(allowed(prefix, "write"), items),
   });

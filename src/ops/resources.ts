@@ -1,7 +1,7 @@
 import { invalidArgument, StatusError } from "../core/errors.ts";
 import { BundleReader } from "../formats/bundle/reader.ts";
 import { type BundleItem, writeBundle } from "../formats/bundle/writer.ts";
-import { readLocalFile } from "../io/local.node.ts";
+import { readFileNow } from "../io/files.ts";
 
 export type FileReader = (path: string) => Uint8Array;
 
@@ -69,4 +69,4 @@ export interface Confined {
   [OWN_RESOURCES]?: Resources;
 }
 
-export const eagerResources = new Resources(readLocalFile, ANY_CHECKPOINT);
+export const eagerResources = new Resources(readFileNow, ANY_CHECKPOINT);

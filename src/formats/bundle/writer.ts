@@ -7,6 +7,7 @@ import type { HostTensor } from "../../core/tensor.ts";
 import { encodeText } from "../../core/text.ts";
 import { listFolder, removeFile, writeFile } from "../../io/files.ts";
 import { baseName, joinPath, parentOf } from "../../io/paths.ts";
+import { Turns } from "../../io/turns.ts";
 import {
   type BundleEntryProto,
   BundleEntryProtoSchema,
@@ -138,7 +139,7 @@ async function replaceBundle(prefix: string, layout: Layout): Promise<void> {
 }
 
 /** Writes to one prefix take turns, or the index of one could end up beside the data of another. */
-const lastWrites = new Map<string, Promise<void>>();
+const writes = new Turns();
 
 export async function writeBundle(
   prefix: string,
@@ -147,14 +148,7 @@ export async function writeBundle(
 ): Promise<void> {
   const layout = new Layout(maxShardBytes);
   for (const item of items) layout.add(item);
-  const write = (): Promise<void> => replaceBundle(prefix, layout);
-  const turn = lastWrites.get(prefix)?.then(write, write) ?? write();
-  lastWrites.set(prefix, turn);
-  try {
-    await turn;
-  } finally {
-    if (lastWrites.get(prefix) === turn) lastWrites.delete(prefix);
-  }
+  await writes.take(prefix, () => replaceBundle(prefix, layout));
 }
 
 export async function removeBundle(prefix: string): Promise<void> {

@@ -1,0 +1,82 @@
+// What Tensorloom measures of itself. docs/monitoring.md lists the same.
+
+import { StatusError } from "./errors.ts";
+import { Counter, type CounterCell, exponentialBuckets, Sampler } from "./metrics.ts";
+
+/** From 0.1 ms to 52 s. */
+const SECONDS = exponentialBuckets(1e-4, 2, 20);
+
+const runDuration = new Sampler("tensorloom.run.duration", SECONDS, {
+  description: "How long calls of models and sessions took",
+  labels: ["kind", "status"],
+  unit: "s",
+});
+
+const compileDuration = new Sampler("tensorloom.compile.duration", SECONDS, {
+  description: "How long each step of compilation took",
+  labels: ["phase"],
+  unit: "s",
+});
+
+export const traces = new Counter("tensorloom.function.traces", {
+  description: "Traces that tf.function has made",
+}).getCell();
+
+const cacheLookups = new Counter("tensorloom.cache.lookups", {
+  description: "Look-ups in the caches of traces, compiled code and file blocks",
+  labels: ["cache", "result"],
+});
+
+export const bytesRead = new Counter("tensorloom.io.read", {
+  description: "Bytes read from files",
+  labels: ["scheme"],
+  unit: "By",
+});
+
+export const retries = new Counter("tensorloom.io.retries", {
+  description: "Requests to remote storage that were made again",
+}).getCell();
+
+export interface CacheMeter {
+  readonly hits: CounterCell;
+  readonly misses: CounterCell;
+}
+
+export const cacheMeter = (cache: string): CacheMeter => ({
+  hits: cacheLookups.getCell(cache, "hit"),
+  misses: cacheLookups.getCell(cache, "miss"),
+});
+
+const secondsSince = (start: number): number => (performance.now() - start) / 1000;
+
+export function measureCompile<T>(phase: "trace" | "graph" | "schedule" | "emit", compile: () => T): T {
+  const start = performance.now();
+  const result = compile();
+  compileDuration.getCell(phase).add(secondsSince(start));
+  return result;
+}
+
+type RunKind = "model" | "session" | "predict";
+
+function recordRun(kind: RunKind, start: number, status = "OK"): void {
+  runDuration.getCell(kind, status).add(secondsSince(start));
+}
+
+/** Records how long a call takes, until its promise settles if it gives one, and how it ends. */
+export function measureRun<T>(kind: RunKind, run: () => T): T {
+  const start = performance.now();
+  const succeed = <R>(result: R): R => {
+    recordRun(kind, start);
+    return result;
+  };
+  const fail = (error: unknown): never => {
+    recordRun(kind, start, error instanceof StatusError ? error.code : "UNKNOWN");
+    throw error;
+  };
+  try {
+    const result = run();
+    return result instanceof Promise ? (result.then(succeed, fail) as T) : succeed(result);
+  } catch (error) {
+    return fail(error);
+  }
+}

@@ -1,0 +1,43 @@
+// Finds the paths that fit a pattern.
+
+import { StatusError } from "../core/errors.ts";
+import { listFolder, stat } from "./files.ts";
+import { baseName, isEscaped, isWeb, joinPath } from "./paths.ts";
+import { hasWildcards, nameMatcher } from "./wildcards.ts";
+
+/** A file, or a folder that is missing, holds no matches. */
+async function namesIn(folder: string): Promise<string[]> {
+  try {
+    return await listFolder(folder);
+  } catch (error) {
+    if (error instanceof StatusError && error.code === "NOT_FOUND") return [];
+    throw error;
+  }
+}
+
+/** The files and folders that fit, sorted. `*`, `?` and `[a-z]` each stay within one name, and `\` escapes. */
+export async function glob(given: string): Promise<string[]> {
+  // After a drive letter, backslashes part names.
+  const pattern = /^[a-z]:\\/i.test(given) ? given.replaceAll("\\", "/") : given;
+  // The web has no listings, and there a question mark starts a query.
+  if (isWeb(pattern) || !hasWildcards(pattern)) return (await stat(pattern)) ? [pattern] : [];
+  const parts = pattern.split("/");
+  const fixedCount = parts.findIndex(hasWildcards);
+  let paths = [fixedCount === 0 ? "." : `${parts.slice(0, fixedCount).join("/")}/`];
+  for (const part of parts.slice(fixedCount).filter(Boolean)) {
+    const name = isEscaped(pattern) ? baseName(`file:///${encodeSpecials(part)}`) : part;
+    const fits = nameMatcher(name);
+    const found: string[][] = [];
+    for (const folder of paths) {
+      const names = hasWildcards(name) ? (await namesIn(folder)).filter(fits) : await ifPresent(folder, name);
+      found.push(names.map((match) => joinPath(folder, match)));
+    }
+    paths = found.flat();
+  }
+  return paths.sort();
+}
+
+const encodeSpecials = (part: string): string => part.replace(/[?#\\]/g, encodeURIComponent);
+
+const ifPresent = async (folder: string, name: string): Promise<string[]> =>
+  (await stat(joinPath(folder, name))) ? [name] : [];

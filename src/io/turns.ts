@@ -1,0 +1,14 @@
+/** Runs the jobs that share a key one after another, in the order of their calls. */
+export class Turns {
+  readonly #last = new Map<string, Promise<unknown>>();
+
+  async take<T>(key: string, job: () => Promise<T>): Promise<T> {
+    const turn = this.#last.get(key)?.then(job, job) ?? job();
+    this.#last.set(key, turn);
+    try {
+      return await turn;
+    } finally {
+      if (this.#last.get(key) === turn) this.#last.delete(key);
+    }
+  }
+}
