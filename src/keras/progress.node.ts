@@ -1,5 +1,4 @@
-import { createRequire } from "node:module";
-import type * as CliProgress from "cli-progress";
+import { SingleBar } from "cli-progress";
 
 export interface Progress {
   update(done: number, figures: () => string): void;
@@ -12,7 +11,6 @@ const REFRESH_MS = 100;
 const PIPE_REFRESH_MS = 5000;
 
 export function startProgress(title: string, total: number): Progress {
-  const { SingleBar } = createRequire(import.meta.url)("cli-progress") as typeof CliProgress;
   const bar = new SingleBar({
     format: "{title} [{bar}] {value}/{total}  {duration_formatted}  {figures}",
     barsize: 24,

@@ -54,7 +54,8 @@ export function openNative(): Native {
   if (process.platform !== "linux" || process.arch !== "x64") {
     throw new Error(`machine code has been tested only on x64 Linux, and this is ${process.arch} ${process.platform}`);
   }
-  const require = createRequire(import.meta.url);
+  // In a bundle that was made into CommonJS, `import.meta` is empty.
+  const require = createRequire(import.meta.url ?? __filename);
   let koffiPath: string;
   try {
     koffiPath = require.resolve("koffi");

@@ -1,6 +1,7 @@
 import { invalidArgument, unimplemented } from "../../core/errors.ts";
 import { viewOf } from "../data-view.ts";
-import { discardJpegDecoder, jpegDecoder, jpegEncoder } from "./libraries.node.ts";
+import { decompressJpeg } from "./jpeg-turbo.ts";
+import { jpegEncoder } from "./libraries.node.ts";
 import { checkImageSize, decoding, type Raster, withChannels } from "./raster.ts";
 
 const MARKER = 0xff;
@@ -51,12 +52,10 @@ function withoutStrayBytes(bytes: Uint8Array): Uint8Array {
   return cleaned.subarray(0, length);
 }
 
-function decodeToRgba(bytes: Uint8Array, recovers: boolean): Uint8Array {
-  const { decode } = jpegDecoder();
+function decodeToRgba(bytes: Uint8Array, height: number, width: number, recovers: boolean): Uint8Array {
   try {
-    return new Uint8Array(decode(withoutStrayBytes(bytes)).data.buffer);
+    return decompressJpeg(withoutStrayBytes(bytes), height, width);
   } catch (cause) {
-    discardJpegDecoder();
     const message = "the JPEG data is damaged or cut short";
     if (recovers) throw unimplemented(`${message}, and try_recover_truncated is not supported.`, { cause });
     throw invalidArgument(`${message}.`, { cause });
@@ -68,7 +67,8 @@ export function decodeJpeg(bytes: Uint8Array, channels: number, recovers = false
   const [height, width, own] = jpegShape(bytes);
   checkImageSize("JPEG", [height, width, own]);
   if (own === 4) throw unimplemented("a JPEG image must be grey or RGB, but this one is CMYK.");
-  return withChannels({ height, width, channels: 4, samples: decodeToRgba(bytes, recovers) }, channels || own);
+  const samples = decodeToRgba(bytes, height, width, recovers);
+  return withChannels({ height, width, channels: 4, samples }, channels || own);
 }
 
 /** Pixels to the inch or centimetre. */
@@ -90,7 +90,7 @@ export function encodeJpeg(raster: Raster, quality: number, density: Density): U
   }
   const data = withChannels(raster, 4).samples;
   // The encoder takes a quality of 0 to mean its default.
-  const bytes = new Uint8Array(jpegEncoder().encode({ height, width, data }, Math.max(quality, 1)).data);
+  const bytes = new Uint8Array(jpegEncoder()({ height, width, data }, Math.max(quality, 1)).data);
   bytes[DENSITY_OFFSET] = density.unit === "in" ? 1 : 2;
   viewOf(bytes).setUint16(DENSITY_OFFSET + 1, density.x);
   viewOf(bytes).setUint16(DENSITY_OFFSET + 3, density.y);

@@ -1,17 +1,9 @@
 // The codec libraries. Ops run synchronously, so each is required, not imported, when it is first used.
 
-import { createRequire } from "node:module";
+import { requireLibrary } from "../../core/require-library.node.ts";
 
-/** A `require` keeps alive all that it has loaded, so none is kept here. Node's module cache makes repeats cheap. */
-const loader = (): NodeJS.Require => createRequire(import.meta.url);
-
-export const pngLibrary = (): typeof import("fast-png") => loader()("fast-png");
-export const gifLibrary = (): typeof import("gifuct-js") => loader()("gifuct-js");
-export const jpegEncoder = (): typeof import("jpeg-js") => loader()("jpeg-js");
-export const jpegDecoder = (): typeof import("@cwasm/jpeg-turbo") => loader()("@cwasm/jpeg-turbo");
-
-/** A failed decode never releases its part of the WebAssembly stack and heap, so the next needs a new instance. */
-export function discardJpegDecoder(): void {
-  const { cache, resolve } = loader();
-  delete cache[resolve("@cwasm/jpeg-turbo")];
-}
+export const pngLibrary = () => requireLibrary("fast-png") as Pick<typeof import("fast-png"), "decode" | "encode">;
+export const gifLibrary = () =>
+  requireLibrary("gifuct-js") as Pick<typeof import("gifuct-js"), "parseGIF" | "decompressFrame">;
+export const jpegEncoder = () => requireLibrary("jpeg-js/lib/encoder.js") as typeof import("jpeg-js").encode;
+export const jpegDecoderCode = () => requireLibrary("@cwasm/jpeg-turbo/jpeg-turbo.wasm") as Uint8Array<ArrayBuffer>;

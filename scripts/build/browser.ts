@@ -1,0 +1,69 @@
+// The build for browsers, in dist/browser/. It keeps a file for each module, so that bundlers can leave files out.
+
+import { existsSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import { isBuiltin } from "node:module";
+import { basename, relative, resolve } from "node:path";
+import { build, type Plugin } from "rolldown";
+import { parseSync } from "rolldown/utils";
+import { shareLibraries } from "./libraries.ts";
+import { commonInput, commonOutput, entries, isProvided, toSlashes, write } from "./project.ts";
+
+const FOLDER = "dist/browser";
+
+/** The modules that do something as they load: they register ops, or add methods. Others go unless a page uses them. */
+const SIDE_EFFECTS = ["./index.js", "./ops/**", "./graph/**", "./autodiff/**", "./api/methods.js"];
+
+/** A module with the exports of one that needs Node, each of which refuses to be used. */
+async function standInFor(path: string): Promise<string> {
+  const { staticExports } = parseSync(path, await readFile(path, "utf8")).module;
+  const names = staticExports.flatMap(({ entries }) => entries.filter(({ isType }) => !isType));
+  return [
+    `import { refusal } from ${JSON.stringify(resolve("src/core/refusal.browser.ts"))};`,
+    ...names.map(({ exportName: { name } }) => `export const ${name} = /* @__PURE__ */ refusal("${name}");`),
+  ].join("\n");
+}
+
+/** Puts a `*.browser.ts` in the place of each `*.node.ts`: its twin, or else a stand-in. */
+const swapNodeFiles: Plugin = {
+  name: "swap-node-files",
+  resolveId: {
+    filter: { id: /\.node\.ts$|^node:/ },
+    handler(specifier, importer = "") {
+      if (isBuiltin(specifier)) this.error(`${importer} imports ${specifier}, so its name must end in .node.ts.`);
+      return resolve(importer, "..", specifier.replace(/\.node\.ts$/, ".browser.ts"));
+    },
+  },
+  load: {
+    filter: { id: /\.browser\.ts$/ },
+    handler: (path) => (existsSync(path) ? null : standInFor(path.replace(/\.browser\.ts$/, ".node.ts"))),
+  },
+};
+
+function fileNameOf(id: string): string {
+  const path = toSlashes(relative("src", id));
+  // npm leaves any folder named node_modules out of a package.
+  if (path.includes("node_modules/")) return `libraries/${path.replace(/.*node_modules\/|\.js$/g, "")}.js`;
+  return id.startsWith("\0") ? `libraries/${basename(id, ".js")}.js` : path.replace(/\.ts$/, ".js");
+}
+
+export async function buildBrowser(): Promise<void> {
+  await build({
+    ...commonInput,
+    input: Object.values(entries),
+    platform: "browser",
+    external: (specifier) => isProvided(specifier) && !isBuiltin(specifier),
+    // Leaving code out is for the page's bundler, which must see each import where the source has it.
+    treeshake: false,
+    // The JPEG encoder returns its bytes as a Buffer.
+    transform: { define: { "Buffer.from": "Uint8Array.from" } },
+    plugins: [swapNodeFiles, shareLibraries(FOLDER)],
+    output: {
+      ...commonOutput,
+      dir: FOLDER,
+      preserveModules: true,
+      entryFileNames: ({ facadeModuleId }) => fileNameOf(facadeModuleId ?? "\0runtime"),
+    },
+  });
+  await write(`${FOLDER}/package.json`, `${JSON.stringify({ type: "module", sideEffects: SIDE_EFFECTS }, null, 2)}\n`);
+}

@@ -1,0 +1,10 @@
+// Builds dist/. docs/install.md says what lies where, and who loads it.
+
+import { rm } from "node:fs/promises";
+import { buildBrowser } from "./browser.ts";
+import { buildLibraries } from "./libraries.ts";
+import { buildNode } from "./node.ts";
+import { buildTypes } from "./types.ts";
+
+await rm("dist", { recursive: true, force: true });
+await Promise.all([buildTypes(), Promise.all([buildNode(), buildBrowser()]).then(buildLibraries)]);

@@ -1,0 +1,9 @@
+import { unimplemented } from "./errors.ts";
+
+/** What a page gets in the place of a function, class or object that needs Node. Any use of it is an error. */
+export function refusal(name: string): unknown {
+  function refuse(): never {
+    throw unimplemented(`${name} needs Node, and is not available in a browser.`);
+  }
+  return new Proxy(refuse, { get: (target, key) => Reflect.get(target, key) ?? (key === "then" ? undefined : refuse) });
+}

@@ -1,0 +1,11 @@
+import { readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+
+/**
+ * Loads a library at once, for code that cannot await; a `.wasm` file gives its bytes. Write the name out in the call:
+ * the build collects the names, and replaces this module by one that bundlers can follow.
+ */
+export function requireLibrary(name: string): unknown {
+  const require = createRequire(import.meta.url);
+  return name.endsWith(".wasm") ? readFileSync(require.resolve(name)) : require(name);
+}

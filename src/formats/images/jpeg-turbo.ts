@@ -1,0 +1,47 @@
+// libjpeg-turbo, as WebAssembly. Its package's own wrapper reads from the disk, which neither a page nor a bundle can.
+
+import { jpegDecoderCode } from "./libraries.node.ts";
+
+type Procedure = (...numbers: number[]) => number;
+type Decoder = { memory: WebAssembly.Memory } & Record<
+  "malloc" | "free" | "tjInitDecompress" | "tjDecompress2" | "tjDestroy",
+  Procedure
+>;
+
+const PIXEL_FORMAT_RGBA = 7;
+
+let compiled: WebAssembly.Module | undefined;
+let idle: Decoder | undefined;
+
+function start(): Decoder {
+  compiled ??= new WebAssembly.Module(jpegDecoderCode());
+  const fail = (): never => {
+    throw new Error("the decoder gave up");
+  };
+  const system = { environ_get: fail, proc_exit: fail, fd_close: fail, fd_seek: fail, fd_write: fail };
+  const imports = {
+    env: { setjmp: () => 0, longjmp: fail },
+    wasi_snapshot_preview1: { ...system, environ_sizes_get: () => 0 },
+  };
+  return new WebAssembly.Instance(compiled, imports).exports as Decoder;
+}
+
+/** The pixels of an image of this size, with four samples each. Damage is a plain `Error`. */
+export function decompressJpeg(bytes: Uint8Array, height: number, width: number): Uint8Array {
+  // A failed decode never releases its part of the stack and heap, so an instance is kept only after a success.
+  const decoder = idle ?? start();
+  idle = undefined;
+  const { memory, malloc, free, tjInitDecompress, tjDecompress2, tjDestroy } = decoder;
+  const size = 4 * height * width;
+  const [input, output, handle] = [malloc(bytes.length) >>> 0, malloc(size) >>> 0, tjInitDecompress()];
+  if (!input || !output || !handle) throw new Error("the decoder has no memory for it");
+  new Uint8Array(memory.buffer).set(bytes, input);
+  const status = tjDecompress2(handle, input, bytes.length, output, width, 4 * width, height, PIXEL_FORMAT_RGBA, 0);
+  if (status !== 0) throw new Error("the decoder refused it");
+  const pixels = new Uint8Array(memory.buffer, output, size).slice();
+  tjDestroy(handle);
+  free(output);
+  free(input);
+  idle = decoder;
+  return pixels;
+}
