@@ -1,5 +1,6 @@
 // The public surface. Whatever is exported here must keep working in every later release.
 
+import "./ops/common.ts";
 import "./graph/index.ts";
 
 export * from "./api/array/index.ts";

@@ -12,7 +12,8 @@ function joinStartUp(): OutputOptions["codeSplitting"] {
   const reached = new Set([resolve(entries.index)]);
   const name = (id: string, context: ChunkingContext): string | null => {
     if (reached.size === 1) {
-      for (const module of reached) for (const next of context.getModuleInfo(module)?.importedIds ?? []) reached.add(next);
+      for (const module of reached)
+        for (const next of context.getModuleInfo(module)?.importedIds ?? []) reached.add(next);
     }
     return reached.has(id) ? "tensorloom" : null;
   };
@@ -28,7 +29,14 @@ const buildFormat = (format: "esm" | "cjs", dir: string, input: Record<string, s
     resolve: { mainFields: ["module", "main"] },
     external: (specifier) => isProvided(specifier) && !isBuiltin(specifier),
     plugins: [shareLibraries(dir), esmExternalRequirePlugin({ external: [/^node:/, "events", "readline"] })],
-    output: { ...commonOutput, dir, format, chunkFileNames: "chunks/[name].js", codeSplitting: joinStartUp() },
+    output: {
+      ...commonOutput,
+      keepNames: true,
+      dir,
+      format,
+      chunkFileNames: "chunks/[name].js",
+      codeSplitting: joinStartUp(),
+    },
   });
 
 export async function buildNode(): Promise<void> {

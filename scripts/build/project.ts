@@ -14,7 +14,8 @@ for (const [, name, path] of index.matchAll(/^export \* as (\w+) from "\.(.+)";/
   if (`./${name}` in manifest.exports) entries[name] = `src${path}`;
 }
 
-export const packageOf = (specifier: string): string | undefined => /^(@[^/]+\/)?[a-z][^/:]*(?=\/|$)/.exec(specifier)?.[0];
+export const packageOf = (specifier: string): string | undefined =>
+  /^(@[^/]+\/)?[a-z][^/:]*(?=\/|$)/.exec(specifier)?.[0];
 
 const installed = { ...manifest.dependencies, ...manifest.optionalDependencies, ...manifest.peerDependencies };
 
@@ -35,7 +36,6 @@ export const commonInput = {
 export const commonOutput = {
   // Editors read the documentation from the declarations.
   comments: { jsdoc: false },
-  keepNames: true,
   minifyInternalExports: false,
 } satisfies OutputOptions;
 

@@ -12,7 +12,10 @@ const EMITTED = ".cache/types";
 async function emit(): Promise<void> {
   await rm(EMITTED, { recursive: true, force: true });
   const compiler = resolve(createRequire(import.meta.url).resolve("typescript/package.json"), "../bin/tsc");
-  const [status] = await once(spawn(process.execPath, [compiler, "-p", "tsconfig.build.json"], { stdio: "inherit" }), "exit");
+  const [status] = await once(
+    spawn(process.execPath, [compiler, "-p", "tsconfig.build.json"], { stdio: "inherit" }),
+    "exit",
+  );
   if (status !== 0) process.exit(1);
 }
 

@@ -1,8 +1,6 @@
 // Making tensors and variables, and calling any op by name.
 
-import type { AttributeValue } from "../core/attrs.ts";
 import { fromRawBytes, fromValues, type Values } from "../core/create.ts";
-import { callOp, getOp } from "../core/dispatch.ts";
 import type { DType } from "../core/dtypes.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { isPlainObject } from "../core/nest.ts";
@@ -11,7 +9,6 @@ import { type Complex, Tensor } from "../core/tensor.ts";
 import { densify } from "../ops/compose.ts";
 import { IndexedSlices } from "../ops/indexed-slices.ts";
 import { type InitialValue, Variable, type VariableOptions } from "../ops/state/variable.ts";
-import "../ops/index.ts";
 
 type Entries<V> = V extends readonly (infer E)[] ? E : V;
 
@@ -97,18 +94,4 @@ export function variable<V extends Values>(
 ): Variable<ImpliedDType<V>>;
 export function variable(initialValue: InitialValue<DType>, options?: VariableOptions): Variable {
   return new Variable(initialValue, options);
-}
-
-export type { AttributeValue };
-
-/**
- * Calls any op by TensorFlow's name, and returns its outputs in one flat list. `inputs` follows the op's signature,
- * with an array for each list. Attributes that the inputs determine may be left out.
- */
-export function execute(
-  op: string,
-  inputs: readonly (Tensor | Values | readonly (Tensor | Values)[])[],
-  attrs: Readonly<Record<string, AttributeValue | undefined>> = {},
-): Tensor[] {
-  return callOp(getOp(op), inputs, attrs).outputs;
 }

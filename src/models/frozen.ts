@@ -6,6 +6,7 @@ import { decoding } from "../formats/damage.ts";
 import { decodeGraphDef } from "../formats/graph-def.ts";
 import { importGraph } from "../graph/exchange/import.ts";
 import type { Graph, Operation } from "../graph/graph.ts";
+import { loadOpsOf } from "../ops/on-demand.node.ts";
 import { isPlaceholder } from "./binding.ts";
 import { resourcesFor } from "./file-access.ts";
 import { DEFAULT_SIGNATURE, type GraphSignature, type LoadOptions, type ModelSource, type Port } from "./source.ts";
@@ -37,9 +38,10 @@ const isDeadEnd = ({ type, inputs }: Operation): boolean =>
 const isText = (bytes: Uint8Array): boolean =>
   bytes.subarray(0, 1024).every((byte) => byte >= 32 || byte === 9 || byte === 10 || byte === 13);
 
-export function openFrozenGraph(path: string, bytes: Uint8Array, options: LoadOptions): ModelSource {
+export async function openFrozenGraph(path: string, bytes: Uint8Array, options: LoadOptions): Promise<ModelSource> {
+  const def = decoding(path, () => decodeGraphDef(isText(bytes) ? decodeText(bytes) : bytes));
+  await loadOpsOf(def);
   const graph = decoding(path, () => {
-    const def = decodeGraphDef(isText(bytes) ? decodeText(bytes) : bytes);
     if (def.node.length === 0) throw dataLoss("it holds no nodes.");
     return importGraph(def).graph;
   });

@@ -7,6 +7,7 @@ import { GraphDefSchema } from "../../formats/protos/graph_pb.ts";
 import { exportGraph } from "../../graph/exchange/export.ts";
 import { type ImportGraphDefOptions, importGraph } from "../../graph/exchange/import.ts";
 import { checkGraph, type Graph } from "../../graph/graph.ts";
+import "../../ops/index.ts";
 
 /**
  * Reads a GraphDef, from its bytes or from the text format, and gives the graph that has its nodes. An unsupported

@@ -1,11 +1,26 @@
-import { callOp, findOp, registeredOps } from "../../core/dispatch.ts";
+import type { AttributeValue } from "../../core/attrs.ts";
+import type { Values } from "../../core/create.ts";
+import { callOp, findOp, getOp, registeredOps } from "../../core/dispatch.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
+import type { Tensor } from "../../core/tensor.ts";
 import type { DefinedOp } from "../../ops/define.ts";
 import "../../ops/index.ts";
 import type { RawOps } from "./ops.generated.ts";
 
-export type { RawOps };
+export type { AttributeValue, RawOps };
+
+/**
+ * Calls any op by TensorFlow's name, and returns its outputs in one flat list. `inputs` follows the op's signature,
+ * with an array for each list. Attributes that the inputs determine may be left out.
+ */
+export function execute(
+  op: string,
+  inputs: readonly (Tensor | Values | readonly (Tensor | Values)[])[],
+  attrs: Readonly<Record<string, AttributeValue | undefined>> = {},
+): Tensor[] {
+  return callOp(getOp(op), inputs, attrs).outputs;
+}
 
 function callerOf(op: DefinedOp): (args?: Readonly<Record<string, unknown>>) => unknown {
   return (args = {}) => {

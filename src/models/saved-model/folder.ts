@@ -9,6 +9,7 @@ import { decodeMessage } from "../../formats/message.ts";
 import { AssetFileDefSchema, type MetaGraphDef, SavedModelSchema } from "../../formats/protos/saved_model_pb.ts";
 import { isFile, readFile, stat } from "../../io/files.ts";
 import { baseName, joinPath, parentOf } from "../../io/paths.ts";
+import { loadOpsOf } from "../../ops/on-demand.node.ts";
 import type { LoadOptions } from "../source.ts";
 
 export const BINARY_FILE = "saved_model.pb";
@@ -55,5 +56,7 @@ export async function readMetaGraph(file: string, { tags, signal }: LoadOptions)
       : decodeMessage(SavedModelSchema, bytes),
   );
   if (!metaGraphs.some(({ graphDef }) => graphDef)) throw dataLoss(`${file}: it holds no graph.`);
-  return { file, folder: parentOf(file), meta: chooseGraph(metaGraphs, file, tags) };
+  const meta = chooseGraph(metaGraphs, file, tags);
+  await loadOpsOf(meta.graphDef);
+  return { file, folder: parentOf(file), meta };
 }

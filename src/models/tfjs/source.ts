@@ -7,6 +7,7 @@ import { parseReference } from "../../graph/exchange/read-node.ts";
 import { Graph, type SymbolicTensor } from "../../graph/graph.ts";
 import { isFile, readFile } from "../../io/files.ts";
 import { baseName, joinPath, parentOf } from "../../io/paths.ts";
+import { loadOpsOf } from "../../ops/on-demand.node.ts";
 import { resourcesFor } from "../file-access.ts";
 import { impliedSignature } from "../frozen.ts";
 import { DEFAULT_SIGNATURE, type LoadOptions, type ModelSource, type Port } from "../source.ts";
@@ -76,6 +77,7 @@ export async function findTfjsModel(path: string, signal?: AbortSignal): Promise
 export async function openTfjsModel(file: string, options: LoadOptions): Promise<ModelSource> {
   const bytes = await readFile(file, options.signal);
   const manifest = decoding(file, () => readManifest(bytes));
+  await Promise.all([manifest.topology, manifest.initializer].map(loadOpsOf));
   const weights = await readWeights(parentOf(file), manifest.groups, options.signal);
   const built = decoding(file, () => {
     restoreGraph(manifest.topology, weights);

@@ -1,4 +1,3 @@
-import "./codecs.ts";
 import "./color.ts";
 import "./crop.ts";
 import "./detection.ts";

@@ -4,7 +4,6 @@ import "./format.ts";
 import "./files.ts";
 import "./hashes.ts";
 import "./joins.ts";
-import "./regex.ts";
 import "./splits.ts";
 import "./text.ts";
 import "./unicode.ts";

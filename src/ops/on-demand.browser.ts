@@ -1,0 +1,44 @@
+// A page fetches the rarer families of ops, and the libraries behind them, only when a model names one.
+
+import { findOp } from "../core/dispatch.ts";
+import { messageOf, unavailable } from "../core/errors.ts";
+import { decodeText } from "../core/text.ts";
+import type { NodeDef } from "../formats/protos/node_def_pb.ts";
+import "./common.ts";
+import type * as node from "./on-demand.node.ts";
+
+/** Where to look for an op, by its name. The first match counts, and a wrong guess costs only a second fetch. */
+const FAMILIES: readonly (readonly [RegExp, () => Promise<unknown>])[] = [
+  [/Regex/, () => import("./string/regex.ts")],
+  [/DecodeImage|Jpeg|Png|Gif|Bmp/, () => import("./image/codecs.ts")],
+  [/Resize|Image|NonMax|Adjust|HSV|ScaleAnd/, () => import("./image/index.ts")],
+  [/Table/, () => import("./lookup/index.ts")],
+  [/Parse|Decode(Raw|Padded|Compressed|CSV)|Serialize/, () => import("./parsing/index.ts")],
+  [/String|Unicode|Substr|Base64|Fingerprint|EditDistance|ReadFile/, () => import("./string/index.ts")],
+  [/^Ragged(Tensor|Range|Gather)/, () => import("./ragged/index.ts")],
+  [/^Sparse|^Ragged|SetOperation/, () => import("./sparse/index.ts")],
+  [/FFT|Wav|Spectrogram|Mfcc/, () => import("./signal/index.ts")],
+  [/Matrix|Tridiagonal|Svd|Eig|Cholesky|^Lu$|^Qr$/, () => import("./linalg/index.ts")],
+  [/Quant/, () => import("./quantize/index.ts")],
+  [/Bitwise|Shift|Invert|PopulationCount/, () => import("./bitwise/index.ts")],
+];
+
+/** Every SavedModel tests for an S3 path in the function that saves it, which is no reason to fetch RE2. */
+function isSaversTest({ op, attr }: NodeDef): boolean {
+  const pattern = attr.pattern?.value;
+  return op === "StaticRegexFullMatch" && pattern?.case === "s" && decodeText(pattern.value) === "^s3://.*";
+}
+
+export const loadOpsOf: typeof node.loadOpsOf = async (graph) => {
+  const functions = graph?.library?.function ?? [];
+  const nodes = [...(graph?.node ?? []), ...functions.flatMap(({ nodeDef }) => nodeDef)];
+  const names = new Set(nodes.filter((def) => !isSaversTest(def)).map(({ op }) => op));
+  for (const { signature } of functions) names.delete(signature?.name ?? "");
+  const missing = (): string[] => [...names].filter((name) => !findOp(name));
+  try {
+    await Promise.all(missing().map((name) => FAMILIES.find(([pattern]) => pattern.test(name))?.[1]()));
+    if (missing().length > 0) await import("./index.ts");
+  } catch (cause) {
+    throw unavailable(`The script for the ops ${missing().join(", ")} did not load: ${messageOf(cause)}`, { cause });
+  }
+};
