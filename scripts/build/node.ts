@@ -5,7 +5,7 @@ import { resolve } from "node:path";
 import { build, type ChunkingContext, type OutputOptions } from "rolldown";
 import { esmExternalRequirePlugin } from "rolldown/plugins";
 import { shareLibraries } from "./libraries.ts";
-import { commonInput, commonOutput, entries, isProvided, write } from "./project.ts";
+import { commonInput, commonOutput, entries, isProvided, packageOf, write } from "./project.ts";
 
 /** Joins all that the package imports at once, since Node takes most of a second to load hundreds of small modules. */
 function joinStartUp(): OutputOptions["codeSplitting"] {
@@ -20,6 +20,9 @@ function joinStartUp(): OutputOptions["codeSplitting"] {
   return { groups: [{ name }] };
 }
 
+/** Its dozens of modules would add a third to the start-up time. It is installed all the same, for its types. */
+const JOINED_DEPENDENCY = "@bufbuild/protobuf";
+
 const buildFormat = (format: "esm" | "cjs", dir: string, input: Record<string, string>) =>
   build({
     ...commonInput,
@@ -27,7 +30,8 @@ const buildFormat = (format: "esm" | "cjs", dir: string, input: Record<string, s
     // The neutral platform adds no `createRequire(import.meta.url)`, which fails in a bundle made into CommonJS.
     platform: format === "esm" ? "neutral" : "node",
     resolve: { mainFields: ["module", "main"] },
-    external: (specifier) => isProvided(specifier) && !isBuiltin(specifier),
+    external: (specifier) =>
+      isProvided(specifier) && !isBuiltin(specifier) && packageOf(specifier) !== JOINED_DEPENDENCY,
     plugins: [shareLibraries(dir), esmExternalRequirePlugin({ external: [/^node:/, "events", "readline"] })],
     output: {
       ...commonOutput,
