@@ -14,13 +14,13 @@ const clamp = (k: KernelBuilder, x: Vec, low: number, high: number): Vec =>
   k.binary("fmin", k.binary("fmax", x, low), high);
 
 /** ln 2 in two parts. The first has few bits, so that its product with an exponent is exact. */
-const LN2_HIGH = Math.round(Math.LN2 * 2 ** 12) / 2 ** 12;
-const LN2_LOW = Math.LN2 - LN2_HIGH;
+export const LN2_HIGH = Math.round(Math.LN2 * 2 ** 12) / 2 ** 12;
+export const LN2_LOW = Math.LN2 - LN2_HIGH;
 
 /** Adding this rounds a float to an integer, and leaves that integer in the low bits. */
 const ROUNDER = 1.5 * 2 ** 23;
 
-const EXP_TAIL = fitPolynomial((r) => (Math.expm1(r) - r) / (r * r), -0.35, 0.351, 4);
+export const EXP_TAIL = fitPolynomial((r) => (Math.expm1(r) - r) / (r * r), -0.35, 0.351, 4);
 
 /** Writes `exp(x + extra)` as `2^power * (1 + excess)`. */
 function reduceExp(k: KernelBuilder, x: Vec, extra?: Vec): { power: Vec; excess: Vec } {
@@ -66,7 +66,7 @@ function reduceLog(k: KernelBuilder, x: Vec): { exponent: Vec; mantissa: Vec } {
   };
 }
 
-const LOG_TAIL = fitPolynomial((f) => (Math.log1p(f) - f) / (f * f), Math.SQRT1_2 - 1, Math.SQRT2 - 1, 8);
+export const LOG_TAIL = fitPolynomial((f) => (Math.log1p(f) - f) / (f * f), Math.SQRT1_2 - 1, Math.SQRT2 - 1, 8);
 
 const isPositiveAndFinite = (k: KernelBuilder, x: Vec): Vec => k.and(k.flt(0, x), k.flt(x, INFINITY));
 
@@ -90,7 +90,7 @@ export function log1p(k: KernelBuilder, x: Vec): Vec {
 /** The first 12 bits of a float. The product of two such is exact, with or without a fused multiply-add. */
 const head = (k: KernelBuilder, x: Vec): Vec => k.and(x, 0xfffff000);
 
-const ATANH_TAIL = fitPolynomial((z) => (2 * (Math.atanh(Math.sqrt(z)) / Math.sqrt(z) - 1)) / z, 0, 0.03, 3);
+export const ATANH_TAIL = fitPolynomial((z) => (2 * (Math.atanh(Math.sqrt(z)) / Math.sqrt(z) - 1)) / z, 0, 0.03, 3);
 
 /** The logarithm of a positive, finite `x` to about 32 bits, as a 12-bit head and the rest. */
 function preciseLog(k: KernelBuilder, x: Vec): [Vec, Vec] {
@@ -129,13 +129,13 @@ export function pow(k: KernelBuilder, x: Vec, y: Vec): Vec {
 /** Beyond this, erfc is below the smallest float. */
 const ERFC_LIMIT = 10.1;
 
-const ERFC_SCALED = fitPolynomial(
+export const ERFC_SCALED = fitPolynomial(
   (t) => (exactErfc(2 / t - 2) * Math.exp((2 / t - 2) ** 2)) / t,
   2 / (2 + ERFC_LIMIT),
   1,
   9,
 );
-const ERF_NEAR_ZERO = fitPolynomial((z) => exactErf(Math.sqrt(z)) / Math.sqrt(z), 0, 1, 6);
+export const ERF_NEAR_ZERO = fitPolynomial((z) => exactErf(Math.sqrt(z)) / Math.sqrt(z), 0, 1, 6);
 
 function erfcOfMagnitude(k: KernelBuilder, x: Vec): Vec {
   const a = k.binary("fmin", abs(k, x), 2 * ERFC_LIMIT);

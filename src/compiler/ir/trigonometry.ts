@@ -6,11 +6,16 @@ import { abs, SIGN_BIT } from "./math.ts";
 import { fitPolynomial, horner } from "./polynomial.ts";
 
 /** The binary digits of 1 / 2π, after one word for its integer part. */
-const TURNS_PER_RADIAN = [0, 0x28be60db, 0x9391054a, 0x7f09d5f4, 0x7d4d3770, 0x36d8a566, 0x4f10e410, 0x7f9458ea];
+export const TURNS_PER_RADIAN = [0, 0x28be60db, 0x9391054a, 0x7f09d5f4, 0x7d4d3770, 0x36d8a566, 0x4f10e410, 0x7f9458ea];
 
 const QUARTER_PI_SQUARED = (Math.PI / 4) ** 2;
-const SINE_TAIL = fitPolynomial((z) => (Math.sin(Math.sqrt(z)) / Math.sqrt(z) - 1) / z, 0, QUARTER_PI_SQUARED, 2);
-const COSINE_TAIL = fitPolynomial((z) => (Math.cos(Math.sqrt(z)) - 1) / z, 0, QUARTER_PI_SQUARED, 3);
+export const SINE_TAIL = fitPolynomial(
+  (z) => (Math.sin(Math.sqrt(z)) / Math.sqrt(z) - 1) / z,
+  0,
+  QUARTER_PI_SQUARED,
+  2,
+);
+export const COSINE_TAIL = fitPolynomial((z) => (Math.cos(Math.sqrt(z)) - 1) / z, 0, QUARTER_PI_SQUARED, 3);
 
 /** The high word of the unsigned product, from 16-bit halves. */
 export function multiplyHigh(k: KernelBuilder, a: Vec, b: Vec | number): Vec {

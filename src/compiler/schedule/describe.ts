@@ -6,7 +6,7 @@ import type { Plan, PlanStep, Schedule } from "./plan.ts";
 
 const MAX_TEXT = 400;
 
-function formulaText(formula: Formula, total: string): string {
+export function formulaText(formula: Formula, total: string): string {
   const texts: string[] = [];
   for (const term of formula) {
     if (term.op === "operand") texts.push(`x${term.index}`);

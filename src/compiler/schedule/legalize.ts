@@ -30,10 +30,24 @@ function keyOf({ primitive, dtype, shape, size }: Value, sources: readonly Value
 const isWorthSharing = ({ primitive, size }: Value): boolean =>
   size === 1 || (primitive.kind !== "map" && primitive.kind !== "view");
 
-export function legalize(program: Program, target: Target): { outputs: Value[]; checks: Check[] } {
-  const checks: Check[] = [];
+export interface Legalized {
+  readonly outputs: Value[];
+  readonly checks: Check[];
+}
+
+/** Schedules a contraction of `a` and `b`, which stand for the sources of `original`. */
+export type Contractor = (a: Value, b: Value, batchRank: number, depthRank: number, original: Value) => Value;
+
+export function legalize(program: Program, target: Target): Legalized {
   const steady = program.steadyInputs && steadyValues(program.outputs, program.steadyInputs);
   const packed = new Map<string, Value>();
+  return legalizeWith(program, (a, b, batchRank, depthRank, { sources }) =>
+    scheduleContraction(a, b, batchRank, depthRank, { ...target, packed, packsOnce: steady?.has(sources[1]) ?? false }),
+  );
+}
+
+export function legalizeWith(program: Program, contract: Contractor): Legalized {
+  const checks: Check[] = [];
   const rewrite = (value: Value, sources: readonly Value[]): Value => {
     const { primitive } = value;
     switch (primitive.kind) {
@@ -42,11 +56,7 @@ export function legalize(program: Program, target: Target): { outputs: Value[]; 
       case "reduce":
         return stagedReduce(primitive.op, sources[0], value.rank);
       case "contract":
-        return scheduleContraction(sources[0], sources[1], primitive.batchRank, primitive.depthRank, {
-          ...target,
-          packed,
-          packsOnce: steady?.has(value.sources[1]) ?? false,
-        });
+        return contract(sources[0], sources[1], primitive.batchRank, primitive.depthRank, value);
       case "checked": {
         const [result, bad, culprit] = sources;
         const position = stagedReduce("min", select(bad, iota(bad.shape), NO_FAULT), 0);
