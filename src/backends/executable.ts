@@ -7,15 +7,19 @@ import { makePlan, type Plan, type PlanBuffer, type Schedule, type Setup } from 
 import { canVectorize, isAlias } from "../compiler/vectorizable.ts";
 import { dtypes, reinterpretStorage, type TypedArray } from "../core/dtypes.ts";
 import { indicesUpTo } from "../core/shape.ts";
+import { runLater, runNow, type Suspendable, type Suspension, suspend } from "../core/suspension.ts";
 import { HostTensor } from "../core/tensor.ts";
 import type { Machine } from "./machine.ts";
 import { findPrepared } from "./prepared.ts";
-import { selection } from "./selection.ts";
+import { type Selection, selection } from "./selection.ts";
 
 export type { Executable };
 
 /** Up to this many element operations, the interpreter is done before a kernel would have been launched. */
 const TINY_WORK = 256;
+
+/** In cycles for each thread: about 2 ms, of which handing a plan to a worker and hearing back costs a twentieth. */
+const WORTH_HANDING_OFF = 6_000_000;
 
 function outputsOf({ outputs }: Schedule, buffers: readonly TypedArray[]): HostTensor[] {
   return outputs.map(({ buffer, dtype, shape }) => {
@@ -39,55 +43,106 @@ export function collectOutputs(plan: Plan, buffers: readonly TypedArray[]): Host
   return outputs;
 }
 
-function storageOf(
-  buffer: PlanBuffer,
+function givenStorage(buffer: PlanBuffer, inputs: readonly HostTensor[]): TypedArray {
+  return (buffer.kind === "constant" ? buffer.tensor : inputs[(buffer as { index: number }).index])
+    .storage as TypedArray;
+}
+
+/** The storage of each of the schedule's buffers. That of its results is new. */
+function buffersFor(
+  schedule: Schedule,
+  machine: Machine,
   inputs: readonly HostTensor[],
   prepared: readonly TypedArray[] = [],
-): TypedArray {
-  if (buffer.kind === "prepared") return prepared[buffer.index];
-  if (buffer.kind !== "result")
-    return (buffer.kind === "input" ? inputs[buffer.index] : buffer.tensor).storage as TypedArray;
-  return selection().machine.allocate(buffer.dtype, buffer.size);
+): TypedArray[] {
+  return schedule.buffers.map((buffer) => {
+    if (buffer.kind === "result") return machine.allocate(buffer.dtype, buffer.size);
+    return buffer.kind === "prepared" ? prepared[buffer.index] : givenStorage(buffer, inputs);
+  });
 }
 
-/** Gives the storage of the schedule's buffers. */
-function run(schedule: Schedule, inputs: readonly HostTensor[], prepared?: readonly TypedArray[]): TypedArray[] {
-  const { machine, threads } = selection();
-  const buffers = schedule.buffers.map((buffer) => storageOf(buffer, inputs, prepared));
-  if (schedule.steps.length > 0) machine.run(schedule, buffers, threads);
-  return buffers;
+const isHeavy = ({ steps }: Schedule, threads: number): boolean =>
+  steps.reduce((sum, { work }) => sum + work, 0) >= WORTH_HANDING_OFF * threads;
+
+/** Runs a schedule. Whoever awaits this holds the machine's lock. */
+function* run(schedule: Schedule, buffers: readonly TypedArray[], { machine, threads }: Selection): Suspendable<void> {
+  if (schedule.steps.length === 0) return;
+  yield* suspend({
+    what: "A plan",
+    now: () => machine.run(schedule, buffers, threads),
+    later: isHeavy(schedule, threads) ? (signal) => machine.runAwaited(schedule, buffers, threads, signal) : undefined,
+  });
 }
 
-function runSetup(setup: Setup, inputs: readonly HostTensor[]): TypedArray[] {
-  const ingredients = setup.recipes.map((recipe) => recipe.ingredients.map((buffer) => storageOf(buffer, inputs)));
-  return findPrepared(setup, ingredients, () => {
+function runSetup(setup: Setup, inputs: readonly HostTensor[], chosen: Selection): Suspendable<TypedArray[]> {
+  const ingredients = setup.recipes.map((recipe) => recipe.ingredients.map((buffer) => givenStorage(buffer, inputs)));
+  return findPrepared(setup, ingredients, function* () {
     const schedule = setup.schedule();
-    const buffers = run(schedule, inputs);
+    const buffers = buffersFor(schedule, chosen.machine, inputs);
+    yield* run(schedule, buffers, chosen);
     return schedule.outputs.map(({ buffer }) => buffers[buffer]);
   });
 }
 
+export interface Compiled extends Executable {
+  plan(): Plan;
+  /** A call as a step of suspendable work. Awaited, a heavy one runs off the event loop. */
+  step(inputs: readonly HostTensor[]): Suspension<HostTensor[]>;
+}
+
 /** The program as vector code, planned for the back end that runs when it is called. All its values must be vectorisable. */
-export function compile(program: Program): Executable & { plan(): Plan } {
+export function compile(program: Program): Compiled {
   const steady = new Set(program.steadyInputs);
   const steadyIndices = indicesUpTo(program.inputs.length).filter((i) => steady.has(program.inputs[i]));
+  const steadySize = [...steady].reduce((sum, { size }) => sum + size, 0);
   let planned: { machine: Machine; plan: Plan } | undefined;
-  let ready: { weights: readonly unknown[]; prepared: TypedArray[] } | undefined;
+  let ready: { plan: Plan; weights: readonly unknown[]; prepared: TypedArray[] } | undefined;
 
-  const currentPlan = (): Plan => {
-    const { machine } = selection();
-    if (planned?.machine !== machine)
-      [planned, ready] = [{ machine, plan: makePlan(program, machine.target) }, undefined];
+  const planFor = ({ machine }: Selection): Plan => {
+    if (planned?.machine !== machine) planned = { machine, plan: makePlan(program, machine.target) };
     return planned.plan;
   };
-  const executable: Executable = (inputs) => {
-    const plan = currentPlan();
-    if (plan.setup && !ready?.weights.every((storage, i) => storage === inputs[steadyIndices[i]].storage)) {
-      ready = { weights: steadyIndices.map((i) => inputs[i].storage), prepared: runSetup(plan.setup, inputs) };
+
+  const needsSetup = (plan: Plan, inputs: readonly HostTensor[]): boolean =>
+    plan.setup !== undefined &&
+    !(ready?.plan === plan && ready.weights.every((storage, i) => storage === inputs[steadyIndices[i]].storage));
+
+  function* work(plan: Plan, inputs: readonly HostTensor[], chosen: Selection): Suspendable<HostTensor[]> {
+    if (needsSetup(plan, inputs)) {
+      const prepared = yield* runSetup(plan.setup as Setup, inputs, chosen);
+      ready = { plan, weights: steadyIndices.map((i) => inputs[i].storage), prepared };
     }
-    return collectOutputs(plan, run(plan, inputs, ready?.prepared));
+    const buffers = buffersFor(plan, chosen.machine, inputs, ready?.prepared);
+    yield* run(plan, buffers, chosen);
+    return collectOutputs(plan, buffers);
+  }
+
+  const now: Executable = (inputs) => {
+    const chosen = selection();
+    const plan = planFor(chosen);
+    if (needsSetup(plan, inputs)) return runNow(work(plan, inputs, chosen));
+    // The same without a generator, which would be much of the cost of a small eager op.
+    const buffers = buffersFor(plan, chosen.machine, inputs, ready?.prepared);
+    if (plan.steps.length > 0) chosen.machine.run(plan, buffers, chosen.threads);
+    return collectOutputs(plan, buffers);
   };
-  return Object.assign(executable, { plan: currentPlan });
+
+  const later = async (inputs: readonly HostTensor[], signal?: AbortSignal): Promise<HostTensor[]> => {
+    const chosen = selection();
+    const plan = planFor(chosen);
+    const mayPackMuch = needsSetup(plan, inputs) && steadySize >= WORTH_HANDING_OFF;
+    if (!mayPackMuch && !isHeavy(plan, chosen.threads)) return now(inputs);
+    return chosen.machine.lock.run(() => runLater(work(plan, inputs, chosen), signal), signal);
+  };
+
+  return Object.assign(now, {
+    plan: () => planFor(selection()),
+    step: (inputs: readonly HostTensor[]) => ({
+      what: "A compiled segment",
+      now: () => now(inputs),
+      later: (signal?: AbortSignal) => later(inputs, signal),
+    }),
+  });
 }
 
 function workOf({ outputs }: Program): number {

@@ -3,11 +3,13 @@
 import { BLOCK_BYTES } from "../compiler/ir/builder.ts";
 import { type Kernel, SCRATCH_BYTES, type Target } from "../compiler/ir/instructions.ts";
 import { describeStep } from "../compiler/schedule/describe.ts";
-import type { Schedule } from "../compiler/schedule/plan.ts";
+import type { PlanStep, Schedule } from "../compiler/schedule/plan.ts";
 import { type DType, dtypes, type TypedArray } from "../core/dtypes.ts";
-import { timed } from "../core/profiling.ts";
-import type { RunUnits } from "./threads/crew.ts";
-import { type Connection, Pool } from "./threads/pool.ts";
+import { Lock } from "../core/lock.ts";
+import { profiling, recordSpan, timed } from "../core/profiling.ts";
+import { inSlices } from "../core/suspension.ts";
+import { JOB_FIELDS, type RunUnits } from "./threads/crew.ts";
+import { type Connection, Pool, type TimeReport } from "./threads/pool.ts";
 
 /** Memory that kernels can reach. It is good until the next call of `reserve`. */
 export interface Workspace {
@@ -15,6 +17,16 @@ export interface Workspace {
   /** The whole memory that it lies in, and where in that it starts. */
   readonly words: Uint32Array;
   readonly byteOffset: number;
+}
+
+/** A workspace and the addresses of a plan's buffers, which other runs leave alone until `giveBack`. */
+export interface Loan {
+  readonly workspace: Workspace;
+  readonly addresses: readonly number[];
+  /** For a back end that works on copies: these bring in a buffer that the plan reads, and take out a result. */
+  copyIn?(buffer: number): void;
+  copyOut?(buffer: number): void;
+  giveBack(): void;
 }
 
 export const alignUp = (bytes: number): number => Math.ceil(bytes / BLOCK_BYTES) * BLOCK_BYTES;
@@ -30,6 +42,10 @@ const SLAB_BYTES = 8192;
 
 export abstract class Machine {
   abstract readonly target: Target;
+  /** Awaited runs hold this, since each takes all the threads. */
+  readonly lock = new Lock();
+  /** What other threads reach by address, which the garbage collector cannot see. */
+  readonly #pinned = new Set<unknown>();
   #pool: Pool | undefined;
   #slab = new ArrayBuffer(SLAB_BYTES);
   #slabUsed = 0;
@@ -39,6 +55,9 @@ export abstract class Machine {
 
   /** Writes to the job what a thread needs to find this kernel's code. */
   protected abstract describe(kernel: Kernel, job: Float64Array): void;
+
+  /** Emits a kernel's code, unless that has been done. */
+  protected abstract emit(kernel: Kernel): unknown;
 
   /** Readies a plan's code. Call it before `reserve`. */
   load(_plan: Schedule): void {}
@@ -61,8 +80,32 @@ export abstract class Machine {
   /** Runs a plan on the storage of each of its buffers. */
   abstract run(plan: Schedule, buffers: readonly TypedArray[], threads: number): void;
 
+  protected abstract lend(plan: Schedule, buffers: readonly TypedArray[], threads: number): Promise<Loan>;
+
+  /** As `run`, while the event loop turns. The caller holds `lock`. */
+  async runAwaited(
+    plan: Schedule,
+    buffers: readonly TypedArray[],
+    threads: number,
+    signal?: AbortSignal,
+  ): Promise<void> {
+    await inSlices(plan.steps, ({ kernel }) => this.emit(kernel));
+    const { workspace, addresses, copyIn, copyOut, giveBack } = await this.lend(plan, buffers, threads);
+    this.#pinned.add(plan).add(buffers);
+    try {
+      if (copyIn) await inSlices(buffers.keys(), copyIn);
+      const describe = this.#setUp(plan, workspace, addresses, threads);
+      const launches = plan.steps.map((step) => ({ ...step, job: describe(step, new Float64Array(JOB_FIELDS)) }));
+      await this.pool(threads).runAwaited(launches, signal, profiling.spans && spanRecorder(plan));
+      if (copyOut) await inSlices(buffers.keys(), copyOut);
+    } finally {
+      this.#pinned.clear();
+      giveBack();
+    }
+  }
+
   pool(threads: number): Pool {
-    if (this.#pool?.threads !== threads) {
+    if (this.#pool?.threads !== threads || this.#pool.isClosed) {
       this.#pool?.close();
       this.#pool = new Pool(threads, this.connection, this.runUnits);
     }
@@ -75,12 +118,25 @@ export abstract class Machine {
   }
 
   /** Runs a plan whose buffers lie at these addresses. */
-  launch(
+  launch(plan: Schedule, workspace: Workspace, addresses: readonly number[], threads: number): void {
+    const describe = this.#setUp(plan, workspace, addresses, threads);
+    const pool = this.pool(threads);
+    for (const step of plan.steps) {
+      describe(step, pool.job);
+      timed(
+        () => describeStep(plan, step),
+        () => pool.run(step.units, step.work),
+      );
+    }
+  }
+
+  /** Writes the parameters and the buffer table to the workspace. Gives the function that fills in a step's job. */
+  #setUp(
     plan: Schedule,
     { address, words, byteOffset }: Workspace,
     addresses: readonly number[],
     threads: number,
-  ): void {
+  ): (step: PlanStep, job: Float64Array) => Float64Array {
     const parameters = threads * SCRATCH_BYTES;
     const table = parameters + alignUp(plan.parameters.byteLength);
     const arena = table + alignUp(8 * (addresses.length + 1));
@@ -92,16 +148,23 @@ export abstract class Machine {
       if (wordsPerPointer === 2) words[at + 1] = pointer / 2 ** 32;
     }
 
-    const pool = this.pool(threads);
-    const { job } = pool;
-    [job[1], job[2], job[3]] = [address + table, address, SCRATCH_BYTES];
-    for (const step of plan.steps) {
-      job[0] = address + parameters + 4 * step.parameterOffset;
-      this.describe(step.kernel, job);
-      timed(
-        () => describeStep(plan, step),
-        () => pool.run(step.units, step.work),
-      );
-    }
+    return ({ kernel, parameterOffset }, job) => {
+      job[0] = address + parameters + 4 * parameterOffset;
+      [job[1], job[2], job[3]] = [address + table, address, SCRATCH_BYTES];
+      this.describe(kernel, job);
+      return job;
+    };
   }
+}
+
+/** Records one span for each kernel, though it may have run in parts. */
+function spanRecorder(plan: Schedule): TimeReport {
+  const spans: { name: string; start: number; duration: number }[] = [];
+  return (step, start, duration) => {
+    if (!spans[step]) {
+      spans[step] = { name: describeStep(plan, plan.steps[step]), start, duration: 0 };
+      recordSpan(spans[step]);
+    }
+    spans[step].duration += duration;
+  };
 }

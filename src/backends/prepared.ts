@@ -4,6 +4,7 @@
 import type { Setup } from "../compiler/schedule/plan.ts";
 import type { TypedArray } from "../core/dtypes.ts";
 import { LruCache } from "../core/lru.ts";
+import type { Suspendable } from "../core/suspension.ts";
 
 /** Forms of one weight: packings for different tiles, say. */
 const FORMS_PER_WEIGHT = 8;
@@ -18,22 +19,29 @@ function identityOf(storage: TypedArray): number {
 }
 
 /** The setup's outputs. `ingredients` has the storage for each of its recipes, and `run` computes them all. */
-export function findPrepared(
+export function* findPrepared(
   { recipes }: Setup,
   ingredients: readonly (readonly TypedArray[])[],
-  run: () => TypedArray[],
-): TypedArray[] {
+  run: () => Suspendable<TypedArray[]>,
+): Suspendable<TypedArray[]> {
   let fresh: TypedArray[] | undefined;
-  return recipes.map(({ text }, i) => {
-    const compute = (): TypedArray => {
-      fresh ??= run();
-      return fresh[i];
-    };
-    const [first] = ingredients[i];
-    if (!first) return compute();
-    const forms = formsByWeight.get(first) ?? new LruCache<string, TypedArray>(FORMS_PER_WEIGHT);
-    formsByWeight.set(first, forms);
+  const prepared: TypedArray[] = [];
+  for (const [i, { text }] of recipes.entries()) {
+    const forms = ingredients[i].length > 0 ? formsOf(ingredients[i][0]) : undefined;
     const key = `${ingredients[i].map(identityOf)} ${text}`;
-    return forms.get(key) ?? forms.set(key, compute());
-  });
+    let form = forms?.get(key);
+    if (!form) {
+      fresh ??= yield* run();
+      form = fresh[i];
+      forms?.set(key, form);
+    }
+    prepared.push(form);
+  }
+  return prepared;
+}
+
+function formsOf(weight: TypedArray): LruCache<string, TypedArray> {
+  const forms = formsByWeight.get(weight) ?? new LruCache<string, TypedArray>(FORMS_PER_WEIGHT);
+  formsByWeight.set(weight, forms);
+  return forms;
 }

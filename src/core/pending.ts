@@ -6,7 +6,7 @@ import { blame, failedPrecondition } from "./errors.ts";
 import { type Effect, eagerMode, enqueue, holdsEffects, mustQueue, readInOrder, reported } from "./queue.ts";
 import { formatShape, isFullyKnown, type Shape } from "./shape.ts";
 import { dtypesOf } from "./signature.ts";
-import { runLater, runWhilePossible, type Suspendable, type Suspension, suspend } from "./suspension.ts";
+import { runLater, runWhilePossible, type Suspendable, type Suspension, suspend, unlessAborted } from "./suspension.ts";
 import { type HostTensor, Tensor, type TensorInfo } from "./tensor.ts";
 
 type Outcome<D extends DType> = { readonly value: Tensor<D> } | { readonly error: unknown };
@@ -102,7 +102,7 @@ export function* onHost(tensors: readonly Tensor[]): Suspendable<HostTensor[]> {
   const settle = (tensor: Tensor) => (tensor instanceof PendingTensor ? tensor.forwarded() : tensor.settled());
   return yield* suspend({
     what: "Waiting for a pending tensor",
-    later: () => Promise.all(tensors.map(settle)),
+    later: (signal) => unlessAborted(Promise.all(tensors.map(settle)), signal),
     mayBeQueued: true,
   });
 }
@@ -151,7 +151,11 @@ export async function runAfterEffects<T>(
   effect: Effect | undefined,
   signal?: AbortSignal,
 ): Promise<T> {
-  if (effect && holdsEffects()) await readInOrder(() => {});
+  if (effect && holdsEffects())
+    await unlessAborted(
+      readInOrder(() => {}),
+      signal,
+    );
   try {
     return await runLater(work, signal);
   } catch (error) {

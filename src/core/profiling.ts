@@ -12,6 +12,11 @@ export const MAX_SPANS = 1_000_000;
 
 export const profiling: { spans: Span[] | undefined } = { spans: undefined };
 
+/** Records a time that was taken elsewhere. */
+export function recordSpan(span: Span): void {
+  if (profiling.spans && profiling.spans.length < MAX_SPANS) profiling.spans.push(span);
+}
+
 /** Runs `body`, and records its time if a profile is being taken. */
 export function timed<T>(name: () => string, body: () => T): T {
   const { spans } = profiling;

@@ -66,10 +66,16 @@ function* resume<T>(work: Suspendable<T>, step: Suspension): Suspendable<T> {
 /** Awaited work lets the event loop run about this often. */
 const TIME_SLICE_MS = 8;
 let lastTurn = 0;
+let lastInLine: Promise<void> = Promise.resolve();
 
-/** Gives the event loop a turn if it has not had one lately. */
-export async function shareEventLoop(): Promise<void> {
-  if (performance.now() - lastTurn < TIME_SLICE_MS) return;
+const isTurnDue = (): boolean => performance.now() - lastTurn >= TIME_SLICE_MS;
+
+/** Says that the event loop has just had a turn. */
+export function noteEventLoopTurn(): void {
+  lastTurn = performance.now();
+}
+
+async function nextTurn(): Promise<void> {
   // A message, because timers are clamped to a millisecond or more.
   const { port1, port2 } = new MessageChannel();
   await new Promise((resolve) => {
@@ -77,8 +83,26 @@ export async function shareEventLoop(): Promise<void> {
     port2.postMessage(null);
   });
   port1.close();
-  lastTurn = performance.now();
+  noteEventLoopTurn();
 }
+
+/** Gives the event loop a turn if it has not had one lately. Callers go on one to a turn, however many there are. */
+export async function shareEventLoop(): Promise<void> {
+  if (!isTurnDue()) return;
+  lastInLine = lastInLine.then(nextTurn);
+  await lastInLine;
+}
+
+/** Visits each item, and gives the event loop its turns in between. */
+export async function inSlices<T>(items: Iterable<T>, visit: (item: T) => unknown): Promise<void> {
+  for (const item of items) {
+    if (isTurnDue()) await shareEventLoop();
+    visit(item);
+  }
+}
+
+/** A step that does nothing, at which an awaiting driver can let the event loop turn, or stop. */
+export const PAUSE: Suspension = { what: "A pause", now: () => undefined };
 
 /** Throws CANCELLED, or DEADLINE_EXCEEDED for a timeout, once the signal has fired. */
 export function checkSignal(signal: AbortSignal | undefined): void {
@@ -88,6 +112,34 @@ export function checkSignal(signal: AbortSignal | undefined): void {
   throw timedOut
     ? new StatusError("DEADLINE_EXCEEDED", "The call timed out.", options)
     : new StatusError("CANCELLED", "The call was aborted.", options);
+}
+
+/** Settles as `promise` does, or rejects as soon as the signal fires. */
+export async function unlessAborted<T>(promise: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+  if (!signal) return promise;
+  let wake = (): void => {};
+  const aborted = new Promise<void>((resolve) => {
+    wake = resolve;
+  });
+  const waiters = waitersOf(signal).add(wake);
+  if (signal.aborted) wake();
+  await Promise.race([promise, aborted]).finally(() => waiters.delete(wake));
+  checkSignal(signal);
+  return promise;
+}
+
+const waitersBySignal = new WeakMap<AbortSignal, Set<() => void>>();
+
+/** One listener serves all the calls that share a signal, since Node warns of a leak at the eleventh. */
+function waitersOf(signal: AbortSignal): Set<() => void> {
+  const known = waitersBySignal.get(signal);
+  if (known) return known;
+  const waiters = new Set<() => void>();
+  waitersBySignal.set(signal, waiters);
+  signal.addEventListener("abort", () => {
+    for (const wake of waiters) wake();
+  });
+  return waiters;
 }
 
 export async function runLater<T>(work: Suspendable<T>, signal?: AbortSignal): Promise<T> {
@@ -114,10 +166,14 @@ export function* wrapSteps<T>(work: Suspendable<T>, wrap: <R>(step: () => R) => 
   try {
     let state = wrap(() => work.next());
     while (!state.done) {
-      const { now } = state.value;
+      const { now, later } = state.value;
       let resume: () => typeof state;
       try {
-        const result = yield { ...state.value, now: now && (() => wrap(now)) };
+        const result = yield {
+          ...state.value,
+          now: now && (() => wrap(now)),
+          later: later && ((signal) => wrap(() => later(signal))),
+        };
         resume = () => work.next(result);
       } catch (error) {
         resume = () => work.throw(error);

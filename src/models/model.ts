@@ -126,7 +126,7 @@ export class GraphModel implements LoadedModel {
     const key = JSON.stringify([Object.keys(inputs), options.signature, options.outputs]);
     const { binding, executor } = this.#plans.get(key) ?? this.#plans.set(key, yield* this.#plan(inputs, options));
     const values = binding.values(Object.fromEntries(yield* entriesOnHost(Object.entries(inputs))));
-    return binding.results(yield* executor.run(values, this.#source.resources));
+    return binding.results(yield* executor.runInTurn(values, this.#source.resources));
   }
 
   *#plan(inputs: ModelInputs, { signature, outputs }: ModelRunOptions): Suspendable<Plan> {

@@ -1,6 +1,6 @@
 // Turns a definition into a registered op, and runs it eagerly.
 
-import { type Executable, prepare } from "../backends/executable.ts";
+import { type Compiled, type Executable, prepare } from "../backends/executable.ts";
 import { loweringOf } from "../compiler/builders.ts";
 import { input, type Value } from "../compiler/value.ts";
 import type { Attrs } from "../core/attrs.ts";
@@ -19,7 +19,7 @@ import {
   isListArgument,
   parseArgument,
 } from "../core/signature.ts";
-import { runNow, type Suspendable } from "../core/suspension.ts";
+import { runNow, type Suspendable, suspend } from "../core/suspension.ts";
 import { HostTensor, type Tensor, type TensorInfo } from "../core/tensor.ts";
 import type { Arguments, AttrSpecs, Effect, OpDefinition, OpFunction, Site } from "./definition.ts";
 import { type Confined, eagerResources, OWN_RESOURCES } from "./resources.ts";
@@ -202,6 +202,8 @@ export class DefinedOp implements Op {
   }
 
   *work(inputs: readonly HostTensor[], attrs: Attrs): Suspendable<HostTensor[]> {
+    const executable = this.definition.lower && this.#executable(inputs, attrs);
+    if (executable && "step" in executable) return yield* suspend((executable as Compiled).step(inputs));
     if (!this.definition.routine) return this.run(inputs, attrs);
     return (yield* this.runRoutine(inputs, attrs)).map((output) => output.withShape(output.shape));
   }

@@ -4,14 +4,17 @@
 export type RunUnits = (job: Float64Array, firstUnit: number, endUnit: number, thread: number) => void;
 
 export interface Crew {
-  /** Shares `units` among the threads, and returns when all are done. The caller fills in `job` first. */
-  lead(units: number, tasks: number): void;
+  /** Shares `units` of a job among the threads, from the `first` on, and returns when all are done. */
+  lead(job: Float64Array, first: number, units: number, tasks: number): void;
+  /** Leads each row of a course, unless it is cancelled. `times` has each one's start and the last one's end, since 1970. */
+  runRows(rows: Float64Array): { times: number[]; failure?: string };
+  setCancelled(isCancelled: boolean): void;
   /** A worker's life: it returns when the pool is closed. */
   follow(): void;
   close(): void;
-  readonly job: Float64Array;
 }
 
+export const JOB_FIELDS = 8;
 export const CREW_BYTES = 64 * 1024;
 export const MAX_THREADS = 256;
 
@@ -19,16 +22,24 @@ export const MAX_THREADS = 256;
  * Each thread has a range of tasks, which it takes from the front while idle threads take from the back. So the same
  * thread tends to touch the same memory in one kernel after another, and nobody waits for a thread that is late.
  */
-export function joinCrew(memory: SharedArrayBuffer, thread: number, threads: number, runUnits: RunUnits): Crew {
+export function joinCrew(memory: ArrayBufferLike, thread: number, threads: number, runUnits: RunUnits): Crew {
   // Words that different threads write are a cache line apart.
-  const [ROUND, SLEEPERS, CLOSED, REMAINING, FAILURE_LENGTH, UNITS, TASKS, RANGES, LINE] = [
-    0, 16, 17, 32, 33, 48, 49, 64, 16,
-  ];
+  const [ROUND, SLEEPERS, CLOSED, CANCELLED, REMAINING, FAILURE_LENGTH] = [0, 16, 17, 18, 32, 33];
+  const [FIRST, UNITS, TASKS, RANGES, LINE] = [48, 49, 50, 64, 16];
   const words = new Int32Array(memory, 0, 8192);
-  const job = new Float64Array(memory, 32 * 1024, 16);
+  // As long as JOB_FIELDS.
+  const job = new Float64Array(memory, 32 * 1024, 8);
   const failure = new Uint8Array(memory, 33 * 1024, 1024);
   // About a third of a millisecond: longer than the gap between two steps of training.
   const SPINS = 100_000;
+
+  // A page's main thread is refused even a wait that would return at once, and so must spin.
+  let maySleep = true;
+  try {
+    Atomics.wait(words, RANGES - 1, 1, 0);
+  } catch {
+    maySleep = false;
+  }
 
   /** A range is one word, so that a single exchange claims a task from either end. */
   const claim = (owner: number): number => {
@@ -47,9 +58,9 @@ export function joinCrew(memory: SharedArrayBuffer, thread: number, threads: num
     for (let step = 0; step < threads; step++) {
       const owner = (thread + step) % threads;
       for (let task = claim(owner); task >= 0; task = claim(owner)) {
-        const share = words[UNITS] / words[TASKS];
+        const [first, share] = [words[FIRST], words[UNITS] / words[TASKS]];
         try {
-          runUnits(job, Math.round(task * share), Math.round((task + 1) * share), thread);
+          runUnits(job, first + Math.round(task * share), first + Math.round((task + 1) * share), thread);
         } catch (error) {
           const message = new TextEncoder().encode(String(error)).subarray(0, failure.length);
           failure.set(message);
@@ -65,21 +76,45 @@ export function joinCrew(memory: SharedArrayBuffer, thread: number, threads: num
     if (Atomics.load(words, SLEEPERS) > 0) Atomics.notify(words, ROUND);
   };
 
+  const lead: Crew["lead"] = (next, first, units, tasks) => {
+    job.set(next);
+    [words[FIRST], words[UNITS], words[TASKS], words[FAILURE_LENGTH]] = [first, units, tasks, 0];
+    Atomics.store(words, REMAINING, tasks);
+    for (let owner = 0; owner < threads; owner++) {
+      const [start, end] = [Math.ceil((owner * tasks) / threads), Math.ceil(((owner + 1) * tasks) / threads)];
+      Atomics.store(words, RANGES + LINE * owner, start | (end << 16));
+    }
+    announce();
+    work();
+    for (let spins = 0, left = Atomics.load(words, REMAINING); left > 0; left = Atomics.load(words, REMAINING)) {
+      if (++spins > SPINS && maySleep) Atomics.wait(words, REMAINING, left, 1);
+    }
+    if (words[FAILURE_LENGTH] > 0) throw new Error(new TextDecoder().decode(failure.slice(0, words[FAILURE_LENGTH])));
+  };
+
   return {
-    job,
-    lead(units, tasks) {
-      [words[UNITS], words[TASKS], words[FAILURE_LENGTH]] = [units, tasks, 0];
-      Atomics.store(words, REMAINING, tasks);
-      for (let owner = 0; owner < threads; owner++) {
-        const [first, end] = [Math.ceil((owner * tasks) / threads), Math.ceil(((owner + 1) * tasks) / threads)];
-        Atomics.store(words, RANGES + LINE * owner, first | (end << 16));
+    lead,
+    runRows(rows) {
+      const times = [performance.timeOrigin + performance.now()];
+      try {
+        for (let at = job.length; at < rows.length && !Atomics.load(words, CANCELLED); at += job.length + 3) {
+          const [next, first, units, tasks] = [
+            rows.subarray(at - job.length, at),
+            rows[at],
+            rows[at + 1],
+            rows[at + 2],
+          ];
+          if (tasks === 1) runUnits(next, first, first + units, 0);
+          else lead(next, first, units, tasks);
+          times.push(performance.timeOrigin + performance.now());
+        }
+        return { times };
+      } catch (error) {
+        return { times, failure: String(error) };
       }
-      announce();
-      work();
-      for (let spins = 0, left = Atomics.load(words, REMAINING); left > 0; left = Atomics.load(words, REMAINING)) {
-        if (++spins > SPINS) Atomics.wait(words, REMAINING, left, 1);
-      }
-      if (words[FAILURE_LENGTH] > 0) throw new Error(new TextDecoder().decode(failure.slice(0, words[FAILURE_LENGTH])));
+    },
+    setCancelled(isCancelled) {
+      Atomics.store(words, CANCELLED, Number(isCancelled));
     },
     follow() {
       for (;;) {

@@ -1,6 +1,12 @@
-import { internal, messageOf } from "../../core/errors.ts";
-import { CREW_BYTES, type Crew, joinCrew, type RunUnits } from "./crew.ts";
+// The threads that run kernels. A crew of `threads` has one leader: the calling thread, or the deputy in its place.
+
+import { internal, messageOf, unavailable } from "../../core/errors.ts";
+import { checkSignal, noteEventLoopTurn, shareEventLoop } from "../../core/suspension.ts";
+import { type Course, type Launch, layOutCourse, ROW_LENGTH, taskCount, WORTH_SHARING } from "./course.ts";
+import { CREW_BYTES, type Crew, JOB_FIELDS, joinCrew, type RunUnits } from "./crew.ts";
 import { startWorker } from "./workers.node.ts";
+
+export { WORTH_SHARING };
 
 /** How a thread reaches a back end's code. `connect` is sent to workers as text, so it may use nothing from outside itself. */
 export interface Connection<Data = unknown> {
@@ -8,20 +14,43 @@ export interface Connection<Data = unknown> {
   connect(data: Data, require: (id: string) => unknown): RunUnits;
 }
 
-/** In cycles, roughly. Sharing a kernel costs a microsecond or two, and starting the workers tens of milliseconds. */
-export const WORTH_SHARING = 12_000;
-const WORTH_STARTING = 500_000;
-const TASK_WORK = 12_000;
-const MAX_TASKS_PER_THREAD = 24;
+/** A worker thread, as `startWorker` gives it. */
+export interface Thread {
+  /** Whether it has said that it is ready. */
+  readonly isReady: boolean;
+  ready(): Promise<void>;
+  /** Gives a message to the function that the thread's source returned, and waits for its result. One at a time. */
+  ask(message: unknown): Promise<unknown>;
+  /** Resolves once the thread has gone. */
+  stop(): Promise<void>;
+}
 
-/** Runs kernels on the calling thread and on workers, which start when there is first work that is worth it. */
+/** In cycles, roughly. Starting the workers costs tens of milliseconds. */
+const WORTH_STARTING = 500_000;
+/** The most that a thread does without a pause: a few milliseconds on the calling thread, and some tens on the deputy. */
+const [SLICE_WORK, DEPUTY_SLICE_WORK] = [12_000_000, 300_000_000];
+
+/** A page that is not cross-origin isolated has no memory to share with workers. */
+export const canShareMemory = (): boolean => typeof SharedArrayBuffer !== "undefined";
+
+/** Is told when a launch, or a part of one, began and how long it took, on the clock of `performance.now()`. */
+export type TimeReport = (launch: number, start: number, duration: number) => void;
+
 export class Pool {
   readonly threads: number;
-  readonly #memory = new SharedArrayBuffer(CREW_BYTES);
+  readonly #memory = canShareMemory() ? new SharedArrayBuffer(CREW_BYTES) : new ArrayBuffer(CREW_BYTES);
   readonly #connection: Connection;
   readonly #runUnits: RunUnits;
   readonly #crew: Crew;
-  #workers: { ready(): Promise<void> }[] | undefined;
+  /** They start when there is first work that is worth it. */
+  #followers: Thread[] | undefined;
+  #deputy: Thread | undefined;
+  /** Set while the deputy has the crew. The calling thread then runs its own kernels alone. */
+  #failHandOff: ((cause: unknown) => void) | undefined;
+  #isClosed = false;
+
+  /** The numbers that describe the next kernel for `run`. The back end gives them their meaning. */
+  readonly job = new Float64Array(JOB_FIELDS);
 
   constructor(threads: number, connection: Connection, runUnits: RunUnits) {
     this.threads = threads;
@@ -30,48 +59,128 @@ export class Pool {
     this.#crew = joinCrew(this.#memory, 0, threads, runUnits);
   }
 
-  /** The numbers that describe the next kernel. The back end gives them their meaning. */
-  get job(): Float64Array {
-    return this.#crew.job;
+  /** A pool that has lost a worker closes itself. It still runs kernels, on the calling thread alone. */
+  get isClosed(): boolean {
+    return this.#isClosed;
   }
 
-  #start(): { ready(): Promise<void> }[] {
-    const { threads } = this;
+  #startThread(thread: number): Thread {
     // Bundlers that keep function names add calls of `__name` to the text.
     const source = `(setup, require, signalReady) => {
       const __name = (named) => named;
       const crew = (${joinCrew})(setup.memory, setup.thread, setup.threads, (${this.#connection.connect})(setup.data, require));
       signalReady();
-      crew.follow();
+      return setup.thread === 0 ? crew.runRows : crew.follow();
     }`;
-    this.#workers ??= Array.from({ length: threads - 1 }, (_, i) =>
-      startWorker(source, { memory: this.#memory, thread: i + 1, threads, data: this.#connection.data }),
-    );
-    return this.#workers;
+    const setup = { memory: this.#memory, thread, threads: this.threads, data: this.#connection.data };
+    return startWorker(source, setup, (cause) => {
+      this.#failHandOff?.(cause);
+      this.close();
+    });
+  }
+
+  #startFollowers(): void {
+    if (this.#followers || this.#isClosed || !canShareMemory()) return;
+    this.#followers = Array.from({ length: this.threads - 1 }, (_, i) => this.#startThread(i + 1));
+  }
+
+  #startDeputy(): void {
+    if (!this.#isClosed && canShareMemory()) this.#deputy ??= this.#startThread(0);
+  }
+
+  get #workers(): Thread[] {
+    return [...(this.#followers ?? []), ...(this.#deputy ? [this.#deputy] : [])];
   }
 
   async ready(): Promise<void> {
+    this.#startFollowers();
+    this.#startDeputy();
     try {
-      await Promise.all(this.#start().map((worker) => worker.ready()));
+      await Promise.all(this.#workers.map((worker) => worker.ready()));
     } catch (cause) {
       throw internal(`A worker thread could not start: ${messageOf(cause)}`, { cause });
     }
   }
 
-  run(units: number, work: number): void {
-    if (!this.#workers && work >= WORTH_STARTING) this.#start();
+  /** Runs some units of the kernel that `job` describes, and blocks until they are done. */
+  #lead(job: Float64Array, first: number, units: number, tasks: number): void {
     try {
-      // Long kernels are cut up even on one thread, since WebAssembly changes to optimised code only between calls.
-      if (units === 1 || work < (this.#workers?.length ? WORTH_SHARING : WORTH_STARTING))
-        this.#runUnits(this.job, 0, units, 0);
-      else
-        this.#crew.lead(units, Math.min(units, MAX_TASKS_PER_THREAD * this.threads, 2 * Math.ceil(work / TASK_WORK)));
+      if (tasks === 1 || this.#failHandOff || this.#isClosed) this.#runUnits(job, first, first + units, 0);
+      else this.#crew.lead(job, first, units, tasks);
     } catch (cause) {
-      throw internal(`A kernel failed: ${messageOf(cause)}`, { cause });
+      throw kernelFailure(cause);
     }
   }
 
-  close(): void {
+  run(units: number, work: number): void {
+    if (work >= WORTH_STARTING) this.#startFollowers();
+    // Long kernels are cut up even on one thread, since WebAssembly changes to optimised code only between calls.
+    const isCut = work >= WORTH_STARTING || this.#followers?.length;
+    this.#lead(this.job, 0, units, isCut ? taskCount(units, work, this.threads) : 1);
+  }
+
+  /**
+   * Runs kernels in order while the event loop turns; one such run at a time. However it ends, no thread is still
+   * in a kernel by then.
+   */
+  async runAwaited(launches: readonly Launch[], signal?: AbortSignal, report?: TimeReport): Promise<void> {
+    checkSignal(signal);
+    const deputy = this.#deputy?.isReady && !this.#isClosed ? this.#deputy : undefined;
+    const course = layOutCourse(launches, this.threads, deputy ? DEPUTY_SLICE_WORK : SLICE_WORK);
+    await (deputy ? this.#handOff(deputy, course, signal, report) : this.#runInSlices(course, signal, report));
+    checkSignal(signal);
+  }
+
+  async #runInSlices({ rows, launchOf }: Course, signal?: AbortSignal, report?: TimeReport): Promise<void> {
+    this.#startFollowers();
+    for (const [row, launch] of launchOf.entries()) {
+      await shareEventLoop();
+      checkSignal(signal);
+      const [at, start] = [row * ROW_LENGTH + JOB_FIELDS, performance.now()];
+      this.#lead(rows.subarray(at - JOB_FIELDS, at), rows[at], rows[at + 1], rows[at + 2]);
+      report?.(launch, start, performance.now() - start);
+    }
+    // Only now, so that it takes no processor time from a program's first answer.
+    this.#startDeputy();
+  }
+
+  async #handOff(deputy: Thread, { rows, launchOf }: Course, signal?: AbortSignal, report?: TimeReport): Promise<void> {
+    const cancel = (): void => this.#crew.setCancelled(true);
+    this.#crew.setCancelled(false);
+    signal?.addEventListener("abort", cancel);
+    let outcome: ReturnType<Crew["runRows"]>;
+    try {
+      outcome = await new Promise((resolve, reject) => {
+        this.#failHandOff = reject;
+        deputy.ask(rows).then((answer) => resolve(answer as typeof outcome), reject);
+      });
+    } catch (cause) {
+      // The other workers may still be writing to the run's buffers.
+      this.#isClosed = true;
+      await this.#stopWorkers();
+      throw unavailable(`A worker thread ended during this call: ${messageOf(cause)}`, { cause });
+    } finally {
+      signal?.removeEventListener("abort", cancel);
+      this.#failHandOff = undefined;
+      if (this.#isClosed) this.close();
+    }
+    noteEventLoopTurn();
+    const { times, failure } = outcome;
+    if (failure) throw kernelFailure(failure);
+    for (let row = 0; report && row < times.length - 1; row++)
+      report(launchOf[row], times[row] - performance.timeOrigin, times[row + 1] - times[row]);
+  }
+
+  async #stopWorkers(): Promise<void> {
     this.#crew.close();
+    await Promise.all(this.#workers.map((worker) => worker.stop()));
+  }
+
+  /** Ends the workers, after the run that the deputy is leading. */
+  close(): void {
+    this.#isClosed = true;
+    if (!this.#failHandOff) void this.#stopWorkers();
   }
 }
+
+const kernelFailure = (cause: unknown): Error => internal(`A kernel failed: ${messageOf(cause)}`, { cause });

@@ -23,6 +23,7 @@ export class Heap {
   readonly #seen = new WeakSet<TypedArray>();
   #top = 0;
   #limit = CACHE_BYTES;
+  #isLent = false;
 
   #growTo(bytes: number): void {
     const missing = bytes - this.#words.byteLength;
@@ -49,15 +50,27 @@ export class Heap {
     this.#top += alignUp(array.byteLength);
   }
 
-  /** Makes resident the inputs of a run that an earlier run had too, as weights are. It may drop all else. */
-  admit(inputs: readonly TypedArray[]): void {
+  /** The inputs of a run that are worth keeping: those that an earlier run had too, as weights are. It may drop all else. */
+  admit(inputs: readonly TypedArray[]): TypedArray[] {
+    if (this.#isLent) return [];
     const large = inputs.filter((array) => array.byteLength >= MIN_RESIDENT_BYTES);
     const returning = large.filter((array) => this.#seen.has(array));
     for (const array of large) this.#seen.add(array);
     const needed = returning.reduce((sum, array) => sum + array.byteLength, 0);
     this.#limit = Math.min(MAX_CACHE_BYTES, Math.max(this.#limit, 2 * needed));
     if (this.#top > this.#limit) [this.#resident, this.#top] = [new WeakMap(), 0];
-    for (const array of returning) this.keep(array);
+    return returning;
+  }
+
+  /** Sets the workspace aside for a run on other threads. Until the returned function is called, nothing is dropped. */
+  lend(bytes: number): () => void {
+    const [start, end] = [this.#top, this.#top + alignUp(bytes)];
+    [this.#top, this.#isLent] = [end, true];
+    return () => {
+      this.#isLent = false;
+      // Code that was kept in the meantime lies above it, and leaves a gap until the cache is next dropped.
+      if (this.#top === end) this.#top = start;
+    };
   }
 
   reserve(bytes: number): Workspace {

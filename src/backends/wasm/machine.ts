@@ -2,7 +2,8 @@ import { KernelBuilder } from "../../compiler/ir/builder.ts";
 import type { Kernel, Target } from "../../compiler/ir/instructions.ts";
 import type { Schedule } from "../../compiler/schedule/plan.ts";
 import { allocate, type DType, type TypedArray } from "../../core/dtypes.ts";
-import { alignUp, KERNEL_FIELDS, Machine, type Workspace } from "../machine.ts";
+import { inSlices } from "../../core/suspension.ts";
+import { alignUp, KERNEL_FIELDS, type Loan, Machine, type Workspace } from "../machine.ts";
 import type { RunUnits } from "../threads/crew.ts";
 import { emitWasm } from "./emit.ts";
 import { Heap } from "./heap.ts";
@@ -51,14 +52,14 @@ export class WasmMachine extends Machine {
   readonly #code = new WeakMap<Kernel, { id: number; bytes: Uint8Array }>();
   #kernelCount = 0;
 
-  #codeOf(kernel: Kernel): { id: number; bytes: Uint8Array } {
+  protected emit(kernel: Kernel): { id: number; bytes: Uint8Array } {
     if (!this.#code.has(kernel))
       this.#code.set(kernel, { id: ++this.#kernelCount, bytes: emitWasm(kernel, this.fusesMultiplyAdd) });
     return this.#code.get(kernel) as { id: number; bytes: Uint8Array };
   }
 
   protected describe(kernel: Kernel, job: Float64Array): void {
-    const { id, bytes } = this.#codeOf(kernel);
+    const { id, bytes } = this.emit(kernel);
     [job[KERNEL_FIELDS], job[KERNEL_FIELDS + 1], job[KERNEL_FIELDS + 2]] = [
       id,
       this.#heap.addressOf(bytes) as number,
@@ -68,7 +69,7 @@ export class WasmMachine extends Machine {
 
   /** Puts a plan's code in the memory. That moves the workspace, so it comes first. */
   override load(plan: Schedule): void {
-    for (const { kernel } of plan.steps) this.#heap.keep(this.#codeOf(kernel).bytes);
+    for (const { kernel } of plan.steps) this.#heap.keep(this.emit(kernel).bytes);
   }
 
   reserve(bytes: number): Workspace {
@@ -79,12 +80,10 @@ export class WasmMachine extends Machine {
     return allocate(dtype, size) as TypedArray;
   }
 
-  run(plan: Schedule, buffers: readonly TypedArray[], threads: number): void {
+  /** Finds room in the workspace for each buffer that is not resident. */
+  #place(plan: Schedule, buffers: readonly TypedArray[], threads: number): Placement {
     const heap = this.#heap;
-    const isResult = (i: number): boolean => plan.buffers[i].kind === "result";
-    heap.admit(buffers.filter((_, i) => !isResult(i)));
     this.load(plan);
-
     let bytes = this.bytesFor(plan, threads);
     const offsets = buffers.map((buffer) => {
       if (heap.addressOf(buffer) !== undefined) return undefined;
@@ -92,12 +91,39 @@ export class WasmMachine extends Machine {
       return bytes - alignUp(buffer.byteLength);
     });
     const workspace = this.reserve(bytes);
-    const addresses = offsets.map((offset, i) => {
-      if (offset === undefined) return heap.addressOf(buffers[i]) as number;
-      if (!isResult(i)) heap.write(workspace.address + offset, buffers[i]);
-      return workspace.address + offset;
-    });
+    const addresses = offsets.map((offset, i) =>
+      offset === undefined ? (heap.addressOf(buffers[i]) as number) : workspace.address + offset,
+    );
+    return {
+      workspace,
+      bytes,
+      addresses,
+      copyIn(i) {
+        if (offsets[i] !== undefined && !isResult(plan, i)) heap.write(addresses[i], buffers[i]);
+      },
+      copyOut(i) {
+        if (isResult(plan, i)) heap.read(addresses[i], buffers[i]);
+      },
+    };
+  }
+
+  run(plan: Schedule, buffers: readonly TypedArray[], threads: number): void {
+    for (const array of this.#heap.admit(inputsOf(plan, buffers))) this.#heap.keep(array);
+    const { workspace, addresses, copyIn, copyOut } = this.#place(plan, buffers, threads);
+    for (let i = 0; i < buffers.length; i++) copyIn(i);
     this.launch(plan, workspace, addresses, threads);
-    for (const [i, buffer] of buffers.entries()) if (isResult(i)) heap.read(addresses[i], buffer);
+    for (let i = 0; i < buffers.length; i++) copyOut(i);
+  }
+
+  protected async lend(plan: Schedule, buffers: readonly TypedArray[], threads: number): Promise<Loan> {
+    await inSlices(this.#heap.admit(inputsOf(plan, buffers)), (array) => this.#heap.keep(array));
+    const placement = this.#place(plan, buffers, threads);
+    return { ...placement, giveBack: this.#heap.lend(placement.bytes) };
   }
 }
+
+type Placement = Required<Omit<Loan, "giveBack">> & { readonly bytes: number };
+
+const isResult = (plan: Schedule, buffer: number): boolean => plan.buffers[buffer].kind === "result";
+const inputsOf = (plan: Schedule, buffers: readonly TypedArray[]): TypedArray[] =>
+  buffers.filter((_, i) => !isResult(plan, i));

@@ -3,7 +3,7 @@ import type { Kernel } from "../../compiler/ir/instructions.ts";
 import type { Schedule } from "../../compiler/schedule/plan.ts";
 import { allocate, type DType, dtypes, reinterpretStorage, type TypedArray } from "../../core/dtypes.ts";
 import { resourceExhausted } from "../../core/errors.ts";
-import { alignUp, KERNEL_FIELDS, Machine, type Workspace } from "../machine.ts";
+import { alignUp, KERNEL_FIELDS, type Loan, Machine, type Workspace } from "../machine.ts";
 import { emitX86, X86_TARGET } from "./emit.ts";
 import { openNative } from "./native.node.ts";
 
@@ -23,7 +23,8 @@ export class X86Machine extends Machine {
   );
   #workspace: Workspace | undefined;
 
-  protected describe(kernel: Kernel, job: Float64Array): void {
+  /** Gives the address of the code. */
+  protected emit(kernel: Kernel): number {
     let address = this.#code.get(kernel);
     if (address === undefined) {
       const code = emitX86(kernel);
@@ -31,7 +32,11 @@ export class X86Machine extends Machine {
       this.#code.set(kernel, address);
       this.#unmapper.register(kernel, [address, code.length]);
     }
-    job[KERNEL_FIELDS] = address;
+    return address;
+  }
+
+  protected describe(kernel: Kernel, job: Float64Array): void {
+    job[KERNEL_FIELDS] = this.emit(kernel);
   }
 
   /** Starts on a cache line: a vector that straddles two takes twice as long to load. */
@@ -68,5 +73,15 @@ export class X86Machine extends Machine {
   // The caller holds the buffers for as long as this takes, and their memory never moves.
   run(plan: Schedule, buffers: readonly TypedArray[], threads: number): void {
     this.launch(plan, this.reserve(this.bytesFor(plan, threads)), buffers.map(this.#native.addressOf), threads);
+  }
+
+  // A run that starts in the meantime makes a workspace of its own, and the larger of the two is kept.
+  protected async lend(plan: Schedule, buffers: readonly TypedArray[], threads: number): Promise<Loan> {
+    const workspace = this.reserve(this.bytesFor(plan, threads));
+    this.#workspace = undefined;
+    const giveBack = (): void => {
+      if (workspace.words.length > (this.#workspace?.words.length ?? 0)) this.#workspace = workspace;
+    };
+    return { workspace, addresses: buffers.map(this.#native.addressOf), giveBack };
   }
 }

@@ -1,8 +1,9 @@
 import { blame, invalidArgument, resourceExhausted } from "../../core/errors.ts";
+import { Lock } from "../../core/lock.ts";
 import { onHost, stepOf } from "../../core/pending.ts";
 import type { Effect } from "../../core/queue.ts";
 import { formatShape, shapesCompatible } from "../../core/shape.ts";
-import type { Suspendable } from "../../core/suspension.ts";
+import { PAUSE, type Suspendable } from "../../core/suspension.ts";
 import type { HostTensor, Tensor, TensorInfo } from "../../core/tensor.ts";
 import { eagerResources, type Resources } from "../../ops/resources.ts";
 import { variableOf } from "../../ops/state/variables.ts";
@@ -20,6 +21,7 @@ export class Executor {
   /** The strongest effect of the function's nodes. */
   readonly effect: Effect | undefined;
   readonly #outputs: FunctionGraph["outputs"];
+  readonly #changesResources: boolean;
   readonly #withAliases: () => Stages;
   /** The arguments that are resources, where their being the same would matter. */
   readonly #handles: readonly number[];
@@ -36,6 +38,9 @@ export class Executor {
     const effects = this.stages.fn.body.flatMap(({ op }) => op.effect ?? []);
     const writes = effects.includes("write");
     this.effect = writes ? "write" : effects[0];
+    this.#changesResources = this.stages.fn.body.some(
+      ({ op, inputs }) => op.effect === "write" && inputs.some(({ dtype }) => dtype === "resource"),
+    );
     this.#handles = writes ? fn.inputs.flatMap(({ dtype }, i) => (dtype === "resource" ? i : [])) : [];
   }
 
@@ -47,6 +52,25 @@ export class Executor {
     throw invalidArgument(`${name} has no value, since it lies on a branch that was not taken.`);
   }
 
+  /**
+   * As `run`, for a whole call. An update is a read, a segment and a write, and another call in between would lose it.
+   * So awaited calls that change resources take turns.
+   */
+  *runInTurn(inputs: readonly HostTensor[], resources = eagerResources): Suspendable<HostTensor[]> {
+    if (!this.#changesResources) return yield* this.run(inputs, resources);
+    const lock = locks.get(resources) ?? (locks.set(resources, new Lock()).get(resources) as Lock);
+    let release: (() => void) | undefined;
+    const acquire = async (signal?: AbortSignal): Promise<void> => {
+      release = await lock.acquire(signal);
+    };
+    try {
+      yield { ...PAUSE, later: acquire };
+      return yield* this.run(inputs, resources);
+    } finally {
+      release?.();
+    }
+  }
+
   /** A call on tensors that may be anywhere. If its driver is synchronous, the results may be pending. */
   *call(inputs: readonly Tensor[]): Suspendable<Tensor[]> {
     const outputs = (): TensorInfo[] => this.#outputs.map((output) => ({ ...output.info(), value: undefined }));
@@ -54,7 +78,7 @@ export class Executor {
   }
 
   *#runOnHost(inputs: readonly Tensor[]): Suspendable<HostTensor[]> {
-    const results = yield* this.run(yield* onHost(inputs));
+    const results = yield* this.runInTurn(yield* onHost(inputs));
     // Folded results are the same objects in every run, and a tape knows tensors by identity.
     return results.map((result) => result.withShape(result.shape));
   }
@@ -65,15 +89,19 @@ export class Executor {
     const slots: Slots = [...inputs];
     const read = (slot: number): HostTensor => slots[slot] as HostTensor;
     for (let stage = stages.start; stage.remaining; ) {
+      // Planning is slow, so it gets a slice of its own.
+      if (!stage.next) yield PAUSE;
       stage = stages.after(stage, slots);
       for (const [slot, value] of stage.constants) slots[slot] = value;
       for (const step of stage.steps) {
         const operands = step.inputs.map(read);
         let results: HostTensor[];
-        if ("segment" in step) {
-          results = (yield { what: "A compiled segment", now: () => step.segment(operands) }) as HostTensor[];
-        } else if (step.operation.op.definition.routine) results = yield* runRoutine(step, operands, resources);
-        else results = runKernel(step, operands, resources);
+        if ("segment" in step) results = (yield step.segment.step(operands)) as HostTensor[];
+        else if (step.operation.op.definition.routine) results = yield* runRoutine(step, operands, resources);
+        else {
+          if (operands.some(isLarge)) yield PAUSE;
+          results = runKernel(step, operands, resources);
+        }
         for (let i = 0; i < results.length; i++) slots[step.outputs[i]] = results[i];
         for (const slot of step.releases) slots[slot] = undefined;
       }
@@ -88,6 +116,11 @@ export class Executor {
     return new Set<unknown>(live).size === live.length ? this.stages : this.#withAliases();
   }
 }
+
+const locks = new WeakMap<Resources, Lock>();
+
+/** Whether a kernel in plain JavaScript may take long over it. One string can hold a whole image. */
+const isLarge = ({ storage, dtype }: HostTensor): boolean => storage.length >= 4096 || dtype === "string";
 
 /** Compiled code trusts the shapes that were planned, and those may rest on what a file declared. */
 function checkShapes(results: HostTensor[], { shapes }: SingleStep): HostTensor[] {
