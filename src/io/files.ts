@@ -5,6 +5,7 @@ import { dataLoss, failedPrecondition, invalidArgument, StatusError } from "../c
 import { concatBytes } from "./bytes.ts";
 import { type Chunks, type FileDraft, type FileInfo, fill, type RandomAccessFile } from "./filesystem.ts";
 import { readLocalFile } from "./local.node.ts";
+import { resolveAgainstPage } from "./page.node.ts";
 import { escapeError, isLocal, isWeb, joinInside, schemeOf } from "./paths.ts";
 import { fileSystemOf } from "./schemes.ts";
 import { keyOf } from "./stores/keys.ts";
@@ -17,7 +18,7 @@ export type PathLike = string | URL;
 /** The text of a path that a user gave. */
 export function toPath(path: PathLike): string {
   if (path instanceof URL) return path.href;
-  if (typeof path === "string" && path !== "") return path;
+  if (typeof path === "string" && path !== "") return resolveAgainstPage(path);
   throw invalidArgument(`A path must be a URL or a string that is not empty, but is ${String(path) || '""'}.`);
 }
 

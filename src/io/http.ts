@@ -1,10 +1,12 @@
 // Files behind http:// and https://, which can only be read.
 
-import { dataLoss, messageOf, StatusError, unavailable, unimplemented } from "../core/errors.ts";
+import { dataLoss, messageOf, notFound, StatusError, unavailable, unimplemented } from "../core/errors.ts";
 import { checkSignal } from "../core/suspension.ts";
 import { blockCache } from "./block-cache.ts";
 import { chunksOf } from "./bytes.ts";
 import type { FileSystem, RandomAccessFile } from "./filesystem.ts";
+import { isFallbackPage } from "./page.node.ts";
+import { metered } from "./progress.ts";
 import { codeOfHttpStatus } from "./requests.ts";
 
 const PARTIAL_CONTENT = 206;
@@ -29,10 +31,16 @@ async function attempt<T>(url: string, signal: AbortSignal | undefined, work: ()
 async function get(url: string, signal?: AbortSignal, range?: readonly [first: number, last: number]) {
   const response = await fetch(url, { signal, headers: range && { Range: `bytes=${range.join("-")}` } });
   const { ok, status, statusText } = response;
-  if (ok || (range && status === RANGE_NOT_SATISFIABLE)) return response;
+  if (ok && !isFallbackPage(response))
+    return metered(url, response, isEncoded(response) ? undefined : sizeFrom(response));
+  if (range && status === RANGE_NOT_SATISFIABLE) return response;
   await response.body?.cancel();
+  if (ok) throw notFound(`Cannot read ${url}: the server answered with a web page, as some do for a missing file.`);
   throw new StatusError(codeOfHttpStatus(status), `Cannot read ${url}: the server answered ${status} ${statusText}.`);
 }
+
+/** The length in the headers of such an answer is not the file's. */
+const isEncoded = ({ headers }: Response): boolean => headers.has("Content-Encoding");
 
 const bodyOf = async (response: Response): Promise<Uint8Array> => new Uint8Array(await response.arrayBuffer());
 

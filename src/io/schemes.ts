@@ -2,17 +2,13 @@
 
 import { alreadyExists, unimplemented } from "../core/errors.ts";
 import type { FileSystem } from "./filesystem.ts";
-import { httpFileSystem } from "./http.ts";
-import { localFileSystem } from "./local.node.ts";
 import { schemeOf } from "./paths.ts";
+import { platformFileSystems } from "./platform.node.ts";
 import { StoreFileSystem } from "./stores/filesystem.ts";
 import { ramStore } from "./stores/ram.ts";
 
 const fileSystems = new Map<string, FileSystem>([
-  ["", localFileSystem],
-  ["file", localFileSystem],
-  ["http", httpFileSystem],
-  ["https", httpFileSystem],
+  ...Object.entries(platformFileSystems),
   ["ram", new StoreFileSystem("ram", ramStore, { cache: false })],
 ]);
 

@@ -1,3 +1,4 @@
+export type { DownloadProgress } from "../io/progress.ts";
 export { loadModel } from "./load.ts";
 export type { LoadedModel, ModelInputs, ModelRunOptions, ModelSignature } from "./model.ts";
 export * as savedModel from "./objects/index.ts";

@@ -3,7 +3,9 @@
 import { notFound, unimplemented } from "../core/errors.ts";
 import { type PathLike, readFile, stat, toPath } from "../io/files.ts";
 import { baseName } from "../io/paths.ts";
+import type { PickedFiles } from "../io/picked.ts";
 import { openFrozenGraph } from "./frozen.ts";
+import { atLocation } from "./location.ts";
 import { GraphModel, type LoadedModel } from "./model.ts";
 import { findSavedModel } from "./saved-model/folder.ts";
 import { openSavedModel } from "./saved-model/source.ts";
@@ -28,8 +30,10 @@ export async function openModel(location: PathLike, options: LoadOptions = {}): 
 
 /**
  * Opens a SavedModel (its folder, or `saved_model.pb`), a frozen GraphDef or a TF.js graph model (its folder, or
- * `model.json`), from a local path or a URL.
+ * `model.json`), from a local path, a URL, or the files that a page's user has picked or dropped.
  */
-export async function loadModel(path: PathLike, options: LoadOptions = {}): Promise<LoadedModel> {
-  return GraphModel.start(await openModel(path, options), options.signatures, options.signal);
+export async function loadModel(path: PathLike | PickedFiles, options: LoadOptions = {}): Promise<LoadedModel> {
+  return atLocation(path, options, async (found) =>
+    GraphModel.start(await openModel(found, options), options.signatures, options.signal),
+  );
 }

@@ -5,6 +5,7 @@ import { notFound } from "../core/errors.ts";
 import type { PartialShape } from "../core/shape.ts";
 import type { HostTensor, TensorInfo } from "../core/tensor.ts";
 import type { Graph, Operation, SymbolicTensor } from "../graph/graph.ts";
+import type { DownloadProgress } from "../io/progress.ts";
 import type { Resources } from "../ops/resources.ts";
 
 /** The kinds of file that `loadModel` opens. */
@@ -20,6 +21,8 @@ export interface LoadOptions {
    * path, which it gets as the model spelled it. By default they may do none of this.
    */
   readonly allowFiles?: boolean | ((path: string, access: "read" | "write") => boolean);
+  /** Called as a model is downloaded from a URL, and once more when it has loaded. */
+  readonly onProgress?: (progress: DownloadProgress) => void;
   readonly signal?: AbortSignal;
 }
 

@@ -1,3 +1,4 @@
+export * from "./browser-files.ts";
 export * from "./decode.ts";
 export * from "./encode.ts";
 export * from "./features.ts";

@@ -2,7 +2,9 @@
 
 import { notFound } from "../../core/errors.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { type PathLike, toPath } from "../../io/files.ts";
+import type { PathLike } from "../../io/files.ts";
+import type { PickedFiles } from "../../io/picked.ts";
+import { atLocation } from "../location.ts";
 import { GraphModel, type ModelInputs } from "../model.ts";
 import { findSavedModel, type OpenedMetaGraph, readMetaGraph } from "../saved-model/folder.ts";
 import { sourceOfMetaGraph } from "../saved-model/source.ts";
@@ -37,12 +39,14 @@ async function restoreSignaturesOnly(opened: OpenedMetaGraph, options: RestoreOp
  * that they were saved with. `T` says what you expect of the root; it is not checked.
  */
 export async function load<T extends object = object>(
-  path: PathLike,
+  path: PathLike | PickedFiles,
   options: RestoreOptions = {},
 ): Promise<RestoredModel & T> {
-  const file = await findSavedModel(toPath(path), options.signal);
-  if (!file) throw notFound(`There is no SavedModel at ${toPath(path)}.`);
-  const opened = await readMetaGraph(file, options);
-  const root = await (opened.meta.objectGraphDef ? restoreObjects : restoreSignaturesOnly)(opened, options);
-  return root as RestoredModel & T;
+  return atLocation(path, options, async (found) => {
+    const file = await findSavedModel(found, options.signal);
+    if (!file) throw notFound(`There is no SavedModel at ${found}.`);
+    const opened = await readMetaGraph(file, options);
+    const root = await (opened.meta.objectGraphDef ? restoreObjects : restoreSignaturesOnly)(opened, options);
+    return root as RestoredModel & T;
+  });
 }
