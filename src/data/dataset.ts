@@ -1,20 +1,319 @@
-/** A sequence of elements, produced on demand. Each `for await` loop over it starts from the beginning. */
-export class Dataset<T> implements AsyncIterable<T> {
-  readonly #start: () => AsyncIterator<T>;
+import { describeValue } from "../core/create.ts";
+import type { RealDType } from "../core/dtypes.ts";
+import { failedPrecondition, invalidArgument } from "../core/errors.ts";
+import { leavesOf } from "../core/nest.ts";
+import { checkOptions } from "../core/options.ts";
+import { UNKNOWN } from "../core/shape.ts";
+import type { Tensor } from "../core/tensor.ts";
+import type { SpecsOf } from "../graph/concrete-function.ts";
+import type { TensorSpecNest, TensorsFor } from "../graph/tensor-spec.ts";
+import { AUTOTUNE, checkFunction, checkWhole } from "./arguments.ts";
+import { asTensors, specsOf } from "./elements.ts";
+import { iterate } from "./iterate.ts";
+import * as memory from "./sources/memory.ts";
+import { INFINITE_CARDINALITY, type Stage, UNKNOWN_CARDINALITY } from "./stage.ts";
+import * as batches from "./stages/batches.ts";
+import * as callbacks from "./stages/callbacks.ts";
+import * as groups from "./stages/groups.ts";
+import * as joins from "./stages/joins.ts";
+import * as order from "./stages/order.ts";
+import type {
+  AnyElement,
+  AsTensors,
+  BatchOptions,
+  InterleaveOptions,
+  MapOptions,
+  PaddedBatchOptions,
+  RaggedBatchOf,
+  RangeOptions,
+  RowsOf,
+  SampleOptions,
+  ShuffleOptions,
+  WindowOptions,
+} from "./types.ts";
+
+/** The structure `S` with an element of each dataset in its place. */
+export type Zipped<S> = S extends Dataset<infer T> ? T : { -readonly [K in keyof S]: Zipped<S[K]> };
+
+/** What a predicate gives. */
+export type Verdict = boolean | Tensor | PromiseLike<boolean | Tensor>;
+
+const MAP_OPTIONS = ["numParallelCalls", "deterministic"];
+const PADDING_OPTIONS = ["dropRemainder", "paddedShapes", "paddingValues"];
+
+/** Stages that change an element's type leave it to the signatures here to say how. */
+const datasetOf = <T>(stage: Stage): Dataset<T> => new Dataset(stage as Stage<T>);
+
+function stageOf<T>(caller: string, dataset: Dataset<T>): Stage<T> {
+  if (dataset instanceof Dataset) return dataset.stage;
+  throw invalidArgument(`${caller} needs a Dataset, but got ${describeValue(dataset)}.`);
+}
+
+/**
+ * A sequence of elements, produced on demand. Each `for await` loop over it starts from the beginning, and leaving the
+ * loop closes all that it opened. A callback gets an element as one argument, and may be async or a `tf.function`.
+ */
+export class Dataset<out T> implements AsyncIterable<T> {
+  /** @internal */
+  readonly stage: Stage<T>;
 
   /** @internal */
-  constructor(start: () => AsyncIterator<T>) {
-    this.#start = start;
+  constructor(stage: Stage<T>) {
+    this.stage = stage;
+  }
+
+  /** A dataset of one element. */
+  static fromTensors<V extends AnyElement>(tensors: V): Dataset<AsTensors<V>> {
+    return datasetOf(memory.fromTensors(tensors));
+  }
+
+  /** The rows of a tensor, or of arrays and objects of tensors. Nested plain values of one depth are one tensor. */
+  static fromTensorSlices<V extends AnyElement>(tensors: V): Dataset<RowsOf<AsTensors<V>>> {
+    return datasetOf(memory.fromTensorSlices(tensors));
+  }
+
+  /** What a generator yields, as tensors that are checked to fit `outputSignature`. It is called for each iteration. */
+  static fromGenerator<const S extends TensorSpecNest>(
+    generator: () => Iterable<unknown> | AsyncIterable<unknown>,
+    options: { readonly outputSignature: S },
+  ): Dataset<TensorsFor<[S]>[0]>;
+  /** What a generator yields, as it is. It is called for each iteration. */
+  static fromGenerator<V extends AnyElement>(generator: () => Iterable<V> | AsyncIterable<V>): Dataset<V>;
+  static fromGenerator(generator: () => unknown, options: { outputSignature?: unknown } = {}): Dataset<unknown> {
+    checkOptions("fromGenerator", options, ["outputSignature"]);
+    return datasetOf(memory.fromGenerator(generator, options.outputSignature));
+  }
+
+  /** Whole numbers up to `stop`, or from `start` up to `stop`, as int64 scalars by default. `stop` may be `Infinity`. */
+  static range<D extends RealDType = "int64">(
+    ...args: [stop: number, options?: RangeOptions<D>] | [start: number, stop: number, options?: RangeOptions<D>]
+  ): Dataset<Tensor<D>> {
+    const bounds = typeof args[1] === "number" ? args : [0, ...args];
+    const [start, stop, options = {}] = bounds as [number, number, RangeOptions<D>?];
+    checkOptions("range", options, ["step", "outputType"]);
+    return datasetOf(memory.range(start, stop, options.step ?? 1, options.outputType ?? "int64"));
+  }
+
+  /** Takes an element from each dataset of an array or object, until one of them ends. */
+  static zip<S extends object | []>(datasets: S): Dataset<Zipped<S>> {
+    const inputs = leavesOf(datasets).map((dataset) => stageOf("zip", dataset as Dataset<unknown>));
+    return datasetOf(joins.zip(datasets, inputs));
+  }
+
+  /** Takes each element from one of the datasets, chosen at random. */
+  static sampleFromDatasets<V>(datasets: readonly Dataset<V>[], options: SampleOptions = {}): Dataset<V> {
+    checkOptions("sampleFromDatasets", options, ["weights", "seed", "stopOnEmptyDataset"]);
+    const inputs = [datasets].flat().map((dataset) => stageOf("sampleFromDatasets", dataset));
+    return new Dataset(joins.sample(inputs, options));
   }
 
   [Symbol.asyncIterator](): AsyncIterator<T> {
-    return this.#start();
+    return iterate(this.stage);
+  }
+
+  /**
+   * Iterates as for the given epoch of training, counted from 0. Seeded shuffles take their order from the epoch, and
+   * not from how often they have run, so that a resumed run sees what an unbroken one would.
+   * @internal
+   */
+  iterateEpoch(epoch: number): AsyncIterableIterator<T> {
+    return iterate(this.stage, checkWhole("epoch", epoch, 0));
+  }
+
+  /** The number of elements, or `INFINITE_CARDINALITY` (-1), or `UNKNOWN_CARDINALITY` (-2). It reads nothing. */
+  cardinality(): number {
+    const { count = UNKNOWN_CARDINALITY } = this.stage;
+    return count === Infinity ? INFINITE_CARDINALITY : count;
+  }
+
+  /**
+   * A spec for each tensor of an element. After a plain callback, which could give anything, it has the dtypes and
+   * ranks of the first element, and no sizes.
+   */
+  async elementSpec<E>(this: Dataset<E>): Promise<SpecsOf<AsTensors<E>>> {
+    const declared = await this.stage.spec?.();
+    if (declared) return declared as SpecsOf<AsTensors<E>>;
+    for await (const first of this.iterateEpoch(0))
+      return specsOf(asTensors(first), ({ shape }) => shape.map(() => UNKNOWN)) as SpecsOf<AsTensors<E>>;
+    throw failedPrecondition("elementSpec: the dataset is empty, and nothing else says what its elements are.");
   }
 
   /** All the elements at once. */
   async toArray(): Promise<T[]> {
     const elements: T[] = [];
-    for await (const element of this) elements.push(element);
+    await this.reduce(0, (_, element) => elements.push(element));
     return elements;
+  }
+
+  /** Folds all the elements into one value. */
+  async reduce<S>(initialState: S, reducer: (state: S, element: T) => S | PromiseLike<S>): Promise<S> {
+    checkFunction("reduce", reducer);
+    if (this.stage.count === Infinity) throw invalidArgument("This dataset never ends. Limit it with take() first.");
+    let state = initialState;
+    for await (const element of this) state = await reducer(state, element);
+    return state;
+  }
+
+  /** The element of a dataset that has exactly one. */
+  async getSingleElement(): Promise<T> {
+    const elements = await this.take(2).toArray();
+    if (elements.length === 1) return elements[0];
+    throw invalidArgument(`getSingleElement: the dataset has ${elements.length ? "more than one" : "no"} element.`);
+  }
+
+  /** Calls a function on this dataset, so that transformations of your own can be chained. */
+  apply<R>(transformation: (dataset: Dataset<T>) => R): R {
+    checkFunction("apply", transformation);
+    return transformation(this);
+  }
+
+  /** What a function gives for each element, in order. */
+  map<U extends AnyElement>(change: (element: T) => U | PromiseLike<U>, options: MapOptions = {}): Dataset<U> {
+    checkOptions("map", options, MAP_OPTIONS);
+    return new Dataset(callbacks.map(this.stage, change, options.numParallelCalls));
+  }
+
+  /** The elements that pass a test. */
+  filter(predicate: (element: T) => Verdict): Dataset<T> {
+    return new Dataset(callbacks.select("filter", this.stage, predicate));
+  }
+
+  /** The elements before the first that fails a test. */
+  takeWhile(predicate: (element: T) => Verdict): Dataset<T> {
+    return new Dataset(callbacks.select("takeWhile", this.stage, predicate));
+  }
+
+  /** As `map`, with a state: the function gives the next state and an element. */
+  scan<S, U>(initialState: S, step: (state: S, element: T) => readonly [S, U] | Promise<readonly [S, U]>): Dataset<U> {
+    return new Dataset(callbacks.scan(this.stage, initialState, step));
+  }
+
+  /** Pairs each element with its position. */
+  enumerate(options: { readonly start?: number } = {}): Dataset<[Tensor<"int64">, T]> {
+    checkOptions("enumerate", options, ["start"]);
+    return new Dataset(callbacks.enumerate(this.stage, options.start ?? 0));
+  }
+
+  /** The first occurrence of each scalar. */
+  unique(): Dataset<T> {
+    return new Dataset(groups.unique(this.stage));
+  }
+
+  /** The first `count` elements; all of them for -1. */
+  take(count: number): Dataset<T> {
+    return new Dataset(memory.reorder(this.stage, (input) => order.take(input, count)));
+  }
+
+  /** All but the first `count` elements; none for -1. */
+  skip(count: number): Dataset<T> {
+    return new Dataset(memory.reorder(this.stage, (input) => order.skip(input, count)));
+  }
+
+  /** Every `numShards`-th element, from the one at `index`. */
+  shard(numShards: number, index: number): Dataset<T> {
+    return new Dataset(memory.reorder(this.stage, (input) => order.shard(input, numShards, index)));
+  }
+
+  /** The dataset `count` times over; for ever by default, or for -1. */
+  repeat(count = -1): Dataset<T> {
+    return new Dataset(memory.reorder(this.stage, (input) => order.repeat(input, count)));
+  }
+
+  /** Draws each element at random from the next `bufferSize`. With `Infinity`, all orders are equally likely. */
+  shuffle(bufferSize: number, options: ShuffleOptions = {}): Dataset<T> {
+    checkOptions("shuffle", options, ["seed", "reshuffleEachIteration"]);
+    return new Dataset(memory.reorder(this.stage, (input) => order.shuffle(input, bufferSize, options)));
+  }
+
+  /** Keeps the elements in memory once an iteration has reached the end. */
+  cache(): Dataset<T> {
+    return new Dataset(memory.reorder(this.stage, order.cacheInMemory));
+  }
+
+  /** Prepares up to `bufferSize` elements while the loop is busy with earlier ones. */
+  prefetch(bufferSize = AUTOTUNE): Dataset<T> {
+    return new Dataset(callbacks.prefetch(this.stage, bufferSize));
+  }
+
+  /** Stacks each `batchSize` elements along a new first axis. Plain values become tensors. */
+  batch<E>(this: Dataset<E>, batchSize: number, options: BatchOptions = {}): Dataset<AsTensors<E>> {
+    checkOptions("batch", options, ["dropRemainder"]);
+    return datasetOf(batches.batch(this.stage, batchSize, options));
+  }
+
+  /** As `batch`, but first pads tensors at the end of each axis to one shape. */
+  paddedBatch<E>(this: Dataset<E>, batchSize: number, options: PaddedBatchOptions = {}): Dataset<AsTensors<E>> {
+    checkOptions("paddedBatch", options, PADDING_OPTIONS);
+    return datasetOf(batches.paddedBatch(this.stage, batchSize, options));
+  }
+
+  /** As `batch`, but tensors that are not scalars become the rows of ragged ones. */
+  raggedBatch<E>(this: Dataset<E>, batchSize: number, options: BatchOptions = {}): Dataset<RaggedBatchOf<AsTensors<E>>> {
+    checkOptions("raggedBatch", options, ["dropRemainder"]);
+    return datasetOf(batches.raggedBatch(this.stage, batchSize, options));
+  }
+
+  /** Splits each element along its first axis. */
+  unbatch<E>(this: Dataset<E>): Dataset<RowsOf<AsTensors<E>>> {
+    return datasetOf(batches.unbatch(this.stage));
+  }
+
+  /** Padded batches of elements of like length. Bucket `i` has the lengths below `bucketBoundaries[i]`. */
+  bucketBySequenceLength<E>(
+    this: Dataset<E>,
+    lengthOf: (element: E) => number | Tensor,
+    bucketBoundaries: readonly number[],
+    bucketBatchSizes: readonly number[],
+    options: PaddedBatchOptions = {},
+  ): Dataset<AsTensors<E>> {
+    checkOptions("bucketBySequenceLength", options, PADDING_OPTIONS);
+    return datasetOf(groups.bucketBySequenceLength(this.stage, lengthOf, bucketBoundaries, bucketBatchSizes, options));
+  }
+
+  /** Gathers up to `windowSize` elements of one key, and gives the elements of what `reducer` makes of them. */
+  groupByWindow<U>(
+    keyOf: (element: T) => number | Tensor,
+    reducer: (key: number, window: Dataset<T>) => Dataset<U>,
+    windowSize: number,
+  ): Dataset<U> {
+    checkFunction("groupByWindow", reducer);
+    const reduce = (key: number, group: Stage<T>) => stageOf("groupByWindow", reducer(key, new Dataset(group)));
+    const stage = groups.groupByWindow(this.stage, keyOf, reduce, () => windowSize);
+    return new Dataset({ ...stage, recipe: [...stage.recipe, reducer, windowSize] });
+  }
+
+  /** Datasets of `size` neighbouring elements. `flatMap((window) => window.batch(size))` makes tensors of them. */
+  window(size: number, options: WindowOptions = {}): Dataset<Dataset<T>> {
+    checkOptions("window", options, ["shift", "stride", "dropRemainder"]);
+    return new Dataset(callbacks.map(groups.window(this.stage, size, options), (stage) => new Dataset(stage)));
+  }
+
+  /** The elements of this dataset, and then those of another. */
+  concatenate<U>(other: Dataset<U>): Dataset<T | U> {
+    return new Dataset(joins.concatenate<T | U>(this.stage, stageOf("concatenate", other)));
+  }
+
+  /** The elements of the dataset that a function gives for each element, one dataset after another. */
+  flatMap<U>(expand: (element: T) => Dataset<U> | PromiseLike<Dataset<U>>): Dataset<U> {
+    return this.#interleave("flatMap", expand, { cycleLength: 1 });
+  }
+
+  /** As `flatMap`, but takes from several datasets in turn. With `numParallelCalls`, the open ones read ahead. */
+  interleave<U>(
+    expand: (element: T) => Dataset<U> | PromiseLike<Dataset<U>>,
+    options: InterleaveOptions = {},
+  ): Dataset<U> {
+    checkOptions("interleave", options, [...MAP_OPTIONS, "cycleLength", "blockLength"]);
+    return this.#interleave("interleave", expand, options);
+  }
+
+  #interleave<U>(
+    name: string,
+    expand: (element: T) => Dataset<U> | PromiseLike<Dataset<U>>,
+    options: InterleaveOptions,
+  ): Dataset<U> {
+    const datasets = callbacks.map(this.stage, callbacks.callerOf(name, expand));
+    const stages = callbacks.map(datasets, (dataset) => stageOf(name, dataset));
+    return new Dataset(joins.interleave(stages, options));
   }
 }

@@ -1,2 +1,6 @@
+export { AUTOTUNE } from "./arguments.ts";
 export * from "./dataset.ts";
-export * from "./records.ts";
+export type { FileNames } from "./sources/paths.ts";
+export * from "./sources/records.ts";
+export { INFINITE_CARDINALITY, UNKNOWN_CARDINALITY } from "./stage.ts";
+export type * from "./types.ts";

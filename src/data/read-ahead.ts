@@ -1,0 +1,58 @@
+import type { Pass } from "./pass.ts";
+
+/** How long closing waits for a read that is under way, which may be in a generator that never answers. */
+const CLOSING_GRACE_MS = 1000;
+
+/** An iterator that starts at once, and keeps up to `size` results ready. An error waits for its turn among them. */
+export class ReadAhead<T> implements AsyncIterableIterator<T> {
+  readonly #pass: Pass;
+  readonly #source: AsyncGenerator<T, void>;
+  readonly #size: number;
+  readonly #results: Promise<IteratorResult<T, void>>[] = [];
+  #state: "idle" | "reading" | "ended" = "idle";
+
+  constructor(open: (pass: Pass) => AsyncGenerator<T, void>, size: number, parent: Pass) {
+    this.#pass = parent.branch();
+    this.#source = open(this.#pass);
+    this.#size = size;
+    this.#fill();
+  }
+
+  [Symbol.asyncIterator](): this {
+    return this;
+  }
+
+  async next(): Promise<IteratorResult<T, void>> {
+    const result = this.#results.shift();
+    this.#fill();
+    const next = await (result ?? { done: true as const, value: undefined });
+    if (next.done) this.#pass.stop();
+    return next;
+  }
+
+  async return(): Promise<IteratorResult<T, void>> {
+    const isReading = this.#state === "reading";
+    this.#pass.stop();
+    let timer: ReturnType<typeof setTimeout> | undefined;
+    const grace = new Promise((resolve) => {
+      if (isReading) timer = setTimeout(resolve, CLOSING_GRACE_MS);
+    });
+    await Promise.race([this.#source.return(), grace]).finally(() => clearTimeout(timer));
+    return { done: true, value: undefined };
+  }
+
+  #fill(): void {
+    if (this.#state !== "idle" || this.#results.length >= this.#size) return;
+    this.#state = "reading";
+    const result = this.#source.next();
+    this.#results.push(result);
+    const proceed = (isLast: boolean): void => {
+      this.#state = isLast ? "ended" : "idle";
+      this.#fill();
+    };
+    result.then(
+      ({ done }) => proceed(done === true),
+      () => proceed(true),
+    );
+  }
+}

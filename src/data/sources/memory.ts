@@ -1,0 +1,111 @@
+// Sources whose elements come from tensors, numbers and generators.
+
+import { describeValue, fromValues } from "../../core/create.ts";
+import { checkDType, type DType } from "../../core/dtypes.ts";
+import { blame, invalidArgument } from "../../core/errors.ts";
+import { leavesOf, packLeaves } from "../../core/nest.ts";
+import { indicesUpTo } from "../../core/shape.ts";
+import { bindToSignature } from "../../graph/arguments.ts";
+import { TensorSpec } from "../../graph/tensor-spec.ts";
+import { checkFunction, checkWhole } from "../arguments.ts";
+import { asTensors, mapSpecShapes, onHost, specsOf, tensorsIn } from "../elements.ts";
+import { rowAt, rowCountOf } from "../rows.ts";
+import { elementsOf, RUN_LENGTH, type Stage } from "../stage.ts";
+
+/** The specs of tensors that are all dense. */
+function denseSpecs(tensors: unknown): unknown {
+  return tensorsIn(tensors).length === leavesOf(tensors).length ? specsOf(tensors) : undefined;
+}
+
+export function fromTensors(values: unknown): Stage {
+  const tensors = asTensors(values);
+  return {
+    recipe: ["tensors", tensors],
+    count: 1,
+    spec: async () => denseSpecs(tensors),
+    async *open() {
+      yield [tensors];
+    },
+  };
+}
+
+function countUpTo(count: number): Stage<number> {
+  return {
+    recipe: ["count", count],
+    count,
+    async *open(pass) {
+      for (let start = 0; start < count; start += RUN_LENGTH) {
+        await pass.pause();
+        yield indicesUpTo(Math.min(RUN_LENGTH, count - start)).map((offset) => start + offset);
+      }
+    },
+  };
+}
+
+function rowsAt(tensors: unknown, positions: Stage<number>): Stage {
+  return {
+    recipe: ["rows", tensors, positions],
+    count: positions.count,
+    spec: async () => mapSpecShapes(denseSpecs(tensors), (shape) => shape?.slice(1) ?? null),
+    rows: { tensors, positions },
+    async *open(pass) {
+      const settled = await onHost(tensors);
+      for await (const position of elementsOf(positions, pass)) yield [rowAt(settled, position)];
+    },
+  };
+}
+
+export function fromTensorSlices(values: unknown): Stage {
+  const tensors = asTensors(values);
+  return rowsAt(tensors, countUpTo(rowCountOf("fromTensorSlices", tensors)));
+}
+
+/** Applies a change that never looks at elements. Rows of tensors stay uncut, and only their positions go through it. */
+export function reorder<T>(input: Stage<T>, change: <E>(input: Stage<E>) => Stage<E>): Stage<T> {
+  return input.rows ? (rowsAt(input.rows.tensors, change(input.rows.positions)) as Stage<T>) : change(input);
+}
+
+/** `stop` may be infinite. */
+export function range(start: number, stop: number, step: number, dtype: DType): Stage {
+  checkWhole("range: start", start);
+  if (Math.abs(stop) !== Infinity) checkWhole("range: stop", stop);
+  if (checkWhole("range: step", step) === 0) throw invalidArgument("range: step must not be 0.");
+  const spec = new TensorSpec([], checkDType(dtype));
+  const positions = countUpTo(Math.max(Math.ceil((stop - start) / step), 0));
+  return {
+    recipe: ["range", start, stop, step, dtype],
+    count: positions.count,
+    spec: async () => spec,
+    async *open(pass) {
+      for await (const run of positions.open(pass))
+        for (const position of run) yield [fromValues(start + position * step, dtype)];
+    },
+  };
+}
+
+export function fromGenerator(generate: () => unknown, signature: unknown): Stage {
+  checkFunction("fromGenerator", generate);
+  if (signature !== undefined && !leavesOf(signature).every((leaf) => leaf instanceof TensorSpec))
+    throw invalidArgument("fromGenerator: outputSignature must be a TensorSpec, or arrays and objects of them.");
+  const convert = (value: unknown, index: number): unknown => {
+    try {
+      return packLeaves(signature, bindToSignature([value], [signature]));
+    } catch (error) {
+      throw blame(error, `fromGenerator: element ${index}`);
+    }
+  };
+  return {
+    recipe: ["generator", generate, signature],
+    spec: async () => signature,
+    async *open(pass) {
+      const values = await generate();
+      if (!(Symbol.iterator in Object(values) || Symbol.asyncIterator in Object(values)))
+        throw invalidArgument(`fromGenerator: the function must give an iterable, but gave ${describeValue(values)}.`);
+      let index = 0;
+      for await (const value of values as AsyncIterable<unknown>) {
+        yield [signature === undefined ? value : convert(value, index++)];
+        await pass.pause();
+      }
+    },
+  };
+}

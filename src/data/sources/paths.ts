@@ -1,0 +1,22 @@
+import { Tensor } from "../../core/tensor.ts";
+import { type PathLike, toPath } from "../../io/files.ts";
+import { Dataset } from "../dataset.ts";
+import { elementsOf, runsOf, type Stage } from "../stage.ts";
+
+/** One file or several: as paths, as a string tensor, or as a dataset of either, such as `Dataset.listFiles` gives. */
+export type FileNames = PathLike | readonly PathLike[] | Tensor<"string"> | Dataset<Tensor<"string"> | PathLike>;
+
+export function pathsStage(files: FileNames): Stage<string> {
+  if (!(files instanceof Dataset || files instanceof Tensor)) {
+    const paths = [files].flat().map(toPath);
+    return { recipe: ["paths", paths], open: (pass) => runsOf(paths, pass) };
+  }
+  const input = files instanceof Dataset ? files.stage : Dataset.fromTensors(files).stage;
+  return {
+    recipe: ["paths", input],
+    async *open(pass) {
+      for await (const names of elementsOf(input, pass))
+        yield (names instanceof Tensor ? await names.ensureDType("string").data() : [names]).map(toPath);
+    },
+  };
+}

@@ -1,0 +1,92 @@
+// Stages that put elements together in batches, and take batches apart.
+
+import { leavesOf, mapLeaves } from "../../core/nest.ts";
+import { UNKNOWN } from "../../core/shape.ts";
+import { HostTensor } from "../../core/tensor.ts";
+import { checkWhole } from "../arguments.ts";
+import { mapSpecShapes, onHost } from "../elements.ts";
+import { paddedShapesFor, paddingStacker } from "../padding.ts";
+import type { Pass } from "../pass.ts";
+import { gatherRows, rowAt, rowCountOf, type Stacker, stackElements, stackEqual, stackUnequal } from "../rows.ts";
+import { countFrom, elementsOf, type Stage } from "../stage.ts";
+import type { BatchOptions, PaddedBatchOptions } from "../types.ts";
+
+async function* groupsOf<T>(input: Stage<T>, pass: Pass, size: number, { dropRemainder }: BatchOptions) {
+  let group: T[] = [];
+  for await (const run of input.open(pass)) {
+    for (const element of run) {
+      if (group.push(element) < size) continue;
+      yield group;
+      group = [];
+    }
+  }
+  if (group.length > 0 && !dropRemainder) yield group;
+}
+
+function stacking(
+  name: string,
+  input: Stage,
+  size: number,
+  options: BatchOptions,
+  stackerFor: (element: unknown) => Stacker,
+): Stage {
+  checkWhole(`${name}: batchSize`, size, 1);
+  return {
+    recipe: [name, input, size, options],
+    count: countFrom(input, (count) => (options.dropRemainder ? Math.floor : Math.ceil)(count / size)),
+    async *open(pass) {
+      for await (const group of groupsOf(input, pass, size, options)) {
+        const elements = await Promise.all(group.map(onHost));
+        yield [stackElements(elements, stackerFor(elements[0]))];
+      }
+    },
+  };
+}
+
+const batchAxis = (size: number, { dropRemainder }: BatchOptions): number => (dropRemainder ? size : UNKNOWN);
+
+export function batch(input: Stage, size: number, options: BatchOptions): Stage {
+  const stacked = stacking("batch", input, size, options, () => stackEqual);
+  const { rows } = input;
+  return {
+    ...stacked,
+    spec: async () => mapSpecShapes(await input.spec?.(), (shape) => shape && [batchAxis(size, options), ...shape]),
+    async *open(pass) {
+      const tensors = rows && (await onHost(rows.tensors));
+      if (!rows || !leavesOf(tensors).every((leaf) => leaf instanceof HostTensor)) return yield* stacked.open(pass);
+      for await (const positions of groupsOf(rows.positions, pass, size, options))
+        yield [mapLeaves(tensors, (tensor) => gatherRows(tensor as HostTensor, positions))];
+    },
+  };
+}
+
+export function paddedBatch(input: Stage, size: number, options: PaddedBatchOptions): Stage {
+  return {
+    ...stacking("paddedBatch", input, size, options, (element) => paddingStacker(element, options)),
+    async spec() {
+      const specs = await input.spec?.();
+      const wanted = specs ? paddedShapesFor(specs, options) : [];
+      return mapSpecShapes(specs, (own, index) => {
+        const shape = wanted[index] ?? own;
+        return shape && [batchAxis(size, options), ...shape];
+      });
+    },
+  };
+}
+
+export const raggedBatch = (input: Stage, size: number, options: BatchOptions): Stage =>
+  stacking("raggedBatch", input, size, options, () => stackUnequal);
+
+export function unbatch(input: Stage): Stage {
+  return {
+    recipe: ["unbatch", input],
+    count: input.count === 0 ? 0 : undefined,
+    spec: async () => mapSpecShapes(await input.spec?.(), (shape) => shape?.slice(1) ?? null),
+    async *open(pass) {
+      for await (const element of elementsOf(input, pass)) {
+        const tensors = await onHost(element);
+        for (let i = 0, count = rowCountOf("unbatch", tensors); i < count; i++) yield [rowAt(tensors, i)];
+      }
+    },
+  };
+}
