@@ -33,6 +33,7 @@ export * from "./api/sorting.ts";
 export * as sparse from "./api/sparse/index.ts";
 export { SparseTensor } from "./api/sparse/sparse-tensor.ts";
 export * as strings from "./api/strings/index.ts";
+export * as summary from "./api/summary/index.ts";
 export * from "./api/tensors.ts";
 export * as train from "./api/train/index.ts";
 export type * from "./api/types.ts";

@@ -248,7 +248,11 @@ export class Dataset<out T> implements AsyncIterable<T> {
   }
 
   /** As `batch`, but tensors that are not scalars become the rows of ragged ones. */
-  raggedBatch<E>(this: Dataset<E>, batchSize: number, options: BatchOptions = {}): Dataset<RaggedBatchOf<AsTensors<E>>> {
+  raggedBatch<E>(
+    this: Dataset<E>,
+    batchSize: number,
+    options: BatchOptions = {},
+  ): Dataset<RaggedBatchOf<AsTensors<E>>> {
     checkOptions("raggedBatch", options, ["dropRemainder"]);
     return datasetOf(batches.raggedBatch(this.stage, batchSize, options));
   }

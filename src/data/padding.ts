@@ -12,7 +12,8 @@ import type { PaddedBatchOptions } from "./types.ts";
 function spread(name: string, setting: unknown, element: unknown, isOne: (setting: unknown) => boolean): unknown[] {
   const isBranch = Array.isArray(element) || isPlainObject(element);
   if (setting === undefined || isOne(setting)) return leavesOf(element).map(() => setting);
-  const keysOf = (nest: unknown): string[] => (Array.isArray(nest) ? Object.keys(nest) : Object.keys(nest ?? {}).sort());
+  const keysOf = (nest: unknown): string[] =>
+    Array.isArray(nest) ? Object.keys(nest) : Object.keys(nest ?? {}).sort();
   if (!isBranch || String(keysOf(setting)) !== String(keysOf(element)))
     throw invalidArgument(`paddedBatch: ${name} does not fit the structure ${structureOf(element)}.`);
   const [settings, parts] = [setting, element] as Record<string, unknown>[];

@@ -73,7 +73,7 @@ function stackColumn(column: readonly Leaf[], component: number, stackDense: Sta
   if (first instanceof RaggedTensor) return stackRagged(column as RaggedTensor[]);
   if (!(first instanceof SparseTensor)) return stackDense(column as HostTensor[], component);
   const rows = (column as SparseTensor[]).map((leaf) => sparse.expandDims(leaf, { axis: 0 }));
-  return rows.length === 1 ? rows[0] : sparse.concat(0, rows, { expandNonconcatDims: true });
+  return sparse.concat(rows, { axis: 0, expandNonconcatDims: true });
 }
 
 /** One element whose tensors have those of `elements` as their rows. */

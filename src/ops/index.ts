@@ -13,3 +13,4 @@ import "./signal/index.ts";
 import "./sparse/index.ts";
 import "./string/index.ts";
 import "./string/regex.ts";
+import "./summary/index.ts";

@@ -633,6 +633,7 @@ export interface RawOps {
   VariableV2<$dtype extends DType = DType>(args: { shape: ShapeLike; dtype: $dtype; container?: string; shared_name?: string }): Tensor<$dtype>;
   Where<$T extends NumericDType | QuantizedDType | "bool" = NumericDType | QuantizedDType | "bool">(args: { input: TensorLike<$T>; T?: $T }): Tensor<"int64">;
   While(args: { input: readonly TensorLike[]; T?: ReadonlyArray<DType>; cond: { readonly name: string }; body: { readonly name: string }; output_shapes?: ReadonlyArray<ShapeLike>; parallel_iterations?: number }): Tensor[];
+  WriteSummary<$T extends DType = DType>(args: { writer: TensorLike<"resource">; step: TensorLike<"int64">; tensor: TensorLike<$T>; tag: TensorLike<"string">; summary_metadata: TensorLike<"string">; T?: $T }): void;
   Xdivy<$T extends InexactDType = InexactDType>(args: { x: TensorLike<$T>; y: TensorLike<$T>; T?: $T }): Tensor<$T>;
   Xlog1py<$T extends InexactDType = InexactDType>(args: { x: TensorLike<$T>; y: TensorLike<$T>; T?: $T }): Tensor<$T>;
   Xlogy<$T extends InexactDType = InexactDType>(args: { x: TensorLike<$T>; y: TensorLike<$T>; T?: $T }): Tensor<$T>;

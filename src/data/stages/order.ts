@@ -1,7 +1,7 @@
 // Stages that choose and order elements without looking at them.
 
-import { checkLimit, checkWhole } from "../arguments.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { checkLimit, checkWhole } from "../arguments.ts";
 import { randomSequences } from "../random.ts";
 import { countFrom, RUN_LENGTH, runsOf, type Stage } from "../stage.ts";
 import type { ShuffleOptions } from "../types.ts";
@@ -76,7 +76,8 @@ export function repeat<T>(input: Stage<T>, count: number): Stage<T> {
 export function shuffle<T>(input: Stage<T>, bufferSize: number, options: ShuffleOptions): Stage<T> {
   const { seed, reshuffleEachIteration = true } = options;
   // A dataset's cardinality is a common size to give, and it is -2 where it is unknown.
-  const size = bufferSize === -2 || bufferSize === Infinity ? Infinity : checkWhole("shuffle: bufferSize", bufferSize, 1);
+  const size =
+    bufferSize === -2 || bufferSize === Infinity ? Infinity : checkWhole("shuffle: bufferSize", bufferSize, 1);
   if (size === Infinity && input.count === Infinity)
     throw invalidArgument("shuffle: a dataset that never ends cannot be shuffled whole. Give a finite bufferSize.");
   const sequenceFor = randomSequences(seed, reshuffleEachIteration);

@@ -105,3 +105,10 @@ export function exportGraph(graph: Graph, writer = new LibraryWriter()): GraphDe
   const header = graph.header ?? create(GraphDefSchema, { versions: { producer: GRAPH_VERSION, minConsumer } });
   return { ...header, node, library };
 }
+
+/** A function's nodes as a graph to look at. Its parameters and captures are placeholders. */
+export function exportFunctionBody({ inputs, body }: FunctionGraph): GraphDef {
+  const writer = new LibraryWriter();
+  const node = [...inputs.map(({ operation }) => operation), ...body].map((each) => writeGraphNode(each, writer));
+  return create(GraphDefSchema, { node, library: writer.finish(), versions: { producer: GRAPH_VERSION } });
+}
