@@ -2,7 +2,9 @@
 
 import type { Tensor } from "../core/tensor.ts";
 import * as builtin from "./builtin/activations.ts";
+import { nameIn } from "./builtin/resolve.ts";
 import { lookUp } from "./names.ts";
+import { findRegistered } from "./serialization.ts";
 
 export { logitsOf } from "./builtin/logits.ts";
 
@@ -80,10 +82,13 @@ const activations = (): Record<ActivationName, Activate> => ({
 });
 
 export function getActivation(activation?: ActivationLike | null): Activate {
-  return typeof activation === "function" ? activation : lookUp(activations(), activation ?? "linear", "activation");
+  const given = nameIn(activation) ?? "linear";
+  const own = typeof given === "string" ? findRegistered(given) : given;
+  return typeof own === "function" ? (own as Activate) : lookUp(activations(), given, "activation");
 }
 
-/** Keras's name for a function, if it has one. */
-export function nameOfActivation(activation: Activate): string | undefined {
-  return Object.entries(activations()).find(([, known]) => known === activation)?.[0];
+/** Keras's name for an activation, if it has one. */
+export function nameOfActivation(activation: ActivationLike): string | undefined {
+  const activate = getActivation(activation);
+  return Object.entries(activations()).find(([, known]) => known === activate)?.[0];
 }

@@ -2,7 +2,7 @@
 
 import type { Tensor } from "../core/tensor.ts";
 import * as builtin from "./builtin/constraints.ts";
-import { lookUp } from "./names.ts";
+import { resolve } from "./builtin/resolve.ts";
 
 export type ConstraintName = "max_norm" | "min_max_norm" | "non_neg" | "unit_norm";
 
@@ -16,9 +16,11 @@ const constraints = (): Record<ConstraintName, new () => builtin.Constraint> => 
   unit_norm: builtin.UnitNorm,
 });
 
+export const toConstraint = (given: ConstraintLike) =>
+  resolve(given, constraints(), "constraint") as Exclude<ConstraintLike, string>;
+
 export function getConstraint(given: ConstraintLike | null | undefined): ((weight: Tensor) => Tensor) | undefined {
   if (given === null || given === undefined) return undefined;
-  if (typeof given === "function") return given;
-  const constraint = given instanceof builtin.Constraint ? given : new (lookUp(constraints(), given, "constraint"))();
-  return (weight) => constraint.apply(weight);
+  const constraint = toConstraint(given);
+  return typeof constraint === "function" ? constraint : (weight) => constraint.apply(weight);
 }

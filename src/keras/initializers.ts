@@ -4,11 +4,12 @@ import type { FloatDType } from "../core/dtypes.ts";
 import type { Shape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 import * as builtin from "./builtin/initializers.ts";
-import { lookUp } from "./names.ts";
+import { resolve } from "./builtin/resolve.ts";
 
 export type InitializerName =
   | "zeros"
   | "ones"
+  | "constant"
   | "identity"
   | "orthogonal"
   | "random_uniform"
@@ -30,6 +31,7 @@ export type InitializerLike = InitializerName | builtin.Initializer | ((shape: S
 const initializers = (): Record<InitializerName, new () => builtin.Initializer> => ({
   zeros: builtin.Zeros,
   ones: builtin.Ones,
+  constant: builtin.Constant,
   identity: builtin.Identity,
   orthogonal: builtin.Orthogonal,
   random_uniform: builtin.RandomUniform,
@@ -46,9 +48,10 @@ const initializers = (): Record<InitializerName, new () => builtin.Initializer> 
   lecun_normal: builtin.LecunNormal,
 });
 
+export const toInitializer = (given: InitializerLike) =>
+  resolve(given, initializers(), "initializer") as Exclude<InitializerLike, string>;
+
 export function getInitializer(given: InitializerLike): (shape: Shape, dtype: FloatDType) => Tensor {
-  if (typeof given === "function") return given;
-  const initializer =
-    given instanceof builtin.Initializer ? given : new (lookUp(initializers(), given, "initializer"))();
-  return (shape, dtype) => initializer.apply(shape, dtype);
+  const initializer = toInitializer(given);
+  return typeof initializer === "function" ? initializer : (shape, dtype) => initializer.apply(shape, dtype);
 }

@@ -2,7 +2,7 @@
 
 import type { Tensor } from "../core/tensor.ts";
 import * as builtin from "./builtin/regularizers.ts";
-import { lookUp } from "./names.ts";
+import { resolve } from "./builtin/resolve.ts";
 
 export type RegularizerName = "l1" | "l2" | "l1_l2" | "orthogonal_regularizer";
 
@@ -16,10 +16,11 @@ const regularizers = (): Record<RegularizerName, new () => builtin.Regularizer> 
   orthogonal_regularizer: builtin.OrthogonalRegularizer,
 });
 
+export const toRegularizer = (given: RegularizerLike) =>
+  resolve(given, regularizers(), "regularizer") as Exclude<RegularizerLike, string>;
+
 export function getRegularizer(given: RegularizerLike | null | undefined): ((x: Tensor) => Tensor) | undefined {
   if (given === null || given === undefined) return undefined;
-  if (typeof given === "function") return given;
-  const regularizer =
-    given instanceof builtin.Regularizer ? given : new (lookUp(regularizers(), given, "regularizer"))();
-  return (x) => regularizer.apply(x);
+  const regularizer = toRegularizer(given);
+  return typeof regularizer === "function" ? regularizer : (x) => regularizer.apply(x);
 }

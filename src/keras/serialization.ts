@@ -153,6 +153,10 @@ export abstract class Configurable {
   }
 }
 
+/** Every argument of the object, with the schema's default for each that was not given. */
+export const settingsOf = <Options>(object: Configurable): Required<Options> =>
+  ({ ...schemaOf(classOf(object)).defaults, ...givenArguments.get(object) }) as Required<Options>;
+
 /** A new object from the same arguments, but for `changes`. Unlike a config, this keeps functions. */
 export function remake<T extends Configurable>(object: T, changes: object = {}): T {
   return construct(classOf(object), { ...givenArguments.get(object), ...changes }) as T;

@@ -3,17 +3,14 @@
 import { clipByValue, maximum, minimum, sqrt } from "../../api/math/index.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { add, div, mul, sum } from "../../ops/compose.ts";
-import { configOf, withDefaults } from "./configurable.ts";
+import { Configurable, type Schema, settingsOf } from "../serialization.ts";
 
 /** A limit on a weight, which the optimizer imposes after each update. */
-export abstract class Constraint {
+export abstract class Constraint extends Configurable {
+  static override readonly schema: Schema = { module: "keras.constraints" };
+
   /** The value that the weight is given in place of `weight`. */
   abstract apply(weight: Tensor): Tensor;
-
-  /** The options that make this constraint again, under Keras's names. */
-  getConfig(): Record<string, unknown> {
-    return {};
-  }
 }
 
 /** The option of every constraint on norms. */
@@ -31,6 +28,8 @@ function withNorms(weight: Tensor, { axis = 0 }: NormOptions, wanted: (norms: Te
 
 /** No negative values. */
 export class NonNeg extends Constraint {
+  static override readonly className: string = "NonNeg";
+
   apply(weight: Tensor): Tensor {
     return maximum(weight, 0);
   }
@@ -38,19 +37,17 @@ export class NonNeg extends Constraint {
 
 /** Norms of 1. */
 export class UnitNorm extends Constraint {
+  static override readonly className: string = "UnitNorm";
+  static override readonly schema: Schema = { defaults: { axis: 0 } };
   readonly #settings: NormOptions;
 
   constructor(options: NormOptions = {}) {
-    super();
-    this.#settings = withDefaults("UnitNorm", options, { axis: 0 });
+    super(options);
+    this.#settings = settingsOf(this);
   }
 
   apply(weight: Tensor): Tensor {
     return withNorms(weight, this.#settings, () => 1);
-  }
-
-  override getConfig(): Record<string, unknown> {
-    return configOf(this.#settings);
   }
 }
 
@@ -62,19 +59,17 @@ export interface MaxNormOptions extends NormOptions {
 
 /** Norms of at most `maxValue`. */
 export class MaxNorm extends Constraint {
+  static override readonly className: string = "MaxNorm";
+  static override readonly schema: Schema = { defaults: { maxValue: 2, axis: 0 } };
   readonly #settings: Required<MaxNormOptions>;
 
   constructor(options: MaxNormOptions = {}) {
-    super();
-    this.#settings = withDefaults("MaxNorm", options, { maxValue: 2, axis: 0 });
+    super(options);
+    this.#settings = settingsOf(this);
   }
 
   apply(weight: Tensor): Tensor {
     return withNorms(weight, this.#settings, (norms) => minimum(norms, this.#settings.maxValue));
-  }
-
-  override getConfig(): Record<string, unknown> {
-    return configOf(this.#settings);
   }
 }
 
@@ -88,11 +83,13 @@ export interface MinMaxNormOptions extends NormOptions {
 
 /** Norms within a range. */
 export class MinMaxNorm extends Constraint {
+  static override readonly className: string = "MinMaxNorm";
+  static override readonly schema: Schema = { defaults: { minValue: 0, maxValue: 1, rate: 1, axis: 0 } };
   readonly #settings: Required<MinMaxNormOptions>;
 
   constructor(options: MinMaxNormOptions = {}) {
-    super();
-    this.#settings = withDefaults("MinMaxNorm", options, { minValue: 0, maxValue: 1, rate: 1, axis: 0 });
+    super(options);
+    this.#settings = settingsOf(this);
   }
 
   apply(weight: Tensor): Tensor {
@@ -100,9 +97,5 @@ export class MinMaxNorm extends Constraint {
     return withNorms(weight, this.#settings, (norms) =>
       add(mul(clipByValue(norms, minValue, maxValue), rate), mul(norms, 1 - rate)),
     );
-  }
-
-  override getConfig(): Record<string, unknown> {
-    return configOf(this.#settings);
   }
 }

@@ -8,23 +8,23 @@ import { fromValues, type Values } from "../../core/create.ts";
 import type { FloatDType } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { formatShape, type Shape, sizeOf } from "../../core/shape.ts";
-import type { Tensor } from "../../core/tensor.ts";
+import { Tensor } from "../../core/tensor.ts";
 import { mul, reshape } from "../../ops/compose.ts";
-import { checkChoice, checkNumber, configOf, withDefaults } from "./configurable.ts";
+import { Configurable, type Schema, settingsOf } from "../serialization.ts";
+import { checkChoice, checkNumber } from "./checks.ts";
 
 /** Makes a weight's first value. */
-export abstract class Initializer {
+export abstract class Initializer extends Configurable {
+  static override readonly schema: Schema = { module: "keras.initializers", ignored: ["dtype"] };
+
   /** A value of this shape. The dtype is float32 by default. */
   abstract apply(shape: Shape, dtype?: FloatDType): Tensor;
-
-  /** The options that make this initializer again, under Keras's names. */
-  getConfig(): Record<string, unknown> {
-    return {};
-  }
 }
 
 /** All zeros. */
 export class Zeros extends Initializer {
+  static override readonly className: string = "Zeros";
+
   apply(shape: Shape, dtype: FloatDType = "float32"): Tensor {
     return broadcastTo(fromValues(0, dtype), shape);
   }
@@ -32,6 +32,8 @@ export class Zeros extends Initializer {
 
 /** All ones. */
 export class Ones extends Initializer {
+  static override readonly className: string = "Ones";
+
   apply(shape: Shape, dtype: FloatDType = "float32"): Tensor {
     return broadcastTo(fromValues(1, dtype), shape);
   }
@@ -39,38 +41,34 @@ export class Ones extends Initializer {
 
 /** A number, or an array that broadcasts to the weight's shape. */
 export class Constant extends Initializer {
-  readonly #value: Values<number>;
+  static override readonly className: string = "Constant";
+  static override readonly schema: Schema = { positional: ["value"] };
+  readonly #value: Tensor;
 
-  constructor(value: Values<number> = 0) {
-    super();
-    this.#value = fromValues(value, "float64").arraySync() as Values<number>;
+  constructor(value: Tensor | Values<number> = 0) {
+    super({ value });
+    this.#value = value instanceof Tensor ? value.operand() : fromValues(value, "float64");
   }
 
   apply(shape: Shape, dtype: FloatDType = "float32"): Tensor {
-    return broadcastTo(fromValues(this.#value, dtype), shape);
-  }
-
-  override getConfig(): Record<string, unknown> {
-    return { value: this.#value };
+    return broadcastTo(cast(this.#value, dtype), shape);
   }
 }
 
 /** The identity matrix, times `gain`. */
 export class Identity extends Initializer {
+  static override readonly className: string = "Identity";
+  static override readonly schema: Schema = { defaults: { gain: 1 } };
   readonly #gain: number;
 
   constructor(options: { readonly gain?: number } = {}) {
-    super();
-    this.#gain = checkNumber(withDefaults("Identity", options, { gain: 1 }).gain, "Identity: gain");
+    super(options);
+    this.#gain = checkNumber(options.gain ?? 1, "Identity: gain");
   }
 
   apply(shape: Shape, dtype: FloatDType = "float32"): Tensor {
     if (shape.length !== 2) throw invalidArgument(`Identity makes matrices, but the shape is ${formatShape(shape)}.`);
     return mul(eye(shape[0], { numColumns: shape[1], dtype }), this.#gain);
-  }
-
-  override getConfig(): Record<string, unknown> {
-    return { gain: this.#gain };
   }
 }
 
@@ -104,20 +102,18 @@ export interface UniformOptions extends SeedOptions {
 
 /** Values that are uniform in a range. */
 export class RandomUniform extends Initializer {
+  static override readonly className: string = "RandomUniform";
+  static override readonly schema: Schema = { defaults: { seed: null, minval: -0.05, maxval: 0.05 } };
   readonly #settings: Required<UniformOptions>;
 
   constructor(options: UniformOptions = {}) {
-    super();
-    this.#settings = withDefaults("RandomUniform", options, { seed: null, minval: -0.05, maxval: 0.05 });
+    super(options);
+    this.#settings = settingsOf(this);
   }
 
   apply(shape: Shape, dtype: FloatDType = "float32"): Tensor {
     const { seed, ...range } = this.#settings;
     return uniform(shape, seed, { ...range, dtype });
-  }
-
-  override getConfig(): Record<string, unknown> {
-    return configOf(this.#settings);
   }
 }
 
@@ -129,26 +125,26 @@ export interface NormalOptions extends SeedOptions {
 
 /** Values from a normal distribution. */
 export class RandomNormal extends Initializer {
+  static override readonly className: string = "RandomNormal";
+  static override readonly schema: Schema = { defaults: { seed: null, mean: 0, stddev: 0.05 } };
   /** @internal */
   protected readonly settings: Required<NormalOptions>;
 
   constructor(options: NormalOptions = {}) {
-    super();
-    this.settings = withDefaults("A normal initializer", options, { seed: null, mean: 0, stddev: 0.05 });
+    super(options);
+    this.settings = settingsOf(this);
   }
 
   apply(shape: Shape, dtype: FloatDType = "float32"): Tensor {
     const { seed, ...spread } = this.settings;
     return normal(shape, seed, { ...spread, dtype });
   }
-
-  override getConfig(): Record<string, unknown> {
-    return configOf(this.settings);
-  }
 }
 
 /** Values from a normal distribution, none of them further than two deviations from the mean. */
 export class TruncatedNormal extends RandomNormal {
+  static override readonly className: string = "TruncatedNormal";
+
   override apply(shape: Shape, dtype: FloatDType = "float32"): Tensor {
     const { seed, ...spread } = this.settings;
     return truncatedNormal(shape, seed, { ...spread, dtype });
@@ -163,11 +159,13 @@ export interface OrthogonalOptions extends SeedOptions {
 
 /** A random matrix with orthogonal rows or columns. All axes but the last count as its rows. */
 export class Orthogonal extends Initializer {
+  static override readonly className: string = "Orthogonal";
+  static override readonly schema: Schema = { defaults: { seed: null, gain: 1 } };
   readonly #settings: Required<OrthogonalOptions>;
 
   constructor(options: OrthogonalOptions = {}) {
-    super();
-    this.#settings = withDefaults("Orthogonal", options, { seed: null, gain: 1 });
+    super(options);
+    this.#settings = settingsOf(this);
   }
 
   apply(shape: Shape, dtype: FloatDType = "float32"): Tensor {
@@ -178,10 +176,6 @@ export class Orthogonal extends Initializer {
     // Without these signs the matrix would not be uniform among orthogonal ones.
     const basis = mul(q, mul(sign(diagPart(r)), this.#settings.gain));
     return cast(reshape(rows < columns ? transpose(basis) : basis, shape), dtype);
-  }
-
-  override getConfig(): Record<string, unknown> {
-    return configOf(this.#settings);
   }
 }
 
@@ -205,28 +199,21 @@ export interface VarianceScalingOptions extends FanOptions {
 /** The standard deviation of a standard normal that is cut off at two. */
 const TRUNCATED_DEVIATION = 0.8796256610342398;
 
-const FAN_DEFAULTS = { seed: null, inputAxes: null, outputAxes: null };
-
 function fansOf(shape: Shape, { inputAxes, outputAxes }: FanOptions): number[] {
   if (inputAxes && outputAxes) return [inputAxes, outputAxes].map((axes) => sizeOf(axes.map((i) => shape.at(i) ?? 1)));
   if (shape.length < 2) return [shape[0] ?? 1, shape[0] ?? 1];
   return shape.slice(-2).map((size) => size * sizeOf(shape.slice(0, -2)));
 }
 
-/** Random values with a variance of `scale` over the number of inputs, of outputs, or their mean. */
-export class VarianceScaling extends Initializer {
+/** Random values whose variance goes by a weight's numbers of inputs and outputs. */
+export abstract class FanInitializer extends Initializer {
+  static override readonly schema: Schema = { defaults: { seed: null, inputAxes: undefined, outputAxes: undefined } };
   readonly #settings: Required<VarianceScalingOptions>;
-  readonly #fixed: object;
 
-  constructor(options?: VarianceScalingOptions);
   /** @internal */
-  constructor(options: FanOptions, fixed: VarianceScalingOptions);
-  constructor(options: VarianceScalingOptions = {}, fixed?: VarianceScalingOptions) {
-    super();
-    const free = { scale: 1, mode: "fan_in", distribution: "truncated_normal" } as const;
-    const given = withDefaults("A scaled initializer", options, fixed ? FAN_DEFAULTS : { ...FAN_DEFAULTS, ...free });
-    this.#settings = { ...free, ...given, ...fixed };
-    this.#fixed = fixed ?? {};
+  constructor(options: FanOptions, scaling: VarianceScalingOptions = {}) {
+    super(options);
+    this.#settings = { ...settingsOf<VarianceScalingOptions>(this), ...scaling };
     const { scale, mode, distribution } = this.#settings;
     checkNumber(scale, "VarianceScaling: scale", 0);
     checkChoice(mode, "VarianceScaling: mode", ["fan_in", "fan_out", "fan_avg"]);
@@ -248,52 +235,69 @@ export class VarianceScaling extends Initializer {
     if (distribution === "untruncated_normal") return normal(shape, seed, { dtype, stddev });
     return truncatedNormal(shape, seed, { dtype, stddev: stddev / TRUNCATED_DEVIATION });
   }
+}
 
-  override getConfig(): Record<string, unknown> {
-    // Axes that are unset stay out, since older releases of Keras 3 do not know them.
-    const isWritten = ([name, value]: [string, unknown]) =>
-      !(name in this.#fixed) && (value !== null || name === "seed");
-    return configOf(Object.fromEntries(Object.entries(this.#settings).filter(isWritten)));
+/** Random values with a variance of `scale` over the number of inputs, of outputs, or their mean. */
+export class VarianceScaling extends FanInitializer {
+  static override readonly className: string = "VarianceScaling";
+  static override readonly schema: Schema = {
+    defaults: { scale: 1, mode: "fan_in", distribution: "truncated_normal" },
+  };
+
+  constructor(options: VarianceScalingOptions = {}) {
+    super(options);
   }
 }
 
 /** Uniform values with a variance of `2 / (inputs + outputs)`. */
-export class GlorotUniform extends VarianceScaling {
+export class GlorotUniform extends FanInitializer {
+  static override readonly className: string = "GlorotUniform";
+
   constructor(options: FanOptions = {}) {
     super(options, { scale: 1, mode: "fan_avg", distribution: "uniform" });
   }
 }
 
 /** Truncated normal values with a variance of `2 / (inputs + outputs)`. */
-export class GlorotNormal extends VarianceScaling {
+export class GlorotNormal extends FanInitializer {
+  static override readonly className: string = "GlorotNormal";
+
   constructor(options: FanOptions = {}) {
     super(options, { scale: 1, mode: "fan_avg", distribution: "truncated_normal" });
   }
 }
 
 /** Uniform values with a variance of `2 / inputs`. */
-export class HeUniform extends VarianceScaling {
+export class HeUniform extends FanInitializer {
+  static override readonly className: string = "HeUniform";
+
   constructor(options: FanOptions = {}) {
     super(options, { scale: 2, mode: "fan_in", distribution: "uniform" });
   }
 }
 
 /** Truncated normal values with a variance of `2 / inputs`. */
-export class HeNormal extends VarianceScaling {
+export class HeNormal extends FanInitializer {
+  static override readonly className: string = "HeNormal";
+
   constructor(options: FanOptions = {}) {
     super(options, { scale: 2, mode: "fan_in", distribution: "truncated_normal" });
   }
 }
 
 /** Uniform values with a variance of `1 / inputs`. */
-export class LecunUniform extends VarianceScaling {
+export class LecunUniform extends FanInitializer {
+  static override readonly className: string = "LecunUniform";
+
   constructor(options: FanOptions = {}) {
     super(options, { scale: 1, mode: "fan_in", distribution: "uniform" });
   }
 }
 
 /** Truncated normal values with a variance of `1 / inputs`. */
-export class LecunNormal extends VarianceScaling {
+export class LecunNormal extends FanInitializer {
+  static override readonly className: string = "LecunNormal";
+
   constructor(options: FanOptions = {}) {
     super(options, { scale: 1, mode: "fan_in", distribution: "truncated_normal" });
   }

@@ -1,40 +1,116 @@
-import { biasAdd, conv2d, type DataFormat2D, type Padding } from "../../api/nn/index.ts";
+import { pad } from "../../api/array/index.ts";
+import { cast } from "../../api/math/index.ts";
+import { biasAdd, conv1d, conv2d, conv3d, type Padding } from "../../api/nn/index.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { type Shape, withRank } from "../../core/shape.ts";
+import { dimsCompatible, type Shape, withRank } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { checkCount } from "../names.ts";
-import { channelsOf, LinearLayer, type LinearOptions } from "./linear.ts";
-import { type Size2D, toLayout, toPadding, toPair, type WindowOptions } from "./windows.ts";
+import { classNameOf, type Schema } from "../serialization.ts";
+import { allArguments } from "./arguments.ts";
+import { LinearLayer, type LinearOptions } from "./linear.ts";
+import { channelsOf } from "./sizes.ts";
+import {
+  Layout,
+  type Size1D,
+  type Size2D,
+  type Size3D,
+  type SpatialRank,
+  toPadding,
+  toSizes,
+  type WindowOptions,
+} from "./windows.ts";
 
-export interface Conv2DOptions extends LinearOptions, WindowOptions {
-  readonly dilationRate?: Size2D;
+/** The options that place a convolution's window. */
+export interface DilatedWindowOptions<Size> extends WindowOptions<Size> {
+  /** The distance between a kernel's taps; 1 by default. */
+  readonly dilationRate?: Size;
+}
+
+/** What all convolutions share. `Sizes` has a number for each spatial axis. */
+export abstract class BaseConvolution<Sizes extends readonly number[]> extends LinearLayer {
+  static override readonly schema: Schema = {
+    defaults: { strides: 1, padding: "valid", dataFormat: "channels_last", dilationRate: 1 },
+  };
+  readonly kernelSize: Sizes;
+  readonly strides: Sizes;
+  readonly dilationRate: Sizes;
+  readonly #layout: Layout;
+  readonly #isCausal: boolean;
+  readonly #padding: Padding;
+
+  /** @internal */
+  constructor(rank: SpatialRank, options: LinearOptions & DilatedWindowOptions<unknown> & { kernelSize?: unknown }) {
+    super(options);
+    const sizes = (size: unknown, name: string) =>
+      toSizes(size, rank, `${classNameOf(new.target)}: ${name}`) as readonly number[] as Sizes;
+    this.kernelSize = sizes(options.kernelSize, "kernelSize");
+    this.strides = sizes(options.strides ?? 1, "strides");
+    this.dilationRate = sizes(options.dilationRate ?? 1, "dilationRate");
+    this.#layout = new Layout(rank, options.dataFormat);
+    this.#isCausal = rank === 1 && (options.padding as string) === "causal";
+    this.#padding = this.#isCausal ? "VALID" : toPadding(options.padding);
+  }
+
+  /** @internal */
+  protected abstract addKernels(channels: number): void;
+
+  /**
+   * `x` has its channels last.
+   * @internal
+   */
+  protected abstract convolve(x: Tensor, padding: Padding): Tensor;
+
+  protected override build(inputShape: Shape): void {
+    this.addKernels(channelsOf(withRank(inputShape, this.#layout.rank + 2, "the input"), this.#layout.channelAxis));
+  }
+
+  protected call(input: Tensor): Tensor {
+    const output = this.#layout.withChannelsLast(cast(input, this.dtype), (x) => {
+      const past = (this.kernelSize[0] - 1) * this.dilationRate[0];
+      const product = this.convolve(
+        this.#isCausal
+          ? pad(x, [
+              [0, 0],
+              [past, 0],
+              [0, 0],
+            ])
+          : x,
+        this.#padding,
+      );
+      return this.bias ? biasAdd(product, this.bias) : product;
+    });
+    return this.activation(output);
+  }
+}
+
+/** The options of `Conv1D`, `Conv2D` and `Conv3D`. */
+export interface ConvolutionOptions<Size> extends LinearOptions, DilatedWindowOptions<Size> {
   /** Splits the channels into this many groups, each with filters of its own. */
   readonly groups?: number;
 }
 
-/** A convolution over images, with a bias and an activation. */
-export class Conv2D extends LinearLayer {
-  readonly filters: number;
-  readonly kernelSize: readonly [number, number];
-  readonly strides: readonly [number, number];
-  readonly dilationRate: readonly [number, number];
-  readonly groups: number;
-  readonly #padding: Padding;
-  readonly #layout: DataFormat2D;
+export interface Conv1DOptions extends Omit<ConvolutionOptions<Size1D>, "padding"> {
+  /** `valid` by default. With `causal`, no output depends on a later step. */
+  readonly padding?: "valid" | "same" | "causal";
+}
 
-  constructor(filters: number, kernelSize: Size2D, options: Conv2DOptions = {}) {
-    super(options);
-    this.filters = checkCount(filters, "Conv2D: filters");
-    this.kernelSize = toPair(kernelSize, "Conv2D: kernelSize");
-    this.strides = toPair(options.strides ?? 1, "Conv2D: strides");
-    this.dilationRate = toPair(options.dilationRate ?? 1, "Conv2D: dilationRate");
-    this.groups = checkCount(options.groups ?? 1, "Conv2D: groups");
-    this.#padding = toPadding(options.padding);
-    this.#layout = toLayout(options.dataFormat);
+export interface Conv2DOptions extends ConvolutionOptions<Size2D> {}
+
+/** A convolution in which each filter sees all the channels of its group. */
+export abstract class Convolution<Sizes extends readonly number[]> extends BaseConvolution<Sizes> {
+  static override readonly schema: Schema = { positional: ["filters", "kernelSize"], defaults: { groups: 1 } };
+  readonly filters: number;
+  readonly groups: number;
+
+  /** @internal */
+  constructor(rank: SpatialRank, filters: number, kernelSize: unknown, options: { readonly groups?: number }) {
+    super(rank, allArguments(options, { filters, kernelSize }));
+    this.filters = checkCount(filters, `${classNameOf(new.target)}: filters`);
+    this.groups = checkCount(options.groups ?? 1, `${classNameOf(new.target)}: groups`);
   }
 
-  protected override build(inputShape: Shape): void {
-    const channels = channelsOf(withRank(inputShape, 4, "the input"), this.#layout.indexOf("C"));
+  /** @internal */
+  protected addKernels(channels: number): void {
     if (channels % this.groups !== 0 || this.filters % this.groups !== 0) {
       throw invalidArgument(
         `${this.groups} groups must divide both the ${channels} channels and the ${this.filters} filters.`,
@@ -43,12 +119,40 @@ export class Conv2D extends LinearLayer {
     this.addKernelAndBias([...this.kernelSize, channels / this.groups, this.filters]);
   }
 
-  protected call(input: Tensor): Tensor {
-    const dataFormat = this.#layout;
-    const output = conv2d(input, this.kernel, this.strides, this.#padding, {
-      dataFormat,
-      dilations: this.dilationRate,
-    });
-    return this.activation(this.bias ? biasAdd(output, this.bias, { dataFormat }) : output);
+  /** @internal */
+  protected convolve(x: Tensor, padding: Padding): Tensor {
+    // The op would take a multiple of the channels for more groups.
+    const channels = this.kernel.shape[x.rank - 2] * this.groups;
+    if (!dimsCompatible(x.shape[x.rank - 1], channels))
+      throw invalidArgument(`the layer was built for ${channels} channels, but the input has ${x.shape.at(-1)}.`);
+    const convolution = [conv1d, conv2d, conv3d][x.rank - 3] as typeof conv2d;
+    return convolution(x, this.kernel, this.strides, padding, { dilations: this.dilationRate });
+  }
+}
+
+/** A convolution over sequences, with a bias and an activation. */
+export class Conv1D extends Convolution<readonly [number]> {
+  static override readonly className: string = "Conv1D";
+
+  constructor(filters: number, kernelSize: Size1D, options: Conv1DOptions = {}) {
+    super(1, filters, kernelSize, options);
+  }
+}
+
+/** A convolution over images, with a bias and an activation. */
+export class Conv2D extends Convolution<readonly [number, number]> {
+  static override readonly className: string = "Conv2D";
+
+  constructor(filters: number, kernelSize: Size2D, options: Conv2DOptions = {}) {
+    super(2, filters, kernelSize, options);
+  }
+}
+
+/** A convolution over volumes, with a bias and an activation. */
+export class Conv3D extends Convolution<readonly [number, number, number]> {
+  static override readonly className: string = "Conv3D";
+
+  constructor(filters: number, kernelSize: Size3D, options: ConvolutionOptions<Size3D> = {}) {
+    super(3, filters, kernelSize, options);
   }
 }

@@ -1,16 +1,26 @@
-import { matmul } from "../../api/math/index.ts";
-import type { Shape } from "../../core/shape.ts";
+import { einsum } from "../../api/linalg/index.ts";
+import { cast, matmul } from "../../api/math/index.ts";
+import { describeValue } from "../../core/create.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { dimsCompatible, formatShape, type Shape, UNKNOWN } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { add } from "../../ops/compose.ts";
 import { BiasAdd } from "../../ops/nn/bias.ts";
 import { checkCount } from "../names.ts";
-import { channelsOf, LinearLayer, type LinearOptions } from "./linear.ts";
+import type { Config, Schema } from "../serialization.ts";
+import { allArguments } from "./arguments.ts";
+import { LinearLayer, type LinearOptions } from "./linear.ts";
+import { channelsOf } from "./sizes.ts";
 
 /** `activation(input · kernel + bias)`, over the last axis. */
 export class Dense extends LinearLayer {
+  static override readonly className: string = "Dense";
+  static override readonly schema: Schema = { positional: ["units"], ignored: ["inputDim"] };
+  override supportsMasking = true;
   readonly units: number;
 
   constructor(units: number, options: LinearOptions = {}) {
-    super(options);
+    super(allArguments(options, { units }));
     this.units = checkCount(units, "Dense: units");
   }
 
@@ -19,7 +29,79 @@ export class Dense extends LinearLayer {
   }
 
   protected call(input: Tensor): Tensor {
-    const value = matmul(input, this.kernel);
+    const value = matmul(cast(input, this.dtype), this.kernel);
     return this.activation(this.bias ? BiasAdd({ value, bias: this.bias }) : value);
+  }
+}
+
+/** The options of `EinsumDense`. */
+export interface EinsumDenseOptions extends Omit<LinearOptions, "useBias"> {
+  /** The letters of the output's axes that the bias varies along. Without them there is no bias. */
+  readonly biasAxes?: string;
+}
+
+const EQUATION = /^(\.{3})?([a-z]+)(\.{3})?,([a-z]+)->(\.{3})?([a-z]+)(\.{3})?$/i;
+
+/** A dense layer over any axes: `activation(einsum(equation, input, kernel) + bias)`. */
+export class EinsumDense extends LinearLayer {
+  static override readonly className: string = "EinsumDense";
+  static override readonly schema: Schema = {
+    positional: ["equation", "outputShape"],
+    defaults: { biasAxes: null },
+    ignored: ["gptqUnpackedColumnSize"],
+  };
+  readonly equation: string;
+  readonly #outputShape: Shape;
+  readonly #biasAxes: string;
+
+  /** `outputShape` leaves out the batch axis and whatever `...` stands for. A null is a size taken from the input. */
+  constructor(equation: string, outputShape: number | readonly (number | null)[], options: EinsumDenseOptions = {}) {
+    super(allArguments(options, { equation, outputShape, useBias: Boolean(options.biasAxes) }));
+    if (!EQUATION.test(equation))
+      throw invalidArgument(`EinsumDense: the equation must be like "ab,bc->ac", but is ${describeValue(equation)}.`);
+    this.equation = equation;
+    this.#outputShape = [outputShape]
+      .flat()
+      .map((size) => (size === null ? UNKNOWN : checkCount(size, "EinsumDense: outputShape")));
+    this.#biasAxes = options.biasAxes ?? "";
+  }
+
+  override getConfig(): Config {
+    const { use_bias: _, ...config } = super.getConfig();
+    return config;
+  }
+
+  protected override build(inputShape: Shape): void {
+    const [, before, input, after, kernel, , output] = EQUATION.exec(this.equation) as RegExpExecArray;
+    const elided = inputShape.length - input.length;
+    const outputShape = before ? this.#outputShape : [inputShape[0], ...this.#outputShape];
+    const misfit = () =>
+      invalidArgument(
+        `${this.equation} cannot make ${formatShape(this.#outputShape)} of each example in ${formatShape(inputShape)}.`,
+      );
+    if (elided < 0 || (elided > 0 && !before && !after) || outputShape.length !== output.length) throw misfit();
+
+    const sizes = new Map([...input].map((letter, i) => [letter, inputShape[before ? elided + i : i]]));
+    for (const [i, letter] of [...output].entries()) {
+      if (!dimsCompatible(sizes.get(letter) ?? UNKNOWN, outputShape[i])) throw misfit();
+      if (outputShape[i] !== UNKNOWN) sizes.set(letter, outputShape[i]);
+    }
+    const sizeOfAxis = (letter: string): number => {
+      const size = sizes.get(letter) ?? UNKNOWN;
+      if (size === UNKNOWN) throw invalidArgument(`a weight needs the size of axis ${letter}, which is not known.`);
+      return size;
+    };
+    const biasAxes = [...this.#biasAxes];
+    const stray = biasAxes.find((letter) => !output.includes(letter));
+    if (stray) throw invalidArgument(`the bias axis ${stray} is not in the output of ${this.equation}.`);
+    const spanned = [...output].slice(Math.min(...biasAxes.map((letter) => output.indexOf(letter))));
+    const biasShape = spanned.map((letter) => (biasAxes.includes(letter) ? sizeOfAxis(letter) : 1));
+    const overElided = new Array<number>(after ? elided : 0).fill(1);
+    this.addKernelAndBias([...kernel].map(sizeOfAxis), [...biasShape, ...overElided]);
+  }
+
+  protected call(input: Tensor): Tensor {
+    const value = einsum(this.equation, cast(input, this.dtype), this.kernel);
+    return this.activation(this.bias ? add(value, this.bias) : value);
   }
 }

@@ -1,39 +1,176 @@
-import { statelessUniform, uniform } from "../../api/random/index.ts";
-import { describeValue, fromValues } from "../../core/create.ts";
+// Layers that add noise in training, and do nothing otherwise.
+
+import { stack } from "../../api/array/index.ts";
+import { where } from "../../api/indexing/index.ts";
+import { cast } from "../../api/math/index.ts";
+import { describeValue } from "../../core/create.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { add, div, shapeOf } from "../../ops/compose.ts";
-import { GreaterEqual } from "../../ops/math/comparison.ts";
-import { SelectV2 } from "../../ops/math/selection.ts";
-import { Variable } from "../../ops/state/variable.ts";
+import { add, div, mul, shapeOf } from "../../ops/compose.ts";
+import { checkNumber } from "../builtin/checks.ts";
+import { type Config, classNameOf, type Schema } from "../serialization.ts";
+import { allArguments } from "./arguments.ts";
 import { type CallOptions, Layer, type LayerOptions } from "./layer.ts";
+import { SeedGenerator, type SeedOptions } from "./seed-generator.ts";
+import { sizeAt } from "./sizes.ts";
+import { type DataFormatOptions, Layout, type SpatialRank } from "./windows.ts";
 
-export interface DropoutOptions extends LayerOptions {
-  /** By default the seed is drawn from `tf.random`. */
-  readonly seed?: number;
+/** The options of `GaussianNoise` and `GaussianDropout`. */
+export interface NoiseOptions extends LayerOptions, SeedOptions {}
+
+export interface DropoutOptions extends NoiseOptions {
+  /** The shape of the random choices. A 1 keeps or drops a whole axis, and a null is the input's size. */
+  readonly noiseShape?: readonly (number | null)[];
+}
+
+export function checkRate(rate: unknown, name: string): number {
+  if (typeof rate === "number" && rate >= 0 && rate < 1) return rate;
+  throw invalidArgument(`${name} must be in [0, 1), but is ${describeValue(rate)}.`);
+}
+
+function noiseShapeFor(x: Tensor, sizes: DropoutOptions["noiseShape"]): Tensor {
+  return sizes ? stack<"int32">(sizes.map((size, i) => size ?? sizeAt(x, i - sizes.length))) : shapeOf(x);
 }
 
 /** In training, sets each value to zero with probability `rate`, and scales the rest to keep the mean. */
 export class Dropout extends Layer {
+  static override readonly className: string = "Dropout";
+  static override readonly schema: Schema = { positional: ["rate"], defaults: { noiseShape: undefined, seed: null } };
+  override supportsMasking = true;
   readonly rate: number;
-  /** A seed and a count of draws. As a variable, it advances inside a compiled step too. */
-  readonly #state: Variable;
+  readonly #noiseShape: DropoutOptions["noiseShape"];
+  readonly #random: SeedGenerator;
 
   constructor(rate: number, options: DropoutOptions = {}) {
-    super(options);
-    if (!(rate >= 0 && rate < 1))
-      throw invalidArgument(`Dropout: rate must be in [0, 1), but is ${describeValue(rate)}.`);
-    this.rate = rate;
-    const initial = (): Tensor =>
-      fromValues([options.seed ?? uniform([], { dtype: "int32", maxval: 2 ** 31 - 1 }).item(), 0], "int64");
-    this.#state = new Variable(initial, { name: `${this.name}/seed_generator_state`, trainable: false });
+    super(allArguments(options, { rate }));
+    this.rate = checkRate(rate, `${classNameOf(new.target)}: rate`);
+    this.#noiseShape = options.noiseShape;
+    this.#random = new SeedGenerator(this, options.seed);
+  }
+
+  /**
+   * Makes the output from the random choices.
+   * @internal
+   */
+  protected keepOnly(kept: Tensor<"bool">, x: Tensor): Tensor {
+    return where(kept, div(x, 1 - this.rate), 0);
   }
 
   protected call(input: Tensor, { training }: CallOptions): Tensor {
     if (!training || this.rate === 0) return input;
-    const seed = this.#state.read();
-    this.#state.assign(add(seed, [0, 1]));
-    const kept = GreaterEqual({ x: statelessUniform(shapeOf(input), seed), y: this.rate });
-    return SelectV2({ condition: kept, t: div(input, 1 - this.rate), e: 0 });
+    const kept = this.#random.survivors(noiseShapeFor(input, this.#noiseShape), this.rate);
+    return this.keepOnly(kept, cast(input, this.dtype));
+  }
+}
+
+/** The value that `selu` tends to for very negative inputs. */
+const SELU_FLOOR = -1.7580993408473766;
+
+/** Dropout for use after `selu`, which keeps the variance as well as the mean. */
+export class AlphaDropout extends Dropout {
+  static override readonly className: string = "AlphaDropout";
+
+  /** @internal */
+  protected override keepOnly(kept: Tensor<"bool">, x: Tensor): Tensor {
+    const scale = 1 / Math.sqrt((1 - this.rate) * (1 + this.rate * SELU_FLOOR ** 2));
+    return mul(add(where(kept, x, SELU_FLOOR), -SELU_FLOOR * this.rate), scale);
+  }
+}
+
+/** The options of the spatial dropout layers. */
+export interface SpatialDropoutOptions extends NoiseOptions, DataFormatOptions {}
+
+/** Dropout of whole channels. */
+export abstract class SpatialDropout extends Dropout {
+  static override readonly schema: Schema = { defaults: { dataFormat: undefined } };
+  readonly #layout: Layout;
+
+  /** @internal */
+  constructor(rank: SpatialRank, rate: number, options: SpatialDropoutOptions) {
+    const layout = new Layout(rank, options.dataFormat);
+    super(rate, {
+      ...options,
+      noiseShape: layout.arrange(
+        null,
+        layout.spatialAxes.map(() => 1),
+        null,
+      ),
+    });
+    this.#layout = layout;
+  }
+
+  override getConfig(): Config {
+    const { noise_shape: _, ...config } = super.getConfig();
+    return config;
+  }
+
+  protected override call(input: Tensor, options: CallOptions): Tensor {
+    return super.call(this.#layout.check(input), options);
+  }
+}
+
+/** Dropout of whole channels of sequences. */
+export class SpatialDropout1D extends SpatialDropout {
+  static override readonly className: string = "SpatialDropout1D";
+
+  constructor(rate: number, options: NoiseOptions = {}) {
+    super(1, rate, options);
+  }
+}
+
+/** Dropout of whole channels of images. */
+export class SpatialDropout2D extends SpatialDropout {
+  static override readonly className: string = "SpatialDropout2D";
+
+  constructor(rate: number, options: SpatialDropoutOptions = {}) {
+    super(2, rate, options);
+  }
+}
+
+/** Dropout of whole channels of volumes. */
+export class SpatialDropout3D extends SpatialDropout {
+  static override readonly className: string = "SpatialDropout3D";
+
+  constructor(rate: number, options: SpatialDropoutOptions = {}) {
+    super(3, rate, options);
+  }
+}
+
+/** In training, adds normal noise. */
+export class GaussianNoise extends Layer {
+  static override readonly className: string = "GaussianNoise";
+  static override readonly schema: Schema = { positional: ["stddev"], defaults: { seed: null } };
+  override supportsMasking = true;
+  readonly stddev: number;
+  readonly #random: SeedGenerator;
+
+  constructor(stddev: number, options: NoiseOptions = {}) {
+    super(allArguments(options, { stddev }));
+    this.stddev = checkNumber(stddev, "GaussianNoise: stddev", 0);
+    this.#random = new SeedGenerator(this, options.seed);
+  }
+
+  protected call(input: Tensor, { training }: CallOptions): Tensor {
+    return training ? add(cast(input, this.dtype), this.#random.normal(shapeOf(input), 0, this.stddev)) : input;
+  }
+}
+
+/** In training, multiplies by normal noise with the mean and the variance that dropout at `rate` has. */
+export class GaussianDropout extends Layer {
+  static override readonly className: string = "GaussianDropout";
+  static override readonly schema: Schema = { positional: ["rate"], defaults: { seed: null } };
+  override supportsMasking = true;
+  readonly rate: number;
+  readonly #random: SeedGenerator;
+
+  constructor(rate: number, options: NoiseOptions = {}) {
+    super(allArguments(options, { rate }));
+    this.rate = checkRate(rate, "GaussianDropout: rate");
+    this.#random = new SeedGenerator(this, options.seed);
+  }
+
+  protected call(input: Tensor, { training }: CallOptions): Tensor {
+    const stddev = Math.sqrt(this.rate / (1 - this.rate));
+    return training ? mul(cast(input, this.dtype), this.#random.normal(shapeOf(input), 1, stddev)) : input;
   }
 }

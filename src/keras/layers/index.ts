@@ -1,9 +1,44 @@
+export {
+  Activation,
+  ELU,
+  LeakyReLU,
+  type LeakyReLUOptions,
+  PReLU,
+  type PReLUOptions,
+  ReLU,
+  type ReLUOptions,
+  Softmax,
+  ThresholdedReLU,
+} from "./activation.ts";
+export type { WeightSettings } from "./arguments.ts";
 export { BaseLayer, type NamedLayers } from "./base-layer.ts";
-export { Conv2D, type Conv2DOptions } from "./convolution.ts";
-export { Dense } from "./dense.ts";
-export { Dropout, type DropoutOptions } from "./dropout.ts";
+export * from "./batch-normalization.ts";
+export * from "./convolution.ts";
+export * from "./dense.ts";
+export * from "./depthwise-convolution.ts";
+export {
+  AlphaDropout,
+  Dropout,
+  type DropoutOptions,
+  GaussianDropout,
+  GaussianNoise,
+  type NoiseOptions,
+  SpatialDropout,
+  SpatialDropout1D,
+  SpatialDropout2D,
+  SpatialDropout3D,
+  type SpatialDropoutOptions,
+} from "./dropout.ts";
+export * from "./embedding.ts";
+export * from "./functions.ts";
+export * from "./global-pooling.ts";
 export { type CallOptions, Layer, type LayerOptions, type WeightOptions } from "./layer.ts";
-export type { LinearOptions } from "./linear.ts";
-export { MaxPooling2D, type Pooling2DOptions } from "./pooling.ts";
-export { Flatten } from "./reshaping.ts";
-export type { DataFormat, Size2D, WindowOptions } from "./windows.ts";
+export type { BiasOptions, LinearOptions } from "./linear.ts";
+export * from "./merging.ts";
+export * from "./normalization.ts";
+export * from "./pooling.ts";
+export * from "./reshaping.ts";
+export type { SeedOptions } from "./seed-generator.ts";
+export * from "./spatial.ts";
+export * from "./transposed-convolution.ts";
+export type { DataFormat, DataFormatOptions, Size1D, Size2D, Size3D, WindowOptions } from "./windows.ts";

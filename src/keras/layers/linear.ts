@@ -1,45 +1,56 @@
 import type { Child } from "../../api/tracking/children.ts";
-import { invalidArgument } from "../../core/errors.ts";
-import { formatShape, type Shape, UNKNOWN } from "../../core/shape.ts";
+import type { Shape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../ops/state/variable.ts";
-import { type ActivationLike, getActivation } from "../activations.ts";
-import { getInitializer, type InitializerLike } from "../initializers.ts";
+import type { ActivationLike } from "../activations.ts";
+import type { Schema } from "../serialization.ts";
+import { settingsOf } from "../serialization.ts";
+import { activationFor } from "./activation.ts";
+import { type WeightSettings, weightSettings } from "./arguments.ts";
 import { Layer, type LayerOptions } from "./layer.ts";
 
-export interface LinearOptions extends LayerOptions {
+/** The options of a layer that ends in a bias and an activation. The bias starts as `zeros` by default. */
+export interface BiasOptions extends LayerOptions, WeightSettings<"bias"> {
   /** None by default. */
   readonly activation?: ActivationLike;
   /** True by default. */
   readonly useBias?: boolean;
-  /** `glorot_uniform` by default. */
-  readonly kernelInitializer?: InitializerLike;
-  /** `zeros` by default. */
-  readonly biasInitializer?: InitializerLike;
 }
+
+/** The kernel starts as `glorot_uniform` by default. */
+export interface LinearOptions extends BiasOptions, WeightSettings<"kernel"> {}
 
 /** A layer with a kernel, a bias and an activation. */
 export abstract class LinearLayer extends Layer {
+  static override readonly schema: Schema = {
+    defaults: {
+      activation: "linear",
+      useBias: true,
+      kernelInitializer: undefined,
+      kernelRegularizer: undefined,
+      kernelConstraint: undefined,
+      biasInitializer: "zeros",
+      biasRegularizer: undefined,
+      biasConstraint: undefined,
+    },
+  };
+
   readonly useBias: boolean;
   /** It exists once the layer is built. */
   kernel!: Variable;
   bias: Variable | undefined;
   protected readonly activation: (x: Tensor) => Tensor;
-  readonly #kernelInitializer: InitializerLike;
-  readonly #biasInitializer: InitializerLike;
 
   constructor(options: LinearOptions) {
     super(options);
-    this.useBias = options.useBias ?? true;
-    this.activation = getActivation(options.activation);
-    this.#kernelInitializer = getInitializer(options.kernelInitializer ?? "glorot_uniform");
-    this.#biasInitializer = getInitializer(options.biasInitializer ?? "zeros");
+    const { useBias, activation } = settingsOf<LinearOptions>(this);
+    this.useBias = useBias;
+    this.activation = activationFor(activation);
   }
 
-  protected addKernelAndBias(shape: Shape): void {
-    this.kernel = this.addWeight({ name: "kernel", shape, initializer: this.#kernelInitializer });
-    if (this.useBias)
-      this.bias = this.addWeight({ name: "bias", shape: shape.slice(-1), initializer: this.#biasInitializer });
+  protected addKernelAndBias(shape: Shape, biasShape: Shape = shape.slice(-1)): void {
+    this.kernel = this.addWeight({ ...weightSettings(this, "kernel"), shape });
+    if (this.useBias) this.bias = this.addWeight({ ...weightSettings(this, "bias"), shape: biasShape });
   }
 
   /**
@@ -49,14 +60,4 @@ export abstract class LinearLayer extends Layer {
   override trackedChildren(): Iterable<Child> {
     return [["_kernel", this.kernel], ...super.trackedChildren()];
   }
-}
-
-export function channelsOf(shape: Shape, axis: number): number {
-  const channels = shape.at(axis) ?? UNKNOWN;
-  if (channels === UNKNOWN || shape.length < 2) {
-    throw invalidArgument(
-      `the input needs a batch axis and a known number of channels, but its shape is ${formatShape(shape)}.`,
-    );
-  }
-  return channels;
 }

@@ -1,26 +1,107 @@
-import { type DataFormat2D, maxPool2d, type Padding } from "../../api/nn/index.ts";
+import { avgPool1d, avgPool2d, avgPool3d, maxPool1d, maxPool2d, maxPool3d, type Padding } from "../../api/nn/index.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { classNameOf, type Schema } from "../serialization.ts";
+import { allArguments } from "./arguments.ts";
 import { Layer, type LayerOptions } from "./layer.ts";
-import { type Size2D, toLayout, toPadding, toPair, type WindowOptions } from "./windows.ts";
+import {
+  Layout,
+  type Size1D,
+  type Size2D,
+  type Size3D,
+  type SpatialRank,
+  toPadding,
+  toSizes,
+  type WindowOptions,
+} from "./windows.ts";
 
-export interface Pooling2DOptions extends LayerOptions, WindowOptions {}
+/** The options of the pooling layers. The strides are the pool size by default. */
+export interface PoolingOptions<Size> extends LayerOptions, WindowOptions<Size> {}
 
-/** The largest value of each window. The strides are the pool size by default. */
-export class MaxPooling2D extends Layer {
-  readonly poolSize: readonly [number, number];
-  readonly strides: readonly [number, number];
+export interface Pooling2DOptions extends PoolingOptions<Size2D> {}
+
+type Pool = (x: Tensor<never>, size: readonly number[], strides: readonly number[], padding: Padding) => Tensor;
+
+/** Reduces each window of each channel to one value. `Sizes` has a number for each spatial axis. */
+export abstract class Pooling<Sizes extends readonly number[]> extends Layer {
+  static override readonly schema: Schema = {
+    positional: ["poolSize"],
+    defaults: { strides: null, padding: "valid", dataFormat: "channels_last" },
+  };
+  readonly poolSize: Sizes;
+  readonly strides: Sizes;
   readonly #padding: Padding;
-  readonly #layout: DataFormat2D;
+  readonly #layout: Layout;
+  readonly #pool: Pool;
 
-  constructor(poolSize: Size2D = 2, options: Pooling2DOptions = {}) {
-    super(options);
-    this.poolSize = toPair(poolSize, "MaxPooling2D: poolSize");
-    this.strides = toPair(options.strides ?? poolSize, "MaxPooling2D: strides");
+  /** @internal */
+  constructor(pool: Pool, rank: SpatialRank, poolSize: unknown, options: PoolingOptions<unknown>) {
+    super(allArguments(options, { poolSize }));
+    const sizes = (size: unknown, name: string) =>
+      toSizes(size, rank, `${classNameOf(new.target)}: ${name}`) as readonly number[] as Sizes;
+    this.poolSize = sizes(poolSize, "poolSize");
+    this.strides = sizes(options.strides ?? poolSize, "strides");
     this.#padding = toPadding(options.padding);
-    this.#layout = toLayout(options.dataFormat);
+    this.#layout = new Layout(rank, options.dataFormat);
+    this.#pool = pool;
   }
 
   protected call(input: Tensor): Tensor {
-    return maxPool2d(input, this.poolSize, this.strides, this.#padding, { dataFormat: this.#layout });
+    return this.#layout.withChannelsLast(input, (x) =>
+      this.#pool(x as Tensor<never>, this.poolSize, this.strides, this.#padding),
+    );
+  }
+}
+
+/** The largest value of each window over sequences. */
+export class MaxPooling1D extends Pooling<readonly [number]> {
+  static override readonly className: string = "MaxPooling1D";
+
+  constructor(poolSize: Size1D = 2, options: PoolingOptions<Size1D> = {}) {
+    super(maxPool1d, 1, poolSize, options);
+  }
+}
+
+/** The largest value of each window over images. */
+export class MaxPooling2D extends Pooling<readonly [number, number]> {
+  static override readonly className: string = "MaxPooling2D";
+
+  constructor(poolSize: Size2D = 2, options: Pooling2DOptions = {}) {
+    super(maxPool2d, 2, poolSize, options);
+  }
+}
+
+/** The largest value of each window over volumes. */
+export class MaxPooling3D extends Pooling<readonly [number, number, number]> {
+  static override readonly className: string = "MaxPooling3D";
+
+  constructor(poolSize: Size3D = 2, options: PoolingOptions<Size3D> = {}) {
+    super(maxPool3d, 3, poolSize, options);
+  }
+}
+
+/** The mean of each window over sequences. */
+export class AveragePooling1D extends Pooling<readonly [number]> {
+  static override readonly className: string = "AveragePooling1D";
+
+  constructor(poolSize: Size1D = 2, options: PoolingOptions<Size1D> = {}) {
+    super(avgPool1d, 1, poolSize, options);
+  }
+}
+
+/** The mean of each window over images. */
+export class AveragePooling2D extends Pooling<readonly [number, number]> {
+  static override readonly className: string = "AveragePooling2D";
+
+  constructor(poolSize: Size2D = 2, options: Pooling2DOptions = {}) {
+    super(avgPool2d, 2, poolSize, options);
+  }
+}
+
+/** The mean of each window over volumes. */
+export class AveragePooling3D extends Pooling<readonly [number, number, number]> {
+  static override readonly className: string = "AveragePooling3D";
+
+  constructor(poolSize: Size3D = 2, options: PoolingOptions<Size3D> = {}) {
+    super(avgPool3d, 3, poolSize, options);
   }
 }

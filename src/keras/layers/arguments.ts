@@ -1,0 +1,55 @@
+// How the built-in layers record their arguments, and read them back with the defaults of their schemas.
+
+import { describeValue } from "../../core/create.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { type ActivationLike, nameOfActivation } from "../activations.ts";
+import { type ConstraintLike, toConstraint } from "../constraints.ts";
+import { type InitializerLike, toInitializer } from "../initializers.ts";
+import { type RegularizerLike, toRegularizer } from "../regularizers.ts";
+import { type Config, type Configurable, isSerialized, settingsOf } from "../serialization.ts";
+import type { LayerOptions, WeightOptions } from "./layer.ts";
+
+function resolved(key: string, value: unknown): unknown {
+  if (value === undefined || value === null) return undefined;
+  if (key.endsWith("Initializer")) return toInitializer(value as InitializerLike);
+  if (key.endsWith("Regularizer")) return toRegularizer(value as RegularizerLike);
+  if (key.endsWith("Constraint")) return toConstraint(value as ConstraintLike);
+  const isLayer = isSerialized(value) && value.class_name !== "function";
+  return /activation$/i.test(key) && !isLayer ? (nameOfActivation(value as ActivationLike) ?? value) : value;
+}
+
+/**
+ * What a constructor hands to `super`. Names are looked up now, so that a wrong one is refused at once and a config
+ * holds Keras's spelling. A null among the options stands for the default; one in `others` is kept.
+ */
+export function allArguments<T extends object = LayerOptions>(options: object, others: object = {}): NoInfer<T> {
+  if (typeof options !== "object" || options === null || Array.isArray(options))
+    throw invalidArgument(`A layer's options must be an object, but are ${describeValue(options)}.`);
+  return {
+    ...Object.fromEntries(Object.entries(options).map(([key, value]) => [key, resolved(key, value)])),
+    ...others,
+  } as T;
+}
+
+/** The options of one weight: for `kernel`, these are `kernelInitializer`, `kernelRegularizer` and `kernelConstraint`. */
+export type WeightSettings<Name extends string> = { readonly [Key in `${Name}Initializer`]?: InitializerLike } & {
+  readonly [Key in `${Name}Regularizer`]?: RegularizerLike;
+} & { readonly [Key in `${Name}Constraint`]?: ConstraintLike };
+
+/** The options of `addWeight` that a layer's `WeightSettings<Name>` stand for. */
+export function weightSettings(layer: Configurable, name: string): Omit<WeightOptions, "shape"> {
+  const all = settingsOf<Config>(layer);
+  return {
+    name,
+    initializer: all[`${name}Initializer`] as InitializerLike,
+    regularizer: all[`${name}Regularizer`] as RegularizerLike,
+    constraint: all[`${name}Constraint`] as ConstraintLike,
+  };
+}
+
+/** One axis or several, as a list. */
+export function toAxes(axis: unknown, name: string): number[] {
+  const axes = [axis].flat();
+  if (axes.every(Number.isInteger)) return axes as number[];
+  throw invalidArgument(`${name} must be a whole number or a list of them, but is ${describeValue(axis)}.`);
+}

@@ -1,0 +1,123 @@
+import { ones, reshape, size, zeros } from "../../api/array/index.ts";
+import { where } from "../../api/indexing/index.ts";
+import { cast, square } from "../../api/math/index.ts";
+import { moments } from "../../api/nn/index.ts";
+import { invalidArgument, unimplemented } from "../../core/errors.ts";
+import { formatShape, indicesUpTo, normalizeAxis, type Shape } from "../../core/shape.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { add, div, mul, onesLike, reshapeLike, sub, sum } from "../../ops/compose.ts";
+import { FusedBatchNormV3 } from "../../ops/nn/batch-norm.ts";
+import type { Variable } from "../../ops/state/variable.ts";
+import { checkNumber } from "../builtin/checks.ts";
+import type { InitializerLike } from "../initializers.ts";
+import type { Schema } from "../serialization.ts";
+import { settingsOf } from "../serialization.ts";
+import { allArguments, toAxes } from "./arguments.ts";
+import type { CallOptions } from "./layer.ts";
+import { AffineNormalization, type AffineNormalizationOptions } from "./normalization.ts";
+import { alongAxes, channelsOf, withShape, withTrailingAxes } from "./sizes.ts";
+
+/** The options of `BatchNormalization`. */
+export interface BatchNormalizationOptions extends AffineNormalizationOptions {
+  /** The axis of the channels; the last by default. */
+  readonly axis?: number;
+  /** The part of the moving statistics that each step keeps; 0.99 by default. */
+  readonly momentum?: number;
+  /** `zeros` by default. */
+  readonly movingMeanInitializer?: InitializerLike;
+  /** `ones` by default. */
+  readonly movingVarianceInitializer?: InitializerLike;
+}
+
+interface Moments {
+  readonly mean: Tensor;
+  readonly variance: Tensor;
+}
+
+/** Keras 2 writes the axis as a list. */
+function singleAxis(axis: unknown): number {
+  const axes = toAxes(axis ?? -1, "BatchNormalization: axis");
+  if (axes.length !== 1) throw unimplemented(`BatchNormalization: axis must be one axis, but is [${axes}].`);
+  return axes[0];
+}
+
+function maskedMoments(x: Tensor, mask: Tensor, axes: readonly number[]): Moments {
+  if (mask.rank !== x.rank - 1)
+    throw invalidArgument(`the mask ${formatShape(mask.shape)} must have one axis fewer than ${formatShape(x.shape)}.`);
+  const counted = withTrailingAxes(cast(mask, "bool"), x.rank) as Tensor<"bool">;
+  const total = (values: Tensor): Tensor => sum(where(counted, values, 0), axes, true);
+  const count = add(total(onesLike(x)), 1e-7);
+  const mean = div(total(x), count);
+  return { mean: reshape(mean, [-1]), variance: reshape(div(total(square(sub(x, mean))), count), [-1]) };
+}
+
+/**
+ * Normalizes each channel: in training by the batch's statistics, and otherwise by moving averages of those.
+ * A layer that is not trainable always uses the averages, and leaves them as they are.
+ */
+export class BatchNormalization extends AffineNormalization {
+  static override readonly className: string = "BatchNormalization";
+  static override readonly schema: Schema = {
+    defaults: { momentum: 0.99, movingMeanInitializer: "zeros", movingVarianceInitializer: "ones" },
+    ignored: ["renormClipping", "renormMomentum", "fused", "synchronized"],
+  };
+  readonly axis: number;
+  readonly momentum: number;
+  /** These two exist once the layer is built. */
+  movingMean!: Variable;
+  movingVariance!: Variable;
+
+  constructor(options: BatchNormalizationOptions = {}) {
+    super(allArguments(options, { axis: singleAxis(options.axis) }));
+    const { axis, momentum } = settingsOf<BatchNormalizationOptions>(this);
+    this.axis = axis;
+    this.momentum = checkNumber(momentum, "BatchNormalization: momentum", 0, 1);
+  }
+
+  protected override build(inputShape: Shape): void {
+    const { movingMeanInitializer, movingVarianceInitializer } = settingsOf<BatchNormalizationOptions>(this);
+    const fixed = { shape: [channelsOf(inputShape, this.axis)], trainable: false };
+    this.addGammaAndBeta(fixed.shape);
+    this.movingMean = this.addWeight({ ...fixed, name: "moving_mean", initializer: movingMeanInitializer });
+    this.movingVariance = this.addWeight({ ...fixed, name: "moving_variance", initializer: movingVarianceInitializer });
+  }
+
+  protected call(input: Tensor, { training, mask }: CallOptions): Tensor {
+    const [x, axis] = [cast(input, this.dtype), normalizeAxis(this.axis, input.rank)];
+    const learns = training && this.trainable;
+    if (learns && !mask && axis === x.rank - 1 && this.dtype === "float32") return this.#fused(x);
+
+    const others = indicesUpTo(x.rank).toSpliced(axis, 1);
+    const moving = { mean: this.movingMean, variance: this.movingVariance };
+    const used: Moments = !learns ? moving : mask ? maskedMoments(x, mask, others) : moments(x, others);
+    if (learns) this.#track(used);
+    const [mean, variance] = [used.mean, used.variance].map((values) => alongAxes(values, [axis], x));
+    return this.normalize(x, { mean, variance }, (weight) => alongAxes(weight, [axis], x));
+  }
+
+  /** The op's gradient makes fewer passes over the batch than that of its parts would. */
+  #fused(x: Tensor): Tensor {
+    const { shape } = this.movingMean;
+    const { y, batch_mean, batch_variance } = FusedBatchNormV3(
+      {
+        x: x.rank === 4 ? x : reshape(x, [-1, 1, 1, x.shape[x.rank - 1]]),
+        scale: this.gamma ?? ones(shape),
+        offset: this.beta ?? zeros(shape),
+        mean: zeros([0]),
+        variance: zeros([0]),
+      },
+      { epsilon: this.epsilon, is_training: true },
+    );
+    // The op gives the variance of a sample, where Keras 3 averages that of the batch itself.
+    const count = div(cast(size(x), "float32"), shape[0]);
+    this.#track({ mean: batch_mean, variance: mul(batch_variance, div(sub(count, 1), count)) });
+    return x.rank === 4 ? y : withShape(reshapeLike(y, x), x.shape);
+  }
+
+  #track({ mean, variance }: Moments): void {
+    const blend = (average: Variable, value: Tensor): Variable =>
+      average.assign(add(mul(average, this.momentum), mul(value, 1 - this.momentum)));
+    blend(this.movingMean, mean);
+    blend(this.movingVariance, variance);
+  }
+}

@@ -1,0 +1,189 @@
+// Layers that make one tensor of a list of them.
+
+import { broadcastTo, concat, expandDims } from "../../api/array/index.ts";
+import { where } from "../../api/indexing/index.ts";
+import { einsum } from "../../api/linalg/index.ts";
+import { cast, logicalOr, maximum, minimum } from "../../api/math/index.ts";
+import { l2Normalize } from "../../api/nn/index.ts";
+import { reduceAny } from "../../api/reduction/index.ts";
+import { describeValue } from "../../core/create.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { dimsCompatible, formatShape, normalizeAxis } from "../../core/shape.ts";
+import { Tensor } from "../../core/tensor.ts";
+import { add, div, mul, shapeOf, sub } from "../../ops/compose.ts";
+import type { Schema } from "../serialization.ts";
+import type { Masks } from "../structures.ts";
+import { allArguments, toAxes } from "./arguments.ts";
+import { type CallOptions, Layer, type LayerOptions } from "./layer.ts";
+import { withShape, withTrailingAxes } from "./sizes.ts";
+
+type Inputs = readonly Tensor[];
+type Mask = Tensor<"bool"> | undefined;
+
+/** A layer that takes an array of tensors. A step of the output counts if it does in any input. */
+export abstract class Merge extends Layer<readonly Tensor[], Tensor> {
+  /** `masks` has an entry for each input, which broadcasts against it. */
+  protected abstract merge(inputs: Tensor[], masks: (Tensor<"bool"> | undefined)[]): Tensor;
+
+  protected call(inputs: readonly Tensor[], { mask }: CallOptions<readonly Tensor[]>): Tensor {
+    if (!Array.isArray(inputs) || inputs.length === 0 || !inputs.every((x) => x instanceof Tensor))
+      throw invalidArgument(`the input must be an array of tensors, but is ${describeValue(inputs)}.`);
+    const isMixed = inputs.some(({ dtype }) => dtype !== inputs[0].dtype);
+    const masks = inputs.map((x, i) => mask?.[i] && (withTrailingAxes(cast(mask[i], "bool"), x.rank) as Mask));
+    return this.merge(isMixed ? inputs.map((x) => cast(x, this.dtype)) : inputs, masks);
+  }
+
+  override computeMask(_inputs: readonly Tensor[], masks: Masks<readonly Tensor[]>): Tensor | undefined {
+    if (!masks?.every(Boolean)) return undefined;
+    return masks.map((mask) => cast(mask as Tensor, "bool")).reduce((a, b) => logicalOr(a, b));
+  }
+}
+
+/** An input of lower rank gains axes after the batch's. */
+function aligned(inputs: Inputs): Tensor[] {
+  const rank = Math.max(...inputs.map((x) => x.rank));
+  const raise = (x: Tensor): Tensor => (x.rank < rank && x.rank > 0 ? raise(expandDims(x, 1)) : x);
+  return inputs.map(raise);
+}
+
+function checkPair(inputs: Inputs): Inputs {
+  if (inputs.length !== 2) throw invalidArgument(`the layer takes two tensors, but got ${inputs.length}.`);
+  return inputs;
+}
+
+/** The sum of its inputs. */
+export class Add extends Merge {
+  static override readonly className: string = "Add";
+
+  protected merge(inputs: Tensor[]): Tensor {
+    return aligned(inputs).reduce((a, b) => add(a, b));
+  }
+}
+
+/** The first input less the second. */
+export class Subtract extends Merge {
+  static override readonly className: string = "Subtract";
+
+  protected merge(inputs: Tensor[]): Tensor {
+    const [a, b] = aligned(checkPair(inputs));
+    return sub(a, b);
+  }
+}
+
+/** The mean of its inputs. */
+export class Average extends Merge {
+  static override readonly className: string = "Average";
+
+  protected merge(inputs: Tensor[]): Tensor {
+    return div(
+      cast(
+        aligned(inputs).reduce((a, b) => add(a, b)),
+        this.dtype,
+      ),
+      inputs.length,
+    );
+  }
+}
+
+/** The product of its inputs. Masked steps are left out of it, and it is zero where all are masked. */
+export class Multiply extends Merge {
+  static override readonly className: string = "Multiply";
+
+  protected merge(inputs: Tensor[], masks: (Tensor<"bool"> | undefined)[]): Tensor {
+    const product = aligned(inputs.map((x, i) => (masks[i] ? where(masks[i], x, 1) : x))).reduce((a, b) => mul(a, b));
+    if (!masks.every((mask) => mask !== undefined)) return product;
+    return where(
+      masks.reduce((a, b) => logicalOr(a, b)),
+      product,
+      0,
+    );
+  }
+}
+
+/** Folds the inputs with `choose`. Where one of two operands is masked, the other stands in for it. */
+function extreme(inputs: Inputs, masks: readonly Mask[], choose: (a: Tensor, b: Tensor) => Tensor): Tensor {
+  let counted = masks[0];
+  return aligned(inputs).reduce((best, x, i) => {
+    const mask = masks[i];
+    const next = mask ? where(mask, x, best) : x;
+    const chosen = choose(counted ? where(counted, best, next) : best, next);
+    counted = counted && mask && logicalOr(counted, mask);
+    return chosen;
+  });
+}
+
+/** The largest of its inputs, value by value. Masked steps are left out. */
+export class Maximum extends Merge {
+  static override readonly className: string = "Maximum";
+
+  protected merge(inputs: Tensor[], masks: (Tensor<"bool"> | undefined)[]): Tensor {
+    return extreme(inputs, masks, (a, b) => maximum(a, b));
+  }
+}
+
+/** The smallest of its inputs, value by value. Masked steps are left out. */
+export class Minimum extends Merge {
+  static override readonly className: string = "Minimum";
+
+  protected merge(inputs: Tensor[], masks: (Tensor<"bool"> | undefined)[]): Tensor {
+    return extreme(inputs, masks, (a, b) => minimum(a, b));
+  }
+}
+
+/** Joins its inputs along `axis`, which is the last by default. */
+export class Concatenate extends Merge {
+  static override readonly className: string = "Concatenate";
+  static override readonly schema: Schema = { defaults: { axis: -1 } };
+  readonly axis: number;
+
+  constructor(options: LayerOptions & { readonly axis?: number } = {}) {
+    super(allArguments(options));
+    [this.axis] = toAxes(options.axis ?? -1, "Concatenate: axis");
+  }
+
+  protected merge(inputs: Tensor[]): Tensor {
+    return concat(inputs, this.axis);
+  }
+
+  override computeMask(inputs: readonly Tensor[], masks: Masks<readonly Tensor[]>): Tensor | undefined {
+    if (!masks?.some(Boolean)) return undefined;
+    const spread = inputs.map((x, i) => {
+      const mask = masks[i] ? withTrailingAxes(cast(masks[i], "bool"), x.rank) : true;
+      return withShape(broadcastTo(mask as Tensor, shapeOf(x) as Tensor<"int32">), x.shape) as Tensor<"bool">;
+    });
+    return reduceAny(concat(spread, this.axis), { axis: -1 });
+  }
+}
+
+/** For each example, the products of two inputs summed along an axis of each. */
+export class Dot extends Merge {
+  static override readonly className: string = "Dot";
+  static override readonly schema: Schema = { positional: ["axes"], defaults: { normalize: false } };
+  readonly #axes: readonly number[];
+  readonly #normalize: boolean;
+
+  /** `normalize` divides both inputs by their norms first, which gives cosines. */
+  constructor(axes: number | readonly [number, number], options: LayerOptions & { readonly normalize?: boolean } = {}) {
+    super(allArguments(options, { axes }));
+    this.#axes = toAxes(Array.isArray(axes) ? axes : [axes, axes], "Dot: axes");
+    if (this.#axes.length !== 2) throw invalidArgument(`Dot: axes must be one axis or two, but is [${this.#axes}].`);
+    this.#normalize = options.normalize ?? false;
+  }
+
+  protected merge(inputs: Tensor[]): Tensor {
+    const axes = checkPair(inputs).map((x, i) => normalizeAxis(this.#axes[i], x.rank));
+    if (axes.includes(0) || !dimsCompatible(inputs[0].shape[axes[0]], inputs[1].shape[axes[1]])) {
+      const shapes = inputs.map(({ shape }) => formatShape(shape)).join(" and ");
+      throw invalidArgument(`axes ${axes.join(" and ")} of ${shapes} must have one size, and not be the batch's.`);
+    }
+    const operands = inputs.map((x, i) => (this.#normalize ? l2Normalize(x, { axis: axes[i], epsilon: 1e-24 }) : x));
+    const free = ["cdefghijklm", "nopqrstuvwx"].map((letters, i) => [...letters.slice(0, inputs[i].rank - 2)]);
+    const terms = free.map((letters, i) => `a${letters.toSpliced(axes[i] - 1, 0, "b").join("")}`);
+    const product = einsum(`${terms}->a${free.flat().join("")}`, ...operands);
+    return product.rank === 1 ? expandDims(product, 1) : product;
+  }
+
+  override computeMask(): undefined {
+    return undefined;
+  }
+}

@@ -1,0 +1,52 @@
+// Sizes that may be known only when a traced layer runs. They are int32 scalars, which fold to constants once known.
+
+import { ensureShape, reshape, slice } from "../../api/array/index.ts";
+import { fromValues } from "../../core/create.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { formatShape, normalizeAxis, type Shape, shapesEqual, UNKNOWN } from "../../core/shape.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { shapeOf } from "../../ops/compose.ts";
+
+export type Size = Tensor<"int32">;
+
+export function sizeAt(x: Tensor, axis: number): Size {
+  const index = normalizeAxis(axis, x.rank);
+  return x.shape[index] === UNKNOWN ? (slice(shapeOf(x), index) as Size) : fromValues(x.shape[index], "int32");
+}
+
+/** A number for each size that is known. */
+export const sizesOf = (x: Tensor): (number | Size)[] =>
+  x.shape.map((size, i) => (size === UNKNOWN ? sizeAt(x, i) : size));
+
+/** Tells a trace what it could not work out, since the next layer may need it for its weights. */
+export const withShape = (x: Tensor, shape: Shape): Tensor =>
+  shapesEqual(x.staticShape, shape) ? x : ensureShape(x, shape);
+
+/** The size that a weight takes from an axis of the input. */
+export function channelsOf(shape: Shape, axis: number): number {
+  const channels = shape.at(axis) ?? UNKNOWN;
+  if (channels === UNKNOWN || shape.length < 2) {
+    throw invalidArgument(
+      `the input needs a batch axis and a known number of channels, but its shape is ${formatShape(shape)}.`,
+    );
+  }
+  return channels;
+}
+
+/** The axes without negative ones, in order. */
+export const sortedAxes = (axes: readonly number[], rank: number): number[] =>
+  [...new Set(axes.map((axis) => normalizeAxis(axis, rank)))].sort((a, b) => a - b);
+
+/** Reshapes a weight that has just the sizes of these axes of `x`, so that it broadcasts against `x`. */
+export function alongAxes(weight: Tensor, axes: readonly number[], x: Tensor): Tensor {
+  if (axes.every((axis, i) => axis === x.rank - axes.length + i)) return weight;
+  return reshape(
+    weight,
+    x.shape.map((_, axis) => (axes.includes(axis) ? weight.shape[axes.indexOf(axis)] : 1)),
+  );
+}
+
+/** Adds axes of size 1 after the last, up to `rank`. This lines a mask up with its tensor. */
+export function withTrailingAxes(mask: Tensor, rank: number): Tensor {
+  return mask.rank >= rank ? mask : reshape(mask, [...sizesOf(mask), ...new Array<number>(rank - mask.rank).fill(1)]);
+}

@@ -1,0 +1,92 @@
+import { stack } from "../../api/array/index.ts";
+import { conv1dTranspose, conv2dTranspose, conv3dTranspose, type Padding } from "../../api/nn/index.ts";
+import { UNKNOWN } from "../../core/shape.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { add, mul } from "../../ops/compose.ts";
+import { checkCount } from "../names.ts";
+import { classNameOf, type Schema } from "../serialization.ts";
+import { allArguments } from "./arguments.ts";
+import { BaseConvolution, type DilatedWindowOptions } from "./convolution.ts";
+import type { LinearOptions } from "./linear.ts";
+import { type Size, sizeAt, withShape } from "./sizes.ts";
+import { type Size1D, type Size2D, type Size3D, type SpatialRank, toPadding, toSizes } from "./windows.ts";
+
+/** The options of the transposed convolutions. */
+export interface TransposedConvolutionOptions<Size> extends LinearOptions, DilatedWindowOptions<Size> {
+  /** Chooses among the sizes that would convolve to the input's. It must be less than the stride. */
+  readonly outputPadding?: Size;
+}
+
+/** A convolution that spreads each input over a window of the output, so that strides enlarge it. */
+export abstract class TransposedConvolution<Sizes extends readonly number[]> extends BaseConvolution<Sizes> {
+  static override readonly schema: Schema = {
+    positional: ["filters", "kernelSize"],
+    defaults: { outputPadding: undefined },
+    ignored: ["groups"],
+  };
+  readonly filters: number;
+  readonly #outputPadding: readonly number[] | undefined;
+
+  /** @internal */
+  constructor(rank: SpatialRank, filters: number, kernelSize: unknown, options: TransposedConvolutionOptions<unknown>) {
+    super(rank, allArguments(options, { filters, kernelSize }));
+    const [name, { outputPadding = null }] = [classNameOf(new.target), options];
+    toPadding(options.padding);
+    this.filters = checkCount(filters, `${name}: filters`);
+    this.#outputPadding =
+      outputPadding === null ? undefined : toSizes(outputPadding, rank, `${name}: outputPadding`, 0);
+  }
+
+  /** @internal */
+  protected addKernels(channels: number): void {
+    this.addKernelAndBias([...this.kernelSize, this.filters, channels], [this.filters]);
+  }
+
+  /** What the output has along an axis beyond the input's size times the stride. */
+  #surplus(axis: number, padding: Padding): number {
+    const [stride, extra] = [this.strides[axis], this.#outputPadding?.[axis]];
+    const span = (this.kernelSize[axis] - 1) * this.dilationRate[axis] + 1;
+    if (extra === undefined) return padding === "SAME" ? 0 : Math.max(span - stride, 0);
+    return (padding === "SAME" ? span % 2 : span) + extra - stride;
+  }
+
+  /** @internal */
+  protected convolve(x: Tensor, padding: Padding): Tensor {
+    const surplus = this.strides.map((_, i) => this.#surplus(i, padding));
+    const sizes = this.strides.map((stride, i) => add(mul(sizeAt(x, i + 1), stride), surplus[i]) as Size);
+    const known = x.shape
+      .slice(1, -1)
+      .map((size, i) => (size === UNKNOWN ? size : size * this.strides[i] + surplus[i]));
+    const transposed = [conv1dTranspose, conv2dTranspose, conv3dTranspose][x.rank - 3] as typeof conv2dTranspose;
+    const shape = stack([sizeAt(x, 0), ...sizes, this.filters]);
+    const output = transposed(x, this.kernel, shape, this.strides, padding, { dilations: this.dilationRate });
+    return withShape(output, [x.shape[0], ...known, this.filters]);
+  }
+}
+
+/** A transposed convolution over sequences. */
+export class Conv1DTranspose extends TransposedConvolution<readonly [number]> {
+  static override readonly className: string = "Conv1DTranspose";
+
+  constructor(filters: number, kernelSize: Size1D, options: TransposedConvolutionOptions<Size1D> = {}) {
+    super(1, filters, kernelSize, options);
+  }
+}
+
+/** A transposed convolution over images. */
+export class Conv2DTranspose extends TransposedConvolution<readonly [number, number]> {
+  static override readonly className: string = "Conv2DTranspose";
+
+  constructor(filters: number, kernelSize: Size2D, options: TransposedConvolutionOptions<Size2D> = {}) {
+    super(2, filters, kernelSize, options);
+  }
+}
+
+/** A transposed convolution over volumes. */
+export class Conv3DTranspose extends TransposedConvolution<readonly [number, number, number]> {
+  static override readonly className: string = "Conv3DTranspose";
+
+  constructor(filters: number, kernelSize: Size3D, options: TransposedConvolutionOptions<Size3D> = {}) {
+    super(3, filters, kernelSize, options);
+  }
+}
