@@ -1,7 +1,8 @@
 // Where the ops that are called now go, and who is told of them.
 
-import type { Attrs } from "./attrs.ts";
+import type { Attrs, FunctionRef } from "./attrs.ts";
 import type { Op } from "./dispatch.ts";
+import type { Content } from "./dtypes.ts";
 import type { Tensor } from "./tensor.ts";
 
 /** Takes the place of eager execution: a graph that is being traced, a device, or the queue. */
@@ -13,6 +14,12 @@ export interface Handler {
   repeat?(count: Tensor, values: Tensor[], turn: (index: Tensor, values: Tensor[]) => Tensor[]): Tensor[];
   /** A variable is being created. Gives its initial value, as an eager tensor. */
   initializeVariable?(value: Tensor): Tensor;
+  /** A device that keeps variables of its own makes an empty one, and gives its handle. */
+  createVariable?(name: string, content: Content): Tensor;
+  /** A device that runs whole functions gives the results, or `undefined` to be given the ops one by one. */
+  call?(fn: FunctionRef, inputs: readonly Tensor[]): Tensor[] | undefined;
+  /** Whether it orders its own work and waits for pending inputs, so that ops on its tensors pass the queue by. */
+  readonly keepsOrder?: boolean;
 }
 
 /** Is told of each op after it has run: a gradient tape. */

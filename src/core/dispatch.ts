@@ -43,11 +43,14 @@ const toHost = (tensor: Tensor): HostTensor => tensor.host();
 
 /** Who runs an eager op that cannot simply run here and now. */
 function handlerFor(op: Op, inputs: readonly Tensor[]): Handler | undefined {
-  // Making a resource disturbs no other, and whoever asked for it needs the handle.
-  if (mustQueue(op.effect) && !(inputs.length === 0 && op.outputs[0]?.dtype === "resource")) return queueHandler;
   let found: Handler | undefined;
-  for (let i = 0; i < inputs.length && found !== queueHandler; i++) found = inputs[i].handler ?? found;
-  return found;
+  for (let i = 0; i < inputs.length; i++) {
+    const { handler } = inputs[i];
+    if (handler?.keepsOrder) return handler;
+    if (handler && found !== queueHandler) found = handler;
+  }
+  // Making a resource disturbs no other, and whoever asked for it needs the handle.
+  return mustQueue(op.effect) && !(inputs.length === 0 && op.outputs[0]?.dtype === "resource") ? queueHandler : found;
 }
 
 /** Runs or traces an op whose inputs and attributes have been bound. */

@@ -3,6 +3,7 @@ import type { Suspendable } from "../core/suspension.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { variableBehind } from "../ops/state/variable.ts";
 import { Executor } from "./executor/executor.ts";
+import { foreignDeviceOf } from "./foreign-devices.ts";
 import { recordedCallFor } from "./recorded-call.ts";
 import { type FunctionGraph, replay } from "./tracer.ts";
 
@@ -17,9 +18,10 @@ export function* callGraph(fn: FunctionGraph, args: readonly Tensor[]): Suspenda
   const { handler, recorders } = currentContext();
   const inputs = [...args, ...fn.captured];
   if (recorders.length > 0) for (const handle of fn.captured) variableBehind(handle)?.accessHandle();
-  if (handler) return replay(fn, inputs);
-
   const isWatched = (tensor: Tensor): boolean => recorders.some((recorder) => recorder.isWatching(tensor));
+  const placed = handler ?? inputs.find((input) => input.handler?.call)?.handler ?? foreignDeviceOf(fn);
+  if (placed) return (placed.call && !inputs.some(isWatched) && placed.call(fn, inputs)) || replay(fn, inputs);
+
   const recorded = recorders.length > 0 && recordedCallFor(fn, inputs, isWatched);
   if (recorded) return yield* recorded.run(inputs, recorders);
   return yield* executorFor(fn).call(inputs);

@@ -6,6 +6,8 @@ import { currentContext, EAGER, type Handler, inContext } from "../core/dispatch
 import { alreadyExists, invalidArgument, refusePromise, unimplemented } from "../core/errors.ts";
 import { dtypesOf } from "../core/signature.ts";
 import { Tensor } from "../core/tensor.ts";
+import { variablePlacement } from "../ops/state/variable.ts";
+import { chooseForeignDevice, type ForeignDevice, foreignDevices, namesForeignTask } from "./foreign-devices.ts";
 import { chooseDevice, cpuDevices, LOCAL_TASK } from "./placement.ts";
 import { currentGraph, inScope } from "./scopes.ts";
 
@@ -34,11 +36,23 @@ const customDevices = new Map<DeviceSpec, Handler>();
 let wanted = new DeviceSpec();
 
 const allDevices = (): DeviceSpec[] => [...deviceSettings.cpus, ...customDevices.keys()];
-const eagerDeviceFor = (spec: DeviceSpec): DeviceSpec => chooseDevice(spec, allDevices(), deviceSettings.softPlacement);
+const foreignDeviceFor = (spec: DeviceSpec): ForeignDevice | undefined =>
+  chooseForeignDevice(spec, deviceSettings.softPlacement);
+const eagerDeviceFor = (spec: DeviceSpec): DeviceSpec =>
+  foreignDeviceFor(spec)?.spec ?? chooseDevice(spec, allDevices(), deviceSettings.softPlacement);
+const handlerOf = (spec: DeviceSpec): Handler | undefined =>
+  foreignDeviceFor(spec) ?? customDevices.get(eagerDeviceFor(spec));
 
-/** The full names of the CPU devices, and then of the custom ones. */
+/** Whether a scope has chosen a device of this process, so that ops do not follow their inputs elsewhere. */
+export const asksForLocalDevice = (): boolean => `${wanted}` !== "" && !foreignDeviceFor(wanted);
+
+// A variable that is made while a function is traced belongs to the scopes both inside and outside the function.
+variablePlacement.device = () =>
+  foreignDeviceFor(wanted.merge(DeviceSpec.fromString(currentGraph()?.scope.device ?? ""))) ?? handlerOf(wanted);
+
+/** The full names of the CPU devices, then of the custom ones, and then of those of connected clusters. */
 export function listDevices(): string[] {
-  return allDevices().map(String);
+  return [...allDevices(), ...[...foreignDevices].map(({ spec }) => spec)].map(String);
 }
 
 /** The device that runs an eager op here. While a graph is built, it is the name that a new node would ask for. */
@@ -60,10 +74,16 @@ export function device<T>(name: string, callback: () => T): T {
   const outer = wanted;
   wanted = outer.merge(spec);
   try {
-    return inContext({ ...currentContext(), handler: customDevices.get(eagerDeviceFor(wanted)) }, body);
+    return inContext({ ...currentContext(), handler: handlerOf(wanted) }, body);
   } finally {
     wanted = outer;
   }
+}
+
+/** For a node that is dispatched again: it keeps its device where that is one of a cluster. */
+export function onTaskOf<T>(name: string, body: () => T): T {
+  const matters = name !== "" && (foreignDevices.size > 0 || currentGraph());
+  return matters && namesForeignTask(DeviceSpec.fromString(name)) ? device(name, body) : body();
 }
 
 function checkDTypes(tensors: readonly Tensor[], dtypes: readonly string[], role: string): void {

@@ -10,6 +10,7 @@ import { add } from "../ops/compose.ts";
 import type { DefinedOp } from "../ops/define.ts";
 import { Less } from "../ops/math/comparison.ts";
 import { buildLoop, loopParameter } from "./control-flow/build.ts";
+import { onTaskOf } from "./devices.ts";
 import { EffectOrder } from "./effects.ts";
 import { evaluateNow } from "./evaluate.ts";
 import type { OptimizerOptions } from "./executor/options.ts";
@@ -164,9 +165,10 @@ export function trace(
 export function replay(fn: FunctionGraph, inputs: readonly Tensor[]): Tensor[] {
   const values = new Map<Tensor, Tensor>(fn.inputs.map((placeholder, i) => [placeholder, inputs[i]]));
   const read = (tensor: Tensor): Tensor => values.get(tensor) as Tensor;
-  for (const { op, inputs: operands, attrs, outputs } of fn.body) {
+  for (const { op, inputs: operands, attrs, outputs, device } of fn.body) {
     // The very tensor that was captured, since a tape may be watching it.
-    const results = op.name === "Const" ? [attrs.value as Tensor] : dispatch(op, operands.map(read), attrs);
+    const results =
+      op.name === "Const" ? [attrs.value as Tensor] : onTaskOf(device, () => dispatch(op, operands.map(read), attrs));
     for (const [i, output] of outputs.entries()) values.set(output, results[i]);
   }
   return fn.outputs.map(read);

@@ -2,7 +2,7 @@
 
 import { invalidArgument } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
-import type { HostTensor } from "../../core/tensor.ts";
+import type { HostTensor, Tensor } from "../../core/tensor.ts";
 import { Variable } from "../../ops/state/variable.ts";
 
 export type Child = readonly [name: string, value: unknown];
@@ -15,7 +15,7 @@ export interface SavedState {
   readonly label: string;
   /** What follows the attribute in the key of each of its tensors. */
   readonly suffixes: readonly string[];
-  read(): HostTensor[];
+  read(): Tensor[];
   /** Throws if `write` would. */
   check(tensors: readonly HostTensor[]): void;
   write(tensors: readonly HostTensor[]): void;

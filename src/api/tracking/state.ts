@@ -1,3 +1,4 @@
+import { EAGER, inContext } from "../../core/context.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { refuseStaleRead, writeInOrder } from "../../core/queue.ts";
 import { formatShape, shapesCompatible } from "../../core/shape.ts";
@@ -6,13 +7,16 @@ import { variableOf } from "../../ops/state/variables.ts";
 import { isTrackable, type SavedState } from "./children.ts";
 
 /** It goes straight to the variable's storage, since a deferred value may arrive while a function is traced. */
-function stateOfVariable({ name, dtype, staticShape, handle }: Variable): SavedState {
-  const storage = variableOf(handle.host());
+function stateOfVariable(variable: Variable): SavedState {
+  const { name, dtype, staticShape, handle } = variable;
+  // A variable that another device keeps can be reached only by ops.
+  const storage = handle.handler ? undefined : variableOf(handle.host());
   return {
     attribute: "VARIABLE_VALUE",
     label: name,
     suffixes: [""],
     read() {
+      if (!storage) return [inContext(EAGER, () => variable.read())];
       refuseStaleRead(`The variable ${name}`);
       return [storage.read()];
     },
@@ -23,7 +27,8 @@ function stateOfVariable({ name, dtype, staticShape, handle }: Variable): SavedS
           `but the variable ${name} is ${dtype} ${formatShape(staticShape)}.`,
       );
     },
-    write: ([saved]) => writeInOrder(() => storage.write(saved)),
+    write: ([saved]) =>
+      storage ? writeInOrder(() => storage.write(saved)) : inContext(EAGER, () => variable.assign(saved)),
   };
 }
 

@@ -3,7 +3,7 @@
 import { create, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
 import { invalidArgument, StatusError } from "../../core/errors.ts";
 import { formatShape, shapesEqual } from "../../core/shape.ts";
-import type { HostTensor } from "../../core/tensor.ts";
+import type { HostTensor, Tensor } from "../../core/tensor.ts";
 import { encodeText } from "../../core/text.ts";
 import { listFolder, removeFile, writeFile } from "../../io/files.ts";
 import { baseName, joinPath, parentOf } from "../../io/paths.ts";
@@ -24,7 +24,8 @@ import { encodeValue } from "./values.ts";
 /** A tensor to save. With `slice`, it is that part of the tensor named by `key`. */
 export interface BundleItem {
   readonly key: string;
-  readonly tensor: HostTensor;
+  /** It may still be on a device. */
+  readonly tensor: Tensor;
   readonly slice?: Slice;
 }
 
@@ -44,7 +45,7 @@ class Layout {
     this.#maxShardBytes = maxShardBytes;
   }
 
-  add({ key, tensor, slice }: BundleItem): void {
+  add({ key, slice }: BundleItem, tensor: HostTensor): void {
     if (key === "" || key.charCodeAt(0) === SLICE_MARK) {
       throw invalidArgument(`${JSON.stringify(key)} cannot be a checkpoint key.`);
     }
@@ -147,8 +148,12 @@ export async function writeBundle(
   { maxShardBytes = Number.POSITIVE_INFINITY }: BundleOptions = {},
 ): Promise<void> {
   const layout = new Layout(maxShardBytes);
-  for (const item of items) layout.add(item);
-  await writes.take(prefix, () => replaceBundle(prefix, layout));
+  const listed = [...items];
+  await writes.take(prefix, async () => {
+    const tensors = await Promise.all(listed.map(({ tensor }) => tensor.settled()));
+    for (const [i, item] of listed.entries()) layout.add(item, tensors[i]);
+    await replaceBundle(prefix, layout);
+  });
 }
 
 export async function removeBundle(prefix: string): Promise<void> {

@@ -25,7 +25,7 @@ const MIN_CONSUMER_VERSION = 12;
 /** Collects functions, and all that they call, into one library. */
 export class LibraryWriter {
   readonly #definitions = new Map<string, FunctionDef>();
-  readonly #names = new Map<FunctionGraph, string>();
+  readonly #names = new WeakMap<FunctionGraph, string>();
   readonly #gradients: GradientDef[] = [];
   /** Imported functions whose callees have yet to be added. A list, not recursion, since they may call in a cycle. */
   readonly #unlinked: { readonly def: FunctionDef; readonly library: Library }[] = [];

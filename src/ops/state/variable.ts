@@ -1,5 +1,5 @@
 import { fromValues, type Values } from "../../core/create.ts";
-import { currentContext, EAGER, inContext, OUTERMOST } from "../../core/dispatch.ts";
+import { currentContext, EAGER, type Handler, inContext, OUTERMOST } from "../../core/dispatch.ts";
 import { type DType, type IndexDType, isInexact } from "../../core/dtypes.ts";
 import { fromHandle } from "../../core/elements.ts";
 import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
@@ -47,6 +47,9 @@ export interface RowUpdates<D extends DType = DType> {
   readonly values: Tensor<D> | Values;
 }
 
+/** The graph layer, which knows the open `tf.device` scopes, says here which device a new variable goes to. */
+export const variablePlacement: { device(): Handler | undefined } = { device: () => undefined };
+
 function evaluate<D extends DType>(initial: InitialValue<D>, dtype: D | undefined): Tensor<D> {
   const given = typeof initial === "function" ? inContext(OUTERMOST, initial) : initial;
   const value = given instanceof Tensor ? given : fromValues(given, dtype);
@@ -71,9 +74,11 @@ export class Variable<D extends DType = DType> extends Tensor<D> {
     super(value.dtype, shape);
     this.name = options.name ?? "Variable";
     this.trainable = options.trainable ?? true;
-    const state = new VariableState(this.name, { dtype: value.dtype, shape });
-    this.handle = fromHandle("resource", state);
-    if (value.hasArrived) state.write(value.host());
+    const content = { dtype: value.dtype, shape };
+    const placed = variablePlacement.device()?.createVariable?.(this.name, content);
+    this.handle =
+      (placed as Tensor<"resource"> | undefined) ?? fromHandle("resource", new VariableState(this.name, content));
+    if (!placed && value.hasArrived) variableOf(this.handle.host()).write(value.host());
     else inContext(OUTERMOST, () => AssignVariableOp({ resource: this.handle, value }));
     variablesByHandle.set(this.handle, this);
   }
@@ -181,18 +186,20 @@ export class Variable<D extends DType = DType> extends Tensor<D> {
           "or read it outside tf.function.",
       );
     }
+    if (this.handle.handler)
+      throw failedPrecondition(`The variable ${this.name} is on another device. Await its data() or array().`);
     refuseStaleRead(`The variable ${this.name}`);
     return variableOf(this.handle.host()).read() as HostTensor<D>;
   }
 
   /** @internal */
   override get hasArrived(): boolean {
-    return !holdsEffects();
+    return !this.handle.handler && !holdsEffects();
   }
 
   /** @internal */
   override settled(): Promise<HostTensor<D>> {
-    return readInOrder(() => this.host());
+    return this.handle.handler ? inContext(OUTERMOST, () => this.read()).settled() : readInOrder(() => this.host());
   }
 
   override toString(): string {

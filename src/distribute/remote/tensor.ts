@@ -1,0 +1,83 @@
+import type { Handler } from "../../core/context.ts";
+import { type DType, isHandle } from "../../core/dtypes.ts";
+import { failedPrecondition, unimplemented } from "../../core/errors.ts";
+import { formatShape, isFullyKnown, type PartialShape, type Shape } from "../../core/shape.ts";
+import { type HostTensor, Tensor, type TensorInfo } from "../../core/tensor.ts";
+import type { RemoteDevice } from "./device.ts";
+
+/** Where a server holds a tensor. */
+export interface Location {
+  readonly device: RemoteDevice;
+  readonly opId: bigint;
+  readonly outputNum: number;
+  readonly shape: PartialShape;
+}
+
+/** A tensor that a server holds, or will once its op has run. The server frees it when this object is collected. */
+export class RemoteTensor<D extends DType = DType> extends Tensor<D> {
+  /** It rejects with the error of the op that should have made the tensor. */
+  readonly location: Promise<Location>;
+  device: RemoteDevice;
+  /** Until a function that spans tasks has run, only its own device is known, and not those of its results. */
+  mayLieElsewhere = false;
+  readonly #content: TensorInfo["content"];
+  #fetching: Promise<HostTensor> | undefined;
+  #fetched: HostTensor<D> | undefined;
+
+  constructor({ dtype, shape, content }: TensorInfo, device: RemoteDevice, location: Promise<Location>) {
+    super(dtype as D, shape);
+    this.#content = content;
+    this.device = device;
+    this.location = location;
+    // A failure is an error of the read, if there is one.
+    location
+      .then((found) => Object.assign(this, { device: found.device, staticShape: found.shape, mayLieElsewhere: false }))
+      .catch(() => {});
+  }
+
+  override get handler(): Handler {
+    return this.device.follower;
+  }
+
+  override get hasArrived(): boolean {
+    return this.#fetched !== undefined;
+  }
+
+  #notHere(what: string): Error {
+    return failedPrecondition(`This tensor's ${what} is on ${this.device.name}. Await its data() or array() first.`);
+  }
+
+  host(): HostTensor<D> {
+    if (this.#fetched) return this.#fetched;
+    throw this.#notHere("value");
+  }
+
+  override async settled(): Promise<HostTensor<D>> {
+    if (isHandle(this.dtype)) throw unimplemented(`A ${this.dtype} tensor cannot leave ${this.device.name}.`);
+    this.#fetching ??= this.device.work.fetch(this);
+    try {
+      this.#fetched = (await this.#fetching) as HostTensor<D>;
+      return this.#fetched;
+    } catch (error) {
+      this.#fetching = undefined;
+      throw error;
+    }
+  }
+
+  override info(): TensorInfo {
+    return { dtype: this.dtype, shape: this.staticShape, content: this.#content, value: this.#fetched };
+  }
+
+  override get shape(): Shape {
+    if (isFullyKnown(this.staticShape)) return super.shape;
+    throw this.#notHere("shape");
+  }
+
+  override get rank(): number {
+    return (this.staticShape ?? this.shape).length;
+  }
+
+  override toString(): string {
+    return this.#fetched?.toString() ?? `Tensor ${this.dtype} ${formatShape(this.staticShape)} on ${this.device.name}`;
+  }
+}

@@ -1,0 +1,53 @@
+// Devices of other processes. A cluster adds its own here for as long as it is connected.
+
+import type { Handler } from "../core/context.ts";
+import { DeviceSpec } from "../core/device-spec.ts";
+import { invalidArgument } from "../core/errors.ts";
+import type { FunctionGraph } from "./tracer.ts";
+
+export interface ForeignDevice extends Handler {
+  readonly spec: DeviceSpec;
+}
+
+export const foreignDevices = new Set<ForeignDevice>();
+
+/** Whether a name is about another task than this process's own. */
+export const namesForeignTask = ({ job, task }: DeviceSpec): boolean => (job ? job !== "localhost" : Boolean(task));
+
+/** The device that a name chooses, if it is about a cluster. Soft placement stays within the task. */
+export function chooseForeignDevice(wanted: DeviceSpec, isSoft: boolean): ForeignDevice | undefined {
+  if (foreignDevices.size === 0 || !namesForeignTask(wanted)) return undefined;
+  const { job, replica, task } = wanted;
+  const devices = [...foreignDevices];
+  const find = (spec: DeviceSpec): ForeignDevice | undefined =>
+    devices.find((device) => spec.isCompatibleWith(device.spec));
+  const found = find(wanted) ?? (isSoft ? find(new DeviceSpec({ job, replica, task })) : undefined);
+  if (found) return found;
+  throw invalidArgument(
+    `There is no device ${wanted}. The cluster has: ${devices.map(({ spec }) => spec).join(", ")}.`,
+  );
+}
+
+const firstAsked = new WeakMap<FunctionGraph, DeviceSpec | undefined>();
+
+/** The first device of another task that a node of the function, or of one that it calls, asks for. */
+function askedBy(fn: FunctionGraph): DeviceSpec | undefined {
+  const functions = new Set([fn]);
+  for (const { body = [] } of functions) {
+    for (const { device, op, attrs } of body) {
+      const spec = device ? DeviceSpec.fromString(device) : undefined;
+      if (spec && namesForeignTask(spec)) return spec;
+      for (const [name, { kind }] of Object.entries(op.attrs))
+        if (kind === "func") for (const callee of [attrs[name]].flat()) functions.add(callee as FunctionGraph);
+    }
+  }
+  return undefined;
+}
+
+/** Where a function runs whose own nodes ask for a cluster's devices. */
+export function foreignDeviceOf(fn: FunctionGraph): ForeignDevice | undefined {
+  if (foreignDevices.size === 0) return undefined;
+  if (!firstAsked.has(fn)) firstAsked.set(fn, askedBy(fn));
+  const asked = firstAsked.get(fn);
+  return asked && chooseForeignDevice(asked, true);
+}
