@@ -6,8 +6,10 @@ import { dimsCompatible, formatShape, type Shape, UNKNOWN } from "../../core/sha
 import type { Tensor } from "../../core/tensor.ts";
 import { add } from "../../ops/compose.ts";
 import { BiasAdd } from "../../ops/nn/bias.ts";
+import { FanInitializer, type FanOptions } from "../builtin/initializers.ts";
+import { type InitializerLike, toInitializer } from "../initializers.ts";
 import { checkCount } from "../names.ts";
-import type { Config, Schema } from "../serialization.ts";
+import { type Config, remake, type Schema, settingsOf } from "../serialization.ts";
 import { allArguments } from "./arguments.ts";
 import { LinearLayer, type LinearOptions } from "./linear.ts";
 import { channelsOf } from "./sizes.ts";
@@ -97,7 +99,20 @@ export class EinsumDense extends LinearLayer {
     const spanned = [...output].slice(Math.min(...biasAxes.map((letter) => output.indexOf(letter))));
     const biasShape = spanned.map((letter) => (biasAxes.includes(letter) ? sizeOfAxis(letter) : 1));
     const overElided = new Array<number>(after ? elided : 0).fill(1);
-    this.addKernelAndBias([...kernel].map(sizeOfAxis), [...biasShape, ...overElided]);
+    this.addKernelAndBias(
+      [...kernel].map(sizeOfAxis),
+      [...biasShape, ...overElided],
+      this.#initializer(kernel, input, output),
+    );
+  }
+
+  /** The equation says which axes of the kernel are inputs and which outputs, unless the initializer does. */
+  #initializer(kernel: string, input: string, output: string): InitializerLike {
+    const initializer = toInitializer(settingsOf<LinearOptions>(this).kernelInitializer ?? "glorot_uniform");
+    if (!(initializer instanceof FanInitializer) || settingsOf<FanOptions>(initializer).inputAxes) return initializer;
+    const axesOnlyIn = (term: string, other: string): number[] =>
+      [...kernel].flatMap((letter, axis) => (term.includes(letter) && !other.includes(letter) ? [axis] : []));
+    return remake(initializer, { inputAxes: axesOnlyIn(input, output), outputAxes: axesOnlyIn(output, input) });
   }
 
   protected call(input: Tensor): Tensor {

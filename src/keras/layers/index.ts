@@ -11,6 +11,14 @@ export {
   ThresholdedReLU,
 } from "./activation.ts";
 export type { WeightSettings } from "./arguments.ts";
+export {
+  AdditiveAttention,
+  type AdditiveAttentionOptions,
+  Attention,
+  type AttentionCallOptions,
+  type AttentionOptions,
+  BaseAttention,
+} from "./attention.ts";
 export { BaseLayer, type NamedLayers } from "./base-layer.ts";
 export * from "./batch-normalization.ts";
 export * from "./convolution.ts";
@@ -35,10 +43,13 @@ export * from "./global-pooling.ts";
 export { type CallOptions, Layer, type LayerOptions, type WeightOptions } from "./layer.ts";
 export type { BiasOptions, LinearOptions } from "./linear.ts";
 export * from "./merging.ts";
+export * from "./multi-head-attention.ts";
 export * from "./normalization.ts";
 export * from "./pooling.ts";
+export * from "./recurrent/index.ts";
 export * from "./reshaping.ts";
 export type { SeedOptions } from "./seed-generator.ts";
 export * from "./spatial.ts";
+export * from "./time-distributed.ts";
 export * from "./transposed-convolution.ts";
 export type { DataFormat, DataFormatOptions, Size1D, Size2D, Size3D, WindowOptions } from "./windows.ts";

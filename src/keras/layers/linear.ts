@@ -3,6 +3,7 @@ import type { Shape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../ops/state/variable.ts";
 import type { ActivationLike } from "../activations.ts";
+import type { InitializerLike } from "../initializers.ts";
 import type { Schema } from "../serialization.ts";
 import { settingsOf } from "../serialization.ts";
 import { activationFor } from "./activation.ts";
@@ -48,8 +49,8 @@ export abstract class LinearLayer extends Layer {
     this.activation = activationFor(activation);
   }
 
-  protected addKernelAndBias(shape: Shape, biasShape: Shape = shape.slice(-1)): void {
-    this.kernel = this.addWeight({ ...weightSettings(this, "kernel"), shape });
+  protected addKernelAndBias(shape: Shape, biasShape: Shape = shape.slice(-1), initializer?: InitializerLike): void {
+    this.kernel = this.addWeight({ ...weightSettings(this, "kernel"), ...(initializer && { initializer }), shape });
     if (this.useBias) this.bias = this.addWeight({ ...weightSettings(this, "bias"), shape: biasShape });
   }
 

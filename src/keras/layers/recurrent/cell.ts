@@ -1,0 +1,41 @@
+import { type Shape, UNKNOWN } from "../../../core/shape.ts";
+import type { Tensor } from "../../../core/tensor.ts";
+import { Layer } from "../layer.ts";
+import type { Size } from "../sizes.ts";
+
+/** One step's input, and the states that the step before left. */
+export type CellInput = readonly [input: Tensor, states: readonly Tensor[]];
+
+/** One step's output, and the states for the next. */
+export type CellOutput = [output: Tensor, states: Tensor[]];
+
+/**
+ * A cell's work on one batch of sequences, with its weights read and its dropout chosen.
+ * @internal
+ */
+export interface Run {
+  /** The part that needs no state. It takes one step, or all of them at once with time as the first axis. */
+  project(inputs: Tensor): Tensor;
+  step(projected: Tensor, states: readonly Tensor[]): CellOutput;
+}
+
+/** One step of an `RNN`. A subclass declares `stateSize`, and its `call` turns `[input, states]` into `[output, states]`. */
+export abstract class RNNCell extends Layer<CellInput, CellOutput> {
+  /** The size of the state, or of each state. */
+  abstract readonly stateSize: number | readonly number[];
+  /** The size of the first state by default. */
+  declare readonly outputSize?: number;
+
+  /** @internal */
+  begin(_batch: Size, training: boolean | undefined): Run {
+    return { project: (inputs) => inputs, step: (input, states) => this.apply([input, states], { training }) };
+  }
+}
+
+export const stateSizesOf = (cell: RNNCell): number[] => [cell.stateSize].flat();
+
+export const outputSizeOf = (cell: RNNCell): number => cell.outputSize ?? stateSizesOf(cell)[0];
+
+export function buildCell(cell: RNNCell, inputShape: Shape): void {
+  cell.ensureBuilt([inputShape, stateSizesOf(cell).map((size) => [inputShape[0] ?? UNKNOWN, size])]);
+}

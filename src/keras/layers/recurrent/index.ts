@@ -1,0 +1,14 @@
+export * from "./bidirectional.ts";
+export { type CellInput, type CellOutput, RNNCell } from "./cell.ts";
+export { Recurrent, RNN, type RNNCallOptions, type RNNOptions, type RNNOutput } from "./rnn.ts";
+export { StackedRNNCells } from "./stacked-cells.ts";
+export {
+  GRUCell,
+  type GRUCellOptions,
+  LSTMCell,
+  type LSTMCellOptions,
+  SimpleRNNCell,
+  type SimpleRNNCellOptions,
+  StandardCell,
+} from "./standard-cells.ts";
+export * from "./standard-layers.ts";

@@ -1,0 +1,175 @@
+import { reverse, zeros } from "../../../api/array/index.ts";
+import { cast } from "../../../api/math/index.ts";
+import { moveAxis } from "../../../api/nn/axes.ts";
+import { convertToTensor } from "../../../api/tensors.ts";
+import { failedPrecondition, invalidArgument } from "../../../core/errors.ts";
+import { formatShape, type Shape, shapesCompatible, UNKNOWN } from "../../../core/shape.ts";
+import type { Tensor } from "../../../core/tensor.ts";
+import { Variable } from "../../../ops/state/variable.ts";
+import { type Schema, settingsOf } from "../../serialization.ts";
+import type { Masks } from "../../structures.ts";
+import { allArguments } from "../arguments.ts";
+import { type CallOptions, Layer, type LayerOptions } from "../layer.ts";
+import { sizeAt, withTrailingAxes } from "../sizes.ts";
+import { buildCell, outputSizeOf, type RNNCell, stateSizesOf } from "./cell.ts";
+import { runSteps } from "./loop.ts";
+import { toCell } from "./stacked-cells.ts";
+
+/** The options of every recurrent layer. All are false by default. */
+export interface RNNOptions<ReturnState extends boolean = boolean> extends LayerOptions {
+  /** Gives the output of every step, and not only of the last. */
+  readonly returnSequences?: boolean;
+  /** Gives an array: the output, and then the final states. */
+  readonly returnState?: ReturnState;
+  /** Reads the sequences from their ends. The outputs come in the order in which they were made. */
+  readonly goBackwards?: boolean;
+  /** Starts each batch from the states that the batch before left. The batch size must be fixed. */
+  readonly stateful?: boolean;
+  /** Traces each step apart, in place of a loop. The length must be known. */
+  readonly unroll?: boolean;
+  /** Gives zeros at a masked step, in place of the output before. */
+  readonly zeroOutputForMask?: boolean;
+  /** Keras 2's layout, with time before the batch. Keras 3 cannot open a file that has it. */
+  readonly timeMajor?: boolean;
+}
+
+/** The options of a call of a recurrent layer. */
+export interface RNNCallOptions extends CallOptions {
+  /** A tensor for each state. Zeros by default. */
+  readonly initialState?: Tensor | readonly Tensor[];
+}
+
+/** The output alone, or with `returnState` an array of it and the states. */
+export type RNNOutput<ReturnState extends boolean> = ReturnState extends true ? Tensor[] : Tensor;
+
+/** Files of Keras 2 and TF.js give the initial states as further inputs, each with a shape and a mask. */
+export function firstOf<T>(given: T): T {
+  return Array.isArray(given) && typeof given[0] !== "number" ? given[0] : given;
+}
+
+/** The initial states of a call, however they were given. */
+export function initialStatesIn(input: Tensor, { initialState }: RNNCallOptions): readonly Tensor[] | undefined {
+  const states = [initialState ?? [input].flat().slice(1)].flat();
+  return states.length > 0 ? states : undefined;
+}
+
+/** Runs a cell over sequences of shape `[batch, time, features]`, and passes over masked steps. */
+export abstract class Recurrent<ReturnState extends boolean = false> extends Layer<
+  Tensor,
+  RNNOutput<ReturnState>,
+  RNNCallOptions
+> {
+  static override readonly schema: Schema = {
+    defaults: {
+      returnSequences: false,
+      returnState: false,
+      goBackwards: false,
+      stateful: false,
+      unroll: false,
+      zeroOutputForMask: false,
+      timeMajor: undefined,
+    },
+  };
+  abstract readonly cell: RNNCell;
+  readonly returnSequences: boolean;
+  readonly returnState: ReturnState;
+  readonly goBackwards: boolean;
+  readonly stateful: boolean;
+  zeroOutputForMask: boolean;
+  /** The states of a stateful layer, once it is built. They are not among its weights. */
+  states: readonly Variable[] = [];
+  /** @internal */
+  readonly timeAxis: number;
+
+  /** @internal */
+  constructor(options: RNNOptions, positional: object) {
+    super(allArguments(options, { ...positional, timeMajor: options?.timeMajor || undefined }));
+    const settings = settingsOf<RNNOptions<ReturnState>>(this);
+    this.returnSequences = settings.returnSequences;
+    this.returnState = settings.returnState as ReturnState;
+    this.goBackwards = settings.goBackwards;
+    this.stateful = settings.stateful;
+    this.zeroOutputForMask = settings.zeroOutputForMask;
+    this.timeAxis = settings.timeMajor ? 0 : 1;
+  }
+
+  #checkShape(shape: Shape): Shape {
+    if (shape.length === 3) return shape;
+    throw invalidArgument(`the input must be [batch, time, features], but its shape is ${formatShape(shape)}.`);
+  }
+
+  protected override build(inputShape: Shape): void {
+    const stepShape = this.#checkShape(firstOf(inputShape)).toSpliced(this.timeAxis, 1);
+    if (this.stateful && stepShape[0] === UNKNOWN)
+      throw invalidArgument("a stateful layer needs a fixed batch size. Give the model's Input a batchSize.");
+    buildCell(this.cell, stepShape);
+    if (!this.stateful) return;
+    this.states = stateSizesOf(this.cell).map((size) => {
+      const initial = () => zeros([stepShape[0], size], { dtype: this.dtype });
+      return new Variable(initial, { name: `${this.name}/rnn_state`, trainable: false });
+    });
+  }
+
+  /** Sets the states of a stateful layer to zero. */
+  resetState(): void {
+    if (!this.stateful) throw failedPrecondition(`${this.name} is not stateful, so it has no state to reset.`);
+    for (const state of this.states) state.assign(zeros(state.shape, { dtype: this.dtype }));
+  }
+
+  #checkStates(given: readonly Tensor[], batch: number): Tensor[] {
+    const states = given.map((state) => cast(convertToTensor(state), this.dtype));
+    const wanted = stateSizesOf(this.cell).map((size) => [batch, size]);
+    if (states.length === wanted.length && states.every((state, i) => shapesCompatible(state.staticShape, wanted[i])))
+      return states;
+    const [needed, got] = [wanted, states.map((state) => state.staticShape)].map((shapes) =>
+      shapes.map(formatShape).join(", "),
+    );
+    throw invalidArgument(`this batch needs states of the shapes ${needed}, but they are ${got}.`);
+  }
+
+  protected call(input: Tensor, options: RNNCallOptions): RNNOutput<ReturnState> {
+    const inOrder = (sequence: Tensor): Tensor => {
+      const byTime = moveAxis(sequence, this.timeAxis, 0);
+      return this.goBackwards ? reverse(byTime, [0]) : byTime;
+    };
+    const [sequences, mask] = [firstOf(input), firstOf(options.mask)];
+    this.#checkShape(sequences.shape);
+    if (mask && !shapesCompatible(mask.shape.slice(0, 2), sequences.shape.slice(0, 2)))
+      throw invalidArgument(
+        `the mask ${formatShape(mask.shape)} does not fit the input ${formatShape(sequences.shape)}.`,
+      );
+
+    const inputs = inOrder(cast(sequences, this.dtype));
+    const blank = (size: number): Tensor => zeros([sizeAt(inputs, 1), size], { dtype: this.dtype });
+    const given = initialStatesIn(input, options) ?? (this.stateful ? this.states : undefined);
+    const initial = given ? this.#checkStates(given, inputs.shape[1]) : stateSizesOf(this.cell).map(blank);
+    const run = this.cell.begin(sizeAt(inputs, 1), options.training);
+    const [result, states] = runSteps(run, inputs, [blank(outputSizeOf(this.cell)), initial], {
+      mask: mask && inOrder(withTrailingAxes(cast(mask, "bool"), 3)),
+      zeroOutputForMask: this.zeroOutputForMask,
+      returnSequences: this.returnSequences,
+      unroll: settingsOf<RNNOptions>(this).unroll,
+    });
+    for (const [i, state] of this.states.entries()) state.assign(states[i]);
+    const output = this.returnSequences ? moveAxis(result, 0, this.timeAxis) : result;
+    return (this.returnState ? [output, ...states] : output) as RNNOutput<ReturnState>;
+  }
+
+  override computeMask(_input: Tensor, mask: Tensor | undefined): Masks<RNNOutput<ReturnState>> {
+    const kept = this.returnSequences ? firstOf(mask) : undefined;
+    return (this.returnState ? [kept] : kept) as Masks<RNNOutput<ReturnState>>;
+  }
+}
+
+/** A recurrent layer made of any cell, or of a stack of cells. */
+export class RNN<ReturnState extends boolean = false> extends Recurrent<ReturnState> {
+  static override readonly className: string = "RNN";
+  static override readonly schema: Schema = { positional: ["cell"] };
+  readonly cell: RNNCell;
+
+  constructor(cell: RNNCell | readonly RNNCell[], options: RNNOptions<ReturnState> = {}) {
+    const own = toCell(cell);
+    super(options, { cell: own });
+    this.cell = own;
+  }
+}

@@ -1,0 +1,280 @@
+// The simple, LSTM and GRU cells. Their kernels hold the gates side by side, in Keras's order.
+
+import { concat, ones, split, unstack } from "../../../api/array/index.ts";
+import { matmul } from "../../../api/math/index.ts";
+import type { Shape } from "../../../core/shape.ts";
+import type { Tensor } from "../../../core/tensor.ts";
+import { add, mul, sub } from "../../../ops/compose.ts";
+import { BiasAdd } from "../../../ops/nn/bias.ts";
+import type { Variable } from "../../../ops/state/variable.ts";
+import type { Activate, ActivationLike } from "../../activations.ts";
+import { getInitializer, type InitializerLike } from "../../initializers.ts";
+import { checkCount } from "../../names.ts";
+import { classNameOf, type Schema, settingsOf } from "../../serialization.ts";
+import type { Shapes } from "../../structures.ts";
+import { activationFor } from "../activation.ts";
+import { allArguments, type WeightSettings, weightSettings } from "../arguments.ts";
+import { checkRate } from "../dropout.ts";
+import type { CallOptions, LayerOptions } from "../layer.ts";
+import { SeedGenerator, type SeedOptions } from "../seed-generator.ts";
+import { channelsOf, type Size, sizeAt } from "../sizes.ts";
+import { type CellInput, type CellOutput, RNNCell, type Run } from "./cell.ts";
+
+/** By default the kernel starts as `glorot_uniform`, the recurrent kernel as `orthogonal`, and the bias as `zeros`. */
+export interface SimpleRNNCellOptions
+  extends LayerOptions,
+    SeedOptions,
+    WeightSettings<"kernel" | "recurrent" | "bias"> {
+  /** `tanh` by default. */
+  readonly activation?: ActivationLike;
+  /** True by default. */
+  readonly useBias?: boolean;
+  /** The part of the inputs that training drops, the same ones at every step. */
+  readonly dropout?: number;
+  /** The part of the state that training drops, likewise. */
+  readonly recurrentDropout?: number;
+}
+
+/** The options of `LSTMCell`. */
+export interface LSTMCellOptions extends SimpleRNNCellOptions {
+  /** The activation of the gates; `sigmoid` by default. */
+  readonly recurrentActivation?: ActivationLike;
+  /** Whether the forget gate's bias starts at 1. True by default. */
+  readonly unitForgetBias?: boolean;
+}
+
+/** The options of `GRUCell`. */
+export interface GRUCellOptions extends SimpleRNNCellOptions {
+  /** The activation of the gates; `sigmoid` by default. */
+  readonly recurrentActivation?: ActivationLike;
+  /** Whether the reset gate applies after the recurrent product, which then has a bias of its own. True by default. */
+  readonly resetAfter?: boolean;
+}
+
+/** The layers that are made of these cells take the same options. */
+export const CELL_SCHEMA: Schema = {
+  positional: ["units"],
+  defaults: {
+    activation: "tanh",
+    useBias: true,
+    dropout: 0,
+    recurrentDropout: 0,
+    seed: null,
+    kernelInitializer: "glorot_uniform",
+    kernelRegularizer: undefined,
+    kernelConstraint: undefined,
+    recurrentInitializer: "orthogonal",
+    recurrentRegularizer: undefined,
+    recurrentConstraint: undefined,
+    biasInitializer: "zeros",
+    biasRegularizer: undefined,
+    biasConstraint: undefined,
+  },
+  ignored: ["implementation", "useCudnn", "inputDim", "inputLength"],
+};
+export const LSTM_SCHEMA: Schema = { defaults: { recurrentActivation: "sigmoid", unitForgetBias: true } };
+export const GRU_SCHEMA: Schema = { defaults: { recurrentActivation: "sigmoid", resetAfter: true } };
+
+/** A product with `kernel` after dropout. With several masks, each serves an equal share of the kernel's columns. */
+function droppedProduct(kernel: Tensor, masks: readonly Tensor[]): Activate {
+  if (masks.length <= 1) return (x) => matmul(masks.length === 1 ? mul(x, masks[0]) : x, kernel);
+  const parts = split(kernel, masks.length, { axis: 1 });
+  return (x) =>
+    concat(
+      masks.map((mask, i) => matmul(mul(x, mask), parts[i])),
+      -1,
+    );
+}
+
+const biased = (value: Tensor, bias: Tensor | undefined): Tensor => (bias ? BiasAdd({ value, bias }) : value);
+
+/** What the simple, LSTM and GRU cells share. */
+export abstract class StandardCell extends RNNCell {
+  static override readonly schema: Schema = CELL_SCHEMA;
+  readonly units: number;
+  /** These exist once the cell is built. */
+  kernel!: Variable;
+  recurrentKernel!: Variable;
+  bias: Variable | undefined;
+  protected readonly activation: (x: Tensor) => Tensor;
+  readonly #gates: number;
+  readonly #random: SeedGenerator | undefined;
+
+  /** @internal */
+  constructor(gates: number, units: number, options: SimpleRNNCellOptions) {
+    super(allArguments(options, { units }));
+    const [name, settings] = [classNameOf(new.target), settingsOf<SimpleRNNCellOptions>(this)];
+    this.units = checkCount(units, `${name}: units`);
+    this.activation = activationFor(settings.activation);
+    this.#gates = gates;
+    const rates = (["dropout", "recurrentDropout"] as const).map((key) => checkRate(settings[key], `${name}: ${key}`));
+    this.#random = rates.some(Boolean) ? new SeedGenerator(this, options.seed) : undefined;
+  }
+
+  /** @internal */
+  protected biasLayout(width: number, initializer: InitializerLike): { shape: Shape; initializer: InitializerLike } {
+    return { shape: [width], initializer };
+  }
+
+  /**
+   * The cell's arithmetic, given the product of the inputs with the kernel, and the dropout masks of the state.
+   * @internal
+   */
+  protected abstract recur(product: Activate, stateMasks: readonly Tensor[]): Run;
+
+  protected override build([inputShape]: Shapes<CellInput>): void {
+    const { useBias, biasInitializer } = settingsOf<SimpleRNNCellOptions>(this);
+    const width = this.#gates * this.units;
+    this.kernel = this.addWeight({ ...weightSettings(this, "kernel"), shape: [channelsOf(inputShape, -1), width] });
+    const recurrent = { ...weightSettings(this, "recurrent"), name: "recurrent_kernel", shape: [this.units, width] };
+    this.recurrentKernel = this.addWeight(recurrent);
+    if (useBias)
+      this.bias = this.addWeight({ ...weightSettings(this, "bias"), ...this.biasLayout(width, biasInitializer) });
+  }
+
+  #begin(batch: Size, training: boolean | undefined): Run {
+    const { dropout, recurrentDropout } = settingsOf<SimpleRNNCellOptions>(this);
+    const random = training ? this.#random : undefined;
+    // As in Keras, dropout on the state gives each gate masks of its own.
+    const masks = (rate: number, size: number): Tensor[] =>
+      random && rate > 0
+        ? Array.from({ length: recurrentDropout > 0 ? this.#gates : 1 }, () =>
+            random.dropout(ones([batch, size], { dtype: this.dtype }), rate),
+          )
+        : [];
+    const product = droppedProduct(this.kernel.read(), masks(dropout, this.kernel.shape[0]));
+    return this.recur(product, masks(recurrentDropout, this.units));
+  }
+
+  /** @internal */
+  override begin(batch: Size, training: boolean | undefined): Run {
+    // A subclass's own `call` must see every step.
+    return this.call === StandardCell.prototype.call ? this.#begin(batch, training) : super.begin(batch, training);
+  }
+
+  protected call([input, states]: CellInput, { training }: CallOptions<CellInput>): CellOutput {
+    const run = this.#begin(sizeAt(input, 0), training);
+    return run.step(run.project(input), states);
+  }
+}
+
+/** `activation(input · kernel + state · recurrentKernel + bias)`, which is also the next state. */
+export class SimpleRNNCell extends StandardCell {
+  static override readonly className: string = "SimpleRNNCell";
+  readonly stateSize: number;
+
+  constructor(units: number, options: SimpleRNNCellOptions = {}) {
+    super(1, units, options);
+    this.stateSize = units;
+  }
+
+  /** @internal */
+  protected recur(product: Activate, stateMasks: readonly Tensor[]): Run {
+    const [recurrent, bias] = [droppedProduct(this.recurrentKernel.read(), stateMasks), this.bias?.read()];
+    return {
+      project: (inputs) => biased(product(inputs), bias),
+      step: (projected, [state]) => {
+        const output = this.activation(add(recurrent(state), projected));
+        return [output, [output]];
+      },
+    };
+  }
+}
+
+/** One step of a long short-term memory. Its states are its output and its memory. */
+export class LSTMCell extends StandardCell {
+  static override readonly className: string = "LSTMCell";
+  static override readonly schema: Schema = LSTM_SCHEMA;
+  readonly stateSize: readonly number[];
+  readonly #gate: Activate;
+
+  constructor(units: number, options: LSTMCellOptions = {}) {
+    super(4, units, options);
+    this.stateSize = [units, units];
+    this.#gate = activationFor(settingsOf<LSTMCellOptions>(this).recurrentActivation);
+  }
+
+  /** @internal */
+  protected override biasLayout(width: number, given: InitializerLike): { shape: Shape; initializer: InitializerLike } {
+    if (!settingsOf<LSTMCellOptions>(this).unitForgetBias) return super.biasLayout(width, given);
+    const part = (initializer: InitializerLike, gates: number) =>
+      getInitializer(initializer)([gates * this.units], this.dtype);
+    return { shape: [width], initializer: () => concat([part(given, 1), part("ones", 1), part(given, 2)], 0) };
+  }
+
+  /** @internal */
+  protected recur(product: Activate, stateMasks: readonly Tensor[]): Run {
+    const [recurrent, bias] = [droppedProduct(this.recurrentKernel.read(), stateMasks), this.bias?.read()];
+    return {
+      project: (inputs) => biased(product(inputs), bias),
+      step: (projected, [previous, memory]) => {
+        const [admit, forget, candidate, emit] = split(add(recurrent(previous), projected), 4, { axis: 1 });
+        const remembered = add(mul(this.#gate(forget), memory), mul(this.#gate(admit), this.activation(candidate)));
+        const output = mul(this.#gate(emit), this.activation(remembered));
+        return [output, [output, remembered]];
+      },
+    };
+  }
+}
+
+/** One step of a gated recurrent unit. Its state is its output. */
+export class GRUCell extends StandardCell {
+  static override readonly className: string = "GRUCell";
+  static override readonly schema: Schema = GRU_SCHEMA;
+  readonly stateSize: number;
+  readonly resetAfter: boolean;
+  readonly #gate: Activate;
+
+  constructor(units: number, options: GRUCellOptions = {}) {
+    super(3, units, options);
+    const { resetAfter, recurrentActivation } = settingsOf<GRUCellOptions>(this);
+    this.stateSize = units;
+    this.resetAfter = resetAfter;
+    this.#gate = activationFor(recurrentActivation);
+  }
+
+  /** @internal */
+  protected override biasLayout(
+    width: number,
+    initializer: InitializerLike,
+  ): { shape: Shape; initializer: InitializerLike } {
+    return { shape: this.resetAfter ? [2, width] : [width], initializer };
+  }
+
+  /** What the state adds to the two gates, and a function from the reset gate to what it adds to the candidate. */
+  #stateTerms(masks: readonly Tensor[], bias: Tensor | undefined): (state: Tensor) => [Tensor, Tensor, Activate] {
+    if (this.resetAfter) {
+      const product = droppedProduct(this.recurrentKernel.read(), masks);
+      return (state) => {
+        const [update, reset, candidate] = split(biased(product(state), bias), 3, { axis: 1 });
+        return [update, reset, (gate) => mul(gate, candidate)];
+      };
+    }
+    const kernels = split(this.recurrentKernel.read(), [2 * this.units, this.units], { axis: 1 });
+    const [gates, candidate] = [
+      droppedProduct(kernels[0], masks.slice(0, 2)),
+      droppedProduct(kernels[1], masks.slice(2)),
+    ];
+    return (state) => {
+      const [update, reset] = split(gates(state), 2, { axis: 1 });
+      return [update, reset, (gate) => candidate(mul(gate, state))];
+    };
+  }
+
+  /** @internal */
+  protected recur(product: Activate, stateMasks: readonly Tensor[]): Run {
+    const [inputBias, stateBias] = this.bias && this.resetAfter ? unstack(this.bias) : [this.bias?.read()];
+    const stateTerms = this.#stateTerms(stateMasks, stateBias);
+    return {
+      project: (inputs) => biased(product(inputs), inputBias),
+      step: (projected, [state]) => {
+        const fromInput = split(projected, 3, { axis: 1 });
+        const [update, reset, afterReset] = stateTerms(state);
+        const keep = this.#gate(add(fromInput[0], update));
+        const candidate = this.activation(add(fromInput[2], afterReset(this.#gate(add(fromInput[1], reset)))));
+        const output = add(mul(keep, state), mul(sub(1, keep), candidate));
+        return [output, [output]];
+      },
+    };
+  }
+}
