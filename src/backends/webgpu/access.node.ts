@@ -1,0 +1,10 @@
+import { missingPeer } from "../../core/peers.ts";
+
+/** Dawn shuts down, and takes its devices with it, when this object is collected. */
+let dawn: GPU | undefined;
+
+export async function findWebGpu(): Promise<GPU> {
+  const { create } = await import("webgpu").catch(missingPeer("webgpu", "The webgpu back end"));
+  dawn ??= create([]);
+  return dawn;
+}

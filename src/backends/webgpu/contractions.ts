@@ -1,0 +1,58 @@
+// Chooses how a contraction runs on a GPU: as tiles, as a plain reduction, or split along its depth.
+
+import { contractInLoop } from "../../compiler/schedule/contractions.ts";
+import { divisorWithin, stagedReduce } from "../../compiler/schedule/reductions.ts";
+import { make, type Value } from "../../compiler/value.ts";
+import { sizeOf } from "../../core/shape.ts";
+import { BUSY_WORKGROUPS, chooseTile, countTiles, SLAB_DEPTH } from "./kernels/gemm.ts";
+
+/** A shorter part would spend more on storing its sums than on making them. */
+const MIN_PART_DEPTH = 128;
+/** One running sum takes at most about this many terms, which bounds its rounding error. */
+const MAX_DEPTH = 8192;
+
+/** The contraction as the sum of about `wanted` shallower ones, which the workgroups take as a batch. */
+function inParts(a: Value, b: Value, batchRank: number, depthRank: number, wanted: number): Value {
+  const [aAxis, length] = [a.rank - depthRank, b.shape[batchRank]];
+  if (depthRank > 1 && 2 * length <= wanted) {
+    const [left, right] = [a.moveAxis(aAxis, 0), b.moveAxis(batchRank, 0)];
+    const parts = inParts(left, right, batchRank + 1, depthRank - 1, wanted / length);
+    return stagedReduce("add", parts.moveAxis(0, parts.rank - 1), parts.rank - 1);
+  }
+  // Along the last axis, whole slabs keep the loads aligned.
+  const granule = depthRank === 1 ? SLAB_DEPTH : 1;
+  const even = length % granule === 0 ? divisorWithin(length / granule, Math.max(2, wanted / 2), wanted) : undefined;
+  const block = even ? length / even : Math.ceil(length / wanted / granule) * granule;
+  const count = Math.floor(length / block);
+  if (count < 2) return tiled(a, b, batchRank, depthRank);
+
+  const split = (x: Value, axis: number): Value =>
+    x
+      .sliceAxis(axis, 0, count * block)
+      .reshape(x.shape.toSpliced(axis, 1, count, block))
+      .moveAxis(axis, 0);
+  const parts = tiled(split(a, aAxis), split(b, batchRank), batchRank + 1, depthRank);
+  const total = stagedReduce("add", parts.moveAxis(0, parts.rank - 1), parts.rank - 1);
+  const rest = (x: Value, axis: number): Value => x.sliceAxis(axis, count * block, length % block);
+  return length % block === 0 ? total : total.add(tiled(rest(a, aAxis), rest(b, batchRank), batchRank, depthRank));
+}
+
+/** The second source is not packed, and the launch chooses the tile. */
+function tiled(a: Value, b: Value, batchRank: number, depthRank: number): Value {
+  const shape = [...a.shape.slice(0, a.rank - depthRank), b.shape[b.rank - 1]];
+  return make({ kind: "gemm", batchRank, depthRank, tileRows: 0 }, [a, b], a.dtype, shape);
+}
+
+export function contractOnGpu(a: Value, b: Value, batchRank: number, depthRank: number): Value {
+  const batch = sizeOf(a.shape.slice(0, batchRank));
+  const [depth, columns] = [sizeOf(b.shape.slice(batchRank, -1)), b.shape[b.rank - 1]];
+  const rows = a.size / batch / depth;
+  if (rows === 1 || columns === 1 || depth === 1) return contractInLoop(a, b, batchRank, depthRank);
+
+  const tiles = countTiles(chooseTile(batch, rows, columns), batch, rows, columns);
+  const wanted = Math.max(
+    Math.floor(Math.min((2 * BUSY_WORKGROUPS) / tiles, depth / MIN_PART_DEPTH)),
+    Math.floor(Math.min(depth / MAX_DEPTH, (a.size + b.size) / (batch * rows * columns))),
+  );
+  return wanted < 3 ? tiled(a, b, batchRank, depthRank) : inParts(a, b, batchRank, depthRank, wanted);
+}

@@ -1,0 +1,172 @@
+// Pools the GPU's buffers, up to a cap. The garbage collector does not see them, and may be slow to free the tensors
+// that hold them, so at the cap the oldest are moved to ordinary memory. That takes an await, unless a copy is there.
+
+import { resourceExhausted } from "../../core/errors.ts";
+import { Unready } from "../../core/residence.ts";
+import { gpuSettings } from "../accelerator.ts";
+import type { Device } from "./device.ts";
+import { transferred } from "./transfers.ts";
+
+/** The memory of some tensors. It refers to none of them, so that they can be collected. */
+export interface Block {
+  readonly bytes: number;
+  /** Absent while the elements are only in ordinary memory. */
+  buffer?: GPUBuffer;
+  /** The elements, once they have been downloaded. */
+  saved?: ArrayBuffer;
+  saving?: Promise<ArrayBuffer>;
+  /** Whether it copies a tensor in ordinary memory, and can be made again from that. */
+  readonly isUpload: boolean;
+  /** The stretch between two awaits in which it was last used. */
+  stretch?: number;
+}
+
+const SMALLEST_BUFFER = 256;
+
+/** Four sizes to each doubling, so that buffers fit many tensors and waste under a fifth. */
+function sizeClass(bytes: number): number {
+  const step = Math.max(SMALLEST_BUFFER, 2 ** (Math.floor(Math.log2(bytes)) - 2));
+  return Math.ceil(bytes / step) * step;
+}
+
+const hasCopy = ({ saved, isUpload }: Block): boolean => isUpload || saved !== undefined;
+const bytesOf = (blocks: readonly Block[]): number => blocks.reduce((sum, { buffer }) => sum + (buffer?.size ?? 0), 0);
+const megabytes = (bytes: number): string => `${(bytes / 2 ** 20).toFixed(1)} MiB`;
+
+export class Memory {
+  readonly device: Device;
+  /** The bytes of all buffers, and of those that blocks hold. */
+  total = 0;
+  held = 0;
+  readonly #idle = new Map<number, GPUBuffer[]>();
+  /** The blocks that have a buffer, the least recently used first. */
+  readonly #blocks = new Set<Block>();
+  readonly #finalizers = new FinalizationRegistry<Block>((block) => this.free(block));
+  #stretch = 0;
+  #isStretchOpen = false;
+
+  constructor(device: Device) {
+    this.device = device;
+  }
+
+  /** Frees the block once `owner` has been collected. */
+  tie(block: Block, owner: object): void {
+    this.#finalizers.register(owner, block);
+  }
+
+  free(block: Block): void {
+    this.#evict(block);
+    block.saved = block.saving = undefined;
+  }
+
+  #evict(block: Block): void {
+    if (!block.buffer) return;
+    this.held -= block.buffer.size;
+    this.#blocks.delete(block);
+    this.giveBack(block.buffer);
+    block.buffer = undefined;
+  }
+
+  /** Commands run in order, so a buffer may be taken again while earlier ones have yet to use it. */
+  giveBack(buffer: GPUBuffer): void {
+    if (!this.#idle.get(buffer.size)?.push(buffer)) this.#idle.set(buffer.size, [buffer]);
+  }
+
+  /** Notes a use of the block, which has this buffer from now on. */
+  assign(block: Block, buffer: GPUBuffer): void {
+    if (!this.#blocks.delete(block)) this.held += buffer.size;
+    this.#blocks.add(Object.assign(block, { buffer, stretch: this.#stretch }));
+    if (this.#isStretchOpen) return;
+    this.#isStretchOpen = true;
+    queueMicrotask(() => {
+      [this.#stretch, this.#isStretchOpen] = [this.#stretch + 1, false];
+    });
+  }
+
+  /** A buffer of at least so many bytes. The blocks in `needed` keep theirs. */
+  take(bytes: number, needed: readonly Block[]): GPUBuffer {
+    const { largestBuffer } = this.device;
+    if (bytes > largestBuffer) {
+      throw resourceExhausted(
+        `A tensor of ${megabytes(bytes)} is beyond this GPU's limit of ${megabytes(largestBuffer)} for one buffer. ` +
+          'Use a smaller batch, or run this part under tf.device("/device:CPU:0", ...).',
+      );
+    }
+    const size = Math.min(sizeClass(bytes), largestBuffer);
+    for (;;) {
+      const idle = this.total <= gpuSettings.memoryLimit ? this.#idle.get(size)?.pop() : undefined;
+      if (idle) return idle;
+      if (this.total + size <= gpuSettings.memoryLimit) break;
+      if (!this.#destroyIdle() && !this.#evictCopied(needed)) throw this.#exhausted(size, needed);
+    }
+    this.total += size;
+    return this.device.createStorage(size);
+  }
+
+  #destroyIdle(): boolean {
+    for (const [size, buffers] of this.#idle) {
+      const buffer = buffers.pop();
+      if (buffers.length === 0) this.#idle.delete(size);
+      if (!buffer) continue;
+      this.total -= size;
+      this.device.destroy(buffer);
+      return true;
+    }
+    return false;
+  }
+
+  #evictCopied(needed: readonly Block[]): boolean {
+    for (const block of this.#blocks) {
+      if (!hasCopy(block) || needed.includes(block)) continue;
+      this.#evict(block);
+      return true;
+    }
+    return false;
+  }
+
+  #unsaved(): Block[] {
+    return [...this.#blocks].filter((block) => !hasCopy(block));
+  }
+
+  #exhausted(size: number, needed: readonly Block[]): Error {
+    const { memoryLimit } = gpuSettings;
+    const facts = `The GPU's buffers would pass their cap of ${megabytes(memoryLimit)} with ${megabytes(size)} more.`;
+    const movable = this.#unsaved().filter((block) => !needed.includes(block));
+    if (movable.length === 0)
+      return resourceExhausted(`${facts} One step needs all of them. Raise tf.config.gpuMemoryLimit, or use a smaller batch.`);
+    const advice =
+      "Tensors are freed only while the program awaits. Await a result's data() in each turn of the loop, " +
+      "declare results with `using`, or raise tf.config.gpuMemoryLimit.";
+    // A program that filled the memory without awaiting would only fill the queue next.
+    const awaits = bytesOf(movable.filter(({ stretch }) => stretch === this.#stretch)) + size <= memoryLimit / 2;
+    const spill = (): Promise<unknown> => this.#spill(movable, Math.max(size, memoryLimit / 4));
+    return new Unready("RESOURCE_EXHAUSTED", `${facts} ${advice}`, spill, awaits);
+  }
+
+  /** The block's elements in ordinary memory. From then on its buffer can be taken at any time. */
+  async save(block: Block): Promise<ArrayBuffer> {
+    block.saving ??= transferred("from GPU", block.bytes, () => this.device.read(block.buffer as GPUBuffer, block.bytes));
+    const saved = await block.saving;
+    // Unless it was freed meanwhile.
+    if (block.saving) block.saved = saved;
+    return saved;
+  }
+
+  /** Saves the first of these blocks, up to about so many bytes. */
+  #spill(blocks: readonly Block[], bytes: number): Promise<unknown> {
+    const saves: Promise<unknown>[] = [];
+    for (let i = 0, sum = 0; i < blocks.length && sum < bytes; i++) {
+      sum += blocks[i].buffer?.size ?? 0;
+      if (blocks[i].buffer) saves.push(this.save(blocks[i]));
+    }
+    return Promise.all(saves);
+  }
+
+  /** For a program that is waiting anyway: makes half of the cap available to whatever it does before it next waits. */
+  async makeRoom(): Promise<void> {
+    const { memoryLimit } = gpuSettings;
+    if (this.held <= memoryLimit / 2) return;
+    const unsaved = this.#unsaved();
+    if (bytesOf(unsaved) > memoryLimit / 2) await this.#spill(unsaved, bytesOf(unsaved) - memoryLimit / 4);
+  }
+}

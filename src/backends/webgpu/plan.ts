@@ -1,0 +1,126 @@
+// From a program to its dispatches, and the buffers that they use.
+
+import { type Program, topologicalOrder } from "../../compiler/primitives.ts";
+import type { Body } from "../../compiler/schedule/body.ts";
+import { fuseEpilogues } from "../../compiler/schedule/epilogues.ts";
+import { bufferOf, type Fused, fuse, readsOf, writeOf } from "../../compiler/schedule/fusion.ts";
+import { type Check, legalizeWith } from "../../compiler/schedule/legalize.ts";
+import { steadyValues } from "../../compiler/schedule/steady.ts";
+import type { Value } from "../../compiler/value.ts";
+import { isVectorizable } from "../../compiler/vectorizable.ts";
+import { dtypes } from "../../core/dtypes.ts";
+import { contractOnGpu } from "./contractions.ts";
+import { hasShaderOp } from "./kernels/formulas.ts";
+import { gemmLaunches } from "./kernels/gemm.ts";
+import { mapLaunches } from "./kernels/map.ts";
+import { philoxLaunches } from "./kernels/philox.ts";
+import { reduceLaunches } from "./kernels/reduce.ts";
+import { gatherLaunches, scatterLaunches } from "./kernels/rows.ts";
+import { copyLaunches, type Launch, MAX_READS, scratch, wordsOf } from "./kernels/shader.ts";
+
+export interface Schedule {
+  readonly launches: readonly Launch[];
+  /** For each launch, its target and its reads, as indices into `given`, `results` and `temporaries` in a row. */
+  readonly bindings: readonly (readonly number[])[];
+  readonly given: readonly Value[];
+  readonly results: readonly Value[];
+  /** The bytes of each buffer that intermediate values take turns in. */
+  readonly temporaries: readonly number[];
+}
+
+export interface Plan {
+  /** The work on weights alone. Its results are kept until a weight changes. */
+  readonly setup: Schedule;
+  readonly main: Schedule;
+  /** For each output, the value whose buffer holds it. */
+  readonly outputs: readonly Value[];
+  readonly checks: readonly Check[];
+}
+
+export const bytesOf = ({ dtype, size }: Value): number => 4 * wordsOf(dtype, size);
+
+function hasKernel(value: Value): boolean {
+  const { primitive, dtype, sources } = value;
+  if (!isVectorizable(value)) return false;
+  if (primitive.kind === "map" || primitive.kind === "reduce") return hasShaderOp(primitive.op, sources[0].dtype);
+  // Narrow elements do not lie side by side on the device.
+  return primitive.kind !== "reinterpret" || Math.min(dtypes[dtype].bytes, dtypes[sources[0].dtype].bytes) >= 4;
+}
+
+export const hasKernels = ({ outputs }: Program): boolean => topologicalOrder(outputs).every(hasKernel);
+
+function launchesOf(kernel: Fused): Launch[] {
+  if (kernel.kind === "map") return mapLaunches([kernel.store]);
+  if (kernel.kind === "reduce") return reduceLaunches(kernel);
+  if (kernel.kind === "gemm") return gemmLaunches(kernel);
+  const { value } = kernel;
+  if (value.primitive.kind === "scatter") return scatterLaunches(value, value.primitive.op);
+  return value.primitive.kind === "gather" ? gatherLaunches(value) : philoxLaunches(value);
+}
+
+/** More would make long kernels, each of which serves few shapes. */
+const MAX_PIECES = 8;
+
+/** Elementwise kernels in a row that write pieces of one value share a dispatch. */
+function toLaunches(kernels: readonly Fused[]): Launch[] {
+  const launches: Launch[] = [];
+  for (let start = 0; start < kernels.length; ) {
+    const [pieces, reads]: [Body[], Set<Value>] = [[], new Set()];
+    for (const kernel of kernels.slice(start, start + MAX_PIECES)) {
+      for (const read of readsOf(kernel)) reads.add(bufferOf(read));
+      if (kernel.kind !== "map" || writeOf(kernel) !== writeOf(kernels[start]) || reads.size > MAX_READS) break;
+      pieces.push(kernel.store);
+    }
+    launches.push(...(pieces.length > 1 ? mapLaunches(pieces) : launchesOf(kernels[start])));
+    start += Math.max(pieces.length, 1);
+  }
+  return launches;
+}
+
+/** What the launches write is a result if it is in `kept`, and otherwise lies in a temporary until its last reader. */
+function layOut(launches: readonly Launch[], kept: ReadonlySet<Value>): Schedule {
+  const written = new Set(launches.map(({ target }) => target));
+  const given = [...new Set(launches.flatMap(({ reads }) => reads))].filter((value) => !written.has(value));
+  const results = [...written].filter((value) => kept.has(value));
+  const indices = new Map([...given, ...results].map((value, index) => [value, index]));
+  const lastUses = new Map(launches.flatMap(({ target, reads }, i) => [target, ...reads].map((value) => [value, i])));
+
+  const temporaries: { bytes: number; lastUse: number }[] = [];
+  const bindings = launches.map(({ target, reads }, step) => {
+    if (!indices.has(target)) {
+      const bytes = bytesOf(target);
+      const idle = temporaries.filter(({ lastUse }) => lastUse < step).sort((a, b) => a.bytes - b.bytes);
+      // The smallest that fits, or else the largest, which grows.
+      const chosen = idle.find((temporary) => temporary.bytes >= bytes) ?? idle.at(-1) ?? { bytes, lastUse: 0 };
+      if (idle.length === 0) temporaries.push(chosen);
+      Object.assign(chosen, { bytes: Math.max(chosen.bytes, bytes), lastUse: lastUses.get(target) });
+      indices.set(target, given.length + results.length + temporaries.indexOf(chosen));
+    }
+    return [target, ...reads].map((value) => indices.get(value) as number);
+  });
+  return { launches, bindings, given, results, temporaries: temporaries.map(({ bytes }) => bytes) };
+}
+
+/** `madeElsewhere` are the checks that the plan can leave out. */
+export function planForGpu(program: Program, madeElsewhere: readonly Check["fail"][] = []): Plan {
+  const legal = legalizeWith(program, contractOnGpu);
+  const checks = legal.checks.filter(({ fail }) => !madeElsewhere.includes(fail));
+  const roots = [...legal.outputs, ...checks.flatMap(({ position, culprit }) => [position, culprit])];
+  const kernels = fuseEpilogues(fuse(roots), roots);
+  const steady = program.steadyInputs ? steadyValues(roots, program.steadyInputs) : new Set();
+  const [once, always] = [true, false].map((isSteady) =>
+    toLaunches(kernels.filter((kernel) => steady.has(writeOf(kernel)) === isSteady)),
+  );
+
+  const written = new Set(always.map(({ target }) => target));
+  const outputs = legal.outputs.map(bufferOf).map((buffer) => {
+    if (checks.length === 0 || written.has(buffer) || buffer.size === 0) return buffer;
+    // Reading it must raise the checks' error, and reading what it passes on must not.
+    const copy = scratch(wordsOf(buffer.dtype, buffer.size));
+    always.push(...copyLaunches(buffer, copy, 0));
+    return copy;
+  });
+  const kept = new Set([...outputs, ...roots.map(bufferOf)]);
+  const main = layOut(always, kept);
+  return { setup: layOut(once, new Set([...kept, ...main.given])), main, outputs, checks };
+}
