@@ -1,12 +1,20 @@
 import {
+  activeGpu,
+  checkMemoryLimit,
+  DEFAULT_MEMORY_LIMIT,
+  gpuSettings,
+  startAskedGpu,
+} from "../backends/accelerator.ts";
+import {
   type BackendName,
   changeRequest,
   checkBackend,
   checkThreads,
+  isGpuAsked,
   requested,
   selection,
 } from "../backends/selection.ts";
-import { invalidArgument } from "../core/errors.ts";
+import { failedPrecondition, invalidArgument } from "../core/errors.ts";
 import { eagerMode } from "../core/queue.ts";
 import { deviceSettings } from "../graph/devices.ts";
 import { cpuDevices } from "../graph/placement.ts";
@@ -19,6 +27,8 @@ export interface Config {
   backend: BackendName | undefined;
   /** As `TENSORLOOM_THREADS`. By default there is one for each core. Results do not depend on it. */
   threads: number | undefined;
+  /** The most bytes that the `webgpu` back end's buffers may take; 2 GiB by default. */
+  gpuMemoryLimit?: number;
   /** How many logical CPU devices eager calls have; 1 by default. They share memory and threads. */
   deviceCount: number;
   /** Whether `tf.device` falls back on the CPU when there is no such device. True by default. */
@@ -42,6 +52,12 @@ export const config: Required<Config> = Object.seal({
   },
   set threads(count) {
     changeRequest({ threads: count === undefined ? count : checkThreads(count, "config.threads") });
+  },
+  get gpuMemoryLimit() {
+    return gpuSettings.memoryLimit;
+  },
+  set gpuMemoryLimit(bytes) {
+    gpuSettings.memoryLimit = checkMemoryLimit(bytes ?? DEFAULT_MEMORY_LIMIT, "config.gpuMemoryLimit");
   },
   get deviceCount() {
     return deviceSettings.cpus.length;
@@ -67,11 +83,14 @@ export const config: Required<Config> = Object.seal({
 
 /** Starts the chosen back end and its threads. CPU back ends also start by themselves, when they are first needed. */
 export async function ready(): Promise<void> {
+  await startAskedGpu();
   const { machine, threads } = selection();
   await machine.pool(threads).ready();
 }
 
-/** The back end that runs. It throws if one was asked for that cannot start. */
+/** The back end that runs. It throws if one was asked for that cannot start, or for `webgpu` before `ready()`. */
 export function backend(): BackendName {
-  return selection().name;
+  if (!isGpuAsked()) return selection().name;
+  if (activeGpu()) return "webgpu";
+  throw failedPrecondition("The webgpu back end has not started yet. Await tf.ready() first.");
 }

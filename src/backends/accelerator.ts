@@ -4,10 +4,11 @@ import type { Executable } from "../compiler/interpreter/interpret.ts";
 import type { Program } from "../compiler/primitives.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { timed } from "../core/profiling.ts";
-import { requireElements, residence, retrying } from "../core/residence.ts";
-import type { Suspendable } from "../core/suspension.ts";
+import { fetched, requireElements, residence, retrying } from "../core/residence.ts";
+import { PAUSE, type Suspendable, suspend } from "../core/suspension.ts";
 import type { HostTensor } from "../core/tensor.ts";
-import { askedBackend } from "./selection.ts";
+import type { Compiled } from "./executable.ts";
+import { isGpuAsked } from "./selection.ts";
 
 export interface Accelerator {
   /** The adapter, in words. */
@@ -20,7 +21,9 @@ export interface Accelerator {
 }
 
 /** WebGPU does not tell how much memory a GPU has. This much leaves room on a small one. */
-export const gpuSettings = { memoryLimit: 2 ** 31 };
+export const DEFAULT_MEMORY_LIMIT = 2 ** 31;
+
+export const gpuSettings = { memoryLimit: DEFAULT_MEMORY_LIMIT };
 
 export function checkMemoryLimit(bytes: unknown, source: string): number {
   if (typeof bytes === "number" && bytes >= 2 ** 20) return bytes;
@@ -49,11 +52,11 @@ export async function openGpu(): Promise<Accelerator> {
 
 /** Starts the GPU if its back end was asked for. */
 export async function startAskedGpu(): Promise<void> {
-  if (askedBackend() === "webgpu") await openGpu();
+  if (isGpuAsked()) await openGpu();
 }
 
 /** The GPU, if its back end was asked for and has started. */
-export const activeGpu = (): Accelerator | undefined => (started && askedBackend() === "webgpu" ? started : undefined);
+export const activeGpu = (): Accelerator | undefined => (started && isGpuAsked() ? started : undefined);
 
 /** Tells the profiler that some work was left to the CPU while a GPU is in use. */
 export function noteCpuPlacement(name: () => string): void {
@@ -67,24 +70,35 @@ export function noteCpuPlacement(name: () => string): void {
 /** A program, with its code for the CPU. */
 export interface Placeable {
   readonly program: Program;
-  readonly onCpu: Executable;
+  readonly onCpu: Executable | Compiled;
+  /** Whether its nodes ask for the CPU. */
+  readonly isPinned?: boolean;
   name(): string;
 }
 
+const runOnGpu = ({ program, isPinned }: Placeable, inputs: readonly HostTensor[]): HostTensor[] | undefined =>
+  isPinned || residence.isOnCpu ? undefined : activeGpu()?.run(program, inputs);
+
 /** Runs a program on the GPU if it can and may. It raises `Unready` where it would have to wait. */
-export function runPlaced({ program, onCpu, name }: Placeable, inputs: readonly HostTensor[]): HostTensor[] {
-  if (!residence.hasDevice) return onCpu(inputs);
-  const results = residence.isOnCpu ? undefined : activeGpu()?.run(program, inputs);
+export function runPlaced(placeable: Placeable, inputs: readonly HostTensor[]): HostTensor[] {
+  if (!residence.hasDevice) return placeable.onCpu(inputs);
+  const results = runOnGpu(placeable, inputs);
   if (results) return results;
   requireElements(inputs);
-  noteCpuPlacement(name);
-  return onCpu(inputs);
+  noteCpuPlacement(placeable.name);
+  return placeable.onCpu(inputs);
 }
 
 /** As `runPlaced`, but it waits. An awaited run also waits for the program's checks, and so fails as on the CPU. */
-export function* workPlaced(attempt: () => HostTensor[]): Suspendable<HostTensor[]> {
-  const results = yield* retrying(attempt);
-  const later = (): Promise<unknown> => Promise.all(results.map((result) => result.checks));
-  yield { what: "A compiled segment", now: () => {}, later };
-  return results;
+export function* workPlaced(placeable: Placeable, inputs: readonly HostTensor[]): Suspendable<HostTensor[]> {
+  const results = yield* retrying(() => runOnGpu(placeable, inputs));
+  if (results) {
+    const checks = results.flatMap((result) => result.checks ?? []);
+    yield { ...PAUSE, later: checks.length > 0 ? () => Promise.all(checks) : undefined };
+    return results;
+  }
+  yield* fetched(inputs);
+  noteCpuPlacement(placeable.name);
+  const { onCpu } = placeable;
+  return "step" in onCpu ? yield* suspend(onCpu.step(inputs)) : onCpu(inputs);
 }

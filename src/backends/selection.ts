@@ -1,6 +1,6 @@
 // Which back end runs, and on how many threads.
 
-import { invalidArgument, messageOf, unavailable, unimplemented } from "../core/errors.ts";
+import { invalidArgument, messageOf, unavailable } from "../core/errors.ts";
 import { readEnvironment } from "./environment.node.ts";
 import type { Machine } from "./machine.ts";
 import { MAX_THREADS } from "./threads/crew.ts";
@@ -49,12 +49,13 @@ export interface Request {
 
 let request: Request = {};
 let current: Selection | undefined;
+let asksForGpu: boolean | undefined;
 
 export const requested = (): Request => request;
 
 export function changeRequest(change: Request): void {
   request = { ...request, ...change };
-  current = undefined;
+  current = asksForGpu = undefined;
 }
 
 function fromEnvironment<T>(name: string, check: (value: string, source: string) => T): T | undefined {
@@ -66,11 +67,18 @@ function fromEnvironment<T>(name: string, check: (value: string, source: string)
 export const askedBackend = (): BackendName | undefined =>
   request.backend ?? fromEnvironment("TENSORLOOM_BACKEND", checkBackend);
 
+/** It is asked for each op, and reading the environment is slow. */
+export function isGpuAsked(): boolean {
+  asksForGpu ??= askedBackend() === "webgpu";
+  return asksForGpu;
+}
+
 function choose(): Selection {
   const threads =
     request.threads ?? fromEnvironment("TENSORLOOM_THREADS", checkThreads) ?? Math.min(coreCount(), MAX_THREADS);
-  const name = askedBackend() ?? (open("x86") instanceof Error ? "wasm" : "x86");
-  if (name === "webgpu") throw unimplemented("This version has no webgpu back end. Use x86 or wasm.");
+  const asked = askedBackend();
+  // Beside a GPU, the fastest CPU back end runs what is left to it.
+  const name = asked && asked !== "webgpu" ? asked : open("x86") instanceof Error ? "wasm" : "x86";
   const machine = open(name);
   if (machine instanceof Error)
     throw unavailable(`The ${name} back end cannot start: ${machine.message}.`, { cause: machine.cause });

@@ -5,6 +5,7 @@ import { currentContext, type Handler } from "./context.ts";
 import { alreadyExists, blame, notFound } from "./errors.ts";
 import { queueHandler } from "./pending.ts";
 import { type Effect, mustQueue } from "./queue.ts";
+import { residence } from "./residence.ts";
 import { bindCall, type Signature } from "./signature.ts";
 import type { Suspendable } from "./suspension.ts";
 import type { HostTensor, Tensor, TensorInfo } from "./tensor.ts";
@@ -17,7 +18,7 @@ export interface Op extends Signature {
   infer(inputs: readonly TensorInfo[], attrs: Attrs): TensorInfo[];
   /** As `run`, as work that can pause. */
   work(inputs: readonly HostTensor[], attrs: Attrs): Suspendable<HostTensor[]>;
-  /** Runs the op now, on the CPU. */
+  /** Runs the op now, in this process. */
   run(inputs: readonly HostTensor[], attrs: Attrs): HostTensor[];
   /** Dispatches other ops in this one's place while a tape watches an input. `undefined` lets the op itself run. */
   readonly whenWatched?: (inputs: readonly Tensor[], attrs: Attrs) => Tensor[] | undefined;
@@ -49,8 +50,10 @@ function handlerFor(op: Op, inputs: readonly Tensor[]): Handler | undefined {
     if (handler?.keepsOrder) return handler;
     if (handler && found !== queueHandler) found = handler;
   }
+  // With a GPU, any op may turn out to need something that must be waited for.
+  const mayWait = mustQueue(op.effect) || (residence.hasDevice && currentContext().mayQueue);
   // Making a resource disturbs no other, and whoever asked for it needs the handle.
-  return mustQueue(op.effect) && !(inputs.length === 0 && op.outputs[0]?.dtype === "resource") ? queueHandler : found;
+  return mayWait && !(inputs.length === 0 && op.outputs[0]?.dtype === "resource") ? queueHandler : found;
 }
 
 /** Runs or traces an op whose inputs and attributes have been bound. */
@@ -66,6 +69,8 @@ export function dispatch(op: Op, inputs: readonly Tensor[], attrs: Attrs): Tenso
   } catch (error) {
     throw blame(error, op.name);
   }
+  if (residence.hasDevice && (recorders.length > 0 || handler?.isTracing))
+    for (const tensor of [...inputs, ...outputs]) tensor.keep();
   for (const recorder of recorders) recorder.recordOp(op, inputs, attrs, outputs);
   return outputs;
 }

@@ -25,6 +25,8 @@ export interface Content {
 /** The element of a `resource` or `variant` tensor. */
 export interface Handle {
   readonly content?: Content;
+  /** Gives a function that puts back the state as it is now. */
+  remember?(): () => void;
 }
 
 /** How each dtype is stored. 16-bit floats keep their bits, and complex numbers interleave their parts. */

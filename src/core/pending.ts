@@ -4,9 +4,18 @@ import type { Handler } from "./context.ts";
 import type { DType } from "./dtypes.ts";
 import { blame, failedPrecondition } from "./errors.ts";
 import { type Effect, eagerMode, enqueue, holdsEffects, mustQueue, readInOrder, reported } from "./queue.ts";
+import { onCpu, residence } from "./residence.ts";
 import { formatShape, isFullyKnown, type Shape } from "./shape.ts";
 import { dtypesOf } from "./signature.ts";
-import { runLater, runWhilePossible, type Suspendable, type Suspension, suspend, unlessAborted } from "./suspension.ts";
+import {
+  runLater,
+  runWhilePossible,
+  type Suspendable,
+  type Suspension,
+  suspend,
+  unlessAborted,
+  wrapSteps,
+} from "./suspension.ts";
 import { type HostTensor, Tensor, type TensorInfo } from "./tensor.ts";
 
 type Outcome<D extends DType> = { readonly value: Tensor<D> } | { readonly error: unknown };
@@ -71,7 +80,7 @@ export class PendingTensor<D extends DType = DType> extends Tensor<D> {
   async forwarded(): Promise<HostTensor<D>> {
     await this.#ended;
     if (this.#outcome && "error" in this.#outcome) throw this.#outcome.error;
-    return this.settled();
+    return this.hasArrived ? this.host() : this.settled();
   }
 
   override info(): TensorInfo {
@@ -99,7 +108,8 @@ export class PendingTensor<D extends DType = DType> extends Tensor<D> {
 /** The tensors in ordinary memory. It pauses if one has not arrived. */
 export function* onHost(tensors: readonly Tensor[]): Suspendable<HostTensor[]> {
   if (tensors.every((tensor) => tensor.hasArrived)) return tensors.map((tensor) => tensor.host());
-  const settle = (tensor: Tensor) => (tensor instanceof PendingTensor ? tensor.forwarded() : tensor.settled());
+  const settle = (tensor: Tensor) =>
+    tensor.hasArrived ? tensor.host() : tensor instanceof PendingTensor ? tensor.forwarded() : tensor.settled();
   return yield* suspend({
     what: "Waiting for a pending tensor",
     later: (signal) => unlessAborted(Promise.all(tensors.map(settle)), signal),
@@ -119,13 +129,16 @@ export function* entriesOnHost<K, V>(entries: readonly (readonly [K, V])[]): Sus
 export interface Job {
   readonly work: Suspendable<readonly Tensor[]>;
   readonly effect: Effect | undefined;
+  /** The tensors that it reads, which must outlast its wait on the queue. */
+  readonly inputs?: readonly Tensor[];
   /** What can be said of the results beforehand. It is asked only if they will be pending. */
   outputs(): readonly TensorInfo[];
 }
 
-function queueJob({ effect, outputs }: Job, work: Job["work"]): Tensor[] {
+function queueJob({ effect, inputs = [], outputs }: Job, work: Job["work"]): Tensor[] {
   const expected = outputs();
-  const results = enqueue(work, effect);
+  for (const input of inputs) input.keep();
+  const results = enqueue(residence.isOnCpu ? wrapSteps(work, onCpu) : work, effect);
   return expected.map((info, index) => new PendingTensor(info, results, index));
 }
 
@@ -177,7 +190,7 @@ export const queueHandler: Handler = {
     }
     const infos = inputs.map((input) => input.info());
     try {
-      return runOrQueue({ work: work(), effect: op.effect, outputs: () => op.infer(infos, attrs) });
+      return runOrQueue({ work: work(), effect: op.effect, inputs, outputs: () => op.infer(infos, attrs) });
     } catch (error) {
       if (!eagerMode.isAsynchronous || op.effect) throw error;
       // As in TensorFlow, even operands that do not fit are an error of the read.

@@ -1,3 +1,5 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+
 import type { Handler } from "./context.ts";
 import {
   type ComplexDType,
@@ -203,6 +205,15 @@ export abstract class Tensor<D extends DType = DType> {
     return `Tensor ${this.dtype} ${formatShape(this.staticShape)}`;
   }
 
+  /** Frees the tensor's memory on a GPU now, as `using` does at the end of a block. Elsewhere it does nothing. */
+  [Symbol.dispose](): void {}
+
+  /**
+   * Notes that a variable, a tape or the queue holds this tensor, so that disposing of it must free nothing.
+   * @internal
+   */
+  keep(): void {}
+
   /** Keeps `a + b` and `a > b` from quietly working on text. */
   [Symbol.toPrimitive](hint: string): string {
     if (hint === "string") return this.toString();
@@ -242,6 +253,16 @@ export class HostTensor<D extends DType = DType> extends Tensor<D> {
   override info(): TensorInfo {
     const content = isHandle(this.dtype) ? (this.storage as Handle[])[0]?.content : undefined;
     return { dtype: this.dtype, shape: this.staticShape, value: this, content };
+  }
+
+  /** Whether this tensor only stands for one on the GPU, so that `storage` must wait for `settled()`. */
+  get isOnDevice(): boolean {
+    return false;
+  }
+
+  /** The index checks behind a tensor on the GPU, unless all have passed. It rejects with the error of one that fails. */
+  get checks(): Promise<void> | undefined {
+    return undefined;
   }
 
   /** The same storage under another shape of the same size. */

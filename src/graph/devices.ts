@@ -4,11 +4,12 @@ import type { AttributeValue } from "../core/attrs.ts";
 import { DeviceSpec, mergeDeviceNames } from "../core/device-spec.ts";
 import { currentContext, EAGER, type Handler, inContext } from "../core/dispatch.ts";
 import { alreadyExists, invalidArgument, refusePromise, unimplemented } from "../core/errors.ts";
+import { onCpu } from "../core/residence.ts";
 import { dtypesOf } from "../core/signature.ts";
 import { Tensor } from "../core/tensor.ts";
 import { variablePlacement } from "../ops/state/variable.ts";
 import { chooseForeignDevice, type ForeignDevice, foreignDevices, namesForeignTask } from "./foreign-devices.ts";
-import { chooseDevice, cpuDevices, LOCAL_TASK } from "./placement.ts";
+import { chooseDevice, cpuDevices, gpuDevices, LOCAL_TASK } from "./placement.ts";
 import { currentGraph, inScope } from "./scopes.ts";
 
 /** One op, as a custom device receives it. */
@@ -35,7 +36,7 @@ const customDevices = new Map<DeviceSpec, Handler>();
 /** What the open scopes ask for. Scopes span only synchronous calls, so one variable serves all concurrent work. */
 let wanted = new DeviceSpec();
 
-const allDevices = (): DeviceSpec[] => [...deviceSettings.cpus, ...customDevices.keys()];
+const allDevices = (): DeviceSpec[] => [...deviceSettings.cpus, ...gpuDevices(), ...customDevices.keys()];
 const foreignDeviceFor = (spec: DeviceSpec): ForeignDevice | undefined =>
   chooseForeignDevice(spec, deviceSettings.softPlacement);
 const eagerDeviceFor = (spec: DeviceSpec): DeviceSpec =>
@@ -50,7 +51,7 @@ export const asksForLocalDevice = (): boolean => `${wanted}` !== "" && !foreignD
 variablePlacement.device = () =>
   foreignDeviceFor(wanted.merge(DeviceSpec.fromString(currentGraph()?.scope.device ?? ""))) ?? handlerOf(wanted);
 
-/** The full names of the CPU devices, then of the custom ones, and then of those of connected clusters. */
+/** The full names of the CPU devices, of the GPU, of the custom ones, and then of those of connected clusters. */
 export function listDevices(): string[] {
   return [...allDevices(), ...[...foreignDevices].map(({ spec }) => spec)].map(String);
 }
@@ -74,7 +75,8 @@ export function device<T>(name: string, callback: () => T): T {
   const outer = wanted;
   wanted = outer.merge(spec);
   try {
-    return inContext({ ...currentContext(), handler: handlerOf(wanted) }, body);
+    const placed = (): T => onCpu(body, wanted.deviceType === "CPU");
+    return inContext({ ...currentContext(), handler: handlerOf(wanted) }, placed);
   } finally {
     wanted = outer;
   }
@@ -104,7 +106,7 @@ function handlerFor(custom: CustomDevice): Handler {
           attrs,
         );
       };
-      const outputs = inContext(EAGER, () => custom.execute({ type: op.name, inputs, attrs, runOnCpu }));
+      const outputs = inContext(EAGER, () => onCpu(() => custom.execute({ type: op.name, inputs, attrs, runOnCpu })));
       checkDTypes(refusePromise(outputs, "A custom device"), dtypesOf(op.outputs, attrs), "outputs");
       // A tape knows tensors by identity, so an input that is handed back must not be the same object.
       return outputs.map((output) => output.host().withShape(output.shape));

@@ -4,6 +4,7 @@ import type { Attrs } from "../core/attrs.ts";
 import { isInteger } from "../core/dtypes.ts";
 import { fromNumbers } from "../core/elements.ts";
 import { StatusError } from "../core/errors.ts";
+import { onCpu } from "../core/residence.ts";
 import { isFullyKnown, MAX_RANK, partialSizeOf, type Shape } from "../core/shape.ts";
 import { dtypesOf } from "../core/signature.ts";
 import type { HostTensor, TensorInfo } from "../core/tensor.ts";
@@ -29,12 +30,8 @@ export function inferWithValues(op: DefinedOp, inputs: readonly TensorInfo[], at
   const isSmall = ({ value }: TensorInfo): boolean => value !== undefined && value.size <= 2 * MAX_RANK;
   if (!effect && !routine && inputs.length > 0 && inputs.every(isSmall) && outputs.every(mayDescribeShape)) {
     try {
-      return op
-        .run(
-          inputs.map(({ value }) => value as HostTensor),
-          attrs,
-        )
-        .map((output) => output.info());
+      const values = inputs.map(({ value }) => value as HostTensor);
+      return onCpu(() => op.run(values, attrs)).map((output) => output.info());
     } catch (error) {
       // The node may never run. If it does, it raises this again.
       if (!(error instanceof StatusError)) throw error;

@@ -1,5 +1,6 @@
 // Decides the device of each node, from what the nodes ask for and which must stay together.
 
+import { activeGpu } from "../backends/accelerator.ts";
 import { DeviceSpec } from "../core/device-spec.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { colocatedNames } from "./extras.ts";
@@ -18,9 +19,19 @@ export function cpuDevices(count: number, source: string): DeviceSpec[] {
   return Array.from({ length: count }, (_, deviceIndex) => LOCAL_TASK.merge({ deviceType: "CPU", deviceIndex }));
 }
 
-/** The first device that fits. Soft placement falls back on one of the same type, and then on any. */
+const GPU = LOCAL_TASK.merge({ deviceType: "GPU", deviceIndex: 0 });
+
+/** The GPU, while the webgpu back end runs. */
+export const gpuDevices = (): DeviceSpec[] => (activeGpu() ? [GPU] : []);
+
+/** Whether a node asks for the CPU while there is a choice. */
+export const asksForCpu = ({ device }: Operation): boolean =>
+  device !== "" && activeGpu() !== undefined && DeviceSpec.fromString(device).deviceType === "CPU";
+
+/** The first device that fits, a GPU before any other. Soft placement falls back on one of the same type, and then on any. */
 export function chooseDevice(wanted: DeviceSpec, devices: readonly DeviceSpec[], isSoft: boolean): DeviceSpec {
-  const find = (spec: DeviceSpec): DeviceSpec | undefined => devices.find((device) => spec.isCompatibleWith(device));
+  const find = (spec: DeviceSpec): DeviceSpec | undefined =>
+    devices.includes(GPU) && spec.isCompatibleWith(GPU) ? GPU : devices.find((device) => spec.isCompatibleWith(device));
   const exact = find(wanted);
   if (exact) return exact;
   if (isSoft) return find(new DeviceSpec({ deviceType: wanted.deviceType })) ?? devices[0];

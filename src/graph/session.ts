@@ -18,7 +18,7 @@ import { ANY_CHECKPOINT, Resources } from "../ops/resources.ts";
 import { Executor } from "./executor/executor.ts";
 import { chosenOptions, type OptimizerOptions } from "./executor/options.ts";
 import { checkGraph, type Graph, Operation, type SymbolicTensor } from "./graph.ts";
-import { cpuDevices, Placement } from "./placement.ts";
+import { cpuDevices, gpuDevices, Placement } from "./placement.ts";
 import { type Cut, prune } from "./prune.ts";
 import { refuseUnsupported } from "./unsupported.ts";
 
@@ -102,7 +102,7 @@ export class Session {
     this.graph = graph;
     this.#config = { ...config };
     this.#optimizer = chosenOptions(config);
-    this.#devices = cpuDevices(config.deviceCount ?? 1, "deviceCount");
+    this.#devices = [...cpuDevices(config.deviceCount ?? 1, "deviceCount"), ...gpuDevices()];
     this.#resources = config.allowFiles ? new Resources(readFileNow, ANY_CHECKPOINT) : new Resources();
   }
 

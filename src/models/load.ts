@@ -1,5 +1,6 @@
 // Tells a model's format from its path and its first bytes.
 
+import { startAskedGpu } from "../backends/accelerator.ts";
 import { notFound, unimplemented } from "../core/errors.ts";
 import { type PathLike, readFile, stat, toPath } from "../io/files.ts";
 import { baseName } from "../io/paths.ts";
@@ -33,6 +34,7 @@ export async function openModel(location: PathLike, options: LoadOptions = {}): 
  * `model.json`), from a local path, a URL, or the files that a page's user has picked or dropped.
  */
 export async function loadModel(path: PathLike | PickedFiles, options: LoadOptions = {}): Promise<LoadedModel> {
+  await startAskedGpu();
   return atLocation(path, options, async (found) =>
     GraphModel.start(await openModel(found, options), options.signatures, options.signal),
   );

@@ -1,6 +1,7 @@
 // Turns a definition into a registered op, and runs it eagerly.
 
-import { type Compiled, type Executable, prepare } from "../backends/executable.ts";
+import { activeGpu, type Placeable, runPlaced, workPlaced } from "../backends/accelerator.ts";
+import { prepare } from "../backends/executable.ts";
 import { loweringOf } from "../compiler/builders.ts";
 import { input, type Value } from "../compiler/value.ts";
 import type { Attrs } from "../core/attrs.ts";
@@ -9,6 +10,7 @@ import { type Content, type DType, isHalf, isHandle } from "../core/dtypes.ts";
 import { blame, internal, unimplemented } from "../core/errors.ts";
 import { LruCache } from "../core/lru.ts";
 import { timed } from "../core/profiling.ts";
+import { onCpu, requireElements, residence, retrying } from "../core/residence.ts";
 import { formatShape, type PartialShape, type Shape, shapesCompatible, shapesEqual } from "../core/shape.ts";
 import {
   type Argument,
@@ -19,9 +21,10 @@ import {
   isListArgument,
   parseArgument,
 } from "../core/signature.ts";
-import { runNow, type Suspendable, suspend } from "../core/suspension.ts";
+import { runNow, type Suspendable } from "../core/suspension.ts";
 import { HostTensor, type Tensor, type TensorInfo } from "../core/tensor.ts";
 import type { Arguments, AttrSpecs, Effect, OpDefinition, OpFunction, Site } from "./definition.ts";
+import { placeKernel, placeRoutine, undoIfUnready } from "./placement.ts";
 import { type Confined, eagerResources, OWN_RESOURCES } from "./resources.ts";
 
 type Hook = (...args: unknown[]) => unknown;
@@ -54,7 +57,7 @@ interface Definition
 const EAGER_SITE: Site = { resources: eagerResources };
 
 /** Lowered ops, ready to run, by op, attributes and shapes. `null` marks a case that is left to the kernel. */
-const lowered = new LruCache<string, Executable | null>(2048);
+const lowered = new LruCache<string, Placeable | null>(2048);
 
 /** A registered op. Its methods take and give flat lists, and call the definition with named ones. */
 export class DefinedOp implements Op {
@@ -67,7 +70,7 @@ export class DefinedOp implements Op {
   readonly whenWatched: Op["whenWatched"];
   /** The attributes that the inputs' dtypes and count do not already imply. */
   readonly #freeAttrs: readonly string[];
-  #lastCall: { inputs: readonly TensorInfo[]; attrs: Attrs; executable: Executable | null } | undefined;
+  #lastCall: { inputs: readonly TensorInfo[]; attrs: Attrs; executable: Placeable | null } | undefined;
 
   constructor(name: string, definition: Definition) {
     const parse = (args: Arguments): Argument[] =>
@@ -178,6 +181,8 @@ export class DefinedOp implements Op {
   expandsOn(inputs: readonly Tensor[], attrs: Attrs): boolean {
     const { expand, lower, kernel, prefersKernel } = this.definition;
     if (!expand || lower) return false;
+    // Such a kernel saves copies in ordinary memory, and would have to download its variables.
+    if (prefersKernel && activeGpu() && !residence.isOnCpu) return true;
     return prefersKernel ? !prefersKernel(groupByName(this.inputs, attrs, inputs.map(infoOf)), attrs) : !kernel;
   }
 
@@ -186,7 +191,12 @@ export class DefinedOp implements Op {
     return this.flattenResults((this.definition.expand as Hook)(groupByName(this.inputs, attrs, inputs), attrs));
   }
 
-  *runRoutine(inputs: readonly HostTensor[], attrs: Attrs, site = EAGER_SITE): Suspendable<HostTensor[]> {
+  runRoutine(inputs: readonly HostTensor[], attrs: Attrs, site = EAGER_SITE): Suspendable<HostTensor[]> {
+    const routine = this.#routine(inputs, attrs, site);
+    return residence.hasDevice ? placeRoutine(this, inputs, attrs, routine) : routine;
+  }
+
+  *#routine(inputs: readonly HostTensor[], attrs: Attrs, site: Site): Suspendable<HostTensor[]> {
     const outputs = this.infer(inputs.map(infoOf), attrs);
     const routine = (this.definition.routine as Hook)(
       groupByName(this.inputs, attrs, inputs),
@@ -202,36 +212,48 @@ export class DefinedOp implements Op {
   }
 
   *work(inputs: readonly HostTensor[], attrs: Attrs): Suspendable<HostTensor[]> {
-    const executable = this.definition.lower && this.#executable(inputs, attrs);
-    if (executable && "step" in executable) return yield* suspend((executable as Compiled).step(inputs));
-    if (!this.definition.routine) return this.run(inputs, attrs);
-    return (yield* this.runRoutine(inputs, attrs)).map((output) => output.withShape(output.shape));
+    const { lower, routine } = this.definition;
+    const executable = lower && (yield* retrying(() => this.#executable(inputs, attrs)));
+    if (!executable && !routine) return yield* this.retrying(() => this.run(inputs, attrs));
+    const outputs = yield* executable ? workPlaced(executable, inputs) : this.runRoutine(inputs, attrs);
+    return outputs.map((output) => output.withShape(output.shape));
+  }
+
+  /** Makes attempts to run this op, waiting in between for whatever the last one lacked. */
+  retrying<T>(attempt: () => T): Suspendable<T> {
+    // On the GPU, an expansion would make anew whatever intermediate result had just been fetched.
+    return retrying((isRetry) => (isRetry && this.definition.expand ? onCpu(attempt) : attempt()));
   }
 
   #compute(inputs: readonly HostTensor[], attrs: Attrs, site: Site): HostTensor[] {
     const { lower, kernel, expand, routine } = this.definition;
     const executable = lower && this.#executable(inputs, attrs);
-    if (executable) return executable(inputs);
+    if (executable) return runPlaced(executable, inputs);
     if (routine) return runNow(this.runRoutine(inputs, attrs, site));
+    if (kernel && !this.expandsOn(inputs, attrs)) {
+      if (!residence.hasDevice) return this.#runKernel(inputs, attrs, site);
+      return placeKernel(this, inputs, attrs, () => this.#runKernel(inputs, attrs, site));
+    }
 
     const outputs = this.infer(inputs.map(infoOf), attrs);
-    if (kernel && !this.expandsOn(inputs, attrs)) {
-      const [named, context] = [groupByName(this.inputs, attrs, inputs), this.#context(outputs, attrs, site)];
-      const results = timed(
-        () => this.name,
-        () => kernel(named, attrs, context),
-      );
-      return this.#verify(this.flattenResults<HostTensor>(results), outputs);
-    }
-    if (expand)
-      return this.#verify(
-        inContext(EAGER, () => this.expand(inputs, attrs)).map((tensor) => tensor.host()),
-        outputs,
-      );
-    throw unimplemented(`cannot run on ${inputs.map(({ dtype }) => dtype).join(", ") || "these attributes"}.`);
+    if (!expand)
+      throw unimplemented(`cannot run on ${inputs.map(({ dtype }) => dtype).join(", ") || "these attributes"}.`);
+    const expansion = (): HostTensor[] =>
+      inContext(EAGER, () => this.expand(inputs, attrs)).map((tensor) => tensor.host());
+    return this.#verify(residence.hasDevice ? undoIfUnready(inputs, expansion) : expansion(), outputs);
   }
 
-  #executable(inputs: readonly HostTensor[], attrs: Attrs): Executable | null {
+  #runKernel(inputs: readonly HostTensor[], attrs: Attrs, site: Site): HostTensor[] {
+    const outputs = this.infer(inputs.map(infoOf), attrs);
+    const [named, context] = [groupByName(this.inputs, attrs, inputs), this.#context(outputs, attrs, site)];
+    const results = timed(
+      () => this.name,
+      () => (this.definition.kernel as Hook)(named, attrs, context),
+    );
+    return this.#verify(this.flattenResults<HostTensor>(results), outputs);
+  }
+
+  #executable(inputs: readonly HostTensor[], attrs: Attrs): Placeable | null {
     const { constantInputs } = this.definition;
     if (constantInputs) return this.#findExecutable(inputs, attrs);
     // Comparing with the last call is several times quicker than building a key.
@@ -250,16 +272,18 @@ export class DefinedOp implements Op {
     return executable;
   }
 
-  #findExecutable(inputs: readonly HostTensor[], attrs: Attrs): Executable | null {
+  #findExecutable(inputs: readonly HostTensor[], attrs: Attrs): Placeable | null {
     const { constantInputs } = this.definition;
     const isConstant = constantInputs && this.flagsFor(this.inputs, attrs, constantInputs);
+    if (isConstant && residence.hasDevice) requireElements(inputs.filter((_, i) => isConstant[i]));
     let key = this.name;
     for (let i = 0; i < inputs.length; i++) {
-      const { dtype, shape, storage } = inputs[i];
+      const { dtype, shape } = inputs[i];
       key += `|${dtype}`;
       for (let axis = 0; axis < shape.length; axis++) key += `,${shape[axis]}`;
-      if (isConstant?.[i])
-        key += `=${dtype === "string" ? storage.join(";") : Array.from(storage as Float32Array, keyOfNumber)}`;
+      if (!isConstant?.[i]) continue;
+      const { storage } = inputs[i];
+      key += `=${dtype === "string" ? storage.join(";") : Array.from(storage as Float32Array, keyOfNumber)}`;
     }
     for (const name of this.#freeAttrs) key += `|${keyOfAttr(attrs[name])}`;
 
@@ -276,7 +300,8 @@ export class DefinedOp implements Op {
       attrs,
       outputs,
     );
-    return lowered.set(key, results ? prepare({ inputs: values, outputs: results }) : null);
+    const program = results && { inputs: values, outputs: results };
+    return lowered.set(key, program ? { program, onCpu: prepare(program), name: () => this.name } : null);
   }
 }
 

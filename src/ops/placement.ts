@@ -1,43 +1,61 @@
 // How an op that has no GPU kernel meets tensors that lie on the GPU.
 
 import { noteCpuPlacement } from "../backends/accelerator.ts";
+import type { Attrs } from "../core/attrs.ts";
 import type { Handle } from "../core/dtypes.ts";
-import { onCpu, requireElements, Unready } from "../core/residence.ts";
+import { fetched, onCpu, requireElements, Unready } from "../core/residence.ts";
+import { type Suspendable, wrapSteps } from "../core/suspension.ts";
 import type { HostTensor } from "../core/tensor.ts";
+import type { DefinedOp } from "./define.ts";
 
 /** Ops that keep tensors, hand them on or look at their shapes, and do not read their elements. */
 const CARRIERS = new RegExp(
   `^(${[
     "(Assign|Read)VariableOp|VarHandleOp|VarIsInitializedOp|VariableShape",
-    "(Empty)?TensorList\\w*|Optional\\w+",
+    "(Empty)?TensorList.*|Optional.*",
     "Shape|ShapeN|Size|Rank|Const|NoOp|IdentityN?",
     "(Stateless)?(If|Case|While)|(Stateful)?PartitionedCall",
   ].join("|")})$`,
 );
 
 /** The inputs of those ops that are carried. The others, such as an index or a condition, are read. */
-export const CARRIED_INPUTS = ["value", "item", "tensor", "components", "input", "args"];
+const CARRIED_INPUTS = ["value", "item", "tensor", "components", "input", "args"];
 
-export const isCarrier = (op: string): boolean => CARRIERS.test(op);
-
-/** Runs a kernel on the CPU, with any ops that it calls. */
-export function runCpuKernel<T>(op: string, inputs: readonly HostTensor[], kernel: () => T): T {
-  requireElements(inputs);
-  const results = onCpu(kernel);
-  noteCpuPlacement(() => op);
-  return results;
+function inputsRead(op: DefinedOp, inputs: readonly HostTensor[], attrs: Attrs): readonly HostTensor[] {
+  if (!CARRIERS.test(op.name)) return inputs;
+  const isCarried = op.flagsFor(op.inputs, attrs, CARRIED_INPUTS);
+  return inputs.filter((_, i) => !isCarried[i]);
 }
 
-/** What a carrier's kernel gets. It may keep these, and disposing of the originals does not free them. */
-export function carry(inputs: readonly HostTensor[], isCarried: readonly boolean[], writes: boolean): HostTensor[] {
-  requireElements(inputs.filter((_, i) => !isCarried[i]));
+/** Runs an op's kernel, once the inputs that it reads are in ordinary memory. */
+export function placeKernel<T>(op: DefinedOp, inputs: readonly HostTensor[], attrs: Attrs, kernel: () => T): T {
+  requireElements(inputsRead(op, inputs, attrs));
+  if (!CARRIERS.test(op.name)) {
+    const results = onCpu(kernel);
+    noteCpuPlacement(() => op.name);
+    return results;
+  }
   // As on the CPU, a step with a bad index must leave the variables as they were.
-  const checks = writes ? inputs.flatMap((input) => input.checks ?? []) : [];
+  const checks = op.effect === "write" ? inputs.flatMap((input) => input.checks ?? []) : [];
   if (checks.length > 0) {
     const message = "the value's index checks are still on the GPU. Await its data() first.";
     throw new Unready("FAILED_PRECONDITION", message, () => Promise.all(checks));
   }
-  return inputs.map((input) => input.withShape(input.shape));
+  if (op.outputs.some(({ dtype }) => dtype === "variant")) for (const input of inputs) input.keep();
+  return kernel();
+}
+
+/** As `placeKernel`, for an op that can pause. */
+export function* placeRoutine<T>(
+  op: DefinedOp,
+  inputs: readonly HostTensor[],
+  attrs: Attrs,
+  routine: Suspendable<T>,
+): Suspendable<T> {
+  yield* fetched(inputsRead(op, inputs, attrs));
+  if (CARRIERS.test(op.name)) return yield* routine;
+  noteCpuPlacement(() => op.name);
+  return yield* wrapSteps(routine, onCpu);
 }
 
 /** Runs the ops that one op stands for. If one of them has to wait, the variables are put back for another attempt. */

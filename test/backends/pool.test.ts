@@ -35,5 +35,5 @@ test("a bad setting is refused, and a back end that cannot start is no silent fa
   expectStatus(() => Object.assign(tf.config, { threads: 0 }), "INVALID_ARGUMENT", /config.threads/);
   expectStatus(() => Object.assign(tf.config, { backend: "cuda" }), "INVALID_ARGUMENT", /x86, wasm or webgpu/);
   tf.config.backend = "webgpu";
-  expectStatus(() => tf.backend(), "UNIMPLEMENTED", /webgpu/);
+  expectStatus(() => tf.backend(), "FAILED_PRECONDITION", /webgpu.*tf.ready/);
 });

@@ -30,9 +30,9 @@ const download = async (tensor: HostTensor): Promise<HostTensor> =>
 
 async function judge(fail: Check["fail"], position: HostTensor, culprit: HostTensor): Promise<void> {
   // The culprit may be an operand, which its owner must not free meanwhile.
-  const kept = culprit.withShape(culprit.shape);
+  culprit.keep();
   const at = (await download(position)).storage[0] as number;
-  if (at !== NO_FAULT) throw fail(await download(kept), at);
+  if (at !== NO_FAULT) throw fail(await download(culprit), at);
 }
 
 const holdingOf = (tensor: HostTensor): Holding | undefined =>
@@ -70,7 +70,7 @@ export function compileForGpu(program: Program, operands: Operands, madeElsewher
     if (!ready?.weights.every((weight, i) => weight === weights[i])) {
       ready = { weights, results: run(setup, []) };
       // A result may be an output too, and its receiver must not free it.
-      for (const [value, tensor] of ready.results) ready.results.set(value, tensor.withShape(tensor.shape));
+      for (const tensor of ready.results.values()) tensor.keep();
     }
     run(main, plan.checks);
     operands.memory.device.endPlan();
@@ -88,7 +88,11 @@ export function placeOnGpu(program: Program, operands: Operands): Executable {
   const [byResidence, byPart] = [1, 2].map(() => new LruCache<string, Executable>(MAX_VARIANTS));
   const divide = ({ isOutput, checks, program: onHost }: HostPart): Executable => {
     const host = onHost.outputs.length > 0 ? prepare(onHost) : undefined;
-    const device = compileForGpu({ ...program, outputs: program.outputs.filter((_, i) => !isOutput[i]) }, operands, checks);
+    const device = compileForGpu(
+      { ...program, outputs: program.outputs.filter((_, i) => !isOutput[i]) },
+      operands,
+      checks,
+    );
     return (inputs) => {
       if (host) noteCpuPlacement(() => "scalars, shapes and index checks");
       const near = (host?.(inputs) ?? []).values();

@@ -41,8 +41,10 @@ export async function openWebGpu(): Promise<WebGpu> {
   if (!adapter) throw unavailable("The webgpu back end cannot start: no GPU adapter was found.");
   // Kernels keep to the default limits, but tensors may be as large as the adapter allows.
   const { maxBufferSize, maxStorageBufferBindingSize } = adapter.limits;
-  const device = await adapter.requestDevice({ requiredLimits: { maxBufferSize, maxStorageBufferBindingSize } }).catch((cause) => {
-    throw unavailable(`The webgpu back end cannot start: ${messageOf(cause)}`, { cause });
-  });
+  const device = await adapter
+    .requestDevice({ requiredLimits: { maxBufferSize, maxStorageBufferBindingSize } })
+    .catch((cause) => {
+      throw unavailable(`The webgpu back end cannot start: ${messageOf(cause)}`, { cause });
+    });
   return new WebGpu(adapter.info, device);
 }

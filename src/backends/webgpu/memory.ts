@@ -133,7 +133,9 @@ export class Memory {
     const facts = `The GPU's buffers would pass their cap of ${megabytes(memoryLimit)} with ${megabytes(size)} more.`;
     const movable = this.#unsaved().filter((block) => !needed.includes(block));
     if (movable.length === 0)
-      return resourceExhausted(`${facts} One step needs all of them. Raise tf.config.gpuMemoryLimit, or use a smaller batch.`);
+      return resourceExhausted(
+        `${facts} One step needs all of them. Raise tf.config.gpuMemoryLimit, or use a smaller batch.`,
+      );
     const advice =
       "Tensors are freed only while the program awaits. Await a result's data() in each turn of the loop, " +
       "declare results with `using`, or raise tf.config.gpuMemoryLimit.";
@@ -145,10 +147,12 @@ export class Memory {
 
   /** The block's elements in ordinary memory. From then on its buffer can be taken at any time. */
   async save(block: Block): Promise<ArrayBuffer> {
-    block.saving ??= transferred("from GPU", block.bytes, () => this.device.read(block.buffer as GPUBuffer, block.bytes));
-    const saved = await block.saving;
+    const read = (): Promise<ArrayBuffer> => this.device.read(block.buffer as GPUBuffer, block.bytes);
+    const saving = block.saving ?? transferred("from GPU", block.bytes, read);
+    block.saving = saving;
+    const saved = await saving;
     // Unless it was freed meanwhile.
-    if (block.saving) block.saved = saved;
+    if (block.saving === saving) block.saved = saved;
     return saved;
   }
 

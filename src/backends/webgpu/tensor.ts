@@ -44,7 +44,8 @@ export class Holding {
 export class DeviceTensor<D extends DType = DType> extends HostTensor<D> {
   readonly #holding: Holding;
   #storage: Storage<D> | undefined;
-  #state: "uncounted" | "counted" | "disposed" = "uncounted";
+  /** One that is only passing between steps does not count among the holders. */
+  #state: "passing" | "handedOut" | "kept" | "disposed" = "passing";
 
   static {
     // biome-ignore lint/complexity/noThisInStatic: the class's name is not bound yet in every build
@@ -101,16 +102,21 @@ export class DeviceTensor<D extends DType = DType> extends HostTensor<D> {
     return this.isOnDevice ? { dtype: this.dtype, shape: this.shape } : super.info();
   }
 
-  /** Ops and function calls hand out each result through this, and so do those that keep a tensor. */
+  /** Ops and function calls hand out each result through this. */
   override withShape(shape: Shape): HostTensor<D> {
     const tensor = new DeviceTensor(this.dtype, shape, this.holding);
-    tensor.#state = "counted";
+    tensor.#state = "handedOut";
     this.#holding.holders++;
     return tensor;
   }
 
+  override keep(): void {
+    if (this.#state === "passing") this.#holding.holders++;
+    if (this.#state !== "disposed") this.#state = "kept";
+  }
+
   override [Symbol.dispose](): void {
-    if (this.#state !== "counted") return;
+    if (this.#state !== "handedOut") return;
     this.#state = "disposed";
     if (--this.#holding.holders === 0) this.#holding.free();
   }

@@ -75,6 +75,13 @@ function chooseTile(
   return { tileRows, width: lanes * Math.min(vectors ?? tile.vectors, Math.ceil(columns / lanes)) };
 }
 
+/** Where no element would be used twice in a tile, a plain loop does as well and needs no packing. */
+export function contractInLoop(a: Value, b: Value, batchRank: number, depthRank: number): Value {
+  const rowRank = a.rank - batchRank - depthRank;
+  const products = a.expandDims(a.rank).mul(b.reshape(b.shape.toSpliced(batchRank, 0, ...new Array(rowRank).fill(1))));
+  return stagedReduce("add", products.moveAxis(a.rank, batchRank + rowRank), batchRank + rowRank + 1);
+}
+
 export function scheduleContraction(a: Value, b: Value, batchRank: number, depthRank: number, target: Setting): Value {
   const [batch, rowShape, depthShape] = [
     a.shape.slice(0, batchRank),
@@ -90,9 +97,7 @@ export function scheduleContraction(a: Value, b: Value, batchRank: number, depth
   const hasPanels = bView.strides[b.rank - 1] === 1 && columns % width === 0 && bDepth.shape.length === 1;
 
   if (columns === 1 || depth === 1 || (rows === 1 && (width < 4 * target.lanes || !(hasPanels || target.packsOnce)))) {
-    // No element is used twice in a tile, so a plain loop does as well and needs no packing.
-    const products = a.expandDims(a.rank).mul(b.reshape([...batch, ...rowShape.map(() => 1), ...depthShape, columns]));
-    return stagedReduce("add", products.moveAxis(a.rank, shape.length - 1), shape.length);
+    return contractInLoop(a, b, batchRank, depthRank);
   }
 
   const splits =

@@ -23,7 +23,8 @@ const SCALAR_OPS = new Map<string, ScalarOp>([
   ["LogicalAnd", (a, b) => a & b],
 ]);
 
-const isCount = ({ dtype, rank }: HostTensor): boolean => rank === 0 && (dtype === "int32" || dtype === "bool");
+const isCount = ({ dtype, rank, isOnDevice }: HostTensor): boolean =>
+  rank === 0 && !isOnDevice && (dtype === "int32" || dtype === "bool");
 
 const constantOf = ({ type, attrs }: Operation): HostTensor | undefined =>
   type === "Const" ? (attrs.value as HostTensor) : undefined;

@@ -3,6 +3,7 @@
 // all of it for a few rows.
 
 import { fromValues } from "../../core/create.ts";
+import { retrying } from "../../core/residence.ts";
 import { shapesEqual } from "../../core/shape.ts";
 import type { Suspendable } from "../../core/suspension.ts";
 import type { HostTensor } from "../../core/tensor.ts";
@@ -107,8 +108,12 @@ export function* project(
   )
     return undefined;
 
-  const stacked = stackItems("float32", [rows, depth], length, entries).withShape([length * rows, depth]);
+  const stacked = (yield* retrying(() => stackItems("float32", [rows, depth], length, entries))).withShape([
+    length * rows,
+    depth,
+  ]);
   const [all] = yield* product.run([stacked, weights]);
   const shape = [rows, columns];
-  return TensorList.of({ dtype: "float32", shape }, rowsOf(all.withShape([length, ...shape]))).toTensor();
+  const products = yield* retrying(() => rowsOf(all.withShape([length, ...shape])));
+  return TensorList.of({ dtype: "float32", shape }, products).toTensor();
 }

@@ -1,5 +1,6 @@
 // Runs a loop. Each turn is one function, the body and then the next test, so that the two are compiled together.
 
+import { fetched } from "../../core/residence.ts";
 import { indicesUpTo } from "../../core/shape.ts";
 import type { Suspendable } from "../../core/suspension.ts";
 import type { HostTensor } from "../../core/tensor.ts";
@@ -77,7 +78,9 @@ function turnOf(loop: Loop): Turn {
 export function* runLoop(loop: Loop, initial: readonly HostTensor[], resources: Resources): Suspendable<HostTensor[]> {
   const variables = [...initial];
   const { changing, plain, hoisted } = turnOf(loop);
-  if (!isTrue((yield* executorFor(loop.cond).run(variables, resources))[0])) return variables;
+  const [starts] = yield* executorFor(loop.cond).run(variables, resources);
+  yield* fetched([starts]);
+  if (!isTrue(starts)) return variables;
 
   const products: (HostTensor | undefined)[] = [];
   for (const projection of hoisted?.projections ?? []) products.push(yield* project(projection, variables));
@@ -89,6 +92,7 @@ export function* runLoop(loop: Loop, initial: readonly HostTensor[], resources: 
   for (let goesOn = !form.unrolled || (yield* form.unrolled.run(variables, resources)); goesOn; ) {
     const results = yield* form.executor.run(variables, resources);
     for (let k = 0; k < changing.length; k++) variables[changing[k]] = results[k];
+    if (results[changing.length].isOnDevice) yield* fetched([results[changing.length]]);
     goesOn = isTrue(results[changing.length]);
     yield NEXT_TURN;
   }

@@ -1,13 +1,16 @@
+import { workPlaced } from "../../backends/accelerator.ts";
 import { blame, invalidArgument, resourceExhausted } from "../../core/errors.ts";
 import { Lock } from "../../core/lock.ts";
 import { onHost, stepOf } from "../../core/pending.ts";
 import type { Effect } from "../../core/queue.ts";
+import { fetched, onCpu, residence } from "../../core/residence.ts";
 import { formatShape, shapesCompatible } from "../../core/shape.ts";
 import { PAUSE, type Suspendable } from "../../core/suspension.ts";
 import type { HostTensor, Tensor, TensorInfo } from "../../core/tensor.ts";
 import { eagerResources, type Resources } from "../../ops/resources.ts";
 import { variableOf } from "../../ops/state/variables.ts";
 import type { Operation } from "../graph.ts";
+import { asksForCpu } from "../placement.ts";
 import type { FunctionGraph } from "../tracer.ts";
 import { atNode } from "./blame.ts";
 import { DEAD } from "./dead.ts";
@@ -74,7 +77,7 @@ export class Executor {
   /** A call on tensors that may be anywhere. If its driver is synchronous, the results may be pending. */
   *call(inputs: readonly Tensor[]): Suspendable<Tensor[]> {
     const outputs = (): TensorInfo[] => this.#outputs.map((output) => ({ ...output.info(), value: undefined }));
-    return (yield stepOf({ work: this.#runOnHost(inputs), effect: this.effect, outputs })) as Tensor[];
+    return (yield stepOf({ work: this.#runOnHost(inputs), effect: this.effect, inputs, outputs })) as Tensor[];
   }
 
   *#runOnHost(inputs: readonly Tensor[]): Suspendable<HostTensor[]> {
@@ -91,16 +94,21 @@ export class Executor {
     for (let stage = stages.start; stage.remaining; ) {
       // Planning is slow, so it gets a slice of its own.
       if (!stage.next) yield PAUSE;
+      if (residence.hasDevice)
+        yield* fetched(stage.deciding.filter((slot) => stages.layout.predicates.has(slot)).map(read));
       stage = stages.after(stage, slots);
       for (const [slot, value] of stage.constants) slots[slot] = value;
       for (const step of stage.steps) {
         const operands = step.inputs.map(read);
         let results: HostTensor[];
-        if ("segment" in step) results = (yield step.segment.step(operands)) as HostTensor[];
+        if ("segment" in step && residence.hasDevice) results = yield* workPlaced(step.placeable, operands);
+        else if ("segment" in step) results = (yield step.segment.step(operands)) as HostTensor[];
         else if (step.operation.op.definition.routine) results = yield* runRoutine(step, operands, resources);
         else {
           if (operands.some(isLarge)) yield PAUSE;
-          results = runKernel(step, operands, resources);
+          results = residence.hasDevice
+            ? yield* runWaiting(step, operands, resources)
+            : runKernel(step, operands, resources);
         }
         for (let i = 0; i < results.length; i++) slots[step.outputs[i]] = results[i];
         for (const slot of step.releases) slots[slot] = undefined;
@@ -120,7 +128,8 @@ export class Executor {
 const locks = new WeakMap<Resources, Lock>();
 
 /** Whether a kernel in plain JavaScript may take long over it. One string can hold a whole image. */
-const isLarge = ({ storage, dtype }: HostTensor): boolean => storage.length >= 4096 || dtype === "string";
+const isLarge = (tensor: HostTensor): boolean =>
+  tensor.isOnDevice || tensor.storage.length >= 4096 || tensor.dtype === "string";
 
 /** Compiled code trusts the shapes that were planned, and those may rest on what a file declared. */
 function checkShapes(results: HostTensor[], { shapes }: SingleStep): HostTensor[] {
@@ -160,6 +169,12 @@ function runKernel(step: SingleStep, inputs: readonly HostTensor[], resources: R
   } catch (error) {
     throw atNode(blame(error, step.operation.type), step.operation.name);
   }
+}
+
+/** As `runKernel`, where operands may have to be fetched from a GPU. */
+function runWaiting(step: SingleStep, inputs: readonly HostTensor[], resources: Resources): Suspendable<HostTensor[]> {
+  const run = (): HostTensor[] => runKernel(step, inputs, resources);
+  return step.operation.op.retrying(asksForCpu(step.operation) ? () => onCpu(run) : run);
 }
 
 function* runRoutine(step: SingleStep, inputs: readonly HostTensor[], resources: Resources): Suspendable<HostTensor[]> {

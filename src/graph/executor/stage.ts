@@ -1,5 +1,6 @@
 // Plans a stage: the steps that run as much of a function as can be settled from the shapes that are known now.
 
+import type { Placeable } from "../../backends/accelerator.ts";
 import { compile } from "../../backends/executable.ts";
 import type { Value } from "../../compiler/value.ts";
 import { isFullyKnown, type PartialShape } from "../../core/shape.ts";
@@ -24,6 +25,7 @@ export interface SingleStep extends Slots {
 
 export interface SegmentStep extends Slots {
   readonly segment: ReturnType<typeof compile>;
+  readonly placeable: Placeable;
   /** The nodes that it was compiled from. */
   readonly members: readonly Operation[];
 }
@@ -77,16 +79,23 @@ class Steps {
     }
   }
 
-  addSegment({ members, inputs, results }: Level, steady: ReadonlySet<number>): void {
+  addSegment({ members, inputs, results, isPinned }: Level, steady: ReadonlySet<number>): void {
     const outputs = [...results.keys()].filter((slot) => this.needed.has(slot));
     if (outputs.length === 0) return;
-    const segment = compile({
+    const program = {
       inputs: [...inputs.values()],
       outputs: outputs.map((slot) => results.get(slot) as Value),
       steadyInputs: [...inputs].filter(([slot]) => steady.has(slot)).map(([, value]) => value),
-    });
+    };
+    const segment = compile(program);
     const operations = members.map(({ operation }) => operation);
-    this.reversed.push({ segment, members: operations, ...this.#slots([...inputs.keys()], outputs) });
+    const name = (): string => [...new Set(operations.map(({ type }) => type))].join(", ");
+    this.reversed.push({
+      segment,
+      placeable: { program, onCpu: segment, isPinned, name },
+      members: operations,
+      ...this.#slots([...inputs.keys()], outputs),
+    });
   }
 }
 

@@ -13,6 +13,7 @@ import { DEAD } from "../executor/dead.ts";
 import type { OptimizerOptions } from "../executor/options.ts";
 import type { Task } from "../executor/tasks.ts";
 import type { Operation } from "../graph.ts";
+import { asksForCpu } from "../placement.ts";
 import { FrameOp } from "../tf1/frame-op.ts";
 import { evaluate } from "./fold.ts";
 
@@ -29,6 +30,8 @@ export class Level {
   /** What the members read from outside, and what they give, by slot. */
   readonly inputs = new Map<number, Value>();
   readonly results = new Map<number, Value>();
+  /** Whether the members ask for the CPU, though there is a GPU. */
+  isPinned = false;
 }
 
 /** Where a node runs: the single steps of level `n` are at `2n`, and its cluster at `2n + 1`. */
@@ -113,7 +116,8 @@ export class Clustering {
       const values = type === "Const" ? [attrs.value as HostTensor] : this.#fold(operation, inputs, outputs);
       for (const [i, value] of values?.entries() ?? []) this.#setConstant(slots[i], value);
       if (values) return earliest;
-      if (this.#options.jit && this.#join(earliest | 1, task, inputs, outputs)) position = earliest | 1;
+      const cluster = this.#clusterFor(operation, earliest);
+      if (this.#options.jit && this.#join(cluster, task, inputs, outputs)) position = cluster;
     } catch (error) {
       // As a single step it raises this again, in its turn among the effects.
       if (!(error instanceof StatusError)) throw error;
@@ -148,6 +152,13 @@ export class Clustering {
     return this.levels[position >> 1];
   }
 
+  /** The first cluster from `earliest` on that runs on the node's device. */
+  #clusterFor(node: Operation, earliest: Position): Position {
+    const level: Level | undefined = this.levels[earliest >> 1];
+    const fits = !level?.members.length || level.isPinned === asksForCpu(node);
+    return fits ? earliest | 1 : this.#clusterFor(node, earliest + 2);
+  }
+
   /** Adds the task to a cluster, if all of it can be vector code. */
   #join(position: Position, task: Task, inputs: readonly TensorInfo[], outputs: readonly TensorInfo[]): boolean {
     const { op, attrs, name } = task.operation;
@@ -170,6 +181,7 @@ export class Clustering {
     if (!results || !canVectorize(results, operands.filter((_, i) => !mustBeKnown[i]) as Value[])) return false;
 
     level.members.push(task);
+    level.isPinned = asksForCpu(task.operation);
     for (const [slot, value] of fresh) level.inputs.set(slot, value);
     for (const [i, slot] of task.outputs.entries()) level.results.set(slot, results[i]);
     return true;

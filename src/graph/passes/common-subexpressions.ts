@@ -13,7 +13,12 @@ export function mergeCommonSubexpressions(fn: FunctionGraph): FunctionGraph {
   const ids = new Map<object, number>();
   const keyOf = (value: unknown): string => {
     if (Array.isArray(value)) return `[${value.map(keyOf)}]`;
-    if (value instanceof HostTensor && value.size <= MAX_COMPARED_ELEMENTS && dtypes[value.dtype as "bool"].bytes > 0)
+    if (
+      value instanceof HostTensor &&
+      !value.isOnDevice &&
+      value.size <= MAX_COMPARED_ELEMENTS &&
+      dtypes[value.dtype as "bool"].bytes > 0
+    )
       return `${value.dtype}[${value.shape}](${value.rawBytes()})`;
     if (typeof value === "object" && value !== null) return `#${ids.get(value) ?? ids.set(value, ids.size).size - 1}`;
     if (typeof value === "string") return JSON.stringify(value);

@@ -1,5 +1,6 @@
 // Cutting a tensor into items and joining them again, for lists and for TF1's arrays. This file imports no op.
 
+import { getOp } from "../../core/dispatch.ts";
 import { type DType, dtypes } from "../../core/dtypes.ts";
 import { blank, copyElements, fromNumbers, intsOf } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
@@ -37,6 +38,7 @@ export function rowsOf(tensor: HostTensor): HostTensor[] {
   const [count, ...shape] = tensor.shape;
   if (tensor.size === 0 && count > MAX_EMPTY_ROWS)
     throw invalidArgument(`${count} empty rows are beyond the limit of ${MAX_EMPTY_ROWS}.`);
+  if (tensor.isOnDevice) return getOp("Unpack").run([tensor], { num: count, T: tensor.dtype, axis: 0 });
   return Array.from({ length: count }, (_, row) => pieceOf(tensor, row * sizeOf(shape), shape));
 }
 
@@ -76,6 +78,11 @@ export function stackItems(
     known,
     entries.map(([, item]) => item?.shape ?? null),
   );
+  if (entries.some(([, item]) => item?.isOnDevice)) {
+    const items = new Array<HostTensor>(count).fill(blank(dtype, shape));
+    for (const [row, item] of entries) if (item) items[row] = item;
+    return getOp("Pack").run(items, { N: count, T: dtype, axis: 0 })[0];
+  }
   const stacked = blank(dtype, [count, ...shape]);
   for (const [row, item] of entries) if (item) copyElements(item, 0, stacked, row * item.size, item.size);
   return stacked;

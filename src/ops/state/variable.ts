@@ -198,8 +198,9 @@ export class Variable<D extends DType = DType> extends Tensor<D> {
   }
 
   /** @internal */
-  override settled(): Promise<HostTensor<D>> {
-    return this.handle.handler ? inContext(OUTERMOST, () => this.read()).settled() : readInOrder(() => this.host());
+  override async settled(): Promise<HostTensor<D>> {
+    const value = this.handle.handler ? inContext(OUTERMOST, () => this.read()) : await readInOrder(() => this.host());
+    return value.settled();
   }
 
   override toString(): string {

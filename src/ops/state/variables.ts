@@ -41,8 +41,17 @@ export class VariableState implements Handle {
 
   write(value: HostTensor): void {
     checkFits(this.content, value.dtype, value.shape, `the variable ${this.name}`);
+    value.keep();
     this.#value = value;
     this.#isShared = true;
+  }
+
+  remember(): () => void {
+    const value = this.#value;
+    this.#isShared = true;
+    return () => {
+      [this.#value, this.#isShared] = [value, true];
+    };
   }
 
   /** The value, for a kernel to write into. It is copied first if anything else may hold it. */

@@ -146,7 +146,12 @@ export function overLanes(name: string, args: readonly string[], lanes: Lanes): 
 }
 
 /** Statements that leave the body's result in `value`, given what reads each operand, and a `total` in scope. */
-export function evaluate(shader: Shader, { formula, parameters }: Body, reads: readonly string[], lanes: Lanes): string {
+export function evaluate(
+  shader: Shader,
+  { formula, parameters }: Body,
+  reads: readonly string[],
+  lanes: Lanes,
+): string {
   const args = [...reads.map((_, i) => `x${i}`), ...(formula.some(({ op }) => op === "total") ? ["total"] : [])];
   const terms = formula.map((term, i) => `let t${i} = ${termCode(shader, term, parameters)};`);
   const name = shader.define(

@@ -31,7 +31,8 @@ export const countTiles = ([down, across]: Tile, batch: number, rows: number, co
 /** The largest tile that gives enough workgroups and wastes little. A larger one loads less for each product. */
 export function chooseTile(batch: number, rows: number, columns: number): Tile {
   const side = (threads: number, quads = 1): Side => ({ threads, quads });
-  const covering = (length: number, most: number): Side => side(Math.min(most, 2 ** Math.ceil(Math.log2(Math.ceil(length / 4)))));
+  const covering = (length: number, most: number): Side =>
+    side(Math.min(most, 2 ** Math.ceil(Math.log2(Math.ceil(length / 4)))));
   if (columns <= 16) return [covering(rows, 32), covering(columns, 4)];
   if (rows <= 16) return [covering(rows, 4), covering(columns, 32)];
   const large: Tile[] = [
@@ -126,7 +127,9 @@ class Slab {
     const { name, side } = this.#factor;
     const at = (quad: number, line: number): string =>
       `(level + ${line}) * ${this.#pitch} + ${name}Place + ${quad * side.threads}`;
-    return repeat(side.quads, (quad) => repeat(4, (line) => `let ${name}${quad}_${line} = ${name}Slab[${at(quad, line)}];`));
+    return repeat(side.quads, (quad) =>
+      repeat(4, (line) => `let ${name}${quad}_${line} = ${name}Slab[${at(quad, line)}];`),
+    );
   }
 
   /** An element of a block that is in registers. */
@@ -163,7 +166,10 @@ export function gemmLaunches(kernel: Extract<Fused, { kind: "gemm" }>): Launch[]
   const eachSum = (line: (sum: string, row: number, quad: number) => string): string =>
     repeat(4 * down.quads, (row) => repeat(across.quads, (quad) => line(`sum${row}_${quad}`, row, quad)));
   const multiply = (step: number): string =>
-    eachSum((sum, row, quad) => `${sum} = fma(vec4f(${a.element(row >> 2, row % 4, step)}), ${b.vector(quad, step)}, ${sum});`);
+    eachSum(
+      (sum, row, quad) =>
+        `${sum} = fma(vec4f(${a.element(row >> 2, row % 4, step)}), ${b.vector(quad, step)}, ${sum});`,
+    );
 
   const lanes = lanesFor(columns);
   const [rowCount, columnCount] = [shader.uniform(rows), shader.uniform(columns)];

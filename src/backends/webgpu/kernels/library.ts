@@ -182,7 +182,11 @@ let functions: Map<string, string> | undefined;
 
 function parseLibrary(): Map<string, string> {
   const parts = [BITS, CONVERSIONS, ARITHMETIC, exponentials(), logarithms(), errorFunctions(), trigonometry()];
-  const texts = parts.join("").replaceAll(/\/\/.*/g, "").split(/\bfn /).slice(1);
+  const texts = parts
+    .join("")
+    .replaceAll(/\/\/.*/g, "")
+    .split(/\bfn /)
+    .slice(1);
   return new Map(texts.map((text) => [text.slice(0, text.indexOf("(")), `fn ${text}`]));
 }
 

@@ -101,6 +101,9 @@ export class Operand {
     const first = `${this.start} + ${this.offset(0, index)}`;
     if (lanes === 1) return `${shader.targetWord(first)} = ${value};`;
     if (this.hasQuads(0)) return shader.storeQuad(first, value);
-    return repeat(4, (lane) => `${shader.targetWord(this.#lanePosition(this.start, 0, index, lane))} = ${value}[${lane}];`);
+    return repeat(
+      4,
+      (lane) => `${shader.targetWord(this.#lanePosition(this.start, 0, index, lane))} = ${value}[${lane}];`,
+    );
   }
 }

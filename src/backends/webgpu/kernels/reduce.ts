@@ -81,5 +81,11 @@ export function reduceLaunches(kernel: Reduction): Launch[] {
 
   const text = formulaText(store.formula, `${op}(${formulaText(terms.formula, "")})`);
   const partials = team > 1 ? `var<workgroup> partials: array<${typeOf(resultLanes)}, ${THREADS}>;` : "";
-  return shader.finish(`reduce ${value.size} over ${length}: ${text}`, Math.ceil(results / teams), THREADS, body, partials);
+  return shader.finish(
+    `reduce ${value.size} over ${length}: ${text}`,
+    Math.ceil(results / teams),
+    THREADS,
+    body,
+    partials,
+  );
 }

@@ -71,7 +71,11 @@ export class Shader {
 
   #bind(value: Value): Binding {
     const buffer = bufferOf(value);
-    const binding = this.#bindings.get(buffer) ?? { name: `source${this.#bindings.size}`, value: buffer, isWide: false };
+    const binding = this.#bindings.get(buffer) ?? {
+      name: `source${this.#bindings.size}`,
+      value: buffer,
+      isWide: false,
+    };
     this.#bindings.set(buffer, binding);
     return binding;
   }
