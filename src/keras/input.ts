@@ -13,6 +13,8 @@ export interface InputOptions {
 
 /** Stands for a tensor while a model is put together: an input, or what a layer will make of one. */
 export class KerasTensor {
+  /** Keeps a variable, which has the same public fields, from passing for one in types. */
+  declare protected readonly isSymbolic: true;
   /** With the batch axis, and -1 for any size. */
   readonly shape: Shape;
   readonly dtype: DType;

@@ -2,6 +2,7 @@
 
 import { leavesOf, mapLeaves } from "../core/nest.ts";
 import { Tensor } from "../core/tensor.ts";
+import { Identity } from "../ops/array/identities.ts";
 
 const masks = new WeakMap<Tensor, Tensor>();
 
@@ -14,6 +15,10 @@ export function setMask(tensor: Tensor, mask: Tensor | undefined): Tensor {
   else masks.delete(tensor);
   return tensor;
 }
+
+/** The same values with this mask, if there is one. The caller's tensor is left as it is. */
+export const withMask = (tensor: Tensor, mask: Tensor | undefined): Tensor =>
+  !mask || mask === maskOf(tensor) ? tensor : setMask(Identity({ input: tensor }), mask);
 
 /** The masks in the structure of the tensors, or `undefined` if none has one. */
 export const masksOf = (tensors: unknown): unknown =>

@@ -1,31 +1,44 @@
 import type { Child } from "../api/tracking/children.ts";
 import { describeValue } from "../core/create.ts";
-import { invalidArgument } from "../core/errors.ts";
-import { formatShape, shapesCompatible } from "../core/shape.ts";
+import { blame, failedPrecondition, invalidArgument } from "../core/errors.ts";
+import type { ShapeLike } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
-import { TensorSpec, type TensorSpecNest } from "../graph/tensor-spec.ts";
-import { trace } from "../graph/tracer.ts";
-import { KerasTensor } from "./input.ts";
-import { Layer, type LayerOptions } from "./layers/layer.ts";
+import type { TensorSpec, TensorSpecNest } from "../graph/tensor-spec.ts";
+import { readSequential } from "./configs/read-model.ts";
+import { writeLayers } from "./configs/write-model.ts";
+import { Input, KerasTensor } from "./input.ts";
+import { InputLayer, inputCallOf } from "./input-layer.ts";
+import type { BaseLayer, NamedLayers } from "./layers/base-layer.ts";
+import { type CallOptions, type ConnectedLayer, Layer, type LayerOptions } from "./layers/layer.ts";
+import { withMask } from "./masks.ts";
 import { Model } from "./model.ts";
-import { castTo } from "./targets.ts";
+import { arrangeInputs, fitInput, specsOf } from "./model-inputs.ts";
+import type { Config } from "./serialization.ts";
+import { kerasTensorsIn } from "./symbolic.ts";
 
 /** Layers in a row. With an `Input` first, each is built as it is added; without, on the first call. */
 export class Sequential extends Model {
+  static override readonly className: string = "Sequential";
+  protected override readonly autocast: boolean = false;
   readonly #layers: Layer[] = [];
-  #input: KerasTensor | undefined;
+  /** The input, and then what each layer gives. It is empty until the input is declared. */
+  #chain: KerasTensor[] = [];
 
-  constructor(layers: readonly (Layer | KerasTensor)[] = [], options?: LayerOptions) {
+  constructor(layers: readonly (BaseLayer | KerasTensor)[] = [], options?: LayerOptions) {
     super(options);
     for (const layer of layers) this.add(layer);
   }
 
-  get layers(): readonly Layer[] {
-    return [...this.#layers];
+  override get layers(): readonly ConnectedLayer[] {
+    return [...this.#layers] as ConnectedLayer[];
   }
 
   protected override get sublayers(): readonly Layer[] {
     return this.#layers;
+  }
+
+  protected override namedSublayers(): NamedLayers {
+    return { layers: this.#layers };
   }
 
   /**
@@ -49,33 +62,97 @@ export class Sequential extends Model {
 
   /** @internal */
   override get inputSpec(): TensorSpecNest | undefined {
-    return this.#input ? new TensorSpec(this.#input.shape, this.#input.dtype, this.#input.name) : super.inputSpec;
+    return this.#chain.length > 0 ? specsOf(this.#chain[0]) : super.inputSpec;
   }
 
-  add(layer: Layer | KerasTensor): void {
-    if (layer instanceof Layer) this.#layers.push(layer);
-    else if (layer instanceof KerasTensor && !this.#input && this.#layers.length === 0) this.#input = layer;
-    else
+  /** @internal */
+  get declaresInput(): boolean {
+    return this.#chain.length > 0;
+  }
+
+  #declared(): KerasTensor[] {
+    if (this.#chain.length > 0) return this.#chain;
+    throw failedPrecondition(`${this.name} has no declared input. Start it with an Input, or call build(inputShape).`);
+  }
+
+  override get input(): KerasTensor {
+    return this.#declared()[0];
+  }
+
+  override get output(): KerasTensor {
+    return this.#declared()[this.#layers.length];
+  }
+
+  get inputs(): KerasTensor[] {
+    return [this.input];
+  }
+
+  get outputs(): KerasTensor[] {
+    return kerasTensorsIn(this.output);
+  }
+
+  add(layer: BaseLayer | KerasTensor): void {
+    const given = layer instanceof InputLayer ? layer.output : layer;
+    if (given instanceof KerasTensor && this.#chain.length === 0 && this.#layers.length === 0) {
+      this.#connect(given);
+    } else if (given instanceof Layer) {
+      try {
+        if (this.#chain.length > 0) this.#chain.push(given.apply(this.output) as KerasTensor);
+      } catch (error) {
+        throw blame(error, this.name);
+      }
+      this.#layers.push(given);
+    } else {
       throw invalidArgument(
         `${this.name} takes layers, with at most one Input before them, but got ${describeValue(layer)}.`,
       );
-    this.invalidate();
-    try {
-      // Tracing builds the layers and checks their shapes, and computes nothing.
-      if (this.#input) trace(this.name, [this.#input], ([x]) => [this.apply(x)]);
-    } catch (error) {
-      this.#layers.pop();
-      throw error;
     }
+    this.invalidate();
   }
 
-  protected call(input: Tensor): Tensor {
-    const expected = this.#input;
-    if (expected && !shapesCompatible(input.staticShape, expected.shape)) {
-      throw invalidArgument(
-        `the input must have the shape ${formatShape(expected.shape)}, but has ${formatShape(input.staticShape)}.`,
-      );
-    }
-    return this.#layers.reduce((x, layer) => layer.apply(x), expected ? castTo(input, expected.dtype) : input);
+  /** Takes the last layer off, and gives it. */
+  pop(): Layer {
+    const layer = this.#layers.pop();
+    if (!layer) throw failedPrecondition(`${this.name} has no layers.`);
+    this.#chain.pop();
+    this.invalidate();
+    return layer;
+  }
+
+  #connect(input: KerasTensor): void {
+    const chain = [input];
+    for (const layer of this.#layers) chain.push(layer.apply(chain[chain.length - 1]));
+    this.#chain = chain;
+    this.ensureBuilt(input.shape);
+  }
+
+  /** Declares the input of a model that has none, and builds the layers. `inputShape` includes the batch axis. */
+  override build(inputShape: NonNullable<ShapeLike>): void {
+    // A first call, which has set `inputSpec` by now, builds each layer as it reaches it.
+    if (this.#chain.length > 0 || (this.inputSpec && !this.built)) return;
+    const { dtype } = (this.inputSpec ?? {}) as Partial<TensorSpec>;
+    this.#connect(Input(inputShape.slice(1), { batchSize: inputShape[0] ?? undefined, dtype }));
+    this.invalidate();
+  }
+
+  /** @internal */
+  protected override convertInput(input: unknown): unknown {
+    return this.#chain.length > 0 ? arrangeInputs(this.#chain[0], input) : super.convertInput(input);
+  }
+
+  protected call(input: Tensor, { mask }: CallOptions): Tensor {
+    const first = this.#chain.length > 0 ? fitInput(this.#chain[0], input) : input;
+    return this.#layers.reduce((x, layer) => layer.apply(x), Array.isArray(mask) ? first : withMask(first, mask));
+  }
+
+  override getConfig(): Config {
+    const { shape, dtype } = (this.inputSpec ?? {}) as Partial<TensorSpec>;
+    const input = this.#chain[0] ?? (shape && Input(shape.slice(1), { dtype }));
+    const layers = input ? [inputCallOf(input).layer, ...this.#layers] : this.#layers;
+    return { name: this.name, trainable: this.trainable, layers: writeLayers(layers) };
+  }
+
+  static override fromConfig(config: Config): Sequential {
+    return readSequential(config);
   }
 }

@@ -78,7 +78,7 @@ function schemaOf(type: ConfigurableClass<unknown> | null): Required<Schema> {
 const isDeclared = (type: ConfigurableClass<unknown>): boolean => Object.hasOwn(type, "className");
 
 const registeredNames = new WeakMap<object, string>();
-const registeredObjects = new Map<string, object>();
+let registeredObjects = new Map<string, object>();
 
 /** Lets files name a class or a function of your own. `name` is the class's by default. */
 export function registerSerializable(
@@ -90,6 +90,18 @@ export function registerSerializable(
   const chosen = name ?? classNameOf(object as unknown as ConfigurableClass<unknown>);
   registeredNames.set(object, chosen);
   registeredObjects.set(chosen, object);
+}
+
+/** Runs `body` with some more objects registered. */
+export function withCustomObjects<T>(objects: Readonly<Record<string, object>>, body: () => T): T {
+  const lasting = registeredObjects;
+  registeredObjects = new Map(lasting);
+  try {
+    for (const [name, object] of Object.entries(objects)) registerSerializable(object as () => unknown, name);
+    return body();
+  } finally {
+    registeredObjects = lasting;
+  }
 }
 
 /** What was registered under a name. Keras puts a package before some, as in `Custom>Scale`. */
@@ -156,6 +168,9 @@ export abstract class Configurable {
 /** Every argument of the object, with the schema's default for each that was not given. */
 export const settingsOf = <Options>(object: Configurable): Required<Options> =>
   ({ ...schemaOf(classOf(object)).defaults, ...givenArguments.get(object) }) as Required<Options>;
+
+/** What the constructor handed to `super`. */
+export const argumentsOf = (object: Configurable): Config => ({ ...givenArguments.get(object) });
 
 /** A new object from the same arguments, but for `changes`. Unlike a config, this keeps functions. */
 export function remake<T extends Configurable>(object: T, changes: object = {}): T {

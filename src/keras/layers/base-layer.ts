@@ -52,6 +52,19 @@ const constraints = new WeakMap<Variable, TensorFunction>();
 /** What an optimizer must do to a weight after updating it. */
 export const constraintOf = (weight: Variable): TensorFunction | undefined => constraints.get(weight);
 
+let skipsInitializers = false;
+
+/** Within `body`, trainable weights start as zeros. It saves time where a file will fill them. */
+export function withoutInitializers<T>(body: () => T): T {
+  const previous = skipsInitializers;
+  skipsInitializers = true;
+  try {
+    return body();
+  } finally {
+    skipsInitializers = previous;
+  }
+}
+
 function layersIn(field: unknown, seen = new Set<unknown>()): BaseLayer[] {
   if (field instanceof BaseLayer) return [field];
   if (!(Array.isArray(field) || isPlainObject(field)) || seen.has(field)) return [];
@@ -135,7 +148,9 @@ export abstract class BaseLayer extends Configurable {
 
   protected addWeight(options: WeightOptions): Variable {
     const { shape, name = "weight", dtype = this.dtype, trainable = true } = options;
-    const initialize = getInitializer(options.initializer ?? (isFloat(dtype) ? "glorot_uniform" : "zeros"));
+    const initialize = getInitializer(
+      skipsInitializers && trainable ? "zeros" : (options.initializer ?? (isFloat(dtype) ? "glorot_uniform" : "zeros")),
+    );
     const initial = (): Tensor =>
       isFloat(dtype)
         ? initialize(checkShape(shape), dtype)
@@ -180,6 +195,14 @@ export abstract class BaseLayer extends Configurable {
   set trainable(trainable: boolean) {
     this.#trainable = trainable;
     for (const layer of this.sublayers) layer.trainable = trainable;
+  }
+
+  /**
+   * Makes the layer not trainable, and leaves those within as they are.
+   * @internal
+   */
+  freezeAlone(): void {
+    this.#trainable = false;
   }
 
   /** The layer's own weights, and then those of the layers within. */

@@ -22,6 +22,7 @@ import { fromValues, impliedDType, type Values } from "../../core/create.ts";
 import { isFloat } from "../../core/dtypes.ts";
 import { blame, failedPrecondition } from "../../core/errors.ts";
 import { Composite, isPlainObject, leavesOf, mapLeaves } from "../../core/nest.ts";
+import { type Shape, UNKNOWN } from "../../core/shape.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { TensorSpec, type TensorSpecNest } from "../../graph/tensor-spec.ts";
 import { Slice } from "../../ops/array/slices.ts";
@@ -45,11 +46,32 @@ export interface CallOptions<In = Tensor> {
   readonly mask?: Masks<In>;
 }
 
+/** A layer of a model. A new model can end in its `output`, to extract features. */
+export interface ConnectedLayer extends Layer {
+  /** What the layer was first applied to; an array or a record if it takes several tensors. */
+  readonly input: KerasTensor;
+  /** What the layer first gave, likewise. */
+  readonly output: KerasTensor;
+}
+
+/** Lets a subclass assign a field whose name a getter has. */
+export function shadow(object: object, name: string, value: unknown): void {
+  Object.defineProperty(object, name, { value, writable: true, enumerable: true, configurable: true });
+}
+
+const outputShapes = new WeakMap<object, Shape[]>();
+
+/** The shapes that the layer's first call gave, with any batch size. */
+export const outputShapesOf = (layer: object): Shape[] | undefined => outputShapes.get(layer);
+
 /** The innermost call in progress. Calls are synchronous, so one variable serves all. */
 let enclosingCall: { readonly training: boolean | undefined } | undefined;
 
 const isTensorLike = (value: unknown): boolean =>
   value instanceof Tensor || value instanceof KerasTensor || value instanceof Composite;
+
+const shapeWithAnyBatch = (leaf: unknown): Shape[] =>
+  leaf instanceof Tensor && leaf.staticShape ? [leaf.shape.map((size, axis) => (axis === 0 ? UNKNOWN : size))] : [];
 
 /** Whether an array is a structure, and not the values of one tensor. */
 const holdsTensors = (value: unknown): value is unknown[] =>
@@ -112,10 +134,10 @@ export abstract class Layer<In = Tensor, Out = Tensor, Options extends object = 
     childrenChanged(this);
   }
 
-  /** Connects the layer to the `KerasTensor`s of a functional model, building it first if it is new. */
-  apply(input: Symbolic<In>, options?: SymbolicOptions<Options>): Symbolic<Out>;
   /** Calls the layer, building it first if it is new. Floats of another dtype are cast to the layer's. */
   apply(input: Given<In>, options?: Options): Out;
+  /** Connects the layer to the `KerasTensor`s of a functional model, building it first if it is new. */
+  apply(input: Symbolic<In>, options?: SymbolicOptions<Options>): Symbolic<Out>;
   apply(input: unknown, options: object = {}): unknown {
     const given = this.convertInput(input);
     if (kerasTensorsIn([given, options]).length > 0) return applySymbolically(this as unknown as Layer, given, options);
@@ -134,6 +156,7 @@ export abstract class Layer<In = Tensor, Out = Tensor, Options extends object = 
       if (this.supportsMasking && !leavesOf(output).every(maskOf))
         attachMasks(output, this.computeMask(x, mask as Masks<In>, complete));
       this.#penalize(output);
+      if (!outputShapes.has(this)) outputShapes.set(this, leavesOf(output).flatMap(shapeWithAnyBatch));
       return output;
     } catch (error) {
       if (!this.#built) this.#firstInput = undefined;
@@ -172,13 +195,26 @@ export abstract class Layer<In = Tensor, Out = Tensor, Options extends object = 
     return call;
   }
 
-  /** The `KerasTensor`s that the layer was first applied to. */
+  /**
+   * `ConnectedLayer` publishes this and `output`. Here they would clash with the fields of subclasses.
+   * @internal
+   */
   get input(): Symbolic<In> {
     return this.#firstCall().input as Symbolic<In>;
   }
 
-  /** The `KerasTensor`s that the layer first gave. A new model can end in them. */
+  /** @internal */
+  set input(value: unknown) {
+    shadow(this, "input", value);
+  }
+
+  /** @internal */
   get output(): Symbolic<Out> {
     return this.#firstCall().output as Symbolic<Out>;
+  }
+
+  /** @internal */
+  set output(value: unknown) {
+    shadow(this, "output", value);
   }
 }

@@ -1,0 +1,136 @@
+// HDF5 files in memory, as tensors and attributes by path. The library is optional, and is loaded on first use.
+
+import type { Dataset, Group } from "h5wasm";
+import { fromRawBytes } from "../core/create.ts";
+import { type DType, isDType } from "../core/dtypes.ts";
+import { dataLoss, messageOf, StatusError, unimplemented } from "../core/errors.ts";
+import { missingPeer } from "../core/peers.ts";
+import type { HostTensor } from "../core/tensor.ts";
+import { damageAt } from "./damage.ts";
+
+/** Paths have no leading slash, and the root's is empty. */
+export interface Hdf5Contents {
+  /** The numeric datasets. */
+  readonly tensors: ReadonlyMap<string, HostTensor>;
+  /** Every group, with its attributes as text, numbers and arrays. */
+  readonly groups: ReadonlyMap<string, Readonly<Record<string, unknown>>>;
+}
+
+const SIGNATURE = [0x89, 0x48, 0x44, 0x46];
+
+export const isHdf5 = (bytes: Uint8Array): boolean => SIGNATURE.every((byte, i) => bytes[i] === byte);
+
+/** HDF5's numbers for its classes of type. h5py stores a bool as an enumeration. */
+const [INTEGER, FLOAT, ENUMERATION] = [0, 1, 8];
+
+/** Deflate cannot do better than this. */
+const MAX_EXPANSION = 1032;
+
+/** NumPy's letters, by which the library knows a type. */
+const TYPE_CODES: Partial<Record<DType, string>> = {
+  float32: "<f",
+  float64: "<d",
+  int8: "<b",
+  int16: "<h",
+  int32: "<i",
+  int64: "<q",
+  uint8: "<B",
+  uint16: "<H",
+  uint32: "<I",
+  uint64: "<Q",
+};
+
+/** The name of the one file in the library's own filesystem, which lies in memory. It is only used synchronously. */
+const SCRATCH = "/scratch.h5";
+
+async function loadLibrary() {
+  const library = await import("h5wasm").catch(missingPeer("h5wasm", "Reading or writing a Keras file"));
+  const runtime = await library.ready;
+  runtime.activate_throwing_error_handler();
+  return { ...library, runtime };
+}
+
+type Library = Awaited<ReturnType<typeof loadLibrary>>;
+
+/** The bytes are taken as they lie, since the library would not give float16. */
+function readTensor({ runtime }: Library, dataset: Dataset, budget: { bytes: number }): HostTensor | undefined {
+  const { type, size, signed, shape, total_size, littleEndian } = dataset.metadata;
+  const kind = type === FLOAT ? "float" : signed ? "int" : "uint";
+  const dtype = type === ENUMERATION && size === 1 ? "bool" : `${kind}${8 * size}`;
+  if (![INTEGER, FLOAT, ENUMERATION].includes(type) || !isDType(dtype) || !shape) return undefined;
+  if (!littleEndian && size > 1) throw unimplemented(`${dataset.path} is big-endian.`);
+  const length = size * total_size;
+  budget.bytes -= length;
+  const address = length >= 0 && budget.bytes >= 0 && runtime._malloc(length || 1);
+  if (!address) throw dataLoss(`${dataset.path} claims ${length} bytes, which the file cannot hold.`);
+  try {
+    runtime.get_dataset_data(dataset.file_id, dataset.path, null, null, null, BigInt(address));
+    return fromRawBytes(runtime.HEAPU8.slice(address, address + length), dtype, shape);
+  } finally {
+    runtime._free(address);
+  }
+}
+
+const attributesOf = (group: Group): Record<string, unknown> =>
+  Object.fromEntries(Object.entries(group.attrs).map(([name, attribute]) => [name, attribute.json_value]));
+
+/** HDF5 reports its whole stack of calls. The innermost says what is wrong. */
+function shorten(error: unknown): unknown {
+  const reason = [...messageOf(error).matchAll(/in \w+\(\): (.*)/g)].at(-1)?.[1];
+  return error instanceof StatusError ? error : dataLoss(`it is not a sound HDF5 file: ${reason ?? messageOf(error)}.`);
+}
+
+/** `place` names the file in errors. */
+export async function decodeHdf5(bytes: Uint8Array, place: string): Promise<Hdf5Contents> {
+  const library = await loadLibrary();
+  const [tensors, groups] = [new Map<string, HostTensor>(), new Map<string, Record<string, unknown>>()];
+  const budget = { bytes: bytes.length * MAX_EXPANSION };
+  let file: InstanceType<Library["File"]> | undefined;
+  library.runtime.FS.writeFile(SCRATCH, bytes);
+  try {
+    file = new library.File(SCRATCH, "r");
+    groups.set("", attributesOf(file));
+    for (const path of file.paths()) {
+      const entity = file.get(path);
+      const tensor = entity instanceof library.Dataset && readTensor(library, entity, budget);
+      if (tensor) tensors.set(path, tensor);
+      else if (entity instanceof library.Group) groups.set(path, attributesOf(entity));
+    }
+    return { tensors, groups };
+  } catch (cause) {
+    throw damageAt(place, shorten(cause));
+  } finally {
+    file?.close();
+    library.runtime.FS.unlink(SCRATCH);
+  }
+}
+
+/** The groups that hold the tensors and the named groups are made too. */
+export async function encodeHdf5(tensors: Hdf5Contents["tensors"], groups: Iterable<string>): Promise<Uint8Array> {
+  const { File, runtime } = await loadLibrary();
+  const file = new File(SCRATCH, "w");
+  const made = new Set([""]);
+  const makeGroup = (path: string): void => {
+    if (made.has(path)) return;
+    makeGroup(parentOf(path));
+    file.create_group(path);
+    made.add(path);
+  };
+  try {
+    try {
+      for (const group of groups) makeGroup(group);
+      for (const [name, { dtype, shape, storage }] of tensors) {
+        if (!TYPE_CODES[dtype]) throw unimplemented(`${name} is ${dtype}, which cannot be written to HDF5.`);
+        makeGroup(parentOf(name));
+        file.create_dataset({ name, data: storage as Float32Array, shape: [...shape], dtype: TYPE_CODES[dtype] });
+      }
+    } finally {
+      file.close();
+    }
+    return runtime.FS.readFile(SCRATCH);
+  } finally {
+    runtime.FS.unlink(SCRATCH);
+  }
+}
+
+const parentOf = (path: string): string => path.slice(0, Math.max(0, path.lastIndexOf("/")));

@@ -1,0 +1,74 @@
+// What a model can do apart from being trained: list its layers, and be written to files.
+
+import { invalidArgument, notFound } from "../core/errors.ts";
+import type { Tensor } from "../core/tensor.ts";
+import type { PathLike } from "../io/files.ts";
+import { type ConnectedLayer, Layer, type LayerOptions, shadow } from "./layers/layer.ts";
+import { type SummaryOptions, summarize } from "./summary.ts";
+
+export interface SaveModelOptions {
+  /** Whether the file holds the optimizer's state, so that training can go on from it. True by default. */
+  readonly includeOptimizer?: boolean;
+}
+
+export interface LoadWeightsOptions {
+  /** Leaves a layer as it is, with a warning, where the file has no weights that fit it. By default that is an error. */
+  readonly skipMismatch?: boolean;
+  /** Pairs the layers of a `.h5` file with the model's by name, and not by order. Layers that it lacks are left. */
+  readonly byName?: boolean;
+  readonly signal?: AbortSignal;
+}
+
+/** The part of `Model` that does not train. */
+export abstract class BaseModel<In = Tensor, Out = Tensor> extends Layer<In, Out> {
+  constructor(options: LayerOptions = {}) {
+    if (Object(options).outputs !== undefined && Object(options).inputs !== undefined)
+      throw invalidArgument("A model from inputs and outputs is made with tf.keras.model({ inputs, outputs }).");
+    super(options);
+  }
+
+  /**
+   * The layers directly within. It is left out of the published types, where a subclass may have a field of this name.
+   * @internal
+   */
+  get layers(): readonly ConnectedLayer[] {
+    return this.sublayers as ConnectedLayer[];
+  }
+
+  /** @internal */
+  set layers(value: unknown) {
+    shadow(this, "layers", value);
+  }
+
+  /** A layer directly within, by its name or its index. A negative index counts from the end. */
+  getLayer(nameOrIndex: string | number): ConnectedLayer {
+    const layers = this.sublayers as ConnectedLayer[];
+    const layer =
+      typeof nameOrIndex === "number" ? layers.at(nameOrIndex) : layers.find(({ name }) => name === nameOrIndex);
+    if (layer) return layer;
+    throw notFound(`${this.name} has no layer ${nameOrIndex}. It has: ${layers.map(({ name }) => name).join(", ")}.`);
+  }
+
+  /** Prints a table of the layers, with their output shapes and numbers of parameters. */
+  summary(options: SummaryOptions = {}): void {
+    summarize(this, options);
+  }
+
+  /** Writes a `.keras` file: the layers, the weights, and how the model was compiled. It needs the package h5wasm. */
+  async save(path: PathLike, options: SaveModelOptions = {}): Promise<void> {
+    const { saveModel } = await import("./files/save.ts");
+    await saveModel(this, path, options);
+  }
+
+  /** Writes the weights, and the optimizer's state, to a file whose name ends in `.weights.h5`. */
+  async saveWeights(path: PathLike): Promise<void> {
+    const { saveWeights } = await import("./files/save.ts");
+    await saveWeights(this, path);
+  }
+
+  /** Reads the weights of a `.weights.h5`, `.keras` or `.h5` file. If any does not fit, none is changed. */
+  async loadWeights(path: PathLike, options: LoadWeightsOptions = {}): Promise<void> {
+    const { loadWeights } = await import("./files/load.ts");
+    await loadWeights(this, path, options);
+  }
+}

@@ -1,0 +1,55 @@
+import { invalidArgument } from "../core/errors.ts";
+import { leavesOf, mapLeaves } from "../core/nest.ts";
+import { Functional } from "./functional.ts";
+import { KerasTensor } from "./input.ts";
+import { BaseLayer } from "./layers/base-layer.ts";
+import type { Layer } from "./layers/layer.ts";
+import { refuseUnknown } from "./names.ts";
+import { Sequential } from "./sequential.ts";
+import { argumentsOf, Configurable, classOf, remake } from "./serialization.ts";
+
+export interface CloneOptions {
+  /** Gives the layer that takes the place of each of the model's own. By default, a new one with the same arguments. */
+  readonly cloneFunction?: (layer: Layer) => BaseLayer;
+}
+
+const copyInput = ({ shape, dtype, name }: KerasTensor): KerasTensor => new KerasTensor(shape, dtype, name);
+
+/** Remembers each copy, so that what is shared stays shared. */
+class Cloner {
+  readonly #copies = new Map<BaseLayer, Layer>();
+
+  copy(layer: BaseLayer, make = (original: Layer): BaseLayer => this.make(original)): Layer {
+    const copy = this.#copies.get(layer) ?? (make(layer as Layer) as Layer);
+    this.#copies.set(layer, copy);
+    return copy;
+  }
+
+  make(original: BaseLayer, cloneFunction?: CloneOptions["cloneFunction"]): BaseLayer {
+    const { name, trainable } = original;
+    const choose = (layer: Layer): Layer => this.copy(layer, cloneFunction);
+    if (original instanceof Sequential) {
+      const input = original.declaresInput ? [copyInput(original.input)] : [];
+      return new Sequential([...input, ...original.layers.map(choose)], { name, trainable });
+    }
+    if (original instanceof Functional) {
+      const { network, layers } = original;
+      const inputs = mapLeaves(network.input, (leaf) => copyInput(leaf as KerasTensor));
+      const isLayer = new Set<Layer>(layers);
+      const outputs = network.run(leavesOf(inputs), (layer) => (isLayer.has(layer) ? choose(layer) : layer));
+      return new Functional({ inputs, outputs, name, trainable });
+    }
+    // A class with a config of its own may take arguments that it never handed on.
+    if (!Object.hasOwn(classOf(original), "className") && classOf(original).fromConfig !== Configurable.fromConfig)
+      return classOf(original).fromConfig(original.getConfig()) as BaseLayer;
+    const args = mapLeaves(argumentsOf(original), (leaf) => (leaf instanceof BaseLayer ? this.copy(leaf) : leaf));
+    return remake(original, { ...(args as object), name, trainable });
+  }
+}
+
+/** A model of the same form with new weights. It is not compiled. */
+export function cloneModel<T extends BaseLayer>(model: T, { cloneFunction, ...unknown }: CloneOptions = {}): T {
+  refuseUnknown(unknown, "cloneModel");
+  if (!(model instanceof BaseLayer)) throw invalidArgument("cloneModel needs a Keras model.");
+  return new Cloner().make(model, cloneFunction) as T;
+}

@@ -1,0 +1,33 @@
+// Brings the configs of Keras 2 and of TF.js to the form that Keras 3 has.
+
+import { add, clipByValue, multiply } from "../../api/math/index.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import type { Config, Serialized } from "../serialization.ts";
+
+/** Keras 3 has a sixth where this has a fifth. */
+const olderHardSigmoid = (x: Tensor<"float32">): Tensor => clipByValue(add(multiply(x, 0.2), 0.5), 0, 1);
+
+/** Keys that Keras 3 dropped, and that never changed a result. */
+const DROPPED = ["implementation", "input_length", "query_shape", "key_shape", "value_shape", "has_input_vocabulary"];
+
+const without = (config: Config, keys: readonly string[]): Config =>
+  Object.fromEntries(Object.entries(config).filter(([key]) => !keys.includes(key)));
+
+function upgradeLayer(name: string, config: Config): Config {
+  if (name === "LeakyReLU") return { negative_slope: config.alpha, ...without(config, ["alpha"]) };
+  if (name === "BatchNormalization") return { ...config, axis: [config.axis ?? -1].flat()[0] };
+  if (name === "GRU" || name === "GRUCell") return { ...config, reset_after: config.reset_after ?? false };
+  if (/^(Depthwise|Separable)Conv/.test(name))
+    return without(config, ["groups", "kernel_initializer", "kernel_regularizer", "kernel_constraint"]);
+  if (/^Conv\dDTranspose/.test(name)) return without(config, ["groups"]);
+  return config;
+}
+
+export function upgrade(serialized: Serialized): Serialized {
+  const { class_name: name } = serialized;
+  const entries = Object.entries(upgradeLayer(name, without(serialized.config, DROPPED))).map(([key, value]) => {
+    const isHardSigmoid = key.endsWith("activation") && /^hard_?sigmoid$/i.test(String(value));
+    return [key, isHardSigmoid ? olderHardSigmoid : value];
+  });
+  return { ...serialized, config: Object.fromEntries(entries) };
+}

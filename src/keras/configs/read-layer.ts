@@ -1,0 +1,173 @@
+// Makes the layers that a config describes, with the objects that their arguments hold.
+
+import { floatTypes } from "../../core/dtypes.ts";
+import { blame, dataLoss, unimplemented } from "../../core/errors.ts";
+import { isPlainObject } from "../../core/nest.ts";
+import * as constraints from "../builtin/constraints.ts";
+import * as initializers from "../builtin/initializers.ts";
+import * as regularizers from "../builtin/regularizers.ts";
+import { Functional } from "../functional.ts";
+import { InputLayer } from "../input-layer.ts";
+import * as layers from "../layers/index.ts";
+import type { Compute } from "../operations/arguments.ts";
+import { kerasOps } from "../operations/keras-ops.ts";
+import { Operation } from "../operations/operation.ts";
+import { tensorflowOps } from "../operations/tensorflow-ops.ts";
+import { Sequential } from "../sequential.ts";
+import {
+  type Config,
+  type ConfigurableClass,
+  deserialize,
+  findClass,
+  findRegistered,
+  isSerialized,
+  type Serialized,
+} from "../serialization.ts";
+import * as applicationLayers from "./application-layers.ts";
+import { asConfig, rewrite } from "./json.ts";
+import { upgrade } from "./older-versions.ts";
+
+/** What a config's nested models have in common while it is read. */
+interface Reading {
+  /** Whether Keras 2 or TF.js wrote it. */
+  readonly isOlder: boolean;
+  readonly shared: Map<unknown, layers.Layer>;
+}
+
+let reading: Reading | undefined;
+
+/** Runs `body` as one reading of a config, unless it is already part of one. */
+export function withinReading<T>(body: () => T, isOlder = false): T {
+  const enclosing = reading;
+  reading ??= { isOlder, shared: new Map() };
+  try {
+    return body();
+  } finally {
+    reading = enclosing;
+  }
+}
+
+export const isReadingOlder = (): boolean => reading?.isOlder === true;
+
+/** The keys under which a layer or a model holds other layers. */
+const LAYER_KEYS = ["layers", "layer", "backward_layer", "cell", "cells"];
+
+const isOlderOperation = ({ class_name }: Serialized): boolean => /^(TF|Slicing)OpLambda$/.test(class_name);
+
+/** Keras 3's `.h5` files name no modules. There, only layers say whether they are trainable. */
+const isOperation = (entry: Serialized): boolean =>
+  isOlderOperation(entry) ||
+  (entry.module
+    ? /^keras\.(src\.)?(ops|activations)\b/.test(entry.module)
+    : !isReadingOlder() && "inbound_nodes" in entry && !("trainable" in entry.config) && entry.class_name !== "InputLayer" && !findRegistered(entry.class_name));
+
+function findOperation(entry: Serialized): Compute | undefined {
+  const [table, name] = isOlderOperation(entry)
+    ? [tensorflowOps(), String(entry.config.function).replace(/.*\./, "")]
+    : [kerasOps(), entry.class_name];
+  return Object.hasOwn(table, name) ? table[name] : undefined;
+}
+
+function findLayerClass(entry: Serialized): ConfigurableClass | undefined {
+  const found = findClass(entry, { ...applicationLayers, ...layers, InputLayer, Functional, Sequential });
+  // Keras 2 says "Model", and a subclass of a functional model has its own name.
+  return found ?? ("input_layers" in entry.config ? Functional : undefined);
+}
+
+/** The name of a function, which Keras writes alone or as an object. */
+const functionName = (value: unknown): unknown =>
+  isSerialized(value) && value.class_name === "function" ? value.config : value;
+
+const registeredFunction = (value: unknown): object | undefined =>
+  typeof functionName(value) === "string" ? findRegistered(functionName(value) as string) : undefined;
+
+function checkEntry(value: unknown): Serialized {
+  if (!isSerialized(value)) throw dataLoss("a layer must be an object with a class_name.");
+  // The oldest sequential models have only a list of layers for a config.
+  const config = Array.isArray(value.config) ? { layers: value.config } : asConfig(value.config, "a layer's config");
+  return { ...value, config };
+}
+
+/** Everything in a config that cannot be made: Python's lambdas by their own names, and the rest by their classes. */
+function findMissing(value: unknown, missing: { lambdas: Set<unknown>; classes: Set<string> }): void {
+  const entry = checkEntry(value);
+  const { class_name: name, config } = entry;
+  if (isOperation(entry)) {
+    if (!findOperation(entry)) missing.classes.add(isOlderOperation(entry) ? `tf.${config.function}` : `keras.ops ${name}`);
+  } else if (name === "Lambda" && !findRegistered(name) && !registeredFunction(config.function)) {
+    missing.lambdas.add(config.name);
+  } else if (!findLayerClass(entry)) missing.classes.add(name);
+  for (const inner of LAYER_KEYS.flatMap((key) => config[key])) if (isSerialized(inner)) findMissing(inner, missing);
+}
+
+export function refuseMissingLayers(model: unknown): void {
+  const missing = { lambdas: new Set(), classes: new Set<string>() };
+  findMissing(model, missing);
+  const problems = [
+    missing.classes.size > 0 &&
+      `these layers are unknown: ${[...missing.classes].sort().join(", ")}. Write each as a subclass of Layer, and ` +
+        "give it in customObjects or to tf.keras.saving.register.",
+    missing.lambdas.size > 0 &&
+      `a Lambda holds Python code, which is never run: ${[...missing.lambdas].join(", ")}. Replace it in Python, or ` +
+        "write a SavedModel with model.export(folder).",
+  ].filter(Boolean);
+  if (problems.length > 0) throw unimplemented(problems.join(" Also, "));
+}
+
+/** Makes an initializer, a regularizer or a constraint, going by the argument's name. Anything else may be a layer. */
+function readObject(key: string, value: Serialized): unknown {
+  const kinds = Object.entries({ initializer: initializers, regularizer: regularizers, constraint: constraints });
+  const [kind, classes] = kinds.find(([name]) => key.endsWith(name)) ?? [];
+  if (kind && classes) {
+    const { dtype: _dtype, ...config } = Object(value.config);
+    return deserialize({ ...value, config: readArguments(config) }, classes, kind);
+  }
+  return isPlainObject(value.config) && findLayerClass(value) ? readLayer(value) : value;
+}
+
+function readArguments(config: Config): Config {
+  const read = (key: string, value: unknown): unknown => {
+    if (/(activation|function|initializer|regularizer|constraint|standardize|split)$/.test(key)) {
+      const found = registeredFunction(value) ?? functionName(value);
+      if (!isSerialized(found)) return found;
+    }
+    if (!isSerialized(value)) return undefined;
+    return /^__(numpy|tensor)__$/.test(value.class_name) ? value.config.value : readObject(key, value);
+  };
+  const entries = Object.entries(config);
+  return Object.fromEntries(entries.map(([key, value]) => [key, rewrite(value, (entry) => read(key, entry))]));
+}
+
+/** Mixed precision is computed in float32, as its weights are. The dtype of a layer that takes text or ids says nothing. */
+function withFloatDType({ dtype, ...config }: Config): Config {
+  if (/^(int[48]|float8|gptq|awq)(_from_|\/)/.test(String(dtype)))
+    throw unimplemented(`quantized weights (${dtype}) are not supported.`);
+  return floatTypes.some((known) => known === dtype) ? { ...config, dtype } : config;
+}
+
+function makeLayer(entry: Serialized): layers.Layer {
+  const compute = isOperation(entry) && findOperation(entry);
+  if (compute) {
+    const { class_name, config, module, registered_name } = entry;
+    const serialized = { module: module ?? undefined, class_name, config, registered_name };
+    return new Operation(serialized, compute) as unknown as layers.Layer;
+  }
+  const type = findLayerClass(entry);
+  if (!type) throw unimplemented(`the layer ${entry.class_name} is unknown.`);
+  if (type === Functional || type === Sequential || type === InputLayer)
+    return type.fromConfig(entry.config) as layers.Layer;
+  const { config } = isReadingOlder() && !findRegistered(entry.class_name) ? upgrade(entry) : entry;
+  return type.fromConfig(readArguments(withFloatDType(config))) as layers.Layer;
+}
+
+export function readLayer(value: unknown): layers.Layer {
+  const entry = checkEntry(value);
+  const { shared_object_id: id } = value as Config;
+  try {
+    const layer = reading?.shared.get(id) ?? makeLayer(entry);
+    if (id !== undefined) reading?.shared.set(id, layer);
+    return layer;
+  } catch (error) {
+    throw blame(error, String(entry.config.name ?? entry.class_name));
+  }
+}

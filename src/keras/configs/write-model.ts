@@ -1,0 +1,68 @@
+// The configs of functional and sequential models, as Keras 3 writes them.
+
+import { mapLeaves } from "../../core/nest.ts";
+import { Tensor } from "../../core/tensor.ts";
+import { KerasTensor } from "../input.ts";
+import { InputLayer } from "../input-layer.ts";
+import type { Layer } from "../layers/layer.ts";
+import type { Network } from "../network.ts";
+import { Operation, type PythonCall } from "../operations/operation.ts";
+import { type Config, serialize, toJson } from "../serialization.ts";
+import type { LayerCall } from "../symbolic.ts";
+import { toPythonCall } from "./calls.ts";
+
+/** The first entry of each layer in the config that is being written, which spans nested models. */
+let written: Map<Layer, Config> | undefined;
+
+/** A layer that several models hold is written in each, with a number that says they are one. */
+export function writeLayers(layers: readonly Layer[]): Config[] {
+  const enclosing = written;
+  const entries = enclosing ?? new Map<Layer, Config>();
+  written = entries;
+  try {
+    return layers.map((layer) => {
+      const entry: Config = { ...(layer instanceof Operation ? layer.serialized : serialize(layer)) };
+      const first = entries.get(layer);
+      if (!first) entries.set(layer, entry);
+      else if (!(layer instanceof InputLayer)) {
+        first.shared_object_id = [...entries.keys()].indexOf(layer) + 1;
+        entry.shared_object_id = first.shared_object_id;
+      }
+      return entry;
+    });
+  } finally {
+    written = enclosing;
+  }
+}
+
+export function writeNetwork(network: Network): Config {
+  const calls = new Map<Layer, LayerCall[]>(network.layers.map((layer) => [layer, []]));
+  for (const call of network.calls) calls.get(call.layer)?.push(call);
+  const historyOf = (tensor: KerasTensor): [name: string, node: number, index: number] => {
+    const { call, index } = network.originOf(tensor);
+    return [call.layer.name, calls.get(call.layer)?.indexOf(call) ?? 0, index];
+  };
+  const writeArgument = (leaf: unknown): unknown => {
+    if (leaf instanceof Tensor) return { class_name: "__numpy__", config: { value: toJson(leaf), dtype: leaf.dtype } };
+    if (!(leaf instanceof KerasTensor)) return leaf ?? null;
+    const shape = leaf.shape.map((size) => (size < 0 ? null : size));
+    return { class_name: "__keras_tensor__", config: { shape, dtype: leaf.dtype, keras_history: historyOf(leaf) } };
+  };
+  const writeNode = ({ layer, input, options }: LayerCall): unknown =>
+    mapLeaves(layer instanceof Operation ? (input as PythonCall) : toPythonCall(layer, input, options), writeArgument);
+  // Here, and nowhere else, Keras counts the calls of a nested functional model from 1.
+  const writeEnd = (leaf: unknown): unknown => {
+    const [name, node, index] = historyOf(leaf as KerasTensor);
+    return [name, node + Number("network" in network.originOf(leaf as KerasTensor).call.layer), index];
+  };
+  const layers = writeLayers(network.layers).map((entry, i) => {
+    const layer = network.layers[i];
+    const nodes = layer instanceof InputLayer ? [] : (calls.get(layer) ?? []).map(writeNode);
+    return Object.assign(entry, { name: layer.name, inbound_nodes: nodes });
+  });
+  return {
+    layers,
+    input_layers: mapLeaves(network.input, writeEnd),
+    output_layers: mapLeaves(network.output, writeEnd),
+  };
+}

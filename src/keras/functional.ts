@@ -1,0 +1,123 @@
+import type { Child } from "../api/tracking/children.ts";
+import { blame } from "../core/errors.ts";
+import { leavesOf, mapLeaves } from "../core/nest.ts";
+import type { Tensor } from "../core/tensor.ts";
+import type { TensorSpecNest } from "../graph/tensor-spec.ts";
+import { readFunctional } from "./configs/read-model.ts";
+import { writeNetwork } from "./configs/write-model.ts";
+import type { KerasTensor } from "./input.ts";
+import type { NamedLayers } from "./layers/base-layer.ts";
+import type { CallOptions, ConnectedLayer, Layer, LayerOptions } from "./layers/layer.ts";
+import { withMask } from "./masks.ts";
+import { Model } from "./model.ts";
+import { arrangeInputs, fitInput, specsOf } from "./model-inputs.ts";
+import { Network } from "./network.ts";
+import { Operation } from "./operations/operation.ts";
+import type { Config } from "./serialization.ts";
+import type { Concrete, Shapes, Structure, Symbolic } from "./structures.ts";
+import { kerasTensorsIn } from "./symbolic.ts";
+
+export interface FunctionalOptions<I, O> extends LayerOptions {
+  /** The result of `Input`, or an array or a record of such. */
+  readonly inputs: I;
+  /** What layers made of the inputs, likewise. */
+  readonly outputs: O;
+}
+
+/** The layers that lead from some inputs to some outputs. Layers may be shared, and may be models themselves. */
+export class Functional<I = KerasTensor, O = KerasTensor> extends Model<Concrete<I>, Concrete<O>> {
+  static override readonly className: string = "Functional";
+  protected override readonly autocast: boolean = false;
+  readonly #network: Network;
+
+  constructor({ inputs, outputs, ...options }: FunctionalOptions<I, O>) {
+    super(options);
+    this.#network = new Network(inputs, outputs);
+    this.ensureBuilt(mapLeaves(inputs, (leaf) => (leaf as KerasTensor).shape) as Shapes<Concrete<I>>);
+    if (options.trainable === false) this.trainable = false;
+  }
+
+  /** @internal */
+  get network(): Network {
+    return this.#network;
+  }
+
+  /** From the inputs to the outputs, in Keras's order. */
+  override get layers(): readonly ConnectedLayer[] {
+    return this.#network.layers.filter((layer) => !(layer instanceof Operation && !layer.isLayer)) as ConnectedLayer[];
+  }
+
+  override get input(): Symbolic<Concrete<I>> {
+    return this.#network.input as Symbolic<Concrete<I>>;
+  }
+
+  override get output(): Symbolic<Concrete<O>> {
+    return this.#network.output as Symbolic<Concrete<O>>;
+  }
+
+  /** The inputs as a flat array. Those of a record are in the order of their keys. */
+  get inputs(): KerasTensor[] {
+    return kerasTensorsIn(this.#network.input);
+  }
+
+  get outputs(): KerasTensor[] {
+    return kerasTensorsIn(this.#network.output);
+  }
+
+  protected override get sublayers(): readonly Layer[] {
+    return [...new Set([...this.layers, ...super.sublayers])];
+  }
+
+  protected override namedSublayers(): NamedLayers {
+    return { layers: this.layers, ...super.namedSublayers() };
+  }
+
+  /** @internal */
+  override trackedChildren(): Iterable<Child> {
+    return [["_operations", this.#network.layers], ...super.trackedChildren()];
+  }
+
+  /**
+   * Keras 2 numbers the layers that have weights.
+   * @internal
+   */
+  restoredChildren(): Iterable<Child> {
+    const weighted = this.layers.filter((layer) => layer.weights.length > 0);
+    return [...this.trackedChildren(), ...weighted.map((layer, i): Child => [`layer_with_weights-${i}`, layer])];
+  }
+
+  /** @internal */
+  override get inputSpec(): TensorSpecNest {
+    return specsOf(this.#network.input);
+  }
+
+  /** @internal */
+  protected override convertInput(input: unknown): unknown {
+    try {
+      return arrangeInputs(this.#network.input, input);
+    } catch (error) {
+      throw blame(error, this.name);
+    }
+  }
+
+  protected call(input: Concrete<I>, { mask }: CallOptions<Concrete<I>>): Concrete<O> {
+    const [tensors, masks] = [leavesOf(input), leavesOf(mask)] as Tensor[][];
+    const inputs = this.inputs.map((declared, i) => withMask(fitInput(declared, tensors[i]), masks[i]));
+    return this.#network.run(inputs) as Concrete<O>;
+  }
+
+  override getConfig(): Config {
+    return { name: this.name, trainable: this.trainable, ...writeNetwork(this.#network) };
+  }
+
+  static override fromConfig(config: Config): Functional {
+    return readFunctional(config);
+  }
+}
+
+/** A functional model, which Python makes with `keras.Model(inputs, outputs)`. */
+export function model<const I extends Structure<KerasTensor>, const O extends Structure<KerasTensor>>(
+  options: FunctionalOptions<I, O>,
+): Functional<I, O> {
+  return new Functional(options);
+}

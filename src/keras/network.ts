@@ -1,0 +1,107 @@
+// The calls that lead from a functional model's inputs to its outputs.
+
+import { describeValue } from "../core/create.ts";
+import { invalidArgument } from "../core/errors.ts";
+import { leavesOf } from "../core/nest.ts";
+import { formatShape } from "../core/shape.ts";
+import type { Tensor } from "../core/tensor.ts";
+import { KerasTensor } from "./input.ts";
+import { InputLayer, inputCallOf } from "./input-layer.ts";
+import type { Layer } from "./layers/layer.ts";
+import { kerasTensorsIn, type LayerCall, substitute } from "./symbolic.ts";
+
+export type Origin = NonNullable<KerasTensor["origin"]>;
+
+function checkTensors(structure: unknown, what: string): KerasTensor[] {
+  const leaves = leavesOf(structure);
+  const stray = leaves.findIndex((leaf) => !(leaf instanceof KerasTensor));
+  if (stray < 0 && leaves.length > 0) return leaves as KerasTensor[];
+  const found = stray < 0 ? "none" : describeValue(leaves[stray]);
+  throw invalidArgument(`A model's ${what} must be KerasTensors, which start from tf.keras.Input, but got ${found}.`);
+}
+
+export class Network {
+  /** These two are structures of `KerasTensor`s. */
+  readonly input: unknown;
+  readonly output: unknown;
+  /** Each call comes after those that it needs. */
+  readonly calls: LayerCall[] = [];
+  /** In Keras's order, on which the paths in its weight files depend. */
+  readonly layers: Layer[];
+  readonly #inputCalls: ReadonlyMap<KerasTensor, LayerCall>;
+
+  constructor(input: unknown, output: unknown) {
+    const inputs = checkTensors(input, "inputs");
+    if (new Set(inputs).size < inputs.length) throw invalidArgument("A model's inputs must all be different.");
+    [this.input, this.output] = [input, output];
+    this.#inputCalls = new Map(inputs.map((tensor) => [tensor, inputCallOf(tensor)]));
+    const met = this.#walk(checkTensors(output, "outputs"));
+    const unused = [...this.#inputCalls.values()].filter((call) => !met.has(call.layer));
+    this.calls.unshift(...unused);
+    this.layers = this.#byDepth([...unused.map(({ layer }) => layer), ...met]);
+    const names = new Set<string>();
+    for (const { name } of this.layers) {
+      if (names.has(name)) throw invalidArgument(`Two layers of a model are named ${name}. Names must be different.`);
+      names.add(name);
+    }
+  }
+
+  originOf(tensor: KerasTensor): Origin {
+    const call = this.#inputCalls.get(tensor);
+    if (call) return { call, index: 0 };
+    if (tensor.origin && !(tensor.origin.call.layer instanceof InputLayer)) return tensor.origin;
+    const name = tensor.name ?? `${tensor.dtype} ${formatShape(tensor.shape)}`;
+    throw invalidArgument(`The model's outputs need the input ${name}, which is not among its inputs.`);
+  }
+
+  parentsOf({ layer, input, options }: LayerCall): LayerCall[] {
+    if (layer instanceof InputLayer) return [];
+    return kerasTensorsIn([input, options]).map((tensor) => this.originOf(tensor).call);
+  }
+
+  /** Fills `calls` depth first, without recursion, and gives the layers in the order that they were met. */
+  #walk(outputs: readonly KerasTensor[]): Set<Layer> {
+    const [met, seen] = [new Set<Layer>(), new Set<LayerCall>()];
+    const stack = outputs.map((tensor) => ({ call: this.originOf(tensor).call, isDone: false })).reverse();
+    for (let next = stack.pop(); next; next = stack.pop()) {
+      const { call, isDone } = next;
+      if (isDone) this.calls.push(call);
+      if (seen.has(call)) continue;
+      seen.add(call);
+      met.add(call.layer);
+      const parents = this.parentsOf(call).reverse();
+      stack.push({ call, isDone: true }, ...parents.map((parent) => ({ call: parent, isDone: false })));
+    }
+    return met;
+  }
+
+  /** Those furthest from the outputs come first. A shared layer lies as deep as its deepest use. */
+  #byDepth(layers: readonly Layer[]): Layer[] {
+    const depths = new Map<LayerCall | Layer, number>();
+    const depthOf = (key: LayerCall | Layer): number => depths.get(key) ?? 0;
+    for (const call of this.calls.toReversed()) {
+      const depth = Math.max(depthOf(call), depthOf(call.layer));
+      depths.set(call.layer, depth);
+      for (const parent of this.parentsOf(call)) depths.set(parent, Math.max(depth + 1, depthOf(parent)));
+    }
+    return layers.toSorted((a, b) => depthOf(b) - depthOf(a));
+  }
+
+  /** Takes the order that a file lists the layers in, since its weights are filed by that. */
+  orderAs(listed: readonly Layer[]): void {
+    const places = new Map(listed.map((layer, i) => [layer, i]));
+    this.layers.sort((a, b) => (places.get(a) ?? 0) - (places.get(b) ?? 0));
+  }
+
+  /** Repeats the calls on one value for each flattened input. `choose` may put another layer in the place of each. */
+  run(inputs: readonly unknown[], choose = (layer: Layer): Layer => layer): unknown {
+    const values = new Map([...this.#inputCalls.keys()].map((tensor, i) => [tensor, inputs[i]]));
+    for (const { layer, input, options, output } of this.calls) {
+      if (layer instanceof InputLayer) continue;
+      const results = leavesOf(choose(layer).apply(substitute(input, values) as Tensor, substitute(options, values) as object));
+      for (const [i, tensor] of leavesOf(output).entries())
+        if (tensor instanceof KerasTensor && !values.has(tensor)) values.set(tensor, results[i]);
+    }
+    return substitute(this.output, values);
+  }
+}

@@ -1,0 +1,49 @@
+import { unimplemented } from "../../core/errors.ts";
+import { Layer } from "../layers/layer.ts";
+import type { Config, Serialized } from "../serialization.ts";
+import type { Arguments, Compute } from "./arguments.ts";
+
+/** The arguments of a call in Python. */
+export interface PythonCall {
+  readonly args: readonly unknown[];
+  readonly kwargs: Config;
+}
+
+/** These describe the node, and not what it computes. */
+const BOOKKEEPING = ["name", "trainable", "function", "dtype"];
+
+/** A plain function in a functional model that came from a file, such as Python's `x + y`. */
+export class Operation extends Layer<PythonCall, unknown> {
+  protected override readonly autocast: boolean = false;
+  /** As the file has it, and as it is written again. */
+  readonly serialized: Serialized;
+  readonly #compute: Compute;
+
+  constructor(serialized: Serialized, compute: Compute) {
+    super({ name: serialized.config.name as string });
+    this.serialized = serialized;
+    this.#compute = compute;
+  }
+
+  /** Keras 2 counts its operations among a model's layers, and Keras 3 does not. */
+  get isLayer(): boolean {
+    return "function" in this.serialized.config;
+  }
+
+  protected override convertInput(input: unknown): unknown {
+    return input;
+  }
+
+  protected call({ args, kwargs }: PythonCall): unknown {
+    const given = Object.entries({ ...(this.isLayer ? {} : this.serialized.config), ...kwargs });
+    const named = Object.fromEntries(given.filter(([, value]) => value !== null));
+    // An argument that the function never looked at would be ignored in silence.
+    const used = new Set<unknown>(BOOKKEEPING);
+    const watched = new Proxy(named, { get: (_, key) => used.add(key) && named[key as string] }) as Arguments;
+    const [first, ...rest] = args as never[];
+    const result = this.#compute(first, watched, rest);
+    const [unused] = Object.keys(named).filter((key) => !used.has(key) && named[key]);
+    if (unused) throw unimplemented(`the argument ${unused} = ${JSON.stringify(named[unused])} is not supported.`);
+    return result;
+  }
+}
