@@ -1,18 +1,34 @@
 export type { ActivationLike, ActivationName } from "./activations.ts";
+export type { BaseModel, LoadWeightsOptions, SaveModelOptions } from "./base-model.ts";
 export * as activations from "./builtin/activations.ts";
 export * as constraints from "./builtin/constraints.ts";
 export * as initializers from "./builtin/initializers.ts";
 export * as regularizers from "./builtin/regularizers.ts";
 export type { CompileOptions, LossName, MetricName, OptimizerName } from "./compile.ts";
 export type { ConstraintLike, ConstraintName } from "./constraints.ts";
+export { Functional, type FunctionalOptions, model } from "./functional.ts";
 export type { InitializerLike, InitializerName } from "./initializers.ts";
 export { Input, type InputOptions, type KerasTensor } from "./input.ts";
 export * as layers from "./layers/index.ts";
 export * as losses from "./losses.ts";
 export * as metrics from "./metrics.ts";
 export { type EvaluateOptions, type FitOptions, type History, type Logs, Model, type PredictOptions } from "./model.ts";
+export * as models from "./models.ts";
 export * as optimizers from "./optimizers.ts";
 export type { RegularizerLike, RegularizerName } from "./regularizers.ts";
+export * as saving from "./saving.ts";
+export { loadModel } from "./saving.ts";
 export { Sequential } from "./sequential.ts";
 export { type Config, Configurable, type ConfigurableClass, type Schema, type Serialized } from "./serialization.ts";
-export type { Each, Given, Masks, Shapes, Structure, Symbolic, SymbolicOptions, Tensors } from "./structures.ts";
+export type {
+  Concrete,
+  Each,
+  Given,
+  Masks,
+  Shapes,
+  Structure,
+  Symbolic,
+  SymbolicOptions,
+  Tensors,
+} from "./structures.ts";
+export type { SummaryOptions } from "./summary.ts";

@@ -2,7 +2,7 @@
 
 import { leavesOf, mapLeaves } from "../core/nest.ts";
 import { Tensor } from "../core/tensor.ts";
-import { Identity } from "../ops/array/identities.ts";
+import { Identity } from "../ops/basic.ts";
 
 const masks = new WeakMap<Tensor, Tensor>();
 

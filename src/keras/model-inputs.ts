@@ -57,7 +57,9 @@ export function fitInput(declared: KerasTensor, given: Tensor): Tensor {
   if (rank === shape.length - 1 && shape.at(-1) === 1) x = ExpandDims({ input: x, dim: -1 });
   else if (rank === shape.length + 1 && x.shape.at(-1) === 1) x = Squeeze({ input: x }, { squeeze_dims: [-1] });
   if (!shapesCompatible(x.staticShape, shape))
-    throw invalidArgument(`${label} must have the shape ${formatShape(shape)}, but has ${formatShape(given.staticShape)}.`);
+    throw invalidArgument(
+      `${label} must have the shape ${formatShape(shape)}, but has ${formatShape(given.staticShape)}.`,
+    );
   try {
     if (x.dtype !== dtype) x = Cast({ x }, { DstT: dtype });
   } catch (error) {

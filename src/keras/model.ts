@@ -6,9 +6,9 @@ import { failedPrecondition } from "../core/errors.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { TracedFunction } from "../graph/function.ts";
 import { ConcatV2 } from "../ops/array/joins.ts";
+import { BaseModel } from "./base-model.ts";
 import { Batches } from "./batches.ts";
 import { type Compiled, type CompileOptions, resolveCompileOptions } from "./compile.ts";
-import { Layer } from "./layers/layer.ts";
 import { Mean } from "./metrics.ts";
 import { checkCount } from "./names.ts";
 import type { Optimizer } from "./optimizers.ts";
@@ -52,7 +52,7 @@ const formatLogs = (logs: Logs): string =>
     .join("  ");
 
 /** A layer that can be trained. Each step, with its update of the weights, runs as one compiled function. */
-export abstract class Model extends Layer {
+export abstract class Model<In = Tensor, Out = Tensor> extends BaseModel<In, Out> {
   readonly #meanLoss = new Mean({ name: "loss" });
   #compiled: (Compiled & { readonly train: Step; readonly test: Step }) | undefined;
   #predict: TracedFunction<[Tensor], Tensor> | undefined;
@@ -75,7 +75,7 @@ export abstract class Model extends Layer {
   #useCompiled(compiled: Compiled): void {
     const { optimizer, loss, metrics } = compiled;
     const forward = (x: Tensor, y: Tensor, training: boolean): { predictions: Tensor; value: Tensor } => {
-      const predictions = this.apply(x, { training });
+      const predictions = this.apply(x as never, { training }) as Tensor;
       return { predictions, value: loss.apply(y, predictions) };
     };
     const measure = (y: Tensor, { predictions, value }: { predictions: Tensor; value: Tensor }): void => {
@@ -172,7 +172,7 @@ export abstract class Model extends Layer {
 
   /** The model's output for every example. */
   async predict(x: Tensor | Values, { batchSize, signal }: PredictOptions = {}): Promise<Tensor> {
-    this.#predict ??= new TracedFunction((batch) => this.apply(batch));
+    this.#predict ??= new TracedFunction((batch) => this.apply(batch as never) as Tensor);
     const values: Tensor[] = [];
     for (const [batch] of new Batches([x], batchSize).epoch())
       values.push(await this.#predict.callAwaited([batch], signal));

@@ -98,7 +98,9 @@ export class Network {
     const values = new Map([...this.#inputCalls.keys()].map((tensor, i) => [tensor, inputs[i]]));
     for (const { layer, input, options, output } of this.calls) {
       if (layer instanceof InputLayer) continue;
-      const results = leavesOf(choose(layer).apply(substitute(input, values) as Tensor, substitute(options, values) as object));
+      const results = leavesOf(
+        choose(layer).apply(substitute(input, values) as Tensor, substitute(options, values) as object),
+      );
       for (const [i, tensor] of leavesOf(output).entries())
         if (tensor instanceof KerasTensor && !values.has(tensor)) values.set(tensor, results[i]);
     }

@@ -31,11 +31,12 @@ export type Given<T> = Each<T, Tensor | Values>;
 export type Symbolic<T> = Each<T, KerasTensor>;
 
 /** A tensor for each `KerasTensor` of `T`. */
-export type Concrete<T> = Structure<KerasTensor> extends T
-  ? Tensors
-  : T extends KerasTensor
-    ? Tensor
-    : { -readonly [K in keyof T]: Concrete<T[K]> };
+export type Concrete<T> =
+  Structure<KerasTensor> extends T
+    ? Tensors
+    : T extends KerasTensor
+      ? Tensor
+      : { -readonly [K in keyof T]: Concrete<T[K]> };
 
 /** Call options in which `KerasTensor`s may stand for tensors. */
 export type SymbolicOptions<T> = { [K in keyof T]: T[K] | Structure<KerasTensor | undefined> };

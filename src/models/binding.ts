@@ -1,6 +1,7 @@
 // Matches the names and values of a call to a signature, and to the tensors of the model's graph.
 
 import { fromValues } from "../core/create.ts";
+import { isFloat, isInteger } from "../core/dtypes.ts";
 import { blame, invalidArgument, type StatusError } from "../core/errors.ts";
 import { formatShape, shapesCompatible } from "../core/shape.ts";
 import { type HostTensor, Tensor } from "../core/tensor.ts";
@@ -83,17 +84,22 @@ export class Binding {
       throw blame(error, `The input ${name}, which must be ${this.#describe(port)}`);
     }
     const { dtype } = port.tensor;
-    const fits = tensor.dtype === dtype || tensor.dtype === dtypeShownBy(this.#source, dtype);
+    // Keras takes ids and pixels as integers, whatever its input declares.
+    const isWidened =
+      this.#source.format === "keras" && isInteger(tensor.dtype) && (isFloat(dtype) || isInteger(dtype));
+    const fits = isWidened || tensor.dtype === dtype || tensor.dtype === dtypeShownBy(this.#source, dtype);
     if (fits && shapesCompatible(tensor.shape, port.shape)) return convertDType(tensor, dtype, `The input ${name}`);
     throw this.#mismatch(
       `The input ${name} must be ${this.#describe(port)}, but is ${tensor.dtype} ${formatShape(tensor.shape)}.`,
     );
   }
 
-  /** A name is a key of the signature, with or without `:0`, or else any tensor of the graph. */
+  /** A name is a key of the signature, with or without `:0`, a position for Keras, or else any tensor of the graph. */
   #find(ports: ReadonlyMap<string, Port>, name: string, role: string): Port {
     const port = ports.get(name) ?? ports.get(name.replace(/:0$/, "")) ?? ports.get(`${name}:0`);
     if (port) return port;
+    const numbered = this.#source.format === "keras" && /^\d+$/.test(name) && [...ports.values()][Number(name)];
+    if (numbered) return numbered;
     const [, node, index = 0] = /^(.*?)(?::(\d+))?$/s.exec(name) as RegExpExecArray;
     const tensor: SymbolicTensor | undefined = this.#source.graph.findOperation(node)?.outputs[Number(index)];
     if (tensor) return { tensor, shape: tensor.staticShape };

@@ -1,7 +1,7 @@
 // Tells a model's format from its path and its first bytes.
 
 import { startAskedGpu } from "../backends/accelerator.ts";
-import { notFound, unimplemented } from "../core/errors.ts";
+import { notFound } from "../core/errors.ts";
 import { type PathLike, readFile, stat, toPath } from "../io/files.ts";
 import { baseName } from "../io/paths.ts";
 import type { PickedFiles } from "../io/picked.ts";
@@ -16,9 +16,7 @@ import { findTfjsModel, openTfjsModel } from "./tfjs/source.ts";
 /** Parses a model, but reads none of a SavedModel's weights and runs nothing. */
 export async function openModel(location: PathLike, options: LoadOptions = {}): Promise<ModelSource> {
   const path = toPath(location);
-  if (/\.(keras|h5|hdf5)$/i.test(baseName(path))) {
-    throw unimplemented(`${path} is a Keras file, which cannot be read. Write a SavedModel with model.export(folder).`);
-  }
+  if (/\.(keras|h5|hdf5)$/i.test(baseName(path))) return (await import("./keras.ts")).openKerasModel(path, options);
   const savedModel = await findSavedModel(path, options.signal);
   if (savedModel) return openSavedModel(savedModel, options);
   const tfjsModel = await findTfjsModel(path, options.signal);
@@ -30,8 +28,8 @@ export async function openModel(location: PathLike, options: LoadOptions = {}): 
 }
 
 /**
- * Opens a SavedModel (its folder, or `saved_model.pb`), a frozen GraphDef or a TF.js graph model (its folder, or
- * `model.json`), from a local path, a URL, or the files that a page's user has picked or dropped.
+ * Opens a SavedModel (its folder, or `saved_model.pb`), a frozen GraphDef, a `.keras` or `.h5` file, or a TF.js model
+ * (its folder, or `model.json`), from a local path, a URL, or the files that a page's user has picked or dropped.
  */
 export async function loadModel(path: PathLike | PickedFiles, options: LoadOptions = {}): Promise<LoadedModel> {
   await startAskedGpu();

@@ -8,8 +8,8 @@ import type { Graph, Operation, SymbolicTensor } from "../graph/graph.ts";
 import type { DownloadProgress } from "../io/progress.ts";
 import type { Resources } from "../ops/resources.ts";
 
-/** The kinds of file that `loadModel` opens. */
-export type ModelFormat = "saved_model" | "graph_def" | "tfjs";
+/** The kinds of file that `loadModel` opens. A TF.js layers model counts as `keras`. */
+export type ModelFormat = "saved_model" | "graph_def" | "tfjs" | "keras";
 
 export interface LoadOptions {
   /** Picks the graph of a SavedModel that has several. By default it is the only one, or the one tagged `serve`. */

@@ -154,6 +154,6 @@ test.each(["frozen.pb", "frozen.pbtxt"])("%s takes and gives tensors by name", a
 test("what is not a model is refused with the reason", async () => {
   await expectRejection(tf.loadModel(fixture("absent")), "NOT_FOUND", /no model at .*absent/);
   await expectRejection(tf.loadModel(temporaryFolder()), "NOT_FOUND", /holds no saved_model\.pb/);
-  await expectRejection(tf.loadModel("model.keras"), "UNIMPLEMENTED", /Keras file/);
+  await expectRejection(tf.loadModel("model.keras"), "NOT_FOUND", /no Keras file/);
   await expectRejection(tf.loadModel(fixture("generate.py")), "DATA_LOSS", /generate\.py/);
 });

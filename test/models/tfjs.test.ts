@@ -231,9 +231,9 @@ describe("bad input", () => {
     await expectRefusal(tf.loadModel(file), "DATA_LOSS", /model\.json: it is not UTF-8/);
   });
 
-  test("a layers model", async () => {
+  test("a layers model without layers", async () => {
     const folder = denseModel({ format: undefined, modelTopology: { model_config: {} } });
-    await expectRefusal(tf.loadModel(folder), "UNIMPLEMENTED", /layers model/);
+    await expectRefusal(tf.loadModel(folder), "DATA_LOSS", /class_name/);
   });
 
   test("a shard that is short, long or missing", async () => {

@@ -12,6 +12,7 @@ const TITLES: Record<ModelFormat, string> = {
   saved_model: "SavedModel",
   graph_def: "GraphDef",
   tfjs: "TF.js graph model",
+  keras: "Keras model",
 };
 
 function signatureLines(name: string, { inputs, outputs }: ModelSignature): string[] {

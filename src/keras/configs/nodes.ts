@@ -34,7 +34,10 @@ function readArgument(value: unknown): unknown {
   if (name === "__keras_tensor__") return new Reference(asList(config.keras_history, "a tensor's history"));
   if (name !== "__numpy__" && name !== "__tensor__") return undefined;
   // NumPy's default dtypes give way to those of the tensors beside them.
-  return fromValues(config.value, checkDType(String(config.dtype).replace(/^(float|int)64$/, (_, kind) => `${kind}32`)));
+  return fromValues(
+    config.value,
+    checkDType(String(config.dtype).replace(/^(float|int)64$/, (_, kind) => `${kind}32`)),
+  );
 }
 
 export const readReferences = (structure: unknown): unknown => rewrite(structure, readArgument);

@@ -59,7 +59,11 @@ const isOperation = (entry: Serialized): boolean =>
   isOlderOperation(entry) ||
   (entry.module
     ? /^keras\.(src\.)?(ops|activations)\b/.test(entry.module)
-    : !isReadingOlder() && "inbound_nodes" in entry && !("trainable" in entry.config) && entry.class_name !== "InputLayer" && !findRegistered(entry.class_name));
+    : !isReadingOlder() &&
+      "inbound_nodes" in entry &&
+      !("trainable" in entry.config) &&
+      entry.class_name !== "InputLayer" &&
+      !findRegistered(entry.class_name));
 
 function findOperation(entry: Serialized): Compute | undefined {
   const [table, name] = isOlderOperation(entry)
@@ -69,7 +73,7 @@ function findOperation(entry: Serialized): Compute | undefined {
 }
 
 function findLayerClass(entry: Serialized): ConfigurableClass | undefined {
-  const found = findClass(entry, { ...applicationLayers, ...layers, InputLayer, Functional, Sequential });
+  const found = findClass(entry, { ...applicationLayers, ...layers, Functional, Sequential });
   // Keras 2 says "Model", and a subclass of a functional model has its own name.
   return found ?? ("input_layers" in entry.config ? Functional : undefined);
 }
@@ -93,7 +97,8 @@ function findMissing(value: unknown, missing: { lambdas: Set<unknown>; classes: 
   const entry = checkEntry(value);
   const { class_name: name, config } = entry;
   if (isOperation(entry)) {
-    if (!findOperation(entry)) missing.classes.add(isOlderOperation(entry) ? `tf.${config.function}` : `keras.ops ${name}`);
+    if (!findOperation(entry))
+      missing.classes.add(isOlderOperation(entry) ? `tf.${config.function}` : `keras.ops ${name}`);
   } else if (name === "Lambda" && !findRegistered(name) && !registeredFunction(config.function)) {
     missing.lambdas.add(config.name);
   } else if (!findLayerClass(entry)) missing.classes.add(name);

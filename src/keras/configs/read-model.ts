@@ -108,7 +108,10 @@ function buildSequential(config: Config): Sequential {
   // Without an input layer, Keras 2 leaves the shape in the first layer's config, or in the model's.
   const { batch_input_shape = config.build_input_shape, dtype } = Object(Object(described[0]).config);
   const [batchSize, ...shape] = Array.isArray(batch_input_shape) ? batch_input_shape : [];
-  const options: InputOptions = { batchSize: batchSize ?? undefined, dtype: dtype?.startsWith?.("mixed") ? undefined : (dtype ?? undefined) };
+  const options: InputOptions = {
+    batchSize: batchSize ?? undefined,
+    dtype: dtype?.startsWith?.("mixed") ? undefined : (dtype ?? undefined),
+  };
   const input = layers[0] instanceof InputLayer || batchSize === undefined ? [] : [Input(shape, options)];
   return withTrainable(new Sequential([...input, ...layers], { name: config.name as string | undefined }), config);
 }

@@ -1,3 +1,4 @@
+export { InputLayer } from "../input-layer.ts";
 export {
   Activation,
   ELU,
@@ -40,7 +41,7 @@ export {
 export * from "./embedding.ts";
 export * from "./functions.ts";
 export * from "./global-pooling.ts";
-export { type CallOptions, Layer, type LayerOptions, type WeightOptions } from "./layer.ts";
+export { type CallOptions, type ConnectedLayer, Layer, type LayerOptions, type WeightOptions } from "./layer.ts";
 export type { BiasOptions, LinearOptions } from "./linear.ts";
 export * from "./merging.ts";
 export * from "./multi-head-attention.ts";

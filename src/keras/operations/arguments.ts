@@ -11,7 +11,8 @@ export type Arguments = Readonly<Record<string, never>>;
 /** Takes the first argument, the keyword arguments, and the other positional ones. */
 export type Compute = (x: never, named: Arguments, rest: readonly never[]) => unknown;
 
-export const castTo = (x: Tensor, dtype: DType | undefined): Tensor => (!dtype || x.dtype === dtype ? x : cast(x, dtype));
+export const castTo = (x: Tensor, dtype: DType | undefined): Tensor =>
+  !dtype || x.dtype === dtype ? x : cast(x, dtype);
 
 export const toFloat = (x: Tensor): Tensor => (isFloat(x.dtype) ? x : cast(x, "float32"));
 
@@ -21,7 +22,9 @@ const rankOfDType = (dtype: DType): number => (isFloat(dtype) ? 100 : 0) + (dtyp
 export function promote(values: readonly unknown[]): Tensor[] {
   const candidates = values.map((value): DType => {
     if (value instanceof Tensor) return value.dtype;
-    return [value].flat(Infinity).some((entry) => typeof entry === "number" && !Number.isInteger(entry)) ? "float16" : "bool";
+    return [value].flat(Infinity).some((entry) => typeof entry === "number" && !Number.isInteger(entry))
+      ? "float16"
+      : "bool";
   });
   const widest = candidates.reduce((a, b) => (rankOfDType(b) > rankOfDType(a) ? b : a));
   const isOfTensor = values.some((value) => value instanceof Tensor && value.dtype === widest);
@@ -43,6 +46,9 @@ export const binary =
     fn(...(promote([x, second ?? y ?? b ?? x2]).map(prepare) as [never, never]));
 
 export const reduction =
-  (fn: (x: never, options: { axis?: number[]; keepdims?: boolean }) => Tensor, prepare = (x: Tensor): Tensor => x): Compute =>
+  (
+    fn: (x: never, options: { axis?: number[]; keepDims?: boolean }) => Tensor,
+    prepare = (x: Tensor): Tensor => x,
+  ): Compute =>
   (x, { axis, keepdims }) =>
-    fn(prepare(x) as never, { axis, keepdims });
+    fn(prepare(x) as never, { axis, keepDims: keepdims });

@@ -51,11 +51,13 @@ function split(x: Tensor, sections: number | number[], axis = 0): Tensor[] {
 function take(x: Tensor, given: unknown, axis: number): Tensor {
   const indices = given instanceof Tensor ? math.cast(given, "int32") : fromValues(given, "int32");
   const size = array.slice(array.shape(x), axis);
-  return gather(x, where(math.less(indices, 0), math.add(indices, size), indices), { axis: normalizeAxis(axis, x.rank) });
+  return gather(x, where(math.less(indices, 0), math.add(indices, size), indices), {
+    axis: normalizeAxis(axis, x.rank),
+  });
 }
 
 function normalize(x: Tensor<"float32">, axis: number, order: number, epsilon = 1e-7): Tensor {
-  const total = reduce.reduceSum(math.pow(math.abs(x), order), { axis, keepdims: true });
+  const total = reduce.reduceSum(math.pow(math.abs(x), order), { axis, keepDims: true });
   return math.divide(x, math.maximum(math.pow(total, 1 / order), epsilon));
 }
 

@@ -2,32 +2,13 @@
 
 import { fromJson, type JsonValue } from "@bufbuild/protobuf";
 import { base64Encode } from "@bufbuild/protobuf/wire";
-import { dataLoss, unimplemented } from "../../core/errors.ts";
+import { dataLoss } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
-import { checkShape, type PartialShape, type Shape } from "../../core/shape.ts";
-import { decoding } from "../../formats/damage.ts";
-import { parseJson } from "../../formats/json.ts";
+import type { PartialShape } from "../../core/shape.ts";
 import { type GraphDef, GraphDefSchema } from "../../formats/protos/graph_pb.ts";
 import { TensorShapeProtoSchema } from "../../formats/protos/tensor_shape_pb.ts";
 import { shapeFromProto } from "../../formats/tensor-proto.ts";
-
-const WEIGHT_DTYPES = ["float32", "int32", "bool", "string", "complex64"] as const;
-
-export type Quantization =
-  { readonly dtype: "float16" } | { readonly dtype: "uint8" | "uint16"; readonly min: number; readonly scale: number };
-
-export interface WeightSpec {
-  readonly name: string;
-  readonly dtype: (typeof WEIGHT_DTYPES)[number];
-  readonly shape: Shape;
-  readonly quantization?: Quantization;
-}
-
-/** The weights lie end to end in the joined bytes of the shards, so one may span several. */
-export interface WeightGroup {
-  readonly paths: readonly string[];
-  readonly weights: readonly WeightSpec[];
-}
+import { asList, asText, fieldsOf, readGroups, type WeightGroup } from "../../formats/tfjs/manifest.ts";
 
 export interface SignatureEntry {
   readonly key: string;
@@ -45,50 +26,6 @@ export interface Manifest {
   readonly inputs: readonly SignatureEntry[];
   readonly outputs: readonly SignatureEntry[];
   readonly initializerOutputs: readonly SignatureEntry[];
-}
-
-type Fields = Readonly<Record<string, unknown>>;
-
-/** The fields of an object. Anything else has none. */
-const fieldsOf = (value: unknown): Fields => (isPlainObject(value) ? value : {});
-
-function asList(value: unknown, what: string): unknown[] {
-  if (Array.isArray(value)) return value;
-  throw dataLoss(`${what} must be a list.`);
-}
-
-function asText(value: unknown, what: string): string {
-  if (typeof value === "string") return value;
-  throw dataLoss(`${what} must be a string.`);
-}
-
-function readQuantization(value: unknown, target: WeightSpec["dtype"]): Quantization {
-  const { dtype, min, scale } = fieldsOf(value);
-  if (dtype === "float16" && target === "float32") return { dtype };
-  if ((dtype !== "uint8" && dtype !== "uint16") || (target !== "float32" && target !== "int32")) {
-    throw unimplemented(`${target} quantized as ${JSON.stringify(dtype)} is not supported.`);
-  }
-  if (typeof min !== "number" || typeof scale !== "number") throw dataLoss("its quantization needs a min and a scale.");
-  return { dtype, min, scale };
-}
-
-function readWeightSpec(value: unknown): WeightSpec {
-  const fields = fieldsOf(value);
-  const name = asText(fields.name, "a weight's name");
-  return decoding(`weight ${JSON.stringify(name)}`, () => {
-    const dtype = WEIGHT_DTYPES.find((known) => known === fields.dtype);
-    if (!dtype) throw dataLoss(`its dtype is ${JSON.stringify(fields.dtype)}, not one of ${WEIGHT_DTYPES.join(", ")}.`);
-    const quantization = fields.quantization ? readQuantization(fields.quantization, dtype) : undefined;
-    return { name, dtype, shape: checkShape(fields.shape), quantization };
-  });
-}
-
-function readGroup(value: unknown): WeightGroup {
-  const { paths, weights } = fieldsOf(value);
-  return {
-    paths: asList(paths, "a group's paths").map((path) => asText(path, "a shard's path")),
-    weights: asList(weights, "a group's weights").map(readWeightSpec),
-  };
 }
 
 function readEntries(signature: unknown, side: "inputs" | "outputs"): SignatureEntry[] {
@@ -116,26 +53,15 @@ function readGraph(value: unknown, what: string): GraphDef {
   return fromJson(GraphDefSchema, value as JsonValue, { ignoreUnknownFields: true });
 }
 
-function refuseLayersModel({ format, modelTopology }: Fields): void {
-  const topology = fieldsOf(modelTopology);
-  if (format === "layers-model" || "model_config" in topology || "class_name" in topology) {
-    throw unimplemented(
-      "it is a TF.js layers model, and only graph models are supported. " +
-        "Convert it with tensorflowjs_converter --input_format=tfjs_layers_model --output_format=tfjs_graph_model.",
-    );
-  }
-}
-
-export function readManifest(bytes: Uint8Array): Manifest {
-  const model = fieldsOf(parseJson(bytes));
-  refuseLayersModel(model);
+export function readManifest(json: unknown): Manifest {
+  const model = fieldsOf(json);
   if (!model.modelTopology) throw dataLoss("it has no modelTopology, so it is not a TF.js model.");
   const signature = fieldsOf(model.userDefinedMetadata).signature ?? model.signature;
   const hasInitializer = fieldsOf(model.modelInitializer).node !== undefined;
   return {
     topology: readGraph(model.modelTopology, "modelTopology"),
     initializer: hasInitializer ? readGraph(model.modelInitializer, "modelInitializer") : undefined,
-    groups: asList(model.weightsManifest ?? [], "weightsManifest").map(readGroup),
+    groups: readGroups(model),
     inputs: readEntries(signature, "inputs"),
     outputs: readEntries(signature, "outputs"),
     initializerOutputs: readEntries(model.initializerSignature, "outputs"),

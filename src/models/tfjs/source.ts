@@ -2,6 +2,9 @@
 
 import { dataLoss } from "../../core/errors.ts";
 import { decoding } from "../../formats/damage.ts";
+import { parseJson } from "../../formats/json.ts";
+import { isLayersModel } from "../../formats/tfjs/manifest.ts";
+import { readWeights } from "../../formats/tfjs/weights.ts";
 import { importGraph } from "../../graph/exchange/import.ts";
 import { parseReference } from "../../graph/exchange/read-node.ts";
 import { Graph, type SymbolicTensor } from "../../graph/graph.ts";
@@ -14,7 +17,6 @@ import { DEFAULT_SIGNATURE, type LoadOptions, type ModelSource, type Port } from
 import { tfjsDType } from "./dtypes.ts";
 import { restoreGraph, restoreInitializer } from "./graph.ts";
 import { type Manifest, readManifest, type SignatureEntry } from "./manifest.ts";
-import { readWeights } from "./weights.ts";
 
 /** The initializer's nodes join the model's graph under this prefix. TensorFlow's own names never start so. */
 const INITIALIZER = "_initializer/";
@@ -76,7 +78,9 @@ export async function findTfjsModel(path: string, signal?: AbortSignal): Promise
 
 export async function openTfjsModel(file: string, options: LoadOptions): Promise<ModelSource> {
   const bytes = await readFile(file, options.signal);
-  const manifest = decoding(file, () => readManifest(bytes));
+  const json = decoding(file, () => parseJson(bytes));
+  if (isLayersModel(json)) return (await import("../keras.ts")).openKerasModel(file, options);
+  const manifest = decoding(file, () => readManifest(json));
   await Promise.all([manifest.topology, manifest.initializer].map(loadOpsOf));
   const weights = await readWeights(parentOf(file), manifest.groups, options.signal);
   const built = decoding(file, () => {

@@ -6,10 +6,10 @@ import { blank, fromNumbers, fromStrings, numbersOf } from "../../core/elements.
 import { dataLoss } from "../../core/errors.ts";
 import { sizeOf } from "../../core/shape.ts";
 import type { HostTensor } from "../../core/tensor.ts";
-import { decoding } from "../../formats/damage.ts";
-import { viewOf } from "../../formats/data-view.ts";
 import { concatBytes } from "../../io/bytes.ts";
 import { readFile, resolveInside } from "../../io/files.ts";
+import { decoding } from "../damage.ts";
+import { viewOf } from "../data-view.ts";
 import type { Quantization, WeightGroup, WeightSpec } from "./manifest.ts";
 
 /** Each string has its length before it, as a uint32. */

@@ -1,0 +1,42 @@
+// Gives a model the weights of a file: all of them, or none.
+
+import { isFloat, isInteger } from "../../core/dtypes.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { formatShape, shapesEqual } from "../../core/shape.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { Cast } from "../../ops/math/cast.ts";
+import type { Variable } from "../../ops/state/variable.ts";
+import type { Pairing } from "./stored-weights.ts";
+
+/** Of the layers that do not fit, a message names this many. */
+const SHOWN_PROBLEMS = 5;
+
+/** Why the values cannot be those of the variables, if they cannot. */
+export function misfit(variables: readonly Variable[], values: readonly Tensor[]): string | undefined {
+  if (values.length !== variables.length) return `has ${variables.length} weights, but the file has ${values.length}`;
+  const isNumeric = ({ dtype }: Tensor): boolean => isFloat(dtype) || isInteger(dtype) || dtype === "bool";
+  const i = values.findIndex((value, i) => !shapesEqual(value.shape, variables[i].shape) || !isNumeric(value));
+  if (i < 0) return undefined;
+  const [wanted, found] = [variables[i], values[i]].map(({ dtype, shape }) => `${dtype} ${formatShape(shape)}`);
+  return `needs ${wanted} for ${variables[i].name}, but the file has ${found}`;
+}
+
+export function assignValues(variables: readonly Variable[], values: readonly Tensor[]): void {
+  for (const [i, variable] of variables.entries()) {
+    const x = values[i];
+    variable.assign(x.dtype === variable.dtype ? x : Cast({ x }, { DstT: variable.dtype }));
+  }
+}
+
+export function assignWeights(pairings: readonly Pairing[], skipMismatch = false): void {
+  const reasons = pairings.map(({ variables, values }) => misfit(variables, values));
+  const problems = reasons.flatMap((reason, i) => (reason ? [`${pairings[i].layer.name} ${reason}`] : []));
+  const more = problems.length > SHOWN_PROBLEMS ? `; and ${problems.length - SHOWN_PROBLEMS} more` : "";
+  const report = `${problems.slice(0, SHOWN_PROBLEMS).join("; ")}${more}.`;
+  if (problems.length > 0 && !skipMismatch) throw invalidArgument(`the weights do not fit the model: ${report}`);
+  if (problems.length > 0) console.warn(`loadWeights skipped some layers: ${report}`);
+  for (const { layer, variables, values, extras } of pairings.filter((_, i) => !reasons[i])) {
+    assignValues(variables, values);
+    if (extras) layer.restoreExtras(extras);
+  }
+}

@@ -1,0 +1,61 @@
+// Reads models and weights from Keras's files.
+
+import { blame, failedPrecondition, invalidArgument, StatusError } from "../../core/errors.ts";
+import { damageAt } from "../../formats/damage.ts";
+import { type PathLike, toPath } from "../../io/files.ts";
+import { BaseModel, type LoadWeightsOptions } from "../base-model.ts";
+import { buildFromConfig } from "../configs/building.ts";
+import { readLayer, refuseMissingLayers, withinReading } from "../configs/read-layer.ts";
+import { type BaseLayer, withoutInitializers } from "../layers/base-layer.ts";
+import type { Layer } from "../layers/layer.ts";
+import { refuseUnknown } from "../names.ts";
+import type { LoadModelOptions } from "../saving.ts";
+import { type Config, withCustomObjects } from "../serialization.ts";
+import { assignWeights } from "./assign.ts";
+import { openKerasFile } from "./open.ts";
+import { restoreOptimizer, restoreTraining } from "./training.ts";
+
+function makeModel(config: Config): Layer {
+  refuseMissingLayers(config);
+  const model = readLayer(config);
+  const isModel: boolean = model instanceof BaseModel;
+  if (!isModel) throw invalidArgument(`it holds a ${config.class_name}, which is not a model.`);
+  buildFromConfig(model, config.build_config);
+  return model;
+}
+
+export async function loadModel(location: PathLike, options: LoadModelOptions): Promise<Layer> {
+  const { customObjects = {}, compile = true, signal, ...unknown } = options;
+  refuseUnknown(unknown, "loadModel");
+  const path = toPath(location);
+  const { model: config, training, isOlder, weights } = await openKerasFile(path, signal);
+  if (!config) throw invalidArgument(`${path} holds only weights. Make the model, and call model.loadWeights(path).`);
+  return withCustomObjects(customObjects, () => {
+    try {
+      const model = withoutInitializers(() => withinReading(() => makeModel(config), isOlder));
+      assignWeights(weights.pair(model));
+      if (compile && training) restoreTraining(model, training, weights.optimizer, path);
+      return model;
+    } catch (error) {
+      // A missing package or class keeps its code. All else means that the config makes no sense.
+      throw error instanceof StatusError && error.code === "FAILED_PRECONDITION"
+        ? blame(error, path)
+        : damageAt(path, error);
+    }
+  });
+}
+
+export async function loadWeights(model: BaseLayer, location: PathLike, options: LoadWeightsOptions): Promise<void> {
+  const { skipMismatch, byName, signal, ...unknown } = options;
+  refuseUnknown(unknown, "loadWeights");
+  if (!model.built)
+    throw failedPrecondition(`${model.name} has no weights to load until it has been called or given an input shape.`);
+  const path = toPath(location);
+  const { weights } = await openKerasFile(path, signal);
+  try {
+    assignWeights(weights.pair(model, byName), skipMismatch);
+    if (!skipMismatch && !byName) restoreOptimizer(model, weights.optimizer, path);
+  } catch (error) {
+    throw blame(error, path);
+  }
+}

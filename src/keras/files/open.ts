@@ -1,0 +1,108 @@
+// Tells a Keras file's format from its first bytes, and takes it apart.
+
+import { dataLoss, notFound, unimplemented } from "../../core/errors.ts";
+import { decoding } from "../../formats/damage.ts";
+import { decodeHdf5, isHdf5 } from "../../formats/hdf5.ts";
+import { isLayersModel, readGroups } from "../../formats/tfjs/manifest.ts";
+import { readWeights } from "../../formats/tfjs/weights.ts";
+import { unzip } from "../../formats/zip.ts";
+import { isFile, readFile, stat } from "../../io/files.ts";
+import { joinPath, parentOf } from "../../io/paths.ts";
+import { asConfig, parseKerasJson } from "../configs/json.ts";
+import type { Config } from "../serialization.ts";
+import { type StoredWeights, weightsByLayer, weightsByName, weightsByPath } from "./stored-weights.ts";
+
+export const ARCHIVE = {
+  config: "config.json",
+  metadata: "metadata.json",
+  weights: "model.weights.h5",
+  assets: "assets/",
+};
+
+export interface KerasFile {
+  /** The model's class and config. A file of weights has none. */
+  readonly model?: Config;
+  /** What `compile` was given. */
+  readonly training?: unknown;
+  /** Whether Keras 2 or TF.js wrote it. */
+  readonly isOlder: boolean;
+  readonly weights: StoredWeights;
+}
+
+const isOlderVersion = (version: unknown): boolean => /^([12]\.|tfjs)/.test(String(version));
+
+const readJson = (place: string, source: Uint8Array | string): Config =>
+  decoding(place, () => asConfig(parseKerasJson(source), "its JSON"));
+
+async function openArchive(path: string, bytes: Uint8Array): Promise<KerasFile> {
+  const files = await unzip(bytes, path);
+  // Zipping the unpacked folder again puts the folder's name before everything.
+  const folder =
+    [...files.keys()].find((name) => /^([^/]+\/)?config\.json$/.test(name))?.slice(0, -ARCHIVE.config.length) ?? "";
+  const [config, metadata, weights] = [ARCHIVE.config, ARCHIVE.metadata, ARCHIVE.weights].map((name) =>
+    files.get(folder + name),
+  );
+  if (!weights && files.has(`${folder}model.weights.npz`))
+    throw unimplemented(`${path} has its weights in NumPy's format, not HDF5.`);
+  if (!config || !weights)
+    throw dataLoss(
+      `${path} is a zip archive, but not a Keras file: it lacks ${config ? ARCHIVE.weights : ARCHIVE.config}.`,
+    );
+  const prefix = folder + ARCHIVE.assets;
+  const assets = [...files].flatMap(([name, asset]) =>
+    name.startsWith(prefix) ? [[name.slice(prefix.length), asset] as const] : [],
+  );
+  const model = readJson(`${path}, ${ARCHIVE.config}`, config);
+  return {
+    model,
+    training: model.compile_config,
+    isOlder: isOlderVersion(metadata && readJson(`${path}, ${ARCHIVE.metadata}`, metadata).keras_version),
+    weights: weightsByPath(await decodeHdf5(weights, `${path}, ${ARCHIVE.weights}`), new Map(assets)),
+  };
+}
+
+async function openHdf5(path: string, bytes: Uint8Array): Promise<KerasFile> {
+  const contents = await decodeHdf5(bytes, path);
+  const { groups } = contents;
+  const attributes = { ...groups.get("model_weights"), ...groups.get("") };
+  const [model, training] = ["model_config", "training_config"].map((name) =>
+    name in attributes ? readJson(`${path}, ${name}`, String(attributes[name])) : undefined,
+  );
+  const isByLayer = model || "layer_names" in attributes || "layer_names0" in attributes;
+  const weights = isByLayer ? weightsByLayer(contents) : weightsByPath(contents, new Map());
+  return { model, training, isOlder: isOlderVersion(attributes.keras_version), weights };
+}
+
+async function openLayersModel(path: string, bytes: Uint8Array, signal?: AbortSignal): Promise<KerasFile> {
+  const json = readJson(path, bytes);
+  if (!isLayersModel(json)) throw dataLoss(`${path} is not a TF.js layers model. tf.loadModel opens graph models.`);
+  const topology = decoding(path, () => asConfig(json.modelTopology, "modelTopology"));
+  const groups = decoding(path, () => readGroups(json));
+  return {
+    model: decoding(path, () => asConfig(topology.model_config ?? topology, "model_config")),
+    training: json.trainingConfig ?? topology.training_config,
+    // The converter writes Keras 3's models as they are.
+    isOlder: !String(topology.keras_version).startsWith("3."),
+    weights: weightsByName(await readWeights(parentOf(path), groups, signal)),
+  };
+}
+
+async function findFile(path: string, signal?: AbortSignal): Promise<string> {
+  const info = await stat(path, signal);
+  if (info && !info.isDirectory) return path;
+  if (await isFile(joinPath(path, "model.json"), signal)) return joinPath(path, "model.json");
+  if (!info) throw notFound(`There is no Keras file at ${path}.`);
+  throw notFound(`The folder ${path} holds no model.json. A SavedModel opens with tf.savedModel.load or tf.loadModel.`);
+}
+
+export async function openKerasFile(location: string, signal?: AbortSignal): Promise<KerasFile> {
+  const path = await findFile(location, signal);
+  const bytes = await readFile(path, signal);
+  const start = new TextDecoder().decode(bytes.subarray(0, 64)).trimStart();
+  if (isHdf5(bytes)) return openHdf5(path, bytes);
+  if (start.startsWith("PK")) return openArchive(path, bytes);
+  if (start.startsWith("{")) return openLayersModel(path, bytes, signal);
+  if (start.startsWith("version https://git-lfs"))
+    throw dataLoss(`${path} is a Git LFS pointer. Fetch the file itself with git lfs pull.`);
+  throw dataLoss(`${path} is not a Keras file: it is ${bytes.length === 0 ? "empty" : "not zip, HDF5 or JSON"}.`);
+}

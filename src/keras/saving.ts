@@ -1,0 +1,40 @@
+// `tf.keras.saving`
+
+import type { Tensor } from "../core/tensor.ts";
+import type { PathLike } from "../io/files.ts";
+import type { KerasTensor } from "./input.ts";
+import type { ConnectedLayer } from "./layers/layer.ts";
+import type { Model } from "./model.ts";
+import type { ConfigurableClass } from "./serialization.ts";
+import type { Symbolic } from "./structures.ts";
+
+export { registerSerializable as register } from "./serialization.ts";
+
+export interface LoadModelOptions {
+  /** Classes and functions by the names that the file has for them. `register` makes one known to every load. */
+  readonly customObjects?: Readonly<Record<string, ConfigurableClass<unknown> | ((...args: never[]) => unknown)>>;
+  /** Whether the model is compiled as it was saved, with its optimizer's state. True by default. */
+  readonly compile?: boolean;
+  readonly signal?: AbortSignal;
+}
+
+/** A model from a file. Only a functional or a sequential one has inputs and outputs. */
+export interface SavedKerasModel<In = Tensor, Out = Tensor> extends Model<In, Out> {
+  readonly layers: readonly ConnectedLayer[];
+  readonly input: Symbolic<In>;
+  readonly output: Symbolic<Out>;
+  readonly inputs: KerasTensor[];
+  readonly outputs: KerasTensor[];
+}
+
+/**
+ * Opens a `.keras` file, a `.h5` file, or a TF.js layers model (its folder, or `model.json`), from a path or a URL.
+ * Give `In` and `Out` for a model that takes or gives several tensors. All but TF.js models need the package h5wasm.
+ */
+export async function loadModel<In = Tensor, Out = Tensor>(
+  path: PathLike,
+  options: LoadModelOptions = {},
+): Promise<SavedKerasModel<In, Out>> {
+  const files = await import("./files/load.ts");
+  return (await files.loadModel(path, options)) as unknown as SavedKerasModel<In, Out>;
+}

@@ -1,0 +1,55 @@
+// Keras models for `loadModel`: the model's call is traced once, and then runs like any other graph.
+
+import { inContext } from "../core/dispatch.ts";
+import { failedPrecondition } from "../core/errors.ts";
+import { isPlainObject, leavesOf, packLeaves } from "../core/nest.ts";
+import type { Tensor } from "../core/tensor.ts";
+import type { TensorSpec } from "../graph/tensor-spec.ts";
+import { Tracer } from "../graph/tracer.ts";
+import { loadModel } from "../keras/files/load.ts";
+import { Functional } from "../keras/functional.ts";
+import type { KerasTensor } from "../keras/input.ts";
+import type { Layer } from "../keras/layers/layer.ts";
+import { resourcesFor } from "./file-access.ts";
+import { DEFAULT_SIGNATURE, type LoadOptions, type ModelSource, type Port } from "./source.ts";
+
+/** A name for each tensor: its key in a record, or else its layer's name, or else its role. Repeats are numbered. */
+function namesOf(structure: unknown, described: unknown, role: string): string[] {
+  const isRecord = isPlainObject(structure) && Object.keys(structure).length === leavesOf(structure).length;
+  const declared = leavesOf(described) as (KerasTensor | undefined)[];
+  const names = isRecord ? Object.keys(structure).sort() : leavesOf(structure).map((_, i) => declared[i]?.name ?? role);
+  return names.map((name, i) => (names.indexOf(name) === i ? name : `${name}_${i}`));
+}
+
+function traceCall(model: Layer, path: string): Pick<ModelSource, "graph" | "signatures" | "fixedFeeds"> {
+  const { inputSpec } = model;
+  if (!inputSpec) throw failedPrecondition(`${path} does not say what the model takes. Use tf.keras.loadModel.`);
+  const tracer = new Tracer(false);
+  const placeholders = (leavesOf(inputSpec) as TensorSpec[]).map((spec) => tracer.placeholder(spec, "input"));
+  const [result, outputs] = inContext({ handler: tracer, recorders: [] }, () => {
+    const given = model.apply(packLeaves(inputSpec, placeholders) as Tensor, { training: false });
+    return [given, (leavesOf(given) as Tensor[]).map((tensor) => tracer.adopt(tensor.operand()))] as const;
+  });
+  const portsOf = (names: readonly string[], tensors: readonly Port["tensor"][]): Map<string, Port> =>
+    new Map(tensors.map((tensor, i) => [names[i], { tensor, shape: tensor.staticShape }]));
+  const signature = {
+    inputs: portsOf(namesOf(inputSpec, inputSpec, "input"), placeholders),
+    outputs: portsOf(namesOf(result, model instanceof Functional ? model.output : undefined, "output"), outputs),
+    targets: tracer.effects.controlOutputs,
+  };
+  return {
+    graph: tracer.graph,
+    signatures: new Map([[DEFAULT_SIGNATURE, signature]]),
+    fixedFeeds: new Map([...tracer.captures].map(([handle, placeholder]) => [placeholder, handle.host()])),
+  };
+}
+
+export async function openKerasModel(path: string, options: LoadOptions): Promise<ModelSource> {
+  const model = await loadModel(path, { compile: false, signal: options.signal });
+  return {
+    format: "keras",
+    ...traceCall(model, path),
+    resources: resourcesFor(options),
+    parameters: async () => model.weights.map(({ name, dtype, shape }) => ({ name, dtype, shape })),
+  };
+}
