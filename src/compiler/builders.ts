@@ -7,6 +7,7 @@ import { broadcastShapes, formatShape, indicesUpTo, type Shape, shapesEqual, siz
 import type { Complex, HostTensor } from "../core/tensor.ts";
 import type { ReduceOp } from "./primitives.ts";
 import { assemble, broadcastAll, identityOf, make, type Operand, select, sliceOf, type Value, zeros } from "./value.ts";
+import { contiguous } from "./view.ts";
 
 /** int32 values of `shape`: each element's index along `axis`, or its flat position when no axis is given. */
 export function iota(shape: Shape, axis?: number): Value {
@@ -27,6 +28,10 @@ export function concat(values: readonly Value[], axis: number): Value {
   });
   return assemble(values, places, shape);
 }
+
+/** The value in row-major memory of its own, which fusion does not see through. */
+export const denseCopy = (x: Value): Value =>
+  make({ kind: "assemble", places: [contiguous(x.shape)] }, [x], x.dtype, x.shape);
 
 /** `paddings` has the amounts before and after each axis. The fill is zero, or the empty string, by default. */
 export function pad(x: Value, paddings: readonly (readonly [number, number])[], fill?: Operand): Value {

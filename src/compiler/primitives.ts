@@ -35,6 +35,8 @@ export type CompareOp = "eq" | "ne" | "lt" | "le";
 export type MapOp = UnaryOp | BinaryOp | CompareOp | "select" | "cast" | "bitcast";
 export type ReduceOp = "add" | "mul" | "min" | "max";
 
+export type Matrix = readonly (readonly number[])[];
+
 export type Primitive =
   | { readonly kind: "input" }
   | { readonly kind: "constant"; readonly tensor: HostTensor }
@@ -55,6 +57,11 @@ export type Primitive =
   | { readonly kind: "contract"; readonly batchRank: number; readonly depthRank: number }
   /** A contraction as the scheduler tiles it: the second source is `[...batch, depth, panels, columns of a panel]`. */
   | { readonly kind: "gemm"; readonly batchRank: number; readonly depthRank: number; readonly tileRows: number }
+  /**
+   * Also the scheduler's: `M X Mᵀ` for each `X` along the first two axes of the source. `place` says where in the result
+   * each element of that goes.
+   */
+  | { readonly kind: "transform"; readonly matrix: Matrix; readonly place: View }
   /** From `[outer, rows, inner]`, the rows at int32 `[outer, count]`, which must be in range. */
   | { readonly kind: "gather" }
   /** `[rows, inner]` with updates `[count, inner]` applied in order at int32 `[count]`; out of range is skipped. */

@@ -23,10 +23,16 @@ export function toProgram(build: Build, tensors: readonly Tensor[]) {
   return { inputs, outputs: [build(...inputs)].flat() };
 }
 
-function runGuarded(machine: Machine, threads: number, build: Build, tensors: Tensor[]): HostTensor[] {
+function runGuarded(
+  machine: Machine,
+  threads: number,
+  build: Build,
+  tensors: Tensor[],
+  steadyInputs?: [],
+): HostTensor[] {
   const program = toProgram(build, tensors);
   expect(canVectorize(program.outputs)).toBe(true);
-  const plan = makePlan(program, machine.target, false);
+  const plan = makePlan({ ...program, steadyInputs }, machine.target, false);
   const buffers = plan.buffers.map((buffer) => {
     if (buffer.kind === "result") return allocate(buffer.dtype, buffer.size) as TypedArray;
     return (buffer.kind === "constant" ? buffer.tensor : tensors[buffer.index].host()).storage.slice() as TypedArray;
@@ -63,14 +69,19 @@ function runGuarded(machine: Machine, threads: number, build: Build, tensors: Te
   return collectOutputs(plan, buffers);
 }
 
-/** One test for each emitter and number of threads. */
-export function testEveryEmitter(name: string, body: (run: Guarded) => unknown, threadCounts = [1, 3]): void {
+/** One test for each emitter and number of threads. With `steadyInputs` it is planned as a graph's segment is. */
+export function testEveryEmitter(
+  name: string,
+  body: (run: Guarded) => unknown,
+  threadCounts = [1, 3],
+  steadyInputs?: [],
+): void {
   for (const backend of backends) {
     for (const threads of threadCounts) {
       test(`${name} [${backend}, threads: ${threads}]`, async () => {
         const machine = open(backend) as Machine;
         await machine.pool(threads).ready();
-        await body((build, ...tensors) => runGuarded(machine, threads, build, tensors));
+        await body((build, ...tensors) => runGuarded(machine, threads, build, tensors, steadyInputs));
       });
     }
   }

@@ -88,6 +88,7 @@ function evaluatorFor(value: Value): Evaluator {
     case "input":
       throw internal("A program uses an input that it does not declare.");
     case "gemm":
+    case "transform":
       throw internal("A scheduled program cannot be interpreted.");
     case "constant":
       return () => primitive.tensor;

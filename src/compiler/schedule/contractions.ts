@@ -2,9 +2,10 @@
 // Copies and splits are ordinary primitives, so they fuse with whatever makes the operands.
 
 import { sizeOf } from "../../core/shape.ts";
+import { denseCopy } from "../builders.ts";
 import type { Target } from "../ir/instructions.ts";
 import { assemble, make, peelView, sliceOf, type Value, zeros } from "../value.ts";
-import { axesOf, collapse, contiguous } from "../view.ts";
+import { axesOf, collapse } from "../view.ts";
 import { divisorWithin, stagedReduce } from "./reductions.ts";
 
 /** Rows this many floats apart share few cache sets, and each lies on another page. */
@@ -21,8 +22,6 @@ export interface Setting extends Target {
   /** What the program has packed so far, since products may share a matrix. */
   readonly packed: Map<string, Value>;
 }
-
-const denseCopy = (x: Value): Value => make({ kind: "assemble", places: [contiguous(x.shape)] }, [x], x.dtype, x.shape);
 
 /** `[...batch, ...depth, columns]` as `[...batch, depth, panels, width]`, each panel dense and the last one padded. */
 function pack(b: Value, batchRank: number, width: number): Value {

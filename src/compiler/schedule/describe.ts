@@ -42,6 +42,10 @@ export function describeStep({ parameters }: Schedule, { spec, kernel, parameter
       return `gather ${units} rows of ${read("inner")}`;
     case "scatter":
       return `scatter ${read("count")} rows of ${read("inner")}: ${spec.op}`;
+    case "transform": {
+      const [from, to] = [spec.matrix[0].length, spec.matrix.length];
+      return `transform ${units}x${read("channels")} squares of ${from} to ${to}`;
+    }
     case "philox":
       return `philox ${4 * units}`;
   }

@@ -186,6 +186,10 @@ class Fuser {
         for (const source of sources) this.#stored.add(peelView(source).source);
         this.kernels.push(() => ({ kind: "gemm", value, store: plainStore(whole) }));
         break;
+      case "transform":
+        this.#stored.add(peelView(sources[0]).source);
+        this.kernels.push(() => ({ kind: "whole", value }));
+        break;
       case "gather":
         this.#stored.add(sources[0]).add(peelView(sources[1]).source);
         this.kernels.push(() => ({ kind: "whole", value }));
@@ -218,7 +222,8 @@ export function readsOf(kernel: Fused): Value[] {
   const loaded = operands.map(({ value }) => value).filter(({ primitive }) => primitive.kind !== "iota");
   if (kernel.kind === "map" || kernel.kind === "reduce") return loaded;
   const { primitive, sources } = kernel.value;
-  if (primitive.kind === "gemm") return [...sources.map((source) => peelView(source).source), ...loaded];
+  if (primitive.kind === "gemm" || primitive.kind === "transform")
+    return [...sources.map((source) => peelView(source).source), ...loaded];
   if (primitive.kind === "gather") return [sources[0], peelView(sources[1]).source];
   return primitive.kind === "scatter" ? sources.slice(1) : [...sources];
 }

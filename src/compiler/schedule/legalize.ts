@@ -8,6 +8,7 @@ import { select, Value } from "../value.ts";
 import { scheduleContraction } from "./contractions.ts";
 import { stagedReduce } from "./reductions.ts";
 import { steadyValues } from "./steady.ts";
+import { convolveByWinograd } from "./winograd.ts";
 
 /** What a check's position holds when nothing is wrong. */
 export const NO_FAULT = 2 ** 31 - 1;
@@ -41,9 +42,13 @@ export type Contractor = (a: Value, b: Value, batchRank: number, depthRank: numb
 export function legalize(program: Program, target: Target): Legalized {
   const steady = program.steadyInputs && steadyValues(program.outputs, program.steadyInputs);
   const packed = new Map<string, Value>();
-  return legalizeWith(program, (a, b, batchRank, depthRank, { sources }) =>
-    scheduleContraction(a, b, batchRank, depthRank, { ...target, packed, packsOnce: steady?.has(sources[1]) ?? false }),
-  );
+  return legalizeWith(program, (a, b, batchRank, depthRank, { sources }) => {
+    const setting = { ...target, packed, packsOnce: steady?.has(sources[1]) ?? false };
+    const multiply = (left: Value, right: Value): Value => scheduleContraction(left, right, 1, 1, setting);
+    // An eager op has no steady inputs, and keeps to the plain sum of products.
+    const quick = steady && batchRank === 1 && depthRank === 3 && convolveByWinograd(a, b, setting.packsOnce, multiply);
+    return quick || scheduleContraction(a, b, batchRank, depthRank, setting);
+  });
 }
 
 export function legalizeWith(program: Program, contract: Contractor): Legalized {

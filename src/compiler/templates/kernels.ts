@@ -5,9 +5,10 @@ import { emitGemm, type GemmSpec } from "./gemm.ts";
 import { emitLoops, type LoopsSpec } from "./loops.ts";
 import { emitPhilox, type PhiloxSpec } from "./philox.ts";
 import { emitGather, emitScatter, type GatherSpec, type ScatterSpec } from "./rows.ts";
+import { emitTransform, type TransformSpec } from "./transform.ts";
 
 /** All that a kernel's code depends on. Sizes and strides are parameters, so one kernel serves every shape. */
-export type KernelSpec = LoopsSpec | GemmSpec | GatherSpec | ScatterSpec | PhiloxSpec;
+export type KernelSpec = LoopsSpec | GemmSpec | GatherSpec | ScatterSpec | TransformSpec | PhiloxSpec;
 
 const kernels = new LruCache<string, Kernel>(1024);
 
@@ -17,6 +18,7 @@ function build(spec: KernelSpec, target: Target): Kernel {
   else if (spec.template === "gemm") emitGemm(k, spec);
   else if (spec.template === "gather") emitGather(k, spec);
   else if (spec.template === "scatter") emitScatter(k, spec);
+  else if (spec.template === "transform") emitTransform(k, spec);
   else emitPhilox(k);
   return k.finish();
 }

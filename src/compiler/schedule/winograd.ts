@@ -1,0 +1,123 @@
+// Winograd's convolution, for 3x3 windows that move by one. A tile of 4x4 results takes 36 products for each pair of
+// channels where the plain way takes 144, and a tile of 2x2 takes 16 for 36.
+
+import { indicesUpTo, sizeOf } from "../../core/shape.ts";
+import { denseCopy, pad } from "../builders.ts";
+import type { Matrix } from "../primitives.ts";
+import { make, peelView, type Value } from "../value.ts";
+import { contiguous, type View } from "../view.ts";
+
+const TAPS = 3;
+/** Where the polynomials are evaluated, by the side of a tile. The usual 1 and 2 would double the rounding error. */
+const POINTS: Readonly<Record<number, readonly number[]>> = { 2: [0, 1, -1], 4: [0, 0.625, -0.625, 1.5, -1.5] };
+
+/** The coefficients of the polynomial with these roots, the constant first. */
+const withRoots = (roots: readonly number[]): number[] =>
+  roots.reduce((poly, root) => poly.concat(0).map((c, i) => (poly[i - 1] ?? 0) - root * c), [1]);
+
+/** Toom and Cook's construction. The last point, which is not listed, is infinity. */
+export function winogradMatrices(side: number): { input: Matrix; filter: Matrix; output: Matrix } {
+  const points = POINTS[side];
+  const others = points.map((_, i) => points.toSpliced(i, 1));
+  const scales = points.map((point, i) => others[i].reduce((product, other) => product * (point - other), 1));
+  return {
+    input: [...others.map((roots) => [...withRoots(roots), 0]), withRoots(points)],
+    filter: [...points.map((point, i) => indicesUpTo(TAPS).map((power) => point ** power / scales[i])), [0, 0, 1]],
+    output: indicesUpTo(side).map((power) => [...points.map((point) => point ** power), Number(power === side - 1)]),
+  };
+}
+
+/** The result has the given shape, and `place` says where in it each element of `[side, side, ...places, channels]` goes. */
+function transform(
+  x: Value,
+  matrix: Matrix,
+  shape = [matrix.length, matrix.length, ...x.shape.slice(2)],
+  place = contiguous(shape),
+): Value {
+  return make({ kind: "transform", matrix, place }, [x], x.dtype, shape);
+}
+
+/** Costs in the time of one multiply-add of a large product, as measured on Zen 3. */
+const COST = { transformedElement: 24, weight: 16, transformedWeight: 60 };
+/** With fewer channels the transforms outweigh the products. */
+const MIN_CHANNELS = 32;
+
+/** The side of the tile that is quickest, or `undefined` where the plain product is. */
+function chooseSide(
+  [images, height, width]: readonly number[],
+  channels: number,
+  filters: number,
+  isSteady: boolean,
+): number | undefined {
+  const pairs = channels * filters;
+  const costOf = (side: number): number => {
+    const tiles = images * Math.ceil(height / side) * Math.ceil(width / side);
+    const perWeight = COST.weight + (isSteady ? 0 : COST.transformedWeight);
+    return (
+      (side + TAPS - 1) ** 2 * (pairs * (tiles + perWeight) + COST.transformedElement * tiles * (channels + filters))
+    );
+  };
+  const side = costOf(4) < costOf(2) ? 4 : 2;
+  const plain = TAPS ** 2 * pairs * (images * height * width + COST.weight);
+  return Math.min(channels, filters) >= MIN_CHANNELS && costOf(side) < 0.85 * plain ? side : undefined;
+}
+
+/** Multiplies `[batch, rows, depth]` by `[batch, depth, columns]`. */
+type Multiply = (a: Value, b: Value) => Value;
+
+/**
+ * The contraction of `[1, images, height, width, 3, 3, channels]` with `[1, 3, 3, channels, filters]`, if the first
+ * is a sliding window and this way is quicker.
+ */
+export function convolveByWinograd(a: Value, b: Value, isSteady: boolean, multiply: Multiply): Value | undefined {
+  if (a.rank !== 7 || b.rank !== 5 || a.shape[0] !== 1 || b.shape[1] !== TAPS || b.shape[2] !== TAPS) return undefined;
+  const { source, view } = peelView(a);
+  const [, images, height, width, , , channels] = a.shape;
+  const [, imageStride, rowStride, columnStride, ...windowStrides] = view.strides;
+  const filters = b.shape[4];
+  // The gradient for a convolution's input walks its windows backwards.
+  if (windowStrides[0] < 0 && windowStrides[1] < 0)
+    return convolveByWinograd(a.reverse([4, 5]), b.reverse([1, 2]), isSteady, multiply);
+  const slides = `${windowStrides}` === `${[rowStride, columnStride, 1]}`;
+  const side = slides ? chooseSide([images, height, width], channels, filters, isSteady) : undefined;
+  if (!side) return undefined;
+
+  const [span, matrices] = [side + TAPS - 1, winogradMatrices(side)];
+  const tiles = [images, Math.ceil(height / side), Math.ceil(width / side)];
+  const whole = source.view({
+    shape: [images, height + TAPS - 1, width + TAPS - 1, channels],
+    strides: [imageStride, rowStride, columnStride, 1],
+    offset: view.offset,
+  });
+  const padded = peelView(
+    pad(whole, [
+      [0, 0],
+      [0, side * tiles[1] - height],
+      [0, side * tiles[2] - width],
+      [0, 0],
+    ]),
+  );
+  /** An image's squares, each `side` from the next, as `[size, size, ...tiles, channels]`. */
+  const squaresOf = ({ shape, strides: [image, row, column], offset }: View, size: number): View => ({
+    shape: [size, size, ...tiles, shape[3]],
+    strides: [row, column, image, side * row, side * column, 1],
+    offset,
+  });
+  const inputs = transform(padded.source.view(squaresOf(padded.view, span)), matrices.input);
+
+  const taps = b.pick(0, 0);
+  const weights = transform(peelView(taps).view.strides[3] === 1 ? taps : denseCopy(taps), matrices.filter);
+  const products = multiply(
+    inputs.reshape([span ** 2, sizeOf(tiles), channels]),
+    weights.reshape([span ** 2, channels, filters]),
+  );
+  const shape = [images, side * tiles[1], side * tiles[2], filters];
+  return transform(
+    products.reshape([span, span, ...tiles, filters]),
+    matrices.output,
+    shape,
+    squaresOf(contiguous(shape), side),
+  )
+    .slice([0, 0, 0, 0], [images, height, width, filters])
+    .expandDims(0);
+}

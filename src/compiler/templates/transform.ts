@@ -1,0 +1,92 @@
+// Multiplies small squares of elements by a fixed matrix from both sides, `M X Mᵀ`, as Winograd's convolution needs.
+// The source and the result are `[side, side, ...places, channels]`, with dense channels. A unit of work is one place.
+
+import { indicesUpTo } from "../../core/shape.ts";
+import type { KernelBuilder } from "../ir/builder.ts";
+import type { Int, Vec } from "../ir/instructions.ts";
+import type { Matrix } from "../primitives.ts";
+import { type Cursor, loadAt, startOf, storeAt, strideOf, sweep } from "./sweep.ts";
+
+export interface TransformSpec {
+  readonly template: "transform";
+  readonly matrix: Matrix;
+  readonly placeRank: number;
+}
+
+const FLOAT = { dtype: "float32", along: "dense" } as const;
+/** The half-transformed squares of this many channels stay in the first cache. */
+const BLOCK_CHANNELS = 64;
+
+function combine(k: KernelBuilder, weights: readonly number[], terms: readonly Vec[]): Vec {
+  const used = indicesUpTo(terms.length).filter((i) => weights[i] !== 0);
+  const first = used.find((i) => weights[i] === 1) ?? used[0];
+  let sum = weights[first] === 1 ? terms[first] : k.fmul(terms[first], weights[first]);
+  for (const i of used.filter((other) => other !== first))
+    sum =
+      Math.abs(weights[i]) === 1
+        ? k.binary(weights[i] > 0 ? "fadd" : "fsub", sum, terms[i])
+        : k.fma(terms[i], weights[i], sum);
+  return sum;
+}
+
+export function emitTransform(k: KernelBuilder, { matrix, placeRank }: TransformSpec): void {
+  const [outputs, inputs] = [matrix.length, matrix[0].length];
+  const stride = (operand: string, axis: number): Int => strideOf(k, `${operand}.stride${axis}`, FLOAT);
+  const cursor = (at: Int): Cursor => ({ spec: FLOAT, at, step: 4 });
+  const cursorsFrom = (start: Int, step: Int, count: number): Cursor[] =>
+    indicesUpTo(count).map((i) => cursor(k.add(start, k.mul(step, i))));
+  const rowBytes = 4 * BLOCK_CHANNELS * inputs;
+
+  k.eachUnit((unit) => {
+    const [source, result] = ["source", "result"].map((name) => k.set(startOf(k, name, FLOAT)));
+    for (let axis = placeRank + 1; axis >= 2; axis--) {
+      const digit = axis === 2 ? unit : k.takeDigit(unit, k.parameter(`size${axis}`));
+      k.advance(source, k.mul(digit, stride("source", axis)));
+      k.advance(result, k.mul(digit, stride("result", axis)));
+    }
+    const channels = k.parameter("channels");
+    k.range(0, channels, BLOCK_CHANNELS, (first) => {
+      const count = k.min(k.sub(channels, first), BLOCK_CHANNELS);
+
+      // Scratch memory takes `M X`, as `[outputs, inputs, channels of a block]`.
+      const [column, half] = [k.add(source, k.mul(first, 4)), k.set(k.scratch)];
+      k.repeat(inputs, () => {
+        sweep(
+          k,
+          count,
+          [cursor(half), ...cursorsFrom(column, stride("source", 0), inputs)],
+          1,
+          ([to, ...from], [lanes]) => {
+            const terms = from.map((read) => loadAt(k, read, lanes));
+            for (const [i, weights] of matrix.entries())
+              k.store(
+                { base: to.at, offset: i * rowBytes },
+                combine(k, weights, terms),
+                lanes === "one" ? "single" : "dense",
+              );
+          },
+        );
+        k.advance(column, stride("source", 1));
+        k.advance(half, 4 * BLOCK_CHANNELS);
+      });
+
+      const [halfRow, row] = [k.set(k.scratch), k.add(result, k.mul(first, 4))];
+      k.repeat(outputs, () => {
+        sweep(
+          k,
+          count,
+          [cursor(halfRow), ...cursorsFrom(row, stride("result", 1), outputs)],
+          1,
+          ([from, ...to], [lanes]) => {
+            const terms = indicesUpTo(inputs).map((j) =>
+              k.load({ base: from.at, offset: 4 * BLOCK_CHANNELS * j }, lanes === "one" ? "single" : "dense"),
+            );
+            for (const [j, weights] of matrix.entries()) storeAt(k, to[j], lanes, combine(k, weights, terms));
+          },
+        );
+        k.advance(halfRow, rowBytes);
+        k.advance(row, stride("result", 0));
+      });
+    });
+  });
+}
