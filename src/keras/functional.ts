@@ -64,6 +64,11 @@ export class Functional<I = KerasTensor, O = KerasTensor> extends Model<Concrete
     return kerasTensorsIn(this.#network.output);
   }
 
+  /** @internal */
+  protected override namesOfOutputs(): string[] {
+    return this.outputs.map(({ origin }) => origin?.call.layer.name ?? "output");
+  }
+
   protected override get sublayers(): readonly Layer[] {
     return [...new Set([...this.layers, ...super.sublayers])];
   }

@@ -1,70 +1,64 @@
 import type { Child } from "../api/tracking/children.ts";
 import { childrenChanged } from "../api/tracking/watchers.ts";
 import { GradientTape } from "../autodiff/tape.ts";
-import type { Values } from "../core/create.ts";
 import { failedPrecondition } from "../core/errors.ts";
+import { checkOptions } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
-import { TracedFunction } from "../graph/function.ts";
-import { ConcatV2 } from "../ops/array/joins.ts";
+import { add } from "../ops/compose.ts";
+import { CallbackList } from "./callbacks/list.ts";
 import { BaseModel } from "./base-model.ts";
-import { Batches } from "./batches.ts";
-import { type Compiled, type CompileOptions, resolveCompileOptions } from "./compile.ts";
-import { Mean } from "./metrics.ts";
-import { checkCount } from "./names.ts";
-import type { Optimizer } from "./optimizers.ts";
-import { startProgress } from "./progress.node.ts";
+import type { Layer } from "./layers/layer.ts";
+import type { Optimizer } from "./optimizers/index.ts";
+import type { Config } from "./serialization.ts";
+import { castTo, sumOfAll } from "./targets.ts";
+import { fitSources, parseCall, sourceOf } from "./training/arguments.ts";
+import { type Batch, type Batcher, type Examples, toTensors, withClassWeights } from "./training/batches.ts";
+import { Compiled, type CompileOptions, compileOptionsFrom } from "./training/compile.ts";
+import { Run } from "./training/fit.ts";
+import type { History, Logs } from "./training/logs.ts";
+import {
+  type BatchOptions,
+  EVALUATE_OPTIONS,
+  type EvaluateOptions,
+  FIT_OPTIONS,
+  type FitOptions,
+  PREDICT_OPTIONS,
+  type PredictOptions,
+} from "./training/options.ts";
+import { outputsOf } from "./training/outputs.ts";
+import { evaluate, predict } from "./training/passes.ts";
+import type { BatchSource } from "./training/sources.ts";
+import { type Phase, type StepLogs, Steps } from "./training/steps.ts";
 
-export interface PredictOptions {
-  /** 32 by default. */
-  readonly batchSize?: number;
-  /** Stops the run between two batches, with CANCELLED. */
-  readonly signal?: AbortSignal;
-}
-
-export interface EvaluateOptions extends PredictOptions {
-  /** Whether to show a progress bar. It is shown by default in `fit`, and not in `evaluate`. */
-  readonly verbose?: boolean | 0 | 1;
-}
-
-export interface FitOptions extends EvaluateOptions {
-  /** 1 by default. */
-  readonly epochs?: number;
-  /** Whether each epoch takes the examples in a new order, drawn from `tf.random`. True by default. */
-  readonly shuffle?: boolean;
-  /** Inputs and targets to evaluate after each epoch. Their figures are named `val_loss` and so on. */
-  readonly validationData?: readonly [Tensor | Values, Tensor | Values];
-}
-
-/** The loss and each metric, by name. */
-export type Logs = Record<string, number>;
-
-export interface History {
-  readonly epoch: number[];
-  /** Each figure, with one value for each epoch. */
-  readonly history: Record<string, number[]>;
-}
-
-type Step = TracedFunction<Tensor[], void>;
-
-const formatLogs = (logs: Logs): string =>
-  Object.entries(logs)
-    .map(([name, value]) => `${name} ${value.toFixed(4)}`)
-    .join("  ");
+/** A model, whatever it takes and gives. */
+export type AnyModel = Model<unknown, unknown>;
 
 /** A layer that can be trained. Each step, with its update of the weights, runs as one compiled function. */
 export abstract class Model<In = Tensor, Out = Tensor> extends BaseModel<In, Out> {
-  readonly #meanLoss = new Mean({ name: "loss" });
-  #compiled: (Compiled & { readonly train: Step; readonly test: Step }) | undefined;
-  #predict: TracedFunction<[Tensor], Tensor> | undefined;
+  /** A callback sets this to end `fit` after the current step. */
+  stopTraining = false;
+  #compiled: Compiled | undefined;
+  #steps: Steps | undefined;
+  #isFitting = false;
 
   get optimizer(): Optimizer | undefined {
     return this.#compiled?.optimizer;
   }
 
   /** Sets how the model is trained and measured. */
-  compile(options: CompileOptions): void {
-    this.#useCompiled(resolveCompileOptions(options));
-    childrenChanged(this);
+  compile(options: CompileOptions = {}): void {
+    this.#compiled = new Compiled(options);
+    this.invalidate();
+  }
+
+  /** What `compile` was given, as Keras writes it. */
+  getCompileConfig(): Config | undefined {
+    return this.#compiled?.getConfig();
+  }
+
+  /** The inverse of `getCompileConfig`. */
+  compileFromConfig(config: Config): void {
+    this.compile(compileOptionsFrom(config));
   }
 
   /** @internal */
@@ -72,110 +66,138 @@ export abstract class Model<In = Tensor, Out = Tensor> extends BaseModel<In, Out
     return [...super.trackedChildren(), ["optimizer", this.optimizer]];
   }
 
-  #useCompiled(compiled: Compiled): void {
-    const { optimizer, loss, metrics } = compiled;
-    const forward = (x: Tensor, y: Tensor, training: boolean): { predictions: Tensor; value: Tensor } => {
-      const predictions = this.apply(x as never, { training }) as Tensor;
-      return { predictions, value: loss.apply(y, predictions) };
-    };
-    const measure = (y: Tensor, { predictions, value }: { predictions: Tensor; value: Tensor }): void => {
-      this.#meanLoss.updateState(value, y.shape[0]);
-      for (const metric of metrics) metric.updateState(y, predictions);
-    };
-    const train = (x: Tensor, y: Tensor): void => {
-      const tape = new GradientTape();
-      const result = tape.record(() => forward(x, y, true));
-      const weights = this.trainableWeights;
-      if (weights.length > 0)
-        optimizer.applyGradients(tape.gradient(result.value, weights).map((gradient, i) => [gradient, weights[i]]));
-      measure(y, result);
-    };
-    this.#compiled = {
-      ...compiled,
-      train: new TracedFunction(train),
-      test: new TracedFunction((x, y) => measure(y, forward(x, y, false))),
-    };
-  }
-
   /** Forgets the compiled steps. A subclass calls this when its layers change. */
   protected invalidate(): void {
     childrenChanged(this);
-    this.#predict = undefined;
-    if (this.#compiled) this.#useCompiled(this.#compiled);
+    this.#steps = undefined;
   }
 
-  /** Runs one of the steps on every batch. `finish` may add to the figures before the last are shown. */
-  async #runEpoch(
-    kind: "train" | "test",
-    batches: Batches,
-    title: string,
-    options: FitOptions,
-    finish = async (logs: Logs): Promise<Logs> => logs,
-  ): Promise<Logs> {
-    if (!this.#compiled)
-      throw failedPrecondition(`${this.name}: call compile({ optimizer, loss }) before fit or evaluate.`);
-    const [step, metrics] = [this.#compiled[kind], [this.#meanLoss, ...this.#compiled.metrics]];
-    const readLogs = (): Logs =>
-      Object.fromEntries(metrics.map((metric) => [metric.name, Number(metric.result().item())]));
-    for (const metric of metrics) metric.resetState();
+  /**
+   * The names of the layers that give the outputs, where those are known before a call.
+   * @internal
+   */
+  protected namesOfOutputs(): readonly string[] | undefined {
+    return undefined;
+  }
 
-    const progress = options.verbose ? startProgress(title, batches.count) : undefined;
-    let [done, logs]: [number, Logs?] = [0];
+  #currentSteps(): Steps {
+    if (!this.#steps || this.#steps.isStale) this.#steps = new Steps(this as AnyModel, this.#compiled);
+    return this.#steps;
+  }
+
+  #batcher(): Batcher {
+    const outputs = this.namesOfOutputs()?.length;
+    return (x, y, sampleWeight) =>
+      ({ x: this.convertInput(x), y: toTensors(y, outputs), sampleWeight: toTensors(sampleWeight, outputs) }) as Batch;
+  }
+
+  /** The scalar that training minimizes: the compiled losses, and those that the layers add. */
+  computeLoss(batch: Batch<In, Out>, yPred: Out): Tensor {
+    const compiled = this.#compiled?.losses(batch, outputsOf(yPred, this.namesOfOutputs())) ?? [];
+    const terms = [...compiled, ...this.losses.map(sumOfAll)];
+    if (terms.length === 0) throw failedPrecondition(`${this.name} has no loss. Give one to compile.`);
+    return terms.reduce((total, term) => add(total, castTo(term, total.dtype)));
+  }
+
+  /** Updates the metrics that `compile` was given. */
+  computeMetrics(batch: Batch<In, Out>, yPred: Out): void {
+    this.#compiled?.updateMetrics(batch, outputsOf(yPred, this.namesOfOutputs()));
+  }
+
+  /** One step of `fit`. It is traced and compiled, as in `tf.function`. Override it to train in another way. */
+  trainStep(batch: Batch<In, Out>): StepLogs {
+    const [tape, optimizer] = [new GradientTape(), this.optimizer];
+    const { yPred, loss, scaled } = tape.record(() => {
+      const yPred = this.#forward(batch.x, true);
+      const loss = this.computeLoss(batch, yPred);
+      return { yPred, loss, scaled: optimizer?.scaleLoss(loss) ?? loss };
+    });
+    const weights = this.trainableWeights;
+    const gradients = tape.gradient(scaled, weights);
+    if (weights.length > 0) optimizer?.applyGradients(gradients.map((gradient, i) => [gradient, weights[i]]));
+    this.computeMetrics(batch, yPred);
+    return { loss };
+  }
+
+  /** One step of `evaluate`, and of validation. */
+  testStep(batch: Batch<In, Out>): StepLogs {
+    const yPred = this.#forward(batch.x, false);
+    const loss = this.computeLoss(batch, yPred);
+    this.computeMetrics(batch, yPred);
+    return { loss };
+  }
+
+  /** One step of `predict`. */
+  predictStep(x: In): Out {
+    return this.#forward(x, false);
+  }
+
+  #forward(x: In, training: boolean): Out {
+    return (this as unknown as Layer).apply(x as Tensor, { training }) as Out;
+  }
+
+  /** Sets the metrics back to their start, as each epoch and each evaluation does. */
+  resetMetrics(): void {
+    this.#currentSteps().resetMetrics();
+  }
+
+  /**
+   * Trains the model: as `fit(x, y, options)` on inputs and targets that have one example in each row, or as
+   * `fit(batches, options)` on a dataset or an iterable.
+   */
+  async fit(x: Examples | BatchSource, y?: Examples | FitOptions | null, options?: FitOptions): Promise<History> {
+    const [call, steps] = [parseCall("fit", [x, y, options], FIT_OPTIONS), this.#currentSteps()];
+    if (this.#isFitting)
+      throw failedPrecondition(`${this.name} is being trained already. Await one fit before the next.`);
+    this.#isFitting = true;
     try {
-      for (const batch of batches.epoch(options.shuffle)) {
-        await step.callAwaited(batch, options.signal);
-        progress?.update(++done, () => formatLogs(readLogs()));
-      }
-      logs = await finish(readLogs());
-      return logs;
+      return await new Run(steps, await fitSources(call, this.#batcher()), call.options).train();
     } finally {
-      progress?.stop(logs && formatLogs(logs));
+      this.#isFitting = false;
     }
   }
 
-  /** Trains on inputs and targets, which have one example in each row. */
-  async fit(x: Tensor | Values, y: Tensor | Values, options: FitOptions = {}): Promise<History> {
-    const { batchSize, signal, validationData, shuffle = true, verbose = true } = options;
-    const epochs = checkCount(options.epochs ?? 1, "epochs", 0);
-    const [training, validation] = [
-      new Batches([x, y], batchSize),
-      validationData && new Batches(validationData, batchSize),
-    ];
-    const validate = async (logs: Logs): Promise<Logs> => {
-      const figures = validation ? await this.#runEpoch("test", validation, "", { signal }) : {};
-      return { ...logs, ...Object.fromEntries(Object.entries(figures).map(([name, value]) => [`val_${name}`, value])) };
-    };
-
-    const result: History = { epoch: [], history: {} };
-    for (let epoch = 0; epoch < epochs; epoch++) {
-      const logs = await this.#runEpoch(
-        "train",
-        training,
-        `epoch ${epoch + 1}/${epochs}`,
-        { shuffle, verbose, signal },
-        validate,
-      );
-      result.epoch.push(epoch);
-      for (const [name, value] of Object.entries(logs)) result.history[name] = [...(result.history[name] ?? []), value];
-    }
-    return result;
-  }
-
-  /** The loss and the metrics over all the examples. */
+  /** The loss and the metrics over all the examples. It takes its data as `fit` does. */
   async evaluate(
-    x: Tensor | Values,
-    y: Tensor | Values,
-    { batchSize, verbose, signal }: EvaluateOptions = {},
+    x: Examples | BatchSource,
+    y?: Examples | EvaluateOptions | null,
+    options?: EvaluateOptions,
   ): Promise<Logs> {
-    return this.#runEpoch("test", new Batches([x, y], batchSize), "evaluate", { verbose, signal });
+    const [call, steps] = [parseCall("evaluate", [x, y, options], EVALUATE_OPTIONS), this.#currentSteps()];
+    const source = await sourceOf(call, this.#batcher());
+    return CallbackList.during(steps, call.options, (callbacks) => evaluate(steps, source, callbacks, call.options));
   }
 
   /** The model's output for every example. */
-  async predict(x: Tensor | Values, { batchSize, signal }: PredictOptions = {}): Promise<Tensor> {
-    this.#predict ??= new TracedFunction((batch) => this.apply(batch as never) as Tensor);
-    const values: Tensor[] = [];
-    for (const [batch] of new Batches([x], batchSize).epoch())
-      values.push(await this.#predict.callAwaited([batch], signal));
-    return values.length === 1 ? values[0] : ConcatV2({ values, axis: 0 });
+  async predict(x: Examples | BatchSource, options: PredictOptions = {}): Promise<Out> {
+    const [call, steps] = [parseCall("predict", [x, undefined, options], PREDICT_OPTIONS), this.#currentSteps()];
+    const source = await sourceOf(call, this.#batcher(), false);
+    return (await CallbackList.during(steps, options, (callbacks) =>
+      predict(steps, source, callbacks, options),
+    )) as Out;
+  }
+
+  async #runBatch(phase: Phase, x: Examples, y: Examples | undefined, options: BatchOptions): Promise<Logs> {
+    const steps = this.#currentSteps();
+    steps.resetMetrics();
+    await steps.run(phase, withClassWeights(this.#batcher(), options.classWeight)(x, y, options.sampleWeight));
+    return steps.logs(phase);
+  }
+
+  /** Takes one step of training, and gives the loss and the metrics of that batch. */
+  async trainOnBatch(x: Examples, y?: Examples, options: BatchOptions = {}): Promise<Logs> {
+    checkOptions("trainOnBatch", options, ["sampleWeight", "classWeight"]);
+    return this.#runBatch("train", x, y, options);
+  }
+
+  /** The loss and the metrics of one batch. */
+  async testOnBatch(x: Examples, y?: Examples, options: BatchOptions = {}): Promise<Logs> {
+    checkOptions("testOnBatch", options, ["sampleWeight", "classWeight"]);
+    return this.#runBatch("test", x, y, options);
+  }
+
+  /** The model's output for one batch. */
+  async predictOnBatch(x: Examples): Promise<Out> {
+    return (await this.#currentSteps().predict(this.convertInput(x))) as Out;
   }
 }

@@ -1,35 +1,41 @@
+import { Writable } from "node:stream";
 import { SingleBar } from "cli-progress";
 
 export interface Progress {
-  update(done: number, figures: () => string): void;
-  /** Ends the line, also after a failure. */
-  stop(figures?: string): void;
+  update(done: number, figures: string): void;
+  /** Ends the line. After a failure there is no outcome to show. */
+  stop(outcome?: { readonly done: number; readonly figures: string }): void;
 }
 
-const REFRESH_MS = 100;
 /** In a pipe or a log file, the bar cannot be redrawn, so a line is written this seldom. */
 const PIPE_REFRESH_MS = 5000;
 
-export function startProgress(title: string, total: number): Progress {
+/** Whole lines go to the console, which does not fail once a pipe's reader has gone. */
+const linesToConsole = (): Writable =>
+  new Writable({
+    write(chunk, _encoding, done) {
+      const line = String(chunk).trimEnd();
+      if (line) console.log("%s", line);
+      done();
+    },
+  });
+
+/** `total` is the number of steps, where it is known. */
+export function startProgress(title: string, total: number | undefined): Progress {
   const bar = new SingleBar({
-    format: "{title} [{bar}] {value}/{total}  {duration_formatted}  {figures}",
+    format: `{title} ${total ? "[{bar}] {value}/{total}" : "step {value}"}  {duration_formatted}  {figures}`,
     barsize: 24,
-    stream: process.stdout,
+    stream: process.stdout.isTTY ? process.stdout : linesToConsole(),
     noTTYOutput: true,
     notTTYSchedule: PIPE_REFRESH_MS,
     // Otherwise the terminal is left without wrapping when the run is interrupted.
     linewrap: true,
   });
-  bar.start(total, 0, { title, figures: "" });
-  let shownAt = 0;
+  bar.start(total ?? Number.POSITIVE_INFINITY, 0, { title, figures: "" });
   return {
-    update(done, figures) {
-      if (performance.now() - shownAt < REFRESH_MS) return;
-      shownAt = performance.now();
-      bar.update(done, { figures: figures() });
-    },
-    stop(figures) {
-      if (figures !== undefined) bar.update(total, { figures });
+    update: (done, figures) => bar.update(done, { figures }),
+    stop(outcome) {
+      if (outcome) bar.update(outcome.done, { figures: outcome.figures });
       bar.stop();
     },
   };

@@ -3,16 +3,23 @@
 import { fromValues, type Values } from "../core/create.ts";
 import type { DType } from "../core/dtypes.ts";
 import { invalidArgument } from "../core/errors.ts";
-import { formatShape, shapesCompatible } from "../core/shape.ts";
+import { dimsCompatible, formatShape, shapesCompatible } from "../core/shape.ts";
 import { Tensor } from "../core/tensor.ts";
-import { ExpandDims, Squeeze } from "../ops/array/shapes.ts";
-import { reshape } from "../ops/compose.ts";
+import { ExpandDims, Size, Squeeze } from "../ops/array/shapes.ts";
+import { mul, reshape, sum } from "../ops/compose.ts";
 import { Cast } from "../ops/math/cast.ts";
 import { Mean } from "../ops/reduction/reduce.ts";
+import { maskOf } from "./masks.ts";
+
+/** Keras keeps probabilities and divisors this far from their limits. */
+export const EPSILON = 1e-7;
 
 export const toTensor = (value: Tensor | Values): Tensor => (value instanceof Tensor ? value : fromValues(value));
 export const castTo = (x: Tensor, dtype: DType): Tensor => (x.dtype === dtype ? x : Cast({ x }, { DstT: dtype }));
-export const meanOfAll = (x: Tensor): Tensor => Mean({ input: reshape(x, [-1]), reduction_indices: 0 });
+export const sumOfAll = (x: Tensor): Tensor => sum(reshape(x, [-1]), 0);
+export const countOfAll = (x: Tensor): Tensor => castTo(Size({ input: x }), x.dtype);
+export const meanAlong = (input: Tensor, axis = -1): Tensor =>
+  input.rank === 0 ? input : Mean({ input, reduction_indices: axis });
 
 function mismatch(yTrue: Tensor, yPred: Tensor, advice: string): Error {
   return invalidArgument(
@@ -20,19 +27,60 @@ function mismatch(yTrue: Tensor, yPred: Tensor, advice: string): Error {
   );
 }
 
-/** Targets of the predictions' shape and dtype. A missing last axis of 1 is added. */
-export function denseTargets(yTrue: Tensor, yPred: Tensor): Tensor {
-  const targets = yTrue.rank === yPred.rank - 1 ? ExpandDims({ input: yTrue, dim: -1 }) : yTrue;
-  if (!shapesCompatible(targets.shape, yPred.shape)) {
-    throw mismatch(yTrue, yPred, "They must have one shape; for class numbers, use a sparse loss or metric.");
-  }
-  return castTo(targets, yPred.dtype);
+const dropLast = (x: Tensor): Tensor => Squeeze({ input: x }, { squeeze_dims: [-1] });
+const addLast = (x: Tensor): Tensor => ExpandDims({ input: x, dim: -1 });
+const hasSpareAxis = (x: Tensor, other: Tensor): boolean => x.rank === other.rank + 1 && x.shape.at(-1) === 1;
+
+/** Predictions in float32, or in float64 if they have that. */
+export function predictionsOf(yPred: Tensor | Values): Tensor {
+  const given = toTensor(yPred);
+  return given.dtype === "float64" ? given : castTo(given, "float32");
 }
+
+/** As in Keras, where one of the two has a further last axis of 1, a vector gains that axis and all else loses it. */
+export function toSameRank(yTrue: Tensor, yPred: Tensor): [yTrue: Tensor, yPred: Tensor] {
+  if (hasSpareAxis(yTrue, yPred)) return yPred.rank <= 1 ? [yTrue, addLast(yPred)] : [dropLast(yTrue), yPred];
+  if (!hasSpareAxis(yPred, yTrue)) return [yTrue, yPred];
+  return yTrue.rank <= 1 || maskOf(yPred) ? [addLast(yTrue), yPred] : [yTrue, dropLast(yPred)];
+}
+
+/** Targets and predictions of one shape and dtype. */
+export function densePair(yTrue: Tensor | Values, yPred: Tensor | Values): [yTrue: Tensor, yPred: Tensor] {
+  const [given, predicted] = [toTensor(yTrue), predictionsOf(yPred)];
+  const [targets, predictions] = toSameRank(given, predicted);
+  if (!shapesCompatible(targets.shape, predictions.shape))
+    throw mismatch(given, predicted, "They must have one shape; for class numbers, use a sparse loss or metric.");
+  return [castTo(targets, predictions.dtype), predictions];
+}
+
+/** Weights for the leading axes of `values`, in their rank and dtype, so that the two broadcast. */
+export function weightsFor(values: Tensor, given: Tensor | Values): Tensor {
+  let weights = castTo(toTensor(given), values.dtype);
+  if (values.rank === 0) return weights;
+  if (hasSpareAxis(weights, values)) weights = dropLast(weights);
+  const fits = (size: number, axis: number): boolean => size === 1 || dimsCompatible(size, values.shape[axis]);
+  if (weights.rank > values.rank || !weights.shape.every(fits)) {
+    throw invalidArgument(
+      `the weights are ${formatShape(weights.shape)}, which is not how the values, ${formatShape(values.shape)}, begin.`,
+    );
+  }
+  while (weights.rank > 0 && weights.rank < values.rank) weights = addLast(weights);
+  return weights;
+}
+
+/** 1 for each value that counts and 0 for the rest, if a mask covers the values. */
+export function maskFor(values: Tensor, yPred: Tensor): Tensor | undefined {
+  const masks = [maskOf(yPred), maskOf(values)].filter((mask) => mask && mask.rank <= values.rank) as Tensor[];
+  return product(...masks.map((mask) => weightsFor(values, mask)));
+}
+
+/** The product of those factors that are present. */
+export const product = (...factors: readonly (Tensor | undefined)[]): Tensor | undefined =>
+  factors.reduce((result, factor) => (result && factor ? mul(result, factor) : (result ?? factor)), undefined);
 
 /** One int32 class number for each row of predictions. A last axis of 1 is dropped. */
 export function classNumbers(yTrue: Tensor, yPred: Tensor): Tensor {
-  const labels =
-    yTrue.rank === yPred.rank && yTrue.shape.at(-1) === 1 ? Squeeze({ input: yTrue }, { squeeze_dims: [-1] }) : yTrue;
+  const labels = yTrue.rank === yPred.rank && yTrue.shape.at(-1) === 1 ? dropLast(yTrue) : yTrue;
   if (!shapesCompatible(labels.shape, yPred.shape.slice(0, -1))) {
     throw mismatch(
       yTrue,

@@ -1,0 +1,76 @@
+import { describeValue } from "../../core/create.ts";
+import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
+import { isPlainObject } from "../../core/nest.ts";
+import type { PredictOptions } from "../training/options.ts";
+import type { Steps } from "../training/steps.ts";
+import { Callback, type CallbackLike, type CallbackParams } from "./callback.ts";
+
+type Hook = Extract<keyof Callback, `on${string}` | "close">;
+
+const HOOKS = /^on((Train|Test|Predict)?Batch|Train|Test|Predict|Epoch)(Begin|End)$|^onInvalidLoss$/;
+const ALIASES: Partial<Record<Hook, Hook>> = { onTrainBatchBegin: "onBatchBegin", onTrainBatchEnd: "onBatchEnd" };
+
+const methodOf = (callback: CallbackLike, hook: Hook) =>
+  (callback[hook] ?? callback[ALIASES[hook] ?? hook]) as ((...args: unknown[]) => unknown) | undefined;
+
+function checkCallback(callback: unknown): void {
+  if (typeof callback !== "object" || callback === null)
+    throw invalidArgument(
+      `A callback must be an object with methods such as onEpochEnd, but is ${describeValue(callback)}.`,
+    );
+  const stray =
+    isPlainObject(callback) && Object.keys(callback).find((key) => /^on[A-Z_]/.test(key) && !HOOKS.test(key));
+  if (stray) throw invalidArgument(`A callback has ${stray}, which is never called. See tf.keras.callbacks.Callback.`);
+}
+
+/** The callbacks of one run. They are called in the order in which they were given. */
+export class CallbackList {
+  readonly all: readonly CallbackLike[];
+
+  constructor(callbacks: readonly CallbackLike[] | undefined, steps: Steps, params: CallbackParams) {
+    this.all = [callbacks ?? []].flat();
+    for (const callback of this.all) {
+      checkCallback(callback);
+      const findMetric = (name: string) => steps.metrics.get(name);
+      if (callback instanceof Callback) Object.assign(callback, { model: steps.model, params, findMetric });
+    }
+  }
+
+  /** Runs one pass over the data with the callbacks of its options. */
+  static async during<T>(
+    steps: Steps,
+    options: PredictOptions,
+    run: (callbacks: CallbackList) => Promise<T>,
+  ): Promise<T> {
+    const params = { epochs: 1, steps: options.steps, verbose: options.verbose ?? false };
+    const callbacks = new CallbackList(options.callbacks, steps, params);
+    try {
+      return await run(callbacks);
+    } finally {
+      await callbacks.call("close");
+    }
+  }
+
+  has(hook: Hook): boolean {
+    return this.all.some((callback) => methodOf(callback, hook));
+  }
+
+  async call<H extends Hook>(hook: H, ...args: Parameters<NonNullable<Callback[H]>>): Promise<void> {
+    for (const callback of this.all) await methodOf(callback, hook)?.apply(callback, args);
+  }
+
+  #stateful(): CallbackLike[] {
+    return this.all.filter((callback) => callback.getState);
+  }
+
+  getStates(): unknown[] {
+    return this.#stateful().map((callback) => callback.getState?.());
+  }
+
+  async setStates(states: readonly unknown[]): Promise<void> {
+    const stateful = this.#stateful();
+    if (states.length !== stateful.length)
+      throw failedPrecondition(`it has the state of ${states.length} callbacks, and this run ${stateful.length}.`);
+    for (const [i, callback] of stateful.entries()) await callback.setState?.(states[i]);
+  }
+}

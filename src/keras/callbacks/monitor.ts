@@ -1,0 +1,57 @@
+import { invalidArgument } from "../../core/errors.ts";
+import { checkOneOf } from "../ranges.ts";
+import type { Logs } from "../training/logs.ts";
+import type { Callback } from "./callback.ts";
+
+export interface MonitorOptions {
+  /** The figure to watch; `val_loss` by default. */
+  readonly monitor?: string;
+  /** Whether less or more is better. By default the metric says which. */
+  readonly mode?: "auto" | "min" | "max";
+  /** Whether to print a line when the callback acts. */
+  readonly verbose?: boolean | 0 | 1;
+}
+
+/** Watches one figure of the logs for a callback. */
+export class Monitor {
+  readonly name: string;
+  readonly #owner: Callback;
+  readonly #label: string;
+  readonly #mode: "auto" | "min" | "max";
+  readonly #minDelta: number;
+  readonly #verbose: boolean;
+  #hasWarned = false;
+
+  constructor(owner: Callback, label: string, options: MonitorOptions, minDelta = 0) {
+    [this.#owner, this.#label, this.name] = [owner, label, options.monitor ?? "val_loss"];
+    this.#mode = checkOneOf(options.mode ?? "auto", `${label}: mode`, ["auto", "min", "max"]);
+    [this.#minDelta, this.#verbose] = [Math.abs(minDelta), Boolean(options.verbose)];
+  }
+
+  /** A figure may be missing from some epochs only, as with `validationFreq`, so that is no error. */
+  read(logs: Logs): number | undefined {
+    if (Object.hasOwn(logs, this.name)) return logs[this.name];
+    if (!this.#hasWarned)
+      console.warn(`${this.#label} watches ${this.name}, but the logs have ${Object.keys(logs).join(", ")}.`);
+    this.#hasWarned = true;
+    return undefined;
+  }
+
+  #isMoreBetter(): boolean {
+    if (this.#mode !== "auto") return this.#mode === "max";
+    const name = this.name.replace(/^val_/, "");
+    const direction = this.#owner.findMetric(name)?.direction ?? (name.endsWith("loss") ? "down" : undefined);
+    if (direction) return direction === "up";
+    throw invalidArgument(`${this.#label} cannot tell which way ${this.name} improves. Set mode to "min" or "max".`);
+  }
+
+  /** Any number improves on no value at all. */
+  improves(value: number, reference: number | null): boolean {
+    const sign = this.#isMoreBetter() ? 1 : -1;
+    return reference === null ? !Number.isNaN(value) : sign * (value - reference) > this.#minDelta;
+  }
+
+  say(epoch: number, news: string): void {
+    if (this.#verbose) console.log(`epoch ${epoch + 1}: ${news}`);
+  }
+}

@@ -1,0 +1,71 @@
+import type { Values } from "../../core/create.ts";
+import type { DType } from "../../core/dtypes.ts";
+import { blank } from "../../core/elements.ts";
+import { checkShape, type Shape } from "../../core/shape.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { Variable } from "../../ops/state/variable.ts";
+import { snakeCase } from "../names.ts";
+import { type Config, Configurable, classNameOf, type Schema } from "../serialization.ts";
+
+export interface MetricOptions {
+  readonly name?: string;
+}
+
+export interface MetricVariableOptions {
+  readonly name?: string;
+  /** A scalar by default. */
+  readonly shape?: Shape;
+  /** float32 by default. */
+  readonly dtype?: DType;
+}
+
+/** The way in which a figure moves as a model gets better. */
+export type Direction = "up" | "down";
+
+/**
+ * A figure that builds up over batches. Its state is in variables, so it can be updated inside a compiled step.
+ * Those of the built-in metrics are sums, so the states from several parts of the data add up to that of the whole.
+ */
+export abstract class Metric extends Configurable {
+  static override readonly schema: Schema = {
+    module: "keras.metrics",
+    defaults: { name: undefined },
+    ignored: ["dtype", "fn"],
+  };
+
+  readonly name: string;
+  /** Lets callbacks that watch this metric tell when it improves. */
+  readonly direction: Direction | undefined = undefined;
+  readonly #added: Variable[] = [];
+
+  constructor(options: MetricOptions = {}) {
+    super(options);
+    this.name = options.name ?? snakeCase(classNameOf(new.target));
+  }
+
+  abstract updateState(yTrue: Tensor | Values, yPred: Tensor | Values, sampleWeight?: Tensor | Values): void;
+  abstract result(): Tensor;
+  abstract resetState(): void;
+
+  /** The variables that were added, and those in fields, with the variables of metrics in fields. */
+  get variables(): Variable[] {
+    const inFields = Object.values(this).flatMap((field) => (field instanceof Metric ? field.variables : [field]));
+    return [...new Set([...this.#added, ...inFields.filter((field) => field instanceof Variable)])];
+  }
+
+  /** State that starts at zero. */
+  protected addVariable({ name = "state", shape = [], dtype = "float32" }: MetricVariableOptions = {}): Variable {
+    const variable = new Variable(blank(dtype, checkShape(shape)), { name, trainable: false });
+    this.#added.push(variable);
+    return variable;
+  }
+
+  /** Sets all that `addVariable` made back to zero, which is all that most metrics do in `resetState`. */
+  protected zeroVariables(): void {
+    for (const variable of this.#added) variable.assign(blank(variable.dtype, variable.shape));
+  }
+
+  override getConfig(): Config {
+    return { ...super.getConfig(), name: this.name };
+  }
+}

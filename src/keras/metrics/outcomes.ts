@@ -1,0 +1,64 @@
+// Counts true and false positives and negatives at some thresholds.
+
+import { expandDims } from "../../api/array/index.ts";
+import { gather, oneHot, where } from "../../api/indexing/index.ts";
+import { divideNoNan, greater, notEqual } from "../../api/math/index.ts";
+import { lastSize } from "../../api/nn/axes.ts";
+import { topK } from "../../api/sorting.ts";
+import type { Values } from "../../core/create.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { add, mul, reshape, sub, sum } from "../../ops/compose.ts";
+import type { Variable } from "../../ops/state/variable.ts";
+import { castTo, densePair, maskFor, product, toTensor, weightsFor } from "../targets.ts";
+
+export type Outcome = "true_positives" | "false_positives" | "true_negatives" | "false_negatives";
+
+export interface Counting {
+  readonly thresholds: readonly number[];
+  readonly topK?: number | null;
+  readonly classId?: number | null;
+  /** Counts each of this many columns apart, along a second axis. */
+  readonly labels?: number;
+  /** How much each column counts. */
+  readonly labelWeights?: readonly number[] | null;
+}
+
+/** The share that `part` has of it and `rest` together. */
+export const ratio = (part: Tensor, rest: Tensor): Tensor => divideNoNan(part, add(part, rest));
+
+/** Targets and predictions as float32, and a weight for each pair that is zero where it is masked. */
+export function weightedPairs(
+  yTrue: Tensor | Values,
+  yPred: Tensor | Values,
+  sampleWeight: Tensor | Values = 1,
+): Tensor[] {
+  const given = toTensor(yPred);
+  const [targets, predictions] = densePair(yTrue, given).map((x) => castTo(x, "float32"));
+  return [targets, predictions, product(weightsFor(targets, sampleWeight), maskFor(targets, given)) as Tensor];
+}
+
+function onlyTop(predictions: Tensor, k: number): Tensor {
+  const chosen = sum(oneHot(topK(predictions, k).indices, reshape(lastSize(predictions), [])), -2);
+  return where(greater(chosen, 0), predictions, Number.NEGATIVE_INFINITY);
+}
+
+/** Adds each outcome's weight to its variable, which has a row for each threshold. */
+export function countOutcomes(
+  counts: Partial<Record<Outcome, Variable>>,
+  [targets, scores, given]: readonly Tensor[],
+  { thresholds, topK = null, classId = null, labels, labelWeights }: Counting,
+): void {
+  const weights = labelWeights ? mul(given, labelWeights) : given;
+  const arrange = (x: Tensor): Tensor =>
+    reshape(classId === null ? x : gather(x, classId, { axis: x.rank - 1 }), labels ? [-1, labels] : [-1]);
+  const isTrue = castTo(notEqual(targets, 0), "float32");
+  const [positives, negatives] = [isTrue, sub(1, isTrue)].map((side) => arrange(mul(side, weights)));
+  const limits = reshape(thresholds, labels ? [-1, 1, 1] : [-1, 1]);
+  const predictions = expandDims(arrange(topK === null ? scores : onlyTop(scores, topK)), 0);
+  const above = castTo(greater(predictions, limits), "float32");
+  const below = sub(1, above);
+  counts.true_positives?.assignAdd(sum(mul(above, positives), 1));
+  counts.false_positives?.assignAdd(sum(mul(above, negatives), 1));
+  counts.true_negatives?.assignAdd(sum(mul(below, negatives), 1));
+  counts.false_negatives?.assignAdd(sum(mul(below, positives), 1));
+}

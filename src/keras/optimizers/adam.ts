@@ -1,0 +1,199 @@
+// Adam and its relatives, which follow a moving average of the gradient.
+
+import { abs, maximum, sign, sqrt } from "../../api/math/index.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { add, div, mul, sub } from "../../ops/compose.ts";
+import { Pow } from "../../ops/math/exponential.ts";
+import { Variable } from "../../ops/state/variable.ts";
+import { checkFraction, checkNotNegative } from "../ranges.ts";
+import type { Schema } from "../serialization.ts";
+import { castTo } from "../targets.ts";
+import { track } from "./averages.ts";
+import { mapSlices, squared } from "./gradients.ts";
+import { Optimizer, type OptimizerStep } from "./optimizer.ts";
+import type { OptimizerOptions } from "./options.ts";
+import type { SlotKind, SlotLayout } from "./slots.ts";
+
+export interface MomentsOptions extends OptimizerOptions {
+  /** How much of the gradient's mean each step keeps; 0.9 by default. */
+  readonly beta1?: number;
+  /** How much of the gradient's size each step keeps; 0.999 by default. */
+  readonly beta2?: number;
+  /** Keeps the divisor from zero; 1e-7 by default. */
+  readonly epsilon?: number;
+}
+
+export interface AdamOptions extends MomentsOptions {
+  /** Whether to divide by the largest mean square so far. */
+  readonly amsgrad?: boolean;
+}
+
+const MOMENTUM: SlotKind = { name: "momentum", savedAs: ["_momentums", "m"] };
+const VELOCITY: SlotKind = { name: "velocity", savedAs: ["_velocities", "v"] };
+
+const momentsOf = ({ beta1 = 0.9, beta2 = 0.999, epsilon = 1e-7 }: MomentsOptions): number[] => [
+  checkFraction(beta1, "beta1"),
+  checkFraction(beta2, "beta2"),
+  checkNotNegative(epsilon, "epsilon"),
+];
+
+/** An average starts at zero, so after `count` steps it is only this share of what it should be. */
+const shareAfter = (count: Tensor, beta: number): Tensor => sub(1, Pow({ x: beta, y: count }));
+
+/** Adam, with Keras's defaults: a learning rate of 0.001, betas of 0.9 and 0.999, and an epsilon of 1e-7. */
+export class Adam extends Optimizer {
+  static override readonly className: string = "Adam";
+  static override readonly schema: Schema = { defaults: { beta1: 0.9, beta2: 0.999, epsilon: 1e-7, amsgrad: false } };
+  readonly beta1: number;
+  readonly beta2: number;
+  readonly epsilon: number;
+  readonly #amsgrad: boolean;
+
+  constructor(options: AdamOptions = {}) {
+    super(options.learningRate ?? 0.001, options);
+    [this.beta1, this.beta2, this.epsilon] = momentsOf(options);
+    this.#amsgrad = options.amsgrad ?? false;
+  }
+
+  /** @internal */
+  protected override slotLayout(): SlotLayout {
+    return [[MOMENTUM, VELOCITY], this.#amsgrad ? [{ name: "velocity_hat", savedAs: ["_velocity_hats", "vhat"] }] : []];
+  }
+
+  protected update(variable: Variable, gradient: Tensor, { learningRate, count }: OptimizerStep): void {
+    const momentum = track(this.slot(variable, "momentum"), gradient, this.beta1);
+    const velocity = track(this.slot(variable, "velocity"), squared(gradient), this.beta2);
+    const peak = this.#amsgrad && this.slot(variable, "velocity_hat");
+    const size = sqrt(peak ? peak.assign(maximum(peak, velocity)) : velocity);
+    const rate = div(mul(learningRate, sqrt(shareAfter(count, this.beta2))), shareAfter(count, this.beta1));
+    variable.assignSub(div(mul(momentum, rate), add(size, this.epsilon)));
+  }
+}
+
+/** `Adam` with a `weightDecay` of 0.004 by default. */
+export class AdamW extends Adam {
+  static override readonly className: string = "AdamW";
+
+  constructor(options: AdamOptions = {}) {
+    super({ ...options, weightDecay: options.weightDecay ?? 0.004 });
+  }
+}
+
+/** As `Adam`, but divides by the largest recent gradient. */
+export class Adamax extends Optimizer {
+  static override readonly className: string = "Adamax";
+  static override readonly schema: Schema = { defaults: { beta1: 0.9, beta2: 0.999, epsilon: 1e-7 } };
+  readonly beta1: number;
+  readonly beta2: number;
+  readonly epsilon: number;
+
+  constructor(options: MomentsOptions = {}) {
+    super(options.learningRate ?? 0.001, options);
+    [this.beta1, this.beta2, this.epsilon] = momentsOf(options);
+  }
+
+  /** @internal */
+  protected override slotLayout(): SlotLayout {
+    return [
+      [
+        { name: "momentum", savedAs: ["_m", "m"] },
+        { name: "norm", savedAs: ["_u", "v"] },
+      ],
+    ];
+  }
+
+  protected update(variable: Variable, gradient: Tensor, { learningRate, count }: OptimizerStep): void {
+    const [momentum, norm] = [
+      track(this.slot(variable, "momentum"), gradient, this.beta1),
+      this.slot(variable, "norm"),
+    ];
+    norm.assign(
+      maximum(
+        mul(norm, this.beta2),
+        mapSlices(gradient, (values) => abs(values)),
+      ),
+    );
+    variable.assignSub(div(mul(momentum, learningRate), mul(shareAfter(count, this.beta1), add(norm, this.epsilon))));
+  }
+}
+
+/** `Adam` with Nesterov's momentum. */
+export class Nadam extends Optimizer {
+  static override readonly className: string = "Nadam";
+  static override readonly schema: Schema = { defaults: { beta1: 0.9, beta2: 0.999, epsilon: 1e-7 } };
+  readonly beta1: number;
+  readonly beta2: number;
+  readonly epsilon: number;
+  /**
+   * The product of the momentum's decays so far, under its name in Keras's checkpoints.
+   * @internal
+   */
+  readonly _u_product: Variable = new Variable(1, { name: "u_product", trainable: false });
+
+  constructor(options: MomentsOptions = {}) {
+    super(options.learningRate ?? 0.001, options);
+    [this.beta1, this.beta2, this.epsilon] = momentsOf(options);
+  }
+
+  /** @internal */
+  protected override slotLayout(): SlotLayout {
+    return [[MOMENTUM, VELOCITY]];
+  }
+
+  /** The momentum's decay rises from half of `beta1` to all of it. */
+  #decayAt(count: Tensor): Tensor {
+    return mul(sub(1, mul(Pow({ x: 0.96, y: count }), 0.5)), this.beta1);
+  }
+
+  /** @internal */
+  protected override beforeUpdates(count: Tensor): void {
+    this._u_product.assign(mul(this._u_product, this.#decayAt(castTo(count, "float32"))));
+  }
+
+  protected update(variable: Variable, gradient: Tensor, { learningRate, count }: OptimizerStep): void {
+    const momentum = track(this.slot(variable, "momentum"), gradient, this.beta1);
+    const velocity = track(this.slot(variable, "velocity"), squared(gradient), this.beta2);
+    const [decay, next, product] = [
+      this.#decayAt(count),
+      this.#decayAt(add(count, 1)),
+      castTo(this._u_product, variable.dtype),
+    ];
+    const direction = add(
+      mul(momentum, div(next, sub(1, mul(product, next)))),
+      mul(gradient, div(sub(1, decay), sub(1, product))),
+    );
+    const size = sqrt(div(velocity, shareAfter(count, this.beta2)));
+    variable.assignSub(div(mul(direction, learningRate), add(size, this.epsilon)));
+  }
+}
+
+export interface LionOptions extends OptimizerOptions {
+  /** The share of the momentum in the direction of a step; 0.9 by default. */
+  readonly beta1?: number;
+  /** How much of the momentum each step keeps; 0.99 by default. */
+  readonly beta2?: number;
+}
+
+/** Moves every weight by the learning rate, 0.001 by default, against the sign of its momentum. */
+export class Lion extends Optimizer {
+  static override readonly className: string = "Lion";
+  static override readonly schema: Schema = { defaults: { beta1: 0.9, beta2: 0.99 } };
+  readonly beta1: number;
+  readonly beta2: number;
+
+  constructor(options: LionOptions = {}) {
+    super(options.learningRate ?? 0.001, options);
+    [this.beta1, this.beta2] = momentsOf({ beta1: options.beta1, beta2: options.beta2 ?? 0.99 });
+  }
+
+  /** @internal */
+  protected override slotLayout(): SlotLayout {
+    return [[MOMENTUM]];
+  }
+
+  protected update(variable: Variable, gradient: Tensor, { learningRate }: OptimizerStep): void {
+    const momentum = this.slot(variable, "momentum");
+    variable.assignSub(mul(sign(add(mul(momentum, this.beta1), mul(gradient, 1 - this.beta1))), learningRate));
+    track(momentum, gradient, this.beta2);
+  }
+}

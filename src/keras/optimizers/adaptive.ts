@@ -1,0 +1,140 @@
+// Optimizers that scale each step by the size of earlier gradients.
+
+import { gather } from "../../api/indexing/gather.ts";
+import { sqrt, square } from "../../api/math/index.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { add, div, mul, sub } from "../../ops/compose.ts";
+import type { IndexedSlices } from "../../ops/indexed-slices.ts";
+import type { Variable } from "../../ops/state/variable.ts";
+import { checkFraction, checkNotNegative } from "../ranges.ts";
+import type { Schema } from "../serialization.ts";
+import { track } from "./averages.ts";
+import { squared } from "./gradients.ts";
+import { Optimizer, type OptimizerStep } from "./optimizer.ts";
+import type { OptimizerOptions } from "./options.ts";
+import type { SlotLayout } from "./slots.ts";
+
+export interface RMSpropOptions extends OptimizerOptions {
+  /** How much of the mean square each step keeps; 0.9 by default. */
+  readonly rho?: number;
+  readonly momentum?: number;
+  readonly epsilon?: number;
+  /** Whether to scale by the gradients' variance, and not by their mean square. */
+  readonly centered?: boolean;
+}
+
+/** Divides each gradient by the root of its moving mean square. The learning rate is 0.001 by default. */
+export class RMSprop extends Optimizer {
+  static override readonly className: string = "RMSprop";
+  static override readonly schema: Schema = { defaults: { rho: 0.9, momentum: 0, epsilon: 1e-7, centered: false } };
+  readonly rho: number;
+  readonly momentum: number;
+  readonly epsilon: number;
+  readonly centered: boolean;
+
+  constructor(options: RMSpropOptions = {}) {
+    super(options.learningRate ?? 0.001, options);
+    this.rho = checkFraction(options.rho ?? 0.9, "rho");
+    this.momentum = checkFraction(options.momentum ?? 0, "momentum");
+    this.epsilon = checkNotNegative(options.epsilon ?? 1e-7, "epsilon");
+    this.centered = options.centered ?? false;
+  }
+
+  /** @internal */
+  protected override slotLayout(): SlotLayout {
+    return [
+      [{ name: "velocity", savedAs: ["_velocities", "rms"] }],
+      this.momentum > 0 ? [{ name: "momentum", savedAs: ["_momentums", "momentum"] }] : [],
+      this.centered ? [{ name: "average_gradient", savedAs: ["_average_gradients", "mg"] }] : [],
+    ];
+  }
+
+  protected update(variable: Variable, gradient: Tensor, { learningRate }: OptimizerStep): void {
+    let spread = track(this.slot(variable, "velocity"), squared(gradient), this.rho);
+    if (this.centered) spread = sub(spread, square(track(this.slot(variable, "average_gradient"), gradient, this.rho)));
+    const descent = div(mul(gradient, learningRate), sqrt(add(spread, this.epsilon)));
+    const momentum = this.momentum > 0 && this.slot(variable, "momentum");
+    variable.assignSub(momentum ? momentum.assign(add(mul(momentum, this.momentum), descent)) : descent);
+  }
+}
+
+export interface AdagradOptions extends OptimizerOptions {
+  /** Where each sum of squares starts; 0.1 by default. */
+  readonly initialAccumulatorValue?: number;
+  readonly epsilon?: number;
+}
+
+/** Divides each gradient by the root of the sum of all its squares so far. The learning rate is 0.001 by default. */
+export class Adagrad extends Optimizer {
+  static override readonly className: string = "Adagrad";
+  static override readonly schema: Schema = { defaults: { initialAccumulatorValue: 0.1, epsilon: 1e-7 } };
+  readonly initialAccumulatorValue: number;
+  readonly epsilon: number;
+
+  constructor(options: AdagradOptions = {}) {
+    super(options.learningRate ?? 0.001, options);
+    this.initialAccumulatorValue = checkNotNegative(options.initialAccumulatorValue ?? 0.1, "initialAccumulatorValue");
+    this.epsilon = checkNotNegative(options.epsilon ?? 1e-7, "epsilon");
+  }
+
+  /** @internal */
+  protected override slotLayout(): SlotLayout {
+    return [
+      [{ name: "accumulator", savedAs: ["_accumulators", "accumulator"], initial: this.initialAccumulatorValue }],
+    ];
+  }
+
+  #descent(gradient: Tensor, squares: Tensor, { learningRate }: OptimizerStep): Tensor {
+    return div(mul(gradient, learningRate), sqrt(add(squares, this.epsilon)));
+  }
+
+  protected update(variable: Variable, gradient: Tensor, step: OptimizerStep): void {
+    variable.assignSub(this.#descent(gradient, this.slot(variable, "accumulator").assignAdd(squared(gradient)), step));
+  }
+
+  /** @internal */
+  protected override updateRows(variable: Variable, { indices, values }: IndexedSlices, step: OptimizerStep): boolean {
+    if (this.update !== Adagrad.prototype.update) return false;
+    const squares = this.slot(variable, "accumulator").scatterAdd({ indices, values: square(values) });
+    variable.scatterSub({ indices, values: this.#descent(values, gather(squares, indices), step) });
+    return true;
+  }
+}
+
+export interface AdadeltaOptions extends OptimizerOptions {
+  /** How much of each mean square a step keeps; 0.95 by default. */
+  readonly rho?: number;
+  readonly epsilon?: number;
+}
+
+/** As `RMSprop`, but also scales by the size of recent steps. The learning rate is 0.001 by default. */
+export class Adadelta extends Optimizer {
+  static override readonly className: string = "Adadelta";
+  static override readonly schema: Schema = { defaults: { rho: 0.95, epsilon: 1e-7 } };
+  readonly rho: number;
+  readonly epsilon: number;
+
+  constructor(options: AdadeltaOptions = {}) {
+    super(options.learningRate ?? 0.001, options);
+    this.rho = checkFraction(options.rho ?? 0.95, "rho");
+    this.epsilon = checkNotNegative(options.epsilon ?? 1e-7, "epsilon");
+  }
+
+  /** @internal */
+  protected override slotLayout(): SlotLayout {
+    return [
+      [
+        { name: "accumulated_grad", savedAs: ["_accumulated_grads", "accum_grad"] },
+        { name: "accumulated_delta_var", savedAs: ["_accumulated_delta_vars", "accum_var"] },
+      ],
+    ];
+  }
+
+  protected update(variable: Variable, gradient: Tensor, { learningRate }: OptimizerStep): void {
+    const root = (meanSquare: Tensor): Tensor => sqrt(add(meanSquare, this.epsilon));
+    const steps = this.slot(variable, "accumulated_delta_var");
+    const gain = div(root(steps), root(track(this.slot(variable, "accumulated_grad"), squared(gradient), this.rho)));
+    track(steps, mul(square(gain), squared(gradient)), this.rho);
+    variable.assignSub(mul(mul(gain, gradient), learningRate));
+  }
+}

@@ -1,0 +1,286 @@
+import { cond } from "../../api/control-flow/branches.ts";
+import { equal, floorDiv, floorMod, notEqual } from "../../api/math/index.ts";
+import { type Child, SLOTTED_VARIABLES } from "../../api/tracking/children.ts";
+import { childrenChanged } from "../../api/tracking/watchers.ts";
+import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { add, densify, div, mul, sub, zerosLike } from "../../ops/compose.ts";
+import { IndexedSlices } from "../../ops/indexed-slices.ts";
+import { Variable } from "../../ops/state/variable.ts";
+import { constraintOf } from "../layers/base-layer.ts";
+import { snakeCase } from "../names.ts";
+import { checkNotNegative } from "../ranges.ts";
+import {
+  type Config,
+  Configurable,
+  classNameOf,
+  classOf,
+  deserialize,
+  isSerialized,
+  type Schema,
+} from "../serialization.ts";
+import { castTo } from "../targets.ts";
+import { clipGradients, denseGradient, type Gradient, mapValues } from "./gradients.ts";
+import { checkOptimizerOptions, type OptimizerOptions } from "./options.ts";
+import * as schedules from "./schedules.ts";
+import { type SlotLayout, Slots } from "./slots.ts";
+
+/** A gradient, and the variable that it is for. A `null` gradient leaves its variable alone. */
+export type GradientAndVariable = readonly [Tensor | IndexedSlices | null, Variable];
+
+/** What every update of one step shares, in the dtype of the variable. */
+export interface OptimizerStep {
+  readonly learningRate: Tensor;
+  /** 1 in the first step. */
+  readonly count: Tensor;
+}
+
+export interface WeightDecayExclusions {
+  readonly varList?: readonly Variable[];
+  /** A weight is left out if the last part of its name, such as `bias`, matches one of these regular expressions. */
+  readonly varNames?: readonly (string | RegExp)[];
+}
+
+const checkRate = (rate: number): number => checkNotNegative(rate, "The learning rate");
+
+/** Changes variables by their gradients. A subclass gives the rule in `update`. */
+export abstract class Optimizer extends Configurable {
+  static override readonly schema: Schema = {
+    module: "keras.optimizers",
+    defaults: {
+      name: undefined,
+      learningRate: undefined,
+      weightDecay: null,
+      clipnorm: null,
+      globalClipnorm: null,
+      clipvalue: null,
+      useEma: false,
+      emaMomentum: 0.99,
+      emaOverwriteFrequency: null,
+      lossScaleFactor: null,
+      gradientAccumulationSteps: null,
+    },
+    ignored: ["jitCompile", "isLegacyOptimizer", "decay"],
+  };
+
+  /** The number of calls of `applyGradients`. */
+  readonly iterations = new Variable(0n, { name: "iteration", dtype: "int64", trainable: false });
+  readonly #learningRate: Variable<"float32"> | schedules.LearningRateSchedule;
+  readonly #options: OptimizerOptions;
+  readonly #slots = new Slots(() => [...this.#commonSlots(), ...this.slotLayout()]);
+  #undecayed: WeightDecayExclusions = {};
+
+  constructor(learningRate: number | schedules.LearningRateSchedule, options: OptimizerOptions = {}) {
+    super({ ...options, learningRate });
+    this.#options = checkOptimizerOptions(options);
+    this.#learningRate =
+      learningRate instanceof schedules.LearningRateSchedule
+        ? learningRate
+        : new Variable<"float32">(checkRate(learningRate), { name: "learning_rate", trainable: false });
+  }
+
+  /** The rate of the next step. A change takes effect in compiled steps too; a schedule's rate cannot be changed. */
+  get learningRate(): number {
+    return Number(this.currentRate().item());
+  }
+
+  set learningRate(rate: number) {
+    if (!(this.#learningRate instanceof Variable))
+      throw failedPrecondition("This optimizer's learning rate follows a schedule, so it cannot be set.");
+    this.#learningRate.assign(checkRate(rate));
+  }
+
+  /** @internal */
+  currentRate(): Tensor {
+    const rate = this.#learningRate;
+    return rate instanceof Variable ? rate.read() : rate.apply(this.iterations);
+  }
+
+  /** All of the optimizer's state, in Keras's order. */
+  get variables(): Variable[] {
+    const rates = this.#learningRate instanceof Variable ? [this.#learningRate] : [];
+    return [this.iterations, ...rates, ...this.#slots.all, ...this.#fields().map(([, field]) => field as Variable)];
+  }
+
+  override getConfig(): Config {
+    const config = { ...super.getConfig(), name: this.#options.name ?? snakeCase(classNameOf(classOf(this))) };
+    return this.#learningRate instanceof Variable ? { ...config, learning_rate: this.learningRate } : config;
+  }
+
+  static override fromConfig({ lr, learning_rate = lr, ...config }: Config): Optimizer {
+    const rate = isSerialized(learning_rate) ? deserialize(learning_rate, schedules, "schedule") : learning_rate;
+    // biome-ignore lint/complexity/noThisInStatic: it is the subclass that is wanted
+    return super.fromConfig({ ...config, learning_rate: rate }) as Optimizer;
+  }
+
+  /** Makes the state for these variables, as their first step would. */
+  build(variables: readonly Variable[]): void {
+    // This also lets a checkpoint restore the slots before they are used.
+    if (this.#slots.meet(variables)) childrenChanged(this);
+  }
+
+  /** Keeps some weights from decaying. Call it before the first step. */
+  excludeFromWeightDecay(exclusions: WeightDecayExclusions): void {
+    this.#undecayed = exclusions;
+  }
+
+  /** The loss whose gradients `applyGradients` expects: that is, times `lossScaleFactor` if there is one. */
+  scaleLoss(loss: Tensor): Tensor {
+    return this.#options.lossScaleFactor ? mul(loss, this.#options.lossScaleFactor) : loss;
+  }
+
+  /** With `useEma`, replaces each variable with its moving average. `fit` calls this when it ends. */
+  finalizeVariableValues(): void {
+    if (this.#options.useEma)
+      for (const variable of this.#slots.owners) variable.assign(this.slot(variable, "average"));
+  }
+
+  /** State of the variable's shape, which starts at zero. */
+  protected slot(variable: Variable, name: string): Variable {
+    return this.#slots.get(variable, name);
+  }
+
+  protected abstract update(variable: Variable, gradient: Tensor, step: OptimizerStep): void;
+
+  /** @internal */
+  protected slotLayout(): SlotLayout {
+    return [];
+  }
+
+  /**
+   * Runs once in each step, before the updates.
+   * @internal
+   */
+  protected beforeUpdates(_count: Tensor): void {}
+
+  /**
+   * Updates just the rows that the gradient names, if that is all the rule changes. Tells whether it did.
+   * @internal
+   */
+  protected updateRows(_variable: Variable, _gradient: IndexedSlices, _step: OptimizerStep): boolean {
+    return false;
+  }
+
+  /** Takes one step. It works eagerly and inside `tf.function`. */
+  applyGradients(pairs: Iterable<GradientAndVariable>): void {
+    const all = [...pairs];
+    const given = all.filter(([gradient]) => gradient !== null);
+    if (given.length === 0)
+      throw invalidArgument("No variable has a gradient. Check that the loss depends on trainable variables.");
+    this.build(all.map(([, variable]) => variable));
+    const { lossScaleFactor: scale, gradientAccumulationSteps: period, useEma } = this.#options;
+    const variables = given.map(([, variable]) => variable);
+    const gradients = given.map(([gradient]) => mapValues(gradient as Gradient, (x) => (scale ? div(x, scale) : x)));
+    const count = add(period ? floorDiv(this.iterations, period) : this.iterations, 1);
+
+    if (period) this.#accumulate(variables, gradients, count, period);
+    else this.#descend(variables, gradients, count);
+    if (useEma) this.#average(count);
+    for (const variable of variables) {
+      const constraint = constraintOf(variable);
+      if (constraint) variable.assign(constraint(variable.read()));
+    }
+    this.iterations.assignAdd(1);
+  }
+
+  #descend(variables: readonly Variable[], gradients: readonly Gradient[], count: Tensor): void {
+    const [rate, { weightDecay }] = [this.currentRate(), this.#options];
+    const clipped = clipGradients(gradients, this.#options);
+    this.beforeUpdates(count);
+    for (const [i, variable] of variables.entries()) {
+      const [gradient, { dtype }] = [clipped[i], variable];
+      const step = { learningRate: castTo(rate, dtype), count: castTo(count, dtype) };
+      if (weightDecay && this.#decays(variable)) variable.assignSub(mul(mul(variable, weightDecay), step.learningRate));
+      if (gradient instanceof IndexedSlices && this.updateRows(variable, gradient, step)) continue;
+      this.update(variable, denseGradient(gradient), step);
+    }
+  }
+
+  #decays(variable: Variable): boolean {
+    const { varList = [], varNames = [] } = this.#undecayed;
+    const name = variable.name.slice(variable.name.lastIndexOf("/") + 1);
+    return !varList.includes(variable) && !varNames.some((pattern) => name.search(pattern) >= 0);
+  }
+
+  #accumulate(variables: readonly Variable[], gradients: readonly Gradient[], count: Tensor, period: number): void {
+    const sums = variables.map((variable, i) =>
+      this.slot(variable, "gradient_accumulator").assignAdd(densify(gradients[i])),
+    );
+    const release = (): void => {
+      this.#descend(
+        variables,
+        sums.map((sum) => div(sum, period)),
+        count,
+      );
+      for (const sum of sums) sum.assign(zerosLike(sum));
+    };
+    cond(equal(floorMod(this.iterations, period), period - 1), release, () => {});
+  }
+
+  #average(count: Tensor): void {
+    const { emaMomentum = 0.99, emaOverwriteFrequency: period } = this.#options;
+    for (const variable of this.#slots.owners) {
+      const [average, kept] = [
+        this.slot(variable, "average"),
+        mul(castTo(notEqual(count, 1), variable.dtype), emaMomentum),
+      ];
+      average.assign(add(mul(kept, average), mul(sub(1, kept), variable)));
+    }
+    if (period)
+      cond(
+        equal(floorMod(count, period), 0),
+        () => this.finalizeVariableValues(),
+        () => {},
+      );
+  }
+
+  #commonSlots(): SlotLayout {
+    const { useEma, gradientAccumulationSteps } = this.#options;
+    return [
+      useEma ? [{ name: "average", savedAs: ["_model_variables_moving_average"] }] : [],
+      gradientAccumulationSteps ? [{ name: "gradient_accumulator", savedAs: ["_accumulated_gradients"] }] : [],
+    ];
+  }
+
+  /** @internal */
+  slottedVariables(): Variable[] {
+    return this.#slots.owners;
+  }
+
+  /** @internal */
+  slotSavedAs(variable: Variable, savedName: string): Variable | undefined {
+    return this.#slots.savedAs(variable, savedName);
+  }
+
+  /**
+   * As Keras 3 lays them out.
+   * @internal
+   */
+  trackedChildren(): Iterable<Child> {
+    return [
+      ["_variables", this.variables],
+      [SLOTTED_VARIABLES, this.slottedVariables()],
+      ["_iterations", this.iterations],
+      ["_learning_rate", this.#learningRate],
+      ...this.#slots.lists(),
+      ...this.#fields(),
+    ];
+  }
+
+  /**
+   * Slots are not among these: they are matched through their variables, whose order may differ.
+   * @internal
+   */
+  restoredChildren(): Iterable<Child> {
+    return [
+      ...["_iterations", "iter"].map((name): Child => [name, this.iterations]),
+      ...["_learning_rate", "learning_rate"].map((name): Child => [name, this.#learningRate]),
+      ...this.#fields(),
+    ];
+  }
+
+  /** The state that a subclass keeps in fields. */
+  #fields(): Child[] {
+    return Object.entries(this).filter(([, field]) => field instanceof Variable && field !== this.iterations);
+  }
+}

@@ -1,0 +1,85 @@
+// The state that an optimizer keeps for each variable, and the names that checkpoints give it.
+
+import type { Child } from "../../api/tracking/children.ts";
+import { fromValues } from "../../core/create.ts";
+import { Fill } from "../../ops/array/shapes.ts";
+import { Variable } from "../../ops/state/variable.ts";
+
+/** One kind of slot. */
+export interface SlotKind {
+  readonly name: string;
+  /** The list that holds these slots in a checkpoint of Keras 3, and then their name in one of Keras 2. */
+  readonly savedAs: readonly string[];
+  readonly initial?: number;
+}
+
+/** The kinds that an optimizer uses, in Keras's order: group by group, within that by variable, and then by kind. */
+export type SlotLayout = readonly (readonly SlotKind[])[];
+
+/** Starts the name of the list for a kind of slot that Keras does not have. */
+const OWN_SLOTS = "_slots_";
+
+export class Slots {
+  readonly #byVariable = new Map<Variable, Map<string, Variable>>();
+  /** A function, since a subclass's options are not yet set when its base is constructed. */
+  readonly #layout: () => SlotLayout;
+
+  constructor(layout: () => SlotLayout) {
+    this.#layout = layout;
+  }
+
+  /** The variables that have slots, in the order in which they were met. */
+  get owners(): Variable[] {
+    return [...this.#byVariable.keys()];
+  }
+
+  get all(): Variable[] {
+    const { owners } = this;
+    const laidOut = this.#layout().flatMap((group) =>
+      owners.flatMap((owner) => group.map(({ name }) => this.get(owner, name))),
+    );
+    return [...new Set([...laidOut, ...[...this.#byVariable.values()].flatMap((slots) => [...slots.values()])])];
+  }
+
+  #kind(name: string): SlotKind | undefined {
+    return this.#layout()
+      .flat()
+      .find((kind) => kind.name === name);
+  }
+
+  /** Makes the slots of those variables that are new, and tells whether any was. */
+  meet(variables: readonly Variable[]): boolean {
+    const fresh = variables.filter((variable) => !this.#byVariable.has(variable));
+    for (const variable of fresh) {
+      this.#byVariable.set(variable, new Map());
+      for (const { name } of this.#layout().flat()) this.get(variable, name);
+    }
+    return fresh.length > 0;
+  }
+
+  get(variable: Variable, name: string): Variable {
+    const slots = this.#byVariable.get(variable) ?? new Map<string, Variable>();
+    const initial = () =>
+      Fill({ dims: variable.shape, value: fromValues(this.#kind(name)?.initial ?? 0, variable.dtype) });
+    const slot = slots.get(name) ?? new Variable(initial, { name: `${variable.name}/${name}`, trainable: false });
+    this.#byVariable.set(variable, slots.set(name, slot));
+    return slot;
+  }
+
+  savedAs(variable: Variable, savedName: string): Variable | undefined {
+    if (savedName.startsWith(OWN_SLOTS)) return this.get(variable, savedName.slice(OWN_SLOTS.length));
+    const kind = this.#layout()
+      .flat()
+      .find(({ savedAs }) => savedAs.includes(savedName));
+    return kind && this.get(variable, kind.name);
+  }
+
+  /** A list for each kind, in the order of `owners`. */
+  lists(): Child[] {
+    const slots = [...this.#byVariable.values()];
+    return [...new Set(slots.flatMap((named) => [...named.keys()]))].map((name) => [
+      this.#kind(name)?.savedAs[0] ?? OWN_SLOTS + name,
+      slots.map((named) => named.get(name)),
+    ]);
+  }
+}

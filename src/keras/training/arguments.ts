@@ -1,0 +1,71 @@
+// From the arguments of `fit`, `evaluate` and `predict` to sources of batches.
+
+import { describeValue } from "../../core/create.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
+import { checkCount } from "../names.ts";
+import { checkFraction } from "../ranges.ts";
+import { type Batcher, withClassWeights } from "./batches.ts";
+import type { FitOptions } from "./options.ts";
+import { isBatchSource, iterableSource, Rows, type Source } from "./sources.ts";
+
+export interface Call {
+  readonly x: unknown;
+  readonly y: unknown;
+  readonly options: FitOptions;
+}
+
+/** A source of batches holds its own targets, so the options may follow it directly. */
+export function parseCall(caller: string, [x, second, third]: readonly unknown[], known: readonly string[]): Call {
+  const isShort = isBatchSource(x) && third === undefined;
+  const [y, options] = (isShort ? [undefined, second ?? {}] : [second, third ?? {}]) as [unknown, FitOptions];
+  if (x === undefined || x === null) throw invalidArgument(`${caller} needs data, but got ${x}.`);
+  checkOptions(caller, options, known);
+  if (!isBatchSource(x)) return { x, y, options };
+  const { batchSize, sampleWeight, validationSplit } = options;
+  const [stray] = Object.entries({ y, batchSize, sampleWeight, validationSplit }).find(([, value]) => value) ?? [];
+  if (!stray) return { x, y, options };
+  throw invalidArgument(`${caller}: ${stray} is for tensors and arrays. A dataset or an iterable gives whole batches.`);
+}
+
+/** The number of batches that will be taken, where it is known. */
+export function lengthOf({ length }: Source, limit: number | undefined, option: string): number | undefined {
+  if (limit !== undefined) return Math.min(checkCount(limit, option), length ?? limit);
+  if (length === Number.POSITIVE_INFINITY) throw invalidArgument(`The dataset never ends, so ${option} must be set.`);
+  return length;
+}
+
+export async function sourceOf({ x, y, options }: Call, batcher: Batcher, needsTargets = true): Promise<Source> {
+  if (isBatchSource(x)) return iterableSource(x, batcher, needsTargets);
+  return (await Rows.of(batcher(x, y, options.sampleWeight))).source(options.batchSize);
+}
+
+function validationSourceOf(options: FitOptions, batcher: Batcher): Promise<Source> | undefined {
+  const { validationData: data, validationBatchSize: batchSize = options.batchSize } = options;
+  if (!data) return undefined;
+  if (isBatchSource(data)) return sourceOf({ x: data, y: undefined, options: {} }, batcher);
+  if (!Array.isArray(data) || data.length < 1 || data.length > 3)
+    throw invalidArgument(
+      `validationData must be [x, y], [x, y, sampleWeight] or a dataset, but is ${describeValue(data)}.`,
+    );
+  return sourceOf({ x: data[0], y: data[1], options: { batchSize, sampleWeight: data[2] } }, batcher);
+}
+
+/** As in Keras, class weights do not apply to validation, and `validationData` overrides `validationSplit`. */
+export async function fitSources(
+  { x, y, options }: Call,
+  batcher: Batcher,
+): Promise<[training: Source, validation?: Source]> {
+  const { batchSize, sampleWeight, validationBatchSize = batchSize, shuffle = true } = options;
+  const [weighted, validation] = [
+    withClassWeights(batcher, options.classWeight),
+    await validationSourceOf(options, batcher),
+  ];
+  if (isBatchSource(x)) return [iterableSource(x, weighted, true), validation];
+  const all = batcher(x, y, sampleWeight);
+  const rows = await Rows.of(weighted(all.x, all.y, all.sampleWeight));
+  const share = checkFraction(options.validationSplit ?? 0, "validationSplit");
+  if (validation || share === 0) return [rows.source(batchSize, shuffle), validation];
+  const [, heldOut] = (await Rows.of(all)).split(share);
+  return [rows.split(share)[0].source(batchSize, shuffle), heldOut.source(validationBatchSize)];
+}

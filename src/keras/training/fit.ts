@@ -1,0 +1,172 @@
+// The training loop.
+
+import { uniform } from "../../api/random/index.ts";
+import { blame, failedPrecondition } from "../../core/errors.ts";
+import { BackupAndRestore } from "../callbacks/backup.ts";
+import type { StepLoss } from "../callbacks/callback.ts";
+import { CallbackList } from "../callbacks/list.ts";
+import { fitValues } from "../layers/base-layer.ts";
+import { checkCount } from "../names.ts";
+import { lengthOf } from "./arguments.ts";
+import { Cursor } from "./cursor.ts";
+import { Display, type History, type Logs } from "./logs.ts";
+import type { FitOptions } from "./options.ts";
+import { evaluate } from "./passes.ts";
+import type { Snapshot } from "./snapshot.ts";
+import type { Source } from "./sources.ts";
+import type { Steps } from "./steps.ts";
+
+const withPrefix = (prefix: string, logs: Logs): Logs =>
+  Object.fromEntries(Object.entries(logs).map(([name, value]) => [prefix + name, value]));
+
+/** One call of `fit`. */
+export class Run {
+  readonly #steps: Steps;
+  readonly #training: Source;
+  readonly #validation: Source | undefined;
+  readonly #options: FitOptions;
+  readonly #epochs: number;
+  readonly #stepsPerEpoch: number | undefined;
+  readonly #callbacks: CallbackList;
+  readonly #backup: BackupAndRestore | undefined;
+  #epoch: number;
+  /** The steps taken in this epoch, and in all. */
+  #step = 0;
+  #allSteps = 0;
+  #history: History = { epoch: [], history: {} };
+  #hasWarned = false;
+
+  constructor(steps: Steps, [training, validation]: readonly [Source, Source?], options: FitOptions) {
+    const {
+      epochs = 1,
+      initialEpoch = 0,
+      stepsPerEpoch,
+      validationSteps,
+      validationFreq = 1,
+      verbose = true,
+    } = options;
+    [this.#steps, this.#training, this.#validation, this.#options] = [steps, training, validation, options];
+    [this.#epochs, this.#epoch] = [checkCount(epochs, "epochs", 0), checkCount(initialEpoch, "initialEpoch", 0)];
+    const length = lengthOf(training, stepsPerEpoch, "stepsPerEpoch");
+    this.#stepsPerEpoch = stepsPerEpoch ?? length;
+    if (validation) lengthOf(validation, validationSteps, "validationSteps");
+    for (const epoch of [validationFreq].flat()) checkCount(epoch, "validationFreq");
+    this.#callbacks = new CallbackList(options.callbacks, steps, { epochs, steps: this.#stepsPerEpoch, verbose });
+    this.#backup = this.#callbacks.all.find((callback) => callback instanceof BackupAndRestore);
+  }
+
+  async train(): Promise<History> {
+    const [{ model, compiled }, callbacks, { shuffle = true, signal }] = [this.#steps, this.#callbacks, this.#options];
+    const seed = shuffle ? (await uniform([], { dtype: "int32", maxval: 2 ** 31 - 1 }).data())[0] : 0;
+    const cursor = new Cursor(this.#training, signal, { seed, pass: this.#epoch, offset: 0 });
+    model.stopTraining = false;
+    try {
+      await callbacks.call("onTrainBegin", {});
+      let snapshot = await this.#backup?.load();
+      if (snapshot) await this.#resume(snapshot, cursor);
+      let logs: Logs = {};
+      while (this.#epoch < this.#epochs && (this.#step > 0 || !model.stopTraining)) {
+        this.#steps.resetMetrics();
+        await callbacks.call("onEpochBegin", this.#epoch, {});
+        // The first run has begun this epoch already, so what beginning it again has changed is undone.
+        if (snapshot && this.#step > 0) await this.#restore(snapshot);
+        snapshot = undefined;
+        logs = await this.#runEpoch(cursor);
+        await callbacks.call("onEpochEnd", this.#epoch, logs);
+        this.#record(logs);
+        [this.#epoch, this.#step] = [this.#epoch + 1, 0];
+        await this.#backup?.save(this.#snapshot(cursor));
+      }
+      if (this.#allSteps > 0) compiled.optimizer.finalizeVariableValues();
+      await callbacks.call("onTrainEnd", logs);
+      await this.#backup?.finish();
+      return this.#history;
+    } finally {
+      await cursor.close();
+      await callbacks.call("close");
+    }
+  }
+
+  async #runEpoch(cursor: Cursor): Promise<Logs> {
+    const [steps, callbacks, { stepsPerEpoch, verbose = true }] = [this.#steps, this.#callbacks, this.#options];
+    const readLogs = (): Promise<Logs> => steps.logs("train");
+    const display = new Display(verbose, `epoch ${this.#epoch + 1}/${this.#epochs}`, this.#stepsPerEpoch);
+    try {
+      while (this.#step !== stepsPerEpoch && !steps.model.stopTraining) {
+        const batch = await cursor.next(stepsPerEpoch !== undefined);
+        if (!batch) break;
+        await callbacks.call("onTrainBatchBegin", this.#step, {});
+        const loss = await steps.run("train", batch);
+        this.#allSteps++;
+        if (loss !== undefined && !Number.isFinite(loss)) await this.#reportLoss(loss);
+        if (callbacks.has("onTrainBatchEnd")) await callbacks.call("onTrainBatchEnd", this.#step, await readLogs());
+        await display.update(++this.#step, readLogs);
+        if (this.#backup?.isDueAfter(this.#allSteps)) await this.#backup.save(this.#snapshot(cursor));
+      }
+      const logs = { ...(await readLogs()), ...withPrefix("val_", await this.#validate()) };
+      display.finish(this.#step, logs);
+      return logs;
+    } finally {
+      display.close();
+    }
+  }
+
+  async #reportLoss(loss: number): Promise<void> {
+    const where = `step ${this.#step + 1} of epoch ${this.#epoch + 1}`;
+    const report: StepLoss = { loss, message: `${this.#steps.model.name}: the loss is ${loss} at ${where}.` };
+    if (this.#callbacks.has("onInvalidLoss")) return this.#callbacks.call("onInvalidLoss", report);
+    if (!this.#hasWarned)
+      console.warn(
+        `${report.message} Check the data for NaN, or lower the learning rate. TerminateOnNaN would stop here.`,
+      );
+    this.#hasWarned = true;
+  }
+
+  async #validate(): Promise<Logs> {
+    const { validationFreq: frequency = 1, validationSteps, signal } = this.#options;
+    const isDue =
+      typeof frequency === "number" ? (this.#epoch + 1) % frequency === 0 : frequency.includes(this.#epoch + 1);
+    if (!this.#validation || !isDue) return {};
+    return evaluate(this.#steps, this.#validation, this.#callbacks, { steps: validationSteps, signal });
+  }
+
+  #record(logs: Logs): void {
+    const { epoch, history } = this.#history;
+    epoch.push(this.#epoch);
+    for (const [name, value] of Object.entries(logs)) history[name] = [...(history[name] ?? []), value];
+  }
+
+  #snapshot({ place }: Cursor): Snapshot {
+    return {
+      epoch: this.#epoch,
+      step: this.#step,
+      allSteps: this.#allSteps,
+      isStopping: this.#steps.model.stopTraining,
+      place,
+      history: this.#history,
+      variables: this.#steps.variables.map((variable) => variable.read()),
+      callbacks: this.#callbacks.getStates(),
+    };
+  }
+
+  async #resume(snapshot: Snapshot, cursor: Cursor): Promise<void> {
+    this.#steps.build(await cursor.seek(snapshot.place));
+    await this.#restore(snapshot);
+    [this.#epoch, this.#step, this.#allSteps] = [snapshot.epoch, snapshot.step, snapshot.allSteps];
+    this.#history = snapshot.history;
+  }
+
+  async #restore(snapshot: Snapshot): Promise<void> {
+    const { variables, model } = this.#steps;
+    try {
+      if (snapshot.variables.length !== variables.length)
+        throw failedPrecondition(`it has ${snapshot.variables.length} variables, and this run ${variables.length}.`);
+      const values = fitValues(variables, snapshot.variables);
+      await this.#callbacks.setStates(snapshot.callbacks);
+      for (const [i, value] of values.entries()) variables[i].assign(value);
+    } catch (error) {
+      throw blame(error, `The backup ${this.#backup?.path} is of another run, and must be removed to start afresh`);
+    }
+    model.stopTraining = snapshot.isStopping;
+  }
+}

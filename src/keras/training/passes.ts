@@ -1,0 +1,80 @@
+// One pass over the data that changes no weight: `evaluate` and `predict`.
+
+import { leavesOf, packLeaves } from "../../core/nest.ts";
+import { Tensor } from "../../core/tensor.ts";
+import { ConcatV2 } from "../../ops/array/joins.ts";
+import type { CallbackList } from "../callbacks/list.ts";
+import { lengthOf } from "./arguments.ts";
+import type { AnyBatch } from "./batches.ts";
+import { Cursor } from "./cursor.ts";
+import { Display, type Logs } from "./logs.ts";
+import type { PredictOptions } from "./options.ts";
+import type { Source } from "./sources.ts";
+import type { Steps } from "./steps.ts";
+
+interface Pass {
+  readonly title: string;
+  visit(batch: AnyBatch, index: number): Promise<void>;
+  readLogs(): Promise<Logs>;
+}
+
+async function runPass(source: Source, options: PredictOptions, { title, visit, readLogs }: Pass): Promise<Logs> {
+  const { steps: limit, signal, verbose = false } = options;
+  const [cursor, display] = [new Cursor(source, signal), new Display(verbose, title, lengthOf(source, limit, "steps"))];
+  try {
+    let done = 0;
+    while (done !== limit) {
+      const batch = await cursor.next();
+      if (!batch) break;
+      await visit(batch, done);
+      await display.update(++done, readLogs);
+    }
+    const logs = await readLogs();
+    display.finish(done, logs);
+    return logs;
+  } finally {
+    display.close();
+    await cursor.close();
+  }
+}
+
+export async function evaluate(
+  steps: Steps,
+  source: Source,
+  callbacks: CallbackList,
+  options: PredictOptions,
+): Promise<Logs> {
+  const readLogs = (): Promise<Logs> => steps.logs("test");
+  const visit = async (batch: AnyBatch, index: number): Promise<void> => {
+    await callbacks.call("onTestBatchBegin", index, {});
+    await steps.run("test", batch);
+    if (callbacks.has("onTestBatchEnd")) await callbacks.call("onTestBatchEnd", index, await readLogs());
+  };
+  await callbacks.call("onTestBegin", {});
+  steps.resetMetrics();
+  const logs = await runPass(source, options, { title: "evaluate", visit, readLogs });
+  await callbacks.call("onTestEnd", logs);
+  return logs;
+}
+
+export async function predict(
+  steps: Steps,
+  source: Source,
+  callbacks: CallbackList,
+  options: PredictOptions,
+): Promise<unknown> {
+  const results: unknown[] = [];
+  const visit = async ({ x }: AnyBatch, index: number): Promise<void> => {
+    await callbacks.call("onPredictBatchBegin", index, {});
+    results.push(await steps.predict(x, options.signal));
+    await callbacks.call("onPredictBatchEnd", index, {});
+  };
+  await callbacks.call("onPredictBegin", {});
+  await runPass(source, options, { title: "predict", visit, readLogs: async () => ({}) });
+  await callbacks.call("onPredictEnd", {});
+  if (results.length === 1) return results[0];
+  const batches = results.map(leavesOf);
+  const join = (first: unknown, i: number): unknown =>
+    first instanceof Tensor ? ConcatV2({ values: batches.map((leaves) => leaves[i] as Tensor), axis: 0 }) : first;
+  return packLeaves(results[0], batches[0].map(join));
+}

@@ -1,0 +1,117 @@
+// Runs a model's steps, compiled, and reads the figures that they leave.
+
+import { failedPrecondition } from "../../core/errors.ts";
+import { checkSignal, shareEventLoop } from "../../core/suspension.ts";
+import { Tensor } from "../../core/tensor.ts";
+import { TracedFunction } from "../../graph/function.ts";
+import type { Variable } from "../../ops/state/variable.ts";
+import type { BaseLayer } from "../layers/base-layer.ts";
+import { Mean, Metric } from "../metrics/index.ts";
+import type { AnyModel } from "../model.ts";
+import { Optimizer } from "../optimizers/index.ts";
+import { type AnyBatch, exampleCount } from "./batches.ts";
+import type { Compiled } from "./compile.ts";
+import { type Logs, readLogs } from "./logs.ts";
+
+/** What a step reports. `loss` is that of its batch, and is averaged over the epoch. Of others, the last value counts. */
+export type StepLogs = Readonly<Record<string, Tensor>>;
+
+export type Phase = "train" | "test";
+
+/** The values in the fields of a layer and of all those within. */
+const fieldsOf = (layer: BaseLayer): unknown[] => [
+  ...Object.values(layer).flat(),
+  ...layer.innerLayers().all.flatMap(fieldsOf),
+];
+
+export class Steps {
+  readonly model: AnyModel;
+  readonly #compiled: Compiled | undefined;
+  readonly #meanLoss = new Mean({ name: "loss" });
+  readonly #traced: Record<Phase, TracedFunction<[AnyBatch], StepLogs>>;
+  readonly #predict: TracedFunction<[unknown], unknown>;
+  readonly #reported: Record<Phase, StepLogs> = { train: {}, test: {} };
+  readonly #hasLoss: Record<Phase, boolean> = { train: false, test: false };
+  #trainedWeights: readonly Variable[] | undefined;
+
+  constructor(model: AnyModel, compiled: Compiled | undefined) {
+    [this.model, this.#compiled] = [model, compiled];
+    const train = (batch: AnyBatch): StepLogs => this.#step("train", batch);
+    const test = (batch: AnyBatch): StepLogs => this.#step("test", batch);
+    const predict = (x: unknown): unknown => model.predictStep(x);
+    this.#traced = { train: new TracedFunction(train), test: new TracedFunction(test) };
+    this.#predict = new TracedFunction(predict);
+  }
+
+  get compiled(): Compiled {
+    if (this.#compiled) return this.#compiled;
+    throw failedPrecondition(`${this.model.name}: call compile({ optimizer, loss }) before fit or evaluate.`);
+  }
+
+  /** Whether layers have been frozen or thawed since a step was traced. */
+  get isStale(): boolean {
+    const [before, now] = [this.#trainedWeights, this.model.trainableWeights];
+    return !!before && (before.length !== now.length || before.some((weight, i) => weight !== now[i]));
+  }
+
+  #step(phase: Phase, batch: AnyBatch): StepLogs {
+    const figures = (phase === "train" ? this.model.trainStep(batch) : this.model.testStep(batch)) ?? {};
+    this.#trainedWeights = this.model.trainableWeights;
+    this.#hasLoss[phase] = figures.loss instanceof Tensor;
+    if (this.#hasLoss[phase]) this.#meanLoss.updateState(figures.loss, exampleCount(batch));
+    return figures;
+  }
+
+  /** Takes one step, and gives the loss of its batch. It is never cut short, which would leave half an update. */
+  async run(phase: Phase, batch: AnyBatch): Promise<number | undefined> {
+    const { runEagerly } = this.compiled;
+    if (runEagerly) await shareEventLoop();
+    const figures = runEagerly ? this.#step(phase, batch) : await this.#traced[phase].callAwaited([batch]);
+    this.#reported[phase] = figures;
+    return this.#hasLoss[phase] ? Number((await figures.loss.data())[0]) : undefined;
+  }
+
+  async predict(x: unknown, signal?: AbortSignal): Promise<unknown> {
+    if (!this.#compiled?.runEagerly) return this.#predict.callAwaited([x], signal);
+    await shareEventLoop();
+    checkSignal(signal);
+    return this.model.predictStep(x);
+  }
+
+  /** Those from `compile`, and those in the fields of the model and its layers, by their names in the logs. */
+  get metrics(): Map<string, Metric> {
+    const own = fieldsOf(this.model).filter((field) => field instanceof Metric);
+    return new Map([...(this.#compiled?.metrics ?? []), ...own.map((metric) => [metric.name, metric] as const)]);
+  }
+
+  resetMetrics(): void {
+    for (const metric of [this.#meanLoss, ...this.metrics.values()]) metric.resetState();
+  }
+
+  /** The figures since the metrics were last reset. */
+  logs(phase: Phase): Promise<Logs> {
+    const results = [...this.metrics].map(([name, metric]) => [name, metric.result()]);
+    const loss = this.#hasLoss[phase] ? { loss: this.#meanLoss.result() } : {};
+    return readLogs({ ...this.#reported[phase], ...loss, ...Object.fromEntries(results) });
+  }
+
+  /** Makes the variables that a first step would. Run eagerly, this takes that step. */
+  build(batch: AnyBatch): void {
+    if (this.compiled.runEagerly) this.#step("train", batch);
+    else this.#traced.train.concreteFunction(undefined, [batch]);
+  }
+
+  /** All that training reads or changes, in an order that is the same in each run of a program. */
+  get variables(): Variable[] {
+    const { model, compiled } = this;
+    // A trace knows every variable that the step touches, even those that layers keep to themselves.
+    const [trace] = this.#traced.train.keptTraces;
+    const owners = [
+      this.#meanLoss,
+      ...this.metrics.values(),
+      ...fieldsOf(model).filter((field) => field instanceof Optimizer),
+    ];
+    const touched = trace?.variables ?? owners.flatMap(({ variables }) => variables);
+    return [...new Set([...model.weights, ...compiled.optimizer.variables, ...touched])];
+  }
+}
