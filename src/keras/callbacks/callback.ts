@@ -1,6 +1,6 @@
-import type { Metric } from "../metrics/index.ts";
 import type { AnyModel } from "../model.ts";
 import type { Logs, Verbosity } from "../training/logs.ts";
+import type { Steps } from "../training/steps.ts";
 
 /** What a callback is told of the run. */
 export interface CallbackParams {
@@ -25,12 +25,6 @@ export class Callback {
   /** These two are set before any method is called. */
   declare model: AnyModel;
   declare params: CallbackParams;
-
-  /**
-   * Finds a metric by its name in the logs.
-   * @internal
-   */
-  declare findMetric: (name: string) => Metric | undefined;
 
   onTrainBegin?(logs: Logs): unknown;
   onTrainEnd?(logs: Logs): unknown;
@@ -62,3 +56,12 @@ export class Callback {
 
 /** A `Callback`, or a plain object with some of its methods. */
 export type CallbackLike = Partial<Callback>;
+
+const runs = new WeakMap<Callback, Steps>();
+
+export function joinRun(callback: Callback, steps: Steps, params: CallbackParams): void {
+  runs.set(Object.assign(callback, { model: steps.model, params }), steps);
+}
+
+/** The steps of the run that a callback is part of. */
+export const stepsOf = (callback: Callback): Steps => runs.get(callback) as Steps;

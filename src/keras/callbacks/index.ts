@@ -9,3 +9,4 @@ export {
 } from "./learning-rate.ts";
 export type { MonitorOptions } from "./monitor.ts";
 export { EarlyStopping, type EarlyStoppingOptions, TerminateOnNaN, type TerminateOnNaNOptions } from "./stopping.ts";
+export { TensorBoard, type TensorBoardOptions } from "./tensorboard.ts";

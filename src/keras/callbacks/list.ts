@@ -3,7 +3,7 @@ import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import type { PredictOptions } from "../training/options.ts";
 import type { Steps } from "../training/steps.ts";
-import { Callback, type CallbackLike, type CallbackParams } from "./callback.ts";
+import { Callback, type CallbackLike, type CallbackParams, joinRun } from "./callback.ts";
 
 type Hook = Extract<keyof Callback, `on${string}` | "close">;
 
@@ -31,8 +31,7 @@ export class CallbackList {
     this.all = [callbacks ?? []].flat();
     for (const callback of this.all) {
       checkCallback(callback);
-      const findMetric = (name: string) => steps.metrics.get(name);
-      if (callback instanceof Callback) Object.assign(callback, { model: steps.model, params, findMetric });
+      if (callback instanceof Callback) joinRun(callback, steps, params);
     }
   }
 

@@ -1,7 +1,7 @@
 import { invalidArgument } from "../../core/errors.ts";
 import { checkOneOf } from "../ranges.ts";
 import type { Logs } from "../training/logs.ts";
-import type { Callback } from "./callback.ts";
+import { type Callback, stepsOf } from "./callback.ts";
 
 export interface MonitorOptions {
   /** The figure to watch; `val_loss` by default. */
@@ -40,7 +40,7 @@ export class Monitor {
   #isMoreBetter(): boolean {
     if (this.#mode !== "auto") return this.#mode === "max";
     const name = this.name.replace(/^val_/, "");
-    const direction = this.#owner.findMetric(name)?.direction ?? (name.endsWith("loss") ? "down" : undefined);
+    const direction = stepsOf(this.#owner).metrics.get(name)?.direction ?? (name.endsWith("loss") ? "down" : undefined);
     if (direction) return direction === "up";
     throw invalidArgument(`${this.#label} cannot tell which way ${this.name} improves. Set mode to "min" or "max".`);
   }

@@ -3,9 +3,11 @@
 import { failedPrecondition } from "../../core/errors.ts";
 import { checkSignal, shareEventLoop } from "../../core/suspension.ts";
 import { Tensor } from "../../core/tensor.ts";
+import type { ConcreteFunction } from "../../graph/concrete-function.ts";
 import { TracedFunction } from "../../graph/function.ts";
 import type { Variable } from "../../ops/state/variable.ts";
 import type { BaseLayer } from "../layers/base-layer.ts";
+import { seedStatesOf } from "../layers/seed-generator.ts";
 import { Mean, Metric } from "../metrics/index.ts";
 import type { AnyModel } from "../model.ts";
 import { Optimizer } from "../optimizers/index.ts";
@@ -101,17 +103,24 @@ export class Steps {
     else this.#traced.train.concreteFunction(undefined, [batch]);
   }
 
+  /** A trace of the training step, once one has been made. */
+  get trainingTrace(): ConcreteFunction | undefined {
+    return this.#traced.train.keptTraces[0];
+  }
+
   /** All that training reads or changes, in an order that is the same in each run of a program. */
   get variables(): Variable[] {
     const { model, compiled } = this;
     // A trace knows every variable that the step touches, even those that layers keep to themselves.
-    const [trace] = this.#traced.train.keptTraces;
     const owners = [
       this.#meanLoss,
       ...this.metrics.values(),
       ...fieldsOf(model).filter((field) => field instanceof Optimizer),
     ];
-    const touched = trace?.variables ?? owners.flatMap(({ variables }) => variables);
+    const touched = this.trainingTrace?.variables ?? [
+      ...owners.flatMap(({ variables }) => variables),
+      ...seedStatesOf(model),
+    ];
     return [...new Set([...model.weights, ...compiled.optimizer.variables, ...touched])];
   }
 }
