@@ -10,10 +10,10 @@ export { Functional, type FunctionalOptions, model } from "./functional.ts";
 export type { InitializerLike, InitializerName } from "./initializers.ts";
 export { Input, type InputOptions, type KerasTensor } from "./input.ts";
 export * as layers from "./layers/index.ts";
-export * as models from "./models.ts";
 export * as losses from "./losses/index.ts";
 export * as metrics from "./metrics/index.ts";
 export { type AnyModel, Model } from "./model.ts";
+export * as models from "./models.ts";
 export * as optimizers from "./optimizers/index.ts";
 export type { RegularizerLike, RegularizerName } from "./regularizers.ts";
 export * as saving from "./saving.ts";
@@ -32,7 +32,6 @@ export type {
   Tensors,
 } from "./structures.ts";
 export type { SummaryOptions } from "./summary.ts";
-export type { Each, Given, Masks, Shapes, Structure, Symbolic, SymbolicOptions, Tensors } from "./structures.ts";
 export type { Batch, ClassWeights, Examples } from "./training/batches.ts";
 export type { CompileOptions, MetricLists, PerOutput } from "./training/compile.ts";
 export type { LossLike, LossName, MeasureName, MetricLike, MetricName, OptimizerName } from "./training/identifiers.ts";
