@@ -169,6 +169,9 @@ export function checkDType(name: unknown): DType {
 /** Kernels index with 32-bit integers. */
 export const MAX_ELEMENTS = 2 ** 31 - 1;
 
+/** Strings and handles lie on JavaScript's heap, and an engine that runs out of that ends the process. */
+const MAX_HEAP_ELEMENTS = 2 ** 24;
+
 const EMPTY_STRING = new Uint8Array(0);
 
 export function checkElementCount(count: number): void {
@@ -181,6 +184,8 @@ export function checkElementCount(count: number): void {
 export function allocate<D extends DType>(dtype: D, count: number): Storage<D> {
   checkElementCount(count);
   const { array, width } = dtypes[dtype];
+  if (!array && count > MAX_HEAP_ELEMENTS)
+    throw resourceExhausted(`A ${dtype} tensor of ${count} elements is beyond the limit of ${MAX_HEAP_ELEMENTS}.`);
   try {
     return (array ? new array(count * width) : new Array(count).fill(EMPTY_STRING)) as Storage<D>;
   } catch (cause) {

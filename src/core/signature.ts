@@ -3,7 +3,7 @@
 import { type AttrSpec, type Attrs, type AttrValue, checkAttr } from "./attrs.ts";
 import { describeValue, fromValues, impliedDType } from "./create.ts";
 import { type DType, isDType } from "./dtypes.ts";
-import { internal, invalidArgument } from "./errors.ts";
+import { internal, invalidArgument, resourceExhausted } from "./errors.ts";
 import { Tensor } from "./tensor.ts";
 
 /** One named input or output. Exactly one of `dtype`, `typeAttr` and `typeListAttr` is set. */
@@ -53,6 +53,17 @@ export const isListArgument = (argument: Argument): boolean =>
 export function countOf({ numberAttr, typeListAttr }: Argument, attrs: Attrs): number {
   if (numberAttr) return attrs[numberAttr] as number;
   return typeListAttr ? (attrs[typeListAttr] as readonly DType[]).length : 1;
+}
+
+/** Each is an object of its own, and millions of those would exhaust the heap. */
+const MAX_LIST_LENGTH = 2 ** 20;
+
+/** Refuses attributes that ask for an absurd number of tensors. */
+function checkCounts(args: readonly Argument[], attrs: Attrs): void {
+  for (const { numberAttr } of args) {
+    if (numberAttr && (attrs[numberAttr] as number) > MAX_LIST_LENGTH)
+      throw resourceExhausted(`${numberAttr} is ${attrs[numberAttr]}, beyond the limit of ${MAX_LIST_LENGTH}.`);
+  }
 }
 
 /** The dtype of each tensor that the arguments stand for, flat. */
@@ -151,6 +162,7 @@ export function bindCall(
     if (specs[name].default === undefined) throw invalidArgument(`needs the attribute ${name}.`);
     attrs[name] = specs[name].default as AttrValue;
   }
+  checkCounts(signature.outputs, attrs);
   return { inputs, attrs };
 }
 

@@ -14,7 +14,7 @@ import {
   type StorageTypes,
   type TypedArray,
 } from "./dtypes.ts";
-import { failedPrecondition, invalidArgument } from "./errors.ts";
+import { failedPrecondition, invalidArgument, resourceExhausted } from "./errors.ts";
 import { formatValues } from "./format.ts";
 import { widen } from "./half.ts";
 import { formatShape, type PartialShape, partialSizeOf, type Shape } from "./shape.ts";
@@ -170,6 +170,7 @@ export abstract class Tensor<D extends DType = DType> {
   /** The elements as nested arrays; a scalar gives its one value. */
   arraySync(): Nested<Element<D>> {
     const tensor = readable(this);
+    checkNestedSize(tensor.shape);
     let next = 0;
     const build = (axis: number): unknown =>
       axis === tensor.rank
@@ -227,6 +228,19 @@ export abstract class Tensor<D extends DType = DType> {
   [Symbol.for("nodejs.util.inspect.custom")](): string {
     return this.toString();
   }
+}
+
+/** Nested arrays lie on JavaScript's heap, and an engine that runs out of that ends the process. */
+const [MAX_NESTED_VALUES, MAX_NESTED_ARRAYS] = [2 ** 26, 2 ** 24];
+
+function checkNestedSize(shape: Shape): void {
+  let [arrays, values] = [0, 1];
+  for (const size of shape) [arrays, values] = [arrays + values, values * size];
+  if (arrays <= MAX_NESTED_ARRAYS && values <= MAX_NESTED_VALUES) return;
+  throw resourceExhausted(
+    `The shape ${formatShape(shape)} is beyond the limit of ${MAX_NESTED_VALUES} values in ${MAX_NESTED_ARRAYS} ` +
+      "nested arrays. Use data(), which gives one flat typed array.",
+  );
 }
 
 function readable(tensor: Tensor): HostTensor {

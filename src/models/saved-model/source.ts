@@ -2,6 +2,7 @@
 
 import { fromValues } from "../../core/create.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { shareEventLoop } from "../../core/suspension.ts";
 import { BundleReader } from "../../formats/bundle/reader.ts";
 import { decoding } from "../../formats/damage.ts";
 import type { MetaGraphDef } from "../../formats/protos/saved_model_pb.ts";
@@ -57,5 +58,8 @@ export function sourceOfMetaGraph({ file, folder, meta }: OpenedMetaGraph, optio
   };
 }
 
-export const openSavedModel = async (file: string, options: LoadOptions): Promise<ModelSource> =>
-  sourceOfMetaGraph(await readMetaGraph(file, options), options);
+export async function openSavedModel(file: string, options: LoadOptions): Promise<ModelSource> {
+  const opened = await readMetaGraph(file, options);
+  await shareEventLoop();
+  return sourceOfMetaGraph(opened, options);
+}

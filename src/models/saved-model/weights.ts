@@ -1,6 +1,6 @@
 import type { DType } from "../../core/dtypes.ts";
 import { dataLoss } from "../../core/errors.ts";
-import { checkSignal } from "../../core/suspension.ts";
+import { checkSignal, shareEventLoop } from "../../core/suspension.ts";
 import type { HostTensor } from "../../core/tensor.ts";
 import type { BundleReader } from "../../formats/bundle/reader.ts";
 import type { Slice } from "../../formats/bundle/slices.ts";
@@ -31,6 +31,7 @@ export async function readTensors(
   const work = async (): Promise<void> => {
     try {
       for (let i = next++; i < wanted.length; i = next++) {
+        await shareEventLoop();
         checkSignal(signal);
         tensors[i] = await readOne(reader, wanted[i]);
       }
