@@ -152,3 +152,9 @@ export function stopContenders(): void {
 }
 
 export const timeChains = (): string => run(node("chain.ts"), ENVIRONMENTS.x86);
+
+/** Runs a script on the x86 back end. Its arguments are the cache folder, which then holds this model, and `args`. */
+export function runWithModel(script: string, name: string, ...args: string[]): string {
+  fetchFor("x86", `model:${name}:1`);
+  return run([...node(script), cache, ...args], ENVIRONMENTS.x86);
+}

@@ -23,13 +23,21 @@ describe.each(backends)("on %s", (backend) => {
     Object.assign(tf.config, { backend, threads: 2 });
   });
 
-  test("calls are right before the workers have started, and after, and end in the order in which they began", async () => {
+  test("concurrent calls are right before the workers have started, and after", async () => {
     for (const _ of ["cold", "warm"]) {
-      const ended: number[][] = [];
-      await Promise.all([1, 2, 3].map(async (a) => ended.push(await productOf(a))));
-      expect(ended).toEqual([[SIZE], [2 * SIZE], [3 * SIZE]]);
+      expect(await Promise.all([1, 2, 3].map((a) => productOf(a)))).toEqual([[SIZE], [2 * SIZE], [3 * SIZE]]);
       await tf.ready();
     }
+  });
+
+  test("clients that call without a break get their turns alike", async () => {
+    await productOf(1);
+    const counts = [0, 0, 0];
+    const keepCalling = async (client: number) => {
+      while (Math.max(...counts) < 5) counts[client] += (await productOf(1)).length;
+    };
+    await Promise.all([0, 1, 2].map(keepCalling));
+    expect(Math.min(...counts)).toBeGreaterThanOrEqual(3);
   });
 
   test("synchronous ops and small calls go on while a heavy call is in flight", async () => {

@@ -47,6 +47,7 @@ export class Pool {
   #deputy: Thread | undefined;
   /** Set while the deputy has the crew. The calling thread then runs its own kernels alone. */
   #failHandOff: ((cause: unknown) => void) | undefined;
+  #hasRunInSlices = false;
   #isClosed = false;
 
   /** The numbers that describe the next kernel for `run`. The back end gives them their meaning. */
@@ -133,6 +134,9 @@ export class Pool {
 
   async #runInSlices({ rows, launchOf }: Course, signal?: AbortSignal, report?: TimeReport): Promise<void> {
     this.#startFollowers();
+    // Not in the first run, whose answer it would delay, and which may be the only one.
+    if (this.#hasRunInSlices) this.#startDeputy();
+    this.#hasRunInSlices = true;
     for (const [row, launch] of launchOf.entries()) {
       await shareEventLoop();
       checkSignal(signal);
@@ -140,8 +144,6 @@ export class Pool {
       this.#lead(rows.subarray(at - JOB_FIELDS, at), rows[at], rows[at + 1], rows[at + 2]);
       report?.(launch, start, performance.now() - start);
     }
-    // Only now, so that it takes no processor time from a program's first answer.
-    this.#startDeputy();
   }
 
   async #handOff(deputy: Thread, { rows, launchOf }: Course, signal?: AbortSignal, report?: TimeReport): Promise<void> {

@@ -25,7 +25,7 @@ export interface RestoredModel {
 
 /** A TF1 SavedModel has no objects. Its signatures run its graph, whose variables stay inside. */
 async function restoreSignaturesOnly(opened: OpenedMetaGraph, options: RestoreOptions): Promise<RestoredModel> {
-  const model = await GraphModel.start(sourceOfMetaGraph(opened, options), undefined, options.signal);
+  const model = await GraphModel.start(await sourceOfMetaGraph(opened, options), undefined, options.signal);
   const entries = Object.entries(model.signatures).map(([signature, { inputs, outputs }]) => {
     const call = (given: unknown = {}) => model.runSync(given as ModelInputs, { signature });
     const members = { structuredInputSignature: [[], inputs], structuredOutputs: outputs } as const;

@@ -27,9 +27,12 @@ function readAssetNames(graph: Graph, meta: MetaGraphDef): Map<SymbolicTensor, s
   );
 }
 
-function parse(meta: MetaGraphDef) {
-  if (!meta.graphDef) throw invalidArgument("it holds no graph.");
-  const { graph } = importGraph(meta.graphDef, { infersCalls: false });
+function readGraph({ graphDef }: MetaGraphDef): Graph {
+  if (!graphDef) throw invalidArgument("it holds no graph.");
+  return importGraph(graphDef, { infersCalls: false }).graph;
+}
+
+function parse(graph: Graph, meta: MetaGraphDef) {
   const restoreOp = meta.saverDef?.restoreOpName;
   return {
     graph,
@@ -40,8 +43,14 @@ function parse(meta: MetaGraphDef) {
   };
 }
 
-export function sourceOfMetaGraph({ file, folder, meta }: OpenedMetaGraph, options: LoadOptions): ModelSource {
-  const { assetNames, restorer, ...parts } = decoding(file, () => parse(meta));
+export async function sourceOfMetaGraph(
+  { file, folder, meta }: OpenedMetaGraph,
+  options: LoadOptions,
+): Promise<ModelSource> {
+  await shareEventLoop();
+  const graph = decoding(file, () => readGraph(meta));
+  await shareEventLoop();
+  const { assetNames, restorer, ...parts } = decoding(file, () => parse(graph, meta));
   const assets = new AssetStore(folder);
   const resources = resourcesFor(options, (path) => assets.find(path));
   return {
@@ -58,8 +67,5 @@ export function sourceOfMetaGraph({ file, folder, meta }: OpenedMetaGraph, optio
   };
 }
 
-export async function openSavedModel(file: string, options: LoadOptions): Promise<ModelSource> {
-  const opened = await readMetaGraph(file, options);
-  await shareEventLoop();
-  return sourceOfMetaGraph(opened, options);
-}
+export const openSavedModel = async (file: string, options: LoadOptions): Promise<ModelSource> =>
+  sourceOfMetaGraph(await readMetaGraph(file, options), options);

@@ -2,7 +2,7 @@
 
 import { attr } from "../../core/attrs.ts";
 import { blank, copyElements, numbersOf } from "../../core/elements.ts";
-import { invalidArgument, resourceExhausted } from "../../core/errors.ts";
+import { invalidArgument } from "../../core/errors.ts";
 import { mergeShapes, type PartialShape, sizeOf, UNKNOWN } from "../../core/shape.ts";
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
 import { Size } from "../array/shapes.ts";
@@ -12,17 +12,11 @@ import { Range } from "../math/sequences.ts";
 import { GatherV2 } from "./gather.ts";
 import { indicesWithin, shapeAfter, takeSlices } from "./slices.ts";
 
-/** Each partition is a tensor of its own, and millions of those would exhaust the heap. */
-const MAX_PARTITIONS = 2 ** 20;
-
 export const DynamicPartition = defineOp("DynamicPartition", {
   inputs: { data: "T", partitions: "int32" },
   outputs: { outputs: "num_partitions * T" },
   attrs: { num_partitions: attr.int(undefined, { minimum: 1 }), T: attr.type() },
   shape({ data, partitions }, { num_partitions }) {
-    if (num_partitions > MAX_PARTITIONS) {
-      throw resourceExhausted(`num_partitions is ${num_partitions}, beyond the limit of ${MAX_PARTITIONS}.`);
-    }
     const slice = shapeAfter(data.shape, partitions.shape, "data", "partitions");
     return new Array<PartialShape>(num_partitions).fill(slice && [UNKNOWN, ...slice]);
   },

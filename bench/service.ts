@@ -1,0 +1,17 @@
+// Fitness for a service: how late a timer is under load, and whether memory stays flat.
+
+import { fileURLToPath } from "node:url";
+import { runWithModel } from "./contenders.ts";
+
+const SMALL_MODEL = fileURLToPath(new URL("../test/fixtures/models/module", import.meta.url));
+
+export async function measure(): Promise<string> {
+  const { lateness, megabytes } = JSON.parse(runWithModel("service-load.ts", "resnet50", SMALL_MODEL)) as {
+    lateness: number;
+    megabytes: number[];
+  };
+  return [
+    `- While ten ResNet50 calls run, after one to warm up, a 5 ms timer is at worst ${lateness.toFixed(1)} ms late.`,
+    `- Resident memory after each 10,000 of 50,000 predictions of a small model: ${megabytes.join(", ")} MB.`,
+  ].join("\n");
+}
