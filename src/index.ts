@@ -20,6 +20,7 @@ export * as lookup from "./api/lookup/index.ts";
 export * from "./api/math/index.ts";
 export * from "./api/methods.ts";
 export * from "./api/module.ts";
+export * as monitoring from "./api/monitoring/index.ts";
 export * as nn from "./api/nn/index.ts";
 export * as profiler from "./api/profiler.ts";
 export * as quantization from "./api/quantization/index.ts";

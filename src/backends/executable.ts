@@ -5,6 +5,7 @@ import { type Program, topologicalOrder } from "../compiler/primitives.ts";
 import { NO_FAULT } from "../compiler/schedule/legalize.ts";
 import { makePlan, type Plan, type PlanBuffer, type Schedule, type Setup } from "../compiler/schedule/plan.ts";
 import { canVectorize, isAlias } from "../compiler/vectorizable.ts";
+import { measureCompile } from "../core/built-in-metrics.ts";
 import { dtypes, reinterpretStorage, type TypedArray } from "../core/dtypes.ts";
 import { indicesUpTo } from "../core/shape.ts";
 import { runLater, runNow, type Suspendable, type Suspension, suspend } from "../core/suspension.ts";
@@ -99,7 +100,8 @@ export function compile(program: Program): Compiled {
   let ready: { plan: Plan; weights: readonly unknown[]; prepared: TypedArray[] } | undefined;
 
   const planFor = ({ machine }: Selection): Plan => {
-    if (planned?.machine !== machine) planned = { machine, plan: makePlan(program, machine.target) };
+    if (planned?.machine !== machine)
+      planned = { machine, plan: measureCompile("schedule", () => makePlan(program, machine.target)) };
     return planned.plan;
   };
 

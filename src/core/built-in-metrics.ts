@@ -1,7 +1,7 @@
 // What Tensorloom measures of itself. docs/monitoring.md lists the same.
 
 import { StatusError } from "./errors.ts";
-import { Counter, type CounterCell, exponentialBuckets, Sampler } from "./metrics.ts";
+import { Counter, type CounterCell, exponentialBuckets, Gauge, Sampler } from "./metrics.ts";
 
 /** From 0.1 ms to 52 s. */
 const SECONDS = exponentialBuckets(1e-4, 2, 20);
@@ -36,6 +36,12 @@ export const bytesRead = new Counter("tensorloom.io.read", {
 export const retries = new Counter("tensorloom.io.retries", {
   description: "Requests to remote storage that were made again",
 }).getCell();
+
+export const memory = new Gauge("tensorloom.memory.usage", {
+  description: "Memory in use",
+  labels: ["kind"],
+  unit: "By",
+});
 
 export interface CacheMeter {
   readonly hits: CounterCell;

@@ -1,10 +1,14 @@
+import type { CacheMeter } from "./built-in-metrics.ts";
+
 /** A cache that holds at most `capacity` entries, and drops the least recently used. */
 export class LruCache<K, V> {
   readonly #entries = new Map<K, { value: V; lastUse: number }>();
   readonly #capacity: number;
+  readonly #meter: CacheMeter | undefined;
   #clock = 0;
 
-  constructor(capacity: number) {
+  constructor(capacity: number, meter?: CacheMeter) {
+    this.#meter = meter;
     this.#capacity = capacity;
   }
 
@@ -14,6 +18,7 @@ export class LruCache<K, V> {
 
   get(key: K): V | undefined {
     const entry = this.#entries.get(key);
+    (entry ? this.#meter?.hits : this.#meter?.misses)?.increaseBy();
     if (!entry) return undefined;
     entry.lastUse = ++this.#clock;
     return entry.value;

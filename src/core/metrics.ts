@@ -1,6 +1,7 @@
 // Counters, gauges and samplers, and the registry that names them all.
 
 import { alreadyExists, invalidArgument, resourceExhausted } from "./errors.ts";
+import { checkOptions } from "./options.ts";
 
 /** One value for each of a metric's labels, by the label's name. */
 export type Labels = Readonly<Record<string, string>>;
@@ -79,11 +80,11 @@ export abstract class Metric<Cell extends MetricCell> {
   readonly #cells = new Map<string, Cell>();
 
   protected constructor(kind: "counter" | "gauge" | "sampler", name: string, options: MetricOptions = {}) {
-    const { description = "", labels = [], unit = "", ...others } = options;
+    checkOptions(`The metric ${String(name)}`, options, ["description", "labels", "unit"]);
+    const { description = "", labels = [], unit = "" } = options;
     if (typeof name !== "string" || !/^\/?[a-z][\w./-]{0,253}$/i.test(name)) {
       throw invalidArgument(`A metric's name is a letter and then letters, digits or _./-, but is "${String(name)}".`);
     }
-    for (const option of Object.keys(others)) throw invalidArgument(`The metric ${name} has no option "${option}".`);
     const areNames = Array.isArray(labels) && labels.every((label) => typeof label === "string" && label !== "");
     if (!areNames || new Set(labels).size < labels.length) {
       throw invalidArgument(`The labels of the metric ${name} must be an array of distinct names.`);

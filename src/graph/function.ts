@@ -1,5 +1,6 @@
 // `tf.function`: chooses a trace for each call, and makes one where there is none.
 
+import { cacheMeter, measureCompile, traces } from "../core/built-in-metrics.ts";
 import { describeValue } from "../core/create.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { LruCache } from "../core/lru.ts";
@@ -59,7 +60,7 @@ export class TracedFunction<Args extends unknown[], Result> {
   readonly #name: string;
   readonly #signature: readonly TensorSpecNest[] | undefined;
   readonly #options: OptimizerOptions | undefined;
-  readonly #traces = new LruCache<string, FunctionTrace>(TRACE_CAPACITY);
+  readonly #traces = new LruCache<string, FunctionTrace>(TRACE_CAPACITY, cacheMeter("trace"));
   #callCount = 0;
   /** The numbers of the recent calls that traced; `undefined` once the warning has been given. */
   #tracingCalls: number[] | undefined = [];
@@ -115,12 +116,9 @@ export class TracedFunction<Args extends unknown[], Result> {
     const key = keyOfReceiver(receiver) + bound.key;
     const known = this.#traces.get(key);
     if (known) return known;
-    const traced = new FunctionTrace(
-      this.#name,
-      (args) => this.#callback.apply(receiver, args as Args),
-      bound.structure,
-      this.#options,
-    );
+    const call = (args: unknown): Result => this.#callback.apply(receiver, args as Args);
+    const traced = measureCompile("trace", () => new FunctionTrace(this.#name, call, bound.structure, this.#options));
+    traces.increaseBy();
     this.traceCount++;
     // A trace that uses tensors of an enclosing one is good for this call alone.
     if (traced.graph.captured.some((tensor) => tensor instanceof SymbolicTensor)) return traced;

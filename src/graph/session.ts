@@ -1,6 +1,7 @@
 // Runs parts of a graph, and keeps its state from one run to the next.
 
 import { changeRequest, checkThreads, requested } from "../backends/selection.ts";
+import { cacheMeter, measureRun } from "../core/built-in-metrics.ts";
 import { fromValues, type Values } from "../core/create.ts";
 import type { DeviceSpec } from "../core/device-spec.ts";
 import { EAGER, inContext } from "../core/dispatch.ts";
@@ -87,7 +88,7 @@ export class Session {
   readonly #config: SessionConfig;
   readonly #optimizer: OptimizerOptions | undefined;
   readonly #devices: readonly DeviceSpec[];
-  readonly #executors = new LruCache<string, Executor>(EXECUTOR_CAPACITY);
+  readonly #executors = new LruCache<string, Executor>(EXECUTOR_CAPACITY, cacheMeter("plan"));
   /** `undefined` once the session is closed. */
   #resources: Resources | undefined;
   readonly #hasRun = new Set<Operation>();
@@ -109,13 +110,13 @@ export class Session {
   /** Computes the fetches and runs the targets, with only the nodes that they need. The event loop keeps turning. */
   run<const F extends Fetches>(fetches: F, options?: SessionRunOptions): Promise<Fetched<F>>;
   async run(fetches: Fetches, options: SessionRunOptions = {}): Promise<unknown> {
-    return runAfterEffects(this.#start(fetches, options), "read", options.signal);
+    return measureRun("session", () => runAfterEffects(this.#start(fetches, options), "read", options.signal));
   }
 
   /** As `run`, but it blocks. */
   runSync<const F extends Fetches>(fetches: F, options: Omit<SessionRunOptions, "signal"> = {}): Fetched<F> {
     refuseStaleRead("A variable that the session reads");
-    return runNow(this.#start(fetches, options)) as Fetched<F>;
+    return measureRun("session", () => runNow(this.#start(fetches, options))) as Fetched<F>;
   }
 
   /** The full names of the session's devices. */

@@ -1,3 +1,4 @@
+import { cacheMeter, measureRun } from "../core/built-in-metrics.ts";
 import { describeValue, type Values } from "../core/create.ts";
 import { currentContext } from "../core/dispatch.ts";
 import { failedPrecondition, invalidArgument } from "../core/errors.ts";
@@ -87,7 +88,7 @@ export class GraphModel implements LoadedModel {
   readonly format: ModelFormat;
   readonly signatures: Readonly<Record<string, ModelSignature>>;
   readonly #source: ModelSource;
-  readonly #plans = new LruCache<string, Plan>(PLAN_CAPACITY);
+  readonly #plans = new LruCache<string, Plan>(PLAN_CAPACITY, cacheMeter("plan"));
   /** The nodes whose weights and assets have been read. */
   readonly #prepared = new Set<Operation>();
   #preparations: Promise<unknown> = Promise.resolve();
@@ -109,11 +110,11 @@ export class GraphModel implements LoadedModel {
   }
 
   run(inputs: ModelInputs, options: ModelRunOptions = {}): Promise<Record<string, Tensor>> {
-    return runAfterEffects(this.#run(inputs, options), undefined, options.signal);
+    return measureRun("model", () => runAfterEffects(this.#run(inputs, options), undefined, options.signal));
   }
 
   runSync(inputs: ModelInputs, options: Omit<ModelRunOptions, "signal"> = {}): Record<string, Tensor> {
-    return runNow(this.#run(inputs, options));
+    return measureRun("model", () => runNow(this.#run(inputs, options)));
   }
 
   *#run(inputs: ModelInputs, options: ModelRunOptions): Suspendable<Record<string, Tensor>> {

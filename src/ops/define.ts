@@ -5,6 +5,7 @@ import { prepare } from "../backends/executable.ts";
 import { loweringOf } from "../compiler/builders.ts";
 import { input, type Value } from "../compiler/value.ts";
 import type { Attrs } from "../core/attrs.ts";
+import { cacheMeter } from "../core/built-in-metrics.ts";
 import { callOp, EAGER, inContext, type Op, registerOp } from "../core/dispatch.ts";
 import { type Content, type DType, isHalf, isHandle } from "../core/dtypes.ts";
 import { blame, internal, unimplemented } from "../core/errors.ts";
@@ -57,7 +58,7 @@ interface Definition
 const EAGER_SITE: Site = { resources: eagerResources };
 
 /** Lowered ops, ready to run, by op, attributes and shapes. `null` marks a case that is left to the kernel. */
-const lowered = new LruCache<string, Placeable | null>(2048);
+const lowered = new LruCache<string, Placeable | null>(2048, cacheMeter("op"));
 
 /** A registered op. Its methods take and give flat lists, and call the definition with named ones. */
 export class DefinedOp implements Op {

@@ -52,7 +52,7 @@ const SAVE_MODEL = `
 
 test.each([
   ["the same graph", tf.multiply, /^(10 )+(20 )+20$/],
-  ["another graph", tf.add, /^(11 )+(NOT_FOUND )+(20 )+20$/],
+  ["another graph", tf.add, /^(11 )+(20 )+20$/],
 ] as const)("saving over a SavedModel of %s", async (_, earlierOp, allowed) => {
   const w = new tf.Variable(1);
   const scale = tf.function((x) => earlierOp(x, w), { inputSignature: [new tf.TensorSpec([], "float32", "x")] });

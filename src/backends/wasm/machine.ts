@@ -1,6 +1,7 @@
 import { KernelBuilder } from "../../compiler/ir/builder.ts";
 import type { Kernel, Target } from "../../compiler/ir/instructions.ts";
 import type { Schedule } from "../../compiler/schedule/plan.ts";
+import { measureCompile } from "../../core/built-in-metrics.ts";
 import { allocate, type DType, type TypedArray } from "../../core/dtypes.ts";
 import { inSlices } from "../../core/suspension.ts";
 import { alignUp, KERNEL_FIELDS, type Loan, Machine, type Workspace } from "../machine.ts";
@@ -54,7 +55,10 @@ export class WasmMachine extends Machine {
 
   protected emit(kernel: Kernel): { id: number; bytes: Uint8Array } {
     if (!this.#code.has(kernel))
-      this.#code.set(kernel, { id: ++this.#kernelCount, bytes: emitWasm(kernel, this.fusesMultiplyAdd) });
+      this.#code.set(kernel, {
+        id: ++this.#kernelCount,
+        bytes: measureCompile("emit", () => emitWasm(kernel, this.fusesMultiplyAdd)),
+      });
     return this.#code.get(kernel) as { id: number; bytes: Uint8Array };
   }
 

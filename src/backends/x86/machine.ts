@@ -1,6 +1,7 @@
 import { BLOCK_BYTES } from "../../compiler/ir/builder.ts";
 import type { Kernel } from "../../compiler/ir/instructions.ts";
 import type { Schedule } from "../../compiler/schedule/plan.ts";
+import { measureCompile } from "../../core/built-in-metrics.ts";
 import { allocate, type DType, dtypes, reinterpretStorage, type TypedArray } from "../../core/dtypes.ts";
 import { resourceExhausted } from "../../core/errors.ts";
 import { alignUp, KERNEL_FIELDS, type Loan, Machine, type Workspace } from "../machine.ts";
@@ -27,7 +28,7 @@ export class X86Machine extends Machine {
   protected emit(kernel: Kernel): number {
     let address = this.#code.get(kernel);
     if (address === undefined) {
-      const code = emitX86(kernel);
+      const code = measureCompile("emit", () => emitX86(kernel));
       address = this.#native.map(code);
       this.#code.set(kernel, address);
       this.#unmapper.register(kernel, [address, code.length]);

@@ -1,3 +1,4 @@
+import { cacheMeter } from "../../core/built-in-metrics.ts";
 import { LruCache } from "../../core/lru.ts";
 import { KernelBuilder } from "../ir/builder.ts";
 import type { Kernel, Target } from "../ir/instructions.ts";
@@ -10,7 +11,7 @@ import { emitTransform, type TransformSpec } from "./transform.ts";
 /** All that a kernel's code depends on. Sizes and strides are parameters, so one kernel serves every shape. */
 export type KernelSpec = LoopsSpec | GemmSpec | GatherSpec | ScatterSpec | TransformSpec | PhiloxSpec;
 
-const kernels = new LruCache<string, Kernel>(1024);
+const kernels = new LruCache<string, Kernel>(1024, cacheMeter("kernel"));
 
 function build(spec: KernelSpec, target: Target): Kernel {
   const k = new KernelBuilder(target);

@@ -1,5 +1,6 @@
 // The stages of one function. Each is planned when its shapes first turn up, and kept for the next time.
 
+import { measureCompile } from "../../core/built-in-metrics.ts";
 import { LruCache } from "../../core/lru.ts";
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
 import { optimize } from "../passes/index.ts";
@@ -34,7 +35,7 @@ export class Stages {
   #count = 0;
 
   constructor(original: FunctionGraph, areDistinct: boolean, steadyInputs: readonly boolean[]) {
-    this.fn = optimize(original, areDistinct);
+    this.fn = measureCompile("graph", () => optimize(original, areDistinct));
     this.layout = layOut(this.fn, areDistinct, steadyInputs);
     this.#options = withDefaults(original.options);
     this.#kept = new LruCache(CAPACITY + (this.fn.body.length >> 3));
@@ -55,7 +56,12 @@ export class Stages {
     if (next && deciding.every((slot, i) => fits(slots[slot] as HostTensor, next.signature[i]))) return next;
     const signature = deciding.map((slot) => signatureOf(slots[slot] as HostTensor, this.layout.predicates.has(slot)));
     const key = `${previous.id} ${signature.map(keyOf).join("")}`;
-    previous.next = this.#kept.get(key) ?? this.#kept.set(key, this.plan(previous, signature));
+    previous.next =
+      this.#kept.get(key) ??
+      this.#kept.set(
+        key,
+        measureCompile("graph", () => this.plan(previous, signature)),
+      );
     return previous.next;
   }
 

@@ -1,9 +1,11 @@
 // Replaces the SavedModel in a folder, and leaves the folder's other files alone.
 
 import { prefixOf } from "../../formats/bundle/names.ts";
-import { isFile, listFolder, moveFile, readFile, removeFolder, stat } from "../../io/files.ts";
+import { copyFile, isFile, moveFile, readFile, removeFile, removeFolder, stat } from "../../io/files.ts";
 import { joinPath } from "../../io/paths.ts";
-import { ASSETS_FOLDER, BINARY_FILE, TEXT_FILE, VARIABLES } from "../saved-model/folder.ts";
+import { filesBelow } from "../../io/tree.ts";
+import { Turns } from "../../io/turns.ts";
+import { ASSETS_FOLDER, BINARY_FILE, MAIN_FILES, previousModelIn, VARIABLES } from "../saved-model/folder.ts";
 
 /** Whether the folder's main file has exactly these bytes. */
 export async function holdsGraph(folder: string, bytes: Uint8Array): Promise<boolean> {
@@ -12,50 +14,64 @@ export async function holdsGraph(folder: string, bytes: Uint8Array): Promise<boo
   return (await readFile(path)).every((byte, i) => byte === bytes[i]);
 }
 
-/** The files of a model in a folder, as paths below it. The main file is first. */
-async function filesOf(folder: string, assetNames: readonly string[]): Promise<string[]> {
-  const variables = joinPath(folder, VARIABLES);
-  const bundle = (await stat(variables))
-    ? (await listFolder(variables)).filter((name) => prefixOf(name) === VARIABLES)
-    : [];
-  const candidates = [
-    ...[BINARY_FILE, TEXT_FILE, "fingerprint.pb"],
+/** The files of a model in a folder, as paths below it. The main file is last. */
+async function filesOf(folder: string): Promise<string[]> {
+  const bundle = (await filesBelow(joinPath(folder, VARIABLES))).filter((name) => prefixOf(name) === VARIABLES);
+  const names = [
+    ...(await filesBelow(joinPath(folder, ASSETS_FOLDER))).map((name) => `${ASSETS_FOLDER}/${name}`),
     ...bundle.map((name) => `${VARIABLES}/${name}`),
-    ...assetNames.map((name) => `${ASSETS_FOLDER}/${name}`),
   ];
-  const exist = await Promise.all(candidates.map((name) => isFile(joinPath(folder, name))));
-  return candidates.filter((_, i) => exist[i]);
+  for (const name of ["fingerprint.pb", ...MAIN_FILES]) if (await isFile(joinPath(folder, name))) names.push(name);
+  return names;
 }
 
-/**
- * `write` fills a hidden folder, and only then is anything replaced, by renaming. The old main file leaves first and
- * the new one arrives last, so no reader finds one model's graph beside another's weights.
- */
-export async function publishModel(
-  folder: string,
-  assetNames: readonly string[],
-  write: (draft: string) => Promise<void>,
-): Promise<void> {
-  const staging = joinPath(folder, `.saving-${crypto.randomUUID()}`);
-  const [draft, previous] = [joinPath(staging, "new"), joinPath(staging, "old")];
-  const moved: [from: string, to: string][] = [];
-  const moveAll = async (names: readonly string[], source: string, target: string): Promise<void> => {
-    for (const name of names) {
-      const move: [string, string] = [joinPath(source, name), joinPath(target, name)];
-      await moveFile(...move);
-      moved.push(move);
-    }
-  };
+const isWhole = (names: readonly string[]): boolean => names.some((name) => MAIN_FILES.includes(name));
+
+async function copyModel(names: readonly string[], source: string, folder: string): Promise<void> {
+  for (const name of names) await copyFile(joinPath(source, name), joinPath(folder, name));
+}
+
+/** The main file leaves first, so that no reader finds one model's graph beside another's weights. */
+async function clearModel(folder: string): Promise<void> {
+  for (const name of (await filesOf(folder)).reverse()) {
+    if (!name.startsWith(`${ASSETS_FOLDER}/`)) await removeFile(joinPath(folder, name));
+  }
+}
+
+/** Puts back the model that an unfinished save set aside, and then drops the copy. */
+async function recover(folder: string): Promise<void> {
+  const previous = previousModelIn(folder);
+  if (!(await stat(previous))) return;
+  const kept = await filesOf(previous);
+  if (isWhole(kept) && !isWhole(await filesOf(folder))) {
+    await clearModel(folder);
+    await copyModel(kept, previous, folder);
+  }
+  await removeFolder(previous);
+}
+
+async function replaceModel(folder: string, write: (draft: string) => Promise<void>): Promise<void> {
+  const [draft, previous] = [joinPath(folder, `.saving-${crypto.randomUUID()}`), previousModelIn(folder)];
   try {
     await write(draft);
-    const [leaving, arriving] = [await filesOf(folder, assetNames), await filesOf(draft, assetNames)];
-    await moveAll(leaving, folder, previous);
-    await moveAll(arriving.reverse(), draft, folder);
+    await recover(folder);
+    const leaving = await filesOf(folder);
+    if (isWhole(leaving)) await copyModel(leaving, folder, previous);
+    await clearModel(folder);
+    for (const name of await filesOf(draft)) await moveFile(joinPath(draft, name), joinPath(folder, name));
   } catch (error) {
-    for (const [from, to] of moved.reverse()) await moveFile(to, from);
     // The first failure says more than one in cleaning up after it.
-    await removeFolder(staging).catch(() => {});
+    await Promise.allSettled([recover(folder), removeFolder(draft)]);
     throw error;
   }
-  await removeFolder(staging);
+  await Promise.all([removeFolder(previous), removeFolder(draft)]);
 }
+
+const saves = new Turns();
+
+/**
+ * The format spreads a model over files with fixed names, which no filesystem replaces in one step. So `write` fills a
+ * hidden folder, and the old model is copied to another, where readers find it until the new main file arrives.
+ */
+export const publishModel = (folder: string, write: (draft: string) => Promise<void>): Promise<void> =>
+  saves.take(folder, () => replaceModel(folder, write));

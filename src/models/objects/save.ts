@@ -112,7 +112,7 @@ export async function save(object: object, folder: PathLike, options: SaveOption
   const target = toPath(folder);
   // Where only the weights have changed, replacing the checkpoint leaves no moment without a model.
   if (assets.size === 0 && (await holdsGraph(target, bytes))) return writeBundle(variablesPrefix(target), items);
-  await publishModel(target, [...assets.values()], async (draft) => {
+  await publishModel(target, async (draft) => {
     await writeBundle(variablesPrefix(draft), items);
     for (const [{ path }, name] of assets) await writeFile(joinPath(draft, ASSETS_FOLDER, name), streamFile(path));
     await writeFile(joinPath(draft, BINARY_FILE), bytes);

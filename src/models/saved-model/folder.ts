@@ -8,12 +8,13 @@ import { decoding } from "../../formats/damage.ts";
 import { decodeMessage } from "../../formats/message.ts";
 import { AssetFileDefSchema, type MetaGraphDef, SavedModelSchema } from "../../formats/protos/saved_model_pb.ts";
 import { isFile, readFile, stat } from "../../io/files.ts";
-import { baseName, joinPath, parentOf } from "../../io/paths.ts";
+import { baseName, isWeb, joinPath, parentOf } from "../../io/paths.ts";
 import { loadOpsOf } from "../../ops/on-demand.node.ts";
 import type { LoadOptions } from "../source.ts";
 
 export const BINARY_FILE = "saved_model.pb";
 export const TEXT_FILE = "saved_model.pbtxt";
+export const MAIN_FILES: readonly string[] = [BINARY_FILE, TEXT_FILE];
 export const ASSETS_FOLDER = "assets";
 /** The name of the checkpoint's folder, and of its prefix within that. */
 export const VARIABLES = "variables";
@@ -21,14 +22,18 @@ export const SERVING_TAG = "serve";
 
 export const variablesPrefix = (folder: string): string => joinPath(folder, VARIABLES, VARIABLES);
 
+/** Where a save keeps the model that it replaces, for as long as the folder has no main file of its own. */
+export const previousModelIn = (folder: string): string => joinPath(folder, ".previous-model");
+
 /** The main file of the SavedModel that a path stands for, if it stands for one. */
 export async function findSavedModel(path: string, signal?: AbortSignal): Promise<string | undefined> {
-  const names = [BINARY_FILE, TEXT_FILE];
-  if (names.includes(baseName(path))) return path;
+  if (MAIN_FILES.includes(baseName(path))) return path;
   // A server may refuse to describe a folder, and still serve the files within.
   const isPlainFile = /\.\w+$/.test(baseName(path)) && (await stat(path, signal))?.isDirectory === false;
-  for (const name of isPlainFile ? [] : names) {
-    if (await isFile(joinPath(path, name), signal)) return joinPath(path, name);
+  if (isPlainFile) return undefined;
+  // Nothing saves over HTTP. The folder is tried again last, as a save may have finished in the meantime.
+  for (const folder of isWeb(path) ? [path] : [path, previousModelIn(path), path]) {
+    for (const name of MAIN_FILES) if (await isFile(joinPath(folder, name), signal)) return joinPath(folder, name);
   }
   return undefined;
 }

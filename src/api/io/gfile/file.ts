@@ -1,0 +1,198 @@
+import { failedPrecondition, invalidArgument, StatusError } from "../../../core/errors.ts";
+import { decodeText } from "../../../core/text.ts";
+import { concatBytes } from "../../../io/bytes.ts";
+import { appendFile, createFile, openFile, type PathLike, stat, toPath } from "../../../io/files.ts";
+import type { FileDraft, RandomAccessFile } from "../../../io/filesystem.ts";
+import { Turns } from "../../../io/turns.ts";
+import { bytesToWrite, checkByteCount } from "./contents.ts";
+
+/** To read, to replace or to append. With `b`, reads give bytes and not text. */
+export type FileMode = "r" | "rb" | "w" | "wb" | "a" | "ab";
+
+/** What reading gives in a mode. */
+export type FileContents<Mode extends FileMode> = Mode extends `${string}b` ? Uint8Array : string;
+
+const MODES: readonly FileMode[] = ["r", "rb", "w", "wb", "a", "ab"];
+const READ_AHEAD_BYTES = 2 ** 18;
+/** An append can cost a rewrite of the whole object, so they are few and large. */
+const APPEND_BYTES = 2 ** 24;
+const [LINE_FEED, CARRIAGE_RETURN] = [10, 13];
+
+/** A file with a position, opened at its first use. Calls take effect in their order, whether or not they are awaited. */
+export class GFile<Mode extends FileMode = "r"> {
+  readonly name: string;
+  readonly mode: Mode;
+  readonly #turns = new Turns();
+  #isClosed = false;
+  #file: RandomAccessFile | undefined;
+  #position = 0;
+  /** The bytes from the position on that have already been fetched. */
+  #ahead: Uint8Array = new Uint8Array(0);
+  /** In mode `w`, what is written before the first flush goes to a draft. All else is appended. */
+  #draft: FileDraft | undefined;
+  #draftBytes = 0;
+  #hasFlushed = false;
+  #unsent: Uint8Array[] = [];
+  #unsentBytes = 0;
+  /** After a failed write the file has a gap, so nothing more may be added to it. */
+  #failure: unknown;
+
+  constructor(name: PathLike, mode: Mode = "r" as Mode) {
+    if (!MODES.includes(mode)) throw invalidArgument(`GFile: mode must be one of ${MODES.join(", ")}, not ${mode}.`);
+    this.name = toPath(name);
+    this.mode = mode;
+  }
+
+  /** Up to `count` bytes, or all that are left. Text runs on to the end of its last character. */
+  read(count = -1): Promise<FileContents<Mode>> {
+    return this.#reading(async ({ size }) => {
+      const parts = [await this.#take(count === -1 ? size : checkByteCount("count", count))];
+      const continuesCharacter = async (): Promise<boolean> => (await this.#peek())[0] >> 6 === 0b10;
+      while (!this.mode.endsWith("b") && count > 0 && parts.length < 4 && (await continuesCharacter())) {
+        parts.push(await this.#take(1));
+      }
+      return this.#decode(parts.length === 1 ? parts[0] : concatBytes(parts));
+    });
+  }
+
+  /** The next line with its line feed; empty at the end. As in TensorFlow, carriage returns are dropped. */
+  readline(): Promise<FileContents<Mode>> {
+    return this.#reading(async () => {
+      const parts: Uint8Array[] = [];
+      for (let end = -1; end < 0 && (await this.#peek()).length > 0; ) {
+        end = this.#ahead.indexOf(LINE_FEED);
+        parts.push(await this.#take(end < 0 ? this.#ahead.length : end + 1));
+      }
+      return this.#decode(concatBytes(parts).filter((byte) => byte !== CARRIAGE_RETURN));
+    });
+  }
+
+  async readlines(): Promise<FileContents<Mode>[]> {
+    const lines: FileContents<Mode>[] = [];
+    for (let line = await this.readline(); line.length > 0; line = await this.readline()) lines.push(line);
+    return lines;
+  }
+
+  /** The lines that are left. */
+  async *[Symbol.asyncIterator](): AsyncGenerator<FileContents<Mode>> {
+    for (let line = await this.readline(); line.length > 0; line = await this.readline()) yield line;
+  }
+
+  /** Moves the position, by bytes from the start (`whence` 0), from where it is (1) or from the end (2). */
+  seek(offset: number, whence: 0 | 1 | 2 = 0): Promise<void> {
+    return this.#reading(async ({ size }) => {
+      const origin = [0, this.#position, size][whence];
+      if (origin === undefined) throw invalidArgument(`GFile.seek: whence must be 0, 1 or 2, but is ${whence}.`);
+      this.#position = checkByteCount("The position", origin + offset);
+      this.#ahead = new Uint8Array(0);
+    });
+  }
+
+  /** The position in bytes. A writer's is its end. */
+  tell(): Promise<number> {
+    return this.#isReader ? this.#reading(async () => this.#position) : this.size();
+  }
+
+  /** In bytes, with what has been written but not flushed. */
+  size(): Promise<number> {
+    if (this.#isReader) return this.#reading(async ({ size }) => size);
+    return this.#inTurn(async () =>
+      this.#isDrafting ? this.#draftBytes : ((await stat(this.name))?.size ?? 0) + this.#unsentBytes,
+    );
+  }
+
+  /** What is written may not show until `flush` or `close`. */
+  async write(contents: string | Uint8Array): Promise<void> {
+    if (this.#isReader) throw new StatusError("PERMISSION_DENIED", `${this.name} is not open for writing.`);
+    const bytes = bytesToWrite(contents);
+    await this.#writing(async () => {
+      if (this.#isDrafting) {
+        this.#draftBytes += bytes.length;
+        return (await this.#openDraft()).append(bytes);
+      }
+      this.#unsent.push(bytes);
+      this.#unsentBytes += bytes.length;
+      if (this.#unsentBytes >= APPEND_BYTES) await this.#flush();
+    });
+  }
+
+  /** Makes all that has been written show. In mode `w`, the old file stays whole until the first flush. */
+  async flush(): Promise<void> {
+    if (!this.#isReader) await this.#writing(() => this.#flush());
+  }
+
+  async close(): Promise<void> {
+    const last = this.#isClosed ? this.#turns.take("", async () => {}) : this.flush();
+    this.#isClosed = true;
+    await last;
+  }
+
+  get #isReader(): boolean {
+    return this.mode.startsWith("r");
+  }
+
+  get #isDrafting(): boolean {
+    return this.mode.startsWith("w") && !this.#hasFlushed;
+  }
+
+  async #inTurn<T>(job: () => Promise<T>): Promise<T> {
+    if (this.#isClosed) throw failedPrecondition(`${this.name} has been closed.`);
+    return this.#turns.take("", job);
+  }
+
+  #reading<T>(job: (file: RandomAccessFile) => Promise<T>): Promise<T> {
+    return this.#inTurn(async () => {
+      if (!this.#isReader) throw new StatusError("PERMISSION_DENIED", `${this.name} is not open for reading.`);
+      this.#file ??= await openFile(this.name);
+      return job(this.#file);
+    });
+  }
+
+  #writing(job: () => Promise<void>): Promise<void> {
+    return this.#inTurn(async () => {
+      if (this.#failure) throw this.#failure;
+      try {
+        await job();
+      } catch (error) {
+        this.#failure = error;
+        if (this.#isDrafting) await this.#draft?.discard();
+        throw error;
+      }
+    });
+  }
+
+  #decode(bytes: Uint8Array): FileContents<Mode> {
+    return (this.mode.endsWith("b") ? bytes : decodeText(bytes)) as FileContents<Mode>;
+  }
+
+  async #fetch(count: number): Promise<Uint8Array> {
+    const file = this.#file as RandomAccessFile;
+    const start = Math.min(this.#position, file.size);
+    return file.read(start, Math.min(count, file.size - start));
+  }
+
+  /** Some bytes from the position on; none only at the end. */
+  async #peek(): Promise<Uint8Array> {
+    if (this.#ahead.length === 0) this.#ahead = await this.#fetch(READ_AHEAD_BYTES);
+    return this.#ahead;
+  }
+
+  async #take(count: number): Promise<Uint8Array> {
+    if (count < READ_AHEAD_BYTES) await this.#peek();
+    const bytes = count <= this.#ahead.length ? this.#ahead.slice(0, count) : await this.#fetch(count);
+    this.#ahead = this.#ahead.subarray(bytes.length);
+    this.#position += bytes.length;
+    return bytes;
+  }
+
+  async #openDraft(): Promise<FileDraft> {
+    this.#draft ??= await createFile(this.name);
+    return this.#draft;
+  }
+
+  async #flush(): Promise<void> {
+    if (this.#isDrafting) await (await this.#openDraft()).commit();
+    else if (this.#unsentBytes > 0 || !this.#hasFlushed) await appendFile(this.name, concatBytes(this.#unsent));
+    [this.#unsent, this.#unsentBytes, this.#hasFlushed] = [[], 0, true];
+  }
+}

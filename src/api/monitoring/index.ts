@@ -1,0 +1,18 @@
+export {
+  Counter,
+  type CounterCell,
+  exponentialBuckets,
+  Gauge,
+  type GaugeCell,
+  type GaugeOptions,
+  type GaugeValue,
+  type Histogram,
+  type Labels,
+  Metric,
+  type MetricCell,
+  type MetricOptions,
+  Sampler,
+  type SamplerCell,
+} from "../../core/metrics.ts";
+export { collect, type MetricSnapshot } from "./collect.ts";
+export * from "./open-telemetry.ts";

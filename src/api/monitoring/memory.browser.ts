@@ -1,0 +1,2 @@
+/** Browsers do not tell a page how much memory it uses. */
+export const processMemory: Readonly<Record<string, () => number>> = {};

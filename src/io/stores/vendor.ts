@@ -1,0 +1,52 @@
+// What the stores that wrap a vendor's client share.
+
+import { messageOf, type StatusCode, StatusError } from "../../core/errors.ts";
+import { codeOfHttpStatus } from "../requests.ts";
+
+/** The clients bury the system's code at various depths, but it always shows in the code or the message. */
+const NETWORK_FAULT =
+  /ECONN|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|PREMATURE_CLOSE|socket hang up|aborted|timed? ?out/i;
+
+/** A client's error as a status error. `httpStatus` is that of the answer, if one came. */
+export function statusErrorOf(cause: unknown, httpStatus: unknown): StatusError {
+  if (cause instanceof StatusError) return cause;
+  const { name, code } = cause as { name?: string; code?: unknown };
+  const text = `${name} ${code} ${messageOf(cause)}`;
+  if (typeof httpStatus === "number" && httpStatus >= 300) {
+    const status = name === "RequestTimeout" ? "UNAVAILABLE" : codeOfHttpStatus(httpStatus);
+    return new StatusError(status, `the server answered ${httpStatus} (${messageOf(cause)})`, { cause });
+  }
+  let status: StatusCode = "FAILED_PRECONDITION";
+  if (NETWORK_FAULT.test(text)) status = "UNAVAILABLE";
+  else if (/credential/i.test(text)) status = "UNAUTHENTICATED";
+  return new StatusError(status, messageOf(cause) || String(code), { cause });
+}
+
+export const unlessMissing = <T>(answer: Promise<T>): Promise<T | undefined> =>
+  answer.catch((error: StatusError) => {
+    if (error.code !== "NOT_FOUND") throw error;
+    return undefined;
+  });
+
+/** A client that is made at its first use, and again after its options change or it could not be made. */
+export class LazyClient<Options extends object, Client> {
+  readonly #connect: (options: Partial<Options>) => Promise<Client>;
+  #options: Partial<Options> = {};
+  #client: Promise<Client> | undefined;
+
+  constructor(connect: (options: Partial<Options>) => Promise<Client>) {
+    this.#connect = connect;
+  }
+
+  configure(options: Options): void {
+    [this.#options, this.#client] = [{ ...options }, undefined];
+  }
+
+  get(): Promise<Client> {
+    this.#client ??= this.#connect(this.#options).catch((error) => {
+      this.#client = undefined;
+      throw error;
+    });
+    return this.#client;
+  }
+}
