@@ -3,16 +3,13 @@
 import { alreadyExists, unimplemented } from "../core/errors.ts";
 import type { FileSystem } from "./filesystem.ts";
 import { schemeOf } from "./paths.ts";
-
 import { platformFileSystems } from "./platform.node.ts";
-import { bucketStores } from "./stores/buckets.node.ts";
 import { StoreFileSystem } from "./stores/filesystem.ts";
 import { ramStore } from "./stores/ram.ts";
 
 const fileSystems = new Map<string, FileSystem>([
   ...Object.entries(platformFileSystems),
   ["ram", new StoreFileSystem("ram", ramStore, { cache: false })],
-  ...Object.entries(bucketStores).map(([scheme, store]) => [scheme, new StoreFileSystem(scheme, store)] as const),
 ]);
 
 /** "" stands for local paths. */

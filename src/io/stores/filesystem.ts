@@ -220,6 +220,7 @@ export class StoreFileSystem implements FileSystem {
     for (const key of children) {
       if (key !== prefix) yield* key.endsWith("/") ? this.#descendants(key) : [key];
     }
-    if (children.length > 0 && prefix !== "") yield prefix;
+    // Services that keep real folders list no marker for them, but remove them by one.
+    if (prefix !== "") yield prefix;
   }
 }

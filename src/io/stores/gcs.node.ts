@@ -1,13 +1,16 @@
-// gs://, through Google's client.
+// gs://, through Google's client. Its streams hang or throw out of band when a connection is cut, so ranges and the
+// parts of large uploads travel by `fetch`, in requests that the client has authorised.
 
-import { buffer } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
-import type { Bucket, CreateWriteStreamOptions, Storage } from "@google-cloud/storage";
+import type { Bucket, Storage } from "@google-cloud/storage";
+import { unavailable, unimplemented } from "../../core/errors.ts";
 import { missingPeer } from "../../core/peers.ts";
 import { splitBucket } from "./keys.ts";
 import type { GcsOptions } from "./options.ts";
-import type { ObjectPart, ObjectStore } from "./store.ts";
+import type { ObjectPart, ObjectStore, ObjectUpload } from "./store.ts";
 import { LazyClient, statusErrorOf, unlessMissing } from "./vendor.ts";
+
+const RESUME_INCOMPLETE = 308;
 
 const client = new LazyClient<GcsOptions, Storage>(async ({ endpoint, ...options }) => {
   const sdk = await import("@google-cloud/storage").catch(missingPeer("@google-cloud/storage", "gs://"));
@@ -28,8 +31,38 @@ async function call<T>(key: string, work: (bucket: Bucket, name: string) => Prom
   }
 }
 
-const send = (key: string, bytes: Uint8Array, options: CreateWriteStreamOptions, signal: AbortSignal): Promise<void> =>
-  call(key, (bucket, name) => pipeline([bytes], bucket.file(name).createWriteStream(options), { signal }));
+/** The headers that carry the client's credentials, if it uses any. */
+const authorize = ({ storage }: Bucket, uri: string): Promise<Record<string, string>> =>
+  new Promise((resolve, reject) => {
+    storage.makeAuthenticatedRequest(
+      { uri },
+      { onAuthenticated: (error, request) => (error ? reject(error) : resolve({ ...request?.headers })) },
+    );
+  });
+
+async function exchange(url: string, request: RequestInit): Promise<Response> {
+  const response = await fetch(url, { ...request, redirect: "manual" });
+  if (response.ok || response.status === RESUME_INCOMPLETE) return response;
+  throw statusErrorOf(new Error((await response.text()).slice(0, 500)), response.status);
+}
+
+/** The session's URL is its own credential. A part may be sent again, since the service skips the bytes that it has. */
+function resumableUpload(key: string, session: string): ObjectUpload {
+  const sendPart = (isLast: boolean) => (part: ObjectPart, signal: AbortSignal) =>
+    call(key, async () => {
+      const end = part.offset + part.bytes.length;
+      const headers = { "Content-Range": `bytes ${part.offset}-${end - 1}/${isLast ? end : "*"}` };
+      const response = await exchange(session, { method: "PUT", headers, body: part.bytes as BodyInit, signal });
+      await response.body?.cancel();
+      const isKept = isLast ? response.ok : response.headers.get("Range") === `bytes=0-${end - 1}`;
+      if (!isKept) throw unavailable("the server kept only some of the bytes");
+    });
+  return {
+    send: sendPart(false),
+    finish: sendPart(true),
+    abort: async (signal) => (await fetch(session, { method: "DELETE", signal })).body?.cancel(),
+  };
+}
 
 export const gcsStore: ObjectStore = {
   async stat(key) {
@@ -42,9 +75,15 @@ export const gcsStore: ObjectStore = {
 
   read: (key, { offset, length, version }, signal) =>
     unlessMissing(
-      call(key, (bucket, name) => {
-        const range = { start: offset, end: offset + length - 1, decompress: false };
-        return pipeline(bucket.file(name, { generation: version }).createReadStream(range), buffer, { signal });
+      call(key, async (bucket, name) => {
+        const object = `${bucket.storage.baseUrl}/b/${encodeURIComponent(bucket.name)}/o/${encodeURIComponent(name)}`;
+        const url = `${object}?alt=media&generation=${version}`;
+        const range = { Range: `bytes=${offset}-${offset + length - 1}` };
+        const response = await exchange(url, { headers: { ...(await authorize(bucket, url)), ...range }, signal });
+        if (response.headers.get("X-Goog-Stored-Content-Encoding") === "gzip") {
+          throw unimplemented("it is stored with Content-Encoding: gzip, which allows no ranges");
+        }
+        return new Uint8Array(await response.arrayBuffer());
       }),
     ),
 
@@ -59,7 +98,7 @@ export const gcsStore: ObjectStore = {
     return (await unlessMissing(page)) ?? { keys: [] };
   },
 
-  write: (key, bytes, signal) => send(key, bytes, { resumable: false }, signal),
+  write: (key, bytes, signal) => call(key, (bucket, name) => pipeline([bytes], bucket.file(name).createWriteStream({ resumable: false }), { signal })),
 
   async remove(key) {
     // Emptying a bucket does not remove it.
@@ -72,14 +111,7 @@ export const gcsStore: ObjectStore = {
   },
 
   async upload(key) {
-    const [uri] = await call(key, (bucket, name) => bucket.file(name).createResumableUpload());
-    // A part may be sent again, since the service skips the bytes that it has. One part cannot vouch for the whole
-    // object's checksum.
-    const sendPart =
-      (isPartialUpload: boolean) =>
-      ({ offset, bytes }: ObjectPart, signal: AbortSignal) =>
-        send(key, bytes, { uri, offset, chunkSize: bytes.length, isPartialUpload, validation: false }, signal);
-    // The service drops an unfinished upload after a week, and the client has no call that ends one sooner.
-    return { send: sendPart(true), finish: sendPart(false), abort: async () => {} };
+    const [session] = await call(key, (bucket, name) => bucket.file(name).createResumableUpload());
+    return resumableUpload(key, session);
   },
 };

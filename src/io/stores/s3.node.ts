@@ -1,5 +1,7 @@
 // s3://, through the AWS SDK.
 
+import { Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
 import type { CompletedPart, S3 } from "@aws-sdk/client-s3";
 import { missingPeer } from "../../core/peers.ts";
 import { splitBucket } from "./keys.ts";
@@ -12,7 +14,7 @@ const REPLACED = [412, 416];
 
 const client = new LazyClient<S3Options, S3>(async (options) => {
   const sdk = await import("@aws-sdk/client-s3").catch(missingPeer("@aws-sdk/client-s3", "s3://"));
-  return new sdk.S3({
+  const s3 = new sdk.S3({
     ...options,
     forcePathStyle: options.forcePathStyle ?? options.endpoint !== undefined,
     followRegionRedirects: true,
@@ -22,6 +24,17 @@ const client = new LazyClient<S3Options, S3>(async (options) => {
     requestChecksumCalculation: "WHEN_REQUIRED",
     responseChecksumValidation: "WHEN_REQUIRED",
   });
+  // The SDK waits for ever on an XML answer that is cut short, so it is handed only whole bodies.
+  s3.middlewareStack.add(
+    (next) => async (args) => {
+      const result = await next(args);
+      const response = result.response as { body: Readable };
+      response.body = Readable.from([await buffer(response.body)], { objectMode: false });
+      return result;
+    },
+    { step: "deserialize", priority: "low" },
+  );
+  return s3;
 });
 
 export const configureS3 = (options: S3Options): void => client.configure(options);

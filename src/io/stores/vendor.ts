@@ -5,7 +5,7 @@ import { codeOfHttpStatus } from "../requests.ts";
 
 /** The clients bury the system's code at various depths, but it always shows in the code or the message. */
 const NETWORK_FAULT =
-  /ECONN|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|PREMATURE_CLOSE|socket hang up|aborted|timed? ?out/i;
+  /ECONN|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|PREMATURE_CLOSE|socket hang up|fetch failed|terminated|aborted|timed? ?out/i;
 
 /** A client's error as a status error. `httpStatus` is that of the answer, if one came. */
 export function statusErrorOf(cause: unknown, httpStatus: unknown): StatusError {
