@@ -98,7 +98,10 @@ export const gcsStore: ObjectStore = {
     return (await unlessMissing(page)) ?? { keys: [] };
   },
 
-  write: (key, bytes, signal) => call(key, (bucket, name) => pipeline([bytes], bucket.file(name).createWriteStream({ resumable: false }), { signal })),
+  write: (key, bytes, signal) =>
+    call(key, (bucket, name) =>
+      pipeline([bytes], bucket.file(name).createWriteStream({ resumable: false }), { signal }),
+    ),
 
   async remove(key) {
     // Emptying a bucket does not remove it.
