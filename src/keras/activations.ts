@@ -4,7 +4,7 @@ import type { Tensor } from "../core/tensor.ts";
 import * as builtin from "./builtin/activations.ts";
 import { nameIn } from "./builtin/resolve.ts";
 import { lookUp } from "./names.ts";
-import { findRegistered } from "./serialization.ts";
+import { Configurable, findRegistered } from "./serialization.ts";
 
 export { logitsOf } from "./builtin/logits.ts";
 
@@ -41,8 +41,8 @@ export type ActivationName =
   | "tanh"
   | "tanh_shrink";
 
-/** An activation by name, or any function of a tensor. */
-export type ActivationLike = ActivationName | ((x: Tensor) => Tensor);
+/** An activation by name, any function of a tensor, or a layer without weights such as `LeakyReLU`. */
+export type ActivationLike = ActivationName | ((x: Tensor) => Tensor) | { apply(x: Tensor): Tensor };
 
 export type Activate = (x: Tensor) => Tensor;
 
@@ -82,6 +82,7 @@ const activations = (): Record<ActivationName, Activate> => ({
 });
 
 export function getActivation(activation?: ActivationLike | null): Activate {
+  if (activation instanceof Configurable) return (x) => (activation as { apply: Activate }).apply(x);
   const given = nameIn(activation) ?? "linear";
   const own = typeof given === "string" ? findRegistered(given) : given;
   return typeof own === "function" ? (own as Activate) : lookUp(activations(), given, "activation");

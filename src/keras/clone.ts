@@ -1,10 +1,10 @@
 import { invalidArgument } from "../core/errors.ts";
 import { leavesOf, mapLeaves } from "../core/nest.ts";
+import { checkOptions } from "../core/options.ts";
 import { Functional } from "./functional.ts";
 import { KerasTensor } from "./input.ts";
 import { BaseLayer } from "./layers/base-layer.ts";
 import type { Layer } from "./layers/layer.ts";
-import { refuseUnknown } from "./names.ts";
 import { Sequential } from "./sequential.ts";
 import { argumentsOf, Configurable, classOf, remake } from "./serialization.ts";
 
@@ -48,8 +48,8 @@ class Cloner {
 }
 
 /** A model of the same form with new weights. It is not compiled. */
-export function cloneModel<T extends BaseLayer>(model: T, { cloneFunction, ...unknown }: CloneOptions = {}): T {
-  refuseUnknown(unknown, "cloneModel");
+export function cloneModel<T extends BaseLayer>(model: T, options: CloneOptions = {}): T {
+  checkOptions("cloneModel", options, ["cloneFunction"]);
   if (!(model instanceof BaseLayer)) throw invalidArgument("cloneModel needs a Keras model.");
-  return new Cloner().make(model, cloneFunction) as T;
+  return new Cloner().make(model, options.cloneFunction) as T;
 }

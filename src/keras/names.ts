@@ -30,9 +30,3 @@ export function checkCount(value: unknown, name: string, least = 1): number {
   if (Number.isSafeInteger(value) && (value as number) >= least) return value as number;
   throw invalidArgument(`${name} must be a whole number of at least ${least}, but is ${describeValue(value)}.`);
 }
-
-/** Refuses what is left of an options object once the known options have been taken out. */
-export function refuseUnknown(rest: object, caller: string): void {
-  const [name] = Object.keys(rest);
-  if (name !== undefined) throw invalidArgument(`${caller} has no option ${name}.`);
-}

@@ -1,11 +1,11 @@
 // The table that `model.summary()` prints.
 
 import { dtypes } from "../core/dtypes.ts";
+import { checkOptions } from "../core/options.ts";
 import type { Shape } from "../core/shape.ts";
 import type { Variable } from "../ops/state/variable.ts";
 import type { BaseLayer } from "./layers/base-layer.ts";
 import { type Layer, outputShapesOf } from "./layers/layer.ts";
-import { refuseUnknown } from "./names.ts";
 import type { Network } from "./network.ts";
 import { classNameOf, classOf } from "./serialization.ts";
 import { kerasTensorsIn } from "./symbolic.ts";
@@ -48,8 +48,8 @@ function rowsOf(model: BaseLayer, options: SummaryOptions, indent = ""): string[
 }
 
 export function summarize(model: BaseLayer, options: SummaryOptions): void {
-  const { printFn = console.log, expandNested, showTrainable, ...unknown } = options;
-  refuseUnknown(unknown, "summary");
+  checkOptions("summary", options, ["printFn", "expandNested", "showTrainable"]);
+  const { printFn = console.log, showTrainable } = options;
   const isShown = [true, true, true, networkOf(model) !== undefined, showTrainable];
   const table = [["Layer (type)", "Output shape", "Params", "Connected to", "Trainable"], ...rowsOf(model, options)];
   const widths = isShown.map((_, column) => table.reduce((width, row) => Math.max(width, row[column].length), 0));

@@ -6,10 +6,12 @@ import { isPlainObject, leavesOf, packLeaves } from "../core/nest.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { TensorSpec } from "../graph/tensor-spec.ts";
 import { Tracer } from "../graph/tracer.ts";
+import { mixedDTypeOf } from "../keras/configs/read-layer.ts";
 import { loadModel } from "../keras/files/load.ts";
 import { Functional } from "../keras/functional.ts";
 import type { KerasTensor } from "../keras/input.ts";
 import type { Layer } from "../keras/layers/layer.ts";
+import { Cast } from "../ops/math/cast.ts";
 import { resourcesFor } from "./file-access.ts";
 import { DEFAULT_SIGNATURE, type LoadOptions, type ModelSource, type Port } from "./source.ts";
 
@@ -21,6 +23,15 @@ function namesOf(structure: unknown, described: unknown, role: string): string[]
   return names.map((name, i) => (names.indexOf(name) === i ? name : `${name}_${i}`));
 }
 
+/** A model in mixed precision is computed in float32, but its outputs have the dtypes that Keras gives. */
+function inKerasDTypes(model: Layer, outputs: readonly Tensor[]): Tensor[] {
+  return outputs.map((x, i) => {
+    const last = model instanceof Functional ? model.outputs[i].origin?.call.layer : model.innerLayers().all.at(-1);
+    const dtype = last && x.dtype === "float32" && mixedDTypeOf(last);
+    return dtype ? Cast({ x }, { DstT: dtype }) : x;
+  });
+}
+
 function traceCall(model: Layer, path: string): Pick<ModelSource, "graph" | "signatures" | "fixedFeeds"> {
   const { inputSpec } = model;
   if (!inputSpec) throw failedPrecondition(`${path} does not say what the model takes. Use tf.keras.loadModel.`);
@@ -28,7 +39,10 @@ function traceCall(model: Layer, path: string): Pick<ModelSource, "graph" | "sig
   const placeholders = (leavesOf(inputSpec) as TensorSpec[]).map((spec) => tracer.placeholder(spec, "input"));
   const [result, outputs] = inContext({ handler: tracer, recorders: [] }, () => {
     const given = model.apply(packLeaves(inputSpec, placeholders) as Tensor, { training: false });
-    return [given, (leavesOf(given) as Tensor[]).map((tensor) => tracer.adopt(tensor.operand()))] as const;
+    return [
+      given,
+      inKerasDTypes(model, leavesOf(given) as Tensor[]).map((tensor) => tracer.adopt(tensor.operand())),
+    ] as const;
   });
   const portsOf = (names: readonly string[], tensors: readonly Port["tensor"][]): Map<string, Port> =>
     new Map(tensors.map((tensor, i) => [names[i], { tensor, shape: tensor.staticShape }]));

@@ -2,10 +2,13 @@
 
 import { add, clipByValue, multiply } from "../../api/math/index.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import type { Config, Serialized } from "../serialization.ts";
+import { type Config, registerSerializable, type Serialized } from "../serialization.ts";
 
 /** Keras 3 has a sixth where this has a fifth. */
 const olderHardSigmoid = (x: Tensor<"float32">): Tensor => clipByValue(add(multiply(x, 0.2), 0.5), 0, 1);
+
+/** Gives that function a name, so that a model that uses it can be saved and opened again. */
+export const registerOlderFunctions = (): void => registerSerializable(olderHardSigmoid, "keras2_hard_sigmoid");
 
 /** Keys that Keras 3 dropped, and that never changed a result. */
 const DROPPED = ["implementation", "input_length", "query_shape", "key_shape", "value_shape", "has_input_vocabulary"];

@@ -1,6 +1,6 @@
 // Makes the layers that a config describes, with the objects that their arguments hold.
 
-import { floatTypes } from "../../core/dtypes.ts";
+import { type FloatDType, floatTypes } from "../../core/dtypes.ts";
 import { blame, dataLoss, unimplemented } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import * as constraints from "../builtin/constraints.ts";
@@ -25,7 +25,7 @@ import {
 } from "../serialization.ts";
 import * as applicationLayers from "./application-layers.ts";
 import { asConfig, rewrite } from "./json.ts";
-import { upgrade } from "./older-versions.ts";
+import { registerOlderFunctions, upgrade } from "./older-versions.ts";
 
 /** What a config's nested models have in common while it is read. */
 interface Reading {
@@ -39,6 +39,7 @@ let reading: Reading | undefined;
 /** Runs `body` as one reading of a config, unless it is already part of one. */
 export function withinReading<T>(body: () => T, isOlder = false): T {
   const enclosing = reading;
+  registerOlderFunctions();
   reading ??= { isOlder, shared: new Map() };
   try {
     return body();
@@ -54,16 +55,13 @@ const LAYER_KEYS = ["layers", "layer", "backward_layer", "cell", "cells"];
 
 const isOlderOperation = ({ class_name }: Serialized): boolean => /^(TF|Slicing)OpLambda$/.test(class_name);
 
-/** Keras 3's `.h5` files name no modules. There, only layers say whether they are trainable. */
-const isOperation = (entry: Serialized): boolean =>
-  isOlderOperation(entry) ||
-  (entry.module
-    ? /^keras\.(src\.)?(ops|activations)\b/.test(entry.module)
-    : !isReadingOlder() &&
-      "inbound_nodes" in entry &&
-      !("trainable" in entry.config) &&
-      entry.class_name !== "InputLayer" &&
-      !findRegistered(entry.class_name));
+function isOperation(entry: Serialized): boolean {
+  if (isOlderOperation(entry)) return true;
+  if (entry.module) return /^keras\.(src\.)?(ops|activations)\b/.test(entry.module);
+  // Keras 3's `.h5` files name no modules, and some names are both a layer's and an operation's.
+  const mayBeOne = !isReadingOlder() && "inbound_nodes" in entry && !("trainable" in entry.config);
+  return mayBeOne && !findRegistered(entry.class_name) && Object.hasOwn(kerasOps(), entry.class_name);
+}
 
 function findOperation(entry: Serialized): Compute | undefined {
   const [table, name] = isOlderOperation(entry)
@@ -99,7 +97,7 @@ function findMissing(value: unknown, missing: { lambdas: Set<unknown>; classes: 
   if (isOperation(entry)) {
     if (!findOperation(entry))
       missing.classes.add(isOlderOperation(entry) ? `tf.${config.function}` : `keras.ops ${name}`);
-  } else if (name === "Lambda" && !findRegistered(name) && !registeredFunction(config.function)) {
+  } else if (name === "Lambda" && !findRegistered(name)) {
     missing.lambdas.add(config.name);
   } else if (!findLayerClass(entry)) missing.classes.add(name);
   for (const inner of LAYER_KEYS.flatMap((key) => config[key])) if (isSerialized(inner)) findMissing(inner, missing);
@@ -127,12 +125,14 @@ function readObject(key: string, value: Serialized): unknown {
     const { dtype: _dtype, ...config } = Object(value.config);
     return deserialize({ ...value, config: readArguments(config) }, classes, kind);
   }
+  if (key.endsWith("activation") && value.class_name === "PReLU")
+    throw unimplemented("PReLU has weights, so it must be a layer of its own, and not an activation.");
   return isPlainObject(value.config) && findLayerClass(value) ? readLayer(value) : value;
 }
 
 function readArguments(config: Config): Config {
   const read = (key: string, value: unknown): unknown => {
-    if (/(activation|function|initializer|regularizer|constraint|standardize|split)$/.test(key)) {
+    if (/(activation|initializer|regularizer|constraint|standardize|split)$/.test(key)) {
       const found = registeredFunction(value) ?? functionName(value);
       if (!isSerialized(found)) return found;
     }
@@ -150,6 +150,11 @@ function withFloatDType({ dtype, ...config }: Config): Config {
   return floatTypes.some((known) => known === dtype) ? { ...config, dtype } : config;
 }
 
+const mixedDTypes = new WeakMap<object, FloatDType>();
+
+/** The dtype that Keras gives the layer's output in, if the file had it in mixed precision. */
+export const mixedDTypeOf = (layer: object): FloatDType | undefined => mixedDTypes.get(layer);
+
 function makeLayer(entry: Serialized): layers.Layer {
   const compute = isOperation(entry) && findOperation(entry);
   if (compute) {
@@ -162,15 +167,21 @@ function makeLayer(entry: Serialized): layers.Layer {
   if (type === Functional || type === Sequential || type === InputLayer)
     return type.fromConfig(entry.config) as layers.Layer;
   const { config } = isReadingOlder() && !findRegistered(entry.class_name) ? upgrade(entry) : entry;
-  return type.fromConfig(readArguments(withFloatDType(config))) as layers.Layer;
+  const layer = type.fromConfig(readArguments(withFloatDType(config))) as layers.Layer;
+  const narrow = floatTypes.find((dtype) => config.dtype === `mixed_${dtype}`);
+  if (narrow) mixedDTypes.set(layer, narrow);
+  return layer;
 }
 
 export function readLayer(value: unknown): layers.Layer {
   const entry = checkEntry(value);
-  const { shared_object_id: id } = value as Config;
+  const { shared_object_id: id, inbound_nodes: nodes } = value as Config;
+  // Keras leaves the number out where a shared layer first appears in a sequential model.
+  const byName = `${entry.class_name} ${entry.config.name}`;
   try {
-    const layer = reading?.shared.get(id) ?? makeLayer(entry);
-    if (id !== undefined) reading?.shared.set(id, layer);
+    const known = id === undefined ? undefined : (reading?.shared.get(id) ?? reading?.shared.get(byName));
+    const layer = known ?? makeLayer(entry);
+    if (id !== undefined || !nodes) reading?.shared.set(id ?? byName, layer);
     return layer;
   } catch (error) {
     throw blame(error, String(entry.config.name ?? entry.class_name));

@@ -1,6 +1,7 @@
 // Reads models and weights from Keras's files.
 
 import { blame, failedPrecondition, invalidArgument, StatusError } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import { damageAt } from "../../formats/damage.ts";
 import { type PathLike, toPath } from "../../io/files.ts";
 import { BaseModel, type LoadWeightsOptions } from "../base-model.ts";
@@ -8,7 +9,6 @@ import { buildFromConfig } from "../configs/building.ts";
 import { readLayer, refuseMissingLayers, withinReading } from "../configs/read-layer.ts";
 import { type BaseLayer, withoutInitializers } from "../layers/base-layer.ts";
 import type { Layer } from "../layers/layer.ts";
-import { refuseUnknown } from "../names.ts";
 import type { LoadModelOptions } from "../saving.ts";
 import { type Config, withCustomObjects } from "../serialization.ts";
 import { assignWeights } from "./assign.ts";
@@ -25,8 +25,8 @@ function makeModel(config: Config): Layer {
 }
 
 export async function loadModel(location: PathLike, options: LoadModelOptions): Promise<Layer> {
-  const { customObjects = {}, compile = true, signal, ...unknown } = options;
-  refuseUnknown(unknown, "loadModel");
+  checkOptions("loadModel", options, ["customObjects", "compile", "signal"]);
+  const { customObjects = {}, compile = true, signal } = options;
   const path = toPath(location);
   const { model: config, training, isOlder, weights } = await openKerasFile(path, signal);
   if (!config) throw invalidArgument(`${path} holds only weights. Make the model, and call model.loadWeights(path).`);
@@ -46,8 +46,8 @@ export async function loadModel(location: PathLike, options: LoadModelOptions): 
 }
 
 export async function loadWeights(model: BaseLayer, location: PathLike, options: LoadWeightsOptions): Promise<void> {
-  const { skipMismatch, byName, signal, ...unknown } = options;
-  refuseUnknown(unknown, "loadWeights");
+  checkOptions("loadWeights", options, ["skipMismatch", "byName", "signal"]);
+  const { skipMismatch, byName, signal } = options;
   if (!model.built)
     throw failedPrecondition(`${model.name} has no weights to load until it has been called or given an input shape.`);
   const path = toPath(location);

@@ -2,6 +2,7 @@
 
 import { isHalf } from "../../core/dtypes.ts";
 import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import type { HostTensor, Tensor } from "../../core/tensor.ts";
 import { encodeText } from "../../core/text.ts";
 import { encodeHdf5 } from "../../formats/hdf5.ts";
@@ -13,11 +14,10 @@ import type { SaveModelOptions } from "../base-model.ts";
 import { buildConfigOf } from "../configs/building.ts";
 import { formatKerasJson } from "../configs/json.ts";
 import type { BaseLayer } from "../layers/base-layer.ts";
-import { refuseUnknown } from "../names.ts";
+import type { Model } from "../model.ts";
 import { serialize } from "../serialization.ts";
 import { ARCHIVE } from "./open.ts";
 import { below, OPTIMIZER_PATH, pathsOf } from "./paths.ts";
-import { optimizerVariablesOf, trainingConfigOf } from "./training.ts";
 
 /** The version whose files these follow. */
 const KERAS_VERSION = "3.15.0";
@@ -45,7 +45,7 @@ function takeSnapshot(model: BaseLayer, includeOptimizer: boolean): Snapshot {
     }
   };
   for (const [layer, [path]] of pathsOf(model)) store(path, { ...layer.savedVariables(), ...layer.savedExtras() });
-  const state = includeOptimizer ? optimizerVariablesOf(model) : [];
+  const state = includeOptimizer ? ((model as Model).optimizer?.variables ?? []) : [];
   if (state.length > 0) store(OPTIMIZER_PATH, state);
   return snapshot;
 }
@@ -68,14 +68,14 @@ export async function saveWeights(model: BaseLayer, location: PathLike): Promise
 }
 
 export async function saveModel(model: BaseLayer, location: PathLike, options: SaveModelOptions): Promise<void> {
-  const { includeOptimizer = true, ...unknown } = options;
-  refuseUnknown(unknown, "save");
+  checkOptions("save", options, ["includeOptimizer"]);
+  const { includeOptimizer = true } = options;
   const path = checkEnding(location, ".keras", "tf.savedModel.save writes a SavedModel, and saveWeights only weights.");
   const snapshot = takeSnapshot(model, includeOptimizer);
   const config = formatKerasJson({
     ...serialize(model),
     build_config: buildConfigOf(model),
-    compile_config: includeOptimizer ? trainingConfigOf(model) : undefined,
+    compile_config: includeOptimizer ? (model as Model).getCompileConfig() : undefined,
   });
   const metadata = {
     keras_version: KERAS_VERSION,

@@ -65,6 +65,13 @@ function namesIn(attributes: Readonly<Record<string, unknown>> = {}, name: strin
   return parts.flat().map(String);
 }
 
+/** Before Keras 2.11, Adam listed all first moments and then all second ones. Now each weight's are together. */
+function inOptimizerOrder(names: readonly string[], values: readonly HostTensor[]): HostTensor[] {
+  const [first, second] = [/\/m:0$/, /\/v:0$/].map((ending) => values.filter((_, i) => ending.test(names[i])));
+  const isOlder = first.length === second.length && values.length === 2 * first.length + 1;
+  return isOlder ? [values[0], ...first.flatMap((moment, i) => [moment, second[i]])] : [...values];
+}
+
 /** `.h5`: a group for each of the model's own layers, with a list of its tensors. */
 export function weightsByLayer({ tensors, groups }: Hdf5Contents): StoredWeights {
   const valuesIn = (path: string): HostTensor[] =>
@@ -74,7 +81,10 @@ export function weightsByLayer({ tensors, groups }: Hdf5Contents): StoredWeights
     .map((name) => ({ name, values: valuesIn(below(root, name)) }))
     .filter(({ values }) => values.length > 0);
   return {
-    optimizer: valuesIn("optimizer_weights"),
+    optimizer: inOptimizerOrder(
+      namesIn(groups.get("optimizer_weights"), "weight_names"),
+      valuesIn("optimizer_weights"),
+    ),
     pair(model, byName) {
       const layers = model.innerLayers().all.filter((layer) => listedWeights(layer).length > 0);
       if (!byName && layers.length !== stored.length)

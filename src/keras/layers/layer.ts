@@ -42,7 +42,7 @@ export type { LayerOptions, WeightOptions } from "./base-layer.ts";
 export interface CallOptions<In = Tensor> {
   /** Whether layers such as dropout behave as in training. By default as the enclosing layer does, or else false. */
   readonly training?: boolean;
-  /** Which steps of the input count. By default, the mask that the layer before left on it. */
+  /** Which steps of the input count. By default, the mask that the layer before left on it, unless other options hold tensors. */
   readonly mask?: Masks<In>;
 }
 
@@ -151,7 +151,9 @@ export abstract class Layer<In = Tensor, Out = Tensor, Options extends object = 
         leaf instanceof Tensor ? new TensorSpec(leaf.staticShape && [null, ...leaf.shape.slice(1)], leaf.dtype) : leaf,
       ) as TensorSpecNest;
       if (!this.#built) this.ensureBuilt(mapLeaves(x, (leaf) => (leaf as Tensor | undefined)?.shape) as Shapes<In>);
-      const complete = { ...options, training, mask } as Options;
+      // As in Keras 3, a call that has tensors among its options gets only a mask that is given to it.
+      const hasTensors = leavesOf(options).some((leaf) => leaf instanceof Tensor);
+      const complete = { ...options, training, ...(hasTensors ? {} : { mask }) } as Options;
       const output = this.call(x, complete);
       if (this.supportsMasking && !leavesOf(output).every(maskOf))
         attachMasks(output, this.computeMask(x, mask as Masks<In>, complete));

@@ -167,7 +167,7 @@ export class MultiHeadAttention extends Layer<Tensor, Tensor, MultiHeadAttention
   #allowed(query: Tensor, value: Tensor, options: Options): Tensor<"bool"> | undefined {
     const { slidingWindow } = settingsOf<MultiHeadAttentionOptions>(this);
     const [ofQuery, ofValue, ofKey] = [
-      options.queryMask ?? options.mask,
+      options.queryMask ?? options.mask ?? maskOf(query),
       options.valueMask ?? maskOf(value),
       options.keyMask ?? maskOf(options.key),
     ];

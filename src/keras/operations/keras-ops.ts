@@ -3,7 +3,7 @@
 import * as array from "../../api/array/index.ts";
 import { resize } from "../../api/image/index.ts";
 import { gather, oneHot, where } from "../../api/indexing/index.ts";
-import { einsum } from "../../api/linalg/index.ts";
+import { einsum, tensordot } from "../../api/linalg/index.ts";
 import * as math from "../../api/math/index.ts";
 import * as nn from "../../api/nn/index.ts";
 import * as reduce from "../../api/reduction/index.ts";
@@ -16,6 +16,7 @@ import { type ActivationName, getActivation } from "../activations.ts";
 import { binary, type Compute, castTo, promote, reduction, toFloat, unary } from "./arguments.ts";
 
 const toBool = (x: Tensor): Tensor => castTo(x, "bool");
+const toLayout = (format?: string) => (format === "channels_first" ? "NCHW" : "NHWC");
 const flatten = (x: Tensor): Tensor => array.reshape(x, [-1]);
 const activation = (name: ActivationName): Compute => unary(getActivation(name));
 const onFloats = (fn: (x: never) => Tensor): Compute => unary((x) => fn(toFloat(x) as never));
@@ -116,6 +117,10 @@ const elementwise = (): Record<string, Compute> => ({
   Isnan: onFloats(math.isNan),
   Isinf: onFloats(math.isInf),
   StopGradient: unary(array.stopGradient),
+  ConvertToTensor: (x, { dtype }) => castTo(x, dtype),
+  Copy: unary(array.identity),
+  Log2: onFloats((x) => math.divide(math.log(x), Math.LN2)),
+  Log10: onFloats((x) => math.divide(math.log(x), Math.LN10)),
   Cast: (x, { dtype }) => math.cast(x, dtype),
   Clip: (x, { x_min, x_max }) => math.clipByValue(...(promote([x, x_min, x_max]) as [never, never, never])),
   Where: (condition, { x1, x2 }, [a = x1, b = x2]) =>
@@ -163,6 +168,10 @@ const reductions = (): Record<string, Compute> => ({
   Argmax: position(reduce.argMax),
   Argmin: position(reduce.argMin),
   Cumsum: (x, { axis }) => reduce.cumsum(axis === undefined ? (flatten(x) as never) : x, { axis: axis ?? 0 }),
+  Dot: binary((a: Tensor<"float32">, b: Tensor<"float32">) =>
+    tensordot(a, b, [[a.rank - 1], [Math.max(0, b.rank - 2)]]),
+  ),
+  Tensordot: (a, { axes }, [b]) => tensordot(a, b, axes),
   Matmul: binary((a: Tensor<"float32">, b: Tensor<"float32">) =>
     b.rank === 1 ? reduce.reduceSum(math.multiply(a, b), { axis: -1 }) : math.matmul(a, b),
   ),
@@ -172,6 +181,11 @@ const reductions = (): Record<string, Compute> => ({
 const rearrangements = (): Record<string, Compute> => ({
   GetItem: (x, { key }, [index = key]) => getItem(x, index),
   Reshape: (x, { newshape }) => array.reshape(x, newshape),
+  Slice: (x, { shape }, [start]) => array.slice(x, start, shape),
+  DepthToSpace: (x, { block_size, data_format }) =>
+    array.depthToSpace(x, block_size, { dataFormat: toLayout(data_format) }),
+  SpaceToDepth: (x, { block_size, data_format }) =>
+    array.spaceToDepth(x, block_size, { dataFormat: toLayout(data_format) }),
   Ravel: unary(flatten),
   ExpandDims: (x, { axis }) => array.expandDims(x, axis),
   Squeeze: (x, { axis }) => array.squeeze(x, { axis }),
