@@ -64,6 +64,15 @@ describe("in asynchronous mode", () => {
     expect(await w.array()).toEqual([5, 5]);
   });
 
+  test("a function that uses a queued result is saved with its value", async () => {
+    const [scale, folder] = [tf.add([1, 2], 1), join(temporaryFolder(), "model")];
+    const f = tf.function((x) => tf.mul(x, scale), { inputSignature: [new tf.TensorSpec([2], "float32")] });
+    await tf.asyncWait();
+    await tf.savedModel.save({ f }, folder);
+    const restored = (await tf.savedModel.load(folder)).f as (x: tf.Tensor) => tf.Tensor;
+    expect(await restored(tf.tensor([10, 10])).array()).toEqual([20, 30]);
+  });
+
   test("a checkpoint holds the values at the point of the call", async () => {
     const v = new tf.Variable(1);
     const checkpoint = new tf.train.Checkpoint({ v });

@@ -38,8 +38,11 @@ export function gatherContents(object: object, children: () => Iterable<Child>, 
     trackedChildren: (): Child[] => [["signatures", signatures], [CAPTURES, extras], ...children()],
   };
   const tables = new Map<object, SavedTable>();
+  const constants = new Map<Tensor, HostTensor>();
+  const constantFor = (tensor: Tensor): HostTensor =>
+    constants.get(tensor) ?? (constants.set(tensor, tensor.host()).get(tensor) as HostTensor);
   const objectOf = (captured: Tensor): object => {
-    if (captured.dtype !== "resource") return captured;
+    if (captured.dtype !== "resource") return constantFor(captured);
     const resource = variableBehind(captured) ?? handleOf(captured.host());
     if (!(resource instanceof Table)) return resource;
     return (
