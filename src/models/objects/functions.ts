@@ -1,5 +1,6 @@
 // The functions of a loaded SavedModel. Each is a set of traces, of which a call runs the first that fits.
 
+import { fieldsOf, itemsOf, pack, plainValueOf } from "../../api/structures.ts";
 import { describeValue } from "../../core/create.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
@@ -9,7 +10,6 @@ import type { FunctionSpec, SavedBareConcreteFunction } from "../../formats/prot
 import { TensorSpec } from "../../graph/tensor-spec.ts";
 import { type Variable, variableBehind } from "../../ops/state/variable.ts";
 import { matchCall, type Parameters, readingsOf, readParameters } from "./matching.ts";
-import { fieldsOf, itemsOf, pack, plainValueOf } from "./structures.ts";
 import type { SavedTrace } from "./traces.ts";
 
 /** One trace of a saved function. Python's keyword arguments go in a last object: `fn(x, { training: true })`. */

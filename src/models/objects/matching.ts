@@ -1,12 +1,12 @@
 // Decides whether a call's arguments fit one trace of a restored function, as Python would bind them.
 
+import { compositeOf, fieldsOf, itemsOf, plainValueOf, type Structure, tensorSpecOf } from "../../api/structures.ts";
 import { fromValues } from "../../core/create.ts";
 import { StatusError } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import { Tensor } from "../../core/tensor.ts";
 import type { FunctionSpec } from "../../formats/protos/saved_object_graph_pb.ts";
 import type { TensorSpec } from "../../graph/tensor-spec.ts";
-import { compositeOf, fieldsOf, itemsOf, plainValueOf, type Structure, tensorSpecOf } from "./structures.ts";
 
 /** The parameters of the Python function that was traced. */
 export interface Parameters {

@@ -1,6 +1,16 @@
 // Functions of this program, and restored ones, in the form that a SavedModel keeps.
 
 import { create } from "@bufbuild/protobuf";
+import {
+  fieldsOf,
+  flatSpecsOf,
+  itemsOf,
+  namedTupleOf,
+  type Structure,
+  tensorSpecOf,
+  toStructure,
+  tupleOf,
+} from "../../api/structures.ts";
 import { describeValue } from "../../core/create.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { runNow } from "../../core/suspension.ts";
@@ -12,16 +22,6 @@ import { TensorSpec } from "../../graph/tensor-spec.ts";
 import { trace } from "../../graph/tracer.ts";
 import { type SavedFunction, savedFormOf } from "./functions.ts";
 import { readParameters } from "./matching.ts";
-import {
-  fieldsOf,
-  flatSpecsOf,
-  itemsOf,
-  namedTupleOf,
-  type Structure,
-  tensorSpecOf,
-  toStructure,
-  tupleOf,
-} from "./structures.ts";
 import { type SavedTrace, traceOfConcrete } from "./traces.ts";
 
 export const isSavableFunction = (value: unknown): value is object =>

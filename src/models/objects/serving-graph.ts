@@ -2,6 +2,7 @@
 // each signature, an init op and a saver.
 
 import { create, type MessageInitShape } from "@bufbuild/protobuf";
+import { flatSpecsOf } from "../../api/structures.ts";
 import { fromValues } from "../../core/create.ts";
 import { getOp } from "../../core/dispatch.ts";
 import { bindCall } from "../../core/signature.ts";
@@ -26,7 +27,6 @@ import { Asset } from "./asset.ts";
 import type { Contents } from "./contents.ts";
 import type { SavedFunction } from "./functions.ts";
 import { writeObjectGraph } from "./object-protos.ts";
-import { flatSpecsOf } from "./structures.ts";
 import { SavedTable } from "./table.ts";
 import type { SavedTrace } from "./traces.ts";
 

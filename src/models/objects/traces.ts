@@ -1,5 +1,6 @@
 // One trace of a function in the form that a SavedModel keeps, whether it was read from one or is about to be written.
 
+import { flatSpecsOf, type Structure, toStructure, tupleOf } from "../../api/structures.ts";
 import { dispatch } from "../../core/dispatch.ts";
 import type { DType } from "../../core/dtypes.ts";
 import { runNow } from "../../core/suspension.ts";
@@ -12,7 +13,6 @@ import { checkedGraph } from "../../graph/control-flow/functions.ts";
 import { type FunctionGraph, trace } from "../../graph/tracer.ts";
 import { reachableNodes, refuseUnsupported } from "../../graph/unsupported.ts";
 import { type Confined, OWN_RESOURCES, type Resources } from "../../ops/resources.ts";
-import { flatSpecsOf, type Structure, toStructure, tupleOf } from "./structures.ts";
 
 export interface SavedTrace {
   /** Its parameters are the tensors of `input`, and then its captures. */

@@ -2,28 +2,28 @@
 // Python's order: a named tuple's by its fields, and a dict's by its sorted keys.
 
 import { create, type MessageInitShape } from "@bufbuild/protobuf";
-import { RaggedTensor } from "../../api/ragged/ragged-tensor.ts";
-import { SparseTensor } from "../../api/sparse/sparse-tensor.ts";
-import { describeValue } from "../../core/create.ts";
-import type { DType } from "../../core/dtypes.ts";
-import { invalidArgument, unimplemented } from "../../core/errors.ts";
-import { isPlainObject } from "../../core/nest.ts";
-import { MAX_RANK } from "../../core/shape.ts";
-import type { Tensor } from "../../core/tensor.ts";
+import { describeValue } from "../core/create.ts";
+import type { DType } from "../core/dtypes.ts";
+import { invalidArgument, unimplemented } from "../core/errors.ts";
+import { isPlainObject } from "../core/nest.ts";
+import { MAX_RANK } from "../core/shape.ts";
+import type { Tensor } from "../core/tensor.ts";
 import {
   TypeSpecProto_TypeSpecClass as SpecClass,
   type StructuredValue,
   StructuredValueSchema,
   type TypeSpecProto,
-} from "../../formats/protos/struct_pb.ts";
+} from "../formats/protos/struct_pb.ts";
 import {
   dtypeFromProto,
   dtypeToProto,
   shapeFromProto,
   shapeToProto,
   tensorFromProto,
-} from "../../formats/tensor-proto.ts";
-import { TensorSpec } from "../../graph/tensor-spec.ts";
+} from "../formats/tensor-proto.ts";
+import { TensorSpec } from "../graph/tensor-spec.ts";
+import { RaggedTensor } from "./ragged/ragged-tensor.ts";
+import { SparseTensor } from "./sparse/sparse-tensor.ts";
 
 export type Structure = StructuredValue | undefined;
 
