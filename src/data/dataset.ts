@@ -7,10 +7,16 @@ import { UNKNOWN } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { SpecsOf } from "../graph/concrete-function.ts";
 import type { TensorSpecNest, TensorsFor } from "../graph/tensor-spec.ts";
+import { type PathLike, toPath } from "../io/files.ts";
 import { AUTOTUNE, checkFunction, checkWhole } from "./arguments.ts";
 import { asTensors, specsOf } from "./elements.ts";
 import { iterate } from "./iterate.ts";
+import { findSaved, readSaved, type ShardCombiner } from "./saved/load.ts";
+import type { LoadDatasetOptions, SaveDatasetOptions, ShardReading, SnapshotOptions } from "./saved/options.ts";
+import { save } from "./saved/save.ts";
+import { snapshot } from "./saved/snapshot.ts";
 import * as memory from "./sources/memory.ts";
+import { matchingFiles } from "./sources/patterns.ts";
 import { INFINITE_CARDINALITY, type Stage, UNKNOWN_CARDINALITY } from "./stage.ts";
 import * as batches from "./stages/batches.ts";
 import * as callbacks from "./stages/callbacks.ts";
@@ -22,6 +28,7 @@ import type {
   AsTensors,
   BatchOptions,
   InterleaveOptions,
+  ListFilesOptions,
   MapOptions,
   PaddedBatchOptions,
   RaggedBatchOf,
@@ -47,6 +54,13 @@ const datasetOf = <T>(stage: Stage): Dataset<T> => new Dataset(stage as Stage<T>
 function stageOf<T>(caller: string, dataset: Dataset<T>): Stage<T> {
   if (dataset instanceof Dataset) return dataset.stage;
   throw invalidArgument(`${caller} needs a Dataset, but got ${describeValue(dataset)}.`);
+}
+
+/** A `readerFunc` as a function on stages. */
+function combinerFor<V>({ readerFunc }: ShardReading<V>): ShardCombiner | undefined {
+  if (readerFunc === undefined) return undefined;
+  checkFunction("readerFunc", readerFunc);
+  return (shards) => stageOf("readerFunc", readerFunc(new Dataset(shards).map(datasetOf<V>)));
 }
 
 /**
@@ -92,6 +106,22 @@ export class Dataset<out T> implements AsyncIterable<T> {
     const [start, stop, options = {}] = bounds as [number, number, RangeOptions<D>?];
     checkOptions("range", options, ["step", "outputType"]);
     return datasetOf(memory.range(start, stop, options.step ?? 1, options.outputType ?? "int64"));
+  }
+
+  /** The paths that fit any of some patterns, with `*`, `?` and `[a-z]`. They are shuffled unless `shuffle` is false. */
+  static listFiles(
+    patterns: PathLike | readonly PathLike[],
+    options: ListFilesOptions = {},
+  ): Dataset<Tensor<"string">> {
+    checkOptions("listFiles", options, ["shuffle", "seed"]);
+    const files = new Dataset(matchingFiles([patterns].flat().map(toPath)));
+    return options.shuffle === false ? files : files.shuffle(Infinity, { seed: options.seed });
+  }
+
+  /** Opens a dataset that `save` or TensorFlow wrote. The type of its elements is yours to state, and is not checked. */
+  static async load<V = unknown>(path: PathLike, options: LoadDatasetOptions<V> = {}): Promise<Dataset<V>> {
+    checkOptions("load", options, ["compression", "wait", "signal", "readerFunc"]);
+    return datasetOf(readSaved(await findSaved(toPath(path), options), combinerFor(options)));
   }
 
   /** Takes an element from each dataset of an array or object, until one of them ends. */
@@ -226,8 +256,27 @@ export class Dataset<out T> implements AsyncIterable<T> {
   }
 
   /** Keeps the elements in memory once an iteration has reached the end. */
-  cache(): Dataset<T> {
+  cache(): Dataset<T>;
+  /** Keeps the elements in a folder: a `snapshot` without compression. */
+  cache<E>(this: Dataset<E>, folder: PathLike): Dataset<AsTensors<E>>;
+  cache(folder?: PathLike): Dataset<unknown> {
+    if (folder) return this.snapshot(folder, { compression: "" });
     return new Dataset(memory.reorder(this.stage, order.cacheInMemory));
+  }
+
+  /** Writes the elements to a folder that `Dataset.load` reads, here or in TensorFlow. */
+  async save(path: PathLike, options: SaveDatasetOptions<T> = {}): Promise<void> {
+    checkOptions("save", options, ["compression", "shardFunc", "chunkSize", "signal"]);
+    await save(this.stage, toPath(path), options);
+  }
+
+  /**
+   * Saves the elements below `path` during the first whole iteration, and reads them from there ever after, in other
+   * processes too. A pipeline with other steps, arguments or source text gets a snapshot of its own.
+   */
+  snapshot<E>(this: Dataset<E>, path: PathLike, options: SnapshotOptions<E> = {}): Dataset<AsTensors<E>> {
+    checkOptions("snapshot", options, ["compression", "shardFunc", "readerFunc", "key"]);
+    return datasetOf(snapshot(this.stage, toPath(path), options, combinerFor(options)));
   }
 
   /** Prepares up to `bufferSize` elements while the loop is busy with earlier ones. */

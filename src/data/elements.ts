@@ -55,7 +55,7 @@ export async function onHost(element: unknown): Promise<unknown> {
 }
 
 /** What a callback gave as its one value, whether plain or in a tensor. */
-export async function plainScalar(caller: string, result: unknown): Promise<Element<Tensor["dtype"]>> {
+async function plainScalar(caller: string, result: unknown): Promise<Element<Tensor["dtype"]>> {
   const value = await result;
   if (!(value instanceof Tensor)) return value as number;
   const tensor = await value.settled();
@@ -67,6 +67,12 @@ export async function truthOf(caller: string, result: unknown): Promise<boolean>
   const value = await plainScalar(caller, result);
   if (typeof value === "boolean") return value;
   throw invalidArgument(`${caller}: the function must give a boolean, but gave ${describeValue(value)}.`);
+}
+
+export async function wholeNumberFrom(caller: string, result: unknown): Promise<number> {
+  const value = await plainScalar(caller, result);
+  if (typeof value === "bigint" || Number.isInteger(value)) return Number(value);
+  throw invalidArgument(`${caller}: the function must give a whole number, but gave ${describeValue(value)}.`);
 }
 
 /** Text that is equal for nests of one structure. */

@@ -2,6 +2,8 @@
 
 import { seedsFor } from "../api/random/seeds.ts";
 import { philoxWords } from "../compiler/philox.ts";
+import { indicesUpTo } from "../core/shape.ts";
+import { checkWhole } from "./arguments.ts";
 import type { Pass } from "./pass.ts";
 
 /** Gives the next unsigned 32-bit word of a sequence. */
@@ -36,4 +38,14 @@ export function randomSequences(opSeed: number | undefined, varies: boolean): (p
     const [first, second] = block.subarray(2 * (turn % 2));
     return wordsOf(BigInt(first), BigInt(second));
   };
+}
+
+/** An order of the numbers below `count` that follows from `seed` alone, whatever the global seed is. */
+export function permutation(count: number, seed: number): number[] {
+  const [nextWord, order] = [wordsOf(BigInt(checkWhole("seed", seed)), 0n), indicesUpTo(count)];
+  for (let i = count - 1; i > 0; i--) {
+    const chosen = nextWord() % (i + 1);
+    [order[i], order[chosen]] = [order[chosen], order[i]];
+  }
+  return order;
 }

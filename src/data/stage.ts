@@ -41,6 +41,14 @@ export async function* runsOf<T>(elements: readonly T[], pass: Pass): AsyncGener
   }
 }
 
+/** The stage of a list, with the spec of its elements where that is known. */
+export const listed = <T>(elements: readonly T[], spec?: Stage["spec"]): Stage<T> => ({
+  recipe: ["list", elements],
+  count: elements.length,
+  spec,
+  open: (pass) => runsOf(elements, pass),
+});
+
 /** A stage's count, changed where it is known. */
 export const countFrom = ({ count }: Stage, change: (count: number) => number): number | undefined =>
   count === undefined ? undefined : change(count);

@@ -59,6 +59,12 @@ export interface RangeOptions<D extends RealDType = "int64"> {
   readonly outputType?: D;
 }
 
+export interface ListFilesOptions {
+  /** Whether each iteration has a new order, as it does by default. Otherwise the paths are sorted. */
+  readonly shuffle?: boolean;
+  readonly seed?: number;
+}
+
 export interface MapOptions {
   /** How many calls of an async function may be under way at once; 1 by default. Results keep their order. */
   readonly numParallelCalls?: number;

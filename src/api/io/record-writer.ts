@@ -6,7 +6,7 @@ import { Tensor } from "../../core/tensor.ts";
 import { encodeText } from "../../core/text.ts";
 import { frameRecord } from "../../formats/tfrecord.ts";
 import { chunksOf, concatBytes } from "../../io/bytes.ts";
-import { type Compression, checkCompression, compressor } from "../../io/compression.ts";
+import { type ByteTransform, type Compression, checkCompression, compressor } from "../../io/compression.ts";
 import { type PathLike, toPath, writeFile } from "../../io/files.ts";
 
 export type { Compression };
@@ -39,7 +39,7 @@ export class TFRecordWriter {
 
   constructor(path: PathLike, { compression }: TFRecordOptions = {}) {
     this.path = toPath(path);
-    const { readable, writable } = compressor(checkCompression(compression));
+    const { readable, writable } = this.makeCompressor(checkCompression(compression));
     this.#stream = writable.getWriter();
     this.#written = writeFile(this.path, chunksOf(readable));
     // A failure is reported by the next write or close, and must not end the process before then.
@@ -70,6 +70,11 @@ export class TFRecordWriter {
       this.#written,
     ]).then(() => {});
     return this.#closing;
+  }
+
+  /** @internal */
+  protected makeCompressor(compression: Compression): ByteTransform {
+    return compressor(compression);
   }
 
   #sendBatch(): Promise<void> {

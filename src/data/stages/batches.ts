@@ -11,7 +11,7 @@ import { gatherRows, rowAt, rowCountOf, type Stacker, stackElements, stackEqual,
 import { countFrom, elementsOf, type Stage } from "../stage.ts";
 import type { BatchOptions, PaddedBatchOptions } from "../types.ts";
 
-async function* groupsOf<T>(input: Stage<T>, pass: Pass, size: number, { dropRemainder }: BatchOptions) {
+export async function* groupsOf<T>(input: Stage<T>, pass: Pass, size: number, { dropRemainder }: BatchOptions) {
   let group: T[] = [];
   for await (const run of input.open(pass)) {
     for (const element of run) {

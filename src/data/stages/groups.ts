@@ -5,19 +5,11 @@ import { invalidArgument } from "../../core/errors.ts";
 import { formatShape } from "../../core/shape.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { checkWhole } from "../arguments.ts";
-import { plainScalar } from "../elements.ts";
-import { countFrom, elementsOf, runsOf, type Stage } from "../stage.ts";
+import { wholeNumberFrom } from "../elements.ts";
+import { countFrom, elementsOf, listed, type Stage } from "../stage.ts";
 import type { PaddedBatchOptions, WindowOptions } from "../types.ts";
 import { paddedBatch } from "./batches.ts";
 import { callerOf } from "./callbacks.ts";
-
-/** The stage of some elements of `origin`. */
-const listed = <T>(elements: readonly T[], origin: Stage): Stage<T> => ({
-  recipe: ["list", elements],
-  count: elements.length,
-  spec: origin.spec,
-  open: (pass) => runsOf(elements, pass),
-});
 
 export function window<T>(input: Stage<T>, size: number, options: WindowOptions): Stage<Stage<T>> {
   const { shift = size, stride = 1, dropRemainder } = options;
@@ -26,7 +18,7 @@ export function window<T>(input: Stage<T>, size: number, options: WindowOptions)
   const windowOf = (held: readonly T[]): Stage<T> =>
     listed(
       held.filter((_, i) => i % stride === 0),
-      input,
+      input.spec,
     );
   return {
     recipe: ["window", input, size, options],
@@ -41,12 +33,6 @@ export function window<T>(input: Stage<T>, size: number, options: WindowOptions)
       for (; held.length > 0 && !dropRemainder; held = held.slice(shift)) yield [windowOf(held)];
     },
   };
-}
-
-async function wholeNumberFrom(caller: string, result: unknown): Promise<number> {
-  const value = await plainScalar(caller, result);
-  if (typeof value === "bigint" || Number.isInteger(value)) return Number(value);
-  throw invalidArgument(`${caller}: the function must give a whole number, but gave ${describeValue(value)}.`);
 }
 
 /** Gathers the elements of each key until there are enough, and then gives the elements that `reduce` makes of them. */
@@ -67,10 +53,10 @@ export function groupByWindow<T, U>(
         groups.set(key, group);
         if (group.push(element) < checkWhole("groupByWindow: windowSize", sizeOf(key), 1)) continue;
         groups.delete(key);
-        yield* reduce(key, listed(group, input)).open(pass);
+        yield* reduce(key, listed(group, input.spec)).open(pass);
       }
       for (const [key, group] of [...groups].sort(([a], [b]) => a - b))
-        yield* reduce(key, listed(group, input)).open(pass);
+        yield* reduce(key, listed(group, input.spec)).open(pass);
     },
   };
 }

@@ -1,0 +1,115 @@
+// Datasets of the images or the texts in a folder.
+
+import { decodeImage } from "../../api/image/codecs.ts";
+import { cropToBoundingBox } from "../../api/image/geometry.ts";
+import { type ResizeMethod, resize, resizeWithPad } from "../../api/image/resize.ts";
+import { cast } from "../../api/math/cast.ts";
+import { describeValue } from "../../core/create.ts";
+import { fromStrings } from "../../core/elements.ts";
+import { blame, invalidArgument } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { utf8Chunks } from "../../formats/lines.ts";
+import { TensorSpec } from "../../graph/tensor-spec.ts";
+import { concatBytes } from "../../io/bytes.ts";
+import { type PathLike, readFile, streamFile, toPath } from "../../io/files.ts";
+import { checkWhole } from "../arguments.ts";
+import {
+  FOLDER_OPTIONS,
+  type FolderDataset,
+  type FolderOptions,
+  folderDataset,
+  type Labelled,
+  type LabelMode,
+} from "./folders.ts";
+
+export interface ImageFolderOptions<M extends LabelMode = LabelMode> extends FolderOptions<M> {
+  /** `"rgb"` by default. */
+  readonly colorMode?: "grayscale" | "rgb" | "rgba";
+  /** The height and width that every image is given; 256 by 256 by default. */
+  readonly imageSize?: readonly [height: number, width: number];
+  /** `"bilinear"` by default. */
+  readonly interpolation?: ResizeMethod;
+  /** Cuts the edges off an image of other proportions, instead of stretching it. */
+  readonly cropToAspectRatio?: boolean;
+  /** Pads such an image with zeros. */
+  readonly padToAspectRatio?: boolean;
+}
+
+export interface TextFolderOptions<M extends LabelMode = LabelMode> extends FolderOptions<M> {
+  /** Cuts each text to this many bytes. */
+  readonly maxLength?: number;
+}
+
+const CHANNELS = { grayscale: 1, rgb: 3, rgba: 4 } as const;
+
+/** The last five cannot be decoded. They are listed so that such a file raises an error, and is not passed over. */
+const IMAGE_EXTENSIONS = [".jpg", ".jpeg", ".jfif", ".png", ".gif", ".bmp", ".webp", ".tif", ".tiff", ".heic", ".avif"];
+
+/** The largest middle part of an image that has the proportions of `height` by `width`. */
+function middleOf(image: Tensor<"uint8">, height: number, width: number): Tensor<"uint8"> {
+  const [rows, columns] = image.shape;
+  const within = (size: number, limit: number): number => Math.max(1, Math.min(Math.floor(size), limit));
+  const [keptRows, keptColumns] = [within((columns * height) / width, rows), within((rows * width) / height, columns)];
+  return cropToBoundingBox(image, (rows - keptRows) >> 1, (columns - keptColumns) >> 1, keptRows, keptColumns);
+}
+
+/**
+ * Batches of the images in a folder, as float32 from 0 to 255, with their labels. Each subfolder is a class.
+ * An image that cannot be decoded ends the iteration with an error that names its file.
+ */
+export async function imageDatasetFromDirectory<M extends LabelMode = "int">(
+  directory: PathLike,
+  options: ImageFolderOptions<M> = {},
+): Promise<FolderDataset<Labelled<Tensor<"float32">, M>>> {
+  const caller = "imageDatasetFromDirectory";
+  const own = ["colorMode", "imageSize", "interpolation", "cropToAspectRatio", "padToAspectRatio"];
+  checkOptions(caller, options, [...FOLDER_OPTIONS, ...own]);
+  const {
+    colorMode = "rgb",
+    imageSize = [256, 256],
+    interpolation: method,
+    cropToAspectRatio,
+    padToAspectRatio,
+  } = options;
+  if (!Object.hasOwn(CHANNELS, colorMode))
+    throw invalidArgument(`${caller}: colorMode must be grayscale, rgb or rgba, but is ${describeValue(colorMode)}.`);
+  if (cropToAspectRatio && padToAspectRatio)
+    throw invalidArgument(`${caller}: set only one of cropToAspectRatio and padToAspectRatio.`);
+  const [height, width] = [0, 1].map((axis) => checkWhole(`${caller}: imageSize[${axis}]`, imageSize[axis], 1));
+  const channels = CHANNELS[colorMode];
+
+  async function read(path: string): Promise<Tensor> {
+    const contents = fromStrings([], [await readFile(path)]);
+    try {
+      const image = await decodeImage(contents, { channels, expandAnimations: false }).settled();
+      const resized = padToAspectRatio
+        ? resizeWithPad(image, height, width, { method })
+        : resize(cropToAspectRatio ? middleOf(image, height, width) : image, [height, width], { method });
+      return cast(resized, "float32");
+    } catch (error) {
+      throw blame(error, path);
+    }
+  }
+  const [spec, settings] = [new TensorSpec([height, width, channels]), [method, cropToAspectRatio, padToAspectRatio]];
+  const kind = { caller, extensions: IMAGE_EXTENSIONS, spec, settings: [spec, settings], read };
+  return folderDataset(toPath(directory), kind, options);
+}
+
+/** Batches of the contents of the `.txt` files in a folder, with their labels. Each subfolder is a class. */
+export async function textDatasetFromDirectory<M extends LabelMode = "int">(
+  directory: PathLike,
+  options: TextFolderOptions<M> = {},
+): Promise<FolderDataset<Labelled<Tensor<"string">, M>>> {
+  const caller = "textDatasetFromDirectory";
+  checkOptions(caller, options, [...FOLDER_OPTIONS, "maxLength"]);
+  const { maxLength } = options;
+  if (maxLength !== undefined) checkWhole(`${caller}: maxLength`, maxLength, 0);
+  async function read(path: string): Promise<Tensor> {
+    const chunks: Uint8Array[] = [];
+    for await (const chunk of utf8Chunks(streamFile(path))) chunks.push(chunk);
+    return fromStrings([], [concatBytes(chunks).slice(0, maxLength)]);
+  }
+  const kind = { caller, extensions: [".txt"], spec: new TensorSpec([], "string"), settings: maxLength, read };
+  return folderDataset(toPath(directory), kind, options);
+}
