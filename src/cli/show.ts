@@ -7,6 +7,8 @@ import { isFile } from "../io/files.ts";
 import { baseName, parentOf } from "../io/paths.ts";
 import { findSavedModel } from "../models/saved-model/folder.ts";
 import { findTfjsModel } from "../models/tfjs/source.ts";
+import { describeDataset, holdsDataset } from "./describe/dataset.ts";
+import { describeEvents } from "./describe/events.ts";
 import { describeModel } from "./describe/model.ts";
 import { describeRecords, recordCompression } from "./describe/records.ts";
 import { describeCheckpoint, describeNumpy, describeStoredTensor } from "./describe/tensors.ts";
@@ -28,6 +30,7 @@ const checkpointAt = async (path: string): Promise<string> =>
 async function describeFile(path: string, options: ShowOptions): Promise<Description> {
   if (/^np[yz]$/.test(extensionOf(path))) return describeNumpy(path);
   if (prefixOf(path) !== path || baseName(path) === "checkpoint") return describeCheckpoint(await checkpointAt(path));
+  if (baseName(path).includes("tfevents")) return describeEvents(path);
   const compression = await recordCompression(path);
   return compression === undefined ? describeModel(path, options) : describeRecords(path, compression, options.records);
 }
@@ -37,6 +40,7 @@ async function describe(path: string, options: ShowOptions): Promise<Description
   if (options.tensor !== undefined) return describeStoredTensor(await checkpointAt(path), options.tensor);
   if ((await findSavedModel(path)) ?? (await findTfjsModel(path))) return describeModel(path, options);
   if (await isFile(path)) return describeFile(path, options);
+  if (await holdsDataset(path)) return describeDataset(path);
   const prefix = await checkpointAt(path).catch((error) => {
     const isAbsent = error instanceof StatusError && error.code === "NOT_FOUND";
     throw isAbsent ? notFound(`There is no model, checkpoint or record file at ${path}.`) : error;

@@ -170,6 +170,7 @@ export function compileFunction(callback: (...args: never) => unknown, options?:
   compiledFunctions.add(compiled);
   return Object.defineProperties(compiled, {
     name: { value: callback.name },
+    toString: { value: () => String(callback) },
     traceCount: { get: () => traced.traceCount },
     keptTraces: { get: () => traced.keptTraces },
     inputSignature: { value: options?.inputSignature },

@@ -14,7 +14,10 @@ function fileOf(contents: string | Uint8Array): string {
 }
 
 const CLEAN = "name,age,height\nZoë,31,1.5\nAl,4,0.75\n";
-const ROWS = [{ name: "Zoë", age: 31, height: 1.5 }, { name: "Al", age: 4, height: 0.75 }];
+const ROWS = [
+  { name: "Zoë", age: 31, height: 1.5 },
+  { name: "Al", age: 4, height: 0.75 },
+];
 const columns = { name: "string", age: "int32", height: "float32" } as const;
 
 const VARIANTS: Record<string, [string | Uint8Array, tf.data.CsvOptions?]> = {
@@ -48,7 +51,10 @@ test("columns are found by name, with defaults and a label", async () => {
     naValue: "NA",
   });
   expect(await valuesOf(dataset.batch(3))).toEqual([[{ age: [3, -1, -1] }, [true, false, false]]]);
-  expect(await dataset.elementSpec()).toEqual([{ age: new tf.TensorSpec([], "float64") }, new tf.TensorSpec([], "bool")]);
+  expect(await dataset.elementSpec()).toEqual([
+    { age: new tf.TensorSpec([], "float64") },
+    new tf.TensorSpec([], "bool"),
+  ]);
 });
 
 test("quoted cells keep every character", async () => {
@@ -83,5 +89,9 @@ test("a missing column, a missing header and bad options are refused", async () 
   const wide = tf.data.csvDataset(fileOf(CLEAN), { columns: { weight: "float32" } });
   await expectRejection(wide.toArray(), "INVALID_ARGUMENT", /no column named "weight".*"height"/);
   await expectRejection(tf.data.csvDataset(fileOf("1,5\n3,4\n")).toArray(), "INVALID_ARGUMENT", /header: false/);
-  expectStatus(() => tf.data.csvDataset("a", { columns: { x: { dtype: "int32", default: 0.5 } } }), "INVALID_ARGUMENT", /"x"/);
+  expectStatus(
+    () => tf.data.csvDataset("a", { columns: { x: { dtype: "int32", default: 0.5 } } }),
+    "INVALID_ARGUMENT",
+    /"x"/,
+  );
 });

@@ -25,7 +25,11 @@ test("lines are the same however the file is encoded and cut into chunks", async
   const line = fc.string({ unit: fc.constantFrom("a", " ", "é", "😀"), maxLength: 5 });
   const encoding = fc.constantFrom<[string, BufferEncoding]>(["", "utf8"], ["\ufeff", "utf8"], ["\ufeff", "utf16le"]);
   await fc.assert(
-    fc.asyncProperty(fc.array(line), fc.constantFrom("\n", "\r\n"), encoding, fc.integer({ min: 1, max: 9 }),
+    fc.asyncProperty(
+      fc.array(line),
+      fc.constantFrom("\n", "\r\n"),
+      encoding,
+      fc.integer({ min: 1, max: 9 }),
       async (lines, end, [mark, name], size) => {
         const bytes = Buffer.from(mark + lines.map((each) => each + end).join(""), name);
         async function* chunks() {
@@ -62,8 +66,16 @@ test("an image's class is its folder, and what is no image is left alone", async
   const images = await tf.data.imageDatasetFromDirectory(folder, options);
   expect([images.classNames, images.cardinality()]).toEqual([["cat", "dog"], 1]);
   expect(await valuesOf(images)).toEqual([[[10, 20, 30].map((level) => [[[level, level, level]]]), [0, 0, 1]]]);
-  const oneHot = await tf.data.imageDatasetFromDirectory(folder, { ...options, labelMode: "categorical", classNames: ["dog", "cat"] });
-  expect((await oneHot.getSingleElement())[1].arraySync()).toEqual([[1, 0], [0, 1], [0, 1]]);
+  const oneHot = await tf.data.imageDatasetFromDirectory(folder, {
+    ...options,
+    labelMode: "categorical",
+    classNames: ["dog", "cat"],
+  });
+  expect((await oneHot.getSingleElement())[1].arraySync()).toEqual([
+    [1, 0],
+    [0, 1],
+    [0, 1],
+  ]);
 });
 
 test.each(["broken.png", "photo.webp"])("the bad image %s is named", async (name) => {
@@ -80,7 +92,9 @@ test("the subsets of a folder share no file, and keep each text with its label",
     tf.data.textDatasetFromDirectory(folder, { validationSplit: 0.4, subset, seed, batchSize: null, maxLength: 3 });
   const [training, validation] = [await open("training", 5), await open("validation", 5)];
   expect(validation.filePaths).toHaveLength(2);
-  expect([...training.filePaths, ...validation.filePaths].map((path) => basename(path)[0]).sort()).toEqual([..."01234"]);
+  expect([...training.filePaths, ...validation.filePaths].map((path) => basename(path)[0]).sort()).toEqual([
+    ..."01234",
+  ]);
   const pairs = (await valuesOf(training.concatenate(validation))).map(String).sort();
   expect(pairs).toEqual(["neg,0", "neg,0", "neg,0", "pos,1", "pos,1"]);
   await expectRejection(open("training"), "INVALID_ARGUMENT", /seed/);

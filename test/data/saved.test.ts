@@ -16,14 +16,29 @@ test.each([
   ["chunked", [0, 1, 2, 3, 4]],
 ])("TensorFlow's %s dataset loads", async (name, ids) => {
   const dataset = await Dataset.load(fixture(name));
-  expect(await valuesOf(dataset)).toEqual(ids.map(nestedElement));
+  const [elements, expected] = [await valuesOf(dataset), ids.map(nestedElement)];
+  // TensorFlow fills its chunks from several threads, in no fixed order.
+  if (name === "chunked") expect(new Set(elements)).toEqual(new Set(expected));
+  else expect(elements).toEqual(expected);
   expect(dataset.cardinality()).toBe(5);
   const features = { id: new tf.TensorSpec([], "int64"), words: new tf.TensorSpec([null], "string") };
   expect(await dataset.elementSpec()).toEqual([features, new tf.TensorSpec([2])]);
 });
 
 test("sparse and ragged tensors load from TensorFlow's variants, and survive a save", async () => {
-  const expected = [[[0, 1, 3], [[0], [0, 1]]], [[0, 2, 3], [[0, 1], [0, 1]]]];
+  const expected = [
+    [
+      [0, 1, 3],
+      [[0], [0, 1]],
+    ],
+    [
+      [0, 2, 3],
+      [
+        [0, 1],
+        [0, 1],
+      ],
+    ],
+  ];
   const [dataset, folder] = [await Dataset.load(fixture("composite")), temporaryFolder()];
   expect(await valuesOf(dataset)).toEqual(expected);
   await dataset.save(folder);
@@ -101,7 +116,8 @@ test("a snapshot is reused by the same pipeline alone, and only once it is whole
   expect([await valuesOf(build(3)), await valuesOf(build(3)), calls]).toEqual([[0, 1, 4], [0, 1, 4], 4]);
   expect(await valuesOf(build(2))).toEqual([0, 1]);
 
-  const traced = (change: (x: tf.Tensor<"int64">) => tf.Tensor) => Dataset.range(3).map(tf.function(change)).cache(folder);
+  const traced = (change: (x: tf.Tensor<"int64">) => tf.Tensor) =>
+    Dataset.range(3).map(tf.function(change)).cache(folder);
   expect(await valuesOf(traced((x) => tf.add(x, 1)))).toEqual([1, 2, 3]);
   expect(await valuesOf(traced((x) => tf.add(x, 2)))).toEqual([2, 3, 4]);
 });

@@ -6,13 +6,22 @@ const { Dataset } = tf.data;
 const pairs = Dataset.fromTensorSlices([tf.ones([4, 2]), tf.tensor([0, 1, 0, 1], { dtype: "int32" })]);
 pairs.shuffle(4).batch(2) satisfies tf.data.Dataset<[Floats, tf.Tensor<"int32">]>;
 pairs.map(([x, y]) => [y, x]) satisfies tf.data.Dataset<[tf.Tensor<"int32">, Floats]>;
-pairs.map(async ([x]) => ({ x, name: "a" })).batch(2) satisfies tf.data.Dataset<{ x: Floats; name: tf.Tensor<"string"> }>;
+pairs.map(async ([x]) => ({ x, name: "a" })).batch(2) satisfies tf.data.Dataset<{
+  x: Floats;
+  name: tf.Tensor<"string">;
+}>;
 pairs satisfies tf.data.Dataset<unknown>;
 // @ts-expect-error an element is one argument
 pairs.map((x: Floats, _y: tf.Tensor) => x);
 
-Dataset.fromTensorSlices([[1, 2], [3, 4]]) satisfies tf.data.Dataset<Floats>;
-Dataset.fromTensorSlices([[[1], [2]], ["a", "b"]]) satisfies tf.data.Dataset<[Floats, tf.Tensor<"string">]>;
+Dataset.fromTensorSlices([
+  [1, 2],
+  [3, 4],
+]) satisfies tf.data.Dataset<Floats>;
+Dataset.fromTensorSlices([
+  [[1], [2]],
+  ["a", "b"],
+]) satisfies tf.data.Dataset<[Floats, tf.Tensor<"string">]>;
 Dataset.zip({ i: Dataset.range(3), pair: pairs }).map(({ i, pair }) => [i.item() + 1n, pair[0].dataSync()[0] + 1]);
 Dataset.range(1, 5, { outputType: "float32" }) satisfies tf.data.Dataset<Floats>;
 Dataset.fromGenerator(() => [[1, "a"]], {

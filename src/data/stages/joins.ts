@@ -83,7 +83,8 @@ export function interleave<T>(inputs: Stage<Stage<T>>, options: InterleaveOption
       };
       try {
         while (isParallel && hasMore && cycle.length < cycleLength) await refill(cycle.length);
-        for (let slot = 0; hasMore || cycle.some(Boolean); slot = (slot + 1) % (hasMore ? cycleLength : cycle.length)) {
+        for (let slot = 0; hasMore || cycle.some(Boolean); slot++) {
+          if (slot >= (hasMore ? cycleLength : cycle.length)) slot = 0;
           if (!cycle[slot] && hasMore) await refill(slot);
           for (let taken = 0, current = cycle[slot]; current && taken < blockLength; taken++, current = cycle[slot]) {
             const next = await current.next();
