@@ -33,6 +33,16 @@ export class Pass {
     if (this.#parent) this.#parent.#branches.delete(this);
   }
 
+  /** Reads a stream under a signal of its own, since a signal warns of a leak when many streams listen to it. */
+  async *within<T>(open: (signal: AbortSignal) => AsyncIterable<T>): AsyncGenerator<T> {
+    const branch = this.branch();
+    try {
+      yield* open(branch.signal);
+    } finally {
+      branch.stop();
+    }
+  }
+
   /** How often `key` was counted before in this iteration. A stage under `repeat` is opened many times. */
   countOpening(key: object): number {
     const count = this.#openings.get(key) ?? 0;

@@ -138,7 +138,11 @@ export class TracedFunction<Args extends unknown[], Result> {
   }
 }
 
-const compiledFunctions = new WeakSet<object>();
+const compiledFunctions = new WeakMap<object, TracedFunction<unknown[], unknown>>();
+
+/** The state behind a value, if it is a `tf.function`. */
+export const tracedFunctionOf = (value: unknown): TracedFunction<unknown[], unknown> | undefined =>
+  compiledFunctions.get(value as object);
 
 export const isCompiledFunction = (value: unknown): value is CompiledFunction<never, unknown> =>
   compiledFunctions.has(value as object);
@@ -167,7 +171,7 @@ export function compileFunction(callback: (...args: never) => unknown, options?:
   function getConcreteFunction(this: unknown, ...args: unknown[]): ConcreteFunction {
     return traced.concreteFunction(this === compiled ? undefined : this, args);
   }
-  compiledFunctions.add(compiled);
+  compiledFunctions.set(compiled, traced);
   return Object.defineProperties(compiled, {
     name: { value: callback.name },
     toString: { value: () => String(callback) },

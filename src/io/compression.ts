@@ -39,10 +39,16 @@ async function feed(
 }
 
 /** The chunks of a file's contents. */
-export async function* streamDecompressed(path: string, compression: Compression): AsyncGenerator<Uint8Array> {
-  if (!compression) return yield* streamFile(path);
+export async function* streamDecompressed(
+  path: string,
+  compression: Compression,
+  signal?: AbortSignal,
+): AsyncGenerator<Uint8Array> {
+  if (!compression) return yield* streamFile(path, signal);
   const { readable, writable } = new DecompressionStream(FORMATS[compression]) as ByteTransform;
   const [stop, fed] = [new AbortController(), { bytes: 0 }];
+  const abort = (): void => stop.abort();
+  signal?.addEventListener("abort", abort);
   void feed(streamFile(path, stop.signal), writable, fed);
   let offset = 0;
   try {
@@ -59,6 +65,7 @@ export async function* streamDecompressed(path: string, compression: Compression
     throw dataLoss(message, { cause });
   } finally {
     // The feeder may be waiting on a download that nobody wants any more.
-    stop.abort();
+    abort();
+    signal?.removeEventListener("abort", abort);
   }
 }

@@ -1,7 +1,10 @@
 // Vitest fails a run that leaves a rejection unhandled, so these tests check for that too.
 
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import * as tf from "../../src/index.ts";
 
 const { Dataset } = tf.data;
@@ -83,4 +86,21 @@ test("a pipeline that finds nothing lets timers run, and can be closed while it 
   await sleep(1);
   await iterator.return?.();
   expect((await next).done).toBe(true);
+});
+
+test.each(["", "GZIP"] as const)("closing ends a download that has stalled (compression %j)", async (compression) => {
+  let isOpen = false;
+  const server = createServer((_, response) => {
+    isOpen = true;
+    response.on("close", () => (isOpen = false)).flushHeaders();
+  }).listen(0, "127.0.0.1");
+  onTestFinished(() => void server.close());
+  await once(server, "listening");
+  const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}/lines`;
+  const iterator = tf.data.textLineDataset(url, { compression })[Symbol.asyncIterator]();
+  const next = iterator.next();
+  await expect.poll(() => isOpen, { timeout: 10_000 }).toBe(true);
+  await iterator.return?.();
+  expect((await next).done).toBe(true);
+  await expect.poll(() => isOpen, { timeout: 10_000 }).toBe(false);
 });

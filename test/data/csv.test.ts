@@ -24,6 +24,7 @@ const VARIANTS: Record<string, [string | Uint8Array, tf.data.CsvOptions?]> = {
   clean: [CLEAN],
   semicolons: [CLEAN.replaceAll(",", ";")],
   tabs: [CLEAN.replaceAll(",", "\t")],
+  "every cell in quotes": [CLEAN.replace(/[^,\n]+/g, '"$&"')],
   spaces: [CLEAN.replaceAll(",", " , ")],
   "a byte order mark": [`\ufeff${CLEAN}`],
   "UTF-16": [Buffer.from(`\ufeff${CLEAN}`, "utf16le")],

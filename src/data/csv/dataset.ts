@@ -70,14 +70,14 @@ function arranger(columns: CsvColumns, { labelName }: Options): (values: readonl
   };
 }
 
-async function* elementsIn(path: string, layout: Layout, columns: CsvColumns, options: Options) {
+async function* elementsIn(path: string, layout: Layout, columns: CsvColumns, options: Options, pass: Pass) {
   const arrange = arranger(columns, options);
   const readers = Object.entries(columns).map(([name, column]) => ({
     name,
     position: positionOf(name, namesOf(layout), path),
     read: cellReader(name, column, options),
   }));
-  for await (const { row, cells } of rowsOf(path, layout, options)) {
+  for await (const { row, cells } of pass.within((signal) => rowsOf(path, layout, options, signal))) {
     const values = readers.map(({ name, position, read }) => {
       try {
         return read(cells[position] ?? "");
@@ -126,7 +126,7 @@ export function csvDataset(files: FileNames, options: Options = {}): Dataset<unk
       return columns && arranger(columns, options)(specs);
     },
     async *open(pass) {
-      for await (const table of tables(pass)) yield* elementsIn(...table, options);
+      for await (const table of tables(pass)) yield* elementsIn(...table, options, pass);
     },
   });
 }

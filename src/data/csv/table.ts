@@ -19,8 +19,11 @@ const DELIMITERS = [",", ";", "\t", "|"];
 const HEAD_ROWS = 30;
 const HEAD_LENGTH = 2 ** 18;
 
-const textOf = (path: string, { compression = "", encoding }: CsvOptions): AsyncGenerator<string> =>
-  decodeChunks(streamDecompressed(path, compression), path, encoding);
+const textOf = (
+  path: string,
+  { compression = "", encoding }: CsvOptions,
+  signal?: AbortSignal,
+): AsyncGenerator<string> => decodeChunks(streamDecompressed(path, compression, signal), path, encoding);
 
 const fold = (name: string): string => name.normalize().trim().replace(/\s+/g, " ").toLowerCase();
 
@@ -47,9 +50,10 @@ const widthOf = ({ cells }: CsvRecord): number => cells.findLastIndex(Boolean) +
 
 /** The first row that spans the table. A title is narrower than most rows, or mostly empty. */
 function firstFullRow(rows: readonly CsvRecord[]): CsvRecord | undefined {
+  if (rows.length === 0) return undefined;
   const usual = rows.map(widthOf).sort((a, b) => a - b)[rows.length >> 1];
   const first = rows.find(({ cells }) => cells.length >= usual && 2 * cells.filter(Boolean).length > usual);
-  return rows[0]?.cells.length === usual && rows[0].cells.slice(1).every(Boolean) ? rows[0] : first;
+  return rows[0].cells.length === usual && rows[0].cells.slice(1).every(Boolean) ? rows[0] : first;
 }
 
 export async function findLayout(path: string, options: CsvOptions): Promise<Layout | undefined> {
@@ -95,10 +99,15 @@ export async function findLayout(path: string, options: CsvOptions): Promise<Lay
 }
 
 /** The rows below the header, each checked to have a cell for every column. */
-export async function* rowsOf(path: string, layout: Layout, options: CsvOptions): AsyncGenerator<CsvRecord> {
+export async function* rowsOf(
+  path: string,
+  layout: Layout,
+  options: CsvOptions,
+  signal?: AbortSignal,
+): AsyncGenerator<CsvRecord> {
   const { delimiter, names, headerRow } = layout;
   const named = names.findLastIndex(Boolean) + 1;
-  for await (const records of parseCsv(textOf(path, options), path, delimiter, options.useQuoteDelim ?? true)) {
+  for await (const records of parseCsv(textOf(path, options, signal), path, delimiter, options.useQuoteDelim ?? true)) {
     for (const record of records) {
       if (record.row <= headerRow) continue;
       const { row, cells } = record;

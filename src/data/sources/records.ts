@@ -26,14 +26,17 @@ function piecesOf(name: string, files: FileNames, options: TextLineOptions, cut:
     spec: async () => new TensorSpec([], "string"),
     async *open(pass) {
       for await (const path of elementsOf(paths, pass))
-        for await (const piece of cut(streamDecompressed(path, compression), path)) yield [fromStrings([], [piece])];
+        for await (const piece of cut(
+          pass.within((signal) => streamDecompressed(path, compression, signal)),
+          path,
+        ))
+          yield [fromStrings([], [piece])];
     },
   });
 }
 
 /** The records of one TFRecord file, or of several in turn, as scalar strings. Every checksum is verified. */
 export function tfRecordDataset(files: FileNames, options: TFRecordOptions = {}): Dataset<Tensor<"string">> {
-  checkOptions("tfRecordDataset", options, ["compression"]);
   return piecesOf("records", files, options, parseRecords);
 }
 

@@ -1,9 +1,9 @@
 // Stages that call a function on each element.
 
 import { fromValues } from "../../core/create.ts";
-import { invalidArgument } from "../../core/errors.ts";
+import { invalidArgument, StatusError } from "../../core/errors.ts";
 import { leavesOf } from "../../core/nest.ts";
-import { isCompiledFunction } from "../../graph/function.ts";
+import { tracedFunctionOf } from "../../graph/function.ts";
 import { TensorSpec } from "../../graph/tensor-spec.ts";
 import { checkFunction, checkTunable, checkWhole } from "../arguments.ts";
 import { truthOf } from "../elements.ts";
@@ -21,20 +21,27 @@ export function callerOf<T, U>(name: string, callback: (element: T) => U): (elem
   };
 }
 
-/** What a `tf.function` gives for elements that fit `specs`. */
+/** What a `tf.function` gives for elements that fit `specs`, if a trace can tell. */
 function tracedSpecs(callback: unknown, specs: unknown): unknown {
-  if (!specs || !isCompiledFunction(callback)) return undefined;
-  const results = (callback.getConcreteFunction as (specs: unknown) => { structuredOutputs: unknown })(specs);
-  const outputs = results.structuredOutputs;
-  return leavesOf(outputs).every((leaf) => leaf instanceof TensorSpec) ? outputs : undefined;
+  const traced = tracedFunctionOf(callback);
+  if (!specs || !traced) return undefined;
+  try {
+    const outputs = traced.concreteFunction(undefined, [specs]).structuredOutputs;
+    return leavesOf(outputs).every((leaf) => leaf instanceof TensorSpec) ? outputs : undefined;
+  } catch (error) {
+    // The function may need a size that the specs leave open. A real fault shows when it is called.
+    if (error instanceof StatusError) return undefined;
+    throw error;
+  }
 }
 
 export function map<T, U>(input: Stage<T>, change: (element: T) => U | PromiseLike<U>, parallelCalls = 1): Stage<U> {
   const [call, width] = [callerOf("map", change), checkTunable("map: numParallelCalls", parallelCalls)];
+  const traced = tracedFunctionOf(change);
   /** Each call is in a box, so that the next can start before it has finished. */
   async function* startCalls(pass: Pass): AsyncGenerator<{ result: Promise<U> }, void> {
     for await (const element of elementsOf(input, pass)) {
-      const result = Promise.resolve(call(element));
+      const result = Promise.resolve(traced ? (traced.callAwaited([element]) as Promise<U>) : call(element));
       // A failure is reported in its turn, or not at all if the loop has ended by then.
       result.catch(() => {});
       yield { result };
