@@ -42,7 +42,9 @@ async function addPicked(tree: FileTree, item: unknown, prefix = ""): Promise<vo
   if (handle?.kind === "file") return add(tree, prefix + handle.name, await handle.getFile());
   if (handle?.kind !== "directory")
     throw invalidArgument(`Expected a path, or files that a user picked, but got ${describeValue(item)}.`);
-  for await (const child of handle.values()) await addPicked(tree, child, `${prefix}${handle.name}/`);
+  // The root of the private filesystem has no name.
+  const folder = handle.name && `${prefix}${handle.name}/`;
+  for await (const child of handle.values()) await addPicked(tree, child, folder);
 }
 
 /** A drop's files can be reached only during its event, so nothing is awaited before they are taken. */

@@ -7,8 +7,8 @@ import type { NodeDef } from "../formats/protos/node_def_pb.ts";
 import "./common.ts";
 import type * as node from "./on-demand.node.ts";
 
-/** Where to look for an op, by its name. The first match counts, and a wrong guess costs only a second fetch. */
-const FAMILIES: readonly (readonly [RegExp, () => Promise<unknown>])[] = [
+/** The family of each op that is not a common one, by its name. The first match counts. */
+export const FAMILIES: readonly (readonly [RegExp, () => Promise<unknown>])[] = [
   [/Regex/, () => import("./string/regex.ts")],
   [/DecodeImage|Jpeg|Png|Gif|Bmp/, () => import("./image/codecs.ts")],
   [/Resize|Image|NonMax|Adjust|HSV|ScaleAnd/, () => import("./image/index.ts")],
@@ -34,11 +34,9 @@ export const loadOpsOf: typeof node.loadOpsOf = async (graph) => {
   const nodes = [...(graph?.node ?? []), ...functions.flatMap(({ nodeDef }) => nodeDef)];
   const names = new Set(nodes.filter((def) => !isSaversTest(def)).map(({ op }) => op));
   for (const { signature } of functions) names.delete(signature?.name ?? "");
-  const missing = (): string[] => [...names].filter((name) => !findOp(name));
-  try {
-    await Promise.all(missing().map((name) => FAMILIES.find(([pattern]) => pattern.test(name))?.[1]()));
-    if (missing().length > 0) await import("./index.ts");
-  } catch (cause) {
-    throw unavailable(`The script for the ops ${missing().join(", ")} did not load: ${messageOf(cause)}`, { cause });
-  }
+  const fetchFamily = (name: string) =>
+    FAMILIES.find(([pattern]) => pattern.test(name))?.[1]().catch((cause) => {
+      throw unavailable(`The script for the op ${name} did not load: ${messageOf(cause)}`, { cause });
+    });
+  await Promise.all([...names].filter((name) => !findOp(name)).map(fetchFamily));
 };

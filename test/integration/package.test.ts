@@ -140,6 +140,7 @@ describe.each(listed ?? [process.execPath])("the smallest install, on %s", (node
         platform: "node",
         format,
         minify: true,
+        keepNames: koffi,
 
         logLevel: "silent",
       } as const;

@@ -36,6 +36,9 @@ export const canShareMemory = (): boolean => typeof SharedArrayBuffer !== "undef
 /** Is told when a launch, or a part of one, began and how long it took, on the clock of `performance.now()`. */
 export type TimeReport = (launch: number, start: number, duration: number) => void;
 
+/** A bundler that keeps functions' names wraps each in a call of its helper, so a worker's text needs one of that name. */
+const nameKeeper = (): string => /([\w$]+)\(\(\) ?=>/.exec(String(() => ({ probe: () => {} })))?.[1] ?? "__name";
+
 export class Pool {
   readonly threads: number;
   readonly #memory = canShareMemory() ? new SharedArrayBuffer(CREW_BYTES) : new ArrayBuffer(CREW_BYTES);
@@ -66,9 +69,8 @@ export class Pool {
   }
 
   #startThread(thread: number): Thread {
-    // Bundlers that keep function names add calls of `__name` to the text.
     const source = `(setup, require, signalReady) => {
-      const __name = (named) => named;
+      const ${nameKeeper()} = (named) => named;
       const crew = (${joinCrew})(setup.memory, setup.thread, setup.threads, (${this.#connection.connect})(setup.data, require));
       signalReady();
       return setup.thread === 0 ? crew.runRows : crew.follow();

@@ -1,0 +1,169 @@
+// The browser build, installed in a project of its own, under Vite with no configuration, in a real Chromium.
+
+import { cp, mkdir, mkdtemp, readFile, rm, symlink, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { gzipSync } from "node:zlib";
+import type { Browser, Page } from "playwright-core";
+import { build, createLogger, createServer, preview } from "vite";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import * as inNode from "../../src/index.ts";
+import { launchChromium, newPage } from "../support/browser.ts";
+import { root } from "../support/process.ts";
+import { answerOf, expectedJob, modelsFolder, programsFolder, x } from "./programs/expected.ts";
+
+// What the page "whole" gives to the functions that are evaluated in it.
+declare const tf: typeof inNode;
+declare const job: Record<"doJob" | "runModel", (...args: unknown[]) => Promise<unknown>>;
+
+const SCRIPTS = {
+  whole: 'import * as tf from "tensorloom"; import * as job from "../job.mjs"; Object.assign(window, { tf, job });',
+  small: `import * as tf from "tensorloom";
+    window.run = async (url, x) => (await (await tf.loadModel(url)).run({ x: tf.tensor(x) })).y.add(0).array();`,
+};
+const ISOLATION = { "Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin-Embedder-Policy": "require-corp" };
+
+let project: string;
+let browser: Browser;
+const warnings: string[] = [];
+
+function viteOptions(name: keyof typeof SCRIPTS) {
+  const customLogger = createLogger("silent");
+  customLogger.warn = customLogger.warnOnce = customLogger.error = (message) => warnings.push(message);
+  return { root: join(project, name), configFile: false as const, customLogger };
+}
+
+/** The package with its dependencies, and none of its optional peers. */
+async function install(): Promise<void> {
+  const modules = join(project, "node_modules");
+  for (const name of ["dist", "package.json"])
+    await cp(join(root, name), join(modules, "tensorloom", name), { recursive: true });
+  for (const name of Object.keys(JSON.parse(await readFile(join(root, "package.json"), "utf8")).dependencies)) {
+    await mkdir(dirname(join(modules, name)), { recursive: true });
+    await symlink(join(root, "node_modules", name), join(modules, name), "junction");
+  }
+}
+
+beforeAll(async () => {
+  project = await mkdtemp(join(tmpdir(), "tensorloom-"));
+  await install();
+  await writeFile(join(project, "package.json"), "{}");
+  await cp(join(programsFolder, "job.mjs"), join(project, "job.mjs"));
+  for (const name of ["whole", "small"] as const) {
+    await cp(modelsFolder, join(project, name, "public/models"), { recursive: true });
+    await writeFile(join(project, name, "main.js"), SCRIPTS[name]);
+    await writeFile(
+      join(project, name, "index.html"),
+      '<input type="file" webkitdirectory><script type="module" src="main.js"></script>',
+    );
+    await build(viteOptions(name));
+  }
+  browser = await launchChromium();
+}, 300_000);
+
+afterAll(async () => {
+  await browser?.close();
+  await rm(project, { recursive: true, force: true });
+});
+
+async function serveBuilt(name: keyof typeof SCRIPTS, headers = {}): Promise<string> {
+  const server = await preview({ ...viteOptions(name), preview: { host: "127.0.0.1", port: 0, headers } });
+  onTestFinished(() => server.close());
+  return server.resolvedUrls!.local[0];
+}
+
+async function open(url: string): Promise<Page> {
+  const page = await newPage(browser);
+  await page.goto(url);
+  return page;
+}
+
+const doJob = (page: Page) => page.evaluate((x) => job.doJob(tf, "models/module", x), x);
+
+test("Vite builds with no warning, but for its usual one about a chunk of 500 kB", () => {
+  expect(warnings.filter((warning) => !warning.includes("chunks are larger than"))).toEqual([]);
+});
+
+test("a page that loads and runs a SavedModel ships at most 250 KB of gzipped script", async () => {
+  const page = await newPage(browser);
+  const scripts: Promise<Buffer>[] = [];
+  page.on("response", (response) => response.url().endsWith(".js") && scripts.push(response.body()));
+  await page.goto(await serveBuilt("small"));
+  const run = (model: string) => page.evaluate(([url, x]) => (window as any).run(url, x), [`/models/${model}`, x]);
+  expect(await run("tf1")).toEqual(answerOf("tf1"));
+  // This one has tables, whose ops the page now fetches.
+  expect(await run("module")).toEqual(answerOf("module"));
+  const bytes = (await Promise.all(scripts)).reduce((sum, script) => sum + gzipSync(script).length, 0);
+  expect(bytes).toBeGreaterThan(100_000);
+  expect(bytes).toBeLessThanOrEqual(250_000);
+});
+
+test("an isolated page trains on threads, and its main thread never sleeps", async () => {
+  const page = await open(await serveBuilt("whole", ISOLATION));
+  await page.evaluate(() => {
+    tf.config.threads = 3;
+  });
+  expect(await doJob(page)).toEqual(expectedJob("wasm"));
+  expect(page.workers().length).toBeGreaterThanOrEqual(2);
+  // Chromium throws where the main thread would sleep, as it would here in Node.
+  expect(await page.evaluate(() => tf.reduceMin(tf.matmul(tf.ones([900, 900]), tf.ones([900, 900]))).item())).toBe(900);
+});
+
+test("a page that is not isolated trains on one thread, under the development server", async () => {
+  const server = await createServer({ ...viteOptions("whole"), server: { host: "127.0.0.1", port: 0 } });
+  onTestFinished(() => server.close());
+  const page = await open((await server.listen()).resolvedUrls!.local[0]);
+  expect(await doJob(page)).toEqual(expectedJob("wasm"));
+  expect(page.workers()).toEqual([]);
+});
+
+test("a model comes from a URL with progress or from a picked folder, and a missing one is not found", async () => {
+  const page = await open(await serveBuilt("whole"));
+  const loaded = await page.evaluate(async () => {
+    const reports: number[] = [];
+    await tf.loadModel("/models/tf1", {
+      onProgress: ({ loadedBytes, totalBytes }) => reports.push(loadedBytes / totalBytes),
+    });
+    return [reports[0], reports.at(-1), await tf.loadModel("/models/missing").catch(({ code }) => code)];
+  });
+  expect(loaded).toEqual([0, 1, "NOT_FOUND"]);
+  await page.setInputFiles("input", join(modelsFolder, "module"));
+  expect(await page.evaluate((x) => job.runModel(tf, document.querySelector("input")!.files, x), x)).toEqual(
+    answerOf("module"),
+  );
+});
+
+test("a model is saved to the private filesystem, outlives the page, and is downloaded", async () => {
+  const page = await open(await serveBuilt("whole"));
+  const refusal = await page.evaluate(async () => {
+    const model = await tf.savedModel.load<{ predict: any }>("models/module");
+    const save = (path: string) =>
+      tf.savedModel.save({ predict: model.predict, weights: (model as any).weights }, path, {
+        signatures: model.predict,
+      });
+    await save("opfs://saved/copy");
+    await save("opfs://saved/copy");
+    return save("copy").catch(({ message }) => message);
+  });
+  expect(refusal).toMatch(/cannot write .*opfs:\/\//);
+  await page.reload();
+  expect(await page.evaluate((x) => job.runModel(tf, "opfs://saved/copy", x), x)).toEqual(answerOf("module"));
+  const fromHandle = page.evaluate(async (x) => job.runModel(tf, await navigator.storage.getDirectory(), x), x);
+  expect(await fromHandle).toEqual(answerOf("module"));
+
+  const [download] = await Promise.all([
+    page.waitForEvent("download"),
+    page.evaluate(() => tf.io.download("opfs://saved/copy")),
+  ]);
+  const model = await inNode.loadModel(new File([await readFile(await download.path())], download.suggestedFilename()));
+  expect((await model.run({ x })).y.arraySync()).toEqual(answerOf("module"));
+});
+
+test("what needs Node refuses by name", async () => {
+  const page = await open(await serveBuilt("whole"));
+  const message = await page.evaluate(() => {
+    tf.config.backend = "x86";
+    return tf.ready().catch(({ message }) => message);
+  });
+  expect(message).toMatch(/x86 .*needs Node/);
+});
