@@ -20,6 +20,7 @@ export const FAMILIES: readonly (readonly [RegExp, () => Promise<unknown>])[] = 
   [/FFT|Wav|Spectrogram|Mfcc/, () => import("./signal/index.ts")],
   [/Matrix|Tridiagonal|Svd|Eig|Cholesky|^Lu$|^Qr$/, () => import("./linalg/index.ts")],
   [/Quant/, () => import("./quantize/index.ts")],
+  [/^WriteSummary$/, () => import("./summary/index.ts")],
   [/Bitwise|Shift|Invert|PopulationCount/, () => import("./bitwise/index.ts")],
 ];
 
