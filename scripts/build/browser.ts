@@ -1,4 +1,5 @@
 // The build for browsers, in dist/browser/. It keeps a file for each module, so that bundlers can leave files out.
+// `sideEffects` in package.json lists those that register ops or add methods as they load.
 
 import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
@@ -7,12 +8,9 @@ import { basename, relative, resolve } from "node:path";
 import { build, type Plugin } from "rolldown";
 import { parseSync } from "rolldown/utils";
 import { shareLibraries } from "./libraries.ts";
-import { commonInput, commonOutput, entries, isProvided, toSlashes, write } from "./project.ts";
+import { commonInput, commonOutput, entries, isProvided, toSlashes } from "./project.ts";
 
 const FOLDER = "dist/browser";
-
-/** The modules that do something as they load: they register ops, or add methods. Others go unless a page uses them. */
-const SIDE_EFFECTS = ["./index.js", "./ops/**", "./graph/**", "./autodiff/**", "./api/methods.js"];
 
 /** A module with the exports of one that needs Node, each of which refuses to be used. */
 async function standInFor(path: string): Promise<string> {
@@ -65,5 +63,4 @@ export async function buildBrowser(): Promise<void> {
       entryFileNames: ({ facadeModuleId }) => fileNameOf(facadeModuleId ?? "\0runtime"),
     },
   });
-  await write(`${FOLDER}/package.json`, `${JSON.stringify({ type: "module", sideEffects: SIDE_EFFECTS }, null, 2)}\n`);
 }

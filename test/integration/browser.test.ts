@@ -117,6 +117,14 @@ test("a page that is not isolated trains on one thread, under the development se
   expect(page.workers()).toEqual([]);
 });
 
+test("a page runs and trains on WebGPU", async () => {
+  const page = await open(await serveBuilt("whole"));
+  await page.evaluate(() => {
+    tf.config.backend = "webgpu";
+  });
+  expect(await doJob(page)).toEqual(expectedJob("webgpu"));
+});
+
 test("a model comes from a URL with progress or from a picked folder, and a missing one is not found", async () => {
   const page = await open(await serveBuilt("whole"));
   const loaded = await page.evaluate(async () => {
