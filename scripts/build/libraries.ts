@@ -77,6 +77,12 @@ async function writeIndex(): Promise<void> {
   await write(`${FOLDER}/index.cjs`, `${table}exports.requireLibrary = (name) => libraries[name]();\n`);
 }
 
+/** libjpeg-turbo's licence asks for this sentence, which its package leaves out. */
+const NOTICES_HEADING = `# Libraries compiled into this package
+
+This software is based in part on the work of the Independent JPEG Group.
+`;
+
 async function noticeOf(folder: string): Promise<string> {
   const { name, version, license } = JSON.parse(await readFile(resolve(folder, "package.json"), "utf8"));
   const file = (await readdir(folder)).find((entry) => /^licen[cs]e/i.test(entry));
@@ -88,5 +94,5 @@ async function noticeOf(folder: string): Promise<string> {
 export async function buildLibraries(): Promise<void> {
   await Promise.all([writeIndex(), ...[...imported].map((specifier) => compile(specifier, "esm"))]);
   const notices = await Promise.all([...packageFolders].sort().map(noticeOf));
-  await write("dist/LICENSES.md", `# Libraries compiled into this package\n\n${notices.join("\n")}`);
+  await write("dist/LICENSES.md", [NOTICES_HEADING, ...notices].join("\n"));
 }

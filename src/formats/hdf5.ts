@@ -1,10 +1,9 @@
-// HDF5 files in memory, as tensors and attributes by path. The library is optional, and is loaded on first use.
+// HDF5 files in memory, as tensors and attributes by path. The library is large, so it is loaded on first use.
 
 import type { Dataset, Group } from "h5wasm";
 import { fromRawBytes } from "../core/create.ts";
 import { type DType, isDType } from "../core/dtypes.ts";
 import { dataLoss, messageOf, StatusError, unimplemented } from "../core/errors.ts";
-import { missingPeer } from "../core/peers.ts";
 import type { HostTensor } from "../core/tensor.ts";
 import { damageAt } from "./damage.ts";
 
@@ -44,7 +43,7 @@ const TYPE_CODES: Partial<Record<DType, string>> = {
 const SCRATCH = "/scratch.h5";
 
 async function loadLibrary() {
-  const library = await import("h5wasm").catch(missingPeer("h5wasm", "Reading or writing a Keras file"));
+  const library = await import("h5wasm");
   const runtime = await library.ready;
   runtime.activate_throwing_error_handler();
   return { ...library, runtime };

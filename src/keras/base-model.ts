@@ -54,7 +54,7 @@ export abstract class BaseModel<In = Tensor, Out = Tensor> extends Layer<In, Out
     summarize(this, options);
   }
 
-  /** Writes a `.keras` file: the layers, the weights, and how the model was compiled. It needs the package h5wasm. */
+  /** Writes a `.keras` file: the layers, the weights, and how the model was compiled. */
   async save(path: PathLike, options: SaveModelOptions = {}): Promise<void> {
     const { saveModel } = await import("./files/save.ts");
     await saveModel(this, path, options);

@@ -29,7 +29,7 @@ export interface SavedKerasModel<In = Tensor, Out = Tensor> extends Model<In, Ou
 
 /**
  * Opens a `.keras` file, a `.h5` file, or a TF.js layers model (its folder, or `model.json`), from a path or a URL.
- * Give `In` and `Out` for a model that takes or gives several tensors. All but TF.js models need the package h5wasm.
+ * Give `In` and `Out` for a model that takes or gives several tensors.
  */
 export async function loadModel<In = Tensor, Out = Tensor>(
   path: PathLike,

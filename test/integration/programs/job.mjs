@@ -7,7 +7,7 @@ export async function runModel(tf, location, x) {
   return y.array();
 }
 
-/** Fits a line, in batches that are large enough for the threads to share, and gives its largest error. */
+/** Fits a line in batches that the threads share, and gives its largest error after a trip through a Keras file. */
 export async function fitLine(tf) {
   const [rows, columns] = [2048, 256];
   tf.random.setSeed(1);
@@ -16,7 +16,9 @@ export async function fitLine(tf) {
   const model = new tf.keras.Sequential([tf.keras.Input([columns]), new tf.keras.layers.Dense(4)]);
   model.compile({ optimizer: new tf.keras.optimizers.SGD({ learningRate: 1 }), loss: "mse" });
   await model.fit(x, tf.matmul(x, slopes), { epochs: 14, batchSize: 1024 });
-  return tf.reduceMax(tf.abs(tf.subtract(model.getWeights()[0], slopes))).array();
+  await model.save("ram://line.keras");
+  const loaded = await tf.keras.loadModel("ram://line.keras");
+  return tf.reduceMax(tf.abs(tf.subtract(loaded.getWeights()[0], slopes))).array();
 }
 
 /** One red pixel. */
