@@ -1,7 +1,10 @@
 // `tf.keras.saving`
 
 import type { Tensor } from "../core/tensor.ts";
+import { atLocation } from "../formats/model-location.ts";
 import type { PathLike } from "../io/files.ts";
+import type { PickedFiles } from "../io/picked.ts";
+import type { DownloadProgress } from "../io/progress.ts";
 import type { KerasTensor } from "./input.ts";
 import type { ConnectedLayer } from "./layers/layer.ts";
 import type { Model } from "./model.ts";
@@ -15,6 +18,8 @@ export interface LoadModelOptions {
   readonly customObjects?: Readonly<Record<string, ConfigurableClass<unknown> | ((...args: never[]) => unknown)>>;
   /** Whether the model is compiled as it was saved, with its optimizer's state. True by default. */
   readonly compile?: boolean;
+  /** Called as a model is downloaded from a URL, and once more when it has loaded. */
+  readonly onProgress?: (progress: DownloadProgress) => void;
   readonly signal?: AbortSignal;
 }
 
@@ -28,13 +33,15 @@ export interface SavedKerasModel<In = Tensor, Out = Tensor> extends Model<In, Ou
 }
 
 /**
- * Opens a `.keras` file, a `.h5` file, or a TF.js layers model (its folder, or `model.json`), from a path or a URL.
- * Give `In` and `Out` for a model that takes or gives several tensors.
+ * Opens a `.keras` file, a `.h5` file, or a TF.js layers model (its folder, or `model.json`), from a path, a URL
+ * or picked files. Give `In` and `Out` for a model that takes or gives several tensors.
  */
 export async function loadModel<In = Tensor, Out = Tensor>(
-  path: PathLike,
+  path: PathLike | PickedFiles,
   options: LoadModelOptions = {},
 ): Promise<SavedKerasModel<In, Out>> {
-  const files = await import("./files/load.ts");
-  return (await files.loadModel(path, options)) as unknown as SavedKerasModel<In, Out>;
+  return atLocation(path, options, async (found) => {
+    const files = await import("./files/load.ts");
+    return (await files.loadModel(found, options)) as unknown as SavedKerasModel<In, Out>;
+  });
 }

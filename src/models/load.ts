@@ -2,11 +2,11 @@
 
 import { startAskedGpu } from "../backends/accelerator.ts";
 import { notFound } from "../core/errors.ts";
+import { atLocation } from "../formats/model-location.ts";
 import { type PathLike, readFile, stat, toPath } from "../io/files.ts";
 import { baseName } from "../io/paths.ts";
 import type { PickedFiles } from "../io/picked.ts";
 import { openFrozenGraph } from "./frozen.ts";
-import { atLocation } from "./location.ts";
 import { GraphModel, type LoadedModel } from "./model.ts";
 import { findSavedModel } from "./saved-model/folder.ts";
 import { openSavedModel } from "./saved-model/source.ts";
@@ -32,8 +32,8 @@ export async function openModel(location: PathLike, options: LoadOptions = {}): 
  * (its folder, or `model.json`), from a local path, a URL, or the files that a page's user has picked or dropped.
  */
 export async function loadModel(path: PathLike | PickedFiles, options: LoadOptions = {}): Promise<LoadedModel> {
-  await startAskedGpu();
-  return atLocation(path, options, async (found) =>
-    GraphModel.start(await openModel(found, options), options.signatures, options.signal),
-  );
+  return atLocation(path, options, async (found) => {
+    await startAskedGpu();
+    return GraphModel.start(await openModel(found, options), options.signatures, options.signal);
+  });
 }

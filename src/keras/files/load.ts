@@ -25,7 +25,7 @@ function makeModel(config: Config): Layer {
 }
 
 export async function loadModel(location: PathLike, options: LoadModelOptions): Promise<Layer> {
-  checkOptions("loadModel", options, ["customObjects", "compile", "signal"]);
+  checkOptions("loadModel", options, ["customObjects", "compile", "onProgress", "signal"]);
   const { customObjects = {}, compile = true, signal } = options;
   const path = toPath(location);
   const { model: config, training, isOlder, weights } = await openKerasFile(path, signal);

@@ -2,9 +2,9 @@
 
 import { notFound } from "../../core/errors.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { atLocation } from "../../formats/model-location.ts";
 import type { PathLike } from "../../io/files.ts";
 import type { PickedFiles } from "../../io/picked.ts";
-import { atLocation } from "../location.ts";
 import { GraphModel, type ModelInputs } from "../model.ts";
 import { findSavedModel, type OpenedMetaGraph, readMetaGraph } from "../saved-model/folder.ts";
 import { sourceOfMetaGraph } from "../saved-model/source.ts";

@@ -1,12 +1,11 @@
 // Where a model is: at a path, or among the files that a page's user picked.
 
 import { invalidArgument } from "../core/errors.ts";
-import { unzip } from "../formats/zip.ts";
 import { type PathLike, toPath } from "../io/files.ts";
 import { baseName, isWeb, joinPath, parentOf } from "../io/paths.ts";
 import { collectFiles, type FileTree, mountTree, type PickedFiles } from "../io/picked.ts";
-import { watchDownloads } from "../io/progress.ts";
-import type { LoadOptions } from "./source.ts";
+import { type DownloadProgress, watchDownloads } from "../io/progress.ts";
+import { unzip } from "./zip.ts";
 
 /** The names of a model's main file, the surest first. */
 const MAIN_FILES = [/^saved_model\.pb(txt)?$/, /^model\.json$/, /\.(keras|h5|hdf5)$/i, /\.json$/i, /\.pb(txt)?$/i];
@@ -46,10 +45,10 @@ async function mountModel(picked: PickedFiles): Promise<string> {
 const isPicked = (location: unknown): location is PickedFiles =>
   typeof location === "object" && location !== null && !(location instanceof URL);
 
-/** Runs `load` with the model's path, and reports the progress of its downloads. */
+/** Runs `load` with the model's path, and reports its downloads. Call it before any `await`, while a drop is open. */
 export async function atLocation<T>(
   location: PathLike | PickedFiles,
-  { onProgress }: LoadOptions,
+  { onProgress }: { readonly onProgress?: (progress: DownloadProgress) => void },
   load: (path: string) => Promise<T>,
 ): Promise<T> {
   const path = isPicked(location) ? await mountModel(location) : toPath(location);

@@ -1,0 +1,22 @@
+export const byId = <E extends HTMLElement = HTMLElement>(id: string): E => document.getElementById(id) as E;
+
+/** Strings become text nodes, so a name from a model can never be markup. */
+export function element<Tag extends keyof HTMLElementTagNameMap>(tag: Tag, ...children: (Node | string)[]) {
+  const made = document.createElement(tag);
+  made.append(...children);
+  return made;
+}
+
+export function say(status: HTMLElement, text: string, isError = false): void {
+  status.textContent = text;
+  status.classList.toggle("error", isError);
+}
+
+/** Runs some work, and shows its failure in a status line. */
+export async function reporting(status: HTMLElement, work: () => Promise<void>): Promise<void> {
+  try {
+    await work();
+  } catch (error) {
+    say(status, (error as Error).message, true);
+  }
+}
