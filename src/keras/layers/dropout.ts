@@ -3,7 +3,7 @@
 import { stack } from "../../api/array/index.ts";
 import { where } from "../../api/indexing/index.ts";
 import { cast } from "../../api/math/index.ts";
-import { describeValue } from "../../core/create.ts";
+import { describeValue, fromValues } from "../../core/create.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { add, div, mul, shapeOf } from "../../ops/compose.ts";
@@ -29,7 +29,9 @@ export function checkRate(rate: unknown, name: string): number {
 }
 
 function noiseShapeFor(x: Tensor, sizes: DropoutOptions["noiseShape"]): Tensor {
-  return sizes ? stack<"int32">(sizes.map((size, i) => size ?? sizeAt(x, i - sizes.length))) : shapeOf(x);
+  return sizes
+    ? stack(sizes.map((size, i) => (size === null ? sizeAt(x, i - sizes.length) : fromValues(size, "int32"))))
+    : shapeOf(x);
 }
 
 /** In training, sets each value to zero with probability `rate`, and scales the rest to keep the mean. */

@@ -124,7 +124,7 @@ export abstract class UpSampling extends Layer {
       );
     return this.#layout.withChannelsLast(input, (x) => {
       const sizes = this.#factors.map((factor, i) => scaledSize(x, i + 1, factor));
-      const resized = cast(resize(x, stack<"int32">(sizes), { method: this.#method }), this.dtype);
+      const resized = cast(resize(x, cast(stack(sizes), "int32"), { method: this.#method }), this.dtype);
       return withShape(resized, [
         x.shape[0],
         ...sizes.map((size) => (typeof size === "number" ? size : UNKNOWN)),

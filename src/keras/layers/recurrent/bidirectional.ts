@@ -1,4 +1,4 @@
-import { concat, reverse } from "../../../api/array/index.ts";
+import { concat, identity, reverse } from "../../../api/array/index.ts";
 import { describeValue } from "../../../core/create.ts";
 import { invalidArgument } from "../../../core/errors.ts";
 import type { Shape } from "../../../core/shape.ts";
@@ -9,7 +9,7 @@ import { type Config, deserialize, isSerialized, remake, type Schema, serialize 
 import type { Masks } from "../../structures.ts";
 import { allArguments } from "../arguments.ts";
 import { Layer, type LayerOptions } from "../layer.ts";
-import { firstOf, initialStatesIn, Recurrent, RNN, type RNNCallOptions } from "./rnn.ts";
+import { firstOf, initialStatesIn, maskIn, Recurrent, RNN, type RNNCallOptions } from "./rnn.ts";
 import { copyCell } from "./stacked-cells.ts";
 import { GRU, LSTM, SimpleRNN } from "./standard-layers.ts";
 
@@ -96,13 +96,13 @@ export class Bidirectional<ReturnState extends boolean = false, Mode extends Mer
   }
 
   protected call(input: Tensor, options: RNNCallOptions): BidirectionalOutput<ReturnState, Mode> {
-    const given = initialStatesIn(input, options);
+    const [given, heeded] = [initialStatesIn(input, options), maskIn(input, options)];
+    // A copy is not the input's own mask, and so the layers within heed it.
+    const mask = heeded && identity(heeded);
     const [[forward, ...forwardStates], [backward, ...backwardStates]] = [this.forwardLayer, this.backwardLayer].map(
       (layer, i) => {
         const initialState = given?.slice((i * given.length) / 2, ((i + 1) * given.length) / 2);
-        return [
-          layer.apply(firstOf(input), { training: options.training, mask: firstOf(options.mask), initialState }),
-        ].flat();
+        return [layer.apply(firstOf(input), { training: options.training, mask, initialState })].flat();
       },
     );
     const { returnSequences, timeAxis } = this.backwardLayer;

@@ -6,6 +6,7 @@ import { failedPrecondition, invalidArgument } from "../../../core/errors.ts";
 import { formatShape, type Shape, shapesCompatible, UNKNOWN } from "../../../core/shape.ts";
 import type { Tensor } from "../../../core/tensor.ts";
 import { Variable } from "../../../ops/state/variable.ts";
+import { maskOf } from "../../masks.ts";
 import { type Schema, settingsOf } from "../../serialization.ts";
 import type { Masks } from "../../structures.ts";
 import { allArguments } from "../arguments.ts";
@@ -35,7 +36,7 @@ export interface RNNOptions<ReturnState extends boolean = boolean> extends Layer
 
 /** The options of a call of a recurrent layer. */
 export interface RNNCallOptions extends CallOptions {
-  /** A tensor for each state. Zeros by default. */
+  /** A tensor for each state; zeros by default. As in Keras 3, a call with states heeds only a `mask` given here. */
   readonly initialState?: Tensor | readonly Tensor[];
 }
 
@@ -51,6 +52,11 @@ export function firstOf<T>(given: T): T {
 export function initialStatesIn(input: Tensor, { initialState }: RNNCallOptions): readonly Tensor[] | undefined {
   const states = [initialState ?? [input].flat().slice(1)].flat();
   return states.length > 0 ? states : undefined;
+}
+
+/** The mask that a call heeds. Keras 3 does not pass on the input's own when it is also given states. */
+export function maskIn(input: Tensor, { mask, initialState }: RNNCallOptions): Tensor | undefined {
+  return initialState && mask === maskOf(input) ? undefined : firstOf(mask);
 }
 
 /** Runs a cell over sequences of shape `[batch, time, features]`, and passes over masked steps. */
@@ -132,7 +138,7 @@ export abstract class Recurrent<ReturnState extends boolean = false> extends Lay
       const byTime = moveAxis(sequence, this.timeAxis, 0);
       return this.goBackwards ? reverse(byTime, [0]) : byTime;
     };
-    const [sequences, mask] = [firstOf(input), firstOf(options.mask)];
+    const [sequences, mask] = [firstOf(input), maskIn(input, options)];
     this.#checkShape(sequences.shape);
     if (mask && !shapesCompatible(mask.shape.slice(0, 2), sequences.shape.slice(0, 2)))
       throw invalidArgument(

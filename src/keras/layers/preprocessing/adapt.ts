@@ -1,0 +1,67 @@
+// Layers that learn from data beforehand, and not by gradients.
+
+import type { Values } from "../../../core/create.ts";
+import { blame, invalidArgument } from "../../../core/errors.ts";
+import { Tensor } from "../../../core/tensor.ts";
+import { checkCount } from "../../names.ts";
+import { Layer } from "../layer.ts";
+
+/**
+ * What a layer has gathered so far. The layer itself changes only at `finish`.
+ * @internal
+ */
+export interface Adaptation {
+  update(batch: Tensor): void;
+  finish(): void;
+}
+
+/** The options of `adapt` on a dataset. */
+export interface AdaptOptions {
+  /** The most batches to read. An endless dataset needs it. */
+  readonly steps?: number;
+  readonly signal?: AbortSignal;
+}
+
+/** A preprocessing layer with `adapt`. */
+export abstract class AdaptableLayer extends Layer {
+  /** @internal */
+  protected abstract startAdapting(isDataset: boolean): Adaptation;
+
+  /** Learns from all of `data`, in place of anything learned before. */
+  adapt(data: Tensor | Values): void;
+  /** Learns from a dataset's batches. Of a batch such as `[features, labels]`, only the first tensor counts. */
+  adapt(data: AsyncIterable<unknown>, options?: AdaptOptions): Promise<void>;
+  adapt(data: Tensor | Values | AsyncIterable<unknown>, options: AdaptOptions = {}): void | Promise<void> {
+    if (Symbol.asyncIterator in Object(data)) return this.#adaptToBatches(data as AsyncIterable<unknown>, options);
+    try {
+      const adaptation = this.startAdapting(false);
+      adaptation.update(this.#toBatch(data));
+      adaptation.finish();
+    } catch (error) {
+      throw blame(error, this.name);
+    }
+  }
+
+  #toBatch(data: unknown): Tensor {
+    return data instanceof Tensor ? data.operand() : this.convertValues(data as Values);
+  }
+
+  async #adaptToBatches(batches: AsyncIterable<unknown>, { steps, signal }: AdaptOptions): Promise<void> {
+    try {
+      const most = steps === undefined ? Number.POSITIVE_INFINITY : checkCount(steps, "adapt: steps");
+      const adaptation = this.startAdapting(true);
+      let count = 0;
+      for await (const element of batches) {
+        signal?.throwIfAborted();
+        const batch = this.#toBatch(Array.isArray(element) && element[0] instanceof Tensor ? element[0] : element);
+        await batch.settled();
+        adaptation.update(batch);
+        if (++count === most) break;
+      }
+      if (count === 0) throw invalidArgument("adapt was given a dataset with no batches.");
+      adaptation.finish();
+    } catch (error) {
+      throw blame(error, this.name);
+    }
+  }
+}

@@ -1,0 +1,27 @@
+export { AdaptableLayer, type AdaptOptions } from "./adapt.ts";
+export {
+  Augmentation,
+  type AugmentationOptions,
+  type Factor,
+  RandomBrightness,
+  type RandomColorOptions,
+  RandomContrast,
+  RandomCrop,
+  RandomFlip,
+  type RandomFlipOptions,
+} from "./augmentation.ts";
+export * from "./discretization.ts";
+export {
+  CategoryEncoding,
+  type CategoryEncodingCallOptions,
+  type CategoryEncodingOptions,
+  Hashing,
+  type HashingOptions,
+  type OutputMode,
+  type Salt,
+} from "./encoding.ts";
+export { CenterCrop, ImageLayer, type ImageOptions, Resizing, type ResizingOptions } from "./images.ts";
+export * from "./lookup.ts";
+export * from "./scaling.ts";
+export * from "./text-vectorization.ts";
+export * from "./warps.ts";
