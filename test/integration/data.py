@@ -3,6 +3,7 @@
 import json
 import sys
 
+import numpy as np
 import tensorflow as tf
 from tensorboard.backend.event_processing import plugin_event_accumulator
 
@@ -12,7 +13,7 @@ folder = sys.argv[1]
 def plain(value):
     if isinstance(value, tf.SparseTensor):
         value = tf.sparse.to_dense(value)
-    return value.to_list() if isinstance(value, tf.RaggedTensor) else tf.constant(value).numpy().tolist()
+    return value.to_list() if isinstance(value, tf.RaggedTensor) else np.asarray(value).tolist()
 
 
 def loaded(name, compression=None):
