@@ -1,6 +1,7 @@
 import type { Child } from "../api/tracking/children.ts";
 import { childrenChanged } from "../api/tracking/watchers.ts";
 import { GradientTape } from "../autodiff/tape.ts";
+import { measureRun } from "../core/built-in-metrics.ts";
 import { failedPrecondition } from "../core/errors.ts";
 import { checkOptions } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
@@ -170,11 +171,13 @@ export abstract class Model<In = Tensor, Out = Tensor> extends BaseModel<In, Out
 
   /** The model's output for every example. */
   async predict(x: Examples | BatchSource, options: PredictOptions = {}): Promise<Out> {
-    const [call, steps] = [parseCall("predict", [x, undefined, options], PREDICT_OPTIONS), this.#currentSteps()];
-    const source = await sourceOf(call, this.#batcher(), false);
-    return (await CallbackList.during(steps, options, (callbacks) =>
-      predict(steps, source, callbacks, options),
-    )) as Out;
+    return measureRun("predict", async () => {
+      const [call, steps] = [parseCall("predict", [x, undefined, options], PREDICT_OPTIONS), this.#currentSteps()];
+      const source = await sourceOf(call, this.#batcher(), false);
+      return (await CallbackList.during(steps, options, (callbacks) =>
+        predict(steps, source, callbacks, options),
+      )) as Out;
+    });
   }
 
   async #runBatch(phase: Phase, x: Examples, y: Examples | undefined, options: BatchOptions): Promise<Logs> {
@@ -198,6 +201,6 @@ export abstract class Model<In = Tensor, Out = Tensor> extends BaseModel<In, Out
 
   /** The model's output for one batch. */
   async predictOnBatch(x: Examples): Promise<Out> {
-    return (await this.#currentSteps().predict(this.convertInput(x))) as Out;
+    return (await measureRun("predict", () => this.#currentSteps().predict(this.convertInput(x)))) as Out;
   }
 }

@@ -72,6 +72,17 @@ test("traces, cache hits and bytes read are counted", async () => {
   expect(growths.map((growth) => growth())).toEqual([2, 2, 2, 3, 5]);
 });
 
+test("runs of sessions and of Keras models are timed", async () => {
+  const growths = [watch("run.duration", "session", "OK"), watch("run.duration", "predict", "OK")];
+  const graph = new tf.Graph();
+  const one = graph.asDefault(() => tf.add(tf.tensor(1), 0));
+  const session = new tf.Session(graph);
+  session.runSync(one);
+  await session.run(one);
+  await new tf.keras.Sequential([new tf.keras.layers.Dense(1)]).predict([[1]]);
+  expect(growths.map((growth) => growth())).toEqual([2, 1]);
+});
+
 test("the global meter gets every kind of metric, until the export stops", async () => {
   await expectRejection(exportToOpenTelemetry(), "FAILED_PRECONDITION", /provider/);
   const reader = new PrometheusExporter({ preventServerStart: true });

@@ -174,6 +174,21 @@ export function describeFileSystem(name: string, base: () => string): void {
       expect(records.map((record) => record.item())).toEqual(["a", "bc"]);
     });
 
+    check("feeds a dataset of lines from the files that fit a pattern", async (at) => {
+      await gfile.writeFile(at("part-0.txt"), "a\nb\n");
+      await gfile.writeFile(at("part-1.txt"), "c");
+      const lines = await gather(tf.data.textLineDataset(await gfile.glob(`${at()}/part-*`)));
+      expect(lines.map((line) => line.item())).toEqual(["a", "b", "c"]);
+    });
+
+    check("holds a Keras file", async (at) => {
+      const model = new tf.keras.Sequential([tf.keras.Input([2]), new tf.keras.layers.Dense(1)]);
+      model.weights[0].assign([[2], [3]]);
+      await model.save(at("model.keras"));
+      const loaded = await tf.keras.loadModel(at("model.keras"));
+      expect((await loaded.predict([[1, 10]])).arraySync()).toEqual([[32]]);
+    });
+
     check("holds an event log that grows", async (at) => {
       const writer = tf.summary.createFileWriter(at());
       for (const step of [0, 1]) {

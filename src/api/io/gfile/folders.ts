@@ -114,7 +114,6 @@ export class RemovalError extends StatusError {
   /** The folder that was named is among them. One that cannot be listed counts as empty. */
   readonly undeletedDirs: number;
 
-  /** @internal */
   constructor(cause: unknown, path: string, undeletedFiles: number, undeletedDirs: number) {
     const remains = `${undeletedFiles} files and ${undeletedDirs} folders remain at ${path}.`;
     super(cause instanceof StatusError ? cause.code : "UNKNOWN", `${remains} ${messageOf(cause)}`, { cause });
