@@ -75,7 +75,7 @@ test("traces, cache hits and bytes read are counted", async () => {
 test("runs of sessions and of Keras models are timed", async () => {
   const growths = [watch("run.duration", "session", "OK"), watch("run.duration", "predict", "OK")];
   const graph = new tf.Graph();
-  const one = graph.asDefault(() => tf.add(tf.tensor(1), 0));
+  const one = graph.addOperation("Identity", [1]).outputs[0];
   const session = new tf.Session(graph);
   session.runSync(one);
   await session.run(one);

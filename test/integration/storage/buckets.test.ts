@@ -47,7 +47,8 @@ afterAll(async () => {
 const expectBytes = (actual: Uint8Array, expected: Uint8Array): void =>
   expect(Buffer.compare(actual, expected)).toBe(0);
 
-describe.each(["s3", "gs"])("%s://", (scheme) => {
+// SeaweedFS holds writes back for its first quarter of a minute, which the tests of gs:// fill.
+describe.each(["gs", "s3"])("%s://", (scheme) => {
   const root = `${scheme}://${BUCKET}`;
 
   describeFileSystem("the contract", () => root);
