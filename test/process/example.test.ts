@@ -1,6 +1,6 @@
 // The MNIST example, on small data sets that the test makes.
 
-import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
@@ -49,6 +49,9 @@ test("it names the back end, shows its progress, learns an easy task and saves t
   expect(Array.from(tf.argMax(output_0.ensureDType("float32"), { axis: 1 }).dataSync(), Number)).toEqual(
     Array.from(labels.dataSync(), Number),
   );
+  const reloaded = await tf.keras.loadModel(join(out, "model.keras"));
+  expect((await reloaded.evaluate(images, labels)).accuracy).toBe(1);
+  expect(readdirSync(join(out, "logs", "train"))).toEqual([expect.stringContaining("tfevents")]);
 });
 
 test("a missing file gets one line that names it", () => {

@@ -7,6 +7,7 @@ export {
   ReduceLROnPlateau,
   type ReduceLROnPlateauOptions,
 } from "./learning-rate.ts";
+export { ModelCheckpoint, type ModelCheckpointOptions } from "./model-checkpoint.ts";
 export type { MonitorOptions } from "./monitor.ts";
 export { EarlyStopping, type EarlyStoppingOptions, TerminateOnNaN, type TerminateOnNaNOptions } from "./stopping.ts";
 export { TensorBoard, type TensorBoardOptions } from "./tensorboard.ts";

@@ -56,7 +56,7 @@ export class MeanSquaredLogarithmicError extends LossFunctionWrapper {
 /** The squared error, halved, up to `delta`, and a straight line beyond. */
 export class Huber extends LossFunctionWrapper {
   static override readonly className: string = "Huber";
-  static override readonly schema: Schema = { defaults: { delta: 1 } };
+  static override readonly schema: Schema = { defaults: { delta: undefined } };
 
   constructor(options: LossOptions & DeltaOptions = {}) {
     super((yTrue, yPred) => huber(yTrue, yPred, options), { ...options, name: options.name ?? "huber_loss" });
@@ -74,7 +74,7 @@ export class LogCosh extends LossFunctionWrapper {
 /** The cosine, negated so that less is better. */
 export class CosineSimilarity extends LossFunctionWrapper {
   static override readonly className: string = "CosineSimilarity";
-  static override readonly schema: Schema = { defaults: { axis: -1 } };
+  static override readonly schema: Schema = { defaults: { axis: undefined } };
 
   constructor(options: LossOptions & AxisOptions = {}) {
     super((yTrue, yPred) => cosineSimilarity(yTrue, yPred, options), options);

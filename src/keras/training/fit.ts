@@ -1,7 +1,7 @@
 // The training loop.
 
 import { uniform } from "../../api/random/index.ts";
-import { blame, failedPrecondition } from "../../core/errors.ts";
+import { failedPrecondition, messageOf } from "../../core/errors.ts";
 import { BackupAndRestore } from "../callbacks/backup.ts";
 import type { StepLoss } from "../callbacks/callback.ts";
 import { CallbackList } from "../callbacks/list.ts";
@@ -164,8 +164,9 @@ export class Run {
       const values = fitValues(variables, snapshot.variables);
       await this.#callbacks.setStates(snapshot.callbacks);
       for (const [i, value] of values.entries()) variables[i].assign(value);
-    } catch (error) {
-      throw blame(error, `The backup ${this.#backup?.path} is of another run, and must be removed to start afresh`);
+    } catch (cause) {
+      const problem = `The backup ${this.#backup?.path} is of another run: ${messageOf(cause)}`;
+      throw failedPrecondition(`${problem} Remove it to start afresh.`, { cause });
     }
     model.stopTraining = snapshot.isStopping;
   }

@@ -1,8 +1,10 @@
 // Runs a model's steps, compiled, and reads the figures that they leave.
 
 import { failedPrecondition } from "../../core/errors.ts";
+import { LruCache } from "../../core/lru.ts";
 import { checkSignal, shareEventLoop } from "../../core/suspension.ts";
 import { Tensor } from "../../core/tensor.ts";
+import { bindArguments } from "../../graph/arguments.ts";
 import type { ConcreteFunction } from "../../graph/concrete-function.ts";
 import { TracedFunction } from "../../graph/function.ts";
 import type { Variable } from "../../ops/state/variable.ts";
@@ -26,12 +28,37 @@ const fieldsOf = (layer: BaseLayer): unknown[] => [
   ...layer.innerLayers().all.flatMap(fieldsOf),
 ];
 
+/** How many shapes of batch a step keeps compiled. */
+const SHAPES_KEPT = 256;
+
+/**
+ * A step, traced for each shape of batch. One trace with unknown sizes would show them as -1 to users' layers and
+ * losses, which may compute with them.
+ */
+class Traces<Argument, Result> {
+  readonly #step: (argument: Argument) => Result;
+  readonly #byShape = new LruCache<string, TracedFunction<[Argument], Result>>(SHAPES_KEPT);
+
+  constructor(step: (argument: Argument) => Result) {
+    this.#step = step;
+  }
+
+  for(argument: Argument): TracedFunction<[Argument], Result> {
+    const { key } = bindArguments([argument]);
+    return this.#byShape.get(key) ?? this.#byShape.set(key, new TracedFunction(this.#step));
+  }
+
+  get any(): ConcreteFunction | undefined {
+    return this.#byShape.values().flatMap(({ keptTraces }) => keptTraces)[0];
+  }
+}
+
 export class Steps {
   readonly model: AnyModel;
   readonly #compiled: Compiled | undefined;
   readonly #meanLoss = new Mean({ name: "loss" });
-  readonly #traced: Record<Phase, TracedFunction<[AnyBatch], StepLogs>>;
-  readonly #predict: TracedFunction<[unknown], unknown>;
+  readonly #traced: Record<Phase, Traces<AnyBatch, StepLogs>>;
+  readonly #predict: Traces<unknown, unknown>;
   readonly #reported: Record<Phase, StepLogs> = { train: {}, test: {} };
   readonly #hasLoss: Record<Phase, boolean> = { train: false, test: false };
   #trainedWeights: readonly Variable[] | undefined;
@@ -41,8 +68,8 @@ export class Steps {
     const train = (batch: AnyBatch): StepLogs => this.#step("train", batch);
     const test = (batch: AnyBatch): StepLogs => this.#step("test", batch);
     const predict = (x: unknown): unknown => model.predictStep(x);
-    this.#traced = { train: new TracedFunction(train), test: new TracedFunction(test) };
-    this.#predict = new TracedFunction(predict);
+    this.#traced = { train: new Traces(train), test: new Traces(test) };
+    this.#predict = new Traces(predict);
   }
 
   get compiled(): Compiled {
@@ -68,13 +95,13 @@ export class Steps {
   async run(phase: Phase, batch: AnyBatch): Promise<number | undefined> {
     const { runEagerly } = this.compiled;
     if (runEagerly) await shareEventLoop();
-    const figures = runEagerly ? this.#step(phase, batch) : await this.#traced[phase].callAwaited([batch]);
+    const figures = runEagerly ? this.#step(phase, batch) : await this.#traced[phase].for(batch).callAwaited([batch]);
     this.#reported[phase] = figures;
     return this.#hasLoss[phase] ? Number((await figures.loss.data())[0]) : undefined;
   }
 
   async predict(x: unknown, signal?: AbortSignal): Promise<unknown> {
-    if (!this.#compiled?.runEagerly) return this.#predict.callAwaited([x], signal);
+    if (!this.#compiled?.runEagerly) return this.#predict.for(x).callAwaited([x], signal);
     await shareEventLoop();
     checkSignal(signal);
     return this.model.predictStep(x);
@@ -100,12 +127,12 @@ export class Steps {
   /** Makes the variables that a first step would. Run eagerly, this takes that step. */
   build(batch: AnyBatch): void {
     if (this.compiled.runEagerly) this.#step("train", batch);
-    else this.#traced.train.concreteFunction(undefined, [batch]);
+    else this.#traced.train.for(batch).concreteFunction(undefined, [batch]);
   }
 
   /** A trace of the training step, once one has been made. */
   get trainingTrace(): ConcreteFunction | undefined {
-    return this.#traced.train.keptTraces[0];
+    return this.#traced.train.any;
   }
 
   /** All that training reads or changes, in an order that is the same in each run of a program. */
