@@ -158,3 +158,9 @@ export function runWithModel(script: string, name: string, ...args: string[]): s
   fetchFor("x86", `model:${name}:1`);
   return run([...node(script), cache, ...args], ENVIRONMENTS.x86);
 }
+
+/** Runs `NAME.ts`, or its twin `tensorflow/NAME.py`, to its end as a contender would, and gives what it printed. */
+export function runAs(contender: Contender, name: string, ...args: string[]): string {
+  const command = isOurs(contender) ? node(`${name}.ts`) : [python(), here(`tensorflow/${name}.py`)];
+  return run([...command, ...args], ENVIRONMENTS[contender]);
+}

@@ -14,9 +14,9 @@ def classes(shape, salt, count):
     return tf.cast((pattern(shape, salt) + np.float32(0.5)) * np.float32(count), tf.int32)
 
 
-def convnet():
+def convnet_model():
     layers = keras.layers
-    model = keras.Sequential([
+    return keras.Sequential([
         keras.Input((28, 28, 1)),
         layers.Conv2D(32, 3, activation="relu"),
         layers.MaxPooling2D(2),
@@ -26,6 +26,10 @@ def convnet():
         layers.Dropout(0.5),
         layers.Dense(10, activation="softmax"),
     ])
+
+
+def convnet():
+    model = convnet_model()
     model.set_weights([0.2 * pattern(weight.shape, i) for i, weight in enumerate(model.weights)])
     loss = keras.losses.SparseCategoricalCrossentropy()
     x, y = tf.constant(pattern((128, 28, 28, 1), 50)), classes((128,), 51, 10)

@@ -5,6 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import * as tf from "../../src/index.ts";
+import { formatKerasJson } from "../../src/keras/configs/json.ts";
 import { snakeKeys } from "../../src/keras/serialization.ts";
 import { expectClose } from "../support/expect.ts";
 import { runPython } from "../support/python.ts";
@@ -77,11 +78,13 @@ const learningRate = 0.05;
 const OPTIMIZERS = {
   SGD: new SGD({ learningRate }),
   "SGD with Nesterov's momentum and clipnorm": new SGD({ learningRate, momentum: 0.9, nesterov: true, clipnorm: 0.2 }),
-  "SGD with accumulation": new SGD({ learningRate, momentum: 0.5, gradientAccumulationSteps: 2, lossScaleFactor: 8 }),
   RMSprop: new RMSprop({ learningRate: 0.01 }),
   "RMSprop, centered, with momentum": new RMSprop({ learningRate: 0.01, centered: true, momentum: 0.5, epsilon: 0.01 }),
   Adagrad: new Adagrad({ learningRate }),
-  "Adagrad with clipvalue": new Adagrad({ learningRate, clipvalue: 0.02 }),
+  "Adagrad with a schedule and clipvalue": new Adagrad({
+    learningRate: new schedules.PiecewiseConstantDecay([1], [1, 0.5]),
+    clipvalue: 0.02,
+  }),
   Adam: new Adam({ learningRate }),
   "Adam with amsgrad and averages": new Adam({
     learningRate,
@@ -109,6 +112,16 @@ const CASES: Record<string, Case> = {
       { model: "embedding", x: classes([5], 1, 7), y: classes([], 2, 3), compile: { optimizer, loss: fromLogits() } },
     ]),
   ),
+  // Keras can neither scale nor accumulate an embedding's gradient.
+  "SGD with accumulation and a scaled loss": {
+    model: "convnet",
+    x: reals([8, 8, 2], 3),
+    y: classes([], 4, 3),
+    compile: {
+      optimizer: new SGD({ learningRate, momentum: 0.5, gradientAccumulationSteps: 2, lossScaleFactor: 8 }),
+      loss: "sparse_categorical_crossentropy",
+    },
+  },
   "a CNN with batch norm, dropout and class weights": {
     model: "convnet",
     x: reals([8, 8, 2], 3),
@@ -186,7 +199,7 @@ beforeAll(async () => {
     ];
   });
   const folder = mkdtempSync(join(tmpdir(), "tensorloom-"));
-  writeFileSync(join(folder, "cases.json"), JSON.stringify(Object.fromEntries(orders)));
+  writeFileSync(join(folder, "cases.json"), formatKerasJson(Object.fromEntries(orders)));
   inKeras = JSON.parse(await runPython(new URL("keras-training.py", import.meta.url), [join(folder, "cases.json")]));
   return () => rmSync(folder, { recursive: true });
 }, 300_000);

@@ -53,10 +53,10 @@ test("a watched metric says which way is better", async () => {
   const rising = {
     onEpochEnd: (epoch: number, logs: tf.keras.Logs) => Object.assign(logs, { accuracy: epoch, mine: 0 }),
   };
-  const fit = (monitor: string) =>
+  const run = (monitor: string) =>
     model.fit([[0]], [[1]], { epochs: 3, verbose: 0, callbacks: [rising, new callbacks.EarlyStopping({ monitor })] });
-  expect((await fit("accuracy")).epoch).toEqual([0, 1, 2]);
-  await expectRejection(fit("mine"), "INVALID_ARGUMENT", /Set mode/);
+  expect((await run("accuracy")).epoch).toEqual([0, 1, 2]);
+  await expectRejection(run("mine"), "INVALID_ARGUMENT", /Set mode/);
 });
 
 test("the learning rate follows a scheduler, and falls on a plateau", async () => {
@@ -94,7 +94,7 @@ test("TensorBoard gets Keras's runs and tags", async () => {
 
 test("a NaN loss is reported once, with its step, and TerminateOnNaN stops there", async () => {
   const warn = spyOnWarnings();
-  const fit = (...list: tf.keras.callbacks.CallbackLike[]) =>
+  const run = (...list: tf.keras.callbacks.CallbackLike[]) =>
     counter().fit([[0], [0], [Number.NaN], [0]], [1, 1, 1, 1], {
       batchSize: 1,
       epochs: 2,
@@ -102,11 +102,11 @@ test("a NaN loss is reported once, with its step, and TerminateOnNaN stops there
       verbose: 0,
       callbacks: list,
     });
-  expect((await fit()).epoch).toEqual([0, 1]);
-  expect((await fit(new callbacks.TerminateOnNaN())).epoch).toEqual([0]);
+  expect((await run()).epoch).toEqual([0, 1]);
+  expect((await run(new callbacks.TerminateOnNaN())).epoch).toEqual([0]);
   expect(warn.mock.calls).toEqual(new Array(2).fill([expect.stringContaining("the loss is NaN at step 3 of epoch 1")]));
   await expectRejection(
-    fit(new callbacks.TerminateOnNaN({ raiseError: true })),
+    run(new callbacks.TerminateOnNaN({ raiseError: true })),
     "INVALID_ARGUMENT",
     /step 3 of epoch 1/,
   );
@@ -163,7 +163,7 @@ for (const runEagerly of [false, true]) {
       const folder = temporaryFolder();
       let [outcome, attempts]: [unknown, number] = [undefined, 0];
       for (; !outcome && attempts < 9; attempts++)
-        outcome = await run(folder, 3).catch((error) => expect(error.message).toBe("interrupted"));
+        outcome = await run(folder, 3).catch((error) => void expect(error.message).toBe("interrupted"));
       expect(attempts).toBeGreaterThan(3);
       expect(outcome).toEqual(await run(temporaryFolder(), -1));
       expect(existsSync(join(folder, "fit.backup"))).toBe(false);

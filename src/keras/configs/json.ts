@@ -45,8 +45,15 @@ export function parseKerasJson(source: Uint8Array | string): unknown {
   return simplify(parseJson(text.replace(/(?<=(?:": |\[|, )-?)Infinity(?=[,\]}])/g, "1e999")));
 }
 
+/** Keras refuses a Python int for these, or computes in integers with it. Quotes within text are escaped, and never match. */
+const FLOAT_ENTRIES =
+  /[{,]"(?:learning_rate|initial_learning_rate|momentum|beta|threshold|loss_weights)":-?\d+(?=[,}])|\],"values":\[[-\d.,e]*\]/g;
+
+const withFloats = (text: string): string =>
+  text.replace(FLOAT_ENTRIES, (entry) => entry.replace(/(?<=[:[,]-?)\d+(?=[,\]]|$)/g, "$&.0"));
+
 export function formatKerasJson(json: unknown): string {
-  return JSON.stringify(json, (key, value) => {
+  const text = JSON.stringify(json, (key, value) => {
     if (typeof value === "number" && !Number.isFinite(value))
       throw invalidArgument(`A Keras file cannot hold ${key} = ${value}.`);
     if (typeof value !== "function") return value;
@@ -55,4 +62,5 @@ export function formatKerasJson(json: unknown): string {
         "Name it with tf.keras.saving.register(fn, name), both before saving and before loading.",
     );
   });
+  return withFloats(text);
 }

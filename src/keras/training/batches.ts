@@ -35,7 +35,7 @@ const isStructured = (value: unknown): boolean =>
   value instanceof Tensor || value instanceof Composite || isPlainObject(value) || ArrayBuffer.isView(value);
 
 /** Whether a value is an array of tensors or records, and not the plain values of one tensor. */
-export const isTuple = (value: unknown): value is unknown[] => Array.isArray(value) && value.some(isStructured);
+const isTuple = (value: unknown): value is unknown[] => Array.isArray(value) && value.some(isStructured);
 
 /** Targets or weights as tensors. An array of plain values has an entry for each output only if there are several. */
 export function toTensors(given: unknown, outputCount = 1): unknown {

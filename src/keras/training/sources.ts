@@ -9,11 +9,11 @@ import { formatShape } from "../../core/shape.ts";
 import { type HostTensor, Tensor } from "../../core/tensor.ts";
 import { takeRows } from "../../ops/state/rows.ts";
 import { checkCount } from "../names.ts";
-import { type AnyBatch, type Batcher, isTuple } from "./batches.ts";
+import type { AnyBatch, Batcher } from "./batches.ts";
 
 /**
- * A dataset, or any iterable or async iterable but an array, whose elements are batches: `[x, y]`,
- * `[x, y, sampleWeight]`, or `x` alone. A function, such as a generator's, is called for each pass, counted from 0.
+ * A dataset, or any iterable or async iterable but an array, whose elements are batches: `[x]`, `[x, y]`,
+ * `[x, y, sampleWeight]`, or an `x` that is no array. A function, such as a generator's, is called for each pass.
  */
 export type BatchSource =
   | AsyncIterable<unknown>
@@ -40,10 +40,12 @@ interface DatasetLike {
   iterateEpoch(epoch: number): AsyncIterable<unknown>;
 }
 
-function partsOf(element: unknown, needsTargets: boolean): unknown[] {
-  if (!Array.isArray(element) || !(needsTargets || isTuple(element))) return [element];
+function partsOf(element: unknown): unknown[] {
+  if (!Array.isArray(element)) return [element];
   if (element.length >= 1 && element.length <= 3) return element;
-  throw invalidArgument(`A batch must be x, [x, y] or [x, y, sampleWeight], but one has ${element.length} entries.`);
+  throw invalidArgument(
+    `A batch that is an array must be [x], [x, y] or [x, y, sampleWeight], but one has ${element.length} entries.`,
+  );
 }
 
 function batchesOf(elements: unknown, toBatch: (element: unknown) => AnyBatch): AsyncIterator<AnyBatch> {
@@ -67,7 +69,7 @@ function batchesOf(elements: unknown, toBatch: (element: unknown) => AnyBatch): 
 
 export function iterableSource(given: BatchSource, batcher: Batcher, needsTargets: boolean): Source {
   const toBatch = (element: unknown): AnyBatch => {
-    const [x, y, sampleWeight] = partsOf(element, needsTargets);
+    const [x, y, sampleWeight] = partsOf(element);
     return needsTargets ? batcher(x, y, sampleWeight) : batcher(x);
   };
   if (typeof given === "function")

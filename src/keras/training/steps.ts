@@ -85,7 +85,7 @@ export class Steps {
 
   #step(phase: Phase, batch: AnyBatch): StepLogs {
     const figures = (phase === "train" ? this.model.trainStep(batch) : this.model.testStep(batch)) ?? {};
-    this.#trainedWeights = this.model.trainableWeights;
+    this.#trainedWeights ??= this.model.trainableWeights;
     this.#hasLoss[phase] = figures.loss instanceof Tensor;
     if (this.#hasLoss[phase]) this.#meanLoss.updateState(figures.loss, exampleCount(batch));
     return figures;
