@@ -164,7 +164,8 @@ const CASES: Record<string, Case> = {
       lossWeights: { size: 0.5, kind: 2 },
       metrics: { size: ["mae", losses.logCosh], kind: ["accuracy", new metrics.AUC(), new metrics.Recall()] },
     },
-    fit: { batchSize: 3, validationSplit: 0.25 },
+    // Whole batches, since Keras gives a short one too much weight in the mean of each output's loss.
+    fit: { batchSize: 3, validationSplit: 0.15 },
   },
 };
 

@@ -34,5 +34,6 @@ export function clipGradients(gradients: readonly Gradient[], options: Optimizer
   const clipEach = (clip: (values: Tensor) => Tensor): Gradient[] => gradients.map((each) => mapValues(each, clip));
   if (clipnorm) return clipEach((values) => clipByNorm(values, clipnorm));
   if (clipvalue) return clipEach((values) => clipByValue(values, -clipvalue, clipvalue));
-  return globalClipnorm ? clipByGlobalNorm(gradients, globalClipnorm)[0] : gradients;
+  // Here alone, Keras adds up the slices before the update squares them.
+  return globalClipnorm ? clipByGlobalNorm(gradients, globalClipnorm)[0].map(densify) : gradients;
 }
