@@ -34,6 +34,11 @@ export async function prepareCall(path: string, inputs: readonly string[], optio
     specs: specs ?? {},
     given: await readInputs(specs ?? {}, inputs, bytes),
     loadMilliseconds,
-    run: (values) => model.run(values, { signature, outputs: fetch }),
+    async run(values) {
+      const outputs = await model.run(values, { signature, outputs: fetch });
+      // Results on a GPU may not have been computed yet.
+      await Promise.all(Object.values(outputs).map((tensor) => tensor.settled()));
+      return outputs;
+    },
   };
 }

@@ -1,10 +1,11 @@
 import { arch, platform, versions } from "node:process";
 import { fill } from "../api/array/index.ts";
-import { ready } from "../api/config.ts";
+import { backend, ready } from "../api/config.ts";
 import { matmul } from "../api/math/index.ts";
+import { openGpu } from "../backends/accelerator.ts";
 import { askedBackend, open, selection } from "../backends/selection.ts";
 import type { WasmMachine } from "../backends/wasm/machine.ts";
-import { internal } from "../core/errors.ts";
+import { internal, messageOf } from "../core/errors.ts";
 
 /** Large enough to run on every thread. */
 const SIDE = 256;
@@ -16,14 +17,25 @@ function status(name: "x86" | "wasm"): string {
   return `available: SIMD, ${(machine as WasmMachine).fusesMultiplyAdd ? "with" : "without"} relaxed multiply-add`;
 }
 
+async function gpuStatus(): Promise<string> {
+  try {
+    const { description, isSoftware } = await openGpu();
+    return `available: ${description}${isSoftware ? " (in software, so slower than the CPU back ends)" : ""}`;
+  } catch (error) {
+    return `unavailable: ${messageOf(error)}`;
+  }
+}
+
 /** Says which back end runs and why, and checks that it computes. */
 export async function doctor(version: string): Promise<void> {
   const line = (label: string, text: string): void => console.log(`${label.padEnd(12)}${text}`);
   line("tensorloom", `${version} on Node ${versions.node}, ${arch} ${platform}`);
   line("x86", status("x86"));
   line("wasm", status("wasm"));
+  line("webgpu", await gpuStatus());
 
-  const { name, threads } = selection();
+  await ready();
+  const [name, { threads }] = [backend(), selection()];
   const reason = askedBackend()
     ? "TENSORLOOM_BACKEND asks for it"
     : name === "x86"
@@ -32,8 +44,7 @@ export async function doctor(version: string): Promise<void> {
   line("back end", `${name}, because ${reason}`);
   line("threads", `${threads}`);
 
-  await ready();
-  const product = matmul(fill([SIDE, SIDE], 2), fill([SIDE, SIDE], 3)).dataSync();
+  const product = await matmul(fill([SIDE, SIDE], 2), fill([SIDE, SIDE], 3)).data();
   if (product.some((value) => value !== 6 * SIDE)) throw internal(`A matrix product on ${name} came out wrong.`);
   line("self-test", "passed");
 }

@@ -3,7 +3,7 @@
 
 import { type StatusCode, StatusError } from "./errors.ts";
 import { formatShape } from "./shape.ts";
-import type { Suspendable, Suspension } from "./suspension.ts";
+import { runLater, runWhilePossible, type Suspendable, type Suspension } from "./suspension.ts";
 import type { HostTensor } from "./tensor.ts";
 
 export const residence = {
@@ -76,4 +76,10 @@ export function* retrying<T>(attempt: (isRetry: boolean) => T): Suspendable<T> {
       yield error.step;
     }
   }
+}
+
+/** As `retrying`, for code that awaits. The first attempt is made at once. */
+export async function whenReady<T>(attempt: () => T): Promise<T> {
+  const progress = runWhilePossible(retrying(attempt));
+  return "rest" in progress ? runLater(progress.rest) : progress.result;
 }

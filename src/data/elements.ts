@@ -48,7 +48,7 @@ export function tensorsIn(element: unknown): Tensor[] {
 export async function onHost(element: unknown): Promise<unknown> {
   const converted = asTensors(element);
   const tensors = tensorsIn(converted);
-  if (tensors.every((tensor) => tensor instanceof HostTensor)) return converted;
+  if (tensors.every((tensor) => tensor instanceof HostTensor && !tensor.isOnDevice)) return converted;
   const settled = await Promise.all(tensors.map((tensor) => tensor.settled()));
   let next = 0;
   return mapComponents(converted, (leaf) => (leaf instanceof Tensor ? settled[next++] : leaf));

@@ -64,10 +64,12 @@ export class Binding {
   }
 
   /** The values of the cut's fetches, by name. */
-  results(fetched: readonly Tensor[]): Record<string, Tensor> {
-    const show = (name: string, result: Tensor): Tensor => {
+  results(fetched: readonly HostTensor[]): Record<string, Tensor> {
+    const show = (name: string, result: HostTensor): Tensor => {
       const dtype = dtypeShownBy(this.#source, result.dtype);
-      return dtype === result.dtype ? result : convertDType(result.host(), dtype, `The output ${name}`);
+      return dtype === result.dtype
+        ? result.withShape(result.shape)
+        : convertDType(result, dtype, `The output ${name}`);
     };
     return Object.fromEntries(this.outputNames.map((name, i) => [name, show(name, fetched[i])]));
   }

@@ -5,6 +5,7 @@ import { failedPrecondition, invalidArgument } from "../core/errors.ts";
 import { LruCache } from "../core/lru.ts";
 import { isPlainObject } from "../core/nest.ts";
 import { entriesOnHost, runAfterEffects } from "../core/pending.ts";
+import { retrying } from "../core/residence.ts";
 import { runLater, runNow, type Suspendable, suspend } from "../core/suspension.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { Executor } from "../graph/executor/executor.ts";
@@ -126,8 +127,10 @@ export class GraphModel implements LoadedModel {
     }
     const key = JSON.stringify([Object.keys(inputs), options.signature, options.outputs]);
     const { binding, executor } = this.#plans.get(key) ?? this.#plans.set(key, yield* this.#plan(inputs, options));
-    const values = binding.values(Object.fromEntries(yield* entriesOnHost(Object.entries(inputs))));
-    return binding.results(yield* executor.runInTurn(values, this.#source.resources));
+    const given = Object.fromEntries(yield* entriesOnHost(Object.entries(inputs)));
+    // Converting a tensor that is on the GPU waits for it.
+    const results = yield* executor.runInTurn(yield* retrying(() => binding.values(given)), this.#source.resources);
+    return yield* retrying(() => binding.results(results));
   }
 
   *#plan(inputs: ModelInputs, { signature, outputs }: ModelRunOptions): Suspendable<Plan> {

@@ -4,87 +4,21 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { compile } from "../../src/backends/executable.ts";
 import { X86_TARGET } from "../../src/backends/x86/emit.ts";
-import { concat, iota, matmul, pad } from "../../src/compiler/builders.ts";
+import { matmul } from "../../src/compiler/builders.ts";
 import { convolve } from "../../src/compiler/convolution.ts";
 import { interpret } from "../../src/compiler/interpreter/interpret.ts";
 import { makePlan } from "../../src/compiler/schedule/plan.ts";
 import { select, type Value } from "../../src/compiler/value.ts";
-import * as tf from "../../src/index.ts";
 import { expectClose } from "../support/expect.ts";
-import { seededNumbers, seededTensor } from "../support/random.ts";
+import { seededTensor } from "../support/random.ts";
+import { randomProgram } from "./cases.ts";
 import { type Build, testEveryEmitter, toProgram } from "./harness.ts";
-
-/** Each step has exact results on small whole numbers, so that no tolerance is needed. */
-const STEPS: ((x: Value, y: Value, n: number) => Value)[] = [
-  (x, y) => x.add(partOf(y, x)),
-  (x, y) => x.mul(partOf(y, x)).max(-9).min(9),
-  (x, y, n) => select(x.gt(n % 3), x.neg(), partOf(y, x)),
-  (x, _, n) => x.add(iota(x.shape, n % x.rank).cast("float32")),
-  (x, _, n) => x.moveAxis(n % x.rank, (n >> 2) % x.rank),
-  (x, _, n) => x.reverse([n % x.rank]),
-  (x, _, n) => x.sliceAxis(n % x.rank, 0, Math.ceil(x.shape[n % x.rank] / 2), 2),
-  (x, _, n) => x.reshape([x.shape[n % x.rank], x.size / x.shape[n % x.rank]]),
-  (x, _, n) => x.reshape([x.size]).expandDims(n % 2),
-  (x, _, n) => x.sub(x.reduce("max", [n % x.rank], true)),
-  (x, _, n) =>
-    x
-      .min(9)
-      .max(-9)
-      .sum([n % x.rank], true)
-      .abs(),
-  (x, _, n) =>
-    pad(
-      x,
-      x.shape.map((_, axis) => (axis === n % x.rank ? [n % 3, 1] : [0, 0])),
-      2,
-    ),
-  (x, y, n) => concat([x, partOf(y, x)], n % x.rank),
-  (x, _, n) =>
-    x
-      .cast((["int8", "uint8", "int16", "int32", "bool", "float16", "bfloat16"] as const)[n % 7])
-      .moveAxis(0, x.rank - 1)
-      .cast("float32"),
-  (x, y, n) =>
-    matmul(
-      x
-        .min(9)
-        .max(-9)
-        .reshape([x.shape[0], x.size / x.shape[0]]),
-      partOf(y.min(3).max(-3), { shape: [x.size / x.shape[0], 1 + (n % 23)] }),
-    ),
-];
-
-/** Some of `y`'s elements, in a shape that broadcasts to the other's. */
-function partOf(y: Value, { shape }: { shape: readonly number[] }): Value {
-  const tail = shape.map((_, axis) => shape.slice(axis)).find((sizes) => sizes.reduce((a, b) => a * b) <= y.size) ?? [];
-  return y
-    .reshape([y.size])
-    .sliceAxis(
-      0,
-      0,
-      tail.reduce((a, b) => a * b, 1),
-    )
-    .reshape(tail)
-    .broadcastTo(shape);
-}
 
 testEveryEmitter(
   "a random program gives what the interpreter gives",
   (run) => {
-    const steps = fc.array(fc.tuple(fc.nat(STEPS.length - 1), fc.nat(1), fc.nat(9), fc.nat(999)), {
-      minLength: 2,
-      maxLength: 9,
-    });
-    const shapes = fc.array(fc.integer({ min: 1, max: 19 }), { minLength: 1, maxLength: 3 });
     fc.assert(
-      fc.property(shapes, steps, (shape, chosen) => {
-        const count = shape.reduce((a, b) => a * b);
-        const tensors = [1, 2].map((seed) => tf.tensor(seededNumbers(count, seed, -5, 5).map(Math.round), { shape }));
-        const build: Build = (...values) => {
-          for (const [step, x, y, n] of chosen)
-            values.push(STEPS[step](values[values.length - 1 - x], values[y % values.length], n));
-          return [values[values.length - 1], values[values.length - 2]];
-        };
+      fc.property(randomProgram, ({ build, tensors }) => {
         const expected = interpret(toProgram(build, tensors))(tensors.map((tensor) => tensor.host()));
         // Once between guards, and once in the arena, where buffers take one another's places.
         const inArena = compile(toProgram(build, tensors))(tensors.map((tensor) => tensor.host()));

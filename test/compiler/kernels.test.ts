@@ -9,9 +9,9 @@ import type { WindowAxis } from "../../src/compiler/windows.ts";
 import * as tf from "../../src/index.ts";
 import { expectClose, expectStatus } from "../support/expect.ts";
 import { seededNumbers, seededTensor } from "../support/random.ts";
+import { upTo, windowAxis } from "./cases.ts";
 import { testEveryEmitter } from "./harness.ts";
 
-const upTo = (max: number, min = 1) => fc.integer({ min, max });
 const check = <T>(arbitrary: fc.Arbitrary<T>, numRuns: number, body: (value: T) => void) =>
   fc.assert(fc.property(arbitrary, body), { seed: 7, numRuns, endOnFailure: true });
 const ints = (values: ArrayLike<number>) => tf.tensor(Int32Array.from(values), { dtype: "int32" });
@@ -59,30 +59,6 @@ testEveryEmitter("a product of several blocks in every direction matches three l
     for (let i = 0; i < m; i++) for (let j = 0; j < n; j++) expected[i * n + j] += a[d * m + i] * b[d * n + j];
   expectClose(run((x, y) => matmul(x.permute([1, 0]), y), ...tensors)[0], expected, SUMS);
 });
-
-const windowAxis = (maxDilation: number) =>
-  fc
-    .record({
-      output: upTo(9),
-      taps: upTo(3),
-      stride: upTo(3),
-      dilation: upTo(maxDilation),
-      before: upTo(2, 0),
-      after: upTo(2, -1),
-    })
-    .map(({ before, after, ...axis }): WindowAxis => {
-      const reach = (axis.taps - 1) * axis.dilation;
-      const padBefore = Math.min(before, reach);
-      return {
-        ...axis,
-        padBefore,
-        input: Math.max(
-          (axis.output - 1) * axis.stride + 1 - padBefore,
-          (axis.output - 1) * axis.stride + reach + 1 - padBefore - after,
-          1,
-        ),
-      };
-    });
 
 /** Visits each pair of an output pixel and an input pixel that a tap joins. */
 function eachTap(batch: number, [h, w]: WindowAxis[], visit: (output: number, input: number, tap: number) => void) {

@@ -1,61 +1,11 @@
 // The vector functions against JavaScript's float64 ones, in units in the last place of float32.
 
-import { expect } from "vitest";
 import { erf, erfc } from "../../src/compiler/interpreter/scalars.ts";
 import * as tf from "../../src/index.ts";
 import { expectClose } from "../support/expect.ts";
 import { seededNumbers } from "../support/random.ts";
+import { everyMagnitude, expectUlps, SPECIALS, samples } from "./cases.ts";
 import { testEveryEmitter } from "./harness.ts";
-
-const SPECIALS = [
-  0,
-  -0,
-  1,
-  -1,
-  0.5,
-  -0.5,
-  2,
-  -2,
-  3,
-  -3,
-  1e-40,
-  -1e-40,
-  88.7,
-  88.8,
-  -87.4,
-  -104,
-  3e38,
-  -3e38,
-  Infinity,
-  -Infinity,
-  Number.NaN,
-];
-
-// Floats of every exponent, and more of them where the functions curve.
-const everyMagnitude = new Float32Array(Int32Array.from(seededNumbers(20_000, 1), (x) => x * 2 ** 31).buffer);
-const samples = Float32Array.from([
-  ...SPECIALS,
-  ...everyMagnitude,
-  ...seededNumbers(20_000, 2, -2, 2),
-  ...seededNumbers(20_000, 3, -110, 110),
-  ...seededNumbers(9_000, 4, -11, 11),
-]);
-
-function expectUlps(
-  actual: tf.Tensor,
-  exact: (i: number) => number,
-  limit: number,
-  label: (i: number) => string,
-  floor = 0,
-) {
-  for (const [i, got] of (actual.dataSync() as Float32Array).entries()) {
-    const want = exact(i);
-    if (Object.is(got, Math.fround(want))) continue;
-    const ulp = 2 ** Math.max(Math.floor(Math.log2(Math.abs(want))) - 23, -149);
-    if (!(Math.abs(got - want) <= limit * ulp + floor))
-      expect.fail(`${label(i)} is ${got}, not ${want}: ${Math.abs(got - want) / ulp} ULPs`);
-  }
-}
 
 const FUNCTIONS = {
   exp: [Math.exp, 1.5],

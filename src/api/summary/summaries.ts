@@ -83,7 +83,8 @@ function send(writer: SummaryWriter, tag: string, kind: Kind, options: SummaryOp
     const value = [{ tag, metadata, value: { case: "tensor" as const, value: tensor } }];
     return frameEvent({ case: "summary", value: { value } }, BigInt(step.item() as number | bigint), time);
   };
-  if (parts.every((part) => part instanceof HostTensor)) writer.add(frame(parts));
+  if (parts.every((part): part is HostTensor => part instanceof HostTensor && !part.isOnDevice))
+    writer.add(frame(parts));
   else writer.add(Promise.all(parts.map((part) => part.settled())).then(frame));
 }
 

@@ -3,6 +3,7 @@
 import { fromValues } from "../../core/create.ts";
 import { invalidArgument, StatusError } from "../../core/errors.ts";
 import { leavesOf } from "../../core/nest.ts";
+import { onCpu } from "../../core/residence.ts";
 import { tracedFunctionOf } from "../../graph/function.ts";
 import { TensorSpec } from "../../graph/tensor-spec.ts";
 import { checkFunction, checkTunable, checkWhole } from "../arguments.ts";
@@ -14,9 +15,9 @@ import { elementsOf, type Stage } from "../stage.ts";
 /** Checks a callback, and guards against Python's habit of giving it a parameter for each part of a tuple. */
 export function callerOf<T, U>(name: string, callback: (element: T) => U): (element: T) => U {
   checkFunction(name, callback);
-  if (callback.length < 2) return callback;
   return (element) => {
-    if (!Array.isArray(element)) return callback(element);
+    // As in TensorFlow, a pipeline runs on the CPU, and leaves the GPU to the model.
+    if (callback.length < 2 || !Array.isArray(element)) return onCpu(() => callback(element));
     throw invalidArgument(`${name}: the function gets an element as one argument. Write ([x, y]) => for (x, y) =>.`);
   };
 }

@@ -7,6 +7,7 @@ import { describeValue } from "../../core/create.ts";
 import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import { readInOrder } from "../../core/queue.ts";
+import { whenReady } from "../../core/residence.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { writeBundle } from "../../formats/bundle/writer.ts";
 import { SavedModelSchema } from "../../formats/protos/saved_model_pb.ts";
@@ -104,11 +105,14 @@ export async function save(object: object, folder: PathLike, options: SaveOption
   }
   const contents = contentsOf(object, options);
   const assets = nameAssets(contents);
-  const metaGraphs = [writeMetaGraph(contents, assets)];
-  const bytes = toBinary(SavedModelSchema, create(SavedModelSchema, { savedModelSchemaVersion: 1n, metaGraphs }));
   // A table's entries are in its initializer.
   const nodes = contents.nodes.map((node) => (node.object instanceof Variable ? node : { ...node, saved: undefined }));
-  const items = await readInOrder(() => checkpointItems(nodes));
+  const [metaGraphs, items] = await Promise.all([
+    // A function may have captured a tensor that is on the GPU.
+    whenReady(() => [writeMetaGraph(contents, assets)]),
+    readInOrder(() => checkpointItems(nodes)),
+  ]);
+  const bytes = toBinary(SavedModelSchema, create(SavedModelSchema, { savedModelSchemaVersion: 1n, metaGraphs }));
   const target = toPath(folder);
   // Where only the weights have changed, replacing the checkpoint leaves no moment without a model.
   if (assets.size === 0 && (await holdsGraph(target, bytes))) return writeBundle(variablesPrefix(target), items);
