@@ -9,7 +9,7 @@ import { dtypesOf } from "../core/signature.ts";
 import { Tensor } from "../core/tensor.ts";
 import { variablePlacement } from "../ops/state/variable.ts";
 import { chooseForeignDevice, type ForeignDevice, foreignDevices, namesForeignTask } from "./foreign-devices.ts";
-import { chooseDevice, cpuDevices, gpuDevices, LOCAL_TASK } from "./placement.ts";
+import { asksForCpu, chooseDevice, cpuDevices, gpuDevices, LOCAL_TASK } from "./placement.ts";
 import { currentGraph, inScope } from "./scopes.ts";
 
 /** One op, as a custom device receives it. */
@@ -82,10 +82,11 @@ export function device<T>(name: string, callback: () => T): T {
   }
 }
 
-/** For a node that is dispatched again: it keeps its device where that is one of a cluster. */
+/** For a node that is dispatched again: it keeps its device where that is one of a cluster, or the CPU beside a GPU. */
 export function onTaskOf<T>(name: string, body: () => T): T {
   const matters = name !== "" && (foreignDevices.size > 0 || currentGraph());
-  return matters && namesForeignTask(DeviceSpec.fromString(name)) ? device(name, body) : body();
+  const keeps = matters && (namesForeignTask(DeviceSpec.fromString(name)) || asksForCpu({ device: name }));
+  return keeps ? device(name, body) : body();
 }
 
 function checkDTypes(tensors: readonly Tensor[], dtypes: readonly string[], role: string): void {

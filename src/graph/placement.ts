@@ -25,7 +25,7 @@ const GPU = LOCAL_TASK.merge({ deviceType: "GPU", deviceIndex: 0 });
 export const gpuDevices = (): DeviceSpec[] => (activeGpu() ? [GPU] : []);
 
 /** Whether a node asks for the CPU while there is a choice. */
-export const asksForCpu = ({ device }: Operation): boolean =>
+export const asksForCpu = ({ device }: Pick<Operation, "device">): boolean =>
   device !== "" && activeGpu() !== undefined && DeviceSpec.fromString(device).deviceType === "CPU";
 
 /** The first device that fits, a GPU before any other. Soft placement falls back on one of the same type, and then on any. */

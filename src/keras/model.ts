@@ -1,6 +1,7 @@
 import type { Child } from "../api/tracking/children.ts";
 import { childrenChanged } from "../api/tracking/watchers.ts";
 import { GradientTape } from "../autodiff/tape.ts";
+import { startAskedGpu } from "../backends/accelerator.ts";
 import { measureRun } from "../core/built-in-metrics.ts";
 import { failedPrecondition } from "../core/errors.ts";
 import { checkOptions } from "../core/options.ts";
@@ -152,6 +153,7 @@ export abstract class Model<In = Tensor, Out = Tensor> extends BaseModel<In, Out
       throw failedPrecondition(`${this.name} is being trained already. Await one fit before the next.`);
     this.#isFitting = true;
     try {
+      await startAskedGpu();
       return await new Run(steps, await fitSources(call, this.#batcher()), call.options).train();
     } finally {
       this.#isFitting = false;
@@ -165,6 +167,7 @@ export abstract class Model<In = Tensor, Out = Tensor> extends BaseModel<In, Out
     options?: EvaluateOptions,
   ): Promise<Logs> {
     const [call, steps] = [parseCall("evaluate", [x, y, options], EVALUATE_OPTIONS), this.#currentSteps()];
+    await startAskedGpu();
     const source = await sourceOf(call, this.#batcher());
     return CallbackList.during(steps, call.options, (callbacks) => evaluate(steps, source, callbacks, call.options));
   }
@@ -173,6 +176,7 @@ export abstract class Model<In = Tensor, Out = Tensor> extends BaseModel<In, Out
   async predict(x: Examples | BatchSource, options: PredictOptions = {}): Promise<Out> {
     return measureRun("predict", async () => {
       const [call, steps] = [parseCall("predict", [x, undefined, options], PREDICT_OPTIONS), this.#currentSteps()];
+      await startAskedGpu();
       const source = await sourceOf(call, this.#batcher(), false);
       return (await CallbackList.during(steps, options, (callbacks) =>
         predict(steps, source, callbacks, options),

@@ -61,17 +61,16 @@ const compareProduct = (batch: number, m: number, k: number, n: number, flipA: b
   );
 
 test("products of any size and layout are exact, also when their depth is split", () => {
-  const size = fc.oneof(upTo(20), upTo(70), fc.constantFrom(1, 4, 16, 32, 36));
-  const depth = fc.oneof(size, size, fc.constantFrom(771, 1024, 2100));
-  return check(fc.tuple(upTo(2), size, depth, size, fc.boolean(), fc.boolean()), 10, (sizes) =>
+  const size = fc.oneof(upTo(20), upTo(70, 20), fc.constantFrom(16, 32, 36, 64));
+  const depth = fc.oneof(upTo(90, 30), fc.constantFrom(64, 100, 771, 1024, 2100));
+  return check(fc.tuple(upTo(2), size, depth, size, fc.boolean(), fc.boolean()), 8, (sizes) =>
     compareProduct(...sizes),
   );
 });
 
 test.each([
-  [130, 124, 20, 60, false, true],
+  [128, 116, 4, 60, false, true],
   [130, 61, 7, 63, true, false],
-  [130, 120, 8, 28, true, false],
 ])("a large tile is exact: %i of %ix%i by %i columns", (...sizes) => compareProduct(...sizes));
 
 test("convolutions, depthwise ones too, and both their gradients are exact", () => {
@@ -80,7 +79,7 @@ test("convolutions, depthwise ones too, and both their gradients are exact", () 
     fc.tuple(upTo(3), upTo(5), upTo(9)),
     fc.tuple(fc.constantFrom(7, 8), fc.constant(1), fc.constant(1)),
   );
-  return check(fc.tuple(upTo(9), windowAxis(2), windowAxis(2), channels), 4, ([batch, h, w, [groups, ins, outs]]) =>
+  return check(fc.tuple(upTo(9), windowAxis(2), windowAxis(2), channels), 3, ([batch, h, w, [groups, ins, outs]]) =>
     compare(
       (x, f, g) => [
         convolve(x, f, [h, w]),

@@ -77,12 +77,12 @@ test("a function may capture, branch on and loop on tensors that are on the GPU"
   const climb = tf.function(
     (start: tf.Tensor<"float32">) => {
       const [end] = tf.whileLoop(
-        (x) => tf.less(tf.sum(x), 10),
+        (x) => tf.less(tf.reduceSum(x), 10),
         (x) => [tf.add(x, step)],
         [start],
       );
       return tf.cond(
-        tf.greater(tf.sum(end), 11),
+        tf.greater(tf.reduceSum(end), 11),
         () => tf.neg(end),
         () => end,
       );
@@ -101,8 +101,7 @@ test("a function may capture, branch on and loop on tensors that are on the GPU"
 
 test("a pipeline, a shape and a checkpoint take tensors from the GPU", async () => {
   await useGpu();
-  const batches = await tf.data
-    .fromTensorSlices(onGpu(1, 2, 3, 4))
+  const batches = await tf.data.Dataset.fromTensorSlices(onGpu(1, 2, 3, 4))
     .map((x) => tf.mul(x, [1, 10]))
     .batch(4)
     .toArray();
@@ -228,7 +227,7 @@ const runNode = (args: string[], env = {}) =>
 
 test("fit starts it, garbage is freed, and the process ends by itself with work in flight", async () => {
   const script = `
-    const model = tf.keras.sequential([tf.keras.layers.dense(1)]);
+    const model = new tf.keras.Sequential([new tf.keras.layers.Dense(1)]);
     model.compile({ optimizer: "sgd", loss: "mse" });
     await model.fit(tf.ones([4, 2]), tf.ones([4, 1]), { verbose: 0 });
     tf.config.gpuMemoryLimit = 8 * 2 ** 20;

@@ -5,6 +5,7 @@ let dawn: GPU | undefined;
 
 export async function findWebGpu(): Promise<GPU> {
   const { create } = await import("webgpu").catch(missingPeer("webgpu", "The webgpu back end"));
-  dawn ??= create([]);
+  // Our kernels write shared memory before they read it, and compiling the code that clears it is slow.
+  dawn ??= create(["enable-dawn-features=disable_workgroup_init"]);
   return dawn;
 }

@@ -4,8 +4,11 @@ import { contractInLoop } from "../../compiler/schedule/contractions.ts";
 import { divisorWithin, stagedReduce } from "../../compiler/schedule/reductions.ts";
 import { make, type Value } from "../../compiler/value.ts";
 import { sizeOf } from "../../core/shape.ts";
-import { BUSY_WORKGROUPS, chooseTile, countTiles, SLAB_DEPTH } from "./kernels/gemm.ts";
+import { BUSY_WORKGROUPS, chooseTile, countTiles } from "./kernels/gemm.ts";
+import { SLAB_DEPTH } from "./kernels/slab.ts";
 
+/** Fewer products than this take a GPU no time either way, and a plain loop compiles several times faster. */
+const MIN_TILED_WORK = 2 ** 14;
 /** A shorter part would spend more on storing its sums than on making them. */
 const MIN_PART_DEPTH = 128;
 /** One running sum takes at most about this many terms, which bounds its rounding error. */
@@ -47,7 +50,8 @@ export function contractOnGpu(a: Value, b: Value, batchRank: number, depthRank: 
   const batch = sizeOf(a.shape.slice(0, batchRank));
   const [depth, columns] = [sizeOf(b.shape.slice(batchRank, -1)), b.shape[b.rank - 1]];
   const rows = a.size / batch / depth;
-  if (rows === 1 || columns === 1 || depth === 1) return contractInLoop(a, b, batchRank, depthRank);
+  const isThin = rows === 1 || columns === 1 || depth === 1;
+  if (isThin || a.size * columns < MIN_TILED_WORK) return contractInLoop(a, b, batchRank, depthRank);
 
   const tiles = countTiles(chooseTile(batch, rows, columns), batch, rows, columns);
   const wanted = Math.max(

@@ -18,14 +18,17 @@ export interface NodeParts {
   readonly inputs?: readonly SymbolicTensor[];
   readonly attrs?: Attrs;
   readonly controlInputs?: readonly Operation[];
+  readonly device?: string;
   /** By default they are inferred. */
   readonly outputs?: readonly TensorInfo[];
 }
 
-export function createNode({ name, op: named, inputs = [], attrs = {}, controlInputs, outputs }: NodeParts): Operation {
+export function createNode(parts: NodeParts): Operation {
+  const { name, op: named, inputs = [], attrs = {}, controlInputs, device, outputs } = parts;
   const op = typeof named === "string" ? (getOp(named) as DefinedOp) : named;
   return new Operation(UNLISTED, name, op, inputs, attrs, {
     controlInputs,
+    device,
     outputs: outputs ?? inferLeniently(op, infosOf(inputs), attrs),
   });
 }
@@ -70,9 +73,18 @@ export class Substitutes {
 
   /** Copies a node. It keeps its object of attributes, by which a random op finds its state. */
   copy(node: Operation, changes?: Partial<NodeParts>): Operation {
-    const { name, op, attrs } = node;
+    const { name, op, attrs, device } = node;
     const [inputs, controlInputs] = [this.tensors(node.inputs), this.nodes(node.controlInputs)];
-    const copy = createNode({ name, op, attrs, inputs, controlInputs, outputs: infosOf(node.outputs), ...changes });
+    const copy = createNode({
+      name,
+      op,
+      attrs,
+      inputs,
+      controlInputs,
+      device,
+      outputs: infosOf(node.outputs),
+      ...changes,
+    });
     this.set(node, copy.outputs, [copy]);
     return copy;
   }

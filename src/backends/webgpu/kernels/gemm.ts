@@ -8,22 +8,13 @@ import { peelView, type Value } from "../../../compiler/value.ts";
 import { defineStore } from "./formulas.ts";
 import { lanesFor, Operand } from "./operands.ts";
 import { type Launch, repeat, Shader } from "./shader.ts";
-
-/** Along rows or columns, each of `threads` threads has `quads` runs of four. */
-interface Side {
-  readonly threads: number;
-  readonly quads: number;
-}
+import { lengthOf, type Side, SLAB_DEPTH, Slab } from "./slab.ts";
 
 /** Rows, and then columns. */
 type Tile = readonly [Side, Side];
 
-/** The depth of a slab. The two slabs of the largest tile take 13 KB, and WebGPU promises 16. */
-export const SLAB_DEPTH = 16;
 /** About as many workgroups as keep a large GPU busy. */
 export const BUSY_WORKGROUPS = 128;
-
-const lengthOf = ({ threads, quads }: Side): number => 4 * threads * quads;
 
 export const countTiles = ([down, across]: Tile, batch: number, rows: number, columns: number): number =>
   batch * Math.ceil(rows / lengthOf(down)) * Math.ceil(columns / lengthOf(across));
@@ -45,104 +36,6 @@ export function chooseTile(batch: number, rows: number, columns: number): Tile {
     return tiles >= BUSY_WORKGROUPS && tiles * lengthOf(tile[0]) * lengthOf(tile[1]) <= 1.25 * batch * rows * columns;
   };
   return large.find(suits) ?? [side(8), side(8)];
-}
-
-const BATCH = 0;
-
-/** One operand, as `[batch, its side, depth]` in either order of the last two. */
-interface Factor {
-  readonly name: string;
-  readonly operand: Operand;
-  readonly sideGroup: number;
-  readonly depthGroup: number;
-  readonly side: Side;
-  readonly length: number;
-}
-
-/**
- * An operand's slab in shared memory. It is made of blocks of 4 by 4, each of four vectors that run the way the
- * operand's memory does. So loads coalesce, and transposing is only a matter of naming registers.
- */
-class Slab {
-  readonly #factor: Factor;
-  readonly #isAlongDepth: boolean;
-  /** Blocks along the side. */
-  readonly #width: number;
-  /** One more than the width, which spreads a column of vectors over the banks. */
-  readonly #pitch: number;
-
-  constructor(factor: Factor) {
-    const { operand, depthGroup, sideGroup, side } = factor;
-    this.#factor = factor;
-    this.#isAlongDepth = operand.isDense(depthGroup) && (operand.hasQuads(depthGroup) || !operand.hasQuads(sideGroup));
-    this.#width = lengthOf(side) / 4;
-    this.#pitch = this.#width + 1;
-  }
-
-  get declaration(): string {
-    return `var<workgroup> ${this.#factor.name}Slab: array<vec4f, ${SLAB_DEPTH * this.#pitch}>;`;
-  }
-
-  /** Past the end of the side any element will do, since its sums are not stored. Past the depth it must be zero. */
-  #fetch(base: string, along: string, depth: string, length: string): string {
-    const { operand, depthGroup, sideGroup } = this.#factor;
-    const deep = (index: string): string => `${base} + ${operand.offset(depthGroup, `min(${index}, depth - 1)`)}`;
-    const guarded = (index: string, value: string, zero: string): string =>
-      `select(${zero}, ${value}, ${index} < depth)`;
-    const byLane = (word: (lane: number) => string): string => `vec4u(${repeat(4, word, ", ")})`;
-    if (this.#isAlongDepth) {
-      return operand.hasQuads(depthGroup)
-        ? guarded(depth, operand.read(base, depthGroup, `min(${depth}, depth - 4)`, 4), "vec4u()")
-        : byLane((lane) => guarded(`${depth} + ${lane}`, operand.word(deep(`${depth} + ${lane}`)), "0u"));
-    }
-    const quad = operand.hasQuads(sideGroup)
-      ? operand.read(deep(depth), sideGroup, `min(${along}, ${length} - 4)`, 4)
-      : byLane((lane) => operand.read(deep(depth), sideGroup, `min(${along} + ${lane}, ${length} - 1)`, 1));
-    return guarded(depth, quad, "vec4u()");
-  }
-
-  /** What each thread does before the loop over slabs, and what it does to fill each. */
-  staging(shader: Shader, threads: number): { setup: string; fill: string } {
-    const { name, operand, sideGroup } = this.#factor;
-    const length = shader.uniform(this.#factor.length);
-    const vectors = SLAB_DEPTH * this.#width;
-    const [setup, fill]: string[][] = [[], []];
-    for (let first = 0; first < vectors; first += threads) {
-      const [index, base] = [`(thread + ${first})`, `${name}Base${first}`];
-      const [along, depth] = this.#isAlongDepth
-        ? [`(${index} / ${SLAB_DEPTH / 4})`, `(${index} % ${SLAB_DEPTH / 4} * 4)`]
-        : [`(${index} % ${this.#width} * 4)`, `(${index} / ${this.#width})`];
-      const line = this.#isAlongDepth ? `(${depth} + ${along} % 4)` : depth;
-      const own = this.#isAlongDepth ? operand.offset(sideGroup, `min(${name}First + ${along}, ${length} - 1)`) : "0";
-      setup.push(`let ${base} = ${operand.start} + ${operand.offset(BATCH, "batch")} + ${own};`);
-      const fetched = this.#fetch(base, `${name}First + ${along}`, `done + ${depth}`, length);
-      const store = `${name}Slab[${line} * ${this.#pitch} + ${along} / 4] = bitcast<vec4f>(${fetched});`;
-      fill.push(first + threads > vectors ? `if (${index} < ${vectors}) { ${store} }` : store);
-    }
-    return { setup: setup.join("\n"), fill: fill.join("\n") };
-  }
-
-  /** Brings this thread's blocks at depth `level` into registers. */
-  get loadBlocks(): string {
-    const { name, side } = this.#factor;
-    const at = (quad: number, line: number): string =>
-      `(level + ${line}) * ${this.#pitch} + ${name}Place + ${quad * side.threads}`;
-    return repeat(side.quads, (quad) =>
-      repeat(4, (line) => `let ${name}${quad}_${line} = ${name}Slab[${at(quad, line)}];`),
-    );
-  }
-
-  /** An element of a block that is in registers. */
-  element(quad: number, along: number, depth: number): string {
-    const [line, lane] = this.#isAlongDepth ? [along, depth] : [depth, along];
-    return `${this.#factor.name}${quad}_${line}[${lane}]`;
-  }
-
-  /** The four elements of such a block at one depth. */
-  vector(quad: number, depth: number): string {
-    if (!this.#isAlongDepth) return `${this.#factor.name}${quad}_${depth}`;
-    return `vec4f(${repeat(4, (along) => this.element(quad, along, depth), ", ")})`;
-  }
 }
 
 export function gemmLaunches(kernel: Extract<Fused, { kind: "gemm" }>): Launch[] {
@@ -173,19 +66,18 @@ export function gemmLaunches(kernel: Extract<Fused, { kind: "gemm" }>): Launch[]
 
   const lanes = lanesFor(columns);
   const [rowCount, columnCount] = [shader.uniform(rows), shader.uniform(columns)];
-  const storeLanes = defineStore(shader, store, lanes);
-  const finish = shader.define(
-    "finish",
-    `(batch: u32, row: u32, column: u32, sums: vec4u) {
-      if (row >= ${rowCount}) { return; }
-      for (var lane = 0u; lane < 4 && column + lane < ${columnCount}; lane += ${lanes}) {
-        ${storeLanes}((batch * ${rowCount} + row) * ${columnCount} + column + lane, sums${lanes === 4 ? "" : "[lane]"});
+  // A loop, so that the epilogue is compiled once. Only this copy of the sums is indexed, and may leave the registers.
+  const finish = `
+    var sums = array(${eachSum((sum) => `${sum},`)});
+    for (var i = 0u; i < ${16 * down.quads * across.quads}; i += ${lanes}) {
+      let line = i / ${4 * across.quads};
+      let row = aFirst + 4 * (aPlace + line / 4 * ${down.threads}) + line % 4;
+      let column = bFirst + 4 * (bPlace + i / 4 % ${across.quads} * ${across.threads}) + i % 4;
+      if (row < ${rowCount} && column < ${columnCount}) {
+        let total = bitcast<vec4u>(sums[i / 4])${lanes === 4 ? "" : "[i % 4]"};
+        ${defineStore(shader, store, lanes)}((batch * ${rowCount} + row) * ${columnCount} + column, total);
       }
-    }`,
-  );
-  const finishSum = (sum: string, row: number, quad: number): string =>
-    `${finish}(batch, aFirst + 4 * aPlace + ${4 * (row >> 2) * down.threads + (row % 4)},
-      bFirst + 4 * bPlace + ${4 * quad * across.threads}, bitcast<vec4u>(${sum}));`;
+    }`;
 
   const tiles = countTiles(tile, batch, rows, columns);
   const tilesDown = shader.uniform(Math.ceil(rows / lengthOf(down)));
@@ -210,7 +102,7 @@ export function gemmLaunches(kernel: Extract<Fused, { kind: "gemm" }>): Launch[]
       }
       workgroupBarrier();
     }
-    ${eachSum(finishSum)}`;
+    ${finish}`;
 
   const sizes = `${batch > 1 ? `${batch} of ` : ""}${rows}x${depth} by ${depth}x${columns}`;
   const label = `gemm ${sizes}: ${formulaText(store.formula, "product")}`;
