@@ -14,7 +14,7 @@ const here = (path: string): string => fileURLToPath(new URL(path, import.meta.u
 const cache = here("../.cache");
 
 const PEER_PACKAGES = [
-  ...["core", "converter", "backend-wasm"].map((part) => `@tensorflow/tfjs-${part}@4.22.0`),
+  ...["core", "converter", "backend-wasm", "backend-webgpu"].map((part) => `@tensorflow/tfjs-${part}@4.22.0`),
   "nsfwjs@4",
 ];
 
@@ -67,9 +67,13 @@ function unpackTfjsModel(name: string): void {
   writeFileSync(join(cache, name, "model.json"), JSON.stringify(model));
 }
 
-function fetchFor(contender: Contender, work: Work): void {
+/** Installs or exports what some work needs, and gives the folder that it is in. */
+export function fetchFor(contender: Contender, work: Work): string {
   const [kind, name] = work.split(":");
-  if ((contender === "TF.js" || kind === "tfjs") && !existsSync(join(cache, "peers/node_modules/nsfwjs"))) {
+  if (
+    (contender === "TF.js" || kind === "tfjs") &&
+    !existsSync(join(cache, "peers/node_modules/@tensorflow/tfjs-backend-webgpu"))
+  ) {
     run([
       "npm",
       "install",
@@ -84,6 +88,7 @@ function fetchFor(contender: Contender, work: Work): void {
   if ((kind === "model" || kind === "start") && !existsSync(join(cache, "models", name, "case.json"))) {
     run([python(), here("tensorflow/export_models.py"), join(cache, "models"), name]);
   }
+  return cache;
 }
 
 const ENVIRONMENTS: Record<Contender, Record<string, string>> = {

@@ -65,7 +65,15 @@ export function readModelInput(cache: string, name: string, batch: number) {
   };
 }
 
-async function sample({ run, repeats = 1 }: Trial, seconds: number): Promise<number[]> {
+/** A model in TF.js's format, as its `io.fromMemory` takes it. */
+export function readTfjsModel(cache: string, name: string): object {
+  const json = JSON.parse(readFileSync(join(cache, name, "model.json"), "utf8"));
+  const [{ paths, weights }] = json.weightsManifest;
+  const shards = paths.map((path: string) => readFileSync(join(cache, name, path)));
+  return { ...json, weightSpecs: weights, weightData: Uint8Array.from(Buffer.concat(shards)).buffer };
+}
+
+export async function sample({ run, repeats = 1 }: Trial, seconds: number): Promise<number[]> {
   // The first run finds the caches full of another contender's data, and its threads asleep.
   await run();
   const times: number[] = [];

@@ -1,9 +1,8 @@
 // TF.js on its wasm back end, which has one thread in Node.
 
-import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
-import { contend, parseMatmul, pattern, type Trial } from "./protocol.ts";
+import { contend, parseMatmul, pattern, readTfjsModel, type Trial } from "./protocol.ts";
 
 await contend(async ([kind, name, detail], cache): Promise<Trial> => {
   const require = createRequire(join(cache, "peers/"));
@@ -20,13 +19,8 @@ await contend(async ([kind, name, detail], cache): Promise<Trial> => {
     const [a, b] = [tf.tensor(pattern(m * k, 1), aShape), tf.tensor(pattern(k * n, 2), bShape)];
     return trial(() => tf.matMul(a, b, transposeA, transposeB));
   }
-  const json = JSON.parse(readFileSync(join(cache, name, "model.json"), "utf8"));
-  const [{ paths, weights }] = json.weightsManifest;
-  const weightData = Uint8Array.from(
-    Buffer.concat(paths.map((path: string) => readFileSync(join(cache, name, path)))),
-  ).buffer;
   const model = await require("@tensorflow/tfjs-converter").loadGraphModel(
-    tf.io.fromMemory({ ...json, weightSpecs: weights, weightData }),
+    tf.io.fromMemory(readTfjsModel(cache, name)),
   );
   const input = tf.tensor(pattern(224 * 224 * 3), [1, 224, 224, 3]);
   return trial(() => model.predict(input));

@@ -4,7 +4,7 @@ import type { Executable } from "../compiler/interpreter/interpret.ts";
 import type { Program } from "../compiler/primitives.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { timed } from "../core/profiling.ts";
-import { fetched, requireElements, residence, retrying } from "../core/residence.ts";
+import { fetched, onCpu, requireElements, residence, retrying } from "../core/residence.ts";
 import { PAUSE, type Suspendable, suspend } from "../core/suspension.ts";
 import type { HostTensor } from "../core/tensor.ts";
 import type { Compiled } from "./executable.ts";
@@ -58,9 +58,22 @@ export async function startAskedGpu(): Promise<void> {
 /** The GPU, if its back end was asked for and has started. */
 export const activeGpu = (): Accelerator | undefined => (started && isGpuAsked() ? started : undefined);
 
+let isFolding = false;
+
+/** Works out constants while a graph is built or planned. That is done on the CPU, and is no placement. */
+export function folding<T>(body: () => T): T {
+  const outer = isFolding;
+  isFolding = true;
+  try {
+    return onCpu(body);
+  } finally {
+    isFolding = outer;
+  }
+}
+
 /** Tells the profiler that some work was left to the CPU while a GPU is in use. */
 export function noteCpuPlacement(name: () => string): void {
-  if (!activeGpu()) return;
+  if (isFolding || !activeGpu()) return;
   timed(
     () => `placed on CPU: ${name()}`,
     () => {},
@@ -70,7 +83,7 @@ export function noteCpuPlacement(name: () => string): void {
 /** A program, with its code for the CPU. */
 export interface Placeable {
   readonly program: Program;
-  readonly onCpu: Executable | Compiled;
+  readonly forCpu: Executable | Compiled;
   /** Whether its nodes ask for the CPU. */
   readonly isPinned?: boolean;
   name(): string;
@@ -81,12 +94,12 @@ const runOnGpu = ({ program, isPinned }: Placeable, inputs: readonly HostTensor[
 
 /** Runs a program on the GPU if it can and may. It raises `Unready` where it would have to wait. */
 export function runPlaced(placeable: Placeable, inputs: readonly HostTensor[]): HostTensor[] {
-  if (!residence.hasDevice) return placeable.onCpu(inputs);
+  if (!residence.hasDevice) return placeable.forCpu(inputs);
   const results = runOnGpu(placeable, inputs);
   if (results) return results;
   requireElements(inputs);
   noteCpuPlacement(placeable.name);
-  return placeable.onCpu(inputs);
+  return placeable.forCpu(inputs);
 }
 
 /** As `runPlaced`, but it waits. An awaited run also waits for the program's checks, and so fails as on the CPU. */
@@ -99,6 +112,6 @@ export function* workPlaced(placeable: Placeable, inputs: readonly HostTensor[])
   }
   yield* fetched(inputs);
   noteCpuPlacement(placeable.name);
-  const { onCpu } = placeable;
-  return "step" in onCpu ? yield* suspend(onCpu.step(inputs)) : onCpu(inputs);
+  const { forCpu } = placeable;
+  return "step" in forCpu ? yield* suspend(forCpu.step(inputs)) : forCpu(inputs);
 }

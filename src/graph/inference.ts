@@ -1,10 +1,10 @@
 // What can be known of a node's outputs before it runs.
 
+import { folding } from "../backends/accelerator.ts";
 import type { Attrs } from "../core/attrs.ts";
 import { isInteger } from "../core/dtypes.ts";
 import { fromNumbers } from "../core/elements.ts";
 import { StatusError } from "../core/errors.ts";
-import { onCpu } from "../core/residence.ts";
 import { isFullyKnown, MAX_RANK, partialSizeOf, type Shape } from "../core/shape.ts";
 import { dtypesOf } from "../core/signature.ts";
 import type { HostTensor, TensorInfo } from "../core/tensor.ts";
@@ -31,7 +31,7 @@ export function inferWithValues(op: DefinedOp, inputs: readonly TensorInfo[], at
   if (!effect && !routine && inputs.length > 0 && inputs.every(isSmall) && outputs.every(mayDescribeShape)) {
     try {
       const values = inputs.map(({ value }) => value as HostTensor);
-      return onCpu(() => op.run(values, attrs)).map((output) => output.info());
+      return folding(() => op.run(values, attrs)).map((output) => output.info());
     } catch (error) {
       // The node may never run. If it does, it raises this again.
       if (!(error instanceof StatusError)) throw error;

@@ -302,7 +302,7 @@ export class DefinedOp implements Op {
       outputs,
     );
     const program = results && { inputs: values, outputs: results };
-    return lowered.set(key, program ? { program, onCpu: prepare(program), name: () => this.name } : null);
+    return lowered.set(key, program ? { program, forCpu: prepare(program), name: () => this.name } : null);
   }
 }
 

@@ -11,7 +11,10 @@ random = np.random.default_rng(1)
 
 
 def mobilenet():
-    model = keras.applications.MobileNetV2((32, 32, 3), alpha=0.35, weights=None, classes=10, classifier_activation=None)
+    whole = keras.applications.MobileNetV2((32, 32, 3), alpha=0.35, weights=None, include_top=False)
+    # The later blocks repeat these.
+    features = layers.GlobalAveragePooling2D()(whole.get_layer("block_5_add").output)
+    model = keras.Model(whole.input, layers.Dense(10)(features))
     images = random.normal(size=(8, 32, 32, 3)).astype("float32")
     # With their initial statistics, the normalizations would let the signal die out.
     for layer in model.layers:

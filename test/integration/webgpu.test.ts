@@ -95,7 +95,7 @@ test("a function may capture, branch on and loop on tensors that are on the GPU"
     [4, 6],
   ]);
   await tf.savedModel.save({ climb }, folder);
-  const [result] = Object.values(await (await tf.loadModel(folder)).run({ start: onGpu(0, 0) }));
+  const [result] = Object.values(await (await tf.loadModel(folder)).run({ args_0: onGpu(0, 0) }));
   expect(await result.array()).toEqual([-4, -8]);
 });
 

@@ -92,7 +92,7 @@ class Steps {
     const name = (): string => [...new Set(operations.map(({ type }) => type))].join(", ");
     this.reversed.push({
       segment,
-      placeable: { program, onCpu: segment, isPinned, name },
+      placeable: { program, forCpu: segment, isPinned, name },
       members: operations,
       ...this.#slots([...inputs.keys()], outputs),
     });

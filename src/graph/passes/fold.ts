@@ -1,8 +1,8 @@
 // Works out what follows from constants. Planning folds again, once the shapes are known too.
 
+import { folding } from "../../backends/accelerator.ts";
 import { isHandle } from "../../core/dtypes.ts";
 import { StatusError } from "../../core/errors.ts";
-import { onCpu } from "../../core/residence.ts";
 import { partialSizeOf } from "../../core/shape.ts";
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
 import type { Operation } from "../graph.ts";
@@ -29,7 +29,7 @@ export function evaluate(
   const values = inputs.map(({ value }) => value);
   if (!values.every((value) => value !== undefined) || sizeOfAll(outputs) > sizeOfAll(inputs) + MAX_GROWTH)
     return undefined;
-  return onCpu(() => op.run(values, attrs));
+  return folding(() => op.run(values, attrs));
 }
 
 /** A control edge may lead to a check that must come first, so only a constant without one counts. */
