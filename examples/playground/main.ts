@@ -15,6 +15,7 @@ await reporting(status, async () => {
   const threads = crossOriginIsolated ? navigator.hardwareConcurrency : 1;
   say(status, backend === "webgpu" ? "On the GPU" : `SIMD on ${threads} ${threads === 1 ? "thread" : "threads"}`);
 
+  tf.random.setSeed(1);
   const model = buildModel();
   const guessAgain = setUpTrial(model);
   setUpTraining(model, guessAgain);
