@@ -14,7 +14,7 @@ export function checkCompression(compression: unknown = ""): Compression {
   throw invalidArgument(`compression must be "", "GZIP" or "ZLIB", but is ${JSON.stringify(compression)}.`);
 }
 
-export type ByteTransform = ReadableWritablePair<Uint8Array, Uint8Array>;
+export type ByteTransform = TransformStream<Uint8Array, Uint8Array>;
 
 export const compressor = (compression: Compression): ByteTransform =>
   (compression ? new CompressionStream(FORMATS[compression]) : new TransformStream()) as ByteTransform;

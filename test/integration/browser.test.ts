@@ -30,7 +30,7 @@ const warnings: string[] = [];
 function viteOptions(name: keyof typeof SCRIPTS) {
   const customLogger = createLogger("silent");
   customLogger.warn = customLogger.warnOnce = customLogger.error = (message) => warnings.push(message);
-  return { root: join(project, name), configFile: false as const, customLogger };
+  return { root: join(project, name), configFile: false, logLevel: "warn", customLogger } as const;
 }
 
 /** The package with its dependencies, and none of its optional peers. */

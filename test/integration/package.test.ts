@@ -106,6 +106,21 @@ describe.each(listed ?? [process.execPath])("the smallest install, on %s", (node
   test("takes at most 30 MB", async () =>
     expect(await megabytesOf(join(folder, "node_modules"))).toBeLessThanOrEqual(30));
 
+  test("has types that need nothing but Node's, and are the same for import and require", async () => {
+    await writeFile(join(folder, "made.cts"), 'import tf = require("tensorloom"); export = tf.variable([1]);');
+    const user = 'import * as tf from "tensorloom"; import made from "./made.cjs"; export const v: tf.Variable = made;';
+    await writeFile(join(folder, "user.mts"), user);
+    const options = ["--noEmit", "--strict", "--module", "nodenext", "--lib", "es2023", "--types", "node"];
+    const args = [
+      join(root, "node_modules/typescript/bin/tsc"),
+      ...options,
+      "--typeRoots",
+      join(root, "node_modules/@types"),
+    ];
+    const outcome = await run(process.execPath, [...args, "user.mts"], folder).catch((failure) => failure);
+    expect(outcome).toEqual({ stdout: "", stderr: "" });
+  });
+
   test("has the command", () => expectShow(folder, node));
 
   test("serves require and import with one copy", () => expectJob("require.cjs", folder, "wasm", { node }));

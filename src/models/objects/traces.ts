@@ -26,11 +26,8 @@ export interface SavedTrace {
   call(tensors: readonly Tensor[]): Tensor[];
 }
 
-export function traceOfConcrete({
-  functionGraph,
-  structuredInputSignature,
-  structuredOutputs,
-}: ConcreteFunction): SavedTrace {
+export function traceOfConcrete(concrete: ConcreteFunction): SavedTrace {
+  const { functionGraph, structuredInputSignature, structuredOutputs } = concrete;
   return {
     graph: functionGraph,
     captures: () => functionGraph.captured,
