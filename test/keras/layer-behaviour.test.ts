@@ -54,6 +54,11 @@ test("a config names the activations that were given as functions", () => {
   expect(new layers.Dense(1, { activation: activations.swish }).getConfig().activation).toBe("silu");
 });
 
+test("an activation may be a layer, as files have it", () => {
+  const dense = layers.Dense.fromConfig({ units: 1, kernel_initializer: "ones", activation: new layers.LeakyReLU() });
+  expectClose((dense as tf.keras.layers.Dense).apply([[-2]]), [-0.6]);
+});
+
 test("an embedding's gradient holds only the rows that were read", () => {
   const embedding = new layers.Embedding(1000, 2);
   const tape = new tf.GradientTape();
@@ -155,10 +160,10 @@ describe("random image layers", () => {
   const images = tf.tile(tf.tensor([[[[1], [2], [3]]]]), [40, 1, 1, 1]);
   const distinct = (batch: tf.Tensor) => [...new Set((batch.arraySync() as unknown[]).map(String))].sort();
 
-  test("flip some images in training, and none otherwise", () => {
+  test("flip some images, unless told that this is not training", () => {
     const flip = new layers.RandomFlip({ mode: "horizontal", seed: 1 });
-    expect(distinct(flip.apply(images, { training: true }))).toEqual(["1,2,3", "3,2,1"]);
-    expect(distinct(flip.apply(images))).toEqual(["1,2,3"]);
+    expect(distinct(flip.apply(images))).toEqual(["1,2,3", "3,2,1"]);
+    expect(distinct(flip.apply(images, { training: false }))).toEqual(["1,2,3"]);
   });
 
   test("crop at every offset", () => {

@@ -1,6 +1,7 @@
 import { where } from "../../api/indexing/index.ts";
 import { cast, exp, greater } from "../../api/math/index.ts";
 import { reduceLogSumExp } from "../../api/reduction/index.ts";
+import { unimplemented } from "../../core/errors.ts";
 import type { Shape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { mul, neg, sub } from "../../ops/compose.ts";
@@ -9,7 +10,7 @@ import { type ActivationLike, getActivation } from "../activations.ts";
 import { elu, leakyRelu, type ReluOptions, relu, softmax, threshold } from "../builtin/activations.ts";
 import { checkNumber } from "../builtin/checks.ts";
 import { deserialize, isSerialized, type Schema, settingsOf } from "../serialization.ts";
-import { allArguments, toAxes, type WeightSettings, weightSettings } from "./arguments.ts";
+import { allArguments, isActivationLayer, toAxes, type WeightSettings, weightSettings } from "./arguments.ts";
 import { type CallOptions, Layer, type LayerOptions } from "./layer.ts";
 import { channelsOf, sortedAxes } from "./sizes.ts";
 
@@ -173,7 +174,12 @@ export class Softmax extends Layer {
 
 /** The function that a layer's `activation` stands for. In a file, that may be a layer such as `LeakyReLU`. */
 export function activationFor(activation: ActivationLike): (x: Tensor) => Tensor {
-  if (!isSerialized(activation) || activation.class_name === "function") return getActivation(activation);
-  const layer = deserialize<Layer>(activation, { Activation, ELU, LeakyReLU, ReLU, Softmax }, "activation");
+  if (!isActivationLayer(activation)) return getActivation(activation);
+  const weightless = { Activation, ELU, LeakyReLU, ReLU, Softmax, ThresholdedReLU };
+  const layer = isSerialized(activation)
+    ? deserialize<Layer>(activation, weightless, "activation")
+    : (activation as unknown as Layer);
+  if (!Object.values(weightless).some((type) => layer instanceof type))
+    throw unimplemented(`${layer.name} cannot be an activation. Add it to the model as a layer of its own.`);
   return (x) => layer.apply(x);
 }

@@ -6,16 +6,21 @@ import { type ActivationLike, nameOfActivation } from "../activations.ts";
 import { type ConstraintLike, toConstraint } from "../constraints.ts";
 import { type InitializerLike, toInitializer } from "../initializers.ts";
 import { type RegularizerLike, toRegularizer } from "../regularizers.ts";
-import { type Config, type Configurable, isSerialized, settingsOf } from "../serialization.ts";
+import { type Config, Configurable, isSerialized, settingsOf } from "../serialization.ts";
 import type { LayerOptions, WeightOptions } from "./layer.ts";
+
+/** Whether an activation is a layer, or the config of one. */
+export const isActivationLayer = (value: unknown): boolean =>
+  value instanceof Configurable || (isSerialized(value) && value.class_name !== "function");
 
 function resolved(key: string, value: unknown): unknown {
   if (value === undefined || value === null) return undefined;
   if (key.endsWith("Initializer")) return toInitializer(value as InitializerLike);
   if (key.endsWith("Regularizer")) return toRegularizer(value as RegularizerLike);
   if (key.endsWith("Constraint")) return toConstraint(value as ConstraintLike);
-  const isLayer = isSerialized(value) && value.class_name !== "function";
-  return /activation$/i.test(key) && !isLayer ? (nameOfActivation(value as ActivationLike) ?? value) : value;
+  return /activation$/i.test(key) && !isActivationLayer(value)
+    ? (nameOfActivation(value as ActivationLike) ?? value)
+    : value;
 }
 
 /**

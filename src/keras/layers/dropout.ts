@@ -101,8 +101,9 @@ export abstract class SpatialDropout extends Dropout {
     this.#layout = layout;
   }
 
+  /** Keras's classes take neither of these. */
   override getConfig(): Config {
-    const { noise_shape: _, ...config } = super.getConfig();
+    const { noise_shape: _shape, trainable: _trainable, ...config } = super.getConfig();
     return config;
   }
 

@@ -12,7 +12,7 @@ import type { Tensor } from "../../../core/tensor.ts";
 import { add, mul, onesLike } from "../../../ops/compose.ts";
 import { checkChoice } from "../../builtin/checks.ts";
 import { checkCount } from "../../names.ts";
-import { type Schema, settingsOf } from "../../serialization.ts";
+import { type Config, type Schema, settingsOf } from "../../serialization.ts";
 import { allArguments } from "../arguments.ts";
 import { type CallOptions, Layer, type LayerOptions } from "../layer.ts";
 import { sizeAt, sizesOf } from "../sizes.ts";
@@ -117,6 +117,12 @@ export class Hashing extends Layer {
     super(allArguments(options, { numBins }));
     this.numBins = checkCount(numBins, "Hashing: numBins");
     this.outputMode = checkChoice(options.outputMode ?? "int", "Hashing: outputMode", OUTPUT_MODES);
+  }
+
+  /** Keras refuses a float dtype for ids. */
+  override getConfig(): Config {
+    const { dtype, ...config } = super.getConfig();
+    return this.outputMode === "int" ? config : { ...config, dtype };
   }
 
   protected override convertValues(values: Values): Tensor {

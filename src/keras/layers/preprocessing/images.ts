@@ -32,7 +32,8 @@ export abstract class ImageLayer extends Layer {
   /** `images` is a batch of floats with the channels last. */
   protected abstract transform(images: Tensor, training: boolean): Tensor;
 
-  protected call(input: Tensor, { training = false }: CallOptions): Tensor {
+  /** As in Keras, random layers act unless they are told that this is not training, so that they serve in a pipeline. */
+  protected call(input: Tensor, { training = true }: CallOptions): Tensor {
     const batch = cast(input.rank === 3 ? expandDims(input, 0) : input, this.dtype);
     const output = cast(
       this.#layout.withChannelsLast(batch, (images) => this.transform(images, training)),
