@@ -48,7 +48,7 @@ function nameInputs(spec: TensorSpecNest, name = "inputs"): TensorSpecNest {
 /** What Keras 3's `export` offers: `serve` and the lists of variables. The optimizer is left out. */
 function childrenOfLayer(layer: Layer): Map<string, unknown> {
   const { inputSpec } = layer;
-  const serve = (inputs: Tensor): Tensor => layer.apply(inputs);
+  const serve = (inputs: Tensor): Tensor => layer.apply(inputs, { training: false });
   const spec = inputSpec && nameInputs(inputSpec);
   const children = new Map<string, unknown>([
     ["serve", spec && compileFunction(serve, { inputSignature: [spec as TensorSpec] })],
