@@ -3,6 +3,7 @@
 import type { Attrs } from "../core/attrs.ts";
 import { isInexact } from "../core/dtypes.ts";
 import { blame, notFound } from "../core/errors.ts";
+import { withUnknownSizes } from "../core/pending.ts";
 import { groupByName, isListArgument } from "../core/signature.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { ConcatV2 } from "../ops/array/joins.ts";
@@ -51,11 +52,15 @@ export function backward(
   const wantedByName = groupByName(op.inputs, attrs, wanted);
   const args = [op.packResults(dense, attrs), forward, attrs, wantedByName];
   try {
-    const shared = gradient.all?.(...args) as Record<string, unknown> | undefined;
+    const shared = withUnknownSizes(() => gradient.all?.(...args)) as Record<string, unknown> | undefined;
     return op.inputs.flatMap((argument) => {
       const flags = [wantedByName[argument.name]].flat();
       const own = gradient[argument.name] as ((...given: unknown[]) => unknown) | undefined;
-      const found = flags.includes(true) ? (own ? own(...args) : shared?.[argument.name]) : undefined;
+      const found = flags.includes(true)
+        ? own
+          ? withUnknownSizes(() => own(...args))
+          : shared?.[argument.name]
+        : undefined;
       const list = (isListArgument(argument) ? found : [found]) as Gradient[] | undefined;
       return flags.map((flag, i) => (flag && list?.[i]) || null);
     });

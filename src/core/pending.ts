@@ -20,6 +20,19 @@ import { type HostTensor, Tensor, type TensorInfo } from "./tensor.ts";
 
 type Outcome<D extends DType> = { readonly value: Tensor<D> } | { readonly error: unknown };
 
+let allowsUnknownSizes = false;
+
+/** Runs code that is written for tracing too, as gradients are. To it, a size that has not arrived is -1. */
+export function withUnknownSizes<T>(body: () => T): T {
+  const outer = allowsUnknownSizes;
+  allowsUnknownSizes = true;
+  try {
+    return body();
+  } finally {
+    allowsUnknownSizes = outer;
+  }
+}
+
 /** The result of queued work. Once that has ended, it stands for the tensor that was made, or for the error. */
 export class PendingTensor<D extends DType = DType> extends Tensor<D> {
   readonly #expected: TensorInfo;
@@ -87,8 +100,12 @@ export class PendingTensor<D extends DType = DType> extends Tensor<D> {
     return this.value?.info() ?? this.#expected;
   }
 
+  get #showsStaticShape(): boolean {
+    return isFullyKnown(this.staticShape) || (allowsUnknownSizes && this.staticShape !== null);
+  }
+
   override get shape(): Shape {
-    return isFullyKnown(this.staticShape) ? super.shape : this.#read("shape").shape;
+    return this.#showsStaticShape ? super.shape : this.#read("shape").shape;
   }
 
   override get rank(): number {
@@ -96,7 +113,7 @@ export class PendingTensor<D extends DType = DType> extends Tensor<D> {
   }
 
   override get size(): number {
-    return isFullyKnown(this.staticShape) ? super.size : this.#read("size").size;
+    return this.#showsStaticShape ? super.size : this.#read("size").size;
   }
 
   override toString(): string {

@@ -99,6 +99,28 @@ test("a function may capture, branch on and loop on tensors that are on the GPU"
   expect(await result.array()).toEqual([-4, -8]);
 });
 
+test("a counted loop over a list waits for nothing", async () => {
+  await useGpu();
+  const sums = tf.function((rows: tf.Tensor<"float32">) => tf.scan((sum, row) => tf.add(sum, row), rows));
+  let result = tf.tensor(0);
+  const names = await profiled(() => {
+    result = sums(tf.reshape(onGpu(1, 2, 3, 4, 5, 6), [3, 2]));
+  });
+  expect(result.toString()).toContain("on the GPU");
+  expect(names.filter((name) => name.startsWith("transfer from"))).toEqual([]);
+  expect([...(await result.data())]).toEqual([1, 2, 4, 6, 9, 12]);
+});
+
+test("a gradient passes through a tensor whose size is still on the GPU", async () => {
+  await useGpu();
+  const [x, tape] = [onGpu(1, -2, 3), new tf.GradientTape()];
+  const mean = tape.record(() => {
+    tape.watch(x);
+    return tf.reduceMean(tf.booleanMask(x, tf.greater(x, 0)));
+  });
+  expect(await tf.convertToTensor(tape.gradient(mean, x) as tf.Tensor).array()).toEqual([0.5, 0, 0.5]);
+});
+
 test("a pipeline, a shape and a checkpoint take tensors from the GPU", async () => {
   await useGpu();
   const batches = await tf.data.Dataset.fromTensorSlices(onGpu(1, 2, 3, 4))
