@@ -33,7 +33,6 @@ async function worstLateness(): Promise<number> {
   const { bytes, dtype, shape } = readModelInput(cache, "resnet50", 1);
   const inputs = { input: tf.fromBytes(bytes, { dtype, shape }) };
   const model = await tf.loadModel(join(folder, "model"));
-  await model.run(inputs);
 
   let [worst, isDone] = [0, false];
   const watch = async (): Promise<void> => {

@@ -11,7 +11,7 @@ export async function measure(): Promise<string> {
     megabytes: number[];
   };
   return [
-    `- While ten ResNet50 calls run, after one to warm up, a 5 ms timer is at worst ${lateness.toFixed(1)} ms late.`,
+    `- While the first ten calls of a ResNet50 run, a 5 ms timer is at worst ${lateness.toFixed(1)} ms late.`,
     `- Resident memory after each 10,000 of 50,000 predictions of a small model: ${megabytes.join(", ")} MB.`,
   ].join("\n");
 }

@@ -5,8 +5,8 @@ import { type Program, topologicalOrder } from "../compiler/primitives.ts";
 import { NO_FAULT } from "../compiler/schedule/legalize.ts";
 import { makePlan, type Plan, type PlanBuffer, type Schedule, type Setup } from "../compiler/schedule/plan.ts";
 import { canVectorize, isAlias } from "../compiler/vectorizable.ts";
-import { measureCompile } from "../core/built-in-metrics.ts";
 import { dtypes, reinterpretStorage, type TypedArray } from "../core/dtypes.ts";
+import type { Gradual } from "../core/gradual.ts";
 import { indicesUpTo } from "../core/shape.ts";
 import { runLater, runNow, type Suspendable, type Suspension, suspend } from "../core/suspension.ts";
 import { HostTensor } from "../core/tensor.ts";
@@ -78,7 +78,7 @@ function* run(schedule: Schedule, buffers: readonly TypedArray[], { machine, thr
 function runSetup(setup: Setup, inputs: readonly HostTensor[], chosen: Selection): Suspendable<TypedArray[]> {
   const ingredients = setup.recipes.map((recipe) => recipe.ingredients.map((buffer) => givenStorage(buffer, inputs)));
   return findPrepared(setup, ingredients, function* () {
-    const schedule = setup.schedule();
+    const schedule = yield* setup.schedule.get();
     const buffers = buffersFor(schedule, chosen.machine, inputs);
     yield* run(schedule, buffers, chosen);
     return schedule.outputs.map(({ buffer }) => buffers[buffer]);
@@ -96,12 +96,11 @@ export function compile(program: Program): Compiled {
   const steady = new Set(program.steadyInputs);
   const steadyIndices = indicesUpTo(program.inputs.length).filter((i) => steady.has(program.inputs[i]));
   const steadySize = [...steady].reduce((sum, { size }) => sum + size, 0);
-  let planned: { machine: Machine; plan: Plan } | undefined;
+  let planned: { machine: Machine; plan: Gradual<Plan> } | undefined;
   let ready: { plan: Plan; weights: readonly unknown[]; prepared: TypedArray[] } | undefined;
 
-  const planFor = ({ machine }: Selection): Plan => {
-    if (planned?.machine !== machine)
-      planned = { machine, plan: measureCompile("schedule", () => makePlan(program, machine.target)) };
+  const planFor = ({ machine }: Selection): Gradual<Plan> => {
+    if (planned?.machine !== machine) planned = { machine, plan: makePlan(program, machine.target) };
     return planned.plan;
   };
 
@@ -121,7 +120,7 @@ export function compile(program: Program): Compiled {
 
   const now: Executable = (inputs) => {
     const chosen = selection();
-    const plan = planFor(chosen);
+    const plan = planFor(chosen).now();
     if (needsSetup(plan, inputs)) return runNow(work(plan, inputs, chosen));
     // The same without a generator, which would be much of the cost of a small eager op.
     const buffers = buffersFor(plan, chosen.machine, inputs, ready?.prepared);
@@ -131,14 +130,15 @@ export function compile(program: Program): Compiled {
 
   const later = async (inputs: readonly HostTensor[], signal?: AbortSignal): Promise<HostTensor[]> => {
     const chosen = selection();
-    const plan = planFor(chosen);
+    const planning = planFor(chosen);
+    const plan = planning.isDone ? planning.now() : await runLater(planning.get(), signal);
     const mayPackMuch = needsSetup(plan, inputs) && steadySize >= WORTH_HANDING_OFF;
     if (!mayPackMuch && !isHeavy(plan, chosen.threads)) return now(inputs);
     return chosen.machine.lock.run(() => runLater(work(plan, inputs, chosen), signal), signal);
   };
 
   return Object.assign(now, {
-    plan: () => planFor(selection()),
+    plan: () => planFor(selection()).now(),
     step: (inputs: readonly HostTensor[]) => ({
       what: "A compiled segment",
       now: () => now(inputs),

@@ -55,10 +55,16 @@ export const cacheMeter = (cache: string): CacheMeter => ({
 
 const secondsSince = (start: number): number => (performance.now() - start) / 1000;
 
-export function measureCompile<T>(phase: "trace" | "graph" | "schedule" | "emit", compile: () => T): T {
+export type CompilePhase = "trace" | "graph" | "schedule" | "emit";
+
+export function recordCompile(phase: CompilePhase, milliseconds: number): void {
+  compileDuration.getCell(phase).add(milliseconds / 1000);
+}
+
+export function measureCompile<T>(phase: CompilePhase, compile: () => T): T {
   const start = performance.now();
   const result = compile();
-  compileDuration.getCell(phase).add(secondsSince(start));
+  recordCompile(phase, performance.now() - start);
   return result;
 }
 

@@ -1,12 +1,12 @@
 import { cacheMeter, measureRun } from "../core/built-in-metrics.ts";
 import { describeValue, type Values } from "../core/create.ts";
 import { currentContext } from "../core/dispatch.ts";
-import { failedPrecondition, invalidArgument } from "../core/errors.ts";
+import { failedPrecondition, invalidArgument, StatusError } from "../core/errors.ts";
 import { LruCache } from "../core/lru.ts";
 import { isPlainObject } from "../core/nest.ts";
 import { entriesOnHost, runAfterEffects } from "../core/pending.ts";
 import { retrying } from "../core/residence.ts";
-import { runLater, runNow, type Suspendable, suspend } from "../core/suspension.ts";
+import { checkSignal, runLater, runNow, type Suspendable, suspend } from "../core/suspension.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { Executor } from "../graph/executor/executor.ts";
 import type { Operation } from "../graph/graph.ts";
@@ -107,6 +107,8 @@ export class GraphModel implements LoadedModel {
     await model.#prepare(neededNodes(source.graph, cutOf(source, signatures)), signal);
     const initializer = model.#compile(cutOf(source, []), "The model's initializer");
     await runLater(initializer.run([...(source.fixedFeeds?.values() ?? [])], source.resources), signal);
+    if (!names) await runLater(model.#planDefault(), signal);
+    checkSignal(signal);
     return model;
   }
 
@@ -125,19 +127,33 @@ export class GraphModel implements LoadedModel {
     if (currentContext().handler?.isTracing) {
       throw failedPrecondition("A model from loadModel cannot be traced. Open it with tf.savedModel.load for that.");
     }
-    const key = JSON.stringify([Object.keys(inputs), options.signature, options.outputs]);
-    const { binding, executor } = this.#plans.get(key) ?? this.#plans.set(key, yield* this.#plan(inputs, options));
+    const { binding, executor } = yield* this.#planFor(Object.keys(inputs), options);
     const given = Object.fromEntries(yield* entriesOnHost(Object.entries(inputs)));
     // Converting a tensor that is on the GPU waits for it.
     const results = yield* executor.runInTurn(yield* retrying(() => binding.values(given)), this.#source.resources);
     return yield* retrying(() => binding.results(results));
   }
 
-  *#plan(inputs: ModelInputs, { signature, outputs }: ModelRunOptions): Suspendable<Plan> {
+  *#planFor(inputNames: readonly string[], options: ModelRunOptions): Suspendable<Plan> {
+    const key = JSON.stringify([inputNames.toSorted(), options.signature, options.outputs]);
+    return this.#plans.get(key) ?? this.#plans.set(key, yield* this.#plan(inputNames, options));
+  }
+
+  /** Rewrites the graph for the usual call, which is too long a stretch of work for a service's first request. */
+  *#planDefault(): Suspendable<void> {
+    try {
+      yield* this.#planFor([...signatureOf(this.#source)[1].inputs.keys()], {});
+    } catch (error) {
+      // The model may never be called in that way. If it is, the call raises this again.
+      if (!(error instanceof StatusError)) throw error;
+    }
+  }
+
+  *#plan(inputNames: readonly string[], { signature, outputs }: ModelRunOptions): Suspendable<Plan> {
     if (outputs !== undefined && !Array.isArray(outputs)) {
       throw invalidArgument(`outputs must be an array of names, but is ${describeValue(outputs)}.`);
     }
-    const binding = new Binding(this.#source, Object.keys(inputs), signature, outputs);
+    const binding = new Binding(this.#source, inputNames, signature, outputs);
     const executor = this.#compile(binding.cut, `The model's ${binding.signatureName || "graph"}`);
     if (this.#source.prepare && binding.nodes.some((node) => !this.#prepared.has(node) && mayNeedFiles(node))) {
       yield* suspend({ what: "Reading more weights", later: (signal) => this.#prepare(binding.nodes, signal) });

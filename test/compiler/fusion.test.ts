@@ -53,7 +53,7 @@ const planOf = (build: Build, ...shapes: number[][]) =>
       shapes.map((shape) => seededTensor(shape, 0)),
     ),
     X86_TARGET,
-  );
+  ).now();
 const templatesOf = (build: Build, ...shapes: number[][]) =>
   planOf(build, ...shapes).steps.map(({ spec }) => spec.template);
 

@@ -32,7 +32,7 @@ function runGuarded(
 ): HostTensor[] {
   const program = toProgram(build, tensors);
   expect(canVectorize(program.outputs)).toBe(true);
-  const plan = makePlan({ ...program, steadyInputs }, machine.target, false);
+  const plan = makePlan({ ...program, steadyInputs }, machine.target, false).now();
   const buffers = plan.buffers.map((buffer) => {
     if (buffer.kind === "result") return allocate(buffer.dtype, buffer.size) as TypedArray;
     return (buffer.kind === "constant" ? buffer.tensor : tensors[buffer.index].host()).storage.slice() as TypedArray;

@@ -55,5 +55,5 @@ export function describeStep({ parameters }: Schedule, { spec, kernel, parameter
 export function describePlan(plan: Plan): string {
   const lines = (schedule: Schedule | undefined): string[] =>
     schedule?.steps.map((step) => describeStep(schedule, step)) ?? [];
-  return [...lines(plan.setup?.schedule()).map((line) => `once ${line}`), ...lines(plan)].join("\n");
+  return [...lines(plan.setup?.schedule.now()).map((line) => `once ${line}`), ...lines(plan)].join("\n");
 }

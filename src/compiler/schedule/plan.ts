@@ -2,6 +2,7 @@
 
 import { checkElementCount, type DType, dtypes } from "../../core/dtypes.ts";
 import { internal } from "../../core/errors.ts";
+import { Gradual, mapStepwise, type Stepwise } from "../../core/gradual.ts";
 import type { Shape } from "../../core/shape.ts";
 import type { HostTensor } from "../../core/tensor.ts";
 import { BLOCK_BYTES } from "../ir/builder.ts";
@@ -53,7 +54,8 @@ export interface Schedule {
 
 /** The work on weights alone, such as packing them. */
 export interface Setup {
-  schedule(): Schedule;
+  /** It is laid out on first need, since a plan for another shape has often done the same work already. */
+  readonly schedule: Gradual<Schedule>;
   /** For each output, what tells it from any other: the text of its recipe, and the tensors that go into it. */
   readonly recipes: readonly { readonly text: string; readonly ingredients: readonly PlanBuffer[] }[];
 }
@@ -70,14 +72,14 @@ function toLaunch(kernel: Fused, target: Target): Launch {
 }
 
 /** `given` says where a value lies that these kernels do not compute. */
-function layOut(
+function* layOut(
   kernels: readonly Fused[],
   results: readonly Value[],
   given: (value: Value) => PlanBuffer | undefined,
   target: Target,
   useArena: boolean,
-): Schedule {
-  const launches = kernels.map((kernel) => toLaunch(kernel, target));
+): Stepwise<Schedule> {
+  const launches = yield* mapStepwise(kernels, (kernel) => toLaunch(kernel, target));
   const buffers: PlanBuffer[] = [];
   const bufferIndices = new Map<Value, number>();
   const indexOf = (value: Value): number => {
@@ -110,7 +112,7 @@ function layOut(
   const arenaOffsets = new Map([...spans].map(([value, { index }]) => [value, offsets[index]]));
 
   const words: number[] = [];
-  const steps = launches.map(({ spec, parameters, buffers: operands, units, work }): PlanStep => {
+  const steps = yield* mapStepwise(launches, ({ spec, parameters, buffers: operands, units, work }): PlanStep => {
     for (const [name, operand] of Object.entries(operands)) {
       const block = arenaOffsets.get(bufferOf(operand));
       parameters[`${name}.slot`] = block === undefined ? 1 + indexOf(bufferOf(operand)) : 0;
@@ -128,10 +130,17 @@ function layOut(
 }
 
 /** Without `useArena` every intermediate is a buffer of its own, which lets a test put guards around each. */
-export function makePlan(program: Program, target: Target, useArena = true): Plan {
+export const makePlan = (program: Program, target: Target, useArena = true): Gradual<Plan> =>
+  new Gradual("schedule", () => planning(program, target, useArena));
+
+function* planning(program: Program, target: Target, useArena: boolean): Stepwise<Plan> {
   const { outputs, checks } = legalize(program, target);
+  yield;
   const roots = [...outputs, ...checks.flatMap(({ position, culprit }) => [position, culprit])];
-  const kernels = fuseEpilogues(fuse(roots), roots);
+  const fused = fuse(roots);
+  yield;
+  const kernels = fuseEpilogues(fused, roots);
+  yield;
 
   const inputIndices = new Map(program.inputs.map((value, index) => [value, index]));
   const given = (value: Value): PlanBuffer | undefined => {
@@ -139,10 +148,10 @@ export function makePlan(program: Program, target: Target, useArena = true): Pla
     if (primitive.kind === "input") return { kind: "input", index: inputIndices.get(value) as number };
     return primitive.kind === "constant" ? { kind: "constant", tensor: primitive.tensor } : undefined;
   };
-  const schedule = (chosen: readonly Fused[], results: readonly Value[], find: typeof given): Schedule =>
+  const schedule = (chosen: readonly Fused[], results: readonly Value[], find: typeof given): Stepwise<Schedule> =>
     layOut(chosen, results, find, target, useArena);
   const failures = checks.map(({ fail }) => fail);
-  if (!program.steadyInputs) return { ...schedule(kernels, roots, given), failures, setup: undefined };
+  if (!program.steadyInputs) return { ...(yield* schedule(kernels, roots, given)), failures, setup: undefined };
 
   const steady = steadyValues(roots, program.steadyInputs);
   const [once, always] = [true, false].map((isSteady) =>
@@ -156,13 +165,12 @@ export function makePlan(program: Program, target: Target, useArena = true): Pla
   const find = (value: Value): PlanBuffer | undefined =>
     preparedIndices.has(value) ? { kind: "prepared", index: preparedIndices.get(value) as number } : given(value);
 
-  // It is laid out on first need, since a plan for another shape has often done the same work already.
-  let setupSchedule: Schedule | undefined;
   const setup = {
-    schedule: (): Schedule => (setupSchedule ??= schedule(once, prepared, given)),
-    recipes: prepared
-      .map(recipeOf)
-      .map(({ text, ingredients }) => ({ text, ingredients: ingredients.map(given) as PlanBuffer[] })),
+    schedule: new Gradual("schedule", () => schedule(once, prepared, given)),
+    recipes: (yield* mapStepwise(prepared, recipeOf)).map(({ text, ingredients }) => ({
+      text,
+      ingredients: ingredients.map(given) as PlanBuffer[],
+    })),
   };
-  return { ...schedule(always, roots, find), failures, setup: prepared.length > 0 ? setup : undefined };
+  return { ...(yield* schedule(always, roots, find)), failures, setup: prepared.length > 0 ? setup : undefined };
 }

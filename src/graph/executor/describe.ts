@@ -43,7 +43,8 @@ function describeStep(step: Step): string {
 function firstStage(stages: Stages): KeptStage {
   const { fn, start } = stages;
   if (start.next) return start.next;
-  if (fn.inputs.every(({ staticShape }) => isFullyKnown(staticShape))) return stages.plan(start, infosOf(fn.inputs));
+  if (fn.inputs.every(({ staticShape }) => isFullyKnown(staticShape)))
+    return stages.plan(start, infosOf(fn.inputs)).now();
   throw failedPrecondition(`The kernels of ${fn.name} depend on the shapes of its arguments. Call it once first.`);
 }
 

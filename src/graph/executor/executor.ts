@@ -92,11 +92,9 @@ export class Executor {
     const slots: Slots = [...inputs];
     const read = (slot: number): HostTensor => slots[slot] as HostTensor;
     for (let stage = stages.start; stage.remaining; ) {
-      // Planning is slow, so it gets a slice of its own.
-      if (!stage.next) yield PAUSE;
       if (residence.hasDevice)
         yield* fetched(stage.deciding.filter((slot) => stages.layout.predicates.has(slot)).map(read));
-      stage = stages.after(stage, slots);
+      stage = stages.repeated(stage, slots) ?? (yield* stages.after(stage, slots));
       for (const [slot, value] of stage.constants) slots[slot] = value;
       for (const step of stage.steps) {
         const operands = step.inputs.map(read);

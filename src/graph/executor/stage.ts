@@ -3,6 +3,7 @@
 import type { Placeable } from "../../backends/accelerator.ts";
 import { compile } from "../../backends/executable.ts";
 import type { Value } from "../../compiler/value.ts";
+import type { Stepwise } from "../../core/gradual.ts";
 import { isFullyKnown, type PartialShape } from "../../core/shape.ts";
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
 import type { Operation } from "../graph.ts";
@@ -100,13 +101,16 @@ class Steps {
 }
 
 /** Plans the next part of what remains. It adds to the remainder's knowledge. */
-export function planStage(layout: Layout, remaining: Remainder, options: Required<OptimizerOptions>): Stage {
+export function* planStage(layout: Layout, remaining: Remainder, options: Required<OptimizerOptions>): Stepwise<Stage> {
   const { tasks, lastReaders } = layout;
   let { known, unseen } = remaining;
   const clustering = new Clustering(known, options);
   const { constants, aliases, levels, deferred } = clustering;
   for (const task of remaining.deferred) clustering.add(task);
-  while (unseen < tasks.length && deferred.length < MAX_DEFERRED) clustering.add(tasks[unseen++]);
+  while (unseen < tasks.length && deferred.length < MAX_DEFERRED) {
+    clustering.add(tasks[unseen++]);
+    yield;
+  }
 
   const readByDeferred = new Set(deferred.flatMap(({ inputs }) => inputs));
   const awaited = [...known.slots.keys()].filter((slot) => lastReaders[slot] >= unseen || readByDeferred.has(slot));

@@ -1,7 +1,9 @@
 // The stages of one function. Each is planned when its shapes first turn up, and kept for the next time.
 
 import { measureCompile } from "../../core/built-in-metrics.ts";
+import { Gradual, type Stepwise } from "../../core/gradual.ts";
 import { LruCache } from "../../core/lru.ts";
+import type { Suspendable } from "../../core/suspension.ts";
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
 import { optimize } from "../passes/index.ts";
 import type { FunctionGraph } from "../tracer.ts";
@@ -31,7 +33,7 @@ export class Stages {
   /** Stands before the first stage. It has no steps, and leaves every task. */
   readonly start: KeptStage;
   readonly #options: Required<OptimizerOptions>;
-  readonly #kept: LruCache<string, KeptStage>;
+  readonly #kept: LruCache<string, Gradual<KeptStage>>;
   #count = 0;
 
   constructor(original: FunctionGraph, areDistinct: boolean, steadyInputs: readonly boolean[]) {
@@ -50,26 +52,30 @@ export class Stages {
     };
   }
 
+  /** The stage that followed this one last time, if it fits again. */
+  repeated({ deciding, next }: KeptStage, slots: Slots): KeptStage | undefined {
+    return next && deciding.every((slot, i) => fits(slots[slot] as HostTensor, next.signature[i])) ? next : undefined;
+  }
+
   /** The stage that follows one that has run. */
-  after(previous: KeptStage, slots: Slots): KeptStage {
-    const { deciding, next } = previous;
-    if (next && deciding.every((slot, i) => fits(slots[slot] as HostTensor, next.signature[i]))) return next;
-    const signature = deciding.map((slot) => signatureOf(slots[slot] as HostTensor, this.layout.predicates.has(slot)));
+  *after(previous: KeptStage, slots: Slots): Suspendable<KeptStage> {
+    const signature = previous.deciding.map((slot) =>
+      signatureOf(slots[slot] as HostTensor, this.layout.predicates.has(slot)),
+    );
     const key = `${previous.id} ${signature.map(keyOf).join("")}`;
-    previous.next =
-      this.#kept.get(key) ??
-      this.#kept.set(
-        key,
-        measureCompile("graph", () => this.plan(previous, signature)),
-      );
+    previous.next = yield* (this.#kept.get(key) ?? this.#kept.set(key, this.plan(previous, signature))).get();
     return previous.next;
   }
 
-  plan({ deciding, remaining }: Stage, signature: readonly TensorInfo[]): KeptStage {
+  plan(previous: Stage, signature: readonly TensorInfo[]): Gradual<KeptStage> {
+    return new Gradual("graph", () => this.#plan(previous, signature));
+  }
+
+  *#plan({ deciding, remaining }: Stage, signature: readonly TensorInfo[]): Stepwise<KeptStage> {
     const { deferred, unseen, known } = remaining as Remainder;
     const slots = new Map(known.slots);
     for (const [i, slot] of deciding.entries()) slots.set(slot, signature[i]);
-    const stage = planStage(
+    const stage = yield* planStage(
       this.layout,
       { deferred, unseen, known: { slots, dead: new Set(known.dead) } },
       this.#options,
