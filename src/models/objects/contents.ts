@@ -42,6 +42,7 @@ export function gatherContents(object: object, children: () => Iterable<Child>, 
   const constantFor = (tensor: Tensor): HostTensor =>
     constants.get(tensor) ?? (constants.set(tensor, tensor.host()).get(tensor) as HostTensor);
   const objectOf = (captured: Tensor): object => {
+    if (captured instanceof Asset) return captured;
     if (captured.dtype !== "resource") return constantFor(captured);
     const resource = variableBehind(captured) ?? handleOf(captured.host());
     if (!(resource instanceof Table)) return resource;
