@@ -21,7 +21,7 @@ async function train(scores: number[], ...list: tf.keras.callbacks.CallbackLike[
     onEpochEnd: (epoch: number, logs: tf.keras.Logs) => Object.assign(logs, { val_loss: scores[epoch] }),
   };
   const result = await model.fit([[0]], [[100]], { epochs: scores.length, verbose: 0, callbacks: [script, ...list] });
-  return { ...result, bias: model.weights[1].item() };
+  return { ...result, bias: (await model.weights[1].data())[0] };
 }
 
 function spyOnWarnings() {
@@ -74,6 +74,22 @@ test("ModelCheckpoint saves each best model under its figures", async () => {
   );
   expect(readdirSync(join(folder, "best"))).toEqual(["01-3.0.keras", "03-2.5.keras"]);
   expectClose(await (await tf.keras.loadModel(join(folder, "best", "03-2.5.keras"))).predict([[0]]), [3]);
+});
+
+test("callbacks work while ops run in the background", async () => {
+  tf.config.synchronousExecution = false;
+  const folder = temporaryFolder();
+  const { history } = await train(
+    [1, 2, 3],
+    new callbacks.ReduceLROnPlateau({ factor: 0.5, patience: 1 }),
+    new callbacks.BackupAndRestore(folder),
+    new callbacks.TensorBoard(folder, { histogramFreq: 1 }),
+    new callbacks.ModelCheckpoint(join(folder, "last.keras")),
+  );
+  expect(history.loss).toEqual([100, 99, 98]);
+  tf.config.synchronousExecution = true;
+  await tf.asyncWait();
+  expect((await tf.keras.loadModel(join(folder, "last.keras"))).optimizer?.learningRate).toBe(0.25);
 });
 
 test("CSVLogger writes a row for each epoch, and can append", async () => {

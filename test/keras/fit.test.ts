@@ -101,7 +101,7 @@ test("a model's own step and metrics are used, and a figure with several values 
   }
   const model = new Counting();
   model.compile();
-  const { history } = await model.fit(x, null, { batchSize: 4, epochs: 2, shuffle: false, ...quiet });
+  const { history } = await model.fit(x, { batchSize: 4, epochs: 2, shuffle: false, ...quiet });
   expect(history).toEqual({ loss: [3.5, 3.5], total: [21, 21], ends_0: [5, 5], ends_1: [6, 6] });
 });
 
@@ -142,6 +142,21 @@ test.each(["SGD", "Adagrad"] as const)(
     expectClose(await rowsAfterTraining(100_000), await rowsAfterTraining(4));
   },
 );
+
+test("a compile config brings back functions, classes and schedules", async () => {
+  const optimizer = new optimizers.SGD({
+    learningRate: new optimizers.schedules.PiecewiseConstantDecay([0], [0.5, 0.25]),
+  });
+  const config = line({
+    optimizer,
+    loss: tf.keras.losses.huber,
+    metrics: [new metrics.Hinge(), metrics.poisson],
+  }).getCompileConfig();
+  const model = line();
+  model.compileFromConfig(JSON.parse(JSON.stringify(config)));
+  expect(await model.trainOnBatch([[1]], [[0]])).toEqual({ loss: 0, hinge: 1, poisson: 0 });
+  expect(model.optimizer?.learningRate).toBe(0.25);
+});
 
 test("weights can be kept from decaying", () => {
   const [kernel, bias] = ["dense/kernel", "dense/bias"].map((name) => new tf.Variable([1], { name }));

@@ -55,3 +55,19 @@ test("a run that is killed and resumed ends with the same bits", async () => {
   expect(resumed.steps).toBeLessThan(20);
   expect({ ...resumed, steps: 35 }).toEqual(unbroken);
 });
+
+test("a run outlives the reader of its progress", async () => {
+  const program = `
+    const model = new tf.keras.Sequential([new tf.keras.layers.Dense(1)]);
+    model.compile({ loss: "mse" });
+    await model.fit([[1]], [[1]], { epochs: 50, callbacks: [{ onEpochEnd: () => new Promise((go) => setTimeout(go, 2)) }] });
+    console.error("finished");
+  `;
+  const outcome = await new Promise((resolve) => {
+    const child = execFile(process.execPath, scriptArguments(program), { cwd: root }, (error, _, stderr) =>
+      resolve({ error, stderr }),
+    );
+    child.stdout?.destroy();
+  });
+  expect(outcome).toEqual({ error: null, stderr: "finished\n" });
+});

@@ -81,7 +81,8 @@ export abstract class Optimizer extends Configurable {
 
   /** The rate of the next step. A change takes effect in compiled steps too; a schedule's rate cannot be changed. */
   get learningRate(): number {
-    return Number(this.currentRate().item());
+    const rate = this.#learningRate;
+    return Number((rate instanceof Variable ? rate : this.currentRate()).item());
   }
 
   set learningRate(rate: number) {
@@ -104,7 +105,9 @@ export abstract class Optimizer extends Configurable {
 
   override getConfig(): Config {
     const config = { ...super.getConfig(), name: this.#options.name ?? snakeCase(classNameOf(classOf(this))) };
-    return this.#learningRate instanceof Variable ? { ...config, learning_rate: this.learningRate } : config;
+    // A rate that is still on a device cannot be read now. Files hold it among the `variables` too.
+    const rate = this.#learningRate;
+    return rate instanceof Variable && rate.hasArrived ? { ...config, learning_rate: rate.item() } : config;
   }
 
   static override fromConfig({ lr, learning_rate = lr, ...config }: Config): Optimizer {

@@ -2,6 +2,7 @@
 
 import { describeValue } from "../../core/create.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { isPlainObject } from "../../core/nest.ts";
 import { checkOptions } from "../../core/options.ts";
 import { checkCount } from "../names.ts";
 import { checkFraction } from "../ranges.ts";
@@ -15,9 +16,13 @@ export interface Call {
   readonly options: FitOptions;
 }
 
-/** A source of batches holds its own targets, so the options may follow it directly. */
+/** No record of targets holds a bare number or a boolean. */
+const looksLikeOptions = (value: unknown): boolean =>
+  isPlainObject(value) && ("callbacks" in value || Object.values(value).some((entry) => typeof entry !== "object"));
+
+/** The options may follow data that holds its own targets, or needs none, directly. */
 export function parseCall(caller: string, [x, second, third]: readonly unknown[], known: readonly string[]): Call {
-  const isShort = isBatchSource(x) && third === undefined;
+  const isShort = third === undefined && (isBatchSource(x) || looksLikeOptions(second));
   const [y, options] = (isShort ? [undefined, second ?? {}] : [second, third ?? {}]) as [unknown, FitOptions];
   if (x === undefined || x === null) throw invalidArgument(`${caller} needs data, but got ${x}.`);
   checkOptions(caller, options, known);

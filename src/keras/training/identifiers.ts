@@ -125,11 +125,14 @@ function makersOf<T>(exported: object): Record<string, Maker<T>> {
   );
 }
 
-/** The name of one of our own functions, which a minifier would have taken from the function itself. */
-function builtinNameOf(measure: Measure): string | undefined {
-  const name = [...Object.entries(losses), ...Object.entries(metrics)].find(([, value]) => value === measure)?.[0];
-  return name && snakeCase(name);
+/** Our own functions by Keras's names, which a minifier would have taken from the functions themselves. */
+function builtinFunctions(): Map<string, Measure> {
+  const entries = Object.entries({ ...losses, ...metrics }).filter(([name]) => /^[a-z]/.test(name));
+  return new Map(entries.map(([name, measure]) => [snakeCase(name), measure as Measure]));
 }
+
+const builtinNameOf = (measure: Measure): string | undefined =>
+  [...builtinFunctions()].find(([, builtin]) => builtin === measure)?.[0];
 
 const nameOf = (measure: Measure): string => builtinNameOf(measure) ?? (snakeCase(measure.name) || "lambda");
 
@@ -190,9 +193,7 @@ export function identifierToJson(given: unknown): unknown {
 }
 
 function functionNamed(name: string, kind: string): unknown {
-  const isNamed = (value: Measure): boolean => builtinNameOf(value) === inFull(name);
-  const found =
-    findRegistered(name) ?? ([...Object.values(losses), ...Object.values(metrics)] as Measure[]).find(isNamed);
+  const found = findRegistered(name) ?? builtinFunctions().get(inFull(name) as string);
   if (found) return found;
   throw unimplemented(`The ${kind} ${name} is unknown. Register a function for it with tf.keras.saving.register.`);
 }
