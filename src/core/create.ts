@@ -24,7 +24,11 @@ export type Scalar = number | bigint | boolean | string | Complex;
 /** A scalar, a typed array, or arrays of those to any depth. */
 export type Values<T = Scalar> = T | TypedArray | Uint8ClampedArray | readonly Values<T>[];
 
+/** An object that users mistake for a tensor says what it is under this key. */
+export const DESCRIPTION = Symbol("description");
+
 export function describeValue(value: unknown): string {
+  if (DESCRIPTION in Object(value)) return Object(value)[DESCRIPTION];
   if (typeof value === "string") return JSON.stringify(value.slice(0, 40));
   if (value instanceof Tensor) return "a tensor";
   if (Array.isArray(value)) return "an array";

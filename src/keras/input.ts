@@ -1,3 +1,4 @@
+import { DESCRIPTION } from "../core/create.ts";
 import { checkDType, type DType } from "../core/dtypes.ts";
 import { type Shape, toPartialShape } from "../core/shape.ts";
 import type { TensorInfo } from "../core/tensor.ts";
@@ -33,6 +34,11 @@ export class KerasTensor {
   /** @internal */
   constructor(shape: Shape, dtype: DType, name: string | undefined) {
     [this.shape, this.dtype, this.name] = [shape, dtype, name];
+  }
+
+  /** @internal */
+  get [DESCRIPTION](): string {
+    return "a KerasTensor (only layers take one; put the function in a Lambda layer)";
   }
 }
 

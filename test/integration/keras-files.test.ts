@@ -1,0 +1,85 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import * as tf from "../../src/index.ts";
+import { expectClose } from "../support/expect.ts";
+import { temporaryFolder } from "../support/process.ts";
+import { runPython } from "../support/python.ts";
+
+const { Input, Sequential, layers, optimizers } = tf.keras;
+const TOLERANCE = { rtol: 1e-4, atol: 1e-4 };
+const TARGETS = [[1], [-1]];
+
+function convolutional() {
+  const model = new Sequential([
+    Input([6, 6, 1]),
+    new layers.Conv2D(2, 3, { useBias: false, kernelRegularizer: "l2" }),
+    new layers.BatchNormalization(),
+    new layers.MaxPooling2D(),
+    new layers.Flatten(),
+    new layers.Dense(1),
+  ]);
+  return { model, optimizer: new optimizers.Adam({ learningRate: 0.05 }), inputs: [tf.random.normal([2, 6, 6, 1])] };
+}
+
+/** Its shared, nested and frozen layers lie at different depths, which decide their paths in the file. */
+function branching() {
+  const [ids, features, inner] = [Input([4], { dtype: "int32" }), Input([4]), Input([4])];
+  const [shared, frozen] = [new layers.Dense(4, { activation: "tanh" }), new layers.Dense(4, { trainable: false })];
+  const tower = tf.keras.model({ inputs: inner, outputs: shared.apply(frozen.apply(inner)) });
+  const steps = new layers.Embedding(5, 4, { maskZero: true }).apply(ids);
+  const attended = new layers.MultiHeadAttention(2, 2).apply([steps, steps], { useCausalMask: true });
+  const joined = new layers.Concatenate().apply([
+    new layers.Dense(4).apply(features),
+    new layers.Bidirectional(new layers.LSTM(2)).apply(attended),
+    new layers.GRU(4).apply(steps, { initialState: tower.apply(shared.apply(tower.apply(features))) }),
+  ]);
+  const model = tf.keras.model({ inputs: [ids, features], outputs: new layers.Dense(1).apply(joined) });
+  const given = tf.tensor([1, 2, 0, 0, 4, 3, 2, 1], { dtype: "int32", shape: [2, 4] });
+  const learningRate = new optimizers.schedules.ExponentialDecay(0.1, 2, 0.5);
+  return {
+    model,
+    optimizer: new optimizers.SGD({ learningRate, momentum: 0.9 }),
+    inputs: [given, tf.random.normal([2, 4])],
+  };
+}
+
+function textual() {
+  const words = new layers.TextVectorization({ outputSequenceLength: 3 });
+  words.adapt(["the cat sat", "the dog"]);
+  const model = new Sequential([
+    Input([1], { dtype: "string" }),
+    words,
+    new layers.Embedding(6, 2),
+    new layers.Flatten(),
+    new layers.Dense(1),
+  ]);
+  return {
+    model,
+    optimizer: new optimizers.RMSprop({ learningRate: 0.01 }),
+    inputs: [tf.tensor([["The dog sat"], ["a cat"]])],
+  };
+}
+
+test("Keras opens our files, gives the same answers, and takes the same next step", async () => {
+  tf.random.setSeed(1);
+  const [folder, cases, ours] = [temporaryFolder(), {} as any, {} as any];
+  for (const make of [convolutional, branching, textual]) {
+    const { model, optimizer, inputs } = make() as { model: any; optimizer: unknown; inputs: tf.Tensor[] };
+    const x = inputs.length > 1 ? inputs : inputs[0];
+    model.compile({ optimizer, loss: "mse", metrics: ["mae"] });
+    for (let step = 0; step < 2; step++) await model.trainOnBatch(x, TARGETS);
+    await model.save(join(folder, `${make.name}.keras`));
+    await model.saveWeights(join(folder, `${make.name}.weights.h5`));
+    const before = model.apply(x);
+    await model.trainOnBatch(x, TARGETS);
+    ours[make.name] = { before, after: model.apply(x), restored: before };
+    cases[make.name] = { inputs: inputs.map((input) => input.arraySync()), targets: TARGETS };
+  }
+  writeFileSync(join(folder, "cases.json"), JSON.stringify(cases));
+  const theirs = JSON.parse(await runPython(new URL("keras-files.py", import.meta.url), [folder]));
+  expect(Object.keys(theirs)).toEqual(Object.keys(ours));
+  for (const name of Object.keys(ours))
+    for (const moment of ["before", "after", "restored"])
+      expectClose(ours[name][moment], theirs[name][moment], TOLERANCE);
+});
