@@ -13,7 +13,7 @@ import { Model } from "./model.ts";
 import { arrangeInputs, fitInput, specsOf } from "./model-inputs.ts";
 import { Network } from "./network.ts";
 import { Operation } from "./operations/operation.ts";
-import type { Config } from "./serialization.ts";
+import type { Config, Schema } from "./serialization.ts";
 import type { Concrete, Shapes, Structure, Symbolic } from "./structures.ts";
 import { kerasTensorsIn } from "./symbolic.ts";
 
@@ -27,6 +27,7 @@ export interface FunctionalOptions<I, O> extends LayerOptions {
 /** The layers that lead from some inputs to some outputs. Layers may be shared, and may be models themselves. */
 export class Functional<I = KerasTensor, O = KerasTensor> extends Model<Concrete<I>, Concrete<O>> {
   static override readonly className: string = "Functional";
+  static override readonly schema: Schema = { module: "keras.src.models.functional" };
   protected override readonly autocast: boolean = false;
   readonly #network: Network;
 

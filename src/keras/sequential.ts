@@ -13,12 +13,13 @@ import { type CallOptions, type ConnectedLayer, Layer, type LayerOptions } from 
 import { withMask } from "./masks.ts";
 import { Model } from "./model.ts";
 import { arrangeInputs, fitInput, specsOf } from "./model-inputs.ts";
-import type { Config } from "./serialization.ts";
+import type { Config, Schema } from "./serialization.ts";
 import { kerasTensorsIn } from "./symbolic.ts";
 
 /** Layers in a row. With an `Input` first, each is built as it is added; without, on the first call. */
 export class Sequential extends Model {
   static override readonly className: string = "Sequential";
+  static override readonly schema: Schema = { module: "keras" };
   protected override readonly autocast: boolean = false;
   readonly #layers: Layer[] = [];
   /** The input, and then what each layer gives. It is empty until the input is declared. */

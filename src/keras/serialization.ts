@@ -188,14 +188,17 @@ export function toJson(value: unknown): unknown {
   });
 }
 
+/** The name that the object's class has in a file, without the package that it was registered in. */
+export const filedNameOf = (object: Configurable): string =>
+  (registeredNames.get(classOf(object)) ?? classNameOf(classOf(object))).replace(/^.*>/, "");
+
 export function serialize(object: Configurable): Serialized {
   const type = classOf(object);
-  const name = registeredNames.get(type) ?? classNameOf(type);
   return {
     module: (isDeclared(type) && schemaOf(type).module) || null,
-    class_name: name.slice(name.indexOf(">") + 1),
+    class_name: filedNameOf(object),
     config: object.getConfig(),
-    registered_name: name,
+    registered_name: registeredNames.get(type) ?? classNameOf(type),
   };
 }
 

@@ -164,7 +164,7 @@ function makeLayer(entry: Serialized): layers.Layer {
   }
   const type = findLayerClass(entry);
   if (!type) throw unimplemented(`the layer ${entry.class_name} is unknown.`);
-  if (type === Functional || type === Sequential || type === InputLayer)
+  if ([Functional, Sequential, InputLayer].some(({ fromConfig }) => fromConfig === type.fromConfig))
     return type.fromConfig(entry.config) as layers.Layer;
   const { config } = isReadingOlder() && !findRegistered(entry.class_name) ? upgrade(entry) : entry;
   const layer = type.fromConfig(readArguments(withFloatDType(config))) as layers.Layer;

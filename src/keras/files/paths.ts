@@ -5,7 +5,7 @@ import { Functional } from "../functional.ts";
 import { BaseLayer, type NamedLayers } from "../layers/base-layer.ts";
 import { snakeCase } from "../names.ts";
 import { Sequential } from "../sequential.ts";
-import { classNameOf, classOf } from "../serialization.ts";
+import { filedNameOf } from "../serialization.ts";
 
 export const OPTIMIZER_PATH = "optimizer";
 
@@ -24,7 +24,7 @@ function childrenInOrder(layer: BaseLayer): [string, NamedLayers[string]][] {
 function namesInList(layers: readonly BaseLayer[]): string[] {
   const counts = new Map<string, number>();
   return layers.map((layer) => {
-    const name = snakeCase(classNameOf(classOf(layer)));
+    const name = snakeCase(filedNameOf(layer));
     const count = counts.get(name) ?? 0;
     counts.set(name, count + 1);
     return count === 0 ? name : `${name}_${count}`;
