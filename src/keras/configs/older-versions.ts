@@ -19,6 +19,14 @@ const without = (config: Config, keys: readonly string[]): Config =>
 function upgradeLayer(name: string, config: Config): Config {
   if (name === "LeakyReLU") return { negative_slope: config.alpha, ...without(config, ["alpha"]) };
   if (name === "BatchNormalization") return { ...config, axis: [config.axis ?? -1].flat()[0] };
+  // TF.js repeats the cell's settings beside the layer's own.
+  if (name === "RNN") {
+    const repeated = Object.keys(Object(config.cell).config ?? {});
+    return without(
+      config,
+      repeated.filter((key) => !["name", "trainable", "dtype", "batch_input_shape"].includes(key)),
+    );
+  }
   if (name === "GRU" || name === "GRUCell") return { ...config, reset_after: config.reset_after ?? false };
   if (/^(Depthwise|Separable)Conv/.test(name))
     return without(config, ["groups", "kernel_initializer", "kernel_regularizer", "kernel_constraint"]);
