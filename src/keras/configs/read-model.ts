@@ -49,30 +49,31 @@ function connect(layer: Layer, call: PythonCall): unknown {
 }
 
 /**
- * The number of each layer's first call. Keras 2 counts a nested model's calls from 1, or from 0 if it was built late.
- * Every call is referred to somewhere, so the lowest number shows which.
+ * The number of each layer's first call, which is not 0 for Keras 2's nested models, or for a layer that another model
+ * has called. Every call is referred to somewhere, so the lowest number shows it.
  */
 function firstNodes(references: readonly Reference[]): Map<string, number> {
   const first = new Map<string, number>();
-  for (const { layer, node } of references) first.set(layer, Math.min(node, first.get(layer) ?? 1));
+  for (const { layer, node } of references) first.set(layer, Math.min(node, first.get(layer) ?? node));
   return first;
 }
 
 function buildFunctional(config: Config): Functional {
   const described = asList(config.layers, "a model's layers");
   const entries = new Map(described.map(readEntry));
-  const [inputs, outputs] = [config.input_layers, config.output_layers].map(readReferences);
   const isOlder = described.some((entry) => Array.isArray(Object(entry).inbound_nodes?.[0]));
-  const first = firstNodes(isOlder ? referencesIn([outputs, [...entries.values()].map(({ calls }) => calls)]) : []);
+  // Among its outputs, and nowhere else, Keras 3 counts the calls of a nested functional model from 1.
+  const [inputs, outputs] = mapLeaves([config.input_layers, config.output_layers].map(readReferences), (end) => {
+    const isShifted = !isOlder && end instanceof Reference && entries.get(end.layer)?.layer instanceof Functional;
+    return isShifted ? new Reference([end.layer, end.node - 1, end.index]) : end;
+  }) as unknown[];
+  const first = firstNodes(referencesIn([outputs, [...entries.values()].map(({ calls }) => calls)]));
 
-  const find = ({ layer, node, index }: Reference, isEnd = false): unknown => {
-    const entry = entries.get(layer);
-    const offset = first.get(layer) ?? Number(isEnd && entry?.layer instanceof Functional);
-    return entry?.results[node - offset]?.[index];
-  };
-  const resolve = (structure: unknown, isEnd = false): unknown =>
+  const find = ({ layer, node, index }: Reference): unknown =>
+    entries.get(layer)?.results[node - (first.get(layer) ?? 0)]?.[index];
+  const resolve = (structure: unknown): unknown =>
     mapLeaves(structure, (leaf) => {
-      const found = leaf instanceof Reference ? find(leaf, isEnd) : leaf;
+      const found = leaf instanceof Reference ? find(leaf) : leaf;
       if (found !== undefined) return found;
       throw dataLoss(`the model refers to a result of ${(leaf as Reference).layer}, which no call gives.`);
     });
@@ -93,7 +94,7 @@ function buildFunctional(config: Config): Functional {
 
   // Most versions write a lone tensor as a list of one, and give it back alone.
   const [input, output] = [inputs, outputs].map((ends) =>
-    resolve(Array.isArray(ends) && ends.length === 1 ? ends[0] : ends, true),
+    resolve(Array.isArray(ends) && ends.length === 1 ? ends[0] : ends),
   ) as KerasTensor[];
   const model = new Functional({ inputs: input, outputs: output, name: config.name as string | undefined });
   model.network.orderAs([...entries.values()].map(({ layer }) => layer));

@@ -11,16 +11,30 @@ import { type Config, serialize, toJson } from "../serialization.ts";
 import type { LayerCall } from "../symbolic.ts";
 import { toPythonCall } from "./calls.ts";
 
-/** The first entry of each layer in the config that is being written, which spans nested models. */
-let written: Map<Layer, Config> | undefined;
+/** What a config's nested models have in common while it is written. */
+interface Writing {
+  /** The first entry of each layer. */
+  readonly entries: Map<Layer, Config>;
+  /** The networks that are complete, in the order in which Keras will make them. */
+  readonly networks: Network[];
+}
+
+let writing: Writing | undefined;
+
+function withinWriting<T>(body: (state: Writing) => T): T {
+  const enclosing = writing;
+  writing ??= { entries: new Map(), networks: [] };
+  try {
+    return body(writing);
+  } finally {
+    writing = enclosing;
+  }
+}
 
 /** A layer that several models hold is written in each, with a number that says they are one. */
-export function writeLayers(layers: readonly Layer[]): Config[] {
-  const enclosing = written;
-  const entries = enclosing ?? new Map<Layer, Config>();
-  written = entries;
-  try {
-    return layers.map((layer) => {
+export const writeLayers = (layers: readonly Layer[]): Config[] =>
+  withinWriting(({ entries }) =>
+    layers.map((layer) => {
       const entry: Config = { ...(layer instanceof Operation ? layer.serialized : serialize(layer)) };
       const first = entries.get(layer);
       if (!first) entries.set(layer, entry);
@@ -29,18 +43,27 @@ export function writeLayers(layers: readonly Layer[]): Config[] {
         entry.shared_object_id = first.shared_object_id;
       }
       return entry;
-    });
-  } finally {
-    written = enclosing;
-  }
+    }),
+  );
+
+/** Each layer's calls. Keras numbers them on from those that it has made for the models before. */
+function numberCalls(network: Network, { networks }: Writing): Map<Layer, LayerCall[]> {
+  if (!networks.includes(network)) networks.push(network);
+  const calls = new Map<Layer, LayerCall[]>(network.layers.map((layer) => [layer, []]));
+  for (const call of networks.slice(0, networks.indexOf(network) + 1).flatMap((each) => each.calls))
+    calls.get(call.layer)?.push(call);
+  return calls;
 }
 
 export function writeNetwork(network: Network): Config {
-  const calls = new Map<Layer, LayerCall[]>(network.layers.map((layer) => [layer, []]));
-  for (const call of network.calls) calls.get(call.layer)?.push(call);
+  const [entries, calls] = withinWriting((state) => [writeLayers(network.layers), numberCalls(network, state)]);
   const historyOf = (tensor: KerasTensor): [name: string, node: number, index: number] => {
     const { call, index } = network.originOf(tensor);
-    return [call.layer.name, calls.get(call.layer)?.indexOf(call) ?? 0, index];
+    return [
+      call.layer.name,
+      call.layer instanceof InputLayer ? 0 : (calls.get(call.layer)?.lastIndexOf(call) ?? 0),
+      index,
+    ];
   };
   const writeArgument = (leaf: unknown): unknown => {
     if (leaf instanceof Tensor) return { class_name: "__numpy__", config: { value: toJson(leaf), dtype: leaf.dtype } };
@@ -55,9 +78,10 @@ export function writeNetwork(network: Network): Config {
     const [name, node, index] = historyOf(leaf as KerasTensor);
     return [name, node + Number("network" in network.originOf(leaf as KerasTensor).call.layer), index];
   };
-  const layers = writeLayers(network.layers).map((entry, i) => {
+  const layers = entries.map((entry, i) => {
     const layer = network.layers[i];
-    const nodes = layer instanceof InputLayer ? [] : (calls.get(layer) ?? []).map(writeNode);
+    const nodes =
+      layer instanceof InputLayer ? [] : network.calls.filter((call) => call.layer === layer).map(writeNode);
     return Object.assign(entry, { name: layer.name, inbound_nodes: nodes });
   });
   return {

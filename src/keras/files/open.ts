@@ -8,8 +8,8 @@ import { readWeights } from "../../formats/tfjs/weights.ts";
 import { unzip } from "../../formats/zip.ts";
 import { isFile, readFile, stat } from "../../io/files.ts";
 import { joinPath, parentOf } from "../../io/paths.ts";
-import { asConfig, parseKerasJson } from "../configs/json.ts";
-import type { Config } from "../serialization.ts";
+import { asConfig, parseKerasJson, rewrite } from "../configs/json.ts";
+import { type Config, isSerialized } from "../serialization.ts";
 import { type StoredWeights, weightsByLayer, weightsByName, weightsByPath } from "./stored-weights.ts";
 
 export const ARCHIVE = {
@@ -61,6 +61,15 @@ async function openArchive(path: string, bytes: Uint8Array): Promise<KerasFile> 
   };
 }
 
+/** Keras 3 writes a `.h5` file without the words that `adapt` found, and says nothing. */
+function refuseLostVocabularies(model: unknown): void {
+  rewrite(model, (value) => {
+    const isLookup = isSerialized(value) && /^(StringLookup|IntegerLookup|TextVectorization)$/.test(value.class_name);
+    if (isLookup && !value.config.vocabulary)
+      throw dataLoss(`the vocabulary of ${value.config.name} is not in it. Save the model as a .keras file.`);
+  });
+}
+
 async function openHdf5(path: string, bytes: Uint8Array): Promise<KerasFile> {
   const contents = await decodeHdf5(bytes, path);
   const { groups } = contents;
@@ -68,6 +77,7 @@ async function openHdf5(path: string, bytes: Uint8Array): Promise<KerasFile> {
   const [model, training] = ["model_config", "training_config"].map((name) =>
     name in attributes ? readJson(`${path}, ${name}`, String(attributes[name])) : undefined,
   );
+  decoding(path, () => refuseLostVocabularies(model));
   const isByLayer = model || "layer_names" in attributes || "layer_names0" in attributes;
   const weights = isByLayer ? weightsByLayer(contents) : weightsByPath(contents, new Map());
   return { model, training, isOlder: isOlderVersion(attributes.keras_version), weights };
