@@ -41,6 +41,22 @@ export function pathsOf(layer: BaseLayer, path = "", found = new Map<BaseLayer, 
   return found;
 }
 
+/** Keras 2 goes through a subclass's attributes backwards, and does not count a layer that it has met before. */
+export function olderPathsOf(
+  layer: BaseLayer,
+  path = "",
+  found = new Map<BaseLayer, string[]>(),
+): Map<BaseLayer, string[]> {
+  if (found.has(layer)) return found;
+  found.set(layer, [path]);
+  for (const [name, child = []] of childrenInOrder(layer).reverse()) {
+    const unmet = [child].flat().filter((inner) => !found.has(inner));
+    const names = child instanceof BaseLayer ? [name] : namesInList(unmet).map((item) => `${name}/${item}`);
+    for (const [i, inner] of unmet.entries()) olderPathsOf(inner, below(path, names[i]), found);
+  }
+  return found;
+}
+
 /** The same for all the ways in which versions of Keras have spelt a path, on Windows too. */
 export const plainPath = (path: string): string =>
   path.replaceAll("\\", "/").replaceAll("_layer_checkpoint_dependencies", "layers").replaceAll("_", "").toLowerCase();

@@ -6,7 +6,7 @@ import type { Hdf5Contents } from "../../formats/hdf5.ts";
 import type { Variable } from "../../ops/state/variable.ts";
 import { BaseModel } from "../base-model.ts";
 import type { BaseLayer } from "../layers/base-layer.ts";
-import { below, OPTIMIZER_PATH, pathsOf, plainPath } from "./paths.ts";
+import { below, OPTIMIZER_PATH, olderPathsOf, pathsOf, plainPath } from "./paths.ts";
 
 /** What a file has for one layer. The counts and shapes have not been checked yet. */
 export interface Pairing {
@@ -36,14 +36,21 @@ export function weightsByPath({ tensors }: Hdf5Contents, assets: ReadonlyMap<str
     else folder.values[Number(name)] = value;
   }
   const valuesIn = (path = ""): HostTensor[] => Object.values(folders.get(path)?.values ?? []);
+  const pairAt = (places: Map<BaseLayer, string[]>): Pairing[] =>
+    [...places].map(([layer, paths]) => {
+      const path = paths.map(plainPath).find((candidate) => folders.has(candidate));
+      if (path === undefined) return { layer, variables: layer.savedVariables(), values: [] };
+      return { layer, variables: layer.savedVariables(), values: valuesIn(path), extras: folders.get(path)?.extras };
+    });
+  const isComplete = (pairings: readonly Pairing[]): boolean =>
+    pairings.every(({ variables, values }) => variables.length === values.length);
   return {
     optimizer: valuesIn(OPTIMIZER_PATH),
-    pair: (model) =>
-      [...pathsOf(model)].map(([layer, paths]) => {
-        const path = paths.map(plainPath).find((candidate) => folders.has(candidate));
-        if (path === undefined) return { layer, variables: layer.savedVariables(), values: [] };
-        return { layer, variables: layer.savedVariables(), values: valuesIn(path), extras: folders.get(path)?.extras };
-      }),
+    pair(model) {
+      // A file of weights does not say which version wrote it.
+      const candidates = [pathsOf(model), olderPathsOf(model)].map(pairAt);
+      return candidates.find(isComplete) ?? candidates[0];
+    },
   };
 }
 
