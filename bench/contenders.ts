@@ -156,6 +156,7 @@ export function stopContenders(): void {
   running.clear();
 }
 
+export const timeLengths = (): string => run(node("lengths.ts"), ENVIRONMENTS.x86);
 export const timeChains = (): string => run(node("chain.ts"), ENVIRONMENTS.x86);
 
 /** Runs a script on the x86 back end. Its arguments are the cache folder, which then holds this model, and `args`. */

@@ -4,7 +4,7 @@ import { writeFileSync } from "node:fs";
 import { cpus } from "node:os";
 import { program } from "commander";
 import { type Bar, chart } from "./chart.ts";
-import { stopContenders, timeChains } from "./contenders.ts";
+import { stopContenders, timeChains, timeLengths } from "./contenders.ts";
 import { measurePeak } from "./peak.ts";
 import type { Measurement } from "./protocol.ts";
 import { timeInRounds } from "./rounds.ts";
@@ -12,7 +12,7 @@ import { type Contender, ROWS, type Row } from "./rows.ts";
 
 const options = program
   .name("npm run bench --")
-  .option("--only <regex>", "the rows whose label or contenders match", "")
+  .option("--only <regex>", "the rows whose label or contenders match, and the figures whose name does", "")
   .option("--seconds <n>", "how long to time each piece of work", Number, 1.5)
   .option("--chart <file>", "also draw the models and training steps, in SVG")
   .parse()
@@ -44,7 +44,17 @@ function checkAnswers(row: Row, ours: Measurement, peer: Contender, theirs: Meas
     throw new Error(`${row.label}: ${row.ours} gives ${ours.answer[at]} where ${peer} gives ${theirs.answer[at]}.`);
 }
 
-const rows = ROWS.filter((row) => new RegExp(options.only, "i").test(`${row.label} ${row.ours} ${row.peers}`));
+/** What is measured besides the table, by the names that `--only` knows. */
+const FIGURES: Record<string, () => Promise<string>> = {
+  chain: async () => timeChains(),
+  lengths: async () => timeLengths(),
+  fit: async () => (await import("./fit.ts")).measure(),
+  stream: async () => (await import("./stream.ts")).measure(),
+  service: async () => (await import("./service.ts")).measure(),
+};
+
+const isChosen = (text: string): boolean => new RegExp(options.only, "i").test(text);
+const rows = ROWS.filter((row) => isChosen(`${row.label} ${row.ours} ${row.peers}`));
 const find = await timeInRounds(rows, options.seconds).finally(stopContenders);
 
 const peak = await measurePeak(2);
@@ -71,6 +81,6 @@ console.log(
     ...lines,
   ].join("\n"),
 );
-if (new RegExp(options.only, "i").test("chain")) console.log(`\n${timeChains()}`);
+for (const [name, measure] of Object.entries(FIGURES)) if (isChosen(name)) console.log(`\n${await measure()}`);
 if (options.chart)
   writeFileSync(options.chart, chart("Speed-up over TensorFlow 2.19 at its best, on two threads", bars));
