@@ -3,6 +3,7 @@
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { buildSync } from "esbuild";
 import * as tf from "tensorloom";
 import { create, globals } from "webgpu";
 import { fetchFor } from "./contenders.ts";
@@ -23,15 +24,21 @@ async function loadTfjs(gpu: GPU) {
   const cache = fetchFor("TF.js", `tfjs:${MODEL}`);
   Object.assign(globalThis, globals);
   Object.defineProperty(globalThis, "navigator", { value: { gpu }, configurable: true });
-  const require = createRequire(join(cache, "peers/"));
-  const peer = require("@tensorflow/tfjs-core");
-  for (const name of ["cpu", "webgpu"]) require(`@tensorflow/tfjs-backend-${name}`);
+  // Its gradients come only in modules that need a bundler.
+  const parts = ["core", "converter", "backend-cpu", "backend-webgpu"].map(
+    (part) => `export * from "@tensorflow/tfjs-${part}";`,
+  );
+  const contents = [...parts, 'import "@tensorflow/tfjs-core/dist/register_all_gradients";'].join("\n");
+  const outfile = join(cache, "bench/tfjs-webgpu.cjs");
+  const stdin = { contents, resolveDir: join(cache, "peers") };
+  buildSync({ stdin, outfile, bundle: true, platform: "node", mainFields: ["module", "main"], logLevel: "error" });
+  const peer = createRequire(import.meta.url)(outfile);
   if (!(await peer.setBackend("webgpu"))) throw new Error("TF.js's webgpu back end did not start.");
   const read = async (compute: () => unknown): Promise<Float32Array> => {
     const result = peer.tidy(compute);
     return result.data().finally(() => result.dispose());
   };
-  return { cache, peer, read, converter: require("@tensorflow/tfjs-converter") };
+  return { cache, peer, read };
 }
 
 type Tfjs = Awaited<ReturnType<typeof loadTfjs>>;
@@ -62,7 +69,7 @@ function product(tfjs: Tfjs, size: number): Race {
 
 async function mobilenet(tfjs: Tfjs, batch: number): Promise<Race> {
   const ours = await tf.loadModel(join(tfjs.cache, MODEL));
-  const theirs = await tfjs.converter.loadGraphModel(tfjs.peer.io.fromMemory(readTfjsModel(tfjs.cache, MODEL)));
+  const theirs = await tfjs.peer.loadGraphModel(tfjs.peer.io.fromMemory(readTfjsModel(tfjs.cache, MODEL)));
   const [name] = Object.keys(Object.values(ours.signatures)[0].inputs);
   const images = twins(tfjs, 0, 1, batch, 224, 224, 3);
   return [
@@ -130,7 +137,7 @@ async function compare(
   const name = [vendor, architecture, description].filter(Boolean).join(", ");
   const tfjs = await loadTfjs(gpu);
   if (isFallbackAdapter || /swiftshader|llvmpipe|lavapipe|basic render/i.test(name)) {
-    for (const race of [product(tfjs, 64), await mobilenet(tfjs, 1), gradients(tfjs, 2)]) await checkAnswers(race);
+    for (const race of [gradients(tfjs, 2), product(tfjs, 64), await mobilenet(tfjs, 1)]) await checkAnswers(race);
     return `- No GPU timings: the adapter (${name}) runs on the CPU. On it, the answers agree with TF.js's.`;
   }
   const races = [

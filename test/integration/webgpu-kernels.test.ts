@@ -76,10 +76,10 @@ test.each([
 test("convolutions, depthwise ones too, and both their gradients are exact", () => {
   const channels = fc.oneof(
     fc.tuple(fc.constant(1), fc.constantFrom(1, 3, 8), fc.constantFrom(5, 16, 36)),
-    fc.tuple(upTo(3), upTo(5), upTo(9)),
+    fc.tuple(upTo(3), upTo(9, 2), upTo(9, 2)),
     fc.tuple(fc.constantFrom(7, 8), fc.constant(1), fc.constant(1)),
   );
-  return check(fc.tuple(upTo(9), windowAxis(2), windowAxis(2), channels), 3, ([batch, h, w, [groups, ins, outs]]) =>
+  return check(fc.tuple(upTo(24, 8), windowAxis(2), windowAxis(2), channels), 5, ([batch, h, w, [groups, ins, outs]]) =>
     compare(
       (x, f, g) => [
         convolve(x, f, [h, w]),
