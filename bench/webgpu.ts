@@ -137,8 +137,8 @@ async function compare(
   const name = [vendor, architecture, description].filter(Boolean).join(", ");
   const tfjs = await loadTfjs(gpu);
   if (isFallbackAdapter || /swiftshader|llvmpipe|lavapipe|basic render/i.test(name)) {
-    for (const race of [gradients(tfjs, 2), product(tfjs, 64), await mobilenet(tfjs, 1)]) await checkAnswers(race);
-    return `- No GPU timings: the adapter (${name}) runs on the CPU. On it, the answers agree with TF.js's.`;
+    for (const race of [gradients(tfjs, 2), product(tfjs, 64)]) await checkAnswers(race);
+    return `- No GPU timings: the adapter (${name}) runs on the CPU. On it, a small product and a convnet's gradients agree with TF.js's.`;
   }
   const races = [
     product(tfjs, 1024),

@@ -32,10 +32,11 @@ export async function doctor(version: string): Promise<void> {
   line("tensorloom", `${version} on Node ${versions.node}, ${arch} ${platform}`);
   line("x86", status("x86"));
   line("wasm", status("wasm"));
+  const { threads } = selection();
   line("webgpu", await gpuStatus());
 
   await ready();
-  const [name, { threads }] = [backend(), selection()];
+  const name = backend();
   const reason = askedBackend()
     ? "TENSORLOOM_BACKEND asks for it"
     : name === "x86"
