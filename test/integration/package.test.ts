@@ -61,20 +61,23 @@ async function megabytesOf(folder: string): Promise<number> {
   return sizes.reduce((sum, size) => sum + Math.ceil(size / BLOCK_BYTES) * BLOCK_BYTES, 0) / 1e6;
 }
 
+/** npm's remarks on the machine's own settings, and its notice that koffi has an install script, which is not needed. */
+const EXCUSED = /^npm warn (Unknown \w+ config.*|install-scripts( 1 package .*| +koffi@.*| Run .*)?)\r?\n/gm;
+
 async function install(node: string, ...args: string[]): Promise<string> {
   const folder = await mkdtemp(join(workspace, "user-"));
   await writeFile(join(folder, "package.json"), "{}");
   const { stderr } = await run("npm", ["install", "--prefer-offline", "--no-audit", "--no-fund", ...args], folder, {
     node,
   });
-  expect(stderr).toBe("");
+  expect(stderr.replace(EXCUSED, "")).toBe("");
   await cp(programsFolder, folder, { recursive: true });
   return folder;
 }
 
 async function expectShow(folder: string, node: string): Promise<void> {
   const shown = await run("npx", ["--no", "tensorloom", "show", join(workspace, "module")], folder, { node });
-  expect(shown).toEqual({ stdout: expect.stringContaining("serving_default"), stderr: "" });
+  expect([shown.stdout, shown.stderr.replace(EXCUSED, "")]).toEqual([expect.stringContaining("serving_default"), ""]);
 }
 
 beforeAll(async () => {
