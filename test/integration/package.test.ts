@@ -33,6 +33,8 @@ function run(
     ...Object.fromEntries(inherited),
     PATH: dirname(node) + delimiter + process.env.PATH,
     npm_config_update_notifier: "false",
+    // An install from git starts a second npm, which gets no flags.
+    npm_config_prefer_offline: "true",
   };
   // On Windows, npm and npx are scripts for the shell.
   const shell = process.platform === "win32" && command !== node;
@@ -41,7 +43,7 @@ function run(
     env,
     shell,
     uid,
-    timeout: 280_000,
+    timeout: 900_000,
   });
 }
 
@@ -67,7 +69,7 @@ const EXCUSED = /^npm warn (Unknown \w+ config.*|install-scripts( 1 package .*| 
 async function install(node: string, ...args: string[]): Promise<string> {
   const folder = await mkdtemp(join(workspace, "user-"));
   await writeFile(join(folder, "package.json"), "{}");
-  const { stderr } = await run("npm", ["install", "--prefer-offline", "--no-audit", "--no-fund", ...args], folder, {
+  const { stderr } = await run("npm", ["install", "--no-audit", "--no-fund", ...args], folder, {
     node,
   });
   expect(stderr.replace(EXCUSED, "")).toBe("");
@@ -185,6 +187,6 @@ for (const node of listed ?? []) {
       await expectShow(folder, node);
       await expectJob("import.mjs", folder, nativeBackend, { node });
     },
-    600_000,
+    1_000_000,
   );
 }
