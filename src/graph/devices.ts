@@ -72,6 +72,11 @@ export function device<T>(name: string, callback: () => T): T {
     }
     return inScope(graph, { device: mergeDeviceNames(graph.scope.device, name) }, body);
   }
+  return onEagerDevice(spec, body);
+}
+
+/** As `device`, outside all graphs. */
+export function onEagerDevice<T>(spec: DeviceSpec, body: () => T): T {
   const outer = wanted;
   wanted = outer.merge(spec);
   try {
@@ -115,6 +120,13 @@ function handlerFor(custom: CustomDevice): Handler {
   };
 }
 
+/** Lets `tf.device` choose a handler, until the function that this gives is called. */
+export function addDevice(spec: DeviceSpec, handler: Handler): () => void {
+  if (listDevices().includes(`${spec}`)) throw alreadyExists(`The device ${spec} is already registered.`);
+  customDevices.set(spec, handler);
+  return () => customDevices.delete(spec);
+}
+
 /** Adds a device under a name such as `/device:LOGGER:0`, for `tf.device` to choose. Gives its full name. */
 export function registerDevice(name: string, custom: CustomDevice): string {
   const spec = LOCAL_TASK.merge(DeviceSpec.fromString(name));
@@ -124,7 +136,6 @@ export function registerDevice(name: string, custom: CustomDevice): string {
     );
   }
   if (typeof custom?.execute !== "function") throw invalidArgument("A custom device needs an execute method.");
-  if (listDevices().includes(`${spec}`)) throw alreadyExists(`The device ${spec} is already registered.`);
-  customDevices.set(spec, handlerFor(custom));
+  addDevice(spec, handlerFor(custom));
   return spec.toString();
 }

@@ -53,6 +53,9 @@ const TRACE_CAPACITY = 256;
 const FREQUENT_TRACES = 5;
 const RECENT_CALLS = 10;
 
+/** A replica of a distributed step traces other ops than plain code does, so it sets this to keep its traces apart. */
+export const traceScope = { key: "" };
+
 /** The state behind a `tf.function`. */
 export class TracedFunction<Args extends unknown[], Result> {
   traceCount = 0;
@@ -113,7 +116,7 @@ export class TracedFunction<Args extends unknown[], Result> {
   }
 
   #traceFor(receiver: unknown, bound: Omit<BoundArguments, "tensors">): FunctionTrace {
-    const key = keyOfReceiver(receiver) + bound.key;
+    const key = traceScope.key + keyOfReceiver(receiver) + bound.key;
     const known = this.#traces.get(key);
     if (known) return known;
     const call = (args: unknown): Result => this.#callback.apply(receiver, args as Args);

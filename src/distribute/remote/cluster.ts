@@ -1,7 +1,8 @@
 import { DeviceSpec } from "../../core/device-spec.ts";
-import { alreadyExists, failedPrecondition, invalidArgument } from "../../core/errors.ts";
+import { alreadyExists, failedPrecondition } from "../../core/errors.ts";
 import { checkSignal } from "../../core/suspension.ts";
 import { foreignDevices } from "../../graph/foreign-devices.ts";
+import { checkMilliseconds } from "../milliseconds.ts";
 import { openChannel } from "./channel.node.ts";
 import { type ClusterSpec, type TaskAddress, tasksOf, tasksOfEnvironment } from "./cluster-spec.ts";
 import { RemoteDevice } from "./device.ts";
@@ -26,11 +27,6 @@ export interface RemoteCluster {
   wait(): Promise<void>;
   /** Fails the work that is still running, and frees all the tensors and variables that the servers hold for us. */
   close(): Promise<void>;
-}
-
-function checkMilliseconds(value: number, name: string): number {
-  if (typeof value === "number" && value > 0 && value < 2 ** 31) return value;
-  throw invalidArgument(`${name} must be a positive number of milliseconds, but is ${value}.`);
 }
 
 function clusterDefOf(addresses: readonly TaskAddress[]) {

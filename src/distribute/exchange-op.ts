@@ -1,0 +1,58 @@
+// The one op by which replicas talk. It has no kernel: a parallel device runs it, or a strategy cuts a step at it.
+
+import { attr } from "../core/attrs.ts";
+import { dispatch, type Op } from "../core/dispatch.ts";
+import { unimplemented } from "../core/errors.ts";
+import type { Tensor, TensorInfo } from "../core/tensor.ts";
+import { mul, zerosLike } from "../ops/compose.ts";
+import { DefinedOp } from "../ops/define.ts";
+import { Slice } from "../ops/array/slices.ts";
+import type { Joining } from "./reductions.ts";
+
+// biome-ignore lint/style/useConsistentTypeDefinitions: an interface would not be assignable to Attrs
+export type ExchangeAttrs = {
+  readonly how: Joining;
+  /** What this replica's tensor is multiplied by. With 0 it adds nothing, not even a NaN or a row. */
+  readonly weight: number;
+};
+
+let exchangeOp: DefinedOp | undefined;
+
+const define = (): DefinedOp =>
+  new DefinedOp("ReplicaExchange", {
+    inputs: { input: "T" },
+    outputs: { output: "T" },
+    attrs: { T: attr.type(), how: attr.string(), weight: attr.float() },
+    // The other replicas wait for this one, even if it has no use for the result.
+    effect: "write",
+    shape(inputs, attrs) {
+      const { shape } = (inputs as { input: TensorInfo }).input;
+      return (attrs as ExchangeAttrs).how === "gather" ? shape && [-1, ...shape.slice(1)] : shape;
+    },
+    kernel() {
+      throw unimplemented("replicas can exchange tensors only in the body of their step, and not in a branch or loop.");
+    },
+    gradient: {
+      saves: [],
+      // Each replica differentiates its own loss, and those count by the same weights. So the op is its own gradient.
+      input(upstream: Tensor, _: unknown, { how, weight }: ExchangeAttrs) {
+        if (how !== "sum") throw unimplemented(`A ${how} across replicas has no gradient.`);
+        return exchange(upstream, how, weight);
+      },
+    },
+  });
+
+export const isExchange = (op: Op): boolean => op === exchangeOp;
+
+/** Combines the tensors that all the replicas pass. */
+export function exchange(input: Tensor, how: Joining, weight = 1): Tensor {
+  exchangeOp ??= define();
+  return dispatch(exchangeOp, [input.operand()], { T: input.dtype, how, weight })[0];
+}
+
+/** What one replica sends. */
+export function contribution(input: Tensor, { how, weight }: ExchangeAttrs): Tensor {
+  if (weight !== 0) return weight === 1 ? input : mul(input, weight);
+  if (how !== "gather") return zerosLike(input);
+  return Slice({ input, begin: input.shape.map(() => 0), size: input.shape.map((_, axis) => (axis === 0 ? 0 : -1)) });
+}

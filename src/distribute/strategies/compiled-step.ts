@@ -1,0 +1,33 @@
+import { LruCache } from "../../core/lru.ts";
+import { bindArguments } from "../../graph/arguments.ts";
+import { type ConcreteFunction, FunctionTrace } from "../../graph/concrete-function.ts";
+import { type Call, Program } from "./program.ts";
+import type { Replica } from "./replica.ts";
+
+/** Programs kept for one step: a replica needs one for each signature. */
+const CAPACITY = 1024;
+
+/** A function that replicas run, with the programs that it has been traced to. */
+export class CompiledStep {
+  readonly #programs = new LruCache<string, Program>(CAPACITY);
+  readonly #name: string;
+  readonly #step: (args: unknown[]) => unknown;
+  readonly #averagesResults: boolean;
+
+  constructor(name: string, step: (args: unknown[]) => unknown, averagesResults: boolean) {
+    [this.#name, this.#step, this.#averagesResults] = [name, step, averagesResults];
+  }
+
+  callFor(replica: Replica, args: readonly unknown[]): Call {
+    const { key, structure, tensors } = bindArguments(args);
+    const make = (): Program => {
+      const original = replica.during(() => new FunctionTrace(this.#name, this.#step, structure));
+      return new Program(replica, original, this.#averagesResults);
+    };
+    return { program: this.#programs.get(replica.key + key) ?? this.#programs.set(replica.key + key, make()), tensors };
+  }
+
+  get anyTrace(): ConcreteFunction | undefined {
+    return this.#programs.values()[0]?.original.concrete;
+  }
+}

@@ -1,0 +1,91 @@
+import { checkOptions } from "../../core/options.ts";
+import { onHost } from "../../core/pending.ts";
+import { runLater, type Suspendable } from "../../core/suspension.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { deviceSettings } from "../../graph/devices.ts";
+import { gpuDevices } from "../../graph/placement.ts";
+import type { Variable } from "../../ops/state/variable.ts";
+import { AssignVariableOp, ReadVariableOp } from "../../ops/state/variables.ts";
+import type { Arrival } from "../cluster.ts";
+import { ParallelHandler } from "../parallel/handler.ts";
+import type { ParallelTensor } from "../parallel/tensor.ts";
+import type { Joining } from "../reductions.ts";
+import type { Placement } from "./program.ts";
+import { Strategy, type StrategyOptions } from "./strategy.ts";
+
+export interface MirroredOptions extends StrategyOptions {
+  /** One for each replica. By default the GPU if there is one, and else all the logical CPUs. */
+  readonly devices?: readonly string[];
+}
+
+/** A variable's copy on the parallel device. */
+interface Mirror {
+  readonly handle: ParallelTensor;
+  /** The very tensor that the variable held when the two were last equal. */
+  matches?: Tensor;
+}
+
+const heldBy = (variable: Variable): Tensor | undefined => (variable.hasArrived ? variable.host() : undefined);
+
+/** The program's variables stay ordinary, so that they can be read, set and saved at any time. Steps use mirrors. */
+class OnDevices implements Placement {
+  readonly parallel: ParallelHandler;
+  readonly #mirrors = new WeakMap<Variable, Mirror>();
+
+  constructor(devices: readonly string[]) {
+    this.parallel = new ParallelHandler(devices);
+  }
+
+  #mirrorOf(variable: Variable): Mirror {
+    const { name, dtype, staticShape: shape } = variable;
+    if (!this.#mirrors.has(variable))
+      this.#mirrors.set(variable, { handle: this.parallel.createVariable(name, { dtype, shape }) });
+    return this.#mirrors.get(variable) as Mirror;
+  }
+
+  async spread(variables: readonly Variable[]): Promise<void> {
+    for (const variable of variables) {
+      const mirror = this.#mirrorOf(variable);
+      if (!mirror.matches || mirror.matches !== heldBy(variable))
+        AssignVariableOp({ resource: mirror.handle, value: variable.read() });
+      // A step that fails may leave the mirror half changed.
+      mirror.matches = undefined;
+    }
+  }
+
+  handleOf(variable: Variable, index: number): Tensor {
+    return this.#mirrorOf(variable).handle.components[index];
+  }
+
+  runEach<T>(work: (index: number) => Suspendable<T>): Promise<T[]> {
+    return this.parallel.eachAwaited(work);
+  }
+
+  exchange(parts: readonly Tensor[], how: Joining): Arrival[] {
+    return this.parallel.combine(parts, how).map((result) => async () => result);
+  }
+
+  async collect(written: readonly Variable[], used: readonly Variable[]): Promise<void> {
+    const reads = written.map((variable) =>
+      ReadVariableOp({ resource: this.handleOf(variable, 0) }, { dtype: variable.dtype }),
+    );
+    const values = await runLater(onHost(reads));
+    for (const [i, variable] of written.entries()) variable.assign(values[i]);
+    for (const variable of used) this.#mirrorOf(variable).matches = heldBy(variable);
+  }
+}
+
+/** Trains one replica on each of some devices of this program: logical CPUs, the GPU, or those of a remote cluster. */
+export class MirroredStrategy extends Strategy {
+  /** The full names of the replicas' devices. */
+  readonly devices: readonly string[];
+
+  constructor(options: MirroredOptions = {}) {
+    checkOptions("MirroredStrategy", options, ["devices", "bytesPerPack"]);
+    const defaults = gpuDevices().length > 0 ? gpuDevices() : deviceSettings.cpus;
+    const placement = new OnDevices(options.devices ?? defaults.map(String));
+    const devices = placement.parallel.components.map(String);
+    super(placement, [...devices.keys()], devices.length, options);
+    this.devices = devices;
+  }
+}

@@ -1,0 +1,36 @@
+// Keeps the replicas' variables equal, whatever a step does to them.
+
+import { isFloat } from "../../core/dtypes.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import type { FunctionGraph } from "../../graph/tracer.ts";
+import { add, mul, sub } from "../../ops/compose.ts";
+import { type Variable, variableBehind } from "../../ops/state/variable.ts";
+import { summedVariables } from "../current.ts";
+import { type Replica, trainedVariables } from "./replica.ts";
+
+/** The variables that a function may change. */
+export function writtenBy({ body, inputs, captured }: FunctionGraph): Variable[] {
+  const handles = new Set<Tensor>(body.flatMap(({ op, inputs: operands }) => (op.effect === "write" ? operands : [])));
+  const placeholders = inputs.slice(inputs.length - captured.length);
+  return captured.flatMap((handle, i) => (handles.has(placeholders[i]) && variableBehind(handle)) || []);
+}
+
+/**
+ * Traces `step`, which changes `written`, and then evens out what differs. Metrics get all that the replicas added.
+ * Other floats, such as moving statistics, get the mean; so do the figures that `step` gives. Counters and seeds are
+ * left alone.
+ */
+export function keepingInStep(replica: Replica, written: readonly Variable[], step: () => readonly Tensor[]): Tensor[] {
+  const summed = written.filter((variable) => summedVariables.has(variable));
+  const averaged = written.filter(
+    (variable) => isFloat(variable.dtype) && !summedVariables.has(variable) && !trainedVariables.has(variable),
+  );
+  const before = summed.map((variable) => variable.read());
+  const figures = step();
+  const added = summed.map((variable, i) => sub(variable, before[i]));
+  const weighted = [...averaged, ...figures].map((value) => mul(value, replica.share));
+  const totals = replica.sumInBuckets([...added, ...weighted], replica.presence);
+  for (const [i, variable] of summed.entries()) variable.assign(add(before[i], totals[i]));
+  for (const [i, variable] of averaged.entries()) variable.assign(totals[summed.length + i]);
+  return totals.slice(summed.length + averaged.length);
+}
