@@ -8,14 +8,7 @@ import { allGather, allReduce, broadcast } from "./mpi/collectives.node.ts";
 import { joinWorld } from "./mpi/join.node.ts";
 import { launchedPlace } from "./mpi/launch.ts";
 import type { Collective, World } from "./mpi/world.node.ts";
-import {
-  type Joining,
-  checkReduction,
-  checkTensor,
-  combinerOf,
-  finish,
-  type ReduceOp,
-} from "./reductions.ts";
+import { checkReduction, checkTensor, combinerOf, finish, type Joining, type ReduceOp } from "./reductions.ts";
 
 export interface ClusterOptions {
   /** How long a rank waits for the others, to connect and in each collective. 300,000 by default. */
@@ -69,7 +62,8 @@ export class Ranks implements Cluster {
 
   #start(tensor: Tensor, label: string, plan: (world: World, value: HostTensor) => Collective<Tensor>): Arrival {
     const world = this.#openWorld(label);
-    if (!dtypes[tensor.dtype].array) throw unimplemented(`${label}: ${tensor.dtype} tensors cannot pass between ranks.`);
+    if (!dtypes[tensor.dtype].array)
+      throw unimplemented(`${label}: ${tensor.dtype} tensors cannot pass between ranks.`);
     if (!world) return () => tensor.settled();
     const result = world.start(async () => plan(world, await tensor.settled()));
     return () => world.poller.hurry(result);

@@ -4,12 +4,11 @@ import { attr } from "../core/attrs.ts";
 import { dispatch, type Op } from "../core/dispatch.ts";
 import { unimplemented } from "../core/errors.ts";
 import type { Tensor, TensorInfo } from "../core/tensor.ts";
+import { Slice } from "../ops/array/slices.ts";
 import { mul, zerosLike } from "../ops/compose.ts";
 import { DefinedOp } from "../ops/define.ts";
-import { Slice } from "../ops/array/slices.ts";
 import type { Joining } from "./reductions.ts";
 
-// biome-ignore lint/style/useConsistentTypeDefinitions: an interface would not be assignable to Attrs
 export type ExchangeAttrs = {
   readonly how: Joining;
   /** What this replica's tensor is multiplied by. With 0 it adds nothing, not even a NaN or a row. */

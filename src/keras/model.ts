@@ -6,6 +6,7 @@ import { measureRun } from "../core/built-in-metrics.ts";
 import { failedPrecondition } from "../core/errors.ts";
 import { checkOptions } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
+import { current } from "../distribute/current.ts";
 import { add } from "../ops/compose.ts";
 import { BaseModel } from "./base-model.ts";
 import { CallbackList } from "./callbacks/list.ts";
@@ -42,6 +43,8 @@ export abstract class Model<In = Tensor, Out = Tensor> extends BaseModel<In, Out
   #compiled: Compiled | undefined;
   #steps: Steps | undefined;
   #isFitting = false;
+  /** The strategy in whose scope the model was last made, compiled or run. */
+  #strategy = current.strategy;
 
   get optimizer(): Optimizer | undefined {
     return this.#compiled?.optimizer;
@@ -50,6 +53,7 @@ export abstract class Model<In = Tensor, Out = Tensor> extends BaseModel<In, Out
   /** Sets how the model is trained and measured. */
   compile(options: CompileOptions = {}): void {
     this.#compiled = new Compiled(options);
+    this.#strategy = current.strategy ?? this.#strategy;
     this.invalidate();
   }
 
@@ -83,7 +87,10 @@ export abstract class Model<In = Tensor, Out = Tensor> extends BaseModel<In, Out
   }
 
   #currentSteps(): Steps {
-    if (!this.#steps || this.#steps.isStale) this.#steps = new Steps(this as AnyModel, this.#compiled);
+    this.#strategy = current.strategy ?? this.#strategy;
+    const strategy = this.#strategy?.numReplicasInSync === 1 ? undefined : this.#strategy;
+    if (!this.#steps || this.#steps.isStale || this.#steps.strategy !== strategy)
+      this.#steps = new Steps(this as AnyModel, this.#compiled, strategy);
     return this.#steps;
   }
 
@@ -169,6 +176,7 @@ export abstract class Model<In = Tensor, Out = Tensor> extends BaseModel<In, Out
     const [call, steps] = [parseCall("evaluate", [x, y, options], EVALUATE_OPTIONS), this.#currentSteps()];
     await startAskedGpu();
     const source = await sourceOf(call, this.#batcher());
+    await steps.strategy?.beginRun(this.weights);
     return CallbackList.during(steps, call.options, (callbacks) => evaluate(steps, source, callbacks, call.options));
   }
 

@@ -1,6 +1,5 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { setFlagsFromString } from "node:v8";
@@ -11,14 +10,7 @@ import { expectClose } from "../support/expect.ts";
 import { temporaryFolder } from "../support/process.ts";
 import { pythonPath } from "../support/python.ts";
 import { seededTensor } from "../support/random.ts";
-
-async function freeAddress(): Promise<string> {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address() as AddressInfo;
-  await new Promise((resolve) => server.close(resolve));
-  return `127.0.0.1:${port}`;
-}
+import { freeAddress } from "../support/server.ts";
 
 let addresses: string[];
 let servers: ChildProcess[];

@@ -1,9 +1,9 @@
 // The ranks of one MPI job. Collectives take turns, and before each the ranks compare what they are about to do, since
 // MPI itself would hang or mix up memory if they differed.
 
-import { crc32c } from "../../formats/checksum.ts";
 import { invalidArgument, resourceExhausted, StatusError, unavailable } from "../../core/errors.ts";
 import { decodeText, encodeText } from "../../core/text.ts";
+import { crc32c } from "../../formats/checksum.ts";
 import type { Mpi, Request } from "./library.node.ts";
 import { finishBlocking, Poller } from "./polling.node.ts";
 

@@ -57,7 +57,8 @@ export class ParallelDevice {
       throw invalidArgument(`pack needs an array of ${count} tensors, one for each component, but got ${found}.`);
     }
     const parts = inContext(OUTERMOST, () => tensors.map((tensor) => checkTensor(tensor, "pack")));
-    if (parts.some((part) => part instanceof ParallelTensor)) throw invalidArgument("pack: a tensor is packed already.");
+    if (parts.some((part) => part instanceof ParallelTensor))
+      throw invalidArgument("pack: a tensor is packed already.");
     if (parts.some(({ dtype }) => dtype !== parts[0].dtype))
       throw invalidArgument(`pack needs one dtype, but got ${parts.map(({ dtype }) => dtype).join(", ")}.`);
     const placed = this.#handler.each((i) => Identity({ input: parts[i] }) as Tensor<D>);

@@ -85,7 +85,13 @@ export class ParallelHandler implements Handler {
 
   #map(inputs: readonly Tensor[], run: (operands: Tensor[]) => Tensor[]): Tensor[] {
     const results = this.each((i) => run(inputs.map((input) => this.componentOf(input, i))));
-    return results[0].map((_, k) => new ParallelTensor(this, results.map((outputs) => outputs[k])));
+    return results[0].map(
+      (_, k) =>
+        new ParallelTensor(
+          this,
+          results.map((outputs) => outputs[k]),
+        ),
+    );
   }
 
   /** Combines a tensor of each component on the first, and hands the result to all. */
@@ -100,9 +106,12 @@ export class ParallelHandler implements Handler {
       return [new ParallelTensor(this, this.combine(parts, (attrs as ExchangeAttrs).how))];
     }
     if (inputs.some(isShared)) {
-      if (!inputs.some((input) => input instanceof ParallelTensor)) return this.#on(0, () => dispatch(op, inputs, attrs));
+      if (!inputs.some((input) => input instanceof ParallelTensor))
+        return this.#on(0, () => dispatch(op, inputs, attrs));
       if (op.effect === "write")
-        throw invalidArgument("a parallel tensor cannot change an ordinary variable. Make that on the parallel device.");
+        throw invalidArgument(
+          "a parallel tensor cannot change an ordinary variable. Make that on the parallel device.",
+        );
     }
     return this.#map(inputs, (operands) => dispatch(op, operands, attrs));
   }

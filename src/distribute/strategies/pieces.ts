@@ -48,7 +48,8 @@ function groupNodes(step: FunctionGraph, exchanges: readonly Operation[]): Opera
   const left = new Set(step.body.filter(({ op }) => !isExchange(op)));
   const groups = exchanges.map(({ inputs }) => {
     const needed = new Set([inputs[0].operation]);
-    for (const node of needed) if (left.has(node)) for (const before of predecessors.get(node) ?? []) needed.add(before);
+    for (const node of needed)
+      if (left.has(node)) for (const before of predecessors.get(node) ?? []) needed.add(before);
     return [...left].filter((node) => needed.has(node) && left.delete(node));
   });
   return [...groups, [...left]];

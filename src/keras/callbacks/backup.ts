@@ -1,5 +1,6 @@
 import { checkOptions } from "../../core/options.ts";
-import { isFile, type PathLike, removeFile, toPath } from "../../io/files.ts";
+import type { TrainingStrategy } from "../../distribute/current.ts";
+import { isFile, type PathLike, readFile, removeFile, toPath } from "../../io/files.ts";
 import { joinPath } from "../../io/paths.ts";
 import { checkCount } from "../names.ts";
 import { readSnapshot, type Snapshot, writeSnapshot } from "../training/snapshot.ts";
@@ -34,8 +35,15 @@ export class BackupAndRestore extends Callback {
   // The loop calls these itself, since a backup must follow all the other callbacks wherever this one is listed.
 
   /** @internal */
-  async load(): Promise<Snapshot | undefined> {
-    return (await isFile(this.path)) ? readSnapshot(this.path) : undefined;
+  async load(strategy?: TrainingStrategy): Promise<Snapshot | undefined> {
+    const { path } = this;
+    if (!strategy) return (await isFile(path)) ? readSnapshot(path) : undefined;
+    // The other processes may not see the chief's files.
+    const bytes = await strategy.fromChief(async () => ((await isFile(path)) ? readFile(path) : new Uint8Array()));
+    async function* chunks(): AsyncGenerator<Uint8Array> {
+      yield bytes;
+    }
+    return bytes.length > 0 ? readSnapshot(path, chunks()) : undefined;
   }
 
   /** @internal */

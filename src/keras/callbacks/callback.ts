@@ -25,6 +25,8 @@ export class Callback {
   /** These two are set before any method is called. */
   declare model: AnyModel;
   declare params: CallbackParams;
+  /** Whether, under a strategy with several processes, only the chief calls it, as befits one that writes files. */
+  declare readonly chiefOnly?: boolean;
 
   onTrainBegin?(logs: Logs): unknown;
   onTrainEnd?(logs: Logs): unknown;

@@ -19,6 +19,7 @@ interface Table {
 
 /** Writes a row for each epoch. A figure that an epoch lacks is `NA`. */
 export class CSVLogger extends Callback {
+  override readonly chiefOnly: boolean = true;
   readonly #path: string;
   readonly #separator: string;
   readonly #appends: boolean;

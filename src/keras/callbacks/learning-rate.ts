@@ -7,7 +7,7 @@ import { checkCount } from "../names.ts";
 import type { Optimizer } from "../optimizers/index.ts";
 import { checkNotNegative } from "../ranges.ts";
 import type { Logs } from "../training/logs.ts";
-import { Callback } from "./callback.ts";
+import { Callback, stepsOf } from "./callback.ts";
 import { Monitor, type MonitorOptions } from "./monitor.ts";
 
 const optimizerOf = ({ model }: Callback): Optimizer => model.optimizer as Optimizer;
@@ -36,7 +36,7 @@ export class LearningRateScheduler extends Callback {
   override async onEpochBegin(epoch: number): Promise<void> {
     const rate = this.#schedule(epoch, await readLearningRate(this));
     optimizerOf(this).learningRate = rate;
-    if (this.#verbose) console.log(`epoch ${epoch + 1}: the learning rate is ${rate}`);
+    if (this.#verbose && stepsOf(this).isChief) console.log(`epoch ${epoch + 1}: the learning rate is ${rate}`);
   }
 
   override async onEpochEnd(_epoch: number, logs: Logs): Promise<void> {

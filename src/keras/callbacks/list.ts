@@ -26,6 +26,7 @@ function checkCallback(callback: unknown): void {
 /** The callbacks of one run. They are called in the order in which they were given. */
 export class CallbackList {
   readonly all: readonly CallbackLike[];
+  readonly #called: readonly CallbackLike[];
 
   constructor(callbacks: readonly CallbackLike[] | undefined, steps: Steps, params: CallbackParams) {
     this.all = [callbacks ?? []].flat();
@@ -33,6 +34,7 @@ export class CallbackList {
       checkCallback(callback);
       if (callback instanceof Callback) joinRun(callback, steps, params);
     }
+    this.#called = this.all.filter(({ chiefOnly }) => steps.isChief || !chiefOnly);
   }
 
   /** Runs one pass over the data with the callbacks of its options. */
@@ -51,11 +53,11 @@ export class CallbackList {
   }
 
   has(hook: Hook): boolean {
-    return this.all.some((callback) => methodOf(callback, hook));
+    return this.#called.some((callback) => methodOf(callback, hook));
   }
 
   async call<H extends Hook>(hook: H, ...args: Parameters<NonNullable<Callback[H]>>): Promise<void> {
-    for (const callback of this.all) await methodOf(callback, hook)?.apply(callback, args);
+    for (const callback of this.#called) await methodOf(callback, hook)?.apply(callback, args);
   }
 
   #stateful(): CallbackLike[] {

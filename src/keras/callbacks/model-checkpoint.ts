@@ -39,6 +39,7 @@ interface Saves {
 
 /** Saves the model as it trains. The path may have fields, as in `model-{epoch:02d}-{val_loss:.3f}.keras`. */
 export class ModelCheckpoint extends Callback {
+  override readonly chiefOnly: boolean = true;
   readonly #pattern: string;
   readonly #options: ModelCheckpointOptions;
   readonly #period: number | undefined;

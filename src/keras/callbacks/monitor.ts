@@ -52,6 +52,6 @@ export class Monitor {
   }
 
   say(epoch: number, news: string): void {
-    if (this.#verbose) console.log(`epoch ${epoch + 1}: ${news}`);
+    if (this.#verbose && stepsOf(this.#owner).isChief) console.log(`epoch ${epoch + 1}: ${news}`);
   }
 }

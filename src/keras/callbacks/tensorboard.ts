@@ -22,6 +22,7 @@ type RunName = "train" | "validation";
 
 /** Logs the figures under Keras's names, such as `epoch_loss`, to the folders `train` and `validation` in `logDir`. */
 export class TensorBoard extends Callback {
+  override readonly chiefOnly: boolean = true;
   readonly #folder: string;
   readonly #histogramPeriod: number;
   readonly #batchPeriod: number;

@@ -5,8 +5,10 @@ import { moments } from "../../api/nn/index.ts";
 import { invalidArgument, unimplemented } from "../../core/errors.ts";
 import { formatShape, indicesUpTo, normalizeAxis, type Shape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { current, type TracedReplica } from "../../distribute/current.ts";
 import { add, div, mul, onesLike, reshapeLike, sub, sum } from "../../ops/compose.ts";
 import { FusedBatchNormV3 } from "../../ops/nn/batch-norm.ts";
+import { Mean } from "../../ops/reduction/reduce.ts";
 import type { Variable } from "../../ops/state/variable.ts";
 import { checkNumber } from "../builtin/checks.ts";
 import type { InitializerLike } from "../initializers.ts";
@@ -27,6 +29,8 @@ export interface BatchNormalizationOptions extends AffineNormalizationOptions {
   readonly movingMeanInitializer?: InitializerLike;
   /** `ones` by default. */
   readonly movingVarianceInitializer?: InitializerLike;
+  /** Under a strategy, whether the statistics are those of the global batch, and not of each replica's part. */
+  readonly synchronized?: boolean;
 }
 
 interface Moments {
@@ -39,6 +43,13 @@ function singleAxis(axis: unknown): number {
   const axes = toAxes(axis ?? -1, "BatchNormalization: axis");
   if (axes.length !== 1) throw unimplemented(`BatchNormalization: axis must be one axis, but is [${axes}].`);
   return axes[0];
+}
+
+function sharedMoments(x: Tensor, axes: readonly number[], replica: TracedReplica): Moments {
+  const meanOf = (values: Tensor): Tensor =>
+    replica.mean(Mean({ input: values, reduction_indices: axes }, { keep_dims: true }));
+  const mean = meanOf(x);
+  return { mean: reshape(mean, [-1]), variance: reshape(meanOf(square(sub(x, mean))), [-1]) };
 }
 
 function maskedMoments(x: Tensor, mask: Tensor, axes: readonly number[]): Moments {
@@ -58,8 +69,13 @@ function maskedMoments(x: Tensor, mask: Tensor, axes: readonly number[]): Moment
 export class BatchNormalization extends AffineNormalization {
   static override readonly className: string = "BatchNormalization";
   static override readonly schema: Schema = {
-    defaults: { momentum: 0.99, movingMeanInitializer: "zeros", movingVarianceInitializer: "ones" },
-    ignored: ["renormClipping", "renormMomentum", "fused", "synchronized"],
+    defaults: {
+      momentum: 0.99,
+      movingMeanInitializer: "zeros",
+      movingVarianceInitializer: "ones",
+      synchronized: false,
+    },
+    ignored: ["renormClipping", "renormMomentum", "fused"],
   };
   readonly axis: number;
   readonly momentum: number;
@@ -85,11 +101,15 @@ export class BatchNormalization extends AffineNormalization {
   protected call(input: Tensor, { training, mask }: CallOptions): Tensor {
     const [x, axis] = [cast(input, this.dtype), normalizeAxis(this.axis, input.rank)];
     const learns = training && this.trainable;
-    if (learns && !mask && axis === x.rank - 1 && this.dtype === "float32") return this.#fused(x);
+    const replica = learns && settingsOf<BatchNormalizationOptions>(this).synchronized ? current.replica : undefined;
+    if (replica && mask) throw unimplemented("synchronized statistics cannot take a mask.");
+    if (learns && !replica && !mask && axis === x.rank - 1 && this.dtype === "float32") return this.#fused(x);
 
     const others = indicesUpTo(x.rank).toSpliced(axis, 1);
     const moving = { mean: this.movingMean, variance: this.movingVariance };
-    const used: Moments = !learns ? moving : mask ? maskedMoments(x, mask, others) : moments(x, others);
+    const ofBatch = (): Moments =>
+      replica ? sharedMoments(x, others, replica) : mask ? maskedMoments(x, mask, others) : moments(x, others);
+    const used = learns ? ofBatch() : moving;
     if (learns) this.#track(used);
     const [mean, variance] = [used.mean, used.variance].map((values) => alongAxes(values, [axis], x));
     return this.normalize(x, { mean, variance }, (weight) => alongAxes(weight, [axis], x));

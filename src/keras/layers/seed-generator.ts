@@ -8,6 +8,7 @@ import type { IndexLike } from "../../api/types.ts";
 import { fromValues } from "../../core/create.ts";
 import type { FloatDType } from "../../core/dtypes.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { current } from "../../distribute/current.ts";
 import { add, div, shapeOf } from "../../ops/compose.ts";
 import { Variable } from "../../ops/state/variable.ts";
 import { checkCount } from "../names.ts";
@@ -45,7 +46,9 @@ export class SeedGenerator {
   #next(): Tensor<"int64"> {
     const seed = this.#state.read();
     this.#state.assign(add(seed, [0, 1]) as Tensor<"int64">);
-    return seed;
+    // Replicas keep the same state, but draw different numbers.
+    const replica = current.replica?.replicaIdInSyncGroup;
+    return replica ? (add(seed, [0, replica * 2 ** 32]) as Tensor<"int64">) : seed;
   }
 
   uniform(shape: Tensor | IndexLike, minval = 0, maxval = 1): Tensor {

@@ -2,6 +2,7 @@ import { divideNoNan } from "../../api/math/index.ts";
 import type { Values } from "../../core/create.ts";
 import { blame } from "../../core/errors.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { current } from "../../distribute/current.ts";
 import { mul, onesLike } from "../../ops/compose.ts";
 import { snakeCase } from "../names.ts";
 import { checkOneOf } from "../ranges.ts";
@@ -39,12 +40,13 @@ function reduce(values: Tensor, weights: Tensor | undefined, mask: Tensor | unde
   const weighted = product(values, weights, mask) as Tensor;
   if (reduction === "none" || reduction === null) return weighted;
   const total = sumOfAll(weighted);
-  if (reduction === "sum") return total;
+  if (reduction === "sum") return current.replica?.asPartOfBatch(total) ?? total;
   const shares = product(
     mask && mul(mask, onesLike(values)),
     reduction === "mean_with_sample_weight" ? weights : undefined,
   );
-  return divideNoNan(total, shares ? sumOfAll(shares) : countOfAll(weighted));
+  if (!shares) return divideNoNan(total, countOfAll(weighted));
+  return current.replica?.asPartOfBatch(total, sumOfAll(shares)) ?? divideNoNan(total, sumOfAll(shares));
 }
 
 /** What training makes small. A subclass gives the loss of each example in `call`. */

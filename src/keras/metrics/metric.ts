@@ -3,6 +3,7 @@ import type { DType } from "../../core/dtypes.ts";
 import { blank } from "../../core/elements.ts";
 import { checkShape, type Shape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { summedVariables } from "../../distribute/current.ts";
 import { Variable } from "../../ops/state/variable.ts";
 import { snakeCase } from "../names.ts";
 import { type Config, Configurable, classNameOf, type Schema } from "../serialization.ts";
@@ -57,6 +58,7 @@ export abstract class Metric extends Configurable {
   protected addVariable({ name = "state", shape = [], dtype = "float32" }: MetricVariableOptions = {}): Variable {
     const variable = new Variable(blank(dtype, checkShape(shape)), { name, trainable: false });
     this.#added.push(variable);
+    summedVariables.add(variable);
     return variable;
   }
 

@@ -4,6 +4,7 @@ import { type Child, SLOTTED_VARIABLES } from "../../api/tracking/children.ts";
 import { childrenChanged } from "../../api/tracking/watchers.ts";
 import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { current } from "../../distribute/current.ts";
 import { add, densify, div, mul, sub, zerosLike } from "../../ops/compose.ts";
 import { IndexedSlices } from "../../ops/indexed-slices.ts";
 import { Variable } from "../../ops/state/variable.ts";
@@ -173,7 +174,8 @@ export abstract class Optimizer extends Configurable {
     this.build(all.map(([, variable]) => variable));
     const { lossScaleFactor: scale, gradientAccumulationSteps: period, useEma } = this.#options;
     const variables = given.map(([, variable]) => variable);
-    const gradients = given.map(([gradient]) => mapValues(gradient as Gradient, (x) => (scale ? div(x, scale) : x)));
+    const own = given.map(([gradient]) => mapValues(gradient as Gradient, (x) => (scale ? div(x, scale) : x)));
+    const gradients = current.replica?.combineGradients(own, [...variables, ...this.variables]) ?? own;
     const count = add(period ? floorDiv(this.iterations, period) : this.iterations, 1);
 
     if (period) this.#accumulate(variables, gradients, count, period);

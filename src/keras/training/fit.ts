@@ -57,12 +57,15 @@ export class Run {
 
   async train(): Promise<History> {
     const [{ model, compiled }, callbacks, { shuffle = true, signal }] = [this.#steps, this.#callbacks, this.#options];
-    const seed = shuffle ? (await uniform([], { dtype: "int32", maxval: 2 ** 31 - 1 }).data())[0] : 0;
+    const { strategy, isChief } = this.#steps;
+    await strategy?.beginRun(model.weights);
+    const seed = shuffle ? await this.#drawSeed() : 0;
+    const backup = isChief ? this.#backup : undefined;
     const cursor = new Cursor(this.#training, signal, { seed, pass: this.#epoch, offset: 0 });
     model.stopTraining = false;
     try {
       await callbacks.call("onTrainBegin", {});
-      let snapshot = await this.#backup?.load();
+      let snapshot = await this.#backup?.load(strategy);
       if (snapshot) await this.#resume(snapshot, cursor);
       let logs: Logs = {};
       while (this.#epoch < this.#epochs && (this.#step > 0 || !model.stopTraining)) {
@@ -75,11 +78,13 @@ export class Run {
         await callbacks.call("onEpochEnd", this.#epoch, logs);
         this.#record(logs);
         [this.#epoch, this.#step] = [this.#epoch + 1, 0];
-        await this.#backup?.save(this.#snapshot(cursor));
+        await backup?.save(this.#snapshot(cursor));
       }
       if (this.#allSteps > 0) compiled.optimizer.finalizeVariableValues();
       await callbacks.call("onTrainEnd", logs);
-      await this.#backup?.finish();
+      await backup?.finish();
+      // What the chief has saved is there when any process goes on.
+      await strategy?.fromChief(() => new Uint8Array());
       return this.#history;
     } finally {
       await cursor.close();
@@ -87,10 +92,21 @@ export class Run {
     }
   }
 
+  /** All processes must shuffle alike. */
+  async #drawSeed(): Promise<number> {
+    const drawn = await uniform([], { dtype: "int32", maxval: 2 ** 31 - 1 }).bytes();
+    const bytes = (await this.#steps.strategy?.fromChief(() => drawn)) ?? drawn;
+    return new DataView(bytes.buffer, bytes.byteOffset).getInt32(0, true);
+  }
+
   async #runEpoch(cursor: Cursor): Promise<Logs> {
     const [steps, callbacks, { stepsPerEpoch, verbose = true }] = [this.#steps, this.#callbacks, this.#options];
     const readLogs = (): Promise<Logs> => steps.logs("train");
-    const display = new Display(verbose, `epoch ${this.#epoch + 1}/${this.#epochs}`, this.#stepsPerEpoch);
+    const display = new Display(
+      steps.isChief && verbose,
+      `epoch ${this.#epoch + 1}/${this.#epochs}`,
+      this.#stepsPerEpoch,
+    );
     try {
       while (this.#step !== stepsPerEpoch && !steps.model.stopTraining) {
         const batch = await cursor.next(stepsPerEpoch !== undefined);
@@ -101,7 +117,7 @@ export class Run {
         if (loss !== undefined && !Number.isFinite(loss)) await this.#reportLoss(loss);
         if (callbacks.has("onTrainBatchEnd")) await callbacks.call("onTrainBatchEnd", this.#step, await readLogs());
         await display.update(++this.#step, readLogs);
-        if (this.#backup?.isDueAfter(this.#allSteps)) await this.#backup.save(this.#snapshot(cursor));
+        if (steps.isChief && this.#backup?.isDueAfter(this.#allSteps)) await this.#backup.save(this.#snapshot(cursor));
       }
       const logs = { ...(await readLogs()), ...withPrefix("val_", await this.#validate()) };
       display.finish(this.#step, logs);
@@ -115,7 +131,7 @@ export class Run {
     const where = `step ${this.#step + 1} of epoch ${this.#epoch + 1}`;
     const report: StepLoss = { loss, message: `${this.#steps.model.name}: the loss is ${loss} at ${where}.` };
     if (this.#callbacks.has("onInvalidLoss")) return this.#callbacks.call("onInvalidLoss", report);
-    if (!this.#hasWarned)
+    if (!this.#hasWarned && this.#steps.isChief)
       console.warn(
         `${report.message} Check the data for NaN, or lower the learning rate. TerminateOnNaN would stop here.`,
       );

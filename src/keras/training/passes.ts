@@ -14,12 +14,14 @@ import type { Steps } from "./steps.ts";
 
 interface Pass {
   readonly title: string;
+  readonly isChief: boolean;
   visit(batch: AnyBatch, index: number): Promise<void>;
   readLogs(): Promise<Logs>;
 }
 
-async function runPass(source: Source, options: PredictOptions, { title, visit, readLogs }: Pass): Promise<Logs> {
-  const { steps: limit, signal, verbose = false } = options;
+async function runPass(source: Source, options: PredictOptions, pass: Pass): Promise<Logs> {
+  const [{ steps: limit, signal }, { title, isChief, visit, readLogs }] = [options, pass];
+  const verbose = isChief && (options.verbose ?? false);
   const [cursor, display] = [new Cursor(source, signal), new Display(verbose, title, lengthOf(source, limit, "steps"))];
   try {
     let done = 0;
@@ -52,7 +54,7 @@ export async function evaluate(
   };
   await callbacks.call("onTestBegin", {});
   steps.resetMetrics();
-  const logs = await runPass(source, options, { title: "evaluate", visit, readLogs });
+  const logs = await runPass(source, options, { title: "evaluate", isChief: steps.isChief, visit, readLogs });
   await callbacks.call("onTestEnd", logs);
   return logs;
 }
@@ -70,7 +72,7 @@ export async function predict(
     await callbacks.call("onPredictBatchEnd", index, {});
   };
   await callbacks.call("onPredictBegin", {});
-  await runPass(source, options, { title: "predict", visit, readLogs: async () => ({}) });
+  await runPass(source, options, { title: "predict", isChief: steps.isChief, visit, readLogs: async () => ({}) });
   await callbacks.call("onPredictEnd", {});
   if (results.length === 1) return results[0];
   const batches = results.map(leavesOf);

@@ -39,9 +39,12 @@ export async function writeSnapshot(path: string, snapshot: Snapshot): Promise<v
   await writeFile(path, records());
 }
 
-export async function readSnapshot(path: string): Promise<Snapshot> {
+export async function readSnapshot(
+  path: string,
+  chunks: AsyncIterable<Uint8Array> = streamFile(path),
+): Promise<Snapshot> {
   const records: Uint8Array[] = [];
-  for await (const record of parseRecords(streamFile(path), path)) records.push(record);
+  for await (const record of parseRecords(chunks, path)) records.push(record);
   const header = decodeText(records.shift() ?? new Uint8Array());
   if (!header.startsWith(`{"format":"${FORMAT}"`)) throw dataLoss(`${path} is not a backup of a run of fit.`);
   const tensors = records.map((record) => tensorFromProto(fromBinary(TensorProtoSchema, record)));

@@ -1,9 +1,10 @@
 // Runs a model's steps, compiled, and reads the figures that they leave.
 
-import { failedPrecondition } from "../../core/errors.ts";
+import { failedPrecondition, unimplemented } from "../../core/errors.ts";
 import { LruCache } from "../../core/lru.ts";
 import { checkSignal, shareEventLoop } from "../../core/suspension.ts";
 import { Tensor } from "../../core/tensor.ts";
+import { type SharedStep, summedVariables, type TrainingStrategy } from "../../distribute/current.ts";
 import { bindArguments } from "../../graph/arguments.ts";
 import type { ConcreteFunction } from "../../graph/concrete-function.ts";
 import { TracedFunction } from "../../graph/function.ts";
@@ -55,6 +56,9 @@ class Traces<Argument, Result> {
 
 export class Steps {
   readonly model: AnyModel;
+  /** Set only where there are several replicas. */
+  readonly strategy: TrainingStrategy | undefined;
+  readonly #shared: Record<Phase, SharedStep<AnyBatch>> | undefined;
   readonly #compiled: Compiled | undefined;
   readonly #meanLoss = new Mean({ name: "loss" });
   readonly #traced: Record<Phase, Traces<AnyBatch, StepLogs>>;
@@ -63,16 +67,24 @@ export class Steps {
   readonly #hasLoss: Record<Phase, boolean> = { train: false, test: false };
   #trainedWeights: readonly Variable[] | undefined;
 
-  constructor(model: AnyModel, compiled: Compiled | undefined) {
-    [this.model, this.#compiled] = [model, compiled];
+  constructor(model: AnyModel, compiled: Compiled | undefined, strategy?: TrainingStrategy) {
+    [this.model, this.#compiled, this.strategy] = [model, compiled, strategy];
     const train = (batch: AnyBatch): StepLogs => this.#step("train", batch);
     const test = (batch: AnyBatch): StepLogs => this.#step("test", batch);
     const predict = (x: unknown): unknown => model.predictStep(x);
     this.#traced = { train: new Traces(train), test: new Traces(test) };
     this.#predict = new Traces(predict);
+    this.#shared = strategy && { train: strategy.shareStep("training", train), test: strategy.shareStep("test", test) };
+  }
+
+  /** Whether this process is the one that writes files and shows progress. */
+  get isChief(): boolean {
+    return this.strategy?.isChief ?? true;
   }
 
   get compiled(): Compiled {
+    if (this.#compiled?.runEagerly && this.strategy)
+      throw unimplemented(`${this.model.name}: runEagerly works with one replica only.`);
     if (this.#compiled) return this.#compiled;
     throw failedPrecondition(`${this.model.name}: call compile({ optimizer, loss }) before fit or evaluate.`);
   }
@@ -88,6 +100,7 @@ export class Steps {
     this.#trainedWeights ??= this.model.trainableWeights;
     this.#hasLoss[phase] = figures.loss instanceof Tensor;
     if (this.#hasLoss[phase]) this.#meanLoss.updateState(figures.loss, exampleCount(batch));
+    for (const { variables } of this.metrics.values()) for (const variable of variables) summedVariables.add(variable);
     return figures;
   }
 
@@ -95,7 +108,9 @@ export class Steps {
   async run(phase: Phase, batch: AnyBatch): Promise<number | undefined> {
     const { runEagerly } = this.compiled;
     if (runEagerly) await shareEventLoop();
-    const figures = runEagerly ? this.#step(phase, batch) : await this.#traced[phase].for(batch).callAwaited([batch]);
+    const figures = runEagerly
+      ? this.#step(phase, batch)
+      : await (this.#shared?.[phase].run(batch) ?? this.#traced[phase].for(batch).callAwaited([batch]));
     this.#reported[phase] = figures;
     return this.#hasLoss[phase] ? Number((await figures.loss.data())[0]) : undefined;
   }
@@ -127,12 +142,13 @@ export class Steps {
   /** Makes the variables that a first step would. Run eagerly, this takes that step. */
   build(batch: AnyBatch): void {
     if (this.compiled.runEagerly) this.#step("train", batch);
+    else if (this.#shared) this.#shared.train.build(batch);
     else this.#traced.train.for(batch).concreteFunction(undefined, [batch]);
   }
 
   /** A trace of the training step, once one has been made. */
   get trainingTrace(): ConcreteFunction | undefined {
-    return this.#traced.train.any;
+    return this.#shared?.train.trace ?? this.#traced.train.any;
   }
 
   /** All that training reads or changes, in an order that is the same in each run of a program. */
