@@ -170,3 +170,11 @@ export function runAs(contender: Contender, name: string, ...args: string[]): st
   const command = isOurs(contender) ? node(`${name}.ts`) : [python(), here(`tensorflow/${name}.py`)];
   return run([...command, ...args], ENVIRONMENTS[contender]);
 }
+
+/** Runs `NAME.ts` as an MPI job on this host, with one x86 thread for each rank, and gives what it printed. */
+export function runOnRanks(size: number, name: string, ...args: string[]): string {
+  const mpirun = `mpirun --allow-run-as-root --oversubscribe --bind-to none -n ${size}`;
+  const onThisHost = "--mca pml ob1 --mca btl self,vader --mca oob_tcp_if_include lo";
+  const command = [...`${mpirun} ${onThisHost}`.split(" "), ...node(`${name}.ts`), ...args];
+  return run(command, { ...ENVIRONMENTS.x86, TENSORLOOM_THREADS: "1" });
+}

@@ -6,7 +6,9 @@ import { buildModel } from "../examples/mnist/model.ts";
 
 const [folder, examples] = [process.argv[2], Number(process.argv[3])];
 const [images, labels] = loadSplit(folder, "train");
-const model = buildModel();
+// Alone, the strategy changes nothing. ranks.ts runs this script under mpirun.
+const strategy = new tf.distribute.MultiWorkerMirroredStrategy();
+const model = strategy.scope(() => buildModel());
 
 async function train(count: number) {
   const [x, y] = [
@@ -20,4 +22,5 @@ async function train(count: number) {
 
 // This compiles the steps for a whole batch and for the last one.
 await train(4 * 128 + (examples % 128));
-console.log(JSON.stringify(await train(examples)));
+const result = await train(examples);
+if (strategy.isChief) console.log(JSON.stringify(result));

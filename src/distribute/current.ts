@@ -18,7 +18,8 @@ export interface SharedStep<Batch> {
 }
 
 export interface TrainingStrategy {
-  readonly numReplicasInSync: number;
+  /** Whether it has one replica, which runs where a model would anyway. */
+  readonly changesNothing: boolean;
   /** Whether this is the process that writes files and shows progress. */
   readonly isChief: boolean;
   shareStep<Batch>(name: string, step: (batch: Batch) => Figures): SharedStep<Batch>;

@@ -88,7 +88,7 @@ export abstract class Model<In = Tensor, Out = Tensor> extends BaseModel<In, Out
 
   #currentSteps(): Steps {
     this.#strategy = current.strategy ?? this.#strategy;
-    const strategy = this.#strategy?.numReplicasInSync === 1 ? undefined : this.#strategy;
+    const strategy = this.#strategy?.changesNothing ? undefined : this.#strategy;
     if (!this.#steps || this.#steps.isStale || this.#steps.strategy !== strategy)
       this.#steps = new Steps(this as AnyModel, this.#compiled, strategy);
     return this.#steps;

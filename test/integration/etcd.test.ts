@@ -6,16 +6,14 @@ import { join } from "node:path";
 import * as tf from "tensorloom";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { testStore } from "../distribute/store-contract.ts";
-import { freeAddress } from "../support/server.ts";
+import { freePorts, HOST } from "./storage/loopback.ts";
 
 let [etcd, folder] = ["", ""];
 let server: ChildProcess;
 
-const freeUrl = async (): Promise<string> => `http://${await freeAddress()}`;
-
 beforeAll(async () => {
-  const peer = await freeUrl();
-  [etcd, folder] = [await freeUrl(), mkdtempSync(join(tmpdir(), "tensorloom-"))];
+  const [client, peer] = (await freePorts(2)).map((port) => `http://${HOST}:${port}`);
+  [etcd, folder] = [client, mkdtempSync(join(tmpdir(), "tensorloom-"))];
   const flags = {
     "data-dir": folder,
     "listen-client-urls": etcd,

@@ -6,11 +6,12 @@ import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import * as tf from "../../src/index.ts";
+import { farthest, tasks, train } from "../distribute/models.ts";
 import { expectClose } from "../support/expect.ts";
 import { temporaryFolder } from "../support/process.ts";
 import { pythonPath } from "../support/python.ts";
 import { seededTensor } from "../support/random.ts";
-import { freeAddress } from "../support/server.ts";
+import { freePorts, HOST } from "./storage/loopback.ts";
 
 let addresses: string[];
 let servers: ChildProcess[];
@@ -20,7 +21,7 @@ const on = <T>(task: number, body: () => T): T => tf.device(`/job:worker/task:${
 const here = async (tensor: tf.Tensor) => tf.tensor((await tensor.array()) as any, { dtype: tensor.dtype });
 
 beforeAll(async () => {
-  addresses = [await freeAddress(), await freeAddress()];
+  addresses = (await freePorts(2)).map((port) => `${HOST}:${port}`);
   const script = fileURLToPath(new URL("remote_server.py", import.meta.url));
   servers = addresses.map((_, task) =>
     spawn(pythonPath(), [script, `${task}`, ...addresses], { stdio: ["pipe", "ignore", "ignore"] }),
@@ -141,6 +142,12 @@ test("a function with a loop runs on a server, and one that holds a local variab
   const count = tf.variable(1);
   tf.function((x: tf.Tensor) => void count.assignAdd(tf.square(x) as any))(on(0, () => tf.add(1, 2)));
   expect(await count.array()).toBe(10);
+});
+
+test("a MirroredStrategy over both servers and this process trains as one device does", async () => {
+  const strategy = new tf.distribute.MirroredStrategy({ devices: [...cluster.devices, "/job:localhost/device:CPU:0"] });
+  const mirrored = await train(() => strategy.scope(tasks.dense), 1);
+  expect(farthest(mirrored, await train(tasks.dense, 1))).toBeLessThan(1e-4);
 });
 
 test("a server's error has its code and the op's name, and a failed assignment is not lost", async () => {

@@ -31,12 +31,3 @@ export async function serveFolder(folder: string, { ranges = true } = {}) {
   });
   return { url, requests };
 }
-
-/** A loopback address with a port that nothing listens on, for a server in another process. */
-export async function freeAddress(): Promise<string> {
-  const server = createServer();
-  await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve));
-  const { port } = server.address() as AddressInfo;
-  await new Promise((resolve) => server.close(resolve));
-  return `127.0.0.1:${port}`;
-}

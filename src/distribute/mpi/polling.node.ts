@@ -3,29 +3,27 @@
 import type { Request } from "./library.node.ts";
 
 /** A timer sleeps for a millisecond or more, which is much of a small step. So a waiter first polls without one. */
-const SPIN_MS = 10;
-
 export class Poller {
   #waiters = 0;
-  #spinsUntil = 0;
+  #spinsSince = 0;
   #wake: (() => void) | undefined;
 
   /** Tells whether the request ended in time. It polls slowly, and leaves the core to others, until somebody waits. */
-  async finish(request: Request, timeoutMs: number): Promise<boolean> {
+  async finish(request: Request, timeoutMs: number, spinMs: number): Promise<boolean> {
     const deadline = performance.now() + timeoutMs;
-    this.#spinsUntil = performance.now() + SPIN_MS;
+    this.#spinsSince = performance.now();
     for (let lateness = 0; !request(); ) {
       // Past the deadline, a few more turns are due: it may be this process that was too busy to poll.
       if (performance.now() > deadline && ++lateness > 100) return false;
-      await this.#pause();
+      await this.#pause(spinMs);
     }
     return true;
   }
 
-  #pause(): Promise<void> {
+  #pause(spinMs: number): Promise<void> {
     return new Promise((resolve) => {
       this.#wake = resolve;
-      if (this.#waiters > 0 && performance.now() < this.#spinsUntil) setImmediate(resolve);
+      if (this.#waiters > 0 && performance.now() < this.#spinsSince + spinMs) setImmediate(resolve);
       else setTimeout(resolve, 1);
     });
   }
@@ -33,7 +31,7 @@ export class Poller {
   /** Polls eagerly until the promise has settled. */
   async hurry<T>(promise: Promise<T>): Promise<T> {
     this.#waiters++;
-    this.#spinsUntil = performance.now() + SPIN_MS;
+    this.#spinsSince = performance.now();
     this.#wake?.();
     try {
       return await promise;

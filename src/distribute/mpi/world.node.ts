@@ -2,6 +2,7 @@
 // MPI itself would hang or mix up memory if they differed.
 
 import { invalidArgument, resourceExhausted, StatusError, unavailable } from "../../core/errors.ts";
+import { Lock } from "../../core/lock.ts";
 import { decodeText, encodeText } from "../../core/text.ts";
 import { crc32c } from "../../formats/checksum.ts";
 import type { Mpi, Request } from "./library.node.ts";
@@ -9,16 +10,8 @@ import { finishBlocking, Poller } from "./polling.node.ts";
 
 /** MPI counts in 32-bit integers. */
 const MAX_BYTES = 2 ** 31 - 1;
-/** Stands in a header for the checksum of a description, which is never negative. */
-const LEAVING = -1;
-const HEADER_BYTES = 24;
-
-/** What a rank tells the others before a collective. */
-interface Header {
-  readonly checksum: number;
-  readonly descriptionBytes: number;
-  readonly amount: number;
-}
+/** A waiter polls without a pause for this long: briefly for ranks that are late, and longer once data is moving. */
+const [SPIN_FOR_RANKS_MS, SPIN_FOR_DATA_MS] = [10, 1000];
 
 export interface Collective<T> {
   /** It must be the same on all ranks. */
@@ -36,7 +29,7 @@ export class World {
   readonly mpi: Mpi;
   readonly poller = new Poller();
   timeoutMs: number;
-  #last: Promise<unknown> = Promise.resolve();
+  readonly #lock = new Lock();
   #unfinished = 0;
   /** The description of the collective whose turn it is. */
   #current = "";
@@ -57,67 +50,66 @@ export class World {
   }
 
   /** Waits for a request of the collective whose turn it is. After a failure here, MPI's state is unknown. */
-  async finish(request: Request): Promise<void> {
+  async finish(request: Request, spinMs = SPIN_FOR_DATA_MS): Promise<void> {
     try {
-      if (!(await this.poller.finish(request, this.timeoutMs))) throw this.#timedOut();
+      if (!(await this.poller.finish(request, this.timeoutMs, spinMs))) throw this.#timedOut();
     } catch (error) {
       this.#failure = error;
       throw error;
     }
   }
 
-  #beginGather(own: Uint8Array, counts: readonly number[]): { request: Request; all: Uint8Array } {
+  /** The bytes of all the ranks, joined. */
+  async gather(own: Uint8Array, counts: readonly number[]): Promise<Uint8Array> {
     const offsets = [0];
     for (const count of counts) offsets.push(offsets[offsets.length - 1] + count);
     checkBytes(offsets[counts.length], `The result of ${this.#current}`);
     const all = new Uint8Array(offsets[counts.length]);
-    return { request: this.mpi.allGather(own, all, Int32Array.from(counts), Int32Array.from(offsets)), all };
-  }
-
-  /** The bytes of all the ranks, joined. */
-  async gather(own: Uint8Array, counts: readonly number[]): Promise<Uint8Array> {
-    if (counts.every((count) => count === 0)) return new Uint8Array();
-    const { request, all } = this.#beginGather(own, counts);
-    await this.finish(request);
+    if (all.length > 0)
+      await this.finish(this.mpi.allGather(own, all, Int32Array.from(counts), Int32Array.from(offsets)));
     return all;
   }
 
-  #beginHeaders({ checksum, descriptionBytes, amount }: Header): { request: Request; all: Uint8Array } {
-    const own = new Uint8Array(Float64Array.of(checksum, descriptionBytes, amount).buffer);
-    return this.#beginGather(own, new Array(this.mpi.size).fill(HEADER_BYTES));
+  async #gatherNumbers(own: number): Promise<number[]> {
+    const bytes = new Uint8Array(Float64Array.of(own).buffer);
+    const all = await this.gather(bytes, new Array(this.mpi.size).fill(bytes.length));
+    return [...new Float64Array(all.buffer)];
   }
 
-  async #exchangeHeaders(own: Header): Promise<Header[]> {
-    const { request, all } = this.#beginHeaders(own);
-    await this.finish(request);
-    return Array.from({ length: this.mpi.size }, (_, rank) => {
-      const [checksum, descriptionBytes, amount] = new Float64Array(all.buffer, rank * HEADER_BYTES, 3);
-      return { checksum, descriptionBytes, amount };
-    });
+  /**
+   * Begins the meeting before a collective; with no checksum, it says that this rank leaves. `found` gets the greatest
+   * checksum, the least one negated, and a rank that leaves or else -1.
+   */
+  #meet(checksum?: number): { request: Request; found: Float64Array } {
+    const own = checksum === undefined ? [0, 0, this.mpi.rank] : [checksum, -checksum, -1];
+    const found = new Float64Array(own.length);
+    return { request: this.mpi.allReduce(Float64Array.from(own), found, own.length, "double", "max"), found };
   }
 
-  async #agree({ description, amount = 0 }: Collective<unknown>): Promise<number[]> {
-    const text = encodeText(description);
-    const headers = await this.#exchangeHeaders({ checksum: crc32c(text), descriptionBytes: text.length, amount });
-    const leaver = headers.findIndex(({ checksum }) => checksum === LEAVING);
+  async #agree(description: string): Promise<void> {
+    const { request, found } = this.#meet(crc32c(encodeText(description)));
+    await this.finish(request, SPIN_FOR_RANKS_MS);
+    const [greatest, negatedLeast, leaver] = found;
     if (leaver >= 0) {
       this.#isEnding = true;
       this.#failure = unavailable(`Rank ${leaver} has left the job, while rank ${this.mpi.rank} is at ${description}.`);
       throw this.#failure;
     }
-    const other = headers.findIndex(({ checksum }) => checksum !== headers[0].checksum);
-    if (other < 0) return headers.map((header) => header.amount);
+    if (greatest === -negatedLeast) return;
 
-    const counts = headers.map((header) => header.descriptionBytes);
-    const [all, start] = [await this.gather(text, counts), counts.slice(0, other).reduce((a, b) => a + b)];
-    const [first, second] = [all.subarray(0, counts[0]), all.subarray(start, start + counts[other])].map(decodeText);
-    throw invalidArgument(`The ranks disagree: rank 0 is at ${first}, but rank ${other} is at ${second}.`);
+    const line = encodeText(`${JSON.stringify(description)}\n`);
+    const lines = decodeText(await this.gather(line, await this.#gatherNumbers(line.length))).split("\n");
+    const other = lines.findIndex((each) => each !== lines[0]);
+    throw invalidArgument(
+      `The ranks disagree: rank 0 is at ${JSON.parse(lines[0])}, but rank ${other} is at ${JSON.parse(lines[other])}.`,
+    );
   }
 
   #inTurn<T>(work: () => Promise<T>): Promise<T> {
     this.#unfinished++;
-    const result = this.#last.then(work).finally(() => this.#unfinished--);
-    this.#last = result.catch(() => {});
+    const result = this.#lock.run(work).finally(() => this.#unfinished--);
+    // A failure is an error of the wait for the result, which may come later.
+    result.catch(() => {});
     return result;
   }
 
@@ -125,9 +117,10 @@ export class World {
   start<T>(prepare: () => Promise<Collective<T>>): Promise<T> {
     return this.#inTurn(async () => {
       if (this.#failure) throw this.#failure;
-      const collective = await prepare();
-      this.#current = collective.description;
-      return collective.run(await this.#agree(collective));
+      const { description, amount, run } = await prepare();
+      this.#current = description;
+      await this.#agree(description);
+      return run(amount === undefined ? [] : await this.#gatherNumbers(amount));
     });
   }
 
@@ -136,7 +129,7 @@ export class World {
     return this.#inTurn(async () => {
       if (this.#failure || this.#isEnding) return;
       this.#current = "the other ranks to close";
-      await this.#exchangeHeaders({ checksum: LEAVING, descriptionBytes: 0, amount: 0 });
+      await this.finish(this.#meet().request, 0);
       this.#isEnding = true;
     });
   }
@@ -146,8 +139,7 @@ export class World {
     if (code !== 0 || this.#unfinished > 0) return;
     if (!this.#isEnding && !this.#failure) {
       this.#current = "the other ranks to end";
-      const { request } = this.#beginHeaders({ checksum: LEAVING, descriptionBytes: 0, amount: 0 });
-      this.#isEnding = finishBlocking(request, this.timeoutMs);
+      this.#isEnding = finishBlocking(this.#meet().request, this.timeoutMs);
       if (!this.#isEnding) console.error(this.#timedOut().message);
     }
     if (this.#isEnding) this.mpi.finalize();

@@ -79,6 +79,7 @@ class OnDevices implements Placement {
 export class MirroredStrategy extends Strategy {
   /** The full names of the replicas' devices. */
   readonly devices: readonly string[];
+  readonly #isDefault: boolean;
 
   constructor(options: MirroredOptions = {}) {
     checkOptions("MirroredStrategy", options, ["devices", "bytesPerPack"]);
@@ -86,6 +87,11 @@ export class MirroredStrategy extends Strategy {
     const placement = new OnDevices(options.devices ?? defaults.map(String));
     const devices = placement.parallel.components.map(String);
     super(placement, [...devices.keys()], devices.length, options);
-    this.devices = devices;
+    [this.devices, this.#isDefault] = [devices, `${devices}` === `${defaults[0]}`];
+  }
+
+  /** @internal */
+  override get changesNothing(): boolean {
+    return this.#isDefault;
   }
 }

@@ -67,6 +67,11 @@ export abstract class Strategy {
     [this.numReplicasInSync, this.isChief] = [count, localIds[0] === 0];
   }
 
+  /** @internal */
+  get changesNothing(): boolean {
+    return this.numReplicasInSync === 1;
+  }
+
   /** Models that are made or compiled in the callback train with this strategy. An async one is in scope until it ends. */
   scope<T>(callback: () => T): T {
     if (typeof callback !== "function")

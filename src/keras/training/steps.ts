@@ -56,7 +56,7 @@ class Traces<Argument, Result> {
 
 export class Steps {
   readonly model: AnyModel;
-  /** Set only where there are several replicas. */
+  /** A strategy that changes nothing is left out. */
   readonly strategy: TrainingStrategy | undefined;
   readonly #shared: Record<Phase, SharedStep<AnyBatch>> | undefined;
   readonly #compiled: Compiled | undefined;
@@ -84,7 +84,7 @@ export class Steps {
 
   get compiled(): Compiled {
     if (this.#compiled?.runEagerly && this.strategy)
-      throw unimplemented(`${this.model.name}: runEagerly works with one replica only.`);
+      throw unimplemented(`${this.model.name}: runEagerly does not work under a strategy.`);
     if (this.#compiled) return this.#compiled;
     throw failedPrecondition(`${this.model.name}: call compile({ optimizer, loss }) before fit or evaluate.`);
   }

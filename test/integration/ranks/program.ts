@@ -33,7 +33,7 @@ async function collectives(): Promise<unknown> {
   const big = rank === 1 ? 2n ** 63n : 1n;
   return {
     reduced: await Promise.all(reduced),
-    wrapped: await text(cluster.allReduce(tf.tensor(new Uint8Array(100).fill(100)))),
+    wrapped: await text(cluster.allReduce(tf.tensor(new Uint8Array(100).fill(100), { dtype: "uint8" }))),
     unsigned: await text(cluster.allReduce(tf.tensor([big], { dtype: "uint64" }), "max")),
     nan: await text(cluster.allReduce(tf.tensor([0, 1, 2].map((i) => (i === rank ? Number.NaN : 1))), "min")),
     complex: await text(cluster.allReduce(tf.tensor([{ real: rank, imag: 1 }], { dtype: "complex64" }), "product")),
