@@ -63,8 +63,9 @@ async function megabytesOf(folder: string): Promise<number> {
   return sizes.reduce((sum, size) => sum + Math.ceil(size / BLOCK_BYTES) * BLOCK_BYTES, 0) / 1e6;
 }
 
-/** npm's remarks on the machine's own settings, and its notice that koffi has an install script, which is not needed. */
-const EXCUSED = /^npm warn (Unknown \w+ config.*|install-scripts( 1 package .*| +koffi@.*| Run .*)?)\r?\n/gm;
+/** npm's remarks on the machine's own settings, and its notice of koffi's install script and of our `prepare`. */
+const EXCUSED =
+  /^npm warn (Unknown \w+ config.*|install-scripts( \d package.*| +(koffi|tensorloom)@.*| Run .*)?)\r?\n/gm;
 
 async function install(node: string, ...args: string[]): Promise<string> {
   const folder = await mkdtemp(join(workspace, "user-"));
