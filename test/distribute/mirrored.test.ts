@@ -67,9 +67,11 @@ test("a bucket leaves before the gradients of earlier layers are computed", () =
   };
   const replica = new Replica({ id: 0, count: 2, bytesPerPack: 0 });
   const { pieces } = new CompiledStep("step", step, false).callFor(replica, [tf.ones([2, 4])]).program;
-  expect(pieces.map(({ fn }) => fn.body.filter(({ type }) => type === "MatMul").length)).toEqual([3, 2, 2, 0]);
+  expect(pieces.map(({ fn }) => fn.body.filter(({ type }) => type === "MatMul").length)).toEqual([0, 3, 2, 2, 0]);
   const exchanged = pieces.flatMap(({ exchange }) => exchange?.outputs ?? []);
-  expect(pieces.map(({ inputs }) => inputs.filter((input) => exchanged.includes(input)).length)).toEqual([0, 0, 0, 3]);
+  expect(pieces.map(({ inputs }) => inputs.filter((input) => exchanged.includes(input)).length)).toEqual([
+    0, 0, 0, 0, 3,
+  ]);
 });
 
 test("what cannot be distributed is refused", async () => {

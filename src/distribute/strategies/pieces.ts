@@ -12,7 +12,7 @@ export interface Piece {
   readonly fn: FunctionGraph;
   readonly inputs: readonly SymbolicTensor[];
   readonly outputs: readonly SymbolicTensor[];
-  /** The last piece has none. */
+  /** The first and the last piece have none. */
   readonly exchange: Operation | undefined;
   /** The inputs that no later piece takes. */
   readonly releases: readonly SymbolicTensor[];
@@ -42,17 +42,32 @@ function predecessorsIn({ body, inputs: parameters }: FunctionGraph): Map<Operat
   return predecessors;
 }
 
+/**
+ * The first reads of the variables that the step changes. A piece that only read them would take them for fixed
+ * weights, and store a packed form of each new value.
+ */
+function firstReads({ body }: FunctionGraph, predecessors: Map<Operation, Operation[]>): Operation[] {
+  const written = new Set(body.flatMap(({ op, inputs }) => (op.effect === "write" ? inputs : [])));
+  const reads = new Set<Operation>();
+  for (const node of body) {
+    if (node.type !== "ReadVariableOp" || !written.has(node.inputs[0])) continue;
+    if (predecessors.get(node)?.every((before) => reads.has(before) || !predecessors.has(before))) reads.add(node);
+  }
+  return [...reads];
+}
+
 /** The nodes of each piece. Exchanges stay in the order of the trace, which is the same on all replicas. */
 function groupNodes(step: FunctionGraph, exchanges: readonly Operation[]): Operation[][] {
   const predecessors = predecessorsIn(step);
   const left = new Set(step.body.filter(({ op }) => !isExchange(op)));
+  const reads = firstReads(step, predecessors).filter((node) => left.delete(node));
   const groups = exchanges.map(({ inputs }) => {
     const needed = new Set([inputs[0].operation]);
     for (const node of needed)
       if (left.has(node)) for (const before of predecessors.get(node) ?? []) needed.add(before);
     return [...left].filter((node) => needed.has(node) && left.delete(node));
   });
-  return [...groups, [...left]];
+  return [reads, ...groups, [...left]];
 }
 
 /** Constants and shapes are repeated in each piece, whose compiler needs their values. */
@@ -65,7 +80,7 @@ export function cutAtExchanges(step: FunctionGraph): Piece[] {
 
   const pieceOf = (body: readonly Operation[], exchange: Operation | undefined): Piece => {
     const made = new Set(body.flatMap(({ outputs }) => outputs));
-    const outputs = exchange ? [...made].filter((tensor) => neededLater.has(tensor)) : step.outputs;
+    const outputs = body === groups.at(-1) ? step.outputs : [...made].filter((tensor) => neededLater.has(tensor));
     const results = [...outputs, ...(exchange?.inputs ?? [])];
     const outside = [...new Set([...body.flatMap(({ inputs }) => inputs), ...results])].filter((t) => !made.has(t));
     const [inputs, known] = [outside.filter((tensor) => !knownValue(tensor)), outside.filter(knownValue)];
@@ -84,6 +99,6 @@ export function cutAtExchanges(step: FunctionGraph): Piece[] {
 
   // From the last to the first, so that it is known what each must hand on.
   const pieces: Piece[] = [];
-  for (let i = exchanges.length; i >= 0; i--) pieces[i] = pieceOf(groups[i], exchanges[i]);
+  for (let i = groups.length - 1; i >= 0; i--) pieces[i] = pieceOf(groups[i], exchanges[i - 1]);
   return pieces;
 }

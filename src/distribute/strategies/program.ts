@@ -98,19 +98,20 @@ export async function runCalls(calls: readonly Call[], placement: Placement, lab
     const pieces = programs.map((program) => program.pieces[turn]);
     const inputs = await Promise.all(pieces.map((piece, i) => takeInputs(piece, values[i])));
     const results = await placement.runEach((i) => callGraph(pieces[i].fn, inputs[i]));
-    if (!pieces[0].exchange) {
+    if (turn === programs[0].pieces.length - 1) {
       // Even an exchange whose result nothing uses may fail.
       for (const arrival of arrivals) await arrival();
       await placement.collect(programs[0].written, used);
       return programs.map(({ original }, i) => original.pack(results[i]));
     }
+    for (const [i, { outputs }] of pieces.entries())
+      for (const [k, output] of outputs.entries()) values[i].set(output, results[i][k]);
+    if (!pieces[0].exchange) continue;
+
     const { how } = pieces[0].exchange.attrs as ExchangeAttrs;
     const parts = results.map((outputs) => outputs[outputs.length - 1]);
-    const started = placement.exchange(parts, how, `${label}, ${how} ${turn + 1}`);
-    for (const [i, { outputs, exchange }] of pieces.entries()) {
-      for (const [k, output] of outputs.entries()) values[i].set(output, results[i][k]);
-      values[i].set(exchange?.outputs[0] as SymbolicTensor, started[i]);
-    }
+    const started = placement.exchange(parts, how, `${label}, exchange ${turn} (${how})`);
+    for (const [i, { exchange }] of pieces.entries()) values[i].set(exchange?.outputs[0] as SymbolicTensor, started[i]);
     arrivals.push(...started);
   }
 }
