@@ -101,6 +101,8 @@ export async function startMpi(timeoutMs: number): Promise<Mpi> {
   check(await initialize(koffi, { koffiPath, path }, timeoutMs));
   bind("Comm_set_errhandler", "void *, void *")(world, constant("errors_return"));
   const test = bind("Test", "void *, void *, void *");
+  // The rank that is waited for may need this very core.
+  const yieldCore = koffi.load(null).func("int sched_yield()");
   /** MPI works on the buffers by address, so they must live until it is done: for good, if it never is. */
   const inUse = new Set<unknown>();
   const collective = (name: string, parameters: string) => {
@@ -112,6 +114,7 @@ export async function startMpi(timeoutMs: number): Promise<Mpi> {
       return () => {
         test(request, isDone, null);
         if (isDone[0]) inUse.delete(args);
+        else yieldCore();
         return isDone[0] !== 0;
       };
     };
