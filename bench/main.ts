@@ -50,6 +50,7 @@ const FIGURES: Record<string, () => Promise<string>> = {
   lengths: async () => timeLengths(),
   fit: async () => (await import("./fit.ts")).measure(),
   stream: async () => (await import("./stream.ts")).measure(),
+  ranks: async () => (await import("./ranks.ts")).measure(),
   service: async () => (await import("./service.ts")).measure(),
 };
 

@@ -2,7 +2,7 @@
 
 import { isBuiltin } from "node:module";
 import { resolve } from "node:path";
-import { build, type ChunkingContext, type OutputOptions } from "rolldown";
+import { build, type ChunkingContext, type OutputOptions, type Plugin } from "rolldown";
 import { esmExternalRequirePlugin } from "rolldown/plugins";
 import { shareLibraries } from "./libraries.ts";
 import { commonInput, commonOutput, entries, isProvided, packageOf, write } from "./project.ts";
@@ -23,6 +23,16 @@ function joinStartUp(): OutputOptions["codeSplitting"] {
 /** Its dozens of modules would add a third to the start-up time. It is installed all the same, for its types. */
 const JOINED_DEPENDENCY = "@bufbuild/protobuf";
 
+/** One other character makes V8 hold the whole source in two bytes for each, and parse it more slowly. */
+const asciiOnly: Plugin = {
+  name: "ascii-only",
+  generateBundle(_, bundle) {
+    const spell = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+    for (const file of Object.values(bundle))
+      if (file.type === "chunk") file.code = file.code.replace(/[\u0080-\uffff]/g, spell);
+  },
+};
+
 const buildFormat = (format: "esm" | "cjs", dir: string, input: Record<string, string>) =>
   build({
     ...commonInput,
@@ -32,10 +42,11 @@ const buildFormat = (format: "esm" | "cjs", dir: string, input: Record<string, s
     resolve: { mainFields: ["module", "main"] },
     external: (specifier) =>
       isProvided(specifier) && !isBuiltin(specifier) && packageOf(specifier) !== JOINED_DEPENDENCY,
-    plugins: [shareLibraries(dir), esmExternalRequirePlugin({ external: [/^node:/, "events", "readline"] })],
+    plugins: [asciiOnly, shareLibraries(dir), esmExternalRequirePlugin({ external: [/^node:/, "events", "readline"] })],
     output: {
       ...commonOutput,
       keepNames: true,
+      comments: false,
       dir,
       format,
       chunkFileNames: "chunks/[name].js",

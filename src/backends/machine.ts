@@ -95,7 +95,11 @@ export abstract class Machine {
     try {
       if (copyIn) await inSlices(buffers.keys(), copyIn);
       const describe = this.#setUp(plan, workspace, addresses, threads);
-      const launches = plan.steps.map((step) => ({ ...step, job: describe(step, new Float64Array(JOB_FIELDS)) }));
+      const launches = plan.steps.map((step) => ({
+        units: step.units,
+        work: step.work,
+        job: describe(step, new Float64Array(JOB_FIELDS)),
+      }));
       await this.pool(threads).runAwaited(launches, signal, profiling.spans && spanRecorder(plan));
       if (copyOut) await inSlices(buffers.keys(), copyOut);
     } finally {

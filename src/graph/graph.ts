@@ -61,6 +61,11 @@ export function checkNodeName(name: string): string {
 /** Nodes, and the edges between them. A `Session` runs it. */
 export class Graph {
   readonly #operations: Operation[] = [];
+  /**
+   * Adds the node of this name, for a graph that is imported as it is needed.
+   * @internal
+   */
+  importMissing: ((name: string) => void) | undefined;
   readonly #byName = new Map<string, Operation>();
   readonly #nameCounts = new Map<string, number>();
   readonly #scopes = new Set<string>();
@@ -96,12 +101,13 @@ export class Graph {
   }
 
   findOperation(name: string): Operation | undefined {
+    if (!this.#byName.has(name)) this.importMissing?.(name);
     return this.#byName.get(name);
   }
 
   /** As `findOperation`, but a missing node is NOT_FOUND. */
   getOperation(name: string): Operation {
-    const operation = this.#byName.get(name);
+    const operation = this.findOperation(name);
     if (!operation) throw notFound(`The graph has no node named ${JSON.stringify(name)}.`);
     return operation;
   }

@@ -36,7 +36,8 @@ export function layOutCourse(launches: readonly Launch[], threads: number, rowWo
     const unitsPerRow = threads * Math.ceil((units * rowWork) / Math.max(work, rowWork));
     for (let first = 0; first < units; first += unitsPerRow) {
       const count = Math.min(unitsPerRow, units - first);
-      rows.push(...job, first, count, taskCount(count, (work * count) / units, threads));
+      for (let field = 0; field < JOB_FIELDS; field++) rows.push(job[field]);
+      rows.push(first, count, taskCount(count, (work * count) / units, threads));
       launchOf.push(index);
     }
   }

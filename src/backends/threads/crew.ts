@@ -25,7 +25,7 @@ export const MAX_THREADS = 256;
 export function joinCrew(memory: ArrayBufferLike, thread: number, threads: number, runUnits: RunUnits): Crew {
   // Words that different threads write are a cache line apart.
   const [ROUND, SLEEPERS, CLOSED, CANCELLED, REMAINING, FAILURE_LENGTH] = [0, 16, 17, 18, 32, 33];
-  const [FIRST, UNITS, TASKS, RANGES, LINE] = [48, 49, 50, 64, 16];
+  const [FIRST, UNITS, TASKS, BACKWARDS, RANGES, LINE] = [48, 49, 50, 51, 64, 16];
   const words = new Int32Array(memory, 0, 8192);
   // As long as JOB_FIELDS.
   const job = new Float64Array(memory, 32 * 1024, 8);
@@ -41,6 +41,8 @@ export function joinCrew(memory: ArrayBufferLike, thread: number, threads: numbe
     maySleep = false;
   }
 
+  const startOf = (owner: number): number => Math.ceil((owner * words[TASKS]) / threads);
+
   /** A range is one word, so that a single exchange claims a task from either end. */
   const claim = (owner: number): number => {
     for (;;) {
@@ -48,8 +50,10 @@ export function joinCrew(memory: ArrayBufferLike, thread: number, threads: numbe
       const [next, end] = [range & 0xffff, range >>> 16];
       if (next >= end) return -1;
       const rest = owner === thread ? range + 1 : range - 0x10000;
-      if (Atomics.compareExchange(words, RANGES + LINE * owner, range, rest) === range)
-        return owner === thread ? next : end - 1;
+      if (Atomics.compareExchange(words, RANGES + LINE * owner, range, rest) !== range) continue;
+      const task = owner === thread ? next : end - 1;
+      // Every other kernel goes backwards, and so starts with what the last one left in this thread's cache.
+      return words[BACKWARDS] ? startOf(owner) + startOf(owner + 1) - 1 - task : task;
     }
   };
 
@@ -79,11 +83,10 @@ export function joinCrew(memory: ArrayBufferLike, thread: number, threads: numbe
   const lead: Crew["lead"] = (next, first, units, tasks) => {
     job.set(next);
     [words[FIRST], words[UNITS], words[TASKS], words[FAILURE_LENGTH]] = [first, units, tasks, 0];
+    words[BACKWARDS] ^= 1;
     Atomics.store(words, REMAINING, tasks);
-    for (let owner = 0; owner < threads; owner++) {
-      const [start, end] = [Math.ceil((owner * tasks) / threads), Math.ceil(((owner + 1) * tasks) / threads)];
-      Atomics.store(words, RANGES + LINE * owner, start | (end << 16));
-    }
+    for (let owner = 0; owner < threads; owner++)
+      Atomics.store(words, RANGES + LINE * owner, startOf(owner) | (startOf(owner + 1) << 16));
     announce();
     work();
     for (let spins = 0, left = Atomics.load(words, REMAINING); left > 0; left = Atomics.load(words, REMAINING)) {

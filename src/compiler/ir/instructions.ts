@@ -135,13 +135,15 @@ export const SCRATCH_BYTES = 384 * 1024;
 /** The registers that an instruction itself reads or writes, without those of its body. */
 export function registersOf(instruction: Instruction): Register[] {
   const found: Register[] = [];
-  const visit = (part: object): void => {
-    for (const field of Object.values(part)) {
-      if (typeof field !== "object" || Array.isArray(field)) continue;
-      if ("id" in field) found.push(field);
-      else visit(field);
-    }
-  };
-  visit(instruction);
+  collectRegisters(instruction, found);
   return found;
+}
+
+function collectRegisters(part: object, found: Register[]): void {
+  for (const key in part) {
+    const field = part[key as keyof typeof part] as unknown;
+    if (typeof field !== "object" || key === "body") continue;
+    if ((field as Register).id === undefined) collectRegisters(field as object, found);
+    else found.push(field as Register);
+  }
 }

@@ -111,3 +111,37 @@ export function importGraph(def: GraphDef, options: ImportGraphDefOptions = {}):
   graph.header ??= { ...def, node: [], library: undefined };
   return { graph, library };
 }
+
+/**
+ * A graph that imports each node, with those that it needs, when it is first looked up by name. Most of a SavedModel's
+ * nodes only serve to save it again.
+ * @internal
+ */
+export function importOnDemand(def: GraphDef): Graph {
+  checkVersion(def);
+  const [graph, library] = [new Graph(), new Library(def.library)];
+  const waiting = new Map(def.node.map((node) => [node.name, node]));
+  if (waiting.size < def.node.length) throw invalidArgument("Two nodes have the same name.");
+  graph.importMissing = (name) => {
+    if (!waiting.has(name)) return;
+    const needed = new Set([waiting.get(name) as NodeDef]);
+    const [tensors, operations] = [new Map<string, SymbolicTensor>(), new Map<string, Operation>()];
+    for (const input of inputsOf(needed)) {
+      const { node: source } = parseReference(input.replace(/^\^/, ""));
+      const known = waiting.has(source) ? undefined : graph.findOperation(source);
+      if (waiting.has(source)) needed.add(waiting.get(source) as NodeDef);
+      if (!known || operations.has(source)) continue;
+      operations.set(source, known);
+      for (const output of known.outputs) tensors.set(`${source}:${output.index}`, output);
+    }
+    const importer = new NodeImporter([...needed], library, { tensors, operations });
+    for (const node of needed) waiting.delete(node.name);
+    for (const node of importer.addTo(graph, "", false)) adoptRecordedShapes(node);
+  };
+  return graph;
+}
+
+/** It also visits the nodes that are added on the way. */
+function* inputsOf(nodes: ReadonlySet<NodeDef>): Generator<string> {
+  for (const { input } of nodes) yield* input;
+}

@@ -6,13 +6,14 @@ import { shareEventLoop } from "../../core/suspension.ts";
 import { BundleReader } from "../../formats/bundle/reader.ts";
 import { decoding } from "../../formats/damage.ts";
 import type { MetaGraphDef } from "../../formats/protos/saved_model_pb.ts";
-import { importGraph } from "../../graph/exchange/import.ts";
+import { importGraph, importOnDemand } from "../../graph/exchange/import.ts";
 import type { Graph, SymbolicTensor } from "../../graph/graph.ts";
 import { resourcesFor } from "../file-access.ts";
 import { constantParameters } from "../inspect.ts";
 import type { LoadOptions, ModelSource } from "../source.ts";
 import { AssetStore, assetDefsOf } from "./assets.ts";
 import { type OpenedMetaGraph, readMetaGraph, variablesPrefix } from "./folder.ts";
+import { PlainRestorer } from "./plain-restorer.ts";
 import { Restorer } from "./restorer.ts";
 import { operationNamed, readInitializers, readSignatures } from "./signatures.ts";
 
@@ -27,19 +28,20 @@ function readAssetNames(graph: Graph, meta: MetaGraphDef): Map<SymbolicTensor, s
   );
 }
 
-function readGraph({ graphDef }: MetaGraphDef): Graph {
+function readGraph({ graphDef, saverDef }: MetaGraphDef): { graph: Graph; plain?: PlainRestorer } {
   if (!graphDef) throw invalidArgument("it holds no graph.");
-  return importGraph(graphDef, { infersCalls: false }).graph;
+  const plain = saverDef && PlainRestorer.of(graphDef, saverDef.restoreOpName);
+  return { plain, graph: plain ? importOnDemand(graphDef) : importGraph(graphDef, { infersCalls: false }).graph };
 }
 
-function parse(graph: Graph, meta: MetaGraphDef) {
+function parse({ graph, plain }: ReturnType<typeof readGraph>, meta: MetaGraphDef) {
   const restoreOp = meta.saverDef?.restoreOpName;
   return {
     graph,
     signatures: readSignatures(graph, meta),
     initializers: readInitializers(graph, meta),
     assetNames: readAssetNames(graph, meta),
-    restorer: restoreOp ? new Restorer(graph, operationNamed(graph, restoreOp)) : undefined,
+    restorer: plain ?? (restoreOp ? new Restorer(graph, operationNamed(graph, restoreOp)) : undefined),
   };
 }
 
@@ -48,9 +50,9 @@ export async function sourceOfMetaGraph(
   options: LoadOptions,
 ): Promise<ModelSource> {
   await shareEventLoop();
-  const graph = decoding(file, () => readGraph(meta));
+  const imported = decoding(file, () => readGraph(meta));
   await shareEventLoop();
-  const { assetNames, restorer, ...parts } = decoding(file, () => parse(graph, meta));
+  const { assetNames, restorer, ...parts } = decoding(file, () => parse(imported, meta));
   const assets = new AssetStore(folder);
   const resources = resourcesFor(options, (path) => assets.find(path));
   return {
