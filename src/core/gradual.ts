@@ -1,7 +1,7 @@
 // Compilation that an awaiting caller does in slices, so that the event loop keeps turning through a first call.
 
 import { type CompilePhase, recordCompile } from "./built-in-metrics.ts";
-import { PAUSE, type Suspendable } from "./suspension.ts";
+import { isTurnDue, type Suspendable, type Suspension } from "./suspension.ts";
 
 /** Work that yields wherever it may be interrupted. */
 export type Stepwise<T> = Generator<undefined, T>;
@@ -15,7 +15,13 @@ export function* mapStepwise<T, R>(items: readonly T[], change: (item: T) => R):
   return results;
 }
 
-const SLICE_MS = 3;
+/** Runs the work to its end. */
+export function finish<T>(work: Stepwise<T>): T {
+  for (;;) {
+    const state = work.next();
+    if (state.done) return state.value;
+  }
+}
 
 /** A value that is worked out once, on first need. Callers that want it at the same time carry on the same work. */
 export class Gradual<T> {
@@ -34,13 +40,13 @@ export class Gradual<T> {
     return this.#start === undefined;
   }
 
-  #advance(milliseconds: number): void {
+  #advance(mustStop: () => boolean): void {
     const work = this.#work ?? (this.#start as () => Stepwise<T>)();
     // After an error, the next caller starts again.
     this.#work = undefined;
     const began = performance.now();
     let state = work.next();
-    while (!state.done && performance.now() - began < milliseconds) state = work.next();
+    while (!state.done && !mustStop()) state = work.next();
     this.#milliseconds += performance.now() - began;
     if (!state.done) this.#work = work;
     else {
@@ -50,15 +56,17 @@ export class Gradual<T> {
   }
 
   now(): T {
-    if (!this.isDone) this.#advance(Number.POSITIVE_INFINITY);
+    if (!this.isDone) this.#advance(() => false);
     return this.#value as T;
   }
 
   *get(): Suspendable<T> {
-    while (!this.isDone) {
-      this.#advance(SLICE_MS);
-      yield PAUSE;
-    }
+    const slice: Suspension = {
+      what: "Compiling",
+      now: () => this.now(),
+      later: async () => this.isDone || this.#advance(isTurnDue),
+    };
+    while (!this.isDone) yield slice;
     return this.#value as T;
   }
 }

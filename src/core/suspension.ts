@@ -68,7 +68,7 @@ const TIME_SLICE_MS = 8;
 let lastTurn = 0;
 let lastInLine: Promise<void> = Promise.resolve();
 
-const isTurnDue = (): boolean => performance.now() - lastTurn >= TIME_SLICE_MS;
+export const isTurnDue = (): boolean => performance.now() - lastTurn >= TIME_SLICE_MS;
 
 /** Says that the event loop has just had a turn. */
 export function noteEventLoopTurn(): void {

@@ -9,6 +9,7 @@ import { steadyValues } from "../../compiler/schedule/steady.ts";
 import type { Value } from "../../compiler/value.ts";
 import { isVectorizable } from "../../compiler/vectorizable.ts";
 import { dtypes } from "../../core/dtypes.ts";
+import { finish } from "../../core/gradual.ts";
 import { contractOnGpu } from "./contractions.ts";
 import { hasShaderOp } from "./kernels/formulas.ts";
 import { gemmLaunches } from "./kernels/gemm.ts";
@@ -103,10 +104,10 @@ function layOut(launches: readonly Launch[], kept: ReadonlySet<Value>): Schedule
 
 /** `madeElsewhere` are the checks that the plan can leave out. */
 export function planForGpu(program: Program, madeElsewhere: readonly Check["fail"][] = []): Plan {
-  const legal = legalizeWith(program, contractOnGpu);
+  const legal = finish(legalizeWith(program, contractOnGpu));
   const checks = legal.checks.filter(({ fail }) => !madeElsewhere.includes(fail));
   const roots = [...legal.outputs, ...checks.flatMap(({ position, culprit }) => [position, culprit])];
-  const kernels = fuseEpilogues(fuse(roots), roots);
+  const kernels = fuseEpilogues(finish(fuse(roots)), roots);
   const steady = program.steadyInputs ? steadyValues(roots, program.steadyInputs) : new Set();
   const [once, always] = [true, false].map((isSteady) =>
     toLaunches(kernels.filter((kernel) => steady.has(writeOf(kernel)) === isSteady)),

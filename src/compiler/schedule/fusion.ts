@@ -2,6 +2,7 @@
 // outputs back, pushing views down to the stored values, so that a view by itself never costs a copy.
 
 import { dtypes } from "../../core/dtypes.ts";
+import { mapStepwise, type Stepwise } from "../../core/gradual.ts";
 import { sizeOf } from "../../core/shape.ts";
 import { type ReduceOp, topologicalOrder } from "../primitives.ts";
 import { peelView, type Value } from "../value.ts";
@@ -207,10 +208,10 @@ class Fuser {
 }
 
 /** The kernels that compute the outputs, in order. */
-export function fuse(outputs: readonly Value[]): Fused[] {
+export function* fuse(outputs: readonly Value[]): Stepwise<Fused[]> {
   const fuser = new Fuser(outputs);
-  for (const value of topologicalOrder(outputs).reverse()) fuser.visit(value);
-  return fuser.kernels.reverse().map((finish) => finish());
+  yield* mapStepwise(topologicalOrder(outputs).reverse(), (value) => fuser.visit(value));
+  return yield* mapStepwise(fuser.kernels.reverse(), (finish) => finish());
 }
 
 /** The values that a kernel reads from memory. */

@@ -1,5 +1,6 @@
 // Rewrites a program into what the templates can run, and shares equal values.
 
+import type { Stepwise } from "../../core/gradual.ts";
 import type { HostTensor } from "../../core/tensor.ts";
 import { iota } from "../builders.ts";
 import type { Target } from "../ir/instructions.ts";
@@ -39,7 +40,7 @@ export interface Legalized {
 /** Schedules a contraction of `a` and `b`, which stand for the sources of `original`. */
 export type Contractor = (a: Value, b: Value, batchRank: number, depthRank: number, original: Value) => Value;
 
-export function legalize(program: Program, target: Target): Legalized {
+export function legalize(program: Program, target: Target): Stepwise<Legalized> {
   const steady = program.steadyInputs && steadyValues(program.outputs, program.steadyInputs);
   const packed = new Map<string, Value>();
   return legalizeWith(program, (a, b, batchRank, depthRank, { sources }) => {
@@ -51,7 +52,7 @@ export function legalize(program: Program, target: Target): Legalized {
   });
 }
 
-export function legalizeWith(program: Program, contract: Contractor): Legalized {
+export function* legalizeWith(program: Program, contract: Contractor): Stepwise<Legalized> {
   const checks: Check[] = [];
   const rewrite = (value: Value, sources: readonly Value[]): Value => {
     const { primitive } = value;
@@ -78,6 +79,7 @@ export function legalizeWith(program: Program, contract: Contractor): Legalized 
   const originals = new Map<Value, Value>();
   const byKey = new Map<string | undefined, Value>();
   for (const value of topologicalOrder(program.outputs)) {
+    yield;
     const key = keyOf(
       value,
       value.sources.map((source) => originals.get(source) as Value),

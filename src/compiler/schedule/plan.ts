@@ -134,12 +134,9 @@ export const makePlan = (program: Program, target: Target, useArena = true): Gra
   new Gradual("schedule", () => planning(program, target, useArena));
 
 function* planning(program: Program, target: Target, useArena: boolean): Stepwise<Plan> {
-  const { outputs, checks } = legalize(program, target);
-  yield;
+  const { outputs, checks } = yield* legalize(program, target);
   const roots = [...outputs, ...checks.flatMap(({ position, culprit }) => [position, culprit])];
-  const fused = fuse(roots);
-  yield;
-  const kernels = fuseEpilogues(fused, roots);
+  const kernels = fuseEpilogues(yield* fuse(roots), roots);
   yield;
 
   const inputIndices = new Map(program.inputs.map((value, index) => [value, index]));
