@@ -226,6 +226,8 @@ export class Value {
     const final = keepDims ? this.shape.map((size, axis) => (axes.includes(axis) ? 1 : size)) : shape;
     if (this.size === sizeOf(shape)) return this.reshape(final);
     if (this.size === 0) return scalar(identityOf(op, this.dtype), this.dtype).broadcastTo(final);
+    const deeper = op === "add" && sumIntoDepth(this, axes);
+    if (deeper) return deeper.reshape(final);
     const source = this.permute([...kept, ...indicesUpTo(this.rank).filter((axis) => axes.includes(axis))]);
     return make({ kind: "reduce", op }, [source], this.dtype, shape).reshape(final);
   }
@@ -265,6 +267,27 @@ export function identityOf(op: ReduceOp, dtype: DType): number | bigint {
   if (op === "add" || op === "mul") return op === "add" ? 0 : 1;
   if (isInexact(dtype)) return op === "min" ? Number.POSITIVE_INFINITY : Number.NEGATIVE_INFINITY;
   return (dtype === "bool" ? [0, 1] : integerRange(dtype))[op === "min" ? 1 : 0];
+}
+
+/** A sum over the batch of a product, as in the gradient of a shared matrix, is one product of greater depth. */
+function sumIntoDepth({ primitive, sources, dtype, shape }: Value, axes: readonly number[]): Value | undefined {
+  if (primitive.kind !== "contract" || axes.some((axis) => axis >= primitive.batchRank)) return undefined;
+  const operands = sources.map((source, i) => {
+    const depthStart = i === 0 ? source.rank - primitive.depthRank : primitive.batchRank;
+    const all = indicesUpTo(source.rank);
+    return source.permute([
+      ...all.slice(0, depthStart).filter((axis) => !axes.includes(axis)),
+      ...axes,
+      ...all.slice(depthStart),
+    ]);
+  });
+  const [batchRank, depthRank] = [primitive.batchRank - axes.length, primitive.depthRank + axes.length];
+  return make(
+    { kind: "contract", batchRank, depthRank },
+    operands,
+    dtype,
+    shape.filter((_, axis) => !axes.includes(axis)),
+  );
 }
 
 /** A primitive's result. An empty one is a constant, so that no kernel ever sees an empty tensor. */

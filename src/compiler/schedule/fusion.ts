@@ -5,7 +5,7 @@ import { dtypes } from "../../core/dtypes.ts";
 import { mapStepwise, type Stepwise } from "../../core/gradual.ts";
 import { sizeOf } from "../../core/shape.ts";
 import { type ReduceOp, topologicalOrder } from "../primitives.ts";
-import { peelView, type Value } from "../value.ts";
+import { peelView, uniformConstant, type Value } from "../value.ts";
 import { isAlias } from "../vectorizable.ts";
 import {
   compose,
@@ -71,6 +71,12 @@ function costWithoutMemory(value: Value, depth = 0): number {
   if ((kind !== "map" && kind !== "view") || depth > 2 * MAX_REPEATED_OPS) return Number.POSITIVE_INFINITY;
   return value.sources.reduce((sum, source) => sum + costWithoutMemory(source, depth + 1), kind === "map" ? 1 : 0);
 }
+
+/** One quick op on one tensor. Each reader can repeat it for less than a pass over memory to store it costs. */
+const isRescaling = ({ primitive, sources }: Value): boolean =>
+  primitive.kind === "map" &&
+  ["neg", "add", "sub", "mul"].includes(primitive.op) &&
+  sources.filter((source) => !uniformConstant(source)).length === 1;
 
 class Fuser {
   /** In reverse order. They are finished last, because later splits still change them. */
@@ -139,7 +145,11 @@ class Fuser {
         for (const { expression } of uses) expression.args = args;
         return;
       }
-      if (costWithoutMemory(value) <= MAX_REPEATED_OPS) {
+      const hasRoom = uses.every((use) => use.nest.expressions.length < MAX_EXPRESSIONS);
+      if (
+        costWithoutMemory(value) <= MAX_REPEATED_OPS ||
+        (hasRoom && isRescaling(value) && uses.length <= MAX_REPEATED_OPS)
+      ) {
         for (const use of uses) use.expression.args = this.#computed(use.nest, value, use.expression.view);
         return;
       }
