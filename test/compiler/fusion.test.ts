@@ -9,6 +9,7 @@ import { convolve } from "../../src/compiler/convolution.ts";
 import { interpret } from "../../src/compiler/interpreter/interpret.ts";
 import { makePlan } from "../../src/compiler/schedule/plan.ts";
 import { select, type Value } from "../../src/compiler/value.ts";
+import * as tf from "../../src/index.ts";
 import { expectClose } from "../support/expect.ts";
 import { seededTensor } from "../support/random.ts";
 import { randomProgram } from "./cases.ts";
@@ -95,4 +96,14 @@ test("one kernel serves every length", () => {
     (length) => planOf((x, y) => x.mul(length).add(y), [length], [length]).steps[0].kernel,
   );
   expect(new Set(kernels).size).toBe(1);
+});
+
+testEveryEmitter("a sum over a product's batch is one product, with the answer of the two steps", (run) => {
+  const [a, b] = [seededTensor([3, 4, 7, 20], 1), seededTensor([3, 4, 20, 33], 2)];
+  for (const axes of [[0], [1], [1, 0], [0, 2]]) {
+    const [sum] = run((x, y) => matmul(x, y).sum(axes), a, b);
+    expectClose(sum, tf.reduceSum(tf.matmul(a, b), { axis: axes }), { atol: 1e-4 });
+  }
+  const { steps } = planOf((x, y) => matmul(x, y).sum([0, 1]), a.shape as number[], b.shape as number[]);
+  expect(steps.filter(({ spec }) => spec.template === "loops" && spec.reduction)).toEqual([]);
 });

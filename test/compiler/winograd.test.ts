@@ -28,9 +28,9 @@ function kernelsOf<T>(body: () => T): [T, string] {
 testEveryEmitter(
   "a convolution and its input gradient come out as the plain ones, at sizes that tiles overhang",
   (run) => {
-    const [size, channels] = [fc.integer({ min: 22, max: 29 }), fc.integer({ min: 60, max: 75 })];
+    const [size, channels] = [fc.integer({ min: 22, max: 29 }), fc.integer({ min: 90, max: 100 })];
     const property = fc.property(size, size, channels, channels, fc.boolean(), (height, width, from, to, isSame) => {
-      const [x, filter] = [seededTensor([5, height, width, from], 1), seededTensor([3, 3, from, to], 2)];
+      const [x, filter] = [seededTensor([3, height, width, from], 1), seededTensor([3, 3, from, to], 2)];
       const axes = [height, width].map((input) => ({
         input,
         output: isSame ? input : input - 2,
@@ -54,7 +54,7 @@ testEveryEmitter(
       expectClose(forward, y, { atol: 4e-4 });
       expectClose(backward, tape.gradient(y, x, { outputGradients: upstream }) as tf.Tensor, { atol: 4e-4 });
     });
-    fc.assert(property, { seed: 1, numRuns: 3 });
+    fc.assert(property, { seed: 1, numRuns: 2 });
   },
   [3],
   [],

@@ -37,8 +37,8 @@ function transform(
   return make({ kind: "transform", matrix, place }, [x], x.dtype, shape);
 }
 
-/** Costs in the time of one multiply-add of a large product, as measured on Zen 3. */
-const COST = { transformedElement: 24, weight: 16, transformedWeight: 60 };
+/** Costs in the time of one multiply-add of a large product, fitted to convolutions of 32 to 512 channels on Zen 3. */
+const COST = { transformedElement: 44, weight: 16, transformedWeight: 60 };
 /** With fewer channels the transforms outweigh the products. */
 const MIN_CHANNELS = 32;
 
