@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
 
@@ -12,6 +13,8 @@ const shared = {
 export default defineConfig({
   test: {
     isolate: false,
+    // The default leaves a core idle, which on a machine of two is half of it.
+    maxWorkers: Math.max(2, availableParallelism() - 1),
     projects: [
       { test: { ...shared, name: "unit", include: ["test/**/*.test.ts"], exclude: ["test/integration/**"] } },
       { test: { ...shared, name: "integration", include: ["test/integration/**/*.test.ts"], testTimeout: 300_000 } },
