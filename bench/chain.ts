@@ -20,6 +20,6 @@ function timeChain(length: number): number {
 const rounds = Array.from({ length: ROUNDS }, () => [timeChain(10_000), timeChain(100_000)]);
 const [short, long] = [0, 1].map((i) => Math.min(...rounds.map((round) => round[i])));
 console.log(
-  `Building, optimising and running a chain takes ${short.toFixed(0)} ms for 10,000 nodes and ` +
+  `- Building, optimising and running a chain takes ${short.toFixed(0)} ms for 10,000 nodes and ` +
     `${long.toFixed(0)} ms for 100,000: ${(long / short).toFixed(1)}x.`,
 );

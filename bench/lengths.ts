@@ -24,6 +24,6 @@ const [first, second] = [0, 1].map(() => {
   return (performance.now() - start) / LENGTHS;
 });
 console.log(
-  `A transformer encoder takes ${first.toFixed(1)} ms on average for each of ${LENGTHS} lengths that it has not met, ` +
+  `- A transformer encoder takes ${first.toFixed(1)} ms on average for each of ${LENGTHS} lengths that it has not met, ` +
     `and ${second.toFixed(1)} ms when it meets them again.`,
 );

@@ -80,8 +80,9 @@ console.log(
     "| Work | Tensorloom | Fastest peer | Speed-up | GFLOP/s (of peak) |",
     "| --- | --- | --- | --: | --: |",
     ...lines,
+    "",
   ].join("\n"),
 );
-for (const [name, measure] of Object.entries(FIGURES)) if (isChosen(name)) console.log(`\n${await measure()}`);
+for (const [name, measure] of Object.entries(FIGURES)) if (isChosen(name)) console.log((await measure()).trim());
 if (options.chart)
   writeFileSync(options.chart, chart("Speed-up over TensorFlow 2.19 at its best, on two threads", bars));

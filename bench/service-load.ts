@@ -28,28 +28,32 @@ async function residentMegabytes(): Promise<number[]> {
   return megabytes;
 }
 
-async function worstLateness(): Promise<number> {
+/** For the first ten calls, which also compile the model, and for ten more. */
+async function worstLateness(): Promise<number[]> {
   const folder = join(cache, "models", "resnet50");
   const { bytes, dtype, shape } = readModelInput(cache, "resnet50", 1);
   const inputs = { input: tf.fromBytes(bytes, { dtype, shape }) };
   const model = await tf.loadModel(join(folder, "model"));
 
-  let [worst, isDone] = [0, false];
-  const watch = async (): Promise<void> => {
-    while (!isDone) {
-      const start = performance.now();
-      await setTimeout(TIMER_MS);
-      worst = Math.max(worst, performance.now() - start - TIMER_MS);
-    }
-  };
-  const watching = watch();
-  const results = await Promise.all(Array.from({ length: 10 }, () => model.run(inputs)));
-  isDone = true;
-  await watching;
-
   const expected = Uint8Array.from(Buffer.from(readJson(folder, "case.json").outputs.output_0.data, "base64"));
-  for (const { output_0 } of results) check(output_0, new Float32Array(expected.buffer));
-  return worst;
+
+  const tenCalls = async (): Promise<number> => {
+    let [worst, isDone] = [0, false];
+    const watch = async (): Promise<void> => {
+      while (!isDone) {
+        const start = performance.now();
+        await setTimeout(TIMER_MS);
+        worst = Math.max(worst, performance.now() - start - TIMER_MS);
+      }
+    };
+    const watching = watch();
+    const results = await Promise.all(Array.from({ length: 10 }, () => model.run(inputs)));
+    isDone = true;
+    await watching;
+    for (const { output_0 } of results) check(output_0, new Float32Array(expected.buffer));
+    return worst;
+  };
+  return [await tenCalls(), await tenCalls()];
 }
 
 await tf.ready();

@@ -7,11 +7,11 @@ const SMALL_MODEL = fileURLToPath(new URL("../test/fixtures/models/module", impo
 
 export async function measure(): Promise<string> {
   const { lateness, megabytes } = JSON.parse(runWithModel("service-load.ts", "resnet50", SMALL_MODEL)) as {
-    lateness: number;
+    lateness: number[];
     megabytes: number[];
   };
   return [
-    `- While the first ten calls of a ResNet50 run, a 5 ms timer is at worst ${lateness.toFixed(1)} ms late.`,
+    `- While ten ResNet50 calls run, a 5 ms timer is at worst ${lateness[1].toFixed(1)} ms late. In the first ten, which also compile the model, it is ${lateness[0].toFixed(1)} ms.`,
     `- Resident memory after each 10,000 of 50,000 predictions of a small model: ${megabytes.join(", ")} MB.`,
   ].join("\n");
 }

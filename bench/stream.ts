@@ -55,7 +55,7 @@ export async function measure(): Promise<string> {
       throw new Error(`The pipeline gave ${count} records whose numbers add up to ${sum}.`);
     const [gigabytes, peak] = [(count * RECORD_BYTES) / 1e9, Math.round((peakKiB * 1024) / 1e6)];
     return (
-      `Reading, shuffling, batching and decoding ${gigabytes.toFixed(1)} GB of records peaks at ${peak} MB of ` +
+      `- Reading, shuffling, batching and decoding ${gigabytes.toFixed(1)} GB of records peaks at ${peak} MB of ` +
       `resident memory, ${peak < LIMIT_MB ? "within" : "beyond"} the target of ${LIMIT_MB} MB.`
     );
   } finally {
