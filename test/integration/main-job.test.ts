@@ -10,7 +10,9 @@ const FASHION_MNIST = "/usr/share/datasets/fashion-mnist";
 
 async function accuracyOf(backend: string, ...args: string[]): Promise<number> {
   const options = { cwd: root, env: { ...process.env, TENSORLOOM_BACKEND: backend } };
-  const { stdout } = await promisify(execFile)("npm", ["start", "--silent", "--", ...args], options);
+  // As `npm start`, without the build, which would take dist/ away from the tests that run beside this one.
+  const command = ["tsx", "--tsconfig", "tsconfig.build.json", "examples/mnist/train.ts", ...args];
+  const { stdout } = await promisify(execFile)("npx", command, options);
   expect(stdout).toContain(`the ${backend} back end`);
   return Number(/test accuracy (0\.\d{4})\n$/.exec(stdout)?.[1]);
 }
