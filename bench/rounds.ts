@@ -7,7 +7,8 @@ import type { Contender, Row } from "./rows.ts";
 const ROUNDS = 10;
 /** Each is a new process, which takes seconds. */
 const START_ROUNDS = 5;
-const WARM_UP_SECONDS = 0.5;
+/** V8 takes about this long to finish optimising, on a core that the work needs too. */
+const WARM_UP_SECONDS = 1.5;
 
 interface Entry {
   readonly contender: Contender;

@@ -8,12 +8,11 @@ import { formatShape, shapesCompatible } from "../../core/shape.ts";
 import { PAUSE, type Suspendable } from "../../core/suspension.ts";
 import type { HostTensor, Tensor, TensorInfo } from "../../core/tensor.ts";
 import { eagerResources, type Resources } from "../../ops/resources.ts";
-import { variableOf } from "../../ops/state/variables.ts";
-import type { Operation } from "../graph.ts";
 import { asksForCpu } from "../placement.ts";
 import type { FunctionGraph } from "../tracer.ts";
 import { atNode } from "./blame.ts";
 import { DEAD } from "./dead.ts";
+import { computeStep } from "./short-cuts.ts";
 import type { SingleStep } from "./stage.ts";
 import { type Slots, Stages } from "./stages.ts";
 
@@ -141,29 +140,9 @@ function checkShapes(results: HostTensor[], { shapes }: SingleStep): HostTensor[
   return results;
 }
 
-/** The result of each VarHandleOp node. A name stands for one variable for as long as its `Resources` live. */
-const variableHandles = new WeakMap<Resources, WeakMap<Operation, HostTensor[]>>();
-
-/** A model finds and reads hundreds of weights in each run, so those two ops take short cuts. */
-function compute(
-  { operation: node, shapes }: SingleStep,
-  inputs: readonly HostTensor[],
-  resources: Resources,
-): HostTensor[] {
-  // Where planning gave a shape, it has also made the op's checks.
-  if (node.type === "ReadVariableOp" && shapes[0]) return [variableOf(inputs[0]).read()];
-  if (node.type !== "VarHandleOp") return node.op.run(inputs, node.attrs, { resources, node });
-  const known = variableHandles.get(resources) ?? new WeakMap<Operation, HostTensor[]>();
-  const found = known.get(node);
-  if (found) return found;
-  const results = node.op.run(inputs, node.attrs, { resources, node });
-  variableHandles.set(resources, known.set(node, results));
-  return results;
-}
-
 function runKernel(step: SingleStep, inputs: readonly HostTensor[], resources: Resources): HostTensor[] {
   try {
-    return checkShapes(compute(step, inputs, resources), step);
+    return checkShapes(computeStep(step, inputs, resources), step);
   } catch (error) {
     throw atNode(blame(error, step.operation.type), step.operation.name);
   }
