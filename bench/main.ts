@@ -56,9 +56,10 @@ const FIGURES: Record<string, () => Promise<string>> = {
 
 const isChosen = (text: string): boolean => new RegExp(options.only, "i").test(text);
 const rows = ROWS.filter((row) => isChosen(`${row.label} ${row.ours} ${row.peers}`));
+// Before any contender is there to disturb it.
+const peak = await measurePeak(2);
 const find = await timeInRounds(rows, options.seconds).finally(stopContenders);
 
-const peak = await measurePeak(2);
 const bars: Bar[] = [];
 const lines = rows.map((row) => {
   const ours = find(row.ours, row.work);

@@ -49,6 +49,22 @@ export interface Native {
   allocate(bytes: number): ArrayBuffer;
 }
 
+/**
+ * The collector frees tensors in bursts of about 64 MB. glibc would hand each burst back to the system, and the next
+ * results would spend longer on page faults than on arithmetic. A program that tunes glibc itself keeps its settings.
+ */
+function keepFreedMemory(libc: ReturnType<Koffi["load"]>): void {
+  const [M_TRIM_THRESHOLD, M_MMAP_THRESHOLD] = [-1, -3];
+  if (Object.keys(process.env).some((name) => /^(MALLOC_(TRIM|MMAP)_THRESHOLD_|GLIBC_TUNABLES)$/.test(name))) return;
+  try {
+    const mallopt = libc.func("int mallopt(int, int)");
+    mallopt(M_MMAP_THRESHOLD, 32 * 2 ** 20);
+    mallopt(M_TRIM_THRESHOLD, 160 * 2 ** 20);
+  } catch {
+    // Other C libraries have no such settings.
+  }
+}
+
 /** Throws an error that says why, where machine code cannot run. */
 export function openNative(): Native {
   if (process.platform !== "linux" || process.arch !== "x64") {
@@ -83,6 +99,7 @@ export function openNative(): Native {
 
   const missing = missingFeature(callable);
   if (missing) throw new Error(`this processor or system lacks ${missing}`);
+  keepFreedMemory(libc);
 
   // koffi passes a typed array as its address, so a function that returns its argument tells that address.
   const echo = callable(["void *"], (code) => {
