@@ -2,6 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { readEnvironment } from "../../backends/environment.node.ts";
 import { changeRequest, requested } from "../../backends/selection.ts";
+import { poolSettings } from "../../backends/threads/pool.ts";
 import { coreCount } from "../../backends/threads/workers.node.ts";
 import { failedPrecondition } from "../../core/errors.ts";
 import { encodeText } from "../../core/text.ts";
@@ -32,5 +33,7 @@ export async function joinWorld({ size }: Place, timeoutMs: number): Promise<Wor
     );
   }
   await world.poller.hurry(shareCores(world));
+  // Ranks leave no core idle, so each hand-off waits for one, and then all ranks wait for that rank.
+  poolSettings.usesDeputy = false;
   return world;
 }
