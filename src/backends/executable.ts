@@ -22,6 +22,9 @@ const TINY_WORK = 256;
 /** In cycles for each thread: about 2 ms, of which handing a plan to a worker and hearing back costs a twentieth. */
 const WORTH_HANDING_OFF = 6_000_000;
 
+/** The least work, in cycles for each thread, that an awaited run takes off the calling thread. */
+export const handOff = { leastWork: WORTH_HANDING_OFF };
+
 function outputsOf({ outputs }: Schedule, buffers: readonly TypedArray[]): HostTensor[] {
   return outputs.map(({ buffer, dtype, shape }) => {
     const storage = buffers[buffer];
@@ -63,7 +66,7 @@ function buffersFor(
 }
 
 const isHeavy = ({ steps }: Schedule, threads: number): boolean =>
-  steps.reduce((sum, { work }) => sum + work, 0) >= WORTH_HANDING_OFF * threads;
+  steps.reduce((sum, { work }) => sum + work, 0) >= handOff.leastWork * threads;
 
 /** Runs a schedule. Whoever awaits this holds the machine's lock. */
 function* run(schedule: Schedule, buffers: readonly TypedArray[], { machine, threads }: Selection): Suspendable<void> {

@@ -39,9 +39,6 @@ export type TimeReport = (launch: number, start: number, duration: number) => vo
 /** A bundler that keeps functions' names wraps each in a call of its helper, so a worker's text needs one of that name. */
 const nameKeeper = (): string => /([\w$]+)\(\(\) ?=>/.exec(String(() => ({ probe: () => {} })))?.[1] ?? "__name";
 
-/** Without the deputy, awaited runs stay on the calling thread, in slices. */
-export const poolSettings = { usesDeputy: true };
-
 export class Pool {
   readonly threads: number;
   readonly #memory = canShareMemory() ? new SharedArrayBuffer(CREW_BYTES) : new ArrayBuffer(CREW_BYTES);
@@ -91,7 +88,7 @@ export class Pool {
   }
 
   #startDeputy(): void {
-    if (poolSettings.usesDeputy && !this.#isClosed && canShareMemory()) this.#deputy ??= this.#startThread(0);
+    if (!this.#isClosed && canShareMemory()) this.#deputy ??= this.#startThread(0);
   }
 
   get #workers(): Thread[] {
@@ -131,7 +128,7 @@ export class Pool {
    */
   async runAwaited(launches: readonly Launch[], signal?: AbortSignal, report?: TimeReport): Promise<void> {
     checkSignal(signal);
-    const deputy = poolSettings.usesDeputy && this.#deputy?.isReady && !this.#isClosed ? this.#deputy : undefined;
+    const deputy = this.#deputy?.isReady && !this.#isClosed ? this.#deputy : undefined;
     const course = layOutCourse(launches, this.threads, deputy ? DEPUTY_SLICE_WORK : SLICE_WORK);
     await (deputy ? this.#handOff(deputy, course, signal, report) : this.#runInSlices(course, signal, report));
     checkSignal(signal);

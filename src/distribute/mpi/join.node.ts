@@ -1,8 +1,8 @@
 import { existsSync, readFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { readEnvironment } from "../../backends/environment.node.ts";
+import { handOff } from "../../backends/executable.ts";
 import { changeRequest, requested } from "../../backends/selection.ts";
-import { poolSettings } from "../../backends/threads/pool.ts";
 import { coreCount } from "../../backends/threads/workers.node.ts";
 import { failedPrecondition } from "../../core/errors.ts";
 import { encodeText } from "../../core/text.ts";
@@ -12,6 +12,8 @@ import { startMpi } from "./library.node.ts";
 import { World } from "./world.node.ts";
 
 const STATUS = "/proc/self/status";
+/** About 50 ms. Between ranks that share a host's cores, a hand-off was seen to add 10 ms to a step. */
+const WORTH_HANDING_OFF_AMONG_RANKS = 150_000_000;
 
 /** Ranks that run on the same cores of one host divide them, unless the program has chosen a number of threads. */
 async function shareCores(world: World): Promise<void> {
@@ -19,6 +21,7 @@ async function shareCores(world: World): Promise<void> {
   const amount = crc32c(encodeText(`${hostname()} ${allowed}`));
   const all = await world.start(async () => ({ description: "connect", amount, run: async (amounts) => amounts }));
   const sharers = all.filter((other) => other === amount).length;
+  if (sharers > 1) handOff.leastWork = WORTH_HANDING_OFF_AMONG_RANKS;
   if (sharers > 1 && !requested().threads && !readEnvironment("TENSORLOOM_THREADS"))
     changeRequest({ threads: Math.max(1, Math.floor(coreCount() / sharers)) });
 }
@@ -33,7 +36,5 @@ export async function joinWorld({ size }: Place, timeoutMs: number): Promise<Wor
     );
   }
   await world.poller.hurry(shareCores(world));
-  // Ranks leave no core idle, so each hand-off waits for one, and then all ranks wait for that rank.
-  poolSettings.usesDeputy = false;
   return world;
 }
