@@ -1,5 +1,6 @@
 import { afterEach, expect, test, vi } from "vitest";
 import { tasksOf, tasksOfEnvironment } from "../../src/distribute/remote/cluster-spec.ts";
+import * as tf from "../../src/index.ts";
 
 afterEach(() => vi.unstubAllEnvs());
 
@@ -31,4 +32,8 @@ test("TF_CONFIG gives every task but this process's own, or says what is wrong w
   expect(() => read("")).toThrow(/set TF_CONFIG/);
   expect(() => read("{'cluster': 1}")).toThrow(/TF_CONFIG is not JSON/);
   expect(() => read("null")).toThrow(/The cluster in TF_CONFIG must be like/);
+});
+
+test("a misspelled option is refused before anything is connected", async () => {
+  await expect(tf.distribute.connectToCluster({}, { timeout: 5 } as any)).rejects.toThrow(/no option "timeout"/);
 });

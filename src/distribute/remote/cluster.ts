@@ -1,5 +1,6 @@
 import { DeviceSpec } from "../../core/device-spec.ts";
 import { alreadyExists, failedPrecondition } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import { checkSignal } from "../../core/suspension.ts";
 import { foreignDevices } from "../../graph/foreign-devices.ts";
 import { checkMilliseconds } from "../milliseconds.ts";
@@ -44,6 +45,7 @@ function refuseConnected(addresses: readonly TaskAddress[]): void {
 
 /** Connects to running `tf.distribute.Server`s: those of the spec, or else those of `TF_CONFIG`. */
 export async function connectToCluster(spec?: ClusterSpec, options: RemoteClusterOptions = {}): Promise<RemoteCluster> {
+  checkOptions("connectToCluster", options, ["connectTimeoutMs", "timeoutMs", "signal"]);
   const addresses = spec === undefined ? tasksOfEnvironment() : tasksOf(spec);
   const connectTimeoutMs = checkMilliseconds(options.connectTimeoutMs ?? 60_000, "connectTimeoutMs");
   const timeoutMs = checkMilliseconds(options.timeoutMs ?? 30_000, "timeoutMs");

@@ -2,7 +2,7 @@ import { cond } from "../../api/control-flow/branches.ts";
 import { equal, floorDiv, floorMod, notEqual } from "../../api/math/index.ts";
 import { type Child, SLOTTED_VARIABLES } from "../../api/tracking/children.ts";
 import { childrenChanged } from "../../api/tracking/watchers.ts";
-import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
+import { failedPrecondition, invalidArgument, unimplemented } from "../../core/errors.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { current } from "../../distribute/current.ts";
 import { add, densify, div, mul, sub, zerosLike } from "../../ops/compose.ts";
@@ -61,7 +61,7 @@ export abstract class Optimizer extends Configurable {
       lossScaleFactor: null,
       gradientAccumulationSteps: null,
     },
-    ignored: ["jitCompile", "isLegacyOptimizer", "decay"],
+    ignored: ["jitCompile", "isLegacyOptimizer"],
   };
 
   /** The number of calls of `applyGradients`. */
@@ -111,7 +111,10 @@ export abstract class Optimizer extends Configurable {
     return rate instanceof Variable && rate.hasArrived ? { ...config, learning_rate: rate.item() } : config;
   }
 
-  static override fromConfig({ lr, learning_rate = lr, ...config }: Config): Optimizer {
+  static override fromConfig({ lr, learning_rate = lr, decay, ...config }: Config): Optimizer {
+    // Keras 2 always writes it. Any value but zero lowers the rate in every step.
+    if (decay)
+      throw unimplemented(`An optimizer's decay = ${decay} is not supported. Use the schedule InverseTimeDecay.`);
     const rate = isSerialized(learning_rate) ? deserialize(learning_rate, schedules, "schedule") : learning_rate;
     // biome-ignore lint/complexity/noThisInStatic: it is the subclass that is wanted
     return super.fromConfig({ ...config, learning_rate: rate }) as Optimizer;
