@@ -4,13 +4,14 @@ import { type Executable, interpret } from "../compiler/interpreter/interpret.ts
 import { type Program, topologicalOrder } from "../compiler/primitives.ts";
 import { NO_FAULT } from "../compiler/schedule/legalize.ts";
 import { makePlan, type Plan, type PlanBuffer, type Schedule, type Setup } from "../compiler/schedule/plan.ts";
+import { type Repetition, repeatPlan } from "../compiler/schedule/repeat.ts";
 import { canVectorize, isAlias } from "../compiler/vectorizable.ts";
 import { dtypes, reinterpretStorage, type TypedArray } from "../core/dtypes.ts";
 import type { Gradual } from "../core/gradual.ts";
 import { indicesUpTo } from "../core/shape.ts";
 import { runLater, runNow, type Suspendable, type Suspension, suspend } from "../core/suspension.ts";
 import { HostTensor } from "../core/tensor.ts";
-import type { Machine } from "./machine.ts";
+import type { Extent, Machine } from "./machine.ts";
 import { findPrepared } from "./prepared.ts";
 import { type Selection, selection } from "./selection.ts";
 
@@ -52,21 +53,19 @@ function givenStorage(buffer: PlanBuffer, inputs: readonly HostTensor[]): TypedA
     .storage as TypedArray;
 }
 
-/** The storage of each of the schedule's buffers. That of its results is new. */
-function buffersFor(
-  schedule: Schedule,
+/** That of a result is new. */
+function storageFor(
+  buffer: PlanBuffer,
   machine: Machine,
   inputs: readonly HostTensor[],
   prepared: readonly TypedArray[] = [],
-): TypedArray[] {
-  return schedule.buffers.map((buffer) => {
-    if (buffer.kind === "result") return machine.allocate(buffer.dtype, buffer.size);
-    return buffer.kind === "prepared" ? prepared[buffer.index] : givenStorage(buffer, inputs);
-  });
+): TypedArray {
+  if (buffer.kind === "result") return machine.allocate(buffer.dtype, buffer.size);
+  return buffer.kind === "prepared" ? prepared[buffer.index] : givenStorage(buffer, inputs);
 }
 
-const isHeavy = ({ steps }: Schedule, threads: number): boolean =>
-  steps.reduce((sum, { work }) => sum + work, 0) >= handOff.leastWork * threads;
+const isHeavy = ({ steps, turns = 1 }: Schedule, threads: number): boolean =>
+  turns * steps.reduce((sum, { work }) => sum + work, 0) >= handOff.leastWork * threads;
 
 /** Runs a schedule. Whoever awaits this holds the machine's lock. */
 function* run(schedule: Schedule, buffers: readonly TypedArray[], { machine, threads }: Selection): Suspendable<void> {
@@ -80,18 +79,23 @@ function* run(schedule: Schedule, buffers: readonly TypedArray[], { machine, thr
 
 function runSetup(setup: Setup, inputs: readonly HostTensor[], chosen: Selection): Suspendable<TypedArray[]> {
   const ingredients = setup.recipes.map((recipe) => recipe.ingredients.map((buffer) => givenStorage(buffer, inputs)));
-  return findPrepared(setup, ingredients, function* () {
+  return findPrepared(setup, ingredients, function* (missing) {
     const schedule = yield* setup.schedule.get();
-    const buffers = buffersFor(schedule, chosen.machine, inputs);
+    const kept = missing.map((output) => schedule.outputs[output].buffer);
+    const lasting = chosen.machine.allocateLasting(kept.map((buffer) => schedule.buffers[buffer] as Extent));
+    const places = new Map(kept.map((buffer, i) => [buffer, lasting[i]]));
+    const buffers = schedule.buffers.map((buffer, i) => places.get(i) ?? storageFor(buffer, chosen.machine, inputs));
     yield* run(schedule, buffers, chosen);
     return schedule.outputs.map(({ buffer }) => buffers[buffer]);
   });
 }
 
+const repeated = (plan: Plan, repetition?: Repetition): Plan => (repetition ? repeatPlan(plan, repetition) : plan);
+
 export interface Compiled extends Executable {
   plan(): Plan;
   /** A call as a step of suspendable work. Awaited, a heavy one runs off the event loop. */
-  step(inputs: readonly HostTensor[]): Suspension<HostTensor[]>;
+  step(inputs: readonly HostTensor[], repetition?: Repetition): Suspension<HostTensor[]>;
 }
 
 /** The program as vector code, planned for the back end that runs when it is called. All its values must be vectorisable. */
@@ -100,7 +104,7 @@ export function compile(program: Program): Compiled {
   const steadyIndices = indicesUpTo(program.inputs.length).filter((i) => steady.has(program.inputs[i]));
   const steadySize = [...steady].reduce((sum, { size }) => sum + size, 0);
   let planned: { machine: Machine; plan: Gradual<Plan> } | undefined;
-  let ready: { plan: Plan; weights: readonly unknown[]; prepared: TypedArray[] } | undefined;
+  let ready: { setup: Plan["setup"]; weights: readonly unknown[]; prepared: TypedArray[] } | undefined;
 
   const planFor = ({ machine }: Selection): Gradual<Plan> => {
     if (planned?.machine !== machine) planned = { machine, plan: makePlan(program, machine.target) };
@@ -109,43 +113,46 @@ export function compile(program: Program): Compiled {
 
   const needsSetup = (plan: Plan, inputs: readonly HostTensor[]): boolean =>
     plan.setup !== undefined &&
-    !(ready?.plan === plan && ready.weights.every((storage, i) => storage === inputs[steadyIndices[i]].storage));
+    !(ready?.setup === plan.setup && ready.weights.every((storage, i) => storage === inputs[steadyIndices[i]].storage));
 
   function* work(plan: Plan, inputs: readonly HostTensor[], chosen: Selection): Suspendable<HostTensor[]> {
     if (needsSetup(plan, inputs)) {
       const prepared = yield* runSetup(plan.setup as Setup, inputs, chosen);
-      ready = { plan, weights: steadyIndices.map((i) => inputs[i].storage), prepared };
+      ready = { setup: plan.setup, weights: steadyIndices.map((i) => inputs[i].storage), prepared };
     }
-    const buffers = buffersFor(plan, chosen.machine, inputs, ready?.prepared);
+    const buffers = plan.buffers.map((buffer) => storageFor(buffer, chosen.machine, inputs, ready?.prepared));
     yield* run(plan, buffers, chosen);
     return collectOutputs(plan, buffers);
   }
 
-  const now: Executable = (inputs) => {
-    const chosen = selection();
-    const plan = planFor(chosen).now();
+  const runPlan = (plan: Plan, inputs: readonly HostTensor[], chosen: Selection): HostTensor[] => {
     if (needsSetup(plan, inputs)) return runNow(work(plan, inputs, chosen));
     // The same without a generator, which would be much of the cost of a small eager op.
-    const buffers = buffersFor(plan, chosen.machine, inputs, ready?.prepared);
+    const buffers = plan.buffers.map((buffer) => storageFor(buffer, chosen.machine, inputs, ready?.prepared));
     if (plan.steps.length > 0) chosen.machine.run(plan, buffers, chosen.threads);
     return collectOutputs(plan, buffers);
   };
 
-  const later = async (inputs: readonly HostTensor[], signal?: AbortSignal): Promise<HostTensor[]> => {
+  const now = (inputs: readonly HostTensor[], repetition?: Repetition): HostTensor[] => {
+    const chosen = selection();
+    return runPlan(repeated(planFor(chosen).now(), repetition), inputs, chosen);
+  };
+
+  const later = async (inputs: readonly HostTensor[], repetition?: Repetition, signal?: AbortSignal) => {
     const chosen = selection();
     const planning = planFor(chosen);
-    const plan = planning.isDone ? planning.now() : await runLater(planning.get(), signal);
+    const plan = repeated(planning.isDone ? planning.now() : await runLater(planning.get(), signal), repetition);
     const mayPackMuch = needsSetup(plan, inputs) && steadySize >= WORTH_HANDING_OFF;
-    if (!mayPackMuch && !isHeavy(plan, chosen.threads)) return now(inputs);
+    if (!mayPackMuch && !isHeavy(plan, chosen.threads)) return runPlan(plan, inputs, chosen);
     return chosen.machine.lock.run(() => runLater(work(plan, inputs, chosen), signal), signal);
   };
 
-  return Object.assign(now, {
+  return Object.assign((inputs: readonly HostTensor[]) => now(inputs), {
     plan: () => planFor(selection()).now(),
-    step: (inputs: readonly HostTensor[]) => ({
+    step: (inputs: readonly HostTensor[], repetition?: Repetition) => ({
       what: "A compiled segment",
-      now: () => now(inputs),
-      later: (signal?: AbortSignal) => later(inputs, signal),
+      now: () => now(inputs, repetition),
+      later: (signal?: AbortSignal) => later(inputs, repetition, signal),
     }),
   });
 }

@@ -4,9 +4,11 @@ import { BLOCK_BYTES } from "../compiler/ir/builder.ts";
 import { type Kernel, SCRATCH_BYTES, type Target } from "../compiler/ir/instructions.ts";
 import { describeStep } from "../compiler/schedule/describe.ts";
 import type { PlanStep, Schedule } from "../compiler/schedule/plan.ts";
+import { addressInTurn } from "../compiler/schedule/repeat.ts";
 import { type DType, dtypes, type TypedArray } from "../core/dtypes.ts";
 import { Lock } from "../core/lock.ts";
 import { profiling, recordSpan, timed } from "../core/profiling.ts";
+import { indicesUpTo } from "../core/shape.ts";
 import { inSlices } from "../core/suspension.ts";
 import { JOB_FIELDS, type RunUnits } from "./threads/crew.ts";
 import { type Connection, Pool, type TimeReport } from "./threads/pool.ts";
@@ -29,11 +31,16 @@ export interface Loan {
   giveBack(): void;
 }
 
+export interface Extent {
+  readonly dtype: DType;
+  readonly size: number;
+}
+
 export const alignUp = (bytes: number): number => Math.ceil(bytes / BLOCK_BYTES) * BLOCK_BYTES;
 
 /**
  * A job's numbers are, in order: the addresses of the parameters, of the buffer table and of the first thread's scratch
- * memory; the size of that; and then what `describe` writes.
+ * memory; the size of that; what `describe` writes; and last, whether its units should run in order.
  */
 export const KERNEL_FIELDS = 4;
 
@@ -77,6 +84,11 @@ export abstract class Machine {
     return new array(this.#slab, start, size * width);
   }
 
+  /** Memory for results that will be read in run after run, as packed weights are. */
+  allocateLasting(extents: readonly Extent[]): TypedArray[] {
+    return extents.map(({ dtype, size }) => this.allocate(dtype, size));
+  }
+
   /** Runs a plan on the storage of each of its buffers. */
   abstract run(plan: Schedule, buffers: readonly TypedArray[], threads: number): void;
 
@@ -95,11 +107,13 @@ export abstract class Machine {
     try {
       if (copyIn) await inSlices(buffers.keys(), copyIn);
       const describe = this.#setUp(plan, workspace, addresses, threads);
-      const launches = plan.steps.map((step) => ({
-        units: step.units,
-        work: step.work,
-        job: describe(step, new Float64Array(JOB_FIELDS)),
-      }));
+      const launches = indicesUpTo(plan.turns ?? 1).flatMap((turn) =>
+        plan.steps.map((step) => ({
+          units: step.units,
+          work: step.work,
+          job: describe(step, turn, new Float64Array(JOB_FIELDS)),
+        })),
+      );
       await this.pool(threads).runAwaited(launches, signal, profiling.spans && spanRecorder(plan));
       if (copyOut) await inSlices(buffers.keys(), copyOut);
     } finally {
@@ -117,56 +131,66 @@ export abstract class Machine {
   }
 
   /** How much of the workspace `launch` takes, from its start. */
-  bytesFor({ parameters, buffers, arenaBytes }: Schedule, threads: number): number {
-    return threads * SCRATCH_BYTES + alignUp(parameters.byteLength) + alignUp(8 * (buffers.length + 1)) + arenaBytes;
+  bytesFor({ parameters, buffers, arenaBytes, turns = 1 }: Schedule, threads: number): number {
+    return threads * SCRATCH_BYTES + alignUp(parameters.byteLength) + turns * tableBytes(buffers.length) + arenaBytes;
   }
 
   /** Runs a plan whose buffers lie at these addresses. */
   launch(plan: Schedule, workspace: Workspace, addresses: readonly number[], threads: number): void {
     const describe = this.#setUp(plan, workspace, addresses, threads);
     const pool = this.pool(threads);
-    for (const step of plan.steps) {
-      describe(step, pool.job);
-      timed(
-        () => describeStep(plan, step),
-        () => pool.run(step.units, step.work),
-      );
+    for (let turn = 0; turn < (plan.turns ?? 1); turn++) {
+      for (const step of plan.steps) {
+        describe(step, turn, pool.job);
+        timed(
+          () => describeStep(plan, step),
+          () => pool.run(step.units, step.work),
+        );
+      }
     }
   }
 
-  /** Writes the parameters and the buffer table to the workspace. Gives the function that fills in a step's job. */
+  /** Writes the parameters, and each turn's table of buffers, to the workspace. Gives the function that fills in a job. */
   #setUp(
     plan: Schedule,
     { address, words, byteOffset }: Workspace,
     addresses: readonly number[],
     threads: number,
-  ): (step: PlanStep, job: Float64Array) => Float64Array {
+  ): (step: PlanStep, turn: number, job: Float64Array) => Float64Array {
+    const { turns = 1, walks } = plan;
     const parameters = threads * SCRATCH_BYTES;
-    const table = parameters + alignUp(plan.parameters.byteLength);
-    const arena = table + alignUp(8 * (addresses.length + 1));
+    const [tables, bytes] = [parameters + alignUp(plan.parameters.byteLength), tableBytes(addresses.length)];
+    const arena = address + tables + turns * bytes;
     words.set(plan.parameters, (byteOffset + parameters) / 4);
     const wordsPerPointer = this.target.pointerBytes / 4;
-    for (let slot = 0, at = (byteOffset + table) / 4; slot <= addresses.length; slot++, at += wordsPerPointer) {
-      const pointer = slot === 0 ? address + arena : addresses[slot - 1];
-      words[at] = pointer;
-      if (wordsPerPointer === 2) words[at + 1] = pointer / 2 ** 32;
+    for (let turn = 0; turn < turns; turn++) {
+      let at = (byteOffset + tables + turn * bytes) / 4;
+      for (let buffer = -1; buffer < addresses.length; buffer++, at += wordsPerPointer) {
+        const pointer = buffer < 0 ? arena : walks ? addressInTurn(walks, addresses, buffer, turn) : addresses[buffer];
+        words[at] = pointer;
+        if (wordsPerPointer === 2) words[at + 1] = pointer / 2 ** 32;
+      }
     }
 
-    return ({ kernel, parameterOffset }, job) => {
+    return ({ kernel, parameterOffset, inOrder }, turn, job) => {
       job[0] = address + parameters + 4 * parameterOffset;
-      [job[1], job[2], job[3]] = [address + table, address, SCRATCH_BYTES];
+      [job[1], job[2], job[3]] = [address + tables + turn * bytes, address, SCRATCH_BYTES];
+      job[JOB_FIELDS - 1] = inOrder ? 1 : 0;
       this.describe(kernel, job);
       return job;
     };
   }
 }
 
+/** A table holds the address of the arena, and then those of the buffers. */
+const tableBytes = (buffers: number): number => alignUp(8 * (buffers + 1));
+
 /** Records one span for each kernel, though it may have run in parts. */
 function spanRecorder(plan: Schedule): TimeReport {
   const spans: { name: string; start: number; duration: number }[] = [];
   return (step, start, duration) => {
     if (!spans[step]) {
-      spans[step] = { name: describeStep(plan, plan.steps[step]), start, duration: 0 };
+      spans[step] = { name: describeStep(plan, plan.steps[step % plan.steps.length]), start, duration: 0 };
       recordSpan(spans[step]);
     }
     spans[step].duration += duration;

@@ -18,26 +18,25 @@ function identityOf(storage: TypedArray): number {
   return identities.get(storage) as number;
 }
 
-/** The setup's outputs. `ingredients` has the storage for each of its recipes, and `run` computes them all. */
+/**
+ * The setup's outputs. `ingredients` has the storage for each of its recipes. `run` computes them all, and is told
+ * which of them will be kept.
+ */
 export function* findPrepared(
   { recipes }: Setup,
   ingredients: readonly (readonly TypedArray[])[],
-  run: () => Suspendable<TypedArray[]>,
+  run: (missing: readonly number[]) => Suspendable<TypedArray[]>,
 ): Suspendable<TypedArray[]> {
-  let fresh: TypedArray[] | undefined;
-  const prepared: TypedArray[] = [];
-  for (const [i, { text }] of recipes.entries()) {
-    const forms = ingredients[i].length > 0 ? formsOf(ingredients[i][0]) : undefined;
-    const key = `${ingredients[i].map(identityOf)} ${text}`;
-    let form = forms?.get(key);
-    if (!form) {
-      fresh ??= yield* run();
-      form = fresh[i];
-      forms?.set(key, form);
-    }
-    prepared.push(form);
+  const keys = recipes.map(({ text }, i) => `${ingredients[i].map(identityOf)} ${text}`);
+  const forms = ingredients.map(([weight]) => weight && formsOf(weight));
+  const prepared = keys.map((key, i) => forms[i]?.get(key));
+  const missing = prepared.flatMap((form, i) => (form ? [] : i));
+  const fresh = missing.length > 0 ? yield* run(missing) : [];
+  for (const i of missing) {
+    prepared[i] = fresh[i];
+    forms[i]?.set(keys[i], fresh[i]);
   }
-  return prepared;
+  return prepared as TypedArray[];
 }
 
 function formsOf(weight: TypedArray): LruCache<string, TypedArray> {

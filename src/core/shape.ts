@@ -15,6 +15,8 @@ export function formatShape(shape: PartialShape): string {
   return shape ? `[${shape.map((size) => (size < 0 ? "?" : size)).join(", ")}]` : "<unknown rank>";
 }
 
+export const roundUp = (size: number, granule: number): number => Math.ceil(size / granule) * granule;
+
 /** The number of elements of a fully known shape. */
 export function sizeOf(shape: Shape): number {
   let size = 1;

@@ -9,6 +9,7 @@ import {
   CONDITION_CODES,
   IMMEDIATE_FORMS,
   INTEGER_FORMS,
+  PREFETCH_FORMS,
   RSP,
   SHIFT_EXTENSIONS,
   VECTOR_FORMS,
@@ -135,6 +136,12 @@ test("instructions with constants, shifts, the stack and jumps", () => {
     }
     for (const method of ["push", "pop", "jumpTo", "divide"] as const) code[method](n);
     expected.push(`push ${NAMES.q(n)}`, `pop ${NAMES.q(n)}`, `jmp ${NAMES.q(n)}`, `div ${NAMES.d(n)}`);
+  }
+  for (const name of Object.keys(PREFETCH_FORMS)) {
+    for (const { operand, text } of MEMORY) {
+      code.prefetch(name as "prefetchw", operand);
+      expected.push(`${name} ${text}`);
+    }
   }
   for (const name of Object.keys(BARE_FORMS)) {
     code.bare(name as "ret");

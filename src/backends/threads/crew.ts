@@ -52,7 +52,7 @@ export function joinCrew(memory: ArrayBufferLike, thread: number, threads: numbe
       const rest = owner === thread ? range + 1 : range - 0x10000;
       if (Atomics.compareExchange(words, RANGES + LINE * owner, range, rest) !== range) continue;
       const task = owner === thread ? next : end - 1;
-      // Every other kernel goes backwards, and so starts with what the last one left in this thread's cache.
+      // Unless its job forbids it, every other kernel goes backwards, and so starts with what the last one left in this thread's cache.
       return words[BACKWARDS] ? startOf(owner) + startOf(owner + 1) - 1 - task : task;
     }
   };
@@ -83,7 +83,7 @@ export function joinCrew(memory: ArrayBufferLike, thread: number, threads: numbe
   const lead: Crew["lead"] = (next, first, units, tasks) => {
     job.set(next);
     [words[FIRST], words[UNITS], words[TASKS], words[FAILURE_LENGTH]] = [first, units, tasks, 0];
-    words[BACKWARDS] ^= 1;
+    words[BACKWARDS] = next[job.length - 1] ? 0 : words[BACKWARDS] ^ 1;
     Atomics.store(words, REMAINING, tasks);
     for (let owner = 0; owner < threads; owner++)
       Atomics.store(words, RANGES + LINE * owner, startOf(owner) | (startOf(owner + 1) << 16));

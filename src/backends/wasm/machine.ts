@@ -15,6 +15,7 @@ const WASM_TARGET: Target = {
   lanes: 4,
   pointerBytes: 4,
   unrollsSums: false,
+  prefetches: false,
   tile: { rows: 4, vectors: 2 },
 };
 

@@ -82,6 +82,9 @@ export const INTEGER_FORMS = {
 /** Instructions of the form `op registerOrMemory, constant`: their opcode and its extension. */
 export const IMMEDIATE_FORMS = { mov: [0xc7, 0], add: [0x81, 0], sub: [0x81, 5], cmp: [0x81, 7] } as const;
 
+/** The second byte of each opcode, and its extension. */
+export const PREFETCH_FORMS = { prefetcht1: [0x18, 2], prefetchw: [0x0d, 1] } as const;
+
 export const CONDITION_CODES = { "==": 0x4, "!=": 0x5, "<": 0xc, ">=": 0xd, "<=": 0xe, ">": 0xf } as const;
 
 export const BARE_FORMS = {
@@ -167,6 +170,11 @@ export class Assembler {
   /** Divides EDX:EAX, without sign. */
   divide(operand: RegisterOrMemory): void {
     this.#legacy(false, [0xf7], 6, operand);
+  }
+
+  prefetch(name: keyof typeof PREFETCH_FORMS, address: Memory): void {
+    const [opcode, extension] = PREFETCH_FORMS[name];
+    this.#legacy(false, [0x0f, opcode], extension, address);
   }
 
   push(register: number): void {

@@ -11,11 +11,13 @@ export const X86_TARGET: Target = {
   lanes: 8,
   pointerBytes: 8,
   unrollsSums: true,
+  prefetches: true,
   tile: { rows: 6, vectors: 2 },
 };
 
 const ARGUMENTS = [RDI, RSI, RDX, RCX, 8];
 const CALLEE_SAVED = [RBX, RBP, 12, 13, 14, 15];
+const PREFETCHES = { read: "prefetcht1", write: "prefetchw" } as const;
 const OPPOSITES = { "<": ">=", "<=": ">", "==": "!=", "!=": "==", ">=": "<", ">": "<=" } as const;
 
 class Emitter {
@@ -111,6 +113,9 @@ class Emitter {
       }
       case "storeWord":
         code.integer("mov.store", frame.inRegister(instruction.from, RDX), frame.address(instruction.at));
+        break;
+      case "prefetch":
+        code.prefetch(PREFETCHES[instruction.hint], frame.address(instruction.at));
         break;
       case "constant":
         frame.defineConstant(

@@ -1,15 +1,17 @@
-import { BLOCK_BYTES } from "../../compiler/ir/builder.ts";
 import type { Kernel } from "../../compiler/ir/instructions.ts";
 import type { Schedule } from "../../compiler/schedule/plan.ts";
 import { measureCompile } from "../../core/built-in-metrics.ts";
 import { allocate, type DType, dtypes, reinterpretStorage, type TypedArray } from "../../core/dtypes.ts";
 import { resourceExhausted } from "../../core/errors.ts";
-import { alignUp, KERNEL_FIELDS, type Loan, Machine, type Workspace } from "../machine.ts";
+import { alignUp, type Extent, KERNEL_FIELDS, type Loan, Machine, type Workspace } from "../machine.ts";
 import { emitX86, X86_TARGET } from "./emit.ts";
 import { openNative } from "./native.node.ts";
 
 /** Below this, zeroing costs less than the detour that avoids it. */
 const UNZEROED_BYTES = 16 * 1024;
+
+/** Small pages fall on a cache's sets by chance, so data that would about fill a second-level cache overflows some. */
+const WORTH_A_HUGE_PAGE = 640 * 1024;
 
 /** Runs machine code on tensors where they lie. */
 export class X86Machine extends Machine {
@@ -40,12 +42,9 @@ export class X86Machine extends Machine {
     job[KERNEL_FIELDS] = this.emit(kernel);
   }
 
-  /** Starts on a cache line: a vector that straddles two takes twice as long to load. */
-  #memory(bytes: number): Uint8Array {
+  #memory(bytes: number, isLasting: boolean): Uint8Array {
     try {
-      const whole = new Uint8Array(this.#native.allocate(alignUp(bytes) + BLOCK_BYTES));
-      const start = this.#native.addressOf(whole);
-      return whole.subarray(alignUp(start) - start).subarray(0, bytes);
+      return this.#native.allocate(bytes, isLasting && bytes >= WORTH_A_HUGE_PAGE);
     } catch (cause) {
       throw resourceExhausted(`There is no memory for ${bytes} more bytes.`, { cause });
     }
@@ -54,7 +53,7 @@ export class X86Machine extends Machine {
   reserve(bytes: number): Workspace {
     if (!this.#workspace || this.#workspace.words.byteLength < this.#workspace.byteOffset + bytes) {
       this.#workspace = undefined;
-      const memory = this.#memory(bytes);
+      const memory = this.#memory(bytes, true);
       this.#workspace = {
         address: this.#native.addressOf(memory),
         words: new Uint32Array(memory.buffer),
@@ -67,8 +66,22 @@ export class X86Machine extends Machine {
   protected allocateLarge(dtype: DType, size: number): TypedArray {
     const bytes = size * dtypes[dtype].bytes;
     return (
-      bytes < UNZEROED_BYTES ? allocate(dtype, size) : reinterpretStorage(this.#memory(bytes), dtype)
+      bytes < UNZEROED_BYTES ? allocate(dtype, size) : reinterpretStorage(this.#memory(bytes, false), dtype)
     ) as TypedArray;
+  }
+
+  override allocateLasting(extents: readonly Extent[]): TypedArray[] {
+    const lengths = extents.map(({ dtype, size }) => size * dtypes[dtype].bytes);
+    const memory = this.#memory(
+      lengths.reduce((sum, bytes) => sum + alignUp(bytes), 0),
+      true,
+    );
+    let end = 0;
+    return extents.map(({ dtype }, i) => {
+      const start = end;
+      end += alignUp(lengths[i]);
+      return reinterpretStorage(memory.subarray(start, start + lengths[i]), dtype) as TypedArray;
+    });
   }
 
   // The caller holds the buffers for as long as this takes, and their memory never moves.

@@ -1,8 +1,10 @@
 // Everything that needs koffi: executable pages, calls into them, and the addresses of typed arrays.
 
 import { createRequire } from "node:module";
+import { BLOCK_BYTES } from "../../compiler/ir/builder.ts";
 import type { TypedArray } from "../../core/dtypes.ts";
 import { resourceExhausted } from "../../core/errors.ts";
+import { roundUp } from "../../core/shape.ts";
 import type { RunUnits } from "../threads/crew.ts";
 import type { Connection } from "../threads/pool.ts";
 import { Assembler, RAX, RBX, RCX, RDI } from "./assembler.ts";
@@ -20,7 +22,7 @@ export interface Entry {
 }
 
 const [PROT_READ, PROT_WRITE, PROT_EXEC, MAP_PRIVATE, MAP_ANONYMOUS] = [1, 2, 4, 2, 0x20];
-const [MADV_HUGEPAGE, HUGE_PAGE_BYTES] = [14, 2 ** 21];
+const [MADV_DONTNEED, MADV_HUGEPAGE, HUGE_PAGE_BYTES] = [4, 14, 2 ** 21];
 const R9 = 9;
 
 function connect({ koffiPath, trampoline }: Entry, require: (id: string) => unknown): RunUnits {
@@ -45,8 +47,11 @@ export interface Native {
   map(code: Uint8Array): number;
   unmap(address: number, bytes: number): void;
   addressOf(array: TypedArray): number;
-  /** Memory that is not zeroed first. */
-  allocate(bytes: number): ArrayBuffer;
+  /**
+   * Memory that is not zeroed first. It starts on a cache line, since a vector that straddles two takes twice as long to
+   * load. With `isHuge` it takes whole huge pages, where the system grants them.
+   */
+  allocate(bytes: number, isHuge: boolean): Uint8Array;
 }
 
 /**
@@ -114,15 +119,19 @@ export function openNative(): Native {
     map,
     unmap: (address, bytes) => void munmap(address, bytes),
     addressOf: (array) => Number(echo(array)),
-    allocate(bytes) {
-      const memory = Buffer.allocUnsafeSlow(bytes);
-      if (bytes >= 2 * HUGE_PAGE_BYTES) {
-        // Otherwise a large result spends longer on page faults than on its arithmetic. The system may decline.
-        const start = Number(echo(memory));
-        const [first, end] = [Math.ceil(start / HUGE_PAGE_BYTES), Math.floor((start + bytes) / HUGE_PAGE_BYTES)];
-        madvise(first * HUGE_PAGE_BYTES, (end - first) * HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+    allocate(bytes, isHuge) {
+      const granule = isHuge ? HUGE_PAGE_BYTES : BLOCK_BYTES;
+      const { buffer, length } = Buffer.allocUnsafeSlow(roundUp(bytes, granule) + granule);
+      const address = Number(echo(buffer));
+      // Otherwise a large result spends longer on page faults than on its arithmetic.
+      if (length >= 2 * HUGE_PAGE_BYTES) {
+        const first = roundUp(address, HUGE_PAGE_BYTES);
+        const span = roundUp(address + length + 1, HUGE_PAGE_BYTES) - HUGE_PAGE_BYTES - first;
+        madvise(first, span, MADV_HUGEPAGE);
+        // Small pages that were there before would stay.
+        if (isHuge) madvise(first, span, MADV_DONTNEED);
       }
-      return memory.buffer;
+      return new Uint8Array(buffer, roundUp(address, granule) - address, bytes);
     },
   };
 }

@@ -19,7 +19,7 @@ import type { Frame } from "./frame.ts";
 
 export type VectorInstruction = Exclude<
   Instruction,
-  { op: "set" | "int" | "loadInt" | "storeWord" | "while" | "if" | "constant" }
+  { op: "set" | "int" | "loadInt" | "storeWord" | "prefetch" | "while" | "if" | "constant" }
 >;
 type Of<Op> = Extract<Instruction, { op: Op }>;
 

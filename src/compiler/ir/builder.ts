@@ -8,6 +8,7 @@ import type {
   IntOp,
   IntOperand,
   Kernel,
+  PrefetchHint,
   Register,
   ShiftOp,
   Spacing,
@@ -137,6 +138,10 @@ export class KernelBuilder {
   }
   storeWord(at: Address, from: Int): void {
     this.#block.push({ op: "storeWord", at, from });
+  }
+
+  prefetch(at: Address, hint: PrefetchHint): void {
+    this.#block.push({ op: "prefetch", at, hint });
   }
 
   while(left: Int, is: Condition["is"], right: IntOperand, body: () => void): void {

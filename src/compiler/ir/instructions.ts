@@ -67,12 +67,17 @@ export type ElementBytes = 1 | 2 | 4;
 /** Where a vector's lanes lie: side by side, all at one address, or a register's number of bytes apart. */
 export type Spacing = "dense" | "single" | Int;
 
+/** A line to be read goes to the second-level cache, and one to be written to the first. */
+export type PrefetchHint = "read" | "write";
+
 export type Instruction =
   | { readonly op: "set"; readonly to: Int; readonly from: IntOperand }
   | { readonly op: "int"; readonly fn: IntOp; readonly to: Int; readonly a: Int; readonly b: IntOperand }
   /** A signed 32-bit integer, or a whole register. */
   | { readonly op: "loadInt"; readonly to: Int; readonly at: Address; readonly word: boolean }
   | { readonly op: "storeWord"; readonly at: Address; readonly from: Int }
+  /** Starts to bring a cache line near. Any address will do, since it never faults. */
+  | { readonly op: "prefetch"; readonly at: Address; readonly hint: PrefetchHint }
   | { readonly op: "copy"; readonly to: Vec; readonly from: Vec }
   /** Lane `i` has `bits + i * step`. The register is never written again. */
   | { readonly op: "constant"; readonly to: Vec; readonly bits: number; readonly step: number }
@@ -111,6 +116,7 @@ export interface Target {
   readonly pointerBytes: 4 | 8;
   /** Whether a sum's loop may be unrolled. V8 moves all the loads of a block to its start, and then runs out of registers. */
   readonly unrollsSums: boolean;
+  readonly prefetches: boolean;
   /** The GEMM tile that fits the vector registers: rows of the result, and vectors in each. */
   readonly tile: { readonly rows: number; readonly vectors: number };
 }

@@ -1,8 +1,9 @@
 // Cuts a product into blocks that fit the caches, and describes its operands to the template.
 
+import { roundUp } from "../../core/shape.ts";
 import type { Target } from "../ir/instructions.ts";
 import { costOf } from "../templates/formula.ts";
-import { MAX_BLOCK_RESULTS, MAX_BLOCK_ROWS, type Ranks } from "../templates/gemm.ts";
+import { FETCHING_STRIPS, MAX_BLOCK_RESULTS, MAX_BLOCK_ROWS, type Ranks } from "../templates/gemm.ts";
 import { operandName } from "../templates/loops.ts";
 import { alongOf } from "../templates/sweep.ts";
 import { peelView } from "../value.ts";
@@ -13,15 +14,13 @@ import { type Arguments, bind, type Launch, unrollFor } from "./launch.ts";
 import { isIota } from "./loop-launch.ts";
 
 /** A tile's rows of A at this depth stay in a first-level cache of 32 KB while B streams past. */
-const BLOCK_DEPTH = 512;
+const BLOCK_DEPTH = 384;
 /** Rows of B that lie far apart are read a few at a time, each as a stream that the processor can follow. */
 const unpackedDepth = (rows: number): number => (rows <= 4 ? 8 : rows <= 24 ? 16 : 32);
-/** Floats of B in one block: half of a second-level cache of 512 KB. */
-const BLOCK_OF_B = 64 * 1024;
+/** Floats of B in one block. It and the next one fit a second-level cache of 512 KB. */
+const BLOCK_OF_B = 48 * 1024;
 /** Enough units for threads to share evenly. */
 const MIN_UNITS = 16;
-
-const roundUp = (size: number, granule: number): number => Math.ceil(size / granule) * granule;
 
 /** The block size that cuts `size` evenly into as few blocks as `limit` allows. */
 function evenBlock(size: number, limit: number, granule: number): number {
@@ -44,7 +43,10 @@ function describeRows(args: Arguments, name: string, view: View, batchRank: numb
   };
 }
 
-export function gemmLaunch({ value, store }: Extract<Fused, { kind: "gemm" }>, { lanes, unrollsSums }: Target): Launch {
+export function gemmLaunch(
+  { value, store }: Extract<Fused, { kind: "gemm" }>,
+  { lanes, unrollsSums, prefetches }: Target,
+): Launch {
   const { batchRank, depthRank, tileRows } = value.primitive as Extract<typeof value.primitive, { kind: "gemm" }>;
   const [a, b] = value.sources.map(peelView);
   const [batch, rows, columns] = extentsOf(value);
@@ -104,6 +106,11 @@ export function gemmLaunch({ value, store }: Extract<Fused, { kind: "gemm" }>, {
     "b.panelStride": b.view.strides[batchRank + 1],
   });
 
+  const looksAhead =
+    prefetches &&
+    b.view.strides[batchRank] === width &&
+    b.source.size > BLOCK_OF_B &&
+    rows > (FETCHING_STRIPS / 2) * tileRows;
   const cost = costOf(store.formula);
   return {
     ...args,
@@ -117,11 +124,13 @@ export function gemmLaunch({ value, store }: Extract<Fused, { kind: "gemm" }>, {
         depthRank: describeAxes(args, "a.depth", collapse(entries), true),
       },
       bBatchRank: describeAxes(args, "b.batch", collapse(axesOf(b.view, 0, batchRank)), false),
+      looksAhead,
       operands,
       formula: store.formula,
       unroll: unrollFor(cost),
     },
     units: countUnits(),
+    inOrder: looksAhead,
     // With few rows, reading B takes longer than the arithmetic.
     work: (batch * roundUp(columns, width) * (rows * (depth / 2 + cost) + 2 * depth)) / lanes,
   };

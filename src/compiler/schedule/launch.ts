@@ -9,6 +9,8 @@ export interface Launch {
   readonly buffers: Record<string, Value>;
   /** Units of work, which threads may share in any way. */
   readonly units: number;
+  /** Whether a unit fetches what the next one reads. It is still right in any order. */
+  readonly inOrder?: boolean;
   /** A rough count of cycles. */
   readonly work: number;
 }

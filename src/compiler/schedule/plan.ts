@@ -26,6 +26,7 @@ export interface PlanStep {
   /** Where its parameters start in the plan's, in words. */
   readonly parameterOffset: number;
   readonly units: number;
+  readonly inOrder?: boolean;
   readonly work: number;
 }
 
@@ -43,6 +44,14 @@ export interface PlanOutput {
   readonly shape: Shape;
 }
 
+/** How a buffer moves when a plan is repeated. */
+export interface Walk {
+  readonly rows: number;
+  readonly rowBytes: number;
+  /** After the first turn it lies where this buffer lay in the turn before. */
+  readonly follows?: number;
+}
+
 /** Kernels with their memory laid out. It is plain data, which any thread could run. */
 export interface Schedule {
   readonly steps: readonly PlanStep[];
@@ -50,6 +59,9 @@ export interface Schedule {
   readonly arenaBytes: number;
   readonly buffers: readonly PlanBuffer[];
   readonly outputs: readonly PlanOutput[];
+  /** How many times the steps run, with a walk for each buffer. By default, once. */
+  readonly turns?: number;
+  readonly walks?: readonly Walk[];
 }
 
 /** The work on weights alone, such as packing them. */
@@ -112,20 +124,23 @@ function* layOut(
   const arenaOffsets = new Map([...spans].map(([value, { index }]) => [value, offsets[index]]));
 
   const words: number[] = [];
-  const steps = yield* mapStepwise(launches, ({ spec, parameters, buffers: operands, units, work }): PlanStep => {
-    for (const [name, operand] of Object.entries(operands)) {
-      const block = arenaOffsets.get(bufferOf(operand));
-      parameters[`${name}.slot`] = block === undefined ? 1 + indexOf(bufferOf(operand)) : 0;
-      parameters[`${name}.block`] = block ?? 0;
-    }
-    const [kernel, parameterOffset] = [kernelFor(spec, target), words.length];
-    for (const name of kernel.parameters) {
-      if (parameters[name] !== (parameters[name] | 0))
-        throw internal(`The ${spec.template} kernel's ${name} is ${parameters[name]}.`);
-      words.push(parameters[name]);
-    }
-    return { spec, kernel, parameterOffset, units, work };
-  });
+  const steps = yield* mapStepwise(
+    launches,
+    ({ spec, parameters, buffers: operands, units, inOrder, work }): PlanStep => {
+      for (const [name, operand] of Object.entries(operands)) {
+        const block = arenaOffsets.get(bufferOf(operand));
+        parameters[`${name}.slot`] = block === undefined ? 1 + indexOf(bufferOf(operand)) : 0;
+        parameters[`${name}.block`] = block ?? 0;
+      }
+      const [kernel, parameterOffset] = [kernelFor(spec, target), words.length];
+      for (const name of kernel.parameters) {
+        if (parameters[name] !== (parameters[name] | 0))
+          throw internal(`The ${spec.template} kernel's ${name} is ${parameters[name]}.`);
+        words.push(parameters[name]);
+      }
+      return { spec, kernel, parameterOffset, units, inOrder, work };
+    },
+  );
   return { steps, parameters: Int32Array.from(words), arenaBytes: blocks * BLOCK_BYTES, buffers, outputs };
 }
 

@@ -27,6 +27,8 @@ export interface GemmSpec {
   readonly depthRun: number;
   readonly a: Ranks & { readonly depthRank: number };
   readonly bBatchRank: number;
+  /** Whether the last strips of a block fetch the next block of B, which must be packed. */
+  readonly looksAhead: boolean;
   /** The epilogue's operands. The last one is written. */
   readonly operands: readonly (OperandSpec & Ranks)[];
   readonly formula: Formula;
@@ -42,6 +44,9 @@ export const MAX_EPILOGUE_OPERANDS = 64;
 const ROW_TABLE_BYTES = 8 * (MAX_BLOCK_ROWS + 16);
 const DEPTH_TABLE = 4 * MAX_BLOCK_RESULTS;
 const ROW_TABLES = DEPTH_TABLE + 8 * MAX_BLOCK_DEPTH;
+
+/** Each fetches its share of the next block, which is about as fast as main memory gives it. */
+export const FETCHING_STRIPS = 4;
 
 const FLOAT = { dtype: "float32" } as const;
 
@@ -93,6 +98,7 @@ function multiplyTile(
   rowTable: Int,
   depthEntries: Int,
   panel: Int,
+  ahead: Int | undefined,
 ): Vec[][] {
   const { lanes, pointerBytes } = k.target;
   const rows = indicesUpTo(tileRows).map((row) => k.loadWord({ base: rowTable, offset: row * pointerBytes }));
@@ -102,6 +108,10 @@ function multiplyTile(
   const end = k.add(entry, k.mul(depthEntries, pointerBytes));
   k.while(entry, "!=", end, () => {
     const index = k.loadWord({ base: entry });
+    if (ahead) {
+      k.prefetch({ base: ahead }, "read");
+      k.advance(ahead, (4 * lanes * tileVectors * depthRun) / FETCHING_STRIPS);
+    }
     for (let step = 0; step < depthRun; step++) {
       const columns: Vec[] = [];
       for (const [row, base] of rows.entries()) {
@@ -130,6 +140,15 @@ function storeTile(k: KernelBuilder, sums: readonly Vec[][], at: Int, rowBytes: 
   };
   k.if(depthStart, ">", 0, () => eachSum((address, sum) => k.binary("fadd", sum, k.load(address), sum)));
   eachSum((address, sum) => k.store(address, sum));
+}
+
+/** Has the lines of a tile's results fetched while its sums are made. Otherwise the epilogue would wait for each. */
+function claimResults(k: KernelBuilder, { tileRows, operands }: GemmSpec, rowTable: Int, column: Int): void {
+  const index = k.mul(column, elementBytes(operands[operands.length - 1]));
+  for (let row = 0; row < tileRows; row++) {
+    const offset = operands.length * ROW_TABLE_BYTES + row * k.target.pointerBytes;
+    k.prefetch({ base: k.loadWord({ base: rowTable, offset }), index }, "write");
+  }
 }
 
 /** Applies the formula to `rows` rows of sums. `rowTable` is A's entry for the first; the operands' tables follow A's. */
@@ -225,15 +244,37 @@ export function emitGemm(k: KernelBuilder, spec: GemmSpec): void {
       const entries = k.min(blockDepth, k.sub(depth, depthStart));
       fillTable(k, k.add(k.scratch, DEPTH_TABLE), "a.depth", a.depthRank, k.set(0), 4, depthStart, entries);
       const panels = k.add(firstPanel, k.mul(k.mul(depthStart, 4 * depthRun), k.parameter("b.depthStride")));
+      const depthEnd = k.add(depthStart, entries);
       const [strip, entry] = [k.set(k.scratch), k.set(rowTable)];
+
+      /** How many bytes past each of its panels a strip fetches. Early strips fetch what they read anyway. */
+      const lookAhead = (row: Int): Int => {
+        const [distance, blockBytes] = [k.set(0), k.mul(entries, 4 * tileWidth * depthRun)];
+        const share = k.sub(k.set(FETCHING_STRIPS - 1), k.int("div", k.sub(k.sub(rows, row), 1), k.set(tileRows)));
+        k.if(share, ">=", 0, () => {
+          k.set(blockBytes, distance);
+          // After the last block of depth comes the next unit: the same columns for further rows, or else the next columns.
+          k.if(depthEnd, "==", depth, () => {
+            k.set(k.sub(firstPanel, panels), distance);
+            k.if(k.add(firstRow, rows), "==", k.parameter("rows"), () =>
+              k.advance(distance, k.mul(k.int("div", k.add(columns, tileWidth - 1), k.set(tileWidth)), panelBytes)),
+            );
+          });
+          k.advance(distance, k.mul(share, k.int("div", blockBytes, k.set(FETCHING_STRIPS))));
+        });
+        return distance;
+      };
+
       k.range(0, rows, tileRows, (row) => {
-        const [panel, tile] = [k.set(panels), k.set(strip)];
-        k.range(0, columns, tileWidth, () => {
-          storeTile(k, multiplyTile(k, spec, entry, entries, panel), tile, rowBytes, depthStart);
+        const [panel, tile, distance] = [k.set(panels), k.set(strip), spec.looksAhead ? lookAhead(row) : undefined];
+        k.range(0, columns, tileWidth, (column) => {
+          if (k.target.prefetches) k.if(depthEnd, "==", depth, () => claimResults(k, spec, entry, column));
+          const sums = multiplyTile(k, spec, entry, entries, panel, distance && k.add(panel, distance));
+          storeTile(k, sums, tile, rowBytes, depthStart);
           k.advance(panel, panelBytes);
           k.advance(tile, 4 * tileWidth);
         });
-        k.if(k.add(depthStart, entries), "==", depth, () =>
+        k.if(depthEnd, "==", depth, () =>
           epilogue(k, spec, entry, strip, rowBytes, k.min(k.sub(rows, row), tileRows), columns),
         );
         // With one block of depth no strip is needed twice, so all share the same memory.

@@ -1,7 +1,8 @@
 // Finds the part of a loop that only counts: int32 scalars that follow from one another, and the test on them.
 // That part can be worked out ahead of the rest, in plain numbers.
 
-import type { HostTensor } from "../../core/tensor.ts";
+import type { DType } from "../../core/dtypes.ts";
+import { HostTensor } from "../../core/tensor.ts";
 import type { Operation, SymbolicTensor } from "../graph.ts";
 import type { FunctionGraph } from "../tracer.ts";
 
@@ -38,6 +39,18 @@ function closureOf(turn: FunctionGraph, parameters: readonly number[]): Set<Symb
       found.add(node.outputs[0]);
   }
   return found;
+}
+
+export const countTensor = (dtype: DType, value: number): HostTensor =>
+  new HostTensor(dtype, [], dtype === "bool" ? Uint8Array.of(value) : Int32Array.of(value));
+
+export interface Count {
+  readonly turns: number;
+  /** Whether another turn follows those. */
+  readonly goesOn: boolean;
+  readonly after: Int32Array;
+  /** One scalar's value in each turn. */
+  valuesAt(place: number): Int32Array;
 }
 
 export class Counters {
@@ -81,25 +94,30 @@ export class Counters {
     }
   }
 
-  /**
-   * Counts on from these values of all the loop's variables, before a turn that is known to run. It gives the state
-   * of each of `turns` turns and the counters after them, or `undefined` if the loop ends sooner.
-   */
-  lookAhead(
-    values: readonly HostTensor[],
-    turns: number,
-  ): { states: Int32Array[]; after: number[]; goesOn: boolean } | undefined {
+  /** Counts up to `limit` turns on from these values of all the loop's variables, before a turn that is known to run. */
+  count(values: readonly HostTensor[], limit: number): Count | undefined {
     if (!this.variables.every((index) => isCount(values[index]))) return undefined;
-    const states: Int32Array[] = [];
-    let [after, goesOn] = [this.variables.map((index) => values[index].storage[0] as number), true];
-    while (states.length < turns) {
-      if (!goesOn) return undefined;
-      const state = this.#constants.slice();
-      state.set(after);
+    const state = this.#constants.slice();
+    const after = Int32Array.from(this.variables, (index) => values[index].storage[0] as number);
+    const history: number[] = [];
+    let [turns, goesOn] = [0, true];
+    for (; turns < limit && goesOn; turns++) {
+      for (let i = 0; i < after.length; i++) state[i] = after[i];
       for (const { apply, a, b, place } of this.#steps) state[place] = Number(apply(state[a], state[b]));
-      states.push(state);
-      [after, goesOn] = [this.#next.map((place) => state[place]), state[this.#verdict] !== 0];
+      for (let i = 0; i < state.length; i++) history.push(state[i]);
+      for (let i = 0; i < after.length; i++) after[i] = state[this.#next[i]];
+      goesOn = state[this.#verdict] !== 0;
     }
-    return { states, after, goesOn };
+    const valuesAt = (place: number): Int32Array => {
+      const column = new Int32Array(turns);
+      for (let turn = 0; turn < turns; turn++) column[turn] = history[turn * state.length + place];
+      return column;
+    };
+    return { turns, goesOn, after, valuesAt };
+  }
+
+  /** Gives the counters among the loop's variables the values that they have after a count. */
+  advance(values: HostTensor[], { after }: Count): void {
+    for (const [i, index] of this.variables.entries()) values[index] = countTensor(values[index].dtype, after[i]);
   }
 }

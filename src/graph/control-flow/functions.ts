@@ -74,7 +74,7 @@ export function checkResults(results: HostTensor[], shapes: readonly PartialShap
 }
 
 /** The tensor that a chain of Identity nodes passes on. */
-function sourceOf(tensor: SymbolicTensor): SymbolicTensor {
+export function sourceOf(tensor: SymbolicTensor): SymbolicTensor {
   let source = tensor;
   while (source.operation.op.name === "Identity") [source] = source.operation.inputs;
   return source;

@@ -4,16 +4,16 @@
 
 import { fromValues } from "../../core/create.ts";
 import { retrying } from "../../core/residence.ts";
-import { shapesEqual } from "../../core/shape.ts";
+import { indicesUpTo, shapesEqual } from "../../core/shape.ts";
 import type { Suspendable } from "../../core/suspension.ts";
 import type { HostTensor } from "../../core/tensor.ts";
-import { rowsOf, stackItems } from "../../ops/lists/items.ts";
 import { listOf, TensorList } from "../../ops/lists/tensor-list.ts";
 import { variableOf } from "../../ops/state/variables.ts";
 import { Executor } from "../executor/executor.ts";
 import type { Operation, SymbolicTensor } from "../graph.ts";
 import { constantNode, createNode, parameterFor, privateCopy, replaceWith, rewrite } from "../passes/rewrite.ts";
 import type { FunctionGraph } from "../tracer.ts";
+import { sourceOf } from "./functions.ts";
 
 /** With more rows in a turn, or fewer turns, there is little to gain. */
 const [MAX_ROWS, MIN_TURNS] = [32, 4];
@@ -32,9 +32,6 @@ export interface Hoisted {
   readonly turn: FunctionGraph;
   readonly projections: readonly Projection[];
 }
-
-const sourceOf = (tensor: SymbolicTensor): SymbolicTensor =>
-  tensor.operation.type === "Identity" ? sourceOf(tensor.operation.inputs[0]) : tensor;
 
 function productExecutor({ name, attrs }: Operation): Executor {
   const inputs = ["rows", "matrix"].map((role) => parameterFor(role, { dtype: "float32", shape: null }));
@@ -88,32 +85,20 @@ export function* project(
   { list, matrix, transposed, product }: Projection,
   variables: readonly HostTensor[],
 ): Suspendable<HostTensor | undefined> {
-  const { content, length, items } = listOf(variables[list]);
+  const items = listOf(variables[list]);
+  const { content, length } = items;
   const weights = variables[matrix].dtype === "resource" ? variableOf(variables[matrix]).read() : variables[matrix];
-  const entries = items.entries();
-  if (
-    content.dtype !== "float32" ||
-    weights.dtype !== "float32" ||
-    weights.rank !== 2 ||
-    length < MIN_TURNS ||
-    entries.length !== length
-  )
-    return undefined;
+  if (content.dtype !== "float32" || weights.dtype !== "float32" || weights.rank !== 2) return undefined;
   const [depth, columns] = transposed ? weights.shape.toReversed() : weights.shape;
-  const [rows] = entries[0][1].shape;
-  if (
-    rows > MAX_ROWS ||
-    length * rows * columns > MAX_RESULT_ELEMENTS ||
-    !entries.every(([, item]) => shapesEqual(item.shape, [rows, depth]))
-  )
+  const [rows = 0] = items.at(0)?.shape ?? [];
+  if (length < MIN_TURNS || rows === 0 || rows > MAX_ROWS || length * rows * columns > MAX_RESULT_ELEMENTS)
     return undefined;
+  const stacked = yield* retrying(() => items.stackAt(indicesUpTo(length)));
+  if (!stacked || !shapesEqual(stacked.shape, [length, rows, depth])) return undefined;
 
-  const stacked = (yield* retrying(() => stackItems("float32", [rows, depth], length, entries))).withShape([
-    length * rows,
-    depth,
-  ]);
-  const [all] = yield* product.run([stacked, weights]);
+  const [all] = yield* product.run([stacked.withShape([length * rows, depth]), weights]);
   const shape = [rows, columns];
-  const products = yield* retrying(() => rowsOf(all.withShape([length, ...shape])));
-  return TensorList.of({ dtype: "float32", shape }, products).toTensor();
+  return yield* retrying(() =>
+    TensorList.ofRows({ dtype: "float32", shape }, all.withShape([length, ...shape])).toTensor(),
+  );
 }

@@ -6,21 +6,26 @@ import type { Suspendable } from "../../core/suspension.ts";
 import type { HostTensor } from "../../core/tensor.ts";
 import type { Resources } from "../../ops/resources.ts";
 import { executorFor } from "../call.ts";
+import { hasBranches } from "../executor/dead.ts";
 import { Executor } from "../executor/executor.ts";
 import { withDefaults } from "../executor/options.ts";
+import { optimize } from "../passes/index.ts";
 import { Substitutes } from "../passes/rewrite.ts";
 import type { FunctionGraph } from "../tracer.ts";
 import type { Loop } from "./build.ts";
+import { findCell } from "./cell.ts";
+import { Counters } from "./counters.ts";
 import { isInvariant, isTrue, NEXT_TURN } from "./functions.ts";
 import { type Hoisted, hoistProjections, project } from "./projections.ts";
+import { RepeatedLoop } from "./repeating.ts";
 import { UnrolledLoop } from "./unrolling.ts";
 
 /** A function that gives the new values of the changing variables, and then whether another turn follows. */
 interface Form {
   readonly fn: FunctionGraph;
   readonly executor: Executor;
-  /** `undefined` until the loop first runs, and `null` if it is not counted. */
-  unrolled?: UnrolledLoop | null;
+  /** The ways to run many turns at once, the quickest first. `undefined` until the loop first runs. */
+  shortCuts?: readonly (RepeatedLoop | UnrolledLoop)[];
 }
 
 interface Turn {
@@ -75,6 +80,19 @@ function turnOf(loop: Loop): Turn {
   return turn;
 }
 
+function shortCutsFor(
+  fn: FunctionGraph,
+  changing: readonly number[],
+  variables: readonly HostTensor[],
+): (RepeatedLoop | UnrolledLoop)[] {
+  if (!withDefaults(fn.options).rewrites) return [];
+  const turn = optimize(fn, false);
+  const counters = hasBranches(turn) ? undefined : Counters.find(turn, changing, variables);
+  if (!counters) return [];
+  const cell = findCell(turn, changing, counters);
+  return [...(cell ? [new RepeatedLoop(cell, counters)] : []), new UnrolledLoop(turn, changing, counters)];
+}
+
 export function* runLoop(loop: Loop, initial: readonly HostTensor[], resources: Resources): Suspendable<HostTensor[]> {
   const variables = [...initial];
   const { changing, plain, hoisted } = turnOf(loop);
@@ -87,9 +105,10 @@ export function* runLoop(loop: Loop, initial: readonly HostTensor[], resources: 
   const form = hoisted && !products.includes(undefined) ? hoisted : plain;
   if (form !== plain) variables.push(...(products as HostTensor[]));
 
-  if (form.unrolled === undefined)
-    form.unrolled = (withDefaults(form.fn.options).rewrites && UnrolledLoop.of(form.fn, changing, variables)) || null;
-  for (let goesOn = !form.unrolled || (yield* form.unrolled.run(variables, resources)); goesOn; ) {
+  form.shortCuts ??= shortCutsFor(form.fn, changing, variables);
+  let goesOn = true;
+  for (const shortCut of form.shortCuts) goesOn &&= yield* shortCut.run(variables, resources);
+  while (goesOn) {
     const results = yield* form.executor.run(variables, resources);
     for (let k = 0; k < changing.length; k++) variables[changing[k]] = results[k];
     if (results[changing.length].isOnDevice) yield* fetched([results[changing.length]]);

@@ -1,25 +1,19 @@
-// Runs a counted loop several turns at a time, as one function. A recurrent layer's turn takes microseconds, which is
-// about what the executor spends on starting it.
+// Runs a counted loop several turns at a time, as one function. A turn may take microseconds, which is about what the
+// executor spends on starting it. This serves the loops that have no cell to repeat, such as those of gradients.
 
-import type { DType } from "../../core/dtypes.ts";
 import type { Suspendable } from "../../core/suspension.ts";
-import { HostTensor } from "../../core/tensor.ts";
+import type { HostTensor } from "../../core/tensor.ts";
 import type { Resources } from "../../ops/resources.ts";
-import { hasBranches } from "../executor/dead.ts";
 import { Executor } from "../executor/executor.ts";
 import type { Operation, SymbolicTensor } from "../graph.ts";
-import { optimize } from "../passes/index.ts";
 import { parameterFor, Substitutes } from "../passes/rewrite.ts";
 import type { FunctionGraph } from "../tracer.ts";
-import { Counters } from "./counters.ts";
+import { type Counters, countTensor } from "./counters.ts";
 import { NEXT_TURN } from "./functions.ts";
 
 const TURNS_PER_BLOCK = 8;
 /** Shorter loops and longer bodies do not repay the planning. */
 const [MIN_TURNS, MAX_NODES] = [2 * TURNS_PER_BLOCK, 160];
-
-const scalar = (dtype: DType, value: number): HostTensor =>
-  new HostTensor(dtype, [], dtype === "bool" ? Uint8Array.of(value) : Int32Array.of(value));
 
 export class UnrolledLoop {
   readonly #turn: FunctionGraph;
@@ -31,25 +25,14 @@ export class UnrolledLoop {
   readonly #fed: readonly SymbolicTensor[];
   #executor: Executor | undefined;
 
-  private constructor(turn: FunctionGraph, changing: readonly number[], counters: Counters) {
+  /** `turn` gives the new values of the `changing` variables, and then whether another turn follows. */
+  constructor(turn: FunctionGraph, changing: readonly number[], counters: Counters) {
     this.#turn = turn;
     this.#changing = changing;
     this.#counters = counters;
     this.#carried = changing.filter((index) => !counters.variables.includes(index));
     const read = [...this.#rest().flatMap(({ inputs }) => inputs), ...this.#carried.map((i) => this.#nextOf(i))];
     this.#fed = [...new Set(read)].filter((tensor) => this.#isCounted(tensor));
-  }
-
-  /** `original` gives the new values of the `changing` variables, and then whether another turn follows. */
-  static of(
-    original: FunctionGraph,
-    changing: readonly number[],
-    variables: readonly HostTensor[],
-  ): UnrolledLoop | undefined {
-    const turn = optimize(original, false);
-    if (hasBranches(turn) || turn.body.length > MAX_NODES) return undefined;
-    const counters = Counters.find(turn, changing, variables);
-    return counters && new UnrolledLoop(turn, changing, counters);
   }
 
   /** Constants stay in the graph, where shapes and axes can be read from them. */
@@ -93,21 +76,20 @@ export class UnrolledLoop {
   /** Runs as many whole blocks as fit, starting with a turn that is due. It updates `variables`, and says whether more turns follow. */
   *run(variables: HostTensor[], resources: Resources): Suspendable<boolean> {
     const counters = this.#counters;
-    if (!counters.lookAhead(variables, MIN_TURNS)) return true;
+    if (this.#turn.body.length > MAX_NODES || counters.count(variables, MIN_TURNS)?.turns !== MIN_TURNS) return true;
     this.#executor ??= this.#compile();
-    const places = this.#fed.map((tensor) => counters.places.get(tensor) as number);
-    for (let block = counters.lookAhead(variables, TURNS_PER_BLOCK); block; ) {
+    for (;;) {
+      const block = counters.count(variables, TURNS_PER_BLOCK);
+      if (block?.turns !== TURNS_PER_BLOCK) return true;
+      const columns = this.#fed.map((tensor) => block.valuesAt(counters.places.get(tensor) as number));
       const inputs = [...variables];
-      for (const state of block.states)
-        for (const [i, { dtype }] of this.#fed.entries()) inputs.push(scalar(dtype, state[places[i]]));
+      for (let turn = 0; turn < TURNS_PER_BLOCK; turn++)
+        for (const [i, { dtype }] of this.#fed.entries()) inputs.push(countTensor(dtype, columns[i][turn]));
       const results = yield* this.#executor.run(inputs, resources);
       for (const [i, index] of this.#carried.entries()) variables[index] = results[i];
-      for (const [i, index] of counters.variables.entries())
-        variables[index] = scalar(variables[index].dtype, block.after[i]);
+      counters.advance(variables, block);
       if (!block.goesOn) return false;
       yield NEXT_TURN;
-      block = counters.lookAhead(variables, TURNS_PER_BLOCK);
     }
-    return true;
   }
 }

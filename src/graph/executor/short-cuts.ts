@@ -26,7 +26,7 @@ const findVariable: ShortCut = ({ operation: node }, inputs, resources) => {
 
 const getItem: ShortCut = ({ operation }, [handle, index]) => {
   const list = listOf(handle);
-  const item = list.items.get(list.checkIndex(index.storage[0] as number));
+  const item = list.at(list.checkIndex(index.storage[0] as number));
   return item && item.dtype === operation.attrs.element_dtype ? [item] : undefined;
 };
 

@@ -41,7 +41,7 @@ export const TensorListFromTensor = defineOp("TensorListFromTensor", {
     return [];
   },
   content: declaredContent,
-  kernel: (inputs, attrs) => TensorList.of(contentFor(inputs, attrs), rowsOf(inputs.tensor)).toTensor(),
+  kernel: (inputs, attrs) => TensorList.ofRows(contentFor(inputs, attrs), inputs.tensor).toTensor(),
   gradient: {
     saves: [],
     tensor: (upstream, { tensor }, { element_dtype }) =>
@@ -61,10 +61,10 @@ export const TensorListStack = defineOp("TensorListStack", {
       elementShapeOf(input_handle, element_dtype, elementShapeFrom(element_shape)),
       Math.max(num_elements, UNKNOWN),
     ),
-  kernel({ input_handle }, { element_dtype, num_elements }, { shapes }) {
-    const { length, items } = listOf(input_handle);
-    mergeDims(num_elements, length, "num_elements and the list's length");
-    return stackItems(element_dtype, withoutFirstAxis(shapes, "the result"), length, items.entries());
+  kernel({ input_handle }, { num_elements }, { shapes }) {
+    const list = listOf(input_handle);
+    mergeDims(num_elements, list.length, "num_elements and the list's length");
+    return list.stack(withoutFirstAxis(shapes, "the result"));
   },
   gradient: { saves: [], input_handle: (tensor) => TensorListFromTensor({ tensor, element_shape: UNKNOWN }) },
 });

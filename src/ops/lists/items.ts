@@ -25,10 +25,15 @@ export const withoutFirstAxis = (shape: PartialShape, name: string): PartialShap
 export const withFirstAxis = (shape: PartialShape, size = UNKNOWN): PartialShape => shape && [size, ...shape];
 
 /** It shares the tensor's memory, since a buffer for each row costs more than a short turn of a loop. */
-function pieceOf({ dtype, storage }: HostTensor, start: number, shape: Shape): HostTensor {
+export function pieceOf({ dtype, storage }: HostTensor, start: number, shape: Shape): HostTensor {
   const { width } = dtypes[dtype];
   const [from, to] = [start * width, (start + sizeOf(shape)) * width];
   return new HostTensor(dtype, shape, Array.isArray(storage) ? storage.slice(from, to) : storage.subarray(from, to));
+}
+
+export function rowOf(tensor: HostTensor, row: number): HostTensor {
+  const shape = tensor.shape.slice(1);
+  return pieceOf(tensor, row * sizeOf(shape), shape);
 }
 
 /** Rows of an empty tensor take no memory in it, but would as items. */

@@ -9,34 +9,88 @@ import {
   mergeShapes,
   type PartialShape,
   shapesCompatible,
+  shapesEqual,
   toPartialShape,
   UNKNOWN,
   withRank,
 } from "../../core/shape.ts";
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
 import { knownInts, partialInts } from "../inference.ts";
-import { commonShape } from "./items.ts";
+import { commonShape, pieceOf, rowOf, rowsOf, stackItems } from "./items.ts";
 import { PersistentArray } from "./persistent-array.ts";
 import { addItems, checkHandle, heldBy, Variant, zerosOf } from "./variant.ts";
+
+type Indices = readonly number[] | Int32Array;
+
+const countsUp = (indices: Indices): boolean => indices.every((index, i) => index === indices[0] + i);
 
 /** An immutable list of tensors of one dtype. An item that was never written reads as zeros. */
 export class TensorList extends Variant {
   readonly content: Content;
   readonly length: number;
-  readonly items: PersistentArray<HostTensor>;
   /** The length beyond which nothing may be pushed; -1 for no limit. */
   readonly capacity: number;
+  /** The items as the rows of one tensor, if the list was made so. They are cut apart only on need. */
+  #rows: HostTensor | undefined;
+  #items: PersistentArray<HostTensor> | undefined;
 
   constructor(content: Content, length: number, items = new PersistentArray<HostTensor>(), capacity = -1) {
     super();
     this.content = content;
     this.length = length;
-    this.items = items;
+    this.#items = items;
     this.capacity = capacity;
   }
 
   static of(content: Content, items: readonly HostTensor[]): TensorList {
     return new TensorList(content, items.length, PersistentArray.from(items.entries()));
+  }
+
+  static ofRows(content: Content, rows: HostTensor): TensorList {
+    if (rows.isOnDevice || rows.size === 0) return TensorList.of(content, rowsOf(rows));
+    const list = new TensorList(content, rows.shape[0]);
+    [list.#rows, list.#items] = [rows, undefined];
+    return list;
+  }
+
+  get items(): PersistentArray<HostTensor> {
+    this.#items ??= PersistentArray.from(rowsOf(this.#rows as HostTensor).entries());
+    return this.#items;
+  }
+
+  /** The item, if one was written there. */
+  at(index: number): HostTensor | undefined {
+    if (index < 0 || index >= this.length) return undefined;
+    return this.#rows ? rowOf(this.#rows, index) : this.items.get(index);
+  }
+
+  holds(indices: Indices): boolean {
+    return indices.every((index) => index >= 0 && index < this.length);
+  }
+
+  /** All the items, with zeros for holes. `shape` is what else is known of each. */
+  stack(shape: PartialShape): HostTensor {
+    const rows = this.#rows;
+    if (!rows) return stackItems(this.content.dtype, shape, this.length, this.items.entries());
+    return rows.withShape([this.length, ...commonShape(shape, [rows.shape.slice(1)])]);
+  }
+
+  /** Some items as the rows of one tensor, or `undefined` if one is missing or their shapes differ. */
+  stackAt(indices: Indices): HostTensor | undefined {
+    const first = this.holds(indices) ? this.at(indices[0]) : undefined;
+    if (!first) return undefined;
+    if (this.#rows && countsUp(indices))
+      return pieceOf(this.#rows, indices[0] * first.size, [indices.length, ...first.shape]);
+    const items = Array.from(indices, (index) => this.at(index));
+    if (!items.every((item) => item && shapesEqual(item.shape, first.shape))) return undefined;
+    return stackItems(first.dtype, first.shape, items.length, [...items.entries()]);
+  }
+
+  /** With the rows of a tensor set at these indices, in order. The list must hold them. */
+  withRows(indices: Indices, rows: HostTensor): TensorList {
+    if (this.capacity < 0 && indices.length === this.length && countsUp(indices))
+      return TensorList.ofRows(this.content, rows);
+    return rowsOf(rows).reduce<TensorList>((list, row, i) => list.with(indices[i], row), this);
   }
 
   #changed(length: number, items: PersistentArray<HostTensor>): TensorList {
@@ -51,7 +105,7 @@ export class TensorList extends Variant {
 
   /** `shape` is what else is known of the item, in case zeros must stand for it. */
   get(index: number, shape: PartialShape): HostTensor {
-    const item = this.items.get(this.checkIndex(index));
+    const item = this.at(this.checkIndex(index));
     if (item) return item;
     const others = isFullyKnown(shape) ? [] : this.items.entries().map(([, other]) => other.shape);
     return blank(this.content.dtype, commonShape(shape, others));
