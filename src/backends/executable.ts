@@ -80,13 +80,13 @@ function* run(schedule: Schedule, buffers: readonly TypedArray[], { machine, thr
 function runSetup(setup: Setup, inputs: readonly HostTensor[], chosen: Selection): Suspendable<TypedArray[]> {
   const ingredients = setup.recipes.map((recipe) => recipe.ingredients.map((buffer) => givenStorage(buffer, inputs)));
   return findPrepared(setup, ingredients, function* (missing) {
-    const schedule = yield* setup.schedule.get();
-    const kept = missing.map((output) => schedule.outputs[output].buffer);
+    const schedule = yield* setup.scheduleFor(missing).get();
+    const kept = schedule.outputs.map(({ buffer }) => buffer);
     const lasting = chosen.machine.allocateLasting(kept.map((buffer) => schedule.buffers[buffer] as Extent));
     const places = new Map(kept.map((buffer, i) => [buffer, lasting[i]]));
     const buffers = schedule.buffers.map((buffer, i) => places.get(i) ?? storageFor(buffer, chosen.machine, inputs));
     yield* run(schedule, buffers, chosen);
-    return schedule.outputs.map(({ buffer }) => buffers[buffer]);
+    return lasting;
   });
 }
 
@@ -94,22 +94,27 @@ const repeated = (plan: Plan, repetition?: Repetition): Plan => (repetition ? re
 
 export interface Compiled extends Executable {
   plan(): Plan;
+  /** The same plan for other weights. */
+  twin(): Compiled;
   /** A call as a step of suspendable work. Awaited, a heavy one runs off the event loop. */
   step(inputs: readonly HostTensor[], repetition?: Repetition): Suspension<HostTensor[]>;
 }
 
 /** The program as vector code, planned for the back end that runs when it is called. All its values must be vectorisable. */
 export function compile(program: Program): Compiled {
+  let planned: { machine: Machine; plan: Gradual<Plan> } | undefined;
+  return withWeights(program, ({ machine }) => {
+    if (planned?.machine !== machine) planned = { machine, plan: makePlan(program, machine.target) };
+    return planned.plan;
+  });
+}
+
+/** Keeps what the plan's setup made from the weights of the last call. */
+function withWeights(program: Program, planFor: (chosen: Selection) => Gradual<Plan>): Compiled {
   const steady = new Set(program.steadyInputs);
   const steadyIndices = indicesUpTo(program.inputs.length).filter((i) => steady.has(program.inputs[i]));
   const steadySize = [...steady].reduce((sum, { size }) => sum + size, 0);
-  let planned: { machine: Machine; plan: Gradual<Plan> } | undefined;
   let ready: { setup: Plan["setup"]; weights: readonly unknown[]; prepared: TypedArray[] } | undefined;
-
-  const planFor = ({ machine }: Selection): Gradual<Plan> => {
-    if (planned?.machine !== machine) planned = { machine, plan: makePlan(program, machine.target) };
-    return planned.plan;
-  };
 
   const needsSetup = (plan: Plan, inputs: readonly HostTensor[]): boolean =>
     plan.setup !== undefined &&
@@ -149,6 +154,7 @@ export function compile(program: Program): Compiled {
 
   return Object.assign((inputs: readonly HostTensor[]) => now(inputs), {
     plan: () => planFor(selection()).now(),
+    twin: () => withWeights(program, planFor),
     step: (inputs: readonly HostTensor[], repetition?: Repetition) => ({
       what: "A compiled segment",
       now: () => now(inputs, repetition),

@@ -18,10 +18,7 @@ function identityOf(storage: TypedArray): number {
   return identities.get(storage) as number;
 }
 
-/**
- * The setup's outputs. `ingredients` has the storage for each of its recipes. `run` computes them all, and is told
- * which of them will be kept.
- */
+/** The setup's outputs. `ingredients` has the storage for each of its recipes, and `run` computes those that are missing. */
 export function* findPrepared(
   { recipes }: Setup,
   ingredients: readonly (readonly TypedArray[])[],
@@ -32,9 +29,9 @@ export function* findPrepared(
   const prepared = keys.map((key, i) => forms[i]?.get(key));
   const missing = prepared.flatMap((form, i) => (form ? [] : i));
   const fresh = missing.length > 0 ? yield* run(missing) : [];
-  for (const i of missing) {
-    prepared[i] = fresh[i];
-    forms[i]?.set(keys[i], fresh[i]);
+  for (const [at, i] of missing.entries()) {
+    prepared[i] = fresh[at];
+    forms[i]?.set(keys[i], fresh[at]);
   }
   return prepared as TypedArray[];
 }

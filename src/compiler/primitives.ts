@@ -79,10 +79,17 @@ export interface Program {
   readonly steadyInputs?: readonly Value[];
 }
 
+let searchCount = 0;
+
 /** All that the roots depend on, each after its sources. It does not recurse, since programs can be very deep. */
 export function topologicalOrder(roots: readonly Value[]): Value[] {
-  const seen = new Set(roots);
-  // A set's iterator also visits what is added on the way.
-  for (const value of seen) for (const source of value.sources) seen.add(source);
-  return [...seen].sort((a, b) => a.id - b.id);
+  const search = ++searchCount;
+  const found: Value[] = [];
+  const visit = (value: Value): void => {
+    if (value.lastSearch !== search) found.push(value);
+    value.lastSearch = search;
+  };
+  roots.forEach(visit);
+  for (let i = 0; i < found.length; i++) found[i].sources.forEach(visit);
+  return found.reverse().sort((a, b) => a.id - b.id);
 }

@@ -28,19 +28,20 @@ export class Value {
   readonly sources: readonly Value[];
   readonly dtype: DType;
   readonly shape: Shape;
+  readonly size: number;
+  /** The mark that `topologicalOrder` leaves, which is several times quicker than a set. */
+  lastSearch = 0;
 
   constructor(primitive: Primitive, sources: readonly Value[], dtype: DType, shape: Shape) {
     this.primitive = primitive;
     this.sources = sources;
     this.dtype = dtype;
     this.shape = shape;
+    this.size = sizeOf(shape);
   }
 
   get rank(): number {
     return this.shape.length;
-  }
-  get size(): number {
-    return sizeOf(this.shape);
   }
 
   apply(op: UnaryOp): Value {
@@ -239,10 +240,12 @@ export class Value {
 
 /** No view may reach outside its source: kernels trust this, and check nothing themselves. */
 function checkBounds({ shape, strides, offset }: View, size: number): void {
-  let [low, high] = [offset, offset];
-  for (const [axis, length] of shape.entries()) {
-    const reach = (length - 1) * strides[axis];
-    [low, high] = [low + Math.min(reach, 0), high + Math.max(reach, 0)];
+  let low = offset;
+  let high = offset;
+  for (let axis = 0; axis < shape.length; axis++) {
+    const reach = (shape[axis] - 1) * strides[axis];
+    if (reach < 0) low += reach;
+    else high += reach;
   }
   if (
     !(low >= 0 && high < size && Number.isInteger(low) && Number.isInteger(high)) ||
@@ -316,7 +319,7 @@ export function zeros(dtype: DType, shape: Shape): Value {
 
 /** The values, each broadcast to the shape that they have together. */
 export function broadcastAll(values: readonly Value[]): Value[] {
-  const shape = values.reduce<Shape>((sofar, value) => broadcastShapes(sofar, value.shape), []);
+  const shape = values.reduce((sofar, value) => broadcastShapes(sofar, value.shape), values[0]?.shape);
   return values.map((value) => value.broadcastTo(shape));
 }
 

@@ -15,8 +15,9 @@ export function contiguous(shape: Shape): View {
 
 /** Whether the view visits consecutive positions from 0. */
 export function isContiguous({ shape, strides, offset }: View): boolean {
-  const dense = stridesOf(shape);
-  return offset === 0 && shape.every((size, axis) => size === 1 || strides[axis] === dense[axis]);
+  for (let axis = shape.length - 1, dense = 1; axis >= 0; dense *= shape[axis--])
+    if (shape[axis] !== 1 && strides[axis] !== dense) return false;
+  return offset === 0;
 }
 
 /** The same walk through several arrays in as few axes as possible: without unit axes, and with runs merged. */
@@ -26,14 +27,16 @@ export function collapseAxes(
 ): { shape: number[]; strideSets: number[][] } {
   const sizes: number[] = [];
   const sets = strideSets.map((): number[] => []);
-  shape.forEach((size, axis) => {
-    if (size === 1) return;
+  for (let axis = 0; axis < shape.length; axis++) {
+    const size = shape[axis];
+    if (size === 1) continue;
     const last = sizes.length - 1;
-    const merges = last >= 0 && sets.every((set, i) => set[last] === strideSets[i][axis] * size);
+    let merges = last >= 0;
+    for (let i = 0; merges && i < sets.length; i++) merges = sets[i][last] === strideSets[i][axis] * size;
     const at = merges ? last : last + 1;
     sizes[at] = merges ? sizes[last] * size : size;
-    for (const [i, set] of sets.entries()) set[at] = strideSets[i][axis];
-  });
+    for (let i = 0; i < sets.length; i++) sets[i][at] = strideSets[i][axis];
+  }
   return { shape: sizes, strideSets: sets };
 }
 
@@ -50,21 +53,24 @@ export function axesOf({ shape, strides }: View, start: number, end?: number): V
 /** `outer` looks into the result of `inner`. Gives the one view that does both, if strides can express it. */
 export function compose(outer: View, inner: View): View | undefined {
   const { shape: sizes, strides } = collapse(inner);
-  const dense = stridesOf(sizes);
-  const unravel = (position: number): number[] => sizes.map((size, axis) => Math.floor(position / dense[axis]) % size);
-  const along = (index: readonly number[]): number => index.reduce((sum, i, axis) => sum + i * strides[axis], 0);
-
-  // Each outer axis must take the same step through the inner index every time, with no carry between axes.
-  const start = unravel(outer.offset);
-  const [low, high] = [[...start], [...start]];
-  const composed = outer.shape.map((size, outerAxis) => {
-    if (size <= 1) return 0;
-    const step = unravel(outer.offset + outer.strides[outerAxis]).map((i, axis) => i - start[axis]);
-    for (const [axis, delta] of step.entries()) (delta < 0 ? low : high)[axis] += delta * (size - 1);
-    return along(step);
-  });
-  if (sizes.some((size, axis) => low[axis] < 0 || high[axis] >= size)) return undefined;
-  return { shape: outer.shape, strides: composed, offset: inner.offset + along(start) };
+  const composed = outer.shape.map(() => 0);
+  let { offset } = inner;
+  // Each outer axis must take the same step along an inner one every time, with no carry to the next.
+  for (let axis = sizes.length - 1, dense = 1; axis >= 0; dense *= sizes[axis--]) {
+    const start = Math.floor(outer.offset / dense) % sizes[axis];
+    let low = start;
+    let high = start;
+    for (let i = 0; i < composed.length; i++) {
+      if (outer.shape[i] <= 1) continue;
+      const step = (Math.floor((outer.offset + outer.strides[i]) / dense) % sizes[axis]) - start;
+      if (step < 0) low += step * (outer.shape[i] - 1);
+      else high += step * (outer.shape[i] - 1);
+      composed[i] += step * strides[axis];
+    }
+    if (low < 0 || high >= sizes[axis]) return undefined;
+    offset += start * strides[axis];
+  }
+  return { shape: outer.shape, strides: composed, offset };
 }
 
 export interface Split {

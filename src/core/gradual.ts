@@ -6,11 +6,14 @@ import { isTurnDue, type Suspendable, type Suspension } from "./suspension.ts";
 /** Work that yields wherever it may be interrupted. */
 export type Stepwise<T> = Generator<undefined, T>;
 
+/** A yield passes through every generator above it, which costs about as much as a light item. */
+const ITEMS_PER_STEP = 8;
+
 export function* mapStepwise<T, R>(items: readonly T[], change: (item: T) => R): Stepwise<R[]> {
   const results: R[] = [];
-  for (const item of items) {
-    results.push(change(item));
-    yield;
+  for (let i = 0; i < items.length; i++) {
+    results.push(change(items[i]));
+    if (i % ITEMS_PER_STEP === 0) yield;
   }
   return results;
 }

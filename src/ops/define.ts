@@ -107,7 +107,10 @@ export class DefinedOp implements Op {
 
   /** For each flat input or output, whether its argument is one of `names`. */
   flagsFor(args: readonly Argument[], attrs: Attrs, names: readonly string[] = []): boolean[] {
-    return args.flatMap((argument) => new Array<boolean>(countOf(argument, attrs)).fill(names.includes(argument.name)));
+    const flags: boolean[] = [];
+    for (const argument of args)
+      for (let left = countOf(argument, attrs); left > 0; left--) flags.push(names.includes(argument.name));
+    return flags;
   }
 
   /** Checks the inputs, and gives all that can be said of the outputs without running. */

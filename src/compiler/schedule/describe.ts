@@ -55,5 +55,8 @@ export function describeStep({ parameters }: Schedule, { spec, kernel, parameter
 export function describePlan(plan: Plan): string {
   const lines = (schedule: Schedule | undefined): string[] =>
     schedule?.steps.map((step) => describeStep(schedule, step)) ?? [];
-  return [...lines(plan.setup?.schedule.now()).map((line) => `once ${line}`), ...lines(plan)].join("\n");
+  return [
+    ...lines(plan.setup?.scheduleFor(indicesUpTo(plan.setup.recipes.length)).now()).map((line) => `once ${line}`),
+    ...lines(plan),
+  ].join("\n");
 }

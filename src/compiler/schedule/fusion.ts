@@ -125,11 +125,13 @@ class Fuser {
     let needsCopy = false;
     for (const use of uses) {
       const { nest, expression } = use;
-      const splits = splitsToCompose(expression.view, view);
+      const direct = compose(expression.view, view);
+      const splits = direct ? [] : splitsToCompose(expression.view, view);
       needsCopy ||= !splits;
       if (!splits) continue;
       for (const split of splits) nest.split(split);
-      [expression.value, expression.view] = [source, compose(expression.view, view) as View];
+      expression.value = source;
+      expression.view = direct ?? (compose(expression.view, view) as View);
       this.#note(use);
     }
     if (needsCopy) this.#copy(value, contiguous(value.shape), source, view);
@@ -159,9 +161,16 @@ class Fuser {
   }
 
   visit(value: Value): void {
-    const { primitive, sources } = value;
+    const { primitive } = value;
     const uses = this.#uses.get(value) ?? [];
     if (uses.length === 0 && !this.#stored.has(value)) return;
+    if (primitive.kind === "view") this.#visitView(value, primitive.view, uses);
+    else if (primitive.kind === "map") this.#visitMap(value, uses);
+    else if (primitive.kind !== "input" && primitive.kind !== "constant") this.#visitStored(value);
+  }
+
+  #visitStored(value: Value): void {
+    const { primitive, sources } = value;
     const whole = contiguous(value.shape);
     const plainStore = (view: View): Body => ({
       formula: [{ op: "total" }],
@@ -169,12 +178,6 @@ class Fuser {
       parameters: {},
     });
     switch (primitive.kind) {
-      case "view":
-        this.#visitView(value, primitive.view, uses);
-        break;
-      case "map":
-        this.#visitMap(value, uses);
-        break;
       case "iota":
         if (this.#stored.has(value)) this.#write(value, whole, () => ({ value, view: whole }));
         break;

@@ -31,8 +31,10 @@ function evenBlock(size: number, limit: number, granule: number): number {
 /** Passes a group of axes as parameters, and gives how many there are. */
 function describeAxes({ parameters }: Arguments, name: string, axes: View, atLeastOne: boolean): number {
   const { shape, strides } = atLeastOne && axes.shape.length === 0 ? { shape: [1], strides: [0] } : axes;
-  for (const [axis, size] of shape.entries())
-    Object.assign(parameters, { [`${name}${axis}.size`]: size, [`${name}${axis}.stride`]: strides[axis] });
+  for (let axis = 0; axis < shape.length; axis++) {
+    parameters[`${name}${axis}.size`] = shape[axis];
+    parameters[`${name}${axis}.stride`] = strides[axis];
+  }
   return shape.length;
 }
 

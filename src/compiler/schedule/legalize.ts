@@ -1,12 +1,13 @@
 // Rewrites a program into what the templates can run, and shares equal values.
 
-import type { Stepwise } from "../../core/gradual.ts";
+import { mapStepwise, type Stepwise } from "../../core/gradual.ts";
 import type { HostTensor } from "../../core/tensor.ts";
 import { iota } from "../builders.ts";
 import type { Target } from "../ir/instructions.ts";
 import { type Program, topologicalOrder } from "../primitives.ts";
 import { select, Value } from "../value.ts";
 import { scheduleContraction } from "./contractions.ts";
+import { EqualValues } from "./equal-values.ts";
 import { stagedReduce } from "./reductions.ts";
 import { steadyValues } from "./steady.ts";
 import { convolveByWinograd } from "./winograd.ts";
@@ -19,13 +20,6 @@ export interface Check {
   readonly position: Value;
   readonly culprit: Value;
   readonly fail: (culprit: HostTensor, position: number) => Error;
-}
-
-/** Equal for values that are sure to be equal. */
-function keyOf({ primitive, dtype, shape, size }: Value, sources: readonly Value[]): string | undefined {
-  if (primitive.kind === "constant") return size === 1 ? `${dtype}[${shape}]${primitive.tensor.rawBytes()}` : undefined;
-  if (primitive.kind === "input" || primitive.kind === "checked") return undefined;
-  return `${JSON.stringify(primitive)}${dtype}[${shape}]${sources.map(({ id }) => id)}`;
 }
 
 /** Sharing an elementwise value would make it be stored, where each copy fuses into its one reader. */
@@ -74,28 +68,24 @@ export function* legalizeWith(program: Program, contract: Contractor): Stepwise<
     }
   };
 
-  const rewritten = new Map<Value, Value>();
-  /** For each value, the first that is equal to it. */
-  const originals = new Map<Value, Value>();
-  const byKey = new Map<string | undefined, Value>();
-  for (const value of topologicalOrder(program.outputs)) {
-    yield;
-    const key = keyOf(
+  const equals = new EqualValues();
+  /** For each value, the first that is equal to it, and what takes its place. */
+  const seen = new Map<Value, { original: Value; rewritten: Value }>();
+  const find = (value: Value) => seen.get(value) as { original: Value; rewritten: Value };
+  yield* mapStepwise(topologicalOrder(program.outputs), (value) => {
+    const sources = value.sources.map(find);
+    const original = equals.first(
       value,
-      value.sources.map((source) => originals.get(source) as Value),
+      sources.map((source) => source.original),
     );
-    const original = byKey.get(key) ?? value;
-    if (key) byKey.set(key, original);
-    originals.set(value, original);
-    const shared = isWorthSharing(value) ? rewritten.get(original) : undefined;
-    rewritten.set(
-      value,
-      shared ??
-        rewrite(
-          value,
-          value.sources.map((source) => rewritten.get(source) as Value),
-        ),
-    );
-  }
-  return { outputs: program.outputs.map((output) => rewritten.get(output) as Value), checks };
+    const rewritten =
+      original !== value && isWorthSharing(value)
+        ? find(original).rewritten
+        : rewrite(
+            value,
+            sources.map((source) => source.rewritten),
+          );
+    seen.set(value, { original, rewritten });
+  });
+  return { outputs: program.outputs.map((output) => find(output).rewritten), checks };
 }

@@ -132,11 +132,9 @@ export function loopLaunch(kernel: Extract<Fused, { kind: "map" | "reduce" }>, {
     across !== undefined,
   );
   for (const [axis, { size }] of kept.entries()) {
-    Object.assign(parameters, {
-      [`size${axis}`]: size,
-      [`tile${axis}`]: tiles[axis],
-      [`tiles${axis}`]: Math.ceil(size / tiles[axis]),
-    });
+    parameters[`size${axis}`] = size;
+    parameters[`tile${axis}`] = tiles[axis];
+    parameters[`tiles${axis}`] = Math.ceil(size / tiles[axis]);
   }
 
   let reduction: ReductionSpec | undefined;

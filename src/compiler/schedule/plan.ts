@@ -3,6 +3,7 @@
 import { checkElementCount, type DType, dtypes } from "../../core/dtypes.ts";
 import { internal } from "../../core/errors.ts";
 import { Gradual, mapStepwise, type Stepwise } from "../../core/gradual.ts";
+import { LruCache } from "../../core/lru.ts";
 import type { Shape } from "../../core/shape.ts";
 import type { HostTensor } from "../../core/tensor.ts";
 import { BLOCK_BYTES } from "../ir/builder.ts";
@@ -66,8 +67,8 @@ export interface Schedule {
 
 /** The work on weights alone, such as packing them. */
 export interface Setup {
-  /** It is laid out on first need, since a plan for another shape has often done the same work already. */
-  readonly schedule: Gradual<Schedule>;
+  /** The kernels for some of its outputs. A plan for another shape has often made the others, or all, already. */
+  scheduleFor(outputs: readonly number[]): Gradual<Schedule>;
   /** For each output, what tells it from any other: the text of its recipe, and the tensors that go into it. */
   readonly recipes: readonly { readonly text: string; readonly ingredients: readonly PlanBuffer[] }[];
 }
@@ -144,6 +145,13 @@ function* layOut(
   return { steps, parameters: Int32Array.from(words), arenaBytes: blocks * BLOCK_BYTES, buffers, outputs };
 }
 
+function kernelsBehind(results: readonly Value[], kernels: readonly Fused[]): Fused[] {
+  const needed = new Set(results);
+  for (const kernel of kernels.toReversed())
+    if (needed.has(writeOf(kernel))) for (const value of readsOf(kernel)) needed.add(bufferOf(value));
+  return kernels.filter((kernel) => needed.has(writeOf(kernel)));
+}
+
 /** Without `useArena` every intermediate is a buffer of its own, which lets a test put guards around each. */
 export const makePlan = (program: Program, target: Target, useArena = true): Gradual<Plan> =>
   new Gradual("schedule", () => planning(program, target, useArena));
@@ -177,8 +185,13 @@ function* planning(program: Program, target: Target, useArena: boolean): Stepwis
   const find = (value: Value): PlanBuffer | undefined =>
     preparedIndices.has(value) ? { kind: "prepared", index: preparedIndices.get(value) as number } : given(value);
 
-  const setup = {
-    schedule: new Gradual("schedule", () => schedule(once, prepared, given)),
+  const schedules = new LruCache<string, Gradual<Schedule>>(4);
+  const setup: Setup = {
+    scheduleFor(indices) {
+      const wanted = indices.map((index) => prepared[index]);
+      const start = (): Stepwise<Schedule> => schedule(kernelsBehind(wanted, once), wanted, given);
+      return schedules.get(`${indices}`) ?? schedules.set(`${indices}`, new Gradual("schedule", start));
+    },
     recipes: (yield* mapStepwise(prepared, recipeOf)).map(({ text, ingredients }) => ({
       text,
       ingredients: ingredients.map(given) as PlanBuffer[],

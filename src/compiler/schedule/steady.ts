@@ -1,18 +1,18 @@
 // Values that depend only on weights and constants. They are computed once, and again only when a weight changes.
 
-import { topologicalOrder } from "../primitives.ts";
+import { type Primitive, topologicalOrder } from "../primitives.ts";
 import type { Value } from "../value.ts";
 
 /** Each steady value that is used gets a recipe of all that lies behind it, which along a long chain is quadratic. */
 const MAX_DEPTH = 200;
 
-export function steadyValues(roots: readonly Value[], steadyInputs: readonly Value[] = []): Set<Value> {
+export function steadyValues(roots: readonly Value[], steadyInputs: readonly Value[] = []): Pick<Set<Value>, "has"> {
   const depths = new Map(steadyInputs.map((value) => [value, 0]));
   for (const value of topologicalOrder(roots)) {
     const depth = value.sources.reduce((most, source) => Math.max(most, 1 + (depths.get(source) ?? MAX_DEPTH)), 0);
     if (value.primitive.kind !== "input" && depth <= MAX_DEPTH) depths.set(value, depth);
   }
-  return new Set(depths.keys());
+  return depths;
 }
 
 /** How a steady value is made. Two with the same text and the same tensors are equal, in whichever plan they are. */
@@ -22,6 +22,11 @@ export interface Recipe {
   readonly ingredients: readonly Value[];
 }
 
+function textOf(primitive: Primitive): string {
+  if (primitive.kind === "view") return `${primitive.view.strides}+${primitive.view.offset}`;
+  return primitive.kind === "map" ? primitive.op : JSON.stringify(primitive);
+}
+
 export function recipeOf(result: Value): Recipe {
   const order = topologicalOrder([result]);
   const numbers = new Map(order.map((value, i) => [value, i]));
@@ -29,11 +34,7 @@ export function recipeOf(result: Value): Recipe {
   const lines = order.map((value) => {
     const { primitive, dtype, shape, sources } = value;
     const what =
-      primitive.kind !== "constant"
-        ? JSON.stringify(primitive)
-        : isScalar(value)
-          ? primitive.tensor.rawBytes()
-          : "tensor";
+      primitive.kind !== "constant" ? textOf(primitive) : isScalar(value) ? primitive.tensor.rawBytes() : "tensor";
     return `${what}${dtype}[${shape}]${sources.map((source) => numbers.get(source))}`;
   });
   const ingredients = order.filter(

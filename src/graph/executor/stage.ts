@@ -1,14 +1,14 @@
 // Plans a stage: the steps that run as much of a function as can be settled from the shapes that are known now.
 
-import type { Placeable } from "../../backends/accelerator.ts";
-import { compile } from "../../backends/executable.ts";
-import type { Value } from "../../compiler/value.ts";
 import type { Stepwise } from "../../core/gradual.ts";
 import { isFullyKnown, type PartialShape } from "../../core/shape.ts";
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
 import type { Operation } from "../graph.ts";
-import { Clustering, type Knowledge, type Level } from "../passes/cluster.ts";
+import type { Block } from "../passes/blocks.ts";
+import { Clustering, type Knowledge, type Level, type Whole } from "../passes/cluster.ts";
+import { BlockPlans } from "./block-plans.ts";
 import type { OptimizerOptions } from "./options.ts";
+import { type Segment, segmentOf } from "./segment.ts";
 import type { Layout, Task } from "./tasks.ts";
 
 interface Slots {
@@ -24,12 +24,7 @@ export interface SingleStep extends Slots {
   readonly shapes: readonly PartialShape[];
 }
 
-export interface SegmentStep extends Slots {
-  readonly segment: ReturnType<typeof compile>;
-  readonly placeable: Placeable;
-  /** The nodes that it was compiled from. */
-  readonly members: readonly Operation[];
-}
+export type SegmentStep = Slots & Segment;
 
 export type Step = SingleStep | SegmentStep;
 
@@ -73,42 +68,42 @@ class Steps {
     return { inputs, outputs, releases };
   }
 
-  addSingles(tasks: readonly Task[], { slots }: Knowledge): void {
-    for (const { operation, inputs, outputs } of tasks.toReversed()) {
-      const shapes = outputs.map((slot) => (slots.get(slot) as TensorInfo).shape);
-      this.reversed.push({ operation, shapes, ...this.#slots(inputs, outputs) });
+  addSingles(singles: readonly (Task | Whole)[], { slots }: Knowledge): void {
+    for (const { inputs, outputs, ...single } of singles.toReversed()) {
+      if ("segment" in single) this.reversed.push({ ...single, ...this.#slots(inputs, outputs) });
+      else {
+        const shapes = outputs.map((slot) => (slots.get(slot) as TensorInfo).shape);
+        this.reversed.push({ operation: single.operation, shapes, ...this.#slots(inputs, outputs) });
+      }
     }
   }
 
-  addSegment({ members, inputs, results, isPinned }: Level, steady: ReadonlySet<number>): void {
-    const outputs = [...results.keys()].filter((slot) => this.needed.has(slot));
+  addSegment(level: Level, steady: ReadonlySet<number>): void {
+    const outputs = [...level.results.keys()].filter((slot) => this.needed.has(slot));
     if (outputs.length === 0) return;
-    const program = {
-      inputs: [...inputs.values()],
-      outputs: outputs.map((slot) => results.get(slot) as Value),
-      steadyInputs: [...inputs].filter(([slot]) => steady.has(slot)).map(([, value]) => value),
-    };
-    const segment = compile(program);
-    const operations = members.map(({ operation }) => operation);
-    const name = (): string => [...new Set(operations.map(({ type }) => type))].join(", ");
-    this.reversed.push({
-      segment,
-      placeable: { program, forCpu: segment, isPinned, name },
-      members: operations,
-      ...this.#slots([...inputs.keys()], outputs),
-    });
+    const segment = segmentOf(level, outputs, (slot) => steady.has(slot));
+    this.reversed.push({ ...segment, ...this.#slots([...level.inputs.keys()], outputs) });
   }
 }
 
-/** Plans the next part of what remains. It adds to the remainder's knowledge. */
-export function* planStage(layout: Layout, remaining: Remainder, options: Required<OptimizerOptions>): Stepwise<Stage> {
+/** Plans the next part of what remains. It adds to the remainder's knowledge. Each of `blocks` may get a segment of its own. */
+export function* planStage(
+  layout: Layout,
+  remaining: Remainder,
+  options: Required<OptimizerOptions>,
+  blocks?: ReadonlyMap<number, Block>,
+): Stepwise<Stage> {
   const { tasks, lastReaders } = layout;
   let { known, unseen } = remaining;
   const clustering = new Clustering(known, options);
   const { constants, aliases, levels, deferred } = clustering;
   for (const task of remaining.deferred) clustering.add(task);
+  const blockPlans = new BlockPlans(layout.steady, options);
   while (unseen < tasks.length && deferred.length < MAX_DEFERRED) {
-    clustering.add(tasks[unseen++]);
+    const block = blocks?.get(unseen);
+    for (const task of block?.leaves ?? [tasks[unseen]]) clustering.add(task);
+    if (block) yield* blockPlans.add(block, clustering);
+    unseen = block?.end ?? unseen + 1;
     yield;
   }
 

@@ -11,7 +11,7 @@ export interface Task {
   readonly operation: Operation;
   readonly inputs: readonly number[];
   readonly outputs: readonly number[];
-  /** The nodes that must have run first, besides those that give its inputs. */
+  /** The nodes that must have run first, with those that give its inputs. */
   readonly after: readonly Operation[];
 }
 
@@ -69,7 +69,7 @@ function findSteady(fn: FunctionGraph, aliases: Aliases, steadyInputs: readonly 
 
 export function layOut(fn: FunctionGraph, areDistinct: boolean, steadyInputs: readonly boolean[]): Layout {
   const aliases = new Aliases(fn, areDistinct);
-  const predecessorsOf = orderOfEffects(fn, aliases);
+  const effectsBefore = orderOfEffects(fn, aliases);
   const slots = new Map<SymbolicTensor, number>();
   const slotOf = (tensor: SymbolicTensor): number => slots.get(tensor) ?? slots.set(tensor, slots.size).size - 1;
   const inputs = fn.inputs.map(slotOf);
@@ -77,7 +77,7 @@ export function layOut(fn: FunctionGraph, areDistinct: boolean, steadyInputs: re
     operation,
     inputs: operation.inputs.map(slotOf),
     outputs: operation.outputs.map(slotOf),
-    after: predecessorsOf(operation),
+    after: operation.inputs.map((input) => input.operation).concat(effectsBefore(operation)),
   }));
   const outputs = fn.outputs.map(slotOf);
   const lastReaders = new Int32Array(slots.size).fill(-1);
