@@ -22,36 +22,42 @@ const ROUNDER = 1.5 * 2 ** 23;
 
 export const EXP_TAIL = fitPolynomial((r) => (Math.expm1(r) - r) / (r * r), -0.35, 0.351, 4);
 
-/** Writes `exp(x + extra)` as `2^power * (1 + excess)`. */
-function reduceExp(k: KernelBuilder, x: Vec, extra?: Vec): { power: Vec; excess: Vec } {
-  const rounded = k.fma(extra ? k.fadd(x, extra) : x, Math.LOG2E, ROUNDER);
-  const n = k.fsub(rounded, ROUNDER);
+/** Writes `exp(x + extra)` as `2^power * (1 + excess)`. The low bits of `biased` hold `power + bias`. */
+function reduceExp(k: KernelBuilder, x: Vec, bias: number, extra?: Vec): { biased: Vec; excess: Vec } {
+  const biased = k.fma(extra ? k.fadd(x, extra) : x, Math.LOG2E, ROUNDER + bias);
+  const n = k.fsub(biased, ROUNDER + bias);
   const coarse = k.fma(n, -LN2_HIGH, x);
   const r = extra ? k.fadd(coarse, k.fma(n, -LN2_LOW, extra)) : k.fma(n, -LN2_LOW, coarse);
-  return { power: k.isub(rounded, bitsOfFloat(ROUNDER)), excess: k.fma(k.fmul(r, r), horner(k, r, EXP_TAIL), r) };
+  return { biased, excess: k.fma(k.fmul(r, r), horner(k, r, EXP_TAIL), r) };
 }
 
-const twoTo = (k: KernelBuilder, power: Vec): Vec => k.shift("shl", k.iadd(power, 127), 23);
+const EXPONENT_BIAS = 127;
 
-export function exp(k: KernelBuilder, x: Vec, extra?: Vec): Vec {
-  const { power, excess } = reduceExp(k, clamp(k, x, -105, 90), extra);
+/** The float that has these low bits as its exponent's field. */
+const withExponent = (k: KernelBuilder, biased: Vec): Vec => k.shift("shl", biased, 23);
+
+/** `exp` of a number from -105 to 90. */
+function boundedExp(k: KernelBuilder, x: Vec, extra?: Vec): Vec {
+  const { biased, excess } = reduceExp(k, x, 2 * EXPONENT_BIAS, extra);
   // In two factors, so that results near overflow and subnormal ones come out right.
-  const half = k.shift("sar", power, 1);
-  const first = twoTo(k, half);
-  return k.fmul(k.fma(first, excess, first), twoTo(k, k.isub(power, half)));
+  const half = k.shift("sar", biased, 1);
+  const first = withExponent(k, half);
+  return k.fmul(k.fma(first, excess, first), withExponent(k, k.isub(biased, half)));
 }
+
+export const exp = (k: KernelBuilder, x: Vec, extra?: Vec): Vec => boundedExp(k, clamp(k, x, -105, 90), extra);
 
 export function expm1(k: KernelBuilder, x: Vec): Vec {
-  const { power, excess } = reduceExp(k, clamp(k, x, -30, 89));
   // Half the scale, since the whole may overflow where the result does not.
-  const scale = twoTo(k, k.isub(power, 1));
+  const { biased, excess } = reduceExp(k, clamp(k, x, -30, 89), EXPONENT_BIAS - 1);
+  const scale = withExponent(k, biased);
   const half = k.fma(scale, excess, k.fsub(scale, 0.5));
   return k.select(k.flt(abs(k, x), 2 ** -24), x, k.fadd(half, half));
 }
 
 export function tanh(k: KernelBuilder, x: Vec): Vec {
-  const { power, excess } = reduceExp(k, k.binary("fmin", abs(k, k.fadd(x, x)), 20));
-  const scale = twoTo(k, power);
+  const { biased, excess } = reduceExp(k, k.binary("fmin", abs(k, k.fadd(x, x)), 20), EXPONENT_BIAS);
+  const scale = withExponent(k, biased);
   const grown = k.fma(scale, excess, k.fsub(scale, 1));
   return withSignOf(k, x, k.fdiv(grown, k.fadd(grown, 2)));
 }
@@ -138,10 +144,10 @@ export const ERFC_SCALED = fitPolynomial(
 export const ERF_NEAR_ZERO = fitPolynomial((z) => exactErf(Math.sqrt(z)) / Math.sqrt(z), 0, 1, 6);
 
 function erfcOfMagnitude(k: KernelBuilder, x: Vec): Vec {
-  const a = k.binary("fmin", abs(k, x), 2 * ERFC_LIMIT);
+  const a = k.binary("fmin", abs(k, x), ERFC_LIMIT + 0.125);
   const t = k.fdiv(2, k.fadd(a, 2));
   const aHead = head(k, a);
-  const gaussian = exp(k, k.fmul(aHead, k.xor(aHead, SIGN_BIT)), k.fmul(k.fsub(aHead, a), k.fadd(aHead, a)));
+  const gaussian = boundedExp(k, k.fmul(aHead, k.xor(aHead, SIGN_BIT)), k.fmul(k.fsub(aHead, a), k.fadd(aHead, a)));
   return k.fmul(gaussian, k.fmul(t, horner(k, t, ERFC_SCALED)));
 }
 
