@@ -49,6 +49,7 @@ export interface PlanOutput {
 export interface Walk {
   readonly rows: number;
   readonly rowBytes: number;
+  readonly backwards: boolean;
   /** After the first turn it lies where this buffer lay in the turn before. */
   readonly follows?: number;
 }

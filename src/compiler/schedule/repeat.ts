@@ -7,6 +7,8 @@ import type { Plan, Walk } from "./plan.ts";
 /** Inputs and outputs go by their index in the program. */
 export interface Repetition {
   readonly turns: number;
+  /** Whether the first turn has the last rows. */
+  readonly backwards: boolean;
   /** The inputs that come with a row for each turn, and the bytes in a row. */
   readonly rowInputs: ReadonlyMap<number, number>;
   /** The inputs that, after the first turn, are an output of the turn before. */
@@ -15,26 +17,32 @@ export interface Repetition {
   readonly rowOutputs: ReadonlySet<number>;
 }
 
-/** An output that is an input or a constant has no place of its own in each turn, and checks are looked at only once. */
+/** An input does not stay in its place for the next turn, and checks are looked at only once. */
 export const canRepeat = ({ outputs, buffers, failures }: Plan): boolean =>
-  failures.length === 0 && outputs.every(({ buffer }) => buffers[buffer].kind === "result");
+  failures.length === 0 && outputs.every(({ buffer }) => buffers[buffer].kind !== "input");
 
-/** Each output gains a first axis, and turn `t` writes its row `t % rows`. Two rows serve where only the last counts. */
-export function repeatPlan(plan: Plan, { turns, rowInputs, states, rowOutputs }: Repetition): Plan {
+export const rowOfTurn = (turn: number, rows: number, backwards: boolean): number =>
+  backwards ? rows - 1 - (turn % rows) : turn % rows;
+
+/**
+ * Each output gains a first axis, with `rowOfTurn` as the index. Two rows serve where only the last turn counts, and
+ * one where all turns give the same.
+ */
+export function repeatPlan(plan: Plan, { turns, backwards, rowInputs, states, rowOutputs }: Repetition): Plan {
   const kept = new Set([...rowOutputs].map((output) => plan.outputs[output].buffer));
-  const rowsOf = (buffer: number): number => (kept.has(buffer) ? turns : Math.min(turns, 2));
   const walks = plan.buffers.map((buffer, i): Walk => {
-    if (buffer.kind === "result") return { rows: rowsOf(i), rowBytes: buffer.size * dtypes[buffer.dtype].bytes };
-    const index = buffer.kind === "input" ? buffer.index : -1;
-    const output = states.get(index);
-    return { rows: turns, rowBytes: rowInputs.get(index) ?? 0, follows: plan.outputs[output ?? -1]?.buffer };
+    if (buffer.kind === "result")
+      return { rows: kept.has(i) ? turns : 2, rowBytes: buffer.size * dtypes[buffer.dtype].bytes, backwards };
+    if (buffer.kind !== "input") return { rows: 1, rowBytes: 0, backwards };
+    const follows = plan.outputs[states.get(buffer.index) ?? -1]?.buffer;
+    return { rows: turns, rowBytes: rowInputs.get(buffer.index) ?? 0, backwards, follows };
   });
   return {
     ...plan,
     buffers: plan.buffers.map((buffer, i) =>
-      buffer.kind === "result" ? { ...buffer, size: buffer.size * rowsOf(i) } : buffer,
+      buffer.kind === "result" ? { ...buffer, size: buffer.size * walks[i].rows } : buffer,
     ),
-    outputs: plan.outputs.map((output) => ({ ...output, shape: [rowsOf(output.buffer), ...output.shape] })),
+    outputs: plan.outputs.map((output) => ({ ...output, shape: [walks[output.buffer].rows, ...output.shape] })),
     turns,
     walks,
   };
@@ -42,7 +50,7 @@ export function repeatPlan(plan: Plan, { turns, rowInputs, states, rowOutputs }:
 
 /** Where a buffer lies in a turn, given where each starts. */
 export function addressInTurn(walks: readonly Walk[], starts: readonly number[], buffer: number, turn: number): number {
-  const { rows, rowBytes, follows } = walks[buffer];
+  const { rows, rowBytes, backwards, follows } = walks[buffer];
   if (follows !== undefined && turn > 0) return addressInTurn(walks, starts, follows, turn - 1);
-  return starts[buffer] + (turn % rows) * rowBytes;
+  return starts[buffer] + rowOfTurn(turn, rows, backwards) * rowBytes;
 }

@@ -14,11 +14,10 @@ export type Feed =
   | { readonly kind: "count"; readonly place: number }
   | { readonly kind: "item"; readonly variable: number; readonly place: number };
 
-/** What an output of the cell becomes: a loop variable or, with a `place`, the item of that list at this index. */
-export interface Outlet {
-  readonly variable: number;
-  readonly place?: number;
-}
+/** What an output of the cell becomes: a loop variable, or an item of the list that is one. */
+export type Outlet =
+  | { readonly kind: "state" | "push"; readonly variable: number }
+  | { readonly kind: "set"; readonly variable: number; readonly place: number };
 
 export interface Cell {
   readonly fn: FunctionGraph;
@@ -30,7 +29,7 @@ const isOpaque = ({ dtype }: SymbolicTensor): boolean => isHandle(dtype);
 
 /**
  * `turn` gives the new values of the `changing` variables. The result is `undefined` unless all that it does besides
- * arithmetic is to read variables, to read lists that stay the same, and to set one item in each of the other lists.
+ * arithmetic is to read variables and lists, and to set or push one item of each list that changes.
  */
 export function findCell(turn: FunctionGraph, changing: readonly number[], counters: Counters): Cell | undefined {
   const carried = changing.filter((variable) => !counters.variables.includes(variable));
@@ -53,7 +52,7 @@ export function findCell(turn: FunctionGraph, changing: readonly number[], count
     else feed(input, output < 0 ? { kind: "fixed", variable } : { kind: "state", variable, output });
   }
 
-  const writes = new Map<number, { item: SymbolicTensor; place: number }>();
+  const writes = new Map<number, { item: SymbolicTensor; outlet: Outlet }>();
   for (const node of turn.body) {
     const { type, op, inputs: operands, outputs } = node;
     const count = counters.places.get(outputs[0]);
@@ -62,16 +61,16 @@ export function findCell(turn: FunctionGraph, changing: readonly number[], count
     else if (type === "Identity") substitutes.set(node, outputs, []);
     else {
       const [variable, place] = [operands.length > 0 ? variableOf(operands[0]) : -1, counters.places.get(operands[1])];
-      if (variable < 0 || [...operands.slice(1), ...(type === "TensorListSetItem" ? [] : outputs)].some(isOpaque))
-        return undefined;
-      const stays = !changing.includes(variable);
-      if (type === "ReadVariableOp" && stays) feed(outputs[0], { kind: "read", variable });
-      else if (place === undefined) return undefined;
-      else if (type === "TensorListGetItem" && stays) feed(outputs[0], { kind: "item", variable, place });
-      else if (type === "TensorListSetItem" && !stays && nextOf(variable) === outputs[0]) {
-        writes.set(variable, { item: operands[2], place });
-        substitutes.set(node, outputs, []);
-      } else return undefined;
+      const isWrite = changing.includes(variable) && nextOf(variable) === outputs[0];
+      if (variable < 0 || [...operands.slice(1), ...(isWrite ? [] : outputs)].some(isOpaque)) return undefined;
+      substitutes.set(node, outputs, []);
+      if (type === "ReadVariableOp" && !changing.includes(variable)) feed(outputs[0], { kind: "read", variable });
+      else if (type === "TensorListGetItem" && place !== undefined) feed(outputs[0], { kind: "item", variable, place });
+      else if (type === "TensorListSetItem" && place !== undefined && isWrite)
+        writes.set(variable, { item: operands[2], outlet: { kind: "set", variable, place } });
+      else if (type === "TensorListPushBack" && isWrite)
+        writes.set(variable, { item: operands[1], outlet: { kind: "push", variable } });
+      else return undefined;
     }
   }
 
@@ -81,6 +80,6 @@ export function findCell(turn: FunctionGraph, changing: readonly number[], count
   return {
     fn: { name: turn.name, options: turn.options, captured: [], inputs, body, outputs, controlOutputs },
     feeds,
-    outlets: carried.map((variable) => ({ variable, place: writes.get(variable)?.place })),
+    outlets: carried.map((variable) => writes.get(variable)?.outlet ?? { kind: "state", variable }),
   };
 }

@@ -1,5 +1,5 @@
 // Runs a counted loop several turns at a time, as one function. A turn may take microseconds, which is about what the
-// executor spends on starting it. This serves the loops that have no cell to repeat, such as those of gradients.
+// executor spends on starting it. This serves the loops that have no cell to repeat, as when they draw random numbers.
 
 import type { Suspendable } from "../../core/suspension.ts";
 import type { HostTensor } from "../../core/tensor.ts";

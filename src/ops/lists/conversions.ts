@@ -2,7 +2,7 @@
 
 import { attr } from "../../core/attrs.ts";
 import { type DType, indexTypes } from "../../core/dtypes.ts";
-import { intsOf, scalarOf } from "../../core/elements.ts";
+import { fromNumbers, intsOf, scalarOf } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { mergeDims, mergeShapes, type PartialShape, type Shape, UNKNOWN, withRank } from "../../core/shape.ts";
 import type { HostTensor, Tensor, TensorInfo } from "../../core/tensor.ts";
@@ -15,7 +15,16 @@ import { Unique } from "../indexing/unique.ts";
 import { knownScalar } from "../inference.ts";
 import { UnsortedSegmentSum } from "../segment/unsorted.ts";
 import { holesLike, resizeLike } from "./access.ts";
-import { concatItems, rowsOf, slotsUpTo, splitRows, stackItems, withFirstAxis, withoutFirstAxis } from "./items.ts";
+import {
+  commonShape,
+  concatItems,
+  rowsOf,
+  slotsUpTo,
+  splitRows,
+  stackItems,
+  withFirstAxis,
+  withoutFirstAxis,
+} from "./items.ts";
 import {
   contentFor,
   declaredContent,
@@ -199,6 +208,12 @@ function concatShapes(list: TensorInfo, dtype: DType, declared: PartialShape): J
 }
 
 function concat(handle: HostTensor, shape: PartialShape, leading: readonly number[]): Joined<HostTensor> {
+  const { rows: all } = listOf(handle);
+  if (all && all.rank > 1) {
+    const [count, each, ...rest] = all.shape;
+    const tensor = all.withShape(commonShape(shape, [[count * each, ...rest]]));
+    return { tensor, lengths: fromNumbers("int64", [count], new Array(count).fill(each)) };
+  }
   const { content, length, items } = listOf(handle);
   const slots = slotsUpTo(length, (index) => items.get(index));
   const written = new Set(slots.map((item) => item?.shape[0]).filter((rows) => rows !== undefined));

@@ -30,7 +30,6 @@ export class TensorList extends Variant {
   readonly length: number;
   /** The length beyond which nothing may be pushed; -1 for no limit. */
   readonly capacity: number;
-  /** The items as the rows of one tensor, if the list was made so. They are cut apart only on need. */
   #rows: HostTensor | undefined;
   #items: PersistentArray<HostTensor> | undefined;
 
@@ -51,6 +50,11 @@ export class TensorList extends Variant {
     const list = new TensorList(content, rows.shape[0]);
     [list.#rows, list.#items] = [rows, undefined];
     return list;
+  }
+
+  /** The items as the rows of one tensor, if the list was made so. They are cut apart only on need. */
+  get rows(): HostTensor | undefined {
+    return this.#rows;
   }
 
   get items(): PersistentArray<HostTensor> {
@@ -86,11 +90,10 @@ export class TensorList extends Variant {
     return stackItems(first.dtype, first.shape, items.length, [...items.entries()]);
   }
 
-  /** With the rows of a tensor set at these indices, in order. The list must hold them. */
-  withRows(indices: Indices, rows: HostTensor): TensorList {
-    if (this.capacity < 0 && indices.length === this.length && countsUp(indices))
-      return TensorList.ofRows(this.content, rows);
-    return rowsOf(rows).reduce<TensorList>((list, row, i) => list.with(indices[i], row), this);
+  /** The list with a tensor's rows set at these indices, if that simply makes them all its items. */
+  replacedBy(rows: HostTensor, indices: Indices): TensorList | undefined {
+    const isWhole = indices.length === rows.shape[0] && indices.length >= this.length && indices[0] === 0;
+    return this.capacity < 0 && isWhole && countsUp(indices) ? TensorList.ofRows(this.content, rows) : undefined;
   }
 
   #changed(length: number, items: PersistentArray<HostTensor>): TensorList {
@@ -130,6 +133,7 @@ export class TensorList extends Variant {
   }
 
   zeros(): TensorList {
+    if (this.#rows) return TensorList.ofRows(this.content, zerosOf(this.#rows));
     const zeros = this.items.entries().map(([index, item]) => [index, zerosOf(item)] as const);
     return this.#changed(this.length, PersistentArray.from(zeros));
   }

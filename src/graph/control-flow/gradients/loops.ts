@@ -13,8 +13,8 @@ import { AddN } from "../../../ops/math/arithmetic.ts";
 import { GreaterEqual } from "../../../ops/math/comparison.ts";
 import { infoOf, type Operation, type SymbolicTensor } from "../../graph.ts";
 import { type FunctionGraph, replay, trace } from "../../tracer.ts";
-import { buildLoop, type Loop, loopNode, loopParameter } from "../build.ts";
-import { isInvariant, relaxInfos } from "../functions.ts";
+import { type Loop, loopNode, loopParameter } from "../build.ts";
+import { isInvariant, relaxInfos, sourceOf } from "../functions.ts";
 import {
   backpropagate,
   checkRepeatable,
@@ -29,6 +29,7 @@ import {
   watchedForm,
   zerosFor,
 } from "./recording.ts";
+import { buildSummingLoop } from "./sums.ts";
 
 /** By the body of each node that keeps values. */
 const derivations = new WeakMap<FunctionGraph, Derivation>();
@@ -159,16 +160,26 @@ class BackwardLoop {
         return [sub(index, 1), ...before];
       }),
     };
-    const [, ...results] = buildLoop(loop, initial);
+    const [, ...results] = buildSummingLoop(loop, initial, this.#turns);
     return this.#inputs.map((_, i) => results[positions.indexOf(i)] ?? null);
   }
+}
+
+/** Whether a variable is a list in which each turn sets one item, and no more. Its gradient needs only the index. */
+function isOnlyWritten({ inputs, outputs, body }: FunctionGraph, variable: number): boolean {
+  const [list, next] = [inputs[variable], sourceOf(outputs[variable])];
+  const { type, attrs, inputs: operands } = next.operation;
+  if (type !== "TensorListSetItem" || attrs.resize_if_index_out_of_bounds || sourceOf(operands[0]) !== list)
+    return false;
+  const used = [...body.flatMap((node) => (node.type === "Identity" ? [] : node.inputs)), ...outputs].map(sourceOf);
+  return used.filter((tensor) => tensor === list || tensor === next).length === 2;
 }
 
 /** Adds a loop like this one that also counts its turns and lists the values that its gradient needs. */
 function keepingNode(loop: Loop, given: readonly Tensor[]) {
   const fn = specializedIfValid(loop.body, () => settledBody(loop.body, given.map(infoOf)));
   const count = given.length;
-  const kept = [...fn.inputs.filter((_, i) => !isInvariant(fn, i)), ...keptValues(fn)];
+  const kept = [...fn.inputs.filter((_, i) => !isInvariant(fn, i) && !isOnlyWritten(fn, i)), ...keptValues(fn)];
   const lists = kept.map(({ dtype, staticShape }) =>
     EmptyTensorList({ element_shape: encodeElementShape(staticShape), max_num_elements: -1 }, { element_dtype: dtype }),
   );
