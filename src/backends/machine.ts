@@ -5,11 +5,12 @@ import { type Kernel, SCRATCH_BYTES, type Target } from "../compiler/ir/instruct
 import { describeStep } from "../compiler/schedule/describe.ts";
 import type { PlanStep, Schedule } from "../compiler/schedule/plan.ts";
 import { addressInTurn } from "../compiler/schedule/repeat.ts";
-import { type DType, dtypes, type TypedArray } from "../core/dtypes.ts";
+import { type DType, dtypes, reinterpretStorage, type TypedArray } from "../core/dtypes.ts";
 import { Lock } from "../core/lock.ts";
 import { profiling, recordSpan, timed } from "../core/profiling.ts";
 import { indicesUpTo } from "../core/shape.ts";
 import { inSlices } from "../core/suspension.ts";
+import { takeSpare } from "./spare-memory.ts";
 import { JOB_FIELDS, type RunUnits } from "./threads/crew.ts";
 import { type Connection, Pool, type TimeReport } from "./threads/pool.ts";
 
@@ -77,7 +78,10 @@ export abstract class Machine {
   /** Memory for a result. Small ones share slabs, since an `ArrayBuffer` costs more than a small kernel. */
   allocate(dtype: DType, size: number): TypedArray {
     const { array, bytes, width } = dtypes[dtype];
-    if (!array || size * bytes > SLAB_BYTES / 8) return this.allocateLarge(dtype, size);
+    if (!array || size * bytes > SLAB_BYTES / 8) {
+      const spare = takeSpare(size * bytes);
+      return spare ? (reinterpretStorage(spare, dtype) as TypedArray) : this.allocateLarge(dtype, size);
+    }
     if (this.#slabUsed + size * bytes > SLAB_BYTES) [this.#slab, this.#slabUsed] = [new ArrayBuffer(SLAB_BYTES), 0];
     const start = this.#slabUsed;
     this.#slabUsed += alignUp(size * bytes);

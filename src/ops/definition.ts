@@ -48,6 +48,8 @@ export interface Site {
   readonly resources: Resources;
   /** The graph node that is running, as a key for its state. An eager call has none. */
   readonly node?: { readonly name: string };
+  /** The executor's record of the call's memory. Only a loop looks at it. */
+  readonly temporaries?: unknown;
 }
 
 export interface KernelContext<O extends Arguments> extends Context<O>, Site {}

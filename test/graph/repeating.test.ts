@@ -126,3 +126,42 @@ test("an item that was never written reads as zeros, and a write outside its lis
   expect(loop(int(4)).arraySync()).toEqual([11, 12, 10, 14]);
   expect(() => loop(int(1))).toThrow(/index 1 is outside/);
 });
+
+testEveryBackend("a recurrent layer's gradient repeats too, with one product for the weights' gradient", () => {
+  const [weights, xs] = [seededTensor([24, 24], 2, { low: -0.2, high: 0.2 }), seededTensor([19, 3, 24], 3)];
+  const loss = (w: tf.Tensor, inputs: tf.Tensor) => {
+    const step = (state: any, x: any) => tf.tanh(tf.add(x, tf.matmul(state, w)));
+    return tf.reduceSum(tf.square(tf.scan(step, inputs, { initializer: tf.ones([3, 24]) })));
+  };
+  const gradients = (w: tf.Tensor, inputs: tf.Tensor) => {
+    const tape = new tf.GradientTape();
+    tape.watch([w, inputs]);
+    return tape.gradient(
+      tape.record(() => loss(w, inputs)),
+      [w, inputs],
+    ) as tf.Tensor[];
+  };
+  const curvature = (w: tf.Tensor) => tf.grad((v: tf.Tensor) => tf.reduceSum(gradients(v, xs)[0]))(w);
+  expectClose(tf.function(curvature)(weights), curvature(weights), { atol: 1e-2 });
+
+  expectNoFallback();
+  const traced = tf.function(gradients);
+  const calls = callsOf(() => traced(weights, xs));
+  expect(
+    [...calls].filter(([name]) => name.startsWith("gemm 24x")).map(([name, count]) => [name.split(":")[0], count]),
+  ).toEqual([["gemm 24x57 by 57x24", 1]]);
+  for (const [i, expected] of gradients(weights, xs).entries())
+    expectClose(traced(weights, xs)[i], expected, { atol: 1e-4 });
+});
+
+test("a turn that reads what the one before wrote sees it", () => {
+  const sums = tf.function(() => {
+    const body = (i: any, list: any) => [
+      tf.add(i, 1),
+      list.write(i, tf.add(list.read(tf.subtract(i, 1)), list.read(i))),
+    ];
+    const list = new tf.TensorArray("float32", { size: 5, clearAfterRead: false }).unstack(tf.tensor([1, 2, 3, 4, 5]));
+    return tf.whileLoop((i: any) => tf.less(i, 5), body, [int(1), list])[1].stack();
+  });
+  expect(sums().arraySync()).toEqual([1, 3, 6, 10, 15]);
+});

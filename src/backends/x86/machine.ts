@@ -10,9 +10,6 @@ import { openNative } from "./native.node.ts";
 /** Below this, zeroing costs less than the detour that avoids it. */
 const UNZEROED_BYTES = 16 * 1024;
 
-/** Small pages fall on a cache's sets by chance, so data that would about fill a second-level cache overflows some. */
-const WORTH_A_HUGE_PAGE = 640 * 1024;
-
 /** Runs machine code on tensors where they lie. */
 export class X86Machine extends Machine {
   readonly target = X86_TARGET;
@@ -42,9 +39,9 @@ export class X86Machine extends Machine {
     job[KERNEL_FIELDS] = this.emit(kernel);
   }
 
-  #memory(bytes: number, isLasting: boolean): Uint8Array {
+  #memory(bytes: number): Uint8Array {
     try {
-      return this.#native.allocate(bytes, isLasting && bytes >= WORTH_A_HUGE_PAGE);
+      return this.#native.allocate(bytes);
     } catch (cause) {
       throw resourceExhausted(`There is no memory for ${bytes} more bytes.`, { cause });
     }
@@ -53,7 +50,7 @@ export class X86Machine extends Machine {
   reserve(bytes: number): Workspace {
     if (!this.#workspace || this.#workspace.words.byteLength < this.#workspace.byteOffset + bytes) {
       this.#workspace = undefined;
-      const memory = this.#memory(bytes, true);
+      const memory = this.#memory(bytes);
       this.#workspace = {
         address: this.#native.addressOf(memory),
         words: new Uint32Array(memory.buffer),
@@ -66,16 +63,14 @@ export class X86Machine extends Machine {
   protected allocateLarge(dtype: DType, size: number): TypedArray {
     const bytes = size * dtypes[dtype].bytes;
     return (
-      bytes < UNZEROED_BYTES ? allocate(dtype, size) : reinterpretStorage(this.#memory(bytes, false), dtype)
+      bytes < UNZEROED_BYTES ? allocate(dtype, size) : reinterpretStorage(this.#memory(bytes), dtype)
     ) as TypedArray;
   }
 
+  /** In one piece, which is large enough for huge pages where each alone is not. */
   override allocateLasting(extents: readonly Extent[]): TypedArray[] {
     const lengths = extents.map(({ dtype, size }) => size * dtypes[dtype].bytes);
-    const memory = this.#memory(
-      lengths.reduce((sum, bytes) => sum + alignUp(bytes), 0),
-      true,
-    );
+    const memory = this.#memory(lengths.reduce((sum, bytes) => sum + alignUp(bytes), 0));
     let end = 0;
     return extents.map(({ dtype }, i) => {
       const start = end;

@@ -22,7 +22,7 @@ export interface Entry {
 }
 
 const [PROT_READ, PROT_WRITE, PROT_EXEC, MAP_PRIVATE, MAP_ANONYMOUS] = [1, 2, 4, 2, 0x20];
-const [MADV_DONTNEED, MADV_HUGEPAGE, HUGE_PAGE_BYTES] = [4, 14, 2 ** 21];
+const [MADV_HUGEPAGE, HUGE_PAGE_BYTES] = [14, 2 ** 21];
 const R9 = 9;
 
 function connect({ koffiPath, trampoline }: Entry, require: (id: string) => unknown): RunUnits {
@@ -47,11 +47,8 @@ export interface Native {
   map(code: Uint8Array): number;
   unmap(address: number, bytes: number): void;
   addressOf(array: TypedArray): number;
-  /**
-   * Memory that is not zeroed first. It starts on a cache line, since a vector that straddles two takes twice as long to
-   * load. With `isHuge` it takes whole huge pages, where the system grants them.
-   */
-  allocate(bytes: number, isHuge: boolean): Uint8Array;
+  /** Memory that is not zeroed first. It starts on a cache line, since a vector that straddles two loads slowly. */
+  allocate(bytes: number): Uint8Array;
 }
 
 /**
@@ -119,19 +116,15 @@ export function openNative(): Native {
     map,
     unmap: (address, bytes) => void munmap(address, bytes),
     addressOf: (array) => Number(echo(array)),
-    allocate(bytes, isHuge) {
-      const granule = isHuge ? HUGE_PAGE_BYTES : BLOCK_BYTES;
-      const { buffer, length } = Buffer.allocUnsafeSlow(roundUp(bytes, granule) + granule);
-      const address = Number(echo(buffer));
-      // Otherwise a large result spends longer on page faults than on its arithmetic.
-      if (length >= 2 * HUGE_PAGE_BYTES) {
-        const first = roundUp(address, HUGE_PAGE_BYTES);
-        const span = roundUp(address + length + 1, HUGE_PAGE_BYTES) - HUGE_PAGE_BYTES - first;
-        madvise(first, span, MADV_HUGEPAGE);
-        // Small pages that were there before would stay.
-        if (isHuge) madvise(first, span, MADV_DONTNEED);
+    allocate(bytes) {
+      const { buffer } = Buffer.allocUnsafeSlow(roundUp(bytes, BLOCK_BYTES) + BLOCK_BYTES);
+      const start = Number(echo(buffer));
+      if (bytes >= 2 * HUGE_PAGE_BYTES) {
+        // Otherwise a large result spends longer on page faults than on its arithmetic. The system may decline.
+        const [first, end] = [Math.ceil(start / HUGE_PAGE_BYTES), Math.floor((start + bytes) / HUGE_PAGE_BYTES)];
+        madvise(first * HUGE_PAGE_BYTES, (end - first) * HUGE_PAGE_BYTES, MADV_HUGEPAGE);
       }
-      return new Uint8Array(buffer, roundUp(address, granule) - address, bytes);
+      return new Uint8Array(buffer, roundUp(start, BLOCK_BYTES) - start, bytes);
     },
   };
 }

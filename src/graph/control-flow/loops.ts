@@ -4,6 +4,7 @@ import { invalidArgument } from "../../core/errors.ts";
 import type { TensorInfo } from "../../core/tensor.ts";
 import { defineOp } from "../../ops/define.ts";
 import type { Effect } from "../../ops/definition.ts";
+import type { Temporaries } from "../executor/temporaries.ts";
 import type { Loop } from "./build.ts";
 import { checkedGraph, checkResults, graphOf, isInvariant, relaxInfos, withDeclaredShapes } from "./functions.ts";
 import { loopGradients, watchedLoop } from "./gradients/loops.ts";
@@ -39,8 +40,11 @@ function defineWhile(name: string, effect?: Effect) {
     effect,
     shape: ({ input }, attrs) => withDeclaredShapes(resultsOf(input, attrs), attrs.output_shapes),
     content: ({ input }, attrs) => resultsOf(input, attrs).map(({ content }) => content),
-    *routine({ input }, attrs, { resources, shapes }) {
-      return checkResults(yield* runLoop(loopOf(attrs), input, resources), shapes);
+    *routine({ input }, attrs, { resources, shapes, temporaries }) {
+      return checkResults(
+        yield* runLoop(loopOf(attrs), input, resources, temporaries as Temporaries | undefined),
+        shapes,
+      );
     },
     whenWatched: ({ input }, attrs) => watchedLoop(loopOf(attrs), input),
     gradient: {

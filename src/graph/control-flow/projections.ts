@@ -10,6 +10,7 @@ import type { HostTensor } from "../../core/tensor.ts";
 import { listOf, TensorList } from "../../ops/lists/tensor-list.ts";
 import { variableOf } from "../../ops/state/variables.ts";
 import { Executor } from "../executor/executor.ts";
+import type { Temporaries } from "../executor/temporaries.ts";
 import type { Operation, SymbolicTensor } from "../graph.ts";
 import { constantNode, createNode, parameterFor, privateCopy, replaceWith, rewrite } from "../passes/rewrite.ts";
 import type { FunctionGraph } from "../tracer.ts";
@@ -84,6 +85,7 @@ export function hoistProjections(original: FunctionGraph, stays: readonly boolea
 export function* project(
   { list, matrix, transposed, product }: Projection,
   variables: readonly HostTensor[],
+  temporaries: Temporaries | undefined,
 ): Suspendable<HostTensor | undefined> {
   const items = listOf(variables[list]);
   const { content, length } = items;
@@ -96,7 +98,7 @@ export function* project(
   const stacked = yield* retrying(() => items.stackAt(indicesUpTo(length)));
   if (!stacked || !shapesEqual(stacked.shape, [length, rows, depth])) return undefined;
 
-  const [all] = yield* product.run([stacked.withShape([length * rows, depth]), weights]);
+  const [all] = yield* product.run([stacked.withShape([length * rows, depth]), weights], undefined, temporaries);
   const shape = [rows, columns];
   return yield* retrying(() =>
     TensorList.ofRows({ dtype: "float32", shape }, all.withShape([length, ...shape])).toTensor(),

@@ -8,8 +8,9 @@ import { shapesCompatible, shapesEqual } from "../../core/shape.ts";
 import { type Suspendable, suspend } from "../../core/suspension.ts";
 import { HostTensor } from "../../core/tensor.ts";
 import { rowOf } from "../../ops/lists/items.ts";
-import { listOf } from "../../ops/lists/tensor-list.ts";
+import { listOf, type TensorList } from "../../ops/lists/tensor-list.ts";
 import { variableOf } from "../../ops/state/variables.ts";
+import type { Temporaries } from "../executor/temporaries.ts";
 import type { Cell, Feed, Outlet } from "./cell.ts";
 import { type CellPlan, CellPlans } from "./cell-plan.ts";
 import type { Count, Counters } from "./counters.ts";
@@ -22,6 +23,12 @@ const hasRows = ({ kind }: Feed): boolean => kind === "count" || kind === "item"
 
 /** So that it does not keep the other rows alive. */
 const copyOf = ({ dtype, shape, storage }: HostTensor): HostTensor => new HostTensor(dtype, shape, storage.slice());
+
+/** A single row serves all turns where a list holds one item throughout, as the zeros that start a gradient do. */
+function rowsAt(list: TensorList, indices: Int32Array): HostTensor | undefined {
+  const common = list.commonItem(indices);
+  return common ? common.withShape([1, ...common.shape]) : list.stackAt(indices);
+}
 
 /** Whether a turn would read an item that an earlier one wrote. */
 function readsWritten(read: Int32Array, written: Int32Array): boolean {
@@ -60,7 +67,7 @@ export class RepeatedLoop {
     let tensor: HostTensor | undefined;
     if (feed.kind === "count" || feed.kind === "item") {
       const values = backwards ? count.valuesAt(feed.place).toReversed() : count.valuesAt(feed.place);
-      if (feed.kind === "item") tensor = listOf(variables[feed.variable]).stackAt(values);
+      if (feed.kind === "item") tensor = rowsAt(listOf(variables[feed.variable]), values);
       else tensor = new HostTensor(dtype, [count.turns], dtype === "bool" ? Uint8Array.from(values) : values);
     } else tensor = feed.kind === "read" ? variableOf(variables[feed.variable]).read() : variables[feed.variable];
     const fits = tensor?.dtype === dtype && shapesCompatible(tensor.shape.slice(Number(hasRows(feed))), staticShape);
@@ -85,7 +92,7 @@ export class RepeatedLoop {
   }
 
   /** Runs the turns that were counted, and says whether it could. */
-  *#repeat(plan: CellPlan, variables: HostTensor[], count: Count): Suspendable<boolean> {
+  *#repeat(plan: CellPlan, variables: HostTensor[], count: Count, temporaries?: Temporaries): Suspendable<boolean> {
     const { feeds, outlets } = this.#cell;
     const { turns, valuesAt } = count;
     const written = outlets.map((outlet) => indicesFor(outlet, variables, count));
@@ -102,10 +109,10 @@ export class RepeatedLoop {
     for (const [input, position] of plan.inputs.entries()) {
       const [feed, { dtype, shape, size }] = [feeds[position], plan.placeable.program.inputs[input]];
       const tensor = this.#gather(position, variables, count, backwards);
-      if (!tensor || !shapesEqual(tensor.shape, hasRows(feed) ? [turns, ...shape] : shape)) return false;
+      if (!tensor || !shapesEqual(tensor.shape.slice(Number(hasRows(feed))), shape)) return false;
       inputs.push(tensor);
       if (feed.kind === "state") states.set(input, feed.output);
-      else if (hasRows(feed)) rowInputs.set(input, size * dtypes[dtype].bytes);
+      else if (hasRows(feed) && tensor.shape[0] > 1) rowInputs.set(input, size * dtypes[dtype].bytes);
     }
     // An item that the cell does not use must exist all the same.
     if (!reads.every(({ variable, place }) => listOf(variables[variable]).holds(valuesAt(place)))) return false;
@@ -114,6 +121,7 @@ export class RepeatedLoop {
 
     const repetition: Repetition = { turns, backwards, rowInputs, states, rowOutputs };
     const results = yield* suspend(plan.segment.step(inputs, repetition));
+    temporaries?.add(results, plan.segment);
     for (const [i, { variable }] of outlets.entries()) {
       const [rows, indices] = [results[i], written[i]];
       const rowAt = (turn: number): HostTensor => rowOf(rows, rowOfTurn(turn, rows.shape[0], backwards));
@@ -135,14 +143,14 @@ export class RepeatedLoop {
    * Runs turns, starting with one that is due. It updates `variables`, and says whether more turns follow. It leaves
    * whatever is unusual, and so every error, to those.
    */
-  *run(variables: HostTensor[]): Suspendable<boolean> {
+  *run(variables: HostTensor[], temporaries?: Temporaries): Suspendable<boolean> {
     const plan = residence.hasDevice ? undefined : this.#plan(variables);
     if (!plan) return true;
     const largest = Math.max(...plan.placeable.program.outputs.map(({ size }) => size));
     const limit = Math.min(MAX_TURNS, MAX_LAUNCHES / plan.segment.plan().steps.length, MAX_ELEMENTS / largest);
     for (;;) {
       const count = this.#counters.count(variables, Math.ceil(limit));
-      if (!count || !(yield* this.#repeat(plan, variables, count))) return true;
+      if (!count || !(yield* this.#repeat(plan, variables, count, temporaries))) return true;
       if (!count.goesOn) return false;
       yield NEXT_TURN;
     }

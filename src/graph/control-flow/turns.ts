@@ -9,6 +9,7 @@ import { executorFor } from "../call.ts";
 import { hasBranches } from "../executor/dead.ts";
 import { Executor } from "../executor/executor.ts";
 import { withDefaults } from "../executor/options.ts";
+import type { Temporaries } from "../executor/temporaries.ts";
 import { optimize } from "../passes/index.ts";
 import { Substitutes } from "../passes/rewrite.ts";
 import type { FunctionGraph } from "../tracer.ts";
@@ -20,12 +21,18 @@ import { type Hoisted, hoistProjections, project } from "./projections.ts";
 import { RepeatedLoop } from "./repeating.ts";
 import { UnrolledLoop } from "./unrolling.ts";
 
+/** The ways to run many turns at once, the quicker first. */
+interface ShortCuts {
+  readonly repeated?: RepeatedLoop;
+  readonly unrolled?: UnrolledLoop;
+}
+
 /** A function that gives the new values of the changing variables, and then whether another turn follows. */
 interface Form {
   readonly fn: FunctionGraph;
   readonly executor: Executor;
-  /** The ways to run many turns at once, the quickest first. `undefined` until the loop first runs. */
-  shortCuts?: readonly (RepeatedLoop | UnrolledLoop)[];
+  /** `undefined` until the loop first runs. */
+  shortCuts?: ShortCuts;
 }
 
 interface Turn {
@@ -80,34 +87,40 @@ function turnOf(loop: Loop): Turn {
   return turn;
 }
 
-function shortCutsFor(
-  fn: FunctionGraph,
-  changing: readonly number[],
-  variables: readonly HostTensor[],
-): (RepeatedLoop | UnrolledLoop)[] {
-  if (!withDefaults(fn.options).rewrites) return [];
+function shortCutsFor(fn: FunctionGraph, changing: readonly number[], variables: readonly HostTensor[]): ShortCuts {
+  if (!withDefaults(fn.options).rewrites) return {};
   const turn = optimize(fn, false);
   const counters = hasBranches(turn) ? undefined : Counters.find(turn, changing, variables);
-  if (!counters) return [];
+  if (!counters) return {};
   const cell = findCell(turn, changing, counters);
-  return [...(cell ? [new RepeatedLoop(cell, counters)] : []), new UnrolledLoop(turn, changing, counters)];
+  return { repeated: cell && new RepeatedLoop(cell, counters), unrolled: new UnrolledLoop(turn, changing, counters) };
 }
 
-export function* runLoop(loop: Loop, initial: readonly HostTensor[], resources: Resources): Suspendable<HostTensor[]> {
+export function* runLoop(
+  loop: Loop,
+  initial: readonly HostTensor[],
+  resources: Resources,
+  temporaries?: Temporaries,
+): Suspendable<HostTensor[]> {
   const variables = [...initial];
   const { changing, plain, hoisted } = turnOf(loop);
-  const [starts] = yield* executorFor(loop.cond).run(variables, resources);
+  const test = executorFor(loop.cond);
+  if (test.effect) temporaries?.expose(variables);
+  const [starts] = yield* test.run(variables, resources);
   yield* fetched([starts]);
   if (!isTrue(starts)) return variables;
 
   const products: (HostTensor | undefined)[] = [];
-  for (const projection of hoisted?.projections ?? []) products.push(yield* project(projection, variables));
+  for (const projection of hoisted?.projections ?? [])
+    products.push(yield* project(projection, variables, temporaries));
   const form = hoisted && !products.includes(undefined) ? hoisted : plain;
   if (form !== plain) variables.push(...(products as HostTensor[]));
 
   form.shortCuts ??= shortCutsFor(form.fn, changing, variables);
-  let goesOn = true;
-  for (const shortCut of form.shortCuts) goesOn &&= yield* shortCut.run(variables, resources);
+  const { repeated, unrolled } = form.shortCuts;
+  let goesOn = !repeated || (yield* repeated.run(variables, temporaries));
+  if (goesOn) temporaries?.expose(variables);
+  if (goesOn && unrolled) goesOn = yield* unrolled.run(variables, resources);
   while (goesOn) {
     const results = yield* form.executor.run(variables, resources);
     for (let k = 0; k < changing.length; k++) variables[changing[k]] = results[k];

@@ -15,6 +15,7 @@ import { DEAD } from "./dead.ts";
 import { computeStep } from "./short-cuts.ts";
 import type { SingleStep } from "./stage.ts";
 import { type Slots, Stages } from "./stages.ts";
+import { Temporaries } from "./temporaries.ts";
 
 /** Runs a function's graph: first the passes, and then one stage at a time. */
 export class Executor {
@@ -47,8 +48,8 @@ export class Executor {
   }
 
   /** `inputs` includes what the function captured. */
-  *run(inputs: readonly HostTensor[], resources?: Resources): Suspendable<HostTensor[]> {
-    const outputs = yield* this.runWithDead(inputs, resources);
+  *run(inputs: readonly HostTensor[], resources?: Resources, temporaries?: Temporaries): Suspendable<HostTensor[]> {
+    const outputs = yield* this.runWithDead(inputs, resources, temporaries);
     if (!outputs.includes(DEAD)) return outputs;
     const { name } = this.stages.fn.outputs[outputs.indexOf(DEAD)];
     throw invalidArgument(`${name} has no value, since it lies on a branch that was not taken.`);
@@ -59,7 +60,7 @@ export class Executor {
    * So awaited calls that change resources take turns.
    */
   *runInTurn(inputs: readonly HostTensor[], resources = eagerResources): Suspendable<HostTensor[]> {
-    if (!this.#changesResources) return yield* this.run(inputs, resources);
+    if (!this.#changesResources) return yield* this.#runWhole(inputs, resources);
     const lock = locks.get(resources) ?? (locks.set(resources, new Lock()).get(resources) as Lock);
     let release: (() => void) | undefined;
     const acquire = async (signal?: AbortSignal): Promise<void> => {
@@ -67,10 +68,17 @@ export class Executor {
     };
     try {
       yield { ...PAUSE, later: acquire };
-      return yield* this.run(inputs, resources);
+      return yield* this.#runWhole(inputs, resources);
     } finally {
       release?.();
     }
+  }
+
+  *#runWhole(inputs: readonly HostTensor[], resources: Resources): Suspendable<HostTensor[]> {
+    const temporaries = new Temporaries();
+    const outputs = yield* this.run(inputs, resources, temporaries);
+    temporaries.close(outputs);
+    return outputs;
   }
 
   /** A call on tensors that may be anywhere. If its driver is synchronous, the results may be pending. */
@@ -86,7 +94,11 @@ export class Executor {
   }
 
   /** As `run`, but inputs and outputs may be dead. */
-  *runWithDead(inputs: readonly HostTensor[], resources = eagerResources): Suspendable<HostTensor[]> {
+  *runWithDead(
+    inputs: readonly HostTensor[],
+    resources = eagerResources,
+    temporaries?: Temporaries,
+  ): Suspendable<HostTensor[]> {
     const stages = this.#stagesFor(inputs);
     const slots: Slots = [...inputs];
     const read = (slot: number): HostTensor => slots[slot] as HostTensor;
@@ -97,15 +109,19 @@ export class Executor {
       for (const [slot, value] of stage.constants) slots[slot] = value;
       for (const step of stage.steps) {
         const operands = step.inputs.map(read);
+        if ("mayKeep" in step && step.mayKeep) temporaries?.expose(operands);
         let results: HostTensor[];
         if ("segment" in step && residence.hasDevice) results = yield* workPlaced(step.placeable, operands);
-        else if ("segment" in step) results = (yield step.segment.step(operands)) as HostTensor[];
-        else if (step.operation.op.definition.routine) results = yield* runRoutine(step, operands, resources);
+        else if ("segment" in step) {
+          results = (yield step.segment.step(operands)) as HostTensor[];
+          temporaries?.add(results, step.segment);
+        } else if (step.operation.op.definition.routine)
+          results = yield* runRoutine(step, operands, resources, temporaries);
         else {
           if (operands.some(isLarge)) yield PAUSE;
           results = residence.hasDevice
             ? yield* runWaiting(step, operands, resources)
-            : runKernel(step, operands, resources);
+            : runKernel(step, operands, resources, temporaries);
         }
         for (let i = 0; i < results.length; i++) slots[step.outputs[i]] = results[i];
         for (const slot of step.releases) slots[slot] = undefined;
@@ -140,9 +156,14 @@ function checkShapes(results: HostTensor[], { shapes }: SingleStep): HostTensor[
   return results;
 }
 
-function runKernel(step: SingleStep, inputs: readonly HostTensor[], resources: Resources): HostTensor[] {
+function runKernel(
+  step: SingleStep,
+  inputs: readonly HostTensor[],
+  resources: Resources,
+  temporaries?: Temporaries,
+): HostTensor[] {
   try {
-    return checkShapes(computeStep(step, inputs, resources), step);
+    return checkShapes(computeStep(step, inputs, resources, temporaries), step);
   } catch (error) {
     throw atNode(blame(error, step.operation.type), step.operation.name);
   }
@@ -154,10 +175,15 @@ function runWaiting(step: SingleStep, inputs: readonly HostTensor[], resources: 
   return step.operation.op.retrying(asksForCpu(step.operation) ? () => onCpu(run) : run);
 }
 
-function* runRoutine(step: SingleStep, inputs: readonly HostTensor[], resources: Resources): Suspendable<HostTensor[]> {
+function* runRoutine(
+  step: SingleStep,
+  inputs: readonly HostTensor[],
+  resources: Resources,
+  temporaries?: Temporaries,
+): Suspendable<HostTensor[]> {
   const node = step.operation;
   try {
-    return checkShapes(yield* node.op.runRoutine(inputs, node.attrs, { resources, node }), step);
+    return checkShapes(yield* node.op.runRoutine(inputs, node.attrs, { resources, node, temporaries }), step);
   } catch (cause) {
     const isOverflow = cause instanceof RangeError && cause.message.includes("call stack");
     throw atNode(

@@ -8,9 +8,15 @@ import type { Resources } from "../../ops/resources.ts";
 import { variableOf } from "../../ops/state/variables.ts";
 import type { Operation } from "../graph.ts";
 import type { SingleStep } from "./stage.ts";
+import type { Temporaries } from "./temporaries.ts";
 
 /** Gives the op's outputs, or `undefined` to leave the case, and its errors, to the op. */
-type ShortCut = (step: SingleStep, inputs: readonly HostTensor[], resources: Resources) => HostTensor[] | undefined;
+type ShortCut = (
+  step: SingleStep,
+  inputs: readonly HostTensor[],
+  resources: Resources,
+  temporaries?: Temporaries,
+) => HostTensor[] | undefined;
 
 /** The result of each VarHandleOp node. A name stands for one variable for as long as its `Resources` live. */
 const variableHandles = new WeakMap<Resources, WeakMap<Operation, HostTensor[]>>();
@@ -38,14 +44,21 @@ const setItem: ShortCut = (_, [handle, index, item]) => {
 
 const SHORT_CUTS = new Map<string, ShortCut>([
   ["VarHandleOp", findVariable],
-  ["ReadVariableOp", (_, [handle]) => [variableOf(handle).read()]],
+  ["ReadVariableOp", (_, [handle], __, temporaries) => [temporaries?.read(handle) ?? variableOf(handle).read()]],
   ["TensorListGetItem", getItem],
   ["TensorListSetItem", setItem],
 ]);
 
-export function computeStep(step: SingleStep, inputs: readonly HostTensor[], resources: Resources): HostTensor[] {
+export function computeStep(
+  step: SingleStep,
+  inputs: readonly HostTensor[],
+  resources: Resources,
+  temporaries?: Temporaries,
+): HostTensor[] {
   const { operation: node, shapes } = step;
   // Where planning gave a shape, it has also made the op's checks.
-  const quick = shapes[0] && SHORT_CUTS.get(node.type)?.(step, inputs, resources);
-  return quick ?? node.op.run(inputs, node.attrs, { resources, node });
+  const quick = shapes[0] && SHORT_CUTS.get(node.type)?.(step, inputs, resources, temporaries);
+  const results = quick ?? node.op.run(inputs, node.attrs, { resources, node });
+  if (node.type === "AssignVariableOp") temporaries?.assigned(inputs[0], inputs[1]);
+  return results;
 }

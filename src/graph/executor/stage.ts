@@ -10,6 +10,7 @@ import { BlockPlans } from "./block-plans.ts";
 import type { OptimizerOptions } from "./options.ts";
 import { type Segment, segmentOf } from "./segment.ts";
 import type { Layout, Task } from "./tasks.ts";
+import { mayKeep } from "./temporaries.ts";
 
 interface Slots {
   readonly inputs: readonly number[];
@@ -22,6 +23,8 @@ export interface SingleStep extends Slots {
   readonly operation: Operation;
   /** What later steps assume of its outputs. */
   readonly shapes: readonly PartialShape[];
+  /** Whether its operands may outlive the call, other than as its outputs. */
+  readonly mayKeep: boolean;
 }
 
 export type SegmentStep = Slots & Segment;
@@ -73,7 +76,12 @@ class Steps {
       if ("segment" in single) this.reversed.push({ ...single, ...this.#slots(inputs, outputs) });
       else {
         const shapes = outputs.map((slot) => (slots.get(slot) as TensorInfo).shape);
-        this.reversed.push({ operation: single.operation, shapes, ...this.#slots(inputs, outputs) });
+        this.reversed.push({
+          operation: single.operation,
+          shapes,
+          mayKeep: mayKeep(single.operation),
+          ...this.#slots(inputs, outputs),
+        });
       }
     }
   }

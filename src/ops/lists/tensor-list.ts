@@ -79,6 +79,12 @@ export class TensorList extends Variant {
     return rows.withShape([this.length, ...commonShape(shape, [rows.shape.slice(1)])]);
   }
 
+  /** The item, if the very same one lies at all these indices. */
+  commonItem(indices: Indices): HostTensor | undefined {
+    const first = this.#rows ? undefined : this.at(indices[0]);
+    return first && indices.every((index) => this.at(index) === first) ? first : undefined;
+  }
+
   /** Some items as the rows of one tensor, or `undefined` if one is missing or their shapes differ. */
   stackAt(indices: Indices): HostTensor | undefined {
     const first = this.holds(indices) ? this.at(indices[0]) : undefined;
@@ -133,7 +139,8 @@ export class TensorList extends Variant {
   }
 
   zeros(): TensorList {
-    if (this.#rows) return TensorList.ofRows(this.content, zerosOf(this.#rows));
+    if (this.#rows && this.content.dtype !== "variant")
+      return TensorList.of(this.content, new Array(this.length).fill(zerosOf(rowOf(this.#rows, 0))));
     const zeros = this.items.entries().map(([index, item]) => [index, zerosOf(item)] as const);
     return this.#changed(this.length, PersistentArray.from(zeros));
   }

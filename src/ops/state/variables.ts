@@ -3,7 +3,7 @@
 
 import { attr } from "../../core/attrs.ts";
 import { fromValues } from "../../core/create.ts";
-import type { Content, DType, Handle } from "../../core/dtypes.ts";
+import type { Content, DType, Handle, TypedArray } from "../../core/dtypes.ts";
 import { blank, copyElements, fromHandle, handleOf } from "../../core/elements.ts";
 import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
 import { formatShape, mergeShapes, type PartialShape, shapesCompatible } from "../../core/shape.ts";
@@ -12,11 +12,23 @@ import { sub } from "../compose.ts";
 import { defineOp } from "../define.ts";
 import { AddN } from "../math/arithmetic.ts";
 
+/** What is known of a buffer that a call made, by which calls can tell when its memory is free. */
+export interface Claim {
+  readonly storage: TypedArray;
+  /** Whether anything may hold it besides one variable and one call. */
+  isSeen: boolean;
+  /** By a call that has not ended. */
+  isInUse: boolean;
+  /** By a variable. */
+  isHeld: boolean;
+}
+
 export class VariableState implements Handle {
   readonly name: string;
   readonly content: Content;
   #value: HostTensor | undefined;
   #isShared = true;
+  #claim: Claim | undefined;
 
   constructor(name: string, content: Content) {
     this.name = name;
@@ -27,8 +39,10 @@ export class VariableState implements Handle {
     return this.#value !== undefined;
   }
 
-  read(): HostTensor {
+  /** `follow` says whether the reader takes on the value's claim. */
+  read(follow?: (claim: Claim) => boolean): HostTensor {
     this.#isShared = true;
+    if (this.#claim && !this.#claim.isSeen && !follow?.(this.#claim)) this.#claim.isSeen = true;
     return this.peek();
   }
 
@@ -44,12 +58,20 @@ export class VariableState implements Handle {
     value.keep();
     this.#value = value;
     this.#isShared = true;
+    this.hold(undefined);
+  }
+
+  /** Takes the claim on the value's memory, and gives up the one before. */
+  hold(claim: Claim | undefined): void {
+    if (this.#claim) this.#claim.isHeld = false;
+    if (claim) claim.isHeld = true;
+    this.#claim = claim;
   }
 
   remember(): () => void {
-    const value = this.#value;
-    this.#isShared = true;
+    const value = this.#value && this.read();
     return () => {
+      this.hold(undefined);
       [this.#value, this.#isShared] = [value, true];
     };
   }
@@ -60,6 +82,7 @@ export class VariableState implements Handle {
     if (!this.#isShared) return value;
     this.#value = blank(value.dtype, value.shape);
     this.#isShared = false;
+    this.hold(undefined);
     copyElements(value, 0, this.#value, 0, value.size);
     return this.#value;
   }
@@ -136,7 +159,7 @@ export const AssignVariableOp = defineOp("AssignVariableOp", {
   kernel({ resource, value }, { validate_shape }) {
     const variable = variableOf(resource);
     if (validate_shape && variable.initialized)
-      mergeShapes(variable.read().shape, value.shape, "the variable and the value");
+      mergeShapes(variable.peek().shape, value.shape, "the variable and the value");
     variable.write(value);
   },
   gradient: null,
