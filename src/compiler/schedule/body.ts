@@ -43,7 +43,7 @@ export function toBody(root: Expression, prefix: string, target?: Access): Body 
   const termsByIdentity = new Map<object, number>();
 
   const add = (term: Term): number => {
-    const text = "args" in term ? `${term.op} ${term.args} ${term.from} ${term.dtype}` : Object.values(term).join();
+    const text = "from" in term ? `${term.op} ${term.args} ${term.from} ${term.dtype}` : Object.values(term).join();
     if (!termsByText.has(text)) termsByText.set(text, formula.push(term) - 1);
     return termsByText.get(text) as number;
   };

@@ -13,10 +13,13 @@ export function formulaText(formula: Formula, total: string): string {
     else if (term.op === "parameter") texts.push("c");
     else if (term.op === "count") texts.push(`${term.count}`);
     else if (term.op === "total") texts.push(total);
-    else texts.push(`${term.op === "cast" ? term.dtype : term.op}(${term.args.map((arg) => texts[arg]).join(", ")})`);
+    else if (term.op === "store") {
+      texts.push(`x${term.index} = ${texts[term.args[0]]}`);
+      texts[term.args[0]] = `x${term.index}`;
+    } else texts.push(`${term.op === "cast" ? term.dtype : term.op}(${term.args.map((arg) => texts[arg]).join(", ")})`);
     if (texts[texts.length - 1].length > MAX_TEXT) texts[texts.length - 1] = `${term.op}(...)`;
   }
-  return texts[texts.length - 1];
+  return texts.filter((_, i) => formula[i].op === "store" || i === texts.length - 1).join("; ");
 }
 
 /** One line: the template, its sizes, and its formula, in which `x0` is an operand and `c` a constant. */

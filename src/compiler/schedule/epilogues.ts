@@ -8,11 +8,11 @@ import { collapseAxes, isContiguous, splitAxis, type View } from "../view.ts";
 import type { Body } from "./body.ts";
 import { bufferOf, type Fused, readsOf } from "./fusion.ts";
 
-const withViews = (body: Body, views: readonly View[]): Body => ({
+export const withViews = (body: Body, views: readonly View[]): Body => ({
   ...body,
   operands: body.operands.map(({ value }, i) => ({ value, view: views[i] })),
 });
-const viewsOf = (body: Body): View[] => body.operands.map(({ view }) => view);
+export const viewsOf = (body: Body): View[] => body.operands.map(({ view }) => view);
 
 /** Splits the leading axes of views of one shape, so that each boundary between `sizes` is one between axes. */
 export function alignAxes(views: readonly View[], sizes: Shape): View[] | undefined {
@@ -31,7 +31,7 @@ export function alignAxes(views: readonly View[], sizes: Shape): View[] | undefi
 }
 
 /** The views, with their axes from `start` to `end` collapsed together. */
-function collapsed(views: readonly View[], start = 0, end = views[0].shape.length): View[] {
+export function collapsed(views: readonly View[], start = 0, end = views[0].shape.length): View[] {
   const { shape, strideSets } = collapseAxes(
     views[0].shape.slice(start, end),
     views.map(({ strides }) => strides.slice(start, end)),

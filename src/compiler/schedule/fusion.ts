@@ -227,12 +227,15 @@ export function* fuse(outputs: readonly Value[]): Stepwise<Fused[]> {
   return yield* mapStepwise(fuser.kernels.reverse(), (finish) => finish());
 }
 
+const loadsOf = ({ formula, operands }: Body): Access[] =>
+  formula.filter((term) => term.op === "operand").map(({ index }) => operands[index]);
+
 /** The values that a kernel reads from memory. */
 export function readsOf(kernel: Fused): Value[] {
   const operands =
     kernel.kind === "whole"
       ? []
-      : [...(kernel.kind === "reduce" ? kernel.terms.operands : []), ...kernel.store.operands.slice(0, -1)];
+      : [...(kernel.kind === "reduce" ? kernel.terms.operands : []), ...loadsOf(kernel.store)];
   const loaded = operands.map(({ value }) => value).filter(({ primitive }) => primitive.kind !== "iota");
   if (kernel.kind === "map" || kernel.kind === "reduce") return loaded;
   const { primitive, sources } = kernel.value;
@@ -249,7 +252,7 @@ export const writeOf = (kernel: Fused): Value =>
 export function overwritableBy(kernel: Fused): Value[] {
   if (kernel.kind !== "map") return [];
   const { operands } = kernel.store;
-  const [reads, target] = [operands.slice(0, -1), operands[operands.length - 1]];
+  const [reads, target] = [loadsOf(kernel.store), operands[operands.length - 1]];
   if (!isContiguous(target.view) || sizeOf(target.view.shape) !== target.value.size) return [];
   const isInPlace = ({ value, view }: Access): boolean =>
     value.size === target.value.size &&

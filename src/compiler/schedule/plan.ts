@@ -18,6 +18,7 @@ import type { Launch } from "./launch.ts";
 import { type Check, legalize } from "./legalize.ts";
 import { loopLaunch } from "./loop-launch.ts";
 import { type Lifetime, planArena } from "./memory.ts";
+import { joinSiblings } from "./siblings.ts";
 import { recipeOf, steadyValues } from "./steady.ts";
 import { wholeLaunch } from "./whole-launch.ts";
 
@@ -87,12 +88,13 @@ function toLaunch(kernel: Fused, target: Target): Launch {
 
 /** `given` says where a value lies that these kernels do not compute. */
 function* layOut(
-  kernels: readonly Fused[],
+  apart: readonly Fused[],
   results: readonly Value[],
   given: (value: Value) => PlanBuffer | undefined,
   target: Target,
   useArena: boolean,
 ): Stepwise<Schedule> {
+  const kernels = joinSiblings(apart, results);
   const launches = yield* mapStepwise(kernels, (kernel) => toLaunch(kernel, target));
   const buffers: PlanBuffer[] = [];
   const bufferIndices = new Map<Value, number>();
@@ -119,7 +121,9 @@ function* layOut(
     }
   }
   const lifetimes = [...spans].map(([value, { first, last }]): Lifetime => {
-    const mayReplace = overwritableBy(kernels[first]).flatMap((donor) => spans.get(donor)?.index ?? []);
+    // Of a kernel's several results, only the last is written after all its reads.
+    const donors = value === writeOf(kernels[first]) ? overwritableBy(kernels[first]) : [];
+    const mayReplace = donors.flatMap((donor) => spans.get(donor)?.index ?? []);
     return { bytes: value.size * dtypes[value.dtype].bytes, first, last, mayReplace };
   });
   const { offsets, blocks } = planArena(lifetimes);

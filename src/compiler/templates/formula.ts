@@ -18,6 +18,8 @@ export type Term =
   | { readonly op: "count"; readonly count: number }
   /** What the kernel's reduction or contraction gave. */
   | { readonly op: "total" }
+  /** Writes a term to an operand, in a kernel with several results. */
+  | { readonly op: "store"; readonly index: number; readonly args: readonly [number] }
   | { readonly op: MapOp; readonly args: readonly number[]; readonly from: DType; readonly dtype: DType };
 
 /** Each term uses earlier ones, and the last is the result. */
@@ -153,6 +155,7 @@ export function evaluator(
         return k.ints(term.count);
       case "total":
         return total as Vec;
+      case "store":
       case "bitcast":
         return vectorOf(term.args[0]);
       case "cast":

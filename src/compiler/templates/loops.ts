@@ -135,6 +135,8 @@ class LoopNest {
   #finish(cursors: readonly Cursor[], lanes: Lanes, total: Vec | undefined): void {
     const { formula } = this.#spec;
     const vectorOf = evaluator(this.#k, formula, (i) => loadAt(this.#k, cursors[i], lanes), total);
+    for (const [i, term] of formula.entries())
+      if (term.op === "store") storeAt(this.#k, cursors[term.index], lanes, vectorOf(i));
     storeAt(this.#k, cursors[cursors.length - 1], lanes, vectorOf(formula.length - 1));
   }
 

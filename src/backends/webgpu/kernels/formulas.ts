@@ -133,6 +133,7 @@ function termCode(shader: Shader, term: Term, parameters: Body["parameters"]): s
   if (term.op === "parameter") return shader.uniform(parameters[term.name]);
   if (term.op === "count") return `${term.count}u`;
   if (term.op === "total") return "total";
+  if (term.op === "store") throw internal("A shader has one result.");
   const [a, b, c] = term.args.map((arg) => `t${arg}`);
   if (term.op === "select") return `select(${c}, ${b}, ${a} != 0)`;
   if (term.op === "cast") return convert(a, term.from, term.dtype);
