@@ -10,4 +10,5 @@ afterEach(async () => {
   await setImmediate();
   tf.config.deviceCount = 1;
   tf.config.softPlacement = true;
+  tf.random.setSeed(null);
 });

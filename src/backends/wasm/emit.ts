@@ -72,6 +72,7 @@ const SIMD = {
   iadd: 174,
   isub: 177,
   imul: 181,
+  imulWide: 222,
   imin: 182,
   imax: 184,
   ieq: 55,
@@ -130,6 +131,11 @@ class Emitter {
     this.#get(stride, lane);
     this.bytes.push(INTEGER.mul, INTEGER.add);
     return access;
+  }
+
+  #shuffle(from: Register, laneFor: (lane: number) => number): void {
+    this.#get(from, from);
+    this.#simd("shuffle", ...Array.from({ length: 16 }, (_, byte) => 4 * laneFor(byte >> 2) + (byte & 3)));
   }
 
   #test({ left, is, right }: Condition): void {
@@ -229,8 +235,15 @@ class Emitter {
         this.#simd(instruction.fn);
         break;
       case "binary":
+        for (const operand of [instruction.a, instruction.b]) {
+          // The instruction multiplies the two low lanes.
+          if (instruction.fn === "imulWide") this.#shuffle(operand, (lane) => 2 * (lane % 2));
+          else this.#get(operand);
+        }
+        this.#simd(instruction.fn);
+        break;
       case "shift":
-        this.#get(instruction.a, instruction.op === "shift" ? instruction.count : instruction.b);
+        this.#get(instruction.a, instruction.count);
         this.#simd(instruction.fn);
         break;
       case "fma":
@@ -244,8 +257,7 @@ class Emitter {
         this.#simd("select");
         break;
       case "swap":
-        this.#get(instruction.a, instruction.a);
-        this.#simd("shuffle", ...Array.from({ length: 16 }, (_, byte) => byte ^ (4 * instruction.distance)));
+        this.#shuffle(instruction.a, (lane) => lane ^ instruction.distance);
         break;
       case "load":
         this.#load(instruction);

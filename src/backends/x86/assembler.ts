@@ -38,6 +38,7 @@ export const VECTOR_FORMS = {
   vpaddd: [1, 1, 0xfe, true],
   vpsubd: [1, 1, 0xfa, true],
   vpmulld: [2, 1, 0x40, true],
+  vpmuludq: [1, 1, 0xf4, true],
   vpminsd: [2, 1, 0x39, true],
   vpmaxsd: [2, 1, 0x3d, true],
   vpcmpeqd: [1, 1, 0x76, true],

@@ -49,6 +49,7 @@ const BINARY: Record<BinaryVectorOp, readonly [VectorMnemonic, "any" | "given" |
   iadd: ["vpaddd", "any"],
   isub: ["vpsubd", "given"],
   imul: ["vpmulld", "any"],
+  imulWide: ["vpmuludq", "any"],
   imin: ["vpminsd", "any"],
   imax: ["vpmaxsd", "any"],
   ieq: ["vpcmpeqd", "any"],

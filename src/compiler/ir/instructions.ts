@@ -51,6 +51,8 @@ export type BinaryVectorOp =
   | "iadd"
   | "isub"
   | "imul"
+  /** Each pair of lanes gets the unsigned 64-bit product of the pairs' first lanes. */
+  | "imulWide"
   | "imin"
   | "imax"
   | "ieq"

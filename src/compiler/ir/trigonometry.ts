@@ -17,14 +17,12 @@ export const SINE_TAIL = fitPolynomial(
 );
 export const COSINE_TAIL = fitPolynomial((z) => (Math.cos(Math.sqrt(z)) - 1) / z, 0, QUARTER_PI_SQUARED, 3);
 
-/** The high word of the unsigned product, from 16-bit halves. */
+/** The high word of the unsigned product. */
 export function multiplyHigh(k: KernelBuilder, a: Vec, b: Vec | number): Vec {
-  const [low, high] = [(x: Vec): Vec => k.and(x, 0xffff), (x: Vec): Vec => k.shift("shr", x, 16)];
-  const [aLow, aHigh] = [low(a), high(a)];
-  const [bLow, bHigh] = typeof b === "number" ? [b & 0xffff, b >>> 16] : [low(b), high(b)];
-  const first = k.iadd(k.binary("imul", aHigh, bLow), high(k.binary("imul", aLow, bLow)));
-  const second = k.iadd(k.binary("imul", aLow, bHigh), low(first));
-  return k.iadd(k.iadd(k.binary("imul", aHigh, bHigh), high(first)), high(second));
+  const even = k.binary("imulWide", a, b);
+  const odd = k.binary("imulWide", k.swap(a, 1), typeof b === "number" ? b : k.swap(b, 1));
+  const isOdd = k.shift("sar", k.ints(0, 2 ** 31), 31);
+  return k.select(isOdd, odd, k.swap(even, 1));
 }
 
 /**
