@@ -50,6 +50,22 @@ testEveryEmitter("a product with a bias and an activation matches three loops", 
   );
 });
 
+testEveryEmitter("a few rows by a wide matrix, as it is or transposed, match three loops", (run) => {
+  const sizes = fc.tuple(upTo(2), upTo(9), fc.integer({ min: 2, max: 70 }), fc.integer({ min: 500, max: 600 }));
+  check(fc.tuple(sizes, fc.boolean()), 12, ([[batch, m, k, n], flip]) => {
+    const tensors = [seededTensor([batch, m, k], 1), seededTensor(flip ? [batch, n, k] : [batch, k, n], 2)];
+    const [a, b] = tensors.map((tensor) => tensor.dataSync());
+    const expected = new Float64Array(batch * m * n).map((_, at) => {
+      const [row, j] = [Math.floor(at / n), at % n];
+      let sum = 0;
+      for (let d = 0; d < k; d++)
+        sum += a[row * k + d] * b[Math.floor(row / m) * n * k + (flip ? j * k + d : d * n + j)];
+      return sum;
+    });
+    expectClose(run((x, y) => matmul(x, flip ? y.permute([0, 2, 1]) : y), ...tensors)[0], expected, SUMS);
+  });
+});
+
 testEveryEmitter("a product of several blocks in every direction matches three loops", (run) => {
   const [m, n, k] = [401, 531, 403];
   const tensors = [seededTensor([k, m], 1), seededTensor([k, n], 2)];

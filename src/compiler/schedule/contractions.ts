@@ -1,8 +1,8 @@
 // Chooses how a contraction runs: its tile, whether an operand is copied first, and whether its depth is split.
 // Copies and splits are ordinary primitives, so they fuse with whatever makes the operands.
 
-import { sizeOf } from "../../core/shape.ts";
-import { denseCopy } from "../builders.ts";
+import { indicesUpTo, roundUp, sizeOf } from "../../core/shape.ts";
+import { concat, denseCopy } from "../builders.ts";
 import type { Target } from "../ir/instructions.ts";
 import { assemble, make, peelView, sliceOf, type Value, zeros } from "../value.ts";
 import { axesOf, collapse } from "../view.ts";
@@ -71,6 +71,10 @@ function chooseTile(
   const fits = (vectors: number): boolean =>
     tileRows * vectors <= 8 && (columns % (vectors * lanes) === 0 || (packsOnce && columns > 4 * vectors * lanes));
   const vectors = [8, 4].find(fits);
+  // Three vectors by three rows is a little slower, unless it spares much padding.
+  const sparesPadding = roundUp(columns, 3 * lanes) < 0.85 * roundUp(columns, tile.vectors * lanes);
+  if (!vectors && sparesPadding && columns > 2 * lanes && tile.rows * tile.vectors >= 9)
+    return { tileRows: Math.min(rows, 3), width: 3 * lanes };
   return { tileRows, width: lanes * Math.min(vectors ?? tile.vectors, Math.ceil(columns / lanes)) };
 }
 
@@ -79,6 +83,18 @@ export function contractInLoop(a: Value, b: Value, batchRank: number, depthRank:
   const rowRank = a.rank - batchRank - depthRank;
   const products = a.expandDims(a.rank).mul(b.reshape(b.shape.toSpliced(batchRank, 0, ...new Array(rowRank).fill(1))));
   return stagedReduce("add", products.moveAxis(a.rank, batchRank + rowRank), batchRank + rowRank + 1);
+}
+
+/** `(BᵀAᵀ)ᵀ`, which reads B in place and packs A. */
+function transposedProduct(a: Value, b: Value, batchRank: number, depthRank: number, target: Setting): Value {
+  const [axes, depthStart] = [indicesUpTo(a.rank), a.rank - depthRank];
+  const [batch, rowShape] = [a.shape.slice(0, batchRank), a.shape.slice(batchRank, depthStart)];
+  const right = a
+    .permute([...axes.slice(0, batchRank), ...axes.slice(depthStart), ...axes.slice(batchRank, depthStart)])
+    .reshape([...batch, ...a.shape.slice(depthStart), sizeOf(rowShape)]);
+  return scheduleContraction(b.moveAxis(b.rank - 1, batchRank), right, batchRank, depthRank, target)
+    .moveAxis(batchRank, batchRank + 1)
+    .reshape([...batch, ...rowShape, b.shape[b.rank - 1]]);
 }
 
 export function scheduleContraction(a: Value, b: Value, batchRank: number, depthRank: number, target: Setting): Value {
@@ -94,6 +110,19 @@ export function scheduleContraction(a: Value, b: Value, batchRank: number, depth
   const { tileRows, width } = chooseTile(rows, columns, target);
   const bDepth = collapse(axesOf(bView, batchRank, -1));
   const hasPanels = bView.strides[b.rank - 1] === 1 && columns % width === 0 && bDepth.shape.length === 1;
+
+  // Packing a wide B for a few rows would take longer than the product.
+  if (!hasPanels && !target.packsOnce && rows <= FEW_ROWS && columns > 8 * Math.max(rows, width) && depth > 1) {
+    const whole = columns - (columns % width);
+    if (bDepth.strides.at(-1) === 1) return transposedProduct(a, b, batchRank, depthRank, target);
+    if (bView.strides[b.rank - 1] === 1 && bDepth.shape.length === 1) {
+      const parts = [b.sliceAxis(b.rank - 1, 0, whole), b.sliceAxis(b.rank - 1, whole, columns - whole)];
+      return concat(
+        parts.map((part) => scheduleContraction(a, part, batchRank, depthRank, target)),
+        shape.length - 1,
+      );
+    }
+  }
 
   if (columns === 1 || depth === 1 || (rows === 1 && (width < 4 * target.lanes || !(hasPanels || target.packsOnce)))) {
     return contractInLoop(a, b, batchRank, depthRank);

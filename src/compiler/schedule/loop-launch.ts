@@ -21,6 +21,8 @@ interface Axis {
 const TILE_ELEMENTS = 8192;
 /** A transpose's tile is this narrow, so that the cache lines which it reads across stay in the cache. */
 const TRANSPOSE_TILE = 16;
+/** What the windows at one place of a tile may read: half of a first-level cache. */
+const WINDOW_ELEMENTS = 4096;
 /** A window of up to this many taps is unrolled. */
 const MAX_UNROLLED_TAPS = 9;
 
@@ -52,7 +54,14 @@ function cheapest(axes: readonly Axis[], cost: (axis: Axis) => number): Axis {
 
 const movedLast = (axes: readonly Axis[], axis: Axis): Axis[] => [...axes.filter((other) => other !== axis), axis];
 
-function chooseTiles(axes: readonly Axis[], elements: number, granule: number, isTranspose: boolean): number[] {
+/** `widest` limits the tile along the last axis. */
+function chooseTiles(
+  axes: readonly Axis[],
+  elements: number,
+  granule: number,
+  isTranspose: boolean,
+  widest: number,
+): number[] {
   // Short runs that lie far apart, as in packing a matrix, are a transpose of runs.
   const [run, across] = axes.toReversed();
   const skipsRows =
@@ -64,7 +73,7 @@ function chooseTiles(axes: readonly Axis[], elements: number, granule: number, i
   const tiles = axes.toReversed().map(({ size }, depth) => {
     const wanted = depth > 0 ? budget : granule * Math.ceil(budget / granule);
     const limit = depth === narrowed ? Math.min(wanted, TRANSPOSE_TILE) : wanted;
-    const tile = size <= 2 * limit ? size : limit;
+    const tile = Math.min(size <= 2 * limit ? size : limit, depth === 0 ? widest : size);
     budget = Math.max(1, Math.floor(budget / tile));
     return tile;
   });
@@ -125,11 +134,18 @@ export function loopLaunch(kernel: Extract<Fused, { kind: "map" | "reduce" }>, {
   const [termCost, storeCost] = [costOf(terms?.formula ?? []), costOf(kernel.store.formula)];
   const isStrided = specs.some(({ along }) => along === "strided");
   const unroll = alongReduced ? 4 : isStrided ? 1 : unrollFor(terms ? Math.max(termCost, storeCost / 4) : storeCost);
+  // Where windows overlap, a tile is narrow and long, so that one window finds most of the last in the first cache.
+  const rereads =
+    !alongReduced &&
+    kept.length > 1 &&
+    operands.slice(0, termCount).some(({ value, view }) => sizeOf(view.shape) > 2 * value.size);
+  const granule = alongReduced ? 1 : unroll * lanes;
   const tiles = chooseTiles(
     kept,
-    Math.ceil(TILE_ELEMENTS / length / Math.ceil((termCost + storeCost) / 16)),
-    alongReduced ? 1 : unroll * lanes,
+    Math.ceil(((rereads ? 4 : 1) * TILE_ELEMENTS) / length / Math.ceil((termCost + storeCost) / 16)),
+    granule,
     across !== undefined,
+    rereads ? granule * Math.ceil(WINDOW_ELEMENTS / length / termCount / granule) : Number.POSITIVE_INFINITY,
   );
   for (const [axis, { size }] of kept.entries()) {
     parameters[`size${axis}`] = size;

@@ -33,21 +33,34 @@ const exceeds = (a: Key, b: Key): boolean => a > b || (Number.isNaN(a) && !Numbe
 /** The flat positions of each row's `k` largest elements, largest first. Equal ones keep their order. */
 function largestPositions(input: HostTensor, k: number): Int32Array {
   const keys: ArrayLike<Key> = isBig(input.dtype) ? (input.storage as BigInt64Array) : numbersOf(input);
-  const descending = (i: number, j: number): number =>
-    Number(exceeds(keys[j], keys[i])) - Number(exceeds(keys[i], keys[j]));
+  const ranksBelow = (i: number, j: number): boolean =>
+    exceeds(keys[j], keys[i]) || (i > j && !exceeds(keys[i], keys[j]));
   const length = input.shape[input.rank - 1];
   const positions = new Int32Array(sizeOf(input.shape.with(-1, k)));
   for (let row = 0; row * k < positions.length; row++) {
-    // Candidates are cut back to the best k whenever there are twice as many, so a row costs length * log(k).
-    const best: number[] = [];
-    let bar: Key | undefined;
-    for (let i = row * length; i < (row + 1) * length; i++) {
-      if (bar !== undefined && !exceeds(keys[i], bar)) continue;
-      if (best.push(i) < 2 * k) continue;
-      best.sort(descending).length = k;
-      bar = keys[best[k - 1]];
+    // The best so far, as a heap with the least of them on top.
+    const heap = positions.subarray(row * k, (row + 1) * k);
+    const sink = (position: number, from: number, size: number): void => {
+      let at = from;
+      for (let child = 2 * at + 1; child < size; at = child, child = 2 * at + 1) {
+        if (child + 1 < size && ranksBelow(heap[child + 1], heap[child])) child++;
+        if (!ranksBelow(heap[child], position)) break;
+        heap[at] = heap[child];
+      }
+      heap[at] = position;
+    };
+    const [start, end] = [row * length, (row + 1) * length];
+    for (let at = k - 1; at >= 0; at--) sink(start + at, at, k);
+    for (let i = start + k, bar = keys[heap[0]]; i < end; i++) {
+      if (keys[i] <= bar || !exceeds(keys[i], bar)) continue;
+      sink(i, 0, k);
+      bar = keys[heap[0]];
     }
-    positions.set(best.sort(descending).slice(0, k), row * k);
+    for (let size = k - 1; size > 0; size--) {
+      const least = heap[0];
+      sink(heap[size], 0, size);
+      heap[size] = least;
+    }
   }
   return positions;
 }
