@@ -66,6 +66,23 @@ testEveryEmitter("a few rows by a wide matrix, as it is or transposed, match thr
   });
 });
 
+testEveryEmitter(
+  "a result too large for the caches is right, aligned or not",
+  (run) => {
+    const [m, n] = [2051, 1552];
+    const tensors = [seededTensor([m, 2], 1), seededTensor([2, n], 2)];
+    const [a, b] = tensors.map((tensor) => tensor.dataSync());
+    for (const product of [run(matmul, ...tensors)[0], tf.matmul(tensors[0], tensors[1])]) {
+      const isWrong = (value: number, at: number) => {
+        const [i, j] = [Math.floor(at / n), at % n];
+        return !(Math.abs(value - a[2 * i] * b[j] - a[2 * i + 1] * b[n + j]) < 1e-5);
+      };
+      expect((product.dataSync() as Float32Array).findIndex(isWrong)).toBe(-1);
+    }
+  },
+  [3],
+);
+
 testEveryEmitter("a product of several blocks in every direction matches three loops", (run) => {
   const [m, n, k] = [401, 531, 403];
   const tensors = [seededTensor([k, m], 1), seededTensor([k, n], 2)];

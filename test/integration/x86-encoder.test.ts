@@ -48,6 +48,7 @@ const PATTERNS: Partial<Record<VectorMnemonic | keyof typeof INTEGER_FORMS, stri
   vmovups: "yR,yM",
   "vmovups.store": "yM,yR",
   "vmovups.store128": "xM,xR",
+  vmovntps: "mM,yR",
   vmovd: "xR,dM",
   "vmovq.store": "xM,xR",
   vbroadcastss: "yR,xM",

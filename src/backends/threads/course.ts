@@ -21,11 +21,15 @@ export interface Course {
 /** Sharing a kernel costs a microsecond or two. */
 export const WORTH_SHARING = 12_000;
 const TASK_WORK = 12_000;
-const MAX_TASKS_PER_THREAD = 24;
+const TASKS_PER_THREAD = 24;
+/** The other threads wait for about half of the last task, so a long kernel gets more. The crew counts them in 15 bits. */
+const [LONG_TASK_WORK, MAX_TASKS] = [1_000_000, 2 ** 14];
 
 /** Into how many tasks a kernel is cut. One task is not shared. */
 export function taskCount(units: number, work: number, threads: number): number {
-  return work < WORTH_SHARING ? 1 : Math.min(units, MAX_TASKS_PER_THREAD * threads, 2 * Math.ceil(work / TASK_WORK));
+  if (work < WORTH_SHARING) return 1;
+  const most = Math.min(MAX_TASKS, Math.max(TASKS_PER_THREAD * threads, Math.ceil(work / LONG_TASK_WORK)));
+  return Math.min(units, most, 2 * Math.ceil(work / TASK_WORK));
 }
 
 /** A run can pause or stop only between rows, so a kernel with more than `rowWork` for each thread gets several. */

@@ -15,6 +15,7 @@ export const VECTOR_FORMS = {
   vmovups: [1, 0, 0x10, true],
   "vmovups.store": [1, 0, 0x11, true],
   "vmovups.store128": [1, 0, 0x11, false],
+  vmovntps: [1, 0, 0x2b, true],
   vmovd: [1, 1, 0x6e, false],
   "vmovq.store": [1, 1, 0xd6, false],
   vbroadcastss: [2, 1, 0x18, true],
@@ -74,6 +75,7 @@ export const INTEGER_FORMS = {
   lea: [true, 0x8d],
   add: [true, 0x03],
   sub: [true, 0x2b],
+  and: [true, 0x23],
   cmp: [true, 0x3b],
   imul: [true, 0x0f, 0xaf],
   cmovl: [true, 0x0f, 0x4c],
@@ -81,7 +83,13 @@ export const INTEGER_FORMS = {
 } as const;
 
 /** Instructions of the form `op registerOrMemory, constant`: their opcode and its extension. */
-export const IMMEDIATE_FORMS = { mov: [0xc7, 0], add: [0x81, 0], sub: [0x81, 5], cmp: [0x81, 7] } as const;
+export const IMMEDIATE_FORMS = {
+  mov: [0xc7, 0],
+  add: [0x81, 0],
+  sub: [0x81, 5],
+  and: [0x81, 4],
+  cmp: [0x81, 7],
+} as const;
 
 /** The second byte of each opcode, and its extension. */
 export const PREFETCH_FORMS = { prefetcht1: [0x18, 2], prefetchw: [0x0d, 1] } as const;
@@ -91,6 +99,7 @@ export const CONDITION_CODES = { "==": 0x4, "!=": 0x5, "<": 0xc, ">=": 0xd, "<="
 export const BARE_FORMS = {
   ret: [0xc3],
   vzeroupper: [0xc5, 0xf8, 0x77],
+  sfence: [0x0f, 0xae, 0xf8],
   cpuid: [0x0f, 0xa2],
   xgetbv: [0x0f, 0x01, 0xd0],
 } as const;

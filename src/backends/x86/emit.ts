@@ -83,7 +83,7 @@ class Emitter {
         if (typeof b === "number") code.immediate("mov", RDX, b);
         code.integer("cmp", work, second);
         code.integer(fn === "min" ? "cmovg" : "cmovl", work, second);
-      } else if (typeof b === "number") code.immediate(fn as "add" | "sub", work, b);
+      } else if (typeof b === "number") code.immediate(fn as "add" | "sub" | "and", work, b);
       else code.integer(fn === "mul" ? "imul" : fn, work, second);
     }
     this.#move(target, work);
@@ -116,6 +116,9 @@ class Emitter {
         break;
       case "prefetch":
         code.prefetch(PREFETCHES[instruction.hint], frame.address(instruction.at));
+        break;
+      case "fence":
+        code.bare("sfence");
         break;
       case "constant":
         frame.defineConstant(

@@ -19,7 +19,7 @@ import type { Frame } from "./frame.ts";
 
 export type VectorInstruction = Exclude<
   Instruction,
-  { op: "set" | "int" | "loadInt" | "storeWord" | "prefetch" | "while" | "if" | "constant" }
+  { op: "set" | "int" | "loadInt" | "storeWord" | "prefetch" | "fence" | "while" | "if" | "constant" }
 >;
 type Of<Op> = Extract<Instruction, { op: Op }>;
 
@@ -209,7 +209,7 @@ export class VectorEmitter {
     return to;
   }
 
-  #store({ at, from, bytes, spacing }: Of<"store">): void {
+  #store({ at, from, bytes, spacing, streams }: Of<"store">): void {
     const code = this.#code;
     const value = this.#inRegister(this.#frame.place(from));
     const address = this.#frame.address(at);
@@ -218,7 +218,7 @@ export class VectorEmitter {
       return;
     }
     if (spacing === "dense" && bytes === 4) {
-      code.vector("vmovups.store", value, 0, address);
+      code.vector(streams ? "vmovntps" : "vmovups.store", value, 0, address);
       return;
     }
     const upper = this.#scratch();

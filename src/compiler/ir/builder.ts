@@ -259,6 +259,13 @@ export class KernelBuilder {
   store(at: Address, from: Vec, spacing: Spacing = "dense", bytes: ElementBytes = 4): void {
     this.#block.push({ op: "store", at, from, bytes, spacing });
   }
+
+  stream(at: Address, from: Vec): void {
+    this.#block.push({ op: "store", at, from, bytes: 4, spacing: "dense", streams: true });
+  }
+  fence(): void {
+    this.#block.push({ op: "fence" });
+  }
 }
 
 /** Buffers in the arena start on cache lines, and their offsets are counted in these so that they fit 32 bits. */

@@ -25,7 +25,7 @@ export interface Address {
 }
 
 /** `div` and `rem` take operands that are not negative and fit in 31 bits. */
-export type IntOp = "add" | "sub" | "mul" | "div" | "rem" | "min" | "max";
+export type IntOp = "add" | "sub" | "mul" | "div" | "rem" | "and" | "min" | "max";
 
 export interface Condition {
   readonly left: Int;
@@ -107,7 +107,10 @@ export type Instruction =
       readonly from: Vec;
       readonly bytes: ElementBytes;
       readonly spacing: Spacing;
+      /** Goes past the caches. The vector must be dense and aligned, and a `fence` must follow before others read it. */
+      readonly streams?: boolean;
     }
+  | { readonly op: "fence" }
   | { readonly op: "while"; readonly condition: Condition; readonly body: readonly Instruction[] }
   | { readonly op: "if"; readonly condition: Condition; readonly body: readonly Instruction[] };
 
@@ -118,6 +121,7 @@ export interface Target {
   readonly pointerBytes: 4 | 8;
   /** Whether a sum's loop may be unrolled. V8 moves all the loads of a block to its start, and then runs out of registers. */
   readonly unrollsSums: boolean;
+  /** Whether it can tell the caches what to fetch and what to pass by. */
   readonly prefetches: boolean;
   /** The GEMM tile that fits the vector registers: rows of the result, and vectors in each. */
   readonly tile: { readonly rows: number; readonly vectors: number };

@@ -19,6 +19,8 @@ const BLOCK_DEPTH = 384;
 const unpackedDepth = (rows: number): number => (rows <= 4 ? 8 : rows <= 24 ? 16 : 32);
 /** Floats of B in one block. It and the next one fit a second-level cache of 512 KB. */
 const BLOCK_OF_B = 48 * 1024;
+/** A result of this many floats will have left the caches before it is read, so fetching its lines would be wasted. */
+const STREAMED_RESULT = 3 * 2 ** 20;
 /** Enough units for threads to share evenly. */
 const MIN_UNITS = 16;
 
@@ -113,6 +115,9 @@ export function gemmLaunch(
     b.view.strides[batchRank] === width &&
     b.source.size > BLOCK_OF_B &&
     rows > (FETCHING_STRIPS / 2) * tileRows;
+  // Only whole cache lines gain from it.
+  const streams =
+    prefetches && value.size >= STREAMED_RESULT && columns % 16 === 0 && operands.at(-1)?.dtype === "float32";
   const cost = costOf(store.formula);
   return {
     ...args,
@@ -127,6 +132,7 @@ export function gemmLaunch(
       },
       bBatchRank: describeAxes(args, "b.batch", collapse(axesOf(b.view, 0, batchRank)), false),
       looksAhead,
+      streams,
       operands,
       formula: store.formula,
       unroll: unrollFor(cost),

@@ -31,6 +31,8 @@ export interface GemmSpec {
   readonly looksAhead: boolean;
   /** The epilogue's operands. The last one is written. */
   readonly operands: readonly (OperandSpec & Ranks)[];
+  /** Whether the result goes past the caches. It must then have 4 bytes to an element. */
+  readonly streams: boolean;
   readonly formula: Formula;
   readonly unroll: number;
 }
@@ -173,23 +175,29 @@ function epilogue(
         `${operandName(i)}.columnStride`,
       ),
     );
-    sweep(
-      k,
-      columns,
-      [...cursors, { spec: { ...FLOAT, along: "dense" }, at: sums, step: 4 }],
-      unroll,
-      (moved, group) => {
-        eachVector(k, group, (lanes) => {
-          const vectorOf = evaluator(
-            k,
-            formula,
-            (i) => loadAt(k, moved[i], lanes),
-            loadAt(k, moved[operands.length], lanes),
-          );
-          storeAt(k, moved[operands.length - 1], lanes, vectorOf(formula.length - 1));
-        });
-      },
-    );
+    const written = operands.length - 1;
+    const writeRow = (streams: boolean): void =>
+      sweep(
+        k,
+        columns,
+        [...cursors, { spec: { ...FLOAT, along: "dense" }, at: sums, step: 4 }],
+        unroll,
+        (moved, group) =>
+          eachVector(k, group, (lanes) => {
+            const vectorOf = evaluator(
+              k,
+              formula,
+              (i) => loadAt(k, moved[i], lanes),
+              loadAt(k, moved[written + 1], lanes),
+            );
+            storeAt(k, moved[written], lanes, vectorOf(formula.length - 1), streams);
+          }),
+      );
+    if (spec.streams) {
+      const misalignment = k.int("and", cursors[written].at, 4 * k.target.lanes - 1);
+      k.if(misalignment, "==", 0, () => writeRow(true));
+      k.if(misalignment, "!=", 0, () => writeRow(false));
+    } else writeRow(false);
     k.advance(entry, k.target.pointerBytes);
     k.advance(sums, rowBytes);
   });
@@ -201,8 +209,9 @@ export function emitGemm(k: KernelBuilder, spec: GemmSpec): void {
   const tileWidth = tileVectors * lanes;
 
   k.eachUnit((unit) => {
-    const firstRow = k.mul(k.takeDigit(unit, k.parameter("rowBlocks")), k.parameter("blockRows"));
+    // Columns change fastest, so that A stays in the caches while B, which can be fetched ahead, streams past.
     const firstColumn = k.mul(k.takeDigit(unit, k.parameter("columnBlocks")), k.parameter("blockColumns"));
+    const firstRow = k.mul(k.takeDigit(unit, k.parameter("rowBlocks")), k.parameter("blockRows"));
     const rows = k.min(k.parameter("blockRows"), k.sub(k.parameter("rows"), firstRow));
     const columns = k.min(k.parameter("blockColumns"), k.sub(k.parameter("columns"), firstColumn));
     const batchStart = (name: string, operand: Pick<OperandSpec, "dtype">, rank: number): Int =>
@@ -253,11 +262,14 @@ export function emitGemm(k: KernelBuilder, spec: GemmSpec): void {
         const share = k.sub(k.set(FETCHING_STRIPS - 1), k.int("div", k.sub(k.sub(rows, row), 1), k.set(tileRows)));
         k.if(share, ">=", 0, () => {
           k.set(blockBytes, distance);
-          // After the last block of depth comes the next unit: the same columns for further rows, or else the next columns.
+          // After the last block of depth comes the next unit: the next columns, or the first ones for further rows.
           k.if(depthEnd, "==", depth, () => {
-            k.set(k.sub(firstPanel, panels), distance);
-            k.if(k.add(firstRow, rows), "==", k.parameter("rows"), () =>
-              k.advance(distance, k.mul(k.int("div", k.add(columns, tileWidth - 1), k.set(tileWidth)), panelBytes)),
+            const panelsOf = (count: Int): Int => k.mul(k.int("div", count, k.set(tileWidth)), panelBytes);
+            k.set(k.add(k.sub(firstPanel, panels), panelsOf(k.add(columns, tileWidth - 1))), distance);
+            k.if(k.add(firstColumn, columns), "==", k.parameter("columns"), () =>
+              k.if(k.add(firstRow, rows), "<", k.parameter("rows"), () =>
+                k.set(k.sub(k.sub(firstPanel, panels), panelsOf(firstColumn)), distance),
+              ),
             );
           });
           k.advance(distance, k.mul(share, k.int("div", blockBytes, k.set(FETCHING_STRIPS))));
@@ -268,7 +280,8 @@ export function emitGemm(k: KernelBuilder, spec: GemmSpec): void {
       k.range(0, rows, tileRows, (row) => {
         const [panel, tile, distance] = [k.set(panels), k.set(strip), spec.looksAhead ? lookAhead(row) : undefined];
         k.range(0, columns, tileWidth, (column) => {
-          if (k.target.prefetches) k.if(depthEnd, "==", depth, () => claimResults(k, spec, entry, column));
+          if (k.target.prefetches && !spec.streams)
+            k.if(depthEnd, "==", depth, () => claimResults(k, spec, entry, column));
           const sums = multiplyTile(k, spec, entry, entries, panel, distance && k.add(panel, distance));
           storeTile(k, sums, tile, rowBytes, depthStart);
           k.advance(panel, panelBytes);
@@ -283,4 +296,5 @@ export function emitGemm(k: KernelBuilder, spec: GemmSpec): void {
       });
     });
   });
+  if (spec.streams) k.fence();
 }

@@ -65,10 +65,11 @@ export function loadAt(k: KernelBuilder, cursor: Cursor, lanes: Lanes): Vec {
   );
 }
 
-export function storeAt(k: KernelBuilder, cursor: Cursor, lanes: Lanes, value: Vec): void {
+export function storeAt(k: KernelBuilder, cursor: Cursor, lanes: Lanes, value: Vec, streams = false): void {
   const dtype = cursor.spec.dtype as DType;
   const { base, offset, spacing } = locate(k, cursor, lanes);
-  k.store({ base, offset }, beforeStore(k, value, dtype), spacing, bytesOf(dtype));
+  if (streams && spacing === "dense") k.stream({ base, offset }, value);
+  else k.store({ base, offset }, beforeStore(k, value, dtype), spacing, bytesOf(dtype));
 }
 
 /**
