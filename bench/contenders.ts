@@ -156,7 +156,16 @@ export function stopContenders(): void {
   running.clear();
 }
 
-export const timeLengths = (): string => run(node("lengths.ts"), ENVIRONMENTS.x86);
+/** XLA is left out, since it compiles for each length. */
+export function timeLengths(): string {
+  const times = (["x86", "oneDNN", "Eigen"] as const).map((contender) => {
+    const command = contender === "x86" ? node("lengths.ts") : [python(), here("tensorflow/lengths.py")];
+    const [first, second] = JSON.parse(run(command, ENVIRONMENTS[contender])) as number[];
+    return `${contender} ${first.toFixed(1)} ms and ${second.toFixed(1)} ms`;
+  });
+  return `- A transformer encoder on each of 200 lengths, when it is new and when it comes again: ${times.join("; ")}.`;
+}
+
 export const timeChains = (): string => run(node("chain.ts"), ENVIRONMENTS.x86);
 
 /** Runs a script on the x86 back end. Its arguments are the cache folder, which then holds this model, and `args`. */

@@ -1,4 +1,5 @@
 // What an input of a new length costs: a transformer encoder meets 200 lengths, and then meets them again.
+// It prints the milliseconds for each on average; tensorflow/lengths.py is its twin.
 
 import * as tf from "tensorloom";
 
@@ -23,7 +24,4 @@ const [first, second] = [0, 1].map(() => {
   for (const batch of batches) encode(batch);
   return (performance.now() - start) / LENGTHS;
 });
-console.log(
-  `- A transformer encoder takes ${first.toFixed(1)} ms on average for each of ${LENGTHS} lengths that it has not met, ` +
-    `and ${second.toFixed(1)} ms when it meets them again.`,
-);
+console.log(JSON.stringify([first, second]));

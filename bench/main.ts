@@ -68,7 +68,7 @@ const lines = rows.map((row) => {
   const [best] = peers.toSorted((a, b) => quantile(a.measurement, 0.5) - quantile(b.measurement, 0.5));
   const scale = row.against?.scale ?? 1;
   const ratio = (scale * quantile(best.measurement, 0.5)) / quantile(ours, 0.5);
-  if (row.peers.includes("XLA") && !row.operations) bars.push({ label: row.label, ratio });
+  if (row.peers.includes("XLA") && !row.operations && !row.isExtra) bars.push({ label: row.label, ratio });
   const speed = row.operations && row.operations / quantile(ours, 0.5) / 1e6;
   const share = speed && peak ? `${speed.toFixed(0)} (${((100 * speed) / peak).toFixed(0)}%)` : "";
   return `| ${row.label} | ${row.ours}: ${formatTime(ours)} | ${best.name}: ${formatTime(best.measurement, scale)} | ${ratio.toFixed(2)}x | ${share} |`;

@@ -13,6 +13,8 @@ export interface Row {
   /** Times our work against this other work of the peer's, multiplied by `scale`. */
   readonly against?: { readonly work: Work; readonly scale: number };
   readonly operations?: number;
+  /** Left out of the chart. */
+  readonly isExtra?: boolean;
 }
 
 const TENSORFLOW = ["oneDNN", "Eigen", "XLA"] as const;
@@ -31,9 +33,24 @@ function matmul(sizes: string, layout: string, ours: Contender, peers: readonly 
   return { label, work: `matmul:${sizes}:${layout}`, ours, peers, operations: 2 * m * k * n };
 }
 
-const models = Object.entries(MODELS).map(
-  ([name, label]): Row => ({ label, work: `model:${name}:1`, ours: "x86", peers: TENSORFLOW }),
-);
+/** These show whether the speed carries over to other architectures and sizes. */
+const OTHER_MODELS = {
+  mobilenet_v2_96: "MobileNetV2 at 96x96",
+  densenet121: "DenseNet121",
+  inception_v3: "InceptionV3 at 299x299",
+  unet: "U-Net at 192x192",
+  causal_decoder: "Causal decoder, 512 tokens",
+  gru: "Two-layer GRU",
+  bidirectional_lstm: "Masked bidirectional LSTM of 64",
+};
+
+const modelRow = ([name, label]: [string, string]): Row => ({
+  label,
+  work: `model:${name}:1`,
+  ours: "x86",
+  peers: TENSORFLOW,
+});
+const models = Object.entries(MODELS).map(modelRow);
 
 export const ROWS: readonly Row[] = [
   ...models,
@@ -41,6 +58,8 @@ export const ROWS: readonly Row[] = [
   ...models.slice(0, 4).map((row): Row => ({ ...row, peers: ["TFLite"] })),
   { label: "Training step, MNIST convnet", work: "train:convnet", ours: "x86", peers: TENSORFLOW },
   { label: "Training step, small transformer", work: "train:transformer", ours: "x86", peers: TENSORFLOW },
+  ...Object.entries(OTHER_MODELS).map((entry): Row => ({ ...modelRow(entry), isExtra: true })),
+  { label: "Training step, LSTM on text", work: "train:lstm", ours: "x86", peers: TENSORFLOW, isExtra: true },
   ...[256, 512, 1024, 2048].map((n) => matmul(`${n}x${n}x${n}`, "nn", "x86", TENSORFLOW)),
   ...["tn", "nt"].map((layout) => matmul("1024x1024x1024", layout, "x86", TENSORFLOW)),
   ...["1x2048x2048", "16x2048x2048", "2048x2048x16", "2048x16x2048"].map((sizes) =>

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import * as tf from "tensorloom";
 import { contend, parseMatmul, pattern, readModelInput, type Trial } from "./protocol.ts";
-import { convnet, transformer } from "./training.ts";
+import { convnet, lstm, transformer } from "./training.ts";
 
 async function modelTrial(path: string, input: tf.Tensor): Promise<Trial> {
   const model = await tf.loadModel(path);
@@ -13,7 +13,7 @@ async function modelTrial(path: string, input: tf.Tensor): Promise<Trial> {
 
 await tf.ready();
 await contend(async ([kind, name, detail], cache): Promise<Trial> => {
-  if (kind === "train") return name === "convnet" ? convnet() : transformer();
+  if (kind === "train") return { convnet, lstm, transformer }[name as "lstm"]();
   if (kind === "tfjs")
     return modelTrial(join(cache, name, "model.json"), tf.tensor(pattern(224 * 224 * 3), { shape: [1, 224, 224, 3] }));
   if (kind === "model") {

@@ -1,4 +1,4 @@
-// The two training steps, as a user would write them. tensorflow/training.py has their twins.
+// The training steps, as a user would write them. tensorflow/training.py has their twins.
 
 import * as tf from "tensorloom";
 import { buildModel } from "../examples/mnist/model.ts";
@@ -46,13 +46,25 @@ function trainingTrial(
   };
 }
 
-export function convnet(): Trial {
-  const model = buildModel();
+function classifierTrial(model: tf.keras.Sequential, x: tf.Tensor): Trial {
   model.setWeights(model.weights.map(({ shape }, i) => filled(shape, i, 0.2)));
   const loss = new tf.keras.losses.SparseCategoricalCrossentropy();
-  return trainingTrial(model.weights, filled([128, 28, 28, 1], 50, 1), classes([128], 51, 10), (x, y, training) =>
-    loss.apply(y, model.apply(x, { training })),
+  return trainingTrial(model.weights, x, classes([x.shape[0]], 51, 10), (inputs, y, training) =>
+    loss.apply(y, model.apply(inputs, { training })),
   );
+}
+
+export const convnet = (): Trial => classifierTrial(buildModel(), filled([128, 28, 28, 1], 50, 1));
+
+export function lstm(): Trial {
+  const { Dense, Embedding, LSTM } = tf.keras.layers;
+  const model = new tf.keras.Sequential([
+    tf.keras.Input([80], { dtype: "int32" }),
+    new Embedding(10_000, 128),
+    new LSTM(128),
+    new Dense(10, { activation: "softmax" }),
+  ]);
+  return classifierTrial(model, classes([32, 80], 50, 10_000));
 }
 
 export function transformer(): Trial {

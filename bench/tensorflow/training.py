@@ -28,12 +28,26 @@ def convnet_model():
     ])
 
 
-def convnet():
-    model = convnet_model()
+def classifier(model, x):
     model.set_weights([0.2 * pattern(weight.shape, i) for i, weight in enumerate(model.weights)])
     loss = keras.losses.SparseCategoricalCrossentropy()
-    x, y = tf.constant(pattern((128, 28, 28, 1), 50)), classes((128,), 51, 10)
+    y = classes((x.shape[0],), 51, 10)
     return model.trainable_weights, x, y, lambda x, y, training: loss(y, model(x, training=training))
+
+
+def convnet():
+    return classifier(convnet_model(), tf.constant(pattern((128, 28, 28, 1), 50)))
+
+
+def lstm():
+    layers = keras.layers
+    model = keras.Sequential([
+        keras.Input((80,), dtype="int32"),
+        layers.Embedding(10_000, 128),
+        layers.LSTM(128),
+        layers.Dense(10, activation="softmax"),
+    ])
+    return classifier(model, classes((32, 80), 50, 10_000))
 
 
 def transformer():

@@ -165,3 +165,20 @@ test("a turn that reads what the one before wrote sees it", () => {
   });
   expect(sums().arraySync()).toEqual([1, 3, 6, 10, 15]);
 });
+
+test("the gradient of a loop's matrix is right for no turns, and for rows that grow from turn to turn", () => {
+  const [weights, start] = [seededTensor([3, 3], 1), seededTensor([1, 3], 2)];
+  const step = (state: tf.Tensor, w: tf.Tensor) => tf.concat([tf.tanh(tf.matmul(state, w)), start], 0);
+  const traced = tf.function((turns: tf.Tensor) =>
+    tf.grad((w: tf.Tensor) => {
+      const body = (i: any, state: any) => [tf.add(i, 1), step(state, w)];
+      return tf.reduceSum(
+        tf.whileLoop((i: any) => tf.less(i, turns), body, [int(0), start], { shapeInvariants: [[], [null, 3]] })[1],
+      );
+    })(weights),
+  );
+  expect(traced(int(0)).arraySync()).toEqual(new Array(3).fill([0, 0, 0]));
+  expectClose(traced(int(3)), tf.grad((w: tf.Tensor) => tf.reduceSum(step(step(step(start, w), w), w)))(weights), {
+    atol: 1e-5,
+  });
+});

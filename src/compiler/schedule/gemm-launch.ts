@@ -79,20 +79,19 @@ export function gemmLaunch(
     };
   });
 
-  const blockDepth = evenBlock(
-    depth,
-    Math.abs(b.view.strides[batchRank]) > 64 ? unpackedDepth(rows) : BLOCK_DEPTH,
-    depthRun,
-  );
+  const isUnpacked = Math.abs(b.view.strides[batchRank]) > 64;
+  // With so few rows all the time goes to reading B, which is quickest in long runs.
+  const [widest, minUnits] = isUnpacked && rows <= 4 ? [2048, MIN_UNITS / 4] : [512, MIN_UNITS];
+  const blockDepth = evenBlock(depth, isUnpacked ? unpackedDepth(rows) : BLOCK_DEPTH, depthRun);
   const fitsOneBlock = blockDepth >= depth;
-  let blockColumns = evenBlock(columns, Math.min(BLOCK_OF_B / blockDepth, 512), width);
+  let blockColumns = evenBlock(columns, Math.min(BLOCK_OF_B / blockDepth, widest), width);
   let blockRows = evenBlock(
     rows,
     Math.min(MAX_BLOCK_ROWS, fitsOneBlock ? rows : MAX_BLOCK_RESULTS / blockColumns - tileRows),
     tileRows,
   );
   const countUnits = (): number => batch * Math.ceil(rows / blockRows) * Math.ceil(columns / blockColumns);
-  while (countUnits() < MIN_UNITS && (blockRows > 4 * tileRows || blockColumns > 2 * width)) {
+  while (countUnits() < minUnits && (blockRows > 4 * tileRows || blockColumns > 2 * width)) {
     if (blockColumns > 2 * width && (blockColumns >= blockRows || blockRows <= 4 * tileRows))
       blockColumns = roundUp(blockColumns / 2, width);
     else blockRows = roundUp(blockRows / 2, tileRows);

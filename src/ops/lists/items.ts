@@ -105,13 +105,19 @@ export function concatItems(
     items.map((item) => withoutFirstAxis(item?.shape ?? null, "each element")),
   );
   const lengths = items.map((item, index) => item?.shape[0] ?? rowsOfHole(index));
+  const counts = fromNumbers("int64", [lengths.length], lengths);
+  if (items.length > 1 && items.some((item) => item?.isOnDevice)) {
+    const parts = items.map((item, index) => item ?? blank(dtype, [lengths[index], ...row]));
+    const attrs = { N: parts.length, T: dtype, Tidx: "int32" };
+    return { joined: getOp("ConcatV2").run([...parts, fromNumbers("int32", [], [0])], attrs)[0], lengths: counts };
+  }
   const joined = blank(dtype, [lengths.reduce((sum, length) => sum + length, 0), ...row]);
   let start = 0;
   for (const [index, item] of items.entries()) {
     if (item) copyElements(item, 0, joined, start, item.size);
     start += lengths[index] * sizeOf(row);
   }
-  return { joined, lengths: fromNumbers("int64", [lengths.length], lengths) };
+  return { joined, lengths: counts };
 }
 
 /** The most items that an op goes through one by one when they may all be holes. */
