@@ -1,8 +1,10 @@
+import { cpSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
 import * as tf from "../../src/index.ts";
 import { expectClose } from "../support/expect.ts";
-import { runProgram } from "../support/process.ts";
+import { runProgram, temporaryFolder } from "../support/process.ts";
+import { STEPS, train } from "./backup.ts";
 import { buildModels, images, points, targets } from "./program.ts";
 
 const stored = (name: string) => fileURLToPath(new URL(`../fixtures/released/${name}`, import.meta.url));
@@ -33,4 +35,15 @@ test("the first release's checkpoint restores whole, and agrees with its SavedMo
   await models.convnet.fit(images(), [0, 2], { verbose: false });
   expect(models.convnet.optimizer?.iterations.item()).toBe(4n);
   status.assertConsumed();
+});
+
+test("a released backup of fit, from its sixth step, goes on to the weight that the whole run gives", async () => {
+  const folder = temporaryFolder();
+  cpSync(stored("backup"), folder, { recursive: true });
+  let [weight, velocity] = [0, 0];
+  for (let step = 0; step < STEPS; step++) {
+    velocity = 0.5 * velocity - 0.1 * 2 * (weight - 2);
+    weight += velocity;
+  }
+  expect(await train(folder)).toEqual({ weight: expect.closeTo(weight, 5), steps: STEPS - 6 });
 });
