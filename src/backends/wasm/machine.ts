@@ -55,11 +55,13 @@ export class WasmMachine extends Machine {
   #kernelCount = 0;
 
   protected emit(kernel: Kernel): { id: number; bytes: Uint8Array } {
-    if (!this.#code.has(kernel))
+    if (!this.#code.has(kernel)) {
       this.#code.set(kernel, {
         id: ++this.#kernelCount,
         bytes: measureCompile("emit", () => emitWasm(kernel, this.fusesMultiplyAdd)),
       });
+      kernel.release?.();
+    }
     return this.#code.get(kernel) as { id: number; bytes: Uint8Array };
   }
 

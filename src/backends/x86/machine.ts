@@ -28,6 +28,7 @@ export class X86Machine extends Machine {
     let address = this.#code.get(kernel);
     if (address === undefined) {
       const code = measureCompile("emit", () => emitX86(kernel));
+      kernel.release?.();
       address = this.#native.map(code);
       this.#code.set(kernel, address);
       this.#unmapper.register(kernel, [address, code.length]);

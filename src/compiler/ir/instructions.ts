@@ -137,6 +137,8 @@ export interface Kernel {
   readonly registers: readonly Register[];
   /** The names of the 32-bit parameters, in the order in which they lie in memory. */
   readonly parameters: readonly string[];
+  /** Says that its code has been emitted. The instructions are made again if they are wanted after that. */
+  release?(): void;
 }
 
 export const ARGUMENT_COUNT = 5;

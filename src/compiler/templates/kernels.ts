@@ -24,7 +24,28 @@ function build(spec: KernelSpec, target: Target): Kernel {
   return k.finish();
 }
 
+/** A kernel's instructions are thousands of objects, which every collection of the heap would visit for nothing. */
+function releasable(spec: KernelSpec, target: Target): Kernel {
+  let built: Kernel | undefined = build(spec, target);
+  const whole = (): Kernel => {
+    built ??= build(spec, target);
+    return built;
+  };
+  return {
+    parameters: built.parameters,
+    get body() {
+      return whole().body;
+    },
+    get registers() {
+      return whole().registers;
+    },
+    release() {
+      built = undefined;
+    },
+  };
+}
+
 export function kernelFor(spec: KernelSpec, target: Target): Kernel {
   const key = target.name + JSON.stringify(spec);
-  return kernels.get(key) ?? kernels.set(key, build(spec, target));
+  return kernels.get(key) ?? kernels.set(key, releasable(spec, target));
 }
