@@ -143,11 +143,13 @@ function checkGradient(name: string, gradient: unknown, input: Tensor | undefine
   if (
     !(gradient instanceof Tensor) ||
     gradient.dtype !== input.dtype ||
-    !shapesCompatible(gradient.staticShape, input.staticShape)
+    !shapesCompatible(gradient.partialShape, input.partialShape)
   ) {
     const found =
-      gradient instanceof Tensor ? `${gradient.dtype} ${formatShape(gradient.staticShape)}` : describeValue(gradient);
-    throw invalidArgument(`${name} is ${input.dtype} ${formatShape(input.staticShape)}, but its gradient is ${found}.`);
+      gradient instanceof Tensor ? `${gradient.dtype} ${formatShape(gradient.partialShape)}` : describeValue(gradient);
+    throw invalidArgument(
+      `${name} is ${input.dtype} ${formatShape(input.partialShape)}, but its gradient is ${found}.`,
+    );
   }
   return gradient.operand();
 }
@@ -198,7 +200,7 @@ export function defineOp(name: string, definition: Loose): unknown {
     },
     kernel(given: ByName<HostTensor>, values, { shapes }) {
       // The kernel gets copies and its results are copied, so that no tensor can change afterwards.
-      const arrays = mapValues(given, (input) => ({ data: input.dataSync(), shape: [...input.shape] }));
+      const arrays = mapValues(given, (input) => ({ data: input.dataSync(), shape: [...input.dims] }));
       const results = refusePromise(kernel(arrays, values), "A kernel");
       return eachOutput((dtype, key) =>
         toTensor(key, resultFor(results, key, "kernel"), dtype, named<PartialShape>(shapes)[key]),

@@ -37,7 +37,7 @@ function sorted(
     throw invalidArgument(`direction must be ASCENDING or DESCENDING, but is ${String(direction)}.`);
   }
   const rows = moveAxis(operand(given), axis, -1);
-  withRankAtLeast(rows.staticShape, 1, "The values to sort");
+  withRankAtLeast(rows.partialShape, 1, "The values to sort");
   const orient = (x: Tensor): Tensor => (direction === "ASCENDING" ? mirror(x) : x);
   const { values, indices } = TopKV2({ input: orient(rows), k: reshape(lastSize(rows), []) });
   return { values: orient(values), indices };

@@ -87,7 +87,7 @@ export function batchJacobianOf(
   pullback: Pullback,
   zeroIfUnconnected: boolean,
 ): Tensor | null {
-  const shapes = [target.staticShape, source.staticShape];
+  const shapes = [target.partialShape, source.partialShape];
   const batches = shapes.map((shape) => shape?.[0] ?? -1);
   if (shapes.some((shape) => shape && shape.length < 2) || (!batches.includes(-1) && batches[0] !== batches[1])) {
     throw invalidArgument(

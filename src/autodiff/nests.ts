@@ -69,9 +69,9 @@ export function valuesFor(like: unknown, given: unknown): unknown[] {
 export function derivativeOf(tensor: Tensor, given: unknown, role: string): Tensor | IndexedSlices {
   if (given instanceof IndexedSlices && given.dtype === tensor.dtype) return given;
   const value = given instanceof Tensor ? given.operand() : fromValues(given as Values, tensor.dtype);
-  if (value.dtype === tensor.dtype && shapesCompatible(value.staticShape, tensor.staticShape)) return value;
+  if (value.dtype === tensor.dtype && shapesCompatible(value.partialShape, tensor.partialShape)) return value;
   throw invalidArgument(
-    `${role} is ${value.dtype} ${formatShape(value.staticShape)}, but the tensor that it belongs to is ` +
-      `${tensor.dtype} ${formatShape(tensor.staticShape)}.`,
+    `${role} is ${value.dtype} ${formatShape(value.partialShape)}, but the tensor that it belongs to is ` +
+      `${tensor.dtype} ${formatShape(tensor.partialShape)}.`,
   );
 }

@@ -67,7 +67,7 @@ export class Trace implements Recorder {
     const kept = [...inputs, ...outputs].map((tensor, i) =>
       isSaved[i] || isHandle(tensor.dtype) || !(tensor instanceof HostTensor)
         ? tensor
-        : new Outline(tensor.dtype, tensor.shape),
+        : new Outline(tensor.dtype, tensor.dims),
     );
     const call = { op, attrs, inputs: kept.slice(0, inputs.length), outputs: kept.slice(inputs.length) };
     const entry: Entry = { order: this.#count++, call, inputs: links, outputs: [] };

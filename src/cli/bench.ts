@@ -87,7 +87,7 @@ export async function bench(model: string, inputArguments: readonly string[], op
   const shown = options.profile ? profile : undefined;
   const { name: backend, threads } = selection();
   const described = Object.entries(inputs).flatMap(([name, value]) =>
-    value instanceof tf.Tensor ? { name, dtype: value.dtype, shape: value.shape } : [],
+    value instanceof tf.Tensor ? { name, dtype: value.dtype, shape: value.dims } : [],
   );
   if (options.json)
     return printJson({ backend, threads, inputs: described, runs, milliseconds, kernels: shown?.kernels });

@@ -37,7 +37,7 @@ export const counted = (count: number, noun: string): string =>
 /** A tensor's name, dtype and shape, and below them its values, with the middle of a large one left out. */
 export function tensorLines(name: string, tensor: Tensor): string[] {
   const [, ...values] = tensor.toString().split("\n");
-  return [`${name}: ${tensor.dtype} ${formatShape(tensor.shape)}`, ...values];
+  return [`${name}: ${tensor.dtype} ${formatShape(tensor.dims)}`, ...values];
 }
 
 /** Something that `show` has read, for people and for programs. */

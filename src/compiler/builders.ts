@@ -208,7 +208,7 @@ export function mapNumbers(
     const results = Float64Array.from(indicesUpTo(sources[0].size), (i) =>
       compute(...columns.map((column) => column[i])),
     );
-    return fromNumbers(dtype, sources[0].shape, results);
+    return fromNumbers(dtype, sources[0].dims, results);
   });
 }
 
@@ -219,7 +219,7 @@ export function mapComplex(
   dtype = operands[0].dtype,
 ): Value {
   return mapTensors(operands, dtype, (sources) => {
-    const result = blank(dtype, sources[0].shape);
+    const result = blank(dtype, sources[0].dims);
     const parts = result.storage as Float64Array;
     for (let i = 0; i < result.size; i++) {
       const value = compute(...sources.map((source) => source.elementAt(i) as Complex));

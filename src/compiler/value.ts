@@ -305,7 +305,7 @@ export function input(dtype: DType, shape: Shape): Value {
 }
 
 export function constant(tensor: HostTensor): Value {
-  return new Value({ kind: "constant", tensor }, [], tensor.dtype, tensor.shape);
+  return new Value({ kind: "constant", tensor }, [], tensor.dtype, tensor.dims);
 }
 
 export function scalar(value: Exclude<Operand, Value>, dtype: DType): Value {

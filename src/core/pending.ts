@@ -51,7 +51,7 @@ export class PendingTensor<D extends DType = DType> extends Tensor<D> {
     try {
       const value = (await results)[index] as Tensor<D>;
       this.#outcome = { value };
-      Object.assign(this, { staticShape: value.staticShape });
+      Object.assign(this, { partialShape: value.partialShape });
     } catch (error) {
       this.#outcome = { error };
     }
@@ -101,15 +101,15 @@ export class PendingTensor<D extends DType = DType> extends Tensor<D> {
   }
 
   get #showsStaticShape(): boolean {
-    return isFullyKnown(this.staticShape) || (allowsUnknownSizes && this.staticShape !== null);
+    return isFullyKnown(this.partialShape) || (allowsUnknownSizes && this.partialShape !== null);
   }
 
-  override get shape(): Shape {
-    return this.#showsStaticShape ? super.shape : this.#read("shape").shape;
+  override get dims(): Shape {
+    return this.#showsStaticShape ? super.dims : this.#read("shape").dims;
   }
 
   override get rank(): number {
-    return (this.staticShape ?? this.shape).length;
+    return (this.partialShape ?? this.dims).length;
   }
 
   override get size(): number {
@@ -118,7 +118,7 @@ export class PendingTensor<D extends DType = DType> extends Tensor<D> {
 
   override toString(): string {
     const state = this.#outcome ? "failed" : "pending";
-    return this.value?.toString() ?? `Tensor ${this.dtype} ${formatShape(this.staticShape)} (${state})`;
+    return this.value?.toString() ?? `Tensor ${this.dtype} ${formatShape(this.partialShape)} (${state})`;
   }
 }
 

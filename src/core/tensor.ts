@@ -78,13 +78,16 @@ export interface Tensor<D extends DType = DType> {
 export abstract class Tensor<D extends DType = DType> {
   declare readonly dtype: D;
 
-  /** What is known of the shape. It is partial only while a function is traced. */
-  declare readonly staticShape: PartialShape;
+  /**
+   * What is known of the shape. Tensors and cached plans share this array, so users only ever get copies of it.
+   * @internal
+   */
+  declare readonly partialShape: PartialShape;
 
   /** @internal */
-  constructor(dtype: D, staticShape: PartialShape) {
+  constructor(dtype: D, partialShape: PartialShape) {
     this.dtype = dtype;
-    this.staticShape = staticShape;
+    this.partialShape = partialShape;
   }
 
   /**
@@ -127,12 +130,25 @@ export abstract class Tensor<D extends DType = DType> {
 
   /** @internal */
   info(): TensorInfo {
-    return { dtype: this.dtype, shape: this.staticShape };
+    return { dtype: this.dtype, shape: this.partialShape };
   }
 
-  /** The size of each dimension; -1 for one that is unknown while tracing. */
+  /** The size of each dimension. */
   get shape(): Shape {
-    if (this.staticShape) return this.staticShape;
+    return [...this.dims];
+  }
+
+  /** What is known of the shape while a function is traced: -1 for an unknown size, and `null` for an unknown rank. */
+  get staticShape(): PartialShape {
+    return this.partialShape && [...this.partialShape];
+  }
+
+  /**
+   * `shape` for the library's own code: not copied, and with -1 for an unknown size.
+   * @internal
+   */
+  get dims(): Shape {
+    if (this.partialShape) return this.partialShape;
     throw failedPrecondition(
       "This tensor's rank is not known until the function runs. Use tf.shape(tensor) or tf.rank(tensor), " +
         "or give the function a more exact inputSignature.",
@@ -140,12 +156,12 @@ export abstract class Tensor<D extends DType = DType> {
   }
 
   get rank(): number {
-    return this.shape.length;
+    return this.dims.length;
   }
 
   /** The number of elements; -1 when that is unknown while tracing. */
   get size(): number {
-    return partialSizeOf(this.staticShape);
+    return partialSizeOf(this.partialShape);
   }
 
   /** This tensor, typed with the dtype that it is checked to have. */
@@ -170,12 +186,12 @@ export abstract class Tensor<D extends DType = DType> {
   /** The elements as nested arrays; a scalar gives its one value. */
   arraySync(): Nested<Element<D>> {
     const tensor = readable(this);
-    checkNestedSize(tensor.shape);
+    checkNestedSize(tensor.dims);
     let next = 0;
     const build = (axis: number): unknown =>
       axis === tensor.rank
         ? tensor.elementAt(next++)
-        : Array.from({ length: tensor.shape[axis] }, () => build(axis + 1));
+        : Array.from({ length: tensor.dims[axis] }, () => build(axis + 1));
     return build(0) as Nested<Element<D>>;
   }
 
@@ -188,7 +204,7 @@ export abstract class Tensor<D extends DType = DType> {
   item(): Element<D> {
     const tensor = readable(this);
     if (tensor.size !== 1) {
-      throw invalidArgument(`item() needs exactly one element, but the shape is ${formatShape(tensor.shape)}.`);
+      throw invalidArgument(`item() needs exactly one element, but the shape is ${formatShape(tensor.dims)}.`);
     }
     return tensor.elementAt(0) as Element<D>;
   }
@@ -203,7 +219,7 @@ export abstract class Tensor<D extends DType = DType> {
 
   /** The dtype, the shape and, where they can be read, the first and last values along each axis. */
   toString(): string {
-    return `Tensor ${this.dtype} ${formatShape(this.staticShape)}`;
+    return `Tensor ${this.dtype} ${formatShape(this.partialShape)}`;
   }
 
   /** Frees the tensor's memory on a GPU now, as `using` does at the end of a block. Elsewhere it does nothing. */
@@ -266,7 +282,7 @@ export class HostTensor<D extends DType = DType> extends Tensor<D> {
   /** @internal */
   override info(): TensorInfo {
     const content = isHandle(this.dtype) ? (this.storage as Handle[])[0]?.content : undefined;
-    return { dtype: this.dtype, shape: this.staticShape, value: this, content };
+    return { dtype: this.dtype, shape: this.partialShape, value: this, content };
   }
 
   /** Whether this tensor only stands for one on the GPU, so that `storage` must wait for `settled()`. */
@@ -303,6 +319,6 @@ export class HostTensor<D extends DType = DType> extends Tensor<D> {
 
   override toString(): string {
     if (isHandle(this.dtype)) return super.toString();
-    return `${super.toString()}\n${formatValues(this.dtype, this.shape, (index) => this.elementAt(index))}`;
+    return `${super.toString()}\n${formatValues(this.dtype, this.dims, (index) => this.elementAt(index))}`;
   }
 }

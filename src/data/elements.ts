@@ -60,7 +60,7 @@ async function plainScalar(caller: string, result: unknown): Promise<Element<Ten
   if (!(value instanceof Tensor)) return value as number;
   const tensor = await value.settled();
   if (tensor.rank === 0) return tensor.item();
-  throw invalidArgument(`${caller}: the function must give a scalar, but gave the shape ${formatShape(tensor.shape)}.`);
+  throw invalidArgument(`${caller}: the function must give a scalar, but gave the shape ${formatShape(tensor.dims)}.`);
 }
 
 export async function truthOf(caller: string, result: unknown): Promise<boolean> {
@@ -84,9 +84,9 @@ export function structureOf(nest: unknown): string {
 }
 
 /** Specs in place of tensors. A sparse or ragged tensor appears as its components. */
-export function specsOf(element: unknown, shapeOf = (tensor: Tensor): PartialShape => tensor.staticShape): unknown {
+export function specsOf(element: unknown, shapeOf = (tensor: Tensor): PartialShape => tensor.partialShape): unknown {
   return mapLeaves(element, (leaf) => {
-    if (leaf instanceof Composite) return specsOf(leaf.components(), (part) => part.shape.map(() => -1));
+    if (leaf instanceof Composite) return specsOf(leaf.components(), (part) => part.dims.map(() => -1));
     return leaf instanceof Tensor ? new TensorSpec(shapeOf(leaf), leaf.dtype) : leaf;
   });
 }

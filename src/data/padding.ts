@@ -47,7 +47,7 @@ function fill(batch: HostTensor, value: unknown): void {
   let scalar: HostTensor;
   try {
     scalar = value instanceof Tensor ? value.ensureDType(batch.dtype).host() : fromValues(value, batch.dtype);
-    if (scalar.rank !== 0) throw invalidArgument(`Expected a scalar, but the shape is ${formatShape(scalar.shape)}.`);
+    if (scalar.rank !== 0) throw invalidArgument(`Expected a scalar, but the shape is ${formatShape(scalar.dims)}.`);
   } catch (error) {
     throw blame(error, "paddedBatch: paddingValues");
   }
@@ -71,10 +71,10 @@ export function paddingStacker(element: unknown, options: PaddedBatchOptions): S
   const shapes = paddedShapesFor(element, options);
   const values = spread("paddingValues", options.paddingValues, element, isValue);
   return (column, component) => {
-    const shape = commonShape(column, shapes[component] ?? column[0].shape.map(() => UNKNOWN), component);
+    const shape = commonShape(column, shapes[component] ?? column[0].dims.map(() => UNKNOWN), component);
     const batch = blank(column[0].dtype, [column.length, ...shape]);
     if (values[component] !== undefined) fill(batch, values[component]);
-    const [rowSize, ...strides] = stridesOf(batch.shape);
+    const [rowSize, ...strides] = stridesOf(batch.dims);
     for (const [i, tensor] of column.entries()) copyIntoCorner(tensor, batch, i * rowSize, strides);
     return batch;
   };

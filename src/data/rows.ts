@@ -24,7 +24,7 @@ export function rowCountOf(caller: string, tensors: unknown): number {
 
 /** The rows at `positions`, along a first axis. */
 export function gatherRows(tensor: HostTensor, positions: readonly number[]): HostTensor {
-  const rowShape = tensor.shape.slice(1);
+  const rowShape = tensor.dims.slice(1);
   const [rows, size] = [blank(tensor.dtype, [positions.length, ...rowShape]), sizeOf(rowShape)];
   for (let i = 0; i < positions.length; i++) copyElements(tensor, positions[i] * size, rows, i * size, size);
   return rows;
@@ -47,10 +47,10 @@ export function stackEqual(column: readonly HostTensor[], component: number): Ho
   const [{ dtype, shape, size }] = column;
   const batch = blank(dtype, [column.length, ...shape]);
   for (const [i, tensor] of column.entries()) {
-    if (!shapesEqual(tensor.shape, shape)) {
+    if (!shapesEqual(tensor.dims, shape)) {
       throw invalidArgument(
         `Cannot batch tensors of different shapes: component ${component} is ${formatShape(shape)} in the first ` +
-          `element and ${formatShape(tensor.shape)} in element ${i}. paddedBatch and raggedBatch can.`,
+          `element and ${formatShape(tensor.dims)} in element ${i}. paddedBatch and raggedBatch can.`,
       );
     }
     copyElements(tensor, 0, batch, i * size, size);

@@ -53,5 +53,5 @@ export function exchange(input: Tensor, how: Joining, weight = 1): Tensor {
 export function contribution(input: Tensor, { how, weight }: ExchangeAttrs): Tensor {
   if (weight !== 0) return weight === 1 ? input : mul(input, weight);
   if (how !== "gather") return zerosLike(input);
-  return Slice({ input, begin: input.shape.map(() => 0), size: input.shape.map((_, axis) => (axis === 0 ? 0 : -1)) });
+  return Slice({ input, begin: input.dims.map(() => 0), size: input.dims.map((_, axis) => (axis === 0 ? 0 : -1)) });
 }

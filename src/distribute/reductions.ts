@@ -41,7 +41,7 @@ export const finish = (combined: Tensor, op: ReduceOp, count: number): Tensor =>
 export function combine(tensors: readonly Tensor[], how: Joining): Tensor {
   if (tensors.length === 1) return tensors[0];
   if (how === "gather") return ConcatV2({ values: tensors, axis: 0 });
-  const shapes = tensors.map(({ staticShape }) => staticShape);
+  const shapes = tensors.map(({ partialShape }) => partialShape);
   const other = shapes.findIndex((shape) => !shapesCompatible(shape, shapes[0]));
   if (other >= 0) {
     throw invalidArgument(

@@ -136,7 +136,7 @@ function encodeElements(tensor: HostTensor): [descr: string, body: Uint8Array] {
 
 export function tensorToNpy(tensor: HostTensor): Uint8Array {
   const [descr, body] = encodeElements(tensor);
-  const sizes = tensor.rank === 1 ? `${tensor.size},` : tensor.shape.join(", ");
+  const sizes = tensor.rank === 1 ? `${tensor.size},` : tensor.dims.join(", ");
   const text = `{'descr': '${descr}', 'fortran_order': False, 'shape': (${sizes}), }`;
   const start = MAGIC.length + 4;
   const length = Math.ceil((start + text.length + 1) / ALIGNMENT) * ALIGNMENT - start;

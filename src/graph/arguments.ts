@@ -27,7 +27,7 @@ export function isPassed(leaf: unknown): leaf is Tensor {
 }
 
 function keyOf(value: unknown): string {
-  if (isPassed(value)) return value.dtype + formatShape(value.staticShape);
+  if (isPassed(value)) return value.dtype + formatShape(value.partialShape);
   if (value instanceof TensorSpec) return value.dtype + formatShape(value.shape);
   if (Array.isArray(value)) return `[${value.map(keyOf)}]`;
   if (value instanceof Composite) return `${keyOf(value.constructor)}(${keyOf(value.components())})`;
@@ -64,7 +64,7 @@ export function bindArguments(args: readonly unknown[]): BoundArguments {
 /** The spec that a leaf of a signature stands for. Other leaves were fixed when the function was traced. */
 export function specOf(leaf: unknown): TensorSpec | undefined {
   if (leaf instanceof TensorSpec) return leaf;
-  return isPassed(leaf) ? new TensorSpec(leaf.staticShape, leaf.dtype) : undefined;
+  return isPassed(leaf) ? new TensorSpec(leaf.partialShape, leaf.dtype) : undefined;
 }
 
 /**
@@ -81,7 +81,7 @@ export function bindToSignature(args: readonly unknown[], signature: unknown, al
     if (spec) {
       if (value === undefined || value === null) refuse(`${spec}`);
       const given = allowsSpecs && value instanceof TensorSpec ? value : toTensor(value, spec);
-      const shape = given instanceof Tensor ? given.staticShape : given.shape;
+      const shape = given instanceof Tensor ? given.partialShape : given.shape;
       if (given.dtype !== spec.dtype || !shapesCompatible(shape, spec.shape))
         refuse(`${spec}`, `${given.dtype} ${formatShape(shape)}`);
       if (given instanceof Tensor) tensors.push(given);

@@ -30,7 +30,7 @@ function traceBackward(backward: Backward, values: readonly Tensor[]): Portable 
   try {
     if (++depth > MAX_DEPTH)
       throw unimplemented(`inside tf.function, custom gradients can use one another only ${MAX_DEPTH} levels deep.`);
-    const specs = values.map(({ staticShape, dtype }) => new TensorSpec(staticShape, dtype));
+    const specs = values.map(({ partialShape, dtype }) => new TensorSpec(partialShape, dtype));
     const traced = new FunctionTrace("the gradient", (upstreams) => backward(upstreams as Tensor[]), specs);
     const { captured } = traced.graph;
     const saved: Tensor[] = captured.filter((tensor) => tensor instanceof SymbolicTensor);

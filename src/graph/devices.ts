@@ -115,7 +115,7 @@ function handlerFor(custom: CustomDevice): Handler {
       const outputs = inContext(EAGER, () => onCpu(() => custom.execute({ type: op.name, inputs, attrs, runOnCpu })));
       checkDTypes(refusePromise(outputs, "A custom device"), dtypesOf(op.outputs, attrs), "outputs");
       // A tape knows tensors by identity, so an input that is handed back must not be the same object.
-      return outputs.map((output) => output.host().withShape(output.shape));
+      return outputs.map((output) => output.host().withShape(output.dims));
     },
   };
 }

@@ -7,7 +7,7 @@ import type { Operation, SymbolicTensor } from "./graph.ts";
 /** The value of a tensor that follows from static shapes alone. */
 function staticValue(tensor: SymbolicTensor): HostTensor | undefined {
   const fill = { ZerosLike: zerosLike, OnesLike: onesLike }[tensor.operation.type];
-  return fill && isFullyKnown(tensor.staticShape) ? fill(tensor).host() : tensor.info().value;
+  return fill && isFullyKnown(tensor.partialShape) ? fill(tensor).host() : tensor.info().value;
 }
 
 /** Computes a tensor of a graph that is still being traced, by running the nodes behind it eagerly. */

@@ -48,7 +48,7 @@ export class SymbolicTensor<D extends DType = DType> extends Tensor<D> {
   /** Adds to what is known of the shape, for the nodes that are added from now on. A contradiction is refused. */
   setShape(shape: ShapeLike): void {
     const given = toPartialShape(shape);
-    mergeShapes(this.staticShape, given, `${this.name} and what is set for it`);
+    mergeShapes(this.partialShape, given, `${this.name} and what is set for it`);
     this.#assertedShape = mergeShapes(this.#assertedShape, given, this.name);
     this.describe(this.#info);
   }
@@ -65,7 +65,7 @@ export class SymbolicTensor<D extends DType = DType> extends Tensor<D> {
   /** @internal */
   describe(info: TensorInfo): void {
     this.#info = this.refine(info);
-    Object.assign(this, { staticShape: this.#info.shape });
+    Object.assign(this, { partialShape: this.#info.shape });
   }
 
   /** @internal */
@@ -83,7 +83,7 @@ export class SymbolicTensor<D extends DType = DType> extends Tensor<D> {
   }
 
   override toString(): string {
-    return `SymbolicTensor ${JSON.stringify(this.name)} ${this.dtype} ${formatShape(this.staticShape)}`;
+    return `SymbolicTensor ${JSON.stringify(this.name)} ${this.dtype} ${formatShape(this.partialShape)}`;
   }
 }
 
@@ -184,7 +184,7 @@ export class Operation {
       const old = this.#inputs[index];
       if (!old) throw invalidArgument(`has ${this.#inputs.length} inputs, so there is none at ${index}.`);
       const tensor = this.graph.checkTensor(replacement);
-      if (tensor.dtype !== old.dtype || !shapesCompatible(tensor.staticShape, old.staticShape)) {
+      if (tensor.dtype !== old.dtype || !shapesCompatible(tensor.partialShape, old.partialShape)) {
         throw invalidArgument(`input ${index} is ${old}, which ${tensor} cannot replace.`);
       }
       this.#change(this.#inputs.with(index, tensor), this.#controlInputs);
@@ -223,7 +223,7 @@ export class Operation {
   toString(): string {
     const edges = [...this.#inputs.map(({ name }) => name), ...this.#controlInputs.map(({ name }) => `^${name}`)];
     const attrs = Object.entries(this.#declaredAttrs).map(([name, value]) => `${name}: ${formatAttribute(value)}`);
-    const outputs = this.outputs.map(({ dtype, staticShape }) => `${dtype} ${formatShape(staticShape)}`);
+    const outputs = this.outputs.map(({ dtype, partialShape }) => `${dtype} ${formatShape(partialShape)}`);
     return [
       `${this.name} = ${this.type}(${edges.join(", ")})`,
       attrs.length > 0 && `{${attrs.join(", ")}}`,
@@ -237,7 +237,7 @@ export class Operation {
 
 function formatAttribute(value: AttrValue): string {
   if (Array.isArray(value)) return `[${value.map(formatAttribute).join(", ")}]`;
-  if (value instanceof Tensor) return `<${value.dtype} ${formatShape(value.staticShape)}>`;
+  if (value instanceof Tensor) return `<${value.dtype} ${formatShape(value.partialShape)}>`;
   if (value === null) return "?";
   return typeof value === "object" ? (value as FunctionRef).name : String(value) || '""';
 }

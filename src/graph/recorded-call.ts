@@ -46,7 +46,7 @@ class RecordedCall {
       const wanted = inputs.map((input) => watched.has(input));
       const isSaved = savedFlags(op, attrs, wanted);
       for (const [i, tensor] of [...inputs, ...outputs].entries()) {
-        if (isSaved[i] || isHandle(tensor.dtype) || !isFullyKnown(tensor.staticShape)) fetched.add(tensor);
+        if (isSaved[i] || isHandle(tensor.dtype) || !isFullyKnown(tensor.partialShape)) fetched.add(tensor);
       }
     }
     this.#fetched = [...fetched];
@@ -60,7 +60,7 @@ class RecordedCall {
       ...givenValues(this.#fn, inputs),
     ]);
     const read = (tensor: Tensor): Tensor =>
-      values.get(tensor) ?? (values.set(tensor, new Outline(tensor.dtype, tensor.shape)).get(tensor) as Tensor);
+      values.get(tensor) ?? (values.set(tensor, new Outline(tensor.dtype, tensor.dims)).get(tensor) as Tensor);
     for (const { op, attrs, inputs: operands, outputs } of this.#recorded) {
       for (const recorder of recorders) recorder.recordOp(op, operands.map(read), attrs, outputs.map(read));
     }

@@ -73,9 +73,9 @@ function checkTimeout(timeoutMs: number): number {
 function toFeed(tensor: SymbolicTensor, given: Tensor | Values): HostTensor {
   try {
     const value = given instanceof Tensor ? given.host() : fromValues(given, tensor.dtype);
-    if (value.dtype === tensor.dtype && shapesCompatible(value.shape, tensor.staticShape)) return value;
+    if (value.dtype === tensor.dtype && shapesCompatible(value.dims, tensor.partialShape)) return value;
     throw invalidArgument(
-      `must be ${tensor.dtype} ${formatShape(tensor.staticShape)}, but is ${value.dtype} ${formatShape(value.shape)}.`,
+      `must be ${tensor.dtype} ${formatShape(tensor.partialShape)}, but is ${value.dtype} ${formatShape(value.dims)}.`,
     );
   } catch (error) {
     throw blame(error, `The value for ${tensor.name}`);

@@ -18,7 +18,7 @@ export class TensorSpec<D extends DType = DType> {
   }
 
   isCompatibleWith(tensor: Tensor): boolean {
-    return tensor.dtype === this.dtype && shapesCompatible(tensor.staticShape, this.shape);
+    return tensor.dtype === this.dtype && shapesCompatible(tensor.partialShape, this.shape);
   }
 
   toString(): string {

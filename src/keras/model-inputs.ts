@@ -52,13 +52,13 @@ export function arrangeInputs(declared: unknown, given: unknown): unknown {
 export function fitInput(declared: KerasTensor, given: Tensor): Tensor {
   const { shape, dtype, name } = declared;
   const label = name === undefined ? "the input" : `the input ${name}`;
-  const rank = given.staticShape?.length;
+  const rank = given.partialShape?.length;
   let x = given;
   if (rank === shape.length - 1 && shape.at(-1) === 1) x = ExpandDims({ input: x, dim: -1 });
-  else if (rank === shape.length + 1 && x.shape.at(-1) === 1) x = Squeeze({ input: x }, { squeeze_dims: [-1] });
-  if (!shapesCompatible(x.staticShape, shape))
+  else if (rank === shape.length + 1 && x.dims.at(-1) === 1) x = Squeeze({ input: x }, { squeeze_dims: [-1] });
+  if (!shapesCompatible(x.partialShape, shape))
     throw invalidArgument(
-      `${label} must have the shape ${formatShape(shape)}, but has ${formatShape(given.staticShape)}.`,
+      `${label} must have the shape ${formatShape(shape)}, but has ${formatShape(given.partialShape)}.`,
     );
   try {
     if (x.dtype !== dtype) x = Cast({ x }, { DstT: dtype });

@@ -38,11 +38,11 @@ export function recordCall(call: LayerCall): void {
 
 function describe(result: unknown, layer: Layer): unknown {
   if (result === undefined || result === null) return result;
-  if (!(result instanceof Tensor) || !result.staticShape)
+  if (!(result instanceof Tensor) || !result.partialShape)
     throw invalidArgument(`${layer.name}: in a functional model, a layer must give dense tensors of known rank.`);
-  const described = new KerasTensor(result.shape, result.dtype, layer.name);
+  const described = new KerasTensor(result.dims, result.dtype, layer.name);
   const mask = maskOf(result);
-  described.maskInfo = mask && { dtype: mask.dtype, shape: mask.staticShape };
+  described.maskInfo = mask && { dtype: mask.dtype, shape: mask.partialShape };
   return described;
 }
 

@@ -23,13 +23,13 @@ export const meanAlong = (input: Tensor, axis = -1): Tensor =>
 
 function mismatch(yTrue: Tensor, yPred: Tensor, advice: string): Error {
   return invalidArgument(
-    `the targets are ${formatShape(yTrue.shape)} and the predictions ${formatShape(yPred.shape)}. ${advice}`,
+    `the targets are ${formatShape(yTrue.dims)} and the predictions ${formatShape(yPred.dims)}. ${advice}`,
   );
 }
 
 const dropLast = (x: Tensor): Tensor => Squeeze({ input: x }, { squeeze_dims: [-1] });
 const addLast = (x: Tensor): Tensor => ExpandDims({ input: x, dim: -1 });
-const hasSpareAxis = (x: Tensor, other: Tensor): boolean => x.rank === other.rank + 1 && x.shape.at(-1) === 1;
+const hasSpareAxis = (x: Tensor, other: Tensor): boolean => x.rank === other.rank + 1 && x.dims.at(-1) === 1;
 
 /** Predictions in float32, or in float64 if they have that. */
 export function predictionsOf(yPred: Tensor | Values): Tensor {
@@ -48,7 +48,7 @@ export function toSameRank(yTrue: Tensor, yPred: Tensor): [yTrue: Tensor, yPred:
 export function densePair(yTrue: Tensor | Values, yPred: Tensor | Values): [yTrue: Tensor, yPred: Tensor] {
   const [given, predicted] = [toTensor(yTrue), predictionsOf(yPred)];
   const [targets, predictions] = toSameRank(given, predicted);
-  if (!shapesCompatible(targets.shape, predictions.shape))
+  if (!shapesCompatible(targets.dims, predictions.dims))
     throw mismatch(given, predicted, "They must have one shape; for class numbers, use a sparse loss or metric.");
   return [castTo(targets, predictions.dtype), predictions];
 }
@@ -58,10 +58,10 @@ export function weightsFor(values: Tensor, given: Tensor | Values): Tensor {
   let weights = castTo(toTensor(given), values.dtype);
   if (values.rank === 0) return weights;
   if (hasSpareAxis(weights, values)) weights = dropLast(weights);
-  const fits = (size: number, axis: number): boolean => size === 1 || dimsCompatible(size, values.shape[axis]);
-  if (weights.rank > values.rank || !weights.shape.every(fits)) {
+  const fits = (size: number, axis: number): boolean => size === 1 || dimsCompatible(size, values.dims[axis]);
+  if (weights.rank > values.rank || !weights.dims.every(fits)) {
     throw invalidArgument(
-      `the weights are ${formatShape(weights.shape)}, which is not how the values, ${formatShape(values.shape)}, begin.`,
+      `the weights are ${formatShape(weights.dims)}, which is not how the values, ${formatShape(values.dims)}, begin.`,
     );
   }
   while (weights.rank > 0 && weights.rank < values.rank) weights = addLast(weights);
@@ -80,8 +80,8 @@ export const product = (...factors: readonly (Tensor | undefined)[]): Tensor | u
 
 /** One int32 class number for each row of predictions. A last axis of 1 is dropped. */
 export function classNumbers(yTrue: Tensor, yPred: Tensor): Tensor {
-  const labels = yTrue.rank === yPred.rank && yTrue.shape.at(-1) === 1 ? dropLast(yTrue) : yTrue;
-  if (!shapesCompatible(labels.shape, yPred.shape.slice(0, -1))) {
+  const labels = yTrue.rank === yPred.rank && yTrue.dims.at(-1) === 1 ? dropLast(yTrue) : yTrue;
+  if (!shapesCompatible(labels.dims, yPred.dims.slice(0, -1))) {
     throw mismatch(
       yTrue,
       yPred,

@@ -67,9 +67,7 @@ export class Binding {
   results(fetched: readonly HostTensor[]): Record<string, Tensor> {
     const show = (name: string, result: HostTensor): Tensor => {
       const dtype = dtypeShownBy(this.#source, result.dtype);
-      return dtype === result.dtype
-        ? result.withShape(result.shape)
-        : convertDType(result, dtype, `The output ${name}`);
+      return dtype === result.dtype ? result.withShape(result.dims) : convertDType(result, dtype, `The output ${name}`);
     };
     return Object.fromEntries(this.outputNames.map((name, i) => [name, show(name, fetched[i])]));
   }
@@ -90,9 +88,9 @@ export class Binding {
     const isWidened =
       this.#source.format === "keras" && isInteger(tensor.dtype) && (isFloat(dtype) || isInteger(dtype));
     const fits = isWidened || tensor.dtype === dtype || tensor.dtype === dtypeShownBy(this.#source, dtype);
-    if (fits && shapesCompatible(tensor.shape, port.shape)) return convertDType(tensor, dtype, `The input ${name}`);
+    if (fits && shapesCompatible(tensor.dims, port.shape)) return convertDType(tensor, dtype, `The input ${name}`);
     throw this.#mismatch(
-      `The input ${name} must be ${this.#describe(port)}, but is ${tensor.dtype} ${formatShape(tensor.shape)}.`,
+      `The input ${name} must be ${this.#describe(port)}, but is ${tensor.dtype} ${formatShape(tensor.dims)}.`,
     );
   }
 
@@ -104,7 +102,7 @@ export class Binding {
     if (numbered) return numbered;
     const [, node, index = 0] = /^(.*?)(?::(\d+))?$/s.exec(name) as RegExpExecArray;
     const tensor: SymbolicTensor | undefined = this.#source.graph.findOperation(node)?.outputs[Number(index)];
-    if (tensor) return { tensor, shape: tensor.staticShape };
+    if (tensor) return { tensor, shape: tensor.partialShape };
     throw this.#mismatch(`The model has no ${role} named ${JSON.stringify(name)}.`);
   }
 

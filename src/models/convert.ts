@@ -12,5 +12,5 @@ export function convertDType(tensor: HostTensor, dtype: DType, name: string): Ho
     const stray = values.findIndex((value) => value < low || value > high);
     if (stray >= 0) throw outOfRange(`${name} holds ${tensor.elementAt(stray)}, which does not fit in ${dtype}.`);
   }
-  return fromNumbers(dtype, tensor.shape, values);
+  return fromNumbers(dtype, tensor.dims, values);
 }

@@ -15,7 +15,7 @@ import { DEFAULT_SIGNATURE, type GraphSignature, type LoadOptions, type ModelSou
 const TABLE_INITIALIZER = "init_all_tables";
 
 const portsOf = (nodes: readonly Operation[]): Map<string, Port> =>
-  new Map(nodes.map(({ name, outputs: [tensor] }) => [name, { tensor, shape: tensor.staticShape }]));
+  new Map(nodes.map(({ name, outputs: [tensor] }) => [name, { tensor, shape: tensor.partialShape }]));
 
 /** A GraphDef declares no signature. Its inputs are its placeholders, and its outputs are what no other node uses. */
 export function impliedSignature({ operations }: Pick<Graph, "operations">): GraphSignature {

@@ -21,8 +21,8 @@ export interface ModelSummary {
 /** The constants that hold weights, as opposed to shapes, axes and lone factors. */
 export const constantParameters = (nodes: readonly Operation[]): Parameter[] =>
   nodes
-    .filter(({ type, outputs }) => type === "Const" && isInexact(outputs[0].dtype) && outputs[0].staticShape?.length)
-    .map(({ name, outputs: [{ dtype, staticShape }] }) => ({ name, dtype, shape: staticShape }));
+    .filter(({ type, outputs }) => type === "Const" && isInexact(outputs[0].dtype) && outputs[0].partialShape?.length)
+    .map(({ name, outputs: [{ dtype, partialShape }] }) => ({ name, dtype, shape: partialShape }));
 
 export async function inspectModel(source: ModelSource): Promise<ModelSummary> {
   const cut = cutOf(source, [...source.signatures.values()]);

@@ -45,7 +45,7 @@ function traceCall(model: Layer, path: string): Pick<ModelSource, "graph" | "sig
     ] as const;
   });
   const portsOf = (names: readonly string[], tensors: readonly Port["tensor"][]): Map<string, Port> =>
-    new Map(tensors.map((tensor, i) => [names[i], { tensor, shape: tensor.staticShape }]));
+    new Map(tensors.map((tensor, i) => [names[i], { tensor, shape: tensor.partialShape }]));
   const signature = {
     inputs: portsOf(namesOf(inputSpec, inputSpec, "input"), placeholders),
     outputs: portsOf(namesOf(result, model instanceof Functional ? model.output : undefined, "output"), outputs),

@@ -10,7 +10,7 @@ export const Const = defineOp("Const", {
   attrs: { value: attr.tensor(), dtype: attr.type() },
   shape(_, { value, dtype }) {
     if (value.dtype !== dtype) throw invalidArgument(`dtype is ${dtype}, but the value is ${value.dtype}.`);
-    return value.shape;
+    return value.dims;
   },
   kernel: (_, { value }) => value,
   gradient: null,

@@ -27,11 +27,11 @@ export const sum = (input: Tensor, axes: Operand, keepDims = false): Tensor =>
 
 /** The shape as a tensor. This and the helpers below also work on a forward tensor that was not saved. */
 export function shapeOf(x: Tensor, dtype: DType = "int32"): Tensor {
-  return isFullyKnown(x.staticShape) ? fromValues(x.shape, dtype) : Shape({ input: x }, { out_type: dtype });
+  return isFullyKnown(x.partialShape) ? fromValues(x.dims, dtype) : Shape({ input: x }, { out_type: dtype });
 }
 
 export function rankOf(x: Tensor): Tensor {
-  return x.staticShape ? fromValues(x.rank, "int32") : Rank({ input: x });
+  return x.partialShape ? fromValues(x.rank, "int32") : Rank({ input: x });
 }
 
 export const zerosLike = (x: Tensor): Tensor => Fill({ dims: shapeOf(x), value: blank(x.dtype, []) });
@@ -40,7 +40,7 @@ export const reshapeLike = (x: Tensor, like: Tensor): Tensor => reshape(x, shape
 
 /** Sums a gradient over the axes along which `input` was broadcast. */
 export function unbroadcast(gradient: Tensor, input: Tensor): Tensor {
-  if (isFullyKnown(input.staticShape) && shapesEqual(gradient.staticShape, input.staticShape)) return gradient;
+  if (isFullyKnown(input.partialShape) && shapesEqual(gradient.partialShape, input.partialShape)) return gradient;
   const shape = shapeOf(input);
   return reshape(sum(gradient, BroadcastGradientArgs({ s0: shape, s1: shapeOf(gradient) }).r0), shape);
 }

@@ -212,7 +212,7 @@ export class DefinedOp implements Op {
 
   run(inputs: readonly HostTensor[], attrs: Attrs, site = EAGER_SITE): HostTensor[] {
     // A tape knows tensors by identity, so an op that passes one through must not return the same object.
-    return this.#compute(inputs, attrs, site).map((output) => output.withShape(output.shape));
+    return this.#compute(inputs, attrs, site).map((output) => output.withShape(output.dims));
   }
 
   *work(inputs: readonly HostTensor[], attrs: Attrs): Suspendable<HostTensor[]> {
@@ -220,7 +220,7 @@ export class DefinedOp implements Op {
     const executable = lower && (yield* retrying(() => this.#executable(inputs, attrs)));
     if (!executable && !routine) return yield* this.retrying(() => this.run(inputs, attrs));
     const outputs = yield* executable ? workPlaced(executable, inputs) : this.runRoutine(inputs, attrs);
-    return outputs.map((output) => output.withShape(output.shape));
+    return outputs.map((output) => output.withShape(output.dims));
   }
 
   /** Makes attempts to run this op, waiting in between for whatever the last one lacked. */
@@ -265,7 +265,7 @@ export class DefinedOp implements Op {
     if (
       last?.inputs.length === inputs.length &&
       last.inputs.every(
-        ({ dtype, shape }, i) => dtype === inputs[i].dtype && shapesEqual(shape, inputs[i].staticShape),
+        ({ dtype, shape }, i) => dtype === inputs[i].dtype && shapesEqual(shape, inputs[i].partialShape),
       ) &&
       this.#freeAttrs.every((name) => Object.is(last.attrs[name], attrs[name]))
     ) {
@@ -295,7 +295,7 @@ export class DefinedOp implements Op {
     if (known !== undefined) return known;
     // The result is kept for all values of these shapes, so only the constant inputs may show theirs.
     const outputs = this.infer(
-      inputs.map((tensor, i) => (isConstant?.[i] ? tensor.info() : { dtype: tensor.dtype, shape: tensor.shape })),
+      inputs.map((tensor, i) => (isConstant?.[i] ? tensor.info() : { dtype: tensor.dtype, shape: tensor.dims })),
       attrs,
     );
     const values = inputs.map(({ dtype, shape }) => input(dtype, shape));

@@ -39,7 +39,7 @@ export function toMatchingSizes(...lists: readonly SizesLike[]): Tensor[] {
 }
 
 export function allAxes(x: Tensor): Tensor {
-  return x.staticShape ? fromValues(indicesUpTo(x.rank), "int32") : Range({ start: 0, limit: rankOf(x), delta: 1 });
+  return x.partialShape ? fromValues(indicesUpTo(x.rank), "int32") : Range({ start: 0, limit: rankOf(x), delta: 1 });
 }
 
 /** Refuses a bare value in the place of the options: `reduceSum(x, 1)` would otherwise quietly sum everything. */

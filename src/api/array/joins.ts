@@ -37,11 +37,11 @@ export interface UnstackOptions {
 }
 
 /** How many tensors an op returns must be settled before it runs. */
-function staticSize(caller: string, { staticShape }: Tensor, axis: number): number {
-  const size = staticShape ? staticShape[normalizeAxis(axis, staticShape.length, `${caller}: axis`)] : UNKNOWN;
+function staticSize(caller: string, { partialShape }: Tensor, axis: number): number {
+  const size = partialShape ? partialShape[normalizeAxis(axis, partialShape.length, `${caller}: axis`)] : UNKNOWN;
   if (size !== UNKNOWN) return size;
   throw invalidArgument(
-    `${caller}: the shape ${formatShape(staticShape)} does not give the number of results. Pass num.`,
+    `${caller}: the shape ${formatShape(partialShape)} does not give the number of results. Pass num.`,
   );
 }
 

@@ -22,7 +22,7 @@ export interface TransposeOptions {
 }
 
 function reversedAxes(x: Tensor): Tensor | number[] {
-  return x.staticShape ? indicesUpTo(x.rank).reverse() : ReverseV2({ tensor: allAxes(x), axis: [0] });
+  return x.partialShape ? indicesUpTo(x.rank).reverse() : ReverseV2({ tensor: allAxes(x), axis: [0] });
 }
 
 /** `x` with its axes in another order. */

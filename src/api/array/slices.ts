@@ -56,7 +56,7 @@ function entryFor(index: SliceIndex): Entry {
   if (
     typeof index === "number" ||
     typeof index === "bigint" ||
-    (index instanceof Tensor && !index.staticShape?.length)
+    (index instanceof Tensor && !index.partialShape?.length)
   ) {
     return { begin: index, flags: { shrink_axis_mask: true } };
   }
@@ -90,7 +90,7 @@ function sliceByIndices(input: TensorLike, indices: readonly SliceIndex[]): Tens
 }
 
 const isVector = (value: unknown): boolean =>
-  Array.isArray(value) || ArrayBuffer.isView(value) || (value instanceof Tensor && value.staticShape?.length === 1);
+  Array.isArray(value) || ArrayBuffer.isView(value) || (value instanceof Tensor && value.partialShape?.length === 1);
 
 /**
  * Indexes `x` as NumPy does, with one argument for each axis. Axes that are left over are taken whole.

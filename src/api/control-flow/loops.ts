@@ -62,17 +62,17 @@ const isAtLeastAsExact = (shape: PartialShape, than: PartialShape): boolean =>
 /** In the order of `tensorsOf`. */
 function invariantsOf(value: unknown, given: unknown, path: string): Invariant[] {
   if (value instanceof Tensor) {
-    const shape = given === undefined ? value.staticShape : toPartialShape(given as ShapeLike);
-    if (isAtLeastAsExact(value.staticShape, shape)) return [{ path, shape }];
+    const shape = given === undefined ? value.partialShape : toPartialShape(given as ShapeLike);
+    if (isAtLeastAsExact(value.partialShape, shape)) return [{ path, shape }];
     throw invalidArgument(
-      `whileLoop: ${path} has shape ${formatShape(value.staticShape)}, which its invariant ${formatShape(shape)} does not cover.`,
+      `whileLoop: ${path} has shape ${formatShape(value.partialShape)}, which its invariant ${formatShape(shape)} does not cover.`,
     );
   }
   if (value instanceof Composite) {
     // The number of entries of a sparse or ragged value is data, and so may change.
-    return tensorsOf(value).map(({ staticShape }) => ({
+    return tensorsOf(value).map(({ partialShape }) => ({
       path,
-      shape: staticShape?.map((size, axis) => (axis === 0 ? UNKNOWN : size)) ?? null,
+      shape: partialShape?.map((size, axis) => (axis === 0 ? UNKNOWN : size)) ?? null,
     }));
   }
   const entry = (key: string | number): unknown => (given as Record<string, unknown> | undefined)?.[key];
@@ -84,11 +84,11 @@ function invariantsOf(value: unknown, given: unknown, path: string): Invariant[]
 
 /** Where tracing cannot tell whether the invariant holds, it is checked as the loop runs. */
 function conform(tensor: Tensor, { path, shape }: Invariant): Tensor {
-  if (isAtLeastAsExact(tensor.staticShape, shape)) return tensor;
-  if (shapesCompatible(tensor.staticShape, shape)) return EnsureShape({ input: tensor }, { shape });
+  if (isAtLeastAsExact(tensor.partialShape, shape)) return tensor;
+  if (shapesCompatible(tensor.partialShape, shape)) return EnsureShape({ input: tensor }, { shape });
   throw invalidArgument(
     `whileLoop: ${path} enters the loop with shape ${formatShape(shape)}, but has shape ` +
-      `${formatShape(tensor.staticShape)} after a turn. Use shapeInvariants to let its shape change.`,
+      `${formatShape(tensor.partialShape)} after a turn. Use shapeInvariants to let its shape change.`,
   );
 }
 

@@ -49,9 +49,9 @@ class Rows {
 
   constructor(elems: unknown, caller: string) {
     const tensors = denseLeaves(elems, `${caller}: elems`).map((tensor) => tensor.operand());
-    if (tensors.length === 0 || tensors.some(({ staticShape }) => staticShape?.length === 0))
+    if (tensors.length === 0 || tensors.some(({ partialShape }) => partialShape?.length === 0))
       throw invalidArgument(`${caller}: elems must have at least one tensor, and no scalar.`);
-    const sizes = tensors.map(({ staticShape }) => staticShape?.[0] ?? UNKNOWN);
+    const sizes = tensors.map(({ partialShape }) => partialShape?.[0] ?? UNKNOWN);
     this.knownCount = sizes.reduce((a, b) => mergeDims(a, b, `${caller}: the first sizes of elems`));
     // The largest, so that a tensor with too few rows fails to be read.
     this.count = sizes.includes(UNKNOWN)
@@ -72,7 +72,7 @@ class Rows {
   /** For each of `like`, an array with a place for each row. */
   arraysFor(like: readonly Tensor[]): TensorArray[] {
     const size = this.count as Tensor<"int32">;
-    return like.map(({ dtype, staticShape }) => new TensorArray(dtype, { size, elementShape: staticShape }));
+    return like.map(({ dtype, partialShape }) => new TensorArray(dtype, { size, elementShape: partialShape }));
   }
 
   /** Runs `step` for each row from `first` on, and gives the final state. */

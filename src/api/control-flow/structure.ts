@@ -6,6 +6,7 @@ import { currentContext } from "../../core/dispatch.ts";
 import type { DType } from "../../core/dtypes.ts";
 import { invalidArgument, refusePromise } from "../../core/errors.ts";
 import { Composite, leavesOf, mapComponents, mapLeaves } from "../../core/nest.ts";
+import { dimsCompatible, partialSizeOf } from "../../core/shape.ts";
 import { Tensor, type TensorInfo } from "../../core/tensor.ts";
 import { type FunctionGraph, trace } from "../../graph/tracer.ts";
 import { reshape } from "../../ops/compose.ts";
@@ -124,8 +125,9 @@ export function toScalar(value: unknown, dtype: DType, what: string): Tensor {
   if (value === undefined || value === null) throw invalidArgument(`${what} must be a tensor, but is ${value}.`);
   const tensor = value instanceof Tensor ? value.operand() : fromValues(refusePromise(value, what), dtype);
   if (tensor.dtype !== dtype) throw invalidArgument(`${what} must be ${dtype}, but is ${tensor.dtype}.`);
-  if (tensor.staticShape?.length === 0) return tensor;
-  if (Math.abs(tensor.size) !== 1) throw invalidArgument(`${what} must have one element, but has ${tensor.size}.`);
+  if (tensor.partialShape?.length === 0) return tensor;
+  const size = partialSizeOf(tensor.partialShape);
+  if (!dimsCompatible(size, 1)) throw invalidArgument(`${what} must have one element, but has ${size}.`);
   return reshape(tensor, []);
 }
 

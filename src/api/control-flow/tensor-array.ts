@@ -122,7 +122,7 @@ export class TensorArray<D extends DType = DType> extends Composite {
   /** The array with `value` at `index`. */
   write(index: IndexLike, value: TensorLike<D>): TensorArray<D> {
     const item = this.#operand(value);
-    return this.#written(item.staticShape, {
+    return this.#written(item.partialShape, {
       list: TensorListSetItem(
         { input_handle: this.#state.list, index: toIndex(index), item },
         { resize_if_index_out_of_bounds: this.dynamicSize },
@@ -138,27 +138,27 @@ export class TensorArray<D extends DType = DType> extends Composite {
       tensor,
       indices: toIndex(indices),
     });
-    return this.#written(withoutFirstAxis(tensor.staticShape, "value"), { list });
+    return this.#written(withoutFirstAxis(tensor.partialShape, "value"), { list });
   }
 
   /** An array of the rows of `value`, and nothing else. */
   unstack(value: TensorLike<D>): TensorArray<D> {
     const tensor = this.#operand(value);
-    const row = withoutFirstAxis(tensor.staticShape, "TensorArray: value");
+    const row = withoutFirstAxis(tensor.partialShape, "TensorArray: value");
     const list = TensorListFromTensor({
       tensor,
       element_shape: encodeElementShape(this.#state.inferShape ? row : null),
     });
-    return this.#written(row, { list, length: this.dynamicSize ? UNKNOWN : (tensor.staticShape?.[0] ?? UNKNOWN) });
+    return this.#written(row, { list, length: this.dynamicSize ? UNKNOWN : (tensor.partialShape?.[0] ?? UNKNOWN) });
   }
 
   /** An array of the pieces of `value` that have these `lengths` along its first axis, and nothing else. */
   split(value: TensorLike<D>, lengths: IndexLike): TensorArray<D> {
     const tensor = this.#operand(value);
-    const piece = withFirstAxis(withoutFirstAxis(tensor.staticShape, "TensorArray: value"));
+    const piece = withFirstAxis(withoutFirstAxis(tensor.partialShape, "TensorArray: value"));
     const sizes = Cast({ x: toIndex(lengths) }, { DstT: "int64" });
     const list = TensorListSplit({ tensor, element_shape: UNKNOWN, lengths: sizes });
-    return this.#written(piece, { list, length: this.dynamicSize ? UNKNOWN : (sizes.staticShape?.[0] ?? UNKNOWN) });
+    return this.#written(piece, { list, length: this.dynamicSize ? UNKNOWN : (sizes.partialShape?.[0] ?? UNKNOWN) });
   }
 
   get #source() {

@@ -22,7 +22,7 @@ export function print(...values: Printable[] | [...Printable[], PrintOptions]): 
   const { outputStream, summarize, sep = " " } = (hasOptions ? values.at(-1) : {}) as PrintOptions;
   const inputs = (hasOptions ? values.slice(0, -1) : values).map((value) => {
     if (!(value instanceof Tensor)) return String(value);
-    const isText = value.dtype === "string" && value.staticShape?.length === 0;
+    const isText = value.dtype === "string" && value.partialShape?.length === 0;
     return isText ? value : StringFormat({ inputs: [value] }, { summarize });
   });
   const line = inputs.length === 0 ? "" : StringJoin({ inputs }, { separator: sep });

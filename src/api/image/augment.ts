@@ -20,7 +20,7 @@ function flipSome(caller: string, image: TensorLike, flip: (batch: Tensor) => Te
   return overBatch(caller, image, (batch) => {
     const draws = uniform(joinSizes(sizesOf(batch, 0, 1), [1, 1, 1]), { seed });
     // The draws that flip are TensorFlow's: the low half for one image, and the high half in a batch.
-    const [t, e] = operand(image).staticShape?.length === 4 ? [batch, flip(batch)] : [flip(batch), batch];
+    const [t, e] = operand(image).partialShape?.length === 4 ? [batch, flip(batch)] : [flip(batch), batch];
     return SelectV2({ condition: Less({ x: draws, y: 0.5 }), t, e });
   });
 }

@@ -33,7 +33,7 @@ export function deriveSizes(sizes: readonly Tensor[], compute: (...sizes: Tensor
 /** Applies a function of `[batch, height, width, channels]` to images with or without the batch axis. */
 export function overBatch(caller: string, images: Tensor | Values, apply: (batch: Tensor) => Tensor): Tensor {
   const input = operand(images);
-  const shape = input.staticShape;
+  const shape = input.partialShape;
   if (!shape) {
     const results = apply(reshape(input, joinSizes([-1], reshape(sizesOf(input, -3), [3]))));
     return reshape(results, joinSizes(sizesOf(input, 0, -3), sizesOf(results, 1)));

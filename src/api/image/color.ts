@@ -50,10 +50,10 @@ function viaFloats<D extends RealDType>(image: TensorLike<D>, adjust: (floats: T
   return convertImageDtype(adjust(floats), source.dtype as D, { saturate: true });
 }
 
-function checkChannels(caller: string, { staticShape }: Tensor, channels: number): void {
-  if (staticShape && !dimsCompatible(staticShape.at(-1) ?? 0, channels)) {
+function checkChannels(caller: string, { partialShape }: Tensor, channels: number): void {
+  if (partialShape && !dimsCompatible(partialShape.at(-1) ?? 0, channels)) {
     throw invalidArgument(
-      `${caller}: the last size must be ${channels}, but the shape is ${formatShape(staticShape)}.`,
+      `${caller}: the last size must be ${channels}, but the shape is ${formatShape(partialShape)}.`,
     );
   }
 }

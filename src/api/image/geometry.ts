@@ -85,7 +85,7 @@ export function resizeWithCropOrPad<D extends DType = "float32">(
 /** Tells shape inference that `resized` is `batch` at a new size, which it loses sight of when sizes are computed. */
 export function withSize(resized: Tensor, batch: Tensor, size: Tensor): Tensor {
   const known = partialInts(size.info())?.map((length) => length ?? UNKNOWN) ?? [UNKNOWN, UNKNOWN];
-  const [count, , , channels] = batch.staticShape ?? unknownShape(4);
+  const [count, , , channels] = batch.partialShape ?? unknownShape(4);
   return EnsureShape({ input: resized }, { shape: [count, ...known, channels] });
 }
 

@@ -65,12 +65,12 @@ export function gatherNd<D extends DType = "float32">(
 ): Tensor<D> {
   if (batchDims !== 0) {
     const [source, tuples] = [operand(params), operand(indices, "int32")];
-    if (!Number.isInteger(batchDims) || batchDims < 0 || batchDims >= (tuples.staticShape?.length ?? MAX_RANK)) {
+    if (!Number.isInteger(batchDims) || batchDims < 0 || batchDims >= (tuples.partialShape?.length ?? MAX_RANK)) {
       throw invalidArgument(
         `gatherNd: batchDims must be a whole number below the rank of indices, but is ${batchDims}.`,
       );
     }
-    const [first, second] = [source, tuples].map(({ staticShape }) => staticShape?.slice(0, batchDims) ?? null);
+    const [first, second] = [source, tuples].map(({ partialShape }) => partialShape?.slice(0, batchDims) ?? null);
     mergeShapes(first, second, "gatherNd: the batch axes of params and indices");
     return gatherNd(params, withBatchPositions(tuples, batchDims));
   }
@@ -92,10 +92,10 @@ export function booleanMask<D extends DType = "float32">(
   { axis = 0 }: BooleanMaskOptions = {},
 ): Tensor<D> {
   const [source, flags] = [operand(tensor), operand(mask, "bool").ensureDType("bool")];
-  withRankAtLeast(flags.shape, 1, "booleanMask: mask");
+  withRankAtLeast(flags.dims, 1, "booleanMask: mask");
   const start = axis === 0 ? 0 : normalizeAxis(axis, source.rank, "booleanMask: axis");
   const end = start + flags.rank;
-  mergeShapes(source.staticShape?.slice(start, end) ?? null, flags.shape, "booleanMask: the masked axes and the mask");
+  mergeShapes(source.partialShape?.slice(start, end) ?? null, flags.dims, "booleanMask: the masked axes and the mask");
 
   // The merged axis takes the mask's size, so that a mask that turns out not to fit fails the reshape.
   const [shape, flat] = [shapeOf(source), reshape(flags, [-1])];

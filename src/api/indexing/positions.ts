@@ -100,7 +100,7 @@ export function searchSorted<D extends RealDType = "float32", I extends IndexDTy
   if (side !== "left" && side !== "right")
     throw invalidArgument(`searchSorted: side must be "left" or "right", but is ${side}.`);
   const asMatrix = (x: Tensor): Tensor => {
-    withRankAtLeast(x.staticShape, 1, "searchSorted: each argument");
+    withRankAtLeast(x.partialShape, 1, "searchSorted: each argument");
     const [shape, last] = [shapeOf(x), sub(rankOf(x), 1)];
     return reshape(x, Pack({ values: [lengthOf(shape, 0, last), lengthOf(shape, last)] }));
   };

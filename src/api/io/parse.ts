@@ -91,7 +91,7 @@ function defaultOf([name, feature]: [string, DenseFeature]): Tensor {
 function messagesOf(serialized: TensorLike<"string">, isBatch: boolean): Tensor {
   const messages = operand(serialized as TensorLike, "string");
   if (!isBatch) return reshape(messages, []);
-  withRank(messages.staticShape, 1, "A batch of examples (the functions named parseSingle take one alone)");
+  withRank(messages.partialShape, 1, "A batch of examples (the functions named parseSingle take one alone)");
   return messages;
 }
 

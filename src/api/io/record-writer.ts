@@ -23,7 +23,8 @@ function bytesOf(record: unknown): Uint8Array {
   if (record instanceof Uint8Array) return record;
   if (typeof record === "string") return encodeText(record);
   if (record instanceof Tensor && record.dtype === "string" && record.rank === 0) return stringsOf(record.host())[0];
-  const given = record instanceof Tensor ? `${record.dtype} ${formatShape(record.staticShape)}` : describeValue(record);
+  const given =
+    record instanceof Tensor ? `${record.dtype} ${formatShape(record.partialShape)}` : describeValue(record);
   throw invalidArgument(`A record must be bytes, text or a scalar string tensor, but is ${given}.`);
 }
 

@@ -29,7 +29,7 @@ function parse(text: string, tensors: readonly Tensor[]): Equation {
   const equation = { inputs, output: isExplicit ? output : implied.sort() };
   outputShape(
     equation,
-    tensors.map(({ staticShape }) => staticShape),
+    tensors.map(({ partialShape }) => partialShape),
   );
   return equation;
 }
@@ -42,8 +42,8 @@ function contractCheapest(factors: readonly Labelled[], output: Term): Labelled[
       const needed = [ELLIPSIS, ...output, ...rest.flatMap(({ term }) => term)];
       const term = distinct([...a.term, ...b.term]).filter((label) => needed.includes(label));
       const shape = outputShape({ inputs: [a.term, b.term], output: term }, [
-        a.tensor.staticShape,
-        b.tensor.staticShape,
+        a.tensor.partialShape,
+        b.tensor.partialShape,
       ]);
       return {
         a,

@@ -55,7 +55,7 @@ function spectralNorm(x: Tensor, pair: readonly number[]): Tensor {
 
 /** It keeps the two axes. */
 function matrixNorm(x: Tensor, ord: Order, pair: readonly number[]): Tensor {
-  const axes = x.staticShape ? pair.map((axis) => normalizeAxis(axis, x.rank)) : pair;
+  const axes = x.partialShape ? pair.map((axis) => normalizeAxis(axis, x.rank)) : pair;
   if (axes.length !== 2 || axes[0] === axes[1])
     throw invalidArgument(`norm: a matrix needs two axes, but got [${pair}].`);
   if (ord === "euclidean" || ord === "fro") return euclidean(x, axes, true);

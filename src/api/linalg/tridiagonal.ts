@@ -62,8 +62,8 @@ export function tridiagonalMatmul<D extends Exclude<MatrixDType, "float16"> = "f
   options: TridiagonalOptions = {},
 ): Tensor<D> {
   const [compact, right] = systemOf(diagonals, rhs, options);
-  if (compact.staticShape && ![3, -1].includes(compact.shape.at(-2) ?? 0)) {
-    throw invalidArgument(`tridiagonalMatmul: compact diagonals must be [..., 3, n], but are [${compact.shape}].`);
+  if (compact.partialShape && ![3, -1].includes(compact.dims.at(-2) ?? 0)) {
+    throw invalidArgument(`tridiagonalMatmul: compact diagonals must be [..., 3, n], but are [${compact.dims}].`);
   }
   return TridiagonalMatMul({ ...splitDiagonals(compact), rhs: right }) as Tensor<D>;
 }
@@ -76,7 +76,7 @@ export function tridiagonalSolve<D extends Exclude<MatrixDType, "float16"> = "fl
 ): Tensor<D> {
   const { transposeRhs, conjugateRhs, partialPivoting, perturbSingular } = options;
   const [compact, right] = systemOf(diagonals, rhs, options);
-  const isVector = compact.staticShape !== null && right.staticShape?.length === compact.rank - 1;
+  const isVector = compact.partialShape !== null && right.partialShape?.length === compact.rank - 1;
   const upright = transposeRhs && !isVector ? transposed(right) : right;
   const columns = isVector ? asColumn(upright) : upright;
   const solution = TridiagonalSolve(

@@ -20,7 +20,7 @@ export function clipByValue<D extends RealDType = "float32">(
 ): Tensor<D> {
   const [values, low, high] = operands(x, min, max);
   const clipped = Maximum({ x: Minimum({ x: values, y: high }), y: low });
-  mergeShapes(values.staticShape, clipped.staticShape, "clipByValue: x and its broadcast with the limits");
+  mergeShapes(values.partialShape, clipped.partialShape, "clipByValue: x and its broadcast with the limits");
   return clipped as Tensor<D>;
 }
 

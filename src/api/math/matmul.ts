@@ -36,7 +36,7 @@ export function matmul(a: TensorLike, b: TensorLike, options: MatmulOptions = {}
   const [x, y] = operands(a, b);
   const [flipA, flipB] = [transposeA || adjointA, transposeB || adjointB];
   // MatMul only transposes, and BatchMatMulV2 only takes adjoints. A conjugate turns either into the other.
-  if (x.staticShape?.length === 2 && y.staticShape?.length === 2) {
+  if (x.partialShape?.length === 2 && y.partialShape?.length === 2) {
     return MatMul({ a: adjointA ? conj(x) : x, b: adjointB ? conj(y) : y }, { transpose_a: flipA, transpose_b: flipB });
   }
   return BatchMatMulV2({ x: transposeA ? conj(x) : x, y: transposeB ? conj(y) : y }, { adj_x: flipA, adj_y: flipB });

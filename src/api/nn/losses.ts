@@ -15,7 +15,7 @@ import type { IndexLike, TensorLike, UnaryFunction } from "../types.ts";
 import { lastSize, leadingSizes, moveAxis } from "./axes.ts";
 import type { AxisOptions } from "./options.ts";
 
-const isMatrix = (x: Tensor): boolean => x.staticShape?.length === 2;
+const isMatrix = (x: Tensor): boolean => x.partialShape?.length === 2;
 
 /** One row for each example. */
 const rowsOf = (x: Tensor): Tensor => reshape(x, ConcatV2({ values: [[-1], lastSize(x)], axis: 0 }));
@@ -40,9 +40,9 @@ export function sparseSoftmaxCrossEntropyWithLogits<D extends FloatDType = "floa
 ): Tensor<D> {
   const [classes, features] = [operand(labels, "int32"), operand(logits)];
   if (isMatrix(features)) return SparseSoftmaxCrossEntropyWithLogits({ features, labels: classes }).loss as Tensor<D>;
-  const examples = features.staticShape?.slice(0, -1) ?? null;
+  const examples = features.partialShape?.slice(0, -1) ?? null;
   mergeShapes(
-    classes.staticShape,
+    classes.partialShape,
     examples,
     "sparseSoftmaxCrossEntropyWithLogits: labels and logits without its last axis",
   );
@@ -56,7 +56,7 @@ export function sigmoidCrossEntropyWithLogits<D extends FloatDType = "float32">(
   logits: TensorLike<D>,
 ): Tensor<D> {
   const [z, x] = operands(labels, logits);
-  mergeShapes(z.staticShape, x.staticShape, "sigmoidCrossEntropyWithLogits: labels and logits");
+  mergeShapes(z.partialShape, x.partialShape, "sigmoidCrossEntropyWithLogits: labels and logits");
   // max(x, 0) - x * z + log(1 + exp(-abs(x))), with selects so that the gradient is right at 0 too.
   const condition = GreaterEqual({ x, y: 0 });
   const tail = Log1p({ x: Exp({ x: SelectV2({ condition, t: neg(x), e: x }) }) });
@@ -70,7 +70,7 @@ export function weightedCrossEntropyWithLogits<D extends FloatDType = "float32">
   posWeight: TensorLike<NoInfer<D>>,
 ): Tensor<D> {
   const [z, x] = operands(labels, logits);
-  mergeShapes(z.staticShape, x.staticShape, "weightedCrossEntropyWithLogits: labels and logits");
+  mergeShapes(z.partialShape, x.partialShape, "weightedCrossEntropyWithLogits: labels and logits");
   const positive = mul(mul(z, posWeight), Softplus({ features: neg(x) }));
   return add(positive, mul(sub(1, z), Softplus({ features: x }))) as Tensor<D>;
 }

@@ -101,7 +101,7 @@ export class RaggedTensor<D extends DType = DType> extends Composite {
     { nrows }: { readonly nrows?: IndexLike } = {},
   ): RaggedTensor {
     const ids = asInt64(valueRowIds);
-    withRank(ids.staticShape, 1, "valueRowIds");
+    withRank(ids.partialShape, 1, "valueRowIds");
     const count = nrows === undefined ? largest(add(ids, 1)) : asInt64(nrows);
     const [knownIds, knownRows] = [ids.info().value, count.info().value];
     const splits =
@@ -131,7 +131,7 @@ export class RaggedTensor<D extends DType = DType> extends Composite {
   static fromTensor<V extends Values>(tensor: V, options?: FromTensorOptions): RaggedTensor<ImpliedDType<V>>;
   static fromTensor(tensor: Tensor | Values, { lengths, padding }: FromTensorOptions = {}): RaggedTensor {
     const dense = operand(tensor);
-    withRankAtLeast(dense.staticShape, 2, "RaggedTensor.fromTensor: the tensor");
+    withRankAtLeast(dense.partialShape, 2, "RaggedTensor.fromTensor: the tensor");
     if (lengths !== undefined && padding !== undefined)
       throw invalidArgument("RaggedTensor.fromTensor takes lengths or padding, but was given both.");
     const width = sizeAlong(dense, 1);
@@ -244,7 +244,7 @@ export class RaggedTensor<D extends DType = DType> extends Composite {
     const heading = `RaggedTensor ${this.dtype} ${formatShape(this.shape)}`;
     const [values, ...splits] = [this.flatValues, ...this.nestedRowSplits];
     if (!(values instanceof HostTensor && splits.every((level) => level instanceof HostTensor))) return heading;
-    const levels = [...splits.map((level) => numbersOf(level.host())), ...uniformLevels(values.shape)];
+    const levels = [...splits.map((level) => numbersOf(level.host())), ...uniformLevels(values.dims)];
     const render = (depth: number, start: number, end: number): string => {
       const entry = (i: number): string =>
         depth < levels.length
@@ -279,7 +279,7 @@ export class RaggedTensor<D extends DType = DType> extends Composite {
 export const asRaggedOrDense = (values: RaggedOrDense | Values): RaggedOrDense =>
   values instanceof RaggedTensor ? values : operand(values);
 
-export const staticShapeOf = (x: RaggedOrDense): PartialShape => (x instanceof RaggedTensor ? x.shape : x.staticShape);
+export const staticShapeOf = (x: RaggedOrDense): PartialShape => (x instanceof RaggedTensor ? x.shape : x.partialShape);
 
 /** The size of the first axis, as an int64 scalar. */
 export const outerSizeOf = (x: RaggedOrDense): Tensor => (x instanceof RaggedTensor ? x.nrows() : sizeAlong(x, 0));

@@ -55,7 +55,7 @@ export function booleanMask<D extends DType>(x: RaggedTensor<D>, mask: RaggedTen
     throw invalidArgument("ragged.booleanMask: the rows of the mask and of the tensor differ in length.");
   if (flags instanceof RaggedTensor)
     return x.withValues(booleanMask(values as RaggedTensor<D>, flags as RaggedTensor<"bool">));
-  withRank(flags.staticShape, 1, "ragged.booleanMask: the flat values of the mask");
+  withRank(flags.partialShape, 1, "ragged.booleanMask: the flat values of the mask");
   const keptBefore = splitsOfLengths(Cast({ x: flags }, { DstT: "int64" }));
   return RaggedTensor.fromRowSplits(gather(values, positionsOf(flags)), take(keptBefore, x.rowSplits));
 }

@@ -24,8 +24,8 @@ export function checkPositive(caller: string, sizes: Readonly<Record<string, num
 
 export function sizeAlong(x: Tensor, axis: number): Tensor {
   const at = normalizeAxis(axis, x.rank);
-  return x.shape[at] >= 0
-    ? operand(x.shape[at], "int32")
+  return x.dims[at] >= 0
+    ? operand(x.dims[at], "int32")
     : reshape(Slice({ input: shapeOf(x), begin: [at], size: [1] }), []);
 }
 
@@ -34,20 +34,20 @@ export const vectorOf = (sizes: readonly Size[]): Tensor =>
 
 /** Reshapes the last `count` axes to `sizes`. */
 export function reshapeEnd(x: Tensor, count: number, sizes: readonly Size[]): Tensor {
-  return reshape(x, vectorOf([...x.shape.slice(0, -count).map((_, axis) => sizeAlong(x, axis)), ...sizes]));
+  return reshape(x, vectorOf([...x.dims.slice(0, -count).map((_, axis) => sizeAlong(x, axis)), ...sizes]));
 }
 
 /** Cuts an axis to `length`, or pads its end to reach it. */
 export function fitAxis(x: Tensor, axis: number, length: Size, fill: TensorLike = 0): Tensor {
   const at = normalizeAxis(axis, x.rank);
-  if (x.shape[at] === length) return x;
-  const origin: Size[] = x.shape.map(() => 0);
+  if (x.dims[at] === length) return x;
+  const origin: Size[] = x.dims.map(() => 0);
   const missing = Maximum({ x: sub(length, sizeAlong(x, at)), y: 0 });
   const paddings = Pack({ values: [vectorOf(origin), vectorOf(origin.with(at, missing))] }, { axis: 1 });
   const padded = PadV2({ input: x, paddings, constant_values: fill });
   return Slice({
     input: padded,
     begin: vectorOf(origin),
-    size: vectorOf(x.shape.map((_, i) => (i === at ? length : sizeAlong(x, i)))),
+    size: vectorOf(x.dims.map((_, i) => (i === at ? length : sizeAlong(x, i)))),
   });
 }

@@ -49,7 +49,7 @@ export function dct<D extends "float32" | "float64" = "float32">(
   }
   if (n !== undefined) checkPositive("dct", { n });
   const x = n === undefined ? operand(input) : fitAxis(operand(input), -1, n);
-  if (type === 1 && x.shape.at(-1) === 1) throw invalidArgument("dct: type 1 needs at least 2 samples, but has 1.");
+  if (type === 1 && x.dims.at(-1) === 1) throw invalidArgument("dct: type 1 needs at least 2 samples, but has 1.");
 
   const length = sizeAlong(x, -1);
   const indices = Range({ start: 0, limit: length, delta: 1 });

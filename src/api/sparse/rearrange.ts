@@ -107,7 +107,7 @@ export function split<D extends DType>(
 /** Keeps the entries whose flag is true. `toRetain` has one flag for each entry. */
 export function retain<D extends DType>(x: SparseTensor<D>, toRetain: TensorLike<"bool">): SparseTensor<D> {
   const flags = operand(toRetain, "bool");
-  mergeShapes(flags.staticShape, checkIsSparse(x).values.staticShape, "sparse.retain: toRetain and the values");
+  mergeShapes(flags.partialShape, checkIsSparse(x).values.partialShape, "sparse.retain: toRetain and the values");
   const kept = positionsOf(reshapeLike(flags, x.values));
   return sparseOf(take(x.indices, kept), take(x.values, kept), x.denseShape);
 }

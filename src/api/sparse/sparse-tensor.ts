@@ -2,7 +2,7 @@ import type { Values } from "../../core/create.ts";
 import { fromValues } from "../../core/create.ts";
 import type { DType } from "../../core/dtypes.ts";
 import { Composite } from "../../core/nest.ts";
-import { formatShape, type PartialShape } from "../../core/shape.ts";
+import { formatShape, type PartialShape, partialSizeOf } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { shapeFrom } from "../../ops/inference.ts";
 import { checkSparse } from "../../ops/sparse/entries.ts";
@@ -27,7 +27,9 @@ export class SparseTensor<D extends DType = DType> extends Composite {
     this.denseShape = asInt64(denseShape);
     // An empty array does not say how many columns it has.
     const isBare = Array.isArray(indices) && indices.length === 0;
-    this.indices = isBare ? fromValues([], "int64", [0, Math.max(this.denseShape.size, 0)]) : asInt64(indices);
+    this.indices = isBare
+      ? fromValues([], "int64", [0, Math.max(partialSizeOf(this.denseShape.partialShape), 0)])
+      : asInt64(indices);
     this.values = operand(values) as Tensor<D>;
     checkSparse(this.indices.info(), this.values.info(), this.denseShape.info());
   }

@@ -47,7 +47,7 @@ export function reduceJoin(input: StringsLike, options: ReduceJoinOptions = {}):
   }
   const inputs = convertToTensor(input, { dtype: "string" });
   const allAxes = (): Tensor | number[] =>
-    inputs.staticShape
+    inputs.partialShape
       ? indicesUpTo(inputs.rank).reverse()
       : Range({ start: sub(rankOf(inputs), 1), limit: -1, delta: -1 });
   return ReduceJoin({ inputs, reduction_indices: axis ?? allAxes() }, { keep_dims: keepDims, separator });

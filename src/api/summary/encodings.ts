@@ -29,7 +29,7 @@ export function bucketsOf(data: HostTensor, buckets: number): HostTensor {
 
 /** The width and the height as text, and then a PNG file for each of the first images. */
 export function imageFilesOf(images: HostTensor, maxOutputs: number): HostTensor {
-  const [count, height, width, channels] = images.shape;
+  const [count, height, width, channels] = images.dims;
   const size = height * width * channels;
   const files = indicesUpTo(Math.min(count, maxOutputs)).map((i) => {
     const samples = (images.storage as Uint8Array).subarray(i * size, (i + 1) * size);

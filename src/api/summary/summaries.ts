@@ -72,7 +72,7 @@ function stepOf(step: Step | undefined): Tensor {
   if (step === undefined) throw invalidArgument("there is no step. Give the option step, here or to asDefault.");
   const tensor = operand(step, "int64");
   if (isInteger(tensor.dtype) && tensor.rank === 0) return tensor;
-  throw invalidArgument(`step must be an integer scalar, but is ${tensor.dtype} ${formatShape(tensor.shape)}.`);
+  throw invalidArgument(`step must be an integer scalar, but is ${tensor.dtype} ${formatShape(tensor.dims)}.`);
 }
 
 function send(writer: SummaryWriter, tag: string, kind: Kind, options: SummaryOptions, parts: Tensor[]): void {
@@ -122,7 +122,7 @@ export function scalar(name: string, data: TensorLike<RealDType | "bool">, optio
   checkOptions("summary.scalar", options, COMMON_OPTIONS);
   const prepare = (): Tensor => {
     const value = operand(data);
-    withRank(value.staticShape, 0, "data");
+    withRank(value.partialShape, 0, "data");
     return cast(value, "float32");
   };
   return write("scalar", name, options, { plugin: "scalars", prepare });
@@ -147,9 +147,9 @@ export function image(name: string, data: TensorLike<RealDType>, options: ImageS
   const prepare = (): Tensor => {
     checkCount("maxOutputs", maxOutputs);
     const images = operand(data);
-    const [, ...sizes] = withRank(images.staticShape, 4, "data");
+    const [, ...sizes] = withRank(images.partialShape, 4, "data");
     if (sizes.includes(0) || sizes[2] > 4)
-      throw invalidArgument(`images need pixels of 1 to 4 channels, but the shape is ${formatShape(images.shape)}.`);
+      throw invalidArgument(`images need pixels of 1 to 4 channels, but the shape is ${formatShape(images.dims)}.`);
     return convertImageDtype(images, "uint8", { saturate: true });
   };
   return write("image", name, options, { plugin: "images", prepare, encode: (x) => imageFilesOf(x, maxOutputs) });

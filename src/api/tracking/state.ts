@@ -8,7 +8,7 @@ import { isTrackable, type SavedState } from "./children.ts";
 
 /** It goes straight to the variable's storage, since a deferred value may arrive while a function is traced. */
 function stateOfVariable(variable: Variable): SavedState {
-  const { name, dtype, staticShape, handle } = variable;
+  const { name, dtype, partialShape, handle } = variable;
   // A variable that another device keeps can be reached only by ops.
   const storage = handle.handler ? undefined : variableOf(handle.host());
   return {
@@ -21,10 +21,10 @@ function stateOfVariable(variable: Variable): SavedState {
       return [storage.read()];
     },
     check([saved]) {
-      if (saved.dtype === dtype && shapesCompatible(saved.shape, staticShape)) return;
+      if (saved.dtype === dtype && shapesCompatible(saved.dims, partialShape)) return;
       throw invalidArgument(
-        `the checkpoint holds ${saved.dtype} ${formatShape(saved.shape)}, ` +
-          `but the variable ${name} is ${dtype} ${formatShape(staticShape)}.`,
+        `the checkpoint holds ${saved.dtype} ${formatShape(saved.dims)}, ` +
+          `but the variable ${name} is ${dtype} ${formatShape(partialShape)}.`,
       );
     },
     write: ([saved]) =>

@@ -65,7 +65,7 @@ export class DeviceTensor<D extends DType = DType> extends HostTensor<D> {
   get holding(): Holding {
     if (this.#state !== "disposed" && !this.#holding.isFreed) return this.#holding;
     throw failedPrecondition(
-      `This ${this.dtype} ${formatShape(this.shape)} tensor was disposed of, by \`using\` or Symbol.dispose.`,
+      `This ${this.dtype} ${formatShape(this.dims)} tensor was disposed of, by \`using\` or Symbol.dispose.`,
     );
   }
 
@@ -87,19 +87,19 @@ export class DeviceTensor<D extends DType = DType> extends HostTensor<D> {
   /** A copy in ordinary memory, whatever the checks say. It stays good if this tensor is disposed of meanwhile. */
   async download(): Promise<HostTensor<D>> {
     const { memory, block } = this.holding;
-    return new HostTensor(this.dtype, this.shape, fromWords(this.dtype, await memory.save(block)) as Storage<D>);
+    return new HostTensor(this.dtype, this.dims, fromWords(this.dtype, await memory.save(block)) as Storage<D>);
   }
 
   override async settled(): Promise<HostTensor<D>> {
     const { holding } = this;
-    if (holding.isFetched) return new HostTensor(this.dtype, this.shape, this.storage);
+    if (holding.isFetched) return new HostTensor(this.dtype, this.dims, this.storage);
     const [copy] = await Promise.all([this.download(), this.checks, holding.memory.makeRoom()]);
     holding.isFetched = true;
     return copy;
   }
 
   override info(): TensorInfo {
-    return this.isOnDevice ? { dtype: this.dtype, shape: this.shape } : super.info();
+    return this.isOnDevice ? { dtype: this.dtype, shape: this.dims } : super.info();
   }
 
   /** Ops and function calls hand out each result through this. */
@@ -124,6 +124,6 @@ export class DeviceTensor<D extends DType = DType> extends HostTensor<D> {
   override toString(): string {
     const isGone = this.#state === "disposed" || this.#holding.isFreed;
     if (!isGone && !this.isOnDevice) return super.toString();
-    return `Tensor ${this.dtype} ${formatShape(this.shape)} (${isGone ? "disposed of" : "on the GPU"})`;
+    return `Tensor ${this.dtype} ${formatShape(this.dims)} (${isGone ? "disposed of" : "on the GPU"})`;
   }
 }

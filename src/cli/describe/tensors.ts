@@ -32,7 +32,7 @@ export async function describeCheckpoint(prefix: string): Promise<Description> {
 export async function describeStoredTensor(prefix: string, name: string): Promise<Description> {
   const tensor = await (await BundleReader.open(prefix)).read(name);
   return {
-    json: () => ({ kind: "tensor", name, dtype: tensor.dtype, shape: tensor.shape, values: tensorToJson(tensor) }),
+    json: () => ({ kind: "tensor", name, dtype: tensor.dtype, shape: tensor.dims, values: tensorToJson(tensor) }),
     lines: () => tensorLines(name, tensor),
   };
 }

@@ -56,7 +56,7 @@ function gatherEvaluator({ dtype, shape }: Value): Evaluator {
   return ([source, indices]) => {
     const result = blank(dtype, shape);
     for (const [i, row] of (indices.storage as Int32Array).entries()) {
-      copyElements(source, (Math.floor(i / count) * source.shape[1] + row) * inner, result, i * inner, inner);
+      copyElements(source, (Math.floor(i / count) * source.dims[1] + row) * inner, result, i * inner, inner);
     }
     return result;
   };

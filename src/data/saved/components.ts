@@ -70,7 +70,7 @@ function decodeComponent(structure: Structure, record: Uint8Array): Component {
   if (spec) {
     const tensor = tensorFromProto(proto);
     if (spec.isCompatibleWith(tensor)) return tensor;
-    throw dataLoss(`a tensor is ${tensor.dtype} ${formatShape(tensor.shape)}, but the dataset's spec says ${spec}.`);
+    throw dataLoss(`a tensor is ${tensor.dtype} ${formatShape(tensor.dims)}, but the dataset's spec says ${spec}.`);
   }
   const type = structure?.kind.case === "typeSpecValue" ? structure.kind.value : undefined;
   if (type?.typeSpecClass === SpecClass.SPARSE_TENSOR_SPEC) {

@@ -17,7 +17,7 @@ async function describe(part: unknown): Promise<string> {
   if (part instanceof Tensor) {
     const tensor = await part.settled();
     const pieces = tensor.dtype === "string" ? stringsOf(tensor) : [tensor.rawBytes()];
-    return `${tensor.dtype}[${tensor.shape}]${pieces.reduce((sum, piece) => crc32c(piece, sum + piece.length), 0)}`;
+    return `${tensor.dtype}[${tensor.dims}]${pieces.reduce((sum, piece) => crc32c(piece, sum + piece.length), 0)}`;
   }
   if (Array.isArray(part)) return `[${await Promise.all(part.map(describe))}]`;
   if (isPlainObject(part)) return describe(typeof part.open === "function" ? part.recipe : Object.entries(part));

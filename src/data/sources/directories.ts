@@ -48,7 +48,7 @@ const IMAGE_EXTENSIONS = [".jpg", ".jpeg", ".jfif", ".png", ".gif", ".bmp", ".we
 
 /** The largest middle part of an image that has the proportions of `height` by `width`. */
 function middleOf(image: Tensor<"uint8">, height: number, width: number): Tensor<"uint8"> {
-  const [rows, columns] = image.shape;
+  const [rows, columns] = image.dims;
   const within = (size: number, limit: number): number => Math.max(1, Math.min(Math.floor(size), limit));
   const [keptRows, keptColumns] = [within((columns * height) / width, rows), within((rows * width) / height, columns)];
   return cropToBoundingBox(image, (rows - keptRows) >> 1, (columns - keptColumns) >> 1, keptRows, keptColumns);

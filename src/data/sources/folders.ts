@@ -157,7 +157,7 @@ export async function folderDataset<T>(
   const elements = new Dataset<unknown>({
     ...stage,
     recipe: [stage, labelMode, kind.settings],
-    spec: async () => (sample ? [kind.spec, new TensorSpec(sample.shape, sample.dtype)] : kind.spec),
+    spec: async () => (sample ? [kind.spec, new TensorSpec(sample.dims, sample.dtype)] : kind.spec),
   });
   const dataset = (batchSize === null ? elements : elements.batch(batchSize)) as Dataset<T>;
   return Object.assign(dataset, { classNames, filePaths: files.map(({ path }) => path) });

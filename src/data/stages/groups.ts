@@ -94,7 +94,7 @@ export function unique<T>(input: Stage<T>): Stage<T> {
       for await (const element of elementsOf(input, pass)) {
         const tensor = element instanceof Tensor ? await element.settled() : undefined;
         if (tensor ? tensor.rank > 0 : typeof element === "object") {
-          const found = tensor ? `of shape ${formatShape(tensor.shape)}` : describeValue(element);
+          const found = tensor ? `of shape ${formatShape(tensor.dims)}` : describeValue(element);
           throw invalidArgument(`unique: elements must be scalars, but one is ${found}.`);
         }
         // The stored form, since different bytes can decode to the same text.

@@ -49,7 +49,7 @@ export function broadcast(world: World, tensor: HostTensor, root: number, label:
   return {
     description: `${label} of ${describe(tensor)}`,
     async run() {
-      const result = world.mpi.rank === root ? tensor.withShape(tensor.shape) : blank(tensor.dtype, tensor.shape);
+      const result = world.mpi.rank === root ? tensor.withShape(tensor.dims) : blank(tensor.dtype, tensor.dims);
       checkBytes(result.rawBytes().length, "A tensor to broadcast");
       if (result.size > 0) await world.finish(world.mpi.broadcast(result.rawBytes(), root));
       return result;
@@ -59,7 +59,7 @@ export function broadcast(world: World, tensor: HostTensor, root: number, label:
 
 /** Joins the ranks' tensors along the first axis, in which they may differ. A scalar counts as one row. */
 export function allGather(world: World, tensor: HostTensor, label: string): Collective<HostTensor> {
-  const [{ dtype }, [rows = 1, ...rowShape]] = [tensor, tensor.shape];
+  const [{ dtype }, [rows = 1, ...rowShape]] = [tensor, tensor.dims];
   return {
     description: `${label} of ${dtype} ${formatShape([-1, ...rowShape])}`,
     amount: rows,

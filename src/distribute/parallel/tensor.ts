@@ -12,7 +12,7 @@ function commonShape([first, ...others]: readonly PartialShape[]): PartialShape 
 }
 
 function areEqual(a: HostTensor, b: HostTensor): boolean {
-  if (`${a.shape}` !== `${b.shape}`) return false;
+  if (`${a.dims}` !== `${b.dims}`) return false;
   if (!dtypes[a.dtype].array) return a.dtype === "string" && a.storage.join(";") === b.storage.join(";");
   const other = b.rawBytes();
   return a.rawBytes().every((byte, i) => byte === other[i]);
@@ -24,7 +24,7 @@ export class ParallelTensor<D extends DType = DType> extends Tensor<D> {
   readonly components: readonly Tensor<D>[];
 
   constructor(device: ParallelHandler, components: readonly Tensor<D>[]) {
-    super(components[0].dtype, commonShape(components.map(({ staticShape }) => staticShape)));
+    super(components[0].dtype, commonShape(components.map(({ partialShape }) => partialShape)));
     [this.device, this.components] = [device, components];
   }
 
@@ -56,7 +56,7 @@ export class ParallelTensor<D extends DType = DType> extends Tensor<D> {
     const isShared = infos.every(
       ({ value: own }) => own && value && own.size <= MAX_RANK && !own.isOnDevice && areEqual(value, own),
     );
-    return { dtype: this.dtype, shape: this.staticShape, content, value: isShared ? value : undefined };
+    return { dtype: this.dtype, shape: this.partialShape, content, value: isShared ? value : undefined };
   }
 
   override keep(): void {
@@ -65,6 +65,6 @@ export class ParallelTensor<D extends DType = DType> extends Tensor<D> {
 
   override toString(): string {
     const parts = this.components.map((component, i) => `${this.device.components[i]}: ${component}`);
-    return [`Parallel tensor ${this.dtype} ${formatShape(this.staticShape)}`, ...parts].join("\n");
+    return [`Parallel tensor ${this.dtype} ${formatShape(this.partialShape)}`, ...parts].join("\n");
   }
 }

@@ -78,7 +78,7 @@ export class RemoteDevice implements ForeignDevice {
     // Shape arithmetic stays here, where the shapes of later results can be told from it.
     if (!op.effect && outputs.every(isShapeLike)) {
       const known = outputs.map(valueFromParts);
-      if (known.every((value) => value !== undefined)) return known.map((value) => value.withShape(value.shape));
+      if (known.every((value) => value !== undefined)) return known.map((value) => value.withShape(value.dims));
       if (inputs.length > 0 && inputs.every((input) => !input.handler && isShapeLike(input.info())))
         return queueHandler.handle(op, inputs, attrs);
     }

@@ -31,7 +31,7 @@ export class RemoteTensor<D extends DType = DType> extends Tensor<D> {
     this.location = location;
     // A failure is an error of the read, if there is one.
     location
-      .then((found) => Object.assign(this, { device: found.device, staticShape: found.shape, mayLieElsewhere: false }))
+      .then((found) => Object.assign(this, { device: found.device, partialShape: found.shape, mayLieElsewhere: false }))
       .catch(() => {});
   }
 
@@ -65,19 +65,19 @@ export class RemoteTensor<D extends DType = DType> extends Tensor<D> {
   }
 
   override info(): TensorInfo {
-    return { dtype: this.dtype, shape: this.staticShape, content: this.#content, value: this.#fetched };
+    return { dtype: this.dtype, shape: this.partialShape, content: this.#content, value: this.#fetched };
   }
 
-  override get shape(): Shape {
-    if (isFullyKnown(this.staticShape)) return super.shape;
+  override get dims(): Shape {
+    if (isFullyKnown(this.partialShape)) return super.dims;
     throw this.#notHere("shape");
   }
 
   override get rank(): number {
-    return (this.staticShape ?? this.shape).length;
+    return (this.partialShape ?? this.dims).length;
   }
 
   override toString(): string {
-    return this.#fetched?.toString() ?? `Tensor ${this.dtype} ${formatShape(this.staticShape)} on ${this.device.name}`;
+    return this.#fetched?.toString() ?? `Tensor ${this.dtype} ${formatShape(this.partialShape)} on ${this.device.name}`;
   }
 }

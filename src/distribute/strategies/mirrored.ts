@@ -37,7 +37,7 @@ class OnDevices implements Placement {
   }
 
   #mirrorOf(variable: Variable): Mirror {
-    const { name, dtype, staticShape: shape } = variable;
+    const { name, dtype, partialShape: shape } = variable;
     if (!this.#mirrors.has(variable))
       this.#mirrors.set(variable, { handle: this.parallel.createVariable(name, { dtype, shape }) });
     return this.#mirrors.get(variable) as Mirror;

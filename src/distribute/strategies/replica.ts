@@ -3,7 +3,7 @@
 import { divideNoNan } from "../../api/math/index.ts";
 import type { DType } from "../../core/dtypes.ts";
 import { dtypes } from "../../core/dtypes.ts";
-import { isFullyKnown } from "../../core/shape.ts";
+import { isFullyKnown, partialSizeOf } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { traceScope } from "../../graph/function.ts";
 import { ConcatV2, SplitV } from "../../ops/array/joins.ts";
@@ -40,11 +40,11 @@ export const trainedVariables = /* @__PURE__ */ new WeakSet<Variable>();
 function bucketsOf(tensors: readonly Tensor[], bytesPerPack: number): number[][] {
   const buckets: number[][] = [];
   const open = new Map<DType, { members: number[]; bytes: number }>();
-  for (const [i, { dtype, size, staticShape }] of tensors.entries()) {
-    const bucket = (isFullyKnown(staticShape) && open.get(dtype)) || { members: [], bytes: 0 };
+  for (const [i, { dtype, partialShape }] of tensors.entries()) {
+    const bucket = (isFullyKnown(partialShape) && open.get(dtype)) || { members: [], bytes: 0 };
     if (bucket.members.push(i) === 1) buckets.push(bucket.members);
-    bucket.bytes += size * dtypes[dtype].bytes;
-    if (isFullyKnown(staticShape) && bucket.bytes < bytesPerPack) open.set(dtype, bucket);
+    bucket.bytes += partialSizeOf(partialShape) * dtypes[dtype].bytes;
+    if (isFullyKnown(partialShape) && bucket.bytes < bytesPerPack) open.set(dtype, bucket);
     else open.delete(dtype);
   }
   return buckets;
@@ -111,7 +111,7 @@ export class Replica implements ReplicaContext, TracedReplica {
       const value = exchange(ConcatV2({ values: parts.map((part) => reshape(part, [-1])), axis: 0 }), "sum", weight);
       const sizes = parts.map(({ size }) => size);
       const split = SplitV({ value, size_splits: sizes, split_dim: 0 }, { num_split: sizes.length });
-      for (const [k, i] of members.entries()) sums[i] = reshape(split[k], parts[k].shape);
+      for (const [k, i] of members.entries()) sums[i] = reshape(split[k], parts[k].dims);
     }
     return sums;
   }

@@ -14,7 +14,7 @@ export function rowCountOf(batch: unknown): number {
   const leaves = leavesOf(batch);
   if (leaves.some((leaf) => leaf instanceof Composite))
     throw unimplemented("Sparse and ragged batches cannot be divided among replicas. Make them dense.");
-  const shapes = leaves.filter(hasRows).map(({ shape }) => shape);
+  const shapes = leaves.filter(hasRows).map(({ dims }) => dims);
   if (shapes.length > 0 && shapes.every(([rows]) => rows === shapes[0][0])) return shapes[0][0];
   throw invalidArgument(
     "A batch for several replicas needs tensors with the same number of rows, " +
@@ -29,7 +29,7 @@ export function rangeOf(rows: number, id: number, count: number): [start: number
 }
 
 function rowsOf(input: Tensor, start: number, end: number): Tensor {
-  const [{ dtype }, rowShape] = [input, input.shape.slice(1)];
+  const [{ dtype }, rowShape] = [input, input.dims.slice(1)];
   const shape = [end - start, ...rowShape];
   if (!(input instanceof HostTensor) || input.isOnDevice || !dtypes[dtype].array)
     return Slice({ input, begin: [start, ...rowShape.map(() => 0)], size: shape });

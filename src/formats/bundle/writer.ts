@@ -57,7 +57,7 @@ class Layout {
     if (slice) this.#listSlice(key, tensor, slice);
     this.#insert(key, slice ? sliceKey(key, slice.extents) : encodeText(key), {
       dtype: dtypeToProto(tensor.dtype),
-      shape: shapeToProto(tensor.shape),
+      shape: shapeToProto(tensor.dims),
       shardId: this.shards.length - 1,
       offset: BigInt(this.#offset),
       size: BigInt(bytes.length),
@@ -86,8 +86,8 @@ class Layout {
   /** A partitioned tensor has one more entry, which lists its slices. */
   #listSlice(name: string, tensor: HostTensor, slice: Slice): void {
     const { sizes } = boxOf(slice);
-    if (!shapesEqual(sizes, tensor.shape)) {
-      throw invalidArgument(`A slice of ${name} needs ${formatShape(sizes)}, but has ${formatShape(tensor.shape)}.`);
+    if (!shapesEqual(sizes, tensor.dims)) {
+      throw invalidArgument(`A slice of ${name} needs ${formatShape(sizes)}, but has ${formatShape(tensor.dims)}.`);
     }
     const key = encodeText(name);
     const fields = { dtype: dtypeToProto(tensor.dtype), shape: shapeToProto(slice.shape) };

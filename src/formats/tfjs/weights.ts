@@ -47,9 +47,9 @@ function takeStrings(cursor: Cursor, count: number): Uint8Array[] {
 
 function dequantize(stored: HostTensor, quantization: Quantization, dtype: WeightSpec["dtype"]): HostTensor {
   const codes = numbersOf(stored);
-  if (quantization.dtype === "float16") return fromNumbers(dtype, stored.shape, codes);
+  if (quantization.dtype === "float16") return fromNumbers(dtype, stored.dims, codes);
   const { min, scale } = quantization;
-  const tensor = blank(dtype, stored.shape);
+  const tensor = blank(dtype, stored.dims);
   const values = tensor.storage as Float32Array | Int32Array;
   for (let i = 0; i < codes.length; i++) {
     const value = codes[i] * scale + min;

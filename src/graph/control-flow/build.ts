@@ -82,7 +82,7 @@ export interface Loop {
 
 /** Adds the node for a loop whose functions capture nothing. The shapes of their parameters hold in every turn. */
 export function loopNode({ cond, body }: Loop, input: readonly Tensor[]): readonly Tensor[] {
-  const output_shapes = body.inputs.map(({ staticShape }) => staticShape);
+  const output_shapes = body.inputs.map(({ partialShape }) => partialShape);
   return (hasEffects(cond) || hasEffects(body) ? While : StatelessWhile)({ input }, { cond, body, output_shapes });
 }
 
@@ -96,7 +96,7 @@ export function buildLoop(traced: Loop, initial: readonly Tensor[]): Tensor[] {
 }
 
 /** A loop variable as the loop's functions see it. What a list holds is left out, since a turn may replace the list. */
-export const loopParameter = ({ dtype, staticShape }: Tensor, shape: PartialShape = staticShape): TensorInfo => ({
+export const loopParameter = ({ dtype, partialShape }: Tensor, shape: PartialShape = partialShape): TensorInfo => ({
   dtype,
   shape,
 });

@@ -19,7 +19,7 @@ function defineCall(name: string, effect?: Effect) {
       executor_type: attr.string(""),
     },
     effect,
-    shape: (_, { f, Tin, Tout }) => checkedGraph(f, Tin, Tout).outputs.map(({ staticShape }) => staticShape),
+    shape: (_, { f, Tin, Tout }) => checkedGraph(f, Tin, Tout).outputs.map(({ partialShape }) => partialShape),
     content: (_, { f }) => graphOf(f).outputs.map((output) => output.info().content),
     *routine({ args }, { f }, { resources, shapes }) {
       return checkResults(yield* executorFor(graphOf(f)).run(args, resources), shapes);

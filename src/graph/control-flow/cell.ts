@@ -39,7 +39,7 @@ export function findCell(turn: FunctionGraph, changing: readonly number[], count
   const substitutes = new Substitutes();
   const [feeds, inputs, body]: [Feed[], SymbolicTensor[], Operation[]] = [[], [], []];
   const feed = (tensor: SymbolicTensor, from: Feed): void => {
-    const parameter = parameterFor(tensor.operation.name, { dtype: tensor.dtype, shape: tensor.staticShape });
+    const parameter = parameterFor(tensor.operation.name, { dtype: tensor.dtype, shape: tensor.partialShape });
     substitutes.bind([tensor], [parameter]);
     inputs.push(parameter);
     feeds.push(from);

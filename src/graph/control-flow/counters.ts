@@ -42,7 +42,7 @@ function tableOf(
   turn: FunctionGraph,
   changing: readonly number[],
 ): number | undefined {
-  if (type !== "TensorListGetItem" || outputs[0].dtype !== "int32" || outputs[0].staticShape?.length !== 0)
+  if (type !== "TensorListGetItem" || outputs[0].dtype !== "int32" || outputs[0].partialShape?.length !== 0)
     return undefined;
   const variable = turn.inputs.indexOf(inputs[0]);
   return variable < 0 || changing.includes(variable) ? undefined : variable;

@@ -91,12 +91,12 @@ export function* project(
   const { content, length } = items;
   const weights = variables[matrix].dtype === "resource" ? variableOf(variables[matrix]).read() : variables[matrix];
   if (content.dtype !== "float32" || weights.dtype !== "float32" || weights.rank !== 2) return undefined;
-  const [depth, columns] = transposed ? weights.shape.toReversed() : weights.shape;
-  const [rows = 0] = items.at(0)?.shape ?? [];
+  const [depth, columns] = transposed ? weights.dims.toReversed() : weights.dims;
+  const [rows = 0] = items.at(0)?.dims ?? [];
   if (length < MIN_TURNS || rows === 0 || rows > MAX_ROWS || length * rows * columns > MAX_RESULT_ELEMENTS)
     return undefined;
   const stacked = yield* retrying(() => items.stackAt(indicesUpTo(length)));
-  if (!stacked || !shapesEqual(stacked.shape, [length, rows, depth])) return undefined;
+  if (!stacked || !shapesEqual(stacked.dims, [length, rows, depth])) return undefined;
 
   const [all] = yield* product.run([stacked.withShape([length * rows, depth]), weights], undefined, temporaries);
   const shape = [rows, columns];

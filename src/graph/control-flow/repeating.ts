@@ -27,7 +27,7 @@ const copyOf = ({ dtype, shape, storage }: HostTensor): HostTensor => new HostTe
 /** A single row serves all turns where a list holds one item throughout, as the zeros that start a gradient do. */
 function rowsAt(list: TensorList, indices: Int32Array): HostTensor | undefined {
   const common = list.commonItem(indices);
-  return common ? common.withShape([1, ...common.shape]) : list.stackAt(indices);
+  return common ? common.withShape([1, ...common.dims]) : list.stackAt(indices);
 }
 
 /** Whether a turn would read an item that an earlier one wrote. */
@@ -63,14 +63,14 @@ export class RepeatedLoop {
     count: Count,
     backwards: boolean,
   ): HostTensor | undefined {
-    const [feed, { dtype, staticShape }] = [this.#cell.feeds[position], this.#cell.fn.inputs[position]];
+    const [feed, { dtype, partialShape }] = [this.#cell.feeds[position], this.#cell.fn.inputs[position]];
     let tensor: HostTensor | undefined;
     if (feed.kind === "count" || feed.kind === "item") {
       const values = backwards ? count.valuesAt(feed.place).toReversed() : count.valuesAt(feed.place);
       if (feed.kind === "item") tensor = rowsAt(listOf(variables[feed.variable]), values);
       else tensor = new HostTensor(dtype, [count.turns], dtype === "bool" ? Uint8Array.from(values) : values);
     } else tensor = feed.kind === "read" ? variableOf(variables[feed.variable]).read() : variables[feed.variable];
-    const fits = tensor?.dtype === dtype && shapesCompatible(tensor.shape.slice(Number(hasRows(feed))), staticShape);
+    const fits = tensor?.dtype === dtype && shapesCompatible(tensor.dims.slice(Number(hasRows(feed))), partialShape);
     return fits ? tensor : undefined;
   }
 
@@ -109,10 +109,10 @@ export class RepeatedLoop {
     for (const [input, position] of plan.inputs.entries()) {
       const [feed, { dtype, shape, size }] = [feeds[position], plan.placeable.program.inputs[input]];
       const tensor = this.#gather(position, variables, count, backwards);
-      if (!tensor || !shapesEqual(tensor.shape.slice(Number(hasRows(feed))), shape)) return false;
+      if (!tensor || !shapesEqual(tensor.dims.slice(Number(hasRows(feed))), shape)) return false;
       inputs.push(tensor);
       if (feed.kind === "state") states.set(input, feed.output);
-      else if (hasRows(feed) && tensor.shape[0] > 1) rowInputs.set(input, size * dtypes[dtype].bytes);
+      else if (hasRows(feed) && tensor.dims[0] > 1) rowInputs.set(input, size * dtypes[dtype].bytes);
     }
     // An item that the cell does not use must exist all the same.
     if (!reads.every(({ variable, place }) => listOf(variables[variable]).holds(valuesAt(place)))) return false;
@@ -124,7 +124,7 @@ export class RepeatedLoop {
     temporaries?.add(results, plan.segment);
     for (const [i, { variable }] of outlets.entries()) {
       const [rows, indices] = [results[i], written[i]];
-      const rowAt = (turn: number): HostTensor => rowOf(rows, rowOfTurn(turn, rows.shape[0], backwards));
+      const rowAt = (turn: number): HostTensor => rowOf(rows, rowOfTurn(turn, rows.dims[0], backwards));
       if (!indices) variables[variable] = copyOf(rowAt(turns - 1));
       else {
         const list = listOf(variables[variable]);

@@ -85,7 +85,7 @@ function adoptRecordedShapes({ name, type, extras, outputs }: Operation): void {
   if (extras?.attr._output_shapes?.value.case !== "list") return;
   const shapes = forNode(name, type, () => readExtra(extras, "_output_shapes")) as PartialShape[];
   for (const [i, output] of outputs.entries()) {
-    if (Array.isArray(shapes[i]) && shapesCompatible(shapes[i], output.staticShape)) output.setShape(shapes[i]);
+    if (Array.isArray(shapes[i]) && shapesCompatible(shapes[i], output.partialShape)) output.setShape(shapes[i]);
   }
 }
 

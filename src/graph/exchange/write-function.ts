@@ -50,7 +50,7 @@ export function writeFunction(fn: FunctionGraph, name: string, nameOf: FunctionN
   const controlOutputs = [...new Set(fn.controlOutputs)].filter((node) => isInBody.has(node)).map((node) => node.name);
   const shapesAttr = (tensors: readonly SymbolicTensor[]) =>
     attrToProto(
-      tensors.map(({ staticShape }) => staticShape),
+      tensors.map(({ partialShape }) => partialShape),
       attr.shapes(),
     );
 

@@ -17,8 +17,8 @@ const quote = (...lines: string[]): string =>
 export function toDot({ name, inputs, body, outputs }: FunctionGraph): string {
   const nodes = [...inputs.map(({ operation }) => operation), ...body];
   const ids = new Map<Operation, string>(nodes.map((node, i) => [node, `n${i}`]));
-  const edge = ({ operation, dtype, staticShape }: SymbolicTensor, to: string): string =>
-    `${ids.get(operation)} -> ${to} [label=${quote(`${dtype} ${formatShape(staticShape)}`)}]`;
+  const edge = ({ operation, dtype, partialShape }: SymbolicTensor, to: string): string =>
+    `${ids.get(operation)} -> ${to} [label=${quote(`${dtype} ${formatShape(partialShape)}`)}]`;
   const statements = [
     ...nodes.flatMap((node, i) => [
       `n${i} [label=${quote(node.name, node.type)}${i < inputs.length ? "" : ", shape=box"}]`,
@@ -43,7 +43,7 @@ function describeStep(step: Step): string {
 function firstStage(stages: Stages): KeptStage {
   const { fn, start } = stages;
   if (start.next) return start.next;
-  if (fn.inputs.every(({ staticShape }) => isFullyKnown(staticShape)))
+  if (fn.inputs.every(({ partialShape }) => isFullyKnown(partialShape)))
     return stages.plan(start, infosOf(fn.inputs)).now();
   throw failedPrecondition(`The kernels of ${fn.name} depend on the shapes of its arguments. Call it once first.`);
 }

@@ -90,7 +90,7 @@ export class Executor {
   *#runOnHost(inputs: readonly Tensor[]): Suspendable<HostTensor[]> {
     const results = yield* this.runInTurn(yield* onHost(inputs));
     // Folded results are the same objects in every run, and a tape knows tensors by identity.
-    return results.map((result) => result.withShape(result.shape));
+    return results.map((result) => result.withShape(result.dims));
   }
 
   /** As `run`, but inputs and outputs may be dead. */

@@ -38,7 +38,7 @@ const getItem: ShortCut = ({ operation }, [handle, index]) => {
 
 const setItem: ShortCut = (_, [handle, index, item]) => {
   const [list, position] = [listOf(handle), index.storage[0] as number];
-  const fits = item.dtype === list.content.dtype && shapesCompatible(list.content.shape, item.shape);
+  const fits = item.dtype === list.content.dtype && shapesCompatible(list.content.shape, item.dims);
   return fits && position >= 0 && position < list.length ? [list.with(position, item).toTensor()] : undefined;
 };
 

@@ -19,7 +19,7 @@ export function keyOf({ dtype, shape, content, value }: TensorInfo): string {
 /** Quicker than comparing keys, and true only when they are equal. */
 export function fits(tensor: HostTensor, { dtype, shape, content, value }: TensorInfo): boolean {
   if (tensor === DEAD || value === DEAD) return tensor === value;
-  if (tensor.dtype !== dtype || !shapesEqual(tensor.staticShape, shape)) return false;
+  if (tensor.dtype !== dtype || !shapesEqual(tensor.partialShape, shape)) return false;
   if (value) return tensor.storage[0] === value.storage[0];
   if (dtype !== "resource" && dtype !== "variant") return true;
   const held = tensor.info().content;

@@ -90,7 +90,7 @@ function toBlock(
     (task, i) => `${task.operation.type}${attrs[i]}${task.inputs.map((slot) => names.get(slot))}`,
   );
   const shapes = members.flatMap(({ operation }) =>
-    operation.inputs.map(({ staticShape }) => formatShape(staticShape)),
+    operation.inputs.map(({ partialShape }) => formatShape(partialShape)),
   );
   return { text: `${lines.join(";")} ${shapes} ${names.get(output)}`, end, leaves, members, inputs, output };
 }

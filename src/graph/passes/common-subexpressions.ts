@@ -19,7 +19,7 @@ export function mergeCommonSubexpressions(fn: FunctionGraph): FunctionGraph {
       value.size <= MAX_COMPARED_ELEMENTS &&
       dtypes[value.dtype as "bool"].bytes > 0
     )
-      return `${value.dtype}[${value.shape}](${value.rawBytes()})`;
+      return `${value.dtype}[${value.dims}](${value.rawBytes()})`;
     if (typeof value === "object" && value !== null) return `#${ids.get(value) ?? ids.set(value, ids.size).size - 1}`;
     if (typeof value === "string") return JSON.stringify(value);
     return Object.is(value, -0) ? "-0" : String(value);

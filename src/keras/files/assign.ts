@@ -15,7 +15,7 @@ const SHOWN_PROBLEMS = 5;
 export function misfit(variables: readonly Variable[], values: readonly Tensor[]): string | undefined {
   if (values.length !== variables.length) return `has ${variables.length} weights, but the file has ${values.length}`;
   const isNumeric = ({ dtype }: Tensor): boolean => isFloat(dtype) || isInteger(dtype) || dtype === "bool";
-  const i = values.findIndex((value, i) => !shapesEqual(value.shape, variables[i].shape) || !isNumeric(value));
+  const i = values.findIndex((value, i) => !shapesEqual(value.dims, variables[i].dims) || !isNumeric(value));
   if (i < 0) return undefined;
   const [wanted, found] = [variables[i], values[i]].map(({ dtype, shape }) => `${dtype} ${formatShape(shape)}`);
   return `needs ${wanted} for ${variables[i].name}, but the file has ${found}`;

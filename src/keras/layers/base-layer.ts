@@ -77,9 +77,9 @@ export function fitValues(variables: readonly Variable[], values: readonly (Tens
   return variables.map(({ name, dtype, shape }, i) => {
     const given = values[i];
     const value = given instanceof Tensor ? given : fromValues(given, dtype);
-    if (value.dtype === dtype && shapesEqual(value.shape, shape)) return value;
+    if (value.dtype === dtype && shapesEqual(value.dims, shape)) return value;
     throw invalidArgument(
-      `${name} is ${dtype} ${formatShape(shape)}, but its new value is ${value.dtype} ${formatShape(value.shape)}.`,
+      `${name} is ${dtype} ${formatShape(shape)}, but its new value is ${value.dtype} ${formatShape(value.dims)}.`,
     );
   });
 }

@@ -54,7 +54,7 @@ function sharedMoments(x: Tensor, axes: readonly number[], replica: TracedReplic
 
 function maskedMoments(x: Tensor, mask: Tensor, axes: readonly number[]): Moments {
   if (mask.rank !== x.rank - 1)
-    throw invalidArgument(`the mask ${formatShape(mask.shape)} must have one axis fewer than ${formatShape(x.shape)}.`);
+    throw invalidArgument(`the mask ${formatShape(mask.dims)} must have one axis fewer than ${formatShape(x.dims)}.`);
   const counted = withTrailingAxes(cast(mask, "bool"), x.rank) as Tensor<"bool">;
   const total = (values: Tensor): Tensor => sum(where(counted, values, 0), axes, true);
   const count = add(total(onesLike(x)), 1e-7);
@@ -120,7 +120,7 @@ export class BatchNormalization extends AffineNormalization {
     const { shape } = this.movingMean;
     const { y, batch_mean, batch_variance } = FusedBatchNormV3(
       {
-        x: x.rank === 4 ? x : reshape(x, [-1, 1, 1, x.shape[x.rank - 1]]),
+        x: x.rank === 4 ? x : reshape(x, [-1, 1, 1, x.dims[x.rank - 1]]),
         scale: this.gamma ?? ones(shape),
         offset: this.beta ?? zeros(shape),
         mean: zeros([0]),
@@ -131,7 +131,7 @@ export class BatchNormalization extends AffineNormalization {
     // The op gives the variance of a sample, where Keras 3 averages that of the batch itself.
     const count = div(cast(size(x), "float32"), shape[0]);
     this.#track({ mean: batch_mean, variance: mul(batch_variance, div(sub(count, 1), count)) });
-    return x.rank === 4 ? y : withShape(reshapeLike(y, x), x.shape);
+    return x.rank === 4 ? y : withShape(reshapeLike(y, x), x.dims);
   }
 
   #track({ mean, variance }: Moments): void {

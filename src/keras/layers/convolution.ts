@@ -122,9 +122,9 @@ export abstract class Convolution<Sizes extends readonly number[]> extends BaseC
   /** @internal */
   protected convolve(x: Tensor, padding: Padding): Tensor {
     // The op would take a multiple of the channels for more groups.
-    const channels = this.kernel.shape[x.rank - 2] * this.groups;
-    if (!dimsCompatible(x.shape[x.rank - 1], channels))
-      throw invalidArgument(`the layer was built for ${channels} channels, but the input has ${x.shape.at(-1)}.`);
+    const channels = this.kernel.dims[x.rank - 2] * this.groups;
+    if (!dimsCompatible(x.dims[x.rank - 1], channels))
+      throw invalidArgument(`the layer was built for ${channels} channels, but the input has ${x.dims.at(-1)}.`);
     const convolution = [conv1d, conv2d, conv3d][x.rank - 3] as typeof conv2d;
     return convolution(x, this.kernel, this.strides, padding, { dilations: this.dilationRate });
   }

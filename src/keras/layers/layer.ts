@@ -71,7 +71,7 @@ const isTensorLike = (value: unknown): boolean =>
   value instanceof Tensor || value instanceof KerasTensor || value instanceof Composite;
 
 const shapeWithAnyBatch = (leaf: unknown): Shape[] =>
-  leaf instanceof Tensor && leaf.staticShape ? [leaf.shape.map((size, axis) => (axis === 0 ? UNKNOWN : size))] : [];
+  leaf instanceof Tensor && leaf.partialShape ? [leaf.dims.map((size, axis) => (axis === 0 ? UNKNOWN : size))] : [];
 
 /** Whether an array is a structure, and not the values of one tensor. */
 const holdsTensors = (value: unknown): value is unknown[] =>
@@ -148,9 +148,9 @@ export abstract class Layer<In = Tensor, Out = Tensor, Options extends object = 
     try {
       const x = mapLeaves(given, (leaf) => this.#cast(leaf)) as In;
       this.#firstInput ??= mapLeaves(x, (leaf) =>
-        leaf instanceof Tensor ? new TensorSpec(leaf.staticShape && [null, ...leaf.shape.slice(1)], leaf.dtype) : leaf,
+        leaf instanceof Tensor ? new TensorSpec(leaf.partialShape && [null, ...leaf.dims.slice(1)], leaf.dtype) : leaf,
       ) as TensorSpecNest;
-      if (!this.#built) this.ensureBuilt(mapLeaves(x, (leaf) => (leaf as Tensor | undefined)?.shape) as Shapes<In>);
+      if (!this.#built) this.ensureBuilt(mapLeaves(x, (leaf) => (leaf as Tensor | undefined)?.dims) as Shapes<In>);
       // As in Keras 3, a call that has tensors among its options gets only a mask that is given to it.
       const hasTensors = leavesOf(options).some((leaf) => leaf instanceof Tensor);
       const complete = { ...options, training, ...(hasTensors ? {} : { mask }) } as Options;

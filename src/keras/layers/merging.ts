@@ -149,7 +149,7 @@ export class Concatenate extends Merge {
     if (!masks?.some(Boolean)) return undefined;
     const spread = inputs.map((x, i) => {
       const mask = masks[i] ? withTrailingAxes(cast(masks[i], "bool"), x.rank) : true;
-      return withShape(broadcastTo(mask as Tensor, shapeOf(x) as Tensor<"int32">), x.shape) as Tensor<"bool">;
+      return withShape(broadcastTo(mask as Tensor, shapeOf(x) as Tensor<"int32">), x.dims) as Tensor<"bool">;
     });
     return reduceAny(concat(spread, this.axis), { axis: -1 });
   }
@@ -172,8 +172,8 @@ export class Dot extends Merge {
 
   protected merge(inputs: Tensor[]): Tensor {
     const axes = checkPair(inputs).map((x, i) => normalizeAxis(this.#axes[i], x.rank));
-    if (axes.includes(0) || !dimsCompatible(inputs[0].shape[axes[0]], inputs[1].shape[axes[1]])) {
-      const shapes = inputs.map(({ shape }) => formatShape(shape)).join(" and ");
+    if (axes.includes(0) || !dimsCompatible(inputs[0].dims[axes[0]], inputs[1].dims[axes[1]])) {
+      const shapes = inputs.map(({ dims }) => formatShape(dims)).join(" and ");
       throw invalidArgument(`axes ${axes.join(" and ")} of ${shapes} must have one size, and not be the batch's.`);
     }
     const operands = inputs.map((x, i) => (this.#normalize ? l2Normalize(x, { axis: axes[i], epsilon: 1e-24 }) : x));

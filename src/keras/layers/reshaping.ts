@@ -23,7 +23,7 @@ export class Flatten extends Layer {
 
   protected call(input: Tensor): Tensor {
     const x = this.#channelsFirst && input.rank > 2 ? moveAxis(input, 1, -1) : input;
-    const features = partialSizeOf(x.shape.slice(1));
+    const features = partialSizeOf(x.dims.slice(1));
     return reshape(x, features > 0 ? [UNKNOWN, features] : [sizeAt(x, 0), features]);
   }
 }
@@ -45,12 +45,12 @@ export class Reshape extends Layer {
   }
 
   protected call(input: Tensor): Tensor {
-    const available = partialSizeOf(input.shape.slice(1));
+    const available = partialSizeOf(input.dims.slice(1));
     if (available === UNKNOWN) return reshape(input, [sizeAt(input, 0), ...this.targetShape]);
     const rest = available / sizeOf(this.targetShape.filter((size) => size !== UNKNOWN));
     if (this.targetShape.includes(UNKNOWN) ? !Number.isInteger(rest) : rest !== 1) {
       throw invalidArgument(
-        `examples of shape ${formatShape(input.shape.slice(1))} cannot take the shape ${formatShape(this.targetShape)}.`,
+        `examples of shape ${formatShape(input.dims.slice(1))} cannot take the shape ${formatShape(this.targetShape)}.`,
       );
     }
     return reshape(input, [sizeAt(input, 0), ...this.targetShape.map((size) => (size === UNKNOWN ? rest : size))]);
@@ -87,7 +87,7 @@ export class RepeatVector extends Layer {
   }
 
   protected call(input: Tensor): Tensor {
-    withRank(input.staticShape, 2, "the input");
+    withRank(input.partialShape, 2, "the input");
     return tile(expandDims(input, 1), [1, this.n, 1]);
   }
 }

@@ -11,16 +11,16 @@ export type Size = Tensor<"int32">;
 
 export function sizeAt(x: Tensor, axis: number): Size {
   const index = normalizeAxis(axis, x.rank);
-  return x.shape[index] === UNKNOWN ? (slice(shapeOf(x), index) as Size) : fromValues(x.shape[index], "int32");
+  return x.dims[index] === UNKNOWN ? (slice(shapeOf(x), index) as Size) : fromValues(x.dims[index], "int32");
 }
 
 /** A number for each size that is known. */
 export const sizesOf = (x: Tensor): (number | Size)[] =>
-  x.shape.map((size, i) => (size === UNKNOWN ? sizeAt(x, i) : size));
+  x.dims.map((size, i) => (size === UNKNOWN ? sizeAt(x, i) : size));
 
 /** Tells a trace what it could not work out, since the next layer may need it for its weights. */
 export const withShape = (x: Tensor, shape: Shape): Tensor =>
-  shapesEqual(x.staticShape, shape) ? x : ensureShape(x, shape);
+  shapesEqual(x.partialShape, shape) ? x : ensureShape(x, shape);
 
 /** The size that a weight takes from an axis of the input. */
 export function channelsOf(shape: Shape, axis: number): number {
@@ -42,7 +42,7 @@ export function alongAxes(weight: Tensor, axes: readonly number[], x: Tensor): T
   if (axes.every((axis, i) => axis === x.rank - axes.length + i)) return weight;
   return reshape(
     weight,
-    x.shape.map((_, axis) => (axes.includes(axis) ? weight.shape[axes.indexOf(axis)] : 1)),
+    x.dims.map((_, axis) => (axes.includes(axis) ? weight.dims[axes.indexOf(axis)] : 1)),
   );
 }
 

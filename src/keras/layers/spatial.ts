@@ -75,7 +75,7 @@ export abstract class Cropping extends Layer {
   }
 
   protected call(input: Tensor): Tensor {
-    const { shape } = this.#layout.check(input);
+    const shape = this.#layout.check(input).dims;
     const ranges = this.#margins.map(([start, end], axis) => {
       if (start + end > 0 && shape[axis] !== UNKNOWN && start + end >= shape[axis])
         throw invalidArgument(`cropping ${start} and ${end} leaves nothing of axis ${axis} of ${formatShape(shape)}.`);
@@ -86,7 +86,7 @@ export abstract class Cropping extends Layer {
 }
 
 const scaledSize = (x: Tensor, axis: number, factor: number): number | Size =>
-  x.shape[axis] === UNKNOWN ? (mul(sizeAt(x, axis), factor) as Size) : x.shape[axis] * factor;
+  x.dims[axis] === UNKNOWN ? (mul(sizeAt(x, axis), factor) as Size) : x.dims[axis] * factor;
 
 /** Repeats each entry by a broadcast, which fuses with what reads it. */
 function repeatAlong(x: Tensor, axis: number, times: number): Tensor {
@@ -126,9 +126,9 @@ export abstract class UpSampling extends Layer {
       const sizes = this.#factors.map((factor, i) => scaledSize(x, i + 1, factor));
       const resized = cast(resize(x, cast(stack(sizes), "int32"), { method: this.#method }), this.dtype);
       return withShape(resized, [
-        x.shape[0],
+        x.dims[0],
         ...sizes.map((size) => (typeof size === "number" ? size : UNKNOWN)),
-        x.shape[3],
+        x.dims[3],
       ]);
     });
   }

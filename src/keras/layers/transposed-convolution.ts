@@ -54,13 +54,11 @@ export abstract class TransposedConvolution<Sizes extends readonly number[]> ext
   protected convolve(x: Tensor, padding: Padding): Tensor {
     const surplus = this.strides.map((_, i) => this.#surplus(i, padding));
     const sizes = this.strides.map((stride, i) => add(mul(sizeAt(x, i + 1), stride), surplus[i]) as Size);
-    const known = x.shape
-      .slice(1, -1)
-      .map((size, i) => (size === UNKNOWN ? size : size * this.strides[i] + surplus[i]));
+    const known = x.dims.slice(1, -1).map((size, i) => (size === UNKNOWN ? size : size * this.strides[i] + surplus[i]));
     const transposed = [conv1dTranspose, conv2dTranspose, conv3dTranspose][x.rank - 3] as typeof conv2dTranspose;
     const shape = stack([sizeAt(x, 0), ...sizes, this.filters]);
     const output = transposed(x, this.kernel, shape, this.strides, padding, { dilations: this.dilationRate });
-    return withShape(output, [x.shape[0], ...known, this.filters]);
+    return withShape(output, [x.dims[0], ...known, this.filters]);
   }
 }
 

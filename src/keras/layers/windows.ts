@@ -86,7 +86,7 @@ export class Layout {
   }
 
   check(input: Tensor): Tensor {
-    withRank(input.staticShape, this.rank + 2, "the input");
+    withRank(input.partialShape, this.rank + 2, "the input");
     return input;
   }
 

@@ -35,7 +35,7 @@ type Counts = Record<Outcome, Variable>;
 
 /** The values at the two ends of each stretch of the curve. The first has the lower threshold. */
 function endsOf(points: Tensor): [Tensor, Tensor] {
-  const starts = indicesUpTo(points.shape[0] - 1);
+  const starts = indicesUpTo(points.dims[0] - 1);
   return [
     gather(points, starts),
     gather(
@@ -99,10 +99,10 @@ export class AUC extends Metric {
     try {
       const { multiLabel, labelWeights, fromLogits } = this.#options;
       const [targets, scores, weights] = weightedPairs(yTrue, yPred, sampleWeight);
-      this.#counts ??= this.#makeCounts(scores.shape.slice(-1));
-      const labels = this.#counts.true_positives.shape[1];
-      if (multiLabel && (scores.rank !== 2 || scores.shape[1] !== labels))
-        throw invalidArgument(`the predictions must be [?, ${labels}], but are ${formatShape(scores.shape)}.`);
+      this.#counts ??= this.#makeCounts(scores.dims.slice(-1));
+      const labels = this.#counts.true_positives.dims[1];
+      if (multiLabel && (scores.rank !== 2 || scores.dims[1] !== labels))
+        throw invalidArgument(`the predictions must be [?, ${labels}], but are ${formatShape(scores.dims)}.`);
       countOutcomes(this.#counts, [targets, fromLogits ? sigmoid(scores) : scores, weights], {
         thresholds: this.#thresholds,
         ...(multiLabel ? { labels } : { labelWeights }),

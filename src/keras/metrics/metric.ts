@@ -64,7 +64,7 @@ export abstract class Metric extends Configurable {
 
   /** Sets all that `addVariable` made back to zero, which is all that most metrics do in `resetState`. */
   protected zeroVariables(): void {
-    for (const variable of this.#added) variable.assign(blank(variable.dtype, variable.shape));
+    for (const variable of this.#added) variable.assign(blank(variable.dtype, variable.dims));
   }
 
   override getConfig(): Config {

@@ -30,11 +30,9 @@ export abstract class ColumnMetric extends Metric {
     try {
       const [targets, predictions, weights] = weightedPairs(yTrue, yPred, sampleWeight);
       if (predictions.rank !== 2)
-        throw invalidArgument(
-          `the predictions must be [examples, columns], but are ${formatShape(predictions.shape)}.`,
-        );
+        throw invalidArgument(`the predictions must be [examples, columns], but are ${formatShape(predictions.dims)}.`);
       const terms = Object.entries(this.terms(targets, predictions));
-      this.#sums ??= terms.map(([name]) => this.addVariable({ name, shape: predictions.shape.slice(1) }));
+      this.#sums ??= terms.map(([name]) => this.addVariable({ name, shape: predictions.dims.slice(1) }));
       for (const [i, [, term]] of terms.entries()) this.#sums[i].assignAdd(sum(mul(term, weights), 0));
     } catch (error) {
       throw blame(error, this.name);

@@ -60,7 +60,7 @@ export class Slots {
   get(variable: Variable, name: string): Variable {
     const slots = this.#byVariable.get(variable) ?? new Map<string, Variable>();
     const initial = () =>
-      Fill({ dims: variable.shape, value: fromValues(this.#kind(name)?.initial ?? 0, variable.dtype) });
+      Fill({ dims: variable.dims, value: fromValues(this.#kind(name)?.initial ?? 0, variable.dtype) });
     const slot = slots.get(name) ?? new Variable(initial, { name: `${variable.name}/${name}`, trainable: false });
     this.#byVariable.set(variable, slots.set(name, slot));
     return slot;

@@ -51,12 +51,12 @@ export function toTensors(given: unknown, outputCount = 1): unknown {
 
 export function exampleCount({ x, y }: AnyBatch): number {
   const first = leavesOf([x, y]).find((leaf) => leaf instanceof Tensor && leaf.rank > 0) as Tensor | undefined;
-  return first?.shape[0] ?? 1;
+  return first?.dims[0] ?? 1;
 }
 
 /** The class of each example: the likeliest of a one-hot target, or else the target itself. */
 function classesOf(y: Tensor): Tensor {
-  if (y.rank > 1 && y.shape.at(-1) !== 1) return ArgMax({ input: y, dimension: -1 }, { output_type: "int32" });
+  if (y.rank > 1 && y.dims.at(-1) !== 1) return ArgMax({ input: y, dimension: -1 }, { output_type: "int32" });
   return castTo(round(castTo(y, "float32")), "int32");
 }
 

@@ -98,8 +98,8 @@ const inFull = (name: unknown): unknown =>
 const suitingShapes =
   (binary: Measure, sparse: Measure, oneHot: Measure): Measure =>
   (yTrue: Tensor, yPred: Tensor) => {
-    const isOneHot = yTrue.rank === yPred.rank && yTrue.shape.at(-1) !== 1;
-    return (yPred.rank < 2 || yPred.shape.at(-1) === 1 ? binary : isOneHot ? oneHot : sparse)(yTrue, yPred);
+    const isOneHot = yTrue.rank === yPred.rank && yTrue.dims.at(-1) !== 1;
+    return (yPred.rank < 2 || yPred.dims.at(-1) === 1 ? binary : isOneHot ? oneHot : sparse)(yTrue, yPred);
   };
 
 const anyCrossentropy = (): Measure =>

@@ -47,7 +47,7 @@ export const savedFormOf = (value: unknown): SavedFunction | undefined => restor
 const SHOWN = { entries: 8, depth: 3 };
 
 function show(value: unknown, depth = 0): string {
-  if (value instanceof Tensor) return `${value.dtype} ${formatShape(value.staticShape)}`;
+  if (value instanceof Tensor) return `${value.dtype} ${formatShape(value.partialShape)}`;
   if (value instanceof TensorSpec) return `${value}`;
   if (depth < SHOWN.depth && Array.isArray(value) && value.length <= SHOWN.entries) {
     return `[${value.map((entry) => show(entry, depth + 1)).join(", ")}]`;

@@ -26,12 +26,12 @@ type Kind = MessageInitShape<typeof SavedObjectSchema>["kind"];
 
 function kindOf(object: object, { functions }: Contents, names: Names): Kind {
   if (object instanceof Variable) {
-    const { name, trainable, dtype, staticShape } = object;
+    const { name, trainable, dtype, partialShape } = object;
     // Python makes a scope of the name.
     const label = name.replace(/[^\w./-]/g, "_").replace(/^(?![A-Za-z\d.])/, "variable");
     return {
       case: "variable",
-      value: { name: label, trainable, dtype: dtypeToProto(dtype), shape: shapeToProto(staticShape) },
+      value: { name: label, trainable, dtype: dtypeToProto(dtype), shape: shapeToProto(partialShape) },
     };
   }
   if (object instanceof Asset) return { case: "asset", value: { assetFileDefIndex: names.assetIndex(object) } };

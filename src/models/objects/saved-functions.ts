@@ -112,7 +112,7 @@ export function toSignature(key: string, { traces, spec }: SavedFunction): Saved
     return outputOrder.map((i) => results[i]);
   });
   const results = graph.outputs.map(
-    ({ staticShape, dtype }, i) => new TensorSpec(staticShape, dtype, outputs[outputOrder[i]]),
+    ({ partialShape, dtype }, i) => new TensorSpec(partialShape, dtype, outputs[outputOrder[i]]),
   );
   const byName = (named: readonly TensorSpec[]) =>
     toStructure(Object.fromEntries(named.map((each) => [each.name, each])));

@@ -70,7 +70,7 @@ class ServingGraph {
 
   #nodeFor(object: object, id: number): Operation | undefined {
     if (object instanceof Variable) {
-      const { name, dtype, staticShape: shape } = object;
+      const { name, dtype, partialShape: shape } = object;
       return this.#add("VarHandleOp", name, [], { dtype, shape, shared_name: `${nodeName(name)}_${id}` });
     }
     if (object instanceof SavedTable) return this.#add(object.creation.type, "table", [], object.creation.attrs);

@@ -25,14 +25,14 @@ function targetOf(graph: Graph, { encoding }: TensorInfo): Operation | undefined
 function portsOf(graph: Graph, key: string, { encoding, tensorShape }: TensorInfo): [string, Port][] {
   const part = (suffix: string, name: string): [string, Port] => {
     const tensor = graph.getTensor(name);
-    return [`${key}/${suffix}`, { tensor, shape: tensor.staticShape }];
+    return [`${key}/${suffix}`, { tensor, shape: tensor.partialShape }];
   };
   switch (encoding.case) {
     case "name": {
       const tensor = graph.getTensor(encoding.value);
       // Early versions of TensorFlow wrote an empty shape for a placeholder whose shape was not known.
       const isDeclared = tensorShape && (tensorShape.dim.length > 0 || !isPlaceholder(tensor.operation));
-      return [[key, { tensor, shape: isDeclared ? shapeFromProto(tensorShape) : tensor.staticShape }]];
+      return [[key, { tensor, shape: isDeclared ? shapeFromProto(tensorShape) : tensor.partialShape }]];
     }
     case "cooSparse":
       return [

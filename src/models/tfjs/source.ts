@@ -51,7 +51,7 @@ function portsOf(graph: Graph, entries: readonly SignatureEntry[]): Map<string, 
   return new Map(
     visible.map(({ key, tensorName, shape }) => {
       const tensor = tensorNamed(graph, tensorName);
-      return [key, { tensor, shape: shape ?? tensor.staticShape }];
+      return [key, { tensor, shape: shape ?? tensor.partialShape }];
     }),
   );
 }

@@ -46,7 +46,9 @@ const concatenatedParts = (values: readonly TensorInfo[], axis: TensorInfo): Ten
 /** Cuts the gradient of a concatenation into those of its pieces. */
 function splitLike(upstream: Tensor, pieces: readonly Tensor[], axis: Tensor): readonly Tensor[] {
   const along = knownInts(axis.info())?.[0];
-  const sizes = pieces.map(({ staticShape }) => (along === undefined ? UNKNOWN : (staticShape?.at(along) ?? UNKNOWN)));
+  const sizes = pieces.map(({ partialShape }) =>
+    along === undefined ? UNKNOWN : (partialShape?.at(along) ?? UNKNOWN),
+  );
   if (along !== undefined && !sizes.includes(UNKNOWN)) {
     return SplitV({ value: upstream, size_splits: sizes, split_dim: along }, { num_split: pieces.length });
   }

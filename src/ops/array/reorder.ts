@@ -43,7 +43,7 @@ export const InvertPermutation = defineOp("InvertPermutation", {
   outputs: { y: "T" },
   attrs: { T: attr.type(indexTypes, "int32") },
   shape: ({ x }) => withRank(x.shape, 1, "x"),
-  kernel: ({ x }) => fromNumbers(x.dtype, x.shape, invert(intsOf(x))),
+  kernel: ({ x }) => fromNumbers(x.dtype, x.dims, invert(intsOf(x))),
   gradient: null,
 });
 
@@ -141,11 +141,11 @@ const interleave = (a: readonly number[], b: readonly number[]): number[] => a.f
 /** Adds up the gradients of a tiled tensor's copies, by giving the copies axes of their own. */
 function sumTiles(upstream: Tensor, input: Tensor, multiples: Tensor): Tensor {
   const counts = knownInts(multiples.info());
-  const copyAxes = input.staticShape
+  const copyAxes = input.partialShape
     ? indicesUpTo(input.rank).map((axis) => 2 * axis)
     : Range({ start: 0, limit: mul(rankOf(input), 2), delta: 2 });
-  if (counts && isFullyKnown(input.staticShape))
-    return sum(reshape(upstream, interleave(counts, input.shape)), copyAxes);
+  if (counts && isFullyKnown(input.partialShape))
+    return sum(reshape(upstream, interleave(counts, input.dims)), copyAxes);
   const pairs = Pack({ values: [multiples, shapeOf(input, multiples.dtype)] }, { axis: 1 });
   return reshapeLike(sum(reshape(upstream, reshape(pairs, [-1])), copyAxes), input);
 }

@@ -36,7 +36,7 @@ export const Shape = defineOp("Shape", {
   attrs: { T: attr.type(), out_type: attr.type(indexTypes, "int32") },
   shape: ({ input }) => [input.shape?.length ?? UNKNOWN],
   partialValue: ({ input }) => input.shape?.map(orNull),
-  kernel: ({ input }, { out_type }) => fromNumbers(out_type, [input.rank], input.shape),
+  kernel: ({ input }, { out_type }) => fromNumbers(out_type, [input.rank], input.dims),
   gradient: null,
 });
 

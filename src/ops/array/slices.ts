@@ -44,8 +44,8 @@ function slicedShape({ input, begin, size }: Record<"input" | "begin" | "size", 
 /** Surrounds the gradient of a slice with zeros, up to the shape of what it was cut from. */
 function padLike(upstream: Tensor, input: Tensor, begin: Tensor): Tensor {
   const starts = knownInts(begin.info());
-  if (starts && isFullyKnown(input.staticShape) && isFullyKnown(upstream.staticShape)) {
-    const margins = starts.flatMap((start, axis) => [start, input.shape[axis] - upstream.shape[axis] - start]);
+  if (starts && isFullyKnown(input.partialShape) && isFullyKnown(upstream.partialShape)) {
+    const margins = starts.flatMap((start, axis) => [start, input.dims[axis] - upstream.dims[axis] - start]);
     return Pad({ input: upstream, paddings: fromNumbers("int32", [starts.length, 2], margins) });
   }
   const after = sub(sub(shapeOf(input, begin.dtype), shapeOf(upstream, begin.dtype)), begin);

@@ -239,7 +239,7 @@ export const EncodeJpeg = defineOp("EncodeJpeg", {
   // Chroma downsampling and size optimisation only make a file smaller, so the encoder may do without them.
   kernel({ image }, { quality, progressive, xmp_metadata, density_unit, x_density, y_density }) {
     if (progressive || xmp_metadata) throw unimplemented("progressive and xmp_metadata are not supported.");
-    if (image.shape[2] === 1) throw unimplemented("grey images are not supported. Convert to RGB, or use EncodePng.");
+    if (image.dims[2] === 1) throw unimplemented("grey images are not supported. Convert to RGB, or use EncodePng.");
     const density = { unit: density_unit, x: x_density, y: y_density };
     return fromStrings([], [encodeJpeg(rastersOf(image)[0], quality, density)]);
   },

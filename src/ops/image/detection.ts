@@ -155,8 +155,8 @@ export const NonMaxSuppressionWithOverlaps = defineOp("NonMaxSuppressionWithOver
 
 /** The survivors of every class in one image, best first, each with the position of its box in `boxes`. */
 function chooseAcrossClasses(boxes: HostTensor, scores: HostTensor, image: number, limits: Limits) {
-  const [, count, boxesPerAnchor] = boxes.shape;
-  const classes = scores.shape[2];
+  const [, count, boxesPerAnchor] = boxes.dims;
+  const classes = scores.dims[2];
   const [coordinates, allScores] = [numbersOf(boxes), numbersOf(scores)];
   const stride = 4 * boxesPerAnchor;
   const classScores = new Float32Array(count);

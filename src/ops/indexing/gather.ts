@@ -78,7 +78,8 @@ export function gatherGradient(
   batchDims: number,
 ): Gradient {
   const [known] = knownInts(axis.info()) ?? [];
-  if (known === 0 || known === -shape.size) return rowGradient(upstream, shape, indices);
+  if (known === 0 || (known < 0 && known === -partialSizeOf(shape.partialShape)))
+    return rowGradient(upstream, shape, indices);
 
   const batchRank = batchDims < 0 ? add(rankOf(indices), batchDims) : batchDims;
   const along = FloorMod({ x: castTo(axis, "int32"), y: rowCountOf(shape) });
@@ -101,7 +102,7 @@ export function gatherGradient(
 
 /** The gradient of `GatherNd` from a tensor of `shape`. It is sparse for a list of whole rows. */
 export function gatherNdGradient(upstream: Tensor, shape: Tensor, indices: Tensor, policy = ""): Gradient {
-  if (indices.staticShape?.length === 2 && indices.shape[1] === 1 && !ignoresBadIndices(policy)) {
+  if (indices.partialShape?.length === 2 && indices.dims[1] === 1 && !ignoresBadIndices(policy)) {
     return rowGradient(upstream, shape, indices);
   }
   // A lone tuple can be gathered, but only a list of them can be scattered.

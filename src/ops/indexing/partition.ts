@@ -25,7 +25,7 @@ export const DynamicPartition = defineOp("DynamicPartition", {
     for (const [position, part] of indicesWithin(partitions, 0, num_partitions, "partitions").entries()) {
       members[part].push(position);
     }
-    const slices = data.withShape([partitions.size, ...data.shape.slice(partitions.rank)]);
+    const slices = data.withShape([partitions.size, ...data.dims.slice(partitions.rank)]);
     return members.map((positions) => takeSlices(slices, positions));
   },
   gradient: {

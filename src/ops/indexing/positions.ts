@@ -44,14 +44,14 @@ export const Where = defineOp("Where", {
   attrs: { T: attr.type([...numericOrQuantizedTypes, "bool"], "bool") },
   shape: ({ input }) => [UNKNOWN, input.shape?.length ?? UNKNOWN],
   kernel({ input }, { T }) {
-    const [parts, { width }, strides] = [numbersOf(input), dtypes[T], stridesOf(input.shape)];
+    const [parts, { width }, strides] = [numbersOf(input), dtypes[T], stridesOf(input.dims)];
     const coordinates: number[] = [];
     let count = 0;
     for (let position = 0; position < parts.length / width; position++) {
       // The first and last part of an element differ only when it is complex.
       if (parts[position * width] === 0 && parts[position * width + width - 1] === 0) continue;
       count++;
-      for (const [axis, size] of input.shape.entries()) coordinates.push(Math.floor(position / strides[axis]) % size);
+      for (const [axis, size] of input.dims.entries()) coordinates.push(Math.floor(position / strides[axis]) % size);
     }
     return fromNumbers("int64", [count, input.rank], coordinates);
   },
@@ -102,9 +102,9 @@ function defineBound(name: string, passes: (value: number, element: number) => b
       if (!isFloat(T) && !isInteger(T)) throw unimplemented(`can search only real numbers, not ${T}.`);
       // 64-bit integers stay bigints, which compare in the same way.
       const [elements, wanted] = [itemsOf(sorted_inputs), itemsOf(values)] as ArrayLike<number>[];
-      const width = sorted_inputs.shape[1];
+      const width = sorted_inputs.dims[1];
       const places = Int32Array.from({ length: values.size }, (_, i) => {
-        const start = Math.floor(i / values.shape[1]) * width;
+        const start = Math.floor(i / values.dims[1]) * width;
         let [low, high] = [0, width];
         while (low < high) {
           const middle = (low + high) >>> 1;
@@ -113,7 +113,7 @@ function defineBound(name: string, passes: (value: number, element: number) => b
         }
         return low;
       });
-      return fromNumbers(out_type, values.shape, places);
+      return fromNumbers(out_type, values.dims, places);
     },
   });
 }

@@ -19,13 +19,13 @@ export function shapeAfter(data: PartialShape, ids: PartialShape, dataName: stri
 
 /** The slices at the given positions along an axis, for a kernel. They must be in range. */
 export function takeSlices(source: HostTensor, positions: readonly number[], axis = 0): HostTensor {
-  const result = blank(source.dtype, source.shape.with(axis, positions.length));
-  const [outer, inner] = [sizeOf(source.shape.slice(0, axis)), sizeOf(source.shape.slice(axis + 1))];
+  const result = blank(source.dtype, source.dims.with(axis, positions.length));
+  const [outer, inner] = [sizeOf(source.dims.slice(0, axis)), sizeOf(source.dims.slice(axis + 1))];
   for (let block = 0; block < outer && result.size > 0; block++) {
     for (const [i, position] of positions.entries()) {
       copyElements(
         source,
-        (block * source.shape[axis] + position) * inner,
+        (block * source.dims[axis] + position) * inner,
         result,
         (block * positions.length + i) * inner,
         inner,

@@ -23,7 +23,7 @@ function keysAlong(x: HostTensor, axis: number): unknown[] {
   const parts: ArrayLike<unknown> = isHalf(x.dtype)
     ? Array.from(numbersOf(x), (value) => (Object.is(value, -0) ? "-0" : value))
     : x.storage;
-  const [count, inner] = [x.shape[axis], sizeOf(x.shape.slice(axis + 1)) * dtypes[x.dtype].width];
+  const [count, inner] = [x.dims[axis], sizeOf(x.dims.slice(axis + 1)) * dtypes[x.dtype].width];
   return Array.from({ length: count }, (_, i) => {
     const slice: unknown[] = [];
     for (let start = i * inner; start < parts.length; start += count * inner) {

@@ -24,7 +24,7 @@ export const timesAdjoint = (x: Tensor, y: Tensor): Tensor => BatchMatMulV2({ x,
 
 export function transposed(x: Tensor): Tensor {
   matricesOf(x.info(), "the input");
-  if (x.staticShape) return Transpose({ x, perm: [...indicesUpTo(x.rank - 2), x.rank - 1, x.rank - 2] });
+  if (x.partialShape) return Transpose({ x, perm: [...indicesUpTo(x.rank - 2), x.rank - 1, x.rank - 2] });
   const batch = Range({ start: 0, limit: sub(rankOf(x), 2), delta: 1 });
   return Transpose({ x, perm: ConcatV2({ values: [batch, sub(rankOf(x), [1, 2])], axis: 0 }) });
 }
@@ -63,6 +63,6 @@ export function knownSides(x: Tensor): { rows: number; columns: number } {
   const { rows, columns } = matricesOf(x.info(), "the input");
   if (isFullyKnown([rows, columns])) return { rows, columns };
   throw unimplemented(
-    `the matrices' sizes must be known while tracing, but the shape is ${formatShape(x.staticShape)}.`,
+    `the matrices' sizes must be known while tracing, but the shape is ${formatShape(x.partialShape)}.`,
   );
 }

@@ -103,7 +103,7 @@ function lowerEinsum(operands: readonly Value[], equation: Equation, shape: Shap
  * one matrix product, rather than a batch of them and a sum.
  */
 function withoutBroadcasting(equation: Equation, operands: readonly Tensor[]): Equation {
-  const shapes = operands.map(({ staticShape }) => staticShape);
+  const shapes = operands.map(({ partialShape }) => partialShape);
   if (shapes.includes(null)) return equation;
   const [first, second = []] = equation.inputs.map((term, i) => ellipsisShape(term, shapes[i]) as Shape);
   const agree = first.every((size, axis) => {

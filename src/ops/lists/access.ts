@@ -205,10 +205,10 @@ export const TensorListPushBackBatch = defineOp("TensorListPushBackBatch", {
   kernel({ input_handles, tensor }, { element_dtype }) {
     const rows = rowsOf(tensor);
     const lists = listsIn(input_handles, element_dtype).map((list, i) => {
-      mergeShapes(list.content.shape, rows[i].shape, "a list's elements and the row");
+      mergeShapes(list.content.shape, rows[i].dims, "a list's elements and the row");
       return list.push(rows[i]);
     });
-    return new HostTensor("variant", input_handles.shape, lists);
+    return new HostTensor("variant", input_handles.dims, lists);
   },
   gradient: null,
 });
@@ -225,7 +225,7 @@ export const TensorListConcatLists = defineOp("TensorListConcatLists", {
       const start = new TensorList({ dtype: element_dtype, shape }, head.length + tails[i].length, head.items);
       return tails[i].items.entries().reduce((list, [index, item]) => list.with(head.length + index, item), start);
     });
-    return new HostTensor("variant", input_a.shape, lists);
+    return new HostTensor("variant", input_a.dims, lists);
   },
   gradient: null,
 });

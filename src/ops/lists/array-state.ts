@@ -57,14 +57,14 @@ export class ArrayState implements Handle {
   write(index: number, value: HostTensor): void {
     if (this.#grows) this.size = Math.max(this.size, index + 1);
     this.#checkIndex(index);
-    const shape = mergeShapes(this.#elementShape, value.shape, "the array's elements and the value");
+    const shape = mergeShapes(this.#elementShape, value.dims, "the array's elements and the value");
     if (this.#options.identicalShapes) this.#elementShape = shape;
     if (this.#read.has(index)) throw invalidArgument(`cannot write to index ${index}, which has already been read.`);
     const earlier = this.#items.get(index);
     if (earlier && !this.#options.accumulates)
       throw invalidArgument(`cannot write to index ${index}, which has already been written to.`);
     this.#items.set(index, earlier ? addItems(earlier, value) : value);
-    this.#shapes.set(index, value.shape);
+    this.#shapes.set(index, value.dims);
   }
 
   /** An element that was never written reads as zeros. */

@@ -56,7 +56,7 @@ export const TensorListFromTensor = defineOp("TensorListFromTensor", {
     tensor: (upstream, { tensor }, { element_dtype }) =>
       TensorListStack(
         { input_handle: upstream, element_shape: rowShapeOf(tensor) },
-        { element_dtype, num_elements: tensor.staticShape?.[0] ?? UNKNOWN },
+        { element_dtype, num_elements: tensor.partialShape?.[0] ?? UNKNOWN },
       ),
   },
 });
@@ -210,13 +210,13 @@ function concatShapes(list: TensorInfo, dtype: DType, declared: PartialShape): J
 function concat(handle: HostTensor, shape: PartialShape, leading: readonly number[]): Joined<HostTensor> {
   const { rows: all } = listOf(handle);
   if (all && all.rank > 1) {
-    const [count, each, ...rest] = all.shape;
+    const [count, each, ...rest] = all.dims;
     const tensor = all.withShape(commonShape(shape, [[count * each, ...rest]]));
     return { tensor, lengths: fromNumbers("int64", [count], new Array(count).fill(each)) };
   }
   const { content, length, items } = listOf(handle);
   const slots = slotsUpTo(length, (index) => items.get(index));
-  const written = new Set(slots.map((item) => item?.shape[0]).filter((rows) => rows !== undefined));
+  const written = new Set(slots.map((item) => item?.dims[0]).filter((rows) => rows !== undefined));
   const rowsOfHole = (index: number): number => {
     const candidates = [content.shape?.[0], leading[index], written.size === 1 ? [...written][0] : undefined];
     const rows = candidates.find((size) => size !== undefined && size >= 0);

@@ -32,7 +32,7 @@ export function pieceOf({ dtype, storage }: HostTensor, start: number, shape: Sh
 }
 
 export function rowOf(tensor: HostTensor, row: number): HostTensor {
-  const shape = tensor.shape.slice(1);
+  const shape = tensor.dims.slice(1);
   return pieceOf(tensor, row * sizeOf(shape), shape);
 }
 
@@ -40,7 +40,7 @@ export function rowOf(tensor: HostTensor, row: number): HostTensor {
 const MAX_EMPTY_ROWS = 2 ** 20;
 
 export function rowsOf(tensor: HostTensor): HostTensor[] {
-  const [count, ...shape] = tensor.shape;
+  const [count, ...shape] = tensor.dims;
   if (tensor.size === 0 && count > MAX_EMPTY_ROWS)
     throw invalidArgument(`${count} empty rows are beyond the limit of ${MAX_EMPTY_ROWS}.`);
   if (tensor.isOnDevice) return getOp("Unpack").run([tensor], { num: count, T: tensor.dtype, axis: 0 });
@@ -48,7 +48,7 @@ export function rowsOf(tensor: HostTensor): HostTensor[] {
 }
 
 export function splitRows(tensor: HostTensor, lengths: HostTensor): HostTensor[] {
-  const [count, ...shape] = tensor.shape;
+  const [count, ...shape] = tensor.dims;
   const sizes = intsOf(lengths);
   if (sizes.some((size) => size < 0) || sizes.reduce((sum, size) => sum + size, 0) !== count)
     throw invalidArgument(`lengths must not be negative and must add up to ${count}, but are [${sizes}].`);
@@ -81,7 +81,7 @@ export function stackItems(
 ): HostTensor {
   const shape = commonShape(
     known,
-    entries.map(([, item]) => item?.shape ?? null),
+    entries.map(([, item]) => item?.dims ?? null),
   );
   if (entries.some(([, item]) => item?.isOnDevice)) {
     const items = new Array<HostTensor>(count).fill(blank(dtype, shape));
@@ -102,9 +102,9 @@ export function concatItems(
 ): { joined: HostTensor; lengths: HostTensor } {
   const row = commonShape(
     knownRow,
-    items.map((item) => withoutFirstAxis(item?.shape ?? null, "each element")),
+    items.map((item) => withoutFirstAxis(item?.dims ?? null, "each element")),
   );
-  const lengths = items.map((item, index) => item?.shape[0] ?? rowsOfHole(index));
+  const lengths = items.map((item, index) => item?.dims[0] ?? rowsOfHole(index));
   const counts = fromNumbers("int64", [lengths.length], lengths);
   if (items.length > 1 && items.some((item) => item?.isOnDevice)) {
     const parts = items.map((item, index) => item ?? blank(dtype, [lengths[index], ...row]));

@@ -57,7 +57,7 @@ export const OptionalFromValue = defineOp("OptionalFromValue", {
     components: (optional, { components }, { Toutput_types }) =>
       OptionalGetValue(
         { optional },
-        { output_types: Toutput_types, output_shapes: components.map(({ staticShape }) => staticShape) },
+        { output_types: Toutput_types, output_shapes: components.map(({ partialShape }) => partialShape) },
       ),
   },
 });

@@ -47,7 +47,7 @@ export class TensorList extends Variant {
 
   static ofRows(content: Content, rows: HostTensor): TensorList {
     if (rows.isOnDevice || rows.size === 0) return TensorList.of(content, rowsOf(rows));
-    const list = new TensorList(content, rows.shape[0]);
+    const list = new TensorList(content, rows.dims[0]);
     [list.#rows, list.#items] = [rows, undefined];
     return list;
   }
@@ -76,7 +76,7 @@ export class TensorList extends Variant {
   stack(shape: PartialShape): HostTensor {
     const rows = this.#rows;
     if (!rows) return stackItems(this.content.dtype, shape, this.length, this.items.entries());
-    return rows.withShape([this.length, ...commonShape(shape, [rows.shape.slice(1)])]);
+    return rows.withShape([this.length, ...commonShape(shape, [rows.dims.slice(1)])]);
   }
 
   /** The item, if the very same one lies at all these indices. */
@@ -90,15 +90,15 @@ export class TensorList extends Variant {
     const first = this.holds(indices) ? this.at(indices[0]) : undefined;
     if (!first) return undefined;
     if (this.#rows && countsUp(indices))
-      return pieceOf(this.#rows, indices[0] * first.size, [indices.length, ...first.shape]);
+      return pieceOf(this.#rows, indices[0] * first.size, [indices.length, ...first.dims]);
     const items = Array.from(indices, (index) => this.at(index));
-    if (!items.every((item) => item && shapesEqual(item.shape, first.shape))) return undefined;
-    return stackItems(first.dtype, first.shape, items.length, [...items.entries()]);
+    if (!items.every((item) => item && shapesEqual(item.dims, first.dims))) return undefined;
+    return stackItems(first.dtype, first.dims, items.length, [...items.entries()]);
   }
 
   /** The list with a tensor's rows set at these indices, if that simply makes them all its items. */
   replacedBy(rows: HostTensor, indices: Indices): TensorList | undefined {
-    const isWhole = indices.length === rows.shape[0] && indices.length >= this.length && indices[0] === 0;
+    const isWhole = indices.length === rows.dims[0] && indices.length >= this.length && indices[0] === 0;
     return this.capacity < 0 && isWhole && countsUp(indices) ? TensorList.ofRows(this.content, rows) : undefined;
   }
 
@@ -116,7 +116,7 @@ export class TensorList extends Variant {
   get(index: number, shape: PartialShape): HostTensor {
     const item = this.at(this.checkIndex(index));
     if (item) return item;
-    const others = isFullyKnown(shape) ? [] : this.items.entries().map(([, other]) => other.shape);
+    const others = isFullyKnown(shape) ? [] : this.items.entries().map(([, other]) => other.dims);
     return blank(this.content.dtype, commonShape(shape, others));
   }
 

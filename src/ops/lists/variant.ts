@@ -29,15 +29,15 @@ const variantsOf = ({ storage }: HostTensor): Variant[] =>
 
 export function zerosOf(tensor: HostTensor): HostTensor {
   if (tensor.dtype === "resource") return tensor;
-  if (tensor.dtype !== "variant") return blank(tensor.dtype, tensor.shape);
+  if (tensor.dtype !== "variant") return blank(tensor.dtype, tensor.dims);
   const zeros = variantsOf(tensor).map((variant) => variant.zeros());
-  return new HostTensor("variant", tensor.shape, zeros);
+  return new HostTensor("variant", tensor.dims, zeros);
 }
 
 export function addVariants(a: HostTensor, b: HostTensor): HostTensor {
   const others = variantsOf(b);
   const sums = variantsOf(a).map((variant, i) => variant.plus(others[i]));
-  return new HostTensor("variant", a.shape, sums);
+  return new HostTensor("variant", a.dims, sums);
 }
 
 /** The sum of two items. Those that are not numbers can only be the blanks that stand for no gradient. */

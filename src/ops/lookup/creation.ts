@@ -57,7 +57,7 @@ const denseKind = kind({
   inputs: { empty_key: "key_dtype", deleted_key: "key_dtype" },
   attrs: denseAttrs,
   create: ({ empty_key, deleted_key }, attrs) =>
-    new DenseTable(describeContent(attrs, empty_key.shape), {
+    new DenseTable(describeContent(attrs, empty_key.dims), {
       emptyKey: empty_key,
       deletedKey: deleted_key,
       initialCount: attrs.initial_num_buckets,

@@ -32,10 +32,10 @@ function checkLayout({ emptyKey, deletedKey, initialCount, maxLoadFactor }: Buck
   if (!["int32", "int64", "string"].includes(emptyKey.dtype)) {
     throw unimplemented(`a dense table's keys must be int32, int64 or string, not ${emptyKey.dtype}.`);
   }
-  if (emptyKey.rank > 1 || emptyKey.size === 0 || !shapesEqual(emptyKey.shape, deletedKey.shape)) {
+  if (emptyKey.rank > 1 || emptyKey.size === 0 || !shapesEqual(emptyKey.dims, deletedKey.dims)) {
     throw invalidArgument(
       "empty_key and deleted_key must be scalars or vectors of one length, but have shapes " +
-        `${formatShape(emptyKey.shape)} and ${formatShape(deletedKey.shape)}.`,
+        `${formatShape(emptyKey.dims)} and ${formatShape(deletedKey.dims)}.`,
     );
   }
   if (!(maxLoadFactor > 0 && maxLoadFactor < 1)) {
@@ -69,10 +69,10 @@ export class DenseTable extends Table {
   override import({ keys, values }: Entries): void {
     const { keyWidth, valueWidth, content } = this;
     this.checkDTypes(keys.dtype, values.dtype);
-    const [count] = keys.shape;
+    const [count] = keys.dims;
     if (keys.size !== count * keyWidth || values.size !== count * valueWidth) {
       throw invalidArgument(
-        `keys ${formatShape(keys.shape)} and values ${formatShape(values.shape)} must have a row for each bucket, ` +
+        `keys ${formatShape(keys.dims)} and values ${formatShape(values.dims)} must have a row for each bucket, ` +
           `of ${keyWidth} and ${valueWidth} elements.`,
       );
     }

@@ -32,7 +32,7 @@ export function valuesShape({ shape, keyShape }: TableContent, keys: PartialShap
 /** The first rows of a matrix, copied into a new tensor. */
 function resized(rows: HostTensor, count: number, shape: Shape): HostTensor {
   const result = blank(rows.dtype, shape);
-  copyElements(rows, 0, result, 0, count * rows.shape[1]);
+  copyElements(rows, 0, result, 0, count * rows.dims[1]);
   return result;
 }
 
@@ -71,16 +71,16 @@ export class Table implements Handle {
   /** What stands for each of the keys in the index. */
   protected identify(keys: HostTensor): ArrayLike<Key> {
     this.checkDTypes(keys.dtype, this.content.dtype);
-    valuesShape(this.content, keys.shape);
+    valuesShape(this.content, keys.dims);
     return keysOf(keys, this.keyWidth);
   }
 
   protected checkEntries({ keys, values }: Entries): void {
     this.checkDTypes(keys.dtype, values.dtype);
-    const needed = valuesShape(this.content, keys.shape);
-    if (!shapesEqual(values.shape, needed)) {
+    const needed = valuesShape(this.content, keys.dims);
+    if (!shapesEqual(values.dims, needed)) {
       throw invalidArgument(
-        `keys ${formatShape(keys.shape)} need values of shape ${formatShape(needed)}, not ${formatShape(values.shape)}.`,
+        `keys ${formatShape(keys.dims)} need values of shape ${formatShape(needed)}, not ${formatShape(values.dims)}.`,
       );
     }
   }
@@ -88,12 +88,12 @@ export class Table implements Handle {
   /** `fallback` is one value for all missing keys, or a value for each key. */
   find(keys: HostTensor, fallback: HostTensor): HostTensor {
     this.checkDTypes(keys.dtype, fallback.dtype);
-    const shape = valuesShape(this.content, keys.shape) as Shape;
-    const isShared = shapesEqual(fallback.shape, this.content.shape);
-    if (!isShared && !shapesEqual(fallback.shape, shape)) {
+    const shape = valuesShape(this.content, keys.dims) as Shape;
+    const isShared = shapesEqual(fallback.dims, this.content.shape);
+    if (!isShared && !shapesEqual(fallback.dims, shape)) {
       throw invalidArgument(
         `default_value must have shape ${formatShape(this.content.shape)} or ${formatShape(shape)}, ` +
-          `but has ${formatShape(fallback.shape)}.`,
+          `but has ${formatShape(fallback.dims)}.`,
       );
     }
     const [ids, width] = [this.identify(keys), this.valueWidth];
@@ -156,7 +156,7 @@ export class Table implements Handle {
   }
 
   #reserve(count: number): void {
-    if (count <= this.#keys.shape[0]) return;
+    if (count <= this.#keys.dims[0]) return;
     const capacity = Math.max(count, 2 * this.size);
     const keys = resized(this.#keys, this.size, [capacity, this.keyWidth]);
     this.#values = resized(this.#values, this.size, [capacity, this.valueWidth]);

@@ -44,7 +44,7 @@ function joinStrings(x: Value, y: Value): Value {
       bytes.set(tail, head.length);
       return bytes;
     });
-    return fromStrings(heads.shape, joined);
+    return fromStrings(heads.dims, joined);
   });
 }
 

@@ -14,7 +14,7 @@ export function batchNormCurvature(
   forward: Record<"y_backprop" | "x" | "scale" | "reserve_space_1" | "reserve_space_2", Tensor>,
   { epsilon, data_format, is_training }: { epsilon: number; data_format: string; is_training: boolean },
 ): Record<"y_backprop" | "x" | "scale", Tensor> {
-  const rank = forward.x.staticShape?.length ?? data_format.length;
+  const rank = forward.x.partialShape?.length ?? data_format.length;
   const axis = channelAxis(rank, data_format);
   const others = indicesUpTo(rank).toSpliced(axis, 1);
   const spread = (vector: Tensor): Tensor => reshape(vector, new Array<number>(rank).fill(1).with(axis, -1));

@@ -30,7 +30,7 @@ function sequencesOf(
   { inputs, sequence_length }: Sequences<HostTensor>,
   tooLong: (message: string) => StatusError,
 ): Float64Array[][] {
-  const [[steps, batch, classes], logits] = [inputs.shape, Float64Array.from(numbersOf(inputs))];
+  const [[steps, batch, classes], logits] = [inputs.dims, Float64Array.from(numbersOf(inputs))];
   return intsOf(sequence_length).map((length, sequence) => {
     if (length < 0) throw invalidArgument(`sequence_length[${sequence}] must not be negative, but is ${length}.`);
     if (length > steps) throw tooLong(`sequence_length[${sequence}] is ${length}, but inputs has ${steps} steps.`);
@@ -132,7 +132,7 @@ export const CTCGreedyDecoder = defineOp("CTCGreedyDecoder", {
     log_probability: [logitsShape(given, failedPrecondition)[1], 1],
   }),
   kernel(given, { merge_repeated, blank_index, T }) {
-    const blank = normalizeAxis(blank_index, given.inputs.shape[2], "blank_index");
+    const blank = normalizeAxis(blank_index, given.inputs.dims[2], "blank_index");
     const sequences = sequencesOf(given, failedPrecondition);
     const paths = sequences.map((steps) => steps.map(likeliest));
     const decoded = paths.map((path) =>

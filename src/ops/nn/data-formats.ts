@@ -32,7 +32,7 @@ export const DataFormatDimMap = defineOp("DataFormatDimMap", {
     const axes = intsOf(x).map((axis) =>
       dst_format.indexOf(src_format[normalizeAxis(axis, src_format.length, "each of x")]),
     );
-    return fromNumbers(x.dtype, x.shape, axes);
+    return fromNumbers(x.dtype, x.dims, axes);
   },
 });
 
@@ -52,12 +52,12 @@ export const DataFormatVecPermute = defineOp("DataFormatVecPermute", {
   },
   kernel({ x }, { src_format, dst_format }) {
     // A short list has entries for the spatial axes only.
-    const [length, width = 1] = x.shape;
+    const [length, width = 1] = x.dims;
     const listed = (letter: string): boolean => length === src_format.length || "DHW".slice(-length).includes(letter);
     const [from, to] = [src_format, dst_format].map((format) => [...format].filter(listed));
     if (from.length !== length)
       throw invalidArgument(`src_format "${src_format}" does not have ${length} spatial axes.`);
     const positions = to.flatMap((letter) => indicesUpTo(width).map((i) => from.indexOf(letter) * width + i));
-    return takeElements(x, positions, x.shape);
+    return takeElements(x, positions, x.dims);
   },
 });

@@ -35,8 +35,8 @@ function largestPositions(input: HostTensor, k: number): Int32Array {
   const keys: ArrayLike<Key> = isBig(input.dtype) ? (input.storage as BigInt64Array) : numbersOf(input);
   const ranksBelow = (i: number, j: number): boolean =>
     exceeds(keys[j], keys[i]) || (i > j && !exceeds(keys[i], keys[j]));
-  const length = input.shape[input.rank - 1];
-  const positions = new Int32Array(sizeOf(input.shape.with(-1, k)));
+  const length = input.dims[input.rank - 1];
+  const positions = new Int32Array(sizeOf(input.dims.with(-1, k)));
   for (let row = 0; row * k < positions.length; row++) {
     // The best so far, as a heap with the least of them on top.
     const heap = positions.subarray(row * k, (row + 1) * k);
@@ -77,7 +77,7 @@ function topShapes(input: PartialShape, k: number | undefined, indexType: DType)
 
 /** The results are sorted even when they need not be. */
 function top(input: HostTensor, shape: Shape, indexType: DType) {
-  const [positions, length] = [largestPositions(input, shape[shape.length - 1]), input.shape[input.rank - 1]];
+  const [positions, length] = [largestPositions(input, shape[shape.length - 1]), input.dims[input.rank - 1]];
   const columns = positions.map((position) => position % length);
   return { values: takeElements(input, positions, shape), indices: fromNumbers(indexType, shape, columns) };
 }
@@ -120,7 +120,7 @@ export const NthElement = defineOp("NthElement", {
     return input.shape?.slice(0, -1) ?? null;
   },
   kernel({ input, n }, { reverse }, { shapes }) {
-    const k = reverse ? scalarOf(n) + 1 : input.shape[input.rank - 1] - scalarOf(n);
+    const k = reverse ? scalarOf(n) + 1 : input.dims[input.rank - 1] - scalarOf(n);
     return takeElements(
       input,
       largestPositions(input, k).filter((_, i) => i % k === k - 1),

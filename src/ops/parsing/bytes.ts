@@ -50,7 +50,7 @@ export const DecodeRaw = defineOp("DecodeRaw", {
     return decodeRows(
       strings,
       out_type,
-      [...bytes.shape, elementsIn(length, out_type, "the length of the strings")],
+      [...bytes.dims, elementsIn(length, out_type, "the length of the strings")],
       little_endian,
     );
   },
@@ -83,7 +83,7 @@ export const DecodeCompressed = defineOp("DecodeCompressed", {
   kernel({ bytes }, { compression_type }) {
     if (compression_type === "") return bytes;
     return fromStrings(
-      bytes.shape,
+      bytes.dims,
       stringsOf(bytes).map((text) => decompress(text, compression_type as "ZLIB" | "GZIP")),
     );
   },

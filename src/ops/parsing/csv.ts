@@ -116,7 +116,7 @@ export const DecodeCSV = defineOp("DecodeCSV", {
     });
     return record_defaults.map((fallback, column) => {
       const fields = rows.map((row) => (isMissing(row[column]) ? undefined : row[column]));
-      return convertColumn(fields, fallback, column).withShape(records.shape);
+      return convertColumn(fields, fallback, column).withShape(records.dims);
     });
   },
 });

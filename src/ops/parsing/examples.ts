@@ -67,7 +67,7 @@ export const ParseExampleV2 = defineOp("ParseExampleV2", {
   },
   kernel({ serialized, sparse_keys, dense_keys, ragged_keys, dense_defaults }, attrs) {
     const keys = { sparse: keysOf(sparse_keys), dense: keysOf(dense_keys), ragged: keysOf(ragged_keys) };
-    return parseFeatures(decodeAll(serialized), serialized.shape, keys, typesOf(attrs), dense_defaults);
+    return parseFeatures(decodeAll(serialized), serialized.dims, keys, typesOf(attrs), dense_defaults);
   },
 });
 
@@ -94,7 +94,7 @@ export const ParseExample = defineOp("ParseExample", {
   },
   kernel({ serialized, sparse_keys, dense_keys, dense_defaults }, attrs) {
     const keys = { sparse: sparse_keys.flatMap(keysOf), dense: dense_keys.flatMap(keysOf), ragged: [] };
-    return parseFeatures(decodeAll(serialized), serialized.shape, keys, typesOf(attrs), dense_defaults);
+    return parseFeatures(decodeAll(serialized), serialized.dims, keys, typesOf(attrs), dense_defaults);
   },
 });
 

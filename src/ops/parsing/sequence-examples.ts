@@ -194,7 +194,7 @@ export const ParseSequenceExampleV2 = defineOp("ParseSequenceExampleV2", {
     };
   },
   kernel(inputs, attrs) {
-    const batch = inputs.serialized.shape;
+    const batch = inputs.serialized.dims;
     const examples = stringsOf(inputs.serialized).map(decodeSequenceExampleData);
     const keys = {
       sparse: keysOf(inputs.context_sparse_keys),

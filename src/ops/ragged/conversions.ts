@@ -51,10 +51,10 @@ export const RaggedTensorToSparse = defineOp("RaggedTensorToSparse", {
     return { sparse_indices: [count, rank], sparse_values: [count], sparse_dense_shape: [rank] };
   },
   kernel({ rt_nested_splits, rt_dense_values: values }) {
-    const nested = checkedNestedSplits(rt_nested_splits, values.shape[0]);
-    const inner = values.shape.slice(1);
+    const nested = checkedNestedSplits(rt_nested_splits, values.dims[0]);
+    const inner = values.dims.slice(1);
     return {
-      sparse_indices: sparseLayout([...nested, ...uniformLevels(values.shape)]).indices,
+      sparse_indices: sparseLayout([...nested, ...uniformLevels(values.dims)]).indices,
       sparse_values: values.withShape([values.size]),
       sparse_dense_shape: int64Vector([...boundingShape(nested), ...inner]),
     };
@@ -157,8 +157,8 @@ export const RaggedTensorToTensor = defineOp("RaggedTensorToTensor", {
     );
   },
   kernel({ values, default_value, row_partition_tensors }, { row_partition_types }, { shapes }) {
-    const nested = splitsOfPartitions(row_partition_tensors, row_partition_types, values.shape[0]);
-    const [bounds, inner] = [boundingShape(nested), values.shape.slice(1)];
+    const nested = splitsOfPartitions(row_partition_tensors, row_partition_types, values.dims[0]);
+    const [bounds, inner] = [boundingShape(nested), values.dims.slice(1)];
     const shape = shapes.map((size, axis) => (size === UNKNOWN ? bounds[axis] : size));
     const fill =
       default_value.size === 1 ? default_value : eagerly(() => BroadcastTo({ input: default_value, shape: inner }));

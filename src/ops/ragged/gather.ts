@@ -37,7 +37,7 @@ export const RaggedGather = defineOp("RaggedGather", {
     };
   },
   kernel({ params_nested_splits, params_dense_values: values, indices }, { Tsplits }) {
-    const nested = checkedNestedSplits(params_nested_splits, values.shape[0]);
+    const nested = checkedNestedSplits(params_nested_splits, values.dims[0]);
     const rowCount = nested[0].length - 1;
     let rows = Float64Array.from(numbersOf(indices));
     const stray = rows.findIndex((row) => row < 0 || row >= rowCount);
@@ -53,11 +53,11 @@ export const RaggedGather = defineOp("RaggedGather", {
       return taken;
     });
 
-    const result = blank(values.dtype, values.shape.with(0, rows.length));
-    const width = sizeOf(values.shape.slice(1));
+    const result = blank(values.dtype, values.dims.with(0, rows.length));
+    const width = sizeOf(values.dims.slice(1));
     for (const [i, row] of rows.entries()) copyElements(values, row * width, result, i * width, width);
     // A scalar index takes the outermost dimension away.
-    const levels = indices.rank === 0 ? inner.slice(1) : [...uniformLevels(indices.shape), ...inner];
+    const levels = indices.rank === 0 ? inner.slice(1) : [...uniformLevels(indices.dims), ...inner];
     return { output_nested_splits: levels.map((splits) => splitsTensor(Tsplits, splits)), output_dense_values: result };
   },
   gradient: {

@@ -82,7 +82,7 @@ export const RaggedRange = defineOp("RaggedRange", {
         );
     return {
       rt_nested_splits: splitsTensor(Tsplits, splits),
-      rt_dense_values: held === T ? values : fromNumbers(T, values.shape, numbersOf(values)),
+      rt_dense_values: held === T ? values : fromNumbers(T, values.dims, numbersOf(values)),
     };
   },
 });

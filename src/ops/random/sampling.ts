@@ -91,10 +91,10 @@ export const swapCount = ({ size, shape }: HostTensor): number => (size <= 1 ? 0
 export function shuffleRows(start: KeyCounter, value: HostTensor): HostTensor {
   if (swapCount(value) === 0) return value;
   const stream = new WordStream(start);
-  const rows = value.shape[0];
+  const rows = value.dims[0];
   const rowSize = value.size / rows;
   const order = new Int32Array(rows).map((_, row) => row);
-  const result = blank(value.dtype, value.shape);
+  const result = blank(value.dtype, value.dims);
   for (let row = 0; row < rows; row++) {
     const other = row + (stream.word() % (rows - row));
     copyElements(value, order[other] * rowSize, result, row * rowSize, rowSize);
@@ -117,7 +117,7 @@ function upperBound(ascending: Float64Array, target: number): number {
 /** For each row of logits, class indices that fill that row of `shape`. A logit that is not finite is never drawn. */
 export function categorical(start: KeyCounter, logits: HostTensor, shape: Shape, dtype: DType): HostTensor {
   const stream = new WordStream(start);
-  const [samples, classes] = [shape[1], logits.shape[1]];
+  const [samples, classes] = [shape[1], logits.dims[1]];
   const numbers = Float64Array.from(numbersOf(logits), (logit) => (Number.isFinite(logit) ? logit : -Infinity));
   const drawn = allocate("int32", sizeOf(shape));
   for (let row = 0; row < logits.size / classes; row++) {

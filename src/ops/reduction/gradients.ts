@@ -24,7 +24,7 @@ interface Attrs {
 }
 
 function knownAxes({ input, reduction_indices }: Forward): number[] | undefined {
-  const given = input.staticShape ? knownInts(reduction_indices.info()) : undefined;
+  const given = input.partialShape ? knownInts(reduction_indices.info()) : undefined;
   return given && distinctAxes(given, input.rank, "reduction_indices").sort((a, b) => a - b);
 }
 
@@ -34,7 +34,7 @@ function reducedMask(forward: Forward): Tensor {
   const known = knownAxes(forward);
   if (known)
     return fromValues(
-      input.shape.map((_, axis) => known.includes(axis)),
+      input.dims.map((_, axis) => known.includes(axis)),
       "bool",
     );
   const rank = rankOf(input);
@@ -44,11 +44,11 @@ function reducedMask(forward: Forward): Tensor {
 
 /** Something shaped like the output, made to broadcast against the input. */
 function restoreAxes(reduced: Tensor, forward: Forward, { keep_dims }: Attrs): Tensor {
-  if (keep_dims || reduced.staticShape?.length === 0) return reduced;
+  if (keep_dims || reduced.partialShape?.length === 0) return reduced;
   const { input } = forward;
   const axes = knownAxes(forward);
   if (!axes) return reshape(reduced, SelectV2({ condition: reducedMask(forward), t: 1, e: shapeOf(input) }));
-  const kept = input.shape.map((size, axis) => (axes.includes(axis) ? 1 : size));
+  const kept = input.dims.map((size, axis) => (axes.includes(axis) ? 1 : size));
   if (isFullyKnown(kept)) return reshape(reduced, kept);
   return axes.reduce((sofar, dim) => ExpandDims({ input: sofar, dim }), reduced);
 }
@@ -63,7 +63,7 @@ export function sumGradient(upstream: Tensor, forward: Forward, attrs: Attrs): T
 
 export function meanGradient(upstream: Tensor, forward: Forward, attrs: Attrs): Tensor {
   const { input } = forward;
-  const sizes = knownAxes(forward)?.map((axis) => input.shape[axis]) ?? [UNKNOWN];
+  const sizes = knownAxes(forward)?.map((axis) => input.dims[axis]) ?? [UNKNOWN];
   const count = isFullyKnown(sizes)
     ? sizeOf(sizes)
     : Cast({ x: countAlong(reducedMask(forward), input) }, { DstT: input.dtype });
@@ -72,7 +72,7 @@ export function meanGradient(upstream: Tensor, forward: Forward, attrs: Attrs): 
 
 /** An unknown set of axes loses static sizes that the input still has. */
 const shapedLike = (gradient: Tensor, input: Tensor): Tensor =>
-  shapesEqual(gradient.staticShape, input.staticShape) ? gradient : reshapeLike(gradient, input);
+  shapesEqual(gradient.partialShape, input.partialShape) ? gradient : reshapeLike(gradient, input);
 
 /** Elements that tie for the maximum or minimum share its gradient equally. */
 export function extremeGradient(upstream: Tensor, forward: Forward, attrs: Attrs): Tensor {
@@ -90,9 +90,9 @@ export function normGradient(upstream: Tensor, forward: Forward, attrs: Attrs): 
 function asMatrix(forward: Forward): { order: Tensor; matrix: Tensor | number[] } {
   const { input } = forward;
   const axes = knownAxes(forward);
-  if (axes && isFullyKnown(input.staticShape)) {
+  if (axes && isFullyKnown(input.partialShape)) {
     const kept = indicesUpTo(input.rank).filter((axis) => !axes.includes(axis));
-    const matrix = [axes, kept].map((group) => sizeOf(group.map((axis) => input.shape[axis])));
+    const matrix = [axes, kept].map((group) => sizeOf(group.map((axis) => input.dims[axis])));
     return { order: fromValues([...axes, ...kept], "int32"), matrix };
   }
   const mask = reducedMask(forward);

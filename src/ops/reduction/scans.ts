@@ -33,11 +33,11 @@ function accumulate(
 ): HostTensor {
   if (x.size === 0) return x;
   const along = normalizeAxis(scalarOf(axis), x.rank);
-  const [length, inner] = [x.shape[along], sizeOf(x.shape.slice(along + 1))];
+  const [length, inner] = [x.dims[along], sizeOf(x.dims.slice(along + 1))];
   const [terms, start] = [itemsOf(x), itemsOf(fromValues(identity, x.dtype))[0]];
   const step = reverse ? -inner : inner;
   const lag = exclusive ? step : 0;
-  return fromItems(x.dtype, x.shape, (totals) => {
+  return fromItems(x.dtype, x.dims, (totals) => {
     for (let block = 0; block < terms.length; block += length * inner) {
       let row = reverse ? block + (length - 1) * inner : block;
       for (let i = row; i < row + inner; i++) totals[i] = exclusive ? start : terms[i];

@@ -85,7 +85,7 @@ function defineFamily(kind: Kind, allowed: readonly DType[]) {
       const rows = checkedIndices(indices, shapes[0], "indices");
       return scatter("add", zeros(grad.dtype, shapes), rows, gather(scaled(kind, grad, ids), ids));
     },
-    kernel: (inputs, _, { dtypes, shapes }) => emptyResult(dtypes, shapes, inputs, shapes[0], inputs.grad.shape[0]),
+    kernel: (inputs, _, { dtypes, shapes }) => emptyResult(dtypes, shapes, inputs, shapes[0], inputs.grad.dims[0]),
   });
 
   function dataGradient(
@@ -111,7 +111,7 @@ function defineFamily(kind: Kind, allowed: readonly DType[]) {
       const rows = gather(data, checkedIndices(indices, data.shape[0], "indices"));
       return scaled(kind, scatter("add", zeros(data.dtype, shapes), ids, rows), ids);
     },
-    kernel: (inputs, _, { dtypes, shapes }) => emptyResult(dtypes, shapes, inputs, inputs.data.shape[0], shapes[0]),
+    kernel: (inputs, _, { dtypes, shapes }) => emptyResult(dtypes, shapes, inputs, inputs.data.dims[0], shapes[0]),
     gradient: { saves: ["indices", "segment_ids"], data: dataGradient },
   });
 

@@ -54,7 +54,7 @@ export const EncodeWav = defineOp("EncodeWav", {
   },
   kernel({ audio, sample_rate }) {
     const samples = audio.storage as Float32Array;
-    return fromStrings([], [encodeWav({ samples, channels: audio.shape[1], sampleRate: scalarOf(sample_rate) })]);
+    return fromStrings([], [encodeWav({ samples, channels: audio.dims[1], sampleRate: scalarOf(sample_rate) })]);
   },
 });
 

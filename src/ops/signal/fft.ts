@@ -111,7 +111,7 @@ function binMultiplicity(lengths: Tensor, count: number, dtype: DType): Tensor {
 
 /** Gives zeros to the part of `input` that the transform cropped off. */
 function padLike(gradient: Tensor, input: Tensor): Tensor {
-  if (isFullyKnown(input.staticShape) && shapesEqual(gradient.staticShape, input.staticShape)) return gradient;
+  if (isFullyKnown(input.partialShape) && shapesEqual(gradient.partialShape, input.partialShape)) return gradient;
   const missing = sub(shapeOf(input), shapeOf(gradient));
   return Pad({ input: gradient, paddings: Pack({ values: [zerosLike(missing), missing] }, { axis: 1 }) });
 }

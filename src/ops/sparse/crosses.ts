@@ -79,7 +79,7 @@ function sparseColumn(indices: HostTensor, values: HostTensor, shape: HostTensor
 }
 
 function denseColumn(values: HostTensor): Column {
-  return { values, splits: uniformSplits(values.shape[0], values.shape[1]) };
+  return { values, splits: uniformSplits(values.dims[0], values.dims[1]) };
 }
 
 /** The crosses as a column of their own. The last input's value changes fastest. */

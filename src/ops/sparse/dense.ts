@@ -53,7 +53,7 @@ export const SparseToDense = defineOp("SparseToDense", {
     return shape;
   },
   kernel({ sparse_indices, sparse_values, default_value }, { validate_indices }, { shapes }) {
-    const coordinates = new Coordinates(exactNumbers(sparse_indices), sparse_indices.shape[0] ?? 1, shapes.length);
+    const coordinates = new Coordinates(exactNumbers(sparse_indices), sparse_indices.dims[0] ?? 1, shapes.length);
     coordinates.checkWithin(shapes);
     if (validate_indices) coordinates.checkOrdered();
     const dense = filled(shapes, default_value);
@@ -65,13 +65,13 @@ export const SparseToDense = defineOp("SparseToDense", {
   gradient: {
     saves: ["sparse_indices", "output_shape"],
     all(upstream, { sparse_indices, output_shape, sparse_values }) {
-      const isMatrix = sparse_indices.staticShape?.length === 2;
+      const isMatrix = sparse_indices.partialShape?.length === 2;
       const indices = isMatrix
         ? sparse_indices
         : reshape(sparse_indices, Pack({ values: [-1, Size({ input: output_shape })] }));
       const atEntries = GatherNd({ params: upstream, indices });
       return {
-        sparse_values: sparse_values.staticShape?.length === 1 ? atEntries : unbroadcast(atEntries, sparse_values),
+        sparse_values: sparse_values.partialShape?.length === 1 ? atEntries : unbroadcast(atEntries, sparse_values),
         default_value: sub(sum(reshape(upstream, [-1]), 0), sum(atEntries, 0)),
       };
     },

@@ -59,7 +59,7 @@ export class Coordinates {
   }
 
   static of(indices: HostTensor): Coordinates {
-    return new Coordinates(exactNumbers(indices), indices.shape[0], indices.shape[1]);
+    return new Coordinates(exactNumbers(indices), indices.dims[0], indices.dims[1]);
   }
 
   static build(count: number, rank: number, coordinate: (entry: number, axis: number) => number): Coordinates {

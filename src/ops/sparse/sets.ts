@@ -74,7 +74,7 @@ export const DenseToDenseSetOperation = defineOp("DenseToDenseSetOperation", {
     return { result_indices: [UNKNOWN, rank], result_values: [UNKNOWN], result_shape: [rank] };
   },
   kernel({ set1, set2 }, { set_operation, T }) {
-    const groups = set1.shape.slice(0, -1);
+    const groups = set1.dims.slice(0, -1);
     const [keeps, strides] = [operationNamed(set_operation), stridesOf(groups)];
     const groupCount = set1.size + set2.size === 0 ? 0 : sizeOf(groups);
     const sets = indicesUpTo(groupCount).map((group) => combineSets(setAt(set1, group), setAt(set2, group), keeps));

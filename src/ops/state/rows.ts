@@ -16,7 +16,7 @@ export function picksFewRows({ content }: TensorInfo, indices: TensorInfo): bool
 
 /** A copy of the given rows, laid out in the shape `leading`. */
 export function takeRows(table: HostTensor, rows: ArrayLike<number>, leading: Shape = [rows.length]): HostTensor {
-  const rowShape = table.shape.slice(1);
+  const rowShape = table.dims.slice(1);
   const [taken, width] = [blank(table.dtype, [...leading, ...rowShape]), sizeOf(rowShape)];
   for (let i = 0; i < rows.length; i++) copyElements(table, rows[i] * width, taken, i * width, width);
   return taken;
@@ -25,6 +25,6 @@ export function takeRows(table: HostTensor, rows: ArrayLike<number>, leading: Sh
 /** Replaces some rows in place. Each entry gives a row of the variable, and the row of `source` that goes there. */
 export function putRows(variable: VariableState, source: HostTensor, entries: Iterable<[number, number]>): void {
   const table = variable.editable();
-  const width = sizeOf(table.shape.slice(1));
+  const width = sizeOf(table.dims.slice(1));
   for (const [row, from] of entries) copyElements(source, from * width, table, row * width, width);
 }

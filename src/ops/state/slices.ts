@@ -75,7 +75,7 @@ export const ResourceGather = defineOp("ResourceGather", {
   prefersKernel: ({ resource, indices }, { batch_dims }) => batch_dims === 0 && picksFewRows(resource, indices),
   kernel({ resource, indices }) {
     const table = variableOf(resource).peek();
-    return takeRows(table, indicesWithin(indices, 0, table.shape[0], "indices"), indices.shape);
+    return takeRows(table, indicesWithin(indices, 0, table.dims[0], "indices"), indices.dims);
   },
   gradient: {
     saves: ["resource", "indices"],
@@ -135,7 +135,7 @@ function defineRowScatter(name: string, scatter: Scatter, allowed?: readonly DTy
     expand({ resource, indices, updates }, { dtype }) {
       const tensor = ReadVariableOp({ resource }, { dtype });
       const shape = joinSizes(shapeOf(indices), sizesOf(shapeOf(tensor), 1));
-      const rows = updates.staticShape?.length ? updates : BroadcastTo({ input: updates, shape });
+      const rows = updates.partialShape?.length ? updates : BroadcastTo({ input: updates, shape });
       // The added first axis makes a list of even a scalar index.
       const tuples = reshape(indices, joinSizes([1], shapeOf(indices), [1]));
       const value = scatter()({ tensor, indices: tuples, updates: ExpandDims({ input: rows, dim: 0 }) });
@@ -145,7 +145,7 @@ function defineRowScatter(name: string, scatter: Scatter, allowed?: readonly DTy
     // Scatters into a copy of just the rows that change. All the updates of a row go to its first place in that copy.
     kernel({ resource, indices, updates }) {
       const variable = variableOf(resource);
-      const rows = indicesWithin(indices, 0, variable.peek().shape[0], "indices");
+      const rows = indicesWithin(indices, 0, variable.peek().dims[0], "indices");
       if (rows.length === 0) return;
       const firstPlaces = new Map<number, number>();
       for (let i = rows.length - 1; i >= 0; i--) firstPlaces.set(rows[i], i);
@@ -155,9 +155,7 @@ function defineRowScatter(name: string, scatter: Scatter, allowed?: readonly DTy
         scatter()({
           tensor,
           indices: fromNumbers("int32", [rows.length, 1], places),
-          updates: updates.rank
-            ? updates.withShape(tensor.shape)
-            : BroadcastTo({ input: updates, shape: tensor.shape }),
+          updates: updates.rank ? updates.withShape(tensor.dims) : BroadcastTo({ input: updates, shape: tensor.dims }),
         }).host(),
       );
       putRows(variable, changed, firstPlaces);
@@ -194,13 +192,13 @@ function defineRowScaling(name: string, op: "mul" | "div") {
     kernel({ resource, indices, updates }, { dtype }) {
       const variable = variableOf(resource);
       const value = variable.read();
-      checkRowUpdates(value.shape, indices.shape, updates.shape);
-      const [factors, combine, inner] = [itemsOf(updates), scalarFunction(op, dtype), sizeOf(value.shape.slice(1))];
+      checkRowUpdates(value.dims, indices.dims, updates.dims);
+      const [factors, combine, inner] = [itemsOf(updates), scalarFunction(op, dtype), sizeOf(value.dims.slice(1))];
       const [zero, equals] = [itemsOf(blank(dtype, []))[0], scalarFunction("eq", dtype)];
-      const scaled = fromItems(dtype, value.shape, (items) => {
+      const scaled = fromItems(dtype, value.dims, (items) => {
         const initial = itemsOf(value);
         for (let i = 0; i < initial.length; i++) items[i] = initial[i];
-        for (const [i, row] of indicesWithin(indices, 0, value.shape[0], "indices").entries()) {
+        for (const [i, row] of indicesWithin(indices, 0, value.dims[0], "indices").entries()) {
           for (let j = 0; j < inner; j++) {
             const factor = factors[updates.rank === 0 ? 0 : i * inner + j];
             if (op === "div" && equals(factor, zero)) throw invalidArgument("updates must not contain 0.");

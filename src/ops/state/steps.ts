@@ -99,7 +99,7 @@ export function defineSparseStep<I extends Arguments, A extends AttrSpecs>(
     },
     kernel(given, chosen) {
       const { indices, ...operands } = given as Record<string, HostTensor>;
-      const allRows = indicesWithin(indices, 0, variableOf(operands.var).peek().shape[0], "indices");
+      const allRows = indicesWithin(indices, 0, variableOf(operands.var).peek().dims[0], "indices");
       for (const places of roundsOf(allRows)) {
         const rows = places.map((place) => allRows[place]);
         const values = Object.entries(operands).map(([key, operand]): [string, Tensor] => {

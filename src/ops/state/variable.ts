@@ -70,7 +70,7 @@ export class Variable<D extends DType = DType> extends Tensor<D> {
 
   constructor(initialValue: InitialValue<D>, options: VariableOptions<D> = {}) {
     const value = evaluate(initialValue, options.dtype);
-    const shape = options.shape === undefined ? value.shape : toPartialShape(options.shape);
+    const shape = options.shape === undefined ? value.dims : toPartialShape(options.shape);
     super(value.dtype, shape);
     this.name = options.name ?? "Variable";
     this.trainable = options.trainable ?? true;
@@ -205,7 +205,7 @@ export class Variable<D extends DType = DType> extends Tensor<D> {
 
   override toString(): string {
     const [, ...values] = this.hasArrived ? variableOf(this.handle.host()).read().toString().split("\n") : [];
-    return [`Variable ${JSON.stringify(this.name)} ${this.dtype} ${formatShape(this.staticShape)}`, ...values].join(
+    return [`Variable ${JSON.stringify(this.name)} ${this.dtype} ${formatShape(this.partialShape)}`, ...values].join(
       "\n",
     );
   }

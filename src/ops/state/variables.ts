@@ -54,7 +54,7 @@ export class VariableState implements Handle {
   }
 
   write(value: HostTensor): void {
-    checkFits(this.content, value.dtype, value.shape, `the variable ${this.name}`);
+    checkFits(this.content, value.dtype, value.dims, `the variable ${this.name}`);
     value.keep();
     this.#value = value;
     this.#isShared = true;
@@ -80,7 +80,7 @@ export class VariableState implements Handle {
   editable(): HostTensor {
     const value = this.peek();
     if (!this.#isShared) return value;
-    this.#value = blank(value.dtype, value.shape);
+    this.#value = blank(value.dtype, value.dims);
     this.#isShared = false;
     this.hold(undefined);
     copyElements(value, 0, this.#value, 0, value.size);
@@ -159,7 +159,7 @@ export const AssignVariableOp = defineOp("AssignVariableOp", {
   kernel({ resource, value }, { validate_shape }) {
     const variable = variableOf(resource);
     if (validate_shape && variable.initialized)
-      mergeShapes(variable.peek().shape, value.shape, "the variable and the value");
+      mergeShapes(variable.peek().dims, value.dims, "the variable and the value");
     variable.write(value);
   },
   gradient: null,

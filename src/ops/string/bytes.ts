@@ -52,5 +52,5 @@ export function strip(bytes: Uint8Array): Uint8Array {
 }
 
 export function mapStrings(input: HostTensor, change: (text: Uint8Array, index: number) => Uint8Array): HostTensor {
-  return fromStrings(input.shape, stringsOf(input).map(change));
+  return fromStrings(input.dims, stringsOf(input).map(change));
 }

@@ -17,7 +17,7 @@ export const StringToNumber = defineOp("StringToNumber", {
   outputs: { output: "out_type" },
   attrs: { out_type: attr.type([...indexTypes, "float32", "float64", "uint32", "uint64"], "float32") },
   shape: ({ string_tensor }) => string_tensor.shape,
-  kernel: ({ string_tensor }, { out_type }) => parseNumbers(stringsOf(string_tensor), out_type, string_tensor.shape),
+  kernel: ({ string_tensor }, { out_type }) => parseNumbers(stringsOf(string_tensor), out_type, string_tensor.dims),
   gradient: null,
 });
 
@@ -78,7 +78,7 @@ export const AsString = defineOp("AsString", {
   kernel({ input }, format) {
     const write = writerFor(input, format);
     return fromStrings(
-      input.shape,
+      input.dims,
       Array.from({ length: input.size }, (_, i) => fromBinary(write(i))),
     );
   },

@@ -13,7 +13,7 @@ import { defineOp } from "../define.ts";
 const num_buckets = attr.bigInt(undefined, { minimum: 1 });
 
 function bucketsOf(input: HostTensor, count: bigint, hash: (text: Uint8Array) => bigint): HostTensor {
-  const buckets = blank("int64", input.shape);
+  const buckets = blank("int64", input.dims);
   for (const [i, text] of stringsOf(input).entries()) buckets.storage[i] = hash(text) % count;
   return buckets;
 }

@@ -75,11 +75,11 @@ export const ReduceJoin = defineOp("ReduceJoin", {
     const axes = joinedAxes(intsOf(reduction_indices), inputs.rank);
     const kept = indicesUpTo(inputs.rank).filter((axis) => !axes.includes(axis));
     // The axis that is named first is joined first.
-    const offsets = offsetsAlong(axes.toReversed(), inputs.shape);
+    const offsets = offsetsAlong(axes.toReversed(), inputs.dims);
     const partsAt = (start: number): Uint8Array[] => offsets.map((offset) => texts[start + offset]);
     return fromStrings(
       shapes,
-      offsetsAlong(kept, inputs.shape).map((start) => joinBytes(partsAt(start), glue)),
+      offsetsAlong(kept, inputs.dims).map((start) => joinBytes(partsAt(start), glue)),
     );
   },
   gradient: null,
@@ -164,7 +164,7 @@ export const StringNGrams = defineOp("StringNGrams", {
     }
     return {
       ngrams: fromStrings([ngrams.length], ngrams),
-      ngrams_splits: fromNumbers(Tsplits, data_splits.shape, splits),
+      ngrams_splits: fromNumbers(Tsplits, data_splits.dims, splits),
     };
   },
 });

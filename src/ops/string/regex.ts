@@ -50,7 +50,7 @@ function firstCharacterLength(text: Uint8Array): number {
 function matchEach(input: HostTensor, pattern: string): HostTensor {
   const regex = compile(pattern);
   const matches = (text: Uint8Array): boolean => malformedBytes(text).length === 0 && regex.matcher(text).matches();
-  return fromNumbers("bool", input.shape, stringsOf(input).map(matches).map(Number));
+  return fromNumbers("bool", input.dims, stringsOf(input).map(matches).map(Number));
 }
 
 /** A replacement as its literal bytes and the numbers of the groups, `\0` to `\9`, that lie between them. */

@@ -23,7 +23,7 @@ export const StringLength = defineOp("StringLength", {
   kernel: ({ input }, attrs) =>
     fromNumbers(
       "int32",
-      input.shape,
+      input.dims,
       stringsOf(input).map((text) => (attrs.unit === "BYTE" ? text.length : countCharacters(text))),
     ),
   gradient: null,
@@ -104,8 +104,8 @@ export const Substr = defineOp("Substr", {
     const [texts, positions, lengths] = [stringsOf(input), numbersOf(pos), numbersOf(len)];
     const output = allocate("string", sizeOf(shapes));
     for (let i = 0; i < output.length; i++) {
-      const range = sourceOf(i, pos.shape, shapes);
-      output[i] = take(texts[sourceOf(i, input.shape, shapes)], positions[range], lengths[range]);
+      const range = sourceOf(i, pos.dims, shapes);
+      output[i] = take(texts[sourceOf(i, input.dims, shapes)], positions[range], lengths[range]);
     }
     return fromStrings(shapes, output);
   },

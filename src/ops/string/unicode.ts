@@ -154,7 +154,7 @@ export const UnicodeScript = defineOp("UnicodeScript", {
   kernel: ({ input }) =>
     fromNumbers(
       "int32",
-      input.shape,
+      input.dims,
       numbersOf(input).map((value) => (isCodePoint(value) ? scriptOf(value) : -1)),
     ),
 });

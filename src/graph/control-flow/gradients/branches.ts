@@ -42,7 +42,7 @@ function unpack(optional: Upstream, kept: readonly SymbolicTensor[]): readonly T
   if (!optional || kept.length === 0) return [];
   return OptionalGetValue(
     { optional },
-    { output_types: kept.map(({ dtype }) => dtype), output_shapes: kept.map(({ staticShape }) => staticShape) },
+    { output_types: kept.map(({ dtype }) => dtype), output_shapes: kept.map(({ partialShape }) => partialShape) },
   );
 }
 
@@ -90,7 +90,7 @@ function keepingNode({ selector, branches, inputs }: BranchCall): { first: Funct
   );
   const common = (side: "inputs" | "outputs"): TensorInfo[] =>
     keeping[0][side].map((_, i) => keeping.map((fn) => fn[side][i].info()).reduce(relaxInfos));
-  const { dtype, staticShape: shape } = tensorOf(selector);
+  const { dtype, partialShape: shape } = tensorOf(selector);
   const derive = derivationOf(watched, "index" in selector ? "index" : "condition");
   derivations.set(keeping[0], compiledDerivation([...common("inputs"), { dtype, shape }], common("outputs"), derive));
   return { first: keeping[0], outputs: branchNode(selector, keeping, inputs) };

@@ -97,7 +97,7 @@ class BackwardLoop {
     const known = new Map<Tensor, Tensor>(inputs.map((input, i) => [input, this.#inputs[i]]));
     for (const [k, tensor] of this.#kept.entries()) {
       const input_handle = this.#outputs[inputs.length + 1 + k];
-      const element_shape = encodeElementShape(tensor.staticShape);
+      const element_shape = encodeElementShape(tensor.partialShape);
       known.set(tensor, TensorListGetItem({ input_handle, index, element_shape }, { element_dtype: tensor.dtype }));
     }
     return known;
@@ -180,8 +180,11 @@ function keepingNode(loop: Loop, given: readonly Tensor[]) {
   const fn = specializedIfValid(loop.body, () => settledBody(loop.body, given.map(infoOf)));
   const count = given.length;
   const kept = [...fn.inputs.filter((_, i) => !isInvariant(fn, i) && !isOnlyWritten(fn, i)), ...keptValues(fn)];
-  const lists = kept.map(({ dtype, staticShape }) =>
-    EmptyTensorList({ element_shape: encodeElementShape(staticShape), max_num_elements: -1 }, { element_dtype: dtype }),
+  const lists = kept.map(({ dtype, partialShape }) =>
+    EmptyTensorList(
+      { element_shape: encodeElementShape(partialShape), max_num_elements: -1 },
+      { element_dtype: dtype },
+    ),
   );
   const inputs = [...given, fromValues(0, "int32"), ...lists];
   const parameters = indicesUpTo(inputs.length).map((i) => fn.inputs[i]?.info() ?? loopParameter(inputs[i]));

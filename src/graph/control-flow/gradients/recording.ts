@@ -132,7 +132,7 @@ export function dryRun(compute: () => Upstream[]): Upstream[] {
 /** The gradient of `x` where nothing flows. That of a variable's handle has the dtype of `like`. */
 export function zerosFor(x: Tensor, like: Tensor = x): Tensor {
   if (x.dtype !== "resource") return zeroGradient(x);
-  return zerosLike(isFullyKnown(like.staticShape) ? like : ReadVariableOp({ resource: x }, { dtype: like.dtype }));
+  return zerosLike(isFullyKnown(like.partialShape) ? like : ReadVariableOp({ resource: x }, { dtype: like.dtype }));
 }
 
 /** Gives the gradient of each input of a node, from its inputs, its outputs and what flows into those. */

@@ -22,7 +22,7 @@ function termOf({ inputs, outputs, body }: FunctionGraph, variable: number): Sym
 /** The factors of `aᵀb`. Over all turns that is one product, with their rows as its depth. */
 function factorsOf({ operation: { type, attrs, inputs } }: SymbolicTensor): readonly SymbolicTensor[] | undefined {
   const isOuter = type === "MatMul" && attrs.transpose_a && !attrs.transpose_b;
-  return isOuter && inputs.every(({ staticShape }) => (staticShape?.[1] ?? UNKNOWN) > 0) ? inputs : undefined;
+  return isOuter && inputs.every(({ partialShape }) => (partialShape?.[1] ?? UNKNOWN) > 0) ? inputs : undefined;
 }
 
 /** The index and the item of a list that has no other. */
@@ -44,7 +44,7 @@ export function buildSummingLoop({ cond, body }: Loop, initial: readonly Tensor[
   const terms = initial.map((_, variable) => termOf(body, variable));
   const [factors, items] = [factorsOf, onlyItemOf].map((match) => terms.map((term) => term && match(term)));
   const parts = initial.map((_, variable) => factors[variable] ?? items[variable] ?? [body.outputs[variable]]);
-  const rowShapeOf = ({ shape }: Tensor): number[] => [UNKNOWN, shape[1]];
+  const rowShapeOf = ({ dims }: Tensor): number[] => [UNKNOWN, dims[1]];
 
   // In the place of a sum of products come two lists of their factors.
   const starts = initial.map(

@@ -54,7 +54,7 @@ export abstract class Augmentation extends ImageLayer {
   protected abstract augment(images: Tensor): Tensor;
 
   protected transform(images: Tensor, training: boolean): Tensor {
-    return training ? withShape(this.augment(images), images.shape) : images;
+    return training ? withShape(this.augment(images), images.dims) : images;
   }
 }
 

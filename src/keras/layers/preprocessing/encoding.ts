@@ -30,9 +30,9 @@ export function encode(given: Tensor, mode: OutputMode, depth: number, dtype: DT
   if (mode === "int") return given;
   const ids = cast(given.rank === 0 ? expandDims(given, 0) : given, "int32");
   if (mode === "one_hot")
-    return cast(oneHot(ids.rank > 1 && ids.shape.at(-1) === 1 ? squeeze(ids, { axis: -1 }) : ids, depth), dtype);
+    return cast(oneHot(ids.rank > 1 && ids.dims.at(-1) === 1 ? squeeze(ids, { axis: -1 }) : ids, depth), dtype);
   if (ids.rank > 2)
-    throw invalidArgument(`${mode} takes one row or a batch of rows, but got ${formatShape(ids.shape)}.`);
+    throw invalidArgument(`${mode} takes one row or a batch of rows, but got ${formatShape(ids.dims)}.`);
   const rows = ids.rank === 2 ? sizeAt(ids, 0) : fromValues(1, "int32");
   const slots = ids.rank === 2 ? add(ids, expandDims(mul(range(rows), depth), 1)) : ids;
   const counted = where(logicalAnd(greaterEqual(ids, 0), less(ids, depth)), slots, -1) as Tensor<"int32">;

@@ -51,7 +51,7 @@ export const checkExtent = (name: string, height: number, width: number): Extent
 ];
 
 export const withExtent = (result: Tensor, images: Tensor, extent: Extent): Tensor =>
-  withShape(result, [images.shape[0], ...extent, images.shape[3]]);
+  withShape(result, [images.dims[0], ...extent, images.dims[3]]);
 
 /** For each axis, the size that the other axis would need for the images to have the proportions of `extent`. */
 const proportionate = (images: Tensor, extent: Extent): Tensor[] =>
@@ -76,7 +76,7 @@ function padToProportions(images: Tensor, extent: Extent, constantValues: number
 }
 
 export const isSmallerThan = (images: Tensor, extent: Extent): boolean =>
-  extent.some((size, i) => images.shape[i + 1] !== UNKNOWN && images.shape[i + 1] < size);
+  extent.some((size, i) => images.dims[i + 1] !== UNKNOWN && images.dims[i + 1] < size);
 
 /** The middle of each image. Images that are too small are cropped to the right proportions, and enlarged. */
 export function centerCrop(images: Tensor, extent: Extent): Tensor {

@@ -195,7 +195,7 @@ export abstract class Lookup<T extends string | number> extends AdaptableLayer {
     if ((input.dtype === "string") !== (table.keyDType === "string"))
       throw invalidArgument(`the input must be ${table.keyDType}, but is ${input.dtype}.`);
     const keys = cast(input, table.keyDType);
-    const found = withShape(table.lookup(keys), keys.shape);
+    const found = withShape(table.lookup(keys), keys.dims);
     if (layout.maskToken === undefined) return layout.invert ? found : this.#withUnknown(keys, found);
     if (layout.invert) return where(equal(keys, 0), layout.maskToken, found);
     const isMask = equal(keys, layout.maskToken);

@@ -90,9 +90,9 @@ export class Normalization extends AdaptableLayer {
   }
 
   #checkShape(shape: Shape): void {
-    if (shapesCompatible(this.#keptShape(shape), this.mean.shape)) return;
+    if (shapesCompatible(this.#keptShape(shape), this.mean.dims)) return;
     throw invalidArgument(
-      `the statistics have shape ${formatShape(this.mean.shape)}, which does not fit axis ${this.#axes} of ${formatShape(shape)}.`,
+      `the statistics have shape ${formatShape(this.mean.dims)}, which does not fit axis ${this.#axes} of ${formatShape(shape)}.`,
     );
   }
 
@@ -107,8 +107,8 @@ export class Normalization extends AdaptableLayer {
         // As in Keras, a dataset of vectors has not been batched.
         const batch = isDataset && given.rank === 1 ? expandDims(given, 0) : given;
         if (batch.size === 0) return;
-        this.ensureBuilt(batch.shape);
-        this.#checkShape(batch.shape);
+        this.ensureBuilt(batch.dims);
+        this.#checkShape(batch.dims);
         const kept = sortedAxes(this.#axes, batch.rank);
         const own = moments(
           cast(batch, this.dtype),
@@ -131,7 +131,7 @@ export class Normalization extends AdaptableLayer {
   }
 
   protected call(input: Tensor): Tensor {
-    this.#checkShape(input.shape);
+    this.#checkShape(input.dims);
     const [x, axes] = [cast(input, this.dtype), sortedAxes(this.#axes, input.rank)];
     const [mean, deviation] = [this.mean, maximum(sqrt(this.variance), 1e-7)].map((values) =>
       alongAxes(values, axes, x),

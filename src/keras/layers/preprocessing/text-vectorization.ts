@@ -121,9 +121,9 @@ export class TextVectorization extends AdaptableLayer {
   #split(text: Text): RaggedTensor<"string"> | Text {
     const how = settingsOf<TextVectorizationOptions>(this).split;
     if (how === null) return text;
-    if (text.rank > 2 || (text.rank === 2 && !dimsCompatible(text.shape[1], 1)))
+    if (text.rank > 2 || (text.rank === 2 && !dimsCompatible(text.dims[1], 1)))
       throw invalidArgument(
-        `the input must have one string for each example, but its shape is ${formatShape(text.shape)}.`,
+        `the input must have one string for each example, but its shape is ${formatShape(text.dims)}.`,
       );
     const rows = text.rank === 2 ? squeeze(text, { axis: 1 }) : text;
     if (typeof how === "function") return how(rows);
@@ -152,13 +152,13 @@ export class TextVectorization extends AdaptableLayer {
     const ids: Tensor | RaggedTensor = this.#lookup.apply(this.#tokenize(input) as Tensor);
     if (outputMode !== "int") return ids;
     if (ids instanceof RaggedTensor)
-      return withShape(ids.toTensor({ shape: [null, length] }), [input.shape[0], length ?? UNKNOWN]);
+      return withShape(ids.toTensor({ shape: [null, length] }), [input.dims[0], length ?? UNKNOWN]);
     if (length === null) return ids;
     const padded = pad(
       ids,
-      ids.shape.map((_, axis) => [0, axis === ids.rank - 1 ? length : 0]),
+      ids.dims.map((_, axis) => [0, axis === ids.rank - 1 ? length : 0]),
     );
-    return withShape(slice(padded, "...", { stop: length }), ids.shape.with(-1, length));
+    return withShape(slice(padded, "...", { stop: length }), ids.dims.with(-1, length));
   }
 
   override getConfig(): Config {

@@ -26,8 +26,8 @@ export interface LoopOptions {
 type Advance = (slices: readonly Tensor[], before: CellOutput) => CellOutput;
 
 function unrolled(advance: Advance, sequences: readonly Tensor[], start: CellOutput, keepsAll: boolean): CellOutput {
-  if (sequences[0].shape[0] === UNKNOWN) throw invalidArgument("unroll needs sequences whose length is known.");
-  const slices = sequences.map((sequence) => unstack(sequence, { num: sequences[0].shape[0] }));
+  if (sequences[0].dims[0] === UNKNOWN) throw invalidArgument("unroll needs sequences whose length is known.");
+  const slices = sequences.map((sequence) => unstack(sequence, { num: sequences[0].dims[0] }));
   let current = start;
   const outputs = slices[0].map((_, time) => {
     current = advance(
@@ -43,7 +43,7 @@ function unrolled(advance: Advance, sequences: readonly Tensor[], start: CellOut
 function looped(advance: Advance, sequences: readonly Tensor[], start: CellOutput, keepsAll: boolean): CellOutput {
   const steps = sizeAt(sequences[0], 0);
   const arrays = sequences.map((sequence) => new TensorArray(sequence.dtype, { size: steps }).unstack(sequence));
-  const { dtype, shape } = start[0];
+  const { dtype, dims: shape } = start[0];
   const collected = keepsAll ? [new TensorArray(dtype, { size: steps, elementShape: shape })] : [];
   const [, [last, states], [outputs]] = whileLoop(
     (time) => less(time, steps),
@@ -56,7 +56,7 @@ function looped(advance: Advance, sequences: readonly Tensor[], start: CellOutpu
     },
     [fromValues(0, "int32") as Size, start, collected],
   );
-  return [keepsAll ? withShape(outputs.stack(), [sequences[0].shape[0], ...last.shape]) : last, states];
+  return [keepsAll ? withShape(outputs.stack(), [sequences[0].dims[0], ...last.dims]) : last, states];
 }
 
 /** Gives the last output or all of them, and the final states. `start` holds the output to repeat before any step counts. */

@@ -119,15 +119,15 @@ export abstract class Recurrent<ReturnState extends boolean = false> extends Lay
   /** Sets the states of a stateful layer to zero. */
   resetState(): void {
     if (!this.stateful) throw failedPrecondition(`${this.name} is not stateful, so it has no state to reset.`);
-    for (const state of this.states) state.assign(zeros(state.shape, { dtype: this.dtype }));
+    for (const state of this.states) state.assign(zeros(state.dims, { dtype: this.dtype }));
   }
 
   #checkStates(given: readonly Tensor[], batch: number): Tensor[] {
     const states = given.map((state) => cast(convertToTensor(state), this.dtype));
     const wanted = stateSizesOf(this.cell).map((size) => [batch, size]);
-    if (states.length === wanted.length && states.every((state, i) => shapesCompatible(state.staticShape, wanted[i])))
+    if (states.length === wanted.length && states.every((state, i) => shapesCompatible(state.partialShape, wanted[i])))
       return states;
-    const [needed, got] = [wanted, states.map((state) => state.staticShape)].map((shapes) =>
+    const [needed, got] = [wanted, states.map((state) => state.partialShape)].map((shapes) =>
       shapes.map(formatShape).join(", "),
     );
     throw invalidArgument(`this batch needs states of the shapes ${needed}, but they are ${got}.`);
@@ -139,16 +139,16 @@ export abstract class Recurrent<ReturnState extends boolean = false> extends Lay
       return this.goBackwards ? reverse(byTime, [0]) : byTime;
     };
     const [sequences, mask] = [firstOf(input), maskIn(input, options)];
-    this.#checkShape(sequences.shape);
-    if (mask && !shapesCompatible(mask.shape.slice(0, 2), sequences.shape.slice(0, 2)))
+    this.#checkShape(sequences.dims);
+    if (mask && !shapesCompatible(mask.dims.slice(0, 2), sequences.dims.slice(0, 2)))
       throw invalidArgument(
-        `the mask ${formatShape(mask.shape)} does not fit the input ${formatShape(sequences.shape)}.`,
+        `the mask ${formatShape(mask.dims)} does not fit the input ${formatShape(sequences.dims)}.`,
       );
 
     const inputs = inOrder(cast(sequences, this.dtype));
     const blank = (size: number): Tensor => zeros([sizeAt(inputs, 1), size], { dtype: this.dtype });
     const given = initialStatesIn(input, options) ?? (this.stateful ? this.states : undefined);
-    const initial = given ? this.#checkStates(given, inputs.shape[1]) : stateSizesOf(this.cell).map(blank);
+    const initial = given ? this.#checkStates(given, inputs.dims[1]) : stateSizesOf(this.cell).map(blank);
     const run = this.cell.begin(sizeAt(inputs, 1), options.training);
     const [result, states] = runSteps(run, inputs, [blank(outputSizeOf(this.cell)), initial], {
       mask: mask && inOrder(withTrailingAxes(cast(mask, "bool"), 3)),

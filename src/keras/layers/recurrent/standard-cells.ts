@@ -142,7 +142,7 @@ export abstract class StandardCell extends RNNCell {
             random.dropout(ones([batch, size], { dtype: this.dtype }), rate),
           )
         : [];
-    const product = droppedProduct(this.kernel.read(), masks(dropout, this.kernel.shape[0]));
+    const product = droppedProduct(this.kernel.read(), masks(dropout, this.kernel.dims[0]));
     return this.recur(product, masks(recurrentDropout, this.units));
   }
 

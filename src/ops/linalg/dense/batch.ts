@@ -9,7 +9,7 @@ import { Matrix } from "./matrix.ts";
 
 /** Gives a copy of the tensor's matrix at each flat index of the batch, to which the tensor is broadcast. */
 function reader(tensor: HostTensor, batch: Shape): (index: number) => Matrix {
-  const shape = [...new Array<number>(batch.length + 2 - tensor.rank).fill(1), ...tensor.shape];
+  const shape = [...new Array<number>(batch.length + 2 - tensor.rank).fill(1), ...tensor.dims];
   const strides = stridesOf(shape).map((stride, axis) => (shape[axis] === 1 ? 0 : stride));
   const starts = positionsOf({ shape: batch, strides, offset: 0 });
   const [numbers, { width }] = [numbersOf(tensor), dtypes[tensor.dtype]];
