@@ -359,6 +359,11 @@ export function peelView(value: Value): { source: Value; view: View } {
     : { source: value, view: contiguous(value.shape) };
 }
 
+/** Whether a kernel that reads the value in place finds the elements of its last axis side by side. */
+export function hasDenseLastAxis(value: Value): boolean {
+  return value.shape.at(-1) === 1 || peelView(value).view.strides.at(-1) === 1;
+}
+
 /** The tensor behind a value that has one constant in every element. */
 export function uniformConstant(value: Value): HostTensor | undefined {
   const { primitive, size } = peelView(value).source;

@@ -4,7 +4,7 @@
 import { indicesUpTo, roundUp, sizeOf } from "../../core/shape.ts";
 import { concat, denseCopy } from "../builders.ts";
 import type { Target } from "../ir/instructions.ts";
-import { assemble, make, peelView, sliceOf, type Value, zeros } from "../value.ts";
+import { assemble, hasDenseLastAxis, make, peelView, sliceOf, type Value, zeros } from "../value.ts";
 import { axesOf, collapse } from "../view.ts";
 import { divisorWithin, stagedReduce } from "./reductions.ts";
 
@@ -109,13 +109,16 @@ export function scheduleContraction(a: Value, b: Value, batchRank: number, depth
   const bView = peelView(b).view;
   const { tileRows, width } = chooseTile(rows, columns, target);
   const bDepth = collapse(axesOf(bView, batchRank, -1));
-  const hasPanels = bView.strides[b.rank - 1] === 1 && columns % width === 0 && bDepth.shape.length === 1;
+  const hasDenseRows = bView.strides[b.rank - 1] === 1 && bDepth.shape.length === 1;
+  // B may be a view of a view, and splitting its columns can merge the two. So it is the panels that must be dense.
+  const inPlace = hasDenseRows && columns % width === 0 && b.reshape([...batch, depth, columns / width, width]);
+  const hasPanels = inPlace && hasDenseLastAxis(inPlace);
 
   // Packing a wide B for a few rows would take longer than the product.
   if (!hasPanels && !target.packsOnce && rows <= FEW_ROWS && columns > 8 * Math.max(rows, width) && depth > 1) {
     const whole = columns - (columns % width);
     if (bDepth.strides.at(-1) === 1) return transposedProduct(a, b, batchRank, depthRank, target);
-    if (bView.strides[b.rank - 1] === 1 && bDepth.shape.length === 1) {
+    if (hasDenseRows && whole < columns) {
       const parts = [b.sliceAxis(b.rank - 1, 0, whole), b.sliceAxis(b.rank - 1, whole, columns - whole)];
       return concat(
         parts.map((part) => scheduleContraction(a, part, batchRank, depthRank, target)),
@@ -140,11 +143,9 @@ export function scheduleContraction(a: Value, b: Value, batchRank: number, depth
     );
   }
 
-  const isNear = Math.abs(bDepth.strides[0]) <= (target.packsOnce ? width : 64);
-  const servesAsItIs = hasPanels && (isNear || (!target.packsOnce && rows <= FEW_ROWS));
-  const panels = servesAsItIs
-    ? b.reshape([...batch, depth, columns / width, width])
-    : packOnce(b, batchRank, width, target);
+  const isNear = hasPanels && Math.abs(peelView(inPlace).view.strides[batchRank]) <= (target.packsOnce ? width : 64);
+  const readsInPlace = hasPanels && (isNear || (!target.packsOnce && rows <= FEW_ROWS));
+  const panels = readsInPlace ? inPlace : packOnce(b, batchRank, width, target);
 
   const aDepth = collapse(axesOf(peelView(a).view, a.rank - depthRank));
   const isScattered =

@@ -1,16 +1,23 @@
 // Cuts a product into blocks that fit the caches, and describes its operands to the template.
 
-import { roundUp } from "../../core/shape.ts";
+import { roundUp, sizeOf } from "../../core/shape.ts";
 import type { Target } from "../ir/instructions.ts";
 import { costOf } from "../templates/formula.ts";
-import { FETCHING_STRIPS, MAX_BLOCK_RESULTS, MAX_BLOCK_ROWS, type Ranks } from "../templates/gemm.ts";
+import {
+  FETCHING_STRIPS,
+  MAX_BLOCK_DEPTH,
+  MAX_BLOCK_RESULTS,
+  MAX_BLOCK_ROWS,
+  MAX_EPILOGUE_OPERANDS,
+  type Ranks,
+} from "../templates/gemm.ts";
 import { operandName } from "../templates/loops.ts";
 import { alongOf } from "../templates/sweep.ts";
 import { peelView } from "../value.ts";
 import { axesOf, collapse, splitAxis, type View } from "../view.ts";
 import { extentsOf } from "./epilogues.ts";
 import type { Fused } from "./fusion.ts";
-import { type Arguments, bind, type Launch, unrollFor } from "./launch.ts";
+import { type Arguments, bind, type Launch, requireLayout, unrollFor } from "./launch.ts";
 import { isIota } from "./loop-launch.ts";
 
 /** A tile's rows of A at this depth stay in a first-level cache of 32 KB while B streams past. */
@@ -54,7 +61,11 @@ export function gemmLaunch(
   const { batchRank, depthRank, tileRows } = value.primitive as Extract<typeof value.primitive, { kind: "gemm" }>;
   const [a, b] = value.sources.map(peelView);
   const [batch, rows, columns] = extentsOf(value);
-  const [depth, , width] = b.view.shape.slice(batchRank);
+  const [depth, panels, width] = b.view.shape.slice(batchRank);
+  requireLayout("gemm", "float32 factors", a.source.dtype === "float32" && b.source.dtype === "float32");
+  requireLayout("gemm", "dense panels of whole vectors in B", b.view.strides.at(-1) === 1 && width % lanes === 0);
+  requireLayout("gemm", "panels that cover the columns", panels === Math.ceil(columns / width));
+  requireLayout("gemm", "dense rows in its result", store.operands.at(-1)?.view.strides.at(-1) === 1);
   const args: Arguments = { parameters: { ...store.parameters }, buffers: {} };
 
   bind(args, "a", a.source, a.view.offset);
@@ -71,6 +82,8 @@ export function gemmLaunch(
     args.parameters[`${name}.columnStride`] = strides[shape.length - 1];
     let batchAxes = 0;
     for (let covered = 1; covered < batch; ) covered *= shape[batchAxes++];
+    const isAligned = sizeOf(shape.slice(0, batchAxes)) === batch && shape.at(-1) === columns;
+    requireLayout("gemm", "epilogue operands with its batch and columns as axes", isAligned);
     const dtype = isIota(operand) ? ("iota" as const) : operand.value.dtype;
     return {
       dtype,
@@ -96,6 +109,16 @@ export function gemmLaunch(
       blockColumns = roundUp(blockColumns / 2, width);
     else blockRows = roundUp(blockRows / 2, tileRows);
   }
+  const heldRows = fitsOneBlock ? tileRows : roundUp(blockRows, tileRows);
+  requireLayout("gemm", "blocks of whole panels", blockColumns % width === 0 && blockDepth % depthRun === 0);
+  requireLayout(
+    "gemm",
+    "blocks that fit its scratch memory",
+    blockRows <= MAX_BLOCK_ROWS &&
+      blockDepth <= MAX_BLOCK_DEPTH &&
+      heldRows * blockColumns <= MAX_BLOCK_RESULTS &&
+      operands.length <= MAX_EPILOGUE_OPERANDS,
+  );
   Object.assign(args.parameters, {
     rows,
     columns,

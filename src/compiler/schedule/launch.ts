@@ -1,3 +1,4 @@
+import { internal } from "../../core/errors.ts";
 import type { KernelSpec } from "../templates/kernels.ts";
 import type { Value } from "../value.ts";
 
@@ -21,6 +22,11 @@ export type Arguments = Pick<Launch, "parameters" | "buffers">;
 export function bind({ parameters, buffers }: Arguments, name: string, value: Value, offset = 0, isIota = false): void {
   parameters[`${name}.offset`] = offset;
   if (!isIota) buffers[name] = value;
+}
+
+/** Kernels cannot throw, so an assumption of a template that planning did not check would give a wrong answer. */
+export function requireLayout(template: KernelSpec["template"], assumption: string, holds: boolean): void {
+  if (!holds) throw internal(`The ${template} kernel needs ${assumption}, but was planned otherwise.`);
 }
 
 /** Light formulas are unrolled to hide the loop. Heavy ones would only grow the code. */

@@ -1,6 +1,6 @@
 // Lays a fused kernel onto the loop nest: the order of its axes, the one that vectors run along, and its tiles.
 
-import { indicesUpTo, sizeOf } from "../../core/shape.ts";
+import { indicesUpTo, shapesEqual, sizeOf } from "../../core/shape.ts";
 import type { Target } from "../ir/instructions.ts";
 import { costOf, type Term } from "../templates/formula.ts";
 import { operandName, type ReductionSpec } from "../templates/loops.ts";
@@ -9,7 +9,7 @@ import { identityOf } from "../value.ts";
 import { collapseAxes } from "../view.ts";
 import { type Access, laneBits } from "./body.ts";
 import type { Fused } from "./fusion.ts";
-import { type Arguments, bind, type Launch, unrollFor } from "./launch.ts";
+import { type Arguments, bind, type Launch, requireLayout, unrollFor } from "./launch.ts";
 
 /** One axis of the index space, with each operand's stride along it. */
 interface Axis {
@@ -86,7 +86,11 @@ export function loopLaunch(kernel: Extract<Fused, { kind: "map" | "reduce" }>, {
   const terms = kernel.kind === "reduce" ? kernel.terms : undefined;
   const termCount = terms?.operands.length ?? 0;
   const operands = [...(terms?.operands ?? []), ...kernel.store.operands];
-  const keptRank = operands[operands.length - 1].view.shape.length;
+  const keptShape = operands[operands.length - 1].view.shape;
+  const keptRank = keptShape.length;
+  const termShape = [...keptShape, ...operands[0].view.shape.slice(keptRank)];
+  const isAligned = operands.every(({ view }, i) => shapesEqual(view.shape, i < termCount ? termShape : keptShape));
+  requireLayout("loops", "the same axes in all its operands", isAligned);
 
   const inWritingOrder = axesOf(operands, 0, keptRank).sort(
     (a, b) => Math.abs(b.strides[operands.length - 1]) - Math.abs(a.strides[operands.length - 1]),

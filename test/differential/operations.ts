@@ -1,0 +1,291 @@
+// The operations of random programs, each written twice: with the public API, and for the naive reference.
+
+import * as tf from "../../src/index.ts";
+import { type Array64, eachIndex, positionOf, type Reference, type Shape, sizeOf } from "./reference.ts";
+
+export interface Operation {
+  readonly text: string;
+  /** The shape of the result. */
+  readonly shape: Shape;
+  run(...inputs: any[]): tf.Tensor;
+  naive(reference: Reference, ...inputs: Array64[]): Array64;
+}
+
+const describe = (name: string, ...settings: unknown[]) => `${name}(${settings.map((x) => JSON.stringify(x))})`;
+
+function moving(text: string, shape: Shape, run: Operation["run"], from: (index: number[]) => number[]): Operation {
+  return { text, shape, run, naive: (r, x) => r.move(x, shape, from) };
+}
+
+export const reshape = (shape: Shape): Operation => ({
+  text: describe("reshape", shape),
+  shape,
+  run: (x) => tf.reshape(x, shape),
+  naive: (r, x) => r.reshape(x, shape),
+});
+
+export const transpose = (from: Shape, perm: number[]) =>
+  moving(
+    describe("transpose", perm),
+    perm.map((axis) => from[axis]),
+    (x) => tf.transpose(x, { perm }),
+    (index) => from.map((_, axis) => index[perm.indexOf(axis)]),
+  );
+
+export const reverse = (shape: Shape, axis: number) =>
+  moving(
+    describe("reverse", axis),
+    shape,
+    (x) => tf.reverse(x, [axis]),
+    (index) => index.with(axis, shape[axis] - 1 - index[axis]),
+  );
+
+export const slice = (from: Shape, axis: number, start: number, count: number, step: number) =>
+  moving(
+    describe("slice", { axis, start, count, step }),
+    from.with(axis, count),
+    (x) => tf.slice(x, ...from.map(() => ":").with(axis, `${start}:${start + (count - 1) * step + 1}:${step}`)),
+    (index) => index.with(axis, start + step * index[axis]),
+  );
+
+export const pad = (from: Shape, axis: number, before: number, after: number) =>
+  moving(
+    describe("pad", { axis, before, after }),
+    from.with(axis, before + from[axis] + after),
+    (x) => tf.pad(x, from.map(() => [0, 0]).with(axis, [before, after])),
+    (index) => index.with(axis, index[axis] - before),
+  );
+
+export const tile = (from: Shape, axis: number, times: number) =>
+  moving(
+    describe("tile", { axis, times }),
+    from.with(axis, times * from[axis]),
+    (x) => tf.tile(x, from.map(() => 1).with(axis, times)),
+    (index) => index.with(axis, index[axis] % from[axis]),
+  );
+
+export const gather = (from: Shape, axis: number, indices: number[]) =>
+  moving(
+    describe("gather", { axis, indices }),
+    from.with(axis, indices.length),
+    (x) => tf.gather(x, indices, { axis }),
+    (index) => index.with(axis, indices[index[axis]]),
+  );
+
+export const broadcast = (shape: Shape): Operation => ({
+  text: describe("broadcastTo", shape),
+  shape,
+  run: (x) => tf.broadcastTo(x, shape),
+  naive: (r, x) => r.broadcast(x, shape),
+});
+
+export const concat = (shape: Shape, axis: number): Operation => ({
+  text: describe("concat", axis),
+  shape,
+  run: (...parts) => tf.concat(parts, axis),
+  naive: (r, ...parts) => r.concat(parts, axis),
+});
+
+type Definitions = Record<string, Pick<Operation, "run" | "naive">>;
+
+export const unary: Definitions = {
+  tanh: { run: tf.tanh, naive: (r, x) => r.tanh(x) },
+  sin: { run: tf.sin, naive: (r, x) => r.map(x, Math.sin, Math.cos) },
+  relu: {
+    run: tf.nn.relu,
+    naive: (r, x) =>
+      r.map(
+        x,
+        (value) => Math.max(value, 0),
+        (value) => Number(value > 0),
+      ),
+  },
+  scale: { run: (x) => tf.multiply(x, -0.75), naive: (r, x) => r.multiply(x, r.leaf([], [-0.75])) },
+  softmax: {
+    run: (x) => tf.nn.softmax(x),
+    naive(r, x) {
+      const powers = r.map(x, Math.exp, Math.exp);
+      const shares = r.map(
+        r.sum(powers, [x.shape.length - 1]),
+        (total) => 1 / total,
+        (total) => -1 / total ** 2,
+      );
+      return r.multiply(powers, shares);
+    },
+  },
+};
+
+/** The second operand is broadcast. */
+export const binary: Definitions = {
+  add: { run: tf.add, naive: (r, a, b) => r.add(a, b) },
+  multiply: { run: tf.multiply, naive: (r, a, b) => r.multiply(a, b) },
+  subtractFrom: { run: (a, b) => tf.subtract(b, a), naive: (r, a, b) => r.add(r.multiply(a, r.leaf([], [-1])), b) },
+};
+
+export function reduce(kind: "sum" | "mean" | "max", from: Shape, axes: number[]): Operation {
+  const shape = from.map((size, axis) => (axes.includes(axis) ? 1 : size));
+  const scale = kind === "mean" ? sizeOf(shape) / sizeOf(from) : 1;
+  return {
+    text: describe(kind, axes),
+    shape,
+    run: (x) =>
+      ({ sum: tf.reduceSum, mean: tf.reduceMean, max: tf.reduceMax })[kind](x, { axis: axes, keepDims: true }),
+    naive: (r, x) => (kind === "max" ? r.max(x, axes) : r.sum(x, axes, scale)),
+  };
+}
+
+export const einsum = (equation: string, shape: Shape): Operation => ({
+  text: describe("einsum", equation),
+  shape,
+  run: (a, b) => tf.einsum(equation, a, b),
+  naive: (r, a, b) => r.einsum(equation, a, b),
+});
+
+/** Each operand has all the batch axes of the result, or none. */
+export function matmul(shape: Shape, transposeA: boolean, transposeB: boolean): Operation {
+  const labels = (rank: number, matrix: string) => "abcdef".slice(0, rank - 2) + matrix;
+  const equation = (a: number, b: number) =>
+    `${labels(a, transposeA ? "ki" : "ik")},${labels(b, transposeB ? "jk" : "kj")}->${labels(shape.length, "ij")}`;
+  return {
+    text: describe("matmul", { transposeA, transposeB }),
+    shape,
+    run: (a, b) => tf.matmul(a, b, { transposeA, transposeB }),
+    naive: (r, a, b) => r.einsum(equation(a.shape.length, b.shape.length), a, b),
+  };
+}
+
+export interface Window {
+  readonly taps: Shape;
+  readonly stride: number;
+  readonly dilation: number;
+  readonly padding: "SAME" | "VALID";
+}
+
+/** The image size that a window gives, and the position in the input of each tap at each place. */
+function slide([images, height, width]: Shape, { taps, stride, dilation, padding }: Window) {
+  const [rows, columns] = [height, width].map((size, axis) => {
+    const span = (taps[axis] - 1) * dilation + 1;
+    const count = Math.ceil((padding === "SAME" ? size : size - span + 1) / stride);
+    return { count, before: Math.floor(Math.max(0, (count - 1) * stride + span - size) / 2) };
+  });
+  const places = [images, rows.count, columns.count];
+  const eachTap = (visit: (place: number, tap: number, pixel: number) => void) =>
+    eachIndex([...places, ...taps], ([image, row, column, i, j], position) => {
+      const index = [image, row * stride + i * dilation - rows.before, column * stride + j * dilation - columns.before];
+      const pixel = positionOf([images, height, width], index);
+      if (pixel >= 0) visit(Math.floor(position / sizeOf(taps)), position % sizeOf(taps), pixel);
+    });
+  return { places, eachTap };
+}
+
+/** With as many groups as channels, the depthwise op runs it. */
+export function convolve(from: Shape, window: Window, filters: number, groups: number): Operation {
+  const { places, eachTap } = slide(from, window);
+  const [channels, shape, { stride, padding, dilation: dilations }] = [from[3], [...places, filters], window];
+  const [reads, writes] = [channels / groups, filters / groups];
+  const depthwise = (x: any, filter: any) =>
+    tf.nn.depthwiseConv2d(x, tf.reshape(filter, [...window.taps, channels, writes]), stride, padding, { dilations });
+  return {
+    text: describe("conv2d", window, { groups }),
+    shape,
+    run: groups === channels ? depthwise : (x, filter) => tf.nn.conv2d(x, filter, stride, padding, { dilations }),
+    naive: (r, x, filter) =>
+      r.bilinear(x, filter, shape, (add) => {
+        const steps = [0, 1, 1];
+        eachTap((place, tap, pixel) => {
+          for (let channel = 0; channel < channels; channel++) {
+            const first = Math.floor(channel / reads) * writes;
+            const weights = (tap * reads + (channel % reads)) * filters + first;
+            add(pixel * channels + channel, weights, place * filters + first, writes, steps);
+          }
+        });
+      }),
+  };
+}
+
+export function averagePool(from: Shape, window: Window): Operation {
+  const { places, eachTap } = slide(from, window);
+  const [channels, shape] = [from[3], [...places, from[3]]];
+  const counts = new Array<number>(sizeOf(places)).fill(0);
+  eachTap((place) => counts[place]++);
+  const shares = counts.map((count) => 1 / count);
+  return {
+    text: describe("avgPool2d", window),
+    shape,
+    run: (x) => tf.nn.avgPool2d(x, window.taps, window.stride, window.padding),
+    naive: (r, x) =>
+      r.bilinear(x, r.leaf(places, shares), shape, (add) =>
+        eachTap((place, _, pixel) => add(pixel * channels, place, place * channels, channels, [1, 0, 1])),
+      ),
+  };
+}
+
+/** `x = tanh(x · weights + bias)` over and over, on a matrix. */
+export const iterate = (shape: Shape, iterations: number): Operation => ({
+  text: describe("whileLoop", iterations),
+  shape,
+  run: (start, weights, bias) =>
+    tf.whileLoop(
+      (i) => tf.less(i, iterations),
+      (i, x) => [tf.add(i, 1), tf.ensureShape(tf.tanh(tf.add(tf.matmul(x, weights), bias)), shape)],
+      [tf.tensor(0, { dtype: "int32" }), tf.ensureShape(start, shape)],
+    )[1],
+  naive(r, start, weights, bias) {
+    let x = start;
+    for (let i = 0; i < iterations; i++) x = r.tanh(r.add(r.einsum("ik,kj->ij", x, weights), bias));
+    return x;
+  },
+});
+
+/** A recurrent layer over `[steps, batch, features]`, which gives all its states. */
+export const recur = (shape: Shape, backwards: boolean): Operation => ({
+  text: describe("scan", { backwards }),
+  shape,
+  run: (rows, kernel, recurrent) =>
+    tf.scan(
+      (state: any, row: any) =>
+        tf.ensureShape(tf.tanh(tf.add(tf.matmul(row, kernel), tf.matmul(state, recurrent))), shape.slice(1)),
+      rows,
+      { initializer: tf.zeros(shape.slice(1)), reverse: backwards },
+    ),
+  naive(r, rows, kernel, recurrent) {
+    const states: Array64[] = [];
+    let state = r.leaf(shape.with(0, 1), new Float64Array(sizeOf(shape.slice(1))));
+    for (let i = 0; i < shape[0]; i++) {
+      const step = backwards ? shape[0] - 1 - i : i;
+      const row = r.move(rows, rows.shape.with(0, 1), (index) => index.with(0, step));
+      state = r.tanh(r.add(r.einsum("tik,kj->tij", row, kernel), r.einsum("tik,kj->tij", state, recurrent)));
+      states[step] = state;
+    }
+    return r.concat(states, 0);
+  },
+});
+
+/** Branches on the sign of a third operand, which is one random number. */
+export const branch = (shape: Shape): Operation => ({
+  text: "cond",
+  shape,
+  run: (a, b, coin) =>
+    tf.cond(
+      tf.greater(tf.reduceSum(coin), 0),
+      () => tf.multiply(a, b),
+      () => tf.tanh(a),
+    ),
+  naive: (r, a, b, coin) => (coin.values[0] > 0 ? r.multiply(a, b) : r.tanh(a)),
+});
+
+/** Reads a variable before and after an update. No gradient passes through the update. */
+export const update = (shape: Shape, adds: boolean): Operation => ({
+  text: adds ? "assignAdd" : "assign",
+  shape,
+  run(x, state) {
+    const before = state.read();
+    if (adds) state.assignAdd(x);
+    else state.assign(x);
+    return tf.add(tf.multiply(before, x), state);
+  },
+  naive(r, x, state) {
+    const after = x.values.map((value, i) => (adds ? value + state.values[i] : value));
+    return r.add(r.multiply(state, x), r.leaf(shape, after));
+  },
+});
