@@ -1,5 +1,6 @@
 // The few operations that ops are lowered to. Shapes are fully known here, and broadcasts are explicit views.
 
+import type { Shape } from "../core/shape.ts";
 import type { HostTensor } from "../core/tensor.ts";
 import type { Value } from "./value.ts";
 import type { View } from "./view.ts";
@@ -59,9 +60,10 @@ export type Primitive =
   | { readonly kind: "gemm"; readonly batchRank: number; readonly depthRank: number; readonly tileRows: number }
   /**
    * Also the scheduler's: `M X Mᵀ` for each `X` along the first two axes of the source. `place` says where in the result
-   * each element of that goes.
+   * each element of that goes. The last transform of a convolution has the `extent` of its result in pixels, and two
+   * more sources, the squares of the image and the filter, from which it repairs a tile that an outlier has spoiled.
    */
-  | { readonly kind: "transform"; readonly matrix: Matrix; readonly place: View }
+  | { readonly kind: "transform"; readonly matrix: Matrix; readonly place: View; readonly extent?: Shape }
   /** From `[outer, rows, inner]`, the rows at int32 `[outer, count]`, which must be in range. */
   | { readonly kind: "gather" }
   /** `[rows, inner]` with updates `[count, inner]` applied in order at int32 `[count]`; out of range is skipped. */

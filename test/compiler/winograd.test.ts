@@ -3,9 +3,11 @@ import { expect, test } from "vitest";
 import { convolve, convolveInputGradient } from "../../src/compiler/convolution.ts";
 import { winogradMatrices } from "../../src/compiler/schedule/winograd.ts";
 import * as tf from "../../src/index.ts";
+import { convolve as naiveConvolve } from "../differential/operations.ts";
+import { peakOf, Reference, sizeOf } from "../differential/reference.ts";
 import { expectClose } from "../support/expect.ts";
 import { testEveryBackend } from "../support/modes.ts";
-import { seededTensor } from "../support/random.ts";
+import { seededNumbers, seededTensor } from "../support/random.ts";
 import { testEveryEmitter } from "./harness.ts";
 
 test.each([2, 4])("the matrices for tiles of %i give a correlation", (side) => {
@@ -72,3 +74,36 @@ testEveryBackend("a model's filters are transformed once, and strided or narrow 
   };
   expect([run(128, 1), run(128, 2), run(8, 1)]).toEqual([2, 0, 0]);
 });
+
+for (const outlier of [Number.POSITIVE_INFINITY, Number.NaN, -3e38, 1e30, -1e9, 1e5]) {
+  testEveryBackend(`an input of ${outlier} changes only the results that depend on it`, () => {
+    // Tiles of four and of two, which overhang the image, and channels that end in part of a vector.
+    for (const shape of [
+      [2, 27, 26, 70],
+      [1, 9, 10, 251],
+    ]) {
+      const [, height, width, channels] = shape;
+      const values = seededNumbers(sizeOf(shape), 1);
+      for (const pixel of [0, 3 * width + 4, height * width - 1]) values[pixel * channels + 5] = outlier;
+      const weights = seededNumbers(9 * channels * channels, 2, -0.05, 0.05);
+      const filter = tf.variable(tf.tensor(weights, { shape: [3, 3, channels, channels] }));
+      const layer = tf.function((x: tf.Tensor) => tf.nn.conv2d(x, filter, 1, "SAME"));
+      const [y, table] = kernelsOf(() => layer(tf.tensor(values, { shape })));
+      expect(table).toMatch(height > 9 ? /squares of 6 to 4/ : /squares of 4 to 2/);
+
+      const reference = new Reference();
+      const expected = naiveConvolve(
+        shape,
+        { taps: [3, 3], stride: 1, dilation: 1, padding: "SAME" },
+        channels,
+        1,
+      ).naive(reference, reference.leaf(shape, values), reference.leaf(filter.shape, weights)).values;
+      const actual = y.dataSync();
+      for (let start = 0; start < expected.length; start += channels) {
+        const pixel = expected.subarray(start, start + channels);
+        const atol = Number.isFinite(peakOf(pixel)) ? 1e-5 * peakOf(pixel) : 0;
+        expectClose(actual.subarray(start, start + channels), pixel, { atol: Math.max(atol, 3e-5) });
+      }
+    }
+  });
+}

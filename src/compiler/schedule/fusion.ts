@@ -201,7 +201,7 @@ class Fuser {
         this.kernels.push(() => ({ kind: "gemm", value, store: plainStore(whole) }));
         break;
       case "transform":
-        this.#stored.add(peelView(sources[0]).source);
+        for (const source of sources) this.#stored.add(peelView(source).source);
         this.kernels.push(() => ({ kind: "whole", value }));
         break;
       case "gather":

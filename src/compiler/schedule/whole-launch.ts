@@ -1,13 +1,17 @@
 // The arguments of the kernels that do not fuse: gather, scatter, Winograd's transforms and random bits.
 
-import { sizeOf } from "../../core/shape.ts";
+import { type Shape, shapesEqual, sizeOf } from "../../core/shape.ts";
 import type { Target } from "../ir/instructions.ts";
 import { peelView, type Value } from "../value.ts";
-import { type Arguments, bind, type Launch } from "./launch.ts";
+import type { View } from "../view.ts";
+import { type Arguments, bind, type Launch, requireLayout } from "./launch.ts";
 
 const SCATTER_BLOCK_COLUMNS = 128;
 const CYCLES_PER_PHILOX_VECTOR = 150;
 const CYCLES_PER_TRANSFORMED_VECTOR = 6;
+const TRANSFORM_SOURCES = ["source", "image", "filter"];
+
+const isIndices = ({ dtype, shape }: Value, wanted: Shape): boolean => dtype === "int32" && shapesEqual(shape, wanted);
 
 export function wholeLaunch(value: Value, { lanes }: Target): Launch {
   const { primitive, sources, shape, dtype } = value;
@@ -16,6 +20,8 @@ export function wholeLaunch(value: Value, { lanes }: Target): Launch {
   if (primitive.kind === "gather") {
     const [outer, count, inner] = shape;
     const { source, view } = peelView(sources[1]);
+    requireLayout("gather", "a row of int32 indices for each table", isIndices(sources[1], [outer, count]));
+    requireLayout("gather", "tables of the result's rows", shapesEqual(sources[0].shape.with(1, count), shape));
     bind(args, "source", sources[0]);
     bind(args, "indices", source, view.offset);
     Object.assign(args.parameters, {
@@ -34,6 +40,8 @@ export function wholeLaunch(value: Value, { lanes }: Target): Launch {
   }
   if (primitive.kind === "scatter") {
     const [[rows, inner], count] = [shape, sources[1].size];
+    requireLayout("scatter", "a vector of int32 indices", isIndices(sources[1], [count]));
+    requireLayout("scatter", "a row of updates for each index", shapesEqual(sources[2].shape, [count, inner]));
     bind(args, "indices", sources[1]);
     bind(args, "updates", sources[2]);
     Object.assign(args.parameters, { rows, inner, count, blockColumns: SCATTER_BLOCK_COLUMNS });
@@ -45,24 +53,28 @@ export function wholeLaunch(value: Value, { lanes }: Target): Launch {
     };
   }
   if (primitive.kind === "transform") {
-    const { source, view } = peelView(sources[0]);
-    const [places, channels] = [view.shape.slice(2, -1), view.shape[view.shape.length - 1]];
-    bind(args, "source", source, view.offset);
-    args.parameters.channels = channels;
-    for (const [axis, size] of view.shape.entries()) {
-      Object.assign(args.parameters, {
-        [`size${axis}`]: size,
-        [`source.stride${axis}`]: view.strides[axis],
-        [`result.stride${axis}`]: primitive.place.strides[axis],
-      });
+    const { matrix, place, extent } = primitive;
+    const [places, channels] = [place.shape.slice(2, -1), place.shape[place.shape.length - 1]];
+    const describe = (name: string, { strides }: View): void => {
+      requireLayout("transform", `dense channels in its ${name}`, strides.at(-1) === 1);
+      for (const [axis, stride] of strides.entries()) args.parameters[`${name}.stride${axis}`] = stride;
+    };
+    describe("result", place);
+    for (const [i, { source, view }] of sources.map(peelView).entries()) {
+      bind(args, TRANSFORM_SOURCES[i], source, view.offset);
+      describe(TRANSFORM_SOURCES[i], view);
     }
+    for (const [axis, size] of sources[0].shape.entries()) args.parameters[`size${axis}`] = size;
+    args.parameters.channels = channels;
+    if (extent) Object.assign(args.parameters, { extent0: extent[0], extent1: extent[1], depth: sources[2].shape[2] });
     return {
       ...args,
-      spec: { template: "transform", matrix: primitive.matrix, placeRank: places.length },
+      spec: { template: "transform", matrix, placeRank: places.length, repairs: extent !== undefined },
       units: sizeOf(places),
       work: (CYCLES_PER_TRANSFORMED_VECTOR * Math.max(sources[0].size, value.size)) / lanes,
     };
   }
+  requireLayout("philox", "a key of 2 words and a counter of 4", sources[0].size === 2 && sources[1].size === 4);
   bind(args, "key", sources[0]);
   bind(args, "counter", sources[1]);
   return {

@@ -1,10 +1,10 @@
 // Winograd's convolution, for 3x3 windows that move by one. A tile of 4x4 results takes 36 products for each pair of
 // channels where the plain way takes 144, and a tile of 2x2 takes 16 for 36.
 
-import { indicesUpTo, sizeOf } from "../../core/shape.ts";
+import { indicesUpTo, type Shape, sizeOf, stridesOf } from "../../core/shape.ts";
 import { denseCopy, pad } from "../builders.ts";
 import type { Matrix } from "../primitives.ts";
-import { make, peelView, type Value } from "../value.ts";
+import { hasDenseLastAxis, make, peelView, type Value } from "../value.ts";
 import { contiguous, type View } from "../view.ts";
 
 const TAPS = 3;
@@ -27,14 +27,13 @@ export function winogradMatrices(side: number): { input: Matrix; filter: Matrix;
   };
 }
 
-/** The result has the given shape, and `place` says where in it each element of `[side, side, ...places, channels]` goes. */
-function transform(
-  x: Value,
-  matrix: Matrix,
-  shape = [matrix.length, matrix.length, ...x.shape.slice(2)],
-  place = contiguous(shape),
-): Value {
-  return make({ kind: "transform", matrix, place }, [x], x.dtype, shape);
+/** Transforms run along the channels. */
+const withDenseChannels = (x: Value): Value => (hasDenseLastAxis(x) ? x : denseCopy(x));
+
+/** Takes and gives `[side, side, ...places, channels]`. */
+function transform(x: Value, matrix: Matrix): Value {
+  const shape = [matrix.length, matrix.length, ...x.shape.slice(2)];
+  return make({ kind: "transform", matrix, place: contiguous(shape) }, [x], x.dtype, shape);
 }
 
 /** Costs in the time of one multiply-add of a large product, fitted to convolutions of 32 to 512 channels on Zen 3. */
@@ -89,34 +88,35 @@ export function convolveByWinograd(a: Value, b: Value, isSteady: boolean, multip
     strides: [imageStride, rowStride, columnStride, 1],
     offset: view.offset,
   });
-  const padded = peelView(
-    pad(whole, [
-      [0, 0],
-      [0, side * tiles[1] - height],
-      [0, side * tiles[2] - width],
-      [0, 0],
-    ]),
-  );
-  /** An image's squares, each `side` from the next, as `[size, size, ...tiles, channels]`. */
-  const squaresOf = ({ shape, strides: [image, row, column], offset }: View, size: number): View => ({
-    shape: [size, size, ...tiles, shape[3]],
-    strides: [row, column, image, side * row, side * column, 1],
-    offset,
-  });
-  const inputs = transform(padded.source.view(squaresOf(padded.view, span)), matrices.input);
+  const padded = pad(whole, [
+    [0, 0],
+    [0, side * tiles[1] - height],
+    [0, side * tiles[2] - width],
+    [0, 0],
+  ]);
+  /** The squares of dense images, each `side` from the next, as `[size, size, ...tiles, channels]`. */
+  const squaresOf = (shape: Shape, size: number): View => {
+    const [image, row, column] = stridesOf(shape);
+    return {
+      shape: [size, size, ...tiles, shape[3]],
+      strides: [row, column, image, side * row, side * column, 1],
+      offset: 0,
+    };
+  };
+  const inPlace = padded.view(squaresOf(padded.shape, span));
+  const squares = hasDenseLastAxis(inPlace) ? inPlace : denseCopy(padded).view(squaresOf(padded.shape, span));
+  const taps = withDenseChannels(b.pick(0, 0));
 
-  const taps = b.pick(0, 0);
-  const weights = transform(peelView(taps).view.strides[3] === 1 ? taps : denseCopy(taps), matrices.filter);
   const products = multiply(
-    inputs.reshape([span ** 2, sizeOf(tiles), channels]),
-    weights.reshape([span ** 2, channels, filters]),
+    transform(squares, matrices.input).reshape([span ** 2, sizeOf(tiles), channels]),
+    transform(taps, matrices.filter).reshape([span ** 2, channels, filters]),
   );
   const shape = [images, side * tiles[1], side * tiles[2], filters];
-  return transform(
-    products.reshape([span, span, ...tiles, filters]),
-    matrices.output,
+  return make(
+    { kind: "transform", matrix: matrices.output, place: squaresOf(shape, side), extent: [height, width] },
+    [withDenseChannels(products.reshape([span, span, ...tiles, filters])), squares, taps],
+    a.dtype,
     shape,
-    squaresOf(contiguous(shape), side),
   )
     .slice([0, 0, 0, 0], [images, height, width, filters])
     .expandDims(0);

@@ -5,12 +5,15 @@ import { indicesUpTo } from "../../core/shape.ts";
 import type { KernelBuilder } from "../ir/builder.ts";
 import type { Int, Vec } from "../ir/instructions.ts";
 import type { Matrix } from "../primitives.ts";
+import { repairTile, trackPeak } from "./repair.ts";
 import { type Cursor, loadAt, startOf, storeAt, strideOf, sweep } from "./sweep.ts";
 
 export interface TransformSpec {
   readonly template: "transform";
   readonly matrix: Matrix;
   readonly placeRank: number;
+  /** Whether it is a convolution's last transform, whose places are `[images, rows, columns]` of tiles. */
+  readonly repairs: boolean;
 }
 
 const FLOAT = { dtype: "float32", along: "dense" } as const;
@@ -29,7 +32,7 @@ function combine(k: KernelBuilder, weights: readonly number[], terms: readonly V
   return sum;
 }
 
-export function emitTransform(k: KernelBuilder, { matrix, placeRank }: TransformSpec): void {
+export function emitTransform(k: KernelBuilder, { matrix, placeRank, repairs }: TransformSpec): void {
   const [outputs, inputs] = [matrix.length, matrix[0].length];
   const stride = (operand: string, axis: number): Int => strideOf(k, `${operand}.stride${axis}`, FLOAT);
   const cursor = (at: Int): Cursor => ({ spec: FLOAT, at, step: 4 });
@@ -38,12 +41,13 @@ export function emitTransform(k: KernelBuilder, { matrix, placeRank }: Transform
   const rowBytes = 4 * BLOCK_CHANNELS * inputs;
 
   k.eachUnit((unit) => {
-    const [source, result] = ["source", "result"].map((name) => k.set(startOf(k, name, FLOAT)));
-    for (let axis = placeRank + 1; axis >= 2; axis--) {
-      const digit = axis === 2 ? unit : k.takeDigit(unit, k.parameter(`size${axis}`));
-      k.advance(source, k.mul(digit, stride("source", axis)));
-      k.advance(result, k.mul(digit, stride("result", axis)));
-    }
+    const place: Int[] = [];
+    for (let axis = placeRank - 1; axis >= 0; axis--)
+      place[axis] = axis === 0 ? unit : k.takeDigit(unit, k.parameter(`size${axis + 2}`));
+    const squareOf = (name: string): Int =>
+      place.reduce((at, digit, axis) => k.add(at, k.mul(digit, stride(name, axis + 2))), startOf(k, name, FLOAT));
+    const [source, result] = [squareOf("source"), squareOf("result")];
+    const peak = repairs ? k.copy(k.ints(0)) : undefined;
     const channels = k.parameter("channels");
     k.range(0, channels, BLOCK_CHANNELS, (first) => {
       const count = k.min(k.sub(channels, first), BLOCK_CHANNELS);
@@ -58,6 +62,7 @@ export function emitTransform(k: KernelBuilder, { matrix, placeRank }: Transform
           1,
           ([to, ...from], [lanes]) => {
             const terms = from.map((read) => loadAt(k, read, lanes));
+            if (peak) for (const term of terms) trackPeak(k, peak, term);
             for (const [i, weights] of matrix.entries())
               k.store(
                 { base: to.at, offset: i * rowBytes },
@@ -88,5 +93,10 @@ export function emitTransform(k: KernelBuilder, { matrix, placeRank }: Transform
         k.advance(row, stride("result", 0));
       });
     });
+    if (!peak) return;
+    const [rows, columns] = [0, 1].map((axis) =>
+      k.min(k.sub(k.parameter(`extent${axis}`), k.mul(place[axis + 1], outputs)), outputs),
+    );
+    repairTile(k, { peak, result, image: squareOf("image"), filter: startOf(k, "filter", FLOAT), rows, columns });
   });
 }
