@@ -2,6 +2,7 @@
 
 import { CommanderError } from "commander";
 import { messageOf, type StatusCode, StatusError } from "../core/errors.ts";
+import { withoutSecrets } from "../core/secrets.ts";
 import { plain } from "./print.ts";
 
 const OTHER_FAILURE = 1;
@@ -26,7 +27,7 @@ export function exitCodeOf(error: unknown): number {
   return (error instanceof StatusError && EXIT_CODES[error.code]) || OTHER_FAILURE;
 }
 
-export const errorLine = (message: string): string => plain(message.trim().replaceAll("\n", " "));
+export const errorLine = (message: string): string => plain(withoutSecrets(message).trim().replaceAll("\n", " "));
 
 export function report(error: unknown): void {
   if (!(error instanceof CommanderError)) console.error(errorLine(`error: ${messageOf(error)}`));

@@ -5,8 +5,8 @@ import { prefixOf } from "../formats/bundle/names.ts";
 import { findCheckpoint } from "../formats/bundle/state.ts";
 import { isFile } from "../io/files.ts";
 import { baseName, parentOf } from "../io/paths.ts";
-import { findSavedModel } from "../models/saved-model/folder.ts";
-import { findTfjsModel } from "../models/tfjs/source.ts";
+import { findFirst } from "../io/search.ts";
+import { findModelFile } from "../models/load.ts";
 import { describeDataset, holdsDataset } from "./describe/dataset.ts";
 import { describeEvents } from "./describe/events.ts";
 import { describeModel } from "./describe/model.ts";
@@ -38,14 +38,23 @@ async function describeFile(path: string, options: ShowOptions): Promise<Descrip
 async function describe(path: string, options: ShowOptions): Promise<Description> {
   if (path === "") throw invalidArgument("The path is empty.");
   if (options.tensor !== undefined) return describeStoredTensor(await checkpointAt(path), options.tensor);
-  if ((await findSavedModel(path)) ?? (await findTfjsModel(path))) return describeModel(path, options);
-  if (await isFile(path)) return describeFile(path, options);
-  if (await holdsDataset(path)) return describeDataset(path);
-  const prefix = await checkpointAt(path).catch((error) => {
-    const isAbsent = error instanceof StatusError && error.code === "NOT_FOUND";
-    throw isAbsent ? notFound(`There is no model, checkpoint or record file at ${path}.`) : error;
-  });
-  return describeCheckpoint(prefix);
+  const found = await findFirst([
+    async () => {
+      const file = await findModelFile(path);
+      if (file === undefined) return undefined;
+      const isModel = file !== path || /^saved_model\.pb(txt)?$|\.json$/i.test(baseName(path));
+      return isModel ? describeModel(path, options) : describeFile(path, options);
+    },
+    async () => ((await holdsDataset(path)) ? describeDataset(path) : undefined),
+    async () => {
+      const prefix = await checkpointAt(path).catch((error) => {
+        if (!(error instanceof StatusError && error.code === "NOT_FOUND")) throw error;
+      });
+      return prefix ? describeCheckpoint(prefix) : undefined;
+    },
+  ]);
+  if (found) return found;
+  throw notFound(`There is no model, checkpoint or record file at ${path}.`);
 }
 
 export async function show(path: string, options: ShowOptions): Promise<void> {

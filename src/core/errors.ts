@@ -1,3 +1,5 @@
+import { withoutSecrets } from "./secrets.ts";
+
 /** TensorFlow's canonical status names, in the order of their numbers, which start at 1. */
 export const statusCodes = [
   "CANCELLED",
@@ -27,7 +29,7 @@ export class StatusError extends Error {
   readonly code: StatusCode;
 
   constructor(code: StatusCode, message: string, options?: ErrorOptions) {
-    super(message, options);
+    super(withoutSecrets(message), options);
     this.code = code;
   }
 }
@@ -52,12 +54,13 @@ export const dataLoss = factory("DATA_LOSS");
 
 /** Starts a status error's message with the op or node that raised it, so that kernels need not. */
 export function blame(error: unknown, culprit: string): unknown {
-  const isBlameless = error instanceof StatusError && !error.message.startsWith(`${culprit}:`);
+  const isBlameless = error instanceof StatusError && !error.message.startsWith(withoutSecrets(`${culprit}:`));
   return isBlameless ? reword(error, `${culprit}: ${error.message}`) : error;
 }
 
 /** Changes an error's message, and the copy of it in its stack. */
-export function reword(error: Error, message: string): Error {
+export function reword(error: Error, wording: string): Error {
+  const message = withoutSecrets(wording);
   error.stack = error.stack?.replace(error.message, () => message);
   error.message = message;
   return error;

@@ -2,10 +2,9 @@
 
 import { cacheMeter } from "../core/built-in-metrics.ts";
 import { StatusError } from "../core/errors.ts";
-import { checkSignal } from "../core/suspension.ts";
+import { checkSignal, unlessAborted } from "../core/suspension.ts";
 import { allocateBytes } from "./bytes.ts";
 import type { RandomAccessFile } from "./filesystem.ts";
-import { unlessAborted } from "./requests.ts";
 
 /** One version of a remote file. */
 export interface BlockSource {

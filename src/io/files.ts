@@ -15,10 +15,17 @@ import { Turns } from "./turns.ts";
 /** A local path or a URL. */
 export type PathLike = string | URL;
 
+/** The standard form has no spaces or quotes, so the end of its query can be told in a message. */
+function parseWebUrl(text: string): string {
+  if (URL.canParse(text)) return new URL(text).href;
+  // There is no telling which part of it is a password.
+  throw invalidArgument(`A path that starts with ${schemeOf(text)}:// is not a valid URL. Check its host and port.`);
+}
+
 /** The text of a path that a user gave. */
 export function toPath(path: PathLike): string {
   if (path instanceof URL) return path.href;
-  if (typeof path === "string" && path !== "") return resolveAgainstPage(path);
+  if (typeof path === "string" && path !== "") return isWeb(path) ? parseWebUrl(path) : resolveAgainstPage(path);
   throw invalidArgument(`A path must be a URL or a string that is not empty, but is ${String(path) || '""'}.`);
 }
 

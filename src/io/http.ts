@@ -1,11 +1,13 @@
 // Files behind http:// and https://, which can only be read.
 
-import { dataLoss, messageOf, notFound, StatusError, unavailable, unimplemented } from "../core/errors.ts";
+import { dataLoss, notFound, StatusError, unavailable, unimplemented } from "../core/errors.ts";
+import { plainCause } from "../core/secrets.ts";
 import { checkSignal } from "../core/suspension.ts";
-import { blockCache } from "./block-cache.ts";
-import { chunksOf } from "./bytes.ts";
+import { blockCache, changedError } from "./block-cache.ts";
+import { chunksOf, concatBytes } from "./bytes.ts";
 import type { FileSystem, RandomAccessFile } from "./filesystem.ts";
 import { isFallbackPage } from "./page.node.ts";
+import { isWeb } from "./paths.ts";
 import { metered } from "./progress.ts";
 import { codeOfHttpStatus } from "./requests.ts";
 
@@ -16,8 +18,8 @@ const RANGE_NOT_SATISFIABLE = 416;
 function failure(url: string, cause: unknown, signal: AbortSignal | undefined): StatusError {
   checkSignal(signal);
   if (cause instanceof StatusError) return cause;
-  // Node's fetch says only "fetch failed", and keeps the reason in its cause.
-  return unavailable(`Cannot read ${url}: ${messageOf((cause as Error).cause ?? cause)}`, { cause });
+  const reason = plainCause(cause);
+  return unavailable(`Cannot read ${url}: ${reason.message}`, { cause: reason });
 }
 
 async function attempt<T>(url: string, signal: AbortSignal | undefined, work: () => Promise<T>): Promise<T> {
@@ -28,15 +30,29 @@ async function attempt<T>(url: string, signal: AbortSignal | undefined, work: ()
   }
 }
 
+/** `fetch` refuses a URL with a user or a password. As a header, they are dropped by a redirect to another origin. */
+function splitCredentials(url: string): [location: string, headers: Record<string, string>] {
+  const parsed = isWeb(url) ? new URL(url) : undefined;
+  if (!parsed?.username && !parsed?.password) return [url, {}];
+  const decodeByte = (_: string, hex: string): string => String.fromCharCode(Number.parseInt(hex, 16));
+  const credentials = `${parsed.username}:${parsed.password}`.replace(/%([\da-f]{2})/gi, decodeByte);
+  parsed.username = parsed.password = "";
+  return [parsed.href, { Authorization: `Basic ${btoa(credentials)}` }];
+}
+
 async function get(url: string, signal?: AbortSignal, range?: readonly [first: number, last: number]) {
-  const response = await fetch(url, { signal, headers: range && { Range: `bytes=${range.join("-")}` } });
+  const [location, headers] = splitCredentials(url);
+  if (range) headers.Range = `bytes=${range.join("-")}`;
+  const response = await fetch(location, { signal, headers });
   const { ok, status, statusText } = response;
   if (ok && !isFallbackPage(response))
     return metered(url, response, isEncoded(response) ? undefined : sizeFrom(response));
   if (range && status === RANGE_NOT_SATISFIABLE) return response;
   await response.body?.cancel();
   if (ok) throw notFound(`Cannot read ${url}: the server answered with a web page, as some do for a missing file.`);
-  throw new StatusError(codeOfHttpStatus(status), `Cannot read ${url}: the server answered ${status} ${statusText}.`);
+  // Some servers quote the request after the status's name.
+  const answer = /^[a-z ]+$/i.test(statusText) ? `${status} ${statusText}` : status;
+  throw new StatusError(codeOfHttpStatus(status), `Cannot read ${url}: the server answered ${answer}.`);
 }
 
 /** The length in the headers of such an answer is not the file's. */
@@ -58,8 +74,22 @@ function heldInMemory(bytes: Uint8Array): RandomAccessFile {
   return { size: bytes.length, read: async (offset, length) => bytes.slice(offset, offset + length) };
 }
 
-/** A weak ETag may stay the same when the bytes change. */
-const versionOf = ({ headers }: Response): string | undefined => /^".*/.exec(headers.get("ETag") ?? "")?.[0];
+/** A file of this size, that the server gives no strong ETag, is known by its date and is not held in memory. */
+const LARGE_FILE_BYTES = 2 ** 26;
+
+/**
+ * Text that changes when the file does, if the answer has any. A weak ETag may stay the same when the bytes change.
+ * HTTP lets a date stand in for a strong one once it is a second old, since a later change then gets another date.
+ */
+function versionOf(response: Response, size: number): string | undefined {
+  const [tag, modified, now] = ["ETag", "Last-Modified", "Date"].map((name) => response.headers.get(name) ?? "");
+  if (!hasSize(response, size)) return undefined;
+  if (tag.startsWith('"')) return `${size} ${tag}`;
+  const isDated = size >= LARGE_FILE_BYTES && Date.parse(now) - Date.parse(modified) >= 1000;
+  return isDated ? `${size} ${tag} ${modified}` : undefined;
+}
+
+const hasSize = (response: Response, size: number): boolean => (sizeFrom(response) ?? size) === size;
 
 async function rangeFrom(response: Response, url: string, offset: number, length: number): Promise<Uint8Array> {
   const bytes = await bodyOf(response);
@@ -68,22 +98,50 @@ async function rangeFrom(response: Response, url: string, offset: number, length
   throw dataLoss(`The server of ${url} did not send the ${length} bytes at offset ${offset}.`);
 }
 
-function uncached(url: string, size: number, signal?: AbortSignal): RandomAccessFile {
-  const read = (offset: number, length: number): Promise<Uint8Array> =>
-    attempt(url, signal, async () =>
-      length > 0
-        ? rangeFrom(await get(url, signal, [offset, offset + length - 1]), url, offset, length)
-        : new Uint8Array(0),
-    );
-  return { size, read: (offset, length) => read(offset, Math.min(length, size - offset)) };
+/**
+ * Nothing shows whether two ranges of such a file belong together. So only the first read asks for a range. The next
+ * fetches the whole file, which must agree with that range, and which serves all further reads.
+ */
+function unversioned(url: string, size: number, signal?: AbortSignal): RandomAccessFile {
+  let first: { readonly offset: number; readonly bytes: Promise<Uint8Array> } | undefined;
+  let whole: Promise<Uint8Array> | undefined;
+
+  async function fetchRange(offset: number, length: number): Promise<Uint8Array> {
+    const response = await get(url, signal, [offset, offset + length - 1]);
+    if (hasSize(response, size)) return rangeFrom(response, url, offset, length);
+    await response.body?.cancel();
+    throw changedError(url);
+  }
+
+  async function fetchWhole(offset: number, range: Promise<Uint8Array>): Promise<Uint8Array> {
+    const seen = await range.catch(() => new Uint8Array(0));
+    const bytes = await bodyOf(await get(url, signal));
+    if (bytes.length === size && seen.every((byte, i) => byte === bytes[offset + i])) return bytes;
+    throw changedError(url);
+  }
+
+  async function read(offset: number, length: number): Promise<Uint8Array> {
+    if (length <= 0) return new Uint8Array(0);
+    if (!first) {
+      first = { offset, bytes: fetchRange(offset, length) };
+      return concatBytes([await first.bytes]);
+    }
+    whole ??= fetchWhole(first.offset, first.bytes).catch((error) => {
+      whole = undefined;
+      throw error;
+    });
+    return (await whole).slice(offset, offset + length);
+  }
+
+  return { size, read: (offset, length) => attempt(url, signal, () => read(offset, Math.min(length, size - offset))) };
 }
 
 /** Versions are compared here, because a page may not send If-Match to another origin unasked. */
-function cached(url: string, size: number, version: string, signal?: AbortSignal): RandomAccessFile {
+function versioned(url: string, size: number, version: string, signal?: AbortSignal): RandomAccessFile {
   const fetchBlock = (offset: number, length: number, signal?: AbortSignal) =>
     attempt(url, signal, async () => {
       const response = await get(url, signal, [offset, offset + length - 1]);
-      if (versionOf(response) === version) return rangeFrom(response, url, offset, length);
+      if (versionOf(response, size) === version) return rangeFrom(response, url, offset, length);
       await response.body?.cancel();
       return undefined;
     });
@@ -120,8 +178,8 @@ export const httpFileSystem: FileSystem = {
       const size = sizeFrom(probe);
       // A page sees another origin's Content-Range only where the server exposes that header.
       if (size === undefined) return heldInMemory(await bodyOf(await get(url, signal)));
-      const version = versionOf(probe);
-      return version ? cached(url, size, version, signal) : uncached(url, size, signal);
+      const version = versionOf(probe, size);
+      return version ? versioned(url, size, version, signal) : unversioned(url, size, signal);
     }),
 
   async *stream(url, signal) {

@@ -48,8 +48,8 @@ function lastName(location: string): [start: number, end: number] {
 export function parentOf(path: string): string {
   return editPath(path, (location) => {
     const [start] = lastName(location);
-    // The slashes after a scheme are its root.
-    if (location.slice(0, start).endsWith("://")) return location.slice(0, start);
+    // The slashes after a scheme are its root. On the web the root is the host, or the query could reach another.
+    if (location.slice(0, start).endsWith("://")) return isWeb(location) ? location : location.slice(0, start);
     return start === 0 ? "." : location.slice(0, Math.max(start - 1, 1));
   });
 }

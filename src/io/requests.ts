@@ -2,7 +2,8 @@
 
 import { retries } from "../core/built-in-metrics.ts";
 import { messageOf, type StatusCode, StatusError, unavailable } from "../core/errors.ts";
-import { checkSignal } from "../core/suspension.ts";
+import { checkSignal, unlessAborted } from "../core/suspension.ts";
+import { concatBytes } from "./bytes.ts";
 
 export const requestSettings = { attempts: 6, initialDelayMs: 200, timeoutMs: 120_000 };
 
@@ -21,24 +22,6 @@ const STATUS_OF_HTTP: Readonly<Record<number, StatusCode>> = {
 export const codeOfHttpStatus = (status: number): StatusCode =>
   STATUS_OF_HTTP[status] ?? (status >= 500 ? "UNAVAILABLE" : "FAILED_PRECONDITION");
 
-/** Settles as `work` does, unless the signal fires first. */
-export async function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
-  if (!signal) return work;
-  let wake = (): void => {};
-  const aborted = new Promise<void>((resolve) => {
-    wake = resolve;
-  });
-  signal.addEventListener("abort", wake);
-  if (signal.aborted) wake();
-  try {
-    await Promise.race([work, aborted]);
-    checkSignal(signal);
-    return await work;
-  } finally {
-    signal.removeEventListener("abort", wake);
-  }
-}
-
 async function pause(milliseconds: number, signal: AbortSignal | undefined): Promise<void> {
   let timer: ReturnType<typeof setTimeout> | undefined;
   const elapsed = new Promise((resolve) => {
@@ -49,20 +32,52 @@ async function pause(milliseconds: number, signal: AbortSignal | undefined): Pro
 
 type Send<T> = (signal: AbortSignal) => Promise<T>;
 
-async function sendInTime<T>(send: Send<T>, signal: AbortSignal | undefined): Promise<T> {
+/** For each attempt's signal, the function that starts its time limit again. */
+const restarts = new WeakMap<AbortSignal, () => void>();
+
+/** Says that the request which was given this signal is still moving. The time limit counts only silence. */
+export const noteProgress = (signal: AbortSignal): void => restarts.get(signal)?.();
+
+const PIECE_BYTES = 2 ** 16;
+
+/** A request's body, in pieces that count as progress when the connection takes them. */
+export function* sendInPieces(bytes: Uint8Array, signal: AbortSignal): Generator<Uint8Array> {
+  for (let offset = 0; offset < bytes.length; offset += PIECE_BYTES) {
+    yield bytes.subarray(offset, offset + PIECE_BYTES);
+    noteProgress(signal);
+  }
+}
+
+/** An answer's body, each chunk of which counts as progress. */
+export async function receive(body: AsyncIterable<Uint8Array>, signal: AbortSignal): Promise<Uint8Array> {
+  const chunks: Uint8Array[] = [];
+  noteProgress(signal);
+  for await (const chunk of body) {
+    chunks.push(chunk);
+    noteProgress(signal);
+  }
+  return concatBytes(chunks);
+}
+
+async function sendUnlessIdle<T>(send: Send<T>, signal: AbortSignal | undefined): Promise<T> {
   checkSignal(signal);
   const { timeoutMs } = requestSettings;
   const stop = new AbortController();
   let timer: ReturnType<typeof setTimeout> | undefined;
-  const late = new Promise<never>((_, reject) => {
-    timer = setTimeout(() => reject(unavailable(`there was no answer in ${timeoutMs} ms`)), timeoutMs);
+  const idle = new Promise<never>((_, reject) => {
+    restarts.set(stop.signal, () => {
+      clearTimeout(timer);
+      timer = setTimeout(() => reject(unavailable(`there was no answer in ${timeoutMs} ms`)), timeoutMs);
+    });
   });
+  noteProgress(stop.signal);
   try {
-    return await unlessAborted(Promise.race([send(stop.signal), late]), signal);
+    return await unlessAborted(Promise.race([send(stop.signal), idle]), signal);
   } catch (error) {
     stop.abort();
     throw error;
   } finally {
+    restarts.delete(stop.signal);
     clearTimeout(timer);
   }
 }
@@ -77,7 +92,7 @@ export async function request<T>(what: string, send: Send<T>, options: RequestOp
   const { signal, attempts = requestSettings.attempts } = options;
   for (let attempt = 1; ; attempt++) {
     try {
-      return await sendInTime(send, signal);
+      return await sendUnlessIdle(send, signal);
     } catch (cause) {
       checkSignal(signal);
       const code = cause instanceof StatusError ? cause.code : "UNKNOWN";

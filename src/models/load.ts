@@ -6,25 +6,28 @@ import { atLocation } from "../formats/model-location.ts";
 import { type PathLike, readFile, stat, toPath } from "../io/files.ts";
 import { baseName } from "../io/paths.ts";
 import type { PickedFiles } from "../io/picked.ts";
+import { findFirst, firstFile } from "../io/search.ts";
 import { openFrozenGraph } from "./frozen.ts";
 import { GraphModel, type LoadedModel } from "./model.ts";
-import { findSavedModel } from "./saved-model/folder.ts";
+import { findSavedModel, MAIN_FILES } from "./saved-model/folder.ts";
 import { openSavedModel } from "./saved-model/source.ts";
 import type { LoadOptions, ModelSource } from "./source.ts";
 import { findTfjsModel, openTfjsModel } from "./tfjs/source.ts";
+
+/** The main file of the model in a folder, or else the path itself if it is a file. */
+export const findModelFile = (path: string, signal?: AbortSignal): Promise<string | undefined> =>
+  findFirst([() => findSavedModel(path, signal), () => findTfjsModel(path, signal), () => firstFile([path], signal)]);
 
 /** Parses a model, but reads none of a SavedModel's weights and runs nothing. */
 export async function openModel(location: PathLike, options: LoadOptions = {}): Promise<ModelSource> {
   const path = toPath(location);
   if (/\.(keras|h5|hdf5)$/i.test(baseName(path))) return (await import("./keras.ts")).openKerasModel(path, options);
-  const savedModel = await findSavedModel(path, options.signal);
-  if (savedModel) return openSavedModel(savedModel, options);
-  const tfjsModel = await findTfjsModel(path, options.signal);
-  if (tfjsModel) return openTfjsModel(tfjsModel, options);
-  const info = await stat(path, options.signal);
-  if (!info) throw notFound(`There is no model at ${path}.`);
-  if (info.isDirectory) throw notFound(`The folder ${path} holds no saved_model.pb or model.json.`);
-  return openFrozenGraph(path, await readFile(path, options.signal), options);
+  const mainFile = await findModelFile(path, options.signal);
+  if (mainFile && MAIN_FILES.includes(baseName(mainFile))) return openSavedModel(mainFile, options);
+  if (mainFile && /\.json$/i.test(baseName(mainFile))) return openTfjsModel(mainFile, options);
+  if (mainFile) return openFrozenGraph(path, await readFile(path, options.signal), options);
+  if (await stat(path, options.signal)) throw notFound(`The folder ${path} holds no saved_model.pb or model.json.`);
+  throw notFound(`There is no model at ${path}.`);
 }
 
 /**

@@ -1,6 +1,7 @@
 // The length and the element spec of a saved dataset.
 
 import { tensorSpecOf } from "../../api/structures.ts";
+import { withoutSecrets } from "../../core/secrets.ts";
 import { mapStructure } from "../../data/saved/components.ts";
 import { findSaved } from "../../data/saved/load.ts";
 import { NAMES } from "../../data/saved/shards.ts";
@@ -18,7 +19,7 @@ export async function describeDataset(folder: string): Promise<Description> {
   return {
     json: () => ({ kind: "dataset", count, elementSpec }),
     lines: () => [
-      `Saved dataset ${folder}${count === undefined ? "" : `: ${counted(count, "element")}`}`,
+      `Saved dataset ${withoutSecrets(folder)}${count === undefined ? "" : `: ${counted(count, "element")}`}`,
       ...JSON.stringify(elementSpec, null, 2).split("\n"),
     ],
   };

@@ -1,6 +1,7 @@
 // What a TensorBoard event file holds, tag by tag.
 
 import { formatValues } from "../../core/format.ts";
+import { withoutSecrets } from "../../core/secrets.ts";
 import { decoding } from "../../formats/damage.ts";
 import { readEvents } from "../../formats/events.ts";
 import type { Summary_Value } from "../../formats/protos/event_pb.ts";
@@ -53,7 +54,7 @@ export async function describeEvents(path: string): Promise<Description> {
   return {
     json: () => ({ kind: "events", hasGraph, series }),
     lines: () => [
-      `Event file ${path}: ${counted(series.length, "tag")}${hasGraph ? " and a graph" : ""}`,
+      `Event file ${withoutSecrets(path)}: ${counted(series.length, "tag")}${hasGraph ? " and a graph" : ""}`,
       ...table(series.map(seriesRow)),
     ],
   };

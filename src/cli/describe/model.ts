@@ -1,4 +1,5 @@
 // Ops that nothing has registered would be listed as unsupported.
+import { withoutSecrets } from "../../core/secrets.ts";
 import "../../index.ts";
 import { formatShape } from "../../core/shape.ts";
 import { inspectModel, type ModelSummary } from "../../models/inspect.ts";
@@ -59,7 +60,7 @@ export async function describeModel(
   return {
     json: () => toJson(summary),
     lines: () => [
-      `${TITLES[format]} ${path}`,
+      `${TITLES[format]} ${withoutSecrets(path)}`,
       ...Object.entries(signatures).flatMap((entry) => signatureLines(...entry)),
       "",
       `Parameters: ${counted(elementCount(parameters), "value")} in ${counted(parameters.length, "tensor")}`,

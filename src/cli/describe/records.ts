@@ -3,6 +3,7 @@
 import { isUtf8 } from "node:buffer";
 import { StatusError } from "../../core/errors.ts";
 import { formatValues } from "../../core/format.ts";
+import { withoutSecrets } from "../../core/secrets.ts";
 import { decodeText } from "../../core/text.ts";
 import { decodeSequenceExampleData, type FeatureValues, type SequenceExampleData } from "../../formats/example.ts";
 import { compressionOfRecords, parseRecords } from "../../formats/tfrecord.ts";
@@ -89,7 +90,7 @@ export async function describeRecords(path: string, compression: Compression, co
   return {
     json: () => ({ kind: "records", compression, records: records.map(recordToJson), hasMore }),
     lines: () => [
-      `TFRecord file ${path}${compression && ` (${compression})`}: ${hasMore ? "the first " : ""}${counted(records.length, "record")}`,
+      `TFRecord file ${withoutSecrets(path)}${compression && ` (${compression})`}: ${hasMore ? "the first " : ""}${counted(records.length, "record")}`,
       ...records.flatMap(recordLines),
     ],
   };

@@ -1,5 +1,6 @@
 // Files of named tensors: checkpoints and NumPy's files.
 
+import { withoutSecrets } from "../../core/secrets.ts";
 import { formatShape, sizeOf } from "../../core/shape.ts";
 import { BundleReader } from "../../formats/bundle/reader.ts";
 import * as tf from "../../index.ts";
@@ -26,7 +27,7 @@ const describeTensors = (kind: string, title: string, tensors: readonly Paramete
 export async function describeCheckpoint(prefix: string): Promise<Description> {
   const reader = await BundleReader.open(prefix);
   const tensors = reader.keys().map((name) => ({ name, ...reader.info(name) }));
-  return describeTensors("checkpoint", `Checkpoint ${prefix}`, tensors);
+  return describeTensors("checkpoint", `Checkpoint ${withoutSecrets(prefix)}`, tensors);
 }
 
 export async function describeStoredTensor(prefix: string, name: string): Promise<Description> {
@@ -41,5 +42,5 @@ export async function describeNumpy(path: string): Promise<Description> {
   const arrays =
     extensionOf(path) === "npz" ? await tf.io.readNpz(path) : { [baseName(path)]: await tf.io.readNpy(path) };
   const tensors = Object.entries(arrays).map(([name, { dtype, shape }]) => ({ name, dtype, shape }));
-  return describeTensors("numpy", `NumPy file ${path}`, tensors);
+  return describeTensors("numpy", `NumPy file ${withoutSecrets(path)}`, tensors);
 }

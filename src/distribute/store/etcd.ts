@@ -1,9 +1,12 @@
 // etcd's JSON gateway, which takes keys and values in base64.
 
 import { base64Decode, base64Encode } from "@bufbuild/protobuf/wire";
-import { invalidArgument, messageOf, StatusError, statusCodes, unavailable } from "../../core/errors.ts";
+import { invalidArgument, StatusError, statusCodes, unavailable } from "../../core/errors.ts";
+import { plainCause } from "../../core/secrets.ts";
 import { encodeText } from "../../core/text.ts";
+import { joinPath } from "../../io/paths.ts";
 import type { Backing } from "./backing.ts";
+import { withEitherSignal } from "./signals.ts";
 
 /** Fields that have their default value are left out. */
 interface Answer {
@@ -26,14 +29,13 @@ export function onEtcd(endpoint: string | URL, timeoutMs: number): Backing {
 
   async function post(method: string, body: object, cancel?: AbortSignal): Promise<Answer> {
     const timeout = AbortSignal.timeout(timeoutMs);
-    const signal = AbortSignal.any(cancel ? [timeout, cancel] : [timeout]);
-    const request = { method: "POST", body: JSON.stringify(body), signal };
-    const answer = await fetch(`${`${url}`.replace(/\/$/, "")}/v3/kv/${method}`, request)
-      .then((response) => response.json() as Promise<Answer | null>)
-      .catch((cause: Error) => {
-        if (timeout.aborted) throw new StatusError("DEADLINE_EXCEEDED", `${name} has not answered in ${timeoutMs} ms.`);
-        throw unavailable(`${name} gives no answer: ${messageOf(cause.cause ?? cause)}`, { cause });
-      });
+    const ask = async (signal: AbortSignal): Promise<Answer | null> =>
+      (await fetch(joinPath(`${url}`, "v3/kv", method), { method: "POST", body: JSON.stringify(body), signal })).json();
+    const answer = await withEitherSignal(timeout, cancel, ask).catch((error) => {
+      if (timeout.aborted) throw new StatusError("DEADLINE_EXCEEDED", `${name} has not answered in ${timeoutMs} ms.`);
+      const cause = plainCause(error);
+      throw unavailable(`${name} gives no answer: ${cause.message}`, { cause });
+    });
     if (answer?.header) return answer;
     const code = statusCodes[(answer?.code ?? 0) - 1] ?? "UNAVAILABLE";
     throw new StatusError(code, `${name}: ${answer?.message ?? "the answer is not one of etcd's."}`);

@@ -5,6 +5,7 @@ import { checkSignal, unlessAborted } from "../../core/suspension.ts";
 import { checkMilliseconds } from "../milliseconds.ts";
 import { inProcess } from "./backing.ts";
 import { onEtcd } from "./etcd.ts";
+import { withEitherSignal } from "./signals.ts";
 
 export interface ConfigStoreOptions {
   /** The URL of an etcd server. By default the entries lie in this process. */
@@ -72,7 +73,7 @@ export function configStore(options: ConfigStoreOptions = {}): ConfigStore {
       const { timeoutMs = 60_000, signal } = getOptions;
       const [path, timeout] = [pathOf(key), AbortSignal.timeout(Math.ceil(checkMilliseconds(timeoutMs, "timeoutMs")))];
       try {
-        return await waitFor(path, AbortSignal.any(signal ? [timeout, signal] : [timeout]));
+        return await withEitherSignal(timeout, signal, (either) => waitFor(path, either));
       } catch (error) {
         checkSignal(signal);
         if (!timeout.aborted) throw error;

@@ -6,6 +6,7 @@ import { invalidArgument, notFound, StatusError } from "../../core/errors.ts";
 import { decodeText, encodeText } from "../../core/text.ts";
 import { isFile, listFolder, readFile, stat, writeFile } from "../../io/files.ts";
 import { baseName, joinPath } from "../../io/paths.ts";
+import { findFirst } from "../../io/search.ts";
 import { decoding } from "../damage.ts";
 import { CheckpointStateSchema } from "../protos/checkpoint_state_pb.ts";
 import { indexPath, prefixOf } from "./names.ts";
@@ -69,11 +70,12 @@ export async function latestIn(folder: string): Promise<string | undefined> {
 
 /** The prefix meant by a prefix, an index, a data file, a folder of checkpoints, or a SavedModel's folder. */
 export async function findCheckpoint(path: string): Promise<string> {
-  const prefix =
-    (await ifPresent(prefixOf(path))) ??
-    (await latestIn(path)) ??
-    (await ifPresent(joinPath(path, "variables", "variables"))) ??
-    (await soleCheckpointIn(path));
+  const prefix = await findFirst([
+    () => ifPresent(prefixOf(path)),
+    () => latestIn(path),
+    () => ifPresent(joinPath(path, "variables", "variables")),
+    () => soleCheckpointIn(path),
+  ]);
   if (prefix !== undefined) return prefix;
   throw notFound(
     `There is no checkpoint at ${path}: neither ${indexPath(prefixOf(path))} nor a folder that holds one.`,

@@ -1,10 +1,14 @@
 // gs://, through Google's client. Its streams hang or throw out of band when a connection is cut, so ranges and the
 // parts of large uploads travel by `fetch`, in requests that the client has authorised.
 
+import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import type { Bucket, Storage } from "@google-cloud/storage";
-import { unavailable, unimplemented } from "../../core/errors.ts";
+import crc from "crc-32/crc32c.js";
+import { dataLoss, messageOf, unavailable, unimplemented } from "../../core/errors.ts";
 import { missingPeer } from "../../core/peers.ts";
+import { chunksOf } from "../bytes.ts";
+import { noteProgress, receive, sendInPieces } from "../requests.ts";
 import { splitBucket } from "./keys.ts";
 import type { GcsOptions } from "./options.ts";
 import type { ObjectPart, ObjectStore, ObjectUpload } from "./store.ts";
@@ -46,20 +50,57 @@ async function exchange(url: string, request: RequestInit): Promise<Response> {
   throw statusErrorOf(new Error((await response.text()).slice(0, 500)), response.status);
 }
 
+/** A CRC32C as the service spells it. */
+function spell(checksum: number): string {
+  const bytes = Buffer.alloc(4);
+  bytes.writeInt32BE(checksum);
+  return bytes.toString("base64");
+}
+
+/** The service refuses an upload whose checksum is not the one that came with it, and keeps the old object. */
+const isChecksumRefusal = (error: unknown): boolean => /crc32c/i.test(messageOf(error));
+
+/** The checksum of the stored object is compared too, for a service that ignores the one that it is sent. */
+const isDamaged = (stored: string | undefined, sent: string): boolean => stored !== undefined && stored !== sent;
+
+const DAMAGED = "the bytes that arrived do not have the checksum of those that were sent";
+
 /** The session's URL is its own credential. A part may be sent again, since the service skips the bytes that it has. */
 function resumableUpload(key: string, session: string): ObjectUpload {
-  const sendPart = (isLast: boolean) => (part: ObjectPart, signal: AbortSignal) =>
-    call(key, async () => {
-      const end = part.offset + part.bytes.length;
-      const headers = { "Content-Range": `bytes ${part.offset}-${end - 1}/${isLast ? end : "*"}` };
-      const response = await exchange(session, { method: "PUT", headers, body: part.bytes as BodyInit, signal });
-      await response.body?.cancel();
-      const isKept = isLast ? response.ok : response.headers.get("Range") === `bytes=0-${end - 1}`;
-      if (!isKept) throw unavailable("the server kept only some of the bytes");
-    });
+  /** For each part, the checksum of the object up to its end. */
+  const checksums: number[] = [];
+
+  function put({ index, offset, bytes }: ObjectPart, isLast: boolean, signal: AbortSignal): Promise<Response> {
+    checksums[index] ??= crc.buf(bytes, checksums[index - 1]);
+    const end = offset + bytes.length;
+    const headers = {
+      "Content-Length": `${bytes.length}`,
+      "Content-Range": `bytes ${offset}-${end - 1}/${isLast ? end : "*"}`,
+      // The service takes a checksum only of the whole object, with the last part.
+      ...(isLast && { "X-Goog-Hash": `crc32c=${spell(checksums[index])}` }),
+    };
+    const body = Readable.from(sendInPieces(bytes, signal));
+    return exchange(session, { method: "PUT", headers, body, duplex: "half", signal } as unknown as RequestInit);
+  }
+
+  const incomplete = (): Error => unavailable("the server kept only some of the bytes");
   return {
-    send: sendPart(false),
-    finish: sendPart(true),
+    send: (part, signal) =>
+      call(key, async () => {
+        const response = await put(part, false, signal);
+        await response.body?.cancel();
+        if (response.headers.get("Range") !== `bytes=0-${part.offset + part.bytes.length - 1}`) throw incomplete();
+      }),
+    finish: (last, signal) =>
+      call(key, async () => {
+        // The earlier parts are no longer in memory, so a damaged upload cannot be made again.
+        const response = await put(last, true, signal).catch((error) => {
+          throw isChecksumRefusal(error) ? dataLoss(DAMAGED) : error;
+        });
+        const answer = await response.text();
+        if (!response.ok) throw incomplete();
+        if (isDamaged(JSON.parse(answer || "{}").crc32c, spell(checksums[last.index]))) throw dataLoss(DAMAGED);
+      }),
     abort: async (signal) => (await fetch(session, { method: "DELETE", signal })).body?.cancel(),
   };
 }
@@ -83,7 +124,7 @@ export const gcsStore: ObjectStore = {
         if (response.headers.get("X-Goog-Stored-Content-Encoding") === "gzip") {
           throw unimplemented("it is stored with Content-Encoding: gzip, which allows no ranges");
         }
-        return new Uint8Array(await response.arrayBuffer());
+        return response.body ? receive(chunksOf(response.body), signal) : new Uint8Array(0);
       }),
     ),
 
@@ -99,19 +140,33 @@ export const gcsStore: ObjectStore = {
   },
 
   write: (key, bytes, signal) =>
-    call(key, (bucket, name) =>
-      pipeline([bytes], bucket.file(name).createWriteStream({ resumable: false }), { signal }),
-    ),
+    call(key, async (bucket, name) => {
+      const [file, crc32c] = [bucket.file(name), spell(crc.buf(bytes))];
+      // The client's own validation comes after the old object has been replaced, and then deletes the new one.
+      const stream = file.createWriteStream({ resumable: false, validation: false, metadata: { crc32c } });
+      await pipeline(sendInPieces(bytes, signal), stream, { signal }).catch((error) => {
+        throw isChecksumRefusal(error) ? unavailable(DAMAGED) : error;
+      });
+      if (isDamaged(file.metadata.crc32c, crc32c)) throw unavailable(DAMAGED);
+    }),
 
   async remove(key) {
     // Emptying a bucket does not remove it.
     if (splitBucket(key)[1]) await unlessMissing(call(key, (bucket, name) => bucket.file(name).delete()));
   },
 
-  async copy(key, destination) {
-    const [otherBucket, otherName] = splitBucket(destination);
-    await call(key, (bucket, name) => bucket.file(name).copy(bucket.storage.bucket(otherBucket).file(otherName)));
-  },
+  copy: (key, destination, signal) =>
+    call(key, async (bucket, name) => {
+      const [file, [otherBucket, otherName]] = [bucket.file(name), splitBucket(destination)];
+      // The client copies a large object in many requests.
+      bucket.interceptors.push({
+        request(options) {
+          noteProgress(signal);
+          return options as typeof options & { uri: string };
+        },
+      });
+      await file.copy(bucket.storage.bucket(otherBucket).file(otherName));
+    }),
 
   async upload(key) {
     const [session] = await call(key, (bucket, name) => bucket.file(name).createResumableUpload());

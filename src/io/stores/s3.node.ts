@@ -1,11 +1,12 @@
 // s3://, through the AWS SDK.
 
-import { Readable } from "node:stream";
-import { buffer } from "node:stream/consumers";
+import { createHash } from "node:crypto";
 import type { CompletedPart, S3 } from "@aws-sdk/client-s3";
+import type { StatusError } from "../../core/errors.ts";
 import { missingPeer } from "../../core/peers.ts";
 import { splitBucket } from "./keys.ts";
 import type { S3Options } from "./options.ts";
+import { watchedHandler } from "./s3-handler.node.ts";
 import type { ObjectPart, ObjectStore, ObjectUpload } from "./store.ts";
 import { LazyClient, statusErrorOf, unlessMissing } from "./vendor.ts";
 
@@ -24,16 +25,7 @@ const client = new LazyClient<S3Options, S3>(async (options) => {
     requestChecksumCalculation: "WHEN_REQUIRED",
     responseChecksumValidation: "WHEN_REQUIRED",
   });
-  // The SDK waits for ever on an XML answer that is cut short, so it is handed only whole bodies.
-  s3.middlewareStack.add(
-    (next) => async (args) => {
-      const result = await next(args);
-      const response = result.response as { body: Readable };
-      response.body = Readable.from([await buffer(response.body)], { objectMode: false });
-      return result;
-    },
-    { step: "deserialize", priority: "low" },
-  );
+  s3.config.requestHandler = watchedHandler(s3.config.requestHandler);
   return s3;
 });
 
@@ -51,6 +43,12 @@ async function call<T>(key: string, work: (s3: S3, object: { Bucket: string; Key
   }
 }
 
+/** The ETag that S3 gives to an object which is made of these parts. */
+function tagOfWhole(parts: readonly CompletedPart[]): string {
+  const digests = parts.map(({ ETag = "" }) => ETag.replaceAll('"', "")).join("");
+  return `"${createHash("md5").update(digests, "hex").digest("hex")}-${parts.length}"`;
+}
+
 function multipartUpload(key: string, UploadId: string | undefined): ObjectUpload {
   const Parts: CompletedPart[] = [];
   const send = ({ index, bytes }: ObjectPart, abortSignal: AbortSignal): Promise<void> =>
@@ -63,9 +61,15 @@ function multipartUpload(key: string, UploadId: string | undefined): ObjectUploa
     send,
     async finish(last, abortSignal) {
       if (!Parts[last.index]) await send(last, abortSignal);
-      await call(key, (s3, object) =>
-        s3.completeMultipartUpload({ ...object, UploadId, MultipartUpload: { Parts } }, { abortSignal }),
-      );
+      try {
+        await call(key, (s3, object) =>
+          s3.completeMultipartUpload({ ...object, UploadId, MultipartUpload: { Parts } }, { abortSignal }),
+        );
+      } catch (error) {
+        // An attempt whose answer was lost may have completed the upload, which is then gone.
+        const isGone = (error as StatusError).code === "NOT_FOUND";
+        if (!isGone || (await s3Store.stat(key, abortSignal))?.version !== tagOfWhole(Parts)) throw error;
+      }
     },
     async abort(abortSignal) {
       await call(key, (s3, object) => s3.abortMultipartUpload({ ...object, UploadId }, { abortSignal }));

@@ -1,6 +1,7 @@
 // What the stores that wrap a vendor's client share.
 
 import { messageOf, type StatusCode, StatusError } from "../../core/errors.ts";
+import { plainCause } from "../../core/secrets.ts";
 import { codeOfHttpStatus } from "../requests.ts";
 
 /** The clients bury the system's code at various depths, but it always shows in the code or the message. */
@@ -8,10 +9,10 @@ const NETWORK_FAULT =
   /ECONN|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|PREMATURE_CLOSE|socket hang up|fetch failed|terminated|aborted|timed? ?out/i;
 
 /** A client's error as a status error. `httpStatus` is that of the answer, if one came. */
-export function statusErrorOf(cause: unknown, httpStatus: unknown): StatusError {
-  if (cause instanceof StatusError) return cause;
-  const { name, code } = cause as { name?: string; code?: unknown };
-  const text = `${name} ${code} ${messageOf(cause)}`;
+export function statusErrorOf(error: unknown, httpStatus: unknown): StatusError {
+  if (error instanceof StatusError) return error;
+  const { name, code } = error as { name?: string; code?: unknown };
+  const [text, cause] = [`${name} ${code} ${messageOf(error)}`, plainCause(error)];
   if (typeof httpStatus === "number" && httpStatus >= 300) {
     const status = name === "RequestTimeout" ? "UNAVAILABLE" : codeOfHttpStatus(httpStatus);
     return new StatusError(status, `the server answered ${httpStatus} (${messageOf(cause)})`, { cause });
@@ -19,7 +20,7 @@ export function statusErrorOf(cause: unknown, httpStatus: unknown): StatusError 
   let status: StatusCode = "FAILED_PRECONDITION";
   if (NETWORK_FAULT.test(text)) status = "UNAVAILABLE";
   else if (/credential/i.test(text)) status = "UNAUTHENTICATED";
-  return new StatusError(status, messageOf(cause) || String(code), { cause });
+  return new StatusError(status, cause.message, { cause });
 }
 
 export const unlessMissing = <T>(answer: Promise<T>): Promise<T | undefined> =>

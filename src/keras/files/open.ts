@@ -6,8 +6,9 @@ import { decodeHdf5, isHdf5 } from "../../formats/hdf5.ts";
 import { isLayersModel, readGroups } from "../../formats/tfjs/manifest.ts";
 import { readWeights } from "../../formats/tfjs/weights.ts";
 import { unzip } from "../../formats/zip.ts";
-import { isFile, readFile, stat } from "../../io/files.ts";
+import { readFile, stat } from "../../io/files.ts";
 import { joinPath, parentOf } from "../../io/paths.ts";
+import { firstFile } from "../../io/search.ts";
 import { asConfig, parseKerasJson, rewrite } from "../configs/json.ts";
 import { type Config, isSerialized } from "../serialization.ts";
 import { type StoredWeights, weightsByLayer, weightsByName, weightsByPath } from "./stored-weights.ts";
@@ -98,10 +99,9 @@ async function openLayersModel(path: string, bytes: Uint8Array, signal?: AbortSi
 }
 
 async function findFile(path: string, signal?: AbortSignal): Promise<string> {
-  const info = await stat(path, signal);
-  if (info && !info.isDirectory) return path;
-  if (await isFile(joinPath(path, "model.json"), signal)) return joinPath(path, "model.json");
-  if (!info) throw notFound(`There is no Keras file at ${path}.`);
+  const file = await firstFile([path, joinPath(path, "model.json")], signal);
+  if (file) return file;
+  if (!(await stat(path, signal))) throw notFound(`There is no Keras file at ${path}.`);
   throw notFound(`The folder ${path} holds no model.json. A SavedModel opens with tf.savedModel.load or tf.loadModel.`);
 }
 

@@ -1,6 +1,7 @@
 // How a model was compiled, and its optimizer's state, from a file.
 
 import { messageOf } from "../../core/errors.ts";
+import { withoutSecrets } from "../../core/secrets.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { asConfig } from "../configs/json.ts";
 import type { BaseLayer } from "../layers/base-layer.ts";
@@ -23,7 +24,10 @@ export function restoreOptimizer(model: BaseLayer, values: readonly Tensor[], pl
   const withoutRate = variables.filter((variable) => variable !== scalars[1]);
   const fitting = [variables, withoutRate].find((candidates) => !misfit(candidates, values));
   if (fitting) assignValues(fitting, values);
-  else console.warn(`${place}: the optimizer's state was not loaded, since it ${misfit(variables, values)}.`);
+  else
+    console.warn(
+      `${withoutSecrets(place)}: the optimizer's state was not loaded, since it ${misfit(variables, values)}.`,
+    );
 }
 
 export function restoreTraining(model: BaseLayer, config: unknown, values: readonly Tensor[], place: string): void {
@@ -32,7 +36,9 @@ export function restoreTraining(model: BaseLayer, config: unknown, values: reado
     if (Object.keys(settings).length === 0) return;
     (model as Model).compileFromConfig(settings);
   } catch (error) {
-    console.warn(`${place}: the model is not compiled. ${messageOf(error)} Call compile before you train it.`);
+    console.warn(
+      `${withoutSecrets(place)}: the model is not compiled. ${messageOf(error)} Call compile before you train it.`,
+    );
   }
   restoreOptimizer(model, values, place);
 }

@@ -4,7 +4,7 @@ import { StatusError } from "../../core/errors.ts";
 import { decodeMessage } from "../../formats/message.ts";
 import { type AssetFileDef, AssetFileDefSchema, type MetaGraphDef } from "../../formats/protos/saved_model_pb.ts";
 import { readFile, resolveInside } from "../../io/files.ts";
-import { joinInside, joinPath } from "../../io/paths.ts";
+import { isWeb, joinInside, joinPath } from "../../io/paths.ts";
 import { ASSETS_FOLDER } from "./folder.ts";
 
 /** Early versions of TensorFlow listed assets in a collection. */
@@ -35,7 +35,9 @@ export class AssetStore {
     try {
       this.#contents.set(path, await readFile(await resolveInside(this.#folder, `${ASSETS_FOLDER}/${name}`), signal));
     } catch (error) {
-      if (!(error instanceof StatusError && error.code === "NOT_FOUND")) throw error;
+      // Some servers answer 403 for a missing file.
+      const codes = isWeb(path) ? ["NOT_FOUND", "PERMISSION_DENIED"] : ["NOT_FOUND"];
+      if (!(error instanceof StatusError && codes.includes(error.code))) throw error;
       this.#contents.set(path, error);
     }
   }

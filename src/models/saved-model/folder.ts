@@ -7,8 +7,9 @@ import { decodeText } from "../../core/text.ts";
 import { decoding } from "../../formats/damage.ts";
 import { decodeMessage } from "../../formats/message.ts";
 import { AssetFileDefSchema, type MetaGraphDef, SavedModelSchema } from "../../formats/protos/saved_model_pb.ts";
-import { isFile, readFile, stat } from "../../io/files.ts";
+import { isFile, readFile } from "../../io/files.ts";
 import { baseName, isWeb, joinPath, parentOf } from "../../io/paths.ts";
+import { firstFile } from "../../io/search.ts";
 import { loadOpsOf } from "../../ops/on-demand.node.ts";
 import type { LoadOptions } from "../source.ts";
 
@@ -29,13 +30,12 @@ export const previousModelIn = (folder: string): string => joinPath(folder, ".pr
 export async function findSavedModel(path: string, signal?: AbortSignal): Promise<string | undefined> {
   if (MAIN_FILES.includes(baseName(path))) return path;
   // A server may refuse to describe a folder, and still serve the files within.
-  const isPlainFile = /\.\w+$/.test(baseName(path)) && (await stat(path, signal))?.isDirectory === false;
+  const isPlainFile = /\.\w+$/.test(baseName(path)) && (await isFile(path, signal).catch(() => false));
   if (isPlainFile) return undefined;
   // Nothing saves over HTTP. The folder is tried again last, as a save may have finished in the meantime.
-  for (const folder of isWeb(path) ? [path] : [path, previousModelIn(path), path]) {
-    for (const name of MAIN_FILES) if (await isFile(joinPath(folder, name), signal)) return joinPath(folder, name);
-  }
-  return undefined;
+  const folders = isWeb(path) ? [path] : [path, previousModelIn(path), path];
+  const candidates = folders.flatMap((folder) => MAIN_FILES.map((name) => joinPath(folder, name)));
+  return firstFile(candidates, signal);
 }
 
 function chooseGraph(graphs: readonly MetaGraphDef[], file: string, wanted?: readonly string[]): MetaGraphDef {

@@ -8,8 +8,9 @@ import { readWeights } from "../../formats/tfjs/weights.ts";
 import { importGraph } from "../../graph/exchange/import.ts";
 import { parseReference } from "../../graph/exchange/read-node.ts";
 import { Graph, type SymbolicTensor } from "../../graph/graph.ts";
-import { isFile, readFile } from "../../io/files.ts";
+import { readFile } from "../../io/files.ts";
 import { baseName, joinPath, parentOf } from "../../io/paths.ts";
+import { firstFile } from "../../io/search.ts";
 import { loadOpsOf } from "../../ops/on-demand.node.ts";
 import { resourcesFor } from "../file-access.ts";
 import { impliedSignature } from "../frozen.ts";
@@ -71,9 +72,8 @@ function build(manifest: Manifest): Pick<ModelSource, "graph" | "signatures" | "
 
 /** The JSON file that a path stands for: itself, or the `model.json` in its folder. */
 export async function findTfjsModel(path: string, signal?: AbortSignal): Promise<string | undefined> {
-  if (await isFile(path, signal)) return /\.json$/i.test(baseName(path)) ? path : undefined;
-  const file = joinPath(path, "model.json");
-  return (await isFile(file, signal)) ? file : undefined;
+  const file = await firstFile([path, joinPath(path, "model.json")], signal);
+  return file !== undefined && /\.json$/i.test(baseName(file)) ? file : undefined;
 }
 
 export async function openTfjsModel(file: string, options: LoadOptions): Promise<ModelSource> {

@@ -1,6 +1,6 @@
 // The part of Cloud Storage's JSON API that the tests need, with one bucket.
 
-import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from "node:http";
 import { buffer } from "node:stream/consumers";
 import { CRC32C } from "@google-cloud/storage";
 import { listen } from "./loopback.ts";
@@ -23,6 +23,8 @@ const failure = (code: number, message: string): Answer => ({
 export class GcsServer {
   /** The statuses with which the next requests are refused. */
   readonly refusals: number[] = [];
+  /** How many of the next uploads get a bit flipped on their way in. */
+  damagedUploads = 0;
   readonly #bucket: string;
   readonly #objects = new Map<string, { bytes: Buffer; resource: { generation: string } }>();
   readonly #uploads: { name: string; bytes: Buffer; finished?: Answer }[] = [];
@@ -60,12 +62,15 @@ export class GcsServer {
     if (bucket !== this.#bucket) return failure(404, "The specified bucket does not exist.");
     if (query.has("upload_id") && method === "DELETE") return { status: 499 };
     if (query.has("upload_id"))
-      return this.#continueUpload(Number(query.get("upload_id")), headers["content-range"]!, sent);
+      return this.#continueUpload(Number(query.get("upload_id")), headers, this.#received(sent));
     if (query.get("uploadType") === "resumable") {
       const id = this.#uploads.push({ name: query.get("name")!, bytes: Buffer.alloc(0) }) - 1;
       return { status: 200, headers: { Location: `${origin}${pathname}?upload_id=${id}` } };
     }
-    if (isUpload) return this.#put(query.get("name")!, mediaOf(sent, headers["content-type"]!));
+    if (isUpload) {
+      const media = this.#received(mediaOf(sent, headers["content-type"]!));
+      return this.#put(query.get("name")!, media, /"crc32c":"(.+?)"/.exec(sent.toString("latin1", 0, 1000))?.[1]);
+    }
     if (!name) return this.#list(query);
 
     const object = this.#objects.get(name);
@@ -82,24 +87,34 @@ export class GcsServer {
     return { status: 206, body, headers: { "Content-Range": range, "Content-Length": `${body.length}` } };
   }
 
-  #put(name: string, bytes: Buffer): Answer {
+  #received(bytes: Buffer): Buffer {
+    if (this.damagedUploads === 0) return bytes;
+    this.damagedUploads--;
+    bytes[0] ^= 1;
+    return bytes;
+  }
+
+  #put(name: string, bytes: Buffer, checksum?: string): Answer {
     const crc32c = new CRC32C();
     crc32c.update(bytes);
+    if (checksum !== undefined && checksum !== `${crc32c}`)
+      return failure(400, `Provided CRC32C "${checksum}" doesn't match calculated CRC32C "${crc32c}".`);
     const [generation, updated] = [`${++this.#generation}`, new Date().toISOString()];
     const resource = { name, bucket: this.#bucket, size: `${bytes.length}`, generation, updated, crc32c: `${crc32c}` };
     this.#objects.set(name, { bytes, resource });
     return { status: 200, body: resource };
   }
 
-  #continueUpload(id: number, contentRange: string, sent: Buffer): Answer {
+  #continueUpload(id: number, headers: IncomingHttpHeaders, sent: Buffer): Answer {
     const upload = this.#uploads[id];
     if (upload.finished) return upload.finished;
-    const [first, , total] = contentRange.match(/\d+|\*/g)!.map(Number);
+    const [first, , total] = headers["content-range"]!.match(/\d+|\*/g)!.map(Number);
     if (first > upload.bytes.length) return failure(400, "The upload has a gap.");
     if (Number.isNaN(total) && sent.length % CHUNK_MULTIPLE !== 0) return failure(400, "The chunk has a wrong size.");
     // Bytes that have already been received are ignored.
     upload.bytes = Buffer.concat([upload.bytes, sent.subarray(upload.bytes.length - first)]);
-    if (upload.bytes.length === total) upload.finished = this.#put(upload.name, upload.bytes);
+    const checksum = /crc32c=([^,]+)/.exec(`${headers["x-goog-hash"]}`)?.[1];
+    if (upload.bytes.length === total) upload.finished = this.#put(upload.name, upload.bytes, checksum);
     return upload.finished ?? { status: 308, headers: { Range: `bytes=0-${upload.bytes.length - 1}` } };
   }
 

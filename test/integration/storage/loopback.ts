@@ -23,10 +23,12 @@ export interface Cut {
   readonly staysDown?: boolean;
 }
 
-/** Stands before a test's own server, and drops a connection in the middle when told to. */
+/** Stands before a test's own server, and slows a connection or drops it in the middle when told to. */
 export class CuttingProxy {
   cut: Cut | undefined;
   cutCount = 0;
+  /** How long it rests after each chunk, as a slow line does. */
+  pauseMs = 0;
   readonly #sockets = new Set<Socket>();
   readonly #server: Server;
 
@@ -58,6 +60,10 @@ export class CuttingProxy {
     from.on("data", (chunk) => {
       const cut = this.cut?.direction === direction ? this.cut : undefined;
       to.write(chunk.subarray(0, cut?.after));
+      if (this.pauseMs > 0) {
+        from.pause();
+        setTimeout(() => from.resume(), this.pauseMs);
+      }
       if (!cut) return;
       cut.after = Math.max(cut.after - chunk.length, 0);
       if (cut.after > 0) return;

@@ -47,7 +47,7 @@ export interface RequestOptions {
   readonly attempts?: number;
   /** The wait before the second attempt, which doubles for each further one; 200 at first. */
   readonly initialDelayMs?: number;
-  /** How long one attempt may take; 120,000 at first. */
+  /** How long an attempt may go without sending or receiving anything; 120,000 at first. */
   readonly timeoutMs?: number;
 }
 
