@@ -12,11 +12,24 @@ import { type InitialValue, Variable, type VariableOptions } from "../ops/state/
 
 type Entries<V> = V extends readonly (infer E)[] ? E : V;
 
+interface TypedArrays {
+  float32: Float32Array;
+  float64: Float64Array;
+  int8: Int8Array;
+  int16: Int16Array;
+  int32: Int32Array;
+  int64: BigInt64Array;
+  uint8: Uint8Array | Uint8ClampedArray;
+  uint16: Uint16Array;
+  uint32: Uint32Array;
+  uint64: BigUint64Array;
+}
+
 type DTypeOfElement<E> = [E] extends [never]
   ? "float32"
-  : E extends BigUint64Array
-    ? "uint64"
-    : E extends bigint | BigInt64Array
+  : E extends TypedArrays[keyof TypedArrays]
+    ? { [D in keyof TypedArrays]: E extends TypedArrays[D] ? D : never }[keyof TypedArrays]
+    : E extends bigint
       ? "int64"
       : E extends string
         ? "string"
@@ -38,8 +51,8 @@ export interface TensorOptions<D extends DType = DType> {
 }
 
 /**
- * A tensor with a copy of the values: a scalar, a typed array, or nested arrays. Numbers are float32 unless a dtype
- * is given; bigints are int64. A value that an integer dtype cannot hold is refused.
+ * A tensor with a copy of the values: a scalar, a typed array, or nested arrays. Unless a dtype is given, a typed
+ * array keeps its own, plain numbers are float32, and bigints are int64. A value that an integer dtype cannot hold is refused.
  */
 export function tensor<D extends DType>(values: Values, options: TensorOptions<D> & { readonly dtype: D }): Tensor<D>;
 export function tensor<V extends Values>(values: V, options?: TensorOptions<never>): Tensor<ImpliedDType<V>>;

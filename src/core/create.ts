@@ -1,5 +1,6 @@
 // Tensors from JavaScript values and from bytes. Everything here copies, so a tensor never changes under its reader.
 
+import { DESCRIPTION } from "./description.ts";
 import {
   allocate,
   checkDType,
@@ -24,9 +25,6 @@ export type Scalar = number | bigint | boolean | string | Complex;
 /** A scalar, a typed array, or arrays of those to any depth. */
 export type Values<T = Scalar> = T | TypedArray | Uint8ClampedArray | readonly Values<T>[];
 
-/** An object that users mistake for a tensor says what it is under this key. */
-export const DESCRIPTION = Symbol("description");
-
 export function describeValue(value: unknown): string {
   if (DESCRIPTION in Object(value)) return Object(value)[DESCRIPTION];
   if (typeof value === "string") return JSON.stringify(value.slice(0, 40));
@@ -44,25 +42,46 @@ function isList(value: unknown, dtype: DType | undefined): value is ArrayLike<un
   return ArrayBuffer.isView(value) && !(value instanceof DataView) && dtype !== "string";
 }
 
-/** The shape of nested values, going by the first entry of each level, and their first element. */
-function probe(values: unknown, dtype: DType | undefined): { shape: number[]; first: unknown } {
+/** The shape of nested values, going by the first entry of each level; their first element; and the list that holds it. */
+function probe(values: unknown, dtype: DType | undefined): { shape: number[]; first: unknown; row: unknown } {
   const shape: number[] = [];
-  let first = values;
+  let [first, row]: unknown[] = [values];
   while (isList(first, dtype)) {
     if (shape.length === MAX_RANK)
       throw invalidArgument(`The values are nested beyond the limit of ${MAX_RANK} levels.`);
     shape.push(first.length);
-    first = first[0];
+    [row, first] = [first, first[0]];
   }
-  return { shape, first };
+  return { shape, first, row };
 }
 
-/** The dtype that values imply by their JavaScript type. Numbers imply none, so that they can take any. */
+/** By the tag that a typed array has in every realm, and that `Buffer` inherits. */
+const TYPED_ARRAY_DTYPES: Readonly<Record<string, DType>> = {
+  Float16Array: "float16",
+  Float32Array: "float32",
+  Float64Array: "float64",
+  Int8Array: "int8",
+  Int16Array: "int16",
+  Int32Array: "int32",
+  BigInt64Array: "int64",
+  Uint8Array: "uint8",
+  Uint8ClampedArray: "uint8",
+  Uint16Array: "uint16",
+  Uint32Array: "uint32",
+  BigUint64Array: "uint64",
+};
+
+const dtypeOfArray = (value: unknown): DType | undefined =>
+  ArrayBuffer.isView(value) ? TYPED_ARRAY_DTYPES[(value as TypedArray)[Symbol.toStringTag]] : undefined;
+
+/** The dtype that values imply by their JavaScript type. Plain numbers imply none, so that they can take any. */
 export function impliedDType(values: unknown): DType | undefined {
-  const { first } = probe(values, undefined);
+  if (typeof values === "number") return undefined;
+  const { first, row } = probe(values, undefined);
+  if (ArrayBuffer.isView(row)) return dtypeOfArray(row);
   if (typeof first === "string") return "string";
   if (typeof first === "boolean") return "bool";
-  if (typeof first === "bigint") return values instanceof BigUint64Array ? "uint64" : "int64";
+  if (typeof first === "bigint") return "int64";
   return isComplexValue(first) ? "complex64" : undefined;
 }
 
@@ -126,10 +145,10 @@ function writerFor(dtype: DType, storage: Storage): Writer {
 function copiesDirectly(list: ArrayLike<unknown>, dtype: DType): boolean {
   if (!ArrayBuffer.isView(list) || dtype === "bool" || isHalf(dtype) || dtypes[dtype].width === 2) return false;
   if (dtype === "float32" || dtype === "float64") return typeof list[0] === "number";
-  return list.constructor === dtypes[dtype].array;
+  return dtypeOfArray(list) === dtype;
 }
 
-/** A tensor of the given values. Without a dtype, numbers are float32. With a shape, they are laid out in it. */
+/** A tensor of the given values. Without a dtype, plain numbers are float32. With a shape, they are laid out in it. */
 export function fromValues<D extends DType>(values: unknown, wanted?: D, shape?: Shape): HostTensor<D> {
   const dtype = wanted === undefined ? (impliedDType(values) ?? "float32") : checkDType(wanted);
   if (isHandle(dtype)) throw invalidArgument(`Cannot make ${describeValue(values)} into a ${dtype} handle.`);
@@ -147,6 +166,8 @@ export function fromValues<D extends DType>(values: unknown, wanted?: D, shape?:
           `starts ${list ? `an array of ${value.length}` : describeValue(value)} at depth ${axis}.`,
       );
     }
+    if (list && wanted === undefined && (dtypeOfArray(value) ?? dtype) !== dtype)
+      throw invalidArgument(`The values start as ${dtype}, but then hold ${describeValue(value)}. Give a dtype.`);
     if (!list) write(value, next++);
     else if (axis === own.length - 1 && copiesDirectly(value, dtype)) {
       (storage as Float32Array).set(value as Float32Array, next);

@@ -48,9 +48,18 @@ export abstract class Composite {
   abstract withComponents(components: unknown): Composite;
 }
 
-/** As `mapLeaves`, but it also looks inside composites. */
-export function mapComponents(nest: unknown, change: (leaf: unknown) => unknown): unknown {
-  return mapLeaves(nest, (leaf) =>
-    leaf instanceof Composite ? leaf.withComponents(mapComponents(leaf.components(), change)) : change(leaf),
-  );
+/** What a composite or a `Map` holds; `undefined` for any other leaf. */
+export function componentsOf(leaf: unknown): unknown {
+  if (leaf instanceof Map) return [...leaf.values()];
+  return leaf instanceof Composite ? leaf.components() : undefined;
+}
+
+/** As `mapLeaves`, but it also looks inside composites and at the values of maps. */
+export function mapComponents(nest: unknown, change: (leaf: unknown) => unknown, depth = 0): unknown {
+  const visit = (leaf: unknown): unknown => {
+    if (leaf instanceof Composite) return leaf.withComponents(mapComponents(leaf.components(), change, depth + 1));
+    if (!(leaf instanceof Map)) return change(leaf);
+    return new Map(Array.from(leaf, ([key, value]) => [key, mapComponents(value, change, depth + 1)]));
+  };
+  return mapLeaves(nest, visit, depth);
 }

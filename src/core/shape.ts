@@ -1,18 +1,25 @@
 import { invalidArgument } from "./errors.ts";
+import { refuseUnknownSize, UNKNOWN_SIZE } from "./unknown-size.ts";
 
-/** The size of each dimension. While a function is traced, a size that is not yet known is -1. */
+/** The size of each dimension. */
 export type Shape = readonly number[];
 
-/** A shape, or `null` when not even the rank is known. */
+/** A shape with -1 for each unknown size, or `null` when not even the rank is known. */
 export type PartialShape = Shape | null;
 
 export const UNKNOWN = -1;
+
+/** A size as users are given it, so that arithmetic on an unknown one throws. */
+export const guardSize = (size: number): number => (size === UNKNOWN ? UNKNOWN_SIZE : size);
+
+/** The inverse of `guardSize`. */
+export const unguardSize = <T>(size: T): T | number => (size === UNKNOWN_SIZE ? UNKNOWN : size);
 
 /** TensorFlow's own limit. */
 export const MAX_RANK = 254;
 
 export function formatShape(shape: PartialShape): string {
-  return shape ? `[${shape.map((size) => (size < 0 ? "?" : size)).join(", ")}]` : "<unknown rank>";
+  return shape ? `[${shape.map((size) => (unguardSize(size) < 0 ? "?" : size)).join(", ")}]` : "<unknown rank>";
 }
 
 export const roundUp = (size: number, granule: number): number => Math.ceil(size / granule) * granule;
@@ -131,6 +138,7 @@ export function broadcastShapes(a: PartialShape, b: PartialShape): PartialShape 
 
 /** A copy of a shape that a user gave, in which every size must be known. */
 export function checkShape(shape: unknown): Shape {
+  if (Array.isArray(shape) && shape.includes(UNKNOWN_SIZE)) refuseUnknownSize();
   if (!Array.isArray(shape) || !shape.every((size) => Number.isSafeInteger(size) && size >= 0)) {
     throw invalidArgument(
       `A shape must be an array of whole numbers that are not negative, but is [${String(shape)}].`,
@@ -145,7 +153,7 @@ export type ShapeLike = readonly (number | null)[] | null;
 
 export function toPartialShape(shape: ShapeLike): PartialShape {
   if (shape === null) return null;
-  const isUnknown = (size: number | null): boolean => size === null || size === UNKNOWN;
+  const isUnknown = (size: number | null): boolean => size === null || unguardSize(size) === UNKNOWN;
   const known = checkShape(Array.isArray(shape) ? shape.map((size) => (isUnknown(size) ? 0 : size)) : shape);
   return known.map((size, axis) => (isUnknown(shape[axis]) ? UNKNOWN : size));
 }

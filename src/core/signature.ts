@@ -151,6 +151,14 @@ export function bindCall(
     if (typeAttr && first instanceof Tensor) attrs[typeAttr] ??= checkInputDType(name, first.dtype, specs[typeAttr]);
   }
 
+  // Then typed arrays and other values that imply a dtype, so that a plain number before one costs it no digits.
+  for (let i = 0; i < args.length; i++) {
+    const { typeAttr } = args[i];
+    if (!typeAttr || attrs[typeAttr] !== undefined) continue;
+    const implied = impliedDType(values[i]);
+    if (implied && (specs[typeAttr].allowed?.includes(implied) ?? true)) attrs[typeAttr] = implied;
+  }
+
   const inputs: Tensor[] = [];
   for (let i = 0; i < args.length; i++) {
     if (isListArgument(args[i])) bindList(args[i], values[i] as unknown[], specs, attrs, inputs);

@@ -17,7 +17,7 @@ import {
 import { failedPrecondition, invalidArgument, resourceExhausted } from "./errors.ts";
 import { formatValues } from "./format.ts";
 import { widen } from "./half.ts";
-import { formatShape, type PartialShape, partialSizeOf, type Shape } from "./shape.ts";
+import { formatShape, guardSize, type PartialShape, partialSizeOf, type Shape } from "./shape.ts";
 import { decodeText } from "./text.ts";
 
 /** A complex number, as `array()` gives it and `tensor()` takes it. */
@@ -133,9 +133,12 @@ export abstract class Tensor<D extends DType = DType> {
     return { dtype: this.dtype, shape: this.partialShape };
   }
 
-  /** The size of each dimension. */
+  /**
+   * The size of each dimension. While a function is traced, a size that is not known yet throws when it is used as a
+   * number. `tf.shape` gives such a size as a tensor, and `staticShape` tells which are known.
+   */
   get shape(): Shape {
-    return [...this.dims];
+    return this.dims.map(guardSize);
   }
 
   /** What is known of the shape while a function is traced: -1 for an unknown size, and `null` for an unknown rank. */
@@ -159,9 +162,9 @@ export abstract class Tensor<D extends DType = DType> {
     return this.dims.length;
   }
 
-  /** The number of elements; -1 when that is unknown while tracing. */
+  /** The number of elements. As in `shape`, one that is not known yet throws when it is used as a number. */
   get size(): number {
-    return partialSizeOf(this.partialShape);
+    return guardSize(partialSizeOf(this.partialShape));
   }
 
   /** This tensor, typed with the dtype that it is checked to have. */

@@ -15,7 +15,7 @@ type Leaf = Tensor | SparseTensor | RaggedTensor;
 
 /** The size of the first axis, which all the tensors of a nest must share. */
 export function rowCountOf(caller: string, tensors: unknown): number {
-  const shapes = (leavesOf(tensors) as Leaf[]).map(({ shape }) => shape as Shape);
+  const shapes = (leavesOf(tensors) as Leaf[]).map(({ staticShape }) => staticShape as Shape);
   const count = shapes[0]?.[0];
   if (count !== undefined && shapes.every(([size]) => size === count)) return count;
   const found = shapes.map(formatShape).join(", ") || "none";
@@ -33,7 +33,7 @@ export function gatherRows(tensor: HostTensor, positions: readonly number[]): Ho
 export function rowAt(tensors: unknown, position: number): unknown {
   return mapLeaves(tensors, (leaf) => {
     if (leaf instanceof RaggedTensor) return gatherRagged(leaf, position);
-    const rowShape = ((leaf as Leaf).shape as Shape).slice(1);
+    const rowShape = ((leaf as Leaf).staticShape as Shape).slice(1);
     if (leaf instanceof HostTensor) return gatherRows(leaf, [position]).withShape(rowShape);
     const row = sparse.slice(leaf as SparseTensor, [position, ...rowShape.map(() => 0)], [1, ...rowShape]);
     return sparse.reshape(row, rowShape);

@@ -1,8 +1,9 @@
-// How a call's arguments choose a trace: tensors by dtype and shape, plain values by value, all else by identity.
+// How a call's arguments choose a trace: tensors by dtype and shape, plain values and collections by what they hold, and
+// all else by identity.
 
 import { describeValue, fromValues } from "../core/create.ts";
 import { invalidArgument } from "../core/errors.ts";
-import { Composite, isPlainObject, mapComponents } from "../core/nest.ts";
+import { Composite, componentsOf, isPlainObject, mapComponents } from "../core/nest.ts";
 import { formatShape, shapesCompatible } from "../core/shape.ts";
 import { HostTensor, Tensor } from "../core/tensor.ts";
 import { Variable } from "../ops/state/variable.ts";
@@ -31,6 +32,11 @@ function keyOf(value: unknown): string {
   if (value instanceof TensorSpec) return value.dtype + formatShape(value.shape);
   if (Array.isArray(value)) return `[${value.map(keyOf)}]`;
   if (value instanceof Composite) return `${keyOf(value.constructor)}(${keyOf(value.components())})`;
+  if (value instanceof Map) return `Map(${keyOfMembers(value.keys())}:${keyOf(componentsOf(value))})`;
+  if (value instanceof Set) return `Set(${keyOfMembers(value)})`;
+  if (value instanceof Date) return `Date(${value.getTime()})`;
+  if (value instanceof ArrayBuffer)
+    throw invalidArgument("tf.function: an ArrayBuffer cannot be an argument. Pass a typed array over it.");
   if (isPlainObject(value))
     return `{${Object.keys(value)
       .sort()
@@ -50,13 +56,18 @@ function keyOfIdentity(value: object): string {
 export const keyOfReceiver = (receiver: unknown): string =>
   Object(receiver) === receiver ? keyOfIdentity(receiver as object) : keyOf(receiver);
 
+/** A set's members and a map's keys are what they are by identity, as in JavaScript. */
+const keyOfMembers = (members: Iterable<unknown>): string => Array.from(members, keyOfReceiver).join();
+
 export function bindArguments(args: readonly unknown[]): BoundArguments {
   const tensors: Tensor[] = [];
   const structure = mapComponents(args, (given) => {
     // A typed array can change between calls, so it cannot go by identity.
     const leaf = ArrayBuffer.isView(given) ? fromValues(given) : given;
     if (isPassed(leaf)) tensors.push(leaf);
-    return leaf;
+    // A trace keeps its arguments to check later calls against, so it needs its own copy of these.
+    if (leaf instanceof Set) return new Set(leaf);
+    return leaf instanceof Date ? new Date(leaf) : leaf;
   });
   return { key: keyOf(structure), structure, tensors };
 }
@@ -97,6 +108,10 @@ export function bindToSignature(args: readonly unknown[], signature: unknown, al
     } else if (expected instanceof Composite) {
       if (!(value instanceof expected.constructor)) refuse(`a ${expected.constructor.name}`);
       bind(expected.components(), (value as Composite).components(), path);
+    } else if (expected instanceof Map) {
+      if (!(value instanceof Map) || keyOfMembers(value.keys()) !== keyOfMembers(expected.keys()))
+        refuse("a Map with the keys that it was traced with");
+      bind(componentsOf(expected), componentsOf(value), path);
     } else if (keyOf(expected) !== keyOf(value)) {
       refuse(`the value that it was traced with, ${describeValue(expected)},`);
     }

@@ -1,7 +1,7 @@
 // One trace of a function: its graph, and the structure of its arguments and results.
 
 import { failedPrecondition, refusePromise } from "../core/errors.ts";
-import { Composite, mapComponents, mapLeaves } from "../core/nest.ts";
+import { type Composite, componentsOf, mapComponents, mapLeaves } from "../core/nest.ts";
 import { runNow, type Suspendable } from "../core/suspension.ts";
 import { Tensor, type TensorInfo } from "../core/tensor.ts";
 import { type Variable, variableBehind } from "../ops/state/variable.ts";
@@ -49,7 +49,7 @@ export const isConcreteFunction = (value: unknown): value is ConcreteFunction =>
 
 /** Specs in place of tensors, and components in place of composites. */
 const describe = (nest: unknown): unknown =>
-  mapLeaves(nest, (leaf) => (leaf instanceof Composite ? describe(leaf.components()) : (specOf(leaf) ?? leaf)));
+  mapLeaves(nest, (leaf) => (componentsOf(leaf) ? describe(componentsOf(leaf)) : (specOf(leaf) ?? leaf)));
 
 /** The state behind a `ConcreteFunction`. */
 export class FunctionTrace {

@@ -1,4 +1,4 @@
-import { DESCRIPTION } from "../core/create.ts";
+import { DESCRIPTION } from "../core/description.ts";
 import { checkDType, type DType } from "../core/dtypes.ts";
 import { type Shape, toPartialShape } from "../core/shape.ts";
 import type { TensorInfo } from "../core/tensor.ts";

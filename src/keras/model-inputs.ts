@@ -1,7 +1,7 @@
 // Fits what a model is given to the inputs that it declares.
 
 import { fromValues, impliedDType } from "../core/create.ts";
-import { isInteger } from "../core/dtypes.ts";
+import { isFloat, isInteger } from "../core/dtypes.ts";
 import { blame, invalidArgument } from "../core/errors.ts";
 import { isPlainObject, mapLeaves } from "../core/nest.ts";
 import { formatShape, shapesCompatible } from "../core/shape.ts";
@@ -33,7 +33,8 @@ export function arrangeInputs(declared: unknown, given: unknown): unknown {
     if (Array.isArray(given) && given.length === 1 && isTensor(given[0])) return given[0];
     if (isTensor(given)) return given;
     // Fractions for an integer input are cut off by the cast, as they would be in a tensor.
-    const isPlain = impliedDType(given) === undefined && (isInteger(declared.dtype) || declared.dtype === "bool");
+    const isFractional = isFloat(impliedDType(given) ?? "float64");
+    const isPlain = isFractional && (isInteger(declared.dtype) || declared.dtype === "bool");
     return fromValues(given, isPlain ? "float64" : declared.dtype);
   }
   const [keys, parts] = [Object.keys(declared as object), Object.values(declared as object)];

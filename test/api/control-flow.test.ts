@@ -47,7 +47,7 @@ describe("cond", () => {
         () => tf.zeros([2, 3]),
         () => tf.zeros([4, 3]),
       );
-      expect(result.shape).toEqual([-1, 3]);
+      expect(result.staticShape).toEqual([-1, 3]);
     })(tf.tensor(true));
   });
 

@@ -9,7 +9,7 @@ const ragged = () => tf.ragged.constant(rows);
 
 test("constants read back, and print", async () => {
   expect(await tf.ragged.constant(nested).array()).toEqual(nested);
-  expect(tf.ragged.constant([[[1, 2]], []], { raggedRank: 1 }).shape).toEqual([2, -1, 2]);
+  expect(tf.ragged.constant([[[1, 2]], []], { raggedRank: 1 }).staticShape).toEqual([2, -1, 2]);
   expect(String(tf.ragged.constant([[], ["a", "b"]]))).toBe('RaggedTensor string [2, ?]\n[[],\n ["a", "b"]]');
   expect(String(tf.ragged.range([100]))).toBe("RaggedTensor int32 [1, ?]\n[[0, 1, 2, ..., 97, 98, 99]]");
 });

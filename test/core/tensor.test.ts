@@ -50,7 +50,7 @@ test("the dtype follows the values' JavaScript type", () => {
     "string",
     "int64",
     "complex64",
-    "float32",
+    "int32",
     "uint64",
     "float32",
   ]);

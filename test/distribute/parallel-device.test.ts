@@ -15,7 +15,7 @@ afterEach(() => {
 
 test("an op runs on each component, whatever their shapes", () => {
   const x = pack([1, 2], [3, 4, 5]);
-  expect(x.shape).toEqual([-1]);
+  expect(x.staticShape).toEqual([-1]);
   expect(unpack(tf.device(parallel.name, () => tf.add(x, 1)))).toEqual([
     [2, 3],
     [4, 5, 6],

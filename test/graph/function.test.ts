@@ -121,3 +121,24 @@ test.each<[string, (x: Floats) => unknown]>([
 ])("%s of a symbolic tensor says what to do instead", (_name, use) => {
   expectStatus(() => tf.function(use)(tf.tensor(1)), "FAILED_PRECONDITION", /Return it from the function/);
 });
+
+test("a Map, a Set or a Date counts by what it holds at each call", () => {
+  const [settings, flags, date] = [new Map<string, any>(), new Set<string>(), new Date(0)];
+  const f = tf.function((settings: Map<string, any>, flags: Set<string>, date: Date) => {
+    const y = tf.add(tf.multiply(settings.get("x"), settings.get("gain")), flags.size + date.getTime());
+    return new Map([["y", y]]);
+  });
+  const call = () => f(settings, flags, date).get("y")!.item();
+  settings.set("x", tf.tensor(2)).set("gain", 10);
+  expect(call()).toBe(20);
+  const concrete = f.getConcreteFunction(settings, flags, date);
+  settings.set("x", tf.tensor(3));
+  expect([call(), concrete(settings, flags, date).get("y")!.item(), f.traceCount]).toEqual([30, 30, 1]);
+  settings.set("gain", 100);
+  expect(call()).toBe(300);
+  flags.add("one");
+  expect(call()).toBe(301);
+  date.setTime(5);
+  expect(call()).toBe(306);
+  expect(() => concrete(settings.set("gain", 10), flags, date)).toThrow(/traced with/);
+});

@@ -1,7 +1,7 @@
 // Reading and changing shapes, and the functions that leave a tensor's elements as they are.
 
 import type { DType, IndexDType, NumericDType, QuantizedDType } from "../../core/dtypes.ts";
-import { type ShapeLike, toPartialShape } from "../../core/shape.ts";
+import { type ShapeLike, toPartialShape, UNKNOWN, unguardSize } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { Bitcast, EnsureShape, IdentityN } from "../../ops/array/identities.ts";
 import { BroadcastArgs, BroadcastTo, ExpandDims, Rank, Reshape, Shape, Size, Squeeze } from "../../ops/array/shapes.ts";
@@ -31,7 +31,10 @@ export function rank(x: TensorLike): Tensor<"int32"> {
 
 /** The same elements in another shape. One size may be -1, to take whatever the others leave. */
 export function reshape<D extends DType = "float32">(x: TensorLike<D>, shape: SizesLike): Tensor<D> {
-  return Reshape({ tensor: x, shape: toSizes(shape) }) as Tensor<D>;
+  // One unknown size from another tensor's `shape` follows from the rest, as a -1 does.
+  const sizes = Array.isArray(shape) ? shape.map(unguardSize) : [];
+  const isInferred = sizes.filter((size) => size === UNKNOWN).length === 1;
+  return Reshape({ tensor: x, shape: toSizes(isInferred ? sizes : shape) }) as Tensor<D>;
 }
 
 /** Inserts an axis of size 1. An `axis` of -1 puts it last. */

@@ -6,7 +6,16 @@ import { invalidArgument } from "../../core/errors.ts";
 import { formatValues } from "../../core/format.ts";
 import { Composite } from "../../core/nest.ts";
 import type { PartialShape, ShapeLike } from "../../core/shape.ts";
-import { formatShape, indicesUpTo, toPartialShape, UNKNOWN, withRank, withRankAtLeast } from "../../core/shape.ts";
+import {
+  formatShape,
+  guardSize,
+  indicesUpTo,
+  type Shape,
+  toPartialShape,
+  UNKNOWN,
+  withRank,
+  withRankAtLeast,
+} from "../../core/shape.ts";
 import type { Element, Nested } from "../../core/tensor.ts";
 import { HostTensor, Tensor } from "../../core/tensor.ts";
 import { Pack } from "../../ops/array/joins.ts";
@@ -69,7 +78,7 @@ export class RaggedTensor<D extends DType = DType> extends Composite {
   static fromRowSplits<V extends Values>(values: V, rowSplits: IndexLike): RaggedTensor<ImpliedDType<V>>;
   static fromRowSplits(values: RaggedOrDense | Values, rowSplits: IndexLike): RaggedTensor {
     const [inner, splits] = [asRaggedOrDense(values), asInt64(rowSplits)];
-    const count = withRankAtLeast(staticShapeOf(inner), 1, "values")?.[0] ?? UNKNOWN;
+    const count = withRankAtLeast(inner.staticShape, 1, "values")?.[0] ?? UNKNOWN;
     rowCountOf(splits.info());
     // Splits that are not known yet are checked by the ops that use them.
     const { value } = splits.info();
@@ -144,7 +153,7 @@ export class RaggedTensor<D extends DType = DType> extends Composite {
 
   /** The stored values in each row of a sparse matrix, whose entries must be in order. */
   static fromSparse<D extends DType>(sparse: SparseTensor<D>): RaggedTensor<D> {
-    withRank(checkIsSparse(sparse).shape, 2, "RaggedTensor.fromSparse: the sparse tensor");
+    withRank(checkIsSparse(sparse).staticShape, 2, "RaggedTensor.fromSparse: the sparse tensor");
     return RaggedTensor.fromValueRowIds(sparse.values, take(sparse.indices, 0, 1), {
       nrows: take(sparse.denseShape, 0),
     });
@@ -154,9 +163,14 @@ export class RaggedTensor<D extends DType = DType> extends Composite {
     return this.values.dtype;
   }
 
-  /** The size of each dimension, with -1 for one that is ragged, or unknown while tracing. */
-  get shape(): PartialShape {
-    const inner = staticShapeOf(this.values);
+  /** The size of each dimension. One that is ragged, or unknown while tracing, throws when it is used as a number. */
+  get shape(): Shape | null {
+    return this.staticShape?.map(guardSize) ?? null;
+  }
+
+  /** As `shape`, with -1 for a size that is ragged or unknown. */
+  get staticShape(): PartialShape {
+    const inner = this.values.staticShape;
     return inner && [rowCountOf(this.rowSplits.info()), UNKNOWN, ...inner.slice(1)];
   }
 
@@ -241,7 +255,7 @@ export class RaggedTensor<D extends DType = DType> extends Composite {
 
   /** The dtype, the shape and, where they can be read, the first and last entries of each row. */
   override toString(): string {
-    const heading = `RaggedTensor ${this.dtype} ${formatShape(this.shape)}`;
+    const heading = `RaggedTensor ${this.dtype} ${formatShape(this.staticShape)}`;
     const [values, ...splits] = [this.flatValues, ...this.nestedRowSplits];
     if (!(values instanceof HostTensor && splits.every((level) => level instanceof HostTensor))) return heading;
     const levels = [...splits.map((level) => numbersOf(level.host())), ...uniformLevels(values.dims)];
@@ -278,8 +292,6 @@ export class RaggedTensor<D extends DType = DType> extends Composite {
 
 export const asRaggedOrDense = (values: RaggedOrDense | Values): RaggedOrDense =>
   values instanceof RaggedTensor ? values : operand(values);
-
-export const staticShapeOf = (x: RaggedOrDense): PartialShape => (x instanceof RaggedTensor ? x.shape : x.partialShape);
 
 /** The size of the first axis, as an int64 scalar. */
 export const outerSizeOf = (x: RaggedOrDense): Tensor => (x instanceof RaggedTensor ? x.nrows() : sizeAlong(x, 0));

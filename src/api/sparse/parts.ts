@@ -32,7 +32,7 @@ export function fromOutputs<D extends DType>(outputs: Parts<"output_">): SparseT
 }
 
 export function knownRankOf(x: SparseTensor): number {
-  const { shape } = checkIsSparse(x);
+  const shape = checkIsSparse(x).staticShape;
   if (shape) return shape.length;
   throw invalidArgument("The rank of this sparse tensor must be known while tracing, but is not.");
 }

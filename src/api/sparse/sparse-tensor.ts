@@ -2,7 +2,7 @@ import type { Values } from "../../core/create.ts";
 import { fromValues } from "../../core/create.ts";
 import type { DType } from "../../core/dtypes.ts";
 import { Composite } from "../../core/nest.ts";
-import { formatShape, type PartialShape, partialSizeOf } from "../../core/shape.ts";
+import { formatShape, guardSize, type PartialShape, partialSizeOf, type Shape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { shapeFrom } from "../../ops/inference.ts";
 import { checkSparse } from "../../ops/sparse/entries.ts";
@@ -38,8 +38,13 @@ export class SparseTensor<D extends DType = DType> extends Composite {
     return this.values.dtype;
   }
 
-  /** What is known of `denseShape`. It is partial only while a function is traced. */
-  get shape(): PartialShape {
+  /** The dense shape. A size that is unknown while tracing throws when it is used as a number. */
+  get shape(): Shape | null {
+    return this.staticShape?.map(guardSize) ?? null;
+  }
+
+  /** As `shape`, with -1 for an unknown size. */
+  get staticShape(): PartialShape {
     return shapeFrom(this.denseShape.info(), "denseShape");
   }
 
@@ -50,7 +55,7 @@ export class SparseTensor<D extends DType = DType> extends Composite {
 
   /** The dtype, the shape, the indices and the values. */
   override toString(): string {
-    return `SparseTensor ${this.dtype} ${formatShape(this.shape)}\nindices: ${String(this.indices)}\nvalues: ${String(this.values)}`;
+    return `SparseTensor ${this.dtype} ${formatShape(this.staticShape)}\nindices: ${String(this.indices)}\nvalues: ${String(this.values)}`;
   }
 
   /** @internal */

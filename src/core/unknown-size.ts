@@ -1,0 +1,32 @@
+// What users find in `shape` for a size that is not known yet. A number such as -1 or NaN would pass through arithmetic
+// and give a wrong answer, and JavaScript takes `null` for 0. This value throws wherever it is used as a number.
+
+import { DESCRIPTION } from "./description.ts";
+import { invalidArgument } from "./errors.ts";
+
+const ADVICE = "read it with tf.shape(x), which gives a tensor";
+
+export function refuseUnknownSize(): never {
+  throw invalidArgument(`A size that is unknown until the function runs cannot be used as a number: ${ADVICE}.`);
+}
+
+class UnknownSize {
+  get [DESCRIPTION](): string {
+    return `a size that is unknown until the function runs (${ADVICE})`;
+  }
+
+  [Symbol.toPrimitive](hint: string): string {
+    return hint === "string" ? "?" : refuseUnknownSize();
+  }
+
+  [Symbol.for("nodejs.util.inspect.custom")](): string {
+    return "?";
+  }
+
+  toJSON(): null {
+    return null;
+  }
+}
+
+/** Typed as a number, since it stands among a shape's numbers. There is only one, so unknown sizes compare equal. */
+export const UNKNOWN_SIZE = new UnknownSize() as unknown as number;
