@@ -1,4 +1,5 @@
 import { withoutSecrets } from "./secrets.ts";
+import { showCaller } from "./stack.ts";
 
 /** TensorFlow's canonical status names, in the order of their numbers, which start at 1. */
 export const statusCodes = [
@@ -31,6 +32,7 @@ export class StatusError extends Error {
   constructor(code: StatusCode, message: string, options?: ErrorOptions) {
     super(withoutSecrets(message), options);
     this.code = code;
+    showCaller(this);
   }
 }
 
@@ -55,7 +57,7 @@ export const dataLoss = factory("DATA_LOSS");
 /** Starts a status error's message with the op or node that raised it, so that kernels need not. */
 export function blame(error: unknown, culprit: string): unknown {
   const isBlameless = error instanceof StatusError && !error.message.startsWith(withoutSecrets(`${culprit}:`));
-  return isBlameless ? reword(error, `${culprit}: ${error.message}`) : error;
+  return showCaller(isBlameless ? reword(error, `${culprit}: ${error.message}`) : error);
 }
 
 /** Changes an error's message, and the copy of it in its stack. */

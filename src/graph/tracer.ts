@@ -15,6 +15,7 @@ import { EffectOrder } from "./effects.ts";
 import { evaluateNow } from "./evaluate.ts";
 import type { OptimizerOptions } from "./executor/options.ts";
 import { Graph, type Operation, SymbolicTensor } from "./graph.ts";
+import { recordOrigin } from "./origins.ts";
 
 /** A graph with parameters and results. */
 export interface FunctionGraph {
@@ -111,6 +112,7 @@ export class Tracer implements Handler {
 
   handle(called: Op, inputs: readonly Tensor[], attrs: Attrs): Tensor[] {
     const op = called as DefinedOp;
+    recordOrigin(attrs);
     if (this.#expands && op.expandsOn(inputs, attrs)) {
       op.infer(
         inputs.map((input) => input.info()),

@@ -181,7 +181,7 @@ test.each([{}, { jit: false }])("an error names its op and its node, with %o", (
   expectStatus(
     () => tf.function(pick, options)(tf.tensor([1, 2]), tf.tensor([5], { dtype: "int32" })),
     "INVALID_ARGUMENT",
-    /^GatherV2: .*\(node GatherV2_1\)$/,
+    /^GatherV2: .*\(node GatherV2_1\)\nThe op was made at .*passes.test.ts:180:\d+\.$/,
   );
 });
 

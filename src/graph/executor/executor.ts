@@ -8,9 +8,9 @@ import { formatShape, shapesCompatible } from "../../core/shape.ts";
 import { PAUSE, type Suspendable } from "../../core/suspension.ts";
 import type { HostTensor, Tensor, TensorInfo } from "../../core/tensor.ts";
 import { eagerResources, type Resources } from "../../ops/resources.ts";
+import { atNode } from "../origins.ts";
 import { asksForCpu } from "../placement.ts";
 import type { FunctionGraph } from "../tracer.ts";
-import { atNode } from "./blame.ts";
 import { DEAD } from "./dead.ts";
 import { computeStep } from "./short-cuts.ts";
 import type { SingleStep } from "./stage.ts";
@@ -165,7 +165,7 @@ function runKernel(
   try {
     return checkShapes(computeStep(step, inputs, resources, temporaries), step);
   } catch (error) {
-    throw atNode(blame(error, step.operation.type), step.operation.name);
+    throw atNode(blame(error, step.operation.type), step.operation);
   }
 }
 
@@ -186,9 +186,6 @@ function* runRoutine(
     return checkShapes(yield* node.op.runRoutine(inputs, node.attrs, { resources, node, temporaries }), step);
   } catch (cause) {
     const isOverflow = cause instanceof RangeError && cause.message.includes("call stack");
-    throw atNode(
-      isOverflow ? resourceExhausted("Functions call one another too deeply.", { cause }) : cause,
-      node.name,
-    );
+    throw atNode(isOverflow ? resourceExhausted("Functions call one another too deeply.", { cause }) : cause, node);
   }
 }

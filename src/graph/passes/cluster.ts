@@ -8,12 +8,12 @@ import { fromValues } from "../../core/create.ts";
 import { StatusError } from "../../core/errors.ts";
 import { isFullyKnown, type Shape } from "../../core/shape.ts";
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
-import { atNode } from "../executor/blame.ts";
 import { DEAD } from "../executor/dead.ts";
 import type { OptimizerOptions } from "../executor/options.ts";
 import type { Segment } from "../executor/segment.ts";
 import type { Task } from "../executor/tasks.ts";
 import type { Operation } from "../graph.ts";
+import { atNode } from "../origins.ts";
 import { asksForCpu } from "../placement.ts";
 import { FrameOp } from "../tf1/frame-op.ts";
 import type { Block } from "./blocks.ts";
@@ -189,7 +189,7 @@ export class Clustering {
 
   /** Adds the task to a cluster, if all of it can be vector code. */
   #join(position: Position, task: Task, inputs: readonly TensorInfo[], outputs: readonly TensorInfo[]): boolean {
-    const { op, attrs, name } = task.operation;
+    const { op, attrs } = task.operation;
     if (!op.definition.lower || !outputs.every(({ shape }) => isFullyKnown(shape))) return false;
     const mustBeKnown = op.flagsFor(op.inputs, attrs, op.definition.constantInputs);
     if (inputs.some(({ value }, i) => mustBeKnown[i] && !value)) return false;
@@ -203,7 +203,7 @@ export class Clustering {
       return known ?? (fresh.set(slot, input(dtype, shape as Shape)).get(slot) as Value);
     });
     const results = loweringOf(
-      (error) => atNode(error, name),
+      (error) => atNode(error, task.operation),
       () => op.lower(operands, attrs, outputs),
     );
     if (!results || !canVectorize(results, operands.filter((_, i) => !mustBeKnown[i]) as Value[])) return false;

@@ -2,6 +2,7 @@
 
 import { StatusError } from "../../core/errors.ts";
 import type { Operation } from "../graph.ts";
+import { originOf, withOrigin } from "../origins.ts";
 import { type FunctionGraph, trace } from "../tracer.ts";
 import { splice } from "./inline.ts";
 import { infosOf, rewrite } from "./rewrite.ts";
@@ -29,6 +30,8 @@ function expansionOf({ name, op, inputs, attrs }: Operation): FunctionGraph | un
 
 export const expandOps = (fn: FunctionGraph): FunctionGraph =>
   rewrite(fn, (node) => {
-    const expansion = node.op.expandsOn(node.inputs, node.attrs) ? expansionOf(node) : undefined;
+    const expansion = node.op.expandsOn(node.inputs, node.attrs)
+      ? withOrigin(originOf(node.attrs), () => expansionOf(node))
+      : undefined;
     return expansion?.captured.length === 0 ? splice(node, expansion, node.name) : undefined;
   });
