@@ -22,6 +22,10 @@ export class EffectChains {
     return this.#lastWrite ? [this.#lastWrite] : [];
   }
 
+  mayHaveWritten(resource: unknown): boolean {
+    return this.#lastUnknownWrite !== undefined || this.#lastWriteOf.has(resource);
+  }
+
   /** The nodes that the next one, with this effect, must follow. */
   before(effect: Effect, touched: Touched): Operation[] {
     let nodes = [this.#lastWrite];

@@ -7,6 +7,7 @@ import { LruCache } from "../core/lru.ts";
 import { leavesOf } from "../core/nest.ts";
 import { runLater, runNow, type Suspendable } from "../core/suspension.ts";
 import type { Tensor } from "../core/tensor.ts";
+import { VariableView } from "../ops/state/views.ts";
 import { type BoundArguments, bindArguments, bindToSignature, keyOfReceiver } from "./arguments.ts";
 import { type ConcreteFunction, FunctionTrace } from "./concrete-function.ts";
 import { chosenOptions, type OptimizerOptions } from "./executor/options.ts";
@@ -93,9 +94,10 @@ export class TracedFunction<Args extends unknown[], Result> {
     return runNow(this.#run(receiver, args));
   }
 
-  /** As `call`, but lets the event loop run between segments. */
-  callAwaited(args: Args, signal?: AbortSignal): Promise<Result> {
-    return runLater(this.#run(undefined, args), signal);
+  /** As `call`, but lets the event loop run between segments. It sees the variables as they are now, or as `view` does. */
+  callAwaited(args: Args, signal?: AbortSignal, view?: VariableView): Promise<Result> {
+    if (!view) return VariableView.during((opened) => this.callAwaited(args, signal, opened));
+    return runLater(view.wrap(this.#run(undefined, args)), signal);
   }
 
   concreteFunction(receiver: unknown, args: readonly unknown[]): ConcreteFunction {

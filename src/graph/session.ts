@@ -16,6 +16,7 @@ import { runNow, type Suspendable, wrapSteps } from "../core/suspension.ts";
 import { type HostTensor, Tensor } from "../core/tensor.ts";
 import { readFileNow } from "../io/files.ts";
 import { ANY_CHECKPOINT, Resources } from "../ops/resources.ts";
+import { VariableView } from "../ops/state/views.ts";
 import { Executor } from "./executor/executor.ts";
 import { chosenOptions, type OptimizerOptions } from "./executor/options.ts";
 import { checkGraph, type Graph, Operation, type SymbolicTensor } from "./graph.ts";
@@ -70,6 +71,8 @@ function checkTimeout(timeoutMs: number): number {
   throw invalidArgument(`timeoutMs must be a positive number, but is ${timeoutMs}.`);
 }
 
+type Fed = readonly (readonly [SymbolicTensor, Tensor])[];
+
 function toFeed(tensor: SymbolicTensor, given: Tensor | Values): HostTensor {
   try {
     const value = given instanceof Tensor ? given.host() : fromValues(given, tensor.dtype);
@@ -110,7 +113,9 @@ export class Session {
   /** Computes the fetches and runs the targets, with only the nodes that they need. The event loop keeps turning. */
   run<const F extends Fetches>(fetches: F, options?: SessionRunOptions): Promise<Fetched<F>>;
   async run(fetches: Fetches, options: SessionRunOptions = {}): Promise<unknown> {
-    return measureRun("session", () => runAfterEffects(this.#start(fetches, options), "read", options.signal));
+    return measureRun("session", () =>
+      VariableView.during((view) => runAfterEffects(view.wrap(this.#start(fetches, options)), "read", options.signal)),
+    );
   }
 
   /** As `run`, but it blocks. */
@@ -141,27 +146,36 @@ export class Session {
     const deadline = performance.now() + limit;
     const resources = this.#resources;
     if (!resources) throw failedPrecondition("This session has been closed.");
-    return wrapSteps(this.#run(fetches, options, resources), (step) => {
-      if (!this.#resources) throw new StatusError("CANCELLED", "The session was closed.");
-      if (performance.now() > deadline) throw new StatusError("DEADLINE_EXCEEDED", `The run took over ${limit} ms.`);
-      return inContext(EAGER, () => (threads === undefined ? step() : onThreads(threads, step)));
-    });
+    return wrapSteps(
+      this.#run(fetches, this.#takeFeeds(options), [options.targets ?? []].flat(), resources),
+      (step) => {
+        if (!this.#resources) throw new StatusError("CANCELLED", "The session was closed.");
+        if (performance.now() > deadline) throw new StatusError("DEADLINE_EXCEEDED", `The run took over ${limit} ms.`);
+        return inContext(EAGER, () => (threads === undefined ? step() : onThreads(threads, step)));
+      },
+    );
   }
 
-  *#run(structure: Fetches, options: SessionRunOptions, resources: Resources): Suspendable<unknown> {
-    const { feeds = {}, targets = [] } = options;
+  /** The feeds as tensors, which the caller can no longer change. */
+  #takeFeeds({ feeds = {} }: SessionRunOptions): Fed {
     if (!isPlainObject(feeds) && !(Symbol.iterator in Object(feeds))) {
       throw invalidArgument("feeds must be an object of values by name, or pairs of a tensor and its value.");
     }
     const pairs = isPlainObject(feeds) ? Object.entries(feeds) : (feeds as Iterable<readonly [unknown, unknown]>);
-    const fed = [...pairs, ...this.graph.captures].map(([key, value]) => [this.#tensor(key), value as Values] as const);
+    return [...pairs, ...this.graph.captures].map(([key, value]) => {
+      const tensor = this.#tensor(key);
+      return [tensor, value instanceof Tensor ? value.operand() : toFeed(tensor, value as Values)];
+    });
+  }
+
+  *#run(structure: Fetches, fed: Fed, targets: readonly unknown[], resources: Resources): Suspendable<unknown> {
     const values = (yield* entriesOnHost(fed)).map(([tensor, value]) => toFeed(tensor, value));
     const leaves = leavesOf(structure);
     const isNode = (leaf: unknown): boolean => leaf instanceof Operation;
     const executor = this.#executorFor({
       feeds: fed.map(([tensor]) => tensor),
       fetches: leaves.filter((leaf) => !isNode(leaf)).map((leaf) => this.#tensor(leaf)),
-      targets: [...leaves.filter(isNode), ...[targets].flat()].map((target) => this.#operation(target)),
+      targets: [...leaves.filter(isNode), ...targets].map((target) => this.#operation(target)),
     });
     const results = (yield* executor.runInTurn(values, resources)).values();
     return packLeaves(

@@ -58,6 +58,14 @@ export class Binding {
     if (missing.length > 0) throw this.#mismatch(`No value was given for ${missing.join(", ")}.`);
   }
 
+  /** The inputs by name as tensors, which the caller can no longer change. */
+  take(given: Readonly<Record<string, unknown>>): [string, Tensor][] {
+    return this.#inputs.map(([name, port]) => {
+      const value = given[name];
+      return [name, value instanceof Tensor ? value.operand() : this.#convert(name, port, value)];
+    });
+  }
+
   /** A value for each of the cut's feeds. */
   values(given: Readonly<Record<string, unknown>>): HostTensor[] {
     return [...this.#inputs.map(([name, port]) => this.#convert(name, port, given[name])), ...this.#fixedValues];

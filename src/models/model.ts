@@ -13,6 +13,7 @@ import type { Operation } from "../graph/graph.ts";
 import { type Cut, neededNodes, prune } from "../graph/prune.ts";
 import { TensorSpec } from "../graph/tensor-spec.ts";
 import { refuseUnsupported } from "../graph/unsupported.ts";
+import { VariableView } from "../ops/state/views.ts";
 import { Binding } from "./binding.ts";
 import {
   dtypeShownBy,
@@ -57,6 +58,8 @@ const PLAN_CAPACITY = 64;
 interface Plan {
   readonly binding: Binding;
   readonly executor: Executor;
+  /** Whether the weights and assets that it needs have been read. */
+  hasFiles: boolean;
 }
 
 const specsOf = (source: ModelSource, ports: ReadonlyMap<string, Port>): Record<string, TensorSpec> =>
@@ -113,7 +116,9 @@ export class GraphModel implements LoadedModel {
   }
 
   run(inputs: ModelInputs, options: ModelRunOptions = {}): Promise<Record<string, Tensor>> {
-    return measureRun("model", () => runAfterEffects(this.#run(inputs, options), undefined, options.signal));
+    return measureRun("model", () =>
+      VariableView.during((view) => runAfterEffects(view.wrap(this.#run(inputs, options)), undefined, options.signal)),
+    );
   }
 
   runSync(inputs: ModelInputs, options: Omit<ModelRunOptions, "signal"> = {}): Record<string, Tensor> {
@@ -127,38 +132,45 @@ export class GraphModel implements LoadedModel {
     if (currentContext().handler?.isTracing) {
       throw failedPrecondition("A model from loadModel cannot be traced. Open it with tf.savedModel.load for that.");
     }
-    const { binding, executor } = yield* this.#planFor(Object.keys(inputs), options);
-    const given = Object.fromEntries(yield* entriesOnHost(Object.entries(inputs)));
+    const plan = this.#planFor(Object.keys(inputs), options);
+    const { binding, executor } = plan;
+    const taken = binding.take(inputs);
+    yield* this.#readFiles(plan);
+    const given = Object.fromEntries(yield* entriesOnHost(taken));
     // Converting a tensor that is on the GPU waits for it.
     const results = yield* executor.runInTurn(yield* retrying(() => binding.values(given)), this.#source.resources);
     return yield* retrying(() => binding.results(results));
   }
 
-  *#planFor(inputNames: readonly string[], options: ModelRunOptions): Suspendable<Plan> {
+  #planFor(inputNames: readonly string[], options: ModelRunOptions): Plan {
     const key = JSON.stringify([inputNames.toSorted(), options.signature, options.outputs]);
-    return this.#plans.get(key) ?? this.#plans.set(key, yield* this.#plan(inputNames, options));
+    return this.#plans.get(key) ?? this.#plans.set(key, this.#plan(inputNames, options));
   }
 
   /** Rewrites the graph for the usual call, which is too long a stretch of work for a service's first request. */
   *#planDefault(): Suspendable<void> {
     try {
-      yield* this.#planFor([...signatureOf(this.#source)[1].inputs.keys()], {});
+      yield* this.#readFiles(this.#planFor([...signatureOf(this.#source)[1].inputs.keys()], {}));
     } catch (error) {
       // The model may never be called in that way. If it is, the call raises this again.
       if (!(error instanceof StatusError)) throw error;
     }
   }
 
-  *#plan(inputNames: readonly string[], { signature, outputs }: ModelRunOptions): Suspendable<Plan> {
+  #plan(inputNames: readonly string[], { signature, outputs }: ModelRunOptions): Plan {
     if (outputs !== undefined && !Array.isArray(outputs)) {
       throw invalidArgument(`outputs must be an array of names, but is ${describeValue(outputs)}.`);
     }
     const binding = new Binding(this.#source, inputNames, signature, outputs);
     const executor = this.#compile(binding.cut, `The model's ${binding.signatureName || "graph"}`);
-    if (this.#source.prepare && binding.nodes.some((node) => !this.#prepared.has(node) && mayNeedFiles(node))) {
-      yield* suspend({ what: "Reading more weights", later: (signal) => this.#prepare(binding.nodes, signal) });
-    }
-    return { binding, executor };
+    return { binding, executor, hasFiles: !this.#source.prepare };
+  }
+
+  *#readFiles(plan: Plan): Suspendable<void> {
+    const { nodes } = plan.binding;
+    if (!plan.hasFiles && nodes.some((node) => !this.#prepared.has(node) && mayNeedFiles(node)))
+      yield* suspend({ what: "Reading more weights", later: (signal) => this.#prepare(nodes, signal) });
+    plan.hasFiles = true;
   }
 
   #compile(cut: Cut, name: string): Executor {

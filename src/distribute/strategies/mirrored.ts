@@ -23,12 +23,15 @@ interface Mirror {
   readonly handle: ParallelTensor;
   /** The very tensor that the variable held when the two were last equal. */
   matches?: Tensor;
+  /** The one that it held when the current step began. */
+  began?: Tensor;
 }
 
 const heldBy = (variable: Variable): Tensor | undefined => (variable.hasArrived ? variable.host() : undefined);
 
 /** The program's variables stay ordinary, so that they can be read, set and saved at any time. Steps use mirrors. */
 class OnDevices implements Placement {
+  readonly usesCopies = true;
   readonly parallel: ParallelHandler;
   readonly #mirrors = new WeakMap<Variable, Mirror>();
 
@@ -49,7 +52,7 @@ class OnDevices implements Placement {
       if (!mirror.matches || mirror.matches !== heldBy(variable))
         AssignVariableOp({ resource: mirror.handle, value: variable.read() });
       // A step that fails may leave the mirror half changed.
-      mirror.matches = undefined;
+      [mirror.matches, mirror.began] = [undefined, heldBy(variable)];
     }
   }
 
@@ -70,8 +73,14 @@ class OnDevices implements Placement {
       ReadVariableOp({ resource: this.handleOf(variable, 0) }, { dtype: variable.dtype }),
     );
     const values = await runLater(onHost(reads));
-    for (const [i, variable] of written.entries()) variable.assign(values[i]);
-    for (const variable of used) this.#mirrorOf(variable).matches = heldBy(variable);
+    // What the program has assigned during the step stays, and the next step spreads it.
+    const isAssigned = (variable: Variable): boolean => {
+      const { began } = this.#mirrorOf(variable);
+      return began !== undefined && began !== heldBy(variable);
+    };
+    const untouched = new Set(used.filter((variable) => !isAssigned(variable)));
+    for (const [i, variable] of written.entries()) if (untouched.has(variable)) variable.assign(values[i]);
+    for (const variable of untouched) this.#mirrorOf(variable).matches = heldBy(variable);
   }
 }
 

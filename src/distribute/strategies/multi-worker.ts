@@ -14,6 +14,7 @@ export interface MultiWorkerOptions extends StrategyOptions, ClusterOptions {}
 
 /** One replica in each rank. It works on the program's own variables. */
 class OnRanks implements Placement {
+  readonly usesCopies = false;
   readonly #options: ClusterOptions;
   #joined: Promise<Ranks> | undefined;
   /** The variables that all ranks have got from rank 0. From then on, steps keep them equal. */

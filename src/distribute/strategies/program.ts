@@ -8,6 +8,7 @@ import type { FunctionTrace } from "../../graph/concrete-function.ts";
 import type { SymbolicTensor } from "../../graph/graph.ts";
 import { type FunctionGraph, trace } from "../../graph/tracer.ts";
 import { type Variable, variableBehind } from "../../ops/state/variable.ts";
+import { VariableView } from "../../ops/state/views.ts";
 import type { Arrival } from "../cluster.ts";
 import type { ExchangeAttrs } from "../exchange-op.ts";
 import type { Joining } from "../reductions.ts";
@@ -17,6 +18,8 @@ import { keepingInStep, writtenBy } from "./state.ts";
 
 /** Where a strategy's replicas run, and how they reach each other. Arrays have an entry for each one in this process. */
 export interface Placement {
+  /** Whether replicas work on copies of the variables, and not on the program's own. */
+  readonly usesCopies: boolean;
   /** Gives all the replicas the chief's values of these variables, where they may not have them. */
   spread(variables: readonly Variable[]): Promise<void>;
   /** A replica's own copy of a variable. */
@@ -92,12 +95,25 @@ export async function runCalls(calls: readonly Call[], placement: Placement, lab
 
   const used = [...new Set(programs.flatMap(({ variables }) => variables))];
   await placement.spread(used);
+  const run = (view?: VariableView) => runPieces(calls, placement, { label, used, view });
+  return placement.usesCopies ? run() : VariableView.during(run);
+}
+
+async function runPieces(
+  calls: readonly Call[],
+  placement: Placement,
+  { label, used, view }: { readonly label: string; readonly used: readonly Variable[]; readonly view?: VariableView },
+): Promise<unknown[]> {
+  const programs = calls.map(({ program }) => program);
   const values = calls.map((call, i) => firstValues(call, placement, i));
   const arrivals: Arrival[] = [];
   for (let turn = 0; ; turn++) {
     const pieces = programs.map((program) => program.pieces[turn]);
     const inputs = await Promise.all(pieces.map((piece, i) => takeInputs(piece, values[i])));
-    const results = await placement.runEach((i) => callGraph(pieces[i].fn, inputs[i]));
+    const results = await placement.runEach((i) => {
+      const work = callGraph(pieces[i].fn, inputs[i]);
+      return view?.wrap(work) ?? work;
+    });
     if (turn === programs[0].pieces.length - 1) {
       // Even an exchange whose result nothing uses may fail.
       for (const arrival of arrivals) await arrival();

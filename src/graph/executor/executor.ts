@@ -1,13 +1,14 @@
 import { workPlaced } from "../../backends/accelerator.ts";
 import { blame, invalidArgument, resourceExhausted } from "../../core/errors.ts";
 import { Lock } from "../../core/lock.ts";
-import { onHost, stepOf } from "../../core/pending.ts";
+import { onHost, runAfterEffects, stepOf } from "../../core/pending.ts";
 import type { Effect } from "../../core/queue.ts";
 import { fetched, onCpu, residence } from "../../core/residence.ts";
 import { formatShape, shapesCompatible } from "../../core/shape.ts";
 import { PAUSE, type Suspendable } from "../../core/suspension.ts";
 import type { HostTensor, Tensor, TensorInfo } from "../../core/tensor.ts";
 import { eagerResources, type Resources } from "../../ops/resources.ts";
+import { VariableView } from "../../ops/state/views.ts";
 import { atNode } from "../origins.ts";
 import { asksForCpu } from "../placement.ts";
 import type { FunctionGraph } from "../tracer.ts";
@@ -24,7 +25,8 @@ export class Executor {
   /** The strongest effect of the function's nodes. */
   readonly effect: Effect | undefined;
   readonly #outputs: FunctionGraph["outputs"];
-  readonly #changesResources: boolean;
+  /** The position among the inputs of each resource that is changed; -1 for one that comes from elsewhere. */
+  readonly #changed: readonly number[];
   readonly #withAliases: () => Stages;
   /** The arguments that are resources, where their being the same would matter. */
   readonly #handles: readonly number[];
@@ -41,9 +43,10 @@ export class Executor {
     const effects = this.stages.fn.body.flatMap(({ op }) => op.effect ?? []);
     const writes = effects.includes("write");
     this.effect = writes ? "write" : effects[0];
-    this.#changesResources = this.stages.fn.body.some(
-      ({ op, inputs }) => op.effect === "write" && inputs.some(({ dtype }) => dtype === "resource"),
-    );
+    const positions = new Map(this.stages.fn.inputs.map((input, i) => [input, i]));
+    this.#changed = this.stages.fn.body
+      .flatMap(({ op, inputs }) => (op.effect === "write" ? inputs.filter(({ dtype }) => dtype === "resource") : []))
+      .map((handle) => positions.get(handle) ?? -1);
     this.#handles = writes ? fn.inputs.flatMap(({ dtype }, i) => (dtype === "resource" ? i : [])) : [];
   }
 
@@ -57,10 +60,10 @@ export class Executor {
 
   /**
    * As `run`, for a whole call. An update is a read, a segment and a write, and another call in between would lose it.
-   * So awaited calls that change resources take turns.
+   * So awaited calls that change resources take turns, and each builds on what those before it wrote.
    */
   *runInTurn(inputs: readonly HostTensor[], resources = eagerResources): Suspendable<HostTensor[]> {
-    if (!this.#changesResources) return yield* this.#runWhole(inputs, resources);
+    if (this.#changed.length === 0) return yield* this.#runWhole(inputs, resources);
     const lock = locks.get(resources) ?? (locks.set(resources, new Lock()).get(resources) as Lock);
     let release: (() => void) | undefined;
     const acquire = async (signal?: AbortSignal): Promise<void> => {
@@ -68,7 +71,9 @@ export class Executor {
     };
     try {
       yield { ...PAUSE, later: acquire };
-      return yield* this.#runWhole(inputs, resources);
+      const written = () =>
+        this.#changed.includes(-1) ? undefined : this.#changed.map((position) => inputs[position]);
+      return yield* VariableView.writing(this.#runWhole(inputs, resources), written);
     } finally {
       release?.();
     }
@@ -84,7 +89,10 @@ export class Executor {
   /** A call on tensors that may be anywhere. If its driver is synchronous, the results may be pending. */
   *call(inputs: readonly Tensor[]): Suspendable<Tensor[]> {
     const outputs = (): TensorInfo[] => this.#outputs.map((output) => ({ ...output.info(), value: undefined }));
-    return (yield stepOf({ work: this.#runOnHost(inputs), effect: this.effect, inputs, outputs })) as Tensor[];
+    const [work, { effect }] = [this.#runOnHost(inputs), this];
+    // The work gets a driver of its own, which must go on in the view of the call that awaits it.
+    const later = (signal?: AbortSignal) => runAfterEffects(VariableView.current?.wrap(work) ?? work, effect, signal);
+    return (yield { ...stepOf({ work, effect, inputs, outputs }), later }) as Tensor[];
   }
 
   *#runOnHost(inputs: readonly Tensor[]): Suspendable<HostTensor[]> {
@@ -118,7 +126,8 @@ export class Executor {
         } else if (step.operation.op.definition.routine)
           results = yield* runRoutine(step, operands, resources, temporaries);
         else {
-          if (operands.some(isLarge)) yield PAUSE;
+          // An assignment copies nothing, and a pause among a step's assignments would show half an update.
+          if (step.operation.type !== "AssignVariableOp" && operands.some(isLarge)) yield PAUSE;
           results = residence.hasDevice
             ? yield* runWaiting(step, operands, resources)
             : runKernel(step, operands, resources, temporaries);

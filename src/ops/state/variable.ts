@@ -3,6 +3,7 @@ import { currentContext, EAGER, type Handler, inContext, OUTERMOST } from "../..
 import { type DType, type IndexDType, isInexact } from "../../core/dtypes.ts";
 import { fromHandle } from "../../core/elements.ts";
 import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
+import { mapLeaves } from "../../core/nest.ts";
 import { holdsEffects, readInOrder, refuseStaleRead } from "../../core/queue.ts";
 import { formatShape, type ShapeLike, toPartialShape } from "../../core/shape.ts";
 import { type HostTensor, Tensor } from "../../core/tensor.ts";
@@ -26,6 +27,7 @@ import {
   VariableState,
   variableOf,
 } from "./variables.ts";
+import { asEdit, type Edit } from "./views.ts";
 
 export interface VariableOptions<D extends DType = DType> {
   /** The dtype for plain initial values. */
@@ -50,6 +52,9 @@ export interface RowUpdates<D extends DType = DType> {
 /** The graph layer, which knows the open `tf.device` scopes, says here which device a new variable goes to. */
 export const variablePlacement: { device(): Handler | undefined } = { device: () => undefined };
 
+/** While a Keras layer is called, it collects here the variables that are read and that a tape would watch. */
+export const variableReads: { found?: Set<Variable> } = {};
+
 function evaluate<D extends DType>(initial: InitialValue<D>, dtype: D | undefined): Tensor<D> {
   const given = typeof initial === "function" ? inContext(OUTERMOST, initial) : initial;
   const value = given instanceof Tensor ? given : fromValues(given, dtype);
@@ -63,17 +68,17 @@ function evaluate<D extends DType>(initial: InitialValue<D>, dtype: D | undefine
 /** A tensor whose value can be replaced. Wherever it is used, it stands for its value at that moment. */
 export class Variable<D extends DType = DType> extends Tensor<D> {
   readonly name: string;
-  /** Whether gradient tapes watch it unasked, and so whether training changes it. */
-  trainable: boolean;
   /** The `resource` tensor that raw variable ops take. */
   readonly handle: Tensor<"resource">;
+  #isWatched: boolean;
+  #isFrozen = false;
 
   constructor(initialValue: InitialValue<D>, options: VariableOptions<D> = {}) {
     const value = evaluate(initialValue, options.dtype);
     const shape = options.shape === undefined ? value.dims : toPartialShape(options.shape);
     super(value.dtype, shape);
     this.name = options.name ?? "Variable";
-    this.trainable = options.trainable ?? true;
+    this.#isWatched = options.trainable ?? true;
     const content = { dtype: value.dtype, shape };
     const placed = variablePlacement.device()?.createVariable?.(this.name, content);
     this.handle =
@@ -81,6 +86,23 @@ export class Variable<D extends DType = DType> extends Tensor<D> {
     if (!placed && value.hasArrived) variableOf(this.handle.host()).write(value.host());
     else inContext(OUTERMOST, () => AssignVariableOp({ resource: this.handle, value }));
     variablesByHandle.set(this.handle, this);
+  }
+
+  /** Whether training changes it. Gradient tapes watch it unasked unless this was set to false, or given so. */
+  get trainable(): boolean {
+    return this.#isWatched && !this.#isFrozen;
+  }
+
+  set trainable(trainable: boolean) {
+    [this.#isWatched, this.#isFrozen] = [trainable, false];
+  }
+
+  /**
+   * Follows the `trainable` of the variable's layer. As in Keras, tapes go on watching a frozen layer's weights.
+   * @internal
+   */
+  freeze(isFrozen: boolean): void {
+    this.#isFrozen = isFrozen;
   }
 
   /** The current value, which later assignments do not change. */
@@ -94,72 +116,76 @@ export class Variable<D extends DType = DType> extends Tensor<D> {
   }
 
   assignAdd(value: Tensor<D> | Values): this {
-    AssignAddVariableOp({ resource: this.handle, value }, { dtype: this.dtype });
-    return this;
+    return this.#edit(AssignAddVariableOp, { resource: this.handle, value }, { dtype: this.dtype });
   }
 
   assignSub(value: Tensor<D> | Values): this {
-    AssignSubVariableOp({ resource: this.handle, value }, { dtype: this.dtype });
-    return this;
+    return this.#edit(AssignSubVariableOp, { resource: this.handle, value }, { dtype: this.dtype });
   }
 
   /** Replaces the rows at `indices` with `values`. Of repeated indices, the last wins. */
   scatterUpdate({ indices, values }: RowUpdates<D>): this {
-    ResourceScatterUpdate({ resource: this.handle, indices, updates: values }, { dtype: this.dtype });
-    return this;
+    return this.#edit(
+      ResourceScatterUpdate,
+      { resource: this.handle, indices, updates: values },
+      { dtype: this.dtype },
+    );
   }
 
   /** Adds `values` to the rows at `indices`. */
   scatterAdd({ indices, values }: RowUpdates<D>): this {
-    ResourceScatterAdd({ resource: this.handle, indices, updates: values }, { dtype: this.dtype });
-    return this;
+    return this.#edit(ResourceScatterAdd, { resource: this.handle, indices, updates: values }, { dtype: this.dtype });
   }
 
   /** Subtracts `values` from the rows at `indices`. */
   scatterSub({ indices, values }: RowUpdates<D>): this {
-    ResourceScatterSub({ resource: this.handle, indices, updates: values }, { dtype: this.dtype });
-    return this;
+    return this.#edit(ResourceScatterSub, { resource: this.handle, indices, updates: values }, { dtype: this.dtype });
   }
 
   /** Multiplies the rows at `indices` by `values`. */
   scatterMul({ indices, values }: RowUpdates<D>): this {
-    ResourceScatterMul({ resource: this.handle, indices, updates: values }, { dtype: this.dtype });
-    return this;
+    return this.#edit(ResourceScatterMul, { resource: this.handle, indices, updates: values }, { dtype: this.dtype });
   }
 
   /** Divides the rows at `indices` by `values`, none of which may be zero. */
   scatterDiv({ indices, values }: RowUpdates<D>): this {
-    ResourceScatterDiv({ resource: this.handle, indices, updates: values }, { dtype: this.dtype });
-    return this;
+    return this.#edit(ResourceScatterDiv, { resource: this.handle, indices, updates: values }, { dtype: this.dtype });
   }
 
   /** Lowers the rows at `indices` to `values` where those are smaller. */
   scatterMin({ indices, values }: RowUpdates<D>): this {
-    ResourceScatterMin({ resource: this.handle, indices, updates: values }, { dtype: this.dtype });
-    return this;
+    return this.#edit(ResourceScatterMin, { resource: this.handle, indices, updates: values }, { dtype: this.dtype });
   }
 
   /** Raises the rows at `indices` to `values` where those are larger. */
   scatterMax({ indices, values }: RowUpdates<D>): this {
-    ResourceScatterMax({ resource: this.handle, indices, updates: values }, { dtype: this.dtype });
-    return this;
+    return this.#edit(ResourceScatterMax, { resource: this.handle, indices, updates: values }, { dtype: this.dtype });
   }
 
   /** Replaces the slices at the index tuples along the last axis of `indices`. */
   scatterNdUpdate(indices: Tensor<IndexDType> | Values<number | bigint>, updates: Tensor<D> | Values): this {
-    ResourceScatterNdUpdate({ ref: this.handle, indices, updates }, { T: this.dtype });
-    return this;
+    return this.#edit(ResourceScatterNdUpdate, { ref: this.handle, indices, updates }, { T: this.dtype });
   }
 
   /** Adds to the slices at the index tuples along the last axis of `indices`. */
   scatterNdAdd(indices: Tensor<IndexDType> | Values<number | bigint>, updates: Tensor<D> | Values): this {
-    ResourceScatterNdAdd({ ref: this.handle, indices, updates }, { T: this.dtype });
-    return this;
+    return this.#edit(ResourceScatterNdAdd, { ref: this.handle, indices, updates }, { T: this.dtype });
   }
 
   /** Subtracts from the slices at the index tuples along the last axis of `indices`. */
   scatterNdSub(indices: Tensor<IndexDType> | Values<number | bigint>, updates: Tensor<D> | Values): this {
-    ResourceScatterNdSub({ ref: this.handle, indices, updates }, { T: this.dtype });
+    return this.#edit(ResourceScatterNdSub, { ref: this.handle, indices, updates }, { T: this.dtype });
+  }
+
+  /** Runs an op that builds on the value. If an awaited call changes the variable meanwhile, both changes count. */
+  #edit<I extends object, A>(op: (inputs: I, attrs: A) => unknown, inputs: NoInfer<I>, attrs: NoInfer<A>): this {
+    const describe = (): Edit => {
+      const keep = (value: unknown) => (value instanceof Tensor ? value.operand() : structuredClone(value));
+      const kept = inContext(EAGER, () => mapLeaves(inputs, keep));
+      const on = (handle: Tensor) => mapLeaves(kept, (value) => (value === this.handle ? handle : value)) as I;
+      return (handle) => inContext(EAGER, () => op(on(handle), attrs));
+    };
+    asEdit(() => op(inputs, attrs), describe);
     return this;
   }
 
@@ -168,8 +194,10 @@ export class Variable<D extends DType = DType> extends Tensor<D> {
    * @internal
    */
   accessHandle(): Tensor<"resource"> {
-    if (this.trainable && isInexact(this.dtype))
+    if (this.#isWatched && isInexact(this.dtype)) {
+      variableReads.found?.add(this);
       for (const recorder of currentContext().recorders) recorder.recordVariable(this.handle);
+    }
     return this.handle;
   }
 

@@ -11,6 +11,7 @@ import type { HostTensor, Tensor, TensorInfo } from "../../core/tensor.ts";
 import { sub } from "../compose.ts";
 import { defineOp } from "../define.ts";
 import { AddN } from "../math/arithmetic.ts";
+import { noteRead, VariableView } from "./views.ts";
 
 /** What is known of a buffer that a call made, by which calls can tell when its memory is free. */
 export interface Claim {
@@ -26,6 +27,8 @@ export interface Claim {
 export class VariableState implements Handle {
   readonly name: string;
   readonly content: Content;
+  /** The variable that this is, or is a copy of. A detached copy has none. */
+  original: VariableState | undefined = this;
   #value: HostTensor | undefined;
   #isShared = true;
   #claim: Claim | undefined;
@@ -39,6 +42,13 @@ export class VariableState implements Handle {
     return this.#value !== undefined;
   }
 
+  /** Another holder of the same value, for a call that must not see what is written next. */
+  copy({ isDetached = false } = {}): VariableState {
+    const copy = new VariableState(this.name, this.content);
+    [copy.original, copy.#value] = [isDetached ? undefined : this.original, this.read()];
+    return copy;
+  }
+
   /** `follow` says whether the reader takes on the value's claim. */
   read(follow?: (claim: Claim) => boolean): HostTensor {
     this.#isShared = true;
@@ -48,6 +58,7 @@ export class VariableState implements Handle {
 
   /** The value, for a kernel that copies what it needs and keeps no reference. */
   peek(): HostTensor {
+    noteRead(this);
     if (!this.#value)
       throw failedPrecondition(`the variable ${this.name} has no value yet. Run its initializer first.`);
     return this.#value;
@@ -55,6 +66,7 @@ export class VariableState implements Handle {
 
   write(value: HostTensor): void {
     checkFits(this.content, value.dtype, value.dims, `the variable ${this.name}`);
+    VariableView.beforeWrite(this);
     value.keep();
     this.#value = value;
     this.#isShared = true;
@@ -79,6 +91,7 @@ export class VariableState implements Handle {
   /** The value, for a kernel to write into. It is copied first if anything else may hold it. */
   editable(): HostTensor {
     const value = this.peek();
+    VariableView.beforeWrite(this);
     if (!this.#isShared) return value;
     this.#value = blank(value.dtype, value.dims);
     this.#isShared = false;
@@ -88,10 +101,11 @@ export class VariableState implements Handle {
   }
 }
 
+/** The variable behind a handle, as the running call sees it. */
 export function variableOf(resource: HostTensor): VariableState {
   const state = handleOf(resource);
   if (!(state instanceof VariableState)) throw invalidArgument("the resource is not a variable.");
-  return state;
+  return VariableView.current?.resolve(state) ?? state;
 }
 
 function checkFits(content: Content | undefined, dtype: DType, shape: PartialShape, name = "the variable"): void {

@@ -1,0 +1,224 @@
+// Keeps an awaited call apart from the program that goes on meanwhile, as if the call had run at the moment when it was
+// made. The call works on the variables themselves. Only when something else is about to write one does the call get a
+// copy, which shares the old value, so a call that nothing disturbs costs nothing.
+
+import { fromHandle, handleOf } from "../../core/elements.ts";
+import { writeInOrder } from "../../core/queue.ts";
+import { residence } from "../../core/residence.ts";
+import { type Suspendable, wrapSteps } from "../../core/suspension.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import type { VariableState } from "./variables.ts";
+
+/** A change that builds on a variable's value, such as `assignAdd`, in a form that can be repeated on another variable. */
+export type Edit = (handle: Tensor<"resource">) => void;
+
+/** A variable as it was before the program assigned to it. The calls that were under way then share it. */
+interface Fork {
+  readonly state: VariableState;
+  /** What the program has done since, up to the next fork. It is `undefined` once the value has been replaced. */
+  edits: Edit[] | undefined;
+  next?: Fork;
+}
+
+const openViews = new Set<VariableView>();
+const latestForks = new Map<VariableState, Fork>();
+let current: VariableView | undefined;
+let describeEdit: (() => Edit) | undefined;
+/** The variables that the running function has read, if the program called it without awaiting. */
+let readByFunction: Set<VariableState> | undefined;
+
+export const noteRead = (variable: VariableState): unknown => readByFunction?.add(variable);
+
+/** Runs a change that builds on a variable's value. `describe` is asked only if an awaited call is under way. */
+export function asEdit(change: () => void, describe: () => Edit): void {
+  // On a GPU an edit may have to wait, so it could not be repeated in one stretch.
+  describeEdit = residence.hasDevice ? undefined : describe;
+  try {
+    change();
+  } finally {
+    describeEdit = undefined;
+  }
+}
+
+function notingReads<T>(work: Suspendable<T>): Suspendable<T> {
+  const read = new Set<VariableState>();
+  return wrapSteps(work, (stretch) => {
+    const outer = readByFunction;
+    readByFunction = read;
+    try {
+      return stretch();
+    } finally {
+      readByFunction = outer;
+    }
+  });
+}
+
+/** Variables on another device are left out. */
+const statesOf = (handles: readonly Tensor[]): Set<unknown> =>
+  new Set(handles.flatMap((handle) => (handle.handler ? [] : [handleOf(handle.host())])));
+
+/** The variables as one awaited call sees them. */
+export class VariableView {
+  readonly #forks = new Map<VariableState, Fork>();
+  /** Copies from before other calls wrote. They serve for reading alone, since calls that write take turns. */
+  readonly #earlier = new Map<VariableState, VariableState>();
+  readonly #written = new WeakSet<VariableState>();
+  /** The forks that the current stretch has written. */
+  readonly #unmerged = new Map<VariableState, Fork>();
+  #isAdmitting = false;
+  /** Whether the call has its turn at writing, and so may have read what it is about to update. */
+  #isWriting = false;
+  #isClosed = false;
+
+  private constructor() {}
+
+  /** The view of the call whose code is running now. */
+  static get current(): VariableView | undefined {
+    return current;
+  }
+
+  /** Opens a view at this point of the program, for as long as `body` takes. */
+  static async during<T>(body: (view: VariableView) => Promise<T>): Promise<T> {
+    const view = new VariableView();
+    writeInOrder(() => view.#isClosed || openViews.add(view));
+    try {
+      return await body(view);
+    } finally {
+      view.#isClosed = true;
+      openViews.delete(view);
+      for (const variable of view.#forks.keys()) view.#forget(variable);
+    }
+  }
+
+  /**
+   * Runs a function that writes variables, once it has its turn. `written` lists those, or is `undefined` where they
+   * are not known beforehand.
+   */
+  static *writing<T>(work: Suspendable<T>, written: () => readonly Tensor[] | undefined): Suspendable<T> {
+    const view = current;
+    if (!view) return yield* openViews.size === 0 ? work : notingReads(work);
+    if (view.#earlier.size > 0) {
+      const handles = written();
+      view.catchUp(handles ?? [], { except: !handles });
+    }
+    view.#isWriting = true;
+    try {
+      return yield* work;
+    } finally {
+      view.#isWriting = false;
+    }
+  }
+
+  /** Must be called before a variable, or a copy of one, is written. */
+  static beforeWrite(target: VariableState): void {
+    const variable = target.original;
+    if (openViews.size === 0 || !variable || !target.initialized) return;
+    if (current) current.#beforeOwnWrite(variable, target);
+    else VariableView.#beforeAssignment(variable);
+  }
+
+  #beforeOwnWrite(variable: VariableState, target: VariableState): void {
+    const fork = this.#forks.get(variable);
+    if (fork?.state === target) this.#unmerged.set(variable, fork);
+    this.#written.add(variable);
+    for (const view of openViews) if (view !== this) view.#keepEarlier(variable, target);
+  }
+
+  #keepEarlier(variable: VariableState, target: VariableState): void {
+    if (this.resolve(variable) === target) this.#earlier.set(variable, target.copy());
+  }
+
+  static #beforeAssignment(variable: VariableState): void {
+    let fork: Fork | undefined;
+    const previous = latestForks.get(variable);
+    // A function's update cannot be repeated later, so it goes before those of the calls that still wait for their turn.
+    const isUpdate = readByFunction?.has(variable);
+    for (const view of openViews) {
+      if (view.#isAdmitting) view.#forget(variable);
+      else if (isUpdate && !view.#isWriting) view.#keepEarlier(variable, variable);
+      else if (!view.#forks.has(variable)) {
+        fork ??= { state: variable.copy(), edits: [] };
+        view.#forks.set(variable, fork);
+      }
+    }
+    if (fork) latestForks.set(variable, fork);
+    if (fork && previous) previous.next = fork;
+    const latest = latestForks.get(variable);
+    if (latest?.edits && describeEdit) latest.edits.push(describeEdit());
+    else if (latest) latest.edits = undefined;
+  }
+
+  resolve(variable: VariableState): VariableState {
+    return this.#earlier.get(variable) ?? this.#forks.get(variable)?.state ?? variable;
+  }
+
+  /** Runs a synchronous stretch of the call. */
+  enter<T>(stretch: () => T): T {
+    const outer = current;
+    current = this;
+    try {
+      return stretch();
+    } finally {
+      if (this.#unmerged.size > 0) this.#merge();
+      current = outer;
+    }
+  }
+
+  wrap<T>(work: Suspendable<T>): Suspendable<T> {
+    return wrapSteps(work, (stretch) => this.enter(stretch));
+  }
+
+  /** Waits for code that is part of the call, such as a callback. The call sees what is assigned meanwhile. */
+  async admitting<T>(wait: () => Promise<T>): Promise<T> {
+    this.#admit(true);
+    try {
+      return await wait();
+    } finally {
+      this.#admit(false);
+    }
+  }
+
+  #admit(isAdmitting: boolean): void {
+    writeInOrder(() => {
+      this.#isAdmitting = isAdmitting;
+    });
+  }
+
+  /** Lets the call see what other calls have written: to these variables, or with `except` to all the others. */
+  catchUp(handles: readonly Tensor[], { except = false } = {}): void {
+    if (this.#earlier.size === 0) return;
+    const listed = statesOf(handles);
+    for (const variable of this.#earlier.keys()) if (listed.has(variable) !== except) this.#earlier.delete(variable);
+  }
+
+  /** From this point of the program, the call works on these variables themselves again. */
+  rejoin(handles: readonly Tensor[]): void {
+    writeInOrder(() => {
+      if (this.#forks.size + this.#earlier.size === 0) return;
+      for (const variable of statesOf(handles)) this.#forget(variable as VariableState);
+    });
+  }
+
+  hasWritten(handle: Tensor): boolean {
+    return [...statesOf([handle])].some((variable) => this.#written.has(variable as VariableState));
+  }
+
+  #forget(variable: VariableState): void {
+    this.#earlier.delete(variable);
+    if (!this.#forks.delete(variable)) return;
+    for (const view of openViews) if (view.#forks.has(variable)) return;
+    latestForks.delete(variable);
+  }
+
+  /** Brings what the call wrote to a fork to the variable, by repeating on it what the program has done since. */
+  #merge(): void {
+    for (const [variable, first] of this.#unmerged) {
+      for (let fork: Fork | undefined = first; fork?.edits; fork = fork.next) {
+        const scratch = fork.state.copy({ isDetached: true });
+        for (const edit of fork.edits) edit(fromHandle("resource", scratch));
+        (fork.next?.state ?? variable).write(scratch.read());
+      }
+    }
+    this.#unmerged.clear();
+  }
+}
