@@ -3,7 +3,7 @@
 import { fromValues, type Values } from "../core/create.ts";
 import type { DType } from "../core/dtypes.ts";
 import { invalidArgument } from "../core/errors.ts";
-import { dimsCompatible, formatShape, shapesCompatible } from "../core/shape.ts";
+import { dimsCompatible, formatShape, indicesUpTo, shapesCompatible } from "../core/shape.ts";
 import { Tensor } from "../core/tensor.ts";
 import { ExpandDims, Size, Squeeze } from "../ops/array/shapes.ts";
 import { mul, reshape, sum } from "../ops/compose.ts";
@@ -18,8 +18,12 @@ export const toTensor = (value: Tensor | Values): Tensor => (value instanceof Te
 export const castTo = (x: Tensor, dtype: DType): Tensor => (x.dtype === dtype ? x : Cast({ x }, { DstT: dtype }));
 export const sumOfAll = (x: Tensor): Tensor => sum(reshape(x, [-1]), 0);
 export const countOfAll = (x: Tensor): Tensor => castTo(Size({ input: x }), x.dtype);
-export const meanAlong = (input: Tensor, axis = -1): Tensor =>
-  input.rank === 0 ? input : Mean({ input, reduction_indices: axis });
+
+/** An `axis` option as a list, where `null` stands for all axes. */
+export const axesOf = (x: Tensor, axis: number | readonly number[] | null): number[] =>
+  axis === null ? indicesUpTo(x.rank) : [axis].flat();
+export const meanAlong = (input: Tensor, axis: number | null = -1): Tensor =>
+  input.rank === 0 ? input : Mean({ input, reduction_indices: axis ?? indicesUpTo(input.rank) });
 
 function mismatch(yTrue: Tensor, yPred: Tensor, advice: string): Error {
   return invalidArgument(

@@ -79,7 +79,7 @@ export function gelu(x: TensorLike<FloatDType>, options: { readonly approximate?
 /** `1 / (1 + exp(-x))`. */
 export function sigmoid(x: TensorLike<FloatDType>): Tensor {
   const logits = operand(x);
-  return rememberLogits(math.sigmoid(logits), logits, "sigmoid");
+  return rememberLogits(math.sigmoid(logits), logits);
 }
 
 /** The logarithm of `sigmoid`. */
@@ -183,8 +183,7 @@ export function glu(x: TensorLike<FloatDType>, { axis = -1 }: nn.AxisOptions = {
 /** Probabilities from logits, along an axis. */
 export function softmax(x: TensorLike<FloatDType>, { axis = -1 }: nn.AxisOptions = {}): Tensor {
   const logits = operand(x);
-  const probabilities = nn.softmax(logits, { axis });
-  return axis === -1 || axis === logits.rank - 1 ? rememberLogits(probabilities, logits, "softmax") : probabilities;
+  return rememberLogits(nn.softmax(logits, { axis }), logits);
 }
 
 /** The logarithm of `softmax`. */

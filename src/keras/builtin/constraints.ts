@@ -4,6 +4,7 @@ import { clipByValue, maximum, minimum, sqrt } from "../../api/math/index.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { add, div, mul, sum } from "../../ops/compose.ts";
 import { Configurable, type Schema, settingsOf } from "../serialization.ts";
+import { axesOf } from "../targets.ts";
 
 /** A limit on a weight, which the optimizer imposes after each update. */
 export abstract class Constraint extends Configurable {
@@ -15,14 +16,14 @@ export abstract class Constraint extends Configurable {
 
 /** The option of every constraint on norms. */
 export interface NormOptions {
-  /** The axes that each norm is taken over. 0 by default, which for a dense kernel gives one norm to each unit. */
-  readonly axis?: number | readonly number[];
+  /** The axes that each norm is taken over. 0 by default, which for a dense kernel gives one norm to each unit. `null` is all. */
+  readonly axis?: number | readonly number[] | null;
 }
 
 const EPSILON = 1e-7;
 
 function withNorms(weight: Tensor, { axis = 0 }: NormOptions, wanted: (norms: Tensor) => Tensor | number): Tensor {
-  const norms = sqrt(sum(mul(weight, weight), axis, true));
+  const norms = sqrt(sum(mul(weight, weight), axesOf(weight, axis), true));
   return mul(weight, div(wanted(norms), add(norms, EPSILON)));
 }
 

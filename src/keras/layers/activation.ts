@@ -10,6 +10,7 @@ import { type ActivationLike, getActivation } from "../activations.ts";
 import { elu, leakyRelu, type ReluOptions, relu, softmax, threshold } from "../builtin/activations.ts";
 import { checkNumber } from "../builtin/checks.ts";
 import { deserialize, isSerialized, type Schema, settingsOf } from "../serialization.ts";
+import { axesOf } from "../targets.ts";
 import { allArguments, isActivationLayer, toAxes, type WeightSettings, weightSettings } from "./arguments.ts";
 import { type CallOptions, Layer, type LayerOptions } from "./layer.ts";
 import { channelsOf, sortedAxes } from "./sizes.ts";
@@ -158,22 +159,24 @@ export class Softmax extends Layer {
   static override readonly className: string = "Softmax";
   static override readonly schema: Schema = { defaults: { axis: -1 } };
   override supportsMasking = true;
-  readonly #axes: readonly number[];
+  /** `null` stands for all. */
+  readonly #axes: readonly number[] | null;
 
-  constructor(options: LayerOptions & { readonly axis?: number | readonly number[] } = {}) {
-    super(allArguments(options));
-    this.#axes = toAxes(options.axis ?? -1, "Softmax: axis");
+  constructor(options: LayerOptions & { readonly axis?: number | readonly number[] | null } = {}) {
+    super(allArguments(options, { axis: options.axis }));
+    this.#axes = options.axis === null ? null : toAxes(options.axis ?? -1, "Softmax: axis");
   }
 
   protected call(input: Tensor, { mask }: CallOptions): Tensor {
-    if (!mask) return softmaxOver(input, this.#axes);
+    const axes = axesOf(input, this.#axes);
+    if (!mask) return softmaxOver(input, axes);
     const counted = mask.dtype === "bool" ? (mask as Tensor<"bool">) : greater(cast(mask, "float32"), 0.5);
-    return where(counted, softmaxOver(maskLogits(input, counted), this.#axes), 0);
+    return where(counted, softmaxOver(maskLogits(input, counted), axes), 0);
   }
 }
 
 /** The function that a layer's `activation` stands for. In a file, that may be a layer such as `LeakyReLU`. */
-export function activationFor(activation: ActivationLike): (x: Tensor) => Tensor {
+export function activationFor(activation: ActivationLike | null): (x: Tensor) => Tensor {
   if (!isActivationLayer(activation)) return getActivation(activation);
   const weightless = { Activation, ELU, LeakyReLU, ReLU, Softmax, ThresholdedReLU };
   const layer = isSerialized(activation)

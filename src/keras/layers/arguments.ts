@@ -13,8 +13,16 @@ import type { LayerOptions, WeightOptions } from "./layer.ts";
 export const isActivationLayer = (value: unknown): boolean =>
   value instanceof Configurable || (isSerialized(value) && value.class_name !== "function");
 
-function resolved(key: string, value: unknown): unknown {
-  if (value === undefined || value === null) return undefined;
+/** The options for which Keras takes `None` to mean something other than the default, and what it means. */
+const MEANINGS_OF_NULL: readonly (readonly [keys: RegExp, meaning: unknown])[] = [
+  [/^(recurrentA|a)ctivation$/, "linear"],
+  [/Initializer$/, "glorot_uniform"],
+  [/^(useBias|useScale|center|scale|unitForgetBias|resetAfter)$/, false],
+];
+
+function resolved(key: string, given: unknown): unknown {
+  const value = given === null ? MEANINGS_OF_NULL.find(([keys]) => keys.test(key))?.[1] : given;
+  if (value === undefined) return undefined;
   if (key.endsWith("Initializer")) return toInitializer(value as InitializerLike);
   if (key.endsWith("Regularizer")) return toRegularizer(value as RegularizerLike);
   if (key.endsWith("Constraint")) return toConstraint(value as ConstraintLike);
@@ -25,7 +33,7 @@ function resolved(key: string, value: unknown): unknown {
 
 /**
  * What a constructor hands to `super`. Names are looked up now, so that a wrong one is refused at once and a config
- * holds Keras's spelling. A null among the options stands for the default; one in `others` is kept.
+ * holds Keras's spelling. A null among the options means what `None` does in Keras; one in `others` is kept.
  */
 export function allArguments<T extends object = LayerOptions>(options: object, others: object = {}): NoInfer<T> {
   if (typeof options !== "object" || options === null || Array.isArray(options))
@@ -37,9 +45,11 @@ export function allArguments<T extends object = LayerOptions>(options: object, o
 }
 
 /** The options of one weight: for `kernel`, these are `kernelInitializer`, `kernelRegularizer` and `kernelConstraint`. */
-export type WeightSettings<Name extends string> = { readonly [Key in `${Name}Initializer`]?: InitializerLike } & {
-  readonly [Key in `${Name}Regularizer`]?: RegularizerLike;
-} & { readonly [Key in `${Name}Constraint`]?: ConstraintLike };
+export type WeightSettings<Name extends string> = {
+  readonly [Key in `${Name}Initializer`]?: InitializerLike | null;
+} & {
+  readonly [Key in `${Name}Regularizer`]?: RegularizerLike | null;
+} & { readonly [Key in `${Name}Constraint`]?: ConstraintLike | null };
 
 /** The options of `addWeight` that a layer's `WeightSettings<Name>` stand for. */
 export function weightSettings(layer: Configurable, name: string): Omit<WeightOptions, "shape"> {

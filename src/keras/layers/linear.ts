@@ -13,7 +13,7 @@ import { Layer, type LayerOptions } from "./layer.ts";
 /** The options of a layer that ends in a bias and an activation. The bias starts as `zeros` by default. */
 export interface BiasOptions extends LayerOptions, WeightSettings<"bias"> {
   /** None by default. */
-  readonly activation?: ActivationLike;
+  readonly activation?: ActivationLike | null;
   /** True by default. */
   readonly useBias?: boolean;
 }

@@ -13,6 +13,7 @@ import type { Variable } from "../../ops/state/variable.ts";
 import { checkNumber } from "../builtin/checks.ts";
 import { checkCount } from "../names.ts";
 import { classNameOf, type Schema, settingsOf } from "../serialization.ts";
+import { EPSILON } from "../targets.ts";
 import { allArguments, toAxes, type WeightSettings, weightSettings } from "./arguments.ts";
 import { Layer, type LayerOptions } from "./layer.ts";
 import { alongAxes, channelsOf, sizesOf, sortedAxes } from "./sizes.ts";
@@ -91,7 +92,9 @@ export class LayerNormalization extends AffineNormalization {
   readonly #axes: readonly number[];
 
   constructor(options: LayerNormalizationOptions = {}) {
-    super(allArguments(options, options.rmsScaling ? { scale: true, center: false } : { rmsScaling: undefined }));
+    const scaling = options.rmsScaling ? { scale: true, center: false } : { rmsScaling: undefined };
+    // Keras falls back on its global epsilon.
+    super(allArguments(options, { ...scaling, epsilon: options.epsilon === null ? EPSILON : options.epsilon }));
     this.#axes = toAxes(options.axis ?? -1, "LayerNormalization: axis");
   }
 

@@ -20,7 +20,6 @@ import { moveAxis } from "../../api/nn/axes.ts";
 import {
   l2Normalize,
   sigmoidCrossEntropyWithLogits,
-  softmax,
   softmaxCrossEntropyWithLogits,
   sparseSoftmaxCrossEntropyWithLogits,
 } from "../../api/nn/index.ts";
@@ -29,12 +28,13 @@ import type { Values } from "../../core/create.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { add, div, mul, neg, onesLike, sub, sum } from "../../ops/compose.ts";
 import { logitsOf } from "../activations.ts";
+import { softmaxOver } from "../layers/activation.ts";
 import { setMask } from "../masks.ts";
-import { classNumbers, densePair, EPSILON, meanAlong, predictionsOf, toTensor } from "../targets.ts";
+import { axesOf, classNumbers, densePair, EPSILON, meanAlong, predictionsOf, toTensor } from "../targets.ts";
 
 export interface AxisOptions {
-  /** The last by default. */
-  readonly axis?: number;
+  /** The last by default. `null` stands for all of them. */
+  readonly axis?: number | null;
 }
 
 export interface LogitsOptions extends AxisOptions {
@@ -114,8 +114,10 @@ export function cosineSimilarity(
   yPred: Tensor | Values,
   { axis = -1 }: AxisOptions = {},
 ): Tensor {
-  const [targets, predictions] = densePair(yTrue, yPred).map((x) => l2Normalize(x, { axis, epsilon: EPSILON ** 2 }));
-  return neg(sum(mul(targets, predictions), axis));
+  const [targets, predictions] = densePair(yTrue, yPred).map((x) =>
+    l2Normalize(x, { axis: axesOf(x, axis), epsilon: EPSILON ** 2 }),
+  );
+  return neg(reduceSum(mul(targets, predictions), { axis }));
 }
 
 /** Targets are -1 and 1, or else all 0 and 1. */
@@ -157,16 +159,20 @@ export function dice(yTrue: Tensor | Values, yPred: Tensor | Values, { axis }: O
 }
 
 const clipped = (probabilities: Tensor): Tensor => clipByValue(probabilities, EPSILON, 1 - EPSILON);
-const normalized = (scores: Tensor, axis: number): Tensor => clipped(div(scores, sum(scores, axis, true)));
+const normalized = (scores: Tensor, axis: number | null): Tensor =>
+  clipped(div(scores, reduceSum(scores, { axis, keepDims: true })));
 const isLast = (axis: number, x: Tensor): boolean => axis === -1 || axis === x.rank - 1;
+
+/** As in Keras, the logits behind the predictions count even with `fromLogits`. */
+const logitsFor = (predictions: Tensor, op: "Softmax" | "Sigmoid", { fromLogits }: LogitsOptions): Tensor | undefined =>
+  logitsOf(predictions, op) ?? (fromLogits ? predictions : undefined);
 
 function binaryPair(yTrue: Tensor | Values, yPred: Tensor | Values, smoothing = 0): Tensor[] {
   const [targets, predictions] = densePair(yTrue, yPred);
   return [smoothing ? add(mul(targets, 1 - smoothing), smoothing / 2) : targets, predictions];
 }
 
-function binaryTerms(targets: Tensor, predictions: Tensor, fromLogits = false): Tensor {
-  const logits = fromLogits ? predictions : logitsOf(predictions, "sigmoid");
+function binaryTerms(targets: Tensor, predictions: Tensor, logits: Tensor | undefined): Tensor {
   if (logits) return sigmoidCrossEntropyWithLogits(targets, logits);
   const chance = clipped(predictions);
   return neg(add(mul(targets, log(chance)), mul(sub(1, targets), log(sub(1, chance)))));
@@ -179,7 +185,7 @@ export function binaryCrossentropy(
   options: SmoothingOptions = {},
 ): Tensor {
   const [targets, predictions] = binaryPair(yTrue, yPred, options.labelSmoothing);
-  return meanAlong(binaryTerms(targets, predictions, options.fromLogits), options.axis);
+  return meanAlong(binaryTerms(targets, predictions, logitsFor(predictions, "Sigmoid", options)), options.axis);
 }
 
 export function binaryFocalCrossentropy(
@@ -191,14 +197,18 @@ export function binaryFocalCrossentropy(
   const [targets, predictions] = binaryPair(yTrue, yPred, labelSmoothing);
   const ofTarget = (positive: Tensor): Tensor => add(mul(targets, positive), mul(sub(1, targets), sub(1, positive)));
   const discounts = pow(sub(1, ofTarget(fromLogits ? sigmoid(predictions) : predictions)), gamma);
-  const terms = mul(discounts, binaryTerms(targets, predictions, fromLogits));
+  const logits = fromLogits ? predictions : logitsOf(predictions, "Sigmoid");
+  const terms = mul(discounts, binaryTerms(targets, predictions, logits));
   return meanAlong(applyClassBalancing ? mul(terms, ofTarget(mul(onesLike(targets), alpha))) : terms, axis);
 }
 
 function categoricalPair(yTrue: Tensor | Values, yPred: Tensor | Values, options: SmoothingOptions): Tensor[] {
-  const [[targets, predictions], { labelSmoothing, axis = -1 }] = [densePair(yTrue, yPred), options];
+  const [[targets, predictions], { labelSmoothing, axis }] = [densePair(yTrue, yPred), options];
   if (!labelSmoothing) return [targets, predictions];
-  return [add(mul(targets, 1 - labelSmoothing), div(labelSmoothing, sum(onesLike(targets), axis, true))), predictions];
+  return [
+    add(mul(targets, 1 - labelSmoothing), div(labelSmoothing, sum(onesLike(targets), axis ?? -1, true))),
+    predictions,
+  ];
 }
 
 /** Cross-entropy for targets that are one-hot, or any distribution over the classes. */
@@ -207,10 +217,10 @@ export function categoricalCrossentropy(
   yPred: Tensor | Values,
   options: SmoothingOptions = {},
 ): Tensor {
-  const [[targets, predictions], { fromLogits, axis = -1 }] = [categoricalPair(yTrue, yPred, options), options];
-  const logits = fromLogits ? predictions : isLast(axis, predictions) && logitsOf(predictions);
-  if (logits) return softmaxCrossEntropyWithLogits(targets, logits, { axis });
-  return neg(sum(mul(targets, log(normalized(predictions, axis))), axis));
+  const [[targets, predictions], { axis = -1 }] = [categoricalPair(yTrue, yPred, options), options];
+  const logits = logitsFor(predictions, "Softmax", options);
+  if (logits) return softmaxCrossEntropyWithLogits(targets, logits, { axis: axis ?? -1 });
+  return neg(reduceSum(mul(targets, log(normalized(predictions, axis))), { axis }));
 }
 
 export function categoricalFocalCrossentropy(
@@ -220,8 +230,8 @@ export function categoricalFocalCrossentropy(
 ): Tensor {
   const [targets, predictions] = categoricalPair(yTrue, yPred, options);
   const { fromLogits, alpha = 0.25, gamma = 2, axis = -1 } = options;
-  const chances = normalized(fromLogits ? softmax(predictions, { axis }) : predictions, axis);
-  return neg(sum(mul(mul(pow(sub(1, chances), gamma), alpha), mul(targets, log(chances))), axis));
+  const chances = normalized(fromLogits ? softmaxOver(predictions, axesOf(predictions, axis)) : predictions, axis);
+  return neg(reduceSum(mul(mul(pow(sub(1, chances), gamma), alpha), mul(targets, log(chances))), { axis }));
 }
 
 /** Cross-entropy for targets that are class numbers. */
@@ -230,12 +240,14 @@ export function sparseCategoricalCrossentropy(
   yPred: Tensor | Values,
   options: SparseOptions = {},
 ): Tensor {
-  const { fromLogits, ignoreClass = null, axis = -1 } = options;
+  const [{ fromLogits, ignoreClass = null }, axis] = [options, options.axis ?? -1];
   const [targets, given] = [toTensor(yTrue), predictionsOf(yPred)];
   const classesLast = (x: Tensor): Tensor => (isLast(axis, given) || x.rank < given.rank ? x : moveAxis(x, axis, -1));
   const predictions = classesLast(given);
   const labels = classNumbers(classesLast(targets), predictions);
-  const logits = fromLogits ? predictions : (logitsOf(predictions) ?? log(clipped(predictions)));
+  // With a class to ignore, Keras works on a masked copy of the predictions, which has no logits behind it.
+  const behind = ignoreClass === null ? logitsOf(predictions, "Softmax") : undefined;
+  const logits = behind ?? (fromLogits ? predictions : log(clipped(predictions)));
   if (ignoreClass === null) return sparseSoftmaxCrossEntropyWithLogits(labels, logits);
   const counts = notEqual(labels, ignoreClass);
   const losses: Tensor = sparseSoftmaxCrossEntropyWithLogits(where(counts, labels, 0) as Tensor, logits);

@@ -11,7 +11,7 @@ import { checkFraction, checkOneOf } from "../ranges.ts";
 import type { Schema } from "../serialization.ts";
 import { EPSILON, meanAlong, sumOfAll, toTensor } from "../targets.ts";
 import { type Direction, Metric, type MetricOptions } from "./metric.ts";
-import { countOutcomes, type Outcome, ratio, weightedPairs } from "./outcomes.ts";
+import { areEvenlySpaced, countOutcomes, type Outcome, ratio, weightedPairs } from "./outcomes.ts";
 
 export interface AUCOptions extends MetricOptions {
   /** How many evenly spaced points the curve has. 200 by default. */
@@ -74,6 +74,7 @@ export class AUC extends Metric {
   override readonly direction: Direction = "up";
   readonly #options: AUCOptions;
   readonly #thresholds: readonly number[];
+  readonly #isEven: boolean;
   #counts: Counts | undefined;
 
   constructor(options: AUCOptions = {}) {
@@ -84,6 +85,7 @@ export class AUC extends Metric {
     const stretches = checkCount(numThresholds, `${this.name}: numThresholds`, 2) - 1;
     const inner = thresholds?.toSorted((a, b) => a - b) ?? indicesUpTo(stretches - 1).map((i) => (i + 1) / stretches);
     this.#thresholds = [-EPSILON, ...inner.map((x) => checkFraction(x, `${this.name}: a threshold`)), 1 + EPSILON];
+    this.#isEven = !thresholds || areEvenlySpaced([0, ...inner, 1]);
     this.#options = { ...options, curve, summationMethod };
     if (!options.multiLabel) this.#counts = this.#makeCounts([]);
     else if (numLabels) this.#counts = this.#makeCounts([numLabels]);
@@ -105,6 +107,7 @@ export class AUC extends Metric {
         throw invalidArgument(`the predictions must be [?, ${labels}], but are ${formatShape(scores.dims)}.`);
       countOutcomes(this.#counts, [targets, fromLogits ? sigmoid(scores) : scores, weights], {
         thresholds: this.#thresholds,
+        isEven: this.#isEven,
         ...(multiLabel ? { labels } : { labelWeights }),
       });
     } catch (error) {

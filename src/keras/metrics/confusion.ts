@@ -8,7 +8,7 @@ import type { Variable } from "../../ops/state/variable.ts";
 import { checkFraction } from "../ranges.ts";
 import type { Schema } from "../serialization.ts";
 import { type Direction, Metric, type MetricOptions } from "./metric.ts";
-import { type Counting, countOutcomes, type Outcome, ratio, weightedPairs } from "./outcomes.ts";
+import { areEvenlySpaced, type Counting, countOutcomes, type Outcome, ratio, weightedPairs } from "./outcomes.ts";
 
 export interface ThresholdsOptions extends MetricOptions {
   /** 0.5 by default. With several, the result has a value for each. */
@@ -33,7 +33,12 @@ export abstract class ConfusionMetric extends Metric {
     super(options);
     const { thresholds = null, topK, classId } = options;
     const given = [thresholds ?? 0.5].flat().map((threshold) => checkFraction(threshold, `${this.name}: a threshold`));
-    this.#counting = { thresholds: topK && thresholds === null ? [Number.NEGATIVE_INFINITY] : given, topK, classId };
+    this.#counting = {
+      thresholds: topK && thresholds === null ? [Number.NEGATIVE_INFINITY] : given,
+      isEven: areEvenlySpaced(given),
+      topK,
+      classId,
+    };
     this.#counts = Object.fromEntries(
       outcomes.map((name) => [name, this.addVariable({ name, shape: [given.length] })]),
     );

@@ -2,19 +2,21 @@
 
 import { expandDims } from "../../api/array/index.ts";
 import { gather, oneHot, where } from "../../api/indexing/index.ts";
-import { divideNoNan, greater, notEqual } from "../../api/math/index.ts";
+import { clipByValue, divideNoNan, greater, notEqual } from "../../api/math/index.ts";
 import { lastSize } from "../../api/nn/axes.ts";
 import { topK } from "../../api/sorting.ts";
 import type { Values } from "../../core/create.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { add, mul, reshape, sub, sum } from "../../ops/compose.ts";
 import type { Variable } from "../../ops/state/variable.ts";
-import { castTo, densePair, maskFor, product, toTensor, weightsFor } from "../targets.ts";
+import { castTo, densePair, EPSILON, maskFor, product, toTensor, weightsFor } from "../targets.ts";
 
 export type Outcome = "true_positives" | "false_positives" | "true_negatives" | "false_negatives";
 
 export interface Counting {
   readonly thresholds: readonly number[];
+  /** Whether the thresholds are evenly spaced from 0 to 1. */
+  readonly isEven: boolean;
   readonly topK?: number | null;
   readonly classId?: number | null;
   /** Counts each of this many columns apart, along a second axis. */
@@ -42,19 +44,37 @@ function onlyTop(predictions: Tensor, k: number): Tensor {
   return where(greater(chosen, 0), predictions, Number.NEGATIVE_INFINITY);
 }
 
+/** Whether there are three or more, at equal steps from 0 to 1, within the tolerance that Keras allows. */
+export function areEvenlySpaced(thresholds: readonly number[]): boolean {
+  const steps = thresholds.length - 1;
+  return steps >= 2 && thresholds.every((x, i) => Math.abs(x - i / steps) <= EPSILON + 1e-5 * (i / steps));
+}
+
+/**
+ * The scores and the limits to compare them with. For evenly spaced thresholds, Keras clips the scores to [0, 1] and
+ * measures them in steps, whose rounding decides the side of a score that lies on a threshold.
+ */
+function onOneScale(scores: Tensor, { thresholds, isEven }: Counting): [Tensor, readonly number[]] {
+  if (!isEven) return [scores, thresholds];
+  const limits = thresholds.map((threshold, i) => (threshold < 0 ? -1 : i));
+  return [mul(clipByValue(scores, 0, 1), thresholds.length - 1), limits];
+}
+
 /** Adds each outcome's weight to its variable, which has a row for each threshold. */
 export function countOutcomes(
   counts: Partial<Record<Outcome, Variable>>,
   [targets, scores, given]: readonly Tensor[],
-  { thresholds, topK = null, classId = null, labels, labelWeights }: Counting,
+  counting: Counting,
 ): void {
+  const { topK = null, classId = null, labels, labelWeights } = counting;
   const weights = labelWeights ? mul(given, labelWeights) : given;
   const arrange = (x: Tensor): Tensor =>
     reshape(classId === null ? x : gather(x, classId, { axis: x.rank - 1 }), labels ? [-1, labels] : [-1]);
   const isTrue = castTo(notEqual(targets, 0), "float32");
   const [positives, negatives] = [isTrue, sub(1, isTrue)].map((side) => arrange(mul(side, weights)));
+  const [scaled, thresholds] = onOneScale(topK === null ? scores : onlyTop(scores, topK), counting);
   const limits = reshape(thresholds, labels ? [-1, 1, 1] : [-1, 1]);
-  const predictions = expandDims(arrange(topK === null ? scores : onlyTop(scores, topK)), 0);
+  const predictions = expandDims(arrange(scaled), 0);
   const above = castTo(greater(predictions, limits), "float32");
   const below = sub(1, above);
   counts.true_positives?.assignAdd(sum(mul(above, positives), 1));

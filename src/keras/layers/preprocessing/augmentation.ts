@@ -60,8 +60,8 @@ export abstract class Augmentation extends ImageLayer {
 
 /** The options of `RandomFlip`. */
 export interface RandomFlipOptions extends AugmentationOptions {
-  /** `horizontal_and_vertical` by default. */
-  readonly mode?: "horizontal" | "vertical" | "horizontal_and_vertical";
+  /** `horizontal_and_vertical` by default. `null` flips nothing. */
+  readonly mode?: "horizontal" | "vertical" | "horizontal_and_vertical" | null;
 }
 
 /** Mirrors half of the images along each axis. */
@@ -71,10 +71,10 @@ export class RandomFlip extends Augmentation {
   readonly #axes: readonly number[];
 
   constructor(options: RandomFlipOptions = {}) {
-    super(options);
+    super(options, { mode: options.mode });
     const axes = { horizontal: [2], vertical: [1], horizontal_and_vertical: [2, 1] };
-    this.#axes =
-      axes[checkChoice(settingsOf<RandomFlipOptions>(this).mode, "RandomFlip: mode", Object.keys(axes)) as "vertical"];
+    const { mode } = settingsOf<RandomFlipOptions>(this);
+    this.#axes = mode === null ? [] : axes[checkChoice(mode, "RandomFlip: mode", Object.keys(axes)) as "vertical"];
   }
 
   protected augment(images: Tensor): Tensor {

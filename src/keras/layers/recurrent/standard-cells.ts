@@ -25,8 +25,8 @@ export interface SimpleRNNCellOptions
   extends LayerOptions,
     SeedOptions,
     WeightSettings<"kernel" | "recurrent" | "bias"> {
-  /** `tanh` by default. */
-  readonly activation?: ActivationLike;
+  /** `tanh` by default, and none with `null`. */
+  readonly activation?: ActivationLike | null;
   /** True by default. */
   readonly useBias?: boolean;
   /** The part of the inputs that training drops, the same ones at every step. */
@@ -38,7 +38,7 @@ export interface SimpleRNNCellOptions
 /** The options of `LSTMCell`. */
 export interface LSTMCellOptions extends SimpleRNNCellOptions {
   /** The activation of the gates; `sigmoid` by default. */
-  readonly recurrentActivation?: ActivationLike;
+  readonly recurrentActivation?: ActivationLike | null;
   /** Whether the forget gate's bias starts at 1. True by default. */
   readonly unitForgetBias?: boolean;
 }
@@ -46,7 +46,7 @@ export interface LSTMCellOptions extends SimpleRNNCellOptions {
 /** The options of `GRUCell`. */
 export interface GRUCellOptions extends SimpleRNNCellOptions {
   /** The activation of the gates; `sigmoid` by default. */
-  readonly recurrentActivation?: ActivationLike;
+  readonly recurrentActivation?: ActivationLike | null;
   /** Whether the reset gate applies after the recurrent product, which then has a bias of its own. True by default. */
   readonly resetAfter?: boolean;
 }
@@ -129,7 +129,10 @@ export abstract class StandardCell extends RNNCell {
     const recurrent = { ...weightSettings(this, "recurrent"), name: "recurrent_kernel", shape: [this.units, width] };
     this.recurrentKernel = this.addWeight(recurrent);
     if (useBias)
-      this.bias = this.addWeight({ ...weightSettings(this, "bias"), ...this.biasLayout(width, biasInitializer) });
+      this.bias = this.addWeight({
+        ...weightSettings(this, "bias"),
+        ...this.biasLayout(width, biasInitializer as InitializerLike),
+      });
   }
 
   #begin(batch: Size, training: boolean | undefined): Run {
