@@ -1,5 +1,5 @@
 import { Variable } from "../ops/state/variable.ts";
-import { type Child, isContainer } from "./tracking/children.ts";
+import { type Child, isHolder, isTrackable } from "./tracking/children.ts";
 
 export interface ModuleOptions {
   /** The name of the class by default. */
@@ -25,7 +25,7 @@ function partsOf(module: object, seen = new Set<unknown>([module])): object[] {
   const flatten = (value: unknown): object[] => {
     if (typeof value !== "object" || value === null || seen.has(value)) return [];
     seen.add(value);
-    return isContainer(value) ? valuesInOrder(value).flatMap(flatten) : [value];
+    return isHolder(value) && !isTrackable(value) ? valuesInOrder(value).flatMap(flatten) : [value];
   };
   const own = valuesInOrder(module).flatMap(flatten);
   return [...own, ...own.flatMap((part) => (part instanceof Module ? partsOf(part, seen) : []))];
@@ -41,7 +41,7 @@ function variablesOf(module: Module, kind: keyof WeightHolder): Variable[] {
 
 /**
  * A named holder of variables, which checkpoints and SavedModels can save. It finds the variables, modules and Keras
- * layers in its public fields, also inside arrays, plain objects and maps. Nothing can see into a `#private` field.
+ * layers in its public fields, also inside arrays, maps, sets and other objects. Nothing can see into a `#private` field.
  */
 export class Module {
   readonly name: string;

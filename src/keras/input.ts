@@ -1,3 +1,4 @@
+import { NOT_FOLLOWED } from "../api/tracking/children.ts";
 import { DESCRIPTION } from "../core/description.ts";
 import { checkDType, type DType } from "../core/dtypes.ts";
 import { type Shape, toPartialShape } from "../core/shape.ts";
@@ -34,6 +35,11 @@ export class KerasTensor {
   /** @internal */
   constructor(shape: Shape, dtype: DType, name: string | undefined) {
     [this.shape, this.dtype, this.name] = [shape, dtype, name];
+  }
+
+  /** @internal */
+  get [NOT_FOLLOWED](): true {
+    return true;
   }
 
   /** @internal */

@@ -10,6 +10,7 @@
 //     }
 //   }
 
+import { NOT_FOLLOWED } from "../api/tracking/children.ts";
 import { describeValue } from "../core/create.ts";
 import { invalidArgument, unimplemented } from "../core/errors.ts";
 import { isPlainObject, mapLeaves } from "../core/nest.ts";
@@ -118,7 +119,7 @@ function constructFromConfig(type: ConfigurableClass, config: Config): unknown {
   const { positional, defaults, ignored } = schemaOf(type);
   const args = Object.entries(camelKeys(config)).filter(([key, value]) => {
     if (positional.includes(key) || Object.hasOwn(defaults, key))
-      return value !== null || (defaults[key] ?? null) !== null;
+      return value !== null || key === "axis" || (defaults[key] ?? null) !== null;
     if (ignored.includes(key) || value === null) return false;
     if (!isDeclared(type)) return true;
     if (value === false) return false;
@@ -137,6 +138,11 @@ export abstract class Configurable {
   /** The class's name in Keras files. A class that has one is refused any option that its `schema` lacks. */
   static readonly className: string | undefined;
   static readonly schema: Schema | undefined;
+
+  /** @internal */
+  get [NOT_FOLLOWED](): true {
+    return true;
+  }
 
   constructor(args: object = {}) {
     if (typeof args !== "object" || args === null)
@@ -158,7 +164,7 @@ export abstract class Configurable {
     return toJson(snakeKeys(Object.fromEntries(args.filter(([, value]) => value !== undefined)))) as Config;
   }
 
-  /** The inverse of `getConfig`. A null stands for an option that is left out, unless its default is another value. */
+  /** The inverse of `getConfig`. A null stands for an option that is left out, unless it is an axis or its default is another value. */
   static fromConfig(config: Config): Configurable {
     // biome-ignore lint/complexity/noThisInStatic: it is the subclass that is wanted
     return constructFromConfig(this, config) as Configurable;

@@ -146,11 +146,11 @@ test("a value that does not fit changes no variable", async () => {
 });
 
 test("the status tells what did not match", async () => {
-  const checkpoint = new Checkpoint({ other: new tf.Variable(0) });
+  const checkpoint = new Checkpoint({ other: new tf.Variable(0), a: undefined });
   const status = await checkpoint.restore(
     await new Checkpoint({ a: new tf.Variable(1) }).save(`${temporaryFolder()}/c`),
   );
-  expectStatus(() => status.assertNontrivialMatch(), "FAILED_PRECONDITION", /Nothing/);
+  expectStatus(() => status.expectPartial().assertNontrivialMatch(), "FAILED_PRECONDITION", /Nothing/);
   expectStatus(() => status.assertExistingObjectsMatched(), "FAILED_PRECONDITION", /other/);
   expect(checkpoint.saveCounter.item()).toBe(1n);
   const none = await checkpoint.restore(undefined);

@@ -1,8 +1,8 @@
 // Which objects a checkpoint follows, and the names by which it gets from one to the next.
 
 import { invalidArgument } from "../../core/errors.ts";
-import { isPlainObject } from "../../core/nest.ts";
-import type { HostTensor, Tensor } from "../../core/tensor.ts";
+import { Composite, isPlainObject } from "../../core/nest.ts";
+import { type HostTensor, Tensor } from "../../core/tensor.ts";
 import { Variable } from "../../ops/state/variable.ts";
 
 export type Child = readonly [name: string, value: unknown];
@@ -21,13 +21,15 @@ export interface SavedState {
   write(tensors: readonly HostTensor[]): void;
 }
 
-/** An instance of a class that checkpoints follow. Variables, arrays, plain objects and maps need no such methods. */
+/** An object that names its own children. Of any other, checkpoints follow the entries or the public fields. */
 export interface Trackable {
   /** Values that are not tracked are passed over. Of two children with one name, the first counts. */
   trackedChildren(): Iterable<Child>;
   /** The children by the names that restoring looks for, where those differ: older Keras's too, say. */
   restoredChildren?(): Iterable<Child>;
   savedState?(): SavedState;
+  /** Throws if the object uses a trainable variable that it does not lead to, unless the save has that anyway. */
+  refuseUnreachable?(isSaved: (variable: Variable) => boolean): void;
 }
 
 /** An optimizer, whose slots are made on demand. */
@@ -49,29 +51,71 @@ export const isSlotOwner = (value: unknown): value is SlotOwner => isTrackable(v
 export const isContainer = (value: unknown): value is object =>
   Array.isArray(value) || value instanceof Map || value instanceof Set || isPlainObject(value);
 
-export const isTracked = (value: unknown): value is object =>
-  value instanceof Variable || isTrackable(value) || isContainer(value);
+/** Marks a class whose fields may lead to variables that are not its own, as a callback's `model` does. */
+export const NOT_FOLLOWED = Symbol("not followed");
 
-function entriesOf(object: object, purpose: "save" | "restore"): Iterable<readonly [unknown, unknown]> {
+/** An object of a class of the program's own. Typed arrays, promises and the platform's other classes are not. */
+const isInstance = (value: unknown): value is object =>
+  Object.prototype.toString.call(value) === "[object Object]" &&
+  !(value instanceof Tensor || value instanceof Composite || NOT_FOLLOWED in (value as object));
+
+/** An object whose entries or fields may lead to variables. */
+export const isHolder = (value: unknown): value is object => isContainer(value) || isInstance(value);
+
+/**
+ * The variables and trackable objects that a value is or leads to, depth first. Each comes with whether only containers
+ * lie on the way. The search goes on through the trackable objects that `enters` accepts.
+ */
+export function* stateIn(
+  root: unknown,
+  enters?: (object: Trackable) => boolean,
+): Generator<[found: Variable | Trackable, isDirect: boolean]> {
+  const seen = new Set<unknown>();
+  const stack = [{ values: [root].values() as Iterator<unknown>, isDirect: true }];
+  while (stack.length > 0) {
+    const { values, isDirect } = stack[stack.length - 1];
+    const { done, value } = values.next();
+    if (done) stack.pop();
+    if (typeof value !== "object" || seen.has(value)) continue;
+    seen.add(value);
+    if (value instanceof Variable || (isTrackable(value) && !enters?.(value))) yield [value, isDirect];
+    else if (isHolder(value)) {
+      const isCollection = Array.isArray(value) || value instanceof Map || value instanceof Set;
+      const inner = isCollection ? value.values() : Object.values(value).values();
+      stack.push({ values: inner, isDirect: isDirect && isContainer(value) });
+    }
+  }
+}
+
+export const holdsState = (value: unknown): boolean => !stateIn(value).next().done;
+
+/** Whether a checkpoint has a node for the value. An instance of a class gets one only if it leads to some state. */
+export const isTracked = (value: unknown): value is object => isContainer(value) || holdsState(value);
+
+/** An instance that has no state yet may get it later, and so take values that were deferred. */
+const mayBeRestored = (value: unknown): boolean => value instanceof Variable || isTrackable(value) || isHolder(value);
+
+export function entriesOf(object: object, purpose: "save" | "restore"): Iterable<readonly [unknown, unknown]> {
   if (isTrackable(object)) return (purpose === "restore" && object.restoredChildren?.()) || object.trackedChildren();
   if (object instanceof Map) return object;
   if (object instanceof Set) return [...object].entries();
   if (Array.isArray(object)) return object.entries();
-  return isPlainObject(object) ? Object.entries(object) : [];
+  return isInstance(object) ? Object.entries(object) : [];
 }
 
 export function childrenOf(
   object: object,
   purpose: "save" | "restore" = "save",
-  accepts: (value: unknown) => boolean = isTracked,
+  accepts: (value: unknown) => boolean = purpose === "save" ? isTracked : mayBeRestored,
 ): Map<string, object> {
   const children = new Map<string, object>();
   for (const [key, value] of entriesOf(object, purpose)) {
     if (!accepts(value)) continue;
-    if (typeof key !== "string" && typeof key !== "number") {
+    if (typeof key === "string" || typeof key === "number") {
+      if (!children.has(String(key))) children.set(String(key), value as object);
+    } else if (holdsState(value)) {
       throw invalidArgument("A Map that is saved in a checkpoint must have strings or numbers as its keys.");
     }
-    if (!children.has(String(key))) children.set(String(key), value as object);
   }
   return children;
 }

@@ -1,7 +1,7 @@
 // Pairs the objects of a checkpoint with those of the program, by following children of the same name from the root.
 
 import { Variable } from "../../ops/state/variable.ts";
-import { childrenOf, isSlotOwner, type SlotOwner } from "./children.ts";
+import { childrenOf, entriesOf, holdsState, isSlotOwner, type SlotOwner } from "./children.ts";
 import { type SavedNode, slotsOf, slottedVariablesOf } from "./saved-objects.ts";
 
 /** The objects that each saved node stands for. There are several where the program has untied what was shared. */
@@ -27,6 +27,17 @@ function matchSlots(nodes: readonly SavedNode[], matches: Matches, saved: SavedN
     const slot = variable instanceof Variable && optimizer.slotSavedAs(variable, name);
     if (slot) addMatch(matches, slotId, slot);
   }
+}
+
+/** The children of a saved node that an object lacks, but shows signs of getting later. */
+export function awaitedChildren({ children }: SavedNode, object: object): SavedNode["children"] {
+  if (object instanceof Variable) return [];
+  const entries = new Map([...entriesOf(object, "restore")].map(([key, value]) => [String(key), value]));
+  const present = childrenOf(object, "restore");
+  const missing = children.filter(({ localName }) => !present.has(localName));
+  const isUnfinished = (object as { built?: unknown }).built === false || !holdsState([...entries.values()]);
+  // A field that is declared, and has no value yet, is a place that has been kept for the child.
+  return isUnfinished ? missing : missing.filter(({ localName }) => entries.has(localName));
 }
 
 /** Each of `roots` stands for the saved root. Optimizers are given the slots that they still lack. */

@@ -1,11 +1,11 @@
 // Gives a checkpoint's values to the objects that exist now, and to those that are attached later.
 
-import { blame } from "../../core/errors.ts";
+import { blame, failedPrecondition } from "../../core/errors.ts";
 import type { HostTensor } from "../../core/tensor.ts";
-import { childrenOf, isTrackable, type SavedState } from "./children.ts";
-import { type Matches, matchObjects } from "./matching.ts";
+import { childrenOf, isSlotOwner, isTrackable, type SavedState } from "./children.ts";
+import { awaitedChildren, type Matches, matchObjects } from "./matching.ts";
 import { withAncestors } from "./object-graph.ts";
-import type { SavedNode, SavedObjects } from "./saved-objects.ts";
+import { isCounterKey, listSome, SAVE_COUNTER, type SavedNode, type SavedObjects, slotsOf } from "./saved-objects.ts";
 import { savedStateOf } from "./state.ts";
 import { type Watcher, watchChild } from "./watchers.ts";
 
@@ -25,18 +25,53 @@ export class Restoration implements Watcher {
   readonly saved: SavedObjects;
   readonly #roots: readonly object[];
   readonly #restored = new WeakSet<object>();
-  readonly #usedKeys = new Set<string>();
+  /** The keys of the values that have gone to no object. */
+  readonly unused: Set<string>;
+  /** Is called when the program has attached or built something for which values were waiting. */
+  onChange: (() => void) | undefined;
   readonly #waitingNodes: Set<number>;
 
+  /** Each of `roots` stands for the saved root, and the last is the program's own. Throws if nothing matches. */
   constructor(saved: SavedObjects, roots: readonly object[]) {
     this.saved = saved;
+    this.unused = new Set(saved.keys);
     this.#roots = roots;
     this.#waitingNodes = new Set(saved.nodes.flatMap(({ attributes }, id) => (attributes.length > 0 ? id : [])));
-    this.#advance();
+    this.#advance(true);
   }
 
-  get unusedKeys(): string[] {
-    return this.saved.keys.filter((key) => !this.#usedKeys.has(key));
+  /** The keys of the waiting values for which the program has an object that is not built or filled yet. */
+  awaitedKeys(matches = matchObjects(this.saved.nodes, this.#roots)): Set<string> {
+    const { nodes } = this.saved;
+    const awaited = new Set<number>();
+    for (const [id, objects] of matches) {
+      for (const object of id === 0 ? this.#roots.slice(-1) : objects)
+        for (const { nodeId } of awaitedChildren(nodes[id], object)) if (!matches.has(nodeId)) awaited.add(nodeId);
+    }
+    for (const id of awaited)
+      for (const { nodeId } of nodes[id].children) if (!matches.has(nodeId)) awaited.add(nodeId);
+    // The slots of a variable are made, and restored, when the variable is there.
+    for (const [id, objects] of matches) {
+      if (![...objects].some(isSlotOwner)) continue;
+      for (const { variableId, slotId } of slotsOf(nodes, nodes[id])) if (awaited.has(variableId)) awaited.add(slotId);
+    }
+    const starts = new Set(
+      [...awaited].flatMap((id) => nodes[id].attributes.map(({ checkpointKey }) => checkpointKey)),
+    );
+    // A table's keys have a suffix.
+    return new Set([...this.unused].filter((key) => starts.has(key) || starts.has(key.replace(/-\w+$/, ""))));
+  }
+
+  #refuseNoMatch(matches: Matches, assignments: Iterable<Assignment>): void {
+    const isValue = (key: string): boolean => !isCounterKey(key);
+    const keys = this.saved.keys.filter(isValue);
+    if (keys.length === 0 || [...assignments].some((assignment) => assignment.keys.some(isValue))) return;
+    if ([...this.awaitedKeys(matches)].some(isValue)) return;
+    const names = [...childrenOf(this.#roots[0]).keys()].filter((name) => name !== SAVE_COUNTER);
+    throw failedPrecondition(
+      `Nothing in ${this.saved.prefix} matches these objects: ${listSome(names) || "none"}. It holds ${listSome(keys)}. ` +
+        "Give the objects the names that they were saved under.",
+    );
   }
 
   hasRestored(object: object): boolean {
@@ -44,11 +79,13 @@ export class Restoration implements Watcher {
   }
 
   notify(): void {
-    if (this.#waitingNodes.size > 0) this.#advance();
+    if (this.#waitingNodes.size === 0) return;
+    this.#advance();
+    this.onChange?.();
   }
 
   /** Assigns every value that has found its object since the last time, or none if one of them does not fit. */
-  #advance(): void {
+  #advance(isFirst = false): void {
     const matches = matchObjects(this.saved.nodes, this.#roots);
     const assignments = new Map<object, Assignment>();
     for (const [id, objects] of matches) {
@@ -58,13 +95,14 @@ export class Restoration implements Watcher {
         if (assignment) assignments.set(object, assignment);
       }
     }
+    if (isFirst) this.#refuseNoMatch(matches, assignments.values());
     for (const [object, { id, state, keys, tensors }] of assignments) {
       state.write(tensors);
       restoredBy.set(object, this.order);
       this.#restored.add(object);
       this.#waitingNodes.delete(id);
       for (const key of keys) {
-        this.#usedKeys.add(key);
+        this.unused.delete(key);
         this.saved.tensors.delete(key);
       }
     }

@@ -15,6 +15,10 @@ import { OBJECT_GRAPH_KEY, objectGraphToProto, walkObjects } from "./object-grap
 
 export type { SavedNode };
 
+export const SAVE_COUNTER = "save_counter";
+
+export const isCounterKey = (key: string): boolean => key.startsWith(`${SAVE_COUNTER}/`);
+
 export interface SavedObjects {
   readonly prefix: string;
   readonly nodes: readonly SavedNode[];
@@ -28,6 +32,14 @@ export interface SavedSlot {
   readonly name: string;
   readonly variableId: number;
   readonly slotId: number;
+}
+
+const MAX_LISTED = 10;
+
+/** The first few keys or paths, for a message. */
+export function listSome(names: readonly string[]): string {
+  const more = names.length > MAX_LISTED ? ` and ${names.length - MAX_LISTED} more` : "";
+  return names.slice(0, MAX_LISTED).join(", ") + more;
 }
 
 export function decodeNodes(tensor: HostTensor): SavedNode[] {

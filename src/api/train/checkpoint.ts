@@ -4,17 +4,15 @@ import { isPlainObject } from "../../core/nest.ts";
 import { readInOrder } from "../../core/queue.ts";
 import { BundleReader } from "../../formats/bundle/reader.ts";
 import { findCheckpoint, writeFolderState } from "../../formats/bundle/state.ts";
-import { writeBundle } from "../../formats/bundle/writer.ts";
+import { type BundleItem, writeBundle } from "../../formats/bundle/writer.ts";
 import { type PathLike, toPath } from "../../io/files.ts";
 import { baseName, parentOf, withSuffix } from "../../io/paths.ts";
 import { Variable } from "../../ops/state/variable.ts";
-import { type Child, childrenOf, isTracked } from "../tracking/children.ts";
+import { type Child, childrenOf, isTrackable, isTracked } from "../tracking/children.ts";
 import { checkpointItems, walkObjects } from "../tracking/object-graph.ts";
 import { Restoration } from "../tracking/restoration.ts";
-import { readSavedObjects } from "../tracking/saved-objects.ts";
+import { readSavedObjects, SAVE_COUNTER } from "../tracking/saved-objects.ts";
 import { RestoreStatus } from "./status.ts";
-
-const SAVE_COUNTER = "save_counter";
 
 export interface CheckpointOptions {
   /** Starts another data file before one would pass this many bytes. A larger tensor gets a file to itself. */
@@ -23,7 +21,7 @@ export interface CheckpointOptions {
 
 /**
  * Saves and restores all the variables that some named objects lead to: variables, modules, Keras layers, optimizers,
- * and arrays, plain objects and maps of those. Its files are those of Python's `tf.train.Checkpoint`.
+ * and the arrays, maps, sets and other objects that hold those. Its files are those of Python's `tf.train.Checkpoint`.
  */
 export class Checkpoint<Objects extends Record<string, object | undefined> = Record<string, object | undefined>> {
   /** The objects by name. The children of one named `root` are saved as if they were named here. */
@@ -38,7 +36,7 @@ export class Checkpoint<Objects extends Record<string, object | undefined> = Rec
       if (object === undefined || isTracked(object)) continue;
       throw invalidArgument(
         `Checkpoint: ${name} is ${describeValue(object)}, which cannot be saved. ` +
-          "Give a variable, module, layer or optimizer, or an array, plain object or map of those.",
+          "Give a variable, module, layer or optimizer, or an object that holds those in public fields.",
       );
     }
     this.objects = { ...objects };
@@ -51,8 +49,8 @@ export class Checkpoint<Objects extends Record<string, object | undefined> = Rec
 
   /** Saves under exactly this prefix, and gives it back. The values are those at the moment of the call. */
   async write(prefix: PathLike, options: CheckpointOptions = {}): Promise<string> {
-    const path = toPath(prefix);
-    await writeBundle(path, await readInOrder(() => checkpointItems(walkObjects(this))), options);
+    const [path, kept] = [toPath(prefix), { ...options }];
+    await writeBundle(path, await readInOrder(() => this.items()), kept);
     return path;
   }
 
@@ -67,7 +65,8 @@ export class Checkpoint<Objects extends Record<string, object | undefined> = Rec
 
   /**
    * Restores from any path that `loadCheckpoint` takes; from `undefined`, it restores nothing. A value whose variable
-   * does not exist yet is kept, and assigned as soon as that variable is attached.
+   * does not exist yet is kept, and assigned as soon as that variable is attached. If nothing matches, it throws. If
+   * only a part does, a warning names the rest, unless `expectPartial` is called on the result.
    */
   async restore(path: PathLike | null | undefined): Promise<RestoreStatus> {
     if (path === undefined || path === null) return new RestoreStatus(this, undefined);
@@ -75,6 +74,17 @@ export class Checkpoint<Objects extends Record<string, object | undefined> = Rec
     if (saved.nodes[0].children.some(({ localName }) => localName === SAVE_COUNTER)) this.#ensureSaveCounter();
     const roots = [this, this.objects, this.objects.root].filter(isTracked);
     return new RestoreStatus(this, new Restoration(saved, roots));
+  }
+
+  /**
+   * What a save writes, with the values of this moment.
+   * @internal
+   */
+  items(): BundleItem[] {
+    const nodes = walkObjects(this);
+    const objects = new Set(nodes.map(({ object }) => object));
+    for (const object of objects) if (isTrackable(object)) object.refuseUnreachable?.((each) => objects.has(each));
+    return checkpointItems(nodes);
   }
 
   /** @internal */

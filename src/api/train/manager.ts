@@ -4,7 +4,7 @@ import { type FolderState, latestIn, readFolderState, writeFolderState } from ".
 import { removeBundle, writeBundle } from "../../formats/bundle/writer.ts";
 import { type PathLike, toPath } from "../../io/files.ts";
 import { joinPath } from "../../io/paths.ts";
-import { checkpointItems, walkObjects } from "../tracking/object-graph.ts";
+import { NOT_FOLLOWED } from "../tracking/children.ts";
 import type { Checkpoint, CheckpointOptions } from "./checkpoint.ts";
 
 export interface CheckpointManagerOptions extends CheckpointOptions {
@@ -44,6 +44,11 @@ export class CheckpointManager {
     this.#options = options;
   }
 
+  /** @internal */
+  get [NOT_FOLLOWED](): true {
+    return true;
+  }
+
   /** The prefix of the last checkpoint that was saved; `undefined` if there is none. */
   async latestCheckpoint(): Promise<string | undefined> {
     return latestIn(this.directory);
@@ -54,19 +59,17 @@ export class CheckpointManager {
     return (await this.#readState()).checkpoints.map(({ name }) => joinPath(this.directory, name));
   }
 
-  /** Restores the latest checkpoint, if there is one, and gives its prefix. */
+  /** Restores the latest checkpoint, if there is one, and gives its prefix. It throws and warns as `restore` does. */
   async restoreOrInitialize(): Promise<string | undefined> {
     const latest = await this.latestCheckpoint();
-    await this.checkpoint.restore(latest);
+    (await this.checkpoint.restore(latest)).report();
     return latest;
   }
 
   /** Saves the values at the moment of the call, and gives the new checkpoint's prefix. */
   async save({ checkpointNumber }: ManagedSaveOptions = {}): Promise<string> {
     const counter = this.checkpoint.saveCounter.assignAdd(1);
-    const [count, items] = await readInOrder(
-      () => [counter.item(), checkpointItems(walkObjects(this.checkpoint))] as const,
-    );
+    const [count, items] = await readInOrder(() => [counter.item(), this.checkpoint.items()] as const);
     const name = `${this.#options.checkpointName ?? "ckpt"}-${checkpointNumber ?? count}`;
     const prefix = joinPath(this.directory, name);
     const save = async (): Promise<void> => {

@@ -1,34 +1,60 @@
 import { failedPrecondition } from "../../core/errors.ts";
 import { walkObjects } from "../tracking/object-graph.ts";
 import type { Restoration } from "../tracking/restoration.ts";
+import { isCounterKey, listSome, SAVE_COUNTER } from "../tracking/saved-objects.ts";
+import { PartialReport } from "./partial.ts";
 
-const MAX_LISTED = 10;
-
-function listSome(names: readonly string[]): string {
-  const more = names.length > MAX_LISTED ? ` and ${names.length - MAX_LISTED} more` : "";
-  return names.slice(0, MAX_LISTED).join(", ") + more;
-}
+/** That of each checkpoint's latest restoration, which takes the place of those before. */
+const reports = new WeakMap<object, PartialReport>();
 
 /** How far a restoration has got. It stays up to date as deferred values find their variables. */
 export class RestoreStatus {
   readonly #root: object;
   readonly #restoration: Restoration | undefined;
+  readonly #report: PartialReport | undefined;
 
   /** @internal */
   constructor(root: object, restoration: Restoration | undefined) {
     this.#root = root;
     this.#restoration = restoration;
+    if (!restoration) return;
+    const report = new PartialReport(restoration, restoration.saved.prefix, restoration.unused);
+    const check = (paths: readonly string[]): void =>
+      report.checkSoon(() => {
+        const awaited = restoration.awaitedKeys();
+        return { keys: [...restoration.unused].filter((key) => !awaited.has(key)), paths };
+      });
+    // Variables that the program adds after this call may never have been meant to be restored by it.
+    check(this.unrestoredPaths);
+    restoration.onChange = () => check([]);
+    this.#report = report;
+    reports.get(root)?.cancel();
+    reports.set(root, this.#report);
+  }
+
+  /** Says that some values or variables are meant to find no partner, so that no warning names them. */
+  expectPartial(): this {
+    this.#report?.cancel();
+    return this;
+  }
+
+  /**
+   * Gives the warning now, for a caller that will not expect a partial match.
+   * @internal
+   */
+  report(): void {
+    this.#report?.warnEarly();
   }
 
   /** The keys of the saved values that have gone to no variable. */
   get unusedKeys(): string[] {
-    return this.#restoration?.unusedKeys ?? [];
+    return [...(this.#restoration?.unused ?? [])];
   }
 
   /** The paths of the variables that have been given no value. */
   get unrestoredPaths(): string[] {
     return walkObjects(this.#root)
-      .filter(({ object, saved, path }) => saved && path !== "save_counter" && !this.#restoration?.hasRestored(object))
+      .filter(({ object, saved, path }) => saved && path !== SAVE_COUNTER && !this.#restoration?.hasRestored(object))
       .map(({ path }) => path);
   }
 
@@ -36,7 +62,7 @@ export class RestoreStatus {
   assertNontrivialMatch(): this {
     const { keys, prefix } = this.#saved();
     const unused = new Set(this.unusedKeys);
-    if (keys.some((key) => !unused.has(key) && !key.startsWith("save_counter/"))) return this;
+    if (keys.some((key) => !unused.has(key) && !isCounterKey(key))) return this;
     throw failedPrecondition(`Nothing in ${prefix} matches these objects. It holds ${listSome(keys)}.`);
   }
 

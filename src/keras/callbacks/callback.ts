@@ -1,3 +1,4 @@
+import { NOT_FOLLOWED } from "../../api/tracking/children.ts";
 import type { AnyModel } from "../model.ts";
 import type { Logs, Verbosity } from "../training/logs.ts";
 import type { Steps } from "../training/steps.ts";
@@ -27,6 +28,11 @@ export class Callback {
   declare params: CallbackParams;
   /** Whether, under a strategy with several processes, only the chief calls it, as befits one that writes files. */
   declare readonly chiefOnly?: boolean;
+
+  /** @internal */
+  get [NOT_FOLLOWED](): true {
+    return true;
+  }
 
   onTrainBegin?(logs: Logs): unknown;
   onTrainEnd?(logs: Logs): unknown;
