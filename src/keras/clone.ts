@@ -37,7 +37,9 @@ class Cloner {
       const inputs = mapLeaves(network.input, (leaf) => copyInput(leaf as KerasTensor));
       const isLayer = new Set<Layer>(layers);
       const outputs = network.run(leavesOf(inputs), (layer) => (isLayer.has(layer) ? choose(layer) : layer));
-      return new Functional({ inputs, outputs, name, trainable });
+      const copy = new Functional({ inputs, outputs, name });
+      if (!trainable) copy.freezeAlone();
+      return copy;
     }
     // A class with a config of its own may take arguments that it never handed on.
     if (!Object.hasOwn(classOf(original), "className") && classOf(original).fromConfig !== Configurable.fromConfig)

@@ -4,18 +4,27 @@ import { GradientTape } from "../autodiff/tape.ts";
 import { startAskedGpu } from "../backends/accelerator.ts";
 import { measureRun } from "../core/built-in-metrics.ts";
 import { failedPrecondition } from "../core/errors.ts";
+import { Lock } from "../core/lock.ts";
 import { checkOptions } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { current } from "../distribute/current.ts";
 import { add } from "../ops/compose.ts";
+import { VariableView } from "../ops/state/views.ts";
 import { BaseModel } from "./base-model.ts";
 import { CallbackList } from "./callbacks/list.ts";
 import type { Layer } from "./layers/layer.ts";
 import type { Optimizer } from "./optimizers/index.ts";
 import type { Config } from "./serialization.ts";
 import { castTo, sumOfAll } from "./targets.ts";
-import { fitSources, parseCall, sourceOf } from "./training/arguments.ts";
-import { type Batch, type Batcher, type Examples, toTensors, withClassWeights } from "./training/batches.ts";
+import { type Call, fitSources, parseCall, sourceOf, takeValues } from "./training/arguments.ts";
+import {
+  type Batch,
+  type Batcher,
+  type Examples,
+  toTensors,
+  withClassWeights,
+  withValuesRead,
+} from "./training/batches.ts";
 import { Compiled, type CompileOptions, compileOptionsFrom } from "./training/compile.ts";
 import { Run } from "./training/fit.ts";
 import type { History, Logs } from "./training/logs.ts";
@@ -32,6 +41,7 @@ import { outputsOf } from "./training/outputs.ts";
 import { evaluate, predict } from "./training/passes.ts";
 import type { BatchSource } from "./training/sources.ts";
 import { type Phase, type StepLogs, Steps } from "./training/steps.ts";
+import { Tally } from "./training/tally.ts";
 
 /** A model, whatever it takes and gives. */
 export type AnyModel = Model<unknown, unknown>;
@@ -42,7 +52,10 @@ export abstract class Model<In = Tensor, Out = Tensor> extends BaseModel<In, Out
   stopTraining = false;
   #compiled: Compiled | undefined;
   #steps: Steps | undefined;
-  #isFitting = false;
+  /** Calls of `fit` take turns. */
+  readonly #fits = new Lock();
+  /** How many of them are waiting for a callback now. */
+  #fitsInCallbacks = 0;
   /** The strategy in whose scope the model was last made, compiled or run. */
   #strategy = current.strategy;
 
@@ -97,7 +110,15 @@ export abstract class Model<In = Tensor, Out = Tensor> extends BaseModel<In, Out
   #batcher(): Batcher {
     const outputs = this.namesOfOutputs()?.length;
     return (x, y, sampleWeight) =>
-      ({ x: this.convertInput(x), y: toTensors(y, outputs), sampleWeight: toTensors(sampleWeight, outputs) }) as Batch;
+      withValuesRead({
+        x: this.convertInput(x),
+        y: toTensors(y, outputs),
+        sampleWeight: toTensors(sampleWeight, outputs),
+      }) as Batch;
+  }
+
+  #parse(caller: string, args: readonly unknown[], known: readonly string[]): [Call, Steps] {
+    return [takeValues(parseCall(caller, args, known), this.#batcher()), this.#currentSteps()];
   }
 
   /** The scalar that training minimizes: the compiled losses, and those that the layers add. */
@@ -152,19 +173,26 @@ export abstract class Model<In = Tensor, Out = Tensor> extends BaseModel<In, Out
 
   /**
    * Trains the model: as `fit(x, y, options)` on inputs and targets that have one example in each row, or as
-   * `fit(batches, options)` on a dataset or an iterable.
+   * `fit(batches, options)` on a dataset or an iterable. A second call waits for the first to end.
    */
   async fit(x: Examples | BatchSource, y?: Examples | FitOptions | null, options?: FitOptions): Promise<History> {
-    const [call, steps] = [parseCall("fit", [x, y, options], FIT_OPTIONS), this.#currentSteps()];
-    if (this.#isFitting)
-      throw failedPrecondition(`${this.name} is being trained already. Await one fit before the next.`);
-    this.#isFitting = true;
+    const [call, steps] = this.#parse("fit", [x, y, options], FIT_OPTIONS);
+    // The fit whose callback makes this call may be waiting for it, so there is no turn to wait for.
+    const [isNested, { stopTraining }] = [this.#fitsInCallbacks > 0, this];
+    const release = isNested ? undefined : await this.#fits.acquire(call.options.signal);
     try {
       await startAskedGpu();
-      return await new Run(steps, await fitSources(call, this.#batcher()), call.options).train();
+      const sources = await fitSources(call, this.#batcher());
+      return await new Run(steps, sources, call.options, (wait) => this.#inCallbacks(wait)).train();
     } finally {
-      this.#isFitting = false;
+      if (isNested) this.stopTraining = stopTraining;
+      release?.();
     }
+  }
+
+  async #inCallbacks(wait: () => Promise<void>): Promise<void> {
+    this.#fitsInCallbacks++;
+    await wait().finally(() => this.#fitsInCallbacks--);
   }
 
   /** The loss and the metrics over all the examples. It takes its data as `fit` does. */
@@ -173,30 +201,36 @@ export abstract class Model<In = Tensor, Out = Tensor> extends BaseModel<In, Out
     y?: Examples | EvaluateOptions | null,
     options?: EvaluateOptions,
   ): Promise<Logs> {
-    const [call, steps] = [parseCall("evaluate", [x, y, options], EVALUATE_OPTIONS), this.#currentSteps()];
-    await startAskedGpu();
-    const source = await sourceOf(call, this.#batcher());
-    await steps.strategy?.beginRun(this.weights);
-    return CallbackList.during(steps, call.options, (callbacks) => evaluate(steps, source, callbacks, call.options));
+    const [call, steps] = this.#parse("evaluate", [x, y, options], EVALUATE_OPTIONS);
+    return VariableView.during(async (view) => {
+      await startAskedGpu();
+      const source = await sourceOf(call, this.#batcher());
+      await steps.strategy?.beginRun(this.weights);
+      return CallbackList.during(steps, call.options, view, (callbacks) =>
+        evaluate(steps, source, callbacks, call.options, view),
+      );
+    });
   }
 
   /** The model's output for every example. */
   async predict(x: Examples | BatchSource, options: PredictOptions = {}): Promise<Out> {
     return measureRun("predict", async () => {
-      const [call, steps] = [parseCall("predict", [x, undefined, options], PREDICT_OPTIONS), this.#currentSteps()];
-      await startAskedGpu();
-      const source = await sourceOf(call, this.#batcher(), false);
-      return (await CallbackList.during(steps, options, (callbacks) =>
-        predict(steps, source, callbacks, options),
-      )) as Out;
+      const [call, steps] = this.#parse("predict", [x, undefined, options], PREDICT_OPTIONS);
+      return VariableView.during(async (view) => {
+        await startAskedGpu();
+        const source = await sourceOf(call, this.#batcher(), false);
+        return (await CallbackList.during(steps, call.options, view, (callbacks) =>
+          predict(steps, source, callbacks, call.options, view),
+        )) as Out;
+      });
     });
   }
 
   async #runBatch(phase: Phase, x: Examples, y: Examples | undefined, options: BatchOptions): Promise<Logs> {
-    const steps = this.#currentSteps();
-    steps.resetMetrics();
-    await steps.run(phase, withClassWeights(this.#batcher(), options.classWeight)(x, y, options.sampleWeight));
-    return steps.logs(phase);
+    const tally = new Tally(this.#currentSteps(), phase);
+    const batch = withClassWeights(this.#batcher(), options.classWeight)(x, y, options.sampleWeight);
+    await VariableView.during((view) => tally.step(batch, view));
+    return tally.logs();
   }
 
   /** Takes one step of training, and gives the loss and the metrics of that batch. */
@@ -213,6 +247,7 @@ export abstract class Model<In = Tensor, Out = Tensor> extends BaseModel<In, Out
 
   /** The model's output for one batch. */
   async predictOnBatch(x: Examples): Promise<Out> {
-    return (await measureRun("predict", () => this.#currentSteps().predict(this.convertInput(x)))) as Out;
+    const run = (view: VariableView) => this.#currentSteps().predict(this.#batcher()(x).x, view);
+    return (await measureRun("predict", () => VariableView.during(run))) as Out;
   }
 }

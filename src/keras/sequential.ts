@@ -35,11 +35,11 @@ export class Sequential extends Model {
   }
 
   protected override get sublayers(): readonly Layer[] {
-    return this.#layers;
+    return [...this.#layers, ...super.sublayers.filter((layer) => !this.#layers.includes(layer))];
   }
 
   protected override namedSublayers(): NamedLayers {
-    return { layers: this.#layers };
+    return { ...super.namedSublayers(), layers: this.#layers };
   }
 
   /**
@@ -108,6 +108,7 @@ export class Sequential extends Model {
         `${this.name} takes layers, with at most one Input before them, but got ${describeValue(layer)}.`,
       );
     }
+    this.freezeNewParts();
     this.invalidate();
   }
 

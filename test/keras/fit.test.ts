@@ -195,8 +195,5 @@ test("mistakes in the data and the options are named", async () => {
   await refuses(model.fit(x, y, { validationSplit: 0.99 }), /leaves one side/);
   await refuses(model.fit(x, y, { callbacks: [{ onEpochEnded() {} } as object] }), /onEpochEnded/);
   await expectRejection(model.fit(pairs(), { epochs: 2, ...quiet }), "OUT_OF_RANGE", /generator runs only once/);
-  const running = model.fit(x, y, quiet);
-  await expectRejection(model.fit(x, y, quiet), "FAILED_PRECONDITION", /being trained already/);
-  await running;
   expectStatus(() => model.compile({ metrics: [metrics.AUC as never] }), "INVALID_ARGUMENT", /instance/);
 });

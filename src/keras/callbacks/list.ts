@@ -1,6 +1,7 @@
 import { describeValue } from "../../core/create.ts";
 import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
+import type { VariableView } from "../../ops/state/views.ts";
 import type { PredictOptions } from "../training/options.ts";
 import type { Steps } from "../training/steps.ts";
 import { Callback, type CallbackLike, type CallbackParams, joinRun } from "./callback.ts";
@@ -23,12 +24,17 @@ function checkCallback(callback: unknown): void {
   if (stray) throw invalidArgument(`A callback has ${stray}, which is never called. See tf.keras.callbacks.Callback.`);
 }
 
+/** Surrounds each wait for the callbacks. */
+export type Around = (call: () => Promise<void>) => Promise<void>;
+
 /** The callbacks of one run. They are called in the order in which they were given. */
 export class CallbackList {
   readonly all: readonly CallbackLike[];
   readonly #called: readonly CallbackLike[];
+  readonly #around: Around;
 
-  constructor(callbacks: readonly CallbackLike[] | undefined, steps: Steps, params: CallbackParams) {
+  constructor(callbacks: readonly CallbackLike[] | undefined, steps: Steps, params: CallbackParams, around: Around) {
+    this.#around = around;
     this.all = [callbacks ?? []].flat();
     for (const callback of this.all) {
       checkCallback(callback);
@@ -41,10 +47,11 @@ export class CallbackList {
   static async during<T>(
     steps: Steps,
     options: PredictOptions,
+    view: VariableView,
     run: (callbacks: CallbackList) => Promise<T>,
   ): Promise<T> {
     const params = { epochs: 1, steps: options.steps, verbose: options.verbose ?? false };
-    const callbacks = new CallbackList(options.callbacks, steps, params);
+    const callbacks = new CallbackList(options.callbacks, steps, params, (call) => view.admitting(call));
     try {
       return await run(callbacks);
     } finally {
@@ -57,7 +64,10 @@ export class CallbackList {
   }
 
   async call<H extends Hook>(hook: H, ...args: Parameters<NonNullable<Callback[H]>>): Promise<void> {
-    for (const callback of this.#called) await methodOf(callback, hook)?.apply(callback, args);
+    if (!this.has(hook)) return;
+    await this.#around(async () => {
+      for (const callback of this.#called) await methodOf(callback, hook)?.apply(callback, args);
+    });
   }
 
   #stateful(): CallbackLike[] {

@@ -28,7 +28,18 @@ export function assignValues(variables: readonly Variable[], values: readonly Te
   }
 }
 
-export function assignWeights(pairings: readonly Pairing[], skipMismatch = false): void {
+/** A file may have only what `addWeight` made: Keras passes over a plain `tf.Variable` in a field. */
+function withoutUnsaved(pairing: Pairing): Pairing {
+  const { layer, variables, values } = pairing;
+  const held = layer.heldVariables();
+  const added = variables.filter((variable) => !held.includes(variable));
+  if (values.length === variables.length || values.length !== added.length) return pairing;
+  console.warn(`${layer.name}: the file has no value for ${held.map(({ name }) => name).join(", ")}.`);
+  return { ...pairing, variables: added };
+}
+
+export function assignWeights(stored: readonly Pairing[], skipMismatch = false): void {
+  const pairings = stored.map(withoutUnsaved);
   const reasons = pairings.map(({ variables, values }) => misfit(variables, values));
   const problems = reasons.flatMap((reason, i) => (reason ? [`${pairings[i].layer.name} ${reason}`] : []));
   const more = problems.length > SHOWN_PROBLEMS ? `; and ${problems.length - SHOWN_PROBLEMS} more` : "";

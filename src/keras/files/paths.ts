@@ -33,6 +33,8 @@ function namesInList(layers: readonly BaseLayer[]): string[] {
 
 /** Every way from the model to each layer within. Keras writes a layer under the first. */
 export function pathsOf(layer: BaseLayer, path = "", found = new Map<BaseLayer, string[]>()): Map<BaseLayer, string[]> {
+  // A field may lead back to a layer that this one lies within.
+  if (found.get(layer)?.some((outer) => path.startsWith(below(outer, "")))) return found;
   found.set(layer, [...(found.get(layer) ?? []), path]);
   for (const [name, child = []] of childrenInOrder(layer)) {
     if (child instanceof BaseLayer) pathsOf(child, below(path, name), found);

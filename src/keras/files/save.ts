@@ -36,6 +36,7 @@ const storable = (x: Tensor): Tensor =>
 function takeSnapshot(model: BaseLayer, includeOptimizer: boolean): Snapshot {
   if (!model.built)
     throw failedPrecondition(`${model.name} cannot be saved until it has been called or given an input shape.`);
+  model.refuseUnreachable();
   const snapshot: Snapshot = { tensors: new Map(), groups: [], assets: new Map() };
   const store = (path: string, values: object): void => {
     snapshot.groups.push(below(path, "vars"));

@@ -1,11 +1,11 @@
 // What a layer holds: weights, other layers and losses. `layer.ts` adds how it is called.
 
-import type { Child } from "../../api/tracking/children.ts";
+import { Module } from "../../api/module.ts";
+import { type Child, stateIn } from "../../api/tracking/children.ts";
 import { fromValues, type Values } from "../../core/create.ts";
 import { currentContext } from "../../core/dispatch.ts";
 import { type DType, type FloatDType, floatTypes, isFloat } from "../../core/dtypes.ts";
 import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
-import { isPlainObject } from "../../core/nest.ts";
 import { checkShape, formatShape, type Shape, shapesEqual } from "../../core/shape.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { SymbolicTensor } from "../../graph/graph.ts";
@@ -65,12 +65,18 @@ export function withoutInitializers<T>(body: () => T): T {
   }
 }
 
-function layersIn(field: unknown, seen = new Set<unknown>()): BaseLayer[] {
-  if (field instanceof BaseLayer) return [field];
-  if (!(Array.isArray(field) || isPlainObject(field)) || seen.has(field)) return [];
-  seen.add(field);
-  return Object.values(field).flatMap((entry) => (typeof entry === "object" ? layersIn(entry, seen) : []));
-}
+/** The layer whose `addWeight` made each weight. */
+const makers = new WeakMap<Variable, BaseLayer>();
+
+/** The variables and layers that a field is or leads to, through containers, modules and any other objects. */
+const heldIn = (field: unknown): [found: object, isDirect: boolean][] =>
+  typeof field === "object" && field !== null ? [...stateIn(field, (object) => object instanceof Module)] : [];
+
+const layersIn = (named: NamedLayers): BaseLayer[] => Object.values(named).flatMap((layers) => layers ?? []);
+
+let layerCount = 0;
+/** While no layer holds a loss from a call, a new call need not search the fields for layers that do. */
+let layersWithLosses = 0;
 
 /** The values as tensors, once each is known to fit its variable. */
 export function fitValues(variables: readonly Variable[], values: readonly (Tensor | Values)[]): Tensor[] {
@@ -98,14 +104,22 @@ export abstract class BaseLayer extends Configurable {
   /** The weights that were added as not trainable, which Keras files list last. */
   readonly #fixedWeights = new Set<Variable>();
   readonly #regularizers = new Map<Variable, TensorFunction>();
-  #callLosses: Tensor[] = [];
+  readonly #callLosses: Tensor[] = [];
   #trainable: boolean;
+  /** Whether `trainable` was ever given or set. Until then, a frozen layer around this one may freeze it. */
+  #isTrainableChosen: boolean;
+  /** The variables that calls have read, and those of them that were not among the weights then. */
+  readonly #read = new WeakSet<Variable>();
+  readonly #strays = new Set<Variable>();
+  readonly #age = layerCount++;
+  #isSearching = false;
 
   constructor(options: LayerOptions = {}) {
     super(options);
     this.name = options.name ?? uniqueName(snakeCase(classNameOf(new.target)));
     this.dtype = options.dtype ?? "float32";
     this.#trainable = options.trainable ?? true;
+    this.#isTrainableChosen = typeof options.trainable === "boolean";
     if (!floatTypes.includes(this.dtype))
       throw invalidArgument(`${this.name}: dtype must be one of ${floatTypes.join(", ")}, but is ${this.dtype}.`);
   }
@@ -116,17 +130,36 @@ export abstract class BaseLayer extends Configurable {
     return { ...super.getConfig(), name: this.name, trainable: this.#trainable };
   }
 
-  /** The layers within this one: those in its fields, alone or in arrays and records. */
+  /** The layers within this one: those that its public fields are or lead to. */
   protected get sublayers(): readonly Layer[] {
     return [...new Set(layersIn(this.namedSublayers()))] as Layer[];
   }
 
   /** The layers within, by their names in Keras files. By default these are the fields' names in snake case. */
   protected namedSublayers(): NamedLayers {
-    const fields = Object.entries(this).map(([key, field]) => {
-      return [snakeCase(key), field instanceof BaseLayer ? field : layersIn(field)] as const;
-    });
-    return Object.fromEntries(fields.filter(([, field]) => field instanceof BaseLayer || field.length > 0));
+    const named: Record<string, BaseLayer | BaseLayer[]> = {};
+    for (const [key, field] of this.#isSearching ? [] : Object.entries(this)) {
+      const layers = heldIn(field).flatMap(([found, isDirect]) =>
+        found instanceof BaseLayer && found !== this && (isDirect || !this.#liesWithin(found)) ? found : [],
+      );
+      if (layers.length > 0) named[snakeCase(key)] = field instanceof BaseLayer ? field : layers;
+    }
+    return named;
+  }
+
+  /**
+   * Whether a layer that a helper object leads to is one around this layer, as the model of a shared context is. Where
+   * two lead to each other, a model is taken for the outer one, and otherwise the older of the two.
+   */
+  #liesWithin(other: BaseLayer): boolean {
+    const [isModel, isOtherModel] = [this, other].map((layer) => "summary" in layer);
+    if (isModel === isOtherModel ? this.#age < other.#age : isModel) return false;
+    this.#isSearching = true;
+    try {
+      return other.#withDescendants().has(this);
+    } finally {
+      this.#isSearching = false;
+    }
   }
 
   /**
@@ -146,6 +179,23 @@ export abstract class BaseLayer extends Configurable {
     return found;
   }
 
+  /**
+   * This layer and all those within, each once.
+   * @internal
+   */
+  allLayers(): BaseLayer[] {
+    return [...this.#withDescendants()];
+  }
+
+  /**
+   * The layer's weights that no `addWeight` made: the variables that its fields are or lead to.
+   * @internal
+   */
+  heldVariables(): Variable[] {
+    const found = heldIn(Object.values(this)).map(([found]) => found);
+    return found.filter((variable) => variable instanceof Variable && !makers.has(variable)) as Variable[];
+  }
+
   protected addWeight(options: WeightOptions): Variable {
     const { shape, name = "weight", dtype = this.dtype, trainable = true } = options;
     const initialize = getInitializer(
@@ -157,7 +207,9 @@ export abstract class BaseLayer extends Configurable {
         : Cast({ x: initialize(checkShape(shape), "float64") }, { DstT: dtype });
     const [regularizer, constraint] = [getRegularizer(options.regularizer), getConstraint(options.constraint)];
     const weight = new Variable(initial, { name: `${this.name}/${name}`, trainable });
+    weight.freeze(!this.#trainable);
     this.#ownWeights.push(weight);
+    makers.set(weight, this);
     if (!trainable) this.#fixedWeights.add(weight);
     if (regularizer) this.#regularizers.set(weight, regularizer);
     if (constraint) constraints.set(weight, constraint);
@@ -166,12 +218,14 @@ export abstract class BaseLayer extends Configurable {
 
   /** Within `call`, adds a scalar to what training minimizes. */
   protected addLoss(loss: Tensor): void {
-    this.#callLosses.push(loss);
+    if (this.#callLosses.push(loss) === 1) layersWithLosses++;
   }
 
   /** @internal */
   forgetCallLosses(): void {
-    for (const layer of this.#withDescendants()) layer.#callLosses = [];
+    for (const layer of layersWithLosses > 0 ? this.#withDescendants() : []) {
+      if (layer.#callLosses.splice(0).length > 0) layersWithLosses--;
+    }
   }
 
   /** What the last call added with `addLoss`, here and within, and then the penalties on trainable weights. */
@@ -181,20 +235,25 @@ export abstract class BaseLayer extends Configurable {
     const added = layers.flatMap((layer) => layer.#callLosses);
     const penalties = layers.flatMap((layer) =>
       [...layer.#regularizers].flatMap(([weight, penalty]) =>
-        layer.#trainable && weight.trainable ? [penalty(weight.read())] : [],
+        this.#trainable && weight.trainable ? [penalty(weight.read())] : [],
       ),
     );
     return [...added.filter((loss) => isTracing || !(loss instanceof SymbolicTensor)), ...penalties];
   }
 
-  /** Setting it also sets it on the layers within. Call `compile` again afterwards. */
+  /** Setting it also sets it on the layers within, each of which can then be set again on its own. */
   get trainable(): boolean {
     return this.#trainable;
   }
 
   set trainable(trainable: boolean) {
-    this.#trainable = trainable;
-    for (const layer of this.sublayers) layer.trainable = trainable;
+    for (const layer of this.#withDescendants()) layer.#setTrainable(trainable);
+  }
+
+  #setTrainable(trainable: boolean): void {
+    [this.#trainable, this.#isTrainableChosen] = [trainable, true];
+    if (trainable) for (const weight of this.#ownWeights) weight.trainable = !this.#fixedWeights.has(weight);
+    for (const weight of [...this.#ownWeights, ...this.heldVariables()]) weight.freeze(!trainable);
   }
 
   /**
@@ -202,27 +261,65 @@ export abstract class BaseLayer extends Configurable {
    * @internal
    */
   freezeAlone(): void {
-    this.#trainable = false;
+    this.#setTrainable(false);
+  }
+
+  /**
+   * If the layer was frozen before it was built, freezes what it has come to hold since.
+   * @internal
+   */
+  protected freezeNewParts(): void {
+    if (this.#trainable) return;
+    for (const layer of this.#withDescendants()) {
+      if (layer === this || !layer.#isTrainableChosen) layer.#setTrainable(false);
+    }
   }
 
   /** The layer's own weights, and then those of the layers within. */
   get weights(): Variable[] {
-    return [...new Set([...this.#ownWeights, ...this.sublayers.flatMap((layer) => layer.weights)])];
+    return [...new Set(this.allLayers().flatMap((layer) => [...layer.#ownWeights, ...layer.heldVariables()]))];
   }
 
+  /** None if this layer is frozen. As in Keras 3, a frozen layer within does not hide a trainable one inside it. */
   get trainableWeights(): Variable[] {
-    if (!this.#trainable) return [];
-    return [
-      ...new Set([
-        ...this.#ownWeights.filter((weight) => weight.trainable),
-        ...this.sublayers.flatMap((layer) => layer.trainableWeights),
-      ]),
-    ];
+    return this.#trainable ? this.weights.filter((weight) => weight.trainable) : [];
   }
 
   get nonTrainableWeights(): Variable[] {
     const trainable = new Set(this.trainableWeights);
     return this.weights.filter((weight) => !trainable.has(weight));
+  }
+
+  /**
+   * Is told of the variables that a call has read, within the layers that it called too.
+   * @internal
+   */
+  protected noteReads(variables: Iterable<Variable>): void {
+    let weights: Set<Variable> | undefined;
+    for (const variable of variables) {
+      if (this.#read.has(variable)) continue;
+      this.#read.add(variable);
+      weights ??= new Set(this.weights);
+      if (!weights.has(variable)) this.#strays.add(variable);
+    }
+  }
+
+  /**
+   * Throws if the layer's calls use a trainable variable that is not among its weights, nor otherwise accounted for.
+   * @internal
+   */
+  refuseUnreachable(isAccountedFor: (variable: Variable) => boolean = () => false): void {
+    const strays = this.allLayers().flatMap((layer) => [...layer.#strays]);
+    const weights = new Set(strays.length > 0 ? this.weights : []);
+    const lost = strays.filter((variable) => variable.trainable && !weights.has(variable) && !isAccountedFor(variable));
+    if (lost.length === 0) return;
+    const names = lost.map((variable) =>
+      makers.has(variable) ? `the layer ${makers.get(variable)?.name}` : `the variable ${variable.name}`,
+    );
+    throw failedPrecondition(
+      `${this.name} uses ${[...new Set(names)].join(", ")}, which it cannot reach, and so can neither train nor save. ` +
+        "A #private field or a closure hides it: keep it in a public field, or set its trainable to false.",
+    );
   }
 
   /**
@@ -244,7 +341,8 @@ export abstract class BaseLayer extends Configurable {
    * @internal
    */
   savedVariables(): Variable[] {
-    return [...this.#ownWeights.filter((weight) => !this.#fixedWeights.has(weight)), ...this.#fixedWeights];
+    const trained = this.#ownWeights.filter((weight) => !this.#fixedWeights.has(weight));
+    return [...trained, ...this.#fixedWeights, ...this.heldVariables()];
   }
 
   /**

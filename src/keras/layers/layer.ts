@@ -29,6 +29,7 @@ import { Slice } from "../../ops/array/slices.ts";
 import { reshape, shapeOf } from "../../ops/compose.ts";
 import { Cast } from "../../ops/math/cast.ts";
 import { DivNoNan } from "../../ops/math/division.ts";
+import { type Variable, variableReads } from "../../ops/state/variable.ts";
 import { KerasTensor } from "../input.ts";
 import { attachMasks, maskOf, masksOf, setMask } from "../masks.ts";
 import { getRegularizer } from "../regularizers.ts";
@@ -126,11 +127,18 @@ export abstract class Layer<In = Tensor, Out = Tensor, Options extends object = 
     return needsCast ? setMask(Cast({ x }, { DstT: this.dtype }), maskOf(x)) : x;
   }
 
+  /**
+   * Throws if the layer is in no state to be called.
+   * @internal
+   */
+  protected checkUsable(): void {}
+
   /** Runs `build`, unless the layer is built already. */
   ensureBuilt(inputShape: Shapes<In>): void {
     if (this.#built) return;
     this.build(inputShape);
     this.#built = true;
+    this.freezeNewParts();
     childrenChanged(this);
   }
 
@@ -145,7 +153,9 @@ export abstract class Layer<In = Tensor, Out = Tensor, Options extends object = 
     const { training = enclosing?.training, mask = masksOf(given) } = options as CallOptions<Tensors>;
     if (!enclosing) this.forgetCallLosses();
     enclosingCall = { training };
+    const outerReads = variableReads.found;
     try {
+      this.checkUsable();
       const x = mapLeaves(given, (leaf) => this.#cast(leaf)) as In;
       this.#firstInput ??= mapLeaves(x, (leaf) =>
         leaf instanceof Tensor ? new TensorSpec(leaf.partialShape && [null, ...leaf.dims.slice(1)], leaf.dtype) : leaf,
@@ -154,7 +164,14 @@ export abstract class Layer<In = Tensor, Out = Tensor, Options extends object = 
       // As in Keras 3, a call that has tensors among its options gets only a mask that is given to it.
       const hasTensors = leavesOf(options).some((leaf) => leaf instanceof Tensor);
       const complete = { ...options, training, ...(hasTensors ? {} : { mask }) } as Options;
+      const reads = new Set<Variable>();
+      variableReads.found = reads;
       const output = this.call(x, complete);
+      for (const variable of reads) outerReads?.add(variable);
+      // What the caller passes in is the caller's to train and save.
+      for (const leaf of reads.size > 0 ? leavesOf([given, options]) : [])
+        for (const variable of leaf instanceof BaseLayer ? leaf.weights : [leaf]) reads.delete(variable as Variable);
+      this.noteReads(reads);
       if (this.supportsMasking && !leavesOf(output).every(maskOf))
         attachMasks(output, this.computeMask(x, mask as Masks<In>, complete));
       this.#penalize(output);
@@ -165,6 +182,7 @@ export abstract class Layer<In = Tensor, Out = Tensor, Options extends object = 
       throw blame(error, this.name);
     } finally {
       enclosingCall = enclosing;
+      variableReads.found = outerReads;
     }
   }
 

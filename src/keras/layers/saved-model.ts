@@ -51,7 +51,7 @@ export class TFSMLayer<In = Tensor, Out = Tensor> extends Layer<In, Out> {
   readonly model: object;
   readonly #inference: Endpoint;
   readonly #training: Endpoint;
-  readonly #variables: readonly Variable[];
+  readonly #variables: Variable[];
 
   constructor(model: object, options: TFSMLayerOptions = {}) {
     super(allArguments(options, { model }));
@@ -63,7 +63,9 @@ export class TFSMLayer<In = Tensor, Out = Tensor> extends Layer<In, Out> {
     this.model = model;
     this.#inference = findEndpoint(model, callEndpoint ? [callEndpoint] : ["serve", "serving_default"]);
     this.#training = callTrainingEndpoint ? findEndpoint(model, [callTrainingEndpoint]) : this.#inference;
-    this.#variables = [...new Set([this.#inference, this.#training].flatMap(variablesOf))];
+    const variables = [...new Set([this.#inference, this.#training].flatMap(variablesOf))];
+    this.#variables = [true, false].flatMap((trainable) => variables.filter((each) => each.trainable === trainable));
+    this.freezeNewParts();
   }
 
   static override fromConfig(config: Config): never {
@@ -82,17 +84,9 @@ export class TFSMLayer<In = Tensor, Out = Tensor> extends Layer<In, Out> {
     return {};
   }
 
-  override get weights(): Variable[] {
-    return [true, false].flatMap((trainable) => this.#variables.filter((variable) => variable.trainable === trainable));
-  }
-
-  override get trainableWeights(): Variable[] {
-    return this.trainable ? this.#variables.filter((variable) => variable.trainable) : [];
-  }
-
   /** @internal */
-  override savedVariables(): Variable[] {
-    return this.weights;
+  override heldVariables(): Variable[] {
+    return this.#variables;
   }
 
   protected call(input: In, { training }: CallOptions<In>): Out {

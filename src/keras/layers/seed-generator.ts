@@ -24,8 +24,7 @@ const states = /* @__PURE__ */ new WeakMap<BaseLayer, Variable>();
 
 /** The seed states of a layer and of those within. They are not weights, but a run that is to resume must keep them. */
 export function seedStatesOf(layer: BaseLayer): Variable[] {
-  const own = states.get(layer);
-  return [...new Set([...(own ? [own] : []), ...layer.innerLayers().all.flatMap(seedStatesOf)])];
+  return layer.allLayers().flatMap((inner) => states.get(inner) ?? []);
 }
 
 export class SeedGenerator {

@@ -6,7 +6,7 @@ import { isPlainObject } from "../../core/nest.ts";
 import { checkOptions } from "../../core/options.ts";
 import { checkCount } from "../names.ts";
 import { checkFraction } from "../ranges.ts";
-import { type Batcher, withClassWeights } from "./batches.ts";
+import { type Batcher, type Examples, withClassWeights } from "./batches.ts";
 import type { FitOptions } from "./options.ts";
 import { isBatchSource, iterableSource, Rows, type Source } from "./sources.ts";
 
@@ -33,6 +33,27 @@ export function parseCall(caller: string, [x, second, third]: readonly unknown[]
   throw invalidArgument(`${caller}: ${stray} is for tensors and arrays. A dataset or an iterable gives whole batches.`);
 }
 
+/** The same call with its data as tensors and its options copied, so that the caller can no longer change them. */
+export function takeValues({ x, y, options }: Call, batcher: Batcher): Call {
+  const { validationData: data, sampleWeight, callbacks, classWeight, validationFreq } = options;
+  const take = (parts: readonly unknown[]): unknown[] => {
+    const batch = batcher(parts[0], parts[1], parts[2]);
+    return [batch.x, batch.y, batch.sampleWeight];
+  };
+  const taken = isBatchSource(x) ? [x] : take([x, y, sampleWeight]);
+  const copies = {
+    sampleWeight: taken[2],
+    validationData: isTriple(data) ? take(data) : data,
+    callbacks: [callbacks ?? []].flat(),
+    classWeight: classWeight && { ...classWeight },
+    validationFreq: Array.isArray(validationFreq) ? [...validationFreq] : validationFreq,
+  };
+  return { x: taken[0], y: taken[1], options: { ...options, ...copies } as FitOptions };
+}
+
+/** Whether it is inputs, with or without targets and weights. */
+const isTriple = (data: unknown): data is unknown[] => Array.isArray(data) && data.length >= 1 && data.length <= 3;
+
 /** The number of batches that will be taken, where it is known. */
 export function lengthOf({ length }: Source, limit: number | undefined, option: string): number | undefined {
   if (limit !== undefined) return Math.min(checkCount(limit, option), length ?? limit);
@@ -49,11 +70,11 @@ function validationSourceOf(options: FitOptions, batcher: Batcher): Promise<Sour
   const { validationData: data, validationBatchSize: batchSize = options.batchSize } = options;
   if (!data) return undefined;
   if (isBatchSource(data)) return sourceOf({ x: data, y: undefined, options: {} }, batcher);
-  if (!Array.isArray(data) || data.length < 1 || data.length > 3)
+  if (!isTriple(data))
     throw invalidArgument(
       `validationData must be [x, y], [x, y, sampleWeight] or a dataset, but is ${describeValue(data)}.`,
     );
-  return sourceOf({ x: data[0], y: data[1], options: { batchSize, sampleWeight: data[2] } }, batcher);
+  return sourceOf({ x: data[0], y: data[1], options: { batchSize, sampleWeight: data[2] as Examples } }, batcher);
 }
 
 /** As in Keras, class weights do not apply to validation, and `validationData` overrides `validationSplit`. */

@@ -4,7 +4,7 @@ import { gather, where } from "../../api/indexing/index.ts";
 import { greaterEqual, less, logicalAnd, round } from "../../api/math/index.ts";
 import type { Values } from "../../core/create.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { Composite, isPlainObject, leavesOf } from "../../core/nest.ts";
+import { Composite, isPlainObject, leavesOf, mapLeaves } from "../../core/nest.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { ArgMax } from "../../ops/reduction/positions.ts";
 import { checkCount } from "../names.ts";
@@ -48,6 +48,10 @@ export function toTensors(given: unknown, outputCount = 1): unknown {
   const holdsTensors = isTuple(given) && !given.every(ArrayBuffer.isView);
   return isList || holdsTensors ? (given as unknown[]).map((part) => toTensors(part)) : toTensor(given as Values);
 }
+
+/** The same structure with the current value of each variable in its place. */
+export const withValuesRead = (nest: unknown): unknown =>
+  mapLeaves(nest, (leaf) => (leaf instanceof Tensor ? leaf.operand() : leaf));
 
 export function exampleCount({ x, y }: AnyBatch): number {
   const first = leavesOf([x, y]).find((leaf) => leaf instanceof Tensor && leaf.rank > 0) as Tensor | undefined;

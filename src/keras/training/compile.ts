@@ -77,6 +77,11 @@ export class Compiled {
     return [...this.#reported].map(([metric, name]) => [name, metric]);
   }
 
+  /** Those too that no step has used yet. */
+  get allMetrics(): Metric[] {
+    return leavesOf([this.#metrics, this.#weightedMetrics, this.#meanLosses]).filter(Boolean) as Metric[];
+  }
+
   /** Gives a metric the first of the names that is free, or else the last with a number. */
   #report(metric: Metric, ...names: string[]): Metric {
     if (this.#reported.has(metric)) return metric;

@@ -4,7 +4,7 @@ import { uniform } from "../../api/random/index.ts";
 import { failedPrecondition, messageOf } from "../../core/errors.ts";
 import { BackupAndRestore } from "../callbacks/backup.ts";
 import type { StepLoss } from "../callbacks/callback.ts";
-import { CallbackList } from "../callbacks/list.ts";
+import { type Around, CallbackList } from "../callbacks/list.ts";
 import { fitValues } from "../layers/base-layer.ts";
 import { checkCount } from "../names.ts";
 import { lengthOf } from "./arguments.ts";
@@ -15,6 +15,7 @@ import { evaluate } from "./passes.ts";
 import type { Snapshot } from "./snapshot.ts";
 import type { Source } from "./sources.ts";
 import type { Steps } from "./steps.ts";
+import { Tally } from "./tally.ts";
 
 const withPrefix = (prefix: string, logs: Logs): Logs =>
   Object.fromEntries(Object.entries(logs).map(([name, value]) => [prefix + name, value]));
@@ -35,8 +36,10 @@ export class Run {
   #allSteps = 0;
   #history: History = { epoch: [], history: {} };
   #hasWarned = false;
+  /** That of the current epoch. */
+  #tally: Tally;
 
-  constructor(steps: Steps, [training, validation]: readonly [Source, Source?], options: FitOptions) {
+  constructor(steps: Steps, [training, validation]: readonly [Source, Source?], options: FitOptions, around: Around) {
     const {
       epochs = 1,
       initialEpoch = 0,
@@ -51,7 +54,13 @@ export class Run {
     this.#stepsPerEpoch = stepsPerEpoch ?? length;
     if (validation) lengthOf(validation, validationSteps, "validationSteps");
     for (const epoch of [validationFreq].flat()) checkCount(epoch, "validationFreq");
-    this.#callbacks = new CallbackList(options.callbacks, steps, { epochs, steps: this.#stepsPerEpoch, verbose });
+    this.#callbacks = new CallbackList(
+      options.callbacks,
+      steps,
+      { epochs, steps: this.#stepsPerEpoch, verbose },
+      around,
+    );
+    this.#tally = new Tally(steps, "train");
     this.#backup = this.#callbacks.all.find((callback) => callback instanceof BackupAndRestore);
   }
 
@@ -69,7 +78,9 @@ export class Run {
       if (snapshot) await this.#resume(snapshot, cursor);
       let logs: Logs = {};
       while (this.#epoch < this.#epochs && (this.#step > 0 || !model.stopTraining)) {
-        this.#steps.resetMetrics();
+        this.#tally = new Tally(this.#steps, "train");
+        // The first turn resets the metrics, which a callback may look at.
+        await this.#tally.inTurn(() => {});
         await callbacks.call("onEpochBegin", this.#epoch, {});
         // The first run has begun this epoch already, so what beginning it again has changed is undone.
         if (snapshot && this.#step > 0) await this.#restore(snapshot);
@@ -101,7 +112,7 @@ export class Run {
 
   async #runEpoch(cursor: Cursor): Promise<Logs> {
     const [steps, callbacks, { stepsPerEpoch, verbose = true }] = [this.#steps, this.#callbacks, this.#options];
-    const readLogs = (): Promise<Logs> => steps.logs("train");
+    const readLogs = (): Promise<Logs> => this.#tally.logs();
     const display = new Display(
       steps.isChief && verbose,
       `epoch ${this.#epoch + 1}/${this.#epochs}`,
@@ -112,12 +123,13 @@ export class Run {
         const batch = await cursor.next(stepsPerEpoch !== undefined);
         if (!batch) break;
         await callbacks.call("onTrainBatchBegin", this.#step, {});
-        const loss = await steps.run("train", batch);
+        const loss = await this.#tally.step(batch);
         this.#allSteps++;
         if (loss !== undefined && !Number.isFinite(loss)) await this.#reportLoss(loss);
         if (callbacks.has("onTrainBatchEnd")) await callbacks.call("onTrainBatchEnd", this.#step, await readLogs());
         await display.update(++this.#step, readLogs);
-        if (steps.isChief && this.#backup?.isDueAfter(this.#allSteps)) await this.#backup.save(this.#snapshot(cursor));
+        if (steps.isChief && this.#backup?.isDueAfter(this.#allSteps))
+          await this.#backup.save(await this.#tally.inTurn(() => this.#snapshot(cursor)));
       }
       const logs = { ...(await readLogs()), ...withPrefix("val_", await this.#validate()) };
       display.finish(this.#step, logs);
@@ -166,7 +178,8 @@ export class Run {
   }
 
   async #resume(snapshot: Snapshot, cursor: Cursor): Promise<void> {
-    this.#steps.build(await cursor.seek(snapshot.place));
+    const sample = await cursor.seek(snapshot.place);
+    await this.#tally.inTurn(() => this.#steps.build(sample));
     await this.#restore(snapshot);
     [this.#epoch, this.#step, this.#allSteps] = [snapshot.epoch, snapshot.step, snapshot.allSteps];
     this.#history = snapshot.history;
@@ -179,7 +192,7 @@ export class Run {
         throw failedPrecondition(`it has ${snapshot.variables.length} variables, and this run ${variables.length}.`);
       const values = fitValues(variables, snapshot.variables);
       await this.#callbacks.setStates(snapshot.callbacks);
-      for (const [i, value] of values.entries()) variables[i].assign(value);
+      await this.#tally.inTurn(() => values.map((value, i) => variables[i].assign(value)));
     } catch (cause) {
       const problem = `The backup ${this.#backup?.path} is of another run: ${messageOf(cause)}`;
       throw failedPrecondition(`${problem} Remove it to start afresh.`, { cause });

@@ -3,6 +3,7 @@
 import { leavesOf, packLeaves } from "../../core/nest.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { ConcatV2 } from "../../ops/array/joins.ts";
+import type { VariableView } from "../../ops/state/views.ts";
 import type { CallbackList } from "../callbacks/list.ts";
 import { lengthOf } from "./arguments.ts";
 import type { AnyBatch } from "./batches.ts";
@@ -11,22 +12,24 @@ import { Display, type Logs } from "./logs.ts";
 import type { PredictOptions } from "./options.ts";
 import type { Source } from "./sources.ts";
 import type { Steps } from "./steps.ts";
+import { Tally } from "./tally.ts";
 
 interface Pass {
   readonly title: string;
   readonly isChief: boolean;
+  readonly view: VariableView | undefined;
   visit(batch: AnyBatch, index: number): Promise<void>;
   readLogs(): Promise<Logs>;
 }
 
 async function runPass(source: Source, options: PredictOptions, pass: Pass): Promise<Logs> {
-  const [{ steps: limit, signal }, { title, isChief, visit, readLogs }] = [options, pass];
+  const [{ steps: limit, signal }, { title, isChief, view, visit, readLogs }] = [options, pass];
   const verbose = isChief && (options.verbose ?? false);
   const [cursor, display] = [new Cursor(source, signal), new Display(verbose, title, lengthOf(source, limit, "steps"))];
   try {
     let done = 0;
     while (done !== limit) {
-      const batch = await cursor.next();
+      const batch = await (view && source.runsUserCode ? view.admitting(() => cursor.next()) : cursor.next());
       if (!batch) break;
       await visit(batch, done);
       await display.update(++done, readLogs);
@@ -40,21 +43,23 @@ async function runPass(source: Source, options: PredictOptions, pass: Pass): Pro
   }
 }
 
+/** Without a view, each step sees the variables as they are then. */
 export async function evaluate(
   steps: Steps,
   source: Source,
   callbacks: CallbackList,
   options: PredictOptions,
+  view?: VariableView,
 ): Promise<Logs> {
-  const readLogs = (): Promise<Logs> => steps.logs("test");
+  const tally = new Tally(steps, "test");
+  const readLogs = (): Promise<Logs> => tally.logs();
   const visit = async (batch: AnyBatch, index: number): Promise<void> => {
     await callbacks.call("onTestBatchBegin", index, {});
-    await steps.run("test", batch);
+    await tally.step(batch, view);
     if (callbacks.has("onTestBatchEnd")) await callbacks.call("onTestBatchEnd", index, await readLogs());
   };
   await callbacks.call("onTestBegin", {});
-  steps.resetMetrics();
-  const logs = await runPass(source, options, { title: "evaluate", isChief: steps.isChief, visit, readLogs });
+  const logs = await runPass(source, options, { title: "evaluate", isChief: steps.isChief, view, visit, readLogs });
   await callbacks.call("onTestEnd", logs);
   return logs;
 }
@@ -64,15 +69,16 @@ export async function predict(
   source: Source,
   callbacks: CallbackList,
   options: PredictOptions,
+  view: VariableView,
 ): Promise<unknown> {
   const results: unknown[] = [];
   const visit = async ({ x }: AnyBatch, index: number): Promise<void> => {
     await callbacks.call("onPredictBatchBegin", index, {});
-    results.push(await steps.predict(x, options.signal));
+    results.push(await steps.predict(x, view, options.signal));
     await callbacks.call("onPredictBatchEnd", index, {});
   };
   await callbacks.call("onPredictBegin", {});
-  await runPass(source, options, { title: "predict", isChief: steps.isChief, visit, readLogs: async () => ({}) });
+  await runPass(source, options, { title: "predict", isChief: steps.isChief, view, visit, readLogs: async () => ({}) });
   await callbacks.call("onPredictEnd", {});
   if (results.length === 1) return results[0];
   const batches = results.map(leavesOf);

@@ -25,6 +25,8 @@ export interface Source {
   readonly length: number | undefined;
   /** Whether a pass is the same however many came before it. */
   readonly isSeekable: boolean;
+  /** Whether taking a batch runs the program's own iterator, which may reset a layer's state between batches. */
+  readonly runsUserCode?: boolean;
   open(pass: number, seed: number): Iterator<AnyBatch> | AsyncIterator<AnyBatch>;
 }
 
@@ -73,9 +75,9 @@ export function iterableSource(given: BatchSource, batcher: Batcher, needsTarget
     return needsTargets ? batcher(x, y, sampleWeight) : batcher(x);
   };
   if (typeof given === "function")
-    return { length: undefined, isSeekable: true, open: (pass) => batchesOf(given(pass), toBatch) };
+    return { length: undefined, isSeekable: true, runsUserCode: true, open: (pass) => batchesOf(given(pass), toBatch) };
   if (!("iterateEpoch" in given))
-    return { length: undefined, isSeekable: false, open: () => batchesOf(given, toBatch) };
+    return { length: undefined, isSeekable: false, runsUserCode: true, open: () => batchesOf(given, toBatch) };
   const dataset = given as unknown as DatasetLike;
   const count = dataset.cardinality();
   return {

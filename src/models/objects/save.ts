@@ -78,6 +78,8 @@ function contentsOf(object: object, { signatures }: SaveOptions): Contents {
   const wrapped = Object.entries(given ?? defaultSignatures(object, children())).map(
     ([key, fn]) => [key, restoreConcreteFunction(key, toSignature(key, toSavedFunction(fn, object)))] as const,
   );
+  // Tracing the signatures has shown what a layer uses.
+  if (object instanceof Layer) object.refuseUnreachable();
   return gatherContents(object, children, new SignatureMap(wrapped));
 }
 

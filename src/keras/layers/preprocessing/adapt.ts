@@ -1,9 +1,11 @@
 // Layers that learn from data beforehand, and not by gradients.
 
 import type { Values } from "../../../core/create.ts";
-import { blame, invalidArgument } from "../../../core/errors.ts";
+import { blame, failedPrecondition, invalidArgument } from "../../../core/errors.ts";
 import { Tensor } from "../../../core/tensor.ts";
+import type { Variable } from "../../../ops/state/variable.ts";
 import { checkCount } from "../../names.ts";
+import type { Config } from "../../serialization.ts";
 import { Layer } from "../layer.ts";
 
 /**
@@ -24,6 +26,42 @@ export interface AdaptOptions {
 
 /** A preprocessing layer with `adapt`. */
 export abstract class AdaptableLayer extends Layer {
+  #isAdapting = false;
+  #revision = 0;
+
+  /**
+   * Changes when `adapt` starts and ends. What was traced before may hold what the layer knew then.
+   * @internal
+   */
+  get revision(): number {
+    return this.#revision;
+  }
+
+  /** @internal */
+  protected override checkUsable(): void {
+    if (this.#isAdapting) throw failedPrecondition(`${this.name} is still adapting. Await its adapt(dataset) first.`);
+  }
+
+  override getConfig(): Config {
+    this.checkUsable();
+    return super.getConfig();
+  }
+
+  /** @internal */
+  override savedVariables(): Variable[] {
+    this.checkUsable();
+    return super.savedVariables();
+  }
+
+  /**
+   * Checkpoints ask this of each layer that they save.
+   * @internal
+   */
+  override refuseUnreachable(isAccountedFor?: (variable: Variable) => boolean): void {
+    this.checkUsable();
+    super.refuseUnreachable(isAccountedFor);
+  }
+
   /** @internal */
   protected abstract startAdapting(isDataset: boolean): Adaptation;
 
@@ -33,6 +71,8 @@ export abstract class AdaptableLayer extends Layer {
   adapt(data: AsyncIterable<unknown>, options?: AdaptOptions): Promise<void>;
   adapt(data: Tensor | Values | AsyncIterable<unknown>, options: AdaptOptions = {}): void | Promise<void> {
     if (Symbol.asyncIterator in Object(data)) return this.#adaptToBatches(data as AsyncIterable<unknown>, options);
+    this.checkUsable();
+    this.#revision++;
     try {
       const adaptation = this.startAdapting(false);
       adaptation.update(this.#toBatch(data));
@@ -47,6 +87,9 @@ export abstract class AdaptableLayer extends Layer {
   }
 
   async #adaptToBatches(batches: AsyncIterable<unknown>, { steps, signal }: AdaptOptions): Promise<void> {
+    this.checkUsable();
+    this.#isAdapting = true;
+    this.#revision++;
     try {
       const most = steps === undefined ? Number.POSITIVE_INFINITY : checkCount(steps, "adapt: steps");
       const adaptation = this.startAdapting(true);
@@ -59,9 +102,13 @@ export abstract class AdaptableLayer extends Layer {
         if (++count === most) break;
       }
       if (count === 0) throw invalidArgument("adapt was given a dataset with no batches.");
+      this.#isAdapting = false;
       adaptation.finish();
     } catch (error) {
       throw blame(error, this.name);
+    } finally {
+      this.#isAdapting = false;
+      this.#revision++;
     }
   }
 }

@@ -67,6 +67,7 @@ export class Discretization extends AdaptableLayer {
 
   /** They exist once they have been given or learned. A function that was traced before `adapt` keeps the old ones. */
   get binBoundaries(): readonly number[] | undefined {
+    this.checkUsable();
     return this.#boundaries;
   }
 

@@ -112,11 +112,13 @@ export abstract class Lookup<T extends string | number> extends AdaptableLayer {
 
   /** The number of ids, the reserved ones included. */
   vocabularySize(): number {
+    this.checkUsable();
     return this.#vocabulary.size;
   }
 
   /** The token of each id. */
   getVocabulary({ includeSpecialTokens = true }: { readonly includeSpecialTokens?: boolean } = {}): T[] {
+    this.checkUsable();
     const tokens = [...(includeSpecialTokens ? this.#vocabulary.layout.reserved : []), ...this.#vocabulary.tokens()];
     return tokens.map((token) => (typeof token === "bigint" ? Number(token) : token)) as T[];
   }

@@ -98,16 +98,19 @@ export class TextVectorization extends AdaptableLayer {
 
   /** The number of ids, the reserved ones included. */
   vocabularySize(): number {
+    this.checkUsable();
     return this.#lookup.vocabularySize();
   }
 
   /** The token of each id. */
   getVocabulary(options?: { readonly includeSpecialTokens?: boolean }): string[] {
+    this.checkUsable();
     return this.#lookup.getVocabulary(options);
   }
 
   /** Replaces the vocabulary. It may start with the reserved tokens, as that of `getVocabulary` does. */
   setVocabulary(vocabulary: readonly string[] | Tensor, options?: { readonly idfWeights?: readonly number[] }): void {
+    this.checkUsable();
     this.#lookup.setVocabulary(vocabulary, options);
   }
 

@@ -88,6 +88,11 @@ export abstract class Recurrent<ReturnState extends boolean = false> extends Lay
   readonly timeAxis: number;
 
   /** @internal */
+  override heldVariables(): Variable[] {
+    return super.heldVariables().filter((variable) => !this.states.includes(variable));
+  }
+
+  /** @internal */
   constructor(options: RNNOptions, positional: object) {
     super(allArguments(options, { ...positional, timeMajor: options?.timeMajor || undefined }));
     const settings = settingsOf<RNNOptions<ReturnState>>(this);
