@@ -4,7 +4,7 @@
 import { readdir, readFile } from "node:fs/promises";
 import { posix, resolve } from "node:path";
 import { build, type Plugin } from "rolldown";
-import { commonInput, isProvided, packageOf, toSlashes, write } from "./project.ts";
+import { commonInput, isProvided, manifest, packageOf, toSlashes, write } from "./project.ts";
 
 const FOLDER = "dist/libraries";
 /** Stands for that folder until a chunk knows its own place. */
@@ -27,9 +27,24 @@ const notePackages: Plugin = {
   },
 };
 
+/**
+ * webpack fails on an optional peer that is not installed, unless it is told to leave the import to the runtime. This
+ * comes last, since the build strips comments.
+ */
+const leavePeers: Plugin = {
+  name: "leave-peers",
+  generateBundle(_, bundle) {
+    const mark = (call: string, name: string): string =>
+      name in manifest.peerDependencies ? `import(/* webpackIgnore: true */ "${name}")` : call;
+    for (const file of Object.values(bundle))
+      if (file.type === "chunk") file.code = file.code.replace(/\bimport\("([^"]+)"\)/g, mark);
+  },
+};
+
 /** Points a build in the folder `output` at the shared libraries. */
 export const shareLibraries = (output: string): Plugin[] => [
   notePackages,
+  leavePeers,
   {
     name: "share-libraries",
     resolveId: {

@@ -49,6 +49,8 @@ const buildFormat = (format: "esm" | "cjs", dir: string, input: Record<string, s
       comments: false,
       dir,
       format,
+      // Some libraries leave the prefix out, and Deno needs it.
+      paths: (id) => (isBuiltin(id) ? id.replace(/^(node:)?/, "node:") : id),
       chunkFileNames: "chunks/[name].js",
       codeSplitting: joinStartUp(),
     },

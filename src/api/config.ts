@@ -25,7 +25,7 @@ export type { BackendName };
 export interface Config {
   /** As `TENSORLOOM_BACKEND`. By default it is `x86` where that can run, and `wasm` elsewhere. */
   backend: BackendName | undefined;
-  /** As `TENSORLOOM_THREADS`. By default there is one for each core. Results do not depend on it. */
+  /** As `TENSORLOOM_THREADS`. It is the most that start; by default one for each core. Results do not depend on it. */
   threads: number | undefined;
   /** The most bytes that the `webgpu` back end's buffers may take; 2 GiB by default. */
   gpuMemoryLimit?: number;
@@ -81,7 +81,7 @@ export const config: Required<Config> = Object.seal({
   },
 });
 
-/** Starts the chosen back end and its threads. CPU back ends also start by themselves, when they are first needed. */
+/** Starts the chosen back end and its first threads. CPU back ends also start by themselves, when they are first needed. */
 export async function ready(): Promise<void> {
   await startAskedGpu();
   const { machine, threads } = selection();

@@ -1,1 +1,5 @@
-export const readEnvironment = (name: string): string | undefined => process.env[name] || undefined;
+import { denoPermits } from "../core/permissions.node.ts";
+
+/** A variable that may not be read counts as unset. */
+export const readEnvironment = (name: string): string | undefined =>
+  (denoPermits("env", { variable: name }) && process.env[name]) || undefined;

@@ -4,7 +4,7 @@ import { invalidArgument, messageOf, unavailable } from "../core/errors.ts";
 import { readEnvironment } from "./environment.node.ts";
 import type { Machine } from "./machine.ts";
 import { MAX_THREADS } from "./threads/crew.ts";
-import { coreCount } from "./threads/workers.node.ts";
+import { coreCount, mayBeTerminated } from "./threads/workers.node.ts";
 import { WasmMachine } from "./wasm/machine.ts";
 import { X86Machine } from "./x86/machine.ts";
 
@@ -31,6 +31,10 @@ export function open(name: CpuBackendName): Machine | Error {
   }
   return opened.get(name) as Machine | Error;
 }
+
+// Node aborts if a thread is terminated in the millisecond in which it loads koffi. A program's worker gets that over
+// with during its import, before it can take on a job that may be cancelled.
+if (mayBeTerminated && readEnvironment("TENSORLOOM_BACKEND") !== "wasm") open("x86");
 
 export function checkBackend(name: unknown, source: string): BackendName {
   if (name === "x86" || name === "wasm" || name === "webgpu") return name;

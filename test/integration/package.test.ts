@@ -9,6 +9,7 @@ import { pathToFileURL } from "node:url";
 import { promisify } from "node:util";
 import { build } from "esbuild";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import webpack from "webpack";
 import { root } from "../support/process.ts";
 import { expectedJob, modelsFolder, programsFolder, x } from "./programs/expected.ts";
 
@@ -81,6 +82,11 @@ async function install(node: string, ...args: string[]): Promise<string> {
 async function expectShow(folder: string, node: string): Promise<void> {
   const shown = await run("npx", ["--no", "tensorloom", "show", join(workspace, "module")], folder, { node });
   expect([shown.stdout, shown.stderr.replace(EXCUSED, "")]).toEqual([expect.stringContaining("serving_default"), ""]);
+}
+
+async function putKoffiIn(folder: string): Promise<void> {
+  await mkdir(join(folder, "node_modules"));
+  await symlink(join(root, "node_modules/koffi"), join(folder, "node_modules/koffi"), "junction");
 }
 
 beforeAll(async () => {
@@ -171,13 +177,32 @@ describe.each(listed ?? [process.execPath])("the smallest install, on %s", (node
         outfile: join(elsewhere, file),
       });
       expect(warnings).toEqual([]);
-      if (koffi) {
-        await mkdir(join(elsewhere, "node_modules"));
-        await symlink(join(root, "node_modules/koffi"), join(elsewhere, "node_modules/koffi"), "junction");
-      }
+      if (koffi) await putKoffiIn(elsewhere);
       await expectJob(file, elsewhere, koffi ? nativeBackend : "wasm", { node });
     },
   );
+
+  const externals = ["koffi", "webgpu", /^@(aws-sdk|google-cloud|grpc|opentelemetry)\//];
+  test.each<[string, string, webpack.Configuration]>([
+    ["minified", "main.js", { mode: "production", entry: "./import.mjs" }],
+    [
+      "with externals",
+      "main.js",
+      { mode: "development", entry: "./require.cjs", externals, externalsType: "commonjs" },
+    ],
+    [
+      "as a module",
+      "main.mjs",
+      { mode: "none", entry: "./import.mjs", experiments: { outputModule: true }, output: { module: true } },
+    ],
+  ])("is bundled by webpack, %s, and finds koffi where the bundle is put", async (_, file, config) => {
+    const elsewhere = await mkdtemp(join(workspace, "bundle-"));
+    const whole = { ...config, target: "node", context: folder, output: { ...config.output, path: elsewhere } };
+    const stats = await promisify<webpack.Configuration, webpack.Stats | undefined>(webpack)(whole);
+    expect(stats?.toJson("errors-warnings")).toMatchObject({ errors: [], warnings: [] });
+    await putKoffiIn(elsewhere);
+    await expectJob(file, elsewhere, nativeBackend, { node });
+  });
 });
 
 for (const node of listed ?? []) {

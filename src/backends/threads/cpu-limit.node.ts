@@ -1,6 +1,7 @@
 // A container's limit on processor time. Node 20's `availableParallelism` counts the host's cores regardless.
 
 import { readFileSync } from "node:fs";
+import { denoPermits } from "../../core/permissions.node.ts";
 
 /** The file's words; none where it is absent, as it is without that controller and on other systems than Linux. */
 function wordsIn(path: string): string[] {
@@ -23,6 +24,7 @@ function limitOf(folder: string): number {
  * container the group's own folder is often mounted as the topmost.
  */
 export function cpuLimit(root = ""): number {
+  if (!denoPermits("read")) return Number.POSITIVE_INFINITY;
   const limits = wordsIn(`${root}/proc/self/cgroup`).flatMap((line) => {
     const [, controllers, path] = /^\d+:([^:]*):(.*)$/.exec(line) ?? [];
     if (controllers !== "" && !controllers?.split(",").includes("cpu")) return [];

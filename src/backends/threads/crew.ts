@@ -9,6 +9,8 @@ export interface Crew {
   /** Leads each row of a course, unless it is cancelled. `times` has each one's start and the last one's end, since 1970. */
   runRows(rows: Float64Array): { times: number[]; failure?: string };
   setCancelled(isCancelled: boolean): void;
+  /** Sets how many threads there are to share jobs among, the leader included. It is 1 at first, and only grows. */
+  setSize(size: number): void;
   /** A worker's life: it returns when the pool is closed. */
   follow(): void;
   close(): void;
@@ -24,8 +26,10 @@ export const MAX_THREADS = 256;
  */
 export function joinCrew(memory: ArrayBufferLike, thread: number, threads: number, runUnits: RunUnits): Crew {
   // Words that different threads write are a cache line apart.
-  const [ROUND, SLEEPERS, CLOSED, CANCELLED, REMAINING, FAILURE_LENGTH] = [0, 16, 17, 18, 32, 33];
-  const [FIRST, UNITS, TASKS, BACKWARDS, RANGES, LINE] = [48, 49, 50, 51, 64, 16];
+  const [FOLLOWERS, CLOSED, CANCELLED, REMAINING, FAILURE_LENGTH] = [16, 17, 18, 32, 33];
+  const [FIRST, UNITS, TASKS, BACKWARDS, OWNERS] = [48, 49, 50, 51, 52];
+  // Each thread has a line with these three. A thread that a job does not need is not woken, and so does not spin.
+  const [RANGES, ROUNDS, ASLEEP, LINE] = [64, 65, 66, 16];
   const words = new Int32Array(memory, 0, 8192);
   // As long as JOB_FIELDS.
   const job = new Float64Array(memory, 32 * 1024, 8);
@@ -41,7 +45,7 @@ export function joinCrew(memory: ArrayBufferLike, thread: number, threads: numbe
     maySleep = false;
   }
 
-  const startOf = (owner: number): number => Math.ceil((owner * words[TASKS]) / threads);
+  const startOf = (owner: number): number => Math.ceil((owner * words[TASKS]) / words[OWNERS]);
 
   /** A range is one word, so that a single exchange claims a task from either end. */
   const claim = (owner: number): number => {
@@ -59,8 +63,9 @@ export function joinCrew(memory: ArrayBufferLike, thread: number, threads: numbe
 
   // The job is read only after a claim, and it cannot change until that task is reported done.
   const work = (): void => {
-    for (let step = 0; step < threads; step++) {
-      const owner = (thread + step) % threads;
+    const owners = words[OWNERS];
+    for (let step = 0; step < owners; step++) {
+      const owner = (thread + step) % owners;
       for (let task = claim(owner); task >= 0; task = claim(owner)) {
         const [first, share] = [words[FIRST], words[UNITS] / words[TASKS]];
         try {
@@ -75,19 +80,23 @@ export function joinCrew(memory: ArrayBufferLike, thread: number, threads: numbe
     }
   };
 
-  const announce = (): void => {
-    Atomics.add(words, ROUND, 1);
-    if (Atomics.load(words, SLEEPERS) > 0) Atomics.notify(words, ROUND);
+  const wake = (count: number): void => {
+    for (let follower = 1; follower < count; follower++) {
+      Atomics.add(words, ROUNDS + LINE * follower, 1);
+      if (Atomics.load(words, ASLEEP + LINE * follower)) Atomics.notify(words, ROUNDS + LINE * follower);
+    }
   };
 
   const lead: Crew["lead"] = (next, first, units, tasks) => {
+    const owners = Math.min(Atomics.load(words, FOLLOWERS) + 1, tasks);
     job.set(next);
+    words[OWNERS] = owners;
     [words[FIRST], words[UNITS], words[TASKS], words[FAILURE_LENGTH]] = [first, units, tasks, 0];
     words[BACKWARDS] = next[job.length - 1] ? 0 : words[BACKWARDS] ^ 1;
     Atomics.store(words, REMAINING, tasks);
-    for (let owner = 0; owner < threads; owner++)
+    for (let owner = 0; owner < owners; owner++)
       Atomics.store(words, RANGES + LINE * owner, startOf(owner) | (startOf(owner + 1) << 16));
-    announce();
+    wake(owners);
     work();
     for (let spins = 0, left = Atomics.load(words, REMAINING); left > 0; left = Atomics.load(words, REMAINING)) {
       if (++spins > SPINS && maySleep) Atomics.wait(words, REMAINING, left, 1);
@@ -119,7 +128,11 @@ export function joinCrew(memory: ArrayBufferLike, thread: number, threads: numbe
     setCancelled(isCancelled) {
       Atomics.store(words, CANCELLED, Number(isCancelled));
     },
+    setSize(size) {
+      Atomics.store(words, FOLLOWERS, size - 1);
+    },
     follow() {
+      const ROUND = ROUNDS + LINE * thread;
       for (;;) {
         const round = Atomics.load(words, ROUND);
         if (Atomics.load(words, CLOSED)) return;
@@ -127,14 +140,14 @@ export function joinCrew(memory: ArrayBufferLike, thread: number, threads: numbe
         let spins = 0;
         while (Atomics.load(words, ROUND) === round && spins < SPINS) spins++;
         if (spins < SPINS) continue;
-        Atomics.add(words, SLEEPERS, 1);
+        Atomics.store(words, ASLEEP + LINE * thread, 1);
         Atomics.wait(words, ROUND, round);
-        Atomics.sub(words, SLEEPERS, 1);
+        Atomics.store(words, ASLEEP + LINE * thread, 0);
       }
     },
     close() {
       Atomics.store(words, CLOSED, 1);
-      announce();
+      wake(threads);
     },
   };
 }

@@ -4,14 +4,19 @@ import { internal, messageOf, unavailable } from "../../core/errors.ts";
 import { checkSignal, noteEventLoopTurn, shareEventLoop } from "../../core/suspension.ts";
 import { type Course, type Launch, layOutCourse, ROW_LENGTH, taskCount, WORTH_SHARING } from "./course.ts";
 import { CREW_BYTES, type Crew, JOB_FIELDS, joinCrew, type RunUnits } from "./crew.ts";
-import { startWorker } from "./workers.node.ts";
+import { admitWorkers, canStartWorkers, startWorker } from "./workers.node.ts";
 
 export { WORTH_SHARING };
+
+/** Writes `value` to `state[0]`, and blocks until that changes, in one native call that nothing can interrupt. */
+export type Hold = (state: Int32Array, value: number) => void;
 
 /** How a thread reaches a back end's code. `connect` is sent to workers as text, so it may use nothing from outside itself. */
 export interface Connection<Data = unknown> {
   readonly data: Data;
   connect(data: Data, require: (id: string) => unknown): RunUnits;
+  /** For a back end whose `connect` loads a native addon. */
+  readonly hold?: Hold;
 }
 
 /** A worker thread, as `startWorker` gives it. */
@@ -25,8 +30,12 @@ export interface Thread {
   stop(): Promise<void>;
 }
 
-/** In cycles, roughly. Starting the workers costs tens of milliseconds. */
+/** In cycles, roughly. No kernel with less work starts a thread, which costs tens of milliseconds and 9 MB. */
 const WORTH_STARTING = 500_000;
+/** A kernel can use one thread for each of these. */
+const WORK_PER_THREAD = 100_000;
+/** After the first, each follower starts only when such kernels have added up to this much more. */
+const WORK_PER_START = 10_000_000;
 /** The most that a thread does without a pause: a few milliseconds on the calling thread, and some tens on the deputy. */
 const [SLICE_WORK, DEPUTY_SLICE_WORK] = [12_000_000, 300_000_000];
 
@@ -45,8 +54,9 @@ export class Pool {
   readonly #connection: Connection;
   readonly #runUnits: RunUnits;
   readonly #crew: Crew;
-  /** They start when there is first work that is worth it. */
-  #followers: Thread[] | undefined;
+  /** They start one by one, as the work comes to need them. */
+  readonly #followers: Thread[] = [];
+  #workSoFar = 0;
   #deputy: Thread | undefined;
   /** Set while the deputy has the crew. The calling thread then runs its own kernels alone. */
   #failHandOff: ((cause: unknown) => void) | undefined;
@@ -76,27 +86,47 @@ export class Pool {
       return setup.thread === 0 ? crew.runRows : crew.follow();
     }`;
     const setup = { memory: this.#memory, thread, threads: this.threads, data: this.#connection.data };
-    return startWorker(source, setup, (cause) => {
+    const onEnd = (cause: unknown): void => {
       this.#failHandOff?.(cause);
       this.close();
-    });
+    };
+    return startWorker(source, setup, onEnd, this.#connection.hold);
   }
 
-  #startFollowers(): void {
-    if (this.#followers || this.#isClosed || !canShareMemory()) return;
-    this.#followers = Array.from({ length: this.threads - 1 }, (_, i) => this.#startThread(i + 1));
+  get #size(): number {
+    return this.#followers.length + 1;
+  }
+
+  get #mayGrow(): boolean {
+    return !this.#isClosed && canShareMemory() && canStartWorkers();
+  }
+
+  #growTo(size: number): void {
+    while (this.#size < Math.min(size, this.threads) && this.#mayGrow) {
+      this.#followers.push(this.#startThread(this.#size));
+      this.#crew.setSize(this.#size);
+    }
+  }
+
+  /** Starts the threads that a kernel can use, as far as the work so far pays for them. */
+  #growFor(units: number, work: number): void {
+    admitWorkers();
+    if (work < WORTH_STARTING) return;
+    this.#workSoFar += work;
+    this.#growTo(Math.floor(Math.min(units, work / WORK_PER_THREAD, 2 + this.#workSoFar / WORK_PER_START)));
   }
 
   #startDeputy(): void {
-    if (!this.#isClosed && canShareMemory()) this.#deputy ??= this.#startThread(0);
+    if (this.#mayGrow) this.#deputy ??= this.#startThread(0);
   }
 
   get #workers(): Thread[] {
-    return [...(this.#followers ?? []), ...(this.#deputy ? [this.#deputy] : [])];
+    return [...this.#followers, ...(this.#deputy ? [this.#deputy] : [])];
   }
 
+  /** Starts the deputy and the first follower, and waits for every thread that has been started. */
   async ready(): Promise<void> {
-    this.#startFollowers();
+    this.#growTo(2);
     this.#startDeputy();
     try {
       await Promise.all(this.#workers.map((worker) => worker.ready()));
@@ -116,10 +146,10 @@ export class Pool {
   }
 
   run(units: number, work: number): void {
-    if (work >= WORTH_STARTING) this.#startFollowers();
+    this.#growFor(units, work);
     // Long kernels are cut up even on one thread, since WebAssembly changes to optimised code only between calls.
-    const isCut = work >= WORTH_STARTING || this.#followers?.length;
-    this.#lead(this.job, 0, units, isCut ? taskCount(units, work, this.threads) : 1);
+    const isCut = work >= WORTH_STARTING || this.#followers.length > 0;
+    this.#lead(this.job, 0, units, isCut ? taskCount(units, work, this.#size) : 1);
   }
 
   /**
@@ -128,14 +158,14 @@ export class Pool {
    */
   async runAwaited(launches: readonly Launch[], signal?: AbortSignal, report?: TimeReport): Promise<void> {
     checkSignal(signal);
+    for (const { units, work } of launches) this.#growFor(units, work);
     const deputy = this.#deputy?.isReady && !this.#isClosed ? this.#deputy : undefined;
-    const course = layOutCourse(launches, this.threads, deputy ? DEPUTY_SLICE_WORK : SLICE_WORK);
+    const course = layOutCourse(launches, this.#size, deputy ? DEPUTY_SLICE_WORK : SLICE_WORK);
     await (deputy ? this.#handOff(deputy, course, signal, report) : this.#runInSlices(course, signal, report));
     checkSignal(signal);
   }
 
   async #runInSlices({ rows, launchOf }: Course, signal?: AbortSignal, report?: TimeReport): Promise<void> {
-    this.#startFollowers();
     // Not in the first run, whose answer it would delay, and which may be the only one.
     if (this.#hasRunInSlices) this.#startDeputy();
     this.#hasRunInSlices = true;

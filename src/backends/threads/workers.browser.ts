@@ -3,6 +3,10 @@ import type * as node from "./workers.node.ts";
 /** Only a cross-origin isolated page may share memory with its workers. */
 export const coreCount: typeof node.coreCount = () => (crossOriginIsolated ? navigator.hardwareConcurrency : 1);
 
+export const canStartWorkers: typeof node.canStartWorkers = () => true;
+export const admitWorkers: typeof node.admitWorkers = () => {};
+export const mayBeTerminated: typeof node.mayBeTerminated = false;
+
 const scriptFor = (source: string): string => `
   onmessage = ({ data }) => {
     const answer = (${source})(data, undefined, () => postMessage(null));

@@ -1,13 +1,14 @@
 // Everything that needs koffi: executable pages, calls into them, and the addresses of typed arrays.
 
-import { createRequire } from "node:module";
 import { BLOCK_BYTES } from "../../compiler/ir/builder.ts";
 import type { TypedArray } from "../../core/dtypes.ts";
 import { resourceExhausted } from "../../core/errors.ts";
+import { loadKoffi } from "../../core/koffi.node.ts";
 import { roundUp } from "../../core/shape.ts";
 import type { RunUnits } from "../threads/crew.ts";
 import type { Connection } from "../threads/pool.ts";
-import { Assembler, RAX, RBX, RCX, RDI } from "./assembler.ts";
+import { Assembler, RAX, RBX, RCX, RDI, RSI } from "./assembler.ts";
+import { holdIfHighest } from "./heap-top.node.ts";
 
 /** The little of koffi that is used. Its own types are absent when it is. */
 interface Koffi {
@@ -40,6 +41,21 @@ function assemble(write: (code: Assembler) => void): Uint8Array {
   return code.finish();
 }
 
+/** The code of a `Hold`. It gives up after some seconds, in case the other thread has died. */
+function writeHold(code: Assembler): void {
+  const state = { base: RDI, offset: 0 };
+  code.integer("mov.store", RSI, state);
+  code.immediate("mov", RAX, 2 ** 30);
+  code.multiplyImmediate(RAX, RAX, 8);
+  const loop = code.position;
+  code.immediate("sub", RAX, 1);
+  const giveUp = code.branch("==");
+  code.integer("cmp", RSI, state);
+  code.branch("==", loop);
+  giveUp();
+  code.bare("ret");
+}
+
 export interface Native {
   readonly connection: Connection<Entry>;
   readonly runUnits: RunUnits;
@@ -51,36 +67,12 @@ export interface Native {
   allocate(bytes: number): Uint8Array;
 }
 
-/**
- * The collector frees tensors in bursts of about 64 MB. glibc would hand each burst back to the system, and the next
- * results would spend longer on page faults than on arithmetic. A program that tunes glibc itself keeps its settings.
- */
-function keepFreedMemory(libc: ReturnType<Koffi["load"]>): void {
-  const [M_TRIM_THRESHOLD, M_MMAP_THRESHOLD] = [-1, -3];
-  if (Object.keys(process.env).some((name) => /^(MALLOC_(TRIM|MMAP)_THRESHOLD_|GLIBC_TUNABLES)$/.test(name))) return;
-  try {
-    const mallopt = libc.func("int mallopt(int, int)");
-    mallopt(M_MMAP_THRESHOLD, 32 * 2 ** 20);
-    mallopt(M_TRIM_THRESHOLD, 160 * 2 ** 20);
-  } catch {
-    // Other C libraries have no such settings.
-  }
-}
-
 /** Throws an error that says why, where machine code cannot run. */
 export function openNative(): Native {
   if (process.platform !== "linux" || process.arch !== "x64") {
     throw new Error(`machine code has been tested only on x64 Linux, and this is ${process.arch} ${process.platform}`);
   }
-  // In a bundle that was made into CommonJS, `import.meta` is empty.
-  const require = createRequire(import.meta.url ?? __filename);
-  let koffiPath: string;
-  try {
-    koffiPath = require.resolve("koffi");
-  } catch {
-    throw new Error("the optional package koffi is not installed (npm install koffi)");
-  }
-  const koffi = require(koffiPath) as Koffi;
+  const { koffi, path: koffiPath } = loadKoffi<Koffi>();
   const libc = koffi.load(null);
   const mmap = libc.func("int64_t mmap(int64_t, size_t, int, int, int, int64_t)");
   const mprotect = libc.func("int mprotect(int64_t, size_t, int)");
@@ -101,7 +93,6 @@ export function openNative(): Native {
 
   const missing = missingFeature(callable);
   if (missing) throw new Error(`this processor or system lacks ${missing}`);
-  keepFreedMemory(libc);
 
   // koffi passes a typed array as its address, so a function that returns its argument tells that address.
   const echo = callable(["void *"], (code) => {
@@ -111,14 +102,15 @@ export function openNative(): Native {
   // One foreign function serves every kernel: it jumps to its sixth argument.
   const data = { koffiPath, trampoline: map(assemble((code) => code.jumpTo(R9))) };
   return {
-    connection: { data, connect },
-    runUnits: connect(data, require),
+    connection: { data, connect, hold: callable(["void *", "int64_t"], writeHold) },
+    runUnits: connect(data, () => koffi),
     map,
     unmap: (address, bytes) => void munmap(address, bytes),
     addressOf: (array) => Number(echo(array)),
     allocate(bytes) {
       const { buffer } = Buffer.allocUnsafeSlow(roundUp(bytes, BLOCK_BYTES) + BLOCK_BYTES);
       const start = Number(echo(buffer));
+      holdIfHighest(buffer, start);
       if (bytes >= 2 * HUGE_PAGE_BYTES) {
         // Otherwise a large result spends longer on page faults than on its arithmetic. The system may decline.
         const [first, end] = [Math.ceil(start / HUGE_PAGE_BYTES), Math.floor((start + bytes) / HUGE_PAGE_BYTES)];

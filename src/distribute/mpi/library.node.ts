@@ -1,11 +1,11 @@
 // Everything that needs koffi: Open MPI's library, its start, and its non-blocking calls.
 
 import { once } from "node:events";
-import { createRequire } from "node:module";
 import { Worker } from "node:worker_threads";
 import { readEnvironment } from "../../backends/environment.node.ts";
 import type { TypedArray } from "../../core/dtypes.ts";
 import { failedPrecondition, messageOf, StatusError, unavailable } from "../../core/errors.ts";
+import { loadKoffi } from "../../core/koffi.node.ts";
 import { missingPeer } from "../../core/peers.ts";
 import { decodeText } from "../../core/text.ts";
 import type { Place } from "./launch.ts";
@@ -41,7 +41,7 @@ const INITIALIZE = `
 
 /** MPI's start blocks until every rank has come, so it gets a thread of its own. */
 async function initialize(koffi: Koffi, workerData: object, timeoutMs: number): Promise<number> {
-  const worker = new Worker(INITIALIZE, { eval: true, workerData, execArgv: [] });
+  const worker = new Worker(INITIALIZE, { eval: true, workerData, execArgv: [], env: {} });
   // Node would wait at its exit for the blocked thread.
   const exitAtOnce = (code: number): unknown => koffi.load(null).func("void _exit(int)")(code || 1);
   process.on("exit", exitAtOnce);
@@ -73,11 +73,9 @@ function loadLibrary(koffi: Koffi, path: string): Library {
 
 /** MPI can start only once in a process. */
 export async function startMpi(timeoutMs: number): Promise<Mpi> {
-  // In a bundle that was made into CommonJS, `import.meta` is empty.
-  const require = createRequire(import.meta.url ?? __filename);
-  const findKoffi = async (): Promise<string> => require.resolve("koffi");
-  const koffiPath = await findKoffi().catch(missingPeer("koffi", "Running as several ranks"));
-  const [koffi, path] = [require(koffiPath) as Koffi, readEnvironment("TENSORLOOM_MPI_LIBRARY") ?? "libmpi.so.40"];
+  const load = async () => loadKoffi<Koffi>();
+  const { koffi, path: koffiPath } = await load().catch(missingPeer("koffi", "Running as several ranks"));
+  const path = readEnvironment("TENSORLOOM_MPI_LIBRARY") ?? "libmpi.so.40";
   const library = loadLibrary(koffi, path);
 
   const check = (status: number): void => {

@@ -1,0 +1,15 @@
+// What Node's permission model and Deno allow. Asking first avoids an error, and in Deno a prompt.
+
+interface DenoGlobal {
+  readonly permissions: { querySync(what: { name: string; variable?: string; kind?: string }): { state: string } };
+}
+
+const { Deno } = globalThis as { Deno?: DenoGlobal };
+
+/** Whether Deno grants something, by its name for that. Node grants all of these, or refuses without a prompt. */
+export const denoPermits = (
+  name: "env" | "ffi" | "read" | "sys",
+  scope?: { variable?: string; kind?: string },
+): boolean => Deno === undefined || Deno.permissions.querySync({ name, ...scope }).state === "granted";
+
+export const mayStartWorkers = (): boolean => process.permission?.has("worker") ?? true;
