@@ -25,16 +25,28 @@ export interface Handler {
 /** Is told of each op after it has run: a gradient tape. */
 export interface Recorder {
   recordOp(op: Op, inputs: readonly Tensor[], attrs: Attrs, outputs: readonly Tensor[]): void;
+  /** A compiled function has run, and none of its ops was recorded. */
+  recordCall?(inputs: readonly Tensor[], outputs: readonly Tensor[]): void;
   /** A trainable variable is about to be read through this handle. */
   recordVariable(handle: Tensor): void;
   /** Whether an op on this tensor would be recorded. */
   isWatching(tensor: Tensor): boolean;
 }
 
+/** Stands between the ops that have an effect and whoever runs them, so that code can be run again without its effects. */
+export interface EffectLog {
+  /** Whether the effects that are asked for now have happened already. */
+  readonly isRepeating: boolean;
+  handle(op: Op, inputs: readonly Tensor[], attrs: Attrs): Tensor[];
+  /** A variable is being created with this value. */
+  noteInitialValue(value: Tensor): void;
+}
+
 export interface Context {
   /** `undefined` runs ops eagerly. */
   readonly handler: Handler | undefined;
   readonly recorders: readonly Recorder[];
+  readonly effects?: EffectLog;
   /** Whether eager ops take their turn on the queue. Those that a kernel calls are part of its own turn, and do not. */
   readonly mayQueue?: boolean;
 }

@@ -24,7 +24,9 @@ export function evaluateNow(target: SymbolicTensor, feed: (placeholder: Symbolic
 
   const read = (tensor: SymbolicTensor): HostTensor => values.get(tensor) as HostTensor;
   for (const { op, inputs, attrs, outputs } of target.operation.graph.operations.filter((node) => needed.has(node))) {
-    for (const [i, result] of dispatch(op, inputs.map(read), attrs).entries()) values.set(outputs[i], result.host());
+    // With a copy of its attributes a random op draws as an eager call does, and leaves the node's sequence alone.
+    const results = dispatch(op, inputs.map(read), { ...attrs });
+    for (const [i, result] of results.entries()) values.set(outputs[i], result.host());
   }
   return read(target);
 }

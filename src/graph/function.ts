@@ -7,6 +7,7 @@ import { LruCache } from "../core/lru.ts";
 import { leavesOf } from "../core/nest.ts";
 import { runLater, runNow, type Suspendable } from "../core/suspension.ts";
 import type { Tensor } from "../core/tensor.ts";
+import { FunctionSequences } from "../ops/random/sequences.ts";
 import { VariableView } from "../ops/state/views.ts";
 import { type BoundArguments, bindArguments, bindToSignature, keyOfReceiver } from "./arguments.ts";
 import { type ConcreteFunction, FunctionTrace } from "./concrete-function.ts";
@@ -65,17 +66,23 @@ export class TracedFunction<Args extends unknown[], Result> {
   readonly #signature: readonly TensorSpecNest[] | undefined;
   readonly #options: OptimizerOptions | undefined;
   readonly #traces = new LruCache<string, FunctionTrace>(TRACE_CAPACITY, cacheMeter("trace"));
+  readonly #sequences: FunctionSequences;
   #callCount = 0;
   /** The numbers of the recent calls that traced; `undefined` once the warning has been given. */
   #tracingCalls: number[] | undefined = [];
 
-  constructor(callback: (...args: Args) => Result, { inputSignature, ...switches }: FunctionOptions = {}) {
+  constructor(
+    callback: (...args: Args) => Result,
+    { inputSignature, ...switches }: FunctionOptions = {},
+    sequences = new FunctionSequences(),
+  ) {
     if (typeof callback !== "function")
       throw invalidArgument(`tf.function needs a function, but got ${describeValue(callback)}.`);
     const isValid = Array.isArray(inputSignature) && leavesOf(inputSignature).every((s) => s instanceof TensorSpec);
     if (inputSignature !== undefined && !isValid)
       throw invalidArgument("tf.function: an input signature is an array of TensorSpecs, which may be nested.");
     this.#callback = callback;
+    this.#sequences = sequences;
     this.#name = callback.name || "function";
     this.#signature = inputSignature;
     this.#options = chosenOptions(switches);
@@ -121,7 +128,8 @@ export class TracedFunction<Args extends unknown[], Result> {
     const key = traceScope.key + keyOfReceiver(receiver) + bound.key;
     const known = this.#traces.get(key);
     if (known) return known;
-    const call = (args: unknown): Result => this.#callback.apply(receiver, args as Args);
+    const call = (args: unknown): Result =>
+      this.#sequences.trace(this.#name + key, () => this.#callback.apply(receiver, args as Args));
     const traced = measureCompile("trace", () => new FunctionTrace(this.#name, call, bound.structure, this.#options));
     traces.increaseBy();
     this.traceCount++;

@@ -1,6 +1,6 @@
 // The expected numbers are those of the same calls in Python, under TensorFlow 2.19.
 
-import { afterEach, expect, test } from "vitest";
+import { afterEach, expect, test, vi } from "vitest";
 import * as tf from "../../src/index.ts";
 import { expectClose, expectStatus } from "../support/expect.ts";
 import { testEveryBackend, testEveryMode } from "../support/modes.ts";
@@ -79,6 +79,25 @@ test("a function that is inlined twice does not repeat itself", () => {
   const [first, second] = tf.function(() => [inner(), inner()])();
   expectClose(first, [0.08012962]);
   expectClose(second, [0.21256793]);
+});
+
+test("a trace that was dropped from its function's cache goes on in its sequence", () => {
+  const warn = vi.spyOn(console, "warn").mockImplementation(() => {});
+  random.setSeed(9);
+  const direct = tf.function((_: tf.Tensor) => random.uniform([]));
+  const nested = tf.function((_: tf.Tensor) => tf.function(() => random.uniform([]))());
+  for (const expected of [0.08012962, 0.21256793]) {
+    for (let size = 0; size < 300; size++)
+      for (const draw of [direct, nested]) expectClose(draw(tf.zeros([size])), [expected]);
+  }
+  warn.mockRestore();
+});
+
+test("an op-seeded sequence outlasts any number of other draws", () => {
+  const draw = () => random.uniform([2], { seed: 3 });
+  expectClose(draw(), [0.38692939, 0.36002624]);
+  for (let seed = 4; seed < 17_000; seed++) random.shuffle([0], { seed });
+  expectClose(draw(), [0.19575107, 0.07571161]);
 });
 
 test("a function traced without a seed is unpredictable until one is set", () => {

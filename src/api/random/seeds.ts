@@ -3,6 +3,7 @@
 import { currentContext, type Handler } from "../../core/dispatch.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { restartGenerators, type Seeds } from "../../ops/random/generators.ts";
+import { currentDrawScope } from "../../ops/random/scopes.ts";
 import { twisterWords } from "./twister.ts";
 
 const MAX_INT32 = 2 ** 31 - 1;
@@ -10,7 +11,33 @@ const MAX_INT32 = 2 ** 31 - 1;
 /** Stands in for the global seed when only the op has one. */
 const DEFAULT_GLOBAL_SEED = 87654321;
 
-let current: { readonly seed: number; readonly words: Iterator<number, never> } | undefined;
+/** What one call of `setSeed` starts: the global seed, and the words from which eager ops take their own seeds. */
+class Seeding {
+  readonly seed: number | null;
+  wordsTaken = 0;
+  /** How many runs of `fit` have begun. */
+  runCount = 0;
+  #words: Iterator<number, never> | undefined;
+
+  constructor(seed: number | null) {
+    this.seed = seed;
+  }
+
+  nextWord(): number {
+    this.#words ??= twisterWords(this.seed ?? 0);
+    this.wordsTaken++;
+    return this.#words.next().value;
+  }
+
+  seek(wordsTaken: number): void {
+    if (wordsTaken < this.wordsTaken) [this.#words, this.wordsTaken] = [undefined, 0];
+    while (this.wordsTaken < wordsTaken) this.nextWord();
+  }
+}
+
+let current = /* @__PURE__ */ new Seeding(null);
+
+export const currentSeeding = (): Seeding => current;
 
 /** How many seeds each trace has taken. */
 const takenByTrace = new WeakMap<Handler, number>();
@@ -26,24 +53,28 @@ function reduced(seed: number): bigint {
  */
 export function setSeed(seed: number | null): void {
   restartGenerators(seed === null ? undefined : reduced(seed));
-  current = seed === null ? undefined : { seed, words: twisterWords(seed) };
+  current = new Seeding(seed);
+  const scope = currentDrawScope();
+  if (scope) scope.isLeft = true;
 }
 
-function nextOpSeed(words: Iterator<number, never>): number {
+function nextOpSeed(): number {
   const { handler } = currentContext();
   if (handler?.isTracing) {
     const taken = takenByTrace.get(handler) ?? 0;
     takenByTrace.set(handler, taken + 1);
     return taken;
   }
-  const { value } = words.next();
-  return value <= MAX_INT32 ? value : nextOpSeed(words);
+  const scope = currentDrawScope();
+  if (scope) return Number(scope.salt % BigInt(MAX_INT32)) + scope.seedsTaken++;
+  const word = current.nextWord();
+  return word <= MAX_INT32 ? word : nextOpSeed();
 }
 
 export function seedsFor(opSeed: number | undefined): Seeds {
-  const own = opSeed ?? (current && nextOpSeed(current.words));
+  const own = opSeed ?? (current.seed === null ? undefined : nextOpSeed());
   if (own === undefined) return { seed: 0n, seed2: 0n };
-  const [seed, seed2] = [reduced(current?.seed ?? DEFAULT_GLOBAL_SEED), reduced(own)];
+  const [seed, seed2] = [reduced(current.seed ?? DEFAULT_GLOBAL_SEED), reduced(own)];
   // Two zeros would mean that there is no seed.
   return { seed, seed2: seed === 0n && seed2 === 0n ? BigInt(MAX_INT32) : seed2 };
 }

@@ -2,15 +2,8 @@
 
 import { type DType, type FloatDType, type IndexDType, isInteger } from "../../core/dtypes.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import {
-  Multinomial,
-  RandomShuffle,
-  RandomStandardNormal,
-  RandomUniform,
-  RandomUniformInt,
-  TruncatedNormal,
-} from "../../ops/random/stateful.ts";
 import type { IndexLike, TensorLike } from "../types.ts";
+import { draw } from "./draw.ts";
 import {
   type CategoricalOptions,
   integerBounds,
@@ -20,7 +13,6 @@ import {
   stretch,
   type UniformOptions,
 } from "./options.ts";
-import { seedsFor } from "./seeds.ts";
 
 /** Numbers spread evenly over `[minval, maxval)`. */
 export function uniform<D extends FloatDType | IndexDType = "float32">(
@@ -28,8 +20,9 @@ export function uniform<D extends FloatDType | IndexDType = "float32">(
   options: UniformOptions<D> & SeedOptions = {},
 ): Tensor<D> {
   const { dtype = "float32", seed } = options;
-  if (!isInteger(dtype)) return stretch(RandomUniform({ shape }, { dtype, ...seedsFor(seed) }), options);
-  return RandomUniformInt({ shape, ...integerBounds(options) }, { Tout: dtype, ...seedsFor(seed) }) as Tensor<D>;
+  if (!isInteger(dtype)) return stretch(draw("RandomUniform", [shape], { dtype }, seed), options);
+  const { minval, maxval } = integerBounds(options);
+  return draw("RandomUniformInt", [shape, minval, maxval], { Tout: dtype }, seed);
 }
 
 /** Numbers from a normal distribution. */
@@ -38,7 +31,7 @@ export function normal<D extends FloatDType = "float32">(
   options: NormalOptions<D> & SeedOptions = {},
 ): Tensor<D> {
   const { dtype = "float32", seed } = options;
-  return rescale(RandomStandardNormal({ shape }, { dtype, ...seedsFor(seed) }), options);
+  return rescale(draw("RandomStandardNormal", [shape], { dtype }, seed), options);
 }
 
 /** Numbers from a normal distribution. Those more than two `stddev` from the mean are drawn again. */
@@ -47,12 +40,12 @@ export function truncatedNormal<D extends FloatDType = "float32">(
   options: NormalOptions<D> & SeedOptions = {},
 ): Tensor<D> {
   const { dtype = "float32", seed } = options;
-  return rescale(TruncatedNormal({ shape }, { dtype, ...seedsFor(seed) }), options);
+  return rescale(draw("TruncatedNormal", [shape], { dtype }, seed), options);
 }
 
 /** The slices along the first axis, in a random order. */
 export function shuffle<D extends DType = "float32">(value: TensorLike<D>, { seed }: SeedOptions = {}): Tensor<D> {
-  return RandomShuffle({ value }, seedsFor(seed)) as Tensor<D>;
+  return draw("RandomShuffle", [value], {}, seed);
 }
 
 /** `[batch, numSamples]` class indices, drawn by the unnormalised log probabilities in `[batch, classes]` logits. */
@@ -61,5 +54,5 @@ export function categorical<D extends IndexDType = "int64">(
   numSamples: TensorLike<"int32">,
   { dtype, seed }: CategoricalOptions<D> & SeedOptions = {},
 ): Tensor<D> {
-  return Multinomial({ logits, num_samples: numSamples }, { output_dtype: dtype, ...seedsFor(seed) }) as Tensor<D>;
+  return draw("Multinomial", [logits, numSamples], { output_dtype: dtype }, seed);
 }

@@ -1,6 +1,7 @@
 import { LruCache } from "../../core/lru.ts";
 import { bindArguments } from "../../graph/arguments.ts";
 import { type ConcreteFunction, FunctionTrace } from "../../graph/concrete-function.ts";
+import { FunctionSequences } from "../../ops/random/sequences.ts";
 import { type Call, Program } from "./program.ts";
 import type { Replica } from "./replica.ts";
 
@@ -10,6 +11,7 @@ const CAPACITY = 1024;
 /** A function that replicas run, with the programs that it has been traced to. */
 export class CompiledStep {
   readonly #programs = new LruCache<string, Program>(CAPACITY);
+  readonly #sequences = new FunctionSequences();
   readonly #name: string;
   readonly #step: (args: unknown[]) => unknown;
   readonly #averagesResults: boolean;
@@ -21,7 +23,8 @@ export class CompiledStep {
   callFor(replica: Replica, args: readonly unknown[]): Call {
     const { key, structure, tensors } = bindArguments(args);
     const make = (): Program => {
-      const original = replica.during(() => new FunctionTrace(this.#name, this.#step, structure));
+      const step = (given: unknown[]) => this.#sequences.trace(this.#name + replica.key + key, () => this.#step(given));
+      const original = replica.during(() => new FunctionTrace(this.#name, step, structure));
       return new Program(replica, original, this.#averagesResults);
     };
     return { program: this.#programs.get(replica.key + key) ?? this.#programs.set(replica.key + key, make()), tensors };

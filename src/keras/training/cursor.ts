@@ -1,5 +1,6 @@
 import { outOfRange } from "../../core/errors.ts";
 import { checkSignal, unlessAborted } from "../../core/suspension.ts";
+import { DrawScope } from "../../ops/random/scopes.ts";
 import type { AnyBatch } from "./batches.ts";
 import type { Source } from "./sources.ts";
 
@@ -10,6 +11,8 @@ export interface Place {
   readonly pass: number;
   /** The number of batches taken in this pass. */
   readonly offset: number;
+  /** The run of `fit`. With the pass, it decides what `tf.random` gives to the code that makes the batches. */
+  readonly run?: number;
 }
 
 /** Takes the batches of a source, pass after pass. */
@@ -17,6 +20,7 @@ export class Cursor {
   readonly #source: Source;
   readonly #signal: AbortSignal | undefined;
   #place: Place;
+  #scope: DrawScope | undefined;
   #iterator: ReturnType<Source["open"]> | undefined;
 
   constructor(source: Source, signal?: AbortSignal, start: Place = { seed: 0, pass: 0, offset: 0 }) {
@@ -30,10 +34,14 @@ export class Cursor {
   /** The next batch, or `undefined` at the end of a pass. With `wraps`, the next pass follows at once. */
   async next(wraps = false): Promise<AnyBatch | undefined> {
     checkSignal(this.#signal);
-    const { seed, pass, offset } = this.#place;
-    this.#iterator ??= this.#source.open(pass, seed);
-    const { done, value } = await unlessAborted(Promise.resolve(this.#iterator.next()), this.#signal);
-    this.#place = done ? { seed, pass: pass + 1, offset: 0 } : { seed, pass, offset: offset + 1 };
+    const { seed, pass, offset, run } = this.#place;
+    if (!this.#iterator) this.#scope = run === undefined ? undefined : new DrawScope(run, String(pass));
+    const read = () => {
+      this.#iterator ??= this.#source.open(pass, seed);
+      return this.#iterator.next();
+    };
+    const { done, value } = await unlessAborted(Promise.resolve(this.#scope?.enter(read) ?? read()), this.#signal);
+    this.#place = done ? { seed, run, pass: pass + 1, offset: 0 } : { seed, run, pass, offset: offset + 1 };
     if (!done) return value;
     this.#iterator = undefined;
     if (offset > 0) return wraps ? this.next() : undefined;
@@ -44,10 +52,11 @@ export class Cursor {
   /** Goes to a later place, by reading all that it depends on. Gives one of the batches, as a sample. */
   async seek(target: Place): Promise<AnyBatch> {
     const { isSeekable } = this.#source;
+    this.#place = { ...this.#place, run: target.run ?? this.#place.run };
     // At the start of a pass nothing would be read, so the sample comes from a pass of its own.
     let sample = isSeekable ? await this.next() : undefined;
     await this.close();
-    this.#place = { seed: target.seed, pass: isSeekable ? target.pass : this.#place.pass, offset: 0 };
+    this.#place = { ...this.#place, seed: target.seed, pass: isSeekable ? target.pass : this.#place.pass, offset: 0 };
     while (this.#place.pass < target.pass) sample = (await this.next()) ?? sample;
     while (this.#place.offset < target.offset) {
       sample = await this.next();

@@ -1,6 +1,7 @@
 // The training loop.
 
 import { uniform } from "../../api/random/index.ts";
+import { RandomProgress } from "../../api/random/progress.ts";
 import { failedPrecondition, messageOf } from "../../core/errors.ts";
 import { BackupAndRestore } from "../callbacks/backup.ts";
 import type { StepLoss } from "../callbacks/callback.ts";
@@ -38,6 +39,7 @@ export class Run {
   #hasWarned = false;
   /** That of the current epoch. */
   #tally: Tally;
+  #random: RandomProgress | undefined;
 
   constructor(steps: Steps, [training, validation]: readonly [Source, Source?], options: FitOptions, around: Around) {
     const {
@@ -70,7 +72,8 @@ export class Run {
     await strategy?.beginRun(model.weights);
     const seed = shuffle ? await this.#drawSeed() : 0;
     const backup = isChief ? this.#backup : undefined;
-    const cursor = new Cursor(this.#training, signal, { seed, pass: this.#epoch, offset: 0 });
+    this.#random = new RandomProgress();
+    const cursor = new Cursor(this.#training, signal, { seed, run: this.#random.run, pass: this.#epoch, offset: 0 });
     model.stopTraining = false;
     try {
       await callbacks.call("onTrainBegin", {});
@@ -98,6 +101,7 @@ export class Run {
       await strategy?.fromChief(() => new Uint8Array());
       return this.#history;
     } finally {
+      this.#random.close();
       await cursor.close();
       await callbacks.call("close");
     }
@@ -174,10 +178,13 @@ export class Run {
       history: this.#history,
       variables: this.#steps.variables.map((variable) => variable.read()),
       callbacks: this.#callbacks.getStates(),
+      random: this.#random?.save(),
     };
   }
 
   async #resume(snapshot: Snapshot, cursor: Cursor): Promise<void> {
+    // Reading the data again needs the global seed that it was first read under.
+    if (snapshot.random) this.#random?.restore(snapshot.random);
     const sample = await cursor.seek(snapshot.place);
     await this.#tally.inTurn(() => this.#steps.build(sample));
     await this.#restore(snapshot);
@@ -197,6 +204,7 @@ export class Run {
       const problem = `The backup ${this.#backup?.path} is of another run: ${messageOf(cause)}`;
       throw failedPrecondition(`${problem} Remove it to start afresh.`, { cause });
     }
+    if (snapshot.random) this.#random?.restore(snapshot.random);
     model.stopTraining = snapshot.isStopping;
   }
 }

@@ -1,6 +1,7 @@
 // All that a run of `fit` needs in order to go on. Its file has TFRecord's framing: JSON, and then each tensor.
 
 import { fromBinary, toBinary } from "@bufbuild/protobuf";
+import type { SavedProgress } from "../../api/random/progress.ts";
 import { dataLoss } from "../../core/errors.ts";
 import { isPlainObject, mapLeaves } from "../../core/nest.ts";
 import { Tensor } from "../../core/tensor.ts";
@@ -22,6 +23,8 @@ export interface Snapshot {
   readonly history: History;
   readonly variables: readonly Tensor[];
   readonly callbacks: readonly unknown[];
+  /** Backups of earlier releases lack it. */
+  readonly random?: SavedProgress;
 }
 
 const FORMAT = "tensorloom fit backup 1";

@@ -13,6 +13,7 @@ import { bindArguments } from "../../graph/arguments.ts";
 import type { ConcreteFunction } from "../../graph/concrete-function.ts";
 import { TracedFunction } from "../../graph/function.ts";
 import { Tracer } from "../../graph/tracer.ts";
+import { FunctionSequences } from "../../ops/random/sequences.ts";
 import type { Variable } from "../../ops/state/variable.ts";
 import { VariableView } from "../../ops/state/views.ts";
 import type { BaseLayer } from "../layers/base-layer.ts";
@@ -62,6 +63,7 @@ const SHAPES_KEPT = 256;
  */
 class Traces<Argument, Result> {
   readonly #step: (argument: Argument) => Result;
+  readonly #sequences = new FunctionSequences();
   readonly #byShape = new LruCache<string, TracedFunction<[Argument], Result>>(SHAPES_KEPT);
 
   constructor(step: (argument: Argument) => Result) {
@@ -70,7 +72,7 @@ class Traces<Argument, Result> {
 
   for(argument: Argument): TracedFunction<[Argument], Result> {
     const { key } = bindArguments([argument]);
-    return this.#byShape.get(key) ?? this.#byShape.set(key, new TracedFunction(this.#step));
+    return this.#byShape.get(key) ?? this.#byShape.set(key, new TracedFunction(this.#step, {}, this.#sequences));
   }
 
   get any(): ConcreteFunction | undefined {

@@ -1,72 +1,101 @@
 // The state of the stateful random ops: how far each has come in its sequence.
 
-import { LruCache } from "../../core/lru.ts";
 import { HostTensor } from "../../core/tensor.ts";
 import type { Site } from "../definition.ts";
 import type { Resources } from "../resources.ts";
 import type { KeyCounter } from "./sampling.ts";
+import { currentDrawScope, type DrawScope } from "./scopes.ts";
+import { sequenceOfCall } from "./sequences.ts";
 
 export interface Seeds {
   readonly seed: bigint;
   readonly seed2: bigint;
 }
 
-interface Generator extends Seeds {
+/** How far one sequence has come. */
+export interface Generator {
   /** Blocks of four words that have been handed out. */
   used: bigint;
+  /** For an op without seeds, under a global seed: its number among such ops, in the order of their first draws. */
+  ordinal?: number;
+  /** For an op without seeds, under no global seed. */
+  entropy?: Seeds;
 }
 
-/** Under a global seed each eager call has seeds of its own, so their generators cannot all be kept. */
-const EAGER_CAPACITY = 16384;
-
-/** All generators since the global seed was last set. */
+/** The generators of the whole program since the global seed was last set, or those of one scope. */
 class Generators {
-  readonly #globalSeed: bigint | undefined;
-  readonly #eager = new LruCache<string, Generator>(EAGER_CAPACITY);
-  readonly #ofNodes = new WeakMap<Resources, WeakMap<Seeds, Generator>>();
-  #unseededCount = 0n;
+  readonly globalSeed: bigint | undefined;
+  unseededCount = 0;
+  /** Never dropped. It grows only with the op seeds that the program itself names. */
+  readonly #byAttributes = new Map<string, Generator>();
+  readonly #bySequence = new WeakMap<Resources, WeakMap<object, Generator>>();
 
   constructor(globalSeed?: bigint) {
-    this.#globalSeed = globalSeed;
+    this.globalSeed = globalSeed;
   }
 
-  find(op: string, attrs: Seeds, { node, resources }: Site): Generator {
-    if (!node) {
-      const key = `${op} ${Object.entries(attrs).sort()}`;
-      return this.#eager.get(key) ?? this.#eager.set(key, this.#create(attrs));
+  find(op: string, attrs: Seeds, { node, resources }: Site): { generator: Generator; name?: string } {
+    const sequence = sequenceOfCall.get(attrs);
+    if (!sequence && !node) {
+      const name = `${op} ${Object.entries(attrs).sort()}`;
+      const generator = this.#byAttributes.get(name) ?? { used: 0n };
+      this.#byAttributes.set(name, generator);
+      return { generator, name };
     }
-    // The copies of a node, made by inlining or differentiating its function, share one object of attributes.
-    // Keyed by that they share a generator too, and never repeat each other's numbers.
-    const own = this.#ofNodes.get(resources) ?? new WeakMap<Seeds, Generator>();
-    const generator = own.get(attrs) ?? this.#create(attrs);
-    this.#ofNodes.set(resources, own.set(attrs, generator));
-    return generator;
+    const own = this.#bySequence.get(resources) ?? new WeakMap<object, Generator>();
+    const generator = own.get(sequence ?? attrs) ?? { used: 0n };
+    this.#bySequence.set(resources, own.set(sequence ?? attrs, generator));
+    return { generator, name: sequence ? sequence.name : node?.name };
   }
 
   /** Two zeros ask for any seeds at all. */
-  #create({ seed, seed2 }: Seeds): Generator {
-    if (seed !== 0n || seed2 !== 0n) return { seed, seed2, used: 0n };
-    // Negative, since the seeds that tf.random gives to ops never are.
-    if (this.#globalSeed !== undefined) return { seed: this.#globalSeed, seed2: --this.#unseededCount, used: 0n };
-    const entropy = crypto.getRandomValues(new BigUint64Array(2));
-    return { seed: entropy[0], seed2: entropy[1], used: 0n };
+  seedsOf(generator: Generator, given: Seeds): Seeds {
+    if (given.seed !== 0n || given.seed2 !== 0n) return given;
+    if (this.globalSeed !== undefined) {
+      generator.ordinal ??= ++this.unseededCount;
+      // Negative, since the seeds that tf.random gives to ops never are.
+      return { seed: this.globalSeed, seed2: BigInt(-generator.ordinal) };
+    }
+    generator.entropy ??= entropy();
+    return generator.entropy;
   }
 }
 
+function entropy(): Seeds {
+  const [seed, seed2] = crypto.getRandomValues(new BigUint64Array(2));
+  return { seed, seed2 };
+}
+
 let generators = new Generators();
+const ofScopes = new WeakMap<DrawScope, Generators>();
+
+export const programGenerators = (): { unseededCount: number } => generators;
 
 /** Sends every op back to the start of its sequence. With a global seed, ops without seeds are repeatable too. */
 export function restartGenerators(globalSeed: bigint | undefined): void {
   generators = new Generators(globalSeed);
 }
 
+function generatorsIn(scope: DrawScope): Generators {
+  const found = ofScopes.get(scope) ?? new Generators(generators.globalSeed);
+  ofScopes.set(scope, found);
+  return found;
+}
+
+/** Each is shown the generator of every named sequence that is about to be drawn from, outside scopes. */
+export const drawListeners = new Set<(name: string, generator: Generator) => void>();
+
 /** Hands out the next `blocks` of an op's sequence. Eager calls share one when all their attributes are equal. */
 export function reserve(op: string, attrs: Seeds, site: Site, blocks: number): KeyCounter {
-  const generator = generators.find(op, attrs, site);
-  const { seed, seed2, used } = generator;
+  const scope = currentDrawScope();
+  const all = scope ? generatorsIn(scope) : generators;
+  const { generator, name } = all.find(op, attrs, site);
+  if (!scope && name !== undefined) for (const listener of drawListeners) listener(name, generator);
+  const { seed, seed2 } = all.seedsOf(generator, attrs);
+  const { used } = generator;
   generator.used += BigInt(blocks);
   return {
-    key: new HostTensor("uint64", [1], BigUint64Array.of(seed)),
+    key: new HostTensor("uint64", [1], BigUint64Array.of(scope ? seed ^ scope.salt : seed)),
     counter: new HostTensor("uint64", [2], BigUint64Array.of(used, seed2)),
   };
 }

@@ -1,0 +1,42 @@
+// An input pipeline runs ahead of the model by an amount that depends on timing, and a resumed run reads part of it
+// again. So under `fit` its draws must not depend on what was drawn before. Each part of it draws in a scope, whose
+// numbers follow from the seeds and from the scope's name alone.
+
+import { encodeText } from "../../core/text.ts";
+import { fingerprint64 } from "../../formats/hashes/farmhash.ts";
+import { createAsyncLocal } from "./async-local.node.ts";
+
+export class DrawScope {
+  /** Which run of `fit` it belongs to, counted since the global seed was set. */
+  readonly run: number;
+  /** How many eager calls have been given a seed in it. */
+  seedsTaken = 0;
+  /** Set once its code has called `setSeed`, and so has asked for the numbers of that seed itself. */
+  isLeft = false;
+  readonly #name: string;
+  #salt: bigint | undefined;
+
+  constructor(run: number, name: string) {
+    [this.run, this.#name] = [run, name];
+  }
+
+  /** 64 bits that set its numbers apart from those of other scopes. */
+  get salt(): bigint {
+    this.#salt ??= fingerprint64(encodeText(`${this.run} ${this.#name}`));
+    return this.#salt;
+  }
+
+  enter<T>(body: () => T): T {
+    return storage.run(this, body);
+  }
+}
+
+const storage = /* @__PURE__ */ createAsyncLocal<DrawScope>();
+
+export function currentDrawScope(): DrawScope | undefined {
+  const scope = storage.getStore();
+  return scope?.isLeft ? undefined : scope;
+}
+
+/** For when no scope is in use any more. */
+export const releaseDrawScopes = (): void => storage.disable();

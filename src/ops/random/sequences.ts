@@ -1,0 +1,52 @@
+// Which calls of a random op continue one another's numbers.
+
+/** The identity of a sequence of numbers. `generators.ts` keeps how far each has come. */
+export interface Sequence {
+  /** What another run of the same program calls it. A sequence that serves a single draw has no name. */
+  readonly name?: string;
+}
+
+/**
+ * By a call's object of attributes. The copies of a node, made by inlining or differentiating its function, share that
+ * object, and so never repeat each other's numbers.
+ */
+export const sequenceOfCall = new WeakMap<object, Sequence>();
+
+/** The trace that is being made, and how many random ops and functions have been created in it. */
+let tracing: { table: Map<string, Sequence>; key: string; ops: number; functions: number } | undefined;
+
+/**
+ * The sequences of one function's seeded random ops. They outlive its traces, so a trace that was dropped from a cache
+ * and is made again goes on where it was.
+ */
+export class FunctionSequences {
+  readonly #table: Map<string, Sequence>;
+  readonly #prefix: string;
+
+  constructor() {
+    // A function that is created during a trace is created anew whenever that trace is made again.
+    this.#table = tracing?.table ?? new Map();
+    this.#prefix = tracing ? `${tracing.key} ${tracing.functions++} ` : "";
+  }
+
+  /** Runs the callback of the trace that `key` names. */
+  trace<T>(key: string, callback: () => T): T {
+    const outer = tracing;
+    tracing = { table: this.#table, key: this.#prefix + key, ops: 0, functions: 0 };
+    try {
+      return callback();
+    } finally {
+      tracing = outer;
+    }
+  }
+}
+
+/** The sequence for the next random op of a trace. One without seeds cannot repeat itself, and so is not remembered. */
+export function nextTracedSequence(op: string, isSeeded: boolean): Sequence {
+  if (!tracing) return { name: op };
+  const key = `${tracing.key} ${op} ${tracing.ops++}`;
+  // Keys number the objects among the arguments, and another run numbers them differently.
+  const sequence = tracing.table.get(key) ?? { name: key.replace(/#\d+/g, "#") };
+  if (isSeeded) tracing.table.set(key, sequence);
+  return sequence;
+}
