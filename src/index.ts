@@ -71,6 +71,7 @@ export {
   compileFunction as function,
   type FunctionOptions,
 } from "./graph/function.ts";
+export * from "./graph/recompute.ts";
 export { TensorSpec, type TensorSpecNest, type TensorsFor, type ValuesFor } from "./graph/tensor-spec.ts";
 export type { PathLike } from "./io/files.ts";
 export * as keras from "./keras/index.ts";

@@ -2,7 +2,7 @@
 // by that upstream transposes it back into a Jacobian-vector product.
 
 import type { Attrs } from "../core/attrs.ts";
-import { currentContext, type Op, type Recorder } from "../core/dispatch.ts";
+import { currentContext, inContext, type Op, type Recorder } from "../core/dispatch.ts";
 import { isInexact } from "../core/dtypes.ts";
 import { invalidArgument, refusePromise, StatusError } from "../core/errors.ts";
 import { packLeaves } from "../core/nest.ts";
@@ -21,7 +21,7 @@ import {
   valuesFor,
   wantsZeros,
 } from "./nests.ts";
-import { withRecorder, withRecorders } from "./recording.ts";
+import { withRecorder } from "./recording.ts";
 import { Trace } from "./trace.ts";
 
 /** An error marks a tangent that could not be computed. It is raised only if a result depends on it. */
@@ -52,7 +52,7 @@ function outputTangents(call: ForwardCall, tangents: readonly Tangent[]): Tangen
 }
 
 /** Gives each op's outputs their tangents as soon as it has run, and so keeps no history. */
-class Tangents implements Recorder {
+export class Tangents implements Recorder {
   readonly of = new WeakMap<Tensor, Tangent>();
 
   isWatching(tensor: Tensor): boolean {
@@ -66,11 +66,14 @@ class Tangents implements Recorder {
     const given = inputs.map((input) => this.of.get(input));
     if (op.definition.gradient === null || !given.some(Boolean) || !outputs.some(isDifferentiable)) return;
     // Only the recorders around this one see the work, so that they can differentiate it in turn.
-    const { recorders } = currentContext();
+    const context = currentContext();
+    const { recorders } = context;
     const outer = recorders.slice(0, Math.max(recorders.indexOf(this), 0));
     let found: Tangent[];
     try {
-      found = withRecorders(outer, () => outputTangents({ op, attrs, inputs, outputs }, given));
+      found = inContext({ ...context, recorders: outer, effects: undefined }, () =>
+        outputTangents({ op, attrs, inputs, outputs }, given),
+      );
     } catch (error) {
       if (!(error instanceof StatusError)) throw error;
       found = outputs.map((output) => (isDifferentiable(output) ? error : undefined));

@@ -58,14 +58,15 @@ function handlerFor(op: Op, inputs: readonly Tensor[]): Handler | undefined {
 
 /** Runs or traces an op whose inputs and attributes have been bound. */
 export function dispatch(op: Op, inputs: readonly Tensor[], attrs: Attrs): Tensor[] {
-  const { handler = handlerFor(op, inputs), recorders } = currentContext();
+  const { handler = handlerFor(op, inputs), recorders, effects } = currentContext();
   let outputs: Tensor[];
   try {
     if (op.whenWatched && recorders.some((recorder) => inputs.some((input) => recorder.isWatching(input)))) {
       const results = op.whenWatched(inputs, attrs);
       if (results) return results;
     }
-    outputs = handler ? handler.handle(op, inputs, attrs) : op.run(inputs.map(toHost), attrs);
+    if (effects && op.effect) outputs = effects.handle(op, inputs, attrs);
+    else outputs = handler ? handler.handle(op, inputs, attrs) : op.run(inputs.map(toHost), attrs);
   } catch (error) {
     throw blame(error, op.name);
   }

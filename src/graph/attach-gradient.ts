@@ -1,17 +1,19 @@
 // Gives tensors a gradient of the caller's choosing. They pass through an IdentityN together with the sources, and
 // that one call has an op object of its own, which holds the gradient. Tapes, graphs and replays all carry op objects
-// along, while an exported graph shows only a plain IdentityN.
+// along, and an exported graph holds the gradient as a function.
 
 import { zeroGradient } from "../autodiff/backward.ts";
-import { callOp, currentContext, getOp } from "../core/dispatch.ts";
+import { callOp, currentContext, getOp, type Recorder, unrecorded } from "../core/dispatch.ts";
 import { unimplemented } from "../core/errors.ts";
 import type { Tensor } from "../core/tensor.ts";
+import { densify } from "../ops/compose.ts";
 import { DefinedOp } from "../ops/define.ts";
 import type { Gradient } from "../ops/definition.ts";
 import { FunctionTrace } from "./concrete-function.ts";
-import { SymbolicTensor } from "./graph.ts";
+import { gradientWriters, type StoredGradient } from "./exchange/stored-gradients.ts";
+import { infoOf } from "./graph.ts";
 import { TensorSpec } from "./tensor-spec.ts";
-import { replay } from "./tracer.ts";
+import { type FunctionGraph, replay, trace } from "./tracer.ts";
 
 /** The gradient of each source, from that of each value. */
 export type Backward = (upstreams: Tensor[]) => Gradient[];
@@ -20,6 +22,7 @@ export type Backward = (upstreams: Tensor[]) => Gradient[];
 interface Portable {
   readonly saved: readonly Tensor[];
   readonly run: (upstreams: Tensor[], saved: readonly Tensor[]) => Gradient[];
+  readonly hasFailed?: boolean;
 }
 
 /** A gradient may call the function that it belongs to, so tracing it has to stop somewhere. */
@@ -32,19 +35,15 @@ function traceBackward(backward: Backward, values: readonly Tensor[]): Portable 
       throw unimplemented(`inside tf.function, custom gradients can use one another only ${MAX_DEPTH} levels deep.`);
     const specs = values.map(({ partialShape, dtype }) => new TensorSpec(partialShape, dtype));
     const traced = new FunctionTrace("the gradient", (upstreams) => backward(upstreams as Tensor[]), specs);
-    const { captured } = traced.graph;
-    const saved: Tensor[] = captured.filter((tensor) => tensor instanceof SymbolicTensor);
     return {
-      saved,
-      run(upstreams, actual) {
-        const inputs = [...upstreams, ...captured.map((tensor) => actual[saved.indexOf(tensor)] ?? tensor)];
-        return traced.pack(replay(traced.graph, inputs)) as Gradient[];
-      },
+      saved: traced.graph.captured,
+      run: (upstreams, saved) => traced.pack(replay(traced.graph, [...upstreams, ...saved])) as Gradient[],
     };
   } catch (error) {
     // As in eager code, a faulty gradient does no harm until it is asked for.
     return {
       saved: [],
+      hasFailed: true,
       run() {
         throw error;
       },
@@ -54,12 +53,37 @@ function traceBackward(backward: Backward, values: readonly Tensor[]): Portable 
   }
 }
 
-/** Copies of `values`, whose gradients flow only to `sources`, as `backward` says. */
-export function attachGradient(values: readonly Tensor[], sources: readonly Tensor[], backward: Backward): Tensor[] {
+/** The gradient as a function of the upstreams and the saved tensors, for a node whose saved inputs start at `firstSaved`. */
+function toStored(
+  { saved, run }: Portable,
+  values: readonly Tensor[],
+  firstSaved: number,
+): StoredGradient<FunctionGraph> {
+  const targets: number[] = [];
+  const parameters = [...values, ...saved].map(infoOf).map(({ dtype, shape, content }) => ({ dtype, shape, content }));
+  const fn = trace("custom_gradient", parameters, (inputs) =>
+    run(inputs.splice(0, values.length), inputs).flatMap((gradient, i) => {
+      if (gradient) targets.push(values.length + i);
+      return gradient ? [densify(gradient)] : [];
+    }),
+  );
+  return { fn, inputs: saved.map((_, i) => firstSaved + i), targets };
+}
+
+/**
+ * Copies of `values`, whose gradients flow only to `sources`, as `backward` says. The recorders among `bypassing` see
+ * plain copies instead.
+ */
+export function attachGradient(
+  values: readonly Tensor[],
+  sources: readonly Tensor[],
+  backward: Backward,
+  bypassing: readonly Recorder[] = [],
+): Tensor[] {
   if (values.length === 0) return [];
-  const { saved, run } = currentContext().handler?.isTracing
-    ? traceBackward(backward, values)
-    : { saved: [], run: backward };
+  const { handler, recorders } = currentContext();
+  const portable: Portable = handler?.isTracing ? traceBackward(backward, values) : { saved: [], run: backward };
+  const { saved, run } = portable;
   const [count, firstSaved] = [values.length, values.length + sources.length];
   const gradient = {
     saves: saved.length > 0 ? ["input"] : [],
@@ -69,6 +93,18 @@ export function attachGradient(values: readonly Tensor[], sources: readonly Tens
       return [...given.map(() => null), ...run(given, input.slice(firstSaved))];
     },
   };
-  const op = new DefinedOp("IdentityN", { ...(getOp("IdentityN") as DefinedOp).definition, gradient });
-  return callOp(op, [[...values, ...sources, ...saved]]).outputs.slice(0, count);
+  const plain = getOp("IdentityN") as DefinedOp;
+  const op = new DefinedOp("IdentityN", { ...plain.definition, gradient });
+  if (handler?.isTracing)
+    gradientWriters.set(op, () =>
+      portable.hasFailed ? "UntraceableGradient" : toStored(portable, values, firstSaved),
+    );
+  const inputs = [...values, ...sources, ...saved];
+  const { outputs, attrs } = unrecorded(() => callOp(op, [inputs]));
+  const copies = outputs.slice(0, count);
+  for (const recorder of recorders) {
+    if (bypassing.includes(recorder)) recorder.recordOp(plain, values, { T: values.map(({ dtype }) => dtype) }, copies);
+    else recorder.recordOp(op, inputs, attrs, outputs);
+  }
+  return copies;
 }

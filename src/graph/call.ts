@@ -15,14 +15,18 @@ export function executorFor(fn: FunctionGraph): Executor {
 
 /** Calls a function in the current context: inlined into a trace, recorded for tapes, or simply run. */
 export function* callGraph(fn: FunctionGraph, args: readonly Tensor[]): Suspendable<Tensor[]> {
-  const { handler, recorders } = currentContext();
+  const { handler, recorders, effects } = currentContext();
   const inputs = [...args, ...fn.captured];
   if (recorders.length > 0) for (const handle of fn.captured) variableBehind(handle)?.accessHandle();
+  // A log must see each effect by itself.
+  if (effects && fn.body.some(({ op }) => op.effect)) return replay(fn, inputs);
   const isWatched = (tensor: Tensor): boolean => recorders.some((recorder) => recorder.isWatching(tensor));
   const placed = handler ?? inputs.find((input) => input.handler?.call)?.handler ?? foreignDeviceOf(fn);
   if (placed) return (placed.call && !inputs.some(isWatched) && placed.call(fn, inputs)) || replay(fn, inputs);
 
   const recorded = recorders.length > 0 && recordedCallFor(fn, inputs, isWatched);
   if (recorded) return yield* recorded.run(inputs, recorders);
-  return yield* executorFor(fn).call(inputs);
+  const outputs = yield* executorFor(fn).call(inputs);
+  for (const recorder of recorders) recorder.recordCall?.(inputs, outputs);
+  return outputs;
 }

@@ -1,6 +1,7 @@
-// `tf.customGradient` and `tf.recomputeGrad`.
+// `tf.customGradient`.
 
 import { isDifferentiable } from "../autodiff/backward.ts";
+import { Tangents } from "../autodiff/forward.ts";
 import {
   type DenseGradientsOf,
   derivativeOf,
@@ -9,18 +10,16 @@ import {
   type TensorNest,
   tensorsIn,
 } from "../autodiff/nests.ts";
-import { Outline } from "../autodiff/outline.ts";
-import { withRecorder, withRecorders } from "../autodiff/recording.ts";
-import { Trace } from "../autodiff/trace.ts";
+import { withRecorder } from "../autodiff/recording.ts";
 import { describeValue } from "../core/create.ts";
 import { currentContext, type Recorder } from "../core/dispatch.ts";
 import { invalidArgument, refusePromise } from "../core/errors.ts";
-import { leavesOf, mapComponents, packLeaves } from "../core/nest.ts";
+import { leavesOf, packLeaves } from "../core/nest.ts";
 import { Tensor } from "../core/tensor.ts";
-import { StopGradient } from "../ops/basic.ts";
 import type { Gradient } from "../ops/definition.ts";
 import { type Variable, variableBehind } from "../ops/state/variable.ts";
 import { attachGradient } from "./attach-gradient.ts";
+import { OutsideTensors } from "./outside-tensors.ts";
 
 /**
  * Is given the gradient of the result, and the trainable variables that the function read. It returns a gradient or
@@ -55,22 +54,27 @@ function gradientsFrom(returned: unknown, args: readonly unknown[], variables: r
 }
 
 /**
- * Defines a function together with its gradient: `f` returns `[result, gradientFunction]`. No gradient reaches a
- * tensor that `f` only closes over, so pass such tensors as arguments.
+ * Whether a recorder differentiates the ops inside the function in place of using its gradient, which says nothing of
+ * the tensors that it closes over. The rules are TensorFlow's.
+ */
+function looksInside(recorder: Recorder, sources: readonly Tensor[], closedOver: readonly Tensor[]): boolean {
+  const isWatched = (tensor: Tensor): boolean => recorder.isWatching(tensor);
+  if (recorder instanceof Tangents) return closedOver.some(isWatched);
+  return !currentContext().handler?.isTracing && !sources.some(isWatched);
+}
+
+/**
+ * Defines a function together with its gradient: `f` returns `[result, gradientFunction]`. A tensor that `f` only closes
+ * over gets its ordinary gradient from an eager tape that watches none of the arguments and variables, and else none.
  */
 export function customGradient<Args extends unknown[], Result extends TensorNest>(
   f: (...args: Args) => readonly [Result, GradientFunction<NoInfer<Result>>],
 ): (...args: Args) => Result {
   return function (this: unknown, ...args) {
-    const handles = new Set<Tensor>();
-    const watcher: Recorder = {
-      recordOp() {},
-      recordVariable: (handle) => handles.add(handle),
-      isWatching: () => false,
-    };
+    const outside = new OutsideTensors(false);
     // Tapes still see these ops, since a second derivative follows what the gradient function uses of them.
     const pair = refusePromise(
-      withRecorder(watcher, () => f.apply(this, args)),
+      withRecorder(outside, () => f.apply(this, args)),
       "tf.customGradient",
     );
     if (!Array.isArray(pair) || typeof pair[1] !== "function")
@@ -78,72 +82,19 @@ export function customGradient<Args extends unknown[], Result extends TensorNest
 
     const [result, gradient] = pair as [Result, GradientFunction<Result>];
     const inputs = leavesOf(args).filter(isTensor).map(identityOf);
-    for (const input of inputs) handles.delete(input);
-    const variables = [...handles].flatMap((handle) => variableBehind(handle) ?? []);
+    for (const input of inputs) variableBehind(input)?.accessHandle();
+    const variables = [...outside.handles].flatMap((handle) =>
+      inputs.includes(handle) ? [] : (variableBehind(handle) ?? []),
+    );
     const values = tensorsIn(result, "tf.customGradient: each result").map((value) => value.operand());
-    const outputs = attachGradient(values, [...inputs, ...variables.map(identityOf)], (upstreams) =>
-      gradientsFrom(gradient(packLeaves(result, upstreams) as never, [...variables]), args, variables),
+    const sources = [...inputs, ...variables.map(identityOf)];
+    const closedOver = [...outside.found].filter((tensor) => !sources.includes(tensor));
+    const outputs = attachGradient(
+      values,
+      sources,
+      (upstreams) => gradientsFrom(gradient(packLeaves(result, upstreams) as never, [...variables]), args, variables),
+      currentContext().recorders.filter((recorder) => looksInside(recorder, sources, closedOver)),
     );
     return packLeaves(result, outputs) as Result;
-  };
-}
-
-/** Notes the tensors that ops take from outside: arguments, handles of variables, and whatever is closed over. */
-class OutsideTensors implements Recorder {
-  readonly found = new Set<Tensor>();
-  readonly #made = new WeakSet<Tensor>();
-
-  isWatching(): boolean {
-    return true;
-  }
-
-  recordVariable(): void {}
-
-  recordOp(_op: unknown, inputs: readonly Tensor[], _attrs: unknown, outputs: readonly Tensor[]): void {
-    for (const input of inputs) {
-      // An outline is an inner tensor of a compiled call.
-      if (isDifferentiable(input) && !this.#made.has(input) && !(input instanceof Outline)) this.found.add(input);
-    }
-    for (const output of outputs) this.#made.add(output);
-  }
-}
-
-function componentsOf(result: unknown): Tensor[] {
-  const tensors: Tensor[] = [];
-  mapComponents(result, (leaf) => {
-    if (isTensor(leaf) && isDifferentiable(leaf)) tensors.push(leaf.operand());
-    return leaf;
-  });
-  return tensors;
-}
-
-/**
- * A function like `f` that saves none of its intermediate tensors, and runs again when its gradient is taken. This
- * trades time for memory. `f` must give the same results the second time: no random ops, and no assignments.
- */
-export function recomputeGrad<Args extends unknown[], Result>(f: (...args: Args) => Result): (...args: Args) => Result {
-  return function (this: unknown, ...args) {
-    const { handler, recorders } = currentContext();
-    if (!handler?.isTracing && recorders.length === 0) return f.apply(this, args);
-
-    const outside = new OutsideTensors();
-    const [result, values] = withRecorders([outside], () => {
-      const returned = refusePromise(f.apply(this, args), "tf.recomputeGrad");
-      return [returned, componentsOf(returned).map((input) => StopGradient({ input }))] as const;
-    });
-    for (const tensor of outside.found) variableBehind(tensor)?.accessHandle();
-    // Any tensor of a trace may come to be watched when the function is called.
-    const sources = [...outside.found].filter(
-      (tensor) => handler?.isTracing || recorders.some((recorder) => recorder.isWatching(tensor)),
-    );
-    const outputs = attachGradient(values, sources, (upstreams) => {
-      const trace = new Trace(false);
-      for (const source of sources) trace.watch(source);
-      const again = withRecorder(trace, () => componentsOf(f.apply(this, args)));
-      return trace.backpropagate(again, (i) => upstreams[i], sources, true);
-    });
-    return mapComponents(result, (leaf) =>
-      isTensor(leaf) && isDifferentiable(leaf) ? outputs.shift() : leaf,
-    ) as Result;
   };
 }

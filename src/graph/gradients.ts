@@ -2,31 +2,20 @@
 
 import { GradientTape } from "../autodiff/tape.ts";
 import { currentContext } from "../core/dispatch.ts";
-import { invalidArgument, notFound } from "../core/errors.ts";
+import { invalidArgument } from "../core/errors.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { densify } from "../ops/compose.ts";
 import { Variable } from "../ops/state/variable.ts";
-import { readExtra } from "./extras.ts";
-import { type Operation, SymbolicTensor } from "./graph.ts";
+import { SymbolicTensor } from "./graph.ts";
 import { neededNodes } from "./prune.ts";
 import { nameScope, traceInto } from "./scopes.ts";
-import { reachableNodes, refuseUnsupported } from "./unsupported.ts";
+import { refuseUnsupported } from "./unsupported.ts";
 
 export interface SymbolicGradientOptions {
   /** What flows into each of `ys`. `null` stands for ones, which is the default. */
   readonly gradYs?: readonly (Tensor | null)[];
   /** The scope of the new nodes; `"gradients"` by default. */
   readonly name?: string;
-}
-
-function checkDifferentiable(body: readonly Operation[]): void {
-  const path = { name: "The gradient", body };
-  refuseUnsupported(path);
-  for (const { name, extras } of reachableNodes(path)) {
-    if (String(readExtra(extras, "_gradient_op_type")).startsWith("CustomGradient")) {
-      throw notFound(`Node ${name} has a custom gradient, which stayed in the Python program that wrote the graph.`);
-    }
-  }
 }
 
 /**
@@ -55,7 +44,7 @@ export function gradients(
         recorder.recordOp(op, inputs, attrs, outputs);
         return inputs.some((input) => recorder.isWatching(input));
       });
-      checkDifferentiable(between);
+      refuseUnsupported({ name: "The gradient", body: between });
     });
     return nameScope(name, () =>
       tape

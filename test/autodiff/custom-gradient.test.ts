@@ -63,6 +63,56 @@ describe("tf.customGradient", () => {
   });
 });
 
+// The expected values are TensorFlow 2.19's.
+describe("a tensor that a custom gradient's function closes over", () => {
+  const [a, c] = [tf.tensor(2), tf.tensor(3)];
+  const closing = (over: Floats, t: Floats) =>
+    tf.customGradient((u: Floats) => [u.mul(over).mul(over), (upstream) => upstream.mul(100)])(t);
+  const gradientsOf = (watched: tf.Tensor[], f: () => tf.Tensor, sources = watched) => {
+    const tape = new tf.GradientTape();
+    tape.watch(watched);
+    return tape.gradient(tape.record(f), sources);
+  };
+  const plain = (gradients: unknown[]) => gradients.map((gradient) => gradient && (gradient as Floats).item());
+
+  test("has its ordinary gradient unless an argument is watched too", () => {
+    expect(plain(gradientsOf([c], () => closing(c, a)))).toEqual([12]);
+    expect(plain(gradientsOf([a, c], () => closing(c, a)))).toEqual([100, null]);
+    expect(plain(gradientsOf([a], () => closing(a.mul(2), a)))).toEqual([100]);
+  });
+
+  test("may come from a variable, or be a frozen one", () => {
+    const [w, frozen] = [new tf.Variable(5), new tf.Variable(3, { trainable: false })];
+    expect(plain(gradientsOf([w], () => closing(w.mul(1), a)))).toEqual([20]);
+    expect(plain(gradientsOf([frozen], () => closing(frozen, a)))).toEqual([12]);
+  });
+
+  test("is judged by each tape for itself", () => {
+    let [y, inner]: [tf.Tensor, unknown[]] = [a, []];
+    const outer = gradientsOf([c], () => {
+      inner = gradientsOf([a], () => (y = closing(c, a)));
+      return y;
+    });
+    expect(plain([...inner, ...outer])).toEqual([100, 12]);
+  });
+
+  test("has none inside tf.function", () => {
+    expect(tf.function((over: Floats) => gradientsOf([over], () => closing(over, a)))(c)).toEqual([null]);
+  });
+
+  test("has its tangent carried forward, eager and traced", () => {
+    const tangents = (t: Floats, over: Floats) =>
+      [[over], [t, over]].map((primals) => {
+        const accumulator = new tf.autodiff.ForwardAccumulator(
+          primals,
+          primals.map(() => 1),
+        );
+        return accumulator.jvp(accumulator.record(() => closing(over, t)));
+      });
+    for (const f of [tangents, tf.function(tangents)]) expect(plain(f(a, c))).toEqual([12, 21]);
+  });
+});
+
 describe("tf.recomputeGrad", () => {
   testEveryPlacement(
     "reaches arguments, variables and what is closed over, to the second order",

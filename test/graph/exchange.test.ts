@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, test } from "vitest";
 import * as tf from "../../src/index.ts";
 import { expectStatus } from "../support/expect.ts";
 
@@ -107,7 +107,7 @@ describe("import", () => {
     expectStatus(() => tf.inferShapes(graph), "INVALID_ARGUMENT", /Node sum/);
   });
 
-  test("refuses symbolic gradients through a custom gradient that the file lacks, and warns under a tape", () => {
+  test("refuses to differentiate through a custom gradient that the file lacks", () => {
     const attrs = `attr { key: "T" value { list { type: DT_FLOAT } } }
       attr { key: "_gradient_op_type" value { s: "CustomGradient-7" } }`;
     const graph = tf.importGraphDef(X + node("y", "IdentityN", ["x"], attrs));
@@ -122,17 +122,7 @@ describe("import", () => {
       inputs: [graph.getTensor("x")],
       outputs: [graph.getTensor("y")],
     });
-    const [x, tape, warn] = [
-      tf.variable(1),
-      new tf.GradientTape(),
-      vi.spyOn(console, "warn").mockImplementation(() => {}),
-    ];
-    tape.gradient(
-      tape.record(() => fn.call(x)),
-      x,
-    );
-    expect(warn).toHaveBeenCalledWith(expect.stringMatching(/"y" had a custom gradient/));
-    warn.mockRestore();
+    expectStatus(() => tf.grad((x) => fn.call(x)[0])(1), "NOT_FOUND", /Node y.*CustomGradient-7/);
   });
 
   test("reads each function once, however deeply calls nest and whatever is wrong with them", () => {

@@ -8,6 +8,7 @@ import {
   FunctionDefLibrarySchema,
   FunctionDefSchema,
   type GradientDef,
+  GradientDefSchema,
 } from "../../formats/protos/function_pb.ts";
 import { type GraphDef, GraphDefSchema } from "../../formats/protos/graph_pb.ts";
 import type { NodeDef } from "../../formats/protos/node_def_pb.ts";
@@ -28,7 +29,7 @@ export class LibraryWriter {
   readonly #names = new WeakMap<FunctionGraph, string>();
   readonly #gradients: GradientDef[] = [];
   /** Imported functions whose callees have yet to be added. A list, not recursion, since they may call in a cycle. */
-  readonly #unlinked: { readonly def: FunctionDef; readonly library: Library }[] = [];
+  readonly #unlinked: { readonly def: FunctionDef; readonly original: string; readonly library: Library }[] = [];
 
   /**
    * Adds a function, and gives its name in the library. An imported one is written as it was read. Any other has a
@@ -48,14 +49,8 @@ export class LibraryWriter {
     this.#names.set(fn, name);
   }
 
-  /** Adds every function of a library, with the gradient functions that it declares. */
   addLibrary(library: Library): void {
-    const rename = this.#renamerFor(library);
     for (const fn of library.functions) this.add(fn);
-    for (const gradient of library.definition?.gradient ?? []) {
-      const [functionName, gradientFunc] = [gradient.functionName, gradient.gradientFunc].map(rename);
-      this.#gradients.push({ ...gradient, functionName, gradientFunc });
-    }
   }
 
   #addHashed(fn: FunctionGraph): string {
@@ -69,7 +64,7 @@ export class LibraryWriter {
     let name = original;
     for (let count = 1; this.#definitions.has(name); count++) name = `${original}_${count}`;
     const def = clone(FunctionDefSchema, definition);
-    this.#unlinked.push({ def, library });
+    this.#unlinked.push({ def, original, library });
     return this.#store(def, name);
   }
 
@@ -85,7 +80,13 @@ export class LibraryWriter {
 
   finish(): FunctionDefLibrary {
     for (let next = this.#unlinked.pop(); next; next = this.#unlinked.pop()) {
-      for (const node of next.def.nodeDef) renameFunctions(node, this.#renamerFor(next.library));
+      const [{ def, original, library }, rename] = [next, this.#renamerFor(next.library)];
+      for (const node of def.nodeDef) renameFunctions(node, rename);
+      const gradient = library.gradientNameOf(original);
+      if (gradient !== undefined)
+        this.#gradients.push(
+          create(GradientDefSchema, { functionName: rename(original), gradientFunc: rename(gradient) }),
+        );
     }
     return create(FunctionDefLibrarySchema, { function: [...this.#definitions.values()], gradient: this.#gradients });
   }

@@ -17,6 +17,7 @@ import type { FunctionGraph } from "../tracer.ts";
 import { refuseUnsupported } from "../unsupported.ts";
 import { NodeImporter } from "./node-importer.ts";
 import { parseReference } from "./read-node.ts";
+import { withDeclaredGradient } from "./stored-gradients.ts";
 
 /** Inferring a call's shapes reads the callee, so reads nest. Below this depth a call's shapes stay unknown. */
 const MAX_NESTED_READS = 64;
@@ -69,7 +70,10 @@ export class ImportedFunction implements FunctionGraph, GraphFunction {
     const { parameters, results, isStateful } = this.signature;
     const [Tin, Tout] = [parameters, results].map((args) => args.map(({ dtype }) => dtype));
     const op = getOp(isStateful ? "StatefulPartitionedCall" : "PartitionedCall") as DefinedOp;
-    return { op, attrs: { Tin, Tout, f: this, config: "", config_proto: "", executor_type: "" } };
+    return {
+      op: withDeclaredGradient(op, this.name, this.library),
+      attrs: { Tin, Tout, f: this, config: "", config_proto: "", executor_type: "" },
+    };
   }
 
   call(...args: readonly (Tensor | Values)[]): Tensor[] {
@@ -153,6 +157,11 @@ export class Library {
 
   get functions(): ImportedFunction[] {
     return [...this.#functions.values()];
+  }
+
+  /** The name of the function that is declared to be another's gradient. */
+  gradientNameOf(name: string): string | undefined {
+    return this.definition?.gradient.find(({ functionName }) => functionName === name)?.gradientFunc;
   }
 
   has(name: string): boolean {

@@ -6,10 +6,10 @@ import { blame, invalidArgument, StatusError } from "../../core/errors.ts";
 import { type Argument, countOf } from "../../core/signature.ts";
 import { attrFromProto } from "../../formats/attr-value.ts";
 import type { NodeDef } from "../../formats/protos/node_def_pb.ts";
-import { lostGradients } from "../../ops/array/identities.ts";
 import type { DefinedOp } from "../../ops/define.ts";
 import { UnsupportedOp } from "../unsupported.ts";
 import type { Library } from "./library.ts";
+import { withGradientOf } from "./stored-gradients.ts";
 
 /** Keeps a count in a damaged file from deciding how much is allocated. */
 export const MAX_OUTPUTS = 2 ** 16;
@@ -109,11 +109,10 @@ export function readNode(def: NodeDef, library: Library): ReadNode {
     }
   }
   const controlInputs = def.input.filter(isControl).map((input) => input.slice(1));
-  if (def.op === "IdentityN" && Object.hasOwn(def.attr, "_gradient_op_type")) lostGradients.set(attrs, def.name);
   return {
     name: def.name,
     device: def.device,
-    op,
+    op: op instanceof UnsupportedOp ? op : withGradientOf(def, op, attrs, library),
     attrs,
     results,
     inputs,

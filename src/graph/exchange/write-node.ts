@@ -4,6 +4,7 @@ import { type NodeDef, NodeDefSchema } from "../../formats/protos/node_def_pb.ts
 import type { Operation } from "../graph.ts";
 import type { FunctionGraph } from "../tracer.ts";
 import { UnsupportedOp } from "../unsupported.ts";
+import { gradientWriters, readStoredGradient, writeStoredGradient } from "./stored-gradients.ts";
 
 /** Gives the name under which a function is in the library that is being written. */
 export type FunctionNamer = (fn: FunctionGraph) => string;
@@ -17,11 +18,16 @@ export function writeNode(operation: Operation, input: string[], nameOf: Functio
       def.attr[key] = attrToProto(attrs[key], spec, (fn) => nameOf(fn as FunctionGraph));
     }
   }
+  const gradient = gradientWriters.get(op)?.();
+  if (gradient)
+    writeStoredGradient(def, typeof gradient === "string" ? gradient : { ...gradient, fn: nameOf(gradient.fn) });
   return Object.assign(def, { name, op: op.name, input, device });
 }
 
-/** Renames each function that a node calls, or has as an attribute. `rename` is also given the names of plain ops. */
+/** Renames each function that a node calls, or has as an attribute or as its gradient. `rename` is also given the names of plain ops. */
 export function renameFunctions(node: NodeDef, rename: (name: string) => string): void {
+  const gradient = readStoredGradient(node);
+  if (gradient) writeStoredGradient(node, { ...gradient, fn: rename(gradient.fn) });
   node.op = rename(node.op);
   for (const reference of Object.values(node.attr).flatMap(functionsInAttr)) reference.name = rename(reference.name);
 }

@@ -18,6 +18,7 @@ import type { LoadOptions } from "../source.ts";
 import { Asset } from "./asset.ts";
 import { containerFor } from "./containers.ts";
 import { restoreConcreteFunction, restoreFunction, savedFormOf } from "./functions.ts";
+import { adoptSavedGradients } from "./gradients.ts";
 import { RestoredResource } from "./resource.ts";
 import { keptChildrenOf, reachableIds, readStoredValues } from "./stored-values.ts";
 import { restoreTrace, type SavedTrace } from "./traces.ts";
@@ -46,6 +47,7 @@ class ObjectMaker {
     resources: Resources,
   ) {
     this.#graph = meta.objectGraphDef as SavedObjectGraph;
+    if (meta.graphDef) adoptSavedGradients(meta.graphDef, this.#graph);
     this.#library = new Library(meta.graphDef?.library);
     this.#constants = Object.fromEntries((meta.graphDef?.node ?? []).map((node) => [node.name, node]));
     [this.#values, this.#assets, this.#resources] = [values, assets, resources];

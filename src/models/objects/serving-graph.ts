@@ -26,6 +26,7 @@ import { INIT_SIGNATURE } from "../saved-model/signatures.ts";
 import { Asset } from "./asset.ts";
 import type { Contents } from "./contents.ts";
 import type { SavedFunction } from "./functions.ts";
+import { registerGradients } from "./gradients.ts";
 import { writeObjectGraph } from "./object-protos.ts";
 import { SavedTable } from "./table.ts";
 import type { SavedTrace } from "./traces.ts";
@@ -165,9 +166,11 @@ export function writeMetaGraph(contents: Contents, assets: ReadonlyMap<Asset, st
     ofConstant: (constant) => serving.tensorOf(constant).operation.name,
     assetIndex: (asset) => [...assets.keys()].indexOf(asset),
   });
+  const graphDef = exportGraph(serving.graph, writer);
+  registerGradients(graphDef, objectGraphDef);
   return create(MetaGraphDefSchema, {
     metaInfoDef: { tags: [SERVING_TAG], tensorflowVersion: "2.19.0" },
-    graphDef: exportGraph(serving.graph, writer),
+    graphDef,
     saverDef,
     collectionDef: { saved_model_main_op: { kind: { case: "nodeList", value: { value: [init] } } } },
     signatureDef: {

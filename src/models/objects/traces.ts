@@ -1,15 +1,14 @@
 // One trace of a function in the form that a SavedModel keeps, whether it was read from one or is about to be written.
 
 import { flatSpecsOf, type Structure, toStructure, tupleOf } from "../../api/structures.ts";
-import { dispatch } from "../../core/dispatch.ts";
 import type { DType } from "../../core/dtypes.ts";
 import { runNow } from "../../core/suspension.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { decoding } from "../../formats/damage.ts";
 import { callGraph } from "../../graph/call.ts";
 import type { ConcreteFunction } from "../../graph/concrete-function.ts";
-import { StatefulPartitionedCall } from "../../graph/control-flow/calls.ts";
 import { checkedGraph } from "../../graph/control-flow/functions.ts";
+import { dispatchInlined } from "../../graph/inline-dispatch.ts";
 import { type FunctionGraph, trace } from "../../graph/tracer.ts";
 import { reachableNodes, refuseUnsupported } from "../../graph/unsupported.ts";
 import { type Confined, OWN_RESOURCES, type Resources } from "../../ops/resources.ts";
@@ -37,30 +36,6 @@ export function traceOfConcrete(concrete: ConcreteFunction): SavedTrace {
   };
 }
 
-/** Deeper calls stay calls, which also ends the inlining of a function that calls itself. */
-const MAX_INLINED_DEPTH = 16;
-
-/** TF1's branches and loops are made of control edges, which a trace would not keep. */
-const canInline = ({ body }: FunctionGraph): boolean =>
-  !body.some(({ type }) => /^(Ref)?(Switch|Merge|Enter)$/.test(type));
-
-/** Dispatches the ops of a function and of those that it calls, so that shapes and gradients pass through them. */
-function inline(fn: FunctionGraph, args: readonly Tensor[], depth: number): Tensor[] {
-  if (depth > MAX_INLINED_DEPTH || !canInline(fn)) {
-    return [...StatefulPartitionedCall({ args }, { f: fn, Tout: fn.outputs.map(({ dtype }) => dtype) })];
-  }
-  const values = new Map<Tensor, Tensor>(fn.inputs.map((parameter, i) => [parameter, args[i]]));
-  const read = (tensor: Tensor): Tensor => values.get(tensor) as Tensor;
-  for (const { op, inputs, attrs, outputs } of fn.body) {
-    const operands = inputs.map(read);
-    const results = op.name.endsWith("PartitionedCall")
-      ? inline(checkedGraph(attrs.f as FunctionGraph, attrs.Tin as DType[], attrs.Tout as DType[]), operands, depth + 1)
-      : dispatch(op, operands, attrs);
-    for (const [i, output] of outputs.entries()) values.set(output, results[i]);
-  }
-  return fn.outputs.map(read);
-}
-
 /** Nothing of the function is read until it is first called: a model holds many that never are. */
 export function restoreTrace(stored: Omit<SavedTrace, "call">, resources: Resources): SavedTrace {
   const { graph, input, output } = stored;
@@ -72,7 +47,7 @@ export function restoreTrace(stored: Omit<SavedTrace, "call">, resources: Resour
     );
     refuseUnsupported(graph);
     for (const { attrs } of reachableNodes(graph)) (attrs as Confined)[OWN_RESOURCES] = resources;
-    return trace(graph.name, specs, (args) => inline(graph, [...args, ...captured], 0));
+    return trace(graph.name, specs, (args) => dispatchInlined(graph, [...args, ...captured]));
   };
   let runnable: FunctionGraph | undefined;
   return {

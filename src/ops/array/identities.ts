@@ -23,23 +23,6 @@ const passThrough = {
 
 const passBack = { saves: [], input: <T extends Tensor | readonly Tensor[]>(upstream: T): T => upstream } as const;
 
-/** Python marks a custom gradient with an IdentityN. These are the names of such nodes from files, by their attributes. */
-export const lostGradients = new WeakMap<object, string>();
-/** By the last part of a name, so that a model with many alike gives one warning. */
-const warned = new Set<string>();
-
-/** Not an error, since most custom gradients, such as Keras's swish, only save memory. */
-function warnIfGradientIsLost(attrs: object): void {
-  const name = lostGradients.get(attrs);
-  const kind = name?.split("/").at(-1)?.replace(/_\d+$/, "");
-  if (kind === undefined || warned.has(kind)) return;
-  warned.add(kind);
-  console.warn(
-    `Tensorloom: the node ${JSON.stringify(name)} had a custom gradient in Python, which is not used. ` +
-      "The ops inside it are differentiated instead, here and in any other such node.",
-  );
-}
-
 export const IdentityN = defineOp("IdentityN", {
   inputs: { input: "list(T)" },
   outputs: { output: "list(T)" },
@@ -50,13 +33,7 @@ export const IdentityN = defineOp("IdentityN", {
   movesOnly: true,
   lower: unchanged,
   kernel: unchanged,
-  gradient: {
-    saves: [],
-    input(upstream, _, attrs) {
-      warnIfGradientIsLost(attrs);
-      return upstream;
-    },
-  },
+  gradient: passBack,
 });
 
 export const Snapshot = defineOp("Snapshot", { ...passThrough, attrs: { T: attr.type() } });

@@ -60,7 +60,8 @@ function evaluate<D extends DType>(initial: InitialValue<D>, dtype: D | undefine
   const value = given instanceof Tensor ? given : fromValues(given, dtype);
   if (dtype && value.dtype !== dtype)
     throw invalidArgument(`Variable: the dtype is ${dtype}, but the initial value is ${value.dtype}.`);
-  const { handler } = currentContext();
+  const { handler, effects } = currentContext();
+  effects?.noteInitialValue(value);
   const traced = inContext(EAGER, () => handler?.initializeVariable?.(value));
   return (traced ?? inContext(OUTERMOST, () => value.operand())) as Tensor<D>;
 }

@@ -1,0 +1,35 @@
+import { isDifferentiable } from "../autodiff/backward.ts";
+import { Outline } from "../autodiff/outline.ts";
+import type { Attrs } from "../core/attrs.ts";
+import type { Op, Recorder } from "../core/dispatch.ts";
+import type { Tensor } from "../core/tensor.ts";
+
+/** Notes the tensors that ops take from outside: arguments, handles of variables, and whatever is closed over. */
+export class OutsideTensors implements Recorder {
+  readonly found = new Set<Tensor>();
+  /** The handles of the trainable variables that were read. */
+  readonly handles = new Set<Tensor>();
+  readonly #made = new WeakSet<Tensor>();
+  readonly #watchesAll: boolean;
+
+  /** Unless it `watchesAll`, it sees inside a compiled call only as far as another recorder does. */
+  constructor(watchesAll: boolean) {
+    this.#watchesAll = watchesAll;
+  }
+
+  isWatching(): boolean {
+    return this.#watchesAll;
+  }
+
+  recordVariable(handle: Tensor): void {
+    this.handles.add(handle);
+  }
+
+  recordOp(_op: Op, inputs: readonly Tensor[], _attrs: Attrs, outputs: readonly Tensor[]): void {
+    for (const input of inputs) {
+      // An outline is an inner tensor of a compiled call.
+      if (isDifferentiable(input) && !this.#made.has(input) && !(input instanceof Outline)) this.found.add(input);
+    }
+    for (const output of outputs) this.#made.add(output);
+  }
+}
