@@ -14,7 +14,7 @@ import {
   toPartialShape,
 } from "../core/shape.ts";
 import { type Data, type HostTensor, Tensor, type TensorInfo } from "../core/tensor.ts";
-import { defineOp as register } from "../ops/define.ts";
+import { defineOp as register, userOpNames } from "../ops/define.ts";
 import type { TensorLike } from "./types.ts";
 
 /** The dtype of each input or output of a custom op, by name. */
@@ -216,5 +216,6 @@ export function defineOp(name: string, definition: Loose): unknown {
           ),
       } as never),
   });
+  userOpNames.add(name);
   return (given: ByName<Tensor>, values?: OpAttributeValues<OpAttributes>) => named(call(given, values));
 }

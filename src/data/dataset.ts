@@ -9,12 +9,13 @@ import type { SpecsOf } from "../graph/concrete-function.ts";
 import type { TensorSpecNest, TensorsFor } from "../graph/tensor-spec.ts";
 import { type PathLike, toPath } from "../io/files.ts";
 import { AUTOTUNE, checkFunction, checkWhole } from "./arguments.ts";
+import { copyOf } from "./copy.ts";
 import { asTensors, specsOf } from "./elements.ts";
 import { iterate } from "./iterate.ts";
 import { findSaved, readSaved, type ShardCombiner } from "./saved/load.ts";
 import type { LoadDatasetOptions, SaveDatasetOptions, ShardReading, SnapshotOptions } from "./saved/options.ts";
 import { save } from "./saved/save.ts";
-import { snapshot } from "./saved/snapshot.ts";
+import { snapshot } from "./snapshots/snapshot.ts";
 import * as memory from "./sources/memory.ts";
 import { matchingFiles } from "./sources/patterns.ts";
 import { INFINITE_CARDINALITY, type Stage, UNKNOWN_CARDINALITY } from "./stage.ts";
@@ -60,7 +61,7 @@ function stageOf<T>(caller: string, dataset: Dataset<T>): Stage<T> {
 function combinerFor<V>({ readerFunc }: ShardReading<V>): ShardCombiner | undefined {
   if (readerFunc === undefined) return undefined;
   checkFunction("readerFunc", readerFunc);
-  return (shards) => stageOf("readerFunc", readerFunc(new Dataset(shards).map(datasetOf<V>)));
+  return (shards) => stageOf("readerFunc", readerFunc(new Dataset(callbacks.convert(shards, datasetOf<V>))));
 }
 
 /**
@@ -95,7 +96,7 @@ export class Dataset<out T> implements AsyncIterable<T> {
   static fromGenerator<V extends AnyElement>(generator: () => Iterable<V> | AsyncIterable<V>): Dataset<V>;
   static fromGenerator(generator: () => unknown, options: { outputSignature?: unknown } = {}): Dataset<unknown> {
     checkOptions("fromGenerator", options, ["outputSignature"]);
-    return datasetOf(memory.fromGenerator(generator, options.outputSignature));
+    return datasetOf(memory.fromGenerator(generator, copyOf(options.outputSignature)));
   }
 
   /** Whole numbers up to `stop`, or from `start` up to `stop`, as int64 scalars by default. `stop` may be `Infinity`. */
@@ -121,20 +122,21 @@ export class Dataset<out T> implements AsyncIterable<T> {
   /** Opens a dataset that `save` or TensorFlow wrote. The type of its elements is yours to state, and is not checked. */
   static async load<V = unknown>(path: PathLike, options: LoadDatasetOptions<V> = {}): Promise<Dataset<V>> {
     checkOptions("load", options, ["compression", "wait", "signal", "readerFunc"]);
-    return datasetOf(readSaved(await findSaved(toPath(path), options), combinerFor(options)));
+    const combine = combinerFor(options);
+    return datasetOf(readSaved(await findSaved(toPath(path), { ...options }), combine));
   }
 
   /** Takes an element from each dataset of an array or object, until one of them ends. */
   static zip<S extends object | []>(datasets: S): Dataset<Zipped<S>> {
     const inputs = leavesOf(datasets).map((dataset) => stageOf("zip", dataset as Dataset<unknown>));
-    return datasetOf(joins.zip(datasets, inputs));
+    return datasetOf(joins.zip(copyOf(datasets), inputs));
   }
 
   /** Takes each element from one of the datasets, chosen at random. */
   static sampleFromDatasets<V>(datasets: readonly Dataset<V>[], options: SampleOptions = {}): Dataset<V> {
     checkOptions("sampleFromDatasets", options, ["weights", "seed", "stopOnEmptyDataset"]);
     const inputs = [datasets].flat().map((dataset) => stageOf("sampleFromDatasets", dataset));
-    return new Dataset(joins.sample(inputs, options));
+    return new Dataset(joins.sample(inputs, copyOf(options)));
   }
 
   [Symbol.asyncIterator](): AsyncIterator<T> {
@@ -162,7 +164,7 @@ export class Dataset<out T> implements AsyncIterable<T> {
    */
   async elementSpec<E>(this: Dataset<E>): Promise<SpecsOf<AsTensors<E>>> {
     const declared = await this.stage.spec?.();
-    if (declared) return declared as SpecsOf<AsTensors<E>>;
+    if (declared) return copyOf(declared) as SpecsOf<AsTensors<E>>;
     for await (const first of this.iterateEpoch(0))
       return specsOf(asTensors(first), ({ shape }) => shape.map(() => UNKNOWN)) as SpecsOf<AsTensors<E>>;
     throw failedPrecondition("elementSpec: the dataset is empty, and nothing else says what its elements are.");
@@ -200,7 +202,7 @@ export class Dataset<out T> implements AsyncIterable<T> {
   /** What a function gives for each element, in order. */
   map<U extends AnyElement>(change: (element: T) => U | PromiseLike<U>, options: MapOptions = {}): Dataset<U> {
     checkOptions("map", options, MAP_OPTIONS);
-    return new Dataset(callbacks.map(this.stage, change, options.numParallelCalls));
+    return new Dataset(callbacks.map("map", this.stage, change, options.numParallelCalls));
   }
 
   /** The elements that pass a test. */
@@ -272,7 +274,8 @@ export class Dataset<out T> implements AsyncIterable<T> {
 
   /**
    * Saves the elements below `path` during the first whole iteration, and reads them from there ever after, in other
-   * processes too. A pipeline with other steps, arguments or source text gets a snapshot of its own.
+   * processes too. A snapshot serves only a pipeline that is known to give the same elements: one with equal steps,
+   * arguments and files, whose callbacks trace to equal graphs.
    */
   snapshot<E>(this: Dataset<E>, path: PathLike, options: SnapshotOptions<E> = {}): Dataset<AsTensors<E>> {
     checkOptions("snapshot", options, ["compression", "shardFunc", "readerFunc", "key"]);
@@ -287,13 +290,13 @@ export class Dataset<out T> implements AsyncIterable<T> {
   /** Stacks each `batchSize` elements along a new first axis. Plain values become tensors. */
   batch<E>(this: Dataset<E>, batchSize: number, options: BatchOptions = {}): Dataset<AsTensors<E>> {
     checkOptions("batch", options, ["dropRemainder"]);
-    return datasetOf(batches.batch(this.stage, batchSize, options));
+    return datasetOf(batches.batch(this.stage, batchSize, copyOf(options)));
   }
 
   /** As `batch`, but first pads tensors at the end of each axis to one shape. */
   paddedBatch<E>(this: Dataset<E>, batchSize: number, options: PaddedBatchOptions = {}): Dataset<AsTensors<E>> {
     checkOptions("paddedBatch", options, PADDING_OPTIONS);
-    return datasetOf(batches.paddedBatch(this.stage, batchSize, options));
+    return datasetOf(batches.paddedBatch(this.stage, batchSize, copyOf(options)));
   }
 
   /** As `batch`, but tensors that are not scalars become the rows of ragged ones. */
@@ -303,7 +306,7 @@ export class Dataset<out T> implements AsyncIterable<T> {
     options: BatchOptions = {},
   ): Dataset<RaggedBatchOf<AsTensors<E>>> {
     checkOptions("raggedBatch", options, ["dropRemainder"]);
-    return datasetOf(batches.raggedBatch(this.stage, batchSize, options));
+    return datasetOf(batches.raggedBatch(this.stage, batchSize, copyOf(options)));
   }
 
   /** Splits each element along its first axis. */
@@ -320,7 +323,8 @@ export class Dataset<out T> implements AsyncIterable<T> {
     options: PaddedBatchOptions = {},
   ): Dataset<AsTensors<E>> {
     checkOptions("bucketBySequenceLength", options, PADDING_OPTIONS);
-    return datasetOf(groups.bucketBySequenceLength(this.stage, lengthOf, bucketBoundaries, bucketBatchSizes, options));
+    const settings = copyOf([bucketBoundaries, bucketBatchSizes, options] as const);
+    return datasetOf(groups.bucketBySequenceLength(this.stage, lengthOf, ...settings));
   }
 
   /** Gathers up to `windowSize` elements of one key, and gives the elements of what `reducer` makes of them. */
@@ -331,14 +335,14 @@ export class Dataset<out T> implements AsyncIterable<T> {
   ): Dataset<U> {
     checkFunction("groupByWindow", reducer);
     const reduce = (key: number, group: Stage<T>) => stageOf("groupByWindow", reducer(key, new Dataset(group)));
-    const stage = groups.groupByWindow(this.stage, keyOf, reduce, () => windowSize);
-    return new Dataset({ ...stage, recipe: [...stage.recipe, reducer, windowSize] });
+    const stage = groups.groupByWindow(this.stage, keyOf, reduce, windowSize);
+    return new Dataset({ ...stage, recipe: [...stage.recipe, reducer] });
   }
 
   /** Datasets of `size` neighbouring elements. `flatMap((window) => window.batch(size))` makes tensors of them. */
   window(size: number, options: WindowOptions = {}): Dataset<Dataset<T>> {
     checkOptions("window", options, ["shift", "stride", "dropRemainder"]);
-    return new Dataset(callbacks.map(groups.window(this.stage, size, options), (stage) => new Dataset(stage)));
+    return new Dataset(callbacks.convert(groups.window(this.stage, size, copyOf(options)), datasetOf<T>));
   }
 
   /** The elements of this dataset, and then those of another. */
@@ -365,8 +369,8 @@ export class Dataset<out T> implements AsyncIterable<T> {
     expand: (element: T) => Dataset<U> | PromiseLike<Dataset<U>>,
     options: InterleaveOptions,
   ): Dataset<U> {
-    const datasets = callbacks.map(this.stage, callbacks.callerOf(name, expand));
-    const stages = callbacks.map(datasets, (dataset) => stageOf(name, dataset));
+    const datasets = callbacks.map(name, this.stage, expand);
+    const stages = callbacks.convert(datasets, (dataset) => stageOf(name, dataset));
     return new Dataset(joins.interleave(stages, options));
   }
 }

@@ -3,6 +3,7 @@
 import { seedsFor } from "../api/random/seeds.ts";
 import { philoxWords } from "../compiler/philox.ts";
 import { indicesUpTo } from "../core/shape.ts";
+import type { Seeds } from "../ops/random/generators.ts";
 import { checkWhole } from "./arguments.ts";
 import type { Pass } from "./pass.ts";
 
@@ -25,12 +26,15 @@ function wordsOf(seed: bigint, seed2: bigint): RandomWords {
 }
 
 /** Gives a sequence for each opening of a random stage: a new one every time, or with `varies` false the same. */
-export function randomSequences(opSeed: number | undefined, varies: boolean): (pass: Pass) => RandomWords {
+export function randomSequences(
+  opSeed: number | undefined,
+  varies: boolean,
+): { seeds: Seeds; sequenceFor: (pass: Pass) => RandomWords } {
   const given = seedsFor(opSeed);
   const isSeeded = given.seed !== 0n || given.seed2 !== 0n;
   const [seed, seed2] = isSeeded ? [given.seed, given.seed2] : crypto.getRandomValues(new BigUint64Array(2));
   let openings = 0;
-  return (pass) => {
+  const sequenceFor = (pass: Pass): RandomWords => {
     if (!varies) return wordsOf(seed, seed2);
     const [turn, repetition] = pass.epoch === undefined ? [openings++, 0] : [pass.epoch, pass.countOpening(given)];
     // Each turn takes the next two words of the stage's own sequence as its seeds.
@@ -38,6 +42,7 @@ export function randomSequences(opSeed: number | undefined, varies: boolean): (p
     const [first, second] = block.subarray(2 * (turn % 2));
     return wordsOf(BigInt(first), BigInt(second));
   };
+  return { seeds: given, sequenceFor };
 }
 
 /** An order of the numbers below `count` that follows from `seed` alone, whatever the global seed is. */

@@ -55,6 +55,9 @@ interface Definition
     | null;
 }
 
+/** The ops whose kernels are the program's own JavaScript. */
+export const userOpNames = new Set<string>();
+
 const EAGER_SITE: Site = { resources: eagerResources };
 
 /** Lowered ops, ready to run, by op, attributes and shapes. `null` marks a case that is left to the kernel. */

@@ -17,6 +17,9 @@ export const ANY_CHECKPOINT: CheckpointAccess = { open: BundleReader.open, write
 const denied = (verb: "read" | "write", path: string): StatusError =>
   new StatusError("PERMISSION_DENIED", `this graph may not ${verb} files, but asked for ${JSON.stringify(path)}.`);
 
+/** Each is told of every file that an op reads. */
+export const fileReadListeners = new Set<(path: string) => void>();
+
 /** The named state of one session or loaded model, or of eager calls: variables, tables and random generators. */
 export class Resources {
   readonly #named = new Map<string, object>();
@@ -32,6 +35,7 @@ export class Resources {
   /** This and the two methods for checkpoints are the only ways in which an op reaches a file. */
   readFile(path: string): Uint8Array {
     if (!this.#reader) throw denied("read", path);
+    for (const listener of fileReadListeners) listener(path);
     return this.#reader(path);
   }
 

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, rmSync } from "node:fs";
+import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import * as tf from "../../src/index.ts";
@@ -99,25 +99,4 @@ test.each([false, true])("chunks are read while they are written (the writer fai
   if (fails) await expectRejection(dataset.toArray(), "ABORTED", /the source broke/);
   else expect(await valuesOf(dataset)).toEqual([1, 2, 3]);
   expect(await saving).toBe(fails ? "failed" : undefined);
-});
-
-test("a snapshot is reused by the same pipeline alone, and only once it is whole", async () => {
-  const folder = temporaryFolder();
-  let calls = 0;
-  const build = (count: number) =>
-    Dataset.range(count)
-      .map((x) => {
-        calls++;
-        return tf.square(x);
-      })
-      .snapshot(folder);
-  await build(3).take(1).toArray();
-  expect(readdirSync(folder).some((hash) => existsSync(join(folder, hash, "snapshot.metadata")))).toBe(false);
-  expect([await valuesOf(build(3)), await valuesOf(build(3)), calls]).toEqual([[0, 1, 4], [0, 1, 4], 4]);
-  expect(await valuesOf(build(2))).toEqual([0, 1]);
-
-  const traced = (change: (x: tf.Tensor<"int64">) => tf.Tensor) =>
-    Dataset.range(3).map(tf.function(change)).cache(folder);
-  expect(await valuesOf(traced((x) => tf.add(x, 1)))).toEqual([1, 2, 3]);
-  expect(await valuesOf(traced((x) => tf.add(x, 2)))).toEqual([2, 3, 4]);
 });

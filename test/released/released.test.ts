@@ -1,4 +1,4 @@
-import { cpSync } from "node:fs";
+import { cpSync, readdirSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
 import * as tf from "../../src/index.ts";
@@ -6,6 +6,7 @@ import { expectClose } from "../support/expect.ts";
 import { runProgram, temporaryFolder } from "../support/process.ts";
 import { STEPS, train } from "./backup.ts";
 import { buildModels, images, points, targets } from "./program.ts";
+import { scaled } from "./snapshot.ts";
 
 const stored = (name: string) => fileURLToPath(new URL(`../fixtures/released/${name}`, import.meta.url));
 
@@ -46,4 +47,14 @@ test("a released backup of fit, from its sixth step, goes on to the weight that 
     weight += velocity;
   }
   expect(await train(folder)).toEqual({ weight: expect.closeTo(weight, 5), steps: STEPS - 6 });
+});
+
+test("a released snapshot is neither served nor removed, and still loads whole", async () => {
+  const folder = temporaryFolder();
+  cpSync(stored("snapshots"), folder, { recursive: true });
+  const [name] = readdirSync(folder);
+  const valuesOf = async (dataset: tf.data.Dataset<{ scaled: tf.Tensor }>) =>
+    (await dataset.toArray()).map((element) => element.scaled.item());
+  expect(await valuesOf(scaled(folder, 3))).toEqual([0n, 3n, 6n, 9n]);
+  expect(await valuesOf(await tf.data.Dataset.load(`${folder}/${name}`))).toEqual([0n, 2n, 4n, 6n]);
 });

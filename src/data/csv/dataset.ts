@@ -5,6 +5,7 @@ import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { TensorSpec } from "../../graph/tensor-spec.ts";
 import { checkCompression } from "../../io/compression.ts";
+import { copyOf } from "../copy.ts";
 import { Dataset } from "../dataset.ts";
 import { Pass } from "../pass.ts";
 import { type FileNames, pathsStage } from "../sources/paths.ts";
@@ -103,14 +104,16 @@ export function csvDataset<const C extends CsvColumns = CsvColumns>(
   files: FileNames,
   options?: CsvOptions<C>,
 ): Dataset<string extends keyof C ? Record<string, Tensor> : CsvRow<C>>;
-export function csvDataset(files: FileNames, options: Options = {}): Dataset<unknown> {
-  checkCsvOptions(options);
+export function csvDataset(files: FileNames, given: Options = {}): Dataset<unknown> {
+  checkCsvOptions(given);
+  const options = copyOf(given);
   const paths = pathsStage(files);
   let { columns } = options;
   if (columns) arranger(columns, options);
 
   async function* tables(pass: Pass): AsyncGenerator<[string, Layout, CsvColumns]> {
     for await (const path of elementsOf(paths, pass)) {
+      await pass.audit?.noteFile(path);
       const layout = await findLayout(path, options);
       if (!layout && options.header !== false) throw invalidArgument(`${path} is empty: it has not even a header.`);
       if (!layout) continue;

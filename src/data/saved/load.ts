@@ -88,6 +88,7 @@ async function openChunks(folder: string, text: string, { compression, wait, sig
   if (!now.isDone && !wait) return undefined;
   const shards: Stage<Stage> = {
     recipe: ["chunks", folder],
+    listing: () => chunksIn(folder),
     async *open(pass) {
       for (const seen = new Set<string>(); ; await waitBriefly(signal, pass.signal)) {
         const { names, isDone } = await chunksIn(folder);

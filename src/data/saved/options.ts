@@ -38,6 +38,9 @@ export interface LoadDatasetOptions<T = unknown> extends ShardReading<T> {
 export interface SnapshotOptions<T = unknown> extends ShardWriting<T>, ShardReading<T> {
   /** `"AUTO"`, the default, is `"SNAPPY"`. */
   readonly compression?: ShardCompression | "AUTO";
-  /** Change this for a new snapshot when files, or values that callbacks capture, have changed. */
+  /**
+   * Your word that generators, and callbacks that cannot be traced, give the same elements for as long as this is the
+   * same. Without it, a pipeline that has such parts reuses no snapshot but the one that it has written itself.
+   */
   readonly key?: string;
 }

@@ -15,13 +15,14 @@ import { TensorSpec } from "../../graph/tensor-spec.ts";
 import { isFile, makeFolder, removeFolder, writeFile } from "../../io/files.ts";
 import { joinPath } from "../../io/paths.ts";
 import { checkWhole } from "../arguments.ts";
+import { Callback } from "../callback.ts";
+import { copyOf } from "../copy.ts";
 import { mapSpecShapes, onHost, relaxSpecs, wholeNumberFrom } from "../elements.ts";
 import { Pass } from "../pass.ts";
 import { elementsOf, type Stage } from "../stage.ts";
 import { groupsOf } from "../stages/batches.ts";
-import { callerOf } from "../stages/callbacks.ts";
 import { type Component, describeElements, storedDType } from "./components.ts";
-import type { SaveDatasetOptions, ShardCompression, ShardWriting } from "./options.ts";
+import type { SaveDatasetOptions, ShardCompression } from "./options.ts";
 import { checkShardCompression, createShard, FORMAT_VERSION, NAMES, writeElement } from "./shards.ts";
 
 /** Each shard is an open file. */
@@ -73,47 +74,54 @@ class SpecSurvey {
   }
 }
 
-interface Destination<T> extends ShardWriting<T> {
+interface Destination {
   readonly folder: string;
   readonly compression: ShardCompression;
-  /** Set for a snapshot. */
-  readonly graphHash?: string;
+  readonly shardOf: Callback | undefined;
+  readonly snapshot?: {
+    readonly graphHash: string;
+    /** Is given the files once they are whole, and says whether to make a dataset of them. */
+    approve(files: readonly string[]): Promise<boolean>;
+  };
 }
 
 /**
  * Gives each element as it is written. The shards go to a new folder, which the metadata names only at the end, so a
  * dataset that was there stays whole until then, and for ever if the iteration is left.
  */
-export async function* writeShards<T>(
-  input: Stage<T>,
-  pass: Pass,
-  destination: Destination<T>,
-): AsyncGenerator<unknown> {
-  const { folder, compression, graphHash, shardFunc = () => 0 } = destination;
-  const shardOf = callerOf("shardFunc", shardFunc);
+export async function* writeShards<T>(input: Stage<T>, pass: Pass, destination: Destination): AsyncGenerator<unknown> {
+  const { folder, compression, snapshot } = destination;
+  const shardOf = destination.shardOf?.open(pass);
   const runId = String(crypto.getRandomValues(new BigUint64Array(1))[0]);
   const survey = new SpecSurvey(await input.spec?.());
   const shards = new Map<number, TFRecordWriter>();
+  const pathOf = (id: number): string =>
+    joinPath(folder, runId, `${String(id).padStart(8, "0")}.shard/00000000.snapshot`);
   const shardFor = (id: number): TFRecordWriter => {
     if (shards.size === MAX_SHARDS)
       throw invalidArgument(`shardFunc gives more than the limit of ${MAX_SHARDS} shards.`);
-    const name = `${String(checkWhole("The result of shardFunc", id, 0)).padStart(8, "0")}.shard/00000000.snapshot`;
-    return shards.set(id, createShard(joinPath(folder, runId, name), compression)).get(id) as TFRecordWriter;
+    checkWhole("The result of shardFunc", id, 0);
+    return shards.set(id, createShard(pathOf(id), compression)).get(id) as TFRecordWriter;
   };
   let [numElements, isWritten] = [0n, false];
   try {
     for await (const element of elementsOf(input, pass)) {
-      const [tensors, id] = [await onHost(element), await wholeNumberFrom("shardFunc", shardOf(element))];
-      survey.add(tensors);
+      const [tensors, id] = [
+        await onHost(element),
+        await wholeNumberFrom("shardFunc", shardOf ? shardOf(copyOf(element)) : 0),
+      ];
+      survey.add(copyOf(tensors));
       await writeElement(shards.get(id) ?? shardFor(id), tensors);
       numElements++;
       yield tensors;
     }
-    if (graphHash && !survey.isKnown) return;
+    if (snapshot && !survey.isKnown) return;
     for (const shard of shards.values()) await shard.close();
     await writeFile(joinPath(folder, NAMES.spec), survey.encode());
+    const files = [joinPath(folder, NAMES.spec), ...[...shards.keys()].sort((a, b) => a - b).map(pathOf)];
+    if (snapshot && !(await snapshot.approve(files))) return;
     const metadata = create(SnapshotMetadataRecordSchema, {
-      graphHash,
+      graphHash: snapshot?.graphHash,
       runId,
       creationTimestamp: BigInt(Date.now()) * 1000n,
       version: FORMAT_VERSION,
@@ -177,13 +185,14 @@ export async function save<T>(input: Stage<T>, folder: string, options: SaveData
     if (shardFunc) throw invalidArgument("save: give either shardFunc or chunkSize.");
     if (await isFile(joinPath(folder, NAMES.metadata))) throw alreadyExists(`${folder} already holds a dataset.`);
   }
+  const shardOf = shardFunc && new Callback("shardFunc", shardFunc, input);
   checkSignal(signal);
   const pass = new Pass();
   const stop = (): void => pass.stop();
   signal?.addEventListener("abort", stop);
   try {
     if (chunkSize) await writeChunks(input, pass, folder, compression, chunkSize);
-    else for await (const _ of writeShards(input, pass, { folder, compression, shardFunc }));
+    else for await (const _ of writeShards(input, pass, { folder, compression, shardOf }));
   } catch (error) {
     if (chunkSize) await reportFailure(folder, error).catch(() => {});
     checkSignal(signal);

@@ -58,6 +58,7 @@ export function shardStage(paths: readonly string[], structure: Structure, given
     recipe: ["shard", paths],
     async *open(pass) {
       for (const path of paths) {
+        await pass.audit?.noteFile(path);
         const compression = given ?? (await compressionOf(path));
         const chunks =
           compression === "SNAPPY" ? uncompressBlocks(streamFile(path), path) : streamDecompressed(path, compression);

@@ -8,6 +8,7 @@ import { TensorSpec } from "../../graph/tensor-spec.ts";
 import { listFolder, stat } from "../../io/files.ts";
 import { joinPath } from "../../io/paths.ts";
 import { AUTOTUNE } from "../arguments.ts";
+import { copyOf } from "../copy.ts";
 import { Dataset } from "../dataset.ts";
 import { permutation } from "../random.ts";
 import { listed } from "../stage.ts";
@@ -137,8 +138,9 @@ function labelMaker(caller: string, mode: LabelMode, count: number): ((label: nu
 export async function folderDataset<T>(
   folder: string,
   kind: FileKind,
-  options: FolderOptions,
+  given: FolderOptions,
 ): Promise<FolderDataset<T>> {
+  const options = copyOf(given);
   const { labelMode = "int", batchSize = 32, shuffle = true, seed } = options;
   const { paths, classes, classNames } = await indexFolder(folder, kind, options);
   if (paths.length === 0) {
@@ -150,14 +152,19 @@ export async function folderDataset<T>(
   const sample = labelOf?.(0);
 
   const list = new Dataset(listed(files));
-  const { stage } = (shuffle ? list.shuffle(Infinity, { seed }) : list).map(
+  const ordered = shuffle ? list.shuffle(Infinity, { seed }) : list;
+  const { stage } = ordered.map(
     async ({ path, label }) => (labelOf ? [await kind.read(path), labelOf(label)] : kind.read(path)),
     { numParallelCalls: AUTOTUNE },
   );
   const elements = new Dataset<unknown>({
     ...stage,
-    recipe: [stage, labelMode, kind.settings],
+    recipe: [kind.caller, ordered.stage, labelMode, classNames.length, kind.settings],
     spec: async () => (sample ? [kind.spec, new TensorSpec(sample.dims, sample.dtype)] : kind.spec),
+    async *open(pass) {
+      if (pass.audit) for (const { path } of files) await pass.audit.noteFile(path);
+      yield* stage.open(pass);
+    },
   });
   const dataset = (batchSize === null ? elements : elements.batch(batchSize)) as Dataset<T>;
   return Object.assign(dataset, { classNames, filePaths: files.map(({ path }) => path) });

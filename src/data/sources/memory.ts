@@ -8,6 +8,7 @@ import { indicesUpTo } from "../../core/shape.ts";
 import { bindToSignature } from "../../graph/arguments.ts";
 import { TensorSpec } from "../../graph/tensor-spec.ts";
 import { checkFunction, checkWhole } from "../arguments.ts";
+import { copyOf } from "../copy.ts";
 import { asTensors, mapSpecShapes, onHost, specsOf, tensorsIn } from "../elements.ts";
 import { rowAt, rowCountOf } from "../rows.ts";
 import { elementsOf, RUN_LENGTH, type Stage } from "../stage.ts";
@@ -24,7 +25,7 @@ export function fromTensors(values: unknown): Stage {
     count: 1,
     spec: async () => denseSpecs(tensors),
     async *open() {
-      yield [tensors];
+      yield [copyOf(tensors)];
     },
   };
 }
@@ -98,13 +99,25 @@ export function fromGenerator(generate: () => unknown, signature: unknown): Stag
     recipe: ["generator", generate, signature],
     spec: async () => signature,
     async *open(pass) {
-      const values = await generate();
+      const scope = pass.drawScope(0);
+      const within = <T>(step: () => T): T => (scope ? scope.enter(step) : step());
+      const values = await within(generate);
       if (!(Symbol.iterator in Object(values) || Symbol.asyncIterator in Object(values)))
         throw invalidArgument(`fromGenerator: the function must give an iterable, but gave ${describeValue(values)}.`);
-      let index = 0;
-      for await (const value of values as AsyncIterable<unknown>) {
-        yield [signature === undefined ? value : convert(value, index++)];
-        await pass.pause();
+      // Each value is taken before the generator, or any other code, can go on and change it.
+      async function* taken(): AsyncGenerator<unknown[], void> {
+        let index = 0;
+        for await (const value of values as AsyncIterable<unknown>)
+          yield [signature === undefined ? copyOf(value) : convert(value, index++)];
+      }
+      const runs = taken();
+      try {
+        for (let next = await within(() => runs.next()); !next.done; next = await within(() => runs.next())) {
+          yield next.value;
+          await pass.pause();
+        }
+      } finally {
+        await runs.return();
       }
     },
   };

@@ -13,12 +13,16 @@ export function matchingFiles(patterns: readonly string[]): Stage<Tensor<"string
     if (paths.length === 0) throw notFound(`listFiles: no file matches ${patterns.join(" or ") || "an empty list"}.`);
     return paths.map((path) => fromValues(path, "string"));
   };
+  const listing = async (): Promise<Tensor<"string">[]> => {
+    names ??= await match();
+    return names;
+  };
   return {
     recipe: ["files", patterns],
+    listing: async () => (await listing()).map((name) => name.item()),
     spec: async () => new TensorSpec([], "string"),
     async *open(pass) {
-      names ??= await match();
-      yield* runsOf(names, pass);
+      yield* runsOf(await listing(), pass);
     },
   };
 }

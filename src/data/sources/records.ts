@@ -22,15 +22,17 @@ type Cutter = (chunks: AsyncIterable<Uint8Array>, path: string) => AsyncIterable
 function piecesOf(name: string, files: FileNames, options: TextLineOptions, cut: Cutter): Dataset<Tensor<"string">> {
   const [paths, compression] = [pathsStage(files), checkCompression(options.compression)];
   return new Dataset({
-    recipe: [name, paths],
+    recipe: [name, paths, compression],
     spec: async () => new TensorSpec([], "string"),
     async *open(pass) {
-      for await (const path of elementsOf(paths, pass))
+      for await (const path of elementsOf(paths, pass)) {
+        await pass.audit?.noteFile(path);
         for await (const piece of cut(
           pass.within((signal) => streamDecompressed(path, compression, signal)),
           path,
         ))
           yield [fromStrings([], [piece])];
+      }
     },
   });
 }

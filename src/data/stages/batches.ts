@@ -50,7 +50,8 @@ export function batch(input: Stage, size: number, options: BatchOptions): Stage 
   const { rows } = input;
   return {
     ...stacked,
-    spec: async () => mapSpecShapes(await input.spec?.(), (shape) => shape && [batchAxis(size, options), ...shape]),
+    spec: async (probe) =>
+      mapSpecShapes(await input.spec?.(probe), (shape) => shape && [batchAxis(size, options), ...shape]),
     async *open(pass) {
       const tensors = rows && (await onHost(rows.tensors));
       if (!rows || !leavesOf(tensors).every((leaf) => leaf instanceof HostTensor)) return yield* stacked.open(pass);
@@ -63,8 +64,8 @@ export function batch(input: Stage, size: number, options: BatchOptions): Stage 
 export function paddedBatch(input: Stage, size: number, options: PaddedBatchOptions): Stage {
   return {
     ...stacking("paddedBatch", input, size, options, (element) => paddingStacker(element, options)),
-    async spec() {
-      const specs = await input.spec?.();
+    async spec(probe) {
+      const specs = await input.spec?.(probe);
       const wanted = specs ? paddedShapesFor(specs, options) : [];
       return mapSpecShapes(specs, (own, index) => {
         const shape = wanted[index] ?? own;
@@ -81,7 +82,7 @@ export function unbatch(input: Stage): Stage {
   return {
     recipe: ["unbatch", input],
     count: input.count === 0 ? 0 : undefined,
-    spec: async () => mapSpecShapes(await input.spec?.(), (shape) => shape?.slice(1) ?? null),
+    spec: async (probe) => mapSpecShapes(await input.spec?.(probe), (shape) => shape?.slice(1) ?? null),
     async *open(pass) {
       for await (const element of elementsOf(input, pass)) {
         const tensors = await onHost(element);

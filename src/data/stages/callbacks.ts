@@ -2,25 +2,17 @@
 
 import { fromValues } from "../../core/create.ts";
 import { invalidArgument, StatusError } from "../../core/errors.ts";
-import { leavesOf } from "../../core/nest.ts";
-import { onCpu } from "../../core/residence.ts";
+import { leavesOf, mapLeaves } from "../../core/nest.ts";
+import { Tensor } from "../../core/tensor.ts";
 import { tracedFunctionOf } from "../../graph/function.ts";
 import { TensorSpec } from "../../graph/tensor-spec.ts";
-import { checkFunction, checkTunable, checkWhole } from "../arguments.ts";
+import { checkTunable, checkWhole } from "../arguments.ts";
+import { Callback } from "../callback.ts";
+import { copyOf } from "../copy.ts";
 import { truthOf } from "../elements.ts";
 import type { Pass } from "../pass.ts";
 import { ReadAhead } from "../read-ahead.ts";
 import { elementsOf, type Stage } from "../stage.ts";
-
-/** Checks a callback, and guards against Python's habit of giving it a parameter for each part of a tuple. */
-export function callerOf<T, U>(name: string, callback: (element: T) => U): (element: T) => U {
-  checkFunction(name, callback);
-  return (element) => {
-    // As in TensorFlow, a pipeline runs on the CPU, and leaves the GPU to the model.
-    if (callback.length < 2 || !Array.isArray(element)) return onCpu(() => callback(element));
-    throw invalidArgument(`${name}: the function gets an element as one argument. Write ([x, y]) => for (x, y) =>.`);
-  };
-}
 
 /** What a `tf.function` gives for elements that fit `specs`, if a trace can tell. */
 function tracedSpecs(callback: unknown, specs: unknown): unknown {
@@ -36,22 +28,27 @@ function tracedSpecs(callback: unknown, specs: unknown): unknown {
   }
 }
 
-export function map<T, U>(input: Stage<T>, change: (element: T) => U | PromiseLike<U>, parallelCalls = 1): Stage<U> {
-  const [call, width] = [callerOf("map", change), checkTunable("map: numParallelCalls", parallelCalls)];
-  const traced = tracedFunctionOf(change);
+export function map<T, U>(
+  name: string,
+  input: Stage<T>,
+  change: (element: T) => U | PromiseLike<U>,
+  parallelCalls = 1,
+): Stage<U> {
+  const [callback, width] = [new Callback(name, change, input), checkTunable("map: numParallelCalls", parallelCalls)];
   /** Each call is in a box, so that the next can start before it has finished. */
   async function* startCalls(pass: Pass): AsyncGenerator<{ result: Promise<U> }, void> {
+    const call = callback.open<U>(pass);
     for await (const element of elementsOf(input, pass)) {
-      const result = Promise.resolve(traced ? (traced.callAwaited([element]) as Promise<U>) : call(element));
+      const result = Promise.resolve(call(element));
       // A failure is reported in its turn, or not at all if the loop has ended by then.
       result.catch(() => {});
       yield { result };
     }
   }
   return {
-    recipe: ["map", input, change],
+    recipe: ["map", input, callback],
     count: input.count,
-    spec: async () => tracedSpecs(change, await input.spec?.()),
+    spec: async (probe) => (probe ? probe.specOfResult(callback) : tracedSpecs(change, await input.spec?.())),
     async *open(pass) {
       const calls = width === 1 ? startCalls(pass) : new ReadAhead(startCalls, width - 1, pass);
       for await (const { result } of calls) yield [await result];
@@ -59,30 +56,51 @@ export function map<T, U>(input: Stage<T>, change: (element: T) => U | PromiseLi
   };
 }
 
+/** Changes how elements are represented, as from stages to datasets. `change` is the library's own. */
+export const convert = <T, U>(input: Stage<T>, change: (element: T) => U): Stage<U> => ({
+  recipe: [input],
+  count: input.count,
+  async spec(probe) {
+    const sample = probe && (await input.spec?.(probe));
+    return sample && change(sample as T);
+  },
+  async *open(pass) {
+    for await (const run of input.open(pass)) yield run.map(change);
+  },
+});
+
 /** `filter` leaves out the elements that fail the test, and `takeWhile` ends at the first. */
 export function select<T>(name: "filter" | "takeWhile", input: Stage<T>, test: (element: T) => unknown): Stage<T> {
-  const call = callerOf(name, test);
+  const callback = new Callback(name, test, input);
   return {
-    recipe: [name, input, test],
+    recipe: [name, input, callback],
     spec: input.spec,
     async *open(pass) {
+      const call = callback.open(pass);
       for await (const element of elementsOf(input, pass)) {
-        if (await truthOf(name, call(element))) yield [element];
+        if (await truthOf(name, call(copyOf(element)))) yield [element];
         else if (name === "takeWhile") return;
       }
     },
   };
 }
 
-export function scan<T, S, U>(input: Stage<T>, initial: S, step: (state: S, element: T) => unknown): Stage<U> {
-  checkFunction("scan", step);
+export function scan<T, S, U>(input: Stage<T>, given: S, step: (state: S, element: T) => unknown): Stage<U> {
+  const initial = copyOf(given);
+  // The state's sizes may change from one element to the next, and a plain value in it cannot be traced.
+  const stateSpecs = mapLeaves(initial, (leaf) =>
+    leaf instanceof Tensor ? new TensorSpec(leaf.partialShape?.map(() => null) ?? null, leaf.dtype) : undefined,
+  );
+  const callback = new Callback("scan", step, input, [stateSpecs]);
   return {
-    recipe: ["scan", input, initial, step],
+    recipe: ["scan", input, initial, callback],
     count: input.count,
+    spec: async (probe) => ((await probe?.specOfResult(callback)) as unknown[] | undefined)?.[1],
     async *open(pass) {
-      let state = initial;
+      const call = callback.open(pass);
+      let state = copyOf(initial);
       for await (const element of elementsOf(input, pass)) {
-        const result = await step(state, element);
+        const result = await call(state, element);
         if (!Array.isArray(result) || result.length !== 2)
           throw invalidArgument("scan: the function must give a pair of the new state and an element.");
         state = result[0];
@@ -92,16 +110,20 @@ export function scan<T, S, U>(input: Stage<T>, initial: S, step: (state: S, elem
   };
 }
 
-export function enumerate<T, U>(input: Stage<T>, start: number): Stage<U> {
-  const numbered = scan<T, number, U>(input, checkWhole("enumerate: start", start), (index, element) => [
-    index + 1,
-    [fromValues(index, "int64"), element],
-  ]);
-  const spec = async (): Promise<unknown> => {
-    const own = await input.spec?.();
-    return own && [new TensorSpec([], "int64"), own];
+export function enumerate<T>(input: Stage<T>, start: number): Stage<[Tensor<"int64">, T]> {
+  checkWhole("enumerate: start", start);
+  return {
+    recipe: ["enumerate", input, start],
+    count: input.count,
+    async spec(probe) {
+      const own = await input.spec?.(probe);
+      return own && [new TensorSpec([], "int64"), own];
+    },
+    async *open(pass) {
+      let index = start;
+      for await (const element of elementsOf(input, pass)) yield [[fromValues(index++, "int64"), element]];
+    },
   };
-  return { ...numbered, recipe: ["enumerate", input, start], spec };
 }
 
 export function prefetch<T>(input: Stage<T>, bufferSize: number): Stage<T> {

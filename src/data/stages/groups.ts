@@ -5,11 +5,13 @@ import { invalidArgument } from "../../core/errors.ts";
 import { formatShape } from "../../core/shape.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { checkWhole } from "../arguments.ts";
+import { Callback } from "../callback.ts";
+import { copyOf } from "../copy.ts";
 import { wholeNumberFrom } from "../elements.ts";
-import { countFrom, elementsOf, listed, type Stage } from "../stage.ts";
+import type { Pass } from "../pass.ts";
+import { countFrom, elementsOf, listed, type Run, type Stage } from "../stage.ts";
 import type { PaddedBatchOptions, WindowOptions } from "../types.ts";
 import { paddedBatch } from "./batches.ts";
-import { callerOf } from "./callbacks.ts";
 
 export function window<T>(input: Stage<T>, size: number, options: WindowOptions): Stage<Stage<T>> {
   const { shift = size, stride = 1, dropRemainder } = options;
@@ -23,6 +25,7 @@ export function window<T>(input: Stage<T>, size: number, options: WindowOptions)
   return {
     recipe: ["window", input, size, options],
     count: countFrom(input, (count) => Math.ceil(Math.max(dropRemainder ? count - span + 1 : count, 0) / shift)),
+    spec: async (probe) => probe && { ...windowOf([]), count: undefined },
     async *open(pass) {
       let [held, toSkip]: [T[], number] = [[], 0];
       for await (const element of elementsOf(input, pass)) {
@@ -35,29 +38,45 @@ export function window<T>(input: Stage<T>, size: number, options: WindowOptions)
   };
 }
 
+/** How elements are put in groups. `key` turns what the callback gives into the number of a group. */
+interface Grouping<T, U> {
+  readonly callback: Callback;
+  key(value: number): number;
+  sizeOf(key: number): number;
+  reduce(key: number, window: Stage<T>): Stage<U>;
+}
+
 /** Gathers the elements of each key until there are enough, and then gives the elements that `reduce` makes of them. */
+async function* grouped<T, U>(input: Stage<T>, pass: Pass, grouping: Grouping<T, U>): AsyncGenerator<Run<U>> {
+  const [{ callback, sizeOf, reduce }, groups] = [grouping, new Map<number, T[]>()];
+  const call = callback.open(pass);
+  let count = 0;
+  const open = (key: number, group: T[]) => {
+    const part = pass.part(++count);
+    const make = (): Stage<U> => reduce(key, listed(group, input.spec));
+    return (part.drawScope(-1)?.enter(make) ?? make()).open(part);
+  };
+  for await (const element of elementsOf(input, pass)) {
+    const key = grouping.key(await wholeNumberFrom(callback.name, call(copyOf(element))));
+    const group = groups.get(key) ?? [];
+    groups.set(key, group);
+    if (group.push(element) < checkWhole("groupByWindow: windowSize", sizeOf(key), 1)) continue;
+    groups.delete(key);
+    yield* open(key, group);
+  }
+  for (const [key, group] of [...groups].sort(([a], [b]) => a - b)) yield* open(key, group);
+}
+
 export function groupByWindow<T, U>(
   input: Stage<T>,
   keyOf: (element: T) => unknown,
   reduce: (key: number, window: Stage<T>) => Stage<U>,
-  sizeOf: (key: number) => number,
+  size: number,
 ): Stage<U> {
-  const call = callerOf("groupByWindow", keyOf);
+  const callback = new Callback("groupByWindow", keyOf, input);
   return {
-    recipe: ["groupByWindow", input, keyOf],
-    async *open(pass) {
-      const groups = new Map<number, T[]>();
-      for await (const element of elementsOf(input, pass)) {
-        const key = await wholeNumberFrom("groupByWindow", call(element));
-        const group = groups.get(key) ?? [];
-        groups.set(key, group);
-        if (group.push(element) < checkWhole("groupByWindow: windowSize", sizeOf(key), 1)) continue;
-        groups.delete(key);
-        yield* reduce(key, listed(group, input.spec)).open(pass);
-      }
-      for (const [key, group] of [...groups].sort(([a], [b]) => a - b))
-        yield* reduce(key, listed(group, input.spec)).open(pass);
-    },
+    recipe: ["groupByWindow", input, callback, size],
+    open: (pass) => grouped(input, pass, { callback, key: (value) => value, sizeOf: () => size, reduce }),
   };
 }
 
@@ -73,15 +92,15 @@ export function bucketBySequenceLength<T>(
     throw invalidArgument(`${name}: bucketBatchSizes must have one entry more than bucketBoundaries.`);
   for (const [i, boundary] of boundaries.entries())
     checkWhole(`${name}: bucketBoundaries[${i}]`, boundary, (boundaries[i - 1] ?? -1) + 1);
-  const call = callerOf(name, lengthOf);
-  const bucketOf = async (element: T): Promise<number> => {
-    const length = await wholeNumberFrom(name, call(element));
-    return boundaries.filter((boundary) => boundary <= length).length;
+  const grouping: Grouping<T, unknown> = {
+    callback: new Callback(name, lengthOf, input),
+    key: (length) => boundaries.filter((boundary) => boundary <= length).length,
+    sizeOf: (bucket) => batchSizes[bucket],
+    reduce: (bucket, group) => paddedBatch(group, batchSizes[bucket], options),
   };
-  const pad = (bucket: number, group: Stage): Stage => paddedBatch(group, batchSizes[bucket], options);
   return {
-    ...groupByWindow(input, bucketOf, pad, (bucket) => batchSizes[bucket]),
-    recipe: [name, input, lengthOf, boundaries, batchSizes, options],
+    recipe: [name, input, grouping.callback, boundaries, batchSizes, options],
+    open: (pass) => grouped(input, pass, grouping),
   };
 }
 

@@ -7,17 +7,17 @@ import { relaxSpecs } from "../elements.ts";
 import type { Pass } from "../pass.ts";
 import { randomSequences } from "../random.ts";
 import { ReadAhead } from "../read-ahead.ts";
-import { closeAll, elementsOf, type Stage } from "../stage.ts";
+import { closeAll, elementsOf, type Probe, type Stage } from "../stage.ts";
 import type { InterleaveOptions, SampleOptions } from "../types.ts";
 
 /** The spec of each stage, if all have one. */
-async function specsOfAll(inputs: readonly Stage[]): Promise<unknown[] | undefined> {
-  const specs = await Promise.all(inputs.map((input) => input.spec?.()));
+async function specsOfAll(inputs: readonly Stage[], probe?: Probe): Promise<unknown[] | undefined> {
+  const specs = await Promise.all(inputs.map((input) => input.spec?.(probe)));
   return specs.every(Boolean) ? specs : undefined;
 }
 
-const commonSpec = async (caller: string, inputs: readonly Stage[]): Promise<unknown> =>
-  (await specsOfAll(inputs))?.reduce((first, second) => relaxSpecs(caller, first, second));
+const commonSpec = async (caller: string, inputs: readonly Stage[], probe?: Probe): Promise<unknown> =>
+  (await specsOfAll(inputs, probe))?.reduce((first, second) => relaxSpecs(caller, first, second));
 
 /** `inputs` are the leaves of `structure`. */
 export function zip(structure: unknown, inputs: readonly Stage[]): Stage {
@@ -26,12 +26,12 @@ export function zip(structure: unknown, inputs: readonly Stage[]): Stage {
   return {
     recipe: ["zip", packLeaves(structure, inputs)],
     count: counts.includes(undefined) ? undefined : Math.min(...(counts as number[])),
-    async spec() {
-      const specs = await specsOfAll(inputs);
+    async spec(probe) {
+      const specs = await specsOfAll(inputs, probe);
       return specs && packLeaves(structure, specs);
     },
     async *open(pass) {
-      const iterators = inputs.map((input) => elementsOf(input, pass));
+      const iterators = inputs.map((input, i) => elementsOf(input, pass, i));
       try {
         for (;;) {
           const parts: unknown[] = [];
@@ -52,14 +52,14 @@ export function zip(structure: unknown, inputs: readonly Stage[]): Stage {
 export function concatenate<T>(first: Stage<T>, second: Stage<T>): Stage<T> {
   const count = (first.count ?? Number.NaN) + (second.count ?? Number.NaN);
   const isEndless = first.count === Infinity || second.count === Infinity;
-  const spec = (): Promise<unknown> => commonSpec("concatenate", [first, second]);
+  const spec = (probe?: Probe): Promise<unknown> => commonSpec("concatenate", [first, second], probe);
   return {
     recipe: ["concatenate", first, second],
     count: isEndless ? Infinity : Number.isNaN(count) ? undefined : count,
     spec,
     async *open(pass) {
-      yield* first.open(pass);
-      yield* second.open(pass);
+      yield* first.open(pass.part(0));
+      yield* second.open(pass.part(1));
     },
   };
 }
@@ -68,18 +68,21 @@ export function interleave<T>(inputs: Stage<Stage<T>>, options: InterleaveOption
   const cycleLength = checkTunable("interleave: cycleLength", options.cycleLength ?? -1);
   const blockLength = checkWhole("interleave: blockLength", options.blockLength ?? 1, 1);
   const isParallel = checkTunable("interleave: numParallelCalls", options.numParallelCalls ?? 1) > 1;
-  const start = (stage: Stage<T>, pass: Pass): AsyncIterator<T, void> =>
-    isParallel ? new ReadAhead((branch) => elementsOf(stage, branch), 2 * blockLength, pass) : elementsOf(stage, pass);
+  const start = (stage: Stage<T>, pass: Pass, index: number): AsyncIterator<T, void> =>
+    isParallel
+      ? new ReadAhead((branch) => elementsOf(stage, branch, index), 2 * blockLength, pass)
+      : elementsOf(stage, pass, index);
   return {
     recipe: ["interleave", inputs, cycleLength, blockLength],
+    spec: async (probe) => probe && ((await inputs.spec?.(probe)) as Stage | undefined)?.spec?.(probe),
     async *open(pass) {
       const waiting = elementsOf(inputs, pass);
       const cycle: (AsyncIterator<T, void> | undefined)[] = [];
-      let hasMore = true;
+      let [hasMore, started] = [true, 0];
       const refill = async (slot: number): Promise<void> => {
         const next = await waiting.next();
         if (next.done) hasMore = false;
-        else cycle[slot] = start(next.value, pass);
+        else cycle[slot] = start(next.value, pass, ++started);
       };
       try {
         while (isParallel && hasMore && cycle.length < cycleLength) await refill(cycle.length);
@@ -108,14 +111,14 @@ export function sample<T>(inputs: readonly Stage<T>[], options: SampleOptions): 
         `but the weights are [${weights.join(", ")}].`,
     );
   }
-  const sequenceFor = randomSequences(seed, false);
+  const { seeds, sequenceFor } = randomSequences(seed, false);
   return {
-    recipe: ["sample", inputs, options],
-    spec: () => commonSpec("sampleFromDatasets", inputs),
+    recipe: ["sample", inputs, weights, stopOnEmptyDataset, seeds],
+    spec: (probe) => commonSpec("sampleFromDatasets", inputs, probe),
     async *open(pass) {
       const nextWord = sequenceFor(pass);
       const live = inputs.flatMap((input, i) =>
-        weights[i] > 0 ? [{ weight: weights[i], iterator: elementsOf(input, pass) }] : [],
+        weights[i] > 0 ? [{ weight: weights[i], iterator: elementsOf(input, pass, i) }] : [],
       );
       try {
         while (live.length > 0) {

@@ -2,6 +2,8 @@
 
 import { invalidArgument } from "../../core/errors.ts";
 import { checkLimit, checkWhole } from "../arguments.ts";
+import { copyOf } from "../copy.ts";
+import type { Pass } from "../pass.ts";
 import { randomSequences } from "../random.ts";
 import { countFrom, RUN_LENGTH, runsOf, type Stage } from "../stage.ts";
 import type { ShuffleOptions } from "../types.ts";
@@ -62,7 +64,7 @@ export function repeat<T>(input: Stage<T>, count: number): Stage<T> {
     async *open(pass) {
       for (let turn = 0; turn < times; turn++) {
         let isEmpty = true;
-        for await (const run of input.open(pass)) {
+        for await (const run of input.open(pass.part(turn))) {
           isEmpty &&= run.length === 0;
           yield run;
         }
@@ -80,9 +82,9 @@ export function shuffle<T>(input: Stage<T>, bufferSize: number, options: Shuffle
     bufferSize === -2 || bufferSize === Infinity ? Infinity : checkWhole("shuffle: bufferSize", bufferSize, 1);
   if (size === Infinity && input.count === Infinity)
     throw invalidArgument("shuffle: a dataset that never ends cannot be shuffled whole. Give a finite bufferSize.");
-  const sequenceFor = randomSequences(seed, reshuffleEachIteration);
+  const { seeds, sequenceFor } = randomSequences(seed, reshuffleEachIteration);
   return {
-    recipe: ["shuffle", input, size, seed, reshuffleEachIteration],
+    recipe: ["shuffle", input, size, seeds, reshuffleEachIteration],
     count: input.count,
     spec: input.spec,
     async *open(pass) {
@@ -115,21 +117,26 @@ export function shuffle<T>(input: Stage<T>, bufferSize: number, options: Shuffle
 
 export function cacheInMemory<T>(input: Stage<T>): Stage<T> {
   let cached: readonly T[] | undefined;
+  let filledUnder: Pass["audit"];
   return {
     recipe: ["cache", input],
     count: input.count,
     spec: input.spec,
     async *open(pass) {
-      if (cached) return yield* runsOf(cached, pass);
+      if (cached) {
+        // The files and the captured values that these elements came from may have changed since.
+        if (pass.audit !== filledUnder) pass.audit?.noteUnexplained();
+        return yield* runsOf(cached, pass);
+      }
       // A run that resumes at a later epoch must cache the order that the first epoch did.
       const filling = pass.branch(pass.epoch && 0);
       const elements: T[] = [];
       try {
         for await (const run of input.open(filling)) {
-          elements.push(...run);
+          for (const element of run) elements.push(copyOf(element));
           yield run;
         }
-        cached ??= elements;
+        if (!cached) [cached, filledUnder] = [elements, pass.audit];
       } finally {
         filling.stop();
       }

@@ -1,0 +1,59 @@
+// A function that the user gave to a stage.
+
+import { invalidArgument } from "../core/errors.ts";
+import { onCpu } from "../core/residence.ts";
+import { tracedFunctionOf } from "../graph/function.ts";
+import { checkFunction } from "./arguments.ts";
+import { copyOf } from "./copy.ts";
+import type { Pass } from "./pass.ts";
+import type { Probe, Stage } from "./stage.ts";
+
+const isThenable = (value: unknown): value is PromiseLike<unknown> =>
+  typeof (value as Partial<PromiseLike<unknown>> | undefined)?.then === "function";
+
+export class Callback {
+  readonly name: string;
+  readonly fn: (...args: never[]) => unknown;
+  readonly #input: Stage;
+  readonly #stateSpecs: readonly unknown[];
+
+  /** It is called with the elements of `input`. `stateSpecs` describes any arguments that come before the element. */
+  constructor(name: string, fn: (...args: never[]) => unknown, input: Stage, stateSpecs: readonly unknown[] = []) {
+    checkFunction(name, fn);
+    [this.name, this.fn, this.#input, this.#stateSpecs] = [name, fn, input, stateSpecs];
+  }
+
+  get isAsync(): boolean {
+    return this.fn.constructor.name === "AsyncFunction";
+  }
+
+  /** The specs of its arguments, with `undefined` for one that is not known. */
+  async parameters(probe: Probe): Promise<unknown[]> {
+    return [...this.#stateSpecs, await this.#input.spec?.(probe)];
+  }
+
+  /** The function for one opening of its stage. Its results are the stage's own. */
+  open<Result>(pass: Pass): (...args: unknown[]) => Result | PromiseLike<Result> {
+    const watched = this.isAsync ? undefined : pass.audit?.watch(this, (args) => this.#call(args));
+    let index = 0;
+    return (...args) => {
+      const call = (): unknown => (watched ? watched(args) : this.#call(args));
+      const scope = pass.drawScope(index++);
+      return (scope ? scope.enter(call) : call()) as Result;
+    };
+  }
+
+  #call(args: unknown[]): unknown {
+    // Python gives a function a parameter for each part of a tuple.
+    if (args.length === 1 && this.fn.length > 1 && Array.isArray(args[0]))
+      throw invalidArgument(
+        `${this.name}: the function gets an element as one argument. Write ([x, y]) => for (x, y) =>.`,
+      );
+    // As in TensorFlow, a pipeline runs on the CPU, and leaves the GPU to the model.
+    const result = tracedFunctionOf(this.fn)?.callAwaited(args) ?? onCpu(() => this.fn(...(args as never[])));
+    // The state of a scan stays with the function, and may be large.
+    const keep = (value: unknown): unknown =>
+      args.length > 1 && Array.isArray(value) ? value.map((part, i) => (i === 0 ? part : copyOf(part))) : copyOf(value);
+    return isThenable(result) ? result.then(keep) : keep(result);
+  }
+}

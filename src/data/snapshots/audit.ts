@@ -1,0 +1,122 @@
+// What is learned of a pipeline while its snapshot is written: which files it read, and whether each of its callbacks
+// did the same for every element. Only then does one trace of a callback stand for all its calls.
+
+import { withRecorder } from "../../autodiff/recording.ts";
+import type { Attrs } from "../../core/attrs.ts";
+import type { Op, Recorder } from "../../core/dispatch.ts";
+import { isHandle } from "../../core/dtypes.ts";
+import { stringsOf } from "../../core/elements.ts";
+import { mapComponents } from "../../core/nest.ts";
+import { HostTensor, Tensor } from "../../core/tensor.ts";
+import { encodeText } from "../../core/text.ts";
+import { crc32c } from "../../formats/checksum.ts";
+import { variableOf } from "../../ops/state/variables.ts";
+import type { Callback } from "../callback.ts";
+import { tensorsIn } from "../elements.ts";
+import type { SourceDigests } from "./digests.ts";
+
+const labels = new WeakMap<Tensor, string>();
+let labelCount = 0;
+
+/** A tensor that a callback took from outside: by its value where that is at hand, and otherwise by identity. */
+function labelOf(tensor: Tensor): string {
+  let label = labels.get(tensor);
+  if (label) return label;
+  if (tensor instanceof HostTensor && !tensor.isOnDevice && !isHandle(tensor.dtype)) {
+    const pieces = tensor.dtype === "string" ? stringsOf(tensor) : [tensor.rawBytes()];
+    label = `${tensor.dtype}[${tensor.dims}]${pieces.reduce((sum, piece) => crc32c(piece, sum + piece.length), 0)}`;
+  } else label = `#${labelCount++}`;
+  labels.set(tensor, label);
+  return label;
+}
+
+/** A checksum of what one call did, in which the values of its arguments play no part. */
+class CallRecord implements Recorder {
+  checksum = 0;
+  readonly #own: Map<Tensor, number>;
+
+  constructor(args: readonly Tensor[]) {
+    this.#own = new Map(args.map((tensor, i) => [tensor, i]));
+  }
+
+  note(text: string, inputs: readonly Tensor[] = [], outputs: readonly Tensor[] = []): void {
+    const operands = inputs.map((input) => this.#own.get(input) ?? labelOf(input));
+    this.checksum = crc32c(encodeText(`${text}(${operands})`), this.checksum);
+    for (const output of outputs) this.#own.set(output, this.#own.size);
+  }
+
+  isWatching(): boolean {
+    return false;
+  }
+
+  recordOp({ name }: Op, inputs: readonly Tensor[], attrs: Attrs, outputs: readonly Tensor[]): void {
+    // Under a global seed, each eager draw has another `seed2`.
+    const settings = Object.entries(attrs).filter(([key]) => key !== "seed2");
+    this.note(`${name}${settings.map(String)}`, inputs, outputs);
+  }
+
+  recordCall(inputs: readonly Tensor[], outputs: readonly Tensor[]): void {
+    this.note("call", inputs, outputs);
+  }
+
+  recordVariable(handle: Tensor): void {
+    if (handle instanceof HostTensor) this.note("variable", [variableOf(handle).peek()]);
+  }
+}
+
+export class Audit {
+  /** The digest of each file, from just before it was first read. */
+  readonly #files = new Map<string, string | undefined>();
+  readonly #digests: SourceDigests;
+  /** That of a snapshot further down the pipeline, which is being written from this one's elements. */
+  readonly #outer: Audit | undefined;
+  /** What each callback did, by the shapes of its arguments. */
+  readonly #checksums = new WeakMap<Callback, Map<string, number>>();
+  #digesting: Promise<void> = Promise.resolve();
+  #isExplained = true;
+
+  constructor(digests: SourceDigests, outer?: Audit) {
+    [this.#digests, this.#outer] = [digests, outer];
+  }
+
+  /** Notes that the elements depend on something that neither the pipeline's description nor its files show. */
+  noteUnexplained(): void {
+    this.#isExplained = false;
+    this.#outer?.noteUnexplained();
+  }
+
+  noteFile(path: string): Promise<void> {
+    this.#digesting = this.#digesting.then(async () => {
+      if (!this.#files.has(path)) this.#files.set(path, await this.#digests.of(path));
+      await this.#outer?.noteFile(path);
+    });
+    return this.#digesting;
+  }
+
+  /** `call`, with each call compared with the earlier ones. */
+  watch(callback: Callback, call: (args: unknown[]) => unknown): (args: unknown[]) => unknown {
+    const checksums = this.#checksums.get(callback) ?? new Map<string, number>();
+    this.#checksums.set(callback, checksums);
+    return (args) => {
+      if (!this.#isExplained) return call(args);
+      const tensors = tensorsIn(args);
+      const record = new CallRecord(tensors);
+      const result = withRecorder(record, () => call(args));
+      mapComponents(result, (leaf) => {
+        record.note(leaf instanceof Tensor ? "" : String(leaf), leaf instanceof Tensor ? [leaf] : []);
+        return leaf;
+      });
+      const shapes = tensors.map(({ dtype, partialShape }) => `${dtype}[${partialShape}]`).join();
+      if ((checksums.get(shapes) ?? record.checksum) !== record.checksum) this.noteUnexplained();
+      checksums.set(shapes, record.checksum);
+      return result;
+    };
+  }
+
+  async conclude(): Promise<{ files: [path: string, digest: string][]; isExplained: boolean }> {
+    await this.#digesting;
+    const files = [...this.#files].filter((entry): entry is [string, string] => entry[1] !== undefined);
+    if (files.length < this.#files.size || !(await this.#digests.areUnchanged(files))) this.noteUnexplained();
+    return { files: files.sort(([a], [b]) => (a < b ? -1 : 1)), isExplained: this.#isExplained };
+  }
+}
