@@ -119,6 +119,18 @@ test.each([false, true])("a step may update an outside layer itself (runEagerly 
   expectClose(outside.weights[0], [2]);
 });
 
+test("a step of one's own that finds nothing to train is told which layer it cannot reach", async () => {
+  class Own extends Keeper {
+    override trainStep(batch: tf.keras.Batch): tf.keras.StepLogs {
+      const tape = new tf.GradientTape();
+      const loss = tape.record(() => this.computeLoss(batch, this.apply(batch.x)));
+      this.optimizer?.applyGradients(this.trainableWeights.map((weight) => [tape.gradient(loss, weight), weight]));
+      return { loss };
+    }
+  }
+  await expectRejection(new Own(() => ({}), "layer").trainOnBatch(x, y), "FAILED_PRECONDITION", /the layer hidden/);
+});
+
 test("a loss may use another network, an input may be a variable, and a layer may be taken off", async () => {
   const [critic, model] = [dense(), new Sequential([Input([1]), dense(), dense()])];
   model.apply(new tf.Variable([[1]]));
@@ -127,6 +139,19 @@ test("a loss may use another network, an input may be a variable, and a layer ma
   await model.fit(x, y, { verbose: 0 });
   await model.saveWeights(temporary("m.weights.h5"));
   expectClose(model.apply(x), [2]);
+});
+
+test("a loaded SavedModel, a counter and a variable of text are not trained", async () => {
+  const folder = temporary("m");
+  await tf.savedModel.save(new Sequential([Input([1]), dense()]), folder);
+  const loaded = (await tf.savedModel.load(folder)) as unknown as { serve(input: tf.Tensor): tf.Tensor };
+  const layer = new layers.Lambda((input: tf.Tensor) => loaded.serve(input));
+  Object.assign(layer, { loaded, count: new tf.Variable(0, { dtype: "int32" }), label: new tf.Variable("text") });
+  const model = new Sequential([Input([1]), dense(), layer]);
+  model.compile({ optimizer: sgd(), loss: "mse" });
+  await model.fit(x, y, { verbose: 0 });
+  await model.saveWeights(temporary("m.weights.h5"));
+  expect([model.weights.length, model.trainableWeights.length, model.apply(x).item()]).toEqual([2, 1, 2]);
 });
 
 test("a helper object that leads back to the model does not put the model inside its own layer", async () => {

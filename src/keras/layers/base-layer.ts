@@ -4,13 +4,13 @@ import { Module } from "../../api/module.ts";
 import { type Child, stateIn } from "../../api/tracking/children.ts";
 import { fromValues, type Values } from "../../core/create.ts";
 import { currentContext } from "../../core/dispatch.ts";
-import { type DType, type FloatDType, floatTypes, isFloat } from "../../core/dtypes.ts";
+import { type DType, type FloatDType, floatTypes, isFloat, isInteger } from "../../core/dtypes.ts";
 import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
-import { checkShape, formatShape, type Shape, shapesEqual } from "../../core/shape.ts";
+import { checkShape, formatShape, isFullyKnown, type Shape, shapesEqual } from "../../core/shape.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { SymbolicTensor } from "../../graph/graph.ts";
 import { Cast } from "../../ops/math/cast.ts";
-import { Variable } from "../../ops/state/variable.ts";
+import { loadedVariables, Variable } from "../../ops/state/variable.ts";
 import { type ConstraintLike, getConstraint } from "../constraints.ts";
 import { getInitializer, type InitializerLike } from "../initializers.ts";
 import { snakeCase, uniqueName } from "../names.ts";
@@ -71,6 +71,9 @@ const makers = new WeakMap<Variable, BaseLayer>();
 /** The variables and layers that a field is or leads to, through containers, modules and any other objects. */
 const heldIn = (field: unknown): [found: object, isDirect: boolean][] =>
   typeof field === "object" && field !== null ? [...stateIn(field, (object) => object instanceof Module)] : [];
+
+const fitsKerasFiles = ({ dtype, partialShape }: Variable): boolean =>
+  isFullyKnown(partialShape) && (isFloat(dtype) || isInteger(dtype) || dtype === "bool");
 
 const layersIn = (named: NamedLayers): BaseLayer[] => Object.values(named).flatMap((layers) => layers ?? []);
 
@@ -192,8 +195,15 @@ export abstract class BaseLayer extends Configurable {
    * @internal
    */
   heldVariables(): Variable[] {
-    const found = heldIn(Object.values(this)).map(([found]) => found);
-    return found.filter((variable) => variable instanceof Variable && !makers.has(variable)) as Variable[];
+    const fields = Object.values(this);
+    const isOwn = (found: object): found is Variable =>
+      found instanceof Variable &&
+      !makers.has(found) &&
+      fitsKerasFiles(found) &&
+      (!loadedVariables.has(found) || fields.flat().includes(found));
+    return heldIn(fields)
+      .map(([found]) => found)
+      .filter(isOwn);
   }
 
   protected addWeight(options: WeightOptions): Variable {
@@ -282,7 +292,9 @@ export abstract class BaseLayer extends Configurable {
 
   /** None if this layer is frozen. As in Keras 3, a frozen layer within does not hide a trainable one inside it. */
   get trainableWeights(): Variable[] {
-    return this.#trainable ? this.weights.filter((weight) => weight.trainable) : [];
+    return this.#trainable
+      ? this.weights.filter((weight) => weight.trainable && (makers.has(weight) || isFloat(weight.dtype)))
+      : [];
   }
 
   get nonTrainableWeights(): Variable[] {
@@ -297,7 +309,7 @@ export abstract class BaseLayer extends Configurable {
   protected noteReads(variables: Iterable<Variable>): void {
     let weights: Set<Variable> | undefined;
     for (const variable of variables) {
-      if (this.#read.has(variable)) continue;
+      if (this.#read.has(variable) || loadedVariables.has(variable)) continue;
       this.#read.add(variable);
       weights ??= new Set(this.weights);
       if (!weights.has(variable)) this.#strays.add(variable);

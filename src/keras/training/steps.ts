@@ -124,13 +124,25 @@ export class Steps {
   }
 
   #step(phase: Phase, batch: AnyBatch): StepLogs {
-    const figures = (phase === "train" ? this.model.trainStep(batch) : this.model.testStep(batch)) ?? {};
-    if (phase === "train") this.model.refuseUnreachable(isChangedByStep);
+    const figures = (phase === "train" ? this.#trainStep(batch) : this.model.testStep(batch)) ?? {};
     this.#outline ??= outlineOf(this.model);
     this.hasLoss[phase] = figures.loss instanceof Tensor;
     if (this.hasLoss[phase]) this.#meanLoss.updateState(figures.loss, exampleCount(batch));
     this.findMetrics();
     for (const { variables } of this.metrics.values()) for (const variable of variables) summedVariables.add(variable);
+    return figures;
+  }
+
+  #trainStep(batch: AnyBatch): StepLogs {
+    let figures: StepLogs;
+    try {
+      figures = this.model.trainStep(batch);
+    } catch (error) {
+      // A step that finds nothing to train fails in its optimizer, which cannot tell why.
+      if (this.model.trainableWeights.length === 0) this.model.refuseUnreachable(isChangedByStep);
+      throw error;
+    }
+    this.model.refuseUnreachable(isChangedByStep);
     return figures;
   }
 

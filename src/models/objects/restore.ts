@@ -10,7 +10,7 @@ import type { SavedObject, SavedObjectGraph } from "../../formats/protos/saved_o
 import { dtypeFromProto, shapeFromProto, tensorFromProto } from "../../formats/tensor-proto.ts";
 import { Library } from "../../graph/exchange/library.ts";
 import type { Resources } from "../../ops/resources.ts";
-import { Variable } from "../../ops/state/variable.ts";
+import { loadedVariables, Variable } from "../../ops/state/variable.ts";
 import { resourcesFor } from "../file-access.ts";
 import { AssetStore, assetDefsOf } from "../saved-model/assets.ts";
 import type { OpenedMetaGraph } from "../saved-model/folder.ts";
@@ -75,7 +75,9 @@ class ObjectMaker {
           shape: shapeFromProto(shape),
           trainable,
         };
-        return new Variable(value, options);
+        const variable = new Variable(value, options);
+        loadedVariables.add(variable);
+        return variable;
       }
       case "constant": {
         const held = entryOf(this.#constants, kind.value.operation, "node").attr.value?.value;

@@ -240,6 +240,9 @@ export class Variable<D extends DType = DType> extends Tensor<D> {
   }
 }
 
+/** The variables of loaded SavedModels, which a Keras model does not take for its own unless it is given them. */
+export const loadedVariables = new WeakSet<Variable>();
+
 const variablesByHandle = new WeakMap<Tensor, Variable>();
 
 /** The variable whose handle a function captured. */
