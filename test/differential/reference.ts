@@ -88,14 +88,16 @@ export class Reference {
     return this.move(x, shape, (index) => x.shape.map((size, axis) => (size === 1 ? 0 : index[added + axis])));
   }
 
-  map(x: Array64, f: (x: number) => number, slope: (x: number) => number): Array64 {
-    return this.#result(x.shape, x.values.map(f), (upstream) => {
-      for (let i = 0; i < upstream.length; i++) x.gradient[i] += upstream[i] * slope(x.values[i]);
+  map(x: Array64, f: (x: number) => number, slope: (x: number, y: number) => number): Array64 {
+    const values = x.values.map(f);
+    return this.#result(x.shape, values, (upstream) => {
+      for (let i = 0; i < upstream.length; i++) x.gradient[i] += upstream[i] * slope(x.values[i], values[i]);
     });
   }
 
+  /** As in TensorFlow, the slope comes from the result, so near 1 it is sensitive to that result's rounding. */
   tanh(x: Array64): Array64 {
-    return this.map(x, Math.tanh, (value) => 1 - Math.tanh(value) ** 2);
+    return this.map(x, Math.tanh, (_, y) => 1 - y ** 2);
   }
 
   /** `b` is broadcast to the shape of `a`, as in `multiply`. */
