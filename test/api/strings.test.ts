@@ -137,3 +137,11 @@ test("characters come with the bytes at which they start", () => {
       .arraySync(),
   ).toEqual(["ab", "cé"]);
 });
+
+test("toNumber rounds a decimal to float32 once", () => {
+  // 1 + 2^-24 lies midway between 1 and the next float32, and 2^24 + 3 between 2^24 + 2 and 2^24 + 4.
+  const midway = "1.000000059604644775390625";
+  const texts = [midway, `${midway}00001`, `-${midway}1`, "1677721899999999999999e-14", "16777219"];
+  const expected = [1, 1 + 2 ** -23, -1 - 2 ** -23, 2 ** 24 + 2, 2 ** 24 + 4];
+  expect(tf.strings.toNumber(texts).arraySync()).toEqual(expected);
+});

@@ -12,8 +12,22 @@ import { strip, toBinary } from "./bytes.ts";
 const DECIMAL = /^(?=\.?\d)\d*(?:\.\d*)?(?:e[+-]?\d+)?$/;
 const HEXADECIMAL = /^0x(?=\.?[\da-f])([\da-f]*)(?:\.([\da-f]*))?(?:p([+-]?\d+))?$/;
 
-function parseMagnitude(text: string): number | undefined {
-  if (DECIMAL.test(text)) return Number(text);
+/** A decimal as float32. Rounding by way of float64 goes wrong only where that lands midway between two float32s. */
+function parseFloat32(decimal: string): number {
+  const wide = Number(decimal);
+  const [nearest, other] = [Math.fround(wide), 2 * wide - Math.fround(wide)];
+  if (nearest === wide || !Number.isFinite(nearest) || Math.fround(other) !== other) return nearest;
+  const [, whole, fraction = "", power = "0"] = /^(\d*)(?:\.(\d*))?(?:e(.*))?$/.exec(decimal) as RegExpExecArray;
+  const tens = Number(power) - fraction.length;
+  // Both as whole numbers: every such midpoint is a multiple of 2^-150.
+  const exact = BigInt(whole + fraction) * 2n ** 150n * 10n ** BigInt(Math.max(tens, 0));
+  const midpoint = BigInt(wide * 2 ** 150) * 10n ** BigInt(Math.max(-tens, 0));
+  if (exact === midpoint) return nearest;
+  return exact > midpoint ? Math.max(nearest, other) : Math.min(nearest, other);
+}
+
+function parseMagnitude(text: string, dtype: DType): number | undefined {
+  if (DECIMAL.test(text)) return dtype === "float32" ? parseFloat32(text) : Number(text);
   if (text === "inf" || text === "infinity") return Number.POSITIVE_INFINITY;
   if (/^nan(\(\w*\))?$/.test(text)) return Number.NaN;
   const [matched, whole, fraction = "", power = "0"] = HEXADECIMAL.exec(text) ?? [];
@@ -24,8 +38,8 @@ function parseMagnitude(text: string): number | undefined {
   return significand && significand * 2 ** Math.floor(twos / 2) * 2 ** Math.ceil(twos / 2);
 }
 
-function parseFloating(text: string): number | undefined {
-  const magnitude = parseMagnitude(text.replace(/^[+-]/, "").toLowerCase());
+function parseFloating(text: string, dtype: DType): number | undefined {
+  const magnitude = parseMagnitude(text.replace(/^[+-]/, "").toLowerCase(), dtype);
   return magnitude !== undefined && text.startsWith("-") ? -magnitude : magnitude;
 }
 
@@ -43,7 +57,7 @@ export function parseNumbers(texts: readonly Uint8Array[], dtype: DType, shape: 
   const range = isFloat(dtype) ? undefined : integerRange(dtype);
   for (const [i, bytes] of texts.entries()) {
     const text = toBinary(strip(bytes));
-    const value = range ? parseInteger(text, range) : parseFloating(text);
+    const value = range ? parseInteger(text, range) : parseFloating(text, dtype);
     if (value === undefined) throw invalidArgument(`${describeValue(decodeText(bytes))} is not a valid ${dtype}.`);
     slots[i] = isBig(dtype) ? value : Number(value);
   }
