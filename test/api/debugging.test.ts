@@ -66,3 +66,13 @@ test("PrintV2 refuses streams that it cannot write to", () => {
     /output_stream/,
   );
 });
+
+test("print leaves the line open when its end has no line break", () => {
+  const write = vi.spyOn(process.stdout, "write").mockImplementation(() => true);
+  tf.function(() => {
+    for (const end of ["", ";"]) tf.print("a", { end, outputStream: "stdout" });
+  })();
+  const written = write.mock.calls.map(([text]) => text);
+  write.mockRestore();
+  expect(written).toEqual(["a", "a;"]);
+});

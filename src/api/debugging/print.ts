@@ -1,4 +1,5 @@
 import { isPlainObject } from "../../core/nest.ts";
+import { checkOptions } from "../../core/options.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { PrintV2 } from "../../ops/indexing/debugging.ts";
 import { StringFormat } from "../../ops/string/format.ts";
@@ -14,17 +15,21 @@ export interface PrintOptions {
   readonly summarize?: number;
   /** What goes between the values. A space by default. */
   readonly sep?: string;
+  /** What goes after them. A line end by default, which is all that a browser's console allows. */
+  readonly end?: string;
 }
 
 /** Prints values on one line. Inside `tf.function` it prints on every call, where `console.log` prints only once. */
 export function print(...values: Printable[] | [...Printable[], PrintOptions]): void {
   const hasOptions = isPlainObject(values.at(-1));
-  const { outputStream, summarize, sep = " " } = (hasOptions ? values.at(-1) : {}) as PrintOptions;
+  const options = (hasOptions ? values.at(-1) : {}) as PrintOptions;
+  checkOptions("print", options, ["outputStream", "summarize", "sep", "end"]);
+  const { outputStream, summarize, sep = " ", end } = options;
   const inputs = (hasOptions ? values.slice(0, -1) : values).map((value) => {
     if (!(value instanceof Tensor)) return String(value);
     const isText = value.dtype === "string" && value.partialShape?.length === 0;
     return isText ? value : StringFormat({ inputs: [value] }, { summarize });
   });
   const line = inputs.length === 0 ? "" : StringJoin({ inputs }, { separator: sep });
-  PrintV2({ input: line }, { output_stream: outputStream });
+  PrintV2({ input: line }, { output_stream: outputStream, end });
 }

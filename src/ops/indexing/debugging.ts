@@ -7,6 +7,7 @@ import { invalidArgument, unimplemented } from "../../core/errors.ts";
 import { formatValues } from "../../core/format.ts";
 import { indicesUpTo, withRank } from "../../core/shape.ts";
 import type { HostTensor } from "../../core/tensor.ts";
+import { writeToStandardStream } from "../../io/standard-streams.node.ts";
 import { defineOp } from "../define.ts";
 
 function defineNumericsCheck(name: string, describe: (value: number) => string) {
@@ -81,7 +82,11 @@ export const PrintV2 = defineOp("PrintV2", {
     withRank(input.shape, 0, "input");
     consoleMethodFor(output_stream);
   },
-  // The console, which browsers have too, ends every line itself.
-  kernel: ({ input }, { output_stream, end }) =>
-    console[consoleMethodFor(output_stream)](`${input.elementAt(0)}${end}`.replace(/\n$/, "")),
+  kernel({ input }, { output_stream, end }) {
+    const text = `${input.elementAt(0)}${end}`;
+    // Whole lines go to the console, which browsers have too. So do log entries, which are always lines.
+    if (!text.endsWith("\n") && (output_stream === "stdout" || output_stream === "stderr"))
+      writeToStandardStream(output_stream, text);
+    else console[consoleMethodFor(output_stream)](text.replace(/\n$/, ""));
+  },
 });
