@@ -53,8 +53,6 @@ export async function buildBrowser(): Promise<void> {
     external: (specifier) => isProvided(specifier) && !isBuiltin(specifier),
     // Leaving code out is for the page's bundler, which must see each import where the source has it.
     treeshake: false,
-    // The JPEG encoder returns its bytes as a Buffer.
-    transform: { define: { "Buffer.from": "Uint8Array.from" } },
     plugins: [swapNodeFiles, shareLibraries(FOLDER)],
     output: {
       ...commonOutput,

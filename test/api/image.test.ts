@@ -1,3 +1,4 @@
+import crc from "crc-32";
 import { describe, expect, test } from "vitest";
 import * as tf from "../../src/index.ts";
 import { testRecordedCalls } from "../fixtures/media/replay.ts";
@@ -36,7 +37,7 @@ describe("image files", () => {
     });
   });
 
-  test("stray bytes in a JPEG's header are passed over, but a cut file is not recovered", async () => {
+  test("stray bytes in a JPEG's header are passed over, and a cut file is recovered only on request", async () => {
     const bytes = await bytesOf(tf.image.encodeJpeg(ramp));
     // The JFIF segment ends at byte 20.
     const stray = Uint8Array.from([...bytes.subarray(0, 20), 1, 0xff, 0, 2, ...bytes.subarray(20)]);
@@ -44,7 +45,10 @@ describe("image files", () => {
 
     expectClose(tf.image.decodeJpeg(stray), ramp, { atol: 3 });
     expectClose(recover(bytes), ramp, { atol: 3 });
-    expectStatus(() => recover(bytes.subarray(0, -20)), "UNIMPLEMENTED", /try_recover_truncated/);
+    const cut = bytes.subarray(0, -20);
+    expect(recover(cut).shape).toEqual(ramp.shape);
+    expectStatus(() => tf.image.decodeJpeg(cut), "INVALID_ARGUMENT", /cut short/);
+    expectStatus(() => tf.execute("DecodeJpeg", [cut], { acceptable_fraction: 0.5 }), "UNIMPLEMENTED", /fraction/);
   });
 
   test("a decoded image of unknown rank can be resized in a function", () => {
@@ -79,6 +83,7 @@ describe("image files", () => {
     const png = await bytesOf(tf.image.encodePng(ramp));
     const withWidth = (width: number): Uint8Array => {
       new DataView(png.buffer).setUint32(16, width);
+      new DataView(png.buffer).setInt32(29, crc.buf(png.subarray(12, 29)));
       return png;
     };
 

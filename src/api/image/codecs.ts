@@ -1,5 +1,6 @@
 // Image files. Their contents are a string scalar, or a `Uint8Array` such as `readFile` gives.
 
+import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import {
   DecodeAndCropJpeg,
@@ -53,23 +54,40 @@ export interface DecodeJpegOptions {
   readonly channels?: 0 | 1 | 3;
   /** Shrinks the image by this factor. */
   readonly ratio?: 1 | 2 | 4 | 8;
+  /** Whether chroma is interpolated, as it is by default, or only repeated. */
+  readonly fancyUpscaling?: boolean;
+  /** The fast method by default. */
+  readonly dctMethod?: "INTEGER_FAST" | "INTEGER_ACCURATE";
+  /** Whether a file that is cut short gives what it has, and grey for the rest. By default it is refused. */
+  readonly tryRecoverTruncated?: boolean;
 }
 
-/** A JPEG file as `[height, width, channels]`. Pixels may differ from TensorFlow's by a few levels. */
-export function decodeJpeg(
-  contents: TensorLike<"string">,
-  { channels, ratio }: DecodeJpegOptions = {},
-): Tensor<"uint8"> {
-  return DecodeJpeg({ contents }, { channels, ratio }) as Tensor<"uint8">;
+function jpegAttrs(caller: string, options: DecodeJpegOptions) {
+  checkOptions(caller, options, ["channels", "ratio", "fancyUpscaling", "dctMethod", "tryRecoverTruncated"]);
+  return {
+    channels: options.channels,
+    ratio: options.ratio,
+    fancy_upscaling: options.fancyUpscaling,
+    dct_method: options.dctMethod,
+    try_recover_truncated: options.tryRecoverTruncated,
+  };
+}
+
+/** A JPEG file as `[height, width, channels]`. */
+export function decodeJpeg(contents: TensorLike<"string">, options: DecodeJpegOptions = {}): Tensor<"uint8"> {
+  return DecodeJpeg({ contents }, jpegAttrs("decodeJpeg", options)) as Tensor<"uint8">;
 }
 
 /** The part of a JPEG image at `cropWindow`, which is `[top, left, height, width]`. */
 export function decodeAndCropJpeg(
   contents: TensorLike<"string">,
   cropWindow: TensorLike<"int32">,
-  { channels, ratio }: DecodeJpegOptions = {},
+  options: DecodeJpegOptions = {},
 ): Tensor<"uint8"> {
-  return DecodeAndCropJpeg({ contents, crop_window: cropWindow }, { channels, ratio }) as Tensor<"uint8">;
+  return DecodeAndCropJpeg(
+    { contents, crop_window: cropWindow },
+    jpegAttrs("decodeAndCropJpeg", options),
+  ) as Tensor<"uint8">;
 }
 
 /** The `[height, width, channels]` of a JPEG file, from its header alone. */
@@ -103,9 +121,19 @@ export function encodePng(
 export interface EncodeJpegOptions {
   /** From 0 to 100; 95 by default. */
   readonly quality?: number;
+  /** Whether chroma is stored at half the height and width, as it is by default. */
+  readonly chromaDownsampling?: boolean;
+  /** Whether to spend a second pass on making the file smaller. The pixels are the same. */
+  readonly optimizeSize?: boolean;
 }
 
-/** A JPEG file of an RGB image, `[height, width, 3]`. */
-export function encodeJpeg(image: TensorLike<"uint8">, { quality }: EncodeJpegOptions = {}): Tensor<"string"> {
-  return EncodeJpeg({ image }, { quality }) as Tensor<"string">;
+/** A JPEG file of a grey or RGB image, `[height, width, channels]`. */
+export function encodeJpeg(
+  image: TensorLike<"uint8">,
+  { quality, chromaDownsampling, optimizeSize }: EncodeJpegOptions = {},
+): Tensor<"string"> {
+  return EncodeJpeg(
+    { image },
+    { quality, chroma_downsampling: chromaDownsampling, optimize_size: optimizeSize },
+  ) as Tensor<"string">;
 }

@@ -1,9 +1,12 @@
 import type { ParsedFrameWithoutPatch } from "gifuct-js";
 import { resourceExhausted } from "../../core/errors.ts";
+import { concatBytes } from "../../io/bytes.ts";
 import { gifLibrary } from "./libraries.node.ts";
 import { checkImageSize, decoding, type Raster } from "./raster.ts";
 
-const TRAILER = 0x3b;
+const [EXTENSION, IMAGE] = [0x21, 0x2c];
+const GRAPHIC_CONTROL = 0xf9;
+const TRAILER = Uint8Array.of(0x3b);
 
 const MAX_CODE_BITS = 12;
 
@@ -12,6 +15,25 @@ const MAX_PIXELS_PER_BYTE = 2 ** MAX_CODE_BITS;
 
 /** The library holds a frame in a plain array, and one much longer than this would exhaust the JavaScript heap. */
 const MAX_FRAME_PIXELS = 2 ** 25;
+
+/**
+ * The file with only its frames and their settings. The library would stop at an unknown extension, and would read on
+ * past the end of a frame that is cut short. As in TensorFlow, whatever follows the last frame does not matter.
+ */
+function essentialBlocks(bytes: Uint8Array): Uint8Array<ArrayBuffer> {
+  const paletteBytes = (flags: number): number => (flags & 0x80 ? 3 * 2 ** ((flags & 7) + 1) : 0);
+  let at = 13 + paletteBytes(bytes[10]);
+  const kept = [bytes.subarray(0, at)];
+  while (bytes[at] === EXTENSION || bytes[at] === IMAGE) {
+    const [start, isImage] = [at, bytes[at] === IMAGE];
+    at += isImage ? 11 + paletteBytes(bytes[at + 9]) : 2;
+    while (bytes[at] > 0) at += 1 + bytes[at];
+    if (at++ >= bytes.length) {
+      if (isImage) throw new Error("it ends within a frame");
+    } else if (isImage || bytes[start + 1] === GRAPHIC_CONTROL) kept.push(bytes.subarray(start, at));
+  }
+  return concatBytes([...kept, TRAILER]);
+}
 
 function checkFrameSize(height: number, width: number, dataBytes: number): void {
   if (height * width > MAX_PIXELS_PER_BYTE * dataBytes) {
@@ -59,7 +81,7 @@ function paint(canvas: Uint8Array, height: number, width: number, frame: ParsedF
 export function decodeGif(bytes: Uint8Array, maxFrames = Number.POSITIVE_INFINITY): Raster {
   const { parseGIF, decompressFrame } = gifLibrary();
   return decoding("GIF", () => {
-    const gif = parseGIF(new Uint8Array(bytes).buffer);
+    const gif = parseGIF(essentialBlocks(bytes).buffer);
     const images = gif.frames.filter((frame) => "image" in frame);
     const largest = (side: "height" | "width"): number =>
       images.reduce((most, { image }) => Math.max(most, image.descriptor[side]), 0);
@@ -69,8 +91,6 @@ export function decodeGif(bytes: Uint8Array, maxFrames = Number.POSITIVE_INFINIT
       checkFrameSize(image.descriptor.height, image.descriptor.width, image.data.blocks.length);
       checkCodes(image.data.blocks, image.data.minCodeSize);
     }
-    // The library reads on past the end of a file without complaint.
-    if (bytes.findLast((byte) => byte !== 0) !== TRAILER) throw new Error("it has no trailer");
 
     const frameSize = height * width * 3;
     const samples = new Uint8Array(frames * frameSize);

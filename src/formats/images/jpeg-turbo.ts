@@ -8,7 +8,15 @@ type Decoder = { memory: WebAssembly.Memory } & Record<
   Procedure
 >;
 
-const PIXEL_FORMAT_RGBA = 7;
+/** TurboJPEG's pixel formats by their number of channels: grey, RGB and CMYK. */
+const PIXEL_FORMATS: Readonly<Record<number, number>> = { 1: 6, 3: 0, 4: 11 };
+const [FAST_UPSAMPLING, FAST_DCT] = [256, 2048];
+
+export interface JpegQuality {
+  readonly hasAccurateDct: boolean;
+  /** Whether chroma is interpolated, or only repeated. */
+  readonly smoothsChroma: boolean;
+}
 
 let compiled: WebAssembly.Module | undefined;
 let idle: Decoder | undefined;
@@ -26,18 +34,23 @@ function start(): Decoder {
   return new WebAssembly.Instance(compiled, imports).exports as Decoder;
 }
 
-/** The pixels of an image of this size, with four samples each. Damage is a plain `Error`. */
-export function decompressJpeg(bytes: Uint8Array, height: number, width: number): Uint8Array {
+/** The pixels of the image, shrunk to this height and width if it is larger. Damage is a plain `Error`. */
+export function decompressJpeg(
+  bytes: Uint8Array,
+  [height, width, channels]: number[],
+  quality: JpegQuality,
+): Uint8Array {
   // A failed decode never releases its part of the stack and heap, so an instance is kept only after a success.
   const decoder = idle ?? start();
   idle = undefined;
   const { memory, malloc, free, tjInitDecompress, tjDecompress2, tjDestroy } = decoder;
-  const size = 4 * height * width;
+  const size = height * width * channels;
   const [input, output, handle] = [malloc(bytes.length) >>> 0, malloc(size) >>> 0, tjInitDecompress()];
   if (!input || !output || !handle) throw new Error("the decoder has no memory for it");
   new Uint8Array(memory.buffer).set(bytes, input);
-  const status = tjDecompress2(handle, input, bytes.length, output, width, 4 * width, height, PIXEL_FORMAT_RGBA, 0);
-  if (status !== 0) throw new Error("the decoder refused it");
+  const flags = (quality.hasAccurateDct ? 0 : FAST_DCT) | (quality.smoothsChroma ? 0 : FAST_UPSAMPLING);
+  // An error leaves by `longjmp`, which throws. So the status reports only warnings, which TensorFlow ignores too.
+  tjDecompress2(handle, input, bytes.length, output, width, channels * width, height, PIXEL_FORMATS[channels], flags);
   const pixels = new Uint8Array(memory.buffer, output, size).slice();
   tjDestroy(handle);
   free(output);

@@ -2,8 +2,7 @@
 
 import { requireLibrary } from "../../core/require-library.node.ts";
 
-export const pngLibrary = () => requireLibrary("fast-png") as Pick<typeof import("fast-png"), "decode" | "encode">;
+export const pngLibrary = () => requireLibrary("fast-png") as Pick<typeof import("fast-png"), "encode">;
 export const gifLibrary = () =>
   requireLibrary("gifuct-js") as Pick<typeof import("gifuct-js"), "parseGIF" | "decompressFrame">;
-export const jpegEncoder = () => requireLibrary("jpeg-js/lib/encoder.js") as typeof import("jpeg-js").encode;
 export const jpegDecoderCode = () => requireLibrary("@cwasm/jpeg-turbo/jpeg-turbo.wasm") as Uint8Array<ArrayBuffer>;

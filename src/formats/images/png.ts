@@ -1,53 +1,54 @@
-import type { DecodedPng, PngEncoderOptions } from "fast-png";
-import { invalidArgument, unimplemented } from "../../core/errors.ts";
+import type { PngEncoderOptions } from "fast-png";
+import { invalidArgument } from "../../core/errors.ts";
+import { indicesUpTo } from "../../core/shape.ts";
 import { viewOf } from "../data-view.ts";
+import { decompress } from "../decompress.node.ts";
 import { pngLibrary } from "./libraries.node.ts";
+import { readChunks } from "./png-chunks.ts";
+import { type PngLayout, readSamples } from "./png-rows.ts";
 import { checkImageSize, decoding, type Luma, type Raster, type Samples, withChannels } from "./raster.ts";
 
-/** Samples in a pixel, by the header's colour type. A palette's entries have up to four. */
-const CHANNELS_BY_COLOR_TYPE: Readonly<Record<number, number>> = { 0: 1, 2: 3, 3: 4, 4: 2, 6: 4 };
+const INDEXED = 3;
+
+/** By the header's colour type: the samples in a pixel, and the bits that each may have. */
+const COLOR_TYPES: Readonly<Record<number, { channels: number; depths: readonly number[] }>> = {
+  0: { channels: 1, depths: [1, 2, 4, 8, 16] },
+  2: { channels: 3, depths: [8, 16] },
+  [INDEXED]: { channels: 1, depths: [1, 2, 4, 8] },
+  4: { channels: 2, depths: [8, 16] },
+  6: { channels: 4, depths: [8, 16] },
+};
 
 /** Deflate cannot shrink data by more than this factor. */
 const MAX_DEFLATE_RATIO = 1032;
 
-function checkHeader(bytes: Uint8Array): void {
-  const view = viewOf(bytes);
-  const [width, height, depth, colorType] = [view.getUint32(16), view.getUint32(20), bytes[24], bytes[25]];
-  if (String.fromCharCode(...bytes.subarray(12, 16)) !== "IHDR") throw new Error("it has no header");
-  checkImageSize("PNG", [height, width, CHANNELS_BY_COLOR_TYPE[colorType] ?? 1]);
-  if ((width * height * depth) / 8 > MAX_DEFLATE_RATIO * bytes.length) {
-    throw new Error(`${bytes.length} bytes cannot hold ${height} x ${width} pixels`);
-  }
-  if (depth < 8 && bytes[28] !== 0) {
-    throw unimplemented(`an interlaced PNG image must have at least 8 bits a sample, but this one has ${depth}.`);
-  }
+function readHeader(header: Uint8Array, dataBytes: number): PngLayout & { readonly isIndexed: boolean } {
+  const [width, height] = [0, 4].map((offset) => viewOf(header).getUint32(offset));
+  const [depth, colorType, compression, filtering, interlacing] = header.subarray(8);
+  if (!COLOR_TYPES[colorType]?.depths.includes(depth) || compression !== 0 || filtering !== 0 || !(interlacing <= 1))
+    throw new Error("its header is not valid");
+  const { channels } = COLOR_TYPES[colorType];
+  checkImageSize("PNG", [height, width, colorType === INDEXED ? 4 : channels]);
+  if ((width * height * channels * depth) / 8 > MAX_DEFLATE_RATIO * dataBytes)
+    throw new Error(`${dataBytes} bytes cannot hold ${height} x ${width} pixels`);
+  return { width, height, depth, channels, isInterlaced: interlacing === 1, isIndexed: colorType === INDEXED };
 }
 
-/** One sample to an element. Below 8 bits they are packed in the file, with each row starting a new byte. */
-function unpack({ data, width, height, depth }: DecodedPng): Samples {
-  if (depth >= 8) return data as Samples;
-  const rowBytes = Math.ceil((width * depth) / 8);
-  return new Uint8Array(width * height).map((_, i) => {
-    const bit = (i % width) * depth;
-    return (data[Math.floor(i / width) * rowBytes + (bit >> 3)] >> (8 - depth - (bit & 7))) & (2 ** depth - 1);
-  });
-}
-
-function lookUp(png: DecodedPng, palette: number[][]): Raster {
-  const channels = palette[0].length;
-  const indices = unpack(png);
-  const samples = new Uint8Array(indices.length * channels);
-  // As in libpng, an index beyond the palette is opaque black.
-  const black = [0, 0, 0, 0xff];
-  for (let i = 0; i < indices.length; i++) {
-    const color = palette[indices[i]] ?? black;
-    for (let channel = 0; channel < channels; channel++) samples[i * channels + channel] = color[channel];
+/** As in libpng, an index beyond the palette is opaque black. */
+function lookUp(indices: Raster, palette: Uint8Array | undefined, alphas: Uint8Array | undefined): Raster {
+  if (!palette) throw new Error("it has no palette");
+  const channels = alphas && alphas.length > 0 && alphas.length <= palette.length / 3 ? 4 : 3;
+  const samples = new Uint8Array(indices.samples.length * channels);
+  for (let i = 0; i < indices.samples.length; i++) {
+    const index = indices.samples[i];
+    for (let channel = 0; channel < 3; channel++) samples[i * channels + channel] = palette[3 * index + channel] ?? 0;
+    if (channels === 4) samples[4 * i + 3] = alphas?.[index] ?? 0xff;
   }
-  return { height: png.height, width: png.width, channels, samples };
+  return { ...indices, channels, samples };
 }
 
 /** Clears the alpha of the pixels that have the one colour which the file declares transparent. */
-function clearTransparent(raster: Raster, original: Samples, color: Uint16Array): void {
+function clearTransparent(raster: Raster, original: Samples, color: readonly number[]): void {
   for (let pixel = 0; pixel < raster.height * raster.width; pixel++) {
     if (color.every((sample, i) => original[pixel * color.length + i] === sample)) {
       raster.samples[(pixel + 1) * raster.channels - 1] = 0;
@@ -62,21 +63,23 @@ function pngLuma(depth: number): Luma {
 }
 
 /** The samples have 16 bits where the file's do, and else 8. */
-export function decodePng(bytes: Uint8Array, channels: number): Raster {
-  const { decode } = pngLibrary();
+export function decodePng(bytes: Uint8Array, wantedChannels: number): Raster {
   return decoding("PNG", () => {
-    checkHeader(bytes);
-    const png = decode(bytes, { checkCrc: true });
-    const { height, width, depth, palette, transparency } = png;
+    const { header, palette, transparency, data } = readChunks(bytes);
+    const layout = readHeader(header, data.length);
+    const { height, width, depth, channels, isIndexed } = layout;
+    const stored = { height, width, channels, samples: readSamples(decompress(data, "ZLIB"), layout) };
+    const hasClearColor = !isIndexed && channels % 2 === 1 && transparency?.length === 2 * channels;
     // Where the file has no transparency, TensorFlow adds alpha at the file's depth, even if that is below 8 bits.
-    const opaque = 2 ** (transparency ? Math.max(depth, 8) : depth) - 1;
-    const convert = (raster: Raster): Raster => withChannels(raster, channels, pngLuma(depth), opaque);
-    // A colour image may carry a palette too, as a mere suggestion.
-    if (palette && png.channels === 1) return convert(lookUp(png, palette));
-    const original = unpack(png);
-    const samples = depth < 8 ? original.map((sample) => (sample * 0xff) / (2 ** depth - 1)) : original;
-    const raster = convert({ height, width, channels: png.channels, samples });
-    if (transparency && raster.channels % 2 === 0) clearTransparent(raster, original, transparency);
+    const opaque = 2 ** (hasClearColor ? Math.max(depth, 8) : depth) - 1;
+    const convert = (raster: Raster): Raster => withChannels(raster, wantedChannels, pngLuma(depth), opaque);
+    if (isIndexed) return convert(lookUp(stored, palette, transparency));
+    const samples = depth < 8 ? stored.samples.map((sample) => (sample * 0xff) / (2 ** depth - 1)) : stored.samples;
+    const raster = convert({ ...stored, samples });
+    if (hasClearColor && raster.channels % 2 === 0) {
+      const color = indicesUpTo(channels).map((i) => viewOf(transparency).getUint16(2 * i));
+      clearTransparent(raster, stored.samples, color);
+    }
     return raster;
   });
 }

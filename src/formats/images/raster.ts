@@ -32,7 +32,7 @@ export function decoding<T>(format: string, decode: () => T): T {
   try {
     return decode();
   } catch (cause) {
-    if (cause instanceof StatusError) throw cause;
+    if (cause instanceof StatusError && cause.code !== "DATA_LOSS") throw cause;
     throw invalidArgument(`the ${format} data is damaged or cut short (${messageOf(cause)}).`, { cause });
   }
 }
@@ -76,20 +76,4 @@ export function crop(raster: Raster, { top, left, height, width }: Window): Rast
     samples.set(raster.samples.subarray(start, start + width * channels), y * width * channels);
   }
   return { height, width, channels, samples };
-}
-
-/** Averages squares of `ratio` pixels a side in an 8-bit image. At the edges, the last row and column repeat. */
-export function shrink(raster: Raster, ratio: number): Raster {
-  if (ratio === 1) return raster;
-  const { channels } = raster;
-  const [height, width] = [Math.ceil(raster.height / ratio), Math.ceil(raster.width / ratio)];
-  const sums = new Uint16Array(height * width * channels);
-  for (let y = 0; y < height * ratio; y++) {
-    for (let x = 0; x < width * ratio; x++) {
-      const from = (Math.min(y, raster.height - 1) * raster.width + Math.min(x, raster.width - 1)) * channels;
-      const to = (Math.floor(y / ratio) * width + Math.floor(x / ratio)) * channels;
-      for (let channel = 0; channel < channels; channel++) sums[to + channel] += raster.samples[from + channel];
-    }
-  }
-  return { height, width, channels, samples: new Uint8Array(sums.map((sum) => Math.round(sum / ratio ** 2))) };
 }

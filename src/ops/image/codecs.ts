@@ -18,16 +18,16 @@ import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
 import { decodeBmp } from "../../formats/images/bmp.ts";
 import { type ImageFormat, imageFormatOf } from "../../formats/images/format.ts";
 import { decodeGif } from "../../formats/images/gif.ts";
-import { decodeJpeg, encodeJpeg, jpegShape } from "../../formats/images/jpeg.ts";
+import { decodeJpeg, jpegShape } from "../../formats/images/jpeg.ts";
+import { encodeJpeg } from "../../formats/images/jpeg-encoder.ts";
 import { decodePng, encodePng } from "../../formats/images/png.ts";
-import { crop, type Raster, type Samples, shrink } from "../../formats/images/raster.ts";
+import { crop, type Raster, type Samples } from "../../formats/images/raster.ts";
 import { defineOp } from "../define.ts";
 import type { AttrValues } from "../definition.ts";
 import { partialInts } from "../inference.ts";
 
 const COMPRESSED_FORMATS: readonly ImageFormat[] = ["JPEG", "PNG", "GIF"];
 
-/** The decoder always uses the accurate DCT and smooth chroma, and refuses a file that is cut short. */
 const jpegAttrs = {
   channels: attr.int(0),
   ratio: attr.int(1),
@@ -55,22 +55,27 @@ function jpegStillShape(inputs: { contents: TensorInfo }, attrs: AttrValues<type
   return stillShape(inputs, attrs);
 }
 
-interface DecodeOptions {
+interface DecodeOptions extends Partial<AttrValues<typeof jpegAttrs>> {
   readonly channels: number;
-  readonly ratio?: number;
-  readonly try_recover_truncated?: boolean;
   readonly expand_animations?: boolean;
 }
 
 function decode(contents: HostTensor, formats: readonly ImageFormat[], options: DecodeOptions): Raster {
-  const { channels, ratio = 1, expand_animations = true } = options;
+  const { channels, expand_animations = true } = options;
   const [bytes] = stringsOf(contents);
   const format = imageFormatOf(bytes);
   checkChoice(format, formats, "the format of contents");
   switch (format) {
     case "JPEG":
       checkChoice(channels, [0, 1, 3], "channels for a JPEG image");
-      return shrink(decodeJpeg(bytes, channels, options.try_recover_truncated), ratio);
+      return decodeJpeg(bytes, {
+        channels,
+        ratio: options.ratio ?? 1,
+        hasAccurateDct: options.dct_method === "INTEGER_ACCURATE",
+        smoothsChroma: options.fancy_upscaling ?? true,
+        recovers: options.try_recover_truncated ?? false,
+        acceptableFraction: options.acceptable_fraction ?? 1,
+      });
     case "PNG":
       return decodePng(bytes, channels);
     case "GIF":
@@ -236,11 +241,15 @@ export const EncodeJpeg = defineOp("EncodeJpeg", {
     if (quality < 0 || quality > 100) throw invalidArgument(`quality must be in [0, 100], but is ${quality}.`);
     return [];
   },
-  // Chroma downsampling and size optimisation only make a file smaller, so the encoder may do without them.
-  kernel({ image }, { quality, progressive, xmp_metadata, density_unit, x_density, y_density }) {
-    if (progressive || xmp_metadata) throw unimplemented("progressive and xmp_metadata are not supported.");
-    if (image.dims[2] === 1) throw unimplemented("grey images are not supported. Convert to RGB, or use EncodePng.");
-    const density = { unit: density_unit, x: x_density, y: y_density };
-    return fromStrings([], [encodeJpeg(rastersOf(image)[0], quality, density)]);
+  kernel({ image }, attrs) {
+    if (attrs.progressive) throw unimplemented("progressive is not supported.");
+    const file = encodeJpeg(rastersOf(image)[0], {
+      quality: attrs.quality,
+      downsamplesChroma: attrs.chroma_downsampling,
+      optimizesSize: attrs.optimize_size,
+      density: { unit: attrs.density_unit, x: attrs.x_density, y: attrs.y_density },
+      xmp: attrs.xmp_metadata,
+    });
+    return fromStrings([], [file]);
   },
 });
