@@ -8,7 +8,7 @@ const { Deno } = globalThis as { Deno?: DenoGlobal };
 
 /** Whether Deno grants something, by its name for that. Node grants all of these, or refuses without a prompt. */
 export const denoPermits = (
-  name: "env" | "ffi" | "read" | "sys",
+  name: "env" | "ffi" | "read" | "run" | "sys",
   scope?: { variable?: string; kind?: string },
 ): boolean => Deno === undefined || Deno.permissions.querySync({ name, ...scope }).state === "granted";
 

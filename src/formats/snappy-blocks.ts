@@ -3,7 +3,6 @@
 import snappy from "snappyjs";
 import { dataLoss } from "../core/errors.ts";
 import { concatBytes } from "../io/bytes.ts";
-import type { ByteTransform } from "../io/compression.ts";
 import { decoding } from "./damage.ts";
 import { viewOf } from "./data-view.ts";
 
@@ -13,17 +12,14 @@ const BLOCK_BYTES = 2 ** 17;
 /** Snappy's densest code turns 3 bytes into 64. */
 const MAX_EXPANSION = 22;
 
-export function snappyCompressor(): ByteTransform {
-  return new TransformStream<Uint8Array, Uint8Array>({
-    transform(chunk, controller) {
-      for (let start = 0; start < chunk.length; start += BLOCK_BYTES) {
-        const block = snappy.compress(chunk.subarray(start, start + BLOCK_BYTES));
-        const framed = concatBytes([new Uint8Array(LENGTH_BYTES), block]);
-        viewOf(framed).setUint32(0, block.length);
-        controller.enqueue(framed);
-      }
-    },
-  });
+export function compressBlocks(bytes: Uint8Array): Uint8Array {
+  const parts: Uint8Array[] = [];
+  for (let start = 0; start < bytes.length; start += BLOCK_BYTES) {
+    const [length, block] = [new Uint8Array(LENGTH_BYTES), snappy.compress(bytes.subarray(start, start + BLOCK_BYTES))];
+    viewOf(length).setUint32(0, block.length);
+    parts.push(length, block);
+  }
+  return concatBytes(parts);
 }
 
 /** The contents of the file `path`, from its chunks. */

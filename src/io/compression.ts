@@ -14,10 +14,7 @@ export function checkCompression(compression: unknown = ""): Compression {
   throw invalidArgument(`compression must be "", "GZIP" or "ZLIB", but is ${JSON.stringify(compression)}.`);
 }
 
-export type ByteTransform = TransformStream<Uint8Array, Uint8Array>;
-
-export const compressor = (compression: Compression): ByteTransform =>
-  (compression ? new CompressionStream(FORMATS[compression]) : new TransformStream()) as ByteTransform;
+type ByteTransform = TransformStream<Uint8Array, Uint8Array>;
 
 /** Writes one chunk at a time. A pipe would run far ahead, because Node sizes its queue in chunks, not bytes. */
 async function feed(

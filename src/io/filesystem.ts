@@ -22,6 +22,8 @@ export interface RandomAccessFile {
 
 /** A file being written. Nothing shows at its path until `commit`, and then all of it does. */
 export interface FileDraft {
+  /** The hidden file that it is written in, if that is on a disk. */
+  readonly localPath?: string;
   /** Each call must finish before the next begins. */
   append(bytes: Uint8Array): Promise<void>;
   commit(): Promise<void>;

@@ -7,4 +7,6 @@ function refuse(path: string): never {
 
 export const systemTemporaryFolder: typeof node.systemTemporaryFolder = () => "ram://tmp";
 export const makePrivateFolder: typeof node.makePrivateFolder = async (folder) => refuse(folder);
+export const isOnDisk: typeof node.isOnDisk = () => false;
+export const appendLocalFile: typeof node.appendLocalFile = refuse;
 export const readLocalFile: typeof node.readLocalFile = refuse;

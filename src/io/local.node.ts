@@ -1,22 +1,24 @@
 // The machine's own files: plain paths and file:// URLs.
 
-import { randomUUID } from "node:crypto";
-import { createReadStream, readFileSync, type Stats } from "node:fs";
+import { appendFileSync, createReadStream, existsSync, mkdirSync, readFileSync, type Stats } from "node:fs";
 import { appendFile, mkdir, open, readdir, realpath, rename, rm, stat } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { failedPrecondition, messageOf, type StatusCode, StatusError } from "../core/errors.ts";
 import { checkSignal } from "../core/suspension.ts";
+import { changedError } from "./block-cache.ts";
 import { allocateBytes } from "./bytes.ts";
 import type { FileDraft, FileSystem } from "./filesystem.ts";
-import { schemeOf } from "./paths.ts";
+import { draftBeside, removeAbandonedDrafts } from "./local-drafts.node.ts";
+import { isLocal, schemeOf } from "./paths.ts";
 
 const STATUS_OF_ERRNO: Readonly<Record<string, StatusCode>> = {
   ENOENT: "NOT_FOUND",
   ENOTDIR: "NOT_FOUND",
   EACCES: "PERMISSION_DENIED",
   EPERM: "PERMISSION_DENIED",
+  ERR_ACCESS_DENIED: "PERMISSION_DENIED",
   EROFS: "PERMISSION_DENIED",
   ENOSPC: "RESOURCE_EXHAUSTED",
   EDQUOT: "RESOURCE_EXHAUSTED",
@@ -30,20 +32,22 @@ const STATUS_OF_ERRNO: Readonly<Record<string, StatusCode>> = {
 const MAX_READ_BYTES = 2 ** 30;
 const STREAM_CHUNK_BYTES = 2 ** 18;
 
-const nativePath = (path: string): string => (schemeOf(path) === "file" ? fileURLToPath(path) : path);
+export const nativePath = (path: string): string => (schemeOf(path) === "file" ? fileURLToPath(path) : path);
 
-const errnoOf = (error: unknown): string => (error as NodeJS.ErrnoException).code ?? "";
+export const errnoOf = (error: unknown): string => (error as NodeJS.ErrnoException).code ?? "";
 
 function failure(verb: string, path: string, cause: unknown): StatusError {
   if (cause instanceof StatusError) return cause;
-  const status = STATUS_OF_ERRNO[errnoOf(cause)] ?? "FAILED_PRECONDITION";
+  // Deno's refusal has a name, and no code.
+  const errno = (cause as Error).name === "NotCapable" ? "EACCES" : errnoOf(cause);
+  const status = STATUS_OF_ERRNO[errno] ?? "FAILED_PRECONDITION";
   return new StatusError(status, `Cannot ${verb} ${path}: ${messageOf(cause)}`, { cause });
 }
 
 const notPlain = (path: string, info: Stats): StatusError =>
   failedPrecondition(`${path} is ${info.isDirectory() ? "a folder" : "not a plain file"}.`);
 
-async function attempt<T>(verb: string, path: string, work: (native: string) => Promise<T>): Promise<T> {
+export async function attempt<T>(verb: string, path: string, work: (native: string) => Promise<T>): Promise<T> {
   try {
     return await work(nativePath(path));
   } catch (cause) {
@@ -51,7 +55,17 @@ async function attempt<T>(verb: string, path: string, work: (native: string) => 
   }
 }
 
-async function readPart(native: string, offset: number, length: number): Promise<Uint8Array> {
+/** A file that has only grown still holds the bytes that it had. */
+const isSameFile = (then: Stats, now: Stats): boolean =>
+  now.ino === then.ino && (now.mtimeMs === then.mtimeMs || now.size > then.size);
+
+/** Gives `undefined` if the file is no longer the one that was `opened`. */
+async function readPart(
+  native: string,
+  opened: Stats,
+  offset: number,
+  length: number,
+): Promise<Uint8Array | undefined> {
   const bytes = allocateBytes(length);
   const handle = await open(native);
   try {
@@ -66,7 +80,7 @@ async function readPart(native: string, offset: number, length: number): Promise
       if (bytesRead === 0) break;
       filled += bytesRead;
     }
-    return bytes.subarray(0, filled);
+    return isSameFile(opened, await handle.stat()) ? bytes.subarray(0, filled) : undefined;
   } finally {
     await handle.close();
   }
@@ -94,15 +108,16 @@ async function removeTree(native: string): Promise<void> {
   }
 }
 
-/** The draft lies beside its target, because a rename is atomic only within one device. */
 async function createDraft(path: string, native: string): Promise<FileDraft> {
   // The rename would put a plain file in the place of a device or a pipe.
   const existing = await stat(native).catch(() => undefined);
   if (existing && !existing.isFile()) throw notPlain(path, existing);
   await makeFolder(dirname(native));
-  const temporary = join(dirname(native), `.${randomUUID()}.tmp`);
+  await removeAbandonedDrafts(dirname(native));
+  const temporary = draftBeside(native);
   const handle = await open(temporary, "wx");
   return {
+    localPath: temporary,
     append: (bytes) => attempt("write", path, () => handle.writeFile(bytes)),
     commit: () =>
       attempt("write", path, async () => {
@@ -150,9 +165,10 @@ export const localFileSystem: FileSystem = {
         size: info.size,
         async read(offset, length) {
           checkSignal(signal);
-          return attempt("read", path, () =>
-            readPart(native, offset, Math.min(length, Math.max(info.size - offset, 0))),
-          );
+          const wanted = Math.min(length, Math.max(info.size - offset, 0));
+          const bytes = await attempt("read", path, () => readPart(native, info, offset, wanted));
+          if (!bytes) throw changedError(path);
+          return bytes;
         },
       };
     }),
@@ -201,6 +217,22 @@ export const systemTemporaryFolder = (): string => tmpdir();
 /** A folder that only this user can enter, since the system's temporary folder is shared. */
 export const makePrivateFolder = (folder: string): Promise<void> =>
   attempt("make", folder, (native) => mkdir(native, { mode: 0o700 }));
+
+/** Whether the path is one that the functions below take. */
+export const isOnDisk = (path: string): boolean => isLocal(path);
+
+/** For logs, whose entries must outlive a process that is killed straight afterwards. */
+export function appendLocalFile(path: string, bytes: Uint8Array): void {
+  try {
+    const native = nativePath(path);
+    if (!existsSync(native)) mkdirSync(dirname(native), { recursive: true });
+    appendFileSync(native, bytes);
+  } catch (cause) {
+    throw ["ENOTDIR", "EEXIST"].includes(errnoOf(cause))
+      ? failedPrecondition(`Cannot append to ${path}: a file is in the way of its folder.`, { cause })
+      : failure("append to", path, cause);
+  }
+}
 
 /** For eager ops, which cannot await. */
 export function readLocalFile(path: string): Uint8Array {

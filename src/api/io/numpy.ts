@@ -7,6 +7,7 @@ import type { Tensor } from "../../core/tensor.ts";
 import { decoding } from "../../formats/damage.ts";
 import { npyToTensor, tensorToNpy } from "../../formats/npy.ts";
 import { unzip, zip } from "../../formats/zip.ts";
+import { concatBytes } from "../../io/bytes.ts";
 import { type PathLike, readFile, toPath, writeFile } from "../../io/files.ts";
 import { convertToTensor } from "../tensors.ts";
 import type { TensorLike } from "../types.ts";
@@ -17,7 +18,7 @@ export interface NpzOptions {
 }
 
 async function contentsOf(source: PathLike | Uint8Array): Promise<[place: string, bytes: Uint8Array]> {
-  if (source instanceof Uint8Array) return [`${source.length} bytes in memory`, source];
+  if (source instanceof Uint8Array) return [`${source.length} bytes in memory`, concatBytes([source])];
   return [toPath(source), await readFile(toPath(source))];
 }
 

@@ -5,9 +5,11 @@ import { formatShape } from "../../core/shape.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { encodeText } from "../../core/text.ts";
 import { frameRecord } from "../../formats/tfrecord.ts";
-import { chunksOf, concatBytes } from "../../io/bytes.ts";
-import { type ByteTransform, type Compression, checkCompression, compressor } from "../../io/compression.ts";
-import { type PathLike, toPath, writeFile } from "../../io/files.ts";
+import { concatBytes } from "../../io/bytes.ts";
+import { type Compression, checkCompression } from "../../io/compression.ts";
+import { type Compressor, compressor } from "../../io/compressor.ts";
+import { type PathLike, toPath } from "../../io/files.ts";
+import { FileWriter } from "../../io/writer.ts";
 
 export type { Compression };
 
@@ -28,64 +30,60 @@ function bytesOf(record: unknown): Uint8Array {
   throw invalidArgument(`A record must be bytes, text or a scalar string tensor, but is ${given}.`);
 }
 
-/** Streams records to a TFRecord file, which appears, whole, when the writer is closed. */
+/** Streams records to a TFRecord file, which appears when the writer is flushed or closed, or the process exits. */
 export class TFRecordWriter {
   readonly path: string;
-  readonly #stream: WritableStreamDefaultWriter<Uint8Array>;
-  /** Settles when the file is complete, or as soon as writing it fails. */
-  readonly #written: Promise<void>;
+  readonly #compress: Compressor;
+  readonly #file: FileWriter;
   #batch: Uint8Array[] = [];
   #batchBytes = 0;
   #closing: Promise<void> | undefined;
 
   constructor(path: PathLike, { compression }: TFRecordOptions = {}) {
     this.path = toPath(path);
-    const { readable, writable } = this.makeCompressor(checkCompression(compression));
-    this.#stream = writable.getWriter();
-    this.#written = writeFile(this.path, chunksOf(readable));
-    // A failure is reported by the next write or close, and must not end the process before then.
-    this.#written.catch(() => {});
+    this.#compress = this.makeCompressor(checkCompression(compression));
+    this.#file = new FileWriter(this.path, { ending: () => this.#takeBatch("end") });
   }
 
   /** Adds a record. Records keep their order whether or not this is awaited, but awaiting it bounds memory. */
   async write(record: Uint8Array | string | Tensor<"string">): Promise<void> {
-    if (this.#closing) throw failedPrecondition(`The writer of ${this.path} is closed.`);
+    this.#checkOpen();
     const frame = frameRecord(bytesOf(record));
     this.#batch.push(frame);
     this.#batchBytes += frame.length;
-    if (this.#batchBytes >= BATCH_BYTES) await this.#unlessFailed(this.#sendBatch());
+    if (this.#batchBytes >= BATCH_BYTES) await this.#file.write(this.#takeBatch("more"));
+  }
+
+  /** Makes the records so far show at the path, in the place of any old file. They then outlive a kill. */
+  async flush(): Promise<void> {
+    this.#checkOpen();
+    await Promise.all([this.#file.write(this.#takeBatch("flush")), this.#file.flush()]);
   }
 
   /** Finishes the file, which replaces any that was there. */
   close(): Promise<void> {
-    this.#closing ??= this.#unlessFailed(Promise.all([this.#sendBatch(), this.#stream.close()])).then(
-      () => this.#written,
-    );
+    this.#closing ??= this.#file.close();
     return this.#closing;
   }
 
-  /** Gives up, and leaves the path as it was. */
+  /** Gives up, and leaves the path as it was, unless the writer has been flushed. */
   abort(): Promise<void> {
-    this.#closing ??= Promise.allSettled([
-      this.#stream.abort(failedPrecondition("The writer was aborted.")),
-      this.#written,
-    ]).then(() => {});
+    this.#closing ??= this.#file.abort();
     return this.#closing;
   }
 
   /** @internal */
-  protected makeCompressor(compression: Compression): ByteTransform {
+  protected makeCompressor(compression: Compression): Compressor {
     return compressor(compression);
   }
 
-  #sendBatch(): Promise<void> {
-    const batch = concatBytes(this.#batch);
-    [this.#batch, this.#batchBytes] = [[], 0];
-    return this.#stream.write(batch);
+  #checkOpen(): void {
+    if (this.#closing) throw failedPrecondition(`The writer of ${this.path} is closed.`);
   }
 
-  /** When the file fails, the stream stalls or breaks without saying why; the file's own error says that. */
-  async #unlessFailed(step: Promise<unknown>): Promise<void> {
-    await Promise.race([step.catch(() => this.#written), this.#written]);
+  #takeBatch(then: Parameters<Compressor>[1]): Uint8Array {
+    const batch = concatBytes(this.#batch);
+    [this.#batch, this.#batchBytes] = [[], 0];
+    return this.#compress(batch, then);
   }
 }

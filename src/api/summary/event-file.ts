@@ -1,7 +1,8 @@
 import { FILE_VERSION, frameEvent } from "../../formats/events.ts";
 import { concatBytes } from "../../io/bytes.ts";
 import { appendFile } from "../../io/files.ts";
-import { isLocal, joinPath } from "../../io/paths.ts";
+import { appendLocalFile, isOnDisk } from "../../io/local.node.ts";
+import { joinPath } from "../../io/paths.ts";
 
 /** A bucket's object is written anew for each append, so there a log goes on in a new file past this size. */
 const MAX_OBJECT_BYTES = 2 ** 22;
@@ -15,13 +16,21 @@ function nextFileName(suffix: string): string {
   return `events.out.tfevents.${(lastNameTime / 1000).toFixed(3)}.${unique.toString(36)}${suffix}`;
 }
 
-/** Takes records at once, and appends them in order to an event file in the background. */
+/**
+ * Appends records to an event file, in order. On a disk each is written as soon as it has been computed, so that it is
+ * kept however the process ends. A store gets them in batches, in the background.
+ */
 export class EventFile {
   readonly #folder: string;
   readonly #suffix: string;
   readonly #delay: number;
+  readonly #isOnDisk: boolean;
   #file: { readonly path: string; size: number } | undefined;
-  #waiting: (Uint8Array | Promise<Uint8Array>)[] = [];
+  /** An entry has no record while that is being computed. */
+  readonly #waiting: { record?: Uint8Array }[] = [];
+  #computing: Promise<unknown> = Promise.resolve();
+  /** Why a record could not be computed. The next flush reports it. */
+  #failures: unknown[] = [];
   #timer: ReturnType<typeof setTimeout> | undefined;
   #writing: Promise<void> = Promise.resolve();
   #hasWarned = false;
@@ -30,44 +39,88 @@ export class EventFile {
     this.#folder = folder;
     this.#suffix = suffix;
     this.#delay = delay;
+    this.#isOnDisk = isOnDisk(folder);
   }
 
   add(record: Uint8Array | Promise<Uint8Array>): void {
-    // The flush that reaches a failed record reports it.
-    if (record instanceof Promise) record.catch(() => {});
-    this.#waiting.push(record);
-    // The timer keeps the process alive, so that a program which never closes its writer loses nothing.
-    this.#timer ??= setTimeout(() => this.flush().catch((error) => this.#warn(error)), this.#delay);
+    if (record instanceof Promise) this.#addComputing(record);
+    else this.#waiting.push({ record });
+    this.#writeSoon();
   }
 
   /** Records that could not be written stay in waiting for the next flush. */
   flush(): Promise<void> {
-    clearTimeout(this.#timer);
-    this.#timer = undefined;
-    this.#writing = this.#writing.catch(() => {}).then(() => this.#writeWaiting());
+    const computing = this.#computing;
+    const write = async (): Promise<void> => {
+      await computing;
+      clearTimeout(this.#timer);
+      this.#timer = undefined;
+      await (this.#isOnDisk ? this.#writeToDisk() : this.#writeToStore());
+      if (this.#failures.length > 0) throw this.#failures.splice(0)[0];
+    };
+    this.#writing = this.#writing.then(write, write);
     return this.#writing;
   }
 
-  async #writeWaiting(): Promise<void> {
-    const outcomes = await Promise.allSettled(this.#waiting.splice(0));
-    const records = outcomes.flatMap((outcome) => (outcome.status === "fulfilled" ? [outcome.value] : []));
-    try {
-      if (records.length > 0 || !this.#file) await this.#append(records);
-    } catch (error) {
-      // The file may now end in half a record, and nothing after that could be read.
-      this.#file = undefined;
-      this.#waiting = [...records, ...this.#waiting];
-      throw error;
-    }
-    for (const outcome of outcomes) if (outcome.status === "rejected") throw outcome.reason;
+  #addComputing(record: Promise<Uint8Array>): void {
+    const entry: { record?: Uint8Array } = {};
+    this.#waiting.push(entry);
+    const arrival = record
+      .catch((error) => {
+        this.#failures.push(error);
+        return new Uint8Array(0);
+      })
+      .then((bytes) => {
+        entry.record = bytes;
+        this.#writeSoon();
+      });
+    this.#computing = this.#computing.then(() => arrival);
   }
 
-  async #append(records: readonly Uint8Array[]): Promise<void> {
-    if (!this.#file || (this.#file.size > MAX_OBJECT_BYTES && !isLocal(this.#folder)))
-      this.#file = { path: joinPath(this.#folder, nextFileName(this.#suffix)), size: 0 };
-    const bytes = concatBytes(this.#file.size === 0 ? [frameEvent(FILE_VERSION), ...records] : records);
-    await appendFile(this.#file.path, bytes);
-    this.#file.size += bytes.length;
+  #writeSoon(): void {
+    try {
+      if (this.#isOnDisk && !this.#timer) this.#writeToDisk();
+      if (this.#isOnDisk && this.#failures.length === 0) return;
+    } catch {
+      // The flush tries again, and reports the error.
+    }
+    // The timer keeps the process alive, so that a program which never closes its writer loses nothing.
+    this.#timer ??= setTimeout(() => this.flush().catch((error) => this.#warn(error)), this.#delay);
+  }
+
+  #writeToDisk(): void {
+    const batch = this.#nextBatch();
+    if (batch) appendLocalFile(batch.path, batch.bytes);
+    batch?.confirm();
+  }
+
+  async #writeToStore(): Promise<void> {
+    const batch = this.#nextBatch();
+    if (batch) await appendFile(batch.path, batch.bytes);
+    batch?.confirm();
+  }
+
+  /** The records that can be written now. Unless the batch is confirmed, they stay, and go to a new file the next time. */
+  #nextBatch(): { path: string; bytes: Uint8Array; confirm(): void } | undefined {
+    const records: Uint8Array[] = [];
+    for (const { record } of this.#waiting) {
+      if (!record) break;
+      records.push(record);
+    }
+    if (records.length === 0 && this.#file) return undefined;
+    const hasRoom = this.#file && (this.#isOnDisk || this.#file.size <= MAX_OBJECT_BYTES);
+    const { path, size } = (hasRoom && this.#file) || {
+      path: joinPath(this.#folder, nextFileName(this.#suffix)),
+      size: 0,
+    };
+    const bytes = concatBytes(size === 0 ? [frameEvent(FILE_VERSION), ...records] : records);
+    // A failed write may leave half a record, and nothing after that could be read.
+    this.#file = undefined;
+    const confirm = (): void => {
+      this.#file = { path, size: size + bytes.length };
+      this.#waiting.splice(0, records.length);
+    };
+    return { path, bytes, confirm };
   }
 
   #warn(error: Error): void {

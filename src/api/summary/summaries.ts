@@ -14,6 +14,7 @@ import { type ConcreteFunction, isConcreteFunction } from "../../graph/concrete-
 import { exportFunctionBody, exportGraph } from "../../graph/exchange/export.ts";
 import type { Graph } from "../../graph/graph.ts";
 import { checkGraph } from "../../graph/graph.ts";
+import { Variable } from "../../ops/state/variable.ts";
 import { SummarySink, WriteSummary } from "../../ops/summary/index.ts";
 import { convertImageDtype } from "../image/color.ts";
 import { cast } from "../math/cast.ts";
@@ -83,9 +84,11 @@ function send(writer: SummaryWriter, tag: string, kind: Kind, options: SummaryOp
     const value = [{ tag, metadata, value: { case: "tensor" as const, value: tensor } }];
     return frameEvent({ case: "summary", value: { value } }, BigInt(step.item() as number | bigint), time);
   };
-  if (parts.every((part): part is HostTensor => part instanceof HostTensor && !part.isOnDevice))
-    writer.add(frame(parts));
-  else writer.add(Promise.all(parts.map((part) => part.settled())).then(frame));
+  // A variable is read now, so that its summary too is written before the call returns.
+  const values = parts.map((part) => (part instanceof Variable && part.hasArrived ? part.host() : part));
+  if (values.every((value): value is HostTensor => value instanceof HostTensor && !value.isOnDevice))
+    writer.add(frame(values));
+  else writer.add(Promise.all(values.map((value) => value.settled())).then(frame));
 }
 
 /** Adds a node that writes at each run: to the default writer of that moment, or else to the one of the trace. */

@@ -9,7 +9,7 @@ import { EventFile } from "./event-file.ts";
 export type Step = number | bigint | Tensor;
 
 export interface FileWriterOptions {
-  /** How long a summary may wait before it is written; 1000 by default. */
+  /** How long a summary for a bucket or another store may wait; 1000 by default. On a disk it does not wait. */
   readonly flushMillis?: number;
   /** The end of the file's name; `".v2"` by default. */
   readonly filenameSuffix?: string;

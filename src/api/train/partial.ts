@@ -1,6 +1,7 @@
 // Warns of the saved values that no object ever takes. Where one still might, it waits, as TensorFlow does, until the
 // restoration is collected or the process ends.
 
+import { withoutSecrets } from "../../core/secrets.ts";
 import { isCounterKey, listSome } from "../tracking/saved-objects.ts";
 import { atExit } from "./exit.node.ts";
 
@@ -56,7 +57,7 @@ export class PartialReport {
     ].filter(Boolean);
     if (parts.length === 0) return;
     console.warn(
-      `${this.#prefix} was restored only in part. ${parts.join(" ")} If that is meant, call expectPartial() on the ` +
+      `${withoutSecrets(this.#prefix)} was restored only in part. ${parts.join(" ")} If that is meant, call expectPartial() on the ` +
         "status that restore gives.",
     );
   }

@@ -5,9 +5,10 @@ import type { Structure } from "../../api/structures.ts";
 import { dataLoss, invalidArgument } from "../../core/errors.ts";
 import { leavesOf } from "../../core/nest.ts";
 import { decoding } from "../../formats/damage.ts";
-import { snappyCompressor, uncompressBlocks } from "../../formats/snappy-blocks.ts";
+import { compressBlocks, uncompressBlocks } from "../../formats/snappy-blocks.ts";
 import { compressionOfRecords, parseRecords } from "../../formats/tfrecord.ts";
-import { type ByteTransform, streamDecompressed } from "../../io/compression.ts";
+import { streamDecompressed } from "../../io/compression.ts";
+import type { Compressor } from "../../io/compressor.ts";
 import { streamFile } from "../../io/files.ts";
 import type { Stage } from "../stage.ts";
 import { type Component, decodeElement, encodeComponent, mapStructure } from "./components.ts";
@@ -32,8 +33,8 @@ export function checkShardCompression(compression: unknown): ShardCompression {
 }
 
 class SnappyRecordWriter extends TFRecordWriter {
-  protected override makeCompressor(): ByteTransform {
-    return snappyCompressor();
+  protected override makeCompressor(): Compressor {
+    return compressBlocks;
   }
 }
 

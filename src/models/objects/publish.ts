@@ -1,14 +1,31 @@
 // Replaces the SavedModel in a folder, and leaves the folder's other files alone.
 
 import { prefixOf } from "../../formats/bundle/names.ts";
-import { copyFile, isFile, moveFile, readFile, removeFile, removeFolder, stat } from "../../io/files.ts";
+import { copyFile, isFile, listFolder, moveFile, readFile, removeFile, removeFolder, stat } from "../../io/files.ts";
+import { DRAFT_ID, draftId, isAbandoned } from "../../io/leftovers.ts";
+import { isOnDisk } from "../../io/local.node.ts";
 import { joinPath } from "../../io/paths.ts";
+import { fileSystemOf } from "../../io/schemes.ts";
+import { canSwitchFiles, scratchInUse, switchFiles } from "../../io/switch-files.node.ts";
 import { filesBelow } from "../../io/tree.ts";
 import { Turns } from "../../io/turns.ts";
 import { ASSETS_FOLDER, BINARY_FILE, MAIN_FILES, previousModelIn, VARIABLES } from "../saved-model/folder.ts";
 
+/** A model that is ready to be written. */
+export interface ModelWriter {
+  /** The bytes of the main file. */
+  readonly graph: Uint8Array;
+  readonly hasAssets: boolean;
+  writeVariables(folder: string): Promise<void>;
+  writeAll(folder: string): Promise<void>;
+}
+
+const SCRATCH_NAME = new RegExp(String.raw`^\.saving-${DRAFT_ID}$`);
+
+const isAsset = (name: string): boolean => name.startsWith(`${ASSETS_FOLDER}/`);
+
 /** Whether the folder's main file has exactly these bytes. */
-export async function holdsGraph(folder: string, bytes: Uint8Array): Promise<boolean> {
+async function holdsGraph(folder: string, bytes: Uint8Array): Promise<boolean> {
   const path = joinPath(folder, BINARY_FILE);
   if ((await stat(path))?.size !== bytes.length) return false;
   return (await readFile(path)).every((byte, i) => byte === bytes[i]);
@@ -34,7 +51,7 @@ async function copyModel(names: readonly string[], source: string, folder: strin
 /** The main file leaves first, so that no reader finds one model's graph beside another's weights. */
 async function clearModel(folder: string): Promise<void> {
   for (const name of (await filesOf(folder)).reverse()) {
-    if (!name.startsWith(`${ASSETS_FOLDER}/`)) await removeFile(joinPath(folder, name));
+    if (!isAsset(name)) await removeFile(joinPath(folder, name));
   }
 }
 
@@ -50,28 +67,66 @@ async function recover(folder: string): Promise<void> {
   await removeFolder(previous);
 }
 
-async function replaceModel(folder: string, write: (draft: string) => Promise<void>): Promise<void> {
-  const [draft, previous] = [joinPath(folder, `.saving-${crypto.randomUUID()}`), previousModelIn(folder)];
+/**
+ * For a filesystem without symbolic links, which cannot replace several files in one step. The old model is copied to a
+ * hidden folder, where Tensorloom's readers find it until the new main file arrives.
+ */
+async function moveIntoPlace(folder: string, draft: string): Promise<void> {
+  const previous = previousModelIn(folder);
   try {
-    await write(draft);
-    await recover(folder);
     const leaving = await filesOf(folder);
     if (isWhole(leaving)) await copyModel(leaving, folder, previous);
     await clearModel(folder);
     for (const name of await filesOf(draft)) await moveFile(joinPath(draft, name), joinPath(folder, name));
   } catch (error) {
     // The first failure says more than one in cleaning up after it.
-    await Promise.allSettled([recover(folder), removeFolder(draft)]);
+    await recover(folder).catch(() => {});
     throw error;
   }
-  await Promise.all([removeFolder(previous), removeFolder(draft)]);
+  await removeFolder(previous);
+}
+
+/** When a folder, or any file below it, last changed. */
+async function lastChangeIn(folder: string): Promise<number | undefined> {
+  const paths = [folder, ...(await filesBelow(folder)).map((name) => joinPath(folder, name))];
+  const infos = await Promise.all(paths.map((path) => fileSystemOf(path).stat(path)));
+  return Math.max(...infos.map((info) => info?.modified ?? 0), 0) || undefined;
+}
+
+/** Removes a scratch folder, unless the model's files are still links into it. */
+async function removeScratch(folder: string, name: string): Promise<void> {
+  if (!isOnDisk(folder) || (await scratchInUse(folder)) !== name) await removeFolder(joinPath(folder, name));
+}
+
+/** Removes the scratch folders of saves that were killed. What cannot be removed is no reason to fail a save. */
+async function removeLeftovers(folder: string): Promise<void> {
+  const remove = async (name: string): Promise<void> => {
+    if (await isAbandoned(name, () => lastChangeIn(joinPath(folder, name)))) await removeScratch(folder, name);
+  };
+  const names = await listFolder(folder).catch(() => []);
+  await Promise.allSettled(names.filter((name) => SCRATCH_NAME.test(name)).map(remove));
+}
+
+async function replaceModel(folder: string, scratch: string, model: ModelWriter): Promise<void> {
+  await removeLeftovers(folder);
+  await recover(folder);
+  const canSwitch = isOnDisk(folder) && (await canSwitchFiles(folder, scratch, [VARIABLES, ASSETS_FOLDER]));
+  // Where only the weights have changed, replacing the checkpoint leaves no moment without a model.
+  if (!canSwitch && !model.hasAssets && (await holdsGraph(folder, model.graph))) return model.writeVariables(folder);
+  const draft = joinPath(folder, scratch, "new");
+  await model.writeAll(draft);
+  if (!canSwitch) return moveIntoPlace(folder, draft);
+  const leaving = async (arriving: readonly string[]): Promise<string[]> =>
+    (await filesOf(folder)).filter((name) => !isAsset(name) || arriving.includes(name));
+  await switchFiles(folder, scratch, leaving);
 }
 
 const saves = new Turns();
 
-/**
- * The format spreads a model over files with fixed names, which no filesystem replaces in one step. So `write` fills a
- * hidden folder, and the old model is copied to another, where readers find it until the new main file arrives.
- */
-export const publishModel = (folder: string, write: (draft: string) => Promise<void>): Promise<void> =>
-  saves.take(folder, () => replaceModel(folder, write));
+/** The model is written whole in a hidden scratch folder, and only then takes the old one's place. */
+export const publishModel = (folder: string, model: ModelWriter): Promise<void> =>
+  saves.take(folder, async () => {
+    const scratch = `.saving-${draftId()}`;
+    // A later save removes a scratch folder that this one cannot.
+    await replaceModel(folder, scratch, model).finally(() => removeScratch(folder, scratch).catch(() => {}));
+  });

@@ -23,7 +23,7 @@ import { Asset } from "./asset.ts";
 import { SignatureMap } from "./containers.ts";
 import { type Contents, gatherContents, savedChildrenOf } from "./contents.ts";
 import { restoreConcreteFunction } from "./functions.ts";
-import { holdsGraph, publishModel } from "./publish.ts";
+import { publishModel } from "./publish.ts";
 import { toSavedFunction, toSignature } from "./saved-functions.ts";
 import { writeMetaGraph } from "./serving-graph.ts";
 
@@ -105,6 +105,7 @@ export async function save(object: object, folder: PathLike, options: SaveOption
       `A SavedModel is made from a tf.Module, a Keras model or a plain object, not ${describeValue(object)}.`,
     );
   }
+  const target = toPath(folder);
   const contents = contentsOf(object, options);
   const assets = nameAssets(contents);
   // A table's entries are in its initializer.
@@ -115,12 +116,15 @@ export async function save(object: object, folder: PathLike, options: SaveOption
     readInOrder(() => checkpointItems(nodes)),
   ]);
   const bytes = toBinary(SavedModelSchema, create(SavedModelSchema, { savedModelSchemaVersion: 1n, metaGraphs }));
-  const target = toPath(folder);
-  // Where only the weights have changed, replacing the checkpoint leaves no moment without a model.
-  if (assets.size === 0 && (await holdsGraph(target, bytes))) return writeBundle(variablesPrefix(target), items);
-  await publishModel(target, async (draft) => {
-    await writeBundle(variablesPrefix(draft), items);
-    for (const [{ path }, name] of assets) await writeFile(joinPath(draft, ASSETS_FOLDER, name), streamFile(path));
-    await writeFile(joinPath(draft, BINARY_FILE), bytes);
+  const writeVariables = (place: string): Promise<void> => writeBundle(variablesPrefix(place), items);
+  await publishModel(target, {
+    graph: bytes,
+    hasAssets: assets.size > 0,
+    writeVariables,
+    async writeAll(draft) {
+      await writeVariables(draft);
+      for (const [{ path }, name] of assets) await writeFile(joinPath(draft, ASSETS_FOLDER, name), streamFile(path));
+      await writeFile(joinPath(draft, BINARY_FILE), bytes);
+    },
   });
 }

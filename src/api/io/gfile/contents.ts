@@ -53,6 +53,9 @@ export async function writeFile(
   if (typeof contents === "string" || contents instanceof Uint8Array || !isSeries) {
     return files.writeFile(toPath(path), bytesToWrite(contents));
   }
+  // A collection's chunks all exist already. An iterator makes each on demand, and its source may be endless.
+  if (Array.isArray(contents) || contents instanceof Set)
+    return files.writeFile(toPath(path), Array.from(contents, bytesToWrite));
   const chunks = async function* () {
     for await (const chunk of contents) yield bytesToWrite(chunk);
   };

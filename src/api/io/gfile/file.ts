@@ -1,9 +1,10 @@
 import { failedPrecondition, invalidArgument, StatusError } from "../../../core/errors.ts";
 import { decodeText } from "../../../core/text.ts";
 import { concatBytes } from "../../../io/bytes.ts";
-import { appendFile, createFile, openFile, type PathLike, stat, toPath } from "../../../io/files.ts";
-import type { FileDraft, RandomAccessFile } from "../../../io/filesystem.ts";
+import { openFile, type PathLike, toPath } from "../../../io/files.ts";
+import type { RandomAccessFile } from "../../../io/filesystem.ts";
 import { Turns } from "../../../io/turns.ts";
+import { FileWriter } from "../../../io/writer.ts";
 import { bytesToWrite, checkByteCount } from "./contents.ts";
 
 /** To read, to replace or to append. With `b`, reads give bytes and not text. */
@@ -14,8 +15,6 @@ export type FileContents<Mode extends FileMode> = Mode extends `${string}b` ? Ui
 
 const MODES: readonly FileMode[] = ["r", "rb", "w", "wb", "a", "ab"];
 const READ_AHEAD_BYTES = 2 ** 18;
-/** An append can cost a rewrite of the whole object, so they are few and large. */
-const APPEND_BYTES = 2 ** 24;
 const [LINE_FEED, CARRIAGE_RETURN] = [10, 13];
 
 /** A file with a position, opened at its first use. Calls take effect in their order, whether or not they are awaited. */
@@ -23,19 +22,12 @@ export class GFile<Mode extends FileMode = "r"> {
   readonly name: string;
   readonly mode: Mode;
   readonly #turns = new Turns();
-  #isClosed = false;
+  #closing: Promise<void> | undefined;
   #file: RandomAccessFile | undefined;
   #position = 0;
   /** The bytes from the position on that have already been fetched. */
   #ahead: Uint8Array = new Uint8Array(0);
-  /** In mode `w`, what is written before the first flush goes to a draft. All else is appended. */
-  #draft: FileDraft | undefined;
-  #draftBytes = 0;
-  #hasFlushed = false;
-  #unsent: Uint8Array[] = [];
-  #unsentBytes = 0;
-  /** After a failed write the file has a gap, so nothing more may be added to it. */
-  #failure: unknown;
+  #writer: FileWriter | undefined;
 
   constructor(name: PathLike, mode: Mode = "r" as Mode) {
     if (!MODES.includes(mode)) throw invalidArgument(`GFile: mode must be one of ${MODES.join(", ")}, not ${mode}.`);
@@ -94,70 +86,49 @@ export class GFile<Mode extends FileMode = "r"> {
   }
 
   /** In bytes, with what has been written but not flushed. */
-  size(): Promise<number> {
+  async size(): Promise<number> {
     if (this.#isReader) return this.#reading(async ({ size }) => size);
-    return this.#inTurn(async () =>
-      this.#isDrafting ? this.#draftBytes : ((await stat(this.name))?.size ?? 0) + this.#unsentBytes,
-    );
+    return this.#openWriter().size();
   }
 
-  /** What is written may not show until `flush` or `close`. */
+  /** What is written may not show until `flush` or `close`, or until the process exits. */
   async write(contents: string | Uint8Array): Promise<void> {
     if (this.#isReader) throw new StatusError("PERMISSION_DENIED", `${this.name} is not open for writing.`);
     const bytes = bytesToWrite(contents);
-    await this.#writing(async () => {
-      if (this.#isDrafting) {
-        this.#draftBytes += bytes.length;
-        return (await this.#openDraft()).append(bytes);
-      }
-      this.#unsent.push(bytes);
-      this.#unsentBytes += bytes.length;
-      if (this.#unsentBytes >= APPEND_BYTES) await this.#flush();
-    });
+    await this.#openWriter().write(bytes);
   }
 
   /** Makes all that has been written show. In mode `w`, the old file stays whole until the first flush. */
   async flush(): Promise<void> {
-    if (!this.#isReader) await this.#writing(() => this.#flush());
+    if (!this.#isReader) await this.#openWriter().flush();
   }
 
   async close(): Promise<void> {
-    const last = this.#isClosed ? this.#turns.take("", async () => {}) : this.flush();
-    this.#isClosed = true;
-    await last;
+    if (this.#closing) return this.#closing.catch(() => {});
+    this.#closing = this.#isReader ? this.#turns.take("", async () => {}) : this.#openWriter().close();
+    await this.#closing;
   }
 
   get #isReader(): boolean {
     return this.mode.startsWith("r");
   }
 
-  get #isDrafting(): boolean {
-    return this.mode.startsWith("w") && !this.#hasFlushed;
+  #checkOpen(): void {
+    if (this.#closing) throw failedPrecondition(`${this.name} has been closed.`);
   }
 
-  async #inTurn<T>(job: () => Promise<T>): Promise<T> {
-    if (this.#isClosed) throw failedPrecondition(`${this.name} has been closed.`);
-    return this.#turns.take("", job);
+  #openWriter(): FileWriter {
+    this.#checkOpen();
+    this.#writer ??= new FileWriter(this.name, { appends: this.mode.startsWith("a") });
+    return this.#writer;
   }
 
-  #reading<T>(job: (file: RandomAccessFile) => Promise<T>): Promise<T> {
-    return this.#inTurn(async () => {
+  async #reading<T>(job: (file: RandomAccessFile) => Promise<T>): Promise<T> {
+    this.#checkOpen();
+    return this.#turns.take("", async () => {
       if (!this.#isReader) throw new StatusError("PERMISSION_DENIED", `${this.name} is not open for reading.`);
       this.#file ??= await openFile(this.name);
       return job(this.#file);
-    });
-  }
-
-  #writing(job: () => Promise<void>): Promise<void> {
-    return this.#inTurn(async () => {
-      if (this.#failure) throw this.#failure;
-      try {
-        await job();
-      } catch (error) {
-        this.#failure = error;
-        if (this.#isDrafting) await this.#draft?.discard();
-        throw error;
-      }
     });
   }
 
@@ -183,16 +154,5 @@ export class GFile<Mode extends FileMode = "r"> {
     this.#ahead = this.#ahead.subarray(bytes.length);
     this.#position += bytes.length;
     return bytes;
-  }
-
-  async #openDraft(): Promise<FileDraft> {
-    this.#draft ??= await createFile(this.name);
-    return this.#draft;
-  }
-
-  async #flush(): Promise<void> {
-    if (this.#isDrafting) await (await this.#openDraft()).commit();
-    else if (this.#unsentBytes > 0 || !this.#hasFlushed) await appendFile(this.name, concatBytes(this.#unsent));
-    [this.#unsent, this.#unsentBytes, this.#hasFlushed] = [[], 0, true];
   }
 }

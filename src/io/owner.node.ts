@@ -1,0 +1,54 @@
+// Names this process in the hidden files that it makes, so that another can tell whether they are still in use.
+
+import { createHash, randomUUID } from "node:crypto";
+import { readFileSync, readlinkSync } from "node:fs";
+import { hostname } from "node:os";
+import { denoPermits } from "../core/permissions.node.ts";
+
+/** Nothing where there is no such file, as on other systems than Linux, or where it may not be read. */
+function fromProc(read: () => string): string {
+  try {
+    return denoPermits("read") ? read() : "";
+  } catch {
+    return "";
+  }
+}
+
+/** When a process started, which tells it from a later one with the same id, and whether it is a zombie. */
+function statusOf(pid: number): { start: string; isZombie: boolean } {
+  const line = fromProc(() => readFileSync(`/proc/${pid}/stat`, "utf8"));
+  const fields = line.slice(line.lastIndexOf(")") + 2).split(" ");
+  return { start: fields[19] ?? "0", isZombie: fields[0] === "Z" };
+}
+
+/** The same for processes that see each other's ids: those of one container or machine, since it last started. */
+function describeMachine(): string {
+  const facts = [
+    denoPermits("sys", { kind: "hostname" }) ? hostname() : randomUUID(),
+    fromProc(() => readFileSync("/proc/sys/kernel/random/boot_id", "utf8")),
+    fromProc(() => readlinkSync("/proc/self/ns/pid")),
+  ];
+  return createHash("sha256").update(facts.join()).digest("hex").slice(0, 12);
+}
+
+let self: string | undefined;
+
+export function thisProcess(): string {
+  self ??= [describeMachine(), process.pid, statusOf(process.pid).start].join("_");
+  return self;
+}
+
+/** Whether the process that `thisProcess` named so is running; `undefined` if there is no telling. */
+export function isRunning(owner: string): boolean | undefined {
+  if (owner === thisProcess()) return true;
+  const [machine, pid, start] = owner.split("_");
+  if (machine !== thisProcess().split("_")[0] || !(Number(pid) > 0) || !denoPermits("run")) return undefined;
+  try {
+    // The signal 0 only asks whether the process exists.
+    process.kill(Number(pid), 0);
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === "ESRCH") return false;
+  }
+  const now = statusOf(Number(pid));
+  return !now.isZombie && (now.start === "0" || now.start === start);
+}
