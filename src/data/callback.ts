@@ -50,7 +50,8 @@ export class Callback {
         `${this.name}: the function gets an element as one argument. Write ([x, y]) => for (x, y) =>.`,
       );
     // As in TensorFlow, a pipeline runs on the CPU, and leaves the GPU to the model.
-    const result = tracedFunctionOf(this.fn)?.callAwaited(args) ?? onCpu(() => this.fn(...(args as never[])));
+    const result =
+      tracedFunctionOf(this.fn)?.callAwaited(args) ?? onCpu(() => this.fn.apply(undefined, args as never[]));
     // The state of a scan stays with the function, and may be large.
     const keep = (value: unknown): unknown =>
       args.length > 1 && Array.isArray(value) ? value.map((part, i) => (i === 0 ? part : copyOf(part))) : copyOf(value);

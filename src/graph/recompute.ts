@@ -98,7 +98,7 @@ class SecondRun implements EffectLog {
 
 const isFloatTensor = (leaf: unknown): leaf is Tensor => leaf instanceof Tensor && isDifferentiable(leaf);
 
-function componentsOf(result: unknown): Tensor[] {
+function floatTensorsIn(result: unknown): Tensor[] {
   const tensors: Tensor[] = [];
   mapComponents(result, (leaf) => {
     if (isFloatTensor(leaf)) tensors.push(leaf.operand());
@@ -122,7 +122,7 @@ export function recomputeGrad<Args extends unknown[], Result>(f: (...args: Args)
     const seeing = isTracing ? [...recorders, first] : [first];
     const [result, values] = inContext({ ...context, recorders: seeing, effects: first }, () => {
       const returned = refusePromise(f.apply(this, args), "tf.recomputeGrad");
-      return [returned, componentsOf(returned).map((input) => StopGradient({ input }))] as const;
+      return [returned, floatTensorsIn(returned).map((input) => StopGradient({ input }))] as const;
     });
     for (const tensor of first.found) variableBehind(tensor)?.accessHandle();
     // Any tensor of a trace may come to be watched when the function is called.
@@ -135,7 +135,7 @@ export function recomputeGrad<Args extends unknown[], Result>(f: (...args: Args)
       for (const source of sources) trace.watch(source);
       // Branches and loops must take the form that they had in the first run, which watched everything.
       const watching = [...now.recorders, trace, new OutsideTensors(true)];
-      const again = inContext({ ...now, recorders: watching, effects }, () => componentsOf(f.apply(this, args)));
+      const again = inContext({ ...now, recorders: watching, effects }, () => floatTensorsIn(f.apply(this, args)));
       effects.checkDone();
       return trace.backpropagate(again, (i) => upstreams[i], sources, true);
     });

@@ -51,6 +51,17 @@ const traceable: Record<string, (k: number) => Any | Promise<Any>> = {
       .map((x) => ({ x }))
       .batch(3)
       .map(({ x }) => x.mul(k)),
+  "a choice by size": (k) =>
+    Dataset.range(5)
+      .batch(3)
+      .map((x) => (x.staticShape?.[0] === k ? x.neg() : x)),
+  "a tf.function's earlier traces": (k) => {
+    let factor = k;
+    const scale = tf.function((x: tf.Tensor<"float32">) => x.mul(factor));
+    scale(tf.zeros([4]));
+    factor = 0;
+    return numbers().batch(4).map(scale);
+  },
   "a predicate": (k) => numbers().filter((x) => tf.greater(x, k)),
   "a scan": (k) => numbers().scan(tf.tensor(0), (sum, x) => [sum.add(x), sum.mul(k)]),
   "a flatMap": (k) =>

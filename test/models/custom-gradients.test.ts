@@ -56,6 +56,15 @@ test("a custom gradient that a file lacks is refused by name, and the function s
   expectStatus(() => tf.grad(model.f)(x), "NOT_FOUND", /UntraceableGradient/);
 });
 
+test("a loaded gradient may read no more files than its model may", async () => {
+  const reading = tf.customGradient((t: Floats) => {
+    const size = () => tf.cast(tf.strings.length(tf.io.readFile(fixture("gradients.json"))), "float32");
+    return [t.add(1), (upstream) => upstream.mul(size())];
+  });
+  const model = await throughFile({ f: tf.function(reading, { inputSignature: [new tf.TensorSpec([null])] }) });
+  expectStatus(() => tf.grad(model.f)(x), "PERMISSION_DENIED");
+});
+
 test.each(["binary", "text"] as const)("a custom gradient survives in a %s GraphDef", (format) => {
   const original = new tf.Graph();
   const input = original.placeholder("float32", { name: "x", shape: [3] });

@@ -13,6 +13,7 @@ import { crc32c } from "../../formats/checksum.ts";
 import { variableOf } from "../../ops/state/variables.ts";
 import type { Callback } from "../callback.ts";
 import { tensorsIn } from "../elements.ts";
+import type { CallShapes } from "./describe.ts";
 import type { SourceDigests } from "./digests.ts";
 
 const labels = new WeakMap<Tensor, string>();
@@ -70,7 +71,7 @@ export class Audit {
   readonly #digests: SourceDigests;
   /** That of a snapshot further down the pipeline, which is being written from this one's elements. */
   readonly #outer: Audit | undefined;
-  /** What each callback did, by the shapes of its arguments. */
+  /** What each callback did, by the shapes of its arguments, as JSON. */
   readonly #checksums = new WeakMap<Callback, Map<string, number>>();
   #digesting: Promise<void> = Promise.resolve();
   #isExplained = true;
@@ -106,11 +107,16 @@ export class Audit {
         record.note(leaf instanceof Tensor ? "" : String(leaf), leaf instanceof Tensor ? [leaf] : []);
         return leaf;
       });
-      const shapes = tensors.map(({ dtype, partialShape }) => `${dtype}[${partialShape}]`).join();
+      const shapes = JSON.stringify(tensors.map(({ partialShape }) => partialShape));
       if ((checksums.get(shapes) ?? record.checksum) !== record.checksum) this.noteUnexplained();
       checksums.set(shapes, record.checksum);
       return result;
     };
+  }
+
+  /** The shapes of a callback's arguments, once for each combination that it was called with. */
+  shapesGivenTo(callback: Callback): CallShapes {
+    return [...(this.#checksums.get(callback)?.keys() ?? [])].map((text) => JSON.parse(text));
   }
 
   async conclude(): Promise<{ files: [path: string, digest: string][]; isExplained: boolean }> {

@@ -3,7 +3,9 @@
 
 import { handleOf } from "../../core/elements.ts";
 import { Composite, isPlainObject, leavesOf, mapLeaves } from "../../core/nest.ts";
+import { isFullyKnown, type PartialShape } from "../../core/shape.ts";
 import { Tensor } from "../../core/tensor.ts";
+import { tracedFunctionOf } from "../../graph/function.ts";
 import { type Graph, type Operation, SymbolicTensor } from "../../graph/graph.ts";
 import { currentGraph } from "../../graph/scopes.ts";
 import { TensorSpec } from "../../graph/tensor-spec.ts";
@@ -64,6 +66,15 @@ function isPredictable({ type, op, inputs, outputs }: Operation): boolean {
   return !op.effect || op.whenWatched !== undefined || type === "Assert" || type === "PrintV2";
 }
 
+/** For each of some calls of one callback, the shape of each tensor among its arguments. */
+export type CallShapes = readonly (readonly PartialShape[])[];
+
+/** A callback that got more combinations of shapes than this would take too long to compare. */
+const MAX_CALL_SHAPES = 1024;
+
+/** Callbacks are numbered as they turn up. */
+type ShapeSource = (callback: Callback, index: number) => CallShapes | undefined;
+
 interface Traced {
   readonly text: string;
   readonly specs: unknown;
@@ -71,9 +82,16 @@ interface Traced {
 
 /** Describes callbacks by their traces. It throws where one cannot be traced. */
 class TracingDescriber extends Describer implements Probe {
+  readonly shapes: CallShapes[] = [];
+  readonly #shapesOf: ShapeSource;
   readonly #traced = new Map<Callback, Traced>();
   /** Nodes and functions, numbered as they turn up, since their names depend on what else the program has made. */
   readonly #numbers = new Map<object, number>();
+
+  constructor(shapesOf: ShapeSource) {
+    super();
+    this.#shapesOf = shapesOf;
+  }
 
   async specOfResult(callback: Callback): Promise<unknown> {
     return (await this.#trace(callback)).specs;
@@ -113,11 +131,30 @@ class TracingDescriber extends Describer implements Probe {
     const parameters = await callback.parameters(this);
     if (leavesOf(parameters).includes(undefined)) throw new Error("The callback's arguments are not known.");
     const specs = leavesOf(parameters).filter((leaf) => leaf instanceof TensorSpec);
+    const general = await this.#traceOn(callback, parameters, specs);
+    // JavaScript may choose by a size, and a tf.function has a trace for each, so open sizes are tried as they occurred.
+    const hasOneTrace = tracedFunctionOf(callback.fn) && "inputSignature" in callback.fn && callback.fn.inputSignature;
+    const isExact = hasOneTrace || specs.every(({ shape }) => isFullyKnown(shape));
+    const calls = (!isExact && this.#shapesOf(callback, this.shapes.length)) || [];
+    if (calls.length > MAX_CALL_SHAPES) throw new Error("The callback has too many traces.");
+    this.shapes.push(calls);
+    let { text } = general;
+    for (const shapes of calls) {
+      const exact = specs.map(({ dtype }, i) => new TensorSpec(shapes[i], dtype));
+      text += await digestOfText((await this.#traceOn(callback, parameters, exact)).text);
+    }
+    const traced = { ...general, text };
+    this.#traced.set(callback, traced);
+    return traced;
+  }
+
+  /** `specs` takes the place of the specs among `parameters`. */
+  async #traceOn(callback: Callback, parameters: unknown[], specs: readonly TensorSpec[]): Promise<Traced> {
     let [graph, result]: [Graph | undefined, unknown] = [undefined, undefined];
     const { inputs, captured } = trace(callback.name, specs, (placeholders) => {
       graph = currentGraph();
       const args = mapLeaves(parameters, (leaf) => (leaf instanceof TensorSpec ? placeholders.shift() : leaf));
-      result = callback.fn(...(args as never[]));
+      result = callback.fn.apply(undefined, args as never[]);
       return [];
     });
     if (result instanceof Promise) result.catch(() => {});
@@ -128,9 +165,7 @@ class TracingDescriber extends Describer implements Probe {
     const text = await this.describe([inputs, captured, this.#partsOf((graph as unknown as Graph).operations), result]);
     const specOf = (leaf: unknown): unknown =>
       leaf instanceof Tensor ? new TensorSpec(leaf.partialShape, leaf.dtype) : stageIn(leaf) && leaf;
-    const traced = { text, specs: mapLeaves(result, specOf) };
-    this.#traced.set(callback, traced);
-    return traced;
+    return { text, specs: mapLeaves(result, specOf) };
   }
 }
 
@@ -141,12 +176,18 @@ export async function describeSteps(recipe: unknown): Promise<{ digest: string; 
   return { digest, hasOpaqueParts: describer.hasOpaqueParts };
 }
 
-/** The digest of all that a pipeline computes, or `undefined` where that cannot be told. It traces each callback once. */
-export async function describeComputation(recipe: unknown): Promise<string | undefined> {
-  const describer = new TracingDescriber();
+export interface Computation {
+  readonly digest: string;
+  /** The shapes that each callback was traced on, besides its spec. */
+  readonly shapes: readonly CallShapes[];
+}
+
+/** All that a pipeline computes, or `undefined` where that cannot be told. */
+export async function describeComputation(recipe: unknown, shapesOf: ShapeSource): Promise<Computation | undefined> {
+  const describer = new TracingDescriber(shapesOf);
   try {
     const text = await describer.describe(recipe);
-    return describer.hasOpaqueParts ? undefined : await digestOfText(text);
+    return describer.hasOpaqueParts ? undefined : { digest: await digestOfText(text), shapes: describer.shapes };
   } catch {
     // A callback that reads values, or expects others than tensors, may throw anything. A real fault shows when it runs.
     return undefined;

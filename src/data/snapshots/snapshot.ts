@@ -14,7 +14,7 @@ import { writeShards } from "../saved/save.ts";
 import { checkShardCompression, NAMES } from "../saved/shards.ts";
 import type { Stage } from "../stage.ts";
 import { Audit } from "./audit.ts";
-import { describeComputation, describeSteps } from "./describe.ts";
+import { type Computation, describeComputation, describeSteps } from "./describe.ts";
 import { digestOfFile, digestOfText, SourceDigests } from "./digests.ts";
 
 const ORIGIN_FILE = "origin.json";
@@ -23,8 +23,8 @@ const NAME_DIGITS = 32;
 /** Where a snapshot's elements came from. It has one of `computation` and `contents`. */
 interface Origin {
   readonly files: readonly (readonly [path: string, digest: string])[];
-  /** The digest of what the pipeline computes. */
-  readonly computation?: string;
+  /** What the pipeline computes. */
+  readonly computation?: Computation;
   /** Where that cannot be told, the digest of the snapshot itself, so that equal ones are stored only once. */
   readonly contents?: string;
 }
@@ -56,11 +56,16 @@ export function snapshot<T>(
   async function find(steps: string, pass: Pass): Promise<string | undefined> {
     // Tracing calls the callbacks, which would disturb one that keeps a count. A snapshot with a `computation` shows
     // that they keep none.
-    let computing: Promise<string | undefined> | undefined;
+    const digestsByShapes = new Map<string, string | undefined>();
+    const computes = async ({ digest, shapes }: Computation): Promise<boolean> => {
+      const text = JSON.stringify(shapes);
+      if (!digestsByShapes.has(text))
+        digestsByShapes.set(text, (await describeComputation(recipe, (_, i) => shapes[i]))?.digest);
+      return digestsByShapes.get(text) === digest;
+    };
     for await (const { folder, origin } of candidates(path, steps)) {
-      if (origin.computation) computing ??= describeComputation(recipe);
       const isSame = origin.computation
-        ? origin.computation === (await computing)
+        ? await computes(origin.computation)
         : key !== undefined || folder === ownFolder;
       if (!isSame || !(await digests.areUnchanged(origin.files))) continue;
       if (!origin.computation) pass.audit?.noteUnexplained();
@@ -72,9 +77,10 @@ export function snapshot<T>(
 
   async function originOf(audit: Audit, canTrace: boolean, written: readonly string[]): Promise<Origin> {
     const { files, isExplained } = await audit.conclude();
-    const computation = canTrace && isExplained ? await describeComputation(recipe) : undefined;
+    const describe = () => describeComputation(recipe, (callback) => audit.shapesGivenTo(callback));
+    const computation = canTrace && isExplained ? await describe() : undefined;
     // A second trace differs if a callback keeps a state that the few calls so far did not show.
-    if (computation && computation === (await describeComputation(recipe))) return { files, computation };
+    if (computation && computation.digest === (await describe())?.digest) return { files, computation };
     const stored: string[] = [];
     for (const file of written) stored.push(await digestOfFile(file));
     return { files, contents: await digestOfText(JSON.stringify([files, stored])) };
