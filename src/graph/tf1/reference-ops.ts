@@ -63,6 +63,14 @@ for (const name of ["AssignAdd", "AssignSub"]) {
   });
 }
 
+resourceTwins.set("StridedSliceAssign", "ResourceStridedSliceAssign");
+defineOp("StridedSliceAssign", {
+  ...update,
+  inputs: { ref: "ref(T)", begin: "Index", end: "Index", strides: "Index", value: "T" },
+  attrs: getOp("ResourceStridedSliceAssign").attrs,
+  shape: ({ ref }) => ref.shape,
+});
+
 function defineScatter(name: string, allowed?: readonly DType[]): void {
   resourceTwins.set(name, `Resource${name}`);
   defineOp(name, {

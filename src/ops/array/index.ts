@@ -5,3 +5,4 @@ import "./pads.ts";
 import "./reorder.ts";
 import "./shapes.ts";
 import "./slices.ts";
+import "./updates.ts";

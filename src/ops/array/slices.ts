@@ -121,18 +121,24 @@ export const StridedSliceGrad = defineOp("StridedSliceGrad", {
   gradient: { saves: ["begin", "end", "strides"], dy: sliceAgain },
 });
 
+/** The shape of what a slice is assigned to. As in NumPy, the value may have more axes than the slice, of size 1. */
+export function assignedShape(
+  target: PartialShape,
+  inputs: SliceBounds<TensorInfo> & { readonly value: TensorInfo },
+  masks: Masks,
+): PartialShape {
+  const [from, to] = [inputs.value.shape, planSlice(target, inputs, masks)?.shape];
+  if (from && to && !from.every((size, axis) => size === 1 || dimsCompatible(size, to.at(axis - from.length) ?? 1))) {
+    throw invalidArgument(`value ${formatShape(from)} cannot be broadcast to the slice's shape ${formatShape(to)}.`);
+  }
+  return target;
+}
+
 export const TensorStridedSliceUpdate = defineOp("TensorStridedSliceUpdate", {
   inputs: { input: "T", begin: "Index", end: "Index", strides: "Index", value: "T" },
   outputs: { output: "T" },
   attrs: { T: attr.type(), Index: attr.type(indexTypes), ...maskAttrs },
-  shape(inputs, masks) {
-    const [from, to] = [inputs.value.shape, planSlice(inputs.input.shape, inputs, masks)?.shape];
-    // As in NumPy, the value may have more axes than the slice if they are of size 1.
-    if (from && to && !from.every((size, axis) => size === 1 || dimsCompatible(size, to.at(axis - from.length) ?? 1))) {
-      throw invalidArgument(`value ${formatShape(from)} cannot be broadcast to the slice's shape ${formatShape(to)}.`);
-    }
-    return inputs.input.shape;
-  },
+  shape: (inputs, masks) => assignedShape(inputs.input.shape, inputs, masks),
   constantInputs: ["begin", "end", "strides"],
   movesOnly: true,
   lower(inputs, masks) {

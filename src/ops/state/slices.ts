@@ -17,6 +17,8 @@ import {
 } from "../../core/shape.ts";
 import type { Tensor, TensorInfo } from "../../core/tensor.ts";
 import { BroadcastTo, ExpandDims } from "../array/shapes.ts";
+import { assignedShape, TensorStridedSliceUpdate } from "../array/slices.ts";
+import { maskAttrs, masksOf } from "../array/strided.ts";
 import { add, rankOf, reshape, shapeOf } from "../compose.ts";
 import { defineOp } from "../define.ts";
 import { slicesShape } from "../indexing/coordinates.ts";
@@ -102,6 +104,19 @@ export const ResourceGatherNd = defineOp("ResourceGatherNd", {
     resource: (upstream, { resource, indices }) =>
       gatherNdGradient(upstream, VariableShape({ input: resource }), indices),
   },
+});
+
+export const ResourceStridedSliceAssign = defineOp("ResourceStridedSliceAssign", {
+  inputs: { ref: "resource", begin: "Index", end: "Index", strides: "Index", value: "T" },
+  outputs: {},
+  attrs: { T: attr.type(), Index: attr.type(indexTypes), ...maskAttrs },
+  effect: "write",
+  shape: (inputs, attrs) => void assignedShape(variableShape(inputs.ref, attrs.T), inputs, attrs),
+  expand({ ref: resource, ...slice }, attrs) {
+    const input = ReadVariableOp({ resource }, { dtype: attrs.T });
+    AssignVariableOp({ resource, value: TensorStridedSliceUpdate({ input, ...slice }, masksOf(attrs)) });
+  },
+  gradient: null,
 });
 
 /** One of the `TensorScatter` ops, behind a function because it may not have loaded yet. */
