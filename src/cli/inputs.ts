@@ -109,7 +109,7 @@ class Inputs {
   }
 
   #addJson(name: string | undefined, text: string | Uint8Array, place: string): void {
-    const json = blaming(place, () => parseJson(text));
+    const json = blaming(place, () => parseJson(text, { bigints: true }));
     const isSeveral = name === undefined && isPlainObject(json) && !isElementObject(json);
     for (const [given, value] of isSeveral ? Object.entries(json) : [[name, json] as const]) {
       const key = resolveName(given, this.#specs);

@@ -1,16 +1,40 @@
 // GraphDefs as bytes and as text.
 
 import { fromText } from "@bufbuild/protobuf/txtpb";
-import { messageOf, type StatusCode, StatusError } from "../core/errors.ts";
+import { dataLoss, invalidArgument, messageOf } from "../core/errors.ts";
+import { kindOf } from "./file-kinds.ts";
 import { decodeMessage } from "./message.ts";
 import { type GraphDef, GraphDefSchema } from "./protos/graph_pb.ts";
+import { EXPECTED, parsing } from "./wrong-file.ts";
 
-/** Reads the binary form from bytes, and the text format from a string. Damage raises an error with the given code. */
-export function decodeGraphDef(source: Uint8Array | string, code: StatusCode = "INVALID_ARGUMENT"): GraphDef {
-  if (typeof source !== "string") return decodeMessage(GraphDefSchema, source, code);
+/** People edit text, so here the parser's line and column are worth passing on. */
+function parseText(text: string): GraphDef {
   try {
-    return fromText(GraphDefSchema, source);
-  } catch (cause) {
-    throw new StatusError(code, `This text is not a GraphDef: ${messageOf(cause)}.`, { cause });
+    return fromText(GraphDefSchema, text);
+  } catch (error) {
+    throw invalidArgument(`This text is not a GraphDef: ${messageOf(error)}.`);
   }
+}
+
+/** Reads the binary form from bytes, and the text format from a string. */
+export function decodeGraphDef(source: Uint8Array | string): GraphDef {
+  if (typeof source === "string") return parseText(source);
+  return parsing(
+    "The input",
+    source,
+    EXPECTED.graphDef,
+    () => decodeMessage(GraphDefSchema, source),
+    "INVALID_ARGUMENT",
+  );
+}
+
+/** The graph in a file of either form. */
+export function decodeGraphFile(path: string, bytes: Uint8Array): GraphDef {
+  const isText = ["textGraphDef", "text"].includes(kindOf(bytes) ?? "");
+  return parsing(path, bytes, EXPECTED.model, () => {
+    const def = isText ? parseText(new TextDecoder().decode(bytes)) : decodeMessage(GraphDefSchema, bytes);
+    // Many other messages pass for a GraphDef with unknown fields.
+    if (!def.node.some(({ name, op }) => name && op)) throw dataLoss("it holds no nodes.");
+    return def;
+  });
 }

@@ -3,9 +3,9 @@
 import type { Dataset, Group } from "h5wasm";
 import { fromRawBytes } from "../core/create.ts";
 import { type DType, isDType } from "../core/dtypes.ts";
-import { dataLoss, messageOf, StatusError, unimplemented } from "../core/errors.ts";
+import { dataLoss, unimplemented } from "../core/errors.ts";
 import type { HostTensor } from "../core/tensor.ts";
-import { damageAt } from "./damage.ts";
+import { EXPECTED, parsing } from "./wrong-file.ts";
 
 /** Paths have no leading slash, and the root's is empty. */
 export interface Hdf5Contents {
@@ -15,12 +15,8 @@ export interface Hdf5Contents {
   readonly groups: ReadonlyMap<string, Readonly<Record<string, unknown>>>;
 }
 
-const SIGNATURE = [0x89, 0x48, 0x44, 0x46];
-
-export const isHdf5 = (bytes: Uint8Array): boolean => SIGNATURE.every((byte, i) => bytes[i] === byte);
-
-/** HDF5's numbers for its classes of type. h5py stores a bool as an enumeration. */
-const [INTEGER, FLOAT, ENUMERATION] = [0, 1, 8];
+/** HDF5's numbers for its classes of type. h5py stores a bool as an enumeration, and a bfloat16 as two opaque bytes. */
+const [INTEGER, FLOAT, OPAQUE, ENUMERATION] = [0, 1, 5, 8];
 
 /** Deflate cannot do better than this. */
 const MAX_EXPANSION = 1032;
@@ -51,13 +47,19 @@ async function loadLibrary() {
 
 type Library = Awaited<ReturnType<typeof loadLibrary>>;
 
+function dtypeOf({ type, size, signed }: Dataset["metadata"]): string | undefined {
+  if (type === OPAQUE) return size === 2 ? "bfloat16" : undefined;
+  if (type === ENUMERATION && size === 1) return "bool";
+  if (type === FLOAT) return `float${8 * size}`;
+  return type === INTEGER || type === ENUMERATION ? `${signed ? "int" : "uint"}${8 * size}` : undefined;
+}
+
 /** The bytes are taken as they lie, since the library would not give float16. */
 function readTensor({ runtime }: Library, dataset: Dataset, budget: { bytes: number }): HostTensor | undefined {
-  const { type, size, signed, shape, total_size, littleEndian } = dataset.metadata;
-  const kind = type === FLOAT ? "float" : signed ? "int" : "uint";
-  const dtype = type === ENUMERATION && size === 1 ? "bool" : `${kind}${8 * size}`;
-  if (![INTEGER, FLOAT, ENUMERATION].includes(type) || !isDType(dtype) || !shape) return undefined;
-  if (!littleEndian && size > 1) throw unimplemented(`${dataset.path} is big-endian.`);
+  const { type, size, shape, total_size, littleEndian } = dataset.metadata;
+  const dtype = dtypeOf(dataset.metadata);
+  if (!isDType(dtype) || !shape) return undefined;
+  if (!littleEndian && size > 1 && type !== OPAQUE) throw unimplemented(`${dataset.path} is big-endian.`);
   const length = size * total_size;
   budget.bytes -= length;
   const address = length >= 0 && budget.bytes >= 0 && runtime._malloc(length || 1);
@@ -73,12 +75,6 @@ function readTensor({ runtime }: Library, dataset: Dataset, budget: { bytes: num
 const attributesOf = (group: Group): Record<string, unknown> =>
   Object.fromEntries(Object.entries(group.attrs).map(([name, attribute]) => [name, attribute.json_value]));
 
-/** HDF5 reports its whole stack of calls. The innermost says what is wrong. */
-function shorten(error: unknown): unknown {
-  const reason = [...messageOf(error).matchAll(/in \w+\(\): (.*)/g)].at(-1)?.[1];
-  return error instanceof StatusError ? error : dataLoss(`it is not a sound HDF5 file: ${reason ?? messageOf(error)}.`);
-}
-
 /** `place` names the file in errors. */
 export async function decodeHdf5(bytes: Uint8Array, place: string): Promise<Hdf5Contents> {
   const library = await loadLibrary();
@@ -87,17 +83,17 @@ export async function decodeHdf5(bytes: Uint8Array, place: string): Promise<Hdf5
   let file: InstanceType<Library["File"]> | undefined;
   library.runtime.FS.writeFile(SCRATCH, bytes);
   try {
-    file = new library.File(SCRATCH, "r");
-    groups.set("", attributesOf(file));
-    for (const path of file.paths()) {
-      const entity = file.get(path);
-      const tensor = entity instanceof library.Dataset && readTensor(library, entity, budget);
-      if (tensor) tensors.set(path, tensor);
-      else if (entity instanceof library.Group) groups.set(path, attributesOf(entity));
-    }
-    return { tensors, groups };
-  } catch (cause) {
-    throw damageAt(place, shorten(cause));
+    return parsing(place, bytes, EXPECTED.hdf5, () => {
+      file = new library.File(SCRATCH, "r");
+      groups.set("", attributesOf(file));
+      for (const path of file.paths()) {
+        const entity = file.get(path);
+        const tensor = entity instanceof library.Dataset && readTensor(library, entity, budget);
+        if (tensor) tensors.set(path, tensor);
+        else if (entity instanceof library.Group) groups.set(path, attributesOf(entity));
+      }
+      return { tensors, groups };
+    });
   } finally {
     file?.close();
     library.runtime.FS.unlink(SCRATCH);

@@ -6,6 +6,26 @@ const LINE_FEED = 0x0a;
 const CARRIAGE_RETURN = 0x0d;
 const LONGEST_MARK = 3;
 
+/** The encoding that the byte order mark at the start names, if there is one. */
+function markedEncoding(bytes: Uint8Array): "utf-8" | "utf-16le" | "utf-16be" | undefined {
+  const mark = (bytes[0] << 8) | bytes[1];
+  if (mark === 0xfffe || mark === 0xfeff) return mark === 0xfffe ? "utf-16le" : "utf-16be";
+  return mark === 0xefbb && bytes[2] === 0xbf ? "utf-8" : undefined;
+}
+
+/** A whole text file in UTF-8, with no byte order mark. */
+export function toUtf8(file: Uint8Array): Uint8Array {
+  const encoding = markedEncoding(file);
+  if (encoding === "utf-8") return file.subarray(LONGEST_MARK);
+  return encoding ? new TextEncoder().encode(new TextDecoder(encoding).decode(file)) : file;
+}
+
+/** Lines end in LF or CRLF. A lone CR ends one only where there is no LF, since a token may hold it otherwise. */
+export function splitLines(text: string): string[] {
+  const lines = text.split(text.includes("\n") ? /\r?\n/ : "\r");
+  return lines.at(-1) === "" ? lines.slice(0, -1) : lines;
+}
+
 /** The chunks of a text file in UTF-8, with no byte order mark. Only a mark says that a file is UTF-16. */
 export async function* utf8Chunks(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
   let head: Uint8Array | undefined = new Uint8Array();
@@ -14,9 +34,10 @@ export async function* utf8Chunks(chunks: AsyncIterable<Uint8Array>): AsyncGener
   const recode = (chunk: Uint8Array): Uint8Array =>
     decoder ? encoder.encode(decoder.decode(chunk, { stream: true })) : chunk;
   const start = (bytes: Uint8Array): Uint8Array => {
-    const mark = (bytes[0] << 8) | bytes[1];
-    if (mark === 0xfffe || mark === 0xfeff) decoder = new TextDecoder(mark === 0xfffe ? "utf-16le" : "utf-16be");
-    return mark === 0xefbb && bytes[2] === 0xbf ? bytes.subarray(LONGEST_MARK) : recode(bytes);
+    const encoding = markedEncoding(bytes);
+    if (encoding === "utf-8") return bytes.subarray(LONGEST_MARK);
+    decoder = encoding && new TextDecoder(encoding);
+    return recode(bytes);
   };
   for await (const chunk of chunks) {
     if (!head) yield recode(chunk);

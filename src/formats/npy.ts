@@ -57,13 +57,14 @@ function parseHeader(text: string): Header {
 }
 
 function splitFile(bytes: Uint8Array): [Header, body: Uint8Array] {
-  if (bytes.length < 12 || MAGIC.some((byte, i) => bytes[i] !== byte)) throw dataLoss("it is not a .npy file.");
+  if (MAGIC.some((byte, i) => bytes[i] !== byte)) throw dataLoss("it is not a .npy file.");
+  if (bytes.length < 12) throw dataLoss("it is cut short within its header.");
   const version = bytes[MAGIC.length];
   if (version < 1 || version > 3) throw unimplemented(`version ${version} of .npy is not supported.`);
   const [start, length] =
     version === 1 ? [10, viewOf(bytes).getUint16(8, true)] : [12, viewOf(bytes).getUint32(8, true)];
   if (length > MAX_HEADER_BYTES || start + length > bytes.length) {
-    throw dataLoss(`the header of ${length} bytes at offset ${start} is truncated or too long.`);
+    throw dataLoss(`the header of ${length} bytes at offset ${start} is cut short or too long.`);
   }
   return [parseHeader(decodeText(bytes.subarray(start, start + length))), bytes.subarray(start + length)];
 }
@@ -91,7 +92,9 @@ function decodeElements(descr: string, shape: Shape, body: Uint8Array): HostTens
   const width = Number(digits) * (kind === "U" ? 4 : 1);
   const count = sizeOf(shape);
   if (!(count * Math.max(width, 1) <= body.length)) {
-    throw dataLoss(`it ends after ${body.length} bytes of elements, too few for ${descr} ${formatShape(shape)}.`);
+    throw dataLoss(
+      `it is cut short after ${body.length} bytes of elements, too few for ${descr} ${formatShape(shape)}.`,
+    );
   }
   const stored = new Uint8Array(body.buffer, body.byteOffset, count * width);
   const unit = kind === "S" ? 1 : kind === "U" ? 4 : width / dtypes[dtype].width;

@@ -5,6 +5,7 @@ import { allocateBytes, concatBytes } from "../io/bytes.ts";
 import type { Compression } from "../io/compression.ts";
 import { maskedCrc32c } from "./checksum.ts";
 import { viewOf } from "./data-view.ts";
+import { EXPECTED, refuseOtherKind } from "./wrong-file.ts";
 
 const LENGTH_BYTES = 8;
 const CHECKSUM_BYTES = 4;
@@ -47,8 +48,11 @@ function compressionHint(head: Uint8Array): string {
 export async function* parseRecords(chunks: AsyncIterable<Uint8Array>, path: string): AsyncGenerator<Uint8Array> {
   let waiting: Uint8Array[] = [];
   let [offset, available, needed] = [0, 0, HEADER_BYTES];
-  const damaged = (fault: string, bytes: Uint8Array): Error =>
-    dataLoss(`${path}: the record at offset ${offset} ${fault}.${offset === 0 ? compressionHint(bytes) : ""}`);
+  const damaged = (fault: string, bytes: Uint8Array): Error => {
+    const hint = offset === 0 ? compressionHint(bytes) : "";
+    if (offset === 0 && !hint) refuseOtherKind(path, bytes, EXPECTED.records);
+    return dataLoss(`${path}: the record at offset ${offset} ${fault}.${hint}`);
+  };
 
   for await (const chunk of chunks) {
     waiting.push(chunk);

@@ -1,7 +1,7 @@
 // Zip archives in memory. The library is large, so it is loaded on first use.
 
 import { dataLoss } from "../core/errors.ts";
-import { damageAt } from "./damage.ts";
+import { EXPECTED, type Expected, wrongFile } from "./wrong-file.ts";
 
 const library = () => import("@zip.js/zip.js/lib/zip-core-native.js");
 
@@ -9,23 +9,31 @@ const library = () => import("@zip.js/zip.js/lib/zip-core-native.js");
 const MAX_EXPANSION = 1032;
 
 /** Every file of an archive, by name, with its checksum verified. `place` names the archive in errors. */
-export async function unzip(archive: Uint8Array, place: string): Promise<Map<string, Uint8Array>> {
+export async function unzip(
+  archive: Uint8Array,
+  place: string,
+  expected: Expected = EXPECTED.zip,
+): Promise<Map<string, Uint8Array>> {
   const { Uint8ArrayReader, Uint8ArrayWriter, ZipReader } = await library();
   const options = { useWebWorkers: false, checkCrc32: true, checkOverlappingEntry: true };
   const files = new Map<string, Uint8Array>();
-  let current = place;
+  let detail = "its list of entries cannot be read";
   try {
     for (const entry of await new ZipReader(new Uint8ArrayReader(archive), options).getEntries()) {
       if (entry.directory) continue;
       const { filename, compressedSize, uncompressedSize } = entry;
-      current = `${place}, entry ${JSON.stringify(filename)}`;
-      if (compressedSize > archive.length || uncompressedSize > compressedSize * MAX_EXPANSION) {
-        throw dataLoss(`it claims ${uncompressedSize} bytes, which the archive cannot hold.`);
-      }
+      const isTooLarge = compressedSize > archive.length || uncompressedSize > compressedSize * MAX_EXPANSION;
+      const fault = isTooLarge
+        ? `claims ${uncompressedSize} bytes, which the archive cannot hold`
+        : entry.encrypted
+          ? "needs a password"
+          : "cannot be unpacked, or fails its checksum";
+      detail = `its entry ${JSON.stringify(filename)} ${fault}`;
+      if (isTooLarge) throw dataLoss(detail);
       files.set(filename, await entry.getData(new Uint8ArrayWriter()));
     }
   } catch (cause) {
-    throw damageAt(current, cause);
+    throw wrongFile(place, archive, expected, { cause, detail });
   }
   return files;
 }

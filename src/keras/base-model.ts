@@ -3,6 +3,7 @@
 import { invalidArgument, notFound } from "../core/errors.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { PathLike } from "../io/files.ts";
+import { type Snapshot, snapshotModel, snapshotWeights } from "./files/snapshot.ts";
 import { type ConnectedLayer, Layer, type LayerOptions, shadow } from "./layers/layer.ts";
 import { type SummaryOptions, summarize } from "./summary.ts";
 
@@ -18,6 +19,8 @@ export interface LoadWeightsOptions {
   readonly byName?: boolean;
   readonly signal?: AbortSignal;
 }
+
+const write = async (snapshot: Snapshot): Promise<void> => (await import("./files/save.ts")).writeSnapshot(snapshot);
 
 /** The part of `Model` that does not train. */
 export abstract class BaseModel<In = Tensor, Out = Tensor> extends Layer<In, Out> {
@@ -56,14 +59,12 @@ export abstract class BaseModel<In = Tensor, Out = Tensor> extends Layer<In, Out
 
   /** Writes a `.keras` file: the layers, the weights, and how the model was compiled. */
   async save(path: PathLike, options: SaveModelOptions = {}): Promise<void> {
-    const { saveModel } = await import("./files/save.ts");
-    await saveModel(this, path, options);
+    await write(snapshotModel(this, path, options));
   }
 
-  /** Writes the weights, and the optimizer's state, to a file whose name ends in `.weights.h5`. */
+  /** Writes the weights, and the state of the optimizers, to a file whose name ends in `.weights.h5`. */
   async saveWeights(path: PathLike): Promise<void> {
-    const { saveWeights } = await import("./files/save.ts");
-    await saveWeights(this, path);
+    await write(snapshotWeights(this, path));
   }
 
   /** Reads the weights of a `.weights.h5`, `.keras` or `.h5` file. If any does not fit, none is changed. */

@@ -5,6 +5,7 @@ import { Functional } from "./functional.ts";
 import { KerasTensor } from "./input.ts";
 import { BaseLayer } from "./layers/base-layer.ts";
 import type { Layer } from "./layers/layer.ts";
+import { copyMaskRules } from "./masks.ts";
 import { Sequential } from "./sequential.ts";
 import { argumentsOf, Configurable, classOf, remake } from "./serialization.ts";
 
@@ -36,7 +37,9 @@ class Cloner {
       const { network, layers } = original;
       const inputs = mapLeaves(network.input, (leaf) => copyInput(leaf as KerasTensor));
       const isLayer = new Set<Layer>(layers);
-      const outputs = network.run(leavesOf(inputs), (layer) => (isLayer.has(layer) ? choose(layer) : layer));
+      const outputs = network.reconnect(leavesOf(inputs) as KerasTensor[], (layer) =>
+        isLayer.has(layer) ? choose(layer) : layer,
+      );
       const copy = new Functional({ inputs, outputs, name });
       if (!trainable) copy.freezeAlone();
       return copy;
@@ -45,7 +48,9 @@ class Cloner {
     if (!Object.hasOwn(classOf(original), "className") && classOf(original).fromConfig !== Configurable.fromConfig)
       return classOf(original).fromConfig(original.getConfig()) as BaseLayer;
     const args = mapLeaves(argumentsOf(original), (leaf) => (leaf instanceof BaseLayer ? this.copy(leaf) : leaf));
-    return remake(original, { ...(args as object), name, trainable });
+    const copy = remake(original, { ...(args as object), name, trainable });
+    copyMaskRules(original, copy);
+    return copy;
   }
 }
 

@@ -106,10 +106,10 @@ export class Functional<I = KerasTensor, O = KerasTensor> extends Model<Concrete
     }
   }
 
-  protected call(input: Concrete<I>, { mask }: CallOptions<Concrete<I>>): Concrete<O> {
+  protected call(input: Concrete<I>, { mask, training }: CallOptions<Concrete<I>>): Concrete<O> {
     const [tensors, masks] = [leavesOf(input), leavesOf(mask)] as Tensor[][];
     const inputs = this.inputs.map((declared, i) => withMask(fitInput(declared, tensors[i]), masks[i]));
-    return this.#network.run(inputs) as Concrete<O>;
+    return this.#network.run(inputs, training) as Concrete<O>;
   }
 
   override getConfig(): Config {

@@ -14,6 +14,9 @@ import { maskOf, setMask } from "./masks.ts";
 
 const isTensor = (value: unknown): boolean => value instanceof Tensor || value instanceof KerasTensor;
 
+const holdsBigint = (value: unknown): boolean =>
+  typeof value === "bigint" || (Array.isArray(value) && value.some(holdsBigint));
+
 /** A declared input that is named, or else is the only one, may be given under its name. */
 function pickByName(given: Record<string, unknown>, names: readonly (string | undefined)[]): unknown[] {
   const missing = names.filter((name) => name === undefined || !Object.hasOwn(given, name));
@@ -35,7 +38,7 @@ export function arrangeInputs(declared: unknown, given: unknown): unknown {
     // Fractions for an integer input are cut off by the cast, as they would be in a tensor.
     const isFractional = isFloat(impliedDType(given) ?? "float64");
     const isPlain = isFractional && (isInteger(declared.dtype) || declared.dtype === "bool");
-    return fromValues(given, isPlain ? "float64" : declared.dtype);
+    return fromValues(given, isPlain && !holdsBigint(given) ? "float64" : declared.dtype);
   }
   const [keys, parts] = [Object.keys(declared as object), Object.values(declared as object)];
   const isList = Array.isArray(declared);

@@ -12,6 +12,18 @@ import { kerasTensorsIn, type LayerCall, substitute } from "./symbolic.ts";
 
 export type Origin = NonNullable<KerasTensor["origin"]>;
 
+const defaultTrainings = new WeakMap<LayerCall, boolean>();
+
+/** The `training` that Keras 3 saved with a call. It holds only where the model is called without one. */
+export const defaultTrainingOf = (call: LayerCall): boolean | undefined => defaultTrainings.get(call);
+
+/** Notes that value for the call that has just given `output`, if that call was on `KerasTensor`s. */
+export function withDefaultTraining<T>(output: T, training: boolean | undefined): T {
+  const call = training === undefined ? undefined : kerasTensorsIn(output)[0]?.origin?.call;
+  if (call) defaultTrainings.set(call, training as boolean);
+  return output;
+}
+
 function checkTensors(structure: unknown, what: string): KerasTensor[] {
   const leaves = leavesOf(structure);
   const stray = leaves.findIndex((leaf) => !(leaf instanceof KerasTensor));
@@ -93,14 +105,27 @@ export class Network {
     this.layers.sort((a, b) => (places.get(a) ?? 0) - (places.get(b) ?? 0));
   }
 
-  /** Repeats the calls on one value for each flattened input. `choose` may put another layer in the place of each. */
-  run(inputs: readonly unknown[], choose = (layer: Layer): Layer => layer): unknown {
+  /** Repeats the calls on one tensor for each flattened input. `training` is what the model was called with. */
+  run(inputs: readonly Tensor[], training: boolean | undefined): unknown {
+    return this.#repeat(inputs, (call, input, options) => {
+      const saved = training === undefined ? defaultTrainingOf(call) : undefined;
+      return call.layer.apply(input, saved === undefined ? options : { ...options, training: saved });
+    });
+  }
+
+  /** Repeats the calls on new inputs, with the layer that `choose` gives in the place of each. */
+  reconnect(inputs: readonly KerasTensor[], choose: (layer: Layer) => Layer): unknown {
+    return this.#repeat(inputs, (call, input, options) =>
+      withDefaultTraining(choose(call.layer).apply(input, options), defaultTrainingOf(call)),
+    );
+  }
+
+  #repeat(inputs: readonly unknown[], apply: (call: LayerCall, input: Tensor, options: object) => unknown): unknown {
     const values = new Map([...this.#inputCalls.keys()].map((tensor, i) => [tensor, inputs[i]]));
-    for (const { layer, input, options, output } of this.calls) {
+    for (const call of this.calls) {
+      const { layer, input, options, output } = call;
       if (layer instanceof InputLayer) continue;
-      const results = leavesOf(
-        choose(layer).apply(substitute(input, values) as Tensor, substitute(options, values) as object),
-      );
+      const results = leavesOf(apply(call, substitute(input, values) as Tensor, substitute(options, values) as object));
       for (const [i, tensor] of leavesOf(output).entries())
         if (tensor instanceof KerasTensor && !values.has(tensor)) values.set(tensor, results[i]);
     }

@@ -15,6 +15,8 @@ import { describeValue } from "../core/create.ts";
 import { invalidArgument, unimplemented } from "../core/errors.ts";
 import { isPlainObject, mapLeaves } from "../core/nest.ts";
 import { Tensor } from "../core/tensor.ts";
+import { formatJson } from "../formats/json.ts";
+import { maskRulesOf } from "./masks.ts";
 
 /** An object's arguments as Keras writes them, with keys in snake case. */
 export type Config = Record<string, unknown>;
@@ -123,7 +125,7 @@ function constructFromConfig(type: ConfigurableClass, config: Config): unknown {
     if (ignored.includes(key) || value === null) return false;
     if (!isDeclared(type)) return true;
     if (value === false) return false;
-    throw unimplemented(`${classNameOf(type)}: ${toSnakeKey(key)} = ${JSON.stringify(value)} is not supported.`);
+    throw unimplemented(`${classNameOf(type)}: ${toSnakeKey(key)} = ${formatJson(value)} is not supported.`);
   });
   return construct(type, Object.fromEntries(args));
 }
@@ -183,6 +185,10 @@ export function remake<T extends Configurable>(object: T, changes: object = {}):
   return construct(classOf(object), { ...givenArguments.get(object), ...changes }) as T;
 }
 
+/** An integer beyond 2^53 stays a bigint. */
+export const numberIfExact = (value: bigint): number | bigint =>
+  Number.isSafeInteger(Number(value)) ? Number(value) : value;
+
 /** Functions that are not registered stay as they are, and are refused when a file is written. */
 export function toJson(value: unknown): unknown {
   return mapLeaves(value, (leaf) => {
@@ -190,7 +196,7 @@ export function toJson(value: unknown): unknown {
     if (leaf instanceof Tensor) return toJson(leaf.arraySync());
     if (ArrayBuffer.isView(leaf)) return toJson(Array.from(leaf as Float32Array));
     if (typeof leaf === "function") return registeredNames.get(leaf) ?? leaf;
-    return typeof leaf === "bigint" ? Number(leaf) : leaf;
+    return typeof leaf === "bigint" ? numberIfExact(leaf) : leaf;
   });
 }
 
@@ -200,10 +206,12 @@ export const filedNameOf = (object: Configurable): string =>
 
 export function serialize(object: Configurable): Serialized {
   const type = classOf(object);
+  const compiled = (object as { getCompileConfig?(): Config | undefined }).getCompileConfig?.();
   return {
+    ...(compiled && { compile_config: compiled }),
     module: (isDeclared(type) && schemaOf(type).module) || null,
     class_name: filedNameOf(object),
-    config: object.getConfig(),
+    config: { ...object.getConfig(), ...maskRulesOf(object) },
     registered_name: registeredNames.get(type) ?? classNameOf(type),
   };
 }

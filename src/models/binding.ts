@@ -96,9 +96,11 @@ export class Binding {
     const isWidened =
       this.#source.format === "keras" && isInteger(tensor.dtype) && (isFloat(dtype) || isInteger(dtype));
     const fits = isWidened || tensor.dtype === dtype || tensor.dtype === dtypeShownBy(this.#source, dtype);
-    if (fits && shapesCompatible(tensor.dims, port.shape)) return convertDType(tensor, dtype, `The input ${name}`);
+    // A TF.js signature often has the shape of the converter's sample. TF.js goes by the placeholder's.
+    const accepted = this.#source.format === "tfjs" ? port.tensor.staticShape : port.shape;
+    if (fits && shapesCompatible(tensor.dims, accepted)) return convertDType(tensor, dtype, `The input ${name}`);
     throw this.#mismatch(
-      `The input ${name} must be ${this.#describe(port)}, but is ${tensor.dtype} ${formatShape(tensor.dims)}.`,
+      `The input ${name} must be ${this.#describe({ ...port, shape: accepted })}, but is ${tensor.dtype} ${formatShape(tensor.dims)}.`,
     );
   }
 

@@ -1,9 +1,7 @@
 // Frozen graphs: a GraphDef whose weights are constants.
 
-import { dataLoss } from "../core/errors.ts";
-import { decodeText } from "../core/text.ts";
 import { decoding } from "../formats/damage.ts";
-import { decodeGraphDef } from "../formats/graph-def.ts";
+import { decodeGraphFile } from "../formats/graph-def.ts";
 import { importGraph } from "../graph/exchange/import.ts";
 import type { Graph, Operation } from "../graph/graph.ts";
 import { loadOpsOf } from "../ops/on-demand.node.ts";
@@ -34,17 +32,10 @@ export function impliedSignature({ operations }: Pick<Graph, "operations">): Gra
 const isDeadEnd = ({ type, inputs }: Operation): boolean =>
   type === "Exit" || type === "Switch" || (type === "Identity" && inputs[0].operation.type === "Switch");
 
-/** The text format has no control characters but spaces, and every binary graph has some among its first bytes. */
-const isText = (bytes: Uint8Array): boolean =>
-  bytes.subarray(0, 1024).every((byte) => byte >= 32 || byte === 9 || byte === 10 || byte === 13);
-
 export async function openFrozenGraph(path: string, bytes: Uint8Array, options: LoadOptions): Promise<ModelSource> {
-  const def = decoding(path, () => decodeGraphDef(isText(bytes) ? decodeText(bytes) : bytes));
+  const def = decodeGraphFile(path, bytes);
   await loadOpsOf(def);
-  const graph = decoding(path, () => {
-    if (def.node.length === 0) throw dataLoss("it holds no nodes.");
-    return importGraph(def).graph;
-  });
+  const { graph } = decoding(path, () => importGraph(def));
   return {
     format: "graph_def",
     graph,

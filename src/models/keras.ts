@@ -1,12 +1,13 @@
 // Keras models for `loadModel`: the model's call is traced once, and then runs like any other graph.
 
 import { inContext } from "../core/dispatch.ts";
+import { isHalf } from "../core/dtypes.ts";
 import { failedPrecondition } from "../core/errors.ts";
 import { isPlainObject, leavesOf, packLeaves } from "../core/nest.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { TensorSpec } from "../graph/tensor-spec.ts";
 import { Tracer } from "../graph/tracer.ts";
-import { mixedDTypeOf } from "../keras/configs/read-layer.ts";
+import { outputDTypeOf } from "../keras/configs/read-layer.ts";
 import { loadModel } from "../keras/files/load.ts";
 import { Functional } from "../keras/functional.ts";
 import type { KerasTensor } from "../keras/input.ts";
@@ -23,12 +24,12 @@ function namesOf(structure: unknown, described: unknown, role: string): string[]
   return names.map((name, i) => (names.indexOf(name) === i ? name : `${name}_${i}`));
 }
 
-/** A model in mixed precision is computed in float32, but its outputs have the dtypes that Keras gives. */
+/** The outputs in the dtypes that Keras gives, though mixed precision, for one, is computed in float32. */
 function inKerasDTypes(model: Layer, outputs: readonly Tensor[]): Tensor[] {
   return outputs.map((x, i) => {
     const last = model instanceof Functional ? model.outputs[i].origin?.call.layer : model.innerLayers().all.at(-1);
-    const dtype = last && x.dtype === "float32" && mixedDTypeOf(last);
-    return dtype ? Cast({ x }, { DstT: dtype }) : x;
+    const dtype = last && outputDTypeOf(last);
+    return dtype && dtype !== x.dtype && (x.dtype === "float32" || !isHalf(dtype)) ? Cast({ x }, { DstT: dtype }) : x;
   });
 }
 

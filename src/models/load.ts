@@ -2,7 +2,9 @@
 
 import { startAskedGpu } from "../backends/accelerator.ts";
 import { notFound } from "../core/errors.ts";
+import { kindOf } from "../formats/file-kinds.ts";
 import { atLocation } from "../formats/model-location.ts";
+import { EXPECTED } from "../formats/wrong-file.ts";
 import { type PathLike, readFile, stat, toPath } from "../io/files.ts";
 import { baseName } from "../io/paths.ts";
 import type { PickedFiles } from "../io/picked.ts";
@@ -21,13 +23,20 @@ export const findModelFile = (path: string, signal?: AbortSignal): Promise<strin
 /** Parses a model, but reads none of a SavedModel's weights and runs nothing. */
 export async function openModel(location: PathLike, options: LoadOptions = {}): Promise<ModelSource> {
   const path = toPath(location);
-  if (/\.(keras|h5|hdf5)$/i.test(baseName(path))) return (await import("./keras.ts")).openKerasModel(path, options);
+  const openKeras = async (): Promise<ModelSource> => (await import("./keras.ts")).openKerasModel(path, options);
+  if (/\.(keras|h5|hdf5)$/i.test(baseName(path))) return openKeras();
   const mainFile = await findModelFile(path, options.signal);
-  if (mainFile && MAIN_FILES.includes(baseName(mainFile))) return openSavedModel(mainFile, options);
-  if (mainFile && /\.json$/i.test(baseName(mainFile))) return openTfjsModel(mainFile, options);
-  if (mainFile) return openFrozenGraph(path, await readFile(path, options.signal), options);
-  if (await stat(path, options.signal)) throw notFound(`The folder ${path} holds no saved_model.pb or model.json.`);
-  throw notFound(`There is no model at ${path}.`);
+  if (!mainFile) {
+    if (!(await stat(path, options.signal))) throw notFound(`There is no model at ${path}.`);
+    throw notFound(`The folder ${path} holds no saved_model.pb or model.json. Give ${EXPECTED.model.wanted}.`);
+  }
+  if (MAIN_FILES.includes(baseName(mainFile))) return openSavedModel(mainFile, options);
+  if (/\.json$/i.test(baseName(mainFile))) return openTfjsModel(mainFile, options);
+  const bytes = await readFile(path, options.signal);
+  // A download may have lost its extension.
+  const kind = kindOf(bytes);
+  if (kind === "keras" || kind === "hdf5") return openKeras();
+  return kind === "json" ? openTfjsModel(path, options) : openFrozenGraph(path, bytes, options);
 }
 
 /**

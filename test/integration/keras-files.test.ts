@@ -83,3 +83,27 @@ test("Keras opens our files, gives the same answers, and takes the same next ste
     for (const moment of ["before", "after", "restored"])
       expectClose(ours[name][moment], theirs[name][moment], TOLERANCE);
 });
+
+test("Keras takes the optimizers in a model's fields from our files", async () => {
+  class Pair extends tf.keras.Model {
+    readonly maker = new layers.Dense(2);
+    readonly critic = new layers.Dense(2);
+    readonly makerOptimizer = new optimizers.Adam({ learningRate: 0.1 });
+    readonly others = [new optimizers.RMSprop()];
+    protected call(x: tf.Tensor): tf.Tensor {
+      return this.critic.apply(this.maker.apply(x));
+    }
+  }
+  const [model, folder] = [new Pair(), temporaryFolder()];
+  model.apply(tf.ones([1, 2]));
+  const both = [model.makerOptimizer, ...model.others];
+  for (const [i, { weights }] of [model.maker, model.critic].entries())
+    both[i].applyGradients(weights.map((weight) => [tf.random.normal(weight.shape), weight]));
+  await model.save(join(folder, "pair.keras"));
+  await model.saveWeights(join(folder, "pair.weights.h5"));
+  const ours = both.flatMap(({ variables }) =>
+    variables.flatMap((v) => Array.from(v.dataSync() as Float32Array, Number)),
+  );
+  const theirs = JSON.parse(await runPython(new URL("keras-fields.py", import.meta.url), [folder]));
+  expect(theirs).toEqual([ours, ours]);
+});

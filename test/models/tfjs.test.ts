@@ -155,6 +155,14 @@ describe("names", () => {
   });
 });
 
+test("an input must fit its placeholder, and need not fit a narrower signature", async () => {
+  const nodes = [placeholder("x", "FLOAT", [1, -1]), node("y", "Neg", ["x"], { T: type("FLOAT") })];
+  const signature = { inputs: { x: { name: "x:0", tensorShape: dims([1, 2]) } } };
+  const folder = writeTfjsModel(nodes, [], { signature });
+  expect(await run(folder, { x: [[1, 2, 3]] })).toEqual({ y: [-1, -2, -3] });
+  await expectRefusal(run(folder, { x: [[1], [2]] }), "INVALID_ARGUMENT", /x must be float32 \[1, \?\]/);
+});
+
 test("int32 stands in for TensorFlow's other integers, and never wraps", async () => {
   const nodes = [
     placeholder("ids", "INT64", [-1]),
@@ -228,7 +236,7 @@ describe("bad input", () => {
     writeFileSync(file, json);
     expect(await run(file, { x: [[1, 1]] })).toEqual({ y: [4.5, 0] });
     writeFileSync(file, json, "utf16le");
-    await expectRefusal(tf.loadModel(file), "DATA_LOSS", /model\.json: it is not UTF-8/);
+    await expectRefusal(tf.loadModel(file), "DATA_LOSS", /model\.json .*UTF-16 text\. Save it as UTF-8/);
   });
 
   test("a layers model without layers", async () => {

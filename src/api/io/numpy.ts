@@ -4,8 +4,8 @@ import { describeValue } from "../../core/create.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { decoding } from "../../formats/damage.ts";
 import { npyToTensor, tensorToNpy } from "../../formats/npy.ts";
+import { EXPECTED, parsing, refuseOtherKind } from "../../formats/wrong-file.ts";
 import { unzip, zip } from "../../formats/zip.ts";
 import { concatBytes } from "../../io/bytes.ts";
 import { type PathLike, readFile, toPath, writeFile } from "../../io/files.ts";
@@ -25,15 +25,16 @@ async function contentsOf(source: PathLike | Uint8Array): Promise<[place: string
 /** Reads a .npy file, or the bytes of one. Text, whether bytes or Unicode, gives a string tensor. */
 export async function readNpy(source: PathLike | Uint8Array): Promise<Tensor> {
   const [place, bytes] = await contentsOf(source);
-  return decoding(place, () => npyToTensor(bytes));
+  return parsing(place, bytes, EXPECTED.npy, () => npyToTensor(bytes));
 }
 
 /** Reads a .npz file, or the bytes of one, and gives its arrays by name. */
 export async function readNpz(source: PathLike | Uint8Array): Promise<Record<string, Tensor>> {
   const [place, archive] = await contentsOf(source);
-  const arrays = [...(await unzip(archive, place))].map(([name, bytes]) => [
+  refuseOtherKind(place, archive, EXPECTED.npz);
+  const arrays = [...(await unzip(archive, place, EXPECTED.npz))].map(([name, bytes]) => [
     name.replace(/\.npy$/, ""),
-    decoding(`${place}, entry ${JSON.stringify(name)}`, () => npyToTensor(bytes)),
+    parsing(`${place}, entry ${JSON.stringify(name)}`, bytes, EXPECTED.npy, () => npyToTensor(bytes)),
   ]);
   return Object.fromEntries(arrays);
 }

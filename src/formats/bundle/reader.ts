@@ -8,7 +8,8 @@ import type { HostTensor } from "../../core/tensor.ts";
 import { decodeText } from "../../core/text.ts";
 import { openFile, readFile } from "../../io/files.ts";
 import type { RandomAccessFile } from "../../io/filesystem.ts";
-import { decoding } from "../damage.ts";
+import { damageAt, decoding } from "../damage.ts";
+import { FETCH_AGAIN, HEAD_BYTES } from "../file-kinds.ts";
 import { decodeMessage } from "../message.ts";
 import {
   type BundleEntryProto,
@@ -17,6 +18,7 @@ import {
   BundleHeaderProtoSchema,
 } from "../protos/tensor_bundle_pb.ts";
 import { dtypeFromProto, shapeFromProto } from "../tensor-proto.ts";
+import { EXPECTED, parsing, refuseStandIn } from "../wrong-file.ts";
 import { dataPath, indexPath } from "./names.ts";
 import {
   type Box,
@@ -81,7 +83,7 @@ export class BundleReader {
 
   static async open(prefix: string, signal?: AbortSignal): Promise<BundleReader> {
     const index = await readFile(indexPath(prefix), signal);
-    return decoding(indexPath(prefix), () => new BundleReader(prefix, index, signal));
+    return parsing(indexPath(prefix), index, EXPECTED.checkpoint, () => new BundleReader(prefix, index, signal));
   }
 
   keys(): string[] {
@@ -130,9 +132,11 @@ export class BundleReader {
     return decoding(`${indexPath(this.prefix)}, key ${JSON.stringify(key)}`, decode);
   }
 
-  #inShard<T>(key: string, { shardId, offset }: BundleEntryProto, decode: () => T): T {
+  async #shardFault(key: string, { shardId, offset }: BundleEntryProto, cause: unknown): Promise<Error> {
     const path = dataPath(this.prefix, shardId, this.shardCount);
-    return decoding(`${path}, key ${JSON.stringify(key)} at offset ${offset}`, decode);
+    const file = await this.#shard(shardId);
+    refuseStandIn(path, await file.read(0, Math.min(file.size, HEAD_BYTES)), EXPECTED.checkpointShard);
+    return damageAt(`${path}, key ${JSON.stringify(key)} at offset ${offset}`, cause);
   }
 
   #entry(key: string): BundleEntryProto {
@@ -172,21 +176,23 @@ export class BundleReader {
   /** Checks that the files really hold the bytes that the index claims, so that it is safe to allocate as many. */
   async #checkAgainstFiles(key: string, parts: readonly Part[], claimed: Claims): Promise<void> {
     for (const { entry } of parts) {
-      const { size } = await this.#shard(entry.shardId);
+      const file = await this.#shard(entry.shardId);
       const total = (claimed.get(entry.shardId) ?? 0n) + entry.size;
       claimed.set(entry.shardId, total);
-      this.#inShard(key, entry, () => {
-        if (entry.offset < 0 || entry.offset + entry.size > size || total > size) {
-          throw dataLoss(`the file has ${size} bytes, too few for the ${entry.size} of this tensor.`);
-        }
-      });
+      if (entry.offset >= 0 && entry.offset + entry.size <= file.size && total <= file.size) continue;
+      const reason = `the file is cut short: it has ${file.size} bytes, too few for the ${entry.size} of this tensor.`;
+      throw await this.#shardFault(key, entry, dataLoss(`${reason} ${FETCH_AGAIN}`));
     }
   }
 
   async #readPart(key: string, dtype: DType, { box, entry }: Part): Promise<HostTensor> {
     const file = await this.#shard(entry.shardId);
     const bytes = await file.read(Number(entry.offset), Number(entry.size));
-    return this.#inShard(key, entry, () => decodeValue({ bytes, checksum: entry.crc32c }, dtype, box.sizes));
+    try {
+      return decodeValue({ bytes, checksum: entry.crc32c }, dtype, box.sizes);
+    } catch (cause) {
+      throw await this.#shardFault(key, entry, cause);
+    }
   }
 
   async #assemble(key: string, dtype: DType, parts: readonly Part[], box: Box): Promise<HostTensor> {

@@ -7,8 +7,8 @@ import { decodeText, encodeText } from "../../core/text.ts";
 import { isFile, listFolder, readFile, stat, writeFile } from "../../io/files.ts";
 import { baseName, joinPath } from "../../io/paths.ts";
 import { findFirst } from "../../io/search.ts";
-import { decoding } from "../damage.ts";
 import { CheckpointStateSchema } from "../protos/checkpoint_state_pb.ts";
+import { EXPECTED, parsing, refuseOtherFile } from "../wrong-file.ts";
 import { indexPath, prefixOf } from "./names.ts";
 
 export interface ListedCheckpoint {
@@ -35,8 +35,8 @@ const statePath = (folder: string): string => joinPath(folder, "checkpoint");
 export async function readFolderState(folder: string): Promise<FolderState | undefined> {
   const path = statePath(folder);
   if (!(await isFile(path))) return undefined;
-  const text = decodeText(await readFile(path));
-  const state = decoding(path, () => fromText(CheckpointStateSchema, text));
+  const bytes = await readFile(path);
+  const state = parsing(path, bytes, EXPECTED.checkpointList, () => fromText(CheckpointStateSchema, decodeText(bytes)));
   const nameOf = (listed: string): string => baseName(listed.replace(/^.*:\/\//, ""));
   const isName = (name: string): boolean => !["", ".", ".."].includes(name);
   const times = state.allModelCheckpointTimestamps;
@@ -77,6 +77,7 @@ export async function findCheckpoint(path: string): Promise<string> {
     () => soleCheckpointIn(path),
   ]);
   if (prefix !== undefined) return prefix;
+  if (prefixOf(path) === path) await refuseOtherFile(path, EXPECTED.checkpoint);
   throw notFound(
     `There is no checkpoint at ${path}: neither ${indexPath(prefixOf(path))} nor a folder that holds one.`,
   );

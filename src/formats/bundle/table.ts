@@ -73,7 +73,7 @@ const readBlock = (table: Uint8Array, handle: BlockHandle): TableEntry[] =>
 /** Every entry, in the order of the keys. */
 export function decodeTable(table: Uint8Array): TableEntry[] {
   if (table.length < FOOTER_BYTES || viewOf(table).getBigUint64(table.length - 8, true) !== MAGIC) {
-    throw dataLoss(`no footer ends at offset ${table.length}, so it is truncated or is not a checkpoint's index.`);
+    throw dataLoss(`no footer ends at offset ${table.length}, so it is cut short or is not a checkpoint's index.`);
   }
   const footer = new BinaryReader(table.subarray(-FOOTER_BYTES));
   // The first handle is that of the filters, which checkpoints do not use.

@@ -4,6 +4,7 @@ import { dataLoss, unimplemented } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import { checkShape, type Shape } from "../../core/shape.ts";
 import { decoding } from "../damage.ts";
+import { EXPECTED } from "../wrong-file.ts";
 
 const WEIGHT_DTYPES = ["float32", "int32", "bool", "string", "complex64"] as const;
 
@@ -75,4 +76,12 @@ export function isLayersModel(model: unknown): boolean {
   return (
     format === "layers-model" || "model_config" in fieldsOf(modelTopology) || "class_name" in fieldsOf(modelTopology)
   );
+}
+
+/** Refuses JSON of any other kind. Keras's `to_json` is often saved as model.json too. */
+export function checkIsModel(path: string, json: unknown): void {
+  const { modelTopology, class_name } = fieldsOf(json);
+  if (modelTopology) return;
+  const reason = class_name ? "it is the config of a Keras model, without weights" : "it is JSON with no modelTopology";
+  throw dataLoss(`${path} is not a TF.js model: ${reason}. Give ${EXPECTED.model.wanted}.`);
 }

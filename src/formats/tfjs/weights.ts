@@ -10,6 +10,8 @@ import { concatBytes } from "../../io/bytes.ts";
 import { readFile, resolveInside } from "../../io/files.ts";
 import { decoding } from "../damage.ts";
 import { viewOf } from "../data-view.ts";
+import { FETCH_AGAIN } from "../file-kinds.ts";
+import { EXPECTED, refuseStandIn } from "../wrong-file.ts";
 import type { Quantization, WeightGroup, WeightSpec } from "./manifest.ts";
 
 /** Each string has its length before it, as a uint32. */
@@ -30,7 +32,10 @@ class Cursor {
   }
 
   take(length: number): Uint8Array {
-    if (length > this.remaining) throw dataLoss(`it needs ${length} more bytes, but only ${this.remaining} are left.`);
+    if (length > this.remaining)
+      throw dataLoss(
+        `the file is cut short: it needs ${length} more bytes, but only ${this.remaining} are left. ${FETCH_AGAIN}`,
+      );
     this.offset += length;
     return this.#bytes.subarray(this.offset - length, this.offset);
   }
@@ -69,15 +74,29 @@ async function readGroup(folder: string, { paths, weights }: WeightGroup, signal
   // Listing one shard many times would make a small model take any amount of memory.
   if (new Set(paths).size < paths.length) throw dataLoss(`The model in ${folder} lists a shard twice.`);
   const files = await Promise.all(paths.map((path) => resolveInside(folder, path)));
-  const cursor = new Cursor(concatBytes(await Promise.all(files.map((file) => readFile(file, signal)))));
-  const place = files.length > 1 ? `${files[0]} to ${paths.at(-1)}` : (files[0] ?? folder);
+  const shards = await Promise.all(files.map((file) => readFile(file, signal)));
+  try {
+    return takeWeights(
+      new Cursor(concatBytes(shards)),
+      weights,
+      files.length > 1 ? `${files[0]} to ${paths.at(-1)}` : (files[0] ?? folder),
+    );
+  } catch (error) {
+    for (const [i, shard] of shards.entries()) refuseStandIn(files[i], shard, EXPECTED.tfjsShard);
+    throw error;
+  }
+}
+
+function takeWeights(cursor: Cursor, weights: readonly WeightSpec[], place: string) {
   const entries = weights.map((spec) => {
     const where = `${place}, weight ${JSON.stringify(spec.name)} at offset ${cursor.offset}`;
     return [spec.name, decoding(where, () => takeWeight(cursor, spec))] as const;
   });
   // The format has no checksum, so a wrong size is the only sign that the shards belong to another model.
   if (cursor.remaining > MAX_PADDING) {
-    throw dataLoss(`${place}: the weights end at offset ${cursor.offset}, but ${cursor.remaining} more bytes follow.`);
+    throw dataLoss(
+      `${place}: the weights end at offset ${cursor.offset}, but ${cursor.remaining} more bytes follow. Give ${EXPECTED.tfjsShard.wanted}.`,
+    );
   }
   return entries;
 }

@@ -7,6 +7,7 @@ import { Recurrent } from "../layers/recurrent/rnn.ts";
 import type { PythonCall } from "../operations/operation.ts";
 import { camelKeys, snakeKeys } from "../serialization.ts";
 import { kerasTensorsIn } from "../symbolic.ts";
+import { withPlainNumbers } from "./json.ts";
 
 /** What Keras's own layers call their first argument. */
 const INPUT_NAMES = ["inputs", "sequences", "query"];
@@ -23,7 +24,7 @@ function splitCall(layer: Layer, { args, kwargs }: PythonCall): [input: unknown,
 
 /** The input and the options for `apply`. Several positional arguments become an array. */
 export function fromPythonCall(layer: Layer, call: PythonCall): [input: unknown, options: object] {
-  const [input, options] = splitCall(layer, call);
+  const [input, options] = splitCall(layer, withPlainNumbers(call) as PythonCall);
   const withoutNulls = (structure: unknown): object => mapLeaves(structure, (leaf) => leaf ?? undefined) as object;
   return [withoutNulls(input), withoutNulls(camelKeys(options))];
 }

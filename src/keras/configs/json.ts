@@ -2,8 +2,7 @@
 
 import { dataLoss, invalidArgument } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
-import { decodeText } from "../../core/text.ts";
-import { parseJson } from "../../formats/json.ts";
+import { formatJson, parseJson, WholeFloat } from "../../formats/json.ts";
 import type { Config } from "../serialization.ts";
 
 const MAX_DEPTH = 100;
@@ -29,21 +28,30 @@ export function asList(value: unknown, what: string): unknown[] {
   throw dataLoss(`${what} must be a list.`);
 }
 
-/** Tuples and shapes become arrays, and dtype policies their names. */
-export const simplify = (json: unknown): unknown =>
-  rewrite(json, (value) => {
-    if (!isPlainObject(value)) return undefined;
-    const [name, config] = [String(value.class_name), Object(value.config)];
-    if (name === "__tuple__" || name === "TensorShape") return simplify(value.items ?? config.value ?? null);
-    if (name === "__bytes__") return config.value;
-    return /^(Float|Quantized\w*)?(DType)?Policy$/.test(name) ? (config.name ?? config.mode) : undefined;
-  });
+export const withPlainNumbers = (structure: unknown): unknown =>
+  rewrite(structure, (value) => (value instanceof WholeFloat ? value.value : undefined));
 
-/** Python writes infinities as bare words, which JSON does not have. */
-export function parseKerasJson(source: Uint8Array | string): unknown {
-  const text = typeof source === "string" ? source : decodeText(source).replace(/^\uFEFF/, "");
-  return simplify(parseJson(text.replace(/(?<=(?:": |\[|, )-?)Infinity(?=[,\]}])/g, "1e999")));
+/**
+ * Tuples and shapes become arrays, and dtype policies their names. Only within calls, where it decides the dtype of a
+ * result, does 2.0 stay apart from 2.
+ */
+function simplify(json: unknown, isCall = false): unknown {
+  return rewrite(json, (value) => {
+    if (value instanceof WholeFloat) return isCall ? value : value.value;
+    if (!isPlainObject(value)) return undefined;
+    if (!isCall && value.inbound_nodes !== undefined) {
+      const { inbound_nodes: nodes, ...entry } = value;
+      return { ...(simplify(entry) as Config), inbound_nodes: simplify(nodes, true) };
+    }
+    const [name, config] = [String(value.class_name), Object(value.config)];
+    if (name === "__tuple__" || name === "TensorShape") return simplify(value.items ?? config.value ?? null, isCall);
+    if (name === "__bytes__") return config.value;
+    return /^(Float|Quantized\w*)?(DType)?Policy(V1)?$/.test(name) ? (config.name ?? config.mode) : undefined;
+  });
 }
+
+export const parseKerasJson = (source: Uint8Array | string): unknown =>
+  simplify(parseJson(source, { bigints: true, wholeFloats: true }));
 
 /** Keras refuses a Python int for these, or computes in integers with it. Quotes within text are escaped, and never match. */
 const FLOAT_ENTRIES =
@@ -53,10 +61,8 @@ const withFloats = (text: string): string =>
   text.replace(FLOAT_ENTRIES, (entry) => entry.replace(/(?<=[:[,]-?)\d+(?=[,\]]|$)/g, "$&.0"));
 
 export function formatKerasJson(json: unknown): string {
-  const text = JSON.stringify(json, (key, value) => {
-    if (typeof value === "number" && !Number.isFinite(value))
-      throw invalidArgument(`A Keras file cannot hold ${key} = ${value}.`);
-    if (typeof value !== "function") return value;
+  const text = formatJson(json, (key, value) => {
+    if (typeof value !== "function") return;
     throw invalidArgument(
       `A Keras file cannot hold the JavaScript function that was given as ${key}. ` +
         "Name it with tf.keras.saving.register(fn, name), both before saving and before loading.",

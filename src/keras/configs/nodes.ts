@@ -5,7 +5,7 @@ import { checkDType } from "../../core/dtypes.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import type { PythonCall } from "../operations/operation.ts";
 import { isSerialized } from "../serialization.ts";
-import { asConfig, asList, rewrite } from "./json.ts";
+import { asConfig, asList, rewrite, withPlainNumbers } from "./json.ts";
 
 /** Names a tensor: a layer, one of its calls, and one of that call's results. */
 export class Reference {
@@ -16,6 +16,11 @@ export class Reference {
   constructor([layer, node, index]: readonly unknown[]) {
     [this.layer, this.node, this.index] = [String(layer), Number(node), Number(index)];
   }
+}
+
+export interface SavedCall extends PythonCall {
+  /** Whether a `training` among the keywords always holds. In Keras 3, the one that the model is called with wins. */
+  readonly fixesTraining: boolean;
 }
 
 /** Keras 2 names a constant as if it were the result of this layer. */
@@ -33,30 +38,31 @@ function readArgument(value: unknown): unknown {
   const { class_name: name, config } = value;
   if (name === "__keras_tensor__") return new Reference(asList(config.keras_history, "a tensor's history"));
   if (name !== "__numpy__" && name !== "__tensor__") return undefined;
-  // NumPy's default dtypes give way to those of the tensors beside them.
-  return fromValues(
-    config.value,
-    checkDType(String(config.dtype).replace(/^(float|int)64$/, (_, kind) => `${kind}32`)),
-  );
+  return fromValues(withPlainNumbers(config.value), checkDType(config.dtype));
 }
 
 export const readReferences = (structure: unknown): unknown => rewrite(structure, readArgument);
 
 /** Keras 2 lists the first argument's tensors, and repeats the other arguments after each. */
-function readOlderNode(node: unknown, isOperation: boolean): PythonCall {
+function readOlderNode(node: unknown, isOperation: boolean): SavedCall {
   let kwargs: unknown = {};
   const first = rewrite(node, (value) => {
     if (isTriple(value)) kwargs = value[3] ?? kwargs;
     return readArgument(value);
   });
   const isWrapped = !isOperation && Array.isArray(first) && first.length === 1;
-  return { args: [isWrapped ? first[0] : first], kwargs: asConfig(readReferences(kwargs), "a call's keywords") };
+  return {
+    args: [isWrapped ? first[0] : first],
+    kwargs: asConfig(readReferences(kwargs), "a call's keywords"),
+    fixesTraining: true,
+  };
 }
 
-export function readNode(node: unknown, isOperation: boolean): PythonCall {
+export function readNode(node: unknown, isOperation: boolean): SavedCall {
   if (!isPlainObject(node) || !Array.isArray(node.args)) return readOlderNode(node, isOperation);
   return {
     args: node.args.map(readReferences),
     kwargs: asConfig(readReferences(node.kwargs ?? {}), "a call's keywords"),
+    fixesTraining: node.fixes_training === true,
   };
 }

@@ -1,6 +1,7 @@
 // Brings the configs of Keras 2 and of TF.js to the form that Keras 3 has.
 
 import { add, clipByValue, multiply } from "../../api/math/index.ts";
+import type { DType } from "../../core/dtypes.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { type Config, registerSerializable, type Serialized } from "../serialization.ts";
 
@@ -18,6 +19,7 @@ const without = (config: Config, keys: readonly string[]): Config =>
 
 function upgradeLayer(name: string, config: Config): Config {
   if (name === "LeakyReLU") return { negative_slope: config.alpha, ...without(config, ["alpha"]) };
+  if (name.endsWith("Attention")) return without(config, ["causal"]);
   if (name === "BatchNormalization") return { ...config, axis: [config.axis ?? -1].flat()[0] };
   // TF.js repeats the cell's settings beside the layer's own.
   if (name === "RNN") {
@@ -41,4 +43,10 @@ export function upgrade(serialized: Serialized): Serialized {
     return [key, isHardSigmoid ? olderHardSigmoid : value];
   });
   return { ...serialized, config: Object.fromEntries(entries) };
+}
+
+/** Keras 2's preprocessing layers give ids as int64, and vectors as float32. */
+export function olderOutputDType({ output_mode, invert }: Config): DType | undefined {
+  if (typeof output_mode !== "string" || invert) return undefined;
+  return output_mode === "int" ? "int64" : "float32";
 }

@@ -1,6 +1,6 @@
 // Makes the layers that a config describes, with the objects that their arguments hold.
 
-import { type FloatDType, floatTypes } from "../../core/dtypes.ts";
+import { type DType, floatTypes } from "../../core/dtypes.ts";
 import { blame, dataLoss, unimplemented } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import * as constraints from "../builtin/constraints.ts";
@@ -9,6 +9,7 @@ import * as regularizers from "../builtin/regularizers.ts";
 import { Functional } from "../functional.ts";
 import { InputLayer } from "../input-layer.ts";
 import * as layers from "../layers/index.ts";
+import { KERAS2_MASKS, useKeras2Masks } from "../masks.ts";
 import type { Compute } from "../operations/arguments.ts";
 import { kerasOps } from "../operations/keras-ops.ts";
 import { Operation } from "../operations/operation.ts";
@@ -25,30 +26,34 @@ import {
 } from "../serialization.ts";
 import * as applicationLayers from "./application-layers.ts";
 import { asConfig, rewrite } from "./json.ts";
-import { registerOlderFunctions, upgrade } from "./older-versions.ts";
+import { olderOutputDType, registerOlderFunctions, upgrade } from "./older-versions.ts";
+
+/** Who wrote a config. TF.js writes as Keras 2 does. Tensorloom 0.1.0 wrote as Keras 3 does, but 2.0 as 2. */
+export type Writer = "keras2" | "keras3" | "tensorloom0.1";
 
 /** What a config's nested models have in common while it is read. */
-interface Reading {
-  /** Whether Keras 2 or TF.js wrote it. */
-  readonly isOlder: boolean;
+export interface Reading {
+  readonly writer: Writer;
   readonly shared: Map<unknown, layers.Layer>;
+  /** How each model that has been made was compiled. */
+  readonly compileConfigs: Map<layers.Layer, unknown>;
 }
 
 let reading: Reading | undefined;
 
 /** Runs `body` as one reading of a config, unless it is already part of one. */
-export function withinReading<T>(body: () => T, isOlder = false): T {
+export function withinReading<T>(body: (reading: Reading) => T, writer: Writer = "keras3"): T {
   const enclosing = reading;
   registerOlderFunctions();
-  reading ??= { isOlder, shared: new Map() };
+  reading ??= { writer, shared: new Map(), compileConfigs: new Map() };
   try {
-    return body();
+    return body(reading);
   } finally {
     reading = enclosing;
   }
 }
 
-export const isReadingOlder = (): boolean => reading?.isOlder === true;
+const isReadingOlder = (): boolean => reading?.writer === "keras2";
 
 /** The keys under which a layer or a model holds other layers. */
 const LAYER_KEYS = ["layers", "layer", "backward_layer", "cell", "cells"];
@@ -65,7 +70,7 @@ function isOperation(entry: Serialized): boolean {
 
 function findOperation(entry: Serialized): Compute | undefined {
   const [table, name] = isOlderOperation(entry)
-    ? [tensorflowOps(), String(entry.config.function).replace(/.*\./, "")]
+    ? [tensorflowOps(), String(entry.config.function)]
     : [kerasOps(), entry.class_name];
   return Object.hasOwn(table, name) ? table[name] : undefined;
 }
@@ -136,6 +141,8 @@ function readArguments(config: Config): Config {
       const found = registeredFunction(value) ?? functionName(value);
       if (!isSerialized(found)) return found;
     }
+    // Only the draws depend on a seed, and ours take at most 53 bits.
+    if (key === "seed" && typeof value === "bigint") return Number(BigInt.asUintN(31, value));
     if (!isSerialized(value)) return undefined;
     return /^__(numpy|tensor)__$/.test(value.class_name) ? value.config.value : readObject(key, value);
   };
@@ -150,10 +157,10 @@ function withFloatDType({ dtype, ...config }: Config): Config {
   return floatTypes.some((known) => known === dtype) ? { ...config, dtype } : config;
 }
 
-const mixedDTypes = new WeakMap<object, FloatDType>();
+const outputDTypes = new WeakMap<object, DType>();
 
-/** The dtype that Keras gives the layer's output in, if the file had it in mixed precision. */
-export const mixedDTypeOf = (layer: object): FloatDType | undefined => mixedDTypes.get(layer);
+/** The dtype that Keras gives the layer's output in, where the layer computes in another here. */
+export const outputDTypeOf = (layer: object): DType | undefined => outputDTypes.get(layer);
 
 function makeLayer(entry: Serialized): layers.Layer {
   const compute = isOperation(entry) && findOperation(entry);
@@ -166,22 +173,26 @@ function makeLayer(entry: Serialized): layers.Layer {
   if (!type) throw unimplemented(`the layer ${entry.class_name} is unknown.`);
   if ([Functional, Sequential, InputLayer].some(({ fromConfig }) => fromConfig === type.fromConfig))
     return type.fromConfig(entry.config) as layers.Layer;
-  const { config } = isReadingOlder() && !findRegistered(entry.class_name) ? upgrade(entry) : entry;
+  const current = isReadingOlder() && !findRegistered(entry.class_name) ? upgrade(entry) : entry;
+  const { [KERAS2_MASKS]: hasOlderMasks = isReadingOlder(), ...config } = current.config;
   const layer = type.fromConfig(readArguments(withFloatDType(config))) as layers.Layer;
+  if (hasOlderMasks) useKeras2Masks(layer);
   const narrow = floatTypes.find((dtype) => config.dtype === `mixed_${dtype}`);
-  if (narrow) mixedDTypes.set(layer, narrow);
+  const dtype = (isReadingOlder() && olderOutputDType(config)) || narrow;
+  if (dtype) outputDTypes.set(layer, dtype);
   return layer;
 }
 
 export function readLayer(value: unknown): layers.Layer {
   const entry = checkEntry(value);
-  const { shared_object_id: id, inbound_nodes: nodes } = value as Config;
+  const { shared_object_id: id, inbound_nodes: nodes, compile_config: compiled } = value as Config;
   // Keras leaves the number out where a shared layer first appears in a sequential model.
   const byName = `${entry.class_name} ${entry.config.name}`;
   try {
     const known = id === undefined ? undefined : (reading?.shared.get(id) ?? reading?.shared.get(byName));
     const layer = known ?? makeLayer(entry);
     if (id !== undefined || !nodes) reading?.shared.set(id ?? byName, layer);
+    if (compiled) reading?.compileConfigs.set(layer, compiled);
     return layer;
   } catch (error) {
     throw blame(error, String(entry.config.name ?? entry.class_name));

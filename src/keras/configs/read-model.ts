@@ -2,23 +2,25 @@
 
 import { dataLoss } from "../../core/errors.ts";
 import { leavesOf, mapLeaves } from "../../core/nest.ts";
-import { BaseModel } from "../base-model.ts";
 import { Functional } from "../functional.ts";
-import { Input, type InputOptions, type KerasTensor } from "../input.ts";
+import { Input, KerasTensor } from "../input.ts";
 import { InputLayer } from "../input-layer.ts";
-import type { Layer } from "../layers/layer.ts";
-import { Operation, type PythonCall } from "../operations/operation.ts";
+import { BaseAttention } from "../layers/attention.ts";
+import type { CallOptions, Layer } from "../layers/layer.ts";
+import { withDefaultTraining } from "../network.ts";
+import { Operation } from "../operations/operation.ts";
 import { Sequential } from "../sequential.ts";
 import type { Config } from "../serialization.ts";
 import { fromPythonCall } from "./calls.ts";
+import { upgradeCall } from "./first-release.ts";
 import { asConfig, asList } from "./json.ts";
-import { Reference, readNode, readReferences } from "./nodes.ts";
-import { readLayer, withinReading } from "./read-layer.ts";
+import { Reference, readNode, readReferences, type SavedCall } from "./nodes.ts";
+import { type Reading, readLayer, withinReading } from "./read-layer.ts";
 
 /** A layer with its calls, and the flattened results of those that have been made so far. */
 interface Entry {
   readonly layer: Layer;
-  readonly calls: readonly PythonCall[];
+  readonly calls: readonly SavedCall[];
   readonly results: unknown[][];
 }
 
@@ -32,20 +34,24 @@ function withTrainable<T extends Functional | Sequential>(model: T, { trainable 
 }
 
 function readEntry(value: unknown): [string, Entry] {
-  const { name, inbound_nodes = [] } = asConfig(value, "a layer");
+  const { name, inbound_nodes = [], config } = asConfig(value, "a layer");
   const layer = readLayer(value);
-  const calls = asList(inbound_nodes, "a layer's calls").map((node) => readNode(node, layer instanceof Operation));
+  const calls = asList(inbound_nodes, "a layer's calls").map((node) => {
+    const call = readNode(node, layer instanceof Operation);
+    // Before Keras 2.10, this option of attention belonged to the layer.
+    const isCausal = layer instanceof BaseAttention && Object(config).causal === true;
+    return isCausal ? { ...call, kwargs: { ...call.kwargs, use_causal_mask: true } } : call;
+  });
   const entry = layer instanceof InputLayer ? { calls: [], results: [[layer.output]] } : { calls, results: [] };
   return [String(name ?? layer.name), { layer, ...entry }];
 }
 
-function connect(layer: Layer, call: PythonCall): unknown {
-  if (layer instanceof Operation) return layer.apply(call as never);
-  const [input, options] = fromPythonCall(layer, call);
-  // Keras 3 notes a layer's default for `training`, and then overrides it. Only a model's was chosen.
-  const { training, ...others } = options as Config;
-  const isChosen = layer instanceof BaseModel && training === false;
-  return layer.apply(input as KerasTensor, isChosen ? options : others);
+function connect(layer: Layer, { args, kwargs, fixesTraining }: SavedCall): unknown {
+  if (layer instanceof Operation) return layer.apply({ args, kwargs } as never);
+  const [input, options] = fromPythonCall(layer, { args, kwargs });
+  if (fixesTraining) return layer.apply(input as KerasTensor, options);
+  const { training, ...others } = options as CallOptions;
+  return withDefaultTraining(layer.apply(input as KerasTensor, others as object), training);
 }
 
 /**
@@ -58,10 +64,13 @@ function firstNodes(references: readonly Reference[]): Map<string, number> {
   return first;
 }
 
-function buildFunctional(config: Config): Functional {
+const hasOlderNodes = ({ layers }: Config): boolean =>
+  Array.isArray(layers) && layers.some((entry) => Array.isArray(Object(entry).inbound_nodes?.[0]));
+
+function buildFunctional(config: Config, { writer }: Reading): Functional {
   const described = asList(config.layers, "a model's layers");
   const entries = new Map(described.map(readEntry));
-  const isOlder = described.some((entry) => Array.isArray(Object(entry).inbound_nodes?.[0]));
+  const isOlder = hasOlderNodes(config);
   // Among its outputs, and nowhere else, Keras 3 counts the calls of a nested functional model from 1.
   const [inputs, outputs] = mapLeaves([config.input_layers, config.output_layers].map(readReferences), (end) => {
     const isShifted = !isOlder && end instanceof Reference && entries.get(end.layer)?.layer instanceof Functional;
@@ -84,7 +93,8 @@ function buildFunctional(config: Config): Functional {
     for (const { layer, calls, results } of waiting) {
       for (const call of calls.slice(results.length)) {
         if (!isStuck && !referencesIn(call).every((reference) => find(reference))) break;
-        results.push(leavesOf(connect(layer, resolve(call) as PythonCall)));
+        const resolved = resolve(call) as SavedCall;
+        results.push(leavesOf(connect(layer, writer === "tensorloom0.1" ? upgradeCall(layer, resolved) : resolved)));
         made++;
       }
     }
@@ -101,20 +111,32 @@ function buildFunctional(config: Config): Functional {
   return withTrainable(model, config);
 }
 
-export const readFunctional = (config: Config): Functional => withinReading(() => buildFunctional(config));
+export const readFunctional = (config: Config): Functional =>
+  withinReading((reading) => buildFunctional(config, reading), hasOlderNodes(config) ? "keras2" : "keras3");
 
-function buildSequential(config: Config): Sequential {
-  const described = asList(config.layers, "a model's layers");
-  const layers = described.map(readLayer);
-  // Without an input layer, Keras 2 leaves the shape in the first layer's config, or in the model's.
-  const { batch_input_shape = config.build_input_shape, dtype } = Object(Object(described[0]).config);
-  const [batchSize, ...shape] = Array.isArray(batch_input_shape) ? batch_input_shape : [];
-  const options: InputOptions = {
+/** Without an input layer, the shape is in the first layer's config, in the model's own, or within a nested model. */
+function impliedInput(config: Config, first: Layer | undefined): KerasTensor | undefined {
+  const { batch_input_shape = config.build_input_shape, dtype } = Object(
+    Object((config.layers as unknown[])[0]).config,
+  );
+  const isNested = first instanceof Functional || (first instanceof Sequential && first.declaresInput);
+  if (isNested && first.inputs.length === 1) {
+    const [{ shape, dtype }] = first.inputs;
+    return new KerasTensor(shape, dtype, undefined);
+  }
+  if (!Array.isArray(batch_input_shape) || batch_input_shape.length === 0) return undefined;
+  const [batchSize, ...shape] = batch_input_shape;
+  return Input(shape, {
     batchSize: batchSize ?? undefined,
     dtype: dtype?.startsWith?.("mixed") ? undefined : (dtype ?? undefined),
-  };
-  const input = layers[0] instanceof InputLayer || batchSize === undefined ? [] : [Input(shape, options)];
-  return withTrainable(new Sequential([...input, ...layers], { name: config.name as string | undefined }), config);
+  });
+}
+
+function buildSequential(config: Config): Sequential {
+  const layers = asList(config.layers, "a model's layers").map(readLayer);
+  const input = layers[0] instanceof InputLayer ? undefined : impliedInput(config, layers[0]);
+  const model = new Sequential(input ? [input, ...layers] : layers, { name: config.name as string | undefined });
+  return withTrainable(model, config);
 }
 
 export const readSequential = (config: Config): Sequential => withinReading(() => buildSequential(config));

@@ -4,9 +4,9 @@ import { mapLeaves } from "../../core/nest.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { KerasTensor } from "../input.ts";
 import { InputLayer } from "../input-layer.ts";
-import type { Layer } from "../layers/layer.ts";
-import type { Network } from "../network.ts";
-import { Operation, type PythonCall } from "../operations/operation.ts";
+import type { CallOptions, Layer } from "../layers/layer.ts";
+import { defaultTrainingOf, type Network } from "../network.ts";
+import { Operation } from "../operations/operation.ts";
 import { type Config, serialize, toJson } from "../serialization.ts";
 import type { LayerCall } from "../symbolic.ts";
 import { toPythonCall } from "./calls.ts";
@@ -71,8 +71,14 @@ export function writeNetwork(network: Network): Config {
     const shape = leaf.shape.map((size) => (size < 0 ? null : size));
     return { class_name: "__keras_tensor__", config: { shape, dtype: leaf.dtype, keras_history: historyOf(leaf) } };
   };
-  const writeNode = ({ layer, input, options }: LayerCall): unknown =>
-    mapLeaves(layer instanceof Operation ? (input as PythonCall) : toPythonCall(layer, input, options), writeArgument);
+  const writeNode = (call: LayerCall): unknown => {
+    const { layer, input, options } = call;
+    if (layer instanceof Operation) return mapLeaves(input, writeArgument);
+    const { training: fixed } = options as CallOptions;
+    const node = toPythonCall(layer, input, { ...options, training: fixed ?? defaultTrainingOf(call) });
+    // Keras 3 passes over this key.
+    return mapLeaves(fixed === undefined ? node : { ...node, fixes_training: true }, writeArgument);
+  };
   // Here, and nowhere else, Keras counts the calls of a nested functional model from 1.
   const writeEnd = (leaf: unknown): unknown => {
     const [name, node, index] = historyOf(leaf as KerasTensor);

@@ -13,7 +13,9 @@ import type { LoadModelOptions } from "../saving.ts";
 import { type Config, withCustomObjects } from "../serialization.ts";
 import { assignWeights } from "./assign.ts";
 import { openKerasFile } from "./open.ts";
-import { restoreOptimizer, restoreTraining } from "./training.ts";
+import { restoreOptimizer } from "./optimizer-state.ts";
+import type { StoredWeights } from "./stored-weights.ts";
+import { compileAsSaved } from "./training.ts";
 
 function makeModel(config: Config): Layer {
   refuseMissingLayers(config);
@@ -24,18 +26,29 @@ function makeModel(config: Config): Layer {
   return model;
 }
 
+function restoreOptimizers(model: BaseLayer, weights: StoredWeights, path: string): void {
+  for (const [optimizer, state] of weights.optimizers(model)) restoreOptimizer(optimizer, state, path);
+}
+
 export async function loadModel(location: PathLike, options: LoadModelOptions): Promise<Layer> {
   checkOptions("loadModel", options, ["customObjects", "compile", "onProgress", "signal"]);
   const { customObjects = {}, compile = true, signal } = options;
   const path = toPath(location);
-  const { model: config, training, isOlder, weights } = await openKerasFile(path, signal);
-  if (!config) throw invalidArgument(`${path} holds only weights. Make the model, and call model.loadWeights(path).`);
+  const { model: config, training, writer, weights } = await openKerasFile(path, signal);
+  if (!config)
+    throw invalidArgument(
+      `${path} holds only weights, and no model. Make the model and call model.loadWeights(path), or give a file from model.save.`,
+    );
   return withCustomObjects(customObjects, () => {
     try {
-      const model = withoutInitializers(() => withinReading(() => makeModel(config), isOlder));
-      assignWeights(weights.pair(model));
-      if (compile && training) restoreTraining(model, training, weights.optimizer, path);
-      return model;
+      return withinReading(({ compileConfigs }) => {
+        const model = withoutInitializers(() => makeModel(config));
+        assignWeights(weights.pair(model));
+        if (training) compileConfigs.set(model, training);
+        if (compile) for (const [each, settings] of compileConfigs) compileAsSaved(each, settings, path);
+        restoreOptimizers(model, weights, path);
+        return model;
+      }, writer);
     } catch (error) {
       // A missing package or class keeps its code. All else means that the config makes no sense.
       throw error instanceof StatusError && error.code === "FAILED_PRECONDITION"
@@ -54,7 +67,7 @@ export async function loadWeights(model: BaseLayer, location: PathLike, options:
   const { weights } = await openKerasFile(path, signal);
   try {
     assignWeights(weights.pair(model, byName), skipMismatch);
-    if (!skipMismatch && !byName) restoreOptimizer(model, weights.optimizer, path);
+    if (!skipMismatch && !byName) restoreOptimizers(model, weights, path);
   } catch (error) {
     throw blame(error, path);
   }

@@ -2,14 +2,17 @@
 
 import { dataLoss, notFound, unimplemented } from "../../core/errors.ts";
 import { decoding } from "../../formats/damage.ts";
-import { decodeHdf5, isHdf5 } from "../../formats/hdf5.ts";
-import { isLayersModel, readGroups } from "../../formats/tfjs/manifest.ts";
+import { kindOf } from "../../formats/file-kinds.ts";
+import { decodeHdf5 } from "../../formats/hdf5.ts";
+import { checkIsModel, isLayersModel, readGroups } from "../../formats/tfjs/manifest.ts";
 import { readWeights } from "../../formats/tfjs/weights.ts";
+import { EXPECTED, parsing, wrongFile } from "../../formats/wrong-file.ts";
 import { unzip } from "../../formats/zip.ts";
 import { readFile, stat } from "../../io/files.ts";
 import { joinPath, parentOf } from "../../io/paths.ts";
 import { firstFile } from "../../io/search.ts";
 import { asConfig, parseKerasJson, rewrite } from "../configs/json.ts";
+import type { Writer } from "../configs/read-layer.ts";
 import { type Config, isSerialized } from "../serialization.ts";
 import { type StoredWeights, weightsByLayer, weightsByName, weightsByPath } from "./stored-weights.ts";
 
@@ -23,20 +26,22 @@ export const ARCHIVE = {
 export interface KerasFile {
   /** The model's class and config. A file of weights has none. */
   readonly model?: Config;
-  /** What `compile` was given. */
+  /** What `compile` was given, where that is not part of the config. */
   readonly training?: unknown;
-  /** Whether Keras 2 or TF.js wrote it. */
-  readonly isOlder: boolean;
+  readonly writer: Writer;
   readonly weights: StoredWeights;
 }
 
-const isOlderVersion = (version: unknown): boolean => /^([12]\.|tfjs)/.test(String(version));
+/** Says in `metadata.json` which form of config Tensorloom wrote. The first release left it out. */
+export const FORMAT_KEY = "tensorloom_format";
+
+const writerOf = (version: unknown): Writer => (/^([12]\.|tfjs)/.test(String(version)) ? "keras2" : "keras3");
 
 const readJson = (place: string, source: Uint8Array | string): Config =>
   decoding(place, () => asConfig(parseKerasJson(source), "its JSON"));
 
 async function openArchive(path: string, bytes: Uint8Array): Promise<KerasFile> {
-  const files = await unzip(bytes, path);
+  const files = await unzip(bytes, path, EXPECTED.keras);
   // Zipping the unpacked folder again puts the folder's name before everything.
   const folder =
     [...files.keys()].find((name) => /^([^/]+\/)?config\.json$/.test(name))?.slice(0, -ARCHIVE.config.length) ?? "";
@@ -47,17 +52,18 @@ async function openArchive(path: string, bytes: Uint8Array): Promise<KerasFile> 
     throw unimplemented(`${path} has its weights in NumPy's format, not HDF5.`);
   if (!config || !weights)
     throw dataLoss(
-      `${path} is a zip archive, but not a Keras file: it lacks ${config ? ARCHIVE.weights : ARCHIVE.config}.`,
+      `${path} is a zip archive, but not a Keras file: it lacks ${config ? ARCHIVE.weights : ARCHIVE.config}. Unpack it, and give ${EXPECTED.keras.wanted}.`,
     );
   const prefix = folder + ARCHIVE.assets;
   const assets = [...files].flatMap(([name, asset]) =>
     name.startsWith(prefix) ? [[name.slice(prefix.length), asset] as const] : [],
   );
   const model = readJson(`${path}, ${ARCHIVE.config}`, config);
+  const about = metadata ? readJson(`${path}, ${ARCHIVE.metadata}`, metadata) : {};
+  const isFirstRelease = "input_dtypes" in Object(model.build_config) && !(FORMAT_KEY in about);
   return {
     model,
-    training: model.compile_config,
-    isOlder: isOlderVersion(metadata && readJson(`${path}, ${ARCHIVE.metadata}`, metadata).keras_version),
+    writer: isFirstRelease ? "tensorloom0.1" : writerOf(about.keras_version),
     weights: weightsByPath(await decodeHdf5(weights, `${path}, ${ARCHIVE.weights}`), new Map(assets)),
   };
 }
@@ -80,12 +86,15 @@ async function openHdf5(path: string, bytes: Uint8Array): Promise<KerasFile> {
   );
   decoding(path, () => refuseLostVocabularies(model));
   const isByLayer = model || "layer_names" in attributes || "layer_names0" in attributes;
+  if (!isByLayer && ![...groups.keys()].some((group) => /(^|[/\\])vars$/.test(group)))
+    throw dataLoss(`${path} is not a Keras file: it is HDF5 with other data. Give ${EXPECTED.keras.wanted}.`);
   const weights = isByLayer ? weightsByLayer(contents) : weightsByPath(contents, new Map());
-  return { model, training, isOlder: isOlderVersion(attributes.keras_version), weights };
+  return { model, training, writer: writerOf(attributes.keras_version), weights };
 }
 
 async function openLayersModel(path: string, bytes: Uint8Array, signal?: AbortSignal): Promise<KerasFile> {
-  const json = readJson(path, bytes);
+  const json = parsing(path, bytes, EXPECTED.keras, () => asConfig(parseKerasJson(bytes), "its JSON"));
+  checkIsModel(path, json);
   if (!isLayersModel(json)) throw dataLoss(`${path} is not a TF.js layers model. tf.loadModel opens graph models.`);
   const topology = decoding(path, () => asConfig(json.modelTopology, "modelTopology"));
   const groups = decoding(path, () => readGroups(json));
@@ -93,7 +102,7 @@ async function openLayersModel(path: string, bytes: Uint8Array, signal?: AbortSi
     model: decoding(path, () => asConfig(topology.model_config ?? topology, "model_config")),
     training: json.trainingConfig ?? topology.training_config,
     // The converter writes Keras 3's models as they are.
-    isOlder: !String(topology.keras_version).startsWith("3."),
+    writer: String(topology.keras_version).startsWith("3.") ? "keras3" : "keras2",
     weights: weightsByName(await readWeights(parentOf(path), groups, signal)),
   };
 }
@@ -108,11 +117,9 @@ async function findFile(path: string, signal?: AbortSignal): Promise<string> {
 export async function openKerasFile(location: string, signal?: AbortSignal): Promise<KerasFile> {
   const path = await findFile(location, signal);
   const bytes = await readFile(path, signal);
-  const start = new TextDecoder().decode(bytes.subarray(0, 64)).trimStart();
-  if (isHdf5(bytes)) return openHdf5(path, bytes);
-  if (start.startsWith("PK")) return openArchive(path, bytes);
-  if (start.startsWith("{")) return openLayersModel(path, bytes, signal);
-  if (start.startsWith("version https://git-lfs"))
-    throw dataLoss(`${path} is a Git LFS pointer. Fetch the file itself with git lfs pull.`);
-  throw dataLoss(`${path} is not a Keras file: it is ${bytes.length === 0 ? "empty" : "not zip, HDF5 or JSON"}.`);
+  const kind = kindOf(bytes, path);
+  if (kind === "hdf5") return openHdf5(path, bytes);
+  if (kind === "json") return openLayersModel(path, bytes, signal);
+  if (kind === "keras" || kind === "zip") return openArchive(path, bytes);
+  throw wrongFile(path, bytes, EXPECTED.keras);
 }

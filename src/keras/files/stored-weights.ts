@@ -1,12 +1,16 @@
 // Pairs the tensors of a file with a model's variables, for each of the three ways that files keep them.
 
+import { numbersOf } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { HostTensor } from "../../core/tensor.ts";
 import type { Hdf5Contents } from "../../formats/hdf5.ts";
 import type { Variable } from "../../ops/state/variable.ts";
 import { BaseModel } from "../base-model.ts";
-import type { BaseLayer } from "../layers/base-layer.ts";
-import { below, OPTIMIZER_PATH, olderPathsOf, pathsOf, plainPath } from "./paths.ts";
+import { BaseLayer } from "../layers/base-layer.ts";
+import type { Model } from "../model.ts";
+import type { Optimizer } from "../optimizers/optimizer.ts";
+import { type OptimizerState, OWNERS } from "./optimizer-state.ts";
+import { below, filedWeights, olderPathsOf, type Paths, pathsOf, plainPath } from "./paths.ts";
 
 /** What a file has for one layer. The counts and shapes have not been checked yet. */
 export interface Pairing {
@@ -18,8 +22,8 @@ export interface Pairing {
 
 export interface StoredWeights {
   pair(model: BaseLayer, byName?: boolean): Pairing[];
-  /** The optimizer's state, in the order of its variables. */
-  readonly optimizer: readonly HostTensor[];
+  /** The state that the file has for each of the optimizers that the model has. */
+  optimizers(model: BaseLayer): Map<Optimizer, OptimizerState>;
 }
 
 /** `.keras` and `.weights.h5`: `PATH/vars/0` and so on. `assets` are by their paths below that folder. */
@@ -36,22 +40,43 @@ export function weightsByPath({ tensors }: Hdf5Contents, assets: ReadonlyMap<str
     else folder.values[Number(name)] = value;
   }
   const valuesIn = (path = ""): HostTensor[] => Object.values(folders.get(path)?.values ?? []);
-  const pairAt = (places: Map<BaseLayer, string[]>): Pairing[] =>
-    [...places].map(([layer, paths]) => {
-      const path = paths.map(plainPath).find((candidate) => folders.has(candidate));
+  const findFolder = (paths: readonly string[]): string | undefined =>
+    paths.map(plainPath).find((candidate) => folders.has(candidate));
+  const pairAt = (places: Paths): Pairing[] =>
+    [...places].flatMap(([layer, paths]) => {
+      if (!(layer instanceof BaseLayer)) return [];
+      const path = findFolder(paths);
       if (path === undefined) return { layer, variables: layer.savedVariables(), values: [] };
       return { layer, variables: layer.savedVariables(), values: valuesIn(path), extras: folders.get(path)?.extras };
     });
-  const isComplete = (pairings: readonly Pairing[]): boolean =>
-    pairings.every(({ variables, values }) => variables.length === values.length);
+  const isComplete = (places: Paths): boolean =>
+    pairAt(places).every(({ variables, values }) => variables.length === values.length);
+  // A file of weights does not say which version wrote it.
+  const placesOf = (model: BaseLayer): Paths =>
+    [pathsOf(model), olderPathsOf(model)].find(isComplete) ?? pathsOf(model);
   return {
-    optimizer: valuesIn(OPTIMIZER_PATH),
-    pair(model) {
-      // A file of weights does not say which version wrote it.
-      const candidates = [pathsOf(model), olderPathsOf(model)].map(pairAt);
-      return candidates.find(isComplete) ?? candidates[0];
+    pair: (model) => pairAt(placesOf(model)),
+    optimizers(model) {
+      const [places, states] = [placesOf(model), new Map<Optimizer, OptimizerState>()];
+      const weights = filedWeights(places);
+      for (const [optimizer, paths] of places) {
+        // Under mixed precision, Keras wraps an optimizer in one that scales the loss.
+        const path = findFolder(paths.flatMap((outer) => [`${outer}/inner_optimizer`, outer]));
+        if (optimizer instanceof BaseLayer || path === undefined) continue;
+        const indices = tensors.get(below(paths[0], OWNERS));
+        const listed = indices && Array.from(numbersOf(indices), (index) => weights[index]);
+        const owners = listed?.every(Boolean) ? listed : trainedBy(optimizer, places);
+        states.set(optimizer, { values: valuesIn(path), owners });
+      }
+      return states;
     },
   };
+}
+
+/** An optimizer that only `compile` was given trains its model's trainable weights. One in a field may train any. */
+function trainedBy(optimizer: Optimizer, places: Paths): Variable[] | undefined {
+  if (places.get(optimizer)?.some((path) => lastName(path) !== "optimizer")) return undefined;
+  return ([...places.keys()] as Model[]).find((model) => model.optimizer === optimizer)?.trainableWeights;
 }
 
 /** A layer's weights with those within it, as Keras 2 lists them: the trainable ones, and then the others. */
@@ -72,13 +97,6 @@ function namesIn(attributes: Readonly<Record<string, unknown>> = {}, name: strin
   return parts.flat().map(String);
 }
 
-/** Before Keras 2.11, Adam listed all first moments and then all second ones. Now each weight's are together. */
-function inOptimizerOrder(names: readonly string[], values: readonly HostTensor[]): HostTensor[] {
-  const [first, second] = [/\/m:0$/, /\/v:0$/].map((ending) => values.filter((_, i) => ending.test(names[i])));
-  const isOlder = first.length === second.length && values.length === 2 * first.length + 1;
-  return isOlder ? [values[0], ...first.flatMap((moment, i) => [moment, second[i]])] : [...values];
-}
-
 /** `.h5`: a group for each of the model's own layers, with a list of its tensors. */
 export function weightsByLayer({ tensors, groups }: Hdf5Contents): StoredWeights {
   const valuesIn = (path: string): HostTensor[] =>
@@ -88,10 +106,13 @@ export function weightsByLayer({ tensors, groups }: Hdf5Contents): StoredWeights
     .map((name) => ({ name, values: valuesIn(below(root, name)) }))
     .filter(({ values }) => values.length > 0);
   return {
-    optimizer: inOptimizerOrder(
-      namesIn(groups.get("optimizer_weights"), "weight_names"),
-      valuesIn("optimizer_weights"),
-    ),
+    optimizers(model) {
+      const [{ optimizer }, values] = [model as Model, valuesIn("optimizer_weights")];
+      // The legacy optimizers call their counter `iter` or `iterations`, if they have one.
+      const isByKind = !/\biteration\b/.test(namesIn(groups.get("optimizer_weights"), "weight_names")[0]);
+      const state = { values, isByKind, owners: model.trainableWeights };
+      return new Map(optimizer && values.length > 0 ? [[optimizer, state]] : []);
+    },
     pair(model, byName) {
       const layers = model.innerLayers().all.filter((layer) => listedWeights(layer).length > 0);
       if (!byName && layers.length !== stored.length)
@@ -123,7 +144,7 @@ export function weightsByName(tensors: ReadonlyMap<string, HostTensor>): StoredW
     return { layer, variables, values: ordered.map((name) => tensors.get(name) as HostTensor) };
   };
   return {
-    optimizer: [],
+    optimizers: () => new Map(),
     pair(model) {
       const layers = [...new Set(innermostLayers(model))];
       const owned = new Map<string, string[]>(layers.map(({ name }) => [name, []]));

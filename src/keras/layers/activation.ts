@@ -9,6 +9,7 @@ import type { Variable } from "../../ops/state/variable.ts";
 import { type ActivationLike, getActivation } from "../activations.ts";
 import { elu, leakyRelu, type ReluOptions, relu, softmax, threshold } from "../builtin/activations.ts";
 import { checkNumber } from "../builtin/checks.ts";
+import { followsKeras2 } from "../masks.ts";
 import { deserialize, isSerialized, type Schema, settingsOf } from "../serialization.ts";
 import { axesOf } from "../targets.ts";
 import { allArguments, isActivationLayer, toAxes, type WeightSettings, weightSettings } from "./arguments.ts";
@@ -43,8 +44,8 @@ export class ReLU extends Layer {
 
   constructor(options: ReLUOptions = {}) {
     super(allArguments(options));
-    for (const name of ["maxValue", "negativeSlope", "threshold"] as const)
-      checkNumber(options[name] ?? 0, `ReLU: ${name}`, 0);
+    if (options.maxValue !== Infinity) checkNumber(options.maxValue ?? 0, "ReLU: maxValue", 0);
+    for (const name of ["negativeSlope", "threshold"] as const) checkNumber(options[name] ?? 0, `ReLU: ${name}`, 0);
   }
 
   protected call(input: Tensor): Tensor {
@@ -148,6 +149,10 @@ export class ELU extends Layer {
 export const maskLogits = (logits: Tensor, mask: Tensor<"bool">): Tensor =>
   where(mask, logits, logits.dtype === "float16" ? -3e4 : -1e9);
 
+/** As `maskLogits`, but by a subtraction. Where all are masked, logits that are far apart then keep their order. */
+export const lowerLogits = (logits: Tensor, mask: Tensor): Tensor =>
+  sub(logits, mul(sub(1, cast(mask, logits.dtype)), logits.dtype === "float16" ? 3e4 : 1e9));
+
 /** A softmax over several axes together. */
 export function softmaxOver(logits: Tensor, axes: readonly number[]): Tensor {
   if (axes.length === 1) return softmax(logits, { axis: axes[0] });
@@ -170,6 +175,7 @@ export class Softmax extends Layer {
   protected call(input: Tensor, { mask }: CallOptions): Tensor {
     const axes = axesOf(input, this.#axes);
     if (!mask) return softmaxOver(input, axes);
+    if (followsKeras2(this)) return softmaxOver(lowerLogits(input, mask), axes);
     const counted = mask.dtype === "bool" ? (mask as Tensor<"bool">) : greater(cast(mask, "float32"), 0.5);
     return where(counted, softmaxOver(maskLogits(input, counted), axes), 0);
   }

@@ -14,7 +14,7 @@ import { checkChoice } from "../builtin/checks.ts";
 import type { KerasTensor } from "../input.ts";
 import { classNameOf, type Schema, settingsOf } from "../serialization.ts";
 import type { Given, Masks, SymbolicOptions } from "../structures.ts";
-import { maskLogits } from "./activation.ts";
+import { lowerLogits } from "./activation.ts";
 import { allArguments } from "./arguments.ts";
 import { checkRate } from "./dropout.ts";
 import { type CallOptions, Layer, type LayerOptions } from "./layer.ts";
@@ -91,7 +91,7 @@ export abstract class BaseAttention extends Layer<readonly Tensor[], Tensor, Att
       valueMask && expandDims(valueMask, -2),
       options.useCausalMask && greaterEqual(lags(query, key, -2), 0),
     ]);
-    const whole = softmax(allowed ? maskLogits(scores, allowed) : scores);
+    const whole = softmax(allowed ? lowerLogits(scores, allowed) : scores);
     const weights = options.training && this.#random ? this.#random.dropout(whole, this.#dropout) : whole;
     const mean = matmul(weights, value);
     const output = queryMask ? where(expandDims(cast(queryMask, "bool"), -1), mean, 0) : mean;

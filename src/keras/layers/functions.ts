@@ -1,14 +1,15 @@
 // Layers without weights that apply a function, or only mark or penalize their input.
 
-import { expandDims } from "../../api/array/index.ts";
+import { expandDims, identity } from "../../api/array/index.ts";
 import { where } from "../../api/indexing/index.ts";
 import { notEqual } from "../../api/math/index.ts";
 import { reduceAny } from "../../api/reduction/index.ts";
 import { describeValue } from "../../core/create.ts";
 import { invalidArgument, refusePromise, unimplemented } from "../../core/errors.ts";
+import { mapLeaves } from "../../core/nest.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { L1L2 } from "../builtin/regularizers.ts";
-import { setMask } from "../masks.ts";
+import { maskSinceKeras3, setMask } from "../masks.ts";
 import type { Config, Schema } from "../serialization.ts";
 import type { Masks } from "../structures.ts";
 import { allArguments } from "./arguments.ts";
@@ -19,8 +20,14 @@ export class Identity<T = Tensor> extends Layer<T, T> {
   static override readonly className: string = "Identity";
   override supportsMasking = true;
 
-  protected call(input: T): T {
-    return input;
+  protected call(input: T, { mask }: CallOptions<T>): T {
+    // A mask stays with its tensor, so only a copy is rid of it.
+    const dropsMask = mask && !this.computeMask(input, mask);
+    return dropsMask ? (mapLeaves(input, (x) => identity(x as Tensor)) as T) : input;
+  }
+
+  override computeMask(_input: T, mask: Masks<T>): Masks<T> {
+    return maskSinceKeras3(this, mask) as Masks<T>;
   }
 }
 
@@ -52,6 +59,10 @@ export class ActivityRegularization extends Identity {
 
   constructor(options: LayerOptions & { readonly l1?: number; readonly l2?: number } = {}) {
     super(allArguments(options, { activityRegularizer: new L1L2({ l1: options.l1, l2: options.l2 }) }));
+  }
+
+  override computeMask(_input: Tensor, mask: Tensor | undefined): Tensor | undefined {
+    return mask;
   }
 
   override getConfig(): Config {

@@ -3,14 +3,15 @@
 import { broadcastTo, concat, expandDims } from "../../api/array/index.ts";
 import { where } from "../../api/indexing/index.ts";
 import { einsum } from "../../api/linalg/index.ts";
-import { cast, logicalOr, maximum, minimum } from "../../api/math/index.ts";
+import { cast, logicalAnd, logicalOr, maximum, minimum } from "../../api/math/index.ts";
 import { l2Normalize } from "../../api/nn/index.ts";
-import { reduceAny } from "../../api/reduction/index.ts";
+import { reduceAll, reduceAny } from "../../api/reduction/index.ts";
 import { describeValue } from "../../core/create.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { dimsCompatible, formatShape, normalizeAxis } from "../../core/shape.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { add, div, mul, shapeOf, sub } from "../../ops/compose.ts";
+import { followsKeras2 } from "../masks.ts";
 import type { Schema } from "../serialization.ts";
 import type { Masks } from "../structures.ts";
 import { allArguments, toAxes } from "./arguments.ts";
@@ -20,7 +21,10 @@ import { withShape, withTrailingAxes } from "./sizes.ts";
 type Inputs = readonly Tensor[];
 type Mask = Tensor<"bool"> | undefined;
 
-/** A layer that takes an array of tensors. A step of the output counts if it does in any input. */
+/**
+ * A layer that takes an array of tensors. A step of the output counts if it does in any input. In a model from Keras 2,
+ * it counts if it does in every input, and masks have no effect on the values.
+ */
 export abstract class Merge extends Layer<readonly Tensor[], Tensor> {
   /** `masks` has an entry for each input, which broadcasts against it. */
   protected abstract merge(inputs: Tensor[], masks: (Tensor<"bool"> | undefined)[]): Tensor;
@@ -29,13 +33,16 @@ export abstract class Merge extends Layer<readonly Tensor[], Tensor> {
     if (!Array.isArray(inputs) || inputs.length === 0 || !inputs.every((x) => x instanceof Tensor))
       throw invalidArgument(`the input must be an array of tensors, but is ${describeValue(inputs)}.`);
     const isMixed = inputs.some(({ dtype }) => dtype !== inputs[0].dtype);
-    const masks = inputs.map((x, i) => mask?.[i] && (withTrailingAxes(cast(mask[i], "bool"), x.rank) as Mask));
+    const heeded = mask?.some(Boolean) && followsKeras2(this) ? undefined : mask;
+    const masks = inputs.map((x, i) => heeded?.[i] && (withTrailingAxes(cast(heeded[i], "bool"), x.rank) as Mask));
     return this.merge(isMixed ? inputs.map((x) => cast(x, this.dtype)) : inputs, masks);
   }
 
   override computeMask(_inputs: readonly Tensor[], masks: Masks<readonly Tensor[]>): Tensor | undefined {
-    if (!masks?.every(Boolean)) return undefined;
-    return masks.map((mask) => cast(mask as Tensor, "bool")).reduce((a, b) => logicalOr(a, b));
+    const present = (masks ?? []).flatMap((mask) => (mask ? [cast(mask, "bool")] : []));
+    if (present.length === 0) return undefined;
+    if (followsKeras2(this)) return present.reduce((a, b) => logicalAnd(a, b));
+    return masks?.every(Boolean) ? present.reduce((a, b) => logicalOr(a, b)) : undefined;
   }
 }
 
@@ -151,7 +158,7 @@ export class Concatenate extends Merge {
       const mask = masks[i] ? withTrailingAxes(cast(masks[i], "bool"), x.rank) : true;
       return withShape(broadcastTo(mask as Tensor, shapeOf(x) as Tensor<"int32">), x.dims) as Tensor<"bool">;
     });
-    return reduceAny(concat(spread, this.axis), { axis: -1 });
+    return (followsKeras2(this) ? reduceAll : reduceAny)(concat(spread, this.axis), { axis: -1 });
   }
 }
 

@@ -7,7 +7,7 @@ import { formatShape, indicesUpTo, type Shape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { mul } from "../../ops/compose.ts";
 import type { KerasTensor } from "../input.ts";
-import { maskOf } from "../masks.ts";
+import { followsKeras2, maskOf } from "../masks.ts";
 import { checkCount } from "../names.ts";
 import { type Schema, settingsOf } from "../serialization.ts";
 import type { Given, SymbolicOptions } from "../structures.ts";
@@ -192,13 +192,14 @@ export class MultiHeadAttention extends Layer<Tensor, Tensor, MultiHeadAttention
 
     let allowed = this.#allowed(query, value, options);
     while (allowed && allowed.rank < logits.rank) allowed = expandDims(allowed, -2 * axes.length - 1);
+    // Keras 3 has two paths. A query that may attend to nothing gets equal weights on the plain one, as it always does
+    // in Keras 2, and zeros on the other.
+    const isPlain = this.#dropout === 0 && !returnAttentionScores && query.rank === 3;
     const spread = softmaxOver(
       allowed ? maskLogits(logits, allowed) : logits,
       indicesUpTo(logits.rank).slice(-axes.length),
     );
-    // Keras has two paths. A query that may attend to nothing gets equal weights on the plain one, and zeros on the other.
-    const isPlain = this.#dropout === 0 && !returnAttentionScores && query.rank === 3;
-    const scores = allowed && !isPlain ? where(allowed, spread, 0) : spread;
+    const scores = allowed && !isPlain && !followsKeras2(this) ? where(allowed, spread, 0) : spread;
 
     const weights = training && this.#random ? this.#random.dropout(scores, this.#dropout) : scores;
     const output = this.outputDense.apply(einsum(combining, weights, this.valueDense.apply(value)));

@@ -1,8 +1,10 @@
 import { reshape } from "../../api/array/index.ts";
+import { reduceAny } from "../../api/reduction/index.ts";
 import { describeValue } from "../../core/create.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { formatShape, type Shape, UNKNOWN } from "../../core/shape.ts";
+import { formatShape, indicesUpTo, type Shape, UNKNOWN } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { followsKeras2, maskOf, setMask } from "../masks.ts";
 import { deserialize, isSerialized, type Schema } from "../serialization.ts";
 import { allArguments } from "./arguments.ts";
 import type { BaseLayer } from "./base-layer.ts";
@@ -37,7 +39,12 @@ export class TimeDistributed extends Layer {
 
   protected call(input: Tensor, { training, mask }: CallOptions): Tensor {
     const stepMask = mask?.rank === input.rank - 1 ? foldTime(mask) : undefined;
-    const output = this.layer.apply(foldTime(input), { training, mask: stepMask });
-    return reshape(output, [...sizesOf(input).slice(0, 2), ...sizesOf(output).slice(1)]);
+    const steps = this.layer.apply(foldTime(input), { training, mask: stepMask });
+    const unfold = (x: Tensor): Tensor => reshape(x, [...sizesOf(input).slice(0, 2), ...sizesOf(x).slice(1)]);
+    // Keras 3 passes the input's mask on. Keras 2 takes the inner layer's, or else counts a step if any of it counts.
+    const inner = maskOf(steps);
+    if (inner && followsKeras2(this)) return setMask(unfold(steps), unfold(inner));
+    if (!mask || mask.rank <= 2 || !followsKeras2(this)) return unfold(steps);
+    return setMask(unfold(steps), reduceAny(mask as Tensor<"bool">, { axis: indicesUpTo(mask.rank).slice(2) }));
   }
 }

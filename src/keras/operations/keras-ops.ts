@@ -1,46 +1,106 @@
 // The functions of `keras.ops`, by the names of their classes. Python's operators and Keras's masks become these too.
 
 import * as array from "../../api/array/index.ts";
-import { resize } from "../../api/image/index.ts";
 import { gather, oneHot, where } from "../../api/indexing/index.ts";
 import { einsum, tensordot } from "../../api/linalg/index.ts";
 import * as math from "../../api/math/index.ts";
 import * as nn from "../../api/nn/index.ts";
 import * as reduce from "../../api/reduction/index.ts";
-import { fromValues } from "../../core/create.ts";
-import { invalidArgument } from "../../core/errors.ts";
-import { isPlainObject } from "../../core/nest.ts";
+import { dtypes, isInteger } from "../../core/dtypes.ts";
+import { unimplemented } from "../../core/errors.ts";
 import { indicesUpTo, normalizeAxis } from "../../core/shape.ts";
-import { Tensor } from "../../core/tensor.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { XlaDynamicUpdateSlice } from "../../ops/array/updates.ts";
 import { type ActivationName, getActivation } from "../activations.ts";
-import { binary, type Compute, castTo, promote, reduction, toFloat, unary } from "./arguments.ts";
+import { relu } from "../builtin/activations.ts";
+import { Resizing } from "../layers/preprocessing/images.ts";
+import { sizesOf, sortedAxes } from "../layers/sizes.ts";
+import { type BinaryFunction, binary, type Compute, getItem, unary } from "./arguments.ts";
+import { castTo, promoteAsTensorFlow, promoteStrongly, promoteWeakly, toFloat, toTensor } from "./dtypes.ts";
 
 const toBool = (x: Tensor): Tensor => castTo(x, "bool");
 const toLayout = (format?: string) => (format === "channels_first" ? "NCHW" : "NHWC");
 const flatten = (x: Tensor): Tensor => array.reshape(x, [-1]);
 const activation = (name: ActivationName): Compute => unary(getActivation(name));
 const onFloats = (fn: (x: never) => Tensor): Compute => unary((x) => fn(toFloat(x) as never));
+const boolsAsInts = (x: Tensor): Tensor => (x.dtype === "bool" ? math.cast(x, "int32") : x);
 
-function toIndex(index: unknown): array.SliceIndex {
-  if (!isPlainObject(index)) return index as array.SliceIndex;
-  if (index.class_name === "__ellipsis__") return "...";
-  const { start, stop, step } = (index.config ?? index) as array.SliceRange;
-  return { start: start ?? undefined, stop: stop ?? undefined, step: step ?? undefined };
+const signed = (x: Tensor): Tensor => (x.dtype.startsWith("uint") ? math.cast(x, "int32") : x);
+
+const arithmetic = (fn: BinaryFunction): Compute => binary(fn, promoteWeakly, "x2");
+const onTensors = (fn: BinaryFunction): Compute => binary(fn, promoteStrongly, "x2");
+const logical = (fn: BinaryFunction): Compute =>
+  binary(fn, (values, numbers) => promoteStrongly(values, numbers).map(toBool), "x2");
+
+/** Integers give float32. A number counts as a float from the start, so that 256 does not wrap around in a byte. */
+const fractional = (fn: BinaryFunction, promote = promoteWeakly): Compute =>
+  binary(fn, (values) => promote(values, "float").map(toFloat), "x2");
+
+/** Sums and products of small integers have 32 bits. */
+const widened = (x: Tensor): Tensor =>
+  isInteger(x.dtype) && dtypes[x.dtype].bytes < 4
+    ? math.cast(x, x.dtype.startsWith("u") ? "uint32" : "int32")
+    : boolsAsInts(x);
+
+type Reduce = (x: never, options: { axis?: number[]; keepDims?: boolean }) => Tensor;
+
+const reduction =
+  (fn: Reduce, prepare = (x: Tensor): Tensor => x): Compute =>
+  (x, { axis, keepdims }) =>
+    fn(prepare(x) as never, { axis, keepDims: keepdims });
+
+/** `initial` takes part as one more value. */
+const extremum =
+  (fn: Reduce, choose: BinaryFunction): Compute =>
+  (x: Tensor, { axis, keepdims, initial }) => {
+    const found = fn(boolsAsInts(x) as never, { axis, keepDims: keepdims });
+    return castTo(initial === undefined ? found : choose(found as never, Number(initial) as never), x.dtype);
+  };
+
+/** Without an axis, the function runs along all the elements in a row. */
+const along = (x: Tensor, axis: number | undefined, fn: (x: never, axis: number) => Tensor): Tensor =>
+  axis === undefined ? array.reshape(fn(flatten(x) as never, 0), sizesOf(x)) : fn(x as never, axis);
+
+const absolute = (x: Tensor): Tensor => (/^(uint|bool)/.test(x.dtype) ? array.identity(x) : math.abs(x as never));
+
+function round(x: Tensor, decimals: number): Tensor {
+  if (decimals === 0 || (decimals > 0 && isInteger(x.dtype))) return math.round(x as never);
+  const factor = 10 ** decimals;
+  return castTo(math.divide(math.round(math.multiply(toFloat(x) as Tensor<"float32">, factor)), factor), x.dtype);
 }
 
-export const getItem = (x: Tensor, key: unknown): Tensor => array.slice(x, ...[key].flat().map(toIndex));
+/** The last axis of `a` with the one before the last of `b`, or with its only one. */
+const dot = (a: Tensor<"float32">, b: Tensor<"float32">): Tensor =>
+  a.rank === 0 || b.rank === 0 ? math.multiply(a, b) : tensordot(a, b, [[a.rank - 1], [Math.max(0, b.rank - 2)]]);
 
-function permute(x: Tensor, change: (axes: number[], at: (axis: number) => number) => void): Tensor {
-  const perm = indicesUpTo(x.rank);
-  change(perm, (axis) => normalizeAxis(axis, x.rank));
+function matmul(a: Tensor, b: Tensor): Tensor {
+  if (a.rank === 1 || b.rank === 1) return dot(a as never, b as never);
+  return math.matmul(...([a, b].map((x) => (x.dtype === "int8" ? widened(x) : x)) as [never, never]));
+}
+
+function expandDims(x: Tensor, axes: readonly number[]): Tensor {
+  return sortedAxes(axes, x.rank + axes.length).reduce((result, axis) => array.expandDims(result, axis), x);
+}
+
+function moveAxes(x: Tensor, source: number | number[], destination: number | number[]): Tensor {
+  const [from, to] = [source, destination].map((axes) => [axes].flat().map((axis) => normalizeAxis(axis, x.rank)));
+  const others = indicesUpTo(x.rank).filter((axis) => !from.includes(axis));
+  const perm = indicesUpTo(x.rank).map((axis) => from[to.indexOf(axis)] ?? others.shift());
   return array.transpose(x, { perm });
+}
+
+/** The shorter of the shape and the counts gains ones at its start. */
+function tile(x: Tensor, counts: readonly number[]): Tensor {
+  const raised = expandDims(x, indicesUpTo(Math.max(0, counts.length - x.rank)));
+  return array.tile(raised, [...new Array(raised.rank - counts.length).fill(1), ...counts]);
 }
 
 const position =
   (find: typeof reduce.argMax): Compute =>
-  (x, { axis, keepdims }) => {
-    const found = math.cast(find(axis === undefined ? (flatten(x) as never) : x, { axis: axis ?? 0 }), "int32");
-    return keepdims ? array.expandDims(found, axis) : found;
+  (x: Tensor, { axis, keepdims }) => {
+    const values = boolsAsInts(axis === undefined ? flatten(x) : x);
+    const found = math.cast(find(values as never, { axis: axis ?? 0 }), "int32");
+    return keepdims ? expandDims(found, axis === undefined ? indicesUpTo(x.rank) : [axis]) : found;
   };
 
 function split(x: Tensor, sections: number | number[], axis = 0): Tensor[] {
@@ -50,7 +110,7 @@ function split(x: Tensor, sections: number | number[], axis = 0): Tensor[] {
 }
 
 function take(x: Tensor, given: unknown, axis: number): Tensor {
-  const indices = given instanceof Tensor ? math.cast(given, "int32") : fromValues(given, "int32");
+  const indices = math.cast(toTensor(given, "int"), "int32");
   const size = array.slice(array.shape(x), axis);
   return gather(x, where(math.less(indices, 0), math.add(indices, size), indices), {
     axis: normalizeAxis(axis, x.rank),
@@ -62,39 +122,35 @@ function normalize(x: Tensor<"float32">, axis: number, order: number, epsilon = 
   return math.divide(x, math.maximum(math.pow(total, 1 / order), epsilon));
 }
 
-function checkMode(given: string | undefined, supported: string, name: string): void {
-  if (given && given !== supported) throw invalidArgument(`${name} = ${given} is not supported.`);
-}
-
 const elementwise = (): Record<string, Compute> => ({
-  Add: binary(math.add),
-  Subtract: binary(math.subtract),
-  Multiply: binary(math.multiply),
-  Divide: binary(math.divide, toFloat),
-  TrueDivide: binary(math.divide, toFloat),
-  DivideNoNan: binary(math.divideNoNan, toFloat),
-  FloorDivide: binary(math.floorDiv),
-  Mod: binary(math.floorMod),
-  Power: binary(math.pow),
-  Maximum: binary(math.maximum),
-  Minimum: binary(math.minimum),
-  Arctan2: binary(math.atan2, toFloat),
-  Equal: binary(math.equal),
-  NotEqual: binary(math.notEqual),
-  Greater: binary(math.greater),
-  GreaterEqual: binary(math.greaterEqual),
-  Less: binary(math.less),
-  LessEqual: binary(math.lessEqual),
-  LogicalAnd: binary(math.logicalAnd, toBool),
-  LogicalOr: binary(math.logicalOr, toBool),
-  LogicalXor: binary(math.logicalXor, toBool),
+  Add: arithmetic(math.add),
+  Subtract: arithmetic(math.subtract),
+  Multiply: arithmetic(math.multiply),
+  Divide: fractional(math.divide),
+  TrueDivide: fractional(math.divide),
+  DivideNoNan: fractional(math.divideNoNan),
+  FloorDivide: arithmetic(math.floorDiv),
+  Mod: onTensors((a, b) => math.floorMod(boolsAsInts(a) as never, boolsAsInts(b) as never)),
+  Power: arithmetic((a: Tensor, b) => castTo(math.pow(signed(a) as never, signed(b) as never), a.dtype)),
+  Maximum: arithmetic(math.maximum),
+  Minimum: arithmetic(math.minimum),
+  Arctan2: fractional(math.atan2, promoteStrongly),
+  Equal: onTensors(math.equal),
+  NotEqual: onTensors(math.notEqual),
+  Greater: onTensors(math.greater),
+  GreaterEqual: onTensors(math.greaterEqual),
+  Less: onTensors(math.less),
+  LessEqual: onTensors(math.lessEqual),
+  LogicalAnd: logical(math.logicalAnd),
+  LogicalOr: logical(math.logicalOr),
+  LogicalXor: logical(math.logicalXor),
   LogicalNot: unary((x) => math.logicalNot(math.cast(x, "bool"))),
   Negative: unary(math.negative),
-  Abs: unary(math.abs),
-  Absolute: unary(math.abs),
+  Abs: unary(absolute),
+  Absolute: unary(absolute),
   Sign: unary(math.sign),
-  Square: unary(math.square),
-  Round: unary(math.round),
+  Square: unary((x) => math.square(boolsAsInts(x) as never)),
+  Round: (x, { decimals = 0 }) => round(x, decimals),
   Floor: onFloats(math.floor),
   Ceil: onFloats(math.ceil),
   Sqrt: onFloats(math.sqrt),
@@ -122,17 +178,17 @@ const elementwise = (): Record<string, Compute> => ({
   Log2: onFloats((x) => math.divide(math.log(x), Math.LN2)),
   Log10: onFloats((x) => math.divide(math.log(x), Math.LN10)),
   Cast: (x, { dtype }) => math.cast(x, dtype),
-  Clip: (x, { x_min, x_max }) => math.clipByValue(...(promote([x, x_min, x_max]) as [never, never, never])),
-  Where: (condition, { x1, x2 }, [a = x1, b = x2]) =>
-    where(math.cast(condition, "bool"), ...(promote([a, b]) as [Tensor, Tensor])),
+  Clip: (x, { x_min, x_max }) => math.clipByValue(boolsAsInts(x) as never, x_min, x_max),
+  Where: (condition, { x1, x2 }, [a = x1, b = x2], numbers) => {
+    if ((a ?? b ?? undefined) === undefined) throw unimplemented("where with only a condition is not supported.");
+    return where(math.cast(condition, "bool"), ...(promoteWeakly([a, b], numbers) as [Tensor, Tensor]));
+  },
 });
 
 const activations = (): Record<string, Compute> => ({
   Relu: activation("relu"),
-  ReLU: (x: Tensor<"float32">, { negative_slope = 0, max_value = Infinity, threshold = 0 }) => {
-    const below = math.multiply(math.subtract(x, threshold), negative_slope);
-    return where(math.greater(x, threshold), math.minimum(x, max_value), below);
-  },
+  ReLU: (x, { negative_slope, max_value, threshold }) =>
+    relu(x, { negativeSlope: negative_slope, maxValue: max_value, threshold }),
   Relu6: activation("relu6"),
   Sigmoid: activation("sigmoid"),
   LogSigmoid: activation("log_sigmoid"),
@@ -147,19 +203,20 @@ const activations = (): Record<string, Compute> => ({
   Elu: (x, { alpha = 1 }) => where(math.greater(x, 0), x, math.multiply(nn.elu(x), alpha)),
   Gelu: (x, { approximate }) => nn.gelu(x, { approximate }),
   LeakyRelu: (x, { negative_slope }) => nn.leakyRelu(x, { alpha: negative_slope }),
-  Softmax: (x, { axis }) => nn.softmax(x, { axis }),
-  LogSoftmax: (x, { axis }) => nn.logSoftmax(x, { axis }),
+  Softmax: (x, { axis }) => along(x, axis, (logits, at) => nn.softmax(logits, { axis: at })),
+  LogSoftmax: (x, { axis }) => along(x, axis, (logits, at) => nn.logSoftmax(logits, { axis: at })),
   Normalize: (x, { axis, order, epsilon }) => normalize(x, axis, order, epsilon),
 });
 
 const reductions = (): Record<string, Compute> => ({
-  Sum: reduction(reduce.reduceSum, (x) => (x.dtype === "bool" ? math.cast(x, "int32") : x)),
+  Sum: reduction(reduce.reduceSum, widened),
   Mean: reduction(reduce.reduceMean, toFloat),
-  Prod: reduction(reduce.reduceProd),
-  Max: reduction(reduce.reduceMax),
-  Amax: reduction(reduce.reduceMax),
-  Min: reduction(reduce.reduceMin),
-  Amin: reduction(reduce.reduceMin),
+  Prod: (x, { axis, keepdims, dtype }) =>
+    reduce.reduceProd((dtype ? castTo(x, dtype) : widened(x)) as never, { axis, keepDims: keepdims }),
+  Max: extremum(reduce.reduceMax, math.maximum),
+  Amax: extremum(reduce.reduceMax, math.maximum),
+  Min: extremum(reduce.reduceMin, math.minimum),
+  Amin: extremum(reduce.reduceMin, math.minimum),
   Std: reduction(reduce.reduceStd, toFloat),
   Var: reduction(reduce.reduceVariance, toFloat),
   Logsumexp: reduction(reduce.reduceLogSumExp),
@@ -167,57 +224,68 @@ const reductions = (): Record<string, Compute> => ({
   Any: reduction(reduce.reduceAny, toBool),
   Argmax: position(reduce.argMax),
   Argmin: position(reduce.argMin),
-  Cumsum: (x, { axis }) => reduce.cumsum(axis === undefined ? (flatten(x) as never) : x, { axis: axis ?? 0 }),
-  Dot: binary((a: Tensor<"float32">, b: Tensor<"float32">) =>
-    tensordot(a, b, [[a.rank - 1], [Math.max(0, b.rank - 2)]]),
-  ),
-  Tensordot: (a, { axes }, [b]) => tensordot(a, b, axes),
-  Matmul: binary((a: Tensor<"float32">, b: Tensor<"float32">) =>
-    b.rank === 1 ? reduce.reduceSum(math.multiply(a, b), { axis: -1 }) : math.matmul(a, b),
-  ),
-  Einsum: (x, { subscripts }, rest) => einsum(subscripts, ...(promote([x, ...rest]) as never[])),
+  Cumsum: (x, { axis, dtype }) =>
+    reduce.cumsum(boolsAsInts(castTo(axis === undefined ? flatten(x) : x, dtype)) as never, { axis: axis ?? 0 }),
+  Dot: onTensors(dot),
+  Tensordot: (a, { axes = 2 }, [b], numbers) =>
+    tensordot(...(promoteStrongly([a, b], numbers) as [never, never]), axes),
+  Matmul: onTensors(matmul),
+  Einsum: (x, { subscripts }, rest, numbers) =>
+    einsum(subscripts, ...(promoteStrongly([x, ...rest], numbers) as never[])),
 });
 
 const rearrangements = (): Record<string, Compute> => ({
   GetItem: (x, { key }, [index = key]) => getItem(x, index),
   Reshape: (x, { newshape }) => array.reshape(x, newshape),
   Slice: (x, { shape }, [start]) => array.slice(x, start, shape),
+  SliceUpdate: (input, _, [start, update]) =>
+    XlaDynamicUpdateSlice({
+      input,
+      update,
+      indices: Array.isArray(start) ? array.stack(promoteAsTensorFlow(start, "int")) : start,
+    }),
   DepthToSpace: (x, { block_size, data_format }) =>
     array.depthToSpace(x, block_size, { dataFormat: toLayout(data_format) }),
   SpaceToDepth: (x, { block_size, data_format }) =>
     array.spaceToDepth(x, block_size, { dataFormat: toLayout(data_format) }),
   Ravel: unary(flatten),
-  ExpandDims: (x, { axis }) => array.expandDims(x, axis),
+  ExpandDims: (x, { axis }) => expandDims(x, [axis].flat()),
   Squeeze: (x, { axis }) => array.squeeze(x, { axis }),
   Transpose: (x, { axes }) => array.transpose(x, { perm: axes }),
-  Swapaxes: (x, { axis1, axis2 }) =>
-    permute(x, (axes, at) => {
-      [axes[at(axis1)], axes[at(axis2)]] = [at(axis2), at(axis1)];
-    }),
-  Moveaxis: (x, { source, destination }) =>
-    permute(x, (axes, at) => axes.splice(at(destination), 0, ...axes.splice(at(source), 1))),
-  Concatenate: (xs, { axis = 0 }) => array.concat(promote(xs), axis),
-  Stack: (xs, { axis }) => array.stack(promote(xs), { axis }),
+  Swapaxes: (x, { axis1, axis2 }) => moveAxes(x, [axis1, axis2], [axis2, axis1]),
+  Moveaxis: (x, { source, destination }) => moveAxes(x, source, destination),
+  Concatenate: (xs, { axis = 0 }, _, numbers) => array.concat(promoteStrongly(xs, numbers), axis),
+  Stack: (xs, { axis }, _, numbers) => array.stack(promoteWeakly(xs, numbers), { axis }),
   Unstack: (x, { axis, num }) => array.unstack(x, { axis, num }),
   Split: (x, { indices_or_sections, axis }) => split(x, indices_or_sections, axis),
-  Tile: (x: Tensor, { repeats }) => {
-    const counts: number[] = [repeats].flat();
-    return array.tile(x, [...new Array(Math.max(0, x.rank - counts.length)).fill(1), ...counts]);
-  },
+  Tile: (x, { repeats }) => tile(x, [repeats].flat()),
   Repeat: (x, { repeats, axis }) => array.repeat(x, repeats, { axis }),
   Flip: (x: Tensor<"float32">, { axis = indicesUpTo(x.rank) }) => array.reverse(x, [axis].flat()),
-  Roll: (x, { shift, axis }) => array.roll(x, shift, axis),
+  Roll: (x, { shift, axis }) => along(x, axis, (values, at) => array.roll(values, shift, at)),
   BroadcastTo: (x, { shape }) => array.broadcastTo(x, shape),
   Pad: (x, { pad_width, mode = "constant", constant_values }, [value = constant_values]) =>
     array.pad(x, pad_width, { mode: mode.toUpperCase() as never, constantValues: value }),
-  Take: (x, { axis, indices }, [given = indices]) => take(axis === undefined ? flatten(x) : x, given, axis ?? 0),
+  Take: (x, { axis, indices }, [given = indices], numbers) => {
+    const values = toTensor(x, numbers);
+    return take(axis === undefined ? flatten(values) : values, given, axis ?? 0);
+  },
   OneHot: (x, { num_classes, axis, dtype }) => oneHot(math.cast(x, "int32"), num_classes, { axis, dtype }),
   ZerosLike: (x, { dtype }) => castTo(array.zerosLike(x), dtype),
   OnesLike: (x, { dtype }) => castTo(array.onesLike(x), dtype),
-  Resize: (x, { size, interpolation, antialias, data_format, fill_mode, fill_value: _unused }) => {
-    checkMode(data_format, "channels_last", "data_format");
-    checkMode(fill_mode, "constant", "fill_mode");
-    return resize(x, size, { method: interpolation, antialias });
+  Resize: (x: Tensor, named) => {
+    const [height, width] = named.size as number[];
+    const resizing = new Resizing(height, width, {
+      name: "resize",
+      interpolation: named.interpolation,
+      antialias: named.antialias,
+      cropToAspectRatio: named.crop_to_aspect_ratio,
+      padToAspectRatio: named.pad_to_aspect_ratio,
+      fillMode: named.fill_mode,
+      fillValue: named.fill_value,
+      dataFormat: named.data_format,
+    });
+    // The other methods give float32 for any dtype.
+    return castTo(resizing.apply(x), named.interpolation === "nearest" ? x.dtype : undefined);
   },
 });
 

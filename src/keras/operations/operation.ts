@@ -1,4 +1,8 @@
+import { describeValue } from "../../core/create.ts";
 import { unimplemented } from "../../core/errors.ts";
+import { leavesOf } from "../../core/nest.ts";
+import { WholeFloat } from "../../formats/json.ts";
+import { withPlainNumbers } from "../configs/json.ts";
 import { Layer } from "../layers/layer.ts";
 import type { Config, Serialized } from "../serialization.ts";
 import type { Arguments, Compute } from "./arguments.ts";
@@ -11,6 +15,9 @@ export interface PythonCall {
 
 /** These describe the node, and not what it computes. */
 const BOOKKEEPING = ["name", "trainable", "function", "dtype"];
+
+const isFloatNumber = (value: unknown): boolean =>
+  value instanceof WholeFloat || (typeof value === "number" && !Number.isInteger(value));
 
 /** A plain function in a functional model that came from a file, such as Python's `x + y`. */
 export class Operation extends Layer<PythonCall, unknown> {
@@ -34,16 +41,17 @@ export class Operation extends Layer<PythonCall, unknown> {
     return input;
   }
 
-  protected call({ args, kwargs }: PythonCall): unknown {
+  protected call(call: PythonCall): unknown {
+    const { args, kwargs } = withPlainNumbers(call) as PythonCall;
     const given = Object.entries({ ...(this.isLayer ? {} : this.serialized.config), ...kwargs });
     const named = Object.fromEntries(given.filter(([, value]) => value !== null));
     // An argument that the function never looked at would be ignored in silence.
     const used = new Set<unknown>(BOOKKEEPING);
     const watched = new Proxy(named, { get: (_, key) => used.add(key) && named[key as string] }) as Arguments;
     const [first, ...rest] = args as never[];
-    const result = this.#compute(first, watched, rest);
-    const [unused] = Object.keys(named).filter((key) => !used.has(key) && named[key]);
-    if (unused) throw unimplemented(`the argument ${unused} = ${JSON.stringify(named[unused])} is not supported.`);
+    const result = this.#compute(first, watched, rest, leavesOf(call).some(isFloatNumber) ? "float" : "int");
+    const [unused] = Object.keys(named).filter((key) => !used.has(key) && named[key] !== false);
+    if (unused) throw unimplemented(`the argument ${unused} = ${describeValue(named[unused])} is not supported.`);
     return result;
   }
 }

@@ -140,22 +140,25 @@ export class Nadam extends Optimizer {
     return [[MOMENTUM, VELOCITY]];
   }
 
-  /** The momentum's decay rises from half of `beta1` to all of it. */
-  #decayAt(count: Tensor): Tensor {
+  /**
+   * The momentum's decay rises from half of `beta1` to all of it.
+   * @internal
+   */
+  protected decayAt(count: Tensor): Tensor {
     return mul(sub(1, mul(Pow({ x: 0.96, y: count }), 0.5)), this.beta1);
   }
 
   /** @internal */
   protected override beforeUpdates(count: Tensor): void {
-    this._u_product.assign(mul(this._u_product, this.#decayAt(castTo(count, "float32"))));
+    this._u_product.assign(mul(this._u_product, this.decayAt(castTo(count, "float32"))));
   }
 
   protected update(variable: Variable, gradient: Tensor, { learningRate, count }: OptimizerStep): void {
     const momentum = track(this.slot(variable, "momentum"), gradient, this.beta1);
     const velocity = track(this.slot(variable, "velocity"), squared(gradient), this.beta2);
     const [decay, next, product] = [
-      this.#decayAt(count),
-      this.#decayAt(add(count, 1)),
+      this.decayAt(count),
+      this.decayAt(add(count, 1)),
       castTo(this._u_product, variable.dtype),
     ];
     const direction = add(

@@ -3,6 +3,7 @@
 import { notFound } from "../../core/errors.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { atLocation } from "../../formats/model-location.ts";
+import { EXPECTED, refuseOtherFile } from "../../formats/wrong-file.ts";
 import type { PathLike } from "../../io/files.ts";
 import type { PickedFiles } from "../../io/picked.ts";
 import { GraphModel, type ModelInputs } from "../model.ts";
@@ -44,6 +45,7 @@ export async function load<T extends object = object>(
 ): Promise<RestoredModel & T> {
   return atLocation(path, options, async (found) => {
     const file = await findSavedModel(found, options.signal);
+    if (!file) await refuseOtherFile(found, EXPECTED.savedModel, options.signal);
     if (!file) throw notFound(`There is no SavedModel at ${found}.`);
     const opened = await readMetaGraph(file, options);
     const root = await (opened.meta.objectGraphDef ? restoreObjects : restoreSignaturesOnly)(opened, options);

@@ -4,9 +4,9 @@ import { createRegistry } from "@bufbuild/protobuf";
 import { fromText } from "@bufbuild/protobuf/txtpb";
 import { dataLoss, notFound } from "../../core/errors.ts";
 import { decodeText } from "../../core/text.ts";
-import { decoding } from "../../formats/damage.ts";
 import { decodeMessage } from "../../formats/message.ts";
 import { AssetFileDefSchema, type MetaGraphDef, SavedModelSchema } from "../../formats/protos/saved_model_pb.ts";
+import { EXPECTED, parsing } from "../../formats/wrong-file.ts";
 import { isFile, readFile } from "../../io/files.ts";
 import { baseName, isWeb, joinPath, parentOf } from "../../io/paths.ts";
 import { firstFile } from "../../io/search.ts";
@@ -55,12 +55,14 @@ export interface OpenedMetaGraph {
 
 export async function readMetaGraph(file: string, { tags, signal }: LoadOptions): Promise<OpenedMetaGraph> {
   const bytes = await readFile(file, signal);
-  const { metaGraphs } = decoding(file, () =>
-    baseName(file) === TEXT_FILE
-      ? fromText(SavedModelSchema, decodeText(bytes), { registry: createRegistry(AssetFileDefSchema) })
-      : decodeMessage(SavedModelSchema, bytes),
-  );
-  if (!metaGraphs.some(({ graphDef }) => graphDef)) throw dataLoss(`${file}: it holds no graph.`);
+  const metaGraphs = parsing(file, bytes, EXPECTED.savedModel, () => {
+    const { metaGraphs } =
+      baseName(file) === TEXT_FILE
+        ? fromText(SavedModelSchema, decodeText(bytes), { registry: createRegistry(AssetFileDefSchema) })
+        : decodeMessage(SavedModelSchema, bytes);
+    if (!metaGraphs.some(({ graphDef }) => graphDef)) throw dataLoss("it holds no graph.");
+    return metaGraphs;
+  });
   const meta = chooseGraph(metaGraphs, file, tags);
   await loadOpsOf(meta.graphDef);
   return { file, folder: parentOf(file), meta };

@@ -2,7 +2,6 @@
 
 import { fromJson, type JsonValue } from "@bufbuild/protobuf";
 import { base64Encode } from "@bufbuild/protobuf/wire";
-import { dataLoss } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import type { PartialShape } from "../../core/shape.ts";
 import { type GraphDef, GraphDefSchema } from "../../formats/protos/graph_pb.ts";
@@ -55,7 +54,6 @@ function readGraph(value: unknown, what: string): GraphDef {
 
 export function readManifest(json: unknown): Manifest {
   const model = fieldsOf(json);
-  if (!model.modelTopology) throw dataLoss("it has no modelTopology, so it is not a TF.js model.");
   const signature = fieldsOf(model.userDefinedMetadata).signature ?? model.signature;
   const hasInitializer = fieldsOf(model.modelInitializer).node !== undefined;
   return {

@@ -3,8 +3,9 @@
 import { dataLoss } from "../../core/errors.ts";
 import { decoding } from "../../formats/damage.ts";
 import { parseJson } from "../../formats/json.ts";
-import { isLayersModel } from "../../formats/tfjs/manifest.ts";
+import { checkIsModel, isLayersModel } from "../../formats/tfjs/manifest.ts";
 import { readWeights } from "../../formats/tfjs/weights.ts";
+import { EXPECTED, parsing } from "../../formats/wrong-file.ts";
 import { importGraph } from "../../graph/exchange/import.ts";
 import { parseReference } from "../../graph/exchange/read-node.ts";
 import { Graph, type SymbolicTensor } from "../../graph/graph.ts";
@@ -78,8 +79,9 @@ export async function findTfjsModel(path: string, signal?: AbortSignal): Promise
 
 export async function openTfjsModel(file: string, options: LoadOptions): Promise<ModelSource> {
   const bytes = await readFile(file, options.signal);
-  const json = decoding(file, () => parseJson(bytes));
+  const json = parsing(file, bytes, EXPECTED.tfjs, () => parseJson(bytes));
   if (isLayersModel(json)) return (await import("../keras.ts")).openKerasModel(file, options);
+  checkIsModel(file, json);
   const manifest = decoding(file, () => readManifest(json));
   await Promise.all([manifest.topology, manifest.initializer].map(loadOpsOf));
   const weights = await readWeights(parentOf(file), manifest.groups, options.signal);

@@ -6,6 +6,7 @@ import { fromNumbers, fromStrings } from "../../core/elements.ts";
 import { invalidArgument, outOfRange } from "../../core/errors.ts";
 import type { HostTensor } from "../../core/tensor.ts";
 import { encodeText } from "../../core/text.ts";
+import { splitLines, toUtf8 } from "../../formats/lines.ts";
 import { fromBinary, toBinary } from "../string/bytes.ts";
 import { parseNumbers } from "../string/parse-number.ts";
 import type { Entries, TableContent } from "./table.ts";
@@ -25,8 +26,7 @@ export interface TextLayout {
 }
 
 function linesOf(file: Uint8Array, wanted: number): string[] {
-  const all = toBinary(file).split(/\r?\n/);
-  if (all.at(-1) === "") all.pop();
+  const all = splitLines(toBinary(toUtf8(file)));
   if (all.length < wanted) throw invalidArgument(`vocab_size is ${wanted}, but the file has ${all.length} lines.`);
   const lines = wanted < 0 ? all : all.slice(0, wanted);
   if (lines.length === 0) throw outOfRange("there are no lines to read.");

@@ -45,13 +45,13 @@ export function encode(given: Tensor, mode: OutputMode, depth: number, dtype: DT
 }
 
 /** A key that makes hashes hard to predict: one number or two. */
-export type Salt = number | readonly [number, number];
+export type Salt = number | bigint | readonly [number | bigint, number | bigint];
 
 /** The bucket of each string, or of each number's decimal form. */
 export function hashBuckets(values: Tensor, count: number, salt: Salt | undefined): Tensor {
   const text = values.dtype === "string" ? (values as Tensor<"string">) : asString(cast(values, "int64"));
   if (salt === undefined) return toHashBucketFast(text, count);
-  return toHashBucketStrong(text, count, typeof salt === "number" ? [salt, salt] : salt);
+  return toHashBucketStrong(text, count, typeof salt === "object" ? salt : [salt, salt]);
 }
 
 /** Text as strings, and numbers as int64. */

@@ -9,11 +9,12 @@ import { EAGER, inContext } from "../../../core/dispatch.ts";
 import { failedPrecondition, invalidArgument } from "../../../core/errors.ts";
 import { Tensor } from "../../../core/tensor.ts";
 import { decodeText } from "../../../core/text.ts";
+import { splitLines, toUtf8 } from "../../../formats/lines.ts";
 import { add, mul, reshape } from "../../../ops/compose.ts";
 import { Variable } from "../../../ops/state/variable.ts";
 import { checkChoice } from "../../builtin/checks.ts";
 import { checkCount } from "../../names.ts";
-import { type Config, type Schema, settingsOf, toJson } from "../../serialization.ts";
+import { type Config, numberIfExact, type Schema, settingsOf, toJson } from "../../serialization.ts";
 import { allArguments } from "../arguments.ts";
 import type { LayerOptions } from "../layer.ts";
 import { withShape } from "../sizes.ts";
@@ -51,14 +52,14 @@ export interface LookupOptions<T> extends VocabularyOptions<T> {
 }
 
 /** What files also say. The size lets a model be put together before its vocabulary is read. */
-type Settings = LookupOptions<string | number> & {
+type Settings = LookupOptions<string | number | bigint> & {
   readonly vocabularySize?: number;
   readonly oovMethod?: string;
   readonly encoding?: string;
 };
 
 /** Turns tokens of type `T` into int64 ids by a vocabulary, or into vectors of those. */
-export abstract class Lookup<T extends string | number> extends AdaptableLayer {
+export abstract class Lookup<T extends string | number | bigint> extends AdaptableLayer {
   static override readonly schema: Schema = {
     defaults: {
       maxTokens: null,
@@ -116,11 +117,11 @@ export abstract class Lookup<T extends string | number> extends AdaptableLayer {
     return this.#vocabulary.size;
   }
 
-  /** The token of each id. */
+  /** The token of each id. An integer beyond 2^53 is a bigint. */
   getVocabulary({ includeSpecialTokens = true }: { readonly includeSpecialTokens?: boolean } = {}): T[] {
     this.checkUsable();
     const tokens = [...(includeSpecialTokens ? this.#vocabulary.layout.reserved : []), ...this.#vocabulary.tokens()];
-    return tokens.map((token) => (typeof token === "bigint" ? Number(token) : token)) as T[];
+    return tokens.map((token) => (typeof token === "bigint" ? numberIfExact(token) : token)) as T[];
   }
 
   /** Replaces the vocabulary. It may start with the reserved tokens, as that of `getVocabulary` does. */
@@ -239,10 +240,9 @@ export abstract class Lookup<T extends string | number> extends AdaptableLayer {
   }: Readonly<Record<string, Uint8Array | Tensor>>): void {
     const idfWeights = weights instanceof Tensor && this.#idfWeights ? (weights.arraySync() as number[]) : undefined;
     if (!(file instanceof Uint8Array)) return;
-    const lines = decodeText(file)
-      .replace(/(\r?\n)+$/, "")
-      .split(/\r?\n/);
-    this.setVocabulary((this.#vocabulary.layout.dtype === "string" ? lines : lines.map(Number)) as T[], { idfWeights });
+    const lines = splitLines(decodeText(toUtf8(file)));
+    while (lines.at(-1) === "") lines.pop();
+    this.setVocabulary((this.#vocabulary.layout.dtype === "string" ? lines : lines.map(BigInt)) as T[], { idfWeights });
   }
 
   /** @internal */
@@ -263,11 +263,11 @@ export class StringLookup extends Lookup<string> {
 }
 
 /** Turns integers, however far apart, into consecutive ids by a vocabulary. */
-export class IntegerLookup extends Lookup<number> {
+export class IntegerLookup extends Lookup<number | bigint> {
   static override readonly className: string = "IntegerLookup";
   static override readonly schema: Schema = { defaults: { oovToken: -1 } };
 
-  constructor(options: LookupOptions<number> = {}) {
+  constructor(options: LookupOptions<number | bigint> = {}) {
     super("int64", options);
   }
 }

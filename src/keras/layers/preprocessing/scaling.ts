@@ -8,6 +8,7 @@ import { formatShape, indicesUpTo, type Shape, shapesCompatible, UNKNOWN } from 
 import type { Tensor } from "../../../core/tensor.ts";
 import { add, div, mul, sub } from "../../../ops/compose.ts";
 import type { Variable } from "../../../ops/state/variable.ts";
+import { maskSinceKeras3 } from "../../masks.ts";
 import { type Schema, settingsOf } from "../../serialization.ts";
 import { allArguments, toAxes } from "../arguments.ts";
 import { Layer, type LayerOptions } from "../layer.ts";
@@ -26,6 +27,10 @@ export class Rescaling extends Layer {
     super(allArguments(options, { scale }));
     this.#scale = fromValues(scale, this.dtype);
     this.#offset = fromValues(options.offset ?? 0, this.dtype);
+  }
+
+  override computeMask(_input: Tensor, mask: Tensor | undefined): Tensor | undefined {
+    return maskSinceKeras3(this, mask);
   }
 
   protected call(input: Tensor): Tensor {
@@ -61,6 +66,10 @@ export class Normalization extends AdaptableLayer {
     this.#axes = toAxes(axis ?? [], "Normalization: axis");
     if ((mean === null) !== (variance === null))
       throw invalidArgument("Normalization: give both mean and variance, or neither.");
+  }
+
+  override computeMask(_input: Tensor, mask: Tensor | undefined): Tensor | undefined {
+    return maskSinceKeras3(this, mask);
   }
 
   #keptShape(inputShape: Shape): Shape {

@@ -1,0 +1,52 @@
+// Brings the optimizer of a saved `compile` call to one that takes the same steps here.
+
+import { sqrt, square } from "../../api/math/index.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { add, div, mul, sub } from "../../ops/compose.ts";
+import type { Variable } from "../../ops/state/variable.ts";
+import { Nadam } from "../optimizers/adam.ts";
+import { RMSprop } from "../optimizers/adaptive.ts";
+import { track } from "../optimizers/averages.ts";
+import { squared } from "../optimizers/gradients.ts";
+import type { OptimizerStep } from "../optimizers/optimizer.ts";
+import { isSerialized } from "../serialization.ts";
+
+/** Without a momentum, Keras 2's legacy RMSprop adds epsilon outside the root. */
+class LegacyRMSprop extends RMSprop {
+  static override readonly className: string = "RMSprop";
+
+  protected override update(variable: Variable, gradient: Tensor, { learningRate }: OptimizerStep): void {
+    let spread = track(this.slot(variable, "velocity"), squared(gradient), this.rho);
+    if (this.centered) spread = sub(spread, square(track(this.slot(variable, "average_gradient"), gradient, this.rho)));
+    variable.assignSub(div(mul(gradient, learningRate), add(sqrt(spread), this.epsilon)));
+  }
+}
+
+/** Keras 2's legacy Nadam raises its momentum more slowly, by the factor `pace`. */
+const legacyNadam = (pace: number) =>
+  class extends Nadam {
+    static override readonly className: string = "Nadam";
+
+    protected override decayAt(count: Tensor): Tensor {
+      return super.decayAt(mul(count, pace));
+    }
+  };
+
+/** Gives the config to compile with, or the optimizer itself where Keras 3 has no class with its rule. */
+export function upgradeOptimizer(saved: unknown): unknown {
+  if (!isSerialized(saved)) return saved;
+  // Mixed precision is computed in float32 here, where a loss needs no scaling.
+  if (saved.class_name.includes("LossScaleOptimizer"))
+    return upgradeOptimizer(saved.config.inner_optimizer ?? saved.config.optimizer);
+  // Only the legacy optimizers have a decay.
+  const { schedule_decay, decay = schedule_decay, ...config } = saved.config;
+  if (typeof decay !== "number") return saved;
+  if (saved.class_name === "Nadam") return legacyNadam(decay).fromConfig(config);
+  if (decay !== 0) {
+    const rate = config.learning_rate ?? config.lr;
+    if (typeof rate !== "number") return saved;
+    const schedule = { initial_learning_rate: rate, decay_steps: 1, decay_rate: decay };
+    config.learning_rate = { class_name: "InverseTimeDecay", config: schedule };
+  }
+  return saved.class_name === "RMSprop" && !config.momentum ? LegacyRMSprop.fromConfig(config) : { ...saved, config };
+}

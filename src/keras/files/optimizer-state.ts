@@ -1,0 +1,133 @@
+// Gives an optimizer the state that a file has for it.
+
+import { watchChild } from "../../api/tracking/watchers.ts";
+import { EAGER, inContext } from "../../core/dispatch.ts";
+import { withoutSecrets } from "../../core/secrets.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import type { Variable } from "../../ops/state/variable.ts";
+import { Nadam } from "../optimizers/adam.ts";
+import type { Optimizer } from "../optimizers/optimizer.ts";
+import { assignValues, misfit } from "./assign.ts";
+
+/** Beside an optimizer's `vars`, lists the weights that its slots belong to, by their places in `filedWeights`. */
+export const OWNERS = "weight_indices";
+
+export interface OptimizerState {
+  /** The counters, and the slots of all the weights. */
+  readonly values: readonly Tensor[];
+  /** Keras 2's legacy optimizers list one kind of slot for all weights, and then the next kind. */
+  readonly isByKind?: boolean;
+  /** The weights that it trained, where that is known. */
+  readonly owners?: readonly Variable[];
+}
+
+/** State that waits for its optimizer's first step, which shows the weights that it belongs to. */
+const waiting = new WeakMap<Optimizer, readonly Tensor[]>();
+let restorations = 0;
+
+const isScalar = ({ rank }: Tensor): boolean => rank === 0;
+const kindOf = ({ name }: Variable): string => name.slice(name.lastIndexOf("/") + 1);
+
+/** A slot's name is that of its weight, a slash, and its kind. The others are the counters and the learning rate. */
+function partsOf({ variables }: Optimizer): { slots: Variable[]; scalars: Variable[] } {
+  const isSlot = ({ name }: Variable): boolean => name.includes("/");
+  return { slots: variables.filter(isSlot), scalars: variables.filter((variable) => !isSlot(variable)) };
+}
+
+const counterAndRateOf = ({ variables }: Optimizer): Variable[] =>
+  variables.filter(({ name }) => name === "iteration" || name === "learning_rate");
+
+/** Keras 3 has the learning rate second. Keras 2 keeps it in the config alone. */
+function assignScalars(optimizer: Optimizer, values: readonly Tensor[], hasRate: boolean): void {
+  const { scalars } = partsOf(optimizer);
+  const rate = scalars.find(({ name }) => name === "learning_rate");
+  const others = scalars.filter((variable) => variable !== rate);
+  const [rest, rateValue] = hasRate ? [values.toSpliced(1, 1), values[1]] : [values, undefined];
+  assignValues(others.slice(0, rest.length), rest);
+  if (rate && rateValue) assignValues([rate], [rateValue]);
+}
+
+/** The values in the order of `slots`. Kinds beyond ours are those that old versions kept without using them. */
+function regroup(slots: readonly Variable[], values: readonly Tensor[]): Tensor[] {
+  const next = new Map<string, number>();
+  const kinds = [...new Set(slots.map(kindOf))];
+  for (const [i, kind] of kinds.entries()) next.set(kind, (i * slots.length) / kinds.length);
+  return slots.flatMap((slot) => {
+    const at = next.get(kindOf(slot)) as number;
+    next.set(kindOf(slot), at + 1);
+    return values[at] ?? [];
+  });
+}
+
+/** Keras 2 does not save the product of Nadam's decays, which depends only on the number of steps. */
+function recomputeDecays({ beta1, _u_product: saved }: Nadam, steps: number): void {
+  let product = 1;
+  for (let step = 1; step <= Math.min(steps, 1e6) && product > 2 ** -149; step++)
+    product *= beta1 * (1 - 0.5 * 0.96 ** step);
+  saved.assign(product);
+}
+
+/** Versions of Keras differ in how many scalars come before the slots. Gives the reason if the slots fit nowhere. */
+function assignState(optimizer: Optimizer, { values, isByKind }: OptimizerState): string | undefined {
+  const { slots, scalars } = partsOf(optimizer);
+  // Keras 2's SGD has slots even without a momentum.
+  const hasSpares = isByKind || slots.length === 0;
+  for (const start of [2, 1, 3, 0]) {
+    const [before, rest] = [values.slice(0, start), values.slice(start)];
+    const found = isByKind ? regroup(slots, rest) : rest.slice(0, slots.length);
+    const after = hasSpares ? [] : rest.slice(slots.length);
+    const stored = [...before, ...after];
+    if (before.length < start || !stored.every(isScalar) || misfit(slots, found)) continue;
+    assignValues(slots, found);
+    const hasRate = !isByKind && stored.length > scalars.filter(({ name }) => name !== "learning_rate").length;
+    assignScalars(optimizer, stored, hasRate);
+    if (optimizer instanceof Nadam && stored.length === 1) recomputeDecays(optimizer, Number(stored[0].item()));
+    return undefined;
+  }
+  return misfit(optimizer.variables, values);
+}
+
+/** A model answers the same without its optimizer, so what cannot be restored is a warning, as in Keras. */
+function warn(place: string, reason: string | undefined): void {
+  if (reason) console.warn(`${withoutSecrets(place)}: the optimizer's state was not loaded, since it ${reason}.`);
+}
+
+function restoreAtFirstStep(optimizer: Optimizer, values: readonly Tensor[], place: string): void {
+  const hasRate = values.length > 1 && isScalar(values[1]);
+  assignScalars(optimizer, values.slice(0, hasRate ? 2 : 1), hasRate);
+  waiting.set(optimizer, values);
+  const notify = (): void => {
+    // A step may apply the gradients in several parts.
+    const isPartial = partsOf(optimizer).slots.length < values.filter((value) => !isScalar(value)).length;
+    if (waiting.get(optimizer) !== values || (isPartial && partsOf(optimizer).slots.length > 0)) return;
+    waiting.delete(optimizer);
+    inContext(EAGER, () => {
+      // The counter and the rate are restored already, and may have been changed since.
+      const kept = counterAndRateOf(optimizer);
+      const current = kept.map((variable) => variable.read());
+      warn(place, assignState(optimizer, { values }));
+      assignValues(kept, current);
+    });
+  };
+  watchChild(optimizer, "_variables", { order: ++restorations, notify });
+}
+
+export function restoreOptimizer(optimizer: Optimizer, state: OptimizerState, place: string): void {
+  const { values, owners, isByKind } = state;
+  waiting.delete(optimizer);
+  // Before its first step, an optimizer has no slots to save.
+  if (values.length <= 2 && values.every(isScalar) && !isByKind) {
+    assignScalars(optimizer, values, values.length === 2);
+    return;
+  }
+  if (owners) optimizer.build(owners);
+  if (optimizer.slottedVariables().length === 0 && !isByKind) restoreAtFirstStep(optimizer, values, place);
+  else warn(place, assignState(optimizer, state));
+}
+
+/** What a file must keep for the optimizer, with any state that has been loaded and still waits. */
+export function valuesToSave(optimizer: Optimizer): Tensor[] {
+  const values = waiting.get(optimizer);
+  if (!values) return optimizer.variables;
+  return [...counterAndRateOf(optimizer), ...values.slice(isScalar(values[1]) ? 2 : 1)];
+}

@@ -1,0 +1,94 @@
+// All that a Keras file holds of a model, taken in one synchronous step, so that later changes stay out of the file.
+
+import { fromValues } from "../../core/create.ts";
+import { isHalf } from "../../core/dtypes.ts";
+import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
+import { isPlainObject, leavesOf, mapLeaves } from "../../core/nest.ts";
+import { checkOptions } from "../../core/options.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { TensorSpec } from "../../graph/tensor-spec.ts";
+import { type PathLike, toPath } from "../../io/files.ts";
+import { baseName } from "../../io/paths.ts";
+import { Cast } from "../../ops/math/cast.ts";
+import type { SaveModelOptions } from "../base-model.ts";
+import { formatKerasJson, rewrite } from "../configs/json.ts";
+import { BaseLayer } from "../layers/base-layer.ts";
+import type { Layer } from "../layers/layer.ts";
+import { type Config, serialize } from "../serialization.ts";
+import { OWNERS, valuesToSave } from "./optimizer-state.ts";
+import { below, filedWeights, pathsOf } from "./paths.ts";
+
+/** Tensors never change, so training may go on while this is written. */
+export interface Snapshot {
+  readonly path: string;
+  /** The text of `config.json`. A file of weights has none. */
+  readonly config?: string;
+  readonly tensors: Map<string, Tensor>;
+  readonly groups: string[];
+  readonly assets: Map<string, Uint8Array>;
+}
+
+/** Keras casts each value to its variable's dtype, so those that HDF5 has no plain type for are widened. */
+const storable = (x: Tensor): Tensor =>
+  isHalf(x.dtype) || x.dtype === "bool" ? Cast({ x }, { DstT: "float32" }) : x.operand();
+
+function takeValues(model: BaseLayer, path: string, includeOptimizers: boolean): Snapshot {
+  if (!model.built)
+    throw failedPrecondition(`${model.name} cannot be saved until it has been called or given an input shape.`);
+  model.refuseUnreachable();
+  const snapshot: Snapshot = { path, tensors: new Map(), groups: [], assets: new Map() };
+  const store = (group: string, values: object): void => {
+    snapshot.groups.push(below(group, "vars"));
+    for (const [name, value] of Object.entries(values)) {
+      if (value instanceof Uint8Array) snapshot.assets.set(below(group, name), value);
+      else snapshot.tensors.set(below(group, `vars/${name}`), storable(value));
+    }
+  };
+  const paths = pathsOf(model);
+  const places = new Map(filedWeights(paths).map((weight, i) => [weight, i]));
+  for (const [item, [group]] of paths) {
+    if (item instanceof BaseLayer) store(group, { ...item.savedVariables(), ...item.savedExtras() });
+    else if (includeOptimizers) {
+      store(group, valuesToSave(item));
+      const owners = item.slottedVariables().map((weight) => places.get(weight));
+      if (owners.length > 0 && !owners.includes(undefined))
+        snapshot.tensors.set(below(group, OWNERS), fromValues(owners, "int32"));
+    }
+  }
+  return snapshot;
+}
+
+/** A subclassed model makes its weights in its first call, so a file notes the shapes and dtypes to call it with. */
+function buildConfigOf(model: BaseLayer): Config {
+  const { inputSpec } = model as Layer;
+  const shapeOf = (spec: unknown) =>
+    spec instanceof TensorSpec ? spec.shape?.map((size) => (size < 0 ? null : size)) : null;
+  // Keras has no such key for the dtypes, and passes over it.
+  const dtypes = leavesOf(inputSpec).flatMap((spec) => (spec instanceof TensorSpec ? [spec.dtype] : []));
+  return { input_shape: mapLeaves(inputSpec, shapeOf), input_dtypes: dtypes };
+}
+
+const withoutCompileConfigs = (json: unknown): unknown =>
+  rewrite(json, (value) =>
+    isPlainObject(value) && value.compile_config
+      ? withoutCompileConfigs({ ...value, compile_config: undefined })
+      : undefined,
+  );
+
+function checkEnding(location: PathLike, ending: string, advice: string): string {
+  const path = toPath(location);
+  if (baseName(path).endsWith(ending)) return path;
+  throw invalidArgument(`The name of ${path} must end in ${ending}, as Keras requires. ${advice}`);
+}
+
+export const snapshotWeights = (model: BaseLayer, location: PathLike): Snapshot =>
+  takeValues(model, checkEnding(location, ".weights.h5", "model.save writes a whole model."), true);
+
+export function snapshotModel(model: BaseLayer, location: PathLike, options: SaveModelOptions): Snapshot {
+  checkOptions("save", options, ["includeOptimizer"]);
+  const { includeOptimizer = true } = options;
+  const path = checkEnding(location, ".keras", "tf.savedModel.save writes a SavedModel, and saveWeights only weights.");
+  const values = takeValues(model, path, includeOptimizer);
+  const config = { ...serialize(model), build_config: buildConfigOf(model) };
+  return { ...values, config: formatKerasJson(includeOptimizer ? config : withoutCompileConfigs(config)) };
+}

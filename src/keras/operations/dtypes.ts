@@ -1,0 +1,72 @@
+// Brings the operands of a function to one dtype, by the rules of `keras.ops` or by those of TensorFlow.
+
+import { cast } from "../../api/math/index.ts";
+import { fromValues, impliedDType } from "../../core/create.ts";
+import { type DType, dtypes, isFloat, isInteger } from "../../core/dtypes.ts";
+import { Tensor } from "../../core/tensor.ts";
+
+/** Whether the numbers in a call are Python's ints, or any of them is a float. */
+export type NumberKind = "int" | "float";
+
+/** Gives tensors of one dtype for tensors, numbers and lists of numbers. */
+export type Promotion = (values: readonly unknown[], numbers: NumberKind) => Tensor[];
+
+export const castTo = (x: Tensor, dtype: DType | undefined): Tensor =>
+  !dtype || x.dtype === dtype ? x : cast(x, dtype);
+
+export const toFloat = (x: Tensor): Tensor => (isInteger(x.dtype) || x.dtype === "bool" ? cast(x, "float32") : x);
+
+const kindOrder = (dtype: DType): number => (dtype === "bool" ? 0 : isInteger(dtype) ? 1 : isFloat(dtype) ? 2 : 3);
+
+/** The narrowest dtype that holds the values of both. As in Keras, any float holds any integer. */
+function commonDType(a: DType, b: DType): DType {
+  if (a === b) return a;
+  if (kindOrder(a) !== kindOrder(b)) return kindOrder(a) > kindOrder(b) ? a : b;
+  const [narrow, wide] = dtypes[a].bytes <= dtypes[b].bytes ? [a, b] : [b, a];
+  if (!isInteger(a)) return dtypes[a].bytes === dtypes[b].bytes ? "float32" : wide;
+  const [unsigned, ...others] = [narrow, wide].filter((dtype) => dtype.startsWith("u"));
+  if (!unsigned || others.length > 0 || dtypes[unsigned].bytes < dtypes[wide].bytes) return wide;
+  return unsigned === "uint64" ? "float32" : (`int${16 * dtypes[unsigned].bytes}` as DType);
+}
+
+/** The dtype that TensorFlow gives a Python value that stands alone. */
+function ownDType(value: unknown, numbers: NumberKind): DType {
+  if (value instanceof Tensor) return value.dtype;
+  const implied = impliedDType(value);
+  if (implied === "bool" || implied === "string") return implied;
+  if (numbers === "float") return "float32";
+  return ([value].flat(Infinity) as number[]).every((entry) => entry >= -(2 ** 31) && entry < 2 ** 31)
+    ? "int32"
+    : "int64";
+}
+
+export const toTensor = (value: unknown, numbers: NumberKind): Tensor =>
+  value instanceof Tensor ? value : fromValues(value, ownDType(value, numbers));
+
+/** A number goes straight to a float dtype, so that float64 keeps its digits. An integer dtype wraps it around. */
+const convert = (value: unknown, dtype: DType, numbers: NumberKind): Tensor =>
+  value instanceof Tensor || kindOrder(dtype) < 2 ? castTo(toTensor(value, numbers), dtype) : fromValues(value, dtype);
+
+/** The numbers take the dtype of the tensors, unless that is of a lower kind, such as an integer for 2.0. */
+function promoteBeside(isTyped: (value: unknown) => boolean): Promotion {
+  return (values, numbers) => {
+    const dtypeOf = (some: readonly unknown[]): DType =>
+      some.map((value) => ownDType(value, numbers)).reduce(commonDType, "bool");
+    const [typed, all] = [dtypeOf(values.filter(isTyped)), dtypeOf(values)];
+    const dtype = kindOrder(all) > kindOrder(typed) ? all : typed;
+    return values.map((value) => convert(value, dtype, numbers));
+  };
+}
+
+/** Arithmetic in `keras.ops`, where a lone number adapts to the other operands, and a list is a tensor. */
+export const promoteWeakly: Promotion = promoteBeside((value) => typeof value === "object");
+
+/** Comparisons and some other functions of `keras.ops`, which make a tensor of every operand first. */
+export const promoteStrongly: Promotion = (values, numbers) =>
+  promoteWeakly(
+    values.map((value) => toTensor(value, numbers)),
+    numbers,
+  );
+
+/** TensorFlow, where all plain values adapt. Its tensors differ in dtype only where mixed precision ran in float32. */
+export const promoteAsTensorFlow: Promotion = promoteBeside((value) => value instanceof Tensor);
