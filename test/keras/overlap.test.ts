@@ -196,6 +196,24 @@ test("an assignment during a step of mirrored replicas is never lost", async () 
   );
 });
 
+test("queued work on other variables does not cost mirrored replicas their step", async () => {
+  tf.config.deviceCount = 2;
+  const [[model, w], other] = [new tf.distribute.MirroredStrategy().scope(() => line(0.25)), new tf.Variable(0)];
+  const step = async () => {
+    await tf.asyncWait();
+    w.assign([[1]]);
+    await model.trainOnBatch(filled(1), filled(3));
+    expectClose(await w.data(), [2]);
+  };
+  const queueWork = () => {
+    tf.config.synchronousExecution = false;
+    other.assignAdd(1);
+    tf.config.synchronousExecution = true;
+  };
+  await atEveryPause(step, queueWork, () => {});
+  await tf.asyncWait();
+});
+
 test("a learning rate that is set during a step of mirrored replicas stays", async () => {
   tf.config.deviceCount = 2;
   const [model] = new tf.distribute.MirroredStrategy().scope(() => line(0));

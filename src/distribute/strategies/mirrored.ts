@@ -1,5 +1,6 @@
 import { checkOptions } from "../../core/options.ts";
 import { onHost } from "../../core/pending.ts";
+import { readInOrder } from "../../core/queue.ts";
 import { runLater, type Suspendable } from "../../core/suspension.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { deviceSettings } from "../../graph/devices.ts";
@@ -47,13 +48,17 @@ class OnDevices implements Placement {
   }
 
   async spread(variables: readonly Variable[]): Promise<void> {
+    const noted = readInOrder(() => {
+      for (const variable of variables) this.#mirrorOf(variable).began = heldBy(variable);
+    });
     for (const variable of variables) {
       const mirror = this.#mirrorOf(variable);
       if (!mirror.matches || mirror.matches !== heldBy(variable))
         AssignVariableOp({ resource: mirror.handle, value: variable.read() });
       // A step that fails may leave the mirror half changed.
-      [mirror.matches, mirror.began] = [undefined, heldBy(variable)];
+      mirror.matches = undefined;
     }
+    await noted;
   }
 
   handleOf(variable: Variable, index: number): Tensor {
@@ -74,13 +79,11 @@ class OnDevices implements Placement {
     );
     const values = await runLater(onHost(reads));
     // What the program has assigned during the step stays, and the next step spreads it.
-    const isAssigned = (variable: Variable): boolean => {
-      const { began } = this.#mirrorOf(variable);
-      return began !== undefined && began !== heldBy(variable);
-    };
-    const untouched = new Set(used.filter((variable) => !isAssigned(variable)));
-    for (const [i, variable] of written.entries()) if (untouched.has(variable)) variable.assign(values[i]);
-    for (const variable of untouched) this.#mirrorOf(variable).matches = heldBy(variable);
+    await readInOrder(() => {
+      const untouched = new Set(used.filter((variable) => this.#mirrorOf(variable).began === heldBy(variable)));
+      for (const [i, variable] of written.entries()) if (untouched.has(variable)) variable.assign(values[i]);
+      for (const variable of untouched) this.#mirrorOf(variable).matches = heldBy(variable);
+    });
   }
 }
 
