@@ -4,6 +4,7 @@ import { attr } from "../core/attrs.ts";
 import { describeValue, fromValues } from "../core/create.ts";
 import { type DType, type HandleDType, isDType, isHandle } from "../core/dtypes.ts";
 import { invalidArgument, refusePromise } from "../core/errors.ts";
+import { checkOptions } from "../core/options.ts";
 import {
   formatShape,
   isFullyKnown,
@@ -175,6 +176,7 @@ export function defineOp<
   const A extends OpAttributes = Record<never, never>,
 >(name: string, definition: CustomOpDefinition<I, O, A>): CustomOp<I, O, A>;
 export function defineOp(name: string, definition: Loose): unknown {
+  checkOptions("defineOp", definition, ["inputs", "outputs", "attrs", "shape", "kernel", "gradient"]);
   checkDefinition(name, definition);
   const { inputs, outputs, attrs = {}, shape, kernel, gradient } = definition;
   // A registered op gives and takes a lone output bare. A custom op always names it.

@@ -1,5 +1,6 @@
 import { isFloat, type RealDType } from "../core/dtypes.ts";
 import { invalidArgument } from "../core/errors.ts";
+import { checkOptions } from "../core/options.ts";
 import { withRankAtLeast } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { neg, reshape, sub } from "../ops/compose.ts";
@@ -12,8 +13,9 @@ import type { IndexLike, TensorLike } from "./types.ts";
 export function topK<D extends RealDType = "float32">(
   input: TensorLike<D>,
   k: IndexLike = 1,
+  options: { readonly sorted?: boolean } = {},
 ): { values: Tensor<D>; indices: Tensor<"int32"> } {
-  const { values, indices } = TopKV2({ input, k });
+  const { values, indices } = TopKV2({ input, k }, checkOptions("nn.topK", options, ["sorted"]));
   return { values: values as Tensor<D>, indices: indices as Tensor<"int32"> };
 }
 
@@ -45,10 +47,12 @@ function sorted(
 
 /** The values in order along an axis. */
 export function sort<D extends RealDType = "float32">(values: TensorLike<D>, options: SortOptions = {}): Tensor<D> {
+  checkOptions("sort", options, ["axis", "direction"]);
   return moveAxis(sorted(values, options).values, -1, options.axis ?? -1) as Tensor<D>;
 }
 
 /** The indices that would put the values in order along an axis. Equal values keep their order. */
 export function argsort(values: TensorLike<RealDType>, options: SortOptions = {}): Tensor<"int32"> {
+  checkOptions("argsort", options, ["axis", "direction"]);
   return moveAxis(sorted(values, options).indices, -1, options.axis ?? -1) as Tensor<"int32">;
 }

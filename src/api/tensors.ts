@@ -3,7 +3,7 @@
 import { fromRawBytes, fromValues, type Values } from "../core/create.ts";
 import type { DType } from "../core/dtypes.ts";
 import { invalidArgument } from "../core/errors.ts";
-import { isPlainObject } from "../core/nest.ts";
+import { checkOptions } from "../core/options.ts";
 import type { Shape } from "../core/shape.ts";
 import { type Complex, Tensor } from "../core/tensor.ts";
 import { densify } from "../ops/compose.ts";
@@ -58,8 +58,7 @@ export function tensor<D extends DType>(values: Values, options: TensorOptions<D
 export function tensor<V extends Values>(values: V, options?: TensorOptions<never>): Tensor<ImpliedDType<V>>;
 export function tensor(values: Values, options?: TensorOptions): Tensor;
 export function tensor(values: Values, options: TensorOptions = {}): Tensor {
-  if (!isPlainObject(options))
-    throw invalidArgument("tensor: the second argument is an object, such as { shape, dtype }.");
+  checkOptions("tensor", options, ["dtype", "shape"]);
   return fromValues(values, options.dtype as DType | undefined, options.shape as Shape | undefined);
 }
 
@@ -84,8 +83,9 @@ export function convertToTensor<V extends Values>(value: V): Tensor<ImpliedDType
 export function convertToTensor(value: Tensor | IndexedSlices | Values, options?: { readonly dtype?: DType }): Tensor;
 export function convertToTensor(
   value: Tensor | IndexedSlices | Values,
-  { dtype }: { readonly dtype?: DType } = {},
+  options: { readonly dtype?: DType } = {},
 ): Tensor {
+  const { dtype } = checkOptions("convertToTensor", options, ["dtype"]);
   if (!(value instanceof Tensor || value instanceof IndexedSlices)) return fromValues(value, dtype);
   if (dtype && value.dtype !== dtype)
     throw invalidArgument(`convertToTensor: ${dtype} was asked for, but the tensor is ${value.dtype}. Use tf.cast.`);
@@ -106,5 +106,6 @@ export function variable<V extends Values>(
   options?: VariableOptions<never>,
 ): Variable<ImpliedDType<V>>;
 export function variable(initialValue: InitialValue<DType>, options?: VariableOptions): Variable {
+  checkOptions("variable", options, ["dtype", "trainable", "name", "shape"]);
   return new Variable(initialValue, options);
 }

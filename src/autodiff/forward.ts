@@ -6,6 +6,7 @@ import { currentContext, inContext, type Op, type Recorder } from "../core/dispa
 import { isInexact } from "../core/dtypes.ts";
 import { invalidArgument, refusePromise, StatusError } from "../core/errors.ts";
 import { packLeaves } from "../core/nest.ts";
+import { checkOptions } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { densify, zerosLike } from "../ops/compose.ts";
 import type { DefinedOp } from "../ops/define.ts";
@@ -114,6 +115,7 @@ export class ForwardAccumulator {
     targets: T,
     options: UnconnectedOptions<U> = {},
   ): DenseGradientsOf<T, U extends "zero" ? never : null> {
+    checkOptions("ForwardAccumulator.jvp", options, ["unconnectedGradients"]);
     const zeros = wantsZeros(options);
     const found = tensorsIn(targets, "ForwardAccumulator: each target").map((target) => {
       const tangent = this.#tangents.of.get(identityOf(target));

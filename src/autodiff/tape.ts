@@ -1,5 +1,6 @@
 import { failedPrecondition, invalidArgument, refusePromise } from "../core/errors.ts";
 import { packLeaves } from "../core/nest.ts";
+import { checkOptions } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { onesLike, zerosLike } from "../ops/compose.ts";
 import { type Variable, variableBehind } from "../ops/state/variable.ts";
@@ -41,6 +42,7 @@ export class GradientTape {
   #isSpent = false;
 
   constructor(options: GradientTapeOptions = {}) {
+    checkOptions("GradientTape", options, ["persistent", "watchAccessedVariables"]);
     this.#persistent = options.persistent ?? false;
     this.#trace = new Trace(options.watchAccessedVariables ?? true);
   }
@@ -86,6 +88,7 @@ export class GradientTape {
     sources: S,
     options: GradientOptions<U> = {},
   ): GradientsOf<S, U extends "zero" ? never : null> {
+    checkOptions("GradientTape.gradient", options, ["outputGradients", "unconnectedGradients"]);
     const flatTargets = tensorsIn(targets, "GradientTape: each target");
     const flatSources = tensorsIn(sources, "GradientTape: each source");
     const { outputGradients = null } = options;
@@ -120,6 +123,7 @@ export class GradientTape {
     sources: S,
     options: UnconnectedOptions<U> = {},
   ): DenseGradientsOf<S, U extends "zero" ? never : null> {
+    checkOptions("GradientTape.jacobian", options, ["unconnectedGradients"]);
     const flatSources = tensorsIn(sources, "GradientTape: each source");
     const [pullback, zeros] = [this.#pullback(target, flatSources), wantsZeros(options)];
     const jacobians = this.#spend(() => jacobiansOf(target, flatSources, pullback, zeros));
@@ -135,6 +139,7 @@ export class GradientTape {
     source: S,
     options: UnconnectedOptions<U> = {},
   ): DenseGradientsOf<S, U extends "zero" ? never : null> {
+    checkOptions("GradientTape.batchJacobian", options, ["unconnectedGradients"]);
     const pullback = this.#pullback(target, tensorsIn([source], "GradientTape: the source"));
     const zeros = wantsZeros(options);
     return this.#spend(() => batchJacobianOf(target, source, pullback, zeros)) as DenseGradientsOf<S, never>;

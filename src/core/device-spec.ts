@@ -1,4 +1,5 @@
 import { invalidArgument } from "./errors.ts";
+import { checkOptions } from "./options.ts";
 
 /** The parts of a device's name. One that is left out may be anything. */
 export interface DeviceParts {
@@ -33,7 +34,8 @@ export class DeviceSpec implements DeviceParts {
   readonly deviceType: string | undefined;
   readonly deviceIndex: number | undefined;
 
-  constructor({ job, replica, task, deviceType, deviceIndex }: DeviceParts = {}) {
+  constructor(parts: DeviceParts = {}) {
+    const { job, replica, task, deviceType, deviceIndex } = checkOptions("DeviceSpec", parts, PARTS);
     this.job = job;
     this.replica = replica;
     this.task = task;
@@ -55,11 +57,13 @@ export class DeviceSpec implements DeviceParts {
 
   /** The parts of both. Where both have one, `other` wins. */
   merge(other: DeviceParts): DeviceSpec {
+    checkOptions("DeviceSpec.merge", other, PARTS);
     return new DeviceSpec(Object.fromEntries(PARTS.map((part) => [part, other[part] ?? this[part]])));
   }
 
   /** Whether one device could answer to both. */
   isCompatibleWith(other: DeviceParts): boolean {
+    checkOptions("DeviceSpec.isCompatibleWith", other, PARTS);
     return PARTS.every((part) => this[part] === undefined || other[part] === undefined || this[part] === other[part]);
   }
 

@@ -1,13 +1,69 @@
+// The one check of options objects. JavaScript ignores a property that nobody reads, so without it a misspelt option,
+// such as Python's `keepdims`, would give a wrong result in silence.
+
 import { describeValue } from "./create.ts";
 import { invalidArgument } from "./errors.ts";
+import { isPlainObject } from "./nest.ts";
+import { Tensor } from "./tensor.ts";
 
-/** Refuses an options argument that is not an object, or that sets something other than `known`. */
-export function checkOptions(caller: string, options: object, known: readonly string[]): void {
-  if (typeof options !== "object" || options === null || Array.isArray(options))
-    throw invalidArgument(`${caller}: the options must be an object, but are ${describeValue(options)}.`);
-  for (const [name, value] of Object.entries(options)) {
-    if (value === undefined || known.includes(name)) continue;
-    const choices = known.join(", ") || "none";
-    throw invalidArgument(`${caller}: there is no option ${JSON.stringify(name)}. The options are: ${choices}.`);
+/** What NumPy, PyTorch and TensorFlow.js call some options, without case and underscores. */
+const SYNONYMS: Readonly<Record<string, string>> = {
+  dim: "axis",
+  dims: "axis",
+  axes: "axis",
+  lr: "learningrate",
+  eps: "epsilon",
+  std: "stddev",
+  iscausal: "usecausalmask",
+};
+
+function editDistance(a: string, b: string): number {
+  let row = Array.from({ length: b.length + 1 }, (_, j) => j);
+  for (let i = 0; i < a.length; i++) {
+    const next = [i + 1];
+    for (let j = 0; j < b.length; j++) next.push(Math.min(next[j] + 1, row[j + 1] + 1, row[j] + Number(a[i] !== b[j])));
+    row = next;
   }
+  return row[b.length];
+}
+
+/** The known name that was most likely meant, if any is near. */
+export function nearestName(name: string, known: readonly string[]): string | undefined {
+  const plain = (text: string): string => text.slice(0, 64).toLowerCase().replaceAll("_", "");
+  const spellings = [plain(name), SYNONYMS[plain(name)]].filter((spelling) => typeof spelling === "string");
+  const distances = known.map((other) => Math.min(...spellings.map((own) => editDistance(own, plain(other)))));
+  const least = Math.min(...distances);
+  return least <= Math.min(2, name.length / 3) ? known[distances.indexOf(least)] : undefined;
+}
+
+const forwardable = new WeakSet<object>();
+
+/** Marks the options that a layer's `call` is given. It may pass them on whole, to a function that needs only some. */
+export function makeForwardable<T extends object>(options: T): T {
+  forwardable.add(options);
+  return options;
+}
+
+/** Gives the options back, once they are known to be an object that sets nothing but `known`. */
+export function checkOptions<T extends object>(caller: string, options: T | undefined, known: readonly string[]): T {
+  if (options === undefined) return {} as T;
+  // `reduceSum(x, 1)` would otherwise sum everything.
+  if (typeof options !== "object" || options === null || Symbol.iterator in options || options instanceof Tensor) {
+    throw invalidArgument(
+      `${caller}: the options must be an object, such as { ${known.join(", ")} }, but are ${describeValue(options)}.`,
+    );
+  }
+  for (const name in options) {
+    if (known.includes(name) || options[name] === undefined || forwardable.has(options)) continue;
+    const nearest = nearestName(name, known);
+    const hint = nearest ? ` Did you mean ${JSON.stringify(nearest)}?` : "";
+    const choices = known.join(", ") || "none";
+    throw invalidArgument(`${caller}: there is no option ${JSON.stringify(name)}.${hint} The options are: ${choices}.`);
+  }
+  return options;
+}
+
+/** For a function without options, the argument after its last. Other values pass, since `Array.map` adds an index. */
+export function checkNoOptions(caller: string, extra: unknown): void {
+  if (isPlainObject(extra)) checkOptions(caller, extra, []);
 }

@@ -5,6 +5,7 @@ import { describeValue } from "../core/create.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { LruCache } from "../core/lru.ts";
 import { leavesOf } from "../core/nest.ts";
+import { checkOptions } from "../core/options.ts";
 import { runLater, runNow, type Suspendable } from "../core/suspension.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { FunctionSequences } from "../ops/random/sequences.ts";
@@ -177,6 +178,7 @@ export function compileFunction<Args extends unknown[], Result>(
   options?: FunctionOptions,
 ): CompiledFunction<Args, Result>;
 export function compileFunction(callback: (...args: never) => unknown, options?: FunctionOptions): unknown {
+  checkOptions("function", options, ["inputSignature", "jit", "minClusterSize", "constantFolding", "rewrites"]);
   const traced = new TracedFunction(callback as (...args: unknown[]) => unknown, options);
   function compiled(this: unknown, ...args: unknown[]): unknown {
     return traced.apply(this, args);

@@ -3,6 +3,7 @@
 import { GradientTape } from "../autodiff/tape.ts";
 import { currentContext } from "../core/dispatch.ts";
 import { invalidArgument } from "../core/errors.ts";
+import { checkOptions } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { densify } from "../ops/compose.ts";
 import { Variable } from "../ops/state/variable.ts";
@@ -25,8 +26,9 @@ export interface SymbolicGradientOptions {
 export function gradients(
   ys: Tensor | readonly Tensor[],
   xs: readonly Tensor[],
-  { gradYs, name = "gradients" }: SymbolicGradientOptions = {},
+  options: SymbolicGradientOptions = {},
 ): (SymbolicTensor | null)[] {
+  const { gradYs, name = "gradients" } = checkOptions("gradients", options, ["gradYs", "name"]);
   const [first] = [ys].flat();
   if (!(first instanceof SymbolicTensor)) {
     throw invalidArgument("tf.gradients needs tensors of a graph. For eager ones, use a GradientTape.");

@@ -4,6 +4,7 @@ import { DeviceSpec, mergeDeviceNames } from "../core/device-spec.ts";
 import { getOp } from "../core/dispatch.ts";
 import { type DType, isHandle } from "../core/dtypes.ts";
 import { invalidArgument, notFound } from "../core/errors.ts";
+import { checkOptions } from "../core/options.ts";
 import type { ShapeLike } from "../core/shape.ts";
 import { bindCall } from "../core/signature.ts";
 import type { HostTensor, Tensor } from "../core/tensor.ts";
@@ -122,6 +123,7 @@ export class Graph {
 
   /** Adds a node by the name of its op. `inputs` has one entry for each input that the op declares. */
   addOperation(type: string, inputs: readonly OperationInput[] = [], options: OperationOptions = {}): Operation {
+    checkOptions("Graph.addOperation", options, ["name", "attrs", "controlInputs", "device", "colocateWith"]);
     const { name = type, controlInputs = [], colocateWith = [], device = "" } = options;
     return forNode(name, type, () => {
       const op = getOp(type) as DefinedOp;
@@ -149,6 +151,7 @@ export class Graph {
 
   /** Adds a tensor whose value each run must feed. In `shape`, `null` is any size; with no shape, any rank fits. */
   placeholder<D extends DType>(dtype: D, options: { shape?: ShapeLike; name?: string } = {}): SymbolicTensor<D> {
+    checkOptions("Graph.placeholder", options, ["shape", "name"]);
     const { name, shape = null } = options;
     return this.addOperation("Placeholder", [], { name, attrs: { dtype, shape } }).outputs[0] as SymbolicTensor<D>;
   }

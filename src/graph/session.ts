@@ -9,6 +9,7 @@ import type { DType } from "../core/dtypes.ts";
 import { blame, failedPrecondition, invalidArgument, StatusError } from "../core/errors.ts";
 import { LruCache } from "../core/lru.ts";
 import { isPlainObject, leavesOf, packLeaves } from "../core/nest.ts";
+import { checkOptions } from "../core/options.ts";
 import { entriesOnHost, runAfterEffects } from "../core/pending.ts";
 import { refuseStaleRead } from "../core/queue.ts";
 import { formatShape, shapesCompatible } from "../core/shape.ts";
@@ -100,6 +101,17 @@ export class Session {
   #placed: { readonly version: number; readonly placement: Placement } | undefined;
 
   constructor(graph: Graph, config: SessionConfig = {}) {
+    checkOptions("Session", config, [
+      "threads",
+      "deviceCount",
+      "allowSoftPlacement",
+      "timeoutMs",
+      "allowFiles",
+      "jit",
+      "minClusterSize",
+      "constantFolding",
+      "rewrites",
+    ]);
     checkGraph(graph);
     if (config.threads !== undefined) checkThreads(config.threads, "threads");
     if (config.timeoutMs !== undefined) checkTimeout(config.timeoutMs);
@@ -113,6 +125,7 @@ export class Session {
   /** Computes the fetches and runs the targets, with only the nodes that they need. The event loop keeps turning. */
   run<const F extends Fetches>(fetches: F, options?: SessionRunOptions): Promise<Fetched<F>>;
   async run(fetches: Fetches, options: SessionRunOptions = {}): Promise<unknown> {
+    checkOptions("Session.run", options, ["feeds", "targets", "timeoutMs", "signal"]);
     return measureRun("session", () =>
       VariableView.during((view) => runAfterEffects(view.wrap(this.#start(fetches, options)), "read", options.signal)),
     );
@@ -120,6 +133,7 @@ export class Session {
 
   /** As `run`, but it blocks. */
   runSync<const F extends Fetches>(fetches: F, options: Omit<SessionRunOptions, "signal"> = {}): Fetched<F> {
+    checkOptions("Session.runSync", options, ["feeds", "targets", "timeoutMs"]);
     refuseStaleRead("A variable that the session reads");
     return measureRun("session", () => runNow(this.#start(fetches, options))) as Fetched<F>;
   }

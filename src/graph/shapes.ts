@@ -1,5 +1,6 @@
 // Shape inference over a whole graph.
 
+import { checkOptions } from "../core/options.ts";
 import { mergeShapes, type PartialShape, type ShapeLike, toPartialShape } from "../core/shape.ts";
 import type { TensorInfo } from "../core/tensor.ts";
 import { checkGraph, forNode, type Graph, type Operation, type SymbolicTensor } from "./graph.ts";
@@ -19,6 +20,7 @@ export interface InferShapesOptions {
  * INVALID_ARGUMENT, so this also checks an imported graph.
  */
 export function inferShapes(graph: Graph, options: InferShapesOptions = {}): Map<string, PartialShape> {
+  checkOptions("inferShapes", options, ["shapes", "useConstants"]);
   checkGraph(graph);
   const { shapes = {}, useConstants = true } = options;
   const assumed = new Map(

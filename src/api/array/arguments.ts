@@ -1,9 +1,8 @@
 // Turns the shapes, axes and options that users write into what ops take.
 
-import { describeValue, fromValues, impliedDType } from "../../core/create.ts";
+import { fromValues, impliedDType } from "../../core/create.ts";
 import type { DType } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { isPlainObject } from "../../core/nest.ts";
 import { indicesUpTo } from "../../core/shape.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { Pack } from "../../ops/array/joins.ts";
@@ -40,14 +39,6 @@ export function toMatchingSizes(...lists: readonly SizesLike[]): Tensor[] {
 
 export function allAxes(x: Tensor): Tensor {
   return x.partialShape ? fromValues(indicesUpTo(x.rank), "int32") : Range({ start: 0, limit: rankOf(x), delta: 1 });
-}
-
-/** Refuses a bare value in the place of the options: `reduceSum(x, 1)` would otherwise quietly sum everything. */
-export function optionsOf<T extends object>(caller: string, options: T | undefined): Partial<T> {
-  if (options === undefined || isPlainObject(options)) return options ?? {};
-  throw invalidArgument(
-    `${caller}: the last argument is an object of named options, but is ${describeValue(options)}.`,
-  );
 }
 
 export function listOf<T>(caller: string, values: readonly T[]): readonly T[] {

@@ -1,10 +1,11 @@
 // Moving blocks of the spatial axes into the batch or the channels, and back.
 
 import type { DType } from "../../core/dtypes.ts";
+import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { BatchToSpaceND, DepthToSpace, SpaceToBatchND, SpaceToDepth } from "../../ops/array/blocks.ts";
 import type { TensorLike } from "../types.ts";
-import { optionsOf, type SizesLike, toSizes } from "./arguments.ts";
+import { type SizesLike, toSizes } from "./arguments.ts";
 
 /** A single number stands for square blocks of an image. */
 const toBlocks = (shape: SizesLike): Tensor => toSizes(typeof shape === "number" ? [shape, shape] : shape);
@@ -38,7 +39,7 @@ export function spaceToDepth<D extends DType = "float32">(
   blockSize: number,
   options?: DepthOptions,
 ): Tensor<D> {
-  const { dataFormat } = optionsOf("spaceToDepth", options);
+  const { dataFormat } = checkOptions("spaceToDepth", options, ["dataFormat"]);
   return SpaceToDepth({ input: x }, { block_size: blockSize, data_format: dataFormat }) as Tensor<D>;
 }
 
@@ -48,6 +49,6 @@ export function depthToSpace<D extends DType = "float32">(
   blockSize: number,
   options?: DepthOptions,
 ): Tensor<D> {
-  const { dataFormat } = optionsOf("depthToSpace", options);
+  const { dataFormat } = checkOptions("depthToSpace", options, ["dataFormat"]);
   return DepthToSpace({ input: x }, { block_size: blockSize, data_format: dataFormat }) as Tensor<D>;
 }

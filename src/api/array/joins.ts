@@ -2,13 +2,14 @@
 
 import type { DType } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import { formatShape, normalizeAxis, UNKNOWN } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { ConcatV2, Pack, Split, SplitV, Unpack } from "../../ops/array/joins.ts";
 import { Identity } from "../../ops/basic.ts";
 import { operand } from "../math/operands.ts";
 import type { IndexLike, ListEntryLike, TensorLike } from "../types.ts";
-import { listOf, optionsOf, type SizesLike, toSizes } from "./arguments.ts";
+import { listOf, type SizesLike, toSizes } from "./arguments.ts";
 
 /** Joins tensors along an axis that they already have. Their other sizes must be equal. */
 export function concat<D extends DType = "float32">(values: readonly ListEntryLike<D>[], axis: IndexLike): Tensor<D> {
@@ -26,7 +27,10 @@ export function stack<D extends DType = "float32">(
   values: readonly ListEntryLike<D>[],
   options?: StackOptions,
 ): Tensor<D> {
-  return Pack({ values: listOf("stack", values) }, { axis: optionsOf("stack", options).axis }) as Tensor<D>;
+  return Pack(
+    { values: listOf("stack", values) },
+    { axis: checkOptions("stack", options, ["axis"]).axis },
+  ) as Tensor<D>;
 }
 
 export interface UnstackOptions {
@@ -46,9 +50,10 @@ function staticSize(caller: string, { partialShape }: Tensor, axis: number): num
 }
 
 /** The slices of `x` along an axis, each without that axis: the inverse of `stack`. */
-export function unstack<D extends DType = "float32">(x: TensorLike<D>, options?: UnstackOptions): Tensor<D>[] {
+export function unstack<D extends DType = "float32">(x: TensorLike<D>, options: UnstackOptions = {}): Tensor<D>[] {
+  checkOptions("unstack", options, ["axis", "num"]);
   const value = operand(x);
-  const { axis = 0, num = staticSize("unstack", value, axis) } = optionsOf("unstack", options);
+  const { axis = 0, num = staticSize("unstack", value, axis) } = options;
   return Unpack({ value }, { num, axis }) as Tensor<D>[];
 }
 
@@ -65,7 +70,7 @@ export function split<D extends DType = "float32">(
   numOrSizes: SizesLike,
   options?: SplitOptions,
 ): Tensor<D>[] {
-  const { axis: split_dim = 0, num } = optionsOf("split", options);
+  const { axis: split_dim = 0, num } = checkOptions("split", options, ["axis", "num"]);
   if (typeof numOrSizes === "number") return Split({ split_dim, value: x }, { num_split: numOrSizes }) as Tensor<D>[];
   const size_splits = toSizes(numOrSizes);
   const num_split = num ?? staticSize("split", size_splits, 0);

@@ -3,6 +3,7 @@
 import type { DType, IndexDType, NumericDType } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
+import { checkOptions } from "../../core/options.ts";
 import { indicesUpTo } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { Pack } from "../../ops/array/joins.ts";
@@ -12,7 +13,7 @@ import { BroadcastTo, Size } from "../../ops/array/shapes.ts";
 import { reshape } from "../../ops/compose.ts";
 import { operand, operands } from "../math/operands.ts";
 import type { TensorLike } from "../types.ts";
-import { allAxes, optionsOf, type SizesLike, toSizes } from "./arguments.ts";
+import { allAxes, type SizesLike, toSizes } from "./arguments.ts";
 
 export interface TransposeOptions {
   /** Axis `i` of the result is axis `perm[i]` of the input. By default the axes are reversed. */
@@ -26,9 +27,10 @@ function reversedAxes(x: Tensor): Tensor | number[] {
 }
 
 /** `x` with its axes in another order. */
-export function transpose<D extends DType = "float32">(x: TensorLike<D>, options?: TransposeOptions): Tensor<D> {
+export function transpose<D extends DType = "float32">(x: TensorLike<D>, options: TransposeOptions = {}): Tensor<D> {
+  checkOptions("transpose", options, ["perm", "conjugate"]);
   const input = operand(x);
-  const { perm, conjugate } = optionsOf("transpose", options);
+  const { perm, conjugate } = options;
   const op = conjugate ? ConjugateTranspose : Transpose;
   return op({ x: input, perm: perm === undefined ? reversedAxes(input) : toSizes(perm) }) as Tensor<D>;
 }
@@ -69,7 +71,7 @@ export function pad<D extends DType = "float32">(
   paddings: SizesLike,
   options?: PadOptions<NoInfer<D>>,
 ): Tensor<D> {
-  const { mode = "CONSTANT", constantValues } = optionsOf("pad", options);
+  const { mode = "CONSTANT", constantValues } = checkOptions("pad", options, ["mode", "constantValues"]);
   const inputs = { input: x, paddings: toSizes(paddings) };
   if (mode !== "CONSTANT") return MirrorPad(inputs, { mode }) as Tensor<D>;
   return (

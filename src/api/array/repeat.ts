@@ -2,6 +2,7 @@
 
 import type { DType } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import { normalizeAxis } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { Pack, Unpack } from "../../ops/array/joins.ts";
@@ -18,7 +19,7 @@ import { All } from "../../ops/reduction/reduce.ts";
 import { Cumsum } from "../../ops/reduction/scans.ts";
 import { operand } from "../math/operands.ts";
 import type { TensorLike } from "../types.ts";
-import { optionsOf, type SizesLike, toSizes } from "./arguments.ts";
+import { type SizesLike, toSizes } from "./arguments.ts";
 
 export interface RepeatOptions {
   /** The axis whose slices are repeated. By default the input is flattened first. */
@@ -53,7 +54,7 @@ export function repeat<D extends DType = "float32">(
   repeats: SizesLike,
   options?: RepeatOptions,
 ): Tensor<D> {
-  const given = optionsOf("repeat", options).axis;
+  const given = checkOptions("repeat", options, ["axis"]).axis;
   const input = given === undefined ? reshape(x, [-1]) : operand(x);
   const axis = normalizeAxis(given ?? 0, input.rank, "repeat: axis");
   const counts = toSizes(repeats, "int64");

@@ -1,13 +1,14 @@
 // Reading and changing shapes, and the functions that leave a tensor's elements as they are.
 
 import type { DType, IndexDType, NumericDType, QuantizedDType } from "../../core/dtypes.ts";
+import { checkOptions } from "../../core/options.ts";
 import { type ShapeLike, toPartialShape, UNKNOWN, unguardSize } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { Bitcast, EnsureShape, IdentityN } from "../../ops/array/identities.ts";
 import { BroadcastArgs, BroadcastTo, ExpandDims, Rank, Reshape, Shape, Size, Squeeze } from "../../ops/array/shapes.ts";
 import { Identity, StopGradient } from "../../ops/basic.ts";
 import type { IndexLike, TensorLike } from "../types.ts";
-import { optionsOf, type SizesLike, toMatchingSizes, toSizes } from "./arguments.ts";
+import { type SizesLike, toMatchingSizes, toSizes } from "./arguments.ts";
 
 export interface ShapeOptions<D extends IndexDType = IndexDType> {
   /** The dtype of the result; int32 by default. */
@@ -16,12 +17,12 @@ export interface ShapeOptions<D extends IndexDType = IndexDType> {
 
 /** The sizes of `x` as a vector. Unlike `x.shape`, it has them all inside a traced function too. */
 export function shape<D extends IndexDType = "int32">(x: TensorLike, options?: ShapeOptions<D>): Tensor<NoInfer<D>> {
-  return Shape({ input: x }, { out_type: optionsOf("shape", options).outType }) as Tensor<D>;
+  return Shape({ input: x }, { out_type: checkOptions("shape", options, ["outType"]).outType }) as Tensor<D>;
 }
 
 /** The number of elements of `x`, as a scalar. */
 export function size<D extends IndexDType = "int32">(x: TensorLike, options?: ShapeOptions<D>): Tensor<NoInfer<D>> {
-  return Size({ input: x }, { out_type: optionsOf("size", options).outType }) as Tensor<D>;
+  return Size({ input: x }, { out_type: checkOptions("size", options, ["outType"]).outType }) as Tensor<D>;
 }
 
 /** The number of axes of `x`, as a scalar. */
@@ -49,7 +50,10 @@ export interface SqueezeOptions {
 
 /** Removes axes of size 1. */
 export function squeeze<D extends DType = "float32">(x: TensorLike<D>, options?: SqueezeOptions): Tensor<D> {
-  return Squeeze({ input: x }, { squeeze_dims: [optionsOf("squeeze", options).axis ?? []].flat() }) as Tensor<D>;
+  return Squeeze(
+    { input: x },
+    { squeeze_dims: [checkOptions("squeeze", options, ["axis"]).axis ?? []].flat() },
+  ) as Tensor<D>;
 }
 
 /** `x` stretched to a shape by NumPy's rules of broadcasting. */

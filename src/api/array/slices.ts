@@ -4,12 +4,13 @@ import { describeValue } from "../../core/create.ts";
 import type { DType, IndexDType } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
+import { checkOptions } from "../../core/options.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { Slice, StridedSlice } from "../../ops/array/slices.ts";
 import type { Masks } from "../../ops/array/strided.ts";
 import { onesLike } from "../../ops/compose.ts";
 import type { TensorLike, UncheckedTensor } from "../types.ts";
-import { optionsOf, type SizesLike, toMatchingSizes } from "./arguments.ts";
+import { type SizesLike, toMatchingSizes } from "./arguments.ts";
 
 /** A position along an axis, as a number or a scalar tensor. A negative one counts from the end. */
 export type SlicePosition = number | bigint | Tensor<IndexDType> | UncheckedTensor;
@@ -134,7 +135,11 @@ export function stridedSlice<D extends DType = "float32">(
   end: SizesLike,
   options?: StridedSliceOptions,
 ): Tensor<D> {
-  const { strides, beginMask, endMask, ellipsisMask, newAxisMask, shrinkAxisMask } = optionsOf("stridedSlice", options);
+  const { strides, beginMask, endMask, ellipsisMask, newAxisMask, shrinkAxisMask } = checkOptions(
+    "stridedSlice",
+    options,
+    ["strides", "beginMask", "endMask", "ellipsisMask", "newAxisMask", "shrinkAxisMask"],
+  );
   const [from, to, steps = onesLike(from)] = toMatchingSizes(begin, end, ...(strides ? [strides] : []));
   return StridedSlice(
     { input: x, begin: from, end: to, strides: steps },

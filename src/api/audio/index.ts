@@ -1,3 +1,4 @@
+import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { DecodeWav, EncodeWav } from "../../ops/signal/audio.ts";
 import type { TensorLike } from "../types.ts";
@@ -12,8 +13,12 @@ export interface DecodeWavOptions {
 /** A 16-bit PCM WAV file as `[samples, channels]`, from -1 to 1. */
 export function decodeWav(
   contents: TensorLike<"string">,
-  { desiredChannels, desiredSamples }: DecodeWavOptions = {},
+  options: DecodeWavOptions = {},
 ): { audio: Tensor<"float32">; sampleRate: Tensor<"int32"> } {
+  const { desiredChannels, desiredSamples } = checkOptions("audio.decodeWav", options, [
+    "desiredChannels",
+    "desiredSamples",
+  ]);
   const results = DecodeWav({ contents }, { desired_channels: desiredChannels, desired_samples: desiredSamples });
   return { audio: results.audio as Tensor<"float32">, sampleRate: results.sample_rate as Tensor<"int32"> };
 }

@@ -1,4 +1,5 @@
 import { invalidArgument } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import { buildBranches, type Selector } from "../../graph/control-flow/build.ts";
 import type { TensorLike } from "../types.ts";
 import {
@@ -72,6 +73,7 @@ export function switchCase<R extends FlowValue | void>(
   branchFns: Branches<R>,
   options: SwitchCaseOptions<R> = {},
 ): AsTensors<R> {
+  checkOptions("switchCase", options, ["default"]);
   const keys = Object.keys(branchFns ?? {});
   if (keys.length === 0 || keys.some((key, i) => key !== `${i}`))
     throw invalidArgument(`switchCase: the branches must be numbered from 0 without gaps, but are [${keys}].`);

@@ -2,6 +2,7 @@ import type { TensorNest } from "../../autodiff/tape.ts";
 import { describeValue, fromValues } from "../../core/create.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { Composite, isPlainObject } from "../../core/nest.ts";
+import { checkOptions } from "../../core/options.ts";
 import {
   formatShape,
   type PartialShape,
@@ -127,6 +128,7 @@ export function whileLoop<const V extends readonly FlowValue[], const Next exten
   loopVars: V,
   options: WhileLoopOptions<NoInfer<AsTensors<V>>> = {},
 ): AsTensors<V> {
+  checkOptions("whileLoop", options, ["shapeInvariants", "maximumIterations"]);
   checkCallback(cond, "whileLoop: cond");
   checkCallback(body, "whileLoop: body");
   if (!Array.isArray(loopVars))

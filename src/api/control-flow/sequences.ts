@@ -4,6 +4,7 @@ import type { TensorNest } from "../../autodiff/tape.ts";
 import { fromValues } from "../../core/create.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { leavesOf, packLeaves } from "../../core/nest.ts";
+import { checkOptions } from "../../core/options.ts";
 import { mergeDims, UNKNOWN } from "../../core/shape.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { replay } from "../../graph/tracer.ts";
@@ -139,6 +140,7 @@ export function scan<
   elems: E,
   options: ScanOptions<A> = {},
 ): AsTensors<A> {
+  checkOptions("scan", options, ["initializer", "reverse"]);
   checkCallback(fn, "scan: fn");
   const { initializer, reverse = false } = options;
   const rows = new Rows(elems, "scan");

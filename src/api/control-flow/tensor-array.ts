@@ -2,6 +2,7 @@ import { fromValues } from "../../core/create.ts";
 import { checkDType, type DType } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { Composite } from "../../core/nest.ts";
+import { checkOptions } from "../../core/options.ts";
 import {
   formatShape,
   mergeShapes,
@@ -78,6 +79,7 @@ export class TensorArray<D extends DType = DType> extends Composite {
   /** @internal */
   constructor(dtype: D, options: undefined, state: State);
   constructor(dtype: D, options: TensorArrayOptions = {}, state?: State) {
+    checkOptions("TensorArray", options, ["size", "dynamicSize", "elementShape", "inferShape"]);
     super();
     this.dtype = checkDType(dtype) as D;
     this.#state = state ?? blankState(dtype, options);

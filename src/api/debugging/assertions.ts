@@ -9,6 +9,7 @@ import {
   realPartOf,
 } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { add, mul, rankOf, reshape, shapeOf, sub } from "../../ops/compose.ts";
 import { Assert, CheckNumerics } from "../../ops/indexing/debugging.ts";
@@ -28,6 +29,8 @@ export interface AssertOptions extends SummarizeOptions {
   /** Text for the start of the error. */
   readonly message?: string;
 }
+
+const ASSERT_OPTIONS = ["message", "summarize"];
 
 export interface AssertNearOptions extends AssertOptions {
   /** The tolerance as a share of `|y|`. Ten times the dtype's epsilon by default. */
@@ -50,8 +53,9 @@ export type UnaryAssertion = (x: TensorLike<RealDType>, options?: AssertOptions)
 export function assert(
   condition: TensorLike<"bool">,
   data: readonly TensorLike[],
-  { summarize }: SummarizeOptions = {},
+  options: SummarizeOptions = {},
 ): void {
+  const { summarize } = checkOptions("debugging.assert", options, ["summarize"]);
   Assert({ condition, data }, { summarize });
 }
 
@@ -77,6 +81,7 @@ type Comparison = (inputs: { x: Tensor; y: Tensor }) => Tensor;
 
 function binaryAssertion<A extends DType>(symbol: string, compare: Comparison): BinaryAssertion<A> {
   return (first, second, options) => {
+    checkOptions(`The assertion x ${symbol} y`, options, ASSERT_OPTIONS);
     const [x, y] = operands(first as TensorLike, second as TensorLike);
     assertAll(compare({ x, y }), `x ${symbol} y`, [x, y], options);
   };
@@ -84,6 +89,7 @@ function binaryAssertion<A extends DType>(symbol: string, compare: Comparison): 
 
 function signAssertion(symbol: string, compare: Comparison): UnaryAssertion {
   return (value, options) => {
+    checkOptions(`The assertion x ${symbol} 0`, options, ASSERT_OPTIONS);
     const [x, y] = operands(value, 0);
     assertAll(compare({ x, y }), `x ${symbol} 0`, [x], options);
   };
@@ -128,6 +134,7 @@ const EPSILONS: Partial<Record<DType, number>> = {
 
 /** Fails unless `|x - y| <= atol + rtol * |y|` everywhere. */
 export const assertNear: BinaryAssertion<InexactDType, AssertNearOptions> = (first, second, options = {}) => {
+  checkOptions("debugging.assertNear", options, [...ASSERT_OPTIONS, "rtol", "atol"]);
   const [x, y] = operands(first as TensorLike, second as TensorLike);
   const epsilon = EPSILONS[realPartOf(x.dtype)];
   if (!epsilon) throw invalidArgument(`assertNear: x must be a float or complex, but is ${x.dtype}.`);
@@ -140,6 +147,7 @@ export const assertNear: BinaryAssertion<InexactDType, AssertNearOptions> = (fir
 
 /** Fails unless `x` has this rank. */
 export function assertRank(x: TensorLike, rank: number, options?: AssertOptions): void {
+  checkOptions("debugging.assertRank", options, ASSERT_OPTIONS);
   const tensor = operand(x);
   assertAll(Equal({ x: rankOf(tensor), y: rank }), `rank(x) == ${rank}`, ["shape", shapeOf(tensor)], options);
 }

@@ -2,6 +2,7 @@ import { create, toBinary } from "@bufbuild/protobuf";
 import { describeValue } from "../../core/create.ts";
 import { findOp } from "../../core/dispatch.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { decodeMessage } from "../../formats/message.ts";
 import { FunctionDefLibrarySchema, FunctionDefSchema } from "../../formats/protos/function_pb.ts";
@@ -24,6 +25,7 @@ export interface GraphToFunctionOptions {
 
 /** A function of the nodes that lie between some tensors of a graph. Later changes to the graph do not reach it. */
 export function graphToFunction(graph: Graph, options: GraphToFunctionOptions): GraphFunction {
+  checkOptions("graphToFunction", options, ["name", "inputs", "outputs", "controlOutputs", "appendHash"]);
   const { name, inputs, outputs, controlOutputs = [], appendHash = false } = options;
   if (typeof name !== "string" || !/^[A-Za-z_]\w*$/.test(name) || (findOp(name) && !appendHash)) {
     throw invalidArgument(`A function's name must be a word that no op has, but is ${describeValue(name)}.`);
@@ -52,8 +54,9 @@ export function exportFunctionDef(fn: GraphFunction): Uint8Array {
 /** Reads the bytes of a FunctionDef. `library` has the functions that it calls. */
 export function importFunctionDef(
   functionDef: Uint8Array,
-  { library = [] }: { readonly library?: readonly GraphFunction[] } = {},
+  options: { readonly library?: readonly GraphFunction[] } = {},
 ): GraphFunction {
+  const { library = [] } = checkOptions("importFunctionDef", options, ["library"]);
   const def = decodeMessage(FunctionDefSchema, new Uint8Array(functionDef));
   if (!def.signature?.name) throw invalidArgument("This FunctionDef has no name.");
   const writer = new LibraryWriter();

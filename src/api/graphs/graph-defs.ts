@@ -2,6 +2,7 @@ import { toBinary } from "@bufbuild/protobuf";
 import { toText } from "@bufbuild/protobuf/txtpb";
 import { describeValue } from "../../core/create.ts";
 import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import { decodeGraphDef } from "../../formats/graph-def.ts";
 import { GraphDefSchema } from "../../formats/protos/graph_pb.ts";
 import { exportGraph } from "../../graph/exchange/export.ts";
@@ -14,6 +15,7 @@ import "../../ops/index.ts";
  * op or a shape that does not fit is refused only by a run that needs it; `tf.inferShapes` checks all shapes at once.
  */
 export function importGraphDef(graphDef: Uint8Array | string, options: ImportGraphDefOptions = {}): Graph {
+  checkOptions("importGraphDef", options, ["graph", "prefix", "inputMap"]);
   if (typeof graphDef !== "string" && !(graphDef instanceof Uint8Array)) {
     throw invalidArgument(`A GraphDef must be a Uint8Array or text, but this is ${describeValue(graphDef)}.`);
   }
@@ -25,7 +27,8 @@ export function importGraphDef(graphDef: Uint8Array | string, options: ImportGra
 /** A graph, with all the functions that it uses, as a GraphDef that TensorFlow imports. */
 export function exportGraphDef(graph: Graph, options?: { readonly format?: "binary" }): Uint8Array;
 export function exportGraphDef(graph: Graph, options: { readonly format: "text" }): string;
-export function exportGraphDef(graph: Graph, { format = "binary" } = {}): Uint8Array | string {
+export function exportGraphDef(graph: Graph, options: { readonly format?: string } = {}): Uint8Array | string {
+  const { format = "binary" } = checkOptions("exportGraphDef", options, ["format"]);
   checkGraph(graph);
   if (format !== "binary" && format !== "text") {
     throw invalidArgument(`format must be "binary" or "text", but is ${describeValue(format)}.`);

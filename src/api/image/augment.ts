@@ -2,6 +2,7 @@
 
 import type { DType, RealDType } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { Slice } from "../../ops/array/slices.ts";
 import { add, shapeOf, sub } from "../../ops/compose.ts";
@@ -30,6 +31,7 @@ export function randomFlipLeftRight<D extends DType = "float32">(
   image: TensorLike<D>,
   options: SeedOptions = {},
 ): Tensor<D> {
+  checkOptions("image.randomFlipLeftRight", options, ["seed"]);
   return flipSome("randomFlipLeftRight", image, flipLeftRight, options) as Tensor<D>;
 }
 
@@ -38,6 +40,7 @@ export function randomFlipUpDown<D extends DType = "float32">(
   image: TensorLike<D>,
   options: SeedOptions = {},
 ): Tensor<D> {
+  checkOptions("image.randomFlipUpDown", options, ["seed"]);
   return flipSome("randomFlipUpDown", image, flipUpDown, options) as Tensor<D>;
 }
 
@@ -45,8 +48,9 @@ export function randomFlipUpDown<D extends DType = "float32">(
 export function randomCrop<D extends DType = "float32">(
   value: TensorLike<D>,
   size: TensorLike<"int32">,
-  { seed }: SeedOptions = {},
+  options: SeedOptions = {},
 ): Tensor<D> {
+  const { seed } = checkOptions("image.randomCrop", options, ["seed"]);
   const [input, sizes] = [operand(value), operand(size, "int32")];
   // A size that is too large is left for the slice to refuse.
   const places = Maximum({ x: add(sub(shapeOf(input), sizes), 1), y: 1 });
@@ -74,6 +78,7 @@ export function randomBrightness<D extends RealDType = "float32">(
   maxDelta: number,
   options: SeedOptions = {},
 ): Tensor<D> {
+  checkOptions("image.randomBrightness", options, ["seed"]);
   return adjustBrightness(image, drawDelta("randomBrightness", maxDelta, Number.POSITIVE_INFINITY, options));
 }
 
@@ -83,6 +88,7 @@ export function randomHue<D extends RealDType = "float32">(
   maxDelta: number,
   options: SeedOptions = {},
 ): Tensor<D> {
+  checkOptions("image.randomHue", options, ["seed"]);
   return adjustHue(image, drawDelta("randomHue", maxDelta, 0.5, options));
 }
 
@@ -93,6 +99,7 @@ export function randomContrast<D extends RealDType = "float32">(
   upper: number,
   options: SeedOptions = {},
 ): Tensor<D> {
+  checkOptions("image.randomContrast", options, ["seed"]);
   return adjustContrast(image, drawFactor("randomContrast", lower, upper, options));
 }
 
@@ -103,5 +110,6 @@ export function randomSaturation<D extends RealDType = "float32">(
   upper: number,
   options: SeedOptions = {},
 ): Tensor<D> {
+  checkOptions("image.randomSaturation", options, ["seed"]);
   return adjustSaturation(image, drawFactor("randomSaturation", lower, upper, options));
 }

@@ -31,8 +31,13 @@ export interface DecodeImageOptions<D extends "uint8" | "uint16" | "float32" = "
 /** A JPEG, PNG, BMP or GIF file as `[height, width, channels]`. A GIF has its frames as a further, first axis. */
 export function decodeImage<D extends "uint8" | "uint16" | "float32" = "uint8">(
   contents: TensorLike<"string">,
-  { channels, dtype, expandAnimations }: DecodeImageOptions<D> = {},
+  options: DecodeImageOptions<D> = {},
 ): Tensor<D> {
+  const { channels, dtype, expandAnimations } = checkOptions("image.decodeImage", options, [
+    "dtype",
+    "expandAnimations",
+    "channels",
+  ]);
   return DecodeImage({ contents }, { channels, dtype, expand_animations: expandAnimations }) as Tensor<D>;
 }
 
@@ -44,8 +49,9 @@ export interface DecodePngOptions<D extends "uint8" | "uint16" = "uint8"> extend
 /** A PNG file as `[height, width, channels]`. */
 export function decodePng<D extends "uint8" | "uint16" = "uint8">(
   contents: TensorLike<"string">,
-  { channels, dtype }: DecodePngOptions<D> = {},
+  options: DecodePngOptions<D> = {},
 ): Tensor<D> {
+  const { channels, dtype } = checkOptions("image.decodePng", options, ["dtype", "channels"]);
   return DecodePng({ contents }, { channels, dtype }) as Tensor<D>;
 }
 
@@ -75,6 +81,13 @@ function jpegAttrs(caller: string, options: DecodeJpegOptions) {
 
 /** A JPEG file as `[height, width, channels]`. */
 export function decodeJpeg(contents: TensorLike<"string">, options: DecodeJpegOptions = {}): Tensor<"uint8"> {
+  checkOptions("image.decodeJpeg", options, [
+    "channels",
+    "ratio",
+    "fancyUpscaling",
+    "dctMethod",
+    "tryRecoverTruncated",
+  ]);
   return DecodeJpeg({ contents }, jpegAttrs("decodeJpeg", options)) as Tensor<"uint8">;
 }
 
@@ -84,6 +97,13 @@ export function decodeAndCropJpeg(
   cropWindow: TensorLike<"int32">,
   options: DecodeJpegOptions = {},
 ): Tensor<"uint8"> {
+  checkOptions("image.decodeAndCropJpeg", options, [
+    "channels",
+    "ratio",
+    "fancyUpscaling",
+    "dctMethod",
+    "tryRecoverTruncated",
+  ]);
   return DecodeAndCropJpeg(
     { contents, crop_window: cropWindow },
     jpegAttrs("decodeAndCropJpeg", options),
@@ -101,7 +121,8 @@ export function decodeGif(contents: TensorLike<"string">): Tensor<"uint8"> {
 }
 
 /** An uncompressed BMP file as `[height, width, channels]`. */
-export function decodeBmp(contents: TensorLike<"string">, { channels }: DecodeOptions = {}): Tensor<"uint8"> {
+export function decodeBmp(contents: TensorLike<"string">, options: DecodeOptions = {}): Tensor<"uint8"> {
+  const { channels } = checkOptions("image.decodeBmp", options, ["channels"]);
   return DecodeBmp({ contents }, { channels }) as Tensor<"uint8">;
 }
 
@@ -111,10 +132,8 @@ export interface EncodePngOptions {
 }
 
 /** A PNG file for each image in the last three axes, of 1 to 4 channels. */
-export function encodePng(
-  image: TensorLike<"uint8" | "uint16">,
-  { compression }: EncodePngOptions = {},
-): Tensor<"string"> {
+export function encodePng(image: TensorLike<"uint8" | "uint16">, options: EncodePngOptions = {}): Tensor<"string"> {
+  const { compression } = checkOptions("image.encodePng", options, ["compression"]);
   return EncodePng({ image: operand(image, "uint8") }, { compression }) as Tensor<"string">;
 }
 
@@ -128,10 +147,12 @@ export interface EncodeJpegOptions {
 }
 
 /** A JPEG file of a grey or RGB image, `[height, width, channels]`. */
-export function encodeJpeg(
-  image: TensorLike<"uint8">,
-  { quality, chromaDownsampling, optimizeSize }: EncodeJpegOptions = {},
-): Tensor<"string"> {
+export function encodeJpeg(image: TensorLike<"uint8">, options: EncodeJpegOptions = {}): Tensor<"string"> {
+  const { quality, chromaDownsampling, optimizeSize } = checkOptions("image.encodeJpeg", options, [
+    "quality",
+    "chromaDownsampling",
+    "optimizeSize",
+  ]);
   return EncodeJpeg(
     { image },
     { quality, chroma_downsampling: chromaDownsampling, optimize_size: optimizeSize },

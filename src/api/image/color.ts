@@ -2,6 +2,7 @@
 
 import { type FloatDType, integerRange, isFloat, isInteger, type RealDType } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import { dimsCompatible, formatShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { ConcatV2 } from "../../ops/array/joins.ts";
@@ -26,8 +27,9 @@ export interface ConvertImageDtypeOptions {
 export function convertImageDtype<D extends RealDType>(
   image: TensorLike<RealDType>,
   dtype: D,
-  { saturate = false }: ConvertImageDtypeOptions = {},
+  options: ConvertImageDtypeOptions = {},
 ): Tensor<D> {
+  const { saturate = false } = checkOptions("image.convertImageDtype", options, ["saturate"]);
   const source = operand(image);
   if (![source.dtype, dtype].every((type) => isFloat(type) || isInteger(type))) {
     throw invalidArgument(
@@ -125,8 +127,9 @@ export interface AdjustGammaOptions {
 /** `gain * image ** gamma`, on the scale where white is 1. */
 export function adjustGamma<D extends RealDType = "float32">(
   image: TensorLike<D>,
-  { gamma = 1, gain = 1 }: AdjustGammaOptions = {},
+  options: AdjustGammaOptions = {},
 ): Tensor<D> {
+  const { gamma = 1, gain = 1 } = checkOptions("image.adjustGamma", options, ["gamma", "gain"]);
   if (!(gamma >= 0)) throw invalidArgument(`adjustGamma: gamma must not be negative, but is ${gamma}.`);
   return viaFloats(image, (floats) => mul(pow(floats, gamma), gain));
 }

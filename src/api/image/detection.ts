@@ -1,5 +1,6 @@
 // Non-maximum suppression. A box is `[y1, x1, y2, x2]`, any two of its opposite corners.
 
+import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import {
   CombinedNonMaxSuppression,
@@ -29,6 +30,7 @@ export function nonMaxSuppression<D extends "float16" | "float32" = "float32">(
   maxOutputSize: TensorLike<"int32">,
   options: NonMaxSuppressionOptions = {},
 ): Tensor<"int32"> {
+  checkOptions("image.nonMaxSuppression", options, ["iouThreshold", "scoreThreshold"]);
   const inputs = { boxes, scores, max_output_size: maxOutputSize, ...thresholdsOf(options) };
   return NonMaxSuppressionV3(inputs) as Tensor<"int32">;
 }
@@ -45,6 +47,7 @@ export function nonMaxSuppressionPadded<D extends "float16" | "float32" = "float
   maxOutputSize: TensorLike<"int32">,
   options: NonMaxSuppressionPaddedOptions = {},
 ): { selectedIndices: Tensor<"int32">; numValid: Tensor<"int32"> } {
+  checkOptions("image.nonMaxSuppressionPadded", options, ["padToMaxOutputSize", "iouThreshold", "scoreThreshold"]);
   const inputs = { boxes, scores, max_output_size: maxOutputSize, ...thresholdsOf(options) };
   const results = NonMaxSuppressionV4(inputs, { pad_to_max_output_size: options.padToMaxOutputSize });
   return {
@@ -65,6 +68,7 @@ export function nonMaxSuppressionWithScores<D extends "float16" | "float32" = "f
   maxOutputSize: TensorLike<"int32">,
   options: NonMaxSuppressionWithScoresOptions = {},
 ): { selectedIndices: Tensor<"int32">; selectedScores: Tensor<D> } {
+  checkOptions("image.nonMaxSuppressionWithScores", options, ["softNmsSigma", "iouThreshold", "scoreThreshold"]);
   const inputs = { boxes, scores, max_output_size: maxOutputSize, ...thresholdsOf(options) };
   const results = NonMaxSuppressionV5({ ...inputs, soft_nms_sigma: options.softNmsSigma ?? 0 });
   return {
@@ -83,8 +87,13 @@ export function nonMaxSuppressionOverlaps(
   overlaps: TensorLike<"float32">,
   scores: TensorLike<"float32">,
   maxOutputSize: TensorLike<"int32">,
-  { overlapThreshold = 0.5, scoreThreshold = -Infinity }: NonMaxSuppressionOverlapsOptions = {},
+  options: NonMaxSuppressionOverlapsOptions = {},
 ): Tensor<"int32"> {
+  const { overlapThreshold = 0.5, scoreThreshold = -Infinity } = checkOptions(
+    "image.nonMaxSuppressionOverlaps",
+    options,
+    ["overlapThreshold", "scoreThreshold"],
+  );
   const thresholds = { overlap_threshold: overlapThreshold, score_threshold: scoreThreshold };
   return NonMaxSuppressionWithOverlaps({
     overlaps,
@@ -117,6 +126,12 @@ export function combinedNonMaxSuppression(
   maxTotalSize: TensorLike<"int32">,
   options: CombinedNonMaxSuppressionOptions = {},
 ): Detections {
+  checkOptions("image.combinedNonMaxSuppression", options, [
+    "padPerClass",
+    "clipBoxes",
+    "iouThreshold",
+    "scoreThreshold",
+  ]);
   const limits = { max_output_size_per_class: maxOutputSizePerClass, max_total_size: maxTotalSize };
   const results = CombinedNonMaxSuppression(
     { boxes, scores, ...limits, ...thresholdsOf(options) },

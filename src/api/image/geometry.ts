@@ -2,6 +2,7 @@
 
 import type { DType } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import { UNKNOWN, unknownShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { EnsureShape } from "../../ops/array/identities.ts";
@@ -127,7 +128,8 @@ export interface Rot90Options {
 }
 
 /** Turns each image anticlockwise by quarter turns. */
-export function rot90<D extends DType = "float32">(image: TensorLike<D>, { k = 1 }: Rot90Options = {}): Tensor<D> {
+export function rot90<D extends DType = "float32">(image: TensorLike<D>, options: Rot90Options = {}): Tensor<D> {
+  const { k = 1 } = checkOptions("image.rot90", options, ["k"]);
   if (!Number.isInteger(k)) throw invalidArgument(`rot90: k must be a whole number, but is ${k}.`);
   const turns = ((k % 4) + 4) % 4;
   return overBatch("rot90", image, (tensor) => {

@@ -1,5 +1,6 @@
 import type { RealDType } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { div, mul, sub } from "../../ops/compose.ts";
 import { CropAndResize } from "../../ops/image/crop.ts";
@@ -82,6 +83,7 @@ export function resize<D extends RealDType = "float32", M extends ResizeMethod =
   size: TensorLike<"int32">,
   options: ResizeOptions<M> = {},
 ): Tensor<ResizedDType<D, M>> {
+  checkOptions("image.resize", options, ["preserveAspectRatio", "method", "antialias"]);
   const wanted = operand(size, "int32");
   return overBatch("resize", images, (batch) => {
     const final = options.preserveAspectRatio ? deriveSizes([heightAndWidth(batch), wanted], roundedFit) : wanted;
@@ -96,6 +98,7 @@ export function resizeWithPad<D extends RealDType = "float32", M extends ResizeM
   targetWidth: TensorLike<"int32">,
   options: ResizeWithPadOptions<M> = {},
 ): Tensor<ResizedDType<D, M>> {
+  checkOptions("image.resizeWithPad", options, ["method", "antialias"]);
   const target = pairOf(targetHeight, targetWidth);
   return overBatch("resizeWithPad", image, (batch) => {
     const size = heightAndWidth(batch);
@@ -121,8 +124,9 @@ export function cropAndResize(
   boxes: TensorLike<"float32">,
   boxIndices: TensorLike<"int32">,
   cropSize: TensorLike<"int32">,
-  { method, extrapolationValue }: CropAndResizeOptions = {},
+  options: CropAndResizeOptions = {},
 ): Tensor<"float32"> {
+  const { method, extrapolationValue } = checkOptions("image.cropAndResize", options, ["method", "extrapolationValue"]);
   const inputs = { image, boxes, box_ind: boxIndices, crop_size: cropSize };
   return CropAndResize(inputs, { method, extrapolation_value: extrapolationValue }) as Tensor<"float32">;
 }

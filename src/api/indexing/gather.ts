@@ -2,6 +2,7 @@
 
 import type { DType } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import { indicesUpTo, MAX_RANK, mergeShapes, normalizeAxis, withRankAtLeast } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { ConcatV2 } from "../../ops/array/joins.ts";
@@ -31,8 +32,9 @@ export interface GatherOptions {
 export function gather<D extends DType = "float32">(
   params: TensorLike<D>,
   indices: IndexLike,
-  { axis, batchDims = 0 }: GatherOptions = {},
+  options: GatherOptions = {},
 ): Tensor<D> {
+  const { axis, batchDims = 0 } = checkOptions("gather", options, ["axis", "batchDims"]);
   if (params instanceof Variable && (axis ?? 0) === 0 && batchDims === 0) {
     return ResourceGather({ resource: params.accessHandle(), indices }, { dtype: params.dtype }) as Tensor<D>;
   }
@@ -61,8 +63,9 @@ function withBatchPositions(indices: Tensor, batchDims: number): Tensor {
 export function gatherNd<D extends DType = "float32">(
   params: TensorLike<D>,
   indices: IndexLike,
-  { batchDims = 0 }: GatherNdOptions = {},
+  options: GatherNdOptions = {},
 ): Tensor<D> {
+  const { batchDims = 0 } = checkOptions("gatherNd", options, ["batchDims"]);
   if (batchDims !== 0) {
     const [source, tuples] = [operand(params), operand(indices, "int32")];
     if (!Number.isInteger(batchDims) || batchDims < 0 || batchDims >= (tuples.partialShape?.length ?? MAX_RANK)) {
@@ -89,8 +92,9 @@ export interface BooleanMaskOptions {
 export function booleanMask<D extends DType = "float32">(
   tensor: TensorLike<D>,
   mask: TensorLike<"bool">,
-  { axis = 0 }: BooleanMaskOptions = {},
+  options: BooleanMaskOptions = {},
 ): Tensor<D> {
+  const { axis = 0 } = checkOptions("booleanMask", options, ["axis"]);
   const [source, flags] = [operand(tensor), operand(mask, "bool").ensureDType("bool")];
   withRankAtLeast(flags.dims, 1, "booleanMask: mask");
   const start = axis === 0 ? 0 : normalizeAxis(axis, source.rank, "booleanMask: axis");
@@ -114,8 +118,9 @@ export interface ReverseSequenceOptions {
 export function reverseSequence<D extends DType = "float32">(
   input: TensorLike<D>,
   seqLengths: IndexLike,
-  { seqAxis = 1, batchAxis = 0 }: ReverseSequenceOptions = {},
+  options: ReverseSequenceOptions = {},
 ): Tensor<D> {
+  const { seqAxis = 1, batchAxis = 0 } = checkOptions("reverseSequence", options, ["seqAxis", "batchAxis"]);
   return ReverseSequence({ input, seq_lengths: seqLengths }, { seq_dim: seqAxis, batch_dim: batchAxis }) as Tensor<D>;
 }
 

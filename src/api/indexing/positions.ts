@@ -4,6 +4,7 @@ import type { Values } from "../../core/create.ts";
 import type { DType, IndexDType, NumericDType, RealDType } from "../../core/dtypes.ts";
 import { blank } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import { withRankAtLeast } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { Pack } from "../../ops/array/joins.ts";
@@ -34,8 +35,9 @@ export interface OneHotOptions<D extends DType = DType> {
 export function oneHot<D extends DType = "float32">(
   indices: TensorLike<IndexDType | "uint8" | "int8">,
   depth: TensorLike<"int32">,
-  { onValue, offValue, axis, dtype }: OneHotOptions<D> = {},
+  options: OneHotOptions<D> = {},
 ): Tensor<D> {
+  const { onValue, offValue, axis, dtype } = checkOptions("oneHot", options, ["onValue", "offValue", "axis", "dtype"]);
   const T = dtype ?? operands(onValue ?? offValue ?? 1, offValue ?? onValue ?? 0)[0].dtype;
   const inputs = {
     indices: operand(indices, "int32"),
@@ -75,8 +77,9 @@ export interface SequenceMaskOptions<D extends DType = DType> {
 /** Adds a last axis on which the first `lengths[i]` elements of each row `i` are true. */
 export function sequenceMask<D extends NumericDType | "bool" = "bool">(
   lengths: IndexLike,
-  { maxlen, dtype }: SequenceMaskOptions<D> = {},
+  options: SequenceMaskOptions<D> = {},
 ): Tensor<D> {
+  const { maxlen, dtype } = checkOptions("sequenceMask", options, ["maxlen", "dtype"]);
   const limits = operand(lengths, "int32");
   const longest = (): Tensor => Maximum({ x: Max({ input: reshape(limits, [-1]), reduction_indices: 0 }), y: 0 });
   const limit = maxlen === undefined ? longest() : operand(maxlen, "int32");
@@ -95,8 +98,9 @@ export interface SearchSortedOptions<I extends IndexDType = IndexDType> {
 export function searchSorted<D extends RealDType = "float32", I extends IndexDType = "int32">(
   sortedSequence: TensorLike<D>,
   values: TensorLike<NoInfer<D>>,
-  { side = "left", outType }: SearchSortedOptions<I> = {},
+  options: SearchSortedOptions<I> = {},
 ): Tensor<I> {
+  const { side = "left", outType } = checkOptions("searchSorted", options, ["side", "outType"]);
   if (side !== "left" && side !== "right")
     throw invalidArgument(`searchSorted: side must be "left" or "right", but is ${side}.`);
   const asMatrix = (x: Tensor): Tensor => {
@@ -136,15 +140,17 @@ export interface UniqueWithCountsResult<D extends DType = DType, I extends Index
 /** The distinct elements of a vector. */
 export function unique<D extends DType = "float32", I extends IndexDType = "int32">(
   x: TensorLike<D>,
-  { outIdx }: UniqueOptions<I> = {},
+  options: UniqueOptions<I> = {},
 ): UniqueResult<D, I> {
+  const { outIdx } = checkOptions("unique", options, ["outIdx"]);
   return Unique({ x }, { out_idx: outIdx }) as UniqueResult<D, I>;
 }
 
 /** The distinct elements of a vector, and how often each occurs. */
 export function uniqueWithCounts<D extends DType = "float32", I extends IndexDType = "int32">(
   x: TensorLike<D>,
-  { outIdx }: UniqueOptions<I> = {},
+  options: UniqueOptions<I> = {},
 ): UniqueWithCountsResult<D, I> {
+  const { outIdx } = checkOptions("uniqueWithCounts", options, ["outIdx"]);
   return UniqueWithCounts({ x }, { out_idx: outIdx }) as UniqueWithCountsResult<D, I>;
 }

@@ -1,6 +1,7 @@
 // Decompositions and determinants of the matrices in the last two axes.
 
 import { type IndexDType, realPartOf } from "../../core/dtypes.ts";
+import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { mul, sum } from "../../ops/compose.ts";
 import { diagonalOf } from "../../ops/linalg/algebra.ts";
@@ -39,8 +40,9 @@ export function logdet<D extends MatrixDType = "float32">(matrix: TensorLike<D>)
 /** The input's rows in the order `p` are `L U`. `lu` has `U`, and below the diagonal `L`, whose own diagonal is ones. */
 export function lu<D extends MatrixDType = "float32", I extends IndexDType = "int32">(
   input: TensorLike<D>,
-  { outputIdxType }: { readonly outputIdxType?: I } = {},
+  options: { readonly outputIdxType?: I } = {},
 ): { lu: Tensor<D>; p: Tensor<I> } {
+  const { outputIdxType } = checkOptions("linalg.lu", options, ["outputIdxType"]);
   return Lu({ input }, { output_idx_type: outputIdxType }) as { lu: Tensor<D>; p: Tensor<I> };
 }
 
@@ -52,8 +54,9 @@ export interface FullMatricesOptions {
 /** `input = q r`, where `q` has orthonormal columns and `r` is upper triangular. */
 export function qr<D extends MatrixDType = "float32">(
   input: TensorLike<D>,
-  { fullMatrices }: FullMatricesOptions = {},
+  options: FullMatricesOptions = {},
 ): { q: Tensor<D>; r: Tensor<D> } {
+  const { fullMatrices } = checkOptions("linalg.qr", options, ["fullMatrices"]);
   return Qr({ input }, { full_matrices: fullMatrices }) as Record<"q" | "r", Tensor<D>>;
 }
 
@@ -71,8 +74,9 @@ export function svd<D extends MatrixDType = "float32">(
 ): Tensor<RealPart<D>>;
 export function svd(
   tensor: TensorLike,
-  { fullMatrices, computeUv = true }: FullMatricesOptions & { readonly computeUv?: boolean } = {},
+  options: FullMatricesOptions & { readonly computeUv?: boolean } = {},
 ): Tensor | Record<"s" | "u" | "v", Tensor> {
+  const { fullMatrices, computeUv = true } = checkOptions("linalg.svd", options, ["fullMatrices", "computeUv"]);
   const { s, u, v } = Svd({ input: tensor }, { compute_uv: computeUv, full_matrices: fullMatrices });
   return computeUv ? { s: realPart(s), u, v } : realPart(s);
 }

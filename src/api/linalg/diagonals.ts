@@ -3,6 +3,7 @@
 import { fromValues } from "../../core/create.ts";
 import type { DType, NumericDType } from "../../core/dtypes.ts";
 import { blank } from "../../core/elements.ts";
+import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { ConcatV2, Pack } from "../../ops/array/joins.ts";
 import { Fill } from "../../ops/array/shapes.ts";
@@ -35,6 +36,7 @@ export function eye<D extends NumericDType | "bool" = "float32">(
   numRows: TensorLike<"int32">,
   options: EyeOptions<D> = {},
 ): Tensor<D> {
+  checkOptions("eye", options, ["numColumns", "batchShape", "dtype"]);
   const { numColumns = numRows, batchShape = [], dtype = "float32" } = options;
   const [rows, columns, batch] = [numRows, numColumns, batchShape].map((size) => operand(size, "int32"));
   const filled = (sizes: Tensor[], value: Tensor): Tensor =>
@@ -63,6 +65,7 @@ export interface DiagOptions<D extends DType = "float32"> extends DiagPartOption
 
 /** Matrices with the given diagonals. */
 export function diag<D extends DType = "float32">(diagonal: TensorLike<D>, options: DiagOptions<D> = {}): Tensor<D> {
+  checkOptions("linalg.diag", options, ["numRows", "numCols", "paddingValue", "k", "align"]);
   const values = operand(diagonal);
   const { k = 0, numRows = -1, numCols = -1, paddingValue = blank(values.dtype, []), align } = options;
   const inputs = { diagonal: values, k, num_rows: numRows, num_cols: numCols, padding_value: paddingValue };
@@ -74,14 +77,17 @@ export function diagPart<D extends DType = "float32">(
   input: TensorLike<D>,
   options: DiagPartOptions<D> = {},
 ): Tensor<D> {
+  checkOptions("linalg.diagPart", options, ["paddingValue", "k", "align"]);
   const matrices = operand(input);
   const { k = 0, paddingValue = blank(matrices.dtype, []), align } = options;
   return MatrixDiagPartV3({ input: matrices, k, padding_value: paddingValue }, { align }) as Tensor<D>;
 }
 
 /** The matrices with their main diagonal, or other diagonals, replaced. */
-export const setDiag = ((input: TensorLike, diagonal: TensorLike, { k = 0, align }: BandOptions = {}): Tensor =>
-  MatrixSetDiagV3({ input, diagonal, k }, { align })) as PairFunction<DType, [options?: BandOptions]>;
+export const setDiag = ((input: TensorLike, diagonal: TensorLike, options?: BandOptions): Tensor => {
+  const { k = 0, align } = checkOptions("linalg.setDiag", options, ["k", "align"]);
+  return MatrixSetDiagV3({ input, diagonal, k }, { align });
+}) as PairFunction<DType, [options?: BandOptions]>;
 
 /** Keeps this many diagonals below and above the main one, and zeroes the rest. A negative count keeps all. */
 export function bandPart<D extends DType = "float32">(

@@ -2,6 +2,7 @@
 
 import type { InexactDType } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import { indicesUpTo, normalizeAxis } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { Transpose } from "../../ops/array/reorder.ts";
@@ -67,6 +68,7 @@ function matrixNorm(x: Tensor, ord: Order, pair: readonly number[]): Tensor {
 
 /** The norm of a tensor, or of each vector or matrix in it. As in TensorFlow, that of a complex tensor is complex. */
 export function norm<D extends InexactDType = "float32">(tensor: TensorLike<D>, options: NormOptions = {}): Tensor<D> {
+  checkOptions("norm", options, ["ord", "axis", "keepDims"]);
   const { ord = "euclidean", axis, keepDims = false } = options;
   const x = operand(tensor);
   if (typeof axis !== "object") {
@@ -82,6 +84,7 @@ export function normalize<D extends InexactDType = "float32">(
   tensor: TensorLike<D>,
   options: Omit<NormOptions, "keepDims"> = {},
 ): { normalized: Tensor<D>; norm: Tensor<D> } {
+  checkOptions("linalg.normalize", options, ["ord", "axis"]);
   const x = operand(tensor) as Tensor<D>;
   const length = norm<D>(x, { ...options, keepDims: true });
   return { normalized: div(x, length) as Tensor<D>, norm: length };

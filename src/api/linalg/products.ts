@@ -2,6 +2,7 @@
 
 import type { DType, NumericDType, RealDType } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import { indicesUpTo, normalizeAxis } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { Squeeze } from "../../ops/array/shapes.ts";
@@ -17,8 +18,9 @@ import type { PairFunction } from "./types.ts";
 /** Swaps the last two axes. */
 export function matrixTranspose<D extends DType = "float32">(
   a: TensorLike<D>,
-  { conjugate = false }: { readonly conjugate?: boolean } = {},
+  options: { readonly conjugate?: boolean } = {},
 ): Tensor<D> {
+  const { conjugate = false } = checkOptions("linalg.matrixTranspose", options, ["conjugate"]);
   return (conjugate ? adjointOf : transposed)(operand(a)) as Tensor<D>;
 }
 
@@ -31,6 +33,7 @@ export type MatvecOptions = Pick<MatmulOptions, "transposeA" | "adjointA">;
 
 /** Matrices `[..., m, n]` times vectors `[..., n]`. The batches broadcast. */
 export const matvec = ((a: TensorLike, b: TensorLike, options?: MatvecOptions): Tensor => {
+  checkOptions("linalg.matvec", options, ["transposeA", "adjointA"]);
   const [matrix, vector] = operands(a, b);
   return Squeeze({ input: matmul(matrix, asColumn(vector), options) }, { squeeze_dims: [-1] });
 }) as PairFunction<NumericDType, [options?: MatvecOptions]>;

@@ -1,6 +1,7 @@
 // Inverses and linear systems, for the matrices in the last two axes.
 
 import type { InexactDType } from "../../core/dtypes.ts";
+import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { div, mul, shapeOf, sum } from "../../ops/compose.ts";
 import { asColumn, asRow, sliceAlong, timesAdjoint } from "../../ops/linalg/algebra.ts";
@@ -27,16 +28,16 @@ export interface AdjointOptions {
 }
 
 /** The inverse. A matrix that is found to be singular raises INVALID_ARGUMENT. */
-export function inv<D extends MatrixDType = "float32">(
-  input: TensorLike<D>,
-  { adjoint }: AdjointOptions = {},
-): Tensor<D> {
+export function inv<D extends MatrixDType = "float32">(input: TensorLike<D>, options: AdjointOptions = {}): Tensor<D> {
+  const { adjoint } = checkOptions("linalg.inv", options, ["adjoint"]);
   return MatrixInverse({ input }, { adjoint }) as Tensor<D>;
 }
 
 /** The `x` of `matrix x = rhs`. A matrix that is found to be singular raises INVALID_ARGUMENT. */
-export const solve = ((matrix: TensorLike, rhs: TensorLike, { adjoint }: AdjointOptions = {}): Tensor =>
-  MatrixSolve({ matrix, rhs }, { adjoint })) as PairFunction<MatrixDType, [options?: AdjointOptions]>;
+export const solve = ((matrix: TensorLike, rhs: TensorLike, options?: AdjointOptions): Tensor => {
+  const { adjoint } = checkOptions("linalg.solve", options, ["adjoint"]);
+  return MatrixSolve({ matrix, rhs }, { adjoint });
+}) as PairFunction<MatrixDType, [options?: AdjointOptions]>;
 
 export interface TriangularSolveOptions extends AdjointOptions {
   /** Whether to read the lower triangle, which is the default, or the upper. */
@@ -44,14 +45,10 @@ export interface TriangularSolveOptions extends AdjointOptions {
 }
 
 /** The `x` of `matrix x = rhs`, reading only one triangle of the matrix. The batches broadcast. */
-export const triangularSolve = ((
-  matrix: TensorLike,
-  rhs: TensorLike,
-  { lower, adjoint }: TriangularSolveOptions = {},
-): Tensor => MatrixTriangularSolve({ matrix, rhs }, { lower, adjoint })) as PairFunction<
-  InexactDType,
-  [options?: TriangularSolveOptions]
->;
+export const triangularSolve = ((matrix: TensorLike, rhs: TensorLike, options?: TriangularSolveOptions): Tensor => {
+  const { lower, adjoint } = checkOptions("linalg.triangularSolve", options, ["lower", "adjoint"]);
+  return MatrixTriangularSolve({ matrix, rhs }, { lower, adjoint });
+}) as PairFunction<InexactDType, [options?: TriangularSolveOptions]>;
 
 /** The `x` of `a x = rhs`, given `cholesky(a)`. */
 export const choleskySolve = ((chol: TensorLike, rhs: TensorLike): Tensor => {
@@ -67,11 +64,10 @@ export interface LstsqOptions {
 }
 
 /** The `x` that minimises `|matrix x - rhs|`; the shortest, if there are several. */
-export const lstsq = ((matrix: TensorLike, rhs: TensorLike, { l2Regularizer = 0, fast }: LstsqOptions = {}): Tensor =>
-  MatrixSolveLs({ matrix, rhs, l2_regularizer: l2Regularizer }, { fast })) as PairFunction<
-  MatrixDType,
-  [options?: LstsqOptions]
->;
+export const lstsq = ((matrix: TensorLike, rhs: TensorLike, options?: LstsqOptions): Tensor => {
+  const { l2Regularizer = 0, fast } = checkOptions("linalg.lstsq", options, ["l2Regularizer", "fast"]);
+  return MatrixSolveLs({ matrix, rhs, l2_regularizer: l2Regularizer }, { fast });
+}) as PairFunction<MatrixDType, [options?: LstsqOptions]>;
 
 const largestOf = (input: Tensor): Tensor => Max({ input, reduction_indices: -1 });
 
@@ -82,8 +78,9 @@ const roundingLevel = (a: Tensor): Tensor =>
 /** The Moore-Penrose pseudo-inverse. Singular values up to `rcond` times the largest count as zero. */
 export function pinv<D extends "float32" | "float64" = "float32">(
   a: TensorLike<D>,
-  { rcond }: { readonly rcond?: TensorLike<NoInfer<D>> } = {},
+  options: { readonly rcond?: TensorLike<NoInfer<D>> } = {},
 ): Tensor<D> {
+  const { rcond } = checkOptions("linalg.pinv", options, ["rcond"]);
   const input = operand(a);
   const { s, u, v } = Svd({ input });
   const cutoff = mul(largestOf(s), rcond ?? mul(roundingLevel(input), 10));
@@ -94,8 +91,9 @@ export function pinv<D extends "float32" | "float64" = "float32">(
 /** How many singular values exceed `tol`, which by default is the size of rounding errors. */
 export function matrixRank<D extends "float32" | "float64" = "float32">(
   a: TensorLike<D>,
-  { tol }: { readonly tol?: TensorLike<NoInfer<D>> } = {},
+  options: { readonly tol?: TensorLike<NoInfer<D>> } = {},
 ): Tensor<"int32"> {
+  const { tol } = checkOptions("linalg.matrixRank", options, ["tol"]);
   const input = operand(a);
   const { s } = Svd({ input }, { compute_uv: false });
   const counted = Greater({ x: s, y: tol ?? asColumn(mul(largestOf(s), roundingLevel(input))) });

@@ -2,6 +2,7 @@
 
 import { blank } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { Pack } from "../../ops/array/joins.ts";
 import { Squeeze } from "../../ops/array/shapes.ts";
@@ -61,6 +62,7 @@ export function tridiagonalMatmul<D extends Exclude<MatrixDType, "float16"> = "f
   rhs: TensorLike<D>,
   options: TridiagonalOptions = {},
 ): Tensor<D> {
+  checkOptions("linalg.tridiagonalMatmul", options, ["diagonalsFormat"]);
   const [compact, right] = systemOf(diagonals, rhs, options);
   if (compact.partialShape && ![3, -1].includes(compact.dims.at(-2) ?? 0)) {
     throw invalidArgument(`tridiagonalMatmul: compact diagonals must be [..., 3, n], but are [${compact.dims}].`);
@@ -74,6 +76,13 @@ export function tridiagonalSolve<D extends Exclude<MatrixDType, "float16"> = "fl
   rhs: TensorLike<D>,
   options: TridiagonalSolveOptions = {},
 ): Tensor<D> {
+  checkOptions("linalg.tridiagonalSolve", options, [
+    "transposeRhs",
+    "conjugateRhs",
+    "partialPivoting",
+    "perturbSingular",
+    "diagonalsFormat",
+  ]);
   const { transposeRhs, conjugateRhs, partialPivoting, perturbSingular } = options;
   const [compact, right] = systemOf(diagonals, rhs, options);
   const isVector = compact.partialShape !== null && right.partialShape?.length === compact.rank - 1;

@@ -1,4 +1,5 @@
 import type { DType } from "../../core/dtypes.ts";
+import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { InitializeTableFromTextFileV2, LookupTableImportV2 } from "../../ops/lookup/access.ts";
 import { LINE_NUMBER, WHOLE_LINE } from "../../ops/lookup/text-file.ts";
@@ -27,6 +28,7 @@ export class KeyValueTensorInitializer<K extends DType = DType, V extends DType 
     values: TensorLike<V>,
     options: { readonly keyDType?: K; readonly valueDType?: V } = {},
   ) {
+    checkOptions("KeyValueTensorInitializer", options, ["keyDType", "valueDType"]);
     this.#keys = convertToTensor(keys, { dtype: options.keyDType });
     this.#values = convertToTensor(values, { dtype: options.valueDType });
     this.keyDType = this.#keys.dtype as K;
@@ -66,6 +68,7 @@ export class TextFileInitializer<K extends DType = DType, V extends DType = DTyp
     valueIndex: number,
     options: TextFileOptions = {},
   ) {
+    checkOptions("TextFileInitializer", options, ["vocabSize", "delimiter", "valueIndexOffset"]);
     this.filename = filename;
     this.keyDType = keyDType;
     this.valueDType = valueDType;

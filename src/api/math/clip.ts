@@ -1,6 +1,7 @@
 // Limits on values and on norms, as used to clip gradients.
 
 import type { DType, FloatDType, RealDType } from "../../core/dtypes.ts";
+import { checkOptions } from "../../core/options.ts";
 import { mergeShapes } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { add, div, mul, reshape, sub, sum } from "../../ops/compose.ts";
@@ -38,8 +39,9 @@ function sumOfSquares(x: Tensor, axes?: IndexLike): Tensor {
 export function clipByNorm<D extends FloatDType = "float32">(
   x: TensorLike<D>,
   clipNorm: TensorLike<NoInfer<D>>,
-  { axes }: ClipByNormOptions = {},
+  options: ClipByNormOptions = {},
 ): Tensor<D> {
+  const { axes } = checkOptions("clipByNorm", options, ["axes"]);
   const [values, limit] = operands(x, clipNorm);
   const total = sumOfSquares(values, axes);
   // The root of zero has no gradient, so it is never taken.
@@ -74,8 +76,9 @@ export interface ClipByGlobalNormOptions {
 export function clipByGlobalNorm<T extends Clippable<DType>>(
   tensors: readonly T[],
   clipNorm: TensorLike<FloatDType>,
-  { useNorm }: ClipByGlobalNormOptions = {},
+  options: ClipByGlobalNormOptions = {},
 ): [clipped: Clipped<T>[], globalNorm: Tensor] {
+  const { useNorm } = checkOptions("clipByGlobalNorm", options, ["useNorm"]);
   const dtype = tensors.find(Boolean)?.dtype;
   const [norm, limit] = [operand(useNorm ?? globalNorm<DType>(tensors), dtype), operand(clipNorm, dtype)];
   // `norm - norm` is NaN for an infinite norm, which would otherwise scale everything to zero unnoticed.

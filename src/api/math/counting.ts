@@ -3,6 +3,7 @@
 import type { Values } from "../../core/create.ts";
 import type { IndexDType } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { add, reshape } from "../../ops/compose.ts";
 import { Bucketize, DenseBincount, HistogramFixedWidth } from "../../ops/math/counting.ts";
@@ -37,6 +38,7 @@ export function bincount<D extends CountDType = "float32">(
 ): Tensor<D>;
 export function bincount<D extends CountDType = "int32">(values: IndexLike, options?: BincountOptions<D>): Tensor<D>;
 export function bincount(values: IndexLike, options: BincountOptions = {}): Tensor {
+  checkOptions("bincount", options, ["weights", "minLength", "maxLength", "dtype", "axis", "binaryOutput"]);
   const { weights, minLength = 0, maxLength, dtype, axis = 0, binaryOutput = false } = options;
   if (axis !== 0 && axis !== -1) throw invalidArgument(`bincount: axis must be 0 or -1, but is ${axis}.`);
   if (weights !== undefined && binaryOutput) throw invalidArgument("bincount: weights cannot go with binaryOutput.");
@@ -61,8 +63,9 @@ export interface HistogramOptions<D extends IndexDType = IndexDType> {
 export function histogramFixedWidth<V extends CountDType = "float32", D extends IndexDType = "int32">(
   values: TensorLike<V>,
   valueRange: TensorLike<NoInfer<V>>,
-  { nbins = 100, dtype }: HistogramOptions<D> = {},
+  options: HistogramOptions<D> = {},
 ): Tensor<D> {
+  const { nbins = 100, dtype } = checkOptions("histogramFixedWidth", options, ["nbins", "dtype"]);
   return HistogramFixedWidth({ values, value_range: valueRange, nbins }, { dtype }) as Tensor<D>;
 }
 

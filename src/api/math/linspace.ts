@@ -2,6 +2,7 @@
 
 import { type FloatDType, isFloat } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import { indicesUpTo, normalizeAxis } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { BroadcastTo, ExpandDims } from "../../ops/array/shapes.ts";
@@ -23,8 +24,9 @@ export function linspace<D extends FloatDType = "float32">(
   start: TensorLike<D>,
   stop: TensorLike<D>,
   num: IndexLike,
-  { axis = 0 }: LinspaceOptions = {},
+  options: LinspaceOptions = {},
 ): Tensor<D> {
+  const { axis = 0 } = checkOptions("linspace", options, ["axis"]);
   const [first, last] = operands(start, stop);
   if (!isFloat(first.dtype))
     throw invalidArgument(`linspace: start and stop must be floats, but start is ${first.dtype}.`);

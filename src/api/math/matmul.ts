@@ -3,6 +3,7 @@
 import type { Values } from "../../core/create.ts";
 import type { NumericDType } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { conj } from "../../ops/compose.ts";
 import { BatchMatMulV2, MatMul } from "../../ops/math/products.ts";
@@ -29,6 +30,7 @@ export function matmul<D extends NumericDType = "float32">(
   options?: MatmulOptions,
 ): Tensor<D>;
 export function matmul(a: TensorLike, b: TensorLike, options: MatmulOptions = {}): Tensor {
+  checkOptions("matmul", options, ["transposeA", "transposeB", "adjointA", "adjointB"]);
   const { transposeA = false, transposeB = false, adjointA = false, adjointB = false } = options;
   if ((transposeA && adjointA) || (transposeB && adjointB)) {
     throw invalidArgument("matmul: an operand may be transposed or adjoint, but not both.");

@@ -2,6 +2,7 @@
 
 import type { DType, FloatDType, SignedDType } from "../../core/dtypes.ts";
 import { isPlainObject } from "../../core/nest.ts";
+import { checkOptions } from "../../core/options.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { Range } from "../../ops/math/sequences.ts";
 import type { UncheckedTensor } from "../types.ts";
@@ -55,6 +56,7 @@ export function range<D extends RangeDType = "int32">(
 ): Tensor<D>;
 export function range(...args: readonly (RangeBound | RangeOptions | undefined)[]): Tensor {
   const options = args.find(isPlainObject) as RangeOptions | undefined;
+  checkOptions("range", options, ["dtype"]);
   const bounds = args.filter((entry) => entry !== undefined && entry !== options) as RangeBound[];
   const Tidx = options?.dtype ?? impliedDType(bounds);
   const typed = bounds.map((bound) => (options?.dtype && bound instanceof Tensor ? cast(bound, Tidx) : bound));

@@ -1,4 +1,5 @@
 import type { FloatDType } from "../../core/dtypes.ts";
+import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { ConcatV2 } from "../../ops/array/joins.ts";
 import { ReverseV2 } from "../../ops/array/reorder.ts";
@@ -67,6 +68,7 @@ export function conv2d<D extends FloatDType | "int32" = "float32">(
   padding: Padding | ExplicitPadding,
   options: ConvolutionOptions<DataFormat2D> = {},
 ): Tensor<D> {
+  checkOptions("nn.conv2d", options, ["dataFormat", "dilations"]);
   return Conv2D(
     { input, filter: filters },
     { ...convolutionAttrs(2, strides, options), ...paddingAttrs(padding) },
@@ -81,6 +83,7 @@ export function conv1d<D extends FloatDType = "float32">(
   padding: Padding | ExplicitPadding,
   options: ConvolutionOptions<DataFormat1D> = {},
 ): Tensor<D> {
+  checkOptions("nn.conv1d", options, ["dataFormat", "dilations"]);
   const [row, [x, taps]] = [singleRow(options.dataFormat), operands(input, filters)];
   const filter = ExpandDims({ input: taps, dim: 0 });
   return row.remove(Conv2D({ input: row.add(x), filter }, singleRowAttrs(stride, padding, options))) as Tensor<D>;
@@ -94,6 +97,7 @@ export function conv3d<D extends FloatDType = "float32">(
   padding: Padding,
   options: ConvolutionOptions<DataFormat3D> = {},
 ): Tensor<D> {
+  checkOptions("nn.conv3d", options, ["dataFormat", "dilations"]);
   return Conv3D({ input, filter: filters }, { ...convolutionAttrs(3, strides, options), padding }) as Tensor<D>;
 }
 
@@ -108,6 +112,7 @@ export function conv1dTranspose<D extends FloatDType = "float32">(
   padding: Padding | ExplicitPadding,
   options: ConvolutionOptions<DataFormat1D> = {},
 ): Tensor<D> {
+  checkOptions("nn.conv1dTranspose", options, ["dataFormat", "dilations"]);
   const [row, [x, taps], sizes] = [singleRow(options.dataFormat), operands(input, filters), int32Sizes(outputShape)];
   const part = (begin: number, size: number): Tensor => Slice({ input: sizes, begin: [begin], size: [size] });
   const inputs = {
@@ -130,6 +135,7 @@ export function conv2dTranspose<D extends FloatDType = "float32">(
   padding: Padding | ExplicitPadding,
   options: ConvolutionOptions<DataFormat2D> = {},
 ): Tensor<D> {
+  checkOptions("nn.conv2dTranspose", options, ["dataFormat", "dilations"]);
   return Conv2DBackpropInput(
     { input_sizes: int32Sizes(outputShape), filter: filters, out_backprop: input },
     { ...convolutionAttrs(2, strides, options), ...paddingAttrs(padding) },
@@ -145,6 +151,7 @@ export function conv3dTranspose<D extends FloatDType = "float32">(
   padding: Padding,
   options: ConvolutionOptions<DataFormat3D> = {},
 ): Tensor<D> {
+  checkOptions("nn.conv3dTranspose", options, ["dataFormat", "dilations"]);
   return Conv3DBackpropInputV2(
     { input_sizes: outputShape, filter: filters, out_backprop: input },
     { ...convolutionAttrs(3, strides, options), padding },
@@ -159,6 +166,7 @@ export function depthwiseConv2d<D extends FloatDType = "float32">(
   padding: Padding | ExplicitPadding,
   options: ConvolutionOptions<DataFormat2D> = {},
 ): Tensor<D> {
+  checkOptions("nn.depthwiseConv2d", options, ["dataFormat", "dilations"]);
   return DepthwiseConv2dNative(
     { input, filter },
     { ...convolutionAttrs(2, strides, options), ...paddingAttrs(padding) },
@@ -174,6 +182,7 @@ export function separableConv2d<D extends FloatDType = "float32">(
   padding: Padding | ExplicitPadding,
   options: ConvolutionOptions<DataFormat2D> = {},
 ): Tensor<D> {
+  checkOptions("nn.separableConv2d", options, ["dataFormat", "dilations"]);
   const perChannel = depthwiseConv2d<D>(input, depthwiseFilter, strides, padding, options);
   return conv2d<D>(perChannel, pointwiseFilter, 1, "VALID", { dataFormat: options.dataFormat });
 }
@@ -184,8 +193,9 @@ export function dilation2d<D extends FloatDType = "float32">(
   filters: TensorLike<NoInfer<D>>,
   strides: WindowSizes,
   padding: Padding,
-  { dilations }: DilationOptions = {},
+  options: DilationOptions = {},
 ): Tensor<D> {
+  const { dilations } = checkOptions("nn.dilation2d", options, ["dilations"]);
   const attrs = convolutionAttrs(2, strides, { dilations });
   return Dilation2D(
     { input, filter: filters },
@@ -201,6 +211,7 @@ export function erosion2d<D extends FloatDType = "float32">(
   padding: Padding,
   options: DilationOptions = {},
 ): Tensor<D> {
+  checkOptions("nn.erosion2d", options, ["dilations"]);
   const [x, taps] = operands(value, filters);
   const mirrored = ReverseV2({ tensor: taps, axis: [0, 1] }) as Tensor<D>;
   return neg(dilation2d<D>(neg(x) as Tensor<D>, mirrored, strides, padding, options)) as Tensor<D>;

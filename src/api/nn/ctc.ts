@@ -1,6 +1,7 @@
 // Connectionist temporal classification: labelling sequences without knowing where each label lies.
 
 import { invalidArgument } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { ConcatV2 } from "../../ops/array/joins.ts";
 import { add, reshape, sub } from "../../ops/compose.ts";
@@ -43,8 +44,9 @@ export function ctcLoss<D extends "float32" | "float64" = "float32">(
   logits: TensorLike<D>,
   labelLength: IndexLike | null,
   logitLength: IndexLike,
-  { logitsTimeMajor = true, blankIndex }: CtcLossOptions = {},
+  options: CtcLossOptions = {},
 ): Tensor<D> {
+  const { logitsTimeMajor = true, blankIndex } = checkOptions("nn.ctcLoss", options, ["logitsTimeMajor", "blankIndex"]);
   const isSparse = labels instanceof SparseTensor;
   if (isSparse && blankIndex === undefined) throw invalidArgument("ctcLoss: sparse labels need blankIndex.");
   const { indices, values } = isSparse ? labels : labelsWithin(int32(labels), labelLength);
@@ -77,8 +79,12 @@ export interface CtcDecoderOptions {
 export function ctcGreedyDecoder<D extends "float32" | "float64" = "float32">(
   inputs: TensorLike<D>,
   sequenceLength: IndexLike,
-  { mergeRepeated = true, blankIndex }: CtcDecoderOptions = {},
+  options: CtcDecoderOptions = {},
 ): { decoded: SparseTensor<"int64">; negSumLogits: Tensor<D> } {
+  const { mergeRepeated = true, blankIndex } = checkOptions("nn.ctcGreedyDecoder", options, [
+    "mergeRepeated",
+    "blankIndex",
+  ]);
   const results = CTCGreedyDecoder(
     { inputs, sequence_length: int32(sequenceLength) },
     { merge_repeated: mergeRepeated, blank_index: blankIndex },

@@ -2,6 +2,7 @@
 
 import type { FloatDType, NumericDType } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { div, rankOf, shapeOf, sub } from "../../ops/compose.ts";
 import { GreaterEqual } from "../../ops/math/comparison.ts";
@@ -20,8 +21,9 @@ import type { DataFormat1D, DataFormat2D, DataFormat3D, LayoutOptions } from "./
 export function biasAdd<D extends NumericDType = "float32">(
   value: TensorLike<D>,
   bias: TensorLike<NoInfer<D>>,
-  { dataFormat = "NHWC" }: LayoutOptions<DataFormat1D | DataFormat2D | DataFormat3D> = {},
+  options: LayoutOptions<DataFormat1D | DataFormat2D | DataFormat3D> = {},
 ): Tensor<D> {
+  const { dataFormat = "NHWC" } = checkOptions("nn.biasAdd", options, ["dataFormat"]);
   // The op has one name for each place of the channels, whatever the rank.
   const data_format = dataFormat.replace(/D?H?W/, "HW") as DataFormat2D;
   return BiasAdd({ value, bias }, { data_format }) as Tensor<D>;
@@ -37,8 +39,9 @@ export interface DropoutOptions extends SeedOptions {
 export function dropout<D extends FloatDType = "float32">(
   x: TensorLike<D>,
   rate: TensorLike<NoInfer<D>>,
-  { noiseShape, seed }: DropoutOptions = {},
+  options: DropoutOptions = {},
 ): Tensor<D> {
+  const { noiseShape, seed } = checkOptions("nn.dropout", options, ["noiseShape", "seed"]);
   if (typeof rate === "number" && !(rate >= 0 && rate < 1)) {
     throw invalidArgument(`dropout: rate must be in [0, 1), but is ${rate}.`);
   }
@@ -56,8 +59,9 @@ export function dropout<D extends FloatDType = "float32">(
 export function embeddingLookup<D extends FloatDType = "float32">(
   params: TensorLike<D>,
   ids: IndexLike,
-  { maxNorm }: { readonly maxNorm?: TensorLike<NoInfer<D>> } = {},
+  options: { readonly maxNorm?: TensorLike<NoInfer<D>> } = {},
 ): Tensor<D> {
+  const { maxNorm } = checkOptions("nn.embeddingLookup", options, ["maxNorm"]);
   const indices = operand(ids, "int32") as Tensor<"int32">;
   const rows = gather<D>(params, indices);
   if (maxNorm === undefined) return rows;

@@ -1,4 +1,5 @@
 import type { FloatDType, IndexDType } from "../../core/dtypes.ts";
+import { checkOptions } from "../../core/options.ts";
 import { mergeShapes } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { ConcatV2 } from "../../ops/array/joins.ts";
@@ -24,8 +25,9 @@ const rowsOf = (x: Tensor): Tensor => reshape(x, ConcatV2({ values: [[-1], lastS
 export function softmaxCrossEntropyWithLogits<D extends FloatDType = "float32">(
   labels: TensorLike<NoInfer<D>>,
   logits: TensorLike<D>,
-  { axis = -1 }: AxisOptions = {},
+  options: AxisOptions = {},
 ): Tensor<D> {
+  const { axis = -1 } = checkOptions("nn.softmaxCrossEntropyWithLogits", options, ["axis"]);
   const [targets, features] = operands(labels, logits).map((x) => moveAxis(x, axis, -1));
   if (isMatrix(features) && isMatrix(targets))
     return SoftmaxCrossEntropyWithLogits({ features, labels: targets }).loss as Tensor<D>;

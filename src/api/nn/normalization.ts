@@ -1,4 +1,5 @@
 import { type FloatDType, isHalf } from "../../core/dtypes.ts";
+import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { StopGradient } from "../../ops/basic.ts";
 import { add, mul, reshape, shapeOf, sub, sum } from "../../ops/compose.ts";
@@ -15,8 +16,9 @@ import type { IndexLike, TensorLike } from "../types.ts";
 export function moments<D extends FloatDType = "float32">(
   x: TensorLike<D>,
   axes: IndexLike,
-  { keepDims = false }: { readonly keepDims?: boolean } = {},
+  options: { readonly keepDims?: boolean } = {},
 ): { mean: Tensor<D>; variance: Tensor<D> } {
+  const { keepDims = false } = checkOptions("nn.moments", options, ["keepDims"]);
   const given = operand(x);
   // Squares soon overflow 16 bits.
   const values = isHalf(given.dtype) ? Cast({ x: given }, { DstT: "float32" }) : given;
@@ -55,8 +57,9 @@ export interface L2NormalizeOptions {
 /** `x` divided by its L2 norm. */
 export function l2Normalize<D extends FloatDType = "float32">(
   x: TensorLike<D>,
-  { axis, epsilon = 1e-12 }: L2NormalizeOptions = {},
+  options: L2NormalizeOptions = {},
 ): Tensor<D> {
+  const { axis, epsilon = 1e-12 } = checkOptions("nn.l2Normalize", options, ["axis", "epsilon"]);
   const values = operand(x);
   const squares = Square({ x: values });
   const total = axis === undefined ? sum(reshape(squares, [-1]), 0) : sum(squares, axis, true);
@@ -78,7 +81,13 @@ export interface LocalResponseOptions {
 /** Divides NHWC images by `(bias + alpha * s) ** beta`, where `s` is the sum of squares over the nearby channels. */
 export function localResponseNormalization<D extends Exclude<FloatDType, "float64"> = "float32">(
   input: TensorLike<D>,
-  { depthRadius, bias, alpha, beta }: LocalResponseOptions = {},
+  options: LocalResponseOptions = {},
 ): Tensor<D> {
+  const { depthRadius, bias, alpha, beta } = checkOptions("nn.localResponseNormalization", options, [
+    "depthRadius",
+    "bias",
+    "alpha",
+    "beta",
+  ]);
   return LRN({ input }, { depth_radius: depthRadius, bias, alpha, beta }) as Tensor<D>;
 }

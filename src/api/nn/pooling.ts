@@ -1,4 +1,5 @@
 import type { FloatDType, RealDType, SignedDType } from "../../core/dtypes.ts";
+import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { MaxPoolWithArgmax } from "../../ops/nn/argmax-pooling.ts";
 import { AvgPool, AvgPool3D } from "../../ops/nn/average-pooling.ts";
@@ -43,6 +44,7 @@ export function maxPool2d<D extends FloatDType | SignedDType | "uint8" | "uint16
   padding: Padding | ExplicitPadding,
   options: LayoutOptions<DataFormat2D> = {},
 ): Tensor<D> {
+  checkOptions("nn.maxPool2d", options, ["dataFormat"]);
   return MaxPool({ input }, { ...poolAttrs(2, ksize, strides, options), ...paddingAttrs(padding) }) as Tensor<D>;
 }
 
@@ -54,6 +56,7 @@ export function avgPool2d<D extends FloatDType = "float32">(
   padding: Padding,
   options: LayoutOptions<DataFormat2D> = {},
 ): Tensor<D> {
+  checkOptions("nn.avgPool2d", options, ["dataFormat"]);
   return AvgPool({ value: input }, { ...poolAttrs(2, ksize, strides, options), padding }) as Tensor<D>;
 }
 
@@ -65,6 +68,7 @@ export function maxPool1d<D extends FloatDType = "float32">(
   padding: Padding | ExplicitPadding,
   options: LayoutOptions<DataFormat1D> = {},
 ): Tensor<D> {
+  checkOptions("nn.maxPool1d", options, ["dataFormat"]);
   const row = singleRow(options.dataFormat);
   const attrs = { ...singleRowAttrs(ksize, strides, options), ...paddingAttrs(row.padding(padding)) };
   return row.remove(MaxPool({ input: row.add(input) }, attrs)) as Tensor<D>;
@@ -78,6 +82,7 @@ export function avgPool1d<D extends FloatDType = "float32">(
   padding: Padding,
   options: LayoutOptions<DataFormat1D> = {},
 ): Tensor<D> {
+  checkOptions("nn.avgPool1d", options, ["dataFormat"]);
   const row = singleRow(options.dataFormat);
   return row.remove(
     AvgPool({ value: row.add(input) }, { ...singleRowAttrs(ksize, strides, options), padding }),
@@ -92,6 +97,7 @@ export function maxPool3d<D extends Exclude<FloatDType, "float64"> = "float32">(
   padding: Padding,
   options: LayoutOptions<DataFormat3D> = {},
 ): Tensor<D> {
+  checkOptions("nn.maxPool3d", options, ["dataFormat"]);
   return MaxPool3D({ input }, { ...poolAttrs(3, ksize, strides, options), padding }) as Tensor<D>;
 }
 
@@ -103,6 +109,7 @@ export function avgPool3d<D extends FloatDType = "float32">(
   padding: Padding,
   options: LayoutOptions<DataFormat3D> = {},
 ): Tensor<D> {
+  checkOptions("nn.avgPool3d", options, ["dataFormat"]);
   return AvgPool3D({ input }, { ...poolAttrs(3, ksize, strides, options), padding }) as Tensor<D>;
 }
 
@@ -118,8 +125,9 @@ export function maxPoolWithArgmax<D extends RealDType = "float32">(
   ksize: WindowSizes,
   strides: WindowSizes,
   padding: Padding,
-  { includeBatchInIndex }: ArgmaxOptions = {},
+  options: ArgmaxOptions = {},
 ): { output: Tensor<D>; argmax: Tensor<"int64"> } {
+  const { includeBatchInIndex } = checkOptions("nn.maxPoolWithArgmax", options, ["includeBatchInIndex"]);
   const { data_format: _, ...window } = poolAttrs(2, ksize, strides, {});
   const { output, argmax } = MaxPoolWithArgmax(
     { input },

@@ -1,6 +1,7 @@
 // Simulated quantisation, by which a model learns in floats to bear the rounding that it will meet in integers.
 
 import type { FloatDType } from "../../core/dtypes.ts";
+import { checkOptions } from "../../core/options.ts";
 import { normalizeAxis } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import {
@@ -29,6 +30,7 @@ export function fakeQuantWithMinMaxArgs(
   inputs: TensorLike<"float32">,
   options: FakeQuantOptions & { readonly min?: number; readonly max?: number } = {},
 ): Tensor<"float32"> {
+  checkOptions("quantization.fakeQuantWithMinMaxArgs", options, ["numBits", "narrowRange", "min", "max"]);
   return FakeQuantWithMinMaxArgs(
     { inputs },
     { min: options.min, max: options.max, ...attrsOf(options) },
@@ -42,6 +44,7 @@ export function fakeQuantWithMinMaxVars(
   max: TensorLike<"float32">,
   options: FakeQuantOptions = {},
 ): Tensor<"float32"> {
+  checkOptions("quantization.fakeQuantWithMinMaxVars", options, ["numBits", "narrowRange"]);
   return FakeQuantWithMinMaxVars({ inputs, min, max }, attrsOf(options)) as Tensor<"float32">;
 }
 
@@ -52,6 +55,7 @@ export function fakeQuantWithMinMaxVarsPerChannel(
   max: TensorLike<"float32">,
   options: FakeQuantOptions = {},
 ): Tensor<"float32"> {
+  checkOptions("quantization.fakeQuantWithMinMaxVarsPerChannel", options, ["numBits", "narrowRange"]);
   return FakeQuantWithMinMaxVarsPerChannel({ inputs, min, max }, attrsOf(options)) as Tensor<"float32">;
 }
 
@@ -73,6 +77,14 @@ export function quantizeAndDequantizeV2<D extends FloatDType = "float32">(
   inputMax: TensorLike<NoInfer<D>>,
   options: QuantizeAndDequantizeOptions = {},
 ): Tensor<D> {
+  checkOptions("quantization.quantizeAndDequantizeV2", options, [
+    "signedInput",
+    "rangeGiven",
+    "roundMode",
+    "axis",
+    "numBits",
+    "narrowRange",
+  ]);
   const { signedInput, rangeGiven, roundMode, axis } = options;
   const x = operand(input);
   return QuantizeAndDequantizeV4(

@@ -2,6 +2,7 @@ import type { Values } from "../../core/create.ts";
 import { describeValue, fromValues } from "../../core/create.ts";
 import type { DType, IndexDType } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import { MAX_RANK } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { RaggedRange } from "../../ops/ragged/range.ts";
@@ -25,7 +26,8 @@ export function constant<V extends readonly Values[]>(
   rows: V,
   options?: ConstantOptions<never>,
 ): RaggedTensor<ImpliedDType<V>>;
-export function constant(rows: readonly Values[], { dtype, raggedRank }: ConstantOptions = {}): RaggedTensor {
+export function constant(rows: readonly Values[], options: ConstantOptions = {}): RaggedTensor {
+  const { dtype, raggedRank } = checkOptions("ragged.constant", options, ["dtype", "raggedRank"]);
   const isRow = (value: unknown): value is ArrayLike<unknown> =>
     Array.isArray(value) || (ArrayBuffer.isView(value) && dtype !== "string");
   const asRow = (value: unknown): unknown[] => {
@@ -61,8 +63,9 @@ export interface RangeOptions<D extends DType = DType> {
 export function range<D extends IndexDType | "float32" | "float64" = "int32">(
   starts: TensorLike<D>,
   limits?: TensorLike<D>,
-  { deltas, dtype }: RangeOptions<D> = {},
+  options: RangeOptions<D> = {},
 ): RaggedTensor<D> {
+  const { deltas, dtype } = checkOptions("ragged.range", options, ["deltas", "dtype"]);
   const [from, to] = (limits === undefined ? [0, starts] : [starts, limits]) as TensorLike[];
   const { rt_dense_values, rt_nested_splits } = RaggedRange(
     { starts: from, limits: to, deltas: (deltas as TensorLike) ?? 1 },

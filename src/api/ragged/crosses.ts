@@ -1,4 +1,5 @@
 import { invalidArgument } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { RaggedCross } from "../../ops/sparse/crosses.ts";
 import { asFeature, type FeatureDType, type HashedCrossOptions, hashAttrs } from "../sparse/features.ts";
@@ -50,5 +51,6 @@ export function cross(inputs: readonly CrossInput[]): RaggedTensor<"string"> {
 
 /** As `cross`, but gives a hash of each combination. */
 export function crossHashed(inputs: readonly CrossInput[], options: HashedCrossOptions = {}): RaggedTensor<"int64"> {
+  checkOptions("ragged.crossHashed", options, ["numBuckets", "hashKey"]);
   return crossInto("int64", inputs, options);
 }

@@ -5,6 +5,7 @@ import { numbersOf, scalarOf } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { formatValues } from "../../core/format.ts";
 import { Composite } from "../../core/nest.ts";
+import { checkOptions } from "../../core/options.ts";
 import type { PartialShape, ShapeLike } from "../../core/shape.ts";
 import {
   formatShape,
@@ -107,8 +108,9 @@ export class RaggedTensor<D extends DType = DType> extends Composite {
   static fromValueRowIds(
     values: RaggedOrDense | Values,
     valueRowIds: IndexLike,
-    { nrows }: { readonly nrows?: IndexLike } = {},
+    options: { readonly nrows?: IndexLike } = {},
   ): RaggedTensor {
+    const { nrows } = checkOptions("RaggedTensor.fromValueRowIds", options, ["nrows"]);
     const ids = asInt64(valueRowIds);
     withRank(ids.partialShape, 1, "valueRowIds");
     const count = nrows === undefined ? largest(add(ids, 1)) : asInt64(nrows);
@@ -138,7 +140,8 @@ export class RaggedTensor<D extends DType = DType> extends Composite {
   /** The rows of a dense tensor: whole, cut to `lengths`, or without their `padding`. */
   static fromTensor<D extends DType>(tensor: Tensor<D>, options?: FromTensorOptions<NoInfer<D>>): RaggedTensor<D>;
   static fromTensor<V extends Values>(tensor: V, options?: FromTensorOptions): RaggedTensor<ImpliedDType<V>>;
-  static fromTensor(tensor: Tensor | Values, { lengths, padding }: FromTensorOptions = {}): RaggedTensor {
+  static fromTensor(tensor: Tensor | Values, options: FromTensorOptions = {}): RaggedTensor {
+    const { lengths, padding } = checkOptions("RaggedTensor.fromTensor", options, ["lengths", "padding"]);
     const dense = operand(tensor);
     withRankAtLeast(dense.partialShape, 2, "RaggedTensor.fromTensor: the tensor");
     if (lengths !== undefined && padding !== undefined)
@@ -222,7 +225,8 @@ export class RaggedTensor<D extends DType = DType> extends Composite {
   }
 
   /** A dense tensor, with each row padded to the longest. */
-  toTensor({ defaultValue, shape = null }: ToTensorOptions<D> = {}): Tensor<D> {
+  toTensor(options: ToTensorOptions<D> = {}): Tensor<D> {
+    const { defaultValue, shape = null } = checkOptions("RaggedTensor.toTensor", options, ["defaultValue", "shape"]);
     const inputs = {
       shape: shape instanceof Tensor ? shape : fromValues(toPartialShape(shape) ?? UNKNOWN, "int64"),
       values: this.flatValues,

@@ -3,6 +3,7 @@
 import type { Values } from "../../core/create.ts";
 import type { DType, IndexDType } from "../../core/dtypes.ts";
 import { invalidArgument, unimplemented } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import { shapesEqual, withRank } from "../../core/shape.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { Pack } from "../../ops/array/joins.ts";
@@ -103,8 +104,9 @@ export interface JoinOptions {
 /** Joins tensors of rank 2 or more: one after another on axis 0, or row by row on axis 1. */
 export function concat<D extends DType = "float32">(
   values: readonly (RaggedTensor<D> | TensorLike<D>)[],
-  { axis = 0 }: JoinOptions = {},
+  options: JoinOptions = {},
 ): RaggedTensor<D> {
+  const { axis = 0 } = checkOptions("ragged.concat", options, ["axis"]);
   const inputs = checkJoin("concat", values as RaggedOrDense[], axis).inputs.map(
     (x) => raggedUpTo(x, 1) as RaggedTensor,
   );
@@ -117,8 +119,9 @@ export function concat<D extends DType = "float32">(
 /** Stacks tensors of one rank, whose sizes may differ, along a new axis. */
 export function stack<D extends DType = "float32">(
   values: readonly (RaggedTensor<D> | TensorLike<D>)[],
-  { axis = 0 }: JoinOptions = {},
+  options: JoinOptions = {},
 ): RaggedTensor<D> {
+  const { axis = 0 } = checkOptions("ragged.stack", options, ["axis"]);
   const { inputs, rank } = checkJoin("stack", values as RaggedOrDense[], axis);
   if (rank === 0)
     throw invalidArgument("ragged.stack needs tensors of at least rank 1, but got scalars. Use tf.stack.");

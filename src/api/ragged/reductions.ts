@@ -1,4 +1,5 @@
 import type { DType, InexactDType, NumericDType, RealDType } from "../../core/dtypes.ts";
+import { checkOptions } from "../../core/options.ts";
 import { normalizeAxis } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { add, div, onesLike, reshape, sum } from "../../ops/compose.ts";
@@ -56,7 +57,8 @@ function reduceAxis(reducer: Reducer, x: RaggedOrDense, axis: number): RaggedOrD
 }
 
 function reduction(reducer: Reducer): (x: RaggedTensor, options?: { readonly axis?: number }) => RaggedOrDense {
-  return (x, { axis } = {}) => {
+  return (x, options) => {
+    const { axis } = checkOptions("A ragged reduction", options, ["axis"]);
     if (axis === undefined) return reduceAxis(reducer, reshape(checkIsRagged(x).flatValues, [-1]), 0);
     return reduceAxis(reducer, x, normalizeAxis(axis, fullRankOf(checkIsRagged(x))));
   };

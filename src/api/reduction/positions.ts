@@ -1,9 +1,9 @@
 // Where the largest and smallest elements lie.
 
 import type { IndexDType, RealDType } from "../../core/dtypes.ts";
+import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { ArgMax, ArgMin } from "../../ops/reduction/positions.ts";
-import { optionsOf } from "../array/arguments.ts";
 import type { IndexLike, TensorLike } from "../types.ts";
 
 export interface ArgReduceOptions<D extends IndexDType = IndexDType> {
@@ -18,7 +18,7 @@ export function argMax<D extends IndexDType = "int64">(
   x: TensorLike<RealDType | "bool">,
   options?: ArgReduceOptions<D>,
 ): Tensor<NoInfer<D>> {
-  const { axis = 0, outputType } = optionsOf("argMax", options);
+  const { axis = 0, outputType } = checkOptions("argMax", options, ["axis", "outputType"]);
   return ArgMax({ input: x, dimension: axis }, { output_type: outputType }) as Tensor<D>;
 }
 
@@ -27,6 +27,6 @@ export function argMin<D extends IndexDType = "int64">(
   x: TensorLike<RealDType | "bool">,
   options?: ArgReduceOptions<D>,
 ): Tensor<NoInfer<D>> {
-  const { axis = 0, outputType } = optionsOf("argMin", options);
+  const { axis = 0, outputType } = checkOptions("argMin", options, ["axis", "outputType"]);
   return ArgMin({ input: x, dimension: axis }, { output_type: outputType }) as Tensor<D>;
 }

@@ -11,6 +11,7 @@ import {
 } from "../../core/dtypes.ts";
 import { blank } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { StopGradient } from "../../ops/basic.ts";
 import { add, conj, mul, reshapeLike, sub, sum } from "../../ops/compose.ts";
@@ -20,7 +21,7 @@ import { IsFinite, NotEqual } from "../../ops/math/comparison.ts";
 import { Exp, Log, Sqrt } from "../../ops/math/exponential.ts";
 import { SelectV2 } from "../../ops/math/selection.ts";
 import { All, Any, EuclideanNorm, Max, Mean, Min, Prod } from "../../ops/reduction/reduce.ts";
-import { allAxes, optionsOf, type SizesLike, toSizes } from "../array/arguments.ts";
+import { allAxes, type SizesLike, toSizes } from "../array/arguments.ts";
 import { type PartDType, real } from "../math/complex.ts";
 import { operand } from "../math/operands.ts";
 import type { TensorLike } from "../types.ts";
@@ -41,8 +42,8 @@ export type ReduceFunction<A extends DType, Default extends A = Extract<"float32
 type Reducer = (input: Tensor, axes: Tensor, keepDims: boolean) => Tensor;
 
 function reduceWith(caller: string, reducer: Reducer, x: TensorLike, options?: ReduceOptions): Tensor {
+  const { axis, keepDims = false } = checkOptions(caller, options, ["axis", "keepDims"]);
   const input = operand(x);
-  const { axis, keepDims = false } = optionsOf(caller, options);
   return reducer(input, axis === undefined || axis === null ? allAxes(input) : toSizes(axis), keepDims);
 }
 
@@ -128,10 +129,11 @@ export function countNonzero<D extends RealDType = "int64">(
   x: TensorLike,
   options?: CountNonzeroOptions<D>,
 ): Tensor<NoInfer<D>> {
+  const { dtype = "int64", ...reduced } = checkOptions("countNonzero", options, ["dtype", "axis", "keepDims"]);
   const count: Reducer = (input, axes, keepDims) => {
     // No tensor has more elements than int32 can count.
     const flags = Cast({ x: NotEqual({ x: input, y: blank(input.dtype, []) }) }, { DstT: "int32" });
-    return Cast({ x: sum(flags, axes, keepDims) }, { DstT: options?.dtype ?? "int64" });
+    return Cast({ x: sum(flags, axes, keepDims) }, { DstT: dtype });
   };
-  return reduceWith("countNonzero", count, x, options) as Tensor<D>;
+  return reduceWith("countNonzero", count, x, reduced) as Tensor<D>;
 }

@@ -1,9 +1,9 @@
 // Running totals along an axis.
 
 import type { DType, FloatDType, NumericDType } from "../../core/dtypes.ts";
+import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { Cumprod, Cumsum, CumulativeLogsumexp } from "../../ops/reduction/scans.ts";
-import { optionsOf } from "../array/arguments.ts";
 import type { IndexLike, TensorLike } from "../types.ts";
 
 export interface CumulativeOptions {
@@ -23,7 +23,7 @@ export type CumulativeFunction<A extends DType> = <D extends A = Extract<"float3
 
 function cumulative<A extends DType>(caller: string, op: typeof Cumsum): CumulativeFunction<A> {
   return (x, options) => {
-    const { axis = 0, exclusive, reverse } = optionsOf(caller, options);
+    const { axis = 0, exclusive, reverse } = checkOptions(caller, options, ["axis", "exclusive", "reverse"]);
     return op({ x, axis }, { exclusive, reverse }) as never;
   };
 }

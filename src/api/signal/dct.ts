@@ -1,6 +1,7 @@
 // Discrete cosine transforms, by way of the FFT.
 
 import { invalidArgument } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { add, div, mul, sub } from "../../ops/compose.ts";
 import { Equal } from "../../ops/math/comparison.ts";
@@ -41,8 +42,9 @@ function cosineSums(x: Tensor, positions: Tensor, half: Tensor, type: keyof type
 /** The discrete cosine transform over the last axis, as SciPy defines it. */
 export function dct<D extends "float32" | "float64" = "float32">(
   input: TensorLike<D>,
-  { type = 2, n, norm }: DctOptions = {},
+  options: DctOptions = {},
 ): Tensor<D> {
+  const { type = 2, n, norm } = checkOptions("signal.dct", options, ["type", "n", "norm"]);
   if (!Object.hasOwn(OFFSETS, type)) throw invalidArgument(`dct: type must be 1, 2, 3 or 4, but is ${type}.`);
   if (norm !== undefined && (norm !== "ortho" || type === 1)) {
     throw invalidArgument(`dct: type ${type} has no norm "${norm}".`);
@@ -72,6 +74,7 @@ export function idct<D extends "float32" | "float64" = "float32">(
   input: TensorLike<D>,
   options: DctOptions = {},
 ): Tensor<D> {
+  checkOptions("signal.idct", options, ["type", "n", "norm"]);
   const { type = 2 } = options;
   return dct(input, { ...options, type: type === 2 ? 3 : type === 3 ? 2 : type });
 }

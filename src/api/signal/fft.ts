@@ -1,6 +1,7 @@
 // Fourier transforms, which take time in proportion to n log n at every length.
 
 import { type ComplexDType, type DType, realPartOf } from "../../core/dtypes.ts";
+import { checkNoOptions, checkOptions } from "../../core/options.ts";
 import { indicesUpTo } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { Unpack } from "../../ops/array/joins.ts";
@@ -17,7 +18,10 @@ import { fitAxis, sizeAlong, vectorOf } from "./axes.ts";
 export type ComplexTransform = <D extends ComplexDType = "complex64">(input: TensorLike<D>) => Tensor<D>;
 
 function complexTransform(op: typeof ops.FFT): ComplexTransform {
-  return ((input: TensorLike) => op({ input: operand(input, "complex64") })) as ComplexTransform;
+  return ((input: TensorLike, extra?: unknown) => {
+    checkNoOptions("A Fourier transform", extra);
+    return op({ input: operand(input, "complex64") });
+  }) as ComplexTransform;
 }
 
 /** The discrete Fourier transform over the last axis. */
@@ -62,7 +66,8 @@ const fitLastAxes = (x: Tensor, lengths: readonly Tensor[]): Tensor =>
   lengths.reduce((sofar, length, i) => fitAxis(sofar, i - lengths.length, length), x);
 
 function realTransform(op: typeof ops.RFFT, count: number): RealTransform {
-  return ((input: TensorLike, { fftLength }: RealTransformOptions = {}) => {
+  return ((input: TensorLike, options?: RealTransformOptions) => {
+    const { fftLength } = checkOptions("A Fourier transform", options, ["fftLength"]);
     const signal = operand(input);
     const Tcomplex = signal.dtype === "float64" ? "complex128" : "complex64";
     const lengths = fftLength ? lengthsIn(fftLength, count) : lastAxes(count).map((axis) => sizeAlong(signal, axis));
@@ -74,7 +79,8 @@ function realTransform(op: typeof ops.RFFT, count: number): RealTransform {
 }
 
 function inverseRealTransform(op: typeof ops.IRFFT, count: number): InverseRealTransform {
-  return ((input: TensorLike, { fftLength }: RealTransformOptions = {}) => {
+  return ((input: TensorLike, options?: RealTransformOptions) => {
+    const { fftLength } = checkOptions("A Fourier transform", options, ["fftLength"]);
     const spectrum = operand(input, "complex64");
     const attrs = { Treal: realPartOf(spectrum.dtype) };
     if (!fftLength) {
@@ -115,10 +121,12 @@ function rollByHalf(x: TensorLike, { axes }: ShiftOptions, direct: (shift: Tenso
 
 /** Moves the zero frequency to the middle of a spectrum. */
 export function fftshift<D extends DType = "float32">(x: TensorLike<D>, options: ShiftOptions = {}): Tensor<D> {
+  checkOptions("signal.fftshift", options, ["axes"]);
   return rollByHalf(x, options, (shift) => shift) as Tensor<D>;
 }
 
 /** The inverse of `fftshift`. The two differ only for odd lengths. */
 export function ifftshift<D extends DType = "float32">(x: TensorLike<D>, options: ShiftOptions = {}): Tensor<D> {
+  checkOptions("signal.ifftshift", options, ["axes"]);
   return rollByHalf(x, options, neg) as Tensor<D>;
 }

@@ -1,6 +1,7 @@
 // Cutting a signal into overlapping frames, and adding frames back together.
 
 import type { NumericDType } from "../../core/dtypes.ts";
+import { checkOptions } from "../../core/options.ts";
 import { indicesUpTo, normalizeAxis } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { Transpose } from "../../ops/array/reorder.ts";
@@ -35,8 +36,13 @@ export function frame<D extends NumericDType = "float32">(
   signal: TensorLike<D>,
   frameLength: number,
   frameStep: number,
-  { padEnd = false, padValue = 0, axis = -1 }: FrameOptions = {},
+  options: FrameOptions = {},
 ): Tensor<D> {
+  const {
+    padEnd = false,
+    padValue = 0,
+    axis = -1,
+  } = checkOptions("signal.frame", options, ["padEnd", "padValue", "axis"]);
   checkPositive("frame", { frameLength, frameStep });
   const input = operand(signal);
   const length = sizeAlong(input, axis);

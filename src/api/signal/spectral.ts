@@ -3,6 +3,7 @@
 import type { ComplexDType, FloatDType } from "../../core/dtypes.ts";
 import { fromNumbers } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import { indicesUpTo } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { div, mul, reshape, sum } from "../../ops/compose.ts";
@@ -41,8 +42,13 @@ export function stft<D extends "float32" | "float64" = "float32">(
   signals: TensorLike<D>,
   frameLength: number,
   frameStep: number,
-  { fftLength = powerOfTwoAtLeast(frameLength), windowFn, padEnd }: StftOptions = {},
+  options: StftOptions = {},
 ): Tensor<ComplexDTypeOf<D>> {
+  const {
+    fftLength = powerOfTwoAtLeast(frameLength),
+    windowFn,
+    padEnd,
+  } = checkOptions("signal.stft", options, ["padEnd", "fftLength", "windowFn"]);
   const frames = windowed(frame(signals, frameLength, frameStep, { padEnd }), frameLength, windowFn);
   return rfft(frames as Tensor<D>, { fftLength: [fftLength] });
 }
@@ -52,8 +58,12 @@ export function inverseStft<D extends ComplexDType = "complex64">(
   stfts: TensorLike<D>,
   frameLength: number,
   frameStep: number,
-  { fftLength = powerOfTwoAtLeast(frameLength), windowFn }: InverseStftOptions = {},
+  options: InverseStftOptions = {},
 ): Tensor<PartDType<D>> {
+  const { fftLength = powerOfTwoAtLeast(frameLength), windowFn } = checkOptions("signal.inverseStft", options, [
+    "fftLength",
+    "windowFn",
+  ]);
   checkPositive("inverseStft", { frameLength, frameStep, fftLength });
   const frames = fitAxis(irfft(stfts, { fftLength: [fftLength] }), -1, frameLength);
   return overlapAndAdd(windowed(frames, frameLength, windowFn), frameStep) as Tensor as Tensor<PartDType<D>>;
@@ -65,10 +75,8 @@ export interface InverseStftWindowOptions {
 }
 
 /** The window with which `inverseStft` gives back the signal, wherever frames overlap in full. */
-export function inverseStftWindowFn(
-  frameStep: number,
-  { forwardWindowFn = hannWindow }: InverseStftWindowOptions = {},
-): WindowFunction {
+export function inverseStftWindowFn(frameStep: number, options: InverseStftWindowOptions = {}): WindowFunction {
+  const { forwardWindowFn = hannWindow } = checkOptions("signal.inverseStftWindowFn", options, ["forwardWindowFn"]);
   checkPositive("inverseStftWindowFn", { frameStep });
   return (frameLength, options) => {
     const window = forwardWindowFn(frameLength, options);
@@ -96,6 +104,14 @@ export interface MelOptions<D extends FloatDType = "float32"> extends WindowOpti
 
 /** The `[numSpectrogramBins, numMelBins]` matrix by which to multiply a spectrogram to bring it to the mel scale. */
 export function linearToMelWeightMatrix<D extends FloatDType = "float32">(options: MelOptions<D> = {}): Tensor<D> {
+  checkOptions("signal.linearToMelWeightMatrix", options, [
+    "numMelBins",
+    "numSpectrogramBins",
+    "sampleRate",
+    "lowerEdgeHertz",
+    "upperEdgeHertz",
+    "dtype",
+  ]);
   const { numMelBins = 20, numSpectrogramBins = 129, sampleRate = 8000, dtype = "float32" as D } = options;
   const { lowerEdgeHertz: lowerHertz = 125, upperEdgeHertz: upperHertz = 3800 } = options;
   checkPositive("linearToMelWeightMatrix", { numMelBins, numSpectrogramBins });

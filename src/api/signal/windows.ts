@@ -2,6 +2,7 @@
 
 import { allocate, type FloatDType } from "../../core/dtypes.ts";
 import { fromNumbers } from "../../core/elements.ts";
+import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { div, mul } from "../../ops/compose.ts";
 import { BesselI0e } from "../../ops/math/special.ts";
@@ -45,24 +46,27 @@ function raisedCosine(length: number, mean: number, periodic = true): (i: number
 /** A raised cosine that falls to 0. */
 export function hannWindow<D extends FloatDType = "float32">(
   windowLength: number,
-  { periodic, dtype }: CosineWindowOptions<D> = {},
+  options: CosineWindowOptions<D> = {},
 ): Tensor<D> {
+  const { periodic, dtype } = checkOptions("signal.hannWindow", options, ["periodic", "dtype"]);
   return tabulate("hannWindow", windowLength, dtype, raisedCosine(windowLength, 0.5, periodic));
 }
 
 /** A raised cosine that falls to 0.08. */
 export function hammingWindow<D extends FloatDType = "float32">(
   windowLength: number,
-  { periodic, dtype }: CosineWindowOptions<D> = {},
+  options: CosineWindowOptions<D> = {},
 ): Tensor<D> {
+  const { periodic, dtype } = checkOptions("signal.hammingWindow", options, ["periodic", "dtype"]);
   return tabulate("hammingWindow", windowLength, dtype, raisedCosine(windowLength, 0.54, periodic));
 }
 
 /** The Vorbis codec's window. Its square adds up to 1 over frames that overlap by half. */
 export function vorbisWindow<D extends FloatDType = "float32">(
   windowLength: number,
-  { dtype }: WindowOptions<D> = {},
+  options: WindowOptions<D> = {},
 ): Tensor<D> {
+  const { dtype } = checkOptions("signal.vorbisWindow", options, ["dtype"]);
   const valueAt = (i: number): number => Math.sin((Math.PI / 2) * Math.sin((Math.PI * (i + 0.5)) / windowLength) ** 2);
   return tabulate("vorbisWindow", windowLength, dtype, valueAt);
 }
@@ -70,8 +74,9 @@ export function vorbisWindow<D extends FloatDType = "float32">(
 /** Kaiser's window, made of the Bessel function I0. */
 export function kaiserWindow<D extends FloatDType = "float32">(
   windowLength: number,
-  { beta = 12, dtype = "float32" as D }: KaiserWindowOptions<D> = {},
+  options: KaiserWindowOptions<D> = {},
 ): Tensor<D> {
+  const { beta = 12, dtype = "float32" as D } = checkOptions("signal.kaiserWindow", options, ["beta", "dtype"]);
   const middle = (windowLength - 1) / 2;
   const argumentAt = (i: number): number => (middle === 0 ? beta : beta * Math.sqrt(1 - (i / middle - 1) ** 2));
   const bessel = (at: (i: number) => number): Tensor =>

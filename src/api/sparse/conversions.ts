@@ -4,6 +4,7 @@ import type { Values } from "../../core/create.ts";
 import { fromValues } from "../../core/create.ts";
 import type { DType, IndexDType, NumericDType } from "../../core/dtypes.ts";
 import { blank } from "../../core/elements.ts";
+import { checkOptions } from "../../core/options.ts";
 import { indicesUpTo } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { Pack } from "../../ops/array/joins.ts";
@@ -29,10 +30,11 @@ export interface ToDenseOptions<D extends DType = DType> {
 }
 
 /** The dense tensor that a sparse one stands for. */
-export function toDense<D extends DType>(
-  x: SparseTensor<D>,
-  { defaultValue, validateIndices }: ToDenseOptions<NoInfer<D>> = {},
-): Tensor<D> {
+export function toDense<D extends DType>(x: SparseTensor<D>, options: ToDenseOptions<NoInfer<D>> = {}): Tensor<D> {
+  const { defaultValue, validateIndices } = checkOptions("sparse.toDense", options, [
+    "defaultValue",
+    "validateIndices",
+  ]);
   const { sparse_indices, sparse_values, sparse_shape } = partsOf(x, "sparse_");
   const default_value = fillValue(defaultValue as TensorLike, x.dtype);
   return SparseToDense(
@@ -53,8 +55,9 @@ export function fromDense(x: Tensor | Values): SparseTensor {
 /** A sparse matrix with ones on its diagonal. It is square unless `numColumns` is given. */
 export function eye<D extends NumericDType = "float32">(
   numRows: IndexLike,
-  { numColumns = numRows, dtype }: { readonly numColumns?: IndexLike; readonly dtype?: D } = {},
+  options: { readonly numColumns?: IndexLike; readonly dtype?: D } = {},
 ): SparseTensor<D> {
+  const { numColumns = numRows, dtype } = checkOptions("sparse.eye", options, ["numColumns", "dtype"]);
   const [rows, columns] = [asInt64(numRows), asInt64(numColumns)];
   const diagonal = countUpTo(Minimum({ x: rows, y: columns }));
   const ones = Fill({ dims: shapeOf(diagonal), value: fromValues(1, dtype) });

@@ -1,3 +1,4 @@
+import { checkOptions } from "../../core/options.ts";
 import { SparseCross, SparseCrossV2 } from "../../ops/sparse/crosses.ts";
 import type { TensorLike } from "../types.ts";
 import type { FeatureDType, HashedCrossOptions } from "./features.ts";
@@ -25,13 +26,15 @@ function columnsOf(inputs: readonly CrossInput[]) {
  */
 export function cross(
   inputs: readonly CrossInput[],
-  { separator = "_X_" }: { readonly separator?: TensorLike<"string"> } = {},
+  options: { readonly separator?: TensorLike<"string"> } = {},
 ): SparseTensor<"string"> {
+  const { separator = "_X_" } = checkOptions("sparse.cross", options, ["separator"]);
   return fromOutputs(SparseCrossV2({ ...columnsOf(inputs), sep: separator }));
 }
 
 /** As `cross`, but gives a hash of each combination. */
 export function crossHashed(inputs: readonly CrossInput[], options: HashedCrossOptions = {}): SparseTensor<"int64"> {
+  checkOptions("sparse.crossHashed", options, ["numBuckets", "hashKey"]);
   return fromOutputs(
     SparseCross(columnsOf(inputs), {
       ...hashAttrs(options),

@@ -3,6 +3,7 @@
 import { fromValues } from "../../core/create.ts";
 import type { DType, FloatDType, InexactDType, NumericDType, RealDType } from "../../core/dtypes.ts";
 import { realPartOf } from "../../core/dtypes.ts";
+import { checkOptions } from "../../core/options.ts";
 import { indicesUpTo } from "../../core/shape.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { Transpose } from "../../ops/array/reorder.ts";
@@ -42,8 +43,9 @@ export function add<D extends NumericDType>(a: TensorLike<NoInfer<D>>, b: Sparse
 export function add(
   a: SparseTensor | TensorLike,
   b: SparseTensor | TensorLike,
-  { threshold = 0 }: { readonly threshold?: number } = {},
+  options: { readonly threshold?: number } = {},
 ): SparseTensor | Tensor {
+  const { threshold = 0 } = checkOptions("sparse.add", options, ["threshold"]);
   if (!(b instanceof SparseTensor)) return SparseTensorDenseAdd({ ...partsOf(a as SparseTensor, "a_"), b });
   if (!(a instanceof SparseTensor)) return SparseTensorDenseAdd({ ...partsOf(b, "a_"), b: a });
   const thresh = fromValues(threshold, realPartOf(a.dtype));
@@ -111,8 +113,13 @@ function reduce(
   dense: typeof SparseReduceSum,
   sparse: typeof SparseReduceSumSparse,
   x: SparseTensor,
-  { axis, keepDims, outputIsSparse }: ReduceOptions = {},
+  options?: ReduceOptions,
 ): Tensor | SparseTensor {
+  const { axis, keepDims, outputIsSparse } = checkOptions("A sparse reduction", options, [
+    "axis",
+    "keepDims",
+    "outputIsSparse",
+  ]);
   const axes = axis ?? indicesUpTo(knownRankOf(x));
   const inputs = {
     ...partsOf(x, "input_"),
@@ -149,8 +156,12 @@ export function sparseDenseMatmul<D extends NumericDType>(
 export function sparseDenseMatmul(
   a: SparseTensor | TensorLike,
   b: SparseTensor | TensorLike,
-  { adjointA = false, adjointB = false }: MatmulOptions = {},
+  options: MatmulOptions = {},
 ): Tensor {
+  const { adjointA = false, adjointB = false } = checkOptions("sparse.sparseDenseMatmul", options, [
+    "adjointA",
+    "adjointB",
+  ]);
   if (!(b instanceof SparseTensor)) {
     return SparseTensorDenseMatMul(
       { ...partsOf(a as SparseTensor, "a_"), b },

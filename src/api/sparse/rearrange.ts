@@ -2,6 +2,7 @@
 
 import type { DType } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import { indicesUpTo, mergeShapes, normalizeAxis, shapesEqual } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { Pad } from "../../ops/array/pads.ts";
@@ -31,8 +32,9 @@ export function reshape<D extends DType>(x: SparseTensor<D>, shape: IndexLike): 
 /** Inserts an axis of size 1; the last by default. */
 export function expandDims<D extends DType>(
   x: SparseTensor<D>,
-  { axis = -1 }: { readonly axis?: number } = {},
+  options: { readonly axis?: number } = {},
 ): SparseTensor<D> {
+  const { axis = -1 } = checkOptions("sparse.expandDims", options, ["axis"]);
   const rank = knownRankOf(x);
   const order = indicesUpTo(rank).toSpliced(normalizeAxis(axis, rank + 1), 0, rank);
   const indices = Pad({
@@ -48,8 +50,9 @@ export function expandDims<D extends DType>(
 /** Axis `i` of the result is axis `perm[i]` of `x`. By default the axes are reversed. */
 export function transpose<D extends DType>(
   x: SparseTensor<D>,
-  { perm }: { readonly perm?: readonly number[] } = {},
+  options: { readonly perm?: readonly number[] } = {},
 ): SparseTensor<D> {
+  const { perm } = checkOptions("sparse.transpose", options, ["perm"]);
   const axes = indicesUpTo(knownRankOf(x));
   const order = perm ?? axes.toReversed();
   if (
@@ -75,8 +78,9 @@ export interface ConcatOptions {
 /** Joins sparse tensors along an axis. */
 export function concat<D extends DType>(
   inputs: readonly SparseTensor<D>[],
-  { axis = 0, expandNonconcatDims }: ConcatOptions = {},
+  options: ConcatOptions = {},
 ): SparseTensor<D> {
+  const { axis = 0, expandNonconcatDims } = checkOptions("sparse.concat", options, ["axis", "expandNonconcatDims"]);
   let shapes: Tensor[] = inputs.map((x) => checkIsSparse(x).denseShape);
   if (inputs.length === 1) return inputs[0];
   if (expandNonconcatDims && inputs.length > 0) {
@@ -98,8 +102,9 @@ export function slice<D extends DType>(x: SparseTensor<D>, start: IndexLike, siz
 export function split<D extends DType>(
   x: SparseTensor<D>,
   numSplit: number,
-  { axis = 0 }: { readonly axis?: IndexLike } = {},
+  options: { readonly axis?: IndexLike } = {},
 ): SparseTensor<D>[] {
+  const { axis = 0 } = checkOptions("sparse.split", options, ["axis"]);
   const parts = SparseSplit({ ...partsOf(x, ""), split_dim: asInt64(axis) }, { num_split: numSplit });
   return parts.output_indices.map((indices, i) => sparseOf(indices, parts.output_values[i], parts.output_shape[i]));
 }

@@ -1,6 +1,7 @@
 // Reductions of chosen rows of a dense tensor, as an embedding lookup needs.
 
 import type { DType, FloatDType, RealDType } from "../../core/dtypes.ts";
+import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import {
   SparseSegmentMean,
@@ -23,15 +24,12 @@ function segmentFunction<A extends DType>(
   plain: typeof SparseSegmentSum,
   counted: typeof SparseSegmentSumWithNumSegments,
 ): SegmentFunction<A> {
-  return ((
-    data: TensorLike,
-    indices: IndexLike,
-    segment_ids: IndexLike,
-    { numSegments }: { numSegments?: IndexLike } = {},
-  ) =>
-    numSegments === undefined
+  return ((data: TensorLike, indices: IndexLike, segment_ids: IndexLike, options?: { numSegments?: IndexLike }) => {
+    const { numSegments } = checkOptions("A sparse segment reduction", options, ["numSegments"]);
+    return numSegments === undefined
       ? plain({ data, indices, segment_ids })
-      : counted({ data, indices, segment_ids, num_segments: numSegments })) as SegmentFunction<A>;
+      : counted({ data, indices, segment_ids, num_segments: numSegments });
+  }) as SegmentFunction<A>;
 }
 
 /** The sum of the chosen rows in each segment. */

@@ -1,6 +1,7 @@
 // The functions that take each string by itself. A ragged input gives a ragged result.
 
 import type { NumericDType } from "../../core/dtypes.ts";
+import { checkOptions } from "../../core/options.ts";
 import { AsString, StringToNumber } from "../../ops/string/conversions.ts";
 import { StringToHashBucket, StringToHashBucketFast, StringToHashBucketStrong } from "../../ops/string/hashes.ts";
 import { RegexFullMatch, RegexReplace } from "../../ops/string/regex.ts";
@@ -21,8 +22,9 @@ import type { SameStructure, StringsLike, Unit } from "./types.ts";
 /** The length of each string, in bytes unless `unit` says otherwise. */
 export function length<T extends StringsLike>(
   input: T,
-  { unit }: { readonly unit?: Unit } = {},
+  options: { readonly unit?: Unit } = {},
 ): SameStructure<T, "int32"> {
+  const { unit } = checkOptions("strings.length", options, ["unit"]);
   return mapValues(input, (values) => StringLength({ input: values }, { unit }));
 }
 
@@ -32,12 +34,14 @@ export interface CaseOptions {
 }
 
 /** Each string in lower case. */
-export function lower<T extends StringsLike>(input: T, { encoding }: CaseOptions = {}): SameStructure<T, "string"> {
+export function lower<T extends StringsLike>(input: T, options: CaseOptions = {}): SameStructure<T, "string"> {
+  const { encoding } = checkOptions("strings.lower", options, ["encoding"]);
   return mapValues(input, (values) => StringLower({ input: values }, { encoding }));
 }
 
 /** Each string in upper case. */
-export function upper<T extends StringsLike>(input: T, { encoding }: CaseOptions = {}): SameStructure<T, "string"> {
+export function upper<T extends StringsLike>(input: T, options: CaseOptions = {}): SameStructure<T, "string"> {
+  const { encoding } = checkOptions("strings.upper", options, ["encoding"]);
   return mapValues(input, (values) => StringUpper({ input: values }, { encoding }));
 }
 
@@ -51,8 +55,9 @@ export function substr<T extends StringsLike>(
   input: T,
   pos: IndexLike,
   len: IndexLike,
-  { unit }: { readonly unit?: Unit } = {},
+  options: { readonly unit?: Unit } = {},
 ): SameStructure<T, "string"> {
+  const { unit } = checkOptions("strings.substr", options, ["unit"]);
   return mapValues(input, (values) => Substr({ input: values, pos, len }, { unit }));
 }
 
@@ -72,8 +77,9 @@ export function regexReplace<T extends StringsLike>(
   input: T,
   pattern: TensorLike<"string">,
   rewrite: TensorLike<"string">,
-  { replaceGlobal }: { readonly replaceGlobal?: boolean } = {},
+  options: { readonly replaceGlobal?: boolean } = {},
 ): SameStructure<T, "string"> {
+  const { replaceGlobal } = checkOptions("strings.regexReplace", options, ["replaceGlobal"]);
   return mapValues(input, (values) =>
     RegexReplace({ input: values, pattern, rewrite }, { replace_global: replaceGlobal }),
   );
@@ -110,7 +116,8 @@ export function toHashBucketStrong<T extends StringsLike>(
 export function toNumber<
   T extends StringsLike,
   D extends "float32" | "float64" | "int32" | "int64" | "uint32" | "uint64" = "float32",
->(input: T, { outType }: { readonly outType?: D } = {}): SameStructure<T, NoInfer<D>> {
+>(input: T, options: { readonly outType?: D } = {}): SameStructure<T, NoInfer<D>> {
+  const { outType } = checkOptions("strings.toNumber", options, ["outType"]);
   return mapValues(input, (values) => StringToNumber({ string_tensor: values }, { out_type: outType }));
 }
 
@@ -132,14 +139,16 @@ export function asString<T extends TensorLike<NumericDType | "bool" | "string"> 
   input: T,
   options: AsStringOptions = {},
 ): SameStructure<T, "string"> {
+  checkOptions("strings.asString", options, ["precision", "scientific", "shortest", "width", "fill"]);
   return mapValues(input, (values) => AsString({ input: values }, options));
 }
 
 /** Each string in web-safe base64, with trailing `=` only if `pad` is set. */
 export function encodeBase64<T extends StringsLike>(
   input: T,
-  { pad }: { readonly pad?: boolean } = {},
+  options: { readonly pad?: boolean } = {},
 ): SameStructure<T, "string"> {
+  const { pad } = checkOptions("strings.encodeBase64", options, ["pad"]);
   return mapValues(input, (values) => EncodeBase64({ input: values }, { pad }));
 }
 

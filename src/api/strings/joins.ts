@@ -1,4 +1,5 @@
 import { invalidArgument } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import { indicesUpTo } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { ConcatV2 } from "../../ops/array/joins.ts";
@@ -18,7 +19,8 @@ export interface JoinOptions {
 }
 
 /** Joins tensors of one shape, element by element. Scalars are repeated. */
-export function join(inputs: readonly TensorLike<"string">[], { separator }: JoinOptions = {}): Tensor<"string"> {
+export function join(inputs: readonly TensorLike<"string">[], options: JoinOptions = {}): Tensor<"string"> {
+  const { separator } = checkOptions("strings.join", options, ["separator"]);
   return StringJoin({ inputs }, { separator }) as Tensor<"string">;
 }
 
@@ -36,6 +38,7 @@ export function reduceJoin(
   options: JoinOptions & { readonly axis: -1 },
 ): Tensor<"string"> | RaggedTensor<"string">;
 export function reduceJoin(input: StringsLike, options: ReduceJoinOptions = {}): Tensor | RaggedTensor {
+  checkOptions("strings.reduceJoin", options, ["axis", "keepDims", "separator"]);
   const { axis, keepDims, separator } = options;
   if (input instanceof RaggedTensor) {
     if (axis !== -1 || keepDims) throw invalidArgument("reduceJoin: a ragged tensor is joined only along axis -1.");
@@ -58,8 +61,9 @@ export function unsortedSegmentJoin(
   inputs: TensorLike<"string">,
   segmentIds: IndexLike,
   numSegments: IndexLike,
-  { separator }: JoinOptions = {},
+  options: JoinOptions = {},
 ): Tensor<"string"> {
+  const { separator } = checkOptions("strings.unsortedSegmentJoin", options, ["separator"]);
   return UnsortedSegmentJoin(
     { inputs, segment_ids: segmentIds, num_segments: numSegments },
     { separator },
@@ -77,8 +81,9 @@ export interface FormatOptions {
 export function format(
   template: string,
   inputs: Tensor | readonly TensorLike[],
-  { placeholder = "{}", summarize }: FormatOptions = {},
+  options: FormatOptions = {},
 ): Tensor<"string"> {
+  const { placeholder = "{}", summarize } = checkOptions("strings.format", options, ["placeholder", "summarize"]);
   const list = Array.isArray(inputs) ? inputs : [inputs];
   return StringFormat({ inputs: list }, { template, placeholder, summarize }) as Tensor<"string">;
 }
@@ -105,6 +110,7 @@ export function ngrams(
   ngramWidth: number | readonly number[],
   options: NgramsOptions = {},
 ): Tensor | RaggedTensor {
+  checkOptions("strings.ngrams", options, ["separator", "padValues", "paddingWidth", "preserveShortSequences"]);
   const { separator = " ", padValues, paddingWidth, preserveShortSequences = false } = options;
   if (paddingWidth !== undefined && (padValues === undefined || paddingWidth < 1)) {
     throw invalidArgument("ngrams: paddingWidth must be positive, and needs padValues.");

@@ -1,3 +1,4 @@
+import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { Slice } from "../../ops/array/slices.ts";
 import { reshape } from "../../ops/compose.ts";
@@ -28,7 +29,8 @@ export interface SplitOptions {
 }
 
 /** The tokens of each string. */
-export function split<T extends StringsLike>(input: T, { sep = "", maxsplit }: SplitOptions = {}): Rows<T, "string"> {
+export function split<T extends StringsLike>(input: T, options: SplitOptions = {}): Rows<T, "string"> {
+  const { sep = "", maxsplit } = checkOptions("strings.split", options, ["sep", "maxsplit"]);
   return splitWith(input, (strings) => StringSplitV2({ input: strings, sep }, { maxsplit }));
 }
 

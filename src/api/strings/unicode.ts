@@ -1,3 +1,4 @@
+import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { reshape } from "../../ops/compose.ts";
 import {
@@ -43,6 +44,7 @@ export function unicodeDecode<T extends StringsLike>(
   inputEncoding: string,
   options: UnicodeDecodeOptions = {},
 ): Rows<T, "int32"> {
+  checkOptions("strings.unicodeDecode", options, ["replaceControlCharacters", "errors", "replacementChar"]);
   const [codePoints] = expandStrings(input, (strings) => {
     const { char_values, row_splits } = UnicodeDecode({ input: strings }, decodeAttrs(inputEncoding, options));
     return [RaggedTensor.fromRowSplits(char_values, row_splits)];
@@ -56,6 +58,7 @@ export function unicodeDecodeWithOffsets<T extends StringsLike>(
   inputEncoding: string,
   options: UnicodeDecodeOptions = {},
 ): [codePoints: Rows<T, "int32">, starts: Rows<T, "int64">] {
+  checkOptions("strings.unicodeDecodeWithOffsets", options, ["replaceControlCharacters", "errors", "replacementChar"]);
   return expandStrings(input, (strings) => {
     const decoded = UnicodeDecodeWithOffsets({ input: strings }, decodeAttrs(inputEncoding, options));
     return [decoded.char_values, decoded.char_to_byte_starts].map((values) =>
@@ -80,6 +83,7 @@ export function unicodeEncode(
   outputEncoding: UnicodeEncoding,
   options: UnicodeOptions = {},
 ): Tensor | RaggedTensor {
+  checkOptions("strings.unicodeEncode", options, ["errors", "replacementChar"]);
   const attrs = { output_encoding: outputEncoding, ...errorAttrs(options) };
   if (!(input instanceof RaggedTensor)) {
     const { values, splits, outerShape } = lastAxisRows(
@@ -116,6 +120,7 @@ export function unicodeSplit<T extends StringsLike>(
   inputEncoding: UnicodeEncoding,
   options: UnicodeOptions = {},
 ): Rows<T, "string"> {
+  checkOptions("strings.unicodeSplit", options, ["errors", "replacementChar"]);
   return encodeEach<T>(unicodeDecode(input, inputEncoding, options), inputEncoding, options);
 }
 
@@ -125,6 +130,7 @@ export function unicodeSplitWithOffsets<T extends StringsLike>(
   inputEncoding: UnicodeEncoding,
   options: UnicodeOptions = {},
 ): [characters: Rows<T, "string">, starts: Rows<T, "int64">] {
+  checkOptions("strings.unicodeSplitWithOffsets", options, ["errors", "replacementChar"]);
   const [codePoints, starts] = unicodeDecodeWithOffsets(input, inputEncoding, options);
   return [encodeEach<T>(codePoints, inputEncoding, options), starts];
 }
@@ -136,6 +142,7 @@ export function unicodeTranscode<T extends StringsLike>(
   outputEncoding: UnicodeEncoding,
   options: UnicodeDecodeOptions = {},
 ): SameStructure<T, "string"> {
+  checkOptions("strings.unicodeTranscode", options, ["replaceControlCharacters", "errors", "replacementChar"]);
   const attrs = { output_encoding: outputEncoding, ...decodeAttrs(inputEncoding, options) };
   return mapValues(input, (values) => UnicodeTranscode({ input: values }, attrs));
 }

@@ -22,6 +22,7 @@ import { fromValues, impliedDType, type Values } from "../../core/create.ts";
 import { isFloat } from "../../core/dtypes.ts";
 import { blame, failedPrecondition } from "../../core/errors.ts";
 import { Composite, isPlainObject, leavesOf, mapLeaves } from "../../core/nest.ts";
+import { makeForwardable } from "../../core/options.ts";
 import { type Shape, UNKNOWN } from "../../core/shape.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { TensorSpec, type TensorSpecNest } from "../../graph/tensor-spec.ts";
@@ -163,7 +164,7 @@ export abstract class Layer<In = Tensor, Out = Tensor, Options extends object = 
       if (!this.#built) this.ensureBuilt(mapLeaves(x, (leaf) => (leaf as Tensor | undefined)?.dims) as Shapes<In>);
       // As in Keras 3, a call that has tensors among its options gets only a mask that is given to it.
       const hasTensors = leavesOf(options).some((leaf) => leaf instanceof Tensor);
-      const complete = { ...options, training, ...(hasTensors ? {} : { mask }) } as Options;
+      const complete = makeForwardable({ ...options, training, ...(hasTensors ? {} : { mask }) }) as Options;
       const reads = new Set<Variable>();
       variableReads.found = reads;
       const output = this.call(x, complete);
