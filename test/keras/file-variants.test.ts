@@ -79,6 +79,18 @@ test.each(casesOf("refused"))("tf.%s is not taken for the function with the same
   await expectRejection(loadModel(await fileOf(entry)), "UNIMPLEMENTED", new RegExp(`unknown: .*tf\\.${name}`));
 });
 
+test("a layer of one's own from Keras 2 gets its input's mask beside another tensor", async () => {
+  type Options = tf.keras.layers.CallOptions & { other: tf.Tensor };
+  class Blend extends layers.Layer<tf.Tensor, tf.Tensor, Options> {
+    protected call(x: tf.Tensor, { other, mask }: Options): tf.Tensor {
+      return tf.where(tf.expandDims(mask as tf.Tensor<"bool">, -1), x, other);
+    }
+  }
+  const [[, entry]] = casesOf("custom");
+  const model = await loadModel<tf.Tensor[], tf.Tensor[]>(await fileOf(entry), { customObjects: { Blend } });
+  for (const [i, y] of model.apply(entry.inputs.map(decode)).entries()) expectTensor(y, entry.outputs[i]);
+});
+
 test("a clone keeps the mask rules of Keras 2", async () => {
   const entry = groups.masks["L.Multiply()([a, b]) (h5)"];
   const model = await loadModel<tf.Tensor[], tf.Tensor[]>(await fileOf(entry));

@@ -4,6 +4,7 @@ import { mapLeaves } from "../../core/nest.ts";
 import type { Layer } from "../layers/layer.ts";
 import { Bidirectional } from "../layers/recurrent/bidirectional.ts";
 import { Recurrent } from "../layers/recurrent/rnn.ts";
+import { followsKeras2 } from "../masks.ts";
 import type { PythonCall } from "../operations/operation.ts";
 import { camelKeys, snakeKeys } from "../serialization.ts";
 import { kerasTensorsIn } from "../symbolic.ts";
@@ -26,7 +27,10 @@ function splitCall(layer: Layer, { args, kwargs }: PythonCall): [input: unknown,
 export function fromPythonCall(layer: Layer, call: PythonCall): [input: unknown, options: object] {
   const [input, options] = splitCall(layer, withPlainNumbers(call) as PythonCall);
   const withoutNulls = (structure: unknown): object => mapLeaves(structure, (leaf) => leaf ?? undefined) as object;
-  return [withoutNulls(input), withoutNulls(camelKeys(options))];
+  // In Keras 2, `mask=None` keeps the input's own mask from the layer.
+  const hidesMask =
+    options.mask === null && kerasTensorsIn(input).some(({ maskInfo }) => maskInfo) && followsKeras2(layer);
+  return [withoutNulls(input), { ...withoutNulls(camelKeys(options)), ...(hidesMask && { mask: null }) }];
 }
 
 export function toPythonCall(layer: Layer, input: unknown, options: object): PythonCall {

@@ -12,6 +12,7 @@ import { Mean } from "../../ops/reduction/reduce.ts";
 import type { Variable } from "../../ops/state/variable.ts";
 import { checkNumber } from "../builtin/checks.ts";
 import type { InitializerLike } from "../initializers.ts";
+import { followsKeras2 } from "../masks.ts";
 import type { Schema } from "../serialization.ts";
 import { settingsOf } from "../serialization.ts";
 import { allArguments, toAxes } from "./arguments.ts";
@@ -98,8 +99,10 @@ export class BatchNormalization extends AffineNormalization {
     this.movingVariance = this.addWeight({ ...fixed, name: "moving_variance", initializer: movingVarianceInitializer });
   }
 
-  protected call(input: Tensor, { training, mask }: CallOptions): Tensor {
+  protected call(input: Tensor, { training, mask: given }: CallOptions): Tensor {
     const [x, axis] = [cast(input, this.dtype), normalizeAxis(this.axis, input.rank)];
+    // Keras 2 gives images and volumes to a fused kernel, which takes no mask.
+    const mask = given && x.rank >= 4 && followsKeras2(this) ? undefined : given;
     const learns = training && this.trainable;
     const replica = learns && settingsOf<BatchNormalizationOptions>(this).synchronized ? current.replica : undefined;
     if (replica && mask) throw unimplemented("synchronized statistics cannot take a mask.");

@@ -32,7 +32,7 @@ import { Cast } from "../../ops/math/cast.ts";
 import { DivNoNan } from "../../ops/math/division.ts";
 import { type Variable, variableReads } from "../../ops/state/variable.ts";
 import { KerasTensor } from "../input.ts";
-import { attachMasks, maskOf, masksOf, setMask } from "../masks.ts";
+import { attachMasks, followsKeras2, maskOf, masksOf, setMask } from "../masks.ts";
 import { getRegularizer } from "../regularizers.ts";
 import type { Given, Masks, Shapes, Symbolic, SymbolicOptions, Tensors } from "../structures.ts";
 import { applySymbolically, callsOf, kerasTensorsIn, type LayerCall } from "../symbolic.ts";
@@ -164,7 +164,8 @@ export abstract class Layer<In = Tensor, Out = Tensor, Options extends object = 
       if (!this.#built) this.ensureBuilt(mapLeaves(x, (leaf) => (leaf as Tensor | undefined)?.dims) as Shapes<In>);
       // As in Keras 3, a call that has tensors among its options gets only a mask that is given to it.
       const hasTensors = leavesOf(options).some((leaf) => leaf instanceof Tensor);
-      const complete = makeForwardable({ ...options, training, ...(hasTensors ? {} : { mask }) }) as Options;
+      const getsMask = !hasTensors || (mask && !("mask" in options) && followsKeras2(this));
+      const complete = makeForwardable({ ...options, training, ...(getsMask ? { mask } : {}) }) as Options;
       const reads = new Set<Variable>();
       variableReads.found = reads;
       const output = this.call(x, complete);

@@ -161,7 +161,8 @@ export class MultiHeadAttention extends Layer<Tensor, Tensor, MultiHeadAttention
     if (inputs.length > 3)
       throw invalidArgument(`${this.name}: it takes a query, a value and a key, but got ${inputs.length} tensors.`);
     const [query, value = rest.value ?? query, key = rest.key] = inputs;
-    return super.apply(query, { ...rest, value, ...(key && { key }) });
+    // It finds the masks of its three inputs itself, in both versions of Keras.
+    return super.apply(query, { mask: undefined, ...rest, value, ...(key && { key }) });
   }
 
   #allowed(query: Tensor, value: Tensor, options: Options): Tensor<"bool"> | undefined {

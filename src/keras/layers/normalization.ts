@@ -1,21 +1,22 @@
 // Layers that normalize each example apart from the others.
 
-import { reshape } from "../../api/array/index.ts";
-import { cast, rsqrt, square } from "../../api/math/index.ts";
+import { broadcastTo, reshape } from "../../api/array/index.ts";
+import { cast, divideNoNan, rsqrt, square } from "../../api/math/index.ts";
 import { moveAxis } from "../../api/nn/axes.ts";
 import { l2Normalize, moments } from "../../api/nn/index.ts";
-import { reduceMean } from "../../api/reduction/index.ts";
+import { reduceMean, reduceSum } from "../../api/reduction/index.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { indicesUpTo, type Shape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { add, mul, sub } from "../../ops/compose.ts";
 import type { Variable } from "../../ops/state/variable.ts";
 import { checkNumber } from "../builtin/checks.ts";
+import { followsKeras2 } from "../masks.ts";
 import { checkCount } from "../names.ts";
 import { classNameOf, type Schema, settingsOf } from "../serialization.ts";
 import { EPSILON } from "../targets.ts";
 import { allArguments, toAxes, type WeightSettings, weightSettings } from "./arguments.ts";
-import { Layer, type LayerOptions } from "./layer.ts";
+import { type CallOptions, Layer, type LayerOptions } from "./layer.ts";
 import { alongAxes, channelsOf, sizesOf, sortedAxes } from "./sizes.ts";
 
 /** The options of batch, layer and group normalization. `gamma` starts as `ones` by default, and `beta` as `zeros`. */
@@ -110,6 +111,13 @@ export class LayerNormalization extends AffineNormalization {
   }
 }
 
+function weightedMoments(x: Tensor, weights: Tensor, axis: number[]): { mean: Tensor; variance: Tensor } {
+  const total = (values: Tensor): Tensor => reduceSum(values, { axis, keepDims: true });
+  const average = (values: Tensor): Tensor => divideNoNan(total(mul(values, weights)), total(weights));
+  const mean = average(x);
+  return { mean, variance: average(square(sub(x, mean))) };
+}
+
 /** The options of `GroupNormalization`. */
 export interface GroupNormalizationOptions extends AffineNormalizationOptions {
   /** 32 by default. -1 gives each channel a group of its own, which is instance normalization. */
@@ -138,12 +146,17 @@ export class GroupNormalization extends AffineNormalization {
     this.addGammaAndBeta([channels]);
   }
 
-  protected call(input: Tensor): Tensor {
+  protected call(input: Tensor, { mask }: CallOptions): Tensor {
     const { axis } = settingsOf<GroupNormalizationOptions>(this);
     const x = moveAxis(cast(input, this.dtype), axis, -1);
     const sizes = sizesOf(x);
-    const grouped = reshape(x, [...sizes.slice(0, -1), ...this.#grouping]);
-    const by = moments(grouped, [...indicesUpTo(x.rank - 1).slice(1), x.rank], { keepDims: true });
+    const inGroups = (values: Tensor): Tensor => reshape(values, [...sizes.slice(0, -1), ...this.#grouping]);
+    const [grouped, axes] = [inGroups(x), [...indicesUpTo(x.rank - 1).slice(1), x.rank]];
+    // Only Keras 2 leaves masked values out of the statistics.
+    const weights = mask && followsKeras2(this) && broadcastTo(cast(mask, this.dtype), sizesOf(input));
+    const by = weights
+      ? weightedMoments(grouped, inGroups(moveAxis(weights, axis, -1)), axes)
+      : moments(grouped, axes, { keepDims: true });
     const normalized = this.normalize(grouped, by, (weight) => reshape(weight, this.#grouping));
     return moveAxis(reshape(normalized, sizes), -1, axis);
   }
