@@ -3,7 +3,7 @@
 import { invalidArgument, notFound, StatusError } from "../core/errors.ts";
 import { prefixOf } from "../formats/bundle/names.ts";
 import { findCheckpoint } from "../formats/bundle/state.ts";
-import { isFile } from "../io/files.ts";
+import { isFile, toPath } from "../io/files.ts";
 import { baseName, parentOf } from "../io/paths.ts";
 import { findFirst } from "../io/search.ts";
 import { findModelFile } from "../models/load.ts";
@@ -35,8 +35,9 @@ async function describeFile(path: string, options: ShowOptions): Promise<Descrip
   return compression === undefined ? describeModel(path, options) : describeRecords(path, compression, options.records);
 }
 
-async function describe(path: string, options: ShowOptions): Promise<Description> {
-  if (path === "") throw invalidArgument("The path is empty.");
+async function describe(location: string, options: ShowOptions): Promise<Description> {
+  if (location === "") throw invalidArgument("The path is empty.");
+  const path = toPath(location);
   if (options.tensor !== undefined) return describeStoredTensor(await checkpointAt(path), options.tensor);
   const found = await findFirst([
     async () => {

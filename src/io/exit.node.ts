@@ -3,7 +3,7 @@
 import { closeSync, fdatasyncSync, mkdirSync, openSync, renameSync, rmSync, statSync, writeSync } from "node:fs";
 import { dirname } from "node:path";
 import { messageOf } from "../core/errors.ts";
-import { nativePath } from "./local.node.ts";
+import { ignoreForbiddenSync, nativePath } from "./local.node.ts";
 import { draftBeside } from "./local-drafts.node.ts";
 
 /** Is told whether the process is failing. */
@@ -48,7 +48,11 @@ export function commitNow(path: string, draft: string | undefined, offset: numbe
   try {
     // A write that is still under way has the same bytes for the same place.
     for (let done = 0; done < rest.length; ) done += writeSync(descriptor, rest, done, undefined, offset + done);
-    fdatasyncSync(descriptor);
+    try {
+      fdatasyncSync(descriptor);
+    } catch (error) {
+      ignoreForbiddenSync(error);
+    }
   } finally {
     closeSync(descriptor);
   }

@@ -115,8 +115,9 @@ function unversioned(url: string, size: number, signal?: AbortSignal): RandomAcc
 
   async function fetchWhole(offset: number, range: Promise<Uint8Array>): Promise<Uint8Array> {
     const seen = await range.catch(() => new Uint8Array(0));
-    const bytes = await bodyOf(await get(url, signal));
-    if (bytes.length === size && seen.every((byte, i) => byte === bytes[offset + i])) return bytes;
+    // As a range, because a browser that has cached a compressed copy would cut later ranges from that.
+    const bytes = await fetchRange(0, size);
+    if (seen.every((byte, i) => byte === bytes[offset + i])) return bytes;
     throw changedError(url);
   }
 

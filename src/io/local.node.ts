@@ -6,6 +6,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { failedPrecondition, messageOf, type StatusCode, StatusError } from "../core/errors.ts";
+import { denoPermits } from "../core/permissions.node.ts";
 import { checkSignal } from "../core/suspension.ts";
 import { changedError } from "./block-cache.ts";
 import { allocateBytes } from "./bytes.ts";
@@ -108,6 +109,11 @@ async function removeTree(native: string): Promise<void> {
   }
 }
 
+/** Node's permission model forbids syncing a file, whatever it grants. */
+export function ignoreForbiddenSync(error: unknown): void {
+  if (errnoOf(error) !== "ERR_ACCESS_DENIED") throw error;
+}
+
 async function createDraft(path: string, native: string): Promise<FileDraft> {
   // The rename would put a plain file in the place of a device or a pipe.
   const existing = await stat(native).catch(() => undefined);
@@ -122,7 +128,7 @@ async function createDraft(path: string, native: string): Promise<FileDraft> {
     commit: () =>
       attempt("write", path, async () => {
         // Without this, a power cut could keep the new name and lose the contents.
-        await handle.datasync();
+        await handle.datasync().catch(ignoreForbiddenSync);
         await handle.close();
         await rename(temporary, native);
       }),
@@ -212,7 +218,7 @@ export const localFileSystem: FileSystem = {
     }),
 };
 
-export const systemTemporaryFolder = (): string => tmpdir();
+export const systemTemporaryFolder = (): string => (denoPermits("env") ? tmpdir() : "/tmp");
 
 /** A folder that only this user can enter, since the system's temporary folder is shared. */
 export const makePrivateFolder = (folder: string): Promise<void> =>

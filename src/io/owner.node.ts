@@ -28,6 +28,8 @@ function describeMachine(): string {
     fromProc(() => readFileSync("/proc/sys/kernel/random/boot_id", "utf8")),
     fromProc(() => readlinkSync("/proc/self/ns/pid")),
   ];
+  // A host's name alone does not tell its containers apart.
+  if (process.platform === "linux" && facts.includes("")) facts.push(randomUUID());
   return createHash("sha256").update(facts.join()).digest("hex").slice(0, 12);
 }
 

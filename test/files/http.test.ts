@@ -10,8 +10,8 @@ import * as tf from "../../src/index.ts";
 import { openFile } from "../../src/io/files.ts";
 import { joinPath, parentOf } from "../../src/io/paths.ts";
 import { expectRejection } from "../support/expect.ts";
-import { root } from "../support/process.ts";
-import { serve } from "../support/server.ts";
+import { root, temporaryFolder } from "../support/process.ts";
+import { serve, serveFolder } from "../support/server.ts";
 import { constant, floats, node, placeholder, type, writeTfjsModel } from "../support/tfjs.ts";
 
 const { gfile } = tf.io;
@@ -46,6 +46,17 @@ describe("a URL's secrets", () => {
       expect(error).toBeInstanceOf(tf.StatusError);
       expect(inspect(error, { depth: null, showHidden: true })).not.toContain("SECRET");
     }
+  });
+
+  test("are not saved with a model that was loaded through them", async () => {
+    const [folder, copy] = [temporaryFolder(), `ram://${crypto.randomUUID()}`];
+    const words = new tf.savedModel.Asset(join(fixtures, "models/expected.json"));
+    const read = tf.function(() => tf.io.readFile(words), { inputSignature: [] });
+    await tf.savedModel.save({ words, read }, folder);
+    const loaded = await tf.savedModel.load(`${(await serveFolder(folder)).url}?sig=SECRET`);
+    await tf.savedModel.save(loaded, copy);
+    for (const name of ["saved_model.pb", "variables/variables.data-00000-of-00001"])
+      expect(await gfile.readText(`${copy}/${name}`)).not.toContain("SECRET");
   });
 
   test("leave the rest of a message as it is", () => {

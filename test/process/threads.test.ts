@@ -40,11 +40,17 @@ test.each(["a flag", "NODE_OPTIONS"])("a preload named by %s runs in no thread o
   expect(readFileSync(log, "utf8")).toBe("ran;");
 });
 
-test("under the permission model, with no right to threads or addons, the calling thread runs WebAssembly", () => {
+test("the permission model needs to grant no threads or addons, and only the folder that is written", () => {
   const flag = process.allowedNodeEnvironmentFlags.has("--permission") ? "--permission" : "--experimental-permission";
-  const script = `${PRODUCT} await tf.ready(); console.log(tf.backend(), product(400));`;
-  const { stdout } = runProgram(node, [flag, "--allow-fs-read=*", ...scriptArguments(script)]);
-  expect(stdout).toBe("wasm 400\n");
+  const folder = temporaryFolder();
+  const script = `${PRODUCT} await tf.ready(); console.log(tf.backend(), product(400));
+    for (const value of [1, 2]) await tf.savedModel.save({ w: tf.variable(value) }, process.env.FOLDER + "/model");
+    await new tf.io.gfile.GFile(process.env.FOLDER + "/unclosed", "w").write("text");
+    console.log((await tf.savedModel.load(process.env.FOLDER + "/model")).w.item());`;
+  const flags = [flag, "--no-warnings", "--allow-fs-read=*", `--allow-fs-write=${join(folder, "*")}`];
+  const outcome = runProgram(node, [...flags, ...scriptArguments(script)], { env: { FOLDER: folder } });
+  expect(outcome).toEqual({ status: 0, stdout: "wasm 400\n2\n", stderr: "" });
+  expect(readFileSync(join(folder, "unclosed"), "utf8")).toBe("text");
 });
 
 test("a worker that is terminated while its threads start does not end the process", () => {
