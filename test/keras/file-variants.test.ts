@@ -128,6 +128,11 @@ describe("optimizers in fields", () => {
       return this.critic.apply(this.maker.apply(x));
     }
 
+    override trainStep({ x }: { x: tf.Tensor }): Record<string, tf.Tensor> {
+      this.step(x);
+      return {};
+    }
+
     step(x: tf.Tensor): void {
       for (const [layer, optimizer] of [
         [this.maker, this.makerOptimizer],
@@ -156,7 +161,8 @@ describe("optimizers in fields", () => {
       const again = await open(await savedAgain(eager), x);
       expect(eager.others[0].iterations.item()).toBe(3n);
       eager.step(x);
-      tf.function(() => compiled.step(x))();
+      compiled.compile();
+      await compiled.fit(x, x, { verbose: false, shuffle: false });
       again.step(x);
       for (const model of [eager, compiled, again]) expectTensor(model.apply(x), entry.afterStep[0]);
     },

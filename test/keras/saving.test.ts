@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { decodeHdf5 } from "../../src/formats/hdf5.ts";
 import { formatJson, parseJson, WholeFloat } from "../../src/formats/json.ts";
 import { unzip, zip } from "../../src/formats/zip.ts";
 import * as tf from "../../src/index.ts";
@@ -44,6 +45,36 @@ test("a model within another keeps its own optimizer, though it was frozen since
   expect(stateOf((await loadModel(PATH, { compile: false })).layers[1])).toBeUndefined();
   await gan.save(PATH, { includeOptimizer: false });
   expect(stateOf((await loadModel(PATH)).layers[1])).toBeUndefined();
+});
+
+test("a subclass files a layer under its field's name, as Keras does, whatever that is", async () => {
+  class Wrapper extends tf.keras.Model {
+    readonly network = new layers.Dense(1, { useBias: false });
+    readonly encoder = new layers.Dense(1, { useBias: false });
+    protected call(x: tf.Tensor): tf.Tensor {
+      return this.network.apply(this.encoder.apply(x));
+    }
+  }
+  const [model, path] = [new Wrapper(), "ram://saving/wrapper.weights.h5"];
+  model.apply([[1]]);
+  await model.saveWeights(path);
+  // Keras meets `encoder`, then `layers`, and then `network`.
+  expect([...(await decodeHdf5(await readFile(path), path)).tensors.keys()]).toEqual([
+    "encoder/vars/0",
+    "layers/dense/vars/0",
+  ]);
+});
+
+test("infinities in the options of weights are saved", async () => {
+  const dense = new layers.Dense(1, {
+    biasInitializer: new tf.keras.initializers.Constant(-Infinity),
+    kernelConstraint: new tf.keras.constraints.MaxNorm({ maxValue: Infinity }),
+  });
+  await new Sequential([Input([1]), dense]).save(PATH);
+  expect((await loadModel(PATH)).layers[0].getConfig()).toMatchObject({
+    bias_initializer: { config: { value: -Infinity } },
+    kernel_constraint: { config: { max_value: Infinity } },
+  });
 });
 
 test.each([true, false])("training: %s on a call stays fixed through a file", async (training) => {

@@ -6,6 +6,7 @@ import type { Variable } from "../../ops/state/variable.ts";
 import { BaseLayer } from "../layers/base-layer.ts";
 import type { Model } from "../model.ts";
 import { snakeCase } from "../names.ts";
+import { Network } from "../network.ts";
 import { Optimizer } from "../optimizers/optimizer.ts";
 import { filedNameOf } from "../serialization.ts";
 
@@ -34,10 +35,10 @@ function optimizersOf(layer: BaseLayer): Attribute[] {
 function childrenInOrder(parent: Saveable): Attribute[] {
   if (!(parent instanceof BaseLayer)) return [];
   const { all, named } = parent.innerLayers();
-  const isGraph = "network" in parent || "declaresInput" in parent;
+  const isGraph = ("network" in parent && parent.network instanceof Network) || "declaresInput" in parent;
   const sortKey = (name: string): string => (isGraph && name === "layers" ? "" : name.replace(/^_/, "~"));
   const children = [
-    ...Object.entries("getLayer" in parent ? { layers: all, ...named } : named),
+    ...Object.entries("saveWeights" in parent ? { layers: all, ...named } : named),
     ...optimizersOf(parent),
   ];
   return children.sort(([a], [b]) => (sortKey(a) < sortKey(b) ? -1 : 1));
