@@ -22,10 +22,13 @@ export async function measurePeak(threads: number): Promise<number | undefined> 
     units: UNITS,
     work: UNITS * TURNS,
   };
+  const plan = { steps: [step], parameters: new Int32Array(), arenaBytes: 0, buffers: [], outputs: [] };
+  // Threads start as work adds up.
+  for (let run = 0; run < threads; run++) machine.run(plan, [], threads);
   await machine.pool(threads).ready();
   const times = Array.from({ length: 7 }, () => {
     const start = performance.now();
-    machine.run({ steps: [step], parameters: new Int32Array(), arenaBytes: 0, buffers: [], outputs: [] }, [], threads);
+    machine.run(plan, [], threads);
     return performance.now() - start;
   });
   return (2 * machine.target.lanes * SUMS * TURNS * UNITS) / Math.min(...times) / 1e6;
