@@ -1,3 +1,4 @@
+import { checkOptions } from "../core/options.ts";
 import { Variable } from "../ops/state/variable.ts";
 import { type Child, isHolder, isTrackable } from "./tracking/children.ts";
 
@@ -47,6 +48,7 @@ export class Module {
   readonly name: string;
 
   constructor(options: ModuleOptions = {}) {
+    checkOptions("Module", options, ["name"]);
     this.name = options.name ?? new.target.name;
   }
 

@@ -67,6 +67,7 @@ export function fromBytes<D extends DType>(
   bytes: Uint8Array | readonly Uint8Array[],
   options: { readonly dtype: D; readonly shape: Shape },
 ): Tensor<D> {
+  checkOptions("fromBytes", options, ["dtype", "shape"]);
   return fromRawBytes(bytes, options.dtype, options.shape);
 }
 

@@ -36,12 +36,13 @@ export function nearestName(name: string, known: readonly string[]): string | un
   return least <= Math.min(2, name.length / 3) ? known[distances.indexOf(least)] : undefined;
 }
 
-const forwardable = new WeakSet<object>();
+const checkedAlready = new WeakSet<object>();
 
-/** Marks the options that a layer's `call` is given. It may pass them on whole, to a function that needs only some. */
-export function makeForwardable<T extends object>(options: T): T {
-  forwardable.add(options);
-  return options;
+/** A copy of options that have been checked, which can be passed on whole to a function that takes only some of them. */
+export function forwardable<T extends object>(options: T): T {
+  const copy = { ...options };
+  checkedAlready.add(copy);
+  return copy;
 }
 
 /** Gives the options back, once they are known to be an object that sets nothing but `known`. */
@@ -54,7 +55,7 @@ export function checkOptions<T extends object>(caller: string, options: T | unde
     );
   }
   for (const name in options) {
-    if (known.includes(name) || options[name] === undefined || forwardable.has(options)) continue;
+    if (known.includes(name) || options[name] === undefined || checkedAlready.has(options)) continue;
     const nearest = nearestName(name, known);
     const hint = nearest ? ` Did you mean ${JSON.stringify(nearest)}?` : "";
     const choices = known.join(", ") || "none";

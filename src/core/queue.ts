@@ -2,6 +2,7 @@
 
 import { currentContext, EAGER, inContext } from "./context.ts";
 import { failedPrecondition } from "./errors.ts";
+import { showCaller } from "./stack.ts";
 import { runLater, type Suspendable, shareEventLoop, wrapSteps } from "./suspension.ts";
 
 /** How an op touches state. It decides which ops keep their order in a traced function, and on the queue. */
@@ -32,7 +33,7 @@ export const mustQueue = (effect: Effect | undefined): boolean =>
 /** Notes that an error is about to reach the program, and gives it back. */
 export function reported(error: unknown): unknown {
   if (unreported?.error === error) unreported = undefined;
-  return error;
+  return showCaller(error);
 }
 
 /** Runs `work` when all earlier work has ended. The ops that it calls itself run at once. */

@@ -1,3 +1,4 @@
+import { showCaller } from "../core/stack.ts";
 import { Pass } from "./pass.ts";
 import { elementsOf, type Stage } from "./stage.ts";
 
@@ -9,12 +10,16 @@ export function iterate<T>(stage: Stage<T>, epoch?: number): AsyncIterableIterat
     [Symbol.asyncIterator]() {
       return this;
     },
-    next: () =>
-      elements.next().catch((error) => {
+    async next() {
+      try {
+        return await elements.next();
+      } catch (error) {
         if (pass.signal.aborted) return { done: true, value: undefined };
         pass.stop();
-        throw error;
-      }),
+        // A stage that reads ahead fails while nobody awaits it.
+        throw showCaller(error);
+      }
+    },
     return() {
       pass.stop();
       return elements.return();

@@ -14,7 +14,7 @@ export interface CloneOptions {
   readonly cloneFunction?: (layer: Layer) => BaseLayer;
 }
 
-const copyInput = ({ shape, dtype, name }: KerasTensor): KerasTensor => new KerasTensor(shape, dtype, name);
+const copyInput = ({ staticShape, dtype, name }: KerasTensor): KerasTensor => new KerasTensor(staticShape, dtype, name);
 
 /** Remembers each copy, so that what is shared stays shared. */
 class Cloner {

@@ -1,6 +1,7 @@
 import type { Child } from "../api/tracking/children.ts";
 import { blame } from "../core/errors.ts";
 import { leavesOf, mapLeaves } from "../core/nest.ts";
+import { checkOptions } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { TensorSpecNest } from "../graph/tensor-spec.ts";
 import { readFunctional } from "./configs/read-model.ts";
@@ -24,6 +25,8 @@ export interface FunctionalOptions<I, O> extends LayerOptions {
   readonly outputs: O;
 }
 
+const OPTIONS = ["inputs", "outputs", "name", "trainable", "dtype", "activityRegularizer"];
+
 /** The layers that lead from some inputs to some outputs. Layers may be shared, and may be models themselves. */
 export class Functional<I = KerasTensor, O = KerasTensor> extends Model<Concrete<I>, Concrete<O>> {
   static override readonly className: string = "Functional";
@@ -31,7 +34,8 @@ export class Functional<I = KerasTensor, O = KerasTensor> extends Model<Concrete
   protected override readonly autocast: boolean = false;
   readonly #network: Network;
 
-  constructor({ inputs, outputs, ...options }: FunctionalOptions<I, O>) {
+  constructor(given: FunctionalOptions<I, O>) {
+    const { inputs, outputs, ...options } = checkOptions("Functional", given, OPTIONS);
     super(options);
     this.#network = new Network(inputs, outputs);
     this.ensureBuilt(mapLeaves(inputs, (leaf) => (leaf as KerasTensor).shape) as Shapes<Concrete<I>>);

@@ -1,3 +1,10 @@
+import { Functional } from "./functional.ts";
+import { declareBuiltInLayers } from "./layers/call-options.ts";
+import * as layers from "./layers/index.ts";
+import { Sequential } from "./sequential.ts";
+
+declareBuiltInLayers([...Object.values(layers), Functional, Sequential]);
+
 export type { ActivationLike, ActivationName } from "./activations.ts";
 export type { BaseModel, LoadWeightsOptions, SaveModelOptions } from "./base-model.ts";
 export * as activations from "./builtin/activations.ts";

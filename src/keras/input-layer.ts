@@ -24,7 +24,7 @@ export class InputLayer extends Layer {
   }
 
   override getConfig(): Config {
-    const { shape, dtype } = this.#tensor;
+    const { staticShape: shape, dtype } = this.#tensor;
     return { batch_shape: shape.map((size) => (size < 0 ? null : size)), dtype, sparse: false, name: this.name };
   }
 
@@ -38,5 +38,7 @@ export class InputLayer extends Layer {
 /** The call that stands for a model's input. A tensor from the middle of another model gets an input of its own. */
 export function inputCallOf(tensor: KerasTensor): LayerCall {
   if (tensor.origin?.call.layer instanceof InputLayer) return tensor.origin.call;
-  return callsOf(new InputLayer(tensor.origin ? new KerasTensor(tensor.shape, tensor.dtype, undefined) : tensor))[0];
+  return callsOf(
+    new InputLayer(tensor.origin ? new KerasTensor(tensor.staticShape, tensor.dtype, undefined) : tensor),
+  )[0];
 }

@@ -1,7 +1,8 @@
 import { NOT_FOLLOWED } from "../api/tracking/children.ts";
 import { DESCRIPTION } from "../core/description.ts";
 import { checkDType, type DType } from "../core/dtypes.ts";
-import { type Shape, toPartialShape } from "../core/shape.ts";
+import { checkOptions } from "../core/options.ts";
+import { guardSize, type Shape, toPartialShape } from "../core/shape.ts";
 import type { TensorInfo } from "../core/tensor.ts";
 import type { LayerCall } from "./symbolic.ts";
 
@@ -18,7 +19,7 @@ export class KerasTensor {
   /** Keeps a variable, which has the same public fields, from passing for one in types. */
   declare protected readonly isSymbolic: true;
   /** With the batch axis, and -1 for any size. */
-  readonly shape: Shape;
+  readonly staticShape: Shape;
   readonly dtype: DType;
   readonly name: string | undefined;
   /**
@@ -34,7 +35,12 @@ export class KerasTensor {
 
   /** @internal */
   constructor(shape: Shape, dtype: DType, name: string | undefined) {
-    [this.shape, this.dtype, this.name] = [shape, dtype, name];
+    [this.staticShape, this.dtype, this.name] = [Object.freeze([...shape]), dtype, name];
+  }
+
+  /** With the batch axis. A size that is not fixed throws when it is used as a number. */
+  get shape(): Shape {
+    return this.staticShape.map(guardSize);
   }
 
   /** @internal */
@@ -50,6 +56,7 @@ export class KerasTensor {
 
 /** Declares a model's input. `shape` is that of one example, with `null` for any size. */
 export function Input(shape: readonly (number | null)[], options: InputOptions = {}): KerasTensor {
+  checkOptions("Input", options, ["dtype", "batchSize", "name"]);
   return new KerasTensor(
     toPartialShape([options.batchSize ?? null, ...shape]) as Shape,
     checkDType(options.dtype ?? "float32"),

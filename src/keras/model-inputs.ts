@@ -54,7 +54,7 @@ export function arrangeInputs(declared: unknown, given: unknown): unknown {
 
 /** The tensor in the declared dtype, with a last axis of 1 added or dropped if that makes the ranks agree. */
 export function fitInput(declared: KerasTensor, given: Tensor): Tensor {
-  const { shape, dtype, name } = declared;
+  const { staticShape: shape, dtype, name } = declared;
   const label = name === undefined ? "the input" : `the input ${name}`;
   const rank = given.partialShape?.length;
   let x = given;

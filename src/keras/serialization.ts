@@ -14,6 +14,7 @@ import { NOT_FOLLOWED } from "../api/tracking/children.ts";
 import { describeValue } from "../core/create.ts";
 import { invalidArgument, unimplemented } from "../core/errors.ts";
 import { isPlainObject, mapLeaves } from "../core/nest.ts";
+import { checkOptions } from "../core/options.ts";
 import { Tensor } from "../core/tensor.ts";
 import { formatJson } from "../formats/json.ts";
 import { maskRulesOf } from "./masks.ts";
@@ -151,11 +152,9 @@ export abstract class Configurable {
       throw invalidArgument(`${classNameOf(new.target)}: options must be an object, but got ${describeValue(args)}.`);
     const given = Object.entries(args).filter(([, value]) => value !== undefined);
     const { positional, defaults } = schemaOf(new.target);
-    const unknown = given.find(([key]) => !Object.hasOwn(defaults, key) && !positional.includes(key));
-    if (unknown && isDeclared(new.target)) {
-      throw invalidArgument(
-        `${classNameOf(new.target)} has no option ${unknown[0]}. Its schema lists ${Object.keys(defaults).join(", ")}.`,
-      );
+    if (isDeclared(new.target)) {
+      const options = Object.fromEntries(given.filter(([key]) => !positional.includes(key)));
+      checkOptions(classNameOf(new.target), options, Object.keys(defaults));
     }
     givenArguments.set(this, Object.fromEntries(given));
   }

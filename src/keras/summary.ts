@@ -34,7 +34,8 @@ function rowsOf(model: BaseLayer, options: SummaryOptions, indent = ""): string[
   const network = networkOf(model);
   return (network?.layers ?? model.innerLayers().all).flatMap((layer: Layer) => {
     const calls = network?.calls.filter((call) => call.layer === layer) ?? [];
-    const shapes = calls.length > 0 ? kerasTensorsIn(calls[0].output).map(({ shape }) => shape) : outputShapesOf(layer);
+    const shapes =
+      calls.length > 0 ? kerasTensorsIn(calls[0].output).map(({ staticShape }) => staticShape) : outputShapesOf(layer);
     const parents = calls.flatMap((call) => network?.parentsOf(call) ?? []).map(({ layer }) => layer.name);
     const row = [
       `${indent}${layer.name} (${classNameOf(classOf(layer))})`,

@@ -50,7 +50,7 @@ function describe(result: unknown, layer: Layer): unknown {
 export function applySymbolically(layer: Layer, input: unknown, options: object): unknown {
   const sources = [...new Set(kerasTensorsIn([input, options]))];
   const parameters = [
-    ...sources.map(({ dtype, shape }) => ({ dtype, shape })),
+    ...sources.map(({ dtype, staticShape }) => ({ dtype, shape: staticShape })),
     ...sources.flatMap(({ maskInfo }) => maskInfo ?? []),
   ];
   let output: unknown;

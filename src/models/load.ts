@@ -2,6 +2,7 @@
 
 import { startAskedGpu } from "../backends/accelerator.ts";
 import { notFound } from "../core/errors.ts";
+import { checkOptions } from "../core/options.ts";
 import { kindOf } from "../formats/file-kinds.ts";
 import { atLocation } from "../formats/model-location.ts";
 import { EXPECTED } from "../formats/wrong-file.ts";
@@ -44,6 +45,7 @@ export async function openModel(location: PathLike, options: LoadOptions = {}): 
  * (its folder, or `model.json`), from a local path, a URL, or the files that a page's user has picked or dropped.
  */
 export async function loadModel(path: PathLike | PickedFiles, options: LoadOptions = {}): Promise<LoadedModel> {
+  checkOptions("loadModel", options, ["tags", "signatures", "allowFiles", "onProgress", "signal"]);
   return atLocation(path, options, async (found) => {
     await startAskedGpu();
     return GraphModel.start(await openModel(found, options), options.signatures, options.signal);

@@ -49,3 +49,28 @@ test("an unknown size can be passed on where a size may be unknown", () => {
   });
   expect(y.shape).toEqual([3, 1, 2]);
 });
+
+class MeanOverSteps extends tf.keras.layers.Layer {
+  steps = 0;
+
+  protected override build(shape: tf.Shape) {
+    this.steps = shape[1];
+  }
+
+  protected call(x: tf.Tensor<"float32">) {
+    return x.sum({ axis: 1 }).div(this.steps);
+  }
+}
+
+test("Keras gives out no unknown size as a number either", () => {
+  const { Lambda, Rescaling, Reshape } = tf.keras.layers;
+  const input = tf.keras.Input([null, 2]);
+  const calls = [
+    () => new Lambda((x: any) => x.sum({ axis: 1 }).div(x.shape[1])).apply(input),
+    () => new MeanOverSteps().apply(input),
+    () => new Rescaling(1 / input.shape[1]),
+  ];
+  for (const call of calls) expectStatus(call, "INVALID_ARGUMENT", /tf\.shape/);
+  expect(new Reshape([input.shape[1], 2, 1]).apply(input).staticShape).toEqual([-1, -1, 2, 1]);
+  expect(tf.keras.Input(input.shape.slice(1)).staticShape).toEqual([-1, -1, 2]);
+});

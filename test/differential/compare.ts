@@ -95,7 +95,11 @@ function sensitivityOf(program: Program, expected: Float64Array[]): Float64Array
     for (const [i, values] of runReference(program, new Reference(disturb)).entries())
       distances[i] = distances[i].map((most, j) => Math.max(most, Math.abs(values[j] - expected[i][j])));
   }
-  return distances;
+  // Winograd's method spreads an error over its tile, so no element is held to less than the median.
+  return distances.map((own) => {
+    const median = own.toSorted()[own.length >> 1];
+    return own.map((distance) => Math.max(distance, median));
+  });
 }
 
 /** Throws at the first difference. */

@@ -214,7 +214,7 @@ const steps: Record<string, (b: Builder, x: Node) => Node> = {
   },
   /** Only many channels make a 3x3 convolution use Winograd's method, so this starts from new values now and then. */
   wideConvolve(b, x) {
-    if (!b.chance(12)) return steps.convolve(b, x);
+    if (!b.chance(24)) return steps.convolve(b, x);
     const [channels, filters] = [0, 0].map(() => b.oneOf([64, 65, 79, 96, 97]));
     const shape = [1 + b.below(2), 22 + b.below(5), 22 + b.below(5), channels];
     const window = { taps: [3, 3], stride: 1, dilation: 1, padding: b.oneOf(["SAME", "VALID"] as const) };

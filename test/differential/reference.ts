@@ -3,7 +3,12 @@
 export type Shape = readonly number[];
 
 export const sizeOf = (shape: Shape): number => shape.reduce((a, b) => a * b, 1);
-export const peakOf = (values: Float64Array): number => values.reduce((most, x) => Math.max(most, Math.abs(x)), 0);
+
+export function peakOf(values: Float64Array): number {
+  let peak = 0;
+  for (let i = 0; i < values.length; i++) peak = Math.max(peak, Math.abs(values[i]));
+  return peak;
+}
 
 export function stridesOf(shape: Shape): number[] {
   return shape.map((_, axis) => sizeOf(shape.slice(axis + 1)));
@@ -37,6 +42,16 @@ export interface Array64 {
 /** Adds `count` products `a[i] * b[j]` to `result[k]`, where each of the three positions moves by its step. */
 export type Products = (i: number, j: number, k: number, count: number, steps: readonly number[]) => void;
 
+// biome-ignore format: each array goes with its start and its step
+function addProducts(
+  sums: Float64Array, k: number, dk: number,
+  a: Float64Array, i: number, di: number,
+  b: Float64Array, j: number, dj: number,
+  count: number,
+): void {
+  for (let n = 0; n < count; n++) sums[k + n * dk] += a[i + n * di] * b[j + n * dj];
+}
+
 export class Reference {
   readonly #backward: (() => void)[] = [];
   readonly #disturb: (values: Float64Array) => void;
@@ -47,7 +62,7 @@ export class Reference {
   }
 
   leaf(shape: Shape, values: ArrayLike<number>): Array64 {
-    return { shape, values: Float64Array.from(values), gradient: new Float64Array(values.length) };
+    return { shape, values: new Float64Array(values), gradient: new Float64Array(values.length) };
   }
 
   #result(shape: Shape, values: Float64Array, backward: (upstream: Float64Array) => void, rounds = true): Array64 {
@@ -116,15 +131,13 @@ export class Reference {
   /** Any sum of products. `terms` lists them, and is called again for the gradients. */
   bilinear(a: Array64, b: Array64, shape: Shape, terms: (add: Products) => void): Array64 {
     const values = new Float64Array(sizeOf(shape));
-    terms((i, j, k, count, [di, dj, dk]) => {
-      for (let n = 0; n < count; n++) values[k + n * dk] += a.values[i + n * di] * b.values[j + n * dj];
-    });
+    terms((i, j, k, count, steps) =>
+      addProducts(values, k, steps[2], a.values, i, steps[0], b.values, j, steps[1], count),
+    );
     return this.#result(shape, values, (upstream) =>
-      terms((i, j, k, count, [di, dj, dk]) => {
-        for (let n = 0; n < count; n++) {
-          a.gradient[i + n * di] += upstream[k + n * dk] * b.values[j + n * dj];
-          b.gradient[j + n * dj] += upstream[k + n * dk] * a.values[i + n * di];
-        }
+      terms((i, j, k, count, steps) => {
+        addProducts(a.gradient, i, steps[0], upstream, k, steps[2], b.values, j, steps[1], count);
+        addProducts(b.gradient, j, steps[1], upstream, k, steps[2], a.values, i, steps[0], count);
       }),
     );
   }

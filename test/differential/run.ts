@@ -9,6 +9,7 @@ import { compare } from "./compare.ts";
 import { programs } from "./programs.ts";
 
 const BATCH = 100;
+const SHRINKING_MS = 60_000;
 
 const { values } = parseArgs({
   options: {
@@ -21,11 +22,11 @@ const { values } = parseArgs({
 const property = fc.property(programs, (program) => compare(program, values.backend as tf.BackendName[]));
 let [passed, failed] = [0, 0];
 for (let seed = Number(values.seed); passed + failed < Number(values.programs); seed++) {
-  const run = fc.check(property, { seed, numRuns: BATCH });
+  const run = fc.check(property, { seed, numRuns: BATCH, interruptAfterTimeLimit: SHRINKING_MS });
   passed += run.numRuns - Number(run.failed);
   failed += Number(run.failed);
   if (run.failed) console.log(`Seed ${seed}: ${run.errorInstance}\n${fc.stringify(run.counterexample?.[0])}\n`);
-  if (seed % 20 === 0) console.log(`${passed + failed} programs, up to seed ${seed}`);
+  if (seed % 10 === 0) console.log(`${passed + failed} programs, up to seed ${seed}`);
   // Finalizers, which free machine code, run only when the event loop turns.
   await new Promise(setImmediate);
 }

@@ -33,7 +33,7 @@ testEveryBackend("a loop reads and writes its lists in any order, and carries tw
   const loop = tf.function(
     (rows: any, start: any, step: any, turns: any, stride: any) => {
       const size = tf.shape(rows).gather(0);
-      const items = new tf.TensorArray("int32", { size, clearAfterRead: false }).unstack(rows);
+      const items = new tf.TensorArray("int32", { size }).unstack(rows);
       const body = (turn: any, index: any, a: any, b: any, written: any) => {
         const next = tf.add(tf.add(tf.multiply(a, 3), items.read(index)), tf.multiply(b, turn));
         return [
@@ -160,7 +160,7 @@ test("a turn that reads what the one before wrote sees it", () => {
       tf.add(i, 1),
       list.write(i, tf.add(list.read(tf.subtract(i, 1)), list.read(i))),
     ];
-    const list = new tf.TensorArray("float32", { size: 5, clearAfterRead: false }).unstack(tf.tensor([1, 2, 3, 4, 5]));
+    const list = new tf.TensorArray("float32", { size: 5 }).unstack(tf.tensor([1, 2, 3, 4, 5]));
     return tf.whileLoop((i: any) => tf.less(i, 5), body, [int(1), list])[1].stack();
   });
   expect(sums().arraySync()).toEqual([1, 3, 6, 10, 15]);

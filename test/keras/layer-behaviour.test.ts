@@ -210,7 +210,7 @@ test("a Lambda runs, and cannot be saved", () => {
 });
 
 test.each<[RegExp, () => unknown]>([
-  [/no option kernelRegulariser/, () => new layers.Dense(1, { kernelRegulariser: "l2" } as object)],
+  [/no option "kernelRegulariser"/, () => new layers.Dense(1, { kernelRegulariser: "l2" } as object)],
   [/"l3" is not a known regularizer/, () => new layers.LSTM(1, { biasRegularizer: "l3" as "l2" })],
   [/"causal" is not a known padding/, () => new layers.Conv2D(1, 1, { padding: "causal" as "same" })],
   [/\[batch, time, features\]/, () => new layers.GRU(1).apply(wave(2, 3))],

@@ -93,7 +93,7 @@ test("mistakes get errors that name them", () => {
     /\[2, 1\].*\[2, 2\]/,
   );
   expectStatus(() => new losses.Huber({ reduction: "avg" as "sum" }), "INVALID_ARGUMENT", /reduction/);
-  expectStatus(() => new metrics.Precision({ threshold: 0.2 } as object), "INVALID_ARGUMENT", /no option threshold/);
+  expectStatus(() => new metrics.Precision({ threshold: 0.2 } as object), "INVALID_ARGUMENT", /no option "threshold"/);
   expectStatus(() => new optimizers.Adam({ clipnorm: 1, clipvalue: 1 }), "INVALID_ARGUMENT", /Only one/);
   expectStatus(() => new optimizers.SGD({ lr: 1 } as object), "INVALID_ARGUMENT", /no option lr/);
 });

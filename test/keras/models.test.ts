@@ -81,7 +81,7 @@ test("a sequential model is built late, nested and popped", () => {
   expect(model.countParams()).toBe(3);
   model.pop();
   expectClose(model.apply([[1]]), [6]);
-  expect(model.output.shape).toEqual([-1, 1]);
+  expect(model.output.staticShape).toEqual([-1, 1]);
 });
 
 describe("a layer of one's own", () => {

@@ -3,12 +3,14 @@ import * as tf from "../../src/index.ts";
 /** Repeatable numbers in `[low, high)`, from a generator that shares nothing with the product. */
 export function seededNumbers(count: number, seed: number, low = -1, high = 1): Float32Array {
   let state = Math.imul(seed + 1, 0x9e3779b1) | 1;
-  return Float32Array.from({ length: count }, () => {
+  const numbers = new Float32Array(count);
+  for (let i = 0; i < count; i++) {
     state ^= state << 13;
     state ^= state >>> 17;
     state ^= state << 5;
-    return low + (high - low) * ((state >>> 8) / 2 ** 24);
-  });
+    numbers[i] = low + (high - low) * ((state >>> 8) / 2 ** 24);
+  }
+  return numbers;
 }
 
 export function seededTensor<D extends tf.FloatDType = "float32">(

@@ -27,10 +27,8 @@ export function stack<D extends DType = "float32">(
   values: readonly ListEntryLike<D>[],
   options?: StackOptions,
 ): Tensor<D> {
-  return Pack(
-    { values: listOf("stack", values) },
-    { axis: checkOptions("stack", options, ["axis"]).axis },
-  ) as Tensor<D>;
+  const { axis } = checkOptions("stack", options, ["axis"]);
+  return Pack({ values: listOf("stack", values) }, { axis }) as Tensor<D>;
 }
 
 export interface UnstackOptions {

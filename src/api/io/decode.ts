@@ -3,6 +3,7 @@
 import { fromValues } from "../../core/create.ts";
 import type { DType, IndexDType, InexactDType, SignedDType } from "../../core/dtypes.ts";
 import { isPlainObject } from "../../core/nest.ts";
+import { checkOptions } from "../../core/options.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { DecodeCompressed, DecodePaddedRaw, DecodeRaw, ParseTensor, SerializeTensor } from "../../ops/parsing/bytes.ts";
 import { DecodeCSV } from "../../ops/parsing/csv.ts";
@@ -46,6 +47,7 @@ export function decodeCsv<const C extends readonly CsvColumn[]>(
   recordDefaults: C,
   options: CsvOptions = {},
 ): CsvTensors<C> {
+  checkOptions("io.decodeCsv", options, ["fieldDelim", "useQuoteDelim", "naValue", "selectCols"]);
   const {
     fieldDelim: field_delim,
     useQuoteDelim: use_quote_delim,
@@ -69,8 +71,9 @@ export interface DecodeRawOptions {
 export function decodeRaw<D extends InexactDType | SignedDType | "uint8" | "uint16" | "bool">(
   bytes: TensorLike<"string">,
   dtype: D,
-  { littleEndian, fixedLength }: DecodeRawOptions = {},
+  options: DecodeRawOptions = {},
 ): Tensor<D> {
+  const { littleEndian, fixedLength } = checkOptions("io.decodeRaw", options, ["littleEndian", "fixedLength"]);
   const [strings, attrs] = [bytes as TensorLike, { out_type: dtype, little_endian: littleEndian }];
   if (fixedLength === undefined) return DecodeRaw({ bytes: strings }, attrs) as Tensor<D>;
   return DecodePaddedRaw({ input_bytes: strings, fixed_length: fixedLength }, attrs) as Tensor<D>;
@@ -79,8 +82,9 @@ export function decodeRaw<D extends InexactDType | SignedDType | "uint8" | "uint
 /** Decompresses each string. With no `compressionType` they stay as they are. */
 export function decodeCompressed(
   bytes: TensorLike<"string">,
-  { compressionType }: { readonly compressionType?: "" | "ZLIB" | "GZIP" } = {},
+  options: { readonly compressionType?: "" | "ZLIB" | "GZIP" } = {},
 ): Tensor<"string"> {
+  const { compressionType } = checkOptions("io.decodeCompressed", options, ["compressionType"]);
   return DecodeCompressed({ bytes: bytes as TensorLike }, { compression_type: compressionType }) as Tensor<"string">;
 }
 

@@ -6,6 +6,7 @@ import type { DType } from "../../core/dtypes.ts";
 import { isFloat, isInteger } from "../../core/dtypes.ts";
 import { numbersOf, stringsOf } from "../../core/elements.ts";
 import { blame, invalidArgument } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import { Tensor } from "../../core/tensor.ts";
 import type { FeatureValues } from "../../formats/example.ts";
 import { encodeExampleData, encodeSequenceExampleData } from "../../formats/example.ts";
@@ -57,7 +58,8 @@ export interface SequenceExampleValues {
 }
 
 /** A serialized `SequenceExample` message. */
-export function encodeSequenceExample({ context = {}, sequences = {} }: SequenceExampleValues): Uint8Array {
+export function encodeSequenceExample(options: SequenceExampleValues): Uint8Array {
+  const { context = {}, sequences = {} } = checkOptions("io.encodeSequenceExample", options, ["context", "sequences"]);
   const lists = Object.entries(sequences).map(([name, steps]) => {
     if (!Array.isArray(steps))
       throw invalidArgument(`Sequence "${name}" must be an array of steps, but is ${describeValue(steps)}.`);

@@ -1,5 +1,6 @@
 // Descriptions of the features to parse from an example.
 
+import { checkOptions } from "../../core/options.ts";
 import type { Shape } from "../../core/shape.ts";
 import { checkShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -19,6 +20,7 @@ export class FixedLenFeature<D extends FeatureDType = FeatureDType> {
   readonly defaultValue?: TensorLike;
 
   constructor(shape: Shape, dtype: D, options: { readonly defaultValue?: TensorLike<NoInfer<D>> } = {}) {
+    checkOptions("FixedLenFeature", options, ["defaultValue"]);
     this.shape = checkShape(shape);
     this.dtype = dtype;
     this.defaultValue = options.defaultValue as TensorLike | undefined;
@@ -42,6 +44,7 @@ export class FixedLenSequenceFeature<D extends FeatureDType = FeatureDType> {
   readonly defaultValue?: TensorLike;
 
   constructor(shape: Shape, dtype: D, options: SequenceFeatureOptions<NoInfer<D>> = {}) {
+    checkOptions("FixedLenSequenceFeature", options, ["allowMissing", "defaultValue"]);
     this.shape = checkShape(shape);
     this.dtype = dtype;
     this.allowMissing = options.allowMissing ?? false;
@@ -66,7 +69,8 @@ export class RaggedFeature<D extends FeatureDType = FeatureDType> {
   /** The feature's name in the example, where that differs from its name in the result. */
   readonly valueKey?: string;
 
-  constructor(dtype: D, { valueKey }: { readonly valueKey?: string } = {}) {
+  constructor(dtype: D, options: { readonly valueKey?: string } = {}) {
+    const { valueKey } = checkOptions("RaggedFeature", options, ["valueKey"]);
     this.dtype = dtype;
     this.valueKey = valueKey;
   }

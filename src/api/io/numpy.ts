@@ -3,6 +3,7 @@
 import { describeValue } from "../../core/create.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
+import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { npyToTensor, tensorToNpy } from "../../formats/npy.ts";
 import { EXPECTED, parsing, refuseOtherKind } from "../../formats/wrong-file.ts";
@@ -47,8 +48,9 @@ export async function encodeNpy(tensor: TensorLike): Promise<Uint8Array> {
 /** The bytes of a .npz file. */
 export async function encodeNpz(
   tensors: Readonly<Record<string, TensorLike>>,
-  { compress = false }: NpzOptions = {},
+  options: NpzOptions = {},
 ): Promise<Uint8Array> {
+  const { compress = false } = checkOptions("io.encodeNpz", options, ["compress"]);
   if (!isPlainObject(tensors)) {
     throw invalidArgument(`A .npz file takes tensors by name, as in { x, y }, but got ${describeValue(tensors)}.`);
   }
@@ -69,5 +71,6 @@ export async function writeNpz(
   tensors: Readonly<Record<string, TensorLike>>,
   options?: NpzOptions,
 ): Promise<void> {
+  checkOptions("io.writeNpz", options, ["compress"]);
   await writeFile(toPath(path), await encodeNpz(tensors, options));
 }

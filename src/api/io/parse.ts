@@ -4,6 +4,7 @@ import { describeValue, fromValues } from "../../core/create.ts";
 import type { DType } from "../../core/dtypes.ts";
 import { blank } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import type { PartialShape } from "../../core/shape.ts";
 import { UNKNOWN, withRank } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -218,6 +219,7 @@ export function parseSequenceExample<
   serialized: TensorLike<"string">,
   features: SequenceExampleFeatures<C, S>,
 ): { context: Parsed<C>; sequences: Parsed<S>; lengths: SequenceLengths<S> } {
+  checkOptions("io.parseSequenceExample", features, ["contextFeatures", "sequenceFeatures"]);
   return parseSequences(serialized, features, true) as ReturnType<typeof parseSequenceExample<C, S>>;
 }
 
@@ -229,6 +231,7 @@ export function parseSingleSequenceExample<
   serialized: TensorLike<"string">,
   features: SequenceExampleFeatures<C, S>,
 ): { context: ParsedSingle<C>; sequences: Parsed<S> } {
+  checkOptions("io.parseSingleSequenceExample", features, ["contextFeatures", "sequenceFeatures"]);
   const { context, sequences } = parseSequences(serialized, features, false);
   return { context: context as ParsedSingle<C>, sequences: sequences as Parsed<S> };
 }

@@ -1,6 +1,7 @@
 import { describeValue } from "../../core/create.ts";
 import { stringsOf } from "../../core/elements.ts";
 import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import { formatShape } from "../../core/shape.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { encodeText } from "../../core/text.ts";
@@ -39,7 +40,8 @@ export class TFRecordWriter {
   #batchBytes = 0;
   #closing: Promise<void> | undefined;
 
-  constructor(path: PathLike, { compression }: TFRecordOptions = {}) {
+  constructor(path: PathLike, options: TFRecordOptions = {}) {
+    const { compression } = checkOptions("TFRecordWriter", options, ["compression"]);
     this.path = toPath(path);
     this.#compress = this.makeCompressor(checkCompression(compression));
     this.#file = new FileWriter(this.path, { ending: () => this.#takeBatch("end") });

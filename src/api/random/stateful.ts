@@ -1,6 +1,7 @@
 // Draws that give new numbers at each call, also inside `tf.function`.
 
 import { type DType, type FloatDType, type IndexDType, isInteger } from "../../core/dtypes.ts";
+import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { IndexLike, TensorLike } from "../types.ts";
 import { draw } from "./draw.ts";
@@ -19,6 +20,7 @@ export function uniform<D extends FloatDType | IndexDType = "float32">(
   shape: IndexLike,
   options: UniformOptions<D> & SeedOptions = {},
 ): Tensor<D> {
+  checkOptions("random.uniform", options, ["dtype", "minval", "maxval", "seed"]);
   const { dtype = "float32", seed } = options;
   if (!isInteger(dtype)) return stretch(draw("RandomUniform", [shape], { dtype }, seed), options);
   const { minval, maxval } = integerBounds(options);
@@ -30,6 +32,7 @@ export function normal<D extends FloatDType = "float32">(
   shape: IndexLike,
   options: NormalOptions<D> & SeedOptions = {},
 ): Tensor<D> {
+  checkOptions("random.normal", options, ["dtype", "mean", "stddev", "seed"]);
   const { dtype = "float32", seed } = options;
   return rescale(draw("RandomStandardNormal", [shape], { dtype }, seed), options);
 }
@@ -39,12 +42,14 @@ export function truncatedNormal<D extends FloatDType = "float32">(
   shape: IndexLike,
   options: NormalOptions<D> & SeedOptions = {},
 ): Tensor<D> {
+  checkOptions("random.truncatedNormal", options, ["dtype", "mean", "stddev", "seed"]);
   const { dtype = "float32", seed } = options;
   return rescale(draw("TruncatedNormal", [shape], { dtype }, seed), options);
 }
 
 /** The slices along the first axis, in a random order. */
-export function shuffle<D extends DType = "float32">(value: TensorLike<D>, { seed }: SeedOptions = {}): Tensor<D> {
+export function shuffle<D extends DType = "float32">(value: TensorLike<D>, options: SeedOptions = {}): Tensor<D> {
+  const { seed } = checkOptions("random.shuffle", options, ["seed"]);
   return draw("RandomShuffle", [value], {}, seed);
 }
 
@@ -52,7 +57,8 @@ export function shuffle<D extends DType = "float32">(value: TensorLike<D>, { see
 export function categorical<D extends IndexDType = "int64">(
   logits: TensorLike<FloatDType>,
   numSamples: TensorLike<"int32">,
-  { dtype, seed }: CategoricalOptions<D> & SeedOptions = {},
+  options: CategoricalOptions<D> & SeedOptions = {},
 ): Tensor<D> {
+  const { dtype, seed } = checkOptions("random.categorical", options, ["dtype", "seed"]);
   return draw("Multinomial", [logits, numSamples], { output_dtype: dtype }, seed);
 }

@@ -1,6 +1,7 @@
 // Draws that are pure functions of a seed of two integers.
 
 import { type DType, type FloatDType, type IndexDType, isInteger } from "../../core/dtypes.ts";
+import { checkOptions } from "../../core/options.ts";
 import { Tensor } from "../../core/tensor.ts";
 import {
   PHILOX,
@@ -29,6 +30,7 @@ export function statelessUniform<D extends FloatDType | IndexDType = "float32">(
   seed: IndexLike,
   options: UniformOptions<D> = {},
 ): Tensor<D> {
+  checkOptions("random.statelessUniform", options, ["dtype", "minval", "maxval"]);
   const { dtype = "float32", minval, maxval } = options;
   if (!isInteger(dtype)) return stretch(StatelessRandomUniform({ shape, seed }, { dtype }), options);
   if ((minval ?? maxval) === undefined) return StatelessRandomUniformFullInt({ shape, seed }, { dtype }) as Tensor<D>;
@@ -41,6 +43,7 @@ export function statelessNormal<D extends FloatDType = "float32">(
   seed: IndexLike,
   options: NormalOptions<D> = {},
 ): Tensor<D> {
+  checkOptions("random.statelessNormal", options, ["dtype", "mean", "stddev"]);
   return rescale(StatelessRandomNormal({ shape, seed }, { dtype: options.dtype }), options);
 }
 
@@ -50,6 +53,7 @@ export function statelessTruncatedNormal<D extends FloatDType = "float32">(
   seed: IndexLike,
   options: NormalOptions<D> = {},
 ): Tensor<D> {
+  checkOptions("random.statelessTruncatedNormal", options, ["dtype", "mean", "stddev"]);
   return rescale(StatelessTruncatedNormal({ shape, seed }, { dtype: options.dtype }), options);
 }
 
@@ -63,16 +67,18 @@ export function statelessCategorical<D extends IndexDType = "int64">(
   logits: TensorLike<FloatDType>,
   numSamples: TensorLike<"int32">,
   seed: IndexLike,
-  { dtype }: CategoricalOptions<D> = {},
+  options: CategoricalOptions<D> = {},
 ): Tensor<D> {
+  const { dtype } = checkOptions("random.statelessCategorical", options, ["dtype"]);
   return StatelessMultinomial({ logits, num_samples: numSamples, seed }, { output_dtype: dtype }) as Tensor<D>;
 }
 
 /** `[num, 2]` independent seeds from one; two of them by default. */
 export function split<D extends IndexDType = "int32">(
   seed: TensorLike<D>,
-  { num = 2 }: { readonly num?: number } = {},
+  options: { readonly num?: number } = {},
 ): Tensor<D> {
+  const { num = 2 } = checkOptions("random.split", options, ["num"]);
   const dtype = seed instanceof Tensor ? seed.dtype : "int32";
   return StatelessRandomUniformFullInt({ shape: [num, 2], seed }, { dtype }) as Tensor<D>;
 }

@@ -1,6 +1,7 @@
 import { describeValue } from "../../core/create.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
+import { checkOptions } from "../../core/options.ts";
 import { readInOrder } from "../../core/queue.ts";
 import { BundleReader } from "../../formats/bundle/reader.ts";
 import { findCheckpoint, writeFolderState } from "../../formats/bundle/state.ts";
@@ -49,6 +50,7 @@ export class Checkpoint<Objects extends Record<string, object | undefined> = Rec
 
   /** Saves under exactly this prefix, and gives it back. The values are those at the moment of the call. */
   async write(prefix: PathLike, options: CheckpointOptions = {}): Promise<string> {
+    checkOptions("Checkpoint.write", options, ["maxShardBytes"]);
     const [path, kept] = [toPath(prefix), { ...options }];
     await writeBundle(path, await readInOrder(() => this.items()), kept);
     return path;
@@ -56,6 +58,7 @@ export class Checkpoint<Objects extends Record<string, object | undefined> = Rec
 
   /** Saves under the prefix and the next number, as in `ckpt-3`, and records that as the latest in its folder. */
   async save(prefix: PathLike, options?: CheckpointOptions): Promise<string> {
+    checkOptions("Checkpoint.save", options, ["maxShardBytes"]);
     const [base, counter] = [toPath(prefix), this.saveCounter.assignAdd(1)];
     const path = await readInOrder(() => this.write(withSuffix(base, `-${counter.item()}`), options));
     const [name, time] = [baseName(path), Date.now() / 1000];

@@ -1,4 +1,5 @@
 import { invalidArgument } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import { readInOrder } from "../../core/queue.ts";
 import { type FolderState, latestIn, readFolderState, writeFolderState } from "../../formats/bundle/state.ts";
 import { removeBundle, writeBundle } from "../../formats/bundle/writer.ts";
@@ -32,6 +33,12 @@ export class CheckpointManager {
   #lastSave: Promise<unknown> = Promise.resolve();
 
   constructor(checkpoint: Checkpoint, directory: PathLike, options: CheckpointManagerOptions = {}) {
+    checkOptions("CheckpointManager", options, [
+      "maxToKeep",
+      "keepCheckpointEveryNHours",
+      "checkpointName",
+      "maxShardBytes",
+    ]);
     const { maxToKeep = 1, checkpointName = "ckpt" } = options;
     if (!Number.isInteger(maxToKeep) || maxToKeep < 1) {
       throw invalidArgument(`CheckpointManager: maxToKeep must be a positive integer, but is ${maxToKeep}.`);
@@ -67,7 +74,8 @@ export class CheckpointManager {
   }
 
   /** Saves the values at the moment of the call, and gives the new checkpoint's prefix. */
-  async save({ checkpointNumber }: ManagedSaveOptions = {}): Promise<string> {
+  async save(options: ManagedSaveOptions = {}): Promise<string> {
+    const { checkpointNumber } = checkOptions("CheckpointManager.save", options, ["checkpointNumber"]);
     const counter = this.checkpoint.saveCounter.assignAdd(1);
     const [count, items] = await readInOrder(() => [counter.item(), this.checkpoint.items()] as const);
     const name = `${this.#options.checkpointName ?? "ckpt"}-${checkpointNumber ?? count}`;

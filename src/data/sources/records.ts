@@ -39,6 +39,7 @@ function piecesOf(name: string, files: FileNames, options: TextLineOptions, cut:
 
 /** The records of one TFRecord file, or of several in turn, as scalar strings. Every checksum is verified. */
 export function tfRecordDataset(files: FileNames, options: TFRecordOptions = {}): Dataset<Tensor<"string">> {
+  checkOptions("tfRecordDataset", options, ["compression"]);
   return piecesOf("records", files, options, parseRecords);
 }
 

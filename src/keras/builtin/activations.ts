@@ -9,6 +9,7 @@ import { cumsum, reduceMax } from "../../api/reduction/index.ts";
 import { sort } from "../../api/sorting.ts";
 import type { TensorLike } from "../../api/types.ts";
 import type { FloatDType } from "../../core/dtypes.ts";
+import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { add, div, mul, onesLike, sub } from "../../ops/compose.ts";
 import { SelectV2 } from "../../ops/math/selection.ts";
@@ -33,6 +34,7 @@ export interface ReluOptions {
 
 /** `max(x, 0)`, or a leaky, capped or shifted form of it. */
 export function relu(x: TensorLike<FloatDType>, options: ReluOptions = {}): Tensor {
+  checkOptions("activations.relu", options, ["negativeSlope", "maxValue", "threshold"]);
   const { negativeSlope = 0, maxValue = null, threshold: least = 0 } = options;
   const value = operand(x);
   if (least === 0 && maxValue === null)
@@ -50,18 +52,21 @@ export function relu6(x: TensorLike<FloatDType>): Tensor {
 
 /** `negativeSlope * x` below zero, and `x` elsewhere. The slope is 0.2 by default. */
 export function leakyRelu(x: TensorLike<FloatDType>, options: { readonly negativeSlope?: number } = {}): Tensor {
+  checkOptions("activations.leakyRelu", options, ["negativeSlope"]);
   return nn.leakyRelu(operand(x), { alpha: options.negativeSlope ?? 0.2 });
 }
 
 /** `alpha * (exp(x) - 1)` below zero, and `x` elsewhere. */
-export function elu(x: TensorLike<FloatDType>, { alpha = 1 }: { readonly alpha?: number } = {}): Tensor {
+export function elu(x: TensorLike<FloatDType>, options: { readonly alpha?: number } = {}): Tensor {
+  const { alpha = 1 } = checkOptions("activations.elu", options, ["alpha"]);
   const value = operand(x);
   const unit = nn.elu(value);
   return alpha === 1 ? unit : select(math.greater(value, 0), unit, mul(unit, alpha));
 }
 
 /** `alpha * (exp(x / alpha) - 1)` below zero, and `x` elsewhere. */
-export function celu(x: TensorLike<FloatDType>, { alpha = 1 }: { readonly alpha?: number } = {}): Tensor {
+export function celu(x: TensorLike<FloatDType>, options: { readonly alpha?: number } = {}): Tensor {
+  const { alpha = 1 } = checkOptions("activations.celu", options, ["alpha"]);
   const value = operand(x);
   return select(math.greater(value, 0), value, mul(math.expm1(div(math.minimum(value, 0), alpha)), alpha));
 }
@@ -73,6 +78,7 @@ export function selu(x: TensorLike<FloatDType>): Tensor {
 
 /** `x` times the probability that a standard normal number is below it. */
 export function gelu(x: TensorLike<FloatDType>, options: { readonly approximate?: boolean } = {}): Tensor {
+  checkOptions("activations.gelu", options, ["approximate"]);
   return nn.gelu(operand(x), options);
 }
 
@@ -126,12 +132,14 @@ export function tanhShrink(x: TensorLike<FloatDType>): Tensor {
 
 /** Zero where `x` is within `threshold` of it, which is 0.5 by default, and `x` elsewhere. */
 export function hardShrink(x: TensorLike<FloatDType>, options: { readonly threshold?: number } = {}): Tensor {
+  checkOptions("activations.hardShrink", options, ["threshold"]);
   const value = operand(x);
   return select(math.greater(math.abs(value), options.threshold ?? 0.5), value, 0);
 }
 
 /** Moves `x` towards zero by up to `threshold`, which is 0.5 by default. */
 export function softShrink(x: TensorLike<FloatDType>, options: { readonly threshold?: number } = {}): Tensor {
+  checkOptions("activations.softShrink", options, ["threshold"]);
   const { threshold: most = 0.5 } = options;
   return sub(operand(x), math.clipByValue(operand(x), -most, most));
 }
@@ -148,7 +156,8 @@ export function softplus(x: TensorLike<FloatDType>): Tensor {
 }
 
 /** `(x + sqrt(x * x + b)) / 2`. `b` is 4 by default. */
-export function squareplus(x: TensorLike<FloatDType>, { b = 4 }: { readonly b?: number } = {}): Tensor {
+export function squareplus(x: TensorLike<FloatDType>, options: { readonly b?: number } = {}): Tensor {
+  const { b = 4 } = checkOptions("activations.squareplus", options, ["b"]);
   const value = operand(x);
   return mul(add(value, math.sqrt(add(mul(value, value), b))), 0.5);
 }
@@ -175,24 +184,28 @@ export function exponential(x: TensorLike<FloatDType>): Tensor {
 }
 
 /** The first half of an axis, times the sigmoid of its second half. */
-export function glu(x: TensorLike<FloatDType>, { axis = -1 }: nn.AxisOptions = {}): Tensor {
+export function glu(x: TensorLike<FloatDType>, options: nn.AxisOptions = {}): Tensor {
+  const { axis = -1 } = checkOptions("activations.glu", options, ["axis"]);
   const [value, gate] = split(operand(x), 2, { axis });
   return mul(value, math.sigmoid(gate));
 }
 
 /** Probabilities from logits, along an axis. */
-export function softmax(x: TensorLike<FloatDType>, { axis = -1 }: nn.AxisOptions = {}): Tensor {
+export function softmax(x: TensorLike<FloatDType>, options: nn.AxisOptions = {}): Tensor {
+  const { axis = -1 } = checkOptions("activations.softmax", options, ["axis"]);
   const logits = operand(x);
   return rememberLogits(nn.softmax(logits, { axis }), logits);
 }
 
 /** The logarithm of `softmax`. */
 export function logSoftmax(x: TensorLike<FloatDType>, options: nn.AxisOptions = {}): Tensor {
+  checkOptions("activations.logSoftmax", options, ["axis"]);
   return nn.logSoftmax(operand(x), options);
 }
 
 /** The probabilities that are nearest to `x` along an axis. Most of them are exactly zero. */
-export function sparsemax(x: TensorLike<FloatDType>, { axis = -1 }: nn.AxisOptions = {}): Tensor {
+export function sparsemax(x: TensorLike<FloatDType>, options: nn.AxisOptions = {}): Tensor {
+  const { axis = -1 } = checkOptions("activations.sparsemax", options, ["axis"]);
   const logits = moveAxis(operand(x), axis, -1);
   const sorted = sort(logits, { direction: "DESCENDING" });
   // Each candidate makes the k largest values add up to one. The true shift is the largest of them.

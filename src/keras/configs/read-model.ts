@@ -121,7 +121,7 @@ function impliedInput(config: Config, first: Layer | undefined): KerasTensor | u
   );
   const isNested = first instanceof Functional || (first instanceof Sequential && first.declaresInput);
   if (isNested && first.inputs.length === 1) {
-    const [{ shape, dtype }] = first.inputs;
+    const [{ staticShape: shape, dtype }] = first.inputs;
     return new KerasTensor(shape, dtype, undefined);
   }
   if (!Array.isArray(batch_input_shape) || batch_input_shape.length === 0) return undefined;

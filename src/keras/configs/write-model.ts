@@ -68,7 +68,7 @@ export function writeNetwork(network: Network): Config {
   const writeArgument = (leaf: unknown): unknown => {
     if (leaf instanceof Tensor) return { class_name: "__numpy__", config: { value: toJson(leaf), dtype: leaf.dtype } };
     if (!(leaf instanceof KerasTensor)) return leaf ?? null;
-    const shape = leaf.shape.map((size) => (size < 0 ? null : size));
+    const shape = leaf.staticShape.map((size) => (size < 0 ? null : size));
     return { class_name: "__keras_tensor__", config: { shape, dtype: leaf.dtype, keras_history: historyOf(leaf) } };
   };
   const writeNode = (call: LayerCall): unknown => {

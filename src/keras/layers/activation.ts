@@ -2,6 +2,7 @@ import { where } from "../../api/indexing/index.ts";
 import { cast, exp, greater } from "../../api/math/index.ts";
 import { reduceLogSumExp } from "../../api/reduction/index.ts";
 import { unimplemented } from "../../core/errors.ts";
+import { forwardable } from "../../core/options.ts";
 import type { Shape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { mul, neg, sub } from "../../ops/compose.ts";
@@ -49,7 +50,7 @@ export class ReLU extends Layer {
   }
 
   protected call(input: Tensor): Tensor {
-    return relu(input, settingsOf<ReLUOptions>(this));
+    return relu(input, forwardable(settingsOf<ReLUOptions>(this)));
   }
 }
 

@@ -84,6 +84,11 @@ export abstract class BaseAttention extends Layer<readonly Tensor[], Tensor, Att
     return super.apply(input as Tensor[], options);
   }
 
+  /** @internal */
+  protected override get callOptions(): readonly string[] {
+    return ["useCausalMask", "returnAttentionScores"];
+  }
+
   protected call([query, value, key = value]: readonly Tensor[], options: AttentionCallOptions): Tensor {
     const [queryMask, valueMask] = options.mask ?? [];
     const scores = this.score(query, key);

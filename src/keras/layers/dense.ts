@@ -2,7 +2,7 @@ import { einsum } from "../../api/linalg/index.ts";
 import { cast, matmul } from "../../api/math/index.ts";
 import { describeValue } from "../../core/create.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { dimsCompatible, formatShape, type Shape, UNKNOWN } from "../../core/shape.ts";
+import { dimsCompatible, formatShape, type Shape, UNKNOWN, unguardSize } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { add } from "../../ops/compose.ts";
 import { BiasAdd } from "../../ops/nn/bias.ts";
@@ -73,7 +73,8 @@ export class EinsumDense extends LinearLayer {
     return config;
   }
 
-  protected override build(inputShape: Shape): void {
+  protected override build(shape: Shape): void {
+    const inputShape = shape.map(unguardSize);
     const [, before, input, after, kernel, , output] = EQUATION.exec(this.equation) as RegExpExecArray;
     const elided = inputShape.length - input.length;
     const outputShape = before ? this.#outputShape : [inputShape[0], ...this.#outputShape];

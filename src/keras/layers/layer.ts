@@ -22,9 +22,11 @@ import { fromValues, impliedDType, type Values } from "../../core/create.ts";
 import { isFloat } from "../../core/dtypes.ts";
 import { blame, failedPrecondition } from "../../core/errors.ts";
 import { Composite, isPlainObject, leavesOf, mapLeaves } from "../../core/nest.ts";
-import { makeForwardable } from "../../core/options.ts";
-import { type Shape, UNKNOWN } from "../../core/shape.ts";
+import { forwardable } from "../../core/options.ts";
+import { guardSize, type Shape, UNKNOWN } from "../../core/shape.ts";
+import { callerLocation } from "../../core/stack.ts";
 import { Tensor } from "../../core/tensor.ts";
+import { withOrigin } from "../../graph/origins.ts";
 import { TensorSpec, type TensorSpecNest } from "../../graph/tensor-spec.ts";
 import { Slice } from "../../ops/array/slices.ts";
 import { reshape, shapeOf } from "../../ops/compose.ts";
@@ -37,6 +39,7 @@ import { getRegularizer } from "../regularizers.ts";
 import type { Given, Masks, Shapes, Symbolic, SymbolicOptions, Tensors } from "../structures.ts";
 import { applySymbolically, callsOf, kerasTensorsIn, type LayerCall } from "../symbolic.ts";
 import { BaseLayer, type LayerOptions } from "./base-layer.ts";
+import { checkCallOptions } from "./call-options.ts";
 
 export type { LayerOptions, WeightOptions } from "./base-layer.ts";
 
@@ -88,6 +91,7 @@ export abstract class Layer<In = Tensor, Out = Tensor, Options extends object = 
   supportsMasking: boolean = this.computeMask !== Layer.prototype.computeMask;
   /** Whether floats are cast to the layer's dtype before `call` sees them. */
   protected readonly autocast: boolean = true;
+  readonly #location = callerLocation();
   readonly #activityRegularizer: ((output: Tensor) => Tensor) | undefined;
   #built = false;
   #firstInput: TensorSpecNest | undefined;
@@ -97,7 +101,15 @@ export abstract class Layer<In = Tensor, Out = Tensor, Options extends object = 
     this.#activityRegularizer = getRegularizer(options.activityRegularizer);
   }
 
-  /** Makes the weights, once, before the first call. The batch size in `inputShape` may be -1. */
+  /**
+   * The options of `apply` besides `training` and `mask`.
+   * @internal
+   */
+  protected get callOptions(): readonly string[] {
+    return [];
+  }
+
+  /** Makes the weights, once, before the first call. A size that is not known throws when used as a number. */
   protected build(_inputShape: Shapes<In>): void {}
 
   protected abstract call(input: In, options: Options): Out;
@@ -137,7 +149,7 @@ export abstract class Layer<In = Tensor, Out = Tensor, Options extends object = 
   /** Runs `build`, unless the layer is built already. */
   ensureBuilt(inputShape: Shapes<In>): void {
     if (this.#built) return;
-    this.build(inputShape);
+    this.build(mapLeaves(inputShape, (size) => guardSize(size === null ? UNKNOWN : (size as number))) as Shapes<In>);
     this.#built = true;
     this.freezeNewParts();
     childrenChanged(this);
@@ -148,6 +160,7 @@ export abstract class Layer<In = Tensor, Out = Tensor, Options extends object = 
   /** Connects the layer to the `KerasTensor`s of a functional model, building it first if it is new. */
   apply(input: Symbolic<In>, options?: SymbolicOptions<Options>): Symbolic<Out>;
   apply(input: unknown, options: object = {}): unknown {
+    checkCallOptions(this.name, this.call, this.callOptions, options);
     const given = this.convertInput(input);
     if (kerasTensorsIn([given, options]).length > 0) return applySymbolically(this as unknown as Layer, given, options);
     const enclosing = enclosingCall;
@@ -165,10 +178,10 @@ export abstract class Layer<In = Tensor, Out = Tensor, Options extends object = 
       // As in Keras 3, a call that has tensors among its options gets only a mask that is given to it.
       const hasTensors = leavesOf(options).some((leaf) => leaf instanceof Tensor);
       const getsMask = !hasTensors || (mask && !("mask" in options) && followsKeras2(this));
-      const complete = makeForwardable({ ...options, training, ...(getsMask ? { mask } : {}) }) as Options;
+      const complete = forwardable({ ...options, training, ...(getsMask ? { mask } : {}) }) as Options;
       const reads = new Set<Variable>();
       variableReads.found = reads;
-      const output = this.call(x, complete);
+      const output = withOrigin({ layer: { name: this.name, location: this.#location } }, () => this.call(x, complete));
       for (const variable of reads) outerReads?.add(variable);
       // What the caller passes in is the caller's to train and save.
       for (const leaf of reads.size > 0 ? leavesOf([given, options]) : [])

@@ -121,6 +121,20 @@ export class MultiHeadAttention extends Layer<Tensor, Tensor, MultiHeadAttention
   }
 
   /** A file gives the shapes of the query, the value and the key. A call gives the query's, and builds the rest itself. */
+  /** @internal */
+  protected override get callOptions(): readonly string[] {
+    return [
+      "value",
+      "key",
+      "attentionMask",
+      "queryMask",
+      "valueMask",
+      "keyMask",
+      "useCausalMask",
+      "returnAttentionScores",
+    ];
+  }
+
   protected override build(shapes: Shape): void {
     const [query, value, key = value] = (Array.isArray(shapes[0]) ? shapes : [shapes]) as (
       | Shape

@@ -1,7 +1,7 @@
 import { expandDims, reshape, tile, transpose } from "../../api/array/index.ts";
 import { moveAxis } from "../../api/nn/axes.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { formatShape, partialSizeOf, type Shape, sizeOf, UNKNOWN, withRank } from "../../core/shape.ts";
+import { formatShape, partialSizeOf, type Shape, sizeOf, UNKNOWN, unguardSize, withRank } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { checkCount } from "../names.ts";
 import type { Schema } from "../serialization.ts";
@@ -37,7 +37,7 @@ export class Reshape extends Layer {
   constructor(targetShape: readonly (number | null)[], options: LayerOptions = {}) {
     const sizes = [targetShape]
       .flat()
-      .map((size) => (size === null ? UNKNOWN : checkCount(size, "Reshape: a size", -1)));
+      .map((size) => (size === null ? UNKNOWN : checkCount(unguardSize(size), "Reshape: a size", -1)));
     super(allArguments(options, { targetShape: sizes }));
     if (sizes.filter((size) => size === UNKNOWN).length > 1)
       throw invalidArgument(`Reshape: only one size may be unknown, but the shape is ${formatShape(sizes)}.`);

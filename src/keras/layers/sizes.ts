@@ -3,7 +3,7 @@
 import { ensureShape, reshape, slice } from "../../api/array/index.ts";
 import { fromValues } from "../../core/create.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { formatShape, normalizeAxis, type Shape, shapesEqual, UNKNOWN } from "../../core/shape.ts";
+import { formatShape, normalizeAxis, type Shape, shapesEqual, UNKNOWN, unguardSize } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { shapeOf } from "../../ops/compose.ts";
 
@@ -24,7 +24,7 @@ export const withShape = (x: Tensor, shape: Shape): Tensor =>
 
 /** The size that a weight takes from an axis of the input. */
 export function channelsOf(shape: Shape, axis: number): number {
-  const channels = shape.at(axis) ?? UNKNOWN;
+  const channels = unguardSize(shape.at(axis) ?? UNKNOWN);
   if (channels === UNKNOWN || shape.length < 2) {
     throw invalidArgument(
       `the input needs a batch axis and a known number of channels, but its shape is ${formatShape(shape)}.`,

@@ -1,5 +1,6 @@
 // Losses for classification. `functions.ts` has the formulas.
 
+import { forwardable } from "../../core/options.ts";
 import type { Schema } from "../serialization.ts";
 import {
   type BinaryFocalOptions,
@@ -24,7 +25,7 @@ export class SparseCategoricalCrossentropy extends LossFunctionWrapper {
   readonly fromLogits: boolean;
 
   constructor(options: CrossentropyOptions & SparseOptions = {}) {
-    super((yTrue, yPred) => sparseCategoricalCrossentropy(yTrue, yPred, options), options);
+    super((yTrue, yPred) => sparseCategoricalCrossentropy(yTrue, yPred, forwardable(options)), options);
     this.fromLogits = options.fromLogits ?? false;
   }
 }
@@ -36,7 +37,7 @@ export class CategoricalCrossentropy extends LossFunctionWrapper {
   readonly fromLogits: boolean;
 
   constructor(options: CrossentropyOptions & SmoothingOptions = {}) {
-    super((yTrue, yPred) => categoricalCrossentropy(yTrue, yPred, options), options);
+    super((yTrue, yPred) => categoricalCrossentropy(yTrue, yPred, forwardable(options)), options);
     this.fromLogits = options.fromLogits ?? false;
   }
 }
@@ -48,7 +49,7 @@ export class BinaryCrossentropy extends LossFunctionWrapper {
   readonly fromLogits: boolean;
 
   constructor(options: CrossentropyOptions & SmoothingOptions = {}) {
-    super((yTrue, yPred) => binaryCrossentropy(yTrue, yPred, options), options);
+    super((yTrue, yPred) => binaryCrossentropy(yTrue, yPred, forwardable(options)), options);
     this.fromLogits = options.fromLogits ?? false;
   }
 }
@@ -61,7 +62,7 @@ export class BinaryFocalCrossentropy extends LossFunctionWrapper {
   };
 
   constructor(options: CrossentropyOptions & BinaryFocalOptions = {}) {
-    super((yTrue, yPred) => binaryFocalCrossentropy(yTrue, yPred, options), options);
+    super((yTrue, yPred) => binaryFocalCrossentropy(yTrue, yPred, forwardable(options)), options);
   }
 }
 
@@ -73,6 +74,6 @@ export class CategoricalFocalCrossentropy extends LossFunctionWrapper {
   };
 
   constructor(options: CrossentropyOptions & FocalOptions = {}) {
-    super((yTrue, yPred) => categoricalFocalCrossentropy(yTrue, yPred, options), options);
+    super((yTrue, yPred) => categoricalFocalCrossentropy(yTrue, yPred, forwardable(options)), options);
   }
 }

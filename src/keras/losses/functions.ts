@@ -25,6 +25,7 @@ import {
 } from "../../api/nn/index.ts";
 import { reduceAll, reduceMax, reduceSum } from "../../api/reduction/index.ts";
 import type { Values } from "../../core/create.ts";
+import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { add, div, mul, neg, onesLike, sub, sum } from "../../ops/compose.ts";
 import { logitsOf } from "../activations.ts";
@@ -98,7 +99,8 @@ export function meanSquaredLogarithmicError(yTrue: Tensor | Values, yPred: Tenso
 }
 
 /** The squared error, halved, up to `delta`, and a straight line beyond. */
-export function huber(yTrue: Tensor | Values, yPred: Tensor | Values, { delta = 1 }: DeltaOptions = {}): Tensor {
+export function huber(yTrue: Tensor | Values, yPred: Tensor | Values, options: DeltaOptions = {}): Tensor {
+  const { delta = 1 } = checkOptions("losses.huber", options, ["delta"]);
   const size = abs(errorsOf(yTrue, yPred));
   return meanAlong(where(lessEqual(size, delta), mul(square(size), 0.5), mul(sub(size, delta / 2), delta)));
 }
@@ -109,11 +111,8 @@ export function logCosh(yTrue: Tensor | Values, yPred: Tensor | Values): Tensor 
 }
 
 /** The cosine, negated so that less is better. */
-export function cosineSimilarity(
-  yTrue: Tensor | Values,
-  yPred: Tensor | Values,
-  { axis = -1 }: AxisOptions = {},
-): Tensor {
+export function cosineSimilarity(yTrue: Tensor | Values, yPred: Tensor | Values, options: AxisOptions = {}): Tensor {
+  const { axis = -1 } = checkOptions("losses.cosineSimilarity", options, ["axis"]);
   const [targets, predictions] = densePair(yTrue, yPred).map((x) =>
     l2Normalize(x, { axis: axesOf(x, axis), epsilon: EPSILON ** 2 }),
   );
@@ -152,7 +151,8 @@ export function poisson(yTrue: Tensor | Values, yPred: Tensor | Values): Tensor 
 }
 
 /** One less the Dice coefficient, for segmentation. */
-export function dice(yTrue: Tensor | Values, yPred: Tensor | Values, { axis }: OverlapOptions = {}): Tensor {
+export function dice(yTrue: Tensor | Values, yPred: Tensor | Values, options: OverlapOptions = {}): Tensor {
+  const { axis } = checkOptions("losses.dice", options, ["axis"]);
   const [targets, predictions] = densePair(yTrue, yPred);
   const [shared, both] = [mul(targets, predictions), add(targets, predictions)].map((x) => reduceSum(x, { axis }));
   return sub(1, div(mul(shared, 2), add(both, EPSILON)));
@@ -184,6 +184,7 @@ export function binaryCrossentropy(
   yPred: Tensor | Values,
   options: SmoothingOptions = {},
 ): Tensor {
+  checkOptions("losses.binaryCrossentropy", options, ["labelSmoothing", "fromLogits", "axis"]);
   const [targets, predictions] = binaryPair(yTrue, yPred, options.labelSmoothing);
   return meanAlong(binaryTerms(targets, predictions, logitsFor(predictions, "Sigmoid", options)), options.axis);
 }
@@ -193,6 +194,14 @@ export function binaryFocalCrossentropy(
   yPred: Tensor | Values,
   options: BinaryFocalOptions = {},
 ): Tensor {
+  checkOptions("losses.binaryFocalCrossentropy", options, [
+    "applyClassBalancing",
+    "alpha",
+    "gamma",
+    "labelSmoothing",
+    "fromLogits",
+    "axis",
+  ]);
   const { fromLogits, labelSmoothing, applyClassBalancing, alpha = 0.25, gamma = 2, axis } = options;
   const [targets, predictions] = binaryPair(yTrue, yPred, labelSmoothing);
   const ofTarget = (positive: Tensor): Tensor => add(mul(targets, positive), mul(sub(1, targets), sub(1, positive)));
@@ -217,6 +226,7 @@ export function categoricalCrossentropy(
   yPred: Tensor | Values,
   options: SmoothingOptions = {},
 ): Tensor {
+  checkOptions("losses.categoricalCrossentropy", options, ["labelSmoothing", "fromLogits", "axis"]);
   const [[targets, predictions], { axis = -1 }] = [categoricalPair(yTrue, yPred, options), options];
   const logits = logitsFor(predictions, "Softmax", options);
   if (logits) return softmaxCrossEntropyWithLogits(targets, logits, { axis: axis ?? -1 });
@@ -228,6 +238,13 @@ export function categoricalFocalCrossentropy(
   yPred: Tensor | Values,
   options: FocalOptions = {},
 ): Tensor {
+  checkOptions("losses.categoricalFocalCrossentropy", options, [
+    "alpha",
+    "gamma",
+    "labelSmoothing",
+    "fromLogits",
+    "axis",
+  ]);
   const [targets, predictions] = categoricalPair(yTrue, yPred, options);
   const { fromLogits, alpha = 0.25, gamma = 2, axis = -1 } = options;
   const chances = normalized(fromLogits ? softmaxOver(predictions, axesOf(predictions, axis)) : predictions, axis);
@@ -240,6 +257,7 @@ export function sparseCategoricalCrossentropy(
   yPred: Tensor | Values,
   options: SparseOptions = {},
 ): Tensor {
+  checkOptions("losses.sparseCategoricalCrossentropy", options, ["ignoreClass", "fromLogits", "axis"]);
   const [{ fromLogits, ignoreClass = null }, axis] = [options, options.axis ?? -1];
   const [targets, given] = [toTensor(yTrue), predictionsOf(yPred)];
   const classesLast = (x: Tensor): Tensor => (isLast(axis, given) || x.rank < given.rank ? x : moveAxis(x, axis, -1));

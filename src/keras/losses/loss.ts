@@ -1,6 +1,7 @@
 import { divideNoNan } from "../../api/math/index.ts";
 import type { Values } from "../../core/create.ts";
 import { blame } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { current } from "../../distribute/current.ts";
 import { mul, onesLike } from "../../ops/compose.ts";
@@ -98,6 +99,7 @@ export class LossFunctionWrapper extends Loss {
 
   constructor(measure: LossFunction, options: LossOptions = {}) {
     super(options);
+    if (new.target === LossFunctionWrapper) checkOptions("LossFunctionWrapper", options, ["name", "reduction"]);
     this.#measure = measure;
   }
 

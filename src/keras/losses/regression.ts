@@ -1,5 +1,6 @@
 // Losses for regression, margins and distributions. `functions.ts` has the formulas.
 
+import { forwardable } from "../../core/options.ts";
 import type { Schema } from "../serialization.ts";
 import {
   type AxisOptions,
@@ -59,7 +60,10 @@ export class Huber extends LossFunctionWrapper {
   static override readonly schema: Schema = { defaults: { delta: undefined } };
 
   constructor(options: LossOptions & DeltaOptions = {}) {
-    super((yTrue, yPred) => huber(yTrue, yPred, options), { ...options, name: options.name ?? "huber_loss" });
+    super((yTrue, yPred) => huber(yTrue, yPred, forwardable(options)), {
+      ...options,
+      name: options.name ?? "huber_loss",
+    });
   }
 }
 
@@ -77,7 +81,7 @@ export class CosineSimilarity extends LossFunctionWrapper {
   static override readonly schema: Schema = { defaults: { axis: undefined } };
 
   constructor(options: LossOptions & AxisOptions = {}) {
-    super((yTrue, yPred) => cosineSimilarity(yTrue, yPred, options), options);
+    super((yTrue, yPred) => cosineSimilarity(yTrue, yPred, forwardable(options)), options);
   }
 }
 
@@ -128,6 +132,6 @@ export class Dice extends LossFunctionWrapper {
   static override readonly schema: Schema = { defaults: { axis: null } };
 
   constructor(options: LossOptions & OverlapOptions = {}) {
-    super((yTrue, yPred) => dice(yTrue, yPred, options), options);
+    super((yTrue, yPred) => dice(yTrue, yPred, forwardable(options)), options);
   }
 }

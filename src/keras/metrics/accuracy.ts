@@ -1,5 +1,6 @@
 // How often predictions are right.
 
+import { forwardable } from "../../core/options.ts";
 import type { Schema } from "../serialization.ts";
 import {
   accuracy,
@@ -31,7 +32,7 @@ export class BinaryAccuracy extends MeanMetricWrapper {
   override readonly direction: Direction = "up";
 
   constructor(options: MetricOptions & ThresholdOptions = {}) {
-    super((yTrue, yPred) => binaryAccuracy(yTrue, yPred, options), options);
+    super((yTrue, yPred) => binaryAccuracy(yTrue, yPred, forwardable(options)), options);
   }
 }
 
@@ -62,7 +63,7 @@ export class TopKCategoricalAccuracy extends MeanMetricWrapper {
   override readonly direction: Direction = "up";
 
   constructor(options: MetricOptions & TopKOptions = {}) {
-    super((yTrue, yPred) => topKCategoricalAccuracy(yTrue, yPred, options), options);
+    super((yTrue, yPred) => topKCategoricalAccuracy(yTrue, yPred, forwardable(options)), options);
   }
 }
 
@@ -73,6 +74,6 @@ export class SparseTopKCategoricalAccuracy extends MeanMetricWrapper {
   override readonly direction: Direction = "up";
 
   constructor(options: MetricOptions & TopKOptions = {}) {
-    super((yTrue, yPred) => sparseTopKCategoricalAccuracy(yTrue, yPred, options), options);
+    super((yTrue, yPred) => sparseTopKCategoricalAccuracy(yTrue, yPred, forwardable(options)), options);
   }
 }

@@ -1,6 +1,7 @@
 // The losses as metrics.
 
 import { sqrt } from "../../api/math/index.ts";
+import { forwardable } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { neg } from "../../ops/compose.ts";
 import * as losses from "../losses/functions.ts";
@@ -119,7 +120,7 @@ export class CosineSimilarity extends MeanMetricWrapper {
   override readonly direction: Direction = "up";
 
   constructor(options: MetricOptions & losses.AxisOptions = {}) {
-    super((yTrue, yPred) => neg(losses.cosineSimilarity(yTrue, yPred, options)), options);
+    super((yTrue, yPred) => neg(losses.cosineSimilarity(yTrue, yPred, forwardable(options))), options);
   }
 }
 
@@ -129,7 +130,7 @@ export class BinaryCrossentropy extends MeanMetricWrapper {
   override readonly direction: Direction = "down";
 
   constructor(options: MetricOptions & Omit<losses.SmoothingOptions, "axis"> = {}) {
-    super((yTrue, yPred) => losses.binaryCrossentropy(yTrue, yPred, options), options);
+    super((yTrue, yPred) => losses.binaryCrossentropy(yTrue, yPred, forwardable(options)), options);
   }
 }
 
@@ -139,7 +140,7 @@ export class CategoricalCrossentropy extends MeanMetricWrapper {
   override readonly direction: Direction = "down";
 
   constructor(options: MetricOptions & losses.SmoothingOptions = {}) {
-    super((yTrue, yPred) => losses.categoricalCrossentropy(yTrue, yPred, options), options);
+    super((yTrue, yPred) => losses.categoricalCrossentropy(yTrue, yPred, forwardable(options)), options);
   }
 }
 
@@ -149,6 +150,6 @@ export class SparseCategoricalCrossentropy extends MeanMetricWrapper {
   override readonly direction: Direction = "down";
 
   constructor(options: MetricOptions & losses.SparseOptions = {}) {
-    super((yTrue, yPred) => losses.sparseCategoricalCrossentropy(yTrue, yPred, options), options);
+    super((yTrue, yPred) => losses.sparseCategoricalCrossentropy(yTrue, yPred, forwardable(options)), options);
   }
 }

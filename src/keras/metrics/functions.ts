@@ -4,6 +4,7 @@ import { equal, greater } from "../../api/math/index.ts";
 import { lastSize } from "../../api/nn/axes.ts";
 import { inTopK } from "../../api/nn/index.ts";
 import type { Values } from "../../core/create.ts";
+import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { ConcatV2 } from "../../ops/array/joins.ts";
 import { reshape, reshapeLike } from "../../ops/compose.ts";
@@ -28,11 +29,8 @@ export function accuracy(yTrue: Tensor | Values, yPred: Tensor | Values): Tensor
   return matches(...densePair(yTrue, yPred));
 }
 
-export function binaryAccuracy(
-  yTrue: Tensor | Values,
-  yPred: Tensor | Values,
-  { threshold = 0.5 }: ThresholdOptions = {},
-): Tensor {
+export function binaryAccuracy(yTrue: Tensor | Values, yPred: Tensor | Values, options: ThresholdOptions = {}): Tensor {
+  const { threshold = 0.5 } = checkOptions("metrics.binaryAccuracy", options, ["threshold"]);
   const [targets, predictions] = densePair(yTrue, yPred);
   return matches(targets, castTo(greater(predictions, threshold), targets.dtype));
 }
@@ -48,6 +46,7 @@ export function sparseCategoricalAccuracy(yTrue: Tensor | Values, yPred: Tensor 
 }
 
 export function topKCategoricalAccuracy(yTrue: Tensor | Values, yPred: Tensor | Values, options?: TopKOptions): Tensor {
+  checkOptions("metrics.topKCategoricalAccuracy", options, ["k"]);
   const [targets, predictions] = densePair(yTrue, yPred);
   return sparseTopKCategoricalAccuracy(topClass(targets), predictions, options);
 }
@@ -55,8 +54,9 @@ export function topKCategoricalAccuracy(yTrue: Tensor | Values, yPred: Tensor | 
 export function sparseTopKCategoricalAccuracy(
   yTrue: Tensor | Values,
   yPred: Tensor | Values,
-  { k = 5 }: TopKOptions = {},
+  options: TopKOptions = {},
 ): Tensor {
+  const { k = 5 } = checkOptions("metrics.sparseTopKCategoricalAccuracy", options, ["k"]);
   const predictions = castTo(toTensor(yPred), "float32");
   const labels = classNumbers(toTensor(yTrue), predictions);
   const rows = reshape(predictions, ConcatV2({ values: [[-1], lastSize(predictions)], axis: 0 }));

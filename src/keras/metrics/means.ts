@@ -1,6 +1,7 @@
 import { divideNoNan } from "../../api/math/index.ts";
 import type { Values } from "../../core/create.ts";
 import { blame } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { Slice } from "../../ops/array/slices.ts";
 import { mul, onesLike, reshape, shapeOf } from "../../ops/compose.ts";
@@ -72,6 +73,7 @@ export class MeanMetricWrapper extends Metric {
 
   constructor(measure: (yTrue: Tensor, yPred: Tensor) => Tensor, options?: MetricOptions) {
     super(options);
+    if (new.target === MeanMetricWrapper) checkOptions("MeanMetricWrapper", options, ["name"]);
     this.#measure = measure;
   }
 

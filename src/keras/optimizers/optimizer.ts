@@ -3,6 +3,7 @@ import { equal, floorDiv, floorMod, notEqual } from "../../api/math/index.ts";
 import { type Child, SLOTTED_VARIABLES } from "../../api/tracking/children.ts";
 import { childrenChanged } from "../../api/tracking/watchers.ts";
 import { failedPrecondition, invalidArgument, unimplemented } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { current } from "../../distribute/current.ts";
 import { add, densify, div, mul, sub, zerosLike } from "../../ops/compose.ts";
@@ -128,6 +129,7 @@ export abstract class Optimizer extends Configurable {
 
   /** Keeps some weights from decaying. Call it before the first step. */
   excludeFromWeightDecay(exclusions: WeightDecayExclusions): void {
+    checkOptions("excludeFromWeightDecay", exclusions, ["varList", "varNames"]);
     this.#undecayed = exclusions;
   }
 

@@ -27,7 +27,7 @@ export interface BatchOptions {
   readonly classWeight?: ClassWeights;
 }
 
-export interface FitOptions extends EvaluateOptions, BatchOptions {
+export interface FitOptions extends Omit<EvaluateOptions, "steps">, BatchOptions {
   /** The number of the epoch to stop at; 1 by default. */
   readonly epochs?: number;
   /** The number of epochs that an earlier run has done. */

@@ -1,6 +1,7 @@
 // Opens a SavedModel as the objects that were saved.
 
 import { notFound } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { atLocation } from "../../formats/model-location.ts";
 import { EXPECTED, refuseOtherFile } from "../../formats/wrong-file.ts";
@@ -43,6 +44,7 @@ export async function load<T extends object = object>(
   path: PathLike | PickedFiles,
   options: RestoreOptions = {},
 ): Promise<RestoredModel & T> {
+  checkOptions("savedModel.load", options, ["signal", "tags", "allowFiles", "onProgress"]);
   return atLocation(path, options, async (found) => {
     const file = await findSavedModel(found, options.signal);
     if (!file) await refuseOtherFile(found, EXPECTED.savedModel, options.signal);

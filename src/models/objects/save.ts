@@ -6,6 +6,7 @@ import { checkpointItems } from "../../api/tracking/object-graph.ts";
 import { describeValue } from "../../core/create.ts";
 import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
+import { checkOptions } from "../../core/options.ts";
 import { readInOrder } from "../../core/queue.ts";
 import { whenReady } from "../../core/residence.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -100,6 +101,7 @@ function nameAssets({ nodes }: Contents): Map<Asset, string> {
  * TensorFlow Serving open. Variables are saved with the values that they have at the call.
  */
 export async function save(object: object, folder: PathLike, options: SaveOptions = {}): Promise<void> {
+  checkOptions("savedModel.save", options, ["signatures"]);
   if (!isTracked(object) || object instanceof Variable) {
     throw invalidArgument(
       `A SavedModel is made from a tf.Module, a Keras model or a plain object, not ${describeValue(object)}.`,

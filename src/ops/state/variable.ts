@@ -4,6 +4,7 @@ import { type DType, type IndexDType, isInexact } from "../../core/dtypes.ts";
 import { fromHandle } from "../../core/elements.ts";
 import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
 import { mapLeaves } from "../../core/nest.ts";
+import { checkOptions } from "../../core/options.ts";
 import { holdsEffects, readInOrder, refuseStaleRead } from "../../core/queue.ts";
 import { formatShape, type ShapeLike, toPartialShape } from "../../core/shape.ts";
 import { type HostTensor, Tensor } from "../../core/tensor.ts";
@@ -75,6 +76,7 @@ export class Variable<D extends DType = DType> extends Tensor<D> {
   #isFrozen = false;
 
   constructor(initialValue: InitialValue<D>, options: VariableOptions<D> = {}) {
+    checkOptions("Variable", options, ["dtype", "trainable", "name", "shape"]);
     const value = evaluate(initialValue, options.dtype);
     const shape = options.shape === undefined ? value.dims : toPartialShape(options.shape);
     super(value.dtype, shape);

@@ -2,6 +2,7 @@
 
 import type { Values } from "../../../core/create.ts";
 import { blame, failedPrecondition, invalidArgument } from "../../../core/errors.ts";
+import { checkOptions } from "../../../core/options.ts";
 import { Tensor } from "../../../core/tensor.ts";
 import type { Variable } from "../../../ops/state/variable.ts";
 import { checkCount } from "../../names.ts";
@@ -70,6 +71,7 @@ export abstract class AdaptableLayer extends Layer {
   /** Learns from a dataset's batches. Of a batch such as `[features, labels]`, only the first tensor counts. */
   adapt(data: AsyncIterable<unknown>, options?: AdaptOptions): Promise<void>;
   adapt(data: Tensor | Values | AsyncIterable<unknown>, options: AdaptOptions = {}): void | Promise<void> {
+    checkOptions("AdaptableLayer.adapt", options, ["steps", "signal"]);
     if (Symbol.asyncIterator in Object(data)) return this.#adaptToBatches(data as AsyncIterable<unknown>, options);
     this.checkUsable();
     this.#revision++;

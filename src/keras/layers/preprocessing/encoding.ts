@@ -87,6 +87,11 @@ export class CategoryEncoding extends Layer<Tensor, Tensor, CategoryEncodingCall
     );
   }
 
+  /** @internal */
+  protected override get callOptions(): readonly string[] {
+    return ["countWeights"];
+  }
+
   protected call(input: Tensor, { countWeights }: CategoryEncodingCallOptions): Tensor {
     if (countWeights && this.outputMode !== "count")
       throw invalidArgument(`countWeights needs the output mode "count", but it is "${this.outputMode}".`);

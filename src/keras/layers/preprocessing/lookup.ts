@@ -7,6 +7,7 @@ import type { Child } from "../../../api/tracking/children.ts";
 import { describeValue, fromValues, type Values } from "../../../core/create.ts";
 import { EAGER, inContext } from "../../../core/dispatch.ts";
 import { failedPrecondition, invalidArgument } from "../../../core/errors.ts";
+import { checkOptions } from "../../../core/options.ts";
 import { Tensor } from "../../../core/tensor.ts";
 import { decodeText } from "../../../core/text.ts";
 import { splitLines, toUtf8 } from "../../../formats/lines.ts";
@@ -118,17 +119,16 @@ export abstract class Lookup<T extends string | number | bigint> extends Adaptab
   }
 
   /** The token of each id. An integer beyond 2^53 is a bigint. */
-  getVocabulary({ includeSpecialTokens = true }: { readonly includeSpecialTokens?: boolean } = {}): T[] {
+  getVocabulary(options: { readonly includeSpecialTokens?: boolean } = {}): T[] {
+    const { includeSpecialTokens = true } = checkOptions("Lookup.getVocabulary", options, ["includeSpecialTokens"]);
     this.checkUsable();
     const tokens = [...(includeSpecialTokens ? this.#vocabulary.layout.reserved : []), ...this.#vocabulary.tokens()];
     return tokens.map((token) => (typeof token === "bigint" ? numberIfExact(token) : token)) as T[];
   }
 
   /** Replaces the vocabulary. It may start with the reserved tokens, as that of `getVocabulary` does. */
-  setVocabulary(
-    vocabulary: readonly T[] | Tensor,
-    { idfWeights }: { readonly idfWeights?: readonly number[] } = {},
-  ): void {
+  setVocabulary(vocabulary: readonly T[] | Tensor, options: { readonly idfWeights?: readonly number[] } = {}): void {
+    const { idfWeights } = checkOptions("Lookup.setVocabulary", options, ["idfWeights"]);
     if (!(vocabulary instanceof Tensor) && !Array.isArray(vocabulary))
       throw invalidArgument(
         `${this.name}: a vocabulary must be an array or a tensor, but is ${describeValue(vocabulary)}.`,

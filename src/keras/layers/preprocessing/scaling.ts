@@ -4,7 +4,7 @@ import { moments } from "../../../api/nn/index.ts";
 import { fromValues, type Values } from "../../../core/create.ts";
 import { EAGER, inContext } from "../../../core/dispatch.ts";
 import { failedPrecondition, invalidArgument } from "../../../core/errors.ts";
-import { formatShape, indicesUpTo, type Shape, shapesCompatible, UNKNOWN } from "../../../core/shape.ts";
+import { formatShape, indicesUpTo, type Shape, shapesCompatible, UNKNOWN, unguardSize } from "../../../core/shape.ts";
 import type { Tensor } from "../../../core/tensor.ts";
 import { add, div, mul, sub } from "../../../ops/compose.ts";
 import type { Variable } from "../../../ops/state/variable.ts";
@@ -73,7 +73,7 @@ export class Normalization extends AdaptableLayer {
   }
 
   #keptShape(inputShape: Shape): Shape {
-    return sortedAxes(this.#axes, inputShape.length).map((axis) => inputShape[axis]);
+    return sortedAxes(this.#axes, inputShape.length).map((axis) => unguardSize(inputShape[axis]));
   }
 
   protected override build(inputShape: Shape): void {

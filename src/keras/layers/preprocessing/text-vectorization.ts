@@ -2,6 +2,7 @@ import { expandDims, pad, slice, squeeze } from "../../../api/array/index.ts";
 import { RaggedTensor } from "../../../api/ragged/ragged-tensor.ts";
 import { lower, ngrams, regexReplace, split, unicodeSplit } from "../../../api/strings/index.ts";
 import { invalidArgument } from "../../../core/errors.ts";
+import { checkOptions } from "../../../core/options.ts";
 import { dimsCompatible, formatShape, indicesUpTo, UNKNOWN } from "../../../core/shape.ts";
 import type { Tensor } from "../../../core/tensor.ts";
 import { checkChoice } from "../../builtin/checks.ts";
@@ -104,12 +105,14 @@ export class TextVectorization extends AdaptableLayer {
 
   /** The token of each id. */
   getVocabulary(options?: { readonly includeSpecialTokens?: boolean }): string[] {
+    checkOptions("TextVectorization.getVocabulary", options, ["includeSpecialTokens"]);
     this.checkUsable();
     return this.#lookup.getVocabulary(options);
   }
 
   /** Replaces the vocabulary. It may start with the reserved tokens, as that of `getVocabulary` does. */
   setVocabulary(vocabulary: readonly string[] | Tensor, options?: { readonly idfWeights?: readonly number[] }): void {
+    checkOptions("TextVectorization.setVocabulary", options, ["idfWeights"]);
     this.checkUsable();
     this.#lookup.setVocabulary(vocabulary, options);
   }

@@ -79,6 +79,11 @@ export class Bidirectional<ReturnState extends boolean = false, Mode extends Mer
     return { ...super.getConfig(), layer: serialize(this.forwardLayer), backward_layer: serialize(this.backwardLayer) };
   }
 
+  /** @internal */
+  protected override get callOptions(): readonly string[] {
+    return ["initialState"];
+  }
+
   protected override build(inputShape: Shape): void {
     for (const layer of [this.forwardLayer, this.backwardLayer]) layer.ensureBuilt(inputShape);
   }

@@ -3,7 +3,7 @@ import { cast } from "../../../api/math/index.ts";
 import { moveAxis } from "../../../api/nn/axes.ts";
 import { convertToTensor } from "../../../api/tensors.ts";
 import { failedPrecondition, invalidArgument } from "../../../core/errors.ts";
-import { formatShape, type Shape, shapesCompatible, UNKNOWN } from "../../../core/shape.ts";
+import { formatShape, type Shape, shapesCompatible, UNKNOWN, unguardSize } from "../../../core/shape.ts";
 import type { Tensor } from "../../../core/tensor.ts";
 import { Variable } from "../../../ops/state/variable.ts";
 import { maskOf } from "../../masks.ts";
@@ -45,7 +45,7 @@ export type RNNOutput<ReturnState extends boolean> = ReturnState extends true ? 
 
 /** Files of Keras 2 and TF.js give the initial states as further inputs, each with a shape and a mask. */
 export function firstOf<T>(given: T): T {
-  return Array.isArray(given) && typeof given[0] !== "number" ? given[0] : given;
+  return Array.isArray(given) && typeof unguardSize(given[0]) !== "number" ? given[0] : given;
 }
 
 /** The initial states of a call, however they were given. */
@@ -109,9 +109,14 @@ export abstract class Recurrent<ReturnState extends boolean = false> extends Lay
     throw invalidArgument(`the input must be [batch, time, features], but its shape is ${formatShape(shape)}.`);
   }
 
+  /** @internal */
+  protected override get callOptions(): readonly string[] {
+    return ["initialState"];
+  }
+
   protected override build(inputShape: Shape): void {
     const stepShape = this.#checkShape(firstOf(inputShape)).toSpliced(this.timeAxis, 1);
-    if (this.stateful && stepShape[0] === UNKNOWN)
+    if (this.stateful && unguardSize(stepShape[0]) === UNKNOWN)
       throw invalidArgument("a stateful layer needs a fixed batch size. Give the model's Input a batchSize.");
     buildCell(this.cell, stepShape);
     if (!this.stateful) return;

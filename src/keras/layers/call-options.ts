@@ -1,0 +1,29 @@
+// Checks the options that `apply` is given.
+
+import { checkOptions, nearestName } from "../../core/options.ts";
+
+/** Every layer takes these. */
+const COMMON_OPTIONS = ["training", "mask"];
+
+const builtInCalls = new WeakSet<object>();
+
+/** Says that the `call` of each of these classes takes only the `callOptions` that it lists. */
+export function declareBuiltInLayers(types: readonly unknown[]): void {
+  for (const type of types) {
+    const call = (type as { prototype?: { call?: object } }).prototype?.call;
+    if (call) builtInCalls.add(call);
+  }
+}
+
+/** A user's `call` may take any option, so there only a misspelling of a known one is refused. */
+export function checkCallOptions(name: string, call: object, declared: readonly string[], options: object): void {
+  const known = [...COMMON_OPTIONS, ...declared];
+  // "mask" is too short for that: "task" and "masks" are likely to be meant.
+  const isMisspelt = (key: string): boolean =>
+    nearestName(
+      key,
+      known.filter((name) => name !== "mask"),
+    ) !== undefined;
+  const own = builtInCalls.has(call) ? [] : Object.keys(options ?? {}).filter((key) => !isMisspelt(key));
+  checkOptions(name, options, [...new Set([...known, ...own])]);
+}
