@@ -95,6 +95,24 @@ test("a default writer lasts through an async body, and recordIf drops summaries
   ]);
 });
 
+test("tasks that overlap each write to their own default writer", async () => {
+  const writers = [0, 1].map(() => tf.summary.createFileWriter(temporaryFolder()));
+  const log = async (value: number) => {
+    for (const step of [0, 1]) {
+      await new Promise(setImmediate);
+      tf.summary.scalar("x", value, { step });
+    }
+  };
+  await Promise.all(writers.map((writer, i) => writer.asDefault(() => log(i))));
+  for (const [i, writer] of writers.entries()) {
+    await writer.close();
+    expect(await scalarsIn(writer.logdir)).toEqual([
+      [0, i],
+      [1, i],
+    ]);
+  }
+});
+
 test("summaries are written without a flush", async () => {
   const writer = tf.summary.createFileWriter(temporaryFolder(), { flushMillis: 1 });
   tf.summary.scalar("x", 1, { writer, step: 0 });

@@ -1,3 +1,4 @@
+import { createAsyncLocal, FOLLOWS_AWAITS } from "../../core/async-local.node.ts";
 import { describeValue } from "../../core/create.ts";
 import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
 import { checkOptions } from "../../core/options.ts";
@@ -29,16 +30,25 @@ export interface Defaults {
 
 const scopes: Defaults[] = [{}];
 
-export const currentDefaults = (): Defaults => Object.assign({}, ...scopes);
+/** The scopes that the running task is inside. Tasks that run at the same time must not see one another's. */
+const ownScopes = createAsyncLocal<readonly Defaults[]>();
+
+export function currentDefaults(): Defaults {
+  const isOwn = (scope: Defaults, i: number) => i === 0 || !FOLLOWS_AWAITS || ownScopes.getStore()?.includes(scope);
+  return Object.assign({}, ...scopes.filter(isOwn));
+}
 
 /** Runs `body` under some defaults, which last until its promise settles if it gives one. */
 function withDefaults<T>(caller: string, defaults: Defaults, body: () => T): T {
   if (typeof body !== "function") throw invalidArgument(`${caller} needs a function, but got ${describeValue(body)}.`);
-  const leave = (): unknown => scopes.splice(scopes.indexOf(defaults), 1);
+  const leave = (): void => {
+    scopes.splice(scopes.indexOf(defaults), 1);
+    if (scopes.length === 1) ownScopes.disable();
+  };
   scopes.push(defaults);
   let result: T | undefined;
   try {
-    result = body();
+    result = ownScopes.run([...(ownScopes.getStore() ?? []), defaults], body);
     return result instanceof Promise ? (result.finally(leave) as T) : result;
   } finally {
     if (!(result instanceof Promise)) leave();

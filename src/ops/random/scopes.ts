@@ -2,9 +2,9 @@
 // again. So under `fit` its draws must not depend on what was drawn before. Each part of it draws in a scope, whose
 // numbers follow from the seeds and from the scope's name alone.
 
+import { createAsyncLocal } from "../../core/async-local.node.ts";
 import { encodeText } from "../../core/text.ts";
 import { fingerprint64 } from "../../formats/hashes/farmhash.ts";
-import { createAsyncLocal } from "./async-local.node.ts";
 
 export class DrawScope {
   /** Which run of `fit` it belongs to, counted since the global seed was set. */

@@ -8,4 +8,6 @@ export interface AsyncLocal<T> {
   disable(): void;
 }
 
+export const FOLLOWS_AWAITS: boolean = true;
+
 export const createAsyncLocal = <T>(): AsyncLocal<T> => new AsyncLocalStorage<T>();
