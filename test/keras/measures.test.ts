@@ -95,5 +95,5 @@ test("mistakes get errors that name them", () => {
   expectStatus(() => new losses.Huber({ reduction: "avg" as "sum" }), "INVALID_ARGUMENT", /reduction/);
   expectStatus(() => new metrics.Precision({ threshold: 0.2 } as object), "INVALID_ARGUMENT", /no option "threshold"/);
   expectStatus(() => new optimizers.Adam({ clipnorm: 1, clipvalue: 1 }), "INVALID_ARGUMENT", /Only one/);
-  expectStatus(() => new optimizers.SGD({ lr: 1 } as object), "INVALID_ARGUMENT", /no option lr/);
+  expectStatus(() => new optimizers.SGD({ lr: 1 } as object), "INVALID_ARGUMENT", /no option "lr"/);
 });

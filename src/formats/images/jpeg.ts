@@ -8,6 +8,7 @@ import { checkImageSize, decoding, type Raster } from "./raster.ts";
 const MARKER = 0xff;
 const START_OF_IMAGE = 0xd8;
 const END_OF_IMAGE = 0xd9;
+const FIRST_ARITHMETIC_FRAME = 0xc9;
 const ADOBE_SEGMENT = 0xee;
 
 /** The markers from 0xc0 to 0xcf start a frame, but for three that hold tables or are reserved. */
@@ -66,6 +67,8 @@ export function decodeJpeg(bytes: Uint8Array, settings: JpegDecoding): Raster {
   let [isAdobes, isWhole] = [false, false];
   for (const { marker, start } of segmentsOf(bytes)) {
     isAdobes ||= marker === ADOBE_SEGMENT && String.fromCharCode(...bytes.subarray(start + 4, start + 9)) === "Adobe";
+    if (startsFrame(marker) && marker >= FIRST_ARITHMETIC_FRAME)
+      throw unimplemented("JPEG images with arithmetic coding are not supported.");
     isWhole = marker === END_OF_IMAGE;
   }
   if (!isWhole && !settings.recovers) {
