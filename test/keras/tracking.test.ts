@@ -119,6 +119,22 @@ test.each([false, true])("a step may update an outside layer itself (runEagerly 
   expectClose(outside.weights[0], [2]);
 });
 
+test.each([false, true])("a save names a hidden layer that only the step trains [eager: %s]", async (runEagerly) => {
+  const hidden = new layers.Dense(1, { name: "critic" });
+  class Pair extends Sequential {
+    override trainStep(batch: tf.keras.Batch): tf.keras.StepLogs {
+      const tape = new tf.GradientTape();
+      const loss = tape.record(() => this.computeLoss(batch, hidden.apply(this.apply(batch.x))));
+      this.optimizer?.applyGradients([[tape.gradient(loss, hidden.weights[0]), hidden.weights[0]]]);
+      return { loss };
+    }
+  }
+  const model = new Pair([Input([1]), dense()]);
+  model.compile({ optimizer: sgd(), loss: "mse", runEagerly });
+  await model.fit(x, y, { verbose: 0 });
+  await expectRejection(model.saveWeights(temporary("m.weights.h5")), "FAILED_PRECONDITION", /the layer critic/);
+});
+
 test("a step of one's own that finds nothing to train is told which layer it cannot reach", async () => {
   class Own extends Keeper {
     override trainStep(batch: tf.keras.Batch): tf.keras.StepLogs {

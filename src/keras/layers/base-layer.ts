@@ -303,10 +303,10 @@ export abstract class BaseLayer extends Configurable {
   }
 
   /**
-   * Is told of the variables that a call has read, within the layers that it called too.
+   * Is told of the variables that a call has read, within the layers that it called too, or that a step has trained.
    * @internal
    */
-  protected noteReads(variables: Iterable<Variable>): void {
+  noteReads(variables: Iterable<Variable>): void {
     let weights: Set<Variable> | undefined;
     for (const variable of variables) {
       if (this.#read.has(variable) || loadedVariables.has(variable)) continue;

@@ -14,7 +14,7 @@ import type { ConcreteFunction } from "../../graph/concrete-function.ts";
 import { TracedFunction } from "../../graph/function.ts";
 import { Tracer } from "../../graph/tracer.ts";
 import { FunctionSequences } from "../../ops/random/sequences.ts";
-import type { Variable } from "../../ops/state/variable.ts";
+import { type Variable, variableReads } from "../../ops/state/variable.ts";
 import { VariableView } from "../../ops/state/views.ts";
 import type { BaseLayer } from "../layers/base-layer.ts";
 import { AdaptableLayer } from "../layers/preprocessing/adapt.ts";
@@ -135,13 +135,19 @@ export class Steps {
 
   #trainStep(batch: AnyBatch): StepLogs {
     let figures: StepLogs;
+    const [outerReads, reads] = [variableReads.found, new Set<Variable>()];
+    variableReads.found = reads;
     try {
       figures = this.model.trainStep(batch);
     } catch (error) {
       // A step that finds nothing to train fails in its optimizer, which cannot tell why.
       if (this.model.trainableWeights.length === 0) this.model.refuseUnreachable(isChangedByStep);
       throw error;
+    } finally {
+      variableReads.found = outerReads;
     }
+    // What a step trains is part of the model, even if `call` never uses it, so a save must not leave it out.
+    this.model.noteReads([...reads].filter((variable) => variable.trainable && isChangedByStep(variable)));
     this.model.refuseUnreachable(isChangedByStep);
     return figures;
   }
