@@ -1,4 +1,4 @@
-// The public surface. Whatever is exported here must keep working in every later release.
+// The public surface. A program that uses it as the docs show must keep working in later releases.
 
 import "./ops/common.ts";
 import "./graph/index.ts";
