@@ -3,7 +3,7 @@
 import * as tf from "../../src/index.ts";
 import { seededNumbers } from "../support/random.ts";
 import type { Leaf, Node, Program } from "./programs.ts";
-import { peakOf, Reference, sizeOf } from "./reference.ts";
+import { type Disturb, peakOf, Reference, sizeOf } from "./reference.ts";
 
 /** As a share of an array's largest value. */
 const TOLERANCE = 2e-5;
@@ -87,8 +87,9 @@ function prepare(program: Program, compiles: boolean): (seed: number) => tf.Tens
 function sensitivityOf(program: Program, expected: Float64Array[]): Float64Array[] {
   const distances = expected.map((values) => new Float64Array(values.length));
   let seed = 0;
-  const disturb = (values: Float64Array) => {
-    const [noise, size] = [seededNumbers(values.length, seed++), ROUNDING * peakOf(values)];
+  const disturb: Disturb = (values, ...factors) => {
+    const scale = factors.length > 0 ? peakOf(factors[0]) * peakOf(factors[1]) : peakOf(values);
+    const [noise, size] = [seededNumbers(values.length, seed++), ROUNDING * scale];
     for (let i = 0; i < values.length; i++) values[i] += size * noise[i];
   };
   for (let trial = 0; trial < ROUNDING_TRIALS; trial++) {

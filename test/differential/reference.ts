@@ -52,12 +52,15 @@ function addProducts(
   for (let n = 0; n < count; n++) sums[k + n * dk] += a[i + n * di] * b[j + n * dj];
 }
 
+/** Adds rounding errors. Those of a sum of products go by the size of its `factors`, however much the terms cancel. */
+export type Disturb = (values: Float64Array, ...factors: Float64Array[]) => void;
+
 export class Reference {
   readonly #backward: (() => void)[] = [];
-  readonly #disturb: (values: Float64Array) => void;
+  readonly #disturb: Disturb;
 
   /** `disturb` is given every result and gradient, and may add rounding errors to it. */
-  constructor(disturb: (values: Float64Array) => void = () => {}) {
+  constructor(disturb: Disturb = () => {}) {
     this.#disturb = disturb;
   }
 
@@ -134,12 +137,15 @@ export class Reference {
     terms((i, j, k, count, steps) =>
       addProducts(values, k, steps[2], a.values, i, steps[0], b.values, j, steps[1], count),
     );
-    return this.#result(shape, values, (upstream) =>
+    this.#disturb(values, a.values, b.values);
+    return this.#result(shape, values, (upstream) => {
       terms((i, j, k, count, steps) => {
         addProducts(a.gradient, i, steps[0], upstream, k, steps[2], b.values, j, steps[1], count);
         addProducts(b.gradient, j, steps[1], upstream, k, steps[2], a.values, i, steps[0], count);
-      }),
-    );
+      });
+      this.#disturb(a.gradient, upstream, b.values);
+      this.#disturb(b.gradient, upstream, a.values);
+    });
   }
 
   /** For equations such as `"ij,jk->ik"`, in which no operand repeats a label. */
