@@ -3,7 +3,8 @@ import { declareBuiltInLayers } from "./layers/call-options.ts";
 import * as layers from "./layers/index.ts";
 import { Sequential } from "./sequential.ts";
 
-declareBuiltInLayers([...Object.values(layers), Functional, Sequential]);
+// A Lambda runs the user's code, with the user's options.
+declareBuiltInLayers([...Object.values(layers).filter((type) => type !== layers.Lambda), Functional, Sequential]);
 
 export type { ActivationLike, ActivationName } from "./activations.ts";
 export type { BaseModel, LoadWeightsOptions, SaveModelOptions } from "./base-model.ts";

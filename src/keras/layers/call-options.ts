@@ -7,6 +7,8 @@ const COMMON_OPTIONS = ["training", "mask"];
 
 const builtInCalls = new WeakSet<object>();
 
+export const isBuiltInCall = (call: object): boolean => builtInCalls.has(call);
+
 /** Says that the `call` of each of these classes takes only the `callOptions` that it lists. */
 export function declareBuiltInLayers(types: readonly unknown[]): void {
   for (const type of types) {
@@ -24,6 +26,6 @@ export function checkCallOptions(name: string, call: object, declared: readonly 
       key,
       known.filter((name) => name !== "mask"),
     ) !== undefined;
-  const own = builtInCalls.has(call) ? [] : Object.keys(options ?? {}).filter((key) => !isMisspelt(key));
+  const own = isBuiltInCall(call) ? [] : Object.keys(options ?? {}).filter((key) => !isMisspelt(key));
   checkOptions(name, options, [...new Set([...known, ...own])]);
 }

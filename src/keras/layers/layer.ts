@@ -26,7 +26,7 @@ import { forwardable } from "../../core/options.ts";
 import { guardSize, type Shape, UNKNOWN } from "../../core/shape.ts";
 import { callerLocation } from "../../core/stack.ts";
 import { Tensor } from "../../core/tensor.ts";
-import { withOrigin } from "../../graph/origins.ts";
+import { type Origin, withOrigin } from "../../graph/origins.ts";
 import { TensorSpec, type TensorSpecNest } from "../../graph/tensor-spec.ts";
 import { Slice } from "../../ops/array/slices.ts";
 import { reshape, shapeOf } from "../../ops/compose.ts";
@@ -39,7 +39,7 @@ import { getRegularizer } from "../regularizers.ts";
 import type { Given, Masks, Shapes, Symbolic, SymbolicOptions, Tensors } from "../structures.ts";
 import { applySymbolically, callsOf, kerasTensorsIn, type LayerCall } from "../symbolic.ts";
 import { BaseLayer, type LayerOptions } from "./base-layer.ts";
-import { checkCallOptions } from "./call-options.ts";
+import { checkCallOptions, isBuiltInCall } from "./call-options.ts";
 
 export type { LayerOptions, WeightOptions } from "./base-layer.ts";
 
@@ -135,6 +135,12 @@ export abstract class Layer<In = Tensor, Out = Tensor, Options extends object = 
     return Object.fromEntries(Object.entries(input).map(([key, entry]) => [key, this.convertInput(entry)]));
   }
 
+  /** Finding the line that makes an op takes time, and in a built-in layer it would be none of the user's. */
+  #origin(): Origin {
+    const layer = { name: this.name, location: this.#location };
+    return isBuiltInCall(this.call) ? { layer, location: undefined } : { layer };
+  }
+
   #cast(x: unknown): unknown {
     const needsCast = this.autocast && x instanceof Tensor && isFloat(x.dtype) && x.dtype !== this.dtype;
     return needsCast ? setMask(Cast({ x }, { DstT: this.dtype }), maskOf(x)) : x;
@@ -181,7 +187,7 @@ export abstract class Layer<In = Tensor, Out = Tensor, Options extends object = 
       const complete = forwardable({ ...options, training, ...(getsMask ? { mask } : {}) }) as Options;
       const reads = new Set<Variable>();
       variableReads.found = reads;
-      const output = withOrigin({ layer: { name: this.name, location: this.#location } }, () => this.call(x, complete));
+      const output = withOrigin(this.#origin(), () => this.call(x, complete));
       for (const variable of reads) outerReads?.add(variable);
       // What the caller passes in is the caller's to train and save.
       for (const leaf of reads.size > 0 ? leavesOf([given, options]) : [])
