@@ -1,5 +1,5 @@
 import { withoutSecrets } from "./secrets.ts";
-import { showCaller } from "./stack.ts";
+import { captureDeepStack, showCaller } from "./stack.ts";
 
 /** TensorFlow's canonical status names, in the order of their numbers, which start at 1. */
 export const statusCodes = [
@@ -32,7 +32,7 @@ export class StatusError extends Error {
   constructor(code: StatusCode, message: string, options?: ErrorOptions) {
     super(withoutSecrets(message), options);
     this.code = code;
-    showCaller(this);
+    captureDeepStack(this);
   }
 }
 

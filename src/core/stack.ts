@@ -1,4 +1,9 @@
 // Finds the user's code in stack traces. Engines keep ten frames, and an op is often called from deeper than that.
+// Formatting a stack may load the library's source map, which is large, so that is left until there is an error to show.
+
+const MAX_FRAMES = 200;
+/** Every traced op pays for this many. A user's call of an op is nearer than that. */
+const MAX_CALLER_FRAMES = 20;
 
 /** V8 and JavaScriptCore read the limit whenever a stack is captured. */
 function withFrameLimit<T>(limit: number, capture: () => T): T {
@@ -12,75 +17,63 @@ function withFrameLimit<T>(limit: number, capture: () => T): T {
   }
 }
 
-const MAX_FRAMES = 200;
-/** Every traced op pays for this many. A user's call of an op is nearer than that, unless a built-in layer made it. */
-const MAX_CALLER_FRAMES = 20;
+/** Gives a new error a stack that is deep enough to reach the user's code. */
+export function captureDeepStack(error: Error): void {
+  withFrameLimit(MAX_FRAMES, () => Error.captureStackTrace?.(error, error.constructor));
+}
 
 const isFrame = (line: string): boolean => /^\s+at /.test(line);
 const framesOf = (stack = ""): string[] => stack.split("\n").filter(isFrame);
 /** `file:line:column`, or what stands for it in a built-in function. */
-const locationOf = (frame: string): string => /^\s+at (?:async )?(?:.*? \()?(.*?)\)?$/.exec(frame)?.[1] ?? "";
+const locationOf = (frame = ""): string => /^\s+at (?:async )?(?:.*? \()?(.*?)\)?$/.exec(frame)?.[1] ?? "";
 
-let ownFolder: string | null | undefined;
-
-/** `null` where the library is bundled with the program, so that their frames cannot be told apart. */
-function findOwnFolder(): string | null {
-  const [frame = ""] = framesOf(withFrameLimit(1, () => new Error().stack));
-  const pattern =
-    /^(?:file:\/\/)?(.*[\\/](?:src(?=[\\/]core[\\/]stack\.)|dist(?=[\\/].*(?:tensorloom|stack)\.js))[\\/])/;
-  return pattern.exec(locationOf(frame))?.[1] ?? null;
-}
-
-function isUsers(location: string | null | undefined): boolean {
-  if (ownFolder === undefined) ownFolder = findOwnFolder();
-  if (!location || /^(node:|<anonymous>|native|index \d)/.test(location)) return false;
-  return ownFolder === null || !location.includes(ownFolder);
-}
-
-const isUsersFrame = (frame: string): boolean => isUsers(locationOf(frame));
-
-/** Keeps the user's frames, and of each run of other frames only the first and the last. */
-function condensed(frames: readonly string[]): string[] {
-  const users = frames.map(isUsersFrame);
-  return frames.filter((_, i) => i === 0 || users[i] || users[i - 1] || users[i + 1]);
-}
-
-const deepFrames = (): string[] => framesOf(withFrameLimit(MAX_FRAMES, () => new Error().stack));
+const OWN_FOLDER =
+  /^(?:file:\/\/)?(.*[\\/](?:src(?=[\\/]core[\\/]stack\.)|dist(?=[\\/].*(?:tensorloom|stack)\.js))[\\/])/;
 
 /**
- * Makes sure that an error's stack shows the user's code, by adding the present stack if it does not. Call it where an
- * error is made, and where one from background work reaches a call that the user awaits.
+ * Tells the user's files from the library's and the platform's, given the location of this file. It is `undefined`
+ * where the library is bundled with the program, so that their frames look alike.
+ */
+function usersFilter(ownLocation: string): ((location: string | null | undefined) => boolean) | undefined {
+  const folder = OWN_FOLDER.exec(ownLocation)?.[1];
+  if (!folder) return undefined;
+  return (location) =>
+    !!location && !location.includes(folder) && !/^(node:|<anonymous>|native|index \d)/.test(location);
+}
+
+/**
+ * Makes an error's stack show the user's code: it leaves out the library's inner frames, and adds the present stack if
+ * the error came from background work.
  */
 export function showCaller<E>(error: E): E {
   if (!(error instanceof Error) || !error.stack) return error;
-  const frames = framesOf(error.stack);
-  if (frames.length === 0 || (frames.some(isUsersFrame) && ownFolder !== null)) return error;
-  const present = deepFrames();
-  if (!present.some(isUsersFrame)) return error;
+  const present = framesOf(withFrameLimit(MAX_FRAMES, () => new Error().stack));
+  const isUsers = usersFilter(locationOf(present[0]));
+  const own = framesOf(error.stack);
+  if (!isUsers || own.length === 0) return error;
+  const frames = own.map(locationOf).some(isUsers) ? own : [...own, ...present];
+  const users = frames.map(locationOf).map(isUsers);
+  if (!users.includes(true)) return error;
+  const kept = frames.filter((_, i) => i < 3 || users[i] || users[i + 1]);
   const lines = error.stack.split("\n");
-  const head = lines.slice(0, lines.findIndex(isFrame));
-  const own = ownFolder === null ? [...frames, ...present] : [...frames.slice(0, 3), ...condensed(present).slice(1)];
-  error.stack = [...head, ...new Set(own)].join("\n");
+  error.stack = [...lines.slice(0, lines.findIndex(isFrame)), ...kept].join("\n");
   return error;
 }
 
-/** Formatting a frame, through source maps perhaps, is slow, so it is done once for each place in the code. */
-const callerLocations = new Map<string, string | undefined>();
-
 /** Where the user's code made the present call, as `file:line:column`. Only V8 tells. */
 export function callerLocation(): string | undefined {
-  if (!isUsers("?") || ownFolder === null) return undefined;
-  const usual = Error.prepareStackTrace;
+  const format = Error.prepareStackTrace;
   if (!Reflect.set(Error, "prepareStackTrace", (_: Error, sites: NodeJS.CallSite[]) => sites)) return undefined;
-  let sites: unknown;
+  let sites: NodeJS.CallSite[] | string | undefined;
   try {
-    sites = withFrameLimit(MAX_CALLER_FRAMES, () => new Error().stack);
+    sites = withFrameLimit(MAX_CALLER_FRAMES, () => new Error().stack) as typeof sites;
   } finally {
-    Error.prepareStackTrace = usual;
+    Error.prepareStackTrace = format;
   }
-  const site = Array.isArray(sites) && (sites as NodeJS.CallSite[]).find((found) => isUsers(found.getFileName()));
+  if (!Array.isArray(sites)) return undefined;
+  const isUsers = usersFilter(sites[0]?.getFileName() ?? "");
+  const site = isUsers && sites.find((found) => isUsers(found.getFileName()));
   if (!site) return undefined;
-  const key = `${site.getFileName()}:${site.getLineNumber()}:${site.getColumnNumber()}`;
-  if (!callerLocations.has(key)) callerLocations.set(key, deepFrames().map(locationOf).find(isUsers));
-  return callerLocations.get(key);
+  // The usual formatter knows the program's source maps.
+  return locationOf(framesOf(String(format?.(new Error(), [site]) ?? `  at ${site}`))[0]) || undefined;
 }
