@@ -10,16 +10,21 @@ import { type PathLike, readFile, stat, toPath } from "../io/files.ts";
 import { baseName } from "../io/paths.ts";
 import type { PickedFiles } from "../io/picked.ts";
 import { findFirst, firstFile } from "../io/search.ts";
-import { openFrozenGraph } from "./frozen.ts";
 import { GraphModel, type LoadedModel } from "./model.ts";
 import { findSavedModel, MAIN_FILES } from "./saved-model/folder.ts";
 import { openSavedModel } from "./saved-model/source.ts";
 import type { LoadOptions, ModelSource } from "./source.ts";
-import { findTfjsModel, openTfjsModel } from "./tfjs/source.ts";
+
+// Each format loads on use, so that a page fetches only the reader that its model needs.
+const tfjs = () => import("./tfjs/source.ts");
 
 /** The main file of the model in a folder, or else the path itself if it is a file. */
 export const findModelFile = (path: string, signal?: AbortSignal): Promise<string | undefined> =>
-  findFirst([() => findSavedModel(path, signal), () => findTfjsModel(path, signal), () => firstFile([path], signal)]);
+  findFirst([
+    () => findSavedModel(path, signal),
+    async () => (await tfjs()).findTfjsModel(path, signal),
+    () => firstFile([path], signal),
+  ]);
 
 /** Parses a model, but reads none of a SavedModel's weights and runs nothing. */
 export async function openModel(location: PathLike, options: LoadOptions = {}): Promise<ModelSource> {
@@ -32,12 +37,13 @@ export async function openModel(location: PathLike, options: LoadOptions = {}): 
     throw notFound(`The folder ${path} holds no saved_model.pb or model.json. Give ${EXPECTED.model.wanted}.`);
   }
   if (MAIN_FILES.includes(baseName(mainFile))) return openSavedModel(mainFile, options);
-  if (/\.json$/i.test(baseName(mainFile))) return openTfjsModel(mainFile, options);
+  if (/\.json$/i.test(baseName(mainFile))) return (await tfjs()).openTfjsModel(mainFile, options);
   const bytes = await readFile(path, options.signal);
   // A download may have lost its extension.
   const kind = kindOf(bytes);
   if (kind === "keras" || kind === "hdf5") return openKeras();
-  return kind === "json" ? openTfjsModel(path, options) : openFrozenGraph(path, bytes, options);
+  if (kind === "json") return (await tfjs()).openTfjsModel(path, options);
+  return (await import("./frozen.ts")).openFrozenGraph(path, bytes, options);
 }
 
 /**

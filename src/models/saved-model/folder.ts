@@ -1,11 +1,8 @@
 // Where things lie in a SavedModel's folder, and how its main file is read.
 
-import { createRegistry } from "@bufbuild/protobuf";
-import { fromText } from "@bufbuild/protobuf/txtpb";
 import { dataLoss, notFound } from "../../core/errors.ts";
-import { decodeText } from "../../core/text.ts";
 import { decodeMessage } from "../../formats/message.ts";
-import { AssetFileDefSchema, type MetaGraphDef, SavedModelSchema } from "../../formats/protos/saved_model_pb.ts";
+import { type MetaGraphDef, SavedModelSchema } from "../../formats/protos/saved_model_pb.ts";
 import { EXPECTED, parsing } from "../../formats/wrong-file.ts";
 import { isFile, readFile } from "../../io/files.ts";
 import { baseName, isWeb, joinPath, parentOf } from "../../io/paths.ts";
@@ -55,11 +52,9 @@ export interface OpenedMetaGraph {
 
 export async function readMetaGraph(file: string, { tags, signal }: LoadOptions): Promise<OpenedMetaGraph> {
   const bytes = await readFile(file, signal);
+  const text = baseName(file) === TEXT_FILE && (await import("./text.ts"));
   const metaGraphs = parsing(file, bytes, EXPECTED.savedModel, () => {
-    const { metaGraphs } =
-      baseName(file) === TEXT_FILE
-        ? fromText(SavedModelSchema, decodeText(bytes), { registry: createRegistry(AssetFileDefSchema) })
-        : decodeMessage(SavedModelSchema, bytes);
+    const { metaGraphs } = text ? text.parseTextModel(bytes) : decodeMessage(SavedModelSchema, bytes);
     if (!metaGraphs.some(({ graphDef }) => graphDef)) throw dataLoss("it holds no graph.");
     return metaGraphs;
   });
