@@ -35,7 +35,9 @@ export class Cursor {
   async next(wraps = false): Promise<AnyBatch | undefined> {
     checkSignal(this.#signal);
     const { seed, pass, offset, run } = this.#place;
-    if (!this.#iterator) this.#scope = run === undefined ? undefined : new DrawScope(run, String(pass));
+    // A scope slows every promise of the process a little, so a source that draws nothing gets none.
+    if (!this.#iterator)
+      this.#scope = run === undefined || this.#source.isPure ? undefined : new DrawScope(run, String(pass));
     const read = () => {
       this.#iterator ??= this.#source.open(pass, seed);
       return this.#iterator.next();

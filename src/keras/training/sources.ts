@@ -27,6 +27,8 @@ export interface Source {
   readonly isSeekable: boolean;
   /** Whether taking a batch runs the program's own iterator, which may reset a layer's state between batches. */
   readonly runsUserCode?: boolean;
+  /** Whether its batches follow from the arguments of `open` alone, with no draws from `tf.random`. */
+  readonly isPure?: boolean;
   open(pass: number, seed: number): Iterator<AnyBatch> | AsyncIterator<AnyBatch>;
 }
 
@@ -133,6 +135,7 @@ export class Rows {
     return {
       length: Math.ceil(count / checkCount(batchSize, "batchSize")),
       isSeekable: true,
+      isPure: true,
       async *open(pass, seed) {
         const order = numbersOf(shuffled ? await statelessShuffle(inOrder, [seed, pass]).settled() : inOrder);
         for (let start = 0; start < count; start += batchSize) {
