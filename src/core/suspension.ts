@@ -10,6 +10,8 @@ export interface Suspension<T = unknown> {
   readonly later?: (signal?: AbortSignal) => Promise<T>;
   /** Lets a synchronous op or function call leave this step, and all after it, to the queue. For steps without `now`. */
   readonly mayBeQueued?: boolean;
+  /** Starts without a turn of the event loop, so that calls reach it in the order in which they were made. */
+  readonly keepsOrder?: boolean;
 }
 
 export type Suspendable<T> = Generator<Suspension, T, unknown>;
@@ -146,10 +148,10 @@ export async function runLater<T>(work: Suspendable<T>, signal?: AbortSignal): P
   checkSignal(signal);
   let state = work.next();
   while (!state.done) {
-    const { now, later } = state.value;
+    const { now, later, keepsOrder } = state.value;
     let result: unknown;
     try {
-      await shareEventLoop();
+      if (!keepsOrder) await shareEventLoop();
       checkSignal(signal);
       result = later ? await later(signal) : now?.();
     } catch (error) {

@@ -3,8 +3,10 @@
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
+import { isTurnDue, noteEventLoopTurn } from "../../src/core/suspension.ts";
 import { tracedFunctionOf } from "../../src/graph/function.ts";
 import * as tf from "../../src/index.ts";
+import { VariableView } from "../../src/ops/state/views.ts";
 import { expectClose } from "../support/expect.ts";
 import { temporaryFolder } from "../support/process.ts";
 
@@ -240,6 +242,39 @@ test("awaited functions and the program's own edits of a large table all count, 
   });
   await Promise.all(calls);
   expect([...table.dataSync().slice(0, 2)]).toEqual([(1 * 2 + 2) * 2 + 3, 3]);
+});
+
+test("a call that takes its turn after a later one undoes none of that one's update", async () => {
+  const total = new tf.Variable(0);
+  const add = tracedFunctionOf(tf.function((x: tf.Tensor<"float32">) => void total.assignAdd(x)))!;
+  const gates: (() => void)[] = [];
+  const calls = [1, 10, 100].map((x) => {
+    const call = VariableView.during(async (view) => {
+      await new Promise<void>((open) => gates.push(open));
+      await add.callAwaited([tf.tensor(x)], undefined, view);
+    });
+    total.assignAdd(1000);
+    return call;
+  });
+  calls.push(add.callAwaited([tf.tensor(10_000)]) as Promise<void>);
+  await calls[3];
+  for (const i of [1, 2, 0]) {
+    gates[i]();
+    await calls[i];
+  }
+  expect(total.item()).toBe(13_111);
+});
+
+test("calls that write take their turns in order, also when the event loop is due its own", async () => {
+  const digits = new tf.Variable(0);
+  const append = tracedFunctionOf(tf.function((x: tf.Tensor) => void digits.assign(digits.mul(10).add(x as any))))!;
+  append.call(tf.tensor(0));
+  noteEventLoopTurn();
+  while (!isTurnDue());
+  const first = append.callAwaited([tf.tensor(1)]);
+  noteEventLoopTurn();
+  await Promise.all([first, append.callAwaited([tf.tensor(2)])]);
+  expect(digits.item()).toBe(12);
 });
 
 test("a run of a loaded model neither undoes a later synchronous one, nor loses its own update to it", async () => {

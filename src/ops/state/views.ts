@@ -121,7 +121,24 @@ export class VariableView {
     const fork = this.#forks.get(variable);
     if (fork?.state === target) this.#unmerged.set(variable, fork);
     this.#written.add(variable);
-    for (const view of openViews) if (view !== this) view.#keepEarlier(variable, target);
+    for (const view of openViews) {
+      if (view === this) continue;
+      view.#keepEarlier(variable, target);
+      view.#giveWay(variable, fork);
+    }
+  }
+
+  /**
+   * Another call is writing at `place`, which is a fork or else the variable itself. If this call was made before that
+   * one, merging its update later would undo the other's. So it will build on the other's, and reads its own value until then.
+   */
+  #giveWay(variable: VariableState, place: Fork | undefined): void {
+    const own = this.#forks.get(variable);
+    if (!own || own === place) return;
+    for (let fork: Fork | undefined = own; fork !== place; fork = fork.next) if (!fork?.edits) return;
+    if (!this.#earlier.has(variable)) this.#earlier.set(variable, own.state.copy());
+    if (place) this.#forks.set(variable, place);
+    else this.#dropFork(variable);
   }
 
   #keepEarlier(variable: VariableState, target: VariableState): void {
@@ -205,6 +222,10 @@ export class VariableView {
 
   #forget(variable: VariableState): void {
     this.#earlier.delete(variable);
+    this.#dropFork(variable);
+  }
+
+  #dropFork(variable: VariableState): void {
     if (!this.#forks.delete(variable)) return;
     for (const view of openViews) if (view.#forks.has(variable)) return;
     latestForks.delete(variable);
