@@ -63,10 +63,7 @@ export class Executor {
    * So awaited calls that change resources take turns, and each builds on what those before it wrote.
    */
   *runInTurn(inputs: readonly HostTensor[], resources = eagerResources): Suspendable<HostTensor[]> {
-    if (this.#changed.length === 0) {
-      yield PAUSE;
-      return yield* this.#runWhole(inputs, resources);
-    }
+    if (this.#changed.length === 0) return yield* this.#runWhole(inputs, resources);
     const lock = locks.get(resources) ?? (locks.set(resources, new Lock()).get(resources) as Lock);
     let release: (() => void) | undefined;
     const acquire = async (signal?: AbortSignal): Promise<void> => {
@@ -96,7 +93,8 @@ export class Executor {
     const [work, { effect }] = [this.#runOnHost(inputs), this];
     // The work gets a driver of its own, which must go on in the view of the call that awaits it.
     const later = (signal?: AbortSignal) => runAfterEffects(VariableView.current?.wrap(work) ?? work, effect, signal);
-    return (yield { ...stepOf({ work, effect, inputs, outputs }), later, keepsOrder: true }) as Tensor[];
+    const keepsOrder = this.#changed.length > 0;
+    return (yield { ...stepOf({ work, effect, inputs, outputs }), later, keepsOrder }) as Tensor[];
   }
 
   *#runOnHost(inputs: readonly Tensor[]): Suspendable<HostTensor[]> {
