@@ -3,8 +3,14 @@
 import { type Executable, interpret } from "../compiler/interpreter/interpret.ts";
 import { type Program, topologicalOrder } from "../compiler/primitives.ts";
 import { NO_FAULT } from "../compiler/schedule/legalize.ts";
-import { makePlan, type Plan, type PlanBuffer, type Schedule, type Setup } from "../compiler/schedule/plan.ts";
 import { type Repetition, repeatPlan } from "../compiler/schedule/repeat.ts";
+import {
+  type KernelSequence,
+  type Prepacking,
+  type Schedule,
+  type ScheduleBuffer,
+  scheduleProgram,
+} from "../compiler/schedule/schedule.ts";
 import { canVectorize, isAlias } from "../compiler/vectorizable.ts";
 import { dtypes, reinterpretStorage, type TypedArray } from "../core/dtypes.ts";
 import type { Gradual } from "../core/gradual.ts";
@@ -12,7 +18,7 @@ import { indicesUpTo } from "../core/shape.ts";
 import { runLater, runNow, type Suspendable, type Suspension, suspend } from "../core/suspension.ts";
 import { HostTensor } from "../core/tensor.ts";
 import type { Extent, Machine } from "./machine.ts";
-import { findPrepared } from "./prepared.ts";
+import { findPrepacked } from "./prepacked.ts";
 import { type Selection, selection } from "./selection.ts";
 
 export type { Executable };
@@ -26,7 +32,7 @@ const WORTH_HANDING_OFF = 6_000_000;
 /** The least work, in cycles for each thread, that an awaited run takes off the calling thread. */
 export const handOff = { leastWork: WORTH_HANDING_OFF };
 
-function outputsOf({ outputs }: Schedule, buffers: readonly TypedArray[]): HostTensor[] {
+function outputsOf({ outputs }: KernelSequence, buffers: readonly TypedArray[]): HostTensor[] {
   return outputs.map(({ buffer, dtype, shape }) => {
     const storage = buffers[buffer];
     return new HostTensor(
@@ -38,7 +44,7 @@ function outputsOf({ outputs }: Schedule, buffers: readonly TypedArray[]): HostT
 }
 
 /** The program's outputs from the storage of its plan's buffers, once its checks have passed. */
-export function collectOutputs(plan: Plan, buffers: readonly TypedArray[]): HostTensor[] {
+export function collectOutputs(plan: Schedule, buffers: readonly TypedArray[]): HostTensor[] {
   const outputs = outputsOf(plan, buffers);
   const evidence = outputs.splice(outputs.length - 2 * plan.failures.length);
   for (const [i, fail] of plan.failures.entries()) {
@@ -48,27 +54,31 @@ export function collectOutputs(plan: Plan, buffers: readonly TypedArray[]): Host
   return outputs;
 }
 
-function givenStorage(buffer: PlanBuffer, inputs: readonly HostTensor[]): TypedArray {
+function givenStorage(buffer: ScheduleBuffer, inputs: readonly HostTensor[]): TypedArray {
   return (buffer.kind === "constant" ? buffer.tensor : inputs[(buffer as { index: number }).index])
     .storage as TypedArray;
 }
 
 /** That of a result is new. */
 function storageFor(
-  buffer: PlanBuffer,
+  buffer: ScheduleBuffer,
   machine: Machine,
   inputs: readonly HostTensor[],
-  prepared: readonly TypedArray[] = [],
+  prepacked: readonly TypedArray[] = [],
 ): TypedArray {
   if (buffer.kind === "result") return machine.allocate(buffer.dtype, buffer.size);
-  return buffer.kind === "prepared" ? prepared[buffer.index] : givenStorage(buffer, inputs);
+  return buffer.kind === "prepacked" ? prepacked[buffer.index] : givenStorage(buffer, inputs);
 }
 
-const isHeavy = ({ steps, turns = 1 }: Schedule, threads: number): boolean =>
+const isHeavy = ({ steps, turns = 1 }: KernelSequence, threads: number): boolean =>
   turns * steps.reduce((sum, { work }) => sum + work, 0) >= handOff.leastWork * threads;
 
 /** Runs a schedule. Whoever awaits this holds the machine's lock. */
-function* run(schedule: Schedule, buffers: readonly TypedArray[], { machine, threads }: Selection): Suspendable<void> {
+function* run(
+  schedule: KernelSequence,
+  buffers: readonly TypedArray[],
+  { machine, threads }: Selection,
+): Suspendable<void> {
   if (schedule.steps.length === 0) return;
   yield* suspend({
     what: "A plan",
@@ -77,10 +87,16 @@ function* run(schedule: Schedule, buffers: readonly TypedArray[], { machine, thr
   });
 }
 
-function runSetup(setup: Setup, inputs: readonly HostTensor[], chosen: Selection): Suspendable<TypedArray[]> {
-  const ingredients = setup.recipes.map((recipe) => recipe.ingredients.map((buffer) => givenStorage(buffer, inputs)));
-  return findPrepared(setup, ingredients, function* (missing) {
-    const schedule = yield* setup.scheduleFor(missing).get();
+function runPrepacking(
+  prepacking: Prepacking,
+  inputs: readonly HostTensor[],
+  chosen: Selection,
+): Suspendable<TypedArray[]> {
+  const dependencies = prepacking.cacheKeys.map((cacheKey) =>
+    cacheKey.dependencies.map((buffer) => givenStorage(buffer, inputs)),
+  );
+  return findPrepacked(prepacking, dependencies, function* (missing) {
+    const schedule = yield* prepacking.scheduleFor(missing).get();
     const kept = schedule.outputs.map(({ buffer }) => buffer);
     const lasting = chosen.machine.allocateLasting(kept.map((buffer) => schedule.buffers[buffer] as Extent));
     const places = new Map(kept.map((buffer, i) => [buffer, lasting[i]]));
@@ -90,10 +106,11 @@ function runSetup(setup: Setup, inputs: readonly HostTensor[], chosen: Selection
   });
 }
 
-const repeated = (plan: Plan, repetition?: Repetition): Plan => (repetition ? repeatPlan(plan, repetition) : plan);
+const repeated = (plan: Schedule, repetition?: Repetition): Schedule =>
+  repetition ? repeatPlan(plan, repetition) : plan;
 
 export interface Compiled extends Executable {
-  plan(): Plan;
+  plan(): Schedule;
   /** The same plan for other weights. */
   twin(): Compiled;
   /** A call as a step of suspendable work. Awaited, a heavy one runs off the event loop. */
@@ -102,38 +119,41 @@ export interface Compiled extends Executable {
 
 /** The program as vector code, planned for the back end that runs when it is called. All its values must be vectorisable. */
 export function compile(program: Program): Compiled {
-  let planned: { machine: Machine; plan: Gradual<Plan> } | undefined;
+  let planned: { machine: Machine; plan: Gradual<Schedule> } | undefined;
   return withWeights(program, ({ machine }) => {
-    if (planned?.machine !== machine) planned = { machine, plan: makePlan(program, machine.target) };
+    if (planned?.machine !== machine) planned = { machine, plan: scheduleProgram(program, machine.target) };
     return planned.plan;
   });
 }
 
-/** Keeps what the plan's setup made from the weights of the last call. */
-function withWeights(program: Program, planFor: (chosen: Selection) => Gradual<Plan>): Compiled {
-  const steady = new Set(program.steadyInputs);
-  const steadyIndices = indicesUpTo(program.inputs.length).filter((i) => steady.has(program.inputs[i]));
-  const steadySize = [...steady].reduce((sum, { size }) => sum + size, 0);
-  let ready: { setup: Plan["setup"]; weights: readonly unknown[]; prepared: TypedArray[] } | undefined;
+/** Keeps what the plan's prepacking made from the weights of the last call. */
+function withWeights(program: Program, planFor: (chosen: Selection) => Gradual<Schedule>): Compiled {
+  const invariant = new Set(program.invariantInputs);
+  const invariantIndices = indicesUpTo(program.inputs.length).filter((i) => invariant.has(program.inputs[i]));
+  const invariantSize = [...invariant].reduce((sum, { size }) => sum + size, 0);
+  let ready: { prepacking: Schedule["prepacking"]; weights: readonly unknown[]; prepacked: TypedArray[] } | undefined;
 
-  const needsSetup = (plan: Plan, inputs: readonly HostTensor[]): boolean =>
-    plan.setup !== undefined &&
-    !(ready?.setup === plan.setup && ready.weights.every((storage, i) => storage === inputs[steadyIndices[i]].storage));
+  const needsPrepacking = (plan: Schedule, inputs: readonly HostTensor[]): boolean =>
+    plan.prepacking !== undefined &&
+    !(
+      ready?.prepacking === plan.prepacking &&
+      ready.weights.every((storage, i) => storage === inputs[invariantIndices[i]].storage)
+    );
 
-  function* work(plan: Plan, inputs: readonly HostTensor[], chosen: Selection): Suspendable<HostTensor[]> {
-    if (needsSetup(plan, inputs)) {
-      const prepared = yield* runSetup(plan.setup as Setup, inputs, chosen);
-      ready = { setup: plan.setup, weights: steadyIndices.map((i) => inputs[i].storage), prepared };
+  function* work(plan: Schedule, inputs: readonly HostTensor[], chosen: Selection): Suspendable<HostTensor[]> {
+    if (needsPrepacking(plan, inputs)) {
+      const prepacked = yield* runPrepacking(plan.prepacking as Prepacking, inputs, chosen);
+      ready = { prepacking: plan.prepacking, weights: invariantIndices.map((i) => inputs[i].storage), prepacked };
     }
-    const buffers = plan.buffers.map((buffer) => storageFor(buffer, chosen.machine, inputs, ready?.prepared));
+    const buffers = plan.buffers.map((buffer) => storageFor(buffer, chosen.machine, inputs, ready?.prepacked));
     yield* run(plan, buffers, chosen);
     return collectOutputs(plan, buffers);
   }
 
-  const runPlan = (plan: Plan, inputs: readonly HostTensor[], chosen: Selection): HostTensor[] => {
-    if (needsSetup(plan, inputs)) return runNow(work(plan, inputs, chosen));
+  const runPlan = (plan: Schedule, inputs: readonly HostTensor[], chosen: Selection): HostTensor[] => {
+    if (needsPrepacking(plan, inputs)) return runNow(work(plan, inputs, chosen));
     // The same without a generator, which would be much of the cost of a small eager op.
-    const buffers = plan.buffers.map((buffer) => storageFor(buffer, chosen.machine, inputs, ready?.prepared));
+    const buffers = plan.buffers.map((buffer) => storageFor(buffer, chosen.machine, inputs, ready?.prepacked));
     if (plan.steps.length > 0) chosen.machine.run(plan, buffers, chosen.threads);
     return collectOutputs(plan, buffers);
   };
@@ -147,7 +167,7 @@ function withWeights(program: Program, planFor: (chosen: Selection) => Gradual<P
     const chosen = selection();
     const planning = planFor(chosen);
     const plan = repeated(planning.isDone ? planning.now() : await runLater(planning.get(), signal), repetition);
-    const mayPackMuch = needsSetup(plan, inputs) && steadySize >= WORTH_HANDING_OFF;
+    const mayPackMuch = needsPrepacking(plan, inputs) && invariantSize >= WORTH_HANDING_OFF;
     if (!mayPackMuch && !isHeavy(plan, chosen.threads)) return runPlan(plan, inputs, chosen);
     return chosen.machine.lock.run(() => runLater(work(plan, inputs, chosen), signal), signal);
   };

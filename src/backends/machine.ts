@@ -3,8 +3,8 @@
 import { BLOCK_BYTES } from "../compiler/ir/builder.ts";
 import { type Kernel, SCRATCH_BYTES, type Target } from "../compiler/ir/instructions.ts";
 import { describeStep } from "../compiler/schedule/describe.ts";
-import type { PlanStep, Schedule } from "../compiler/schedule/plan.ts";
 import { addressInTurn } from "../compiler/schedule/repeat.ts";
+import type { KernelSequence, ScheduledKernel } from "../compiler/schedule/schedule.ts";
 import { type DType, dtypes, reinterpretStorage, type TypedArray } from "../core/dtypes.ts";
 import { Lock } from "../core/lock.ts";
 import { profiling, recordSpan, timed } from "../core/profiling.ts";
@@ -68,7 +68,7 @@ export abstract class Machine {
   protected abstract emit(kernel: Kernel): unknown;
 
   /** Readies a plan's code. Call it before `reserve`. */
-  load(_plan: Schedule): void {}
+  load(_plan: KernelSequence): void {}
 
   abstract reserve(bytes: number): Workspace;
 
@@ -94,13 +94,13 @@ export abstract class Machine {
   }
 
   /** Runs a plan on the storage of each of its buffers. */
-  abstract run(plan: Schedule, buffers: readonly TypedArray[], threads: number): void;
+  abstract run(plan: KernelSequence, buffers: readonly TypedArray[], threads: number): void;
 
-  protected abstract lend(plan: Schedule, buffers: readonly TypedArray[], threads: number): Promise<Loan>;
+  protected abstract lend(plan: KernelSequence, buffers: readonly TypedArray[], threads: number): Promise<Loan>;
 
   /** As `run`, while the event loop turns. The caller holds `lock`. */
   async runAwaited(
-    plan: Schedule,
+    plan: KernelSequence,
     buffers: readonly TypedArray[],
     threads: number,
     signal?: AbortSignal,
@@ -135,12 +135,12 @@ export abstract class Machine {
   }
 
   /** How much of the workspace `launch` takes, from its start. */
-  bytesFor({ parameters, buffers, arenaBytes, turns = 1 }: Schedule, threads: number): number {
+  bytesFor({ parameters, buffers, arenaBytes, turns = 1 }: KernelSequence, threads: number): number {
     return threads * SCRATCH_BYTES + alignUp(parameters.byteLength) + turns * tableBytes(buffers.length) + arenaBytes;
   }
 
   /** Runs a plan whose buffers lie at these addresses. */
-  launch(plan: Schedule, workspace: Workspace, addresses: readonly number[], threads: number): void {
+  launch(plan: KernelSequence, workspace: Workspace, addresses: readonly number[], threads: number): void {
     const describe = this.#setUp(plan, workspace, addresses, threads);
     const pool = this.pool(threads);
     for (let turn = 0; turn < (plan.turns ?? 1); turn++) {
@@ -156,11 +156,11 @@ export abstract class Machine {
 
   /** Writes the parameters, and each turn's table of buffers, to the workspace. Gives the function that fills in a job. */
   #setUp(
-    plan: Schedule,
+    plan: KernelSequence,
     { address, words, byteOffset }: Workspace,
     addresses: readonly number[],
     threads: number,
-  ): (step: PlanStep, turn: number, job: Float64Array) => Float64Array {
+  ): (step: ScheduledKernel, turn: number, job: Float64Array) => Float64Array {
     const { turns = 1, walks } = plan;
     const parameters = threads * SCRATCH_BYTES;
     const [tables, bytes] = [parameters + alignUp(plan.parameters.byteLength), tableBytes(addresses.length)];
@@ -190,7 +190,7 @@ export abstract class Machine {
 const tableBytes = (buffers: number): number => alignUp(8 * (buffers + 1));
 
 /** Records one span for each kernel, though it may have run in parts. */
-function spanRecorder(plan: Schedule): TimeReport {
+function spanRecorder(plan: KernelSequence): TimeReport {
   const spans: { name: string; start: number; duration: number }[] = [];
   return (step, start, duration) => {
     if (!spans[step]) {

@@ -139,11 +139,11 @@ class Inputs {
   }
 }
 
-function blaming<T>(culprit: string, compute: () => T): T {
+function blaming<T>(subject: string, compute: () => T): T {
   try {
     return compute();
   } catch (error) {
-    throw blame(error, culprit);
+    throw blame(error, subject);
   }
 }
 

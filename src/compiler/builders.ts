@@ -94,13 +94,13 @@ export function loweringOf<T>(attribute: Attribution, body: () => T): T {
 export function checked(
   value: Value,
   bad: Value,
-  culprit: Value,
-  fail: (culprit: HostTensor, position: number) => Error,
+  badIndices: Value,
+  fail: (badIndices: HostTensor, position: number) => Error,
 ): Value {
   if (bad.size === 0) return value;
   const attribute = attribution;
   const named: typeof fail = (...args) => attribute(fail(...args)) as Error;
-  return make({ kind: "checked", fail: named }, [value, ...broadcastAll([bad, culprit])], value.dtype, value.shape);
+  return make({ kind: "checked", fail: named }, [value, ...broadcastAll([bad, badIndices])], value.dtype, value.shape);
 }
 
 const [INT32_MIN, INT32_MAX] = [-(2 ** 31), 2 ** 31 - 1];
@@ -122,9 +122,9 @@ export function narrowIndices(indices: Value): Value {
 /** Integer indices as int32. One outside `[0, limit)` fails the run with INVALID_ARGUMENT. */
 export function checkedIndices(indices: Value, limit: number, name: string): Value {
   const narrow = narrowIndices(indices);
-  return checked(narrow, narrow.lt(0).or(narrow.ge(limit)), indices, (culprit, position) =>
+  return checked(narrow, narrow.lt(0).or(narrow.ge(limit)), indices, (badIndices, position) =>
     invalidArgument(
-      `${name} has ${culprit.elementAt(position)} at flat position ${position}, which is not in [0, ${limit}).`,
+      `${name} has ${badIndices.elementAt(position)} at flat position ${position}, which is not in [0, ${limit}).`,
     ),
   );
 }

@@ -70,15 +70,15 @@ export type Primitive =
   | { readonly kind: "scatter"; readonly op: ReduceOp | "replace" }
   /** int32 `[blocks, 4]` of Philox 4x32-10, from a key of 2 words and a counter of 4. */
   | { readonly kind: "philox" }
-  /** Sources are a value, a bool `bad` and a `culprit` of its shape. Gives the value, or fails at the first bad one. */
-  | { readonly kind: "checked"; readonly fail: (culprit: HostTensor, position: number) => Error };
+  /** Sources are a value, a bool `bad` and `badIndices` of its shape. Gives the value, or fails at the first bad one. */
+  | { readonly kind: "checked"; readonly fail: (badIndices: HostTensor, position: number) => Error };
 
 /** A pure function of tensors, made of primitives. */
 export interface Program {
   readonly inputs: readonly Value[];
   readonly outputs: readonly Value[];
   /** The inputs that seldom change, as weights do. Given this list, work on them and on constants alone is kept. */
-  readonly steadyInputs?: readonly Value[];
+  readonly invariantInputs?: readonly Value[];
 }
 
 let searchCount = 0;

@@ -55,9 +55,9 @@ export const unavailable = factory("UNAVAILABLE");
 export const dataLoss = factory("DATA_LOSS");
 
 /** Starts a status error's message with the op or node that raised it, so that kernels need not. */
-export function blame(error: unknown, culprit: string): unknown {
-  const isBlameless = error instanceof StatusError && !error.message.startsWith(withoutSecrets(`${culprit}:`));
-  return showCaller(isBlameless ? reword(error, `${culprit}: ${error.message}`) : error);
+export function blame(error: unknown, subject: string): unknown {
+  const isBlameless = error instanceof StatusError && !error.message.startsWith(withoutSecrets(`${subject}:`));
+  return showCaller(isBlameless ? reword(error, `${subject}: ${error.message}`) : error);
 }
 
 /** Changes an error's message, and the copy of it in its stack. */

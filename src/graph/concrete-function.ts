@@ -124,9 +124,10 @@ export class FunctionTrace {
       variables: { value: variables },
       trainableVariables: { get: () => variables.filter(({ trainable }) => trainable) },
       toDot: {
-        value: ({ optimized = false } = {}) => toDot(optimized ? executorFor(this.graph).stages.fn : this.graph),
+        value: ({ optimized = false } = {}) =>
+          toDot(optimized ? executorFor(this.graph).specializations.fn : this.graph),
       },
-      describeKernels: { value: () => describeKernels(executorFor(this.graph).stages) },
+      describeKernels: { value: () => describeKernels(executorFor(this.graph).specializations) },
       functionGraph: { value: this.graph },
     }) as unknown as ConcreteFunction;
     concreteFunctions.add(call);

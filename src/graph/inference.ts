@@ -26,9 +26,9 @@ export function inferWithValues(op: DefinedOp, inputs: readonly TensorInfo[], at
   const outputs = op.infer(inputs, attrs);
   // Another value may be fed in the default's place.
   if (op.name === "PlaceholderWithDefault") return outputs;
-  const { effect, routine } = op.definition;
+  const { effect, asyncKernel } = op.definition;
   const isSmall = ({ value }: TensorInfo): boolean => value !== undefined && value.size <= 2 * MAX_RANK;
-  if (!effect && !routine && inputs.length > 0 && inputs.every(isSmall) && outputs.every(mayDescribeShape)) {
+  if (!effect && !asyncKernel && inputs.length > 0 && inputs.every(isSmall) && outputs.every(mayDescribeShape)) {
     try {
       const values = inputs.map(({ value }) => value as HostTensor);
       return folding(() => op.run(values, attrs)).map((output) => output.info());

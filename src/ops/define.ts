@@ -25,7 +25,7 @@ import {
 import { runNow, type Suspendable } from "../core/suspension.ts";
 import { HostTensor, type Tensor, type TensorInfo } from "../core/tensor.ts";
 import type { Arguments, AttrSpecs, Effect, OpDefinition, OpFunction, Site } from "./definition.ts";
-import { placeKernel, placeRoutine, undoIfUnready } from "./placement.ts";
+import { placeAsyncKernel, placeKernel, undoIfUnready } from "./placement.ts";
 import { type Confined, eagerResources, OWN_RESOURCES } from "./resources.ts";
 
 type Hook = (...args: unknown[]) => unknown;
@@ -34,7 +34,7 @@ type Hook = (...args: unknown[]) => unknown;
 interface Definition
   extends Partial<
     Record<
-      "partialValue" | "content" | "lower" | "expand" | "prefersKernel" | "kernel" | "routine" | "whenWatched",
+      "partialValue" | "content" | "lower" | "expand" | "prefersKernel" | "kernel" | "asyncKernel" | "whenWatched",
       Hook
     >
   > {
@@ -198,19 +198,19 @@ export class DefinedOp implements Op {
     return this.flattenResults((this.definition.expand as Hook)(groupByName(this.inputs, attrs, inputs), attrs));
   }
 
-  runRoutine(inputs: readonly HostTensor[], attrs: Attrs, site = EAGER_SITE): Suspendable<HostTensor[]> {
-    const routine = this.#routine(inputs, attrs, site);
-    return residence.hasDevice ? placeRoutine(this, inputs, attrs, routine) : routine;
+  runAsyncKernel(inputs: readonly HostTensor[], attrs: Attrs, site = EAGER_SITE): Suspendable<HostTensor[]> {
+    const asyncKernel = this.#asyncKernel(inputs, attrs, site);
+    return residence.hasDevice ? placeAsyncKernel(this, inputs, attrs, asyncKernel) : asyncKernel;
   }
 
-  *#routine(inputs: readonly HostTensor[], attrs: Attrs, site: Site): Suspendable<HostTensor[]> {
+  *#asyncKernel(inputs: readonly HostTensor[], attrs: Attrs, site: Site): Suspendable<HostTensor[]> {
     const outputs = this.infer(inputs.map(infoOf), attrs);
-    const routine = (this.definition.routine as Hook)(
+    const asyncKernel = (this.definition.asyncKernel as Hook)(
       groupByName(this.inputs, attrs, inputs),
       attrs,
       this.#context(outputs, attrs, site),
     );
-    return this.#verify(this.flattenResults<HostTensor>(yield* routine as Suspendable<unknown>), outputs);
+    return this.#verify(this.flattenResults<HostTensor>(yield* asyncKernel as Suspendable<unknown>), outputs);
   }
 
   run(inputs: readonly HostTensor[], attrs: Attrs, site = EAGER_SITE): HostTensor[] {
@@ -219,10 +219,10 @@ export class DefinedOp implements Op {
   }
 
   *work(inputs: readonly HostTensor[], attrs: Attrs): Suspendable<HostTensor[]> {
-    const { lower, routine } = this.definition;
+    const { lower, asyncKernel } = this.definition;
     const executable = lower && (yield* retrying(() => this.#executable(inputs, attrs)));
-    if (!executable && !routine) return yield* this.retrying(() => this.run(inputs, attrs));
-    const outputs = yield* executable ? workPlaced(executable, inputs) : this.runRoutine(inputs, attrs);
+    if (!executable && !asyncKernel) return yield* this.retrying(() => this.run(inputs, attrs));
+    const outputs = yield* executable ? workPlaced(executable, inputs) : this.runAsyncKernel(inputs, attrs);
     return outputs.map((output) => output.withShape(output.dims));
   }
 
@@ -233,10 +233,10 @@ export class DefinedOp implements Op {
   }
 
   #compute(inputs: readonly HostTensor[], attrs: Attrs, site: Site): HostTensor[] {
-    const { lower, kernel, expand, routine } = this.definition;
+    const { lower, kernel, expand, asyncKernel } = this.definition;
     const executable = lower && this.#executable(inputs, attrs);
     if (executable) return runPlaced(executable, inputs);
-    if (routine) return runNow(this.runRoutine(inputs, attrs, site));
+    if (asyncKernel) return runNow(this.runAsyncKernel(inputs, attrs, site));
     if (kernel && !this.expandsOn(inputs, attrs)) {
       if (!residence.hasDevice) return this.#runKernel(inputs, attrs, site);
       return placeKernel(this, inputs, attrs, () => this.#runKernel(inputs, attrs, site));

@@ -119,7 +119,7 @@ export interface OpDefinition<I extends Arguments, O extends Arguments, A extend
     context: KernelContext<O>,
   ) => Results<O, HostTensor>;
   /** A kernel that runs graphs of its own, and so can suspend. */
-  readonly routine?: (
+  readonly asyncKernel?: (
     inputs: Named<I, HostTensor>,
     attrs: AttrValues<A>,
     context: KernelContext<O>,

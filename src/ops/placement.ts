@@ -46,16 +46,16 @@ export function placeKernel<T>(op: DefinedOp, inputs: readonly HostTensor[], att
 }
 
 /** As `placeKernel`, for an op that can pause. */
-export function* placeRoutine<T>(
+export function* placeAsyncKernel<T>(
   op: DefinedOp,
   inputs: readonly HostTensor[],
   attrs: Attrs,
-  routine: Suspendable<T>,
+  asyncKernel: Suspendable<T>,
 ): Suspendable<T> {
   yield* fetched(inputsRead(op, inputs, attrs));
-  if (CARRIERS.test(op.name)) return yield* routine;
+  if (CARRIERS.test(op.name)) return yield* asyncKernel;
   noteCpuPlacement(() => op.name);
-  return yield* wrapSteps(routine, onCpu);
+  return yield* wrapSteps(asyncKernel, onCpu);
 }
 
 /** Runs the ops that one op stands for. If one of them has to wait, the variables are put back for another attempt. */

@@ -7,7 +7,7 @@ import { X86_TARGET } from "../../src/backends/x86/emit.ts";
 import { matmul } from "../../src/compiler/builders.ts";
 import { convolve } from "../../src/compiler/convolution.ts";
 import { interpret } from "../../src/compiler/interpreter/interpret.ts";
-import { makePlan } from "../../src/compiler/schedule/plan.ts";
+import { scheduleProgram } from "../../src/compiler/schedule/schedule.ts";
 import { select, type Value } from "../../src/compiler/value.ts";
 import * as tf from "../../src/index.ts";
 import { expectClose } from "../support/expect.ts";
@@ -48,7 +48,7 @@ testEveryEmitter(
 );
 
 const planOf = (build: Build, ...shapes: number[][]) =>
-  makePlan(
+  scheduleProgram(
     toProgram(
       build,
       shapes.map((shape) => seededTensor(shape, 0)),

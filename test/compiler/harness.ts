@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { collectOutputs } from "../../src/backends/executable.ts";
 import { alignUp, type Machine } from "../../src/backends/machine.ts";
 import { open } from "../../src/backends/selection.ts";
-import { makePlan } from "../../src/compiler/schedule/plan.ts";
+import { scheduleProgram } from "../../src/compiler/schedule/schedule.ts";
 import { input, type Value } from "../../src/compiler/value.ts";
 import { canVectorize } from "../../src/compiler/vectorizable.ts";
 import { allocate, type TypedArray } from "../../src/core/dtypes.ts";
@@ -28,11 +28,11 @@ function runGuarded(
   threads: number,
   build: Build,
   tensors: Tensor[],
-  steadyInputs?: [],
+  invariantInputs?: [],
 ): HostTensor[] {
   const program = toProgram(build, tensors);
   expect(canVectorize(program.outputs)).toBe(true);
-  const plan = makePlan({ ...program, steadyInputs }, machine.target, false).now();
+  const plan = scheduleProgram({ ...program, invariantInputs }, machine.target, false).now();
   const buffers = plan.buffers.map((buffer) => {
     if (buffer.kind === "result") return allocate(buffer.dtype, buffer.size) as TypedArray;
     return (buffer.kind === "constant" ? buffer.tensor : tensors[buffer.index].host()).storage.slice() as TypedArray;
@@ -69,19 +69,19 @@ function runGuarded(
   return collectOutputs(plan, buffers);
 }
 
-/** One test for each emitter and number of threads. With `steadyInputs` it is planned as a graph's segment is. */
+/** One test for each emitter and number of threads. With `invariantInputs` it is planned as a graph's segment is. */
 export function testEveryEmitter(
   name: string,
   body: (run: Guarded) => unknown,
   threadCounts = [1, 3],
-  steadyInputs?: [],
+  invariantInputs?: [],
 ): void {
   for (const backend of backends) {
     for (const threads of threadCounts) {
       test(`${name} [${backend}, threads: ${threads}]`, async () => {
         const machine = open(backend) as Machine;
         await machine.pool(threads).ready();
-        await body((build, ...tensors) => runGuarded(machine, threads, build, tensors, steadyInputs));
+        await body((build, ...tensors) => runGuarded(machine, threads, build, tensors, invariantInputs));
       });
     }
   }

@@ -110,7 +110,7 @@ for (const [way, prepare] of Object.entries(ways)) {
     const property = fc.property(programs, fc.nat(1000), (program, seed) => {
       const [mine, theirs] = [0, 0].map(() => new tf.Variable(seededTensor([SIDE, SIDE], seed)).handle);
       const run = prepare((x, y, v) => evaluate(program, x, y, v));
-      // The second run uses the stages that the first one planned.
+      // The second run uses the specializations that the first one planned.
       for (const offset of [1, 3]) {
         const [x, y] = [0, 1].map((i) => seededTensor([SIDE, SIDE], seed + offset + i));
         const [actual, expected] = [run(x, y, mine), evaluate(program, x, y, theirs)];

@@ -1,6 +1,6 @@
 import { KernelBuilder } from "../../compiler/ir/builder.ts";
 import type { Kernel, Target } from "../../compiler/ir/instructions.ts";
-import type { Schedule } from "../../compiler/schedule/plan.ts";
+import type { KernelSequence } from "../../compiler/schedule/schedule.ts";
 import { measureCompile } from "../../core/built-in-metrics.ts";
 import { allocate, type DType, type TypedArray } from "../../core/dtypes.ts";
 import { inSlices } from "../../core/suspension.ts";
@@ -75,7 +75,7 @@ export class WasmMachine extends Machine {
   }
 
   /** Puts a plan's code in the memory. That moves the workspace, so it comes first. */
-  override load(plan: Schedule): void {
+  override load(plan: KernelSequence): void {
     for (const { kernel } of plan.steps) this.#heap.keep(this.emit(kernel).bytes);
   }
 
@@ -88,7 +88,7 @@ export class WasmMachine extends Machine {
   }
 
   /** Finds room in the workspace for each buffer that is not resident. */
-  #place(plan: Schedule, buffers: readonly TypedArray[], threads: number): Placement {
+  #place(plan: KernelSequence, buffers: readonly TypedArray[], threads: number): Placement {
     const heap = this.#heap;
     this.load(plan);
     let bytes = this.bytesFor(plan, threads);
@@ -114,7 +114,7 @@ export class WasmMachine extends Machine {
     };
   }
 
-  run(plan: Schedule, buffers: readonly TypedArray[], threads: number): void {
+  run(plan: KernelSequence, buffers: readonly TypedArray[], threads: number): void {
     for (const array of this.#heap.admit(inputsOf(plan, buffers))) this.#heap.keep(array);
     const { workspace, addresses, copyIn, copyOut } = this.#place(plan, buffers, threads);
     for (let i = 0; i < buffers.length; i++) copyIn(i);
@@ -122,7 +122,7 @@ export class WasmMachine extends Machine {
     for (let i = 0; i < buffers.length; i++) copyOut(i);
   }
 
-  protected async lend(plan: Schedule, buffers: readonly TypedArray[], threads: number): Promise<Loan> {
+  protected async lend(plan: KernelSequence, buffers: readonly TypedArray[], threads: number): Promise<Loan> {
     await inSlices(this.#heap.admit(inputsOf(plan, buffers)), (array) => this.#heap.keep(array));
     const placement = this.#place(plan, buffers, threads);
     return { ...placement, giveBack: this.#heap.lend(placement.bytes) };
@@ -131,6 +131,6 @@ export class WasmMachine extends Machine {
 
 type Placement = Required<Omit<Loan, "giveBack">> & { readonly bytes: number };
 
-const isResult = (plan: Schedule, buffer: number): boolean => plan.buffers[buffer].kind === "result";
-const inputsOf = (plan: Schedule, buffers: readonly TypedArray[]): TypedArray[] =>
+const isResult = (plan: KernelSequence, buffer: number): boolean => plan.buffers[buffer].kind === "result";
+const inputsOf = (plan: KernelSequence, buffers: readonly TypedArray[]): TypedArray[] =>
   buffers.filter((_, i) => !isResult(plan, i));

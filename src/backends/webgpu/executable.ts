@@ -28,11 +28,11 @@ function viewAs({ dtype, shape }: Value, tensor: HostTensor): HostTensor {
 const download = async (tensor: HostTensor): Promise<HostTensor> =>
   tensor instanceof DeviceTensor ? tensor.download() : tensor;
 
-async function judge(fail: Check["fail"], position: HostTensor, culprit: HostTensor): Promise<void> {
-  // The culprit may be an operand, which its owner must not free meanwhile.
-  culprit.keep();
+async function judge(fail: Check["fail"], position: HostTensor, badIndices: HostTensor): Promise<void> {
+  // The bad indices may be an operand, which its owner must not free meanwhile.
+  badIndices.keep();
   const at = (await download(position)).storage[0] as number;
-  if (at !== NO_FAULT) throw fail(await download(culprit), at);
+  if (at !== NO_FAULT) throw fail(await download(badIndices), at);
 }
 
 const holdingOf = (tensor: HostTensor): Holding | undefined =>
@@ -60,7 +60,7 @@ export function compileForGpu(program: Program, operands: Operands, madeElsewher
       const stored = (value: Value): HostTensor => viewAs(value, find(bufferOf(value)));
       const verdict = Verdict.after(
         given.map((tensor) => holdingOf(tensor)?.verdict),
-        checks.map(({ fail, position, culprit }) => judge(fail, stored(position), stored(culprit))),
+        checks.map(({ fail, position, badIndices }) => judge(fail, stored(position), stored(badIndices))),
       );
       for (const holding of holdings) holding.verdict = verdict;
       return results;

@@ -36,13 +36,13 @@ export function findHostPart({ inputs, outputs }: Program, isOnDevice: readonly 
   };
   const [small, cheap] = [wholly(isBookkeeping), wholly(isCheap)];
 
-  const made = order.flatMap(({ id, primitive, sources: [, bad, culprit] }) =>
-    primitive.kind === "checked" && cheap.has(bad) && cheap.has(culprit)
-      ? { id, fail: primitive.fail, bad, culprit }
+  const made = order.flatMap(({ id, primitive, sources: [, bad, badIndices] }) =>
+    primitive.kind === "checked" && cheap.has(bad) && cheap.has(badIndices)
+      ? { id, fail: primitive.fail, bad, badIndices }
       : [],
   );
   const isOutput = outputs.map((output) => small.has(output));
-  const guards = made.map(({ bad, culprit, fail }) => checked(scalar(0, "int32"), bad, culprit, fail));
+  const guards = made.map(({ bad, badIndices, fail }) => checked(scalar(0, "int32"), bad, badIndices, fail));
   return {
     isOutput,
     checks: made.map(({ fail }) => fail),

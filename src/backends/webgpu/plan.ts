@@ -4,8 +4,8 @@ import { type Program, topologicalOrder } from "../../compiler/primitives.ts";
 import type { Body } from "../../compiler/schedule/body.ts";
 import { fuseEpilogues } from "../../compiler/schedule/epilogues.ts";
 import { bufferOf, type Fused, fuse, readsOf, writeOf } from "../../compiler/schedule/fusion.ts";
+import { invariantValues } from "../../compiler/schedule/invariants.ts";
 import { type Check, legalizeWith } from "../../compiler/schedule/legalize.ts";
-import { steadyValues } from "../../compiler/schedule/steady.ts";
 import type { Value } from "../../compiler/value.ts";
 import { isVectorizable } from "../../compiler/vectorizable.ts";
 import { dtypes } from "../../core/dtypes.ts";
@@ -106,11 +106,11 @@ function layOut(launches: readonly Launch[], kept: ReadonlySet<Value>): Schedule
 export function planForGpu(program: Program, madeElsewhere: readonly Check["fail"][] = []): Plan {
   const legal = finish(legalizeWith(program, contractOnGpu));
   const checks = legal.checks.filter(({ fail }) => !madeElsewhere.includes(fail));
-  const roots = [...legal.outputs, ...checks.flatMap(({ position, culprit }) => [position, culprit])];
+  const roots = [...legal.outputs, ...checks.flatMap(({ position, badIndices }) => [position, badIndices])];
   const kernels = fuseEpilogues(finish(fuse(roots)), roots);
-  const steady = program.steadyInputs ? steadyValues(roots, program.steadyInputs) : new Set();
-  const [once, always] = [true, false].map((isSteady) =>
-    toLaunches(kernels.filter((kernel) => steady.has(writeOf(kernel)) === isSteady)),
+  const invariant = program.invariantInputs ? invariantValues(roots, program.invariantInputs) : new Set();
+  const [once, always] = [true, false].map((isInvariant) =>
+    toLaunches(kernels.filter((kernel) => invariant.has(writeOf(kernel)) === isInvariant)),
   );
 
   const written = new Set(always.map(({ target }) => target));

@@ -1,5 +1,5 @@
 import type { Kernel } from "../../compiler/ir/instructions.ts";
-import type { Schedule } from "../../compiler/schedule/plan.ts";
+import type { KernelSequence } from "../../compiler/schedule/schedule.ts";
 import { measureCompile } from "../../core/built-in-metrics.ts";
 import { allocate, type DType, dtypes, reinterpretStorage, type TypedArray } from "../../core/dtypes.ts";
 import { resourceExhausted } from "../../core/errors.ts";
@@ -81,12 +81,12 @@ export class X86Machine extends Machine {
   }
 
   // The caller holds the buffers for as long as this takes, and their memory never moves.
-  run(plan: Schedule, buffers: readonly TypedArray[], threads: number): void {
+  run(plan: KernelSequence, buffers: readonly TypedArray[], threads: number): void {
     this.launch(plan, this.reserve(this.bytesFor(plan, threads)), buffers.map(this.#native.addressOf), threads);
   }
 
   // A run that starts in the meantime makes a workspace of its own, and the larger of the two is kept.
-  protected async lend(plan: Schedule, buffers: readonly TypedArray[], threads: number): Promise<Loan> {
+  protected async lend(plan: KernelSequence, buffers: readonly TypedArray[], threads: number): Promise<Loan> {
     const workspace = this.reserve(this.bytesFor(plan, threads));
     this.#workspace = undefined;
     const giveBack = (): void => {

@@ -128,9 +128,9 @@ function evaluatorFor(value: Value): Evaluator {
         return new HostTensor("int32", shape, new Int32Array(words.buffer));
       };
     case "checked":
-      return ([result, bad, culprit]) => {
+      return ([result, bad, badIndices]) => {
         const position = (bad.storage as Uint8Array).indexOf(1);
-        if (position >= 0) throw primitive.fail(culprit, position);
+        if (position >= 0) throw primitive.fail(badIndices, position);
         return result;
       };
   }

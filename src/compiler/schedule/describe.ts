@@ -2,7 +2,7 @@
 
 import { indicesUpTo } from "../../core/shape.ts";
 import type { Formula } from "../templates/formula.ts";
-import type { Plan, PlanStep, Schedule } from "./plan.ts";
+import type { KernelSequence, Schedule, ScheduledKernel } from "./schedule.ts";
 
 const MAX_TEXT = 400;
 
@@ -23,7 +23,10 @@ export function formulaText(formula: Formula, total: string): string {
 }
 
 /** One line: the template, its sizes, and its formula, in which `x0` is an operand and `c` a constant. */
-export function describeStep({ parameters }: Schedule, { spec, kernel, parameterOffset, units }: PlanStep): string {
+export function describeStep(
+  { parameters }: KernelSequence,
+  { spec, kernel, parameterOffset, units }: ScheduledKernel,
+): string {
   const read = (name: string): number => parameters[parameterOffset + kernel.parameters.indexOf(name)];
   switch (spec.template) {
     case "gemm": {
@@ -55,11 +58,13 @@ export function describeStep({ parameters }: Schedule, { spec, kernel, parameter
 }
 
 /** A line for each kernel. Those that run only when a weight has changed start with "once". */
-export function describePlan(plan: Plan): string {
-  const lines = (schedule: Schedule | undefined): string[] =>
+export function describeSchedule(schedule: Schedule): string {
+  const lines = (schedule: KernelSequence | undefined): string[] =>
     schedule?.steps.map((step) => describeStep(schedule, step)) ?? [];
   return [
-    ...lines(plan.setup?.scheduleFor(indicesUpTo(plan.setup.recipes.length)).now()).map((line) => `once ${line}`),
-    ...lines(plan),
+    ...lines(schedule.prepacking?.scheduleFor(indicesUpTo(schedule.prepacking.cacheKeys.length)).now()).map(
+      (line) => `once ${line}`,
+    ),
+    ...lines(schedule),
   ].join("\n");
 }

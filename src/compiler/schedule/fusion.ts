@@ -30,7 +30,7 @@ export type Fused =
       readonly store: Body;
     }
   | { readonly kind: "gemm"; readonly value: Value; readonly store: Body }
-  | { readonly kind: "whole"; readonly value: Value };
+  | { readonly kind: "opaque"; readonly value: Value };
 
 /** Bounds a kernel's code, and its operands. */
 const MAX_EXPRESSIONS = 120;
@@ -202,20 +202,20 @@ class Fuser {
         break;
       case "transform":
         for (const source of sources) this.#stored.add(peelView(source).source);
-        this.kernels.push(() => ({ kind: "whole", value }));
+        this.kernels.push(() => ({ kind: "opaque", value }));
         break;
       case "gather":
         this.#stored.add(sources[0]).add(peelView(sources[1]).source);
-        this.kernels.push(() => ({ kind: "whole", value }));
+        this.kernels.push(() => ({ kind: "opaque", value }));
         break;
       case "scatter":
         this.#stored.add(sources[1]).add(sources[2]);
-        this.kernels.push(() => ({ kind: "whole", value }));
+        this.kernels.push(() => ({ kind: "opaque", value }));
         this.#copy(value, whole, sources[0]);
         break;
       default:
         for (const source of sources) this.#stored.add(source);
-        if (primitive.kind === "philox") this.kernels.push(() => ({ kind: "whole", value }));
+        if (primitive.kind === "philox") this.kernels.push(() => ({ kind: "opaque", value }));
     }
   }
 }
@@ -233,7 +233,7 @@ const loadsOf = ({ formula, operands }: Body): Access[] =>
 /** The values that a kernel reads from memory. */
 export function readsOf(kernel: Fused): Value[] {
   const operands =
-    kernel.kind === "whole"
+    kernel.kind === "opaque"
       ? []
       : [...(kernel.kind === "reduce" ? kernel.terms.operands : []), ...loadsOf(kernel.store)];
   const loaded = operands.map(({ value }) => value).filter(({ primitive }) => primitive.kind !== "iota");
@@ -246,7 +246,7 @@ export function readsOf(kernel: Fused): Value[] {
 }
 
 export const writeOf = (kernel: Fused): Value =>
-  (kernel.kind === "whole" ? kernel : kernel.store.operands[kernel.store.operands.length - 1]).value;
+  (kernel.kind === "opaque" ? kernel : kernel.store.operands[kernel.store.operands.length - 1]).value;
 
 /** The buffers that an elementwise kernel reads only at the very place that it then writes. */
 export function overwritableBy(kernel: Fused): Value[] {

@@ -8,8 +8,8 @@ import { type Program, topologicalOrder } from "../primitives.ts";
 import { select, Value } from "../value.ts";
 import { scheduleContraction } from "./contractions.ts";
 import { EqualValues } from "./equal-values.ts";
+import { invariantValues } from "./invariants.ts";
 import { stagedReduce } from "./reductions.ts";
-import { steadyValues } from "./steady.ts";
 import { convolveByWinograd } from "./winograd.ts";
 
 /** What a check's position holds when nothing is wrong. */
@@ -18,8 +18,8 @@ export const NO_FAULT = 2 ** 31 - 1;
 /** Kernels cannot throw. A check becomes two more outputs, which are looked at after the run. */
 export interface Check {
   readonly position: Value;
-  readonly culprit: Value;
-  readonly fail: (culprit: HostTensor, position: number) => Error;
+  readonly badIndices: Value;
+  readonly fail: (badIndices: HostTensor, position: number) => Error;
 }
 
 /** Sharing an elementwise value would make it be stored, where each copy fuses into its one reader. */
@@ -35,13 +35,14 @@ export interface Legalized {
 export type Contractor = (a: Value, b: Value, batchRank: number, depthRank: number, original: Value) => Value;
 
 export function legalize(program: Program, target: Target): Stepwise<Legalized> {
-  const steady = program.steadyInputs && steadyValues(program.outputs, program.steadyInputs);
+  const invariant = program.invariantInputs && invariantValues(program.outputs, program.invariantInputs);
   const packed = new Map<string, Value>();
   return legalizeWith(program, (a, b, batchRank, depthRank, { sources }) => {
-    const setting = { ...target, packed, packsOnce: steady?.has(sources[1]) ?? false };
+    const setting = { ...target, packed, packsOnce: invariant?.has(sources[1]) ?? false };
     const multiply = (left: Value, right: Value): Value => scheduleContraction(left, right, 1, 1, setting);
-    // An eager op has no steady inputs, and keeps to the plain sum of products.
-    const quick = steady && batchRank === 1 && depthRank === 3 && convolveByWinograd(a, b, setting.packsOnce, multiply);
+    // An eager op has no invariant inputs, and keeps to the plain sum of products.
+    const quick =
+      invariant && batchRank === 1 && depthRank === 3 && convolveByWinograd(a, b, setting.packsOnce, multiply);
     return quick || scheduleContraction(a, b, batchRank, depthRank, setting);
   });
 }
@@ -58,9 +59,9 @@ export function* legalizeWith(program: Program, contract: Contractor): Stepwise<
       case "contract":
         return contract(sources[0], sources[1], primitive.batchRank, primitive.depthRank, value);
       case "checked": {
-        const [result, bad, culprit] = sources;
+        const [result, bad, badIndices] = sources;
         const position = stagedReduce("min", select(bad, iota(bad.shape), NO_FAULT), 0);
-        checks.push({ position, culprit, fail: primitive.fail });
+        checks.push({ position, badIndices, fail: primitive.fail });
         return result;
       }
       default:

@@ -2,7 +2,7 @@
 // buffers move from turn to turn.
 
 import { dtypes } from "../../core/dtypes.ts";
-import type { Plan, Walk } from "./plan.ts";
+import type { Schedule, Walk } from "./schedule.ts";
 
 /** Inputs and outputs go by their index in the program. */
 export interface Repetition {
@@ -18,7 +18,7 @@ export interface Repetition {
 }
 
 /** An input does not stay in its place for the next turn, and checks are looked at only once. */
-export const canRepeat = ({ outputs, buffers, failures }: Plan): boolean =>
+export const canRepeat = ({ outputs, buffers, failures }: Schedule): boolean =>
   failures.length === 0 && outputs.every(({ buffer }) => buffers[buffer].kind !== "input");
 
 export const rowOfTurn = (turn: number, rows: number, backwards: boolean): number =>
@@ -28,7 +28,7 @@ export const rowOfTurn = (turn: number, rows: number, backwards: boolean): numbe
  * Each output gains a first axis, with `rowOfTurn` as the index. Two rows serve where only the last turn counts, and
  * one where all turns give the same.
  */
-export function repeatPlan(plan: Plan, { turns, backwards, rowInputs, states, rowOutputs }: Repetition): Plan {
+export function repeatPlan(plan: Schedule, { turns, backwards, rowInputs, states, rowOutputs }: Repetition): Schedule {
   const kept = new Set([...rowOutputs].map((output) => plan.outputs[output].buffer));
   const walks = plan.buffers.map((buffer, i): Walk => {
     if (buffer.kind === "result")

@@ -46,12 +46,12 @@ function chooseSide(
   [images, height, width]: readonly number[],
   channels: number,
   filters: number,
-  isSteady: boolean,
+  isInvariant: boolean,
 ): number | undefined {
   const pairs = channels * filters;
   const costOf = (side: number): number => {
     const tiles = images * Math.ceil(height / side) * Math.ceil(width / side);
-    const perWeight = COST.weight + (isSteady ? 0 : COST.transformedWeight);
+    const perWeight = COST.weight + (isInvariant ? 0 : COST.transformedWeight);
     return (
       (side + TAPS - 1) ** 2 * (pairs * (tiles + perWeight) + COST.transformedElement * tiles * (channels + filters))
     );
@@ -68,7 +68,7 @@ type Multiply = (a: Value, b: Value) => Value;
  * The contraction of `[1, images, height, width, 3, 3, channels]` with `[1, 3, 3, channels, filters]`, if the first
  * is a sliding window and this way is quicker.
  */
-export function convolveByWinograd(a: Value, b: Value, isSteady: boolean, multiply: Multiply): Value | undefined {
+export function convolveByWinograd(a: Value, b: Value, isInvariant: boolean, multiply: Multiply): Value | undefined {
   if (a.rank !== 7 || b.rank !== 5 || a.shape[0] !== 1 || b.shape[1] !== TAPS || b.shape[2] !== TAPS) return undefined;
   const { source, view } = peelView(a);
   const [, images, height, width, , , channels] = a.shape;
@@ -76,9 +76,9 @@ export function convolveByWinograd(a: Value, b: Value, isSteady: boolean, multip
   const filters = b.shape[4];
   // The gradient for a convolution's input walks its windows backwards.
   if (windowStrides[0] < 0 && windowStrides[1] < 0)
-    return convolveByWinograd(a.reverse([4, 5]), b.reverse([1, 2]), isSteady, multiply);
+    return convolveByWinograd(a.reverse([4, 5]), b.reverse([1, 2]), isInvariant, multiply);
   const slides = `${windowStrides}` === `${[rowStride, columnStride, 1]}`;
-  const side = slides ? chooseSide([images, height, width], channels, filters, isSteady) : undefined;
+  const side = slides ? chooseSide([images, height, width], channels, filters, isInvariant) : undefined;
   if (!side) return undefined;
 
   const [span, matrices] = [side + TAPS - 1, winogradMatrices(side)];

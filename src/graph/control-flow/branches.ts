@@ -40,7 +40,7 @@ function defineIf(name: string, effect?: Effect) {
     shape: (_, attrs) =>
       withDeclaredShapes(resultsOf([attrs.then_branch, attrs.else_branch], attrs), attrs.output_shapes),
     content: (_, attrs) => resultsOf([attrs.then_branch, attrs.else_branch], attrs).map(({ content }) => content),
-    *routine({ cond, input }, { then_branch, else_branch }, { resources, shapes }) {
+    *asyncKernel({ cond, input }, { then_branch, else_branch }, { resources, shapes }) {
       const branch = graphOf(isTrue(cond) ? then_branch : else_branch);
       return checkResults(yield* executorFor(branch).run(input, resources), shapes);
     },
@@ -78,7 +78,7 @@ function defineCase(name: string, effect?: Effect) {
       return withDeclaredShapes(resultsOf(attrs.branches, attrs), attrs.output_shapes);
     },
     content: (_, attrs) => resultsOf(attrs.branches, attrs).map(({ content }) => content),
-    *routine({ branch_index, input }, { branches }, { resources, shapes }) {
+    *asyncKernel({ branch_index, input }, { branches }, { resources, shapes }) {
       // The last branch is the default.
       const branch = graphOf(branches[scalarOf(branch_index)] ?? branches[branches.length - 1]);
       return checkResults(yield* executorFor(branch).run(input, resources), shapes);

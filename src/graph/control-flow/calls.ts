@@ -21,7 +21,7 @@ function defineCall(name: string, effect?: Effect) {
     effect,
     shape: (_, { f, Tin, Tout }) => checkedGraph(f, Tin, Tout).outputs.map(({ partialShape }) => partialShape),
     content: (_, { f }) => graphOf(f).outputs.map((output) => output.info().content),
-    *routine({ args }, { f }, { resources, shapes }) {
+    *asyncKernel({ args }, { f }, { resources, shapes }) {
       return checkResults(yield* executorFor(graphOf(f)).run(args, resources), shapes);
     },
     whenWatched: ({ args }, { f }) => runNow(callGraph(graphOf(f), args)),

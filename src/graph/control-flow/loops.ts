@@ -40,7 +40,7 @@ function defineWhile(name: string, effect?: Effect) {
     effect,
     shape: ({ input }, attrs) => withDeclaredShapes(resultsOf(input, attrs), attrs.output_shapes),
     content: ({ input }, attrs) => resultsOf(input, attrs).map(({ content }) => content),
-    *routine({ input }, attrs, { resources, shapes, temporaries }) {
+    *asyncKernel({ input }, attrs, { resources, shapes, temporaries }) {
       return checkResults(
         yield* runLoop(loopOf(attrs), input, resources, temporaries as Temporaries | undefined),
         shapes,

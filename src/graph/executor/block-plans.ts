@@ -25,14 +25,14 @@ const goesIntoCode = ({ dtype, size }: HostTensor): boolean => size <= (isInexac
 const keyOf = ({ dtype, shape, value, partialValue }: TensorInfo): string =>
   `${dtype}[${shape}]${value?.rawBytes() ?? ""}/${partialValue ?? ""}`;
 
-/** The plans of one stage's blocks. */
+/** The plans of one specialization's blocks. */
 export class BlockPlans {
   readonly #plans = new Map<string, Map<string, BlockPlan | undefined>>();
-  readonly #steady: ReadonlySet<number>;
+  readonly #invariant: ReadonlySet<number>;
   readonly #options: Required<OptimizerOptions>;
 
-  constructor(steady: ReadonlySet<number>, options: Required<OptimizerOptions>) {
-    this.#steady = steady;
+  constructor(invariant: ReadonlySet<number>, options: Required<OptimizerOptions>) {
+    this.#invariant = invariant;
     this.#options = options;
   }
 
@@ -52,7 +52,7 @@ export class BlockPlans {
     // A check's error names the node that it was made for.
     if (topologicalOrder([result]).some(({ primitive }) => primitive.kind === "checked")) return undefined;
     return {
-      segment: segmentOf(level, [output], (slot) => this.#steady.has(slot) || weights.includes(slot)),
+      segment: segmentOf(level, [output], (slot) => this.#invariant.has(slot) || weights.includes(slot)),
       inputs: [...level.inputs.keys()].map((slot) => block.inputs.indexOf(slot)),
     };
   }
@@ -72,7 +72,7 @@ export class BlockPlans {
       if (plan) {
         const members = block.members.map(({ operation }) => operation);
         const segment = { ...plan.segment, segment: plan.segment.segment.twin(), members };
-        clustering.addWhole(block, segment, plan.inputs);
+        clustering.addOpaque(block, segment, plan.inputs);
         return;
       }
     }

@@ -1,13 +1,13 @@
 // Shows what the passes and the compiler made of a function.
 
-import { describePlan } from "../../compiler/schedule/describe.ts";
+import { describeSchedule } from "../../compiler/schedule/describe.ts";
 import { failedPrecondition } from "../../core/errors.ts";
 import { formatShape, isFullyKnown } from "../../core/shape.ts";
 import type { Operation, SymbolicTensor } from "../graph.ts";
 import { infosOf } from "../passes/rewrite.ts";
 import type { FunctionGraph } from "../tracer.ts";
-import type { Step } from "./stage.ts";
-import type { KeptStage, Stages } from "./stages.ts";
+import type { Step } from "./specialization.ts";
+import type { KeptSpecialization, Specializations } from "./specializations.ts";
 
 /** A string of the DOT language, with each of `lines` on a line of its own. */
 const quote = (...lines: string[]): string =>
@@ -35,25 +35,30 @@ function describeStep(step: Step): string {
   const counts = new Map<string, number>();
   for (const { type } of step.members) counts.set(type, (counts.get(type) ?? 0) + 1);
   const counted = [...counts].map(([type, count]) => (count > 1 ? `${type} x${count}` : type));
-  return [`segment of ${counted.join(", ")}`, ...describePlan(step.segment.plan()).split("\n").filter(Boolean)].join(
-    "\n  ",
-  );
+  return [
+    `segment of ${counted.join(", ")}`,
+    ...describeSchedule(step.segment.plan()).split("\n").filter(Boolean),
+  ].join("\n  ");
 }
 
-function firstStage(stages: Stages): KeptStage {
-  const { fn, start } = stages;
+function firstSpecialization(specializations: Specializations): KeptSpecialization {
+  const { fn, start } = specializations;
   if (start.next) return start.next;
   if (fn.inputs.every(({ partialShape }) => isFullyKnown(partialShape)))
-    return stages.plan(start, infosOf(fn.inputs)).now();
+    return specializations.plan(start, infosOf(fn.inputs)).now();
   throw failedPrecondition(`The kernels of ${fn.name} depend on the shapes of its arguments. Call it once first.`);
 }
 
 /** The steps of the last run, each segment with its kernels. Before any run, those that static shapes settle. */
-export function describeKernels(stages: Stages): string {
+export function describeKernels(specializations: Specializations): string {
   const lines: string[] = [];
-  for (let stage: KeptStage | undefined = firstStage(stages); stage; stage = stage.next) {
-    for (const step of stage.steps) lines.push(describeStep(step));
-    if (stage.remaining) lines.push("then, for the shapes that those gave:");
+  for (
+    let specialization: KeptSpecialization | undefined = firstSpecialization(specializations);
+    specialization;
+    specialization = specialization.next
+  ) {
+    for (const step of specialization.steps) lines.push(describeStep(step));
+    if (specialization.remaining) lines.push("then, for the shapes that those gave:");
   }
   return lines.join("\n");
 }

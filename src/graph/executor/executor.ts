@@ -14,37 +14,37 @@ import { asksForCpu } from "../placement.ts";
 import type { FunctionGraph } from "../tracer.ts";
 import { DEAD } from "./dead.ts";
 import { computeStep } from "./short-cuts.ts";
-import type { SingleStep } from "./stage.ts";
-import { type Slots, Stages } from "./stages.ts";
+import type { SingleStep } from "./specialization.ts";
+import { type Slots, Specializations } from "./specializations.ts";
 import { Temporaries } from "./temporaries.ts";
 
-/** Runs a function's graph: first the passes, and then one stage at a time. */
+/** Runs a function's graph: first the passes, and then one specialization at a time. */
 export class Executor {
-  /** The stages for arguments that are all different resources, as nearly all are. */
-  readonly stages: Stages;
+  /** The specializations for arguments that are all different resources, as nearly all are. */
+  readonly specializations: Specializations;
   /** The strongest effect of the function's nodes. */
   readonly effect: Effect | undefined;
   readonly #outputs: FunctionGraph["outputs"];
   /** The position among the inputs of each resource that is changed; -1 for one that comes from elsewhere. */
   readonly #changed: readonly number[];
-  readonly #withAliases: () => Stages;
+  readonly #withAliases: () => Specializations;
   /** The arguments that are resources, where their being the same would matter. */
   readonly #handles: readonly number[];
 
-  /** `steadyInputs` marks the parameters that tend to get the same tensor in run after run. */
-  constructor(fn: FunctionGraph, steadyInputs: readonly boolean[] = []) {
-    let cautious: Stages | undefined;
-    this.stages = new Stages(fn, true, steadyInputs);
+  /** `invariantInputs` marks the parameters that tend to get the same tensor in run after run. */
+  constructor(fn: FunctionGraph, invariantInputs: readonly boolean[] = []) {
+    let cautious: Specializations | undefined;
+    this.specializations = new Specializations(fn, true, invariantInputs);
     this.#outputs = fn.outputs;
     this.#withAliases = () => {
-      cautious ??= new Stages(fn, false, steadyInputs);
+      cautious ??= new Specializations(fn, false, invariantInputs);
       return cautious;
     };
-    const effects = this.stages.fn.body.flatMap(({ op }) => op.effect ?? []);
+    const effects = this.specializations.fn.body.flatMap(({ op }) => op.effect ?? []);
     const writes = effects.includes("write");
     this.effect = writes ? "write" : effects[0];
-    const positions = new Map(this.stages.fn.inputs.map((input, i) => [input, i]));
-    this.#changed = this.stages.fn.body
+    const positions = new Map(this.specializations.fn.inputs.map((input, i) => [input, i]));
+    this.#changed = this.specializations.fn.body
       .flatMap(({ op, inputs }) => (op.effect === "write" ? inputs.filter(({ dtype }) => dtype === "resource") : []))
       .map((handle) => positions.get(handle) ?? -1);
     this.#handles = writes ? fn.inputs.flatMap(({ dtype }, i) => (dtype === "resource" ? i : [])) : [];
@@ -54,7 +54,7 @@ export class Executor {
   *run(inputs: readonly HostTensor[], resources?: Resources, temporaries?: Temporaries): Suspendable<HostTensor[]> {
     const outputs = yield* this.runWithDead(inputs, resources, temporaries);
     if (!outputs.includes(DEAD)) return outputs;
-    const { name } = this.stages.fn.outputs[outputs.indexOf(DEAD)];
+    const { name } = this.specializations.fn.outputs[outputs.indexOf(DEAD)];
     throw invalidArgument(`${name} has no value, since it lies on a branch that was not taken.`);
   }
 
@@ -109,15 +109,16 @@ export class Executor {
     resources = eagerResources,
     temporaries?: Temporaries,
   ): Suspendable<HostTensor[]> {
-    const stages = this.#stagesFor(inputs);
+    const specializations = this.#specializationsFor(inputs);
     const slots: Slots = [...inputs];
     const read = (slot: number): HostTensor => slots[slot] as HostTensor;
-    for (let stage = stages.start; stage.remaining; ) {
+    for (let specialization = specializations.start; specialization.remaining; ) {
       if (residence.hasDevice)
-        yield* fetched(stage.deciding.filter((slot) => stages.layout.predicates.has(slot)).map(read));
-      stage = stages.repeated(stage, slots) ?? (yield* stages.after(stage, slots));
-      for (const [slot, value] of stage.constants) slots[slot] = value;
-      for (const step of stage.steps) {
+        yield* fetched(specialization.deciding.filter((slot) => specializations.layout.predicates.has(slot)).map(read));
+      specialization =
+        specializations.repeated(specialization, slots) ?? (yield* specializations.after(specialization, slots));
+      for (const [slot, value] of specialization.constants) slots[slot] = value;
+      for (const step of specialization.steps) {
         const operands = step.inputs.map(read);
         if ("mayKeep" in step && step.mayKeep) temporaries?.expose(operands);
         let results: HostTensor[];
@@ -125,8 +126,8 @@ export class Executor {
         else if ("segment" in step) {
           results = (yield step.segment.step(operands)) as HostTensor[];
           temporaries?.add(results, step.segment);
-        } else if (step.operation.op.definition.routine)
-          results = yield* runRoutine(step, operands, resources, temporaries);
+        } else if (step.operation.op.definition.asyncKernel)
+          results = yield* runAsyncKernel(step, operands, resources, temporaries);
         else {
           // An assignment copies nothing, and a pause among a step's assignments would show half an update.
           if (step.operation.type !== "AssignVariableOp" && operands.some(isLarge)) yield PAUSE;
@@ -137,15 +138,15 @@ export class Executor {
         for (let i = 0; i < results.length; i++) slots[step.outputs[i]] = results[i];
         for (const slot of step.releases) slots[slot] = undefined;
       }
-      for (const [slot, source] of stage.copies) slots[slot] = slots[source];
+      for (const [slot, source] of specialization.copies) slots[slot] = slots[source];
     }
-    return stages.layout.outputs.map(read);
+    return specializations.layout.outputs.map(read);
   }
 
-  #stagesFor(inputs: readonly HostTensor[]): Stages {
-    if (this.#handles.length < 2) return this.stages;
+  #specializationsFor(inputs: readonly HostTensor[]): Specializations {
+    if (this.#handles.length < 2) return this.specializations;
     const live = this.#handles.map((i) => inputs[i].storage[0]).filter((resource) => resource !== undefined);
-    return new Set<unknown>(live).size === live.length ? this.stages : this.#withAliases();
+    return new Set<unknown>(live).size === live.length ? this.specializations : this.#withAliases();
   }
 }
 
@@ -186,7 +187,7 @@ function runWaiting(step: SingleStep, inputs: readonly HostTensor[], resources: 
   return step.operation.op.retrying(asksForCpu(step.operation) ? () => onCpu(run) : run);
 }
 
-function* runRoutine(
+function* runAsyncKernel(
   step: SingleStep,
   inputs: readonly HostTensor[],
   resources: Resources,
@@ -194,7 +195,7 @@ function* runRoutine(
 ): Suspendable<HostTensor[]> {
   const node = step.operation;
   try {
-    return checkShapes(yield* node.op.runRoutine(inputs, node.attrs, { resources, node, temporaries }), step);
+    return checkShapes(yield* node.op.runAsyncKernel(inputs, node.attrs, { resources, node, temporaries }), step);
   } catch (cause) {
     const isOverflow = cause instanceof RangeError && cause.message.includes("call stack");
     throw atNode(isOverflow ? resourceExhausted("Functions call one another too deeply.", { cause }) : cause, node);

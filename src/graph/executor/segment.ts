@@ -16,12 +16,12 @@ export interface Segment {
 export function segmentOf(
   { members, inputs, results, isPinned }: Level,
   outputs: readonly number[],
-  isSteady: (slot: number) => boolean,
+  isInvariant: (slot: number) => boolean,
 ): Segment {
   const program = {
     inputs: [...inputs.values()],
     outputs: outputs.map((slot) => results.get(slot) as Value),
-    steadyInputs: [...inputs].filter(([slot]) => isSteady(slot)).map(([, value]) => value),
+    invariantInputs: [...inputs].filter(([slot]) => isInvariant(slot)).map(([, value]) => value),
   };
   const segment = compile(program);
   const operations = members.map(({ operation }) => operation);

@@ -7,7 +7,7 @@ import { listOf } from "../../ops/lists/tensor-list.ts";
 import type { Resources } from "../../ops/resources.ts";
 import { variableOf } from "../../ops/state/variables.ts";
 import type { Operation } from "../graph.ts";
-import type { SingleStep } from "./stage.ts";
+import type { SingleStep } from "./specialization.ts";
 import type { Temporaries } from "./temporaries.ts";
 
 /** Gives the op's outputs, or `undefined` to leave the case, and its errors, to the op. */

@@ -1,4 +1,4 @@
-// What a stage assumes of the tensors that it is chosen by.
+// What a specialization assumes of the tensors that it is chosen by.
 
 import { shapesEqual } from "../../core/shape.ts";
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";

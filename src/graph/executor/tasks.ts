@@ -25,7 +25,7 @@ export interface Layout {
   /** The slots that tell a Switch which way to go. */
   readonly predicates: ReadonlySet<number>;
   /** The slots that tend to hold the same tensor in run after run, so that work on them alone is worth keeping. */
-  readonly steady: ReadonlySet<number>;
+  readonly invariant: ReadonlySet<number>;
 }
 
 /**
@@ -51,23 +51,23 @@ function orderOfEffects(fn: FunctionGraph, aliases: Aliases): (node: Operation) 
   };
 }
 
-function findSteady(fn: FunctionGraph, aliases: Aliases, steadyInputs: readonly boolean[]): Set<SymbolicTensor> {
+function findInvariant(fn: FunctionGraph, aliases: Aliases, invariantInputs: readonly boolean[]): Set<SymbolicTensor> {
   const writes = fn.body.filter(({ op }) => op.definition.effect === "write");
   const written = new Set(writes.flatMap((node) => aliases.touchedBy(node) ?? []));
   // A loop's body hands such a parameter on as it came.
-  const steady = new Set(fn.inputs.filter((input, i) => steadyInputs[i] || fn.outputs[i] === input));
+  const invariant = new Set(fn.inputs.filter((input, i) => invariantInputs[i] || fn.outputs[i] === input));
   for (const node of fn.body) {
     const { type, inputs, outputs } = node;
-    const isSteady =
+    const isInvariant =
       type === "ReadVariableOp"
         ? (aliases.touchedBy(node)?.every((resource) => !written.has(resource)) ?? false)
-        : (type === "Identity" || type === "Switch") && steady.has(inputs[0]);
-    if (isSteady) for (const output of outputs) steady.add(output);
+        : (type === "Identity" || type === "Switch") && invariant.has(inputs[0]);
+    if (isInvariant) for (const output of outputs) invariant.add(output);
   }
-  return steady;
+  return invariant;
 }
 
-export function layOut(fn: FunctionGraph, areDistinct: boolean, steadyInputs: readonly boolean[]): Layout {
+export function layOut(fn: FunctionGraph, areDistinct: boolean, invariantInputs: readonly boolean[]): Layout {
   const aliases = new Aliases(fn, areDistinct);
   const effectsBefore = orderOfEffects(fn, aliases);
   const slots = new Map<SymbolicTensor, number>();
@@ -88,6 +88,6 @@ export function layOut(fn: FunctionGraph, areDistinct: boolean, steadyInputs: re
     outputs,
     lastReaders,
     predicates: new Set(tasks.filter(({ operation }) => operation.type === "Switch").map((task) => task.inputs[1])),
-    steady: new Set([...findSteady(fn, aliases, steadyInputs)].map(slotOf)),
+    invariant: new Set([...findInvariant(fn, aliases, invariantInputs)].map(slotOf)),
   };
 }

@@ -21,9 +21,11 @@ const ANSWER_FOR_THEMSELVES = new Set(["While", "StatelessWhile", "AssignVariabl
 /** Whether a node may hold on to an operand where `expose` would not find it. */
 export function mayKeep({ type, op, outputs }: Operation): boolean {
   if (ANSWER_FOR_THEMSELVES.has(type)) return false;
-  const { effect, routine } = op.definition;
+  const { effect, asyncKernel } = op.definition;
   const makesHandle = outputs.some(({ dtype }) => isHandle(dtype));
-  return effect !== undefined || routine !== undefined || (makesHandle && !/^(TensorList|ZerosLike$|AddN$)/.test(type));
+  return (
+    effect !== undefined || asyncKernel !== undefined || (makesHandle && !/^(TensorList|ZerosLike$|AddN$)/.test(type))
+  );
 }
 
 export class Temporaries {

@@ -28,8 +28,8 @@ export class Aliases {
 
   /** The resources that a node with an effect touches, or `undefined` when it may touch any. */
   touchedBy({ op, inputs }: Operation): ResourceKey[] | undefined {
-    // The functions that a routine runs can find resources by name.
-    if (op.definition.routine) return undefined;
+    // The functions that an async kernel runs can find resources by name.
+    if (op.definition.asyncKernel) return undefined;
     const keys = inputs.filter(({ dtype }) => dtype === "resource").map((handle) => this.#keys.get(handle));
     return keys.every((key) => key !== undefined) ? keys : undefined;
   }

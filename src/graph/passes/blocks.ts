@@ -70,7 +70,7 @@ function attrsText({ op, attrs }: Operation): string | undefined {
 }
 
 function toBlock(
-  { tasks, steady, lastReaders, outputs: results }: Layout,
+  { tasks, invariant, lastReaders, outputs: results }: Layout,
   indices: readonly number[],
 ): Block | undefined {
   const [members, end] = [indices.map((index) => tasks[index]), indices[indices.length - 1] + 1];
@@ -85,7 +85,7 @@ function toBlock(
   if (output === undefined || another !== undefined) return undefined;
   const names = new Map(made.map((slot, i) => [slot, `${i}`]));
   const inputs = [...new Set(members.flatMap((task) => task.inputs))].filter((slot) => !names.has(slot));
-  for (const [i, slot] of inputs.entries()) names.set(slot, `${steady.has(slot) ? "steady" : "input"}${i}`);
+  for (const [i, slot] of inputs.entries()) names.set(slot, `${invariant.has(slot) ? "invariant" : "input"}${i}`);
   const lines = members.map(
     (task, i) => `${task.operation.type}${attrs[i]}${task.inputs.map((slot) => names.get(slot))}`,
   );

@@ -1,5 +1,5 @@
 // Sorts the nodes whose input shapes are known now into levels, each of single steps and then one cluster for the
-// compiler. On the way it folds shape arithmetic and settles TF1's branches. Other nodes wait for a later stage.
+// compiler. On the way it folds shape arithmetic and settles TF1's branches. Other nodes wait for a later specialization.
 
 import { loweringOf } from "../../compiler/builders.ts";
 import { constant, input, type Value } from "../../compiler/value.ts";
@@ -19,7 +19,7 @@ import { FrameOp } from "../tf1/frame-op.ts";
 import type { Block } from "./blocks.ts";
 import { evaluate } from "./fold.ts";
 
-/** What is known when a stage starts or ends. */
+/** What is known when a specialization starts or ends. */
 export interface Knowledge {
   readonly slots: Map<number, TensorInfo>;
   /** The nodes that did not run, since a Switch went the other way. */
@@ -27,10 +27,10 @@ export interface Knowledge {
 }
 
 /** A block that runs as one step, between clusters. */
-export type Whole = Segment & Pick<Task, "inputs" | "outputs">;
+export type OpaqueStep = Segment & Pick<Task, "inputs" | "outputs">;
 
 export class Level {
-  readonly singles: (Task | Whole)[] = [];
+  readonly singles: (Task | OpaqueStep)[] = [];
   readonly members: Task[] = [];
   /** What the members read from outside, and what they give, by slot. */
   readonly inputs = new Map<number, Value>();
@@ -96,7 +96,7 @@ export class Clustering {
   }
 
   /** The segment takes these of the block's inputs. */
-  addWhole(block: Block, segment: Segment, inputs: readonly number[]): void {
+  addOpaque(block: Block, segment: Segment, inputs: readonly number[]): void {
     let position: Position = 0;
     for (const task of block.members)
       for (const node of task.after) position = Math.max(position, this.#positions.get(node) ?? 0);

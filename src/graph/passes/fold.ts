@@ -22,8 +22,8 @@ export function evaluate(
   inputs: readonly TensorInfo[],
   outputs: readonly TensorInfo[],
 ): HostTensor[] | undefined {
-  const { effect, routine } = op.definition;
-  if (effect || routine || outputs.length === 0 || outputs.some(({ dtype }) => isHandle(dtype))) return undefined;
+  const { effect, asyncKernel } = op.definition;
+  if (effect || asyncKernel || outputs.length === 0 || outputs.some(({ dtype }) => isHandle(dtype))) return undefined;
   const assembled = outputs.map(valueFromParts);
   if (assembled.every((value) => value !== undefined)) return assembled;
   const values = inputs.map(({ value }) => value);

@@ -1,5 +1,5 @@
 // TF1's control flow. None of these ops has a kernel: `lowerFrames` takes loops apart, and branches are settled as
-// stages are planned.
+// specializations are planned.
 
 import { attr } from "../../core/attrs.ts";
 import { relaxShapes, withRank } from "../../core/shape.ts";

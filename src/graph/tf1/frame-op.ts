@@ -28,13 +28,13 @@ export class FrameOp extends DefinedOp {
       attrs: { Tin: attr.types(), Tout: attr.types() },
       effect: "write",
       shape: () => new Array(exitCount).fill(null),
-      routine: () => undefined,
+      asyncKernel: () => undefined,
     });
     this.turn = turn;
   }
 
   /** Values may be dead, both those that enter and those that exit. */
-  override *runRoutine(enters: readonly HostTensor[], _: unknown, site?: Site): Suspendable<HostTensor[]> {
+  override *runAsyncKernel(enters: readonly HostTensor[], _: unknown, site?: Site): Suspendable<HostTensor[]> {
     const { inputs, outputs, isConstant } = this.turn;
     this.#executor ??= new Executor(this.turn, isConstant);
     const laterEnters = enters.map((value, i) => (isConstant[i] ? value : DEAD));

@@ -42,7 +42,7 @@ export const RestoreV2 = defineOp("RestoreV2", {
     const slices = value ? textsOf(value).map(parseSlice) : dtypes.map(() => undefined);
     return slices.map((slice) => (slice ? boxOf(slice).sizes : null));
   },
-  *routine({ prefix, tensor_names, shape_and_slices }, { dtypes }, { resources }) {
+  *asyncKernel({ prefix, tensor_names, shape_and_slices }, { dtypes }, { resources }) {
     const slices = textsOf(shape_and_slices).map(parseSlice);
     const later = async (signal?: AbortSignal): Promise<HostTensor[]> => {
       const bundle = await resources.openCheckpoint(textsOf(prefix)[0], signal);
@@ -65,7 +65,7 @@ export const SaveV2 = defineOp("SaveV2", {
   attrs: { dtypes: attr.types(undefined, undefined, { minimum: 1 }) },
   effect: "write",
   shape: (inputs, { dtypes }) => checkNames(inputs, dtypes.length),
-  *routine({ prefix, tensor_names, shape_and_slices, tensors }, _, { resources }) {
+  *asyncKernel({ prefix, tensor_names, shape_and_slices, tensors }, _, { resources }) {
     const slices = textsOf(shape_and_slices).map(parseSlice);
     const items = textsOf(tensor_names).map((key, i) => ({ key, tensor: tensors[i], slice: slices[i] }));
     yield* suspend({ what: "Writing a checkpoint", later: () => resources.writeCheckpoint(textsOf(prefix)[0], items) });

@@ -63,11 +63,11 @@ function samplesAlong(axis: 1 | 2, boxes: Value, size: number, count: number): S
 
 /** The points at which crops of shape `crops` read images of shape `image`. */
 function sampleGrid({ boxes, box_ind }: Boxes<Value>, image: Shape, crops: Shape) {
-  const batch = checked(box_ind, box_ind.lt(0).or(box_ind.ge(image[0])), box_ind, (culprit, position) =>
-    outOfRange(`box_ind has ${culprit.elementAt(position)} at position ${position}, which is not in [0, ${image[0]}).`),
+  const batch = checked(box_ind, box_ind.lt(0).or(box_ind.ge(image[0])), box_ind, (given, position) =>
+    outOfRange(`box_ind has ${given.elementAt(position)} at position ${position}, which is not in [0, ${image[0]}).`),
   ).reshape([crops[0], 1, 1]);
-  const finite = checked(boxes, boxes.abs().lt(Number.POSITIVE_INFINITY).not(), boxes, (culprit, position) =>
-    invalidArgument(`boxes must be finite, but has ${culprit.elementAt(position)} at flat position ${position}.`),
+  const finite = checked(boxes, boxes.abs().lt(Number.POSITIVE_INFINITY).not(), boxes, (given, position) =>
+    invalidArgument(`boxes must be finite, but has ${given.elementAt(position)} at flat position ${position}.`),
   );
   const rows = samplesAlong(1, finite, image[1], crops[1]);
   const columns = samplesAlong(2, finite, image[2], crops[2]);

@@ -51,8 +51,8 @@ export function rowsAt(indices: Value, target: Shape, policy: string): Value {
   }
   rows = rows.broadcastTo(indices.shape.slice(0, -1));
   if (ignoresBadIndices(policy)) return select(outside, -1, rows);
-  return checked(rows, outside.expandDims(outside.rank), indices, (culprit, position) => {
-    const tuple = indicesUpTo(depth).map((axis) => culprit.elementAt(position + axis));
+  return checked(rows, outside.expandDims(outside.rank), indices, (badIndices, position) => {
+    const tuple = indicesUpTo(depth).map((axis) => badIndices.elementAt(position + axis));
     return invalidArgument(
       `tuple ${position / depth} of indices is [${tuple.join(", ")}], which lies outside the shape ${formatShape(target)}.`,
     );

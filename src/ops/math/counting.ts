@@ -24,8 +24,8 @@ function binCount(values: TensorInfo, size: TensorInfo, weights: TensorInfo): nu
 /** `[rows, bins]` totals of `[rows, columns]` values. A value beyond the last bin is dropped. */
 function countRows(values: Value, bins: number, weights: Value): Value {
   const totals = zeros(weights.dtype, [values.shape[0] * bins]);
-  const wide = checked(values, values.lt(0), values, (culprit, position) =>
-    invalidArgument(`the values must not be negative, but there is ${culprit.elementAt(position)}.`),
+  const wide = checked(values, values.lt(0), values, (given, position) =>
+    invalidArgument(`the values must not be negative, but there is ${given.elementAt(position)}.`),
   );
   const bin = narrowIndices(wide);
   const places = select(bin.ge(0).and(bin.lt(bins)), iota(values.shape, 0).mul(bins).add(bin), -1);
@@ -108,8 +108,8 @@ export const HistogramFixedWidth = defineOp("HistogramFixedWidth", {
       .min(shapes[0] - 1)
       .cast("int32");
     const counts = scatter("add", zeros(dtype, shapes), bins, scalar(1, dtype).broadcastTo(bins.shape));
-    return checked(counts, low.lt(high).not(), low, (culprit) =>
-      invalidArgument(`value_range must end above its start, which is ${culprit.elementAt(0)}.`),
+    return checked(counts, low.lt(high).not(), low, (given) =>
+      invalidArgument(`value_range must end above its start, which is ${given.elementAt(0)}.`),
     );
   },
 });

@@ -61,8 +61,8 @@ export const Xlog1py = defineOp("Xlog1py", {
 });
 
 function checkedExponent(y: Value): Value {
-  return checked(y, y.lt(0), y, (culprit, position) =>
-    invalidArgument(`integers cannot be raised to a negative power, but y has ${culprit.elementAt(position)}.`),
+  return checked(y, y.lt(0), y, (given, position) =>
+    invalidArgument(`integers cannot be raised to a negative power, but y has ${given.elementAt(position)}.`),
   );
 }
 

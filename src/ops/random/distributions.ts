@@ -39,8 +39,8 @@ export function randomBits({ key, counter }: Position, shape: Shape, dtype: DTyp
 /** Integers in `[low, high)`. As in TensorFlow, a range that does not divide 2^32 or 2^64 is slightly biased. */
 export function uniformIntegers(position: Position, shape: Shape, low: Value, high: Value): Value {
   const unsigned = isBig(low.dtype) ? "uint64" : "uint32";
-  const limit = checked(high, high.le(low), high, (culprit) =>
-    invalidArgument(`maxval must be greater than minval, but is ${culprit.elementAt(0)}.`),
+  const limit = checked(high, high.le(low), high, (given) =>
+    invalidArgument(`maxval must be greater than minval, but is ${given.elementAt(0)}.`),
   );
   const offsets = randomBits(position, shape, unsigned).combine("rem", limit.sub(low).bitcast(unsigned));
   return offsets.bitcast(low.dtype).add(low);

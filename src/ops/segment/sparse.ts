@@ -52,8 +52,8 @@ function checkedSortedIds(segmentIds: Value, count: number): Value {
   const ids = checkedIndices(segmentIds, count, "segment_ids");
   if (ids.size < 2) return ids;
   const [earlier, later] = [0, 1].map((start) => ids.sliceAxis(0, start, ids.size - 1));
-  return checked(ids, later.lt(earlier), later, (culprit, position) =>
-    unsortedIdError(culprit.elementAt(position), position + 1),
+  return checked(ids, later.lt(earlier), later, (badIndices, position) =>
+    unsortedIdError(badIndices.elementAt(position), position + 1),
   );
 }
 

@@ -39,9 +39,9 @@ function unsortedReduction(op: ReduceOp, allowed: readonly DType[], allowedIds: 
       if (sizeOf(shapes) === 0) return undefined;
       // A negative id drops its slice, but one that is too large is an error.
       const ids = narrowIndices(segment_ids);
-      const valid = checked(ids, ids.ge(shapes[0]), segment_ids, (culprit, position) =>
+      const valid = checked(ids, ids.ge(shapes[0]), segment_ids, (badIndices, position) =>
         invalidArgument(
-          `segment_ids has ${culprit.elementAt(position)} at flat position ${position}, which is not below ${shapes[0]}.`,
+          `segment_ids has ${badIndices.elementAt(position)} at flat position ${position}, which is not below ${shapes[0]}.`,
         ),
       );
       return scatter(op, data.like(startingValue(op, T)).broadcastTo(shapes), valid, data);

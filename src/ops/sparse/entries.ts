@@ -168,9 +168,9 @@ export function checkedOffsets(indices: Value, shape: Shape, strides = stridesOf
     coordinates,
     coordinates.lt(0).or(coordinates.ge(vector(shape))),
     indices,
-    (culprit, position) =>
+    (badIndices, position) =>
       invalidArgument(
-        `indices[${Math.floor(position / shape.length)}] has ${culprit.elementAt(position)} on axis ` +
+        `indices[${Math.floor(position / shape.length)}] has ${badIndices.elementAt(position)} on axis ` +
           `${position % shape.length}, which is outside the shape ${formatShape(shape)}.`,
       ),
   );

@@ -58,7 +58,7 @@ export function specializedIfValid(fn: FunctionGraph, specialize: () => Function
 const CONTRACTIONS = /^(MatMul|BatchMatMul|Einsum|Conv\dD|DepthwiseConv)/;
 
 const isKept = ({ op }: Operation): boolean =>
-  op.definition.effect !== undefined || op.definition.routine !== undefined || CONTRACTIONS.test(op.name);
+  op.definition.effect !== undefined || op.definition.asyncKernel !== undefined || CONTRACTIONS.test(op.name);
 
 const isHandedOn = ({ operation: { op, attrs }, index }: SymbolicTensor): boolean =>
   (op.name === "While" || op.name === "StatelessWhile") && isInvariant(graphOf(attrs.body as FunctionGraph), index);

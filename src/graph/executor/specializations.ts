@@ -1,4 +1,4 @@
-// The stages of one function. Each is planned when its shapes first turn up, and kept for the next time.
+// The specializations of one function. Each is planned when its shapes first turn up, and kept for the next time.
 
 import { measureCompile } from "../../core/built-in-metrics.ts";
 import { Gradual, type Stepwise } from "../../core/gradual.ts";
@@ -11,10 +11,10 @@ import { optimize } from "../passes/index.ts";
 import type { FunctionGraph } from "../tracer.ts";
 import { type OptimizerOptions, withDefaults } from "./options.ts";
 import { fits, keyOf, signatureOf } from "./signature.ts";
-import { planStage, type Remainder, type Stage } from "./stage.ts";
+import { type Remainder, type Specialization, specialize } from "./specialization.ts";
 import { type Layout, layOut } from "./tasks.ts";
 
-/** Stages kept for one function, beyond those that a single run may need. */
+/** Specializations kept for one function, beyond those that a single run may need. */
 const CAPACITY = 256;
 
 /** For this many sets of shapes a function is planned as a whole, which runs a little faster. Later ones plan quicker. */
@@ -23,29 +23,29 @@ const FEW_SHAPES = 3;
 /** The tensors of one run, by slot. */
 export type Slots = (HostTensor | undefined)[];
 
-export interface KeptStage extends Stage {
+export interface KeptSpecialization extends Specialization {
   readonly id: number;
-  /** What it assumes of the deciding slots of the stage before. */
+  /** What it assumes of the deciding slots of the specialization before. */
   readonly signature: readonly TensorInfo[];
-  /** The stage that last followed it, which is tried first. */
-  next?: KeptStage;
+  /** The specialization that last followed it, which is tried first. */
+  next?: KeptSpecialization;
 }
 
-export class Stages {
+export class Specializations {
   /** The function after the passes. */
   readonly fn: FunctionGraph;
   readonly layout: Layout;
-  /** Stands before the first stage. It has no steps, and leaves every task. */
-  readonly start: KeptStage;
+  /** Stands before the first specialization. It has no steps, and leaves every task. */
+  readonly start: KeptSpecialization;
   readonly #options: Required<OptimizerOptions>;
-  readonly #kept: LruCache<string, Gradual<KeptStage>>;
+  readonly #kept: LruCache<string, Gradual<KeptSpecialization>>;
   #count = 0;
   #startCount = 0;
   #blocks: ReadonlyMap<number, Block> | undefined;
 
-  constructor(original: FunctionGraph, areDistinct: boolean, steadyInputs: readonly boolean[]) {
+  constructor(original: FunctionGraph, areDistinct: boolean, invariantInputs: readonly boolean[]) {
     this.fn = measureCompile("graph", () => optimize(original, areDistinct));
-    this.layout = layOut(this.fn, areDistinct, steadyInputs);
+    this.layout = layOut(this.fn, areDistinct, invariantInputs);
     this.#options = withDefaults(original.options);
     this.#kept = new LruCache(CAPACITY + (this.fn.body.length >> 3));
     this.start = {
@@ -59,13 +59,13 @@ export class Stages {
     };
   }
 
-  /** The stage that followed this one last time, if it fits again. */
-  repeated({ deciding, next }: KeptStage, slots: Slots): KeptStage | undefined {
+  /** The specialization that followed this one last time, if it fits again. */
+  repeated({ deciding, next }: KeptSpecialization, slots: Slots): KeptSpecialization | undefined {
     return next && deciding.every((slot, i) => fits(slots[slot] as HostTensor, next.signature[i])) ? next : undefined;
   }
 
-  /** The stage that follows one that has run. */
-  *after(previous: KeptStage, slots: Slots): Suspendable<KeptStage> {
+  /** The specialization that follows one that has run. */
+  *after(previous: KeptSpecialization, slots: Slots): Suspendable<KeptSpecialization> {
     const signature = previous.deciding.map((slot) =>
       signatureOf(slots[slot] as HostTensor, this.layout.predicates.has(slot)),
     );
@@ -74,22 +74,22 @@ export class Stages {
     return previous.next;
   }
 
-  plan(previous: Stage, signature: readonly TensorInfo[]): Gradual<KeptStage> {
+  plan(previous: Specialization, signature: readonly TensorInfo[]): Gradual<KeptSpecialization> {
     return new Gradual("graph", () => this.#plan(previous, signature));
   }
 
-  *#plan({ deciding, remaining }: Stage, signature: readonly TensorInfo[]): Stepwise<KeptStage> {
+  *#plan({ deciding, remaining }: Specialization, signature: readonly TensorInfo[]): Stepwise<KeptSpecialization> {
     const { deferred, unseen, known } = remaining as Remainder;
     if (unseen === 0 && ++this.#startCount > FEW_SHAPES && this.#options.jit && this.#options.rewrites)
       this.#blocks ??= findBlocks(this.layout);
     const slots = new Map(known.slots);
     for (const [i, slot] of deciding.entries()) slots.set(slot, signature[i]);
-    const stage = yield* planStage(
+    const specialization = yield* specialize(
       this.layout,
       { deferred, unseen, known: { slots, dead: new Set(known.dead) } },
       this.#options,
       residence.hasDevice ? undefined : this.#blocks,
     );
-    return { ...stage, id: ++this.#count, signature };
+    return { ...specialization, id: ++this.#count, signature };
   }
 }

@@ -14,7 +14,7 @@ function layer(rows: number, columns: number) {
     (x, w, variance) => matmul(x, w).div(variance.abs().add(1).sqrt()),
     shapes.map((shape) => seededTensor(shape, 0)),
   );
-  const compiled = compile({ ...program, steadyInputs: program.inputs.slice(1) });
+  const compiled = compile({ ...program, invariantInputs: program.inputs.slice(1) });
   /** Checks the result, and gives the number of kernels that ran. */
   return (...tensors: tf.Tensor[]) => {
     const inputs = tensors.map((tensor) => tensor.host());

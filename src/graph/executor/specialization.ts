@@ -1,11 +1,11 @@
-// Plans a stage: the steps that run as much of a function as can be settled from the shapes that are known now.
+// Plans a specialization: the steps that run as much of a function as can be settled from the shapes that are known now.
 
 import type { Stepwise } from "../../core/gradual.ts";
 import { isFullyKnown, type PartialShape } from "../../core/shape.ts";
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
 import type { Operation } from "../graph.ts";
 import type { Block } from "../passes/blocks.ts";
-import { Clustering, type Knowledge, type Level, type Whole } from "../passes/cluster.ts";
+import { Clustering, type Knowledge, type Level, type OpaqueStep } from "../passes/cluster.ts";
 import { BlockPlans } from "./block-plans.ts";
 import type { OptimizerOptions } from "./options.ts";
 import { type Segment, segmentOf } from "./segment.ts";
@@ -31,29 +31,29 @@ export type SegmentStep = Slots & Segment;
 
 export type Step = SingleStep | SegmentStep;
 
-export interface Stage {
-  /** Values that are the same in every run of this stage. */
+export interface Specialization {
+  /** Values that are the same in every run of this specialization. */
   readonly constants: readonly (readonly [slot: number, value: HostTensor])[];
   readonly steps: readonly Step[];
   /** Slots that get another's tensor once the steps have run. */
   readonly copies: readonly (readonly [slot: number, source: number])[];
-  /** The slots of which later tasks need to know more than planning tells. The next stage is chosen by them. */
+  /** The slots of which later tasks need to know more than planning tells. The next specialization is chosen by them. */
   readonly deciding: readonly number[];
-  /** `undefined` for the last stage. */
+  /** `undefined` for the last specialization. */
   readonly remaining: Remainder | undefined;
 }
 
-/** The work that is left for later stages. */
+/** The work that is left for later specializations. */
 export interface Remainder {
   /** The tasks that wait for shapes. */
   readonly deferred: readonly Task[];
-  /** The index of the first task that no stage has looked at. */
+  /** The index of the first task that no specialization has looked at. */
   readonly unseen: number;
   /** What planning tells of the filled slots that all these read. */
   readonly known: Knowledge;
 }
 
-/** A stage looks no further once this many tasks wait. Otherwise a chain of unknown shapes takes quadratic time. */
+/** A specialization looks no further once this many tasks wait. Otherwise a chain of unknown shapes takes quadratic time. */
 const MAX_DEFERRED = 256;
 
 /** Gathers the steps from the last to the first, so that it is known what is still needed after each. */
@@ -71,7 +71,7 @@ class Steps {
     return { inputs, outputs, releases };
   }
 
-  addSingles(singles: readonly (Task | Whole)[], { slots }: Knowledge): void {
+  addSingles(singles: readonly (Task | OpaqueStep)[], { slots }: Knowledge): void {
     for (const { inputs, outputs, ...single } of singles.toReversed()) {
       if ("segment" in single) this.reversed.push({ ...single, ...this.#slots(inputs, outputs) });
       else {
@@ -86,27 +86,27 @@ class Steps {
     }
   }
 
-  addSegment(level: Level, steady: ReadonlySet<number>): void {
+  addSegment(level: Level, invariant: ReadonlySet<number>): void {
     const outputs = [...level.results.keys()].filter((slot) => this.needed.has(slot));
     if (outputs.length === 0) return;
-    const segment = segmentOf(level, outputs, (slot) => steady.has(slot));
+    const segment = segmentOf(level, outputs, (slot) => invariant.has(slot));
     this.reversed.push({ ...segment, ...this.#slots([...level.inputs.keys()], outputs) });
   }
 }
 
 /** Plans the next part of what remains. It adds to the remainder's knowledge. Each of `blocks` may get a segment of its own. */
-export function* planStage(
+export function* specialize(
   layout: Layout,
   remaining: Remainder,
   options: Required<OptimizerOptions>,
   blocks?: ReadonlyMap<number, Block>,
-): Stepwise<Stage> {
+): Stepwise<Specialization> {
   const { tasks, lastReaders } = layout;
   let { known, unseen } = remaining;
   const clustering = new Clustering(known, options);
   const { constants, aliases, levels, deferred } = clustering;
   for (const task of remaining.deferred) clustering.add(task);
-  const blockPlans = new BlockPlans(layout.steady, options);
+  const blockPlans = new BlockPlans(layout.invariant, options);
   while (unseen < tasks.length && deferred.length < MAX_DEFERRED) {
     const block = blocks?.get(unseen);
     for (const task of block?.leaves ?? [tasks[unseen]]) clustering.add(task);
@@ -122,7 +122,7 @@ export function* planStage(
 
   const steps = new Steps([...kept, ...copies.map(([, source]) => source)]);
   for (const level of levels.toReversed()) {
-    if (level.members.length >= options.minClusterSize) steps.addSegment(level, layout.steady);
+    if (level.members.length >= options.minClusterSize) steps.addSegment(level, layout.invariant);
     else steps.addSingles(level.members, known);
     steps.addSingles(level.singles, known);
   }

@@ -13,7 +13,7 @@ const TRANSFORM_SOURCES = ["source", "image", "filter"];
 
 const isIndices = ({ dtype, shape }: Value, wanted: Shape): boolean => dtype === "int32" && shapesEqual(shape, wanted);
 
-export function wholeLaunch(value: Value, { lanes }: Target): Launch {
+export function opaqueLaunch(value: Value, { lanes }: Target): Launch {
   const { primitive, sources, shape, dtype } = value;
   const args: Arguments = { parameters: {}, buffers: {} };
   bind(args, "result", value);

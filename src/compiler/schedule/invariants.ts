@@ -3,11 +3,14 @@
 import { type Primitive, topologicalOrder } from "../primitives.ts";
 import type { Value } from "../value.ts";
 
-/** Each steady value that is used gets a recipe of all that lies behind it, which along a long chain is quadratic. */
+/** Each invariant value that is used gets a cache key of all that lies behind it, which along a long chain is quadratic. */
 const MAX_DEPTH = 200;
 
-export function steadyValues(roots: readonly Value[], steadyInputs: readonly Value[] = []): Pick<Set<Value>, "has"> {
-  const depths = new Map(steadyInputs.map((value) => [value, 0]));
+export function invariantValues(
+  roots: readonly Value[],
+  invariantInputs: readonly Value[] = [],
+): Pick<Set<Value>, "has"> {
+  const depths = new Map(invariantInputs.map((value) => [value, 0]));
   for (const value of topologicalOrder(roots)) {
     const depth = value.sources.reduce((most, source) => Math.max(most, 1 + (depths.get(source) ?? MAX_DEPTH)), 0);
     if (value.primitive.kind !== "input" && depth <= MAX_DEPTH) depths.set(value, depth);
@@ -15,11 +18,11 @@ export function steadyValues(roots: readonly Value[], steadyInputs: readonly Val
   return depths;
 }
 
-/** How a steady value is made. Two with the same text and the same tensors are equal, in whichever plan they are. */
-export interface Recipe {
+/** How an invariant value is made. Two with the same text and the same tensors are equal, in whichever schedule they are. */
+export interface CacheKey {
   readonly text: string;
   /** The inputs and the constants that it reads, other than scalars. */
-  readonly ingredients: readonly Value[];
+  readonly dependencies: readonly Value[];
 }
 
 function textOf(primitive: Primitive): string {
@@ -27,7 +30,7 @@ function textOf(primitive: Primitive): string {
   return primitive.kind === "map" ? primitive.op : JSON.stringify(primitive);
 }
 
-export function recipeOf(result: Value): Recipe {
+export function cacheKeyOf(result: Value): CacheKey {
   const order = topologicalOrder([result]);
   const numbers = new Map(order.map((value, i) => [value, i]));
   const isScalar = ({ primitive, size }: Value): boolean => primitive.kind === "constant" && size === 1;
@@ -37,8 +40,8 @@ export function recipeOf(result: Value): Recipe {
       primitive.kind !== "constant" ? textOf(primitive) : isScalar(value) ? primitive.tensor.rawBytes() : "tensor";
     return `${what}${dtype}[${shape}]${sources.map((source) => numbers.get(source))}`;
   });
-  const ingredients = order.filter(
+  const dependencies = order.filter(
     (value) => value.primitive.kind === "input" || (value.primitive.kind === "constant" && !isScalar(value)),
   );
-  return { text: lines.join(";"), ingredients };
+  return { text: lines.join(";"), dependencies };
 }

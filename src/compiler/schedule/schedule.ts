@@ -1,4 +1,4 @@
-// From a program to a plan: the kernels to run in order, their parameters, and where every buffer lies.
+// From a program to a schedule: the kernels to run in order, their parameters, and where every buffer lies.
 
 import { checkElementCount, type DType, dtypes } from "../../core/dtypes.ts";
 import { internal } from "../../core/errors.ts";
@@ -14,18 +14,18 @@ import type { Value } from "../value.ts";
 import { fuseEpilogues } from "./epilogues.ts";
 import { bufferOf, type Fused, fuse, overwritableBy, readsOf, writeOf } from "./fusion.ts";
 import { gemmLaunch } from "./gemm-launch.ts";
+import { fuseHorizontally } from "./horizontal-fusion.ts";
+import { cacheKeyOf, invariantValues } from "./invariants.ts";
 import type { Launch } from "./launch.ts";
 import { type Check, legalize } from "./legalize.ts";
 import { loopLaunch } from "./loop-launch.ts";
 import { type Lifetime, planArena } from "./memory.ts";
-import { joinSiblings } from "./siblings.ts";
-import { recipeOf, steadyValues } from "./steady.ts";
-import { wholeLaunch } from "./whole-launch.ts";
+import { opaqueLaunch } from "./opaque-launch.ts";
 
-export interface PlanStep {
+export interface ScheduledKernel {
   readonly spec: KernelSpec;
   readonly kernel: Kernel;
-  /** Where its parameters start in the plan's, in words. */
+  /** Where its parameters start in the schedule's, in words. */
   readonly parameterOffset: number;
   readonly units: number;
   readonly inOrder?: boolean;
@@ -33,20 +33,20 @@ export interface PlanStep {
 }
 
 /** Memory outside the arena. In the table that kernels are given, the arena comes first and then these. */
-export type PlanBuffer =
+export type ScheduleBuffer =
   | { readonly kind: "input"; readonly index: number }
   | { readonly kind: "constant"; readonly tensor: HostTensor }
-  /** An output of the plan's setup. */
-  | { readonly kind: "prepared"; readonly index: number }
+  /** An output of the schedule's prepacking. */
+  | { readonly kind: "prepacked"; readonly index: number }
   | { readonly kind: "result"; readonly dtype: DType; readonly size: number };
 
-export interface PlanOutput {
+export interface ScheduleOutput {
   readonly buffer: number;
   readonly dtype: DType;
   readonly shape: Shape;
 }
 
-/** How a buffer moves when a plan is repeated. */
+/** How a buffer moves when a schedule is repeated. */
 export interface Walk {
   readonly rows: number;
   readonly rowBytes: number;
@@ -56,47 +56,47 @@ export interface Walk {
 }
 
 /** Kernels with their memory laid out. It is plain data, which any thread could run. */
-export interface Schedule {
-  readonly steps: readonly PlanStep[];
+export interface KernelSequence {
+  readonly steps: readonly ScheduledKernel[];
   readonly parameters: Int32Array;
   readonly arenaBytes: number;
-  readonly buffers: readonly PlanBuffer[];
-  readonly outputs: readonly PlanOutput[];
+  readonly buffers: readonly ScheduleBuffer[];
+  readonly outputs: readonly ScheduleOutput[];
   /** How many times the steps run, with a walk for each buffer. By default, once. */
   readonly turns?: number;
   readonly walks?: readonly Walk[];
 }
 
 /** The work on weights alone, such as packing them. */
-export interface Setup {
-  /** The kernels for some of its outputs. A plan for another shape has often made the others, or all, already. */
-  scheduleFor(outputs: readonly number[]): Gradual<Schedule>;
-  /** For each output, what tells it from any other: the text of its recipe, and the tensors that go into it. */
-  readonly recipes: readonly { readonly text: string; readonly ingredients: readonly PlanBuffer[] }[];
+export interface Prepacking {
+  /** The kernels for some of its outputs. A schedule for another shape has often made the others, or all, already. */
+  scheduleFor(outputs: readonly number[]): Gradual<KernelSequence>;
+  /** For each output, what tells it from any other: the text of its cache key, and the tensors that go into it. */
+  readonly cacheKeys: readonly { readonly text: string; readonly dependencies: readonly ScheduleBuffer[] }[];
 }
 
-/** After the program's own outputs come two for each check: the position of its first fault, and its culprit. */
-export interface Plan extends Schedule {
+/** After the program's own outputs come two for each check: the position of its first fault, and its bad indices. */
+export interface Schedule extends KernelSequence {
   readonly failures: readonly Check["fail"][];
-  readonly setup: Setup | undefined;
+  readonly prepacking: Prepacking | undefined;
 }
 
 function toLaunch(kernel: Fused, target: Target): Launch {
   if (kernel.kind === "gemm") return gemmLaunch(kernel, target);
-  return kernel.kind === "whole" ? wholeLaunch(kernel.value, target) : loopLaunch(kernel, target);
+  return kernel.kind === "opaque" ? opaqueLaunch(kernel.value, target) : loopLaunch(kernel, target);
 }
 
 /** `given` says where a value lies that these kernels do not compute. */
 function* layOut(
   apart: readonly Fused[],
   results: readonly Value[],
-  given: (value: Value) => PlanBuffer | undefined,
+  given: (value: Value) => ScheduleBuffer | undefined,
   target: Target,
   useArena: boolean,
-): Stepwise<Schedule> {
-  const kernels = joinSiblings(apart, results);
+): Stepwise<KernelSequence> {
+  const kernels = fuseHorizontally(apart, results);
   const launches = yield* mapStepwise(kernels, (kernel) => toLaunch(kernel, target));
-  const buffers: PlanBuffer[] = [];
+  const buffers: ScheduleBuffer[] = [];
   const bufferIndices = new Map<Value, number>();
   const indexOf = (value: Value): number => {
     if (!bufferIndices.has(value))
@@ -132,7 +132,7 @@ function* layOut(
   const words: number[] = [];
   const steps = yield* mapStepwise(
     launches,
-    ({ spec, parameters, buffers: operands, units, inOrder, work }): PlanStep => {
+    ({ spec, parameters, buffers: operands, units, inOrder, work }): ScheduledKernel => {
       for (const [name, operand] of Object.entries(operands)) {
         const block = arenaOffsets.get(bufferOf(operand));
         parameters[`${name}.slot`] = block === undefined ? 1 + indexOf(bufferOf(operand)) : 0;
@@ -158,49 +158,56 @@ function kernelsBehind(results: readonly Value[], kernels: readonly Fused[]): Fu
 }
 
 /** Without `useArena` every intermediate is a buffer of its own, which lets a test put guards around each. */
-export const makePlan = (program: Program, target: Target, useArena = true): Gradual<Plan> =>
-  new Gradual("schedule", () => planning(program, target, useArena));
+export const scheduleProgram = (program: Program, target: Target, useArena = true): Gradual<Schedule> =>
+  new Gradual("schedule", () => scheduling(program, target, useArena));
 
-function* planning(program: Program, target: Target, useArena: boolean): Stepwise<Plan> {
+function* scheduling(program: Program, target: Target, useArena: boolean): Stepwise<Schedule> {
   const { outputs, checks } = yield* legalize(program, target);
-  const roots = [...outputs, ...checks.flatMap(({ position, culprit }) => [position, culprit])];
+  const roots = [...outputs, ...checks.flatMap(({ position, badIndices }) => [position, badIndices])];
   const kernels = fuseEpilogues(yield* fuse(roots), roots);
   yield;
 
   const inputIndices = new Map(program.inputs.map((value, index) => [value, index]));
-  const given = (value: Value): PlanBuffer | undefined => {
+  const given = (value: Value): ScheduleBuffer | undefined => {
     const { primitive } = value;
     if (primitive.kind === "input") return { kind: "input", index: inputIndices.get(value) as number };
     return primitive.kind === "constant" ? { kind: "constant", tensor: primitive.tensor } : undefined;
   };
-  const schedule = (chosen: readonly Fused[], results: readonly Value[], find: typeof given): Stepwise<Schedule> =>
-    layOut(chosen, results, find, target, useArena);
+  const schedule = (
+    chosen: readonly Fused[],
+    results: readonly Value[],
+    find: typeof given,
+  ): Stepwise<KernelSequence> => layOut(chosen, results, find, target, useArena);
   const failures = checks.map(({ fail }) => fail);
-  if (!program.steadyInputs) return { ...(yield* schedule(kernels, roots, given)), failures, setup: undefined };
+  if (!program.invariantInputs) return { ...(yield* schedule(kernels, roots, given)), failures, prepacking: undefined };
 
-  const steady = steadyValues(roots, program.steadyInputs);
-  const [once, always] = [true, false].map((isSteady) =>
-    kernels.filter((kernel) => steady.has(writeOf(kernel)) === isSteady),
+  const invariant = invariantValues(roots, program.invariantInputs);
+  const [once, always] = [true, false].map((isInvariant) =>
+    kernels.filter((kernel) => invariant.has(writeOf(kernel)) === isInvariant),
   );
   const written = new Set(once.map(writeOf));
-  const prepared = [...new Set([...roots, ...always.flatMap(readsOf)].map(bufferOf))].filter((value) =>
+  const prepacked = [...new Set([...roots, ...always.flatMap(readsOf)].map(bufferOf))].filter((value) =>
     written.has(value),
   );
-  const preparedIndices = new Map(prepared.map((value, index) => [value, index]));
-  const find = (value: Value): PlanBuffer | undefined =>
-    preparedIndices.has(value) ? { kind: "prepared", index: preparedIndices.get(value) as number } : given(value);
+  const prepackedIndices = new Map(prepacked.map((value, index) => [value, index]));
+  const find = (value: Value): ScheduleBuffer | undefined =>
+    prepackedIndices.has(value) ? { kind: "prepacked", index: prepackedIndices.get(value) as number } : given(value);
 
-  const schedules = new LruCache<string, Gradual<Schedule>>(4);
-  const setup: Setup = {
+  const schedules = new LruCache<string, Gradual<KernelSequence>>(4);
+  const prepacking: Prepacking = {
     scheduleFor(indices) {
-      const wanted = indices.map((index) => prepared[index]);
-      const start = (): Stepwise<Schedule> => schedule(kernelsBehind(wanted, once), wanted, given);
+      const wanted = indices.map((index) => prepacked[index]);
+      const start = (): Stepwise<KernelSequence> => schedule(kernelsBehind(wanted, once), wanted, given);
       return schedules.get(`${indices}`) ?? schedules.set(`${indices}`, new Gradual("schedule", start));
     },
-    recipes: (yield* mapStepwise(prepared, recipeOf)).map(({ text, ingredients }) => ({
+    cacheKeys: (yield* mapStepwise(prepacked, cacheKeyOf)).map(({ text, dependencies }) => ({
       text,
-      ingredients: ingredients.map(given) as PlanBuffer[],
+      dependencies: dependencies.map(given) as ScheduleBuffer[],
     })),
   };
-  return { ...(yield* schedule(always, roots, find)), failures, setup: prepared.length > 0 ? setup : undefined };
+  return {
+    ...(yield* schedule(always, roots, find)),
+    failures,
+    prepacking: prepacked.length > 0 ? prepacking : undefined,
+  };
 }

@@ -37,8 +37,8 @@ function align(first: Body, second: Body): [Body, Body] | undefined {
   const split = sizeOf(own[0].shape) === sizeOf(other[0].shape) ? alignAxes(own, other[0].shape) : undefined;
   const matched = split && alignAxes(other, split[0].shape);
   if (!split || !matched || (split[0].shape.at(-1) ?? 0) < MIN_ROW) return undefined;
-  const isSteady = [...split, ...matched].every(({ strides }) => strides.at(-1) === 0 || strides.at(-1) === 1);
-  return isSteady ? [withViews(first, split), withViews(second, matched)] : undefined;
+  const areDense = [...split, ...matched].every(({ strides }) => strides.at(-1) === 0 || strides.at(-1) === 1);
+  return areDense ? [withViews(first, split), withViews(second, matched)] : undefined;
 }
 
 /** One body that does the work of both, unless the second reads what the first writes elsewhere. */
@@ -94,7 +94,7 @@ interface Open {
 /** A value that only its own kernel now reads need not be written. */
 function withoutDeadStores(kernels: readonly Fused[], results: readonly Value[]): Fused[] {
   const needed = new Set([...results, ...kernels.flatMap(readsOf)].map(bufferOf));
-  for (const kernel of kernels) if (kernel.kind === "whole") needed.add(kernel.value);
+  for (const kernel of kernels) if (kernel.kind === "opaque") needed.add(kernel.value);
   return kernels.map((kernel) => {
     if (kernel.kind !== "map") return kernel;
     const { formula, operands } = kernel.store;
@@ -106,7 +106,7 @@ function withoutDeadStores(kernels: readonly Fused[], results: readonly Value[])
   });
 }
 
-export function joinSiblings(kernels: readonly Fused[], results: readonly Value[]): Fused[] {
+export function fuseHorizontally(kernels: readonly Fused[], results: readonly Value[]): Fused[] {
   const result: (Fused | undefined)[] = [...kernels];
   let open: Open[] = [];
   for (const [position, kernel] of kernels.entries()) {

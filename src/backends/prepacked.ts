@@ -1,7 +1,7 @@
-// Keeps what a plan's setup made from the weights. Plans for other shapes find it here, so a model's packed weights
+// Keeps what a plan's prepacking made from the weights. Plans for other shapes find it here, so a model's packed weights
 // exist once, and they are freed with the tensors that they were made from.
 
-import type { Setup } from "../compiler/schedule/plan.ts";
+import type { Prepacking } from "../compiler/schedule/schedule.ts";
 import type { TypedArray } from "../core/dtypes.ts";
 import { LruCache } from "../core/lru.ts";
 import type { Suspendable } from "../core/suspension.ts";
@@ -18,22 +18,22 @@ function identityOf(storage: TypedArray): number {
   return identities.get(storage) as number;
 }
 
-/** The setup's outputs. `ingredients` has the storage for each of its recipes, and `run` computes those that are missing. */
-export function* findPrepared(
-  { recipes }: Setup,
-  ingredients: readonly (readonly TypedArray[])[],
+/** The prepacking's outputs. `dependencies` has the storage for each of its cache keys, and `run` computes those that are missing. */
+export function* findPrepacked(
+  { cacheKeys }: Prepacking,
+  dependencies: readonly (readonly TypedArray[])[],
   run: (missing: readonly number[]) => Suspendable<TypedArray[]>,
 ): Suspendable<TypedArray[]> {
-  const keys = recipes.map(({ text }, i) => `${ingredients[i].map(identityOf)} ${text}`);
-  const forms = ingredients.map(([weight]) => weight && formsOf(weight));
-  const prepared = keys.map((key, i) => forms[i]?.get(key));
-  const missing = prepared.flatMap((form, i) => (form ? [] : i));
+  const keys = cacheKeys.map(({ text }, i) => `${dependencies[i].map(identityOf)} ${text}`);
+  const forms = dependencies.map(([weight]) => weight && formsOf(weight));
+  const prepacked = keys.map((key, i) => forms[i]?.get(key));
+  const missing = prepacked.flatMap((form, i) => (form ? [] : i));
   const fresh = missing.length > 0 ? yield* run(missing) : [];
   for (const [at, i] of missing.entries()) {
-    prepared[i] = fresh[at];
+    prepacked[i] = fresh[at];
     forms[i]?.set(keys[i], fresh[at]);
   }
-  return prepared as TypedArray[];
+  return prepacked as TypedArray[];
 }
 
 function formsOf(weight: TypedArray): LruCache<string, TypedArray> {
