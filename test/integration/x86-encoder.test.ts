@@ -25,6 +25,8 @@ const hex = (value: number) => `0x${BigInt.asUintN(64, BigInt(value)).toString(1
 const NAMES: Record<string, (n: number) => string> = {
   q: (n) => (n < 8 ? `r${LOW[n]}` : `r${n}`),
   d: (n) => (n < 8 ? `e${LOW[n]}` : `r${n}d`),
+  w: (n) => (n < 8 ? LOW[n] : `r${n}w`),
+  b: (n) => (n < 8 ? `${LOW[n].replace("x", "")}l` : `r${n}b`),
   x: (n) => `xmm${n}`,
   y: (n) => `ymm${n}`,
 };
@@ -71,6 +73,15 @@ const PATTERNS: Partial<Record<VectorMnemonic | keyof typeof INTEGER_FORMS, stri
   vpextrw: "dM,xR,I",
   vpextrd: "dM,xR,I",
   "mov.store": "qM,qR",
+  "mov.dword": "dR,dM",
+  "mov.storeByte": "mM,bR",
+  "mov.storeWord": "wM,wR",
+  "mov.storeDword": "dM,dR",
+  "movsx.byte": "qR,mM",
+  "movsx.word": "qR,mM",
+  xchg: "mM,dR",
+  "lock xadd": "mM,dR",
+  "lock cmpxchg": "mM,dR",
   movsxd: "qR,dM",
   "movzx.byte": "dR,mM",
   "movzx.word": "dR,mM",
@@ -135,8 +146,19 @@ test("instructions with constants, shifts, the stack and jumps", () => {
       code.vector("shift", SHIFT_EXTENSIONS[shift], n, 15 - n, 23);
       expected.push(`${name} ymm${n},ymm${15 - n},0x17`);
     }
-    for (const method of ["push", "pop", "jumpTo", "divide"] as const) code[method](n);
-    expected.push(`push ${NAMES.q(n)}`, `pop ${NAMES.q(n)}`, `jmp ${NAMES.q(n)}`, `div ${NAMES.d(n)}`);
+    for (const name of ["shl", "shr", "sar"] as const) {
+      code.shift(name, n, 23);
+      code.shift(name, n);
+      expected.push(`${name} ${NAMES.q(n)},0x17`, `${name} ${NAMES.q(n)},cl`);
+    }
+    for (const method of ["call", "push", "pop", "jumpTo", "divide"] as const) code[method](n);
+    expected.push(
+      `call ${NAMES.q(n)}`,
+      `push ${NAMES.q(n)}`,
+      `pop ${NAMES.q(n)}`,
+      `jmp ${NAMES.q(n)}`,
+      `div ${NAMES.d(n)}`,
+    );
   }
   for (const name of Object.keys(PREFETCH_FORMS)) {
     for (const { operand, text } of MEMORY) {
@@ -148,8 +170,8 @@ test("instructions with constants, shifts, the stack and jumps", () => {
     code.bare(name as "ret");
     expected.push(name);
   }
-  const JUMPS = { "==": "je", "!=": "jne", "<": "jl", ">=": "jge", "<=": "jle", ">": "jg" };
-  for (const condition of Object.keys(CONDITION_CODES) as (keyof typeof JUMPS)[]) {
+  const JUMPS = { "==": "je", "!=": "jne", "<": "jl", ">=": "jge", "<=": "jle", ">": "jg", always: "jmp" };
+  for (const condition of [...Object.keys(CONDITION_CODES), "always"] as (keyof typeof JUMPS)[]) {
     const land = code.branch(condition);
     code.branch(condition, 16);
     land();

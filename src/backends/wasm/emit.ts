@@ -1,9 +1,13 @@
 // A kernel as a WebAssembly module that imports a shared memory and exports one function, `run`.
+// A kernel that calls others also imports the table that holds them.
 
 import {
   type Address,
   ARGUMENT_COUNT,
+  type AtomicInstruction,
+  type Block,
   type Condition,
+  type ControlInstruction,
   type Instruction,
   type IntOperand,
   type Kernel,
@@ -13,20 +17,43 @@ import { encodeText } from "../../core/text.ts";
 
 export const MAX_PAGES = 65536;
 
-const [I32, V128, NO_RESULT] = [0x7f, 0x7b, 0x40];
+const [I32, V128, FUNCREF, NO_RESULT] = [0x7f, 0x7b, 0x70, 0x40];
 const OP = {
+  block: 0x02,
   loop: 0x03,
   if: 0x04,
+  else: 0x05,
   end: 0x0b,
+  branch: 0x0c,
   branchIf: 0x0d,
+  return: 0x0f,
+  callIndirect: 0x11,
+  drop: 0x1a,
   select: 0x1b,
   get: 0x20,
   set: 0x21,
-  load: 0x28,
-  store: 0x36,
   constant: 0x41,
+  constant64: 0x42,
+  multiply64: 0x7e,
+  extendTo64: 0xac,
 };
-const INTEGER = { add: 0x6a, sub: 0x6b, mul: 0x6c, div: 0x6e, rem: 0x70, and: 0x71 };
+const INTEGER = {
+  add: 0x6a,
+  sub: 0x6b,
+  mul: 0x6c,
+  div: 0x6e,
+  rem: 0x70,
+  and: 0x71,
+  or: 0x72,
+  xor: 0x73,
+  shl: 0x74,
+  sar: 0x75,
+  shr: 0x76,
+};
+const LOADS = { i8: 0x2c, u8: 0x2d, i16: 0x2e, u16: 0x2f, i32: 0x28, u32: 0x28, pointer: 0x28 };
+const STORES = { i8: 0x3a, u8: 0x3a, i16: 0x3b, u16: 0x3b, i32: 0x36, u32: 0x36, pointer: 0x36 };
+/** The numbers that follow the atomic prefix. */
+const ATOMIC = { notify: 0, wait: 1, atomicLoad: 0x10, atomicStore: 0x17, atomicAdd: 0x1e, compareExchange: 0x48 };
 const COMPARE = { "==": 0x46, "!=": 0x47, "<": 0x48, ">": 0x4a, "<=": 0x4c, ">=": 0x4e };
 
 /** The numbers that follow the SIMD prefix. */
@@ -100,6 +127,9 @@ const section = (id: number, bytes: readonly number[]): number[] => [id].concat(
 class Emitter {
   readonly bytes: number[] = [];
   readonly #fusesMultiplyAdd: boolean;
+  /** The open labels, innermost last. Those that are true end a loop. */
+  readonly #labels: boolean[] = [];
+  hasCalls = false;
 
   constructor(fusesMultiplyAdd: boolean) {
     this.#fusesMultiplyAdd = fusesMultiplyAdd;
@@ -107,7 +137,7 @@ class Emitter {
 
   #get(...operands: (Register | IntOperand)[]): void {
     for (const operand of operands) {
-      if (typeof operand === "number") this.bytes.push(OP.constant, ...signed(operand));
+      if (typeof operand === "number") this.bytes.push(OP.constant, ...signed(operand | 0));
       else this.bytes.push(OP.get, ...unsigned(operand.id));
     }
   }
@@ -123,7 +153,10 @@ class Emitter {
       this.#get(index);
       this.bytes.push(INTEGER.add);
     }
-    return [0, ...unsigned(offset)];
+    if (offset >= 0) return [0, ...unsigned(offset)];
+    this.#get(offset);
+    this.bytes.push(INTEGER.add);
+    return [0, 0];
   }
 
   #laneAddress(at: Address, stride: Register, lane: number): number[] {
@@ -143,7 +176,7 @@ class Emitter {
     this.bytes.push(COMPARE[is]);
   }
 
-  block(block: readonly Instruction[]): void {
+  block(block: Block): void {
     for (const instruction of block) {
       this.#instruction(instruction);
       if ("to" in instruction) this.bytes.push(OP.set, ...unsigned(instruction.to.id));
@@ -194,6 +227,68 @@ class Emitter {
     }
   }
 
+  #atomic(instruction: Exclude<AtomicInstruction, { op: "pause" }>): void {
+    const { bytes } = this;
+    const [, ...offset] = this.#address(instruction.at);
+    if ("expected" in instruction) this.#get(instruction.expected);
+    if ("from" in instruction) this.#get(instruction.from);
+    // The number of threads to wake has no sign, so this is all of them.
+    if (instruction.op === "notify") this.#get(-1);
+    if (instruction.op === "wait") {
+      // The timeout is in nanoseconds, and a negative one never ends.
+      this.#get(instruction.microseconds ?? -1);
+      bytes.push(OP.extendTo64, OP.constant64, ...signed(1000), OP.multiply64);
+    }
+    const FOUR_BYTE_ALIGNMENT = 2;
+    bytes.push(0xfe, ATOMIC[instruction.op], FOUR_BYTE_ALIGNMENT, ...offset);
+    if (instruction.op === "wait" || instruction.op === "notify") bytes.push(OP.drop);
+  }
+
+  #labelled(opcode: number, endsLoop: boolean, write: () => void): void {
+    this.bytes.push(opcode, NO_RESULT);
+    this.#labels.push(endsLoop);
+    write();
+    this.#labels.pop();
+    this.bytes.push(OP.end);
+  }
+
+  #control(instruction: ControlInstruction): void {
+    const { bytes } = this;
+    switch (instruction.op) {
+      case "if":
+        this.#test(instruction.condition);
+        this.#labelled(OP.if, false, () => {
+          this.block(instruction.body);
+          if (instruction.otherwise.length > 0) bytes.push(OP.else);
+          this.block(instruction.otherwise);
+        });
+        break;
+      case "loop": {
+        const { condition, body } = instruction;
+        if (condition) this.#test(condition);
+        this.#labelled(condition ? OP.if : OP.block, true, () =>
+          this.#labelled(OP.loop, false, () => {
+            this.block(body);
+            if (condition) this.#test(condition);
+            bytes.push(condition ? OP.branchIf : OP.branch, 0);
+          }),
+        );
+        break;
+      }
+      case "break":
+        bytes.push(OP.branch, ...unsigned(this.#labels.length - 1 - this.#labels.lastIndexOf(true)));
+        break;
+      case "return":
+        this.#get(instruction.from);
+        bytes.push(OP.return);
+        break;
+      case "call":
+        this.hasCalls = true;
+        this.#get(...instruction.args, instruction.callee);
+        bytes.push(OP.callIndirect, 0, 0);
+    }
+  }
+
   /** Leaves the result, if there is one, on the stack. */
   #instruction(instruction: Instruction): void {
     const { bytes } = this;
@@ -212,12 +307,12 @@ class Emitter {
         break;
       }
       case "loadInt":
-        bytes.push(OP.load, ...this.#address(instruction.at));
+        bytes.push(LOADS[instruction.type], ...this.#address(instruction.at));
         break;
-      case "storeWord": {
+      case "storeInt": {
         const access = this.#address(instruction.at);
         this.#get(instruction.from);
-        bytes.push(OP.store, ...access);
+        bytes.push(STORES[instruction.type], ...access);
         break;
       }
       case "constant":
@@ -265,17 +360,21 @@ class Emitter {
       case "store":
         this.#store(instruction);
         break;
-      case "if":
-      case "while":
-        this.#test(instruction.condition);
-        bytes.push(OP.if, NO_RESULT);
-        if (instruction.op === "while") bytes.push(OP.loop, NO_RESULT);
-        this.block(instruction.body);
-        if (instruction.op === "while") {
-          this.#test(instruction.condition);
-          bytes.push(OP.branchIf, 0, OP.end);
-        }
-        bytes.push(OP.end);
+      case "atomicLoad":
+      case "atomicStore":
+      case "atomicAdd":
+      case "compareExchange":
+      case "wait":
+      case "notify":
+        this.#atomic(instruction);
+        break;
+      // WebAssembly has no such hints, and no stores that pass the caches by.
+      case "pause":
+      case "prefetch":
+      case "fence":
+        break;
+      default:
+        this.#control(instruction);
     }
   }
 }
@@ -287,13 +386,15 @@ export function emitWasm({ body, registers }: Kernel, fusesMultiplyAdd: boolean)
   const code = unsigned(locals.length).concat(
     locals.flatMap(({ kind }) => [1, kind === "vec" ? V128 : I32]),
     emitter.bytes,
-    OP.end,
+    [OP.constant, 0, OP.end],
   );
-  const [FUNCTION_TYPE, MEMORY, SHARED_WITH_MAXIMUM] = [0x60, 2, 3];
+  const [FUNCTION_TYPE, TABLE, MEMORY, NO_MAXIMUM, SHARED_WITH_MAXIMUM] = [0x60, 1, 2, 0, 3];
+  const imports = [[...name("host"), ...name("memory"), MEMORY, SHARED_WITH_MAXIMUM, 0, ...unsigned(MAX_PAGES)]];
+  if (emitter.hasCalls) imports.push([...name("host"), ...name("table"), TABLE, FUNCREF, NO_MAXIMUM, 0]);
   return Uint8Array.from(
     [0, ...encodeText("asm"), 1, 0, 0, 0].concat(
-      section(1, [1, FUNCTION_TYPE, ...sized(new Array(ARGUMENT_COUNT).fill(I32)), 0]),
-      section(2, [1, ...name("host"), ...name("memory"), MEMORY, SHARED_WITH_MAXIMUM, 0, ...unsigned(MAX_PAGES)]),
+      section(1, [1, FUNCTION_TYPE, ...sized(new Array(ARGUMENT_COUNT).fill(I32)), 1, I32]),
+      section(2, [imports.length, ...imports.flat()]),
       section(3, [1, 0]),
       section(7, [1, ...name("run"), 0, 0]),
       section(10, [1].concat(sized(code))),

@@ -69,6 +69,15 @@ export const SHIFT_EXTENSIONS = { shr: 2, sar: 4, shl: 6 } as const;
 export const INTEGER_FORMS = {
   mov: [true, 0x8b],
   "mov.store": [true, 0x89],
+  "mov.dword": [false, 0x8b],
+  "mov.storeByte": [false, 0x88],
+  "mov.storeWord": [false, 0x89],
+  "mov.storeDword": [false, 0x89],
+  "movsx.byte": [true, 0x0f, 0xbe],
+  "movsx.word": [true, 0x0f, 0xbf],
+  xchg: [false, 0x87],
+  "lock xadd": [false, 0x0f, 0xc1],
+  "lock cmpxchg": [false, 0x0f, 0xb1],
   movsxd: [true, 0x63],
   "movzx.byte": [false, 0x0f, 0xb6],
   "movzx.word": [false, 0x0f, 0xb7],
@@ -76,11 +85,24 @@ export const INTEGER_FORMS = {
   add: [true, 0x03],
   sub: [true, 0x2b],
   and: [true, 0x23],
+  or: [true, 0x0b],
+  xor: [true, 0x33],
   cmp: [true, 0x3b],
   imul: [true, 0x0f, 0xaf],
   cmovl: [true, 0x0f, 0x4c],
   cmovg: [true, 0x0f, 0x4f],
 } as const;
+
+export type IntegerMnemonic = keyof typeof INTEGER_FORMS;
+
+const PREFIXES: Partial<Record<IntegerMnemonic, number>> = {
+  "mov.storeWord": 0x66,
+  "lock xadd": 0xf0,
+  "lock cmpxchg": 0xf0,
+};
+
+/** The opcode extensions of the scalar shifts. */
+export const SCALAR_SHIFTS = { shl: 4, shr: 5, sar: 7 } as const;
 
 /** Instructions of the form `op registerOrMemory, constant`: their opcode and its extension. */
 export const IMMEDIATE_FORMS = {
@@ -88,6 +110,8 @@ export const IMMEDIATE_FORMS = {
   add: [0x81, 0],
   sub: [0x81, 5],
   and: [0x81, 4],
+  or: [0x81, 1],
+  xor: [0x81, 6],
   cmp: [0x81, 7],
 } as const;
 
@@ -99,6 +123,8 @@ export const CONDITION_CODES = { "==": 0x4, "!=": 0x5, "<": 0xc, ">=": 0xd, "<="
 export const BARE_FORMS = {
   ret: [0xc3],
   vzeroupper: [0xc5, 0xf8, 0x77],
+  pause: [0xf3, 0x90],
+  syscall: [0x0f, 0x05],
   sfence: [0x0f, 0xae, 0xf8],
   cpuid: [0x0f, 0xa2],
   xgetbv: [0x0f, 0x01, 0xd0],
@@ -152,16 +178,25 @@ export class Assembler {
     }
   }
 
-  #legacy(wide: boolean, opcode: readonly number[], register: number, operand: RegisterOrMemory): void {
+  #legacy(
+    wide: boolean,
+    opcode: readonly number[],
+    register: number,
+    operand: RegisterOrMemory,
+    needsRex = false,
+  ): void {
     const rex = (wide ? 8 : 0) | ((register >> 3) << 2) | extensionBits(operand);
-    if (rex) this.#bytes.push(0x40 | rex);
+    if (rex || needsRex) this.#bytes.push(0x40 | rex);
     this.#bytes.push(...opcode);
     this.#operands(register, operand);
   }
 
-  integer(name: keyof typeof INTEGER_FORMS, register: number, operand: RegisterOrMemory): void {
+  integer(name: IntegerMnemonic, register: number, operand: RegisterOrMemory): void {
     const [wide, ...opcode] = INTEGER_FORMS[name];
-    this.#legacy(wide, opcode, register, operand);
+    const prefix = PREFIXES[name];
+    if (prefix) this.#bytes.push(prefix);
+    // Without a REX prefix, byte registers 4 to 7 are AH to BH.
+    this.#legacy(wide, opcode, register, operand, name === "mov.storeByte" && register >= RSP);
   }
 
   immediate(name: keyof typeof IMMEDIATE_FORMS, operand: RegisterOrMemory, value: number): void {
@@ -175,6 +210,12 @@ export class Assembler {
   multiplyImmediate(register: number, operand: RegisterOrMemory, value: number): void {
     this.#legacy(true, [0x69], register, operand);
     this.#word(value);
+  }
+
+  /** Without a count, it shifts by CL. */
+  shift(name: keyof typeof SCALAR_SHIFTS, operand: RegisterOrMemory, count?: number): void {
+    this.#legacy(true, [count === undefined ? 0xd3 : 0xc1], SCALAR_SHIFTS[name], operand);
+    if (count !== undefined) this.#bytes.push(count);
   }
 
   /** Divides EDX:EAX, without sign. */
@@ -196,6 +237,9 @@ export class Assembler {
   jumpTo(register: number): void {
     this.#legacy(false, [0xff], 4, register);
   }
+  call(operand: RegisterOrMemory): void {
+    this.#legacy(false, [0xff], 2, operand);
+  }
   bare(name: keyof typeof BARE_FORMS): void {
     this.#bytes.push(...BARE_FORMS[name]);
   }
@@ -213,8 +257,9 @@ export class Assembler {
   }
 
   /** Jumps back to `target`. Without one, it returns a function that makes the jump land where it is called. */
-  branch(condition: keyof typeof CONDITION_CODES, target?: number): () => void {
-    this.#bytes.push(0x0f, 0x80 | CONDITION_CODES[condition]);
+  branch(condition: keyof typeof CONDITION_CODES | "always", target?: number): () => void {
+    if (condition === "always") this.#bytes.push(0xe9);
+    else this.#bytes.push(0x0f, 0x80 | CONDITION_CODES[condition]);
     const end = this.position + 4;
     this.#word((target ?? end) - end);
     return () => this.#patch(end - 4, this.position - end);

@@ -1,8 +1,18 @@
-// A kernel as an x86-64 function of the System V calling convention.
+// A kernel as an x86-64 function: its entry and exit, its control flow and its calls.
 
-import type { Condition, Instruction, Int, Kernel, Target } from "../../compiler/ir/instructions.ts";
-import { Assembler, RAX, RBP, RBX, RCX, RDI, RDX, type RegisterOrMemory, RSI, RSP } from "./assembler.ts";
+import type {
+  Block,
+  Condition,
+  Instruction,
+  InstructionOf,
+  IntOperand,
+  Kernel,
+  Target,
+} from "../../compiler/ir/instructions.ts";
+import { type Abi, LINUX_ABI, type StackSlot } from "./abi.ts";
+import { Assembler, RAX, RDX, RSP } from "./assembler.ts";
 import { Frame } from "./frame.ts";
+import { ScalarEmitter } from "./scalars.ts";
 import { VectorEmitter } from "./vectors.ts";
 
 /** 12 sums, 2 vectors of B and 1 of A take 15 of the 16 registers. */
@@ -15,48 +25,50 @@ export const X86_TARGET: Target = {
   tile: { rows: 6, vectors: 2 },
 };
 
-const ARGUMENTS = [RDI, RSI, RDX, RCX, 8];
-const CALLEE_SAVED = [RBX, RBP, 12, 13, 14, 15];
 const PREFETCHES = { read: "prefetcht1", write: "prefetchw" } as const;
 const OPPOSITES = { "<": ">=", "<=": ">", "==": "!=", "!=": "==", ">=": "<", ">": "<=" } as const;
 
+/** Makes a forward jump land at the current position. */
+type Landing = () => void;
+
 class Emitter {
   readonly code = new Assembler();
+  readonly #abi: Abi;
   readonly #frame: Frame;
+  readonly #scalars: ScalarEmitter;
   readonly #vectors: VectorEmitter;
+  readonly #returns: Landing[] = [];
+  /** The jumps out of the innermost loop. */
+  #breaks: Landing[] = [];
 
-  constructor(kernel: Kernel) {
-    this.#frame = new Frame(kernel, this.code);
+  constructor(kernel: Kernel, abi: Abi) {
+    this.#abi = abi;
+    this.#frame = new Frame(kernel, this.code, abi);
+    this.#scalars = new ScalarEmitter(this.code, this.#frame);
     this.#vectors = new VectorEmitter(this.code, this.#frame);
   }
 
   function({ body, registers }: Kernel): void {
-    const { code } = this;
-    for (const register of CALLEE_SAVED) code.push(register);
+    const [code, frame, { calleeSaved }] = [this.code, this.#frame, this.#abi];
+    for (const register of calleeSaved) code.push(register);
     const setStackBytes = code.reserveStack();
     // By way of the stack, since one argument's register may be another's place.
-    const saved = ARGUMENTS.map((register) => {
-      const slot = this.#frame.reserve(8);
-      code.integer("mov.store", register, slot);
+    const saved = this.#abi.arguments.map((register) => {
+      const slot = frame.reserve(8);
+      frame.move(slot, register);
       return slot;
     });
-    for (const [i, slot] of saved.entries()) this.#move(this.#frame.place(registers[i]), slot);
+    for (const [i, slot] of saved.entries()) frame.move(frame.place(registers[i]), slot);
     this.#block(body);
-    setStackBytes(this.#frame.stackBytes);
-    code.immediate("add", RSP, this.#frame.stackBytes);
-    for (const register of CALLEE_SAVED.toReversed()) code.pop(register);
+    frame.set(RAX, 0);
+    for (const land of this.#returns) land();
+    // With the return address and the saved registers, a frame is a multiple of 16 bytes.
+    frame.reserve((frame.stackBytes + 8 * (calleeSaved.length + 1)) % 16);
+    setStackBytes(frame.stackBytes);
+    code.immediate("add", RSP, frame.stackBytes);
+    for (const register of calleeSaved.toReversed()) code.pop(register);
     code.bare("vzeroupper");
     code.bare("ret");
-  }
-
-  #move(to: RegisterOrMemory, from: RegisterOrMemory): void {
-    if (to === from) return;
-    if (typeof to === "number") this.code.integer("mov", to, from);
-    else if (typeof from === "number") this.code.integer("mov.store", from, to);
-    else {
-      this.#move(RAX, from);
-      this.#move(to, RAX);
-    }
   }
 
   #compare({ left, right }: Condition): void {
@@ -64,55 +76,96 @@ class Emitter {
     else this.code.integer("cmp", this.#frame.inRegister(left, RAX), this.#frame.place(right));
   }
 
-  #arithmetic({ fn, to, a, b }: Extract<Instruction, { op: "int" }>): void {
-    const { code } = this;
-    const [target, first] = [to, a].map((register) => this.#frame.place(register));
-    if (fn === "div" || fn === "rem") {
-      this.#move(RAX, first);
-      code.immediate("mov", RDX, 0);
-      code.divide(this.#frame.place(b as Int));
-      this.#move(target, fn === "div" ? RAX : RDX);
-      return;
-    }
-    const second = typeof b === "number" ? RDX : this.#frame.place(b);
-    const work = typeof target === "number" && target !== second ? target : RAX;
-    if (typeof b === "number" && fn === "mul") code.multiplyImmediate(work, first, b);
-    else {
-      this.#move(work, first);
-      if (fn === "min" || fn === "max") {
-        if (typeof b === "number") code.immediate("mov", RDX, b);
-        code.integer("cmp", work, second);
-        code.integer(fn === "min" ? "cmovg" : "cmovl", work, second);
-      } else if (typeof b === "number") code.immediate(fn as "add" | "sub" | "and", work, b);
-      else code.integer(fn === "mul" ? "imul" : fn, work, second);
-    }
-    this.#move(target, work);
+  #skipUnless(condition: Condition): Landing {
+    this.#compare(condition);
+    return this.code.branch(OPPOSITES[condition.is]);
   }
 
-  #block(block: readonly Instruction[]): void {
+  #loop({ condition, body }: InstructionOf<"loop">): void {
+    const outer = this.#breaks;
+    this.#breaks = condition ? [this.#skipUnless(condition)] : [];
+    const top = this.code.position;
+    this.#block(body);
+    if (condition) this.#compare(condition);
+    this.code.branch(condition?.is ?? "always", top);
+    for (const land of this.#breaks) land();
+    this.#breaks = outer;
+  }
+
+  #if({ condition, body, otherwise }: InstructionOf<"if">): void {
+    const landElse = this.#skipUnless(condition);
+    this.#block(body);
+    const landEnd = otherwise.length > 0 ? this.code.branch("always") : undefined;
+    landElse();
+    this.#block(otherwise);
+    landEnd?.();
+  }
+
+  /** A copy on the stack, which is safe while registers are filled with arguments. */
+  #onStack(operand: IntOperand): StackSlot {
+    const slot = this.#frame.reserve(8);
+    this.#frame.set(slot, operand);
+    return slot;
+  }
+
+  #call({ to, callee, args }: InstructionOf<"call">): void {
+    const [target, ...slots] = [callee, ...args].map((operand) => this.#onStack(operand));
+    for (const [i, register] of this.#abi.arguments.entries()) this.#frame.move(register, slots[i]);
+    this.code.call(target);
+    this.#scalars.extend(to, RAX, "i32");
+  }
+
+  #wait({ at, expected, microseconds }: InstructionOf<"wait">): void {
+    const frame = this.#frame;
+    const address = frame.reserve(8);
+    this.code.integer("lea", RAX, frame.address(at));
+    frame.move(address, RAX);
+    const timeout = microseconds === undefined ? undefined : this.#onStack(microseconds);
+    const operands = { address, expected: this.#onStack(expected), microseconds: timeout };
+    this.#abi.wait(this.code, operands, (bytes) => frame.reserve(bytes));
+  }
+
+  #block(block: Block): void {
     for (const instruction of block) this.#instruction(instruction);
   }
 
   #instruction(instruction: Instruction): void {
-    const { code } = this;
-    const frame = this.#frame;
+    const [code, frame, scalars] = [this.code, this.#frame, this.#scalars];
     switch (instruction.op) {
       case "set":
-        if (typeof instruction.from === "number") code.immediate("mov", frame.place(instruction.to), instruction.from);
-        else this.#move(frame.place(instruction.to), frame.place(instruction.from));
+        frame.set(frame.place(instruction.to), instruction.from);
         break;
       case "int":
-        this.#arithmetic(instruction);
+        scalars.arithmetic(instruction);
         break;
-      case "loadInt": {
-        const target = frame.place(instruction.to);
-        const work = typeof target === "number" ? target : RAX;
-        code.integer(instruction.word ? "mov" : "movsxd", work, frame.address(instruction.at));
-        this.#move(target, work);
+      case "loadInt":
+        scalars.extend(instruction.to, frame.address(instruction.at), instruction.type);
         break;
-      }
-      case "storeWord":
-        code.integer("mov.store", frame.inRegister(instruction.from, RDX), frame.address(instruction.at));
+      case "storeInt":
+        scalars.store(instruction);
+        break;
+      // A plain load is sequentially consistent, since every atomic write is a locked instruction.
+      case "atomicLoad":
+        scalars.extend(instruction.to, frame.address(instruction.at), "i32");
+        break;
+      case "atomicStore":
+        scalars.exchange("xchg", instruction.at, instruction.from);
+        break;
+      case "atomicAdd":
+        scalars.exchange("lock xadd", instruction.at, instruction.from);
+        scalars.extend(instruction.to, RDX, "i32");
+        break;
+      case "compareExchange":
+        scalars.compareExchange(instruction);
+        break;
+      case "wait":
+        this.#wait(instruction);
+        break;
+      case "notify":
+        this.#abi.notify(code, frame.address(instruction.at));
+        break;
+      case "pause":
+        code.bare("pause");
         break;
       case "prefetch":
         code.prefetch(PREFETCHES[instruction.hint], frame.address(instruction.at));
@@ -126,28 +179,30 @@ class Emitter {
           Array.from({ length: X86_TARGET.lanes }, (_, lane) => instruction.bits + lane * instruction.step),
         );
         break;
-      case "while":
-      case "if": {
-        const { condition } = instruction;
-        this.#compare(condition);
-        const landHere = code.branch(OPPOSITES[condition.is]);
-        const top = code.position;
-        this.#block(instruction.body);
-        if (instruction.op === "while") {
-          this.#compare(condition);
-          code.branch(condition.is, top);
-        }
-        landHere();
+      case "loop":
+        this.#loop(instruction);
         break;
-      }
+      case "if":
+        this.#if(instruction);
+        break;
+      case "break":
+        this.#breaks.push(code.branch("always"));
+        break;
+      case "return":
+        frame.set(RAX, instruction.from);
+        this.#returns.push(code.branch("always"));
+        break;
+      case "call":
+        this.#call(instruction);
+        break;
       default:
         this.#vectors.emit(instruction);
     }
   }
 }
 
-export function emitX86(kernel: Kernel): Uint8Array {
-  const emitter = new Emitter(kernel);
+export function emitX86(kernel: Kernel, abi: Abi = LINUX_ABI): Uint8Array {
+  const emitter = new Emitter(kernel, abi);
   emitter.function(kernel);
   return emitter.code.finish();
 }

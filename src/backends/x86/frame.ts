@@ -1,12 +1,11 @@
-import type { Address, Int, Kernel, Register, Vec } from "../../compiler/ir/instructions.ts";
+import { allocateRegisters } from "../../compiler/ir/allocation.ts";
+import type { Address, IntOperand, Kernel, Register, Vec } from "../../compiler/ir/instructions.ts";
+import type { Abi, StackSlot } from "./abi.ts";
 import { type Assembler, type Memory, RAX, RBP, RBX, RCX, RDI, type RegisterOrMemory, RSI, RSP } from "./assembler.ts";
-import { allocateRegisters } from "./registers.ts";
 
 /** RAX and RDX are left out, for division and for operands that lie on the stack; so is the last vector register. */
-const AVAILABLE = {
-  int: [RCX, RSI, RDI, RBX, RBP, 8, 9, 10, 11, 12, 13, 14, 15],
-  vec: Array.from({ length: 15 }, (_, i) => i),
-};
+const INTEGER_REGISTERS = [RCX, RSI, RDI, RBX, RBP, 8, 9, 10, 11, 12, 13, 14, 15];
+const VECTOR_REGISTERS = Array.from({ length: 15 }, (_, i) => i);
 
 /** Where each of a kernel's values lies: in a register, on the stack, or in the constant pool. */
 export class Frame {
@@ -14,12 +13,15 @@ export class Frame {
   readonly #places: Map<Register, RegisterOrMemory>;
   stackBytes = 0;
 
-  constructor(kernel: Kernel, code: Assembler) {
+  constructor(kernel: Kernel, code: Assembler, abi: Abi) {
     this.#code = code;
-    this.#places = allocateRegisters(kernel, AVAILABLE);
+    this.#places = allocateRegisters(kernel, {
+      int: { available: INTEGER_REGISTERS, preserved: abi.calleeSaved },
+      vec: { available: VECTOR_REGISTERS, preserved: [] },
+    });
   }
 
-  reserve(bytes: number): Memory {
+  reserve(bytes: number): StackSlot {
     this.stackBytes += bytes;
     return { base: RSP, offset: this.stackBytes - bytes };
   }
@@ -33,11 +35,27 @@ export class Frame {
     this.#places.set(register, this.#code.constant(words));
   }
 
-  /** The integer's register, or `spare` once it has been loaded there. */
-  inRegister(register: Int, spare: number): number {
-    const place = this.place(register);
+  /** Copies an integer. From memory to memory, it goes through RAX. */
+  move(to: RegisterOrMemory, from: RegisterOrMemory): void {
+    if (to === from) return;
+    if (typeof to === "number") this.#code.integer("mov", to, from);
+    else if (typeof from === "number") this.#code.integer("mov.store", from, to);
+    else {
+      this.move(RAX, from);
+      this.move(to, RAX);
+    }
+  }
+
+  set(to: RegisterOrMemory, from: IntOperand): void {
+    if (typeof from === "number") this.#code.immediate("mov", to, from);
+    else this.move(to, this.place(from));
+  }
+
+  /** The operand's register, or `spare` once it has been loaded there. */
+  inRegister(operand: IntOperand, spare: number): number {
+    const place = typeof operand === "number" ? undefined : this.place(operand);
     if (typeof place === "number") return place;
-    this.#code.integer("mov", spare, place);
+    this.set(spare, operand);
     return spare;
   }
 

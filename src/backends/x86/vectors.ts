@@ -17,9 +17,9 @@ import {
 } from "./assembler.ts";
 import type { Frame } from "./frame.ts";
 
-export type VectorInstruction = Exclude<
+export type VectorInstruction = Extract<
   Instruction,
-  { op: "set" | "int" | "loadInt" | "storeWord" | "prefetch" | "fence" | "while" | "if" | "constant" }
+  { op: "store" } | { to: Vec; op: Exclude<Instruction["op"], "constant"> }
 >;
 type Of<Op> = Extract<Instruction, { op: Op }>;
 

@@ -10,6 +10,7 @@ import type {
   Kernel,
   PrefetchHint,
   Register,
+  ScalarType,
   ShiftOp,
   Spacing,
   Target,
@@ -40,6 +41,8 @@ export class KernelBuilder {
   readonly firstUnit = this.#newInt();
   readonly endUnit = this.#newInt();
   readonly scratch = this.#newInt();
+  /** The same five registers in order, for a function that gives its arguments other meanings. */
+  readonly args = [this.#parameterBlock, this.#bufferTable, this.firstUnit, this.endUnit, this.scratch] as const;
 
   constructor(target: Target) {
     this.target = target;
@@ -105,7 +108,9 @@ export class KernelBuilder {
     return this.#emit({ op: "set", to, from });
   }
   int(fn: IntOp, a: Int, b: IntOperand, to = this.#newInt()): Int {
-    return this.#emit({ op: "int", fn, to, a, b });
+    // No target divides by an immediate.
+    const divides = fn === "div" || fn === "rem";
+    return this.#emit({ op: "int", fn, to, a, b: divides && typeof b === "number" ? this.set(b) : b });
   }
   add(a: Int, b: IntOperand): Int {
     return this.int("add", a, b);
@@ -130,28 +135,67 @@ export class KernelBuilder {
     return digit;
   }
 
-  loadInt(at: Address): Int {
-    return this.#emit({ op: "loadInt", to: this.#newInt(), at, word: false });
+  loadInt(at: Address, type: ScalarType = "i32"): Int {
+    return this.#emit({ op: "loadInt", to: this.#newInt(), at, type });
+  }
+  storeInt(at: Address, from: IntOperand, type: ScalarType = "i32"): void {
+    this.#block.push({ op: "storeInt", at, from, type });
   }
   loadWord(at: Address): Int {
-    return this.#emit({ op: "loadInt", to: this.#newInt(), at, word: true });
+    return this.loadInt(at, "pointer");
   }
-  storeWord(at: Address, from: Int): void {
-    this.#block.push({ op: "storeWord", at, from });
+  storeWord(at: Address, from: IntOperand): void {
+    this.storeInt(at, from, "pointer");
+  }
+
+  atomicLoad(at: Address): Int {
+    return this.#emit({ op: "atomicLoad", to: this.#newInt(), at });
+  }
+  atomicStore(at: Address, from: IntOperand): void {
+    this.#block.push({ op: "atomicStore", at, from });
+  }
+  atomicAdd(at: Address, from: IntOperand): Int {
+    return this.#emit({ op: "atomicAdd", to: this.#newInt(), at, from });
+  }
+  compareExchange(at: Address, expected: IntOperand, from: IntOperand): Int {
+    return this.#emit({ op: "compareExchange", to: this.#newInt(), at, expected, from });
+  }
+  wait(at: Address, expected: IntOperand, microseconds?: IntOperand): void {
+    this.#block.push({ op: "wait", at, expected, microseconds });
+  }
+  notify(at: Address): void {
+    this.#block.push({ op: "notify", at });
+  }
+  pause(): void {
+    this.#block.push({ op: "pause" });
+  }
+
+  /** Arguments that are left out are 0. */
+  call(callee: Int, args: readonly IntOperand[]): Int {
+    return this.#emit({ op: "call", to: this.#newInt(), callee, args: this.args.map((_, i) => args[i] ?? 0) });
+  }
+  return(from: IntOperand = 0): void {
+    this.#block.push({ op: "return", from });
   }
 
   prefetch(at: Address, hint: PrefetchHint): void {
     this.#block.push({ op: "prefetch", at, hint });
   }
 
-  while(left: Int, is: Condition["is"], right: IntOperand, body: () => void): void {
+  loop(body: () => void, condition?: Condition): void {
     const instructions = this.aside(body);
-    this.#block.push({ op: "while", condition: { left, is, right }, body: instructions });
+    this.#block.push({ op: "loop", condition, body: instructions });
+  }
+  while(left: Int, is: Condition["is"], right: IntOperand, body: () => void): void {
+    this.loop(body, { left, is, right });
+  }
+  break(): void {
+    this.#block.push({ op: "break" });
   }
 
-  if(left: Int, is: Condition["is"], right: IntOperand, body: () => void): void {
-    const instructions = this.aside(body);
-    this.#block.push({ op: "if", condition: { left, is, right }, body: instructions });
+  if(left: Int, is: Condition["is"], right: IntOperand, body: () => void, otherwise?: () => void): void {
+    const blocks = { body: this.aside(body), otherwise: otherwise ? this.aside(otherwise) : [] };
+    this.#block.push({ op: "if", condition: { left, is, right }, ...blocks });
   }
 
   repeat(count: IntOperand, body: () => void): void {

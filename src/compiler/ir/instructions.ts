@@ -24,8 +24,11 @@ export interface Address {
   readonly offset?: number;
 }
 
-/** `div` and `rem` take operands that are not negative and fit in 31 bits. */
-export type IntOp = "add" | "sub" | "mul" | "div" | "rem" | "and" | "min" | "max";
+/** `div` and `rem` take operands that are not negative and fit in 31 bits. A shift's count is below 32. */
+export type IntOp = "add" | "sub" | "mul" | "div" | "rem" | "and" | "or" | "xor" | "min" | "max" | ShiftOp;
+
+/** How a scalar lies in memory. A load extends it to a whole register, and a store keeps the low bits. */
+export type ScalarType = "i8" | "u8" | "i16" | "u16" | "i32" | "u32" | "pointer";
 
 export interface Condition {
   readonly left: Int;
@@ -72,12 +75,44 @@ export type Spacing = "dense" | "single" | Int;
 /** A line to be read goes to the second-level cache, and one to be written to the first. */
 export type PrefetchHint = "read" | "write";
 
+export type Block = readonly Instruction[];
+
+/** These work on aligned, signed 32-bit integers, and are sequentially consistent. A result is the old value. */
+export type AtomicInstruction =
+  | { readonly op: "atomicLoad"; readonly to: Int; readonly at: Address }
+  | { readonly op: "atomicStore"; readonly at: Address; readonly from: IntOperand }
+  | { readonly op: "atomicAdd"; readonly to: Int; readonly at: Address; readonly from: IntOperand }
+  | {
+      readonly op: "compareExchange";
+      readonly to: Int;
+      readonly at: Address;
+      readonly expected: IntOperand;
+      readonly from: IntOperand;
+    }
+  /** Sleeps if the value is `expected`, until a `notify` or the timeout. It may also wake for no reason. */
+  | { readonly op: "wait"; readonly at: Address; readonly expected: IntOperand; readonly microseconds?: IntOperand }
+  /** Wakes every thread that waits at this address. */
+  | { readonly op: "notify"; readonly at: Address }
+  /** Tells the processor that this is a spin loop. */
+  | { readonly op: "pause" };
+
+export type ControlInstruction =
+  /** Without a condition, it runs until a `break` or a `return`. */
+  | { readonly op: "loop"; readonly condition?: Condition; readonly body: Block }
+  | { readonly op: "if"; readonly condition: Condition; readonly body: Block; readonly otherwise: Block }
+  /** Leaves the innermost loop. */
+  | { readonly op: "break" }
+  | { readonly op: "return"; readonly from: IntOperand }
+  /** Calls another kernel. `callee` is the address of its code, or in WebAssembly its index in the table. */
+  | { readonly op: "call"; readonly to: Int; readonly callee: Int; readonly args: readonly IntOperand[] };
+
 export type Instruction =
   | { readonly op: "set"; readonly to: Int; readonly from: IntOperand }
   | { readonly op: "int"; readonly fn: IntOp; readonly to: Int; readonly a: Int; readonly b: IntOperand }
-  /** A signed 32-bit integer, or a whole register. */
-  | { readonly op: "loadInt"; readonly to: Int; readonly at: Address; readonly word: boolean }
-  | { readonly op: "storeWord"; readonly at: Address; readonly from: Int }
+  | { readonly op: "loadInt"; readonly to: Int; readonly at: Address; readonly type: ScalarType }
+  | { readonly op: "storeInt"; readonly at: Address; readonly from: IntOperand; readonly type: ScalarType }
+  | AtomicInstruction
+  | ControlInstruction
   /** Starts to bring a cache line near. Any address will do, since it never faults. */
   | { readonly op: "prefetch"; readonly at: Address; readonly hint: PrefetchHint }
   | { readonly op: "copy"; readonly to: Vec; readonly from: Vec }
@@ -110,9 +145,9 @@ export type Instruction =
       /** Goes past the caches. The vector must be dense and aligned, and a `fence` must follow before others read it. */
       readonly streams?: boolean;
     }
-  | { readonly op: "fence" }
-  | { readonly op: "while"; readonly condition: Condition; readonly body: readonly Instruction[] }
-  | { readonly op: "if"; readonly condition: Condition; readonly body: readonly Instruction[] };
+  | { readonly op: "fence" };
+
+export type InstructionOf<Op> = Extract<Instruction, { op: Op }>;
 
 /** What a back end's machine offers. */
 export interface Target {
@@ -130,6 +165,7 @@ export interface Target {
 /**
  * A function of five integers: the addresses of its parameters and of the table of buffers, the first unit of work
  * and the one past the last, and the address of the thread's scratch memory. They are registers 0 to 4.
+ * It returns a signed 32-bit integer, which is 0 if it runs to its end.
  * A register that carries a value around a loop is first set before that loop.
  */
 export interface Kernel {
@@ -156,7 +192,7 @@ export function registersOf(instruction: Instruction): Register[] {
 function collectRegisters(part: object, found: Register[]): void {
   for (const key in part) {
     const field = part[key as keyof typeof part] as unknown;
-    if (typeof field !== "object" || key === "body") continue;
+    if (typeof field !== "object" || key === "body" || key === "otherwise") continue;
     if ((field as Register).id === undefined) collectRegisters(field as object, found);
     else found.push(field as Register);
   }

@@ -1,0 +1,107 @@
+// Register allocation. Values used in the deepest loops choose first, and the rest live on the stack.
+
+import { ARGUMENT_COUNT, type Block, type Kernel, type Register, registersOf } from "./instructions.ts";
+
+/** A set of hardware registers that can stand in for one another. Register kinds may share one. */
+export interface RegisterFile {
+  /** Their numbers, in order of preference. */
+  readonly available: readonly number[];
+  /** Those that a call leaves as they were. */
+  readonly preserved: readonly number[];
+}
+
+/** The instructions that run other code: a kernel's, or the operating system's. */
+const CALLS = new Set(["call", "wait", "notify"]);
+
+interface Interval {
+  readonly register: Register;
+  readonly start: number;
+  end: number;
+  /** The deepest nesting of loops in which it is used. */
+  depth: number;
+}
+
+/** Constants have no interval, since they are read from memory. */
+function liveIntervals({ body, registers }: Kernel): { intervals: Interval[]; calls: number[]; length: number } {
+  const intervals = new Map<Register, Interval>(
+    registers.slice(0, ARGUMENT_COUNT).map((register) => [register, { register, start: 0, end: 1, depth: 0 }]),
+  );
+  const constants = new Set<Register>();
+  const calls: number[] = [];
+  let position = 0;
+
+  const visit = (block: Block, depth: number, touched: Set<Interval>): void => {
+    for (const instruction of block) {
+      const start = ++position;
+      if (instruction.op === "constant") constants.add(instruction.to);
+      if (CALLS.has(instruction.op)) calls.push(start);
+      const isLoop = instruction.op === "loop";
+      const inside = isLoop ? new Set<Interval>() : touched;
+      for (const register of registersOf(instruction).filter((used) => !constants.has(used))) {
+        const interval = intervals.get(register) ?? { register, start, end: start + 1, depth };
+        intervals.set(register, interval);
+        // A last read frees the register for the same instruction's result. A write holds it.
+        interval.end = Math.max(interval.end, "to" in instruction && instruction.to === register ? start + 1 : start);
+        interval.depth = Math.max(interval.depth, isLoop ? depth + 1 : depth);
+        inside.add(interval);
+      }
+      if ("body" in instruction) visit(instruction.body, isLoop ? depth + 1 : depth, inside);
+      if (instruction.op === "if") visit(instruction.otherwise, depth, inside);
+      if (!isLoop) continue;
+      position++;
+      // What was set before a loop and is used in it must last through every iteration.
+      for (const interval of inside) {
+        if (interval.start < start) interval.end = position;
+        touched.add(interval);
+      }
+    }
+  };
+  visit(body, 0, new Set());
+  return { intervals: [...intervals.values()], calls, length: position + 2 };
+}
+
+const GROUP_SIZE = 32;
+
+/** Up to 32 registers of a file. `busy` has a bit for each of them at each position in the kernel. */
+interface Group {
+  readonly numbers: readonly number[];
+  readonly busy: Int32Array;
+}
+
+function groupsOf({ available, preserved }: RegisterFile, calls: readonly number[], length: number): Group[] {
+  return Array.from({ length: Math.ceil(available.length / GROUP_SIZE) }, (_, group) => {
+    const numbers = available.slice(group * GROUP_SIZE, (group + 1) * GROUP_SIZE);
+    const clobbered = numbers.reduce((bits, number, i) => (preserved.includes(number) ? bits : bits | (1 << i)), 0);
+    const busy = new Int32Array(length);
+    for (const position of calls) busy[position] = clobbered;
+    return { numbers, busy };
+  });
+}
+
+/** Takes the first register that is free throughout the interval, if there is one. */
+function claim(groups: readonly Group[], { start, end }: Interval): number | undefined {
+  for (const { numbers, busy } of groups) {
+    let taken = 0;
+    for (let i = start; i < end; i++) taken |= busy[i];
+    const free = numbers.findIndex((_, i) => !(taken & (1 << i)));
+    if (free < 0) continue;
+    for (let i = start; i < end; i++) busy[i] |= 1 << free;
+    return numbers[free];
+  }
+  return undefined;
+}
+
+/** The hardware register of each virtual one that gets any. */
+export function allocateRegisters(
+  kernel: Kernel,
+  files: Readonly<Record<Register["kind"], RegisterFile>>,
+): Map<Register, number> {
+  const { intervals, calls, length } = liveIntervals(kernel);
+  const groups = new Map(Object.values(files).map((file) => [file, groupsOf(file, calls, length)]));
+  const assigned = new Map<Register, number>();
+  for (const interval of intervals.sort((a, b) => b.depth - a.depth || a.start - b.start)) {
+    const number = claim(groups.get(files[interval.register.kind]) as Group[], interval);
+    if (number !== undefined) assigned.set(interval.register, number);
+  }
+  return assigned;
+}

@@ -1,0 +1,105 @@
+// Emits functions written by hand in the IR, and calls them, on each CPU back end.
+
+import { Worker } from "node:worker_threads";
+import { test } from "vitest";
+import type { Machine } from "../../src/backends/machine.ts";
+import { open } from "../../src/backends/selection.ts";
+import { emitWasm, MAX_PAGES } from "../../src/backends/wasm/emit.ts";
+import { emitX86 } from "../../src/backends/x86/emit.ts";
+import { openNative } from "../../src/backends/x86/native.node.ts";
+import { KernelBuilder } from "../../src/compiler/ir/builder.ts";
+import type { Kernel, Target } from "../../src/compiler/ir/instructions.ts";
+import { loadKoffi } from "../../src/core/koffi.node.ts";
+import { backends } from "../support/modes.ts";
+
+export interface Emitted {
+  (...args: number[]): number;
+  /** What `call` takes to reach it. */
+  readonly callee: number;
+  /** Calls it on another thread, and resolves to its result. */
+  inWorker(...args: number[]): Promise<number>;
+}
+
+export interface Sandbox {
+  readonly target: Target;
+  /** Zeroed shared memory, which emitted code finds at `address`. */
+  readonly memory: SharedArrayBuffer;
+  readonly address: number;
+  emit(write: (k: KernelBuilder) => void): Emitted;
+}
+
+interface Loader extends Pick<Sandbox, "memory" | "address"> {
+  /** `bind` is sent to workers as text, so it may use only `data` and `require`. */
+  load(kernel: Kernel): { callee: number; data: unknown; bind: Bind };
+}
+
+type Bind = (data: never, require: (id: string) => unknown) => (...args: number[]) => number;
+
+interface Koffi {
+  load(path: null): unknown;
+  proto(result: string, parameters: string[]): unknown;
+  decode(address: bigint, type: unknown): (...args: number[]) => number;
+}
+
+function x86Loader(): Loader {
+  const native = openNative();
+  const memory = new SharedArrayBuffer(65536);
+  const bind = ({ path, callee }: { path: string; callee: number }, require: (id: string) => unknown) => {
+    const koffi = require(path) as Koffi;
+    koffi.load(null);
+    return koffi.decode(BigInt(callee), koffi.proto("int32_t", new Array(5).fill("int64_t")));
+  };
+  return {
+    memory,
+    address: native.addressOf(new Uint8Array(memory)),
+    load(kernel) {
+      const callee = native.map(emitX86(kernel));
+      return { callee, data: { path: loadKoffi().path, callee }, bind };
+    },
+  };
+}
+
+function wasmLoader(): Loader {
+  const memory = new WebAssembly.Memory({ initial: 1, maximum: MAX_PAGES, shared: true });
+  const modules: WebAssembly.Module[] = [];
+  const bind = (data: { memory: WebAssembly.Memory; modules: WebAssembly.Module[] }) => {
+    const table = new WebAssembly.Table({ element: "anyfunc", initial: data.modules.length });
+    for (const [i, module] of data.modules.entries())
+      table.set(i, new WebAssembly.Instance(module, { host: { memory: data.memory, table } }).exports.run);
+    return table.get(table.length - 1);
+  };
+  return {
+    memory: memory.buffer as unknown as SharedArrayBuffer,
+    address: 0,
+    load(kernel) {
+      const callee = modules.push(new WebAssembly.Module(emitWasm(kernel, false))) - 1;
+      return { callee, data: { memory, modules: [...modules] }, bind };
+    },
+  };
+}
+
+function openSandbox(backend: "x86" | "wasm"): Sandbox {
+  const { target } = open(backend) as Machine;
+  const { memory, address, load } = backend === "x86" ? x86Loader() : wasmLoader();
+  const padded = (args: number[]): number[] => [0, 1, 2, 3, 4].map((i) => args[i] ?? 0);
+  const emit = (write: (k: KernelBuilder) => void): Emitted => {
+    const k = new KernelBuilder(target);
+    write(k);
+    const { callee, data, bind } = load(k.finish());
+    const run = bind(data as never, () => loadKoffi().koffi);
+    const source = `const { parentPort, workerData } = require("node:worker_threads");
+      parentPort.postMessage((${bind})(workerData.data, require)(...workerData.args));`;
+    const inWorker = (...args: number[]): Promise<number> =>
+      new Promise((resolve, reject) => {
+        new Worker(source, { eval: true, workerData: { data, args: padded(args) } })
+          .once("message", resolve)
+          .once("error", reject);
+      });
+    return Object.assign((...args: number[]) => run(...padded(args)), { callee, inWorker });
+  };
+  return { target, memory, address, emit };
+}
+
+export function testEverySandbox(name: string, body: (sandbox: Sandbox) => unknown): void {
+  for (const backend of backends) test(`${name} [${backend}]`, () => body(openSandbox(backend)));
+}
