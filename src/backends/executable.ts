@@ -111,8 +111,6 @@ const repeated = (plan: Schedule, repetition?: Repetition): Schedule =>
 
 export interface Compiled extends Executable {
   plan(): Schedule;
-  /** The same plan for other weights. */
-  twin(): Compiled;
   /** A call as a step of suspendable work. Awaited, a heavy one runs off the event loop. */
   step(inputs: readonly HostTensor[], repetition?: Repetition): Suspension<HostTensor[]>;
 }
@@ -120,17 +118,20 @@ export interface Compiled extends Executable {
 /** The program as vector code, planned for the back end that runs when it is called. All its values must be vectorisable. */
 export function compile(program: Program): Compiled {
   let planned: { machine: Machine; plan: Gradual<Schedule> } | undefined;
-  return withWeights(program, ({ machine }) => {
+  const invariantIndices = indicesUpTo(program.inputs.length).filter((i) =>
+    program.invariantInputs?.includes(program.inputs[i]),
+  );
+  return withWeights(invariantIndices, ({ machine }) => {
     if (planned?.machine !== machine) planned = { machine, plan: scheduleProgram(program, machine.target) };
     return planned.plan;
   });
 }
 
 /** Keeps what the plan's prepacking made from the weights of the last call. */
-function withWeights(program: Program, planFor: (chosen: Selection) => Gradual<Schedule>): Compiled {
-  const invariant = new Set(program.invariantInputs);
-  const invariantIndices = indicesUpTo(program.inputs.length).filter((i) => invariant.has(program.inputs[i]));
-  const invariantSize = [...invariant].reduce((sum, { size }) => sum + size, 0);
+export function withWeights(
+  invariantIndices: readonly number[],
+  planFor: (chosen: Selection) => Gradual<Schedule>,
+): Compiled {
   let ready: { prepacking: Schedule["prepacking"]; weights: readonly unknown[]; prepacked: TypedArray[] } | undefined;
 
   const needsPrepacking = (plan: Schedule, inputs: readonly HostTensor[]): boolean =>
@@ -167,6 +168,7 @@ function withWeights(program: Program, planFor: (chosen: Selection) => Gradual<S
     const chosen = selection();
     const planning = planFor(chosen);
     const plan = repeated(planning.isDone ? planning.now() : await runLater(planning.get(), signal), repetition);
+    const invariantSize = invariantIndices.reduce((sum, i) => sum + inputs[i].size, 0);
     const mayPackMuch = needsPrepacking(plan, inputs) && invariantSize >= WORTH_HANDING_OFF;
     if (!mayPackMuch && !isHeavy(plan, chosen.threads)) return runPlan(plan, inputs, chosen);
     return chosen.machine.lock.run(() => runLater(work(plan, inputs, chosen), signal), signal);
@@ -174,7 +176,6 @@ function withWeights(program: Program, planFor: (chosen: Selection) => Gradual<S
 
   return Object.assign((inputs: readonly HostTensor[]) => now(inputs), {
     plan: () => planFor(selection()).now(),
-    twin: () => withWeights(program, planFor),
     step: (inputs: readonly HostTensor[], repetition?: Repetition) => ({
       what: "A compiled segment",
       now: () => now(inputs, repetition),

@@ -8,6 +8,7 @@ import { canVectorize } from "../../compiler/vectorizable.ts";
 import { LruCache } from "../../core/lru.ts";
 import { indicesUpTo, type Shape } from "../../core/shape.ts";
 import type { TensorInfo } from "../../core/tensor.ts";
+import { compiled } from "../executor/compiled.ts";
 import { withDefaults } from "../executor/options.ts";
 import { type Segment, segmentOf } from "../executor/segment.ts";
 import { keyOf } from "../executor/signature.ts";
@@ -19,7 +20,8 @@ import type { Cell } from "./cell.ts";
 const CAPACITY = 64;
 
 /** The segment's outputs are the cell's. */
-export interface CellPlan extends Segment {
+export interface CellPlan {
+  readonly segment: Segment;
   /** For each input of the segment, its position among the cell's. */
   readonly inputs: readonly number[];
 }
@@ -59,7 +61,7 @@ export class CellPlans {
     const segment = segmentOf(whole, indicesUpTo(results.length), (slot) =>
       ["fixed", "read"].includes(feeds[slot].kind),
     );
-    return canRepeat(segment.segment.plan()) ? { ...segment, inputs: [...level.inputs.keys()] } : null;
+    return canRepeat(compiled(segment).forCpu.plan()) ? { segment, inputs: [...level.inputs.keys()] } : null;
   }
 
   /** `null` if the cell is more than one segment, or checks an index. */

@@ -10,6 +10,7 @@ import { HostTensor } from "../../core/tensor.ts";
 import { rowOf } from "../../ops/lists/items.ts";
 import { listOf, type TensorList } from "../../ops/lists/tensor-list.ts";
 import { variableOf } from "../../ops/state/variables.ts";
+import { compiled } from "../executor/compiled.ts";
 import type { Temporaries } from "../executor/temporaries.ts";
 import type { Cell, Feed, Outlet } from "./cell.ts";
 import { type CellPlan, CellPlans } from "./cell-plan.ts";
@@ -83,7 +84,7 @@ export class RepeatedLoop {
     const plan = this.#plans.planFor(
       tensors.map(({ dtype, shape }, i) => ({ dtype, shape: hasRows(feeds[i]) ? shape.slice(1) : shape })),
     );
-    const fits = plan?.placeable.program.outputs.every(({ dtype, shape }, i) => {
+    const fits = plan?.segment.program().outputs.every(({ dtype, shape }, i) => {
       const { kind, variable } = outlets[i];
       const wanted = kind === "state" ? variables[variable] : listOf(variables[variable]).content;
       return dtype === wanted.dtype && shapesCompatible(shape, wanted.shape);
@@ -107,7 +108,7 @@ export class RepeatedLoop {
     const backwards = reads.some(({ place }) => valuesAt(place)[0] > valuesAt(place)[turns - 1]);
     const [inputs, rowInputs, states] = [[] as HostTensor[], new Map<number, number>(), new Map<number, number>()];
     for (const [input, position] of plan.inputs.entries()) {
-      const [feed, { dtype, shape, size }] = [feeds[position], plan.placeable.program.inputs[input]];
+      const [feed, { dtype, shape, size }] = [feeds[position], plan.segment.program().inputs[input]];
       const tensor = this.#gather(position, variables, count, backwards);
       if (!tensor || !shapesEqual(tensor.dims.slice(Number(hasRows(feed))), shape)) return false;
       inputs.push(tensor);
@@ -120,8 +121,8 @@ export class RepeatedLoop {
     const rowOutputs = new Set(written.flatMap((indices, i) => (indices?.some((at) => at !== indices[0]) ? i : [])));
 
     const repetition: Repetition = { turns, backwards, rowInputs, states, rowOutputs };
-    const results = yield* suspend(plan.segment.step(inputs, repetition));
-    temporaries?.add(results, plan.segment);
+    const results = yield* suspend(compiled(plan.segment).forCpu.step(inputs, repetition));
+    temporaries?.add(results, compiled(plan.segment).forCpu);
     for (const [i, { variable }] of outlets.entries()) {
       const [rows, indices] = [results[i], written[i]];
       const rowAt = (turn: number): HostTensor => rowOf(rows, rowOfTurn(turn, rows.dims[0], backwards));
@@ -146,8 +147,12 @@ export class RepeatedLoop {
   *run(variables: HostTensor[], temporaries?: Temporaries): Suspendable<boolean> {
     const plan = residence.hasDevice ? undefined : this.#plan(variables);
     if (!plan) return true;
-    const largest = Math.max(...plan.placeable.program.outputs.map(({ size }) => size));
-    const limit = Math.min(MAX_TURNS, MAX_LAUNCHES / plan.segment.plan().steps.length, MAX_ELEMENTS / largest);
+    const largest = Math.max(...plan.segment.program().outputs.map(({ size }) => size));
+    const limit = Math.min(
+      MAX_TURNS,
+      MAX_LAUNCHES / compiled(plan.segment).forCpu.plan().steps.length,
+      MAX_ELEMENTS / largest,
+    );
     for (;;) {
       const count = this.#counters.count(variables, Math.ceil(limit));
       if (!count || !(yield* this.#repeat(plan, variables, count, temporaries))) return true;

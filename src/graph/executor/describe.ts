@@ -6,6 +6,7 @@ import { formatShape, isFullyKnown } from "../../core/shape.ts";
 import type { Operation, SymbolicTensor } from "../graph.ts";
 import { infosOf } from "../passes/rewrite.ts";
 import type { FunctionGraph } from "../tracer.ts";
+import { compiled } from "./compiled.ts";
 import type { Step } from "./specialization.ts";
 import type { KeptSpecialization, Specializations } from "./specializations.ts";
 
@@ -33,11 +34,11 @@ export function toDot({ name, inputs, body, outputs }: FunctionGraph): string {
 function describeStep(step: Step): string {
   if (!("segment" in step)) return `op ${step.operation.type} (node ${step.operation.name})`;
   const counts = new Map<string, number>();
-  for (const { type } of step.members) counts.set(type, (counts.get(type) ?? 0) + 1);
+  for (const { type } of step.segment.members) counts.set(type, (counts.get(type) ?? 0) + 1);
   const counted = [...counts].map(([type, count]) => (count > 1 ? `${type} x${count}` : type));
   return [
     `segment of ${counted.join(", ")}`,
-    ...describeSchedule(step.segment.plan()).split("\n").filter(Boolean),
+    ...describeSchedule(compiled(step.segment).forCpu.plan()).split("\n").filter(Boolean),
   ].join("\n  ");
 }
 

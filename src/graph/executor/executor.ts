@@ -12,6 +12,7 @@ import { VariableView } from "../../ops/state/views.ts";
 import { atNode } from "../origins.ts";
 import { asksForCpu } from "../placement.ts";
 import type { FunctionGraph } from "../tracer.ts";
+import { compiled } from "./compiled.ts";
 import { DEAD } from "./dead.ts";
 import { computeStep } from "./short-cuts.ts";
 import type { SingleStep } from "./specialization.ts";
@@ -122,10 +123,10 @@ export class Executor {
         const operands = step.inputs.map(read);
         if ("mayKeep" in step && step.mayKeep) temporaries?.expose(operands);
         let results: HostTensor[];
-        if ("segment" in step && residence.hasDevice) results = yield* workPlaced(step.placeable, operands);
+        if ("segment" in step && residence.hasDevice) results = yield* workPlaced(compiled(step.segment), operands);
         else if ("segment" in step) {
-          results = (yield step.segment.step(operands)) as HostTensor[];
-          temporaries?.add(results, step.segment);
+          results = (yield compiled(step.segment).forCpu.step(operands)) as HostTensor[];
+          temporaries?.add(results, compiled(step.segment).forCpu);
         } else if (step.operation.op.definition.asyncKernel)
           results = yield* runAsyncKernel(step, operands, resources, temporaries);
         else {

@@ -1,15 +1,23 @@
-import type { Placeable } from "../../backends/accelerator.ts";
-import { type Compiled, compile } from "../../backends/executable.ts";
+import type { Target } from "../../compiler/ir/instructions.ts";
+import type { Program } from "../../compiler/primitives.ts";
+import { type Schedule, scheduleProgram } from "../../compiler/schedule/schedule.ts";
 import type { Value } from "../../compiler/value.ts";
+import type { Gradual } from "../../core/gradual.ts";
 import type { Operation } from "../graph.ts";
 import type { Level } from "../passes/cluster.ts";
 
-/** A cluster of nodes as one compiled program. */
+/** A cluster of nodes as one program, for concrete shapes. */
 export interface Segment {
-  readonly segment: Compiled;
-  readonly placeable: Placeable;
-  /** The nodes that it was compiled from. */
+  /** The nodes that it was lowered from. */
   readonly members: readonly Operation[];
+  /** Whether they ask for the CPU, though there is a GPU. */
+  readonly isPinned: boolean;
+  /** The positions of the inputs that tend to be the same tensor in every run. Prepacking reads only these. */
+  readonly invariantInputs: readonly number[];
+  /** Its kernels for a CPU. The result is cached. */
+  schedule(target: Target): Gradual<Schedule>;
+  /** Its primitives, for a GPU. This can cost as much as lowering does, so code for the CPU should not ask. */
+  program(): Program;
 }
 
 /** It takes the level's inputs, and gives these of its results. */
@@ -18,13 +26,22 @@ export function segmentOf(
   outputs: readonly number[],
   isInvariant: (slot: number) => boolean,
 ): Segment {
+  const values = [...inputs.values()];
+  const invariantInputs = [...inputs.keys()].flatMap((slot, i) => (isInvariant(slot) ? i : []));
   const program = {
-    inputs: [...inputs.values()],
+    inputs: values,
     outputs: outputs.map((slot) => results.get(slot) as Value),
-    invariantInputs: [...inputs].filter(([slot]) => isInvariant(slot)).map(([, value]) => value),
+    invariantInputs: invariantInputs.map((i) => values[i]),
   };
-  const segment = compile(program);
-  const operations = members.map(({ operation }) => operation);
-  const name = (): string => [...new Set(operations.map(({ type }) => type))].join(", ");
-  return { segment, placeable: { program, forCpu: segment, isPinned, name }, members: operations };
+  const schedules = new Map<Target, Gradual<Schedule>>();
+  return {
+    members: members.map(({ operation }) => operation),
+    isPinned,
+    invariantInputs,
+    schedule(target) {
+      if (!schedules.has(target)) schedules.set(target, scheduleProgram(program, target));
+      return schedules.get(target) as Gradual<Schedule>;
+    },
+    program: () => program,
+  };
 }

@@ -4,9 +4,7 @@ import type { Stepwise } from "../../core/gradual.ts";
 import { isFullyKnown, type PartialShape } from "../../core/shape.ts";
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
 import type { Operation } from "../graph.ts";
-import type { Block } from "../passes/blocks.ts";
-import { Clustering, type Knowledge, type Level, type OpaqueStep } from "../passes/cluster.ts";
-import { BlockPlans } from "./block-plans.ts";
+import { Clustering, type Knowledge, type Level } from "../passes/cluster.ts";
 import type { OptimizerOptions } from "./options.ts";
 import { type Segment, segmentOf } from "./segment.ts";
 import type { Layout, Task } from "./tasks.ts";
@@ -27,7 +25,9 @@ export interface SingleStep extends Slots {
   readonly mayKeep: boolean;
 }
 
-export type SegmentStep = Slots & Segment;
+export interface SegmentStep extends Slots {
+  readonly segment: Segment;
+}
 
 export type Step = SingleStep | SegmentStep;
 
@@ -71,18 +71,10 @@ class Steps {
     return { inputs, outputs, releases };
   }
 
-  addSingles(singles: readonly (Task | OpaqueStep)[], { slots }: Knowledge): void {
-    for (const { inputs, outputs, ...single } of singles.toReversed()) {
-      if ("segment" in single) this.reversed.push({ ...single, ...this.#slots(inputs, outputs) });
-      else {
-        const shapes = outputs.map((slot) => (slots.get(slot) as TensorInfo).shape);
-        this.reversed.push({
-          operation: single.operation,
-          shapes,
-          mayKeep: mayKeep(single.operation),
-          ...this.#slots(inputs, outputs),
-        });
-      }
+  addSingles(singles: readonly Task[], { slots }: Knowledge): void {
+    for (const { inputs, outputs, operation } of singles.toReversed()) {
+      const shapes = outputs.map((slot) => (slots.get(slot) as TensorInfo).shape);
+      this.reversed.push({ operation, shapes, mayKeep: mayKeep(operation), ...this.#slots(inputs, outputs) });
     }
   }
 
@@ -90,28 +82,23 @@ class Steps {
     const outputs = [...level.results.keys()].filter((slot) => this.needed.has(slot));
     if (outputs.length === 0) return;
     const segment = segmentOf(level, outputs, (slot) => invariant.has(slot));
-    this.reversed.push({ ...segment, ...this.#slots([...level.inputs.keys()], outputs) });
+    this.reversed.push({ segment, ...this.#slots([...level.inputs.keys()], outputs) });
   }
 }
 
-/** Plans the next part of what remains. It adds to the remainder's knowledge. Each of `blocks` may get a segment of its own. */
+/** Plans the next part of what remains. It adds to the remainder's knowledge. */
 export function* specialize(
   layout: Layout,
   remaining: Remainder,
   options: Required<OptimizerOptions>,
-  blocks?: ReadonlyMap<number, Block>,
 ): Stepwise<Specialization> {
   const { tasks, lastReaders } = layout;
   let { known, unseen } = remaining;
   const clustering = new Clustering(known, options);
   const { constants, aliases, levels, deferred } = clustering;
   for (const task of remaining.deferred) clustering.add(task);
-  const blockPlans = new BlockPlans(layout.invariant, options);
   while (unseen < tasks.length && deferred.length < MAX_DEFERRED) {
-    const block = blocks?.get(unseen);
-    for (const task of block?.leaves ?? [tasks[unseen]]) clustering.add(task);
-    if (block) yield* blockPlans.add(block, clustering);
-    unseen = block?.end ?? unseen + 1;
+    clustering.add(tasks[unseen++]);
     yield;
   }
 

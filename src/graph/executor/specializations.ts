@@ -3,10 +3,8 @@
 import { measureCompile } from "../../core/built-in-metrics.ts";
 import { Gradual, type Stepwise } from "../../core/gradual.ts";
 import { LruCache } from "../../core/lru.ts";
-import { residence } from "../../core/residence.ts";
 import type { Suspendable } from "../../core/suspension.ts";
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
-import { type Block, findBlocks } from "../passes/blocks.ts";
 import { optimize } from "../passes/index.ts";
 import type { FunctionGraph } from "../tracer.ts";
 import { type OptimizerOptions, withDefaults } from "./options.ts";
@@ -16,9 +14,6 @@ import { type Layout, layOut } from "./tasks.ts";
 
 /** Specializations kept for one function, beyond those that a single run may need. */
 const CAPACITY = 256;
-
-/** For this many sets of shapes a function is planned as a whole, which runs a little faster. Later ones plan quicker. */
-const FEW_SHAPES = 3;
 
 /** The tensors of one run, by slot. */
 export type Slots = (HostTensor | undefined)[];
@@ -40,8 +35,6 @@ export class Specializations {
   readonly #options: Required<OptimizerOptions>;
   readonly #kept: LruCache<string, Gradual<KeptSpecialization>>;
   #count = 0;
-  #startCount = 0;
-  #blocks: ReadonlyMap<number, Block> | undefined;
 
   constructor(original: FunctionGraph, areDistinct: boolean, invariantInputs: readonly boolean[]) {
     this.fn = measureCompile("graph", () => optimize(original, areDistinct));
@@ -80,15 +73,12 @@ export class Specializations {
 
   *#plan({ deciding, remaining }: Specialization, signature: readonly TensorInfo[]): Stepwise<KeptSpecialization> {
     const { deferred, unseen, known } = remaining as Remainder;
-    if (unseen === 0 && ++this.#startCount > FEW_SHAPES && this.#options.jit && this.#options.rewrites)
-      this.#blocks ??= findBlocks(this.layout);
     const slots = new Map(known.slots);
     for (const [i, slot] of deciding.entries()) slots.set(slot, signature[i]);
     const specialization = yield* specialize(
       this.layout,
       { deferred, unseen, known: { slots, dead: new Set(known.dead) } },
       this.#options,
-      residence.hasDevice ? undefined : this.#blocks,
     );
     return { ...specialization, id: ++this.#count, signature };
   }

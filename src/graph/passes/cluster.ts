@@ -10,13 +10,11 @@ import { isFullyKnown, type Shape } from "../../core/shape.ts";
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
 import { DEAD } from "../executor/dead.ts";
 import type { OptimizerOptions } from "../executor/options.ts";
-import type { Segment } from "../executor/segment.ts";
 import type { Task } from "../executor/tasks.ts";
 import type { Operation } from "../graph.ts";
 import { atNode } from "../origins.ts";
 import { asksForCpu } from "../placement.ts";
 import { FrameOp } from "../tf1/frame-op.ts";
-import type { Block } from "./blocks.ts";
 import { evaluate } from "./fold.ts";
 
 /** What is known when a specialization starts or ends. */
@@ -26,11 +24,8 @@ export interface Knowledge {
   readonly dead: Set<Operation>;
 }
 
-/** A block that runs as one step, between clusters. */
-export type OpaqueStep = Segment & Pick<Task, "inputs" | "outputs">;
-
 export class Level {
-  readonly singles: (Task | OpaqueStep)[] = [];
+  readonly singles: Task[] = [];
   readonly members: Task[] = [];
   /** What the members read from outside, and what they give, by slot. */
   readonly inputs = new Map<number, Value>();
@@ -84,29 +79,6 @@ export class Clustering {
     }
     this.#waiting.add(operation);
     this.deferred.push(given);
-  }
-
-  /** What is known of a block's inputs, unless it must wait or has a part that does not run. */
-  infosFor({ members, inputs }: Block): TensorInfo[] | undefined {
-    const isHeld = (node: Operation): boolean => this.#waiting.has(node) || this.known.dead.has(node);
-    if (this.#waiting.size + this.known.dead.size > 0 && members.flatMap(({ after }) => after).some(isHeld))
-      return undefined;
-    const infos = inputs.map((slot) => this.known.slots.get(slot) as TensorInfo);
-    return infos.every((info) => isFullyKnown(info.shape) && !isDead(info)) ? infos : undefined;
-  }
-
-  /** The segment takes these of the block's inputs. */
-  addOpaque(block: Block, segment: Segment, inputs: readonly number[]): void {
-    let position: Position = 0;
-    for (const task of block.members)
-      for (const node of task.after) position = Math.max(position, this.#positions.get(node) ?? 0);
-    position += position & 1;
-    if (position > 0) for (const node of segment.members) this.#positions.set(node, position);
-
-    const [{ dtype, shape }] = segment.placeable.program.outputs;
-    this.known.slots.set(block.output, { dtype, shape });
-    const read = inputs.map((i) => this.aliases.get(block.inputs[i]) ?? block.inputs[i]);
-    this.#level(position).singles.push({ ...segment, inputs: read, outputs: [block.output] });
   }
 
   /** Gives the task's position, or `undefined` when it has to wait after all. */
