@@ -1,7 +1,8 @@
 // What the two CPU back ends share: laying out a run's memory, and taking a plan's steps through the pool.
 
 import { BLOCK_BYTES } from "../compiler/ir/builder.ts";
-import { type Kernel, SCRATCH_BYTES, type Target } from "../compiler/ir/instructions.ts";
+import { type Kernel, SCRATCH_BYTES } from "../compiler/ir/instructions.ts";
+import type { Target } from "../compiler/ir/target.ts";
 import { describeStep } from "../compiler/schedule/describe.ts";
 import { addressInTurn } from "../compiler/schedule/repeat.ts";
 import type { KernelSequence, ScheduledKernel } from "../compiler/schedule/schedule.ts";

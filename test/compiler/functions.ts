@@ -8,7 +8,8 @@ import { emitWasm, MAX_PAGES } from "../../src/backends/wasm/emit.ts";
 import { emitX86 } from "../../src/backends/x86/emit.ts";
 import { openNative } from "../../src/backends/x86/native.node.ts";
 import { KernelBuilder } from "../../src/compiler/ir/builder.ts";
-import type { Kernel, Target } from "../../src/compiler/ir/instructions.ts";
+import type { Kernel } from "../../src/compiler/ir/instructions.ts";
+import type { Target } from "../../src/compiler/ir/target.ts";
 import { loadKoffi } from "../../src/core/koffi.node.ts";
 import { backends } from "../support/modes.ts";
 

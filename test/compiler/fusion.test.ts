@@ -3,7 +3,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { compile } from "../../src/backends/executable.ts";
-import { X86_TARGET } from "../../src/backends/x86/emit.ts";
+import { x86Target } from "../../src/backends/x86/processor.ts";
 import { matmul } from "../../src/compiler/builders.ts";
 import { convolve } from "../../src/compiler/convolution.ts";
 import { interpret } from "../../src/compiler/interpreter/interpret.ts";
@@ -53,7 +53,7 @@ const planOf = (build: Build, ...shapes: number[][]) =>
       build,
       shapes.map((shape) => seededTensor(shape, 0)),
     ),
-    X86_TARGET,
+    x86Target(),
   ).now();
 const templatesOf = (build: Build, ...shapes: number[][]) =>
   planOf(build, ...shapes).steps.map(({ spec }) => spec.template);

@@ -72,7 +72,7 @@ function runGuarded(
 /** One test for each emitter and number of threads. With `invariantInputs` it is planned as a graph's segment is. */
 export function testEveryEmitter(
   name: string,
-  body: (run: Guarded) => unknown,
+  body: (run: Guarded, machine: Machine) => unknown,
   threadCounts = [1, 3],
   invariantInputs?: [],
 ): void {
@@ -81,7 +81,7 @@ export function testEveryEmitter(
       test(`${name} [${backend}, threads: ${threads}]`, async () => {
         const machine = open(backend) as Machine;
         await machine.pool(threads).ready();
-        await body((build, ...tensors) => runGuarded(machine, threads, build, tensors, invariantInputs));
+        await body((build, ...tensors) => runGuarded(machine, threads, build, tensors, invariantInputs), machine);
       });
     }
   }

@@ -3,7 +3,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { compile } from "../../src/backends/executable.ts";
-import { X86_TARGET } from "../../src/backends/x86/emit.ts";
+import { x86Target } from "../../src/backends/x86/processor.ts";
 import { concat, iota, matmul } from "../../src/compiler/builders.ts";
 import { interpret } from "../../src/compiler/interpreter/interpret.ts";
 import { scheduleProgram } from "../../src/compiler/schedule/schedule.ts";
@@ -81,5 +81,5 @@ test("a step of Adam is one kernel", () => {
     return [...moments, weight.sub(moments[0].div(moments[1].sqrt().add(1e-7)))];
   };
   const tensors = [1, 2, 3, 4].map((seed) => seededTensor([30, 20], seed));
-  expect(scheduleProgram(toProgram(build, tensors), X86_TARGET).now().steps).toHaveLength(1);
+  expect(scheduleProgram(toProgram(build, tensors), x86Target()).now().steps).toHaveLength(1);
 });

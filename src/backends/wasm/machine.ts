@@ -1,5 +1,6 @@
 import { KernelBuilder } from "../../compiler/ir/builder.ts";
-import type { Kernel, Target } from "../../compiler/ir/instructions.ts";
+import type { Kernel } from "../../compiler/ir/instructions.ts";
+import { DEFAULT_CACHES, DEFAULT_COSTS, targetFor } from "../../compiler/ir/target.ts";
 import type { KernelSequence } from "../../compiler/schedule/schedule.ts";
 import { measureCompile } from "../../core/built-in-metrics.ts";
 import { allocate, type DType, type TypedArray } from "../../core/dtypes.ts";
@@ -9,15 +10,19 @@ import type { RunUnits } from "../threads/crew.ts";
 import { emitWasm } from "./emit.ts";
 import { Heap } from "./heap.ts";
 
-/** Engines keep a few of the 16 vector registers for themselves. */
-const WASM_TARGET: Target = {
+/** WebAssembly hides the processor, so this assumes the fewest registers. Engines keep a few for themselves. */
+const WASM_TARGET = targetFor({
   name: "wasm",
-  lanes: 4,
+  vectorBytes: 16,
   pointerBytes: 4,
+  vectorRegisters: 16,
+  reservedVectorRegisters: 4,
+  integerRegisters: 11,
   unrollsSums: false,
   prefetches: false,
-  tile: { rows: 4, vectors: 2 },
-};
+  caches: DEFAULT_CACHES,
+  costs: DEFAULT_COSTS,
+});
 
 /** Each thread compiles a kernel when it first meets it, from the bytes in the shared memory. */
 function connect(memory: WebAssembly.Memory): RunUnits {

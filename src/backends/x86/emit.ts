@@ -7,23 +7,12 @@ import type {
   InstructionOf,
   IntOperand,
   Kernel,
-  Target,
 } from "../../compiler/ir/instructions.ts";
 import { type Abi, LINUX_ABI, type StackSlot } from "./abi.ts";
 import { Assembler, RAX, RDX, RSP } from "./assembler.ts";
 import { Frame } from "./frame.ts";
 import { ScalarEmitter } from "./scalars.ts";
 import { VectorEmitter } from "./vectors.ts";
-
-/** 12 sums, 2 vectors of B and 1 of A take 15 of the 16 registers. */
-export const X86_TARGET: Target = {
-  name: "x86",
-  lanes: 8,
-  pointerBytes: 8,
-  unrollsSums: true,
-  prefetches: true,
-  tile: { rows: 6, vectors: 2 },
-};
 
 const PREFETCHES = { read: "prefetcht1", write: "prefetchw" } as const;
 const OPPOSITES = { "<": ">=", "<=": ">", "==": "!=", "!=": "==", ">=": "<", ">": "<=" } as const;
@@ -176,7 +165,7 @@ class Emitter {
       case "constant":
         frame.defineConstant(
           instruction.to,
-          Array.from({ length: X86_TARGET.lanes }, (_, lane) => instruction.bits + lane * instruction.step),
+          Array.from({ length: 8 }, (_, lane) => instruction.bits + lane * instruction.step),
         );
         break;
       case "loop":

@@ -4,7 +4,7 @@ import type { Abi, StackSlot } from "./abi.ts";
 import { type Assembler, type Memory, RAX, RBP, RBX, RCX, RDI, type RegisterOrMemory, RSI, RSP } from "./assembler.ts";
 
 /** RAX and RDX are left out, for division and for operands that lie on the stack; so is the last vector register. */
-const INTEGER_REGISTERS = [RCX, RSI, RDI, RBX, RBP, 8, 9, 10, 11, 12, 13, 14, 15];
+export const INTEGER_REGISTERS = [RCX, RSI, RDI, RBX, RBP, 8, 9, 10, 11, 12, 13, 14, 15];
 const VECTOR_REGISTERS = Array.from({ length: 15 }, (_, i) => i);
 
 /** Where each of a kernel's values lies: in a register, on the stack, or in the constant pool. */

@@ -4,16 +4,17 @@ import { measureCompile } from "../../core/built-in-metrics.ts";
 import { allocate, type DType, dtypes, reinterpretStorage, type TypedArray } from "../../core/dtypes.ts";
 import { resourceExhausted } from "../../core/errors.ts";
 import { alignUp, type Extent, KERNEL_FIELDS, type Loan, Machine, type Workspace } from "../machine.ts";
-import { emitX86, X86_TARGET } from "./emit.ts";
+import { emitX86 } from "./emit.ts";
 import { openNative } from "./native.node.ts";
+import { x86Target } from "./processor.ts";
 
 /** Below this, zeroing costs less than the detour that avoids it. */
 const UNZEROED_BYTES = 16 * 1024;
 
 /** Runs machine code on tensors where they lie. */
 export class X86Machine extends Machine {
-  readonly target = X86_TARGET;
   readonly #native = openNative();
+  readonly target = x86Target(this.#native.caches);
   protected readonly connection = this.#native.connection;
   protected readonly runUnits = this.#native.runUnits;
 

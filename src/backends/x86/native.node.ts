@@ -1,14 +1,16 @@
 // Everything that needs koffi: executable pages, calls into them, and the addresses of typed arrays.
 
 import { BLOCK_BYTES } from "../../compiler/ir/builder.ts";
+import type { Caches } from "../../compiler/ir/target.ts";
 import type { TypedArray } from "../../core/dtypes.ts";
 import { resourceExhausted } from "../../core/errors.ts";
 import { loadKoffi } from "../../core/koffi.node.ts";
 import { roundUp } from "../../core/shape.ts";
 import type { RunUnits } from "../threads/crew.ts";
 import type { Connection } from "../threads/pool.ts";
-import { Assembler, RAX, RBX, RCX, RDI, RSI } from "./assembler.ts";
+import { Assembler, RAX, RDI, RSI } from "./assembler.ts";
 import { holdIfHighest } from "./heap-top.node.ts";
+import { missingFeature, type Query, readCaches, writeQuery } from "./processor.ts";
 
 /** The little of koffi that is used. Its own types are absent when it is. */
 interface Koffi {
@@ -57,6 +59,7 @@ function writeHold(code: Assembler): void {
 }
 
 export interface Native {
+  readonly caches: Caches;
   readonly connection: Connection<Entry>;
   readonly runUnits: RunUnits;
   /** Puts code on pages of its own, which are writable and then executable, never both. */
@@ -91,7 +94,15 @@ export function openNative(): Native {
   const callable = (parameters: string[], write: (code: Assembler) => void) =>
     koffi.decode(BigInt(map(assemble(write))), koffi.proto("int64_t", parameters));
 
-  const missing = missingFeature(callable);
+  const [cpuid, xgetbv] = (["cpuid", "xgetbv"] as const).map((instruction) =>
+    callable(["void *", "uint32_t", "uint32_t"], (code) => writeQuery(code, instruction)),
+  );
+  const query: Query = (instruction, leaf, subleaf = 0) => {
+    const words = new Uint32Array(4);
+    ({ cpuid, xgetbv })[instruction](words, leaf, subleaf);
+    return { eax: words[0], ebx: words[1], ecx: words[2], edx: words[3] };
+  };
+  const missing = missingFeature(query);
   if (missing) throw new Error(`this processor or system lacks ${missing}`);
 
   // koffi passes a typed array as its address, so a function that returns its argument tells that address.
@@ -102,6 +113,7 @@ export function openNative(): Native {
   // One foreign function serves every kernel: it jumps to its sixth argument.
   const data = { koffiPath, trampoline: map(assemble((code) => code.jumpTo(R9))) };
   return {
+    caches: readCaches(query),
     connection: { data, connect, hold: callable(["void *", "int64_t"], writeHold) },
     runUnits: connect(data, () => koffi),
     map,
@@ -119,28 +131,4 @@ export function openNative(): Native {
       return new Uint8Array(buffer, roundUp(start, BLOCK_BYTES) - start, bytes);
     },
   };
-}
-
-function missingFeature(
-  callable: (parameters: string[], write: (code: Assembler) => void) => (...args: unknown[]) => number | bigint,
-): string | undefined {
-  const ask = (instruction: "cpuid" | "xgetbv", leaf: number, answer: number): number =>
-    Number(
-      callable([], (code) => {
-        code.push(RBX);
-        code.immediate("mov", RAX, leaf);
-        code.immediate("mov", RCX, 0);
-        code.bare(instruction);
-        code.integer("mov", RAX, answer);
-        code.pop(RBX);
-        code.bare("ret");
-      })(),
-    );
-  const [FMA, OS_SAVES_STATE, AVX, AVX2, WIDE_REGISTERS] = [1 << 12, 1 << 27, 1 << 28, 1 << 5, 6];
-  const basic = ask("cpuid", 1, RCX);
-  if (ask("cpuid", 0, RAX) < 7 || !(basic & AVX) || !(ask("cpuid", 7, RBX) & AVX2)) return "AVX2";
-  if (!(basic & FMA)) return "FMA";
-  return basic & OS_SAVES_STATE && (ask("xgetbv", 0, RAX) & WIDE_REGISTERS) === WIDE_REGISTERS
-    ? undefined
-    : "support for 256-bit registers";
 }

@@ -13,10 +13,10 @@ import type {
   ScalarType,
   ShiftOp,
   Spacing,
-  Target,
   UnaryVectorOp,
   Vec,
 } from "./instructions.ts";
+import type { Target } from "./target.ts";
 
 const float = new Float32Array(1);
 const word = new Int32Array(float.buffer);

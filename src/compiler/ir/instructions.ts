@@ -149,19 +149,6 @@ export type Instruction =
 
 export type InstructionOf<Op> = Extract<Instruction, { op: Op }>;
 
-/** What a back end's machine offers. */
-export interface Target {
-  readonly name: string;
-  readonly lanes: number;
-  readonly pointerBytes: 4 | 8;
-  /** Whether a sum's loop may be unrolled. V8 moves all the loads of a block to its start, and then runs out of registers. */
-  readonly unrollsSums: boolean;
-  /** Whether it can tell the caches what to fetch and what to pass by. */
-  readonly prefetches: boolean;
-  /** The GEMM tile that fits the vector registers: rows of the result, and vectors in each. */
-  readonly tile: { readonly rows: number; readonly vectors: number };
-}
-
 /**
  * A function of five integers: the addresses of its parameters and of the table of buffers, the first unit of work
  * and the one past the last, and the address of the thread's scratch memory. They are registers 0 to 4.

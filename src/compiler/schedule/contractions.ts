@@ -3,13 +3,13 @@
 
 import { indicesUpTo, roundUp, sizeOf } from "../../core/shape.ts";
 import { concat, denseCopy } from "../builders.ts";
-import type { Target } from "../ir/instructions.ts";
+import type { Target } from "../ir/target.ts";
 import { assemble, hasDenseLastAxis, make, peelView, sliceOf, type Value, zeros } from "../value.ts";
 import { axesOf, collapse } from "../view.ts";
 import { divisorWithin, stagedReduce } from "./reductions.ts";
 
-/** Rows this many floats apart share few cache sets, and each lies on another page. */
-const FAR_STRIDE = 256;
+/** Rows this many cache lines apart share few cache sets. */
+const FAR_LINES = 16;
 /** A result smaller than this gives too few blocks to share, if the depth is long. */
 const SMALL_RESULT = 64 * 1024;
 /** Up to this many rows, B is used too few times to repay packing it. */
@@ -64,12 +64,13 @@ function packOnce(b: Value, batchRank: number, width: number, { packed }: Settin
 function chooseTile(
   rows: number,
   columns: number,
-  { lanes, tile, packsOnce }: Setting,
+  { lanes, tile, costs, packsOnce }: Setting,
 ): { tileRows: number; width: number } {
   // As few tiles as possible, and of even height.
   const tileRows = Math.ceil(rows / Math.ceil(rows / tile.rows));
   const fits = (vectors: number): boolean =>
-    tileRows * vectors <= 8 && (columns % (vectors * lanes) === 0 || (packsOnce && columns > 4 * vectors * lanes));
+    tileRows * vectors <= costs.sumsInFlight &&
+    (columns % (vectors * lanes) === 0 || (packsOnce && columns > 4 * vectors * lanes));
   const vectors = [8, 4].find(fits);
   // Three vectors by three rows is a little slower, unless it spares much padding.
   const sparesPadding = roundUp(columns, 3 * lanes) < 0.85 * roundUp(columns, tile.vectors * lanes);
@@ -149,7 +150,7 @@ export function scheduleContraction(a: Value, b: Value, batchRank: number, depth
 
   const aDepth = collapse(axesOf(peelView(a).view, a.rank - depthRank));
   const isScattered =
-    Math.abs(aDepth.strides[aDepth.strides.length - 1]) >= FAR_STRIDE &&
+    4 * Math.abs(aDepth.strides[aDepth.strides.length - 1]) >= FAR_LINES * target.caches.line &&
     columns >= 4 * width &&
     a.size <= 2 * peelView(a).source.size;
   return make(

@@ -1,7 +1,7 @@
 // Cuts a product into blocks that fit the caches, and describes its operands to the template.
 
 import { roundUp, sizeOf } from "../../core/shape.ts";
-import type { Target } from "../ir/instructions.ts";
+import type { Caches, Target } from "../ir/target.ts";
 import { costOf } from "../templates/formula.ts";
 import {
   FETCHING_STRIPS,
@@ -20,16 +20,24 @@ import type { Fused } from "./fusion.ts";
 import { type Arguments, bind, type Launch, requireLayout, unrollFor } from "./launch.ts";
 import { isIota } from "./loop-launch.ts";
 
-/** A tile's rows of A at this depth stay in a first-level cache of 32 KB while B streams past. */
-const BLOCK_DEPTH = 384;
+/** How much of a cache one block may fill. The rest is for the next block, and for what streams past. */
+const CACHE_SHARE = 3 / 8;
 /** Rows of B that lie far apart are read a few at a time, each as a stream that the processor can follow. */
 const unpackedDepth = (rows: number): number => (rows <= 4 ? 8 : rows <= 24 ? 16 : 32);
-/** Floats of B in one block. It and the next one fit a second-level cache of 512 KB. */
-const BLOCK_OF_B = 48 * 1024;
-/** A result of this many floats will have left the caches before it is read, so fetching its lines would be wasted. */
-const STREAMED_RESULT = 3 * 2 ** 20;
 /** Enough units for threads to share evenly. */
 const MIN_UNITS = 16;
+
+/** The limits that the caches set, in elements of this size. */
+function blockLimits({ level1, level2, level3 }: Caches, bytes: number) {
+  const share = (cache: number): number => Math.floor((CACHE_SHARE * cache) / bytes);
+  return {
+    /** Up to eight rows of A at this depth stay in the first level. */
+    depth: Math.floor(share(level1) / 8),
+    blockOfB: share(level2),
+    /** A result this large will have left the caches before it is read, so fetching its lines would be wasted. */
+    streamedResult: share(level3),
+  };
+}
 
 /** The block size that cuts `size` evenly into as few blocks as `limit` allows. */
 function evenBlock(size: number, limit: number, granule: number): number {
@@ -56,7 +64,7 @@ function describeRows(args: Arguments, name: string, view: View, batchRank: numb
 
 export function gemmLaunch(
   { value, store }: Extract<Fused, { kind: "gemm" }>,
-  { lanes, unrollsSums, prefetches }: Target,
+  { lanes, unrollsSums, prefetches, caches }: Target,
 ): Launch {
   const { batchRank, depthRank, tileRows } = value.primitive as Extract<typeof value.primitive, { kind: "gemm" }>;
   const [a, b] = value.sources.map(peelView);
@@ -92,12 +100,13 @@ export function gemmLaunch(
     };
   });
 
+  const limits = blockLimits(caches, 4);
   const isUnpacked = Math.abs(b.view.strides[batchRank]) > 64;
   // With so few rows all the time goes to reading B, which is quickest in long runs.
   const [widest, minUnits] = isUnpacked && rows <= 4 ? [2048, MIN_UNITS / 4] : [512, MIN_UNITS];
-  const blockDepth = evenBlock(depth, isUnpacked ? unpackedDepth(rows) : BLOCK_DEPTH, depthRun);
+  const blockDepth = evenBlock(depth, isUnpacked ? unpackedDepth(rows) : limits.depth, depthRun);
   const fitsOneBlock = blockDepth >= depth;
-  let blockColumns = evenBlock(columns, Math.min(BLOCK_OF_B / blockDepth, widest), width);
+  let blockColumns = evenBlock(columns, Math.min(limits.blockOfB / blockDepth, widest), width);
   let blockRows = evenBlock(
     rows,
     Math.min(MAX_BLOCK_ROWS, fitsOneBlock ? rows : MAX_BLOCK_RESULTS / blockColumns - tileRows),
@@ -135,11 +144,14 @@ export function gemmLaunch(
   const looksAhead =
     prefetches &&
     b.view.strides[batchRank] === width &&
-    b.source.size > BLOCK_OF_B &&
+    b.source.size > limits.blockOfB &&
     rows > (FETCHING_STRIPS / 2) * tileRows;
   // Only whole cache lines gain from it.
   const streams =
-    prefetches && value.size >= STREAMED_RESULT && columns % 16 === 0 && operands.at(-1)?.dtype === "float32";
+    prefetches &&
+    value.size >= limits.streamedResult &&
+    (4 * columns) % caches.line === 0 &&
+    operands.at(-1)?.dtype === "float32";
   const cost = costOf(store.formula);
   return {
     ...args,

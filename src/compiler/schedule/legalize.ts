@@ -3,7 +3,7 @@
 import { mapStepwise, type Stepwise } from "../../core/gradual.ts";
 import type { HostTensor } from "../../core/tensor.ts";
 import { iota } from "../builders.ts";
-import type { Target } from "../ir/instructions.ts";
+import type { Target } from "../ir/target.ts";
 import { type Program, topologicalOrder } from "../primitives.ts";
 import { select, Value } from "../value.ts";
 import { scheduleContraction } from "./contractions.ts";
@@ -41,8 +41,7 @@ export function legalize(program: Program, target: Target): Stepwise<Legalized> 
     const setting = { ...target, packed, packsOnce: invariant?.has(sources[1]) ?? false };
     const multiply = (left: Value, right: Value): Value => scheduleContraction(left, right, 1, 1, setting);
     // An eager op has no invariant inputs, and keeps to the plain sum of products.
-    const quick =
-      invariant && batchRank === 1 && depthRank === 3 && convolveByWinograd(a, b, setting.packsOnce, multiply);
+    const quick = invariant && batchRank === 1 && depthRank === 3 && convolveByWinograd(a, b, setting, multiply);
     return quick || scheduleContraction(a, b, batchRank, depthRank, setting);
   });
 }

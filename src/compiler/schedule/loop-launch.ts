@@ -1,7 +1,7 @@
 // Lays a fused kernel onto the loop nest: the order of its axes, the one that vectors run along, and its tiles.
 
 import { indicesUpTo, shapesEqual, sizeOf } from "../../core/shape.ts";
-import type { Target } from "../ir/instructions.ts";
+import type { Costs, Target } from "../ir/target.ts";
 import { costOf, type Term } from "../templates/formula.ts";
 import { operandName, type ReductionSpec } from "../templates/loops.ts";
 import { alongOf, type OperandSpec } from "../templates/sweep.ts";
@@ -17,12 +17,8 @@ interface Axis {
   readonly strides: readonly number[];
 }
 
-/** Elements read in one tile: enough to hide the cost of finding it, and few enough to share out evenly. */
-const TILE_ELEMENTS = 8192;
 /** A transpose's tile is this narrow, so that the cache lines which it reads across stay in the cache. */
 const TRANSPOSE_TILE = 16;
-/** What the windows at one place of a tile may read: half of a first-level cache. */
-const WINDOW_ELEMENTS = 4096;
 /** A window of up to this many taps is unrolled. */
 const MAX_UNROLLED_TAPS = 9;
 
@@ -42,10 +38,10 @@ function axesOf(operands: readonly Access[], start: number, end: number): Axis[]
 }
 
 /** About how many cycles one element takes when vectors run along this axis. */
-function costAlong({ size, strides }: Axis, lanes: number): number {
+function costAlong({ size, strides }: Axis, lanes: number, costs: Costs): number {
   const apart = strides.filter((stride) => alongOf(stride) === "strided").length;
   const [vectors, singles] = [Math.floor(size / lanes), size % lanes];
-  return (4 + vectors * (strides.length + apart * lanes) + singles * (1 + strides.length)) / size;
+  return (costs.loopEntry + vectors * (strides.length + apart * lanes) + singles * (1 + strides.length)) / size;
 }
 
 function cheapest(axes: readonly Axis[], cost: (axis: Axis) => number): Axis {
@@ -82,7 +78,8 @@ function chooseTiles(
 
 export const isIota = ({ value }: Access): boolean => value.primitive.kind === "iota";
 
-export function loopLaunch(kernel: Extract<Fused, { kind: "map" | "reduce" }>, { lanes, unrollsSums }: Target): Launch {
+export function loopLaunch(kernel: Extract<Fused, { kind: "map" | "reduce" }>, target: Target): Launch {
+  const { lanes, unrollsSums, caches, costs } = target;
   const terms = kernel.kind === "reduce" ? kernel.terms : undefined;
   const termCount = terms?.operands.length ?? 0;
   const operands = [...(terms?.operands ?? []), ...kernel.store.operands];
@@ -108,10 +105,10 @@ export function loopLaunch(kernel: Extract<Fused, { kind: "map" | "reduce" }>, {
 
   // In a reduction, the terms outweigh the epilogue.
   const cost = ({ size, strides }: Axis): number =>
-    costAlong({ size, strides: terms ? strides.slice(0, termCount) : strides }, lanes);
+    costAlong({ size, strides: terms ? strides.slice(0, termCount) : strides }, lanes, costs);
   const column = cheapest(kept, cost);
   const row = terms && cheapest(reduced, cost);
-  const alongReduced = row !== undefined && cost(row) + 12 / length < cost(column);
+  const alongReduced = row !== undefined && cost(row) + costs.laneReduction / length < cost(column);
   const vectorAxis = alongReduced ? row : column;
   const across = alongReduced
     ? undefined
@@ -144,12 +141,15 @@ export function loopLaunch(kernel: Extract<Fused, { kind: "map" | "reduce" }>, {
     kept.length > 1 &&
     operands.slice(0, termCount).some(({ value, view }) => sizeOf(view.shape) > 2 * value.size);
   const granule = alongReduced ? 1 : unroll * lanes;
+  // A tile reads what the first cache holds: enough to hide the cost of finding it, and little enough to share out
+  // evenly. The windows at one place of a tile may read half of that.
+  const tileElements = caches.level1 / 4;
   const tiles = chooseTiles(
     kept,
-    Math.ceil(((rereads ? 4 : 1) * TILE_ELEMENTS) / length / Math.ceil((termCost + storeCost) / 16)),
+    Math.ceil(((rereads ? 4 : 1) * tileElements) / length / Math.ceil((termCost + storeCost) / 16)),
     granule,
     across !== undefined,
-    rereads ? granule * Math.ceil(WINDOW_ELEMENTS / length / termCount / granule) : Number.POSITIVE_INFINITY,
+    rereads ? granule * Math.ceil(tileElements / 2 / length / termCount / granule) : Number.POSITIVE_INFINITY,
   );
   for (const [axis, { size }] of kept.entries()) {
     parameters[`size${axis}`] = size;

@@ -1,19 +1,17 @@
 // The arguments of the kernels that do not fuse: gather, scatter, Winograd's transforms and random bits.
 
 import { type Shape, shapesEqual, sizeOf } from "../../core/shape.ts";
-import type { Target } from "../ir/instructions.ts";
+import type { Target } from "../ir/target.ts";
 import { peelView, type Value } from "../value.ts";
 import type { View } from "../view.ts";
 import { type Arguments, bind, type Launch, requireLayout } from "./launch.ts";
 
 const SCATTER_BLOCK_COLUMNS = 128;
-const CYCLES_PER_PHILOX_VECTOR = 150;
-const CYCLES_PER_TRANSFORMED_VECTOR = 6;
 const TRANSFORM_SOURCES = ["source", "image", "filter"];
 
 const isIndices = ({ dtype, shape }: Value, wanted: Shape): boolean => dtype === "int32" && shapesEqual(shape, wanted);
 
-export function opaqueLaunch(value: Value, { lanes }: Target): Launch {
+export function opaqueLaunch(value: Value, { lanes, costs }: Target): Launch {
   const { primitive, sources, shape, dtype } = value;
   const args: Arguments = { parameters: {}, buffers: {} };
   bind(args, "result", value);
@@ -35,7 +33,7 @@ export function opaqueLaunch(value: Value, { lanes }: Target): Launch {
       ...args,
       spec: { template: "gather", dtype },
       units: outer * count,
-      work: outer * count * (6 + (2 * inner) / lanes),
+      work: outer * count * (costs.gatheredRow + (2 * inner) / lanes),
     };
   }
   if (primitive.kind === "scatter") {
@@ -71,7 +69,7 @@ export function opaqueLaunch(value: Value, { lanes }: Target): Launch {
       ...args,
       spec: { template: "transform", matrix, placeRank: places.length, repairs: extent !== undefined },
       units: sizeOf(places),
-      work: (CYCLES_PER_TRANSFORMED_VECTOR * Math.max(sources[0].size, value.size)) / lanes,
+      work: (costs.transformedVector * Math.max(sources[0].size, value.size)) / lanes,
     };
   }
   requireLayout("philox", "a key of 2 words and a counter of 4", sources[0].size === 2 && sources[1].size === 4);
@@ -81,6 +79,6 @@ export function opaqueLaunch(value: Value, { lanes }: Target): Launch {
     ...args,
     spec: { template: "philox" },
     units: shape[0],
-    work: (shape[0] * CYCLES_PER_PHILOX_VECTOR) / lanes,
+    work: (shape[0] * costs.philoxVector) / lanes,
   };
 }

@@ -3,9 +3,11 @@
 
 import { indicesUpTo, type Shape, sizeOf, stridesOf } from "../../core/shape.ts";
 import { denseCopy, pad } from "../builders.ts";
+import type { Costs } from "../ir/target.ts";
 import type { Matrix } from "../primitives.ts";
 import { hasDenseLastAxis, make, peelView, type Value } from "../value.ts";
 import { contiguous, type View } from "../view.ts";
+import type { Setting } from "./contractions.ts";
 
 const TAPS = 3;
 /** Where the polynomials are evaluated, by the side of a tile. The usual 1 and 2 would double the rounding error. */
@@ -36,8 +38,6 @@ function transform(x: Value, matrix: Matrix): Value {
   return make({ kind: "transform", matrix, place: contiguous(shape) }, [x], x.dtype, shape);
 }
 
-/** Costs in the time of one multiply-add of a large product, fitted to convolutions of 32 to 512 channels on Zen 3. */
-const COST = { transformedElement: 44, weight: 16, transformedWeight: 60 };
 /** With fewer channels the transforms outweigh the products. */
 const MIN_CHANNELS = 32;
 
@@ -47,17 +47,18 @@ function chooseSide(
   channels: number,
   filters: number,
   isInvariant: boolean,
+  costs: Costs["winograd"],
 ): number | undefined {
   const pairs = channels * filters;
   const costOf = (side: number): number => {
     const tiles = images * Math.ceil(height / side) * Math.ceil(width / side);
-    const perWeight = COST.weight + (isInvariant ? 0 : COST.transformedWeight);
+    const perWeight = costs.weight + (isInvariant ? 0 : costs.transformedWeight);
     return (
-      (side + TAPS - 1) ** 2 * (pairs * (tiles + perWeight) + COST.transformedElement * tiles * (channels + filters))
+      (side + TAPS - 1) ** 2 * (pairs * (tiles + perWeight) + costs.transformedElement * tiles * (channels + filters))
     );
   };
   const side = costOf(4) < costOf(2) ? 4 : 2;
-  const plain = TAPS ** 2 * pairs * (images * height * width + COST.weight);
+  const plain = TAPS ** 2 * pairs * (images * height * width + costs.weight);
   return Math.min(channels, filters) >= MIN_CHANNELS && costOf(side) < 0.85 * plain ? side : undefined;
 }
 
@@ -68,7 +69,7 @@ type Multiply = (a: Value, b: Value) => Value;
  * The contraction of `[1, images, height, width, 3, 3, channels]` with `[1, 3, 3, channels, filters]`, if the first
  * is a sliding window and this way is quicker.
  */
-export function convolveByWinograd(a: Value, b: Value, isInvariant: boolean, multiply: Multiply): Value | undefined {
+export function convolveByWinograd(a: Value, b: Value, setting: Setting, multiply: Multiply): Value | undefined {
   if (a.rank !== 7 || b.rank !== 5 || a.shape[0] !== 1 || b.shape[1] !== TAPS || b.shape[2] !== TAPS) return undefined;
   const { source, view } = peelView(a);
   const [, images, height, width, , , channels] = a.shape;
@@ -76,9 +77,11 @@ export function convolveByWinograd(a: Value, b: Value, isInvariant: boolean, mul
   const filters = b.shape[4];
   // The gradient for a convolution's input walks its windows backwards.
   if (windowStrides[0] < 0 && windowStrides[1] < 0)
-    return convolveByWinograd(a.reverse([4, 5]), b.reverse([1, 2]), isInvariant, multiply);
+    return convolveByWinograd(a.reverse([4, 5]), b.reverse([1, 2]), setting, multiply);
   const slides = `${windowStrides}` === `${[rowStride, columnStride, 1]}`;
-  const side = slides ? chooseSide([images, height, width], channels, filters, isInvariant) : undefined;
+  const side = slides
+    ? chooseSide([images, height, width], channels, filters, setting.packsOnce, setting.costs.winograd)
+    : undefined;
   if (!side) return undefined;
 
   const [span, matrices] = [side + TAPS - 1, winogradMatrices(side)];

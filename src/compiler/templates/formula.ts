@@ -122,14 +122,13 @@ function isPlainMaximum(formula: Formula, [condition, whenTrue, whenFalse]: read
   return test.op === "lt" && test.from === "float32" && test.args[0] === whenFalse && test.args[1] === whenTrue;
 }
 
-/** More constants than this would crowd the registers, so the rest are loaded where they are used. */
-const MAX_HELD_CONSTANTS = 5;
-
 /** The formula with its first constants loaded now, ahead of the loops that will use it. */
 export function holdConstants(k: KernelBuilder, formula: Formula): Formula {
+  // More would crowd the registers, so the rest are loaded where they are used.
+  const limit = Math.floor(k.target.vectorRegisters / 3);
   let held = 0;
   return formula.map((term) =>
-    term.op === "parameter" && held++ < MAX_HELD_CONSTANTS
+    term.op === "parameter" && held++ < limit
       ? { ...term, held: k.load(k.parameterAddress(term.name), "single") }
       : term,
   );

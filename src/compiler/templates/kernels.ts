@@ -1,7 +1,8 @@
 import { cacheMeter } from "../../core/built-in-metrics.ts";
 import { LruCache } from "../../core/lru.ts";
 import { KernelBuilder } from "../ir/builder.ts";
-import type { Kernel, Target } from "../ir/instructions.ts";
+import type { Kernel } from "../ir/instructions.ts";
+import type { Target } from "../ir/target.ts";
 import { emitGemm, type GemmSpec } from "./gemm.ts";
 import { emitLoops, type LoopsSpec } from "./loops.ts";
 import { emitPhilox, type PhiloxSpec } from "./philox.ts";

@@ -1,7 +1,7 @@
 // Multiplies small squares of elements by a fixed matrix from both sides, `M X Mᵀ`, as Winograd's convolution needs.
 // The source and the result are `[side, side, ...places, channels]`, with dense channels. A unit of work is one place.
 
-import { indicesUpTo } from "../../core/shape.ts";
+import { indicesUpTo, roundUp } from "../../core/shape.ts";
 import type { KernelBuilder } from "../ir/builder.ts";
 import type { Int, Vec } from "../ir/instructions.ts";
 import type { Matrix } from "../primitives.ts";
@@ -17,8 +17,6 @@ export interface TransformSpec {
 }
 
 const FLOAT = { dtype: "float32", along: "dense" } as const;
-/** The half-transformed squares of this many channels stay in the first cache. */
-const BLOCK_CHANNELS = 64;
 
 function combine(k: KernelBuilder, weights: readonly number[], terms: readonly Vec[]): Vec {
   const used = indicesUpTo(terms.length).filter((i) => weights[i] !== 0);
@@ -38,7 +36,9 @@ export function emitTransform(k: KernelBuilder, { matrix, placeRank, repairs }: 
   const cursor = (at: Int): Cursor => ({ spec: FLOAT, at, step: 4 });
   const cursorsFrom = (start: Int, step: Int, count: number): Cursor[] =>
     indicesUpTo(count).map((i) => cursor(k.add(start, k.mul(step, i))));
-  const rowBytes = 4 * BLOCK_CHANNELS * inputs;
+  // The half-transformed squares of this many channels fill about a quarter of the first cache.
+  const blockChannels = roundUp(k.target.caches.level1 / 512, k.target.lanes);
+  const rowBytes = 4 * blockChannels * inputs;
 
   k.eachUnit((unit) => {
     const place: Int[] = [];
@@ -49,8 +49,8 @@ export function emitTransform(k: KernelBuilder, { matrix, placeRank, repairs }: 
     const [source, result] = [squareOf("source"), squareOf("result")];
     const peak = repairs ? k.copy(k.ints(0)) : undefined;
     const channels = k.parameter("channels");
-    k.range(0, channels, BLOCK_CHANNELS, (first) => {
-      const count = k.min(k.sub(channels, first), BLOCK_CHANNELS);
+    k.range(0, channels, blockChannels, (first) => {
+      const count = k.min(k.sub(channels, first), blockChannels);
 
       // Scratch memory takes `M X`, as `[outputs, inputs, channels of a block]`.
       const [column, half] = [k.add(source, k.mul(first, 4)), k.set(k.scratch)];
@@ -72,7 +72,7 @@ export function emitTransform(k: KernelBuilder, { matrix, placeRank, repairs }: 
           },
         );
         k.advance(column, stride("source", 1));
-        k.advance(half, 4 * BLOCK_CHANNELS);
+        k.advance(half, 4 * blockChannels);
       });
 
       const [halfRow, row] = [k.set(k.scratch), k.add(result, k.mul(first, 4))];
@@ -84,7 +84,7 @@ export function emitTransform(k: KernelBuilder, { matrix, placeRank, repairs }: 
           1,
           ([from, ...to], [lanes]) => {
             const terms = indicesUpTo(inputs).map((j) =>
-              k.load({ base: from.at, offset: 4 * BLOCK_CHANNELS * j }, lanes === "one" ? "single" : "dense"),
+              k.load({ base: from.at, offset: 4 * blockChannels * j }, lanes === "one" ? "single" : "dense"),
             );
             for (const [j, weights] of matrix.entries()) storeAt(k, to[j], lanes, combine(k, weights, terms));
           },

@@ -1,4 +1,4 @@
-import type { Target } from "../../compiler/ir/instructions.ts";
+import type { Target } from "../../compiler/ir/target.ts";
 import type { Program } from "../../compiler/primitives.ts";
 import { type Schedule, scheduleProgram } from "../../compiler/schedule/schedule.ts";
 import type { Value } from "../../compiler/value.ts";

@@ -1,0 +1,76 @@
+// The machine model: what the scheduler and the templates know of the processor that will run their code.
+
+/** Sizes in bytes. The first two levels are those of one core. */
+export interface Caches {
+  readonly line: number;
+  readonly level1: number;
+  readonly level2: number;
+  readonly level3: number;
+}
+
+/** In cycles, roughly. They are never measured at run time, since they decide the order of some sums. */
+export interface Costs {
+  /** A multiply-add's latency times the number that start in a cycle: the independent sums that keep a core busy. */
+  readonly sumsInFlight: number;
+  readonly loopEntry: number;
+  /** Combining the lanes of a vector into one value. */
+  readonly laneReduction: number;
+  readonly gatheredRow: number;
+  readonly philoxVector: number;
+  readonly transformedVector: number;
+  /** For choosing Winograd's convolution, in the time of one multiply-add of a large product. */
+  readonly winograd: {
+    readonly transformedElement: number;
+    readonly weight: number;
+    readonly transformedWeight: number;
+  };
+}
+
+export interface Processor {
+  readonly name: string;
+  readonly vectorBytes: number;
+  readonly pointerBytes: 4 | 8;
+  readonly vectorRegisters: number;
+  /** How many of those the emitter or the engine keeps for itself. */
+  readonly reservedVectorRegisters: number;
+  /** How many integer registers a kernel can use. */
+  readonly integerRegisters: number;
+  /** Whether a sum's loop may be unrolled. V8 moves all the loads of a block to its start, and then runs out of registers. */
+  readonly unrollsSums: boolean;
+  /** Whether it can tell the caches what to fetch and what to pass by. */
+  readonly prefetches: boolean;
+  readonly caches: Caches;
+  readonly costs: Costs;
+}
+
+export interface Target extends Processor {
+  /** The 32-bit lanes in a vector register. */
+  readonly lanes: number;
+  /** The GEMM tile that fits the registers: rows of the result, and vectors in each. */
+  readonly tile: { readonly rows: number; readonly vectors: number };
+}
+
+/** For a processor that does not tell its own. Few of the last ten years have less. */
+export const DEFAULT_CACHES: Caches = { line: 64, level1: 32 * 1024, level2: 512 * 1024, level3: 32 * 2 ** 20 };
+
+/** Fitted on Zen 3; Winograd's to convolutions of 32 to 512 channels. */
+export const DEFAULT_COSTS: Costs = {
+  sumsInFlight: 8,
+  loopEntry: 4,
+  laneReduction: 12,
+  gatheredRow: 6,
+  philoxVector: 150,
+  transformedVector: 6,
+  winograd: { transformedElement: 44, weight: 16, transformedWeight: 60 },
+};
+
+/** The integer registers that GEMM's innermost loop needs besides one for each row of the tile. */
+const GEMM_LOOP_INTEGERS = 7;
+
+export function targetFor(processor: Processor): Target {
+  const usable = processor.vectorRegisters - processor.reservedVectorRegisters;
+  // The registers hold the tile's sums, one row of B and one element of A. A row has at least two vectors.
+  const rows = Math.min(Math.floor((usable - 3) / 2), processor.integerRegisters - GEMM_LOOP_INTEGERS);
+  const tile = { rows, vectors: Math.floor((usable - 1) / (rows + 1)) };
+  return { ...processor, lanes: processor.vectorBytes / 4, tile };
+}
