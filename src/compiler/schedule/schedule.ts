@@ -56,8 +56,19 @@ export interface Walk {
   readonly follows?: number;
 }
 
+/** A result that may share the memory of an input, if nothing else needs that input. Both are indices of buffers. */
+export interface InPlace {
+  readonly result: number;
+  readonly input: number;
+  /** The step that only copies the input to the result, as a scatter starts by doing. It can then be skipped. */
+  readonly copyStep: number | undefined;
+}
+
 /** Kernels with their memory laid out. It is plain data, which any thread could run. */
 export interface KernelSequence {
+  /** How many steps must have run before the checks can be looked at. No input is overwritten before then. */
+  readonly stepsBeforeChecks: number;
+  readonly inPlace: readonly InPlace[];
   readonly steps: readonly ScheduledKernel[];
   readonly parameters: Int32Array;
   readonly arenaBytes: number;
@@ -87,10 +98,13 @@ function toLaunch(kernel: Fused, target: Target): Launch {
   return kernel.kind === "opaque" ? opaqueLaunch(kernel.value, target) : loopLaunch(kernel, target);
 }
 
-/** `given` says where a value lies that these kernels do not compute. */
+const isCopy = (kernel: Fused): boolean => kernel.kind === "map" && kernel.store.formula.length === 1;
+
+/** `given` says where a value lies that these kernels do not compute. The last `checkResults` results belong to checks. */
 function* layOut(
   apart: readonly Fused[],
   results: readonly Value[],
+  checkResults: number,
   given: (value: Value) => ScheduleBuffer | undefined,
   target: Target,
   useArena: boolean,
@@ -114,13 +128,32 @@ function* layOut(
   }));
 
   const spans = new Map<Value, { index: number; first: number; last: number }>();
+  /** The steps that touch each buffer outside the arena. */
+  const uses = new Map<Value, number[]>();
   for (const [step, launch] of launches.entries()) {
     for (const value of Object.values(launch.buffers).map(bufferOf)) {
       checkElementCount(value.size);
-      if (!useArena || given(value) || bufferIndices.has(value)) continue;
-      spans.set(value, { index: spans.size, first: step, ...spans.get(value), last: step });
+      if (useArena && !given(value) && !bufferIndices.has(value))
+        spans.set(value, { index: spans.size, first: step, ...spans.get(value), last: step });
+      else if (!uses.get(value)?.push(step)) uses.set(value, [step]);
     }
   }
+  const resultBuffers = results.map(bufferOf);
+  const stepsBeforeChecks = resultBuffers
+    .slice(results.length - checkResults)
+    .reduce((steps, value) => Math.max(steps, given(value) ? 0 : 1 + (uses.get(value)?.at(-1) ?? -1)), 0);
+  const inPlace = [...new Set(resultBuffers)].flatMap((value): InPlace[] => {
+    const [first = -1] = uses.get(value) ?? [];
+    if (first < stepsBeforeChecks || value !== writeOf(kernels[first])) return [];
+    return [...new Set(overwritableBy(kernels[first]))]
+      .filter((donor) => given(donor)?.kind === "input" && uses.get(donor)?.at(-1) === first)
+      .filter((donor) => !resultBuffers.includes(donor))
+      .map((donor) => ({
+        result: indexOf(value),
+        input: indexOf(donor),
+        copyStep: isCopy(kernels[first]) ? first : undefined,
+      }));
+  });
   const lifetimes = [...spans].map(([value, { first, last }]): Lifetime => {
     // Of a kernel's several results, only the last is written after all its reads.
     const donors = value === writeOf(kernels[first]) ? overwritableBy(kernels[first]) : [];
@@ -148,7 +181,8 @@ function* layOut(
       return { spec, kernel, parameterOffset, units, inOrder, work };
     },
   );
-  return { steps, parameters: Int32Array.from(words), arenaBytes: blocks * BLOCK_BYTES, buffers, outputs };
+  const [parameters, arenaBytes] = [Int32Array.from(words), blocks * BLOCK_BYTES];
+  return { steps, parameters, arenaBytes, buffers, outputs, stepsBeforeChecks, inPlace };
 }
 
 function kernelsBehind(results: readonly Value[], kernels: readonly Fused[]): Fused[] {
@@ -178,7 +212,8 @@ function* scheduling(program: Program, target: Target, useArena: boolean): Stepw
     chosen: readonly Fused[],
     results: readonly Value[],
     find: typeof given,
-  ): Stepwise<KernelSequence> => layOut(chosen, results, find, target, useArena);
+  ): Stepwise<KernelSequence> =>
+    layOut(chosen, results, results === roots ? 2 * checks.length : 0, find, target, useArena);
   const failures = checks.map(({ fail }) => fail);
   if (!program.invariantInputs) return { ...(yield* schedule(kernels, roots, given)), failures, prepacking: undefined };
 
