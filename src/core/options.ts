@@ -68,3 +68,10 @@ export function checkOptions<T extends object>(caller: string, options: T | unde
 export function checkNoOptions(caller: string, extra: unknown): void {
   if (isPlainObject(extra)) checkOptions(caller, extra, []);
 }
+
+/** For a function that has more parameters in Python, where ignoring one of them would change the result. */
+export function checkNoMore(caller: string, rest: readonly unknown[]): void {
+  checkNoOptions(caller, rest[0]);
+  if (rest[0] !== undefined && !isPlainObject(rest[0]))
+    throw invalidArgument(`${caller} takes no further argument, but got ${describeValue(rest[0])}.`);
+}

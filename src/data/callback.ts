@@ -1,10 +1,12 @@
 // A function that the user gave to a stage.
 
+import { FOLLOWS_AWAITS } from "../core/async-local.node.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { onCpu } from "../core/residence.ts";
 import { tracedFunctionOf } from "../graph/function.ts";
+import { currentDrawScope } from "../ops/random/scopes.ts";
 import { checkFunction } from "./arguments.ts";
-import { copyOf } from "./copy.ts";
+import { createIntake } from "./copy.ts";
 import type { Pass } from "./pass.ts";
 import type { Probe, Stage } from "./stage.ts";
 
@@ -14,6 +16,7 @@ const isThenable = (value: unknown): value is PromiseLike<unknown> =>
 export class Callback {
   readonly name: string;
   readonly fn: (...args: never[]) => unknown;
+  readonly #copy = createIntake();
   readonly #input: Stage;
   readonly #stateSpecs: readonly unknown[];
 
@@ -49,12 +52,15 @@ export class Callback {
       throw invalidArgument(
         `${this.name}: the function gets an element as one argument. Write ([x, y]) => for (x, y) =>.`,
       );
+    // A browser loses the draw scope at the first await, so there a function that is inside one runs synchronously.
+    const traced = FOLLOWS_AWAITS || !currentDrawScope() ? tracedFunctionOf(this.fn) : undefined;
     // As in TensorFlow, a pipeline runs on the CPU, and leaves the GPU to the model.
-    const result =
-      tracedFunctionOf(this.fn)?.callAwaited(args) ?? onCpu(() => this.fn.apply(undefined, args as never[]));
+    const result = traced?.callAwaited(args) ?? onCpu(() => this.fn.apply(undefined, args as never[]));
     // The state of a scan stays with the function, and may be large.
     const keep = (value: unknown): unknown =>
-      args.length > 1 && Array.isArray(value) ? value.map((part, i) => (i === 0 ? part : copyOf(part))) : copyOf(value);
+      args.length > 1 && Array.isArray(value)
+        ? value.map((part, i) => (i === 0 ? part : this.#copy(part)))
+        : this.#copy(value);
     return isThenable(result) ? result.then(keep) : keep(result);
   }
 }

@@ -9,7 +9,7 @@ import type { SpecsOf } from "../graph/concrete-function.ts";
 import type { TensorSpecNest, TensorsFor } from "../graph/tensor-spec.ts";
 import { type PathLike, toPath } from "../io/files.ts";
 import { AUTOTUNE, checkFunction, checkWhole } from "./arguments.ts";
-import { copyOf } from "./copy.ts";
+import { copyOf, IMMUTABLE } from "./copy.ts";
 import { asTensors, specsOf } from "./elements.ts";
 import { iterate } from "./iterate.ts";
 import { findSaved, readSaved, type ShardCombiner } from "./saved/load.ts";
@@ -75,6 +75,11 @@ export class Dataset<out T> implements AsyncIterable<T> {
   /** @internal */
   constructor(stage: Stage<T>) {
     this.stage = stage;
+  }
+
+  /** @internal */
+  get [IMMUTABLE](): true {
+    return true;
   }
 
   /** A dataset of one element. */

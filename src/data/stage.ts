@@ -1,7 +1,7 @@
 // What stands behind a `Dataset`: a source, or one transformation of other stages.
 
 import type { Callback } from "./callback.ts";
-import { copyOf } from "./copy.ts";
+import { copyKept } from "./copy.ts";
 import type { Pass } from "./pass.ts";
 
 /** The cardinality of a dataset that never ends. */
@@ -49,7 +49,7 @@ export async function* elementsOf<T>(stage: Stage<T>, pass: Pass, index = 0): As
 export async function* runsOf<T>(elements: readonly T[], pass: Pass): AsyncGenerator<Run<T>> {
   for (let start = 0; start < elements.length; start += RUN_LENGTH) {
     await pass.pause();
-    yield elements.slice(start, start + RUN_LENGTH).map((element) => copyOf(element));
+    yield elements.slice(start, start + RUN_LENGTH).map((element) => copyKept(element));
   }
 }
 

@@ -3,7 +3,7 @@
 import { fromRawBytes } from "../core/create.ts";
 import { type DType, dtypes } from "../core/dtypes.ts";
 import { blank, copyElements, fromStrings, stringsOf } from "../core/elements.ts";
-import { dataLoss, unimplemented } from "../core/errors.ts";
+import { dataLoss, invalidArgument, unimplemented } from "../core/errors.ts";
 import { checkShape, formatShape, type Shape, sizeOf, stridesOf } from "../core/shape.ts";
 import type { HostTensor } from "../core/tensor.ts";
 import { decodeText, encodeText } from "../core/text.ts";
@@ -126,6 +126,10 @@ export function npyToTensor(bytes: Uint8Array): HostTensor {
 function encodeElements(tensor: HostTensor): [descr: string, body: Uint8Array] {
   if (tensor.dtype === "string") {
     const strings = stringsOf(tensor);
+    if (strings.some((text) => text.at(-1) === 0))
+      throw invalidArgument(
+        "A string that ends in a zero byte cannot be written, since NumPy pads strings with zeros.",
+      );
     const width = strings.reduce((widest, text) => Math.max(widest, text.length), 1);
     const body = allocateBytes(strings.length * width);
     for (const [i, text] of strings.entries()) body.set(text, i * width);

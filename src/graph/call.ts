@@ -1,6 +1,7 @@
 import { currentContext } from "../core/dispatch.ts";
 import type { Suspendable } from "../core/suspension.ts";
 import type { Tensor } from "../core/tensor.ts";
+import { scopedCaptures } from "../ops/random/seed-states.ts";
 import { variableBehind } from "../ops/state/variable.ts";
 import { Executor } from "./executor/executor.ts";
 import { foreignDeviceOf } from "./foreign-devices.ts";
@@ -16,7 +17,7 @@ export function executorFor(fn: FunctionGraph): Executor {
 /** Calls a function in the current context: inlined into a trace, recorded for tapes, or simply run. */
 export function* callGraph(fn: FunctionGraph, args: readonly Tensor[]): Suspendable<Tensor[]> {
   const { handler, recorders, effects } = currentContext();
-  const inputs = [...args, ...fn.captured];
+  const inputs = [...args, ...scopedCaptures(fn.captured)];
   if (recorders.length > 0) for (const handle of fn.captured) variableBehind(handle)?.accessHandle();
   // A log must see each effect by itself.
   if (effects && fn.body.some(({ op }) => op.effect)) return replay(fn, inputs);

@@ -5,9 +5,9 @@ import { Functional } from "./functional.ts";
 import { KerasTensor } from "./input.ts";
 import { BaseLayer } from "./layers/base-layer.ts";
 import type { Layer } from "./layers/layer.ts";
-import { copyMaskRules } from "./masks.ts";
 import { Sequential } from "./sequential.ts";
 import { argumentsOf, Configurable, classOf, remake } from "./serialization.ts";
+import { copyVersionRules } from "./versions.ts";
 
 export interface CloneOptions {
   /** Gives the layer that takes the place of each of the model's own. By default, a new one with the same arguments. */
@@ -49,7 +49,7 @@ class Cloner {
       return classOf(original).fromConfig(original.getConfig()) as BaseLayer;
     const args = mapLeaves(argumentsOf(original), (leaf) => (leaf instanceof BaseLayer ? this.copy(leaf) : leaf));
     const copy = remake(original, { ...(args as object), name, trainable });
-    copyMaskRules(original, copy);
+    copyVersionRules(original, copy);
     return copy;
   }
 }

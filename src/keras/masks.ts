@@ -3,6 +3,7 @@
 import { leavesOf, mapLeaves } from "../core/nest.ts";
 import { Tensor } from "../core/tensor.ts";
 import { Identity } from "../ops/basic.ts";
+import { masksAsKeras2 } from "./versions.ts";
 
 const masks = new WeakMap<Tensor, Tensor>();
 
@@ -33,32 +34,6 @@ export function attachMasks(tensors: unknown, given: unknown): void {
   }
 }
 
-/** The layers that came from Keras 2, each with whether a mask has reached it where Keras 3 has another rule. */
-const keras2Layers = new WeakMap<object, { hasMattered: boolean }>();
-
-/** The key that says so in a config. Keras 3 refuses it, where it would otherwise give other results. */
-export const KERAS2_MASKS = "keras2_masks";
-
-export function useKeras2Masks(layer: object): void {
-  if (!keras2Layers.has(layer)) keras2Layers.set(layer, { hasMattered: false });
-}
-
-export function copyMaskRules(original: object, copy: object): void {
-  const rules = keras2Layers.get(original);
-  if (rules) keras2Layers.set(copy, { ...rules });
-}
-
-/** Whether the layer treats masks as Keras 2 does. Ask only when there is a mask for which the answer matters. */
-export function followsKeras2(layer: object): boolean {
-  const rules = keras2Layers.get(layer);
-  if (rules) rules.hasMattered = true;
-  return rules !== undefined;
-}
-
-/** What the layer's config must add to keep its results. */
-export const maskRulesOf = (layer: object): Record<string, true> =>
-  keras2Layers.get(layer)?.hasMattered ? { [KERAS2_MASKS]: true } : {};
-
 /** The mask of a layer's output, for a layer that passes its input's on in Keras 3 and drops it in Keras 2. */
 export const maskSinceKeras3 = <T>(layer: object, mask: T): T | undefined =>
-  mask && followsKeras2(layer) ? undefined : mask;
+  mask && masksAsKeras2(layer) ? undefined : mask;

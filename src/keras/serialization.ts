@@ -17,7 +17,7 @@ import { isPlainObject, mapLeaves } from "../core/nest.ts";
 import { checkOptions } from "../core/options.ts";
 import { Tensor } from "../core/tensor.ts";
 import { formatJson } from "../formats/json.ts";
-import { maskRulesOf } from "./masks.ts";
+import { withVersionRules } from "./versions.ts";
 
 /** An object's arguments as Keras writes them, with keys in snake case. */
 export type Config = Record<string, unknown>;
@@ -28,6 +28,8 @@ export interface Serialized {
   readonly config: Config;
   readonly module?: string | null;
   readonly registered_name?: string | null;
+  /** @internal */
+  readonly keras2_rules?: Config;
 }
 
 /** The arguments of a constructor, in camel case. A class declares only what it adds to those it extends. */
@@ -210,7 +212,7 @@ export function serialize(object: Configurable): Serialized {
     ...(compiled && { compile_config: compiled }),
     module: (isDeclared(type) && schemaOf(type).module) || null,
     class_name: filedNameOf(object),
-    config: { ...object.getConfig(), ...maskRulesOf(object) },
+    ...withVersionRules(object, object.getConfig()),
     registered_name: registeredNames.get(type) ?? classNameOf(type),
   };
 }

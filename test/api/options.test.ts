@@ -105,3 +105,12 @@ test("everything public that takes options refuses an unknown one, and knows all
   }
   expect([...faults]).toEqual([]);
 }, 180_000);
+
+test("an argument that only Python's function takes is refused where it would change the result", async () => {
+  const rows: any = tf.RaggedTensor.fromRowLengths([1, 2, 3], [1, 2]);
+  expectStatus(() => rows.rowLengths({ axis: 2 }), "INVALID_ARGUMENT", /no option "axis"/);
+  expectStatus(() => rows.boundingShape(1), "INVALID_ARGUMENT", /no further argument, but got 1/);
+  await expect((tf.train.latestCheckpoint as any)("ram://run", "other")).rejects.toThrow(/no further argument/);
+  const strategy: any = new tf.distribute.MirroredStrategy();
+  await expect(strategy.gather(x, { axis: 1 })).rejects.toThrow(/no option "axis"/);
+});

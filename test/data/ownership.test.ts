@@ -93,3 +93,66 @@ test("arguments are taken when a dataset is made", async () => {
     ]);
   }
 });
+
+class Example {
+  x: number;
+  pixels = Float32Array.of(255);
+  constructor(x: number) {
+    this.x = x;
+  }
+  scale(): number[] {
+    this.x /= 255;
+    this.pixels[0] /= 255;
+    return [this.x, this.pixels[0]];
+  }
+}
+
+class Secretive {
+  #x = 255;
+  scale(): number[] {
+    this.#x /= 255;
+    return [this.#x, 1];
+  }
+}
+
+class Bound {
+  x = 255;
+  scale = (): number[] => {
+    this.x /= 255;
+    return [this.x, 1];
+  };
+}
+
+type Scalable = { scale(): number[] };
+const reuses: Record<string, (make: () => Scalable) => tf.data.Dataset<Scalable>> = {
+  cache: (make) => Dataset.range(2).map(make).cache(),
+  "a map's one object": (make) => {
+    const element = make();
+    return Dataset.range(2).map(() => element);
+  },
+  "a generator's list": (make) => {
+    const elements = [make(), make()];
+    return Dataset.fromGenerator(() => elements);
+  },
+  "a scan's state": (make) => Dataset.range(2).scan(make(), (state) => [state, state]),
+};
+
+test.each(Object.keys(reuses))("an instance from %s is copied, or refused if it hides its state", async (name) => {
+  const threeEpochs = async (make: () => Scalable) => {
+    const dataset = reuses[name](make).map((element) => element.scale());
+    return [await dataset.toArray(), await dataset.toArray(), await dataset.toArray()].flat(2);
+  };
+  expect(await threeEpochs(() => new Example(255))).toEqual(new Array(12).fill(1));
+  await expect(threeEpochs(() => new Secretive())).rejects.toThrow(/same Secretive more than once/);
+  await expect(threeEpochs(() => new Bound())).rejects.toThrow(/same Bound more than once/);
+});
+
+test("an object that cannot be copied passes through a pipeline that uses it once", async () => {
+  const responses = Dataset.range(2).map((i) => new Response(String(i.item())));
+  const texts = responses
+    .filter(({ ok }) => ok)
+    .map((response) => ({ response }))
+    .prefetch()
+    .map(({ response }) => response.text());
+  for (let epoch = 0; epoch < 2; epoch++) expect(await texts.toArray()).toEqual(["0", "1"]);
+});

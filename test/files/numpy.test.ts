@@ -57,3 +57,7 @@ test("an entry that fails its checksum is DATA_LOSS", async () => {
   archive[archive.indexOf("original")] ^= 1;
   await expectRejection(tf.io.readNpz(archive), "DATA_LOSS", /word.npy/);
 });
+
+test("a string that ends in a zero byte is refused, since NumPy would drop that byte", async () => {
+  await expect(async () => tf.io.encodeNpy(tf.tensor(["a\0"]))).rejects.toThrow(/ends in a zero byte/);
+});

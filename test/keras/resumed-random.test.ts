@@ -45,6 +45,17 @@ const sources: Record<string, () => tf.keras.BatchSource> = {
       .batch(2)
       .prefetch();
   },
+  "a layer in functions that were traced earlier": () => {
+    const layer = new tf.keras.layers.GaussianNoise(1);
+    const augment = tf.function((x: Floats) => layer.apply(x, { training: true }) as Floats);
+    const concrete = augment.getConcreteFunction(new tf.TensorSpec([1]));
+    return points()
+      .map(augment)
+      .map((x) => concrete(x) as Floats)
+      .map(pair)
+      .batch(2)
+      .prefetch();
+  },
   "a generator": () =>
     function* () {
       const offset = tf.random.normal([2, 1]);
@@ -90,7 +101,14 @@ test("maps draw new numbers for each element, stage, repetition, epoch and run",
     drawn.push(tf.random.uniform([]).item(), tf.random.uniform([], { seed: 2 }).item());
     return x;
   };
-  const branch = points().take(2).map(note).map(note);
+  const layer = new tf.keras.layers.GaussianNoise(1);
+  const jitter = tf.function(() => layer.apply([0], { training: true }) as Floats);
+  jitter();
+  const noteLayer = (x: Floats): Floats => {
+    drawn.push(jitter().item(), jitter().item());
+    return x;
+  };
+  const branch = points().take(2).map(note).map(noteLayer);
   const data = Dataset.zip([branch, branch]).repeat(2).batch(4);
   const model = new tf.keras.Sequential([tf.keras.Input([1]), new tf.keras.layers.Dense(1)]);
   model.compile({ optimizer: "sgd", loss: "mse" });

@@ -1,6 +1,6 @@
 // Image files. Their contents are a string scalar, or a `Uint8Array` such as `readFile` gives.
 
-import { checkOptions } from "../../core/options.ts";
+import { checkNoOptions, checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import {
   DecodeAndCropJpeg,
@@ -111,7 +111,8 @@ export function decodeAndCropJpeg(
 }
 
 /** The `[height, width, channels]` of a JPEG file, from its header alone. */
-export function extractJpegShape(contents: TensorLike<"string">): Tensor<"int32"> {
+export function extractJpegShape(contents: TensorLike<"string">, ...rest: unknown[]): Tensor<"int32"> {
+  checkNoOptions("extractJpegShape", rest[0]);
   return ExtractJpegShape({ contents }) as Tensor<"int32">;
 }
 

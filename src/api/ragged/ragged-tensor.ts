@@ -5,7 +5,7 @@ import { numbersOf, scalarOf } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { formatValues } from "../../core/format.ts";
 import { Composite } from "../../core/nest.ts";
-import { checkOptions } from "../../core/options.ts";
+import { checkNoMore, checkOptions } from "../../core/options.ts";
 import type { PartialShape, ShapeLike } from "../../core/shape.ts";
 import {
   formatShape,
@@ -193,12 +193,14 @@ export class RaggedTensor<D extends DType = DType> extends Composite {
   }
 
   /** The number of rows. */
-  nrows(): Tensor<"int64"> {
+  nrows(...rest: never[]): Tensor<"int64"> {
+    checkNoMore("nrows", rest);
     return sub(sizeAlong(this.rowSplits, 0), 1) as Tensor<"int64">;
   }
 
   /** The length of each row. */
-  rowLengths(): Tensor<"int64"> {
+  rowLengths(...rest: never[]): Tensor<"int64"> {
+    checkNoMore("rowLengths", rest);
     return sub(rowLimits(this.rowSplits), rowStarts(this.rowSplits)) as Tensor<"int64">;
   }
 
@@ -208,7 +210,8 @@ export class RaggedTensor<D extends DType = DType> extends Composite {
   }
 
   /** The smallest dense shape that holds every row. */
-  boundingShape(): Tensor<"int64"> {
+  boundingShape(...rest: never[]): Tensor<"int64"> {
+    checkNoMore("boundingShape", rest);
     const inner = this.values instanceof RaggedTensor ? this.values.boundingShape() : shapeOf(this.values, "int64");
     const outer = Pack({ values: [this.nrows(), largest(this.rowLengths())] });
     return join([outer, Slice({ input: inner, begin: [1], size: [-1] })]) as Tensor<"int64">;

@@ -3,7 +3,7 @@
 import type { Values } from "../../core/create.ts";
 import type { DType, IndexDType } from "../../core/dtypes.ts";
 import { invalidArgument, unimplemented } from "../../core/errors.ts";
-import { checkOptions } from "../../core/options.ts";
+import { checkNoMore, checkOptions } from "../../core/options.ts";
 import { shapesEqual, withRank } from "../../core/shape.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { Pack } from "../../ops/array/joins.ts";
@@ -36,7 +36,8 @@ export function gather<D extends DType>(
   indices: readonly Values<number | bigint>[],
 ): RaggedTensor<D>;
 export function gather<D extends DType>(params: RaggedOrDense<D>, indices: IndexLike): RaggedOrDense<D>;
-export function gather(params: RaggedOrDense, indices: RaggedTensor | IndexLike): RaggedOrDense {
+export function gather(params: RaggedOrDense, indices: RaggedTensor | IndexLike, ...rest: never[]): RaggedOrDense {
+  checkNoMore("gather", rest);
   if (indices instanceof RaggedTensor) return indices.withValues(gather(params, indices.values as Tensor));
   if (!(params instanceof RaggedTensor)) return take(params, indices);
   const rows = asInt64(indices);

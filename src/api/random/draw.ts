@@ -21,14 +21,13 @@ export function draw<D extends DType>(
   values: readonly unknown[],
   given: Readonly<Record<string, unknown>>,
   opSeed: number | undefined,
-  ownSequence?: Sequence,
 ): Tensor<D> {
   // A draw that is only being repeated must not use up a seed.
   const seeds = seedsFor(currentContext().effects?.isRepeating ? 0 : opSeed);
   const op = getOp(name);
   try {
     const { inputs, attrs } = bindCall(op, values, { ...given, ...seeds });
-    const sequence = ownSequence ?? sequenceFor(name, opSeed, seeds.seed !== 0n || seeds.seed2 !== 0n);
+    const sequence = sequenceFor(name, opSeed, seeds.seed !== 0n || seeds.seed2 !== 0n);
     if (sequence) sequenceOfCall.set(attrs, sequence);
     return dispatch(op, inputs, attrs)[0] as Tensor<D>;
   } catch (error) {

@@ -1,7 +1,7 @@
 import { createAsyncLocal, FOLLOWS_AWAITS } from "../../core/async-local.node.ts";
 import { describeValue } from "../../core/create.ts";
 import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
-import { checkOptions } from "../../core/options.ts";
+import { checkNoMore, checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { type PathLike, toPath } from "../../io/files.ts";
 import { EventFile } from "./event-file.ts";
@@ -129,6 +129,7 @@ export function recordIf<T>(condition: boolean | (() => boolean), body: () => T)
 }
 
 /** Writes what is waiting in the default writer, if there is one. */
-export async function flush(): Promise<void> {
+export async function flush(...rest: never[]): Promise<void> {
+  checkNoMore("summary.flush", rest);
   await currentDefaults().writer?.flush();
 }

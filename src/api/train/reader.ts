@@ -1,4 +1,5 @@
 import type { DType } from "../../core/dtypes.ts";
+import { checkNoMore } from "../../core/options.ts";
 import type { Shape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { BundleReader } from "../../formats/bundle/reader.ts";
@@ -54,6 +55,7 @@ export async function listVariables(path: PathLike): Promise<[key: string, shape
 }
 
 /** The prefix of the last checkpoint that was saved in a folder; `undefined` if there is none. */
-export async function latestCheckpoint(folder: PathLike): Promise<string | undefined> {
+export async function latestCheckpoint(folder: PathLike, ...rest: never[]): Promise<string | undefined> {
+  checkNoMore("latestCheckpoint", rest);
   return latestIn(toPath(folder));
 }

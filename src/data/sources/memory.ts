@@ -8,7 +8,7 @@ import { indicesUpTo } from "../../core/shape.ts";
 import { bindToSignature } from "../../graph/arguments.ts";
 import { TensorSpec } from "../../graph/tensor-spec.ts";
 import { checkFunction, checkWhole } from "../arguments.ts";
-import { copyOf } from "../copy.ts";
+import { copyOf, createIntake } from "../copy.ts";
 import { asTensors, mapSpecShapes, onHost, specsOf, tensorsIn } from "../elements.ts";
 import { rowAt, rowCountOf } from "../rows.ts";
 import { elementsOf, RUN_LENGTH, type Stage } from "../stage.ts";
@@ -88,6 +88,7 @@ export function fromGenerator(generate: () => unknown, signature: unknown): Stag
   checkFunction("fromGenerator", generate);
   if (signature !== undefined && !leavesOf(signature).every((leaf) => leaf instanceof TensorSpec))
     throw invalidArgument("fromGenerator: outputSignature must be a TensorSpec, or arrays and objects of them.");
+  const copy = createIntake();
   const convert = (value: unknown, index: number): unknown => {
     try {
       return packLeaves(signature, bindToSignature([value], [signature]));
@@ -108,7 +109,7 @@ export function fromGenerator(generate: () => unknown, signature: unknown): Stag
       async function* taken(): AsyncGenerator<unknown[], void> {
         let index = 0;
         for await (const value of values as AsyncIterable<unknown>)
-          yield [signature === undefined ? copyOf(value) : convert(value, index++)];
+          yield [signature === undefined ? copy(value) : convert(value, index++)];
       }
       const runs = taken();
       try {

@@ -8,7 +8,7 @@ import { tracedFunctionOf } from "../../graph/function.ts";
 import { TensorSpec } from "../../graph/tensor-spec.ts";
 import { checkTunable, checkWhole } from "../arguments.ts";
 import { Callback } from "../callback.ts";
-import { copyOf } from "../copy.ts";
+import { copyKept, copyOf } from "../copy.ts";
 import { truthOf } from "../elements.ts";
 import type { Pass } from "../pass.ts";
 import { ReadAhead } from "../read-ahead.ts";
@@ -86,7 +86,7 @@ export function select<T>(name: "filter" | "takeWhile", input: Stage<T>, test: (
 }
 
 export function scan<T, S, U>(input: Stage<T>, given: S, step: (state: S, element: T) => unknown): Stage<U> {
-  const initial = copyOf(given);
+  const initial = copyKept(given);
   // The state's sizes may change from one element to the next, and a plain value in it cannot be traced.
   const stateSpecs = mapLeaves(initial, (leaf) =>
     leaf instanceof Tensor ? new TensorSpec(leaf.partialShape?.map(() => null) ?? null, leaf.dtype) : undefined,

@@ -2,7 +2,7 @@
 
 import { invalidArgument } from "../../core/errors.ts";
 import { checkLimit, checkWhole } from "../arguments.ts";
-import { copyOf } from "../copy.ts";
+import { copyKept } from "../copy.ts";
 import type { Pass } from "../pass.ts";
 import { randomSequences } from "../random.ts";
 import { countFrom, RUN_LENGTH, runsOf, type Stage } from "../stage.ts";
@@ -133,7 +133,7 @@ export function cacheInMemory<T>(input: Stage<T>): Stage<T> {
       const elements: T[] = [];
       try {
         for await (const run of input.open(filling)) {
-          for (const element of run) elements.push(copyOf(element));
+          for (const element of run) elements.push(copyKept(element));
           yield run;
         }
         if (!cached) [cached, filledUnder] = [elements, pass.audit];

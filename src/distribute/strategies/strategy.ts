@@ -3,7 +3,7 @@ import { type DType, isFloat } from "../../core/dtypes.ts";
 import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
 import { Lock } from "../../core/lock.ts";
 import { mapLeaves } from "../../core/nest.ts";
-import { checkOptions } from "../../core/options.ts";
+import { checkNoMore, checkOptions } from "../../core/options.ts";
 import { normalizeAxis } from "../../core/shape.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { Cast } from "../../ops/math/cast.ts";
@@ -150,7 +150,8 @@ export abstract class Strategy {
   }
 
   /** The values of all the replicas, joined along the first axis. */
-  async gather<D extends DType>(value: Tensor<D> | PerReplica<Tensor<D>>): Promise<Tensor<D>> {
+  async gather<D extends DType>(value: Tensor<D> | PerReplica<Tensor<D>>, ...rest: never[]): Promise<Tensor<D>> {
+    checkNoMore("gather", rest);
     const parts = this.#localValues(value).map((part) => checkTensor(part, "gather"));
     if (parts.some(({ rank }) => rank === 0)) throw invalidArgument("gather: a scalar has no axis to be joined along.");
     return (await this.#join(parts, "gather", "gather")) as Tensor<D>;

@@ -4,10 +4,10 @@ import { mapLeaves } from "../../core/nest.ts";
 import type { Layer } from "../layers/layer.ts";
 import { Bidirectional } from "../layers/recurrent/bidirectional.ts";
 import { Recurrent } from "../layers/recurrent/rnn.ts";
-import { followsKeras2 } from "../masks.ts";
 import type { PythonCall } from "../operations/operation.ts";
 import { camelKeys, snakeKeys } from "../serialization.ts";
 import { kerasTensorsIn } from "../symbolic.ts";
+import { masksAsKeras2 } from "../versions.ts";
 import { withPlainNumbers } from "./json.ts";
 
 /** What Keras's own layers call their first argument. */
@@ -29,7 +29,7 @@ export function fromPythonCall(layer: Layer, call: PythonCall): [input: unknown,
   const withoutNulls = (structure: unknown): object => mapLeaves(structure, (leaf) => leaf ?? undefined) as object;
   // In Keras 2, `mask=None` keeps the input's own mask from the layer.
   const hidesMask =
-    options.mask === null && kerasTensorsIn(input).some(({ maskInfo }) => maskInfo) && followsKeras2(layer);
+    options.mask === null && kerasTensorsIn(input).some(({ maskInfo }) => maskInfo) && masksAsKeras2(layer);
   return [withoutNulls(input), { ...withoutNulls(camelKeys(options)), ...(hidesMask && { mask: null }) }];
 }
 

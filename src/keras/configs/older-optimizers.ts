@@ -10,6 +10,7 @@ import { track } from "../optimizers/averages.ts";
 import { squared } from "../optimizers/gradients.ts";
 import type { OptimizerStep } from "../optimizers/optimizer.ts";
 import { isSerialized } from "../serialization.ts";
+import { KERAS2_RULES, useKeras2Rules } from "../versions.ts";
 
 /** Without a momentum, Keras 2's legacy RMSprop adds epsilon outside the root. */
 class LegacyRMSprop extends RMSprop {
@@ -39,14 +40,15 @@ export function upgradeOptimizer(saved: unknown): unknown {
   if (saved.class_name.includes("LossScaleOptimizer"))
     return upgradeOptimizer(saved.config.inner_optimizer ?? saved.config.optimizer);
   // Only the legacy optimizers have a decay.
-  const { schedule_decay, decay = schedule_decay, ...config } = saved.config;
+  const { schedule_decay, decay = schedule_decay, ...config } = { ...saved.config, ...saved[KERAS2_RULES] };
   if (typeof decay !== "number") return saved;
-  if (saved.class_name === "Nadam") return legacyNadam(decay).fromConfig(config);
+  if (saved.class_name === "Nadam") return useKeras2Rules(legacyNadam(decay).fromConfig(config), { decay });
   if (decay !== 0) {
     const rate = config.learning_rate ?? config.lr;
     if (typeof rate !== "number") return saved;
     const schedule = { initial_learning_rate: rate, decay_steps: 1, decay_rate: decay };
     config.learning_rate = { class_name: "InverseTimeDecay", config: schedule };
   }
-  return saved.class_name === "RMSprop" && !config.momentum ? LegacyRMSprop.fromConfig(config) : { ...saved, config };
+  if (saved.class_name !== "RMSprop" || config.momentum) return { ...saved, config };
+  return useKeras2Rules(LegacyRMSprop.fromConfig(config), { decay: 0 });
 }

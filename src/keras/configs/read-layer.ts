@@ -9,7 +9,6 @@ import * as regularizers from "../builtin/regularizers.ts";
 import { Functional } from "../functional.ts";
 import { InputLayer } from "../input-layer.ts";
 import * as layers from "../layers/index.ts";
-import { KERAS2_MASKS, useKeras2Masks } from "../masks.ts";
 import type { Compute } from "../operations/arguments.ts";
 import { kerasOps } from "../operations/keras-ops.ts";
 import { Operation } from "../operations/operation.ts";
@@ -24,12 +23,13 @@ import {
   isSerialized,
   type Serialized,
 } from "../serialization.ts";
+import { KERAS2_MASKS, KERAS2_RULES, useKeras2Rules } from "../versions.ts";
 import * as applicationLayers from "./application-layers.ts";
 import { asConfig, rewrite } from "./json.ts";
 import { olderOutputDType, registerOlderFunctions, upgrade } from "./older-versions.ts";
 
 /** Who wrote a config. TF.js writes as Keras 2 does. Tensorloom 0.1.0 wrote as Keras 3 does, but 2.0 as 2. */
-export type Writer = "keras2" | "keras3" | "tensorloom0.1";
+export type Writer = "keras2" | "keras3" | "tfjs" | "tensorloom0.1";
 
 /** What a config's nested models have in common while it is read. */
 export interface Reading {
@@ -53,7 +53,7 @@ export function withinReading<T>(body: (reading: Reading) => T, writer: Writer =
   }
 }
 
-const isReadingOlder = (): boolean => reading?.writer === "keras2";
+const isReadingOlder = (): boolean => reading?.writer === "keras2" || reading?.writer === "tfjs";
 
 /** The keys under which a layer or a model holds other layers. */
 const LAYER_KEYS = ["layers", "layer", "backward_layer", "cell", "cells"];
@@ -174,9 +174,12 @@ function makeLayer(entry: Serialized): layers.Layer {
   if ([Functional, Sequential, InputLayer].some(({ fromConfig }) => fromConfig === type.fromConfig))
     return type.fromConfig(entry.config) as layers.Layer;
   const current = isReadingOlder() && !findRegistered(entry.class_name) ? upgrade(entry) : entry;
-  const { [KERAS2_MASKS]: hasOlderMasks = isReadingOlder(), ...config } = current.config;
+  const { [KERAS2_MASKS]: hasOlderMasks, ...config } = current.config;
   const layer = type.fromConfig(readArguments(withFloatDType(config))) as layers.Layer;
-  if (hasOlderMasks) useKeras2Masks(layer);
+  // Keras 2's rules for batch normalization are those of its fused kernel, which TF.js does not have.
+  const isUnfused =
+    layer instanceof layers.BatchNormalization && (config.fused === false || reading?.writer === "tfjs");
+  if (hasOlderMasks || KERAS2_RULES in entry || (isReadingOlder() && !isUnfused)) useKeras2Rules(layer);
   const narrow = floatTypes.find((dtype) => config.dtype === `mixed_${dtype}`);
   const dtype = (isReadingOlder() && olderOutputDType(config)) || narrow;
   if (dtype) outputDTypes.set(layer, dtype);

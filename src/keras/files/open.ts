@@ -35,7 +35,10 @@ export interface KerasFile {
 /** Says in `metadata.json` which form of config Tensorloom wrote. The first release left it out. */
 export const FORMAT_KEY = "tensorloom_format";
 
-const writerOf = (version: unknown): Writer => (/^([12]\.|tfjs)/.test(String(version)) ? "keras2" : "keras3");
+function writerOf(version: unknown, otherwise: Writer = "keras3"): Writer {
+  const writers: Record<string, Writer> = { 1: "keras2", 2: "keras2", 3: "keras3", tfjs: "tfjs" };
+  return writers[/^([123](?=\.)|tfjs)/.exec(String(version))?.[0] ?? ""] ?? otherwise;
+}
 
 const readJson = (place: string, source: Uint8Array | string): Config =>
   decoding(place, () => asConfig(parseKerasJson(source), "its JSON"));
@@ -102,7 +105,7 @@ async function openLayersModel(path: string, bytes: Uint8Array, signal?: AbortSi
     model: decoding(path, () => asConfig(topology.model_config ?? topology, "model_config")),
     training: json.trainingConfig ?? topology.training_config,
     // The converter writes Keras 3's models as they are.
-    writer: String(topology.keras_version).startsWith("3.") ? "keras3" : "keras2",
+    writer: writerOf(topology.keras_version, "keras2"),
     weights: weightsByName(await readWeights(parentOf(path), groups, signal)),
   };
 }

@@ -3,15 +3,13 @@
 import { messageOf } from "../../core/errors.ts";
 import { withoutSecrets } from "../../core/secrets.ts";
 import { asConfig } from "../configs/json.ts";
-import { upgradeOptimizer } from "../configs/older-optimizers.ts";
 import type { BaseLayer } from "../layers/base-layer.ts";
 import type { Model } from "../model.ts";
 
 /** A model answers the same when it is not compiled, so what cannot be restored is a warning. */
 export function compileAsSaved(model: BaseLayer, config: unknown, place: string): void {
   try {
-    const { optimizer_config, optimizer = optimizer_config, ...settings } = asConfig(config, "its config");
-    if (optimizer !== undefined) settings.optimizer = upgradeOptimizer(optimizer);
+    const settings = asConfig(config, "its config");
     if (Object.keys(settings).length > 0) (model as Model).compileFromConfig(settings);
   } catch (error) {
     console.warn(

@@ -10,9 +10,9 @@ import type { Variable } from "../../ops/state/variable.ts";
 import { type ActivationLike, getActivation } from "../activations.ts";
 import { elu, leakyRelu, type ReluOptions, relu, softmax, threshold } from "../builtin/activations.ts";
 import { checkNumber } from "../builtin/checks.ts";
-import { followsKeras2 } from "../masks.ts";
 import { deserialize, isSerialized, type Schema, settingsOf } from "../serialization.ts";
 import { axesOf } from "../targets.ts";
+import { masksAsKeras2 } from "../versions.ts";
 import { allArguments, isActivationLayer, toAxes, type WeightSettings, weightSettings } from "./arguments.ts";
 import { type CallOptions, Layer, type LayerOptions } from "./layer.ts";
 import { channelsOf, sortedAxes } from "./sizes.ts";
@@ -176,7 +176,7 @@ export class Softmax extends Layer {
   protected call(input: Tensor, { mask }: CallOptions): Tensor {
     const axes = axesOf(input, this.#axes);
     if (!mask) return softmaxOver(input, axes);
-    if (followsKeras2(this)) return softmaxOver(lowerLogits(input, mask), axes);
+    if (masksAsKeras2(this)) return softmaxOver(lowerLogits(input, mask), axes);
     const counted = mask.dtype === "bool" ? (mask as Tensor<"bool">) : greater(cast(mask, "float32"), 0.5);
     return where(counted, softmaxOver(maskLogits(input, counted), axes), 0);
   }

@@ -1,6 +1,6 @@
 import { ones, reshape, size, zeros } from "../../api/array/index.ts";
 import { where } from "../../api/indexing/index.ts";
-import { cast, square } from "../../api/math/index.ts";
+import { cast, maximum, square } from "../../api/math/index.ts";
 import { moments } from "../../api/nn/index.ts";
 import { invalidArgument, unimplemented } from "../../core/errors.ts";
 import { formatShape, indicesUpTo, normalizeAxis, type Shape } from "../../core/shape.ts";
@@ -12,9 +12,9 @@ import { Mean } from "../../ops/reduction/reduce.ts";
 import type { Variable } from "../../ops/state/variable.ts";
 import { checkNumber } from "../builtin/checks.ts";
 import type { InitializerLike } from "../initializers.ts";
-import { followsKeras2 } from "../masks.ts";
 import type { Schema } from "../serialization.ts";
 import { settingsOf } from "../serialization.ts";
+import { masksAsKeras2, trainsAsKeras2 } from "../versions.ts";
 import { allArguments, toAxes } from "./arguments.ts";
 import type { CallOptions } from "./layer.ts";
 import { AffineNormalization, type AffineNormalizationOptions } from "./normalization.ts";
@@ -101,8 +101,7 @@ export class BatchNormalization extends AffineNormalization {
 
   protected call(input: Tensor, { training, mask: given }: CallOptions): Tensor {
     const [x, axis] = [cast(input, this.dtype), normalizeAxis(this.axis, input.rank)];
-    // Keras 2 gives images and volumes to a fused kernel, which takes no mask.
-    const mask = given && x.rank >= 4 && followsKeras2(this) ? undefined : given;
+    const mask = given && this.#isFusedInKeras2(x) && masksAsKeras2(this) ? undefined : given;
     const learns = training && this.trainable;
     const replica = learns && settingsOf<BatchNormalizationOptions>(this).synchronized ? current.replica : undefined;
     if (replica && mask) throw unimplemented("synchronized statistics cannot take a mask.");
@@ -113,7 +112,7 @@ export class BatchNormalization extends AffineNormalization {
     const ofBatch = (): Moments =>
       replica ? sharedMoments(x, others, replica) : mask ? maskedMoments(x, mask, others) : moments(x, others);
     const used = learns ? ofBatch() : moving;
-    if (learns) this.#track(used);
+    if (learns) this.#track(x, used);
     const [mean, variance] = [used.mean, used.variance].map((values) => alongAxes(values, [axis], x));
     return this.normalize(x, { mean, variance }, (weight) => alongAxes(weight, [axis], x));
   }
@@ -131,16 +130,26 @@ export class BatchNormalization extends AffineNormalization {
       },
       { epsilon: this.epsilon, is_training: true },
     );
-    // The op gives the variance of a sample, where Keras 3 averages that of the batch itself.
-    const count = div(cast(size(x), "float32"), shape[0]);
-    this.#track({ mean: batch_mean, variance: mul(batch_variance, div(sub(count, 1), count)) });
+    this.#track(x, { mean: batch_mean, variance: batch_variance }, true);
     return x.rank === 4 ? y : withShape(reshapeLike(y, x), x.dims);
   }
 
-  #track({ mean, variance }: Moments): void {
+  /** Keras 2 gives images and volumes to a fused kernel, which takes no mask and tracks the sample variance. */
+  #isFusedInKeras2({ rank }: Tensor): boolean {
+    const { synchronized } = settingsOf<BatchNormalizationOptions>(this);
+    const hasFusedLayout = (rank === 4 || rank === 5) && [1, rank - 1].includes(normalizeAxis(this.axis, rank));
+    return hasFusedLayout && !synchronized && this.dtype !== "float64";
+  }
+
+  /** `isSample` says that the variance was divided by n - 1, for n values per channel, and not by n. */
+  #track(x: Tensor, { mean, variance }: Moments, isSample = false): void {
+    const tracksSample = trainsAsKeras2(this) && this.#isFusedInKeras2(x);
+    const count = div(cast(size(x), "float32"), this.movingMean.size);
+    const divisor = (ofSample: boolean): Tensor => (ofSample ? maximum(sub(count, 1), 1) : count);
+    const correction = (): Tensor => cast(div(divisor(isSample), divisor(tracksSample)), this.dtype);
     const blend = (average: Variable, value: Tensor): Variable =>
       average.assign(add(mul(average, this.momentum), mul(value, 1 - this.momentum)));
     blend(this.movingMean, mean);
-    blend(this.movingVariance, variance);
+    blend(this.movingVariance, isSample === tracksSample ? variance : mul(variance, correction()));
   }
 }

@@ -34,10 +34,11 @@ import { Cast } from "../../ops/math/cast.ts";
 import { DivNoNan } from "../../ops/math/division.ts";
 import { type Variable, variableReads } from "../../ops/state/variable.ts";
 import { KerasTensor } from "../input.ts";
-import { attachMasks, followsKeras2, maskOf, masksOf, setMask } from "../masks.ts";
+import { attachMasks, maskOf, masksOf, setMask } from "../masks.ts";
 import { getRegularizer } from "../regularizers.ts";
 import type { Given, Masks, Shapes, Symbolic, SymbolicOptions, Tensors } from "../structures.ts";
 import { applySymbolically, callsOf, kerasTensorsIn, type LayerCall } from "../symbolic.ts";
+import { masksAsKeras2 } from "../versions.ts";
 import { BaseLayer, type LayerOptions } from "./base-layer.ts";
 import { checkCallOptions, isBuiltInCall } from "./call-options.ts";
 
@@ -183,7 +184,7 @@ export abstract class Layer<In = Tensor, Out = Tensor, Options extends object = 
       if (!this.#built) this.ensureBuilt(mapLeaves(x, (leaf) => (leaf as Tensor | undefined)?.dims) as Shapes<In>);
       // As in Keras 3, a call that has tensors among its options gets only a mask that is given to it.
       const hasTensors = leavesOf(options).some((leaf) => leaf instanceof Tensor);
-      const getsMask = !hasTensors || (mask && !("mask" in options) && followsKeras2(this));
+      const getsMask = !hasTensors || (mask && !("mask" in options) && masksAsKeras2(this));
       const complete = forwardable({ ...options, training, ...(getsMask ? { mask } : {}) }) as Options;
       const reads = new Set<Variable>();
       variableReads.found = reads;

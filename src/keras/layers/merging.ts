@@ -11,9 +11,9 @@ import { invalidArgument } from "../../core/errors.ts";
 import { dimsCompatible, formatShape, normalizeAxis } from "../../core/shape.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { add, div, mul, shapeOf, sub } from "../../ops/compose.ts";
-import { followsKeras2 } from "../masks.ts";
 import type { Schema } from "../serialization.ts";
 import type { Masks } from "../structures.ts";
+import { masksAsKeras2 } from "../versions.ts";
 import { allArguments, toAxes } from "./arguments.ts";
 import { type CallOptions, Layer, type LayerOptions } from "./layer.ts";
 import { withShape, withTrailingAxes } from "./sizes.ts";
@@ -33,7 +33,7 @@ export abstract class Merge extends Layer<readonly Tensor[], Tensor> {
     if (!Array.isArray(inputs) || inputs.length === 0 || !inputs.every((x) => x instanceof Tensor))
       throw invalidArgument(`the input must be an array of tensors, but is ${describeValue(inputs)}.`);
     const isMixed = inputs.some(({ dtype }) => dtype !== inputs[0].dtype);
-    const heeded = mask?.some(Boolean) && followsKeras2(this) ? undefined : mask;
+    const heeded = mask?.some(Boolean) && masksAsKeras2(this) ? undefined : mask;
     const masks = inputs.map((x, i) => heeded?.[i] && (withTrailingAxes(cast(heeded[i], "bool"), x.rank) as Mask));
     return this.merge(isMixed ? inputs.map((x) => cast(x, this.dtype)) : inputs, masks);
   }
@@ -41,7 +41,7 @@ export abstract class Merge extends Layer<readonly Tensor[], Tensor> {
   override computeMask(_inputs: readonly Tensor[], masks: Masks<readonly Tensor[]>): Tensor | undefined {
     const present = (masks ?? []).flatMap((mask) => (mask ? [cast(mask, "bool")] : []));
     if (present.length === 0) return undefined;
-    if (followsKeras2(this)) return present.reduce((a, b) => logicalAnd(a, b));
+    if (masksAsKeras2(this)) return present.reduce((a, b) => logicalAnd(a, b));
     return masks?.every(Boolean) ? present.reduce((a, b) => logicalOr(a, b)) : undefined;
   }
 }
@@ -158,7 +158,7 @@ export class Concatenate extends Merge {
       const mask = masks[i] ? withTrailingAxes(cast(masks[i], "bool"), x.rank) : true;
       return withShape(broadcastTo(mask as Tensor, shapeOf(x) as Tensor<"int32">), x.dims) as Tensor<"bool">;
     });
-    return (followsKeras2(this) ? reduceAll : reduceAny)(concat(spread, this.axis), { axis: -1 });
+    return (masksAsKeras2(this) ? reduceAll : reduceAny)(concat(spread, this.axis), { axis: -1 });
   }
 }
 

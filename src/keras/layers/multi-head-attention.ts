@@ -7,10 +7,11 @@ import { formatShape, indicesUpTo, type Shape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { mul } from "../../ops/compose.ts";
 import type { KerasTensor } from "../input.ts";
-import { followsKeras2, maskOf } from "../masks.ts";
+import { maskOf } from "../masks.ts";
 import { checkCount } from "../names.ts";
 import { type Schema, settingsOf } from "../serialization.ts";
 import type { Given, SymbolicOptions } from "../structures.ts";
+import { masksAsKeras2 } from "../versions.ts";
 import { maskLogits, softmaxOver } from "./activation.ts";
 import { allArguments, toAxes, type WeightSettings } from "./arguments.ts";
 import { type AttentionCallOptions, allOf, lags } from "./attention.ts";
@@ -214,7 +215,7 @@ export class MultiHeadAttention extends Layer<Tensor, Tensor, MultiHeadAttention
       allowed ? maskLogits(logits, allowed) : logits,
       indicesUpTo(logits.rank).slice(-axes.length),
     );
-    const scores = allowed && !isPlain && !followsKeras2(this) ? where(allowed, spread, 0) : spread;
+    const scores = allowed && !isPlain && !masksAsKeras2(this) ? where(allowed, spread, 0) : spread;
 
     const weights = training && this.#random ? this.#random.dropout(scores, this.#dropout) : scores;
     const output = this.outputDense.apply(einsum(combining, weights, this.valueDense.apply(value)));

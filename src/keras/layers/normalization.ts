@@ -11,10 +11,10 @@ import type { Tensor } from "../../core/tensor.ts";
 import { add, mul, sub } from "../../ops/compose.ts";
 import type { Variable } from "../../ops/state/variable.ts";
 import { checkNumber } from "../builtin/checks.ts";
-import { followsKeras2 } from "../masks.ts";
 import { checkCount } from "../names.ts";
 import { classNameOf, type Schema, settingsOf } from "../serialization.ts";
 import { EPSILON } from "../targets.ts";
+import { masksAsKeras2 } from "../versions.ts";
 import { allArguments, toAxes, type WeightSettings, weightSettings } from "./arguments.ts";
 import { type CallOptions, Layer, type LayerOptions } from "./layer.ts";
 import { alongAxes, channelsOf, sizesOf, sortedAxes } from "./sizes.ts";
@@ -153,7 +153,7 @@ export class GroupNormalization extends AffineNormalization {
     const inGroups = (values: Tensor): Tensor => reshape(values, [...sizes.slice(0, -1), ...this.#grouping]);
     const [grouped, axes] = [inGroups(x), [...indicesUpTo(x.rank - 1).slice(1), x.rank]];
     // Only Keras 2 leaves masked values out of the statistics.
-    const weights = mask && followsKeras2(this) && broadcastTo(cast(mask, this.dtype), sizesOf(input));
+    const weights = mask && masksAsKeras2(this) && broadcastTo(cast(mask, this.dtype), sizesOf(input));
     const by = weights
       ? weightedMoments(grouped, inGroups(moveAxis(weights, axis, -1)), axes)
       : moments(grouped, axes, { keepDims: true });

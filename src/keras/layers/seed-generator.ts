@@ -3,7 +3,6 @@
 import { stack } from "../../api/array/index.ts";
 import { where } from "../../api/indexing/index.ts";
 import { cast, greaterEqual } from "../../api/math/index.ts";
-import { draw } from "../../api/random/draw.ts";
 import { statelessNormal, statelessUniform, uniform } from "../../api/random/index.ts";
 import type { IndexLike } from "../../api/types.ts";
 import { fromValues } from "../../core/create.ts";
@@ -11,8 +10,7 @@ import type { FloatDType } from "../../core/dtypes.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { current } from "../../distribute/current.ts";
 import { add, div, shapeOf } from "../../ops/compose.ts";
-import { currentDrawScope } from "../../ops/random/scopes.ts";
-import type { Sequence } from "../../ops/random/sequences.ts";
+import { SEED_STATE_NAME, scopedSeedState } from "../../ops/random/seed-states.ts";
 import { Variable } from "../../ops/state/variable.ts";
 import { checkCount } from "../names.ts";
 import type { BaseLayer } from "./base-layer.ts";
@@ -34,26 +32,21 @@ export class SeedGenerator {
   /** A seed and a count of draws. As a variable, it advances inside a compiled step too. */
   readonly #state: Variable<"int64">;
   readonly #dtype: FloatDType;
-  readonly #sequence: Sequence = { name: "SeedGenerator" };
 
   constructor(layer: BaseLayer, seed: number | null | undefined) {
     const initial = (): Tensor<"int64"> =>
       seed === undefined || seed === null
         ? cast(stack([uniform([], { dtype: "int32", maxval: 2 ** 31 - 1 }), 0]), "int64")
         : fromValues([checkCount(seed, `${layer.name}: seed`, 0), 0], "int64");
-    this.#state = new Variable(initial, { name: `${layer.name}/seed_generator_state`, trainable: false });
+    this.#state = new Variable(initial, { name: `${layer.name}/${SEED_STATE_NAME}`, trainable: false });
     this.#dtype = layer.dtype;
     states.set(layer, this.#state);
   }
 
   #next(): Tensor<"int64"> {
-    const seed = this.#state.read();
-    // In an input pipeline under fit, the count follows from the element's place, so that a resumed run finds it again.
-    if (currentDrawScope()) {
-      const count = draw("RandomUniformInt", [[2], 0, 2n ** 62n], { Tout: "int64" }, 0, this.#sequence);
-      return add(seed, count) as Tensor<"int64">;
-    }
-    this.#state.assign(add(seed, [0, 1]) as Tensor<"int64">);
+    const state = scopedSeedState(this.#state) as Variable<"int64">;
+    const seed = state.read();
+    state.assign(add(seed, [0, 1]) as Tensor<"int64">);
     // Replicas keep the same state, but draw different numbers.
     const replica = current.replica?.replicaIdInSyncGroup;
     return replica ? (add(seed, [0, replica * 2 ** 32]) as Tensor<"int64">) : seed;

@@ -3,7 +3,7 @@ import { equal, floorDiv, floorMod, notEqual } from "../../api/math/index.ts";
 import { type Child, SLOTTED_VARIABLES } from "../../api/tracking/children.ts";
 import { childrenChanged } from "../../api/tracking/watchers.ts";
 import { failedPrecondition, invalidArgument, unimplemented } from "../../core/errors.ts";
-import { checkOptions } from "../../core/options.ts";
+import { checkNoMore, checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { current } from "../../distribute/current.ts";
 import { add, densify, div, mul, sub, zerosLike } from "../../ops/compose.ts";
@@ -139,7 +139,8 @@ export abstract class Optimizer extends Configurable {
   }
 
   /** With `useEma`, replaces each variable with its moving average. `fit` calls this when it ends. */
-  finalizeVariableValues(): void {
+  finalizeVariableValues(...rest: never[]): void {
+    checkNoMore("finalizeVariableValues", rest);
     if (this.#options.useEma)
       for (const variable of this.#slots.owners) variable.assign(this.slot(variable, "average"));
   }

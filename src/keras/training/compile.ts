@@ -5,6 +5,7 @@ import { leavesOf, mapLeaves } from "../../core/nest.ts";
 import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { mul } from "../../ops/compose.ts";
+import { upgradeOptimizer } from "../configs/older-optimizers.ts";
 import type { Loss } from "../losses/index.ts";
 import { Mean, type Metric } from "../metrics/index.ts";
 import * as optimizers from "../optimizers/index.ts";
@@ -145,7 +146,7 @@ export class Compiled {
 
 /** The options that a `compile_config` describes, or the `training_config` of a `.h5` file. */
 export function compileOptionsFrom(config: Config): CompileOptions {
-  const optimizer = config.optimizer ?? config.optimizer_config ?? undefined;
+  const optimizer = upgradeOptimizer(config.optimizer ?? config.optimizer_config ?? undefined);
   return {
     optimizer: isSerialized(optimizer)
       ? deserialize({ ...optimizer, class_name: optimizer.class_name.replace(/^Custom>/, "") }, optimizers, "optimizer")
