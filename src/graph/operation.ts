@@ -142,6 +142,14 @@ export class Operation {
     return this.op.name;
   }
 
+  /**
+   * Whether the node calls one of these ops. It compares names, since a node with a custom gradient has its own copy of its op.
+   * @internal
+   */
+  is(...ops: readonly { readonly op: DefinedOp }[]): boolean {
+    return ops.some(({ op }) => op.name === this.op.name);
+  }
+
   /** The tensors that the node reads. Those of a list follow one another. */
   get inputs(): readonly SymbolicTensor[] {
     return this.#inputs;

@@ -337,5 +337,5 @@ export function defineOp<
     );
     return op.packResults(outputs, attrs);
   };
-  return call as OpFunction<I, O, A>;
+  return Object.assign(call, { op }) as OpFunction<I, O, A>;
 }

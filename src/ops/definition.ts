@@ -8,6 +8,7 @@ import type { Effect } from "../core/queue.ts";
 import type { PartialShape, Shape } from "../core/shape.ts";
 import type { Suspendable } from "../core/suspension.ts";
 import type { HostTensor, Tensor, TensorInfo } from "../core/tensor.ts";
+import type { DefinedOp } from "./define.ts";
 import type { IndexedSlices } from "./indexed-slices.ts";
 import type { Resources } from "./resources.ts";
 
@@ -135,7 +136,8 @@ export interface OpDefinition<I extends Arguments, O extends Arguments, A extend
 }
 
 /** Calls an op, eagerly or in a trace. Plain values take the dtype that the op or another input needs. */
-export type OpFunction<I extends Arguments, O extends Arguments, A extends AttrSpecs> = (
-  inputs: Named<I, Tensor | Values>,
-  attrs?: Partial<AttrValues<A>>,
-) => Results<O, Tensor>;
+export interface OpFunction<I extends Arguments, O extends Arguments, A extends AttrSpecs> {
+  (inputs: Named<I, Tensor | Values>, attrs?: Partial<AttrValues<A>>): Results<O, Tensor>;
+  /** @internal */
+  readonly op: DefinedOp;
+}

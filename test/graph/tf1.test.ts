@@ -4,6 +4,10 @@ import { readFileSync } from "node:fs";
 import { gunzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
 import { statusCodes } from "../../src/core/errors.ts";
+import { optimize } from "../../src/graph/passes/index.ts";
+import { prune } from "../../src/graph/prune.ts";
+import type { FunctionGraph } from "../../src/graph/tracer.ts";
+import { reachableNodes } from "../../src/graph/unsupported.ts";
 import * as tf from "../../src/index.ts";
 import { expectClose, expectRejection, expectStatus } from "../support/expect.ts";
 
@@ -39,6 +43,19 @@ for (const [way, config] of Object.entries(configs)) {
   });
 }
 
+test("leaves only If and While for the executor, and the passes still run", () => {
+  const graph = tf.importGraphDef(
+    Buffer.from(cases.find(({ name }) => name === "a loop on a branch")!.graph, "base64"),
+  );
+  const feeds = ["Placeholder", "Placeholder_1"].map((name) => graph.getTensor(name));
+  const fn = optimize(prune(graph, { feeds, fetches: [graph.getTensor("cond/Merge")] }), true);
+
+  expect(fn.body.map(({ type }) => type)).toEqual(["EnsureShape", "StatelessIf"]);
+  const [loop] = [...reachableNodes(fn)].filter(({ type }) => type === "StatelessWhile");
+  const body = optimize(loop.attrs.body as FunctionGraph, true).body;
+  expect(body.map(({ type, controlInputs }) => [type, controlInputs.length])).toEqual([["Mul", 0]]);
+});
+
 describe("a loop that is built by hand", () => {
   /** Passes `x` round for as long as `goOn` is true. */
   function loop() {
@@ -52,6 +69,7 @@ describe("a loop that is built by hand", () => {
     merge.updateInput(1, add("NextIteration", [staying]).outputs[0]);
     add("Exit", [leaving]);
     add("AddV2", [staying, x]);
+    graph.addOperation("Exit", [add("Neg", [leaving]).outputs[0]], { name: "late" });
     return new tf.Session(graph);
   }
 
@@ -71,6 +89,14 @@ describe("a loop that is built by hand", () => {
     const run = (fetch: string) => () => loop().runSync(fetch, { feeds: { x: 2, goOn: false } });
     expectStatus(run("AddV2"), "INVALID_ARGUMENT", /AddV2.*different frames/);
     expectStatus(run("Merge"), "INVALID_ARGUMENT", /Merge.*inside a loop/);
+  });
+
+  test("names a node that a While has no place for", () => {
+    expectStatus(
+      () => loop().runSync("late", { feeds: { x: 2, goOn: false } }),
+      "UNIMPLEMENTED",
+      /loop.*late \(Exit\)/,
+    );
   });
 
   test("needs a scalar condition", () => {

@@ -32,7 +32,9 @@ function sorted<A extends DType>(op: typeof SegmentSum): SegmentFunction<A> {
   return ((data: TensorLike, segment_ids: IndexLike) => op({ data, segment_ids })) as SegmentFunction<A>;
 }
 
-function unsorted<A extends DType>(op: typeof UnsortedSegmentSum): UnsortedSegmentFunction<A> {
+function unsorted<A extends DType>(
+  op: (inputs: Parameters<typeof UnsortedSegmentSum>[0]) => Tensor,
+): UnsortedSegmentFunction<A> {
   return ((data: TensorLike, segment_ids: IndexLike, num_segments: IndexLike) =>
     op({ data, segment_ids, num_segments })) as UnsortedSegmentFunction<A>;
 }

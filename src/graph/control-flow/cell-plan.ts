@@ -39,7 +39,7 @@ export class CellPlans {
   #plan(infos: readonly TensorInfo[]): CellPlan | null {
     const { fn, feeds } = this.#cell;
     const options = withDefaults(fn.options);
-    const clustering = new Clustering({ slots: new Map(infos.entries()), dead: new Set() }, options);
+    const clustering = new Clustering({ slots: new Map(infos.entries()) }, options);
     for (const task of this.#layout.tasks) clustering.add(task);
     const { levels, deferred, aliases, constants } = clustering;
     const [level = new Level()] = levels;

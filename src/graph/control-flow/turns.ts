@@ -6,7 +6,6 @@ import type { Suspendable } from "../../core/suspension.ts";
 import type { HostTensor } from "../../core/tensor.ts";
 import type { Resources } from "../../ops/resources.ts";
 import { executorFor } from "../call.ts";
-import { hasBranches } from "../executor/dead.ts";
 import { Executor } from "../executor/executor.ts";
 import { withDefaults } from "../executor/options.ts";
 import type { Temporaries } from "../executor/temporaries.ts";
@@ -90,7 +89,7 @@ function turnOf(loop: Loop): Turn {
 function shortCutsFor(fn: FunctionGraph, changing: readonly number[], variables: readonly HostTensor[]): ShortCuts {
   if (!withDefaults(fn.options).rewrites) return {};
   const turn = optimize(fn, false);
-  const counters = hasBranches(turn) ? undefined : Counters.find(turn, changing, variables);
+  const counters = Counters.find(turn, changing, variables);
   if (!counters) return {};
   const cell = findCell(turn, changing, counters);
   return { repeated: cell && new RepeatedLoop(cell, counters), unrolled: new UnrolledLoop(turn, changing, counters) };

@@ -3,7 +3,7 @@ import { blame, invalidArgument, resourceExhausted } from "../../core/errors.ts"
 import { Lock } from "../../core/lock.ts";
 import { onHost, runAfterEffects, stepOf } from "../../core/pending.ts";
 import type { Effect } from "../../core/queue.ts";
-import { fetched, onCpu, residence } from "../../core/residence.ts";
+import { onCpu, residence } from "../../core/residence.ts";
 import { formatShape, shapesCompatible } from "../../core/shape.ts";
 import { PAUSE, type Suspendable } from "../../core/suspension.ts";
 import type { HostTensor, Tensor, TensorInfo } from "../../core/tensor.ts";
@@ -13,7 +13,6 @@ import { atNode } from "../origins.ts";
 import { asksForCpu } from "../placement.ts";
 import type { FunctionGraph } from "../tracer.ts";
 import { compiled } from "./compiled.ts";
-import { DEAD } from "./dead.ts";
 import { computeStep } from "./short-cuts.ts";
 import type { SingleStep } from "./specialization.ts";
 import { type Slots, Specializations } from "./specializations.ts";
@@ -49,14 +48,6 @@ export class Executor {
       .flatMap(({ op, inputs }) => (op.effect === "write" ? inputs.filter(({ dtype }) => dtype === "resource") : []))
       .map((handle) => positions.get(handle) ?? -1);
     this.#handles = writes ? fn.inputs.flatMap(({ dtype }, i) => (dtype === "resource" ? i : [])) : [];
-  }
-
-  /** `inputs` includes what the function captured. */
-  *run(inputs: readonly HostTensor[], resources?: Resources, temporaries?: Temporaries): Suspendable<HostTensor[]> {
-    const outputs = yield* this.runWithDead(inputs, resources, temporaries);
-    if (!outputs.includes(DEAD)) return outputs;
-    const { name } = this.specializations.fn.outputs[outputs.indexOf(DEAD)];
-    throw invalidArgument(`${name} has no value, since it lies on a branch that was not taken.`);
   }
 
   /**
@@ -104,8 +95,8 @@ export class Executor {
     return results.map((result) => result.withShape(result.dims));
   }
 
-  /** As `run`, but inputs and outputs may be dead. */
-  *runWithDead(
+  /** `inputs` includes what the function captured. */
+  *run(
     inputs: readonly HostTensor[],
     resources = eagerResources,
     temporaries?: Temporaries,
@@ -114,8 +105,6 @@ export class Executor {
     const slots: Slots = [...inputs];
     const read = (slot: number): HostTensor => slots[slot] as HostTensor;
     for (let specialization = specializations.start; specialization.remaining; ) {
-      if (residence.hasDevice)
-        yield* fetched(specialization.deciding.filter((slot) => specializations.layout.predicates.has(slot)).map(read));
       specialization =
         specializations.repeated(specialization, slots) ?? (yield* specializations.after(specialization, slots));
       for (const [slot, value] of specialization.constants) slots[slot] = value;

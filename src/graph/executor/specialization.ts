@@ -115,13 +115,11 @@ export function* specialize(
   }
 
   const slots = new Map(awaited.map((slot) => [slot, known.slots.get(slot) as TensorInfo]));
-  const isOpen = (slot: number, { shape, value }: TensorInfo): boolean =>
-    !isFullyKnown(shape) || (layout.predicates.has(slot) && !value);
   return {
     constants: [...constants].filter(([slot]) => steps.needed.has(slot)),
     steps: steps.reversed.reverse(),
     copies,
-    deciding: [...slots].filter(([slot, info]) => isOpen(slot, info)).map(([slot]) => slot),
-    remaining: deferred.length > 0 ? { deferred, unseen, known: { slots, dead: known.dead } } : undefined,
+    deciding: [...slots].filter(([, { shape }]) => !isFullyKnown(shape)).map(([slot]) => slot),
+    remaining: deferred.length > 0 ? { deferred, unseen, known: { slots } } : undefined,
   };
 }

@@ -48,7 +48,7 @@ export class Specializations {
       steps: [],
       copies: [],
       deciding: this.layout.inputs,
-      remaining: { deferred: [], unseen: 0, known: { slots: new Map(), dead: new Set() } },
+      remaining: { deferred: [], unseen: 0, known: { slots: new Map() } },
     };
   }
 
@@ -59,9 +59,7 @@ export class Specializations {
 
   /** The specialization that follows one that has run. */
   *after(previous: KeptSpecialization, slots: Slots): Suspendable<KeptSpecialization> {
-    const signature = previous.deciding.map((slot) =>
-      signatureOf(slots[slot] as HostTensor, this.layout.predicates.has(slot)),
-    );
+    const signature = previous.deciding.map((slot) => signatureOf(slots[slot] as HostTensor));
     const key = `${previous.id} ${signature.map(keyOf).join("")}`;
     previous.next = yield* (this.#kept.get(key) ?? this.#kept.set(key, this.plan(previous, signature))).get();
     return previous.next;
@@ -75,11 +73,7 @@ export class Specializations {
     const { deferred, unseen, known } = remaining as Remainder;
     const slots = new Map(known.slots);
     for (const [i, slot] of deciding.entries()) slots.set(slot, signature[i]);
-    const specialization = yield* specialize(
-      this.layout,
-      { deferred, unseen, known: { slots, dead: new Set(known.dead) } },
-      this.#options,
-    );
+    const specialization = yield* specialize(this.layout, { deferred, unseen, known: { slots } }, this.#options);
     return { ...specialization, id: ++this.#count, signature };
   }
 }

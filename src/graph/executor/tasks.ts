@@ -4,7 +4,6 @@ import { EffectChains } from "../effects.ts";
 import type { Operation, SymbolicTensor } from "../graph.ts";
 import { Aliases } from "../passes/aliases.ts";
 import type { FunctionGraph } from "../tracer.ts";
-import { hasBranches } from "./dead.ts";
 
 /** A node, with the slots that hold its inputs and outputs. */
 export interface Task {
@@ -22,8 +21,6 @@ export interface Layout {
   readonly outputs: readonly number[];
   /** For each slot, the index of the last task that reads it. */
   readonly lastReaders: Int32Array;
-  /** The slots that tell a Switch which way to go. */
-  readonly predicates: ReadonlySet<number>;
   /** The slots that tend to hold the same tensor in run after run, so that work on them alone is worth keeping. */
   readonly invariant: ReadonlySet<number>;
 }
@@ -32,14 +29,13 @@ export interface Layout {
  * Effects happen in the order of the body. A control edge from an op on known resources says no more than that, and
  * often holds back an op on other resources, which would split a segment. So only the order that matters is kept.
  */
-function orderOfEffects(fn: FunctionGraph, aliases: Aliases): (node: Operation) => readonly Operation[] {
+function orderOfEffects(aliases: Aliases): (node: Operation) => readonly Operation[] {
   const chains = new EffectChains();
-  const keepsAllEdges = hasBranches(fn);
   const ordered = new Set<Operation>();
   return (node) => {
     const { op, controlInputs, outputs } = node;
     const { effect } = op.definition;
-    const kept = keepsAllEdges ? controlInputs : controlInputs.filter((source) => !ordered.has(source));
+    const kept = controlInputs.filter((source) => !ordered.has(source));
     // Handles come out the same in any order, unlike random numbers.
     if (!effect || (effect === "own" && outputs[0]?.dtype === "resource")) return kept;
     const touched = aliases.touchedBy(node);
@@ -61,7 +57,7 @@ function findInvariant(fn: FunctionGraph, aliases: Aliases, invariantInputs: rea
     const isInvariant =
       type === "ReadVariableOp"
         ? (aliases.touchedBy(node)?.every((resource) => !written.has(resource)) ?? false)
-        : (type === "Identity" || type === "Switch") && invariant.has(inputs[0]);
+        : type === "Identity" && invariant.has(inputs[0]);
     if (isInvariant) for (const output of outputs) invariant.add(output);
   }
   return invariant;
@@ -69,7 +65,7 @@ function findInvariant(fn: FunctionGraph, aliases: Aliases, invariantInputs: rea
 
 export function layOut(fn: FunctionGraph, areDistinct: boolean, invariantInputs: readonly boolean[]): Layout {
   const aliases = new Aliases(fn, areDistinct);
-  const effectsBefore = orderOfEffects(fn, aliases);
+  const effectsBefore = orderOfEffects(aliases);
   const slots = new Map<SymbolicTensor, number>();
   const slotOf = (tensor: SymbolicTensor): number => slots.get(tensor) ?? slots.set(tensor, slots.size).size - 1;
   const inputs = fn.inputs.map(slotOf);
@@ -87,7 +83,6 @@ export function layOut(fn: FunctionGraph, areDistinct: boolean, invariantInputs:
     inputs,
     outputs,
     lastReaders,
-    predicates: new Set(tasks.filter(({ operation }) => operation.type === "Switch").map((task) => task.inputs[1])),
     invariant: new Set([...findInvariant(fn, aliases, invariantInputs)].map(slotOf)),
   };
 }

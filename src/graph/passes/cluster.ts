@@ -1,27 +1,22 @@
 // Sorts the nodes whose input shapes are known now into levels, each of single steps and then one cluster for the
-// compiler. On the way it folds shape arithmetic and settles TF1's branches. Other nodes wait for a later specialization.
+// compiler. On the way it folds shape arithmetic. Other nodes wait for a later specialization.
 
 import { loweringOf } from "../../compiler/builders.ts";
 import { constant, input, type Value } from "../../compiler/value.ts";
 import { canVectorize } from "../../compiler/vectorizable.ts";
-import { fromValues } from "../../core/create.ts";
 import { StatusError } from "../../core/errors.ts";
 import { isFullyKnown, type Shape } from "../../core/shape.ts";
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
-import { DEAD } from "../executor/dead.ts";
 import type { OptimizerOptions } from "../executor/options.ts";
 import type { Task } from "../executor/tasks.ts";
 import type { Operation } from "../graph.ts";
 import { atNode } from "../origins.ts";
 import { asksForCpu } from "../placement.ts";
-import { FrameOp } from "../tf1/frame-op.ts";
 import { evaluate } from "./fold.ts";
 
 /** What is known when a specialization starts or ends. */
 export interface Knowledge {
   readonly slots: Map<number, TensorInfo>;
-  /** The nodes that did not run, since a Switch went the other way. */
-  readonly dead: Set<Operation>;
 }
 
 export class Level {
@@ -38,9 +33,7 @@ export class Level {
 type Position = number;
 
 /** Ops that only pass on their inputs, if they have any, and so need no step. */
-const PASSING_OPS = new Set(["Identity", "IdentityN", "LoopCond", "NoOp", "ControlTrigger"]);
-
-const isDead = ({ value }: TensorInfo): boolean => value === DEAD;
+const PASSING_OPS = new Set(["Identity", "IdentityN", "NoOp"]);
 
 export class Clustering {
   readonly known: Knowledge;
@@ -86,24 +79,6 @@ export class Clustering {
     const { operation, outputs: slots } = task;
     const { type, op, attrs } = operation;
     // What needs no step still passes on the order that it was given.
-    if (this.#dies(operation, inputs)) {
-      this.known.dead.add(operation);
-      for (const slot of slots) this.#setConstant(slot, DEAD);
-      return earliest;
-    }
-    if (type === "Merge") {
-      const live = inputs.findIndex((info) => !isDead(info));
-      this.#alias(slots[0], task.inputs[live]);
-      this.#setConstant(slots[1], fromValues(live, "int32"));
-      return earliest;
-    }
-    if (type === "Switch" && inputs[1].shape?.length === 0) {
-      const taken = inputs[1].value?.storage[0];
-      if (taken === undefined) return undefined;
-      this.#alias(slots[taken ? 1 : 0], task.inputs[0]);
-      this.#setConstant(slots[taken ? 0 : 1], DEAD);
-      return earliest;
-    }
     if (PASSING_OPS.has(type)) {
       for (const [i, slot] of slots.entries()) this.#alias(slot, task.inputs[i]);
       return earliest;
@@ -129,12 +104,6 @@ export class Clustering {
 
   #fold(operation: Operation, inputs: readonly TensorInfo[], outputs: readonly TensorInfo[]): HostTensor[] | undefined {
     return this.#options.constantFolding ? evaluate(operation, inputs, outputs) : undefined;
-  }
-
-  #dies({ type, op, controlInputs }: Operation, inputs: readonly TensorInfo[]): boolean {
-    if (type === "ControlTrigger") return false;
-    if (type === "Merge" || op instanceof FrameOp) return inputs.every(isDead);
-    return inputs.some(isDead) || controlInputs.some((node) => this.known.dead.has(node));
   }
 
   #setConstant(slot: number, value: HostTensor): void {

@@ -1,27 +1,23 @@
 // The passes that run before any shape is known. Each takes time in proportion to the graph, and keeps the order of
 // the nodes, which is the order of their effects. `cluster.ts` comes later, once for each set of shapes.
 
-import { hasBranches } from "../executor/dead.ts";
 import { withDefaults } from "../executor/options.ts";
+import { lowerTf1 } from "../tf1/lower.ts";
 import type { FunctionGraph } from "../tracer.ts";
 import { mergeCommonSubexpressions } from "./common-subexpressions.ts";
 import { expandOps } from "./expand.ts";
 import { foldConstants } from "./fold.ts";
 import { forwardVariables } from "./forward.ts";
-import { lowerFrames } from "./frames.ts";
 import { inheritOptions } from "./inherit-options.ts";
 import { inlineCalls } from "./inline.ts";
 import { pruneUnused } from "./prune.ts";
-import { lowerReferences } from "./references.ts";
 import { privateCopy } from "./rewrite.ts";
 import { simplify } from "./simplify.ts";
 
 /** The function as the executor runs it. `areDistinct` says that no two of its arguments are one resource. */
 export function optimize(original: FunctionGraph, areDistinct: boolean): FunctionGraph {
   const { rewrites, constantFolding } = withDefaults(original.options);
-  let fn = lowerFrames(lowerReferences(privateCopy(original)));
-  if (hasBranches(fn)) return inheritOptions(fn);
-
+  let fn = privateCopy(lowerTf1(original));
   if (rewrites) fn = inlineCalls(fn);
   fn = expandOps(fn);
   if (rewrites) fn = simplify(forwardVariables(fn, areDistinct));

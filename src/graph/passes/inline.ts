@@ -1,10 +1,9 @@
 // Puts the nodes of called functions in place of the calls, so that they can be compiled together.
 
 import { StatusError } from "../../core/errors.ts";
-import { hasBranches } from "../executor/dead.ts";
 import type { Operation } from "../graph.ts";
+import { lowerTf1 } from "../tf1/lower.ts";
 import type { FunctionGraph } from "../tracer.ts";
-import { usesReferences } from "./references.ts";
 import { createNode, infosOf, type Replacement, rewrite, Substitutes } from "./rewrite.ts";
 
 /** Calls that nest deeper than this are left as calls. */
@@ -52,10 +51,8 @@ export function inlineCalls(fn: FunctionGraph): FunctionGraph {
   const visit = (call: Operation): Replacement | undefined => {
     const callee = calleeOf(call);
     if (!callee || active.has(callee) || active.size >= MAX_DEPTH || callee.body.length > budget) return undefined;
-    if (hasBranches(callee) || callee.body.some((node) => usesReferences(node) || node.type === "Enter"))
-      return undefined;
     budget -= callee.body.length;
-    const { nodes, outputs, done } = splice(call, callee);
+    const { nodes, outputs, done } = splice(call, lowerTf1(callee));
     active.add(callee);
     const inner = rewrite({ ...fn, inputs: [], body: nodes, outputs, controlOutputs: done }, visit);
     active.delete(callee);

@@ -59,7 +59,14 @@ export class Substitutes {
 
   /** Parameters are ready from the start, so control edges from them are dropped. */
   bind(parameters: readonly SymbolicTensor[], values: readonly SymbolicTensor[]): void {
-    for (const [i, parameter] of parameters.entries()) this.set(parameter.operation, [values[i]], []);
+    for (const [i, parameter] of parameters.entries()) {
+      this.#tensors.set(parameter, values[i]);
+      this.setDone(parameter.operation, []);
+    }
+  }
+
+  setDone(node: Operation, done: readonly Operation[]): void {
+    this.#nodes.set(node, done);
   }
 
   tensors(originals: readonly SymbolicTensor[]): SymbolicTensor[] {
@@ -133,6 +140,7 @@ export interface Replacement {
 export function rewrite(fn: FunctionGraph, visit: (node: Operation) => Replacement | undefined): FunctionGraph {
   const substitutes = new Substitutes();
   const body: Operation[] = [];
+  const parameters = new Set(fn.inputs.map(({ operation }) => operation));
   let hasChanged = false;
   for (const node of fn.body) {
     if (hasChanged) node.connect(substitutes.tensors(node.inputs), substitutes.nodes(node.controlInputs));
@@ -143,7 +151,12 @@ export function rewrite(fn: FunctionGraph, visit: (node: Operation) => Replaceme
     }
     const { nodes = [], outputs, done = outputs.map(({ operation }) => operation) } = replacement;
     for (const added of nodes) body.push(added);
-    substitutes.set(node, outputs, done);
+    // Parameters are ready from the start, so nothing needs to wait for them.
+    substitutes.set(
+      node,
+      outputs,
+      done.filter((source) => !parameters.has(source)),
+    );
     hasChanged = true;
   }
   return hasChanged ? substitutes.applyTo(fn, body) : fn;

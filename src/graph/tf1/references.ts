@@ -1,36 +1,52 @@
 // Turns TF1's variables into resource variables. A reference becomes a handle, which is read wherever an op needs the
 // value.
 
+import type { Attrs } from "../../core/attrs.ts";
 import { getOp } from "../../core/dispatch.ts";
 import type { DType } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { DefinedOp } from "../../ops/define.ts";
 import type { Operation, SymbolicTensor } from "../graph.ts";
-import { attrsForTwin, resourceTwins } from "../tf1/reference-ops.ts";
+import { createNode, identityNode, privateCopy, type Replacement, replaceWith, rewrite } from "../passes/rewrite.ts";
 import type { FunctionGraph } from "../tracer.ts";
-import { createNode, identityNode, type Replacement, replaceWith, rewrite } from "./rewrite.ts";
+import { attrsForTwin, resourceTwins } from "./reference-ops.ts";
 
 const FORWARDING_OPS = new Set(["RefIdentity", "RefSwitch", "RefMerge", "RefEnter", "RefExit", "RefNextIteration"]);
 
 const isVariable = ({ type }: Operation): boolean => type === "VariableV2" || type === "Variable";
 
-export const usesReferences = (node: Operation): boolean =>
+const usesReferences = (node: Operation): boolean =>
   isVariable(node) || FORWARDING_OPS.has(node.type) || resourceTwins.has(node.type);
 
 class ReferenceLowering {
   /** The handles that stand for references, with the dtypes of their variables. */
   readonly #references = new Map<SymbolicTensor, DType>();
+  /** The reads since the last write. Sharing them lets all of a branch's Switch nodes have the same predicate. */
+  readonly #values = new Map<SymbolicTensor, SymbolicTensor>();
 
   /** The tensor's value. If that takes a read, it joins `nodes`. */
   valueOf(tensor: SymbolicTensor, nodes: Operation[]): SymbolicTensor {
     const dtype = this.#references.get(tensor);
-    if (!dtype) return tensor;
-    const read = createNode({ name: tensor.operation.name, op: "ReadVariableOp", inputs: [tensor], attrs: { dtype } });
+    const known = dtype ? this.#values.get(tensor) : tensor;
+    if (known) return known;
+    const read = createNode({
+      name: tensor.operation.name,
+      op: "ReadVariableOp",
+      inputs: [tensor],
+      attrs: { dtype } as Attrs,
+    });
     nodes.push(read);
+    this.#values.set(tensor, read.outputs[0]);
     return read.outputs[0];
   }
 
   visit(node: Operation): Replacement | undefined {
+    const replacement = this.#replace(node);
+    if (node.op.effect === "write") this.#values.clear();
+    return replacement;
+  }
+
+  #replace(node: Operation): Replacement | undefined {
     if (isVariable(node)) return this.#createHandle(node);
     if (FORWARDING_OPS.has(node.type)) return this.#forward(node);
     if (resourceTwins.has(node.type)) return this.#callTwin(node);
@@ -79,7 +95,7 @@ class ReferenceLowering {
 export function lowerReferences(fn: FunctionGraph): FunctionGraph {
   if (!fn.body.some(usesReferences)) return fn;
   const lowering = new ReferenceLowering();
-  const lowered = rewrite(fn, (node) => lowering.visit(node));
+  const lowered = rewrite(privateCopy(fn), (node) => lowering.visit(node));
   const body = [...lowered.body];
   return { ...lowered, body, outputs: lowered.outputs.map((output) => lowering.valueOf(output, body)) };
 }
