@@ -22,7 +22,15 @@ export async function measurePeak(threads: number): Promise<number | undefined> 
     units: UNITS,
     work: UNITS * TURNS,
   };
-  const plan = { steps: [step], parameters: new Int32Array(), arenaBytes: 0, buffers: [], outputs: [] };
+  const plan = {
+    stepsBeforeChecks: 0,
+    inPlace: [],
+    steps: [step],
+    parameters: new Int32Array(),
+    arenaBytes: 0,
+    buffers: [],
+    outputs: [],
+  };
   // Threads start as work adds up.
   for (let run = 0; run < threads; run++) machine.run(plan, [], threads);
   await machine.pool(threads).ready();
