@@ -64,10 +64,11 @@ function wasmLoader(): Loader {
   const memory = new WebAssembly.Memory({ initial: 1, maximum: MAX_PAGES, shared: true });
   const modules: WebAssembly.Module[] = [];
   const bind = (data: { memory: WebAssembly.Memory; modules: WebAssembly.Module[] }) => {
-    const table = new WebAssembly.Table({ element: "anyfunc", initial: data.modules.length });
-    for (const [i, module] of data.modules.entries())
-      table.set(i, new WebAssembly.Instance(module, { host: { memory: data.memory, table } }).exports.run);
-    return table.get(table.length - 1);
+    const call = (callee: number, ...args: number[]): number => functions[callee](...args);
+    const functions = data.modules.map(
+      (module) => new WebAssembly.Instance(module, { host: { memory: data.memory, call } }).exports.run,
+    ) as ((...args: number[]) => number)[];
+    return functions[functions.length - 1];
   };
   return {
     memory: memory.buffer as unknown as SharedArrayBuffer,

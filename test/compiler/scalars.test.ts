@@ -84,13 +84,6 @@ for (const live of [0, 3, 20]) {
     expect(run((k, at) => k.atomicAdd(at, k.args[1]), 2)).toEqual([-5, 0, -3, 0]);
     expect(run((k, at) => k.compareExchange(at, k.args[1], k.args[2]), 4, 9)).toEqual([-3, 0, -3, 0]);
     expect(run((k, at) => k.compareExchange(at, k.args[1], k.args[2]), -3, 9)).toEqual([-3, 0, 9, 0]);
-    const afterWaiting = run((k, at) => {
-      k.wait(at, 8);
-      k.wait(at, 9, k.args[1]);
-      k.notify(at);
-      return k.args[1];
-    }, 1000);
-    expect(afterWaiting).toEqual([1000, 0, 9, 0]);
   });
 }
 
@@ -121,26 +114,29 @@ testEverySandbox("break leaves the innermost loop, and return the function", ({ 
   expect(emit(() => {})(1, 2, 3)).toBe(0);
 });
 
-testEverySandbox(
-  "two threads take turns through wait and notify, and lose no addition",
-  async ({ emit, memory, address }) => {
-    const [ROUNDS, ADDITIONS] = [200, 500];
-    const player = emit((k) => {
-      const [base, me] = k.args;
-      const [ball, count] = [{ base }, { base, offset: 64 }];
-      k.repeat(ROUNDS, () => {
-        k.loop(() => {
-          const holder = k.atomicLoad(ball);
-          k.if(holder, "==", me, () => k.break());
-          k.pause();
-          k.wait(ball, holder);
-        });
-        k.atomicStore(ball, k.int("xor", me, 1));
-        k.notify(ball);
-        k.repeat(ADDITIONS, () => k.atomicAdd(count, 1));
-      });
+testEverySandbox("two threads that share a spin lock lose no addition", async ({ emit, memory, address }) => {
+  const ROUNDS = 200_000;
+  const player = emit((k) => {
+    const [lock, arrived, guarded, atomic] = [0, 64, 128, 192].map((offset) => ({ base: k.args[0], offset }));
+    const spinUntil = (read: () => Int, wanted: number): void =>
+      k.loop(() =>
+        k.if(
+          read(),
+          "==",
+          wanted,
+          () => k.break(),
+          () => k.pause(),
+        ),
+      );
+    k.atomicAdd(arrived, 1);
+    spinUntil(() => k.atomicLoad(arrived), 2);
+    k.repeat(ROUNDS, () => {
+      spinUntil(() => k.compareExchange(lock, 0, 1), 0);
+      k.storeInt(guarded, k.add(k.loadInt(guarded), 1));
+      k.atomicStore(lock, 0);
+      k.atomicAdd(atomic, 1);
     });
-    await Promise.all([player.inWorker(address, 0), player.inWorker(address, 1)]);
-    expect(new Int32Array(memory)[16]).toBe(2 * ROUNDS * ADDITIONS);
-  },
-);
+  });
+  await Promise.all([player.inWorker(address), player.inWorker(address)]);
+  expect([32, 48].map((i) => new Int32Array(memory)[i])).toEqual([2 * ROUNDS, 2 * ROUNDS]);
+});

@@ -1,5 +1,5 @@
 // A kernel as a WebAssembly module that imports a shared memory and exports one function, `run`.
-// A kernel that calls others also imports the table that holds them.
+// A kernel that calls others also imports `host.call`, which takes the callee and then its arguments.
 
 import {
   type Address,
@@ -17,7 +17,7 @@ import { encodeText } from "../../core/text.ts";
 
 export const MAX_PAGES = 65536;
 
-const [I32, V128, FUNCREF, NO_RESULT] = [0x7f, 0x7b, 0x70, 0x40];
+const [I32, V128, NO_RESULT] = [0x7f, 0x7b, 0x40];
 const OP = {
   block: 0x02,
   loop: 0x03,
@@ -27,15 +27,11 @@ const OP = {
   branch: 0x0c,
   branchIf: 0x0d,
   return: 0x0f,
-  callIndirect: 0x11,
-  drop: 0x1a,
+  call: 0x10,
   select: 0x1b,
   get: 0x20,
   set: 0x21,
   constant: 0x41,
-  constant64: 0x42,
-  multiply64: 0x7e,
-  extendTo64: 0xac,
 };
 const INTEGER = {
   add: 0x6a,
@@ -53,7 +49,7 @@ const INTEGER = {
 const LOADS = { i8: 0x2c, u8: 0x2d, i16: 0x2e, u16: 0x2f, i32: 0x28, u32: 0x28, pointer: 0x28 };
 const STORES = { i8: 0x3a, u8: 0x3a, i16: 0x3b, u16: 0x3b, i32: 0x36, u32: 0x36, pointer: 0x36 };
 /** The numbers that follow the atomic prefix. */
-const ATOMIC = { notify: 0, wait: 1, atomicLoad: 0x10, atomicStore: 0x17, atomicAdd: 0x1e, compareExchange: 0x48 };
+const ATOMIC = { atomicLoad: 0x10, atomicStore: 0x17, atomicAdd: 0x1e, compareExchange: 0x48 };
 const COMPARE = { "==": 0x46, "!=": 0x47, "<": 0x48, ">": 0x4a, "<=": 0x4c, ">=": 0x4e };
 
 /** The numbers that follow the SIMD prefix. */
@@ -232,16 +228,8 @@ class Emitter {
     const [, ...offset] = this.#address(instruction.at);
     if ("expected" in instruction) this.#get(instruction.expected);
     if ("from" in instruction) this.#get(instruction.from);
-    // The number of threads to wake has no sign, so this is all of them.
-    if (instruction.op === "notify") this.#get(-1);
-    if (instruction.op === "wait") {
-      // The timeout is in nanoseconds, and a negative one never ends.
-      this.#get(instruction.microseconds ?? -1);
-      bytes.push(OP.extendTo64, OP.constant64, ...signed(1000), OP.multiply64);
-    }
     const FOUR_BYTE_ALIGNMENT = 2;
     bytes.push(0xfe, ATOMIC[instruction.op], FOUR_BYTE_ALIGNMENT, ...offset);
-    if (instruction.op === "wait" || instruction.op === "notify") bytes.push(OP.drop);
   }
 
   #labelled(opcode: number, endsLoop: boolean, write: () => void): void {
@@ -284,8 +272,8 @@ class Emitter {
         break;
       case "call":
         this.hasCalls = true;
-        this.#get(...instruction.args, instruction.callee);
-        bytes.push(OP.callIndirect, 0, 0);
+        this.#get(instruction.callee, ...instruction.args);
+        bytes.push(OP.call, 0);
     }
   }
 
@@ -364,8 +352,6 @@ class Emitter {
       case "atomicStore":
       case "atomicAdd":
       case "compareExchange":
-      case "wait":
-      case "notify":
         this.#atomic(instruction);
         break;
       // WebAssembly has no such hints, and no stores that pass the caches by.
@@ -388,15 +374,17 @@ export function emitWasm({ body, registers }: Kernel, fusesMultiplyAdd: boolean)
     emitter.bytes,
     [OP.constant, 0, OP.end],
   );
-  const [FUNCTION_TYPE, TABLE, MEMORY, NO_MAXIMUM, SHARED_WITH_MAXIMUM] = [0x60, 1, 2, 0, 3];
+  const [FUNCTION_TYPE, FUNCTION, MEMORY, SHARED_WITH_MAXIMUM] = [0x60, 0, 2, 3];
+  const typeWith = (count: number): number[] => [FUNCTION_TYPE, ...sized(new Array(count).fill(I32)), 1, I32];
   const imports = [[...name("host"), ...name("memory"), MEMORY, SHARED_WITH_MAXIMUM, 0, ...unsigned(MAX_PAGES)]];
-  if (emitter.hasCalls) imports.push([...name("host"), ...name("table"), TABLE, FUNCREF, NO_MAXIMUM, 0]);
+  if (emitter.hasCalls) imports.push([...name("host"), ...name("call"), FUNCTION, 1]);
   return Uint8Array.from(
     [0, ...encodeText("asm"), 1, 0, 0, 0].concat(
-      section(1, [1, FUNCTION_TYPE, ...sized(new Array(ARGUMENT_COUNT).fill(I32)), 1, I32]),
+      section(1, [2, ...typeWith(ARGUMENT_COUNT), ...typeWith(ARGUMENT_COUNT + 1)]),
       section(2, [imports.length, ...imports.flat()]),
       section(3, [1, 0]),
-      section(7, [1, ...name("run"), 0, 0]),
+      // An imported function takes the first index.
+      section(7, [1, ...name("run"), FUNCTION, Number(emitter.hasCalls)]),
       section(10, [1].concat(sized(code))),
     ),
   );

@@ -8,8 +8,8 @@ import type {
   IntOperand,
   Kernel,
 } from "../../compiler/ir/instructions.ts";
-import { type Abi, LINUX_ABI, type StackSlot } from "./abi.ts";
-import { Assembler, RAX, RDX, RSP } from "./assembler.ts";
+import { type Abi, SYSTEM_V } from "./abi.ts";
+import { Assembler, type Memory, RAX, RDX, RSP } from "./assembler.ts";
 import { Frame } from "./frame.ts";
 import { ScalarEmitter } from "./scalars.ts";
 import { VectorEmitter } from "./vectors.ts";
@@ -91,7 +91,7 @@ class Emitter {
   }
 
   /** A copy on the stack, which is safe while registers are filled with arguments. */
-  #onStack(operand: IntOperand): StackSlot {
+  #onStack(operand: IntOperand): Memory {
     const slot = this.#frame.reserve(8);
     this.#frame.set(slot, operand);
     return slot;
@@ -102,16 +102,6 @@ class Emitter {
     for (const [i, register] of this.#abi.arguments.entries()) this.#frame.move(register, slots[i]);
     this.code.call(target);
     this.#scalars.extend(to, RAX, "i32");
-  }
-
-  #wait({ at, expected, microseconds }: InstructionOf<"wait">): void {
-    const frame = this.#frame;
-    const address = frame.reserve(8);
-    this.code.integer("lea", RAX, frame.address(at));
-    frame.move(address, RAX);
-    const timeout = microseconds === undefined ? undefined : this.#onStack(microseconds);
-    const operands = { address, expected: this.#onStack(expected), microseconds: timeout };
-    this.#abi.wait(this.code, operands, (bytes) => frame.reserve(bytes));
   }
 
   #block(block: Block): void {
@@ -146,12 +136,6 @@ class Emitter {
         break;
       case "compareExchange":
         scalars.compareExchange(instruction);
-        break;
-      case "wait":
-        this.#wait(instruction);
-        break;
-      case "notify":
-        this.#abi.notify(code, frame.address(instruction.at));
         break;
       case "pause":
         code.bare("pause");
@@ -190,7 +174,7 @@ class Emitter {
   }
 }
 
-export function emitX86(kernel: Kernel, abi: Abi = LINUX_ABI): Uint8Array {
+export function emitX86(kernel: Kernel, abi: Abi = SYSTEM_V): Uint8Array {
   const emitter = new Emitter(kernel, abi);
   emitter.function(kernel);
   return emitter.code.finish();

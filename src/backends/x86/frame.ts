@@ -1,6 +1,6 @@
 import { allocateRegisters } from "../../compiler/ir/allocation.ts";
 import type { Address, IntOperand, Kernel, Register, Vec } from "../../compiler/ir/instructions.ts";
-import type { Abi, StackSlot } from "./abi.ts";
+import type { Abi } from "./abi.ts";
 import { type Assembler, type Memory, RAX, RBP, RBX, RCX, RDI, type RegisterOrMemory, RSI, RSP } from "./assembler.ts";
 
 /** RAX and RDX are left out, for division and for operands that lie on the stack; so is the last vector register. */
@@ -21,7 +21,7 @@ export class Frame {
     });
   }
 
-  reserve(bytes: number): StackSlot {
+  reserve(bytes: number): Memory {
     this.stackBytes += bytes;
     return { base: RSP, offset: this.stackBytes - bytes };
   }

@@ -10,9 +10,6 @@ export interface RegisterFile {
   readonly preserved: readonly number[];
 }
 
-/** The instructions that run other code: a kernel's, or the operating system's. */
-const CALLS = new Set(["call", "wait", "notify"]);
-
 interface Interval {
   readonly register: Register;
   readonly start: number;
@@ -34,7 +31,7 @@ function liveIntervals({ body, registers }: Kernel): { intervals: Interval[]; ca
     for (const instruction of block) {
       const start = ++position;
       if (instruction.op === "constant") constants.add(instruction.to);
-      if (CALLS.has(instruction.op)) calls.push(start);
+      if (instruction.op === "call") calls.push(start);
       const isLoop = instruction.op === "loop";
       const inside = isLoop ? new Set<Interval>() : touched;
       for (const register of registersOf(instruction).filter((used) => !constants.has(used))) {

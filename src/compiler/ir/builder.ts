@@ -160,12 +160,6 @@ export class KernelBuilder {
   compareExchange(at: Address, expected: IntOperand, from: IntOperand): Int {
     return this.#emit({ op: "compareExchange", to: this.#newInt(), at, expected, from });
   }
-  wait(at: Address, expected: IntOperand, microseconds?: IntOperand): void {
-    this.#block.push({ op: "wait", at, expected, microseconds });
-  }
-  notify(at: Address): void {
-    this.#block.push({ op: "notify", at });
-  }
   pause(): void {
     this.#block.push({ op: "pause" });
   }

@@ -89,10 +89,6 @@ export type AtomicInstruction =
       readonly expected: IntOperand;
       readonly from: IntOperand;
     }
-  /** Sleeps if the value is `expected`, until a `notify` or the timeout. It may also wake for no reason. */
-  | { readonly op: "wait"; readonly at: Address; readonly expected: IntOperand; readonly microseconds?: IntOperand }
-  /** Wakes every thread that waits at this address. */
-  | { readonly op: "notify"; readonly at: Address }
   /** Tells the processor that this is a spin loop. */
   | { readonly op: "pause" };
 
@@ -103,7 +99,7 @@ export type ControlInstruction =
   /** Leaves the innermost loop. */
   | { readonly op: "break" }
   | { readonly op: "return"; readonly from: IntOperand }
-  /** Calls another kernel. `callee` is the address of its code, or in WebAssembly its index in the table. */
+  /** Calls another kernel. `callee` is the address of its code, or in WebAssembly the host's number for it. */
   | { readonly op: "call"; readonly to: Int; readonly callee: Int; readonly args: readonly IntOperand[] };
 
 export type Instruction =
