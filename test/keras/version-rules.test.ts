@@ -67,3 +67,10 @@ test.each([
   }
   expect(model.weights[0].item()).toBeCloseTo(expected, 5);
 });
+
+test("a metric that Keras 2 wrote as a wrapped function is kept when the model is saved again", async () => {
+  const model = new Sequential([Input([1]), new layers.Dense(1, { kernelInitializer: "ones" })]);
+  const metric = { class_name: "MeanMetricWrapper", config: { name: "mae", fn: "mean_absolute_error" } };
+  model.compileFromConfig({ loss: "mse", metrics: [metric] });
+  expect(await (await savedAgain(model)).evaluate([[3]], [[0]])).toEqual({ loss: 9, mae: 3 });
+});

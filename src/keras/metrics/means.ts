@@ -77,6 +77,11 @@ export class MeanMetricWrapper extends Metric {
     this.#measure = measure;
   }
 
+  /** @internal */
+  get wrappedFunction(): (yTrue: Tensor, yPred: Tensor) => Tensor {
+    return this.#measure;
+  }
+
   updateState(yTrue: Tensor | Values, yPred: Tensor | Values, sampleWeight: Tensor | Values = 1): void {
     try {
       const predictions = toTensor(yPred);

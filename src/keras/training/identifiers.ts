@@ -185,6 +185,10 @@ export function getMetric(given: MetricLike): metrics.Metric {
 
 /** One loss or metric as Keras writes it. */
 export function identifierToJson(given: unknown): unknown {
+  if (given instanceof metrics.MeanMetricWrapper && given.constructor === metrics.MeanMetricWrapper) {
+    const config = { name: given.name, fn: identifierToJson(given.wrappedFunction) };
+    return { module: "keras.metrics", class_name: "MeanMetricWrapper", config, registered_name: null };
+  }
   if (given instanceof Configurable) return serialize(given);
   if (typeof given !== "function") return given ?? null;
   const registered = toJson(given);
@@ -208,8 +212,9 @@ export function identifiersFromJson(json: unknown, kind: "loss" | "metric"): unk
   if (json.class_name === "function") return functionNamed(String(json.config), kind);
   if (json.class_name === "__tuple__") return identifiersFromJson(json.config.value, kind);
   // Keras 2 writes a metric that was given by name in the form that it was resolved to.
-  if (json.class_name === "MeanMetricWrapper" && typeof json.config.fn === "string")
-    return new metrics.MeanMetricWrapper(functionNamed(json.config.fn, kind) as Measure, {
+  const fn = json.class_name === "MeanMetricWrapper" && json.config.fn;
+  if (fn)
+    return new metrics.MeanMetricWrapper(functionNamed(String(isSerialized(fn) ? fn.config : fn), kind) as Measure, {
       name: String(json.config.name),
     });
   return deserialize(json, kind === "loss" || json.module === "keras.losses" ? losses : metrics, kind);
