@@ -8,7 +8,7 @@ import type { Tensor } from "../core/tensor.ts";
 import type { SpecsOf } from "../graph/concrete-function.ts";
 import type { TensorSpecNest, TensorsFor } from "../graph/tensor-spec.ts";
 import { type PathLike, toPath } from "../io/files.ts";
-import { AUTOTUNE, checkFunction, checkWhole } from "./arguments.ts";
+import { AUTOTUNE, checkFunction, checkInteger } from "./arguments.ts";
 import { copyOf, IMMUTABLE } from "./copy.ts";
 import { asTensors, specsOf } from "./elements.ts";
 import { iterate } from "./iterate.ts";
@@ -26,30 +26,30 @@ import * as joins from "./stages/joins.ts";
 import * as order from "./stages/order.ts";
 import type {
   AnyElement,
-  AsTensors,
   BatchOptions,
+  DatasetRangeOptions,
+  DatasetWindowOptions,
+  ElementTensors,
   InterleaveOptions,
   ListFilesOptions,
   MapOptions,
   PaddedBatchOptions,
   RaggedBatchOf,
-  RangeOptions,
   RowsOf,
   SampleOptions,
   ShuffleOptions,
-  WindowOptions,
 } from "./types.ts";
 
-/** The structure `S` with an element of each dataset in its place. */
+/** The structure `S` with each dataset replaced by its element type. */
 export type Zipped<S> = S extends Dataset<infer T> ? T : { -readonly [K in keyof S]: Zipped<S[K]> };
 
-/** What a predicate gives. */
-export type Verdict = boolean | Tensor | PromiseLike<boolean | Tensor>;
+/** The result of a predicate. */
+export type PredicateResult = boolean | Tensor | PromiseLike<boolean | Tensor>;
 
 const MAP_OPTIONS = ["numParallelCalls", "deterministic"];
 const PADDING_OPTIONS = ["dropRemainder", "paddedShapes", "paddingValues"];
 
-/** Stages that change an element's type leave it to the signatures here to say how. */
+/** Casts a stage to the element type that the calling method's signature declares. */
 const datasetOf = <T>(stage: Stage): Dataset<T> => new Dataset(stage as Stage<T>);
 
 function stageOf<T>(caller: string, dataset: Dataset<T>): Stage<T> {
@@ -57,7 +57,7 @@ function stageOf<T>(caller: string, dataset: Dataset<T>): Stage<T> {
   throw invalidArgument(`${caller} needs a Dataset, but got ${describeValue(dataset)}.`);
 }
 
-/** A `readerFunc` as a function on stages. */
+/** Adapts a `readerFunc`, which works on datasets, to work on stages. */
 function combinerFor<V>({ readerFunc }: ShardReading<V>): ShardCombiner | undefined {
   if (readerFunc === undefined) return undefined;
   checkFunction("readerFunc", readerFunc);
@@ -83,21 +83,23 @@ export class Dataset<out T> implements AsyncIterable<T> {
   }
 
   /** A dataset of one element. */
-  static fromTensors<V extends AnyElement>(tensors: V): Dataset<AsTensors<V>> {
+  static fromTensors<V extends AnyElement>(tensors: V): Dataset<ElementTensors<V>> {
     return datasetOf(memory.fromTensors(tensors));
   }
 
   /** The rows of a tensor, or of arrays and objects of tensors. Nested plain values of one depth are one tensor. */
-  static fromTensorSlices<V extends AnyElement>(tensors: V): Dataset<RowsOf<AsTensors<V>>> {
+  static fromTensorSlices<V extends AnyElement>(tensors: V): Dataset<RowsOf<ElementTensors<V>>> {
     return datasetOf(memory.fromTensorSlices(tensors));
   }
 
-  /** What a generator yields, as tensors that are checked to fit `outputSignature`. It is called for each iteration. */
+  /**
+   * The values of a generator, as tensors checked against `outputSignature`. `generator` is called for each iteration.
+   */
   static fromGenerator<const S extends TensorSpecNest>(
     generator: () => Iterable<unknown> | AsyncIterable<unknown>,
     options: { readonly outputSignature: S },
   ): Dataset<TensorsFor<[S]>[0]>;
-  /** What a generator yields, as it is. It is called for each iteration. */
+  /** The values of a generator, unconverted. `generator` is called for each iteration. */
   static fromGenerator<V extends AnyElement>(generator: () => Iterable<V> | AsyncIterable<V>): Dataset<V>;
   static fromGenerator(generator: () => unknown, options: { outputSignature?: unknown } = {}): Dataset<unknown> {
     checkOptions("fromGenerator", options, ["outputSignature"]);
@@ -106,15 +108,19 @@ export class Dataset<out T> implements AsyncIterable<T> {
 
   /** Whole numbers up to `stop`, or from `start` up to `stop`, as int64 scalars by default. `stop` may be `Infinity`. */
   static range<D extends RealDType = "int64">(
-    ...args: [stop: number, options?: RangeOptions<D>] | [start: number, stop: number, options?: RangeOptions<D>]
+    ...args:
+      | [stop: number, options?: DatasetRangeOptions<D>]
+      | [start: number, stop: number, options?: DatasetRangeOptions<D>]
   ): Dataset<Tensor<D>> {
     const bounds = typeof args[1] === "number" ? args : [0, ...args];
-    const [start, stop, options = {}] = bounds as [number, number, RangeOptions<D>?];
+    const [start, stop, options = {}] = bounds as [number, number, DatasetRangeOptions<D>?];
     checkOptions("range", options, ["step", "outputType"]);
     return datasetOf(memory.range(start, stop, options.step ?? 1, options.outputType ?? "int64"));
   }
 
-  /** The paths that fit any of some patterns, with `*`, `?` and `[a-z]`. They are shuffled unless `shuffle` is false. */
+  /**
+   * The paths that match any of the patterns, with `*`, `?` and `[a-z]`. They are shuffled unless `shuffle` is false.
+   */
   static listFiles(
     patterns: PathLike | readonly PathLike[],
     options: ListFilesOptions = {},
@@ -124,7 +130,7 @@ export class Dataset<out T> implements AsyncIterable<T> {
     return options.shuffle === false ? files : files.shuffle(Infinity, { seed: options.seed });
   }
 
-  /** Opens a dataset that `save` or TensorFlow wrote. The type of its elements is yours to state, and is not checked. */
+  /** Opens a dataset that `save` or TensorFlow wrote. The element type `V` is not checked. */
   static async load<V = unknown>(path: PathLike, options: LoadDatasetOptions<V> = {}): Promise<Dataset<V>> {
     checkOptions("load", options, ["compression", "wait", "signal", "readerFunc"]);
     const combine = combinerFor(options);
@@ -149,12 +155,11 @@ export class Dataset<out T> implements AsyncIterable<T> {
   }
 
   /**
-   * Iterates as for the given epoch of training, counted from 0. Seeded shuffles take their order from the epoch, and
-   * not from how often they have run, so that a resumed run sees what an unbroken one would.
-   * @internal
+   * @internal Iterates for the given training epoch, counted from 0. Seeded shuffles derive their order from the epoch,
+   * not from a count of iterations, so a resumed run sees the same order as an uninterrupted one.
    */
   iterateEpoch(epoch: number): AsyncIterableIterator<T> {
-    return iterate(this.stage, checkWhole("epoch", epoch, 0));
+    return iterate(this.stage, checkInteger("epoch", epoch, 0));
   }
 
   /** The number of elements, or `INFINITE_CARDINALITY` (-1), or `UNKNOWN_CARDINALITY` (-2). It reads nothing. */
@@ -164,18 +169,18 @@ export class Dataset<out T> implements AsyncIterable<T> {
   }
 
   /**
-   * A spec for each tensor of an element. After a plain callback, which could give anything, it has the dtypes and
-   * ranks of the first element, and no sizes.
+   * A spec for each tensor of an element. After a callback that is not a `tf.function`, the specs have the dtypes and
+   * ranks of the first element, and unknown sizes.
    */
-  async elementSpec<E>(this: Dataset<E>): Promise<SpecsOf<AsTensors<E>>> {
+  async elementSpec<E>(this: Dataset<E>): Promise<SpecsOf<ElementTensors<E>>> {
     const declared = await this.stage.spec?.();
-    if (declared) return copyOf(declared) as SpecsOf<AsTensors<E>>;
+    if (declared) return copyOf(declared) as SpecsOf<ElementTensors<E>>;
     for await (const first of this.iterateEpoch(0))
-      return specsOf(asTensors(first), ({ shape }) => shape.map(() => UNKNOWN)) as SpecsOf<AsTensors<E>>;
+      return specsOf(asTensors(first), ({ shape }) => shape.map(() => UNKNOWN)) as SpecsOf<ElementTensors<E>>;
     throw failedPrecondition("elementSpec: the dataset is empty, and nothing else says what its elements are.");
   }
 
-  /** All the elements at once. */
+  /** Collects all the elements in an array. */
   async toArray(): Promise<T[]> {
     const elements: T[] = [];
     await this.reduce(0, (_, element) => elements.push(element));
@@ -204,23 +209,23 @@ export class Dataset<out T> implements AsyncIterable<T> {
     return transformation(this);
   }
 
-  /** What a function gives for each element, in order. */
+  /** Applies a function to each element, keeping the order. */
   map<U extends AnyElement>(change: (element: T) => U | PromiseLike<U>, options: MapOptions = {}): Dataset<U> {
     checkOptions("map", options, MAP_OPTIONS);
     return new Dataset(callbacks.map("map", this.stage, change, options.numParallelCalls));
   }
 
   /** The elements that pass a test. */
-  filter(predicate: (element: T) => Verdict): Dataset<T> {
+  filter(predicate: (element: T) => PredicateResult): Dataset<T> {
     return new Dataset(callbacks.select("filter", this.stage, predicate));
   }
 
   /** The elements before the first that fails a test. */
-  takeWhile(predicate: (element: T) => Verdict): Dataset<T> {
+  takeWhile(predicate: (element: T) => PredicateResult): Dataset<T> {
     return new Dataset(callbacks.select("takeWhile", this.stage, predicate));
   }
 
-  /** As `map`, with a state: the function gives the next state and an element. */
+  /** Like `map`, with a state: the function returns the next state and an element. */
   scan<S, U>(initialState: S, step: (state: S, element: T) => readonly [S, U] | Promise<readonly [S, U]>): Dataset<U> {
     return new Dataset(callbacks.scan(this.stage, initialState, step));
   }
@@ -251,7 +256,7 @@ export class Dataset<out T> implements AsyncIterable<T> {
     return new Dataset(memory.reorder(this.stage, (input) => order.shard(input, numShards, index)));
   }
 
-  /** The dataset `count` times over; for ever by default, or for -1. */
+  /** Repeats the dataset `count` times; forever by default, or for -1. */
   repeat(count = -1): Dataset<T> {
     return new Dataset(memory.reorder(this.stage, (input) => order.repeat(input, count)));
   }
@@ -265,7 +270,7 @@ export class Dataset<out T> implements AsyncIterable<T> {
   /** Keeps the elements in memory once an iteration has reached the end. */
   cache(): Dataset<T>;
   /** Keeps the elements in a folder: a `snapshot` without compression. */
-  cache<E>(this: Dataset<E>, folder: PathLike): Dataset<AsTensors<E>>;
+  cache<E>(this: Dataset<E>, folder: PathLike): Dataset<ElementTensors<E>>;
   cache(folder?: PathLike): Dataset<unknown> {
     if (folder) return this.snapshot(folder, { compression: "" });
     return new Dataset(memory.reorder(this.stage, order.cacheInMemory));
@@ -278,11 +283,11 @@ export class Dataset<out T> implements AsyncIterable<T> {
   }
 
   /**
-   * Saves the elements below `path` during the first whole iteration, and reads them from there ever after, in other
-   * processes too. A snapshot serves only a pipeline that is known to give the same elements: one with equal steps,
-   * arguments and files, whose callbacks trace to equal graphs.
+   * Saves the elements under `path` during the first complete iteration. Later iterations read them from there, in
+   * other processes too. A snapshot is reused only by a pipeline that is known to give the same elements: one with
+   * equal steps, arguments and files, whose callbacks trace to equal graphs.
    */
-  snapshot<E>(this: Dataset<E>, path: PathLike, options: SnapshotOptions<E> = {}): Dataset<AsTensors<E>> {
+  snapshot<E>(this: Dataset<E>, path: PathLike, options: SnapshotOptions<E> = {}): Dataset<ElementTensors<E>> {
     checkOptions("snapshot", options, ["compression", "shardFunc", "readerFunc", "key"]);
     return datasetOf(snapshot(this.stage, toPath(path), options, combinerFor(options)));
   }
@@ -293,13 +298,13 @@ export class Dataset<out T> implements AsyncIterable<T> {
   }
 
   /** Stacks each `batchSize` elements along a new first axis. Plain values become tensors. */
-  batch<E>(this: Dataset<E>, batchSize: number, options: BatchOptions = {}): Dataset<AsTensors<E>> {
+  batch<E>(this: Dataset<E>, batchSize: number, options: BatchOptions = {}): Dataset<ElementTensors<E>> {
     checkOptions("batch", options, ["dropRemainder"]);
     return datasetOf(batches.batch(this.stage, batchSize, copyOf(options)));
   }
 
   /** As `batch`, but first pads tensors at the end of each axis to one shape. */
-  paddedBatch<E>(this: Dataset<E>, batchSize: number, options: PaddedBatchOptions = {}): Dataset<AsTensors<E>> {
+  paddedBatch<E>(this: Dataset<E>, batchSize: number, options: PaddedBatchOptions = {}): Dataset<ElementTensors<E>> {
     checkOptions("paddedBatch", options, PADDING_OPTIONS);
     return datasetOf(batches.paddedBatch(this.stage, batchSize, copyOf(options)));
   }
@@ -309,30 +314,32 @@ export class Dataset<out T> implements AsyncIterable<T> {
     this: Dataset<E>,
     batchSize: number,
     options: BatchOptions = {},
-  ): Dataset<RaggedBatchOf<AsTensors<E>>> {
+  ): Dataset<RaggedBatchOf<ElementTensors<E>>> {
     checkOptions("raggedBatch", options, ["dropRemainder"]);
     return datasetOf(batches.raggedBatch(this.stage, batchSize, copyOf(options)));
   }
 
   /** Splits each element along its first axis. */
-  unbatch<E>(this: Dataset<E>): Dataset<RowsOf<AsTensors<E>>> {
+  unbatch<E>(this: Dataset<E>): Dataset<RowsOf<ElementTensors<E>>> {
     return datasetOf(batches.unbatch(this.stage));
   }
 
-  /** Padded batches of elements of like length. Bucket `i` has the lengths below `bucketBoundaries[i]`. */
+  /** Padded batches of elements of similar length. Bucket `i` holds the lengths below `bucketBoundaries[i]`. */
   bucketBySequenceLength<E>(
     this: Dataset<E>,
     lengthOf: (element: E) => number | Tensor,
     bucketBoundaries: readonly number[],
     bucketBatchSizes: readonly number[],
     options: PaddedBatchOptions = {},
-  ): Dataset<AsTensors<E>> {
+  ): Dataset<ElementTensors<E>> {
     checkOptions("bucketBySequenceLength", options, PADDING_OPTIONS);
     const settings = copyOf([bucketBoundaries, bucketBatchSizes, options] as const);
     return datasetOf(groups.bucketBySequenceLength(this.stage, lengthOf, ...settings));
   }
 
-  /** Gathers up to `windowSize` elements of one key, and gives the elements of what `reducer` makes of them. */
+  /**
+   * Groups up to `windowSize` elements with the same key, and yields the dataset that `reducer` returns for each group.
+   */
   groupByWindow<U>(
     keyOf: (element: T) => number | Tensor,
     reducer: (key: number, window: Dataset<T>) => Dataset<U>,
@@ -341,11 +348,11 @@ export class Dataset<out T> implements AsyncIterable<T> {
     checkFunction("groupByWindow", reducer);
     const reduce = (key: number, group: Stage<T>) => stageOf("groupByWindow", reducer(key, new Dataset(group)));
     const stage = groups.groupByWindow(this.stage, keyOf, reduce, windowSize);
-    return new Dataset({ ...stage, recipe: [...stage.recipe, reducer] });
+    return new Dataset({ ...stage, cacheKey: [...stage.cacheKey, reducer] });
   }
 
   /** Datasets of `size` neighbouring elements. `flatMap((window) => window.batch(size))` makes tensors of them. */
-  window(size: number, options: WindowOptions = {}): Dataset<Dataset<T>> {
+  window(size: number, options: DatasetWindowOptions = {}): Dataset<Dataset<T>> {
     checkOptions("window", options, ["shift", "stride", "dropRemainder"]);
     return new Dataset(callbacks.convert(groups.window(this.stage, size, copyOf(options)), datasetOf<T>));
   }
@@ -355,7 +362,7 @@ export class Dataset<out T> implements AsyncIterable<T> {
     return new Dataset(joins.concatenate<T | U>(this.stage, stageOf("concatenate", other)));
   }
 
-  /** The elements of the dataset that a function gives for each element, one dataset after another. */
+  /** Maps each element to a dataset, and concatenates those datasets. */
   flatMap<U>(expand: (element: T) => Dataset<U> | PromiseLike<Dataset<U>>): Dataset<U> {
     return this.#interleave("flatMap", expand, { cycleLength: 1 });
   }

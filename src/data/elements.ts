@@ -10,7 +10,7 @@ import { TensorSpec } from "../graph/tensor-spec.ts";
 const SCALAR_TYPES = ["number", "string", "boolean", "bigint"];
 const MAX_DEPTH = 100;
 
-/** The depth and type of plain values, going by their first; `undefined` for anything else. */
+/** The nesting depth and type of plain values, judged by the first one; `undefined` for anything else. */
 function gridKind(values: unknown): string | undefined {
   let [first, depth] = [values, 0];
   for (; Array.isArray(first) && depth <= MAX_RANK; depth++) first = first.length > 0 ? first[0] : 0;
@@ -54,7 +54,7 @@ export async function onHost(element: unknown): Promise<unknown> {
   return mapComponents(converted, (leaf) => (leaf instanceof Tensor ? settled[next++] : leaf));
 }
 
-/** What a callback gave as its one value, whether plain or in a tensor. */
+/** Reads the scalar that a callback returned, as a plain value or as a tensor. */
 async function plainScalar(caller: string, result: unknown): Promise<Element<Tensor["dtype"]>> {
   const value = await result;
   if (!(value instanceof Tensor)) return value as number;
@@ -69,13 +69,13 @@ export async function truthOf(caller: string, result: unknown): Promise<boolean>
   throw invalidArgument(`${caller}: the function must give a boolean, but gave ${describeValue(value)}.`);
 }
 
-export async function wholeNumberFrom(caller: string, result: unknown): Promise<number> {
+export async function integerFrom(caller: string, result: unknown): Promise<number> {
   const value = await plainScalar(caller, result);
   if (typeof value === "bigint" || Number.isInteger(value)) return Number(value);
   throw invalidArgument(`${caller}: the function must give a whole number, but gave ${describeValue(value)}.`);
 }
 
-/** Text that is equal for nests of one structure. */
+/** Describes a nest's structure as text, for comparison and for messages. */
 export function structureOf(nest: unknown): string {
   if (Array.isArray(nest)) return `[${nest.map(structureOf).join(", ")}]`;
   if (!isPlainObject(nest)) return "tensor";
@@ -98,7 +98,7 @@ export const mapSpecShapes = (specs: unknown, change: (shape: PartialShape, inde
     (leavesOf(specs) as TensorSpec[]).map(({ shape, dtype }, index) => new TensorSpec(change(shape, index), dtype)),
   );
 
-/** The most exact specs that fit the elements of both. */
+/** The most specific specs that are compatible with both. */
 export function relaxSpecs(caller: string, first: unknown, second: unknown): unknown {
   const [own, others] = [first, second].map((specs) => leavesOf(specs) as TensorSpec[]);
   if (structureOf(first) !== structureOf(second) || own.some(({ dtype }, i) => dtype !== others[i].dtype)) {

@@ -1,11 +1,11 @@
 import { showCaller } from "../core/stack.ts";
-import { Pass } from "./pass.ts";
+import { IteratorContext } from "./iterator-context.ts";
 import { elementsOf, type Stage } from "./stage.ts";
 
-/** The iterator that users get. Closing it also interrupts a read that is under way, which then just ends. */
+/** The public iterator over a stage. Closing it also interrupts a pending read, which then reports `done`. */
 export function iterate<T>(stage: Stage<T>, epoch?: number): AsyncIterableIterator<T> {
-  const pass = new Pass(epoch);
-  const elements = elementsOf(stage, pass);
+  const context = new IteratorContext(epoch);
+  const elements = elementsOf(stage, context);
   return {
     [Symbol.asyncIterator]() {
       return this;
@@ -14,14 +14,14 @@ export function iterate<T>(stage: Stage<T>, epoch?: number): AsyncIterableIterat
       try {
         return await elements.next();
       } catch (error) {
-        if (pass.signal.aborted) return { done: true, value: undefined };
-        pass.stop();
-        // A stage that reads ahead fails while nobody awaits it.
+        if (context.signal.aborted) return { done: true, value: undefined };
+        context.stop();
+        // A prefetching stage fails with no user frame on the stack, so add the caller's.
         throw showCaller(error);
       }
     },
     return() {
-      pass.stop();
+      context.stop();
       return elements.return();
     },
   };

@@ -8,7 +8,7 @@ import { structureOf } from "./elements.ts";
 import type { Stacker } from "./rows.ts";
 import type { PaddedBatchOptions } from "./types.ts";
 
-/** The setting for each tensor of `element`, in the order of its leaves. One setting may serve a whole branch. */
+/** The setting for each tensor of `element`, in leaf order. One setting may apply to a whole sub-structure. */
 function spread(name: string, setting: unknown, element: unknown, isOne: (setting: unknown) => boolean): unknown[] {
   const isBranch = Array.isArray(element) || isPlainObject(element);
   if (setting === undefined || isOne(setting)) return leavesOf(element).map(() => setting);
@@ -25,7 +25,7 @@ const isShape = (setting: unknown): boolean =>
 
 const isValue = (setting: unknown): boolean => !Array.isArray(setting) && !isPlainObject(setting);
 
-/** The shape that each tensor of an element, or each spec, was asked to be padded to. */
+/** The requested padded shape of each tensor, or spec, in an element. */
 export const paddedShapesFor = (element: unknown, { paddedShapes }: PaddedBatchOptions) =>
   spread("paddedShapes", paddedShapes, element, isShape).map((shape) => toPartialShape((shape ?? null) as ShapeLike));
 

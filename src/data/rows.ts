@@ -1,4 +1,4 @@
-// Taking the rows of tensors, and stacking tensors as rows.
+// Slices tensors into rows, and stacks rows into batches.
 
 import { RaggedTensor } from "../api/ragged/ragged-tensor.ts";
 import { gather as gatherRagged, stack as stackRagged } from "../api/ragged/rearrange.ts";
@@ -40,7 +40,7 @@ export function rowAt(tensors: unknown, position: number): unknown {
   });
 }
 
-/** Joins the tensors that stand at one place in each element of a batch. */
+/** Stacks one component of each element of a batch. */
 export type Stacker = (column: readonly HostTensor[], component: number) => unknown;
 
 export function stackEqual(column: readonly HostTensor[], component: number): HostTensor {
@@ -76,7 +76,7 @@ function stackColumn(column: readonly Leaf[], component: number, stackDense: Sta
   return sparse.concat(rows, { axis: 0, expandNonconcatDims: true });
 }
 
-/** One element whose tensors have those of `elements` as their rows. */
+/** Stacks the elements into one element with a leading batch axis. */
 export function stackElements(elements: readonly unknown[], stackDense: Stacker): unknown {
   const structure = structureOf(elements[0]);
   const rows = elements.map((element) => {

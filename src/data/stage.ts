@@ -1,67 +1,67 @@
-// What stands behind a `Dataset`: a source, or one transformation of other stages.
+// The implementation of a `Dataset`: a source, or a transformation of other stages.
 
-import type { Callback } from "./callback.ts";
+import type { StageCallback } from "./callback.ts";
 import { copyKept } from "./copy.ts";
-import type { Pass } from "./pass.ts";
+import type { IteratorContext } from "./iterator-context.ts";
 
 /** The cardinality of a dataset that never ends. */
 export const INFINITE_CARDINALITY = -1;
-/** The cardinality of a dataset whose length only iterating it can tell. */
+/** The cardinality of a dataset whose length is unknown until it is iterated. */
 export const UNKNOWN_CARDINALITY = -2;
 
-/** Elements that are at hand together travel as one array, which spares a promise for each. */
-export type Run<T> = readonly T[];
+/** Consecutive elements that are passed between stages as one array, which saves a promise for each. */
+export type ElementRun<T> = readonly T[];
 
-/** How many elements a source in memory puts in a run. */
+/** How many elements an in-memory source yields at a time. */
 export const RUN_LENGTH = 256;
 
-/** Finds what a plain callback gives by tracing it, which only a snapshot may do. */
-export interface Probe {
-  /** A spec for each tensor of the result. A dataset stands for itself. */
-  specOfResult(callback: Callback): Promise<unknown>;
+/** Infers the result of a plain callback by tracing it. Only snapshots do this, since tracing calls user code. */
+export interface CallbackTracer {
+  /** A spec for each tensor of the result. A dataset in the result is returned as it is. */
+  specOfResult(callback: StageCallback): Promise<unknown>;
 }
 
 export interface Stage<T = unknown> {
-  /** The stage's name, inputs and arguments, by which a snapshot tells pipelines apart. */
-  readonly recipe: readonly unknown[];
-  /** The part of the recipe that has to be looked up: the files that a pattern matches. */
+  /** The stage's name, inputs and arguments. Snapshots use them to identify a pipeline. */
+  readonly cacheKey: readonly unknown[];
+  /** The part of the cache key that needs I/O: the files that a pattern matches. */
   readonly listing?: () => Promise<unknown>;
   /** The number of elements, which may be `Infinity`; left out where it is unknown. */
   readonly count?: number;
-  /** A `TensorSpec` for each tensor of an element, or `undefined` where only the elements can tell. */
-  readonly spec?: (probe?: Probe) => Promise<unknown>;
+  /** A `TensorSpec` for each tensor of an element, or `undefined` if that is unknown without reading an element. */
+  readonly spec?: (tracer?: CallbackTracer) => Promise<unknown>;
   /** Set where each element is a row of these tensors, so that a batch can be copied straight from them. */
   readonly rows?: { readonly tensors: unknown; readonly positions: Stage<number> };
-  open(pass: Pass): AsyncIterable<Run<T>>;
+  open(context: IteratorContext): AsyncIterable<ElementRun<T>>;
 }
 
-/** `index` tells the inputs of one stage apart. */
-export async function* elementsOf<T>(stage: Stage<T>, pass: Pass, index = 0): AsyncGenerator<T, void> {
-  for await (const run of stage.open(pass.part(index))) {
+/** Iterates over a stage one element at a time. `index` distinguishes the inputs of a stage that has several. */
+export async function* elementsOf<T>(stage: Stage<T>, context: IteratorContext, index = 0): AsyncGenerator<T, void> {
+  for await (const run of stage.open(context.part(index))) {
     for (const element of run) {
-      await pass.pause();
+      await context.pause();
       yield element;
     }
   }
 }
 
-/** Copies of the elements, which whoever keeps the list can hand out again. */
-export async function* runsOf<T>(elements: readonly T[], pass: Pass): AsyncGenerator<Run<T>> {
+/** Yields copies of the elements, so that the list can be iterated again. */
+export async function* runsOf<T>(elements: readonly T[], context: IteratorContext): AsyncGenerator<ElementRun<T>> {
   for (let start = 0; start < elements.length; start += RUN_LENGTH) {
-    await pass.pause();
+    await context.pause();
     yield elements.slice(start, start + RUN_LENGTH).map((element) => copyKept(element));
   }
 }
 
-/** The stage of a list, with the spec of its elements where that is known. */
-export const listed = <T>(elements: readonly T[], spec?: Stage["spec"]): Stage<T> => ({
-  recipe: ["list", elements],
+/** A stage that yields the elements of a list. */
+export const listStage = <T>(elements: readonly T[], spec?: Stage["spec"]): Stage<T> => ({
+  cacheKey: ["list", elements],
   count: elements.length,
   spec,
-  open: (pass) => runsOf(elements, pass),
+  open: (context) => runsOf(elements, context),
 });
 
-/** A stage's count, changed where it is known. */
+/** Applies `change` to a stage's count, if that is known. */
 export const countFrom = ({ count }: Stage, change: (count: number) => number): number | undefined =>
   count === undefined ? undefined : change(count);
 

@@ -8,10 +8,10 @@ import type { RealDType } from "../core/dtypes.ts";
 import type { ShapeLike } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 
-/** Any value. Naming the empty tuple makes the compiler take `[x, y]` for a pair, and not for a list. */
+/** Any value. The empty tuple makes TypeScript infer `[x, y]` as a pair instead of an array. */
 export type AnyElement = NonNullable<unknown> | null | undefined | [];
 
-/** A value, or arrays of it that are nested to one depth throughout. */
+/** A value, or uniformly nested arrays of it. */
 export type Grid<E> =
   | E
   | readonly E[]
@@ -20,7 +20,7 @@ export type Grid<E> =
   | readonly (readonly (readonly (readonly E[])[])[])[];
 
 /** The structure `T` with tensors in place of its plain values. */
-export type AsTensors<T> =
+export type ElementTensors<T> =
   T extends Tensor<infer D>
     ? Tensor<D>
     : T extends SparseTensor | RaggedTensor
@@ -29,9 +29,9 @@ export type AsTensors<T> =
         ? Tensor<ImpliedDType<T>>
         : unknown extends T
           ? unknown
-          : { -readonly [K in keyof T]: AsTensors<T[K]> };
+          : { -readonly [K in keyof T]: ElementTensors<T[K]> };
 
-/** The structure `T` with each ragged tensor's row in its place, which may be dense. */
+/** The type of one row of the structure `T`. A row of a ragged tensor may be dense. */
 export type RowsOf<T> =
   T extends RaggedTensor<infer D>
     ? RaggedTensor<D> | Tensor<D>
@@ -52,7 +52,7 @@ export type RaggedBatchOf<T> =
 /** One setting for all the tensors of an element, or the element's structure with a setting for each. */
 export type PerTensor<V> = V | readonly PerTensor<V>[] | { readonly [key: string]: PerTensor<V> };
 
-export interface RangeOptions<D extends RealDType = "int64"> {
+export interface DatasetRangeOptions<D extends RealDType = "int64"> {
   /** 1 by default. It may be negative. */
   readonly step?: number;
   /** int64 by default. */
@@ -60,7 +60,7 @@ export interface RangeOptions<D extends RealDType = "int64"> {
 }
 
 export interface ListFilesOptions {
-  /** Whether each iteration has a new order, as it does by default. Otherwise the paths are sorted. */
+  /** Whether each iteration has a new order; true by default. Otherwise the paths are sorted. */
   readonly shuffle?: boolean;
   readonly seed?: number;
 }
@@ -68,14 +68,14 @@ export interface ListFilesOptions {
 export interface MapOptions {
   /** How many calls of an async function may be under way at once; 1 by default. Results keep their order. */
   readonly numParallelCalls?: number;
-  /** Accepted for TensorFlow's sake: the order is kept either way. */
+  /** Accepted for compatibility with TensorFlow. The order is always kept. */
   readonly deterministic?: boolean;
 }
 
 export interface InterleaveOptions extends MapOptions {
   /** How many datasets are open at once; 4 by default. */
   readonly cycleLength?: number;
-  /** How many elements are taken from each in its turn; 1 by default. */
+  /** How many consecutive elements are taken from each dataset; 1 by default. */
   readonly blockLength?: number;
 }
 
@@ -94,11 +94,11 @@ export interface PaddedBatchOptions extends BatchOptions {
 export interface ShuffleOptions {
   /** With the global seed, this picks the orders, which are then TensorFlow's. */
   readonly seed?: number;
-  /** Whether each iteration has a new order, as it does by default. */
+  /** Whether each iteration has a new order; true by default. */
   readonly reshuffleEachIteration?: boolean;
 }
 
-export interface WindowOptions extends BatchOptions {
+export interface DatasetWindowOptions extends BatchOptions {
   /** How far each window starts after the one before; its size by default. */
   readonly shift?: number;
   /** The step between a window's elements; 1 by default. */
@@ -106,7 +106,7 @@ export interface WindowOptions extends BatchOptions {
 }
 
 export interface SampleOptions {
-  /** The odds of each dataset; equal by default. */
+  /** The relative probability of each dataset; equal by default. */
   readonly weights?: readonly number[];
   readonly seed?: number;
   /** Ends when a dataset runs out. By default the others go on. */

@@ -1,4 +1,4 @@
-// Finds an activation by its name, and a name by its activation.
+// Maps between activations and their Keras names.
 
 import type { Tensor } from "../core/tensor.ts";
 import * as builtin from "./builtin/activations.ts";

@@ -1,11 +1,11 @@
-// What a model can do apart from being trained: list its layers, and be written to files.
+// The methods of a model that do not train it: listing layers, saving and loading.
 
 import { invalidArgument, notFound } from "../core/errors.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { PathLike } from "../io/files.ts";
-import { type Snapshot, snapshotModel, snapshotWeights } from "./files/snapshot.ts";
+import { type ModelSnapshot, snapshotModel, snapshotWeights } from "./files/snapshot.ts";
 import { type ConnectedLayer, Layer, type LayerOptions, shadow } from "./layers/layer.ts";
-import { type SummaryOptions, summarize } from "./summary.ts";
+import { type ModelSummaryOptions, summarize } from "./summary.ts";
 
 export interface SaveModelOptions {
   /** Whether the file holds the optimizer's state, so that training can go on from it. True by default. */
@@ -13,14 +13,15 @@ export interface SaveModelOptions {
 }
 
 export interface LoadWeightsOptions {
-  /** Leaves a layer as it is, with a warning, where the file has no weights that fit it. By default that is an error. */
+  /** Skips, with a warning, each layer for which the file has no matching weights. By default that is an error. */
   readonly skipMismatch?: boolean;
-  /** Pairs the layers of a `.h5` file with the model's by name, and not by order. Layers that it lacks are left. */
+  /** Matches the layers of a `.h5` file by name instead of by order. Layers that the file lacks are unchanged. */
   readonly byName?: boolean;
   readonly signal?: AbortSignal;
 }
 
-const write = async (snapshot: Snapshot): Promise<void> => (await import("./files/save.ts")).writeSnapshot(snapshot);
+const write = async (snapshot: ModelSnapshot): Promise<void> =>
+  (await import("./files/save.ts")).writeSnapshot(snapshot);
 
 /** The part of `Model` that does not train. */
 export abstract class BaseModel<In = Tensor, Out = Tensor> extends Layer<In, Out> {
@@ -31,8 +32,8 @@ export abstract class BaseModel<In = Tensor, Out = Tensor> extends Layer<In, Out
   }
 
   /**
-   * The layers directly within. It is left out of the published types, where a subclass may have a field of this name.
-   * @internal
+   * @internal The model's direct sublayers. The published types omit it, so that a subclass may declare a field of this
+   * name.
    */
   get layers(): readonly ConnectedLayer[] {
     return this.sublayers as ConnectedLayer[];
@@ -43,7 +44,7 @@ export abstract class BaseModel<In = Tensor, Out = Tensor> extends Layer<In, Out
     shadow(this, "layers", value);
   }
 
-  /** A layer directly within, by its name or its index. A negative index counts from the end. */
+  /** A direct sublayer, by name or by index. A negative index counts from the end. */
   getLayer(nameOrIndex: string | number): ConnectedLayer {
     const layers = this.sublayers as ConnectedLayer[];
     const layer =
@@ -53,7 +54,7 @@ export abstract class BaseModel<In = Tensor, Out = Tensor> extends Layer<In, Out
   }
 
   /** Prints a table of the layers, with their output shapes and numbers of parameters. */
-  summary(options: SummaryOptions = {}): void {
+  summary(options: ModelSummaryOptions = {}): void {
     summarize(this, options);
   }
 
@@ -67,7 +68,7 @@ export abstract class BaseModel<In = Tensor, Out = Tensor> extends Layer<In, Out
     await write(snapshotWeights(this, path));
   }
 
-  /** Reads the weights of a `.weights.h5`, `.keras` or `.h5` file. If any does not fit, none is changed. */
+  /** Loads the weights of a `.weights.h5`, `.keras` or `.h5` file. If any does not match, none is changed. */
   async loadWeights(path: PathLike, options: LoadWeightsOptions = {}): Promise<void> {
     const { loadWeights } = await import("./files/load.ts");
     await loadWeights(this, path, options);

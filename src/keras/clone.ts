@@ -6,17 +6,17 @@ import { KerasTensor } from "./input.ts";
 import { BaseLayer } from "./layers/base-layer.ts";
 import type { Layer } from "./layers/layer.ts";
 import { Sequential } from "./sequential.ts";
-import { argumentsOf, Configurable, classOf, remake } from "./serialization.ts";
+import { argumentsOf, Configurable, classOf, recreate } from "./serialization.ts";
 import { copyVersionRules } from "./versions.ts";
 
 export interface CloneOptions {
-  /** Gives the layer that takes the place of each of the model's own. By default, a new one with the same arguments. */
+  /** Returns the replacement for each of the model's layers. By default it is a new layer with the same arguments. */
   readonly cloneFunction?: (layer: Layer) => BaseLayer;
 }
 
 const copyInput = ({ staticShape, dtype, name }: KerasTensor): KerasTensor => new KerasTensor(staticShape, dtype, name);
 
-/** Remembers each copy, so that what is shared stays shared. */
+/** Remembers each copy, so that shared layers stay shared. */
 class Cloner {
   readonly #copies = new Map<BaseLayer, Layer>();
 
@@ -44,17 +44,17 @@ class Cloner {
       if (!trainable) copy.freezeAlone();
       return copy;
     }
-    // A class with a config of its own may take arguments that it never handed on.
+    // A class with its own `fromConfig` may take arguments that it never passed to `super`.
     if (!Object.hasOwn(classOf(original), "className") && classOf(original).fromConfig !== Configurable.fromConfig)
       return classOf(original).fromConfig(original.getConfig()) as BaseLayer;
     const args = mapLeaves(argumentsOf(original), (leaf) => (leaf instanceof BaseLayer ? this.copy(leaf) : leaf));
-    const copy = remake(original, { ...(args as object), name, trainable });
+    const copy = recreate(original, { ...(args as object), name, trainable });
     copyVersionRules(original, copy);
     return copy;
   }
 }
 
-/** A model of the same form with new weights. It is not compiled. */
+/** A model with the same architecture and new weights. It is not compiled. */
 export function cloneModel<T extends BaseLayer>(model: T, options: CloneOptions = {}): T {
   checkOptions("cloneModel", options, ["cloneFunction"]);
   if (!(model instanceof BaseLayer)) throw invalidArgument("cloneModel needs a Keras model.");

@@ -1,4 +1,4 @@
-// Turns what a layer is given as a constraint into a function.
+// Resolves a layer's constraint option to a function.
 
 import type { Tensor } from "../core/tensor.ts";
 import * as builtin from "./builtin/constraints.ts";
@@ -6,7 +6,7 @@ import { resolve } from "./builtin/resolve.ts";
 
 export type ConstraintName = "max_norm" | "min_max_norm" | "non_neg" | "unit_norm";
 
-/** A constraint, its name, or a function from a weight's value to the one that it must have. */
+/** A constraint, its name, or a function from a weight's value to the constrained value. */
 export type ConstraintLike = ConstraintName | builtin.Constraint | ((weight: Tensor) => Tensor);
 
 const constraints = (): Record<ConstraintName, new () => builtin.Constraint> => ({

@@ -13,21 +13,21 @@ import { withMask } from "./masks.ts";
 import { Model } from "./model.ts";
 import { arrangeInputs, fitInput, specsOf } from "./model-inputs.ts";
 import { Network } from "./network.ts";
-import { Operation } from "./operations/operation.ts";
-import type { Config, Schema } from "./serialization.ts";
-import type { Concrete, Shapes, Structure, Symbolic } from "./structures.ts";
+import { OperationLayer } from "./operations/operation.ts";
+import type { KerasConfig, Schema } from "./serialization.ts";
+import type { Concrete, KerasTensorsOf, Shapes, Structure } from "./structures.ts";
 import { kerasTensorsIn } from "./symbolic.ts";
 
 export interface FunctionalOptions<I, O> extends LayerOptions {
   /** The result of `Input`, or an array or a record of such. */
   readonly inputs: I;
-  /** What layers made of the inputs, likewise. */
+  /** The results of applying layers to the inputs: one, or an array or a record of them. */
   readonly outputs: O;
 }
 
 const OPTIONS = ["inputs", "outputs", "name", "trainable", "dtype", "activityRegularizer"];
 
-/** The layers that lead from some inputs to some outputs. Layers may be shared, and may be models themselves. */
+/** A graph of layers from inputs to outputs. Layers may be shared, and may be models themselves. */
 export class Functional<I = KerasTensor, O = KerasTensor> extends Model<Concrete<I>, Concrete<O>> {
   static override readonly className: string = "Functional";
   static override readonly schema: Schema = { module: "keras.src.models.functional" };
@@ -47,17 +47,19 @@ export class Functional<I = KerasTensor, O = KerasTensor> extends Model<Concrete
     return this.#network;
   }
 
-  /** From the inputs to the outputs, in Keras's order. */
+  /** The layers from the inputs to the outputs, in Keras's order. */
   override get layers(): readonly ConnectedLayer[] {
-    return this.#network.layers.filter((layer) => !(layer instanceof Operation && !layer.isLayer)) as ConnectedLayer[];
+    return this.#network.layers.filter(
+      (layer) => !(layer instanceof OperationLayer && !layer.isLayer),
+    ) as ConnectedLayer[];
   }
 
-  override get input(): Symbolic<Concrete<I>> {
-    return this.#network.input as Symbolic<Concrete<I>>;
+  override get input(): KerasTensorsOf<Concrete<I>> {
+    return this.#network.input as KerasTensorsOf<Concrete<I>>;
   }
 
-  override get output(): Symbolic<Concrete<O>> {
-    return this.#network.output as Symbolic<Concrete<O>>;
+  override get output(): KerasTensorsOf<Concrete<O>> {
+    return this.#network.output as KerasTensorsOf<Concrete<O>>;
   }
 
   /** The inputs as a flat array. Those of a record are in the order of their keys. */
@@ -116,11 +118,11 @@ export class Functional<I = KerasTensor, O = KerasTensor> extends Model<Concrete
     return this.#network.run(inputs, training) as Concrete<O>;
   }
 
-  override getConfig(): Config {
+  override getConfig(): KerasConfig {
     return { name: this.name, trainable: this.trainable, ...writeNetwork(this.#network) };
   }
 
-  static override fromConfig(config: Config): Functional {
+  static override fromConfig(config: KerasConfig): Functional {
     return readFunctional(config);
   }
 }

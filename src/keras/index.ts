@@ -3,7 +3,7 @@ import { declareBuiltInLayers } from "./layers/call-options.ts";
 import * as layers from "./layers/index.ts";
 import { Sequential } from "./sequential.ts";
 
-// A Lambda runs the user's code, with the user's options.
+// `Lambda` is left out because it runs user code, which may take any call option.
 declareBuiltInLayers([...Object.values(layers).filter((type) => type !== layers.Lambda), Functional, Sequential]);
 
 export type { ActivationLike, ActivationName } from "./activations.ts";
@@ -27,23 +27,29 @@ export type { RegularizerLike, RegularizerName } from "./regularizers.ts";
 export * as saving from "./saving.ts";
 export { loadModel } from "./saving.ts";
 export { Sequential } from "./sequential.ts";
-export { type Config, Configurable, type ConfigurableClass, type Schema, type Serialized } from "./serialization.ts";
+export {
+  Configurable,
+  type ConfigurableClass,
+  type KerasConfig,
+  type Schema,
+  type Serialized,
+} from "./serialization.ts";
 export type {
   Concrete,
   Each,
   Given,
-  Masks,
+  KerasTensorsOf,
+  MasksOf,
   Shapes,
   Structure,
-  Symbolic,
   SymbolicOptions,
   Tensors,
 } from "./structures.ts";
-export type { SummaryOptions } from "./summary.ts";
+export type { ModelSummaryOptions } from "./summary.ts";
 export type { Batch, ClassWeights, Examples } from "./training/batches.ts";
 export type { CompileOptions, MetricLists, PerOutput } from "./training/compile.ts";
 export type { LossLike, LossName, MeasureName, MetricLike, MetricName, OptimizerName } from "./training/identifiers.ts";
 export type { History, Logs, Verbosity } from "./training/logs.ts";
-export type { BatchOptions, EvaluateOptions, FitOptions, PredictOptions } from "./training/options.ts";
+export type { EvaluateOptions, FitOptions, OnBatchOptions, PredictOptions } from "./training/options.ts";
 export type { BatchSource } from "./training/sources.ts";
 export type { StepLogs } from "./training/steps.ts";

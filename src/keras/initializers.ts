@@ -1,4 +1,4 @@
-// Turns what a layer is given as an initializer into a function.
+// Resolves a layer's initializer option to a function.
 
 import type { FloatDType } from "../core/dtypes.ts";
 import type { Shape } from "../core/shape.ts";

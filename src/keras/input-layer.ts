@@ -1,7 +1,7 @@
 import type { Tensor } from "../core/tensor.ts";
 import { Input, type InputOptions, KerasTensor } from "./input.ts";
 import { Layer } from "./layers/layer.ts";
-import type { Config, Schema } from "./serialization.ts";
+import type { KerasConfig, Schema } from "./serialization.ts";
 import { callsOf, type LayerCall, recordCall } from "./symbolic.ts";
 
 /** The layer that an input comes from. `Input` is the usual way to make one. */
@@ -23,19 +23,19 @@ export class InputLayer extends Layer {
     return input;
   }
 
-  override getConfig(): Config {
+  override getConfig(): KerasConfig {
     const { staticShape: shape, dtype } = this.#tensor;
     return { batch_shape: shape.map((size) => (size < 0 ? null : size)), dtype, sparse: false, name: this.name };
   }
 
-  static override fromConfig(config: Config): InputLayer {
+  static override fromConfig(config: KerasConfig): InputLayer {
     const [batchSize, ...shape] = (config.batch_shape ?? config.batch_input_shape) as (number | null)[];
     const { dtype, name } = config as InputOptions;
     return new InputLayer(shape, { batchSize: batchSize ?? undefined, dtype: dtype ?? undefined, name });
   }
 }
 
-/** The call that stands for a model's input. A tensor from the middle of another model gets an input of its own. */
+/** The `InputLayer` call for a model's input. A tensor from the middle of another model gets a new `InputLayer`. */
 export function inputCallOf(tensor: KerasTensor): LayerCall {
   if (tensor.origin?.call.layer instanceof InputLayer) return tensor.origin.call;
   return callsOf(

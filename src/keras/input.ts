@@ -14,23 +14,17 @@ export interface InputOptions {
   readonly name?: string;
 }
 
-/** Stands for a tensor while a model is put together: an input, or what a layer will make of one. */
+/** A symbolic tensor in a functional model: an input, or the result of applying a layer. */
 export class KerasTensor {
-  /** Keeps a variable, which has the same public fields, from passing for one in types. */
+  /** Stops TypeScript from accepting a variable, which has the same public fields, as a `KerasTensor`. */
   declare protected readonly isSymbolic: true;
-  /** With the batch axis, and -1 for any size. */
+  /** The shape, including the batch axis, with -1 for an unknown size. */
   readonly staticShape: Shape;
   readonly dtype: DType;
   readonly name: string | undefined;
-  /**
-   * The call that makes it, and its place among the flattened results. An input has none.
-   * @internal
-   */
+  /** @internal The call that produces this tensor, and its index among the flattened results. An input has none. */
   origin?: { readonly call: LayerCall; readonly index: number };
-  /**
-   * The mask that it will carry.
-   * @internal
-   */
+  /** @internal The dtype and shape of the mask that this tensor will carry. */
   maskInfo?: TensorInfo;
 
   /** @internal */
@@ -38,7 +32,7 @@ export class KerasTensor {
     [this.staticShape, this.dtype, this.name] = [Object.freeze([...shape]), dtype, name];
   }
 
-  /** With the batch axis. A size that is not fixed throws when it is used as a number. */
+  /** The shape, including the batch axis. An unknown size throws when it is used as a number. */
   get shape(): Shape {
     return this.staticShape.map(guardSize);
   }

@@ -1,4 +1,5 @@
-// A mask says which steps of a sequence count. As in Keras 3, it travels with the tensor from layer to layer.
+// A mask marks the valid steps of a sequence. As in Keras 3, it is attached to the tensor and passes from layer to
+// layer.
 
 import { leavesOf, mapLeaves } from "../core/nest.ts";
 import { Tensor } from "../core/tensor.ts";
@@ -17,7 +18,7 @@ export function setMask(tensor: Tensor, mask: Tensor | undefined): Tensor {
   return tensor;
 }
 
-/** The same values with this mask, if there is one. The caller's tensor is left as it is. */
+/** A tensor with the same values and this mask, if there is one. The original tensor keeps its own mask. */
 export const withMask = (tensor: Tensor, mask: Tensor | undefined): Tensor =>
   !mask || mask === maskOf(tensor) ? tensor : setMask(Identity({ input: tensor }), mask);
 
@@ -34,6 +35,6 @@ export function attachMasks(tensors: unknown, given: unknown): void {
   }
 }
 
-/** The mask of a layer's output, for a layer that passes its input's on in Keras 3 and drops it in Keras 2. */
+/** Passes a mask on, unless the layer follows Keras 2, where it drops the mask. */
 export const maskSinceKeras3 = <T>(layer: object, mask: T): T | undefined =>
   mask && masksAsKeras2(layer) ? undefined : mask;

@@ -1,4 +1,4 @@
-// Fits what a model is given to the inputs that it declares.
+// Converts a model's arguments to the structure, dtypes and ranks of its declared inputs.
 
 import { fromValues, impliedDType } from "../core/create.ts";
 import { isFloat, isInteger } from "../core/dtypes.ts";
@@ -17,7 +17,7 @@ const isTensor = (value: unknown): boolean => value instanceof Tensor || value i
 const holdsBigint = (value: unknown): boolean =>
   typeof value === "bigint" || (Array.isArray(value) && value.some(holdsBigint));
 
-/** A declared input that is named, or else is the only one, may be given under its name. */
+/** Picks the declared inputs, by name, from a record. */
 function pickByName(given: Record<string, unknown>, names: readonly (string | undefined)[]): unknown[] {
   const missing = names.filter((name) => name === undefined || !Object.hasOwn(given, name));
   if (missing.length === 0) return names.map((name) => given[name as string]);
@@ -27,15 +27,15 @@ function pickByName(given: Record<string, unknown>, names: readonly (string | un
 }
 
 /**
- * Gives tensors in the structure of `declared`. As in Keras, named inputs may also come as a record, and the only
- * input with or without an array around it.
+ * Converts `given` to tensors in the structure of `declared`. As in Keras, named inputs may also come as a record, and
+ * a single input may be wrapped in an array.
  */
 export function arrangeInputs(declared: unknown, given: unknown): unknown {
   if (declared instanceof KerasTensor) {
     if (isPlainObject(given)) return arrangeInputs(declared, pickByName(given, [declared.name])[0]);
     if (Array.isArray(given) && given.length === 1 && isTensor(given[0])) return given[0];
     if (isTensor(given)) return given;
-    // Fractions for an integer input are cut off by the cast, as they would be in a tensor.
+    // Plain floats for an integer input are truncated by a later cast, as those in a tensor would be.
     const isFractional = isFloat(impliedDType(given) ?? "float64");
     const isPlain = isFractional && (isInteger(declared.dtype) || declared.dtype === "bool");
     return fromValues(given, isPlain && !holdsBigint(given) ? "float64" : declared.dtype);

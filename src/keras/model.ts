@@ -14,9 +14,9 @@ import { BaseModel } from "./base-model.ts";
 import { CallbackList } from "./callbacks/list.ts";
 import type { Layer } from "./layers/layer.ts";
 import type { Optimizer } from "./optimizers/index.ts";
-import type { Config } from "./serialization.ts";
+import type { KerasConfig } from "./serialization.ts";
 import { castTo, sumOfAll } from "./targets.ts";
-import { type Call, fitSources, parseCall, sourceOf, takeValues } from "./training/arguments.ts";
+import { type DataArguments, fitSources, parseCall, sourceOf, takeValues } from "./training/arguments.ts";
 import {
   type Batch,
   type Batcher,
@@ -25,36 +25,36 @@ import {
   withClassWeights,
   withValuesRead,
 } from "./training/batches.ts";
-import { Compiled, type CompileOptions, compileOptionsFrom } from "./training/compile.ts";
-import { Run } from "./training/fit.ts";
+import { type CompileOptions, CompileState, compileOptionsFrom } from "./training/compile.ts";
+import { TrainingRun } from "./training/fit.ts";
 import type { History, Logs } from "./training/logs.ts";
+import { MetricSession } from "./training/metric-session.ts";
 import {
-  type BatchOptions,
   EVALUATE_OPTIONS,
   type EvaluateOptions,
   FIT_OPTIONS,
   type FitOptions,
+  type OnBatchOptions,
   PREDICT_OPTIONS,
   type PredictOptions,
 } from "./training/options.ts";
 import { outputsOf } from "./training/outputs.ts";
 import { evaluate, predict } from "./training/passes.ts";
 import type { BatchSource } from "./training/sources.ts";
-import { type Phase, type StepLogs, Steps } from "./training/steps.ts";
-import { Tally } from "./training/tally.ts";
+import { type StepKind, type StepLogs, Steps } from "./training/steps.ts";
 
-/** A model, whatever it takes and gives. */
+/** A model with any input and output types. */
 export type AnyModel = Model<unknown, unknown>;
 
 /** A layer that can be trained. Each step, with its update of the weights, runs as one compiled function. */
 export abstract class Model<In = Tensor, Out = Tensor> extends BaseModel<In, Out> {
   /** A callback sets this to end `fit` after the current step. */
   stopTraining = false;
-  #compiled: Compiled | undefined;
+  #compiled: CompileState | undefined;
   #steps: Steps | undefined;
-  /** Calls of `fit` take turns. */
+  /** Makes calls of `fit` run one at a time. */
   readonly #fits = new Lock();
-  /** How many of them are waiting for a callback now. */
+  /** How many calls of `fit` are waiting for a callback. */
   #fitsInCallbacks = 0;
   /** The strategy in whose scope the model was last made, compiled or run. */
   #strategy = current.strategy;
@@ -65,18 +65,18 @@ export abstract class Model<In = Tensor, Out = Tensor> extends BaseModel<In, Out
 
   /** Sets how the model is trained and measured. */
   compile(options: CompileOptions = {}): void {
-    this.#compiled = new Compiled(options);
+    this.#compiled = new CompileState(options);
     this.#strategy = current.strategy ?? this.#strategy;
     this.invalidate();
   }
 
-  /** What `compile` was given, as Keras writes it. */
-  getCompileConfig(): Config | undefined {
+  /** The options of `compile`, in Keras's JSON form. */
+  getCompileConfig(): KerasConfig | undefined {
     return this.#compiled?.getConfig();
   }
 
   /** The inverse of `getCompileConfig`. */
-  compileFromConfig(config: Config): void {
+  compileFromConfig(config: KerasConfig): void {
     this.compile(compileOptionsFrom(config));
   }
 
@@ -91,10 +91,7 @@ export abstract class Model<In = Tensor, Out = Tensor> extends BaseModel<In, Out
     this.#steps = undefined;
   }
 
-  /**
-   * The names of the layers that give the outputs, where those are known before a call.
-   * @internal
-   */
+  /** @internal The names of the output layers, if those are known before a call. */
   protected namesOfOutputs(): readonly string[] | undefined {
     return undefined;
   }
@@ -117,7 +114,7 @@ export abstract class Model<In = Tensor, Out = Tensor> extends BaseModel<In, Out
       }) as Batch;
   }
 
-  #parse(caller: string, args: readonly unknown[], known: readonly string[]): [Call, Steps] {
+  #parse(caller: string, args: readonly unknown[], known: readonly string[]): [DataArguments, Steps] {
     return [takeValues(parseCall(caller, args, known), this.#batcher()), this.#currentSteps()];
   }
 
@@ -166,7 +163,7 @@ export abstract class Model<In = Tensor, Out = Tensor> extends BaseModel<In, Out
     return (this as unknown as Layer).apply(x as Tensor, { training }) as Out;
   }
 
-  /** Sets the metrics back to their start, as each epoch and each evaluation does. */
+  /** Resets the metrics, as each epoch and each evaluation does. */
   resetMetrics(): void {
     this.#currentSteps().resetMetrics();
   }
@@ -177,13 +174,13 @@ export abstract class Model<In = Tensor, Out = Tensor> extends BaseModel<In, Out
    */
   async fit(x: Examples | BatchSource, y?: Examples | FitOptions | null, options?: FitOptions): Promise<History> {
     const [call, steps] = this.#parse("fit", [x, y, options], FIT_OPTIONS);
-    // The fit whose callback makes this call may be waiting for it, so there is no turn to wait for.
+    // A call from a callback must not wait for the lock: the `fit` that holds the lock is waiting for the callback.
     const [isNested, { stopTraining }] = [this.#fitsInCallbacks > 0, this];
     const release = isNested ? undefined : await this.#fits.acquire(call.options.signal);
     try {
       await startAskedGpu();
       const sources = await fitSources(call, this.#batcher());
-      return await new Run(steps, sources, call.options, (wait) => this.#inCallbacks(wait)).train();
+      return await new TrainingRun(steps, sources, call.options, (wait) => this.#inCallbacks(wait)).train();
     } finally {
       if (isNested) this.stopTraining = stopTraining;
       release?.();
@@ -226,21 +223,21 @@ export abstract class Model<In = Tensor, Out = Tensor> extends BaseModel<In, Out
     });
   }
 
-  async #runBatch(phase: Phase, x: Examples, y: Examples | undefined, options: BatchOptions): Promise<Logs> {
-    const tally = new Tally(this.#currentSteps(), phase);
+  async #runBatch(phase: StepKind, x: Examples, y: Examples | undefined, options: OnBatchOptions): Promise<Logs> {
+    const session = new MetricSession(this.#currentSteps(), phase);
     const batch = withClassWeights(this.#batcher(), options.classWeight)(x, y, options.sampleWeight);
-    await VariableView.during((view) => tally.step(batch, view));
-    return tally.logs();
+    await VariableView.during((view) => session.step(batch, view));
+    return session.logs();
   }
 
   /** Takes one step of training, and gives the loss and the metrics of that batch. */
-  async trainOnBatch(x: Examples, y?: Examples, options: BatchOptions = {}): Promise<Logs> {
+  async trainOnBatch(x: Examples, y?: Examples, options: OnBatchOptions = {}): Promise<Logs> {
     checkOptions("trainOnBatch", options, ["sampleWeight", "classWeight"]);
     return this.#runBatch("train", x, y, options);
   }
 
   /** The loss and the metrics of one batch. */
-  async testOnBatch(x: Examples, y?: Examples, options: BatchOptions = {}): Promise<Logs> {
+  async testOnBatch(x: Examples, y?: Examples, options: OnBatchOptions = {}): Promise<Logs> {
     checkOptions("testOnBatch", options, ["sampleWeight", "classWeight"]);
     return this.#runBatch("test", x, y, options);
   }

@@ -3,7 +3,7 @@ import { invalidArgument } from "../core/errors.ts";
 
 const counts = new Map<string, number>();
 
-/** `dense`, then `dense_1` and so on, as Keras names what its user does not. */
+/** `dense`, then `dense_1` and so on: Keras's default names. */
 export function uniqueName(base: string): string {
   const count = counts.get(base) ?? 0;
   counts.set(base, count + 1);

@@ -1,4 +1,4 @@
-// The calls that lead from a functional model's inputs to its outputs.
+// The graph of layer calls in a functional model.
 
 import { describeValue } from "../core/create.ts";
 import { invalidArgument } from "../core/errors.ts";
@@ -10,14 +10,14 @@ import { InputLayer, inputCallOf } from "./input-layer.ts";
 import type { Layer } from "./layers/layer.ts";
 import { kerasTensorsIn, type LayerCall, substitute } from "./symbolic.ts";
 
-export type Origin = NonNullable<KerasTensor["origin"]>;
+export type TensorOrigin = NonNullable<KerasTensor["origin"]>;
 
 const defaultTrainings = new WeakMap<LayerCall, boolean>();
 
-/** The `training` that Keras 3 saved with a call. It holds only where the model is called without one. */
+/** The `training` value that Keras 3 saved with a call. It applies only if the model is called without one. */
 export const defaultTrainingOf = (call: LayerCall): boolean | undefined => defaultTrainings.get(call);
 
-/** Notes that value for the call that has just given `output`, if that call was on `KerasTensor`s. */
+/** Records that value for the call that produced `output`, if the call was on `KerasTensor`s. */
 export function withDefaultTraining<T>(output: T, training: boolean | undefined): T {
   const call = training === undefined ? undefined : kerasTensorsIn(output)[0]?.origin?.call;
   if (call) defaultTrainings.set(call, training as boolean);
@@ -33,12 +33,12 @@ function checkTensors(structure: unknown, what: string): KerasTensor[] {
 }
 
 export class Network {
-  /** These two are structures of `KerasTensor`s. */
+  /** `input` and `output` are structures of `KerasTensor`s. */
   readonly input: unknown;
   readonly output: unknown;
-  /** Each call comes after those that it needs. */
+  /** The calls, in topological order. */
   readonly calls: LayerCall[] = [];
-  /** In Keras's order, on which the paths in its weight files depend. */
+  /** The layers in Keras's order, which determines their paths in weight files. */
   readonly layers: Layer[];
   readonly #inputCalls: ReadonlyMap<KerasTensor, LayerCall>;
 
@@ -58,7 +58,7 @@ export class Network {
     }
   }
 
-  originOf(tensor: KerasTensor): Origin {
+  originOf(tensor: KerasTensor): TensorOrigin {
     const call = this.#inputCalls.get(tensor);
     if (call) return { call, index: 0 };
     if (tensor.origin && !(tensor.origin.call.layer instanceof InputLayer)) return tensor.origin;
@@ -71,7 +71,7 @@ export class Network {
     return kerasTensorsIn([input, options]).map((tensor) => this.originOf(tensor).call);
   }
 
-  /** Fills `calls` depth first, without recursion, and gives the layers in the order that they were met. */
+  /** Fills `calls` by an iterative depth-first search, and returns the layers in visiting order. */
   #walk(outputs: readonly KerasTensor[]): Set<Layer> {
     const [met, seen] = [new Set<Layer>(), new Set<LayerCall>()];
     const stack = outputs.map((tensor) => ({ call: this.originOf(tensor).call, isDone: false })).reverse();
@@ -87,7 +87,7 @@ export class Network {
     return met;
   }
 
-  /** Those furthest from the outputs come first. A shared layer lies as deep as its deepest use. */
+  /** Sorts layers by their distance from the outputs, furthest first. A shared layer counts at its furthest use. */
   #byDepth(layers: readonly Layer[]): Layer[] {
     const depths = new Map<LayerCall | Layer, number>();
     const depthOf = (key: LayerCall | Layer): number => depths.get(key) ?? 0;
@@ -99,13 +99,13 @@ export class Network {
     return layers.toSorted((a, b) => depthOf(b) - depthOf(a));
   }
 
-  /** Takes the order that a file lists the layers in, since its weights are filed by that. */
+  /** Adopts a file's order of layers, since the file stores its weights in that order. */
   orderAs(listed: readonly Layer[]): void {
     const places = new Map(listed.map((layer, i) => [layer, i]));
     this.layers.sort((a, b) => (places.get(a) ?? 0) - (places.get(b) ?? 0));
   }
 
-  /** Repeats the calls on one tensor for each flattened input. `training` is what the model was called with. */
+  /** Replays the calls on the flattened inputs. `training` is the value that the model was called with. */
   run(inputs: readonly Tensor[], training: boolean | undefined): unknown {
     return this.#repeat(inputs, (call, input, options) => {
       const saved = training === undefined ? defaultTrainingOf(call) : undefined;
@@ -113,7 +113,7 @@ export class Network {
     });
   }
 
-  /** Repeats the calls on new inputs, with the layer that `choose` gives in the place of each. */
+  /** Replays the calls on new symbolic inputs, replacing each layer with the one that `choose` returns. */
   reconnect(inputs: readonly KerasTensor[], choose: (layer: Layer) => Layer): unknown {
     return this.#repeat(inputs, (call, input, options) =>
       withDefaultTraining(choose(call.layer).apply(input, options), defaultTrainingOf(call)),

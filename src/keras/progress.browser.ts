@@ -4,6 +4,6 @@ import type * as node from "./progress.node.ts";
 export const startProgress: typeof node.startProgress = (title) => ({
   update() {},
   stop(outcome) {
-    if (outcome) console.log(`${title}  ${outcome.figures}`);
+    if (outcome) console.log(`${title}  ${outcome.summary}`);
   },
 });

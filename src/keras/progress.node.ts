@@ -2,20 +2,20 @@ import { Writable } from "node:stream";
 import { SingleBar } from "cli-progress";
 
 export interface Progress {
-  update(done: number, figures: string): void;
-  /** Ends the line. After a failure there is no outcome to show. */
-  stop(outcome?: { readonly done: number; readonly figures: string }): void;
+  update(done: number, summary: string): void;
+  /** Ends the line. `outcome` is absent after a failure. */
+  stop(outcome?: { readonly done: number; readonly summary: string }): void;
 }
 
-/** In a pipe or a log file, the bar cannot be redrawn, so a line is written this seldom. */
+/** The interval between progress lines in a pipe or a log file, where the bar cannot be redrawn. */
 const PIPE_REFRESH_MS = 5000;
 
-/** A run must outlive the reader of its output, such as `head`. */
+/** Training must continue when the reader of its output, such as `head`, has exited. */
 function ignoreClosedPipe(error: NodeJS.ErrnoException): void {
   if (error.code !== "EPIPE") throw error;
 }
 
-/** Passes on whole lines, apart from the first, in which nothing has happened yet. */
+/** Forwards whole lines, except the first, which shows no progress yet. */
 function toPipe(): Writable {
   process.stdout.off("error", ignoreClosedPipe).on("error", ignoreClosedPipe);
   let count = 0;
@@ -31,7 +31,7 @@ function toPipe(): Writable {
 /** `total` is the number of steps, where it is known. */
 export function startProgress(title: string, total: number | undefined): Progress {
   const bar = new SingleBar({
-    format: `{title} ${total ? "[{bar}] {value}/{total}" : "step {value}"}  {duration_formatted}  {figures}`,
+    format: `{title} ${total ? "[{bar}] {value}/{total}" : "step {value}"}  {duration_formatted}  {summary}`,
     barsize: 24,
     stream: process.stdout.isTTY ? process.stdout : toPipe(),
     noTTYOutput: true,
@@ -39,11 +39,11 @@ export function startProgress(title: string, total: number | undefined): Progres
     // Otherwise the terminal is left without wrapping when the run is interrupted.
     linewrap: true,
   });
-  bar.start(total ?? Number.POSITIVE_INFINITY, 0, { title, figures: "" });
+  bar.start(total ?? Number.POSITIVE_INFINITY, 0, { title, summary: "" });
   return {
-    update: (done, figures) => bar.update(done, { figures }),
+    update: (done, summary) => bar.update(done, { summary }),
     stop(outcome) {
-      if (outcome) bar.update(outcome.done, { figures: outcome.figures });
+      if (outcome) bar.update(outcome.done, { summary: outcome.summary });
       bar.stop();
     },
   };

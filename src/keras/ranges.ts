@@ -1,4 +1,4 @@
-// Checks on the numbers and words that training takes as options.
+// Checks of the options of training: numeric ranges and fixed choices.
 
 import { describeValue } from "../core/create.ts";
 import { invalidArgument } from "../core/errors.ts";

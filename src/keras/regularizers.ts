@@ -1,4 +1,4 @@
-// Turns what a layer is given as a regularizer into a function.
+// Resolves a layer's regularizer option to a function.
 
 import type { Tensor } from "../core/tensor.ts";
 import * as builtin from "./builtin/regularizers.ts";

@@ -9,12 +9,12 @@ import type { KerasTensor } from "./input.ts";
 import type { ConnectedLayer } from "./layers/layer.ts";
 import type { Model } from "./model.ts";
 import type { ConfigurableClass } from "./serialization.ts";
-import type { Symbolic } from "./structures.ts";
+import type { KerasTensorsOf } from "./structures.ts";
 
 export { registerSerializable as register } from "./serialization.ts";
 
 export interface LoadModelOptions {
-  /** Classes and functions by the names that the file has for them. `register` makes one known to every load. */
+  /** Classes and functions by their names in the file. `register` makes one available to every load. */
   readonly customObjects?: Readonly<Record<string, ConfigurableClass<unknown> | ((...args: never[]) => unknown)>>;
   /** Whether the model is compiled as it was saved, with its optimizer's state. True by default. */
   readonly compile?: boolean;
@@ -26,8 +26,8 @@ export interface LoadModelOptions {
 /** A model from a file. Only a functional or a sequential one has inputs and outputs. */
 export interface SavedKerasModel<In = Tensor, Out = Tensor> extends Model<In, Out> {
   readonly layers: readonly ConnectedLayer[];
-  readonly input: Symbolic<In>;
-  readonly output: Symbolic<Out>;
+  readonly input: KerasTensorsOf<In>;
+  readonly output: KerasTensorsOf<Out>;
   readonly inputs: KerasTensor[];
   readonly outputs: KerasTensor[];
 }

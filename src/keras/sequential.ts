@@ -13,16 +13,18 @@ import { type CallOptions, type ConnectedLayer, Layer, type LayerOptions } from 
 import { withMask } from "./masks.ts";
 import { Model } from "./model.ts";
 import { arrangeInputs, fitInput, specsOf } from "./model-inputs.ts";
-import type { Config, Schema } from "./serialization.ts";
+import type { KerasConfig, Schema } from "./serialization.ts";
 import { kerasTensorsIn } from "./symbolic.ts";
 
-/** Layers in a row. With an `Input` first, each is built as it is added; without, on the first call. */
+/**
+ * A linear stack of layers. If it starts with an `Input`, layers are built when added, and otherwise on the first call.
+ */
 export class Sequential extends Model {
   static override readonly className: string = "Sequential";
   static override readonly schema: Schema = { module: "keras" };
   protected override readonly autocast: boolean = false;
   readonly #layers: Layer[] = [];
-  /** The input, and then what each layer gives. It is empty until the input is declared. */
+  /** The symbolic input, followed by each layer's output. It is empty until the input is declared. */
   #chain: KerasTensor[] = [];
 
   constructor(layers: readonly (BaseLayer | KerasTensor)[] = [], options?: LayerOptions) {
@@ -51,8 +53,8 @@ export class Sequential extends Model {
   }
 
   /**
-   * Keras 2 numbers the layers that have weights. The next layer to be built may turn out to be one of them.
-   * @internal
+   * @internal Keras 2 numbers only the layers that have weights. The first unbuilt layer is included, since it may get
+   * some.
    */
   restoredChildren(): Iterable<Child> {
     const next = this.#layers.findIndex((layer) => !layer.built);
@@ -112,7 +114,7 @@ export class Sequential extends Model {
     this.invalidate();
   }
 
-  /** Takes the last layer off, and gives it. */
+  /** Removes and returns the last layer. */
   pop(): Layer {
     const layer = this.#layers.pop();
     if (!layer) throw failedPrecondition(`${this.name} has no layers.`);
@@ -130,7 +132,7 @@ export class Sequential extends Model {
 
   /** Declares the input of a model that has none, and builds the layers. `inputShape` includes the batch axis. */
   override build(inputShape: NonNullable<ShapeLike>): void {
-    // A first call, which has set `inputSpec` by now, builds each layer as it reaches it.
+    // During a first call, `inputSpec` is already set, and the call builds each layer itself.
     if (this.#chain.length > 0 || (this.inputSpec && !this.built)) return;
     const { dtype } = (this.inputSpec ?? {}) as Partial<TensorSpec>;
     this.#connect(Input(inputShape.slice(1), { batchSize: inputShape[0] ?? undefined, dtype }));
@@ -147,14 +149,14 @@ export class Sequential extends Model {
     return this.#layers.reduce((x, layer) => layer.apply(x), Array.isArray(mask) ? first : withMask(first, mask));
   }
 
-  override getConfig(): Config {
+  override getConfig(): KerasConfig {
     const { shape, dtype } = (this.inputSpec ?? {}) as Partial<TensorSpec>;
     const input = this.#chain[0] ?? (shape && Input(shape.slice(1), { dtype }));
     const layers = input ? [inputCallOf(input).layer, ...this.#layers] : this.#layers;
     return { name: this.name, trainable: this.trainable, layers: writeLayers(layers) };
   }
 
-  static override fromConfig(config: Config): Sequential {
+  static override fromConfig(config: KerasConfig): Sequential {
     return readSequential(config);
   }
 }

@@ -20,25 +20,25 @@ import { formatJson } from "../formats/json.ts";
 import { withVersionRules } from "./versions.ts";
 
 /** An object's arguments as Keras writes them, with keys in snake case. */
-export type Config = Record<string, unknown>;
+export type KerasConfig = Record<string, unknown>;
 
 /** An object as it appears in a Keras file. */
 export interface Serialized {
   readonly class_name: string;
-  readonly config: Config;
+  readonly config: KerasConfig;
   readonly module?: string | null;
   readonly registered_name?: string | null;
   /** @internal */
-  readonly keras2_rules?: Config;
+  readonly keras2_rules?: KerasConfig;
 }
 
-/** The arguments of a constructor, in camel case. A class declares only what it adds to those it extends. */
+/** Declares a constructor's arguments, in camel case. A class lists only those that it adds to its base class's. */
 export interface Schema {
-  /** The arguments before the options, in order. These replace the ones of the class that is extended. */
+  /** The arguments before the options, in order. They replace those of the base class. */
   readonly positional?: readonly string[];
-  /** Every option, with the value that a config shows when it was not given. `undefined` shows nothing. */
+  /** Every option, with the value to write in a config when it was not given. `undefined` omits the key. */
   readonly defaults?: Readonly<Record<string, unknown>>;
-  /** Keys that Keras writes and that change no result. Any other unknown key is refused, unless it is null or false. */
+  /** Keys that Keras writes and that affect no result. Any other unknown key is refused, unless it is null or false. */
   readonly ignored?: readonly string[];
   /** The Python module that holds the class, such as `keras.layers`. */
   readonly module?: string;
@@ -50,16 +50,16 @@ export interface ConfigurableClass<T = Configurable> {
   readonly name: string;
   readonly className?: string;
   readonly schema?: Schema;
-  fromConfig(config: Config): unknown;
+  fromConfig(config: KerasConfig): unknown;
 }
 
 const toSnakeKey = (key: string): string => key.replace(/[A-Z]|(?<=beta)\d/g, (start) => `_${start.toLowerCase()}`);
 const toCamelKey = (key: string): string => key.replace(/(?<=.)_(.)/g, (_, start: string) => start.toUpperCase());
 
-export const camelKeys = (config: Config): Config =>
+export const camelKeys = (config: KerasConfig): KerasConfig =>
   Object.fromEntries(Object.entries(config).map(([key, value]) => [toCamelKey(key), value]));
 
-export const snakeKeys = (options: object): Config =>
+export const snakeKeys = (options: object): KerasConfig =>
   Object.fromEntries(Object.entries(options).map(([key, value]) => [toSnakeKey(key), value]));
 
 export const classOf = (object: Configurable): ConfigurableClass => object.constructor as unknown as ConfigurableClass;
@@ -68,7 +68,7 @@ export const classOf = (object: Configurable): ConfigurableClass => object.const
 export const classNameOf = (type: ConfigurableClass<unknown>): string =>
   (Object.hasOwn(type, "className") && type.className) || type.name;
 
-/** The schema with all that it inherits. */
+/** The class's schema, merged with those of its base classes. */
 function schemaOf(type: ConfigurableClass<unknown> | null): Required<Schema> {
   if (!type?.schema) return { positional: [], defaults: {}, ignored: [], module: "" };
   const inherited = schemaOf(Object.getPrototypeOf(type));
@@ -80,13 +80,13 @@ function schemaOf(type: ConfigurableClass<unknown> | null): Required<Schema> {
   };
 }
 
-/** A class with a name declares all its options. A subclass without may have any. */
+/** A class with its own `className` declares all its options. A subclass without one may take any option. */
 const isDeclared = (type: ConfigurableClass<unknown>): boolean => Object.hasOwn(type, "className");
 
 const registeredNames = new WeakMap<object, string>();
 let registeredObjects = new Map<string, object>();
 
-/** Lets files name a class or a function of your own. `name` is the class's by default. */
+/** Registers your own class or function, so that Keras files can refer to it. `name` defaults to the class's name. */
 export function registerSerializable(
   object: ConfigurableClass<unknown> | ((...args: never[]) => unknown),
   name?: string,
@@ -98,7 +98,7 @@ export function registerSerializable(
   registeredObjects.set(chosen, object);
 }
 
-/** Runs `body` with some more objects registered. */
+/** Runs `body` with these objects registered temporarily. */
 export function withCustomObjects<T>(objects: Readonly<Record<string, object>>, body: () => T): T {
   const lasting = registeredObjects;
   registeredObjects = new Map(lasting);
@@ -110,17 +110,17 @@ export function withCustomObjects<T>(objects: Readonly<Record<string, object>>, 
   }
 }
 
-/** What was registered under a name. Keras puts a package before some, as in `Custom>Scale`. */
+/** Looks up a registered object. Keras may prefix the name with a package, as in `Custom>Scale`. */
 export const findRegistered = (name: string): object | undefined =>
   registeredObjects.get(name) ?? registeredObjects.get(name.slice(name.indexOf(">") + 1));
 
-function construct(type: ConfigurableClass<unknown>, args: Config): unknown {
+function construct(type: ConfigurableClass<unknown>, args: KerasConfig): unknown {
   const { positional } = schemaOf(type);
   const options = Object.fromEntries(Object.entries(args).filter(([key]) => !positional.includes(key)));
   return Reflect.construct(type as unknown as new () => unknown, [...positional.map((key) => args[key]), options]);
 }
 
-function constructFromConfig(type: ConfigurableClass, config: Config): unknown {
+function constructFromConfig(type: ConfigurableClass, config: KerasConfig): unknown {
   const { positional, defaults, ignored } = schemaOf(type);
   const args = Object.entries(camelKeys(config)).filter(([key, value]) => {
     if (positional.includes(key) || Object.hasOwn(defaults, key))
@@ -133,14 +133,17 @@ function constructFromConfig(type: ConfigurableClass, config: Config): unknown {
   return construct(type, Object.fromEntries(args));
 }
 
-/** The options together with the positional arguments, for `super`. */
-export const withArguments = <T extends object>(options: T, positional: Config): T => ({ ...options, ...positional });
+/** Merges the positional arguments into the options, to pass to `super`. */
+export const withArguments = <T extends object>(options: T, positional: KerasConfig): T => ({
+  ...options,
+  ...positional,
+});
 
-const givenArguments = new WeakMap<Configurable, Config>();
+const givenArguments = new WeakMap<Configurable, KerasConfig>();
 
-/** An object that remembers its arguments, and so can be written to a file and made again. */
+/** An object that remembers its constructor's arguments, so that it can be saved and recreated. */
 export abstract class Configurable {
-  /** The class's name in Keras files. A class that has one is refused any option that its `schema` lacks. */
+  /** The class's name in Keras files. A class that sets it refuses any option that its `schema` lacks. */
   static readonly className: string | undefined;
   static readonly schema: Schema | undefined;
 
@@ -161,14 +164,17 @@ export abstract class Configurable {
     givenArguments.set(this, Object.fromEntries(given));
   }
 
-  /** The arguments that make this object again, as Keras writes them. */
-  getConfig(): Config {
+  /** The arguments that recreate this object, in Keras's JSON form. */
+  getConfig(): KerasConfig {
     const args = Object.entries({ ...schemaOf(classOf(this)).defaults, ...givenArguments.get(this) });
-    return toJson(snakeKeys(Object.fromEntries(args.filter(([, value]) => value !== undefined)))) as Config;
+    return toJson(snakeKeys(Object.fromEntries(args.filter(([, value]) => value !== undefined)))) as KerasConfig;
   }
 
-  /** The inverse of `getConfig`. A null stands for an option that is left out, unless it is an axis or its default is another value. */
-  static fromConfig(config: Config): Configurable {
+  /**
+   * The inverse of `getConfig`. A null means that the option was left out, unless it is an axis or has a non-null
+   * default.
+   */
+  static fromConfig(config: KerasConfig): Configurable {
     // biome-ignore lint/complexity/noThisInStatic: it is the subclass that is wanted
     return constructFromConfig(this, config) as Configurable;
   }
@@ -178,11 +184,11 @@ export abstract class Configurable {
 export const settingsOf = <Options>(object: Configurable): Required<Options> =>
   ({ ...schemaOf(classOf(object)).defaults, ...givenArguments.get(object) }) as Required<Options>;
 
-/** What the constructor handed to `super`. */
-export const argumentsOf = (object: Configurable): Config => ({ ...givenArguments.get(object) });
+/** The arguments that the constructor passed to `super`. */
+export const argumentsOf = (object: Configurable): KerasConfig => ({ ...givenArguments.get(object) });
 
-/** A new object from the same arguments, but for `changes`. Unlike a config, this keeps functions. */
-export function remake<T extends Configurable>(object: T, changes: object = {}): T {
+/** Creates a new object from the same arguments, with `changes` applied. Unlike a config, this keeps functions. */
+export function recreate<T extends Configurable>(object: T, changes: object = {}): T {
   return construct(classOf(object), { ...givenArguments.get(object), ...changes }) as T;
 }
 
@@ -201,17 +207,17 @@ export function toJson(value: unknown): unknown {
   });
 }
 
-/** The name that the object's class has in a file, without the package that it was registered in. */
-export const filedNameOf = (object: Configurable): string =>
+/** The class name to write in a file, without the package prefix that it was registered with. */
+export const serializedNameOf = (object: Configurable): string =>
   (registeredNames.get(classOf(object)) ?? classNameOf(classOf(object))).replace(/^.*>/, "");
 
 export function serialize(object: Configurable): Serialized {
   const type = classOf(object);
-  const compiled = (object as { getCompileConfig?(): Config | undefined }).getCompileConfig?.();
+  const compiled = (object as { getCompileConfig?(): KerasConfig | undefined }).getCompileConfig?.();
   return {
     ...(compiled && { compile_config: compiled }),
     module: (isDeclared(type) && schemaOf(type).module) || null,
-    class_name: filedNameOf(object),
+    class_name: serializedNameOf(object),
     ...withVersionRules(object, object.getConfig()),
     registered_name: registeredNames.get(type) ?? classNameOf(type),
   };
@@ -220,7 +226,7 @@ export function serialize(object: Configurable): Serialized {
 export const isSerialized = (value: unknown): value is Serialized =>
   isPlainObject(value) && typeof value.class_name === "string";
 
-/** The class that a file names: one that was registered, or else one of `exported`, such as a module's exports. */
+/** Finds the class that a file names: among the registered ones, or else in `exported`, such as a module's exports. */
 export function findClass(
   { class_name, registered_name }: Serialized,
   exported: object,

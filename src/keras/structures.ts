@@ -1,4 +1,4 @@
-// What layers take and give: a tensor, or tensors in arrays and records.
+// The types of layers' inputs and outputs: a tensor, or tensors in arrays and records.
 
 import type { Values } from "../core/create.ts";
 import type { Shape } from "../core/shape.ts";
@@ -22,13 +22,13 @@ export type Each<T, Leaf> = Tensors extends T
 export type Shapes<T> = Each<T, Shape>;
 
 /** The mask of each tensor of `T` that has one, or `undefined` if none has. */
-export type Masks<T> = Each<T, Tensor | undefined> | undefined;
+export type MasksOf<T> = Each<T, Tensor | undefined> | undefined;
 
 /** Tensors or plain values for each tensor of `T`. */
 export type Given<T> = Each<T, Tensor | Values>;
 
 /** A `KerasTensor` for each tensor of `T`. */
-export type Symbolic<T> = Each<T, KerasTensor>;
+export type KerasTensorsOf<T> = Each<T, KerasTensor>;
 
 /** A tensor for each `KerasTensor` of `T`. */
 export type Concrete<T> =
@@ -38,5 +38,5 @@ export type Concrete<T> =
       ? Tensor
       : { -readonly [K in keyof T]: Concrete<T[K]> };
 
-/** Call options in which `KerasTensor`s may stand for tensors. */
+/** Call options in which tensors may be replaced by `KerasTensor`s. */
 export type SymbolicOptions<T> = { [K in keyof T]: T[K] | Structure<KerasTensor | undefined> };

@@ -10,8 +10,8 @@ import type { Network } from "./network.ts";
 import { classNameOf, classOf } from "./serialization.ts";
 import { kerasTensorsIn } from "./symbolic.ts";
 
-export interface SummaryOptions {
-  /** Is given each line. `console.log` by default. */
+export interface ModelSummaryOptions {
+  /** Called with each line; `console.log` by default. */
   readonly printFn?: (line: string) => void;
   /** Whether the layers of nested models are listed too. */
   readonly expandNested?: boolean;
@@ -30,7 +30,7 @@ function formatTotal(weights: readonly Variable[]): string {
   return `${formatCount(countOf(weights))} (${(bytes / 1024 ** power).toFixed(2)} ${["B", "KB", "MB", "GB"][power]})`;
 }
 
-function rowsOf(model: BaseLayer, options: SummaryOptions, indent = ""): string[][] {
+function rowsOf(model: BaseLayer, options: ModelSummaryOptions, indent = ""): string[][] {
   const network = networkOf(model);
   return (network?.layers ?? model.innerLayers().all).flatMap((layer: Layer) => {
     const calls = network?.calls.filter((call) => call.layer === layer) ?? [];
@@ -48,7 +48,7 @@ function rowsOf(model: BaseLayer, options: SummaryOptions, indent = ""): string[
   });
 }
 
-export function summarize(model: BaseLayer, options: SummaryOptions): void {
+export function summarize(model: BaseLayer, options: ModelSummaryOptions): void {
   checkOptions("summary", options, ["printFn", "expandNested", "showTrainable"]);
   const { printFn = console.log, showTrainable } = options;
   const isShown = [true, true, true, networkOf(model) !== undefined, showTrainable];

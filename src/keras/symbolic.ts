@@ -1,4 +1,4 @@
-// A layer that is applied to `KerasTensor`s is traced, to learn what it gives, and the call is noted for a model to repeat.
+// Applies a layer to `KerasTensor`s: traces it to find its output shapes, and records the call for a model to replay.
 
 import { invalidArgument } from "../core/errors.ts";
 import { leavesOf, mapLeaves, packLeaves } from "../core/nest.ts";
@@ -11,7 +11,7 @@ import { maskOf, setMask } from "./masks.ts";
 /** One use of a layer: a node of a functional model. */
 export interface LayerCall {
   readonly layer: Layer;
-  /** These three are structures that hold `KerasTensor`s. */
+  /** `input`, `options` and `output` are structures that hold `KerasTensor`s. */
   readonly input: unknown;
   readonly options: object;
   readonly output: unknown;
@@ -20,7 +20,7 @@ export interface LayerCall {
 export const kerasTensorsIn = (structure: unknown): KerasTensor[] =>
   leavesOf(structure).filter((leaf) => leaf instanceof KerasTensor);
 
-/** The structure with the value of each `KerasTensor` in its place. */
+/** Replaces each `KerasTensor` in the structure with its value. */
 export const substitute = (structure: unknown, values: ReadonlyMap<KerasTensor, unknown>): unknown =>
   mapLeaves(structure, (leaf) => (leaf instanceof KerasTensor ? values.get(leaf) : leaf));
 
@@ -29,7 +29,7 @@ const callsByLayer = new WeakMap<object, LayerCall[]>();
 /** Every call of the layer on `KerasTensor`s, oldest first. */
 export const callsOf = (layer: object): readonly LayerCall[] => callsByLayer.get(layer) ?? [];
 
-/** Notes a call whose outputs are known, and marks them as coming from it. */
+/** Records a call, and makes it the origin of its outputs. */
 export function recordCall(call: LayerCall): void {
   for (const [index, tensor] of leavesOf(call.output).entries())
     if (tensor instanceof KerasTensor) tensor.origin = { call, index };

@@ -1,4 +1,4 @@
-// Fitting targets to predictions, for losses and metrics.
+// Matches the shapes and dtypes of targets, weights and masks to those of predictions, for losses and metrics.
 
 import { fromValues, type Values } from "../core/create.ts";
 import type { DType } from "../core/dtypes.ts";
@@ -41,7 +41,9 @@ export function predictionsOf(yPred: Tensor | Values): Tensor {
   return given.dtype === "float64" ? given : castTo(given, "float32");
 }
 
-/** As in Keras, where one of the two has a further last axis of 1, a vector gains that axis and all else loses it. */
+/**
+ * Equalizes ranks that differ by a last axis of size 1. As in Keras, a vector gains the axis; otherwise it is dropped.
+ */
 export function toSameRank(yTrue: Tensor, yPred: Tensor): [yTrue: Tensor, yPred: Tensor] {
   if (hasSpareAxis(yTrue, yPred)) return yPred.rank <= 1 ? [yTrue, addLast(yPred)] : [dropLast(yTrue), yPred];
   if (!hasSpareAxis(yPred, yTrue)) return [yTrue, yPred];
@@ -72,7 +74,7 @@ export function weightsFor(values: Tensor, given: Tensor | Values): Tensor {
   return weights;
 }
 
-/** 1 for each value that counts and 0 for the rest, if a mask covers the values. */
+/** The combined mask of the values, as weights of 1 and 0; `undefined` if there is none. */
 export function maskFor(values: Tensor, yPred: Tensor): Tensor | undefined {
   const masks = [maskOf(yPred), maskOf(values)].filter((mask) => mask && mask.rank <= values.rank) as Tensor[];
   return product(...masks.map((mask) => weightsFor(values, mask)));

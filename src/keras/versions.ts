@@ -1,10 +1,10 @@
 // Some layers and optimizers compute differently in Keras 2 and Keras 3. One from a Keras 2 file keeps Keras 2's rules.
 
-import type { Config } from "./serialization.ts";
+import type { KerasConfig } from "./serialization.ts";
 
 interface Keras2Rules {
   /** The arguments that Keras 3's class would refuse. */
-  readonly settings: Config;
+  readonly settings: KerasConfig;
   /** Whether the layer has met a mask that Keras 3 would treat differently. */
   hasMaskMattered: boolean;
 }
@@ -17,7 +17,7 @@ export const KERAS2_RULES = "keras2_rules";
 /** The key within a config that makes Keras 3 refuse a model whose predictions it would change. */
 export const KERAS2_MASKS = "keras2_masks";
 
-export function useKeras2Rules<T extends object>(object: T, settings: Config = {}): T {
+export function useKeras2Rules<T extends object>(object: T, settings: KerasConfig = {}): T {
   if (!fromKeras2.has(object)) fromKeras2.set(object, { settings, hasMaskMattered: false });
   return object;
 }
@@ -38,7 +38,7 @@ export function masksAsKeras2(layer: object): boolean {
 }
 
 /** The `config` entry of a serialized object, with the keys that keep its rules. */
-export function withVersionRules(object: object, config: Config): { config: Config } {
+export function withVersionRules(object: object, config: KerasConfig): { config: KerasConfig } {
   const rules = fromKeras2.get(object);
   return {
     config: rules?.hasMaskMattered ? { ...config, [KERAS2_MASKS]: true } : config,

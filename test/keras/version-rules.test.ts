@@ -2,14 +2,14 @@
 
 import { expect, test } from "vitest";
 import * as tf from "../../src/index.ts";
-import { readLayer, type Writer, withinReading } from "../../src/keras/configs/read-layer.ts";
+import { readLayer, type Writer, withReadContext } from "../../src/keras/configs/read-layer.ts";
 import { expectClose } from "../support/expect.ts";
 
 const { Input, Sequential, layers, loadModel, models } = tf.keras;
 const TOLERANCE = { rtol: 1e-5, atol: 1e-6 };
 
 function modelFrom(writer: Writer, shape: number[], layer: object): tf.keras.Sequential {
-  return new Sequential([Input(shape), withinReading(() => readLayer(layer), writer)]);
+  return new Sequential([Input(shape), withReadContext(() => readLayer(layer), writer)]);
 }
 
 async function savedAgain(model: tf.keras.Model): Promise<tf.keras.Model> {

@@ -1,9 +1,9 @@
-// Cells to tensors, and the dtype that some cells suggest.
+// Parses CSV cells into tensors, and infers a column's dtype from sample cells.
 
 import { describeValue, fromValues } from "../../core/create.ts";
 import { blame, invalidArgument } from "../../core/errors.ts";
 import { HostTensor } from "../../core/tensor.ts";
-import type { CsvColumn, CsvDType, CsvOptions } from "./options.ts";
+import type { CsvDatasetColumn, CsvDatasetDType, CsvDatasetOptions } from "./options.ts";
 
 const DTYPES: readonly unknown[] = ["float32", "float64", "int32", "int64", "bool", "string"];
 
@@ -13,25 +13,26 @@ const WHOLE = /^([+-]?\d{1,30})(\.0*)?$/;
 const NOT_FINITE = /^([+-]?)(nan|inf|infinity)$/i;
 /** Digits with separators of any convention. */
 const LIKE_A_NUMBER = /^[+\-\u2212]?\d{1,3}([.,'\u2019\s]\d{3})*([.,]\d+)?$|^[+\-\u2212]?\d+([.,]\d+)?$/;
-const TRUTHS = new Map([
+const BOOLEANS = new Map([
   ["true", true],
   ["false", false],
   ["1", true],
   ["0", false],
 ]);
 
-export const dtypeOf = (column: CsvColumn): CsvDType => (typeof column === "string" ? column : column?.dtype);
+export const dtypeOf = (column: CsvDatasetColumn): CsvDatasetDType =>
+  typeof column === "string" ? column : column?.dtype;
 
-export const isMissing = (cell: string, { naValue = "" }: CsvOptions): boolean =>
+export const isMissing = (cell: string, { naValue = "" }: CsvDatasetOptions): boolean =>
   cell === "" || (typeof naValue === "string" ? cell === naValue : naValue.includes(cell));
 
-/** With a decimal comma the two marks change places, so that a point, which then groups digits, fails to parse. */
-const withPoint = (cell: string, { decimal }: CsvOptions): string =>
+/** With a decimal comma, swaps commas and points. A point that groups digits then fails to parse. */
+const withPoint = (cell: string, { decimal }: CsvDatasetOptions): string =>
   decimal === "," ? cell.replace(/[.,]/g, (mark) => (mark === "," ? "." : ",")) : cell;
 
 export const looksNumeric = (cell: string): boolean => DECIMAL.test(cell) || LIKE_A_NUMBER.test(cell);
 
-function refuse(cell: string, dtype: CsvDType, { decimal = "." }: CsvOptions): never {
+function refuse(cell: string, dtype: CsvDatasetDType, { decimal = "." }: CsvDatasetOptions): never {
   const other = decimal === "." ? "," : ".";
   const advice = !looksNumeric(cell)
     ? "If it marks a missing value, name it in naValue, and give the column a default."
@@ -41,9 +42,10 @@ function refuse(cell: string, dtype: CsvDType, { decimal = "." }: CsvOptions): n
   throw invalidArgument(`${describeValue(cell)} is not a valid ${dtype}. ${advice}`);
 }
 
-function parseCell(cell: string, dtype: CsvDType, options: CsvOptions): HostTensor {
+function parseCell(cell: string, dtype: CsvDatasetDType, options: CsvDatasetOptions): HostTensor {
   if (dtype === "string") return fromValues(cell, dtype);
-  if (dtype === "bool") return fromValues(TRUTHS.get(cell.trim().toLowerCase()) ?? refuse(cell, dtype, options), dtype);
+  if (dtype === "bool")
+    return fromValues(BOOLEANS.get(cell.trim().toLowerCase()) ?? refuse(cell, dtype, options), dtype);
   const text = withPoint(cell.trim(), options).replace("\u2212", "-");
   if (dtype === "int32" || dtype === "int64")
     return fromValues(BigInt(WHOLE.exec(text)?.[1] ?? refuse(cell, dtype, options)), dtype);
@@ -58,8 +60,12 @@ function parseCell(cell: string, dtype: CsvDType, options: CsvOptions): HostTens
   return new HostTensor(dtype, [], values);
 }
 
-/** Checks a column's declaration, and gives the function that reads its cells. */
-export function cellReader(name: string, column: CsvColumn, options: CsvOptions): (cell: string) => HostTensor {
+/** Checks a column's declaration, and returns the function that parses its cells. */
+export function cellReader(
+  name: string,
+  column: CsvDatasetColumn,
+  options: CsvDatasetOptions,
+): (cell: string) => HostTensor {
   const dtype = dtypeOf(column);
   const given = typeof column === "string" ? undefined : column?.default;
   let fallback: HostTensor | undefined;
@@ -77,8 +83,10 @@ export function cellReader(name: string, column: CsvColumn, options: CsvOptions)
   };
 }
 
-/** A column that is mostly numbers is one of numbers, so that a stray word in it is an error, and not a category. */
-export function inferDType(cells: readonly string[], options: CsvOptions): CsvDType {
+/**
+ * A column that is mostly numbers counts as numeric, so that a stray word raises an error and does not make it text.
+ */
+export function inferDType(cells: readonly string[], options: CsvDatasetOptions): CsvDatasetDType {
   const present = cells.filter((cell) => !isMissing(cell, options));
   const numbers = present.filter(looksNumeric).map((cell) => withPoint(cell, options));
   if (2 * numbers.length < present.length || numbers.length === 0) return "string";

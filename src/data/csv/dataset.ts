@@ -7,19 +7,19 @@ import { TensorSpec } from "../../graph/tensor-spec.ts";
 import { checkCompression } from "../../io/compression.ts";
 import { copyOf } from "../copy.ts";
 import { Dataset } from "../dataset.ts";
-import { Pass } from "../pass.ts";
+import { IteratorContext } from "../iterator-context.ts";
 import { type FileNames, pathsStage } from "../sources/paths.ts";
 import { elementsOf } from "../stage.ts";
 import { cellReader, dtypeOf, inferDType } from "./cells.ts";
-import type { CsvColumns, CsvOptions, CsvRow } from "./options.ts";
-import { findLayout, type Layout, positionsOf, rowsOf } from "./table.ts";
+import type { CsvColumns, CsvDatasetOptions, CsvRow } from "./options.ts";
+import { type CsvLayout, findLayout, positionsOf, rowsOf } from "./table.ts";
 
-type Options = CsvOptions & { readonly labelName?: string };
+type Options = CsvDatasetOptions & { readonly labelName?: string };
 
 const INFERENCE_ROWS = 1000;
 
 /** The header's names, with `column1` and so on where it has none. */
-const namesOf = ({ names }: Layout): string[] => names.map((name, i) => name || `column${i + 1}`);
+const namesOf = ({ names }: CsvLayout): string[] => names.map((name, i) => name || `column${i + 1}`);
 
 function checkCsvOptions(options: Options): void {
   const reading = ["fieldDelim", "useQuoteDelim", "naValue", "decimal", "encoding", "compression"];
@@ -43,7 +43,7 @@ function checkCsvOptions(options: Options): void {
   }
 }
 
-async function inferColumns(path: string, layout: Layout, options: Options): Promise<CsvColumns> {
+async function inferColumns(path: string, layout: CsvLayout, options: Options): Promise<CsvColumns> {
   const rows: (readonly string[])[] = [];
   for await (const { cells } of rowsOf(path, layout, options)) if (rows.push(cells) === INFERENCE_ROWS) break;
   const columns = namesOf(layout).flatMap((name, i) => {
@@ -61,8 +61,8 @@ function positionOf(name: string, names: readonly string[], path: string): numbe
   throw invalidArgument(`${path} has ${fault} named ${JSON.stringify(name)}. Its columns are ${found}.`);
 }
 
-/** Gives the function that makes an element of a value for each column. */
-function arranger(columns: CsvColumns, { labelName }: Options): (values: readonly unknown[]) => unknown {
+/** Returns a function that builds an element from one value per column. */
+function elementBuilder(columns: CsvColumns, { labelName }: Options): (values: readonly unknown[]) => unknown {
   const names = Object.keys(columns);
   const label = labelName === undefined ? -1 : positionOf(labelName, names, "csvDataset: the table");
   return (values) => {
@@ -71,14 +71,20 @@ function arranger(columns: CsvColumns, { labelName }: Options): (values: readonl
   };
 }
 
-async function* elementsIn(path: string, layout: Layout, columns: CsvColumns, options: Options, pass: Pass) {
-  const arrange = arranger(columns, options);
+async function* elementsIn(
+  path: string,
+  layout: CsvLayout,
+  columns: CsvColumns,
+  options: Options,
+  context: IteratorContext,
+) {
+  const buildElement = elementBuilder(columns, options);
   const readers = Object.entries(columns).map(([name, column]) => ({
     name,
     position: positionOf(name, namesOf(layout), path),
     read: cellReader(name, column, options),
   }));
-  for await (const { row, cells } of pass.within((signal) => rowsOf(path, layout, options, signal))) {
+  for await (const { row, cells } of context.within((signal) => rowsOf(path, layout, options, signal))) {
     const values = readers.map(({ name, position, read }) => {
       try {
         return read(cells[position] ?? "");
@@ -87,14 +93,14 @@ async function* elementsIn(path: string, layout: Layout, columns: CsvColumns, op
         throw blame(error, `${path}, row ${row}, column ${position + 1} (${JSON.stringify(name)}${origin})`);
       }
     });
-    yield [arrange(values)];
+    yield [buildElement(values)];
   }
 }
 
-/** As without `labelName`, but each element is a pair of the other columns and that one. */
+/** With `labelName`, each element is a pair: the other columns, and the label column. */
 export function csvDataset<const C extends CsvColumns = CsvColumns, L extends keyof C & string = keyof C & string>(
   files: FileNames,
-  options: CsvOptions<C> & { readonly labelName: L },
+  options: CsvDatasetOptions<C> & { readonly labelName: L },
 ): Dataset<string extends keyof C ? [Record<string, Tensor>, Tensor] : [CsvRow<Omit<C, L>>, CsvRow<C>[L]]>;
 /**
  * The rows of one CSV file, or of several in turn, as objects of scalars. A cell that does not fit its column ends the
@@ -102,18 +108,18 @@ export function csvDataset<const C extends CsvColumns = CsvColumns, L extends ke
  */
 export function csvDataset<const C extends CsvColumns = CsvColumns>(
   files: FileNames,
-  options?: CsvOptions<C>,
+  options?: CsvDatasetOptions<C>,
 ): Dataset<string extends keyof C ? Record<string, Tensor> : CsvRow<C>>;
 export function csvDataset(files: FileNames, given: Options = {}): Dataset<unknown> {
   checkCsvOptions(given);
   const options = copyOf(given);
   const paths = pathsStage(files);
   let { columns } = options;
-  if (columns) arranger(columns, options);
+  if (columns) elementBuilder(columns, options);
 
-  async function* tables(pass: Pass): AsyncGenerator<[string, Layout, CsvColumns]> {
-    for await (const path of elementsOf(paths, pass)) {
-      await pass.audit?.noteFile(path);
+  async function* tables(context: IteratorContext): AsyncGenerator<[string, CsvLayout, CsvColumns]> {
+    for await (const path of elementsOf(paths, context)) {
+      await context.provenance?.noteFile(path);
       const layout = await findLayout(path, options);
       if (!layout && options.header !== false) throw invalidArgument(`${path} is empty: it has not even a header.`);
       if (!layout) continue;
@@ -122,14 +128,14 @@ export function csvDataset(files: FileNames, given: Options = {}): Dataset<unkno
     }
   }
   return new Dataset({
-    recipe: ["csv", paths, options],
+    cacheKey: ["csv", paths, options],
     async spec() {
-      if (!columns) for await (const _ of tables(new Pass(0))) break;
+      if (!columns) for await (const _ of tables(new IteratorContext(0))) break;
       const specs = Object.values(columns ?? {}).map((column) => new TensorSpec([], dtypeOf(column)));
-      return columns && arranger(columns, options)(specs);
+      return columns && elementBuilder(columns, options)(specs);
     },
-    async *open(pass) {
-      for await (const table of tables(pass)) yield* elementsIn(...table, options, pass);
+    async *open(context) {
+      for await (const table of tables(context)) yield* elementsIn(...table, options, context);
     },
   });
 }

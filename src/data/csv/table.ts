@@ -4,9 +4,9 @@ import { invalidArgument, StatusError } from "../../core/errors.ts";
 import { type CsvRecord, decodeChunks, parseCsv } from "../../formats/csv.ts";
 import { streamDecompressed } from "../../io/compression.ts";
 import { looksNumeric } from "./cells.ts";
-import type { CsvOptions } from "./options.ts";
+import type { CsvDatasetOptions } from "./options.ts";
 
-export interface Layout {
+export interface CsvLayout {
   readonly delimiter: string;
   /** The name of each column; "" where the header has none. */
   readonly names: readonly string[];
@@ -15,26 +15,30 @@ export interface Layout {
 }
 
 const DELIMITERS = [",", ";", "\t", "|"];
-/** The header is looked for in this many rows, within this much text. */
+/** The search for the header covers this many rows, and this many characters. */
 const HEAD_ROWS = 30;
 const HEAD_LENGTH = 2 ** 18;
 
 const textOf = (
   path: string,
-  { compression = "", encoding }: CsvOptions,
+  { compression = "", encoding }: CsvDatasetOptions,
   signal?: AbortSignal,
 ): AsyncGenerator<string> => decodeChunks(streamDecompressed(path, compression, signal), path, encoding);
 
 const fold = (name: string): string => name.normalize().trim().replace(/\s+/g, " ").toLowerCase();
 
-/** Where a name stands in a header: as it is written if it does, and otherwise in any letter case. */
+/** The positions of a name in the header. An exact match wins over a case-insensitive one. */
 export function positionsOf(name: string, names: readonly string[]): number[] {
   const where = (fits: (other: string) => boolean): number[] => names.flatMap((other, i) => (fits(other) ? [i] : []));
   return names.includes(name) ? where((other) => other === name) : where((other) => fold(other) === fold(name));
 }
 
-/** The first rows under one separator. Under a wrong one, or where the text was cut, parsing may end early. */
-async function headRows(text: string, delimiter: string, { useQuoteDelim = true }: CsvOptions): Promise<CsvRecord[]> {
+/** Parses the first rows with one candidate delimiter. A wrong delimiter, or truncated text, may end parsing early. */
+async function headRows(
+  text: string,
+  delimiter: string,
+  { useQuoteDelim = true }: CsvDatasetOptions,
+): Promise<CsvRecord[]> {
   const lines = text.split(/(?<=\n)/, 4 * HEAD_ROWS);
   const rows: CsvRecord[] = [];
   try {
@@ -48,7 +52,7 @@ async function headRows(text: string, delimiter: string, { useQuoteDelim = true 
 
 const widthOf = ({ cells }: CsvRecord): number => cells.findLastIndex(Boolean) + 1;
 
-/** The first row that spans the table. A title is narrower than most rows, or mostly empty. */
+/** The first row that is as wide as the table. This skips title rows, which are narrower or mostly empty. */
 function firstFullRow(rows: readonly CsvRecord[]): CsvRecord | undefined {
   if (rows.length === 0) return undefined;
   const usual = rows.map(widthOf).sort((a, b) => a - b)[rows.length >> 1];
@@ -56,7 +60,7 @@ function firstFullRow(rows: readonly CsvRecord[]): CsvRecord | undefined {
   return rows[0].cells.length === usual && rows[0].cells.slice(1).every(Boolean) ? rows[0] : first;
 }
 
-export async function findLayout(path: string, options: CsvOptions): Promise<Layout | undefined> {
+export async function findLayout(path: string, options: CsvDatasetOptions): Promise<CsvLayout | undefined> {
   const { columns, header = true, fieldDelim } = options;
   const givenNames = options.columnNames ?? (header ? undefined : Object.keys(columns ?? {}));
   const wanted = givenNames ? [] : Object.keys(columns ?? {});
@@ -101,8 +105,8 @@ export async function findLayout(path: string, options: CsvOptions): Promise<Lay
 /** The rows below the header, each checked to have a cell for every column. */
 export async function* rowsOf(
   path: string,
-  layout: Layout,
-  options: CsvOptions,
+  layout: CsvLayout,
+  options: CsvDatasetOptions,
   signal?: AbortSignal,
 ): AsyncGenerator<CsvRecord> {
   const { delimiter, names, headerRow } = layout;

@@ -1,4 +1,4 @@
-// An element as records: one `TensorProto` for each tensor, with sparse and ragged ones packed as variants.
+// Encodes an element as records: one `TensorProto` per tensor, with sparse and ragged tensors packed as variants.
 
 import { create, toBinary } from "@bufbuild/protobuf";
 import { BinaryReader, BinaryWriter } from "@bufbuild/protobuf/wire";
@@ -84,7 +84,7 @@ function decodeComponent(structure: Structure, record: Uint8Array): Component {
   return tensors.length === 0 ? flatValues : RaggedTensor.fromNestedRowSplits(flatValues, tensors as Tensor<"int64">[]);
 }
 
-/** The structure's JavaScript form, with what `fill` gives for each component. */
+/** Converts a saved structure to arrays and objects, calling `fill` for each component. */
 export function mapStructure(structure: Structure, fill: (component: Structure) => unknown): unknown {
   const [items, fields] = [itemsOf(structure), fieldsOf(structure)];
   if (items) return items.map((item) => mapStructure(item, fill));
@@ -118,7 +118,7 @@ function describeComposite({ shape, dtype }: TensorSpec, sample: SparseTensor | 
   return create(StructuredValueSchema, { kind: { case: "typeSpecValue", value } });
 }
 
-/** Describes a nest of specs. `sample`, an element, tells which are sparse or ragged. To tf.data, arrays are tuples. */
+/** Encodes a nest of specs. The `sample` element shows which are sparse or ragged. Arrays become tuples. */
 export function describeElements(specs: unknown, sample: unknown): StructuredValue {
   const describe = (key: string | number, spec: unknown): StructuredValue =>
     describeElements(spec, (sample as Record<string, unknown> | undefined)?.[key]);

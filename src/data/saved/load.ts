@@ -37,7 +37,7 @@ async function waitBriefly(...signals: (AbortSignal | undefined)[]): Promise<voi
   signals.forEach(checkSignal);
 }
 
-/** The names that fit a pattern, in the order of their numbers. A folder that is missing has none. */
+/** The file names that match a pattern, in numeric order; none if the folder is missing. */
 async function numberedNames(folder: string, pattern: RegExp): Promise<string[]> {
   const names = (await stat(folder)) ? await listFolder(folder) : [];
   return names.filter((name) => pattern.test(name)).sort(new Intl.Collator("en", { numeric: true }).compare);
@@ -54,7 +54,7 @@ async function openShards(folder: string, bytes: Uint8Array, given?: ShardCompre
     throw unimplemented(`${path} has the format version ${metadata.version}, but only ${FORMAT_VERSION} is supported.`);
   const structure = decodeSpec(specPath, await readFile(specPath));
   const shards: Stage<Stage> = {
-    recipe: ["shards", folder, metadata.runId],
+    cacheKey: ["shards", folder, metadata.runId],
     async *open() {
       // An empty dataset has no folder for its run.
       if (metadata.numElements === 0n && !(await stat(joinPath(folder, metadata.runId)))) return;
@@ -66,12 +66,12 @@ async function openShards(folder: string, bytes: Uint8Array, given?: ShardCompre
       }
     },
   };
-  // TensorFlow's `snapshot`, which alone sets the hash, does not count.
+  // TensorFlow's `snapshot` sets the hash, and does not record the number of elements.
   const count = metadata.graphHash && metadata.numElements === 0n ? undefined : Number(metadata.numElements);
   return { folder, structure, count, shards };
 }
 
-/** The chunks so far, and whether they are all. The mark is looked for first, so that no chunk is missed. */
+/** Lists the chunks written so far. The DONE file is checked before the listing, so that no chunk is missed. */
 async function chunksIn(folder: string): Promise<{ names: string[]; isDone: boolean }> {
   const failure = joinPath(folder, NAMES.error);
   if (await isFile(failure))
@@ -87,10 +87,10 @@ async function openChunks(folder: string, text: string, { compression, wait, sig
   const now = await chunksIn(folder);
   if (!now.isDone && !wait) return undefined;
   const shards: Stage<Stage> = {
-    recipe: ["chunks", folder],
+    cacheKey: ["chunks", folder],
     listing: () => chunksIn(folder),
-    async *open(pass) {
-      for (const seen = new Set<string>(); ; await waitBriefly(signal, pass.signal)) {
+    async *open(context) {
+      for (const seen = new Set<string>(); ; await waitBriefly(signal, context.signal)) {
         const { names, isDone } = await chunksIn(folder);
         for (const name of names.filter((each) => !seen.has(each))) {
           seen.add(name);
@@ -105,7 +105,7 @@ async function openChunks(folder: string, text: string, { compression, wait, sig
   return { folder, structure, count, shards };
 }
 
-/** The dataset in a folder, if there is one that can be read now. */
+/** Opens the dataset in a folder; `undefined` if it is missing or not yet readable. */
 export async function openSaved(folder: string, options: Options = {}): Promise<SavedDataset | undefined> {
   const path = joinPath(folder, NAMES.metadata);
   if (!(await isFile(path, options.signal))) return undefined;
@@ -133,12 +133,12 @@ export function readSaved({ folder, structure, count, shards }: SavedDataset, co
   const elements = interleave(shards, { cycleLength: 1 });
   const specs = mapStructure(structure, tensorSpecOf);
   return {
-    recipe: elements.recipe,
+    cacheKey: elements.cacheKey,
     count,
     spec: async () => (leavesOf(specs).every(Boolean) ? specs : undefined),
-    async *open(pass) {
+    async *open(context) {
       let found = 0;
-      for await (const run of elements.open(pass)) {
+      for await (const run of elements.open(context)) {
         found += run.length;
         yield run;
       }

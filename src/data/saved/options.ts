@@ -2,7 +2,7 @@ import type { Tensor } from "../../core/tensor.ts";
 import type { Compression } from "../../io/compression.ts";
 import type { Dataset } from "../dataset.ts";
 
-/** How the files of a saved dataset are compressed. "" is not at all. */
+/** How the files of a saved dataset are compressed. "" means no compression. */
 export type ShardCompression = Compression | "SNAPPY";
 
 export interface ShardWriting<T> {
@@ -11,7 +11,7 @@ export interface ShardWriting<T> {
 }
 
 export interface ShardReading<T> {
-  /** Makes one dataset of the shards. By default they are read one after another. */
+  /** Combines the shards into one dataset. By default they are read one after another. */
   readonly readerFunc?: (shards: Dataset<Dataset<T>>) => Dataset<T>;
 }
 
@@ -27,11 +27,11 @@ export interface SaveDatasetOptions<T = unknown> extends ShardWriting<T> {
 }
 
 export interface LoadDatasetOptions<T = unknown> extends ShardReading<T> {
-  /** Found from the files by default. */
+  /** Detected from the files by default. */
   readonly compression?: ShardCompression;
   /** Waits for a dataset that is not there yet, or is still being written. Chunks are read as they appear. */
   readonly wait?: boolean;
-  /** Ends the waiting, here and in every iteration. */
+  /** Cancels the waiting, both in `load` and in later iterations. */
   readonly signal?: AbortSignal;
 }
 
@@ -39,8 +39,8 @@ export interface SnapshotOptions<T = unknown> extends ShardWriting<T>, ShardRead
   /** `"AUTO"`, the default, is `"SNAPPY"`. */
   readonly compression?: ShardCompression | "AUTO";
   /**
-   * Your word that generators, and callbacks that cannot be traced, give the same elements for as long as this is the
-   * same. Without it, a pipeline that has such parts reuses no snapshot but the one that it has written itself.
+   * A version for generators and other callbacks that cannot be traced. Change it whenever they would give other
+   * elements. Without a key, such a pipeline reuses only a snapshot that the same `Dataset` object wrote.
    */
   readonly key?: string;
 }

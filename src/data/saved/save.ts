@@ -14,22 +14,22 @@ import { dtypeToProto } from "../../formats/tensor-proto.ts";
 import { TensorSpec } from "../../graph/tensor-spec.ts";
 import { isFile, makeFolder, removeFolder, writeFile } from "../../io/files.ts";
 import { joinPath } from "../../io/paths.ts";
-import { checkWhole } from "../arguments.ts";
-import { Callback } from "../callback.ts";
+import { checkInteger } from "../arguments.ts";
+import { StageCallback } from "../callback.ts";
 import { copyOf } from "../copy.ts";
-import { mapSpecShapes, onHost, relaxSpecs, wholeNumberFrom } from "../elements.ts";
-import { Pass } from "../pass.ts";
+import { integerFrom, mapSpecShapes, onHost, relaxSpecs } from "../elements.ts";
+import { IteratorContext } from "../iterator-context.ts";
 import { elementsOf, type Stage } from "../stage.ts";
 import { groupsOf } from "../stages/batches.ts";
 import { type Component, describeElements, storedDType } from "./components.ts";
 import type { SaveDatasetOptions, ShardCompression } from "./options.ts";
 import { checkShardCompression, createShard, FORMAT_VERSION, NAMES, writeElement } from "./shards.ts";
 
-/** Each shard is an open file. */
+/** Limited because each shard keeps a file open. */
 const MAX_SHARDS = 1024;
 
-/** Works out the spec of the elements that it is shown. */
-class SpecSurvey {
+/** Infers the element spec from the elements that are added. */
+class SpecInference {
   #specs: unknown;
   #sample: unknown;
 
@@ -52,7 +52,7 @@ class SpecSurvey {
     if (leavesOf(tensors).length === 0) throw invalidArgument("save: an element must hold at least one tensor.");
   }
 
-  /** For a spec that must also fit elements that have not been seen. */
+  /** Makes every size unknown, so that the spec also fits elements that have not been seen. */
   forgetSizes(): void {
     this.#specs = mapSpecShapes(this.#specs, (shape) => shape?.map(() => UNKNOWN) ?? null);
   }
@@ -77,47 +77,51 @@ class SpecSurvey {
 interface Destination {
   readonly folder: string;
   readonly compression: ShardCompression;
-  readonly shardOf: Callback | undefined;
+  readonly shardOf: StageCallback | undefined;
   readonly snapshot?: {
     readonly graphHash: string;
-    /** Is given the files once they are whole, and says whether to make a dataset of them. */
+    /** Called with the finished files. The metadata is written only if it returns true. */
     approve(files: readonly string[]): Promise<boolean>;
   };
 }
 
 /**
- * Gives each element as it is written. The shards go to a new folder, which the metadata names only at the end, so a
- * dataset that was there stays whole until then, and for ever if the iteration is left.
+ * Writes the elements and yields each one. The shards go to a new folder, and the metadata that names it is written
+ * last. So an existing dataset stays intact until then, and is never replaced by an abandoned iteration.
  */
-export async function* writeShards<T>(input: Stage<T>, pass: Pass, destination: Destination): AsyncGenerator<unknown> {
+export async function* writeShards<T>(
+  input: Stage<T>,
+  context: IteratorContext,
+  destination: Destination,
+): AsyncGenerator<unknown> {
   const { folder, compression, snapshot } = destination;
-  const shardOf = destination.shardOf?.open(pass);
+  const shardOf = destination.shardOf?.open(context);
   const runId = String(crypto.getRandomValues(new BigUint64Array(1))[0]);
-  const survey = new SpecSurvey(await input.spec?.());
+  const inference = new SpecInference(await input.spec?.());
   const shards = new Map<number, TFRecordWriter>();
   const pathOf = (id: number): string =>
     joinPath(folder, runId, `${String(id).padStart(8, "0")}.shard/00000000.snapshot`);
   const shardFor = (id: number): TFRecordWriter => {
     if (shards.size === MAX_SHARDS)
       throw invalidArgument(`shardFunc gives more than the limit of ${MAX_SHARDS} shards.`);
-    checkWhole("The result of shardFunc", id, 0);
+    checkInteger("The result of shardFunc", id, 0);
     return shards.set(id, createShard(pathOf(id), compression)).get(id) as TFRecordWriter;
   };
   let [numElements, isWritten] = [0n, false];
   try {
-    for await (const element of elementsOf(input, pass)) {
+    for await (const element of elementsOf(input, context)) {
       const [tensors, id] = [
         await onHost(element),
-        await wholeNumberFrom("shardFunc", shardOf ? shardOf(copyOf(element)) : 0),
+        await integerFrom("shardFunc", shardOf ? shardOf(copyOf(element)) : 0),
       ];
-      survey.add(copyOf(tensors));
+      inference.add(copyOf(tensors));
       await writeElement(shards.get(id) ?? shardFor(id), tensors);
       numElements++;
       yield tensors;
     }
-    if (snapshot && !survey.isKnown) return;
+    if (snapshot && !inference.isKnown) return;
     for (const shard of shards.values()) await shard.close();
-    await writeFile(joinPath(folder, NAMES.spec), survey.encode());
+    await writeFile(joinPath(folder, NAMES.spec), inference.encode());
     const files = [joinPath(folder, NAMES.spec), ...[...shards.keys()].sort((a, b) => a - b).map(pathOf)];
     if (snapshot && !(await snapshot.approve(files))) return;
     const metadata = create(SnapshotMetadataRecordSchema, {
@@ -125,7 +129,7 @@ export async function* writeShards<T>(input: Stage<T>, pass: Pass, destination: 
       runId,
       creationTimestamp: BigInt(Date.now()) * 1000n,
       version: FORMAT_VERSION,
-      dtype: survey.dtypes,
+      dtype: inference.dtypes,
       numElements,
       finalized: true,
     });
@@ -135,27 +139,33 @@ export async function* writeShards<T>(input: Stage<T>, pass: Pass, destination: 
   } finally {
     if (!isWritten) {
       await Promise.allSettled(Array.from(shards.values(), (shard) => shard.abort()));
-      // The error that ended the writing matters more than one from clearing up.
+      // A failure to clean up must not hide the original error.
       await removeFolder(joinPath(folder, runId)).catch(() => {});
     }
   }
 }
 
-async function writeChunks(input: Stage, pass: Pass, folder: string, compression: ShardCompression, size: number) {
+async function writeChunks(
+  input: Stage,
+  context: IteratorContext,
+  folder: string,
+  compression: ShardCompression,
+  size: number,
+) {
   const declared = await input.spec?.();
-  const survey = new SpecSurvey(declared);
-  const announce = async (): Promise<void> => {
-    if (!declared) survey.forgetSizes();
-    const metadata = create(DistributedSnapshotMetadataSchema, { elementSpec: survey.encode(), compression });
+  const inference = new SpecInference(declared);
+  const writeMetadata = async (): Promise<void> => {
+    if (!declared) inference.forgetSizes();
+    const metadata = create(DistributedSnapshotMetadataSchema, { elementSpec: inference.encode(), compression });
     await makeFolder(joinPath(folder, NAMES.chunks));
     await writeFile(joinPath(folder, NAMES.spec), metadata.elementSpec);
     await writeFile(joinPath(folder, NAMES.metadata), encodeText(toText(DistributedSnapshotMetadataSchema, metadata)));
   };
   let index = 0;
-  for await (const group of groupsOf(input, pass, size, {})) {
+  for await (const group of groupsOf(input, context, size, {})) {
     const elements = await Promise.all(group.map(onHost));
-    for (const tensors of elements) survey.add(tensors);
-    if (index === 0) await announce();
+    for (const tensors of elements) inference.add(tensors);
+    if (index === 0) await writeMetadata();
     const chunk = createShard(joinPath(folder, NAMES.chunks, `chunk_0_${index++}_${elements.length}`), compression);
     try {
       for (const tensors of elements) await writeElement(chunk, tensors);
@@ -164,7 +174,7 @@ async function writeChunks(input: Stage, pass: Pass, folder: string, compression
       await chunk.abort();
     }
   }
-  if (index === 0) await announce();
+  if (index === 0) await writeMetadata();
   await writeFile(joinPath(folder, NAMES.done), new Uint8Array());
 }
 
@@ -181,18 +191,18 @@ export async function save<T>(input: Stage<T>, folder: string, options: SaveData
   const compression = checkShardCompression(options.compression ?? "");
   if (input.count === Infinity) throw invalidArgument("save: this dataset never ends. Limit it with take() first.");
   if (chunkSize !== undefined) {
-    checkWhole("save: chunkSize", chunkSize, 1);
+    checkInteger("save: chunkSize", chunkSize, 1);
     if (shardFunc) throw invalidArgument("save: give either shardFunc or chunkSize.");
     if (await isFile(joinPath(folder, NAMES.metadata))) throw alreadyExists(`${folder} already holds a dataset.`);
   }
-  const shardOf = shardFunc && new Callback("shardFunc", shardFunc, input);
+  const shardOf = shardFunc && new StageCallback("shardFunc", shardFunc, input);
   checkSignal(signal);
-  const pass = new Pass();
-  const stop = (): void => pass.stop();
+  const context = new IteratorContext();
+  const stop = (): void => context.stop();
   signal?.addEventListener("abort", stop);
   try {
-    if (chunkSize) await writeChunks(input, pass, folder, compression, chunkSize);
-    else for await (const _ of writeShards(input, pass, { folder, compression, shardOf }));
+    if (chunkSize) await writeChunks(input, context, folder, compression, chunkSize);
+    else for await (const _ of writeShards(input, context, { folder, compression, shardOf }));
   } catch (error) {
     if (chunkSize) await reportFailure(folder, error).catch(() => {});
     checkSignal(signal);

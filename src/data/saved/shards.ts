@@ -45,7 +45,7 @@ export async function writeElement(shard: TFRecordWriter, tensors: unknown): Pro
   for (const component of leavesOf(tensors)) await shard.write(encodeComponent(component as Component));
 }
 
-/** The metadata of `save` leaves the compression out. Of the four, only Snappy has no mark to tell it by. */
+/** Detects the compression, which the metadata of `save` omits. Snappy is the only one without a signature. */
 async function compressionOf(path: string): Promise<ShardCompression> {
   for await (const head of streamFile(path)) return compressionOfRecords(head) ?? "SNAPPY";
   return "";
@@ -56,17 +56,17 @@ export function shardStage(paths: readonly string[], structure: Structure, given
   let width = 0;
   mapStructure(structure, () => width++);
   return {
-    recipe: ["shard", paths],
-    async *open(pass) {
+    cacheKey: ["shard", paths],
+    async *open(context) {
       for (const path of paths) {
-        await pass.audit?.noteFile(path);
+        await context.provenance?.noteFile(path);
         const compression = given ?? (await compressionOf(path));
         const chunks =
           compression === "SNAPPY" ? uncompressBlocks(streamFile(path), path) : streamDecompressed(path, compression);
         const records: Uint8Array[] = [];
         for await (const record of parseRecords(chunks, path)) {
           if (records.push(record) === width) yield [decoding(path, () => decodeElement(structure, records.splice(0)))];
-          await pass.pause();
+          await context.pause();
         }
         if (records.length > 0)
           throw dataLoss(`${path} ends after ${records.length} of an element's ${width} tensors.`);

@@ -1,5 +1,5 @@
-// Digests that tell pipelines apart. JavaScript cannot look into a closure, so a callback is known by what it computes:
-// it is traced, which turns the values that it captures into constants of a graph.
+// Computes digests that identify pipelines. JavaScript cannot inspect a closure, so each callback is traced, which
+// turns the values that it captures into constants of a graph.
 
 import { handleOf } from "../../core/elements.ts";
 import { Composite, isPlainObject, leavesOf, mapLeaves } from "../../core/nest.ts";
@@ -13,18 +13,18 @@ import { type FunctionGraph, trace } from "../../graph/tracer.ts";
 import { userOpNames } from "../../ops/define.ts";
 import { Table } from "../../ops/lookup/table.ts";
 import { variableBehind } from "../../ops/state/variable.ts";
-import { Callback } from "../callback.ts";
-import type { Probe, Stage } from "../stage.ts";
+import { StageCallback } from "../callback.ts";
+import type { CallbackTracer, Stage } from "../stage.ts";
 import { digestOfTensor, digestOfText } from "./digests.ts";
 
 const isStage = (part: unknown): part is Stage => isPlainObject(part) && typeof part.open === "function";
 
-/** The stage of a `Dataset`, whose class is defined on top of this module. */
+/** The stage of a `Dataset`. That class cannot be imported here, because it imports this module. */
 const stageIn = (part: unknown): Stage | undefined => [(part as { stage?: unknown } | undefined)?.stage].find(isStage);
 
-/** Writes a recipe out as text. Callbacks appear as their source, which says nothing of what they capture. */
+/** Serializes a cache key as text. A callback appears as its source, which omits the values that it captures. */
 class Describer {
-  /** Whether it met something whose results cannot be told without running it, such as a generator. */
+  /** Whether the key has a part whose results are unknown without running it, such as a generator. */
   hasOpaqueParts = false;
 
   async describe(part: unknown): Promise<string> {
@@ -35,11 +35,11 @@ class Describer {
       for (const entry of part) entries.push(await this.describe(entry));
       return `[${entries}]`;
     }
-    if (part instanceof Callback) return this.describeCallback(part);
+    if (part instanceof StageCallback) return this.describeCallback(part);
     if (part instanceof Tensor) return this.describeTensor(part);
     if (part instanceof TensorSpec) return String(part);
     if (part instanceof Composite) return part.constructor.name + (await this.describe(part.components()));
-    if (isStage(part)) return this.describe([part.recipe, await part.listing?.()]);
+    if (isStage(part)) return this.describe([part.cacheKey, await part.listing?.()]);
     if (stageIn(part)) return this.describe(stageIn(part));
     if (isPlainObject(part)) return `{${await this.describe(Object.entries(part))}}`;
     if (ArrayBuffer.isView(part) && Symbol.iterator in part) return `${part.constructor.name}(${part})`;
@@ -47,7 +47,7 @@ class Describer {
     return JSON.stringify(String(part));
   }
 
-  protected async describeCallback({ fn, isAsync }: Callback): Promise<string> {
+  protected async describeCallback({ fn, isAsync }: StageCallback): Promise<string> {
     this.hasOpaqueParts ||= isAsync;
     return JSON.stringify(String(fn));
   }
@@ -57,23 +57,23 @@ class Describer {
   }
 }
 
-/** Whether a node's outputs follow from its inputs, its seeds, the resources that it is given and the files it reads. */
+/** Whether a node's outputs are determined by its inputs, seeds, resources and files. */
 function isPredictable({ type, op, inputs, outputs }: Operation): boolean {
   if (userOpNames.has(type)) return false;
   if (op.effect === "own") return outputs[0]?.dtype !== "resource";
   if (op.effect === "read") return type === "ReadFile" || inputs.some(({ dtype }) => dtype === "resource");
-  // The functions of a branch or loop are looked at in their turn.
+  // The functions of a branch or a loop are checked when they are described.
   return !op.effect || op.whenWatched !== undefined || type === "Assert" || type === "PrintV2";
 }
 
 /** For each of some calls of one callback, the shape of each tensor among its arguments. */
 export type CallShapes = readonly (readonly PartialShape[])[];
 
-/** A callback that got more combinations of shapes than this would take too long to compare. */
+/** Comparing a callback with more combinations of shapes than this would take too long. */
 const MAX_CALL_SHAPES = 1024;
 
-/** Callbacks are numbered as they turn up. */
-type ShapeSource = (callback: Callback, index: number) => CallShapes | undefined;
+/** Gives the shapes that a callback was called with. `index` counts callbacks in the order of their first visit. */
+type ShapeSource = (callback: StageCallback, index: number) => CallShapes | undefined;
 
 interface Traced {
   readonly text: string;
@@ -81,11 +81,11 @@ interface Traced {
 }
 
 /** Describes callbacks by their traces. It throws where one cannot be traced. */
-class TracingDescriber extends Describer implements Probe {
+class TracingDescriber extends Describer implements CallbackTracer {
   readonly shapes: CallShapes[] = [];
   readonly #shapesOf: ShapeSource;
-  readonly #traced = new Map<Callback, Traced>();
-  /** Nodes and functions, numbered as they turn up, since their names depend on what else the program has made. */
+  readonly #traced = new Map<StageCallback, Traced>();
+  /** Numbers nodes and functions in visiting order, since their names depend on what else the program has traced. */
   readonly #numbers = new Map<object, number>();
 
   constructor(shapesOf: ShapeSource) {
@@ -93,7 +93,7 @@ class TracingDescriber extends Describer implements Probe {
     this.#shapesOf = shapesOf;
   }
 
-  async specOfResult(callback: Callback): Promise<unknown> {
+  async specOfResult(callback: StageCallback): Promise<unknown> {
     return (await this.#trace(callback)).specs;
   }
 
@@ -104,7 +104,7 @@ class TracingDescriber extends Describer implements Probe {
     return this.describe([this.#numberOf(fn), fn.inputs, this.#partsOf(fn.body), fn.outputs]);
   }
 
-  protected override async describeCallback(callback: Callback): Promise<string> {
+  protected override async describeCallback(callback: StageCallback): Promise<string> {
     return (await this.#trace(callback)).text;
   }
 
@@ -125,14 +125,15 @@ class TracingDescriber extends Describer implements Probe {
     return nodes.map(({ type, inputs, attrs, outputs }) => [type, inputs, Object.entries(attrs), outputs]);
   }
 
-  async #trace(callback: Callback): Promise<Traced> {
+  async #trace(callback: StageCallback): Promise<Traced> {
     const known = this.#traced.get(callback);
     if (known) return known;
     const parameters = await callback.parameters(this);
     if (leavesOf(parameters).includes(undefined)) throw new Error("The callback's arguments are not known.");
     const specs = leavesOf(parameters).filter((leaf) => leaf instanceof TensorSpec);
     const general = await this.#traceOn(callback, parameters, specs);
-    // JavaScript may choose by a size, and a tf.function has a trace for each, so open sizes are tried as they occurred.
+    // A callback may branch on a size, so if the specs have unknown sizes, it is also traced for each shape that
+    // occurred.
     const hasOneTrace = tracedFunctionOf(callback.fn) && "inputSignature" in callback.fn && callback.fn.inputSignature;
     const isExact = hasOneTrace || specs.every(({ shape }) => isFullyKnown(shape));
     const calls = (!isExact && this.#shapesOf(callback, this.shapes.length)) || [];
@@ -148,8 +149,8 @@ class TracingDescriber extends Describer implements Probe {
     return traced;
   }
 
-  /** `specs` takes the place of the specs among `parameters`. */
-  async #traceOn(callback: Callback, parameters: unknown[], specs: readonly TensorSpec[]): Promise<Traced> {
+  /** Traces the callback with `specs` in place of the specs in `parameters`. */
+  async #traceOn(callback: StageCallback, parameters: unknown[], specs: readonly TensorSpec[]): Promise<Traced> {
     let [graph, result]: [Graph | undefined, unknown] = [undefined, undefined];
     const { inputs, captured } = trace(callback.name, specs, (placeholders) => {
       graph = currentGraph();
@@ -159,7 +160,7 @@ class TracingDescriber extends Describer implements Probe {
     });
     if (result instanceof Promise) result.catch(() => {});
     const leaves = leavesOf(result);
-    // Such a result was decided in JavaScript, perhaps by a size that the trace does not know.
+    // JavaScript computed this result, perhaps from a size that the trace does not know.
     if (!leaves.some((leaf) => leaf instanceof SymbolicTensor || leaf instanceof Composite || stageIn(leaf)))
       throw new Error("The callback's result is not computed by ops.");
     const text = await this.describe([inputs, captured, this.#partsOf((graph as unknown as Graph).operations), result]);
@@ -170,9 +171,9 @@ class TracingDescriber extends Describer implements Probe {
 }
 
 /** The digest of a pipeline's steps, arguments, tensors and source text. It runs none of the user's code. */
-export async function describeSteps(recipe: unknown): Promise<{ digest: string; hasOpaqueParts: boolean }> {
+export async function describeSteps(cacheKey: unknown): Promise<{ digest: string; hasOpaqueParts: boolean }> {
   const describer = new Describer();
-  const digest = await digestOfText(await describer.describe(recipe));
+  const digest = await digestOfText(await describer.describe(cacheKey));
   return { digest, hasOpaqueParts: describer.hasOpaqueParts };
 }
 
@@ -182,14 +183,14 @@ export interface Computation {
   readonly shapes: readonly CallShapes[];
 }
 
-/** All that a pipeline computes, or `undefined` where that cannot be told. */
-export async function describeComputation(recipe: unknown, shapesOf: ShapeSource): Promise<Computation | undefined> {
+/** The digest of everything that a pipeline computes, or `undefined` if a part of it cannot be traced. */
+export async function describeComputation(cacheKey: unknown, shapesOf: ShapeSource): Promise<Computation | undefined> {
   const describer = new TracingDescriber(shapesOf);
   try {
-    const text = await describer.describe(recipe);
+    const text = await describer.describe(cacheKey);
     return describer.hasOpaqueParts ? undefined : { digest: await digestOfText(text), shapes: describer.shapes };
   } catch {
-    // A callback that reads values, or expects others than tensors, may throw anything. A real fault shows when it runs.
+    // A callback that reads tensor values, or expects plain ones, may throw anything. Real errors appear when it runs.
     return undefined;
   }
 }

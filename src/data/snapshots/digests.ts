@@ -42,19 +42,21 @@ export async function digestOfTensor(given: Tensor): Promise<string> {
   const pieces = tensor.dtype === "string" ? stringsOf(tensor) : [tensor.rawBytes()];
   const header = `${tensor.dtype}[${tensor.dims}]${pieces.map(({ length }) => length)};`;
   const digest = await digestOfChunks([encodeText(header), ...pieces]);
-  // A variable's table may have its rows changed in place.
+  // A variable's value is not cached, because its rows may be updated in place.
   if (given.operand() === given) tensorDigests.set(tensor, digest);
   return digest;
 }
 
-/** A file that is younger than this could change again and keep its time of modification. */
+/** A file younger than this could change again without getting a new modification time. */
 const CLOCK_TICK_MS = 2000;
 
 /** The digests of the files that one pipeline reads. A file is read again only if it may have changed. */
 export class SourceDigests {
   readonly #known = new Map<string, { readonly stamp: string; readonly digest: string }>();
 
-  /** `undefined` for what cannot be read twice, such as a pipe, and for a URL whose query must not be stored. */
+  /**
+   * The file's digest; `undefined` for a pipe, which cannot be read twice, and for a URL whose query must stay secret.
+   */
   async of(path: string): Promise<string | undefined> {
     if (isWeb(path) && /[?@]/.test(path)) return undefined;
     try {

@@ -13,7 +13,7 @@ import { utf8Chunks } from "../../formats/lines.ts";
 import { TensorSpec } from "../../graph/tensor-spec.ts";
 import { concatBytes } from "../../io/bytes.ts";
 import { type PathLike, readFile, streamFile, toPath } from "../../io/files.ts";
-import { checkWhole } from "../arguments.ts";
+import { checkInteger } from "../arguments.ts";
 import {
   FOLDER_OPTIONS,
   type FolderDataset,
@@ -43,11 +43,11 @@ export interface TextFolderOptions<M extends LabelMode = LabelMode> extends Fold
 
 const CHANNELS = { grayscale: 1, rgb: 3, rgba: 4 } as const;
 
-/** The last five cannot be decoded. They are listed so that such a file raises an error, and is not passed over. */
+/** The last five cannot be decoded. They are listed so that such a file raises an error instead of being skipped. */
 const IMAGE_EXTENSIONS = [".jpg", ".jpeg", ".jfif", ".png", ".gif", ".bmp", ".webp", ".tif", ".tiff", ".heic", ".avif"];
 
-/** The largest middle part of an image that has the proportions of `height` by `width`. */
-function middleOf(image: Tensor<"uint8">, height: number, width: number): Tensor<"uint8"> {
+/** The largest central crop of an image that has the aspect ratio of `height` by `width`. */
+function centralCrop(image: Tensor<"uint8">, height: number, width: number): Tensor<"uint8"> {
   const [rows, columns] = image.dims;
   const within = (size: number, limit: number): number => Math.max(1, Math.min(Math.floor(size), limit));
   const [keptRows, keptColumns] = [within((columns * height) / width, rows), within((rows * width) / height, columns)];
@@ -76,7 +76,7 @@ export async function imageDatasetFromDirectory<M extends LabelMode = "int">(
     throw invalidArgument(`${caller}: colorMode must be grayscale, rgb or rgba, but is ${describeValue(colorMode)}.`);
   if (cropToAspectRatio && padToAspectRatio)
     throw invalidArgument(`${caller}: set only one of cropToAspectRatio and padToAspectRatio.`);
-  const [height, width] = [0, 1].map((axis) => checkWhole(`${caller}: imageSize[${axis}]`, imageSize[axis], 1));
+  const [height, width] = [0, 1].map((axis) => checkInteger(`${caller}: imageSize[${axis}]`, imageSize[axis], 1));
   const channels = CHANNELS[colorMode];
 
   async function read(path: string): Promise<Tensor> {
@@ -85,7 +85,7 @@ export async function imageDatasetFromDirectory<M extends LabelMode = "int">(
       const image = await decodeImage(contents, { channels, expandAnimations: false }).settled();
       const resized = padToAspectRatio
         ? resizeWithPad(image, height, width, { method })
-        : resize(cropToAspectRatio ? middleOf(image, height, width) : image, [height, width], { method });
+        : resize(cropToAspectRatio ? centralCrop(image, height, width) : image, [height, width], { method });
       return cast(resized, "float32");
     } catch (error) {
       throw blame(error, path);
@@ -104,7 +104,7 @@ export async function textDatasetFromDirectory<M extends LabelMode = "int">(
   const caller = "textDatasetFromDirectory";
   checkOptions(caller, options, [...FOLDER_OPTIONS, "maxLength"]);
   const { maxLength } = options;
-  if (maxLength !== undefined) checkWhole(`${caller}: maxLength`, maxLength, 0);
+  if (maxLength !== undefined) checkInteger(`${caller}: maxLength`, maxLength, 0);
   async function read(path: string): Promise<Tensor> {
     const chunks: Uint8Array[] = [];
     for await (const chunk of utf8Chunks(streamFile(path))) chunks.push(chunk);

@@ -11,7 +11,7 @@ import { AUTOTUNE } from "../arguments.ts";
 import { copyOf } from "../copy.ts";
 import { Dataset } from "../dataset.ts";
 import { permutation } from "../random.ts";
-import { listed } from "../stage.ts";
+import { listStage } from "../stage.ts";
 
 /** `int` gives int32 scalars, `binary` float32 of shape `[1]`, `categorical` one-hot float32, and `null` no labels. */
 export type LabelMode = "int" | "categorical" | "binary" | null;
@@ -25,7 +25,7 @@ export interface FolderOptions<M extends LabelMode = LabelMode> {
   readonly classNames?: readonly string[];
   /** 32 by default; `null` for no batches. */
   readonly batchSize?: number | null;
-  /** Whether each iteration has a new order, as it does by default. */
+  /** Whether each iteration has a new order; true by default. */
   readonly shuffle?: boolean;
   readonly seed?: number;
   /** The share of the files that is kept for validation. It needs `subset`, and a `seed` when shuffling. */
@@ -33,7 +33,7 @@ export interface FolderOptions<M extends LabelMode = LabelMode> {
   readonly subset?: "training" | "validation";
 }
 
-/** Contents with their labels, or alone. */
+/** An element with its label, or without one if the label mode is `null`. */
 export type Labelled<T, M extends LabelMode> = M extends null ? T : [T, Tensor<M extends "int" ? "int32" : "float32">];
 
 export type FolderDataset<T> = Dataset<T> & {
@@ -42,8 +42,8 @@ export type FolderDataset<T> = Dataset<T> & {
   readonly filePaths: readonly string[];
 };
 
-/** One kind of file. */
-export interface FileKind {
+/** How to find and read one kind of file, such as images. */
+export interface FolderFormat {
   readonly caller: string;
   readonly extensions: readonly string[];
   readonly spec: TensorSpec;
@@ -63,7 +63,7 @@ export const FOLDER_OPTIONS = [
   "subset",
 ];
 
-/** Stops a link that leads back to a folder above it. */
+/** Ends the recursion if a symbolic link leads back to a parent folder. */
 const MAX_DEPTH = 24;
 
 /** Leaves out hidden files, and the `__MACOSX` folder that unpacking a Mac's archive makes. */
@@ -85,7 +85,7 @@ async function filesBelow(folder: string, extensions: readonly string[], depth =
   return [files, ...nested].flat();
 }
 
-async function indexFolder(folder: string, { caller, extensions }: FileKind, options: FolderOptions) {
+async function indexFolder(folder: string, { caller, extensions }: FolderFormat, options: FolderOptions) {
   const { labels = "inferred", labelMode } = options;
   if (labels !== "inferred" || labelMode === null) {
     const paths = await filesBelow(folder, extensions);
@@ -137,7 +137,7 @@ function labelMaker(caller: string, mode: LabelMode, count: number): ((label: nu
 
 export async function folderDataset<T>(
   folder: string,
-  kind: FileKind,
+  kind: FolderFormat,
   given: FolderOptions,
 ): Promise<FolderDataset<T>> {
   const options = copyOf(given);
@@ -151,7 +151,7 @@ export async function folderDataset<T>(
   const labelOf = labelMaker(kind.caller, labelMode, classNames.length);
   const sample = labelOf?.(0);
 
-  const list = new Dataset(listed(files));
+  const list = new Dataset(listStage(files));
   const ordered = shuffle ? list.shuffle(Infinity, { seed }) : list;
   const { stage } = ordered.map(
     async ({ path, label }) => (labelOf ? [await kind.read(path), labelOf(label)] : kind.read(path)),
@@ -159,11 +159,11 @@ export async function folderDataset<T>(
   );
   const elements = new Dataset<unknown>({
     ...stage,
-    recipe: [kind.caller, ordered.stage, labelMode, classNames.length, kind.settings],
+    cacheKey: [kind.caller, ordered.stage, labelMode, classNames.length, kind.settings],
     spec: async () => (sample ? [kind.spec, new TensorSpec(sample.dims, sample.dtype)] : kind.spec),
-    async *open(pass) {
-      if (pass.audit) for (const { path } of files) await pass.audit.noteFile(path);
-      yield* stage.open(pass);
+    async *open(context) {
+      if (context.provenance) for (const { path } of files) await context.provenance.noteFile(path);
+      yield* stage.open(context);
     },
   });
   const dataset = (batchSize === null ? elements : elements.batch(batchSize)) as Dataset<T>;

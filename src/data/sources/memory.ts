@@ -7,13 +7,13 @@ import { leavesOf, packLeaves } from "../../core/nest.ts";
 import { indicesUpTo } from "../../core/shape.ts";
 import { bindToSignature } from "../../graph/arguments.ts";
 import { TensorSpec } from "../../graph/tensor-spec.ts";
-import { checkFunction, checkWhole } from "../arguments.ts";
+import { checkFunction, checkInteger } from "../arguments.ts";
 import { copyOf, createIntake } from "../copy.ts";
 import { asTensors, mapSpecShapes, onHost, specsOf, tensorsIn } from "../elements.ts";
 import { rowAt, rowCountOf } from "../rows.ts";
 import { elementsOf, RUN_LENGTH, type Stage } from "../stage.ts";
 
-/** The specs of tensors that are all dense. */
+/** The specs of the tensors; `undefined` if any is sparse or ragged. */
 function denseSpecs(tensors: unknown): unknown {
   return tensorsIn(tensors).length === leavesOf(tensors).length ? specsOf(tensors) : undefined;
 }
@@ -21,7 +21,7 @@ function denseSpecs(tensors: unknown): unknown {
 export function fromTensors(values: unknown): Stage {
   const tensors = asTensors(values);
   return {
-    recipe: ["tensors", tensors],
+    cacheKey: ["tensors", tensors],
     count: 1,
     spec: async () => denseSpecs(tensors),
     async *open() {
@@ -32,11 +32,11 @@ export function fromTensors(values: unknown): Stage {
 
 function countUpTo(count: number): Stage<number> {
   return {
-    recipe: ["count", count],
+    cacheKey: ["count", count],
     count,
-    async *open(pass) {
+    async *open(context) {
       for (let start = 0; start < count; start += RUN_LENGTH) {
-        await pass.pause();
+        await context.pause();
         yield indicesUpTo(Math.min(RUN_LENGTH, count - start)).map((offset) => start + offset);
       }
     },
@@ -45,13 +45,13 @@ function countUpTo(count: number): Stage<number> {
 
 function rowsAt(tensors: unknown, positions: Stage<number>): Stage {
   return {
-    recipe: ["rows", tensors, positions],
+    cacheKey: ["rows", tensors, positions],
     count: positions.count,
     spec: async () => mapSpecShapes(denseSpecs(tensors), (shape) => shape?.slice(1) ?? null),
     rows: { tensors, positions },
-    async *open(pass) {
+    async *open(context) {
       const settled = await onHost(tensors);
-      for await (const position of elementsOf(positions, pass)) yield [rowAt(settled, position)];
+      for await (const position of elementsOf(positions, context)) yield [rowAt(settled, position)];
     },
   };
 }
@@ -61,24 +61,27 @@ export function fromTensorSlices(values: unknown): Stage {
   return rowsAt(tensors, countUpTo(rowCountOf("fromTensorSlices", tensors)));
 }
 
-/** Applies a change that never looks at elements. Rows of tensors stay uncut, and only their positions go through it. */
+/**
+ * Applies a transformation that never reads elements, such as `shuffle`. On tensor slices it transforms only the row
+ * indices, so that `batch` can still copy straight from the tensors.
+ */
 export function reorder<T>(input: Stage<T>, change: <E>(input: Stage<E>) => Stage<E>): Stage<T> {
   return input.rows ? (rowsAt(input.rows.tensors, change(input.rows.positions)) as Stage<T>) : change(input);
 }
 
 /** `stop` may be infinite. */
 export function range(start: number, stop: number, step: number, dtype: DType): Stage {
-  checkWhole("range: start", start);
-  if (Math.abs(stop) !== Infinity) checkWhole("range: stop", stop);
-  if (checkWhole("range: step", step) === 0) throw invalidArgument("range: step must not be 0.");
+  checkInteger("range: start", start);
+  if (Math.abs(stop) !== Infinity) checkInteger("range: stop", stop);
+  if (checkInteger("range: step", step) === 0) throw invalidArgument("range: step must not be 0.");
   const spec = new TensorSpec([], checkDType(dtype));
   const positions = countUpTo(Math.max(Math.ceil((stop - start) / step), 0));
   return {
-    recipe: ["range", start, stop, step, dtype],
+    cacheKey: ["range", start, stop, step, dtype],
     count: positions.count,
     spec: async () => spec,
-    async *open(pass) {
-      for await (const run of positions.open(pass))
+    async *open(context) {
+      for await (const run of positions.open(context))
         for (const position of run) yield [fromValues(start + position * step, dtype)];
     },
   };
@@ -97,15 +100,15 @@ export function fromGenerator(generate: () => unknown, signature: unknown): Stag
     }
   };
   return {
-    recipe: ["generator", generate, signature],
+    cacheKey: ["generator", generate, signature],
     spec: async () => signature,
-    async *open(pass) {
-      const scope = pass.drawScope(0);
+    async *open(context) {
+      const scope = context.drawScope(0);
       const within = <T>(step: () => T): T => (scope ? scope.enter(step) : step());
       const values = await within(generate);
       if (!(Symbol.iterator in Object(values) || Symbol.asyncIterator in Object(values)))
         throw invalidArgument(`fromGenerator: the function must give an iterable, but gave ${describeValue(values)}.`);
-      // Each value is taken before the generator, or any other code, can go on and change it.
+      // Copies each value before the generator resumes and can change it.
       async function* taken(): AsyncGenerator<unknown[], void> {
         let index = 0;
         for await (const value of values as AsyncIterable<unknown>)
@@ -115,7 +118,7 @@ export function fromGenerator(generate: () => unknown, signature: unknown): Stag
       try {
         for (let next = await within(() => runs.next()); !next.done; next = await within(() => runs.next())) {
           yield next.value;
-          await pass.pause();
+          await context.pause();
         }
       } finally {
         await runs.return();

@@ -18,11 +18,11 @@ export function matchingFiles(patterns: readonly string[]): Stage<Tensor<"string
     return names;
   };
   return {
-    recipe: ["files", patterns],
+    cacheKey: ["files", patterns],
     listing: async () => (await listing()).map((name) => name.item()),
     spec: async () => new TensorSpec([], "string"),
-    async *open(pass) {
-      yield* runsOf(await listing(), pass);
+    async *open(context) {
+      yield* runsOf(await listing(), context);
     },
   };
 }

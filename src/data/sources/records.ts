@@ -1,4 +1,4 @@
-// Sources that cut files into records or lines.
+// Sources that split files into records or lines.
 
 import type { TFRecordOptions } from "../../api/io/record-writer.ts";
 import { fromStrings } from "../../core/elements.ts";
@@ -17,18 +17,18 @@ export interface TextLineOptions {
   readonly compression?: Compression;
 }
 
-type Cutter = (chunks: AsyncIterable<Uint8Array>, path: string) => AsyncIterable<Uint8Array>;
+type Splitter = (chunks: AsyncIterable<Uint8Array>, path: string) => AsyncIterable<Uint8Array>;
 
-function piecesOf(name: string, files: FileNames, options: TextLineOptions, cut: Cutter): Dataset<Tensor<"string">> {
+function piecesOf(name: string, files: FileNames, options: TextLineOptions, cut: Splitter): Dataset<Tensor<"string">> {
   const [paths, compression] = [pathsStage(files), checkCompression(options.compression)];
   return new Dataset({
-    recipe: [name, paths, compression],
+    cacheKey: [name, paths, compression],
     spec: async () => new TensorSpec([], "string"),
-    async *open(pass) {
-      for await (const path of elementsOf(paths, pass)) {
-        await pass.audit?.noteFile(path);
+    async *open(context) {
+      for await (const path of elementsOf(paths, context)) {
+        await context.provenance?.noteFile(path);
         for await (const piece of cut(
-          pass.within((signal) => streamDecompressed(path, compression, signal)),
+          context.within((signal) => streamDecompressed(path, compression, signal)),
           path,
         ))
           yield [fromStrings([], [piece])];

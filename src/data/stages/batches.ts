@@ -3,17 +3,22 @@
 import { leavesOf, mapLeaves } from "../../core/nest.ts";
 import { UNKNOWN } from "../../core/shape.ts";
 import { HostTensor } from "../../core/tensor.ts";
-import { checkWhole } from "../arguments.ts";
+import { checkInteger } from "../arguments.ts";
 import { mapSpecShapes, onHost } from "../elements.ts";
+import type { IteratorContext } from "../iterator-context.ts";
 import { paddedShapesFor, paddingStacker } from "../padding.ts";
-import type { Pass } from "../pass.ts";
 import { gatherRows, rowAt, rowCountOf, type Stacker, stackElements, stackEqual, stackUnequal } from "../rows.ts";
 import { countFrom, elementsOf, type Stage } from "../stage.ts";
 import type { BatchOptions, PaddedBatchOptions } from "../types.ts";
 
-export async function* groupsOf<T>(input: Stage<T>, pass: Pass, size: number, { dropRemainder }: BatchOptions) {
+export async function* groupsOf<T>(
+  input: Stage<T>,
+  context: IteratorContext,
+  size: number,
+  { dropRemainder }: BatchOptions,
+) {
   let group: T[] = [];
-  for await (const run of input.open(pass)) {
+  for await (const run of input.open(context)) {
     for (const element of run) {
       if (group.push(element) < size) continue;
       yield group;
@@ -30,12 +35,12 @@ function stacking(
   options: BatchOptions,
   stackerFor: (element: unknown) => Stacker,
 ): Stage {
-  checkWhole(`${name}: batchSize`, size, 1);
+  checkInteger(`${name}: batchSize`, size, 1);
   return {
-    recipe: [name, input, size, options],
+    cacheKey: [name, input, size, options],
     count: countFrom(input, (count) => (options.dropRemainder ? Math.floor : Math.ceil)(count / size)),
-    async *open(pass) {
-      for await (const group of groupsOf(input, pass, size, options)) {
+    async *open(context) {
+      for await (const group of groupsOf(input, context, size, options)) {
         const elements = await Promise.all(group.map(onHost));
         yield [stackElements(elements, stackerFor(elements[0]))];
       }
@@ -50,12 +55,12 @@ export function batch(input: Stage, size: number, options: BatchOptions): Stage 
   const { rows } = input;
   return {
     ...stacked,
-    spec: async (probe) =>
-      mapSpecShapes(await input.spec?.(probe), (shape) => shape && [batchAxis(size, options), ...shape]),
-    async *open(pass) {
+    spec: async (tracer) =>
+      mapSpecShapes(await input.spec?.(tracer), (shape) => shape && [batchAxis(size, options), ...shape]),
+    async *open(context) {
       const tensors = rows && (await onHost(rows.tensors));
-      if (!rows || !leavesOf(tensors).every((leaf) => leaf instanceof HostTensor)) return yield* stacked.open(pass);
-      for await (const positions of groupsOf(rows.positions, pass, size, options))
+      if (!rows || !leavesOf(tensors).every((leaf) => leaf instanceof HostTensor)) return yield* stacked.open(context);
+      for await (const positions of groupsOf(rows.positions, context, size, options))
         yield [mapLeaves(tensors, (tensor) => gatherRows(tensor as HostTensor, positions))];
     },
   };
@@ -64,8 +69,8 @@ export function batch(input: Stage, size: number, options: BatchOptions): Stage 
 export function paddedBatch(input: Stage, size: number, options: PaddedBatchOptions): Stage {
   return {
     ...stacking("paddedBatch", input, size, options, (element) => paddingStacker(element, options)),
-    async spec(probe) {
-      const specs = await input.spec?.(probe);
+    async spec(tracer) {
+      const specs = await input.spec?.(tracer);
       const wanted = specs ? paddedShapesFor(specs, options) : [];
       return mapSpecShapes(specs, (own, index) => {
         const shape = wanted[index] ?? own;
@@ -80,11 +85,11 @@ export const raggedBatch = (input: Stage, size: number, options: BatchOptions): 
 
 export function unbatch(input: Stage): Stage {
   return {
-    recipe: ["unbatch", input],
+    cacheKey: ["unbatch", input],
     count: input.count === 0 ? 0 : undefined,
-    spec: async (probe) => mapSpecShapes(await input.spec?.(probe), (shape) => shape?.slice(1) ?? null),
-    async *open(pass) {
-      for await (const element of elementsOf(input, pass)) {
+    spec: async (tracer) => mapSpecShapes(await input.spec?.(tracer), (shape) => shape?.slice(1) ?? null),
+    async *open(context) {
+      for await (const element of elementsOf(input, context)) {
         const tensors = await onHost(element);
         for (let i = 0, count = rowCountOf("unbatch", tensors); i < count; i++) yield [rowAt(tensors, i)];
       }

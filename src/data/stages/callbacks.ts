@@ -6,15 +6,15 @@ import { leavesOf, mapLeaves } from "../../core/nest.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { tracedFunctionOf } from "../../graph/function.ts";
 import { TensorSpec } from "../../graph/tensor-spec.ts";
-import { checkTunable, checkWhole } from "../arguments.ts";
-import { Callback } from "../callback.ts";
+import { checkInteger, checkTunable } from "../arguments.ts";
+import { StageCallback } from "../callback.ts";
 import { copyKept, copyOf } from "../copy.ts";
 import { truthOf } from "../elements.ts";
-import type { Pass } from "../pass.ts";
-import { ReadAhead } from "../read-ahead.ts";
+import type { IteratorContext } from "../iterator-context.ts";
+import { PrefetchIterator } from "../prefetch-iterator.ts";
 import { elementsOf, type Stage } from "../stage.ts";
 
-/** What a `tf.function` gives for elements that fit `specs`, if a trace can tell. */
+/** The output specs of a `tf.function` for elements that match `specs`; `undefined` if tracing cannot give them. */
 function tracedSpecs(callback: unknown, specs: unknown): unknown {
   const traced = tracedFunctionOf(callback);
   if (!specs || !traced) return undefined;
@@ -22,7 +22,7 @@ function tracedSpecs(callback: unknown, specs: unknown): unknown {
     const outputs = traced.concreteFunction(undefined, [specs]).structuredOutputs;
     return leavesOf(outputs).every((leaf) => leaf instanceof TensorSpec) ? outputs : undefined;
   } catch (error) {
-    // The function may need a size that the specs leave open. A real fault shows when it is called.
+    // The function may need a size that the specs leave unknown. Real errors appear when it is called.
     if (error instanceof StatusError) return undefined;
     throw error;
   }
@@ -34,50 +34,53 @@ export function map<T, U>(
   change: (element: T) => U | PromiseLike<U>,
   parallelCalls = 1,
 ): Stage<U> {
-  const [callback, width] = [new Callback(name, change, input), checkTunable("map: numParallelCalls", parallelCalls)];
-  /** Each call is in a box, so that the next can start before it has finished. */
-  async function* startCalls(pass: Pass): AsyncGenerator<{ result: Promise<U> }, void> {
-    const call = callback.open<U>(pass);
-    for await (const element of elementsOf(input, pass)) {
+  const [callback, width] = [
+    new StageCallback(name, change, input),
+    checkTunable("map: numParallelCalls", parallelCalls),
+  ];
+  /** Each promise is wrapped in an object, so that yielding it does not wait for it. */
+  async function* startCalls(context: IteratorContext): AsyncGenerator<{ result: Promise<U> }, void> {
+    const call = callback.open<U>(context);
+    for await (const element of elementsOf(input, context)) {
       const result = Promise.resolve(call(element));
-      // A failure is reported in its turn, or not at all if the loop has ended by then.
+      // A failure is reported when its result is awaited, or not at all if the loop has ended by then.
       result.catch(() => {});
       yield { result };
     }
   }
   return {
-    recipe: ["map", input, callback],
+    cacheKey: ["map", input, callback],
     count: input.count,
-    spec: async (probe) => (probe ? probe.specOfResult(callback) : tracedSpecs(change, await input.spec?.())),
-    async *open(pass) {
-      const calls = width === 1 ? startCalls(pass) : new ReadAhead(startCalls, width - 1, pass);
+    spec: async (tracer) => (tracer ? tracer.specOfResult(callback) : tracedSpecs(change, await input.spec?.())),
+    async *open(context) {
+      const calls = width === 1 ? startCalls(context) : new PrefetchIterator(startCalls, width - 1, context);
       for await (const { result } of calls) yield [await result];
     },
   };
 }
 
-/** Changes how elements are represented, as from stages to datasets. `change` is the library's own. */
+/** Changes the representation of elements, as from stages to datasets. `change` is never user code. */
 export const convert = <T, U>(input: Stage<T>, change: (element: T) => U): Stage<U> => ({
-  recipe: [input],
+  cacheKey: [input],
   count: input.count,
-  async spec(probe) {
-    const sample = probe && (await input.spec?.(probe));
+  async spec(tracer) {
+    const sample = tracer && (await input.spec?.(tracer));
     return sample && change(sample as T);
   },
-  async *open(pass) {
-    for await (const run of input.open(pass)) yield run.map(change);
+  async *open(context) {
+    for await (const run of input.open(context)) yield run.map(change);
   },
 });
 
 /** `filter` leaves out the elements that fail the test, and `takeWhile` ends at the first. */
 export function select<T>(name: "filter" | "takeWhile", input: Stage<T>, test: (element: T) => unknown): Stage<T> {
-  const callback = new Callback(name, test, input);
+  const callback = new StageCallback(name, test, input);
   return {
-    recipe: [name, input, callback],
+    cacheKey: [name, input, callback],
     spec: input.spec,
-    async *open(pass) {
-      const call = callback.open(pass);
-      for await (const element of elementsOf(input, pass)) {
+    async *open(context) {
+      const call = callback.open(context);
+      for await (const element of elementsOf(input, context)) {
         if (await truthOf(name, call(copyOf(element)))) yield [element];
         else if (name === "takeWhile") return;
       }
@@ -91,15 +94,15 @@ export function scan<T, S, U>(input: Stage<T>, given: S, step: (state: S, elemen
   const stateSpecs = mapLeaves(initial, (leaf) =>
     leaf instanceof Tensor ? new TensorSpec(leaf.partialShape?.map(() => null) ?? null, leaf.dtype) : undefined,
   );
-  const callback = new Callback("scan", step, input, [stateSpecs]);
+  const callback = new StageCallback("scan", step, input, [stateSpecs]);
   return {
-    recipe: ["scan", input, initial, callback],
+    cacheKey: ["scan", input, initial, callback],
     count: input.count,
-    spec: async (probe) => ((await probe?.specOfResult(callback)) as unknown[] | undefined)?.[1],
-    async *open(pass) {
-      const call = callback.open(pass);
+    spec: async (tracer) => ((await tracer?.specOfResult(callback)) as unknown[] | undefined)?.[1],
+    async *open(context) {
+      const call = callback.open(context);
       let state = copyOf(initial);
-      for await (const element of elementsOf(input, pass)) {
+      for await (const element of elementsOf(input, context)) {
         const result = await call(state, element);
         if (!Array.isArray(result) || result.length !== 2)
           throw invalidArgument("scan: the function must give a pair of the new state and an element.");
@@ -111,17 +114,17 @@ export function scan<T, S, U>(input: Stage<T>, given: S, step: (state: S, elemen
 }
 
 export function enumerate<T>(input: Stage<T>, start: number): Stage<[Tensor<"int64">, T]> {
-  checkWhole("enumerate: start", start);
+  checkInteger("enumerate: start", start);
   return {
-    recipe: ["enumerate", input, start],
+    cacheKey: ["enumerate", input, start],
     count: input.count,
-    async spec(probe) {
-      const own = await input.spec?.(probe);
+    async spec(tracer) {
+      const own = await input.spec?.(tracer);
       return own && [new TensorSpec([], "int64"), own];
     },
-    async *open(pass) {
+    async *open(context) {
       let index = start;
-      for await (const element of elementsOf(input, pass)) yield [[fromValues(index++, "int64"), element]];
+      for await (const element of elementsOf(input, context)) yield [[fromValues(index++, "int64"), element]];
     },
   };
 }
@@ -130,11 +133,12 @@ export function prefetch<T>(input: Stage<T>, bufferSize: number): Stage<T> {
   const size = checkTunable("prefetch: bufferSize", bufferSize, 0);
   if (size === 0) return input;
   return {
-    recipe: ["prefetch", input],
+    cacheKey: ["prefetch", input],
     count: input.count,
     spec: input.spec,
-    async *open(pass) {
-      for await (const element of new ReadAhead((branch) => elementsOf(input, branch), size, pass)) yield [element];
+    async *open(context) {
+      for await (const element of new PrefetchIterator((branch) => elementsOf(input, branch), size, context))
+        yield [element];
     },
   };
 }

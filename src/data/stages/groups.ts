@@ -4,31 +4,31 @@ import { describeValue } from "../../core/create.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { formatShape } from "../../core/shape.ts";
 import { Tensor } from "../../core/tensor.ts";
-import { checkWhole } from "../arguments.ts";
-import { Callback } from "../callback.ts";
+import { checkInteger } from "../arguments.ts";
+import { StageCallback } from "../callback.ts";
 import { copyOf } from "../copy.ts";
-import { wholeNumberFrom } from "../elements.ts";
-import type { Pass } from "../pass.ts";
-import { countFrom, elementsOf, listed, type Run, type Stage } from "../stage.ts";
-import type { PaddedBatchOptions, WindowOptions } from "../types.ts";
+import { integerFrom } from "../elements.ts";
+import type { IteratorContext } from "../iterator-context.ts";
+import { countFrom, type ElementRun, elementsOf, listStage, type Stage } from "../stage.ts";
+import type { DatasetWindowOptions, PaddedBatchOptions } from "../types.ts";
 import { paddedBatch } from "./batches.ts";
 
-export function window<T>(input: Stage<T>, size: number, options: WindowOptions): Stage<Stage<T>> {
+export function window<T>(input: Stage<T>, size: number, options: DatasetWindowOptions): Stage<Stage<T>> {
   const { shift = size, stride = 1, dropRemainder } = options;
-  for (const [name, value] of Object.entries({ size, shift, stride })) checkWhole(`window: ${name}`, value, 1);
+  for (const [name, value] of Object.entries({ size, shift, stride })) checkInteger(`window: ${name}`, value, 1);
   const span = (size - 1) * stride + 1;
   const windowOf = (held: readonly T[]): Stage<T> =>
-    listed(
+    listStage(
       held.filter((_, i) => i % stride === 0),
       input.spec,
     );
   return {
-    recipe: ["window", input, size, options],
+    cacheKey: ["window", input, size, options],
     count: countFrom(input, (count) => Math.ceil(Math.max(dropRemainder ? count - span + 1 : count, 0) / shift)),
-    spec: async (probe) => probe && { ...windowOf([]), count: undefined },
-    async *open(pass) {
+    spec: async (tracer) => tracer && { ...windowOf([]), count: undefined },
+    async *open(context) {
       let [held, toSkip]: [T[], number] = [[], 0];
-      for await (const element of elementsOf(input, pass)) {
+      for await (const element of elementsOf(input, context)) {
         if (toSkip-- > 0 || held.push(element) < span) continue;
         yield [windowOf(held)];
         [held, toSkip] = [held.slice(shift), shift - span];
@@ -40,27 +40,31 @@ export function window<T>(input: Stage<T>, size: number, options: WindowOptions)
 
 /** How elements are put in groups. `key` turns what the callback gives into the number of a group. */
 interface Grouping<T, U> {
-  readonly callback: Callback;
+  readonly callback: StageCallback;
   key(value: number): number;
   sizeOf(key: number): number;
   reduce(key: number, window: Stage<T>): Stage<U>;
 }
 
-/** Gathers the elements of each key until there are enough, and then gives the elements that `reduce` makes of them. */
-async function* grouped<T, U>(input: Stage<T>, pass: Pass, grouping: Grouping<T, U>): AsyncGenerator<Run<U>> {
+/** Buffers the elements of each key until its window is full, and then yields what `reduce` makes of the window. */
+async function* grouped<T, U>(
+  input: Stage<T>,
+  context: IteratorContext,
+  grouping: Grouping<T, U>,
+): AsyncGenerator<ElementRun<U>> {
   const [{ callback, sizeOf, reduce }, groups] = [grouping, new Map<number, T[]>()];
-  const call = callback.open(pass);
+  const call = callback.open(context);
   let count = 0;
   const open = (key: number, group: T[]) => {
-    const part = pass.part(++count);
-    const make = (): Stage<U> => reduce(key, listed(group, input.spec));
+    const part = context.part(++count);
+    const make = (): Stage<U> => reduce(key, listStage(group, input.spec));
     return (part.drawScope(-1)?.enter(make) ?? make()).open(part);
   };
-  for await (const element of elementsOf(input, pass)) {
-    const key = grouping.key(await wholeNumberFrom(callback.name, call(copyOf(element))));
+  for await (const element of elementsOf(input, context)) {
+    const key = grouping.key(await integerFrom(callback.name, call(copyOf(element))));
     const group = groups.get(key) ?? [];
     groups.set(key, group);
-    if (group.push(element) < checkWhole("groupByWindow: windowSize", sizeOf(key), 1)) continue;
+    if (group.push(element) < checkInteger("groupByWindow: windowSize", sizeOf(key), 1)) continue;
     groups.delete(key);
     yield* open(key, group);
   }
@@ -73,10 +77,10 @@ export function groupByWindow<T, U>(
   reduce: (key: number, window: Stage<T>) => Stage<U>,
   size: number,
 ): Stage<U> {
-  const callback = new Callback("groupByWindow", keyOf, input);
+  const callback = new StageCallback("groupByWindow", keyOf, input);
   return {
-    recipe: ["groupByWindow", input, callback, size],
-    open: (pass) => grouped(input, pass, { callback, key: (value) => value, sizeOf: () => size, reduce }),
+    cacheKey: ["groupByWindow", input, callback, size],
+    open: (context) => grouped(input, context, { callback, key: (value) => value, sizeOf: () => size, reduce }),
   };
 }
 
@@ -91,32 +95,32 @@ export function bucketBySequenceLength<T>(
   if (!Array.isArray(boundaries) || batchSizes?.length !== boundaries.length + 1)
     throw invalidArgument(`${name}: bucketBatchSizes must have one entry more than bucketBoundaries.`);
   for (const [i, boundary] of boundaries.entries())
-    checkWhole(`${name}: bucketBoundaries[${i}]`, boundary, (boundaries[i - 1] ?? -1) + 1);
+    checkInteger(`${name}: bucketBoundaries[${i}]`, boundary, (boundaries[i - 1] ?? -1) + 1);
   const grouping: Grouping<T, unknown> = {
-    callback: new Callback(name, lengthOf, input),
+    callback: new StageCallback(name, lengthOf, input),
     key: (length) => boundaries.filter((boundary) => boundary <= length).length,
     sizeOf: (bucket) => batchSizes[bucket],
     reduce: (bucket, group) => paddedBatch(group, batchSizes[bucket], options),
   };
   return {
-    recipe: [name, input, grouping.callback, boundaries, batchSizes, options],
-    open: (pass) => grouped(input, pass, grouping),
+    cacheKey: [name, input, grouping.callback, boundaries, batchSizes, options],
+    open: (context) => grouped(input, context, grouping),
   };
 }
 
 export function unique<T>(input: Stage<T>): Stage<T> {
   return {
-    recipe: ["unique", input],
+    cacheKey: ["unique", input],
     spec: input.spec,
-    async *open(pass) {
+    async *open(context) {
       const seen = new Set<unknown>();
-      for await (const element of elementsOf(input, pass)) {
+      for await (const element of elementsOf(input, context)) {
         const tensor = element instanceof Tensor ? await element.settled() : undefined;
         if (tensor ? tensor.rank > 0 : typeof element === "object") {
           const found = tensor ? `of shape ${formatShape(tensor.dims)}` : describeValue(element);
           throw invalidArgument(`unique: elements must be scalars, but one is ${found}.`);
         }
-        // The stored form, since different bytes can decode to the same text.
+        // Compares the stored bytes, since different bytes can decode to the same text.
         const key = tensor ? tensor.storage.join() : element;
         if (seen.size < seen.add(key).size) yield [element];
       }

@@ -1,37 +1,37 @@
-// Stages that draw on several others.
+// Stages that combine several inputs.
 
 import { invalidArgument } from "../../core/errors.ts";
 import { packLeaves } from "../../core/nest.ts";
-import { checkTunable, checkWhole } from "../arguments.ts";
+import { checkInteger, checkTunable } from "../arguments.ts";
 import { relaxSpecs } from "../elements.ts";
-import type { Pass } from "../pass.ts";
+import type { IteratorContext } from "../iterator-context.ts";
+import { PrefetchIterator } from "../prefetch-iterator.ts";
 import { randomSequences } from "../random.ts";
-import { ReadAhead } from "../read-ahead.ts";
-import { closeAll, elementsOf, type Probe, type Stage } from "../stage.ts";
+import { type CallbackTracer, closeAll, elementsOf, type Stage } from "../stage.ts";
 import type { InterleaveOptions, SampleOptions } from "../types.ts";
 
 /** The spec of each stage, if all have one. */
-async function specsOfAll(inputs: readonly Stage[], probe?: Probe): Promise<unknown[] | undefined> {
-  const specs = await Promise.all(inputs.map((input) => input.spec?.(probe)));
+async function specsOfAll(inputs: readonly Stage[], tracer?: CallbackTracer): Promise<unknown[] | undefined> {
+  const specs = await Promise.all(inputs.map((input) => input.spec?.(tracer)));
   return specs.every(Boolean) ? specs : undefined;
 }
 
-const commonSpec = async (caller: string, inputs: readonly Stage[], probe?: Probe): Promise<unknown> =>
-  (await specsOfAll(inputs, probe))?.reduce((first, second) => relaxSpecs(caller, first, second));
+const commonSpec = async (caller: string, inputs: readonly Stage[], tracer?: CallbackTracer): Promise<unknown> =>
+  (await specsOfAll(inputs, tracer))?.reduce((first, second) => relaxSpecs(caller, first, second));
 
 /** `inputs` are the leaves of `structure`. */
 export function zip(structure: unknown, inputs: readonly Stage[]): Stage {
   if (inputs.length === 0) throw invalidArgument("zip needs at least one dataset.");
   const counts = inputs.map(({ count }) => count);
   return {
-    recipe: ["zip", packLeaves(structure, inputs)],
+    cacheKey: ["zip", packLeaves(structure, inputs)],
     count: counts.includes(undefined) ? undefined : Math.min(...(counts as number[])),
-    async spec(probe) {
-      const specs = await specsOfAll(inputs, probe);
+    async spec(tracer) {
+      const specs = await specsOfAll(inputs, tracer);
       return specs && packLeaves(structure, specs);
     },
-    async *open(pass) {
-      const iterators = inputs.map((input, i) => elementsOf(input, pass, i));
+    async *open(context) {
+      const iterators = inputs.map((input, i) => elementsOf(input, context, i));
       try {
         for (;;) {
           const parts: unknown[] = [];
@@ -52,37 +52,37 @@ export function zip(structure: unknown, inputs: readonly Stage[]): Stage {
 export function concatenate<T>(first: Stage<T>, second: Stage<T>): Stage<T> {
   const count = (first.count ?? Number.NaN) + (second.count ?? Number.NaN);
   const isEndless = first.count === Infinity || second.count === Infinity;
-  const spec = (probe?: Probe): Promise<unknown> => commonSpec("concatenate", [first, second], probe);
+  const spec = (tracer?: CallbackTracer): Promise<unknown> => commonSpec("concatenate", [first, second], tracer);
   return {
-    recipe: ["concatenate", first, second],
+    cacheKey: ["concatenate", first, second],
     count: isEndless ? Infinity : Number.isNaN(count) ? undefined : count,
     spec,
-    async *open(pass) {
-      yield* first.open(pass.part(0));
-      yield* second.open(pass.part(1));
+    async *open(context) {
+      yield* first.open(context.part(0));
+      yield* second.open(context.part(1));
     },
   };
 }
 
 export function interleave<T>(inputs: Stage<Stage<T>>, options: InterleaveOptions): Stage<T> {
   const cycleLength = checkTunable("interleave: cycleLength", options.cycleLength ?? -1);
-  const blockLength = checkWhole("interleave: blockLength", options.blockLength ?? 1, 1);
+  const blockLength = checkInteger("interleave: blockLength", options.blockLength ?? 1, 1);
   const isParallel = checkTunable("interleave: numParallelCalls", options.numParallelCalls ?? 1) > 1;
-  const start = (stage: Stage<T>, pass: Pass, index: number): AsyncIterator<T, void> =>
+  const start = (stage: Stage<T>, context: IteratorContext, index: number): AsyncIterator<T, void> =>
     isParallel
-      ? new ReadAhead((branch) => elementsOf(stage, branch, index), 2 * blockLength, pass)
-      : elementsOf(stage, pass, index);
+      ? new PrefetchIterator((branch) => elementsOf(stage, branch, index), 2 * blockLength, context)
+      : elementsOf(stage, context, index);
   return {
-    recipe: ["interleave", inputs, cycleLength, blockLength],
-    spec: async (probe) => probe && ((await inputs.spec?.(probe)) as Stage | undefined)?.spec?.(probe),
-    async *open(pass) {
-      const waiting = elementsOf(inputs, pass);
+    cacheKey: ["interleave", inputs, cycleLength, blockLength],
+    spec: async (tracer) => tracer && ((await inputs.spec?.(tracer)) as Stage | undefined)?.spec?.(tracer),
+    async *open(context) {
+      const waiting = elementsOf(inputs, context);
       const cycle: (AsyncIterator<T, void> | undefined)[] = [];
       let [hasMore, started] = [true, 0];
       const refill = async (slot: number): Promise<void> => {
         const next = await waiting.next();
         if (next.done) hasMore = false;
-        else cycle[slot] = start(next.value, pass, ++started);
+        else cycle[slot] = start(next.value, context, ++started);
       };
       try {
         while (isParallel && hasMore && cycle.length < cycleLength) await refill(cycle.length);
@@ -113,12 +113,12 @@ export function sample<T>(inputs: readonly Stage<T>[], options: SampleOptions): 
   }
   const { seeds, sequenceFor } = randomSequences(seed, false);
   return {
-    recipe: ["sample", inputs, weights, stopOnEmptyDataset, seeds],
-    spec: (probe) => commonSpec("sampleFromDatasets", inputs, probe),
-    async *open(pass) {
-      const nextWord = sequenceFor(pass);
+    cacheKey: ["sample", inputs, weights, stopOnEmptyDataset, seeds],
+    spec: (tracer) => commonSpec("sampleFromDatasets", inputs, tracer),
+    async *open(context) {
+      const nextWord = sequenceFor(context);
       const live = inputs.flatMap((input, i) =>
-        weights[i] > 0 ? [{ weight: weights[i], iterator: elementsOf(input, pass, i) }] : [],
+        weights[i] > 0 ? [{ weight: weights[i], iterator: elementsOf(input, context, i) }] : [],
       );
       try {
         while (live.length > 0) {

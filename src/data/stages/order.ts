@@ -1,9 +1,9 @@
 // Stages that choose and order elements without looking at them.
 
 import { invalidArgument } from "../../core/errors.ts";
-import { checkLimit, checkWhole } from "../arguments.ts";
+import { checkInteger, checkLimit } from "../arguments.ts";
 import { copyKept } from "../copy.ts";
-import type { Pass } from "../pass.ts";
+import type { IteratorContext } from "../iterator-context.ts";
 import { randomSequences } from "../random.ts";
 import { countFrom, RUN_LENGTH, runsOf, type Stage } from "../stage.ts";
 import type { ShuffleOptions } from "../types.ts";
@@ -11,13 +11,13 @@ import type { ShuffleOptions } from "../types.ts";
 export function take<T>(input: Stage<T>, count: number): Stage<T> {
   const limit = checkLimit("take: count", count);
   return {
-    recipe: ["take", input, limit],
+    cacheKey: ["take", input, limit],
     count: limit === 0 ? 0 : countFrom(input, (available) => Math.min(available, limit)),
     spec: input.spec,
-    async *open(pass) {
+    async *open(context) {
       let left = limit;
       if (left === 0) return;
-      for await (const run of input.open(pass)) {
+      for await (const run of input.open(context)) {
         yield run.length > left ? run.slice(0, left) : run;
         left -= run.length;
         if (left <= 0) return;
@@ -29,12 +29,12 @@ export function take<T>(input: Stage<T>, count: number): Stage<T> {
 /** Every `step`-th element, from the one at `start`. */
 function stepThrough<T>(input: Stage<T>, start: number, step: number): Stage<T> {
   return {
-    recipe: ["step", input, start, step],
+    cacheKey: ["step", input, start, step],
     count: countFrom(input, (count) => Math.ceil(Math.max(count - start, 0) / step)),
     spec: input.spec,
-    async *open(pass) {
+    async *open(context) {
       let next = start;
-      for await (const run of input.open(pass)) {
+      for await (const run of input.open(context)) {
         const kept: T[] = [];
         for (; next < run.length; next += step) kept.push(run[next]);
         next -= run.length;
@@ -50,7 +50,7 @@ export function skip<T>(input: Stage<T>, count: number): Stage<T> {
 }
 
 export function shard<T>(input: Stage<T>, numShards: number, index: number): Stage<T> {
-  if (checkWhole("shard: index", index, 0) >= checkWhole("shard: numShards", numShards, 1))
+  if (checkInteger("shard: index", index, 0) >= checkInteger("shard: numShards", numShards, 1))
     throw invalidArgument(`shard: index must be below numShards, ${numShards}, but is ${index}.`);
   return stepThrough(input, index, numShards);
 }
@@ -58,18 +58,18 @@ export function shard<T>(input: Stage<T>, numShards: number, index: number): Sta
 export function repeat<T>(input: Stage<T>, count: number): Stage<T> {
   const times = checkLimit("repeat: count", count);
   return {
-    recipe: ["repeat", input, times],
+    cacheKey: ["repeat", input, times],
     count: times === 0 || input.count === 0 ? 0 : times === Infinity ? times : countFrom(input, (n) => n * times),
     spec: input.spec,
-    async *open(pass) {
-      for (let turn = 0; turn < times; turn++) {
+    async *open(context) {
+      for (let iteration = 0; iteration < times; iteration++) {
         let isEmpty = true;
-        for await (const run of input.open(pass.part(turn))) {
+        for await (const run of input.open(context.part(iteration))) {
           isEmpty &&= run.length === 0;
           yield run;
         }
         if (isEmpty && times === Infinity) return;
-        await pass.pause();
+        await context.pause();
       }
     },
   };
@@ -77,19 +77,19 @@ export function repeat<T>(input: Stage<T>, count: number): Stage<T> {
 
 export function shuffle<T>(input: Stage<T>, bufferSize: number, options: ShuffleOptions): Stage<T> {
   const { seed, reshuffleEachIteration = true } = options;
-  // A dataset's cardinality is a common size to give, and it is -2 where it is unknown.
+  // Programs often pass `cardinality()` as the size, and that is -2 when it is unknown.
   const size =
-    bufferSize === -2 || bufferSize === Infinity ? Infinity : checkWhole("shuffle: bufferSize", bufferSize, 1);
+    bufferSize === -2 || bufferSize === Infinity ? Infinity : checkInteger("shuffle: bufferSize", bufferSize, 1);
   if (size === Infinity && input.count === Infinity)
     throw invalidArgument("shuffle: a dataset that never ends cannot be shuffled whole. Give a finite bufferSize.");
   const { seeds, sequenceFor } = randomSequences(seed, reshuffleEachIteration);
   return {
-    recipe: ["shuffle", input, size, seeds, reshuffleEachIteration],
+    cacheKey: ["shuffle", input, size, seeds, reshuffleEachIteration],
     count: input.count,
     spec: input.spec,
-    async *open(pass) {
-      const nextWord = sequenceFor(pass);
-      // The elements in waiting are those from `start` up to `end`, in a ring.
+    async *open(context) {
+      const nextWord = sequenceFor(context);
+      // The buffered elements are those from `start` up to `end`, in a ring buffer.
       const ring: (T | undefined)[] = [];
       let [start, end] = [0, 0];
       const draw = (): T => {
@@ -99,7 +99,7 @@ export function shuffle<T>(input: Stage<T>, bufferSize: number, options: Shuffle
         ring[first] = undefined;
         return element;
       };
-      for await (const run of input.open(pass)) {
+      for await (const run of input.open(context)) {
         const drawn: T[] = [];
         for (const element of run) {
           ring[end++ % size] = element;
@@ -108,7 +108,7 @@ export function shuffle<T>(input: Stage<T>, bufferSize: number, options: Shuffle
         if (drawn.length > 0) yield drawn;
       }
       while (start < end) {
-        await pass.pause();
+        await context.pause();
         yield Array.from({ length: Math.min(end - start, RUN_LENGTH) }, draw);
       }
     },
@@ -117,26 +117,26 @@ export function shuffle<T>(input: Stage<T>, bufferSize: number, options: Shuffle
 
 export function cacheInMemory<T>(input: Stage<T>): Stage<T> {
   let cached: readonly T[] | undefined;
-  let filledUnder: Pass["audit"];
+  let filledWith: IteratorContext["provenance"];
   return {
-    recipe: ["cache", input],
+    cacheKey: ["cache", input],
     count: input.count,
     spec: input.spec,
-    async *open(pass) {
+    async *open(context) {
       if (cached) {
         // The files and the captured values that these elements came from may have changed since.
-        if (pass.audit !== filledUnder) pass.audit?.noteUnexplained();
-        return yield* runsOf(cached, pass);
+        if (context.provenance !== filledWith) context.provenance?.markUntracked();
+        return yield* runsOf(cached, context);
       }
       // A run that resumes at a later epoch must cache the order that the first epoch did.
-      const filling = pass.branch(pass.epoch && 0);
+      const filling = context.branch(context.epoch && 0);
       const elements: T[] = [];
       try {
         for await (const run of input.open(filling)) {
           for (const element of run) elements.push(copyKept(element));
           yield run;
         }
-        if (!cached) [cached, filledUnder] = [elements, pass.audit];
+        if (!cached) [cached, filledWith] = [elements, context.provenance];
       } finally {
         filling.stop();
       }

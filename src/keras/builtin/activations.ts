@@ -208,7 +208,7 @@ export function sparsemax(x: TensorLike<FloatDType>, options: nn.AxisOptions = {
   const { axis = -1 } = checkOptions("activations.sparsemax", options, ["axis"]);
   const logits = moveAxis(operand(x), axis, -1);
   const sorted = sort(logits, { direction: "DESCENDING" });
-  // Each candidate makes the k largest values add up to one. The true shift is the largest of them.
+  // Each candidate shift makes the k largest values sum to one. The right shift is the largest candidate.
   const shifts = div(sub(cumsum(sorted, { axis: -1 }), 1), cumsum(onesLike(sorted), { axis: -1 }));
   return moveAxis(nn.relu(sub(logits, reduceMax(shifts, { axis: -1, keepDims: true }))), -1, axis);
 }

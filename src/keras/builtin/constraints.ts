@@ -15,14 +15,18 @@ export abstract class Constraint extends Configurable {
 }
 
 /** The option of every constraint on norms. */
-export interface NormOptions {
+export interface NormConstraintOptions {
   /** The axes that each norm is taken over. 0 by default, which for a dense kernel gives one norm to each unit. `null` is all. */
   readonly axis?: number | readonly number[] | null;
 }
 
 const EPSILON = 1e-7;
 
-function withNorms(weight: Tensor, { axis = 0 }: NormOptions, wanted: (norms: Tensor) => Tensor | number): Tensor {
+function withNorms(
+  weight: Tensor,
+  { axis = 0 }: NormConstraintOptions,
+  wanted: (norms: Tensor) => Tensor | number,
+): Tensor {
   const norms = sqrt(sum(mul(weight, weight), axesOf(weight, axis), true));
   return mul(weight, div(wanted(norms), add(norms, EPSILON)));
 }
@@ -40,9 +44,9 @@ export class NonNeg extends Constraint {
 export class UnitNorm extends Constraint {
   static override readonly className: string = "UnitNorm";
   static override readonly schema: Schema = { defaults: { axis: 0 } };
-  readonly #settings: NormOptions;
+  readonly #settings: NormConstraintOptions;
 
-  constructor(options: NormOptions = {}) {
+  constructor(options: NormConstraintOptions = {}) {
     super(options);
     this.#settings = settingsOf(this);
   }
@@ -53,7 +57,7 @@ export class UnitNorm extends Constraint {
 }
 
 /** The options of `MaxNorm`. */
-export interface MaxNormOptions extends NormOptions {
+export interface MaxNormOptions extends NormConstraintOptions {
   /** 2 by default. */
   readonly maxValue?: number;
 }
@@ -75,10 +79,10 @@ export class MaxNorm extends Constraint {
 }
 
 /** The options of `MinMaxNorm`. The range is from 0 to 1 by default. */
-export interface MinMaxNormOptions extends NormOptions {
+export interface MinMaxNormOptions extends NormConstraintOptions {
   readonly minValue?: number;
   readonly maxValue?: number;
-  /** The part of the way into the range that each update goes; 1 by default. */
+  /** How far each update moves a norm towards the range, from 0 to 1; 1 by default. */
   readonly rate?: number;
 }
 

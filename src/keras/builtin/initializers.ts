@@ -73,7 +73,7 @@ export class Identity extends Initializer {
 }
 
 /** The option of every random initializer. */
-export interface SeedOptions {
+export interface InitializerSeedOptions {
   /** With a seed, every call gives the same values, which are Keras's. Without one they come from `tf.random`. */
   readonly seed?: number | null;
 }
@@ -95,7 +95,7 @@ function truncatedNormal(shape: Shape, seed: Seed, options: Spread): Tensor {
 }
 
 /** The options of `RandomUniform`. The range is from -0.05 to 0.05 by default. */
-export interface UniformOptions extends SeedOptions {
+export interface RandomUniformOptions extends InitializerSeedOptions {
   readonly minval?: number;
   readonly maxval?: number;
 }
@@ -104,9 +104,9 @@ export interface UniformOptions extends SeedOptions {
 export class RandomUniform extends Initializer {
   static override readonly className: string = "RandomUniform";
   static override readonly schema: Schema = { defaults: { seed: null, minval: -0.05, maxval: 0.05 } };
-  readonly #settings: Required<UniformOptions>;
+  readonly #settings: Required<RandomUniformOptions>;
 
-  constructor(options: UniformOptions = {}) {
+  constructor(options: RandomUniformOptions = {}) {
     super(options);
     this.#settings = settingsOf(this);
   }
@@ -118,7 +118,7 @@ export class RandomUniform extends Initializer {
 }
 
 /** The options of `RandomNormal` and `TruncatedNormal`. The mean is 0 and the deviation 0.05 by default. */
-export interface NormalOptions extends SeedOptions {
+export interface RandomNormalOptions extends InitializerSeedOptions {
   readonly mean?: number;
   readonly stddev?: number;
 }
@@ -128,9 +128,9 @@ export class RandomNormal extends Initializer {
   static override readonly className: string = "RandomNormal";
   static override readonly schema: Schema = { defaults: { seed: null, mean: 0, stddev: 0.05 } };
   /** @internal */
-  protected readonly settings: Required<NormalOptions>;
+  protected readonly settings: Required<RandomNormalOptions>;
 
-  constructor(options: NormalOptions = {}) {
+  constructor(options: RandomNormalOptions = {}) {
     super(options);
     this.settings = settingsOf(this);
   }
@@ -152,7 +152,7 @@ export class TruncatedNormal extends RandomNormal {
 }
 
 /** The options of `Orthogonal`. */
-export interface OrthogonalOptions extends SeedOptions {
+export interface OrthogonalOptions extends InitializerSeedOptions {
   /** The length of each row or column; 1 by default. */
   readonly gain?: number;
 }
@@ -179,8 +179,8 @@ export class Orthogonal extends Initializer {
   }
 }
 
-/** The options of the initializers that go by a weight's numbers of inputs and outputs. */
-export interface FanOptions extends SeedOptions {
+/** The options of the initializers that scale by a weight's fan-in and fan-out. */
+export interface FanOptions extends InitializerSeedOptions {
   /** With `outputAxes`, which axes are inputs and which outputs. By default they are the last two, after a window. */
   readonly inputAxes?: readonly number[] | null;
   readonly outputAxes?: readonly number[] | null;
@@ -205,7 +205,7 @@ function fansOf(shape: Shape, { inputAxes, outputAxes }: FanOptions): number[] {
   return shape.slice(-2).map((size) => size * sizeOf(shape.slice(0, -2)));
 }
 
-/** Random values whose variance goes by a weight's numbers of inputs and outputs. */
+/** Random values whose variance depends on a weight's fan-in and fan-out. */
 export abstract class FanInitializer extends Initializer {
   static override readonly schema: Schema = { defaults: { seed: null, inputAxes: undefined, outputAxes: undefined } };
   readonly #settings: Required<VarianceScalingOptions>;

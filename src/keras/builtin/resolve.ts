@@ -1,13 +1,13 @@
 import { lookUp } from "../names.ts";
 import { Configurable, deserialize, findRegistered, isSerialized } from "../serialization.ts";
 
-/** A name, or a function as Keras 3 writes one. */
+/** Extracts the name from a function in Keras 3's serialized form. Other values are returned unchanged. */
 export const nameIn = (given: unknown): unknown =>
   isSerialized(given) && given.class_name === "function" ? given.config : given;
 
 /**
- * The object or the function that an option stands for. It may be one already, a name in `classes` or a registered
- * one, or a config from a file.
+ * Resolves an option to an object or a function. The option may already be one, or be a built-in name, a registered
+ * name, or a config from a file.
  */
 export function resolve(
   option: unknown,

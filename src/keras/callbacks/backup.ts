@@ -3,7 +3,7 @@ import type { TrainingStrategy } from "../../distribute/current.ts";
 import { isFile, type PathLike, readFile, removeFile, toPath } from "../../io/files.ts";
 import { joinPath } from "../../io/paths.ts";
 import { checkCount } from "../names.ts";
-import { readSnapshot, type Snapshot, writeSnapshot } from "../training/snapshot.ts";
+import { type FitBackup, readBackup, writeBackup } from "../training/backup-file.ts";
 import { Callback } from "./callback.ts";
 
 export interface BackupAndRestoreOptions {
@@ -14,8 +14,8 @@ export interface BackupAndRestoreOptions {
 }
 
 /**
- * Lets a run that was killed go on from its last backup when the program is started again, to the very weights that it
- * would have reached. A backup holds all the variables of the step, the place in the data, and the callbacks' state.
+ * Lets a killed run resume from its last backup when the program is started again, and reach exactly the weights of an
+ * uninterrupted run. A backup holds the step's variables, the position in the data, and the callbacks' state.
  */
 export class BackupAndRestore extends Callback {
   /** @internal */
@@ -32,18 +32,18 @@ export class BackupAndRestore extends Callback {
     this.#deletes = deleteCheckpoint;
   }
 
-  // The loop calls these itself, since a backup must follow all the other callbacks wherever this one is listed.
+  // The training loop calls these methods directly, because a backup must run after all the other callbacks.
 
   /** @internal */
-  async load(strategy?: TrainingStrategy): Promise<Snapshot | undefined> {
+  async load(strategy?: TrainingStrategy): Promise<FitBackup | undefined> {
     const { path } = this;
-    if (!strategy) return (await isFile(path)) ? readSnapshot(path) : undefined;
+    if (!strategy) return (await isFile(path)) ? readBackup(path) : undefined;
     // The other processes may not see the chief's files.
     const bytes = await strategy.fromChief(async () => ((await isFile(path)) ? readFile(path) : new Uint8Array()));
     async function* chunks(): AsyncGenerator<Uint8Array> {
       yield bytes;
     }
-    return bytes.length > 0 ? readSnapshot(path, chunks()) : undefined;
+    return bytes.length > 0 ? readBackup(path, chunks()) : undefined;
   }
 
   /** @internal */
@@ -52,8 +52,8 @@ export class BackupAndRestore extends Callback {
   }
 
   /** @internal */
-  save(snapshot: Snapshot): Promise<void> {
-    return writeSnapshot(this.path, snapshot);
+  save(snapshot: FitBackup): Promise<void> {
+    return writeBackup(this.path, snapshot);
   }
 
   /** @internal */

@@ -3,7 +3,7 @@ import type { AnyModel } from "../model.ts";
 import type { Logs, Verbosity } from "../training/logs.ts";
 import type { Steps } from "../training/steps.ts";
 
-/** What a callback is told of the run. */
+/** The settings of the run that a callback belongs to. */
 export interface CallbackParams {
   readonly epochs: number;
   /** The number of batches in an epoch, where it is known. */
@@ -19,14 +19,16 @@ export interface StepLoss {
 }
 
 /**
- * Is called at the points of a run for which it has a method. A method may be async, and is awaited. Epochs and batches
- * count from 0. The logs of a batch are those of the epoch so far; what `onEpochEnd` adds to its logs goes into the history.
+ * The base class of callbacks. Each method is optional, and is awaited if it is async. Epochs and batches count from 0.
+ * A batch's logs cover the epoch so far. Values that `onEpochEnd` adds to its logs go into the history.
  */
 export class Callback {
-  /** These two are set before any method is called. */
+  /** `model` and `params` are set before any method is called. */
   declare model: AnyModel;
   declare params: CallbackParams;
-  /** Whether, under a strategy with several processes, only the chief calls it, as befits one that writes files. */
+  /**
+   * Under a strategy with several processes, runs the callback only on the chief. Set it if the callback writes files.
+   */
   declare readonly chiefOnly?: boolean;
 
   /** @internal */
@@ -40,7 +42,7 @@ export class Callback {
   onEpochEnd?(epoch: number, logs: Logs): unknown;
   onTrainBatchBegin?(batch: number, logs: Logs): unknown;
   onTrainBatchEnd?(batch: number, logs: Logs): unknown;
-  /** Other names for the two above. */
+  /** Aliases of `onTrainBatchBegin` and `onTrainBatchEnd`. */
   onBatchBegin?(batch: number, logs: Logs): unknown;
   onBatchEnd?(batch: number, logs: Logs): unknown;
   onTestBegin?(logs: Logs): unknown;
@@ -51,14 +53,14 @@ export class Callback {
   onPredictEnd?(logs: Logs): unknown;
   onPredictBatchBegin?(batch: number, logs: Logs): unknown;
   onPredictBatchEnd?(batch: number, logs: Logs): unknown;
-  /** Takes the place of the warning that a training step's loss is NaN or infinite. */
+  /** Called when a training step's loss is NaN or infinite, in place of the default warning. */
   onInvalidLoss?(report: StepLoss): unknown;
-  /** Is called when a run ends in any way, also by an error or an abort. */
+  /** Called when a run ends in any way, including an error or an abort. */
   close?(): unknown;
 
-  /** What `BackupAndRestore` keeps for this callback: JSON values and tensors, in arrays and plain objects. */
+  /** Returns the state for `BackupAndRestore` to keep: JSON values and tensors, in arrays and plain objects. */
   getState?(): unknown;
-  /** Is given that state when a run resumes, after `onTrainBegin`. */
+  /** Receives the result of `getState` when a run resumes, after `onTrainBegin`. */
   setState?(state: unknown): unknown;
 }
 

@@ -17,7 +17,7 @@ interface Table {
   readonly rows: readonly { readonly epoch: number; readonly logs: Logs }[];
 }
 
-/** Writes a row for each epoch. A figure that an epoch lacks is `NA`. */
+/** Writes a row for each epoch. A value that an epoch did not log is `NA`. */
 export class CSVLogger extends Callback {
   override readonly chiefOnly: boolean = true;
   readonly #path: string;
@@ -46,7 +46,7 @@ export class CSVLogger extends Callback {
     return `${cells.map((cell) => quote(String(cell))).join(this.#separator)}\n`;
   }
 
-  /** The whole file is written each time, so that it is never cut short, and a resumed run repeats no row. */
+  /** Rewrites the whole file each time, so that it is never truncated and a resumed run repeats no row. */
   override async onEpochEnd(epoch: number, logs: Logs): Promise<void> {
     const [{ earlier }, rows] = [this.#table, [...this.#table.rows, { epoch, logs: { ...logs } }]];
     this.#table = { earlier, rows };

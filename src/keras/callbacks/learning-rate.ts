@@ -20,7 +20,7 @@ export interface LearningRateSchedulerOptions {
   readonly verbose?: boolean | 0 | 1;
 }
 
-/** Sets the learning rate at the start of each epoch, from the epoch's number and the rate so far. */
+/** Sets the learning rate at the start of each epoch, from the epoch's number and the current rate. */
 export class LearningRateScheduler extends Callback {
   readonly #schedule: (epoch: number, learningRate: number) => number;
   readonly #verbose: boolean;
@@ -63,7 +63,7 @@ interface Plateau {
   cooling: number;
 }
 
-/** Lowers the learning rate once a figure has stopped improving. */
+/** Lowers the learning rate once a monitored value has stopped improving. */
 export class ReduceLROnPlateau extends Callback {
   readonly #options: ReduceLROnPlateauOptions;
   readonly #monitor: Monitor;
@@ -105,7 +105,7 @@ export class ReduceLROnPlateau extends Callback {
       const lower = Math.max(rate * factor, minLr);
       optimizerOf(this).learningRate = lower;
       Object.assign(plateau, { cooling: cooldown, wait: 0 });
-      this.#monitor.say(epoch, `lowering the learning rate to ${lower}`);
+      this.#monitor.report(epoch, `lowering the learning rate to ${lower}`);
     }
   }
 

@@ -24,16 +24,21 @@ function checkCallback(callback: unknown): void {
   if (stray) throw invalidArgument(`A callback has ${stray}, which is never called. See tf.keras.callbacks.Callback.`);
 }
 
-/** Surrounds each wait for the callbacks. */
-export type Around = (call: () => Promise<void>) => Promise<void>;
+/** Wraps each invocation of the callbacks. */
+export type CallbackWrapper = (call: () => Promise<void>) => Promise<void>;
 
 /** The callbacks of one run. They are called in the order in which they were given. */
 export class CallbackList {
   readonly all: readonly CallbackLike[];
   readonly #called: readonly CallbackLike[];
-  readonly #around: Around;
+  readonly #around: CallbackWrapper;
 
-  constructor(callbacks: readonly CallbackLike[] | undefined, steps: Steps, params: CallbackParams, around: Around) {
+  constructor(
+    callbacks: readonly CallbackLike[] | undefined,
+    steps: Steps,
+    params: CallbackParams,
+    around: CallbackWrapper,
+  ) {
     this.#around = around;
     this.all = [callbacks ?? []].flat();
     for (const callback of this.all) {
@@ -43,7 +48,7 @@ export class CallbackList {
     this.#called = this.all.filter(({ chiefOnly }) => steps.isChief || !chiefOnly);
   }
 
-  /** Runs one pass over the data with the callbacks of its options. */
+  /** Creates the callbacks of one `evaluate` or `predict`, calls `run` with them, and closes them. */
   static async during<T>(
     steps: Steps,
     options: PredictOptions,

@@ -7,13 +7,13 @@ import { Callback } from "./callback.ts";
 import { Monitor, type MonitorOptions } from "./monitor.ts";
 
 export interface ModelCheckpointOptions extends MonitorOptions {
-  /** Whether to save only when the watched figure is better than ever before. */
+  /** Whether to save only when the monitored value is the best so far. */
   readonly saveBestOnly?: boolean;
   /** Whether to write a `.weights.h5` file, and not a `.keras` one. */
   readonly saveWeightsOnly?: boolean;
   /** Saves after each epoch, by default, or else after every so many steps. */
   readonly saveFreq?: "epoch" | number;
-  /** With `saveBestOnly`, a value that the figure must beat before the first save. */
+  /** With `saveBestOnly`, the threshold that the monitored value must beat before the first save. */
   readonly initialValueThreshold?: number;
 }
 
@@ -32,7 +32,7 @@ function fillIn(pattern: string, values: Logs): string {
   });
 }
 
-interface Saves {
+interface CheckpointState {
   best: number | null;
   steps: number;
 }
@@ -44,7 +44,7 @@ export class ModelCheckpoint extends Callback {
   readonly #options: ModelCheckpointOptions;
   readonly #period: number | undefined;
   readonly #monitor: Monitor;
-  #saves: Saves;
+  #saves: CheckpointState;
   #epoch = 0;
 
   constructor(filepath: PathLike, options: ModelCheckpointOptions = {}) {
@@ -60,7 +60,7 @@ export class ModelCheckpoint extends Callback {
     ]);
     const { saveFreq = "epoch", saveWeightsOnly, initialValueThreshold = null } = options;
     const ending = saveWeightsOnly ? ".weights.h5" : ".keras";
-    // A URL has escaped its braces.
+    // A `URL` percent-encodes the braces.
     this.#pattern = filepath instanceof URL ? filepath.href.replace(/%7[BD]/g, decodeURIComponent) : toPath(filepath);
     if (!this.#pattern.endsWith(ending))
       throw invalidArgument(
@@ -87,13 +87,13 @@ export class ModelCheckpoint extends Callback {
   async #save(logs: Logs): Promise<void> {
     if (this.#options.saveBestOnly) {
       const value = this.#monitor.read(logs);
-      // Without the figure, a save could replace the best model. Until there is one, any model is better than none.
+      // If the monitored value is missing, saving could overwrite the best model. So save only if there is none yet.
       if (value === undefined ? this.#saves.best !== null : !this.#monitor.improves(value, this.#saves.best)) return;
       this.#saves.best = value ?? null;
     }
     const path = fillIn(this.#pattern, { epoch: this.#epoch + 1, ...logs });
     await (this.#options.saveWeightsOnly ? this.model.saveWeights(path) : this.model.save(path));
-    this.#monitor.say(this.#epoch, `saved ${path}`);
+    this.#monitor.report(this.#epoch, `saved ${path}`);
   }
 
   override getState(): unknown {
@@ -101,6 +101,6 @@ export class ModelCheckpoint extends Callback {
   }
 
   override setState(state: unknown): void {
-    this.#saves = { ...(state as Saves) };
+    this.#saves = { ...(state as CheckpointState) };
   }
 }

@@ -4,15 +4,15 @@ import type { Logs } from "../training/logs.ts";
 import { type Callback, stepsOf } from "./callback.ts";
 
 export interface MonitorOptions {
-  /** The figure to watch; `val_loss` by default. */
+  /** The logged value to monitor; `val_loss` by default. */
   readonly monitor?: string;
-  /** Whether less or more is better. By default the metric says which. */
+  /** Whether lower or higher is better. By default the metric decides. */
   readonly mode?: "auto" | "min" | "max";
   /** Whether to print a line when the callback acts. */
   readonly verbose?: boolean | 0 | 1;
 }
 
-/** Watches one figure of the logs for a callback. */
+/** Tracks one logged value for a callback. */
 export class Monitor {
   readonly name: string;
   readonly #owner: Callback;
@@ -28,7 +28,7 @@ export class Monitor {
     [this.#minDelta, this.#verbose] = [Math.abs(minDelta), Boolean(options.verbose)];
   }
 
-  /** A figure may be missing from some epochs only, as with `validationFreq`, so that is no error. */
+  /** The value may be missing from some epochs, as with `validationFreq`, so that is only a warning. */
   read(logs: Logs): number | undefined {
     if (Object.hasOwn(logs, this.name)) return logs[this.name];
     if (!this.#hasWarned)
@@ -45,13 +45,13 @@ export class Monitor {
     throw invalidArgument(`${this.#label} cannot tell which way ${this.name} improves. Set mode to "min" or "max".`);
   }
 
-  /** Any number improves on no value at all. */
+  /** Whether `value` is better than `reference`. Any number beats a `reference` of null. */
   improves(value: number, reference: number | null): boolean {
     const sign = this.#isMoreBetter() ? 1 : -1;
     return reference === null ? !Number.isNaN(value) : sign * (value - reference) > this.#minDelta;
   }
 
-  say(epoch: number, news: string): void {
-    if (this.#verbose && stepsOf(this.#owner).isChief) console.log(`epoch ${epoch + 1}: ${news}`);
+  report(epoch: number, message: string): void {
+    if (this.#verbose && stepsOf(this.#owner).isChief) console.log(`epoch ${epoch + 1}: ${message}`);
   }
 }

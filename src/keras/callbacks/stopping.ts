@@ -13,15 +13,15 @@ export interface EarlyStoppingOptions extends MonitorOptions {
   readonly patience?: number;
   /** The least change that counts as an improvement. */
   readonly minDelta?: number;
-  /** A value that the figure must beat within `patience` epochs. */
+  /** A threshold that the monitored value must beat within `patience` epochs. */
   readonly baseline?: number;
   /** Whether the model ends with the weights of its best epoch. */
   readonly restoreBestWeights?: boolean;
-  /** The number of epochs at the start that are not watched. */
+  /** The number of initial epochs that are not monitored. */
   readonly startFromEpoch?: number;
 }
 
-interface Standing {
+interface StoppingState {
   best: number | null;
   bestEpoch: number;
   bestWeights: Tensor[] | null;
@@ -29,13 +29,13 @@ interface Standing {
   stoppedEpoch: number;
 }
 
-const atStart = (): Standing => ({ best: null, bestEpoch: 0, bestWeights: null, wait: 0, stoppedEpoch: 0 });
+const initialState = (): StoppingState => ({ best: null, bestEpoch: 0, bestWeights: null, wait: 0, stoppedEpoch: 0 });
 
-/** Stops training once a figure has stopped improving. */
+/** Stops training once a monitored value has stopped improving. */
 export class EarlyStopping extends Callback {
   readonly #options: EarlyStoppingOptions;
   readonly #monitor: Monitor;
-  #standing = atStart();
+  #state = initialState();
 
   constructor(options: EarlyStoppingOptions = {}) {
     super();
@@ -54,61 +54,61 @@ export class EarlyStopping extends Callback {
     this.#monitor = new Monitor(this, "EarlyStopping", options, options.minDelta);
   }
 
-  /** The figure's best value so far. */
+  /** The best monitored value so far. */
   get best(): number | undefined {
-    return this.#standing.best ?? undefined;
+    return this.#state.best ?? undefined;
   }
 
   get bestEpoch(): number {
-    return this.#standing.bestEpoch;
+    return this.#state.bestEpoch;
   }
 
   /** The epoch after which training was stopped, or 0 if it was not. */
   get stoppedEpoch(): number {
-    return this.#standing.stoppedEpoch;
+    return this.#state.stoppedEpoch;
   }
 
   override onTrainBegin(): void {
-    this.#standing = atStart();
+    this.#state = initialState();
   }
 
   override onEpochEnd(epoch: number, logs: Logs): void {
     const { patience = 0, baseline = null, restoreBestWeights, startFromEpoch = 0 } = this.#options;
-    const [standing, value] = [this.#standing, this.#monitor.read(logs)];
+    const [state, value] = [this.#state, this.#monitor.read(logs)];
     if (value === undefined || epoch < startFromEpoch) return;
-    standing.wait++;
-    if (this.#monitor.improves(value, standing.best)) {
-      Object.assign(standing, {
+    state.wait++;
+    if (this.#monitor.improves(value, state.best)) {
+      Object.assign(state, {
         best: value,
         bestEpoch: epoch,
         bestWeights: restoreBestWeights ? this.model.getWeights() : null,
       });
-      if (this.#monitor.improves(value, baseline)) standing.wait = 0;
-    } else if (standing.wait >= patience && epoch > 0) {
-      standing.stoppedEpoch = epoch;
+      if (this.#monitor.improves(value, baseline)) state.wait = 0;
+    } else if (state.wait >= patience && epoch > 0) {
+      state.stoppedEpoch = epoch;
       this.model.stopTraining = true;
-      this.#monitor.say(epoch, "stopping early");
+      this.#monitor.report(epoch, "stopping early");
     }
   }
 
   override onTrainEnd(): void {
-    const { bestWeights, bestEpoch } = this.#standing;
+    const { bestWeights, bestEpoch } = this.#state;
     if (!bestWeights) return;
     this.model.setWeights(bestWeights);
-    this.#monitor.say(bestEpoch, "the best; its weights are restored");
+    this.#monitor.report(bestEpoch, "the best; its weights are restored");
   }
 
   override getState(): unknown {
-    return this.#standing;
+    return this.#state;
   }
 
   override setState(state: unknown): void {
-    this.#standing = { ...(state as Standing) };
+    this.#state = { ...(state as StoppingState) };
   }
 }
 
 export interface TerminateOnNaNOptions {
-  /** Whether `fit` fails, with INVALID_ARGUMENT. By default it warns, and ends as after a last epoch. */
+  /** Whether `fit` rejects with INVALID_ARGUMENT. By default it warns, and returns normally. */
   readonly raiseError?: boolean;
 }
 

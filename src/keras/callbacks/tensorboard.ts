@@ -14,13 +14,13 @@ export interface TensorBoardOptions {
   readonly histogramFreq?: number;
   /** Whether to log the graph of the training step. True by default. */
   readonly writeGraph?: boolean;
-  /** The figures are logged after each epoch, and with `batch` or a number also after every so many steps. */
+  /** Metrics are logged after each epoch, and with `batch` or a number also after every so many steps. */
   readonly updateFreq?: "epoch" | "batch" | number;
 }
 
 type RunName = "train" | "validation";
 
-/** Logs the figures under Keras's names, such as `epoch_loss`, to the folders `train` and `validation` in `logDir`. */
+/** Logs the metrics under Keras's names, such as `epoch_loss`, to the folders `train` and `validation` in `logDir`. */
 export class TensorBoard extends Callback {
   override readonly chiefOnly: boolean = true;
   readonly #folder: string;
@@ -62,7 +62,7 @@ export class TensorBoard extends Callback {
     }
     if (this.#histogramPeriod > 0 && step % this.#histogramPeriod === 0) {
       for (const weight of this.model.weights) {
-        // The weights of a run that has diverged have no histogram, which must not end the run.
+        // Non-finite weights have no histogram. They are skipped, so that a diverged run can continue.
         const values = await weight.settled();
         if (isFloat(values.dtype) && numbersOf(values).every(Number.isFinite))
           histogram(`${weight.name}/histogram`, values, { writer: this.#writer("train"), step });

@@ -1,4 +1,4 @@
-// Calls a subclassed model with the shapes and dtypes that its file notes, so that it makes its weights.
+// Calls a subclassed model with the shapes and dtypes in its file, so that it creates its weights.
 
 import { checkDType } from "../../core/dtypes.ts";
 import { mapLeaves } from "../../core/nest.ts";

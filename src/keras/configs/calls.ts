@@ -1,4 +1,4 @@
-// A layer takes one input and some options here, where in Python it may take several positional arguments.
+// Converts between Python's layer calls, which may have several positional arguments, and `apply(input, options)`.
 
 import { mapLeaves } from "../../core/nest.ts";
 import type { Layer } from "../layers/layer.ts";
@@ -10,7 +10,7 @@ import { kerasTensorsIn } from "../symbolic.ts";
 import { masksAsKeras2 } from "../versions.ts";
 import { withPlainNumbers } from "./json.ts";
 
-/** What Keras's own layers call their first argument. */
+/** The names of the first argument in Keras's own layers. */
 const INPUT_NAMES = ["inputs", "sequences", "query"];
 
 const isRecurrent = (layer: object): boolean => layer instanceof Recurrent || layer instanceof Bidirectional;
@@ -27,7 +27,7 @@ function splitCall(layer: Layer, { args, kwargs }: PythonCall): [input: unknown,
 export function fromPythonCall(layer: Layer, call: PythonCall): [input: unknown, options: object] {
   const [input, options] = splitCall(layer, withPlainNumbers(call) as PythonCall);
   const withoutNulls = (structure: unknown): object => mapLeaves(structure, (leaf) => leaf ?? undefined) as object;
-  // In Keras 2, `mask=None` keeps the input's own mask from the layer.
+  // In Keras 2, `mask=None` hides the input's own mask from the layer.
   const hidesMask =
     options.mask === null && kerasTensorsIn(input).some(({ maskInfo }) => maskInfo) && masksAsKeras2(layer);
   return [withoutNulls(input), { ...withoutNulls(camelKeys(options)), ...(hidesMask && { mask: null }) }];
@@ -35,7 +35,7 @@ export function fromPythonCall(layer: Layer, call: PythonCall): [input: unknown,
 
 export function toPythonCall(layer: Layer, input: unknown, options: object): PythonCall {
   const kwargs = snakeKeys(Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined)));
-  // Keras 2 lists the states after the input. Keras 3 takes them by name, and would then pass over a mask.
+  // Keras 2 lists the states after the input. Keras 3 takes them by name, but then ignores the input's mask.
   if (isRecurrent(layer) && Array.isArray(input) && !kerasTensorsIn(input)[0].maskInfo)
     return { args: [input[0]], kwargs: { ...kwargs, initial_state: input.slice(1) } };
   return { args: [input], kwargs };

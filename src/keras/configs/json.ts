@@ -1,13 +1,13 @@
-// The JSON of Keras files, with its spellings of Python's values.
+// Parses and writes the JSON of Keras files, including its encodings of Python values.
 
 import { dataLoss, invalidArgument } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import { formatJson, parseJson, WholeFloat } from "../../formats/json.ts";
-import type { Config } from "../serialization.ts";
+import type { KerasConfig } from "../serialization.ts";
 
 const MAX_DEPTH = 100;
 
-/** Rebuilds arrays and objects from the outside in. `change` gives `undefined` for what it leaves to be entered. */
+/** Rebuilds arrays and objects top-down. `change` returns a replacement, or `undefined` to descend into the value. */
 export function rewrite(value: unknown, change: (value: unknown) => unknown, depth = 0): unknown {
   if (depth > MAX_DEPTH) throw invalidArgument(`the config is nested beyond the limit of ${MAX_DEPTH} levels.`);
   const changed = change(value);
@@ -18,7 +18,7 @@ export function rewrite(value: unknown, change: (value: unknown) => unknown, dep
   return Object.fromEntries(Object.entries(value).map(([key, entry]) => [key, enter(entry)]));
 }
 
-export function asConfig(value: unknown, what: string): Config {
+export function asConfig(value: unknown, what: string): KerasConfig {
   if (isPlainObject(value)) return value;
   throw dataLoss(`${what} must be an object.`);
 }
@@ -32,8 +32,8 @@ export const withPlainNumbers = (structure: unknown): unknown =>
   rewrite(structure, (value) => (value instanceof WholeFloat ? value.value : undefined));
 
 /**
- * Tuples and shapes become arrays, and dtype policies their names. Only within calls, where it decides the dtype of a
- * result, does 2.0 stay apart from 2.
+ * Replaces tuples and shapes with arrays, and dtype policies with their names. 2.0 stays distinct from 2 only inside
+ * calls, where it determines the dtype of a result.
  */
 function simplify(json: unknown, isCall = false): unknown {
   return rewrite(json, (value) => {
@@ -41,7 +41,7 @@ function simplify(json: unknown, isCall = false): unknown {
     if (!isPlainObject(value)) return undefined;
     if (!isCall && value.inbound_nodes !== undefined) {
       const { inbound_nodes: nodes, ...entry } = value;
-      return { ...(simplify(entry) as Config), inbound_nodes: simplify(nodes, true) };
+      return { ...(simplify(entry) as KerasConfig), inbound_nodes: simplify(nodes, true) };
     }
     const [name, config] = [String(value.class_name), Object(value.config)];
     if (name === "__tuple__" || name === "TensorShape") return simplify(value.items ?? config.value ?? null, isCall);
@@ -53,7 +53,10 @@ function simplify(json: unknown, isCall = false): unknown {
 export const parseKerasJson = (source: Uint8Array | string): unknown =>
   simplify(parseJson(source, { bigints: true, wholeFloats: true }));
 
-/** Keras refuses a Python int for these, or computes in integers with it. Quotes within text are escaped, and never match. */
+/**
+ * Entries that must be written as floats: Keras refuses an int for them, or computes in integers. The pattern cannot
+ * match inside a string, where quotes are escaped.
+ */
 const FLOAT_ENTRIES =
   /[{,]"(?:learning_rate|initial_learning_rate|momentum|beta|threshold|loss_weights)":-?\d+(?=[,}])|\],"values":\[[-\d.,e]*\]/g;
 

@@ -7,8 +7,8 @@ import type { PythonCall } from "../operations/operation.ts";
 import { isSerialized } from "../serialization.ts";
 import { asConfig, asList, rewrite, withPlainNumbers } from "./json.ts";
 
-/** Names a tensor: a layer, one of its calls, and one of that call's results. */
-export class Reference {
+/** Identifies a tensor by its layer, the index of the call, and the index of the result. */
+export class TensorReference {
   readonly layer: string;
   readonly node: number;
   readonly index: number;
@@ -19,7 +19,7 @@ export class Reference {
 }
 
 export interface SavedCall extends PythonCall {
-  /** Whether a `training` among the keywords always holds. In Keras 3, the one that the model is called with wins. */
+  /** Whether a `training` keyword always applies. In Keras 3, the value that the model is called with overrides it. */
   readonly fixesTraining: boolean;
 }
 
@@ -33,10 +33,10 @@ const isTriple = (value: unknown): value is unknown[] =>
   (typeof value[2] === "number" || value[0] === CONSTANT);
 
 function readArgument(value: unknown): unknown {
-  if (isTriple(value)) return value[0] === CONSTANT ? readReferences(value[2]) : new Reference(value);
+  if (isTriple(value)) return value[0] === CONSTANT ? readReferences(value[2]) : new TensorReference(value);
   if (!isSerialized(value)) return undefined;
   const { class_name: name, config } = value;
-  if (name === "__keras_tensor__") return new Reference(asList(config.keras_history, "a tensor's history"));
+  if (name === "__keras_tensor__") return new TensorReference(asList(config.keras_history, "a tensor's history"));
   if (name !== "__numpy__" && name !== "__tensor__") return undefined;
   return fromValues(withPlainNumbers(config.value), checkDType(config.dtype));
 }
@@ -44,7 +44,7 @@ function readArgument(value: unknown): unknown {
 export const readReferences = (structure: unknown): unknown => rewrite(structure, readArgument);
 
 /** Keras 2 lists the first argument's tensors, and repeats the other arguments after each. */
-function readOlderNode(node: unknown, isOperation: boolean): SavedCall {
+function readKeras2Node(node: unknown, isOperation: boolean): SavedCall {
   let kwargs: unknown = {};
   const first = rewrite(node, (value) => {
     if (isTriple(value)) kwargs = value[3] ?? kwargs;
@@ -59,7 +59,7 @@ function readOlderNode(node: unknown, isOperation: boolean): SavedCall {
 }
 
 export function readNode(node: unknown, isOperation: boolean): SavedCall {
-  if (!isPlainObject(node) || !Array.isArray(node.args)) return readOlderNode(node, isOperation);
+  if (!isPlainObject(node) || !Array.isArray(node.args)) return readKeras2Node(node, isOperation);
   return {
     args: node.args.map(readReferences),
     kwargs: asConfig(readReferences(node.kwargs ?? {}), "a call's keywords"),

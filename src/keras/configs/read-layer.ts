@@ -1,4 +1,4 @@
-// Makes the layers that a config describes, with the objects that their arguments hold.
+// Creates layers from their configs, including nested objects such as initializers.
 
 import { type DType, floatTypes } from "../../core/dtypes.ts";
 import { blame, dataLoss, unimplemented } from "../../core/errors.ts";
@@ -11,40 +11,40 @@ import { InputLayer } from "../input-layer.ts";
 import * as layers from "../layers/index.ts";
 import type { Compute } from "../operations/arguments.ts";
 import { kerasOps } from "../operations/keras-ops.ts";
-import { Operation } from "../operations/operation.ts";
+import { OperationLayer } from "../operations/operation.ts";
 import { tensorflowOps } from "../operations/tensorflow-ops.ts";
 import { Sequential } from "../sequential.ts";
 import {
-  type Config,
   type ConfigurableClass,
   deserialize,
   findClass,
   findRegistered,
   isSerialized,
+  type KerasConfig,
   type Serialized,
 } from "../serialization.ts";
 import { KERAS2_MASKS, KERAS2_RULES, useKeras2Rules } from "../versions.ts";
 import * as applicationLayers from "./application-layers.ts";
 import { asConfig, rewrite } from "./json.ts";
-import { olderOutputDType, registerOlderFunctions, upgrade } from "./older-versions.ts";
+import { keras2OutputDType, registerKeras2Functions, upgrade } from "./keras2-layers.ts";
 
-/** Who wrote a config. TF.js writes as Keras 2 does. Tensorloom 0.1.0 wrote as Keras 3 does, but 2.0 as 2. */
+/** The library that wrote a config. TF.js uses Keras 2's form. Tensorloom 0.1.0 used Keras 3's, but wrote 2.0 as 2. */
 export type Writer = "keras2" | "keras3" | "tfjs" | "tensorloom0.1";
 
-/** What a config's nested models have in common while it is read. */
-export interface Reading {
+/** The state that nested models share while one config is read. */
+export interface ReadContext {
   readonly writer: Writer;
   readonly shared: Map<unknown, layers.Layer>;
-  /** How each model that has been made was compiled. */
+  /** The compile config of each model that has been created. */
   readonly compileConfigs: Map<layers.Layer, unknown>;
 }
 
-let reading: Reading | undefined;
+let reading: ReadContext | undefined;
 
-/** Runs `body` as one reading of a config, unless it is already part of one. */
-export function withinReading<T>(body: (reading: Reading) => T, writer: Writer = "keras3"): T {
+/** Runs `body` with a new `ReadContext`, or with the current one if there is one. */
+export function withReadContext<T>(body: (reading: ReadContext) => T, writer: Writer = "keras3"): T {
   const enclosing = reading;
-  registerOlderFunctions();
+  registerKeras2Functions();
   reading ??= { writer, shared: new Map(), compileConfigs: new Map() };
   try {
     return body(reading);
@@ -53,23 +53,23 @@ export function withinReading<T>(body: (reading: Reading) => T, writer: Writer =
   }
 }
 
-const isReadingOlder = (): boolean => reading?.writer === "keras2" || reading?.writer === "tfjs";
+const isReadingKeras2 = (): boolean => reading?.writer === "keras2" || reading?.writer === "tfjs";
 
 /** The keys under which a layer or a model holds other layers. */
 const LAYER_KEYS = ["layers", "layer", "backward_layer", "cell", "cells"];
 
-const isOlderOperation = ({ class_name }: Serialized): boolean => /^(TF|Slicing)OpLambda$/.test(class_name);
+const isKeras2Operation = ({ class_name }: Serialized): boolean => /^(TF|Slicing)OpLambda$/.test(class_name);
 
 function isOperation(entry: Serialized): boolean {
-  if (isOlderOperation(entry)) return true;
+  if (isKeras2Operation(entry)) return true;
   if (entry.module) return /^keras\.(src\.)?(ops|activations)\b/.test(entry.module);
   // Keras 3's `.h5` files name no modules, and some names are both a layer's and an operation's.
-  const mayBeOne = !isReadingOlder() && "inbound_nodes" in entry && !("trainable" in entry.config);
+  const mayBeOne = !isReadingKeras2() && "inbound_nodes" in entry && !("trainable" in entry.config);
   return mayBeOne && !findRegistered(entry.class_name) && Object.hasOwn(kerasOps(), entry.class_name);
 }
 
 function findOperation(entry: Serialized): Compute | undefined {
-  const [table, name] = isOlderOperation(entry)
+  const [table, name] = isKeras2Operation(entry)
     ? [tensorflowOps(), String(entry.config.function)]
     : [kerasOps(), entry.class_name];
   return Object.hasOwn(table, name) ? table[name] : undefined;
@@ -90,18 +90,18 @@ const registeredFunction = (value: unknown): object | undefined =>
 
 function checkEntry(value: unknown): Serialized {
   if (!isSerialized(value)) throw dataLoss("a layer must be an object with a class_name.");
-  // The oldest sequential models have only a list of layers for a config.
+  // In the oldest sequential models, the config is just the list of layers.
   const config = Array.isArray(value.config) ? { layers: value.config } : asConfig(value.config, "a layer's config");
   return { ...value, config };
 }
 
-/** Everything in a config that cannot be made: Python's lambdas by their own names, and the rest by their classes. */
+/** Collects what cannot be loaded: Python lambdas by layer name, and unknown layers by class name. */
 function findMissing(value: unknown, missing: { lambdas: Set<unknown>; classes: Set<string> }): void {
   const entry = checkEntry(value);
   const { class_name: name, config } = entry;
   if (isOperation(entry)) {
     if (!findOperation(entry))
-      missing.classes.add(isOlderOperation(entry) ? `tf.${config.function}` : `keras.ops ${name}`);
+      missing.classes.add(isKeras2Operation(entry) ? `tf.${config.function}` : `keras.ops ${name}`);
   } else if (name === "Lambda" && !findRegistered(name)) {
     missing.lambdas.add(config.name);
   } else if (!findLayerClass(entry)) missing.classes.add(name);
@@ -122,7 +122,9 @@ export function refuseMissingLayers(model: unknown): void {
   if (problems.length > 0) throw unimplemented(problems.join(" Also, "));
 }
 
-/** Makes an initializer, a regularizer or a constraint, going by the argument's name. Anything else may be a layer. */
+/**
+ * Creates an initializer, a regularizer or a constraint, depending on the argument's name. Other values may be layers.
+ */
 function readObject(key: string, value: Serialized): unknown {
   const kinds = Object.entries({ initializer: initializers, regularizer: regularizers, constraint: constraints });
   const [kind, classes] = kinds.find(([name]) => key.endsWith(name)) ?? [];
@@ -135,13 +137,13 @@ function readObject(key: string, value: Serialized): unknown {
   return isPlainObject(value.config) && findLayerClass(value) ? readLayer(value) : value;
 }
 
-function readArguments(config: Config): Config {
+function readArguments(config: KerasConfig): KerasConfig {
   const read = (key: string, value: unknown): unknown => {
     if (/(activation|initializer|regularizer|constraint|standardize|split)$/.test(key)) {
       const found = registeredFunction(value) ?? functionName(value);
       if (!isSerialized(found)) return found;
     }
-    // Only the draws depend on a seed, and ours take at most 53 bits.
+    // Seeds here have at most 53 bits. Truncating one changes only which numbers are drawn.
     if (key === "seed" && typeof value === "bigint") return Number(BigInt.asUintN(31, value));
     if (!isSerialized(value)) return undefined;
     return /^__(numpy|tensor)__$/.test(value.class_name) ? value.config.value : readObject(key, value);
@@ -150,8 +152,8 @@ function readArguments(config: Config): Config {
   return Object.fromEntries(entries.map(([key, value]) => [key, rewrite(value, (entry) => read(key, entry))]));
 }
 
-/** Mixed precision is computed in float32, as its weights are. The dtype of a layer that takes text or ids says nothing. */
-function withFloatDType({ dtype, ...config }: Config): Config {
+/** Keeps only a float dtype. Mixed precision is computed in float32, and a text or integer dtype has no effect. */
+function withFloatDType({ dtype, ...config }: KerasConfig): KerasConfig {
   if (/^(int[48]|float8|gptq|awq)(_from_|\/)/.test(String(dtype)))
     throw unimplemented(`quantized weights (${dtype}) are not supported.`);
   return floatTypes.some((known) => known === dtype) ? { ...config, dtype } : config;
@@ -159,7 +161,7 @@ function withFloatDType({ dtype, ...config }: Config): Config {
 
 const outputDTypes = new WeakMap<object, DType>();
 
-/** The dtype that Keras gives the layer's output in, where the layer computes in another here. */
+/** The dtype of the layer's output in Keras, if the layer computes in another dtype here. */
 export const outputDTypeOf = (layer: object): DType | undefined => outputDTypes.get(layer);
 
 function makeLayer(entry: Serialized): layers.Layer {
@@ -167,29 +169,29 @@ function makeLayer(entry: Serialized): layers.Layer {
   if (compute) {
     const { class_name, config, module, registered_name } = entry;
     const serialized = { module: module ?? undefined, class_name, config, registered_name };
-    return new Operation(serialized, compute) as unknown as layers.Layer;
+    return new OperationLayer(serialized, compute) as unknown as layers.Layer;
   }
   const type = findLayerClass(entry);
   if (!type) throw unimplemented(`the layer ${entry.class_name} is unknown.`);
   if ([Functional, Sequential, InputLayer].some(({ fromConfig }) => fromConfig === type.fromConfig))
     return type.fromConfig(entry.config) as layers.Layer;
-  const current = isReadingOlder() && !findRegistered(entry.class_name) ? upgrade(entry) : entry;
-  const { [KERAS2_MASKS]: hasOlderMasks, ...config } = current.config;
+  const current = isReadingKeras2() && !findRegistered(entry.class_name) ? upgrade(entry) : entry;
+  const { [KERAS2_MASKS]: hasKeras2Masks, ...config } = current.config;
   const layer = type.fromConfig(readArguments(withFloatDType(config))) as layers.Layer;
   // Keras 2's rules for batch normalization are those of its fused kernel, which TF.js does not have.
   const isUnfused =
     layer instanceof layers.BatchNormalization && (config.fused === false || reading?.writer === "tfjs");
-  if (hasOlderMasks || KERAS2_RULES in entry || (isReadingOlder() && !isUnfused)) useKeras2Rules(layer);
+  if (hasKeras2Masks || KERAS2_RULES in entry || (isReadingKeras2() && !isUnfused)) useKeras2Rules(layer);
   const narrow = floatTypes.find((dtype) => config.dtype === `mixed_${dtype}`);
-  const dtype = (isReadingOlder() && olderOutputDType(config)) || narrow;
+  const dtype = (isReadingKeras2() && keras2OutputDType(config)) || narrow;
   if (dtype) outputDTypes.set(layer, dtype);
   return layer;
 }
 
 export function readLayer(value: unknown): layers.Layer {
   const entry = checkEntry(value);
-  const { shared_object_id: id, inbound_nodes: nodes, compile_config: compiled } = value as Config;
-  // Keras leaves the number out where a shared layer first appears in a sequential model.
+  const { shared_object_id: id, inbound_nodes: nodes, compile_config: compiled } = value as KerasConfig;
+  // Keras omits `shared_object_id` where a shared layer first appears in a sequential model.
   const byName = `${entry.class_name} ${entry.config.name}`;
   try {
     const known = id === undefined ? undefined : (reading?.shared.get(id) ?? reading?.shared.get(byName));

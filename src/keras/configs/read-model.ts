@@ -8,27 +8,27 @@ import { InputLayer } from "../input-layer.ts";
 import { BaseAttention } from "../layers/attention.ts";
 import type { CallOptions, Layer } from "../layers/layer.ts";
 import { withDefaultTraining } from "../network.ts";
-import { Operation } from "../operations/operation.ts";
+import { OperationLayer } from "../operations/operation.ts";
 import { Sequential } from "../sequential.ts";
-import type { Config } from "../serialization.ts";
+import type { KerasConfig } from "../serialization.ts";
 import { fromPythonCall } from "./calls.ts";
 import { upgradeCall } from "./first-release.ts";
 import { asConfig, asList } from "./json.ts";
-import { Reference, readNode, readReferences, type SavedCall } from "./nodes.ts";
-import { type Reading, readLayer, withinReading } from "./read-layer.ts";
+import { readNode, readReferences, type SavedCall, TensorReference } from "./nodes.ts";
+import { type ReadContext, readLayer, withReadContext } from "./read-layer.ts";
 
-/** A layer with its calls, and the flattened results of those that have been made so far. */
+/** A layer with its saved calls, and the flattened results of the calls that have been replayed so far. */
 interface Entry {
   readonly layer: Layer;
   readonly calls: readonly SavedCall[];
   readonly results: unknown[][];
 }
 
-const referencesIn = (structure: unknown): Reference[] =>
-  leavesOf(structure).filter((leaf) => leaf instanceof Reference);
+const referencesIn = (structure: unknown): TensorReference[] =>
+  leavesOf(structure).filter((leaf) => leaf instanceof TensorReference);
 
 /** Each inner layer's config says whether it is trainable itself. */
-function withTrainable<T extends Functional | Sequential>(model: T, { trainable }: Config): T {
+function withTrainable<T extends Functional | Sequential>(model: T, { trainable }: KerasConfig): T {
   if (trainable === false) model.freezeAlone();
   return model;
 }
@@ -37,7 +37,7 @@ function readEntry(value: unknown): [string, Entry] {
   const { name, inbound_nodes = [], config } = asConfig(value, "a layer");
   const layer = readLayer(value);
   const calls = asList(inbound_nodes, "a layer's calls").map((node) => {
-    const call = readNode(node, layer instanceof Operation);
+    const call = readNode(node, layer instanceof OperationLayer);
     // Before Keras 2.10, this option of attention belonged to the layer.
     const isCausal = layer instanceof BaseAttention && Object(config).causal === true;
     return isCausal ? { ...call, kwargs: { ...call.kwargs, use_causal_mask: true } } : call;
@@ -47,7 +47,7 @@ function readEntry(value: unknown): [string, Entry] {
 }
 
 function connect(layer: Layer, { args, kwargs, fixesTraining }: SavedCall): unknown {
-  if (layer instanceof Operation) return layer.apply({ args, kwargs } as never);
+  if (layer instanceof OperationLayer) return layer.apply({ args, kwargs } as never);
   const [input, options] = fromPythonCall(layer, { args, kwargs });
   if (fixesTraining) return layer.apply(input as KerasTensor, options);
   const { training, ...others } = options as CallOptions;
@@ -55,36 +55,37 @@ function connect(layer: Layer, { args, kwargs, fixesTraining }: SavedCall): unkn
 }
 
 /**
- * The number of each layer's first call, which is not 0 for Keras 2's nested models, or for a layer that another model
- * has called. Every call is referred to somewhere, so the lowest number shows it.
+ * The index of each layer's first call. It is not 0 for Keras 2's nested models, or for a layer that another model has
+ * called. Every call is referenced somewhere, so the lowest referenced index is the first.
  */
-function firstNodes(references: readonly Reference[]): Map<string, number> {
+function firstNodes(references: readonly TensorReference[]): Map<string, number> {
   const first = new Map<string, number>();
   for (const { layer, node } of references) first.set(layer, Math.min(node, first.get(layer) ?? node));
   return first;
 }
 
-const hasOlderNodes = ({ layers }: Config): boolean =>
+const hasKeras2Nodes = ({ layers }: KerasConfig): boolean =>
   Array.isArray(layers) && layers.some((entry) => Array.isArray(Object(entry).inbound_nodes?.[0]));
 
-function buildFunctional(config: Config, { writer }: Reading): Functional {
+function buildFunctional(config: KerasConfig, { writer }: ReadContext): Functional {
   const described = asList(config.layers, "a model's layers");
   const entries = new Map(described.map(readEntry));
-  const isOlder = hasOlderNodes(config);
+  const isKeras2 = hasKeras2Nodes(config);
   // Among its outputs, and nowhere else, Keras 3 counts the calls of a nested functional model from 1.
   const [inputs, outputs] = mapLeaves([config.input_layers, config.output_layers].map(readReferences), (end) => {
-    const isShifted = !isOlder && end instanceof Reference && entries.get(end.layer)?.layer instanceof Functional;
-    return isShifted ? new Reference([end.layer, end.node - 1, end.index]) : end;
+    const isShifted =
+      !isKeras2 && end instanceof TensorReference && entries.get(end.layer)?.layer instanceof Functional;
+    return isShifted ? new TensorReference([end.layer, end.node - 1, end.index]) : end;
   }) as unknown[];
   const first = firstNodes(referencesIn([outputs, [...entries.values()].map(({ calls }) => calls)]));
 
-  const find = ({ layer, node, index }: Reference): unknown =>
+  const find = ({ layer, node, index }: TensorReference): unknown =>
     entries.get(layer)?.results[node - (first.get(layer) ?? 0)]?.[index];
   const resolve = (structure: unknown): unknown =>
     mapLeaves(structure, (leaf) => {
-      const found = leaf instanceof Reference ? find(leaf) : leaf;
+      const found = leaf instanceof TensorReference ? find(leaf) : leaf;
       if (found !== undefined) return found;
-      throw dataLoss(`the model refers to a result of ${(leaf as Reference).layer}, which no call gives.`);
+      throw dataLoss(`the model refers to a result of ${(leaf as TensorReference).layer}, which no call gives.`);
     });
 
   // A shared layer's later calls may need layers that are listed after it.
@@ -102,7 +103,7 @@ function buildFunctional(config: Config, { writer }: Reading): Functional {
     isStuck = made === 0;
   }
 
-  // Most versions write a lone tensor as a list of one, and give it back alone.
+  // Most versions write a single tensor as a list of one, and unwrap it on loading.
   const [input, output] = [inputs, outputs].map((ends) =>
     resolve(Array.isArray(ends) && ends.length === 1 ? ends[0] : ends),
   ) as KerasTensor[];
@@ -111,11 +112,11 @@ function buildFunctional(config: Config, { writer }: Reading): Functional {
   return withTrainable(model, config);
 }
 
-export const readFunctional = (config: Config): Functional =>
-  withinReading((reading) => buildFunctional(config, reading), hasOlderNodes(config) ? "keras2" : "keras3");
+export const readFunctional = (config: KerasConfig): Functional =>
+  withReadContext((reading) => buildFunctional(config, reading), hasKeras2Nodes(config) ? "keras2" : "keras3");
 
 /** Without an input layer, the shape is in the first layer's config, in the model's own, or within a nested model. */
-function impliedInput(config: Config, first: Layer | undefined): KerasTensor | undefined {
+function impliedInput(config: KerasConfig, first: Layer | undefined): KerasTensor | undefined {
   const { batch_input_shape = config.build_input_shape, dtype } = Object(
     Object((config.layers as unknown[])[0]).config,
   );
@@ -132,11 +133,11 @@ function impliedInput(config: Config, first: Layer | undefined): KerasTensor | u
   });
 }
 
-function buildSequential(config: Config): Sequential {
+function buildSequential(config: KerasConfig): Sequential {
   const layers = asList(config.layers, "a model's layers").map(readLayer);
   const input = layers[0] instanceof InputLayer ? undefined : impliedInput(config, layers[0]);
   const model = new Sequential(input ? [input, ...layers] : layers, { name: config.name as string | undefined });
   return withTrainable(model, config);
 }
 
-export const readSequential = (config: Config): Sequential => withinReading(() => buildSequential(config));
+export const readSequential = (config: KerasConfig): Sequential => withReadContext(() => buildSequential(config));

@@ -6,22 +6,22 @@ import { KerasTensor } from "../input.ts";
 import { InputLayer } from "../input-layer.ts";
 import type { CallOptions, Layer } from "../layers/layer.ts";
 import { defaultTrainingOf, type Network } from "../network.ts";
-import { Operation } from "../operations/operation.ts";
-import { type Config, serialize, toJson } from "../serialization.ts";
+import { OperationLayer } from "../operations/operation.ts";
+import { type KerasConfig, serialize, toJson } from "../serialization.ts";
 import type { LayerCall } from "../symbolic.ts";
 import { toPythonCall } from "./calls.ts";
 
-/** What a config's nested models have in common while it is written. */
-interface Writing {
+/** The state that nested models share while one config is written. */
+interface WriteContext {
   /** The first entry of each layer. */
-  readonly entries: Map<Layer, Config>;
-  /** The networks that are complete, in the order in which Keras will make them. */
+  readonly entries: Map<Layer, KerasConfig>;
+  /** The finished networks, in the order in which Keras will create them. */
   readonly networks: Network[];
 }
 
-let writing: Writing | undefined;
+let writing: WriteContext | undefined;
 
-function withinWriting<T>(body: (state: Writing) => T): T {
+function withWriteContext<T>(body: (state: WriteContext) => T): T {
   const enclosing = writing;
   writing ??= { entries: new Map(), networks: [] };
   try {
@@ -31,11 +31,11 @@ function withinWriting<T>(body: (state: Writing) => T): T {
   }
 }
 
-/** A layer that several models hold is written in each, with a number that says they are one. */
-export const writeLayers = (layers: readonly Layer[]): Config[] =>
-  withinWriting(({ entries }) =>
+/** A layer that several models share is written in each of them, with the same `shared_object_id`. */
+export const writeLayers = (layers: readonly Layer[]): KerasConfig[] =>
+  withWriteContext(({ entries }) =>
     layers.map((layer) => {
-      const entry: Config = { ...(layer instanceof Operation ? layer.serialized : serialize(layer)) };
+      const entry: KerasConfig = { ...(layer instanceof OperationLayer ? layer.serialized : serialize(layer)) };
       const first = entries.get(layer);
       if (!first) entries.set(layer, entry);
       else if (!(layer instanceof InputLayer)) {
@@ -46,8 +46,8 @@ export const writeLayers = (layers: readonly Layer[]): Config[] =>
     }),
   );
 
-/** Each layer's calls. Keras numbers them on from those that it has made for the models before. */
-function numberCalls(network: Network, { networks }: Writing): Map<Layer, LayerCall[]> {
+/** Lists each layer's calls. Keras continues their numbering from the calls in earlier models. */
+function numberCalls(network: Network, { networks }: WriteContext): Map<Layer, LayerCall[]> {
   if (!networks.includes(network)) networks.push(network);
   const calls = new Map<Layer, LayerCall[]>(network.layers.map((layer) => [layer, []]));
   for (const call of networks.slice(0, networks.indexOf(network) + 1).flatMap((each) => each.calls))
@@ -55,8 +55,8 @@ function numberCalls(network: Network, { networks }: Writing): Map<Layer, LayerC
   return calls;
 }
 
-export function writeNetwork(network: Network): Config {
-  const [entries, calls] = withinWriting((state) => [writeLayers(network.layers), numberCalls(network, state)]);
+export function writeNetwork(network: Network): KerasConfig {
+  const [entries, calls] = withWriteContext((state) => [writeLayers(network.layers), numberCalls(network, state)]);
   const historyOf = (tensor: KerasTensor): [name: string, node: number, index: number] => {
     const { call, index } = network.originOf(tensor);
     return [
@@ -73,13 +73,13 @@ export function writeNetwork(network: Network): Config {
   };
   const writeNode = (call: LayerCall): unknown => {
     const { layer, input, options } = call;
-    if (layer instanceof Operation) return mapLeaves(input, writeArgument);
+    if (layer instanceof OperationLayer) return mapLeaves(input, writeArgument);
     const { training: fixed } = options as CallOptions;
     const node = toPythonCall(layer, input, { ...options, training: fixed ?? defaultTrainingOf(call) });
-    // Keras 3 passes over this key.
+    // Keras 3 ignores `fixes_training`.
     return mapLeaves(fixed === undefined ? node : { ...node, fixes_training: true }, writeArgument);
   };
-  // Here, and nowhere else, Keras counts the calls of a nested functional model from 1.
+  // Among the outputs, and nowhere else, Keras counts the calls of a nested functional model from 1.
   const writeEnd = (leaf: unknown): unknown => {
     const [name, node, index] = historyOf(leaf as KerasTensor);
     return [name, node + Number("network" in network.originOf(leaf as KerasTensor).call.layer), index];

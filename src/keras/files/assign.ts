@@ -1,4 +1,4 @@
-// Gives a model the weights of a file: all of them, or none.
+// Assigns a file's weights to a model: all of them, or none.
 
 import { isFloat, isInteger } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
@@ -8,11 +8,11 @@ import { Cast } from "../../ops/math/cast.ts";
 import type { Variable } from "../../ops/state/variable.ts";
 import type { Pairing } from "./stored-weights.ts";
 
-/** Of the layers that do not fit, a message names this many. */
+/** The most mismatched layers that an error message names. */
 const SHOWN_PROBLEMS = 5;
 
-/** Why the values cannot be those of the variables, if they cannot. */
-export function misfit(variables: readonly Variable[], values: readonly Tensor[]): string | undefined {
+/** Explains why the values cannot be assigned to the variables; `undefined` if they can. */
+export function describeMismatch(variables: readonly Variable[], values: readonly Tensor[]): string | undefined {
   if (values.length !== variables.length) return `has ${variables.length} weights, but the file has ${values.length}`;
   const isNumeric = ({ dtype }: Tensor): boolean => isFloat(dtype) || isInteger(dtype) || dtype === "bool";
   const i = values.findIndex((value, i) => !shapesEqual(value.dims, variables[i].dims) || !isNumeric(value));
@@ -28,7 +28,7 @@ export function assignValues(variables: readonly Variable[], values: readonly Te
   }
 }
 
-/** A file may have only what `addWeight` made: Keras passes over a plain `tf.Variable` in a field. */
+/** A file may hold only the weights from `addWeight`, because Keras does not save a plain `tf.Variable` in a field. */
 function withoutUnsaved(pairing: Pairing): Pairing {
   const { layer, variables, values } = pairing;
   const held = layer.heldVariables();
@@ -40,7 +40,7 @@ function withoutUnsaved(pairing: Pairing): Pairing {
 
 export function assignWeights(stored: readonly Pairing[], skipMismatch = false): void {
   const pairings = stored.map(withoutUnsaved);
-  const reasons = pairings.map(({ variables, values }) => misfit(variables, values));
+  const reasons = pairings.map(({ variables, values }) => describeMismatch(variables, values));
   const problems = reasons.flatMap((reason, i) => (reason ? [`${pairings[i].layer.name} ${reason}`] : []));
   const more = problems.length > SHOWN_PROBLEMS ? `; and ${problems.length - SHOWN_PROBLEMS} more` : "";
   const report = `${problems.slice(0, SHOWN_PROBLEMS).join("; ")}${more}.`;

@@ -6,18 +6,18 @@ import { damageAt } from "../../formats/damage.ts";
 import { type PathLike, toPath } from "../../io/files.ts";
 import { BaseModel, type LoadWeightsOptions } from "../base-model.ts";
 import { buildFromConfig } from "../configs/building.ts";
-import { readLayer, refuseMissingLayers, withinReading } from "../configs/read-layer.ts";
+import { readLayer, refuseMissingLayers, withReadContext } from "../configs/read-layer.ts";
 import { type BaseLayer, withoutInitializers } from "../layers/base-layer.ts";
 import type { Layer } from "../layers/layer.ts";
 import type { LoadModelOptions } from "../saving.ts";
-import { type Config, withCustomObjects } from "../serialization.ts";
+import { type KerasConfig, withCustomObjects } from "../serialization.ts";
 import { assignWeights } from "./assign.ts";
 import { openKerasFile } from "./open.ts";
 import { restoreOptimizer } from "./optimizer-state.ts";
 import type { StoredWeights } from "./stored-weights.ts";
 import { compileAsSaved } from "./training.ts";
 
-function makeModel(config: Config): Layer {
+function makeModel(config: KerasConfig): Layer {
   refuseMissingLayers(config);
   const model = readLayer(config);
   const isModel: boolean = model instanceof BaseModel;
@@ -41,7 +41,7 @@ export async function loadModel(location: PathLike, options: LoadModelOptions): 
     );
   return withCustomObjects(customObjects, () => {
     try {
-      return withinReading(({ compileConfigs }) => {
+      return withReadContext(({ compileConfigs }) => {
         const model = withoutInitializers(() => makeModel(config));
         assignWeights(weights.pair(model));
         if (training) compileConfigs.set(model, training);
@@ -50,7 +50,7 @@ export async function loadModel(location: PathLike, options: LoadModelOptions): 
         return model;
       }, writer);
     } catch (error) {
-      // A missing package or class keeps its code. All else means that the config makes no sense.
+      // A missing package or class keeps its status code. Any other error means that the config is invalid.
       throw error instanceof StatusError && error.code === "FAILED_PRECONDITION"
         ? blame(error, path)
         : damageAt(path, error);

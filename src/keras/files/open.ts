@@ -1,4 +1,4 @@
-// Tells a Keras file's format from its first bytes, and takes it apart.
+// Detects a Keras file's format from its first bytes, and extracts its config and weights.
 
 import { dataLoss, notFound, unimplemented } from "../../core/errors.ts";
 import { decoding } from "../../formats/damage.ts";
@@ -13,7 +13,7 @@ import { joinPath, parentOf } from "../../io/paths.ts";
 import { firstFile } from "../../io/search.ts";
 import { asConfig, parseKerasJson, rewrite } from "../configs/json.ts";
 import type { Writer } from "../configs/read-layer.ts";
-import { type Config, isSerialized } from "../serialization.ts";
+import { isSerialized, type KerasConfig } from "../serialization.ts";
 import { type StoredWeights, weightsByLayer, weightsByName, weightsByPath } from "./stored-weights.ts";
 
 export const ARCHIVE = {
@@ -25,14 +25,14 @@ export const ARCHIVE = {
 
 export interface KerasFile {
   /** The model's class and config. A file of weights has none. */
-  readonly model?: Config;
-  /** What `compile` was given, where that is not part of the config. */
+  readonly model?: KerasConfig;
+  /** The options of `compile`, in formats that store them outside the model's config. */
   readonly training?: unknown;
   readonly writer: Writer;
   readonly weights: StoredWeights;
 }
 
-/** Says in `metadata.json` which form of config Tensorloom wrote. The first release left it out. */
+/** The key in `metadata.json` for the version of Tensorloom's config format. Release 0.1.0 did not write it. */
 export const FORMAT_KEY = "tensorloom_format";
 
 function writerOf(version: unknown, otherwise: Writer = "keras3"): Writer {
@@ -40,12 +40,12 @@ function writerOf(version: unknown, otherwise: Writer = "keras3"): Writer {
   return writers[/^([123](?=\.)|tfjs)/.exec(String(version))?.[0] ?? ""] ?? otherwise;
 }
 
-const readJson = (place: string, source: Uint8Array | string): Config =>
+const readJson = (place: string, source: Uint8Array | string): KerasConfig =>
   decoding(place, () => asConfig(parseKerasJson(source), "its JSON"));
 
 async function openArchive(path: string, bytes: Uint8Array): Promise<KerasFile> {
   const files = await unzip(bytes, path, EXPECTED.keras);
-  // Zipping the unpacked folder again puts the folder's name before everything.
+  // An archive that was unpacked and zipped again has a folder name before every entry.
   const folder =
     [...files.keys()].find((name) => /^([^/]+\/)?config\.json$/.test(name))?.slice(0, -ARCHIVE.config.length) ?? "";
   const [config, metadata, weights] = [ARCHIVE.config, ARCHIVE.metadata, ARCHIVE.weights].map((name) =>
@@ -71,7 +71,7 @@ async function openArchive(path: string, bytes: Uint8Array): Promise<KerasFile> 
   };
 }
 
-/** Keras 3 writes a `.h5` file without the words that `adapt` found, and says nothing. */
+/** Keras 3 silently omits adapted vocabularies from a `.h5` file. */
 function refuseLostVocabularies(model: unknown): void {
   rewrite(model, (value) => {
     const isLookup = isSerialized(value) && /^(StringLookup|IntegerLookup|TextVectorization)$/.test(value.class_name);

@@ -1,4 +1,4 @@
-// Gives an optimizer the state that a file has for it.
+// Restores an optimizer's state from a file.
 
 import { watchChild } from "../../api/tracking/watchers.ts";
 import { EAGER, inContext } from "../../core/dispatch.ts";
@@ -7,9 +7,9 @@ import type { Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../ops/state/variable.ts";
 import { Nadam } from "../optimizers/adam.ts";
 import type { Optimizer } from "../optimizers/optimizer.ts";
-import { assignValues, misfit } from "./assign.ts";
+import { assignValues, describeMismatch } from "./assign.ts";
 
-/** Beside an optimizer's `vars`, lists the weights that its slots belong to, by their places in `filedWeights`. */
+/** The dataset beside an optimizer's `vars` that lists the weights of its slots, as indices into `storedWeightsOf`. */
 export const OWNERS = "weight_indices";
 
 export interface OptimizerState {
@@ -17,18 +17,20 @@ export interface OptimizerState {
   readonly values: readonly Tensor[];
   /** Keras 2's legacy optimizers list one kind of slot for all weights, and then the next kind. */
   readonly isByKind?: boolean;
-  /** The weights that it trained, where that is known. */
+  /** The weights that the optimizer trained, if that is known. */
   readonly owners?: readonly Variable[];
 }
 
-/** State that waits for its optimizer's first step, which shows the weights that it belongs to. */
+/** Loaded state that is assigned in the optimizer's first step, when the weights that it trains become known. */
 const waiting = new WeakMap<Optimizer, readonly Tensor[]>();
 let restorations = 0;
 
 const isScalar = ({ rank }: Tensor): boolean => rank === 0;
 const kindOf = ({ name }: Variable): string => name.slice(name.lastIndexOf("/") + 1);
 
-/** A slot's name is that of its weight, a slash, and its kind. The others are the counters and the learning rate. */
+/**
+ * Splits an optimizer's variables into slots, which are named `WEIGHT/KIND`, and the counters and the learning rate.
+ */
 function partsOf({ variables }: Optimizer): { slots: Variable[]; scalars: Variable[] } {
   const isSlot = ({ name }: Variable): boolean => name.includes("/");
   return { slots: variables.filter(isSlot), scalars: variables.filter((variable) => !isSlot(variable)) };
@@ -37,7 +39,7 @@ function partsOf({ variables }: Optimizer): { slots: Variable[]; scalars: Variab
 const counterAndRateOf = ({ variables }: Optimizer): Variable[] =>
   variables.filter(({ name }) => name === "iteration" || name === "learning_rate");
 
-/** Keras 3 has the learning rate second. Keras 2 keeps it in the config alone. */
+/** Keras 3 stores the learning rate as the second value. Keras 2 stores it only in the config. */
 function assignScalars(optimizer: Optimizer, values: readonly Tensor[], hasRate: boolean): void {
   const { scalars } = partsOf(optimizer);
   const rate = scalars.find(({ name }) => name === "learning_rate");
@@ -47,7 +49,7 @@ function assignScalars(optimizer: Optimizer, values: readonly Tensor[], hasRate:
   if (rate && rateValue) assignValues([rate], [rateValue]);
 }
 
-/** The values in the order of `slots`. Kinds beyond ours are those that old versions kept without using them. */
+/** Reorders the values to match `slots`. Extra kinds of slot, which old versions saved but never used, are dropped. */
 function regroup(slots: readonly Variable[], values: readonly Tensor[]): Tensor[] {
   const next = new Map<string, number>();
   const kinds = [...new Set(slots.map(kindOf))];
@@ -67,7 +69,7 @@ function recomputeDecays({ beta1, _u_product: saved }: Nadam, steps: number): vo
   saved.assign(product);
 }
 
-/** Versions of Keras differ in how many scalars come before the slots. Gives the reason if the slots fit nowhere. */
+/** Tries each number of leading scalars that a version of Keras writes. Returns the reason if none of them matches. */
 function assignState(optimizer: Optimizer, { values, isByKind }: OptimizerState): string | undefined {
   const { slots, scalars } = partsOf(optimizer);
   // Keras 2's SGD has slots even without a momentum.
@@ -77,17 +79,17 @@ function assignState(optimizer: Optimizer, { values, isByKind }: OptimizerState)
     const found = isByKind ? regroup(slots, rest) : rest.slice(0, slots.length);
     const after = hasSpares ? [] : rest.slice(slots.length);
     const stored = [...before, ...after];
-    if (before.length < start || !stored.every(isScalar) || misfit(slots, found)) continue;
+    if (before.length < start || !stored.every(isScalar) || describeMismatch(slots, found)) continue;
     assignValues(slots, found);
     const hasRate = !isByKind && stored.length > scalars.filter(({ name }) => name !== "learning_rate").length;
     assignScalars(optimizer, stored, hasRate);
     if (optimizer instanceof Nadam && stored.length === 1) recomputeDecays(optimizer, Number(stored[0].item()));
     return undefined;
   }
-  return misfit(optimizer.variables, values);
+  return describeMismatch(optimizer.variables, values);
 }
 
-/** A model answers the same without its optimizer, so what cannot be restored is a warning, as in Keras. */
+/** Predictions do not depend on the optimizer, so a failure to restore it is a warning, as in Keras. */
 function warn(place: string, reason: string | undefined): void {
   if (reason) console.warn(`${withoutSecrets(place)}: the optimizer's state was not loaded, since it ${reason}.`);
 }
@@ -125,7 +127,7 @@ export function restoreOptimizer(optimizer: Optimizer, state: OptimizerState, pl
   else warn(place, assignState(optimizer, state));
 }
 
-/** What a file must keep for the optimizer, with any state that has been loaded and still waits. */
+/** The optimizer's values to save, including loaded state that has not been assigned yet. */
 export function valuesToSave(optimizer: Optimizer): Tensor[] {
   const values = waiting.get(optimizer);
   if (!values) return optimizer.variables;

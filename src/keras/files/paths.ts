@@ -1,4 +1,4 @@
-// Where the variables of each layer and optimizer lie in a `.keras` or `.weights.h5` file.
+// Computes the path of each layer and optimizer in a `.keras` or `.weights.h5` file.
 
 import { Module } from "../../api/module.ts";
 import { stateIn } from "../../api/tracking/children.ts";
@@ -8,19 +8,19 @@ import type { Model } from "../model.ts";
 import { snakeCase } from "../names.ts";
 import { Network } from "../network.ts";
 import { Optimizer } from "../optimizers/optimizer.ts";
-import { filedNameOf } from "../serialization.ts";
+import { serializedNameOf } from "../serialization.ts";
 
-/** What has a group of its own in a file. */
+/** An object that has its own group in a file. */
 export type Saveable = BaseLayer | Optimizer;
 
 type Attribute = [name: string, value: Saveable | readonly Saveable[] | undefined];
 
-/** Every way from the model to each object. Keras writes an object under the first. */
+/** Every path from the model to each object. Keras saves an object under its first path. */
 export type Paths = Map<Saveable, string[]>;
 
 export const below = (path: string, name: string): string => (path === "" ? name : `${path}/${name}`);
 
-/** The optimizers that a layer's fields are or lead to, and the one that `compile` was given. */
+/** The optimizer from `compile`, and those that are reachable from the layer's fields. */
 function optimizersOf(layer: BaseLayer): Attribute[] {
   return Object.entries({ optimizer: (layer as Model).optimizer, ...layer }).map(([key, field]) => {
     const found = [...stateIn(field, (object) => object instanceof Module)].map(([object]) => object);
@@ -29,8 +29,8 @@ function optimizersOf(layer: BaseLayer): Attribute[] {
 }
 
 /**
- * Keras goes through attributes in alphabetical order with the private ones last, but first a graph's layers. The kinds
- * of model are told by their members, since their modules import this one.
+ * Keras visits a graph's layers first, then the public attributes in alphabetical order, then the private ones. The
+ * model classes are recognized by their members, because importing them would make a cycle.
  */
 function childrenInOrder(parent: Saveable): Attribute[] {
   if (!(parent instanceof BaseLayer)) return [];
@@ -44,11 +44,11 @@ function childrenInOrder(parent: Saveable): Attribute[] {
   return children.sort(([a], [b]) => (sortKey(a) < sortKey(b) ? -1 : 1));
 }
 
-/** In a list, an object goes by its class and a count: `dense`, `dense_1`. Its own name is not used. */
+/** An object in a list is named by its class and a count, as in `dense` and `dense_1`. Its own name is not used. */
 function namesInList(items: readonly Saveable[]): string[] {
   const counts = new Map<string, number>();
   return items.map((item) => {
-    const name = snakeCase(filedNameOf(item));
+    const name = snakeCase(serializedNameOf(item));
     const count = counts.get(name) ?? 0;
     counts.set(name, count + 1);
     return count === 0 ? name : `${name}_${count}`;
@@ -58,7 +58,7 @@ function namesInList(items: readonly Saveable[]): string[] {
 const isList = (value: Attribute[1]): value is readonly Saveable[] => Array.isArray(value);
 
 export function pathsOf(parent: Saveable, path = "", found: Paths = new Map()): Paths {
-  // A field may lead back to a layer that this one lies within.
+  // A field may refer back to an enclosing layer.
   if (found.get(parent)?.some((outer) => path.startsWith(below(outer, "")))) return found;
   found.set(parent, [...(found.get(parent) ?? []), path]);
   for (const [name, child = []] of childrenInOrder(parent)) {
@@ -68,22 +68,24 @@ export function pathsOf(parent: Saveable, path = "", found: Paths = new Map()): 
   return found;
 }
 
-/** Keras 2 goes through a subclass's attributes backwards, and does not count an object that it has met before. */
-export function olderPathsOf(parent: Saveable, path = "", found: Paths = new Map()): Paths {
+/**
+ * Keras 2 visits a subclass's attributes in reverse order, and does not number an object that it has already visited.
+ */
+export function keras2PathsOf(parent: Saveable, path = "", found: Paths = new Map()): Paths {
   if (found.has(parent)) return found;
   found.set(parent, [path]);
   for (const [name, child = []] of childrenInOrder(parent).reverse()) {
     const unmet = [child].flat().filter((inner) => !found.has(inner));
     const names = isList(child) ? namesInList(unmet).map((item) => `${name}/${item}`) : [name];
-    for (const [i, inner] of unmet.entries()) olderPathsOf(inner, below(path, names[i]), found);
+    for (const [i, inner] of unmet.entries()) keras2PathsOf(inner, below(path, names[i]), found);
   }
   return found;
 }
 
-/** All the weights that a file holds, in an order that depends only on the model's form. */
-export const filedWeights = (paths: Paths): Variable[] =>
+/** All the weights that a file holds, in an order that depends only on the model's architecture. */
+export const storedWeightsOf = (paths: Paths): Variable[] =>
   [...paths.keys()].flatMap((item) => (item instanceof BaseLayer ? item.savedVariables() : []));
 
-/** The same for all the ways in which versions of Keras have spelt a path, on Windows too. */
-export const plainPath = (path: string): string =>
+/** Normalizes the spellings of a path in different versions of Keras, and on Windows. */
+export const normalizePath = (path: string): string =>
   path.replaceAll("\\", "/").replaceAll("_layer_checkpoint_dependencies", "layers").replaceAll("_", "").toLowerCase();

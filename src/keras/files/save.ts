@@ -6,18 +6,18 @@ import { encodeHdf5 } from "../../formats/hdf5.ts";
 import { zip } from "../../formats/zip.ts";
 import { writeFile } from "../../io/files.ts";
 import { ARCHIVE, FORMAT_KEY } from "./open.ts";
-import type { Snapshot } from "./snapshot.ts";
+import type { ModelSnapshot } from "./snapshot.ts";
 
-/** The version whose files these follow. */
+/** The Keras version whose format is written. */
 const KERAS_VERSION = "3.15.0";
 
-async function encodeWeights({ tensors, groups }: Snapshot): Promise<Uint8Array> {
+async function encodeWeights({ tensors, groups }: ModelSnapshot): Promise<Uint8Array> {
   const values = new Map<string, HostTensor>();
   for (const [name, tensor] of tensors) values.set(name, await tensor.settled());
   return encodeHdf5(values, groups);
 }
 
-function encodeArchive(config: string, weights: Uint8Array, assets: Snapshot["assets"]): Promise<Uint8Array> {
+function encodeArchive(config: string, weights: Uint8Array, assets: ModelSnapshot["assets"]): Promise<Uint8Array> {
   const metadata = {
     keras_version: KERAS_VERSION,
     date_saved: new Date().toISOString().slice(0, 19).replace("T", "@"),
@@ -32,7 +32,7 @@ function encodeArchive(config: string, weights: Uint8Array, assets: Snapshot["as
   return zip(files, false);
 }
 
-export async function writeSnapshot(snapshot: Snapshot): Promise<void> {
+export async function writeSnapshot(snapshot: ModelSnapshot): Promise<void> {
   const { path, config, assets } = snapshot;
   const weights = await encodeWeights(snapshot);
   await writeFile(path, config === undefined ? weights : await encodeArchive(config, weights, assets));

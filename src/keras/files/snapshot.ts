@@ -1,4 +1,4 @@
-// All that a Keras file holds of a model, taken in one synchronous step, so that later changes stay out of the file.
+// Captures everything that a Keras file holds in one synchronous step, so that later changes stay out of the file.
 
 import { fromValues } from "../../core/create.ts";
 import { isHalf } from "../../core/dtypes.ts";
@@ -14,12 +14,12 @@ import type { SaveModelOptions } from "../base-model.ts";
 import { formatKerasJson, rewrite } from "../configs/json.ts";
 import { BaseLayer } from "../layers/base-layer.ts";
 import type { Layer } from "../layers/layer.ts";
-import { type Config, serialize } from "../serialization.ts";
+import { type KerasConfig, serialize } from "../serialization.ts";
 import { OWNERS, valuesToSave } from "./optimizer-state.ts";
-import { below, filedWeights, pathsOf } from "./paths.ts";
+import { below, pathsOf, storedWeightsOf } from "./paths.ts";
 
-/** Tensors never change, so training may go on while this is written. */
-export interface Snapshot {
+/** The captured contents. Tensors never change, so training may continue while they are written. */
+export interface ModelSnapshot {
   readonly path: string;
   /** The text of `config.json`. A file of weights has none. */
   readonly config?: string;
@@ -32,11 +32,11 @@ export interface Snapshot {
 const storable = (x: Tensor): Tensor =>
   isHalf(x.dtype) || x.dtype === "bool" ? Cast({ x }, { DstT: "float32" }) : x.operand();
 
-function takeValues(model: BaseLayer, path: string, includeOptimizers: boolean): Snapshot {
+function takeValues(model: BaseLayer, path: string, includeOptimizers: boolean): ModelSnapshot {
   if (!model.built)
     throw failedPrecondition(`${model.name} cannot be saved until it has been called or given an input shape.`);
   model.refuseUnreachable();
-  const snapshot: Snapshot = { path, tensors: new Map(), groups: [], assets: new Map() };
+  const snapshot: ModelSnapshot = { path, tensors: new Map(), groups: [], assets: new Map() };
   const store = (group: string, values: object): void => {
     snapshot.groups.push(below(group, "vars"));
     for (const [name, value] of Object.entries(values)) {
@@ -45,7 +45,7 @@ function takeValues(model: BaseLayer, path: string, includeOptimizers: boolean):
     }
   };
   const paths = pathsOf(model);
-  const places = new Map(filedWeights(paths).map((weight, i) => [weight, i]));
+  const places = new Map(storedWeightsOf(paths).map((weight, i) => [weight, i]));
   for (const [item, [group]] of paths) {
     if (item instanceof BaseLayer) store(group, { ...item.savedVariables(), ...item.savedExtras() });
     else if (includeOptimizers) {
@@ -58,12 +58,12 @@ function takeValues(model: BaseLayer, path: string, includeOptimizers: boolean):
   return snapshot;
 }
 
-/** A subclassed model makes its weights in its first call, so a file notes the shapes and dtypes to call it with. */
-function buildConfigOf(model: BaseLayer): Config {
+/** A subclassed model creates its weights in its first call, so the file records the shapes and dtypes of that call. */
+function buildConfigOf(model: BaseLayer): KerasConfig {
   const { inputSpec } = model as Layer;
   const shapeOf = (spec: unknown) =>
     spec instanceof TensorSpec ? spec.shape?.map((size) => (size < 0 ? null : size)) : null;
-  // Keras has no such key for the dtypes, and passes over it.
+  // Keras has no key for the dtypes, and ignores this one.
   const dtypes = leavesOf(inputSpec).flatMap((spec) => (spec instanceof TensorSpec ? [spec.dtype] : []));
   return { input_shape: mapLeaves(inputSpec, shapeOf), input_dtypes: dtypes };
 }
@@ -81,10 +81,10 @@ function checkEnding(location: PathLike, ending: string, advice: string): string
   throw invalidArgument(`The name of ${path} must end in ${ending}, as Keras requires. ${advice}`);
 }
 
-export const snapshotWeights = (model: BaseLayer, location: PathLike): Snapshot =>
+export const snapshotWeights = (model: BaseLayer, location: PathLike): ModelSnapshot =>
   takeValues(model, checkEnding(location, ".weights.h5", "model.save writes a whole model."), true);
 
-export function snapshotModel(model: BaseLayer, location: PathLike, options: SaveModelOptions): Snapshot {
+export function snapshotModel(model: BaseLayer, location: PathLike, options: SaveModelOptions): ModelSnapshot {
   checkOptions("save", options, ["includeOptimizer"]);
   const { includeOptimizer = true } = options;
   const path = checkEnding(location, ".keras", "tf.savedModel.save writes a SavedModel, and saveWeights only weights.");

@@ -1,4 +1,4 @@
-// Pairs the tensors of a file with a model's variables, for each of the three ways that files keep them.
+// Matches the tensors of a file with a model's variables, for each of the three layouts of weights.
 
 import { numbersOf } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
@@ -10,9 +10,9 @@ import { BaseLayer } from "../layers/base-layer.ts";
 import type { Model } from "../model.ts";
 import type { Optimizer } from "../optimizers/optimizer.ts";
 import { type OptimizerState, OWNERS } from "./optimizer-state.ts";
-import { below, filedWeights, olderPathsOf, type Paths, pathsOf, plainPath } from "./paths.ts";
+import { below, keras2PathsOf, normalizePath, type Paths, pathsOf, storedWeightsOf } from "./paths.ts";
 
-/** What a file has for one layer. The counts and shapes have not been checked yet. */
+/** The values that a file has for one layer. Their number and shapes have not been checked yet. */
 export interface Pairing {
   readonly layer: BaseLayer;
   readonly variables: readonly Variable[];
@@ -22,7 +22,7 @@ export interface Pairing {
 
 export interface StoredWeights {
   pair(model: BaseLayer, byName?: boolean): Pairing[];
-  /** The state that the file has for each of the optimizers that the model has. */
+  /** The saved state of each of the model's optimizers. */
   optimizers(model: BaseLayer): Map<Optimizer, OptimizerState>;
 }
 
@@ -33,7 +33,7 @@ export function weightsByPath({ tensors }: Hdf5Contents, assets: ReadonlyMap<str
     const parts = path.split(/[/\\]/);
     const name = parts.pop() as string;
     if (!(value instanceof Uint8Array) && parts.pop() !== "vars") continue;
-    const key = plainPath(parts.join("/"));
+    const key = normalizePath(parts.join("/"));
     const folder = folders.get(key) ?? { values: [], extras: Object.create(null) };
     folders.set(key, folder);
     if (value instanceof Uint8Array || !/^\d{1,6}$/.test(name)) folder.extras[name] = value;
@@ -41,7 +41,7 @@ export function weightsByPath({ tensors }: Hdf5Contents, assets: ReadonlyMap<str
   }
   const valuesIn = (path = ""): HostTensor[] => Object.values(folders.get(path)?.values ?? []);
   const findFolder = (paths: readonly string[]): string | undefined =>
-    paths.map(plainPath).find((candidate) => folders.has(candidate));
+    paths.map(normalizePath).find((candidate) => folders.has(candidate));
   const pairAt = (places: Paths): Pairing[] =>
     [...places].flatMap(([layer, paths]) => {
       if (!(layer instanceof BaseLayer)) return [];
@@ -53,12 +53,12 @@ export function weightsByPath({ tensors }: Hdf5Contents, assets: ReadonlyMap<str
     pairAt(places).every(({ variables, values }) => variables.length === values.length);
   // A file of weights does not say which version wrote it.
   const placesOf = (model: BaseLayer): Paths =>
-    [pathsOf(model), olderPathsOf(model)].find(isComplete) ?? pathsOf(model);
+    [pathsOf(model), keras2PathsOf(model)].find(isComplete) ?? pathsOf(model);
   return {
     pair: (model) => pairAt(placesOf(model)),
     optimizers(model) {
       const [places, states] = [placesOf(model), new Map<Optimizer, OptimizerState>()];
-      const weights = filedWeights(places);
+      const weights = storedWeightsOf(places);
       for (const [optimizer, paths] of places) {
         // Under mixed precision, Keras wraps an optimizer in one that scales the loss.
         const path = findFolder(paths.flatMap((outer) => [`${outer}/inner_optimizer`, outer]));
@@ -73,13 +73,15 @@ export function weightsByPath({ tensors }: Hdf5Contents, assets: ReadonlyMap<str
   };
 }
 
-/** An optimizer that only `compile` was given trains its model's trainable weights. One in a field may train any. */
+/**
+ * The weights that an optimizer trains. Those are known for the optimizer from `compile`, but not for one in a field.
+ */
 function trainedBy(optimizer: Optimizer, places: Paths): Variable[] | undefined {
   if (places.get(optimizer)?.some((path) => lastName(path) !== "optimizer")) return undefined;
   return ([...places.keys()] as Model[]).find((model) => model.optimizer === optimizer)?.trainableWeights;
 }
 
-/** A layer's weights with those within it, as Keras 2 lists them: the trainable ones, and then the others. */
+/** The weights of a layer and its sublayers in Keras 2's order: the trainable ones, and then the others. */
 function splitWeights(layer: BaseLayer): [trainable: Variable[], others: Variable[]] {
   const own = layer.savedVariables();
   const inner = layer.innerLayers().all.map(splitWeights);
@@ -97,7 +99,7 @@ function namesIn(attributes: Readonly<Record<string, unknown>> = {}, name: strin
   return parts.flat().map(String);
 }
 
-/** `.h5`: a group for each of the model's own layers, with a list of its tensors. */
+/** `.h5`: a group for each of the model's direct sublayers, with a list of its tensors. */
 export function weightsByLayer({ tensors, groups }: Hdf5Contents): StoredWeights {
   const valuesIn = (path: string): HostTensor[] =>
     namesIn(groups.get(path), "weight_names").flatMap((name) => tensors.get(below(path, name)) ?? []);
@@ -149,7 +151,7 @@ export function weightsByName(tensors: ReadonlyMap<string, HostTensor>): StoredW
       const layers = [...new Set(innermostLayers(model))];
       const owned = new Map<string, string[]>(layers.map(({ name }) => [name, []]));
       for (const name of tensors.keys()) {
-        // The layer's name may hold slashes, follow a model's, or have gained a number as a scope.
+        // The layer's name may contain slashes, follow a model's name, or have a numeric suffix from a name scope.
         const parts = name.split("/").slice(0, -1);
         const spans = parts.flatMap((_, start) =>
           parts.map((_, cut) => parts.slice(start, parts.length - cut).join("/")),

@@ -1,4 +1,4 @@
-// How a model was compiled, from a file.
+// Compiles a loaded model with its saved settings.
 
 import { messageOf } from "../../core/errors.ts";
 import { withoutSecrets } from "../../core/secrets.ts";
@@ -6,7 +6,7 @@ import { asConfig } from "../configs/json.ts";
 import type { BaseLayer } from "../layers/base-layer.ts";
 import type { Model } from "../model.ts";
 
-/** A model answers the same when it is not compiled, so what cannot be restored is a warning. */
+/** Predictions do not depend on compiling, so a failure here is a warning. */
 export function compileAsSaved(model: BaseLayer, config: unknown, place: string): void {
   try {
     const settings = asConfig(config, "its config");

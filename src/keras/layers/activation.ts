@@ -98,7 +98,7 @@ export class LeakyReLU extends Layer {
 
 /** The options of `PReLU`. The slopes start as `zeros` by default. */
 export interface PReLUOptions extends LayerOptions, WeightSettings<"alpha"> {
-  /** The axes along which one slope serves, such as `[1, 2]` for one to each channel of an image. */
+  /** The axes that share one slope, such as `[1, 2]` for one slope per channel of an image. */
   readonly sharedAxes?: number | readonly number[];
 }
 
@@ -146,11 +146,11 @@ export class ELU extends Layer {
   }
 }
 
-/** The logits, made so low where `mask` is false that a softmax gives them nothing. */
+/** Replaces the masked logits with a value so low that their softmax is zero. */
 export const maskLogits = (logits: Tensor, mask: Tensor<"bool">): Tensor =>
   where(mask, logits, logits.dtype === "float16" ? -3e4 : -1e9);
 
-/** As `maskLogits`, but by a subtraction. Where all are masked, logits that are far apart then keep their order. */
+/** Like `maskLogits`, but subtracts a large value. If all logits are masked, distant ones then keep their order. */
 export const lowerLogits = (logits: Tensor, mask: Tensor): Tensor =>
   sub(logits, mul(sub(1, cast(mask, logits.dtype)), logits.dtype === "float16" ? 3e4 : 1e9));
 
@@ -182,7 +182,7 @@ export class Softmax extends Layer {
   }
 }
 
-/** The function that a layer's `activation` stands for. In a file, that may be a layer such as `LeakyReLU`. */
+/** Resolves a layer's `activation` option to a function. In a file, the option may be a layer such as `LeakyReLU`. */
 export function activationFor(activation: ActivationLike | null): (x: Tensor) => Tensor {
   if (!isActivationLayer(activation)) return getActivation(activation);
   const weightless = { Activation, ELU, LeakyReLU, ReLU, Softmax, ThresholdedReLU };

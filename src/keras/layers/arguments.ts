@@ -6,7 +6,7 @@ import { type ActivationLike, nameOfActivation } from "../activations.ts";
 import { type ConstraintLike, toConstraint } from "../constraints.ts";
 import { type InitializerLike, toInitializer } from "../initializers.ts";
 import { type RegularizerLike, toRegularizer } from "../regularizers.ts";
-import { type Config, Configurable, isSerialized, settingsOf } from "../serialization.ts";
+import { Configurable, isSerialized, type KerasConfig, settingsOf } from "../serialization.ts";
 import type { LayerOptions, WeightOptions } from "./layer.ts";
 
 /** Whether an activation is a layer, or the config of one. */
@@ -32,8 +32,8 @@ function resolved(key: string, given: unknown): unknown {
 }
 
 /**
- * What a constructor hands to `super`. Names are looked up now, so that a wrong one is refused at once and a config
- * holds Keras's spelling. A null among the options means what `None` does in Keras; one in `others` is kept.
+ * Builds the arguments that a constructor passes to `super`. Names are resolved now, so that a wrong one is refused at
+ * once and the config has Keras's spelling. A null in `options` means Keras's `None`; a null in `others` is kept.
  */
 export function allArguments<T extends object = LayerOptions>(options: object, others: object = {}): NoInfer<T> {
   if (typeof options !== "object" || options === null || Array.isArray(options))
@@ -53,7 +53,7 @@ export type WeightSettings<Name extends string> = {
 
 /** The options of `addWeight` that a layer's `WeightSettings<Name>` stand for. */
 export function weightSettings(layer: Configurable, name: string): Omit<WeightOptions, "shape"> {
-  const all = settingsOf<Config>(layer);
+  const all = settingsOf<KerasConfig>(layer);
   return {
     name,
     initializer: all[`${name}Initializer`] as InitializerLike,

@@ -13,12 +13,12 @@ import type { Variable } from "../../ops/state/variable.ts";
 import { checkChoice } from "../builtin/checks.ts";
 import type { KerasTensor } from "../input.ts";
 import { classNameOf, type Schema, settingsOf } from "../serialization.ts";
-import type { Given, Masks, SymbolicOptions } from "../structures.ts";
+import type { Given, MasksOf, SymbolicOptions } from "../structures.ts";
 import { lowerLogits } from "./activation.ts";
 import { allArguments } from "./arguments.ts";
 import { checkRate } from "./dropout.ts";
 import { type CallOptions, Layer, type LayerOptions } from "./layer.ts";
-import { SeedGenerator, type SeedOptions } from "./seed-generator.ts";
+import { type LayerSeedOptions, SeedGenerator } from "./seed-generator.ts";
 import { channelsOf, sizeAt } from "./sizes.ts";
 
 type Mask = Tensor<"bool">;
@@ -27,7 +27,7 @@ type Mask = Tensor<"bool">;
 export const lags = (query: Tensor, key: Tensor, axis: number): Tensor =>
   sub(expandDims(range(sizeAt(query, axis)), 1), range(sizeAt(key, axis)));
 
-/** True where all the masks that are there are. */
+/** The logical AND of the masks that are present. */
 export function allOf(masks: readonly (Tensor | undefined | false)[]): Mask | undefined {
   const present = masks.flatMap((mask) => (mask ? [cast(mask, "bool")] : []));
   return present.length > 0 ? present.reduce((a, b) => logicalAnd(a, b)) : undefined;
@@ -42,10 +42,10 @@ export interface AttentionCallOptions<In = readonly Tensor[]> extends CallOption
 }
 
 /** The options of `AdditiveAttention`. */
-export interface AdditiveAttentionOptions extends LayerOptions, SeedOptions {
+export interface AdditiveAttentionOptions extends LayerOptions, LayerSeedOptions {
   /** Whether a learned scale multiplies the scores. */
   readonly useScale?: boolean;
-  /** The part of the attention's weights that training drops. */
+  /** The dropout rate of the attention weights. */
   readonly dropout?: number;
 }
 
@@ -103,7 +103,7 @@ export abstract class BaseAttention extends Layer<readonly Tensor[], Tensor, Att
     return (options.returnAttentionScores ? [output, weights] : output) as Tensor;
   }
 
-  override computeMask(_inputs: readonly Tensor[], masks: Masks<readonly Tensor[]>): Tensor | undefined {
+  override computeMask(_inputs: readonly Tensor[], masks: MasksOf<readonly Tensor[]>): Tensor | undefined {
     return masks?.[0];
   }
 }

@@ -1,4 +1,4 @@
-// What a layer holds: weights, other layers and losses. `layer.ts` adds how it is called.
+// A layer's state: weights, sublayers and losses. `layer.ts` adds how it is called.
 
 import { Module } from "../../api/module.ts";
 import { type Child, stateIn } from "../../api/tracking/children.ts";
@@ -15,7 +15,7 @@ import { type ConstraintLike, getConstraint } from "../constraints.ts";
 import { getInitializer, type InitializerLike } from "../initializers.ts";
 import { snakeCase, uniqueName } from "../names.ts";
 import { getRegularizer, type RegularizerLike } from "../regularizers.ts";
-import { type Config, Configurable, classNameOf, type Schema } from "../serialization.ts";
+import { Configurable, classNameOf, type KerasConfig, type Schema } from "../serialization.ts";
 import type { Layer } from "./layer.ts";
 
 export interface LayerOptions {
@@ -34,11 +34,11 @@ export interface WeightOptions {
   /** `glorot_uniform` by default, and `zeros` for a dtype that is not a float. */
   readonly initializer?: InitializerLike;
   readonly trainable?: boolean;
-  /** The layer's by default. */
+  /** The layer's dtype by default. */
   readonly dtype?: DType;
   /** A penalty on the weight, which is added to the layer's `losses`. */
   readonly regularizer?: RegularizerLike;
-  /** What optimizers do to the weight after each update. */
+  /** A constraint that optimizers apply to the weight after each update. */
   readonly constraint?: ConstraintLike;
 }
 
@@ -49,7 +49,7 @@ type TensorFunction = (x: Tensor) => Tensor;
 
 const constraints = new WeakMap<Variable, TensorFunction>();
 
-/** What an optimizer must do to a weight after updating it. */
+/** The constraint that an optimizer must apply to a weight after updating it. */
 export const constraintOf = (weight: Variable): TensorFunction | undefined => constraints.get(weight);
 
 let skipsInitializers = false;
@@ -66,9 +66,9 @@ export function withoutInitializers<T>(body: () => T): T {
 }
 
 /** The layer whose `addWeight` made each weight. */
-const makers = new WeakMap<Variable, BaseLayer>();
+const creators = new WeakMap<Variable, BaseLayer>();
 
-/** The variables and layers that a field is or leads to, through containers, modules and any other objects. */
+/** The variables and layers that are reachable from a field, through containers, modules and other objects. */
 const heldIn = (field: unknown): [found: object, isDirect: boolean][] =>
   typeof field === "object" && field !== null ? [...stateIn(field, (object) => object instanceof Module)] : [];
 
@@ -78,10 +78,10 @@ const fitsKerasFiles = ({ dtype, partialShape }: Variable): boolean =>
 const layersIn = (named: NamedLayers): BaseLayer[] => Object.values(named).flatMap((layers) => layers ?? []);
 
 let layerCount = 0;
-/** While no layer holds a loss from a call, a new call need not search the fields for layers that do. */
+/** How many layers hold a loss from a call. While it is 0, a new call can skip searching for losses to clear. */
 let layersWithLosses = 0;
 
-/** The values as tensors, once each is known to fit its variable. */
+/** Converts the values to tensors, and checks each against its variable's dtype and shape. */
 export function fitValues(variables: readonly Variable[], values: readonly (Tensor | Values)[]): Tensor[] {
   return variables.map(({ name, dtype, shape }, i) => {
     const given = values[i];
@@ -93,7 +93,7 @@ export function fitValues(variables: readonly Variable[], values: readonly (Tens
   });
 }
 
-/** Any layer, whatever it takes and gives. Extend `Layer` to write one. */
+/** A layer with any input and output types. Extend `Layer` to write one. */
 export abstract class BaseLayer extends Configurable {
   static override readonly schema: Schema = {
     module: "keras.layers",
@@ -109,12 +109,12 @@ export abstract class BaseLayer extends Configurable {
   readonly #regularizers = new Map<Variable, TensorFunction>();
   readonly #callLosses: Tensor[] = [];
   #trainable: boolean;
-  /** Whether `trainable` was ever given or set. Until then, a frozen layer around this one may freeze it. */
+  /** Whether `trainable` was set explicitly. If it was not, a frozen enclosing layer may freeze this one. */
   #isTrainableChosen: boolean;
-  /** The variables that calls have read, and those of them that were not among the weights then. */
+  /** The variables that calls have read, and those of them that were not among the layer's weights at the time. */
   readonly #read = new WeakSet<Variable>();
-  readonly #strays = new Set<Variable>();
-  readonly #age = layerCount++;
+  readonly #unlistedReads = new Set<Variable>();
+  readonly #creationOrder = layerCount++;
   #isSearching = false;
 
   constructor(options: LayerOptions = {}) {
@@ -129,21 +129,21 @@ export abstract class BaseLayer extends Configurable {
 
   abstract get built(): boolean;
 
-  override getConfig(): Config {
+  override getConfig(): KerasConfig {
     return { ...super.getConfig(), name: this.name, trainable: this.#trainable };
   }
 
-  /** The layers within this one: those that its public fields are or lead to. */
+  /** The direct sublayers: those that are reachable from the public fields. */
   protected get sublayers(): readonly Layer[] {
     return [...new Set(layersIn(this.namedSublayers()))] as Layer[];
   }
 
-  /** The layers within, by their names in Keras files. By default these are the fields' names in snake case. */
+  /** The sublayers, by their names in Keras files. By default these are the fields' names in snake case. */
   protected namedSublayers(): NamedLayers {
     const named: Record<string, BaseLayer | BaseLayer[]> = {};
     for (const [key, field] of this.#isSearching ? [] : Object.entries(this)) {
       const layers = heldIn(field).flatMap(([found, isDirect]) =>
-        found instanceof BaseLayer && found !== this && (isDirect || !this.#liesWithin(found)) ? found : [],
+        found instanceof BaseLayer && found !== this && (isDirect || !this.#isEnclosedBy(found)) ? found : [],
       );
       if (layers.length > 0) named[snakeCase(key)] = field instanceof BaseLayer ? field : layers;
     }
@@ -151,12 +151,12 @@ export abstract class BaseLayer extends Configurable {
   }
 
   /**
-   * Whether a layer that a helper object leads to is one around this layer, as the model of a shared context is. Where
-   * two lead to each other, a model is taken for the outer one, and otherwise the older of the two.
+   * Whether `other`, which was reached through a helper object, encloses this layer instead of being its sublayer. If
+   * two layers reach each other, a model counts as the outer one, and otherwise the older of the two does.
    */
-  #liesWithin(other: BaseLayer): boolean {
+  #isEnclosedBy(other: BaseLayer): boolean {
     const [isModel, isOtherModel] = [this, other].map((layer) => "summary" in layer);
-    if (isModel === isOtherModel ? this.#age < other.#age : isModel) return false;
+    if (isModel === isOtherModel ? this.#creationOrder < other.#creationOrder : isModel) return false;
     this.#isSearching = true;
     try {
       return other.#withDescendants().has(this);
@@ -165,10 +165,7 @@ export abstract class BaseLayer extends Configurable {
     }
   }
 
-  /**
-   * The layers directly within, as a list and by name.
-   * @internal
-   */
+  /** @internal The direct sublayers, as a list and by name. */
   innerLayers(): { readonly all: readonly Layer[]; readonly named: NamedLayers } {
     const [all, named] = [this.sublayers, this.namedSublayers()];
     const known = new Set(layersIn(named));
@@ -182,23 +179,19 @@ export abstract class BaseLayer extends Configurable {
     return found;
   }
 
-  /**
-   * This layer and all those within, each once.
-   * @internal
-   */
+  /** @internal This layer and all its descendants, each once. */
   allLayers(): BaseLayer[] {
     return [...this.#withDescendants()];
   }
 
   /**
-   * The layer's weights that no `addWeight` made: the variables that its fields are or lead to.
-   * @internal
+   * @internal The weights that did not come from `addWeight`: the variables that are reachable from the layer's fields.
    */
   heldVariables(): Variable[] {
     const fields = Object.values(this);
     const isOwn = (found: object): found is Variable =>
       found instanceof Variable &&
-      !makers.has(found) &&
+      !creators.has(found) &&
       fitsKerasFiles(found) &&
       (!loadedVariables.has(found) || fields.flat().includes(found));
     return heldIn(fields)
@@ -219,7 +212,7 @@ export abstract class BaseLayer extends Configurable {
     const weight = new Variable(initial, { name: `${this.name}/${name}`, trainable });
     weight.freeze(!this.#trainable);
     this.#ownWeights.push(weight);
-    makers.set(weight, this);
+    creators.set(weight, this);
     if (!trainable) this.#fixedWeights.add(weight);
     if (regularizer) this.#regularizers.set(weight, regularizer);
     if (constraint) constraints.set(weight, constraint);
@@ -238,7 +231,7 @@ export abstract class BaseLayer extends Configurable {
     }
   }
 
-  /** What the last call added with `addLoss`, here and within, and then the penalties on trainable weights. */
+  /** The losses that the last call added with `addLoss`, in sublayers too, followed by the weights' penalties. */
   get losses(): Tensor[] {
     const layers = [...this.#withDescendants()];
     const isTracing = currentContext().handler?.isTracing;
@@ -251,7 +244,7 @@ export abstract class BaseLayer extends Configurable {
     return [...added.filter((loss) => isTracing || !(loss instanceof SymbolicTensor)), ...penalties];
   }
 
-  /** Setting it also sets it on the layers within, each of which can then be set again on its own. */
+  /** Setting it also sets it on all sublayers, each of which can then be set again. */
   get trainable(): boolean {
     return this.#trainable;
   }
@@ -266,17 +259,13 @@ export abstract class BaseLayer extends Configurable {
     for (const weight of [...this.#ownWeights, ...this.heldVariables()]) weight.freeze(!trainable);
   }
 
-  /**
-   * Makes the layer not trainable, and leaves those within as they are.
-   * @internal
-   */
+  /** @internal Freezes this layer, and leaves its sublayers as they are. */
   freezeAlone(): void {
     this.#setTrainable(false);
   }
 
   /**
-   * If the layer was frozen before it was built, freezes what it has come to hold since.
-   * @internal
+   * @internal If the layer was frozen before it was built, freezes the weights and sublayers that it has gained since.
    */
   protected freezeNewParts(): void {
     if (this.#trainable) return;
@@ -285,15 +274,15 @@ export abstract class BaseLayer extends Configurable {
     }
   }
 
-  /** The layer's own weights, and then those of the layers within. */
+  /** The layer's own weights, and then those of its sublayers. */
   get weights(): Variable[] {
     return [...new Set(this.allLayers().flatMap((layer) => [...layer.#ownWeights, ...layer.heldVariables()]))];
   }
 
-  /** None if this layer is frozen. As in Keras 3, a frozen layer within does not hide a trainable one inside it. */
+  /** Empty if this layer is frozen. As in Keras 3, it includes a trainable layer inside a frozen sublayer. */
   get trainableWeights(): Variable[] {
     return this.#trainable
-      ? this.weights.filter((weight) => weight.trainable && (makers.has(weight) || isFloat(weight.dtype)))
+      ? this.weights.filter((weight) => weight.trainable && (creators.has(weight) || isFloat(weight.dtype)))
       : [];
   }
 
@@ -303,8 +292,7 @@ export abstract class BaseLayer extends Configurable {
   }
 
   /**
-   * Is told of the variables that a call has read, within the layers that it called too, or that a step has trained.
-   * @internal
+   * @internal Records the variables that a call or its sublayers read, or that a step trained, for `refuseUnreachable`.
    */
   noteReads(variables: Iterable<Variable>): void {
     let weights: Set<Variable> | undefined;
@@ -312,7 +300,7 @@ export abstract class BaseLayer extends Configurable {
       if (this.#read.has(variable) || loadedVariables.has(variable)) continue;
       this.#read.add(variable);
       weights ??= new Set(this.weights);
-      if (!weights.has(variable)) this.#strays.add(variable);
+      if (!weights.has(variable)) this.#unlistedReads.add(variable);
     }
   }
 
@@ -321,12 +309,14 @@ export abstract class BaseLayer extends Configurable {
    * @internal
    */
   refuseUnreachable(isAccountedFor: (variable: Variable) => boolean = () => false): void {
-    const strays = this.allLayers().flatMap((layer) => [...layer.#strays]);
-    const weights = new Set(strays.length > 0 ? this.weights : []);
-    const lost = strays.filter((variable) => variable.trainable && !weights.has(variable) && !isAccountedFor(variable));
+    const unlistedReads = this.allLayers().flatMap((layer) => [...layer.#unlistedReads]);
+    const weights = new Set(unlistedReads.length > 0 ? this.weights : []);
+    const lost = unlistedReads.filter(
+      (variable) => variable.trainable && !weights.has(variable) && !isAccountedFor(variable),
+    );
     if (lost.length === 0) return;
     const names = lost.map((variable) =>
-      makers.has(variable) ? `the layer ${makers.get(variable)?.name}` : `the variable ${variable.name}`,
+      creators.has(variable) ? `the layer ${creators.get(variable)?.name}` : `the variable ${variable.name}`,
     );
     throw failedPrecondition(
       `${this.name} uses ${[...new Set(names)].join(", ")}, which it cannot reach, and so can neither train nor save. ` +
@@ -335,8 +325,8 @@ export abstract class BaseLayer extends Configurable {
   }
 
   /**
-   * The fields, and then each weight by the name that it was added under, which also finds those in private fields.
-   * @internal
+   * @internal The fields, and then each weight by the name given to `addWeight`, which covers weights in private
+   * fields.
    */
   trackedChildren(): Iterable<Child> {
     const names = this.#ownWeights.map(({ name }) => name.slice(this.name.length + 1));
@@ -357,18 +347,12 @@ export abstract class BaseLayer extends Configurable {
     return [...trained, ...this.#fixedWeights, ...this.heldVariables()];
   }
 
-  /**
-   * What else a `.keras` file keeps for the layer: files such as `vocabulary.txt`, and tensors with names of their own.
-   * @internal
-   */
+  /** @internal Extra state for a `.keras` file: assets such as `vocabulary.txt`, and named tensors. */
   savedExtras(): Readonly<Record<string, Uint8Array | Tensor>> {
     return {};
   }
 
-  /**
-   * Is given what `savedExtras` gave, once the variables have been loaded.
-   * @internal
-   */
+  /** @internal Receives the result of `savedExtras`, after the variables have been loaded. */
   restoreExtras(_extras: Readonly<Record<string, Uint8Array | Tensor>>): void {}
 
   countParams(): number {
@@ -382,7 +366,7 @@ export abstract class BaseLayer extends Configurable {
     return this.weights.map((weight) => weight.read());
   }
 
-  /** Assigns all of `weights`, or none of them if any value does not fit. */
+  /** Assigns all of `weights`, or none of them if any value has the wrong dtype or shape. */
   setWeights(values: readonly (Tensor | Values)[]): void {
     const { weights } = this;
     if (values.length !== weights.length)

@@ -24,7 +24,7 @@ import { alongAxes, channelsOf, withShape, withTrailingAxes } from "./sizes.ts";
 export interface BatchNormalizationOptions extends AffineNormalizationOptions {
   /** The axis of the channels; the last by default. */
   readonly axis?: number;
-  /** The part of the moving statistics that each step keeps; 0.99 by default. */
+  /** The decay rate of the moving statistics; 0.99 by default. */
   readonly momentum?: number;
   /** `zeros` by default. */
   readonly movingMeanInitializer?: InitializerLike;
@@ -80,7 +80,7 @@ export class BatchNormalization extends AffineNormalization {
   };
   readonly axis: number;
   readonly momentum: number;
-  /** These two exist once the layer is built. */
+  /** `movingMean` and `movingVariance` exist once the layer is built. */
   movingMean!: Variable;
   movingVariance!: Variable;
 
@@ -117,7 +117,7 @@ export class BatchNormalization extends AffineNormalization {
     return this.normalize(x, { mean, variance }, (weight) => alongAxes(weight, [axis], x));
   }
 
-  /** The op's gradient makes fewer passes over the batch than that of its parts would. */
+  /** Uses the fused op, whose gradient makes fewer passes over the batch than that of separate ops. */
   #fused(x: Tensor): Tensor {
     const { shape } = this.movingMean;
     const { y, batch_mean, batch_variance } = FusedBatchNormV3(

@@ -9,7 +9,7 @@ const builtInCalls = new WeakSet<object>();
 
 export const isBuiltInCall = (call: object): boolean => builtInCalls.has(call);
 
-/** Says that the `call` of each of these classes takes only the `callOptions` that it lists. */
+/** Registers the built-in layers, whose `call` accepts only their declared `callOptions`. */
 export function declareBuiltInLayers(types: readonly unknown[]): void {
   for (const type of types) {
     const call = (type as { prototype?: { call?: object } }).prototype?.call;
@@ -20,7 +20,7 @@ export function declareBuiltInLayers(types: readonly unknown[]): void {
 /** A user's `call` may take any option, so there only a misspelling of a known one is refused. */
 export function checkCallOptions(name: string, call: object, declared: readonly string[], options: object): void {
   const known = [...COMMON_OPTIONS, ...declared];
-  // "mask" is too short for that: "task" and "masks" are likely to be meant.
+  // "mask" is too short for this check: an option such as "task" or "masks" is probably intended.
   const isMisspelt = (key: string): boolean =>
     nearestName(
       key,

@@ -10,18 +10,18 @@ import { allArguments } from "./arguments.ts";
 import { LinearLayer, type LinearOptions } from "./linear.ts";
 import { channelsOf } from "./sizes.ts";
 import {
-  Layout,
+  AxisLayout,
   type Size1D,
   type Size2D,
   type Size3D,
+  type SlidingWindowOptions,
   type SpatialRank,
   toPadding,
   toSizes,
-  type WindowOptions,
 } from "./windows.ts";
 
 /** The options that place a convolution's window. */
-export interface DilatedWindowOptions<Size> extends WindowOptions<Size> {
+export interface DilatedWindowOptions<Size> extends SlidingWindowOptions<Size> {
   /** The distance between a kernel's taps; 1 by default. */
   readonly dilationRate?: Size;
 }
@@ -34,7 +34,7 @@ export abstract class BaseConvolution<Sizes extends readonly number[]> extends L
   readonly kernelSize: Sizes;
   readonly strides: Sizes;
   readonly dilationRate: Sizes;
-  readonly #layout: Layout;
+  readonly #layout: AxisLayout;
   readonly #isCausal: boolean;
   readonly #padding: Padding;
 
@@ -46,7 +46,7 @@ export abstract class BaseConvolution<Sizes extends readonly number[]> extends L
     this.kernelSize = sizes(options.kernelSize, "kernelSize");
     this.strides = sizes(options.strides ?? 1, "strides");
     this.dilationRate = sizes(options.dilationRate ?? 1, "dilationRate");
-    this.#layout = new Layout(rank, options.dataFormat);
+    this.#layout = new AxisLayout(rank, options.dataFormat);
     this.#isCausal = rank === 1 && (options.padding as string) === "causal";
     this.#padding = this.#isCausal ? "VALID" : toPadding(options.padding);
   }
@@ -84,17 +84,17 @@ export abstract class BaseConvolution<Sizes extends readonly number[]> extends L
 }
 
 /** The options of `Conv1D`, `Conv2D` and `Conv3D`. */
-export interface ConvolutionOptions<Size> extends LinearOptions, DilatedWindowOptions<Size> {
+export interface ConvOptions<Size> extends LinearOptions, DilatedWindowOptions<Size> {
   /** Splits the channels into this many groups, each with filters of its own. */
   readonly groups?: number;
 }
 
-export interface Conv1DOptions extends Omit<ConvolutionOptions<Size1D>, "padding"> {
+export interface Conv1DOptions extends Omit<ConvOptions<Size1D>, "padding"> {
   /** `valid` by default. With `causal`, no output depends on a later step. */
   readonly padding?: "valid" | "same" | "causal";
 }
 
-export interface Conv2DOptions extends ConvolutionOptions<Size2D> {}
+export interface Conv2DOptions extends ConvOptions<Size2D> {}
 
 /** A convolution in which each filter sees all the channels of its group. */
 export abstract class Convolution<Sizes extends readonly number[]> extends BaseConvolution<Sizes> {
@@ -121,7 +121,7 @@ export abstract class Convolution<Sizes extends readonly number[]> extends BaseC
 
   /** @internal */
   protected convolve(x: Tensor, padding: Padding): Tensor {
-    // The op would take a multiple of the channels for more groups.
+    // The op would treat a multiple of the channels as more groups, so the number is checked here.
     const channels = this.kernel.dims[x.rank - 2] * this.groups;
     if (!dimsCompatible(x.dims[x.rank - 1], channels))
       throw invalidArgument(`the layer was built for ${channels} channels, but the input has ${x.dims.at(-1)}.`);
@@ -152,7 +152,7 @@ export class Conv2D extends Convolution<readonly [number, number]> {
 export class Conv3D extends Convolution<readonly [number, number, number]> {
   static override readonly className: string = "Conv3D";
 
-  constructor(filters: number, kernelSize: Size3D, options: ConvolutionOptions<Size3D> = {}) {
+  constructor(filters: number, kernelSize: Size3D, options: ConvOptions<Size3D> = {}) {
     super(3, filters, kernelSize, options);
   }
 }

@@ -9,7 +9,7 @@ import { BiasAdd } from "../../ops/nn/bias.ts";
 import { FanInitializer, type FanOptions } from "../builtin/initializers.ts";
 import { type InitializerLike, toInitializer } from "../initializers.ts";
 import { checkCount } from "../names.ts";
-import { type Config, remake, type Schema, settingsOf } from "../serialization.ts";
+import { type KerasConfig, recreate, type Schema, settingsOf } from "../serialization.ts";
 import { allArguments } from "./arguments.ts";
 import { LinearLayer, type LinearOptions } from "./linear.ts";
 import { channelsOf } from "./sizes.ts";
@@ -68,7 +68,7 @@ export class EinsumDense extends LinearLayer {
     this.#biasAxes = options.biasAxes ?? "";
   }
 
-  override getConfig(): Config {
+  override getConfig(): KerasConfig {
     const { use_bias: _, ...config } = super.getConfig();
     return config;
   }
@@ -107,13 +107,13 @@ export class EinsumDense extends LinearLayer {
     );
   }
 
-  /** The equation says which axes of the kernel are inputs and which outputs, unless the initializer does. */
+  /** Derives the kernel's input and output axes from the equation, unless the initializer sets them. */
   #initializer(kernel: string, input: string, output: string): InitializerLike {
     const initializer = toInitializer(settingsOf<LinearOptions>(this).kernelInitializer ?? "glorot_uniform");
     if (!(initializer instanceof FanInitializer) || settingsOf<FanOptions>(initializer).inputAxes) return initializer;
     const axesOnlyIn = (term: string, other: string): number[] =>
       [...kernel].flatMap((letter, axis) => (term.includes(letter) && !other.includes(letter) ? [axis] : []));
-    return remake(initializer, { inputAxes: axesOnlyIn(input, output), outputAxes: axesOnlyIn(output, input) });
+    return recreate(initializer, { inputAxes: axesOnlyIn(input, output), outputAxes: axesOnlyIn(output, input) });
   }
 
   protected call(input: Tensor): Tensor {

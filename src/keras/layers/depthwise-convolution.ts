@@ -4,7 +4,7 @@ import { depthwiseConv2d, type Padding } from "../../api/nn/index.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../ops/state/variable.ts";
 import { checkCount } from "../names.ts";
-import { type Config, classNameOf, type Schema } from "../serialization.ts";
+import { classNameOf, type KerasConfig, type Schema } from "../serialization.ts";
 import { allArguments, type WeightSettings, weightSettings } from "./arguments.ts";
 import { BaseConvolution, type DilatedWindowOptions } from "./convolution.ts";
 import type { BiasOptions } from "./linear.ts";
@@ -37,7 +37,7 @@ export abstract class DepthwiseConvolution<Sizes extends readonly number[]> exte
   }
 
   /** Keras 2 writes these unused options, and Keras 3 refuses them. */
-  override getConfig(): Config {
+  override getConfig(): KerasConfig {
     return Object.fromEntries(Object.entries(super.getConfig()).filter(([key]) => !/^kernel_(?!size)/.test(key)));
   }
 

@@ -8,17 +8,17 @@ import { invalidArgument } from "../../core/errors.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { add, div, mul, shapeOf } from "../../ops/compose.ts";
 import { checkNumber } from "../builtin/checks.ts";
-import { type Config, classNameOf, type Schema } from "../serialization.ts";
+import { classNameOf, type KerasConfig, type Schema } from "../serialization.ts";
 import { allArguments } from "./arguments.ts";
 import { type CallOptions, Layer, type LayerOptions } from "./layer.ts";
-import { SeedGenerator, type SeedOptions } from "./seed-generator.ts";
+import { type LayerSeedOptions, SeedGenerator } from "./seed-generator.ts";
 import { sizeAt } from "./sizes.ts";
-import { type DataFormatOptions, Layout, type SpatialRank } from "./windows.ts";
+import { AxisLayout, type DataFormatOptions, type SpatialRank } from "./windows.ts";
 
 /** The options of `GaussianNoise` and `GaussianDropout`. */
-export interface NoiseOptions extends LayerOptions, SeedOptions {}
+export interface NoiseOptions extends LayerOptions, LayerSeedOptions {}
 
-export interface DropoutOptions extends NoiseOptions {
+export interface DropoutLayerOptions extends NoiseOptions {
   /** The shape of the random choices. A 1 keeps or drops a whole axis, and a null is the input's size. */
   readonly noiseShape?: readonly (number | null)[];
 }
@@ -28,7 +28,7 @@ export function checkRate(rate: unknown, name: string): number {
   throw invalidArgument(`${name} must be in [0, 1), but is ${describeValue(rate)}.`);
 }
 
-function noiseShapeFor(x: Tensor, sizes: DropoutOptions["noiseShape"]): Tensor {
+function noiseShapeFor(x: Tensor, sizes: DropoutLayerOptions["noiseShape"]): Tensor {
   return sizes
     ? stack(sizes.map((size, i) => (size === null ? sizeAt(x, i - sizes.length) : fromValues(size, "int32"))))
     : shapeOf(x);
@@ -40,27 +40,24 @@ export class Dropout extends Layer {
   static override readonly schema: Schema = { positional: ["rate"], defaults: { noiseShape: undefined, seed: null } };
   override supportsMasking = true;
   readonly rate: number;
-  readonly #noiseShape: DropoutOptions["noiseShape"];
+  readonly #noiseShape: DropoutLayerOptions["noiseShape"];
   readonly #random: SeedGenerator;
 
-  constructor(rate: number, options: DropoutOptions = {}) {
+  constructor(rate: number, options: DropoutLayerOptions = {}) {
     super(allArguments(options, { rate }));
     this.rate = checkRate(rate, `${classNameOf(new.target)}: rate`);
     this.#noiseShape = options.noiseShape;
     this.#random = new SeedGenerator(this, options.seed);
   }
 
-  /**
-   * Makes the output from the random choices.
-   * @internal
-   */
+  /** @internal Computes the output from the dropout mask. */
   protected keepOnly(kept: Tensor<"bool">, x: Tensor): Tensor {
     return where(kept, div(x, 1 - this.rate), 0);
   }
 
   protected call(input: Tensor, { training }: CallOptions): Tensor {
     if (!training || this.rate === 0) return input;
-    const kept = this.#random.survivors(noiseShapeFor(input, this.#noiseShape), this.rate);
+    const kept = this.#random.keepMask(noiseShapeFor(input, this.#noiseShape), this.rate);
     return this.keepOnly(kept, cast(input, this.dtype));
   }
 }
@@ -85,11 +82,11 @@ export interface SpatialDropoutOptions extends NoiseOptions, DataFormatOptions {
 /** Dropout of whole channels. */
 export abstract class SpatialDropout extends Dropout {
   static override readonly schema: Schema = { defaults: { dataFormat: undefined } };
-  readonly #layout: Layout;
+  readonly #layout: AxisLayout;
 
   /** @internal */
   constructor(rank: SpatialRank, rate: number, options: SpatialDropoutOptions) {
-    const layout = new Layout(rank, options.dataFormat);
+    const layout = new AxisLayout(rank, options.dataFormat);
     super(rate, {
       ...options,
       noiseShape: layout.arrange(
@@ -102,7 +99,7 @@ export abstract class SpatialDropout extends Dropout {
   }
 
   /** Keras's classes take neither of these. */
-  override getConfig(): Config {
+  override getConfig(): KerasConfig {
     const { noise_shape: _shape, trainable: _trainable, ...config } = super.getConfig();
     return config;
   }

@@ -11,7 +11,7 @@ import { Layer, type LayerOptions } from "./layer.ts";
 
 /** The options of `Embedding`. The vectors start as `uniform` by default. */
 export interface EmbeddingOptions extends LayerOptions, WeightSettings<"embeddings"> {
-  /** Whether the id 0 is padding, which later layers then pass over. False by default. */
+  /** Whether the id 0 is padding, which later layers then skip. False by default. */
   readonly maskZero?: boolean;
   /** Vectors to start from, as `setWeights` takes them: one matrix, in an array. */
   readonly weights?: readonly [Tensor | Values];

@@ -10,8 +10,8 @@ import { mapLeaves } from "../../core/nest.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { L1L2 } from "../builtin/regularizers.ts";
 import { maskSinceKeras3, setMask } from "../masks.ts";
-import type { Config, Schema } from "../serialization.ts";
-import type { Masks } from "../structures.ts";
+import type { KerasConfig, Schema } from "../serialization.ts";
+import type { MasksOf } from "../structures.ts";
 import { allArguments } from "./arguments.ts";
 import { type CallOptions, Layer, type LayerOptions } from "./layer.ts";
 
@@ -21,13 +21,13 @@ export class Identity<T = Tensor> extends Layer<T, T> {
   override supportsMasking = true;
 
   protected call(input: T, { mask }: CallOptions<T>): T {
-    // A mask stays with its tensor, so only a copy is rid of it.
+    // A mask is attached to its tensor, so dropping it needs a copy of the tensor.
     const dropsMask = mask && !this.computeMask(input, mask);
     return dropsMask ? (mapLeaves(input, (x) => identity(x as Tensor)) as T) : input;
   }
 
-  override computeMask(_input: T, mask: Masks<T>): Masks<T> {
-    return maskSinceKeras3(this, mask) as Masks<T>;
+  override computeMask(_input: T, mask: MasksOf<T>): MasksOf<T> {
+    return maskSinceKeras3(this, mask) as MasksOf<T>;
   }
 }
 
@@ -65,7 +65,7 @@ export class ActivityRegularization extends Identity {
     return mask;
   }
 
-  override getConfig(): Config {
+  override getConfig(): KerasConfig {
     const { activity_regularizer: _, ...config } = super.getConfig();
     return config;
   }
@@ -74,7 +74,7 @@ export class ActivityRegularization extends Identity {
 /** The options of `Lambda`. */
 export interface LambdaOptions<In = Tensor, Out = Tensor> extends LayerOptions {
   /** Gives the output's mask. Without it, the output has none. */
-  readonly mask?: (input: In, mask: Masks<In>) => Masks<Out>;
+  readonly mask?: (input: In, mask: MasksOf<In>) => MasksOf<Out>;
 }
 
 /** Applies a function of yours. A model that has one cannot be saved as a Keras file; a subclass of `Layer` can. */
@@ -91,7 +91,7 @@ export class Lambda<In = Tensor, Out = Tensor> extends Layer<In, Out> {
     this.#mask = options.mask;
   }
 
-  static override fromConfig(config: Config): never {
+  static override fromConfig(config: KerasConfig): never {
     throw unimplemented(
       `The Lambda layer ${describeValue(config.name)} holds Python code, which cannot run here. ` +
         "Write it as a subclass of Layer in both languages, and register that.",
@@ -108,7 +108,7 @@ export class Lambda<In = Tensor, Out = Tensor> extends Layer<In, Out> {
     return refusePromise(this.#function(input, options), "Lambda");
   }
 
-  override computeMask(input: In, mask: Masks<In>): Masks<Out> {
+  override computeMask(input: In, mask: MasksOf<In>): MasksOf<Out> {
     return this.#mask?.(input, mask);
   }
 }

@@ -7,7 +7,7 @@ import { div } from "../../ops/compose.ts";
 import type { Schema } from "../serialization.ts";
 import { allArguments } from "./arguments.ts";
 import { type CallOptions, Layer, type LayerOptions } from "./layer.ts";
-import { type DataFormatOptions, Layout, type SpatialRank } from "./windows.ts";
+import { AxisLayout, type DataFormatOptions, type SpatialRank } from "./windows.ts";
 
 /** The options of the global pooling layers. */
 export interface GlobalPoolingOptions extends LayerOptions, DataFormatOptions {
@@ -19,14 +19,14 @@ export interface GlobalPoolingOptions extends LayerOptions, DataFormatOptions {
 export abstract class GlobalPooling extends Layer {
   static override readonly schema: Schema = { defaults: { dataFormat: "channels_last", keepdims: false } };
   readonly #reduction: "max" | "mean";
-  readonly #layout: Layout;
+  readonly #layout: AxisLayout;
   readonly #keepDims: boolean;
 
   /** @internal */
   constructor(reduction: "max" | "mean", rank: SpatialRank, options: GlobalPoolingOptions) {
     super(allArguments(options));
     this.#reduction = reduction;
-    this.#layout = new Layout(rank, options.dataFormat);
+    this.#layout = new AxisLayout(rank, options.dataFormat);
     this.#keepDims = options.keepdims ?? false;
   }
 

@@ -28,7 +28,7 @@ export * from "./depthwise-convolution.ts";
 export {
   AlphaDropout,
   Dropout,
-  type DropoutOptions,
+  type DropoutLayerOptions,
   GaussianDropout,
   GaussianNoise,
   type NoiseOptions,
@@ -51,8 +51,8 @@ export * from "./preprocessing/index.ts";
 export * from "./recurrent/index.ts";
 export * from "./reshaping.ts";
 export * from "./saved-model.ts";
-export type { SeedOptions } from "./seed-generator.ts";
+export type { LayerSeedOptions } from "./seed-generator.ts";
 export * from "./spatial.ts";
 export * from "./time-distributed.ts";
 export * from "./transposed-convolution.ts";
-export type { DataFormat, DataFormatOptions, Size1D, Size2D, Size3D, WindowOptions } from "./windows.ts";
+export type { DataFormat, DataFormatOptions, Size1D, Size2D, Size3D, SlidingWindowOptions } from "./windows.ts";

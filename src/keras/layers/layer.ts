@@ -36,7 +36,7 @@ import { type Variable, variableReads } from "../../ops/state/variable.ts";
 import { KerasTensor } from "../input.ts";
 import { attachMasks, maskOf, masksOf, setMask } from "../masks.ts";
 import { getRegularizer } from "../regularizers.ts";
-import type { Given, Masks, Shapes, Symbolic, SymbolicOptions, Tensors } from "../structures.ts";
+import type { Given, KerasTensorsOf, MasksOf, Shapes, SymbolicOptions, Tensors } from "../structures.ts";
 import { applySymbolically, callsOf, kerasTensorsIn, type LayerCall } from "../symbolic.ts";
 import { masksAsKeras2 } from "../versions.ts";
 import { BaseLayer, type LayerOptions } from "./base-layer.ts";
@@ -48,26 +48,26 @@ export type { LayerOptions, WeightOptions } from "./base-layer.ts";
 export interface CallOptions<In = Tensor> {
   /** Whether layers such as dropout behave as in training. By default as the enclosing layer does, or else false. */
   readonly training?: boolean;
-  /** Which steps of the input count. By default, the mask that the layer before left on it, unless other options hold tensors. */
-  readonly mask?: Masks<In>;
+  /** Marks the valid steps of the input. It defaults to the input's own mask, unless other options hold tensors. */
+  readonly mask?: MasksOf<In>;
 }
 
 /** A layer of a model. A new model can end in its `output`, to extract features. */
 export interface ConnectedLayer extends Layer {
   /** What the layer was first applied to; an array or a record if it takes several tensors. */
   readonly input: KerasTensor;
-  /** What the layer first gave, likewise. */
+  /** The result of that first call, in the same forms. */
   readonly output: KerasTensor;
 }
 
-/** Lets a subclass assign a field whose name a getter has. */
+/** Lets a subclass assign a field that has the name of an inherited getter. */
 export function shadow(object: object, name: string, value: unknown): void {
   Object.defineProperty(object, name, { value, writable: true, enumerable: true, configurable: true });
 }
 
 const outputShapes = new WeakMap<object, Shape[]>();
 
-/** The shapes that the layer's first call gave, with any batch size. */
+/** The output shapes of the layer's first call, with an unknown batch size. */
 export const outputShapesOf = (layer: object): Shape[] | undefined => outputShapes.get(layer);
 
 /** The innermost call in progress. Calls are synchronous, so one variable serves all. */
@@ -116,8 +116,8 @@ export abstract class Layer<In = Tensor, Out = Tensor, Options extends object = 
   protected abstract call(input: In, options: Options): Out;
 
   /** The mask of the output. By default, that of the input. */
-  computeMask(_input: In, mask: Masks<In>, _options?: Options): Masks<Out> {
-    return (this.supportsMasking ? mask : undefined) as Masks<Out>;
+  computeMask(_input: In, mask: MasksOf<In>, _options?: Options): MasksOf<Out> {
+    return (this.supportsMasking ? mask : undefined) as MasksOf<Out>;
   }
 
   /** Makes a tensor of plain values: text as strings, and all else in the layer's dtype. */
@@ -136,7 +136,9 @@ export abstract class Layer<In = Tensor, Out = Tensor, Options extends object = 
     return Object.fromEntries(Object.entries(input).map(([key, entry]) => [key, this.convertInput(entry)]));
   }
 
-  /** Finding the line that makes an op takes time, and in a built-in layer it would be none of the user's. */
+  /**
+   * The origin of the layer's ops, for error messages. A built-in layer skips the costly search for the user's line.
+   */
   #origin(): Origin {
     const layer = { name: this.name, location: this.#location };
     return isBuiltInCall(this.call) ? { layer, location: undefined } : { layer };
@@ -165,7 +167,7 @@ export abstract class Layer<In = Tensor, Out = Tensor, Options extends object = 
   /** Calls the layer, building it first if it is new. Floats of another dtype are cast to the layer's. */
   apply(input: Given<In>, options?: Options): Out;
   /** Connects the layer to the `KerasTensor`s of a functional model, building it first if it is new. */
-  apply(input: Symbolic<In>, options?: SymbolicOptions<Options>): Symbolic<Out>;
+  apply(input: KerasTensorsOf<In>, options?: SymbolicOptions<Options>): KerasTensorsOf<Out>;
   apply(input: unknown, options: object = {}): unknown {
     checkCallOptions(this.name, this.call, this.callOptions, options);
     const given = this.convertInput(input);
@@ -182,7 +184,7 @@ export abstract class Layer<In = Tensor, Out = Tensor, Options extends object = 
         leaf instanceof Tensor ? new TensorSpec(leaf.partialShape && [null, ...leaf.dims.slice(1)], leaf.dtype) : leaf,
       ) as TensorSpecNest;
       if (!this.#built) this.ensureBuilt(mapLeaves(x, (leaf) => (leaf as Tensor | undefined)?.dims) as Shapes<In>);
-      // As in Keras 3, a call that has tensors among its options gets only a mask that is given to it.
+      // As in Keras 3, a call with tensors among its options gets a mask only if it is passed explicitly.
       const hasTensors = leavesOf(options).some((leaf) => leaf instanceof Tensor);
       const getsMask = !hasTensors || (mask && !("mask" in options) && masksAsKeras2(this));
       const complete = forwardable({ ...options, training, ...(getsMask ? { mask } : {}) }) as Options;
@@ -190,12 +192,12 @@ export abstract class Layer<In = Tensor, Out = Tensor, Options extends object = 
       variableReads.found = reads;
       const output = withOrigin(this.#origin(), () => this.call(x, complete));
       for (const variable of reads) outerReads?.add(variable);
-      // What the caller passes in is the caller's to train and save.
+      // Variables and layers that were passed as arguments belong to the caller.
       for (const leaf of reads.size > 0 ? leavesOf([given, options]) : [])
         for (const variable of leaf instanceof BaseLayer ? leaf.weights : [leaf]) reads.delete(variable as Variable);
       this.noteReads(reads);
       if (this.supportsMasking && !leavesOf(output).every(maskOf))
-        attachMasks(output, this.computeMask(x, mask as Masks<In>, complete));
+        attachMasks(output, this.computeMask(x, mask as MasksOf<In>, complete));
       this.#penalize(output);
       if (!outputShapes.has(this)) outputShapes.set(this, leavesOf(output).flatMap(shapeWithAnyBatch));
       return output;
@@ -208,7 +210,7 @@ export abstract class Layer<In = Tensor, Out = Tensor, Options extends object = 
     }
   }
 
-  /** An activity penalty counts for each example, so that it does not grow with the batch. */
+  /** Adds the activity penalty, divided by the batch size. */
   #penalize(output: Out): void {
     const regularizer = this.#activityRegularizer;
     if (!regularizer) return;
@@ -219,10 +221,7 @@ export abstract class Layer<In = Tensor, Out = Tensor, Options extends object = 
     }
   }
 
-  /**
-   * What the layer was first called with, with any batch size, in the structure of its input.
-   * @internal
-   */
+  /** @internal The specs of the layer's first input, with an unknown batch size. */
   get inputSpec(): TensorSpecNest | undefined {
     return this.#firstInput;
   }
@@ -238,11 +237,11 @@ export abstract class Layer<In = Tensor, Out = Tensor, Options extends object = 
   }
 
   /**
-   * `ConnectedLayer` publishes this and `output`. Here they would clash with the fields of subclasses.
-   * @internal
+   * @internal Only `ConnectedLayer` declares `input` and `output` publicly. Here they would clash with the fields of
+   * subclasses.
    */
-  get input(): Symbolic<In> {
-    return this.#firstCall().input as Symbolic<In>;
+  get input(): KerasTensorsOf<In> {
+    return this.#firstCall().input as KerasTensorsOf<In>;
   }
 
   /** @internal */
@@ -251,8 +250,8 @@ export abstract class Layer<In = Tensor, Out = Tensor, Options extends object = 
   }
 
   /** @internal */
-  get output(): Symbolic<Out> {
-    return this.#firstCall().output as Symbolic<Out>;
+  get output(): KerasTensorsOf<Out> {
+    return this.#firstCall().output as KerasTensorsOf<Out>;
   }
 
   /** @internal */

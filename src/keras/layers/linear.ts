@@ -54,10 +54,7 @@ export abstract class LinearLayer extends Layer {
     if (this.useBias) this.bias = this.addWeight({ ...weightSettings(this, "bias"), shape: biasShape });
   }
 
-  /**
-   * Keras 3 calls the kernel `_kernel`. Its older name, which is the field's, follows.
-   * @internal
-   */
+  /** @internal Keras 3 calls the kernel `_kernel`. The older name `kernel` comes from the field. */
   override trackedChildren(): Iterable<Child> {
     return [["_kernel", this.kernel], ...super.trackedChildren()];
   }

@@ -1,4 +1,4 @@
-// Layers that make one tensor of a list of them.
+// Layers that merge a list of tensors into one.
 
 import { broadcastTo, concat, expandDims } from "../../api/array/index.ts";
 import { where } from "../../api/indexing/index.ts";
@@ -12,7 +12,7 @@ import { dimsCompatible, formatShape, normalizeAxis } from "../../core/shape.ts"
 import { Tensor } from "../../core/tensor.ts";
 import { add, div, mul, shapeOf, sub } from "../../ops/compose.ts";
 import type { Schema } from "../serialization.ts";
-import type { Masks } from "../structures.ts";
+import type { MasksOf } from "../structures.ts";
 import { masksAsKeras2 } from "../versions.ts";
 import { allArguments, toAxes } from "./arguments.ts";
 import { type CallOptions, Layer, type LayerOptions } from "./layer.ts";
@@ -22,8 +22,8 @@ type Inputs = readonly Tensor[];
 type Mask = Tensor<"bool"> | undefined;
 
 /**
- * A layer that takes an array of tensors. A step of the output counts if it does in any input. In a model from Keras 2,
- * it counts if it does in every input, and masks have no effect on the values.
+ * A layer that merges an array of tensors. An output step is valid if it is valid in any input. In a model from Keras
+ * 2, it must be valid in every input, and masks do not affect the values.
  */
 export abstract class Merge extends Layer<readonly Tensor[], Tensor> {
   /** `masks` has an entry for each input, which broadcasts against it. */
@@ -33,12 +33,12 @@ export abstract class Merge extends Layer<readonly Tensor[], Tensor> {
     if (!Array.isArray(inputs) || inputs.length === 0 || !inputs.every((x) => x instanceof Tensor))
       throw invalidArgument(`the input must be an array of tensors, but is ${describeValue(inputs)}.`);
     const isMixed = inputs.some(({ dtype }) => dtype !== inputs[0].dtype);
-    const heeded = mask?.some(Boolean) && masksAsKeras2(this) ? undefined : mask;
-    const masks = inputs.map((x, i) => heeded?.[i] && (withTrailingAxes(cast(heeded[i], "bool"), x.rank) as Mask));
+    const usedMask = mask?.some(Boolean) && masksAsKeras2(this) ? undefined : mask;
+    const masks = inputs.map((x, i) => usedMask?.[i] && (withTrailingAxes(cast(usedMask[i], "bool"), x.rank) as Mask));
     return this.merge(isMixed ? inputs.map((x) => cast(x, this.dtype)) : inputs, masks);
   }
 
-  override computeMask(_inputs: readonly Tensor[], masks: Masks<readonly Tensor[]>): Tensor | undefined {
+  override computeMask(_inputs: readonly Tensor[], masks: MasksOf<readonly Tensor[]>): Tensor | undefined {
     const present = (masks ?? []).flatMap((mask) => (mask ? [cast(mask, "bool")] : []));
     if (present.length === 0) return undefined;
     if (masksAsKeras2(this)) return present.reduce((a, b) => logicalAnd(a, b));
@@ -46,7 +46,7 @@ export abstract class Merge extends Layer<readonly Tensor[], Tensor> {
   }
 }
 
-/** An input of lower rank gains axes after the batch's. */
+/** Inserts axes after the batch axis of each input of lower rank. */
 function aligned(inputs: Inputs): Tensor[] {
   const rank = Math.max(...inputs.map((x) => x.rank));
   const raise = (x: Tensor): Tensor => (x.rank < rank && x.rank > 0 ? raise(expandDims(x, 1)) : x);
@@ -67,7 +67,7 @@ export class Add extends Merge {
   }
 }
 
-/** The first input less the second. */
+/** The first input minus the second. */
 export class Subtract extends Merge {
   static override readonly className: string = "Subtract";
 
@@ -107,7 +107,7 @@ export class Multiply extends Merge {
   }
 }
 
-/** Folds the inputs with `choose`. Where one of two operands is masked, the other stands in for it. */
+/** Reduces the inputs with `choose`. Where one of two operands is masked, the other is used. */
 function extreme(inputs: Inputs, masks: readonly Mask[], choose: (a: Tensor, b: Tensor) => Tensor): Tensor {
   let counted = masks[0];
   return aligned(inputs).reduce((best, x, i) => {
@@ -152,7 +152,7 @@ export class Concatenate extends Merge {
     return concat(inputs, this.axis);
   }
 
-  override computeMask(inputs: readonly Tensor[], masks: Masks<readonly Tensor[]>): Tensor | undefined {
+  override computeMask(inputs: readonly Tensor[], masks: MasksOf<readonly Tensor[]>): Tensor | undefined {
     if (!masks?.some(Boolean)) return undefined;
     const spread = inputs.map((x, i) => {
       const mask = masks[i] ? withTrailingAxes(cast(masks[i], "bool"), x.rank) : true;

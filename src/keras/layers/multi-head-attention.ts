@@ -18,14 +18,14 @@ import { type AttentionCallOptions, allOf, lags } from "./attention.ts";
 import { EinsumDense } from "./dense.ts";
 import { checkRate } from "./dropout.ts";
 import { Layer, type LayerOptions } from "./layer.ts";
-import { SeedGenerator, type SeedOptions } from "./seed-generator.ts";
+import { type LayerSeedOptions, SeedGenerator } from "./seed-generator.ts";
 import { channelsOf, sortedAxes } from "./sizes.ts";
 
 /** The options of `MultiHeadAttention`. Kernels start as `glorot_uniform` by default, and biases as `zeros`. */
-export interface MultiHeadAttentionOptions extends LayerOptions, SeedOptions, WeightSettings<"kernel" | "bias"> {
+export interface MultiHeadAttentionOptions extends LayerOptions, LayerSeedOptions, WeightSettings<"kernel" | "bias"> {
   /** The size of each head's values; `keyDim` by default. */
   readonly valueDim?: number;
-  /** The part of the attention's weights that training drops. */
+  /** The dropout rate of the attention weights. */
   readonly dropout?: number;
   /** True by default. */
   readonly useBias?: boolean;
@@ -37,7 +37,7 @@ export interface MultiHeadAttentionOptions extends LayerOptions, SeedOptions, We
   readonly slidingWindow?: number;
 }
 
-/** The options of a call of `MultiHeadAttention`. The three masks of steps come from the layers before by default. */
+/** The options of a call of `MultiHeadAttention`. The query, value and key masks default to those of the tensors. */
 export interface MultiHeadAttentionCallOptions extends AttentionCallOptions<Tensor> {
   /** The query by default. */
   readonly value?: Tensor;
@@ -89,7 +89,7 @@ export class MultiHeadAttention extends Layer<Tensor, Tensor, MultiHeadAttention
   readonly numHeads: number;
   readonly keyDim: number;
   readonly valueDim: number;
-  /** These four exist once the layer is built. */
+  /** The four projections exist once the layer is built. */
   queryDense!: EinsumDense;
   keyDense!: EinsumDense;
   valueDense!: EinsumDense;
@@ -107,7 +107,7 @@ export class MultiHeadAttention extends Layer<Tensor, Tensor, MultiHeadAttention
     this.#random = this.#dropout > 0 ? new SeedGenerator(this, options.seed) : undefined;
   }
 
-  /** A dense layer from the `inputs` axes after the `kept` ones to axes of these sizes. */
+  /** Creates a dense layer that keeps the first `kept` axes, and maps the next `inputs` axes to axes of these sizes. */
   #projection(name: string, kept: number, inputs: number, sizes: Shape): EinsumDense {
     const settings = settingsOf<MultiHeadAttentionOptions>(this);
     const forWeights = Object.entries(settings).filter(([key]) => /^(kernel|bias)/.test(key));
@@ -121,7 +121,10 @@ export class MultiHeadAttention extends Layer<Tensor, Tensor, MultiHeadAttention
     });
   }
 
-  /** A file gives the shapes of the query, the value and the key. A call gives the query's, and builds the rest itself. */
+  /**
+   * A file gives the shapes of the query, the value and the key. A call gives only the query's, and builds the rest
+   * itself.
+   */
   /** @internal */
   protected override get callOptions(): readonly string[] {
     return [
@@ -170,13 +173,13 @@ export class MultiHeadAttention extends Layer<Tensor, Tensor, MultiHeadAttention
     options?: SymbolicOptions<MultiHeadAttentionCallOptions>,
   ): KerasTensor;
   override apply(input: unknown, options: object = {}): unknown {
-    // Keras takes the value and the key as arguments of their own, so a model notes them among the options.
+    // Keras takes the value and the key as separate arguments, so a functional model records them among the options.
     const { query: named, ...rest } = options as Options & { query?: Tensor };
     const inputs = [this.convertInput(named ?? input)].flat() as Tensor[];
     if (inputs.length > 3)
       throw invalidArgument(`${this.name}: it takes a query, a value and a key, but got ${inputs.length} tensors.`);
     const [query, value = rest.value ?? query, key = rest.key] = inputs;
-    // It finds the masks of its three inputs itself, in both versions of Keras.
+    // In both versions of Keras, this layer reads the masks of its three inputs itself.
     return super.apply(query, { mask: undefined, ...rest, value, ...(key && { key }) });
   }
 
@@ -208,8 +211,8 @@ export class MultiHeadAttention extends Layer<Tensor, Tensor, MultiHeadAttention
 
     let allowed = this.#allowed(query, value, options);
     while (allowed && allowed.rank < logits.rank) allowed = expandDims(allowed, -2 * axes.length - 1);
-    // Keras 3 has two paths. A query that may attend to nothing gets equal weights on the plain one, as it always does
-    // in Keras 2, and zeros on the other.
+    // Keras 3 has two code paths. A fully masked query gets equal weights on the plain one, as in Keras 2, and zeros on
+    // the other.
     const isPlain = this.#dropout === 0 && !returnAttentionScores && query.rank === 3;
     const spread = softmaxOver(
       allowed ? maskLogits(logits, allowed) : logits,

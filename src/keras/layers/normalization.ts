@@ -21,7 +21,7 @@ import { alongAxes, channelsOf, sizesOf, sortedAxes } from "./sizes.ts";
 
 /** The options of batch, layer and group normalization. `gamma` starts as `ones` by default, and `beta` as `zeros`. */
 export interface AffineNormalizationOptions extends LayerOptions, WeightSettings<"gamma">, WeightSettings<"beta"> {
-  /** Is added to the variance; 0.001 by default. */
+  /** Added to the variance; 0.001 by default. */
   readonly epsilon?: number;
   /** Whether to add the weight `beta`. True by default. */
   readonly center?: boolean;
@@ -187,7 +187,7 @@ export class UnitNormalization extends Layer {
 
 /** The options of `RMSNormalization`. */
 export interface RMSNormalizationOptions extends UnitNormalizationOptions {
-  /** Is added to the mean square; 1e-6 by default. */
+  /** Added to the mean square; 1e-6 by default. */
   readonly epsilon?: number;
 }
 

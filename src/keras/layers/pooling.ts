@@ -4,18 +4,18 @@ import { classNameOf, type Schema } from "../serialization.ts";
 import { allArguments } from "./arguments.ts";
 import { Layer, type LayerOptions } from "./layer.ts";
 import {
-  Layout,
+  AxisLayout,
   type Size1D,
   type Size2D,
   type Size3D,
+  type SlidingWindowOptions,
   type SpatialRank,
   toPadding,
   toSizes,
-  type WindowOptions,
 } from "./windows.ts";
 
 /** The options of the pooling layers. The strides are the pool size by default. */
-export interface PoolingOptions<Size> extends LayerOptions, WindowOptions<Size> {}
+export interface PoolingOptions<Size> extends LayerOptions, SlidingWindowOptions<Size> {}
 
 export interface Pooling2DOptions extends PoolingOptions<Size2D> {}
 
@@ -30,7 +30,7 @@ export abstract class Pooling<Sizes extends readonly number[]> extends Layer {
   readonly poolSize: Sizes;
   readonly strides: Sizes;
   readonly #padding: Padding;
-  readonly #layout: Layout;
+  readonly #layout: AxisLayout;
   readonly #pool: Pool;
 
   /** @internal */
@@ -41,7 +41,7 @@ export abstract class Pooling<Sizes extends readonly number[]> extends Layer {
     this.poolSize = sizes(poolSize, "poolSize");
     this.strides = sizes(options.strides ?? poolSize, "strides");
     this.#padding = toPadding(options.padding);
-    this.#layout = new Layout(rank, options.dataFormat);
+    this.#layout = new AxisLayout(rank, options.dataFormat);
     this.#pool = pool;
   }
 

@@ -8,7 +8,7 @@ import type { Schema } from "../serialization.ts";
 import { allArguments, toAxes } from "./arguments.ts";
 import { Layer, type LayerOptions } from "./layer.ts";
 import { sizeAt } from "./sizes.ts";
-import { type DataFormatOptions, Layout } from "./windows.ts";
+import { AxisLayout, type DataFormatOptions } from "./windows.ts";
 
 /** Makes each example one vector. With `channels_first`, the channels move to the end beforehand. */
 export class Flatten extends Layer {
@@ -18,7 +18,7 @@ export class Flatten extends Layer {
 
   constructor(options: LayerOptions & DataFormatOptions = {}) {
     super(allArguments(options));
-    this.#channelsFirst = new Layout(1, options.dataFormat).channelsFirst;
+    this.#channelsFirst = new AxisLayout(1, options.dataFormat).channelsFirst;
   }
 
   protected call(input: Tensor): Tensor {

@@ -2,7 +2,7 @@ import { describeValue } from "../../core/create.ts";
 import { invalidArgument, notFound, unimplemented } from "../../core/errors.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../ops/state/variable.ts";
-import type { Config, Schema } from "../serialization.ts";
+import type { KerasConfig, Schema } from "../serialization.ts";
 import { allArguments } from "./arguments.ts";
 import type { NamedLayers } from "./base-layer.ts";
 import { type CallOptions, Layer, type LayerOptions } from "./layer.ts";
@@ -68,7 +68,7 @@ export class TFSMLayer<In = Tensor, Out = Tensor> extends Layer<In, Out> {
     this.freezeNewParts();
   }
 
-  static override fromConfig(config: Config): never {
+  static override fromConfig(config: KerasConfig): never {
     throw unimplemented(
       `A TFSMLayer names a folder, ${describeValue(config.filepath)}, which a Keras file may not open. Load that with tf.savedModel.load.`,
     );

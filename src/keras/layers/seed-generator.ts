@@ -1,4 +1,4 @@
-// The random numbers of layers. Given the same seed, they are Keras's.
+// Generates the random numbers of layers. For the same seed, they equal Keras's.
 
 import { stack } from "../../api/array/index.ts";
 import { where } from "../../api/indexing/index.ts";
@@ -16,14 +16,14 @@ import { checkCount } from "../names.ts";
 import type { BaseLayer } from "./base-layer.ts";
 
 /** The option of every layer that draws random numbers. */
-export interface SeedOptions {
+export interface LayerSeedOptions {
   /** By default the seed is drawn from `tf.random`. */
   readonly seed?: number;
 }
 
 const states = /* @__PURE__ */ new WeakMap<BaseLayer, Variable>();
 
-/** The seed states of a layer and of those within. They are not weights, but a run that is to resume must keep them. */
+/** The seed states of a layer and its sublayers. They are not weights, but a backup must include them. */
 export function seedStatesOf(layer: BaseLayer): Variable[] {
   return layer.allLayers().flatMap((inner) => states.get(inner) ?? []);
 }
@@ -60,12 +60,12 @@ export class SeedGenerator {
     return statelessNormal(shape as IndexLike, this.#next(), { dtype: this.#dtype, mean, stddev });
   }
 
-  /** False with probability `rate`. */
-  survivors(shape: Tensor, rate: number): Tensor<"bool"> {
+  /** A dropout mask: each entry is false with probability `rate`. */
+  keepMask(shape: Tensor, rate: number): Tensor<"bool"> {
     return greaterEqual(this.uniform(shape), rate);
   }
 
   dropout(x: Tensor, rate: number): Tensor {
-    return where(this.survivors(shapeOf(x), rate), div(x, 1 - rate), 0);
+    return where(this.keepMask(shapeOf(x), rate), div(x, 1 - rate), 0);
   }
 }

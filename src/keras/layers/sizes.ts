@@ -1,4 +1,5 @@
-// Sizes that may be known only when a traced layer runs. They are int32 scalars, which fold to constants once known.
+// Helpers for sizes that may be unknown until a traced layer runs. They are int32 scalars, folded to constants if
+// known.
 
 import { ensureShape, reshape, slice } from "../../api/array/index.ts";
 import { fromValues } from "../../core/create.ts";
@@ -7,22 +8,22 @@ import { formatShape, normalizeAxis, type Shape, shapesEqual, UNKNOWN, unguardSi
 import type { Tensor } from "../../core/tensor.ts";
 import { shapeOf } from "../../ops/compose.ts";
 
-export type Size = Tensor<"int32">;
+export type DynamicSize = Tensor<"int32">;
 
-export function sizeAt(x: Tensor, axis: number): Size {
+export function sizeAt(x: Tensor, axis: number): DynamicSize {
   const index = normalizeAxis(axis, x.rank);
-  return x.dims[index] === UNKNOWN ? (slice(shapeOf(x), index) as Size) : fromValues(x.dims[index], "int32");
+  return x.dims[index] === UNKNOWN ? (slice(shapeOf(x), index) as DynamicSize) : fromValues(x.dims[index], "int32");
 }
 
-/** A number for each size that is known. */
-export const sizesOf = (x: Tensor): (number | Size)[] =>
+/** The sizes of `x`: a number for each known one, and a scalar tensor for the others. */
+export const sizesOf = (x: Tensor): (number | DynamicSize)[] =>
   x.dims.map((size, i) => (size === UNKNOWN ? sizeAt(x, i) : size));
 
-/** Tells a trace what it could not work out, since the next layer may need it for its weights. */
+/** Sets a static shape that inference could not derive, since the next layer may need it to build its weights. */
 export const withShape = (x: Tensor, shape: Shape): Tensor =>
   shapesEqual(x.partialShape, shape) ? x : ensureShape(x, shape);
 
-/** The size that a weight takes from an axis of the input. */
+/** The size of an input axis that a weight's shape depends on. It must be known. */
 export function channelsOf(shape: Shape, axis: number): number {
   const channels = unguardSize(shape.at(axis) ?? UNKNOWN);
   if (channels === UNKNOWN || shape.length < 2) {
@@ -33,7 +34,7 @@ export function channelsOf(shape: Shape, axis: number): number {
   return channels;
 }
 
-/** The axes without negative ones, in order. */
+/** Normalizes negative axes, and sorts the axes. */
 export const sortedAxes = (axes: readonly number[], rank: number): number[] =>
   [...new Set(axes.map((axis) => normalizeAxis(axis, rank)))].sort((a, b) => a - b);
 

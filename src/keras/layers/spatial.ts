@@ -10,10 +10,10 @@ import { mul } from "../../ops/compose.ts";
 import { classNameOf, type Schema } from "../serialization.ts";
 import { allArguments } from "./arguments.ts";
 import { Layer, type LayerOptions } from "./layer.ts";
-import { type Size, sizeAt, sizesOf, withShape } from "./sizes.ts";
+import { type DynamicSize, sizeAt, sizesOf, withShape } from "./sizes.ts";
 import {
+  AxisLayout,
   type DataFormatOptions,
-  Layout,
   type Size2D,
   type Size3D,
   type SpatialRank,
@@ -32,7 +32,7 @@ export type Margins2D = number | readonly [Margins1D, Margins1D];
 export type Margins3D = number | readonly [Margins1D, Margins1D, Margins1D];
 
 /** The amounts before and after every axis of the input. */
-function toMargins(given: unknown, layout: Layout, name: string): number[][] {
+function toMargins(given: unknown, layout: AxisLayout, name: string): number[][] {
   const axes = layout.rank > 1 && Array.isArray(given) ? given : new Array(layout.rank).fill(given);
   if (axes.length !== layout.rank)
     throw invalidArgument(`${name} must cover ${layout.rank} axes, but covers ${axes.length}.`);
@@ -46,13 +46,13 @@ function toMargins(given: unknown, layout: Layout, name: string): number[][] {
 /** Adds zeros at the ends of the spatial axes. */
 export abstract class ZeroPadding extends Layer {
   static override readonly schema: Schema = { positional: ["padding"], defaults: { dataFormat: undefined } };
-  readonly #layout: Layout;
+  readonly #layout: AxisLayout;
   readonly #margins: number[][];
 
   /** @internal */
   constructor(rank: SpatialRank, padding: unknown, options: SpatialOptions) {
     super(allArguments(options, { padding }));
-    this.#layout = new Layout(rank, options.dataFormat);
+    this.#layout = new AxisLayout(rank, options.dataFormat);
     this.#margins = toMargins(padding, this.#layout, `${classNameOf(new.target)}: padding`);
   }
 
@@ -64,13 +64,13 @@ export abstract class ZeroPadding extends Layer {
 /** Cuts the ends off the spatial axes. */
 export abstract class Cropping extends Layer {
   static override readonly schema: Schema = { positional: ["cropping"], defaults: { dataFormat: undefined } };
-  readonly #layout: Layout;
+  readonly #layout: AxisLayout;
   readonly #margins: number[][];
 
   /** @internal */
   constructor(rank: SpatialRank, cropping: unknown, options: SpatialOptions) {
     super(allArguments(options, { cropping }));
-    this.#layout = new Layout(rank, options.dataFormat);
+    this.#layout = new AxisLayout(rank, options.dataFormat);
     this.#margins = toMargins(cropping, this.#layout, `${classNameOf(new.target)}: cropping`);
   }
 
@@ -85,10 +85,10 @@ export abstract class Cropping extends Layer {
   }
 }
 
-const scaledSize = (x: Tensor, axis: number, factor: number): number | Size =>
-  x.dims[axis] === UNKNOWN ? (mul(sizeAt(x, axis), factor) as Size) : x.dims[axis] * factor;
+const scaledSize = (x: Tensor, axis: number, factor: number): number | DynamicSize =>
+  x.dims[axis] === UNKNOWN ? (mul(sizeAt(x, axis), factor) as DynamicSize) : x.dims[axis] * factor;
 
-/** Repeats each entry by a broadcast, which fuses with what reads it. */
+/** Repeats each entry with a broadcast, which the compiler fuses into the ops that read it. */
 function repeatAlong(x: Tensor, axis: number, times: number): Tensor {
   const sizes = sizesOf(x);
   const repeated = broadcastTo(expandDims(x, axis + 1), sizes.toSpliced(axis + 1, 0, times));
@@ -104,14 +104,14 @@ export interface UpSampling2DOptions extends SpatialOptions {
 /** Enlarges the spatial axes by whole factors. */
 export abstract class UpSampling extends Layer {
   static override readonly schema: Schema = { positional: ["size"], defaults: { dataFormat: undefined } };
-  readonly #layout: Layout;
+  readonly #layout: AxisLayout;
   readonly #factors: readonly number[];
   readonly #method: ResizeMethod;
 
   /** @internal */
   constructor(rank: SpatialRank, size: unknown, options: UpSampling2DOptions) {
     super(allArguments(options, { size }));
-    this.#layout = new Layout(rank, options.dataFormat);
+    this.#layout = new AxisLayout(rank, options.dataFormat);
     this.#factors = toSizes(size, rank, `${classNameOf(new.target)}: size`);
     this.#method = toInterpolation(options.interpolation ?? "nearest", classNameOf(new.target));
   }

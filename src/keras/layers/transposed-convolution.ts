@@ -8,13 +8,13 @@ import { classNameOf, type Schema } from "../serialization.ts";
 import { allArguments } from "./arguments.ts";
 import { BaseConvolution, type DilatedWindowOptions } from "./convolution.ts";
 import type { LinearOptions } from "./linear.ts";
-import { type Size, sizeAt, withShape } from "./sizes.ts";
+import { type DynamicSize, sizeAt, withShape } from "./sizes.ts";
 import { type Size1D, type Size2D, type Size3D, type SpatialRank, toPadding, toSizes } from "./windows.ts";
 
 /** The options of the transposed convolutions. */
-export interface TransposedConvolutionOptions<Size> extends LinearOptions, DilatedWindowOptions<Size> {
+export interface TransposedConvolutionOptions<DynamicSize> extends LinearOptions, DilatedWindowOptions<DynamicSize> {
   /** Chooses among the sizes that would convolve to the input's. It must be less than the stride. */
-  readonly outputPadding?: Size;
+  readonly outputPadding?: DynamicSize;
 }
 
 /** A convolution that spreads each input over a window of the output, so that strides enlarge it. */
@@ -42,7 +42,7 @@ export abstract class TransposedConvolution<Sizes extends readonly number[]> ext
     this.addKernelAndBias([...this.kernelSize, this.filters, channels], [this.filters]);
   }
 
-  /** What the output has along an axis beyond the input's size times the stride. */
+  /** How much the output's size along an axis exceeds the input's size times the stride. */
   #surplus(axis: number, padding: Padding): number {
     const [stride, extra] = [this.strides[axis], this.#outputPadding?.[axis]];
     const span = (this.kernelSize[axis] - 1) * this.dilationRate[axis] + 1;
@@ -53,7 +53,7 @@ export abstract class TransposedConvolution<Sizes extends readonly number[]> ext
   /** @internal */
   protected convolve(x: Tensor, padding: Padding): Tensor {
     const surplus = this.strides.map((_, i) => this.#surplus(i, padding));
-    const sizes = this.strides.map((stride, i) => add(mul(sizeAt(x, i + 1), stride), surplus[i]) as Size);
+    const sizes = this.strides.map((stride, i) => add(mul(sizeAt(x, i + 1), stride), surplus[i]) as DynamicSize);
     const known = x.dims.slice(1, -1).map((size, i) => (size === UNKNOWN ? size : size * this.strides[i] + surplus[i]));
     const transposed = [conv1dTranspose, conv2dTranspose, conv3dTranspose][x.rank - 3] as typeof conv2dTranspose;
     const shape = stack([sizeAt(x, 0), ...sizes, this.filters]);

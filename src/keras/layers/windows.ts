@@ -19,13 +19,13 @@ export type Size3D = number | readonly [number, number, number];
 
 export type DataFormat = "channels_last" | "channels_first";
 
-/** The option of every layer that must find the channels. */
+/** The `dataFormat` option, for layers that need to know the channel axis. */
 export interface DataFormatOptions {
   /** `channels_last` by default. */
   readonly dataFormat?: DataFormat;
 }
 
-export interface WindowOptions<Size = Size2D> extends DataFormatOptions {
+export interface SlidingWindowOptions<Size = Size2D> extends DataFormatOptions {
   readonly strides?: Size;
   /** `valid` by default. */
   readonly padding?: "valid" | "same";
@@ -58,8 +58,8 @@ export const toInterpolation = (method: unknown, name: string): ResizeMethod =>
     "mitchellcubic",
   ]);
 
-/** Where the axes of a layer's input are. */
-export class Layout {
+/** The positions of the batch, spatial and channel axes in a layer's input. */
+export class AxisLayout {
   readonly rank: SpatialRank;
   readonly channelsFirst: boolean;
 
@@ -80,7 +80,7 @@ export class Layout {
     return Array.from({ length: this.rank }, (_, i) => i + (this.channelsFirst ? 2 : 1));
   }
 
-  /** An entry for every axis of the input. */
+  /** Arranges per-axis values in the order of the input's axes. */
   arrange<T>(batch: T, spatial: readonly T[], channels: T): T[] {
     return this.channelsFirst ? [batch, channels, ...spatial] : [batch, ...spatial, channels];
   }
@@ -90,7 +90,7 @@ export class Layout {
     return input;
   }
 
-  /** Runs `compute` with the channels last, which is the layout that TensorFlow's kernels on the CPU all have. */
+  /** Runs `compute` with the channels last, the only layout that all of TensorFlow's CPU kernels support. */
   withChannelsLast(input: Tensor, compute: (x: Tensor) => Tensor): Tensor {
     this.check(input);
     return this.channelsFirst ? moveAxis(compute(moveAxis(input, 1, -1)), -1, 1) : compute(input);

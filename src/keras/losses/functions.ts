@@ -33,12 +33,12 @@ import { softmaxOver } from "../layers/activation.ts";
 import { setMask } from "../masks.ts";
 import { axesOf, classNumbers, densePair, EPSILON, meanAlong, predictionsOf, toTensor } from "../targets.ts";
 
-export interface AxisOptions {
+export interface LossAxisOptions {
   /** The last by default. `null` stands for all of them. */
   readonly axis?: number | null;
 }
 
-export interface LogitsOptions extends AxisOptions {
+export interface LogitsOptions extends LossAxisOptions {
   /** Whether predictions are logits. By default they are probabilities. */
   readonly fromLogits?: boolean;
 }
@@ -111,7 +111,11 @@ export function logCosh(yTrue: Tensor | Values, yPred: Tensor | Values): Tensor 
 }
 
 /** The cosine, negated so that less is better. */
-export function cosineSimilarity(yTrue: Tensor | Values, yPred: Tensor | Values, options: AxisOptions = {}): Tensor {
+export function cosineSimilarity(
+  yTrue: Tensor | Values,
+  yPred: Tensor | Values,
+  options: LossAxisOptions = {},
+): Tensor {
   const { axis = -1 } = checkOptions("losses.cosineSimilarity", options, ["axis"]);
   const [targets, predictions] = densePair(yTrue, yPred).map((x) =>
     l2Normalize(x, { axis: axesOf(x, axis), epsilon: EPSILON ** 2 }),
@@ -150,7 +154,7 @@ export function poisson(yTrue: Tensor | Values, yPred: Tensor | Values): Tensor 
   return meanAlong(sub(predictions, mul(targets, log(add(predictions, EPSILON)))));
 }
 
-/** One less the Dice coefficient, for segmentation. */
+/** One minus the Dice coefficient, for segmentation. */
 export function dice(yTrue: Tensor | Values, yPred: Tensor | Values, options: OverlapOptions = {}): Tensor {
   const { axis } = checkOptions("losses.dice", options, ["axis"]);
   const [targets, predictions] = densePair(yTrue, yPred);
@@ -163,7 +167,7 @@ const normalized = (scores: Tensor, axis: number | null): Tensor =>
   clipped(div(scores, reduceSum(scores, { axis, keepDims: true })));
 const isLast = (axis: number, x: Tensor): boolean => axis === -1 || axis === x.rank - 1;
 
-/** As in Keras, the logits behind the predictions count even with `fromLogits`. */
+/** As in Keras, the logits of a sigmoid or softmax activation are used even with `fromLogits`. */
 const logitsFor = (predictions: Tensor, op: "Softmax" | "Sigmoid", { fromLogits }: LogitsOptions): Tensor | undefined =>
   logitsOf(predictions, op) ?? (fromLogits ? predictions : undefined);
 
@@ -263,7 +267,7 @@ export function sparseCategoricalCrossentropy(
   const classesLast = (x: Tensor): Tensor => (isLast(axis, given) || x.rank < given.rank ? x : moveAxis(x, axis, -1));
   const predictions = classesLast(given);
   const labels = classNumbers(classesLast(targets), predictions);
-  // With a class to ignore, Keras works on a masked copy of the predictions, which has no logits behind it.
+  // With `ignoreClass`, Keras uses a masked copy of the predictions, whose logits are unknown.
   const behind = ignoreClass === null ? logitsOf(predictions, "Softmax") : undefined;
   const logits = behind ?? (fromLogits ? predictions : log(clipped(predictions)));
   if (ignoreClass === null) return sparseSoftmaxCrossEntropyWithLogits(labels, logits);

@@ -7,7 +7,7 @@ import { current } from "../../distribute/current.ts";
 import { mul, onesLike } from "../../ops/compose.ts";
 import { snakeCase } from "../names.ts";
 import { checkOneOf } from "../ranges.ts";
-import { type Config, Configurable, classNameOf, type Schema } from "../serialization.ts";
+import { Configurable, classNameOf, type KerasConfig, type Schema } from "../serialization.ts";
 import {
   castTo,
   countOfAll,
@@ -50,7 +50,7 @@ function reduce(values: Tensor, weights: Tensor | undefined, mask: Tensor | unde
   return current.replica?.asPartOfBatch(total, sumOfAll(shares)) ?? divideNoNan(total, sumOfAll(shares));
 }
 
-/** What training makes small. A subclass gives the loss of each example in `call`. */
+/** The quantity that training minimizes. A subclass returns the loss of each example from `call`. */
 export abstract class Loss extends Configurable {
   static override readonly schema: Schema = {
     module: "keras.losses",
@@ -82,11 +82,11 @@ export abstract class Loss extends Configurable {
     }
   }
 
-  override getConfig(): Config {
+  override getConfig(): KerasConfig {
     return { ...super.getConfig(), name: this.name };
   }
 
-  static override fromConfig({ reduction, ...config }: Config): Loss {
+  static override fromConfig({ reduction, ...config }: KerasConfig): Loss {
     // Keras 2 writes "auto" for the default.
     // biome-ignore lint/complexity/noThisInStatic: it is the subclass that is wanted
     return super.fromConfig({ ...config, reduction: reduction === "auto" ? undefined : reduction }) as Loss;

@@ -3,7 +3,6 @@
 import { forwardable } from "../../core/options.ts";
 import type { Schema } from "../serialization.ts";
 import {
-  type AxisOptions,
   categoricalHinge,
   cosineSimilarity,
   type DeltaOptions,
@@ -11,6 +10,7 @@ import {
   hinge,
   huber,
   klDivergence,
+  type LossAxisOptions,
   logCosh,
   meanAbsoluteError,
   meanAbsolutePercentageError,
@@ -80,7 +80,7 @@ export class CosineSimilarity extends LossFunctionWrapper {
   static override readonly className: string = "CosineSimilarity";
   static override readonly schema: Schema = { defaults: { axis: undefined } };
 
-  constructor(options: LossOptions & AxisOptions = {}) {
+  constructor(options: LossOptions & LossAxisOptions = {}) {
     super((yTrue, yPred) => cosineSimilarity(yTrue, yPred, forwardable(options)), options);
   }
 }
@@ -126,7 +126,7 @@ export class Poisson extends LossFunctionWrapper {
   }
 }
 
-/** One less the Dice coefficient, for segmentation. */
+/** One minus the Dice coefficient, for segmentation. */
 export class Dice extends LossFunctionWrapper {
   static override readonly className: string = "Dice";
   static override readonly schema: Schema = { defaults: { axis: null } };

@@ -33,7 +33,7 @@ export interface AUCOptions extends MetricOptions {
 
 type Counts = Record<Outcome, Variable>;
 
-/** The values at the two ends of each stretch of the curve. The first has the lower threshold. */
+/** The values at the two ends of each segment of the curve. The first has the lower threshold. */
 function endsOf(points: Tensor): [Tensor, Tensor] {
   const starts = indicesUpTo(points.dims[0] - 1);
   return [
@@ -45,7 +45,7 @@ function endsOf(points: Tensor): [Tensor, Tensor] {
   ];
 }
 
-/** Between two points, the counts change in a straight line, and so precision does not (Davis and Goadrich, 2006). */
+/** The counts are linear between two points, so precision is not (Davis and Goadrich, 2006). */
 function interpolatedPrecision({ true_positives, false_positives, false_negatives }: Counts): Tensor {
   const [moreFound, found] = endsOf(true_positives);
   const [morePredicted, predicted] = endsOf(add(true_positives, false_positives));

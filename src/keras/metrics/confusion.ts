@@ -22,7 +22,7 @@ export interface PrecisionOptions extends ThresholdsOptions {
   readonly classId?: number | null;
 }
 
-/** The count of one outcome, or its share of two. */
+/** A metric that is the count of one outcome, such as true positives, or its ratio to two outcomes. */
 export abstract class ConfusionMetric extends Metric {
   static override readonly schema: Schema = { defaults: { thresholds: null } };
   readonly #counting: Counting;

@@ -119,7 +119,7 @@ export class CosineSimilarity extends MeanMetricWrapper {
   static override readonly schema: Schema = { defaults: { axis: undefined } };
   override readonly direction: Direction = "up";
 
-  constructor(options: MetricOptions & losses.AxisOptions = {}) {
+  constructor(options: MetricOptions & losses.LossAxisOptions = {}) {
     super((yTrue, yPred) => neg(losses.cosineSimilarity(yTrue, yPred, forwardable(options))), options);
   }
 }

@@ -17,7 +17,7 @@ function accumulate(total: Variable, count: Variable, values: Tensor, weights: T
   count.assignAdd(weights.rank === 0 ? mul(countOfAll(values), weights) : sumOfAll(mul(onesLike(values), weights)));
 }
 
-/** As in Keras, each example counts once, however many values it has. */
+/** The weight of each value. As in Keras, each example counts once, however many values it has. */
 function shareOfExample(values: Tensor): Tensor {
   if (values.rank < 2) return toTensor(1);
   const examples = reshape(Slice({ input: shapeOf(values), begin: [0], size: [1] }), []);

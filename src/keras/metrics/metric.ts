@@ -6,7 +6,7 @@ import type { Tensor } from "../../core/tensor.ts";
 import { summedVariables } from "../../distribute/current.ts";
 import { Variable } from "../../ops/state/variable.ts";
 import { snakeCase } from "../names.ts";
-import { type Config, Configurable, classNameOf, type Schema } from "../serialization.ts";
+import { Configurable, classNameOf, type KerasConfig, type Schema } from "../serialization.ts";
 
 export interface MetricOptions {
   readonly name?: string;
@@ -20,12 +20,12 @@ export interface MetricVariableOptions {
   readonly dtype?: DType;
 }
 
-/** The way in which a figure moves as a model gets better. */
+/** Whether a better model has a higher or a lower value. */
 export type Direction = "up" | "down";
 
 /**
- * A figure that builds up over batches. Its state is in variables, so it can be updated inside a compiled step.
- * Those of the built-in metrics are sums, so the states from several parts of the data add up to that of the whole.
+ * A value that accumulates over batches. Its state is in variables, so a compiled step can update it. The state of each
+ * built-in metric is a sum, so the states of several parts of the data can be added.
  */
 export abstract class Metric extends Configurable {
   static override readonly schema: Schema = {
@@ -48,13 +48,13 @@ export abstract class Metric extends Configurable {
   abstract result(): Tensor;
   abstract resetState(): void;
 
-  /** The variables that were added, and those in fields, with the variables of metrics in fields. */
+  /** The variables from `addVariable` and in fields, including those of metrics in fields. */
   get variables(): Variable[] {
     const inFields = Object.values(this).flatMap((field) => (field instanceof Metric ? field.variables : [field]));
     return [...new Set([...this.#added, ...inFields.filter((field) => field instanceof Variable)])];
   }
 
-  /** State that starts at zero. */
+  /** Adds a state variable that starts at zero. */
   protected addVariable({ name = "state", shape = [], dtype = "float32" }: MetricVariableOptions = {}): Variable {
     const variable = new Variable(blank(dtype, checkShape(shape)), { name, trainable: false });
     this.#added.push(variable);
@@ -62,12 +62,12 @@ export abstract class Metric extends Configurable {
     return variable;
   }
 
-  /** Sets all that `addVariable` made back to zero, which is all that most metrics do in `resetState`. */
+  /** Sets every variable from `addVariable` to zero, which is all that most metrics do in `resetState`. */
   protected zeroVariables(): void {
     for (const variable of this.#added) variable.assign(blank(variable.dtype, variable.dims));
   }
 
-  override getConfig(): Config {
+  override getConfig(): KerasConfig {
     return { ...super.getConfig(), name: this.name };
   }
 }

@@ -19,13 +19,13 @@ export interface Counting {
   readonly isEven: boolean;
   readonly topK?: number | null;
   readonly classId?: number | null;
-  /** Counts each of this many columns apart, along a second axis. */
+  /** The number of columns to count separately, along a second axis. */
   readonly labels?: number;
   /** How much each column counts. */
   readonly labelWeights?: readonly number[] | null;
 }
 
-/** The share that `part` has of it and `rest` together. */
+/** `part / (part + rest)`, or zero if both are zero. */
 export const ratio = (part: Tensor, rest: Tensor): Tensor => divideNoNan(part, add(part, rest));
 
 /** Targets and predictions as float32, and a weight for each pair that is zero where it is masked. */
@@ -51,8 +51,8 @@ export function areEvenlySpaced(thresholds: readonly number[]): boolean {
 }
 
 /**
- * The scores and the limits to compare them with. For evenly spaced thresholds, Keras clips the scores to [0, 1] and
- * measures them in steps, whose rounding decides the side of a score that lies on a threshold.
+ * Returns the scores and the thresholds to compare. For evenly spaced thresholds, Keras clips the scores to [0, 1] and
+ * converts them to bucket numbers. The rounding there decides on which side of a threshold an equal score falls.
  */
 function onOneScale(scores: Tensor, { thresholds, isEven }: Counting): [Tensor, readonly number[]] {
   if (!isEven) return [scores, thresholds];

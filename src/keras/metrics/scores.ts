@@ -10,12 +10,12 @@ import type { Tensor } from "../../core/tensor.ts";
 import { add, div, mul, onesLike, sub, sum } from "../../ops/compose.ts";
 import type { Variable } from "../../ops/state/variable.ts";
 import { checkFraction, checkOneOf, checkPositive } from "../ranges.ts";
-import type { Config, Schema } from "../serialization.ts";
+import type { KerasConfig, Schema } from "../serialization.ts";
 import { castTo, EPSILON, meanAlong, sumOfAll, toTensor } from "../targets.ts";
 import { type Direction, Metric, type MetricOptions } from "./metric.ts";
 import { ratio, weightedPairs } from "./outcomes.ts";
 
-/** A metric whose state is some sums for each column. They are made when the number of columns is first seen. */
+/** A metric whose state is a few sums per column. They are created when the number of columns is first known. */
 export abstract class ColumnMetric extends Metric {
   override readonly direction: Direction = "up";
   #sums: Variable[] | undefined;
@@ -130,7 +130,7 @@ export class R2Score extends ColumnMetric {
   }
 
   /** Keras always writes the number of regressors. Only 0, which adjusts nothing, is supported. */
-  static override fromConfig(config: Config): R2Score {
+  static override fromConfig(config: KerasConfig): R2Score {
     // biome-ignore lint/complexity/noThisInStatic: it is the subclass that is wanted
     return super.fromConfig({ ...config, num_regressors: config.num_regressors || null }) as R2Score;
   }

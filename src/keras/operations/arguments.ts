@@ -1,4 +1,4 @@
-// What the tables of operations share.
+// Types and helpers for the tables of operations in `keras-ops.ts` and `tensorflow-ops.ts`.
 
 import { type SliceIndex, type SliceRange, slice } from "../../api/array/index.ts";
 import { booleanMask } from "../../api/indexing/index.ts";
@@ -7,22 +7,22 @@ import { isPlainObject } from "../../core/nest.ts";
 import { Tensor } from "../../core/tensor.ts";
 import type { NumberKind, Promotion } from "./dtypes.ts";
 
-/** Values from a file. They pass for any type here, and the function that receives one checks it. */
-export type Arguments = Readonly<Record<string, never>>;
+/** Keyword arguments from a file. They are typed `never` so that any function accepts them, and checks them itself. */
+export type KeywordArguments = Readonly<Record<string, never>>;
 
 /** Takes the first argument, the keyword arguments, the other positional ones, and the kind of the numbers in them. */
-export type Compute = (x: never, named: Arguments, rest: readonly never[], numbers: NumberKind) => unknown;
+export type Compute = (x: never, named: KeywordArguments, rest: readonly never[], numbers: NumberKind) => unknown;
 
-export type BinaryFunction = (a: never, b: never) => Tensor;
+export type BinaryOperation = (a: never, b: never) => Tensor;
 
 export const unary =
   (fn: (x: never) => Tensor): Compute =>
   (x) =>
     fn(x);
 
-/** The second operand is positional in Keras 3, and goes by `name` in Keras 2. */
+/** Wraps a binary function. The second operand is positional in Keras 3, and the keyword `name` in Keras 2. */
 export const binary =
-  (fn: BinaryFunction, promote: Promotion, name: string): Compute =>
+  (fn: BinaryOperation, promote: Promotion, name: string): Compute =>
   (x, named, [second = named[name]], numbers) => {
     if (second === undefined) throw dataLoss("the file lacks its second operand.");
     return fn(...(promote([x, second], numbers) as [never, never]));

@@ -1,4 +1,4 @@
-// Brings the operands of a function to one dtype, by the rules of `keras.ops` or by those of TensorFlow.
+// Type promotion for operands, by the rules of `keras.ops` or of TensorFlow.
 
 import { cast } from "../../api/math/index.ts";
 import { fromValues, impliedDType } from "../../core/create.ts";
@@ -8,7 +8,7 @@ import { Tensor } from "../../core/tensor.ts";
 /** Whether the numbers in a call are Python's ints, or any of them is a float. */
 export type NumberKind = "int" | "float";
 
-/** Gives tensors of one dtype for tensors, numbers and lists of numbers. */
+/** Converts tensors, numbers and lists of numbers to tensors of one dtype. */
 export type Promotion = (values: readonly unknown[], numbers: NumberKind) => Tensor[];
 
 export const castTo = (x: Tensor, dtype: DType | undefined): Tensor =>
@@ -29,7 +29,7 @@ function commonDType(a: DType, b: DType): DType {
   return unsigned === "uint64" ? "float32" : (`int${16 * dtypes[unsigned].bytes}` as DType);
 }
 
-/** The dtype that TensorFlow gives a Python value that stands alone. */
+/** The dtype that TensorFlow infers for a Python value by itself. */
 function ownDType(value: unknown, numbers: NumberKind): DType {
   if (value instanceof Tensor) return value.dtype;
   const implied = impliedDType(value);
@@ -47,7 +47,7 @@ export const toTensor = (value: unknown, numbers: NumberKind): Tensor =>
 const convert = (value: unknown, dtype: DType, numbers: NumberKind): Tensor =>
   value instanceof Tensor || kindOrder(dtype) < 2 ? castTo(toTensor(value, numbers), dtype) : fromValues(value, dtype);
 
-/** The numbers take the dtype of the tensors, unless that is of a lower kind, such as an integer for 2.0. */
+/** Plain numbers take the tensors' dtype, unless that is of a lower kind, such as an integer dtype beside 2.0. */
 function promoteBeside(isTyped: (value: unknown) => boolean): Promotion {
   return (values, numbers) => {
     const dtypeOf = (some: readonly unknown[]): DType =>

@@ -15,7 +15,7 @@ import { type ActivationName, getActivation } from "../activations.ts";
 import { relu } from "../builtin/activations.ts";
 import { Resizing } from "../layers/preprocessing/images.ts";
 import { sizesOf, sortedAxes } from "../layers/sizes.ts";
-import { type BinaryFunction, binary, type Compute, getItem, unary } from "./arguments.ts";
+import { type BinaryOperation, binary, type Compute, getItem, unary } from "./arguments.ts";
 import { castTo, promoteAsTensorFlow, promoteStrongly, promoteWeakly, toFloat, toTensor } from "./dtypes.ts";
 
 const toBool = (x: Tensor): Tensor => castTo(x, "bool");
@@ -27,13 +27,13 @@ const boolsAsInts = (x: Tensor): Tensor => (x.dtype === "bool" ? math.cast(x, "i
 
 const signed = (x: Tensor): Tensor => (x.dtype.startsWith("uint") ? math.cast(x, "int32") : x);
 
-const arithmetic = (fn: BinaryFunction): Compute => binary(fn, promoteWeakly, "x2");
-const onTensors = (fn: BinaryFunction): Compute => binary(fn, promoteStrongly, "x2");
-const logical = (fn: BinaryFunction): Compute =>
+const arithmetic = (fn: BinaryOperation): Compute => binary(fn, promoteWeakly, "x2");
+const onTensors = (fn: BinaryOperation): Compute => binary(fn, promoteStrongly, "x2");
+const logical = (fn: BinaryOperation): Compute =>
   binary(fn, (values, numbers) => promoteStrongly(values, numbers).map(toBool), "x2");
 
 /** Integers give float32. A number counts as a float from the start, so that 256 does not wrap around in a byte. */
-const fractional = (fn: BinaryFunction, promote = promoteWeakly): Compute =>
+const fractional = (fn: BinaryOperation, promote = promoteWeakly): Compute =>
   binary(fn, (values) => promote(values, "float").map(toFloat), "x2");
 
 /** Sums and products of small integers have 32 bits. */
@@ -49,15 +49,15 @@ const reduction =
   (x, { axis, keepdims }) =>
     fn(prepare(x) as never, { axis, keepDims: keepdims });
 
-/** `initial` takes part as one more value. */
+/** A min or max reduction, in which `initial` counts as one more value. */
 const extremum =
-  (fn: Reduce, choose: BinaryFunction): Compute =>
+  (fn: Reduce, choose: BinaryOperation): Compute =>
   (x: Tensor, { axis, keepdims, initial }) => {
     const found = fn(boolsAsInts(x) as never, { axis, keepDims: keepdims });
     return castTo(initial === undefined ? found : choose(found as never, Number(initial) as never), x.dtype);
   };
 
-/** Without an axis, the function runs along all the elements in a row. */
+/** Applies `fn` along an axis, or to the flattened tensor if there is no axis. */
 const along = (x: Tensor, axis: number | undefined, fn: (x: never, axis: number) => Tensor): Tensor =>
   axis === undefined ? array.reshape(fn(flatten(x) as never, 0), sizesOf(x)) : fn(x as never, axis);
 
@@ -69,7 +69,7 @@ function round(x: Tensor, decimals: number): Tensor {
   return castTo(math.divide(math.round(math.multiply(toFloat(x) as Tensor<"float32">, factor)), factor), x.dtype);
 }
 
-/** The last axis of `a` with the one before the last of `b`, or with its only one. */
+/** Contracts the last axis of `a` with the second-to-last axis of `b`, or with its only one. */
 const dot = (a: Tensor<"float32">, b: Tensor<"float32">): Tensor =>
   a.rank === 0 || b.rank === 0 ? math.multiply(a, b) : tensordot(a, b, [[a.rank - 1], [Math.max(0, b.rank - 2)]]);
 
@@ -89,7 +89,7 @@ function moveAxes(x: Tensor, source: number | number[], destination: number | nu
   return array.transpose(x, { perm });
 }
 
-/** The shorter of the shape and the counts gains ones at its start. */
+/** The shape or the counts, whichever is shorter, is padded with leading ones. */
 function tile(x: Tensor, counts: readonly number[]): Tensor {
   const raised = expandDims(x, indicesUpTo(Math.max(0, counts.length - x.rank)));
   return array.tile(raised, [...new Array(raised.rank - counts.length).fill(1), ...counts]);

@@ -4,13 +4,13 @@ import { leavesOf } from "../../core/nest.ts";
 import { WholeFloat } from "../../formats/json.ts";
 import { withPlainNumbers } from "../configs/json.ts";
 import { Layer } from "../layers/layer.ts";
-import type { Config, Serialized } from "../serialization.ts";
-import type { Arguments, Compute } from "./arguments.ts";
+import type { KerasConfig, Serialized } from "../serialization.ts";
+import type { Compute, KeywordArguments } from "./arguments.ts";
 
 /** The arguments of a call in Python. */
 export interface PythonCall {
   readonly args: readonly unknown[];
-  readonly kwargs: Config;
+  readonly kwargs: KerasConfig;
 }
 
 /** These describe the node, and not what it computes. */
@@ -20,9 +20,9 @@ const isFloatNumber = (value: unknown): boolean =>
   value instanceof WholeFloat || (typeof value === "number" && !Number.isInteger(value));
 
 /** A plain function in a functional model that came from a file, such as Python's `x + y`. */
-export class Operation extends Layer<PythonCall, unknown> {
+export class OperationLayer extends Layer<PythonCall, unknown> {
   protected override readonly autocast: boolean = false;
-  /** As the file has it, and as it is written again. */
+  /** The operation's entry in the file, which is written back unchanged. */
   readonly serialized: Serialized;
   readonly #compute: Compute;
 
@@ -45,9 +45,9 @@ export class Operation extends Layer<PythonCall, unknown> {
     const { args, kwargs } = withPlainNumbers(call) as PythonCall;
     const given = Object.entries({ ...(this.isLayer ? {} : this.serialized.config), ...kwargs });
     const named = Object.fromEntries(given.filter(([, value]) => value !== null));
-    // An argument that the function never looked at would be ignored in silence.
+    // Tracks which arguments the function reads, so that an unsupported one is refused instead of ignored.
     const used = new Set<unknown>(BOOKKEEPING);
-    const watched = new Proxy(named, { get: (_, key) => used.add(key) && named[key as string] }) as Arguments;
+    const watched = new Proxy(named, { get: (_, key) => used.add(key) && named[key as string] }) as KeywordArguments;
     const [first, ...rest] = args as never[];
     const result = this.#compute(first, watched, rest, leavesOf(call).some(isFloatNumber) ? "float" : "int");
     const [unused] = Object.keys(named).filter((key) => !used.has(key) && named[key] !== false);

@@ -10,12 +10,12 @@ import * as reduce from "../../api/reduction/index.ts";
 import { isFloat } from "../../core/dtypes.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { Select } from "../../ops/math/selection.ts";
-import { type BinaryFunction, binary, type Compute, getItem, unary } from "./arguments.ts";
+import { type BinaryOperation, binary, type Compute, getItem, unary } from "./arguments.ts";
 import { castTo, promoteAsTensorFlow as promote } from "./dtypes.ts";
 
 type Table = Record<string, Compute>;
 
-const ofTwo = (fn: BinaryFunction, name = "y"): Compute => binary(fn, promote, name);
+const ofTwo = (fn: BinaryOperation, name = "y"): Compute => binary(fn, promote, name);
 
 /** Python 2's `/`, which rounds integers down. */
 const olderDivide = (x: Tensor<"float32">, y: Tensor<"float32">): Tensor =>

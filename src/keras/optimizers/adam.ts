@@ -8,18 +8,18 @@ import { Variable } from "../../ops/state/variable.ts";
 import { checkFraction, checkNotNegative } from "../ranges.ts";
 import type { Schema } from "../serialization.ts";
 import { castTo } from "../targets.ts";
-import { track } from "./averages.ts";
+import { updateAverage } from "./averages.ts";
 import { mapSlices, squared } from "./gradients.ts";
 import { Optimizer, type OptimizerStep } from "./optimizer.ts";
 import type { OptimizerOptions } from "./options.ts";
 import type { SlotKind, SlotLayout } from "./slots.ts";
 
 export interface MomentsOptions extends OptimizerOptions {
-  /** How much of the gradient's mean each step keeps; 0.9 by default. */
+  /** The decay rate of the gradient's moving average; 0.9 by default. */
   readonly beta1?: number;
-  /** How much of the gradient's size each step keeps; 0.999 by default. */
+  /** The decay rate of the second moment; 0.999 by default. */
   readonly beta2?: number;
-  /** Keeps the divisor from zero; 1e-7 by default. */
+  /** Added to the divisor, to avoid dividing by zero; 1e-7 by default. */
   readonly epsilon?: number;
 }
 
@@ -37,8 +37,8 @@ const momentsOf = ({ beta1 = 0.9, beta2 = 0.999, epsilon = 1e-7 }: MomentsOption
   checkNotNegative(epsilon, "epsilon"),
 ];
 
-/** An average starts at zero, so after `count` steps it is only this share of what it should be. */
-const shareAfter = (count: Tensor, beta: number): Tensor => sub(1, Pow({ x: beta, y: count }));
+/** The bias correction `1 - beta ** count`, for a moving average that starts at zero. */
+const biasCorrection = (count: Tensor, beta: number): Tensor => sub(1, Pow({ x: beta, y: count }));
 
 /** Adam, with Keras's defaults: a learning rate of 0.001, betas of 0.9 and 0.999, and an epsilon of 1e-7. */
 export class Adam extends Optimizer {
@@ -61,11 +61,11 @@ export class Adam extends Optimizer {
   }
 
   protected update(variable: Variable, gradient: Tensor, { learningRate, count }: OptimizerStep): void {
-    const momentum = track(this.slot(variable, "momentum"), gradient, this.beta1);
-    const velocity = track(this.slot(variable, "velocity"), squared(gradient), this.beta2);
+    const momentum = updateAverage(this.slot(variable, "momentum"), gradient, this.beta1);
+    const velocity = updateAverage(this.slot(variable, "velocity"), squared(gradient), this.beta2);
     const peak = this.#amsgrad && this.slot(variable, "velocity_hat");
     const size = sqrt(peak ? peak.assign(maximum(peak, velocity)) : velocity);
-    const rate = div(mul(learningRate, sqrt(shareAfter(count, this.beta2))), shareAfter(count, this.beta1));
+    const rate = div(mul(learningRate, sqrt(biasCorrection(count, this.beta2))), biasCorrection(count, this.beta1));
     variable.assignSub(div(mul(momentum, rate), add(size, this.epsilon)));
   }
 }
@@ -104,7 +104,7 @@ export class Adamax extends Optimizer {
 
   protected update(variable: Variable, gradient: Tensor, { learningRate, count }: OptimizerStep): void {
     const [momentum, norm] = [
-      track(this.slot(variable, "momentum"), gradient, this.beta1),
+      updateAverage(this.slot(variable, "momentum"), gradient, this.beta1),
       this.slot(variable, "norm"),
     ];
     norm.assign(
@@ -113,7 +113,9 @@ export class Adamax extends Optimizer {
         mapSlices(gradient, (values) => abs(values)),
       ),
     );
-    variable.assignSub(div(mul(momentum, learningRate), mul(shareAfter(count, this.beta1), add(norm, this.epsilon))));
+    variable.assignSub(
+      div(mul(momentum, learningRate), mul(biasCorrection(count, this.beta1), add(norm, this.epsilon))),
+    );
   }
 }
 
@@ -124,10 +126,7 @@ export class Nadam extends Optimizer {
   readonly beta1: number;
   readonly beta2: number;
   readonly epsilon: number;
-  /**
-   * The product of the momentum's decays so far, under its name in Keras's checkpoints.
-   * @internal
-   */
+  /** @internal The product of the momentum's decay rates so far. The field has its name from Keras's checkpoints. */
   readonly _u_product: Variable = new Variable(1, { name: "u_product", trainable: false });
 
   constructor(options: MomentsOptions = {}) {
@@ -140,10 +139,7 @@ export class Nadam extends Optimizer {
     return [[MOMENTUM, VELOCITY]];
   }
 
-  /**
-   * The momentum's decay rises from half of `beta1` to all of it.
-   * @internal
-   */
+  /** @internal The momentum's decay rate at a step. It rises from `beta1 / 2` to `beta1`. */
   protected decayAt(count: Tensor): Tensor {
     return mul(sub(1, mul(Pow({ x: 0.96, y: count }), 0.5)), this.beta1);
   }
@@ -154,8 +150,8 @@ export class Nadam extends Optimizer {
   }
 
   protected update(variable: Variable, gradient: Tensor, { learningRate, count }: OptimizerStep): void {
-    const momentum = track(this.slot(variable, "momentum"), gradient, this.beta1);
-    const velocity = track(this.slot(variable, "velocity"), squared(gradient), this.beta2);
+    const momentum = updateAverage(this.slot(variable, "momentum"), gradient, this.beta1);
+    const velocity = updateAverage(this.slot(variable, "velocity"), squared(gradient), this.beta2);
     const [decay, next, product] = [
       this.decayAt(count),
       this.decayAt(add(count, 1)),
@@ -165,7 +161,7 @@ export class Nadam extends Optimizer {
       mul(momentum, div(next, sub(1, mul(product, next)))),
       mul(gradient, div(sub(1, decay), sub(1, product))),
     );
-    const size = sqrt(div(velocity, shareAfter(count, this.beta2)));
+    const size = sqrt(div(velocity, biasCorrection(count, this.beta2)));
     variable.assignSub(div(mul(direction, learningRate), add(size, this.epsilon)));
   }
 }
@@ -173,7 +169,7 @@ export class Nadam extends Optimizer {
 export interface LionOptions extends OptimizerOptions {
   /** The share of the momentum in the direction of a step; 0.9 by default. */
   readonly beta1?: number;
-  /** How much of the momentum each step keeps; 0.99 by default. */
+  /** The decay rate of the momentum; 0.99 by default. */
   readonly beta2?: number;
 }
 
@@ -197,6 +193,6 @@ export class Lion extends Optimizer {
   protected update(variable: Variable, gradient: Tensor, { learningRate }: OptimizerStep): void {
     const momentum = this.slot(variable, "momentum");
     variable.assignSub(mul(sign(add(mul(momentum, this.beta1), mul(gradient, 1 - this.beta1))), learningRate));
-    track(momentum, gradient, this.beta2);
+    updateAverage(momentum, gradient, this.beta2);
   }
 }

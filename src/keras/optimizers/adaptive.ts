@@ -8,14 +8,14 @@ import type { IndexedSlices } from "../../ops/indexed-slices.ts";
 import type { Variable } from "../../ops/state/variable.ts";
 import { checkFraction, checkNotNegative } from "../ranges.ts";
 import type { Schema } from "../serialization.ts";
-import { track } from "./averages.ts";
+import { updateAverage } from "./averages.ts";
 import { squared } from "./gradients.ts";
 import { Optimizer, type OptimizerStep } from "./optimizer.ts";
 import type { OptimizerOptions } from "./options.ts";
 import type { SlotLayout } from "./slots.ts";
 
 export interface RMSpropOptions extends OptimizerOptions {
-  /** How much of the mean square each step keeps; 0.9 by default. */
+  /** The decay rate of the mean square; 0.9 by default. */
   readonly rho?: number;
   readonly momentum?: number;
   readonly epsilon?: number;
@@ -50,8 +50,9 @@ export class RMSprop extends Optimizer {
   }
 
   protected update(variable: Variable, gradient: Tensor, { learningRate }: OptimizerStep): void {
-    let spread = track(this.slot(variable, "velocity"), squared(gradient), this.rho);
-    if (this.centered) spread = sub(spread, square(track(this.slot(variable, "average_gradient"), gradient, this.rho)));
+    let spread = updateAverage(this.slot(variable, "velocity"), squared(gradient), this.rho);
+    if (this.centered)
+      spread = sub(spread, square(updateAverage(this.slot(variable, "average_gradient"), gradient, this.rho)));
     const descent = div(mul(gradient, learningRate), sqrt(add(spread, this.epsilon)));
     const momentum = this.momentum > 0 && this.slot(variable, "momentum");
     variable.assignSub(momentum ? momentum.assign(add(mul(momentum, this.momentum), descent)) : descent);
@@ -59,7 +60,7 @@ export class RMSprop extends Optimizer {
 }
 
 export interface AdagradOptions extends OptimizerOptions {
-  /** Where each sum of squares starts; 0.1 by default. */
+  /** The initial value of each sum of squares; 0.1 by default. */
   readonly initialAccumulatorValue?: number;
   readonly epsilon?: number;
 }
@@ -102,7 +103,7 @@ export class Adagrad extends Optimizer {
 }
 
 export interface AdadeltaOptions extends OptimizerOptions {
-  /** How much of each mean square a step keeps; 0.95 by default. */
+  /** The decay rate of the mean squares; 0.95 by default. */
   readonly rho?: number;
   readonly epsilon?: number;
 }
@@ -133,8 +134,11 @@ export class Adadelta extends Optimizer {
   protected update(variable: Variable, gradient: Tensor, { learningRate }: OptimizerStep): void {
     const root = (meanSquare: Tensor): Tensor => sqrt(add(meanSquare, this.epsilon));
     const steps = this.slot(variable, "accumulated_delta_var");
-    const gain = div(root(steps), root(track(this.slot(variable, "accumulated_grad"), squared(gradient), this.rho)));
-    track(steps, mul(square(gain), squared(gradient)), this.rho);
+    const gain = div(
+      root(steps),
+      root(updateAverage(this.slot(variable, "accumulated_grad"), squared(gradient), this.rho)),
+    );
+    updateAverage(steps, mul(square(gain), squared(gradient)), this.rho);
     variable.assignSub(mul(mul(gain, gradient), learningRate));
   }
 }

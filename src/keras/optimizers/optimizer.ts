@@ -13,27 +13,27 @@ import { constraintOf } from "../layers/base-layer.ts";
 import { snakeCase } from "../names.ts";
 import { checkNotNegative } from "../ranges.ts";
 import {
-  type Config,
   Configurable,
   classNameOf,
   classOf,
   deserialize,
   isSerialized,
+  type KerasConfig,
   type Schema,
 } from "../serialization.ts";
 import { castTo } from "../targets.ts";
-import { clipGradients, denseGradient, type Gradient, mapValues } from "./gradients.ts";
+import { clipGradients, type DenseOrSparseGradient, denseGradient, mapValues } from "./gradients.ts";
 import { checkOptimizerOptions, type OptimizerOptions } from "./options.ts";
 import * as schedules from "./schedules.ts";
-import { type SlotLayout, Slots } from "./slots.ts";
+import { OptimizerSlots, type SlotLayout } from "./slots.ts";
 
 /** A gradient, and the variable that it is for. A `null` gradient leaves its variable alone. */
 export type GradientAndVariable = readonly [Tensor | IndexedSlices | null, Variable];
 
-/** What every update of one step shares, in the dtype of the variable. */
+/** The values that all updates of one step share, in the dtype of the variable. */
 export interface OptimizerStep {
   readonly learningRate: Tensor;
-  /** 1 in the first step. */
+  /** The number of the step, counted from 1. */
   readonly count: Tensor;
 }
 
@@ -45,7 +45,7 @@ export interface WeightDecayExclusions {
 
 const checkRate = (rate: number): number => checkNotNegative(rate, "The learning rate");
 
-/** Changes variables by their gradients. A subclass gives the rule in `update`. */
+/** Updates variables from their gradients. A subclass defines the rule in `update`. */
 export abstract class Optimizer extends Configurable {
   static override readonly schema: Schema = {
     module: "keras.optimizers",
@@ -69,7 +69,7 @@ export abstract class Optimizer extends Configurable {
   readonly iterations = new Variable(0n, { name: "iteration", dtype: "int64", trainable: false });
   readonly #learningRate: Variable<"float32"> | schedules.LearningRateSchedule;
   readonly #options: OptimizerOptions;
-  readonly #slots = new Slots(() => [...this.#commonSlots(), ...this.slotLayout()]);
+  readonly #slots = new OptimizerSlots(() => [...this.#commonSlots(), ...this.slotLayout()]);
   #undecayed: WeightDecayExclusions = {};
 
   constructor(learningRate: number | schedules.LearningRateSchedule, options: OptimizerOptions = {}) {
@@ -105,15 +105,15 @@ export abstract class Optimizer extends Configurable {
     return [this.iterations, ...rates, ...this.#slots.all, ...this.#fields().map(([, field]) => field as Variable)];
   }
 
-  override getConfig(): Config {
+  override getConfig(): KerasConfig {
     const config = { ...super.getConfig(), name: this.#options.name ?? snakeCase(classNameOf(classOf(this))) };
-    // A rate that is still on a device cannot be read now. Files hold it among the `variables` too.
+    // A rate that is still on a device cannot be read synchronously. Files also store it among the `variables`.
     const rate = this.#learningRate;
     return rate instanceof Variable && rate.hasArrived ? { ...config, learning_rate: rate.item() } : config;
   }
 
-  static override fromConfig({ lr, learning_rate = lr, decay, ...config }: Config): Optimizer {
-    // Keras 2 always writes it. Any value but zero lowers the rate in every step.
+  static override fromConfig({ lr, learning_rate = lr, decay, ...config }: KerasConfig): Optimizer {
+    // Keras 2 always writes `decay`. Any value but zero lowers the rate in every step.
     if (decay)
       throw unimplemented(`An optimizer's decay = ${decay} is not supported. Use the schedule InverseTimeDecay.`);
     const rate = isSerialized(learning_rate) ? deserialize(learning_rate, schedules, "schedule") : learning_rate;
@@ -121,19 +121,19 @@ export abstract class Optimizer extends Configurable {
     return super.fromConfig({ ...config, learning_rate: rate }) as Optimizer;
   }
 
-  /** Makes the state for these variables, as their first step would. */
+  /** Creates the slots for these variables. The first step does this otherwise. */
   build(variables: readonly Variable[]): void {
     // This also lets a checkpoint restore the slots before they are used.
-    if (this.#slots.meet(variables)) childrenChanged(this);
+    if (this.#slots.create(variables)) childrenChanged(this);
   }
 
-  /** Keeps some weights from decaying. Call it before the first step. */
+  /** Excludes some weights from weight decay. Call it before the first step. */
   excludeFromWeightDecay(exclusions: WeightDecayExclusions): void {
     checkOptions("excludeFromWeightDecay", exclusions, ["varList", "varNames"]);
     this.#undecayed = exclusions;
   }
 
-  /** The loss whose gradients `applyGradients` expects: that is, times `lossScaleFactor` if there is one. */
+  /** Multiplies the loss by `lossScaleFactor`, if that is set. `applyGradients` expects the gradients of the result. */
   scaleLoss(loss: Tensor): Tensor {
     return this.#options.lossScaleFactor ? mul(loss, this.#options.lossScaleFactor) : loss;
   }
@@ -145,7 +145,7 @@ export abstract class Optimizer extends Configurable {
       for (const variable of this.#slots.owners) variable.assign(this.slot(variable, "average"));
   }
 
-  /** State of the variable's shape, which starts at zero. */
+  /** The variable's slot of this name: state of the same shape, which starts at zero. */
   protected slot(variable: Variable, name: string): Variable {
     return this.#slots.get(variable, name);
   }
@@ -164,8 +164,8 @@ export abstract class Optimizer extends Configurable {
   protected beforeUpdates(_count: Tensor): void {}
 
   /**
-   * Updates just the rows that the gradient names, if that is all the rule changes. Tells whether it did.
-   * @internal
+   * @internal Updates only the rows in a sparse gradient, if the rule leaves other rows unchanged. Returns whether it
+   * did.
    */
   protected updateRows(_variable: Variable, _gradient: IndexedSlices, _step: OptimizerStep): boolean {
     return false;
@@ -180,7 +180,9 @@ export abstract class Optimizer extends Configurable {
     this.build(all.map(([, variable]) => variable));
     const { lossScaleFactor: scale, gradientAccumulationSteps: period, useEma } = this.#options;
     const variables = given.map(([, variable]) => variable);
-    const own = given.map(([gradient]) => mapValues(gradient as Gradient, (x) => (scale ? div(x, scale) : x)));
+    const own = given.map(([gradient]) =>
+      mapValues(gradient as DenseOrSparseGradient, (x) => (scale ? div(x, scale) : x)),
+    );
     const gradients = current.replica?.combineGradients(own, [...variables, ...this.variables]) ?? own;
     const count = add(period ? floorDiv(this.iterations, period) : this.iterations, 1);
 
@@ -194,7 +196,7 @@ export abstract class Optimizer extends Configurable {
     this.iterations.assignAdd(1);
   }
 
-  #descend(variables: readonly Variable[], gradients: readonly Gradient[], count: Tensor): void {
+  #descend(variables: readonly Variable[], gradients: readonly DenseOrSparseGradient[], count: Tensor): void {
     const [rate, { weightDecay }] = [this.currentRate(), this.#options];
     const clipped = clipGradients(gradients, this.#options);
     this.beforeUpdates(count);
@@ -213,7 +215,12 @@ export abstract class Optimizer extends Configurable {
     return !varList.includes(variable) && !varNames.some((pattern) => name.search(pattern) >= 0);
   }
 
-  #accumulate(variables: readonly Variable[], gradients: readonly Gradient[], count: Tensor, period: number): void {
+  #accumulate(
+    variables: readonly Variable[],
+    gradients: readonly DenseOrSparseGradient[],
+    count: Tensor,
+    period: number,
+  ): void {
     const sums = variables.map((variable, i) =>
       this.slot(variable, "gradient_accumulator").assignAdd(densify(gradients[i])),
     );
@@ -263,10 +270,7 @@ export abstract class Optimizer extends Configurable {
     return this.#slots.savedAs(variable, savedName);
   }
 
-  /**
-   * As Keras 3 lays them out.
-   * @internal
-   */
+  /** @internal The children in the layout of Keras 3's checkpoints. */
   trackedChildren(): Iterable<Child> {
     return [
       ["_variables", this.variables],
@@ -278,10 +282,7 @@ export abstract class Optimizer extends Configurable {
     ];
   }
 
-  /**
-   * Slots are not among these: they are matched through their variables, whose order may differ.
-   * @internal
-   */
+  /** @internal Omits the slots, which are matched through their variables because the order may differ. */
   restoredChildren(): Iterable<Child> {
     return [
       ...["_iterations", "iter"].map((name): Child => [name, this.iterations]),

@@ -16,7 +16,7 @@ export interface OptimizerOptions {
   readonly globalClipnorm?: number | null;
   /** Keeps a moving average of each weight, which replaces the weight at the end of `fit`. */
   readonly useEma?: boolean;
-  /** How much of that average each step keeps; 0.99 by default. */
+  /** The decay rate of that average; 0.99 by default. */
   readonly emaMomentum?: number;
   /** Also replaces the weights with their averages every so many steps. */
   readonly emaOverwriteFrequency?: number | null;

@@ -8,18 +8,20 @@ import { Variable } from "../../ops/state/variable.ts";
 /** One kind of slot. */
 export interface SlotKind {
   readonly name: string;
-  /** The list that holds these slots in a checkpoint of Keras 3, and then their name in one of Keras 2. */
+  /**
+   * The name of the list that holds these slots in a Keras 3 checkpoint, and then their name in a Keras 2 checkpoint.
+   */
   readonly savedAs: readonly string[];
   readonly initial?: number;
 }
 
-/** The kinds that an optimizer uses, in Keras's order: group by group, within that by variable, and then by kind. */
+/** The kinds of slot that an optimizer uses. Keras orders slots by group, then by variable, then by kind. */
 export type SlotLayout = readonly (readonly SlotKind[])[];
 
-/** Starts the name of the list for a kind of slot that Keras does not have. */
+/** The prefix of the checkpoint name for a kind of slot that Keras does not have. */
 const OWN_SLOTS = "_slots_";
 
-export class Slots {
+export class OptimizerSlots {
   readonly #byVariable = new Map<Variable, Map<string, Variable>>();
   /** A function, since a subclass's options are not yet set when its base is constructed. */
   readonly #layout: () => SlotLayout;
@@ -28,7 +30,7 @@ export class Slots {
     this.#layout = layout;
   }
 
-  /** The variables that have slots, in the order in which they were met. */
+  /** The variables that have slots, in the order in which they were added. */
   get owners(): Variable[] {
     return [...this.#byVariable.keys()];
   }
@@ -47,8 +49,8 @@ export class Slots {
       .find((kind) => kind.name === name);
   }
 
-  /** Makes the slots of those variables that are new, and tells whether any was. */
-  meet(variables: readonly Variable[]): boolean {
+  /** Creates the slots of the variables that have none. Returns whether it created any. */
+  create(variables: readonly Variable[]): boolean {
     const fresh = variables.filter((variable) => !this.#byVariable.has(variable));
     for (const variable of fresh) {
       this.#byVariable.set(variable, new Map());

@@ -1,4 +1,4 @@
-// From the arguments of `fit`, `evaluate` and `predict` to sources of batches.
+// Turns the arguments of `fit`, `evaluate` and `predict` into sources of batches.
 
 import { describeValue } from "../../core/create.ts";
 import { invalidArgument } from "../../core/errors.ts";
@@ -8,20 +8,24 @@ import { checkCount } from "../names.ts";
 import { checkFraction } from "../ranges.ts";
 import { type Batcher, type Examples, withClassWeights } from "./batches.ts";
 import type { FitOptions } from "./options.ts";
-import { isBatchSource, iterableSource, Rows, type Source } from "./sources.ts";
+import { ExampleRange, isBatchSource, iterableSource, type Source } from "./sources.ts";
 
-export interface Call {
+export interface DataArguments {
   readonly x: unknown;
   readonly y: unknown;
   readonly options: FitOptions;
 }
 
-/** No record of targets holds a bare number or a boolean. */
+/** Distinguishes options from a record of targets, which never holds a bare number or a boolean. */
 const looksLikeOptions = (value: unknown): boolean =>
   isPlainObject(value) && ("callbacks" in value || Object.values(value).some((entry) => typeof entry !== "object"));
 
-/** The options may follow data that holds its own targets, or needs none, directly. */
-export function parseCall(caller: string, [x, second, third]: readonly unknown[], known: readonly string[]): Call {
+/** The options may be the second argument if the data includes its targets, or needs none. */
+export function parseCall(
+  caller: string,
+  [x, second, third]: readonly unknown[],
+  known: readonly string[],
+): DataArguments {
   const isShort = third === undefined && (isBatchSource(x) || looksLikeOptions(second));
   const [y, options] = (isShort ? [undefined, second ?? {}] : [second, third ?? {}]) as [unknown, FitOptions];
   if (x === undefined || x === null) throw invalidArgument(`${caller} needs data, but got ${x}.`);
@@ -34,7 +38,7 @@ export function parseCall(caller: string, [x, second, third]: readonly unknown[]
 }
 
 /** The same call with its data as tensors and its options copied, so that the caller can no longer change them. */
-export function takeValues({ x, y, options }: Call, batcher: Batcher): Call {
+export function takeValues({ x, y, options }: DataArguments, batcher: Batcher): DataArguments {
   const { validationData: data, sampleWeight, callbacks, classWeight, validationFreq } = options;
   const take = (parts: readonly unknown[]): unknown[] => {
     const batch = batcher(parts[0], parts[1], parts[2]);
@@ -51,7 +55,7 @@ export function takeValues({ x, y, options }: Call, batcher: Batcher): Call {
   return { x: taken[0], y: taken[1], options: { ...options, ...copies } as FitOptions };
 }
 
-/** Whether it is inputs, with or without targets and weights. */
+/** Whether the data has the form `[x]`, `[x, y]` or `[x, y, sampleWeight]`. */
 const isTriple = (data: unknown): data is unknown[] => Array.isArray(data) && data.length >= 1 && data.length <= 3;
 
 /** The number of batches that will be taken, where it is known. */
@@ -61,9 +65,13 @@ export function lengthOf({ length }: Source, limit: number | undefined, option: 
   return length;
 }
 
-export async function sourceOf({ x, y, options }: Call, batcher: Batcher, needsTargets = true): Promise<Source> {
+export async function sourceOf(
+  { x, y, options }: DataArguments,
+  batcher: Batcher,
+  needsTargets = true,
+): Promise<Source> {
   if (isBatchSource(x)) return iterableSource(x, batcher, needsTargets);
-  return (await Rows.of(batcher(x, y, options.sampleWeight))).source(options.batchSize);
+  return (await ExampleRange.of(batcher(x, y, options.sampleWeight))).source(options.batchSize);
 }
 
 function validationSourceOf(options: FitOptions, batcher: Batcher): Promise<Source> | undefined {
@@ -79,7 +87,7 @@ function validationSourceOf(options: FitOptions, batcher: Batcher): Promise<Sour
 
 /** As in Keras, class weights do not apply to validation, and `validationData` overrides `validationSplit`. */
 export async function fitSources(
-  { x, y, options }: Call,
+  { x, y, options }: DataArguments,
   batcher: Batcher,
 ): Promise<[training: Source, validation?: Source]> {
   const { batchSize, sampleWeight, validationBatchSize = batchSize, shuffle = true } = options;
@@ -89,9 +97,9 @@ export async function fitSources(
   ];
   if (isBatchSource(x)) return [iterableSource(x, weighted, true), validation];
   const all = batcher(x, y, sampleWeight);
-  const rows = await Rows.of(weighted(all.x, all.y, all.sampleWeight));
+  const rows = await ExampleRange.of(weighted(all.x, all.y, all.sampleWeight));
   const share = checkFraction(options.validationSplit ?? 0, "validationSplit");
   if (validation || share === 0) return [rows.source(batchSize, shuffle), validation];
-  const [, heldOut] = (await Rows.of(all)).split(share);
+  const [, heldOut] = (await ExampleRange.of(all)).split(share);
   return [rows.split(share)[0].source(batchSize, shuffle), heldOut.source(validationBatchSize)];
 }

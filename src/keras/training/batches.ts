@@ -1,4 +1,4 @@
-// A batch, and how the values that users give become one.
+// The `Batch` type, and the conversion of users' values to it.
 
 import { gather, where } from "../../api/indexing/index.ts";
 import { greaterEqual, less, logicalAnd, round } from "../../api/math/index.ts";
@@ -12,7 +12,7 @@ import { checkNotNegative } from "../ranges.ts";
 import type { Structure, Tensors } from "../structures.ts";
 import { castTo, toTensor } from "../targets.ts";
 
-/** What one step works on. */
+/** The data of one step. */
 export interface Batch<In = Tensor, Out = Tensor> {
   readonly x: In;
   /** Missing only if the data has no targets. */
@@ -28,7 +28,7 @@ export type Examples = Structure<Tensor | Values>;
 /** A weight for the examples of each class. Classes that are left out have 1. */
 export type ClassWeights = Readonly<Record<number, number>>;
 
-/** Makes a batch from inputs, targets and sample weights as they were given. */
+/** Converts inputs, targets and sample weights, in any accepted form, to a batch of tensors. */
 export type Batcher = (x: unknown, y?: unknown, sampleWeight?: unknown) => AnyBatch;
 
 const isStructured = (value: unknown): boolean =>
@@ -37,7 +37,7 @@ const isStructured = (value: unknown): boolean =>
 /** Whether a value is an array of tensors or records, and not the plain values of one tensor. */
 const isTuple = (value: unknown): value is unknown[] => Array.isArray(value) && value.some(isStructured);
 
-/** Targets or weights as tensors. An array of plain values has an entry for each output only if there are several. */
+/** Converts targets or weights to tensors. An array of plain values is split by output only if there are several. */
 export function toTensors(given: unknown, outputCount = 1): unknown {
   if (given === undefined || given === null) return undefined;
   if (given instanceof Composite) return given;
@@ -58,13 +58,13 @@ export function exampleCount({ x, y }: AnyBatch): number {
   return first?.dims[0] ?? 1;
 }
 
-/** The class of each example: the likeliest of a one-hot target, or else the target itself. */
+/** The class of each example: the argmax of a one-hot target, or else the target itself. */
 function classesOf(y: Tensor): Tensor {
   if (y.rank > 1 && y.dims.at(-1) !== 1) return ArgMax({ input: y, dimension: -1 }, { output_type: "int32" });
   return castTo(round(castTo(y, "float32")), "int32");
 }
 
-/** The same batches, with a sample weight from the class of each target. */
+/** Wraps a batcher so that it adds a sample weight for the class of each target. */
 export function withClassWeights(batcher: Batcher, classWeight: ClassWeights | undefined): Batcher {
   if (!classWeight) return batcher;
   const classes = Object.keys(classWeight).map((key) => checkCount(Number(key), "classWeight: a class", 0));

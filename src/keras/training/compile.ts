@@ -1,15 +1,15 @@
-// What `compile` was given, and how it turns a model's outputs into a loss and into metrics.
+// Holds the options of `compile`, and computes the loss and the metrics from a model's outputs.
 
 import { invalidArgument } from "../../core/errors.ts";
 import { leavesOf, mapLeaves } from "../../core/nest.ts";
 import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { mul } from "../../ops/compose.ts";
-import { upgradeOptimizer } from "../configs/older-optimizers.ts";
+import { upgradeOptimizer } from "../configs/legacy-optimizers.ts";
 import type { Loss } from "../losses/index.ts";
 import { Mean, type Metric } from "../metrics/index.ts";
 import * as optimizers from "../optimizers/index.ts";
-import { type Config, deserialize, isSerialized, serialize } from "../serialization.ts";
+import { deserialize, isSerialized, type KerasConfig, serialize } from "../serialization.ts";
 import { sumOfAll } from "../targets.ts";
 import { type Batch, exampleCount } from "./batches.ts";
 import {
@@ -40,16 +40,16 @@ export interface CompileOptions {
   /** What each output's loss is multiplied by. */
   readonly lossWeights?: PerOutput<number>;
   readonly metrics?: MetricLists;
-  /** Metrics that take sample and class weights into account, as `metrics` do not. */
+  /** Metrics that use sample and class weights, which `metrics` ignore. */
   readonly weightedMetrics?: MetricLists;
-  /** Runs each step op by op and not compiled, so that it can be debugged. */
+  /** Runs each step eagerly, op by op, for debugging. */
   readonly runEagerly?: boolean;
 }
 
 const resolveEach = <T>(given: unknown, resolve: (identifier: never) => T): unknown =>
   mapLeaves(given, (leaf) => (leaf === null || leaf === undefined ? undefined : resolve(leaf as never)));
 
-export class Compiled {
+export class CompileState {
   readonly optimizer: optimizers.Optimizer;
   readonly runEagerly: boolean;
   readonly #options: CompileOptions;
@@ -78,12 +78,12 @@ export class Compiled {
     return [...this.#reported].map(([metric, name]) => [name, metric]);
   }
 
-  /** Those too that no step has used yet. */
+  /** All the metrics, including those that no step has updated yet. */
   get allMetrics(): Metric[] {
     return leavesOf([this.#metrics, this.#weightedMetrics, this.#meanLosses]).filter(Boolean) as Metric[];
   }
 
-  /** Gives a metric the first of the names that is free, or else the last with a number. */
+  /** Assigns a metric its name in the logs: the first of `names` that is free, or else the last with a number. */
   #report(metric: Metric, ...names: string[]): Metric {
     if (this.#reported.has(metric)) return metric;
     const taken = new Set(["loss", ...this.#reported.values()]);
@@ -93,7 +93,7 @@ export class Compiled {
     return metric;
   }
 
-  /** The weighted loss of each output that has one. Where there are several, each one's mean is also kept. */
+  /** The weighted loss of each output that has one. With several outputs, each loss is also tracked as a metric. */
   losses(batch: Batch<unknown, unknown>, outputs: Outputs): Tensor[] {
     const losses = perOutput<Loss>(this.#losses, outputs, "loss");
     const factors = perOutput<number>(this.#options.lossWeights, outputs, "lossWeights");
@@ -129,7 +129,7 @@ export class Compiled {
     update(listsOf(this.#weightedMetrics, "weightedMetrics"), true);
   }
 
-  getConfig(): Config {
+  getConfig(): KerasConfig {
     const { loss, lossWeights, metrics, weightedMetrics } = this.#options;
     return {
       optimizer: serialize(this.optimizer),
@@ -145,7 +145,7 @@ export class Compiled {
 }
 
 /** The options that a `compile_config` describes, or the `training_config` of a `.h5` file. */
-export function compileOptionsFrom(config: Config): CompileOptions {
+export function compileOptionsFrom(config: KerasConfig): CompileOptions {
   const optimizer = upgradeOptimizer(config.optimizer ?? config.optimizer_config ?? undefined);
   return {
     optimizer: isSerialized(optimizer)

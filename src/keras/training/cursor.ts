@@ -4,30 +4,30 @@ import { DrawScope } from "../../ops/random/scopes.ts";
 import type { AnyBatch } from "./batches.ts";
 import type { Source } from "./sources.ts";
 
-/** A place in the data, which is all that is needed to go on from there. */
-export interface Place {
-  /** What shuffled orders follow from. */
+/** A position in the training data, from which a run can resume. */
+export interface DataPosition {
+  /** The seed of the shuffles. */
   readonly seed: number;
   readonly pass: number;
   /** The number of batches taken in this pass. */
   readonly offset: number;
-  /** The run of `fit`. With the pass, it decides what `tf.random` gives to the code that makes the batches. */
+  /** The number of the `fit` run. With `pass`, it determines the random numbers of the input pipeline. */
   readonly run?: number;
 }
 
-/** Takes the batches of a source, pass after pass. */
-export class Cursor {
+/** Reads the batches of a source, one pass after another. */
+export class BatchCursor {
   readonly #source: Source;
   readonly #signal: AbortSignal | undefined;
-  #place: Place;
+  #place: DataPosition;
   #scope: DrawScope | undefined;
   #iterator: ReturnType<Source["open"]> | undefined;
 
-  constructor(source: Source, signal?: AbortSignal, start: Place = { seed: 0, pass: 0, offset: 0 }) {
+  constructor(source: Source, signal?: AbortSignal, start: DataPosition = { seed: 0, pass: 0, offset: 0 }) {
     [this.#source, this.#signal, this.#place] = [source, signal, start];
   }
 
-  get place(): Place {
+  get place(): DataPosition {
     return this.#place;
   }
 
@@ -35,7 +35,7 @@ export class Cursor {
   async next(wraps = false): Promise<AnyBatch | undefined> {
     checkSignal(this.#signal);
     const { seed, pass, offset, run } = this.#place;
-    // A scope slows every promise of the process a little, so a source that draws nothing gets none.
+    // A draw scope slows every promise in the process a little, so a source without random draws gets none.
     if (!this.#iterator)
       this.#scope = run === undefined || this.#source.isPure ? undefined : new DrawScope(run, String(pass));
     const read = () => {
@@ -51,11 +51,11 @@ export class Cursor {
     throw outOfRange(`The data has no batches${pass > 0 ? " left" : ""}.${advice}`);
   }
 
-  /** Goes to a later place, by reading all that it depends on. Gives one of the batches, as a sample. */
-  async seek(target: Place): Promise<AnyBatch> {
+  /** Advances to a later position by reading the data again. Returns one of the batches, as a sample. */
+  async seek(target: DataPosition): Promise<AnyBatch> {
     const { isSeekable } = this.#source;
     this.#place = { ...this.#place, run: target.run ?? this.#place.run };
-    // At the start of a pass nothing would be read, so the sample comes from a pass of its own.
+    // A target at the start of a pass would read no batch, so the sample comes from a separate pass.
     let sample = isSeekable ? await this.next() : undefined;
     await this.close();
     this.#place = { ...this.#place, seed: target.seed, pass: isSeekable ? target.pass : this.#place.pass, offset: 0 };

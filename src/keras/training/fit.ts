@@ -5,24 +5,24 @@ import { RandomProgress } from "../../api/random/progress.ts";
 import { failedPrecondition, messageOf } from "../../core/errors.ts";
 import { BackupAndRestore } from "../callbacks/backup.ts";
 import type { StepLoss } from "../callbacks/callback.ts";
-import { type Around, CallbackList } from "../callbacks/list.ts";
+import { CallbackList, type CallbackWrapper } from "../callbacks/list.ts";
 import { fitValues } from "../layers/base-layer.ts";
 import { checkCount } from "../names.ts";
 import { lengthOf } from "./arguments.ts";
-import { Cursor } from "./cursor.ts";
-import { Display, type History, type Logs } from "./logs.ts";
+import type { FitBackup } from "./backup-file.ts";
+import { BatchCursor } from "./cursor.ts";
+import { type History, type Logs, ProgressDisplay } from "./logs.ts";
+import { MetricSession } from "./metric-session.ts";
 import type { FitOptions } from "./options.ts";
 import { evaluate } from "./passes.ts";
-import type { Snapshot } from "./snapshot.ts";
 import type { Source } from "./sources.ts";
 import type { Steps } from "./steps.ts";
-import { Tally } from "./tally.ts";
 
 const withPrefix = (prefix: string, logs: Logs): Logs =>
   Object.fromEntries(Object.entries(logs).map(([name, value]) => [prefix + name, value]));
 
 /** One call of `fit`. */
-export class Run {
+export class TrainingRun {
   readonly #steps: Steps;
   readonly #training: Source;
   readonly #validation: Source | undefined;
@@ -32,16 +32,21 @@ export class Run {
   readonly #callbacks: CallbackList;
   readonly #backup: BackupAndRestore | undefined;
   #epoch: number;
-  /** The steps taken in this epoch, and in all. */
+  /** The number of steps taken in this epoch, and in the whole run. */
   #step = 0;
   #allSteps = 0;
   #history: History = { epoch: [], history: {} };
   #hasWarned = false;
-  /** That of the current epoch. */
-  #tally: Tally;
+  /** The metric state of the current epoch. */
+  #session: MetricSession;
   #random: RandomProgress | undefined;
 
-  constructor(steps: Steps, [training, validation]: readonly [Source, Source?], options: FitOptions, around: Around) {
+  constructor(
+    steps: Steps,
+    [training, validation]: readonly [Source, Source?],
+    options: FitOptions,
+    around: CallbackWrapper,
+  ) {
     const {
       epochs = 1,
       initialEpoch = 0,
@@ -62,7 +67,7 @@ export class Run {
       { epochs, steps: this.#stepsPerEpoch, verbose },
       around,
     );
-    this.#tally = new Tally(steps, "train");
+    this.#session = new MetricSession(steps, "train");
     this.#backup = this.#callbacks.all.find((callback) => callback instanceof BackupAndRestore);
   }
 
@@ -73,7 +78,12 @@ export class Run {
     const seed = shuffle ? await this.#drawSeed() : 0;
     const backup = isChief ? this.#backup : undefined;
     this.#random = new RandomProgress();
-    const cursor = new Cursor(this.#training, signal, { seed, run: this.#random.run, pass: this.#epoch, offset: 0 });
+    const cursor = new BatchCursor(this.#training, signal, {
+      seed,
+      run: this.#random.run,
+      pass: this.#epoch,
+      offset: 0,
+    });
     model.stopTraining = false;
     try {
       await callbacks.call("onTrainBegin", {});
@@ -81,11 +91,11 @@ export class Run {
       if (snapshot) await this.#resume(snapshot, cursor);
       let logs: Logs = {};
       while (this.#epoch < this.#epochs && (this.#step > 0 || !model.stopTraining)) {
-        this.#tally = new Tally(this.#steps, "train");
-        // The first turn resets the metrics, which a callback may look at.
-        await this.#tally.inTurn(() => {});
+        this.#session = new MetricSession(this.#steps, "train");
+        // Taking the metrics for the first time resets them, which a callback may observe.
+        await this.#session.withMetrics(() => {});
         await callbacks.call("onEpochBegin", this.#epoch, {});
-        // The first run has begun this epoch already, so what beginning it again has changed is undone.
+        // The interrupted run had already begun this epoch, so undo the effects of calling `onEpochBegin` again.
         if (snapshot && this.#step > 0) await this.#restore(snapshot);
         snapshot = undefined;
         logs = await this.#runEpoch(cursor);
@@ -97,7 +107,7 @@ export class Run {
       if (this.#allSteps > 0) compiled.optimizer.finalizeVariableValues();
       await callbacks.call("onTrainEnd", logs);
       await backup?.finish();
-      // What the chief has saved is there when any process goes on.
+      // Acts as a barrier, so that the chief's files exist before any process continues.
       await strategy?.fromChief(() => new Uint8Array());
       return this.#history;
     } finally {
@@ -107,17 +117,17 @@ export class Run {
     }
   }
 
-  /** All processes must shuffle alike. */
+  /** The chief draws the seed, because all processes must shuffle in the same order. */
   async #drawSeed(): Promise<number> {
     const drawn = await uniform([], { dtype: "int32", maxval: 2 ** 31 - 1 }).bytes();
     const bytes = (await this.#steps.strategy?.fromChief(() => drawn)) ?? drawn;
     return new DataView(bytes.buffer, bytes.byteOffset).getInt32(0, true);
   }
 
-  async #runEpoch(cursor: Cursor): Promise<Logs> {
+  async #runEpoch(cursor: BatchCursor): Promise<Logs> {
     const [steps, callbacks, { stepsPerEpoch, verbose = true }] = [this.#steps, this.#callbacks, this.#options];
-    const readLogs = (): Promise<Logs> => this.#tally.logs();
-    const display = new Display(
+    const readLogs = (): Promise<Logs> => this.#session.logs();
+    const display = new ProgressDisplay(
       steps.isChief && verbose,
       `epoch ${this.#epoch + 1}/${this.#epochs}`,
       this.#stepsPerEpoch,
@@ -127,13 +137,13 @@ export class Run {
         const batch = await cursor.next(stepsPerEpoch !== undefined);
         if (!batch) break;
         await callbacks.call("onTrainBatchBegin", this.#step, {});
-        const loss = await this.#tally.step(batch);
+        const loss = await this.#session.step(batch);
         this.#allSteps++;
         if (loss !== undefined && !Number.isFinite(loss)) await this.#reportLoss(loss);
         if (callbacks.has("onTrainBatchEnd")) await callbacks.call("onTrainBatchEnd", this.#step, await readLogs());
         await display.update(++this.#step, readLogs);
         if (steps.isChief && this.#backup?.isDueAfter(this.#allSteps))
-          await this.#backup.save(await this.#tally.inTurn(() => this.#snapshot(cursor)));
+          await this.#backup.save(await this.#session.withMetrics(() => this.#snapshot(cursor)));
       }
       const logs = { ...(await readLogs()), ...withPrefix("val_", await this.#validate()) };
       display.finish(this.#step, logs);
@@ -168,7 +178,7 @@ export class Run {
     for (const [name, value] of Object.entries(logs)) history[name] = [...(history[name] ?? []), value];
   }
 
-  #snapshot({ place }: Cursor): Snapshot {
+  #snapshot({ place }: BatchCursor): FitBackup {
     return {
       epoch: this.#epoch,
       step: this.#step,
@@ -182,24 +192,24 @@ export class Run {
     };
   }
 
-  async #resume(snapshot: Snapshot, cursor: Cursor): Promise<void> {
+  async #resume(snapshot: FitBackup, cursor: BatchCursor): Promise<void> {
     // Reading the data again needs the global seed that it was first read under.
     if (snapshot.random) this.#random?.restore(snapshot.random);
     const sample = await cursor.seek(snapshot.place);
-    await this.#tally.inTurn(() => this.#steps.build(sample));
+    await this.#session.withMetrics(() => this.#steps.build(sample));
     await this.#restore(snapshot);
     [this.#epoch, this.#step, this.#allSteps] = [snapshot.epoch, snapshot.step, snapshot.allSteps];
     this.#history = snapshot.history;
   }
 
-  async #restore(snapshot: Snapshot): Promise<void> {
+  async #restore(snapshot: FitBackup): Promise<void> {
     const { variables, model } = this.#steps;
     try {
       if (snapshot.variables.length !== variables.length)
         throw failedPrecondition(`it has ${snapshot.variables.length} variables, and this run ${variables.length}.`);
       const values = fitValues(variables, snapshot.variables);
       await this.#callbacks.setStates(snapshot.callbacks);
-      await this.#tally.inTurn(() => values.map((value, i) => variables[i].assign(value)));
+      await this.#session.withMetrics(() => values.map((value, i) => variables[i].assign(value)));
     } catch (cause) {
       const problem = `The backup ${this.#backup?.path} is of another run: ${messageOf(cause)}`;
       throw failedPrecondition(`${problem} Remove it to start afresh.`, { cause });

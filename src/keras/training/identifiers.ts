@@ -1,4 +1,4 @@
-// Optimizers, losses and metrics from their names, from functions, and to and from Keras's JSON.
+// Resolves optimizers, losses and metrics from names and functions, and converts them to and from Keras's JSON.
 
 import { describeValue } from "../../core/create.ts";
 import { invalidArgument, unimplemented } from "../../core/errors.ts";
@@ -21,7 +21,7 @@ import { castTo } from "../targets.ts";
 
 export type OptimizerName = "adadelta" | "adagrad" | "adam" | "adamax" | "adamw" | "lion" | "nadam" | "rmsprop" | "sgd";
 
-/** The names that serve for a loss and for a metric. `crossentropy` is whichever kind suits the shapes. */
+/** The names that are valid for both a loss and a metric. `crossentropy` picks its variant by the shapes. */
 export type MeasureName =
   | "binary_crossentropy"
   | "bce"
@@ -50,7 +50,7 @@ export type MeasureName =
 
 export type LossName = MeasureName | "dice";
 
-/** `accuracy` is whichever of the binary and categorical ones suits the shapes of the targets and predictions. */
+/** `accuracy` picks the binary, categorical or sparse variant by the shapes of the targets and predictions. */
 export type MetricName =
   | MeasureName
   | "accuracy"
@@ -115,7 +115,7 @@ class AnyAccuracy extends metrics.MeanMetricWrapper {
   }
 }
 
-/** A way to make each class among a module's exports that has a name in Keras. */
+/** A factory for each class in a module's exports, by the class's Keras name. */
 function makersOf<T>(exported: object): Record<string, Maker<T>> {
   const classes = Object.values(exported).filter((value): value is ConfigurableClass =>
     Object.hasOwn(value, "className"),
@@ -125,7 +125,7 @@ function makersOf<T>(exported: object): Record<string, Maker<T>> {
   );
 }
 
-/** Our own functions by Keras's names, which a minifier would have taken from the functions themselves. */
+/** The built-in functions by Keras's names. The names come from the exports, since a minifier renames functions. */
 function builtinFunctions(): Map<string, Measure> {
   const entries = Object.entries({ ...losses, ...metrics }).filter(([name]) => /^[a-z]/.test(name));
   return new Map(entries.map(([name, measure]) => [snakeCase(name), measure as Measure]));
@@ -162,7 +162,7 @@ export function getMetric(given: MetricLike): metrics.Metric {
   if (given instanceof losses.Loss)
     return new metrics.MeanMetricWrapper((yTrue, yPred) => given.apply(yTrue, yPred), { name: given.name });
   if (typeof given === "function") {
-    // As in Keras, a function sees targets of the predictions' dtype.
+    // As in Keras, the targets are cast to the predictions' dtype first.
     const measure: Measure = (yTrue, yPred) => given(castTo(yTrue, yPred.dtype), yPred);
     return new metrics.MeanMetricWrapper(measure, { name: nameOf(given) });
   }

@@ -1,4 +1,4 @@
-// The figures of a run, and how they are shown.
+// The logged values of a run, and their display.
 
 import type { Tensor } from "../../core/tensor.ts";
 import { type Progress, startProgress } from "../progress.node.ts";
@@ -10,23 +10,23 @@ export type Logs = Record<string, number>;
 
 export interface History {
   readonly epoch: number[];
-  /** Each figure, with one value for each epoch that had it. */
+  /** Each logged value by name, with one entry for each epoch that logged it. */
   readonly history: Record<string, number[]>;
 }
 
 /** A progress bar with `true` or 1, one line at the end of each epoch with 2, and nothing with `false` or 0. */
 export type Verbosity = boolean | 0 | 1 | 2;
 
-export async function readLogs(figures: Readonly<Record<string, Tensor>>): Promise<Logs> {
+export async function readLogs(tensors: Readonly<Record<string, Tensor>>): Promise<Logs> {
   const logs: Logs = {};
-  for (const [name, figure] of Object.entries(figures)) {
-    const values = await toTensor(figure).data();
+  for (const [name, tensor] of Object.entries(tensors)) {
+    const values = await toTensor(tensor).data();
     for (let i = 0; i < values.length; i++) logs[values.length > 1 ? `${name}_${i}` : name] = Number(values[i]);
   }
   return logs;
 }
 
-const formatFigure = (value: number): string =>
+const formatValue = (value: number): string =>
   typeof value !== "number"
     ? String(value)
     : value !== 0 && Math.abs(value) < 1e-3
@@ -35,13 +35,13 @@ const formatFigure = (value: number): string =>
 
 const formatLogs = (logs: Logs): string =>
   Object.entries(logs)
-    .map(([name, value]) => `${name} ${formatFigure(value)}`)
+    .map(([name, value]) => `${name} ${formatValue(value)}`)
     .join("  ");
 
 const REFRESH_MS = 100;
 
-/** Shows how far one pass over the data has come. */
-export class Display {
+/** Shows the progress of one pass over the data. */
+export class ProgressDisplay {
   readonly #title: string;
   readonly #printsLine: boolean;
   #bar: Progress | undefined;
@@ -53,7 +53,7 @@ export class Display {
     this.#bar = level === 1 ? startProgress(title, total) : undefined;
   }
 
-  /** The figures are read only when they are due to be shown. */
+  /** Calls `read` only when the bar is due for a refresh. */
   async update(done: number, read?: () => Promise<Logs>): Promise<void> {
     if (!this.#bar || performance.now() - this.#shownAt < REFRESH_MS) return;
     this.#shownAt = performance.now();
@@ -62,7 +62,7 @@ export class Display {
 
   finish(done: number, logs: Logs): void {
     if (this.#printsLine) console.log(`${this.#title}  ${formatLogs(logs)}`);
-    this.#bar?.stop({ done, figures: formatLogs(logs) });
+    this.#bar?.stop({ done, summary: formatLogs(logs) });
     this.#bar = undefined;
   }
 

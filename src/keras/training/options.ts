@@ -20,14 +20,14 @@ export interface EvaluateOptions extends PredictOptions {
   readonly sampleWeight?: Examples;
 }
 
-export interface BatchOptions {
+export interface OnBatchOptions {
   /** How much each example counts in the loss and in the weighted metrics. */
   readonly sampleWeight?: Examples;
   /** How much the examples of each class count, as in `{ 0: 1, 1: 20 }`. */
   readonly classWeight?: ClassWeights;
 }
 
-export interface FitOptions extends Omit<EvaluateOptions, "steps">, BatchOptions {
+export interface FitOptions extends Omit<EvaluateOptions, "steps">, OnBatchOptions {
   /** The number of the epoch to stop at; 1 by default. */
   readonly epochs?: number;
   /** The number of epochs that an earlier run has done. */
@@ -36,7 +36,7 @@ export interface FitOptions extends Omit<EvaluateOptions, "steps">, BatchOptions
   readonly stepsPerEpoch?: number;
   /** Whether each pass over tensors takes their rows in a new order, seeded from `tf.random`. True by default. */
   readonly shuffle?: boolean;
-  /** Data to evaluate after each epoch. Its figures are named `val_loss` and so on. */
+  /** Data to evaluate after each epoch. The results are logged as `val_loss` and so on. */
   readonly validationData?: readonly [x: Examples, y?: Examples, sampleWeight?: Examples] | BatchSource;
   /** The share of the rows, taken from the end before any shuffling, that is held out as `validationData`. */
   readonly validationSplit?: number;

@@ -6,7 +6,7 @@ import type { Tensor } from "../../core/tensor.ts";
 
 export type Outputs = readonly { readonly name: string | undefined; readonly prediction: Tensor }[];
 
-/** The outputs in a row. Those of a record go by its keys, and others by the names of the layers that gave them. */
+/** Flattens the outputs. Those of a record are named by its keys, and others by their layers. */
 export function outputsOf(yPred: unknown, layerNames: readonly string[] = []): Outputs {
   const predictions = leavesOf(yPred) as Tensor[];
   const keys = isPlainObject(yPred) ? Object.keys(yPred).sort() : [];
@@ -14,7 +14,7 @@ export function outputsOf(yPred: unknown, layerNames: readonly string[] = []): O
   return predictions.map((prediction, i) => ({ name: names[i], prediction }));
 }
 
-/** What was given for each output, if anything. One value serves them all. */
+/** Picks the entry of `given` for each output. A single value applies to all of them. */
 export function perOutput<T>(given: unknown, outputs: Outputs, what: string): (T | undefined)[] {
   if (Array.isArray(given)) {
     const entries = given.length === outputs.length ? given : leavesOf(given);

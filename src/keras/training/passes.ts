@@ -1,4 +1,4 @@
-// One pass over the data that changes no weight: `evaluate` and `predict`.
+// The loops of `evaluate` and `predict`, which make one pass over the data.
 
 import { leavesOf, packLeaves } from "../../core/nest.ts";
 import { Tensor } from "../../core/tensor.ts";
@@ -7,12 +7,12 @@ import type { VariableView } from "../../ops/state/views.ts";
 import type { CallbackList } from "../callbacks/list.ts";
 import { lengthOf } from "./arguments.ts";
 import type { AnyBatch } from "./batches.ts";
-import { Cursor } from "./cursor.ts";
-import { Display, type Logs } from "./logs.ts";
+import { BatchCursor } from "./cursor.ts";
+import { type Logs, ProgressDisplay } from "./logs.ts";
+import { MetricSession } from "./metric-session.ts";
 import type { PredictOptions } from "./options.ts";
 import type { Source } from "./sources.ts";
 import type { Steps } from "./steps.ts";
-import { Tally } from "./tally.ts";
 
 interface Pass {
   readonly title: string;
@@ -25,7 +25,10 @@ interface Pass {
 async function runPass(source: Source, options: PredictOptions, pass: Pass): Promise<Logs> {
   const [{ steps: limit, signal }, { title, isChief, view, visit, readLogs }] = [options, pass];
   const verbose = isChief && (options.verbose ?? false);
-  const [cursor, display] = [new Cursor(source, signal), new Display(verbose, title, lengthOf(source, limit, "steps"))];
+  const [cursor, display] = [
+    new BatchCursor(source, signal),
+    new ProgressDisplay(verbose, title, lengthOf(source, limit, "steps")),
+  ];
   try {
     let done = 0;
     while (done !== limit) {
@@ -43,7 +46,7 @@ async function runPass(source: Source, options: PredictOptions, pass: Pass): Pro
   }
 }
 
-/** Without a view, each step sees the variables as they are then. */
+/** Without a `view`, each step reads the current values of the variables. */
 export async function evaluate(
   steps: Steps,
   source: Source,
@@ -51,11 +54,11 @@ export async function evaluate(
   options: PredictOptions,
   view?: VariableView,
 ): Promise<Logs> {
-  const tally = new Tally(steps, "test");
-  const readLogs = (): Promise<Logs> => tally.logs();
+  const session = new MetricSession(steps, "test");
+  const readLogs = (): Promise<Logs> => session.logs();
   const visit = async (batch: AnyBatch, index: number): Promise<void> => {
     await callbacks.call("onTestBatchBegin", index, {});
-    await tally.step(batch, view);
+    await session.step(batch, view);
     if (callbacks.has("onTestBatchEnd")) await callbacks.call("onTestBatchEnd", index, await readLogs());
   };
   await callbacks.call("onTestBegin", {});

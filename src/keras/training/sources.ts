@@ -1,4 +1,4 @@
-// Where batches come from: the rows of tensors, or anything that can be iterated.
+// The sources of batches: rows of tensors, datasets and other iterables.
 
 import { statelessShuffle } from "../../api/random/index.ts";
 import { describeValue } from "../../core/create.ts";
@@ -23,11 +23,11 @@ export type BatchSource =
 export interface Source {
   /** The number of batches in a pass, where it is known. It may be `Infinity`. */
   readonly length: number | undefined;
-  /** Whether a pass is the same however many came before it. */
+  /** Whether a pass can be opened without reading the earlier ones. */
   readonly isSeekable: boolean;
-  /** Whether taking a batch runs the program's own iterator, which may reset a layer's state between batches. */
+  /** Whether reading a batch runs the user's iterator, which may reset a layer's state between batches. */
   readonly runsUserCode?: boolean;
-  /** Whether its batches follow from the arguments of `open` alone, with no draws from `tf.random`. */
+  /** Whether the batches depend only on the arguments of `open`, with no draws from `tf.random`. */
   readonly isPure?: boolean;
   open(pass: number, seed: number): Iterator<AnyBatch> | AsyncIterator<AnyBatch>;
 }
@@ -38,7 +38,7 @@ const isIterable = (value: unknown): value is Iterable<unknown> | AsyncIterable<
 export const isBatchSource = (value: unknown): value is BatchSource =>
   typeof value === "function" || (isIterable(value) && !Array.isArray(value) && !ArrayBuffer.isView(value));
 
-/** What is used of a `tf.data.Dataset`. It is known by its methods, so that a model does not bring in all of `tf.data`. */
+/** The methods of `tf.data.Dataset` that training uses. Importing the class would bundle all of `tf.data`. */
 interface DatasetLike {
   cardinality(): number;
   iterateEpoch(epoch: number): AsyncIterable<unknown>;
@@ -91,8 +91,8 @@ export function iterableSource(given: BatchSource, batcher: Batcher, needsTarget
 
 const DEFAULT_BATCH_SIZE = 32;
 
-/** A run of the rows of tensors that have one example in each. */
-export class Rows {
+/** A range of rows of tensors that have one example per row. */
+export class ExampleRange {
   readonly #all: AnyBatch;
   readonly #start: number;
   readonly #end: number;
@@ -101,7 +101,7 @@ export class Rows {
     [this.#all, this.#start, this.#end] = [all, start, end];
   }
 
-  static async of(all: AnyBatch): Promise<Rows> {
+  static async of(all: AnyBatch): Promise<ExampleRange> {
     const leaves = leavesOf(all);
     if (!leaves.every((leaf) => leaf === undefined || leaf instanceof Tensor))
       throw invalidArgument("Sparse and ragged tensors must come in batches, from a dataset or an iterable.");
@@ -113,18 +113,22 @@ export class Rows {
           `but has ${shapes.map(formatShape).join(" and ")}.`,
       );
     }
-    return new Rows(packLeaves(all, await Promise.all(leaves.map((leaf) => leaf?.settled()))) as AnyBatch, 0, count);
+    return new ExampleRange(
+      packLeaves(all, await Promise.all(leaves.map((leaf) => leaf?.settled()))) as AnyBatch,
+      0,
+      count,
+    );
   }
 
-  /** The first rows, and the last ones, which make up `share` of all. */
-  split(share: number): [Rows, Rows] {
+  /** Splits off the last `share` of the rows. */
+  split(share: number): [ExampleRange, ExampleRange] {
     const middle = Math.floor(this.#end * (1 - share));
     if (!(middle > 0 && middle < this.#end))
       throw invalidArgument(`A validationSplit of ${share} leaves one side of the ${this.#end} examples empty.`);
-    return [new Rows(this.#all, 0, middle), new Rows(this.#all, middle, this.#end)];
+    return [new ExampleRange(this.#all, 0, middle), new ExampleRange(this.#all, middle, this.#end)];
   }
 
-  /** Batches of the rows. The last may be smaller. A shuffled order follows from the seed and the pass alone. */
+  /** Batches of the rows. The last may be smaller. A shuffled order depends only on the seed and the pass. */
   source(batchSize = DEFAULT_BATCH_SIZE, shuffled = false): Source {
     const [all, first, count] = [this.#all, this.#start, this.#end - this.#start];
     const inOrder = fromNumbers(

@@ -1,4 +1,4 @@
-// Runs a model's steps, compiled, and reads the figures that they leave.
+// Compiles and runs a model's steps, and reads their metrics.
 
 import { isContainer } from "../../api/tracking/children.ts";
 import { currentContext } from "../../core/context.ts";
@@ -25,14 +25,14 @@ import type { AnyModel } from "../model.ts";
 import { Optimizer } from "../optimizers/index.ts";
 import { toTensor } from "../targets.ts";
 import { type AnyBatch, exampleCount } from "./batches.ts";
-import type { Compiled } from "./compile.ts";
+import type { CompileState } from "./compile.ts";
 
-/** What a step reports. `loss` is that of its batch, and is averaged over the epoch. Of others, the last value counts. */
+/** The values that a step logs. `loss` is averaged over the epoch. For any other name, the last value is logged. */
 export type StepLogs = Readonly<Record<string, Tensor>>;
 
-export type Phase = "train" | "test";
+export type StepKind = "train" | "test";
 
-/** The values in the fields of a layer and of all those within, alone or in a container. */
+/** The values of the fields of a layer and its sublayers, with containers flattened by one level. */
 const fieldsOf = (model: BaseLayer): unknown[] =>
   model.allLayers().flatMap((layer) =>
     Object.values(layer).flatMap((field) => {
@@ -41,8 +41,8 @@ const fieldsOf = (model: BaseLayer): unknown[] =>
     }),
   );
 
-/** All that a trace takes for fixed, and that the program may change between two runs. */
-const outlineOf = (model: BaseLayer): unknown[] => [
+/** Everything that a trace treats as constant, but that the program may change between two runs. */
+const traceDependenciesOf = (model: BaseLayer): unknown[] => [
   ...model.allLayers().flatMap((layer) => [layer, layer.trainable, layer instanceof AdaptableLayer && layer.revision]),
   ...model.trainableWeights,
 ];
@@ -58,8 +58,8 @@ function isChangedByStep({ handle }: Variable): boolean {
 const SHAPES_KEPT = 256;
 
 /**
- * A step, traced for each shape of batch. One trace with unknown sizes would show them as -1 to users' layers and
- * losses, which may compute with them.
+ * Traces a step once for each shape of batch. With unknown sizes, users' layers and losses could not compute with
+ * `shape`.
  */
 class Traces<Argument, Result> {
   readonly #step: (argument: Argument) => Result;
@@ -82,19 +82,19 @@ class Traces<Argument, Result> {
 
 export class Steps {
   readonly model: AnyModel;
-  /** A strategy that changes nothing is left out. */
+  /** Absent if there is no strategy, or if it has no effect. */
   readonly strategy: TrainingStrategy | undefined;
-  readonly #shared: Record<Phase, SharedStep<AnyBatch>> | undefined;
-  readonly #compiled: Compiled | undefined;
+  readonly #shared: Record<StepKind, SharedStep<AnyBatch>> | undefined;
+  readonly #compiled: CompileState | undefined;
   readonly #meanLoss = new Mean({ name: "loss" });
-  readonly #traced: Record<Phase, Traces<AnyBatch, StepLogs>>;
+  readonly #traced: Record<StepKind, Traces<AnyBatch, StepLogs>>;
   readonly #predict: Traces<unknown, unknown>;
   /** Whether the step of each phase reports a loss. */
-  readonly hasLoss: Record<Phase, boolean> = { train: false, test: false };
-  #outline: readonly unknown[] | undefined;
+  readonly hasLoss: Record<StepKind, boolean> = { train: false, test: false };
+  #traceDependencies: readonly unknown[] | undefined;
   #allMetrics: readonly Metric[] = [];
 
-  constructor(model: AnyModel, compiled: Compiled | undefined, strategy?: TrainingStrategy) {
+  constructor(model: AnyModel, compiled: CompileState | undefined, strategy?: TrainingStrategy) {
     [this.model, this.#compiled, this.strategy] = [model, compiled, strategy];
     const train = (batch: AnyBatch): StepLogs => this.#step("train", batch);
     const test = (batch: AnyBatch): StepLogs => this.#step("test", batch);
@@ -109,38 +109,40 @@ export class Steps {
     return this.strategy?.isChief ?? true;
   }
 
-  get compiled(): Compiled {
+  get compiled(): CompileState {
     if (this.#compiled?.runEagerly && this.strategy)
       throw unimplemented(`${this.model.name}: runEagerly does not work under a strategy.`);
     if (this.#compiled) return this.#compiled;
     throw failedPrecondition(`${this.model.name}: call compile({ optimizer, loss }) before fit or evaluate.`);
   }
 
-  /** Whether layers have been frozen, thawed, replaced or adapted since a step was traced. */
+  /** Whether layers have been frozen, unfrozen, replaced or adapted since a step was traced. */
   get isStale(): boolean {
-    if (!this.#outline) return false;
-    const now = outlineOf(this.model);
-    return this.#outline.length !== now.length || this.#outline.some((entry, i) => entry !== now[i]);
+    if (!this.#traceDependencies) return false;
+    const now = traceDependenciesOf(this.model);
+    return (
+      this.#traceDependencies.length !== now.length || this.#traceDependencies.some((entry, i) => entry !== now[i])
+    );
   }
 
-  #step(phase: Phase, batch: AnyBatch): StepLogs {
-    const figures = (phase === "train" ? this.#trainStep(batch) : this.model.testStep(batch)) ?? {};
-    this.#outline ??= outlineOf(this.model);
-    this.hasLoss[phase] = figures.loss instanceof Tensor;
-    if (this.hasLoss[phase]) this.#meanLoss.updateState(figures.loss, exampleCount(batch));
+  #step(phase: StepKind, batch: AnyBatch): StepLogs {
+    const stepLogs = (phase === "train" ? this.#trainStep(batch) : this.model.testStep(batch)) ?? {};
+    this.#traceDependencies ??= traceDependenciesOf(this.model);
+    this.hasLoss[phase] = stepLogs.loss instanceof Tensor;
+    if (this.hasLoss[phase]) this.#meanLoss.updateState(stepLogs.loss, exampleCount(batch));
     this.findMetrics();
     for (const { variables } of this.metrics.values()) for (const variable of variables) summedVariables.add(variable);
-    return figures;
+    return stepLogs;
   }
 
   #trainStep(batch: AnyBatch): StepLogs {
-    let figures: StepLogs;
+    let stepLogs: StepLogs;
     const [outerReads, reads] = [variableReads.found, new Set<Variable>()];
     variableReads.found = reads;
     try {
-      figures = this.model.trainStep(batch);
+      stepLogs = this.model.trainStep(batch);
     } catch (error) {
-      // A step that finds nothing to train fails in its optimizer, which cannot tell why.
+      // A step without trainable weights fails in its optimizer. If hidden layers are the cause, report them instead.
       if (this.model.trainableWeights.length === 0) this.model.refuseUnreachable(isChangedByStep);
       throw error;
     } finally {
@@ -149,17 +151,17 @@ export class Steps {
     // What a step trains is part of the model, even if `call` never uses it, so a save must not leave it out.
     this.model.noteReads([...reads].filter((variable) => variable.trainable && isChangedByStep(variable)));
     this.model.refuseUnreachable(isChangedByStep);
-    return figures;
+    return stepLogs;
   }
 
   #predictStep(x: unknown): unknown {
     const output = this.model.predictStep(x);
-    this.#outline ??= outlineOf(this.model);
+    this.#traceDependencies ??= traceDependenciesOf(this.model);
     return output;
   }
 
-  /** Takes one step, and gives its figures. It is never cut short, which would leave half an update. */
-  async run(phase: Phase, batch: AnyBatch, view: VariableView): Promise<StepLogs> {
+  /** Runs one step, and returns its logs. A step cannot be aborted, since that would leave half an update. */
+  async run(phase: StepKind, batch: AnyBatch, view: VariableView): Promise<StepLogs> {
     if (this.compiled.runEagerly) return this.#runEagerly(() => this.#step(phase, batch), view, phase === "train");
     return this.#shared?.[phase].run(batch) ?? this.#traced[phase].for(batch).callAwaited([batch], undefined, view);
   }
@@ -178,7 +180,7 @@ export class Steps {
     return view.enter(step);
   }
 
-  /** Those from `compile`, and those in the fields of the model and its layers, by their names in the logs. */
+  /** The metrics from `compile` and from the fields of the model and its layers, by their names in the logs. */
   get metrics(): Map<string, Metric> {
     const own = fieldsOf(this.model).filter((field) => field instanceof Metric);
     return new Map([...(this.#compiled?.metrics ?? []), ...own.map((metric) => [metric.name, metric] as const)]);
@@ -198,13 +200,13 @@ export class Steps {
     for (const metric of this.#allMetrics) metric.resetState();
   }
 
-  /** The figures that the metrics hold. */
-  results(phase: Phase): StepLogs {
+  /** The current results of the metrics. */
+  results(phase: StepKind): StepLogs {
     const results = [...this.metrics].map(([name, metric]) => [name, toTensor(metric.result()).operand()]);
     return { ...(this.hasLoss[phase] ? { loss: this.#meanLoss.result() } : {}), ...Object.fromEntries(results) };
   }
 
-  /** Makes the variables that a first step would. Run eagerly, this takes that step. */
+  /** Creates the variables that the first step would create. With `runEagerly`, it runs that step. */
   build(batch: AnyBatch): void {
     if (this.compiled.runEagerly) this.#step("train", batch);
     else if (this.#shared) this.#shared.train.build(batch);
@@ -216,10 +218,10 @@ export class Steps {
     return this.#shared?.train.trace ?? this.#traced.train.any;
   }
 
-  /** All that training reads or changes, in an order that is the same in each run of a program. */
+  /** Every variable that training reads or changes, in an order that is the same in each run of a program. */
   get variables(): Variable[] {
     const { model, compiled } = this;
-    // A trace knows every variable that the step touches, even those that layers keep to themselves.
+    // A trace knows every variable that the step touches, even those in private fields.
     const owners = [
       this.#meanLoss,
       ...this.metrics.values(),
@@ -229,7 +231,7 @@ export class Steps {
       ...owners.flatMap(({ variables }) => variables),
       ...seedStatesOf(model),
     ];
-    // Backups list a variable in a field where the step first touches it, and not among the weights.
+    // The backup format lists a field's variable where the step first touches it, not among the weights.
     const held = new Set(
       model.allLayers().flatMap((layer) => (layer instanceof TFSMLayer ? [] : layer.heldVariables())),
     );

@@ -1,4 +1,4 @@
-// Layers that learn from data beforehand, and not by gradients.
+// The base of layers that learn from data with `adapt` instead of by gradients.
 
 import type { Values } from "../../../core/create.ts";
 import { blame, failedPrecondition, invalidArgument } from "../../../core/errors.ts";
@@ -6,13 +6,10 @@ import { checkOptions } from "../../../core/options.ts";
 import { Tensor } from "../../../core/tensor.ts";
 import type { Variable } from "../../../ops/state/variable.ts";
 import { checkCount } from "../../names.ts";
-import type { Config } from "../../serialization.ts";
+import type { KerasConfig } from "../../serialization.ts";
 import { Layer } from "../layer.ts";
 
-/**
- * What a layer has gathered so far. The layer itself changes only at `finish`.
- * @internal
- */
+/** @internal The statistics that one `adapt` call has gathered so far. The layer itself changes only in `finish`. */
 export interface Adaptation {
   update(batch: Tensor): void;
   finish(): void;
@@ -31,8 +28,8 @@ export abstract class AdaptableLayer extends Layer {
   #revision = 0;
 
   /**
-   * Changes when `adapt` starts and ends. What was traced before may hold what the layer knew then.
-   * @internal
+   * @internal A counter that changes when `adapt` starts and ends, so that traces with older learned values can be
+   * dropped.
    */
   get revision(): number {
     return this.#revision;
@@ -43,7 +40,7 @@ export abstract class AdaptableLayer extends Layer {
     if (this.#isAdapting) throw failedPrecondition(`${this.name} is still adapting. Await its adapt(dataset) first.`);
   }
 
-  override getConfig(): Config {
+  override getConfig(): KerasConfig {
     this.checkUsable();
     return super.getConfig();
   }

@@ -11,22 +11,22 @@ import type { Tensor } from "../../../core/tensor.ts";
 import { add, mul, sub } from "../../../ops/compose.ts";
 import { checkChoice } from "../../builtin/checks.ts";
 import { type Schema, settingsOf } from "../../serialization.ts";
-import { SeedGenerator, type SeedOptions } from "../seed-generator.ts";
-import { type Size, sizeAt, withShape } from "../sizes.ts";
+import { type LayerSeedOptions, SeedGenerator } from "../seed-generator.ts";
+import { type DynamicSize, sizeAt, withShape } from "../sizes.ts";
 import {
   centerCrop,
   checkExtent,
-  type Extent,
   ImageLayer,
   type ImageOptions,
+  type ImageSize,
   isSmallerThan,
   withExtent,
 } from "./images.ts";
 
 /** The options of every random image layer. */
-export interface AugmentationOptions extends ImageOptions, SeedOptions {}
+export interface AugmentationOptions extends ImageOptions, LayerSeedOptions {}
 
-/** The range that an amount is drawn from: its two ends, or one number for as much either way. */
+/** The range that an amount is drawn from: its two ends, or one number `x` for the range from `-x` to `x`. */
 export type Factor = number | readonly [number, number];
 
 export function toRange(factor: Factor, name: string): readonly [number, number] {
@@ -86,7 +86,7 @@ export class RandomFlip extends Augmentation {
 export class RandomCrop extends ImageLayer {
   static override readonly className: string = "RandomCrop";
   static override readonly schema: Schema = { positional: ["height", "width"], defaults: { seed: null } };
-  readonly #extent: Extent;
+  readonly #extent: ImageSize;
   readonly #random: SeedGenerator;
 
   constructor(height: number, width: number, options: AugmentationOptions = {}) {
@@ -99,7 +99,10 @@ export class RandomCrop extends ImageLayer {
     if (!training || isSmallerThan(images, this.#extent)) return centerCrop(images, this.#extent);
     const starts = this.#extent.map((size, i) => {
       const slack = sub(sizeAt(images, i + 1), size);
-      return minimum(cast(mul(this.#random.uniform([]), cast(add(slack, 1), this.dtype)), "int32"), slack) as Size;
+      return minimum(
+        cast(mul(this.#random.uniform([]), cast(add(slack, 1), this.dtype)), "int32"),
+        slack,
+      ) as DynamicSize;
     });
     return withExtent(slice(images, [0, ...starts, 0], [UNKNOWN, ...this.#extent, UNKNOWN]), images, this.#extent);
   }

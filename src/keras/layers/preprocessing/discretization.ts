@@ -3,13 +3,13 @@ import { failedPrecondition, invalidArgument } from "../../../core/errors.ts";
 import type { Tensor } from "../../../core/tensor.ts";
 import { checkChoice, checkNumber } from "../../builtin/checks.ts";
 import { checkCount } from "../../names.ts";
-import { type Config, type Schema, settingsOf } from "../../serialization.ts";
+import { type KerasConfig, type Schema, settingsOf } from "../../serialization.ts";
 import { allArguments } from "../arguments.ts";
 import type { LayerOptions } from "../layer.ts";
 import { AdaptableLayer, type Adaptation } from "./adapt.ts";
 import { encode, OUTPUT_MODES, type OutputMode } from "./encoding.ts";
 
-/** Values in order, each with the number of examples that it stands for. */
+/** Sorted values, each with the number of examples that it represents. */
 type Sketch = readonly (readonly [value: number, weight: number])[];
 
 /** About `1 / epsilon` evenly spaced values of a batch. */
@@ -65,13 +65,13 @@ export class Discretization extends AdaptableLayer {
     this.#boundaries = binBoundaries ?? undefined;
   }
 
-  /** They exist once they have been given or learned. A function that was traced before `adapt` keeps the old ones. */
+  /** The boundaries, once given or learned. A function that was traced before `adapt` keeps the old ones. */
   get binBoundaries(): readonly number[] | undefined {
     this.checkUsable();
     return this.#boundaries;
   }
 
-  override getConfig(): Config {
+  override getConfig(): KerasConfig {
     // Keras's class takes no `trainable`.
     const { trainable: _, ...config } = super.getConfig();
     return { ...config, bin_boundaries: this.#boundaries ?? null };

@@ -12,7 +12,7 @@ import type { Tensor } from "../../../core/tensor.ts";
 import { add, mul, onesLike } from "../../../ops/compose.ts";
 import { checkChoice } from "../../builtin/checks.ts";
 import { checkCount } from "../../names.ts";
-import { type Config, type Schema, settingsOf } from "../../serialization.ts";
+import { type KerasConfig, type Schema, settingsOf } from "../../serialization.ts";
 import { allArguments } from "../arguments.ts";
 import { type CallOptions, Layer, type LayerOptions } from "../layer.ts";
 import { sizeAt, sizesOf } from "../sizes.ts";
@@ -25,7 +25,7 @@ export type OutputMode = "int" | "one_hot" | "multi_hot" | "count";
 
 export const OUTPUT_MODES = ["int", "one_hot", "multi_hot", "count"] as const;
 
-/** Ids that are not from 0 to `depth - 1` count for nothing. */
+/** Ids outside the range from 0 to `depth - 1` are ignored. */
 export function encode(given: Tensor, mode: OutputMode, depth: number, dtype: DType, weights?: Tensor): Tensor {
   if (mode === "int") return given;
   const ids = cast(given.rank === 0 ? expandDims(given, 0) : given, "int32");
@@ -66,11 +66,11 @@ export interface CategoryEncodingOptions extends LayerOptions {
 
 /** The options of a call of `CategoryEncoding`. */
 export interface CategoryEncodingCallOptions extends CallOptions {
-  /** In the mode `count`, what each id counts for. It has the input's shape. */
+  /** In the mode `count`, the weight of each id. It has the input's shape. */
   readonly countWeights?: Tensor;
 }
 
-/** Turns ids below `numTokens` into vectors of that size. Other ids count for nothing. */
+/** Encodes ids below `numTokens` as vectors of that size. Other ids are ignored. */
 export class CategoryEncoding extends Layer<Tensor, Tensor, CategoryEncodingCallOptions> {
   static override readonly className: string = "CategoryEncoding";
   static override readonly schema: Schema = { positional: ["numTokens"], defaults: { outputMode: "multi_hot" } };
@@ -101,7 +101,7 @@ export class CategoryEncoding extends Layer<Tensor, Tensor, CategoryEncodingCall
 
 /** The options of `Hashing`. */
 export interface HashingOptions extends LayerOptions {
-  /** A value that gets the bin 0, which no other then does. */
+  /** A value that is hashed to bin 0. No other value then gets that bin. */
   readonly maskValue?: string | number;
   readonly salt?: Salt;
   /** `int` by default. */
@@ -125,7 +125,7 @@ export class Hashing extends Layer {
   }
 
   /** Keras refuses a float dtype for ids. */
-  override getConfig(): Config {
+  override getConfig(): KerasConfig {
     const { dtype, ...config } = super.getConfig();
     return this.outputMode === "int" ? config : { ...config, dtype };
   }

@@ -12,8 +12,8 @@ import { checkCount } from "../../names.ts";
 import { type Schema, settingsOf } from "../../serialization.ts";
 import { allArguments } from "../arguments.ts";
 import { type CallOptions, Layer, type LayerOptions } from "../layer.ts";
-import { type Size, sizeAt, withShape } from "../sizes.ts";
-import { type DataFormatOptions, Layout, toInterpolation } from "../windows.ts";
+import { type DynamicSize, sizeAt, withShape } from "../sizes.ts";
+import { AxisLayout, type DataFormatOptions, toInterpolation } from "../windows.ts";
 
 /** The options of every layer that prepares images. */
 export interface ImageOptions extends LayerOptions, DataFormatOptions {}
@@ -21,18 +21,18 @@ export interface ImageOptions extends LayerOptions, DataFormatOptions {}
 /** A layer that takes one image or a batch of them, of any real dtype, and gives floats. */
 export abstract class ImageLayer extends Layer {
   static override readonly schema: Schema = { defaults: { dataFormat: "channels_last" } };
-  readonly #layout: Layout;
+  readonly #layout: AxisLayout;
 
   /** @internal */
   constructor(options: ImageOptions, positional: object = {}) {
     super(allArguments(options, positional));
-    this.#layout = new Layout(2, options.dataFormat);
+    this.#layout = new AxisLayout(2, options.dataFormat);
   }
 
   /** `images` is a batch of floats with the channels last. */
   protected abstract transform(images: Tensor, training: boolean): Tensor;
 
-  /** As in Keras, random layers act unless they are told that this is not training, so that they serve in a pipeline. */
+  /** As in Keras, random layers are active unless `training` is false, so that they also work in an input pipeline. */
   protected call(input: Tensor, { training = true }: CallOptions): Tensor {
     const batch = cast(input.rank === 3 ? expandDims(input, 0) : input, this.dtype);
     const output = cast(
@@ -43,43 +43,43 @@ export abstract class ImageLayer extends Layer {
   }
 }
 
-export type Extent = readonly [height: number, width: number];
+export type ImageSize = readonly [height: number, width: number];
 
-export const checkExtent = (name: string, height: number, width: number): Extent => [
+export const checkExtent = (name: string, height: number, width: number): ImageSize => [
   checkCount(height, `${name}: height`),
   checkCount(width, `${name}: width`),
 ];
 
-export const withExtent = (result: Tensor, images: Tensor, extent: Extent): Tensor =>
+export const withExtent = (result: Tensor, images: Tensor, extent: ImageSize): Tensor =>
   withShape(result, [images.dims[0], ...extent, images.dims[3]]);
 
 /** For each axis, the size that the other axis would need for the images to have the proportions of `extent`. */
-const proportionate = (images: Tensor, extent: Extent): Tensor[] =>
+const proportionate = (images: Tensor, extent: ImageSize): Tensor[] =>
   [0, 1].map((i) => floorDiv(mul(sizeAt(images, 2 - i), extent[i]), extent[1 - i]));
 
-const halfOf = (size: Tensor): Size => floorDiv(size, 2) as Size;
+const halfOf = (size: Tensor): DynamicSize => floorDiv(size, 2) as DynamicSize;
 
-function centre(images: Tensor, sizes: readonly (number | Size)[]): Tensor {
+function centre(images: Tensor, sizes: readonly (number | DynamicSize)[]): Tensor {
   const starts = sizes.map((size, i) => halfOf(sub(sizeAt(images, i + 1), size)));
   return slice(images, [0, ...starts, 0], [UNKNOWN, ...sizes, UNKNOWN]);
 }
 
-const cropToProportions = (images: Tensor, extent: Extent): Tensor =>
+const cropToProportions = (images: Tensor, extent: ImageSize): Tensor =>
   centre(
     images,
-    proportionate(images, extent).map((size, i) => clipByValue(size, 1, sizeAt(images, i + 1)) as Size),
+    proportionate(images, extent).map((size, i) => clipByValue(size, 1, sizeAt(images, i + 1)) as DynamicSize),
   );
 
-function padToProportions(images: Tensor, extent: Extent, constantValues: number): Tensor {
+function padToProportions(images: Tensor, extent: ImageSize, constantValues: number): Tensor {
   const margins = proportionate(images, extent).map((size, i) => halfOf(maximum(sub(size, sizeAt(images, i + 1)), 0)));
   return pad(images, [[0, 0], ...margins.map((margin) => [margin, margin]), [0, 0]], { constantValues });
 }
 
-export const isSmallerThan = (images: Tensor, extent: Extent): boolean =>
+export const isSmallerThan = (images: Tensor, extent: ImageSize): boolean =>
   extent.some((size, i) => images.dims[i + 1] !== UNKNOWN && images.dims[i + 1] < size);
 
 /** The middle of each image. Images that are too small are cropped to the right proportions, and enlarged. */
-export function centerCrop(images: Tensor, extent: Extent): Tensor {
+export function centerCrop(images: Tensor, extent: ImageSize): Tensor {
   const cropped = isSmallerThan(images, extent)
     ? resize(cropToProportions(images, extent), extent)
     : centre(images, extent);
@@ -113,7 +113,7 @@ export class Resizing extends ImageLayer {
       antialias: undefined,
     },
   };
-  readonly #extent: Extent;
+  readonly #extent: ImageSize;
 
   constructor(height: number, width: number, options: ResizingOptions = {}) {
     super(options, { height, width });
@@ -137,7 +137,7 @@ export class Resizing extends ImageLayer {
 export class CenterCrop extends ImageLayer {
   static override readonly className: string = "CenterCrop";
   static override readonly schema: Schema = { positional: ["height", "width"] };
-  readonly #extent: Extent;
+  readonly #extent: ImageSize;
 
   constructor(height: number, width: number, options: ImageOptions = {}) {
     super(options, { height, width });

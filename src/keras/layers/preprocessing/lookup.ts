@@ -15,7 +15,7 @@ import { add, mul, reshape } from "../../../ops/compose.ts";
 import { Variable } from "../../../ops/state/variable.ts";
 import { checkChoice } from "../../builtin/checks.ts";
 import { checkCount } from "../../names.ts";
-import { type Config, numberIfExact, type Schema, settingsOf, toJson } from "../../serialization.ts";
+import { type KerasConfig, numberIfExact, type Schema, settingsOf, toJson } from "../../serialization.ts";
 import { allArguments } from "../arguments.ts";
 import type { LayerOptions } from "../layer.ts";
 import { withShape } from "../sizes.ts";
@@ -26,7 +26,7 @@ import { tokensIn, UNKNOWN_TOKEN, Vocabulary } from "./vocabulary.ts";
 
 /** The options of every layer with a vocabulary of `T`. */
 export interface VocabularyOptions<T> extends LayerOptions {
-  /** The most ids, the reserved ones included. `adapt` keeps the commonest tokens. */
+  /** The largest vocabulary size, including reserved ids. `adapt` keeps the most frequent tokens. */
   readonly maxTokens?: number;
   /** The tokens, if they are not to come from `adapt`. */
   readonly vocabulary?: readonly T[] | Tensor;
@@ -42,7 +42,7 @@ export interface VocabularyOptions<T> extends LayerOptions {
 export interface LookupOptions<T> extends VocabularyOptions<T> {
   /** The number of ids that unknown tokens share; 1 by default. With 0, an unknown token is an error. */
   readonly numOovIndices?: number;
-  /** A token for padding. It gets the id 0 in the mode `int`, and counts for nothing in the others. */
+  /** A token for padding. It gets the id 0 in the mode `int`, and is ignored in the others. */
   readonly maskToken?: T;
   /** What `invert` gives for an unknown id: `[UNK]` or -1 by default. */
   readonly oovToken?: T;
@@ -52,7 +52,7 @@ export interface LookupOptions<T> extends VocabularyOptions<T> {
   readonly salt?: Salt;
 }
 
-/** What files also say. The size lets a model be put together before its vocabulary is read. */
+/** The options, with the extra keys in files. The size lets a model be built before its vocabulary is read. */
 type Settings = LookupOptions<string | number | bigint> & {
   readonly vocabularySize?: number;
   readonly oovMethod?: string;
@@ -220,7 +220,7 @@ export abstract class Lookup<T extends string | number | bigint> extends Adaptab
   }
 
   /** The vocabulary goes in the config, since Keras's text file cannot hold a token with a line break. */
-  override getConfig(): Config {
+  override getConfig(): KerasConfig {
     const { vocabulary: _tokens, idf_weights: _weights, vocabulary_size: _size, ...config } = super.getConfig();
     if (this.#vocabulary.isEmpty) return config;
     const vocabulary = this.getVocabulary();

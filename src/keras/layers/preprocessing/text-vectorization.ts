@@ -7,7 +7,7 @@ import { dimsCompatible, formatShape, indicesUpTo, UNKNOWN } from "../../../core
 import type { Tensor } from "../../../core/tensor.ts";
 import { checkChoice } from "../../builtin/checks.ts";
 import { checkCount } from "../../names.ts";
-import { type Config, type Schema, settingsOf } from "../../serialization.ts";
+import { type KerasConfig, type Schema, settingsOf } from "../../serialization.ts";
 import { allArguments } from "../arguments.ts";
 import type { NamedLayers } from "../base-layer.ts";
 import { withShape } from "../sizes.ts";
@@ -167,7 +167,7 @@ export class TextVectorization extends AdaptableLayer {
     return withShape(slice(padded, "...", { stop: length }), ids.dims.with(-1, length));
   }
 
-  override getConfig(): Config {
+  override getConfig(): KerasConfig {
     const { vocabulary_size: _, ...config } = super.getConfig();
     const { vocabulary = null, idf_weights = null } = this.#lookup.getConfig();
     return { ...config, vocabulary, idf_weights };

@@ -11,7 +11,7 @@ export interface Ranked {
   readonly idfWeights: readonly number[];
 }
 
-/** Text goes by its UTF-8 bytes. JavaScript's own order differs beyond U+FFFF. */
+/** Sorts text by its UTF-8 bytes. JavaScript's own order differs beyond U+FFFF. */
 function sortKey(token: Token): Token {
   return typeof token === "bigint"
     ? token

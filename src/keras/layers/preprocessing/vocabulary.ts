@@ -1,4 +1,4 @@
-// The table behind the lookup layers. Ids go to the mask token if it has one, then to unknown tokens, then to the rest.
+// The table of the lookup layers. Ids are assigned to the mask token, then to unknown tokens, then to the vocabulary.
 
 import { MutableHashTable } from "../../../api/lookup/index.ts";
 import { describeValue, fromValues } from "../../../core/create.ts";
@@ -26,7 +26,7 @@ export const tokensIn = (tensor: Tensor): Token[] => [reshape(tensor, [-1]).arra
 
 export class Vocabulary {
   readonly layout: VocabularyLayout;
-  /** It can change, so that functions which were traced earlier see a new vocabulary, and checkpoints keep it. */
+  /** The table is mutable, so that earlier traces see a new vocabulary and checkpoints save it. */
   readonly table: MutableHashTable;
 
   constructor(layout: VocabularyLayout) {

@@ -23,8 +23,8 @@ export interface WarpOptions extends AugmentationOptions {
 type Entry = Tensor | number;
 
 /**
- * Where a pixel of the output comes from, measured from the middle: its x and its y are each `[a, b, c] · [x, y, 1]`.
- * @internal
+ * @internal The affine map from an output pixel to its source, measured from the center: x and y are each `[a, b, c] ·
+ * [x, y, 1]`.
  */
 type Source = readonly [x: readonly [Entry, Entry, Entry], y: readonly [Entry, Entry, Entry]];
 

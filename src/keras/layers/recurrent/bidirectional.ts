@@ -5,8 +5,8 @@ import type { Shape } from "../../../core/shape.ts";
 import type { Tensor } from "../../../core/tensor.ts";
 import { add, mul } from "../../../ops/compose.ts";
 import { checkChoice } from "../../builtin/checks.ts";
-import { type Config, deserialize, isSerialized, remake, type Schema, serialize } from "../../serialization.ts";
-import type { Masks } from "../../structures.ts";
+import { deserialize, isSerialized, type KerasConfig, recreate, type Schema, serialize } from "../../serialization.ts";
+import type { MasksOf } from "../../structures.ts";
 import { allArguments } from "../arguments.ts";
 import { Layer, type LayerOptions } from "../layer.ts";
 import { firstOf, initialStatesIn, maskIn, Recurrent, RNN, type RNNCallOptions } from "./rnn.ts";
@@ -39,7 +39,7 @@ function toRecurrent(given: unknown): Recurrent<boolean> {
 
 function copy(layer: Recurrent<boolean>, direction: string, goBackwards: boolean): Recurrent<boolean> {
   const name = `${direction}_${layer.name.replace(/^forward_/, "")}`;
-  return remake(layer, { name, goBackwards, ...(layer instanceof RNN && { cell: copyCell(layer.cell) }) });
+  return recreate(layer, { name, goBackwards, ...(layer instanceof RNN && { cell: copyCell(layer.cell) }) });
 }
 
 /** Reads sequences in both directions. It uses copies of the layer that it is given. */
@@ -75,7 +75,7 @@ export class Bidirectional<ReturnState extends boolean = false, Mode extends Mer
     [this.forwardLayer, this.backwardLayer] = [forward, backward];
   }
 
-  override getConfig(): Config {
+  override getConfig(): KerasConfig {
     return { ...super.getConfig(), layer: serialize(this.forwardLayer), backward_layer: serialize(this.backwardLayer) };
   }
 
@@ -101,9 +101,9 @@ export class Bidirectional<ReturnState extends boolean = false, Mode extends Mer
   }
 
   protected call(input: Tensor, options: RNNCallOptions): BidirectionalOutput<ReturnState, Mode> {
-    const [given, heeded] = [initialStatesIn(input, options), maskIn(input, options)];
-    // A copy is not the input's own mask, and so the layers within heed it.
-    const mask = heeded && identity(heeded);
+    const [given, usedMask] = [initialStatesIn(input, options), maskIn(input, options)];
+    // The inner layers ignore the input's own mask when they get states, so they are given a copy.
+    const mask = usedMask && identity(usedMask);
     const [[forward, ...forwardStates], [backward, ...backwardStates]] = [this.forwardLayer, this.backwardLayer].map(
       (layer, i) => {
         const initialState = given?.slice((i * given.length) / 2, ((i + 1) * given.length) / 2);
@@ -116,9 +116,9 @@ export class Bidirectional<ReturnState extends boolean = false, Mode extends Mer
     return (all.length === 1 ? all[0] : all) as BidirectionalOutput<ReturnState, Mode>;
   }
 
-  override computeMask(_input: Tensor, mask: Tensor | undefined): Masks<BidirectionalOutput<ReturnState, Mode>> {
+  override computeMask(_input: Tensor, mask: Tensor | undefined): MasksOf<BidirectionalOutput<ReturnState, Mode>> {
     const kept = this.forwardLayer.returnSequences ? firstOf(mask) : undefined;
     const masks = this.mergeMode === null ? [kept, kept] : this.forwardLayer.returnState ? [kept] : kept;
-    return masks as Masks<BidirectionalOutput<ReturnState, Mode>>;
+    return masks as MasksOf<BidirectionalOutput<ReturnState, Mode>>;
   }
 }

@@ -1,7 +1,7 @@
 import { type Shape, UNKNOWN } from "../../../core/shape.ts";
 import type { Tensor } from "../../../core/tensor.ts";
 import { Layer } from "../layer.ts";
-import type { Size } from "../sizes.ts";
+import type { DynamicSize } from "../sizes.ts";
 
 /** One step's input, and the states that the step before left. */
 export type CellInput = readonly [input: Tensor, states: readonly Tensor[]];
@@ -9,12 +9,9 @@ export type CellInput = readonly [input: Tensor, states: readonly Tensor[]];
 /** One step's output, and the states for the next. */
 export type CellOutput = [output: Tensor, states: Tensor[]];
 
-/**
- * A cell's work on one batch of sequences, with its weights read and its dropout chosen.
- * @internal
- */
-export interface Run {
-  /** The part that needs no state. It takes one step, or all of them at once with time as the first axis. */
+/** @internal A cell prepared for one batch of sequences, with its weights read and its dropout masks drawn. */
+export interface PreparedCell {
+  /** Computes the part that needs no state, for one step or for all steps with time as the first axis. */
   project(inputs: Tensor): Tensor;
   step(projected: Tensor, states: readonly Tensor[]): CellOutput;
 }
@@ -27,7 +24,7 @@ export abstract class RNNCell extends Layer<CellInput, CellOutput> {
   declare readonly outputSize?: number;
 
   /** @internal */
-  begin(_batch: Size, training: boolean | undefined): Run {
+  begin(_batch: DynamicSize, training: boolean | undefined): PreparedCell {
     return { project: (inputs) => inputs, step: (input, states) => this.apply([input, states], { training }) };
   }
 }

@@ -10,8 +10,8 @@ import { UNKNOWN } from "../../../core/shape.ts";
 import type { Tensor } from "../../../core/tensor.ts";
 import { add } from "../../../ops/compose.ts";
 import { SelectV2 } from "../../../ops/math/selection.ts";
-import { type Size, sizeAt, withShape } from "../sizes.ts";
-import type { CellOutput, Run } from "./cell.ts";
+import { type DynamicSize, sizeAt, withShape } from "../sizes.ts";
+import type { CellOutput, PreparedCell } from "./cell.ts";
 
 export interface LoopOptions {
   /** Has an axis of size 1 after the time and the batch. A masked step leaves the states as they are. */
@@ -22,7 +22,7 @@ export interface LoopOptions {
   readonly unroll: boolean;
 }
 
-/** Takes the step's slice of each sequence, and what the step before gave. */
+/** Computes one step from its slice of each sequence and the previous step's result. */
 type Advance = (slices: readonly Tensor[], before: CellOutput) => CellOutput;
 
 function unrolled(advance: Advance, sequences: readonly Tensor[], start: CellOutput, keepsAll: boolean): CellOutput {
@@ -39,7 +39,7 @@ function unrolled(advance: Advance, sequences: readonly Tensor[], start: CellOut
   return keepsAll ? [stack(outputs), current[1]] : current;
 }
 
-/** The step is traced once, however long the sequences are. */
+/** Runs the steps in a `whileLoop`, so the step is traced once for any length. */
 function looped(advance: Advance, sequences: readonly Tensor[], start: CellOutput, keepsAll: boolean): CellOutput {
   const steps = sizeAt(sequences[0], 0);
   const arrays = sequences.map((sequence) => new TensorArray(sequence.dtype, { size: steps }).unstack(sequence));
@@ -52,15 +52,17 @@ function looped(advance: Advance, sequences: readonly Tensor[], start: CellOutpu
         arrays.map((array) => array.read(time)),
         before,
       );
-      return [add(time, 1) as Size, after, collections.map((collection) => collection.write(time, after[0]))];
+      return [add(time, 1) as DynamicSize, after, collections.map((collection) => collection.write(time, after[0]))];
     },
-    [fromValues(0, "int32") as Size, start, collected],
+    [fromValues(0, "int32") as DynamicSize, start, collected],
   );
   return [keepsAll ? withShape(outputs.stack(), [sequences[0].dims[0], ...last.dims]) : last, states];
 }
 
-/** Gives the last output or all of them, and the final states. `start` holds the output to repeat before any step counts. */
-export function runSteps(run: Run, inputs: Tensor, start: CellOutput, options: LoopOptions): CellOutput {
+/**
+ * Returns the last output or all of them, and the final states. `start` includes the output for leading masked steps.
+ */
+export function runSteps(run: PreparedCell, inputs: Tensor, start: CellOutput, options: LoopOptions): CellOutput {
   const advance: Advance = ([projected, mask], [previous, states]) => {
     const [output, next] = run.step(projected, states);
     if (!mask) return [output, next];

@@ -8,7 +8,7 @@ import type { Tensor } from "../../../core/tensor.ts";
 import { Variable } from "../../../ops/state/variable.ts";
 import { maskOf } from "../../masks.ts";
 import { type Schema, settingsOf } from "../../serialization.ts";
-import type { Masks } from "../../structures.ts";
+import type { MasksOf } from "../../structures.ts";
 import { allArguments } from "../arguments.ts";
 import { type CallOptions, Layer, type LayerOptions } from "../layer.ts";
 import { sizeAt, withTrailingAxes } from "../sizes.ts";
@@ -26,7 +26,7 @@ export interface RNNOptions<ReturnState extends boolean = boolean> extends Layer
   readonly goBackwards?: boolean;
   /** Starts each batch from the states that the batch before left. The batch size must be fixed. */
   readonly stateful?: boolean;
-  /** Traces each step apart, in place of a loop. The length must be known. */
+  /** Unrolls the steps instead of using a loop. The length must be known. */
   readonly unroll?: boolean;
   /** Gives zeros at a masked step, in place of the output before. */
   readonly zeroOutputForMask?: boolean;
@@ -36,7 +36,9 @@ export interface RNNOptions<ReturnState extends boolean = boolean> extends Layer
 
 /** The options of a call of a recurrent layer. */
 export interface RNNCallOptions extends CallOptions {
-  /** A tensor for each state; zeros by default. As in Keras 3, a call with states heeds only a `mask` given here. */
+  /**
+   * A tensor for each state; zeros by default. As in Keras 3, a call with states uses a mask only if `mask` is passed.
+   */
   readonly initialState?: Tensor | readonly Tensor[];
 }
 
@@ -54,12 +56,12 @@ export function initialStatesIn(input: Tensor, { initialState }: RNNCallOptions)
   return states.length > 0 ? states : undefined;
 }
 
-/** The mask that a call heeds. Keras 3 does not pass on the input's own when it is also given states. */
+/** The mask that a call uses. Keras 3 ignores the input's own mask when initial states are given. */
 export function maskIn(input: Tensor, { mask, initialState }: RNNCallOptions): Tensor | undefined {
   return initialState && mask === maskOf(input) ? undefined : firstOf(mask);
 }
 
-/** Runs a cell over sequences of shape `[batch, time, features]`, and passes over masked steps. */
+/** Runs a cell over sequences of shape `[batch, time, features]`, and skips masked steps. */
 export abstract class Recurrent<ReturnState extends boolean = false> extends Layer<
   Tensor,
   RNNOutput<ReturnState>,
@@ -171,9 +173,9 @@ export abstract class Recurrent<ReturnState extends boolean = false> extends Lay
     return (this.returnState ? [output, ...states] : output) as RNNOutput<ReturnState>;
   }
 
-  override computeMask(_input: Tensor, mask: Tensor | undefined): Masks<RNNOutput<ReturnState>> {
+  override computeMask(_input: Tensor, mask: Tensor | undefined): MasksOf<RNNOutput<ReturnState>> {
     const kept = this.returnSequences ? firstOf(mask) : undefined;
-    return (this.returnState ? [kept] : kept) as Masks<RNNOutput<ReturnState>>;
+    return (this.returnState ? [kept] : kept) as MasksOf<RNNOutput<ReturnState>>;
   }
 }
 

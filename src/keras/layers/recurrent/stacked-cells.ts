@@ -4,11 +4,19 @@ import { classOf, deserialize, isSerialized, type Schema } from "../../serializa
 import type { Shapes } from "../../structures.ts";
 import { allArguments } from "../arguments.ts";
 import type { CallOptions, LayerOptions } from "../layer.ts";
-import { type Size, sizeAt } from "../sizes.ts";
-import { buildCell, type CellInput, type CellOutput, outputSizeOf, RNNCell, type Run, stateSizesOf } from "./cell.ts";
+import { type DynamicSize, sizeAt } from "../sizes.ts";
+import {
+  buildCell,
+  type CellInput,
+  type CellOutput,
+  outputSizeOf,
+  type PreparedCell,
+  RNNCell,
+  stateSizesOf,
+} from "./cell.ts";
 import { GRUCell, LSTMCell, SimpleRNNCell } from "./standard-cells.ts";
 
-/** The cell that an argument stands for: itself, a stack of those in an array, or what a file describes. */
+/** Resolves an argument to a cell. It may be a cell, an array of cells to stack, or a config from a file. */
 export function toCell(given: unknown): RNNCell {
   if (Array.isArray(given)) return new StackedRNNCells(given);
   const cell = isSerialized(given)
@@ -48,9 +56,9 @@ export class StackedRNNCells extends RNNCell {
   }
 
   /** @internal */
-  override begin(batch: Size, training: boolean | undefined): Run {
+  override begin(batch: DynamicSize, training: boolean | undefined): PreparedCell {
     const runs = this.cells.map((cell) => cell.begin(batch, training));
-    const step: Run["step"] = (projected, states) => {
+    const step: PreparedCell["step"] = (projected, states) => {
       const waiting = [...states];
       let output = projected;
       const next = runs.flatMap((run, i) => {

@@ -16,22 +16,22 @@ import { activationFor } from "../activation.ts";
 import { allArguments, type WeightSettings, weightSettings } from "../arguments.ts";
 import { checkRate } from "../dropout.ts";
 import type { CallOptions, LayerOptions } from "../layer.ts";
-import { SeedGenerator, type SeedOptions } from "../seed-generator.ts";
-import { channelsOf, type Size, sizeAt } from "../sizes.ts";
-import { type CellInput, type CellOutput, RNNCell, type Run } from "./cell.ts";
+import { type LayerSeedOptions, SeedGenerator } from "../seed-generator.ts";
+import { channelsOf, type DynamicSize, sizeAt } from "../sizes.ts";
+import { type CellInput, type CellOutput, type PreparedCell, RNNCell } from "./cell.ts";
 
 /** By default the kernel starts as `glorot_uniform`, the recurrent kernel as `orthogonal`, and the bias as `zeros`. */
 export interface SimpleRNNCellOptions
   extends LayerOptions,
-    SeedOptions,
+    LayerSeedOptions,
     WeightSettings<"kernel" | "recurrent" | "bias"> {
   /** `tanh` by default, and none with `null`. */
   readonly activation?: ActivationLike | null;
   /** True by default. */
   readonly useBias?: boolean;
-  /** The part of the inputs that training drops, the same ones at every step. */
+  /** The dropout rate of the inputs. Every step uses the same mask. */
   readonly dropout?: number;
-  /** The part of the state that training drops, likewise. */
+  /** The dropout rate of the state. Every step uses the same mask. */
   readonly recurrentDropout?: number;
 }
 
@@ -75,7 +75,7 @@ export const CELL_SCHEMA: Schema = {
 export const LSTM_SCHEMA: Schema = { defaults: { recurrentActivation: "sigmoid", unitForgetBias: true } };
 export const GRU_SCHEMA: Schema = { defaults: { recurrentActivation: "sigmoid", resetAfter: true } };
 
-/** A product with `kernel` after dropout. With several masks, each serves an equal share of the kernel's columns. */
+/** Multiplies by `kernel` after dropout. With several masks, each applies to an equal share of the kernel's columns. */
 function droppedProduct(kernel: Tensor, masks: readonly Tensor[]): Activate {
   if (masks.length <= 1) return (x) => matmul(masks.length === 1 ? mul(x, masks[0]) : x, kernel);
   const parts = split(kernel, masks.length, { axis: 1 });
@@ -92,7 +92,7 @@ const biased = (value: Tensor, bias: Tensor | undefined): Tensor => (bias ? Bias
 export abstract class StandardCell extends RNNCell {
   static override readonly schema: Schema = CELL_SCHEMA;
   readonly units: number;
-  /** These exist once the cell is built. */
+  /** The weights exist once the cell is built. */
   kernel!: Variable;
   recurrentKernel!: Variable;
   bias: Variable | undefined;
@@ -120,7 +120,7 @@ export abstract class StandardCell extends RNNCell {
    * The cell's arithmetic, given the product of the inputs with the kernel, and the dropout masks of the state.
    * @internal
    */
-  protected abstract recur(product: Activate, stateMasks: readonly Tensor[]): Run;
+  protected abstract recur(product: Activate, stateMasks: readonly Tensor[]): PreparedCell;
 
   protected override build([inputShape]: Shapes<CellInput>): void {
     const { useBias, biasInitializer } = settingsOf<SimpleRNNCellOptions>(this);
@@ -135,7 +135,7 @@ export abstract class StandardCell extends RNNCell {
       });
   }
 
-  #begin(batch: Size, training: boolean | undefined): Run {
+  #begin(batch: DynamicSize, training: boolean | undefined): PreparedCell {
     const { dropout, recurrentDropout } = settingsOf<SimpleRNNCellOptions>(this);
     const random = training ? this.#random : undefined;
     // As in Keras, dropout on the state gives each gate masks of its own.
@@ -150,7 +150,7 @@ export abstract class StandardCell extends RNNCell {
   }
 
   /** @internal */
-  override begin(batch: Size, training: boolean | undefined): Run {
+  override begin(batch: DynamicSize, training: boolean | undefined): PreparedCell {
     // A subclass's own `call` must see every step.
     return this.call === StandardCell.prototype.call ? this.#begin(batch, training) : super.begin(batch, training);
   }
@@ -172,7 +172,7 @@ export class SimpleRNNCell extends StandardCell {
   }
 
   /** @internal */
-  protected recur(product: Activate, stateMasks: readonly Tensor[]): Run {
+  protected recur(product: Activate, stateMasks: readonly Tensor[]): PreparedCell {
     const [recurrent, bias] = [droppedProduct(this.recurrentKernel.read(), stateMasks), this.bias?.read()];
     return {
       project: (inputs) => biased(product(inputs), bias),
@@ -206,7 +206,7 @@ export class LSTMCell extends StandardCell {
   }
 
   /** @internal */
-  protected recur(product: Activate, stateMasks: readonly Tensor[]): Run {
+  protected recur(product: Activate, stateMasks: readonly Tensor[]): PreparedCell {
     const [recurrent, bias] = [droppedProduct(this.recurrentKernel.read(), stateMasks), this.bias?.read()];
     return {
       project: (inputs) => biased(product(inputs), bias),
@@ -244,7 +244,7 @@ export class GRUCell extends StandardCell {
     return { shape: this.resetAfter ? [2, width] : [width], initializer };
   }
 
-  /** What the state adds to the two gates, and a function from the reset gate to what it adds to the candidate. */
+  /** Returns the state's term for the two gates, and a function from the reset gate to its term for the candidate. */
   #stateTerms(masks: readonly Tensor[], bias: Tensor | undefined): (state: Tensor) => [Tensor, Tensor, Activate] {
     if (this.resetAfter) {
       const product = droppedProduct(this.recurrentKernel.read(), masks);
@@ -265,7 +265,7 @@ export class GRUCell extends StandardCell {
   }
 
   /** @internal */
-  protected recur(product: Activate, stateMasks: readonly Tensor[]): Run {
+  protected recur(product: Activate, stateMasks: readonly Tensor[]): PreparedCell {
     const [inputBias, stateBias] = this.bias && this.resetAfter ? unstack(this.bias) : [this.bias?.read()];
     const stateTerms = this.#stateTerms(stateMasks, stateBias);
     return {

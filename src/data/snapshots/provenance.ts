@@ -1,5 +1,5 @@
-// What is learned of a pipeline while its snapshot is written: which files it read, and whether each of its callbacks
-// did the same for every element. Only then does one trace of a callback stand for all its calls.
+// Records a pipeline's provenance while its snapshot is written: which files it read, and whether each callback ran the
+// same ops for every element. Only if it did can one trace of the callback represent all its calls.
 
 import { withRecorder } from "../../autodiff/recording.ts";
 import type { Attrs } from "../../core/attrs.ts";
@@ -11,7 +11,7 @@ import { HostTensor, Tensor } from "../../core/tensor.ts";
 import { encodeText } from "../../core/text.ts";
 import { crc32c } from "../../formats/checksum.ts";
 import { variableOf } from "../../ops/state/variables.ts";
-import type { Callback } from "../callback.ts";
+import type { StageCallback } from "../callback.ts";
 import { tensorsIn } from "../elements.ts";
 import type { CallShapes } from "./describe.ts";
 import type { SourceDigests } from "./digests.ts";
@@ -19,7 +19,7 @@ import type { SourceDigests } from "./digests.ts";
 const labels = new WeakMap<Tensor, string>();
 let labelCount = 0;
 
-/** A tensor that a callback took from outside: by its value where that is at hand, and otherwise by identity. */
+/** Identifies a tensor that a callback captured: by its value if that is in host memory, and otherwise by identity. */
 function labelOf(tensor: Tensor): string {
   let label = labels.get(tensor);
   if (label) return label;
@@ -31,7 +31,7 @@ function labelOf(tensor: Tensor): string {
   return label;
 }
 
-/** A checksum of what one call did, in which the values of its arguments play no part. */
+/** A checksum of the ops that one call ran. It does not depend on the values of the arguments. */
 class CallRecord implements Recorder {
   checksum = 0;
   readonly #own: Map<Tensor, number>;
@@ -65,25 +65,25 @@ class CallRecord implements Recorder {
   }
 }
 
-export class Audit {
+export class Provenance {
   /** The digest of each file, from just before it was first read. */
   readonly #files = new Map<string, string | undefined>();
   readonly #digests: SourceDigests;
-  /** That of a snapshot further down the pipeline, which is being written from this one's elements. */
-  readonly #outer: Audit | undefined;
-  /** What each callback did, by the shapes of its arguments, as JSON. */
-  readonly #checksums = new WeakMap<Callback, Map<string, number>>();
+  /** The provenance of a later snapshot in the same pipeline, which is being written from this one's elements. */
+  readonly #outer: Provenance | undefined;
+  /** For each callback, the checksum of its ops for each combination of argument shapes (as JSON). */
+  readonly #checksums = new WeakMap<StageCallback, Map<string, number>>();
   #digesting: Promise<void> = Promise.resolve();
-  #isExplained = true;
+  #isTracked = true;
 
-  constructor(digests: SourceDigests, outer?: Audit) {
+  constructor(digests: SourceDigests, outer?: Provenance) {
     [this.#digests, this.#outer] = [digests, outer];
   }
 
-  /** Notes that the elements depend on something that neither the pipeline's description nor its files show. */
-  noteUnexplained(): void {
-    this.#isExplained = false;
-    this.#outer?.noteUnexplained();
+  /** Records that the elements depend on something besides the pipeline's description and its files. */
+  markUntracked(): void {
+    this.#isTracked = false;
+    this.#outer?.markUntracked();
   }
 
   noteFile(path: string): Promise<void> {
@@ -94,12 +94,12 @@ export class Audit {
     return this.#digesting;
   }
 
-  /** `call`, with each call compared with the earlier ones. */
-  watch(callback: Callback, call: (args: unknown[]) => unknown): (args: unknown[]) => unknown {
+  /** Wraps `call`, and compares the ops of each call with those of earlier calls. */
+  watch(callback: StageCallback, call: (args: unknown[]) => unknown): (args: unknown[]) => unknown {
     const checksums = this.#checksums.get(callback) ?? new Map<string, number>();
     this.#checksums.set(callback, checksums);
     return (args) => {
-      if (!this.#isExplained) return call(args);
+      if (!this.#isTracked) return call(args);
       const tensors = tensorsIn(args);
       const record = new CallRecord(tensors);
       const result = withRecorder(record, () => call(args));
@@ -108,21 +108,21 @@ export class Audit {
         return leaf;
       });
       const shapes = JSON.stringify(tensors.map(({ partialShape }) => partialShape));
-      if ((checksums.get(shapes) ?? record.checksum) !== record.checksum) this.noteUnexplained();
+      if ((checksums.get(shapes) ?? record.checksum) !== record.checksum) this.markUntracked();
       checksums.set(shapes, record.checksum);
       return result;
     };
   }
 
   /** The shapes of a callback's arguments, once for each combination that it was called with. */
-  shapesGivenTo(callback: Callback): CallShapes {
+  shapesGivenTo(callback: StageCallback): CallShapes {
     return [...(this.#checksums.get(callback)?.keys() ?? [])].map((text) => JSON.parse(text));
   }
 
-  async conclude(): Promise<{ files: [path: string, digest: string][]; isExplained: boolean }> {
+  async conclude(): Promise<{ files: [path: string, digest: string][]; isTracked: boolean }> {
     await this.#digesting;
     const files = [...this.#files].filter((entry): entry is [string, string] => entry[1] !== undefined);
-    if (files.length < this.#files.size || !(await this.#digests.areUnchanged(files))) this.noteUnexplained();
-    return { files: files.sort(([a], [b]) => (a < b ? -1 : 1)), isExplained: this.#isExplained };
+    if (files.length < this.#files.size || !(await this.#digests.areUnchanged(files))) this.markUntracked();
+    return { files: files.sort(([a], [b]) => (a < b ? -1 : 1)), isTracked: this.#isTracked };
   }
 }

@@ -1,23 +1,23 @@
-// Brings the configs of Keras 2 and of TF.js to the form that Keras 3 has.
+// Converts the layer configs of Keras 2 and TF.js to the form of Keras 3.
 
 import { add, clipByValue, multiply } from "../../api/math/index.ts";
 import type { DType } from "../../core/dtypes.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { type Config, registerSerializable, type Serialized } from "../serialization.ts";
+import { type KerasConfig, registerSerializable, type Serialized } from "../serialization.ts";
 
-/** Keras 3 has a sixth where this has a fifth. */
-const olderHardSigmoid = (x: Tensor<"float32">): Tensor => clipByValue(add(multiply(x, 0.2), 0.5), 0, 1);
+/** Keras 2's slope is 1/5, where Keras 3's is 1/6. */
+const keras2HardSigmoid = (x: Tensor<"float32">): Tensor => clipByValue(add(multiply(x, 0.2), 0.5), 0, 1);
 
-/** Gives that function a name, so that a model that uses it can be saved and opened again. */
-export const registerOlderFunctions = (): void => registerSerializable(olderHardSigmoid, "keras2_hard_sigmoid");
+/** Registers that function, so that a model that uses it can be saved and loaded again. */
+export const registerKeras2Functions = (): void => registerSerializable(keras2HardSigmoid, "keras2_hard_sigmoid");
 
 /** Keys that Keras 3 dropped, and that never changed a result. */
 const DROPPED = ["implementation", "input_length", "query_shape", "key_shape", "value_shape", "has_input_vocabulary"];
 
-const without = (config: Config, keys: readonly string[]): Config =>
+const without = (config: KerasConfig, keys: readonly string[]): KerasConfig =>
   Object.fromEntries(Object.entries(config).filter(([key]) => !keys.includes(key)));
 
-function upgradeLayer(name: string, config: Config): Config {
+function upgradeLayer(name: string, config: KerasConfig): KerasConfig {
   if (name === "LeakyReLU") return { negative_slope: config.alpha, ...without(config, ["alpha"]) };
   if (name.endsWith("Attention")) return without(config, ["causal"]);
   if (name === "BatchNormalization") return { ...config, axis: [config.axis ?? -1].flat()[0] };
@@ -40,13 +40,13 @@ export function upgrade(serialized: Serialized): Serialized {
   const { class_name: name } = serialized;
   const entries = Object.entries(upgradeLayer(name, without(serialized.config, DROPPED))).map(([key, value]) => {
     const isHardSigmoid = key.endsWith("activation") && /^hard_?sigmoid$/i.test(String(value));
-    return [key, isHardSigmoid ? olderHardSigmoid : value];
+    return [key, isHardSigmoid ? keras2HardSigmoid : value];
   });
   return { ...serialized, config: Object.fromEntries(entries) };
 }
 
 /** Keras 2's preprocessing layers give ids as int64, and vectors as float32. */
-export function olderOutputDType({ output_mode, invert }: Config): DType | undefined {
+export function keras2OutputDType({ output_mode, invert }: KerasConfig): DType | undefined {
   if (typeof output_mode !== "string" || invert) return undefined;
   return output_mode === "int" ? "int64" : "float32";
 }

@@ -1,4 +1,4 @@
-// Brings the optimizer of a saved `compile` call to one that takes the same steps here.
+// Converts Keras 2's legacy optimizers to optimizers that take the same steps.
 
 import { sqrt, square } from "../../api/math/index.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -6,7 +6,7 @@ import { add, div, mul, sub } from "../../ops/compose.ts";
 import type { Variable } from "../../ops/state/variable.ts";
 import { Nadam } from "../optimizers/adam.ts";
 import { RMSprop } from "../optimizers/adaptive.ts";
-import { track } from "../optimizers/averages.ts";
+import { updateAverage } from "../optimizers/averages.ts";
 import { squared } from "../optimizers/gradients.ts";
 import type { OptimizerStep } from "../optimizers/optimizer.ts";
 import { isSerialized } from "../serialization.ts";
@@ -17,8 +17,9 @@ class LegacyRMSprop extends RMSprop {
   static override readonly className: string = "RMSprop";
 
   protected override update(variable: Variable, gradient: Tensor, { learningRate }: OptimizerStep): void {
-    let spread = track(this.slot(variable, "velocity"), squared(gradient), this.rho);
-    if (this.centered) spread = sub(spread, square(track(this.slot(variable, "average_gradient"), gradient, this.rho)));
+    let spread = updateAverage(this.slot(variable, "velocity"), squared(gradient), this.rho);
+    if (this.centered)
+      spread = sub(spread, square(updateAverage(this.slot(variable, "average_gradient"), gradient, this.rho)));
     variable.assignSub(div(mul(gradient, learningRate), add(sqrt(spread), this.epsilon)));
   }
 }
@@ -33,7 +34,7 @@ const legacyNadam = (pace: number) =>
     }
   };
 
-/** Gives the config to compile with, or the optimizer itself where Keras 3 has no class with its rule. */
+/** Returns the config to compile with, or an optimizer if Keras 3 has no class with the same update rule. */
 export function upgradeOptimizer(saved: unknown): unknown {
   if (!isSerialized(saved)) return saved;
   // Mixed precision is computed in float32 here, where a loss needs no scaling.

@@ -1,19 +1,19 @@
-import type { Pass } from "./pass.ts";
+import type { IteratorContext } from "./iterator-context.ts";
 
-/** How long closing waits for a read that is under way, which may be in a generator that never answers. */
+/** How long closing waits for a pending read, which may be stuck in a user's generator. */
 const CLOSING_GRACE_MS = 1000;
 
-/** An iterator that starts at once, and keeps up to `size` results ready. An error waits for its turn among them. */
-export class ReadAhead<T> implements AsyncIterableIterator<T> {
-  readonly #pass: Pass;
+/** An iterator that starts at once, and buffers up to `size` results. An error is reported in order among them. */
+export class PrefetchIterator<T> implements AsyncIterableIterator<T> {
+  readonly #context: IteratorContext;
   readonly #source: AsyncGenerator<T, void>;
   readonly #size: number;
   readonly #results: Promise<IteratorResult<T, void>>[] = [];
   #state: "idle" | "reading" | "ended" = "idle";
 
-  constructor(open: (pass: Pass) => AsyncGenerator<T, void>, size: number, parent: Pass) {
-    this.#pass = parent.branch();
-    this.#source = open(this.#pass);
+  constructor(open: (context: IteratorContext) => AsyncGenerator<T, void>, size: number, parent: IteratorContext) {
+    this.#context = parent.branch();
+    this.#source = open(this.#context);
     this.#size = size;
     this.#fill();
   }
@@ -26,13 +26,13 @@ export class ReadAhead<T> implements AsyncIterableIterator<T> {
     const result = this.#results.shift();
     this.#fill();
     const next = await (result ?? { done: true as const, value: undefined });
-    if (next.done) this.#pass.stop();
+    if (next.done) this.#context.stop();
     return next;
   }
 
   async return(): Promise<IteratorResult<T, void>> {
     const isReading = this.#state === "reading";
-    this.#pass.stop();
+    this.#context.stop();
     let timer: ReturnType<typeof setTimeout> | undefined;
     const grace = new Promise((resolve) => {
       if (isReading) timer = setTimeout(resolve, CLOSING_GRACE_MS);

@@ -1,4 +1,4 @@
-// All that a run of `fit` needs in order to go on. Its file has TFRecord's framing: JSON, and then each tensor.
+// The state that `fit` needs to resume. Its file uses TFRecord framing: one record of JSON, and one for each tensor.
 
 import { fromBinary, toBinary } from "@bufbuild/protobuf";
 import type { SavedProgress } from "../../api/random/progress.ts";
@@ -10,16 +10,16 @@ import { TensorProtoSchema } from "../../formats/protos/tensor_pb.ts";
 import { tensorFromProto, tensorToProto } from "../../formats/tensor-proto.ts";
 import { frameRecord, parseRecords } from "../../formats/tfrecord.ts";
 import { streamFile, writeFile } from "../../io/files.ts";
-import type { Place } from "./cursor.ts";
+import type { DataPosition } from "./cursor.ts";
 import type { History } from "./logs.ts";
 
-export interface Snapshot {
+export interface FitBackup {
   readonly epoch: number;
-  /** The steps taken in this epoch, and in all. */
+  /** The number of steps taken in this epoch, and in the whole run. */
   readonly step: number;
   readonly allSteps: number;
   readonly isStopping: boolean;
-  readonly place: Place;
+  readonly place: DataPosition;
   readonly history: History;
   readonly variables: readonly Tensor[];
   readonly callbacks: readonly unknown[];
@@ -29,7 +29,7 @@ export interface Snapshot {
 
 const FORMAT = "tensorloom fit backup 1";
 
-export async function writeSnapshot(path: string, snapshot: Snapshot): Promise<void> {
+export async function writeBackup(path: string, snapshot: FitBackup): Promise<void> {
   const tensors: Tensor[] = [];
   const state = mapLeaves(snapshot, (leaf) => {
     if (leaf instanceof Tensor) return { $tensor: tensors.push(leaf.operand()) - 1 };
@@ -42,10 +42,10 @@ export async function writeSnapshot(path: string, snapshot: Snapshot): Promise<v
   await writeFile(path, records());
 }
 
-export async function readSnapshot(
+export async function readBackup(
   path: string,
   chunks: AsyncIterable<Uint8Array> = streamFile(path),
-): Promise<Snapshot> {
+): Promise<FitBackup> {
   const records: Uint8Array[] = [];
   for await (const record of parseRecords(chunks, path)) records.push(record);
   const header = decodeText(records.shift() ?? new Uint8Array());
