@@ -32,6 +32,11 @@ type Rows = (Tensor | null)[];
 /** A trace gets a copy of the backward pass for each of this many rows, which then fuse. For more, it gets a loop. */
 const MAX_UNROLLED = 16;
 
+/** Control flow is a layer above this one, and supplies this. It traces a loop whose iterations each replace `values`. */
+export const tracedLoops: {
+  repeat?(count: Tensor, values: Tensor[], step: (index: Tensor, values: Tensor[]) => Tensor[]): Tensor[];
+} = {};
+
 function stackUnrolled(count: number, row: (index: Tensor) => Rows): Rows {
   // An empty target still takes one pass, which tells what is connected.
   const rows = Array.from({ length: Math.max(count, 1) }, (_, i) => row(fromValues(i, "int32")));
@@ -49,14 +54,14 @@ function stackedRows(count: Tensor, target: Tensor, sources: readonly Tensor[], 
     pullback(OneHot({ indices: index, depth: count, on_value, off_value })).map((found) => found && densify(found));
   const { handler } = currentContext();
   const known = count.info().value;
-  if (!handler?.repeat || (known && Number(known.item()) <= MAX_UNROLLED))
+  if (!handler?.isTracing || !tracedLoops.repeat || (known && Number(known.item()) <= MAX_UNROLLED))
     return stackUnrolled(Number((known ?? count).item()), row);
 
   let rows: Rows = [];
   const empty = sources.map((source) =>
     TensorListReserve({ element_shape: shapeOf(source), num_elements: count }, { element_dtype: source.dtype }),
   );
-  const lists = handler.repeat(count, empty, (index, before) => {
+  const lists = tracedLoops.repeat(count, empty, (index, before) => {
     rows = row(index);
     return rows.map((item, i) => (item ? TensorListSetItem({ input_handle: before[i], index, item }) : before[i]));
   });

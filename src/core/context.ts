@@ -10,8 +10,6 @@ export interface Handler {
   /** Whether ops are only being noted, so that no value exists yet. */
   readonly isTracing: boolean;
   handle(op: Op, inputs: readonly Tensor[], attrs: Attrs): Tensor[];
-  /** Adds a loop of `count` turns, each of which replaces `values`. It is for the layers below control flow. */
-  repeat?(count: Tensor, values: Tensor[], turn: (index: Tensor, values: Tensor[]) => Tensor[]): Tensor[];
   /** A variable is being created. Gives its initial value, as an eager tensor. */
   initializeVariable?(value: Tensor): Tensor;
   /** A device that keeps variables of its own makes an empty one, and gives its handle. */

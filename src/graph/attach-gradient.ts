@@ -3,20 +3,33 @@
 // along, and an exported graph holds the gradient as a function.
 
 import { zeroGradient } from "../autodiff/backward.ts";
-import { callOp, currentContext, getOp, type Recorder, unrecorded } from "../core/dispatch.ts";
+import { callOp, currentContext, type Recorder, unrecorded } from "../core/dispatch.ts";
 import { unimplemented } from "../core/errors.ts";
 import type { Tensor } from "../core/tensor.ts";
+import { IdentityN } from "../ops/array/identities.ts";
 import { densify } from "../ops/compose.ts";
 import { DefinedOp } from "../ops/define.ts";
 import type { Gradient } from "../ops/definition.ts";
 import { FunctionTrace } from "./concrete-function.ts";
-import { gradientWriters, type StoredGradient } from "./exchange/stored-gradients.ts";
 import { infoOf } from "./graph.ts";
+import { replay } from "./replay.ts";
 import { TensorSpec } from "./tensor-spec.ts";
-import { type FunctionGraph, replay, trace } from "./tracer.ts";
+import { type FunctionGraph, trace } from "./tracer.ts";
 
 /** The gradient of each source, from that of each value. */
 export type Backward = (upstreams: Tensor[]) => Gradient[];
+
+/** A custom gradient as a function that a file can hold. */
+export interface StoredGradient<Fn> {
+  readonly fn: Fn;
+  /** The node's inputs that the function takes, after the gradients of the node's first outputs. */
+  readonly inputs: readonly number[];
+  /** For each result of the function, the node's input that it is the gradient of. */
+  readonly targets: readonly number[];
+}
+
+/** For each op object with a custom gradient, how to export it: as a function, or as a name if there is none. */
+export const gradientWriters = new WeakMap<DefinedOp, () => StoredGradient<FunctionGraph> | string>();
 
 /** A gradient that needs no tensor of a trace but `saved`, and so can be used wherever the trace is replayed. */
 interface Portable {
@@ -93,8 +106,8 @@ export function attachGradient(
       return [...given.map(() => null), ...run(given, input.slice(firstSaved))];
     },
   };
-  const plain = getOp("IdentityN") as DefinedOp;
-  const op = new DefinedOp("IdentityN", { ...plain.definition, gradient });
+  const plain = IdentityN.op;
+  const op = new DefinedOp(plain.name, { ...plain.definition, gradient });
   if (handler?.isTracing)
     gradientWriters.set(op, () =>
       portable.hasFailed ? "UntraceableGradient" : toStored(portable, values, firstSaved),

@@ -3,16 +3,11 @@ import type { Suspendable } from "../core/suspension.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { scopedCaptures } from "../ops/random/seed-states.ts";
 import { variableBehind } from "../ops/state/variable.ts";
-import { Executor } from "./executor/executor.ts";
+import { executorFor } from "./executor/cache.ts";
 import { foreignDeviceOf } from "./foreign-devices.ts";
 import { recordedCallFor } from "./recorded-call.ts";
-import { type FunctionGraph, replay } from "./tracer.ts";
-
-const executors = new WeakMap<FunctionGraph, Executor>();
-
-export function executorFor(fn: FunctionGraph): Executor {
-  return executors.get(fn) ?? (executors.set(fn, new Executor(fn)).get(fn) as Executor);
-}
+import { replay } from "./replay.ts";
+import type { FunctionGraph } from "./tracer.ts";
 
 /** Calls a function in the current context: inlined into a trace, recorded for tapes, or simply run. */
 export function* callGraph(fn: FunctionGraph, args: readonly Tensor[]): Suspendable<Tensor[]> {

@@ -1,15 +1,18 @@
 // One trace of a function: its graph, and the structure of its arguments and results.
 
+import "./index.ts";
 import { failedPrecondition, refusePromise } from "../core/errors.ts";
 import { type Composite, componentsOf, mapComponents, mapLeaves } from "../core/nest.ts";
 import { runNow, type Suspendable } from "../core/suspension.ts";
 import { Tensor, type TensorInfo } from "../core/tensor.ts";
 import { type Variable, variableBehind } from "../ops/state/variable.ts";
 import { bindToSignature, isPassed, specOf } from "./arguments.ts";
-import { callGraph, executorFor } from "./call.ts";
+import { callGraph } from "./call.ts";
+import { executorFor } from "./executor/cache.ts";
 import { describeKernels, toDot } from "./executor/describe.ts";
 import type { OptimizerOptions } from "./executor/options.ts";
 import { TensorSpec } from "./tensor-spec.ts";
+import { lowerTf1 } from "./tf1/lower.ts";
 import { type FunctionGraph, trace, tracedVariableCount } from "./tracer.ts";
 
 /** The structure `T` with a spec in place of each tensor. */
@@ -63,12 +66,12 @@ export class FunctionTrace {
   /** Traces `callback` on `args`, in which specs and tensors stand for the parameters. */
   constructor(name: string, callback: (args: unknown[]) => unknown, args: unknown, options?: OptimizerOptions) {
     const before = tracedVariableCount();
-    this.graph = { ...this.#trace(name, callback, args), options };
+    this.graph = { ...lowerTf1(this.#trace(name, callback, args)), options };
     const created = tracedVariableCount();
     if (created === before) return;
 
     // Later calls run no JavaScript, so the graph must be that of a callback whose variables already exist.
-    this.graph = { ...this.#trace(name, callback, args), options };
+    this.graph = { ...lowerTf1(this.#trace(name, callback, args)), options };
     if (tracedVariableCount() > created) {
       throw failedPrecondition(
         `tf.function: ${name} creates a new variable each time it runs, but a traced function runs its JavaScript ` +

@@ -4,6 +4,7 @@ import type { Handler } from "../core/context.ts";
 import { DeviceSpec } from "../core/device-spec.ts";
 import { invalidArgument } from "../core/errors.ts";
 import type { FunctionGraph } from "./tracer.ts";
+import { reachableNodes } from "./walk.ts";
 
 export interface ForeignDevice extends Handler {
   readonly spec: DeviceSpec;
@@ -32,14 +33,9 @@ const firstAsked = new WeakMap<FunctionGraph, DeviceSpec | undefined>();
 
 /** The first device of another task that a node of the function, or of one that it calls, asks for. */
 function askedBy(fn: FunctionGraph): DeviceSpec | undefined {
-  const functions = new Set([fn]);
-  for (const { body = [] } of functions) {
-    for (const { device, op, attrs } of body) {
-      const spec = device ? DeviceSpec.fromString(device) : undefined;
-      if (spec && namesForeignTask(spec)) return spec;
-      for (const [name, { kind }] of Object.entries(op.attrs))
-        if (kind === "func") for (const callee of [attrs[name]].flat()) functions.add(callee as FunctionGraph);
-    }
+  for (const { device } of reachableNodes(fn)) {
+    const spec = device ? DeviceSpec.fromString(device) : undefined;
+    if (spec && namesForeignTask(spec)) return spec;
   }
   return undefined;
 }

@@ -7,15 +7,15 @@ import { invalidArgument, notFound } from "../core/errors.ts";
 import { checkOptions } from "../core/options.ts";
 import type { ShapeLike } from "../core/shape.ts";
 import { bindCall } from "../core/signature.ts";
-import type { HostTensor, Tensor } from "../core/tensor.ts";
+import type { HostTensor, Tensor, TensorInfo } from "../core/tensor.ts";
 import type { GraphDef } from "../formats/protos/graph_pb.ts";
+import { Const, Placeholder } from "../ops/basic.ts";
 import type { DefinedOp } from "../ops/define.ts";
-import type { ImportedFunction, Library } from "./exchange/library.ts";
 import { colocationExtras } from "./extras.ts";
 import { inferLeniently, inferWithValues, unknownOutputs } from "./inference.ts";
 import { forNode, infoOf, type NodeOptions, Operation, SymbolicTensor } from "./operation.ts";
-import { hasBackEdge, inDependencyOrder, predecessorsOf } from "./order.ts";
-import { functionsOf } from "./unsupported.ts";
+import type { FunctionGraph } from "./tracer.ts";
+import { closureOf, functionsOf, hasBackEdge, inDependencyOrder, predecessorsOf, sourcesOf } from "./walk.ts";
 
 export * from "./operation.ts";
 
@@ -25,6 +25,16 @@ export interface GraphFunction {
   /** Runs the function, or adds a call of it to the graph that is being built. */
   call(...args: readonly (Tensor | Values)[]): Tensor[];
 }
+
+/**
+ * Functions that were read from one file, and may call one another.
+ * @internal
+ */
+export interface FunctionLibrary {
+  readonly functions: readonly (GraphFunction & FunctionGraph)[];
+}
+
+const libraryOf = (fn: object): FunctionLibrary | undefined => (fn as { library?: FunctionLibrary }).library;
 
 /** What `Graph.addOperation` takes besides the op and its inputs. */
 export interface OperationOptions {
@@ -89,7 +99,7 @@ export class Graph {
    * The functions that were imported along with nodes.
    * @internal
    */
-  readonly libraries: Library[] = [];
+  readonly libraries: FunctionLibrary[] = [];
   /**
    * The versions and unknown fields of the first GraphDef that was imported.
    * @internal
@@ -139,32 +149,39 @@ export class Graph {
       const outputs = inferWithValues(op, operands.map(infoOf), attrs);
       const placed = { device: DeviceSpec.fromString(device).toString(), extras: colocationExtras(colocateWith) };
       const tensors = operands.map((operand, i) =>
-        operand instanceof SymbolicTensor ? operand : this.#addConstant(operand.host(), `${name}/input_${i}`),
+        operand instanceof SymbolicTensor ? operand : this.addConstant(operand.host(), `${name}/input_${i}`),
       );
       return this.add(op, tensors, attrs, { name, controlInputs: [...controlInputs], outputs, ...placed });
     });
   }
 
-  #addConstant(value: HostTensor, name: string): SymbolicTensor {
-    return this.add(getOp("Const") as DefinedOp, [], { value, dtype: value.dtype }, { name }).outputs[0];
+  /** @internal */
+  addConstant(value: HostTensor, name?: string): SymbolicTensor {
+    return this.add(Const.op, [], { value, dtype: value.dtype }, { name }).outputs[0];
+  }
+
+  /** @internal */
+  addParameter({ dtype, shape, content }: TensorInfo, name: string): SymbolicTensor {
+    return this.add(Placeholder.op, [], { dtype, shape }, { name, outputs: [{ dtype, shape, content }] }).outputs[0];
   }
 
   /** Adds a tensor whose value each run must feed. In `shape`, `null` is any size; with no shape, any rank fits. */
   placeholder<D extends DType>(dtype: D, options: { shape?: ShapeLike; name?: string } = {}): SymbolicTensor<D> {
     checkOptions("Graph.placeholder", options, ["shape", "name"]);
     const { name, shape = null } = options;
-    return this.addOperation("Placeholder", [], { name, attrs: { dtype, shape } }).outputs[0] as SymbolicTensor<D>;
+    return this.addOperation(Placeholder.op.name, [], { name, attrs: { dtype, shape } })
+      .outputs[0] as SymbolicTensor<D>;
   }
 
   /** The `GraphFunction`s that were imported, added or given to nodes, with all that they call. */
   get functions(): GraphFunction[] {
-    const used = this.#operations.flatMap(functionsOf).flatMap((fn) => (fn as Partial<ImportedFunction>).library ?? []);
+    const used = this.#operations.flatMap(functionsOf).flatMap((fn) => libraryOf(fn) ?? []);
     return [...new Set([...this.libraries, ...used])].flatMap((library) => library.functions);
   }
 
   /** Makes a function part of the graph's library, so that it is exported even if no node uses it. */
   addFunction(fn: GraphFunction): void {
-    const { library } = fn as Partial<ImportedFunction>;
+    const library = libraryOf(fn);
     if (!library) throw invalidArgument(`Expected a GraphFunction, but this is ${describeValue(fn)}.`);
     if (!this.libraries.includes(library)) this.libraries.push(library);
   }
@@ -232,7 +249,7 @@ export class Graph {
    */
   dependentsOf(operation: Operation): Operation[] {
     for (const node of this.#operations.slice(this.#indexed)) {
-      for (const source of [...node.inputs.map((input) => input.operation), ...node.controlInputs]) {
+      for (const source of sourcesOf(node)) {
         this.#dependents.set(source, (this.#dependents.get(source) ?? new Set()).add(node));
       }
     }
@@ -245,8 +262,7 @@ export class Graph {
    * @internal
    */
   inferFrom(start: Operation): void {
-    const stale = new Set([start]);
-    for (const node of stale) for (const dependent of this.dependentsOf(node)) stale.add(dependent);
+    const stale = closureOf([start], (node) => this.dependentsOf(node));
     for (const node of inDependencyOrder(stale, (other) => predecessorsOf(other).filter((from) => stale.has(from)))) {
       const { op, inputs, attrs, outputs } = node;
       const infos = hasBackEdge(node) ? unknownOutputs(op, attrs) : inferLeniently(op, inputs.map(infoOf), attrs);

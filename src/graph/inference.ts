@@ -8,6 +8,7 @@ import { StatusError } from "../core/errors.ts";
 import { isFullyKnown, MAX_RANK, partialSizeOf, type Shape } from "../core/shape.ts";
 import { dtypesOf } from "../core/signature.ts";
 import type { HostTensor, TensorInfo } from "../core/tensor.ts";
+import { Const } from "../ops/basic.ts";
 import type { DefinedOp } from "../ops/define.ts";
 
 /** The value of a small integer tensor whose elements are all known. */
@@ -22,10 +23,10 @@ const mayDescribeShape = ({ dtype, shape }: TensorInfo): boolean =>
 
 /** As `op.infer`, but it also works out the values that may decide later shapes. */
 export function inferWithValues(op: DefinedOp, inputs: readonly TensorInfo[], attrs: Attrs): TensorInfo[] {
-  if (op.name === "Const") return [(attrs.value as HostTensor).info()];
+  if (op.name === Const.op.name) return [(attrs.value as HostTensor).info()];
   const outputs = op.infer(inputs, attrs);
   // Another value may be fed in the default's place.
-  if (op.name === "PlaceholderWithDefault") return outputs;
+  if (op.definition.feed) return outputs;
   const { effect, asyncKernel } = op.definition;
   const isSmall = ({ value }: TensorInfo): boolean => value !== undefined && value.size <= 2 * MAX_RANK;
   if (!effect && !asyncKernel && inputs.length > 0 && inputs.every(isSmall) && outputs.every(mayDescribeShape)) {

@@ -14,12 +14,13 @@ import {
 } from "../core/shape.ts";
 import { type HostTensor, Tensor, type TensorInfo } from "../core/tensor.ts";
 import type { NodeDef } from "../formats/protos/node_def_pb.ts";
+import { Const } from "../ops/basic.ts";
 import type { DefinedOp } from "../ops/define.ts";
 import { readExtra } from "./extras.ts";
 import type { Graph } from "./graph.ts";
 import { inferWithValues } from "./inference.ts";
-import { inDependencyOrder, predecessorsOf } from "./order.ts";
 import { UnsupportedOp } from "./unsupported.ts";
+import { inDependencyOrder, predecessorsOf } from "./walk.ts";
 
 /** An output of a node. It has a dtype and a partial shape, and a value only when the graph runs. */
 export class SymbolicTensor<D extends DType = DType> extends Tensor<D> {
@@ -143,11 +144,24 @@ export class Operation {
   }
 
   /**
-   * Whether the node calls one of these ops. It compares names, since a node with a custom gradient has its own copy of its op.
+   * Whether the node calls one of these ops. A node with a custom gradient has its own copy of its op, with the same name.
    * @internal
    */
   is(...ops: readonly { readonly op: DefinedOp }[]): boolean {
     return ops.some(({ op }) => op.name === this.op.name);
+  }
+
+  /**
+   * The value of a Const node.
+   * @internal
+   */
+  get constant(): HostTensor | undefined {
+    return this.is(Const) ? (this.attrs.value as HostTensor) : undefined;
+  }
+
+  /** @internal */
+  get isPlaceholder(): boolean {
+    return this.op.definition.feed === "required";
   }
 
   /** The tensors that the node reads. Those of a list follow one another. */
@@ -211,7 +225,7 @@ export class Operation {
   }
 
   #change(inputs: readonly SymbolicTensor[], controlInputs: readonly Operation[]): void {
-    const changed = { type: this.type, inputs, controlInputs };
+    const changed = { op: this.op, inputs, controlInputs };
     // Only for the error that a cycle raises.
     inDependencyOrder<Operation>([this], (node) => predecessorsOf(node === this ? changed : node));
     this.connect(inputs, controlInputs);

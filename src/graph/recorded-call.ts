@@ -9,18 +9,22 @@ import { LruCache } from "../core/lru.ts";
 import { isFullyKnown } from "../core/shape.ts";
 import type { Suspendable } from "../core/suspension.ts";
 import type { Tensor } from "../core/tensor.ts";
-import { watchedForm } from "./control-flow/gradients/recording.ts";
 import { Executor } from "./executor/executor.ts";
 import type { Operation, SymbolicTensor } from "./graph.ts";
+import { watchedForm } from "./replay.ts";
 import type { FunctionGraph } from "./tracer.ts";
 
-/** The nodes through which a gradient can flow from the outputs to `watched`. It gains the tensors that they make. */
-function differentiablePath(fn: FunctionGraph, watched: Set<Tensor>): Operation[] {
-  const downstream = fn.body.filter(({ op, inputs, outputs }) => {
+/** The nodes that a gradient could flow through to `watched`. Their differentiable outputs are added to `watched`. */
+export const nodesDownstream = (fn: FunctionGraph, watched: Set<Tensor>): Operation[] =>
+  fn.body.filter(({ op, inputs, outputs }) => {
     if (op.definition.gradient === null || !inputs.some((input) => watched.has(input))) return false;
     for (const output of outputs) if (isDifferentiable(output)) watched.add(output);
     return true;
   });
+
+/** As `nodesDownstream`, but only those that lead to an output of the function. */
+function differentiablePath(fn: FunctionGraph, watched: Set<Tensor>): Operation[] {
+  const downstream = nodesDownstream(fn, watched);
   const reached = new Set(fn.outputs);
   const path = downstream.reverse().filter(({ inputs, outputs }) => {
     if (!outputs.some((output) => reached.has(output) && watched.has(output))) return false;
@@ -38,7 +42,9 @@ class RecordedCall {
 
   constructor(original: FunctionGraph, inputs: readonly Tensor[], isWatched: (tensor: Tensor) => boolean) {
     const fn = original.body.some(({ op }) => op.whenWatched) ? watchedForm(original) : original;
-    const watched = new Set<Tensor>(watchedSources(fn, inputs, isWatched));
+    const watched = new Set<Tensor>(
+      givenValues(fn, inputs).flatMap(([tensor, value]) => (isWatched(value) ? [tensor] : [])),
+    );
     const fetched = new Set(fn.outputs);
     this.#fn = fn;
     this.#recorded = differentiablePath(fn, watched);
@@ -70,19 +76,10 @@ class RecordedCall {
 
 /** The eager tensors that enter a call, of which a tape may be watching any: its inputs, and its constants. */
 function givenValues(fn: FunctionGraph, inputs: readonly Tensor[]): (readonly [SymbolicTensor, Tensor])[] {
-  const constants = fn.body.filter(({ op }) => op.name === "Const");
   return [
     ...fn.inputs.map((placeholder, i) => [placeholder, inputs[i]] as const),
-    ...constants.map(({ outputs, attrs }) => [outputs[0], attrs.value as Tensor] as const),
+    ...fn.body.flatMap(({ outputs, constant }) => (constant ? [[outputs[0], constant] as const] : [])),
   ];
-}
-
-function watchedSources(
-  fn: FunctionGraph,
-  inputs: readonly Tensor[],
-  isWatched: (tensor: Tensor) => boolean,
-): SymbolicTensor[] {
-  return givenValues(fn, inputs).flatMap(([tensor, value]) => (isWatched(value) ? [tensor] : []));
 }
 
 /** How many choices of watched tensors are kept ready for one function. */
@@ -95,10 +92,11 @@ export function recordedCallFor(
   inputs: readonly Tensor[],
   isWatched: (tensor: Tensor) => boolean,
 ): RecordedCall | undefined {
-  const sources = watchedSources(fn, inputs, isWatched);
-  if (sources.length === 0) return undefined;
+  const key = givenValues(fn, inputs)
+    .flatMap(([, value], i) => (isWatched(value) ? [i] : []))
+    .join();
+  if (!key) return undefined;
   const calls = recordedCalls.get(fn) ?? new LruCache<string, RecordedCall>(CAPACITY);
   recordedCalls.set(fn, calls);
-  const key = sources.map(({ name }) => name).join();
   return calls.get(key) ?? calls.set(key, new RecordedCall(fn, inputs, isWatched));
 }

@@ -1,10 +1,11 @@
 // Lets ordinary calls add nodes to a Graph, and gives those nodes a common name or device.
 
-import { currentContext, dispatch, EAGER, getOp, inContext } from "../core/dispatch.ts";
+import { currentContext, EAGER, inContext } from "../core/dispatch.ts";
 import type { DType } from "../core/dtypes.ts";
 import { refusePromise } from "../core/errors.ts";
 import { mapComponents } from "../core/nest.ts";
 import { Tensor } from "../core/tensor.ts";
+import { Identity } from "../ops/basic.ts";
 import { checkGraph, checkNodeName, type Graph, type Scope, type SymbolicTensor } from "./graph.ts";
 import { Tracer } from "./tracer.ts";
 
@@ -53,8 +54,8 @@ export function withGraph<T>(graph: Graph, callback: () => T): Symbolic<T> {
     const { controlOutputs } = tracer.effects;
     const afterEffects = (tensor: SymbolicTensor): SymbolicTensor => {
       // A placeholder is returned in order to be fed.
-      if (controlOutputs.length === 0 || tensor.operation.type === "Placeholder") return tensor;
-      const [copy] = dispatch(getOp("Identity"), [tensor], { T: tensor.dtype }) as SymbolicTensor[];
+      if (controlOutputs.length === 0 || tensor.operation.isPlaceholder) return tensor;
+      const copy = Identity({ input: tensor }) as SymbolicTensor;
       copy.operation.connect([tensor], controlOutputs);
       return copy;
     };

@@ -1,5 +1,6 @@
 // Runs parts of a graph, and keeps its state from one run to the next.
 
+import "./index.ts";
 import { changeRequest, checkThreads, requested } from "../backends/selection.ts";
 import { cacheMeter, measureRun } from "../core/built-in-metrics.ts";
 import { fromValues, type Values } from "../core/create.ts";
@@ -22,8 +23,7 @@ import { Executor } from "./executor/executor.ts";
 import { chosenOptions, type OptimizerOptions } from "./executor/options.ts";
 import { checkGraph, type Graph, Operation, type SymbolicTensor } from "./graph.ts";
 import { cpuDevices, gpuDevices, Placement } from "./placement.ts";
-import { type Cut, prune } from "./prune.ts";
-import { refuseUnsupported } from "./unsupported.ts";
+import { type Cut, neededNodes, runnableFunction } from "./prune.ts";
 
 /** A tensor of the graph or its name, a node to run, or arrays and plain objects of these to any depth. */
 export type Fetches = Tensor | string | Operation | readonly Fetches[] | { readonly [key: string]: Fetches };
@@ -211,9 +211,8 @@ export class Session {
     const key = JSON.stringify([cut.feeds, cut.fetches, cut.targets].map((list) => list.map(({ name }) => name)));
     const known = this.#executors.get(key);
     if (known) return known;
-    const fn = prune(this.graph, cut);
-    refuseUnsupported(fn);
-    const nodes = fn.body.map(({ name }) => this.graph.getOperation(name));
+    const fn = runnableFunction(this.graph, cut);
+    const nodes = neededNodes(this.graph, cut);
     const placement = this.#placement();
     for (const node of nodes) placement.deviceOf(node);
     for (const node of nodes) this.#hasRun.add(node);

@@ -5,8 +5,8 @@ import { mergeShapes, type PartialShape, type ShapeLike, toPartialShape } from "
 import type { TensorInfo } from "../core/tensor.ts";
 import { checkGraph, forNode, type Graph, type Operation, type SymbolicTensor } from "./graph.ts";
 import { inferWithValues, unknownOutputs } from "./inference.ts";
-import { hasBackEdge, inDependencyOrder, predecessorsOf } from "./order.ts";
 import { UnsupportedOp } from "./unsupported.ts";
+import { hasBackEdge, inDependencyOrder, predecessorsOf } from "./walk.ts";
 
 export interface InferShapesOptions {
   /** What to assume of some tensors, by name, such as a placeholder's batch size. */

@@ -1,21 +1,17 @@
 // Turns the ops that a callback dispatches into a graph.
 
 import type { Attrs } from "../core/attrs.ts";
-import { fromValues } from "../core/create.ts";
-import { currentContext, dispatch, getOp, type Handler, inContext, type Op, OUTERMOST } from "../core/dispatch.ts";
+import { currentContext, type Handler, inContext, type Op, OUTERMOST } from "../core/dispatch.ts";
 import { isHandle } from "../core/dtypes.ts";
 import { failedPrecondition } from "../core/errors.ts";
 import { HostTensor, type Tensor, type TensorInfo } from "../core/tensor.ts";
-import { add } from "../ops/compose.ts";
 import type { DefinedOp } from "../ops/define.ts";
-import { Less } from "../ops/math/comparison.ts";
-import { buildLoop, loopParameter } from "./control-flow/build.ts";
-import { onTaskOf } from "./devices.ts";
 import { EffectOrder } from "./effects.ts";
-import { evaluateNow } from "./evaluate.ts";
 import type { OptimizerOptions } from "./executor/options.ts";
 import { Graph, type Operation, SymbolicTensor } from "./graph.ts";
+import { evaluateNow } from "./interpret.ts";
 import { recordOrigin } from "./origins.ts";
+import { closureOf } from "./walk.ts";
 
 /** A graph with parameters and results. */
 export interface FunctionGraph {
@@ -51,11 +47,6 @@ export class Tracer implements Handler {
     this.#expands = expands;
   }
 
-  placeholder({ dtype, shape, content }: TensorInfo, name: string): SymbolicTensor {
-    const op = getOp("Placeholder") as DefinedOp;
-    return this.graph.add(op, [], { dtype, shape }, { name, outputs: [{ dtype, shape, content }] }).outputs[0];
-  }
-
   #canReach(graph: Graph): boolean {
     return graph === this.graph || (this.#enclosing instanceof Tracer && this.#enclosing.#canReach(graph));
   }
@@ -74,19 +65,9 @@ export class Tracer implements Handler {
     const known = isConstant ? this.#constants : this.captures;
     const adopted =
       known.get(tensor) ??
-      (isConstant
-        ? this.graph.add(getOp("Const") as DefinedOp, [], { value: tensor, dtype: tensor.dtype }).outputs[0]
-        : this.placeholder(tensor.info(), "captured"));
+      (isConstant ? this.graph.addConstant(tensor) : this.graph.addParameter(tensor.info(), "captured"));
     known.set(tensor, adopted);
     return adopted;
-  }
-
-  repeat(count: Tensor, values: Tensor[], turn: (index: Tensor, values: Tensor[]) => Tensor[]): Tensor[] {
-    const initial = [fromValues(0, "int32"), ...values];
-    const parameters = initial.map((tensor) => loopParameter(tensor));
-    const cond = trace("repeat_cond", parameters, ([index]) => [Less({ x: index, y: count })]);
-    const body = trace("repeat_body", parameters, ([index, ...rest]) => [add(index, 1), ...turn(index, rest)]);
-    return buildLoop({ cond, body }, initial).slice(1);
   }
 
   initializeVariable(value: Tensor): Tensor {
@@ -127,16 +108,6 @@ export class Tracer implements Handler {
   }
 }
 
-/** The nodes that the roots depend on, in the graph's order. */
-function reachable(graph: Graph, roots: readonly Operation[]): Operation[] {
-  const needed = new Set(roots);
-  for (const { inputs, controlInputs } of needed) {
-    for (const input of inputs) needed.add(input.operation);
-    for (const control of controlInputs) needed.add(control);
-  }
-  return graph.operations.filter((operation) => needed.has(operation));
-}
-
 /** Traces `body` on placeholders. With `expands`, an op that is defined by other ops gives way to them. */
 export function trace(
   name: string,
@@ -145,33 +116,20 @@ export function trace(
   expands = false,
 ): FunctionGraph {
   const tracer = new Tracer(expands);
-  const placeholders = parameters.map((info) => tracer.placeholder(info, "argument"));
+  const placeholders = parameters.map((info) => tracer.graph.addParameter(info, "argument"));
   const outputs = inContext({ handler: tracer, recorders: [] }, () =>
     body([...placeholders]).map((result) => tracer.adopt(result.operand())),
   );
   const inputs = [...placeholders, ...tracer.captures.values()];
   const { controlOutputs } = tracer.effects;
-  const fed = new Set(inputs.map((input) => input.operation));
-  const needed = reachable(tracer.graph, [...outputs.map((output) => output.operation), ...controlOutputs]);
+  const fed = new Set(inputs.map(({ operation }) => operation));
+  const needed = closureOf([...outputs.map((output) => output.operation), ...controlOutputs]);
   return {
     name,
-    body: needed.filter((operation) => !fed.has(operation)),
+    body: tracer.graph.operations.filter((node) => needed.has(node) && !fed.has(node)),
     inputs,
     captured: [...tracer.captures.keys()],
     outputs,
     controlOutputs,
   };
-}
-
-/** Dispatches a function's ops again, in the current context. `inputs` includes what it captured. */
-export function replay(fn: FunctionGraph, inputs: readonly Tensor[]): Tensor[] {
-  const values = new Map<Tensor, Tensor>(fn.inputs.map((placeholder, i) => [placeholder, inputs[i]]));
-  const read = (tensor: Tensor): Tensor => values.get(tensor) as Tensor;
-  for (const { op, inputs: operands, attrs, outputs, device } of fn.body) {
-    // The very tensor that was captured, since a tape may be watching it.
-    const results =
-      op.name === "Const" ? [attrs.value as Tensor] : onTaskOf(device, () => dispatch(op, operands.map(read), attrs));
-    for (const [i, output] of outputs.entries()) values.set(output, results[i]);
-  }
-  return fn.outputs.map(read);
 }

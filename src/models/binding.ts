@@ -19,8 +19,6 @@ import {
 
 const NO_SIGNATURE: GraphSignature = { inputs: new Map(), outputs: new Map() };
 
-export const isPlaceholder = ({ type }: Operation): boolean => type === "Placeholder" || type === "PlaceholderV2";
-
 /** One way of calling a model: a signature, and the names of the inputs and of the outputs. */
 export class Binding {
   readonly signatureName: string;
@@ -54,7 +52,7 @@ export class Binding {
       targets,
     };
     this.nodes = neededNodes(source.graph, this.cut);
-    const missing = this.nodes.filter(isPlaceholder).map((node) => this.#nameOfInput(node));
+    const missing = this.nodes.filter((node) => node.isPlaceholder).map((node) => this.#nameOfInput(node));
     if (missing.length > 0) throw this.#mismatch(`No value was given for ${missing.join(", ")}.`);
   }
 

@@ -1,11 +1,13 @@
 // Frozen graphs: a GraphDef whose weights are constants.
 
+import { importGraph } from "../exchange/import.ts";
 import { decoding } from "../formats/damage.ts";
 import { decodeGraphFile } from "../formats/graph-def.ts";
-import { importGraph } from "../graph/exchange/import.ts";
 import type { Graph, Operation } from "../graph/graph.ts";
+import { Exit, Switch } from "../graph/tf1/flow-ops.ts";
+import { sourcesOf } from "../graph/walk.ts";
+import { Identity } from "../ops/basic.ts";
 import { loadOpsOf } from "../ops/on-demand.node.ts";
-import { isPlaceholder } from "./binding.ts";
 import { resourcesFor } from "./file-access.ts";
 import { DEFAULT_SIGNATURE, type GraphSignature, type LoadOptions, type ModelSource, type Port } from "./source.ts";
 
@@ -17,20 +19,18 @@ const portsOf = (nodes: readonly Operation[]): Map<string, Port> =>
 
 /** A GraphDef declares no signature. Its inputs are its placeholders, and its outputs are what no other node uses. */
 export function impliedSignature({ operations }: Pick<Graph, "operations">): GraphSignature {
-  const used = new Set(
-    operations.flatMap(({ inputs, controlInputs }) => [...inputs.map(({ operation }) => operation), ...controlInputs]),
-  );
+  const used = new Set(operations.flatMap(sourcesOf));
   const isResult = (node: Operation): boolean =>
     !used.has(node) && node.inputs.length > 0 && node.outputs.length > 0 && !isDeadEnd(node);
   return {
-    inputs: portsOf(operations.filter((node) => isPlaceholder(node) || node.type === "PlaceholderWithDefault")),
+    inputs: portsOf(operations.filter(({ op }) => op.definition.feed)),
     outputs: portsOf(operations.filter(isResult)),
   };
 }
 
 /** TF1's `cond` and `while_loop` leave nodes behind that nobody is meant to fetch. */
-const isDeadEnd = ({ type, inputs }: Operation): boolean =>
-  type === "Exit" || type === "Switch" || (type === "Identity" && inputs[0].operation.type === "Switch");
+const isDeadEnd = (node: Operation): boolean =>
+  node.is(Exit, Switch) || (node.is(Identity) && node.inputs[0].operation.is(Switch));
 
 export async function openFrozenGraph(path: string, bytes: Uint8Array, options: LoadOptions): Promise<ModelSource> {
   const def = decodeGraphFile(path, bytes);

@@ -3,7 +3,8 @@
 import { isInexact } from "../core/dtypes.ts";
 import type { Operation } from "../graph/graph.ts";
 import { neededNodes, prune } from "../graph/prune.ts";
-import { reachableNodes, UnsupportedOp } from "../graph/unsupported.ts";
+import { UnsupportedOp } from "../graph/unsupported.ts";
+import { reachableNodes } from "../graph/walk.ts";
 import { cutOf, describeSignatures, type ModelSignature } from "./model.ts";
 import type { ModelFormat, ModelSource, Parameter } from "./source.ts";
 
@@ -21,7 +22,7 @@ export interface ModelSummary {
 /** The constants that hold weights, as opposed to shapes, axes and lone factors. */
 export const constantParameters = (nodes: readonly Operation[]): Parameter[] =>
   nodes
-    .filter(({ type, outputs }) => type === "Const" && isInexact(outputs[0].dtype) && outputs[0].partialShape?.length)
+    .filter(({ constant }) => constant && isInexact(constant.dtype) && constant.rank > 0)
     .map(({ name, outputs: [{ dtype, partialShape }] }) => ({ name, dtype, shape: partialShape }));
 
 export async function inspectModel(source: ModelSource): Promise<ModelSummary> {

@@ -37,7 +37,7 @@ function traceCall(model: Layer, path: string): Pick<ModelSource, "graph" | "sig
   const { inputSpec } = model;
   if (!inputSpec) throw failedPrecondition(`${path} does not say what the model takes. Use tf.keras.loadModel.`);
   const tracer = new Tracer(false);
-  const placeholders = (leavesOf(inputSpec) as TensorSpec[]).map((spec) => tracer.placeholder(spec, "input"));
+  const placeholders = (leavesOf(inputSpec) as TensorSpec[]).map((spec) => tracer.graph.addParameter(spec, "input"));
   const [result, outputs] = inContext({ handler: tracer, recorders: [] }, () => {
     const given = model.apply(packLeaves(inputSpec, placeholders) as Tensor, { training: false });
     return [

@@ -10,9 +10,8 @@ import { checkSignal, runLater, runNow, type Suspendable, suspend } from "../cor
 import type { Tensor } from "../core/tensor.ts";
 import { Executor } from "../graph/executor/executor.ts";
 import type { Operation } from "../graph/graph.ts";
-import { type Cut, neededNodes, prune } from "../graph/prune.ts";
+import { type Cut, neededNodes, runnableFunction } from "../graph/prune.ts";
 import { TensorSpec } from "../graph/tensor-spec.ts";
-import { refuseUnsupported } from "../graph/unsupported.ts";
 import { VariableView } from "../ops/state/views.ts";
 import { Binding } from "./binding.ts";
 import {
@@ -174,9 +173,7 @@ export class GraphModel implements LoadedModel {
   }
 
   #compile(cut: Cut, name: string): Executor {
-    const fn = prune(this.#source.graph, cut, name);
-    refuseUnsupported(fn);
-    return new Executor(fn);
+    return new Executor(runnableFunction(this.#source.graph, cut, name));
   }
 
   /** One at a time, so that a second restore cannot undo what a run wrote after the first. */

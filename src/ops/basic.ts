@@ -1,7 +1,8 @@
 // The ops that every graph is made of.
 
-import { attr } from "../core/attrs.ts";
+import { type AttrSpec, attr } from "../core/attrs.ts";
 import { invalidArgument } from "../core/errors.ts";
+import type { PartialShape } from "../core/shape.ts";
 import { defineOp } from "./define.ts";
 
 export const Const = defineOp("Const", {
@@ -16,20 +17,34 @@ export const Const = defineOp("Const", {
   gradient: null,
 });
 
-export const Placeholder = defineOp("Placeholder", {
+const definePlaceholder = (name: string, shape: AttrSpec<PartialShape>) =>
+  defineOp(name, {
+    inputs: {},
+    outputs: { output: "dtype" },
+    attrs: { dtype: attr.type(), shape },
+    feed: "required",
+    shape: (_, attrs) => attrs.shape,
+    kernel(_, { dtype }, { node }) {
+      throw invalidArgument(`${node?.name ?? "a placeholder"} must be fed a ${dtype} value.`);
+    },
+    gradient: null,
+  });
+
+export const Placeholder = definePlaceholder("Placeholder", attr.shape(null));
+export const PlaceholderV2 = definePlaceholder("PlaceholderV2", attr.shape());
+
+export const NoOp = defineOp("NoOp", {
   inputs: {},
-  outputs: { output: "dtype" },
-  attrs: { dtype: attr.type(), shape: attr.shape(null) },
-  shape: (_, { shape }) => shape,
-  kernel(_, { dtype }, { node }) {
-    throw invalidArgument(`${node?.name ?? "a placeholder"} must be fed a ${dtype} value.`);
-  },
+  outputs: {},
+  attrs: {},
+  isIdentity: true,
+  shape() {},
+  kernel() {},
   gradient: null,
 });
 
-export const NoOp = defineOp("NoOp", { inputs: {}, outputs: {}, attrs: {}, shape() {}, kernel() {}, gradient: null });
-
 export const Identity = defineOp("Identity", {
+  isIdentity: true,
   inputs: { input: "T" },
   outputs: { output: "T" },
   attrs: { T: attr.type() },
@@ -43,6 +58,7 @@ export const Identity = defineOp("Identity", {
 });
 
 export const StopGradient = defineOp("StopGradient", {
+  isIdentity: true,
   inputs: { input: "T" },
   outputs: { output: "T" },
   attrs: { T: attr.type() },

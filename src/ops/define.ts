@@ -24,7 +24,7 @@ import {
 } from "../core/signature.ts";
 import { runNow, type Suspendable } from "../core/suspension.ts";
 import { HostTensor, type Tensor, type TensorInfo } from "../core/tensor.ts";
-import type { Arguments, AttrSpecs, Effect, OpDefinition, OpFunction, Site } from "./definition.ts";
+import type { Arguments, AttrSpecs, Effect, OpDefinition, OpFunction, Site, Traits } from "./definition.ts";
 import { placeAsyncKernel, placeKernel, undoIfUnready } from "./placement.ts";
 import { type Confined, eagerResources, OWN_RESOURCES } from "./resources.ts";
 
@@ -32,16 +32,16 @@ type Hook = (...args: unknown[]) => unknown;
 
 /** A definition without its types, as the machinery sees it. */
 interface Definition
-  extends Partial<
-    Record<
-      "partialValue" | "content" | "lower" | "expand" | "prefersKernel" | "kernel" | "asyncKernel" | "whenWatched",
-      Hook
-    >
-  > {
+  extends Traits,
+    Partial<
+      Record<
+        "partialValue" | "content" | "lower" | "expand" | "prefersKernel" | "kernel" | "asyncKernel" | "whenWatched",
+        Hook
+      >
+    > {
   readonly inputs: Arguments;
   readonly outputs: Arguments;
   readonly attrs: AttrSpecs;
-  readonly effect?: Effect;
   readonly shape: Hook;
   readonly constantInputs?: readonly string[];
   readonly movesOnly?: boolean;
@@ -71,7 +71,6 @@ export class DefinedOp implements Op {
   readonly attrs: AttrSpecs;
   readonly definition: Definition;
   readonly effect: Effect | undefined;
-  readonly whenWatched: Op["whenWatched"];
   /** The attributes that the inputs' dtypes and count do not already imply. */
   readonly #freeAttrs: readonly string[];
   #lastCall: { inputs: readonly TensorInfo[]; attrs: Attrs; executable: Placeable | null } | undefined;
@@ -85,15 +84,19 @@ export class DefinedOp implements Op {
     this.attrs = definition.attrs;
     this.definition = definition;
     this.effect = definition.effect;
-    const { whenWatched } = definition;
-    this.whenWatched =
+    this.#freeAttrs = Object.keys(this.attrs).filter(
+      (key) => !this.inputs.some((arg) => arg.typeAttr === key && !arg.numberAttr),
+    );
+  }
+
+  get whenWatched(): Op["whenWatched"] {
+    const { whenWatched } = this.definition;
+    return (
       whenWatched &&
       ((inputs, attrs) => {
         const results = whenWatched(groupByName(this.inputs, attrs, inputs), attrs);
         return results === undefined ? undefined : this.flattenResults(results);
-      });
-    this.#freeAttrs = Object.keys(this.attrs).filter(
-      (key) => !this.inputs.some((arg) => arg.typeAttr === key && !arg.numberAttr),
+      })
     );
   }
 
@@ -338,4 +341,12 @@ export function defineOp<
     return op.packResults(outputs, attrs);
   };
   return Object.assign(call, { op }) as OpFunction<I, O, A>;
+}
+
+/** Adds the gradient of an op from a higher layer. The gradients of control flow ops are built from those same ops. */
+export function defineGradient<I extends Arguments, O extends Arguments, A extends AttrSpecs>(
+  { op }: OpFunction<I, O, A>,
+  parts: NoInfer<Pick<OpDefinition<I, O, A, never>, "gradient" | "whenWatched">>,
+): void {
+  Object.assign(op.definition, parts);
 }

@@ -80,11 +80,29 @@ export type GradientDefinition<I extends Arguments, O extends Arguments, A exten
   readonly keepsMissingUpstream?: boolean;
 } & { readonly [K in keyof I]?: GradientFunction<I, O, A> };
 
-export interface OpDefinition<I extends Arguments, O extends Arguments, A extends AttrSpecs, C extends keyof I> {
+/** What passes need to know about an op. They read these, and never test an op's name. */
+export interface Traits {
+  /** Whether the op reads shared state, writes it, or has state of its own. Without one, the op is a pure function. */
+  readonly effect?: Effect;
+  /** The op's only effect is to fail on bad values, so running it twice is harmless. */
+  readonly onlyChecks?: boolean;
+  /** Each output is the input at the same position, and the op checks nothing. Only its gradient may differ. */
+  readonly isIdentity?: boolean;
+  /** The op runs the function in its attribute `f` once, on its inputs. */
+  readonly isCall?: boolean;
+  /** The op is a matrix product or a convolution, which is cheaper to save for a gradient than to compute again. */
+  readonly isContraction?: boolean;
+  /** The op stands for a value that a run must feed, or may feed in place of a default. */
+  readonly feed?: "required" | "optional";
+  /** The op gives a handle to a resource that is new each time, or to one that it finds by its `shared_name`. */
+  readonly resource?: "new" | "named";
+}
+
+export interface OpDefinition<I extends Arguments, O extends Arguments, A extends AttrSpecs, C extends keyof I>
+  extends Traits {
   readonly inputs: I;
   readonly outputs: O;
   readonly attrs: A;
-  readonly effect?: Effect;
 
   /** Checks the inputs and gives the outputs' shapes. It runs while tracing, and again before any kernel or lowering. */
   readonly shape: (inputs: Named<I, TensorInfo>, attrs: AttrValues<A>) => Results<O, PartialShape>;

@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { importGraph, importOnDemand } from "../../src/exchange/import.ts";
 import { decodeMessage } from "../../src/formats/message.ts";
 import { SavedModelSchema } from "../../src/formats/protos/saved_model_pb.ts";
-import { importGraph, importOnDemand } from "../../src/graph/exchange/import.ts";
 import type { Operation } from "../../src/graph/graph.ts";
 import "../../src/index.ts";
 

@@ -3,7 +3,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { runNow } from "../../src/core/suspension.ts";
-import { executorFor } from "../../src/graph/call.ts";
+import { executorFor } from "../../src/graph/executor/cache.ts";
 import { TracedFunction } from "../../src/graph/function.ts";
 import { trace } from "../../src/graph/tracer.ts";
 import * as tf from "../../src/index.ts";

@@ -5,9 +5,9 @@ import { gunzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
 import { statusCodes } from "../../src/core/errors.ts";
 import { optimize } from "../../src/graph/passes/index.ts";
-import { prune } from "../../src/graph/prune.ts";
+import { runnableFunction } from "../../src/graph/prune.ts";
 import type { FunctionGraph } from "../../src/graph/tracer.ts";
-import { reachableNodes } from "../../src/graph/unsupported.ts";
+import { reachableNodes } from "../../src/graph/walk.ts";
 import * as tf from "../../src/index.ts";
 import { expectClose, expectRejection, expectStatus } from "../support/expect.ts";
 
@@ -48,7 +48,7 @@ test("leaves only If and While for the executor, and the passes still run", () =
     Buffer.from(cases.find(({ name }) => name === "a loop on a branch")!.graph, "base64"),
   );
   const feeds = ["Placeholder", "Placeholder_1"].map((name) => graph.getTensor(name));
-  const fn = optimize(prune(graph, { feeds, fetches: [graph.getTensor("cond/Merge")] }), true);
+  const fn = optimize(runnableFunction(graph, { feeds, fetches: [graph.getTensor("cond/Merge")] }), true);
 
   expect(fn.body.map(({ type }) => type)).toEqual(["EnsureShape", "StatelessIf"]);
   const [loop] = [...reachableNodes(fn)].filter(({ type }) => type === "StatelessWhile");

@@ -7,7 +7,7 @@ import { leavesOf, packLeaves } from "../../core/nest.ts";
 import { checkOptions } from "../../core/options.ts";
 import { mergeDims, UNKNOWN } from "../../core/shape.ts";
 import { Tensor } from "../../core/tensor.ts";
-import { replay } from "../../graph/tracer.ts";
+import { replay } from "../../graph/replay.ts";
 import { Slice } from "../../ops/array/slices.ts";
 import { add, reshape, shapeOf, sub } from "../../ops/compose.ts";
 import { Less } from "../../ops/math/comparison.ts";

@@ -4,10 +4,10 @@ import { findOp } from "../../core/dispatch.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { LibraryWriter } from "../../exchange/export.ts";
+import { checkFunction, Library } from "../../exchange/library.ts";
 import { decodeMessage } from "../../formats/message.ts";
 import { FunctionDefLibrarySchema, FunctionDefSchema } from "../../formats/protos/function_pb.ts";
-import { LibraryWriter } from "../../graph/exchange/export.ts";
-import { checkFunction, Library } from "../../graph/exchange/library.ts";
 import { checkGraph, type Graph, type GraphFunction, type Operation } from "../../graph/graph.ts";
 import { prune } from "../../graph/prune.ts";
 import { refuseUnsupported } from "../../graph/unsupported.ts";
@@ -37,7 +37,7 @@ export function graphToFunction(graph: Graph, options: GraphToFunctionOptions): 
   const [feeds, fetches] = [inputs, outputs].map((tensors) => tensors.map((tensor) => graph.checkTensor(tensor)));
   const fn = prune(graph, { feeds, fetches, targets: controlOutputs.map((node) => graph.checkOperation(node)) }, name);
   refuseUnsupported(fn);
-  const unfed = fn.body.find(({ type }) => type === "Placeholder");
+  const unfed = fn.body.find((node) => node.isPlaceholder);
   if (unfed) throw invalidArgument(`${name} needs the placeholder ${unfed.name}, which is not among its inputs.`);
 
   const writer = new LibraryWriter();

@@ -3,10 +3,10 @@ import { toText } from "@bufbuild/protobuf/txtpb";
 import { describeValue } from "../../core/create.ts";
 import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
 import { checkOptions } from "../../core/options.ts";
+import { exportGraph } from "../../exchange/export.ts";
+import { type ImportGraphDefOptions, importGraph } from "../../exchange/import.ts";
 import { decodeGraphDef } from "../../formats/graph-def.ts";
 import { GraphDefSchema } from "../../formats/protos/graph_pb.ts";
-import { exportGraph } from "../../graph/exchange/export.ts";
-import { type ImportGraphDefOptions, importGraph } from "../../graph/exchange/import.ts";
 import { checkGraph, type Graph } from "../../graph/graph.ts";
 import "../../ops/index.ts";
 

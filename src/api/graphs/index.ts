@@ -1,4 +1,5 @@
 export { type DeviceParts, DeviceSpec } from "../../core/device-spec.ts";
+export type { ImportGraphDefOptions } from "../../exchange/import.ts";
 export {
   type CustomDevice,
   currentDevice,
@@ -7,7 +8,6 @@ export {
   listDevices,
   registerDevice,
 } from "../../graph/devices.ts";
-export type { ImportGraphDefOptions } from "../../graph/exchange/import.ts";
 export { gradients, type SymbolicGradientOptions } from "../../graph/gradients.ts";
 export {
   Graph,

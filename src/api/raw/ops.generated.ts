@@ -330,6 +330,7 @@ export interface RawOps {
   ParseTensor<$out_type extends DType = DType>(args: { serialized: TensorLike<"string">; out_type: $out_type }): Tensor<$out_type>;
   PartitionedCall(args: { args: readonly TensorLike[]; Tin?: ReadonlyArray<DType>; Tout: ReadonlyArray<DType>; f: { readonly name: string }; config?: string; config_proto?: string; executor_type?: string }): Tensor[];
   Placeholder<$dtype extends DType = DType>(args: { dtype: $dtype; shape?: ShapeLike }): Tensor<$dtype>;
+  PlaceholderV2<$dtype extends DType = DType>(args: { dtype: $dtype; shape: ShapeLike }): Tensor<$dtype>;
   PlaceholderWithDefault<$dtype extends DType = DType>(args: { input: TensorLike<$dtype>; dtype?: $dtype; shape: ShapeLike }): Tensor<$dtype>;
   Polygamma<$T extends "float32" | "float64" = "float32" | "float64">(args: { a: TensorLike<$T>; x: TensorLike<$T>; T?: $T }): Tensor<$T>;
   PopulationCount<$T extends IntegerDType = IntegerDType>(args: { x: TensorLike<$T>; T?: $T }): Tensor<"uint8">;

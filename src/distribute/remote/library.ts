@@ -1,9 +1,9 @@
 // A graph's functions as a cluster's servers know them.
 
 import { DeviceSpec } from "../../core/device-spec.ts";
+import { LibraryWriter } from "../../exchange/export.ts";
 import { functionsInAttr } from "../../formats/attr-value.ts";
 import type { FunctionDef } from "../../formats/protos/function_pb.ts";
-import { LibraryWriter } from "../../graph/exchange/export.ts";
 import type { FunctionGraph } from "../../graph/tracer.ts";
 
 export interface Exported {

@@ -3,7 +3,9 @@
 
 import type { Tensor } from "../../core/tensor.ts";
 import type { Operation, SymbolicTensor } from "../../graph/graph.ts";
-import { type FunctionGraph, replay, trace } from "../../graph/tracer.ts";
+import { replay } from "../../graph/replay.ts";
+import { type FunctionGraph, trace } from "../../graph/tracer.ts";
+import { ReadVariableOp } from "../../ops/state/variables.ts";
 import { contribution, type ExchangeAttrs, isExchange } from "../exchange-op.ts";
 
 /** Its tensors are those of the whole step. */
@@ -50,7 +52,7 @@ function firstReads({ body }: FunctionGraph, predecessors: Map<Operation, Operat
   const written = new Set(body.flatMap(({ op, inputs }) => (op.effect === "write" ? inputs : [])));
   const reads = new Set<Operation>();
   for (const node of body) {
-    if (node.type !== "ReadVariableOp" || !written.has(node.inputs[0])) continue;
+    if (!node.is(ReadVariableOp) || !written.has(node.inputs[0])) continue;
     if (predecessors.get(node)?.every((before) => reads.has(before) || !predecessors.has(before))) reads.add(node);
   }
   return [...reads];

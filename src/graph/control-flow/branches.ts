@@ -4,12 +4,11 @@ import { attr, type FunctionRef } from "../../core/attrs.ts";
 import type { DType } from "../../core/dtypes.ts";
 import { blank, scalarOf } from "../../core/elements.ts";
 import { type PartialShape, withRank } from "../../core/shape.ts";
-import type { Tensor, TensorInfo } from "../../core/tensor.ts";
+import type { TensorInfo } from "../../core/tensor.ts";
 import { defineOp } from "../../ops/define.ts";
 import type { Effect } from "../../ops/definition.ts";
-import { executorFor } from "../call.ts";
+import { executorFor } from "../executor/cache.ts";
 import { checkedGraph, checkResults, graphOf, isTrue, relaxInfos, withDeclaredShapes } from "./functions.ts";
-import { type BranchCall, branchGradients, watchedBranches } from "./gradients/branches.ts";
 
 type Types = Readonly<Record<"Tin" | "Tout", readonly DType[]>>;
 
@@ -18,11 +17,6 @@ function resultsOf(branches: readonly FunctionRef[], { Tin, Tout }: Types): Tens
   const graphs = branches.map((branch) => checkedGraph(branch, Tin, Tout));
   return Tout.map((_, i) => graphs.map(({ outputs }) => outputs[i].info()).reduce(relaxInfos));
 }
-
-const ifCall = (
-  { cond, input }: { readonly cond: Tensor; readonly input: readonly Tensor[] },
-  { then_branch, else_branch }: Readonly<Record<"then_branch" | "else_branch", FunctionRef>>,
-): BranchCall => ({ selector: { condition: cond }, branches: [then_branch, else_branch].map(graphOf), inputs: input });
 
 function defineIf(name: string, effect?: Effect) {
   return defineOp(name, {
@@ -44,23 +38,11 @@ function defineIf(name: string, effect?: Effect) {
       const branch = graphOf(isTrue(cond) ? then_branch : else_branch);
       return checkResults(yield* executorFor(branch).run(input, resources), shapes);
     },
-    whenWatched: (inputs, attrs) => watchedBranches(ifCall(inputs, attrs)),
-    gradient: {
-      saves: ["cond", "input", "output"],
-      keepsMissingUpstream: true,
-      input: (upstreams, forward, attrs, wanted) =>
-        branchGradients(ifCall(forward, attrs), forward.output, upstreams, wanted.input),
-    },
   });
 }
 
 export const If = defineIf("If", "write");
 export const StatelessIf = defineIf("StatelessIf");
-
-const caseCall = (
-  { branch_index, input }: { readonly branch_index: Tensor; readonly input: readonly Tensor[] },
-  { branches }: { readonly branches: readonly FunctionRef[] },
-): BranchCall => ({ selector: { index: branch_index }, branches: branches.map(graphOf), inputs: input });
 
 function defineCase(name: string, effect?: Effect) {
   return defineOp(name, {
@@ -82,13 +64,6 @@ function defineCase(name: string, effect?: Effect) {
       // The last branch is the default.
       const branch = graphOf(branches[scalarOf(branch_index)] ?? branches[branches.length - 1]);
       return checkResults(yield* executorFor(branch).run(input, resources), shapes);
-    },
-    whenWatched: (inputs, attrs) => watchedBranches(caseCall(inputs, attrs)),
-    gradient: {
-      saves: ["branch_index", "input", "output"],
-      keepsMissingUpstream: true,
-      input: (upstreams, forward, attrs, wanted) =>
-        branchGradients(caseCall(forward, attrs), forward.output, upstreams, wanted.input),
     },
   });
 }

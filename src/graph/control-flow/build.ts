@@ -1,10 +1,15 @@
 // Makes If, Case and While nodes from callbacks. What the callbacks capture becomes further inputs of the node.
 
+import { tracedLoops } from "../../autodiff/jacobian.ts";
+import { fromValues } from "../../core/create.ts";
 import { isInexact } from "../../core/dtypes.ts";
 import type { PartialShape } from "../../core/shape.ts";
 import type { Tensor, TensorInfo } from "../../core/tensor.ts";
+import { add } from "../../ops/compose.ts";
+import { Less } from "../../ops/math/comparison.ts";
 import { variableBehind } from "../../ops/state/variable.ts";
-import { type FunctionGraph, replay, trace } from "../tracer.ts";
+import { replay } from "../replay.ts";
+import { type FunctionGraph, trace } from "../tracer.ts";
 import { Case, If, StatelessCase, StatelessIf } from "./branches.ts";
 import { relaxInfos } from "./functions.ts";
 import { StatelessWhile, While } from "./loops.ts";
@@ -13,7 +18,7 @@ const hasEffects = (fn: FunctionGraph): boolean => fn.body.some(({ op }) => op.d
 
 /** The function with its floating-point constants as captures. A tape may watch one, and sees only a node's inputs. */
 function capturingConstants(fn: FunctionGraph): FunctionGraph {
-  const constants = new Set(fn.body.filter(({ op, outputs }) => op.name === "Const" && isInexact(outputs[0].dtype)));
+  const constants = new Set(fn.body.filter(({ constant }) => constant && isInexact(constant.dtype)));
   return {
     ...fn,
     body: fn.body.filter((operation) => !constants.has(operation)),
@@ -100,3 +105,11 @@ export const loopParameter = ({ dtype, partialShape }: Tensor, shape: PartialSha
   dtype,
   shape,
 });
+
+tracedLoops.repeat = (count, values, step) => {
+  const initial = [fromValues(0, "int32"), ...values];
+  const parameters = initial.map((tensor) => loopParameter(tensor));
+  const cond = trace("repeat_cond", parameters, ([index]) => [Less({ x: index, y: count })]);
+  const body = trace("repeat_body", parameters, ([index, ...rest]) => [add(index, 1), ...step(index, rest)]);
+  return buildLoop({ cond, body }, initial).slice(1);
+};

@@ -1,10 +1,8 @@
 import { attr } from "../../core/attrs.ts";
-import { runNow } from "../../core/suspension.ts";
 import { defineOp } from "../../ops/define.ts";
 import type { Effect } from "../../ops/definition.ts";
-import { callGraph, executorFor } from "../call.ts";
+import { executorFor } from "../executor/cache.ts";
 import { checkedGraph, checkResults, graphOf } from "./functions.ts";
-import { callGradients } from "./gradients/calls.ts";
 
 function defineCall(name: string, effect?: Effect) {
   return defineOp(name, {
@@ -19,16 +17,11 @@ function defineCall(name: string, effect?: Effect) {
       executor_type: attr.string(""),
     },
     effect,
+    isCall: true,
     shape: (_, { f, Tin, Tout }) => checkedGraph(f, Tin, Tout).outputs.map(({ partialShape }) => partialShape),
     content: (_, { f }) => graphOf(f).outputs.map((output) => output.info().content),
     *asyncKernel({ args }, { f }, { resources, shapes }) {
       return checkResults(yield* executorFor(graphOf(f)).run(args, resources), shapes);
-    },
-    whenWatched: ({ args }, { f }) => runNow(callGraph(graphOf(f), args)),
-    gradient: {
-      saves: ["args"],
-      keepsMissingUpstream: true,
-      args: (upstreams, { args }, { f }, wanted) => callGradients(graphOf(f), args, upstreams, wanted.args),
     },
   });
 }

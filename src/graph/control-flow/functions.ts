@@ -1,4 +1,4 @@
-// What the ops that run functions share. This file imports no op, so definitions may use it as they load.
+// What the ops that run functions share.
 
 import type { FunctionRef } from "../../core/attrs.ts";
 import { type Content, type DType, dtypes, isHandle } from "../../core/dtypes.ts";
@@ -7,6 +7,7 @@ import { invalidArgument } from "../../core/errors.ts";
 import { formatShape, mergeShapes, type PartialShape, relaxShapes, shapesCompatible } from "../../core/shape.ts";
 import type { Suspension } from "../../core/suspension.ts";
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
+import { Identity } from "../../ops/basic.ts";
 import type { SymbolicTensor } from "../graph.ts";
 import type { FunctionGraph } from "../tracer.ts";
 
@@ -76,7 +77,7 @@ export function checkResults(results: HostTensor[], shapes: readonly PartialShap
 /** The tensor that a chain of Identity nodes passes on. */
 export function sourceOf(tensor: SymbolicTensor): SymbolicTensor {
   let source = tensor;
-  while (source.operation.op.name === "Identity") [source] = source.operation.inputs;
+  while (source.operation.is(Identity)) [source] = source.operation.inputs;
   return source;
 }
 

@@ -7,7 +7,6 @@ import type { Effect } from "../../ops/definition.ts";
 import type { Temporaries } from "../executor/temporaries.ts";
 import type { Loop } from "./build.ts";
 import { checkedGraph, checkResults, graphOf, isInvariant, relaxInfos, withDeclaredShapes } from "./functions.ts";
-import { loopGradients, watchedLoop } from "./gradients/loops.ts";
 import { runLoop } from "./turns.ts";
 
 interface LoopAttrs {
@@ -16,7 +15,7 @@ interface LoopAttrs {
   readonly body: FunctionRef;
 }
 
-const loopOf = ({ cond, body }: LoopAttrs): Loop => ({ cond: graphOf(cond), body: graphOf(body) });
+export const loopOf = ({ cond, body }: LoopAttrs): Loop => ({ cond: graphOf(cond), body: graphOf(body) });
 
 /** What is true of the variables after any number of turns. */
 function resultsOf(initial: readonly TensorInfo[], { T, cond, body }: LoopAttrs): TensorInfo[] {
@@ -45,13 +44,6 @@ function defineWhile(name: string, effect?: Effect) {
         yield* runLoop(loopOf(attrs), input, resources, temporaries as Temporaries | undefined),
         shapes,
       );
-    },
-    whenWatched: ({ input }, attrs) => watchedLoop(loopOf(attrs), input),
-    gradient: {
-      saves: ["input", "output"],
-      keepsMissingUpstream: true,
-      input: (upstreams, { input, output }, attrs, wanted) =>
-        loopGradients(loopOf(attrs), input, output, upstreams, wanted.input),
     },
   });
 }

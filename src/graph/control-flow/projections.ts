@@ -7,7 +7,9 @@ import { retrying } from "../../core/residence.ts";
 import { indicesUpTo, shapesEqual } from "../../core/shape.ts";
 import type { Suspendable } from "../../core/suspension.ts";
 import type { HostTensor } from "../../core/tensor.ts";
+import { TensorListGetItem } from "../../ops/lists/access.ts";
 import { listOf, TensorList } from "../../ops/lists/tensor-list.ts";
+import { MatMul } from "../../ops/math/products.ts";
 import { variableOf } from "../../ops/state/variables.ts";
 import { Executor } from "../executor/executor.ts";
 import type { Temporaries } from "../executor/temporaries.ts";
@@ -36,7 +38,7 @@ export interface Hoisted {
 
 function productExecutor({ name, attrs }: Operation): Executor {
   const inputs = ["rows", "matrix"].map((role) => parameterFor(role, { dtype: "float32", shape: null }));
-  const node = createNode({ name, op: "MatMul", attrs, inputs });
+  const node = createNode({ name, op: MatMul.op, attrs, inputs });
   return new Executor({ name, inputs, captured: [], body: [node], outputs: node.outputs, controlOutputs: [] }, [
     false,
     true,
@@ -69,7 +71,7 @@ export function hoistProjections(original: FunctionGraph, stays: readonly boolea
       anyShape,
       createNode({
         name,
-        op: "TensorListGetItem",
+        op: TensorListGetItem.op,
         inputs: operands,
         attrs: { element_dtype: "float32" },
         controlInputs,

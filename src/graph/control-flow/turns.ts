@@ -5,7 +5,7 @@ import { indicesUpTo } from "../../core/shape.ts";
 import type { Suspendable } from "../../core/suspension.ts";
 import type { HostTensor } from "../../core/tensor.ts";
 import type { Resources } from "../../ops/resources.ts";
-import { executorFor } from "../call.ts";
+import { executorFor } from "../executor/cache.ts";
 import { Executor } from "../executor/executor.ts";
 import { withDefaults } from "../executor/options.ts";
 import type { Temporaries } from "../executor/temporaries.ts";
@@ -60,7 +60,6 @@ function planTurn({ cond, body }: Loop): Turn {
     const before = node.op.definition.effect ? effects : [];
     return substitutes.copy(node, { controlInputs: [...substitutes.nodes(node.controlInputs), ...before] });
   });
-  substitutes.closeLoops(test);
 
   // A write may be reached only through an output that is left out here.
   const writes = effects.filter(({ op }) => op.definition.effect === "write");

@@ -6,8 +6,6 @@ import type { FunctionGraph } from "../tracer.ts";
 /** Different keys are different resources. */
 export type ResourceKey = object | string;
 
-const CREATING_OPS = new Set(["TensorArrayV3", "StackV2"]);
-
 export class Aliases {
   readonly #keys = new Map<SymbolicTensor, ResourceKey | undefined>();
 
@@ -16,12 +14,14 @@ export class Aliases {
     const parameters = inputs.filter(({ dtype }) => dtype === "resource");
     if (areDistinct) for (const parameter of parameters) this.#keys.set(parameter, parameter);
     for (const node of body) {
-      const { type, name, attrs, inputs: operands, outputs } = node;
-      if (outputs[0]?.dtype !== "resource") continue;
-      if (type === "Identity") this.#keys.set(outputs[0], this.#keys.get(operands[0]));
-      if (CREATING_OPS.has(type)) this.#keys.set(outputs[0], node);
+      const { op, name, attrs, inputs: operands, outputs } = node;
+      const { isIdentity, resource } = op.definition;
+      if (isIdentity)
+        for (const [i, output] of outputs.entries())
+          if (output.dtype === "resource") this.#keys.set(output, this.#keys.get(operands[i]));
+      if (resource === "new") this.#keys.set(outputs[0], node);
       // A parameter may be a handle to a variable of any name.
-      if (type === "VarHandleOp" && parameters.length === 0)
+      if (resource === "named" && parameters.length === 0)
         this.#keys.set(outputs[0], JSON.stringify([attrs.container, attrs.shared_name || name]));
     }
   }

@@ -32,9 +32,6 @@ export class Level {
 /** Where a node runs: the single steps of level `n` are at `2n`, and its cluster at `2n + 1`. */
 type Position = number;
 
-/** Ops that only pass on their inputs, if they have any, and so need no step. */
-const PASSING_OPS = new Set(["Identity", "IdentityN", "NoOp"]);
-
 export class Clustering {
   readonly known: Knowledge;
   readonly constants = new Map<number, HostTensor>();
@@ -77,9 +74,9 @@ export class Clustering {
   /** Gives the task's position, or `undefined` when it has to wait after all. */
   #settle(task: Task, inputs: readonly TensorInfo[], earliest: Position): Position | undefined {
     const { operation, outputs: slots } = task;
-    const { type, op, attrs } = operation;
+    const { op, attrs, constant: value } = operation;
     // What needs no step still passes on the order that it was given.
-    if (PASSING_OPS.has(type)) {
+    if (op.definition.isIdentity) {
       for (const [i, slot] of slots.entries()) this.#alias(slot, task.inputs[i]);
       return earliest;
     }
@@ -88,7 +85,7 @@ export class Clustering {
     let position = earliest + (earliest & 1);
     try {
       outputs = op.infer(inputs, attrs);
-      const values = type === "Const" ? [attrs.value as HostTensor] : this.#fold(operation, inputs, outputs);
+      const values = value ? [value] : this.#fold(operation, inputs, outputs);
       for (const [i, value] of values?.entries() ?? []) this.#setConstant(slots[i], value);
       if (values) return earliest;
       const cluster = this.#clusterFor(operation, earliest);

@@ -33,8 +33,8 @@ export function evaluate(
 }
 
 /** A control edge may lead to a check that must come first, so only a constant without one counts. */
-export const isPlainConstant = ({ type, controlInputs }: Operation): boolean =>
-  type === "Const" && controlInputs.length === 0;
+export const isPlainConstant = ({ constant, controlInputs }: Operation): boolean =>
+  constant !== undefined && controlInputs.length === 0;
 
 export const foldConstants = (fn: FunctionGraph): FunctionGraph =>
   rewrite(fn, (node) => {

@@ -2,7 +2,6 @@
 // the nodes, which is the order of their effects. `cluster.ts` comes later, once for each set of shapes.
 
 import { withDefaults } from "../executor/options.ts";
-import { lowerTf1 } from "../tf1/lower.ts";
 import type { FunctionGraph } from "../tracer.ts";
 import { mergeCommonSubexpressions } from "./common-subexpressions.ts";
 import { expandOps } from "./expand.ts";
@@ -17,7 +16,7 @@ import { simplify } from "./simplify.ts";
 /** The function as the executor runs it. `areDistinct` says that no two of its arguments are one resource. */
 export function optimize(original: FunctionGraph, areDistinct: boolean): FunctionGraph {
   const { rewrites, constantFolding } = withDefaults(original.options);
-  let fn = privateCopy(lowerTf1(original));
+  let fn = privateCopy(original);
   if (rewrites) fn = inlineCalls(fn);
   fn = expandOps(fn);
   if (rewrites) fn = simplify(forwardVariables(fn, areDistinct));

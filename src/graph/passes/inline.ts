@@ -1,8 +1,8 @@
 // Puts the nodes of called functions in place of the calls, so that they can be compiled together.
 
 import { StatusError } from "../../core/errors.ts";
+import { NoOp } from "../../ops/basic.ts";
 import type { Operation } from "../graph.ts";
-import { lowerTf1 } from "../tf1/lower.ts";
 import type { FunctionGraph } from "../tracer.ts";
 import { createNode, infosOf, type Replacement, rewrite, Substitutes } from "./rewrite.ts";
 
@@ -17,7 +17,7 @@ export function splice(call: Operation, callee: FunctionGraph, name?: string): R
   substitutes.bind(callee.inputs, call.inputs);
   const start =
     call.controlInputs.length > 0
-      ? [createNode({ name: call.name, op: "NoOp", controlInputs: call.controlInputs })]
+      ? [createNode({ name: call.name, op: NoOp.op, controlInputs: call.controlInputs })]
       : [];
   // Shapes are inferred anew, since more may be known of the arguments than of the parameters.
   const copies = callee.body.map((node) =>
@@ -28,13 +28,13 @@ export function splice(call: Operation, callee: FunctionGraph, name?: string): R
     }),
   );
   const controlInputs = [...substitutes.nodes(callee.controlOutputs), ...start];
-  const end = createNode({ name: call.name, op: "NoOp", controlInputs });
+  const end = createNode({ name: call.name, op: NoOp.op, controlInputs });
   return { nodes: [...start, ...copies, end], outputs: substitutes.tensors(callee.outputs), done: [end] };
 }
 
 /** The function that a node calls, unless the call is at fault. Then it is left to raise its error. */
-function calleeOf({ type, op, inputs, attrs }: Operation): FunctionGraph | undefined {
-  if (type !== "PartitionedCall" && type !== "StatefulPartitionedCall") return undefined;
+function calleeOf({ op, inputs, attrs }: Operation): FunctionGraph | undefined {
+  if (!op.definition.isCall) return undefined;
   try {
     op.infer(infosOf(inputs), attrs);
     return attrs.f as FunctionGraph;
@@ -44,15 +44,16 @@ function calleeOf({ type, op, inputs, attrs }: Operation): FunctionGraph | undef
   }
 }
 
-export function inlineCalls(fn: FunctionGraph): FunctionGraph {
+/** Inlines the calls that `shouldInline` accepts, at any depth. It changes the edges of the function that it is given. */
+export function inlineCalls(fn: FunctionGraph, shouldInline = (_call: Operation): boolean => true): FunctionGraph {
   const active = new Set<FunctionGraph>();
   let budget = MAX_INLINED_NODES;
 
   const visit = (call: Operation): Replacement | undefined => {
-    const callee = calleeOf(call);
+    const callee = shouldInline(call) ? calleeOf(call) : undefined;
     if (!callee || active.has(callee) || active.size >= MAX_DEPTH || callee.body.length > budget) return undefined;
     budget -= callee.body.length;
-    const { nodes, outputs, done } = splice(call, lowerTf1(callee));
+    const { nodes, outputs, done } = splice(call, callee);
     active.add(callee);
     const inner = rewrite({ ...fn, inputs: [], body: nodes, outputs, controlOutputs: done }, visit);
     active.delete(callee);

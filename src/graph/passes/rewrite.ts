@@ -1,49 +1,47 @@
 // What the passes share. They work on a private copy of a function, whose edges they change in place.
 
 import type { Attrs } from "../../core/attrs.ts";
-import { getOp } from "../../core/dispatch.ts";
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
+import type { NodeDef } from "../../formats/protos/node_def_pb.ts";
+import { Const, Identity, Placeholder } from "../../ops/basic.ts";
 import type { DefinedOp } from "../../ops/define.ts";
 import { Graph, Operation, type SymbolicTensor } from "../graph.ts";
-import { inferLeniently } from "../inference.ts";
-import { isBackEdge } from "../order.ts";
+import { inferLeniently, unknownOutputs } from "../inference.ts";
 import type { FunctionGraph } from "../tracer.ts";
+import { hasBackEdge } from "../walk.ts";
 
 /** No node is listed in this graph, so a copy can keep its original's name, by which errors and variables know it. */
 const UNLISTED = new Graph();
 
 export interface NodeParts {
   readonly name: string;
-  readonly op: DefinedOp | string;
+  readonly op: DefinedOp;
   readonly inputs?: readonly SymbolicTensor[];
   readonly attrs?: Attrs;
   readonly controlInputs?: readonly Operation[];
   readonly device?: string;
+  readonly extras?: NodeDef;
   /** By default they are inferred. */
   readonly outputs?: readonly TensorInfo[];
 }
 
-export function createNode(parts: NodeParts): Operation {
-  const { name, op: named, inputs = [], attrs = {}, controlInputs, device, outputs } = parts;
-  const op = typeof named === "string" ? (getOp(named) as DefinedOp) : named;
-  return new Operation(UNLISTED, name, op, inputs, attrs, {
-    controlInputs,
-    device,
-    outputs: outputs ?? inferLeniently(op, infosOf(inputs), attrs),
-  });
+export function createNode({ name, op, inputs = [], attrs = {}, outputs: given, ...options }: NodeParts): Operation {
+  const outputs =
+    given ?? (hasBackEdge({ op, inputs }) ? unknownOutputs(op, attrs) : inferLeniently(op, infosOf(inputs), attrs));
+  return new Operation(UNLISTED, name, op, inputs, attrs, { ...options, outputs });
 }
 
 export const infosOf = (tensors: readonly SymbolicTensor[]): TensorInfo[] => tensors.map((tensor) => tensor.info());
 
 export const constantNode = (name: string, value: HostTensor, controlInputs?: readonly Operation[]): Operation =>
-  createNode({ name, op: "Const", attrs: { value, dtype: value.dtype }, controlInputs });
+  createNode({ name, op: Const.op, attrs: { value, dtype: value.dtype }, controlInputs });
 
 export const identityNode = (name: string, input: SymbolicTensor, controlInputs?: readonly Operation[]): Operation =>
-  createNode({ name, op: "Identity", inputs: [input], attrs: { T: input.dtype }, controlInputs });
+  createNode({ name, op: Identity.op, inputs: [input], attrs: { T: input.dtype }, controlInputs });
 
 export function parameterFor(name: string, info: TensorInfo): SymbolicTensor {
   const attrs = { dtype: info.dtype, shape: info.shape };
-  return createNode({ name, op: "Placeholder", attrs, outputs: [info] }).outputs[0];
+  return createNode({ name, op: Placeholder.op, attrs, outputs: [info] }).outputs[0];
 }
 
 /** The tensors and nodes that stand for others. Whatever has no substitute stands for itself. */
@@ -80,34 +78,17 @@ export class Substitutes {
 
   /** Copies a node. It keeps its object of attributes, by which a random op finds its state. */
   copy(node: Operation, changes?: Partial<NodeParts>): Operation {
-    const { name, op, attrs, device } = node;
-    const [inputs, controlInputs] = [this.tensors(node.inputs), this.nodes(node.controlInputs)];
-    const copy = createNode({
-      name,
-      op,
-      attrs,
-      inputs,
-      controlInputs,
-      device,
-      outputs: infosOf(node.outputs),
-      ...changes,
-    });
+    const { name, op, attrs, device, extras } = node;
+    const edges = { inputs: this.tensors(node.inputs), controlInputs: this.nodes(node.controlInputs) };
+    const copy = createNode({ name, op, attrs, device, extras, ...edges, outputs: infosOf(node.outputs), ...changes });
     this.set(node, copy.outputs, [copy]);
     return copy;
   }
 
-  /** A loop's back edge starts from a later node, whose substitute is known only at the end. */
-  closeLoops(nodes: readonly Operation[]): void {
-    for (const node of nodes) {
-      if (node.inputs.some(({ operation }) => isBackEdge(operation.type, node.type))) {
-        node.connect(this.tensors(node.inputs));
-      }
-    }
-  }
-
   /** The function with this body, and with substitutes for its results. */
   applyTo(fn: FunctionGraph, body: readonly Operation[]): FunctionGraph {
-    this.closeLoops(body);
+    // A back edge of a TF1 loop starts from a later node, whose substitute is known only now.
+    for (const node of body) if (hasBackEdge(node)) node.connect(this.tensors(node.inputs));
     const { name, options } = fn;
     const [inputs, outputs] = [this.tensors(fn.inputs), this.tensors(fn.outputs)];
     return { name, options, captured: [], body, inputs, outputs, controlOutputs: this.nodes(fn.controlOutputs) };

@@ -2,6 +2,10 @@
 // `x + 0` stays for floats (-0 + 0 is 0), as do `x * 0` and `x - x`.
 
 import { isFloat, isInteger } from "../../core/dtypes.ts";
+import type { DefinedOp } from "../../ops/define.ts";
+import { Add, AddV2, Conj, Mul, Neg, RealDiv, Sub } from "../../ops/math/arithmetic.ts";
+import { Cast } from "../../ops/math/cast.ts";
+import { LogicalNot } from "../../ops/math/comparison.ts";
 import type { Operation, SymbolicTensor } from "../graph.ts";
 import type { FunctionGraph } from "../tracer.ts";
 import { isPlainConstant } from "./fold.ts";
@@ -18,8 +22,6 @@ function isScalar({ operation, dtype }: SymbolicTensor, wanted: number): boolean
   return isFloat(dtype) && Object.is(value.item(), wanted);
 }
 
-const passesThrough: Rule = ([x]) => x;
-
 const neutralOnRight =
   (neutral: number): Rule =>
   ([x, y]) =>
@@ -30,29 +32,25 @@ const neutralOnEitherSide =
   ([x, y], node) =>
     neutralOnRight(neutral)([x, y], node) ?? neutralOnRight(neutral)([y, x], node);
 
-const undoesItself: Rule = ([{ operation: inner }], { type }) =>
-  inner.type === type && inner.controlInputs.length === 0 ? inner.inputs[0] : undefined;
+const undoesItself: Rule = ([{ operation: inner }], { op }) =>
+  inner.op === op && inner.controlInputs.length === 0 ? inner.inputs[0] : undefined;
 
-const RULES = new Map<string, Rule>([
-  ["Identity", passesThrough],
-  ["Snapshot", passesThrough],
-  ["StopGradient", passesThrough],
-  ["PreventGradient", passesThrough],
-  ["Cast", ([x], { outputs }) => (x.dtype === outputs[0].dtype ? x : undefined)],
-  ["Add", neutralOnEitherSide(-0)],
-  ["AddV2", neutralOnEitherSide(-0)],
-  ["Sub", neutralOnRight(0)],
-  ["Mul", neutralOnEitherSide(1)],
-  ["RealDiv", neutralOnRight(1)],
-  ["Neg", undoesItself],
-  ["LogicalNot", undoesItself],
-  ["Conj", undoesItself],
+const RULES = new Map<DefinedOp, Rule>([
+  [Cast.op, ([x], { outputs }) => (x.dtype === outputs[0].dtype ? x : undefined)],
+  [Add.op, neutralOnEitherSide(-0)],
+  [AddV2.op, neutralOnEitherSide(-0)],
+  [Sub.op, neutralOnRight(0)],
+  [Mul.op, neutralOnEitherSide(1)],
+  [RealDiv.op, neutralOnRight(1)],
+  [Neg.op, undoesItself],
+  [LogicalNot.op, undoesItself],
+  [Conj.op, undoesItself],
 ]);
 
 export const simplify = (fn: FunctionGraph): FunctionGraph =>
   rewrite(fn, (node) => {
     if (node.controlInputs.length > 0) return undefined;
-    if (node.type === "IdentityN") return { outputs: node.inputs };
-    const same = RULES.get(node.type)?.(node.inputs, node);
+    if (node.op.definition.isIdentity) return { outputs: node.inputs };
+    const same = RULES.get(node.op)?.(node.inputs, node);
     return same && { outputs: [same] };
   });

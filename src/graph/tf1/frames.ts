@@ -5,9 +5,9 @@ import { invalidArgument, unimplemented } from "../../core/errors.ts";
 import { sourceOf } from "../control-flow/functions.ts";
 import { StatelessWhile, While } from "../control-flow/loops.ts";
 import type { Operation, SymbolicTensor } from "../graph.ts";
-import { inDependencyOrder, predecessorsOf } from "../order.ts";
 import { constantNode, createNode, parameterFor, Substitutes } from "../passes/rewrite.ts";
 import type { FunctionGraph } from "../tracer.ts";
+import { inDependencyOrder, predecessorsOf } from "../walk.ts";
 import { scalarCheck } from "./branches.ts";
 import { Enter, Exit, Merge, NextIteration, Switch } from "./flow-ops.ts";
 

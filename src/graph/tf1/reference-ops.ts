@@ -6,10 +6,19 @@ import { getOp } from "../../core/dispatch.ts";
 import { type DType, floatTypes, indexTypes, numericOrQuantizedTypes } from "../../core/dtypes.ts";
 import { mergeShapes } from "../../core/shape.ts";
 import type { TensorInfo } from "../../core/tensor.ts";
+import { Identity } from "../../ops/basic.ts";
 import { type DefinedOp, defineOp } from "../../ops/define.ts";
+import { ResourceStridedSliceAssign } from "../../ops/state/slices.ts";
+import { AssignVariableOp, VarIsInitializedOp } from "../../ops/state/variables.ts";
+import { plainFlowOps, refFlowOps } from "./flow-ops.ts";
 
 /** For each op that works on references, the op that takes the same inputs with handles in their place. */
-export const resourceTwins = new Map<string, string>();
+export const resourceTwins = new Map<string, DefinedOp>();
+
+/** For each op that only passes a reference on, the op that does so for any other tensor. */
+export const forwardingTwins = new Map<string, DefinedOp>(
+  Object.entries(plainFlowOps).map(([key, { op }]) => [refFlowOps[key as keyof typeof refFlowOps].op.name, op]),
+);
 
 const variable = {
   inputs: {},
@@ -19,20 +28,20 @@ const variable = {
   gradient: null,
 } as const;
 
-defineOp("VariableV2", { ...variable, shape: (_, { shape }) => shape });
+export const VariableV2 = defineOp("VariableV2", { ...variable, shape: (_, { shape }) => shape });
 // The older op wrote an unknown shape as an empty one.
-defineOp("Variable", { ...variable, shape: (_, { shape }) => (shape?.length ? shape : null) });
+export const Variable = defineOp("Variable", { ...variable, shape: (_, { shape }) => (shape?.length ? shape : null) });
 
-defineOp("RefIdentity", {
+const RefIdentity = defineOp("RefIdentity", {
   inputs: { input: "ref(T)" },
   outputs: { output: "ref(T)" },
   attrs: { T: attr.type() },
   shape: ({ input }) => input.shape,
   gradient: { saves: [], input: (upstream) => upstream },
 });
+forwardingTwins.set(RefIdentity.op.name, Identity.op);
 
-resourceTwins.set("IsVariableInitialized", "VarIsInitializedOp");
-defineOp("IsVariableInitialized", {
+const IsVariableInitialized = defineOp("IsVariableInitialized", {
   inputs: { ref: "ref(dtype)" },
   outputs: { is_initialized: "bool" },
   attrs: { dtype: attr.type() },
@@ -40,12 +49,13 @@ defineOp("IsVariableInitialized", {
   shape: () => [],
   gradient: null,
 });
+resourceTwins.set(IsVariableInitialized.op.name, VarIsInitializedOp.op);
 
 const update = { outputs: { output_ref: "ref(T)" }, effect: "write", gradient: null } as const;
 const sameShape = ({ ref, value }: Readonly<Record<"ref" | "value", TensorInfo>>) =>
   mergeShapes(ref.shape, value.shape, "the variable and the value");
 
-resourceTwins.set("Assign", "AssignVariableOp");
+resourceTwins.set("Assign", AssignVariableOp.op);
 defineOp("Assign", {
   ...update,
   inputs: { ref: "ref(T)", value: "T" },
@@ -54,7 +64,7 @@ defineOp("Assign", {
 });
 
 for (const name of ["AssignAdd", "AssignSub"]) {
-  resourceTwins.set(name, `${name}VariableOp`);
+  resourceTwins.set(name, getOp(`${name}VariableOp`) as DefinedOp);
   defineOp(name, {
     ...update,
     inputs: { ref: "ref(T)", value: "T" },
@@ -63,16 +73,16 @@ for (const name of ["AssignAdd", "AssignSub"]) {
   });
 }
 
-resourceTwins.set("StridedSliceAssign", "ResourceStridedSliceAssign");
+resourceTwins.set("StridedSliceAssign", ResourceStridedSliceAssign.op);
 defineOp("StridedSliceAssign", {
   ...update,
   inputs: { ref: "ref(T)", begin: "Index", end: "Index", strides: "Index", value: "T" },
-  attrs: getOp("ResourceStridedSliceAssign").attrs,
+  attrs: ResourceStridedSliceAssign.op.attrs,
   shape: ({ ref }) => ref.shape,
 });
 
 function defineScatter(name: string, allowed?: readonly DType[]): void {
-  resourceTwins.set(name, `Resource${name}`);
+  resourceTwins.set(name, getOp(`Resource${name}`) as DefinedOp);
   defineOp(name, {
     ...update,
     inputs: { ref: "ref(T)", indices: "Tindices", updates: "T" },
@@ -97,7 +107,7 @@ for (const optimizer of ["GradientDescent", "Momentum", "Adagrad", "AdagradV2", 
     key,
     type === "resource" ? "ref(T)" : type,
   ]);
-  resourceTwins.set(`Apply${optimizer}`, twin.name);
+  resourceTwins.set(`Apply${optimizer}`, twin);
   defineOp(`Apply${optimizer}`, {
     ...update,
     inputs: Object.fromEntries(inputs) as { var: "ref(T)" },

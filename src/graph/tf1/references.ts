@@ -1,22 +1,18 @@
 // Turns TF1's variables into resource variables. A reference becomes a handle, which is read wherever an op needs the
 // value.
 
-import type { Attrs } from "../../core/attrs.ts";
-import { getOp } from "../../core/dispatch.ts";
 import type { DType } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { Identity } from "../../ops/basic.ts";
 import type { DefinedOp } from "../../ops/define.ts";
+import { ReadVariableOp, VarHandleOp } from "../../ops/state/variables.ts";
 import type { Operation, SymbolicTensor } from "../graph.ts";
 import { createNode, identityNode, privateCopy, type Replacement, replaceWith, rewrite } from "../passes/rewrite.ts";
 import type { FunctionGraph } from "../tracer.ts";
-import { attrsForTwin, resourceTwins } from "./reference-ops.ts";
-
-const FORWARDING_OPS = new Set(["RefIdentity", "RefSwitch", "RefMerge", "RefEnter", "RefExit", "RefNextIteration"]);
-
-const isVariable = ({ type }: Operation): boolean => type === "VariableV2" || type === "Variable";
+import { attrsForTwin, forwardingTwins, resourceTwins, Variable, VariableV2 } from "./reference-ops.ts";
 
 const usesReferences = (node: Operation): boolean =>
-  isVariable(node) || FORWARDING_OPS.has(node.type) || resourceTwins.has(node.type);
+  node.is(VariableV2, Variable) || forwardingTwins.has(node.type) || resourceTwins.has(node.type);
 
 class ReferenceLowering {
   /** The handles that stand for references, with the dtypes of their variables. */
@@ -27,13 +23,14 @@ class ReferenceLowering {
   /** The tensor's value. If that takes a read, it joins `nodes`. */
   valueOf(tensor: SymbolicTensor, nodes: Operation[]): SymbolicTensor {
     const dtype = this.#references.get(tensor);
-    const known = dtype ? this.#values.get(tensor) : tensor;
+    if (!dtype) return tensor;
+    const known = this.#values.get(tensor);
     if (known) return known;
     const read = createNode({
       name: tensor.operation.name,
-      op: "ReadVariableOp",
+      op: ReadVariableOp.op,
       inputs: [tensor],
-      attrs: { dtype } as Attrs,
+      attrs: { dtype },
     });
     nodes.push(read);
     this.#values.set(tensor, read.outputs[0]);
@@ -47,19 +44,19 @@ class ReferenceLowering {
   }
 
   #replace(node: Operation): Replacement | undefined {
-    if (isVariable(node)) return this.#createHandle(node);
-    if (FORWARDING_OPS.has(node.type)) return this.#forward(node);
+    if (node.is(VariableV2, Variable)) return this.#createHandle(node);
+    if (forwardingTwins.has(node.type)) return this.#forward(node);
     if (resourceTwins.has(node.type)) return this.#callTwin(node);
     if (!node.inputs.some((input) => this.#references.has(input))) return undefined;
     // In TensorFlow a variable's own `read` node shares its memory, so its readers see later updates.
-    if (node.type === "Identity" && node.name === `${node.inputs[0].operation.name}/read`) return this.#forward(node);
+    if (node.is(Identity) && node.name === `${node.inputs[0].operation.name}/read`) return this.#forward(node);
     const reads: Operation[] = [];
     node.connect(node.inputs.map((input) => this.valueOf(input, reads)));
     return replaceWith(...reads, node);
   }
 
   #createHandle({ name, attrs, controlInputs }: Operation): Replacement {
-    const op = getOp("VarHandleOp") as DefinedOp;
+    const { op } = VarHandleOp;
     // An assignment may give the variable any shape.
     const handle = createNode({ name, op, attrs: { ...attrsForTwin(op, attrs), shape: null }, controlInputs });
     this.#references.set(handle.outputs[0], attrs.dtype as DType);
@@ -67,12 +64,11 @@ class ReferenceLowering {
   }
 
   /** A reference to a table is only a pair of strings, which the plain op passes on as it is. */
-  #forward({ name, type, inputs, attrs, controlInputs, outputs }: Operation): Replacement {
+  #forward({ name, type, inputs, attrs, controlInputs }: Operation): Replacement {
     const dtype = inputs.map((input) => this.#references.get(input)).find(Boolean);
-    const op = type.replace(/^Ref/, "");
+    const op = forwardingTwins.get(type) ?? Identity.op;
     const plain = createNode({ name, op, inputs, attrs: dtype ? { ...attrs, T: "resource" } : attrs, controlInputs });
-    const forwarded = plain.outputs.slice(0, op === "Merge" ? 1 : outputs.length);
-    if (dtype) for (const output of forwarded) this.#references.set(output, dtype);
+    for (const output of plain.outputs) if (dtype && output.dtype === "resource") this.#references.set(output, dtype);
     return replaceWith(plain);
   }
 
@@ -83,7 +79,7 @@ class ReferenceLowering {
       if (this.#references.has(input)) return input;
       throw invalidArgument(`Node ${name} (${type}): ${op.inputs[i].name} must be a variable, but is ${input.name}.`);
     });
-    const twinOp = getOp(resourceTwins.get(type) as string) as DefinedOp;
+    const twinOp = resourceTwins.get(type) as DefinedOp;
     const twin = createNode({ name, op: twinOp, inputs, attrs: attrsForTwin(twinOp, attrs), controlInputs });
     if (twin.outputs.length > 0) return replaceWith(twin);
     const updated = identityNode(name, inputs[0], [twin]);

@@ -1,11 +1,14 @@
 // Custom gradients as a SavedModel keeps them. Its library registers a function for each `_gradient_op_type`. That
 // takes a gradient for every output of the node, and then tensors that it captured, which the object graph lists by
-// name. `graph/exchange/stored-gradients.ts` has the form that graphs use here.
+// name. `exchange/stored-gradients.ts` has the form that graphs use here.
 
 import { clone, create } from "@bufbuild/protobuf";
 import { itemsOf, tensorSpecOf, toStructure, tupleOf } from "../../api/structures.ts";
 import { indicesUpTo } from "../../core/shape.ts";
 import { countOf } from "../../core/signature.ts";
+import { ImportedFunction, Library } from "../../exchange/library.ts";
+import { formatReference, parseReference, readNode } from "../../exchange/read-node.ts";
+import { gradientTypeOf, readStoredGradient, writeStoredGradient } from "../../exchange/stored-gradients.ts";
 import { functionsInAttr } from "../../formats/attr-value.ts";
 import {
   type FunctionDef,
@@ -23,14 +26,7 @@ import {
 } from "../../formats/protos/saved_object_graph_pb.ts";
 import type { DataType } from "../../formats/protos/types_pb.ts";
 import { dtypeFromProto, dtypeToProto } from "../../formats/tensor-proto.ts";
-import { ImportedFunction, Library } from "../../graph/exchange/library.ts";
-import { formatReference, parseReference, readNode } from "../../graph/exchange/read-node.ts";
-import {
-  gradientTypeOf,
-  readStoredGradient,
-  type StoredGradient,
-  writeStoredGradient,
-} from "../../graph/exchange/stored-gradients.ts";
+import type { StoredGradient } from "../../graph/attach-gradient.ts";
 import { TensorSpec } from "../../graph/tensor-spec.ts";
 
 const nameOf = (def: FunctionDef): string => def.signature?.name ?? "";

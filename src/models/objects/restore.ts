@@ -3,12 +3,12 @@
 import { EAGER, inContext } from "../../core/dispatch.ts";
 import { dataLoss } from "../../core/errors.ts";
 import { type HostTensor, Tensor } from "../../core/tensor.ts";
+import { Library } from "../../exchange/library.ts";
 import { decoding } from "../../formats/damage.ts";
 import type { NodeDef } from "../../formats/protos/node_def_pb.ts";
 import type { MetaGraphDef } from "../../formats/protos/saved_model_pb.ts";
 import type { SavedObject, SavedObjectGraph } from "../../formats/protos/saved_object_graph_pb.ts";
 import { dtypeFromProto, shapeFromProto, tensorFromProto } from "../../formats/tensor-proto.ts";
-import { Library } from "../../graph/exchange/library.ts";
 import type { Resources } from "../../ops/resources.ts";
 import { loadedVariables, Variable } from "../../ops/state/variable.ts";
 import { resourcesFor } from "../file-access.ts";

@@ -7,6 +7,8 @@ import { fromValues } from "../../core/create.ts";
 import { getOp } from "../../core/dispatch.ts";
 import { bindCall } from "../../core/signature.ts";
 import { HostTensor } from "../../core/tensor.ts";
+import { exportGraph, LibraryWriter } from "../../exchange/export.ts";
+import { ImportedFunction } from "../../exchange/library.ts";
 import {
   type MetaGraphDef,
   MetaGraphDefSchema,
@@ -14,8 +16,6 @@ import {
   type TensorInfoSchema,
 } from "../../formats/protos/saved_model_pb.ts";
 import { dtypeToProto, shapeToProto } from "../../formats/tensor-proto.ts";
-import { exportGraph, LibraryWriter } from "../../graph/exchange/export.ts";
-import { ImportedFunction } from "../../graph/exchange/library.ts";
 import { Graph, type Operation, type SymbolicTensor } from "../../graph/graph.ts";
 import { unknownOutputs } from "../../graph/inference.ts";
 import type { TensorSpec } from "../../graph/tensor-spec.ts";

@@ -4,14 +4,13 @@ import { flatSpecsOf, type Structure, toStructure, tupleOf } from "../../api/str
 import type { DType } from "../../core/dtypes.ts";
 import { runNow } from "../../core/suspension.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { callInlined } from "../../exchange/inlined-call.ts";
 import { decoding } from "../../formats/damage.ts";
 import { callGraph } from "../../graph/call.ts";
 import type { ConcreteFunction } from "../../graph/concrete-function.ts";
 import { checkedGraph } from "../../graph/control-flow/functions.ts";
-import { dispatchInlined } from "../../graph/inline-dispatch.ts";
 import { type FunctionGraph, trace } from "../../graph/tracer.ts";
-import { reachableNodes, refuseUnsupported } from "../../graph/unsupported.ts";
-import { type Confined, OWN_RESOURCES, type Resources } from "../../ops/resources.ts";
+import type { Resources } from "../../ops/resources.ts";
 
 export interface SavedTrace {
   /** Its parameters are the tensors of `input`, and then its captures. */
@@ -45,9 +44,7 @@ export function restoreTrace(stored: Omit<SavedTrace, "call">, resources: Resour
     decoding(`The saved function ${graph.name}`, () =>
       checkedGraph(graph, dtypesOf([...specs, ...captured]), dtypesOf(flatSpecsOf(output))),
     );
-    refuseUnsupported(graph);
-    for (const { attrs } of reachableNodes(graph)) (attrs as Confined)[OWN_RESOURCES] = resources;
-    return trace(graph.name, specs, (args) => dispatchInlined(graph, [...args, ...captured]));
+    return trace(graph.name, specs, (args) => callInlined(graph, [...args, ...captured], resources));
   };
   let runnable: FunctionGraph | undefined;
   return {

@@ -4,7 +4,6 @@ import { invalidArgument } from "../../core/errors.ts";
 import type { MetaGraphDef, SignatureDef, TensorInfo } from "../../formats/protos/saved_model_pb.ts";
 import { shapeFromProto, tensorFromProto } from "../../formats/tensor-proto.ts";
 import type { Graph, Operation } from "../../graph/graph.ts";
-import { isPlaceholder } from "../binding.ts";
 import type { GraphSignature, Port } from "../source.ts";
 
 export const INIT_SIGNATURE = "__saved_model_init_op";
@@ -31,7 +30,7 @@ function portsOf(graph: Graph, key: string, { encoding, tensorShape }: TensorInf
     case "name": {
       const tensor = graph.getTensor(encoding.value);
       // Early versions of TensorFlow wrote an empty shape for a placeholder whose shape was not known.
-      const isDeclared = tensorShape && (tensorShape.dim.length > 0 || !isPlaceholder(tensor.operation));
+      const isDeclared = tensorShape && (tensorShape.dim.length > 0 || !tensor.operation.isPlaceholder);
       return [[key, { tensor, shape: isDeclared ? shapeFromProto(tensorShape) : tensor.partialShape }]];
     }
     case "cooSparse":

@@ -3,17 +3,15 @@
 import { fromValues } from "../../core/create.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { shareEventLoop } from "../../core/suspension.ts";
-import { BundleReader } from "../../formats/bundle/reader.ts";
+import { importGraph, importOnDemand } from "../../exchange/import.ts";
 import { decoding } from "../../formats/damage.ts";
 import type { MetaGraphDef } from "../../formats/protos/saved_model_pb.ts";
-import { importGraph, importOnDemand } from "../../graph/exchange/import.ts";
 import type { Graph, SymbolicTensor } from "../../graph/graph.ts";
 import { resourcesFor } from "../file-access.ts";
 import { constantParameters } from "../inspect.ts";
 import type { LoadOptions, ModelSource } from "../source.ts";
 import { AssetStore, assetDefsOf } from "./assets.ts";
-import { type OpenedMetaGraph, readMetaGraph, variablesPrefix } from "./folder.ts";
-import { PlainRestorer } from "./plain-restorer.ts";
+import { type OpenedMetaGraph, readMetaGraph } from "./folder.ts";
 import { Restorer } from "./restorer.ts";
 import { operationNamed, readInitializers, readSignatures } from "./signatures.ts";
 
@@ -28,20 +26,20 @@ function readAssetNames(graph: Graph, meta: MetaGraphDef): Map<SymbolicTensor, s
   );
 }
 
-function readGraph({ graphDef, saverDef }: MetaGraphDef): { graph: Graph; plain?: PlainRestorer } {
+function readGraph({ graphDef, objectGraphDef }: MetaGraphDef): Graph {
   if (!graphDef) throw invalidArgument("it holds no graph.");
-  const plain = saverDef && PlainRestorer.of(graphDef, saverDef.restoreOpName);
-  return { plain, graph: plain ? importOnDemand(graphDef) : importGraph(graphDef, { infersCalls: false }).graph };
+  // TF2 keeps all computation in functions, so the order of the outer nodes does not matter. In TF1's graphs it does.
+  return objectGraphDef ? importOnDemand(graphDef) : importGraph(graphDef, { infersCalls: false }).graph;
 }
 
-function parse({ graph, plain }: ReturnType<typeof readGraph>, meta: MetaGraphDef) {
+function parse(graph: Graph, meta: MetaGraphDef) {
   const restoreOp = meta.saverDef?.restoreOpName;
   return {
     graph,
     signatures: readSignatures(graph, meta),
     initializers: readInitializers(graph, meta),
     assetNames: readAssetNames(graph, meta),
-    restorer: plain ?? (restoreOp ? new Restorer(graph, operationNamed(graph, restoreOp)) : undefined),
+    restorer: restoreOp ? new Restorer(graph, operationNamed(graph, restoreOp)) : undefined,
   };
 }
 
@@ -63,7 +61,7 @@ export async function sourceOfMetaGraph(
     async prepare(nodes, signal) {
       const used = new Set(assetNames.size > 0 ? nodes.flatMap(({ inputs }) => inputs) : []);
       for (const [tensor, name] of assetNames) if (used.has(tensor)) await assets.fetch(name, signal);
-      await restorer?.restore(nodes, () => BundleReader.open(variablesPrefix(folder), signal), resources, signal);
+      await restorer?.restore(nodes, folder, resources, signal);
     },
     parameters: async (nodes) => [...(restorer?.parameters(nodes) ?? []), ...constantParameters(nodes)],
   };

@@ -1,13 +1,14 @@
 // TF.js graph models: a model.json, with its weights in shards beside it.
 
 import { dataLoss } from "../../core/errors.ts";
+import { importGraph } from "../../exchange/import.ts";
+import { parseReference } from "../../exchange/read-node.ts";
 import { decoding } from "../../formats/damage.ts";
 import { parseJson } from "../../formats/json.ts";
 import { checkIsModel, isLayersModel } from "../../formats/tfjs/manifest.ts";
 import { readWeights } from "../../formats/tfjs/weights.ts";
 import { EXPECTED, parsing } from "../../formats/wrong-file.ts";
-import { importGraph } from "../../graph/exchange/import.ts";
-import { parseReference } from "../../graph/exchange/read-node.ts";
+import { sourceOf } from "../../graph/control-flow/functions.ts";
 import { Graph, type SymbolicTensor } from "../../graph/graph.ts";
 import { readFile } from "../../io/files.ts";
 import { baseName, joinPath, parentOf } from "../../io/paths.ts";
@@ -38,9 +39,7 @@ function capturedTables(graph: Graph, { inputs, initializerOutputs }: Manifest):
       const output = initializerOutputs.find((entry) => entry.resourceId === resourceId);
       if (!output) throw dataLoss(`its initializer gives no resource for the input ${key}.`);
       // An Identity after the table waits for it to be filled, which would happen again on every run.
-      let table = tensorNamed(graph, INITIALIZER + output.tensorName);
-      while (table.operation.type === "Identity") table = table.operation.inputs[0];
-      return [tensorName, table];
+      return [tensorName, sourceOf(tensorNamed(graph, INITIALIZER + output.tensorName))];
     }),
   );
 }

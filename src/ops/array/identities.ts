@@ -24,6 +24,7 @@ const passThrough = {
 const passBack = { saves: [], input: <T extends Tensor | readonly Tensor[]>(upstream: T): T => upstream } as const;
 
 export const IdentityN = defineOp("IdentityN", {
+  isIdentity: true,
   inputs: { input: "list(T)" },
   outputs: { output: "list(T)" },
   attrs: { T: attr.types(undefined, undefined, { minimum: 1 }) },
@@ -36,10 +37,11 @@ export const IdentityN = defineOp("IdentityN", {
   gradient: passBack,
 });
 
-export const Snapshot = defineOp("Snapshot", { ...passThrough, attrs: { T: attr.type() } });
+export const Snapshot = defineOp("Snapshot", { ...passThrough, attrs: { T: attr.type() }, isIdentity: true });
 
 export const PreventGradient = defineOp("PreventGradient", {
   ...passThrough,
+  isIdentity: true,
   attrs: { T: attr.type(), message: attr.string("") },
   gradient: {
     saves: [],
@@ -57,6 +59,7 @@ export const EnsureShape = defineOp("EnsureShape", {
 });
 
 export const PlaceholderWithDefault = defineOp("PlaceholderWithDefault", {
+  feed: "optional",
   inputs: { input: "dtype" },
   outputs: { output: "dtype" },
   attrs: { dtype: attr.type(), shape: attr.shape() },

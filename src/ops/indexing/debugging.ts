@@ -16,6 +16,7 @@ function defineNumericsCheck(name: string, describe: (value: number) => string) 
     outputs: { output: "T" },
     attrs: { T: attr.type(floatTypes), message: attr.string() },
     effect: "write",
+    onlyChecks: true,
     shape: ({ tensor }) => tensor.shape,
     kernel({ tensor }, { message }) {
       const values = numbersOf(tensor);
@@ -46,6 +47,7 @@ function firstElements(tensor: HostTensor, count: number): string {
 }
 
 export const Assert = defineOp("Assert", {
+  onlyChecks: true,
   inputs: { condition: "bool", data: "list(T)" },
   outputs: {},
   attrs: { T: attr.types(undefined, undefined, { minimum: 1 }), summarize: attr.int(3) },

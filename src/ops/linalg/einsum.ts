@@ -144,6 +144,7 @@ function gradientOf(
 }
 
 export const Einsum = defineOp("Einsum", {
+  isContraction: true,
   inputs: { inputs: "N * T" },
   outputs: { output: "T" },
   attrs: { equation: attr.string(), N: attr.int(undefined, { minimum: 1 }), T: attr.type() },

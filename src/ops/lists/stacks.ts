@@ -30,6 +30,7 @@ function openStack(handle: HostTensor, dtype: string): Stack {
 }
 
 export const StackV2 = defineOp("StackV2", {
+  resource: "new",
   inputs: { max_size: "int32" },
   outputs: { handle: "resource" },
   attrs: { elem_type: attr.type(), stack_name: attr.string("") },

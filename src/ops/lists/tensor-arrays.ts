@@ -24,6 +24,7 @@ function openArray(handle: HostTensor, dtype?: DType): ArrayState {
 const flow = (): HostTensor => blank("float32", []);
 
 export const TensorArrayV3 = defineOp("TensorArrayV3", {
+  resource: "new",
   inputs: { size: "int32" },
   outputs: { handle: "resource", flow: "float32" },
   attrs: {

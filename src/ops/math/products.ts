@@ -43,6 +43,7 @@ const transposeIf = (flip: boolean, x: Value): Value => (flip ? x.moveAxis(x.ran
 const adjointIf = (flip: boolean, x: Value): Value => transposeIf(flip, flip ? conjugate(x) : x);
 
 export const MatMul = defineOp("MatMul", {
+  isContraction: true,
   inputs: { a: "T", b: "T" },
   outputs: { product: "T" },
   attrs: {
@@ -115,6 +116,7 @@ const batchedGradient = {
 } as const;
 
 export const BatchMatMul = defineOp("BatchMatMul", {
+  isContraction: true,
   inputs: { x: "T", y: "T" },
   outputs: { output: "T" },
   attrs: { T: attr.type([...inexactTypes, ...indexTypes]), ...batchAttrs },
@@ -124,6 +126,7 @@ export const BatchMatMul = defineOp("BatchMatMul", {
 });
 
 export const BatchMatMulV2 = defineOp("BatchMatMulV2", {
+  isContraction: true,
   inputs: { x: "T", y: "T" },
   outputs: { output: "T" },
   attrs: { T: attr.type([...inexactTypes, ...unsignedTypes, ...indexTypes, "int16"]), ...batchAttrs },
@@ -133,6 +136,7 @@ export const BatchMatMulV2 = defineOp("BatchMatMulV2", {
 });
 
 export const BatchMatMulV3 = defineOp("BatchMatMulV3", {
+  isContraction: true,
   inputs: { x: "Ta", y: "Tb" },
   outputs: { output: "Tout" },
   attrs: {

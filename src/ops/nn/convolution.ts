@@ -166,6 +166,7 @@ const conv2DAttrs = {
 
 export const Conv2D = defineOp("Conv2D", {
   ...conv2D.forward,
+  isContraction: true,
   attrs: conv2DAttrs,
   gradient: {
     saves: ["input", "filter"],
@@ -179,6 +180,7 @@ export const Conv2D = defineOp("Conv2D", {
 
 export const Conv2DBackpropInput = defineOp("Conv2DBackpropInput", {
   ...conv2D.inputGradient,
+  isContraction: true,
   attrs: conv2DAttrs,
   gradient: {
     saves: ["filter", "out_backprop"],
@@ -190,6 +192,7 @@ export const Conv2DBackpropInput = defineOp("Conv2DBackpropInput", {
 
 export const Conv2DBackpropFilter = defineOp("Conv2DBackpropFilter", {
   ...conv2D.filterGradient,
+  isContraction: true,
   attrs: { ...conv2DAttrs, T: attr.type(floatTypes) },
   gradient: {
     saves: ["input", "out_backprop"],
@@ -204,6 +207,7 @@ const depthwiseAttrs = { T: attr.type(floatTypes), strides: attr.ints(), ...plac
 
 export const DepthwiseConv2dNative = defineOp("DepthwiseConv2dNative", {
   ...depthwise.forward,
+  isContraction: true,
   attrs: depthwiseAttrs,
   gradient: {
     saves: ["input", "filter"],
@@ -217,6 +221,7 @@ export const DepthwiseConv2dNative = defineOp("DepthwiseConv2dNative", {
 
 export const DepthwiseConv2dNativeBackpropInput = defineOp("DepthwiseConv2dNativeBackpropInput", {
   ...depthwise.inputGradient,
+  isContraction: true,
   attrs: depthwiseAttrs,
   gradient: {
     saves: ["filter", "out_backprop"],
@@ -228,6 +233,7 @@ export const DepthwiseConv2dNativeBackpropInput = defineOp("DepthwiseConv2dNativ
 
 export const DepthwiseConv2dNativeBackpropFilter = defineOp("DepthwiseConv2dNativeBackpropFilter", {
   ...depthwise.filterGradient,
+  isContraction: true,
   attrs: depthwiseAttrs,
   gradient: {
     saves: ["input", "out_backprop"],
@@ -248,6 +254,7 @@ const conv3DAttrs = {
 
 export const Conv3D = defineOp("Conv3D", {
   ...conv3D.forward,
+  isContraction: true,
   attrs: conv3DAttrs,
   gradient: {
     saves: ["input", "filter"],
@@ -261,6 +268,7 @@ export const Conv3D = defineOp("Conv3D", {
 
 export const Conv3DBackpropInputV2 = defineOp("Conv3DBackpropInputV2", {
   ...conv3D.inputGradient,
+  isContraction: true,
   inputs: { input_sizes: "Tshape", filter: "T", out_backprop: "T" },
   attrs: { ...conv3DAttrs, Tshape: attr.type(indexTypes, "int32") },
   gradient: {
@@ -273,6 +281,7 @@ export const Conv3DBackpropInputV2 = defineOp("Conv3DBackpropInputV2", {
 
 export const Conv3DBackpropFilterV2 = defineOp("Conv3DBackpropFilterV2", {
   ...conv3D.filterGradient,
+  isContraction: true,
   attrs: conv3DAttrs,
   gradient: {
     saves: ["input", "out_backprop"],

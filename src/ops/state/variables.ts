@@ -123,6 +123,7 @@ export function variableShape({ content }: TensorInfo, dtype: DType): PartialSha
 }
 
 export const VarHandleOp = defineOp("VarHandleOp", {
+  resource: "named",
   inputs: {},
   outputs: { resource: "resource" },
   attrs: {

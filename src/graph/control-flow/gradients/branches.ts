@@ -1,11 +1,15 @@
 // The gradient of a branch node is another, with the same selector. The kept values travel in one optional.
 
+import type { FunctionRef } from "../../../core/attrs.ts";
 import type { Tensor, TensorInfo } from "../../../core/tensor.ts";
+import { defineGradient } from "../../../ops/define.ts";
 import { OptionalFromValue, OptionalGetValue, OptionalNone } from "../../../ops/lists/optionals.ts";
 import { infoOf, type SymbolicTensor } from "../../graph.ts";
+import { watchedForm } from "../../replay.ts";
 import { type FunctionGraph, trace } from "../../tracer.ts";
+import { Case, If, StatelessCase, StatelessIf } from "../branches.ts";
 import { branchNode, buildBranches, type Selector } from "../build.ts";
-import { relaxInfos } from "../functions.ts";
+import { graphOf, relaxInfos } from "../functions.ts";
 import {
   backpropagate,
   checkRepeatable,
@@ -18,11 +22,10 @@ import {
   replayKeeping,
   specializedIfValid,
   type Upstream,
-  watchedForm,
   zerosFor,
 } from "./recording.ts";
 
-export interface BranchCall {
+interface BranchCall {
   readonly selector: Selector;
   readonly branches: readonly FunctionGraph[];
   readonly inputs: readonly Tensor[];
@@ -97,11 +100,11 @@ function keepingNode({ selector, branches, inputs }: BranchCall): { first: Funct
 }
 
 /** The node's results under a tape, or `undefined` if it keeps its values already. */
-export function watchedBranches(call: BranchCall): Tensor[] | undefined {
+function watchedBranches(call: BranchCall): Tensor[] | undefined {
   return derivations.has(call.branches[0]) ? undefined : keepingNode(call).outputs.slice(0, -1);
 }
 
-export function branchGradients(
+function branchGradients(
   call: BranchCall,
   outputs: readonly Tensor[],
   upstreams: readonly Upstream[],
@@ -113,4 +116,40 @@ export function branchGradients(
   call.branches.forEach(checkRepeatable);
   const again = keepingNode(call);
   return (derivations.get(again.first) as Derivation)(inputs, again.outputs, [...upstreams, null], wanted);
+}
+
+const ifCall = (
+  condition: Tensor,
+  inputs: readonly Tensor[],
+  attrs: Record<"then_branch" | "else_branch", FunctionRef>,
+): BranchCall => ({ selector: { condition }, branches: [attrs.then_branch, attrs.else_branch].map(graphOf), inputs });
+
+for (const op of [If, StatelessIf]) {
+  defineGradient(op, {
+    whenWatched: ({ cond, input }, attrs) => watchedBranches(ifCall(cond, input, attrs)),
+    gradient: {
+      saves: ["cond", "input", "output"],
+      keepsMissingUpstream: true,
+      input: (upstreams, { cond, input, output }, attrs, wanted) =>
+        branchGradients(ifCall(cond, input, attrs), output, upstreams, wanted.input),
+    },
+  });
+}
+
+const caseCall = (index: Tensor, inputs: readonly Tensor[], branches: readonly FunctionRef[]): BranchCall => ({
+  selector: { index },
+  branches: branches.map(graphOf),
+  inputs,
+});
+
+for (const op of [Case, StatelessCase]) {
+  defineGradient(op, {
+    whenWatched: ({ branch_index, input }, { branches }) => watchedBranches(caseCall(branch_index, input, branches)),
+    gradient: {
+      saves: ["branch_index", "input", "output"],
+      keepsMissingUpstream: true,
+      input: (upstreams, { branch_index, input, output }, { branches }, wanted) =>
+        branchGradients(caseCall(branch_index, input, branches), output, upstreams, wanted.input),
+    },
+  });
 }

@@ -1,18 +1,16 @@
+import { runNow } from "../../../core/suspension.ts";
 import type { Tensor } from "../../../core/tensor.ts";
 import { Identity } from "../../../ops/basic.ts";
+import { defineGradient } from "../../../ops/define.ts";
+import { callGraph } from "../../call.ts";
+import { watchedForm } from "../../replay.ts";
 import type { FunctionGraph } from "../../tracer.ts";
-import {
-  backpropagate,
-  checkRepeatable,
-  keptValues,
-  parameterFor,
-  replayKeeping,
-  type Upstream,
-  watchedForm,
-} from "./recording.ts";
+import { PartitionedCall, StatefulPartitionedCall } from "../calls.ts";
+import { graphOf } from "../functions.ts";
+import { backpropagate, checkRepeatable, keptValues, parameterFor, replayKeeping, type Upstream } from "./recording.ts";
 
 /** For a call that no tape saw being made, and so was not inlined. The function runs again. */
-export function callGradients(
+function callGradients(
   callee: FunctionGraph,
   args: readonly Tensor[],
   upstreams: readonly Upstream[],
@@ -31,4 +29,15 @@ export function callGradients(
   const known = new Map([...fn.inputs, ...kept].map((tensor, i) => [tensor, values[i]]));
   const seeds = fn.outputs.map((output, i) => [output, upstreams[i]] as const);
   return backpropagate(fn, known, seeds, wanted);
+}
+
+for (const op of [PartitionedCall, StatefulPartitionedCall]) {
+  defineGradient(op, {
+    whenWatched: ({ args }, { f }) => runNow(callGraph(graphOf(f), args)),
+    gradient: {
+      saves: ["args"],
+      keepsMissingUpstream: true,
+      args: (upstreams, { args }, { f }, wanted) => callGradients(graphOf(f), args, upstreams, wanted.args),
+    },
+  });
 }

@@ -6,15 +6,26 @@ import { dispatch } from "../../../core/dispatch.ts";
 import { unimplemented } from "../../../core/errors.ts";
 import { indicesUpTo, shapesEqual } from "../../../core/shape.ts";
 import type { Tensor, TensorInfo } from "../../../core/tensor.ts";
+import { Identity } from "../../../ops/basic.ts";
 import { add, shapeOf, sub } from "../../../ops/compose.ts";
-import { EmptyTensorList, TensorListGetItem, TensorListPushBack } from "../../../ops/lists/access.ts";
+import { defineGradient } from "../../../ops/define.ts";
+import {
+  EmptyTensorList,
+  TensorListGetItem,
+  TensorListPushBack,
+  TensorListSetItem,
+} from "../../../ops/lists/access.ts";
 import { encodeElementShape } from "../../../ops/lists/tensor-list.ts";
 import { AddN } from "../../../ops/math/arithmetic.ts";
 import { GreaterEqual } from "../../../ops/math/comparison.ts";
+import { ReadVariableOp } from "../../../ops/state/variables.ts";
 import { infoOf, type Operation, type SymbolicTensor } from "../../graph.ts";
-import { type FunctionGraph, replay, trace } from "../../tracer.ts";
+import { nodesDownstream } from "../../recorded-call.ts";
+import { replay, watchedForm } from "../../replay.ts";
+import { type FunctionGraph, trace } from "../../tracer.ts";
 import { type Loop, loopNode, loopParameter } from "../build.ts";
 import { isInvariant, relaxInfos, sourceOf } from "../functions.ts";
+import { loopOf, StatelessWhile, While } from "../loops.ts";
 import {
   backpropagate,
   checkRepeatable,
@@ -26,7 +37,6 @@ import {
   replayKeeping,
   specializedIfValid,
   type Upstream,
-  watchedForm,
   zerosFor,
 } from "./recording.ts";
 import { buildSummingLoop } from "./sums.ts";
@@ -49,11 +59,8 @@ function settledBody(body: FunctionGraph, assumed: readonly TensorInfo[]): Funct
 
 /** Which variables depend, in some turn, on an initial value that is `wanted`. */
 function activeVariables(body: FunctionGraph, wanted: readonly boolean[]): boolean[] {
-  const active = new Set(body.inputs.filter((_, i) => wanted[i]));
-  for (const { op, inputs, outputs } of body.body) {
-    if (op.definition.gradient === null || !inputs.some((input) => active.has(input))) continue;
-    for (const output of outputs.filter(isDifferentiable)) active.add(output);
-  }
+  const active = new Set<Tensor>(body.inputs.filter((_, i) => wanted[i]));
+  nodesDownstream(body, active);
   const next = body.outputs.map((output, i) => wanted[i] || active.has(output));
   return next.every((flag, i) => flag === wanted[i]) ? next : activeVariables(body, next);
 }
@@ -168,10 +175,10 @@ class BackwardLoop {
 /** Whether a variable is a list in which each turn sets one item, and no more. Its gradient needs only the index. */
 function isOnlyWritten({ inputs, outputs, body }: FunctionGraph, variable: number): boolean {
   const [list, next] = [inputs[variable], sourceOf(outputs[variable])];
-  const { type, attrs, inputs: operands } = next.operation;
-  if (type !== "TensorListSetItem" || attrs.resize_if_index_out_of_bounds || sourceOf(operands[0]) !== list)
+  const { attrs, inputs: operands } = next.operation;
+  if (!next.operation.is(TensorListSetItem) || attrs.resize_if_index_out_of_bounds || sourceOf(operands[0]) !== list)
     return false;
-  const used = [...body.flatMap((node) => (node.type === "Identity" ? [] : node.inputs)), ...outputs].map(sourceOf);
+  const used = [...body.flatMap((node) => (node.is(Identity) ? [] : node.inputs)), ...outputs].map(sourceOf);
   return used.filter((tensor) => tensor === list || tensor === next).length === 2;
 }
 
@@ -212,7 +219,7 @@ function readingAhead(loop: Loop, given: readonly Tensor[]): [Loop, readonly Ten
   if ([...cond.body, ...body.body].some(({ op }) => op.definition.effect === "write")) return [loop, given];
   const positionOf = ({ inputs: [handle] }: Operation): number => body.inputs.indexOf(handle);
   const reads = body.body.filter(
-    (node) => node.type === "ReadVariableOp" && positionOf(node) >= 0 && isInvariant(body, positionOf(node)),
+    (node) => node.is(ReadVariableOp) && positionOf(node) >= 0 && isInvariant(body, positionOf(node)),
   );
   const values = reads.map(({ outputs: [value] }) => value);
   const extended = (fn: FunctionGraph, results: readonly SymbolicTensor[]): FunctionGraph => ({
@@ -228,12 +235,12 @@ function readingAhead(loop: Loop, given: readonly Tensor[]): [Loop, readonly Ten
 }
 
 /** The loop's results under a tape, or `undefined` if it keeps its values already. */
-export function watchedLoop(loop: Loop, inputs: readonly Tensor[]): Tensor[] | undefined {
+function watchedLoop(loop: Loop, inputs: readonly Tensor[]): Tensor[] | undefined {
   if (derivations.has(loop.body)) return undefined;
   return keepingNode(...readingAhead(loop, inputs)).outputs.slice(0, inputs.length);
 }
 
-export function loopGradients(loop: Loop, ...forward: Parameters<Derivation>): Upstream[] {
+function loopGradients(loop: Loop, ...forward: Parameters<Derivation>): Upstream[] {
   const derive = derivations.get(loop.body);
   if (derive) return derive(...forward);
   [loop.cond, loop.body].forEach(checkRepeatable);
@@ -241,4 +248,16 @@ export function loopGradients(loop: Loop, ...forward: Parameters<Derivation>): U
   const again = keepingNode(loop, inputs);
   const padded = again.outputs.map((_, i) => upstreams[i] ?? null);
   return again.derive(again.inputs, again.outputs, padded, wanted);
+}
+
+for (const op of [While, StatelessWhile]) {
+  defineGradient(op, {
+    whenWatched: ({ input }, attrs) => watchedLoop(loopOf(attrs), input),
+    gradient: {
+      saves: ["input", "output"],
+      keepsMissingUpstream: true,
+      input: (upstreams, { input, output }, attrs, wanted) =>
+        loopGradients(loopOf(attrs), input, output, upstreams, wanted.input),
+    },
+  });
 }

@@ -2,9 +2,9 @@
 // that also returns the values that cannot be computed again, or only dearly. The gradient recomputes all the others,
 // which fuse with its own arithmetic.
 
-import { isDifferentiable, zeroGradient } from "../../../autodiff/backward.ts";
+import { zeroGradient } from "../../../autodiff/backward.ts";
 import { Trace } from "../../../autodiff/trace.ts";
-import { currentContext, dispatch, inContext, type Recorder } from "../../../core/dispatch.ts";
+import { dispatch } from "../../../core/dispatch.ts";
 import { StatusError, unimplemented } from "../../../core/errors.ts";
 import { isFullyKnown, mergeShapes, shapesCompatible } from "../../../core/shape.ts";
 import { runNow } from "../../../core/suspension.ts";
@@ -13,31 +13,15 @@ import { Identity } from "../../../ops/basic.ts";
 import { densify, zerosLike } from "../../../ops/compose.ts";
 import { ReadVariableOp } from "../../../ops/state/variables.ts";
 import { callGraph } from "../../call.ts";
-import { infoOf, type Operation, type SymbolicTensor } from "../../graph.ts";
-import { type FunctionGraph, replay, trace } from "../../tracer.ts";
-import { reachableNodes } from "../../unsupported.ts";
-import { graphOf, isInvariant } from "../functions.ts";
+import type { Operation, SymbolicTensor } from "../../graph.ts";
+import { interpret } from "../../interpret.ts";
+import { replay, watchedForm } from "../../replay.ts";
+import { type FunctionGraph, trace } from "../../tracer.ts";
+import { reachableNodes } from "../../walk.ts";
+import { isInvariant } from "../functions.ts";
+import { StatelessWhile, While } from "../loops.ts";
 
 export type Upstream = Tensor | null;
-
-/** Records nothing, but makes each node take the form that it has under a tape. */
-const WATCHING_ALL: Recorder = { isWatching: isDifferentiable, recordOp() {}, recordVariable() {} };
-
-const beingTraced = new Set<FunctionGraph>();
-
-/** The function as it runs under a tape: with its calls inlined, and with branches and loops that keep values. */
-export function watchedForm(fn: FunctionGraph, parameters = fn.inputs.map(infoOf)): FunctionGraph {
-  if (beingTraced.has(fn)) throw unimplemented(`the function ${fn.name} calls itself, and so has no gradient.`);
-  beingTraced.add(fn);
-  try {
-    const watched = trace(fn.name, parameters, (inputs) =>
-      inContext({ ...currentContext(), recorders: [WATCHING_ALL] }, () => replay(fn, inputs)),
-    );
-    return { ...watched, options: fn.options };
-  } finally {
-    beingTraced.delete(fn);
-  }
-}
 
 /** What an argument and the function's own parameter say together. An imported function declares little. */
 export function parameterFor({ dtype, shape, content }: TensorInfo, declared: TensorInfo): TensorInfo {
@@ -55,13 +39,11 @@ export function specializedIfValid(fn: FunctionGraph, specialize: () => Function
   }
 }
 
-const CONTRACTIONS = /^(MatMul|BatchMatMul|Einsum|Conv\dD|DepthwiseConv)/;
-
 const isKept = ({ op }: Operation): boolean =>
-  op.definition.effect !== undefined || op.definition.asyncKernel !== undefined || CONTRACTIONS.test(op.name);
+  op.definition.effect !== undefined || op.definition.asyncKernel !== undefined || op.definition.isContraction === true;
 
-const isHandedOn = ({ operation: { op, attrs }, index }: SymbolicTensor): boolean =>
-  (op.name === "While" || op.name === "StatelessWhile") && isInvariant(graphOf(attrs.body as FunctionGraph), index);
+const isHandedOn = ({ operation, index }: SymbolicTensor): boolean =>
+  operation.is(While, StatelessWhile) && isInvariant(operation.attrs.body as FunctionGraph, index);
 
 /** The values inside a function that its gradient does not recompute. */
 export const keptValues = (fn: FunctionGraph): SymbolicTensor[] =>
@@ -77,8 +59,8 @@ export const replayKeeping = (
 /** A node that was built before any tape watched must be run again for its gradient, which effects forbid. */
 export function checkRepeatable(fn: FunctionGraph): void {
   for (const { op, name } of reachableNodes(fn)) {
-    const { effect = "read" } = op.definition;
-    if (op.whenWatched || effect === "read" || op.name === "Assert") continue;
+    const { effect = "read", onlyChecks } = op.definition;
+    if (op.whenWatched || effect === "read" || onlyChecks) continue;
     throw unimplemented(
       `the function ${fn.name} would have to run a second time, but its node ${name} (${op.name}) has an effect. ` +
         "Take this gradient with a GradientTape.",
@@ -96,21 +78,18 @@ export function backpropagate(
   seeds: readonly (readonly [SymbolicTensor, Upstream])[],
   wanted: readonly boolean[],
 ): Upstream[] {
-  const values = new Map(known);
-  const read = (tensor: Tensor): Tensor => values.get(tensor) as Tensor;
   const tape = new Trace(false);
-  const sources = fn.inputs.map(read);
+  const sources = fn.inputs.map((input) => known.get(input) as Tensor);
   for (const [i, source] of sources.entries()) if (wanted[i]) tape.watch(source);
 
-  for (const operation of fn.body) {
-    const { op, attrs, outputs } = operation;
-    const inputs = operation.inputs.map(read);
-    const results = isKept(operation)
+  const read = interpret(fn.body, known, (node, inputs) => {
+    const { op, attrs, outputs } = node;
+    const results = isKept(node)
       ? outputs.map((output, i) => known.get(output) ?? Identity({ input: inputs[i] }))
       : dispatch(op, inputs, attrs);
     tape.recordOp(op, inputs, attrs, results);
-    for (const [i, output] of outputs.entries()) values.set(output, results[i]);
-  }
+    return results;
+  });
 
   const flowing = seeds.filter(([, upstream]) => upstream);
   const targets = flowing.map(([tensor]) => read(tensor));

@@ -8,26 +8,30 @@ import { TensorListConcat } from "../../../ops/lists/conversions.ts";
 import { AddN } from "../../../ops/math/arithmetic.ts";
 import { MatMul } from "../../../ops/math/products.ts";
 import type { SymbolicTensor } from "../../graph.ts";
-import { type FunctionGraph, replay, trace } from "../../tracer.ts";
+import { replay } from "../../replay.ts";
+import { type FunctionGraph, trace } from "../../tracer.ts";
 import { buildLoop, type Loop, loopParameter } from "../build.ts";
 
 /** What each turn adds to a variable that is nothing but a sum. */
 function termOf({ inputs, outputs, body }: FunctionGraph, variable: number): SymbolicTensor | undefined {
-  const { type, inputs: operands } = outputs[variable].operation;
+  const sum = outputs[variable].operation;
+  const operands = sum.inputs;
   const readers = body.filter((node) => node.inputs.includes(inputs[variable]));
-  const isSum = type === "AddN" && operands.length === 2 && operands[0] === inputs[variable] && readers.length === 1;
+  const isSum = sum.is(AddN) && operands.length === 2 && operands[0] === inputs[variable] && readers.length === 1;
   return isSum && !outputs.includes(inputs[variable]) ? operands[1] : undefined;
 }
 
 /** The factors of `aᵀb`. Over all turns that is one product, with their rows as its depth. */
-function factorsOf({ operation: { type, attrs, inputs } }: SymbolicTensor): readonly SymbolicTensor[] | undefined {
-  const isOuter = type === "MatMul" && attrs.transpose_a && !attrs.transpose_b;
+function factorsOf({ operation }: SymbolicTensor): readonly SymbolicTensor[] | undefined {
+  const { attrs, inputs } = operation;
+  const isOuter = operation.is(MatMul) && attrs.transpose_a && !attrs.transpose_b;
   return isOuter && inputs.every(({ partialShape }) => (partialShape?.[1] ?? UNKNOWN) > 0) ? inputs : undefined;
 }
 
 /** The index and the item of a list that has no other. */
-function onlyItemOf({ operation: { type, inputs } }: SymbolicTensor): readonly SymbolicTensor[] | undefined {
-  const isAlone = type === "TensorListSetItem" && inputs[0].operation.type === "TensorListReserve";
+function onlyItemOf({ operation }: SymbolicTensor): readonly SymbolicTensor[] | undefined {
+  const { inputs } = operation;
+  const isAlone = operation.is(TensorListSetItem) && inputs[0].operation.is(TensorListReserve);
   return isAlone && inputs[2].dtype !== "variant" ? inputs.slice(1) : undefined;
 }
 

@@ -1,7 +1,7 @@
 // Graphs, and the functions that they use, as GraphDefs.
 
 import { clone, create, toBinary } from "@bufbuild/protobuf";
-import { fingerprint64 } from "../../formats/hashes/farmhash.ts";
+import { fingerprint64 } from "../formats/hashes/farmhash.ts";
 import {
   type FunctionDef,
   type FunctionDefLibrary,
@@ -9,12 +9,12 @@ import {
   FunctionDefSchema,
   type GradientDef,
   GradientDefSchema,
-} from "../../formats/protos/function_pb.ts";
-import { type GraphDef, GraphDefSchema } from "../../formats/protos/graph_pb.ts";
-import type { NodeDef } from "../../formats/protos/node_def_pb.ts";
-import type { OpDef } from "../../formats/protos/op_def_pb.ts";
-import type { Graph, Operation } from "../graph.ts";
-import type { FunctionGraph } from "../tracer.ts";
+} from "../formats/protos/function_pb.ts";
+import { type GraphDef, GraphDefSchema } from "../formats/protos/graph_pb.ts";
+import type { NodeDef } from "../formats/protos/node_def_pb.ts";
+import type { OpDef } from "../formats/protos/op_def_pb.ts";
+import type { FunctionLibrary, Graph, Operation } from "../graph/graph.ts";
+import type { FunctionGraph } from "../graph/tracer.ts";
 import { GRAPH_VERSION } from "./import.ts";
 import { ImportedFunction, type Library } from "./library.ts";
 import { writeFunction } from "./write-function.ts";
@@ -49,7 +49,7 @@ export class LibraryWriter {
     this.#names.set(fn, name);
   }
 
-  addLibrary(library: Library): void {
+  addLibrary(library: FunctionLibrary): void {
     for (const fn of library.functions) this.add(fn);
   }
 

@@ -1,35 +1,34 @@
 // A function's graph as a FunctionDef.
 
 import { create } from "@bufbuild/protobuf";
-import { attr } from "../../core/attrs.ts";
-import { countOf } from "../../core/signature.ts";
-import { attrToProto } from "../../formats/attr-value.ts";
-import { type FunctionDef, FunctionDefSchema } from "../../formats/protos/function_pb.ts";
-import { dtypeToProto, shapeToProto } from "../../formats/tensor-proto.ts";
-import type { SymbolicTensor } from "../graph.ts";
-import type { FunctionGraph } from "../tracer.ts";
+import { attr } from "../core/attrs.ts";
+import { countOf } from "../core/signature.ts";
+import { attrToProto } from "../formats/attr-value.ts";
+import { type FunctionDef, FunctionDefSchema } from "../formats/protos/function_pb.ts";
+import { dtypeToProto, shapeToProto } from "../formats/tensor-proto.ts";
+import type { Operation, SymbolicTensor } from "../graph/graph.ts";
+import type { FunctionGraph } from "../graph/tracer.ts";
 import { type FunctionNamer, writeNode } from "./write-node.ts";
 
-/** Gives names of arguments that are valid, and differ from one another and from the names of the nodes. */
-function argumentNamer({ body }: FunctionGraph): (wanted: string) => string {
-  const taken = new Set(body.map(({ name }) => name));
-  return (wanted) => {
-    const base = wanted
-      .toLowerCase()
-      .replace(/\W/g, "_")
-      .replace(/^(?![a-z])/, "argument_");
-    let name = base;
-    for (let count = 1; taken.has(name); count++) name = `${base}_${count}`;
-    taken.add(name);
-    return name;
-  };
+/** The name, with a number after it if it is taken. It is then taken too. */
+function claimName(base: string, taken: Map<string, number>): string {
+  let name = base;
+  for (let count = taken.get(base) ?? 0; taken.has(name); taken.set(base, count)) name = `${base}_${++count}`;
+  taken.set(name, 0);
+  return name;
 }
 
-/** How a body spells a node's output: `node:argument:index`. */
-function spellOutput({ operation: { name, op, attrs }, index }: SymbolicTensor): string {
+const toArgumentName = (name: string): string =>
+  name
+    .toLowerCase()
+    .replace(/\W/g, "_")
+    .replace(/^(?![a-z])/, "argument_");
+
+/** How a function's body refers to an output within its node: `argument:index`. */
+function spellOutput({ operation: { op, attrs }, index }: SymbolicTensor): string {
   let [position, rest] = [0, index];
   while (rest >= countOf(op.outputs[position], attrs)) rest -= countOf(op.outputs[position++], attrs);
-  return `${name}:${op.outputs[position].name}:${rest}`;
+  return `${op.outputs[position].name}:${rest}`;
 }
 
 function describeArgument(name: string, tensor: SymbolicTensor) {
@@ -42,12 +41,17 @@ function describeArgument(name: string, tensor: SymbolicTensor) {
 /** What the function captured becomes its last parameters. */
 export function writeFunction(fn: FunctionGraph, name: string, nameOf: FunctionNamer): FunctionDef {
   const { body, inputs, outputs } = fn;
-  const nameArgument = argumentNamer(fn);
+  // The nodes that a rewrite made from one node all have its name.
+  const taken = new Map<string, number>();
+  const names = new Map(body.map((node) => [node, claimName(node.name, taken)]));
+  const namesOf = (nodes: readonly Operation[]): string[] =>
+    [...new Set(nodes)].flatMap((node) => names.get(node) ?? []);
+  const nameArgument = (wanted: string): string => claimName(toArgumentName(wanted), taken);
   const parameters = new Map(inputs.map((input) => [input, nameArgument(input.operation.name)]));
   const results = outputs.map((_, i) => nameArgument(`output_${i}`));
-  const spell = (tensor: SymbolicTensor): string => parameters.get(tensor) ?? spellOutput(tensor);
-  const isInBody = new Set(body);
-  const controlOutputs = [...new Set(fn.controlOutputs)].filter((node) => isInBody.has(node)).map((node) => node.name);
+  const spell = (tensor: SymbolicTensor): string =>
+    parameters.get(tensor) ?? `${names.get(tensor.operation)}:${spellOutput(tensor)}`;
+  const controlOutputs = namesOf(fn.controlOutputs);
   const shapesAttr = (tensors: readonly SymbolicTensor[]) =>
     attrToProto(
       tensors.map(({ partialShape }) => partialShape),
@@ -63,8 +67,8 @@ export function writeFunction(fn: FunctionGraph, name: string, nameOf: FunctionN
       isStateful: body.some(({ op }) => op.definition.effect !== undefined),
     },
     nodeDef: body.map((node) => {
-      const controls = node.controlInputs.filter((control) => isInBody.has(control));
-      return writeNode(node, [...node.inputs.map(spell), ...controls.map((control) => `^${control.name}`)], nameOf);
+      const input = [...node.inputs.map(spell), ...namesOf(node.controlInputs).map((control) => `^${control}`)];
+      return { ...writeNode(node, input, nameOf), name: names.get(node) as string };
     }),
     ret: Object.fromEntries(outputs.map((output, i) => [results[i], spell(output)])),
     controlRet: Object.fromEntries(controlOutputs.map((node) => [node, node])),

@@ -1,14 +1,14 @@
 // Connects the NodeDefs of a graph or of a function's body, and adds them to a Graph.
 
-import type { Attrs } from "../../core/attrs.ts";
-import type { DType } from "../../core/dtypes.ts";
-import { invalidArgument } from "../../core/errors.ts";
-import { countOf, dtypesOf } from "../../core/signature.ts";
-import type { NodeDef } from "../../formats/protos/node_def_pb.ts";
-import { forNode, type Graph, infoOf, type Operation, type SymbolicTensor } from "../graph.ts";
-import { inferLeniently, unknownOutputs } from "../inference.ts";
-import { inDependencyOrder, isBackEdge } from "../order.ts";
-import { UnsupportedOp } from "../unsupported.ts";
+import type { Attrs } from "../core/attrs.ts";
+import type { DType } from "../core/dtypes.ts";
+import { invalidArgument } from "../core/errors.ts";
+import { countOf, dtypesOf } from "../core/signature.ts";
+import type { NodeDef } from "../formats/protos/node_def_pb.ts";
+import { forNode, type Graph, infoOf, type Operation, type SymbolicTensor } from "../graph/graph.ts";
+import { inferLeniently, unknownOutputs } from "../graph/inference.ts";
+import { UnsupportedOp } from "../graph/unsupported.ts";
+import { inDependencyOrder, isBackEdge } from "../graph/walk.ts";
 import type { Library } from "./library.ts";
 import { formatReference, type ReadNode, type Reference, readNode } from "./read-node.ts";
 
@@ -91,7 +91,7 @@ export class NodeImporter {
       ...controlInputs.filter((control) => !operations.has(control)),
     ];
     return forNode(name, op.name, () => names.map((other) => this.#node(other))).filter(
-      (other) => !isBackEdge(other.op.name, op.name),
+      (other) => !isBackEdge(other.op, op),
     );
   }
 
@@ -104,7 +104,7 @@ export class NodeImporter {
       const attrs = op instanceof UnsupportedOp ? this.#guessTypes(node, inputs) : node.attrs;
       const awaitsBackEdge = inputs.length < node.inputs.length;
       if (awaitsBackEdge) loops.push(node);
-      const staysUnknown = awaitsBackEdge || (!infersCalls && op.name.endsWith("PartitionedCall"));
+      const staysUnknown = awaitsBackEdge || (!infersCalls && op.definition.isCall);
       const outputs = staysUnknown ? unknownOutputs(op, attrs) : inferLeniently(op, inputs.map(infoOf), attrs);
       const controlInputs = node.controlInputs.map(
         (name) => this.#outside.operations.get(name) ?? this.operation(name),

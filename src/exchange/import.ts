@@ -1,15 +1,17 @@
 // Turns a GraphDef into nodes of a Graph.
 
-import { attr } from "../../core/attrs.ts";
-import { blame, invalidArgument } from "../../core/errors.ts";
-import { type PartialShape, shapesCompatible } from "../../core/shape.ts";
-import type { Tensor } from "../../core/tensor.ts";
-import { decodeText } from "../../core/text.ts";
-import { attrToProto } from "../../formats/attr-value.ts";
-import type { GraphDef } from "../../formats/protos/graph_pb.ts";
-import type { NodeDef } from "../../formats/protos/node_def_pb.ts";
-import { colocatedNames, colocationExtras, readExtra } from "../extras.ts";
-import { checkGraph, forNode, Graph, type Operation, type SymbolicTensor } from "../graph.ts";
+import { attr } from "../core/attrs.ts";
+import { blame, invalidArgument } from "../core/errors.ts";
+import { type PartialShape, shapesCompatible } from "../core/shape.ts";
+import type { Tensor } from "../core/tensor.ts";
+import { decodeText } from "../core/text.ts";
+import { attrToProto } from "../formats/attr-value.ts";
+import type { GraphDef } from "../formats/protos/graph_pb.ts";
+import type { NodeDef } from "../formats/protos/node_def_pb.ts";
+import { colocatedNames, colocationExtras, readExtra } from "../graph/extras.ts";
+import { checkGraph, forNode, Graph, type Operation, type SymbolicTensor } from "../graph/graph.ts";
+import { Enter, refFlowOps } from "../graph/tf1/flow-ops.ts";
+import { Placeholder } from "../ops/basic.ts";
 import { Library } from "./library.ts";
 import { NodeImporter, type Surroundings } from "./node-importer.ts";
 import { formatReference, parseReference } from "./read-node.ts";
@@ -46,7 +48,8 @@ function checkVersion({ versions }: GraphDef): void {
 
 function withoutLegacyShape(node: NodeDef): NodeDef {
   const { shape, ...others } = node.attr;
-  const isLegacy = node.op === "Placeholder" && shape?.value.case === "shape" && shape.value.value.dim.length === 0;
+  const isLegacy =
+    node.op === Placeholder.op.name && shape?.value.case === "shape" && shape.value.value.dim.length === 0;
   return isLegacy ? { ...node, attr: others } : node;
 }
 
@@ -54,7 +57,8 @@ function withoutLegacyShape(node: NodeDef): NodeDef {
 function withPrefixedAttrs(node: NodeDef, prefix: string): NodeDef {
   const partners = colocatedNames(node).map((name) => ({ name: prefix + name }));
   const renamed = colocationExtras(partners, node) as NodeDef;
-  const frame = node.op === "Enter" || node.op === "RefEnter" ? node.attr.frame_name?.value : undefined;
+  const frame =
+    node.op === Enter.op.name || node.op === refFlowOps.Enter.op.name ? node.attr.frame_name?.value : undefined;
   if (frame?.case !== "s") return renamed;
   return {
     ...renamed,

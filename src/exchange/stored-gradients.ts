@@ -7,41 +7,33 @@
 //
 // `models/objects/gradients.ts` converts between this form and that of a SavedModel.
 
-import { zeroGradient } from "../../autodiff/backward.ts";
-import { type Attrs, attr } from "../../core/attrs.ts";
-import { isHandle } from "../../core/dtypes.ts";
-import { blank } from "../../core/elements.ts";
-import { invalidArgument, notFound } from "../../core/errors.ts";
-import type { Tensor } from "../../core/tensor.ts";
-import { attrToProto } from "../../formats/attr-value.ts";
-import type { NodeDef } from "../../formats/protos/node_def_pb.ts";
-import { DefinedOp } from "../../ops/define.ts";
-import type { Gradient } from "../../ops/definition.ts";
-import { type Confined, OWN_RESOURCES } from "../../ops/resources.ts";
-import { checkedGraph } from "../control-flow/functions.ts";
-import { readExtra } from "../extras.ts";
-import { dispatchInlined } from "../inline-dispatch.ts";
-import type { FunctionGraph } from "../tracer.ts";
-import { reachableNodes, refuseUnsupported } from "../unsupported.ts";
+import { zeroGradient } from "../autodiff/backward.ts";
+import { type Attrs, attr } from "../core/attrs.ts";
+import { isHandle } from "../core/dtypes.ts";
+import { blank } from "../core/elements.ts";
+import { invalidArgument, notFound } from "../core/errors.ts";
+import type { Tensor } from "../core/tensor.ts";
+import { attrToProto } from "../formats/attr-value.ts";
+import type { NodeDef } from "../formats/protos/node_def_pb.ts";
+import { gradientWriters, type StoredGradient } from "../graph/attach-gradient.ts";
+import { checkedGraph } from "../graph/control-flow/functions.ts";
+import { readExtra } from "../graph/extras.ts";
+import type { FunctionGraph } from "../graph/tracer.ts";
+import { IdentityN } from "../ops/array/identities.ts";
+import { DefinedOp } from "../ops/define.ts";
+import type { Gradient } from "../ops/definition.ts";
+import { type Confined, OWN_RESOURCES } from "../ops/resources.ts";
+import { callInlined } from "./inlined-call.ts";
 import type { Library } from "./library.ts";
 
 const PREFIX = "StoredGradient-";
-
-export interface StoredGradient<Fn> {
-  readonly fn: Fn;
-  readonly inputs: readonly number[];
-  readonly targets: readonly number[];
-}
-
-/** For each op object that has a custom gradient, how to write it: as a function, or as a name that stands for none. */
-export const gradientWriters = new WeakMap<DefinedOp, () => StoredGradient<FunctionGraph> | string>();
 
 export const gradientTypeOf = (def: NodeDef): string | undefined =>
   readExtra(def, "_gradient_op_type") as string | undefined;
 
 export function readStoredGradient(def: NodeDef): StoredGradient<string> | undefined {
   const type = gradientTypeOf(def);
-  if (def.op !== "IdentityN" || typeof type !== "string" || !type.startsWith(PREFIX)) return undefined;
+  if (def.op !== IdentityN.op.name || typeof type !== "string" || !type.startsWith(PREFIX)) return undefined;
   const list = (name: string): number[] => [readExtra(def, name) ?? []].flat().map(Number);
   return { fn: type.slice(PREFIX.length), inputs: list("_gradient_inputs"), targets: list("_gradient_targets") };
 }
@@ -58,11 +50,8 @@ export function writeStoredGradient(def: NodeDef, gradient: StoredGradient<strin
 
 /** Runs a gradient function from a file, with no more rights than the node that it belongs to. */
 function runGradient(fn: FunctionGraph, args: readonly Tensor[], attrs: Attrs): Tensor[] {
-  refuseUnsupported(fn);
-  const resources = (attrs as Confined)[OWN_RESOURCES];
-  if (resources) for (const node of reachableNodes(fn)) (node.attrs as Confined)[OWN_RESOURCES] = resources;
   const dtypes = args.map(({ dtype }) => dtype);
-  return dispatchInlined(checkedGraph(fn, dtypes), args);
+  return callInlined(checkedGraph(fn, dtypes), args, (attrs as Confined)[OWN_RESOURCES]);
 }
 
 function withStoredGradient(op: DefinedOp, stored: StoredGradient<FunctionGraph>): DefinedOp {
@@ -112,7 +101,8 @@ export function withDeclaredGradient(op: DefinedOp, callee: string, library: Lib
 /** The op of a node that is being read, with the gradient that its file gives it. */
 export function withGradientOf(def: NodeDef, op: DefinedOp, attrs: Attrs, library: Library): DefinedOp {
   // Python marks every call, to say that it has the usual gradient.
-  if (def.op.endsWith("PartitionedCall")) return withDeclaredGradient(op, (attrs.f as FunctionGraph).name, library);
+  if (op.definition.isCall && op.name === def.op)
+    return withDeclaredGradient(op, (attrs.f as FunctionGraph).name, library);
   const type = gradientTypeOf(def);
   if (type === undefined || type === def.op || op.name !== def.op) return op;
   const stored = readStoredGradient(def);

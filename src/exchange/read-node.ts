@@ -1,13 +1,14 @@
 // Reads what a NodeDef says by itself: its op, its attributes, and the names of its inputs.
 
-import { type Attrs, type AttrValue, checkAttr } from "../../core/attrs.ts";
-import { findOp } from "../../core/dispatch.ts";
-import { blame, invalidArgument, StatusError } from "../../core/errors.ts";
-import { type Argument, countOf } from "../../core/signature.ts";
-import { attrFromProto } from "../../formats/attr-value.ts";
-import type { NodeDef } from "../../formats/protos/node_def_pb.ts";
-import type { DefinedOp } from "../../ops/define.ts";
-import { UnsupportedOp } from "../unsupported.ts";
+import "../graph/index.ts";
+import { type Attrs, type AttrValue, checkAttr } from "../core/attrs.ts";
+import { findOp } from "../core/dispatch.ts";
+import { blame, invalidArgument, StatusError } from "../core/errors.ts";
+import { type Argument, countOf } from "../core/signature.ts";
+import { attrFromProto } from "../formats/attr-value.ts";
+import type { NodeDef } from "../formats/protos/node_def_pb.ts";
+import { UnsupportedOp } from "../graph/unsupported.ts";
+import type { DefinedOp } from "../ops/define.ts";
 import type { Library } from "./library.ts";
 import { withGradientOf } from "./stored-gradients.ts";
 

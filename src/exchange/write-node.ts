@@ -1,10 +1,11 @@
 import { clone, create } from "@bufbuild/protobuf";
-import { attrToProto, functionsInAttr } from "../../formats/attr-value.ts";
-import { type NodeDef, NodeDefSchema } from "../../formats/protos/node_def_pb.ts";
-import type { Operation } from "../graph.ts";
-import type { FunctionGraph } from "../tracer.ts";
-import { UnsupportedOp } from "../unsupported.ts";
-import { gradientWriters, readStoredGradient, writeStoredGradient } from "./stored-gradients.ts";
+import { attrToProto, functionsInAttr } from "../formats/attr-value.ts";
+import { type NodeDef, NodeDefSchema } from "../formats/protos/node_def_pb.ts";
+import { gradientWriters } from "../graph/attach-gradient.ts";
+import type { Operation } from "../graph/graph.ts";
+import type { FunctionGraph } from "../graph/tracer.ts";
+import { UnsupportedOp } from "../graph/unsupported.ts";
+import { readStoredGradient, writeStoredGradient } from "./stored-gradients.ts";
 
 /** Gives the name under which a function is in the library that is being written. */
 export type FunctionNamer = (fn: FunctionGraph) => string;

@@ -1,20 +1,22 @@
 // The functions of a GraphDef. Each is read only when its body is first needed.
 
-import type { Attrs } from "../../core/attrs.ts";
-import { describeValue, type Values } from "../../core/create.ts";
-import { callOp, getOp } from "../../core/dispatch.ts";
-import type { DType } from "../../core/dtypes.ts";
-import { invalidArgument, notFound, StatusError, unimplemented } from "../../core/errors.ts";
-import type { Argument } from "../../core/signature.ts";
-import type { Tensor } from "../../core/tensor.ts";
-import type { FunctionDef, FunctionDefLibrary } from "../../formats/protos/function_pb.ts";
-import type { OpDef_ArgDef } from "../../formats/protos/op_def_pb.ts";
-import { dtypeFromProto } from "../../formats/tensor-proto.ts";
-import type { DefinedOp } from "../../ops/define.ts";
-import { Graph, type GraphFunction, type Operation, type SymbolicTensor } from "../graph.ts";
-import { addParameter, neededNodes } from "../prune.ts";
-import type { FunctionGraph } from "../tracer.ts";
-import { refuseUnsupported } from "../unsupported.ts";
+import type { Attrs } from "../core/attrs.ts";
+import { describeValue, type Values } from "../core/create.ts";
+import { callOp } from "../core/dispatch.ts";
+import type { DType } from "../core/dtypes.ts";
+import { invalidArgument, notFound, StatusError, unimplemented } from "../core/errors.ts";
+import type { Argument } from "../core/signature.ts";
+import type { Tensor } from "../core/tensor.ts";
+import type { FunctionDef, FunctionDefLibrary } from "../formats/protos/function_pb.ts";
+import type { OpDef_ArgDef } from "../formats/protos/op_def_pb.ts";
+import { dtypeFromProto } from "../formats/tensor-proto.ts";
+import { PartitionedCall, StatefulPartitionedCall } from "../graph/control-flow/calls.ts";
+import { Graph, type GraphFunction, type Operation, type SymbolicTensor } from "../graph/graph.ts";
+import { neededNodes } from "../graph/prune.ts";
+import { lowerTf1 } from "../graph/tf1/lower.ts";
+import type { FunctionGraph } from "../graph/tracer.ts";
+import { refuseUnsupported } from "../graph/unsupported.ts";
+import type { DefinedOp } from "../ops/define.ts";
 import { NodeImporter } from "./node-importer.ts";
 import { parseReference } from "./read-node.ts";
 import { withDeclaredGradient } from "./stored-gradients.ts";
@@ -69,7 +71,7 @@ export class ImportedFunction implements FunctionGraph, GraphFunction {
   get caller(): { op: DefinedOp; attrs: Attrs } {
     const { parameters, results, isStateful } = this.signature;
     const [Tin, Tout] = [parameters, results].map((args) => args.map(({ dtype }) => dtype));
-    const op = getOp(isStateful ? "StatefulPartitionedCall" : "PartitionedCall") as DefinedOp;
+    const op = (isStateful ? StatefulPartitionedCall : PartitionedCall).op;
     return {
       op: withDeclaredGradient(op, this.name, this.library),
       attrs: { Tin, Tout, f: this, config: "", config_proto: "", executor_type: "" },
@@ -108,7 +110,7 @@ export class ImportedFunction implements FunctionGraph, GraphFunction {
     const { nodeDef, ret, controlRet } = this.definition;
     const { parameters, results } = this.signature;
     const graph = new Graph();
-    const inputs = parameters.map(({ name, dtype }) => addParameter(graph, name, dtype));
+    const inputs = parameters.map(({ name, dtype }) => graph.addParameter({ dtype, shape: null }, name));
     const nodeNames = new Set(nodeDef.map(({ name }) => name));
     const named = parameters.map(({ name }, i) => [name, inputs[i]] as const);
     const importer = new NodeImporter(nodeDef, this.library, {
@@ -132,7 +134,7 @@ export class ImportedFunction implements FunctionGraph, GraphFunction {
     const stray = nodes.filter((node) => node.op.definition.effect === "write" && !reached.has(node));
     const controlOutputs = [...declared, ...stray];
     const body = neededNodes(graph, { feeds: inputs, fetches: outputs, targets: controlOutputs });
-    return { body, inputs, outputs, controlOutputs };
+    return lowerTf1({ name: this.name, captured: [], body, inputs, outputs, controlOutputs });
   }
 }
 
