@@ -21,11 +21,11 @@ import { cpuDevices } from "../graph/placement.ts";
 
 export type { BackendName };
 
-/** Settings for the whole program. Each overrides its environment variable; `undefined` undoes that. */
+/** Settings for the whole program. Each overrides its environment variable; set it to `undefined` to undo that. */
 export interface Config {
   /** As `TENSORLOOM_BACKEND`. By default it is `x86` where that can run, and `wasm` elsewhere. */
   backend: BackendName | undefined;
-  /** As `TENSORLOOM_THREADS`. It is the most that start; by default one for each core. Results do not depend on it. */
+  /** The most threads that may start, as `TENSORLOOM_THREADS`. By default one per core. Results do not depend on it. */
   threads: number | undefined;
   /** The most bytes that the `webgpu` back end's buffers may take; 2 GiB by default. */
   gpuMemoryLimit?: number;
@@ -88,7 +88,7 @@ export async function ready(): Promise<void> {
   await machine.pool(threads).ready();
 }
 
-/** The back end that runs. It throws if one was asked for that cannot start, or for `webgpu` before `ready()`. */
+/** The active back end. It throws if the requested one cannot start, or for `webgpu` before `ready()`. */
 export function backend(): BackendName {
   if (!isGpuAsked()) return selection().name;
   if (activeGpu()) return "webgpu";

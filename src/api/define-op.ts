@@ -1,4 +1,4 @@
-// The public way to add an op. It is narrower than the form that our own ops have, so that it can stay as it is.
+// The public API for adding an op. It is narrower than the internal one, so that it can stay stable.
 
 import { attr } from "../core/attrs.ts";
 import { describeValue, fromValues } from "../core/create.ts";
@@ -89,7 +89,7 @@ const mapValues = <T, U>(record: ByName<T>, change: (value: T, name: string) => 
   Object.fromEntries(Object.entries(record).map(([name, value]) => [name, change(value, name)]));
 
 const ATTRIBUTE_KINDS: readonly string[] = ["bool", "int", "float", "string", "ints", "floats"];
-/** A registered gradient keeps its settings beside the inputs' names. */
+/** Inputs cannot have these names, which a gradient's registration uses for its settings. */
 const RESERVED_NAMES: readonly string[] = ["saves", "all", "keepsMissingUpstream"];
 
 function checkDefinition(name: string, { inputs, outputs, attrs = {}, shape, kernel }: Loose): void {
@@ -179,7 +179,7 @@ export function defineOp(name: string, definition: Loose): unknown {
   checkOptions("defineOp", definition, ["inputs", "outputs", "attrs", "shape", "kernel", "gradient"]);
   checkDefinition(name, definition);
   const { inputs, outputs, attrs = {}, shape, kernel, gradient } = definition;
-  // A registered op gives and takes a lone output bare. A custom op always names it.
+  // A registered op returns a single output unwrapped, but a custom op always returns outputs by name.
   const outputNames = Object.keys(outputs);
   const named = <T>(results: unknown): ByName<T> =>
     (outputNames.length === 1 ? { [outputNames[0]]: results } : results) as ByName<T>;

@@ -7,7 +7,7 @@ export interface ModuleOptions {
   readonly name?: string;
 }
 
-/** A Keras layer, which keeps its own account of its variables. */
+/** A Keras layer, which lists its own variables. */
 interface WeightHolder {
   readonly weights: readonly Variable[];
   readonly trainableWeights: readonly Variable[];
@@ -41,8 +41,8 @@ function variablesOf(module: Module, kind: keyof WeightHolder): Variable[] {
 }
 
 /**
- * A named holder of variables, which checkpoints and SavedModels can save. It finds the variables, modules and Keras
- * layers in its public fields, also inside arrays, maps, sets and other objects. Nothing can see into a `#private` field.
+ * A named container of variables, which checkpoints and SavedModels can save. It finds the variables, modules and Keras
+ * layers in its public fields, also inside arrays, maps, sets and other objects. It cannot see `#private` fields.
  */
 export class Module {
   readonly name: string;

@@ -27,7 +27,9 @@ export interface SortOptions {
   readonly direction?: "ASCENDING" | "DESCENDING";
 }
 
-/** Reverses the order of values, and undoes itself. `-1 - x` wraps so as to do that for every integer, unlike `-x`. */
+/**
+ * Reverses the order of values, and is its own inverse. Integers use `-1 - x`, since `-x` overflows for the lowest one.
+ */
 const mirror = (x: Tensor): Tensor => (isFloat(x.dtype) ? neg(x) : sub(sub(0, x), 1));
 
 /** The sorted values and their indices, with the axis moved to the end. */

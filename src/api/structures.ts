@@ -1,5 +1,5 @@
-// The nests that a saved function takes and gives, as a SavedModel describes them. Tensors are always visited in
-// Python's order: a named tuple's by its fields, and a dict's by its sorted keys.
+// Converts between JavaScript values and a SavedModel's descriptions of a function's arguments and results. Tensors are
+// always visited in Python's order: a named tuple's by its fields, and a dict's by its sorted keys.
 
 import { create, type MessageInitShape } from "@bufbuild/protobuf";
 import { describeValue } from "../core/create.ts";
@@ -25,16 +25,16 @@ import { TensorSpec } from "../graph/tensor-spec.ts";
 import { RaggedTensor } from "./ragged/ragged-tensor.ts";
 import { SparseTensor } from "./sparse/sparse-tensor.ts";
 
-export type Structure = StructuredValue | undefined;
+export type SavedStructure = StructuredValue | undefined;
 
 /** The entries of a list or a tuple. */
-export function itemsOf(structure: Structure): StructuredValue[] | undefined {
+export function itemsOf(structure: SavedStructure): StructuredValue[] | undefined {
   const kind = structure?.kind;
   return kind?.case === "listValue" || kind?.case === "tupleValue" ? kind.value.values : undefined;
 }
 
 /** The entries of a dict or a named tuple. */
-export function fieldsOf(structure: Structure): [string, Structure][] | undefined {
+export function fieldsOf(structure: SavedStructure): [string, SavedStructure][] | undefined {
   const kind = structure?.kind;
   if (kind?.case === "namedTupleValue") return kind.value.values.map(({ key, value }) => [key, value]);
   if (kind?.case !== "dictValue") return undefined;
@@ -44,7 +44,7 @@ export function fieldsOf(structure: Structure): [string, Structure][] | undefine
     .map((key) => [key, fields[key]]);
 }
 
-export function tensorSpecOf(structure: Structure): TensorSpec | undefined {
+export function tensorSpecOf(structure: SavedStructure): TensorSpec | undefined {
   const kind = structure?.kind;
   if (kind?.case !== "tensorSpecValue" && kind?.case !== "boundedTensorSpecValue") return undefined;
   return new TensorSpec(
@@ -91,11 +91,11 @@ function compositeKind({ typeSpecClass, typeSpecClassName, typeState }: TypeSpec
   throw unimplemented(`a saved function cannot take or give a ${typeSpecClassName || "value of an unknown type"}.`);
 }
 
-export const compositeOf = (structure: Structure): CompositeKind | undefined =>
+export const compositeOf = (structure: SavedStructure): CompositeKind | undefined =>
   structure?.kind.case === "typeSpecValue" ? compositeKind(structure.kind.value) : undefined;
 
-/** Builds a structure's JavaScript form. `next` gives what stands for each tensor in turn. */
-export function pack(structure: Structure, next: (spec: TensorSpec) => unknown, joins = true): unknown {
+/** Builds a structure's JavaScript form. `next` returns the value for each tensor in turn. */
+export function pack(structure: SavedStructure, next: (spec: TensorSpec) => unknown, joins = true): unknown {
   const [items, fields] = [itemsOf(structure), fieldsOf(structure)];
   if (items) return items.map((item) => pack(item, next, joins));
   if (fields) return Object.fromEntries(fields.map(([key, field]) => [key, pack(field, next, joins)]));
@@ -106,7 +106,7 @@ export function pack(structure: Structure, next: (spec: TensorSpec) => unknown, 
   return joins ? composite.join(components as Tensor[]) : components;
 }
 
-function leafOf(structure: Structure): unknown {
+function leafOf(structure: SavedStructure): unknown {
   const kind = structure?.kind;
   switch (kind?.case) {
     case "int64Value":
@@ -128,9 +128,9 @@ function leafOf(structure: Structure): unknown {
 }
 
 /** The structure with a spec for each tensor, and a list of specs for each composite. */
-export const plainValueOf = (structure: Structure): unknown => pack(structure, (spec) => spec, false);
+export const plainValueOf = (structure: SavedStructure): unknown => pack(structure, (spec) => spec, false);
 
-export function flatSpecsOf(structure: Structure): TensorSpec[] {
+export function flatSpecsOf(structure: SavedStructure): TensorSpec[] {
   const specs: TensorSpec[] = [];
   pack(structure, (spec) => specs.push(spec), false);
   return specs;

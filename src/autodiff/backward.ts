@@ -1,4 +1,4 @@
-// One op's step of backpropagation, and the sum of the gradients that reach one tensor.
+// Backpropagates through one op, and sums the gradients that reach one tensor.
 
 import type { Attrs } from "../core/attrs.ts";
 import { isInexact } from "../core/dtypes.ts";
@@ -18,7 +18,7 @@ import { Cast } from "../ops/math/cast.ts";
 export const isDifferentiable = ({ dtype }: Tensor): boolean =>
   isInexact(dtype) || dtype === "resource" || dtype === "variant";
 
-/** The gradient of a tensor that nothing flows into. */
+/** The gradient of a tensor that no gradient flows into. */
 export const zeroGradient = (x: Tensor): Tensor => (x.dtype === "variant" ? ZerosLike({ x }) : zerosLike(x));
 
 export interface ForwardCall {
@@ -69,7 +69,7 @@ export function backward(
   }
 }
 
-/** Slices stay sparse as long as every term is. */
+/** Sums gradients. The result stays sparse if every term is. */
 export function sumGradients(terms: readonly (Tensor | IndexedSlices)[]): Tensor | IndexedSlices {
   if (terms.length === 1) return terms[0];
   if (!terms.every((term) => term instanceof IndexedSlices)) return AddN({ inputs: terms.map(densify) });

@@ -1,5 +1,5 @@
-// Forward mode, from the gradients that ops already have. A gradient is linear in its upstream, so differentiating it
-// by that upstream transposes it back into a Jacobian-vector product.
+// Forward-mode differentiation, built on the ops' reverse-mode gradients. A gradient is linear in its upstream value,
+// so differentiating it with respect to that value gives the Jacobian-vector product.
 
 import type { Attrs } from "../core/attrs.ts";
 import { currentContext, inContext, type Op, type Recorder } from "../core/dispatch.ts";
@@ -23,7 +23,7 @@ import {
   wantsZeros,
 } from "./nests.ts";
 import { withRecorder } from "./recording.ts";
-import { Trace } from "./trace.ts";
+import { TapeRecord } from "./tape-record.ts";
 
 /** An error marks a tangent that could not be computed. It is raised only if a result depends on it. */
 type Tangent = Tensor | StatusError | undefined;
@@ -36,7 +36,7 @@ function probeFor(output: Tensor): Tensor | null {
 function outputTangents(call: ForwardCall, tangents: readonly Tangent[]): Tangent[] {
   const probes = call.outputs.map(probeFor);
   const sources = probes.filter((probe) => probe !== null);
-  const trace = new Trace(false);
+  const trace = new TapeRecord(false);
   for (const probe of sources) trace.watch(probe);
   const pairs = withRecorder(trace, () =>
     backward(call, probes, tangents.map(Boolean)).flatMap((gradient, i) => {
@@ -52,7 +52,7 @@ function outputTangents(call: ForwardCall, tangents: readonly Tangent[]): Tangen
   });
 }
 
-/** Gives each op's outputs their tangents as soon as it has run, and so keeps no history. */
+/** Computes each op's output tangents as soon as it has run, so it keeps no history. */
 export class Tangents implements Recorder {
   readonly of = new WeakMap<Tensor, Tangent>();
 
@@ -66,7 +66,7 @@ export class Tangents implements Recorder {
     const op = called as DefinedOp;
     const given = inputs.map((input) => this.of.get(input));
     if (op.definition.gradient === null || !given.some(Boolean) || !outputs.some(isDifferentiable)) return;
-    // Only the recorders around this one see the work, so that they can differentiate it in turn.
+    // Only the enclosing recorders see these ops, so that they can take higher derivatives.
     const context = currentContext();
     const { recorders } = context;
     const outer = recorders.slice(0, Math.max(recorders.indexOf(this), 0));

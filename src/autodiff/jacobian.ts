@@ -29,7 +29,7 @@ const zeros = (dims: Tensor, like: Tensor): Tensor => Fill({ dims, value: fromVa
 /** A tensor for each source, or `null` where it is unconnected. */
 type Rows = (Tensor | null)[];
 
-/** A trace gets a copy of the backward pass for each of this many rows, which then fuse. For more, it gets a loop. */
+/** In a trace, up to this many rows are unrolled, so that they can fuse. More rows use a loop. */
 const MAX_UNROLLED = 16;
 
 /** Control flow is a layer above this one, and supplies this. It traces a loop whose iterations each replace `values`. */
@@ -38,7 +38,7 @@ export const tracedLoops: {
 } = {};
 
 function stackUnrolled(count: number, row: (index: Tensor) => Rows): Rows {
-  // An empty target still takes one pass, which tells what is connected.
+  // An empty target still needs one pass, to find which sources are connected.
   const rows = Array.from({ length: Math.max(count, 1) }, (_, i) => row(fromValues(i, "int32")));
   return rows[0].map((first, source) => {
     if (!first) return null;

@@ -29,7 +29,7 @@ export type OutputGradients =
   Tensor | IndexedSlices | number | null | readonly OutputGradients[] | { readonly [key: string]: OutputGradients };
 
 export interface UnconnectedOptions<U extends "none" | "zero" = "none" | "zero"> {
-  /** What stands for a derivative where nothing connects the two tensors: `null`, the default, or zeros. */
+  /** The derivative of tensors that are not connected: `null`, the default, or zeros. */
   readonly unconnectedGradients?: U;
 }
 
@@ -47,12 +47,12 @@ export function tensorsIn(nest: unknown, role: string): Tensor[] {
   });
 }
 
-/** A variable is known to a recorder by its handle. */
+/** Recorders identify a variable by its handle. */
 export const identityOf = (tensor: Tensor): Tensor => (tensor instanceof Variable ? tensor.handle : tensor);
 
 const isGradient = (leaf: unknown): boolean => leaf === null || leaf instanceof Tensor || leaf instanceof IndexedSlices;
 
-/** What `given` holds for each tensor of `like`. An array of numbers in a tensor's place is one value. */
+/** The entry of `given` for each tensor of `like`. An array of numbers in a tensor's place is one entry. */
 export function valuesFor(like: unknown, given: unknown): unknown[] {
   if (Array.isArray(like) && Array.isArray(given) && like.length === given.length)
     return like.flatMap((entry, i) => valuesFor(entry, given[i]));
@@ -65,7 +65,7 @@ export function valuesFor(like: unknown, given: unknown): unknown[] {
   return like instanceof Tensor && !leaves.some(isGradient) ? [given] : leaves;
 }
 
-/** `given` as a gradient or tangent of `tensor`, whose dtype and shape it must have. */
+/** Converts `given` to a gradient or tangent of `tensor`, and checks its dtype and shape. */
 export function derivativeOf(tensor: Tensor, given: unknown, role: string): Tensor | IndexedSlices {
   if (given instanceof IndexedSlices && given.dtype === tensor.dtype) return given;
   const value = given instanceof Tensor ? given.operand() : fromValues(given as Values, tensor.dtype);

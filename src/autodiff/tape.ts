@@ -19,7 +19,7 @@ import {
   wantsZeros,
 } from "./nests.ts";
 import { withoutRecorder, withRecorder } from "./recording.ts";
-import { Trace } from "./trace.ts";
+import { TapeRecord } from "./tape-record.ts";
 
 export type { DenseGradientsOf, GradientsOf, OutputGradients, TensorNest, UnconnectedOptions };
 
@@ -38,16 +38,16 @@ export interface GradientOptions<U extends "none" | "zero" = "none" | "zero"> ex
 /** Records ops so that their gradients can be taken. */
 export class GradientTape {
   readonly #persistent: boolean;
-  readonly #trace: Trace;
+  readonly #trace: TapeRecord;
   #isSpent = false;
 
   constructor(options: GradientTapeOptions = {}) {
     checkOptions("GradientTape", options, ["persistent", "watchAccessedVariables"]);
     this.#persistent = options.persistent ?? false;
-    this.#trace = new Trace(options.watchAccessedVariables ?? true);
+    this.#trace = new TapeRecord(options.watchAccessedVariables ?? true);
   }
 
-  #open(): Trace {
+  #open(): TapeRecord {
     if (!this.#isSpent) return this.#trace;
     throw failedPrecondition(
       "GradientTape: this tape has given its gradients. Make it with { persistent: true } to use it again.",
@@ -71,12 +71,12 @@ export class GradientTape {
       if (isDifferentiable(tensor)) trace.watch(identityOf(tensor));
   }
 
-  /** The variables that this tape watches, in the order in which it began to. */
+  /** The variables that this tape watches, in the order in which they were first watched. */
   watchedVariables(): Variable[] {
     return [...this.#trace.handles].flatMap((handle) => variableBehind(handle) ?? []);
   }
 
-  /** Forgets all that was recorded and watched. The tape is then as good as new. */
+  /** Discards everything that was recorded and watched, so that the tape can be used again. */
   reset(): void {
     this.#trace.clear();
     this.#isSpent = false;
@@ -99,7 +99,7 @@ export class GradientTape {
       );
     }
     const zeros = wantsZeros(options);
-    const gradients = this.#spend(() =>
+    const gradients = this.#runBackward(() =>
       this.#trace.backpropagate(
         flatTargets.map(identityOf),
         (i) =>
@@ -126,7 +126,7 @@ export class GradientTape {
     checkOptions("GradientTape.jacobian", options, ["unconnectedGradients"]);
     const flatSources = tensorsIn(sources, "GradientTape: each source");
     const [pullback, zeros] = [this.#pullback(target, flatSources), wantsZeros(options)];
-    const jacobians = this.#spend(() => jacobiansOf(target, flatSources, pullback, zeros));
+    const jacobians = this.#runBackward(() => jacobiansOf(target, flatSources, pullback, zeros));
     return packLeaves(sources, jacobians) as DenseGradientsOf<S, never>;
   }
 
@@ -142,7 +142,7 @@ export class GradientTape {
     checkOptions("GradientTape.batchJacobian", options, ["unconnectedGradients"]);
     const pullback = this.#pullback(target, tensorsIn([source], "GradientTape: the source"));
     const zeros = wantsZeros(options);
-    return this.#spend(() => batchJacobianOf(target, source, pullback, zeros)) as DenseGradientsOf<S, never>;
+    return this.#runBackward(() => batchJacobianOf(target, source, pullback, zeros)) as DenseGradientsOf<S, never>;
   }
 
   #pullback(target: Tensor, sources: readonly Tensor[]): Pullback {
@@ -152,7 +152,7 @@ export class GradientTape {
   }
 
   /** Runs backward passes. A persistent tape that is still recording records them too, as TensorFlow's does. */
-  #spend<T>(passes: () => T): T {
+  #runBackward<T>(passes: () => T): T {
     const trace = this.#open();
     if (this.#persistent) return passes();
     this.#isSpent = true;

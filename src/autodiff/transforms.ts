@@ -1,4 +1,4 @@
-// Gradients as functions of functions.
+// `grad` and `valueAndGrad`, which turn a function into its gradient.
 
 import { describeValue, fromValues, type Values } from "../core/create.ts";
 import { isInexact } from "../core/dtypes.ts";
@@ -14,7 +14,7 @@ import { GradientTape } from "./tape.ts";
 /** The point at which a gradient is taken. Plain numbers stand for one float32 tensor. */
 export type PointLike<X> = X | (Tensor<"float32"> extends X ? Values<number> : never);
 
-/** A copy for each tensor, so that the function's other uses of the same one count as constants. */
+/** Copies each tensor argument, so that the function's other uses of the same tensor count as constants. */
 function sourceFor(leaf: unknown): Tensor {
   if (leaf instanceof Tensor && isInexact(leaf.dtype))
     return leaf instanceof Variable ? leaf : Identity({ input: leaf });

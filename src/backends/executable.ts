@@ -13,7 +13,7 @@ import {
 } from "../compiler/schedule/schedule.ts";
 import { canVectorize, isAlias } from "../compiler/vectorizable.ts";
 import { dtypes, reinterpretStorage, type TypedArray } from "../core/dtypes.ts";
-import type { Gradual } from "../core/gradual.ts";
+import type { Incremental } from "../core/incremental.ts";
 import { indicesUpTo } from "../core/shape.ts";
 import { runLater, runNow, type Suspendable, type Suspension, suspend } from "../core/suspension.ts";
 import { HostTensor } from "../core/tensor.ts";
@@ -117,7 +117,7 @@ export interface Compiled extends Executable {
 
 /** The program as vector code, planned for the back end that runs when it is called. All its values must be vectorisable. */
 export function compile(program: Program): Compiled {
-  let planned: { machine: Machine; plan: Gradual<Schedule> } | undefined;
+  let planned: { machine: Machine; plan: Incremental<Schedule> } | undefined;
   const invariantIndices = indicesUpTo(program.inputs.length).filter((i) =>
     program.invariantInputs?.includes(program.inputs[i]),
   );
@@ -130,7 +130,7 @@ export function compile(program: Program): Compiled {
 /** Keeps what the plan's prepacking made from the weights of the last call. */
 export function withWeights(
   invariantIndices: readonly number[],
-  planFor: (chosen: Selection) => Gradual<Schedule>,
+  planFor: (chosen: Selection) => Incremental<Schedule>,
 ): Compiled {
   let ready: { prepacking: Schedule["prepacking"]; weights: readonly unknown[]; prepacked: TypedArray[] } | undefined;
 

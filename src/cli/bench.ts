@@ -6,11 +6,11 @@ import { formatShape, type Shape, UNKNOWN } from "../core/shape.ts";
 import { encodeText } from "../core/text.ts";
 import * as tf from "../index.ts";
 import { writeFile } from "../io/files.ts";
-import { type Call, type CallOptions, prepareCall } from "./call.ts";
+import { type ModelCallOptions, type PreparedCall, prepareCall } from "./call.ts";
 import { resolveName, type Specs, splitName } from "./inputs.ts";
 import { counted, print, printJson, table } from "./print.ts";
 
-interface BenchOptions extends CallOptions {
+interface BenchOptions extends ModelCallOptions {
   readonly batch: number;
   readonly shape?: string[];
   readonly runs?: number;
@@ -21,7 +21,7 @@ interface BenchOptions extends CallOptions {
 
 const TIME_BUDGET_MILLISECONDS = 3000;
 const MIN_RUNS = 5;
-/** After the first run, which compiles, these let the JavaScript engine and the threads settle. */
+/** Untimed runs after the first, which let the JavaScript engine and the threads warm up. */
 const WARM_UP_RUNS = 2;
 
 function parseShape(argument: string, specs: Specs): [name: string, shape: Shape] {
@@ -34,8 +34,8 @@ function parseShape(argument: string, specs: Specs): [name: string, shape: Shape
   return [name, sizes ? sizes.split(",").map(Number) : []];
 }
 
-/** Floats lie in [0, 1). Integers are zeros, since they may be indices. */
-function makeUp(name: string, spec: tf.TensorSpec, batch: number, chosen?: Shape): tf.Tensor {
+/** Generates an input. Floats are uniform in [0, 1). Integers are zeros, since they may be indices. */
+function generateInput(name: string, spec: tf.TensorSpec, batch: number, chosen?: Shape): tf.Tensor {
   const { dtype } = spec;
   if (dtype === "string") throw invalidArgument(`The input ${name} is ${spec}, so give it a value, as ${name}=FILE.`);
   const shape = chosen ?? spec.shape?.map((size, axis) => (size === UNKNOWN && axis === 0 ? batch : size));
@@ -45,10 +45,13 @@ function makeUp(name: string, spec: tf.TensorSpec, batch: number, chosen?: Shape
   return isFloat(dtype) ? tf.random.uniform(shape, { dtype, seed: 1 }) : blank(dtype, shape);
 }
 
-function madeUpInputs({ specs, given }: Call, { batch, shape = [] }: BenchOptions): Record<string, tf.Tensor> {
+function generateInputs(
+  { specs, given }: PreparedCall,
+  { batch, shape = [] }: BenchOptions,
+): Record<string, tf.Tensor> {
   const shapes = new Map(shape.map((argument) => parseShape(argument, specs)));
   const missing = Object.entries(specs).filter(([name]) => !Object.hasOwn(given, name));
-  return Object.fromEntries(missing.map(([name, spec]) => [name, makeUp(name, spec, batch, shapes.get(name))]));
+  return Object.fromEntries(missing.map(([name, spec]) => [name, generateInput(name, spec, batch, shapes.get(name))]));
 }
 
 async function time(runOnce: () => Promise<unknown>): Promise<number> {
@@ -74,10 +77,10 @@ async function profileOf(runOnce: () => Promise<unknown>): Promise<tf.profiler.P
   return tf.profiler.stop();
 }
 
-/** Times a model. The profile is of a run of its own, so that taking it does not change the times. */
+/** Times a model. Profiling uses a separate run, so that it does not affect the times. */
 export async function bench(model: string, inputArguments: readonly string[], options: BenchOptions): Promise<void> {
   const call = await prepareCall(model, inputArguments, options);
-  const inputs = { ...madeUpInputs(call, options), ...call.given };
+  const inputs = { ...generateInputs(call, options), ...call.given };
   const runOnce = () => call.run(inputs);
   const { runs, milliseconds: measured } = await measure(runOnce, options.runs);
   const milliseconds = { load: call.loadMilliseconds, ...measured };

@@ -1,26 +1,30 @@
-// What `run` and `bench` share: opening a model, and reading the inputs for one way of calling it.
+// Opens a model and reads its inputs, for `run` and `bench`.
 
 import * as tf from "../index.ts";
 import { DEFAULT_SIGNATURE } from "../models/source.ts";
 import { readInputs, type Specs } from "./inputs.ts";
 
-export interface CallOptions {
+export interface ModelCallOptions {
   readonly bytes?: string[];
   readonly signature?: string;
   readonly fetch?: string[];
   readonly tags?: string[];
 }
 
-export interface Call {
-  /** What the signature takes. */
+export interface PreparedCall {
+  /** The specs of the signature's inputs. */
   readonly specs: Specs;
-  /** What the command line gives. */
+  /** The inputs from the command line. */
   readonly given: tf.ModelInputs;
   readonly loadMilliseconds: number;
   run(inputs: tf.ModelInputs): Promise<Record<string, tf.Tensor>>;
 }
 
-export async function prepareCall(path: string, inputs: readonly string[], options: CallOptions): Promise<Call> {
+export async function prepareCall(
+  path: string,
+  inputs: readonly string[],
+  options: ModelCallOptions,
+): Promise<PreparedCall> {
   const { bytes, signature, fetch, tags } = options;
   await tf.ready();
   const start = performance.now();
@@ -28,7 +32,7 @@ export async function prepareCall(path: string, inputs: readonly string[], optio
   const loadMilliseconds = performance.now() - start;
   const all = Object.values(model.signatures);
   const specs = (all.length === 1 ? all[0] : model.signatures[signature ?? DEFAULT_SIGNATURE])?.inputs;
-  // Without a signature to call, this fails with the list of those that there are.
+  // With no signature to call, this run throws an error that lists the available ones.
   if (!specs && !fetch) await model.run({});
   return {
     specs: specs ?? {},

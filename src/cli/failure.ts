@@ -1,4 +1,4 @@
-// How the command fails: with one line, and an exit code that tells the kind of fault.
+// Reports a failure as one line, with an exit code for its kind.
 
 import { CommanderError } from "commander";
 import { messageOf, type StatusCode, StatusError } from "../core/errors.ts";

@@ -16,7 +16,7 @@ import { isElementObject, tensorFromJson } from "./tensor-json.ts";
 
 export type Specs = Readonly<Record<string, tf.TensorSpec>>;
 
-/** The start of JSON that is written in place of a file's name, or the whole of it for a number or a boolean. */
+/** Matches an argument that is inline JSON instead of a file name. */
 const INLINE_JSON = /^\s*([[{"]|(true|false|-?\d+(\.\d+)?(e[-+]?\d+)?)$)/i;
 
 export const extensionOf = (path: string): string => /\.(\w+)$/.exec(baseName(path))?.[1].toLowerCase() ?? "";
@@ -32,7 +32,9 @@ function describe(specs: Specs): string {
   return `The model takes ${inputs.join(", ") || "nothing"}.`;
 }
 
-/** The signature's own spelling of a name, or its only input. Any other name may be a tensor of the graph. */
+/**
+ * Resolves a name to the signature's spelling, or a missing one to its only input. Other names may be graph tensors.
+ */
 export function resolveName(name: string | undefined, specs: Specs): string {
   const names = Object.keys(specs);
   if (name === undefined) {
@@ -42,7 +44,9 @@ export function resolveName(name: string | undefined, specs: Specs): string {
   return [name, `${name}:0`, name.replace(/:0$/, "")].find((spelling) => names.includes(spelling)) ?? name;
 }
 
-/** Each file is one string, or else they are the little-endian elements. The spec's first open size takes them up. */
+/**
+ * Builds a tensor from files: one string per file, or little-endian elements that fill the spec's first unknown size.
+ */
 function fromFiles(files: Uint8Array[], { dtype, shape }: Pick<tf.TensorSpec, "dtype" | "shape">): Tensor {
   const bytes = dtype === "string" ? undefined : concatBytes(files);
   const count = bytes ? Math.ceil(bytes.length / dtypes[dtype].bytes) : files.length;

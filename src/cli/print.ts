@@ -3,10 +3,10 @@
 import { formatShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 
-/** Characters that move the cursor, start a terminal's escape sequence, or reorder the text around them. */
+/** Characters that move the cursor, start a terminal escape sequence, or reorder the text around them. */
 const UNSAFE = /[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu;
 
-/** Spells unsafe characters as JSON does, so a line of JSON keeps its meaning. */
+/** Escapes unsafe characters as JSON does, so a line of JSON keeps its meaning. */
 export const plain = (text: string): string =>
   text.replace(UNSAFE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
 
@@ -16,7 +16,7 @@ export function print(lines: readonly string[]): void {
 
 export const printJson = (value: unknown): void => print([JSON.stringify(value)]);
 
-/** A cell longer than this pushes the rest of its own row aside, and no other. */
+/** A longer cell shifts only the rest of its own row, and does not widen the column. */
 const MAX_COLUMN_WIDTH = 80;
 
 /** Lines of aligned columns. */
@@ -40,7 +40,7 @@ export function tensorLines(name: string, tensor: Tensor): string[] {
   return [`${name}: ${tensor.dtype} ${formatShape(tensor.dims)}`, ...values];
 }
 
-/** Something that `show` has read, for people and for programs. */
+/** What `show` prints for a file, as text and as JSON. */
 export interface Description {
   lines(): string[];
   json(): unknown;

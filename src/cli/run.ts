@@ -2,12 +2,12 @@ import { invalidArgument } from "../core/errors.ts";
 import { encodeText } from "../core/text.ts";
 import * as tf from "../index.ts";
 import { writeFile } from "../io/files.ts";
-import { type CallOptions, prepareCall } from "./call.ts";
+import { type ModelCallOptions, prepareCall } from "./call.ts";
 import { extensionOf } from "./inputs.ts";
 import { print, printJson, tensorLines } from "./print.ts";
 import { tensorToJson } from "./tensor-json.ts";
 
-interface RunOptions extends CallOptions {
+interface RunOptions extends ModelCallOptions {
   readonly json?: boolean;
   readonly out?: string;
 }

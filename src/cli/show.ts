@@ -1,4 +1,4 @@
-// Tells what a path holds, and prints its description.
+// Detects what a path holds, and prints its description.
 
 import { invalidArgument, notFound, StatusError } from "../core/errors.ts";
 import { prefixOf } from "../formats/bundle/names.ts";
@@ -23,7 +23,7 @@ interface ShowOptions {
   readonly tags?: string[];
 }
 
-/** The file in which a folder lists its checkpoints stands for the folder. */
+/** A path to a folder's `checkpoint` file means the folder itself. */
 const checkpointAt = async (path: string): Promise<string> =>
   findCheckpoint(baseName(path) === "checkpoint" && (await isFile(path)) ? parentOf(path) : path);
 

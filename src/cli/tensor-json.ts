@@ -1,4 +1,5 @@
-// Tensors as nested JSON arrays. What JSON cannot hold exactly is spelt as a string, or as {"b64": ...} for bytes.
+// Converts tensors to and from nested JSON arrays. Values that JSON lacks become strings, and bytes become {"b64":
+// ...}.
 
 import { isUtf8 } from "node:buffer";
 import { base64Decode, base64Encode } from "@bufbuild/protobuf/wire";
@@ -21,7 +22,7 @@ export function tensorToJson(tensor: Tensor): unknown {
   let next = 0;
   const visit = (value: unknown): unknown => {
     if (Array.isArray(value)) return value.map(visit);
-    // Decoded text has lost any bytes that were not UTF-8.
+    // Uses the stored bytes, since decoded text has lost any that were not UTF-8.
     return elementToJson((typeof value === "string" ? tensor.host().storage[next++] : value) as number | Uint8Array);
   };
   return visit(tensor.arraySync());
@@ -52,7 +53,7 @@ const numberFromJson = (value: unknown): unknown =>
   value === "NaN" || value === "Infinity" || value === "-Infinity" ? Number(value) : value;
 
 export function tensorFromJson(json: unknown, dtype: DType): Tensor {
-  // What does not suit the dtype, or is nested too deeply, is left for `fromValues` to refuse.
+  // Values that do not suit the dtype, or are nested too deeply, are left for `fromValues` to refuse.
   const visit = (value: unknown, depth: number): unknown => {
     if (!Array.isArray(value)) return elementFromJson(value, dtype);
     return depth > MAX_RANK ? value : value.map((entry) => visit(entry, depth + 1));

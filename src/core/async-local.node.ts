@@ -1,10 +1,10 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 
-/** A value that is set for one call, and for all that the call goes on to do after its awaits. */
+/** A value that is set for one call, and stays set after the call's awaits. */
 export interface AsyncLocal<T> {
   run<R>(value: T, body: () => R): R;
   getStore(): T | undefined;
-  /** Stops following promises until the next `run`. Before Node 24, following them slows every promise a little. */
+  /** Stops tracking promises until the next `run`. Before Node 24, tracking slows every promise a little. */
   disable(): void;
 }
 

@@ -6,7 +6,7 @@ import { invalidArgument } from "./errors.ts";
 import { type PartialShape, type ShapeLike, toPartialShape } from "./shape.ts";
 import { type HostTensor, Tensor } from "./tensor.ts";
 
-/** The value of a function-valued attribute. The graph layer gives it its meaning. */
+/** The value of a function-valued attribute. The graph layer defines its contents. */
 export interface FunctionRef {
   readonly name: string;
 }

@@ -1,4 +1,4 @@
-// What Tensorloom measures of itself. docs/monitoring.md lists the same.
+// Tensorloom's own metrics. docs/monitoring.md lists them too.
 
 import { StatusError } from "./errors.ts";
 import { Counter, type CounterCell, exponentialBuckets, Gauge, Sampler } from "./metrics.ts";

@@ -1,26 +1,28 @@
-// Where the ops that are called now go, and who is told of them.
+// The execution context: which handler runs the ops that are called now, and which recorders see them.
 
 import type { Attrs, FunctionRef } from "./attrs.ts";
 import type { Op } from "./dispatch.ts";
 import type { Content } from "./dtypes.ts";
 import type { Tensor } from "./tensor.ts";
 
-/** Takes the place of eager execution: a graph that is being traced, a device, or the queue. */
+/** Replaces eager execution: a graph that is being traced, a device, or the queue. */
 export interface Handler {
-  /** Whether ops are only being noted, so that no value exists yet. */
+  /** Whether ops are only being recorded in a graph, so that their results have no values. */
   readonly isTracing: boolean;
   handle(op: Op, inputs: readonly Tensor[], attrs: Attrs): Tensor[];
-  /** A variable is being created. Gives its initial value, as an eager tensor. */
+  /** Called when a variable is created. Returns its initial value as an eager tensor. */
   initializeVariable?(value: Tensor): Tensor;
-  /** A device that keeps variables of its own makes an empty one, and gives its handle. */
+  /** On a device that stores variables itself, creates an empty one and returns its handle. */
   createVariable?(name: string, content: Content): Tensor;
-  /** A device that runs whole functions gives the results, or `undefined` to be given the ops one by one. */
+  /** On a device that runs whole functions, returns the results, or `undefined` to receive the ops one by one. */
   call?(fn: FunctionRef, inputs: readonly Tensor[]): Tensor[] | undefined;
-  /** Whether it orders its own work and waits for pending inputs, so that ops on its tensors pass the queue by. */
+  /**
+   * Whether the handler orders its own work and waits for pending inputs, so that ops on its tensors bypass the queue.
+   */
   readonly keepsOrder?: boolean;
 }
 
-/** Is told of each op after it has run: a gradient tape. */
+/** Observes each op after it has run, as a gradient tape does. */
 export interface Recorder {
   recordOp(op: Op, inputs: readonly Tensor[], attrs: Attrs, outputs: readonly Tensor[]): void;
   /** A compiled function has run, and none of its ops was recorded. */
@@ -31,12 +33,12 @@ export interface Recorder {
   isWatching(tensor: Tensor): boolean;
 }
 
-/** Stands between the ops that have an effect and whoever runs them, so that code can be run again without its effects. */
+/** Intercepts the ops that have side effects, so that code can be run a second time without repeating them. */
 export interface EffectLog {
-  /** Whether the effects that are asked for now have happened already. */
+  /** Whether this is the second run, whose effects have already happened. */
   readonly isRepeating: boolean;
   handle(op: Op, inputs: readonly Tensor[], attrs: Attrs): Tensor[];
-  /** A variable is being created with this value. */
+  /** Called when a variable is created with this value. */
   noteInitialValue(value: Tensor): void;
 }
 
@@ -45,7 +47,7 @@ export interface Context {
   readonly handler: Handler | undefined;
   readonly recorders: readonly Recorder[];
   readonly effects?: EffectLog;
-  /** Whether eager ops take their turn on the queue. Those that a kernel calls are part of its own turn, and do not. */
+  /** Whether eager ops may be queued. Ops that a kernel calls run at once, as part of that kernel. */
   readonly mayQueue?: boolean;
 }
 

@@ -1,4 +1,4 @@
-// Tensors from JavaScript values and from bytes. Everything here copies, so a tensor never changes under its reader.
+// Creates tensors from JavaScript values and bytes. The data is always copied, so later changes do not affect a tensor.
 
 import { DESCRIPTION } from "./description.ts";
 import {
@@ -42,7 +42,7 @@ function isList(value: unknown, dtype: DType | undefined): value is ArrayLike<un
   return ArrayBuffer.isView(value) && !(value instanceof DataView) && dtype !== "string";
 }
 
-/** The shape of nested values, going by the first entry of each level; their first element; and the list that holds it. */
+/** Follows the first entry of each level, and returns the shape, the first element, and the list that holds it. */
 function probe(values: unknown, dtype: DType | undefined): { shape: number[]; first: unknown; row: unknown } {
   const shape: number[] = [];
   let [first, row]: unknown[] = [values];
@@ -55,7 +55,7 @@ function probe(values: unknown, dtype: DType | undefined): { shape: number[]; fi
   return { shape, first, row };
 }
 
-/** By the tag that a typed array has in every realm, and that `Buffer` inherits. */
+/** The dtype of each typed array, by its tag, which is the same in every realm and which `Buffer` inherits. */
 const TYPED_ARRAY_DTYPES: Readonly<Record<string, DType>> = {
   Float16Array: "float16",
   Float32Array: "float32",

@@ -1,2 +1,4 @@
-/** An object that users mistake for a tensor or a number says what it is under this key. See `describeValue`. */
+/**
+ * The key under which an object that is easily mistaken for a tensor or a number describes itself. See `describeValue`.
+ */
 export const DESCRIPTION = Symbol("description");

@@ -1,7 +1,7 @@
 import { invalidArgument } from "./errors.ts";
 import { checkOptions } from "./options.ts";
 
-/** The parts of a device's name. One that is left out may be anything. */
+/** The parts of a device's name. A missing part matches anything. */
 export interface DeviceParts {
   readonly job?: string;
   readonly replica?: number;
@@ -61,7 +61,7 @@ export class DeviceSpec implements DeviceParts {
     return new DeviceSpec(Object.fromEntries(PARTS.map((part) => [part, other[part] ?? this[part]])));
   }
 
-  /** Whether one device could answer to both. */
+  /** Whether one device could match both specs. */
   isCompatibleWith(other: DeviceParts): boolean {
     checkOptions("DeviceSpec.isCompatibleWith", other, PARTS);
     return PARTS.every((part) => this[part] === undefined || other[part] === undefined || this[part] === other[part]);

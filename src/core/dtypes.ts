@@ -25,7 +25,7 @@ export interface Content {
 /** The element of a `resource` or `variant` tensor. */
 export interface Handle {
   readonly content?: Content;
-  /** Gives a function that puts back the state as it is now. */
+  /** Returns a function that restores the current state. */
   remember?(): () => void;
 }
 
@@ -169,7 +169,7 @@ export function checkDType(name: unknown): DType {
 /** Kernels index with 32-bit integers. */
 export const MAX_ELEMENTS = 2 ** 31 - 1;
 
-/** Strings and handles lie on JavaScript's heap, and an engine that runs out of that ends the process. */
+/** Strings and handles are stored on JavaScript's heap, and an engine that runs out of heap ends the process. */
 const MAX_HEAP_ELEMENTS = 2 ** 24;
 
 const EMPTY_STRING = new Uint8Array(0);

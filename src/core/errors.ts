@@ -54,7 +54,7 @@ export const internal = factory("INTERNAL");
 export const unavailable = factory("UNAVAILABLE");
 export const dataLoss = factory("DATA_LOSS");
 
-/** Starts a status error's message with the op or node that raised it, so that kernels need not. */
+/** Prefixes a status error's message with the op or node that raised it, so that kernels need not do so. */
 export function blame(error: unknown, subject: string): unknown {
   const isBlameless = error instanceof StatusError && !error.message.startsWith(withoutSecrets(`${subject}:`));
   return showCaller(isBlameless ? reword(error, `${subject}: ${error.message}`) : error);
@@ -76,7 +76,7 @@ export function messageOf(error: unknown): string {
 /** Refuses a callback that returned a promise: whatever it did after its first `await` would be missed. */
 export function refusePromise<T>(result: T, caller: string): T {
   if (result instanceof Promise) {
-    // The caller gets the error below; a later rejection of this promise would only end the process.
+    // The caller gets the error below. A later rejection of this promise would otherwise end the process.
     result.catch(() => {});
     throw invalidArgument(
       `${caller} needs a synchronous callback, but this one returned a promise. ` +

@@ -1,4 +1,4 @@
-// Finds the native addon koffi, which no bundler can take in, when the program runs.
+// Finds the native addon koffi at run time, since it cannot be bundled.
 
 import nodeModule from "node:module";
 import { denoPermits } from "./permissions.node.ts";
@@ -14,7 +14,7 @@ const ORIGINS = [() => import.meta.url, () => __filename, () => process.argv[1]]
 
 export interface LoadedKoffi<Koffi> {
   readonly koffi: Koffi;
-  /** What another thread must `require`. */
+  /** The path that another thread must `require`. */
   readonly path: string;
 }
 
@@ -24,7 +24,7 @@ function findKoffi(): { require: NodeJS.Require; path: string } {
       const require = createRequire(origin());
       return { require, path: require.resolve("koffi") };
     } catch {
-      // It is not there, or this kind of module has no such origin.
+      // koffi is not found from this origin, or this kind of module does not have the origin.
     }
   }
   throw new Error("the optional package koffi is not installed (npm install koffi)");

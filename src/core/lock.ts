@@ -1,10 +1,10 @@
 import { checkSignal, unlessAborted } from "./suspension.ts";
 
-/** Lets awaited work take turns, in the order in which it asked. */
+/** An async mutex. Waiters acquire it in the order in which they asked. */
 export class Lock {
   #last: Promise<void> = Promise.resolve();
 
-  /** Waits for a turn, and gives the function that ends it. An abort gives up the place in the line. */
+  /** Waits for the lock, and returns the function that releases it. An abort removes the caller from the queue. */
   async acquire(signal?: AbortSignal): Promise<() => void> {
     const earlier = this.#last;
     let release = (): void => {};
@@ -22,7 +22,7 @@ export class Lock {
     }
   }
 
-  /** Runs `task` in its turn. An abort rejects at once, but the turn lasts until the task has ended. */
+  /** Runs `task` while holding the lock. An abort rejects at once, but the lock is held until the task has ended. */
   async run<T>(task: () => Promise<T>, signal?: AbortSignal): Promise<T> {
     const release = await this.acquire(signal);
     return unlessAborted(task().finally(release), signal);

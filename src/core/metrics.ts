@@ -6,7 +6,7 @@ import { checkOptions } from "./options.ts";
 /** One value for each of a metric's labels, by the label's name. */
 export type Labels = Readonly<Record<string, string>>;
 
-export interface MetricOptions {
+export interface MonitoringOptions {
   readonly description?: string;
   /** The names of the labels. Each combination of their values has a cell of its own. */
   readonly labels?: readonly string[];
@@ -14,7 +14,7 @@ export interface MetricOptions {
   readonly unit?: string;
 }
 
-/** What a sampler's cell has been given. */
+/** The distribution of the samples in a sampler's cell. */
 export interface Histogram {
   readonly count: number;
   readonly sum: number;
@@ -30,15 +30,17 @@ export interface Histogram {
 
 export type GaugeValue = number | string | boolean;
 
-/** A label that takes ever new values, such as a request's id, must not fill the memory. */
+/**
+ * Limits the cells of one metric, so that a label with unbounded values, such as a request id, cannot fill the memory.
+ */
 const MAX_CELLS = 10_000;
 
 /** Every metric, by name. */
-export const registry = new Map<string, Metric<MetricCell>>();
+export const registry = new Map<string, MonitoringMetric<MetricCell>>();
 
-/** What exporters hear of. Samples are passed on singly, because OpenTelemetry cannot be handed a histogram. */
+/** Notifies exporters. Samples are passed on one by one, because OpenTelemetry does not accept a finished histogram. */
 export interface MetricListener {
-  defined(metric: Metric<MetricCell>): void;
+  defined(metric: MonitoringMetric<MetricCell>): void;
   sampled(metric: Sampler, labels: Labels, value: number): void;
 }
 
@@ -71,7 +73,7 @@ export interface SamplerCell extends MetricCell {
 }
 
 /** A named measurement. Its name is taken for the life of the process. */
-export abstract class Metric<Cell extends MetricCell> {
+export abstract class MonitoringMetric<Cell extends MetricCell> {
   readonly kind: "counter" | "gauge" | "sampler";
   readonly name: string;
   readonly description: string;
@@ -79,7 +81,7 @@ export abstract class Metric<Cell extends MetricCell> {
   readonly unit: string;
   readonly #cells = new Map<string, Cell>();
 
-  protected constructor(kind: "counter" | "gauge" | "sampler", name: string, options: MetricOptions = {}) {
+  protected constructor(kind: "counter" | "gauge" | "sampler", name: string, options: MonitoringOptions = {}) {
     checkOptions(`The metric ${String(name)}`, options, ["description", "labels", "unit"]);
     const { description = "", labels = [], unit = "" } = options;
     if (typeof name !== "string" || !/^\/?[a-z][\w./-]{0,253}$/i.test(name)) {
@@ -97,7 +99,7 @@ export abstract class Metric<Cell extends MetricCell> {
     this.unit = unit;
   }
 
-  /** The cell for one value of each label, in their order. Keep it to spare a hot path the look-up. */
+  /** The cell for these label values, in the labels' order. Keep the cell to avoid the look-up on a hot path. */
   getCell(...values: string[]): Cell {
     if (values.length !== this.labels.length || values.some((value) => typeof value !== "string")) {
       throw invalidArgument(`${this.name} needs a string for each of [${this.labels}], but got [${values}].`);
@@ -124,14 +126,14 @@ export abstract class Metric<Cell extends MetricCell> {
 /** TensorFlow's names begin with a slash, which OpenTelemetry's may not. */
 export const exportedName = (name: string): string => name.replace(/^\//, "");
 
-function register(metric: Metric<MetricCell>): void {
+function register(metric: MonitoringMetric<MetricCell>): void {
   registry.set(exportedName(metric.name), metric);
   for (const listener of listeners) listener.defined(metric);
 }
 
 /** Counts things that happen. */
-export class Counter extends Metric<CounterCell> {
-  constructor(name: string, options?: MetricOptions) {
+export class Counter extends MonitoringMetric<CounterCell> {
+  constructor(name: string, options?: MonitoringOptions) {
     super("counter", name, options);
     register(this);
   }
@@ -151,13 +153,13 @@ export class Counter extends Metric<CounterCell> {
   }
 }
 
-export interface GaugeOptions<T extends GaugeValue = number> extends MetricOptions {
+export interface GaugeOptions<T extends GaugeValue = number> extends MonitoringOptions {
   /** The value of a cell that has not been set, which also fixes the gauge's type; 0 by default. */
   readonly initial?: T;
 }
 
 /** Holds the latest value of a number, a string or a boolean. */
-export class Gauge<T extends GaugeValue = number> extends Metric<GaugeCell<T>> {
+export class Gauge<T extends GaugeValue = number> extends MonitoringMetric<GaugeCell<T>> {
   readonly #initial: T;
 
   constructor(name: string, { initial = 0 as T, ...options }: GaugeOptions<T> = {}) {
@@ -186,11 +188,11 @@ export class Gauge<T extends GaugeValue = number> extends Metric<GaugeCell<T>> {
 }
 
 /** Counts samples in buckets. A sample that equals a limit falls in the bucket above it, as in TensorFlow. */
-export class Sampler extends Metric<SamplerCell> {
+export class Sampler extends MonitoringMetric<SamplerCell> {
   /** The limits between buckets, in rising order. */
   readonly buckets: readonly number[];
 
-  constructor(name: string, buckets: readonly number[], options?: MetricOptions) {
+  constructor(name: string, buckets: readonly number[], options?: MonitoringOptions) {
     super("sampler", name, options);
     const rises = (limit: number, i: number): boolean => Number.isFinite(limit) && (i === 0 || limit > buckets[i - 1]);
     if (!Array.isArray(buckets) || buckets.length === 0 || !buckets.every(rises)) {

@@ -1,5 +1,5 @@
-// The one check of options objects. JavaScript ignores a property that nobody reads, so without it a misspelt option,
-// such as Python's `keepdims`, would give a wrong result in silence.
+// Checks options objects. JavaScript ignores a property that nobody reads, so without this check a misspelt option,
+// such as Python's `keepdims`, would silently give a wrong result.
 
 import { describeValue } from "./create.ts";
 import { invalidArgument } from "./errors.ts";
@@ -38,14 +38,14 @@ export function nearestName(name: string, known: readonly string[]): string | un
 
 const checkedAlready = new WeakSet<object>();
 
-/** A copy of options that have been checked, which can be passed on whole to a function that takes only some of them. */
+/** Copies checked options, so that they can be passed on to a function that accepts only some of them. */
 export function forwardable<T extends object>(options: T): T {
   const copy = { ...options };
   checkedAlready.add(copy);
   return copy;
 }
 
-/** Gives the options back, once they are known to be an object that sets nothing but `known`. */
+/** Checks that the options are an object with only `known` keys, and returns them. */
 export function checkOptions<T extends object>(caller: string, options: T | undefined, known: readonly string[]): T {
   if (options === undefined) return {} as T;
   // `reduceSum(x, 1)` would otherwise sum everything.
@@ -64,12 +64,12 @@ export function checkOptions<T extends object>(caller: string, options: T | unde
   return options;
 }
 
-/** For a function without options, the argument after its last. Other values pass, since `Array.map` adds an index. */
+/** Refuses options passed to a function that has none. Other values are allowed, since `Array.map` passes an index. */
 export function checkNoOptions(caller: string, extra: unknown): void {
   if (isPlainObject(extra)) checkOptions(caller, extra, []);
 }
 
-/** For a function that has more parameters in Python, where ignoring one of them would change the result. */
+/** Refuses an extra argument, for a function whose Python version has more parameters that change the result. */
 export function checkNoMore(caller: string, rest: readonly unknown[]): void {
   checkNoOptions(caller, rest[0]);
   if (rest[0] !== undefined && !isPlainObject(rest[0]))

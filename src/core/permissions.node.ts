@@ -6,7 +6,7 @@ interface DenoGlobal {
 
 const { Deno } = globalThis as { Deno?: DenoGlobal };
 
-/** Whether Deno grants something, by its name for that. Node grants all of these, or refuses without a prompt. */
+/** Whether Deno grants this permission. It is always true in Node, which never prompts. */
 export const denoPermits = (
   name: "env" | "ffi" | "read" | "run" | "sys",
   scope?: { variable?: string; kind?: string },

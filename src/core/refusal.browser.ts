@@ -1,6 +1,6 @@
 import { unimplemented } from "./errors.ts";
 
-/** What a page gets in the place of a function, class or object that needs Node. Any use of it is an error. */
+/** The browser build's replacement for a function, class or object that needs Node. Any use of it throws. */
 export function refusal(name: string): unknown {
   function refuse(): never {
     throw unimplemented(`${name} needs Node, and is not available in a browser.`);

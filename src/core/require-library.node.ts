@@ -2,8 +2,8 @@ import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 
 /**
- * Loads a library at once, for code that cannot await; a `.wasm` file gives its bytes. Write the name out in the call:
- * the build collects the names, and replaces this module by one that bundlers can follow.
+ * Loads a library synchronously, for code that cannot await; a `.wasm` file gives its bytes. Pass the name as a string
+ * literal: the build collects the names, and replaces this module with one that bundlers can follow.
  */
 export function requireLibrary(name: string): unknown {
   const require = createRequire(import.meta.url);

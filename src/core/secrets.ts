@@ -17,8 +17,8 @@ export const withoutSecrets = (text: string): string =>
   text.includes("://") ? text.replace(URL_IN_TEXT, (_, scheme, rest) => withoutSecretsOf(scheme, rest)) : text;
 
 /**
- * A network library's error, fit to be the cause of one of ours. Only its name, code and message are kept, because its
- * other properties may hold the request's URL and headers.
+ * Sanitizes a network library's error for use as a `cause`. Only its name, code and message are kept, because its other
+ * properties may hold the request's URL and headers.
  */
 export function plainCause(error: unknown): Error {
   // Node's fetch says only "fetch failed", and keeps the reason in its cause.

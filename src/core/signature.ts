@@ -49,13 +49,13 @@ export function parseArgument(name: string, text: string, attrs: Signature["attr
 export const isListArgument = (argument: Argument): boolean =>
   argument.numberAttr !== undefined || argument.typeListAttr !== undefined;
 
-/** How many tensors an argument stands for. */
+/** The number of tensors in an argument. */
 export function countOf({ numberAttr, typeListAttr }: Argument, attrs: Attrs): number {
   if (numberAttr) return attrs[numberAttr] as number;
   return typeListAttr ? (attrs[typeListAttr] as readonly DType[]).length : 1;
 }
 
-/** Each is an object of its own, and millions of those would exhaust the heap. */
+/** The longest list of tensors. Each is a separate object, and millions of those would exhaust the heap. */
 const MAX_LIST_LENGTH = 2 ** 20;
 
 /** Refuses attributes that ask for an absurd number of tensors. */
@@ -102,7 +102,7 @@ export function flattenByName<T>(args: readonly Argument[], named: Readonly<Reco
   return flat;
 }
 
-/** The dtype for plain values that no tensor decides: the op's default if it has one, else float32 if it may be. */
+/** The dtype for plain values when no tensor determines it: the op's default, or else float32 if that is allowed. */
 function dtypeForValues(values: unknown, spec: AttrSpec): DType {
   const allowed = spec.allowed as readonly DType[] | undefined;
   const fallback = spec.list ? undefined : (spec.default as DType | undefined);
@@ -110,7 +110,7 @@ function dtypeForValues(values: unknown, spec: AttrSpec): DType {
   return candidates.find((dtype) => dtype && (allowed?.includes(dtype) ?? true)) ?? (allowed as readonly DType[])[0];
 }
 
-export interface Call {
+export interface BoundCall {
   readonly inputs: Tensor[];
   /** Every attribute of the op: given, inferred from the inputs, or default. */
   readonly attrs: Attrs;
@@ -121,7 +121,7 @@ export function bindCall(
   signature: Signature,
   values: readonly unknown[],
   given: Readonly<Record<string, unknown>> = {},
-): Call {
+): BoundCall {
   const { inputs: args, attrs: specs } = signature;
   if (values.length !== args.length) {
     throw invalidArgument(
@@ -151,7 +151,7 @@ export function bindCall(
     if (typeAttr && first instanceof Tensor) attrs[typeAttr] ??= checkInputDType(name, first.dtype, specs[typeAttr]);
   }
 
-  // Then typed arrays and other values that imply a dtype, so that a plain number before one costs it no digits.
+  // Typed arrays and other values that imply a dtype come next, so that an earlier plain number does not narrow them.
   for (let i = 0; i < args.length; i++) {
     const { typeAttr } = args[i];
     if (!typeAttr || attrs[typeAttr] !== undefined) continue;

@@ -2,7 +2,7 @@
 // Formatting a stack may load the library's source map, which is large, so that is left until there is an error to show.
 
 const MAX_FRAMES = 200;
-/** Every traced op pays for this many. A user's call of an op is nearer than that. */
+/** How many frames are captured for each traced op. The user's call is always within this many. */
 const MAX_CALLER_FRAMES = 20;
 
 /** V8 and JavaScriptCore read the limit whenever a stack is captured. */
@@ -31,8 +31,8 @@ const OWN_FOLDER =
   /^(?:file:\/\/)?(.*[\\/](?:src(?=[\\/]core[\\/]stack\.)|dist(?=[\\/].*(?:tensorloom|stack)\.js))[\\/])/;
 
 /**
- * Tells the user's files from the library's and the platform's, given the location of this file. It is `undefined`
- * where the library is bundled with the program, so that their frames look alike.
+ * Returns a test for the user's own files, given the location of this file. It is `undefined` if the library is bundled
+ * with the program, since their frames then look alike.
  */
 function usersFilter(ownLocation: string): ((location: string | null | undefined) => boolean) | undefined {
   const folder = OWN_FOLDER.exec(ownLocation)?.[1];
@@ -42,7 +42,7 @@ function usersFilter(ownLocation: string): ((location: string | null | undefined
 }
 
 /**
- * Makes an error's stack show the user's code: it leaves out the library's inner frames, and adds the present stack if
+ * Rewrites an error's stack to show the user's code. It drops the library's inner frames, and adds the current stack if
  * the error came from background work.
  */
 export function showCaller<E>(error: E): E {
@@ -60,7 +60,7 @@ export function showCaller<E>(error: E): E {
   return error;
 }
 
-/** Where the user's code made the present call, as `file:line:column`. Only V8 tells. */
+/** The location of the user's current call, as `file:line:column`. It is available only in V8. */
 export function callerLocation(): string | undefined {
   const format = Error.prepareStackTrace;
   if (!Reflect.set(Error, "prepareStackTrace", (_: Error, sites: NodeJS.CallSite[]) => sites)) return undefined;

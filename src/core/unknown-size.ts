@@ -1,5 +1,5 @@
-// What users find in `shape` for a size that is not known yet. A number such as -1 or NaN would pass through arithmetic
-// and give a wrong answer, and JavaScript takes `null` for 0. This value throws wherever it is used as a number.
+// The value in `shape` for a size that is not known yet. A number such as -1 or NaN would pass through arithmetic and
+// give a wrong answer, and JavaScript treats `null` as 0. This value throws wherever it is used as a number.
 
 import { DESCRIPTION } from "./description.ts";
 import { invalidArgument } from "./errors.ts";
@@ -28,5 +28,5 @@ class UnknownSize {
   }
 }
 
-/** Typed as a number, since it stands among a shape's numbers. There is only one, so unknown sizes compare equal. */
+/** It is typed as a number, since shapes are arrays of numbers. There is only one, so unknown sizes compare equal. */
 export const UNKNOWN_SIZE = new UnknownSize() as unknown as number;

@@ -6,9 +6,9 @@ import { Cast } from "../ops/math/cast.ts";
 import { checkMilliseconds } from "./milliseconds.ts";
 import { allGather, allReduce, broadcast } from "./mpi/collectives.node.ts";
 import { joinWorld } from "./mpi/join.node.ts";
-import { launchedPlace } from "./mpi/launch.ts";
+import { launchedRank } from "./mpi/launch.ts";
 import type { Collective, World } from "./mpi/world.node.ts";
-import { checkReduction, checkTensor, combinerOf, finish, type Joining, type ReduceOp } from "./reductions.ts";
+import { checkReduction, checkTensor, combinerOf, type ExchangeKind, finish, type ReduceOp } from "./reductions.ts";
 
 export interface ClusterOptions {
   /** How long a rank waits for the others, to connect and in each collective. 300,000 by default. */
@@ -16,7 +16,7 @@ export interface ClusterOptions {
 }
 
 export interface BroadcastOptions {
-  /** The rank whose tensor all get. 0 by default. */
+  /** The rank whose tensor is sent to all. 0 by default. */
   readonly root?: number;
 }
 
@@ -36,17 +36,17 @@ export interface Cluster {
   allGather<D extends DType>(tensor: Tensor<D>): Promise<Tensor<D>>;
   /** Waits until every rank has called it. */
   barrier(): Promise<void>;
-  /** Leaves the job for good, once the other ranks have heard of it. A program that simply ends does so too. */
+  /** Leaves the job permanently, after notifying the other ranks. This also happens when the program ends. */
   close(): Promise<void>;
 }
 
-/** A collective that is under way. Calling this says that its result is needed now. */
-export type Arrival = () => Promise<Tensor>;
+/** A collective in progress. Calling the function waits for its result, and polls at full speed. */
+export type PendingResult = () => Promise<Tensor>;
 
-export class Ranks implements Cluster {
+export class MpiCluster implements Cluster {
   readonly rank: number;
   readonly size: number;
-  /** A process that is alone has none. */
+  /** The MPI job; `undefined` in a process that was started alone. */
   readonly world: World | undefined;
   isClosed = false;
 
@@ -60,17 +60,17 @@ export class Ranks implements Cluster {
     return this.world;
   }
 
-  #start(tensor: Tensor, label: string, plan: (world: World, value: HostTensor) => Collective<Tensor>): Arrival {
+  #start(tensor: Tensor, label: string, plan: (world: World, value: HostTensor) => Collective<Tensor>): PendingResult {
     const world = this.#openWorld(label);
     if (!dtypes[tensor.dtype].array)
       throw unimplemented(`${label}: ${tensor.dtype} tensors cannot pass between ranks.`);
     if (!world) return () => tensor.settled();
     const result = world.start(async () => plan(world, await tensor.settled()));
-    return () => world.poller.hurry(result);
+    return () => world.poller.pollEagerly(result);
   }
 
-  /** Starts a collective that goes on in the background. The ranks must agree on `label` too. */
-  exchange(tensor: Tensor, how: Joining, label: string): Arrival {
+  /** Starts a collective in the background. All ranks must pass the same `label`. */
+  exchange(tensor: Tensor, how: ExchangeKind, label: string): PendingResult {
     return this.#start(tensor, label, (world, value) =>
       how === "gather" ? allGather(world, value, label) : allReduce(world, value, how, label),
     );
@@ -102,8 +102,8 @@ export class Ranks implements Cluster {
 
   async barrier(): Promise<void> {
     const world = this.#openWorld("barrier");
-    // Comparing what the ranks are about to do is a barrier already.
-    await world?.poller.hurry(world.start(async () => ({ description: "barrier", run: async () => {} })));
+    // The consistency check before each collective already acts as a barrier.
+    await world?.poller.pollEagerly(world.start(async () => ({ description: "barrier", run: async () => {} })));
   }
 
   async close(): Promise<void> {
@@ -114,17 +114,17 @@ export class Ranks implements Cluster {
 
 const castTo = (x: Tensor, dtype: DType): Tensor => (x.dtype === dtype ? x : Cast({ x }, { DstT: dtype }));
 
-/** The sum of narrow numbers may overflow where their mean does not. */
+/** Widens the input of a mean, since the sum of narrow numbers may overflow where their mean does not. */
 const widenForMean = (x: Tensor, op: ReduceOp): Tensor =>
   op === "mean" && dtypes[x.dtype].bytes <= 2 ? castTo(x, isFloat(x.dtype) ? "float32" : "int32") : x;
 
-let joined: Promise<Ranks> | undefined;
+let joined: Promise<MpiCluster> | undefined;
 
-export async function joinRanks(options: ClusterOptions = {}): Promise<Ranks> {
+export async function joinRanks(options: ClusterOptions = {}): Promise<MpiCluster> {
   checkOptions("connect", options, ["timeoutMs"]);
-  const [place, timeoutMs] = [launchedPlace(), checkMilliseconds(options.timeoutMs ?? 300_000, "timeoutMs")];
-  if (place.size === 1) return new Ranks();
-  joined ??= joinWorld(place, timeoutMs).then((world) => new Ranks(world));
+  const [place, timeoutMs] = [launchedRank(), checkMilliseconds(options.timeoutMs ?? 300_000, "timeoutMs")];
+  if (place.size === 1) return new MpiCluster();
+  joined ??= joinWorld(place, timeoutMs).then((world) => new MpiCluster(world));
   const ranks = await joined;
   if (ranks.isClosed) throw failedPrecondition("connect: this rank has left its job, and cannot join again.");
   if (ranks.world && options.timeoutMs) ranks.world.timeoutMs = timeoutMs;

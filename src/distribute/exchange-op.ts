@@ -1,4 +1,5 @@
-// The one op by which replicas talk. It has no kernel: a parallel device runs it, or a strategy cuts a step at it.
+// The op through which replicas communicate. It has no kernel: a parallel device runs it, or a strategy splits a step
+// at it.
 
 import { attr } from "../core/attrs.ts";
 import { dispatch, type Op } from "../core/dispatch.ts";
@@ -7,11 +8,11 @@ import type { Tensor, TensorInfo } from "../core/tensor.ts";
 import { Slice } from "../ops/array/slices.ts";
 import { mul, zerosLike } from "../ops/compose.ts";
 import { DefinedOp } from "../ops/define.ts";
-import type { Joining } from "./reductions.ts";
+import type { ExchangeKind } from "./reductions.ts";
 
 export type ExchangeAttrs = {
-  readonly how: Joining;
-  /** What this replica's tensor is multiplied by. With 0 it adds nothing, not even a NaN or a row. */
+  readonly how: ExchangeKind;
+  /** The factor for this replica's tensor. With 0 the replica contributes nothing, not even a NaN or a row. */
   readonly weight: number;
 };
 
@@ -22,7 +23,7 @@ const define = (): DefinedOp =>
     inputs: { input: "T" },
     outputs: { output: "T" },
     attrs: { T: attr.type(), how: attr.string(), weight: attr.float() },
-    // The other replicas wait for this one, even if it has no use for the result.
+    // It must never be pruned, since the other replicas wait for this one even if it does not use the result.
     effect: "write",
     shape(inputs, attrs) {
       const { shape } = (inputs as { input: TensorInfo }).input;
@@ -33,7 +34,7 @@ const define = (): DefinedOp =>
     },
     gradient: {
       saves: [],
-      // Each replica differentiates its own loss, and those count by the same weights. So the op is its own gradient.
+      // Each replica differentiates its own loss, and the losses have the same weights. So the op is its own gradient.
       input(upstream: Tensor, _: unknown, { how, weight }: ExchangeAttrs) {
         if (how !== "sum") throw unimplemented(`A ${how} across replicas has no gradient.`);
         return exchange(upstream, how, weight);
@@ -44,7 +45,7 @@ const define = (): DefinedOp =>
 export const isExchange = (op: Op): boolean => op === exchangeOp;
 
 /** Combines the tensors that all the replicas pass. */
-export function exchange(input: Tensor, how: Joining, weight = 1): Tensor {
+export function exchange(input: Tensor, how: ExchangeKind, weight = 1): Tensor {
   exchangeOp ??= define();
   return dispatch(exchangeOp, [input.operand()], { T: input.dtype, how, weight })[0];
 }

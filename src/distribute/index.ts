@@ -9,8 +9,8 @@ export { MultiWorkerMirroredStrategy, type MultiWorkerOptions } from "./strategi
 export { getReplicaContext, type ReplicaContext } from "./strategies/replica.ts";
 export {
   PerReplica,
-  type ReduceOptions,
   type ReplicaArguments,
   Strategy,
   type StrategyOptions,
+  type StrategyReduceOptions,
 } from "./strategies/strategy.ts";

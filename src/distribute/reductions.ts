@@ -1,4 +1,4 @@
-// The ways in which the tensors of several replicas become one.
+// The reductions that combine the tensors of several replicas.
 
 import { describeValue } from "../core/create.ts";
 import { dtypes, isComplex } from "../core/dtypes.ts";
@@ -14,7 +14,7 @@ import { Maximum, Minimum } from "../ops/math/selection.ts";
 export type ReduceOp = "sum" | "mean" | "min" | "max" | "product";
 export type Combiner = Exclude<ReduceOp, "mean">;
 /** `gather` joins the tensors along the first axis. */
-export type Joining = Combiner | "gather";
+export type ExchangeKind = Combiner | "gather";
 
 const REDUCE_OPS = ["sum", "mean", "min", "max", "product"];
 
@@ -31,14 +31,14 @@ export function checkReduction({ dtype }: Tensor, op: ReduceOp, caller: string):
     throw invalidArgument(`${caller}: ${dtype} tensors have no ${op}.`);
 }
 
-/** A mean is a sum, which `finish` then divides. */
+/** A mean is computed as a sum, which `finish` then divides. */
 export const combinerOf = (op: ReduceOp): Combiner => (op === "mean" ? "sum" : op);
 
 export const finish = (combined: Tensor, op: ReduceOp, count: number): Tensor =>
   op === "mean" ? Div({ x: combined, y: count }) : combined;
 
-/** Combines tensors that this process can reach. */
-export function combine(tensors: readonly Tensor[], how: Joining): Tensor {
+/** Combines tensors within this process. */
+export function combine(tensors: readonly Tensor[], how: ExchangeKind): Tensor {
   if (tensors.length === 1) return tensors[0];
   if (how === "gather") return ConcatV2({ values: tensors, axis: 0 });
   const shapes = tensors.map(({ partialShape }) => partialShape);

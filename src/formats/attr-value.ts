@@ -32,8 +32,8 @@ type Conversions = Readonly<Record<Exclude<AttrKind, "func">, Conversion>>;
 const unchanged = (value: unknown): unknown => value;
 
 /**
- * A string attribute may be binary, such as a serialized message. Its bytes beyond ASCII are then held as unpaired
- * surrogates, which no real text has, so that it can be written back exactly.
+ * A string attribute may be binary, such as a serialized message. Its non-ASCII bytes are then stored as unpaired
+ * surrogates, which real text never has, so that it can be written back exactly.
  */
 const ESCAPE = 0xdc00;
 const ESCAPED_BYTE = /[\udc80-\udcff]/u;
@@ -79,7 +79,7 @@ export function kindOfAttr({ value }: AttrValueProto): Kind | undefined {
   return kind && { kind, list: false };
 }
 
-/** A value for `checkAttr` to check. Ints are bigints. */
+/** Decodes an attribute's value, which `checkAttr` must then check. Ints become bigints. */
 export function attrFromProto(
   proto: AttrValueProto,
   { kind, list }: Kind,

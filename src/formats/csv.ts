@@ -9,7 +9,7 @@ export interface CsvRecord {
   readonly cells: readonly string[];
 }
 
-/** Keeps a quote that is never closed from taking in a whole large file. */
+/** Stops an unclosed quote from buffering a whole large file. */
 const MAX_ROW_LENGTH = 2 ** 26;
 
 /** The text of a file: in `encoding`, or else in UTF-8, or UTF-16 after a byte order mark. */
@@ -24,7 +24,7 @@ export async function* decodeChunks(
       const text = decoder.decode(chunk, { stream: chunk !== undefined });
       if (!text.includes("\0")) return text;
     } catch {
-      // Both faults have one cure, which the message below gives.
+      // Both errors have the same remedy, which the message below gives.
     }
     throw invalidArgument(
       `${path} is not ${decoder.encoding} text. Give its encoding, such as "windows-1252" or "utf-16le", ` +
@@ -44,7 +44,7 @@ export async function* parseCsv(
 ): AsyncGenerator<CsvRecord[]> {
   const records: CsvRecord[] = [];
   let row = 0;
-  // This build brings its own streams and buffers, so it serves pages as well as Node.
+  // The browser build includes its own streams and buffers, so it works in both Node and browsers.
   const { parse } = await import("csv-parse/browser/esm");
   const parser = parse({
     delimiter,

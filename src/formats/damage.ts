@@ -1,14 +1,14 @@
 import { messageOf, type StatusCode, StatusError } from "../core/errors.ts";
 
-/** The faults that say nothing about a file's soundness. */
+/** The status codes that do not mean that a file is damaged. */
 const NOT_DAMAGE: readonly StatusCode[] = ["UNIMPLEMENTED", "RESOURCE_EXHAUSTED"];
 
 export const isNotDamage = (cause: unknown): cause is StatusError =>
   cause instanceof StatusError && NOT_DAMAGE.includes(cause.code);
 
 /**
- * Runs a decoder on bytes that came from a file, and puts `place` (the file, and the key or offset) before its errors.
- * Whatever is wrong with such bytes is DATA_LOSS.
+ * Runs a decoder on a file's bytes. Its errors become DATA_LOSS, prefixed with `place`: the file, and the key or
+ * offset.
  */
 export function decoding<T>(place: string, decode: () => T): T {
   try {

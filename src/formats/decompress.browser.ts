@@ -1,4 +1,4 @@
-// A page's own decompressor cannot be used synchronously, as ops must.
+// Uses pako, because ops are synchronous and the browser's own decompressor is not.
 
 import { constants, Inflate } from "pako";
 import { concatBytes } from "../io/bytes.ts";

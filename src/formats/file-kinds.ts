@@ -1,27 +1,27 @@
-// Tells what a file is from its first bytes, so that a reader that cannot read it can say why.
+// Detects a file's kind from its first bytes, so that a reader can explain why it cannot read the file.
 
 import { baseName } from "../io/paths.ts";
 import { maskedCrc32c } from "./checksum.ts";
 import { viewOf } from "./data-view.ts";
 
-/** No kind needs more of a file's start than this. */
+/** The number of leading bytes that detection needs. */
 export const HEAD_BYTES = 1024;
 
 interface Sample {
   readonly bytes: Uint8Array;
   /** The first bytes, one character for each. */
   readonly head: string;
-  /** The file's own name, for the kinds that have no mark. */
+  /** The file's name, for the kinds that have no signature. */
   readonly fileName: string;
 }
 
 export interface FileKind {
-  /** Completes "it is". */
+  /** The kind's description in a message, after "it is". */
   readonly name: string;
   readonly matches: RegExp | ((sample: Sample) => boolean);
   /** What to do with such a file. */
   readonly advice?: string;
-  /** Whether the whole file ends before its own structure says that it does. */
+  /** Whether the file is shorter than its own structure says. */
   readonly isCutShort?: (bytes: Uint8Array) => boolean;
 }
 
@@ -45,7 +45,7 @@ function endsBeforeHdf5Size(bytes: Uint8Array): boolean {
   return bytes.length < at + 8 || viewOf(bytes).getBigUint64(at, true) > bytes.length;
 }
 
-/** Steps over the outermost fields of a message, which in models are all numbers or have a length. */
+/** Whether a protocol buffer ends inside a field. A model's outermost fields are all varints or length-delimited. */
 function endsWithinField(bytes: Uint8Array): boolean {
   let at = 0;
   const varint = (): number => {

@@ -7,7 +7,7 @@ import { decodeMessage } from "./message.ts";
 import { type GraphDef, GraphDefSchema } from "./protos/graph_pb.ts";
 import { EXPECTED, parsing } from "./wrong-file.ts";
 
-/** People edit text, so here the parser's line and column are worth passing on. */
+/** Text files are edited by hand, so the parser's line and column are included in the error. */
 function parseText(text: string): GraphDef {
   try {
     return fromText(GraphDefSchema, text);
@@ -33,7 +33,7 @@ export function decodeGraphFile(path: string, bytes: Uint8Array): GraphDef {
   const isText = ["textGraphDef", "text"].includes(kindOf(bytes) ?? "");
   return parsing(path, bytes, EXPECTED.model, () => {
     const def = isText ? parseText(new TextDecoder().decode(bytes)) : decodeMessage(GraphDefSchema, bytes);
-    // Many other messages pass for a GraphDef with unknown fields.
+    // Many other messages also parse as a GraphDef, with unknown fields.
     if (!def.node.some(({ name, op }) => name && op)) throw dataLoss("it holds no nodes.");
     return def;
   });

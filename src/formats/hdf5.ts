@@ -18,10 +18,10 @@ export interface Hdf5Contents {
 /** HDF5's numbers for its classes of type. h5py stores a bool as an enumeration, and a bfloat16 as two opaque bytes. */
 const [INTEGER, FLOAT, OPAQUE, ENUMERATION] = [0, 1, 5, 8];
 
-/** Deflate cannot do better than this. */
+/** The highest compression ratio that deflate can reach. */
 const MAX_EXPANSION = 1032;
 
-/** NumPy's letters, by which the library knows a type. */
+/** NumPy's type codes, which the library uses to name types. */
 const TYPE_CODES: Partial<Record<DType, string>> = {
   float32: "<f",
   float64: "<d",
@@ -54,7 +54,7 @@ function dtypeOf({ type, size, signed }: Dataset["metadata"]): string | undefine
   return type === INTEGER || type === ENUMERATION ? `${signed ? "int" : "uint"}${8 * size}` : undefined;
 }
 
-/** The bytes are taken as they lie, since the library would not give float16. */
+/** Reads a dataset's raw bytes, since the library cannot decode float16. */
 function readTensor({ runtime }: Library, dataset: Dataset, budget: { bytes: number }): HostTensor | undefined {
   const { type, size, shape, total_size, littleEndian } = dataset.metadata;
   const dtype = dtypeOf(dataset.metadata);
@@ -100,7 +100,7 @@ export async function decodeHdf5(bytes: Uint8Array, place: string): Promise<Hdf5
   }
 }
 
-/** The groups that hold the tensors and the named groups are made too. */
+/** Encodes an HDF5 file with the named groups, the tensors, and their parent groups. */
 export async function encodeHdf5(tensors: Hdf5Contents["tensors"], groups: Iterable<string>): Promise<Uint8Array> {
   const { File, runtime } = await loadLibrary();
   const file = new File(SCRATCH, "w");

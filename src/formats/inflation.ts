@@ -4,10 +4,10 @@ import { dataLoss, messageOf, resourceExhausted, type StatusError } from "../cor
 
 export type DeflateFormat = "ZLIB" | "GZIP";
 
-/** A few bytes can stand for very many, so the output is limited to the most that a protocol buffer can hold. */
+/** A few bytes can expand enormously, so the output is limited to the largest size of a protocol buffer. */
 export const MAX_OUTPUT_BYTES = 2 ** 31 - 1;
 
-/** A `RangeError` stands for output beyond the limit. */
+/** Converts a decompressor's error to a `StatusError`. A `RangeError` means that the output exceeded the limit. */
 export function inflationError(bytes: Uint8Array, format: DeflateFormat, cause: unknown): StatusError {
   return cause instanceof RangeError
     ? resourceExhausted(`${format} data expands beyond the limit of ${MAX_OUTPUT_BYTES} bytes.`, { cause })

@@ -22,10 +22,10 @@ export interface JsonOptions {
   readonly wholeFloats?: boolean;
 }
 
-/** Strings are matched too, so that what looks like a number within one is passed over. */
+/** Strings are matched too, so that text inside them is not mistaken for a number. */
 const TOKENS = /"[^"\\]*(?:\\.[^"\\]*)*"?|NaN|-?Infinity|-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?/g;
 
-/** A number that `JSON` cannot carry travels through it as an object with this one key. */
+/** A number that `JSON` cannot represent passes through it as an object with this one key. */
 const STAND_IN = "\0";
 
 /** Drops a byte order mark, which Windows editors write. */

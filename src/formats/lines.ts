@@ -1,4 +1,4 @@
-// Text files, as people save them.
+// Reads text files in UTF-8 or UTF-16, with any line endings.
 
 import { concatBytes } from "../io/bytes.ts";
 

@@ -1,4 +1,4 @@
-// Where a model is: at a path, or among the files that a page's user picked.
+// Locates a model: at a path, or among the files that a page's user picked.
 
 import { invalidArgument } from "../core/errors.ts";
 import { type PathLike, toPath } from "../io/files.ts";
@@ -7,7 +7,7 @@ import { collectFiles, type FileTree, mountTree, type PickedFiles } from "../io/
 import { type DownloadProgress, watchDownloads } from "../io/progress.ts";
 import { unzip } from "./zip.ts";
 
-/** The names of a model's main file, the surest first. */
+/** The possible names of a model's main file, in order of preference. */
 const MAIN_FILES = [/^saved_model\.pb(txt)?$/, /^model\.json$/, /\.(keras|h5|hdf5)$/i, /\.json$/i, /\.pb(txt)?$/i];
 
 /** macOS adds such files to folders and archives. */
@@ -45,7 +45,9 @@ async function mountModel(picked: PickedFiles): Promise<string> {
 const isPicked = (location: unknown): location is PickedFiles =>
   typeof location === "object" && location !== null && !(location instanceof URL);
 
-/** Runs `load` with the model's path, and reports its downloads. Call it before any `await`, while a drop is open. */
+/**
+ * Runs `load` with the model's path, and reports its downloads. Call it before any `await`, or a drop's files are gone.
+ */
 export async function atLocation<T>(
   location: PathLike | PickedFiles,
   { onProgress }: { readonly onProgress?: (progress: DownloadProgress) => void },

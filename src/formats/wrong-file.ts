@@ -1,4 +1,4 @@
-// The error for a file that a reader cannot read: what the file is not, what it is, and what to give in its place.
+// Builds the error for an unreadable file: what was expected, what the file is, and what to give instead.
 
 import { type StatusCode, StatusError } from "../core/errors.ts";
 import { isFile, streamFile } from "../io/files.ts";
@@ -6,11 +6,11 @@ import { damageAt, isNotDamage } from "./damage.ts";
 import { describeKind, FETCH_AGAIN, type KindName, kindOf } from "./file-kinds.ts";
 
 export interface Expected {
-  /** Completes "is not". */
+  /** The expected kind's description in a message, after "is not". */
   readonly name: string;
-  /** The kinds that are right. A file of such a kind that cannot be read is cut short or damaged. */
+  /** The accepted kinds. A file of such a kind that cannot be read is truncated or damaged. */
   readonly kinds: readonly KindName[];
-  /** Completes "Give". */
+  /** The advice in a message, after "Give". */
   readonly wanted: string;
 }
 
@@ -62,9 +62,9 @@ export const EXPECTED = {
 } satisfies Record<string, Expected>;
 
 export interface Fault {
-  /** What the parser threw. Its words stay out of the message. */
+  /** The parser's error. Its text is not included in the message. */
   readonly cause?: unknown;
-  /** What is wrong, in our own words, should the file be of the right kind. */
+  /** What is wrong with the file, if it turns out to be of the right kind. */
   readonly detail?: string;
   /** DATA_LOSS by default. */
   readonly code?: StatusCode;
@@ -87,11 +87,11 @@ export function wrongFile(place: string, bytes: Uint8Array, expected: Expected, 
   return new StatusError(code, explain(place, bytes, expected, detail), { cause });
 }
 
-/** Whether an error is in our words throughout, and quotes no library's. */
+/** Whether an error's message is entirely Tensorloom's own, and quotes no library's. */
 const isOurs = (error: unknown): error is StatusError =>
   error instanceof StatusError && (error.cause === undefined || isOurs(error.cause));
 
-/** Runs a parser of a whole file. What it says of limits and of missing features is passed on. */
+/** Runs a parser of a whole file, and explains its failures. Errors about limits and missing features pass through. */
 export function parsing<T>(place: string, bytes: Uint8Array, expected: Expected, parse: () => T, code?: StatusCode): T {
   try {
     return parse();
@@ -101,18 +101,18 @@ export function parsing<T>(place: string, bytes: Uint8Array, expected: Expected,
   }
 }
 
-/** Refuses a file that is plainly of another kind, before a parser can take it for its own. */
+/** Refuses a file that is clearly of another kind, before a parser can misread it. */
 export function refuseOtherKind(place: string, bytes: Uint8Array, expected: Expected): void {
   const kind = kindOf(bytes, place);
   if (kind && !expected.kinds.includes(kind)) throw wrongFile(place, bytes, expected);
 }
 
-/** For data that has no mark of its own: refuses what a failed download or checkout leaves in its place. */
-export function refuseStandIn(place: string, head: Uint8Array, expected: Expected): void {
+/** For formats without a signature: refuses what a failed download or checkout leaves, such as a web page. */
+export function refusePlaceholderFile(place: string, head: Uint8Array, expected: Expected): void {
   if (["empty", "lfs", "html", "xml"].includes(kindOf(head) ?? "")) throw wrongFile(place, head, expected);
 }
 
-/** For a reader that found nothing of its own at `path`: says what is there, if that is a file of another kind. */
+/** Called when a reader finds nothing to read at `path`. Throws if there is a file of another kind. */
 export async function refuseOtherFile(path: string, expected: Expected, signal?: AbortSignal): Promise<void> {
   if (!(await isFile(path, signal))) return;
   let head: Uint8Array = new Uint8Array();

@@ -5,7 +5,7 @@ import { EXPECTED, type Expected, wrongFile } from "./wrong-file.ts";
 
 const library = () => import("@zip.js/zip.js/lib/zip-core-native.js");
 
-/** Deflate cannot do better than this. */
+/** The highest compression ratio that deflate can reach. */
 const MAX_EXPANSION = 1032;
 
 /** Every file of an archive, by name, with its checksum verified. `place` names the archive in errors. */

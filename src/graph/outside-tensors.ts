@@ -1,5 +1,5 @@
 import { isDifferentiable } from "../autodiff/backward.ts";
-import { Outline } from "../autodiff/outline.ts";
+import { ShapeOnlyTensor } from "../autodiff/shape-only-tensor.ts";
 import type { Attrs } from "../core/attrs.ts";
 import type { Op, Recorder } from "../core/dispatch.ts";
 import type { Tensor } from "../core/tensor.ts";
@@ -28,7 +28,8 @@ export class OutsideTensors implements Recorder {
   recordOp(_op: Op, inputs: readonly Tensor[], _attrs: Attrs, outputs: readonly Tensor[]): void {
     for (const input of inputs) {
       // An outline is an inner tensor of a compiled call.
-      if (isDifferentiable(input) && !this.#made.has(input) && !(input instanceof Outline)) this.found.add(input);
+      if (isDifferentiable(input) && !this.#made.has(input) && !(input instanceof ShapeOnlyTensor))
+        this.found.add(input);
     }
     for (const output of outputs) this.#made.add(output);
   }

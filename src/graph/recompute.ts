@@ -2,7 +2,7 @@
 // and so on. The second run takes its answers from that log, so it computes the same values and changes no state.
 
 import { isDifferentiable } from "../autodiff/backward.ts";
-import { Trace } from "../autodiff/trace.ts";
+import { TapeRecord } from "../autodiff/tape-record.ts";
 import type { Attrs } from "../core/attrs.ts";
 import { currentContext, dispatch, type EffectLog, inContext, type Op } from "../core/dispatch.ts";
 import { failedPrecondition, refusePromise } from "../core/errors.ts";
@@ -131,7 +131,7 @@ export function recomputeGrad<Args extends unknown[], Result>(f: (...args: Args)
     );
     first.found.clear();
     const outputs = attachGradient(values, sources, (upstreams) => {
-      const [trace, effects, now] = [new Trace(false), new SecondRun(first), currentContext()];
+      const [trace, effects, now] = [new TapeRecord(false), new SecondRun(first), currentContext()];
       for (const source of sources) trace.watch(source);
       // Branches and loops must take the form that they had in the first run, which watched everything.
       const watching = [...now.recorders, trace, new OutsideTensors(true)];

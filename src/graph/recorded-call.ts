@@ -2,7 +2,7 @@
 // outputs. Its nodes are then put on the tapes one by one, so gradients of any order work as they do eagerly.
 
 import { isDifferentiable, savedFlags } from "../autodiff/backward.ts";
-import { Outline } from "../autodiff/outline.ts";
+import { ShapeOnlyTensor } from "../autodiff/shape-only-tensor.ts";
 import type { Recorder } from "../core/dispatch.ts";
 import { isHandle } from "../core/dtypes.ts";
 import { LruCache } from "../core/lru.ts";
@@ -66,7 +66,7 @@ class RecordedCall {
       ...givenValues(this.#fn, inputs),
     ]);
     const read = (tensor: Tensor): Tensor =>
-      values.get(tensor) ?? (values.set(tensor, new Outline(tensor.dtype, tensor.dims)).get(tensor) as Tensor);
+      values.get(tensor) ?? (values.set(tensor, new ShapeOnlyTensor(tensor.dtype, tensor.dims)).get(tensor) as Tensor);
     for (const { op, attrs, inputs: operands, outputs } of this.#recorded) {
       for (const recorder of recorders) recorder.recordOp(op, operands.map(read), attrs, outputs.map(read));
     }

@@ -1,4 +1,5 @@
-// Keeps blocks of remote files in memory. A block belongs to one version of its file, so a read never mixes two.
+// An in-memory cache of blocks of remote files. Each block belongs to one version of its file, so a read never mixes
+// two.
 
 import { cacheMeter } from "../core/built-in-metrics.ts";
 import { StatusError } from "../core/errors.ts";
@@ -11,7 +12,7 @@ export interface BlockSource {
   readonly path: string;
   readonly version: string;
   readonly size: number;
-  /** Exactly these bytes, or `undefined` if the version is gone. */
+  /** Fetches exactly these bytes. Returns `undefined` if this version no longer exists. */
   fetch(offset: number, length: number, signal?: AbortSignal): Promise<Uint8Array | undefined>;
 }
 
@@ -27,9 +28,9 @@ interface Fetch {
   readers: number;
 }
 
-/** Blocks that one read fetches at a time. */
+/** How many blocks one read fetches concurrently. */
 const PARALLEL_FETCHES = 4;
-/** Opening a file looks at every block, which must stay quick when the files are tiny. */
+/** Opening a file scans every cached block, so their number is limited even when the files are tiny. */
 const MAX_BLOCKS = 4096;
 
 export const changedError = (path: string): StatusError =>
@@ -37,7 +38,7 @@ export const changedError = (path: string): StatusError =>
 
 export class BlockCache {
   #settings = { blockBytes: 2 ** 22, maxBytes: 2 ** 26, maxStalenessMs: Number.POSITIVE_INFINITY };
-  /** The least recently used comes first. */
+  /** The cached blocks, least recently used first. */
   readonly #blocks = new Map<string, Block>();
   readonly #fetches = new Map<string, Fetch>();
   readonly #meter = cacheMeter("block");
@@ -64,7 +65,7 @@ export class BlockCache {
     this.#dropWhere(({ source }) => source.path === path);
   }
 
-  /** Also drops the blocks of the file's other versions, and all that are stale. */
+  /** Opens a file through the cache. It also evicts stale blocks, and those of the file's other versions. */
   open(source: BlockSource, signal?: AbortSignal): RandomAccessFile {
     const isOutdated = ({ path, version }: BlockSource): boolean => path === source.path && version !== source.version;
     this.#dropWhere((block) => isOutdated(block.source) || this.#isStale(block));
@@ -85,7 +86,7 @@ export class BlockCache {
         const blockStart = from - (from % blockBytes);
         const to = Math.min(blockStart + blockBytes, end);
         next = to;
-        // Where no block can be kept, only what is wanted is fetched.
+        // If the cache is too small for a block, only the requested bytes are fetched.
         const [start, stop] =
           maxBytes < blockBytes ? [from, to] : [blockStart, Math.min(blockStart + blockBytes, source.size)];
         const block = await this.#block(source, start, stop - start, signal);
@@ -95,7 +96,7 @@ export class BlockCache {
     try {
       await Promise.all(Array.from({ length: PARALLEL_FETCHES }, copyBlocks));
     } finally {
-      // After a failure, the other loops take no further block.
+      // After a failure, the concurrent loops must not start another block.
       next = end;
     }
     return result;
@@ -116,7 +117,7 @@ export class BlockCache {
     try {
       return await unlessAborted(fetch.bytes, signal);
     } finally {
-      // A reader that gives up must not take the block from the others.
+      // A shared fetch is cancelled only when its last reader has given up.
       if (--fetch.readers === 0) {
         this.#fetches.delete(key);
         fetch.stop.abort();

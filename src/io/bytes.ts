@@ -27,7 +27,7 @@ export async function* chunksOf(stream: ReadableStream<Uint8Array>): AsyncGenera
   try {
     for (let next = await reader.read(); !next.done; next = await reader.read()) yield next.value;
   } finally {
-    // A stream that failed rejects this with the error that is already on its way out.
+    // Cancelling a failed stream rejects with the error that is already being thrown.
     await reader.cancel().catch(() => {});
   }
 }

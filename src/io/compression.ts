@@ -1,10 +1,10 @@
-// Whole files that are compressed as one stream.
+// Reads files that are compressed as one stream.
 
 import { dataLoss, invalidArgument, messageOf, StatusError } from "../core/errors.ts";
 import { chunksOf } from "./bytes.ts";
 import { streamFile } from "./files.ts";
 
-/** How a whole file is compressed, by TensorFlow's names. "" is not at all. */
+/** How a whole file is compressed, by TensorFlow's names. "" means no compression. */
 export type Compression = "" | "GZIP" | "ZLIB";
 
 const FORMATS = { GZIP: "gzip", ZLIB: "deflate" } as const;
@@ -16,7 +16,7 @@ export function checkCompression(compression: unknown = ""): Compression {
 
 type ByteTransform = TransformStream<Uint8Array, Uint8Array>;
 
-/** Writes one chunk at a time. A pipe would run far ahead, because Node sizes its queue in chunks, not bytes. */
+/** Writes one chunk at a time. Piping would buffer far too much, because Node sizes its queue in chunks, not bytes. */
 async function feed(
   chunks: AsyncIterable<Uint8Array>,
   writable: WritableStream<Uint8Array>,
@@ -35,7 +35,7 @@ async function feed(
   }
 }
 
-/** The chunks of a file's contents. */
+/** Streams a file's decompressed contents. */
 export async function* streamDecompressed(
   path: string,
   compression: Compression,
@@ -55,13 +55,13 @@ export async function* streamDecompressed(
     }
   } catch (cause) {
     if (cause instanceof StatusError) throw cause;
-    // TensorFlow takes a file of no bytes for an empty one under any compression.
+    // TensorFlow treats a file of zero bytes as empty under any compression.
     if (fed.bytes === 0) return;
     const reason = messageOf((cause as Error).cause ?? cause);
     const message = `${path} is not sound ${compression} data at offset ${offset} of its contents: ${reason}.`;
     throw dataLoss(message, { cause });
   } finally {
-    // The feeder may be waiting on a download that nobody wants any more.
+    // Cancels the download that `feed` may still be waiting for.
     abort();
     signal?.removeEventListener("abort", abort);
   }

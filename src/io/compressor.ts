@@ -4,7 +4,9 @@ import { concatBytes } from "./bytes.ts";
 import type { Compression } from "./compression.ts";
 import { loadDeflate } from "./deflate.node.ts";
 
-/** Takes the next bytes, and gives the output that is ready. After `flush` or `end`, that covers all the input. */
+/**
+ * Compresses the next bytes, and returns the output that is ready. After `flush` or `end`, all input has been output.
+ */
 export type Compressor = (bytes: Uint8Array, then: "more" | "flush" | "end") => Uint8Array;
 
 export function compressor(compression: Compression): Compressor {

@@ -1,4 +1,4 @@
 import { requireLibrary } from "../core/require-library.node.ts";
 
-/** The platform's own compressor cannot be driven without awaiting, as a writer must at the process's exit. */
+/** pako is used because a writer must finish synchronously at exit, and the platform's streams are async. */
 export const loadDeflate = () => requireLibrary("pako") as Pick<typeof import("pako"), "Deflate" | "constants">;

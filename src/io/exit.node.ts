@@ -6,13 +6,13 @@ import { messageOf } from "../core/errors.ts";
 import { ignoreForbiddenSync, nativePath } from "./local.node.ts";
 import { draftBeside } from "./local-drafts.node.ts";
 
-/** Is told whether the process is failing. */
+/** Finishes one open file. `isFailure` says whether the process is exiting with an error. */
 type Finisher = (isFailure: boolean) => void;
 
 const finishers = new Set<Finisher>();
 
 function finishAll(code: number): void {
-  // Of two writers of one path, the later is the one that the program meant.
+  // If two writers share a path, the later one wins.
   for (const finish of [...finishers].reverse()) {
     try {
       finish(code !== 0);
@@ -22,14 +22,16 @@ function finishAll(code: number): void {
   }
 }
 
-/** Only the `exit` event is listened to. A listener for a signal would change what that signal does. */
+/**
+ * Registers or removes a finisher. Only `exit` is handled, since a signal handler would change what the signal does.
+ */
 export function setFinisher(finish: Finisher, isNeeded: boolean): void {
   if (isNeeded === finishers.has(finish)) return;
   if (isNeeded && finishers.add(finish).size === 1) process.on("exit", finishAll);
   if (!isNeeded && finishers.delete(finish) && finishers.size === 0) process.off("exit", finishAll);
 }
 
-/** Text that changes when the file at a path is made, replaced or written; `undefined` where there is none. */
+/** A stamp that changes whenever the file is created, replaced or written; `undefined` if there is no file. */
 export function stampOf(path: string): string | undefined {
   try {
     const { ino, mtimeMs, size } = statSync(nativePath(path));
@@ -39,14 +41,14 @@ export function stampOf(path: string): string | undefined {
   }
 }
 
-/** Writes the rest of a draft, which may not have been made yet, and puts it at its path. */
+/** Synchronously writes the rest of a draft, creating it if necessary, and renames it to `path`. */
 export function commitNow(path: string, draft: string | undefined, offset: number, rest: Uint8Array): void {
   const native = nativePath(path);
   const temporary = draft ?? draftBeside(native);
   mkdirSync(dirname(native), { recursive: true });
   const descriptor = openSync(temporary, draft ? "r+" : "wx");
   try {
-    // A write that is still under way has the same bytes for the same place.
+    // Overlapping with a pending async write is harmless, since both write the same bytes at the same offset.
     for (let done = 0; done < rest.length; ) done += writeSync(descriptor, rest, done, undefined, offset + done);
     try {
       fdatasyncSync(descriptor);

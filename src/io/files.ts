@@ -1,28 +1,28 @@
-// The way to every file, whatever its scheme.
+// File operations on any path. Each one dispatches on the path's scheme.
 
 import { bytesRead } from "../core/built-in-metrics.ts";
 import { dataLoss, failedPrecondition, invalidArgument, StatusError } from "../core/errors.ts";
 import { concatBytes } from "./bytes.ts";
 import { type Chunks, type FileDraft, type FileInfo, fill, type RandomAccessFile } from "./filesystem.ts";
+import { KeyedLock } from "./keyed-lock.ts";
 import { readLocalFile } from "./local.node.ts";
 import { resolveAgainstPage } from "./page.node.ts";
 import { escapeError, isLocal, isWeb, joinInside, schemeOf } from "./paths.ts";
 import { fileSystemOf } from "./schemes.ts";
 import { keyOf } from "./stores/keys.ts";
 import { heldInRam } from "./stores/ram.ts";
-import { Turns } from "./turns.ts";
 
 /** A local path or a URL. */
 export type PathLike = string | URL;
 
-/** The standard form has no spaces or quotes, so the end of its query can be told in a message. */
+/** Normalizes a URL. The result has no spaces or quotes, so its query can be found and removed in messages. */
 function parseWebUrl(text: string): string {
   if (URL.canParse(text)) return new URL(text).href;
-  // There is no telling which part of it is a password.
+  // The message omits the URL, since any part of a malformed one could be a password.
   throw invalidArgument(`A path that starts with ${schemeOf(text)}:// is not a valid URL. Check its host and port.`);
 }
 
-/** The text of a path that a user gave. */
+/** Converts a user's path or `URL` to a string. */
 export function toPath(path: PathLike): string {
   if (path instanceof URL) return path.href;
   if (typeof path === "string" && path !== "") return isWeb(path) ? parseWebUrl(path) : resolveAgainstPage(path);
@@ -34,7 +34,7 @@ function counted(path: string, bytes: Uint8Array): Uint8Array {
   return bytes;
 }
 
-/** Gives `undefined` where there is nothing. */
+/** Returns `undefined` if the path does not exist. */
 export async function stat(path: string, signal?: AbortSignal): Promise<Omit<FileInfo, "modified"> | undefined> {
   const info = await fileSystemOf(path).stat(path, signal);
   return info && { isDirectory: info.isDirectory, size: info.size };
@@ -47,27 +47,27 @@ export const isFile = async (path: string, signal?: AbortSignal): Promise<boolea
 export const listFolder = async (folder: string): Promise<string[]> =>
   [...new Set((await fileSystemOf(folder).list(folder)).map(({ name }) => name))].sort();
 
-/** Also makes the folders above it. */
+/** Creates a folder and any missing parents. */
 export const makeFolder = async (folder: string): Promise<void> => fileSystemOf(folder).makeFolder(folder);
 
 export const removeFile = async (path: string): Promise<void> => fileSystemOf(path).remove(path);
 
 export const removeFolder = async (folder: string): Promise<void> => fileSystemOf(folder).removeFolder(folder);
 
-/** Replaces the destination, on any filesystem, with all of the file or not at all. */
+/** Copies a file between any two filesystems. The destination is replaced atomically. */
 export async function copyFile(path: string, destination: string): Promise<void> {
   const fileSystem = fileSystemOf(path);
   if (fileSystem.copy && fileSystem === fileSystemOf(destination)) return fileSystem.copy(path, destination);
   await writeFile(destination, streamFile(path));
 }
 
-/** Moves a file or a folder in one step, and says whether that was possible. */
+/** Renames a file or a folder atomically. Returns false if the filesystem cannot. */
 export async function renameAtOnce(path: string, destination: string): Promise<boolean> {
   const fileSystem = fileSystemOf(path);
   return fileSystem === fileSystemOf(destination) && ((await fileSystem.rename?.(path, destination)) ?? false);
 }
 
-/** Where there is no rename, the file goes only once its copy is whole. The two paths must differ. */
+/** Moves a file. Without a rename, the source is removed only after it has been copied. The two paths must differ. */
 export async function moveFile(path: string, destination: string): Promise<void> {
   if (await renameAtOnce(path, destination)) return;
   await copyFile(path, destination);
@@ -80,7 +80,7 @@ export async function* streamFile(path: string, signal?: AbortSignal): AsyncIter
 
 export const createFile = async (path: string): Promise<FileDraft> => fileSystemOf(path).create(path);
 
-/** Opens a file for positional reads. A read that it cannot fill is DATA_LOSS, and allocates nothing. */
+/** Opens a file for positional reads. A read past the end is DATA_LOSS, and allocates nothing. */
 export async function openFile(path: string, signal?: AbortSignal): Promise<RandomAccessFile> {
   const file = await fileSystemOf(path).open(path, signal);
   return {
@@ -94,7 +94,7 @@ export async function openFile(path: string, signal?: AbortSignal): Promise<Rand
   };
 }
 
-/** How often a whole read starts again because the file has been replaced under it. */
+/** How many times a whole-file read restarts because the file was replaced meanwhile. */
 const MAX_RESTARTS = 3;
 
 export async function readFile(path: string, signal?: AbortSignal): Promise<Uint8Array> {
@@ -114,25 +114,25 @@ export async function readFile(path: string, signal?: AbortSignal): Promise<Uint
   }
 }
 
-/** For ops, which cannot await. */
+/** Reads a file synchronously, for ops, which cannot await. */
 export function readFileNow(path: string): Uint8Array {
   if (isLocal(path)) return counted(path, readLocalFile(path));
   if (schemeOf(path) === "ram") return counted(path, concatBytes([heldInRam(keyOf(path))]));
   throw failedPrecondition(`An op cannot wait for ${path}. Await tf.io.gfile.readFile, and pass the bytes in.`);
 }
 
-/** Replaces a file with all of the contents, or not at all. */
+/** Replaces a file atomically. */
 export async function writeFile(path: string, contents: Uint8Array | Chunks): Promise<void> {
   await fill(await createFile(path), contents instanceof Uint8Array ? [contents] : contents);
 }
 
-const appends = new Turns();
+const appends = new KeyedLock();
 
-/** Adds to the end of a file, in the order of the calls. A bucket's object is written anew each time. */
+/** Appends to a file, in the order of the calls. An object in a bucket is rewritten each time. */
 export const appendFile = (path: string, bytes: Uint8Array): Promise<void> =>
   appends.take(path, async () => fileSystemOf(path).append(path, bytes));
 
-/** The path of a file that an untrusted file named. Neither the name nor a link may lead out of the folder. */
+/** Resolves a name from an untrusted file. It refuses a name or a symbolic link that leads out of the folder. */
 export async function resolveInside(folder: string, name: string): Promise<string> {
   const path = joinInside(folder, name);
   const fileSystem = fileSystemOf(folder);

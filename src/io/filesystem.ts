@@ -1,4 +1,4 @@
-// What a place that holds files must be able to do. `schemes.ts` picks one for each path by its URL scheme.
+// The interface that every filesystem implements. `schemes.ts` picks one for each path by its URL scheme.
 
 export interface FileInfo {
   readonly isDirectory: boolean;
@@ -13,16 +13,16 @@ export interface FolderEntry {
   readonly kind: "file" | "folder" | "link";
 }
 
-/** A file to read parts of. It holds nothing open between reads, so it needs no closing. */
+/** A file that is opened for positional reads. It holds no descriptor between reads, so it needs no closing. */
 export interface RandomAccessFile {
   readonly size: number;
-  /** Bytes that the caller owns. There are fewer than `length` only where the file ends. */
+  /** Returns a new array, which is shorter than `length` only at the end of the file. */
   read(offset: number, length: number): Promise<Uint8Array>;
 }
 
-/** A file being written. Nothing shows at its path until `commit`, and then all of it does. */
+/** A file that is being written. It appears at its path atomically, on `commit`. */
 export interface FileDraft {
-  /** The hidden file that it is written in, if that is on a disk. */
+  /** The hidden temporary file, if the draft is on a local disk. */
   readonly localPath?: string;
   /** Each call must finish before the next begins. */
   append(bytes: Uint8Array): Promise<void>;
@@ -30,29 +30,29 @@ export interface FileDraft {
   discard(): Promise<void>;
 }
 
-/** Paths are whole, scheme included. Every failure is a `StatusError` that names the path. */
+/** Paths include their scheme. Every failure is a `StatusError` that names the path. */
 export interface FileSystem {
-  /** Gives `undefined` where there is nothing. */
+  /** Returns `undefined` if the path does not exist. */
   stat(path: string, signal?: AbortSignal): Promise<FileInfo | undefined>;
-  /** What a folder holds, in any order. */
+  /** The entries of a folder, in any order. */
   list(folder: string): Promise<FolderEntry[]>;
   /** The path with its links followed. */
   realPath(path: string): Promise<string>;
   open(path: string, signal?: AbortSignal): Promise<RandomAccessFile>;
   stream(path: string, signal?: AbortSignal): AsyncIterable<Uint8Array>;
-  /** Makes the folders above `path` where they are missing. */
+  /** Starts writing a file, and creates any missing parent folders. */
   create(path: string): Promise<FileDraft>;
   /** Adds to the end of a file, which is made if it is missing. */
   append(path: string, bytes: Uint8Array): Promise<void>;
-  /** Makes a folder and those above it, where they are missing. */
+  /** Creates a folder and any missing parents. */
   makeFolder(folder: string): Promise<void>;
   /** Removes a file, if it is there. */
   remove(path: string): Promise<void>;
-  /** Removes a folder with all that it holds, if it is there. What can go is gone even after a failure. */
+  /** Removes a folder recursively, if it exists. After a failure, it still removes as much as it can. */
   removeFolder(folder: string): Promise<void>;
   /** Copies a file within the filesystem, where that is quicker than reading and writing it. */
   copy?(path: string, destination: string): Promise<void>;
-  /** Gives a file or a folder another path in one step, if it can, making the folders above that. */
+  /** Renames a file or a folder atomically, creating missing parents. Returns false if that is not possible. */
   rename?(path: string, destination: string): Promise<boolean>;
 }
 

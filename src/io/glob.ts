@@ -1,11 +1,11 @@
-// Finds the paths that fit a pattern.
+// Finds the paths that match a pattern.
 
 import { StatusError } from "../core/errors.ts";
 import { listFolder, stat } from "./files.ts";
 import { baseName, isEscaped, isWeb, joinPath } from "./paths.ts";
 import { hasWildcards, nameMatcher } from "./wildcards.ts";
 
-/** A file, or a folder that is missing, holds no matches. */
+/** The names in a folder; none if the path is a file or is missing. */
 async function namesIn(folder: string): Promise<string[]> {
   try {
     return await listFolder(folder);
@@ -15,11 +15,11 @@ async function namesIn(folder: string): Promise<string[]> {
   }
 }
 
-/** The files and folders that fit, sorted. `*`, `?` and `[a-z]` each stay within one name, and `\` escapes. */
+/** The files and folders that match, sorted. `*`, `?` and `[a-z]` each stay within one name, and `\` escapes. */
 export async function glob(given: string): Promise<string[]> {
-  // After a drive letter, backslashes part names.
+  // After a drive letter, backslashes are separators, not escapes.
   const pattern = /^[a-z]:\\/i.test(given) ? given.replaceAll("\\", "/") : given;
-  // The web has no listings, and there a question mark starts a query.
+  // HTTP has no listings, and a question mark in a URL starts the query.
   if (isWeb(pattern) || !hasWildcards(pattern)) return (await stat(pattern)) ? [pattern] : [];
   const parts = pattern.split("/");
   const fixedCount = parts.findIndex(hasWildcards);

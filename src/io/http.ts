@@ -1,4 +1,4 @@
-// Files behind http:// and https://, which can only be read.
+// The read-only filesystem for http:// and https://.
 
 import { dataLoss, notFound, StatusError, unavailable, unimplemented } from "../core/errors.ts";
 import { plainCause } from "../core/secrets.ts";
@@ -12,7 +12,7 @@ import { metered } from "./progress.ts";
 import { codeOfHttpStatus } from "./requests.ts";
 
 const PARTIAL_CONTENT = 206;
-/** The answer to a range that starts past the end, as any range of an empty file does. */
+/** The status for a range that starts past the end of the file, as every range of an empty file does. */
 const RANGE_NOT_SATISFIABLE = 416;
 
 function failure(url: string, cause: unknown, signal: AbortSignal | undefined): StatusError {
@@ -30,7 +30,10 @@ async function attempt<T>(url: string, signal: AbortSignal | undefined, work: ()
   }
 }
 
-/** `fetch` refuses a URL with a user or a password. As a header, they are dropped by a redirect to another origin. */
+/**
+ * Moves a URL's user and password to a header, since `fetch` refuses them in a URL and drops the header on a redirect
+ * to another origin.
+ */
 function splitCredentials(url: string): [location: string, headers: Record<string, string>] {
   const parsed = isWeb(url) ? new URL(url) : undefined;
   if (!parsed?.username && !parsed?.password) return [url, {}];
@@ -50,17 +53,17 @@ async function get(url: string, signal?: AbortSignal, range?: readonly [first: n
   if (range && status === RANGE_NOT_SATISFIABLE) return response;
   await response.body?.cancel();
   if (ok) throw notFound(`Cannot read ${url}: the server answered with a web page, as some do for a missing file.`);
-  // Some servers quote the request after the status's name.
+  // Some servers echo the request, which may hold secrets, in the status text.
   const answer = /^[a-z ]+$/i.test(statusText) ? `${status} ${statusText}` : status;
   throw new StatusError(codeOfHttpStatus(status), `Cannot read ${url}: the server answered ${answer}.`);
 }
 
-/** The length in the headers of such an answer is not the file's. */
+/** The `Content-Length` of an encoded response is not the file's size. */
 const isEncoded = ({ headers }: Response): boolean => headers.has("Content-Encoding");
 
 const bodyOf = async (response: Response): Promise<Uint8Array> => new Uint8Array(await response.arrayBuffer());
 
-/** The size of the whole file, from the answer to a request for part of it. */
+/** The size of the whole file, from the response to a range request. */
 function sizeFrom({ status, headers }: Response): number | undefined {
   if (status === RANGE_NOT_SATISFIABLE) return 0;
   const size =
@@ -74,12 +77,12 @@ function heldInMemory(bytes: Uint8Array): RandomAccessFile {
   return { size: bytes.length, read: async (offset, length) => bytes.slice(offset, offset + length) };
 }
 
-/** A file of this size, that the server gives no strong ETag, is known by its date and is not held in memory. */
+/** Without a strong ETag, a file of at least this size is versioned by its date instead of being held in memory. */
 const LARGE_FILE_BYTES = 2 ** 26;
 
 /**
- * Text that changes when the file does, if the answer has any. A weak ETag may stay the same when the bytes change.
- * HTTP lets a date stand in for a strong one once it is a second old, since a later change then gets another date.
+ * A version string for the file, if the response has one. A weak ETag may stay the same when the bytes change. HTTP
+ * allows a date to serve as a strong validator once it is a second old, since any later change gets another date.
  */
 function versionOf(response: Response, size: number): string | undefined {
   const [tag, modified, now] = ["ETag", "Last-Modified", "Date"].map((name) => response.headers.get(name) ?? "");
@@ -99,8 +102,8 @@ async function rangeFrom(response: Response, url: string, offset: number, length
 }
 
 /**
- * Nothing shows whether two ranges of such a file belong together. So only the first read asks for a range. The next
- * fetches the whole file, which must agree with that range, and which serves all further reads.
+ * Opens a file without a version, where two ranges could come from different contents. Only the first read requests a
+ * range. The next one fetches the whole file, checks it against that range, and keeps it for all further reads.
  */
 function unversioned(url: string, size: number, signal?: AbortSignal): RandomAccessFile {
   let first: { readonly offset: number; readonly bytes: Promise<Uint8Array> } | undefined;
@@ -115,7 +118,8 @@ function unversioned(url: string, size: number, signal?: AbortSignal): RandomAcc
 
   async function fetchWhole(offset: number, range: Promise<Uint8Array>): Promise<Uint8Array> {
     const seen = await range.catch(() => new Uint8Array(0));
-    // As a range, because a browser that has cached a compressed copy would cut later ranges from that.
+    // The whole file is requested as a range, because a browser would otherwise cut later ranges from a compressed
+    // copy.
     const bytes = await fetchRange(0, size);
     if (seen.every((byte, i) => byte === bytes[offset + i])) return bytes;
     throw changedError(url);
@@ -137,7 +141,9 @@ function unversioned(url: string, size: number, signal?: AbortSignal): RandomAcc
   return { size, read: (offset, length) => attempt(url, signal, () => read(offset, Math.min(length, size - offset))) };
 }
 
-/** Versions are compared here, because a page may not send If-Match to another origin unasked. */
+/**
+ * Opens a versioned file. Versions are compared here, because cross-origin `If-Match` needs the server's permission.
+ */
 function versioned(url: string, size: number, version: string, signal?: AbortSignal): RandomAccessFile {
   const fetchBlock = (offset: number, length: number, signal?: AbortSignal) =>
     attempt(url, signal, async () => {
@@ -154,7 +160,7 @@ const refuse = (what: string) => async (url: string) => {
 };
 
 export const httpFileSystem: FileSystem = {
-  // A GET, because a signed URL is good for only one method.
+  // Uses GET instead of HEAD, because a signed URL is valid for only one method.
   stat: (url, signal) =>
     attempt(url, signal, async () => {
       try {

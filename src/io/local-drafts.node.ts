@@ -2,19 +2,19 @@
 
 import { lstat, readdir, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { DRAFT_ID, draftId, isAbandoned } from "./leftovers.ts";
+import { DRAFT_ID, draftId, isAbandoned } from "./draft-names.ts";
 
 const DRAFT_NAME = new RegExp(String.raw`^\.${DRAFT_ID}\.tmp$`);
 
-/** A folder with more entries than this is not listed for every write, or filling it would take quadratic time. */
+/** A folder with more entries than this is not scanned on every write, or filling it would take quadratic time. */
 const ENTRIES_PER_WRITE = 256;
-/** For each such folder, how many more writes pass before it is listed again. */
+/** For each large folder, the number of writes until its next scan. */
 const writesToSkip = new Map<string, number>();
 
 /** The draft lies beside its target, because a rename is atomic only within one device. */
 export const draftBeside = (native: string): string => join(dirname(native), `.${draftId()}.tmp`);
 
-/** Removes the drafts that killed processes left in a folder. What cannot be removed is no reason to fail a write. */
+/** Removes the drafts that killed processes left in a folder. A failure to remove one does not fail the write. */
 export async function removeAbandonedDrafts(folder: string): Promise<void> {
   const skips = writesToSkip.get(folder) ?? 0;
   if (skips > 0) return void writesToSkip.set(folder, skips - 1);

@@ -1,4 +1,4 @@
-// The machine's own files: plain paths and file:// URLs.
+// The local filesystem: plain paths and file:// URLs.
 
 import { appendFileSync, createReadStream, existsSync, mkdirSync, readFileSync, type Stats } from "node:fs";
 import { appendFile, mkdir, open, readdir, realpath, rename, rm, stat } from "node:fs/promises";
@@ -39,7 +39,7 @@ export const errnoOf = (error: unknown): string => (error as NodeJS.ErrnoExcepti
 
 function failure(verb: string, path: string, cause: unknown): StatusError {
   if (cause instanceof StatusError) return cause;
-  // Deno's refusal has a name, and no code.
+  // Deno's permission error has a name, but no code.
   const errno = (cause as Error).name === "NotCapable" ? "EACCES" : errnoOf(cause);
   const status = STATUS_OF_ERRNO[errno] ?? "FAILED_PRECONDITION";
   return new StatusError(status, `Cannot ${verb} ${path}: ${messageOf(cause)}`, { cause });
@@ -56,7 +56,7 @@ export async function attempt<T>(verb: string, path: string, work: (native: stri
   }
 }
 
-/** A file that has only grown still holds the bytes that it had. */
+/** Whether earlier reads are still valid. They are if the file has only grown. */
 const isSameFile = (then: Stats, now: Stats): boolean =>
   now.ino === then.ino && (now.mtimeMs === then.mtimeMs || now.size > then.size);
 
@@ -109,13 +109,13 @@ async function removeTree(native: string): Promise<void> {
   }
 }
 
-/** Node's permission model forbids syncing a file, whatever it grants. */
+/** Ignores the error from Node's permission model, which always forbids syncing a file. */
 export function ignoreForbiddenSync(error: unknown): void {
   if (errnoOf(error) !== "ERR_ACCESS_DENIED") throw error;
 }
 
 async function createDraft(path: string, native: string): Promise<FileDraft> {
-  // The rename would put a plain file in the place of a device or a pipe.
+  // The final rename would replace a device or a pipe with a regular file.
   const existing = await stat(native).catch(() => undefined);
   if (existing && !existing.isFile()) throw notPlain(path, existing);
   await makeFolder(dirname(native));
@@ -220,14 +220,14 @@ export const localFileSystem: FileSystem = {
 
 export const systemTemporaryFolder = (): string => (denoPermits("env") ? tmpdir() : "/tmp");
 
-/** A folder that only this user can enter, since the system's temporary folder is shared. */
+/** Creates a folder that only this user can access, since the system's temporary folder is shared. */
 export const makePrivateFolder = (folder: string): Promise<void> =>
   attempt("make", folder, (native) => mkdir(native, { mode: 0o700 }));
 
-/** Whether the path is one that the functions below take. */
+/** Whether the synchronous functions below accept this path. */
 export const isOnDisk = (path: string): boolean => isLocal(path);
 
-/** For logs, whose entries must outlive a process that is killed straight afterwards. */
+/** Appends synchronously, so that a log entry survives if the process is killed right afterwards. */
 export function appendLocalFile(path: string, bytes: Uint8Array): void {
   try {
     const native = nativePath(path);
@@ -240,7 +240,7 @@ export function appendLocalFile(path: string, bytes: Uint8Array): void {
   }
 }
 
-/** For eager ops, which cannot await. */
+/** Reads synchronously, for eager ops, which cannot await. */
 export function readLocalFile(path: string): Uint8Array {
   try {
     return readFileSync(nativePath(path));

@@ -1,11 +1,11 @@
-// Names this process in the hidden files that it makes, so that another can tell whether they are still in use.
+// Identifies this process in the names of its hidden files, so that another process can check whether they are in use.
 
 import { createHash, randomUUID } from "node:crypto";
 import { readFileSync, readlinkSync } from "node:fs";
 import { hostname } from "node:os";
 import { denoPermits } from "../core/permissions.node.ts";
 
-/** Nothing where there is no such file, as on other systems than Linux, or where it may not be read. */
+/** Reads from /proc. Returns "" on other systems than Linux, or without permission. */
 function fromProc(read: () => string): string {
   try {
     return denoPermits("read") ? read() : "";
@@ -14,21 +14,21 @@ function fromProc(read: () => string): string {
   }
 }
 
-/** When a process started, which tells it from a later one with the same id, and whether it is a zombie. */
+/** A process's start time, which distinguishes it from a later one with the same id, and whether it is a zombie. */
 function statusOf(pid: number): { start: string; isZombie: boolean } {
   const line = fromProc(() => readFileSync(`/proc/${pid}/stat`, "utf8"));
   const fields = line.slice(line.lastIndexOf(")") + 2).split(" ");
   return { start: fields[19] ?? "0", isZombie: fields[0] === "Z" };
 }
 
-/** The same for processes that see each other's ids: those of one container or machine, since it last started. */
+/** Identifies the process id namespace: one container or machine, since its last boot. */
 function describeMachine(): string {
   const facts = [
     denoPermits("sys", { kind: "hostname" }) ? hostname() : randomUUID(),
     fromProc(() => readFileSync("/proc/sys/kernel/random/boot_id", "utf8")),
     fromProc(() => readlinkSync("/proc/self/ns/pid")),
   ];
-  // A host's name alone does not tell its containers apart.
+  // A host name does not distinguish containers, so without the other facts the id is made unique.
   if (process.platform === "linux" && facts.includes("")) facts.push(randomUUID());
   return createHash("sha256").update(facts.join()).digest("hex").slice(0, 12);
 }
@@ -40,7 +40,7 @@ export function thisProcess(): string {
   return self;
 }
 
-/** Whether the process that `thisProcess` named so is running; `undefined` if there is no telling. */
+/** Whether the process with this `thisProcess` id is running; `undefined` if that is unknown. */
 export function isRunning(owner: string): boolean | undefined {
   if (owner === thisProcess()) return true;
   const [machine, pid, start] = owner.split("_");

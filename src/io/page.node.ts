@@ -1,7 +1,7 @@
-// What differs in a browser. Node has no page.
+// The Node versions of functions that depend on the web page in a browser.
 
 /** In a page, a path without a scheme is a URL relative to it. */
 export const resolveAgainstPage = (path: string): string => path;
 
-/** Whether an answer is a site's own page, which many servers send in place of a missing file. */
+/** Whether a response is a fallback HTML page, which many servers send for a missing file. */
 export const isFallbackPage = (_response: Response): boolean => false;

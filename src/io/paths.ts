@@ -1,17 +1,17 @@
-// Paths as text: local paths and URLs alike.
+// String operations on paths, for both local paths and URLs.
 
 import { StatusError } from "../core/errors.ts";
 
 /** The lower-case scheme of a URL; "" for a local path. */
 export const schemeOf = (path: string): string => /^([a-z][a-z\d+.-]+):\/\//i.exec(path)?.[1].toLowerCase() ?? "";
 
-/** Whether the path is a URL proper, with escapes and a query. A bucket's paths hold their names as they are. */
+/** Whether the path is percent-encoded and may have a query. A bucket's paths are not. */
 export const isEscaped = (path: string): boolean => ["http", "https", "file"].includes(schemeOf(path));
 
 function splitQuery(path: string): [location: string, query: string] {
   if (!isEscaped(path)) return [path, ""];
   const [location] = path.split(/[?#]/);
-  // A bare host gets its slash, or a suffix would name another host.
+  // A bare host gets a slash, or else an appended suffix would name another host.
   const isBareHost = location.split("/").length === 3;
   return [isBareHost ? `${location}/` : location, path.slice(location.length)];
 }
@@ -30,7 +30,7 @@ export const isWeb = (path: string): boolean => ["http", "https"].includes(schem
 
 export const isAbsolute = (path: string): boolean => schemeOf(path) !== "" || /^([a-z]:)?[/\\]/i.test(path);
 
-/** The path of something below a folder. The names are plain text, and may hold slashes. */
+/** Joins names to a folder's path. The names are not percent-encoded, and may contain slashes. */
 export function joinPath(folder: string, ...names: readonly string[]): string {
   const parts = names.flatMap((name) => name.split("/"));
   const below = (isEscaped(folder) ? parts.map(encodeURIComponent) : parts).join("/");
@@ -48,7 +48,7 @@ function lastName(location: string): [start: number, end: number] {
 export function parentOf(path: string): string {
   return editPath(path, (location) => {
     const [start] = lastName(location);
-    // The slashes after a scheme are its root. On the web the root is the host, or the query could reach another.
+    // The root is the scheme's `://`, or for HTTP the host, so that the query can never be sent to another host.
     if (location.slice(0, start).endsWith("://")) return isWeb(location) ? location : location.slice(0, start);
     return start === 0 ? "." : location.slice(0, Math.max(start - 1, 1));
   });
@@ -65,7 +65,7 @@ export function baseName(path: string): string {
 export const escapeError = (name: string, folder: string): StatusError =>
   new StatusError("PERMISSION_DENIED", `The path ${JSON.stringify(name)} leads out of the folder ${folder}.`);
 
-/** As `joinPath`, for a name that came from a file: one that is absolute or climbs is refused. */
+/** Like `joinPath`, for a name from an untrusted file. It refuses one that is absolute or leaves the folder. */
 export function joinInside(folder: string, name: string): string {
   if (isAbsolute(name) || name.includes("\0") || name.split(/[/\\]/).includes("..")) throw escapeError(name, folder);
   return joinPath(folder, name);

@@ -1,4 +1,4 @@
-// Gives paths to the files of a file input, a drop or a picker.
+// Mounts the files from a file input, a drop or a picker, so that they have paths.
 
 import { describeValue } from "../core/create.ts";
 import { invalidArgument } from "../core/errors.ts";
@@ -14,7 +14,7 @@ export type PickedFile = { readonly name: string } & ({ readonly size: number } 
 /** What a page's user has chosen: the `files` of an input, the `dataTransfer` of a drop, or files and handles. */
 export type PickedFiles = PickedFile | ArrayLike<PickedFile> | { readonly files: ArrayLike<PickedFile> };
 
-/** Files by their paths within what was picked. */
+/** The picked files, by relative path. */
 export type FileTree = Map<string, File>;
 
 const MAX_FILES = 100_000;
@@ -47,13 +47,16 @@ async function addPicked(tree: FileTree, item: unknown, prefix = ""): Promise<vo
   for await (const child of handle.values()) await addPicked(tree, child, folder);
 }
 
-/** A drop's files can be reached only during its event, so nothing is awaited before they are taken. */
+/**
+ * Collects the picked files. Those of a drop are available only during its event, so it awaits nothing before reading
+ * them.
+ */
 export async function collectFiles(picked: PickedFiles): Promise<FileTree> {
   const { items, files = picked } = Object(picked) as Partial<DataTransfer>;
   const dropped = Array.from(items ?? []).flatMap((item) => item.webkitGetAsEntry() ?? []);
   const plain = Array.from(typeof files === "object" && files && "length" in files ? files : [files]);
   const tree: FileTree = new Map();
-  // Only the entries of a drop show what its folders hold, but a `DataTransfer` made by a script has none.
+  // Only a drop's entries list the contents of folders. A `DataTransfer` that a script created has only files.
   for (const entry of dropped) await addDropped(tree, entry);
   if (dropped.length === 0) for (const item of plain) await addPicked(tree, item);
   if (tree.size === 0) throw invalidArgument("No files were picked. Pass those of a drop before awaiting anything.");
@@ -62,7 +65,7 @@ export async function collectFiles(picked: PickedFiles): Promise<FileTree> {
 
 let mounts = 0;
 
-/** Gives the path of a new folder that holds the files. */
+/** Mounts the files in a new folder, and returns its path. */
 export function mountTree(tree: FileTree): string {
   if (mounts === 0) addFileSystem("picked", new StoreFileSystem("picked", pickedStore, { cache: false }));
   const folder = `picked://${++mounts}`;

@@ -1,9 +1,9 @@
-// Tells whoever asks how the downloads below a URL are going.
+// Reports the progress of the downloads under a URL.
 
 /** How much of a model has been downloaded. */
 export interface DownloadProgress {
   readonly loadedBytes: number;
-  /** The size of the files met so far. It grows when one file names others. */
+  /** The total size of the files that are known so far. It grows when one file refers to others. */
   readonly totalBytes: number;
 }
 
@@ -20,7 +20,7 @@ function report({ files, listener }: Watcher): void {
   listener({ loadedBytes: sum("loaded"), totalBytes: sum("size") });
 }
 
-/** Reports the downloads whose URLs start with `prefix` while `work` runs. The last report says that all is there. */
+/** Reports the downloads whose URLs start with `prefix` while `work` runs. The last report is always 100%. */
 export async function watchDownloads<T>(
   prefix: string,
   listener: Watcher["listener"],
@@ -35,14 +35,14 @@ export async function watchDownloads<T>(
   return result;
 }
 
-/** The same response, with its body counted as it arrives. `size` is that of the whole file, if the server says it. */
+/** Wraps a response so that its body is counted as it arrives. `size` is that of the whole file, if known. */
 export function metered(url: string, response: Response, size: number | undefined): Response {
   const interested = [...watchers].filter(({ prefix }) => url.startsWith(prefix));
   if (interested.length === 0 || !response.body) return response;
   const count = (bytes: number): void => {
     for (const watcher of interested) {
       const before = watcher.files.get(url)?.loaded ?? 0;
-      // A byte may come twice.
+      // The same bytes may be downloaded twice, so the count is capped at the size.
       const loaded = Math.min(before + bytes, size ?? Number.POSITIVE_INFINITY);
       watcher.files.set(url, { loaded, size: size ?? loaded });
       if (watchers.has(watcher)) report(watcher);

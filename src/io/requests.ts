@@ -1,4 +1,4 @@
-// Requests to remote storage: their time limit, their retries, and what their failures mean.
+// Timeouts, retries and status codes for requests to remote storage.
 
 import { retries } from "../core/built-in-metrics.ts";
 import { messageOf, type StatusCode, StatusError, unavailable } from "../core/errors.ts";
@@ -32,15 +32,15 @@ async function pause(milliseconds: number, signal: AbortSignal | undefined): Pro
 
 type Send<T> = (signal: AbortSignal) => Promise<T>;
 
-/** For each attempt's signal, the function that starts its time limit again. */
+/** For each attempt's signal, the function that restarts its idle timeout. */
 const restarts = new WeakMap<AbortSignal, () => void>();
 
-/** Says that the request which was given this signal is still moving. The time limit counts only silence. */
+/** Restarts the idle timeout of the request that has this signal. */
 export const noteProgress = (signal: AbortSignal): void => restarts.get(signal)?.();
 
 const PIECE_BYTES = 2 ** 16;
 
-/** A request's body, in pieces that count as progress when the connection takes them. */
+/** Splits a request's body into pieces, and reports progress as the connection takes each one. */
 export function* sendInPieces(bytes: Uint8Array, signal: AbortSignal): Generator<Uint8Array> {
   for (let offset = 0; offset < bytes.length; offset += PIECE_BYTES) {
     yield bytes.subarray(offset, offset + PIECE_BYTES);
@@ -48,7 +48,7 @@ export function* sendInPieces(bytes: Uint8Array, signal: AbortSignal): Generator
   }
 }
 
-/** An answer's body, each chunk of which counts as progress. */
+/** Reads a response's body, and reports progress for each chunk. */
 export async function receive(body: AsyncIterable<Uint8Array>, signal: AbortSignal): Promise<Uint8Array> {
   const chunks: Uint8Array[] = [];
   noteProgress(signal);
@@ -82,13 +82,13 @@ async function sendUnlessIdle<T>(send: Send<T>, signal: AbortSignal | undefined)
   }
 }
 
-export interface RequestOptions {
+export interface RetryOptions {
   readonly signal?: AbortSignal;
   readonly attempts?: number;
 }
 
-/** Sends until the answer is not UNAVAILABLE, waiting about twice as long each time. `what` is like "read PATH". */
-export async function request<T>(what: string, send: Send<T>, options: RequestOptions = {}): Promise<T> {
+/** Sends a request, and retries UNAVAILABLE with exponential backoff. `what` describes it, as in "read PATH". */
+export async function request<T>(what: string, send: Send<T>, options: RetryOptions = {}): Promise<T> {
   const { signal, attempts = requestSettings.attempts } = options;
   for (let attempt = 1; ; attempt++) {
     try {
@@ -102,7 +102,7 @@ export async function request<T>(what: string, send: Send<T>, options: RequestOp
       }
     }
     retries.increaseBy();
-    // The random share keeps clients that failed together from coming back together.
+    // Jitter keeps clients that failed together from retrying together.
     const delay = Math.min(requestSettings.initialDelayMs * 2 ** (attempt - 1), MAX_DELAY_MS);
     await pause(delay * (0.5 + Math.random() / 2), signal);
   }

@@ -12,7 +12,7 @@ const fileSystems = new Map<string, FileSystem>([
   ["ram", new StoreFileSystem("ram", ramStore, { cache: false })],
 ]);
 
-/** "" stands for local paths. */
+/** The registered schemes. "" means local paths. */
 export const registeredSchemes = (): string[] => [...fileSystems.keys()];
 
 export function addFileSystem(scheme: string, fileSystem: FileSystem): void {

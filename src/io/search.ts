@@ -4,8 +4,8 @@ import { StatusError } from "../core/errors.ts";
 import { isFile } from "./files.ts";
 
 /**
- * The first result of some searches. A bucket that may not be listed answers 403 for a missing file, as does a CDN in
- * front of it, so a refusal does not end the search. It is thrown if nothing is found, since it may be a real one.
+ * Returns the first result of the searches. A bucket or CDN without list permission answers 403 for a missing file, so
+ * PERMISSION_DENIED does not end the search. It is thrown only if nothing is found.
  */
 export async function findFirst<T>(searches: readonly (() => Promise<T | undefined>)[]): Promise<T | undefined> {
   let refusal: StatusError | undefined;

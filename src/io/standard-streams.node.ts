@@ -1,4 +1,4 @@
-/** Writes text as it is. The console would end the line. */
+/** Writes text without the newline that `console` would add. */
 export function writeToStandardStream(stream: "stdout" | "stderr", text: string): void {
   process[stream].write(text);
 }

@@ -1,20 +1,21 @@
-// Replaces several files of a local folder in one step, for every reader, and leaves the folder's other files alone.
+// Atomically replaces several files in a local folder, and leaves the folder's other files alone.
 //
-// A hidden scratch folder holds the `old` files and the `new`, and a symbolic link, the pointer, leads to the old. Each
-// file is replaced by a link through the pointer, which changes nothing that a reader sees. One rename then turns the
-// pointer to the new files, and these take the links' places. The pointer is also the lock: only one process can make it.
+// A hidden scratch folder holds the `old` and the `new` files, and a symbolic link, the pointer, leads to `old`. Each
+// file is first replaced by a link through the pointer, which readers cannot notice. One rename then switches the
+// pointer to `new`, and the new files replace the links. The pointer is also the lock, since only one process can
+// create it.
 
 import { copyFile, link, lstat, mkdir, readlink, realpath, rename, rm, symlink } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { setTimeout } from "node:timers/promises";
-import { DRAFT_ID, isOwnerRunning } from "./leftovers.ts";
+import { DRAFT_ID, isOwnerRunning } from "./draft-names.ts";
 import { attempt, errnoOf } from "./local.node.ts";
 import { filesBelow } from "./tree.ts";
 
 const POINTER = ".saving";
-/** The folder may have come from anywhere, so a pointer is followed only if it leads to a scratch folder. */
+/** The folder is untrusted, so a pointer is followed only if it leads to a scratch folder. */
 const POINTER_TARGET = new RegExp(String.raw`^(\.saving-${DRAFT_ID})/(?:old|new)$`);
-/** A switch takes milliseconds. After this long, a lock whose owner seems to run or cannot be asked is broken. */
+/** A switch takes milliseconds. After this long, a lock is broken even if its owner may still be running. */
 const MAX_LOCK_MS = 60_000;
 const POLL_MS = 20;
 
@@ -22,7 +23,7 @@ const targetOf = (path: string): Promise<string | undefined> => readlink(path).c
 const linkText = (name: string): string => `${"../".repeat(name.split("/").length - 1)}${POINTER}/${name}`;
 const removeTree = (path: string): Promise<void> => rm(path, { force: true, recursive: true });
 
-/** Makes the link `path` once nobody else has it. `breakLock` must remove one that was left behind. */
+/** Creates the link `path`, waiting while another process holds it. `breakLock` must remove an abandoned one. */
 async function lock(path: string, target: string, breakLock: (target: string) => Promise<void>): Promise<void> {
   for (;;) {
     try {
@@ -37,7 +38,7 @@ async function lock(path: string, target: string, breakLock: (target: string) =>
   }
 }
 
-/** Puts the files that the pointer leads to in their links' places, if it leads into `scratch`, and removes it. */
+/** If the pointer leads into `scratch`, replaces each link with its target, and removes the pointer. */
 async function settle(folder: string, scratch: string): Promise<void> {
   const side = await targetOf(join(folder, POINTER));
   if (side === undefined || dirname(side) !== scratch) return;
@@ -51,7 +52,7 @@ async function settle(folder: string, scratch: string): Promise<void> {
   await rm(join(folder, POINTER));
 }
 
-/** Ends the switch of a process that was killed. Of those that find it, only the one with a second lock does so. */
+/** Finishes the switch of a killed process. A second lock ensures that only one process does so. */
 async function settleAbandoned(folder: string, pointerTarget: string, scratch: string): Promise<void> {
   const abandoned = POINTER_TARGET.exec(pointerTarget)?.[1];
   if (!abandoned) return rm(join(folder, POINTER), { force: true });
@@ -81,7 +82,7 @@ async function setAside(path: string, copy: string): Promise<void> {
 export const scratchInUse = (folder: string): Promise<string | undefined> =>
   attempt("read", folder, async (native) => POINTER_TARGET.exec((await targetOf(join(native, POINTER))) ?? "")?.[1]);
 
-/** Whether `switchFiles` works here. It makes the scratch folder. `subfolders` are those that hold the files. */
+/** Whether `switchFiles` works in this folder. It creates the scratch folder. `subfolders` hold the files to switch. */
 export const canSwitchFiles = (folder: string, scratch: string, subfolders: readonly string[]): Promise<boolean> =>
   attempt("write", folder, async (native) => {
     // Windows cannot rename one link to a folder over another.
@@ -98,8 +99,8 @@ export const canSwitchFiles = (folder: string, scratch: string, subfolders: read
   });
 
 /**
- * Moves the files below `scratch/new` into the folder, and removes those that `leaving` lists. `leaving` is given the
- * names of the new files, and must list any that they replace.
+ * Moves the files in `scratch/new` into the folder, and removes those that `leaving` returns. `leaving` receives the
+ * names of the new files, and must include any old files that they replace.
  */
 export const switchFiles = (
   folder: string,

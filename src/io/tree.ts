@@ -1,4 +1,4 @@
-// Work on a folder and all that lies below it.
+// Recursive operations on folders.
 
 import { copyFile, makeFolder, removeFolder, stat } from "./files.ts";
 import { joinPath } from "./paths.ts";
@@ -8,9 +8,11 @@ import { fileSystemOf } from "./schemes.ts";
 export type WalkStep = [folder: string, folders: string[], files: string[]];
 
 export interface WalkOptions {
-  /** Gives each folder before those below it, as by default. A name taken out of `folders` is then not entered. */
+  /**
+   * Yields each folder before its subfolders; true by default. A name that is removed from `folders` is then skipped.
+   */
   readonly topdown?: boolean;
-  /** Hears of each folder that cannot be listed, and the walk goes on. By default that ends the walk with the error. */
+  /** Called for each folder that cannot be listed, after which the walk continues. By default the error is thrown. */
   readonly onerror?: (error: Error) => void;
 }
 
@@ -23,7 +25,7 @@ async function describe(folder: string, followsLinks: boolean): Promise<WalkStep
   return [folder, folders.sort(), files.sort()];
 }
 
-/** A link that leads back to a folder above it is listed, but not entered. */
+/** Walks a folder. A link back to a parent folder is listed, but not entered. */
 export async function* walkTree(
   folder: string,
   options: WalkOptions & { readonly followsLinks?: boolean } = {},
@@ -38,7 +40,7 @@ export async function* walkTree(
     step = await describe(folder, followsLinks);
   } catch (error) {
     if (onerror) return onerror(error as Error);
-    // As in TensorFlow, a folder that is not there holds nothing.
+    // As in TensorFlow, walking a missing folder yields nothing.
     if ((error as { code?: string }).code === "NOT_FOUND") return;
     throw error;
   }
@@ -47,7 +49,7 @@ export async function* walkTree(
   if (!topdown) yield step;
 }
 
-/** The files below a folder, as paths from it. */
+/** The files under a folder, as relative paths. */
 export async function filesBelow(folder: string): Promise<string[]> {
   const found: string[] = [];
   const prefixes = new Map([[folder, ""]]);
@@ -59,7 +61,7 @@ export async function filesBelow(folder: string): Promise<string[]> {
   return found;
 }
 
-/** For where there is no rename. Nothing is removed until everything has been copied. */
+/** Moves a folder without a rename. Nothing is removed until everything has been copied. */
 export async function moveTree(folder: string, destination: string): Promise<void> {
   const targets = new Map([[folder, destination]]);
   for await (const [path, folders, files] of walkTree(folder)) {

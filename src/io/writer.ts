@@ -1,32 +1,32 @@
-// A file that a program writes bit by bit, and may never close.
+// A file that a program writes incrementally, and may never close.
 
 import { concatBytes } from "./bytes.ts";
 import { commitNow, discardNow, setFinisher, stampOf } from "./exit.node.ts";
 import { appendFile, createFile, stat } from "./files.ts";
 import type { FileDraft } from "./filesystem.ts";
+import { KeyedLock } from "./keyed-lock.ts";
 import { appendLocalFile, isOnDisk } from "./local.node.ts";
-import { Turns } from "./turns.ts";
 
 const DRAFT_BYTES = 2 ** 18;
-/** An append can cost a rewrite of the whole object, so in a store they are few and large. */
+/** An append may rewrite a whole object, so appends to a store are batched up to this size. */
 const APPEND_BYTES = 2 ** 24;
 
-export interface FileWriterOptions {
-  /** Whether to add to the file. Otherwise it is drafted, and replaces the old one at the first flush. */
+export interface IncrementalWriteOptions {
+  /** Whether to append to the file. Otherwise a draft is written, which replaces the old file at the first flush. */
   readonly appends?: boolean;
-  /** Gives the bytes that the owner still holds, and that end the file. It is called once at the most. */
+  /** Returns the final bytes that the caller still buffers. It is called at most once. */
   readonly ending?: () => Uint8Array;
 }
 
 /**
- * Calls take effect in their order, whether or not they are awaited. Once a local file shows, each write reaches it at
- * once. One that is still open when the process exits is finished then.
+ * Calls take effect in order, whether or not they are awaited. Once a local file is visible, writes to it are not
+ * buffered. A local file that is still open when the process exits is finished then.
  */
 export class FileWriter {
   readonly #path: string;
   readonly #isOnDisk: boolean;
-  readonly #turns = new Turns();
-  /** What was at the path when this began. */
+  readonly #locks = new KeyedLock();
+  /** The stamp of the file that was at the path when this writer was created. */
   readonly #stamp: string | undefined;
   #ending: (() => Uint8Array) | undefined;
   #isDrafting: boolean;
@@ -40,26 +40,26 @@ export class FileWriter {
   /** After a failed write the file has a gap, so nothing more may be added to it. */
   #failure: unknown;
 
-  constructor(path: string, { appends = false, ending }: FileWriterOptions = {}) {
+  constructor(path: string, { appends = false, ending }: IncrementalWriteOptions = {}) {
     [this.#path, this.#isDrafting, this.#ending] = [path, !appends, ending];
     this.#isOnDisk = isOnDisk(path);
     this.#stamp = this.#isOnDisk ? stampOf(path) : undefined;
     this.#watchExit();
   }
 
-  /** The writer keeps the array. */
+  /** Takes ownership of the array. */
   write(bytes: Uint8Array): Promise<void> {
     this.#take(bytes);
-    return this.#inTurn(async () => {
+    return this.#enqueue(async () => {
       // The first write opens the draft, and so reports a path that cannot be written.
       const least = this.#isDrafting ? (this.#draft ? DRAFT_BYTES : 0) : this.#isOnDisk ? 0 : APPEND_BYTES;
       if (this.#takenBytes - this.#sentBytes >= least) await this.#send();
     });
   }
 
-  /** Makes all that has been written show. */
+  /** Makes everything written so far visible at the path. */
   flush(): Promise<void> {
-    return this.#inTurn(async () => {
+    return this.#enqueue(async () => {
       await this.#send();
       if (!this.#isDrafting) return;
       await this.#draft?.commit();
@@ -72,17 +72,17 @@ export class FileWriter {
     return this.flush();
   }
 
-  /** Gives up. The path keeps what the last flush left there. */
+  /** Abandons the file. The path keeps what the last flush wrote. */
   abort(): Promise<void> {
     this.#isOver = true;
     this.#watchExit();
-    return this.#turns.take("", () => this.#discard());
+    return this.#locks.take("", () => this.#discard());
   }
 
-  /** In bytes, with all that was written before this call. */
+  /** The size in bytes, including all earlier writes. */
   size(): Promise<number> {
     const taken = this.#takenBytes;
-    return this.#turns.take("", async () =>
+    return this.#locks.take("", async () =>
       this.#isDrafting ? taken : ((await stat(this.#path))?.size ?? 0) + taken - this.#sentBytes,
     );
   }
@@ -98,8 +98,8 @@ export class FileWriter {
     this.#ending = undefined;
   }
 
-  #inTurn(job: () => Promise<void>): Promise<void> {
-    return this.#turns.take("", async () => {
+  #enqueue(job: () => Promise<void>): Promise<void> {
+    return this.#locks.take("", async () => {
       if (this.#failure) throw this.#failure;
       try {
         await job();
@@ -139,7 +139,10 @@ export class FileWriter {
     if (this.#isOnDisk) setFinisher(this.#finishNow, isUnfinished && !this.#isOver);
   }
 
-  /** A draft does not replace a file that was written in the meantime, nor any file when the process is failing. */
+  /**
+   * Finishes the file at exit. A draft replaces no file if the process is failing, and never one that was written
+   * meanwhile.
+   */
   readonly #finishNow = (isFailure: boolean): void => {
     this.#takeEnding();
     const [rest, draft] = [concatBytes(this.#unsent), this.#draft?.localPath];

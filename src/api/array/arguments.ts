@@ -1,4 +1,4 @@
-// Turns the shapes, axes and options that users write into what ops take.
+// Converts users' shapes, axes and options to the inputs of ops.
 
 import { fromValues, impliedDType } from "../../core/create.ts";
 import type { DType } from "../../core/dtypes.ts";

@@ -38,7 +38,7 @@ export interface UnstackOptions {
   readonly num?: number;
 }
 
-/** How many tensors an op returns must be settled before it runs. */
+/** The static size of an axis. The number of an op's outputs must be known before it runs. */
 function staticSize(caller: string, { partialShape }: Tensor, axis: number): number {
   const size = partialShape ? partialShape[normalizeAxis(axis, partialShape.length, `${caller}: axis`)] : UNKNOWN;
   if (size !== UNKNOWN) return size;

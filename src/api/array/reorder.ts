@@ -48,7 +48,7 @@ export function reverse<D extends NumericDType | "bool" | "string" = "float32">(
   return ReverseV2({ tensor: x, axis: toSizes(typeof axis === "number" ? [axis] : axis) }) as Tensor<D>;
 }
 
-/** Moves elements `shift` places on along each `axis`. Those that leave one end come in at the other. */
+/** Shifts the elements by `shift` along each `axis`, wrapping around at the ends. */
 export function roll<D extends DType = "float32">(x: TensorLike<D>, shift: SizesLike, axis: SizesLike): Tensor<D> {
   return Roll({ input: x, shift: toSizes(shift), axis: toSizes(axis) }) as Tensor<D>;
 }

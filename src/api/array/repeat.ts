@@ -1,4 +1,4 @@
-// NumPy's repeat, which is no op of its own.
+// NumPy's `repeat`, which is built from several ops.
 
 import type { DType } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";

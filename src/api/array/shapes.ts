@@ -15,7 +15,7 @@ export interface ShapeOptions<D extends IndexDType = IndexDType> {
   readonly outType?: D;
 }
 
-/** The sizes of `x` as a vector. Unlike `x.shape`, it has them all inside a traced function too. */
+/** The sizes of `x` as a vector. Unlike `x.shape`, it also gives the sizes that are unknown while tracing. */
 export function shape<D extends IndexDType = "int32">(x: TensorLike, options?: ShapeOptions<D>): Tensor<NoInfer<D>> {
   return Shape({ input: x }, { out_type: checkOptions("shape", options, ["outType"]).outType }) as Tensor<D>;
 }
@@ -30,9 +30,9 @@ export function rank(x: TensorLike): Tensor<"int32"> {
   return Rank({ input: x }) as Tensor<"int32">;
 }
 
-/** The same elements in another shape. One size may be -1, to take whatever the others leave. */
+/** The same elements in another shape. One size may be -1, and is then inferred. */
 export function reshape<D extends DType = "float32">(x: TensorLike<D>, shape: SizesLike): Tensor<D> {
-  // One unknown size from another tensor's `shape` follows from the rest, as a -1 does.
+  // One unknown size from another tensor's `shape` is inferred, like a -1.
   const sizes = Array.isArray(shape) ? shape.map(unguardSize) : [];
   const isInferred = sizes.filter((size) => size === UNKNOWN).length === 1;
   return Reshape({ tensor: x, shape: toSizes(isInferred ? sizes : shape) }) as Tensor<D>;
@@ -67,7 +67,7 @@ export function broadcastDynamicShape(a: SizesLike, b: SizesLike): Tensor<IndexD
   return BroadcastArgs({ s0, s1 }) as Tensor<IndexDType>;
 }
 
-/** `x`, checked when it is computed to have this shape. While tracing, the result is known to have it. */
+/** Returns `x`, and checks its shape at run time. While tracing, the result has this static shape. */
 export function ensureShape<D extends DType = "float32">(x: TensorLike<D>, shape: ShapeLike): Tensor<D> {
   return EnsureShape({ input: x }, { shape: toPartialShape(shape) }) as Tensor<D>;
 }

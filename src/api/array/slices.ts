@@ -120,7 +120,7 @@ export interface StridedSliceOptions {
   readonly beginMask?: number;
   /** Leaves a range open at its end. */
   readonly endMask?: number;
-  /** Makes one entry stand for all the axes that the others leave. */
+  /** Makes one entry an ellipsis, which covers all the axes that the other entries do not. */
   readonly ellipsisMask?: number;
   /** Makes an entry insert an axis of size 1. */
   readonly newAxisMask?: number;

@@ -4,7 +4,7 @@ import { DecodeWav, EncodeWav } from "../../ops/signal/audio.ts";
 import type { TensorLike } from "../types.ts";
 
 export interface DecodeWavOptions {
-  /** Drops the channels beyond this many, or repeats the last to make them up. */
+  /** Drops the channels beyond this many, or repeats the last one to reach this many. */
   readonly desiredChannels?: number;
   /** Cuts the sound to this length, or pads it with silence. */
   readonly desiredSamples?: number;

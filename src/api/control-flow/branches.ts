@@ -24,7 +24,7 @@ export interface SwitchCaseOptions<R> {
   readonly default?: () => R;
 }
 
-/** `branches` has each callback under its name for errors. */
+/** Runs or traces one of the branches. Each has a name for error messages. */
 function choose(caller: string, selector: Selector, branches: readonly (readonly [string, () => unknown])[]): unknown {
   for (const [name, callback] of branches) checkCallback(callback, `${caller}: ${name}`);
   if (!isTracing()) {

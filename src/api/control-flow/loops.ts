@@ -43,15 +43,15 @@ export type ShapeInvariants<V> = [TensorNest] extends [V]
 
 export interface WhileLoopOptions<V = FlowValue> {
   /**
-   * The shapes that hold in every turn, with `null` for a size that changes. Inside `tf.function`, a variable
-   * otherwise must keep its initial shape.
+   * The shapes that hold in every iteration, with `null` for a size that changes. Without them, a variable inside
+   * `tf.function` must keep its initial shape.
    */
   readonly shapeInvariants?: ShapeInvariants<V>;
-  /** Ends the loop after this many turns, whatever `cond` says. */
+  /** Ends the loop after this many iterations, whatever `cond` returns. */
   readonly maximumIterations?: TensorLike<"int32">;
 }
 
-/** The shape that one tensor among the loop's variables has in every turn. */
+/** The shape that one tensor among the loop's variables has in every iteration. */
 interface Invariant {
   readonly path: string;
   readonly shape: PartialShape;
@@ -93,12 +93,17 @@ function conform(tensor: Tensor, { path, shape }: Invariant): Tensor {
   );
 }
 
-interface Turn {
+interface Iteration {
   readonly test: (variables: unknown[]) => Tensor;
   readonly step: (variables: unknown[]) => unknown[];
 }
 
-function tracedLoop({ test, step }: Turn, initial: unknown[], shapes: unknown, limit: Tensor | undefined): unknown {
+function tracedLoop(
+  { test, step }: Iteration,
+  initial: unknown[],
+  shapes: unknown,
+  limit: Tensor | undefined,
+): unknown {
   const invariants = invariantsOf(initial, shapes, "loopVars");
   const { length } = invariants;
   const tensors = [...tensorsOf(initial), ...(limit ? [fromValues(0, "int32")] : [])];
@@ -119,8 +124,9 @@ function tracedLoop({ test, step }: Turn, initial: unknown[], shapes: unknown, l
 }
 
 /**
- * Repeats `body` while `cond` is true, and gives the final variables. Both take the variables as arguments, and `body`
- * returns the next ones in an array. Inside `tf.function` each is traced once, however many turns the loop takes.
+ * Repeats `body` while `cond` is true, and returns the final variables. Both take the variables as arguments, and
+ * `body` returns the next ones in an array. Inside `tf.function` each is traced once, whatever the number of
+ * iterations.
  */
 export function whileLoop<const V extends readonly FlowValue[], const Next extends NextValue<V>>(
   cond: (...variables: Extract<AsTensors<V>, unknown[]>) => TensorLike<"bool">,
@@ -135,7 +141,7 @@ export function whileLoop<const V extends readonly FlowValue[], const Next exten
     throw invalidArgument(`whileLoop: loopVars must be an array, but is ${describeValue(loopVars)}.`);
   const { shapeInvariants, maximumIterations: most } = options;
   const limit = most === undefined ? undefined : toScalar(most, "int32", "whileLoop: maximumIterations");
-  const turn: Turn = {
+  const iteration: Iteration = {
     test: (variables) => toScalar(cond(...(variables as never)), "bool", "whileLoop: the result of cond"),
     step(variables) {
       const next = toTensors(body(...(variables as never)), "whileLoop", variables);
@@ -145,8 +151,9 @@ export function whileLoop<const V extends readonly FlowValue[], const Next exten
   };
 
   let variables = toTensors(loopVars, "whileLoop") as unknown[];
-  if (isTracing()) return tracedLoop(turn, variables, shapeInvariants, limit) as AsTensors<V>;
-  const turns = limit ? Number(limit.item()) : Number.POSITIVE_INFINITY;
-  for (let done = 0; turn.test(variables).item() && done < turns; done++) variables = turn.step(variables);
+  if (isTracing()) return tracedLoop(iteration, variables, shapeInvariants, limit) as AsTensors<V>;
+  const iterations = limit ? Number(limit.item()) : Number.POSITIVE_INFINITY;
+  for (let done = 0; iteration.test(variables).item() && done < iterations; done++)
+    variables = iteration.step(variables);
   return variables as AsTensors<V>;
 }

@@ -28,7 +28,7 @@ import { TensorArray } from "./tensor-array.ts";
 export interface ScanOptions<A = unknown> {
   /** The accumulator before the first row. Without it, the first row is the first result. */
   readonly initializer?: A;
-  /** Goes from the last row to the first. Each result still stands at the index of its row. */
+  /** Goes from the last row to the first. Each result stays at the index of its row. */
   readonly reverse?: boolean;
 }
 
@@ -43,7 +43,7 @@ const rowCountOf = (tensor: Tensor): Tensor => reshape(Slice({ input: shapeOf(te
 /** Nested tensors that have the same first size, read a row at a time. */
 class Rows {
   readonly count: Tensor;
-  /** -1 when only running tells. */
+  /** The number of rows, or -1 if it is unknown while tracing. */
   readonly knownCount: number;
   readonly arrays: readonly TensorArray[];
   readonly structure: unknown;
@@ -54,7 +54,7 @@ class Rows {
       throw invalidArgument(`${caller}: elems must have at least one tensor, and no scalar.`);
     const sizes = tensors.map(({ partialShape }) => partialShape?.[0] ?? UNKNOWN);
     this.knownCount = sizes.reduce((a, b) => mergeDims(a, b, `${caller}: the first sizes of elems`));
-    // The largest, so that a tensor with too few rows fails to be read.
+    // Uses the largest size, so that reading a tensor with too few rows fails.
     this.count = sizes.includes(UNKNOWN)
       ? tensors.map(rowCountOf).reduce((x, y) => Maximum({ x, y }))
       : fromValues(this.knownCount, "int32");
@@ -70,7 +70,7 @@ class Rows {
     return packLeaves(this.structure, this.read(index));
   }
 
-  /** For each of `like`, an array with a place for each row. */
+  /** For each tensor of `like`, a `TensorArray` with one element per row. */
   arraysFor(like: readonly Tensor[]): TensorArray[] {
     const size = this.count as Tensor<"int32">;
     return like.map(({ dtype, partialShape }) => new TensorArray(dtype, { size, elementShape: partialShape }));
@@ -108,7 +108,7 @@ export function mapFn<const E extends TensorNest, const R extends FlowValue>(
   const leavesIn = (result: unknown): Tensor[] => denseLeaves(result, "mapFn: the result");
 
   if (isTracing() || rows.knownCount === 0) {
-    // Traced ahead of the loop, which must know the results' dtypes.
+    // `fn` is traced before the loop, which needs the dtypes of its results.
     const parameters = rows.arrays.map(({ dtype, elementShape }) => ({ dtype, shape: elementShape }));
     const { fn: graph, result } = traceCallback("map", parameters, (row) => call(packLeaves(elems, row)));
     const arrays = rows.loop(0, rows.arraysFor(leavesIn(result)), (index, sofar) =>
@@ -144,7 +144,7 @@ export function scan<
   checkCallback(fn, "scan: fn");
   const { initializer, reverse = false } = options;
   const rows = new Rows(elems, "scan");
-  const positionOf = (turn: Tensor): Tensor => (reverse ? sub(sub(rows.count, 1), turn) : turn);
+  const positionOf = (iteration: Tensor): Tensor => (reverse ? sub(sub(rows.count, 1), iteration) : iteration);
   const start = positionOf(fromValues(0, "int32"));
   const usesFirstRow = initializer === undefined;
   const initial = usesFirstRow ? rows.at(start) : toTensors(initializer, "scan");
@@ -152,8 +152,8 @@ export function scan<
   const blank = rows.arraysFor(values);
 
   const state = { values, arrays: usesFirstRow ? writeAll(blank, start, values) : blank };
-  const { arrays } = rows.loop(Number(usesFirstRow), state, (turn, sofar) => {
-    const [position, accumulator] = [positionOf(turn), packLeaves(initial, sofar.values)];
+  const { arrays } = rows.loop(Number(usesFirstRow), state, (iteration, sofar) => {
+    const [position, accumulator] = [positionOf(iteration), packLeaves(initial, sofar.values)];
     const next = toTensors(fn(accumulator as AsTensors<A>, rows.at(position) as AsTensors<E>), "scan", initial);
     checkAlike(initial, next, (a, b) => `scan: the accumulator is ${a}, but fn returns ${b}.`);
     const results = leavesOf(next) as Tensor[];

@@ -46,7 +46,7 @@ export type AsTensors<V> = [TensorNest] extends [V]
             ? V
             : { -readonly [K in keyof V]: AsTensors<V[K]> };
 
-/** What may take the place of `V` in another branch, or in a loop's next turn. */
+/** The type that another branch, or a loop's next iteration, may give in place of `V`. */
 export type NextValue<V> = [TensorNest] extends [V]
   ? FlowValue
   : V extends Tensor<infer D extends DType>
@@ -63,7 +63,7 @@ export type NextValue<V> = [TensorNest] extends [V]
 
 export const isTracing = (): boolean => currentContext().handler?.isTracing === true;
 
-/** The value with tensors for its plain leaves, which take their dtypes from the same places in `like`. */
+/** Converts plain leaves to tensors, with the dtypes of the corresponding tensors in `like`. */
 export function toTensors(value: unknown, caller: string, like?: unknown): unknown {
   const models = leavesOf(like);
   let next = 0;
@@ -92,25 +92,25 @@ export function withTensors(like: unknown, tensors: readonly Tensor[]): unknown 
   return mapComponents(like, (leaf) => (leaf instanceof Tensor ? tensors[next++] : leaf));
 }
 
-/** The structure and the dtypes, as text. Values with the same outline can take each other's place. */
-function outlineOf(value: unknown): string {
+/** Describes the structure and the dtypes as text. Values with the same description are interchangeable. */
+function describeStructure(value: unknown): string {
   if (value instanceof Tensor) return value.dtype;
   if (value instanceof TensorArray) return `TensorArray<${value.dtype}>`;
-  if (value instanceof Composite) return `${value.constructor.name}${outlineOf(tensorsOf(value))}`;
-  if (Array.isArray(value)) return `[${value.map(outlineOf).join(", ")}]`;
+  if (value instanceof Composite) return `${value.constructor.name}${describeStructure(tensorsOf(value))}`;
+  if (Array.isArray(value)) return `[${value.map(describeStructure).join(", ")}]`;
   if (value === null || value === undefined) return "nothing";
-  const entries = Object.entries(value).map(([key, entry]) => `${key}: ${outlineOf(entry)}`);
+  const entries = Object.entries(value).map(([key, entry]) => `${key}: ${describeStructure(entry)}`);
   return `{ ${entries.sort().join(", ")} }`;
 }
 
-/** `complain` words the error from the two outlines. */
-export function checkAlike(a: unknown, b: unknown, complain: (first: string, second: string) => string): void {
-  const [first, second] = [outlineOf(a), outlineOf(b)];
+/** Checks that two values have the same structure and dtypes. `complain` builds the message from their descriptions. */
+export function checkAlike(a: unknown, b: unknown, describeMismatch: (first: string, second: string) => string): void {
+  const [first, second] = [describeStructure(a), describeStructure(b)];
   if (first !== second)
-    throw invalidArgument(`${complain(first, second)} The structure and the dtypes must be the same.`);
+    throw invalidArgument(`${describeMismatch(first, second)} The structure and the dtypes must be the same.`);
 }
 
-/** `a`, claiming only what is also true of `b`. */
+/** `a`, with static shapes that are general enough to fit `b` too. */
 export function relaxed(a: unknown, b: unknown): unknown {
   const others = leavesOf(b);
   let next = 0;

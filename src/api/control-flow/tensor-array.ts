@@ -192,8 +192,8 @@ export class TensorArray<D extends DType = DType> extends Composite {
   }
 
   /**
-   * This array, claiming only what is also true of one that another branch or turn gives in its place.
-   * @internal
+   * @internal This array, with static information that is general enough to fit `other`, from another branch or
+   * iteration.
    */
   relaxedBy(other: TensorArray): TensorArray<D> {
     const [ours, theirs] = [this.#state, other.#state];

@@ -1,4 +1,4 @@
-// Random changes, which make more training images out of few.
+// Random image transformations, for data augmentation.
 
 import type { DType, RealDType } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
@@ -20,7 +20,7 @@ import { flipLeftRight, flipUpDown } from "./geometry.ts";
 function flipSome(caller: string, image: TensorLike, flip: (batch: Tensor) => Tensor, { seed }: SeedOptions): Tensor {
   return overBatch(caller, image, (batch) => {
     const draws = uniform(joinSizes(sizesOf(batch, 0, 1), [1, 1, 1]), { seed });
-    // The draws that flip are TensorFlow's: the low half for one image, and the high half in a batch.
+    // As in TensorFlow, a draw below 0.5 flips a single image, and a draw above it flips an image in a batch.
     const [t, e] = operand(image).partialShape?.length === 4 ? [batch, flip(batch)] : [flip(batch), batch];
     return SelectV2({ condition: Less({ x: draws, y: 0.5 }), t, e });
   });

@@ -24,7 +24,10 @@ export const pairOf = (height: Tensor | Values, width: Tensor | Values): Tensor 
 export const joinSizes = (...parts: (Tensor | number[])[]): Tensor =>
   ConcatV2({ values: parts.map((part) => operand(part, "int32")), axis: 0 });
 
-/** A trace works out only integer constants. This works out float ones too, so that known sizes give known shapes. */
+/**
+ * Computes sizes in floats. A trace folds only integer constants, so known sizes are computed eagerly to keep shapes
+ * static.
+ */
 export function deriveSizes(sizes: readonly Tensor[], compute: (...sizes: Tensor[]) => Tensor): Tensor {
   const values = sizes.flatMap((size) => size.info().value ?? []);
   return values.length === sizes.length ? inContext(EAGER, () => compute(...values)) : compute(...sizes);

@@ -64,7 +64,7 @@ export interface DecodeJpegOptions {
   readonly fancyUpscaling?: boolean;
   /** The fast method by default. */
   readonly dctMethod?: "INTEGER_FAST" | "INTEGER_ACCURATE";
-  /** Whether a file that is cut short gives what it has, and grey for the rest. By default it is refused. */
+  /** Whether a truncated file is decoded as far as it goes, with grey for the rest. By default it is refused. */
   readonly tryRecoverTruncated?: boolean;
 }
 

@@ -101,7 +101,7 @@ export function adjustContrast<D extends RealDType = "float32">(
   return viaFloats(images, (floats) => AdjustContrastv2({ images: floats, contrast_factor: contrastFactor }));
 }
 
-/** Turns the hue of RGB images by `delta` of a whole turn. */
+/** Rotates the hue of RGB images by `delta` of a full circle. */
 export function adjustHue<D extends RealDType = "float32">(
   image: TensorLike<D>,
   delta: TensorLike<"float32">,

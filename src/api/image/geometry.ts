@@ -1,4 +1,4 @@
-// Cropping, padding, flipping and turning. Each takes `[height, width, channels]` or a batch of such images.
+// Cropping, padding, flipping and rotating. Each takes `[height, width, channels]` or a batch of such images.
 
 import type { DType } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
@@ -83,7 +83,9 @@ export function resizeWithCropOrPad<D extends DType = "float32">(
   }) as Tensor<D>;
 }
 
-/** Tells shape inference that `resized` is `batch` at a new size, which it loses sight of when sizes are computed. */
+/**
+ * Sets the static shape of `resized` to that of `batch` at the new size, which inference loses when sizes are computed.
+ */
 export function withSize(resized: Tensor, batch: Tensor, size: Tensor): Tensor {
   const known = partialInts(size.info())?.map((length) => length ?? UNKNOWN) ?? [UNKNOWN, UNKNOWN];
   const [count, , , channels] = batch.partialShape ?? unknownShape(4);
@@ -127,7 +129,7 @@ export interface Rot90Options {
   readonly k?: number;
 }
 
-/** Turns each image anticlockwise by quarter turns. */
+/** Rotates each image anticlockwise by quarter turns. */
 export function rot90<D extends DType = "float32">(image: TensorLike<D>, options: Rot90Options = {}): Tensor<D> {
   const { k = 1 } = checkOptions("image.rot90", options, ["k"]);
   if (!Number.isInteger(k)) throw invalidArgument(`rot90: k must be a whole number, but is ${k}.`);

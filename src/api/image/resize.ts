@@ -23,7 +23,7 @@ import { padBatch, withSize } from "./geometry.ts";
 export type ResizeMethod =
   "bilinear" | "nearest" | "bicubic" | "area" | "lanczos3" | "lanczos5" | "gaussian" | "mitchellcubic";
 
-/** The dtype of a resized image: float32, but for `nearest`, which only picks pixels. */
+/** The dtype of a resized image: float32, except with `nearest`, which keeps the input's dtype. */
 export type ResizedDType<D extends RealDType, M extends ResizeMethod> = M extends "nearest" ? D : "float32";
 
 export interface ResizeWithPadOptions<M extends ResizeMethod = ResizeMethod> {
@@ -46,7 +46,7 @@ function roundedFit(size: Tensor, bounds: Tensor): Tensor {
   return cast(Round({ x: mul(scale, asFloat(size)) }), "int32");
 }
 
-/** As `roundedFit`, but in floats, and dividing where that multiplies, so that last bits fall as in TensorFlow. */
+/** Like `roundedFit`, but in floats and with a division, so that the rounding matches TensorFlow's. */
 function exactFit(size: Tensor, bounds: Tensor): Tensor {
   return div(asFloat(size), Max({ input: div(asFloat(size), asFloat(bounds)), reduction_indices: 0 }));
 }

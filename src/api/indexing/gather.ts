@@ -47,7 +47,7 @@ export interface GatherNdOptions {
   readonly batchDims?: number;
 }
 
-/** Each tuple with the position of its batch put before it. */
+/** Prefixes each index tuple with its position in the batch. */
 function withBatchPositions(indices: Tensor, batchDims: number): Tensor {
   const shape = shapeOf(indices);
   const column = joinSizes(sizesOf(shape, 0, sub(rankOf(indices), 1)), [1]);
@@ -101,7 +101,7 @@ export function booleanMask<D extends DType = "float32">(
   const end = start + flags.rank;
   mergeShapes(source.partialShape?.slice(start, end) ?? null, flags.dims, "booleanMask: the masked axes and the mask");
 
-  // The merged axis takes the mask's size, so that a mask that turns out not to fit fails the reshape.
+  // The merged axis gets the mask's size, so that the reshape fails if the mask does not match at run time.
   const [shape, flat] = [shapeOf(source), reshape(flags, [-1])];
   const params = reshape(source, joinSizes(sizesOf(shape, 0, start), shapeOf(flat), sizesOf(shape, end)));
   return GatherV2({ params, indices: reshape(Where({ input: flat }), [-1]), axis: start }) as Tensor<D>;
@@ -124,7 +124,7 @@ export function reverseSequence<D extends DType = "float32">(
   return ReverseSequence({ input, seq_lengths: seqLengths }, { seq_dim: seqAxis, batch_dim: batchAxis }) as Tensor<D>;
 }
 
-/** Deals the slices of `data` out to `numPartitions` tensors, each to the one that `partitions` names for it. */
+/** Distributes the slices of `data` among `numPartitions` tensors, as `partitions` assigns them. */
 export function dynamicPartition<D extends DType = "float32">(
   data: TensorLike<D>,
   partitions: TensorLike<"int32">,

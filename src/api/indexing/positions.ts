@@ -1,4 +1,4 @@
-// From positions to values, and from values to positions.
+// One-hot encoding, masks, searching and other conversions between indices and values.
 
 import type { Values } from "../../core/create.ts";
 import type { DType, IndexDType, NumericDType, RealDType } from "../../core/dtypes.ts";
@@ -27,7 +27,7 @@ export interface OneHotOptions<D extends DType = DType> {
   readonly offValue?: TensorLike<D>;
   /** Where the new axis goes. Last by default. */
   readonly axis?: number;
-  /** That of the two values by default, or else float32. */
+  /** By default the dtype of `onValue` and `offValue`, or else float32. */
   readonly dtype?: D;
 }
 

@@ -1,4 +1,4 @@
-// Files that come from a page's user, and go to them.
+// Files that a page's user picks, and downloads.
 
 import { notFound } from "../../core/errors.ts";
 import { zip } from "../../formats/zip.ts";
@@ -10,8 +10,8 @@ import { offerDownload } from "../../io/stores/downloads.ts";
 export type { PickedFile, PickedFiles };
 
 /**
- * Gives the path of a read-only folder that holds picked or dropped files, for any function that reads from a path.
- * For a drop, call it in the event's handler, before awaiting anything. Removing the folder only forgets the files.
+ * Mounts picked or dropped files in a read-only folder, and returns its path, for any function that reads from a path.
+ * For a drop, call it in the event's handler, before awaiting anything. Removing the folder only unmounts the files.
  */
 export async function mountFiles(files: PickedFiles): Promise<string> {
   return mountTree(await collectFiles(files));

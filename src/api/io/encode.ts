@@ -13,8 +13,8 @@ import { encodeExampleData, encodeSequenceExampleData } from "../../formats/exam
 import { operand } from "../math/operands.ts";
 
 /**
- * The values of one feature, which are stored flat. Numbers are float32; bigints, booleans and typed arrays of
- * integers are int64; text and a `Uint8Array` are strings. A tensor goes by its dtype.
+ * The values of one feature, which are stored flat. Numbers are float32; bigints, booleans and typed arrays of integers
+ * are int64; text and a `Uint8Array` are strings. A tensor keeps its kind of dtype.
  */
 export type FeatureValue = Tensor | Values<number | bigint | boolean | string>;
 

@@ -16,7 +16,7 @@ export class FixedLenFeature<D extends FeatureDType = FeatureDType> {
   readonly kind = "fixed";
   readonly shape: Shape;
   readonly dtype: D;
-  /** Stands in where an example lacks the feature. Without it, that is an error. */
+  /** The value for an example that lacks the feature. Without it, that is an error. */
   readonly defaultValue?: TensorLike;
 
   constructor(shape: Shape, dtype: D, options: { readonly defaultValue?: TensorLike<NoInfer<D>> } = {}) {
@@ -28,7 +28,7 @@ export class FixedLenFeature<D extends FeatureDType = FeatureDType> {
 }
 
 export interface SequenceFeatureOptions<D extends FeatureDType = FeatureDType> {
-  /** Takes a missing feature for an empty sequence. `parseExample` needs this to be set. */
+  /** Treats a missing feature as an empty sequence. `parseExample` needs this to be set. */
   readonly allowMissing?: boolean;
   /** The scalar that `parseExample` pads with: zero or the empty string by default. */
   readonly defaultValue?: TensorLike<D>;
@@ -82,7 +82,7 @@ export type Feature = FixedLenFeature | FixedLenSequenceFeature | VarLenFeature 
 export type Features = Readonly<Record<string, Feature>>;
 
 /** What parsing gives for each feature. `Flat` is the kind of description that gives a plain tensor. */
-export type Parsed<F extends Features, Flat extends Feature["kind"] = "fixed" | "sequence"> = {
+export type ParsedFeatures<F extends Features, Flat extends Feature["kind"] = "fixed" | "sequence"> = {
   -readonly [K in keyof F]: ParsedFeature<F[K], Flat>;
 };
 
@@ -94,4 +94,4 @@ export type ParsedFeature<F extends Feature, Flat extends Feature["kind"]> = F e
     : RaggedTensor<F["dtype"]>;
 
 /** What parsing a single example gives: with no batch, a ragged feature is just a vector. */
-export type ParsedSingle<F extends Features> = Parsed<F, "fixed" | "sequence" | "ragged">;
+export type ParsedSingle<F extends Features> = ParsedFeatures<F, "fixed" | "sequence" | "ragged">;

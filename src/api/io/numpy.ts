@@ -40,7 +40,7 @@ export async function readNpz(source: PathLike | Uint8Array): Promise<Record<str
   return Object.fromEntries(arrays);
 }
 
-/** The bytes of a .npy file. Strings become NumPy's fixed-width bytes, which drop trailing zeros. */
+/** The bytes of a .npy file. Strings become NumPy's fixed-width bytes, so none may end in a zero byte. */
 export async function encodeNpy(tensor: TensorLike): Promise<Uint8Array> {
   return tensorToNpy(await convertToTensor(tensor).settled());
 }

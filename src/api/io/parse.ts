@@ -22,7 +22,7 @@ import type {
   Features,
   FixedLenFeature,
   FixedLenSequenceFeature,
-  Parsed,
+  ParsedFeatures,
   ParsedSingle,
   RaggedFeature,
   VarLenFeature,
@@ -130,8 +130,8 @@ function parseExamples(serialized: TensorLike<"string">, features: Features, isB
 }
 
 /** Parses a vector of serialized `Example` messages. Each result has the batch as its first axis. */
-export function parseExample<F extends Features>(serialized: TensorLike<"string">, features: F): Parsed<F> {
-  return parseExamples(serialized, features, true) as Parsed<F>;
+export function parseExample<F extends Features>(serialized: TensorLike<"string">, features: F): ParsedFeatures<F> {
+  return parseExamples(serialized, features, true) as ParsedFeatures<F>;
 }
 
 /** Parses one serialized `Example` message. */
@@ -218,7 +218,7 @@ export function parseSequenceExample<
 >(
   serialized: TensorLike<"string">,
   features: SequenceExampleFeatures<C, S>,
-): { context: Parsed<C>; sequences: Parsed<S>; lengths: SequenceLengths<S> } {
+): { context: ParsedFeatures<C>; sequences: ParsedFeatures<S>; lengths: SequenceLengths<S> } {
   checkOptions("io.parseSequenceExample", features, ["contextFeatures", "sequenceFeatures"]);
   return parseSequences(serialized, features, true) as ReturnType<typeof parseSequenceExample<C, S>>;
 }
@@ -230,8 +230,8 @@ export function parseSingleSequenceExample<
 >(
   serialized: TensorLike<"string">,
   features: SequenceExampleFeatures<C, S>,
-): { context: ParsedSingle<C>; sequences: Parsed<S> } {
+): { context: ParsedSingle<C>; sequences: ParsedFeatures<S> } {
   checkOptions("io.parseSingleSequenceExample", features, ["contextFeatures", "sequenceFeatures"]);
   const { context, sequences } = parseSequences(serialized, features, false);
-  return { context: context as ParsedSingle<C>, sequences: sequences as Parsed<S> };
+  return { context: context as ParsedSingle<C>, sequences: sequences as ParsedFeatures<S> };
 }

@@ -56,7 +56,7 @@ export class TFRecordWriter {
     if (this.#batchBytes >= BATCH_BYTES) await this.#file.write(this.#takeBatch("more"));
   }
 
-  /** Makes the records so far show at the path, in the place of any old file. They then outlive a kill. */
+  /** Makes the records so far visible at the path, replacing any old file. They then survive a kill. */
   async flush(): Promise<void> {
     this.#checkOpen();
     await Promise.all([this.#file.write(this.#takeBatch("flush")), this.#file.flush()]);
@@ -68,7 +68,7 @@ export class TFRecordWriter {
     return this.#closing;
   }
 
-  /** Gives up, and leaves the path as it was, unless the writer has been flushed. */
+  /** Abandons the file. The path is unchanged, unless the writer has been flushed. */
   abort(): Promise<void> {
     this.#closing ??= this.#file.abort();
     return this.#closing;

@@ -5,16 +5,23 @@ import { blame, invalidArgument } from "../../core/errors.ts";
 import { sizeOf, UNKNOWN } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { einsumOf } from "../../ops/linalg/einsum.ts";
-import { distinct, ELLIPSIS, type Equation, outputShape, parseEquation, type Term } from "../../ops/linalg/equation.ts";
+import {
+  distinct,
+  type EinsumTerm,
+  ELLIPSIS,
+  type Equation,
+  outputShape,
+  parseEquation,
+} from "../../ops/linalg/equation.ts";
 import { operands } from "../math/operands.ts";
 import type { ListEntryLike } from "../types.ts";
 
 interface Labelled {
   readonly tensor: Tensor;
-  readonly term: Term;
+  readonly term: EinsumTerm;
 }
 
-/** Stands in for a size that is not known while tracing. It affects only the order of the products. */
+/** The size assumed for one that is unknown while tracing. It affects only the order of the products. */
 const ASSUMED_SIZE = 64;
 
 function parse(text: string, tensors: readonly Tensor[]): Equation {
@@ -35,7 +42,7 @@ function parse(text: string, tensors: readonly Tensor[]): Equation {
 }
 
 /** Multiplies the two factors whose product is smallest. */
-function contractCheapest(factors: readonly Labelled[], output: Term): Labelled[] {
+function contractCheapest(factors: readonly Labelled[], output: EinsumTerm): Labelled[] {
   const choices = factors.flatMap((a, i) =>
     factors.slice(i + 1).map((b) => {
       const rest = factors.filter((factor) => factor !== a && factor !== b);

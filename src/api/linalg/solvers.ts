@@ -57,7 +57,7 @@ export const choleskySolve = ((chol: TensorLike, rhs: TensorLike): Tensor => {
 }) as PairFunction<MatrixDType>;
 
 export interface LstsqOptions {
-  /** Adds this times the solution's squared length to the error. Only the fast method heeds it. */
+  /** Adds this times the solution's squared length to the error. Only the fast method uses it. */
   readonly l2Regularizer?: TensorLike<"float64">;
   /** True by default, which needs a matrix of full rank or a regulariser. False takes any, but has no gradient. */
   readonly fast?: boolean;
@@ -71,7 +71,7 @@ export const lstsq = ((matrix: TensorLike, rhs: TensorLike, options?: LstsqOptio
 
 const largestOf = (input: Tensor): Tensor => Max({ input, reduction_indices: -1 });
 
-/** How much of the largest singular value rounding may leave in one that should be zero. */
+/** The rounding error in a singular value that should be zero, relative to the largest one. */
 const roundingLevel = (a: Tensor): Tensor =>
   mul(cast(largestOf(sliceAlong(shapeOf(a), -1, -2)), a.dtype), epsilonOf(a.dtype));
 

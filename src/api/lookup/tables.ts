@@ -1,4 +1,4 @@
-// A table is made at once, even while a function is traced, and functions capture it as they do a variable.
+// Lookup tables. A table is created at once, even during tracing, and functions capture it as they do a variable.
 
 import { EAGER, inContext } from "../../core/dispatch.ts";
 import type { DType } from "../../core/dtypes.ts";
@@ -29,7 +29,7 @@ import type { TableInitializer } from "./initializers.ts";
 /** Keys to look up: a tensor, plain values, or a ragged or sparse tensor. */
 export type Keys<K extends DType> = TensorLike<K> | RaggedTensor<K> | SparseTensor<K>;
 
-/** What is found for the keys `T`: ragged or sparse if they are. */
+/** The result of looking up the keys `T`: ragged or sparse if they are. */
 export type Found<T, V extends DType> = T extends RaggedTensor
   ? RaggedTensor<V>
   : T extends SparseTensor
@@ -43,7 +43,7 @@ function mapKeys<T, V extends DType>(keys: T, dtype: DType, find: (keys: Tensor)
   return findAll(keys as TensorLike) as Found<T, V>;
 }
 
-/** What all hash tables from `K` to `V` have. */
+/** The base class of hash tables from `K` to `V`. */
 export abstract class LookupTable<K extends DType = DType, V extends DType = DType> {
   readonly keyDType: K;
   readonly valueDType: V;
@@ -111,7 +111,7 @@ export class MutableHashTable<K extends DType = DType, V extends DType = DType> 
     LookupTableInsertV2({ table_handle: this.handle, keys, values }, { Tin: this.keyDType, Tout: this.valueDType });
   }
 
-  /** Removes entries. A key that is not there is passed over. */
+  /** Removes entries. Missing keys are ignored. */
   remove(keys: TensorLike<K>): void {
     LookupTableRemoveV2({ table_handle: this.handle, keys }, { Tin: this.keyDType });
   }

@@ -116,10 +116,10 @@ export const square = unary<NumericDType>(Square);
 /** `(x - y) ** 2`, with broadcasting. Complex numbers give the squared magnitude. */
 export const squaredDifference = binary<InexactDType | IndexDType>(SquaredDifference);
 
-/** The larger of `x` and `y`, with broadcasting. NaN wins. */
+/** The larger of `x` and `y`, with broadcasting. It is NaN if either is. */
 export const maximum = binary<RealDType>(Maximum);
 
-/** The smaller of `x` and `y`, with broadcasting. NaN wins. */
+/** The smaller of `x` and `y`, with broadcasting. It is NaN if either is. */
 export const minimum = binary<RealDType>(Minimum);
 
 /** Rounds down. */

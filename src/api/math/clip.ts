@@ -44,7 +44,7 @@ export function clipByNorm<D extends FloatDType = "float32">(
   const { axes } = checkOptions("clipByNorm", options, ["axes"]);
   const [values, limit] = operands(x, clipNorm);
   const total = sumOfSquares(values, axes);
-  // The root of zero has no gradient, so it is never taken.
+  // The square root has no gradient at zero, so that case is selected out.
   const condition = Greater({ x: total, y: 0 });
   const norm = SelectV2({ condition, t: Sqrt({ x: SelectV2({ condition, t: total, e: 1 }) }), e: total });
   return div(mul(values, limit), Maximum({ x: norm, y: limit })) as Tensor<D>;

@@ -3,8 +3,8 @@ import {
   type GaugeValue,
   type Histogram,
   type Labels,
-  type Metric,
   type MetricCell,
+  type MonitoringMetric,
   registry,
 } from "../../core/metrics.ts";
 import { blockCache } from "../../io/block-cache.ts";
@@ -19,8 +19,8 @@ export interface MetricSnapshot {
   readonly points: readonly { readonly labels: Labels; readonly value: GaugeValue | Histogram }[];
 }
 
-/** Memory is measured only once somebody asks for metrics. */
-export function allMetrics(): Metric<MetricCell>[] {
+/** The memory gauges are set up on the first request for metrics. */
+export function allMetrics(): MonitoringMetric<MetricCell>[] {
   const readers = { ...processMemory, block_cache: () => blockCache.heldBytes };
   for (const [kind, read] of Object.entries(readers)) memory.getCell(kind).set(read);
   return [...registry.values()];

@@ -8,9 +8,9 @@ export {
   type GaugeValue,
   type Histogram,
   type Labels,
-  Metric,
   type MetricCell,
-  type MetricOptions,
+  MonitoringMetric,
+  type MonitoringOptions,
   Sampler,
   type SamplerCell,
 } from "../../core/metrics.ts";

@@ -5,9 +5,9 @@ import {
   exportedName,
   type Labels,
   listeners,
-  type Metric,
   type MetricCell,
   type MetricListener,
+  type MonitoringMetric,
   Sampler,
 } from "../../core/metrics.ts";
 import { checkOptions } from "../../core/options.ts";
@@ -37,7 +37,7 @@ export interface MetricExport {
   stop(): void;
 }
 
-function observe(instrument: ObservedInstrument, metric: Metric<MetricCell>): () => void {
+function observe(instrument: ObservedInstrument, metric: MonitoringMetric<MetricCell>): () => void {
   const report: Parameters<ObservedInstrument["addCallback"]>[0] = (result) => {
     for (const cell of metric.cells()) {
       const value = cell.value();

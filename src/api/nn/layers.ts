@@ -24,7 +24,7 @@ export function biasAdd<D extends NumericDType = "float32">(
   options: LayoutOptions<DataFormat1D | DataFormat2D | DataFormat3D> = {},
 ): Tensor<D> {
   const { dataFormat = "NHWC" } = checkOptions("nn.biasAdd", options, ["dataFormat"]);
-  // The op has one name for each place of the channels, whatever the rank.
+  // The op takes only the two-dimensional format names, whatever the rank.
   const data_format = dataFormat.replace(/D?H?W/, "HW") as DataFormat2D;
   return BiasAdd({ value, bias }, { data_format }) as Tensor<D>;
 }

@@ -24,7 +24,7 @@ export function moments<D extends FloatDType = "float32">(
   const values = isHalf(given.dtype) ? Cast({ x: given }, { DstT: "float32" }) : given;
   const meanOf = (input: Tensor, keep_dims: boolean): Tensor => Mean({ input, reduction_indices: axes }, { keep_dims });
   const mean = meanOf(values, true);
-  // The variance is least about the mean, so no gradient flows that way.
+  // The variance's derivative with respect to the mean is zero, so that path is skipped.
   const variance = meanOf(SquaredDifference({ x: values, y: StopGradient({ input: mean }) }), keepDims);
   const narrow = (result: Tensor): Tensor<D> =>
     (values === given ? result : Cast({ x: result }, { DstT: given.dtype })) as Tensor<D>;
@@ -50,7 +50,7 @@ export function batchNormalization<D extends FloatDType = "float32">(
 export interface L2NormalizeOptions {
   /** The axes that each norm is taken over. All, by default. */
   readonly axis?: IndexLike;
-  /** The least that a squared norm counts as; 1e-12 by default. */
+  /** The lower bound of a squared norm; 1e-12 by default. */
   readonly epsilon?: number;
 }
 

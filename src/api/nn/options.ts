@@ -18,13 +18,13 @@ export type DataFormat2D = "NHWC" | "NCHW";
 /** The order of the axes of a batch of volumes: batch (N), depth (D), height (H), width (W) and channels (C). */
 export type DataFormat3D = "NDHWC" | "NCDHW";
 
-/** The option of every function that must find the channels. */
+/** The `dataFormat` option, for functions that need to know the channel axis. */
 export interface LayoutOptions<Format> {
   /** By default the channels come last. */
   readonly dataFormat?: Format;
 }
 
-/** The option of every function that can spread a filter out. */
+/** The `dilations` option of convolutions. */
 export interface DilationOptions {
   /** The distance between a filter's taps; 1 by default. */
   readonly dilations?: WindowSizes;

@@ -1,4 +1,4 @@
-// Simulated quantisation, by which a model learns in floats to bear the rounding that it will meet in integers.
+// Simulated quantisation, for training a model in floats to tolerate the rounding of integers.
 
 import type { FloatDType } from "../../core/dtypes.ts";
 import { checkOptions } from "../../core/options.ts";

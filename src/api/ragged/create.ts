@@ -52,7 +52,7 @@ export function constant(rows: readonly Values[], options: ConstantOptions = {})
   return RaggedTensor.fromNestedRowSplits(fromValues(values, dtype), nested);
 }
 
-export interface RangeOptions<D extends DType = DType> {
+export interface RaggedRangeOptions<D extends DType = DType> {
   /** The step of each row; 1 by default. */
   readonly deltas?: TensorLike<D>;
   /** The dtype for plain numbers; int32 by default. */
@@ -63,7 +63,7 @@ export interface RangeOptions<D extends DType = DType> {
 export function range<D extends IndexDType | "float32" | "float64" = "int32">(
   starts: TensorLike<D>,
   limits?: TensorLike<D>,
-  options: RangeOptions<D> = {},
+  options: RaggedRangeOptions<D> = {},
 ): RaggedTensor<D> {
   const { deltas, dtype } = checkOptions("ragged.range", options, ["deltas", "dtype"]);
   const [from, to] = (limits === undefined ? [0, starts] : [starts, limits]) as TensorLike[];

@@ -2,7 +2,7 @@ import { invalidArgument } from "../../core/errors.ts";
 import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { RaggedCross } from "../../ops/sparse/crosses.ts";
-import { asFeature, type FeatureDType, type HashedCrossOptions, hashAttrs } from "../sparse/features.ts";
+import { asFeature, type CrossDType, type HashedCrossOptions, hashAttrs } from "../sparse/features.ts";
 import type { SparseLike } from "../sparse/sparse-tensor.ts";
 import { SparseTensor } from "../sparse/sparse-tensor.ts";
 import type { TensorLike } from "../types.ts";
@@ -10,11 +10,11 @@ import type { RaggedLike } from "./ragged-tensor.ts";
 import { RaggedTensor } from "./ragged-tensor.ts";
 
 /** A matrix of features, with one row for each example. */
-export type CrossInput = RaggedLike<FeatureDType> | SparseLike<FeatureDType> | TensorLike<FeatureDType>;
+export type RaggedCrossInput = RaggedLike<CrossDType> | SparseLike<CrossDType> | TensorLike<CrossDType>;
 
 function crossInto<D extends "string" | "int64">(
   dtype: D,
-  inputs: readonly CrossInput[],
+  inputs: readonly RaggedCrossInput[],
   options: HashedCrossOptions,
 ): RaggedTensor<D> {
   const ragged: RaggedTensor[] = inputs.filter((input) => input instanceof RaggedTensor);
@@ -45,12 +45,15 @@ function crossInto<D extends "string" | "int64">(
 }
 
 /** For each row, every way of taking one value from each input, joined by `"_X_"`. */
-export function cross(inputs: readonly CrossInput[]): RaggedTensor<"string"> {
+export function cross(inputs: readonly RaggedCrossInput[]): RaggedTensor<"string"> {
   return crossInto("string", inputs, {});
 }
 
 /** As `cross`, but gives a hash of each combination. */
-export function crossHashed(inputs: readonly CrossInput[], options: HashedCrossOptions = {}): RaggedTensor<"int64"> {
+export function crossHashed(
+  inputs: readonly RaggedCrossInput[],
+  options: HashedCrossOptions = {},
+): RaggedTensor<"int64"> {
   checkOptions("ragged.crossHashed", options, ["numBuckets", "hashKey"]);
   return crossInto("int64", inputs, options);
 }

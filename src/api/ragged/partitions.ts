@@ -1,4 +1,4 @@
-// The ways of describing rows, turned into one another by ops, so that they work while tracing too.
+// Conversions between row partitions. They use ops, so that they also work while tracing.
 
 import { indicesUpTo } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";

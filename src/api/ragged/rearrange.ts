@@ -97,7 +97,7 @@ function checkJoin(
   return { inputs, rank: ranks[0] };
 }
 
-export interface JoinOptions {
+export interface RaggedJoinOptions {
   /** 0 by default. */
   readonly axis?: 0 | 1;
 }
@@ -105,7 +105,7 @@ export interface JoinOptions {
 /** Joins tensors of rank 2 or more: one after another on axis 0, or row by row on axis 1. */
 export function concat<D extends DType = "float32">(
   values: readonly (RaggedTensor<D> | TensorLike<D>)[],
-  options: JoinOptions = {},
+  options: RaggedJoinOptions = {},
 ): RaggedTensor<D> {
   const { axis = 0 } = checkOptions("ragged.concat", options, ["axis"]);
   const inputs = checkJoin("concat", values as RaggedOrDense[], axis).inputs.map(
@@ -120,7 +120,7 @@ export function concat<D extends DType = "float32">(
 /** Stacks tensors of one rank, whose sizes may differ, along a new axis. */
 export function stack<D extends DType = "float32">(
   values: readonly (RaggedTensor<D> | TensorLike<D>)[],
-  options: JoinOptions = {},
+  options: RaggedJoinOptions = {},
 ): RaggedTensor<D> {
   const { axis = 0 } = checkOptions("ragged.stack", options, ["axis"]);
   const { inputs, rank } = checkJoin("stack", values as RaggedOrDense[], axis);

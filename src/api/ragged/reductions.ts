@@ -20,7 +20,7 @@ import { checkIsRagged, fullRankOf, RaggedTensor } from "./ragged-tensor.ts";
  * A reduction of one axis, or of all when none is given. Axis 1 gives a result for each row. The result is ragged when
  * a ragged dimension remains.
  */
-export interface Reduction<A extends DType> {
+export interface RaggedReduction<A extends DType> {
   <D extends A>(x: RaggedLike<D>): Tensor<D>;
   <D extends A>(x: RaggedLike<D>, options: { readonly axis?: number }): RaggedOrDense<D>;
 }
@@ -31,7 +31,7 @@ interface Reducer {
   segments(inputs: { data: Tensor; segment_ids: Tensor; num_segments: Tensor }): Tensor;
 }
 
-/** Rows with one id are laid over each other from their starts, so a result's row is as long as the longest of them. */
+/** Rows with the same id are reduced elementwise from their starts, so each result is as long as its longest row. */
 function reduceSegments(
   reducer: Reducer,
   data: RaggedOrDense,
@@ -67,20 +67,20 @@ function reduction(reducer: Reducer): (x: RaggedTensor, options?: { readonly axi
 const total = reduction({ dense: Sum, segments: UnsortedSegmentSum });
 
 /** The sum. */
-export const reduceSum = total as Reduction<NumericDType>;
+export const reduceSum = total as RaggedReduction<NumericDType>;
 
 /** The product. */
-export const reduceProd = reduction({ dense: Prod, segments: UnsortedSegmentProd }) as Reduction<NumericDType>;
+export const reduceProd = reduction({ dense: Prod, segments: UnsortedSegmentProd }) as RaggedReduction<NumericDType>;
 
 /** The largest value. That of an empty row is the dtype's lowest. */
-export const reduceMax = reduction({ dense: Max, segments: UnsortedSegmentMax }) as Reduction<RealDType>;
+export const reduceMax = reduction({ dense: Max, segments: UnsortedSegmentMax }) as RaggedReduction<RealDType>;
 
 /** The smallest value. That of an empty row is the dtype's highest. */
-export const reduceMin = reduction({ dense: Min, segments: UnsortedSegmentMin }) as Reduction<RealDType>;
+export const reduceMin = reduction({ dense: Min, segments: UnsortedSegmentMin }) as RaggedReduction<RealDType>;
 
 /** The mean of the values that are there. That of an empty row is NaN. */
 export const reduceMean = ((x: RaggedTensor, options?: { readonly axis?: number }) => {
   const [sums, counts] = [total(x, options), total(x.withFlatValues(onesLike(x.flatValues)), options)];
   if (!(sums instanceof RaggedTensor)) return div(sums, counts as Tensor);
   return sums.withFlatValues(div(sums.flatValues, (counts as RaggedTensor).flatValues));
-}) as Reduction<InexactDType>;
+}) as RaggedReduction<InexactDType>;

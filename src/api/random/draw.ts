@@ -9,7 +9,7 @@ import { nextTracedSequence, type Sequence, sequenceOfCall } from "../../ops/ran
 import "../../ops/random/stateful.ts";
 import { seedsFor } from "./seeds.ts";
 
-/** `undefined` leaves an eager call to share the sequence of all calls with equal attributes. */
+/** The sequence of a draw. With `undefined`, an eager call shares the sequence of all calls with equal attributes. */
 function sequenceFor(op: string, opSeed: number | undefined, isSeeded: boolean): Sequence | undefined {
   if (currentContext().handler?.isTracing) return nextTracedSequence(op, isSeeded);
   // The global seed gives each eager call a new op seed, so nothing of such a call needs to be kept.
@@ -22,7 +22,7 @@ export function draw<D extends DType>(
   given: Readonly<Record<string, unknown>>,
   opSeed: number | undefined,
 ): Tensor<D> {
-  // A draw that is only being repeated must not use up a seed.
+  // A draw that `recomputeGrad` is replaying must not use up a seed.
   const seeds = seedsFor(currentContext().effects?.isRepeating ? 0 : opSeed);
   const op = getOp(name);
   try {

@@ -1,4 +1,4 @@
-// How far `tf.random` has come during a run of `fit`, in a form that another process can go on from.
+// Tracks the positions of `tf.random`'s sequences during `fit`, so that a backup can restore them.
 
 import { drawListeners, type Generator, programGenerators } from "../../ops/random/generators.ts";
 import { releaseDrawScopes } from "../../ops/random/scopes.ts";
@@ -9,7 +9,7 @@ interface Position {
   readonly ordinal?: number;
 }
 
-/** It holds positions, not seeds, since the processes of a cluster resume from one backup and may be seeded apart. */
+/** Holds positions, not seeds, since the processes of a cluster resume from one backup and may have different seeds. */
 export interface SavedProgress {
   /** Present only if the program called `setSeed` during the run, which a resumed run may not do again. */
   readonly seed?: number | null;
@@ -28,7 +28,7 @@ function moveTo(generator: Generator, position: Position | undefined): void {
 
 let openCount = 0;
 
-/** Follows the sequences that are drawn from, until it is closed. */
+/** Tracks every sequence that is drawn from, until it is closed. */
 export class RandomProgress {
   /** The number of this run, for its `DrawScope`s. */
   readonly run = currentSeeding().runCount++;

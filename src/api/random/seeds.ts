@@ -8,10 +8,10 @@ import { twisterWords } from "./twister.ts";
 
 const MAX_INT32 = 2 ** 31 - 1;
 
-/** Stands in for the global seed when only the op has one. */
+/** The global seed that is used when only the op has a seed. */
 const DEFAULT_GLOBAL_SEED = 87654321;
 
-/** What one call of `setSeed` starts: the global seed, and the words from which eager ops take their own seeds. */
+/** The state that `setSeed` starts: the global seed, and the generator from which eager ops take their own seeds. */
 class Seeding {
   readonly seed: number | null;
   wordsTaken = 0;
@@ -48,8 +48,8 @@ function reduced(seed: number): bigint {
 }
 
 /**
- * Makes all that follows repeatable, with the numbers that Python's `tf.random.set_seed` gives. Every sequence starts
- * again; `null` returns to unpredictable numbers. As in TensorFlow, a function keeps the seed that it was traced under.
+ * Makes all later draws repeatable, with the numbers of Python's `tf.random.set_seed`. Every sequence restarts; `null`
+ * returns to unpredictable numbers. As in TensorFlow, a function keeps the seed that it was traced under.
  */
 export function setSeed(seed: number | null): void {
   restartGenerators(seed === null ? undefined : reduced(seed));

@@ -20,11 +20,11 @@ export interface DctOptions {
   readonly type?: 1 | 2 | 3 | 4;
   /** Cuts or pads the last axis to this length first. */
   readonly n?: number;
-  /** `ortho` makes the transform keep lengths. Type 1 does not have it. */
+  /** `ortho` makes the transform orthonormal. Type 1 does not support it. */
   readonly norm?: "ortho";
 }
 
-/** How far each type's samples and frequencies lie past whole numbers. */
+/** For each type, the fractional offsets of its sample and frequency indices. */
 const OFFSETS = { 1: [0, 0], 2: [0.5, 0], 3: [0, 0.5], 4: [0.5, 0.5] } as const;
 
 /** The sums of `x[j] * cos(π * (j + sampleOffset) * (k + frequencyOffset) / half)`, from an FFT of twice `half`. */

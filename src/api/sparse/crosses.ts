@@ -1,14 +1,14 @@
 import { checkOptions } from "../../core/options.ts";
 import { SparseCross, SparseCrossV2 } from "../../ops/sparse/crosses.ts";
 import type { TensorLike } from "../types.ts";
-import type { FeatureDType, HashedCrossOptions } from "./features.ts";
+import type { CrossDType, HashedCrossOptions } from "./features.ts";
 import { asFeature, hashAttrs } from "./features.ts";
 import { fromOutputs } from "./parts.ts";
 import type { SparseLike } from "./sparse-tensor.ts";
 import { SparseTensor } from "./sparse-tensor.ts";
 
 /** A matrix of features, with one row for each example. */
-export type CrossInput = SparseLike<FeatureDType> | TensorLike<FeatureDType>;
+export type CrossInput = SparseLike<CrossDType> | TensorLike<CrossDType>;
 
 function columnsOf(inputs: readonly CrossInput[]) {
   const sparse: SparseTensor[] = inputs.filter((input) => input instanceof SparseTensor);

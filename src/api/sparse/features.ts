@@ -1,4 +1,4 @@
-// How the inputs of a feature cross are given to the ops.
+// Prepares the inputs of a feature cross for the ops.
 
 import { fromValues, impliedDType } from "../../core/create.ts";
 import type { IndexDType } from "../../core/dtypes.ts";
@@ -6,7 +6,7 @@ import { Tensor } from "../../core/tensor.ts";
 import type { TensorLike } from "../types.ts";
 import { asInt64 } from "./operands.ts";
 /** What a column of a feature cross may hold. */
-export type FeatureDType = "string" | IndexDType;
+export type CrossDType = "string" | IndexDType;
 
 export interface HashedCrossOptions {
   /** The hashes are taken modulo this. By default they use all of int64's positive range. */

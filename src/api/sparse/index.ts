@@ -1,6 +1,6 @@
 export * from "./conversions.ts";
 export * from "./crosses.ts";
-export type { FeatureDType, HashedCrossOptions } from "./features.ts";
+export type { CrossDType, HashedCrossOptions } from "./features.ts";
 export * from "./math.ts";
 export * from "./rearrange.ts";
 export * from "./segments.ts";

@@ -94,7 +94,7 @@ export function softmax<D extends Exclude<FloatDType, "bfloat16">>(x: SparseLike
   return ordered.withValues(SparseSoftmax(partsOf(ordered, "sp_")) as Tensor<D>);
 }
 
-export interface ReduceOptions {
+export interface SparseReduceOptions {
   /** The axis or axes to reduce; all of them by default. */
   readonly axis?: IndexLike;
   readonly keepDims?: boolean;
@@ -103,17 +103,17 @@ export interface ReduceOptions {
 }
 
 /** A reduction of the stored values. The result is dense unless `outputIsSparse` is set. */
-export interface Reduction<A extends DType> {
-  <D extends A>(x: SparseLike<D>, options: ReduceOptions & { readonly outputIsSparse: true }): SparseTensor<D>;
-  <D extends A>(x: SparseLike<D>, options?: ReduceOptions & { readonly outputIsSparse?: false }): Tensor<D>;
-  <D extends A>(x: SparseLike<D>, options?: ReduceOptions): Tensor<D> | SparseTensor<D>;
+export interface SparseReduction<A extends DType> {
+  <D extends A>(x: SparseLike<D>, options: SparseReduceOptions & { readonly outputIsSparse: true }): SparseTensor<D>;
+  <D extends A>(x: SparseLike<D>, options?: SparseReduceOptions & { readonly outputIsSparse?: false }): Tensor<D>;
+  <D extends A>(x: SparseLike<D>, options?: SparseReduceOptions): Tensor<D> | SparseTensor<D>;
 }
 
 function reduce(
   dense: typeof SparseReduceSum,
   sparse: typeof SparseReduceSumSparse,
   x: SparseTensor,
-  options?: ReduceOptions,
+  options?: SparseReduceOptions,
 ): Tensor | SparseTensor {
   const { axis, keepDims, outputIsSparse } = checkOptions("A sparse reduction", options, [
     "axis",
@@ -129,14 +129,14 @@ function reduce(
 }
 
 /** Sums along axes. */
-export const reduceSum = ((x: SparseTensor, options?: ReduceOptions) =>
-  reduce(SparseReduceSum, SparseReduceSumSparse, x, options)) as Reduction<NumericDType>;
+export const reduceSum = ((x: SparseTensor, options?: SparseReduceOptions) =>
+  reduce(SparseReduceSum, SparseReduceSumSparse, x, options)) as SparseReduction<NumericDType>;
 
 /** The largest stored value along axes, or zero where none is stored. */
-export const reduceMax = ((x: SparseTensor, options?: ReduceOptions) =>
-  reduce(SparseReduceMax, SparseReduceMaxSparse, x, options)) as Reduction<RealDType>;
+export const reduceMax = ((x: SparseTensor, options?: SparseReduceOptions) =>
+  reduce(SparseReduceMax, SparseReduceMaxSparse, x, options)) as SparseReduction<RealDType>;
 
-export interface MatmulOptions {
+export interface SparseMatmulOptions {
   /** Uses the conjugate transpose of `a`. */
   readonly adjointA?: boolean;
   readonly adjointB?: boolean;
@@ -146,17 +146,17 @@ export interface MatmulOptions {
 export function sparseDenseMatmul<D extends NumericDType>(
   a: SparseLike<D>,
   b: TensorLike<NoInfer<D>>,
-  options?: MatmulOptions,
+  options?: SparseMatmulOptions,
 ): Tensor<D>;
 export function sparseDenseMatmul<D extends NumericDType>(
   a: TensorLike<NoInfer<D>>,
   b: SparseLike<D>,
-  options?: MatmulOptions,
+  options?: SparseMatmulOptions,
 ): Tensor<D>;
 export function sparseDenseMatmul(
   a: SparseTensor | TensorLike,
   b: SparseTensor | TensorLike,
-  options: MatmulOptions = {},
+  options: SparseMatmulOptions = {},
 ): Tensor {
   const { adjointA = false, adjointB = false } = checkOptions("sparse.sparseDenseMatmul", options, [
     "adjointA",

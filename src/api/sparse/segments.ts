@@ -13,7 +13,7 @@ import {
 } from "../../ops/segment/sparse.ts";
 import type { IndexLike, TensorLike } from "../types.ts";
 /** Reduces row `indices[i]` of `data` into row `segmentIds[i]` of the result. The ids must be in order. */
-export type SegmentFunction<A extends DType> = <D extends A = Extract<"float32", A>>(
+export type SparseSegmentFunction<A extends DType> = <D extends A = Extract<"float32", A>>(
   data: TensorLike<D>,
   indices: IndexLike,
   segmentIds: IndexLike,
@@ -23,13 +23,13 @@ export type SegmentFunction<A extends DType> = <D extends A = Extract<"float32",
 function segmentFunction<A extends DType>(
   plain: typeof SparseSegmentSum,
   counted: typeof SparseSegmentSumWithNumSegments,
-): SegmentFunction<A> {
+): SparseSegmentFunction<A> {
   return ((data: TensorLike, indices: IndexLike, segment_ids: IndexLike, options?: { numSegments?: IndexLike }) => {
     const { numSegments } = checkOptions("A sparse segment reduction", options, ["numSegments"]);
     return numSegments === undefined
       ? plain({ data, indices, segment_ids })
       : counted({ data, indices, segment_ids, num_segments: numSegments });
-  }) as SegmentFunction<A>;
+  }) as SparseSegmentFunction<A>;
 }
 
 /** The sum of the chosen rows in each segment. */

@@ -1,4 +1,4 @@
-// String ops work on vectors. These functions take tensors of any rank, and ragged ones, through them.
+// Applies string ops, which work on vectors, to tensors of any rank and to ragged tensors.
 
 import type { DType } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";

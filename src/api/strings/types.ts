@@ -10,7 +10,7 @@ export type StringsLike = TensorLike<"string"> | RaggedTensor<"string">;
 export type SameStructure<T, D extends DType> = T extends RaggedTensor ? RaggedTensor<D> : Tensor<D>;
 
 /** A row for each string of `T`. A single string gives its one row as a plain vector, so a tensor may give either. */
-export type Rows<T, D extends DType> = T extends string | Uint8Array
+export type StringRows<T, D extends DType> = T extends string | Uint8Array
   ? Tensor<D>
   : T extends Tensor
     ? Tensor<D> | RaggedTensor<D>

@@ -13,7 +13,7 @@ import { sizeAlong } from "../sparse/operands.ts";
 import { convertToTensor } from "../tensors.ts";
 import type { TensorLike } from "../types.ts";
 import { evenSplits, expandStrings, lastAxisRows, mapValues } from "./rows.ts";
-import type { Rows, SameStructure, StringsLike } from "./types.ts";
+import type { SameStructure, StringRows, StringsLike } from "./types.ts";
 
 /** The encodings that text can be written in. Most others can be read too. */
 export type UnicodeEncoding = "UTF-8" | "UTF-16-BE" | "UTF-32-BE";
@@ -43,13 +43,13 @@ export function unicodeDecode<T extends StringsLike>(
   input: T,
   inputEncoding: string,
   options: UnicodeDecodeOptions = {},
-): Rows<T, "int32"> {
+): StringRows<T, "int32"> {
   checkOptions("strings.unicodeDecode", options, ["replaceControlCharacters", "errors", "replacementChar"]);
   const [codePoints] = expandStrings(input, (strings) => {
     const { char_values, row_splits } = UnicodeDecode({ input: strings }, decodeAttrs(inputEncoding, options));
     return [RaggedTensor.fromRowSplits(char_values, row_splits)];
   });
-  return codePoints as Rows<T, "int32">;
+  return codePoints as StringRows<T, "int32">;
 }
 
 /** The code points of each string, and the byte at which each starts. */
@@ -57,14 +57,14 @@ export function unicodeDecodeWithOffsets<T extends StringsLike>(
   input: T,
   inputEncoding: string,
   options: UnicodeDecodeOptions = {},
-): [codePoints: Rows<T, "int32">, starts: Rows<T, "int64">] {
+): [codePoints: StringRows<T, "int32">, starts: StringRows<T, "int64">] {
   checkOptions("strings.unicodeDecodeWithOffsets", options, ["replaceControlCharacters", "errors", "replacementChar"]);
   return expandStrings(input, (strings) => {
     const decoded = UnicodeDecodeWithOffsets({ input: strings }, decodeAttrs(inputEncoding, options));
     return [decoded.char_values, decoded.char_to_byte_starts].map((values) =>
       RaggedTensor.fromRowSplits(values, decoded.row_splits),
     );
-  }) as [Rows<T, "int32">, Rows<T, "int64">];
+  }) as [StringRows<T, "int32">, StringRows<T, "int64">];
 }
 
 /** A string for each row of code points along the last axis. The result is ragged if other ragged axes remain. */
@@ -104,14 +104,14 @@ function encodeEach<T>(
   codePoints: Tensor | RaggedTensor,
   encoding: UnicodeEncoding,
   options: UnicodeOptions,
-): Rows<T, "string"> {
+): StringRows<T, "string"> {
   const characters = mapValues(codePoints, (input_values) =>
     UnicodeEncode(
       { input_values, input_splits: evenSplits(sizeAlong(input_values as Tensor, 0), 1) },
       { output_encoding: encoding, ...errorAttrs(options) },
     ),
   );
-  return characters as Rows<T, "string">;
+  return characters as StringRows<T, "string">;
 }
 
 /** The characters of each string, each as a string of its own. */
@@ -119,7 +119,7 @@ export function unicodeSplit<T extends StringsLike>(
   input: T,
   inputEncoding: UnicodeEncoding,
   options: UnicodeOptions = {},
-): Rows<T, "string"> {
+): StringRows<T, "string"> {
   checkOptions("strings.unicodeSplit", options, ["errors", "replacementChar"]);
   return encodeEach<T>(unicodeDecode(input, inputEncoding, options), inputEncoding, options);
 }
@@ -129,7 +129,7 @@ export function unicodeSplitWithOffsets<T extends StringsLike>(
   input: T,
   inputEncoding: UnicodeEncoding,
   options: UnicodeOptions = {},
-): [characters: Rows<T, "string">, starts: Rows<T, "int64">] {
+): [characters: StringRows<T, "string">, starts: StringRows<T, "int64">] {
   checkOptions("strings.unicodeSplitWithOffsets", options, ["errors", "replacementChar"]);
   const [codePoints, starts] = unicodeDecodeWithOffsets(input, inputEncoding, options);
   return [encodeEach<T>(codePoints, inputEncoding, options), starts];

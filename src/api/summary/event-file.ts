@@ -4,7 +4,7 @@ import { appendFile } from "../../io/files.ts";
 import { appendLocalFile, isOnDisk } from "../../io/local.node.ts";
 import { joinPath } from "../../io/paths.ts";
 
-/** A bucket's object is written anew for each append, so there a log goes on in a new file past this size. */
+/** An append rewrites a bucket's whole object, so past this size the log continues in a new file. */
 const MAX_OBJECT_BYTES = 2 ** 22;
 
 let lastNameTime = 0;
@@ -17,8 +17,8 @@ function nextFileName(suffix: string): string {
 }
 
 /**
- * Appends records to an event file, in order. On a disk each is written as soon as it has been computed, so that it is
- * kept however the process ends. A store gets them in batches, in the background.
+ * Appends records to an event file, in order. On a disk, each is written as soon as it has been computed, so that it
+ * survives a crash. A remote store gets them in batches, in the background.
  */
 export class EventFile {
   readonly #folder: string;
@@ -26,7 +26,7 @@ export class EventFile {
   readonly #delay: number;
   readonly #isOnDisk: boolean;
   #file: { readonly path: string; size: number } | undefined;
-  /** An entry has no record while that is being computed. */
+  /** The queued records. An entry is empty while its record is being computed. */
   readonly #waiting: { record?: Uint8Array }[] = [];
   #computing: Promise<unknown> = Promise.resolve();
   /** Why a record could not be computed. The next flush reports it. */
@@ -48,7 +48,7 @@ export class EventFile {
     this.#writeSoon();
   }
 
-  /** Records that could not be written stay in waiting for the next flush. */
+  /** Writes the queued records. Those that could not be written stay queued for the next flush. */
   flush(): Promise<void> {
     const computing = this.#computing;
     const write = async (): Promise<void> => {
@@ -100,7 +100,10 @@ export class EventFile {
     batch?.confirm();
   }
 
-  /** The records that can be written now. Unless the batch is confirmed, they stay, and go to a new file the next time. */
+  /**
+   * The records that can be written now. Unless the batch is confirmed, they stay queued, and go to a new file next
+   * time.
+   */
   #nextBatch(): { path: string; bytes: Uint8Array; confirm(): void } | undefined {
     const records: Uint8Array[] = [];
     for (const { record } of this.#waiting) {

@@ -5,7 +5,7 @@ export {
   type FileWriterOptions,
   flush,
   recordIf,
-  type Step,
+  type SummaryStep,
   SummaryWriter,
   setStep,
 } from "./writer.ts";

@@ -21,7 +21,7 @@ import { cast } from "../math/cast.ts";
 import { operand } from "../math/operands.ts";
 import type { TensorLike } from "../types.ts";
 import { bucketsOf, imageFilesOf } from "./encodings.ts";
-import { currentDefaults, type Defaults, type Step, SummaryWriter } from "./writer.ts";
+import { currentDefaults, type Defaults, type SummaryStep, SummaryWriter } from "./writer.ts";
 
 export interface GraphSummaryOptions {
   /** The default writer by default. */
@@ -30,12 +30,12 @@ export interface GraphSummaryOptions {
 
 export interface SummaryOptions extends GraphSummaryOptions {
   /** Needed unless there is a default step. Inside `tf.function`, a number is fixed by the trace. */
-  readonly step?: Step;
+  readonly step?: SummaryStep;
   /** Markdown, which TensorBoard shows beside the name. */
   readonly description?: string;
 }
 
-export interface HistogramOptions extends SummaryOptions {
+export interface HistogramSummaryOptions extends SummaryOptions {
   /** 30 by default. */
   readonly buckets?: number;
 }
@@ -69,7 +69,7 @@ function writerFor({ writer, condition = true }: Defaults, options: GraphSummary
   return (typeof condition === "function" ? condition() : condition) ? chosen : undefined;
 }
 
-function stepOf(step: Step | undefined): Tensor {
+function stepOf(step: SummaryStep | undefined): Tensor {
   if (step === undefined) throw invalidArgument("there is no step. Give the option step, here or to asDefault.");
   const tensor = operand(step, "int64");
   if (isInteger(tensor.dtype) && tensor.rank === 0) return tensor;
@@ -91,7 +91,9 @@ function send(writer: SummaryWriter, tag: string, kind: Kind, options: SummaryOp
   else writer.add(Promise.all(values.map((value) => value.settled())).then(frame));
 }
 
-/** Adds a node that writes at each run: to the default writer of that moment, or else to the one of the trace. */
+/**
+ * Adds a node that writes on each run: to the default writer at that time, or else to the default writer of the trace.
+ */
 function traceSummary(tag: string, kind: Kind, options: SummaryOptions): void {
   const traced = currentDefaults();
   const ownStep = options.step ?? (typeof traced.step === "object" ? traced.step : undefined);
@@ -132,7 +134,7 @@ export function scalar(name: string, data: TensorLike<RealDType | "bool">, optio
 }
 
 /** Logs how the values of a tensor are distributed. They must be finite. */
-export function histogram(name: string, data: TensorLike<RealDType>, options: HistogramOptions = {}): boolean {
+export function histogram(name: string, data: TensorLike<RealDType>, options: HistogramSummaryOptions = {}): boolean {
   checkOptions("summary.histogram", options, [...COMMON_OPTIONS, "buckets"]);
   const { buckets = 30 } = options;
   const prepare = (): Tensor => {

@@ -7,7 +7,7 @@ import { type PathLike, toPath } from "../../io/files.ts";
 import { EventFile } from "./event-file.ts";
 
 /** Where a summary lies on TensorBoard's horizontal axis. A variable is read for each summary. */
-export type Step = number | bigint | Tensor;
+export type SummaryStep = number | bigint | Tensor;
 
 export interface FileWriterOptions {
   /** How long a summary for a bucket or another store may wait; 1000 by default. On a disk it does not wait. */
@@ -18,13 +18,13 @@ export interface FileWriterOptions {
 
 export interface DefaultWriterOptions {
   /** The step of summaries that name none. */
-  readonly step?: Step;
+  readonly step?: SummaryStep;
 }
 
-/** What summaries go by when they name no writer or step. */
+/** The defaults for summaries that specify no writer or step. */
 export interface Defaults {
   readonly writer?: SummaryWriter;
-  readonly step?: Step;
+  readonly step?: SummaryStep;
   readonly condition?: boolean | (() => boolean);
 }
 
@@ -78,12 +78,12 @@ export class SummaryWriter {
     scopes[0] = { ...scopes[0], ...this.#defaults("setAsDefault", options) };
   }
 
-  /** Writes what is waiting. */
+  /** Writes the buffered summaries. */
   flush(): Promise<void> {
     return this.#file.flush();
   }
 
-  /** Writes what is waiting, and takes no more. */
+  /** Writes the buffered summaries, and refuses further ones. */
   close(): Promise<void> {
     this.#isClosed = true;
     if (scopes[0].writer === this) scopes[0] = { step: scopes[0].step };
@@ -116,19 +116,19 @@ export function createFileWriter(logdir: PathLike, options: FileWriterOptions = 
   return new SummaryWriter(folder, new EventFile(folder, filenameSuffix, flushMillis));
 }
 
-/** Sets the step of summaries that get none in any other way. */
-export function setStep(step: Step | undefined): void {
+/** Sets the default step, for summaries that get no other. */
+export function setStep(step: SummaryStep | undefined): void {
   scopes[0] = { ...scopes[0], step };
 }
 
-/** Runs `body`, and drops its summaries unless the condition holds. A function is asked for each summary. */
+/** Runs `body`, and drops its summaries unless the condition holds. A function is evaluated for each summary. */
 export function recordIf<T>(condition: boolean | (() => boolean), body: () => T): T {
   if (typeof condition !== "boolean" && typeof condition !== "function")
     throw invalidArgument(`recordIf needs a boolean or a function, but got ${describeValue(condition)}.`);
   return withDefaults("recordIf", { condition }, body);
 }
 
-/** Writes what is waiting in the default writer, if there is one. */
+/** Writes the buffered summaries of the default writer, if there is one. */
 export async function flush(...rest: never[]): Promise<void> {
   checkNoMore("summary.flush", rest);
   await currentDefaults().writer?.flush();

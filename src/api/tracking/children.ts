@@ -1,4 +1,4 @@
-// Which objects a checkpoint follows, and the names by which it gets from one to the next.
+// Defines which objects a checkpoint traverses, and the names of the edges between them.
 
 import { invalidArgument } from "../../core/errors.ts";
 import { Composite, isPlainObject } from "../../core/nest.ts";
@@ -9,11 +9,11 @@ export type Child = readonly [name: string, value: unknown];
 
 /** What an object keeps in a checkpoint, apart from its children. */
 export interface SavedState {
-  /** The last part of its keys. */
+  /** The last part of the state's keys. */
   readonly attribute: string;
   /** A name for people to read, such as a variable's. */
   readonly label: string;
-  /** What follows the attribute in the key of each of its tensors. */
+  /** For each of the state's tensors, the suffix that follows the attribute in its key. */
   readonly suffixes: readonly string[];
   read(): Tensor[];
   /** Throws if `write` would. */
@@ -21,22 +21,22 @@ export interface SavedState {
   write(tensors: readonly HostTensor[]): void;
 }
 
-/** An object that names its own children. Of any other, checkpoints follow the entries or the public fields. */
+/** An object that lists its own children. For any other object, checkpoints follow the entries or the public fields. */
 export interface Trackable {
-  /** Values that are not tracked are passed over. Of two children with one name, the first counts. */
+  /** Untracked values are ignored. Of two children with the same name, the first wins. */
   trackedChildren(): Iterable<Child>;
-  /** The children by the names that restoring looks for, where those differ: older Keras's too, say. */
+  /** The children under every name that a restore should accept, such as those of Keras 2, if that differs. */
   restoredChildren?(): Iterable<Child>;
   savedState?(): SavedState;
-  /** Throws if the object uses a trainable variable that it does not lead to, unless the save has that anyway. */
+  /** Throws if the object uses a trainable variable that is unreachable from it, unless the save includes it anyway. */
   refuseUnreachable?(isSaved: (variable: Variable) => boolean): void;
 }
 
 /** An optimizer, whose slots are made on demand. */
 export interface SlotOwner extends Trackable {
-  /** The variables that it has updated, in the order that it met them. */
+  /** The variables that the optimizer has updated, in the order of their first updates. */
   slottedVariables(): readonly Variable[];
-  /** The slot that a checkpoint calls `savedName`, made if need be; `undefined` if it has none of that kind. */
+  /** The slot that a checkpoint calls `savedName`, created if necessary; `undefined` if there is no such kind. */
   slotSavedAs(variable: Variable, savedName: string): Variable | undefined;
 }
 
@@ -51,20 +51,22 @@ export const isSlotOwner = (value: unknown): value is SlotOwner => isTrackable(v
 export const isContainer = (value: unknown): value is object =>
   Array.isArray(value) || value instanceof Map || value instanceof Set || isPlainObject(value);
 
-/** Marks a class whose fields may lead to variables that are not its own, as a callback's `model` does. */
+/**
+ * Marks a class whose fields must not be traversed, because they refer to others' variables, like a callback's `model`.
+ */
 export const NOT_FOLLOWED = Symbol("not followed");
 
-/** An object of a class of the program's own. Typed arrays, promises and the platform's other classes are not. */
+/** Whether the value is an instance of a user-defined class. Typed arrays, promises and other built-ins are not. */
 const isInstance = (value: unknown): value is object =>
   Object.prototype.toString.call(value) === "[object Object]" &&
   !(value instanceof Tensor || value instanceof Composite || NOT_FOLLOWED in (value as object));
 
-/** An object whose entries or fields may lead to variables. */
+/** Whether variables may be reachable through the value's entries or fields. */
 export const isHolder = (value: unknown): value is object => isContainer(value) || isInstance(value);
 
 /**
- * The variables and trackable objects that a value is or leads to, depth first. Each comes with whether only containers
- * lie on the way. The search goes on through the trackable objects that `enters` accepts.
+ * Yields the variables and trackable objects that are reachable from a value, depth first. `isDirect` says that the
+ * path has only containers. The search continues into the trackable objects that `enters` accepts.
  */
 export function* stateIn(
   root: unknown,
@@ -89,10 +91,12 @@ export function* stateIn(
 
 export const holdsState = (value: unknown): boolean => !stateIn(value).next().done;
 
-/** Whether a checkpoint has a node for the value. An instance of a class gets one only if it leads to some state. */
+/**
+ * Whether a checkpoint has a node for the value. An instance of a class gets one only if state is reachable from it.
+ */
 export const isTracked = (value: unknown): value is object => isContainer(value) || holdsState(value);
 
-/** An instance that has no state yet may get it later, and so take values that were deferred. */
+/** An instance without state may gain some later, and then receive deferred values. */
 const mayBeRestored = (value: unknown): boolean => value instanceof Variable || isTrackable(value) || isHolder(value);
 
 export function entriesOf(object: object, purpose: "save" | "restore"): Iterable<readonly [unknown, unknown]> {

@@ -4,7 +4,9 @@ import { Variable } from "../../ops/state/variable.ts";
 import { childrenOf, entriesOf, holdsState, isSlotOwner, type SlotOwner } from "./children.ts";
 import { type SavedNode, slotsOf, slottedVariablesOf } from "./saved-objects.ts";
 
-/** The objects that each saved node stands for. There are several where the program has untied what was shared. */
+/**
+ * The objects that match each saved node. There are several if the program no longer shares an object that was shared.
+ */
 export type Matches = Map<number, Set<object>>;
 
 function addMatch(matches: Matches, id: number, object: object): boolean {
@@ -15,7 +17,7 @@ function addMatch(matches: Matches, id: number, object: object): boolean {
 }
 
 function matchSlots(nodes: readonly SavedNode[], matches: Matches, saved: SavedNode, optimizer: SlotOwner): void {
-  // A variable that no name leads to is known only by its position among the optimizer's, as in Keras.
+  // As in Keras, a variable that no name reaches is matched by its position among the optimizer's variables.
   const named = new Set([...matches.values()].flatMap((objects) => [...objects]));
   const variables = optimizer.slottedVariables();
   for (const [position, id] of slottedVariablesOf(nodes, saved)) {
@@ -29,18 +31,18 @@ function matchSlots(nodes: readonly SavedNode[], matches: Matches, saved: SavedN
   }
 }
 
-/** The children of a saved node that an object lacks, but shows signs of getting later. */
+/** The children of a saved node that an object lacks now, but is likely to gain later. */
 export function awaitedChildren({ children }: SavedNode, object: object): SavedNode["children"] {
   if (object instanceof Variable) return [];
   const entries = new Map([...entriesOf(object, "restore")].map(([key, value]) => [String(key), value]));
   const present = childrenOf(object, "restore");
   const missing = children.filter(({ localName }) => !present.has(localName));
   const isUnfinished = (object as { built?: unknown }).built === false || !holdsState([...entries.values()]);
-  // A field that is declared, and has no value yet, is a place that has been kept for the child.
+  // A declared field without a value is expected to receive the child.
   return isUnfinished ? missing : missing.filter(({ localName }) => entries.has(localName));
 }
 
-/** Each of `roots` stands for the saved root. Optimizers are given the slots that they still lack. */
+/** Matches the saved nodes to objects. Each of `roots` matches the saved root. It creates optimizers' missing slots. */
 export function matchObjects(nodes: readonly SavedNode[], roots: readonly object[]): Matches {
   const matches: Matches = new Map([[0, new Set(roots)]]);
   const pairs = roots.map((root): readonly [SavedNode, object] => [nodes[0], root]);

@@ -17,15 +17,15 @@ export interface ObjectNode {
   readonly object: object;
   readonly path: string;
   readonly children: { readonly localName: string; readonly nodeId: number }[];
-  /** What it saves, if anything. Each tensor's key is `key` and one of the state's suffixes. */
+  /** The object's own state, if any. Each tensor's key is `key` followed by one of the state's suffixes. */
   readonly saved?: { readonly key: string; readonly state: SavedState };
 }
 
 const escapeName = (name: string): string => name.replaceAll(".", "..").replaceAll("/", ".S");
 
 /**
- * The root and all that it leads to, breadth first. An optimizer's slots are among its children, as in Keras 3.
- * `alsoTracks` admits more kinds of value as nodes, such as functions and assets.
+ * Lists the objects that are reachable from the root, breadth first. As in Keras 3, an optimizer's slots are among its
+ * children. `alsoTracks` accepts more kinds of value as nodes, such as functions and assets.
  */
 export function walkObjects(root: object, alsoTracks: (value: unknown) => boolean = () => false): ObjectNode[] {
   const nodes: ObjectNode[] = [];
@@ -73,7 +73,7 @@ export function objectGraphToProto(nodes: readonly ObjectNode[]): TrackableObjec
   });
 }
 
-/** All that a checkpoint of these objects holds: their values at this moment, and the graph itself. */
+/** The contents of a checkpoint of these objects: their current values, and the object graph. */
 export function checkpointItems(nodes: readonly ObjectNode[]): BundleItem[] {
   const values = nodes.flatMap(
     ({ saved }) => saved?.state.read().map((tensor, i) => ({ key: saved.key + saved.state.suffixes[i], tensor })) ?? [],

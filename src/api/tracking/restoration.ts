@@ -1,4 +1,4 @@
-// Gives a checkpoint's values to the objects that exist now, and to those that are attached later.
+// Assigns a checkpoint's values to the objects that exist now, and to those that are attached later.
 
 import { blame, failedPrecondition } from "../../core/errors.ts";
 import type { HostTensor } from "../../core/tensor.ts";
@@ -17,7 +17,7 @@ interface Assignment {
 }
 
 let restorationCount = 0;
-/** The latest restoration to reach each object. An earlier one that is still waiting must not undo it. */
+/** The latest restore that reached each object. A deferred value from an earlier restore must not overwrite it. */
 const restoredBy = new WeakMap<object, number>();
 
 export class Restoration implements Watcher {
@@ -25,13 +25,13 @@ export class Restoration implements Watcher {
   readonly saved: SavedObjects;
   readonly #roots: readonly object[];
   readonly #restored = new WeakSet<object>();
-  /** The keys of the values that have gone to no object. */
+  /** The keys of the values that have not been assigned. */
   readonly unused: Set<string>;
-  /** Is called when the program has attached or built something for which values were waiting. */
+  /** Called when the program attaches or builds an object that deferred values were waiting for. */
   onChange: (() => void) | undefined;
   readonly #waitingNodes: Set<number>;
 
-  /** Each of `roots` stands for the saved root, and the last is the program's own. Throws if nothing matches. */
+  /** Each of `roots` matches the saved root, and the last is the program's own. Throws if nothing matches. */
   constructor(saved: SavedObjects, roots: readonly object[]) {
     this.saved = saved;
     this.unused = new Set(saved.keys);
@@ -40,7 +40,7 @@ export class Restoration implements Watcher {
     this.#advance(true);
   }
 
-  /** The keys of the waiting values for which the program has an object that is not built or filled yet. */
+  /** The keys of the deferred values whose object exists, but is not built or filled yet. */
   awaitedKeys(matches = matchObjects(this.saved.nodes, this.#roots)): Set<string> {
     const { nodes } = this.saved;
     const awaited = new Set<number>();
@@ -50,7 +50,7 @@ export class Restoration implements Watcher {
     }
     for (const id of awaited)
       for (const { nodeId } of nodes[id].children) if (!matches.has(nodeId)) awaited.add(nodeId);
-    // The slots of a variable are made, and restored, when the variable is there.
+    // A variable's slots are created and restored once the variable exists.
     for (const [id, objects] of matches) {
       if (![...objects].some(isSlotOwner)) continue;
       for (const { variableId, slotId } of slotsOf(nodes, nodes[id])) if (awaited.has(variableId)) awaited.add(slotId);
@@ -84,7 +84,7 @@ export class Restoration implements Watcher {
     this.onChange?.();
   }
 
-  /** Assigns every value that has found its object since the last time, or none if one of them does not fit. */
+  /** Assigns every value whose object has appeared since the last call, or none if one has the wrong dtype or shape. */
   #advance(isFirst = false): void {
     const matches = matchObjects(this.saved.nodes, this.#roots);
     const assignments = new Map<object, Assignment>();
@@ -124,7 +124,7 @@ export class Restoration implements Watcher {
     return { id, state, keys, tensors };
   }
 
-  /** Watches each place where a waiting value's object could appear. A container may be filled or replaced. */
+  /** Watches each place where a deferred value's object could appear. A container may be filled or replaced. */
   #watchGaps(matches: Matches): void {
     const unfinished = withAncestors(this.saved.nodes, this.#waitingNodes);
     const watch = ({ children }: SavedNode, object: object): void => {

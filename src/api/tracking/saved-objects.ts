@@ -54,7 +54,7 @@ export function decodeNodes(tensor: HostTensor): SavedNode[] {
   return nodes;
 }
 
-/** TF1 saved no objects, and used each variable's name as its key. The root's own graph stands in for them. */
+/** Builds an object graph for a TF1 checkpoint, which has none and uses each variable's name as its key. */
 function nodesByName(root: object): SavedNode[] {
   const { nodes } = objectGraphToProto(walkObjects(root));
   for (const attribute of nodes.flatMap(({ attributes }) => attributes)) attribute.checkpointKey = attribute.fullName;
@@ -76,7 +76,7 @@ export function slottedVariablesOf(nodes: readonly SavedNode[], optimizer: Saved
   return new Map(list && nodes[list.nodeId].children.map(({ localName, nodeId }) => [localName, nodeId]));
 }
 
-/** Older optimizers name their slots. For Keras 3, any list among the optimizer's children may be one of slots. */
+/** The saved slots of an optimizer. Keras 2 names them. In Keras 3, any list among its children may hold slots. */
 export function* slotsOf(nodes: readonly SavedNode[], optimizer: SavedNode): Generator<SavedSlot> {
   for (const slot of optimizer.slotVariables) {
     yield { name: slot.slotName, variableId: slot.originalVariableNodeId, slotId: slot.slotVariableNodeId };

@@ -6,10 +6,12 @@ import { Variable } from "../../ops/state/variable.ts";
 import { variableOf } from "../../ops/state/variables.ts";
 import { isTrackable, type SavedState } from "./children.ts";
 
-/** It goes straight to the variable's storage, since a deferred value may arrive while a function is traced. */
+/**
+ * Accesses the variable's storage directly, since a deferred value may be assigned while a function is being traced.
+ */
 function stateOfVariable(variable: Variable): SavedState {
   const { name, dtype, partialShape, handle } = variable;
-  // A variable that another device keeps can be reached only by ops.
+  // A variable on another device can be accessed only through ops.
   const storage = handle.handler ? undefined : variableOf(handle.host());
   return {
     attribute: "VARIABLE_VALUE",

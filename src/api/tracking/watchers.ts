@@ -1,10 +1,10 @@
-// Tells a restoration when an object gains a child for which it still holds values.
-// Objects are watched only while such values wait, so ordinary assignments cost nothing.
+// Notifies a restore when an object gains a child for which it holds deferred values. Objects are watched only while
+// such values exist, so ordinary assignments cost nothing.
 
 import { isTrackable } from "./children.ts";
 
 export interface Watcher {
-  /** Where two wait for the same child, the one with the higher number gets it. */
+  /** If two watchers wait for the same child, the one with the higher number gets it. */
   readonly order: number;
   notify(): void;
 }
@@ -27,7 +27,7 @@ function settle(object: object, name: string, value: unknown): void {
 
 function watchField(object: object, name: string): void {
   const own = Object.getOwnPropertyDescriptor(object, name);
-  // The names come from a file, so methods, accessors and all else that is inherited are left alone.
+  // The names come from a file, so methods, accessors and other inherited properties are never replaced.
   const isField = own ? own.writable && own.configurable : !(name in object) && Object.isExtensible(object);
   if (!isField) return;
   Object.defineProperty(object, name, {
@@ -38,7 +38,10 @@ function watchField(object: object, name: string): void {
   });
 }
 
-/** A setter on the array itself would lengthen it. One on its prototype sees `push` and assignment alike. */
+/**
+ * Watches an array through its prototype, which sees both `push` and assignment. An own setter would lengthen the
+ * array.
+ */
 function watchElement(array: unknown[], name: string): void {
   if (!/^\d+$/.test(name) || !Object.isExtensible(array)) return;
   if (name in array) {

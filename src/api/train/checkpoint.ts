@@ -16,13 +16,14 @@ import { readSavedObjects, SAVE_COUNTER } from "../tracking/saved-objects.ts";
 import { RestoreStatus } from "./status.ts";
 
 export interface CheckpointOptions {
-  /** Starts another data file before one would pass this many bytes. A larger tensor gets a file to itself. */
+  /** Starts another data file before one would exceed this many bytes. A larger tensor gets a file to itself. */
   readonly maxShardBytes?: number;
 }
 
 /**
- * Saves and restores all the variables that some named objects lead to: variables, modules, Keras layers, optimizers,
- * and the arrays, maps, sets and other objects that hold those. Its files are those of Python's `tf.train.Checkpoint`.
+ * Saves and restores all the variables that are reachable from some named objects: variables, modules, Keras layers,
+ * optimizers, and the arrays, maps, sets and other objects that hold those. It uses the files of Python's
+ * `tf.train.Checkpoint`.
  */
 export class Checkpoint<Objects extends Record<string, object | undefined> = Record<string, object | undefined>> {
   /** The objects by name. The children of one named `root` are saved as if they were named here. */
@@ -79,10 +80,7 @@ export class Checkpoint<Objects extends Record<string, object | undefined> = Rec
     return new RestoreStatus(this, new Restoration(saved, roots));
   }
 
-  /**
-   * What a save writes, with the values of this moment.
-   * @internal
-   */
+  /** @internal The tensors that a save writes, with their current values. */
   items(): BundleItem[] {
     const nodes = walkObjects(this);
     const objects = new Set(nodes.map(({ object }) => object));

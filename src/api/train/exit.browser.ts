@@ -1,2 +1,2 @@
-/** A page has no end at which a message could still be read. */
+/** A browser has no exit event at which a warning could still be seen. */
 export const atExit = (_listener: () => void) => (): void => {};

@@ -1,4 +1,4 @@
-/** Calls `listener` when the process ends, unless the function that this gives is called first. */
+/** Calls `listener` when the process exits. Returns a function that cancels this. */
 export function atExit(listener: () => void): () => void {
   process.on("exit", listener);
   return () => process.off("exit", listener);

@@ -11,7 +11,7 @@ import type { Checkpoint, CheckpointOptions } from "./checkpoint.ts";
 export interface CheckpointManagerOptions extends CheckpointOptions {
   /** How many of the latest checkpoints to keep. All of them by default. */
   readonly maxToKeep?: number;
-  /** Also keeps, for good, one checkpoint from each period of this many hours. */
+  /** Also keeps one checkpoint permanently from each period of this many hours. */
   readonly keepCheckpointEveryNHours?: number;
   /** What each checkpoint's name starts with; `ckpt` by default. */
   readonly checkpointName?: string;
@@ -61,7 +61,7 @@ export class CheckpointManager {
     return latestIn(this.directory);
   }
 
-  /** The prefixes of the checkpoints that it manages, oldest first. Those kept for good are not among them. */
+  /** The prefixes of the managed checkpoints, oldest first. Those that are kept permanently are not included. */
   async checkpoints(): Promise<string[]> {
     return (await this.#readState()).checkpoints.map(({ name }) => joinPath(this.directory, name));
   }
@@ -95,12 +95,14 @@ export class CheckpointManager {
     return { ...state, checkpoints: state.checkpoints.filter(({ time }) => time > state.preservedUntil) };
   }
 
-  /** Old files go only once the list no longer names them, so a crash never leaves it pointing at nothing. */
+  /**
+   * Old files are deleted only after the list has been updated, so a crash never leaves it naming a missing checkpoint.
+   */
   async #record(latest: string): Promise<void> {
     const { maxToKeep = Number.POSITIVE_INFINITY, keepCheckpointEveryNHours: hours } = this.#options;
     const state = await this.#readState();
     let { preservedUntil } = state;
-    // A clock that has gone back must not make the new checkpoint pass for a preserved one.
+    // If the clock has gone back, the new checkpoint must still be newer than the preserved ones.
     const time = Math.max(Date.now() / 1000, preservedUntil + 0.001);
     const checkpoints = [...state.checkpoints.filter(({ name }) => name !== latest), { name: latest, time }];
     const doomed: string[] = [];

@@ -1,17 +1,17 @@
-// Warns of the saved values that no object ever takes. Where one still might, it waits, as TensorFlow does, until the
-// restoration is collected or the process ends.
+// Warns of saved values that are never restored. If a value may still be used, the warning waits, as in TensorFlow,
+// until the restore is garbage collected or the process exits.
 
 import { withoutSecrets } from "../../core/secrets.ts";
 import { isCounterKey, listSome } from "../tracking/saved-objects.ts";
 import { atExit } from "./exit.node.ts";
 
-/** What is still to be said of one restoration. It holds no object and no value, so that those can be collected. */
+/** The pending warning of one restore. It holds no objects or values, so that those can be garbage collected. */
 export class PartialReport {
   readonly #prefix: string;
   readonly #unused: ReadonlySet<string>;
   readonly #named = new Set<string>();
-  /** Names what is known to be left over already, for a check that is due. */
-  #findEarly: (() => Leftovers) | undefined;
+  /** Finds what is already known to be unmatched. It is set while a check is scheduled. */
+  #findEarly: (() => Unmatched) | undefined;
 
   /** `unused` shrinks as deferred values are taken, which can happen for as long as `restoration` lives. */
   constructor(restoration: object, prefix: string, unused: ReadonlySet<string>) {
@@ -21,14 +21,14 @@ export class PartialReport {
     collected.register(restoration, this);
   }
 
-  /** Checks once the running code has ended, which may yet attach a variable or say that it expects a partial match. */
-  checkSoon(find: () => Leftovers): void {
+  /** Schedules a check for after the current task, which may still attach a variable or call `expectPartial`. */
+  checkSoon(find: () => Unmatched): void {
     if (this.#findEarly || !open.has(this)) return;
     this.#findEarly = find;
     setTimeout(() => this.warnEarly());
   }
 
-  /** Warns of what nothing in the program shows signs of taking. */
+  /** Warns of the values that no object is likely to take. */
   warnEarly(): void {
     const findEarly = this.#findEarly;
     this.#findEarly = undefined;
@@ -36,7 +36,7 @@ export class PartialReport {
     if ([...this.#unused].every((key) => this.#named.has(key))) this.cancel();
   }
 
-  /** Warns of all that is left. */
+  /** Warns of all the remaining values. */
   finish(): void {
     this.warnEarly();
     if (open.has(this)) this.#warn({ keys: [...this.#unused], paths: [] });
@@ -48,7 +48,7 @@ export class PartialReport {
     if (open.delete(this) && open.size === 0) stopWatchingExit();
   }
 
-  #warn({ keys, paths }: Leftovers): void {
+  #warn({ keys, paths }: Unmatched): void {
     const fresh = keys.filter((key) => !this.#named.has(key) && !isCounterKey(key));
     for (const key of fresh) this.#named.add(key);
     const parts = [
@@ -63,8 +63,8 @@ export class PartialReport {
   }
 }
 
-/** The saved values, and the program's variables, that have found no partner. */
-export interface Leftovers {
+/** The saved values, and the program's variables, that were not matched. */
+export interface Unmatched {
   readonly keys: readonly string[];
   readonly paths: readonly string[];
 }

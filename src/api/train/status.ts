@@ -4,10 +4,10 @@ import type { Restoration } from "../tracking/restoration.ts";
 import { isCounterKey, listSome, SAVE_COUNTER } from "../tracking/saved-objects.ts";
 import { PartialReport } from "./partial.ts";
 
-/** That of each checkpoint's latest restoration, which takes the place of those before. */
+/** The report of each checkpoint's latest restore, which replaces any earlier one. */
 const reports = new WeakMap<object, PartialReport>();
 
-/** How far a restoration has got. It stays up to date as deferred values find their variables. */
+/** The result of a restore. It stays up to date as deferred values are assigned. */
 export class RestoreStatus {
   readonly #root: object;
   readonly #restoration: Restoration | undefined;
@@ -24,7 +24,7 @@ export class RestoreStatus {
         const awaited = restoration.awaitedKeys();
         return { keys: [...restoration.unused].filter((key) => !awaited.has(key)), paths };
       });
-    // Variables that the program adds after this call may never have been meant to be restored by it.
+    // Variables that the program adds after this call are not reported, since they may not be meant to be restored.
     check(this.unrestoredPaths);
     restoration.onChange = () => check([]);
     this.#report = report;
@@ -32,7 +32,7 @@ export class RestoreStatus {
     reports.set(root, this.#report);
   }
 
-  /** Says that some values or variables are meant to find no partner, so that no warning names them. */
+  /** Declares that a partial match is intended, which silences the warning. */
   expectPartial(): this {
     this.#report?.cancel();
     return this;
@@ -46,12 +46,12 @@ export class RestoreStatus {
     this.#report?.warnEarly();
   }
 
-  /** The keys of the saved values that have gone to no variable. */
+  /** The keys of the saved values that have not been assigned to a variable. */
   get unusedKeys(): string[] {
     return [...(this.#restoration?.unused ?? [])];
   }
 
-  /** The paths of the variables that have been given no value. */
+  /** The paths of the variables that have not been restored. */
   get unrestoredPaths(): string[] {
     return walkObjects(this.#root)
       .filter(({ object, saved, path }) => saved && path !== SAVE_COUNTER && !this.#restoration?.hasRestored(object))

@@ -9,7 +9,7 @@ import { type Check, legalizeWith } from "../../compiler/schedule/legalize.ts";
 import type { Value } from "../../compiler/value.ts";
 import { isVectorizable } from "../../compiler/vectorizable.ts";
 import { dtypes } from "../../core/dtypes.ts";
-import { finish } from "../../core/gradual.ts";
+import { finish } from "../../core/incremental.ts";
 import { contractOnGpu } from "./contractions.ts";
 import { hasShaderOp } from "./kernels/formulas.ts";
 import { gemmLaunches } from "./kernels/gemm.ts";

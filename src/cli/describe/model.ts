@@ -1,4 +1,4 @@
-// Ops that nothing has registered would be listed as unsupported.
+// Registers every op, since unregistered ones would be listed as unsupported.
 import { withoutSecrets } from "../../core/secrets.ts";
 import "../../index.ts";
 import { formatShape } from "../../core/shape.ts";

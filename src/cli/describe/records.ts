@@ -16,7 +16,7 @@ import { elementToJson } from "../tensor-json.ts";
 const VALUES_SHOWN = 6;
 const STEPS_SHOWN = 3;
 
-/** `undefined` for a file that neither starts as one of records nor is named as one. */
+/** The compression of a TFRecord file; `undefined` if neither the first bytes nor the name suggest such a file. */
 export async function recordCompression(path: string): Promise<Compression | undefined> {
   const byName = /tfrec|\.records?\b/i.test(baseName(path)) ? "" : undefined;
   for await (const head of streamFile(path)) return compressionOfRecords(head) ?? byName;

@@ -2,7 +2,7 @@
 // outputs back, pushing views down to the stored values, so that a view by itself never costs a copy.
 
 import { dtypes } from "../../core/dtypes.ts";
-import { mapStepwise, type Stepwise } from "../../core/gradual.ts";
+import { mapStepwise, type Stepwise } from "../../core/incremental.ts";
 import { sizeOf } from "../../core/shape.ts";
 import { type ReduceOp, topologicalOrder } from "../primitives.ts";
 import { peelView, uniformConstant, type Value } from "../value.ts";

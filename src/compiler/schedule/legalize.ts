@@ -1,6 +1,6 @@
 // Rewrites a program into what the templates can run, and shares equal values.
 
-import { mapStepwise, type Stepwise } from "../../core/gradual.ts";
+import { mapStepwise, type Stepwise } from "../../core/incremental.ts";
 import type { HostTensor } from "../../core/tensor.ts";
 import { iota } from "../builders.ts";
 import type { Target } from "../ir/target.ts";

@@ -2,7 +2,7 @@
 
 import { checkElementCount, type DType, dtypes } from "../../core/dtypes.ts";
 import { internal } from "../../core/errors.ts";
-import { Gradual, mapStepwise, type Stepwise } from "../../core/gradual.ts";
+import { Incremental, mapStepwise, type Stepwise } from "../../core/incremental.ts";
 import { LruCache } from "../../core/lru.ts";
 import type { Shape } from "../../core/shape.ts";
 import type { HostTensor } from "../../core/tensor.ts";
@@ -82,7 +82,7 @@ export interface KernelSequence {
 /** The work on weights alone, such as packing them. */
 export interface Prepacking {
   /** The kernels for some of its outputs. A schedule for another shape has often made the others, or all, already. */
-  scheduleFor(outputs: readonly number[]): Gradual<KernelSequence>;
+  scheduleFor(outputs: readonly number[]): Incremental<KernelSequence>;
   /** For each output, what tells it from any other: the text of its cache key, and the tensors that go into it. */
   readonly cacheKeys: readonly { readonly text: string; readonly dependencies: readonly ScheduleBuffer[] }[];
 }
@@ -193,8 +193,8 @@ function kernelsBehind(results: readonly Value[], kernels: readonly Fused[]): Fu
 }
 
 /** Without `useArena` every intermediate is a buffer of its own, which lets a test put guards around each. */
-export const scheduleProgram = (program: Program, target: Target, useArena = true): Gradual<Schedule> =>
-  new Gradual("schedule", () => scheduling(program, target, useArena));
+export const scheduleProgram = (program: Program, target: Target, useArena = true): Incremental<Schedule> =>
+  new Incremental("schedule", () => scheduling(program, target, useArena));
 
 function* scheduling(program: Program, target: Target, useArena: boolean): Stepwise<Schedule> {
   const { outputs, checks } = yield* legalize(program, target);
@@ -229,12 +229,12 @@ function* scheduling(program: Program, target: Target, useArena: boolean): Stepw
   const find = (value: Value): ScheduleBuffer | undefined =>
     prepackedIndices.has(value) ? { kind: "prepacked", index: prepackedIndices.get(value) as number } : given(value);
 
-  const schedules = new LruCache<string, Gradual<KernelSequence>>(4);
+  const schedules = new LruCache<string, Incremental<KernelSequence>>(4);
   const prepacking: Prepacking = {
     scheduleFor(indices) {
       const wanted = indices.map((index) => prepacked[index]);
       const start = (): Stepwise<KernelSequence> => schedule(kernelsBehind(wanted, once), wanted, given);
-      return schedules.get(`${indices}`) ?? schedules.set(`${indices}`, new Gradual("schedule", start));
+      return schedules.get(`${indices}`) ?? schedules.set(`${indices}`, new Incremental("schedule", start));
     },
     cacheKeys: (yield* mapStepwise(prepacked, cacheKeyOf)).map(({ text, dependencies }) => ({
       text,

@@ -4,7 +4,7 @@ import { create, toBinary } from "@bufbuild/protobuf";
 import { BinaryReader, BinaryWriter } from "@bufbuild/protobuf/wire";
 import { RaggedTensor } from "../../api/ragged/ragged-tensor.ts";
 import { SparseTensor } from "../../api/sparse/sparse-tensor.ts";
-import { fieldsOf, itemsOf, type Structure, tensorSpecOf, toStructure, tupleOf } from "../../api/structures.ts";
+import { fieldsOf, itemsOf, type SavedStructure, tensorSpecOf, toStructure, tupleOf } from "../../api/structures.ts";
 import type { DType } from "../../core/dtypes.ts";
 import { dataLoss, unimplemented } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
@@ -64,7 +64,7 @@ function tensorsOfVariants({ tensorContent }: TensorProto, count: number): Tenso
   });
 }
 
-function decodeComponent(structure: Structure, record: Uint8Array): Component {
+function decodeComponent(structure: SavedStructure, record: Uint8Array): Component {
   const proto = decodeMessage(TensorProtoSchema, record);
   const spec = tensorSpecOf(structure);
   if (spec) {
@@ -85,14 +85,14 @@ function decodeComponent(structure: Structure, record: Uint8Array): Component {
 }
 
 /** Converts a saved structure to arrays and objects, calling `fill` for each component. */
-export function mapStructure(structure: Structure, fill: (component: Structure) => unknown): unknown {
+export function mapStructure(structure: SavedStructure, fill: (component: SavedStructure) => unknown): unknown {
   const [items, fields] = [itemsOf(structure), fieldsOf(structure)];
   if (items) return items.map((item) => mapStructure(item, fill));
   if (fields) return Object.fromEntries(fields.map(([key, field]) => [key, mapStructure(field, fill)]));
   return structure?.kind.case === "noneValue" ? null : fill(structure);
 }
 
-export function decodeElement(structure: Structure, records: readonly Uint8Array[]): unknown {
+export function decodeElement(structure: SavedStructure, records: readonly Uint8Array[]): unknown {
   let next = 0;
   return mapStructure(structure, (component) => decodeComponent(component, records[next++]));
 }

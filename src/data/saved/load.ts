@@ -1,7 +1,7 @@
 // Reads both of TensorFlow's layouts: the shards of `save` and `snapshot`, and the chunks of a distributed snapshot.
 
 import { fromText } from "@bufbuild/protobuf/txtpb";
-import { type Structure, tensorSpecOf } from "../../api/structures.ts";
+import { type SavedStructure, tensorSpecOf } from "../../api/structures.ts";
 import { dataLoss, failedPrecondition, notFound, StatusError, unimplemented } from "../../core/errors.ts";
 import { leavesOf } from "../../core/nest.ts";
 import { checkSignal } from "../../core/suspension.ts";
@@ -20,7 +20,7 @@ import { checkShardCompression, FORMAT_VERSION, NAMES, shardStage } from "./shar
 
 export interface SavedDataset {
   readonly folder: string;
-  readonly structure: Structure;
+  readonly structure: SavedStructure;
   /** The number of elements, where the files record it. */
   readonly count?: number;
   readonly shards: Stage<Stage>;
@@ -43,7 +43,7 @@ async function numberedNames(folder: string, pattern: RegExp): Promise<string[]>
   return names.filter((name) => pattern.test(name)).sort(new Intl.Collator("en", { numeric: true }).compare);
 }
 
-const decodeSpec = (path: string, bytes: Uint8Array): Structure =>
+const decodeSpec = (path: string, bytes: Uint8Array): SavedStructure =>
   decoding(path, () => decodeMessage(StructuredValueSchema, bytes));
 
 async function openShards(folder: string, bytes: Uint8Array, given?: ShardCompression) {

@@ -1,7 +1,7 @@
 // The files of a saved dataset, and the names that TensorFlow gives them.
 
 import { TFRecordWriter } from "../../api/io/record-writer.ts";
-import type { Structure } from "../../api/structures.ts";
+import type { SavedStructure } from "../../api/structures.ts";
 import { dataLoss, invalidArgument } from "../../core/errors.ts";
 import { leavesOf } from "../../core/nest.ts";
 import { decoding } from "../../formats/damage.ts";
@@ -52,7 +52,7 @@ async function compressionOf(path: string): Promise<ShardCompression> {
 }
 
 /** The elements in the files of one shard. */
-export function shardStage(paths: readonly string[], structure: Structure, given?: ShardCompression): Stage {
+export function shardStage(paths: readonly string[], structure: SavedStructure, given?: ShardCompression): Stage {
   let width = 0;
   mapStructure(structure, () => width++);
   return {

@@ -1,4 +1,4 @@
-// Collectives on tensors, in terms of MPI's on memory.
+// Implements collectives on tensors with MPI's collectives on buffers.
 
 import { type DType, dtypes, isFloat, type TypedArray } from "../../core/dtypes.ts";
 import { blank, fromNumbers, numbersOf } from "../../core/elements.ts";
@@ -34,7 +34,7 @@ async function reduce(world: World, tensor: HostTensor, combiner: Combiner): Pro
   await world.finish(world.mpi.allReduce(storage as TypedArray, result.storage as TypedArray, size, type, name));
   if (!isFloat(dtype) || (combiner !== "min" && combiner !== "max")) return result;
 
-  // Whether MPI's minimum and maximum keep a NaN depends on the rank that has it.
+  // Whether MPI's min and max propagate a NaN depends on the rank that has it, so NaNs are flagged separately.
   const flags = Int32Array.from(numbersOf(tensor), (value) => Number(Number.isNaN(value)));
   const counts = (await reduce(world, fromNumbers("int32", shape, flags), "sum")).storage;
   for (let i = 0; i < size; i++) if (counts[i]) result.storage[i] = Number.NaN;

@@ -7,12 +7,15 @@ import { coreCount } from "../../backends/threads/workers.node.ts";
 import { failedPrecondition } from "../../core/errors.ts";
 import { encodeText } from "../../core/text.ts";
 import { crc32c } from "../../formats/checksum.ts";
-import type { Place } from "./launch.ts";
+import type { RankInfo } from "./launch.ts";
 import { startMpi } from "./library.node.ts";
 import { World } from "./world.node.ts";
 
 const STATUS = "/proc/self/status";
-/** About 50 ms. Between ranks that share a host's cores, a hand-off was seen to add 10 ms to a step. */
+/**
+ * The least work to hand to the pool, about 50 ms. With ranks sharing cores, a hand-off was measured to add 10 ms to a
+ * step.
+ */
 const WORTH_HANDING_OFF_AMONG_RANKS = 150_000_000;
 
 /** Ranks that run on the same cores of one host divide them, unless the program has chosen a number of threads. */
@@ -26,8 +29,8 @@ async function shareCores(world: World): Promise<void> {
     changeRequest({ threads: Math.max(1, Math.floor(coreCount() / sharers)) });
 }
 
-/** Meets the other ranks that the launcher has started. */
-export async function joinWorld({ size }: Place, timeoutMs: number): Promise<World> {
+/** Connects to the other ranks that the launcher has started. */
+export async function joinWorld({ size }: RankInfo, timeoutMs: number): Promise<World> {
   const world = new World(await startMpi(timeoutMs), timeoutMs);
   if (world.mpi.size !== size) {
     throw failedPrecondition(
@@ -35,6 +38,6 @@ export async function joinWorld({ size }: Place, timeoutMs: number): Promise<Wor
         "Use Open MPI's own mpirun, or srun --mpi=pmix.",
     );
   }
-  await world.poller.hurry(shareCores(world));
+  await world.poller.pollEagerly(shareCores(world));
   return world;
 }

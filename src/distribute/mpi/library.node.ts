@@ -1,4 +1,4 @@
-// Everything that needs koffi: Open MPI's library, its start, and its non-blocking calls.
+// The bindings to Open MPI through koffi: loading, initialization and the non-blocking calls.
 
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
@@ -8,9 +8,9 @@ import { failedPrecondition, messageOf, StatusError, unavailable } from "../../c
 import { loadKoffi } from "../../core/koffi.node.ts";
 import { missingPeer } from "../../core/peers.ts";
 import { decodeText } from "../../core/text.ts";
-import type { Place } from "./launch.ts";
+import type { RankInfo } from "./launch.ts";
 
-/** The little of koffi that is used. Its own types are absent when it is. */
+/** The part of koffi that is used here. koffi is optional, so its own types may be missing. */
 interface Library {
   func(declaration: string): (...args: unknown[]) => number;
   symbol(name: string): unknown;
@@ -19,14 +19,14 @@ interface Koffi {
   load(path: string | null, options?: { global: boolean }): Library;
 }
 
-/** A collective that has begun. Each call moves it on, and tells whether it has ended. */
-export type Request = () => boolean;
+/** A non-blocking MPI call. Each call of the function advances it, and returns whether it has finished. */
+export type MpiRequest = () => boolean;
 
-/** Types and reductions go by the ends of Open MPI's symbols, such as `float` and `sum`. */
-export interface Mpi extends Place {
-  allReduce(send: TypedArray, receive: TypedArray, count: number, type: string, reduction: string): Request;
-  broadcast(bytes: Uint8Array, root: number): Request;
-  allGather(send: Uint8Array, receive: Uint8Array, counts: Int32Array, offsets: Int32Array): Request;
+/** Types and reductions are named by the suffixes of Open MPI's symbols, such as `float` and `sum`. */
+export interface Mpi extends RankInfo {
+  allReduce(send: TypedArray, receive: TypedArray, count: number, type: string, reduction: string): MpiRequest;
+  broadcast(bytes: Uint8Array, root: number): MpiRequest;
+  allGather(send: Uint8Array, receive: Uint8Array, counts: Int32Array, offsets: Int32Array): MpiRequest;
   /** Blocks until every rank has called it. */
   finalize(): void;
 }
@@ -39,10 +39,10 @@ const INITIALIZE = `
   const initialize = require(koffiPath).load(path).func("int MPI_Init_thread(void *, void *, int, void *)");
   parentPort.postMessage(initialize(null, null, ${THREAD_SERIALIZED}, new Int32Array(1)));`;
 
-/** MPI's start blocks until every rank has come, so it gets a thread of its own. */
+/** MPI's initialization blocks until every rank has started, so it runs on a separate thread. */
 async function initialize(koffi: Koffi, workerData: object, timeoutMs: number): Promise<number> {
   const worker = new Worker(INITIALIZE, { eval: true, workerData, execArgv: [], env: {} });
-  // Node would wait at its exit for the blocked thread.
+  // A normal exit would hang, since Node waits for the blocked thread.
   const exitAtOnce = (code: number): unknown => koffi.load(null).func("void _exit(int)")(code || 1);
   process.on("exit", exitAtOnce);
   try {
@@ -58,7 +58,7 @@ async function initialize(koffi: Koffi, workerData: object, timeoutMs: number): 
 
 function loadLibrary(koffi: Koffi, path: string): Library {
   try {
-    // Globally, because Open MPI's plug-ins take its symbols from the process.
+    // The library is loaded globally, because Open MPI's plug-ins look up its symbols in the process.
     const library = koffi.load(path, { global: true });
     library.symbol("ompi_mpi_comm_world");
     return library;
@@ -99,13 +99,13 @@ export async function startMpi(timeoutMs: number): Promise<Mpi> {
   check(await initialize(koffi, { koffiPath, path }, timeoutMs));
   bind("Comm_set_errhandler", "void *, void *")(world, constant("errors_return"));
   const test = bind("Test", "void *, void *, void *");
-  // The rank that is waited for may need this very core.
+  // Polling yields the core, since the rank that is being waited for may need it.
   const yieldCore = koffi.load(null).func("int sched_yield()");
-  /** MPI works on the buffers by address, so they must live until it is done: for good, if it never is. */
+  /** MPI uses the buffers by address, so they are kept alive until the call finishes, or forever if it never does. */
   const inUse = new Set<unknown>();
   const collective = (name: string, parameters: string) => {
     const begin = bind(name, `${parameters}, void *, void *`);
-    return (...args: unknown[]): Request => {
+    return (...args: unknown[]): MpiRequest => {
       const [request, isDone] = [new BigUint64Array(1), new Int32Array(1)];
       inUse.add(args);
       begin(...args, world, request);

@@ -1,19 +1,22 @@
-// MPI moves a collective on only while it is asked about it, so waiting is polling.
+// Waits for MPI requests by polling, since MPI advances a collective only while it is being tested.
 
-import type { Request } from "./library.node.ts";
+import type { MpiRequest } from "./library.node.ts";
 
-/** A timer sleeps for a millisecond or more, which is much of a small step. So a waiter first polls without one. */
+/** Polls requests. A timer takes at least a millisecond, which is much of a small step, so a waiter first spins. */
 export class Poller {
   #waiters = 0;
   #spinsSince = 0;
   #wake: (() => void) | undefined;
 
-  /** Tells whether the request ended in time. It polls slowly, and leaves the core to others, until somebody waits. */
-  async finish(request: Request, timeoutMs: number, spinMs: number): Promise<boolean> {
+  /**
+   * Returns whether the request finished in time. It polls slowly, leaving the core to others, until a caller is
+   * waiting.
+   */
+  async finish(request: MpiRequest, timeoutMs: number, spinMs: number): Promise<boolean> {
     const deadline = performance.now() + timeoutMs;
     this.#spinsSince = performance.now();
     for (let lateness = 0; !request(); ) {
-      // Past the deadline, a few more turns are due: it may be this process that was too busy to poll.
+      // Polls a few more times after the deadline, since this process may have been too busy to poll.
       if (performance.now() > deadline && ++lateness > 100) return false;
       await this.#pause(spinMs);
     }
@@ -29,7 +32,7 @@ export class Poller {
   }
 
   /** Polls eagerly until the promise has settled. */
-  async hurry<T>(promise: Promise<T>): Promise<T> {
+  async pollEagerly<T>(promise: Promise<T>): Promise<T> {
     this.#waiters++;
     this.#spinsSince = performance.now();
     this.#wake?.();
@@ -41,8 +44,8 @@ export class Poller {
   }
 }
 
-/** As `Poller.finish`, where nothing can be awaited any more. */
-export function finishBlocking(request: Request, timeoutMs: number): boolean {
+/** The synchronous form of `Poller.finish`, for use at exit. */
+export function finishBlocking(request: MpiRequest, timeoutMs: number): boolean {
   const [deadline, never] = [performance.now() + timeoutMs, new Int32Array(new SharedArrayBuffer(4))];
   while (!request()) {
     if (performance.now() > deadline) return false;

@@ -1,20 +1,20 @@
-// The ranks of one MPI job. Collectives take turns, and before each the ranks compare what they are about to do, since
-// MPI itself would hang or mix up memory if they differed.
+// The ranks of one MPI job. Collectives run one at a time. Before each, the ranks check that they are about to run the
+// same one, since MPI would otherwise hang or corrupt memory.
 
 import { invalidArgument, resourceExhausted, StatusError, unavailable } from "../../core/errors.ts";
 import { Lock } from "../../core/lock.ts";
 import { decodeText, encodeText } from "../../core/text.ts";
 import { crc32c } from "../../formats/checksum.ts";
-import type { Mpi, Request } from "./library.node.ts";
+import type { Mpi, MpiRequest } from "./library.node.ts";
 import { finishBlocking, Poller } from "./polling.node.ts";
 
 /** MPI counts in 32-bit integers. */
 const MAX_BYTES = 2 ** 31 - 1;
-/** A waiter polls without a pause for this long: briefly for ranks that are late, and longer once data is moving. */
+/** How long a waiter spins: briefly while ranks are late, and longer once data is moving. */
 const [SPIN_FOR_RANKS_MS, SPIN_FOR_DATA_MS] = [10, 1000];
 
 export interface Collective<T> {
-  /** It must be the same on all ranks. */
+  /** Describes the collective. It must be the same on all ranks. */
   readonly description: string;
   /** A number that may differ between the ranks, and that all of them learn. */
   readonly amount?: number;
@@ -31,9 +31,9 @@ export class World {
   timeoutMs: number;
   readonly #lock = new Lock();
   #unfinished = 0;
-  /** The description of the collective whose turn it is. */
+  /** The description of the running collective. */
   #current = "";
-  /** Why no collective can run any more. */
+  /** The error that ended the job, after which no collective can run. */
   #failure: unknown;
   /** Whether all the ranks know that the job is ending, so that MPI may be shut down. */
   #isEnding = false;
@@ -49,8 +49,8 @@ export class World {
     return new StatusError("DEADLINE_EXCEEDED", message);
   }
 
-  /** Waits for a request of the collective whose turn it is. After a failure here, MPI's state is unknown. */
-  async finish(request: Request, spinMs = SPIN_FOR_DATA_MS): Promise<void> {
+  /** Waits for a request of the running collective. After a failure here, MPI's state is unknown. */
+  async finish(request: MpiRequest, spinMs = SPIN_FOR_DATA_MS): Promise<void> {
     try {
       if (!(await this.poller.finish(request, this.timeoutMs, spinMs))) throw this.#timedOut();
     } catch (error) {
@@ -77,17 +77,17 @@ export class World {
   }
 
   /**
-   * Begins the meeting before a collective; with no checksum, it says that this rank leaves. `found` gets the greatest
-   * checksum, the least one negated, and a rank that leaves or else -1.
+   * Starts the consistency check before a collective. No checksum means that this rank is leaving. `found` receives the
+   * greatest checksum, the negated least one, and the rank that is leaving or -1.
    */
-  #meet(checksum?: number): { request: Request; found: Float64Array } {
+  #startConsistencyCheck(checksum?: number): { request: MpiRequest; found: Float64Array } {
     const own = checksum === undefined ? [0, 0, this.mpi.rank] : [checksum, -checksum, -1];
     const found = new Float64Array(own.length);
     return { request: this.mpi.allReduce(Float64Array.from(own), found, own.length, "double", "max"), found };
   }
 
   async #agree(description: string): Promise<void> {
-    const { request, found } = this.#meet(crc32c(encodeText(description)));
+    const { request, found } = this.#startConsistencyCheck(crc32c(encodeText(description)));
     await this.finish(request, SPIN_FOR_RANKS_MS);
     const [greatest, negatedLeast, leaver] = found;
     if (leaver >= 0) {
@@ -105,17 +105,17 @@ export class World {
     );
   }
 
-  #inTurn<T>(work: () => Promise<T>): Promise<T> {
+  #enqueue<T>(work: () => Promise<T>): Promise<T> {
     this.#unfinished++;
     const result = this.#lock.run(work).finally(() => this.#unfinished--);
-    // A failure is an error of the wait for the result, which may come later.
+    // A failure is reported when the result is awaited, which may be later.
     result.catch(() => {});
     return result;
   }
 
   /** Runs a collective after those that were started before it. */
   start<T>(prepare: () => Promise<Collective<T>>): Promise<T> {
-    return this.#inTurn(async () => {
+    return this.#enqueue(async () => {
       if (this.#failure) throw this.#failure;
       const { description, amount, run } = await prepare();
       this.#current = description;
@@ -124,22 +124,22 @@ export class World {
     });
   }
 
-  /** Tells the other ranks that this one takes part in nothing more, and waits until they have heard. */
+  /** Notifies the other ranks that this one is leaving, and waits until they know. */
   leave(): Promise<void> {
-    return this.#inTurn(async () => {
+    return this.#enqueue(async () => {
       if (this.#failure || this.#isEnding) return;
       this.#current = "the other ranks to close";
-      await this.finish(this.#meet().request, 0);
+      await this.finish(this.#startConsistencyCheck().request, 0);
       this.#isEnding = true;
     });
   }
 
-  /** A rank that ends without shutting MPI down makes the launcher stop the whole job, which is right after a failure. */
+  /** After a failure, a rank exits without finalizing MPI, which makes the launcher stop the whole job. */
   #exit(code: number): void {
     if (code !== 0 || this.#unfinished > 0) return;
     if (!this.#isEnding && !this.#failure) {
       this.#current = "the other ranks to end";
-      this.#isEnding = finishBlocking(this.#meet().request, this.timeoutMs);
+      this.#isEnding = finishBlocking(this.#startConsistencyCheck().request, this.timeoutMs);
       if (!this.#isEnding) console.error(this.#timedOut().message);
     }
     if (this.#isEnding) this.mpi.finalize();

@@ -19,8 +19,8 @@ function refuseTracing(caller: string): void {
 }
 
 /**
- * A custom device that runs each op on all of some others. Its tensors have a component on each, and those may differ
- * in shape. Ops follow such tensors, so a scope is needed only to make variables or random numbers on it.
+ * A device that runs each op on several underlying devices. Its tensors have a component on each, and the components
+ * may differ in shape. Ops run where their inputs are, so a scope is needed only to create variables or random numbers.
  */
 export class ParallelDevice {
   /** The name for `tf.device`. */
@@ -48,7 +48,7 @@ export class ParallelDevice {
     return device(this.name, callback);
   }
 
-  /** One tensor from one for each component. Gradients do not flow through this, nor through `unpack`. */
+  /** Makes a parallel tensor from one tensor per component. Gradients flow through neither `pack` nor `unpack`. */
   pack<D extends DType>(tensors: readonly Tensor<D>[]): Tensor<D> {
     refuseTracing("pack");
     const count = this.components.length;
@@ -78,14 +78,16 @@ export class ParallelDevice {
     return context.handler?.isTracing ? body() : inContext({ ...context, handler: this.#handler }, body);
   }
 
-  /** Gives every component the combination of all. It works in `tf.function`, and a sum or a mean has a gradient. */
+  /**
+   * Reduces the components, and gives each the result. It works in `tf.function`, and a sum or a mean has a gradient.
+   */
   allReduce<D extends DType>(tensor: Tensor<D>, op: ReduceOp = "sum"): Tensor<D> {
     const value = checkTensor(tensor, "allReduce");
     checkReduction(value, op, "allReduce");
     return this.#here(() => finish(exchange(value, combinerOf(op)), op, this.components.length)) as Tensor<D>;
   }
 
-  /** Gives every component all of them, joined along the first axis. */
+  /** Concatenates the components along the first axis, and gives each the result. */
   allGather<D extends DType>(tensor: Tensor<D>): Tensor<D> {
     return this.#here(() => exchange(checkTensor(tensor, "allGather"), "gather")) as Tensor<D>;
   }

@@ -1,4 +1,4 @@
-// Runs each op, or each whole function, on all of some devices.
+// Runs each op, or each whole function, on all the components of a parallel device.
 
 import type { Attrs, FunctionRef } from "../../core/attrs.ts";
 import { describeValue } from "../../core/create.ts";
@@ -16,7 +16,7 @@ import { Identity } from "../../ops/basic.ts";
 import { variablePlacement } from "../../ops/state/variable.ts";
 import { VariableState } from "../../ops/state/variables.ts";
 import { contribution, type ExchangeAttrs, isExchange } from "../exchange-op.ts";
-import { combine, type Joining } from "../reductions.ts";
+import { combine, type ExchangeKind } from "../reductions.ts";
 import { ParallelTensor } from "./tensor.ts";
 
 function resolveDevices(names: readonly string[]): DeviceSpec[] {
@@ -36,7 +36,7 @@ function resolveDevices(names: readonly string[]): DeviceSpec[] {
 /** A resource that is not on the parallel device, so that all the components would use the same one. */
 const isShared = (tensor: Tensor): boolean => tensor.dtype === "resource" && !(tensor instanceof ParallelTensor);
 
-/** Functions that take what they captured as arguments, since each component has its own. */
+/** Versions of functions that take their captures as arguments, since each component has its own captures. */
 const opened = /* @__PURE__ */ new WeakMap<FunctionGraph, FunctionGraph>();
 
 export class ParallelHandler implements Handler {
@@ -63,7 +63,7 @@ export class ParallelHandler implements Handler {
     });
   }
 
-  /** As `each`, side by side. The first failure cancels the rest. */
+  /** Like `each`, but runs the components concurrently. The first failure cancels the rest. */
   async eachAwaited<T>(work: (index: number) => Suspendable<T>): Promise<T[]> {
     const failure = new AbortController();
     const results = await Promise.all(
@@ -76,7 +76,7 @@ export class ParallelHandler implements Handler {
     return results as T[];
   }
 
-  /** An ordinary tensor stands for itself on every component. */
+  /** A tensor's component. An ordinary tensor is the same on every component. */
   componentOf(tensor: Tensor, index: number): Tensor {
     if (!(tensor instanceof ParallelTensor)) return tensor;
     if (tensor.device !== this) throw invalidArgument("a tensor belongs to another parallel device. Unpack it first.");
@@ -94,8 +94,8 @@ export class ParallelHandler implements Handler {
     );
   }
 
-  /** Combines a tensor of each component on the first, and hands the result to all. */
-  combine(parts: readonly Tensor[], how: Joining): Tensor[] {
+  /** Combines the components' tensors on the first device, and copies the result to all. */
+  combine(parts: readonly Tensor[], how: ExchangeKind): Tensor[] {
     const input = this.#on(0, () => combine(parts, how));
     return this.each(() => Identity({ input }));
   }

@@ -11,13 +11,13 @@ import {
 import { StatusError, statusCodes } from "../../core/errors.ts";
 import { missingPeer } from "../../core/peers.ts";
 
-export interface Method<Request extends DescMessage, Response extends DescMessage> {
+export interface RpcMethod<Request extends DescMessage, Response extends DescMessage> {
   readonly path: string;
   readonly request: Request;
   readonly response: Response;
 }
 
-export interface CallOptions {
+export interface RpcOptions {
   readonly timeoutMs?: number;
   /** Whether to wait for a server that is not up yet. Otherwise that is UNAVAILABLE at once. */
   readonly waitForReady?: boolean;
@@ -27,9 +27,9 @@ export interface CallOptions {
 
 export interface Channel {
   call<Request extends DescMessage, Response extends DescMessage>(
-    method: Method<Request, Response>,
+    method: RpcMethod<Request, Response>,
     request: MessageInitShape<Request>,
-    options?: CallOptions,
+    options?: RpcOptions,
   ): Promise<MessageShape<Response>>;
   close(): void;
 }

@@ -24,9 +24,12 @@ export interface RemoteClusterOptions {
 export interface RemoteCluster {
   /** Full names, such as `/job:worker/replica:0/task:0/device:CPU:0`. */
   readonly devices: readonly string[];
-  /** Waits for all the work so far. It rejects if an assignment or another effect failed, unless a read has said so. */
+  /**
+   * Waits for all the work so far. It rejects if an assignment or another effect failed, unless a read has reported
+   * that.
+   */
   wait(): Promise<void>;
-  /** Fails the work that is still running, and frees all the tensors and variables that the servers hold for us. */
+  /** Cancels the running work, and frees all the tensors and variables that the servers hold for this process. */
   close(): Promise<void>;
 }
 

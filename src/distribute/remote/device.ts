@@ -1,4 +1,4 @@
-// Decides where an op or a function that involves a cluster runs, and turns it into a job.
+// Chooses the remote device for an op or a function call, and submits it as a job.
 
 import type { Attrs, FunctionRef } from "../../core/attrs.ts";
 import type { DeviceSpec } from "../../core/device-spec.ts";
@@ -15,11 +15,11 @@ import { valueFromParts } from "../../graph/inference.ts";
 import { type FunctionGraph, trace } from "../../graph/tracer.ts";
 import type { ClusterLibrary } from "./library.ts";
 import type { RemoteTask } from "./task.ts";
-import type { ClusterWork, Job } from "./work.ts";
+import type { ClusterWork, RemoteJob } from "./work.ts";
 
 /** TensorFlow's name for a resource that has none, and lives as long as its handle. */
 const ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
-/** Integer tensors up to this size are taken for shapes and axes. */
+/** Integer tensors up to this size are treated as shapes and axes. */
 const MAX_SHAPE_ELEMENTS = 64;
 
 const isShapeLike = ({ dtype, shape }: TensorInfo): boolean =>
@@ -33,10 +33,10 @@ export class RemoteDevice implements ForeignDevice {
   readonly task: RemoteTask;
   readonly work: ClusterWork;
   readonly #library: ClusterLibrary;
-  /** Functions that pass their one argument on to this device, by dtype. */
-  readonly #movers = new Map<string, FunctionGraph>();
+  /** Identity functions, by dtype, that move a tensor to this device. */
+  readonly #transferFunctions = new Map<string, FunctionGraph>();
 
-  /** Runs the ops that no scope places, and that have an input here. */
+  /** Handles the ops that are outside any device scope and have an input on this device. */
   readonly follower: Handler = {
     isTracing: false,
     keepsOrder: true,
@@ -55,7 +55,7 @@ export class RemoteDevice implements ForeignDevice {
     this.#library = library;
   }
 
-  /** Variables and lists cannot move, so ops go to them. */
+  /** Variables and lists cannot move, so ops on them run on their device. */
   #isPinned(tensor: Tensor): boolean {
     return isHandle(tensor.dtype) && this.work.owns(tensor);
   }
@@ -75,7 +75,7 @@ export class RemoteDevice implements ForeignDevice {
 
     const infos = inputs.map((input) => input.info());
     const outputs = op.infer(infos, attrs);
-    // Shape arithmetic stays here, where the shapes of later results can be told from it.
+    // Shape arithmetic runs locally, so that the shapes of later results can be inferred from it.
     if (!op.effect && outputs.every(isShapeLike)) {
       const known = outputs.map(valueFromParts);
       if (known.every((value) => value !== undefined)) return known.map((value) => value.withShape(value.dims));
@@ -94,14 +94,17 @@ export class RemoteDevice implements ForeignDevice {
     return this.work.submit(device, {
       label: op.name,
       operation: { name: op.name, attrs: Object.fromEntries(protos) },
-      inputs: inputs.map((input) => device.#bring(input)),
+      inputs: inputs.map((input) => device.#transferHere(input)),
       outputs,
       effect: op.effect,
     });
   }
 
-  /** Only a function's arguments may lie on another task. The servers then pass the tensor between themselves. */
-  #bring(tensor: Tensor): Tensor {
+  /**
+   * Moves a tensor here through a function call, since only a function's arguments may be on another task. The servers
+   * then transfer it directly.
+   */
+  #transferHere(tensor: Tensor): Tensor {
     if (
       !this.work.owns(tensor) ||
       isHandle(tensor.dtype) ||
@@ -109,17 +112,17 @@ export class RemoteDevice implements ForeignDevice {
     )
       return tensor;
     const { dtype } = tensor;
-    if (!this.#movers.has(dtype)) {
+    if (!this.#transferFunctions.has(dtype)) {
       const mover = trace("move", [{ dtype, shape: null }], (inputs) =>
         dispatch(getOp("Identity"), inputs, { T: dtype }),
       );
       mover.outputs[0].operation.setDevice(this.name);
-      this.#movers.set(dtype, mover);
+      this.#transferFunctions.set(dtype, mover);
     }
-    return this.#call(this.#movers.get(dtype) as FunctionGraph, [tensor], [tensor.info()])[0];
+    return this.#call(this.#transferFunctions.get(dtype) as FunctionGraph, [tensor], [tensor.info()])[0];
   }
 
-  /** The function's nodes may ask for any of the cluster's devices. Those that ask for none run here. */
+  /** The function's nodes may request any device of the cluster. Nodes without a request run on this one. */
   call(ref: FunctionRef, inputs: readonly Tensor[]): Tensor[] | undefined {
     const fn = ref as FunctionGraph;
     if (inputs.some((input) => this.#isPinnedElsewhere(input))) return undefined;
@@ -133,7 +136,7 @@ export class RemoteDevice implements ForeignDevice {
   #call(fn: FunctionGraph, inputs: readonly Tensor[], outputs: readonly TensorInfo[]): Tensor[] {
     const { name, library, devices } = this.#library.export(fn);
     const effects = fn.body.map(({ op }) => op.effect);
-    const job: Job = {
+    const job: RemoteJob = {
       label: fn.name,
       operation: { name, isFunction: true },
       inputs,

@@ -1,4 +1,4 @@
-// A graph's functions as a cluster's servers know them.
+// Exports functions as FunctionDefs for a cluster's servers.
 
 import { DeviceSpec } from "../../core/device-spec.ts";
 import { LibraryWriter } from "../../exchange/export.ts";
@@ -10,12 +10,12 @@ export interface Exported {
   readonly name: string;
   /** The function, and all that it calls. */
   readonly library: readonly FunctionDef[];
-  /** What their nodes ask for. */
+  /** The devices that their nodes request. */
   readonly devices: readonly DeviceSpec[];
 }
 
 export class ClusterLibrary {
-  /** One writer for all, since two functions may not have the same name on a server. */
+  /** All functions share one writer, since their names must be unique on a server. */
   readonly #writer = new LibraryWriter();
   readonly #exported = new WeakMap<FunctionGraph, Exported>();
 

@@ -45,7 +45,9 @@ const CLOSE = { ...KEEP_ALIVE, path: `${EAGER_SERVICE}/CloseContext` };
 
 /** A server frees all that it holds for a client that has been silent for this long. */
 const ABANDONED_AFTER_SECONDS = 3600n;
-/** A task is lost after this many checks in a row have failed. One alone may be this process's own pause. */
+/**
+ * A task is lost after this many consecutive failed health checks. A single one may be due to a pause in this process.
+ */
 const MAX_MISSES = 2;
 
 export const nameOfTask = ({ job, task }: Pick<DeviceSpec, "job" | "task">): string =>
@@ -60,8 +62,8 @@ export class RemoteTask {
   readonly #contextId: bigint;
   readonly #timeoutMs: number;
   readonly #functions = new Set<string>();
-  /** The calls in flight, on any task, that cannot end without this one. */
-  readonly #dependants = new Set<AbortController>();
+  /** The running calls, on any task, that depend on this task. */
+  readonly #dependents = new Set<AbortController>();
   #releases: QueueItem[] = [];
   #heartbeat: ReturnType<typeof setTimeout> | undefined;
   #fault: StatusError | undefined;
@@ -74,7 +76,9 @@ export class RemoteTask {
     this.#timeoutMs = timeoutMs;
   }
 
-  /** Waits for the server to be up. Its devices are named as the cluster spec has it, whatever it calls itself. */
+  /**
+   * Waits for the server, and lists its devices. They are named by the cluster spec, not by the server's own job name.
+   */
   async listDevices(timeoutMs: number, signal?: AbortSignal): Promise<DeviceAttributes[]> {
     const { deviceAttributes } = await this.#channel.call(GET_STATUS, {}, { timeoutMs, signal, waitForReady: true });
     const own = DeviceSpec.fromString(this.name);
@@ -96,7 +100,7 @@ export class RemoteTask {
     this.#watch(0);
   }
 
-  /** A call has no deadline, since an op may take hours. These checks tell a slow server from one that is gone. */
+  /** Runs the health checks. Calls have no deadline, since an op may take hours, so only these detect a lost server. */
   #watch(misses: number): void {
     const interval = this.#timeoutMs / (2 * MAX_MISSES + 1);
     const check = async (): Promise<void> => {
@@ -116,7 +120,7 @@ export class RemoteTask {
   #fail(fault: StatusError): void {
     this.#fault ??= fault;
     clearTimeout(this.#heartbeat);
-    for (const dependant of this.#dependants) dependant.abort(this.#failure());
+    for (const dependant of this.#dependents) dependant.abort(this.#failure());
   }
 
   /** A new error each time, since callers add to its message. */
@@ -128,16 +132,18 @@ export class RemoteTask {
     const [controller, tasks] = [new AbortController(), [this, ...partners]];
     const lost = tasks.find((task) => task.#fault);
     if (lost) throw lost.#failure();
-    for (const task of tasks) task.#dependants.add(controller);
+    for (const task of tasks) task.#dependents.add(controller);
     try {
       const request = { contextId: this.#contextId, queue };
       return (await this.#channel.call(ENQUEUE, request, { signal: controller.signal })).queueResponse;
     } finally {
-      for (const task of tasks) task.#dependants.delete(controller);
+      for (const task of tasks) task.#dependents.delete(controller);
     }
   }
 
-  /** `library` has the functions that it calls, and `partners` are the other tasks that take part. */
+  /**
+   * Runs an operation. `library` has the functions that it calls, and `partners` are the other tasks that take part.
+   */
   async run(
     operation: RemoteOperation,
     library: readonly FunctionDef[] = [],
@@ -150,13 +156,13 @@ export class RemoteTask {
     return (await this.#send([{ item: { case: "operation", value: operation } }], partners))[0];
   }
 
-  /** Lets the server free a tensor. Finalizers come in bursts, and each burst is one call. */
+  /** Frees a tensor on the server. Finalizers run in bursts, and each burst is sent as one call. */
   release(opId: bigint, outputNum: number): void {
     if (this.#releases.push({ item: { case: "handleToDecref", value: { opId, outputNum } } }) > 1) return;
     queueMicrotask(() => {
       const releases = this.#releases;
       this.#releases = [];
-      // A server that cannot be told frees the whole context in time.
+      // If the server is unreachable, it frees the whole context after its timeout.
       this.#send(releases).catch(() => {});
     });
   }

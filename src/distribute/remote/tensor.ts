@@ -15,10 +15,10 @@ export interface Location {
 
 /** A tensor that a server holds, or will once its op has run. The server frees it when this object is collected. */
 export class RemoteTensor<D extends DType = DType> extends Tensor<D> {
-  /** It rejects with the error of the op that should have made the tensor. */
+  /** The tensor's location. The promise rejects if the op that computes the tensor fails. */
   readonly location: Promise<Location>;
   device: RemoteDevice;
-  /** Until a function that spans tasks has run, only its own device is known, and not those of its results. */
+  /** Set for the results of a function that spans tasks, whose devices are unknown until it has run. */
   mayLieElsewhere = false;
   readonly #content: TensorInfo["content"];
   #fetching: Promise<HostTensor> | undefined;
@@ -29,7 +29,7 @@ export class RemoteTensor<D extends DType = DType> extends Tensor<D> {
     this.#content = content;
     this.device = device;
     this.location = location;
-    // A failure is an error of the read, if there is one.
+    // A failure is reported only if the tensor is read.
     location
       .then((found) => Object.assign(this, { device: found.device, partialShape: found.shape, mayLieElsewhere: false }))
       .catch(() => {});

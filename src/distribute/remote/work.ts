@@ -18,23 +18,23 @@ import type { RemoteOperation, RemoteTask } from "./task.ts";
 import { type Location, RemoteTensor } from "./tensor.ts";
 
 /** An op, or a call of a function. */
-export interface Job {
-  /** What errors call it. */
+export interface RemoteJob {
+  /** The job's name in error messages. */
   readonly label: string;
   readonly operation: Pick<RemoteOperation, "name" | "attrs" | "isFunction">;
   readonly inputs: readonly Tensor[];
   readonly outputs: readonly TensorInfo[];
   readonly effect: Effect | undefined;
   readonly library?: readonly FunctionDef[];
-  /** The devices that a function's nodes ask for. */
+  /** The devices that a function's nodes request. */
   readonly partners?: readonly RemoteDevice[];
 }
 
 type Input = NonNullable<RemoteOperation["opInputs"]>[number];
 
-/** With this in place of an id, an op's results come back at once. */
+/** An op with this id returns its results in the response. */
 const RETURN_RESULTS = -1n;
-/** Protocol buffers end at 2 GiB, and a message has other fields too. */
+/** Protocol buffers are limited to 2 GiB, and a message has other fields too. */
 const MAX_SENT_BYTES = 2 ** 31 - 2 ** 20;
 
 function inputAt({ device, opId, outputNum }: Location, { dtype, content }: TensorInfo): Input {
@@ -64,7 +64,9 @@ const ignore = (): void => {};
 export class ClusterWork {
   readonly devices = new Map<string, RemoteDevice>();
   #lastOpId = 0n;
-  /** The error of a write that nobody has been told of. State is not what the program thinks, so effects fail with it. */
+  /**
+   * The error of a failed write that has not been reported yet. Later effects fail with it, since the state is wrong.
+   */
   #unreported: unknown;
   readonly #releaser = new FinalizationRegistry<Location>(({ device, opId, outputNum }) =>
     device.task.release(opId, outputNum),
@@ -74,8 +76,8 @@ export class ClusterWork {
     return tensor instanceof RemoteTensor && tensor.device.work === this;
   }
 
-  /** Gives the results at once. The job starts when every task that it touches has ended its earlier work. */
-  submit(device: RemoteDevice, job: Job): RemoteTensor[] {
+  /** Returns pending results at once. The job starts when every task that it uses has finished its earlier work. */
+  submit(device: RemoteDevice, job: RemoteJob): RemoteTensor[] {
     const holders = job.inputs.flatMap((input) => (this.owns(input) ? input.device : []));
     const tasks = new Set([device, ...holders, ...(job.partners ?? [])].map(({ task }) => task));
     const locations = Promise.all([...tasks].map(({ idle }) => idle)).then(() => this.#run(device, job, [...tasks]));
@@ -92,7 +94,7 @@ export class ClusterWork {
     });
   }
 
-  async #run(device: RemoteDevice, job: Job, tasks: readonly RemoteTask[]): Promise<Location[]> {
+  async #run(device: RemoteDevice, job: RemoteJob, tasks: readonly RemoteTask[]): Promise<Location[]> {
     try {
       if (job.effect && this.#unreported) throw this.#unreported;
       const opInputs = await Promise.all(

@@ -5,7 +5,7 @@ import { invalidArgument, StatusError, statusCodes, unavailable } from "../../co
 import { plainCause } from "../../core/secrets.ts";
 import { encodeText } from "../../core/text.ts";
 import { joinPath } from "../../io/paths.ts";
-import type { Backing } from "./backing.ts";
+import type { StoreBackend } from "./backend.ts";
 import { withEitherSignal } from "./signals.ts";
 
 /** Fields that have their default value are left out. */
@@ -13,7 +13,7 @@ interface Answer {
   readonly header?: object;
   readonly succeeded?: boolean;
   readonly kvs?: readonly { readonly value?: string }[];
-  /** A failure has these two, with gRPC's number for the status. */
+  /** A failure has a message and a gRPC status number. */
   readonly code?: number;
   readonly message?: string;
 }
@@ -21,7 +21,7 @@ interface Answer {
 const encode = (text: string): string => base64Encode(encodeText(text));
 const decode = (text: string): string => new TextDecoder("utf-8", { ignoreBOM: true }).decode(base64Decode(text));
 
-export function onEtcd(endpoint: string | URL, timeoutMs: number): Backing {
+export function onEtcd(endpoint: string | URL, timeoutMs: number): StoreBackend {
   const url = URL.canParse(`${endpoint}`) ? new URL(endpoint) : undefined;
   if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password)
     throw invalidArgument("etcd must be an http or https URL without a user, such as http://127.0.0.1:2379.");

@@ -3,14 +3,14 @@ import { alreadyExists, invalidArgument, StatusError } from "../../core/errors.t
 import { checkOptions } from "../../core/options.ts";
 import { checkSignal, unlessAborted } from "../../core/suspension.ts";
 import { checkMilliseconds } from "../milliseconds.ts";
-import { inProcess } from "./backing.ts";
+import { inProcess } from "./backend.ts";
 import { onEtcd } from "./etcd.ts";
 import { withEitherSignal } from "./signals.ts";
 
 export interface ConfigStoreOptions {
-  /** The URL of an etcd server. By default the entries lie in this process. */
+  /** The URL of an etcd server. By default the entries are stored in this process. */
   readonly etcd?: string | URL;
-  /** The folder that all keys lie in, which keeps jobs apart. `tensorloom` by default. */
+  /** A prefix for all keys, which separates jobs. `tensorloom` by default. */
   readonly prefix?: string;
   /** How long etcd may take over one request. 10,000 by default. */
   readonly requestTimeoutMs?: number;
@@ -22,7 +22,9 @@ export interface ConfigGetOptions {
   readonly signal?: AbortSignal;
 }
 
-/** Small texts that the processes of a job share. Keys are paths: as in TensorFlow, `/a//b/` is `a/b`. */
+/**
+ * A key-value store of short strings, shared by a job's processes. Keys are paths: as in TensorFlow, `/a//b/` is `a/b`.
+ */
 export interface ConfigStore {
   /** A key that has a value already is ALREADY_EXISTS. */
   insert(key: string, value: string): Promise<void>;
@@ -32,7 +34,7 @@ export interface ConfigStore {
   delete(key: string): Promise<void>;
 }
 
-/** The pause between two looks for a key doubles up to this. */
+/** The interval between polls for a key doubles up to this. */
 const MAX_PAUSE_MS = 200;
 
 function checkText(text: unknown, role: string): string {

@@ -7,11 +7,11 @@ import { deviceSettings } from "../../graph/devices.ts";
 import { gpuDevices } from "../../graph/placement.ts";
 import type { Variable } from "../../ops/state/variable.ts";
 import { AssignVariableOp, ReadVariableOp } from "../../ops/state/variables.ts";
-import type { Arrival } from "../cluster.ts";
+import type { PendingResult } from "../cluster.ts";
 import { ParallelHandler } from "../parallel/handler.ts";
 import type { ParallelTensor } from "../parallel/tensor.ts";
-import type { Joining } from "../reductions.ts";
-import type { Placement } from "./program.ts";
+import type { ExchangeKind } from "../reductions.ts";
+import type { ReplicaGroup } from "./program.ts";
 import { Strategy, type StrategyOptions } from "./strategy.ts";
 
 export interface MirroredOptions extends StrategyOptions {
@@ -22,16 +22,18 @@ export interface MirroredOptions extends StrategyOptions {
 /** A variable's copy on the parallel device. */
 interface Mirror {
   readonly handle: ParallelTensor;
-  /** The very tensor that the variable held when the two were last equal. */
+  /** The variable's value, by identity, when the mirror was last equal to it. */
   matches?: Tensor;
-  /** The one that it held when the current step began. */
+  /** The variable's value when the current step began. */
   began?: Tensor;
 }
 
 const heldBy = (variable: Variable): Tensor | undefined => (variable.hasArrived ? variable.host() : undefined);
 
-/** The program's variables stay ordinary, so that they can be read, set and saved at any time. Steps use mirrors. */
-class OnDevices implements Placement {
+/**
+ * Runs replicas on local devices. Steps use mirrors, so the program's variables can be read, set and saved at any time.
+ */
+class DeviceGroup implements ReplicaGroup {
   readonly usesCopies = true;
   readonly parallel: ParallelHandler;
   readonly #mirrors = new WeakMap<Variable, Mirror>();
@@ -47,7 +49,7 @@ class OnDevices implements Placement {
     return this.#mirrors.get(variable) as Mirror;
   }
 
-  async spread(variables: readonly Variable[]): Promise<void> {
+  async broadcastVariables(variables: readonly Variable[]): Promise<void> {
     const noted = readInOrder(() => {
       for (const variable of variables) this.#mirrorOf(variable).began = heldBy(variable);
     });
@@ -69,7 +71,7 @@ class OnDevices implements Placement {
     return this.parallel.eachAwaited(work);
   }
 
-  exchange(parts: readonly Tensor[], how: Joining): Arrival[] {
+  exchange(parts: readonly Tensor[], how: ExchangeKind): PendingResult[] {
     return this.parallel.combine(parts, how).map((result) => async () => result);
   }
 
@@ -78,7 +80,7 @@ class OnDevices implements Placement {
       ReadVariableOp({ resource: this.handleOf(variable, 0) }, { dtype: variable.dtype }),
     );
     const values = await runLater(onHost(reads));
-    // What the program has assigned during the step stays, and the next step spreads it.
+    // An assignment that the program made during the step wins, and the next step broadcasts it.
     await readInOrder(() => {
       const untouched = new Set(used.filter((variable) => this.#mirrorOf(variable).began === heldBy(variable)));
       for (const [i, variable] of written.entries()) if (untouched.has(variable)) variable.assign(values[i]);
@@ -96,7 +98,7 @@ export class MirroredStrategy extends Strategy {
   constructor(options: MirroredOptions = {}) {
     checkOptions("MirroredStrategy", options, ["devices", "bytesPerPack"]);
     const defaults = gpuDevices().length > 0 ? gpuDevices() : deviceSettings.cpus;
-    const placement = new OnDevices(options.devices ?? defaults.map(String));
+    const placement = new DeviceGroup(options.devices ?? defaults.map(String));
     const devices = placement.parallel.components.map(String);
     super(placement, [...devices.keys()], devices.length, options);
     [this.devices, this.#isDefault] = [devices, `${devices}` === `${defaults[0]}`];

@@ -3,33 +3,33 @@ import { checkOptions } from "../../core/options.ts";
 import { runLater, type Suspendable } from "../../core/suspension.ts";
 import { HostTensor, type Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../ops/state/variable.ts";
-import { type Arrival, type ClusterOptions, joinRanks, type Ranks } from "../cluster.ts";
+import { type ClusterOptions, joinRanks, type MpiCluster, type PendingResult } from "../cluster.ts";
 import { checkMilliseconds } from "../milliseconds.ts";
-import { launchedPlace } from "../mpi/launch.ts";
-import type { Joining } from "../reductions.ts";
-import type { Placement } from "./program.ts";
+import { launchedRank } from "../mpi/launch.ts";
+import type { ExchangeKind } from "../reductions.ts";
+import type { ReplicaGroup } from "./program.ts";
 import { Strategy, type StrategyOptions } from "./strategy.ts";
 
 export interface MultiWorkerOptions extends StrategyOptions, ClusterOptions {}
 
-/** One replica in each rank. It works on the program's own variables. */
-class OnRanks implements Placement {
+/** Runs one replica in each rank, directly on the program's variables. */
+class RankGroup implements ReplicaGroup {
   readonly usesCopies = false;
   readonly #options: ClusterOptions;
-  #joined: Promise<Ranks> | undefined;
-  /** The variables that all ranks have got from rank 0. From then on, steps keep them equal. */
+  #joined: Promise<MpiCluster> | undefined;
+  /** The variables that have been broadcast from rank 0. From then on, steps keep them equal. */
   equal = new WeakSet<Variable>();
 
   constructor(options: ClusterOptions) {
     this.#options = options;
   }
 
-  get ranks(): Promise<Ranks> {
+  get ranks(): Promise<MpiCluster> {
     this.#joined ??= joinRanks(this.#options);
     return this.#joined;
   }
 
-  async spread(variables: readonly Variable[]): Promise<void> {
+  async broadcastVariables(variables: readonly Variable[]): Promise<void> {
     const ranks = await this.ranks;
     for (const variable of variables) {
       if (this.equal.has(variable) || !dtypes[variable.dtype].array) continue;
@@ -46,9 +46,9 @@ class OnRanks implements Placement {
     return [await runLater(work(0))];
   }
 
-  exchange([part]: readonly Tensor[], how: Joining, label: string): Arrival[] {
+  exchange([part]: readonly Tensor[], how: ExchangeKind, label: string): PendingResult[] {
     const started = this.ranks.then((ranks) => ranks.exchange(part, how, label));
-    // A failure is an error of the wait, if the step gets that far.
+    // A failure is reported when the step awaits the result.
     started.catch(() => {});
     return [async () => (await started)()];
   }
@@ -61,13 +61,13 @@ class OnRanks implements Placement {
  * In a process that was started alone, it changes nothing.
  */
 export class MultiWorkerMirroredStrategy extends Strategy {
-  readonly #placement: OnRanks;
+  readonly #placement: RankGroup;
 
   constructor(options: MultiWorkerOptions = {}) {
     checkOptions("MultiWorkerMirroredStrategy", options, ["bytesPerPack", "timeoutMs"]);
-    const [{ rank, size }, { timeoutMs }] = [launchedPlace(), options];
+    const [{ rank, size }, { timeoutMs }] = [launchedRank(), options];
     if (timeoutMs !== undefined) checkMilliseconds(timeoutMs, "timeoutMs");
-    const placement = new OnRanks({ timeoutMs });
+    const placement = new RankGroup({ timeoutMs });
     super(placement, [rank], size, options);
     this.#placement = placement;
   }
@@ -75,14 +75,14 @@ export class MultiWorkerMirroredStrategy extends Strategy {
   /** @internal */
   override beginRun(weights: readonly Variable[]): Promise<void> {
     this.#placement.equal = new WeakSet();
-    return this.#placement.spread(weights);
+    return this.#placement.broadcastVariables(weights);
   }
 
   /** @internal */
   override async fromChief(read: () => Promise<Uint8Array> | Uint8Array): Promise<Uint8Array> {
     const bytes = this.isChief ? await read() : new Uint8Array();
     const own = new HostTensor("uint8", [bytes.length], bytes);
-    const [arrival] = this.#placement.exchange([own], "gather", "a message from rank 0");
-    return (await arrival()).host().rawBytes();
+    const [pendingResult] = this.#placement.exchange([own], "gather", "a message from rank 0");
+    return (await pendingResult()).host().rawBytes();
   }
 }

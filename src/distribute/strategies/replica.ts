@@ -1,4 +1,4 @@
-// One replica's view of a step, while that is traced.
+// The context of one replica while its step is traced.
 
 import { divideNoNan } from "../../api/math/index.ts";
 import type { DType } from "../../core/dtypes.ts";
@@ -15,13 +15,13 @@ import { current, type TracedReplica } from "../current.ts";
 import { exchange } from "../exchange-op.ts";
 import { checkReduction, checkTensor, combinerOf, finish, type ReduceOp } from "../reductions.ts";
 
-/** What the function of `strategy.run` can know of the replicas, and do with them. */
+/** Gives the function of `strategy.run` its replica's id, and collectives over the replicas. */
 export interface ReplicaContext {
   readonly replicaIdInSyncGroup: number;
   readonly numReplicasInSync: number;
-  /** Gives every replica the combination of all their values. A sum or a mean has a gradient. */
+  /** Reduces the replicas' values, and gives each the result. A sum or a mean has a gradient. */
   allReduce<D extends DType>(op: ReduceOp, value: Tensor<D>): Tensor<D>;
-  /** Gives every replica all their values, joined along the first axis. */
+  /** Concatenates the replicas' values along the first axis, and gives each the result. */
   allGather<D extends DType>(value: Tensor<D>): Tensor<D>;
 }
 
@@ -29,14 +29,17 @@ export interface ReplicaSettings {
   readonly id: number;
   readonly count: number;
   readonly bytesPerPack: number;
-  /** Its part of the batch in `fit`. A custom step has none: it scales its own loss, and its gradients are summed. */
+  /**
+   * The replica's share of the batch in `fit`. A custom step has none: it scales its own loss, and gradients are
+   * summed.
+   */
   readonly share?: number;
 }
 
-/** Variables that optimizers change, by gradients that are the same on all replicas. */
+/** The variables that optimizers update, with gradients that are the same on all replicas. */
 export const trainedVariables = /* @__PURE__ */ new WeakSet<Variable>();
 
-/** Runs of tensors of one dtype that fill a bucket, by their indices. */
+/** Groups consecutive tensors of one dtype into buckets. Returns the indices in each bucket. */
 function bucketsOf(tensors: readonly Tensor[], bytesPerPack: number): number[][] {
   const buckets: number[][] = [];
   const open = new Map<DType, { members: number[]; bytes: number }>();
@@ -53,9 +56,9 @@ function bucketsOf(tensors: readonly Tensor[], bytesPerPack: number): number[][]
 export class Replica implements ReplicaContext, TracedReplica {
   readonly replicaIdInSyncGroup: number;
   readonly numReplicasInSync: number;
-  /** Its weight in a mean. */
+  /** The replica's weight in a mean. */
   readonly share: number;
-  /** 0 if it has no examples, and only goes through the motions; otherwise 1. */
+  /** 0 if the replica has no examples, and runs only to take part in the exchanges; otherwise 1. */
   readonly presence: number;
   /** Replicas with equal keys trace the same ops. */
   readonly key: string;
@@ -99,7 +102,7 @@ export class Replica implements ReplicaContext, TracedReplica {
     return divideNoNan(total, mul(exchange(StopGradient({ input: count }), "sum", this.presence), share));
   }
 
-  /** Sums tensors over the replicas. Small ones travel together, and in the order given. */
+  /** Sums tensors over the replicas. Small ones are packed into buckets, in the order given. */
   sumInBuckets(tensors: readonly Tensor[], weight: number): Tensor[] {
     const sums: Tensor[] = [];
     for (const members of bucketsOf(tensors, this.#settings.bytesPerPack)) {

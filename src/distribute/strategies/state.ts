@@ -16,11 +16,14 @@ export function writtenBy({ body, inputs, captured }: FunctionGraph): Variable[]
 }
 
 /**
- * Traces `step`, which changes `written`, and then evens out what differs. Metrics get all that the replicas added.
- * Other floats, such as moving statistics, get the mean; so do the figures that `step` gives. Counters and seeds are
- * left alone.
+ * Traces `step`, and then synchronizes the `written` variables. The updates of metrics are summed. Other floats, such
+ * as moving statistics, are averaged, as are the step's logs. Counters and seeds are left alone.
  */
-export function keepingInStep(replica: Replica, written: readonly Variable[], step: () => readonly Tensor[]): Tensor[] {
+export function withSynchronizedState(
+  replica: Replica,
+  written: readonly Variable[],
+  step: () => readonly Tensor[],
+): Tensor[] {
   const summed = written.filter((variable) => summedVariables.has(variable));
   const averaged = written.filter(
     (variable) => isFloat(variable.dtype) && !summedVariables.has(variable) && !trainedVariables.has(variable),

@@ -9,19 +9,19 @@ import { Tensor } from "../../core/tensor.ts";
 import { Cast } from "../../ops/math/cast.ts";
 import { Max, Min, Prod, Sum } from "../../ops/reduction/reduce.ts";
 import type { Variable } from "../../ops/state/variable.ts";
-import { current, type Figures, type SharedStep } from "../current.ts";
-import { checkReduction, checkTensor, combinerOf, finish, type Joining, type ReduceOp } from "../reductions.ts";
+import { current, type SharedStep, type StepResults } from "../current.ts";
+import { checkReduction, checkTensor, combinerOf, type ExchangeKind, finish, type ReduceOp } from "../reductions.ts";
 import { CompiledStep } from "./compiled-step.ts";
-import { type Call, type Placement, runCalls } from "./program.ts";
+import { type ReplicaCall, type ReplicaGroup, runCalls } from "./program.ts";
 import { Replica } from "./replica.ts";
 import { rangeOf, rowCountOf, sliceBatch } from "./shards.ts";
 
 export interface StrategyOptions {
-  /** Gradients travel in buckets of at least this many bytes; 0 sends each alone. 4 MiB by default. */
+  /** Gradients are exchanged in buckets of at least this many bytes; 0 sends each alone. 4 MiB by default. */
   readonly bytesPerPack?: number;
 }
 
-export interface ReduceOptions {
+export interface StrategyReduceOptions {
   /** An axis to reduce along too, such as that of the examples. The replicas' sizes along it may differ. */
   readonly axis?: number;
 }
@@ -45,21 +45,21 @@ export type ReplicaArguments<Args> = { [K in keyof Args]: Args[K] | PerReplica<A
 const toFloat = (x: unknown): unknown =>
   x instanceof Tensor && !isFloat(x.dtype) ? Cast({ x }, { DstT: "float32" }) : x;
 
-/** Trains replicas of one model in step, each on its part of every batch. */
+/** Trains replicas of one model synchronously, each on its part of every batch. */
 export abstract class Strategy {
   readonly numReplicasInSync: number;
   /** Whether this process has replica 0. Only that one saves, logs and shows progress in `fit`. */
   readonly isChief: boolean;
   readonly #localIds: readonly number[];
-  readonly #placement: Placement;
+  readonly #placement: ReplicaGroup;
   readonly #bytesPerPack: number;
   readonly #steps = new WeakMap<object, CompiledStep>();
   #openScopes = 0;
-  /** Steps take turns, since their exchanges would get mixed up. */
+  /** Steps run one at a time, since their exchanges would otherwise interleave. */
   readonly #lock = new Lock();
 
   /** @internal */
-  constructor(placement: Placement, localIds: readonly number[], count: number, options: StrategyOptions) {
+  constructor(placement: ReplicaGroup, localIds: readonly number[], count: number, options: StrategyOptions) {
     const { bytesPerPack = 4 * 2 ** 20 } = options;
     if (!Number.isInteger(bytesPerPack) || bytesPerPack < 0)
       throw invalidArgument(`bytesPerPack must be a whole number from 0 up, but is ${bytesPerPack}.`);
@@ -124,7 +124,7 @@ export abstract class Strategy {
     return new PerReplica((await this.#lock.run(() => runCalls(calls, this.#placement, `run (${name})`))) as Result[]);
   }
 
-  #join(parts: readonly Tensor[], how: Joining, label: string): Promise<Tensor> {
+  #join(parts: readonly Tensor[], how: ExchangeKind, label: string): Promise<Tensor> {
     return this.#lock.run(async () => (await this.#placement.exchange(parts, how, label)[0]()).settled());
   }
 
@@ -132,7 +132,7 @@ export abstract class Strategy {
   async reduce<D extends DType>(
     op: ReduceOp,
     value: Tensor<D> | PerReplica<Tensor<D>>,
-    options: ReduceOptions = {},
+    options: StrategyReduceOptions = {},
   ): Promise<Tensor<D>> {
     checkOptions("reduce", options, ["axis"]);
     const parts = this.#localValues(value).map((part) => checkTensor(part, "reduce"));
@@ -173,13 +173,13 @@ export abstract class Strategy {
   }
 
   /** @internal */
-  shareStep<Batch>(name: string, step: (batch: Batch) => Figures): SharedStep<Batch> {
+  shareStep<Batch>(name: string, step: (batch: Batch) => StepResults): SharedStep<Batch> {
     const compiled = new CompiledStep(name, ([batch]) => mapLeaves(step(batch as Batch), toFloat), true);
-    const callsFor = (batch: Batch, rows: number): Call[] => {
+    const callsFor = (batch: Batch, rows: number): ReplicaCall[] => {
       if (rows === 0) throw invalidArgument("A batch for several replicas must not be empty.");
       return this.#localIds.map((id) => {
         const [start, end] = rangeOf(rows, id, this.numReplicasInSync);
-        // Not every layer takes an empty batch. So a replica without rows gets the first one, and counts for nothing.
+        // Not every layer accepts an empty batch. So a replica without rows gets the first row, with a weight of zero.
         const part = start < end ? sliceBatch(batch, start, end) : sliceBatch(batch, 0, 1);
         return compiled.callFor(this.#replica(id, (end - start) / rows), [part]);
       });
@@ -189,7 +189,7 @@ export abstract class Strategy {
         this.#lock.run(async () => {
           const rows = rowCountOf(batch);
           const calls = callsFor(batch, rows);
-          return (await runCalls(calls, this.#placement, `a ${name} step on ${rows} examples`))[0] as Figures;
+          return (await runCalls(calls, this.#placement, `a ${name} step on ${rows} examples`))[0] as StepResults;
         }),
       build: (batch) => void callsFor(batch, rowCountOf(batch)),
       get trace() {

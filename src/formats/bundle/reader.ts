@@ -18,7 +18,7 @@ import {
   BundleHeaderProtoSchema,
 } from "../protos/tensor_bundle_pb.ts";
 import { dtypeFromProto, shapeFromProto } from "../tensor-proto.ts";
-import { EXPECTED, parsing, refuseStandIn } from "../wrong-file.ts";
+import { EXPECTED, parsing, refusePlaceholderFile } from "../wrong-file.ts";
 import { dataPath, indexPath } from "./names.ts";
 import {
   type Box,
@@ -47,7 +47,7 @@ interface Part {
   readonly entry: BundleEntryProto;
 }
 
-/** How many bytes of each shard have been asked for so far. */
+/** How many bytes have been requested from each shard so far. */
 type Claims = Map<number, bigint>;
 
 function shardCountFrom(first: TableEntry | undefined): number {
@@ -99,12 +99,12 @@ export class BundleReader {
     return this.#inIndex(key, () => ({ dtype: dtypeFromProto(dtype), shape: checkShape(shapeFromProto(shape)) }));
   }
 
-  /** A whole tensor, or a slice of it. Only the parts that hold some of that are read. */
+  /** Reads a whole tensor, or a slice of it. Only the parts that overlap the slice are read. */
   read(key: string, slice?: Slice): Promise<HostTensor> {
     return this.#read(key, slice, new Map());
   }
 
-  /** Whole tensors that together are no larger than their files, whatever the index says. */
+  /** Reads whole tensors. Their total size cannot exceed that of the data files, whatever the index claims. */
   async readAll(keys: Iterable<string>): Promise<Map<string, HostTensor>> {
     const claimed: Claims = new Map();
     const tensors = new Map<string, HostTensor>();
@@ -135,7 +135,7 @@ export class BundleReader {
   async #shardFault(key: string, { shardId, offset }: BundleEntryProto, cause: unknown): Promise<Error> {
     const path = dataPath(this.prefix, shardId, this.shardCount);
     const file = await this.#shard(shardId);
-    refuseStandIn(path, await file.read(0, Math.min(file.size, HEAD_BYTES)), EXPECTED.checkpointShard);
+    refusePlaceholderFile(path, await file.read(0, Math.min(file.size, HEAD_BYTES)), EXPECTED.checkpointShard);
     return damageAt(`${path}, key ${JSON.stringify(key)} at offset ${offset}`, cause);
   }
 

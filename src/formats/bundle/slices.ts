@@ -8,8 +8,8 @@ import { encodeText } from "../../core/text.ts";
 
 export const WHOLE_AXIS = -1;
 
-/** A part of one axis. Its length may be `WHOLE_AXIS`, which a key spells differently from the axis's size. */
-export interface Extent {
+/** A range along one axis. A length of `WHOLE_AXIS` is encoded in a key differently from the axis's size. */
+export interface SliceExtent {
   readonly start: number;
   readonly length: number;
 }
@@ -17,7 +17,7 @@ export interface Extent {
 /** A part of a tensor of the given shape. */
 export interface Slice {
   readonly shape: Shape;
-  readonly extents: readonly Extent[];
+  readonly extents: readonly SliceExtent[];
 }
 
 /** A slice's first corner and its size along each axis. */
@@ -49,7 +49,7 @@ export interface Piece {
   readonly tensor: HostTensor;
 }
 
-/** Copies what two pieces have in common, and reports each run of the target's elements that it wrote. */
+/** Copies the overlap of two pieces, and reports each run of target elements that it wrote. */
 export function copyOverlap(source: Piece, target: Piece, wrote: (start: number, count: number) => void): void {
   const { starts, sizes } = intersect(source.box, target.box);
   const [sourceStrides, targetStrides] = [stridesOf(source.box.sizes), stridesOf(target.box.sizes)];
@@ -79,7 +79,7 @@ function orderedInteger(value: number): number[] {
 /** The first byte of every slice's key. */
 export const SLICE_MARK = 0;
 
-export function sliceKey(name: string, extents: readonly Extent[]): Uint8Array {
+export function sliceKey(name: string, extents: readonly SliceExtent[]): Uint8Array {
   // The code also escapes the byte 255, which UTF-8 never holds.
   const escaped = [...encodeText(name)].flatMap((byte) => (byte === 0 ? [0, 255] : byte));
   const endOfName = [0, 1];

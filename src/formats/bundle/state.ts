@@ -22,7 +22,7 @@ export interface FolderState {
   readonly latest?: string;
   /** Oldest first. */
   readonly checkpoints: readonly ListedCheckpoint[];
-  /** Checkpoints from this time or before are kept for good. */
+  /** Checkpoints from this time or earlier are never deleted. */
   readonly preservedUntil: number;
 }
 
@@ -68,7 +68,9 @@ export async function latestIn(folder: string): Promise<string | undefined> {
   return latest === undefined ? undefined : ifPresent(joinPath(folder, latest));
 }
 
-/** The prefix meant by a prefix, an index, a data file, a folder of checkpoints, or a SavedModel's folder. */
+/**
+ * Resolves a prefix, an index, a data file, a folder of checkpoints or a SavedModel's folder to a checkpoint prefix.
+ */
 export async function findCheckpoint(path: string): Promise<string> {
   const prefix = await findFirst([
     () => ifPresent(prefixOf(path)),

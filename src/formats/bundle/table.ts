@@ -18,7 +18,7 @@ const UNCOMPRESSED = 0;
 const SNAPPY = 1;
 
 const BLOCK_BYTES = 2 ** 18;
-/** A key is stored as a change to the one before it, but this often it is stored whole. */
+/** A key shares a prefix with the previous key, except at this interval, where it is stored in full. */
 const RESTART_INTERVAL = 16;
 /** Snappy's densest code turns 3 bytes into 64, and shared prefixes save at most `RESTART_INTERVAL` to one. */
 const MAX_EXPANSION = 32;
@@ -46,7 +46,7 @@ function unpackBlock(table: Uint8Array, { offset, size }: BlockHandle): Uint8Arr
 }
 
 function parseBlock(block: Uint8Array): TableEntry[] {
-  // The block ends with the offsets of its whole keys and their count. Only a binary search needs them.
+  // The block ends with the offsets of its full keys and their count. Only a binary search needs them.
   const end = block.length < 4 ? -1 : block.length - 4 * (1 + viewOf(block).getUint32(block.length - 4, true));
   if (end < 0) throw dataLoss("it is too short for its list of keys.");
   const reader = new BinaryReader(block.subarray(0, end));
@@ -114,7 +114,7 @@ function encodeBlock(entries: readonly TableEntry[]): Uint8Array {
   return concatBytes([...parts, ...restarts.map(uint32Bytes), uint32Bytes(restarts.length)]);
 }
 
-/** A table of entries whose keys all differ. */
+/** Encodes a table. The keys must be unique. */
 export function encodeTable(entries: readonly TableEntry[]): Uint8Array {
   const parts: Uint8Array[] = [];
   let offset = 0;

@@ -60,7 +60,7 @@ function decodeStrings(stored: StoredValue, shape: Shape): HostTensor {
   return fromStrings(shape, strings);
 }
 
-/** A tensor that keeps the stored bytes, whose size has passed `checkStoredSize`. */
+/** Decodes a tensor, which takes ownership of the stored bytes. Their size must have passed `checkStoredSize`. */
 export function decodeValue(stored: StoredValue, dtype: DType, shape: Shape): HostTensor {
   if (dtype === "string") return decodeStrings(stored, shape);
   verify(crc32c(stored.bytes), stored);

@@ -1,4 +1,4 @@
-// Writes a tensor bundle in such an order that a crash at any moment leaves either the old one or the new one whole.
+// Writes a tensor bundle, in an order that leaves either the old or the new bundle intact after a crash.
 
 import { create, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
 import { invalidArgument, StatusError } from "../../core/errors.ts";
@@ -6,8 +6,8 @@ import { formatShape, shapesEqual } from "../../core/shape.ts";
 import type { HostTensor, Tensor } from "../../core/tensor.ts";
 import { encodeText } from "../../core/text.ts";
 import { listFolder, removeFile, writeFile } from "../../io/files.ts";
+import { KeyedLock } from "../../io/keyed-lock.ts";
 import { baseName, joinPath, parentOf } from "../../io/paths.ts";
-import { Turns } from "../../io/turns.ts";
 import {
   type BundleEntryProto,
   BundleEntryProtoSchema,
@@ -24,13 +24,13 @@ import { encodeValue } from "./values.ts";
 /** A tensor to save. With `slice`, it is that part of the tensor named by `key`. */
 export interface BundleItem {
   readonly key: string;
-  /** It may still be on a device. */
+  /** The tensor, which may still be on a device. */
   readonly tensor: Tensor;
   readonly slice?: Slice;
 }
 
 export interface BundleOptions {
-  /** Starts another data file before one would pass this size. A larger tensor gets a file to itself. */
+  /** Starts another data file before one would exceed this size. A larger tensor gets a file to itself. */
   readonly maxShardBytes?: number;
 }
 
@@ -105,7 +105,7 @@ class Layout {
   }
 }
 
-/** The index comes last: until it is replaced, readers look only at the data files that the old one names. */
+/** The index is written last: until then, readers use only the data files that the old index names. */
 async function publish(prefix: string, layout: Layout, shardCount: number): Promise<string[]> {
   const paths = Array.from({ length: shardCount }, (_, shard) => dataPath(prefix, shard, shardCount));
   for (const [shard, path] of paths.entries()) await writeFile(path, layout.shards[shard] ?? []);
@@ -113,7 +113,7 @@ async function publish(prefix: string, layout: Layout, shardCount: number): Prom
   return [indexPath(prefix), ...paths];
 }
 
-/** The number of shards of the bundle at a prefix; 0 where there is none worth keeping. */
+/** The number of shards of the bundle at a prefix; 0 if there is no readable bundle. */
 async function currentShardCount(prefix: string): Promise<number> {
   try {
     return (await BundleReader.open(prefix)).shardCount;
@@ -133,14 +133,14 @@ async function removeFilesOf(prefix: string, kept: readonly string[]): Promise<v
 
 async function replaceBundle(prefix: string, layout: Layout): Promise<void> {
   const shardCount = layout.shards.length;
-  // A data file's name holds the number of shards. Where the new names are those in use, the bundle is first
-  // published with an extra, empty shard, which frees them.
+  // A data file's name includes the number of shards. If the new names are in use, the bundle is first published with
+  // an extra, empty shard, which frees those names.
   if ((await currentShardCount(prefix)) === shardCount) await publish(prefix, layout, shardCount + 1);
   await removeFilesOf(prefix, await publish(prefix, layout, shardCount));
 }
 
-/** Writes to one prefix take turns, or the index of one could end up beside the data of another. */
-const writes = new Turns();
+/** Writes to one prefix run one at a time, or the index of one could end up with the data of another. */
+const writes = new KeyedLock();
 
 export async function writeBundle(
   prefix: string,

@@ -1,4 +1,4 @@
-// FarmHash's Fingerprint64, whose values are fixed for good. The constants and rotations are the algorithm's own.
+// FarmHash's Fingerprint64, whose values never change. The constants and rotations are the algorithm's own.
 
 import { add, multiply, readWord, rotateRight, shiftMix } from "./words.ts";
 

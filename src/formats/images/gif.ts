@@ -10,15 +10,15 @@ const TRAILER = Uint8Array.of(0x3b);
 
 const MAX_CODE_BITS = 12;
 
-/** No byte of LZW data stands for more pixels than its table has entries. */
+/** One byte of LZW data cannot expand to more pixels than the table has entries. */
 const MAX_PIXELS_PER_BYTE = 2 ** MAX_CODE_BITS;
 
 /** The library holds a frame in a plain array, and one much longer than this would exhaust the JavaScript heap. */
 const MAX_FRAME_PIXELS = 2 ** 25;
 
 /**
- * The file with only its frames and their settings. The library would stop at an unknown extension, and would read on
- * past the end of a frame that is cut short. As in TensorFlow, whatever follows the last frame does not matter.
+ * Strips a file down to its frames and their settings. The library would stop at an unknown extension, and would read
+ * past the end of a truncated frame. As in TensorFlow, bytes after the last frame are ignored.
  */
 function essentialBlocks(bytes: Uint8Array): Uint8Array<ArrayBuffer> {
   const paletteBytes = (flags: number): number => (flags & 0x80 ? 3 * 2 ** ((flags & 7) + 1) : 0);
@@ -44,7 +44,7 @@ function checkFrameSize(height: number, width: number, dataBytes: number): void 
   }
 }
 
-/** The library loops without end on LZW data whose first code after a reset names an entry that is yet to be made. */
+/** Refuses LZW data whose first code after a reset is an undefined entry, on which the library would loop forever. */
 function checkCodes(data: ArrayLike<number>, pixelBits: number): void {
   if (pixelBits < 2 || pixelBits >= MAX_CODE_BITS) throw new Error(`its pixels have ${pixelBits} bits`);
   const reset = 2 ** pixelBits;

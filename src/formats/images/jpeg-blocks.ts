@@ -33,7 +33,7 @@ const COLOR_WEIGHTS = [
   [32768, -27439, -5329, 0x807fff],
 ];
 
-/** One component of the image, which repeats its last row and column for ever. */
+/** One component of the image. Its last row and column repeat beyond the edges. */
 export type Plane = (y: number, x: number) => number;
 
 export function planeOf({ height, width, channels, samples }: Raster, component: number, isHalved: boolean): Plane {
@@ -47,7 +47,7 @@ export function planeOf({ height, width, channels, samples }: Raster, component:
   if (!isHalved) return full;
   return (row, column) => {
     const [y, x] = [2 * Math.min(row, (height - 1) >> 1), 2 * column];
-    // Halves round down and up in turn, which leaves no bias.
+    // Halves are rounded down and up alternately, to avoid bias.
     return (full(y, x) + full(y, x + 1) + full(y + 1, x) + full(y + 1, x + 1) + 1 + (column & 1)) >> 2;
   };
 }

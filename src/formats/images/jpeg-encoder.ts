@@ -24,7 +24,7 @@ const MAX_SIDE = 65500;
 const MAX_SEGMENT_BYTES = 65533;
 const [END_OF_BLOCK, SIXTEEN_ZEROS] = [0x00, 0xf0];
 
-/** Takes a symbol of a Huffman table, and the value whose low bits follow it. The symbol's low half counts those bits. */
+/** Receives a Huffman symbol and the value whose low bits follow it. The symbol's low nibble is the number of bits. */
 type SymbolSink = (table: number, symbol: number, value: number) => void;
 
 function codeBlock(coefficients: Int32Array, previousMean: number, firstTable: number, emit: SymbolSink): void {
@@ -41,7 +41,7 @@ function codeBlock(coefficients: Int32Array, previousMean: number, firstTable: n
   if (zeros > 0) emit(firstTable + 1, END_OF_BLOCK, 0);
 }
 
-/** Goes through the image in squares that have `lumaSide` blocks of luma a side, and one block of each chroma. */
+/** Encodes the image in MCUs, each with `lumaSide` by `lumaSide` luma blocks and one block of each chroma component. */
 function codeImage(raster: Raster, lumaSide: number, quantizers: number[][], emit: SymbolSink): void {
   const planes = indicesUpTo(raster.channels).map((i) => planeOf(raster, i, i > 0 && lumaSide > 1));
   const [means, coefficients] = [planes.map(() => 0), new Int32Array(64)];
@@ -51,7 +51,7 @@ function codeImage(raster: Raster, lumaSide: number, quantizers: number[][], emi
         const [side, kind] = component === 0 ? [lumaSide, 0] : [1, 1];
         for (let i = 0; i < side * side; i++) {
           const [top, left] = [8 * (side * row + (i >> 1)), 8 * (side * column + (i & 1))];
-          // A block outside the image costs least if it repeats the last mean.
+          // A block outside the image takes the fewest bits if it repeats the previous DC value.
           if (top >= raster.height || left >= raster.width) coefficients.fill(0)[0] = means[component];
           else quantizeBlock(plane, top, left, quantizers[kind], coefficients);
           codeBlock(coefficients, means[component], 2 * kind, emit);
@@ -70,7 +70,7 @@ function writeScan(code: (emit: SymbolSink) => void, tables: readonly HuffmanTab
     pending = (pending << bits) | (value & ((1 << bits) - 1));
     for (pendingBits += bits; pendingBits >= 8; pendingBits -= 8) {
       bytes[length] = pending >> (pendingBits - 8);
-      // A zero after 0xff tells it from a marker.
+      // A zero is stuffed after 0xff, to distinguish it from a marker.
       length += bytes[length] === 0xff ? 2 : 1;
     }
   };

@@ -50,7 +50,7 @@ export function optimalTable(frequencies: ArrayLike<number>): HuffmanTable {
   }
 
   const counts = indicesUpTo(257).map((bits) => lengths.filter((length) => length === bits).length);
-  // Two codes that are too long give way to their prefix, and to a sibling of some shorter code.
+  // Limits the code length: two overlong codes are replaced by their prefix, and by a sibling of a shorter code.
   for (let bits = counts.length - 1; bits > MAX_BITS; bits--) {
     for (; counts[bits] > 0; counts[bits] -= 2) {
       const shorter = counts.findLastIndex((count, length) => count > 0 && length < bits - 1);

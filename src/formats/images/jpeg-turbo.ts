@@ -34,7 +34,7 @@ function start(): Decoder {
   return new WebAssembly.Instance(compiled, imports).exports as Decoder;
 }
 
-/** The pixels of the image, shrunk to this height and width if it is larger. Damage is a plain `Error`. */
+/** Decodes the image, scaled down to this height and width if it is larger. A damaged file throws a plain `Error`. */
 export function decompressJpeg(
   bytes: Uint8Array,
   [height, width, channels]: number[],
@@ -49,7 +49,7 @@ export function decompressJpeg(
   if (!input || !output || !handle) throw new Error("the decoder has no memory for it");
   new Uint8Array(memory.buffer).set(bytes, input);
   const flags = (quality.hasAccurateDct ? 0 : FAST_DCT) | (quality.smoothsChroma ? 0 : FAST_UPSAMPLING);
-  // An error leaves by `longjmp`, which throws. So the status reports only warnings, which TensorFlow ignores too.
+  // An error exits through `longjmp`, which throws. So the status reports only warnings, which TensorFlow ignores too.
   tjDecompress2(handle, input, bytes.length, output, width, channels * width, height, PIXEL_FORMATS[channels], flags);
   const pixels = new Uint8Array(memory.buffer, output, size).slice();
   tjDestroy(handle);

@@ -1,4 +1,4 @@
-// Decodes JPEG files with TensorFlow's settings, and takes the same odd files as it does.
+// Decodes JPEG files with TensorFlow's settings, and accepts the same malformed files.
 
 import { invalidArgument, unimplemented } from "../../core/errors.ts";
 import { viewOf } from "../data-view.ts";
@@ -11,10 +11,10 @@ const END_OF_IMAGE = 0xd9;
 const FIRST_ARITHMETIC_FRAME = 0xc9;
 const ADOBE_SEGMENT = 0xee;
 
-/** The markers from 0xc0 to 0xcf start a frame, but for three that hold tables or are reserved. */
+/** The markers from 0xc0 to 0xcf start a frame, except three that hold tables or are reserved. */
 const startsFrame = (marker: number): boolean => marker >> 4 === 0xc && ![0xc4, 0xc8, 0xcc].includes(marker);
 
-/** The end of the image and each segment before it. Coded data, restart markers and stray bytes are passed over. */
+/** Yields each segment, and then the end of the image. It skips coded data, restart markers and stray bytes. */
 function* segmentsOf(bytes: Uint8Array): Generator<{ marker: number; start: number }> {
   for (let start = bytes.indexOf(MARKER, 2); start >= 0; start = bytes.indexOf(MARKER, start + 1)) {
     const marker = bytes[start + 1];
@@ -37,7 +37,7 @@ export function jpegShape(bytes: Uint8Array): [number, number, number] {
   });
 }
 
-/** Adobe's programs store how little ink there is, and others how much. */
+/** Converts CMYK to RGB. Adobe's programs store the values inverted. */
 function inksToRgb(inks: Uint8Array, isAdobes: boolean): Uint8Array {
   const rgb = new Uint8Array((inks.length / 4) * 3);
   const flip = isAdobes ? 0 : 0xff;
@@ -51,9 +51,9 @@ export interface JpegDecoding extends JpegQuality {
   readonly channels: number;
   /** Shrinks the image by 1, 2, 4 or 8. */
   readonly ratio: number;
-  /** Whether a file that is cut short gives what it has, and grey for the rest. */
+  /** Whether a truncated file is decoded as far as it goes, with grey for the rest. */
   readonly recovers: boolean;
-  /** Without `recovers`, the share of its rows that such a file must have. */
+  /** Without `recovers`, the fraction of its rows that a truncated file must have. */
   readonly acceptableFraction: number;
 }
 

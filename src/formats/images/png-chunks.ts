@@ -1,5 +1,5 @@
-// Takes from a PNG file the chunks that its pixels depend on. PNG libraries refuse files over chunks that libpng, and so
-// TensorFlow, only warns of: damaged text and colour profiles, or transparency that does not fit the image.
+// Extracts the chunks of a PNG file that affect its pixels. PNG libraries refuse files for faults that libpng, and so
+// TensorFlow, only warns of: damaged text and colour profiles, or transparency that does not match the image.
 
 import crc from "crc-32";
 import { concatBytes } from "../../io/bytes.ts";
@@ -9,7 +9,7 @@ export interface PngChunks {
   readonly header: Uint8Array;
   readonly palette: Uint8Array | undefined;
   readonly transparency: Uint8Array | undefined;
-  /** Still compressed. */
+  /** The image data, still compressed. */
   readonly data: Uint8Array;
 }
 

@@ -28,7 +28,7 @@ function paeth(left: number, above: number, corner: number): number {
   return toLeft <= toAbove && toLeft <= toCorner ? left : toAbove <= toCorner ? above : corner;
 }
 
-/** In place. `step` is the number of bytes in a pixel. */
+/** Reverses a row's filter, in place. `step` is the number of bytes in a pixel. */
 function unfilter(filter: number, row: Uint8Array, above: Uint8Array, step: number): void {
   if (filter > 4) throw new Error(`it uses the unknown filter ${filter}`);
   for (let i = 0; i < row.length && filter > 0; i++) {
@@ -46,7 +46,7 @@ function sampleAt(row: Uint8Array, index: number, depth: number): number {
   return (row[bit >>> 3] >> (8 - depth - (bit & 7))) & ((1 << depth) - 1);
 }
 
-/** One sample to an element. It overwrites `data`. */
+/** Unpacks the samples, one per array element. It overwrites `data`. */
 export function readSamples(data: Uint8Array, { width, height, depth, channels, isInterlaced }: PngLayout): Samples {
   const samples = new (depth === 16 ? Uint16Array : Uint8Array)(height * width * channels);
   let start = 0;

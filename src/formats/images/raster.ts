@@ -17,7 +17,7 @@ export interface Raster {
 /** TensorFlow's limit on the samples in one image. */
 const MAX_SAMPLES = 2 ** 29;
 
-/** Refuses the sizes in a file's header before any memory is taken for them. */
+/** Refuses oversized dimensions in a file's header before any memory is allocated. */
 export function checkImageSize(format: string, sizes: readonly number[]): void {
   const count = sizes.reduce((product, size) => product * size, 1);
   if (sizes.some((size) => size <= 0) || count >= MAX_SAMPLES) {

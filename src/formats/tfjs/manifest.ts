@@ -26,7 +26,7 @@ export interface WeightGroup {
 
 type Fields = Readonly<Record<string, unknown>>;
 
-/** The fields of an object. Anything else has none. */
+/** The fields of an object; none for any other value. */
 export const fieldsOf = (value: unknown): Fields => (isPlainObject(value) ? value : {});
 
 export function asList(value: unknown, what: string): unknown[] {

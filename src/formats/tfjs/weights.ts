@@ -11,7 +11,7 @@ import { readFile, resolveInside } from "../../io/files.ts";
 import { decoding } from "../damage.ts";
 import { viewOf } from "../data-view.ts";
 import { FETCH_AGAIN } from "../file-kinds.ts";
-import { EXPECTED, refuseStandIn } from "../wrong-file.ts";
+import { EXPECTED, refusePlaceholderFile } from "../wrong-file.ts";
 import type { Quantization, WeightGroup, WeightSpec } from "./manifest.ts";
 
 /** Each string has its length before it, as a uint32. */
@@ -82,7 +82,7 @@ async function readGroup(folder: string, { paths, weights }: WeightGroup, signal
       files.length > 1 ? `${files[0]} to ${paths.at(-1)}` : (files[0] ?? folder),
     );
   } catch (error) {
-    for (const [i, shard] of shards.entries()) refuseStandIn(files[i], shard, EXPECTED.tfjsShard);
+    for (const [i, shard] of shards.entries()) refusePlaceholderFile(files[i], shard, EXPECTED.tfjsShard);
     throw error;
   }
 }

@@ -2,7 +2,7 @@ import type { Target } from "../../compiler/ir/target.ts";
 import type { Program } from "../../compiler/primitives.ts";
 import { type Schedule, scheduleProgram } from "../../compiler/schedule/schedule.ts";
 import type { Value } from "../../compiler/value.ts";
-import type { Gradual } from "../../core/gradual.ts";
+import type { Incremental } from "../../core/incremental.ts";
 import type { Operation } from "../graph.ts";
 import type { Level } from "../passes/cluster.ts";
 
@@ -15,7 +15,7 @@ export interface Segment {
   /** The positions of the inputs that tend to be the same tensor in every run. Prepacking reads only these. */
   readonly invariantInputs: readonly number[];
   /** Its kernels for a CPU. The result is cached. */
-  schedule(target: Target): Gradual<Schedule>;
+  schedule(target: Target): Incremental<Schedule>;
   /** Its primitives, for a GPU. This can cost as much as lowering does, so code for the CPU should not ask. */
   program(): Program;
 }
@@ -33,14 +33,14 @@ export function segmentOf(
     outputs: outputs.map((slot) => results.get(slot) as Value),
     invariantInputs: invariantInputs.map((i) => values[i]),
   };
-  const schedules = new Map<Target, Gradual<Schedule>>();
+  const schedules = new Map<Target, Incremental<Schedule>>();
   return {
     members: members.map(({ operation }) => operation),
     isPinned,
     invariantInputs,
     schedule(target) {
       if (!schedules.has(target)) schedules.set(target, scheduleProgram(program, target));
-      return schedules.get(target) as Gradual<Schedule>;
+      return schedules.get(target) as Incremental<Schedule>;
     },
     program: () => program,
   };

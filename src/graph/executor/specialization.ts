@@ -1,6 +1,6 @@
 // Plans a specialization: the steps that run as much of a function as can be settled from the shapes that are known now.
 
-import type { Stepwise } from "../../core/gradual.ts";
+import type { Stepwise } from "../../core/incremental.ts";
 import { isFullyKnown, type PartialShape } from "../../core/shape.ts";
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
 import type { Operation } from "../graph.ts";

@@ -1,7 +1,7 @@
 // The specializations of one function. Each is planned when its shapes first turn up, and kept for the next time.
 
 import { measureCompile } from "../../core/built-in-metrics.ts";
-import { Gradual, type Stepwise } from "../../core/gradual.ts";
+import { Incremental, type Stepwise } from "../../core/incremental.ts";
 import { LruCache } from "../../core/lru.ts";
 import type { Suspendable } from "../../core/suspension.ts";
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
@@ -33,7 +33,7 @@ export class Specializations {
   /** Stands before the first specialization. It has no steps, and leaves every task. */
   readonly start: KeptSpecialization;
   readonly #options: Required<OptimizerOptions>;
-  readonly #kept: LruCache<string, Gradual<KeptSpecialization>>;
+  readonly #kept: LruCache<string, Incremental<KeptSpecialization>>;
   #count = 0;
 
   constructor(original: FunctionGraph, areDistinct: boolean, invariantInputs: readonly boolean[]) {
@@ -65,8 +65,8 @@ export class Specializations {
     return previous.next;
   }
 
-  plan(previous: Specialization, signature: readonly TensorInfo[]): Gradual<KeptSpecialization> {
-    return new Gradual("graph", () => this.#plan(previous, signature));
+  plan(previous: Specialization, signature: readonly TensorInfo[]): Incremental<KeptSpecialization> {
+    return new Incremental("graph", () => this.#plan(previous, signature));
   }
 
   *#plan({ deciding, remaining }: Specialization, signature: readonly TensorInfo[]): Stepwise<KeptSpecialization> {

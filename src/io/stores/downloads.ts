@@ -1,9 +1,9 @@
-// downloads://, where a file that is written goes to the user. Nothing can be read back.
+// The downloads:// store, which offers each written file as a download. Nothing can be read back.
 
 import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
 import type { ObjectStore } from "./store.ts";
 
-/** A browser does not say when it has read a download's bytes. */
+/** How long a download's bytes are kept, since a browser does not report when it has read them. */
 const KEEP_MS = 60_000;
 
 export function offerDownload(name: string, bytes: Uint8Array): void {

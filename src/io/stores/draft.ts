@@ -1,4 +1,4 @@
-// A file on its way to an object store. A small one goes in one request, and a large one in parts.
+// Uploads a file to an object store: a small one in one request, and a large one in parts.
 
 import { allocateBytes, concatBytes } from "../bytes.ts";
 import type { FileDraft } from "../filesystem.ts";
@@ -26,7 +26,7 @@ export class ObjectDraft implements FileDraft {
   async append(bytes: Uint8Array): Promise<void> {
     const partBytes = this.#store.upload ? PART_BYTES : Number.POSITIVE_INFINITY;
     for (let taken = 0; taken < bytes.length; ) {
-      // A full part waits for another byte, so that the last is never empty.
+      // A full part is sent only when another byte arrives, so that the last part is never empty.
       if (this.#heldBytes === partBytes) await this.#sendPart();
       // A copy, since the caller may use its array again.
       const piece = allocateBytes(Math.min(bytes.length - taken, partBytes - this.#heldBytes));
@@ -47,7 +47,7 @@ export class ObjectDraft implements FileDraft {
   async discard(): Promise<void> {
     const upload = this.#upload;
     this.#held = [];
-    // Parts that stay behind never show, and the failure that led here says more than this one would.
+    // A failure to abort is ignored: leftover parts are invisible, and the original error matters more.
     if (upload) await request(this.#what, (signal) => upload.abort(signal), { attempts: 1 }).catch(() => {});
   }
 

@@ -1,4 +1,4 @@
-// Files and folders on top of an object store. A folder is there while some key starts with its path and a slash.
+// Implements files and folders on an object store. A folder exists while some key starts with its path and a slash.
 
 import { failedPrecondition, notFound, unavailable, unimplemented } from "../../core/errors.ts";
 import { checkSignal } from "../../core/suspension.ts";
@@ -74,7 +74,7 @@ export class StoreFileSystem implements FileSystem {
     for (let offset = 0; offset < file.size; offset += blockBytes) {
       const chunk = await coming;
       coming = file.read(offset + blockBytes, blockBytes);
-      // Its failure is reported in its turn, or not at all if the reader stops first.
+      // A failure is reported when this chunk is awaited, or not at all if the reader stops first.
       coming.catch(() => {});
       yield chunk;
     }
@@ -117,7 +117,7 @@ export class StoreFileSystem implements FileSystem {
     const failures: unknown[] = [];
     for await (const key of this.#descendants(prefixOf(keyOf(folder)))) {
       await this.#remove(key).catch((error) => {
-        // A store that is down would make each of the remaining files wait through its retries.
+        // If the store is down, stop now instead of retrying for each remaining file.
         if (error.code === "UNAVAILABLE") throw error;
         failures.push(error);
       });
@@ -142,7 +142,7 @@ export class StoreFileSystem implements FileSystem {
   async #writableKey(path: string): Promise<string> {
     this.#require("write", path);
     const key = keyOf(path);
-    // Credentials that may write need not be allowed to list, and the write reports any other failure itself.
+    // Write credentials may lack list permission. Any other failure is reported by the write itself.
     const isFolder = await this.#isFolder(key).catch((error) => {
       if (error.code !== "PERMISSION_DENIED") throw error;
     });
@@ -206,7 +206,7 @@ export class StoreFileSystem implements FileSystem {
     return key === "" || !(await this.#keys(`${key}/`, signal).next()).done;
   }
 
-  /** The keys just below a prefix, and its own marker. Those of folders end in a slash. */
+  /** The keys directly under a prefix, including its folder marker. The keys of folders end in a slash. */
   async #children(prefix: string): Promise<string[]> {
     const children = new Set<string>();
     for await (const key of this.#keys(prefix))
@@ -214,13 +214,13 @@ export class StoreFileSystem implements FileSystem {
     return [...children];
   }
 
-  /** Every key below a prefix, each folder's marker after what the folder holds. */
+  /** Every key under a prefix, with each folder's marker after the folder's contents. */
   async *#descendants(prefix: string): AsyncGenerator<string> {
     const children = await this.#children(prefix);
     for (const key of children) {
       if (key !== prefix) yield* key.endsWith("/") ? this.#descendants(key) : [key];
     }
-    // Services that keep real folders list no marker for them, but remove them by one.
+    // Services with real folders list no markers, but remove a folder when its marker is removed.
     if (prefix !== "") yield prefix;
   }
 }

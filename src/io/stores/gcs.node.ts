@@ -1,5 +1,5 @@
-// gs://, through Google's client. Its streams hang or throw out of band when a connection is cut, so ranges and the
-// parts of large uploads travel by `fetch`, in requests that the client has authorised.
+// The gs:// store, on Google's client. The client's streams hang or throw uncatchably when a connection is cut, so
+// ranges and the parts of large uploads use `fetch`, with the client's credentials.
 
 import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
@@ -18,7 +18,7 @@ const RESUME_INCOMPLETE = 308;
 
 const client = new LazyClient<GcsOptions, Storage>(async ({ endpoint, ...options }) => {
   const sdk = await import("@google-cloud/storage").catch(missingPeer("@google-cloud/storage", "gs://"));
-  // The filesystem makes all retries, so the client must pass each failure on as it is.
+  // `request` does all the retrying, so the client must report each failure unchanged.
   const retryOptions = { autoRetry: false, retryableErrorFn: () => false };
   return new sdk.Storage({ ...options, apiEndpoint: endpoint, retryOptions });
 });
@@ -50,22 +50,24 @@ async function exchange(url: string, request: RequestInit): Promise<Response> {
   throw statusErrorOf(new Error((await response.text()).slice(0, 500)), response.status);
 }
 
-/** A CRC32C as the service spells it. */
-function spell(checksum: number): string {
+/** Encodes a CRC32C in the service's format. */
+function encodeChecksum(checksum: number): string {
   const bytes = Buffer.alloc(4);
   bytes.writeInt32BE(checksum);
   return bytes.toString("base64");
 }
 
-/** The service refuses an upload whose checksum is not the one that came with it, and keeps the old object. */
+/** The service rejects an upload with a wrong checksum, and keeps the old object. */
 const isChecksumRefusal = (error: unknown): boolean => /crc32c/i.test(messageOf(error));
 
-/** The checksum of the stored object is compared too, for a service that ignores the one that it is sent. */
+/** The stored object's checksum is compared too, in case the service ignores the one that was sent. */
 const isDamaged = (stored: string | undefined, sent: string): boolean => stored !== undefined && stored !== sent;
 
 const DAMAGED = "the bytes that arrived do not have the checksum of those that were sent";
 
-/** The session's URL is its own credential. A part may be sent again, since the service skips the bytes that it has. */
+/**
+ * The session URL needs no other credentials. A part may be resent, since the service skips bytes that it already has.
+ */
 function resumableUpload(key: string, session: string): ObjectUpload {
   /** For each part, the checksum of the object up to its end. */
   const checksums: number[] = [];
@@ -77,7 +79,7 @@ function resumableUpload(key: string, session: string): ObjectUpload {
       "Content-Length": `${bytes.length}`,
       "Content-Range": `bytes ${offset}-${end - 1}/${isLast ? end : "*"}`,
       // The service takes a checksum only of the whole object, with the last part.
-      ...(isLast && { "X-Goog-Hash": `crc32c=${spell(checksums[index])}` }),
+      ...(isLast && { "X-Goog-Hash": `crc32c=${encodeChecksum(checksums[index])}` }),
     };
     const body = Readable.from(sendInPieces(bytes, signal));
     return exchange(session, { method: "PUT", headers, body, duplex: "half", signal } as unknown as RequestInit);
@@ -93,13 +95,14 @@ function resumableUpload(key: string, session: string): ObjectUpload {
       }),
     finish: (last, signal) =>
       call(key, async () => {
-        // The earlier parts are no longer in memory, so a damaged upload cannot be made again.
+        // The earlier parts are no longer in memory, so a damaged upload cannot be retried.
         const response = await put(last, true, signal).catch((error) => {
           throw isChecksumRefusal(error) ? dataLoss(DAMAGED) : error;
         });
         const answer = await response.text();
         if (!response.ok) throw incomplete();
-        if (isDamaged(JSON.parse(answer || "{}").crc32c, spell(checksums[last.index]))) throw dataLoss(DAMAGED);
+        if (isDamaged(JSON.parse(answer || "{}").crc32c, encodeChecksum(checksums[last.index])))
+          throw dataLoss(DAMAGED);
       }),
     abort: async (signal) => (await fetch(session, { method: "DELETE", signal })).body?.cancel(),
   };
@@ -141,7 +144,7 @@ export const gcsStore: ObjectStore = {
 
   write: (key, bytes, signal) =>
     call(key, async (bucket, name) => {
-      const [file, crc32c] = [bucket.file(name), spell(crc.buf(bytes))];
+      const [file, crc32c] = [bucket.file(name), encodeChecksum(crc.buf(bytes))];
       // The client's own validation comes after the old object has been replaced, and then deletes the new one.
       const stream = file.createWriteStream({ resumable: false, validation: false, metadata: { crc32c } });
       await pipeline(sendInPieces(bytes, signal), stream, { signal }).catch((error) => {

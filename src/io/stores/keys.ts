@@ -1,6 +1,6 @@
 import { invalidArgument } from "../../core/errors.ts";
 
-/** A path without its scheme. As on a disk, `.` and repeated slashes change nothing. */
+/** A path without its scheme. As on a disk, `.` and repeated slashes are ignored. */
 export function keyOf(path: string): string {
   const names = path.slice(path.indexOf("://") + 3).split("/");
   if (names.includes("..")) throw invalidArgument(`${path} holds "..", which has no meaning in an object store.`);

@@ -4,12 +4,12 @@ import { failedPrecondition, resourceExhausted } from "../../core/errors.ts";
 import { describeBlob, readBlob } from "./blobs.ts";
 import type { ObjectStore } from "./store.ts";
 
-/** For `catch`: an entry that is missing, or of the other kind, is no failure. */
+/** A `catch` handler that ignores a missing entry, or a file where a folder was expected and the reverse. */
 function unlessAbsent(error: Error): undefined {
   if (error.name !== "NotFoundError" && error.name !== "TypeMismatchError") throw error;
 }
 
-/** The folder that holds a key, and the name in it. That is "" for a folder's marker. */
+/** The folder that holds a key, and the key's name in it. The name is "" for a folder marker. */
 async function locate(key: string, create = false): Promise<{ folder: FileSystemDirectoryHandle; name: string }> {
   if (!isSecureContext) throw failedPrecondition("only a page on https:// or localhost has a private filesystem.");
   const names = key.split("/");

@@ -12,6 +12,6 @@ export const pickedStore: ObjectStore = {
   },
   read: (key, range) => readBlob(pickedFiles.get(key), range),
   list: async (prefix) => ({ keys: [...pickedFiles.keys()].filter((key) => key.startsWith(prefix)) }),
-  // This only forgets the file.
+  // Removing a picked file only unmounts it.
   remove: async (key) => void pickedFiles.delete(key),
 };

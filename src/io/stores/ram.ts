@@ -4,19 +4,19 @@ import { notFound } from "../../core/errors.ts";
 import { allocateBytes } from "../bytes.ts";
 import type { ObjectInfo, ObjectStore } from "./store.ts";
 
-interface Held extends ObjectInfo {
+interface StoredObject extends ObjectInfo {
   /** Longer than `size` where there is room to append. */
   readonly bytes: Uint8Array;
 }
 
-const objects = new Map<string, Held>();
+const objects = new Map<string, StoredObject>();
 let writes = 0;
 
 function put(key: string, bytes: Uint8Array, size = bytes.length, version = String(++writes)): void {
   objects.set(key, { bytes, size, version, modified: Date.now() });
 }
 
-/** The bytes themselves, which the caller must not change. */
+/** The stored array itself, not a copy. The caller must not change it. */
 export function heldInRam(key: string): Uint8Array {
   const held = objects.get(key);
   if (!held) throw notFound(`There is no file at ram://${key}.`);
@@ -37,7 +37,7 @@ export const ramStore: ObjectStore = {
 
   copy: async (key, destination) => put(destination, heldInRam(key)),
 
-  // The version stays, since what a reader has seen so far is still true.
+  // Appending keeps the version, since the bytes that a reader has seen are unchanged.
   async append(key, more) {
     const { bytes, size, version } = objects.get(key) ?? { bytes: new Uint8Array(0), size: 0 };
     const end = size + more.length;

@@ -1,4 +1,4 @@
-// Stands between the AWS SDK and the network, to see the bytes of each request and answer go by.
+// A request handler for the AWS SDK that observes the bytes of each request and response, for the idle timeout.
 
 import { Readable } from "node:stream";
 import type { S3 } from "@aws-sdk/client-s3";
@@ -8,7 +8,7 @@ import { receive, sendInPieces } from "../requests.ts";
 
 type Handler = S3["config"]["requestHandler"];
 
-/** The errors that another attempt would not cure. */
+/** The errors that a retry would not fix. */
 const LASTING_ERRORS: Readonly<Record<string, StatusCode>> = {
   AccessDenied: "PERMISSION_DENIED",
   EntityTooSmall: "INVALID_ARGUMENT",
@@ -20,7 +20,7 @@ const LASTING_ERRORS: Readonly<Record<string, StatusCode>> = {
   NoSuchUpload: "NOT_FOUND",
 };
 
-/** S3 answers 200 to a long copy or completion at once, sends spaces while it works, and ends with the outcome. */
+/** For a long copy or completion, S3 sends 200 at once, then spaces, and finally a body that may be an error. */
 function checkOutcome(body: Uint8Array): void {
   const outcome = decodeText(body)
     .replace(/<\?xml.*?\?>/, "")
@@ -37,11 +37,12 @@ function checkOutcome(body: Uint8Array): void {
 export const watchedHandler = (handler: Handler): Handler => ({
   async handle(request, options) {
     const signal = (options as { abortSignal: AbortSignal }).abortSignal;
-    // The request has been signed by now, and has its length. It is copied, as the SDK would warn of a stream in its own.
+    // The request is already signed, with its length. The stream goes in a clone, because the SDK warns of one in its
+    // own.
     const sent = request.clone();
     if (request.body instanceof Uint8Array) sent.body = Readable.from(sendInPieces(request.body, signal));
     const { response } = await handler.handle(sent, options);
-    // The SDK waits for ever on an XML answer that is cut short, so it is handed only whole bodies.
+    // The SDK hangs on a truncated XML response, so it is given only complete bodies.
     const body = await receive(response.body, signal);
     if (response.statusCode === 200 && request.method !== "GET") checkOutcome(body);
     response.body = Readable.from([Buffer.from(body.buffer)], { objectMode: false });

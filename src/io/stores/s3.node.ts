@@ -10,7 +10,7 @@ import { watchedHandler } from "./s3-handler.node.ts";
 import type { ObjectPart, ObjectStore, ObjectUpload } from "./store.ts";
 import { LazyClient, statusErrorOf, unlessMissing } from "./vendor.ts";
 
-/** The answers to a range of an object that has been replaced: another ETag, or too few bytes. */
+/** The statuses for a range of an object that has been replaced: a different ETag, or a shorter object. */
 const REPLACED = [412, 416];
 
 const client = new LazyClient<S3Options, S3>(async (options) => {
@@ -19,7 +19,7 @@ const client = new LazyClient<S3Options, S3>(async (options) => {
     ...options,
     forcePathStyle: options.forcePathStyle ?? options.endpoint !== undefined,
     followRegionRedirects: true,
-    // The SDK's retries would not cover a body that is cut short, so the filesystem makes them all.
+    // The SDK would not retry a truncated body, so `request` does all the retrying.
     maxAttempts: 1,
     // Many compatible services refuse the newer checksums. The signature still covers each body's SHA-256.
     requestChecksumCalculation: "WHEN_REQUIRED",
@@ -66,7 +66,7 @@ function multipartUpload(key: string, UploadId: string | undefined): ObjectUploa
           s3.completeMultipartUpload({ ...object, UploadId, MultipartUpload: { Parts } }, { abortSignal }),
         );
       } catch (error) {
-        // An attempt whose answer was lost may have completed the upload, which is then gone.
+        // If an attempt completed the upload but its response was lost, the retry finds no upload.
         const isGone = (error as StatusError).code === "NOT_FOUND";
         if (!isGone || (await s3Store.stat(key, abortSignal))?.version !== tagOfWhole(Parts)) throw error;
       }
@@ -81,7 +81,7 @@ export const s3Store: ObjectStore = {
   async stat(key, abortSignal) {
     if (!key.includes("/")) return undefined;
     const head = await unlessMissing(call(key, (s3, object) => s3.headObject(object, { abortSignal })));
-    // Services that keep real folders answer for those too.
+    // Services with real folders also answer HEAD for a folder.
     if (!head || /^(httpd\/unix-directory|application\/x-directory)/.test(head.ContentType ?? "")) return undefined;
     return { size: head.ContentLength ?? 0, version: head.ETag ?? "", modified: head.LastModified?.getTime() };
   },

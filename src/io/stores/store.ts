@@ -1,4 +1,4 @@
-// What a store of objects must be able to do. `filesystem.ts` makes files and folders of it.
+// The interface of an object store. `filesystem.ts` builds files and folders on it.
 
 /** One object of an `ObjectStore`. */
 export interface ObjectInfo {
@@ -10,7 +10,7 @@ export interface ObjectInfo {
   readonly modified?: number;
 }
 
-/** Some bytes of one version of an object. They lie within its size, and there is at least one. */
+/** A non-empty byte range within one version of an object. */
 export interface ObjectRange {
   readonly offset: number;
   readonly length: number;
@@ -20,7 +20,7 @@ export interface ObjectRange {
 /** One page of a listing. */
 export interface ObjectPage {
   readonly keys: readonly string[];
-  /** What `list` must be given for the next page, if there is one. */
+  /** The token to pass to `list` for the next page, if there is one. */
   readonly next?: string;
 }
 
@@ -32,7 +32,7 @@ export interface ObjectPart {
   readonly bytes: Uint8Array;
 }
 
-/** A large object on its way to a store. Nothing may show at its key before `finish`. */
+/** A multipart upload. The object must not be visible at its key before `finish`. */
 export interface ObjectUpload {
   send(part: ObjectPart, signal: AbortSignal): Promise<void>;
   finish(last: ObjectPart, signal: AbortSignal): Promise<void>;
@@ -40,21 +40,22 @@ export interface ObjectUpload {
 }
 
 /**
- * Bytes by key. A key is a path without its `scheme://`, and one that ends in a slash marks a folder. A call that throws
- * a `StatusError` with the code UNAVAILABLE is made again. Without `write` and `remove`, a store is read-only.
+ * Stores bytes by key. A key is a path without its `scheme://`, and one that ends in a slash marks a folder. A call
+ * that throws a `StatusError` with the code UNAVAILABLE is retried. Without `write` and `remove`, the store is
+ * read-only.
  */
 export interface ObjectStore {
   /** Gives `undefined` where there is no object. */
   stat(key: string, signal: AbortSignal): Promise<ObjectInfo | undefined>;
   /** Gives `undefined` if that version of the object is gone. */
   read(key: string, range: ObjectRange, signal: AbortSignal): Promise<Uint8Array | undefined>;
-  /** The keys that start with a prefix. Each may be cut short after the first slash that follows the prefix. */
+  /** The keys that start with a prefix. Each may be truncated after the first slash that follows the prefix. */
   list(prefix: string, page: string | undefined, signal: AbortSignal): Promise<ObjectPage>;
-  /** Replaces an object with all of the bytes, or not at all. The store may keep the array. */
+  /** Replaces an object atomically. The store may keep the array. */
   write?(key: string, bytes: Uint8Array, signal: AbortSignal): Promise<void>;
   /** Removes an object, if it is there. */
   remove?(key: string, signal: AbortSignal): Promise<void>;
-  /** Adds to the end of an object, or makes it; never retried. Without this, the object is written anew. */
+  /** Appends to an object, or creates it. It is never retried. Without this method, the object is rewritten. */
   append?(key: string, bytes: Uint8Array, signal: AbortSignal): Promise<void>;
   /** Copies an object within the store. Without this, it is read and written. */
   copy?(key: string, destination: string, signal: AbortSignal): Promise<void>;

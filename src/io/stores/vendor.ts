@@ -1,14 +1,17 @@
-// What the stores that wrap a vendor's client share.
+// Helpers for the stores that wrap a vendor's client.
 
 import { messageOf, type StatusCode, StatusError } from "../../core/errors.ts";
 import { plainCause } from "../../core/secrets.ts";
 import { codeOfHttpStatus } from "../requests.ts";
 
-/** The clients bury the system's code at various depths, but it always shows in the code or the message. */
+/**
+ * Matches network errors. Clients nest the system's error code at various depths, but it appears in the code or the
+ * message.
+ */
 const NETWORK_FAULT =
   /ECONN|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|PREMATURE_CLOSE|socket hang up|fetch failed|terminated|aborted|timed? ?out/i;
 
-/** A client's error as a status error. `httpStatus` is that of the answer, if one came. */
+/** Converts a client's error to a `StatusError`. `httpStatus` is that of the response, if there was one. */
 export function statusErrorOf(error: unknown, httpStatus: unknown): StatusError {
   if (error instanceof StatusError) return error;
   const { name, code } = error as { name?: string; code?: unknown };
@@ -29,7 +32,7 @@ export const unlessMissing = <T>(answer: Promise<T>): Promise<T | undefined> =>
     return undefined;
   });
 
-/** A client that is made at its first use, and again after its options change or it could not be made. */
+/** A client that is created on first use, and again after its options change or its creation fails. */
 export class LazyClient<Options extends object, Client> {
   readonly #connect: (options: Partial<Options>) => Promise<Client>;
   #options: Partial<Options> = {};

@@ -1,6 +1,13 @@
 // Decides whether a call's arguments fit one trace of a restored function, as Python would bind them.
 
-import { compositeOf, fieldsOf, itemsOf, plainValueOf, type Structure, tensorSpecOf } from "../../api/structures.ts";
+import {
+  compositeOf,
+  fieldsOf,
+  itemsOf,
+  plainValueOf,
+  type SavedStructure,
+  tensorSpecOf,
+} from "../../api/structures.ts";
 import { fromValues } from "../../core/create.ts";
 import { StatusError } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
@@ -62,7 +69,7 @@ class Matcher {
     this.#converts = converts;
   }
 
-  fits(expected: Structure, value: unknown): boolean {
+  fits(expected: SavedStructure, value: unknown): boolean {
     const [items, fields] = [itemsOf(expected), fieldsOf(expected)];
     if (items) {
       return (
@@ -94,7 +101,7 @@ const isSameConstant = (fixed: unknown, value: unknown): boolean =>
 
 /** The tensor for each of a trace's parameters, if the call fits. With `converts`, plain values may become tensors. */
 export function matchCall(
-  input: Structure,
+  input: SavedStructure,
   call: Call,
   parameters: Parameters,
   converts: boolean,

@@ -1,14 +1,14 @@
 // Replaces the SavedModel in a folder, and leaves the folder's other files alone.
 
 import { prefixOf } from "../../formats/bundle/names.ts";
+import { DRAFT_ID, draftId, isAbandoned } from "../../io/draft-names.ts";
 import { copyFile, isFile, listFolder, moveFile, readFile, removeFile, removeFolder, stat } from "../../io/files.ts";
-import { DRAFT_ID, draftId, isAbandoned } from "../../io/leftovers.ts";
+import { KeyedLock } from "../../io/keyed-lock.ts";
 import { isOnDisk } from "../../io/local.node.ts";
 import { joinPath } from "../../io/paths.ts";
 import { fileSystemOf } from "../../io/schemes.ts";
 import { canSwitchFiles, scratchInUse, switchFiles } from "../../io/switch-files.node.ts";
 import { filesBelow } from "../../io/tree.ts";
-import { Turns } from "../../io/turns.ts";
 import { ASSETS_FOLDER, BINARY_FILE, MAIN_FILES, previousModelIn, VARIABLES } from "../saved-model/folder.ts";
 
 /** A model that is ready to be written. */
@@ -121,7 +121,7 @@ async function replaceModel(folder: string, scratch: string, model: ModelWriter)
   await switchFiles(folder, scratch, leaving);
 }
 
-const saves = new Turns();
+const saves = new KeyedLock();
 
 /** The model is written whole in a hidden scratch folder, and only then takes the old one's place. */
 export const publishModel = (folder: string, model: ModelWriter): Promise<void> =>

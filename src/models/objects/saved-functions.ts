@@ -6,7 +6,7 @@ import {
   flatSpecsOf,
   itemsOf,
   namedTupleOf,
-  type Structure,
+  type SavedStructure,
   tensorSpecOf,
   toStructure,
   tupleOf,
@@ -65,7 +65,7 @@ export function toSavedFunction(fn: unknown, owner: unknown): SavedFunction {
 }
 
 /** A name for each tensor of a structure: the key that leads to it, or else `fallback`. */
-function namesWithin(structure: Structure, fallback: string): string[] {
+function namesWithin(structure: SavedStructure, fallback: string): string[] {
   const [items, fields] = [itemsOf(structure), fieldsOf(structure)];
   if (fields) return fields.flatMap(([key, field]) => namesWithin(field, key));
   if (items) return items.flatMap((item, i) => namesWithin(item, `${fallback}_${i}`));

@@ -1,6 +1,6 @@
 // One trace of a function in the form that a SavedModel keeps, whether it was read from one or is about to be written.
 
-import { flatSpecsOf, type Structure, toStructure, tupleOf } from "../../api/structures.ts";
+import { flatSpecsOf, type SavedStructure, toStructure, tupleOf } from "../../api/structures.ts";
 import type { DType } from "../../core/dtypes.ts";
 import { runNow } from "../../core/suspension.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -18,8 +18,8 @@ export interface SavedTrace {
   /** A call, because a table exists only once the function that creates it has run. */
   captures(): readonly Tensor[];
   /** The pair of positional and keyword arguments. */
-  readonly input: Structure;
-  readonly output: Structure;
+  readonly input: SavedStructure;
+  readonly output: SavedStructure;
   /** Calls it in the current context, with the tensors of `input`. */
   call(tensors: readonly Tensor[]): Tensor[];
 }

@@ -16,7 +16,7 @@ export interface Tap {
 export type TapTable = readonly (readonly Tap[])[];
 
 /** Gives the table for an axis of an NHWC image that goes from `input` to `output` pixels. */
-export type Sampler = (input: number, output: number, axis: number) => TapTable;
+export type PixelSampler = (input: number, output: number, axis: number) => TapTable;
 
 export const HEIGHT_AXIS = 1;
 export const WIDTH_AXIS = 2;
@@ -70,7 +70,7 @@ function transposeTable(table: TapTable, inputs: number): TapTable {
 }
 
 /** Resamples NHWC images to the height and width in `shape`. */
-export function resample(images: Value, shape: readonly number[], sampler: Sampler): Value {
+export function resample(images: Value, shape: readonly number[], sampler: PixelSampler): Value {
   if (images.size === 0 || shape.includes(0)) return zeros(images.dtype, shape);
   // Whole rows are cheaper to gather than single pixels, so the width is done on whichever side has fewer rows.
   const axes = shape[HEIGHT_AXIS] < images.shape[HEIGHT_AXIS] ? [HEIGHT_AXIS, WIDTH_AXIS] : [WIDTH_AXIS, HEIGHT_AXIS];
@@ -78,6 +78,6 @@ export function resample(images: Value, shape: readonly number[], sampler: Sampl
 }
 
 /** The gradient of `resample` for images of `shape`. It gathers too, so its sums have a fixed order. */
-export function resampleTransposed(gradients: Value, shape: readonly number[], sampler: Sampler): Value {
+export function resampleTransposed(gradients: Value, shape: readonly number[], sampler: PixelSampler): Value {
   return resample(gradients, shape, (output, input, axis) => transposeTable(sampler(input, output, axis), input));
 }

@@ -14,9 +14,9 @@ import { Cast } from "../math/cast.ts";
 import {
   alignWith,
   HEIGHT_AXIS,
+  type PixelSampler,
   resample,
   resampleTransposed,
-  type Sampler,
   takeAlong,
   WIDTH_AXIS,
 } from "./resampling.ts";
@@ -111,7 +111,12 @@ export const ResizeBilinear = defineOp("ResizeBilinear", {
   },
 });
 
-function defineResizeGrad(name: string, types: readonly DType[], sampler: (to: Alignment) => Sampler, gradient?: null) {
+function defineResizeGrad(
+  name: string,
+  types: readonly DType[],
+  sampler: (to: Alignment) => PixelSampler,
+  gradient?: null,
+) {
   return defineOp(name, {
     inputs: { grads: "float32", original_image: "T" },
     outputs: { output: "T" },
@@ -203,7 +208,11 @@ function checkPlacement({ scale, translation }: Placement<TensorInfo>, kernelTyp
   }
 }
 
-function placedSampler({ scale, translation }: Placement<HostTensor>, kernelType: string, antialias: boolean): Sampler {
+function placedSampler(
+  { scale, translation }: Placement<HostTensor>,
+  kernelType: string,
+  antialias: boolean,
+): PixelSampler {
   const filter = filters.get(kernelType.toLowerCase()) as Filter;
   return filterSampler(filter, antialias, numbersOf(scale), numbersOf(translation));
 }

@@ -2,7 +2,7 @@
 // as TensorFlow's are, because a last bit decides which pixel is read.
 
 import { indicesUpTo } from "../../core/shape.ts";
-import type { Sampler, Tap } from "./resampling.ts";
+import type { PixelSampler, Tap } from "./resampling.ts";
 
 const { fround } = Math;
 
@@ -38,7 +38,7 @@ export function nearestIndices(input: number, output: number, alignment: Alignme
   return indicesUpTo(output).map((i) => clampIndex(round(fround((i + half) * step)), input));
 }
 
-export function nearestSampler(alignment: Alignment): Sampler {
+export function nearestSampler(alignment: Alignment): PixelSampler {
   return (input, output) => nearestIndices(input, output, alignment).map((index) => [{ index, weight: 1 }]);
 }
 
@@ -56,7 +56,7 @@ export function neighbours(
   };
 }
 
-export function bilinearSampler(alignment: Alignment): Sampler {
+export function bilinearSampler(alignment: Alignment): PixelSampler {
   return (input, output) => {
     const { lower, upper, fractions } = neighbours(input, output, alignment);
     return fractions.map((fraction, i) => [
@@ -75,7 +75,7 @@ function keysCubic(x: number, a: number): number {
 /** TensorFlow looks bicubic weights up in a table with this many steps between two pixels. */
 const BICUBIC_STEPS = 1024;
 
-export function bicubicSampler(alignment: Alignment): Sampler {
+export function bicubicSampler(alignment: Alignment): PixelSampler {
   const slope = alignment.half_pixel_centers ? -0.5 : -0.75;
   return (input, output) =>
     sourcePositions(input, output, alignment).map((position) => {
@@ -89,7 +89,7 @@ export function bicubicSampler(alignment: Alignment): Sampler {
 }
 
 /** Weighs each input by how much of it the output covers. The weights add up to the step, not to 1. */
-export function areaSampler(alignment: Alignment): Sampler {
+export function areaSampler(alignment: Alignment): PixelSampler {
   return (input, output) => {
     const step = stepOf(input, output, alignment);
     return indicesUpTo(output).map((i) => {
@@ -133,7 +133,7 @@ export function filterSampler(
   antialias: boolean,
   scales: ArrayLike<number>,
   translations: ArrayLike<number>,
-): Sampler {
+): PixelSampler {
   return (input, output, axis) => {
     const step = fround(1 / scales[axis - 1]);
     const origin = fround(-step * translations[axis - 1]);

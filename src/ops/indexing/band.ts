@@ -25,7 +25,7 @@ export const MAIN_DIAGONAL: Band = { low: 0, high: 0 };
 
 /** The side to which short diagonals are pushed: first for those above the main one, then for those below. */
 export const alignments = ["LEFT_RIGHT", "RIGHT_LEFT", "LEFT_LEFT", "RIGHT_RIGHT"] as const;
-export type Alignment = (typeof alignments)[number];
+export type DiagonalAlignment = (typeof alignments)[number];
 
 /** The band that the input `k` names, if it is known. */
 export function bandOf(k: TensorInfo): Band | undefined {
@@ -87,7 +87,7 @@ function extentOf(
   diagonal: Value,
   [rows, columns]: Shape,
   width: number,
-  align: Alignment,
+  align: DiagonalAlignment,
 ): { length: Value; lead: Value } {
   const length = diagonal.min(0).add(rows).min(diagonal.max(0).neg().add(columns));
   const [above, below] = align.split("_").map((side) => diagonal.like(side === "RIGHT" ? width : 0));
@@ -95,7 +95,7 @@ function extentOf(
 }
 
 /** The band of each matrix, packed. */
-export function pack(matrices: Value, band: Band, align: Alignment, padding: Value): Value {
+export function pack(matrices: Value, band: Band, align: DiagonalAlignment, padding: Value): Value {
   const [batch, matrix] = [matrices.shape.slice(0, -2), matrices.shape.slice(-2)];
   const shape = packedShape(matrices.shape, band) as Shape;
   const width = shape[shape.length - 1];
@@ -109,7 +109,7 @@ export function pack(matrices: Value, band: Band, align: Alignment, padding: Val
 }
 
 /** The matrices with their band replaced by a packed one. */
-export function unpack(packed: Value, band: Band, align: Alignment, matrices: Value): Value {
+export function unpack(packed: Value, band: Band, align: DiagonalAlignment, matrices: Value): Value {
   const [batch, matrix] = [matrices.shape.slice(0, -2), matrices.shape.slice(-2)];
   const width = packed.shape[packed.rank - 1];
   const diagonal = diagonalsOf(matrix);

@@ -20,10 +20,10 @@ import { zerosLike } from "../compose.ts";
 import { defineOp } from "../define.ts";
 import { knownScalar } from "../inference.ts";
 import {
-  type Alignment,
   alignments,
   type Band,
   bandOf,
+  type DiagonalAlignment,
   diagonalsOf,
   MAIN_DIAGONAL,
   pack,
@@ -149,7 +149,7 @@ export const MatrixSetDiag = defineOp("MatrixSetDiag", {
 // The V2 ops are the V3 ops without `align`: they push every diagonal to the left.
 const v2Attrs = { T: attr.type() };
 const v3Attrs = { ...v2Attrs, align: attr.oneOf(alignments, "RIGHT_LEFT") };
-const alignOf = (attrs: object): Alignment => (attrs as { align?: Alignment }).align ?? "LEFT_LEFT";
+const alignOf = (attrs: object): DiagonalAlignment => (attrs as { align?: DiagonalAlignment }).align ?? "LEFT_LEFT";
 
 function defineDiag<A extends typeof v2Attrs>(name: string, attrs: A) {
   return defineOp(name, {

@@ -11,6 +11,7 @@ import { defineOp } from "../define.ts";
 import {
   broadcastPart,
   distinct,
+  type EinsumTerm,
   ELLIPSIS,
   type Equation,
   ellipsisShape,
@@ -19,17 +20,16 @@ import {
   outputShape,
   parseEquation,
   spellOut,
-  type Term,
 } from "./equation.ts";
 
 /** A value with a different label for each axis. Axes of size 1 are left out, which is all that broadcasting needs. */
 interface Factor {
   readonly value: Value;
-  readonly labels: Term;
+  readonly labels: EinsumTerm;
 }
 
 /** Axes that share a label become one, along their diagonal. */
-function factorOf(value: Value, term: Term): Factor {
+function factorOf(value: Value, term: EinsumTerm): Factor {
   const labels = distinct(term.filter((_, axis) => value.shape[axis] !== 1));
   const dense = stridesOf(value.shape);
   const shape = labels.map((label) => value.shape[term.indexOf(label)]);
@@ -38,12 +38,12 @@ function factorOf(value: Value, term: Term): Factor {
 }
 
 /** The factor with its axes in this order. A label that it lacks, or that came before, gets size 1. */
-function arranged({ value, labels }: Factor, order: Term): Value {
+function arranged({ value, labels }: Factor, order: EinsumTerm): Value {
   const axes = order.map((label, at) => (order.indexOf(label) === at ? labels.indexOf(label) : -1));
   return value.permute(axes.filter((axis) => axis >= 0)).reshape(axes.map((axis) => value.shape[axis] ?? 1));
 }
 
-function sumAllBut(kept: Term, { value, labels }: Factor): Factor {
+function sumAllBut(kept: EinsumTerm, { value, labels }: Factor): Factor {
   return {
     value: value.sum(indicesUpTo(labels.length).filter((axis) => !kept.includes(labels[axis]))),
     labels: labels.filter((label) => kept.includes(label)),
@@ -51,8 +51,8 @@ function sumAllBut(kept: Term, { value, labels }: Factor): Factor {
 }
 
 /** Every label must be in at least two of `a`, `b` and `output`. */
-function product(a: Factor, b: Factor, output: Term): Factor {
-  const only = (own: Factor, other: Factor): Term =>
+function product(a: Factor, b: Factor, output: EinsumTerm): Factor {
+  const only = (own: Factor, other: Factor): EinsumTerm =>
     output.filter((label) => own.labels.includes(label) && !other.labels.includes(label));
   const batch = output.filter((label) => a.labels.includes(label) && b.labels.includes(label));
   const depth = a.labels.filter((label) => !output.includes(label));
@@ -76,7 +76,7 @@ function product(a: Factor, b: Factor, output: Term): Factor {
 }
 
 /** A label that the output repeats puts the values on a diagonal, among zeros. */
-function laidOut(factor: Factor, output: Term, shape: Shape): Value {
+function laidOut(factor: Factor, output: EinsumTerm, shape: Shape): Value {
   return output.reduce(
     (value, label, axis) => {
       const first = output.indexOf(label);
@@ -116,7 +116,7 @@ function withoutBroadcasting(equation: Equation, operands: readonly Tensor[]): E
 }
 
 /** Calls the op with an equation in parts. */
-export function einsumOf(operands: readonly Tensor[], inputs: readonly Term[], output: Term): Tensor {
+export function einsumOf(operands: readonly Tensor[], inputs: readonly EinsumTerm[], output: EinsumTerm): Tensor {
   return Einsum({ inputs: operands }, { equation: formatEquation({ inputs, output }) });
 }
 

@@ -7,20 +7,20 @@ export const ELLIPSIS = "...";
 export const LETTERS = [..."abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"];
 
 /** One label for each axis, or an ellipsis for any number of axes. */
-export type Term = readonly string[];
+export type EinsumTerm = readonly string[];
 
 export interface Equation {
-  readonly inputs: readonly Term[];
-  readonly output: Term;
+  readonly inputs: readonly EinsumTerm[];
+  readonly output: EinsumTerm;
 }
 
-export const distinct = (term: Term): string[] => [...new Set(term)];
+export const distinct = (term: EinsumTerm): string[] => [...new Set(term)];
 
 export const formatEquation = ({ inputs, output }: Equation): string =>
   `${inputs.map((term) => term.join("")).join(",")}->${output.join("")}`;
 
-export function parseTerm(text: string): Term {
-  const term: Term = text.match(/\.\.\.|./gs) ?? [];
+export function parseTerm(text: string): EinsumTerm {
+  const term: EinsumTerm = text.match(/\.\.\.|./gs) ?? [];
   if (term.some((label) => ".,->".includes(label)) || term.indexOf(ELLIPSIS) !== term.lastIndexOf(ELLIPSIS)) {
     throw invalidArgument(`subscripts must be labels and at most one ellipsis, but are "${text}".`);
   }
@@ -40,7 +40,7 @@ export function parseEquation(text: string, inputCount: number): Equation {
 }
 
 /** The part of a shape that the term's ellipsis covers. */
-export function ellipsisShape(term: Term, shape: PartialShape): PartialShape {
+export function ellipsisShape(term: EinsumTerm, shape: PartialShape): PartialShape {
   const at = term.indexOf(ELLIPSIS);
   if (shape && (at < 0 ? shape.length !== term.length : shape.length < term.length - 1)) {
     throw invalidArgument(`the subscripts "${term.join("")}" do not fit an input of shape ${formatShape(shape)}.`);
@@ -49,8 +49,9 @@ export function ellipsisShape(term: Term, shape: PartialShape): PartialShape {
 }
 
 /** The equation with labels in place of each ellipsis. As in broadcasting, a shorter one takes the last of them. */
-export function spellOut({ inputs, output }: Equation, shapes: readonly Shape[], labels: Term): Equation {
-  const replace = (term: Term, by: Term): Term => term.flatMap((label) => (label === ELLIPSIS ? by : label));
+export function spellOut({ inputs, output }: Equation, shapes: readonly Shape[], labels: EinsumTerm): Equation {
+  const replace = (term: EinsumTerm, by: EinsumTerm): EinsumTerm =>
+    term.flatMap((label) => (label === ELLIPSIS ? by : label));
   return {
     inputs: inputs.map((term, i) => replace(term, labels.slice(labels.length - (shapes[i].length - term.length + 1)))),
     output: replace(output, labels),

@@ -25,7 +25,7 @@ import {
 import { decomposeEach, mapEach } from "./dense/batch.ts";
 import { factorCholesky, factorInvertible, logDeterminant } from "./dense/elimination.ts";
 import { factorQr } from "./dense/householder.ts";
-import { Matrix, NAN, scaled, ZERO } from "./dense/matrix.ts";
+import { DenseMatrix, NAN, scaled, ZERO } from "./dense/matrix.ts";
 import { inBatch, matricesOf, matrixType, sameSquares, squaresOf } from "./shapes.ts";
 import { MatrixInverse, MatrixTriangularSolve } from "./solvers.ts";
 
@@ -57,7 +57,7 @@ export const Lu = defineOp("Lu", {
   kernel: ({ input }, _, context) =>
     decomposeEach([input], context, (a) => {
       const { packed, order } = factorInvertible(a);
-      return { lu: packed, p: Matrix.ofReals(order) };
+      return { lu: packed, p: DenseMatrix.ofReals(order) };
     }),
 });
 
@@ -91,7 +91,7 @@ export const LogMatrixDeterminant = defineOp("LogMatrixDeterminant", {
   kernel: ({ input }, _, context) =>
     decomposeEach([input], context, (a) => {
       const { sign, logarithm } = logDeterminant(a);
-      return { sign: a.like(() => sign, 1, 1), log_abs_determinant: Matrix.ofReals([logarithm]) };
+      return { sign: a.like(() => sign, 1, 1), log_abs_determinant: DenseMatrix.ofReals([logarithm]) };
     }),
   gradient: {
     saves: ["input"],

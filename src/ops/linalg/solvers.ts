@@ -13,7 +13,7 @@ import { Cast } from "../math/cast.ts";
 import { adjointTimes, identityLike, knownSides, times, timesAdjoint, triangleOf } from "./algebra.ts";
 import { mapEach } from "./dense/batch.ts";
 import { factorCholesky, solve, substitute } from "./dense/elimination.ts";
-import type { Matrix } from "./dense/matrix.ts";
+import type { DenseMatrix } from "./dense/matrix.ts";
 import { shortestSolution } from "./dense/singular.ts";
 import { Cholesky } from "./factorizations.ts";
 import { epsilonOf, matricesOf, matrixType, sameSquares, solutionShape, squaresOf } from "./shapes.ts";
@@ -83,8 +83,8 @@ export function solveWithCholesky(factor: Tensor, rhs: Tensor): Tensor {
 }
 
 /** Regularised least squares by the normal equations, in whichever of their two forms is smaller. */
-function solveNormalEquations(a: Matrix, b: Matrix, regularizer: number): Matrix {
-  const solveGram = (gram: Matrix, rhs: Matrix): Matrix => {
+function solveNormalEquations(a: DenseMatrix, b: DenseMatrix, regularizer: number): DenseMatrix {
+  const solveGram = (gram: DenseMatrix, rhs: DenseMatrix): DenseMatrix => {
     for (let i = 0; i < gram.rows; i++) gram.set(i, i, addNumbers(gram.get(i, i), complex(regularizer, 0)));
     const factor = factorCholesky(gram);
     if (!factor)

@@ -25,7 +25,7 @@ import {
 } from "./algebra.ts";
 import { decomposeEach, mapEach } from "./dense/batch.ts";
 import { hermitianEigen, squareRoot } from "./dense/eigen.ts";
-import { Matrix } from "./dense/matrix.ts";
+import { DenseMatrix } from "./dense/matrix.ts";
 import { factorSingular } from "./dense/singular.ts";
 import { Einsum } from "./einsum.ts";
 import { inBatch, matricesOf, matrixType, sameSquares, squaresOf } from "./shapes.ts";
@@ -52,7 +52,7 @@ export const SelfAdjointEigV2 = defineOp("SelfAdjointEigV2", {
     decomposeEach([input], context, (a) => {
       const found = hermitianEigen(a);
       if (!found) throw invalidArgument("the eigenvalues did not converge. The input may not be finite.");
-      return { e: Matrix.ofReals(found.values), v: compute_v ? found.vectors : undefined };
+      return { e: DenseMatrix.ofReals(found.values), v: compute_v ? found.vectors : undefined };
     }),
   gradient: {
     saves: ["input", "e", "v"],
@@ -108,7 +108,7 @@ export const Svd = defineOp("Svd", {
   kernel: ({ input }, { compute_uv, full_matrices }, context) =>
     decomposeEach([input], context, (a) => {
       const { values, ...vectors } = factorSingular(a, compute_uv && full_matrices);
-      return { s: Matrix.ofReals(values), ...(compute_uv ? vectors : {}) };
+      return { s: DenseMatrix.ofReals(values), ...(compute_uv ? vectors : {}) };
     }),
   gradient: {
     saves: ["input", "s", "u", "v"],

@@ -7,7 +7,7 @@ import { fromNumbers } from "../../core/elements.ts";
 import { type Shape, sizeOf } from "../../core/shape.ts";
 
 /** Complex numbers with their parts apart, as vector code wants them. */
-export interface Parts {
+export interface ComplexParts {
   readonly real: Value;
   readonly imag: Value;
 }
@@ -17,20 +17,20 @@ const LONGEST_DIRECT = 32;
 
 export const powerOfTwoAtLeast = (size: number): number => 2 ** Math.ceil(Math.log2(size));
 
-export function splitParts(z: Value): Parts {
+export function splitParts(z: Value): ComplexParts {
   const pairs = z.bitcast(realPartOf(z.dtype));
   return { real: pairs.pick(z.rank, 0), imag: pairs.pick(z.rank, 1) };
 }
 
-export function joinParts({ real, imag }: Parts, dtype: DType): Value {
+export function joinParts({ real, imag }: ComplexParts, dtype: DType): Value {
   return concat([real.expandDims(real.rank), imag.expandDims(real.rank)], real.rank).bitcast(dtype);
 }
 
-export function mapParts({ real, imag }: Parts, change: (part: Value) => Value): Parts {
+export function mapParts({ real, imag }: ComplexParts, change: (part: Value) => Value): ComplexParts {
   return { real: change(real), imag: change(imag) };
 }
 
-function multiply(a: Parts, b: Parts, times = (x: Value, y: Value): Value => x.mul(y)): Parts {
+function multiply(a: ComplexParts, b: ComplexParts, times = (x: Value, y: Value): Value => x.mul(y)): ComplexParts {
   return {
     real: times(a.real, b.real).sub(times(a.imag, b.imag)),
     imag: times(a.real, b.imag).add(times(a.imag, b.real)),
@@ -38,7 +38,7 @@ function multiply(a: Parts, b: Parts, times = (x: Value, y: Value): Value => x.m
 }
 
 /** A table of `exp(-2πi * power / period)`, with the power of each flat position given by `powerAt`. */
-function roots(dtype: DType, shape: Shape, period: number, powerAt: (position: number) => number): Parts {
+function roots(dtype: DType, shape: Shape, period: number, powerAt: (position: number) => number): ComplexParts {
   const [real, imag] = [allocate("float64", sizeOf(shape)), allocate("float64", sizeOf(shape))];
   for (let i = 0; i < real.length; i++) {
     const quarters = (4 * (powerAt(i) % period)) / period;
@@ -51,12 +51,12 @@ function roots(dtype: DType, shape: Shape, period: number, powerAt: (position: n
 }
 
 /** `exp(-2πi * row * column / period)`. */
-function rootMatrix(dtype: DType, rows: number, columns: number, period: number): Parts {
+function rootMatrix(dtype: DType, rows: number, columns: number, period: number): ComplexParts {
   return roots(dtype, [rows, columns], period, (i) => Math.floor(i / columns) * (i % columns));
 }
 
 /** Bluestein's algorithm: a transform of any length is a convolution with a chirp, done at a power of two. */
-function transformByChirp(z: Parts): Parts {
+function transformByChirp(z: ComplexParts): ComplexParts {
   const { dtype, shape } = z.real;
   const length = shape[1];
   const padded = powerOfTwoAtLeast(2 * length - 1);
@@ -74,7 +74,7 @@ function transformByChirp(z: Parts): Parts {
 }
 
 /** Transforms each row of a matrix, by Cooley and Tukey's splitting into `radix` by `rest`. */
-function transformRows(z: Parts): Parts {
+function transformRows(z: ComplexParts): ComplexParts {
   const { dtype, shape } = z.real;
   const [rows, length] = shape;
   if (length === 1) return z;
@@ -84,7 +84,7 @@ function transformRows(z: Parts): Parts {
   if (radix === 1) return transformByChirp(z);
 
   const rest = length / radix;
-  const swapped = (parts: Parts, outer: number, inner: number, to: Shape): Parts =>
+  const swapped = (parts: ComplexParts, outer: number, inner: number, to: Shape): ComplexParts =>
     mapParts(parts, (part) => part.reshape([rows, outer, inner]).permute([0, 2, 1]).reshape(to));
   const first = transformRows(swapped(z, radix, rest, [rows * rest, radix]));
   const turned = multiply(
@@ -95,7 +95,7 @@ function transformRows(z: Parts): Parts {
 }
 
 /** The forward transform along one axis of values that are not empty. */
-export function transform(z: Parts, axis: number): Parts {
+export function transform(z: ComplexParts, axis: number): ComplexParts {
   const { rank, size, shape } = z.real;
   const length = shape[axis];
   const rows = mapParts(z, (part) => part.moveAxis(axis, rank - 1).reshape([size / length, length]));
@@ -104,20 +104,20 @@ export function transform(z: Parts, axis: number): Parts {
 }
 
 /** The inverse transform is the forward one with the real and imaginary parts exchanged before and after. */
-export function inverseTransform(z: Parts, axis: number): Parts {
+export function inverseTransform(z: ComplexParts, axis: number): ComplexParts {
   const { real, imag } = transform({ real: z.imag, imag: z.real }, axis);
   return mapParts({ real: imag, imag: real }, (part) => part.div(z.real.shape[axis]));
 }
 
 /** The first half of the spectrum of real values, along their last axis. The other half mirrors it. */
-export function realTransform(x: Value): Parts {
+export function realTransform(x: Value): ComplexParts {
   const axis = x.rank - 1;
   const spectrum = transform({ real: x, imag: zeros(x.dtype, x.shape) }, axis);
   return mapParts(spectrum, (part) => part.sliceAxis(axis, 0, binCount(x.shape[axis])));
 }
 
 /** The inverse of `realTransform`, for a signal of `length` samples. */
-export function inverseRealTransform({ real, imag }: Parts, length: number): Value {
+export function inverseRealTransform({ real, imag }: ComplexParts, length: number): Value {
   const axis = real.rank - 1;
   const mirrored = length - real.shape[axis];
   const mirror = (part: Value): Value => part.sliceAxis(axis, mirrored, mirrored, -1);

@@ -12,13 +12,13 @@ import type { HostTensor, Tensor, TensorInfo } from "../../core/tensor.ts";
 import { knownScalar, shapeFrom } from "../inference.ts";
 
 /** How many entries a sparse tensor has, and its rank. Either may be unknown. */
-export interface Extent {
+export interface SparseExtent {
   readonly count: number;
   readonly rank: number;
 }
 
 /** Checks that the parts of a sparse tensor fit together. Some ops take no values. */
-export function checkSparse(indices: TensorInfo, values: TensorInfo | undefined, denseShape: TensorInfo): Extent {
+export function checkSparse(indices: TensorInfo, values: TensorInfo | undefined, denseShape: TensorInfo): SparseExtent {
   const [rows, columns] = withRank(indices.shape, 2, "indices");
   const [count] = values ? withRank(values.shape, 1, "values") : [UNKNOWN];
   const rank = shapeFrom(denseShape, "the dense shape")?.length ?? UNKNOWN;

@@ -44,7 +44,7 @@ export async function readFile(path: PathLike, options: ReadOptions = {}): Promi
 export const readText = async (path: PathLike, options?: ReadOptions): Promise<string> =>
   decodeText(await readFile(path, options));
 
-/** Replaces a file with all of the contents, or not at all. Missing folders are made. */
+/** Replaces a file atomically. Missing folders are created. */
 export async function writeFile(
   path: PathLike,
   contents: string | Uint8Array | Iterable<string | Uint8Array> | AsyncIterable<string | Uint8Array>,
@@ -53,7 +53,7 @@ export async function writeFile(
   if (typeof contents === "string" || contents instanceof Uint8Array || !isSeries) {
     return files.writeFile(toPath(path), bytesToWrite(contents));
   }
-  // A collection's chunks all exist already. An iterator makes each on demand, and its source may be endless.
+  // A collection's chunks are copied now. An iterator is read on demand, since it may be endless.
   if (Array.isArray(contents) || contents instanceof Set)
     return files.writeFile(toPath(path), Array.from(contents, bytesToWrite));
   const chunks = async function* () {
@@ -62,6 +62,6 @@ export async function writeFile(
   await files.writeFile(toPath(path), chunks());
 }
 
-/** Adds to the end of a file, which is made if it is missing. A bucket's object is written anew each time. */
+/** Appends to a file, which is created if it is missing. An object in a bucket is rewritten each time. */
 export const appendFile = async (path: PathLike, contents: string | Uint8Array): Promise<void> =>
   files.appendFile(toPath(path), bytesToWrite(contents));

@@ -3,7 +3,7 @@ import { decodeText } from "../../../core/text.ts";
 import { concatBytes } from "../../../io/bytes.ts";
 import { openFile, type PathLike, toPath } from "../../../io/files.ts";
 import type { RandomAccessFile } from "../../../io/filesystem.ts";
-import { Turns } from "../../../io/turns.ts";
+import { KeyedLock } from "../../../io/keyed-lock.ts";
 import { FileWriter } from "../../../io/writer.ts";
 import { bytesToWrite, checkByteCount } from "./contents.ts";
 
@@ -21,7 +21,7 @@ const [LINE_FEED, CARRIAGE_RETURN] = [10, 13];
 export class GFile<Mode extends FileMode = "r"> {
   readonly name: string;
   readonly mode: Mode;
-  readonly #turns = new Turns();
+  readonly #turns = new KeyedLock();
   #closing: Promise<void> | undefined;
   #file: RandomAccessFile | undefined;
   #position = 0;
@@ -35,7 +35,7 @@ export class GFile<Mode extends FileMode = "r"> {
     this.mode = mode;
   }
 
-  /** Up to `count` bytes, or all that are left. Text runs on to the end of its last character. */
+  /** Reads up to `count` bytes, or all that are left. In text mode it continues to the end of the last character. */
   read(count = -1): Promise<FileContents<Mode>> {
     return this.#reading(async ({ size }) => {
       const parts = [await this.#take(count === -1 ? size : checkByteCount("count", count))];
@@ -91,14 +91,14 @@ export class GFile<Mode extends FileMode = "r"> {
     return this.#openWriter().size();
   }
 
-  /** What is written may not show until `flush` or `close`, or until the process exits. */
+  /** Written data may not be visible until `flush` or `close`, or until the process exits. */
   async write(contents: string | Uint8Array): Promise<void> {
     if (this.#isReader) throw new StatusError("PERMISSION_DENIED", `${this.name} is not open for writing.`);
     const bytes = bytesToWrite(contents);
     await this.#openWriter().write(bytes);
   }
 
-  /** Makes all that has been written show. In mode `w`, the old file stays whole until the first flush. */
+  /** Makes everything written so far visible. In mode `w`, the old file stays intact until the first flush. */
   async flush(): Promise<void> {
     if (!this.#isReader) await this.#openWriter().flush();
   }
@@ -142,7 +142,7 @@ export class GFile<Mode extends FileMode = "r"> {
     return file.read(start, Math.min(count, file.size - start));
   }
 
-  /** Some bytes from the position on; none only at the end. */
+  /** The next bytes from the current position. It is empty only at the end of the file. */
   async #peek(): Promise<Uint8Array> {
     if (this.#ahead.length === 0) this.#ahead = await this.#fetch(READ_AHEAD_BYTES);
     return this.#ahead;

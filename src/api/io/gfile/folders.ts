@@ -1,4 +1,4 @@
-// Looking at files and folders, making folders, and removing both.
+// Inspecting, creating and removing files and folders.
 
 import { failedPrecondition, invalidArgument, messageOf, notFound, StatusError } from "../../../core/errors.ts";
 import { checkOptions } from "../../../core/options.ts";
@@ -10,7 +10,7 @@ import { baseName, isAbsolute, isLocal, joinPath, parentOf } from "../../../io/p
 import { fileSystemOf } from "../../../io/schemes.ts";
 import { countTree, type WalkOptions, type WalkStep, walkTree } from "../../../io/tree.ts";
 
-/** What `stat` tells of a file or a folder. */
+/** The result of `stat`. */
 export interface FileStatistics {
   /** In bytes; 0 for a folder, and -1 where a web server does not say. */
   readonly length: number;
@@ -19,7 +19,7 @@ export interface FileStatistics {
   readonly isDirectory: boolean;
 }
 
-/** It is NOT_FOUND where there is nothing. */
+/** Describes a file or a folder. It is NOT_FOUND if the path does not exist. */
 export async function stat(path: PathLike): Promise<FileStatistics> {
   const name = toPath(path);
   const info = await fileSystemOf(name).stat(name);
@@ -43,7 +43,7 @@ export async function* walk(top: PathLike, options: WalkOptions = {}): AsyncGene
   yield* walkTree(toPath(top), options);
 }
 
-/** The paths that fit each pattern in turn, sorted. `*`, `?` and `[a-z]` stay within one name, and `\` escapes. */
+/** The paths that match each pattern in turn, sorted. `*`, `?` and `[a-z]` stay within one name, and `\` escapes. */
 export async function glob(patterns: PathLike | readonly PathLike[]): Promise<string[]> {
   const matches: string[][] = [];
   for (const pattern of [patterns].flat()) if (pattern !== "") matches.push(await matchPattern(toPath(pattern)));
@@ -57,7 +57,7 @@ export function join(path: PathLike, ...names: readonly string[]): string {
   return names.reduce(extend, path === "" ? path : toPath(path));
 }
 
-/** Makes a folder, and those above it. It is no error if it is there. */
+/** Creates a folder and any missing parents. It is not an error if the folder exists. */
 export const makedirs = async (path: PathLike): Promise<void> => files.makeFolder(toPath(path));
 
 /** Makes a folder in one that exists. */
@@ -87,7 +87,10 @@ export async function mkdtemp(options: TemporaryFolderOptions = {}): Promise<str
   return folder;
 }
 
-/** A link is removed itself, even one that leads nowhere or to a folder. */
+/**
+ * Whether a path is removed as a file or as a folder. A link counts as a file, even if it is broken or leads to a
+ * folder.
+ */
 async function kindToRemove(path: string): Promise<"file" | "folder"> {
   const info = await files.stat(path);
   if (info?.isDirectory === false) return "file";
@@ -108,10 +111,10 @@ export async function remove(path: PathLike): Promise<void> {
   await files.removeFile(name);
 }
 
-/** How `rmtree` fails when some things could not be removed. Its code is that of the first failure. */
+/** The error of `rmtree` when some entries could not be removed. Its code is that of the first failure. */
 export class RemovalError extends StatusError {
   readonly undeletedFiles: number;
-  /** The folder that was named is among them. One that cannot be listed counts as empty. */
+  /** The number of folders left, including the one that was passed. One that cannot be listed counts as empty. */
   readonly undeletedDirs: number;
 
   constructor(cause: unknown, path: string, undeletedFiles: number, undeletedDirs: number) {
@@ -122,7 +125,7 @@ export class RemovalError extends StatusError {
   }
 }
 
-/** Removes all that it can at and below a path, and follows no link. If anything stays, it throws a `RemovalError`. */
+/** Removes as much as it can under a path, without following links. If anything is left, it throws a `RemovalError`. */
 export async function rmtree(path: PathLike): Promise<void> {
   const name = toPath(path);
   const kind = await kindToRemove(name);

@@ -1,4 +1,4 @@
-// Which schemes there are, and how remote ones are reached.
+// Registers URL schemes, and configures remote storage.
 
 import { invalidArgument } from "../../../core/errors.ts";
 import { checkOptions } from "../../../core/options.ts";
@@ -30,31 +30,34 @@ export function registerScheme(scheme: string, store: ObjectStore, options: Sche
   addFileSystem(name, new StoreFileSystem(name, store, options));
 }
 
-/** The empty name stands for local paths. */
+/** The registered schemes. The empty name means local paths. */
 export const getRegisteredSchemes = (): string[] => registeredSchemes();
 
 export interface BlockCacheOptions {
-  /** How much one request fetches; 4 MiB at first. */
+  /** How much one request fetches; 4 MiB by default. */
   readonly blockBytes?: number;
-  /** The most that is kept; 64 MiB at first. Below `blockBytes` nothing is kept, and only the wanted bytes are fetched. */
+  /**
+   * The size of the cache; 64 MiB by default. Below `blockBytes` nothing is cached, and only requested bytes are
+   * fetched.
+   */
   readonly maxBytes?: number;
-  /** A block as old as this is fetched again; `Infinity` at first. */
+  /** A block older than this is fetched again; `Infinity` by default. */
   readonly maxStalenessMs?: number;
 }
 
 export interface RequestOptions {
-  /** How many times a request is made before its failure is reported; 6 at first. */
+  /** How many times a request is tried before its failure is reported; 6 by default. */
   readonly attempts?: number;
-  /** The wait before the second attempt, which doubles for each further one; 200 at first. */
+  /** The wait before the second attempt, which doubles for each further one; 200 by default. */
   readonly initialDelayMs?: number;
-  /** How long an attempt may go without sending or receiving anything; 120,000 at first. */
+  /** How long an attempt may go without sending or receiving anything; 120,000 by default. */
   readonly timeoutMs?: number;
 }
 
 export interface StorageOptions {
-  /** Replaces all that was given for `s3://` before. */
+  /** Replaces any earlier options for `s3://`. */
   readonly s3?: S3Options;
-  /** Replaces all that was given for `gs://` before. */
+  /** Replaces any earlier options for `gs://`. */
   readonly gs?: GcsOptions;
   readonly cache?: BlockCacheOptions;
   readonly requests?: RequestOptions;
@@ -94,6 +97,6 @@ export function configure(options: StorageOptions): void {
   Object.assign(requestSettings, updated("requests", requestSettings, options.requests));
   if (s3) configureS3(s3);
   if (gs) configureGcs(gs);
-  // This also empties the cache, as it must when the same paths come to mean another service's objects.
+  // This also empties the cache, which is necessary because the same paths may now refer to another service.
   if (s3 || gs || options.cache) blockCache.settings = cache;
 }

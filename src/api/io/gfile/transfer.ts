@@ -22,7 +22,7 @@ async function checkTransfer(verb: string, from: string, to: string, options: Tr
   throw failedPrecondition(`Cannot ${verb} ${from}: ${to} is ${isDirectory ? "not " : ""}a folder.`);
 }
 
-/** Copies a file, whole or not at all. Missing folders are made. */
+/** Copies a file atomically. Missing folders are created. */
 export async function copy(source: PathLike, destination: PathLike, options: TransferOptions = {}): Promise<void> {
   const [from, to] = [toPath(source), toPath(destination)];
   if (await checkTransfer("copy", from, to, options)) throw invalidArgument(`Cannot copy ${from}: it is a folder.`);
@@ -38,7 +38,7 @@ export async function rename(source: PathLike, destination: PathLike, options: T
   const isFolder = await checkTransfer("rename", from, to, options);
   if (await renameAtOnce(from, to)) return;
   const fileSystem = fileSystemOf(from);
-  // Removing the source would take the copy with it.
+  // If the two paths name the same object, removing the source would remove the copy.
   if (fileSystem === fileSystemOf(to) && !fileSystem.rename) {
     const [realFrom, realTo] = [await fileSystem.realPath(from), await fileSystem.realPath(to)];
     if (realFrom === realTo) return;

@@ -3,7 +3,7 @@
 // which fuse with its own arithmetic.
 
 import { zeroGradient } from "../../../autodiff/backward.ts";
-import { Trace } from "../../../autodiff/trace.ts";
+import { TapeRecord } from "../../../autodiff/tape-record.ts";
 import { dispatch } from "../../../core/dispatch.ts";
 import { StatusError, unimplemented } from "../../../core/errors.ts";
 import { isFullyKnown, mergeShapes, shapesCompatible } from "../../../core/shape.ts";
@@ -78,7 +78,7 @@ export function backpropagate(
   seeds: readonly (readonly [SymbolicTensor, Upstream])[],
   wanted: readonly boolean[],
 ): Upstream[] {
-  const tape = new Trace(false);
+  const tape = new TapeRecord(false);
   const sources = fn.inputs.map((input) => known.get(input) as Tensor);
   for (const [i, source] of sources.entries()) if (wanted[i]) tape.watch(source);
 

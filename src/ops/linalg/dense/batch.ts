@@ -5,16 +5,16 @@ import { allocate, type DType, dtypes, isComplex } from "../../../core/dtypes.ts
 import { fromNumbers, numbersOf } from "../../../core/elements.ts";
 import { broadcastShapes, type Shape, sizeOf, stridesOf } from "../../../core/shape.ts";
 import type { HostTensor } from "../../../core/tensor.ts";
-import { Matrix } from "./matrix.ts";
+import { DenseMatrix } from "./matrix.ts";
 
 /** Gives a copy of the tensor's matrix at each flat index of the batch, to which the tensor is broadcast. */
-function reader(tensor: HostTensor, batch: Shape): (index: number) => Matrix {
+function reader(tensor: HostTensor, batch: Shape): (index: number) => DenseMatrix {
   const shape = [...new Array<number>(batch.length + 2 - tensor.rank).fill(1), ...tensor.dims];
   const strides = stridesOf(shape).map((stride, axis) => (shape[axis] === 1 ? 0 : stride));
   const starts = positionsOf({ shape: batch, strides, offset: 0 });
   const [numbers, { width }] = [numbersOf(tensor), dtypes[tensor.dtype]];
   return (index) => {
-    const matrix = new Matrix(shape[batch.length], shape[batch.length + 1], isComplex(tensor.dtype));
+    const matrix = new DenseMatrix(shape[batch.length], shape[batch.length + 1], isComplex(tensor.dtype));
     for (let i = 0, at = starts[index] * width; i < matrix.real.length; i++, at += width) {
       matrix.real[i] = numbers[at];
       if (matrix.imag) matrix.imag[i] = numbers[at + 1];
@@ -23,7 +23,7 @@ function reader(tensor: HostTensor, batch: Shape): (index: number) => Matrix {
   };
 }
 
-function write({ real, imag }: Matrix, numbers: Float64Array, index: number, width: number): void {
+function write({ real, imag }: DenseMatrix, numbers: Float64Array, index: number, width: number): void {
   for (let i = 0, at = index * real.length * width; i < real.length; i++, at += width) {
     numbers[at] = real[i];
     if (imag) numbers[at + 1] = imag[i];
@@ -34,7 +34,7 @@ function write({ real, imag }: Matrix, numbers: Float64Array, index: number, wid
 export function decomposeEach<Name extends string>(
   inputs: readonly HostTensor[],
   context: { readonly shapes: Record<Name, Shape>; readonly dtypes: Record<Name, DType> },
-  compute: (...matrices: Matrix[]) => Partial<Record<Name, Matrix>>,
+  compute: (...matrices: DenseMatrix[]) => Partial<Record<Name, DenseMatrix>>,
 ): Record<Name, HostTensor> {
   const outputs = (Object.keys(context.shapes) as Name[]).map((name) => {
     const [dtype, shape] = [context.dtypes[name], context.shapes[name]];
@@ -58,7 +58,7 @@ export function decomposeEach<Name extends string>(
 export function mapEach(
   inputs: readonly HostTensor[],
   shape: Shape,
-  compute: (...matrices: Matrix[]) => Matrix,
+  compute: (...matrices: DenseMatrix[]) => DenseMatrix,
 ): HostTensor {
   const context = { shapes: { output: shape }, dtypes: { output: inputs[0].dtype } };
   return decomposeEach(inputs, context, (...matrices) => ({ output: compute(...matrices) })).output;

@@ -4,7 +4,7 @@ import { add, complex, div, mul, sqrt, sub } from "../../../compiler/interpreter
 import { indicesUpTo } from "../../../core/shape.ts";
 import type { Complex } from "../../../core/tensor.ts";
 import { reduceToHessenberg } from "./householder.ts";
-import { conjugate, Matrix, modulus, phaseOf, type Rotation, scaled, ZERO } from "./matrix.ts";
+import { conjugate, DenseMatrix, modulus, phaseOf, type Rotation, scaled, ZERO } from "./matrix.ts";
 
 /** Two or three steps for each eigenvalue are usual. */
 const MAX_STEPS_PER_ROW = 60;
@@ -17,7 +17,7 @@ function rotationOnto(x: Complex, y: Complex): Rotation {
 }
 
 /** Wilkinson's shift: of the eigenvalues of the 2x2 block that ends at `last`, the one nearer to its corner. */
-function shiftAt(h: Matrix, last: number): Complex {
+function shiftAt(h: DenseMatrix, last: number): Complex {
   const corner = h.get(last, last);
   const half = scaled(sub(h.get(last - 1, last - 1), corner), 0.5);
   const root = sqrt(add(mul(half, half), mul(h.get(last - 1, last), h.get(last, last - 1))));
@@ -26,7 +26,7 @@ function shiftAt(h: Matrix, last: number): Complex {
 }
 
 /** The first row of the block that ends at `last` and has no negligible entry on its subdiagonal. */
-function blockStart(h: Matrix, last: number): number {
+function blockStart(h: DenseMatrix, last: number): number {
   for (let row = last; row > 0; row--) {
     const nearby = modulus(h.get(row - 1, row - 1)) + modulus(h.get(row, row));
     if (modulus(h.get(row, row - 1)) <= Number.EPSILON * Math.max(nearby, Number.EPSILON)) return row;
@@ -35,7 +35,7 @@ function blockStart(h: Matrix, last: number): number {
 }
 
 /** Applies a rotation of the rows and columns `k` and `k + 1` to both sides of `h`. */
-type Similarity = (h: Matrix, k: number, rotation: Rotation) => void;
+type Similarity = (h: DenseMatrix, k: number, rotation: Rotation) => void;
 
 const rotateHessenberg: Similarity = (h, k, rotation) => {
   h.rotateRows(k, k + 1, rotation);
@@ -51,7 +51,7 @@ const rotateTridiagonal: Similarity = (h, k, rotation) => {
 };
 
 /** Makes the Hessenberg matrix `h` triangular, and turns the rows of `basis` with it. False if it does not converge. */
-function triangularize(h: Matrix, basis: Matrix, rotate: Similarity): boolean {
+function triangularize(h: DenseMatrix, basis: DenseMatrix, rotate: Similarity): boolean {
   for (let last = h.rows - 1, steps = 1; last > 0; steps++) {
     const first = blockStart(h, last);
     if (steps > MAX_STEPS_PER_ROW) return false;
@@ -76,12 +76,12 @@ function triangularize(h: Matrix, basis: Matrix, rotate: Similarity): boolean {
 }
 
 /** Ascending eigenvalues, and eigenvectors as columns, of the Hermitian matrix that has `a`'s lower triangle. */
-export function hermitianEigen(a: Matrix): { values: number[]; vectors: Matrix } | undefined {
+export function hermitianEigen(a: DenseMatrix): { values: number[]; vectors: DenseMatrix } | undefined {
   const h = a.like((i, j) => (i === j ? complex(a.get(i, i).real, 0) : i > j ? a.get(i, j) : conjugate(a.get(j, i))));
   const scale = h.normalize();
   if (!Number.isFinite(scale)) return undefined;
   const basis = reduceToHessenberg(h);
-  const band = Matrix.build(h.rows, h.rows, false, (i, j) =>
+  const band = DenseMatrix.build(h.rows, h.rows, false, (i, j) =>
     Math.abs(i - j) > 1 ? ZERO : h.get(Math.max(i, j), Math.min(i, j)),
   );
   if (!triangularize(band, basis, rotateTridiagonal)) return undefined;
@@ -94,8 +94,8 @@ export function hermitianEigen(a: Matrix): { values: number[]; vectors: Matrix }
 const NEGLIGIBLE_IMAGINARY_PART = 1e-6;
 
 /** The principal square root, by Björck and Hammarling's recurrence. `undefined` if a real matrix has no real one. */
-export function squareRoot(a: Matrix): Matrix | undefined {
-  const triangular = Matrix.build(a.rows, a.rows, true, (i, j) => a.get(i, j));
+export function squareRoot(a: DenseMatrix): DenseMatrix | undefined {
+  const triangular = DenseMatrix.build(a.rows, a.rows, true, (i, j) => a.get(i, j));
   const scale = triangular.normalize();
   const basis = reduceToHessenberg(triangular);
   if (!Number.isFinite(scale) || !triangularize(triangular, basis, rotateHessenberg)) return undefined;

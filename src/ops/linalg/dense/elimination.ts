@@ -4,10 +4,10 @@ import { add, complex, div, mul, neg, sub } from "../../../compiler/interpreter/
 import { invalidArgument } from "../../../core/errors.ts";
 import { indicesUpTo } from "../../../core/shape.ts";
 import type { Complex } from "../../../core/tensor.ts";
-import { type Matrix, modulus, ONE, phaseOf, ZERO } from "./matrix.ts";
+import { type DenseMatrix, modulus, ONE, phaseOf, ZERO } from "./matrix.ts";
 
 /** Overwrites `b` with the solution of `a x = b`, reading only one triangle of `a`. */
-export function substitute(a: Matrix, b: Matrix, triangle: "lower" | "unit lower" | "upper"): Matrix {
+export function substitute(a: DenseMatrix, b: DenseMatrix, triangle: "lower" | "unit lower" | "upper"): DenseMatrix {
   for (let step = 0; step < a.rows; step++) {
     const row = triangle === "upper" ? a.rows - 1 - step : step;
     const solved = triangle === "upper" ? row + 1 : 0;
@@ -19,14 +19,14 @@ export function substitute(a: Matrix, b: Matrix, triangle: "lower" | "unit lower
 
 export interface LuFactors {
   /** U on and above the diagonal; below it L, whose diagonal is all ones. */
-  readonly packed: Matrix;
+  readonly packed: DenseMatrix;
   /** The rows of the original in this order are L U. */
   readonly order: readonly number[];
   readonly swaps: number;
 }
 
 /** LU with partial pivoting, in place. */
-export function factorLu(a: Matrix): LuFactors {
+export function factorLu(a: DenseMatrix): LuFactors {
   const order = indicesUpTo(a.rows);
   let swaps = 0;
   for (let k = 0; k < a.rows; k++) {
@@ -47,20 +47,20 @@ export function factorLu(a: Matrix): LuFactors {
 }
 
 /** As in TensorFlow, only a pivot of exactly zero counts as singular. */
-export function factorInvertible(a: Matrix): LuFactors {
+export function factorInvertible(a: DenseMatrix): LuFactors {
   const factors = factorLu(a);
   const pivots = factors.packed.diagonal().map(modulus);
   if (pivots.includes(0) || Number.isNaN(pivots[0])) throw invalidArgument("the matrix is not invertible.");
   return factors;
 }
 
-export function solve(a: Matrix, b: Matrix): Matrix {
+export function solve(a: DenseMatrix, b: DenseMatrix): DenseMatrix {
   const { packed, order } = factorInvertible(a);
   return substitute(packed, substitute(packed, b.pickRows(order), "unit lower"), "upper");
 }
 
 /** The determinant as `sign * exp(logarithm)`. The sign of a singular matrix is 0. */
-export function logDeterminant(a: Matrix): { sign: Complex; logarithm: number } {
+export function logDeterminant(a: DenseMatrix): { sign: Complex; logarithm: number } {
   const { packed, swaps } = factorLu(a);
   const pivots = packed.diagonal();
   const logarithm = pivots.reduce((sum, pivot) => sum + Math.log(modulus(pivot)), 0);
@@ -69,7 +69,7 @@ export function logDeterminant(a: Matrix): { sign: Complex; logarithm: number } 
 }
 
 /** The L of `a = L Lᴴ`, from the lower triangle of `a`; `undefined` unless `a` is positive definite. */
-export function factorCholesky(a: Matrix): Matrix | undefined {
+export function factorCholesky(a: DenseMatrix): DenseMatrix | undefined {
   const factor = a.like(() => ZERO);
   for (let i = 0; i < a.rows; i++) {
     for (let j = 0; j <= i; j++) {
@@ -88,7 +88,11 @@ export interface TridiagonalMethod {
 }
 
 /** The rows of `diagonals` are the superdiagonal, the main one and the subdiagonal. `undefined` if it is singular. */
-export function solveTridiagonal(diagonals: Matrix, b: Matrix, method: TridiagonalMethod): Matrix | undefined {
+export function solveTridiagonal(
+  diagonals: DenseMatrix,
+  b: DenseMatrix,
+  method: TridiagonalMethod,
+): DenseMatrix | undefined {
   const size = b.rows;
   // Each row is held as its three entries from the column that is being eliminated. A swap fills in the third.
   const above = (i: number): Complex => (i < size - 1 ? diagonals.get(0, i) : ZERO);

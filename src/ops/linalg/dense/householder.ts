@@ -2,21 +2,21 @@
 
 import { complex, div, mul, neg, sub } from "../../../compiler/interpreter/complex.ts";
 import type { Complex } from "../../../core/tensor.ts";
-import { conjugate, Matrix, ONE, ZERO } from "./matrix.ts";
+import { conjugate, DenseMatrix, ONE, ZERO } from "./matrix.ts";
 
 /** Rounding errors can dwindle to subnormal numbers, which have too few digits to make a reflection that is unitary. */
 const NEGLIGIBLE = 1e-300;
 
 /** The unitary matrix `I - weight · normalᴴ normal`. The normal is one row, which is zero before `start`. */
 interface Reflection {
-  readonly normal: Matrix;
+  readonly normal: DenseMatrix;
   readonly weight: Complex;
   readonly start: number;
 }
 
 /** Multiplies by the reflection from the left, leaving the columns before `firstColumn` alone. */
-function reflectRows(a: Matrix, { normal, weight, start }: Reflection, firstColumn = 0): void {
-  const projection = new Matrix(1, a.columns, a.isComplex);
+function reflectRows(a: DenseMatrix, { normal, weight, start }: Reflection, firstColumn = 0): void {
+  const projection = new DenseMatrix(1, a.columns, a.isComplex);
   for (let i = start; i < a.rows; i++) projection.addToRow(0, normal.get(0, i), a, i, firstColumn);
   for (let i = start; i < a.rows; i++) {
     a.addToRow(i, neg(mul(weight, conjugate(normal.get(0, i)))), projection, 0, firstColumn);
@@ -24,19 +24,19 @@ function reflectRows(a: Matrix, { normal, weight, start }: Reflection, firstColu
 }
 
 /** Multiplies by the reflection's adjoint from the right. */
-function reflectColumns(a: Matrix, { normal, weight, start }: Reflection): void {
+function reflectColumns(a: DenseMatrix, { normal, weight, start }: Reflection): void {
   for (let i = 0; i < a.rows; i++)
     a.addToRow(i, neg(mul(conjugate(weight), normal.dot(0, a, i, start))), normal, 0, start);
 }
 
 /** Reflects the rows from `start` on, so that this column is real there and zero below. Earlier columns must be zero. */
-function clearBelow(a: Matrix, start: number, column: number): Reflection {
+function clearBelow(a: DenseMatrix, start: number, column: number): Reflection {
   const head = a.get(start, column);
   let tail = 0;
   for (let i = start + 1; i < a.rows; i++) tail = Math.hypot(tail, a.get(i, column).real, a.get(i, column).imag);
   if (Math.hypot(tail, head.imag) < NEGLIGIBLE) {
     for (let i = start + 1; i < a.rows; i++) a.set(i, column, ZERO);
-    return { normal: new Matrix(1, a.rows, a.isComplex), weight: ZERO, start };
+    return { normal: new DenseMatrix(1, a.rows, a.isComplex), weight: ZERO, start };
   }
 
   // Away from the head, so that their difference does not cancel.
@@ -51,7 +51,7 @@ function clearBelow(a: Matrix, start: number, column: number): Reflection {
 }
 
 /** The first columns of the matrix that undoes the reflections of `a`'s rows. */
-function basisOf(a: Matrix, reflections: readonly Reflection[], columns: number): Matrix {
+function basisOf(a: DenseMatrix, reflections: readonly Reflection[], columns: number): DenseMatrix {
   const basis = a.identity(a.rows, columns);
   for (const reflection of reflections.toReversed()) {
     reflectRows(basis, { ...reflection, weight: conjugate(reflection.weight) }, reflection.start);
@@ -60,14 +60,14 @@ function basisOf(a: Matrix, reflections: readonly Reflection[], columns: number)
 }
 
 /** `a = q r`, which overwrites `a`. Unless `full`, `q` has only as many columns as `a`'s shorter side. */
-export function factorQr(a: Matrix, full: boolean): { q: Matrix; r: Matrix } {
+export function factorQr(a: DenseMatrix, full: boolean): { q: DenseMatrix; r: DenseMatrix } {
   const reflections = a.diagonal().map((_, k) => clearBelow(a, k, k));
   const inner = full ? a.rows : reflections.length;
   return { q: basisOf(a, reflections, inner), r: a.like((i, j) => a.get(i, j), inner) };
 }
 
 /** Overwrites `a` with an H that is real on its subdiagonal and zero below it. Gives the W of `a = Wᴴ H W`. */
-export function reduceToHessenberg(a: Matrix): Matrix {
+export function reduceToHessenberg(a: DenseMatrix): DenseMatrix {
   const reflections: Reflection[] = [];
   for (let k = 0; k < a.rows - 1; k++) {
     reflections.push(clearBelow(a, k + 1, k));

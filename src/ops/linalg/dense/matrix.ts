@@ -26,7 +26,7 @@ export interface Rotation {
 }
 
 /** Dense and row-major. A real matrix drops the imaginary part of whatever is written to it. */
-export class Matrix {
+export class DenseMatrix {
   readonly rows: number;
   readonly columns: number;
   readonly real: Float64Array;
@@ -39,14 +39,19 @@ export class Matrix {
     this.imag = isComplex ? allocate("float64", rows * columns) : undefined;
   }
 
-  static build(rows: number, columns: number, isComplex: boolean, entry: (i: number, j: number) => Complex): Matrix {
-    const matrix = new Matrix(rows, columns, isComplex);
+  static build(
+    rows: number,
+    columns: number,
+    isComplex: boolean,
+    entry: (i: number, j: number) => Complex,
+  ): DenseMatrix {
+    const matrix = new DenseMatrix(rows, columns, isComplex);
     for (let i = 0; i < rows; i++) for (let j = 0; j < columns; j++) matrix.set(i, j, entry(i, j));
     return matrix;
   }
 
-  static ofReals(values: readonly number[]): Matrix {
-    return Matrix.build(1, values.length, false, (_, j) => complex(values[j], 0));
+  static ofReals(values: readonly number[]): DenseMatrix {
+    return DenseMatrix.build(1, values.length, false, (_, j) => complex(values[j], 0));
   }
 
   get isComplex(): boolean {
@@ -64,24 +69,24 @@ export class Matrix {
   }
 
   /** A new matrix of this kind, and by default of this size. */
-  like(entry: (i: number, j: number) => Complex, rows = this.rows, columns = this.columns): Matrix {
-    return Matrix.build(rows, columns, this.isComplex, entry);
+  like(entry: (i: number, j: number) => Complex, rows = this.rows, columns = this.columns): DenseMatrix {
+    return DenseMatrix.build(rows, columns, this.isComplex, entry);
   }
 
-  identity(rows: number, columns = rows): Matrix {
+  identity(rows: number, columns = rows): DenseMatrix {
     return this.like((i, j) => (i === j ? ONE : ZERO), rows, columns);
   }
 
   /** The answer that TensorFlow gives where there is none. */
-  undefinedLike(rows = this.rows, columns = this.columns): Matrix {
+  undefinedLike(rows = this.rows, columns = this.columns): DenseMatrix {
     return this.like(() => NAN, rows, columns);
   }
 
-  adjoint(): Matrix {
+  adjoint(): DenseMatrix {
     return this.like((i, j) => conjugate(this.get(j, i)), this.columns, this.rows);
   }
 
-  pickRows(order: readonly number[]): Matrix {
+  pickRows(order: readonly number[]): DenseMatrix {
     return this.like((i, j) => this.get(order[i], j), order.length);
   }
 
@@ -103,8 +108,8 @@ export class Matrix {
     return scale;
   }
 
-  times(other: Matrix): Matrix {
-    const product = new Matrix(this.rows, other.columns, this.isComplex);
+  times(other: DenseMatrix): DenseMatrix {
+    const product = new DenseMatrix(this.rows, other.columns, this.isComplex);
     for (let i = 0; i < this.rows; i++) {
       for (let k = 0; k < this.columns; k++) product.addToRow(i, this.get(i, k), other, k);
     }
@@ -112,7 +117,7 @@ export class Matrix {
   }
 
   /** Adds a multiple of a row of `source`, which is of the same kind and width, from column `start` on. */
-  addToRow(row: number, factor: Complex, source: Matrix, sourceRow: number, start = 0): void {
+  addToRow(row: number, factor: Complex, source: DenseMatrix, sourceRow: number, start = 0): void {
     const { real, imag, columns } = this;
     const { real: otherReal, imag: otherImag } = source;
     const { real: a, imag: b } = factor;
@@ -130,7 +135,7 @@ export class Matrix {
   }
 
   /** The inner product of a row, conjugated, with a row of `other`, over the columns from `start` to `end`. */
-  dot(row: number, other: Matrix, otherRow: number, start = 0, end = this.columns): Complex {
+  dot(row: number, other: DenseMatrix, otherRow: number, start = 0, end = this.columns): Complex {
     const { real, imag, columns } = this;
     const { real: otherReal, imag: otherImag } = other;
     const stop = row * columns + end;

@@ -3,13 +3,13 @@
 import { neg } from "../../../compiler/interpreter/complex.ts";
 import { indicesUpTo } from "../../../core/shape.ts";
 import { factorQr } from "./householder.ts";
-import { conjugate, type Matrix, modulus, phaseOf, scaled, ZERO } from "./matrix.ts";
+import { conjugate, type DenseMatrix, modulus, phaseOf, scaled, ZERO } from "./matrix.ts";
 
 /** Convergence is quadratic, and about ten sweeps are usual. */
 const MAX_SWEEPS = 60;
 
 /** Rotates pairs of rows, and the same pairs of `companion`, until all are orthogonal. Gives their lengths. */
-function orthogonalizeRows(a: Matrix, companion: Matrix): number[] {
+function orthogonalizeRows(a: DenseMatrix, companion: DenseMatrix): number[] {
   const squareOf = (row: number): number => a.dot(row, a, row).real;
   const squares = indicesUpTo(a.rows).map(squareOf);
   const tolerance = Number.EPSILON * Math.sqrt(a.columns);
@@ -36,12 +36,12 @@ function orthogonalizeRows(a: Matrix, companion: Matrix): number[] {
 /** `a = u diag(values) vᴴ`, with the values descending. */
 export interface SingularFactors {
   readonly values: number[];
-  readonly u: Matrix;
-  readonly v: Matrix;
+  readonly u: DenseMatrix;
+  readonly v: DenseMatrix;
 }
 
 /** Unless `full`, `u` and `v` have one column for each value. A matrix that is not finite gives NaNs. */
-export function factorSingular(a: Matrix, full: boolean): SingularFactors {
+export function factorSingular(a: DenseMatrix, full: boolean): SingularFactors {
   if (a.rows < a.columns) {
     const { values, u, v } = factorSingular(a.adjoint(), full);
     return { values, u: v, v: u };
@@ -65,7 +65,7 @@ export function factorSingular(a: Matrix, full: boolean): SingularFactors {
 }
 
 /** The shortest `x` that minimises `|a x - b|`. Singular values up to `cutoff` times the largest count as zero. */
-export function shortestSolution(a: Matrix, b: Matrix, cutoff: number): Matrix {
+export function shortestSolution(a: DenseMatrix, b: DenseMatrix, cutoff: number): DenseMatrix {
   const { values, u, v } = factorSingular(a, false);
   const weights = u.adjoint().times(b);
   for (const [i, value] of values.entries()) {

@@ -1,5 +1,5 @@
 /** Runs the jobs that share a key one after another, in the order of their calls. */
-export class Turns {
+export class KeyedLock {
   readonly #last = new Map<string, Promise<unknown>>();
 
   async take<T>(key: string, job: () => Promise<T>): Promise<T> {

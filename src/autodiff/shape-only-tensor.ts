@@ -3,8 +3,8 @@ import { internal } from "../core/errors.ts";
 import type { Shape } from "../core/shape.ts";
 import { type HostTensor, Tensor } from "../core/tensor.ts";
 
-/** Stands in for a forward tensor whose value no gradient needs, so that its memory can be freed. */
-export class Outline extends Tensor {
+/** Replaces a forward tensor when the gradient needs only its dtype and shape, so that its memory can be freed. */
+export class ShapeOnlyTensor extends Tensor {
   constructor(dtype: DType, shape: Shape) {
     super(dtype, shape);
   }

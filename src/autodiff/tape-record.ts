@@ -1,4 +1,4 @@
-// What a tape records, and the walk back through it. It knows nothing of kernels.
+// The record of ops behind a `GradientTape`, and backpropagation over it. It does not depend on kernels.
 
 import type { Attrs } from "../core/attrs.ts";
 import type { Op, Recorder } from "../core/dispatch.ts";
@@ -8,9 +8,9 @@ import type { DefinedOp } from "../ops/define.ts";
 import type { Gradient } from "../ops/definition.ts";
 import type { IndexedSlices } from "../ops/indexed-slices.ts";
 import { backward, type ForwardCall, isDifferentiable, savedFlags, sumGradients } from "./backward.ts";
-import { Outline } from "./outline.ts";
+import { ShapeOnlyTensor } from "./shape-only-tensor.ts";
 
-/** A watched tensor. It points back to the op that made it, and nothing points forward. */
+/** A watched tensor's node. It refers only to the op that produced it, never to its consumers. */
 interface Link {
   readonly entry?: Entry;
 }
@@ -24,7 +24,7 @@ interface Entry {
 }
 
 /** A record of ops. Tensors are held weakly, so a branch whose results were dropped is freed with them. */
-export class Trace implements Recorder {
+export class TapeRecord implements Recorder {
   /** The watched handles, in the order in which they were first watched. */
   readonly handles = new Set<Tensor>();
   #links = new WeakMap<Tensor, Link>();
@@ -40,7 +40,7 @@ export class Trace implements Recorder {
     if (tensor.dtype === "resource") this.handles.add(tensor);
   }
 
-  /** Lets go of all that was recorded. */
+  /** Releases everything that was recorded. */
   release(): void {
     this.#links = new WeakMap();
   }
@@ -67,7 +67,7 @@ export class Trace implements Recorder {
     const kept = [...inputs, ...outputs].map((tensor, i) =>
       isSaved[i] || isHandle(tensor.dtype) || !(tensor instanceof HostTensor)
         ? tensor
-        : new Outline(tensor.dtype, tensor.dims),
+        : new ShapeOnlyTensor(tensor.dtype, tensor.dims),
     );
     const call = { op, attrs, inputs: kept.slice(0, inputs.length), outputs: kept.slice(inputs.length) };
     const entry: Entry = { order: this.#count++, call, inputs: links, outputs: [] };
@@ -78,7 +78,9 @@ export class Trace implements Recorder {
     }
   }
 
-  /** The gradient of each source. With `release`, each op's saved tensors are let go as soon as they have served. */
+  /**
+   * The gradient of each source. With `release`, each op's saved tensors are released as soon as they have been used.
+   */
   backpropagate(
     targets: readonly Tensor[],
     seeds: (index: number) => Tensor | IndexedSlices,
@@ -121,7 +123,7 @@ export class Trace implements Recorder {
   }
 }
 
-/** The entries that lie between the sources and the targets, in order, and the links that depend on a source. */
+/** Finds the entries on paths from the sources to the targets, in order, and the links that depend on a source. */
 function pathsBetween(
   sources: readonly (Link | undefined)[],
   targets: readonly (Link | undefined)[],

@@ -1,4 +1,5 @@
-// Compilation that an awaiting caller does in slices, so that the event loop keeps turning through a first call.
+// Work, such as compilation, that an awaiting caller runs in slices, so that a first call does not block the event
+// loop.
 
 import { type CompilePhase, recordCompile } from "./built-in-metrics.ts";
 import { isTurnDue, type Suspendable, type Suspension } from "./suspension.ts";
@@ -6,7 +7,7 @@ import { isTurnDue, type Suspendable, type Suspension } from "./suspension.ts";
 /** Work that yields wherever it may be interrupted. */
 export type Stepwise<T> = Generator<undefined, T>;
 
-/** A yield passes through every generator above it, which costs about as much as a light item. */
+/** How many items to process between yields. A yield passes through every enclosing generator, which is slow. */
 const ITEMS_PER_STEP = 8;
 
 export function* mapStepwise<T, R>(items: readonly T[], change: (item: T) => R): Stepwise<R[]> {
@@ -26,8 +27,8 @@ export function finish<T>(work: Stepwise<T>): T {
   }
 }
 
-/** A value that is worked out once, on first need. Callers that want it at the same time carry on the same work. */
-export class Gradual<T> {
+/** A value that is computed once, on first use. Concurrent callers share the same computation. */
+export class Incremental<T> {
   readonly #phase: CompilePhase;
   #start: (() => Stepwise<T>) | undefined;
   #work: Stepwise<T> | undefined;

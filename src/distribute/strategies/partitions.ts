@@ -1,5 +1,5 @@
-// Cuts a traced step at its exchanges. Each piece computes only what the next exchange sends, so that the rest of the
-// backward pass runs while that travels.
+// Splits a traced step into partitions at its exchanges. Each partition computes only what the next exchange sends, so
+// that the rest of the backward pass overlaps with the communication.
 
 import type { Tensor } from "../../core/tensor.ts";
 import type { Operation, SymbolicTensor } from "../../graph/graph.ts";
@@ -8,26 +8,26 @@ import { type FunctionGraph, trace } from "../../graph/tracer.ts";
 import { ReadVariableOp } from "../../ops/state/variables.ts";
 import { contribution, type ExchangeAttrs, isExchange } from "../exchange-op.ts";
 
-/** Its tensors are those of the whole step. */
-export interface Piece {
-  /** It takes `inputs`, and gives `outputs` and then what the exchange sends. */
+/** One partition of a step. Its tensors belong to the graph of the whole step. */
+export interface Partition {
+  /** Takes `inputs`, and returns `outputs` followed by the tensor that the exchange sends. */
   readonly fn: FunctionGraph;
   readonly inputs: readonly SymbolicTensor[];
   readonly outputs: readonly SymbolicTensor[];
-  /** The first and the last piece have none. */
+  /** The exchange that follows this partition. The first and the last partition have none. */
   readonly exchange: Operation | undefined;
-  /** The inputs that no later piece takes. */
+  /** The inputs that no later partition uses. */
   readonly releases: readonly SymbolicTensor[];
 }
 
 /**
- * What must run before each node. A trace chains all its writes, which would make metrics wait for the gradients to
- * come back. Here effects keep their order only for each resource, and among those that have none.
+ * The nodes that must run before each node. A trace orders all its writes, which would make the metrics wait for the
+ * gradient exchange. Here effects are ordered only per resource, and among the effects that use no resource.
  */
 function predecessorsIn({ body, inputs: parameters }: FunctionGraph): Map<Operation, Operation[]> {
   const isParameter = new Set(parameters);
   const computed = (tensor: SymbolicTensor): boolean => tensor.dtype === "resource" && !isParameter.has(tensor);
-  // A handle that is computed may be any resource.
+  // A computed handle could refer to any resource.
   const canTellApart = !body.some(({ inputs }) => inputs.some(computed));
   const lastUsers = new Map<SymbolicTensor | undefined, Operation>();
   const predecessors = new Map<Operation, Operation[]>();
@@ -45,8 +45,8 @@ function predecessorsIn({ body, inputs: parameters }: FunctionGraph): Map<Operat
 }
 
 /**
- * The first reads of the variables that the step changes. A piece that only read them would take them for fixed
- * weights, and store a packed form of each new value.
+ * The first reads of the variables that the step changes. A partition that only read them would treat them as constant
+ * weights, and prepack each new value.
  */
 function firstReads({ body }: FunctionGraph, predecessors: Map<Operation, Operation[]>): Operation[] {
   const written = new Set(body.flatMap(({ op, inputs }) => (op.effect === "write" ? inputs : [])));
@@ -58,7 +58,7 @@ function firstReads({ body }: FunctionGraph, predecessors: Map<Operation, Operat
   return [...reads];
 }
 
-/** The nodes of each piece. Exchanges stay in the order of the trace, which is the same on all replicas. */
+/** The nodes of each partition. Exchanges keep the order of the trace, which is the same on all replicas. */
 function groupNodes(step: FunctionGraph, exchanges: readonly Operation[]): Operation[][] {
   const predecessors = predecessorsIn(step);
   const left = new Set(step.body.filter(({ op }) => !isExchange(op)));
@@ -72,15 +72,15 @@ function groupNodes(step: FunctionGraph, exchanges: readonly Operation[]): Opera
   return [reads, ...groups, [...left]];
 }
 
-/** Constants and shapes are repeated in each piece, whose compiler needs their values. */
+/** Constants and shapes are copied into each partition, whose compiler needs their values. */
 const knownValue = (tensor: SymbolicTensor): Tensor | undefined => tensor.info().value;
 
-export function cutAtExchanges(step: FunctionGraph): Piece[] {
+export function partitionAtExchanges(step: FunctionGraph): Partition[] {
   const exchanges = step.body.filter(({ op }) => isExchange(op));
   const groups = groupNodes(step, exchanges);
   const neededLater = new Set<SymbolicTensor>();
 
-  const pieceOf = (body: readonly Operation[], exchange: Operation | undefined): Piece => {
+  const pieceOf = (body: readonly Operation[], exchange: Operation | undefined): Partition => {
     const made = new Set(body.flatMap(({ outputs }) => outputs));
     const outputs = body === groups.at(-1) ? step.outputs : [...made].filter((tensor) => neededLater.has(tensor));
     const results = [...outputs, ...(exchange?.inputs ?? [])];
@@ -99,8 +99,8 @@ export function cutAtExchanges(step: FunctionGraph): Piece[] {
     return { fn, inputs, outputs, exchange, releases };
   };
 
-  // From the last to the first, so that it is known what each must hand on.
-  const pieces: Piece[] = [];
-  for (let i = groups.length - 1; i >= 0; i--) pieces[i] = pieceOf(groups[i], exchanges[i - 1]);
-  return pieces;
+  // Partitions are built from last to first, so that each knows which tensors the later ones need.
+  const partitions: Partition[] = [];
+  for (let i = groups.length - 1; i >= 0; i--) partitions[i] = pieceOf(groups[i], exchanges[i - 1]);
+  return partitions;
 }

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Gradual, mapStepwise } from "../../src/core/gradual.ts";
+import { Incremental, mapStepwise } from "../../src/core/incremental.ts";
 import { runLater } from "../../src/core/suspension.ts";
 
 function busy(milliseconds: number): void {
@@ -8,7 +8,7 @@ function busy(milliseconds: number): void {
 
 test("callers share one piece of work, which lets timers run and outlives a caller that is aborted", async () => {
   const visited: number[] = [];
-  const squares = new Gradual("graph", () =>
+  const squares = new Incremental("graph", () =>
     mapStepwise([1, 2, 3, 4, 5, 6], (n) => {
       busy(10);
       return visited.push(n) ** 2;
@@ -25,7 +25,7 @@ test("callers share one piece of work, which lets timers run and outlives a call
 
 test("work that failed starts again", () => {
   let attempts = 0;
-  const value = new Gradual("graph", () => mapStepwise([0], () => (++attempts === 1 ? JSON.parse("{") : attempts)));
+  const value = new Incremental("graph", () => mapStepwise([0], () => (++attempts === 1 ? JSON.parse("{") : attempts)));
   expect(() => value.now()).toThrow(SyntaxError);
   expect(value.now()).toEqual([2]);
 });

@@ -1,6 +1,6 @@
-/** Where a store's entries lie. Each call is atomic. */
-export interface Backing {
-  /** Tells whether the key was free. */
+/** The storage behind a `ConfigStore`. Each call is atomic. */
+export interface StoreBackend {
+  /** Stores the value if the key has none. Returns whether it did. */
   putIfAbsent(key: string, value: string): Promise<boolean>;
   read(key: string, signal: AbortSignal): Promise<string | undefined>;
   /** Removes a key, and all that begin with it and a slash. */
@@ -10,7 +10,7 @@ export interface Backing {
 const entries = /* @__PURE__ */ new Map<string, string>();
 
 /** One map for the whole process. */
-export const inProcess: Backing = {
+export const inProcess: StoreBackend = {
   async putIfAbsent(key, value) {
     if (entries.has(key)) return false;
     entries.set(key, value);
