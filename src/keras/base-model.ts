@@ -70,7 +70,7 @@ export abstract class BaseModel<In = Tensor, Out = Tensor> extends Layer<In, Out
 
   /** Loads the weights of a `.weights.h5`, `.keras` or `.h5` file. If any does not match, none is changed. */
   async loadWeights(path: PathLike, options: LoadWeightsOptions = {}): Promise<void> {
-    const { loadWeights } = await import("./files/load.ts");
+    const { loadWeights } = await import("./files/load-weights.ts");
     await loadWeights(this, path, options);
   }
 }

@@ -4,7 +4,7 @@ import { leavesOf, mapLeaves } from "../core/nest.ts";
 import { checkOptions } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { TensorSpecNest } from "../graph/tensor-spec.ts";
-import { readFunctional } from "./configs/read-model.ts";
+import { configReaders } from "./config-readers.ts";
 import { writeNetwork } from "./configs/write-model.ts";
 import type { KerasTensor } from "./input.ts";
 import type { NamedLayers } from "./layers/base-layer.ts";
@@ -123,7 +123,7 @@ export class Functional<I = KerasTensor, O = KerasTensor> extends Model<Concrete
   }
 
   static override fromConfig(config: KerasConfig): Functional {
-    return readFunctional(config);
+    return configReaders.functional(config);
   }
 }
 

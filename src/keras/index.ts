@@ -1,3 +1,4 @@
+import "./configs/read-model.ts";
 import { Functional } from "./functional.ts";
 import { declareBuiltInLayers } from "./layers/call-options.ts";
 import * as layers from "./layers/index.ts";

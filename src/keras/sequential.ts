@@ -4,7 +4,7 @@ import { blame, failedPrecondition, invalidArgument } from "../core/errors.ts";
 import type { ShapeLike } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { TensorSpec, TensorSpecNest } from "../graph/tensor-spec.ts";
-import { readSequential } from "./configs/read-model.ts";
+import { configReaders } from "./config-readers.ts";
 import { writeLayers } from "./configs/write-model.ts";
 import { Input, KerasTensor } from "./input.ts";
 import { InputLayer, inputCallOf } from "./input-layer.ts";
@@ -157,6 +157,6 @@ export class Sequential extends Model {
   }
 
   static override fromConfig(config: KerasConfig): Sequential {
-    return readSequential(config);
+    return configReaders.sequential(config);
   }
 }

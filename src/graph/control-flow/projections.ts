@@ -10,7 +10,7 @@ import type { HostTensor } from "../../core/tensor.ts";
 import { TensorListGetItem } from "../../ops/lists/access.ts";
 import { listOf, TensorList } from "../../ops/lists/tensor-list.ts";
 import { MatMul } from "../../ops/math/products.ts";
-import { variableOf } from "../../ops/state/variables.ts";
+import { ReadVariableOp, variableOf } from "../../ops/state/variables.ts";
 import { Executor } from "../executor/executor.ts";
 import type { Temporaries } from "../executor/temporaries.ts";
 import type { Operation, SymbolicTensor } from "../graph.ts";
@@ -56,11 +56,11 @@ export function hoistProjections(original: FunctionGraph, stays: readonly boolea
 
   const [projections, parameters]: [Projection[], SymbolicTensor[]] = [[], []];
   const turn = rewrite(fn, (node) => {
-    const { name, type, attrs, inputs, controlInputs } = node;
-    if (type !== "MatMul" || attrs.T !== "float32" || attrs.transpose_a) return undefined;
+    const { name, attrs, inputs, controlInputs } = node;
+    if (!node.is(MatMul) || attrs.T !== "float32" || attrs.transpose_a) return undefined;
     const [item, weights] = inputs.map(sourceOf);
-    const list = item.operation.type === "TensorListGetItem" ? unchanging(item.operation.inputs[0]) : undefined;
-    const matrix = unchanging(weights.operation.type === "ReadVariableOp" ? weights.operation.inputs[0] : weights);
+    const list = item.operation.is(TensorListGetItem) ? unchanging(item.operation.inputs[0]) : undefined;
+    const matrix = unchanging(weights.operation.is(ReadVariableOp) ? weights.operation.inputs[0] : weights);
     if (list === undefined || matrix === undefined) return undefined;
 
     projections.push({ list, matrix, transposed: attrs.transpose_b as boolean, product: productExecutor(node) });

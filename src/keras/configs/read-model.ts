@@ -2,6 +2,7 @@
 
 import { dataLoss } from "../../core/errors.ts";
 import { leavesOf, mapLeaves } from "../../core/nest.ts";
+import { configReaders } from "../config-readers.ts";
 import { Functional } from "../functional.ts";
 import { Input, KerasTensor } from "../input.ts";
 import { InputLayer } from "../input-layer.ts";
@@ -112,7 +113,7 @@ function buildFunctional(config: KerasConfig, { writer }: ReadContext): Function
   return withTrainable(model, config);
 }
 
-export const readFunctional = (config: KerasConfig): Functional =>
+const readFunctional = (config: KerasConfig): Functional =>
   withReadContext((reading) => buildFunctional(config, reading), hasKeras2Nodes(config) ? "keras2" : "keras3");
 
 /** Without an input layer, the shape is in the first layer's config, in the model's own, or within a nested model. */
@@ -140,4 +141,8 @@ function buildSequential(config: KerasConfig): Sequential {
   return withTrainable(model, config);
 }
 
-export const readSequential = (config: KerasConfig): Sequential => withReadContext(() => buildSequential(config));
+const readSequential = (config: KerasConfig): Sequential => withReadContext(() => buildSequential(config));
+
+configReaders.layer = (serialized) => withReadContext(() => readLayer(serialized));
+configReaders.functional = readFunctional;
+configReaders.sequential = readSequential;

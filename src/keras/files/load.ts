@@ -1,20 +1,20 @@
-// Reads models and weights from Keras's files.
+// Reads models from Keras's files.
 
-import { blame, failedPrecondition, invalidArgument, StatusError } from "../../core/errors.ts";
+import { restoreOptimizers } from "./load-weights.ts";
+import "../configs/read-model.ts";
+import { blame, invalidArgument, StatusError } from "../../core/errors.ts";
 import { checkOptions } from "../../core/options.ts";
 import { damageAt } from "../../formats/damage.ts";
 import { type PathLike, toPath } from "../../io/files.ts";
-import { BaseModel, type LoadWeightsOptions } from "../base-model.ts";
+import { BaseModel } from "../base-model.ts";
 import { buildFromConfig } from "../configs/building.ts";
 import { readLayer, refuseMissingLayers, withReadContext } from "../configs/read-layer.ts";
-import { type BaseLayer, withoutInitializers } from "../layers/base-layer.ts";
+import { withoutInitializers } from "../layers/base-layer.ts";
 import type { Layer } from "../layers/layer.ts";
 import type { LoadModelOptions } from "../saving.ts";
 import { type KerasConfig, withCustomObjects } from "../serialization.ts";
 import { assignWeights } from "./assign.ts";
 import { openKerasFile } from "./open.ts";
-import { restoreOptimizer } from "./optimizer-state.ts";
-import type { StoredWeights } from "./stored-weights.ts";
 import { compileAsSaved } from "./training.ts";
 
 function makeModel(config: KerasConfig): Layer {
@@ -24,10 +24,6 @@ function makeModel(config: KerasConfig): Layer {
   if (!isModel) throw invalidArgument(`it holds a ${config.class_name}, which is not a model.`);
   buildFromConfig(model, config.build_config);
   return model;
-}
-
-function restoreOptimizers(model: BaseLayer, weights: StoredWeights, path: string): void {
-  for (const [optimizer, state] of weights.optimizers(model)) restoreOptimizer(optimizer, state, path);
 }
 
 export async function loadModel(location: PathLike, options: LoadModelOptions): Promise<Layer> {
@@ -56,19 +52,4 @@ export async function loadModel(location: PathLike, options: LoadModelOptions): 
         : damageAt(path, error);
     }
   });
-}
-
-export async function loadWeights(model: BaseLayer, location: PathLike, options: LoadWeightsOptions): Promise<void> {
-  checkOptions("loadWeights", options, ["skipMismatch", "byName", "signal"]);
-  const { skipMismatch, byName, signal } = options;
-  if (!model.built)
-    throw failedPrecondition(`${model.name} has no weights to load until it has been called or given an input shape.`);
-  const path = toPath(location);
-  const { weights } = await openKerasFile(path, signal);
-  try {
-    assignWeights(weights.pair(model, byName), skipMismatch);
-    if (!skipMismatch && !byName) restoreOptimizers(model, weights, path);
-  } catch (error) {
-    throw blame(error, path);
-  }
 }

@@ -5,7 +5,6 @@ import { invalidArgument } from "../../core/errors.ts";
 import type { HostTensor } from "../../core/tensor.ts";
 import type { Hdf5Contents } from "../../formats/hdf5.ts";
 import type { Variable } from "../../ops/state/variable.ts";
-import { BaseModel } from "../base-model.ts";
 import { BaseLayer } from "../layers/base-layer.ts";
 import type { Model } from "../model.ts";
 import type { Optimizer } from "../optimizers/optimizer.ts";
@@ -131,8 +130,9 @@ export function weightsByLayer({ tensors, groups }: Hdf5Contents): StoredWeights
   };
 }
 
+/** Only a model has a summary. Its class imports this file, and so cannot be named here. */
 const innermostLayers = (layer: BaseLayer): BaseLayer[] =>
-  layer instanceof BaseModel ? layer.innerLayers().all.flatMap(innermostLayers) : [layer];
+  "summary" in layer ? layer.innerLayers().all.flatMap(innermostLayers) : [layer];
 
 const lastName = (name: string): string => name.slice(name.lastIndexOf("/") + 1);
 

@@ -5,13 +5,13 @@ import { describeValue } from "../../core/create.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { formatShape, indicesUpTo, type Shape, UNKNOWN } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { configReaders } from "../config-readers.ts";
 import { maskOf, setMask } from "../masks.ts";
-import { deserialize, isSerialized, type Schema } from "../serialization.ts";
+import { isSerialized, type Schema } from "../serialization.ts";
 import { masksAsKeras2, trainsAsKeras2 } from "../versions.ts";
 import { allArguments } from "./arguments.ts";
 import type { BaseLayer } from "./base-layer.ts";
 import { BatchNormalization } from "./batch-normalization.ts";
-import * as layers from "./index.ts";
 import { type CallOptions, Layer, type LayerOptions } from "./layer.ts";
 import { sizesOf } from "./sizes.ts";
 
@@ -27,7 +27,7 @@ export class TimeDistributed extends Layer {
   readonly layer: Layer;
 
   constructor(layer: BaseLayer, options: LayerOptions = {}) {
-    const inner = isSerialized(layer) ? deserialize(layer, layers, "layer") : layer;
+    const inner = isSerialized(layer) ? configReaders.layer(layer) : layer;
     if (!(inner instanceof Layer))
       throw invalidArgument(`TimeDistributed needs a layer, but got ${describeValue(inner)}.`);
     super(allArguments(options, { layer: inner }));

@@ -1,0 +1,30 @@
+// Reads weights from Keras's files into a model that exists.
+
+import { blame, failedPrecondition } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
+import { type PathLike, toPath } from "../../io/files.ts";
+import type { LoadWeightsOptions } from "../base-model.ts";
+import type { BaseLayer } from "../layers/base-layer.ts";
+import { assignWeights } from "./assign.ts";
+import { openKerasFile } from "./open.ts";
+import { restoreOptimizer } from "./optimizer-state.ts";
+import type { StoredWeights } from "./stored-weights.ts";
+
+export function restoreOptimizers(model: BaseLayer, weights: StoredWeights, path: string): void {
+  for (const [optimizer, state] of weights.optimizers(model)) restoreOptimizer(optimizer, state, path);
+}
+
+export async function loadWeights(model: BaseLayer, location: PathLike, options: LoadWeightsOptions): Promise<void> {
+  checkOptions("loadWeights", options, ["skipMismatch", "byName", "signal"]);
+  const { skipMismatch, byName, signal } = options;
+  if (!model.built)
+    throw failedPrecondition(`${model.name} has no weights to load until it has been called or given an input shape.`);
+  const path = toPath(location);
+  const { weights } = await openKerasFile(path, signal);
+  try {
+    assignWeights(weights.pair(model, byName), skipMismatch);
+    if (!skipMismatch && !byName) restoreOptimizers(model, weights, path);
+  } catch (error) {
+    throw blame(error, path);
+  }
+}
