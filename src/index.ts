@@ -35,9 +35,9 @@ export * as sparse from "./api/sparse/index.ts";
 export { SparseTensor } from "./api/sparse/sparse-tensor.ts";
 export * as strings from "./api/strings/index.ts";
 export * as summary from "./api/summary/index.ts";
-export * from "./api/tensors.ts";
+export { convertToTensor, fromBytes, type TensorOptions, tensor, variable } from "./api/tensors.ts";
 export * as train from "./api/train/index.ts";
-export type * from "./api/types.ts";
+export type { BinaryFunction, IndexLike, ScalarLike, TensorLike, UncheckedTensor } from "./api/types.ts";
 export * as autodiff from "./autodiff/index.ts";
 export * from "./autodiff/tape.ts";
 export * from "./autodiff/transforms.ts";
@@ -65,14 +65,9 @@ export * as distribute from "./distribute/index.ts";
 export type { ConcreteFunction, SpecsOf } from "./graph/concrete-function.ts";
 export * from "./graph/custom-gradient.ts";
 export type { OptimizerOptions } from "./graph/executor/options.ts";
-export {
-  type ArgumentsOrSpecs,
-  type CompiledFunction,
-  compileFunction as function,
-  type FunctionOptions,
-} from "./graph/function.ts";
+export { type CompiledFunction, compileFunction as function, type FunctionOptions } from "./graph/function.ts";
 export * from "./graph/recompute.ts";
-export { TensorSpec, type TensorSpecNest, type TensorsFor, type ValuesFor } from "./graph/tensor-spec.ts";
+export { TensorSpec, type TensorSpecNest } from "./graph/tensor-spec.ts";
 export type { PathLike } from "./io/files.ts";
 export * as keras from "./keras/index.ts";
 export * from "./models/index.ts";

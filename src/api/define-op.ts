@@ -22,7 +22,7 @@ import type { TensorLike } from "./types.ts";
 export type OpArguments = Readonly<Record<string, Exclude<DType, HandleDType>>>;
 
 /** The kinds of attribute, with the values that they take. As in TensorFlow, floats are rounded to float32. */
-export interface OpAttributeKinds {
+interface OpAttributeKinds {
   bool: boolean;
   int: number;
   float: number;
@@ -33,8 +33,8 @@ export interface OpAttributeKinds {
 
 /** The kind of each attribute of a custom op, by name. */
 export type OpAttributes = Readonly<Record<string, keyof OpAttributeKinds>>;
-export type OpAttributeValues<A extends OpAttributes> = { readonly [K in keyof A]: OpAttributeKinds[A[K]] };
-export type OpTensors<T extends OpArguments> = { readonly [K in keyof T]: Tensor<T[K]> };
+type OpAttributeValues<A extends OpAttributes> = { readonly [K in keyof A]: OpAttributeKinds[A[K]] };
+type OpTensors<T extends OpArguments> = { readonly [K in keyof T]: Tensor<T[K]> };
 
 /** A tensor inside a kernel: its elements, row by row as `dataSync()` gives them, and its shape. */
 export interface KernelArray<D extends DType> {

@@ -13,40 +13,38 @@ import type {
 import { Tensor } from "../core/tensor.ts";
 import * as array from "./array/index.ts";
 import * as indexing from "./indexing/index.ts";
+import type { PartDType } from "./math/complex.ts";
 import * as math from "./math/index.ts";
 import * as nn from "./nn/index.ts";
 import * as reduction from "./reduction/index.ts";
-import type { IndexLike, TensorLike, UncheckedTensor } from "./types.ts";
+import type { IndexLike, QuotientDType, TensorLike, UncheckedTensor } from "./types.ts";
 
 /** The tensor that a method is called on. Typing it, and not the class, lets each method limit its dtypes. */
-export type Receiver<D extends DType> = Tensor<D> | UncheckedTensor;
+type Receiver<D extends DType> = Tensor<D> | UncheckedTensor;
 
 /** A method of tensors of the dtypes `A`, whose result has the tensor's dtype. */
-export type Method<A extends DType, Arguments extends readonly unknown[] = []> = <D extends A>(
+type Method<A extends DType, Arguments extends readonly unknown[] = []> = <D extends A>(
   this: Receiver<D>,
   ...args: Arguments
 ) => Tensor<D>;
 
 /** A method of tensors of the dtypes `A` that takes another of the same dtype, and gives that dtype. */
-export type BinaryMethod<A extends DType> = <D extends A>(this: Receiver<D>, y: TensorLike<NoInfer<D>>) => Tensor<D>;
+type BinaryMethod<A extends DType> = <D extends A>(this: Receiver<D>, y: TensorLike<NoInfer<D>>) => Tensor<D>;
 
 /** As `BinaryMethod`, but it gives bools. */
-export type ComparisonMethod<A extends DType> = <D extends A>(
-  this: Receiver<D>,
-  y: TensorLike<NoInfer<D>>,
-) => Tensor<"bool">;
+type ComparisonMethod<A extends DType> = <D extends A>(this: Receiver<D>, y: TensorLike<NoInfer<D>>) => Tensor<"bool">;
 
 /** As `BinaryMethod`, but integers give floats. */
-export type DivisionMethod = <D extends NumericDType>(
+type DivisionMethod = <D extends NumericDType>(
   this: Receiver<D>,
   y: TensorLike<NoInfer<D>>,
-) => Tensor<math.QuotientDType<D>>;
+) => Tensor<QuotientDType<D>>;
 
 /** A method that reduces some or all of the axes. */
-export type ReduceMethod<A extends DType> = Method<A, [options?: reduction.ReduceOptions]>;
+type ReduceMethod<A extends DType> = Method<A, [options?: reduction.ReduceOptions]>;
 
 /** A method that gives positions along an axis. */
-export type ArgReduceMethod = <D extends IndexDType = "int64">(
+type ArgReduceMethod = <D extends IndexDType = "int64">(
   this: Receiver<RealDType | "bool">,
   options?: reduction.ArgReduceOptions<D>,
 ) => Tensor<NoInfer<D>>;
@@ -86,7 +84,7 @@ export interface TensorMethods {
   /** `tf.sign` of this tensor. */
   readonly sign: Method<InexactDType | SignedDType>;
   /** `tf.abs` of this tensor. */
-  readonly abs: <D extends InexactDType | SignedDType>(this: Receiver<D>) => Tensor<math.PartDType<D>>;
+  readonly abs: <D extends InexactDType | SignedDType>(this: Receiver<D>) => Tensor<PartDType<D>>;
   /** `tf.square` of this tensor. */
   readonly square: Method<NumericDType>;
   /** `tf.reciprocal` of this tensor. */

@@ -1,7 +1,7 @@
 // The types of the public functions' arguments.
 
 import type { Values } from "../core/create.ts";
-import type { DType, IndexDType } from "../core/dtypes.ts";
+import type { DType, IndexDType, IntegerDType } from "../core/dtypes.ts";
 import type { mayHaveDType, Tensor } from "../core/tensor.ts";
 import type { ScalarLike, TensorLike, UncheckedTensor } from "../core/tensor-like.ts";
 
@@ -29,3 +29,10 @@ export interface BinaryFunction<A extends DType, R extends DType = never, Defaul
   ): Tensor<[R] extends [never] ? D : R>;
   (x: Values<ScalarLike<A>>, y: Values<ScalarLike<A>>): Tensor<[R] extends [never] ? Default : R>;
 }
+
+/** The dtype of a true division: integers of up to 16 bits give float32, and wider ones float64. */
+export type QuotientDType<D extends DType> = D extends "int8" | "uint8" | "int16" | "uint16"
+  ? "float32"
+  : D extends IntegerDType
+    ? "float64"
+    : D;

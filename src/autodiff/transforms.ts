@@ -12,7 +12,7 @@ import { type DenseGradientsOf, type TensorNest, tensorsIn } from "./nests.ts";
 import { GradientTape } from "./tape.ts";
 
 /** The point at which a gradient is taken. Plain numbers stand for one float32 tensor. */
-export type PointLike<X> = X | (Tensor<"float32"> extends X ? Values<number> : never);
+type PointLike<X> = X | (Tensor<"float32"> extends X ? Values<number> : never);
 
 /** Copies each tensor argument, so that the function's other uses of the same tensor count as constants. */
 function sourceFor(leaf: unknown): Tensor {

@@ -29,8 +29,8 @@ export interface Handle {
   remember?(): () => void;
 }
 
-/** How each dtype is stored. 16-bit floats keep their bits, and complex numbers interleave their parts. */
-export interface StorageTypes {
+/** The typed array of each dtype with a fixed size. 16-bit floats keep their bits, and complex numbers interleave their parts. */
+export interface TypedArrayTypes {
   bool: Uint8Array;
   int8: Int8Array;
   int16: Int16Array;
@@ -51,13 +51,17 @@ export interface StorageTypes {
   qint16: Int16Array;
   quint16: Uint16Array;
   qint32: Int32Array;
+}
+
+/** How each dtype is stored. */
+export interface StorageTypes extends TypedArrayTypes {
   string: Uint8Array[];
   resource: Handle[];
   variant: Handle[];
 }
 
 export type Storage<D extends DType = DType> = StorageTypes[D];
-export type TypedArray = Storage<Exclude<DType, "string" | HandleDType>>;
+export type TypedArray = TypedArrayTypes[keyof TypedArrayTypes];
 export type NumberArray = Exclude<TypedArray, BigInt64Array | BigUint64Array>;
 
 export type DTypeKind = "bool" | "signed" | "unsigned" | "float" | "complex" | "quantized" | "string" | "handle";

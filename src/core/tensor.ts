@@ -11,8 +11,8 @@ import {
   isHalf,
   isHandle,
   type Storage,
-  type StorageTypes,
   type TypedArray,
+  type TypedArrayTypes,
 } from "./dtypes.ts";
 import { failedPrecondition, invalidArgument, resourceExhausted } from "./errors.ts";
 import { formatValues } from "./format.ts";
@@ -31,9 +31,9 @@ export type Data<D extends DType> = D extends "float16" | "bfloat16"
   ? Float32Array
   : D extends "string"
     ? string[]
-    : D extends HandleDType
-      ? never
-      : StorageTypes[D];
+    : D extends keyof TypedArrayTypes
+      ? TypedArrayTypes[D]
+      : never;
 
 /** One element as a JavaScript value. */
 export type Element<D extends DType> = D extends "int64" | "uint64"

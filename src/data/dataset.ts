@@ -41,10 +41,10 @@ import type {
 } from "./types.ts";
 
 /** The structure `S` with each dataset replaced by its element type. */
-export type Zipped<S> = S extends Dataset<infer T> ? T : { -readonly [K in keyof S]: Zipped<S[K]> };
+type Zipped<S> = S extends Dataset<infer T> ? T : { -readonly [K in keyof S]: Zipped<S[K]> };
 
 /** The result of a predicate. */
-export type PredicateResult = boolean | Tensor | PromiseLike<boolean | Tensor>;
+type PredicateResult = boolean | Tensor | PromiseLike<boolean | Tensor>;
 
 const MAP_OPTIONS = ["numParallelCalls", "deterministic"];
 const PADDING_OPTIONS = ["dropRemainder", "paddedShapes", "paddingValues"];

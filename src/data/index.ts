@@ -2,10 +2,20 @@ export { AUTOTUNE } from "./arguments.ts";
 export * from "./csv/dataset.ts";
 export type * from "./csv/options.ts";
 export * from "./dataset.ts";
-export type * from "./saved/options.ts";
+export type { LoadDatasetOptions, SaveDatasetOptions, ShardCompression, SnapshotOptions } from "./saved/options.ts";
 export * from "./sources/directories.ts";
-export type { FolderDataset, FolderOptions, Labelled, LabelMode } from "./sources/folders.ts";
+export type { FolderDataset, FolderOptions, LabelMode } from "./sources/folders.ts";
 export type { FileNames } from "./sources/paths.ts";
 export * from "./sources/records.ts";
 export { INFINITE_CARDINALITY, UNKNOWN_CARDINALITY } from "./stage.ts";
-export type * from "./types.ts";
+export type {
+  BatchOptions,
+  DatasetRangeOptions,
+  DatasetWindowOptions,
+  InterleaveOptions,
+  ListFilesOptions,
+  MapOptions,
+  PaddedBatchOptions,
+  SampleOptions,
+  ShuffleOptions,
+} from "./types.ts";

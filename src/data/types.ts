@@ -12,7 +12,7 @@ import type { Tensor } from "../core/tensor.ts";
 export type AnyElement = NonNullable<unknown> | null | undefined | [];
 
 /** A value, or uniformly nested arrays of it. */
-export type Grid<E> =
+type Grid<E> =
   | E
   | readonly E[]
   | readonly (readonly E[])[]
@@ -50,7 +50,7 @@ export type RaggedBatchOf<T> =
       : { [K in keyof T]: RaggedBatchOf<T[K]> };
 
 /** One setting for all the tensors of an element, or the element's structure with a setting for each. */
-export type PerTensor<V> = V | readonly PerTensor<V>[] | { readonly [key: string]: PerTensor<V> };
+type PerTensor<V> = V | readonly PerTensor<V>[] | { readonly [key: string]: PerTensor<V> };
 
 export interface DatasetRangeOptions<D extends RealDType = "int64"> {
   /** 1 by default. It may be negative. */

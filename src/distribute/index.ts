@@ -7,10 +7,4 @@ export { type ConfigGetOptions, type ConfigStore, type ConfigStoreOptions, confi
 export { type MirroredOptions, MirroredStrategy } from "./strategies/mirrored.ts";
 export { MultiWorkerMirroredStrategy, type MultiWorkerOptions } from "./strategies/multi-worker.ts";
 export { getReplicaContext, type ReplicaContext } from "./strategies/replica.ts";
-export {
-  PerReplica,
-  type ReplicaArguments,
-  Strategy,
-  type StrategyOptions,
-  type StrategyReduceOptions,
-} from "./strategies/strategy.ts";
+export { PerReplica, Strategy, type StrategyOptions, type StrategyReduceOptions } from "./strategies/strategy.ts";

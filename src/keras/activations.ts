@@ -4,7 +4,7 @@ import type { Tensor } from "../core/tensor.ts";
 import * as builtin from "./builtin/activations.ts";
 import { nameIn } from "./builtin/resolve.ts";
 import { lookUp } from "./names.ts";
-import { Configurable, findRegistered } from "./serialization.ts";
+import { findRegistered, Serializable } from "./serialization.ts";
 
 export { logitsOf } from "./builtin/logits.ts";
 
@@ -82,7 +82,7 @@ const activations = (): Record<ActivationName, Activate> => ({
 });
 
 export function getActivation(activation?: ActivationLike | null): Activate {
-  if (activation instanceof Configurable) return (x) => (activation as { apply: Activate }).apply(x);
+  if (activation instanceof Serializable) return (x) => (activation as { apply: Activate }).apply(x);
   const given = nameIn(activation) ?? "linear";
   const own = typeof given === "string" ? findRegistered(given) : given;
   return typeof own === "function" ? (own as Activate) : lookUp(activations(), given, "activation");

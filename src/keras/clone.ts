@@ -6,7 +6,7 @@ import { KerasTensor } from "./input.ts";
 import { BaseLayer } from "./layers/base-layer.ts";
 import type { Layer } from "./layers/layer.ts";
 import { Sequential } from "./sequential.ts";
-import { argumentsOf, Configurable, classOf, recreate } from "./serialization.ts";
+import { argumentsOf, classOf, recreate, Serializable } from "./serialization.ts";
 import { copyVersionRules } from "./versions.ts";
 
 export interface CloneOptions {
@@ -45,7 +45,7 @@ class Cloner {
       return copy;
     }
     // A class with its own `fromConfig` may take arguments that it never passed to `super`.
-    if (!Object.hasOwn(classOf(original), "className") && classOf(original).fromConfig !== Configurable.fromConfig)
+    if (!Object.hasOwn(classOf(original), "className") && classOf(original).fromConfig !== Serializable.fromConfig)
       return classOf(original).fromConfig(original.getConfig()) as BaseLayer;
     const args = mapLeaves(argumentsOf(original), (leaf) => (leaf instanceof BaseLayer ? this.copy(leaf) : leaf));
     const copy = recreate(original, { ...(args as object), name, trainable });

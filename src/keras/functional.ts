@@ -30,6 +30,7 @@ const OPTIONS = ["inputs", "outputs", "name", "trainable", "dtype", "activityReg
 /** A graph of layers from inputs to outputs. Layers may be shared, and may be models themselves. */
 export class Functional<I = KerasTensor, O = KerasTensor> extends Model<Concrete<I>, Concrete<O>> {
   static override readonly className: string = "Functional";
+  /** @internal */
   static override readonly schema: Schema = { module: "keras.src.models.functional" };
   protected override readonly autocast: boolean = false;
   readonly #network: Network;

@@ -8,7 +8,7 @@ import { Sequential } from "./sequential.ts";
 declareBuiltInLayers([...Object.values(layers).filter((type) => type !== layers.Lambda), Functional, Sequential]);
 
 export type { ActivationLike, ActivationName } from "./activations.ts";
-export type { BaseModel, LoadWeightsOptions, SaveModelOptions } from "./base-model.ts";
+export type { LoadWeightsOptions, SaveModelOptions } from "./base-model.ts";
 export * as activations from "./builtin/activations.ts";
 export * as constraints from "./builtin/constraints.ts";
 export * as initializers from "./builtin/initializers.ts";
@@ -28,28 +28,12 @@ export type { RegularizerLike, RegularizerName } from "./regularizers.ts";
 export * as saving from "./saving.ts";
 export { loadModel } from "./saving.ts";
 export { Sequential } from "./sequential.ts";
-export {
-  Configurable,
-  type ConfigurableClass,
-  type KerasConfig,
-  type Schema,
-  type Serialized,
-} from "./serialization.ts";
-export type {
-  Concrete,
-  Each,
-  Given,
-  KerasTensorsOf,
-  MasksOf,
-  Shapes,
-  Structure,
-  SymbolicOptions,
-  Tensors,
-} from "./structures.ts";
+export type { KerasConfig } from "./serialization.ts";
+export type { MasksOf, Shapes, Structure, Tensors } from "./structures.ts";
 export type { ModelSummaryOptions } from "./summary.ts";
 export type { Batch, ClassWeights, Examples } from "./training/batches.ts";
 export type { CompileOptions, MetricLists, PerOutput } from "./training/compile.ts";
-export type { LossLike, LossName, MeasureName, MetricLike, MetricName, OptimizerName } from "./training/identifiers.ts";
+export type { LossLike, LossName, MetricLike, MetricName, OptimizerName } from "./training/identifiers.ts";
 export type { History, Logs, Verbosity } from "./training/logs.ts";
 export type { EvaluateOptions, FitOptions, OnBatchOptions, PredictOptions } from "./training/options.ts";
 export type { BatchSource } from "./training/sources.ts";

@@ -7,6 +7,7 @@ import { callsOf, type LayerCall, recordCall } from "./symbolic.ts";
 /** The layer that an input comes from. `Input` is the usual way to make one. */
 export class InputLayer extends Layer {
   static override readonly className: string = "InputLayer";
+  /** @internal */
   static override readonly schema: Schema = { positional: ["shape"] };
   readonly #tensor: KerasTensor;
 

@@ -8,14 +8,14 @@ import type { DownloadProgress } from "../io/progress.ts";
 import type { KerasTensor } from "./input.ts";
 import type { ConnectedLayer } from "./layers/layer.ts";
 import type { Model } from "./model.ts";
-import type { ConfigurableClass } from "./serialization.ts";
+import type { SerializableClass } from "./serialization.ts";
 import type { KerasTensorsOf } from "./structures.ts";
 
 export { registerSerializable as register } from "./serialization.ts";
 
 export interface LoadModelOptions {
   /** Classes and functions by their names in the file. `register` makes one available to every load. */
-  readonly customObjects?: Readonly<Record<string, ConfigurableClass<unknown> | ((...args: never[]) => unknown)>>;
+  readonly customObjects?: Readonly<Record<string, SerializableClass<unknown> | ((...args: never[]) => unknown)>>;
   /** Whether the model is compiled as it was saved, with its optimizer's state. True by default. */
   readonly compile?: boolean;
   /** Called as a model is downloaded from a URL, and once more when it has loaded. */

@@ -21,6 +21,7 @@ import { kerasTensorsIn } from "./symbolic.ts";
  */
 export class Sequential extends Model {
   static override readonly className: string = "Sequential";
+  /** @internal */
   static override readonly schema: Schema = { module: "keras" };
   protected override readonly autocast: boolean = false;
   readonly #layers: Layer[] = [];

@@ -45,10 +45,11 @@ export interface Schema {
 }
 
 /** A class whose instances can be made from a config. */
-export interface ConfigurableClass<T = Configurable> {
+export interface SerializableClass<T = Serializable> {
   readonly prototype: T;
   readonly name: string;
   readonly className?: string;
+  /** @internal */
   readonly schema?: Schema;
   fromConfig(config: KerasConfig): unknown;
 }
@@ -62,14 +63,14 @@ export const camelKeys = (config: KerasConfig): KerasConfig =>
 export const snakeKeys = (options: object): KerasConfig =>
   Object.fromEntries(Object.entries(options).map(([key, value]) => [toSnakeKey(key), value]));
 
-export const classOf = (object: Configurable): ConfigurableClass => object.constructor as unknown as ConfigurableClass;
+export const classOf = (object: Serializable): SerializableClass => object.constructor as unknown as SerializableClass;
 
 /** A subclass that declares no name goes by its JavaScript one, never by its parent's. */
-export const classNameOf = (type: ConfigurableClass<unknown>): string =>
+export const classNameOf = (type: SerializableClass<unknown>): string =>
   (Object.hasOwn(type, "className") && type.className) || type.name;
 
 /** The class's schema, merged with those of its base classes. */
-function schemaOf(type: ConfigurableClass<unknown> | null): Required<Schema> {
+function schemaOf(type: SerializableClass<unknown> | null): Required<Schema> {
   if (!type?.schema) return { positional: [], defaults: {}, ignored: [], module: "" };
   const inherited = schemaOf(Object.getPrototypeOf(type));
   return {
@@ -81,19 +82,19 @@ function schemaOf(type: ConfigurableClass<unknown> | null): Required<Schema> {
 }
 
 /** A class with its own `className` declares all its options. A subclass without one may take any option. */
-const isDeclared = (type: ConfigurableClass<unknown>): boolean => Object.hasOwn(type, "className");
+const isDeclared = (type: SerializableClass<unknown>): boolean => Object.hasOwn(type, "className");
 
 const registeredNames = new WeakMap<object, string>();
 let registeredObjects = new Map<string, object>();
 
 /** Registers your own class or function, so that Keras files can refer to it. `name` defaults to the class's name. */
 export function registerSerializable(
-  object: ConfigurableClass<unknown> | ((...args: never[]) => unknown),
+  object: SerializableClass<unknown> | ((...args: never[]) => unknown),
   name?: string,
 ): void {
   if (typeof object !== "function")
     throw invalidArgument(`Only a class or a function can be registered, but got ${describeValue(object)}.`);
-  const chosen = name ?? classNameOf(object as unknown as ConfigurableClass<unknown>);
+  const chosen = name ?? classNameOf(object as unknown as SerializableClass<unknown>);
   registeredNames.set(object, chosen);
   registeredObjects.set(chosen, object);
 }
@@ -114,13 +115,13 @@ export function withCustomObjects<T>(objects: Readonly<Record<string, object>>, 
 export const findRegistered = (name: string): object | undefined =>
   registeredObjects.get(name) ?? registeredObjects.get(name.slice(name.indexOf(">") + 1));
 
-function construct(type: ConfigurableClass<unknown>, args: KerasConfig): unknown {
+function construct(type: SerializableClass<unknown>, args: KerasConfig): unknown {
   const { positional } = schemaOf(type);
   const options = Object.fromEntries(Object.entries(args).filter(([key]) => !positional.includes(key)));
   return Reflect.construct(type as unknown as new () => unknown, [...positional.map((key) => args[key]), options]);
 }
 
-function constructFromConfig(type: ConfigurableClass, config: KerasConfig): unknown {
+function constructFromConfig(type: SerializableClass, config: KerasConfig): unknown {
   const { positional, defaults, ignored } = schemaOf(type);
   const args = Object.entries(camelKeys(config)).filter(([key, value]) => {
     if (positional.includes(key) || Object.hasOwn(defaults, key))
@@ -139,12 +140,13 @@ export const withArguments = <T extends object>(options: T, positional: KerasCon
   ...positional,
 });
 
-const givenArguments = new WeakMap<Configurable, KerasConfig>();
+const givenArguments = new WeakMap<Serializable, KerasConfig>();
 
 /** An object that remembers its constructor's arguments, so that it can be saved and recreated. */
-export abstract class Configurable {
-  /** The class's name in Keras files. A class that sets it refuses any option that its `schema` lacks. */
+export abstract class Serializable {
+  /** The class's name in Keras files. A built-in class sets it, and refuses unknown options. */
   static readonly className: string | undefined;
+  /** @internal */
   static readonly schema: Schema | undefined;
 
   /** @internal */
@@ -174,21 +176,21 @@ export abstract class Configurable {
    * The inverse of `getConfig`. A null means that the option was left out, unless it is an axis or has a non-null
    * default.
    */
-  static fromConfig(config: KerasConfig): Configurable {
+  static fromConfig(config: KerasConfig): Serializable {
     // biome-ignore lint/complexity/noThisInStatic: it is the subclass that is wanted
-    return constructFromConfig(this, config) as Configurable;
+    return constructFromConfig(this, config) as Serializable;
   }
 }
 
 /** Every argument of the object, with the schema's default for each that was not given. */
-export const settingsOf = <Options>(object: Configurable): Required<Options> =>
+export const settingsOf = <Options>(object: Serializable): Required<Options> =>
   ({ ...schemaOf(classOf(object)).defaults, ...givenArguments.get(object) }) as Required<Options>;
 
 /** The arguments that the constructor passed to `super`. */
-export const argumentsOf = (object: Configurable): KerasConfig => ({ ...givenArguments.get(object) });
+export const argumentsOf = (object: Serializable): KerasConfig => ({ ...givenArguments.get(object) });
 
 /** Creates a new object from the same arguments, with `changes` applied. Unlike a config, this keeps functions. */
-export function recreate<T extends Configurable>(object: T, changes: object = {}): T {
+export function recreate<T extends Serializable>(object: T, changes: object = {}): T {
   return construct(classOf(object), { ...givenArguments.get(object), ...changes }) as T;
 }
 
@@ -199,7 +201,7 @@ export const numberIfExact = (value: bigint): number | bigint =>
 /** Functions that are not registered stay as they are, and are refused when a file is written. */
 export function toJson(value: unknown): unknown {
   return mapLeaves(value, (leaf) => {
-    if (leaf instanceof Configurable) return serialize(leaf);
+    if (leaf instanceof Serializable) return serialize(leaf);
     if (leaf instanceof Tensor) return toJson(leaf.arraySync());
     if (ArrayBuffer.isView(leaf)) return toJson(Array.from(leaf as Float32Array));
     if (typeof leaf === "function") return registeredNames.get(leaf) ?? leaf;
@@ -208,10 +210,10 @@ export function toJson(value: unknown): unknown {
 }
 
 /** The class name to write in a file, without the package prefix that it was registered with. */
-export const serializedNameOf = (object: Configurable): string =>
+export const serializedNameOf = (object: Serializable): string =>
   (registeredNames.get(classOf(object)) ?? classNameOf(classOf(object))).replace(/^.*>/, "");
 
-export function serialize(object: Configurable): Serialized {
+export function serialize(object: Serializable): Serialized {
   const type = classOf(object);
   const compiled = (object as { getCompileConfig?(): KerasConfig | undefined }).getCompileConfig?.();
   return {
@@ -230,8 +232,8 @@ export const isSerialized = (value: unknown): value is Serialized =>
 export function findClass(
   { class_name, registered_name }: Serialized,
   exported: object,
-): ConfigurableClass | undefined {
-  const classes = Object.entries(exported).filter(([, value]) => value?.prototype instanceof Configurable);
+): SerializableClass | undefined {
+  const classes = Object.entries(exported).filter(([, value]) => value?.prototype instanceof Serializable);
   const found = classes.find(([key, type]) => key === class_name || classNameOf(type) === class_name)?.[1];
   return findRegistered(registered_name ?? class_name) ?? findRegistered(class_name) ?? found;
 }

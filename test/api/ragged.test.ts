@@ -66,7 +66,7 @@ testEveryMode("reductions count only the values that are there", (run) => {
     [[4, 2], [], [9, 6, 7]],
     [[3, 3], [], [4, 0, 18]],
   ]);
-  const along = (reduce: tf.ragged.Reduction<"float32">, axis: number) =>
+  const along = (reduce: tf.ragged.RaggedReduction<"float32">, axis: number) =>
     run((x) => reduce(x, { axis }), ragged()).arraySync();
   expect(along(tf.ragged.reduceProd, 1)).toEqual([12, 1, 45]);
   expect(along(tf.ragged.reduceMax, 0)).toEqual([5, 9, 4]);

@@ -20,7 +20,7 @@ const ROWS = [
 ];
 const columns = { name: "string", age: "int32", height: "float32" } as const;
 
-const VARIANTS: Record<string, [string | Uint8Array, tf.data.CsvOptions?]> = {
+const VARIANTS: Record<string, [string | Uint8Array, tf.data.CsvDatasetOptions?]> = {
   clean: [CLEAN],
   semicolons: [CLEAN.replaceAll(",", ";")],
   tabs: [CLEAN.replaceAll(",", "\t")],

@@ -66,10 +66,10 @@ test("a bucket leaves before the gradients of earlier layers are computed", () =
     optimizer.applyGradients(tape.gradient(loss, weights).map((gradient, i) => [gradient, weights[i]]));
   };
   const replica = new Replica({ id: 0, count: 2, bytesPerPack: 0 });
-  const { pieces } = new CompiledStep("step", step, false).callFor(replica, [tf.ones([2, 4])]).program;
-  expect(pieces.map(({ fn }) => fn.body.filter(({ type }) => type === "MatMul").length)).toEqual([0, 3, 2, 2, 0]);
-  const exchanged = pieces.flatMap(({ exchange }) => exchange?.outputs ?? []);
-  expect(pieces.map(({ inputs }) => inputs.filter((input) => exchanged.includes(input)).length)).toEqual([
+  const { partitions } = new CompiledStep("step", step, false).callFor(replica, [tf.ones([2, 4])]).program;
+  expect(partitions.map(({ fn }) => fn.body.filter(({ type }) => type === "MatMul").length)).toEqual([0, 3, 2, 2, 0]);
+  const exchanged = partitions.flatMap(({ exchange }) => exchange?.outputs ?? []);
+  expect(partitions.map(({ inputs }) => inputs.filter((input) => exchanged.includes(input)).length)).toEqual([
     0, 0, 0, 0, 3,
   ]);
 });

@@ -185,7 +185,7 @@ interface Outcome {
   readonly history: Record<string, number[]>;
   readonly weights: number[][];
   readonly optimizer: number[][];
-  readonly compile: tf.keras.Config;
+  readonly compile: tf.keras.KerasConfig;
 }
 
 let inKeras: Record<string, Outcome>;

@@ -3,6 +3,7 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import * as tf from "../../src/index.ts";
+import type { AdaptableLayer } from "../../src/keras/layers/preprocessing/adapt.ts";
 import { maskOf, setMask } from "../../src/keras/masks.ts";
 import { camelKeys } from "../../src/keras/serialization.ts";
 
@@ -67,7 +68,7 @@ function makeLayer(recorded: Case, inputs: tf.Tensor[]): AnyLayer {
   const type = tf.keras.layers[recorded.class as "Dense"];
   const first = type.fromConfig(recorded.config);
   const layer = type.fromConfig(JSON.parse(JSON.stringify(first.getConfig()))) as AnyLayer;
-  if (recorded.adapt) (layer as unknown as tf.keras.layers.AdaptableLayer).adapt(toTensor(recorded.adapt));
+  if (recorded.adapt) (layer as unknown as AdaptableLayer).adapt(toTensor(recorded.adapt));
   layer.ensureBuilt(inputs.length === 1 ? inputs[0].shape : inputs.map(({ shape }) => shape));
   expect(layer.weights.map(({ name, shape }) => [name.split("/").at(-1), shape])).toEqual(recorded.weights);
   if (!recorded.adapt)

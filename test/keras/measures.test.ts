@@ -2,6 +2,7 @@
 
 import { expect, test } from "vitest";
 import * as tf from "../../src/index.ts";
+import type { Serializable } from "../../src/keras/serialization.ts";
 import recorded from "../fixtures/keras/measures.json" with { type: "json" };
 import { expectClose, expectStatus } from "../support/expect.ts";
 
@@ -9,8 +10,8 @@ const { losses, metrics, optimizers } = tf.keras;
 const data = recorded.data as Record<string, number[] | number[][]>;
 
 /** The object from Keras's config, after a further round through its own. */
-function revive<T>(exported: object, className: string, config: tf.keras.Config): T {
-  const type = (exported as Record<string, typeof tf.keras.Configurable>)[className];
+function revive<T>(exported: object, className: string, config: tf.keras.KerasConfig): T {
+  const type = (exported as Record<string, typeof Serializable>)[className];
   const written = type.fromConfig(config).getConfig();
   expect(config).toMatchObject(written);
   return type.fromConfig(written) as T;

@@ -3,6 +3,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import * as tf from "../../src/index.ts";
+import type { Serializable } from "../../src/keras/serialization.ts";
 import { camelKeys } from "../../src/keras/serialization.ts";
 import recorded from "../fixtures/keras/rules.json" with { type: "json" };
 import { expectClose } from "../support/expect.ts";
@@ -11,8 +12,7 @@ import { temporaryFolder } from "../support/process.ts";
 const { activations, constraints, layers, Input, Sequential } = tf.keras;
 const data = Object.fromEntries(Object.entries(recorded.data).map(([name, values]) => [name, tf.tensor(values)]));
 const make = (exported: object, name: string, ...args: unknown[]) => Reflect.construct(Object(exported)[name], args);
-const reloaded = <T extends tf.keras.Configurable>(object: T): T =>
-  Object(object.constructor).fromConfig(object.getConfig());
+const reloaded = <T extends Serializable>(object: T): T => Object(object.constructor).fromConfig(object.getConfig());
 
 for (const { className, args, key, weights, output, areConstant } of recorded.noneLayers) {
   test(`${className} takes null for ${key} as Keras takes None`, () => {

@@ -10,7 +10,7 @@ type Ids = tf.Tensor<"int32">;
 const SEGMENTS = 11;
 const total = (values: number[]) => values.reduce((a, b) => a + b, 0);
 const mean = (values: number[]) => total(values) / values.length;
-const reductions: [string, tf.SegmentFunction<"float32">, tf.UnsortedSegmentFunction<"float32">, typeof total][] = [
+const reductions: [string, typeof tf.segmentMin, typeof tf.unsortedSegmentMin, typeof total][] = [
   ["sum", tf.segmentSum, tf.unsortedSegmentSum, total],
   ["mean", tf.segmentMean, tf.unsortedSegmentMean, mean],
   ["product", tf.segmentProd, tf.unsortedSegmentProd, (values) => values.reduce((a, b) => a * b, 1)],

@@ -40,14 +40,14 @@ export interface AssertNearOptions extends AssertOptions {
 }
 
 /** Checks each pair of elements of two tensors of one dtype among `A`, with broadcasting. */
-export type BinaryAssertion<A extends DType, Options = AssertOptions> = <D extends A = A>(
+type BinaryAssertion<A extends DType, Options = AssertOptions> = <D extends A = A>(
   x: TensorLike<D>,
   y: TensorLike<NoInfer<D>>,
   options?: Options,
 ) => void;
 
 /** Checks each element of a tensor. */
-export type UnaryAssertion = (x: TensorLike<RealDType>, options?: AssertOptions) => void;
+type UnaryAssertion = (x: TensorLike<RealDType>, options?: AssertOptions) => void;
 
 /** Fails unless the scalar `condition` is true, with `data` in the error. */
 export function assert(

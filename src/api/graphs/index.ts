@@ -18,14 +18,7 @@ export {
   SymbolicTensor,
 } from "../../graph/graph.ts";
 export { nameScope, type Symbolic, withGraph } from "../../graph/scopes.ts";
-export {
-  type Feeds,
-  type Fetched,
-  type Fetches,
-  Session,
-  type SessionConfig,
-  type SessionRunOptions,
-} from "../../graph/session.ts";
+export { type Feeds, type Fetches, Session, type SessionConfig, type SessionRunOptions } from "../../graph/session.ts";
 export { type InferShapesOptions, inferShapes } from "../../graph/shapes.ts";
 export * from "./functions.ts";
 export * from "./graph-defs.ts";

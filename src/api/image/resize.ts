@@ -24,7 +24,7 @@ export type ResizeMethod =
   "bilinear" | "nearest" | "bicubic" | "area" | "lanczos3" | "lanczos5" | "gaussian" | "mitchellcubic";
 
 /** The dtype of a resized image: float32, except with `nearest`, which keeps the input's dtype. */
-export type ResizedDType<D extends RealDType, M extends ResizeMethod> = M extends "nearest" ? D : "float32";
+type ResizedDType<D extends RealDType, M extends ResizeMethod> = M extends "nearest" ? D : "float32";
 
 export interface ResizeWithPadOptions<M extends ResizeMethod = ResizeMethod> {
   /** `bilinear` by default. */

@@ -23,7 +23,7 @@ export function scatterNd<D extends NumericDType | "bool" = "float32">(
 }
 
 /** A copy of `tensor` that has `updates` at the index tuples along the last axis of `indices`, for dtypes `A`. */
-export type TensorScatterFunction<A extends DType> = <D extends A = Extract<"float32", A>>(
+type TensorScatterFunction<A extends DType> = <D extends A = Extract<"float32", A>>(
   tensor: TensorLike<D>,
   indices: IndexLike,
   updates: TensorLike<NoInfer<D>>,

@@ -16,13 +16,13 @@ import { operand } from "../math/operands.ts";
 import type { IndexLike, TensorLike } from "../types.ts";
 
 /** Reduces the rows of `data` by sorted ids, for dtypes `A`. The result has rows up to the last id. */
-export type SegmentFunction<A extends DType> = <D extends A = Extract<"float32", A>>(
+type SegmentFunction<A extends DType> = <D extends A = Extract<"float32", A>>(
   data: TensorLike<D>,
   segmentIds: IndexLike,
 ) => Tensor<D>;
 
 /** Reduces the slices of `data` by ids in any order, for dtypes `A`. A negative id leaves its slice out. */
-export type UnsortedSegmentFunction<A extends DType> = <D extends A = Extract<"float32", A>>(
+type UnsortedSegmentFunction<A extends DType> = <D extends A = Extract<"float32", A>>(
   data: TensorLike<D>,
   segmentIds: IndexLike,
   numSegments: IndexLike,

@@ -21,7 +21,7 @@ export type CsvColumn =
   number | bigint | string | Tensor | { readonly dtype: CsvDType; readonly defaultValue?: number | bigint | string };
 
 /** A tensor for each column. */
-export type CsvTensors<C extends readonly CsvColumn[]> = {
+type CsvTensors<C extends readonly CsvColumn[]> = {
   -readonly [I in keyof C]: Tensor<C[I] extends { readonly dtype: infer D extends DType } ? D : ImpliedDType<C[I]>>;
 };
 

@@ -87,7 +87,7 @@ export type ParsedFeatures<F extends Features, Flat extends Feature["kind"] = "f
 };
 
 /** What parsing gives for one feature. */
-export type ParsedFeature<F extends Feature, Flat extends Feature["kind"]> = F extends { readonly kind: Flat }
+type ParsedFeature<F extends Feature, Flat extends Feature["kind"]> = F extends { readonly kind: Flat }
   ? Tensor<F["dtype"]>
   : F extends VarLenFeature
     ? SparseTensor<F["dtype"]>

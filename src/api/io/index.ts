@@ -1,7 +1,17 @@
 export * from "./browser-files.ts";
 export * from "./decode.ts";
 export * from "./encode.ts";
-export * from "./features.ts";
+export {
+  type Feature,
+  type FeatureDType,
+  type Features,
+  FixedLenFeature,
+  FixedLenSequenceFeature,
+  type ParsedFeatures,
+  RaggedFeature,
+  type SequenceFeatureOptions,
+  VarLenFeature,
+} from "./features.ts";
 export * as gfile from "./gfile/index.ts";
 export * from "./numpy.ts";
 export * from "./parse.ts";

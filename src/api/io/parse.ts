@@ -147,7 +147,7 @@ export interface SequenceExampleFeatures<C extends Features, S extends Features>
 }
 
 /** The number of steps of each dense sequence, before padding. */
-export type SequenceLengths<S extends Features> = {
+type SequenceLengths<S extends Features> = {
   -readonly [K in keyof S as S[K] extends FixedLenSequenceFeature ? K : never]: Tensor<"int64">;
 };
 

@@ -6,4 +6,4 @@ export * from "./norms.ts";
 export * from "./products.ts";
 export * from "./solvers.ts";
 export * from "./tridiagonal.ts";
-export type * from "./types.ts";
+export type { MatrixDType, PairFunction } from "./types.ts";

@@ -30,7 +30,7 @@ import type { TableInitializer } from "./initializers.ts";
 export type Keys<K extends DType> = TensorLike<K> | RaggedTensor<K> | SparseTensor<K>;
 
 /** The result of looking up the keys `T`: ragged or sparse if they are. */
-export type Found<T, V extends DType> = T extends RaggedTensor
+type Found<T, V extends DType> = T extends RaggedTensor
   ? RaggedTensor<V>
   : T extends SparseTensor
     ? SparseTensor<V>

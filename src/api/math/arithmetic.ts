@@ -2,12 +2,10 @@
 
 import type { Values } from "../../core/create.ts";
 import {
-  type DType,
   dtypes,
   type FloatDType,
   type IndexDType,
   type InexactDType,
-  type IntegerDType,
   isInteger,
   type NumericDType,
   type RealDType,
@@ -31,7 +29,7 @@ import { Cast } from "../../ops/math/cast.ts";
 import { DivNoNan, FloorDiv, FloorMod, Reciprocal, TruncateDiv, TruncateMod, Xdivy } from "../../ops/math/division.ts";
 import { Ceil, Floor, NextAfter, Rint, Round } from "../../ops/math/rounding.ts";
 import { Maximum, Minimum } from "../../ops/math/selection.ts";
-import type { ListEntryLike, ScalarLike, TensorLike, UncheckedTensor } from "../types.ts";
+import type { ListEntryLike, QuotientDType, ScalarLike, TensorLike, UncheckedTensor } from "../types.ts";
 import { binary, unary } from "./elementwise.ts";
 import { operands } from "./operands.ts";
 
@@ -49,13 +47,6 @@ export const multiply = binary<NumericDType>(Mul);
 
 /** `x * y`, but 0 where `y` is 0, even if `x` is NaN or infinite. */
 export const multiplyNoNan = binary<InexactDType>(MulNoNan);
-
-/** The dtype of a true division: integers of up to 16 bits give float32, and wider ones float64. */
-export type QuotientDType<D extends DType> = D extends "int8" | "uint8" | "int16" | "uint16"
-  ? "float32"
-  : D extends IntegerDType
-    ? "float64"
-    : D;
 
 function widenForDivision(x: Tensor): Tensor {
   return isInteger(x.dtype) ? Cast({ x }, { DstT: dtypes[x.dtype].bytes <= 2 ? "float32" : "float64" }) : x;

@@ -54,7 +54,7 @@ export function clipByNorm<D extends FloatDType = "float32">(
 export type Clippable<D extends DType = FloatDType> = Tensor<D> | IndexedSlices<D> | null;
 
 /** The entries of a clipped list: each of the kind that went in, except that a variable gives a tensor. */
-export type Clipped<T> = T extends Tensor<infer D> ? Tensor<D> : T;
+type Clipped<T> = T extends Tensor<infer D> ? Tensor<D> : T;
 
 /** The L2 norm of all the elements of all the tensors. A `null` is skipped. */
 export function globalNorm<D extends DType = "float32">(tensors: readonly Clippable<D>[]): Tensor<D> {

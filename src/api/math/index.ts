@@ -2,7 +2,7 @@ export * from "./arithmetic.ts";
 export * from "./cast.ts";
 export * from "./clip.ts";
 export * from "./comparison.ts";
-export * from "./complex.ts";
+export { abs, angle, complex, conj, imag, real } from "./complex.ts";
 export * from "./counting.ts";
 export * from "./elementary.ts";
 export * from "./linspace.ts";

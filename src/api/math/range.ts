@@ -12,7 +12,7 @@ import { cast } from "./cast.ts";
 export type RangeDType = FloatDType | SignedDType | "uint16" | "uint32";
 
 /** The dtype of a range with these limits and step: a tensor's own, else float32 for fractions, else int32. */
-export type ImpliedRangeDType<Bound> = [Extract<Bound, Tensor>] extends [never]
+type ImpliedRangeDType<Bound> = [Extract<Bound, Tensor>] extends [never]
   ? [Extract<Bound, bigint>] extends [never]
     ? [Extract<`${Extract<Bound, number>}`, `${string}.${string}`>] extends [never]
       ? "int32"

@@ -34,7 +34,7 @@ export interface ReduceOptions {
 }
 
 /** A reduction of a tensor of the dtypes `A`, whose result has its dtype. */
-export type ReduceFunction<A extends DType, Default extends A = Extract<"float32", A>> = <D extends A = Default>(
+type ReduceFunction<A extends DType, Default extends A = Extract<"float32", A>> = <D extends A = Default>(
   x: TensorLike<D>,
   options?: ReduceOptions,
 ) => Tensor<D>;

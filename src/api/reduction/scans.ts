@@ -16,7 +16,7 @@ export interface CumulativeOptions {
 }
 
 /** A running total over a tensor of the dtypes `A`, whose result has its dtype and shape. */
-export type CumulativeFunction<A extends DType> = <D extends A = Extract<"float32", A>>(
+type CumulativeFunction<A extends DType> = <D extends A = Extract<"float32", A>>(
   x: TensorLike<D>,
   options?: CumulativeOptions,
 ) => Tensor<D>;

@@ -15,7 +15,7 @@ import type { TensorLike } from "../types.ts";
 import { fitAxis, sizeAlong, vectorOf } from "./axes.ts";
 
 /** A transform between complex tensors of one shape. */
-export type ComplexTransform = <D extends ComplexDType = "complex64">(input: TensorLike<D>) => Tensor<D>;
+type ComplexTransform = <D extends ComplexDType = "complex64">(input: TensorLike<D>) => Tensor<D>;
 
 function complexTransform(op: typeof ops.FFT): ComplexTransform {
   return ((input: TensorLike, extra?: unknown) => {
@@ -46,13 +46,13 @@ export interface RealTransformOptions {
 }
 
 /** A transform of a real signal. The last axis keeps only the `length / 2 + 1` frequencies that are not negative. */
-export type RealTransform = <D extends "float32" | "float64" = "float32">(
+type RealTransform = <D extends "float32" | "float64" = "float32">(
   input: TensorLike<D>,
   options?: RealTransformOptions,
 ) => Tensor<ComplexDTypeOf<D>>;
 
 /** The inverse of a `RealTransform`. */
-export type InverseRealTransform = <D extends ComplexDType = "complex64">(
+type InverseRealTransform = <D extends ComplexDType = "complex64">(
   input: TensorLike<D>,
   options?: RealTransformOptions,
 ) => Tensor<PartDType<D>>;

@@ -12,8 +12,9 @@ import {
   SparseSegmentSumWithNumSegments,
 } from "../../ops/segment/sparse.ts";
 import type { IndexLike, TensorLike } from "../types.ts";
+
 /** Reduces row `indices[i]` of `data` into row `segmentIds[i]` of the result. The ids must be in order. */
-export type SparseSegmentFunction<A extends DType> = <D extends A = Extract<"float32", A>>(
+type SparseSegmentFunction<A extends DType> = <D extends A = Extract<"float32", A>>(
   data: TensorLike<D>,
   indices: IndexLike,
   segmentIds: IndexLike,

@@ -5,7 +5,7 @@ import type { Dataset } from "../dataset.ts";
 /** How the files of a saved dataset are compressed. "" means no compression. */
 export type ShardCompression = Compression | "SNAPPY";
 
-export interface ShardWriting<T> {
+interface ShardWriting<T> {
   /** Gives the number of an element's shard. By default there is one shard, which keeps the order. */
   readonly shardFunc?: (element: T) => number | bigint | Tensor;
 }

@@ -3,11 +3,12 @@
 import { clipByValue, maximum, minimum, sqrt } from "../../api/math/index.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { add, div, mul, sum } from "../../ops/compose.ts";
-import { Configurable, type Schema, settingsOf } from "../serialization.ts";
+import { type Schema, Serializable, settingsOf } from "../serialization.ts";
 import { axesOf } from "../targets.ts";
 
 /** A limit on a weight, which the optimizer imposes after each update. */
-export abstract class Constraint extends Configurable {
+export abstract class Constraint extends Serializable {
+  /** @internal */
   static override readonly schema: Schema = { module: "keras.constraints" };
 
   /** The value that the weight is given in place of `weight`. */
@@ -43,6 +44,7 @@ export class NonNeg extends Constraint {
 /** Norms of 1. */
 export class UnitNorm extends Constraint {
   static override readonly className: string = "UnitNorm";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { axis: 0 } };
   readonly #settings: NormConstraintOptions;
 
@@ -65,6 +67,7 @@ export interface MaxNormOptions extends NormConstraintOptions {
 /** Norms of at most `maxValue`. */
 export class MaxNorm extends Constraint {
   static override readonly className: string = "MaxNorm";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { maxValue: 2, axis: 0 } };
   readonly #settings: Required<MaxNormOptions>;
 
@@ -89,6 +92,7 @@ export interface MinMaxNormOptions extends NormConstraintOptions {
 /** Norms within a range. */
 export class MinMaxNorm extends Constraint {
   static override readonly className: string = "MinMaxNorm";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { minValue: 0, maxValue: 1, rate: 1, axis: 0 } };
   readonly #settings: Required<MinMaxNormOptions>;
 

@@ -10,11 +10,12 @@ import { invalidArgument } from "../../core/errors.ts";
 import { formatShape, type Shape, sizeOf } from "../../core/shape.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { mul, reshape } from "../../ops/compose.ts";
-import { Configurable, type Schema, settingsOf } from "../serialization.ts";
+import { type Schema, Serializable, settingsOf } from "../serialization.ts";
 import { checkChoice, checkNumber } from "./checks.ts";
 
 /** Makes a weight's first value. */
-export abstract class Initializer extends Configurable {
+export abstract class Initializer extends Serializable {
+  /** @internal */
   static override readonly schema: Schema = { module: "keras.initializers", ignored: ["dtype"] };
 
   /** A value of this shape. The dtype is float32 by default. */
@@ -42,6 +43,7 @@ export class Ones extends Initializer {
 /** A number, or an array that broadcasts to the weight's shape. */
 export class Constant extends Initializer {
   static override readonly className: string = "Constant";
+  /** @internal */
   static override readonly schema: Schema = { positional: ["value"] };
   readonly #value: Tensor;
 
@@ -58,6 +60,7 @@ export class Constant extends Initializer {
 /** The identity matrix, times `gain`. */
 export class Identity extends Initializer {
   static override readonly className: string = "Identity";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { gain: 1 } };
   readonly #gain: number;
 
@@ -103,6 +106,7 @@ export interface RandomUniformOptions extends InitializerSeedOptions {
 /** Values that are uniform in a range. */
 export class RandomUniform extends Initializer {
   static override readonly className: string = "RandomUniform";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { seed: null, minval: -0.05, maxval: 0.05 } };
   readonly #settings: Required<RandomUniformOptions>;
 
@@ -126,6 +130,7 @@ export interface RandomNormalOptions extends InitializerSeedOptions {
 /** Values from a normal distribution. */
 export class RandomNormal extends Initializer {
   static override readonly className: string = "RandomNormal";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { seed: null, mean: 0, stddev: 0.05 } };
   /** @internal */
   protected readonly settings: Required<RandomNormalOptions>;
@@ -160,6 +165,7 @@ export interface OrthogonalOptions extends InitializerSeedOptions {
 /** A random matrix with orthogonal rows or columns. All axes but the last count as its rows. */
 export class Orthogonal extends Initializer {
   static override readonly className: string = "Orthogonal";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { seed: null, gain: 1 } };
   readonly #settings: Required<OrthogonalOptions>;
 
@@ -206,7 +212,8 @@ function fansOf(shape: Shape, { inputAxes, outputAxes }: FanOptions): number[] {
 }
 
 /** Random values whose variance depends on a weight's fan-in and fan-out. */
-export abstract class FanInitializer extends Initializer {
+abstract class FanInitializer extends Initializer {
+  /** @internal */
   static override readonly schema: Schema = { defaults: { seed: null, inputAxes: undefined, outputAxes: undefined } };
   readonly #settings: Required<VarianceScalingOptions>;
 
@@ -240,6 +247,7 @@ export abstract class FanInitializer extends Initializer {
 /** Random values with a variance of `scale` over the number of inputs, of outputs, or their mean. */
 export class VarianceScaling extends FanInitializer {
   static override readonly className: string = "VarianceScaling";
+  /** @internal */
   static override readonly schema: Schema = {
     defaults: { scale: 1, mode: "fan_in", distribution: "truncated_normal" },
   };

@@ -10,11 +10,12 @@ import type { FloatDType } from "../../core/dtypes.ts";
 import { withRank } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { add, mul, sub } from "../../ops/compose.ts";
-import { Configurable, type Schema, settingsOf } from "../serialization.ts";
+import { type Schema, Serializable, settingsOf } from "../serialization.ts";
 import { checkChoice, checkNumber } from "./checks.ts";
 
 /** A penalty on a weight or on a layer's output, which training adds to the loss. */
-export abstract class Regularizer extends Configurable {
+export abstract class Regularizer extends Serializable {
+  /** @internal */
   static override readonly schema: Schema = { module: "keras.regularizers" };
 
   /** The penalty, as a scalar. */
@@ -31,6 +32,7 @@ function penalty(x: Tensor, l1: number, l2: number): Tensor {
 /** `l1 * sum(abs(x)) + l2 * sum(x * x)`. Both factors are 0 by default. */
 export class L1L2 extends Regularizer {
   static override readonly className: string = "L1L2";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { l1: 0, l2: 0 } };
   readonly l1: number;
   readonly l2: number;
@@ -49,6 +51,7 @@ export class L1L2 extends Regularizer {
 /** `l1 * sum(abs(x))`. The factor is 0.01 by default. */
 export class L1 extends Regularizer {
   static override readonly className: string = "L1";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { l1: 0.01 } };
   readonly l1: number;
 
@@ -65,6 +68,7 @@ export class L1 extends Regularizer {
 /** `l2 * sum(x * x)`. The factor is 0.01 by default. */
 export class L2 extends Regularizer {
   static override readonly className: string = "L2";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { l2: 0.01 } };
   readonly l2: number;
 
@@ -81,6 +85,7 @@ export class L2 extends Regularizer {
 /** `factor`, which is 0.01 by default, times the mean absolute cosine between a matrix's rows or columns. */
 export class OrthogonalRegularizer extends Regularizer {
   static override readonly className: string = "OrthogonalRegularizer";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { factor: 0.01, mode: "rows" } };
   readonly factor: number;
   readonly mode: "rows" | "columns";

@@ -1,5 +1,5 @@
 import { lookUp } from "../names.ts";
-import { Configurable, deserialize, findRegistered, isSerialized } from "../serialization.ts";
+import { deserialize, findRegistered, isSerialized, Serializable } from "../serialization.ts";
 
 /** Extracts the name from a function in Keras 3's serialized form. Other values are returned unchanged. */
 export const nameIn = (given: unknown): unknown =>
@@ -11,11 +11,11 @@ export const nameIn = (given: unknown): unknown =>
  */
 export function resolve(
   option: unknown,
-  classes: Readonly<Record<string, new () => Configurable>>,
+  classes: Readonly<Record<string, new () => Serializable>>,
   kind: string,
 ): unknown {
   const given = nameIn(option);
-  if (typeof given === "function" || given instanceof Configurable) return given;
+  if (typeof given === "function" || given instanceof Serializable) return given;
   if (isSerialized(given)) return deserialize(given, classes, kind);
   const registered = typeof given === "string" ? findRegistered(given) : undefined;
   return registered ?? new (lookUp(classes, given, kind))();

@@ -14,6 +14,7 @@ import { type Schema, withArguments } from "../serialization.ts";
 /** ConvNeXt's learned factor for each channel. */
 export class LayerScale extends Layer {
   static override readonly className: string = "LayerScale";
+  /** @internal */
   static override readonly schema: Schema = {
     module: "keras.src.applications.convnext",
     positional: ["initValues", "projectionDim"],
@@ -33,6 +34,7 @@ export class LayerScale extends Layer {
 /** In training, ConvNeXt drops a whole branch for some examples. */
 export class StochasticDepth extends Layer {
   static override readonly className: string = "StochasticDepth";
+  /** @internal */
   static override readonly schema: Schema = { module: "keras.src.applications.convnext", positional: ["dropPathRate"] };
   readonly #keptShare: number;
 
@@ -53,6 +55,7 @@ export class StochasticDepth extends Layer {
 /** Inception-ResNet's sum of its input and a scaled branch. */
 export class CustomScaleLayer extends Layer<readonly Tensor[]> {
   static override readonly className: string = "CustomScaleLayer";
+  /** @internal */
   static override readonly schema: Schema = {
     module: "keras.src.applications.inception_resnet_v2",
     positional: ["scale"],

@@ -15,12 +15,12 @@ import { OperationLayer } from "../operations/operation.ts";
 import { tensorflowOps } from "../operations/tensorflow-ops.ts";
 import { Sequential } from "../sequential.ts";
 import {
-  type ConfigurableClass,
   deserialize,
   findClass,
   findRegistered,
   isSerialized,
   type KerasConfig,
+  type SerializableClass,
   type Serialized,
 } from "../serialization.ts";
 import { KERAS2_MASKS, KERAS2_RULES, useKeras2Rules } from "../versions.ts";
@@ -75,7 +75,7 @@ function findOperation(entry: Serialized): Compute | undefined {
   return Object.hasOwn(table, name) ? table[name] : undefined;
 }
 
-function findLayerClass(entry: Serialized): ConfigurableClass | undefined {
+function findLayerClass(entry: Serialized): SerializableClass | undefined {
   const found = findClass(entry, { ...applicationLayers, ...layers, Functional, Sequential });
   // Keras 2 says "Model", and a subclass of a functional model has its own name.
   return found ?? ("input_layers" in entry.config ? Functional : undefined);

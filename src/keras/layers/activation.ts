@@ -20,6 +20,7 @@ import { channelsOf, sortedAxes } from "./sizes.ts";
 /** Applies an activation. */
 export class Activation extends Layer {
   static override readonly className: string = "Activation";
+  /** @internal */
   static override readonly schema: Schema = { positional: ["activation"] };
   override supportsMasking = true;
   readonly #activation: (x: Tensor) => Tensor;
@@ -40,6 +41,7 @@ export interface ReLUOptions extends LayerOptions, ReluOptions {}
 /** `max(x, 0)`, or a leaky, capped or shifted form of it. */
 export class ReLU extends Layer {
   static override readonly className: string = "ReLU";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { maxValue: null, negativeSlope: 0, threshold: 0 } };
   override supportsMasking = true;
 
@@ -57,6 +59,7 @@ export class ReLU extends Layer {
 /** Keras 2's layer that is `x` above `theta`, which is 1 by default, and zero elsewhere. */
 export class ThresholdedReLU extends Layer {
   static override readonly className: string = "ThresholdedReLU";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { theta: 1 } };
   override supportsMasking = true;
   readonly theta: number;
@@ -82,6 +85,7 @@ export interface LeakyReLUOptions extends LayerOptions {
 /** `negativeSlope * x` below zero, and `x` elsewhere. */
 export class LeakyReLU extends Layer {
   static override readonly className: string = "LeakyReLU";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { negativeSlope: 0.3, alpha: undefined } };
   override supportsMasking = true;
   readonly negativeSlope: number;
@@ -105,6 +109,7 @@ export interface PReLUOptions extends LayerOptions, WeightSettings<"alpha"> {
 /** A leaky ReLU that learns its slopes. */
 export class PReLU extends Layer {
   static override readonly className: string = "PReLU";
+  /** @internal */
   static override readonly schema: Schema = {
     defaults: { alphaInitializer: "zeros", alphaRegularizer: undefined, alphaConstraint: undefined, sharedAxes: null },
   };
@@ -132,6 +137,7 @@ export class PReLU extends Layer {
 /** `alpha * (exp(x) - 1)` below zero, and `x` elsewhere. `alpha` is 1 by default. */
 export class ELU extends Layer {
   static override readonly className: string = "ELU";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { alpha: 1 } };
   override supportsMasking = true;
   readonly alpha: number;
@@ -163,6 +169,7 @@ export function softmaxOver(logits: Tensor, axes: readonly number[]): Tensor {
 /** Probabilities from logits along `axis`, which is the last by default. They are zero where a `mask` is false. */
 export class Softmax extends Layer {
   static override readonly className: string = "Softmax";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { axis: -1 } };
   override supportsMasking = true;
   /** `null` stands for all. */

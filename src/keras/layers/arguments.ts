@@ -6,12 +6,12 @@ import { type ActivationLike, nameOfActivation } from "../activations.ts";
 import { type ConstraintLike, toConstraint } from "../constraints.ts";
 import { type InitializerLike, toInitializer } from "../initializers.ts";
 import { type RegularizerLike, toRegularizer } from "../regularizers.ts";
-import { Configurable, isSerialized, type KerasConfig, settingsOf } from "../serialization.ts";
+import { isSerialized, type KerasConfig, Serializable, settingsOf } from "../serialization.ts";
 import type { LayerOptions, WeightOptions } from "./layer.ts";
 
 /** Whether an activation is a layer, or the config of one. */
 export const isActivationLayer = (value: unknown): boolean =>
-  value instanceof Configurable || (isSerialized(value) && value.class_name !== "function");
+  value instanceof Serializable || (isSerialized(value) && value.class_name !== "function");
 
 /** The options for which Keras takes `None` to mean something other than the default, and what it means. */
 const MEANINGS_OF_NULL: readonly (readonly [keys: RegExp, meaning: unknown])[] = [
@@ -52,7 +52,7 @@ export type WeightSettings<Name extends string> = {
 } & { readonly [Key in `${Name}Constraint`]?: ConstraintLike | null };
 
 /** The options of `addWeight` that a layer's `WeightSettings<Name>` stand for. */
-export function weightSettings(layer: Configurable, name: string): Omit<WeightOptions, "shape"> {
+export function weightSettings(layer: Serializable, name: string): Omit<WeightOptions, "shape"> {
   const all = settingsOf<KerasConfig>(layer);
   return {
     name,

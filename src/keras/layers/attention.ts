@@ -51,6 +51,7 @@ export interface AdditiveAttentionOptions extends LayerOptions, LayerSeedOptions
 
 /** A layer that takes `[query, value]` or `[query, value, key]`, and gives a weighted mean of values for each query. */
 export abstract class BaseAttention extends Layer<readonly Tensor[], Tensor, AttentionCallOptions> {
+  /** @internal */
   static override readonly schema: Schema = { defaults: { dropout: 0, seed: null } };
   /** With `useScale`, it exists once the layer is built. */
   scale: Variable | undefined;
@@ -119,6 +120,7 @@ export interface AttentionOptions extends AdditiveAttentionOptions {
 /** Luong's attention, which scores by dot products. */
 export class Attention extends BaseAttention {
   static override readonly className: string = "Attention";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { useScale: false, scoreMode: "dot" } };
   /** With the score mode `concat`, it exists once the layer is built. */
   concatScoreWeight: Variable | undefined;
@@ -145,6 +147,7 @@ export class Attention extends BaseAttention {
 /** Bahdanau's attention, which scores by the `tanh` of a query plus a key. `useScale` is true by default. */
 export class AdditiveAttention extends BaseAttention {
   static override readonly className: string = "AdditiveAttention";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { useScale: true } };
 
   protected override build([queryShape]: readonly Shape[]): void {

@@ -15,7 +15,7 @@ import { type ConstraintLike, getConstraint } from "../constraints.ts";
 import { getInitializer, type InitializerLike } from "../initializers.ts";
 import { snakeCase, uniqueName } from "../names.ts";
 import { getRegularizer, type RegularizerLike } from "../regularizers.ts";
-import { Configurable, classNameOf, type KerasConfig, type Schema } from "../serialization.ts";
+import { classNameOf, type KerasConfig, type Schema, Serializable } from "../serialization.ts";
 import type { Layer } from "./layer.ts";
 
 export interface LayerOptions {
@@ -94,7 +94,8 @@ export function fitValues(variables: readonly Variable[], values: readonly (Tens
 }
 
 /** A layer with any input and output types. Extend `Layer` to write one. */
-export abstract class BaseLayer extends Configurable {
+export abstract class BaseLayer extends Serializable {
+  /** @internal */
   static override readonly schema: Schema = {
     module: "keras.layers",
     defaults: { name: undefined, trainable: true, dtype: "float32", activityRegularizer: undefined },

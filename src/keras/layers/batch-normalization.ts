@@ -69,6 +69,7 @@ function maskedMoments(x: Tensor, mask: Tensor, axes: readonly number[]): Moment
  */
 export class BatchNormalization extends AffineNormalization {
   static override readonly className: string = "BatchNormalization";
+  /** @internal */
   static override readonly schema: Schema = {
     defaults: {
       momentum: 0.99,

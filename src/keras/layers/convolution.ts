@@ -28,6 +28,7 @@ export interface DilatedWindowOptions<Size> extends SlidingWindowOptions<Size> {
 
 /** What all convolutions share. `Sizes` has a number for each spatial axis. */
 export abstract class BaseConvolution<Sizes extends readonly number[]> extends LinearLayer {
+  /** @internal */
   static override readonly schema: Schema = {
     defaults: { strides: 1, padding: "valid", dataFormat: "channels_last", dilationRate: 1 },
   };
@@ -97,7 +98,8 @@ export interface Conv1DOptions extends Omit<ConvOptions<Size1D>, "padding"> {
 export interface Conv2DOptions extends ConvOptions<Size2D> {}
 
 /** A convolution in which each filter sees all the channels of its group. */
-export abstract class Convolution<Sizes extends readonly number[]> extends BaseConvolution<Sizes> {
+abstract class Convolution<Sizes extends readonly number[]> extends BaseConvolution<Sizes> {
+  /** @internal */
   static override readonly schema: Schema = { positional: ["filters", "kernelSize"], defaults: { groups: 1 } };
   readonly filters: number;
   readonly groups: number;

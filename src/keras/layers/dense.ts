@@ -6,7 +6,7 @@ import { dimsCompatible, formatShape, type Shape, UNKNOWN, unguardSize } from ".
 import type { Tensor } from "../../core/tensor.ts";
 import { add } from "../../ops/compose.ts";
 import { BiasAdd } from "../../ops/nn/bias.ts";
-import { FanInitializer, type FanOptions } from "../builtin/initializers.ts";
+import { type FanOptions, Initializer } from "../builtin/initializers.ts";
 import { type InitializerLike, toInitializer } from "../initializers.ts";
 import { checkCount } from "../names.ts";
 import { type KerasConfig, recreate, type Schema, settingsOf } from "../serialization.ts";
@@ -17,6 +17,7 @@ import { channelsOf } from "./sizes.ts";
 /** `activation(input · kernel + bias)`, over the last axis. */
 export class Dense extends LinearLayer {
   static override readonly className: string = "Dense";
+  /** @internal */
   static override readonly schema: Schema = { positional: ["units"], ignored: ["inputDim"] };
   override supportsMasking = true;
   readonly units: number;
@@ -47,6 +48,7 @@ const EQUATION = /^(\.{3})?([a-z]+)(\.{3})?,([a-z]+)->(\.{3})?([a-z]+)(\.{3})?$/
 /** A dense layer over any axes: `activation(einsum(equation, input, kernel) + bias)`. */
 export class EinsumDense extends LinearLayer {
   static override readonly className: string = "EinsumDense";
+  /** @internal */
   static override readonly schema: Schema = {
     positional: ["equation", "outputShape"],
     defaults: { biasAxes: null },
@@ -110,7 +112,9 @@ export class EinsumDense extends LinearLayer {
   /** Derives the kernel's input and output axes from the equation, unless the initializer sets them. */
   #initializer(kernel: string, input: string, output: string): InitializerLike {
     const initializer = toInitializer(settingsOf<LinearOptions>(this).kernelInitializer ?? "glorot_uniform");
-    if (!(initializer instanceof FanInitializer) || settingsOf<FanOptions>(initializer).inputAxes) return initializer;
+    if (!(initializer instanceof Initializer)) return initializer;
+    const settings: FanOptions = settingsOf<FanOptions>(initializer);
+    if (!("inputAxes" in settings) || settings.inputAxes) return initializer;
     const axesOnlyIn = (term: string, other: string): number[] =>
       [...kernel].flatMap((letter, axis) => (term.includes(letter) && !other.includes(letter) ? [axis] : []));
     return recreate(initializer, { inputAxes: axesOnlyIn(input, output), outputAxes: axesOnlyIn(output, input) });

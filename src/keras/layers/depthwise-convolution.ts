@@ -17,7 +17,8 @@ export interface DepthwiseOptions<Size> extends BiasOptions, DilatedWindowOption
 }
 
 /** A convolution in which each filter sees one channel. */
-export abstract class DepthwiseConvolution<Sizes extends readonly number[]> extends BaseConvolution<Sizes> {
+abstract class DepthwiseConvolution<Sizes extends readonly number[]> extends BaseConvolution<Sizes> {
+  /** @internal */
   static override readonly schema: Schema = {
     positional: ["kernelSize"],
     defaults: {
@@ -71,7 +72,8 @@ export abstract class DepthwiseConvolution<Sizes extends readonly number[]> exte
 export interface SeparableOptions<Size> extends DepthwiseOptions<Size>, WeightSettings<"pointwise"> {}
 
 /** A depthwise convolution, whose channels a dense step then mixes into `filters` outputs. */
-export abstract class SeparableConvolution<Sizes extends readonly number[]> extends DepthwiseConvolution<Sizes> {
+abstract class SeparableConvolution<Sizes extends readonly number[]> extends DepthwiseConvolution<Sizes> {
+  /** @internal */
   static override readonly schema: Schema = {
     positional: ["filters", "kernelSize"],
     defaults: { pointwiseInitializer: undefined, pointwiseRegularizer: undefined, pointwiseConstraint: undefined },

@@ -37,6 +37,7 @@ function noiseShapeFor(x: Tensor, sizes: DropoutLayerOptions["noiseShape"]): Ten
 /** In training, sets each value to zero with probability `rate`, and scales the rest to keep the mean. */
 export class Dropout extends Layer {
   static override readonly className: string = "Dropout";
+  /** @internal */
   static override readonly schema: Schema = { positional: ["rate"], defaults: { noiseShape: undefined, seed: null } };
   override supportsMasking = true;
   readonly rate: number;
@@ -81,6 +82,7 @@ export interface SpatialDropoutOptions extends NoiseOptions, DataFormatOptions {
 
 /** Dropout of whole channels. */
 export abstract class SpatialDropout extends Dropout {
+  /** @internal */
   static override readonly schema: Schema = { defaults: { dataFormat: undefined } };
   readonly #layout: AxisLayout;
 
@@ -139,6 +141,7 @@ export class SpatialDropout3D extends SpatialDropout {
 /** In training, adds normal noise. */
 export class GaussianNoise extends Layer {
   static override readonly className: string = "GaussianNoise";
+  /** @internal */
   static override readonly schema: Schema = { positional: ["stddev"], defaults: { seed: null } };
   override supportsMasking = true;
   readonly stddev: number;
@@ -158,6 +161,7 @@ export class GaussianNoise extends Layer {
 /** In training, multiplies by normal noise with the mean and the variance that dropout at `rate` has. */
 export class GaussianDropout extends Layer {
   static override readonly className: string = "GaussianDropout";
+  /** @internal */
   static override readonly schema: Schema = { positional: ["rate"], defaults: { seed: null } };
   override supportsMasking = true;
   readonly rate: number;

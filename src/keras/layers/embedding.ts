@@ -20,6 +20,7 @@ export interface EmbeddingOptions extends LayerOptions, WeightSettings<"embeddin
 /** Looks up a vector of size `outputDim` for each id below `inputDim`. The gradient comes as `IndexedSlices`. */
 export class Embedding extends Layer {
   static override readonly className: string = "Embedding";
+  /** @internal */
   static override readonly schema: Schema = {
     positional: ["inputDim", "outputDim"],
     defaults: {

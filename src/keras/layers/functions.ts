@@ -34,6 +34,7 @@ export class Identity<T = Tensor> extends Layer<T, T> {
 /** Masks each step whose features all equal `maskValue`, which is 0 by default, and sets them to zero. */
 export class Masking extends Layer {
   static override readonly className: string = "Masking";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { maskValue: 0 } };
   readonly maskValue: number;
 
@@ -55,6 +56,7 @@ export class Masking extends Layer {
 /** Returns its input, and adds an L1 and an L2 penalty on it to the loss. Both factors are 0 by default. */
 export class ActivityRegularization extends Identity {
   static override readonly className: string = "ActivityRegularization";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { l1: 0, l2: 0 } };
 
   constructor(options: LayerOptions & { readonly l1?: number; readonly l2?: number } = {}) {
@@ -80,6 +82,7 @@ export interface LambdaOptions<In = Tensor, Out = Tensor> extends LayerOptions {
 /** Applies a function of yours. A model that has one cannot be saved as a Keras file; a subclass of `Layer` can. */
 export class Lambda<In = Tensor, Out = Tensor> extends Layer<In, Out> {
   static override readonly className: string = "Lambda";
+  /** @internal */
   static override readonly schema: Schema = { positional: ["function"], defaults: { mask: undefined } };
   readonly #function: (input: In, options: CallOptions<In>) => Out;
   readonly #mask: LambdaOptions<In, Out>["mask"];

@@ -16,7 +16,8 @@ export interface GlobalPoolingOptions extends LayerOptions, DataFormatOptions {
 }
 
 /** Reduces each channel of each example to one value. */
-export abstract class GlobalPooling extends Layer {
+abstract class GlobalPooling extends Layer {
+  /** @internal */
   static override readonly schema: Schema = { defaults: { dataFormat: "channels_last", keepdims: false } };
   readonly #reduction: "max" | "mean";
   readonly #layout: AxisLayout;

@@ -11,18 +11,24 @@ export {
   Softmax,
   ThresholdedReLU,
 } from "./activation.ts";
-export type { WeightSettings } from "./arguments.ts";
 export {
   AdditiveAttention,
   type AdditiveAttentionOptions,
   Attention,
   type AttentionCallOptions,
   type AttentionOptions,
-  BaseAttention,
 } from "./attention.ts";
-export { BaseLayer, type NamedLayers } from "./base-layer.ts";
+export { BaseLayer } from "./base-layer.ts";
 export * from "./batch-normalization.ts";
-export * from "./convolution.ts";
+export {
+  Conv1D,
+  type Conv1DOptions,
+  Conv2D,
+  type Conv2DOptions,
+  Conv3D,
+  type ConvOptions,
+  type DilatedWindowOptions,
+} from "./convolution.ts";
 export * from "./dense.ts";
 export * from "./depthwise-convolution.ts";
 export {
@@ -32,7 +38,6 @@ export {
   GaussianDropout,
   GaussianNoise,
   type NoiseOptions,
-  SpatialDropout,
   SpatialDropout1D,
   SpatialDropout2D,
   SpatialDropout3D,
@@ -45,7 +50,17 @@ export { type CallOptions, type ConnectedLayer, Layer, type LayerOptions, type W
 export type { BiasOptions, LinearOptions } from "./linear.ts";
 export * from "./merging.ts";
 export * from "./multi-head-attention.ts";
-export * from "./normalization.ts";
+export {
+  type AffineNormalizationOptions,
+  GroupNormalization,
+  type GroupNormalizationOptions,
+  LayerNormalization,
+  type LayerNormalizationOptions,
+  RMSNormalization,
+  type RMSNormalizationOptions,
+  UnitNormalization,
+  type UnitNormalizationOptions,
+} from "./normalization.ts";
 export * from "./pooling.ts";
 export * from "./preprocessing/index.ts";
 export * from "./recurrent/index.ts";

@@ -23,6 +23,7 @@ export interface LinearOptions extends BiasOptions, WeightSettings<"kernel"> {}
 
 /** A layer with a kernel, a bias and an activation. */
 export abstract class LinearLayer extends Layer {
+  /** @internal */
   static override readonly schema: Schema = {
     defaults: {
       activation: "linear",

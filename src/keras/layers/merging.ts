@@ -25,7 +25,7 @@ type Mask = Tensor<"bool"> | undefined;
  * A layer that merges an array of tensors. An output step is valid if it is valid in any input. In a model from Keras
  * 2, it must be valid in every input, and masks do not affect the values.
  */
-export abstract class Merge extends Layer<readonly Tensor[], Tensor> {
+abstract class Merge extends Layer<readonly Tensor[], Tensor> {
   /** `masks` has an entry for each input, which broadcasts against it. */
   protected abstract merge(inputs: Tensor[], masks: (Tensor<"bool"> | undefined)[]): Tensor;
 
@@ -140,6 +140,7 @@ export class Minimum extends Merge {
 /** Joins its inputs along `axis`, which is the last by default. */
 export class Concatenate extends Merge {
   static override readonly className: string = "Concatenate";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { axis: -1 } };
   readonly axis: number;
 
@@ -165,6 +166,7 @@ export class Concatenate extends Merge {
 /** For each example, the products of two inputs summed along an axis of each. */
 export class Dot extends Merge {
   static override readonly className: string = "Dot";
+  /** @internal */
   static override readonly schema: Schema = { positional: ["axes"], defaults: { normalize: false } };
   readonly #axes: readonly number[];
   readonly #normalize: boolean;

@@ -67,6 +67,7 @@ function attentionEquations(rank: number, axes: readonly number[]): [string, str
 /** A transformer's attention. Call it on `[query, value]` or `[query, value, key]`, or on one tensor for self-attention. */
 export class MultiHeadAttention extends Layer<Tensor, Tensor, MultiHeadAttentionCallOptions> {
   static override readonly className: string = "MultiHeadAttention";
+  /** @internal */
   static override readonly schema: Schema = {
     positional: ["numHeads", "keyDim"],
     defaults: {

@@ -31,6 +31,7 @@ export interface AffineNormalizationOptions extends LayerOptions, WeightSettings
 
 /** A normalization that ends in a learned scale and offset. */
 export abstract class AffineNormalization extends Layer {
+  /** @internal */
   static override readonly schema: Schema = {
     defaults: {
       axis: -1,
@@ -89,6 +90,7 @@ export interface LayerNormalizationOptions extends AffineNormalizationOptions {
 /** Gives the values along some axes a mean of 0 and a variance of 1. */
 export class LayerNormalization extends AffineNormalization {
   static override readonly className: string = "LayerNormalization";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { rmsScaling: undefined } };
   readonly #axes: readonly number[];
 
@@ -129,6 +131,7 @@ export interface GroupNormalizationOptions extends AffineNormalizationOptions {
 /** Gives each group of channels of each example a mean of 0 and a variance of 1. */
 export class GroupNormalization extends AffineNormalization {
   static override readonly className: string = "GroupNormalization";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { groups: 32 } };
   /** The number of groups, and of channels in each. */
   #grouping: Shape = [];
@@ -171,6 +174,7 @@ export interface UnitNormalizationOptions extends LayerOptions {
 /** Divides by the L2 norm. */
 export class UnitNormalization extends Layer {
   static override readonly className: string = "UnitNormalization";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { axis: -1 } };
   override supportsMasking = true;
   readonly #axes: readonly number[];
@@ -194,6 +198,7 @@ export interface RMSNormalizationOptions extends UnitNormalizationOptions {
 /** Divides by the root of the mean square, and multiplies by a learned scale. */
 export class RMSNormalization extends Layer {
   static override readonly className: string = "RMSNormalization";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { axis: -1, epsilon: 1e-6 } };
   readonly epsilon: number;
   /** It exists once the layer is built. */

@@ -22,7 +22,8 @@ export interface Pooling2DOptions extends PoolingOptions<Size2D> {}
 type Pool = (x: Tensor<never>, size: readonly number[], strides: readonly number[], padding: Padding) => Tensor;
 
 /** Reduces each window of each channel to one value. `Sizes` has a number for each spatial axis. */
-export abstract class Pooling<Sizes extends readonly number[]> extends Layer {
+abstract class Pooling<Sizes extends readonly number[]> extends Layer {
+  /** @internal */
   static override readonly schema: Schema = {
     positional: ["poolSize"],
     defaults: { strides: null, padding: "valid", dataFormat: "channels_last" },

@@ -13,6 +13,7 @@ import { AxisLayout, type DataFormatOptions } from "./windows.ts";
 /** Makes each example one vector. With `channels_first`, the channels move to the end beforehand. */
 export class Flatten extends Layer {
   static override readonly className: string = "Flatten";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { dataFormat: "channels_last" } };
   readonly #channelsFirst: boolean;
 
@@ -31,6 +32,7 @@ export class Flatten extends Layer {
 /** Gives each example another shape, in which one size may be -1 or null for whatever is left. */
 export class Reshape extends Layer {
   static override readonly className: string = "Reshape";
+  /** @internal */
   static override readonly schema: Schema = { positional: ["targetShape"] };
   readonly targetShape: Shape;
 
@@ -60,6 +62,7 @@ export class Reshape extends Layer {
 /** Puts the axes after the batch's in another order. They count from 1. */
 export class Permute extends Layer {
   static override readonly className: string = "Permute";
+  /** @internal */
   static override readonly schema: Schema = { positional: ["dims"] };
   readonly dims: readonly number[];
 
@@ -78,6 +81,7 @@ export class Permute extends Layer {
 /** Makes a sequence of `n` equal steps of each vector. */
 export class RepeatVector extends Layer {
   static override readonly className: string = "RepeatVector";
+  /** @internal */
   static override readonly schema: Schema = { positional: ["n"] };
   readonly n: number;
 

@@ -42,6 +42,7 @@ const variablesOf = (endpoint: Endpoint): Variable[] =>
  */
 export class TFSMLayer<In = Tensor, Out = Tensor> extends Layer<In, Out> {
   static override readonly className: string = "TFSMLayer";
+  /** @internal */
   static override readonly schema: Schema = {
     positional: ["model"],
     defaults: { callEndpoint: undefined, callTrainingEndpoint: undefined },

@@ -44,7 +44,8 @@ function toMargins(given: unknown, layout: AxisLayout, name: string): number[][]
 }
 
 /** Adds zeros at the ends of the spatial axes. */
-export abstract class ZeroPadding extends Layer {
+abstract class ZeroPadding extends Layer {
+  /** @internal */
   static override readonly schema: Schema = { positional: ["padding"], defaults: { dataFormat: undefined } };
   readonly #layout: AxisLayout;
   readonly #margins: number[][];
@@ -62,7 +63,8 @@ export abstract class ZeroPadding extends Layer {
 }
 
 /** Cuts the ends off the spatial axes. */
-export abstract class Cropping extends Layer {
+abstract class Cropping extends Layer {
+  /** @internal */
   static override readonly schema: Schema = { positional: ["cropping"], defaults: { dataFormat: undefined } };
   readonly #layout: AxisLayout;
   readonly #margins: number[][];
@@ -102,7 +104,8 @@ export interface UpSampling2DOptions extends SpatialOptions {
 }
 
 /** Enlarges the spatial axes by whole factors. */
-export abstract class UpSampling extends Layer {
+abstract class UpSampling extends Layer {
+  /** @internal */
   static override readonly schema: Schema = { positional: ["size"], defaults: { dataFormat: undefined } };
   readonly #layout: AxisLayout;
   readonly #factors: readonly number[];
@@ -200,6 +203,7 @@ export class UpSampling1D extends UpSampling {
 /** Enlarges images. */
 export class UpSampling2D extends UpSampling {
   static override readonly className: string = "UpSampling2D";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { interpolation: "nearest" } };
 
   constructor(size: Size2D = 2, options: UpSampling2DOptions = {}) {

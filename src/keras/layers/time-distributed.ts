@@ -22,6 +22,7 @@ const swapBatchAndTime = (x: Tensor): Tensor => transpose(x, { perm: [1, 0, ...i
 /** Applies one layer to every step of sequences. */
 export class TimeDistributed extends Layer {
   static override readonly className: string = "TimeDistributed";
+  /** @internal */
   static override readonly schema: Schema = { positional: ["layer"] };
   override supportsMasking = true;
   readonly layer: Layer;

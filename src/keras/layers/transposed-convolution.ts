@@ -18,7 +18,8 @@ export interface TransposedConvolutionOptions<DynamicSize> extends LinearOptions
 }
 
 /** A convolution that spreads each input over a window of the output, so that strides enlarge it. */
-export abstract class TransposedConvolution<Sizes extends readonly number[]> extends BaseConvolution<Sizes> {
+abstract class TransposedConvolution<Sizes extends readonly number[]> extends BaseConvolution<Sizes> {
+  /** @internal */
   static override readonly schema: Schema = {
     positional: ["filters", "kernelSize"],
     defaults: { outputPadding: undefined },

@@ -21,6 +21,7 @@ export interface CrossentropyOptions extends LossOptions, LogitsOptions {}
 /** Cross-entropy for targets that are class numbers. */
 export class SparseCategoricalCrossentropy extends LossFunctionWrapper {
   static override readonly className: string = "SparseCategoricalCrossentropy";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { fromLogits: false, ignoreClass: null, axis: undefined } };
   readonly fromLogits: boolean;
 
@@ -33,6 +34,7 @@ export class SparseCategoricalCrossentropy extends LossFunctionWrapper {
 /** Cross-entropy for targets that are one-hot, or any distribution over the classes. */
 export class CategoricalCrossentropy extends LossFunctionWrapper {
   static override readonly className: string = "CategoricalCrossentropy";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { fromLogits: false, labelSmoothing: 0, axis: -1 } };
   readonly fromLogits: boolean;
 
@@ -45,6 +47,7 @@ export class CategoricalCrossentropy extends LossFunctionWrapper {
 /** Cross-entropy for targets of 0 and 1, each on its own. */
 export class BinaryCrossentropy extends LossFunctionWrapper {
   static override readonly className: string = "BinaryCrossentropy";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { fromLogits: false, labelSmoothing: 0, axis: -1 } };
   readonly fromLogits: boolean;
 
@@ -57,6 +60,7 @@ export class BinaryCrossentropy extends LossFunctionWrapper {
 /** `BinaryCrossentropy` that discounts the examples which are already right. */
 export class BinaryFocalCrossentropy extends LossFunctionWrapper {
   static override readonly className: string = "BinaryFocalCrossentropy";
+  /** @internal */
   static override readonly schema: Schema = {
     defaults: { fromLogits: false, labelSmoothing: 0, axis: -1, applyClassBalancing: false, alpha: 0.25, gamma: 2 },
   };
@@ -69,6 +73,7 @@ export class BinaryFocalCrossentropy extends LossFunctionWrapper {
 /** `CategoricalCrossentropy` that discounts the examples which are already right. */
 export class CategoricalFocalCrossentropy extends LossFunctionWrapper {
   static override readonly className: string = "CategoricalFocalCrossentropy";
+  /** @internal */
   static override readonly schema: Schema = {
     defaults: { fromLogits: false, labelSmoothing: 0, axis: -1, alpha: 0.25, gamma: 2 },
   };

@@ -7,7 +7,7 @@ import { current } from "../../distribute/current.ts";
 import { mul, onesLike } from "../../ops/compose.ts";
 import { snakeCase } from "../names.ts";
 import { checkOneOf } from "../ranges.ts";
-import { Configurable, classNameOf, type KerasConfig, type Schema } from "../serialization.ts";
+import { classNameOf, type KerasConfig, type Schema, Serializable } from "../serialization.ts";
 import {
   castTo,
   countOfAll,
@@ -51,7 +51,8 @@ function reduce(values: Tensor, weights: Tensor | undefined, mask: Tensor | unde
 }
 
 /** The quantity that training minimizes. A subclass returns the loss of each example from `call`. */
-export abstract class Loss extends Configurable {
+export abstract class Loss extends Serializable {
+  /** @internal */
   static override readonly schema: Schema = {
     module: "keras.losses",
     defaults: { name: undefined, reduction: "sum_over_batch_size" },

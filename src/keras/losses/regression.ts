@@ -57,6 +57,7 @@ export class MeanSquaredLogarithmicError extends LossFunctionWrapper {
 /** The squared error, halved, up to `delta`, and a straight line beyond. */
 export class Huber extends LossFunctionWrapper {
   static override readonly className: string = "Huber";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { delta: undefined } };
 
   constructor(options: LossOptions & DeltaOptions = {}) {
@@ -78,6 +79,7 @@ export class LogCosh extends LossFunctionWrapper {
 /** The cosine, negated so that less is better. */
 export class CosineSimilarity extends LossFunctionWrapper {
   static override readonly className: string = "CosineSimilarity";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { axis: undefined } };
 
   constructor(options: LossOptions & LossAxisOptions = {}) {
@@ -129,6 +131,7 @@ export class Poisson extends LossFunctionWrapper {
 /** One minus the Dice coefficient, for segmentation. */
 export class Dice extends LossFunctionWrapper {
   static override readonly className: string = "Dice";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { axis: null } };
 
   constructor(options: LossOptions & OverlapOptions = {}) {

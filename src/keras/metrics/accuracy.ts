@@ -28,6 +28,7 @@ export class Accuracy extends MeanMetricWrapper {
 /** How often a probability is on the target's side of the threshold. */
 export class BinaryAccuracy extends MeanMetricWrapper {
   static override readonly className: string = "BinaryAccuracy";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { threshold: 0.5 } };
   override readonly direction: Direction = "up";
 
@@ -59,6 +60,7 @@ export class SparseCategoricalAccuracy extends MeanMetricWrapper {
 /** How often the class of the one-hot target is among the `k` likeliest. */
 export class TopKCategoricalAccuracy extends MeanMetricWrapper {
   static override readonly className: string = "TopKCategoricalAccuracy";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { k: 5 } };
   override readonly direction: Direction = "up";
 
@@ -70,6 +72,7 @@ export class TopKCategoricalAccuracy extends MeanMetricWrapper {
 /** How often the target's class number is among the `k` likeliest. */
 export class SparseTopKCategoricalAccuracy extends MeanMetricWrapper {
   static override readonly className: string = "SparseTopKCategoricalAccuracy";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { k: 5 } };
   override readonly direction: Direction = "up";
 

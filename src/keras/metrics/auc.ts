@@ -59,6 +59,7 @@ function interpolatedPrecision({ true_positives, false_positives, false_negative
 /** The area under the ROC curve, or under that of precision against recall. */
 export class AUC extends Metric {
   static override readonly className: string = "AUC";
+  /** @internal */
   static override readonly schema: Schema = {
     defaults: {
       numThresholds: 200,

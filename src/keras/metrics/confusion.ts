@@ -23,7 +23,8 @@ export interface PrecisionOptions extends ThresholdsOptions {
 }
 
 /** A metric that is the count of one outcome, such as true positives, or its ratio to two outcomes. */
-export abstract class ConfusionMetric extends Metric {
+abstract class ConfusionMetric extends Metric {
+  /** @internal */
   static override readonly schema: Schema = { defaults: { thresholds: null } };
   readonly #counting: Counting;
   readonly #counts: Partial<Record<Outcome, Variable>>;
@@ -66,6 +67,7 @@ export abstract class ConfusionMetric extends Metric {
 /** The share of positive predictions that are right. */
 export class Precision extends ConfusionMetric {
   static override readonly className: string = "Precision";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { topK: null, classId: null } };
   override readonly direction: Direction = "up";
 
@@ -77,6 +79,7 @@ export class Precision extends ConfusionMetric {
 /** The share of positive targets that are found. */
 export class Recall extends ConfusionMetric {
   static override readonly className: string = "Recall";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { topK: null, classId: null } };
   override readonly direction: Direction = "up";
 

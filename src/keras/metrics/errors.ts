@@ -116,6 +116,7 @@ export class RootMeanSquaredError extends MeanMetricWrapper {
 /** The cosine itself, which the loss of this name negates. */
 export class CosineSimilarity extends MeanMetricWrapper {
   static override readonly className: string = "CosineSimilarity";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { axis: undefined } };
   override readonly direction: Direction = "up";
 
@@ -126,6 +127,7 @@ export class CosineSimilarity extends MeanMetricWrapper {
 
 export class BinaryCrossentropy extends MeanMetricWrapper {
   static override readonly className: string = "BinaryCrossentropy";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { fromLogits: false, labelSmoothing: 0 } };
   override readonly direction: Direction = "down";
 
@@ -136,6 +138,7 @@ export class BinaryCrossentropy extends MeanMetricWrapper {
 
 export class CategoricalCrossentropy extends MeanMetricWrapper {
   static override readonly className: string = "CategoricalCrossentropy";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { fromLogits: false, labelSmoothing: 0, axis: -1 } };
   override readonly direction: Direction = "down";
 
@@ -146,6 +149,7 @@ export class CategoricalCrossentropy extends MeanMetricWrapper {
 
 export class SparseCategoricalCrossentropy extends MeanMetricWrapper {
   static override readonly className: string = "SparseCategoricalCrossentropy";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { fromLogits: false, ignoreClass: null, axis: -1 } };
   override readonly direction: Direction = "down";
 

@@ -6,7 +6,7 @@ import type { Tensor } from "../../core/tensor.ts";
 import { summedVariables } from "../../distribute/current.ts";
 import { Variable } from "../../ops/state/variable.ts";
 import { snakeCase } from "../names.ts";
-import { Configurable, classNameOf, type KerasConfig, type Schema } from "../serialization.ts";
+import { classNameOf, type KerasConfig, type Schema, Serializable } from "../serialization.ts";
 
 export interface MetricOptions {
   readonly name?: string;
@@ -27,7 +27,8 @@ export type Direction = "up" | "down";
  * A value that accumulates over batches. Its state is in variables, so a compiled step can update it. The state of each
  * built-in metric is a sum, so the states of several parts of the data can be added.
  */
-export abstract class Metric extends Configurable {
+export abstract class Metric extends Serializable {
+  /** @internal */
   static override readonly schema: Schema = {
     module: "keras.metrics",
     defaults: { name: undefined },

@@ -16,7 +16,7 @@ import { type Direction, Metric, type MetricOptions } from "./metric.ts";
 import { ratio, weightedPairs } from "./outcomes.ts";
 
 /** A metric whose state is a few sums per column. They are created when the number of columns is first known. */
-export abstract class ColumnMetric extends Metric {
+abstract class ColumnMetric extends Metric {
   override readonly direction: Direction = "up";
   #sums: Variable[] | undefined;
 
@@ -66,6 +66,7 @@ export interface FBetaScoreOptions extends F1ScoreOptions {
 /** A weighted harmonic mean of precision and recall, for targets that are one-hot or multi-hot. */
 export class FBetaScore extends ColumnMetric {
   static override readonly className: string = "FBetaScore";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { average: null, beta: undefined, threshold: null } };
   readonly #average: F1ScoreOptions["average"];
   readonly #beta: number;
@@ -119,6 +120,7 @@ export interface R2ScoreOptions extends MetricOptions {
 /** The share of the targets' variance that the predictions explain. */
 export class R2Score extends ColumnMetric {
   static override readonly className: string = "R2Score";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { classAggregation: "uniform_average" } };
   readonly #aggregation: R2ScoreOptions["classAggregation"];
 

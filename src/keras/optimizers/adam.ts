@@ -43,6 +43,7 @@ const biasCorrection = (count: Tensor, beta: number): Tensor => sub(1, Pow({ x: 
 /** Adam, with Keras's defaults: a learning rate of 0.001, betas of 0.9 and 0.999, and an epsilon of 1e-7. */
 export class Adam extends Optimizer {
   static override readonly className: string = "Adam";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { beta1: 0.9, beta2: 0.999, epsilon: 1e-7, amsgrad: false } };
   readonly beta1: number;
   readonly beta2: number;
@@ -82,6 +83,7 @@ export class AdamW extends Adam {
 /** As `Adam`, but divides by the largest recent gradient. */
 export class Adamax extends Optimizer {
   static override readonly className: string = "Adamax";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { beta1: 0.9, beta2: 0.999, epsilon: 1e-7 } };
   readonly beta1: number;
   readonly beta2: number;
@@ -122,6 +124,7 @@ export class Adamax extends Optimizer {
 /** `Adam` with Nesterov's momentum. */
 export class Nadam extends Optimizer {
   static override readonly className: string = "Nadam";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { beta1: 0.9, beta2: 0.999, epsilon: 1e-7 } };
   readonly beta1: number;
   readonly beta2: number;
@@ -176,6 +179,7 @@ export interface LionOptions extends OptimizerOptions {
 /** Moves every weight by the learning rate, 0.001 by default, against the sign of its momentum. */
 export class Lion extends Optimizer {
   static override readonly className: string = "Lion";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { beta1: 0.9, beta2: 0.99 } };
   readonly beta1: number;
   readonly beta2: number;

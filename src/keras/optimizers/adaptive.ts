@@ -26,6 +26,7 @@ export interface RMSpropOptions extends OptimizerOptions {
 /** Divides each gradient by the root of its moving mean square. The learning rate is 0.001 by default. */
 export class RMSprop extends Optimizer {
   static override readonly className: string = "RMSprop";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { rho: 0.9, momentum: 0, epsilon: 1e-7, centered: false } };
   readonly rho: number;
   readonly momentum: number;
@@ -68,6 +69,7 @@ export interface AdagradOptions extends OptimizerOptions {
 /** Divides each gradient by the root of the sum of all its squares so far. The learning rate is 0.001 by default. */
 export class Adagrad extends Optimizer {
   static override readonly className: string = "Adagrad";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { initialAccumulatorValue: 0.1, epsilon: 1e-7 } };
   readonly initialAccumulatorValue: number;
   readonly epsilon: number;
@@ -111,6 +113,7 @@ export interface AdadeltaOptions extends OptimizerOptions {
 /** As `RMSprop`, but also scales by the size of recent steps. The learning rate is 0.001 by default. */
 export class Adadelta extends Optimizer {
   static override readonly className: string = "Adadelta";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { rho: 0.95, epsilon: 1e-7 } };
   readonly rho: number;
   readonly epsilon: number;

@@ -13,13 +13,13 @@ import { constraintOf } from "../layers/base-layer.ts";
 import { snakeCase } from "../names.ts";
 import { checkNotNegative } from "../ranges.ts";
 import {
-  Configurable,
   classNameOf,
   classOf,
   deserialize,
   isSerialized,
   type KerasConfig,
   type Schema,
+  Serializable,
 } from "../serialization.ts";
 import { castTo } from "../targets.ts";
 import { clipGradients, type DenseOrSparseGradient, denseGradient, mapValues } from "./gradients.ts";
@@ -46,7 +46,8 @@ export interface WeightDecayExclusions {
 const checkRate = (rate: number): number => checkNotNegative(rate, "The learning rate");
 
 /** Updates variables from their gradients. A subclass defines the rule in `update`. */
-export abstract class Optimizer extends Configurable {
+export abstract class Optimizer extends Serializable {
+  /** @internal */
   static override readonly schema: Schema = {
     module: "keras.optimizers",
     defaults: {

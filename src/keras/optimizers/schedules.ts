@@ -7,7 +7,7 @@ import type { Tensor } from "../../core/tensor.ts";
 import { add, div, mul, sub } from "../../ops/compose.ts";
 import { Pow } from "../../ops/math/exponential.ts";
 import { checkNotNegative, checkPositive } from "../ranges.ts";
-import { Configurable, type Schema, withArguments } from "../serialization.ts";
+import { type Schema, Serializable, withArguments } from "../serialization.ts";
 import { castTo, toTensor } from "../targets.ts";
 
 export interface ScheduleOptions {
@@ -15,7 +15,8 @@ export interface ScheduleOptions {
 }
 
 /** A learning rate for each step. A subclass gives it in `call`, from the number of steps taken as a float32 scalar. */
-export abstract class LearningRateSchedule extends Configurable {
+export abstract class LearningRateSchedule extends Serializable {
+  /** @internal */
   static override readonly schema: Schema = { module: "keras.optimizers.schedules", defaults: { name: undefined } };
 
   protected abstract call(step: Tensor): Tensor;
@@ -44,6 +45,7 @@ const between = (start: number, end: number, share: Tensor): Tensor => add(mul(s
 /** `initialLearningRate * decayRate ** (step / decaySteps)`. */
 export class ExponentialDecay extends LearningRateSchedule {
   static override readonly className: string = "ExponentialDecay";
+  /** @internal */
   static override readonly schema: Schema = {
     positional: ["initialLearningRate", "decaySteps", "decayRate"],
     defaults: { staircase: false },
@@ -64,6 +66,7 @@ export class ExponentialDecay extends LearningRateSchedule {
 /** `initialLearningRate / (1 + decayRate * step / decaySteps)`. */
 export class InverseTimeDecay extends LearningRateSchedule {
   static override readonly className: string = "InverseTimeDecay";
+  /** @internal */
   static override readonly schema: Schema = {
     positional: ["initialLearningRate", "decaySteps", "decayRate"],
     defaults: { staircase: false },
@@ -84,6 +87,7 @@ export class InverseTimeDecay extends LearningRateSchedule {
 /** `values[i]` up to and including the step `boundaries[i]`, and the last value after the last boundary. */
 export class PiecewiseConstantDecay extends LearningRateSchedule {
   static override readonly className: string = "PiecewiseConstantDecay";
+  /** @internal */
   static override readonly schema: Schema = { positional: ["boundaries", "values"] };
   readonly #boundaries: readonly number[];
   readonly #values: readonly number[];
@@ -115,6 +119,7 @@ export interface PolynomialDecayOptions extends ScheduleOptions {
 /** Goes from `initialLearningRate` to `endLearningRate` in `decaySteps` steps. */
 export class PolynomialDecay extends LearningRateSchedule {
   static override readonly className: string = "PolynomialDecay";
+  /** @internal */
   static override readonly schema: Schema = {
     positional: ["initialLearningRate", "decaySteps"],
     defaults: { endLearningRate: 1e-4, power: 1, cycle: false },
@@ -147,6 +152,7 @@ export interface CosineDecayOptions extends ScheduleOptions {
 /** Falls along half a cosine wave in `decaySteps` steps. */
 export class CosineDecay extends LearningRateSchedule {
   static override readonly className: string = "CosineDecay";
+  /** @internal */
   static override readonly schema: Schema = {
     positional: ["initialLearningRate", "decaySteps"],
     defaults: { alpha: 0, warmupTarget: null, warmupSteps: 0 },
@@ -182,6 +188,7 @@ export interface CosineDecayRestartsOptions extends ScheduleOptions {
 /** Falls along half a cosine wave, again and again. */
 export class CosineDecayRestarts extends LearningRateSchedule {
   static override readonly className: string = "CosineDecayRestarts";
+  /** @internal */
   static override readonly schema: Schema = {
     positional: ["initialLearningRate", "firstDecaySteps"],
     defaults: { tMul: 2, mMul: 1, alpha: 0 },

@@ -17,6 +17,7 @@ export interface SGDOptions extends OptimizerOptions {
 /** Gradient descent. The learning rate is 0.01 by default, and the momentum 0. */
 export class SGD extends Optimizer {
   static override readonly className: string = "SGD";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { momentum: 0, nesterov: false } };
   readonly momentum: number;
   readonly #nesterov: boolean;

@@ -8,11 +8,11 @@ import * as metrics from "../metrics/index.ts";
 import { lookUp, snakeCase } from "../names.ts";
 import * as optimizers from "../optimizers/index.ts";
 import {
-  Configurable,
-  type ConfigurableClass,
   deserialize,
   findRegistered,
   isSerialized,
+  Serializable,
+  type SerializableClass,
   serialize,
   toJson,
 } from "../serialization.ts";
@@ -117,7 +117,7 @@ class AnyAccuracy extends metrics.MeanMetricWrapper {
 
 /** A factory for each class in a module's exports, by the class's Keras name. */
 function makersOf<T>(exported: object): Record<string, Maker<T>> {
-  const classes = Object.values(exported).filter((value): value is ConfigurableClass =>
+  const classes = Object.values(exported).filter((value): value is SerializableClass =>
     Object.hasOwn(value, "className"),
   );
   return Object.fromEntries(
@@ -144,7 +144,7 @@ export function getOptimizer(given: optimizers.Optimizer | OptimizerName): optim
 }
 
 function refuseClass(given: unknown): void {
-  if ((given as Measure | undefined)?.prototype instanceof Configurable)
+  if ((given as Measure | undefined)?.prototype instanceof Serializable)
     throw invalidArgument(`compile needs an instance, made with new, but got a class: ${describeValue(given)}.`);
 }
 
@@ -189,7 +189,7 @@ export function identifierToJson(given: unknown): unknown {
     const config = { name: given.name, fn: identifierToJson(given.wrappedFunction) };
     return { module: "keras.metrics", class_name: "MeanMetricWrapper", config, registered_name: null };
   }
-  if (given instanceof Configurable) return serialize(given);
+  if (given instanceof Serializable) return serialize(given);
   if (typeof given !== "function") return given ?? null;
   const registered = toJson(given);
   const name = typeof registered === "string" ? registered : nameOf(given as Measure);

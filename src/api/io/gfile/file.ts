@@ -11,7 +11,7 @@ import { bytesToWrite, checkByteCount } from "./contents.ts";
 export type FileMode = "r" | "rb" | "w" | "wb" | "a" | "ab";
 
 /** What reading gives in a mode. */
-export type FileContents<Mode extends FileMode> = Mode extends `${string}b` ? Uint8Array : string;
+type FileContents<Mode extends FileMode> = Mode extends `${string}b` ? Uint8Array : string;
 
 const MODES: readonly FileMode[] = ["r", "rb", "w", "wb", "a", "ab"];
 const READ_AHEAD_BYTES = 2 ** 18;

@@ -37,6 +37,7 @@ export function toRange(factor: Factor, name: string): readonly [number, number]
 
 /** A layer that changes each image of a batch in its own random way. */
 export abstract class Augmentation extends ImageLayer {
+  /** @internal */
   static override readonly schema: Schema = { defaults: { seed: null } };
   readonly #random: SeedGenerator;
 
@@ -67,6 +68,7 @@ export interface RandomFlipOptions extends AugmentationOptions {
 /** Mirrors half of the images along each axis. */
 export class RandomFlip extends Augmentation {
   static override readonly className: string = "RandomFlip";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { mode: "horizontal_and_vertical" } };
   readonly #axes: readonly number[];
 
@@ -85,6 +87,7 @@ export class RandomFlip extends Augmentation {
 /** In training, cuts out a random window, the same of every image of a batch. Otherwise it is `CenterCrop`. */
 export class RandomCrop extends ImageLayer {
   static override readonly className: string = "RandomCrop";
+  /** @internal */
   static override readonly schema: Schema = { positional: ["height", "width"], defaults: { seed: null } };
   readonly #extent: ImageSize;
   readonly #random: SeedGenerator;
@@ -117,6 +120,7 @@ export interface RandomColorOptions extends AugmentationOptions {
 /** Adds a random part of the value range to each image. */
 export class RandomBrightness extends Augmentation {
   static override readonly className: string = "RandomBrightness";
+  /** @internal */
   static override readonly schema: Schema = { positional: ["factor"], defaults: { valueRange: [0, 255] } };
   readonly #range: readonly [number, number];
 
@@ -134,6 +138,7 @@ export class RandomBrightness extends Augmentation {
 /** Scales each channel about its mean, by a number from `1 - lower` to `1 + upper`. `factor` gives both, or each. */
 export class RandomContrast extends Augmentation {
   static override readonly className: string = "RandomContrast";
+  /** @internal */
   static override readonly schema: Schema = { positional: ["factor"], defaults: { valueRange: [0, 255] } };
   readonly #range: readonly [number, number];
 

@@ -50,6 +50,7 @@ export interface DiscretizationOptions extends LayerOptions {
 /** Puts numbers into bins. */
 export class Discretization extends AdaptableLayer {
   static override readonly className: string = "Discretization";
+  /** @internal */
   static override readonly schema: Schema = {
     defaults: { binBoundaries: null, numBins: null, epsilon: 0.01, outputMode: "int" },
   };

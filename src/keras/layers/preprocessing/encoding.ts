@@ -73,6 +73,7 @@ export interface CategoryEncodingCallOptions extends CallOptions {
 /** Encodes ids below `numTokens` as vectors of that size. Other ids are ignored. */
 export class CategoryEncoding extends Layer<Tensor, Tensor, CategoryEncodingCallOptions> {
   static override readonly className: string = "CategoryEncoding";
+  /** @internal */
   static override readonly schema: Schema = { positional: ["numTokens"], defaults: { outputMode: "multi_hot" } };
   readonly numTokens: number;
   readonly outputMode: OutputMode;
@@ -111,6 +112,7 @@ export interface HashingOptions extends LayerOptions {
 /** Puts strings or integers into `numBins` bins by their hashes. */
 export class Hashing extends Layer {
   static override readonly className: string = "Hashing";
+  /** @internal */
   static override readonly schema: Schema = {
     positional: ["numBins"],
     defaults: { maskValue: undefined, salt: undefined, outputMode: "int" },

@@ -20,6 +20,7 @@ export interface ImageOptions extends LayerOptions, DataFormatOptions {}
 
 /** A layer that takes one image or a batch of them, of any real dtype, and gives floats. */
 export abstract class ImageLayer extends Layer {
+  /** @internal */
   static override readonly schema: Schema = { defaults: { dataFormat: "channels_last" } };
   readonly #layout: AxisLayout;
 
@@ -102,6 +103,7 @@ export interface ResizingOptions extends ImageOptions {
 /** Resizes images. */
 export class Resizing extends ImageLayer {
   static override readonly className: string = "Resizing";
+  /** @internal */
   static override readonly schema: Schema = {
     positional: ["height", "width"],
     defaults: {
@@ -136,6 +138,7 @@ export class Resizing extends ImageLayer {
 /** Cuts out the middle of images. Those that are too small are enlarged. */
 export class CenterCrop extends ImageLayer {
   static override readonly className: string = "CenterCrop";
+  /** @internal */
   static override readonly schema: Schema = { positional: ["height", "width"] };
   readonly #extent: ImageSize;
 

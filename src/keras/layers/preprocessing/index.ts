@@ -1,6 +1,5 @@
-export { AdaptableLayer, type AdaptOptions } from "./adapt.ts";
+export type { AdaptOptions } from "./adapt.ts";
 export {
-  Augmentation,
   type AugmentationOptions,
   type Factor,
   RandomBrightness,
@@ -20,7 +19,7 @@ export {
   type OutputMode,
   type Salt,
 } from "./encoding.ts";
-export { CenterCrop, ImageLayer, type ImageOptions, Resizing, type ResizingOptions } from "./images.ts";
+export { CenterCrop, type ImageOptions, Resizing, type ResizingOptions } from "./images.ts";
 export * from "./lookup.ts";
 export * from "./scaling.ts";
 export * from "./text-vectorization.ts";

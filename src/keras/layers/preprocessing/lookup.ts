@@ -60,7 +60,8 @@ type Settings = LookupOptions<string | number | bigint> & {
 };
 
 /** Turns tokens of type `T` into int64 ids by a vocabulary, or into vectors of those. */
-export abstract class Lookup<T extends string | number | bigint> extends AdaptableLayer {
+abstract class Lookup<T extends string | number | bigint> extends AdaptableLayer {
+  /** @internal */
   static override readonly schema: Schema = {
     defaults: {
       maxTokens: null,
@@ -254,6 +255,7 @@ export abstract class Lookup<T extends string | number | bigint> extends Adaptab
 /** Turns strings into ids by a vocabulary. */
 export class StringLookup extends Lookup<string> {
   static override readonly className: string = "StringLookup";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { oovToken: "[UNK]", encoding: undefined } };
 
   constructor(options: LookupOptions<string> = {}) {
@@ -265,6 +267,7 @@ export class StringLookup extends Lookup<string> {
 /** Turns integers, however far apart, into consecutive ids by a vocabulary. */
 export class IntegerLookup extends Lookup<number | bigint> {
   static override readonly className: string = "IntegerLookup";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { oovToken: -1 } };
 
   constructor(options: LookupOptions<number | bigint> = {}) {

@@ -18,6 +18,7 @@ import { AdaptableLayer, type Adaptation } from "./adapt.ts";
 /** `input * scale + offset`, as floats. Each may be a number, or a list with one for each channel. */
 export class Rescaling extends Layer {
   static override readonly className: string = "Rescaling";
+  /** @internal */
   static override readonly schema: Schema = { positional: ["scale"], defaults: { offset: 0 } };
   override supportsMasking = true;
   readonly #scale: Tensor;
@@ -52,6 +53,7 @@ export interface NormalizationOptions extends LayerOptions {
 /** Gives features a mean of 0 and a variance of 1, by statistics that `adapt` learns or that are given. */
 export class Normalization extends AdaptableLayer {
   static override readonly className: string = "Normalization";
+  /** @internal */
   static override readonly schema: Schema = { defaults: { axis: -1, mean: null, variance: null, invert: false } };
   override supportsMasking = true;
   /** These two exist once the layer is built. */

@@ -55,6 +55,7 @@ const FOR_LOOKUP = [
 /** Turns a batch of strings into rows of ids, in which 0 is padding and 1 an unknown token, or into counts of tokens. */
 export class TextVectorization extends AdaptableLayer {
   static override readonly className: string = "TextVectorization";
+  /** @internal */
   static override readonly schema: Schema = {
     defaults: {
       maxTokens: null,

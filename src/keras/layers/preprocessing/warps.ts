@@ -29,7 +29,8 @@ type Entry = Tensor | number;
 type Source = readonly [x: readonly [Entry, Entry, Entry], y: readonly [Entry, Entry, Entry]];
 
 /** A layer that resamples each image by an affine map. */
-export abstract class Warp extends Augmentation {
+abstract class Warp extends Augmentation {
+  /** @internal */
   static override readonly schema: Schema = {
     defaults: { fillMode: "reflect", fillValue: 0, interpolation: "bilinear" },
   };
@@ -71,6 +72,7 @@ export abstract class Warp extends Augmentation {
 /** Turns each image anticlockwise about its middle. `factor` is in whole turns. */
 export class RandomRotation extends Warp {
   static override readonly className: string = "RandomRotation";
+  /** @internal */
   static override readonly schema: Schema = { positional: ["factor"] };
   readonly #turns: readonly [number, number];
 
@@ -92,6 +94,7 @@ export class RandomRotation extends Warp {
 /** Shifts each image down and to the right, by parts of its height and of its width. */
 export class RandomTranslation extends Warp {
   static override readonly className: string = "RandomTranslation";
+  /** @internal */
   static override readonly schema: Schema = { positional: ["heightFactor", "widthFactor"] };
   readonly #ranges: readonly (readonly [number, number])[];
 
@@ -119,6 +122,7 @@ export interface RandomZoomOptions extends WarpOptions {
 /** Zooms each image about its middle. An amount of 0.2 shows a fifth more, and one of -0.2 a fifth less. */
 export class RandomZoom extends Warp {
   static override readonly className: string = "RandomZoom";
+  /** @internal */
   static override readonly schema: Schema = { positional: ["heightFactor"], defaults: { widthFactor: null } };
   readonly #ranges: readonly (readonly [number, number])[];
 

@@ -49,6 +49,7 @@ export class Bidirectional<ReturnState extends boolean = false, Mode extends Mer
   RNNCallOptions
 > {
   static override readonly className: string = "Bidirectional";
+  /** @internal */
   static override readonly schema: Schema = {
     positional: ["layer"],
     defaults: { mergeMode: "concat", backwardLayer: undefined },

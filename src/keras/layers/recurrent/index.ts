@@ -1,6 +1,6 @@
 export * from "./bidirectional.ts";
 export { type CellInput, type CellOutput, RNNCell } from "./cell.ts";
-export { Recurrent, RNN, type RNNCallOptions, type RNNOptions, type RNNOutput } from "./rnn.ts";
+export { RNN, type RNNCallOptions, type RNNOptions, type RNNOutput } from "./rnn.ts";
 export { StackedRNNCells } from "./stacked-cells.ts";
 export {
   GRUCell,
@@ -9,6 +9,5 @@ export {
   type LSTMCellOptions,
   SimpleRNNCell,
   type SimpleRNNCellOptions,
-  StandardCell,
 } from "./standard-cells.ts";
 export * from "./standard-layers.ts";

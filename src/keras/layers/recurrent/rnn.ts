@@ -67,6 +67,7 @@ export abstract class Recurrent<ReturnState extends boolean = false> extends Lay
   RNNOutput<ReturnState>,
   RNNCallOptions
 > {
+  /** @internal */
   static override readonly schema: Schema = {
     defaults: {
       returnSequences: false,
@@ -182,6 +183,7 @@ export abstract class Recurrent<ReturnState extends boolean = false> extends Lay
 /** A recurrent layer made of any cell, or of a stack of cells. */
 export class RNN<ReturnState extends boolean = false> extends Recurrent<ReturnState> {
   static override readonly className: string = "RNN";
+  /** @internal */
   static override readonly schema: Schema = { positional: ["cell"] };
   readonly cell: RNNCell;
 

@@ -35,6 +35,7 @@ export function copyCell(cell: RNNCell): RNNCell {
 /** Cells that act as one: within a step, each feeds the next. The states are those of all the cells, in order. */
 export class StackedRNNCells extends RNNCell {
   static override readonly className: string = "StackedRNNCells";
+  /** @internal */
   static override readonly schema: Schema = { positional: ["cells"] };
   readonly cells: readonly RNNCell[];
   readonly stateSize: readonly number[];

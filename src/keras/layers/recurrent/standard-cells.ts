@@ -90,6 +90,7 @@ const biased = (value: Tensor, bias: Tensor | undefined): Tensor => (bias ? Bias
 
 /** What the simple, LSTM and GRU cells share. */
 export abstract class StandardCell extends RNNCell {
+  /** @internal */
   static override readonly schema: Schema = CELL_SCHEMA;
   readonly units: number;
   /** The weights exist once the cell is built. */
@@ -187,6 +188,7 @@ export class SimpleRNNCell extends StandardCell {
 /** One step of a long short-term memory. Its states are its output and its memory. */
 export class LSTMCell extends StandardCell {
   static override readonly className: string = "LSTMCell";
+  /** @internal */
   static override readonly schema: Schema = LSTM_SCHEMA;
   readonly stateSize: readonly number[];
   readonly #gate: Activate;
@@ -223,6 +225,7 @@ export class LSTMCell extends StandardCell {
 /** One step of a gated recurrent unit. Its state is its output. */
 export class GRUCell extends StandardCell {
   static override readonly className: string = "GRUCell";
+  /** @internal */
   static override readonly schema: Schema = GRU_SCHEMA;
   readonly stateSize: number;
   readonly resetAfter: boolean;

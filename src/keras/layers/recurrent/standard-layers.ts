@@ -20,7 +20,8 @@ function forCell<T extends SimpleRNNCellOptions>(name: string, options: T, own: 
 }
 
 /** A recurrent layer that makes its own cell. */
-export abstract class StandardRecurrent<ReturnState extends boolean = false> extends Recurrent<ReturnState> {
+abstract class StandardRecurrent<ReturnState extends boolean = false> extends Recurrent<ReturnState> {
+  /** @internal */
   static override readonly schema: Schema = CELL_SCHEMA;
   readonly units: number;
 
@@ -53,6 +54,7 @@ export interface LSTMOptions<ReturnState extends boolean = boolean> extends RNNO
 /** A long short-term memory. Its states are its output and its memory. */
 export class LSTM<ReturnState extends boolean = false> extends StandardRecurrent<ReturnState> {
   static override readonly className: string = "LSTM";
+  /** @internal */
   static override readonly schema: Schema = LSTM_SCHEMA;
   readonly cell: LSTMCell;
 
@@ -68,6 +70,7 @@ export interface GRUOptions<ReturnState extends boolean = boolean> extends RNNOp
 /** A gated recurrent unit. */
 export class GRU<ReturnState extends boolean = false> extends StandardRecurrent<ReturnState> {
   static override readonly className: string = "GRU";
+  /** @internal */
   static override readonly schema: Schema = GRU_SCHEMA;
   readonly cell: GRUCell;
 
