@@ -130,10 +130,12 @@ export class ImportedFunction implements FunctionGraph, GraphFunction {
 
     // TensorFlow also runs stateful nodes that nothing depends on. Functions older than control outputs rely on it.
     const declared = Object.values(controlRet).map((name) => importer.operation(name));
-    const reached = new Set(neededNodes(graph, { feeds: inputs, fetches: outputs, targets: declared }));
-    const stray = nodes.filter((node) => node.op.definition.effect === "write" && !reached.has(node));
+    const needed = (targets: Operation[]): Operation[] =>
+      neededNodes(graph, { feeds: inputs, fetches: outputs, targets });
+    const reached = new Set(needed(declared));
+    const stray = nodes.filter((node) => node.op.effect === "write" && !reached.has(node));
     const controlOutputs = [...declared, ...stray];
-    const body = neededNodes(graph, { feeds: inputs, fetches: outputs, targets: controlOutputs });
+    const body = stray.length > 0 ? needed(controlOutputs) : [...reached];
     return lowerTf1({ name: this.name, captured: [], body, inputs, outputs, controlOutputs });
   }
 }

@@ -20,16 +20,17 @@ export interface Cut {
 /** The nodes that a cut runs, each after all that it depends on. */
 export function neededNodes(graph: Graph, { feeds = [], fetches = [], targets = [] }: Cut): Operation[] {
   const fed = new Set(feeds);
-  const sources = (tensors: readonly SymbolicTensor[], nodes: readonly Operation[]): Operation[] => [
-    ...tensors.filter((tensor) => !fed.has(tensor)).map(({ operation }) => operation),
+  const sources = ({ inputs, controlInputs }: Pick<Operation, "inputs" | "controlInputs">): Operation[] => {
     // A placeholder has nothing left to do once it is fed.
-    ...nodes.filter((node) => !(node.isPlaceholder && fed.has(node.outputs[0]))),
-  ];
-  const needed = closureOf(sources(fetches, targets), ({ inputs, controlInputs }) => sources(inputs, controlInputs));
-  return inDependencyOrder(
-    graph.operations.filter((node) => needed.has(node)),
-    ({ op, inputs, controlInputs }) => sources(inputs, controlInputs).filter((node) => !isBackEdge(node.op, op)),
-  );
+    const found = controlInputs.filter((node) => !(node.isPlaceholder && fed.has(node.outputs[0])));
+    for (const input of inputs) if (!fed.has(input)) found.push(input.operation);
+    return found;
+  };
+  const needed = closureOf(sources({ inputs: fetches, controlInputs: targets }), sources);
+  const nodes = graph.operations.filter((node) => needed.has(node));
+  // A node is added after its inputs, so only a later change to an edge can break the order.
+  if (graph.changes.length === 0) return nodes;
+  return inDependencyOrder(nodes, (node) => sources(node).filter(({ op }) => !isBackEdge(op, node.op)));
 }
 
 /**

@@ -87,7 +87,9 @@ export class Restorer {
     );
     const given = feeds.map((feed, i) => [feed, values[i]] as const);
     interpret(body, given, (node, inputs) =>
-      forNode(node.name, node.type, () => node.op.run(inputs, node.attrs, { resources, node })),
+      node.op.definition.isIdentity
+        ? inputs
+        : forNode(node.name, node.type, () => node.op.run(inputs, node.attrs, { resources, node })),
     );
     for (const write of writes) this.#done.add(write);
   }
