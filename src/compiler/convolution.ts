@@ -1,49 +1,51 @@
 // Convolutions of any spatial rank and their two gradients, as contractions over windows.
 // Images are `[batch, ...spatial, channels]` and filters `[...taps, channels per group, output channels]`.
 
-import { indicesUpTo, type Shape } from "../core/shape.ts";
+import { type Dims, indicesUpTo } from "../core/shape.ts";
+import { pin } from "../core/size.ts";
 import { contract } from "./builders.ts";
 import type { Value } from "./value.ts";
 import { overInputs, perTap, tapAxes, type WindowAxis, windows } from "./windows.ts";
 
-const last = (shape: Shape): number => shape[shape.length - 1];
+/** Only the batch and the spatial sizes may be symbolic. */
+const last = (shape: Dims): number => pin(shape[shape.length - 1]);
 
 /** `[..., groups * n]` as `[groups, ..., n]`. */
 function groupsFirst(x: Value, groups: number): Value {
-  return x.reshape([...x.shape.slice(0, -1), groups, last(x.shape) / groups]).moveAxis(x.rank - 1, 0);
+  return x.reshape([...x.dims.slice(0, -1), groups, last(x.dims) / groups]).moveAxis(x.rank - 1, 0);
 }
 
 /** The inverse of `groupsFirst`. */
 function groupsLast(x: Value): Value {
-  return x.moveAxis(0, x.rank - 2).reshape([...x.shape.slice(1, -1), x.shape[0] * last(x.shape)]);
+  return x.moveAxis(0, x.rank - 2).reshape([...x.dims.slice(1, -1), pin(x.dims[0]) * last(x.dims)]);
 }
 
 /** With one channel to a group there is no depth to contract, so the channels go along the vector instead. */
-function isDepthwise(channels: number, filterShape: Shape): boolean {
-  return channels > 1 && filterShape[filterShape.length - 2] === 1 && last(filterShape) === channels;
+function isDepthwise(channels: number, filterShape: Dims): boolean {
+  return channels > 1 && last(filterShape.slice(0, -1)) === 1 && last(filterShape) === channels;
 }
 
-const groupsOf = (channels: number, filterShape: Shape): number => channels / filterShape[filterShape.length - 2] || 1;
+const groupsOf = (channels: number, filterShape: Dims): number => channels / last(filterShape.slice(0, -1)) || 1;
 
 export function convolve(x: Value, filter: Value, axes: readonly WindowAxis[]): Value {
-  const [patches, channels] = [windows(x, axes), last(x.shape)];
-  if (isDepthwise(channels, filter.shape)) return patches.mul(filter.pick(axes.length, 0)).sum(tapAxes(axes.length));
-  const groups = groupsOf(channels, filter.shape);
+  const [patches, channels] = [windows(x, axes), last(x.dims)];
+  if (isDepthwise(channels, filter.dims)) return patches.mul(filter.pick(axes.length, 0)).sum(tapAxes(axes.length));
+  const groups = groupsOf(channels, filter.dims);
   return groupsLast(contract(groupsFirst(patches, groups), groupsFirst(filter, groups), 1, axes.length + 1));
 }
 
 /** The gradient of `convolve` for its input, which is also the transposed convolution. */
 export function convolveInputGradient(
-  inputShape: Shape,
+  inputShape: Dims,
   filter: Value,
   upstream: Value,
   axes: readonly WindowAxis[],
 ): Value {
   const channels = last(inputShape);
-  const groups = groupsOf(channels, filter.shape);
+  const groups = groupsOf(channels, filter.dims);
   return overInputs(inputShape, upstream.dtype, axes, (phase) => {
     const [readers, taps] = [phase.readers(upstream), phase.taps(filter)];
-    if (isDepthwise(channels, filter.shape)) return readers.mul(taps.pick(axes.length, 0)).sum(tapAxes(axes.length));
+    if (isDepthwise(channels, filter.dims)) return readers.mul(taps.pick(axes.length, 0)).sum(tapAxes(axes.length));
     const transposed = groupsFirst(taps, groups).moveAxis(taps.rank, taps.rank - 1);
     return groupsLast(contract(groupsFirst(readers, groups), transposed, 1, axes.length + 1));
   });
@@ -52,11 +54,11 @@ export function convolveInputGradient(
 /** The gradient of `convolve` for its filter. */
 export function convolveFilterGradient(
   x: Value,
-  filterShape: Shape,
+  filterShape: Dims,
   upstream: Value,
   axes: readonly WindowAxis[],
 ): Value {
-  const [patches, channels] = [windows(x, axes), last(x.shape)];
+  const [patches, channels] = [windows(x, axes), last(x.dims)];
   const positionRank = axes.length + 1;
   if (isDepthwise(channels, filterShape)) {
     return patches.mul(perTap(upstream, axes)).sum(indicesUpTo(positionRank)).reshape(filterShape);

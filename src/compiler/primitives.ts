@@ -1,6 +1,8 @@
-// The few operations that ops are lowered to. Shapes are fully known here, and broadcasts are explicit views.
+// The few operations that ops are lowered to. Shapes are fully known here, though sizes may be symbolic, and broadcasts are explicit views.
 
-import type { Shape } from "../core/shape.ts";
+import type { DType } from "../core/dtypes.ts";
+import type { Dims, Shape } from "../core/shape.ts";
+import type { Size } from "../core/size.ts";
 import type { HostTensor } from "../core/tensor.ts";
 import type { Value } from "./value.ts";
 import type { View } from "./view.ts";
@@ -38,9 +40,13 @@ export type ReduceOp = "add" | "mul" | "min" | "max";
 
 export type Matrix = readonly (readonly number[])[];
 
+export type SizeConstantBuilder = (sizes: readonly number[], dtype: DType, shape: Shape) => HostTensor;
+
 export type Primitive =
   | { readonly kind: "input" }
   | { readonly kind: "constant"; readonly tensor: HostTensor }
+  /** A constant that depends on symbolic sizes, such as the divisor of a mean. It is built anew for each value of them. */
+  | { readonly kind: "sizeConstant"; readonly sizes: readonly Size[]; readonly build: SizeConstantBuilder }
   /** int32: each element is its own flat position. */
   | { readonly kind: "iota" }
   /** Elementwise, over sources of the result's shape. */
@@ -63,7 +69,7 @@ export type Primitive =
    * each element of that goes. The last transform of a convolution has the `extent` of its result in pixels, and two
    * more sources, the squares of the image and the filter, from which it repairs a tile that an outlier has spoiled.
    */
-  | { readonly kind: "transform"; readonly matrix: Matrix; readonly place: View; readonly extent?: Shape }
+  | { readonly kind: "transform"; readonly matrix: Matrix; readonly place: View; readonly extent?: Dims }
   /** From `[outer, rows, inner]`, the rows at int32 `[outer, count]`, which must be in range. */
   | { readonly kind: "gather" }
   /** `[rows, inner]` with updates `[count, inner]` applied in order at int32 `[count]`; out of range is skipped. */

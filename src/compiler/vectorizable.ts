@@ -19,8 +19,8 @@ const LANE_TYPES = new Set<DType>([
 ]);
 
 /** Whether a view is the whole of its source, in order. */
-export function isAlias({ primitive, size, sources }: Value): boolean {
-  return primitive.kind === "view" && size === sources[0].size && isContiguous(primitive.view);
+export function isAlias({ primitive, count, sources }: Value): boolean {
+  return primitive.kind === "view" && count === sources[0].count && isContiguous(primitive.view);
 }
 
 export function isVectorizable(value: Value): boolean {
@@ -28,6 +28,7 @@ export function isVectorizable(value: Value): boolean {
   switch (primitive.kind) {
     case "input":
     case "constant":
+    case "sizeConstant":
     case "reinterpret":
     case "checked":
       return dtypes[dtype].bytes > 0;

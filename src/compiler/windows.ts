@@ -1,57 +1,71 @@
 // Sliding windows over `[batch, ...spatial, channels]`, and their transpose. Convolution and pooling are built on these.
 
-import { indicesUpTo, type Shape, stridesOf } from "../core/shape.ts";
+import { type Dims, indicesUpTo, stridesOf } from "../core/shape.ts";
+import {
+  atMost,
+  ceilDiv,
+  equals,
+  floorDiv,
+  floorMod,
+  greatest,
+  least,
+  minus,
+  plus,
+  type Size,
+  times,
+} from "../core/size.ts";
 import { pad } from "./builders.ts";
 import { assemble, type Operand, scalar, sliceOf, type Value, zeros } from "./value.ts";
 
 /** Along one spatial axis, tap `t` of output `o` reads input `o * stride + t * dilation - padBefore`. */
-export interface WindowAxis {
-  readonly input: number;
-  readonly output: number;
+export interface WindowAxis<S extends Size = Size> {
+  readonly input: S | number;
+  readonly output: S | number;
   readonly taps: number;
   readonly stride: number;
   readonly dilation: number;
-  readonly padBefore: number;
+  readonly padBefore: S | number;
 }
 
 /** Along one axis, tap `t` of position `p` reads `first + p * step + t * tapStep`, which may lie outside. */
 interface Walk {
-  readonly positions: number;
+  readonly positions: Size;
   readonly taps: number;
-  readonly first: number;
+  readonly first: Size;
   readonly step: number;
   readonly tapStep: number;
 }
 
-type Padding = readonly [number, number];
+type Padding = readonly [Size, Size];
 
 /** The padding that keeps all the walks along one axis inside it. */
-function paddingFor(size: number, walks: readonly Walk[]): Padding {
-  let [low, high] = [0, size - 1];
+function paddingFor(size: Size, walks: readonly Walk[]): Padding {
+  const end = minus(size, 1);
+  let [low, high]: Size[] = [0, end];
   for (const { positions, taps, first, step, tapStep } of walks) {
-    if (positions === 0 || taps === 0) continue;
-    low = Math.min(low, first + Math.min(0, (taps - 1) * tapStep));
-    high = Math.max(high, first + (positions - 1) * step + Math.max(0, (taps - 1) * tapStep));
+    if (taps === 0 || equals(positions, 0)) continue;
+    low = least(low, plus(first, Math.min(0, (taps - 1) * tapStep)));
+    high = greatest(high, plus(plus(first, times(minus(positions, 1), step)), Math.max(0, (taps - 1) * tapStep)));
   }
-  return [0 - low, high - (size - 1)];
+  return [minus(0, low), minus(high, end)];
 }
 
 function walk(padded: Value, paddings: readonly Padding[], walks: readonly Walk[]): Value {
-  const [batchStride, ...strides] = stridesOf(padded.shape);
+  const [batchStride, ...strides] = stridesOf(padded.dims);
   return padded.view({
     shape: [
-      padded.shape[0],
+      padded.dims[0],
       ...walks.map((w) => w.positions),
       ...walks.map((w) => w.taps),
-      padded.shape[padded.rank - 1],
+      padded.dims[padded.rank - 1],
     ],
     strides: [
       batchStride,
-      ...walks.map((w, i) => w.step * strides[i]),
-      ...walks.map((w, i) => w.tapStep * strides[i]),
+      ...walks.map((w, i) => times(w.step, strides[i])),
+      ...walks.map((w, i) => times(w.tapStep, strides[i])),
       1,
     ],
-    offset: walks.reduce((sum, w, i) => sum + (w.first + paddings[i][0]) * strides[i], 0),
+    offset: walks.reduce((sum: Size, w, i) => plus(sum, times(plus(w.first, paddings[i][0]), strides[i])), 0),
   });
 }
 
@@ -60,7 +74,7 @@ export function windows(x: Value, axes: readonly WindowAxis[], fill?: Operand): 
   const walks = axes.map(({ output, taps, stride, dilation, padBefore }) => ({
     positions: output,
     taps,
-    first: -padBefore,
+    first: minus(0, padBefore),
     step: stride,
     tapStep: dilation,
   }));
@@ -75,7 +89,7 @@ export function tapAxes(spatialRank: number): number[] {
 
 /** `[batch, ...outputs, channels]` made to broadcast against `windows`' result. */
 export function perTap(value: Value, axes: readonly WindowAxis[]): Value {
-  return value.reshape(value.shape.toSpliced(-1, 0, ...axes.map(() => 1)));
+  return value.reshape(value.dims.toSpliced(-1, 0, ...axes.map(() => 1)));
 }
 
 /** Whether each tap of each window reads the input and not padding, as `[1, ...outputs, ...taps, 1]`. */
@@ -93,16 +107,24 @@ export interface Phase {
   taps(value: Value): Value;
 }
 
-function phaseWalk(
-  { input, taps, stride, dilation, padBefore }: WindowAxis,
-  start: number,
-): Walk & { firstTap: number; tapGap: number } {
-  const reading = indicesUpTo(taps).filter((tap) => (start + padBefore - tap * dilation) % stride === 0);
+interface PhaseWalk extends Walk {
+  /** Its first input. */
+  readonly start: Size;
+  readonly firstTap: number;
+  readonly tapGap: number;
+}
+
+/** A phase goes by the remainder of its positions in the padded input, so its taps do not depend on the padding. */
+function phaseWalk({ input, taps, stride, dilation, padBefore }: WindowAxis, remainder: number): PhaseWalk | undefined {
+  const start = floorMod(minus(remainder, padBefore), stride);
+  if (!atMost(stride, input) && atMost(input, start)) return undefined;
+  const reading = indicesUpTo(taps).filter((tap) => (remainder - tap * dilation) % stride === 0);
   const [firstTap = 0, secondTap = firstTap] = reading;
   return {
-    positions: Math.ceil((input - start) / stride),
+    start,
+    positions: ceilDiv(minus(input, start), stride),
     taps: reading.length,
-    first: (start + padBefore - firstTap * dilation) / stride,
+    first: floorDiv(minus(plus(start, padBefore), firstTap * dilation), stride),
     step: 1,
     tapStep: ((firstTap - secondTap) * dilation) / stride,
     firstTap,
@@ -116,38 +138,36 @@ function phaseWalk(
  * a strided convolution multiplies no inserted zeros.
  */
 export function overInputs(
-  shape: Shape,
+  shape: Dims,
   dtype: Value["dtype"],
   axes: readonly WindowAxis[],
   build: (phase: Phase) => Value,
 ): Value {
-  if (shape.includes(0)) return zeros(dtype, shape);
+  if (shape.some((size) => equals(size, 0))) return zeros(dtype, shape);
   const walksByAxis = axes.map((axis) =>
-    indicesUpTo(Math.min(axis.stride, axis.input)).map((start) => phaseWalk(axis, start)),
+    indicesUpTo(axis.stride).flatMap((remainder) => phaseWalk(axis, remainder) ?? []),
   );
   const paddings = walksByAxis.map((walks, i) => paddingFor(axes[i].output, walks));
   const padded = new Map<Value, Value>();
 
-  const everyStart = walksByAxis.reduce<number[][]>(
-    (sofar, walks) => sofar.flatMap((starts) => walks.map((_, start) => [...starts, start])),
+  const phases = walksByAxis.reduce<PhaseWalk[][]>(
+    (sofar, walks) => sofar.flatMap((before) => walks.map((w) => [...before, w])),
     [[]],
   );
-  const pieces = everyStart.map((starts) => {
-    const walks = starts.map((start, i) => walksByAxis[i][start]);
+  const pieces = phases.map((walks) => {
     if (walks.some((w) => w.taps === 0)) return zeros(dtype, []);
     return build({
       readers(value, fill) {
         if (!padded.has(value)) padded.set(value, pad(value, [[0, 0], ...paddings, [0, 0]], fill));
         return walk(padded.get(value) as Value, paddings, walks);
       },
-      inputs: (value) =>
-        walks.reduce((cut, w, i) => cut.sliceAxis(1 + i, starts[i], w.positions, axes[i].stride), value),
+      inputs: (value) => walks.reduce((cut, w, i) => cut.sliceAxis(1 + i, w.start, w.positions, axes[i].stride), value),
       taps: (value) => walks.reduce((cut, w, i) => cut.sliceAxis(i, w.firstTap, w.taps, w.tapGap), value),
     });
   });
   const steps = [1, ...axes.map((axis) => axis.stride), 1];
-  const places = everyStart.map((starts) => {
-    const sizes = starts.map((start, i) => walksByAxis[i][start].positions);
+  const places = phases.map((walks) => {
+    const [starts, sizes] = [walks.map((w) => w.start), walks.map((w) => w.positions)];
     return sliceOf(shape, [0, ...starts, 0], [shape[0], ...sizes, shape[shape.length - 1]], steps);
   });
   return assemble(pieces, places, shape);

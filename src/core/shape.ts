@@ -1,4 +1,5 @@
 import { invalidArgument } from "./errors.ts";
+import { equals, isSymbolic, type Size, times } from "./size.ts";
 import { refuseUnknownSize, UNKNOWN_SIZE } from "./unknown-size.ts";
 
 /** The size of each dimension. */
@@ -6,6 +7,14 @@ export type Shape = readonly number[];
 
 /** A shape with -1 for each unknown size, or `null` when not even the rank is known. */
 export type PartialShape = Shape | null;
+
+/**
+ * A shape whose sizes may be symbolic. The functions below that are generic in `S` take either kind, and record a guard
+ * for each comparison that they make. A symbolic size is never `UNKNOWN`.
+ */
+export type Dims<S extends Size = Size> = readonly (S | number)[];
+
+export type PartialDims<S extends Size = Size> = Dims<S> | null;
 
 export const UNKNOWN = -1;
 
@@ -18,26 +27,27 @@ export const unguardSize = <T>(size: T): T | number => (size === UNKNOWN_SIZE ? 
 /** TensorFlow's own limit. */
 export const MAX_RANK = 254;
 
-export function formatShape(shape: PartialShape): string {
-  return shape ? `[${shape.map((size) => (unguardSize(size) < 0 ? "?" : size)).join(", ")}]` : "<unknown rank>";
+export function formatShape(shape: PartialDims): string {
+  const isUnknown = (size: Size): boolean => size === UNKNOWN_SIZE || (!isSymbolic(size) && size < 0);
+  return shape ? `[${shape.map((size) => (isUnknown(size) ? "?" : size)).join(", ")}]` : "<unknown rank>";
 }
 
 export const roundUp = (size: number, granule: number): number => Math.ceil(size / granule) * granule;
 
 /** The number of elements of a fully known shape. */
-export function sizeOf(shape: Shape): number {
-  let size = 1;
-  for (let i = 0; i < shape.length; i++) size *= shape[i];
-  return size;
+export function sizeOf<S extends Size = number>(shape: Dims<S>): S | number {
+  let size: Size = 1;
+  for (let i = 0; i < shape.length; i++) size = times<Size>(size, shape[i]);
+  return size as S;
 }
 
 /** The number of elements, or -1 when the shape does not settle it. */
-export function partialSizeOf(shape: PartialShape): number {
+export function partialSizeOf<S extends Size = number>(shape: PartialDims<S>): S | number {
   if (shape?.includes(0)) return 0;
   return shape && isFullyKnown(shape) ? sizeOf(shape) : UNKNOWN;
 }
 
-export function isFullyKnown(shape: PartialShape): boolean {
+export function isFullyKnown(shape: PartialDims): boolean {
   return shape !== null && !shape.includes(UNKNOWN);
 }
 
@@ -46,10 +56,11 @@ export function unknownShape(rank: number): number[] {
 }
 
 /** Row-major strides, in elements. */
-export function stridesOf(shape: Shape): number[] {
-  const strides = new Array<number>(shape.length);
-  for (let axis = shape.length - 1, stride = 1; axis >= 0; stride *= shape[axis--]) strides[axis] = stride;
-  return strides;
+export function stridesOf<S extends Size = number>(shape: Dims<S>): (S | number)[] {
+  const strides = new Array<Size>(shape.length);
+  for (let axis = shape.length - 1; axis >= 0; axis--)
+    strides[axis] = axis === shape.length - 1 ? 1 : times<Size>(strides[axis + 1], shape[axis + 1]);
+  return strides as S[];
 }
 
 /** `[0, 1, ..., count - 1]`. */
@@ -66,27 +77,38 @@ export function shapesEqual(a: PartialShape, b: PartialShape): boolean {
   return true;
 }
 
-export function dimsCompatible(a: number, b: number): boolean {
-  return a === b || a === UNKNOWN || b === UNKNOWN;
+/** Whether two shapes are equal at every size. It records no guard, so "false" says nothing. */
+export const dimsAlwaysEqual = shapesEqual as (a: Dims, b: Dims) => boolean;
+
+export function dimsCompatible(a: Size, b: Size): boolean {
+  return a === b || a === UNKNOWN || b === UNKNOWN || equals(a, b);
 }
 
-export function shapesCompatible(a: PartialShape, b: PartialShape): boolean {
+export function shapesCompatible(a: PartialDims, b: PartialDims): boolean {
   return !a || !b || (a.length === b.length && a.every((size, axis) => dimsCompatible(size, b[axis])));
 }
 
+/** Of two compatible sizes, the one that says more. */
+const moreExact = <S extends Size>(a: S, b: S): S =>
+  a === UNKNOWN || (isSymbolic(a) && b !== UNKNOWN && !isSymbolic(b)) ? b : a;
+
 /** All that two descriptions of one size say together. `what` names the two, for the error. */
-export function mergeDims(a: number, b: number, what: string): number {
+export function mergeDims<S extends Size = number>(a: S | number, b: S | number, what: string): S | number {
   if (!dimsCompatible(a, b)) throw invalidArgument(`${what} must be equal, but are ${a} and ${b}.`);
-  return a === UNKNOWN ? b : a;
+  return moreExact(a, b);
 }
 
 /** All that two descriptions of one shape say together. `what` names the two, for the error. */
-export function mergeShapes(a: PartialShape, b: PartialShape, what: string): PartialShape {
+export function mergeShapes<S extends Size = number>(
+  a: PartialDims<S>,
+  b: PartialDims<S>,
+  what: string,
+): PartialDims<S> {
   if (!a || !b) return a ?? b;
   if (!shapesCompatible(a, b)) {
     throw invalidArgument(`${what} must have the same shape, but have ${formatShape(a)} and ${formatShape(b)}.`);
   }
-  return a.map((size, axis) => (size === UNKNOWN ? b[axis] : size));
+  return a.map((size, axis) => moreExact(size, b[axis]));
 }
 
 /** The most that is true of both shapes. */
@@ -95,14 +117,18 @@ export function relaxShapes(a: PartialShape, b: PartialShape): PartialShape {
 }
 
 /** The shape of the input `name`, which must have this rank. */
-export function withRank(shape: PartialShape, rank: number, name: string): Shape {
+export function withRank<S extends Size = number>(shape: PartialDims<S>, rank: number, name: string): Dims<S> {
   if (!shape) return unknownShape(rank);
   if (shape.length === rank) return shape;
   const wanted = rank === 0 ? "be a scalar" : `have rank ${rank}`;
   throw invalidArgument(`${name} must ${wanted}, but has shape ${formatShape(shape)}.`);
 }
 
-export function withRankAtLeast(shape: PartialShape, rank: number, name: string): PartialShape {
+export function withRankAtLeast<S extends Size = number>(
+  shape: PartialDims<S>,
+  rank: number,
+  name: string,
+): PartialDims<S> {
   if (shape && shape.length < rank) {
     throw invalidArgument(`${name} must have at least rank ${rank}, but has shape ${formatShape(shape)}.`);
   }
@@ -118,20 +144,21 @@ export function normalizeAxis(axis: number, rank: number, name = "axis"): number
 }
 
 /** The shape that NumPy's broadcasting gives. */
-export function broadcastShapes(a: Shape, b: Shape): Shape;
-export function broadcastShapes(a: PartialShape, b: PartialShape): PartialShape;
-export function broadcastShapes(a: PartialShape, b: PartialShape): PartialShape {
+export function broadcastShapes<S extends Size = number>(a: Dims<S>, b: Dims<S>): Dims<S>;
+export function broadcastShapes<S extends Size = number>(a: PartialDims<S>, b: PartialDims<S>): PartialDims<S>;
+export function broadcastShapes(a: PartialDims, b: PartialDims): PartialDims {
   if (!a || !b) return null;
-  if (shapesEqual(a, b)) return a;
+  if (dimsAlwaysEqual(a, b)) return a;
   const rank = Math.max(a.length, b.length);
-  const shape = new Array<number>(rank);
+  const shape = new Array<Size>(rank);
   for (let back = 1; back <= rank; back++) {
     const left = back <= a.length ? a[a.length - back] : 1;
     const right = back <= b.length ? b[b.length - back] : 1;
-    if (left !== 1 && right !== 1 && !dimsCompatible(left, right)) {
-      throw invalidArgument(`shapes ${formatShape(a)} and ${formatShape(b)} cannot be broadcast together.`);
-    }
-    shape[rank - back] = left === 1 || (left === UNKNOWN && right !== 1) ? right : left;
+    if (left === 1 || right === 1) shape[rank - back] = left === 1 ? right : left;
+    else if (dimsCompatible(left, right)) shape[rank - back] = moreExact(left, right);
+    else if (equals(left, 1)) shape[rank - back] = right;
+    else if (equals(right, 1)) shape[rank - back] = left;
+    else throw invalidArgument(`shapes ${formatShape(a)} and ${formatShape(b)} cannot be broadcast together.`);
   }
   return shape;
 }

@@ -3,6 +3,7 @@
 import { activeGpu, type Placeable, runPlaced, workPlaced } from "../backends/accelerator.ts";
 import { prepare } from "../backends/executable.ts";
 import { loweringOf } from "../compiler/builders.ts";
+import type { SizedInfo } from "../compiler/sized-info.ts";
 import { input, type Value } from "../compiler/value.ts";
 import type { Attrs } from "../core/attrs.ts";
 import { cacheMeter } from "../core/built-in-metrics.ts";
@@ -12,7 +13,8 @@ import { blame, internal, unimplemented } from "../core/errors.ts";
 import { LruCache } from "../core/lru.ts";
 import { timed } from "../core/profiling.ts";
 import { onCpu, requireElements, residence, retrying } from "../core/residence.ts";
-import { formatShape, type PartialShape, type Shape, shapesCompatible, shapesEqual } from "../core/shape.ts";
+import type { Dims } from "../core/shape.ts";
+import { formatShape, type PartialShape, shapesCompatible, shapesEqual } from "../core/shape.ts";
 import {
   type Argument,
   countOf,
@@ -22,6 +24,7 @@ import {
   isListArgument,
   parseArgument,
 } from "../core/signature.ts";
+import { pinAll } from "../core/size.ts";
 import { runNow, type Suspendable } from "../core/suspension.ts";
 import { HostTensor, type Tensor, type TensorInfo } from "../core/tensor.ts";
 import type { Arguments, AttrSpecs, Effect, OpDefinition, OpFunction, Site, Traits } from "./definition.ts";
@@ -42,6 +45,7 @@ interface Definition
   readonly inputs: Arguments;
   readonly outputs: Arguments;
   readonly attrs: AttrSpecs;
+  readonly symbolic?: boolean;
   readonly shape: Hook;
   readonly constantInputs?: readonly string[];
   readonly movesOnly?: boolean;
@@ -159,26 +163,34 @@ export class DefinedOp implements Op {
   }
 
   /** A definition that contradicts itself must not pass for an answer. */
-  #verify<T extends { dtype: DType; shape: Shape }>(results: T[], expected: readonly TensorInfo[]): T[] {
+  #verify<T extends { dtype: DType; dims: Dims }>(results: T[], expected: readonly SizedInfo[]): T[] {
     for (const [i, { dtype, shape }] of expected.entries()) {
-      if (results[i]?.dtype === dtype && shapesCompatible(results[i].shape, shape)) continue;
-      const found = results[i] ? `${results[i].dtype} ${formatShape(results[i].shape)}` : "missing";
+      if (results[i]?.dtype === dtype && shapesCompatible(results[i].dims, shape)) continue;
+      const found = results[i] ? `${results[i].dtype} ${formatShape(results[i].dims)}` : "missing";
       throw internal(`output ${i} should be ${dtype} ${formatShape(shape)}, but is ${found}.`);
     }
     return results;
   }
 
   /** The outputs in primitives, or `undefined` when this case needs the kernel. Constant inputs come as tensors. */
-  lower(operands: readonly (Value | HostTensor)[], attrs: Attrs, outputs: readonly TensorInfo[]): Value[] | undefined {
+  lower(operands: readonly (Value | HostTensor)[], attrs: Attrs, outputs: readonly SizedInfo[]): Value[] | undefined {
     const { lower, kernel, movesOnly } = this.definition;
     // Handles can be moved about like strings, and nothing more.
     if (!lower || (operands.some(({ dtype }) => isHandle(dtype)) && (kernel || !movesOnly))) return undefined;
     const widened = operands.map((operand) =>
       movesOnly || operand instanceof HostTensor || !isHalf(operand.dtype) ? operand : operand.cast("float32"),
     );
+    const pack = <T>(part: (output: SizedInfo) => T): unknown => this.packResults(outputs.map(part), attrs);
+    const context = {
+      dims: pack(({ shape }) => shape),
+      dtypes: pack(({ dtype }) => dtype),
+      get shapes() {
+        return pack(({ shape }) => shape && pinAll(shape));
+      },
+    };
     const results = loweringOf(
       (error) => blame(error, this.name),
-      () => lower(groupByName(this.inputs, attrs, widened), attrs, this.#context(outputs, attrs)),
+      () => lower(groupByName(this.inputs, attrs, widened), attrs, context),
     );
     if (results === undefined) return undefined;
     const narrowed = this.flattenResults<Value>(results).map((value, i) =>
@@ -329,7 +341,8 @@ export function defineOp<
   const O extends Arguments,
   A extends AttrSpecs,
   const C extends keyof I = never,
->(name: string, definition: OpDefinition<I, O, A, C>): OpFunction<I, O, A> {
+  const Y extends boolean = false,
+>(name: string, definition: OpDefinition<I, O, A, C, Y>): OpFunction<I, O, A> {
   const op = new DefinedOp(name, definition as unknown as Definition);
   registerOp(op);
   const call = (inputs: Readonly<Record<string, unknown>>, given?: Attrs): unknown => {

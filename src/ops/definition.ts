@@ -1,11 +1,12 @@
 // What an op's definition holds. docs/architecture.md says when each part is used.
 
+import type { SizedInfo } from "../compiler/sized-info.ts";
 import type { Value } from "../compiler/value.ts";
 import type { AttrSpec } from "../core/attrs.ts";
 import type { Values } from "../core/create.ts";
-import type { Content, DType } from "../core/dtypes.ts";
+import type { DType } from "../core/dtypes.ts";
 import type { Effect } from "../core/queue.ts";
-import type { PartialShape, Shape } from "../core/shape.ts";
+import type { Dims, Shape } from "../core/shape.ts";
 import type { Suspendable } from "../core/suspension.ts";
 import type { HostTensor, Tensor, TensorInfo } from "../core/tensor.ts";
 import type { DefinedOp } from "./define.ts";
@@ -43,6 +44,13 @@ export interface Context<O extends Arguments> {
   readonly shapes: Results<O, Shape>;
   readonly dtypes: Results<O, DType>;
 }
+
+export interface LoweringContext<O extends Arguments> extends Context<O> {
+  /** As `shapes`, but sizes may be symbolic. */
+  readonly dims: Results<O, Dims>;
+}
+
+type InfoFor<IsSymbolic> = [IsSymbolic] extends [true] ? SizedInfo : TensorInfo;
 
 /** Where an op is running. */
 export interface Site {
@@ -98,32 +106,43 @@ export interface Traits {
   readonly resource?: "new" | "named";
 }
 
-export interface OpDefinition<I extends Arguments, O extends Arguments, A extends AttrSpecs, C extends keyof I>
-  extends Traits {
+export interface OpDefinition<
+  I extends Arguments,
+  O extends Arguments,
+  A extends AttrSpecs,
+  C extends keyof I,
+  Y extends boolean = false,
+> extends Traits {
   readonly inputs: I;
   readonly outputs: O;
   readonly attrs: A;
 
+  /**
+   * Set when `shape`, `partialValue` and `content` take symbolic sizes; `core/size.ts` says how to compute with those.
+   * Without it they get plain numbers, and a function that meets many sizes calls them again for each.
+   */
+  readonly symbolic?: Y;
   /** Checks the inputs and gives the outputs' shapes. It runs while tracing, and again before any kernel or lowering. */
-  readonly shape: (inputs: Named<I, TensorInfo>, attrs: AttrValues<A>) => Results<O, PartialShape>;
+  readonly shape: (inputs: Named<I, InfoFor<Y>>, attrs: AttrValues<A>) => Results<O, InfoFor<Y>["shape"]>;
   /** The known elements of a small integer output, from inputs that are known in part. */
   readonly partialValue?: (
-    inputs: Named<I, TensorInfo>,
+    inputs: Named<I, InfoFor<Y>>,
     attrs: AttrValues<A>,
-  ) => Results<O, TensorInfo["partialValue"]>;
+  ) => Results<O, InfoFor<Y>["partialValue"]>;
   /** What a resource or variant output holds. */
-  readonly content?: (inputs: Named<I, TensorInfo>, attrs: AttrValues<A>) => Results<O, Content | undefined>;
+  readonly content?: (inputs: Named<I, InfoFor<Y>>, attrs: AttrValues<A>) => Results<O, InfoFor<Y>["content"]>;
 
   /** The inputs, such as axes and shapes, that `lower` needs as values. */
   readonly constantInputs?: readonly C[];
   /**
    * The op in primitives. 16-bit floats arrive as float32 and are narrowed afterwards. Returning `undefined` leaves
-   * this case to `kernel`.
+   * this case to `kernel`. Under symbolic sizes, a lowering that reads `shape`, `size` or `shapes` in place of `dims` and
+   * `count` runs as a step of its own, and is lowered again for each size.
    */
   readonly lower?: (
     inputs: { readonly [K in keyof I]: OneOrList<I[K], K extends C ? HostTensor : Value> },
     attrs: AttrValues<A>,
-    context: Context<O>,
+    context: LoweringContext<O>,
   ) => Results<O, Value> | undefined;
   /** Set when `lower` only moves elements, so that 16-bit floats are left as they are. */
   readonly movesOnly?: boolean;

@@ -1,34 +1,45 @@
 // What shape functions share. This file imports no op, so definitions may use it as they load.
 
+import type { SizedInfo } from "../compiler/sized-info.ts";
 import { intsOf } from "../core/elements.ts";
 import { invalidArgument } from "../core/errors.ts";
-import { MAX_RANK, type PartialShape, partialSizeOf, UNKNOWN, withRank } from "../core/shape.ts";
-import type { TensorInfo } from "../core/tensor.ts";
+import type { PartialDims } from "../core/shape.ts";
+import { MAX_RANK, partialSizeOf, UNKNOWN, withRank } from "../core/shape.ts";
+import { isSymbolic, lessThan, pin, type Size } from "../core/size.ts";
 
 /** The elements of a small integer input, with `null` for each unknown one; `null` when even their count is unknown. */
-export function partialInts(info: TensorInfo): readonly (number | null)[] | null {
+export function partialInts<S extends Size = number>(info: SizedInfo<S>): readonly (S | number | null)[] | null {
   if (info.value) return intsOf(info.value);
-  const count = partialSizeOf(info.shape);
+  const count = pin(partialSizeOf(info.shape));
   return info.partialValue ?? (count === UNKNOWN || count > 2 * MAX_RANK ? null : new Array<null>(count).fill(null));
 }
 
-/** The elements of a small integer input, if all are known. */
-export function knownInts(info: TensorInfo): number[] | undefined {
-  const ints = partialInts(info);
-  return ints && !ints.includes(null) ? (ints as number[]) : undefined;
+/** The elements of a small integer input, if all are known. They may be symbolic. */
+export function knownSizes<S extends Size = number>(info: SizedInfo<S>): (S | number)[] | undefined {
+  const ints = isSymbolic(partialSizeOf(info.shape)) ? null : partialInts(info);
+  return ints && !ints.includes(null) ? (ints as S[]) : undefined;
 }
 
-/** The value of an input that must be a scalar, if it is known. */
-export function knownScalar(info: TensorInfo, name: string): number | undefined {
+/** As `knownSizes`, in plain numbers, as axes must be. */
+export const knownInts = (info: SizedInfo): number[] | undefined => knownSizes(info)?.map(pin);
+
+/** The value of an input that must be a scalar, if it is known. It may be symbolic. */
+export function knownSize<S extends Size = number>(info: SizedInfo<S>, name: string): S | number | undefined {
+  withRank(info.shape, 0, name);
+  return knownSizes(info)?.[0];
+}
+
+/** As `knownSize`, as a plain number. */
+export function knownScalar(info: SizedInfo, name: string): number | undefined {
   withRank(info.shape, 0, name);
   return knownInts(info)?.[0];
 }
 
 /** The shape that a vector input describes. */
-export function shapeFrom(info: TensorInfo, name: string): PartialShape {
+export function shapeFrom<S extends Size = number>(info: SizedInfo<S>, name: string): PartialDims<S> {
   withRank(info.shape, 1, name);
   const sizes = partialInts(info);
-  if (sizes?.some((size) => size !== null && size < 0)) {
+  if (sizes?.some((size) => size !== null && lessThan(size, 0))) {
     throw invalidArgument(
       `${name} must have no negative size, but is [${sizes.map((size) => size ?? "?").join(", ")}].`,
     );

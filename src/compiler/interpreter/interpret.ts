@@ -87,6 +87,8 @@ function evaluatorFor(value: Value): Evaluator {
   switch (primitive.kind) {
     case "input":
       throw internal("A program uses an input that it does not declare.");
+    case "sizeConstant":
+      throw internal("A program with symbolic sizes cannot be interpreted.");
     case "gemm":
     case "transform":
       throw internal("A scheduled program cannot be interpreted.");

@@ -2,10 +2,23 @@
 // Copies and splits are ordinary primitives, so they fuse with whatever makes the operands.
 
 import { indicesUpTo, roundUp, sizeOf } from "../../core/shape.ts";
+import {
+  ceilDiv,
+  estimateOf,
+  exactQuotient,
+  exampleOf,
+  floorDiv,
+  guard,
+  isSymbolic,
+  minus,
+  roughlyAtMost,
+  type Size,
+  times,
+} from "../../core/size.ts";
 import { concat, denseCopy } from "../builders.ts";
 import type { Target } from "../ir/target.ts";
 import { assemble, hasDenseLastAxis, make, peelView, sliceOf, type Value, zeros } from "../value.ts";
-import { axesOf, collapse } from "../view.ts";
+import { axesOf, collapse, distanceOf } from "../view.ts";
 import { divisorWithin, stagedReduce } from "./reductions.ts";
 
 /** Rows this many cache lines apart share few cache sets. */
@@ -25,29 +38,32 @@ export interface Setting extends Target {
 
 /** `[...batch, ...depth, columns]` as `[...batch, depth, panels, width]`, each panel dense and the last one padded. */
 function pack(b: Value, batchRank: number, width: number): Value {
-  const [batch, depth, columns] = [b.shape.slice(0, batchRank), b.shape.slice(batchRank, -1), b.shape[b.rank - 1]];
-  const [whole, panels, rest] = [Math.floor(columns / width), Math.ceil(columns / width), columns % width];
+  const [batch, depth, columns] = [b.dims.slice(0, batchRank), b.dims.slice(batchRank, -1), b.dims[b.rank - 1]];
+  const panels = ceilDiv(columns, width);
+  // Unless the width always divides the columns, the last panel is set apart. At some sizes it may be full.
+  const whole = exactQuotient(columns, width) ?? minus(panels, 1);
+  const rest = minus(columns, times(whole, width));
   const shape = [...batch, panels, ...depth, width];
-  const place = (panel: number, count: number, column: number, size: number) =>
+  const place = (panel: Size, count: Size, column: Size, size: Size) =>
     sliceOf(
       shape,
       shape
-        .map(() => 0)
+        .map((): Size => 0)
         .with(batchRank, panel)
         .with(-1, column),
       shape.with(batchRank, count).with(-1, size),
     );
-  const piece = (column: number, count: number, size: number): Value =>
+  const piece = (column: Size, count: Size, size: Size): Value =>
     b
-      .sliceAxis(b.rank - 1, column, count * size)
+      .sliceAxis(b.rank - 1, column, times(count, size))
       .reshape([...batch, ...depth, count, size])
       .moveAxis(b.rank - 1, batchRank);
   const packed =
     rest === 0
       ? denseCopy(piece(0, whole, width))
       : assemble(
-          [piece(0, whole, width), piece(whole * width, 1, rest), zeros(b.dtype, [])],
-          [place(0, whole, 0, width), place(whole, 1, 0, rest), place(whole, 1, rest, width - rest)],
+          [piece(0, whole, width), piece(times(whole, width), 1, rest), zeros(b.dtype, [])],
+          [place(0, whole, 0, width), place(whole, 1, 0, rest), place(whole, 1, rest, minus(width, rest))],
           shape,
         );
   return packed.reshape([...batch, panels, sizeOf(depth), width]).moveAxis(batchRank, batchRank + 1);
@@ -62,15 +78,18 @@ function packOnce(b: Value, batchRank: number, width: number, { packed }: Settin
 
 /** A tile of few rows is made wider, so that it still has enough sums in flight. */
 function chooseTile(
-  rows: number,
-  columns: number,
+  rowCount: Size,
+  columnCount: Size,
   { lanes, tile, costs, packsOnce }: Setting,
 ): { tileRows: number; width: number } {
+  // Symbolic rows get a low tile only while they all fit in it.
+  const rows = isSymbolic(rowCount) ? ([2, 4].find((few) => roughlyAtMost(rowCount, few, 1)) ?? tile.rows) : rowCount;
+  const columns = isSymbolic(columnCount) ? roundUp(estimateOf(columnCount), tile.vectors * lanes) : columnCount;
   // As few tiles as possible, and of even height.
   const tileRows = Math.ceil(rows / Math.ceil(rows / tile.rows));
   const fits = (vectors: number): boolean =>
     tileRows * vectors <= costs.sumsInFlight &&
-    (columns % (vectors * lanes) === 0 || (packsOnce && columns > 4 * vectors * lanes));
+    (exactQuotient(columnCount, vectors * lanes) !== undefined || (packsOnce && columns > 4 * vectors * lanes));
   const vectors = [8, 4].find(fits);
   // Three vectors by three rows is a little slower, unless it spares much padding.
   const sparesPadding = roundUp(columns, 3 * lanes) < 0.85 * roundUp(columns, tile.vectors * lanes);
@@ -82,45 +101,74 @@ function chooseTile(
 /** Where no element would be used twice in a tile, a plain loop does as well and needs no packing. */
 export function contractInLoop(a: Value, b: Value, batchRank: number, depthRank: number): Value {
   const rowRank = a.rank - batchRank - depthRank;
-  const products = a.expandDims(a.rank).mul(b.reshape(b.shape.toSpliced(batchRank, 0, ...new Array(rowRank).fill(1))));
+  const products = a.expandDims(a.rank).mul(b.reshape(b.dims.toSpliced(batchRank, 0, ...new Array(rowRank).fill(1))));
   return stagedReduce("add", products.moveAxis(a.rank, batchRank + rowRank), batchRank + rowRank + 1);
 }
 
 /** `(BᵀAᵀ)ᵀ`, which reads B in place and packs A. */
 function transposedProduct(a: Value, b: Value, batchRank: number, depthRank: number, target: Setting): Value {
   const [axes, depthStart] = [indicesUpTo(a.rank), a.rank - depthRank];
-  const [batch, rowShape] = [a.shape.slice(0, batchRank), a.shape.slice(batchRank, depthStart)];
+  const [batch, rowShape] = [a.dims.slice(0, batchRank), a.dims.slice(batchRank, depthStart)];
   const right = a
     .permute([...axes.slice(0, batchRank), ...axes.slice(depthStart), ...axes.slice(batchRank, depthStart)])
-    .reshape([...batch, ...a.shape.slice(depthStart), sizeOf(rowShape)]);
+    .reshape([...batch, ...a.dims.slice(depthStart), sizeOf(rowShape)]);
   return scheduleContraction(b.moveAxis(b.rank - 1, batchRank), right, batchRank, depthRank, target)
     .moveAxis(batchRank, batchRank + 1)
-    .reshape([...batch, ...rowShape, b.shape[b.rank - 1]]);
+    .reshape([...batch, ...rowShape, b.dims[b.rank - 1]]);
+}
+
+/** Split-K: a long depth is cut along its first axis into a batch of products, which are then summed. */
+function splitDepth(a: Value, b: Value, batchRank: number, depthRank: number, target: Setting): Value | undefined {
+  const [size, most] = [b.dims[batchRank], Math.min(64, exampleOf(sizeOf(b.dims.slice(batchRank, -1))) / SPLIT_DEPTH)];
+  const product = (start: Size, parts: Size, length: Size): Value => {
+    const cut = (x: Value, axis: number): Value =>
+      x
+        .sliceAxis(axis, start, times(parts, length))
+        .reshape(x.dims.toSpliced(axis, 1, parts, length))
+        .moveAxis(axis, 0);
+    const [left, right] = [cut(a, a.rank - depthRank), cut(b, batchRank)];
+    return scheduleContraction(left, right, batchRank + 1, depthRank, target).sum([0]);
+  };
+  if (most < 4) return undefined;
+  if (!isSymbolic(size)) {
+    const parts = divisorWithin(size, 4, most);
+    return parts ? product(0, parts, size / parts) : undefined;
+  }
+  // No number divides a symbolic size. Either each index is a part, or a short rest is multiplied apart.
+  if (depthRank > 1 && roughlyAtMost(size, 32, 2)) return exampleOf(size) < 4 ? undefined : product(0, size, 1);
+  const parts = Math.floor(Math.min(most, Math.sqrt(exampleOf(size))));
+  const length = floorDiv(minus(size, 1), parts);
+  const covered = times(parts, length);
+  return product(0, parts, length).add(product(covered, 1, minus(size, covered)));
 }
 
 export function scheduleContraction(a: Value, b: Value, batchRank: number, depthRank: number, target: Setting): Value {
   const [batch, rowShape, depthShape] = [
-    a.shape.slice(0, batchRank),
-    a.shape.slice(batchRank, a.rank - depthRank),
-    b.shape.slice(batchRank, -1),
+    a.dims.slice(0, batchRank),
+    a.dims.slice(batchRank, a.rank - depthRank),
+    b.dims.slice(batchRank, -1),
   ];
-  const [rows, depth, columns] = [sizeOf(rowShape), sizeOf(depthShape), b.shape[b.rank - 1]];
+  const [rows, depth, columns] = [sizeOf(rowShape), sizeOf(depthShape), b.dims[b.rank - 1]];
   const shape = [...batch, ...rowShape, columns];
+  // The part of a product that was split off may be empty at other sizes.
+  for (const { count } of [a, b]) guard(count, 1, Infinity);
 
   const bView = peelView(b).view;
   const { tileRows, width } = chooseTile(rows, columns, target);
   const bDepth = collapse(axesOf(bView, batchRank, -1));
   const hasDenseRows = bView.strides[b.rank - 1] === 1 && bDepth.shape.length === 1;
   // B may be a view of a view, and splitting its columns can merge the two. So it is the panels that must be dense.
-  const inPlace = hasDenseRows && columns % width === 0 && b.reshape([...batch, depth, columns / width, width]);
+  const panelCount = exactQuotient(columns, width);
+  const inPlace = hasDenseRows && panelCount !== undefined && b.reshape([...batch, depth, panelCount, width]);
   const hasPanels = inPlace && hasDenseLastAxis(inPlace);
 
   // Packing a wide B for a few rows would take longer than the product.
-  if (!hasPanels && !target.packsOnce && rows <= FEW_ROWS && columns > 8 * Math.max(rows, width) && depth > 1) {
-    const whole = columns - (columns % width);
+  const isWide = exampleOf(columns) > 8 * Math.max(exampleOf(rows), width);
+  if (!hasPanels && !target.packsOnce && isWide && depth !== 1 && roughlyAtMost(rows, FEW_ROWS)) {
     if (bDepth.strides.at(-1) === 1) return transposedProduct(a, b, batchRank, depthRank, target);
-    if (hasDenseRows && whole < columns) {
-      const parts = [b.sliceAxis(b.rank - 1, 0, whole), b.sliceAxis(b.rank - 1, whole, columns - whole)];
+    if (hasDenseRows && panelCount === undefined) {
+      const whole = times(floorDiv(minus(columns, 1), width), width);
+      const parts = [b.sliceAxis(b.rank - 1, 0, whole), b.sliceAxis(b.rank - 1, whole, minus(columns, whole))];
       return concat(
         parts.map((part) => scheduleContraction(a, part, batchRank, depthRank, target)),
         shape.length - 1,
@@ -132,27 +180,19 @@ export function scheduleContraction(a: Value, b: Value, batchRank: number, depth
     return contractInLoop(a, b, batchRank, depthRank);
   }
 
-  const splits =
-    sizeOf(shape) < SMALL_RESULT && !target.packsOnce && depth >= 4 * SPLIT_DEPTH && sizeOf(batch) < 4
-      ? divisorWithin(depthShape[0], 4, Math.min(64, depth / SPLIT_DEPTH))
-      : undefined;
-  if (splits) {
-    const split = (x: Value, axis: number): Value =>
-      x.reshape(x.shape.toSpliced(axis, 1, splits, x.shape[axis] / splits)).moveAxis(axis, 0);
-    return scheduleContraction(split(a, a.rank - depthRank), split(b, batchRank), batchRank + 1, depthRank, target).sum(
-      [0],
-    );
-  }
+  const hasFewBlocks = exampleOf(sizeOf(shape)) < SMALL_RESULT && exampleOf(sizeOf(batch)) < 4;
+  const split = hasFewBlocks && !target.packsOnce && splitDepth(a, b, batchRank, depthRank, target);
+  if (split) return split;
 
-  const isNear = hasPanels && Math.abs(peelView(inPlace).view.strides[batchRank]) <= (target.packsOnce ? width : 64);
-  const readsInPlace = hasPanels && (isNear || (!target.packsOnce && rows <= FEW_ROWS));
+  const isNear = hasPanels && distanceOf(peelView(inPlace).view.strides[batchRank]) <= (target.packsOnce ? width : 64);
+  const readsInPlace = hasPanels && (isNear || (!target.packsOnce && roughlyAtMost(rows, FEW_ROWS)));
   const panels = readsInPlace ? inPlace : packOnce(b, batchRank, width, target);
 
   const aDepth = collapse(axesOf(peelView(a).view, a.rank - depthRank));
   const isScattered =
-    4 * Math.abs(aDepth.strides[aDepth.strides.length - 1]) >= FAR_LINES * target.caches.line &&
-    columns >= 4 * width &&
-    a.size <= 2 * peelView(a).source.size;
+    4 * distanceOf(aDepth.strides[aDepth.strides.length - 1]) >= FAR_LINES * target.caches.line &&
+    estimateOf(columns) >= 4 * width &&
+    exampleOf(a.count) <= 2 * exampleOf(peelView(a).source.count);
   return make(
     { kind: "gemm", batchRank, depthRank, tileRows },
     [isScattered ? denseCopy(a) : a, panels],

@@ -1,6 +1,7 @@
 // Moves an elementwise kernel into the reduction or product whose result only it reads: a bias and an activation, say.
 
-import { indicesUpTo, type Shape, sizeOf } from "../../core/shape.ts";
+import { type Dims, indicesUpTo, sizeOf } from "../../core/shape.ts";
+import { exactQuotient, exampleOf, type Size, times } from "../../core/size.ts";
 import type { Term } from "../templates/formula.ts";
 import { MAX_EPILOGUE_OPERANDS } from "../templates/gemm.ts";
 import type { Value } from "../value.ts";
@@ -15,16 +16,22 @@ export const withViews = (body: Body, views: readonly View[]): Body => ({
 export const viewsOf = (body: Body): View[] => body.operands.map(({ view }) => view);
 
 /** Splits the leading axes of views of one shape, so that each boundary between `sizes` is one between axes. */
-export function alignAxes(views: readonly View[], sizes: Shape): View[] | undefined {
+export function alignAxes(views: readonly View[], sizes: Dims): View[] | undefined {
   let aligned = [...views];
-  let boundary = 1;
+  let boundary: Size = 1;
   for (const size of sizes) {
-    boundary *= size;
-    let [axis, before] = [0, 1];
-    while (before < boundary && before * aligned[0].shape[axis] <= boundary) before *= aligned[0].shape[axis++];
-    if (before === boundary) continue;
-    const factor = (aligned[0].shape[axis] * before) / boundary;
-    if (boundary % before !== 0 || !Number.isInteger(factor)) return undefined;
+    boundary = times(boundary, size);
+    const { shape } = aligned[0];
+    /** What is left of the boundary after the axes before `axis`. */
+    let [axis, left] = [0, boundary];
+    for (; left !== 1 && axis < shape.length; axis++) {
+      const rest = exactQuotient(left, shape[axis]);
+      if (rest === undefined) break;
+      left = rest;
+    }
+    if (left === 1) continue;
+    const factor = axis < shape.length ? exactQuotient(shape[axis], left) : undefined;
+    if (factor === undefined) return undefined;
     aligned = aligned.map((view) => splitAxis(view, { axis, factor }));
   }
   return aligned;
@@ -46,7 +53,7 @@ export function collapsed(views: readonly View[], start = 0, end = views[0].shap
 /** The body with its axes in the order of one operand's memory, and that operand as the `total`. */
 function asEpilogue(body: Body, index: number): Body | undefined {
   const { value, view } = body.operands[index];
-  const order = indicesUpTo(view.shape.length).sort((a, b) => view.strides[b] - view.strides[a]);
+  const order = indicesUpTo(view.shape.length).sort((a, b) => exampleOf(view.strides[b]) - exampleOf(view.strides[a]));
   const views = collapsed(
     viewsOf(body).map(({ shape, strides, offset }) => ({
       shape: order.map((axis) => shape[axis]),
@@ -54,7 +61,7 @@ function asEpilogue(body: Body, index: number): Body | undefined {
       offset,
     })),
   );
-  if (!isContiguous(views[index]) || sizeOf(view.shape) !== value.size) return undefined;
+  if (!isContiguous(views[index]) || sizeOf(view.shape) !== value.count) return undefined;
   const renumber = (term: Term): Term => {
     if (term.op !== "operand" || term.index < index) return term;
     return term.index === index ? { op: "total" } : { op: "operand", index: term.index - 1 };
@@ -67,7 +74,7 @@ function asEpilogue(body: Body, index: number): Body | undefined {
 }
 
 /** The sizes of a product's batch, rows and columns. */
-export function extentsOf({ primitive, shape }: Value): [number, number, number] {
+export function extentsOf({ primitive, dims: shape }: Value): [Size, Size, Size] {
   const batchRank = primitive.kind === "gemm" ? primitive.batchRank : 0;
   return [sizeOf(shape.slice(0, batchRank)), sizeOf(shape.slice(batchRank, -1)), shape[shape.length - 1]];
 }

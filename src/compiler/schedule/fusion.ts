@@ -4,6 +4,7 @@
 import { dtypes } from "../../core/dtypes.ts";
 import { mapStepwise, type Stepwise } from "../../core/incremental.ts";
 import { sizeOf } from "../../core/shape.ts";
+import { exampleOf } from "../../core/size.ts";
 import { type ReduceOp, topologicalOrder } from "../primitives.ts";
 import { peelView, uniformConstant, type Value } from "../value.ts";
 import { isAlias } from "../vectorizable.ts";
@@ -67,16 +68,20 @@ export function bufferOf(value: Value): Value {
 /** How many ops make a value from constants and iotas alone; infinite if it reads memory or is deep. */
 function costWithoutMemory(value: Value, depth = 0): number {
   const { kind } = value.primitive;
-  if (kind === "iota" || (kind === "constant" && value.size === 1)) return 0;
+  if (kind === "iota" || ((kind === "constant" || kind === "sizeConstant") && value.count === 1)) return 0;
   if ((kind !== "map" && kind !== "view") || depth > 2 * MAX_REPEATED_OPS) return Number.POSITIVE_INFINITY;
   return value.sources.reduce((sum, source) => sum + costWithoutMemory(source, depth + 1), kind === "map" ? 1 : 0);
 }
+
+const isUniform = (value: Value): boolean =>
+  uniformConstant(value) !== undefined ||
+  (peelView(value).source.primitive.kind === "sizeConstant" && peelView(value).source.count === 1);
 
 /** One quick op on one tensor. Each reader can repeat it for less than a pass over memory to store it costs. */
 const isRescaling = ({ primitive, sources }: Value): boolean =>
   primitive.kind === "map" &&
   ["neg", "add", "sub", "mul"].includes(primitive.op) &&
-  sources.filter((source) => !uniformConstant(source)).length === 1;
+  sources.filter((source) => !isUniform(source)).length === 1;
 
 class Fuser {
   /** In reverse order. They are finished last, because later splits still change them. */
@@ -107,7 +112,7 @@ class Fuser {
     this.kernels.push(() => ({ kind: "map", store: toBody(root, "constant", { value, view: nest.target }) }));
   }
 
-  #copy(value: Value, place: View, source: Value, view = contiguous(source.shape)): void {
+  #copy(value: Value, place: View, source: Value, view: View = contiguous(source.dims)): void {
     this.#write(value, place, (nest) => this.#use(nest, source, view));
   }
 
@@ -119,7 +124,7 @@ class Fuser {
     const [source] = value.sources;
     if (this.#stored.has(value) && isAlias(value)) this.#stored.add(source);
     else if (this.#stored.has(value)) {
-      this.#copy(value, contiguous(value.shape), source, view);
+      this.#copy(value, contiguous(value.dims), source, view);
       return;
     }
     let needsCopy = false;
@@ -134,7 +139,7 @@ class Fuser {
       expression.view = direct ?? (compose(expression.view, view) as View);
       this.#note(use);
     }
-    if (needsCopy) this.#copy(value, contiguous(value.shape), source, view);
+    if (needsCopy) this.#copy(value, contiguous(value.dims), source, view);
   }
 
   #visitMap(value: Value, uses: readonly Use[]): void {
@@ -142,7 +147,11 @@ class Fuser {
       const [{ nest, expression: first }] = uses;
       const isOneUse = uses.every((use) => use.nest === nest && viewsEqual(use.expression.view, first.view));
       // Under a broadcast or overlapping windows, each element would be computed many times.
-      if (isOneUse && sizeOf(first.view.shape) <= value.size && nest.expressions.length < MAX_EXPRESSIONS) {
+      if (
+        isOneUse &&
+        exampleOf(sizeOf(first.view.shape)) <= exampleOf(value.count) &&
+        nest.expressions.length < MAX_EXPRESSIONS
+      ) {
         const args = this.#computed(nest, value, first.view);
         for (const { expression } of uses) expression.args = args;
         return;
@@ -156,7 +165,7 @@ class Fuser {
         return;
       }
     }
-    const view = contiguous(value.shape);
+    const view = contiguous(value.dims);
     this.#write(value, view, (nest) => ({ value, view, args: this.#computed(nest, value, view) }));
   }
 
@@ -166,12 +175,13 @@ class Fuser {
     if (uses.length === 0 && !this.#stored.has(value)) return;
     if (primitive.kind === "view") this.#visitView(value, primitive.view, uses);
     else if (primitive.kind === "map") this.#visitMap(value, uses);
-    else if (primitive.kind !== "input" && primitive.kind !== "constant") this.#visitStored(value);
+    else if (primitive.kind !== "input" && primitive.kind !== "constant" && primitive.kind !== "sizeConstant")
+      this.#visitStored(value);
   }
 
   #visitStored(value: Value): void {
     const { primitive, sources } = value;
-    const whole = contiguous(value.shape);
+    const whole = contiguous(value.dims);
     const plainStore = (view: View): Body => ({
       formula: [{ op: "total" }],
       operands: [{ value, view }],
@@ -186,7 +196,7 @@ class Fuser {
         break;
       case "reduce": {
         const nest = new Nest(whole);
-        const root = this.#use(nest, sources[0], contiguous(sources[0].shape));
+        const root = this.#use(nest, sources[0], contiguous(sources[0].dims));
         this.kernels.push(() => ({
           kind: "reduce",
           op: primitive.op,
@@ -253,9 +263,9 @@ export function overwritableBy(kernel: Fused): Value[] {
   if (kernel.kind !== "map") return [];
   const { operands } = kernel.store;
   const [reads, target] = [loadsOf(kernel.store), operands[operands.length - 1]];
-  if (!isContiguous(target.view) || sizeOf(target.view.shape) !== target.value.size) return [];
+  if (!isContiguous(target.view) || sizeOf(target.view.shape) !== target.value.count) return [];
   const isInPlace = ({ value, view }: Access): boolean =>
-    value.size === target.value.size &&
+    value.count === target.value.count &&
     dtypes[value.dtype].bytes === dtypes[target.value.dtype].bytes &&
     viewsEqual(view, target.view);
   return reads

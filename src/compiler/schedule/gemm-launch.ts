@@ -1,6 +1,7 @@
 // Cuts a product into blocks that fit the caches, and describes its operands to the template.
 
 import { roundUp, sizeOf } from "../../core/shape.ts";
+import { ceilDiv, derive, exactQuotient, exampleOf, type Size, times } from "../../core/size.ts";
 import type { Caches, Target } from "../ir/target.ts";
 import { costOf } from "../templates/formula.ts";
 import {
@@ -14,7 +15,7 @@ import {
 import { operandName } from "../templates/loops.ts";
 import { alongOf } from "../templates/sweep.ts";
 import { peelView } from "../value.ts";
-import { axesOf, collapse, splitAxis, type View } from "../view.ts";
+import { axesOf, collapse, distanceOf, splitAxis, type View } from "../view.ts";
 import { extentsOf } from "./epilogues.ts";
 import type { Fused } from "./fusion.ts";
 import { type Arguments, bind, type Launch, requireLayout, unrollFor } from "./launch.ts";
@@ -45,6 +46,49 @@ function evenBlock(size: number, limit: number, granule: number): number {
   return roundUp(Math.ceil(size / Math.ceil(size / largest)), granule);
 }
 
+interface BlockSetting {
+  readonly tileRows: number;
+  readonly width: number;
+  readonly depthRun: number;
+  readonly isUnpacked: boolean;
+  readonly limits: ReturnType<typeof blockLimits>;
+  /** Of the epilogue. */
+  readonly cost: number;
+  readonly lanes: number;
+}
+
+/** The rows, columns and depth entries of a block; the blocks along the rows and the columns; the units; and the work. */
+function chooseBlocks([batch, rows, columns, depth]: number[], setting: BlockSetting): number[] {
+  const { tileRows, width, depthRun, isUnpacked, limits, cost, lanes } = setting;
+  // With so few rows all the time goes to reading B, which is quickest in long runs.
+  const [widest, minUnits] = isUnpacked && rows <= 4 ? [2048, MIN_UNITS / 4] : [512, MIN_UNITS];
+  const blockDepth = evenBlock(depth, isUnpacked ? unpackedDepth(rows) : limits.depth, depthRun);
+  const fitsOneBlock = blockDepth >= depth;
+  let blockColumns = evenBlock(columns, Math.min(limits.blockOfB / blockDepth, widest), width);
+  let blockRows = evenBlock(
+    rows,
+    Math.min(MAX_BLOCK_ROWS, fitsOneBlock ? rows : MAX_BLOCK_RESULTS / blockColumns - tileRows),
+    tileRows,
+  );
+  const countUnits = (): number => batch * Math.ceil(rows / blockRows) * Math.ceil(columns / blockColumns);
+  while (countUnits() < minUnits && (blockRows > 4 * tileRows || blockColumns > 2 * width)) {
+    if (blockColumns > 2 * width && (blockColumns >= blockRows || blockRows <= 4 * tileRows))
+      blockColumns = roundUp(blockColumns / 2, width);
+    else blockRows = roundUp(blockRows / 2, tileRows);
+  }
+  const heldRows = fitsOneBlock ? tileRows : roundUp(blockRows, tileRows);
+  requireLayout("gemm", "blocks of whole panels", blockColumns % width === 0 && blockDepth % depthRun === 0);
+  requireLayout(
+    "gemm",
+    "blocks that fit its scratch memory",
+    blockRows <= MAX_BLOCK_ROWS && blockDepth <= MAX_BLOCK_DEPTH && heldRows * blockColumns <= MAX_BLOCK_RESULTS,
+  );
+  const [rowBlocks, columnBlocks] = [Math.ceil(rows / blockRows), Math.ceil(columns / blockColumns)];
+  // With few rows, reading B takes longer than the arithmetic.
+  const work = (batch * roundUp(columns, width) * (rows * (depth / 2 + cost) + 2 * depth)) / lanes;
+  return [blockRows, blockColumns, blockDepth / depthRun, rowBlocks, columnBlocks, countUnits(), work];
+}
+
 /** Passes a group of axes as parameters, and gives how many there are. */
 function describeAxes({ parameters }: Arguments, name: string, axes: View, atLeastOne: boolean): number {
   const { shape, strides } = atLeastOne && axes.shape.length === 0 ? { shape: [1], strides: [0] } : axes;
@@ -69,19 +113,21 @@ export function gemmLaunch(
   const { batchRank, depthRank, tileRows } = value.primitive as Extract<typeof value.primitive, { kind: "gemm" }>;
   const [a, b] = value.sources.map(peelView);
   const [batch, rows, columns] = extentsOf(value);
-  const [depth, panels, width] = b.view.shape.slice(batchRank);
+  const [depth, panels] = b.view.shape.slice(batchRank);
+  const width = b.view.shape.at(-1) as number;
   requireLayout("gemm", "float32 factors", a.source.dtype === "float32" && b.source.dtype === "float32");
   requireLayout("gemm", "dense panels of whole vectors in B", b.view.strides.at(-1) === 1 && width % lanes === 0);
-  requireLayout("gemm", "panels that cover the columns", panels === Math.ceil(columns / width));
+  requireLayout("gemm", "panels that cover the columns", panels === ceilDiv(columns, width));
   requireLayout("gemm", "dense rows in its result", store.operands.at(-1)?.view.strides.at(-1) === 1);
+  requireLayout("gemm", "few enough operands", store.operands.length <= MAX_EPILOGUE_OPERANDS);
   const args: Arguments = { parameters: { ...store.parameters }, buffers: {} };
 
   bind(args, "a", a.source, a.view.offset);
   bind(args, "b", b.source, b.view.offset);
   const depthStart = a.view.shape.length - depthRank;
   const depthAxes = collapse(axesOf(a.view, depthStart));
-  const run = unrollsSums && depthAxes.strides.at(-1) === 1 ? (depthAxes.shape.at(-1) as number) : 1;
-  const depthRun = [4, 3, 2].find((length) => run % length === 0) ?? 1;
+  const run = unrollsSums && depthAxes.strides.at(-1) === 1 ? (depthAxes.shape.at(-1) as Size) : 1;
+  const depthRun = [4, 3, 2].find((length) => exactQuotient(run, length) !== undefined) ?? 1;
   const entries = axesOf(splitAxis(depthAxes, { axis: depthAxes.shape.length - 1, factor: depthRun }), 0, -1);
 
   const operands = store.operands.map((operand, i) => {
@@ -89,7 +135,8 @@ export function gemmLaunch(
     bind(args, name, operand.value, offset, isIota(operand));
     args.parameters[`${name}.columnStride`] = strides[shape.length - 1];
     let batchAxes = 0;
-    for (let covered = 1; covered < batch; ) covered *= shape[batchAxes++];
+    for (let covered: Size = 1; covered !== batch && batchAxes < shape.length; )
+      covered = times(covered, shape[batchAxes++]);
     const isAligned = sizeOf(shape.slice(0, batchAxes)) === batch && shape.at(-1) === columns;
     requireLayout("gemm", "epilogue operands with its batch and columns as axes", isAligned);
     const dtype = isIota(operand) ? ("iota" as const) : operand.value.dtype;
@@ -101,42 +148,23 @@ export function gemmLaunch(
   });
 
   const limits = blockLimits(caches, 4);
-  const isUnpacked = Math.abs(b.view.strides[batchRank]) > 64;
-  // With so few rows all the time goes to reading B, which is quickest in long runs.
-  const [widest, minUnits] = isUnpacked && rows <= 4 ? [2048, MIN_UNITS / 4] : [512, MIN_UNITS];
-  const blockDepth = evenBlock(depth, isUnpacked ? unpackedDepth(rows) : limits.depth, depthRun);
-  const fitsOneBlock = blockDepth >= depth;
-  let blockColumns = evenBlock(columns, Math.min(limits.blockOfB / blockDepth, widest), width);
-  let blockRows = evenBlock(
-    rows,
-    Math.min(MAX_BLOCK_ROWS, fitsOneBlock ? rows : MAX_BLOCK_RESULTS / blockColumns - tileRows),
-    tileRows,
-  );
-  const countUnits = (): number => batch * Math.ceil(rows / blockRows) * Math.ceil(columns / blockColumns);
-  while (countUnits() < minUnits && (blockRows > 4 * tileRows || blockColumns > 2 * width)) {
-    if (blockColumns > 2 * width && (blockColumns >= blockRows || blockRows <= 4 * tileRows))
-      blockColumns = roundUp(blockColumns / 2, width);
-    else blockRows = roundUp(blockRows / 2, tileRows);
-  }
-  const heldRows = fitsOneBlock ? tileRows : roundUp(blockRows, tileRows);
-  requireLayout("gemm", "blocks of whole panels", blockColumns % width === 0 && blockDepth % depthRun === 0);
-  requireLayout(
-    "gemm",
-    "blocks that fit its scratch memory",
-    blockRows <= MAX_BLOCK_ROWS &&
-      blockDepth <= MAX_BLOCK_DEPTH &&
-      heldRows * blockColumns <= MAX_BLOCK_RESULTS &&
-      operands.length <= MAX_EPILOGUE_OPERANDS,
+  const isUnpacked = distanceOf(b.view.strides[batchRank]) > 64;
+  const cost = costOf(store.formula);
+  const setting = { tileRows, width, depthRun, isUnpacked, limits, cost, lanes };
+  const [blockRows, blockColumns, blockDepth, rowBlocks, columnBlocks, units, work] = derive(
+    chooseBlocks,
+    [batch, rows, columns, depth],
+    setting,
   );
   Object.assign(args.parameters, {
     rows,
     columns,
     blockRows,
     blockColumns,
-    rowBlocks: Math.ceil(rows / blockRows),
-    columnBlocks: Math.ceil(columns / blockColumns),
-    depth: depth / depthRun,
-    blockDepth: blockDepth / depthRun,
+    rowBlocks,
+    columnBlocks,
+    depth: exactQuotient(depth, depthRun),
+    blockDepth,
     "b.depthStride": b.view.strides[batchRank],
     "b.panelStride": b.view.strides[batchRank + 1],
   });
@@ -144,15 +172,14 @@ export function gemmLaunch(
   const looksAhead =
     prefetches &&
     b.view.strides[batchRank] === width &&
-    b.source.size > limits.blockOfB &&
-    rows > (FETCHING_STRIPS / 2) * tileRows;
+    exampleOf(b.source.count) > limits.blockOfB &&
+    exampleOf(rows) > (FETCHING_STRIPS / 2) * tileRows;
   // Only whole cache lines gain from it.
   const streams =
     prefetches &&
-    value.size >= limits.streamedResult &&
-    (4 * columns) % caches.line === 0 &&
+    exampleOf(value.count) >= limits.streamedResult &&
+    exactQuotient(times(4, columns), caches.line) !== undefined &&
     operands.at(-1)?.dtype === "float32";
-  const cost = costOf(store.formula);
   return {
     ...args,
     spec: {
@@ -171,9 +198,8 @@ export function gemmLaunch(
       formula: store.formula,
       unroll: unrollFor(cost),
     },
-    units: countUnits(),
+    units,
     inOrder: looksAhead,
-    // With few rows, reading B takes longer than the arithmetic.
-    work: (batch * roundUp(columns, width) * (rows * (depth / 2 + cost) + 2 * depth)) / lanes,
+    work,
   };
 }

@@ -2,6 +2,7 @@
 // optimiser's step, say, or the gates of a recurrent cell. That saves passes over memory, and meetings of the threads.
 
 import { sizeOf } from "../../core/shape.ts";
+import { estimateOf, exampleOf } from "../../core/size.ts";
 import { costOf, type Term } from "../templates/formula.ts";
 import type { Value } from "../value.ts";
 import { viewsEqual } from "../view.ts";
@@ -36,7 +37,7 @@ function align(first: Body, second: Body): [Body, Body] | undefined {
   const [own, other] = [first, second].map((body) => collapsed(viewsOf(body)));
   const split = sizeOf(own[0].shape) === sizeOf(other[0].shape) ? alignAxes(own, other[0].shape) : undefined;
   const matched = split && alignAxes(other, split[0].shape);
-  if (!split || !matched || (split[0].shape.at(-1) ?? 0) < MIN_ROW) return undefined;
+  if (!split || !matched || estimateOf(split[0].shape.at(-1) ?? 0) < MIN_ROW) return undefined;
   const areDense = [...split, ...matched].every(({ strides }) => strides.at(-1) === 0 || strides.at(-1) === 1);
   return areDense ? [withViews(first, split), withViews(second, matched)] : undefined;
 }
@@ -117,8 +118,8 @@ export function fuseHorizontally(kernels: readonly Fused[], results: readonly Va
       open = open.filter(({ written }) => !written.some((value) => reads.includes(value)));
       continue;
     }
-    const size = sizeOf(kernel.store.operands[0].view.shape);
-    const walked = [...reads, writeOf(kernel)].filter((value) => value.size >= size);
+    const size = exampleOf(sizeOf(kernel.store.operands[0].view.shape));
+    const walked = [...reads, writeOf(kernel)].filter((value) => exampleOf(value.count) >= size);
     let body = kernel.store;
     const rest: Open[] = [];
     for (const other of open.toReversed()) {

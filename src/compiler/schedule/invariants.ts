@@ -1,19 +1,28 @@
 // Values that depend only on weights and constants. They are computed once, and again only when a weight changes.
 
+import { areConcrete } from "../../core/size.ts";
 import { type Primitive, topologicalOrder } from "../primitives.ts";
 import type { Value } from "../value.ts";
+import { isConcreteView } from "../view.ts";
 
 /** Each invariant value that is used gets a cache key of all that lies behind it, which along a long chain is quadratic. */
 const MAX_DEPTH = 200;
+
+/** Such a value is computed in every run, so that one prepacking serves all sizes. */
+function dependsOnSizes({ primitive, dims }: Value): boolean {
+  if (!areConcrete(dims) || primitive.kind === "sizeConstant") return true;
+  if (primitive.kind === "assemble") return !primitive.places.every(isConcreteView);
+  return primitive.kind === "view" && !isConcreteView(primitive.view);
+}
 
 export function invariantValues(
   roots: readonly Value[],
   invariantInputs: readonly Value[] = [],
 ): Pick<Set<Value>, "has"> {
-  const depths = new Map(invariantInputs.map((value) => [value, 0]));
+  const depths = new Map(invariantInputs.filter((value) => !dependsOnSizes(value)).map((value) => [value, 0]));
   for (const value of topologicalOrder(roots)) {
     const depth = value.sources.reduce((most, source) => Math.max(most, 1 + (depths.get(source) ?? MAX_DEPTH)), 0);
-    if (value.primitive.kind !== "input" && depth <= MAX_DEPTH) depths.set(value, depth);
+    if (value.primitive.kind !== "input" && depth <= MAX_DEPTH && !dependsOnSizes(value)) depths.set(value, depth);
   }
   return depths;
 }

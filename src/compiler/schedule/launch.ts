@@ -1,25 +1,32 @@
 import { internal } from "../../core/errors.ts";
+import { derive, type Size } from "../../core/size.ts";
 import type { KernelSpec } from "../templates/kernels.ts";
 import type { Value } from "../value.ts";
 
 /** One kernel with its arguments. */
 export interface Launch {
   readonly spec: KernelSpec;
-  readonly parameters: Record<string, number>;
+  readonly parameters: Record<string, Size>;
   /** The values in memory, by the names that the kernel knows them by. */
   readonly buffers: Record<string, Value>;
-  /** Units of work, which threads may share in any way. */
-  readonly units: number;
+  /** Units of work, which threads may share in any way. A launch with none is left out. */
+  readonly units: Size;
   /** Whether a unit fetches what the next one reads. It is still right in any order. */
   readonly inOrder?: boolean;
   /** A rough count of cycles. */
-  readonly work: number;
+  readonly work: Size;
 }
 
 export type Arguments = Pick<Launch, "parameters" | "buffers">;
 
 /** Passes a value, starting at an offset in elements. */
-export function bind({ parameters, buffers }: Arguments, name: string, value: Value, offset = 0, isIota = false): void {
+export function bind(
+  { parameters, buffers }: Arguments,
+  name: string,
+  value: Value,
+  offset: Size = 0,
+  isIota = false,
+): void {
   parameters[`${name}.offset`] = offset;
   if (!isIota) buffers[name] = value;
 }
@@ -28,6 +35,11 @@ export function bind({ parameters, buffers }: Arguments, name: string, value: Va
 export function requireLayout(template: KernelSpec["template"], assumption: string, holds: boolean): void {
   if (!holds) throw internal(`The ${template} kernel needs ${assumption}, but was planned otherwise.`);
 }
+
+const product = ([count, cycles]: number[]): number[] => [count * cycles];
+
+/** The work of `count` items that take this many cycles each, which need not be a whole number. */
+export const workOf = (count: Size, cycles: number): Size => derive(product, [count, cycles])[0];
 
 /** Light formulas are unrolled to hide the loop. Heavy ones would only grow the code. */
 export const unrollFor = (cost: number): number => (cost <= 12 ? 4 : cost <= 80 ? 2 : 1);

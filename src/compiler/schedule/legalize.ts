@@ -23,8 +23,8 @@ export interface Check {
 }
 
 /** Sharing an elementwise value would make it be stored, where each copy fuses into its one reader. */
-const isWorthSharing = ({ primitive, size }: Value): boolean =>
-  size === 1 || (primitive.kind !== "map" && primitive.kind !== "view");
+const isWorthSharing = ({ primitive, count }: Value): boolean =>
+  count === 1 || (primitive.kind !== "map" && primitive.kind !== "view");
 
 export interface Legalized {
   readonly outputs: Value[];
@@ -59,12 +59,12 @@ export function* legalizeWith(program: Program, contract: Contractor): Stepwise<
         return contract(sources[0], sources[1], primitive.batchRank, primitive.depthRank, value);
       case "checked": {
         const [result, bad, badIndices] = sources;
-        const position = stagedReduce("min", select(bad, iota(bad.shape), NO_FAULT), 0);
+        const position = stagedReduce("min", select(bad, iota(bad.dims), NO_FAULT), 0);
         checks.push({ position, badIndices, fail: primitive.fail });
         return result;
       }
       default:
-        return sources.length === 0 ? value : new Value(primitive, sources, value.dtype, value.shape);
+        return sources.length === 0 ? value : new Value(primitive, sources, value.dtype, value.dims);
     }
   };
 

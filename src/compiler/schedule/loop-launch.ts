@@ -1,20 +1,21 @@
 // Lays a fused kernel onto the loop nest: the order of its axes, the one that vectors run along, and its tiles.
 
-import { indicesUpTo, shapesEqual, sizeOf } from "../../core/shape.ts";
+import { type Dims, dimsAlwaysEqual, indicesUpTo, sizeOf } from "../../core/shape.ts";
+import { derive, estimateOf, exampleOf, isSymbolic, type Size, times } from "../../core/size.ts";
 import type { Costs, Target } from "../ir/target.ts";
 import { costOf, type Term } from "../templates/formula.ts";
 import { operandName, type ReductionSpec } from "../templates/loops.ts";
 import { alongOf, type OperandSpec } from "../templates/sweep.ts";
 import { identityOf } from "../value.ts";
-import { collapseAxes } from "../view.ts";
+import { collapseAxes, distanceOf } from "../view.ts";
 import { type Access, laneBits } from "./body.ts";
 import type { Fused } from "./fusion.ts";
-import { type Arguments, bind, type Launch, requireLayout, unrollFor } from "./launch.ts";
+import { type Arguments, bind, type Launch, requireLayout, unrollFor, workOf } from "./launch.ts";
 
 /** One axis of the index space, with each operand's stride along it. */
 interface Axis {
-  readonly size: number;
-  readonly strides: readonly number[];
+  readonly size: Size;
+  readonly strides: Dims;
 }
 
 /** A transpose's tile is this narrow, so that the cache lines which it reads across stay in the cache. */
@@ -38,7 +39,8 @@ function axesOf(operands: readonly Access[], start: number, end: number): Axis[]
 }
 
 /** About how many cycles one element takes when vectors run along this axis. */
-function costAlong({ size, strides }: Axis, lanes: number, costs: Costs): number {
+function costAlong({ size: length, strides }: Axis, lanes: number, costs: Costs): number {
+  const size = estimateOf(length);
   const apart = strides.filter((stride) => alongOf(stride) === "strided").length;
   const [vectors, singles] = [Math.floor(size / lanes), size % lanes];
   return (costs.loopEntry + vectors * (strides.length + apart * lanes) + singles * (1 + strides.length)) / size;
@@ -50,30 +52,44 @@ function cheapest(axes: readonly Axis[], cost: (axis: Axis) => number): Axis {
 
 const movedLast = (axes: readonly Axis[], axis: Axis): Axis[] => [...axes.filter((other) => other !== axis), axis];
 
-/** `widest` limits the tile along the last axis. */
-function chooseTiles(
-  axes: readonly Axis[],
-  elements: number,
-  granule: number,
-  isTranspose: boolean,
-  widest: number,
-): number[] {
+interface TileSetting {
+  /** What the first cache holds. */
+  readonly cacheElements: number;
+  readonly granule: number;
+  readonly cost: number;
+  readonly termCount: number;
+  readonly isTranspose: boolean;
+  /** Whether the windows of a reduction overlap. */
+  readonly rereads: boolean;
+}
+
+/**
+ * Takes the length of the reduction, the longest stride of the last axis but one, and the sizes of the axes. Gives the
+ * tile along each axis, then the number of tiles along each, and then the number of units.
+ */
+function chooseTiles([length, acrossStride, ...sizes]: number[], setting: TileSetting): number[] {
+  const { cacheElements, granule, cost, termCount, isTranspose, rereads } = setting;
+  if (sizes.includes(0)) return new Array<number>(2 * sizes.length + 1).fill(0);
   // Short runs that lie far apart, as in packing a matrix, are a transpose of runs.
-  const [run, across] = axes.toReversed();
-  const skipsRows =
-    axes.length > 2 &&
-    run.size <= 4 * TRANSPOSE_TILE &&
-    across.strides.some((stride) => Math.abs(stride) >= 16 * run.size);
+  const run = sizes[sizes.length - 1];
+  const skipsRows = sizes.length > 2 && run <= 4 * TRANSPOSE_TILE && Math.abs(acrossStride) >= 16 * run;
   const narrowed = isTranspose ? 0 : skipsRows ? 1 : undefined;
-  let budget = elements;
-  const tiles = axes.toReversed().map(({ size }, depth) => {
+  // A tile reads what the first cache holds: enough to hide the cost of finding it, and little enough to share out
+  // evenly. The windows at one place of a tile may read half of that.
+  let budget = Math.ceil(((rereads ? 4 : 1) * cacheElements) / length / Math.ceil(cost / 16));
+  const widest = rereads ? granule * Math.ceil(cacheElements / 2 / length / termCount / granule) : run;
+  const tiling = new Array<number>(2 * sizes.length + 1).fill(1);
+  for (let axis = sizes.length - 1, depth = 0; axis >= 0; axis--, depth++) {
+    const size = sizes[axis];
     const wanted = depth > 0 ? budget : granule * Math.ceil(budget / granule);
     const limit = depth === narrowed ? Math.min(wanted, TRANSPOSE_TILE) : wanted;
     const tile = Math.min(size <= 2 * limit ? size : limit, depth === 0 ? widest : size);
     budget = Math.max(1, Math.floor(budget / tile));
-    return tile;
-  });
-  return tiles.reverse();
+    tiling[axis] = tile;
+    tiling[sizes.length + axis] = Math.ceil(size / tile);
+    tiling[2 * sizes.length] *= tiling[sizes.length + axis];
+  }
+  return tiling;
 }
 
 export const isIota = ({ value }: Access): boolean => value.primitive.kind === "iota";
@@ -86,16 +102,16 @@ export function loopLaunch(kernel: Extract<Fused, { kind: "map" | "reduce" }>, t
   const keptShape = operands[operands.length - 1].view.shape;
   const keptRank = keptShape.length;
   const termShape = [...keptShape, ...operands[0].view.shape.slice(keptRank)];
-  const isAligned = operands.every(({ view }, i) => shapesEqual(view.shape, i < termCount ? termShape : keptShape));
+  const isAligned = operands.every(({ view }, i) => dimsAlwaysEqual(view.shape, i < termCount ? termShape : keptShape));
   requireLayout("loops", "the same axes in all its operands", isAligned);
 
   const inWritingOrder = axesOf(operands, 0, keptRank).sort(
-    (a, b) => Math.abs(b.strides[operands.length - 1]) - Math.abs(a.strides[operands.length - 1]),
+    (a, b) => distanceOf(b.strides[operands.length - 1]) - distanceOf(a.strides[operands.length - 1]),
   );
   let kept = collapsedAxes(inWritingOrder, operands.length);
   let reduced: Axis[] = [];
   if (kernel.kind === "reduce") {
-    const length = kernel.value.sources[0].size / kernel.value.size;
+    const length = sizeOf(kernel.value.sources[0].dims.slice(kernel.value.rank));
     reduced =
       termCount === 0
         ? [{ size: length, strides: [] }]
@@ -108,14 +124,14 @@ export function loopLaunch(kernel: Extract<Fused, { kind: "map" | "reduce" }>, t
     costAlong({ size, strides: terms ? strides.slice(0, termCount) : strides }, lanes, costs);
   const column = cheapest(kept, cost);
   const row = terms && cheapest(reduced, cost);
-  const alongReduced = row !== undefined && cost(row) + costs.laneReduction / length < cost(column);
+  const alongReduced = row !== undefined && cost(row) + costs.laneReduction / estimateOf(length) < cost(column);
   const vectorAxis = alongReduced ? row : column;
   const across = alongReduced
     ? undefined
     : kept.findLast(
         (axis) =>
           axis !== column &&
-          axis.strides.some((stride, i) => stride === 1 && Math.abs(column.strides[i]) >= TRANSPOSE_TILE),
+          axis.strides.some((stride, i) => stride === 1 && distanceOf(column.strides[i]) >= TRANSPOSE_TILE),
       );
   if (alongReduced) reduced = movedLast(reduced, row);
   else kept = movedLast(across ? movedLast(kept, across) : kept, column);
@@ -139,22 +155,21 @@ export function loopLaunch(kernel: Extract<Fused, { kind: "map" | "reduce" }>, t
   const rereads =
     !alongReduced &&
     kept.length > 1 &&
-    operands.slice(0, termCount).some(({ value, view }) => sizeOf(view.shape) > 2 * value.size);
+    operands.slice(0, termCount).some(({ value, view }) => exampleOf(sizeOf(view.shape)) > 2 * exampleOf(value.count));
   const granule = alongReduced ? 1 : unroll * lanes;
-  // A tile reads what the first cache holds: enough to hide the cost of finding it, and little enough to share out
-  // evenly. The windows at one place of a tile may read half of that.
-  const tileElements = caches.level1 / 4;
-  const tiles = chooseTiles(
-    kept,
-    Math.ceil(((rereads ? 4 : 1) * tileElements) / length / Math.ceil((termCost + storeCost) / 16)),
+  const acrossStride = (kept.at(-2)?.strides ?? [0]).reduce((a, b) => (distanceOf(b) > distanceOf(a) ? b : a));
+  const tiling = derive(chooseTiles, [length, acrossStride, ...kept.map(({ size }) => size)], {
+    cacheElements: caches.level1 / 4,
     granule,
-    across !== undefined,
-    rereads ? granule * Math.ceil(tileElements / 2 / length / termCount / granule) : Number.POSITIVE_INFINITY,
-  );
+    cost: termCost + storeCost,
+    termCount,
+    isTranspose: across !== undefined,
+    rereads,
+  });
   for (const [axis, { size }] of kept.entries()) {
     parameters[`size${axis}`] = size;
-    parameters[`tile${axis}`] = tiles[axis];
-    parameters[`tiles${axis}`] = Math.ceil(size / tiles[axis]);
+    parameters[`tile${axis}`] = tiling[axis];
+    parameters[`tiles${axis}`] = tiling[kept.length + axis];
   }
 
   let reduction: ReductionSpec | undefined;
@@ -163,13 +178,19 @@ export function loopLaunch(kernel: Extract<Fused, { kind: "map" | "reduce" }>, t
       op,
       value: { dtype },
     } = kernel;
-    const unrolls = unrollsSums && !alongReduced && !isStrided && length <= MAX_UNROLLED_TAPS && termCost <= 12;
+    const unrolls =
+      unrollsSums &&
+      !alongReduced &&
+      !isStrided &&
+      !isSymbolic(length) &&
+      length <= MAX_UNROLLED_TAPS &&
+      termCost <= 12;
     parameters.identity = laneBits(Number(identityOf(op, dtype)), dtype);
     for (const [axis, { size }] of reduced.entries()) parameters[`length${axis}`] = size;
     reduction = {
       op,
       dtype,
-      lengths: reduced.map(({ size }) => (unrolls ? size : null)),
+      lengths: reduced.map(({ size }) => (unrolls ? (size as number) : null)),
       alongReduced,
       formula: kernel.terms.formula,
       operandCount: termCount,
@@ -182,7 +203,7 @@ export function loopLaunch(kernel: Extract<Fused, { kind: "map" | "reduce" }>, t
   return {
     ...args,
     spec: { template: "loops", rank: kept.length, operands: specs, reduction, formula, unroll },
-    units: sizeOf(kept.map(({ size }, axis) => Math.ceil(size / tiles[axis]))),
-    work: elements * (length * (cost(vectorAxis) + termCost / lanes) + storeCost / lanes),
+    units: tiling[2 * kept.length],
+    work: workOf(times(elements, length), cost(vectorAxis) + (termCost + storeCost / estimateOf(length)) / lanes),
   };
 }

@@ -2,6 +2,7 @@
 // and since the split depends on shapes alone, the result does not depend on the number of threads.
 
 import { indicesUpTo, sizeOf } from "../../core/shape.ts";
+import { estimateOf, exampleOf, floorDiv, guard, isSymbolic, minus, type Size, times } from "../../core/size.ts";
 import type { ReduceOp } from "../primitives.ts";
 import { peelView, type Value } from "../value.ts";
 
@@ -16,21 +17,45 @@ export function divisorWithin(size: number, low: number, high: number): number |
   return undefined;
 }
 
+/** Whether an axis is short enough for one chain. A symbolic one may grow to twice the limit, or shrink to half of it. */
+function fitsChain(size: Size, limit: number): boolean {
+  const fits = exampleOf(size) <= limit;
+  guard(size, fits ? 0 : limit / 2 + 1, fits ? 2 * limit : Infinity);
+  return fits;
+}
+
+/** How the first stage cuts an axis that is followed by `inner` reduced elements. */
+function cutAxis(size: Size, inner: number, limit: number): { block: Size; blocks: Size } {
+  const wanted = Math.floor(limit / 2 / inner);
+  if (wanted === 1) return { block: 1, blocks: size };
+  // A symbolic axis always leaves a rest, so that the kernels do not depend on whether the block divides it.
+  if (isSymbolic(size))
+    return fitsChain(size, 2 * wanted)
+      ? { block: size, blocks: 1 }
+      : { block: wanted, blocks: floorDiv(minus(size, 1), wanted) };
+  const block = divisorWithin(size, Math.max(wanted / 4, inner > 1 ? 1 : 2), wanted) ?? wanted;
+  return { block, blocks: Math.floor(size / block) };
+}
+
 /** Reduces all but the first `keptRank` axes. */
 export function stagedReduce(op: ReduceOp, source: Value, keptRank: number): Value {
-  const { shape, rank } = source;
+  const { dims: shape, rank } = source;
   const axesFrom = (start: number, end: number): number[] => indicesUpTo(end).slice(start);
-  const isRow = peelView(source).view.strides[rank - 1] === 1 && shape[rank - 1] >= 2 * SUMS_PER_ROW;
+  const isRow = peelView(source).view.strides[rank - 1] === 1 && estimateOf(shape[rank - 1]) >= 2 * SUMS_PER_ROW;
   const limit = isRow ? MAX_CHAIN * SUMS_PER_ROW : MAX_CHAIN;
-  if (sizeOf(shape.slice(keptRank)) <= limit) return source.reduce(op, axesFrom(keptRank, rank));
+  const exceeds = (start: number, most: number): boolean => {
+    const count = sizeOf(shape.slice(start));
+    return isSymbolic(count) || count > most;
+  };
+  if (!exceeds(keptRank, limit)) return source.reduce(op, axesFrom(keptRank, rank));
 
-  const axis = shape.findLastIndex((_, i) => sizeOf(shape.slice(i)) > limit / 2);
-  const inner = sizeOf(shape.slice(axis + 1));
-  const wanted = Math.floor(limit / 2 / inner);
-  const block = divisorWithin(shape[axis], Math.max(wanted / 4, inner > 1 ? 1 : 2), wanted) ?? wanted;
-  const blocks = Math.floor(shape[axis] / block);
+  const axis = shape.findLastIndex((_, i) => exceeds(i, limit / 2));
+  const { block, blocks } = cutAxis(shape[axis], sizeOf(shape.slice(axis + 1)) as number, limit);
+  if (blocks === 1 && block === shape[axis] && sizeOf(shape.slice(keptRank, axis)) === 1)
+    return source.reduce(op, axesFrom(keptRank, rank));
 
-  const main = source.sliceAxis(axis, 0, blocks * block).reshape(shape.toSpliced(axis, 1, blocks, block));
+  const covered = times(blocks, block);
+  const main = source.sliceAxis(axis, 0, covered).reshape(shape.toSpliced(axis, 1, blocks, block));
   const [kept, outer, within] = [axesFrom(0, keptRank), axesFrom(keptRank, axis + 1), axesFrom(axis + 1, rank + 1)];
   // The partial results lie so that the first stage reads and writes along the same axis.
   const partial = isRow
@@ -40,8 +65,6 @@ export function stagedReduce(op: ReduceOp, source: Value, keptRank: number): Val
         .reduce(op, within)
         .permute([...axesFrom(outer.length, axis + 1), ...axesFrom(0, outer.length)]);
   const total = stagedReduce(op, partial, keptRank);
-  const rest = shape[axis] - blocks * block;
-  return rest === 0
-    ? total
-    : total.combine(op, stagedReduce(op, source.sliceAxis(axis, blocks * block, rest), keptRank));
+  const rest = minus(shape[axis], covered);
+  return rest === 0 ? total : total.combine(op, stagedReduce(op, source.sliceAxis(axis, covered, rest), keptRank));
 }

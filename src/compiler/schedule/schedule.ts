@@ -1,21 +1,30 @@
 // From a program to a schedule: the kernels to run in order, their parameters, and where every buffer lies.
 
-import { checkElementCount, type DType, dtypes } from "../../core/dtypes.ts";
+import { type DType, dtypes } from "../../core/dtypes.ts";
 import { internal } from "../../core/errors.ts";
 import { Incremental, mapStepwise, type Stepwise } from "../../core/incremental.ts";
 import { LruCache } from "../../core/lru.ts";
-import type { Shape } from "../../core/shape.ts";
+import type { Dims } from "../../core/shape.ts";
+import { derive, exampleOf, guard, type Size, times } from "../../core/size.ts";
 import type { HostTensor } from "../../core/tensor.ts";
 import { BLOCK_BYTES } from "../ir/builder.ts";
 import type { Kernel } from "../ir/instructions.ts";
 import type { Target } from "../ir/target.ts";
 import type { Program } from "../primitives.ts";
 import { type KernelSpec, kernelFor } from "../templates/kernels.ts";
-import type { Value } from "../value.ts";
+import { checkCount, type Value } from "../value.ts";
 import { fuseEpilogues } from "./epilogues.ts";
 import { bufferOf, type Fused, fuse, overwritableBy, readsOf, writeOf } from "./fusion.ts";
 import { gemmLaunch } from "./gemm-launch.ts";
 import { fuseHorizontally } from "./horizontal-fusion.ts";
+import {
+  instantiate,
+  instantiateSchedule,
+  type ScheduleTemplate,
+  type SequenceTemplate,
+  splitWords,
+  type TemplateBuffer,
+} from "./instantiate.ts";
 import { cacheKeyOf, invariantValues } from "./invariants.ts";
 import type { Launch } from "./launch.ts";
 import { type Check, legalize } from "./legalize.ts";
@@ -23,14 +32,14 @@ import { loopLaunch } from "./loop-launch.ts";
 import { type Lifetime, planArena } from "./memory.ts";
 import { opaqueLaunch } from "./opaque-launch.ts";
 
-export interface ScheduledKernel {
+export interface ScheduledKernel<S extends Size = number> {
   readonly spec: KernelSpec;
   readonly kernel: Kernel;
   /** Where its parameters start in the schedule's, in words. */
   readonly parameterOffset: number;
-  readonly units: number;
+  readonly units: S;
   readonly inOrder?: boolean;
-  readonly work: number;
+  readonly work: S;
 }
 
 /** Memory outside the arena. In the table that kernels are given, the arena comes first and then these. */
@@ -41,10 +50,10 @@ export type ScheduleBuffer =
   | { readonly kind: "prepacked"; readonly index: number }
   | { readonly kind: "result"; readonly dtype: DType; readonly size: number };
 
-export interface ScheduleOutput {
+export interface ScheduleOutput<S extends Size = number> {
   readonly buffer: number;
   readonly dtype: DType;
-  readonly shape: Shape;
+  readonly shape: Dims<S>;
 }
 
 /** How a buffer moves when a schedule is repeated. */
@@ -98,6 +107,9 @@ function toLaunch(kernel: Fused, target: Target): Launch {
   return kernel.kind === "opaque" ? opaqueLaunch(kernel.value, target) : loopLaunch(kernel, target);
 }
 
+/** Made apart from `layOut`, so that it keeps nothing else alive. */
+const arenaPlanner = (lifetimes: readonly Lifetime[]) => (bytes: number[]) => planArena(lifetimes, bytes);
+
 const isCopy = (kernel: Fused): boolean => kernel.kind === "map" && kernel.store.formula.length === 1;
 
 /** `given` says where a value lies that these kernels do not compute. The last `checkResults` results belong to checks. */
@@ -105,26 +117,26 @@ function* layOut(
   apart: readonly Fused[],
   results: readonly Value[],
   checkResults: number,
-  given: (value: Value) => ScheduleBuffer | undefined,
+  given: (value: Value) => TemplateBuffer | undefined,
   target: Target,
   useArena: boolean,
-): Stepwise<KernelSequence> {
+): Stepwise<SequenceTemplate> {
   const kernels = fuseHorizontally(apart, results);
   const launches = yield* mapStepwise(kernels, (kernel) => toLaunch(kernel, target));
-  const buffers: ScheduleBuffer[] = [];
+  const buffers: TemplateBuffer[] = [];
   const bufferIndices = new Map<Value, number>();
   const indexOf = (value: Value): number => {
     if (!bufferIndices.has(value))
       bufferIndices.set(
         value,
-        buffers.push(given(value) ?? { kind: "result", dtype: value.dtype, size: value.size }) - 1,
+        buffers.push(given(value) ?? { kind: "result", dtype: value.dtype, size: value.count }) - 1,
       );
     return bufferIndices.get(value) as number;
   };
   const outputs = results.map((value) => ({
     buffer: indexOf(bufferOf(value)),
     dtype: value.dtype,
-    shape: value.shape,
+    shape: value.dims,
   }));
 
   const spans = new Map<Value, { index: number; first: number; last: number }>();
@@ -132,7 +144,7 @@ function* layOut(
   const uses = new Map<Value, number[]>();
   for (const [step, launch] of launches.entries()) {
     for (const value of Object.values(launch.buffers).map(bufferOf)) {
-      checkElementCount(value.size);
+      checkCount(value.count);
       if (useArena && !given(value) && !bufferIndices.has(value))
         spans.set(value, { index: spans.size, first: step, ...spans.get(value), last: step });
       else if (!uses.get(value)?.push(step)) uses.set(value, [step]);
@@ -158,15 +170,16 @@ function* layOut(
     // Of a kernel's several results, only the last is written after all its reads.
     const donors = value === writeOf(kernels[first]) ? overwritableBy(kernels[first]) : [];
     const mayReplace = donors.flatMap((donor) => spans.get(donor)?.index ?? []);
-    return { bytes: value.size * dtypes[value.dtype].bytes, first, last, mayReplace };
+    return { first, last, mayReplace };
   });
-  const { offsets, blocks } = planArena(lifetimes);
+  const byteCounts = [...spans.keys()].map(({ count, dtype }) => times(count, dtypes[dtype].bytes));
+  const offsets = derive(arenaPlanner(lifetimes), byteCounts);
   const arenaOffsets = new Map([...spans].map(([value, { index }]) => [value, offsets[index]]));
 
-  const words: number[] = [];
+  const words: Size[] = [];
   const steps = yield* mapStepwise(
     launches,
-    ({ spec, parameters, buffers: operands, units, inOrder, work }): ScheduledKernel => {
+    ({ spec, parameters, buffers: operands, units, inOrder, work }): ScheduledKernel<Size> => {
       for (const [name, operand] of Object.entries(operands)) {
         const block = arenaOffsets.get(bufferOf(operand));
         parameters[`${name}.slot`] = block === undefined ? 1 + indexOf(bufferOf(operand)) : 0;
@@ -174,15 +187,16 @@ function* layOut(
       }
       const [kernel, parameterOffset] = [kernelFor(spec, target), words.length];
       for (const name of kernel.parameters) {
-        if (parameters[name] !== (parameters[name] | 0))
-          throw internal(`The ${spec.template} kernel's ${name} is ${parameters[name]}.`);
+        const word = exampleOf(parameters[name] ?? Number.NaN);
+        if (word !== (word | 0)) throw internal(`The ${spec.template} kernel's ${name} is ${word}.`);
+        guard(parameters[name], -(2 ** 31), 2 ** 31 - 1);
         words.push(parameters[name]);
       }
       return { spec, kernel, parameterOffset, units, inOrder, work };
     },
   );
-  const [parameters, arenaBytes] = [Int32Array.from(words), blocks * BLOCK_BYTES];
-  return { steps, parameters, arenaBytes, buffers, outputs, stepsBeforeChecks, inPlace };
+  const arenaBytes = times(offsets[lifetimes.length], BLOCK_BYTES);
+  return { steps, ...splitWords(words), arenaBytes, buffers, outputs, stepsBeforeChecks, inPlace };
 }
 
 function kernelsBehind(results: readonly Value[], kernels: readonly Fused[]): Fused[] {
@@ -194,25 +208,29 @@ function kernelsBehind(results: readonly Value[], kernels: readonly Fused[]): Fu
 
 /** Without `useArena` every intermediate is a buffer of its own, which lets a test put guards around each. */
 export const scheduleProgram = (program: Program, target: Target, useArena = true): Incremental<Schedule> =>
-  new Incremental("schedule", () => scheduling(program, target, useArena));
+  new Incremental("schedule", function* () {
+    return instantiateSchedule(yield* scheduleTemplate(program, target, useArena));
+  });
 
-function* scheduling(program: Program, target: Target, useArena: boolean): Stepwise<Schedule> {
+/** With symbolic sizes it must run under a binding, in which it records its guards. */
+export function* scheduleTemplate(program: Program, target: Target, useArena = true): Stepwise<ScheduleTemplate> {
   const { outputs, checks } = yield* legalize(program, target);
   const roots = [...outputs, ...checks.flatMap(({ position, badIndices }) => [position, badIndices])];
   const kernels = fuseEpilogues(yield* fuse(roots), roots);
   yield;
 
   const inputIndices = new Map(program.inputs.map((value, index) => [value, index]));
-  const given = (value: Value): ScheduleBuffer | undefined => {
+  const given = (value: Value): TemplateBuffer | undefined => {
     const { primitive } = value;
     if (primitive.kind === "input") return { kind: "input", index: inputIndices.get(value) as number };
+    if (primitive.kind === "sizeConstant") return { ...primitive, dtype: value.dtype, shape: value.dims };
     return primitive.kind === "constant" ? { kind: "constant", tensor: primitive.tensor } : undefined;
   };
   const schedule = (
     chosen: readonly Fused[],
     results: readonly Value[],
     find: typeof given,
-  ): Stepwise<KernelSequence> =>
+  ): Stepwise<SequenceTemplate> =>
     layOut(chosen, results, results === roots ? 2 * checks.length : 0, find, target, useArena);
   const failures = checks.map(({ fail }) => fail);
   if (!program.invariantInputs) return { ...(yield* schedule(kernels, roots, given)), failures, prepacking: undefined };
@@ -226,14 +244,16 @@ function* scheduling(program: Program, target: Target, useArena: boolean): Stepw
     written.has(value),
   );
   const prepackedIndices = new Map(prepacked.map((value, index) => [value, index]));
-  const find = (value: Value): ScheduleBuffer | undefined =>
+  const find = (value: Value): TemplateBuffer | undefined =>
     prepackedIndices.has(value) ? { kind: "prepacked", index: prepackedIndices.get(value) as number } : given(value);
 
   const schedules = new LruCache<string, Incremental<KernelSequence>>(4);
   const prepacking: Prepacking = {
     scheduleFor(indices) {
       const wanted = indices.map((index) => prepacked[index]);
-      const start = (): Stepwise<KernelSequence> => schedule(kernelsBehind(wanted, once), wanted, given);
+      function* start(): Stepwise<KernelSequence> {
+        return instantiate(yield* schedule(kernelsBehind(wanted, once), wanted, given));
+      }
       return schedules.get(`${indices}`) ?? schedules.set(`${indices}`, new Incremental("schedule", start));
     },
     cacheKeys: (yield* mapStepwise(prepacked, cacheKeyOf)).map(({ text, dependencies }) => ({

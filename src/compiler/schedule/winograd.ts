@@ -1,7 +1,8 @@
 // Winograd's convolution, for 3x3 windows that move by one. A tile of 4x4 results takes 36 products for each pair of
 // channels where the plain way takes 144, and a tile of 2x2 takes 16 for 36.
 
-import { indicesUpTo, type Shape, sizeOf, stridesOf } from "../../core/shape.ts";
+import { type Dims, dimsAlwaysEqual, indicesUpTo, sizeOf, stridesOf } from "../../core/shape.ts";
+import { ceilDiv, derive, exampleOf, guard, isSymbolic, minus, plus, times } from "../../core/size.ts";
 import { denseCopy, pad } from "../builders.ts";
 import type { Costs } from "../ir/target.ts";
 import type { Matrix } from "../primitives.ts";
@@ -34,32 +35,50 @@ const withDenseChannels = (x: Value): Value => (hasDenseLastAxis(x) ? x : denseC
 
 /** Takes and gives `[side, side, ...places, channels]`. */
 function transform(x: Value, matrix: Matrix): Value {
-  const shape = [matrix.length, matrix.length, ...x.shape.slice(2)];
+  const shape = [matrix.length, matrix.length, ...x.dims.slice(2)];
   return make({ kind: "transform", matrix, place: contiguous(shape) }, [x], x.dtype, shape);
 }
 
 /** With fewer channels the transforms outweigh the products. */
 const MIN_CHANNELS = 32;
 
-/** The side of the tile that is quickest, or `undefined` where the plain product is. */
-function chooseSide(
-  [images, height, width]: readonly number[],
-  channels: number,
-  filters: number,
-  isInvariant: boolean,
-  costs: Costs["winograd"],
-): number | undefined {
+/** Under symbolic sizes, a choice is kept until another is quicker by this factor. */
+const MAX_REGRET = 1.5;
+
+interface CostSetting {
+  readonly channels: number;
+  readonly filters: number;
+  readonly isInvariant: boolean;
+  readonly costs: Costs["winograd"];
+}
+
+/** The ways to convolve, by the side of the tile. The first is the plain product. */
+const SIDES = [undefined, 2, 4];
+
+/** The cost of each of `SIDES`, as a multiple of the least. */
+function relativeCosts(
+  [images, height, width]: number[],
+  { channels, filters, isInvariant, costs }: CostSetting,
+): number[] {
   const pairs = channels * filters;
-  const costOf = (side: number): number => {
+  const perWeight = costs.weight + (isInvariant ? 0 : costs.transformedWeight);
+  const totals = SIDES.map((side) => {
+    if (!side) return 0.85 * TAPS ** 2 * pairs * (images * height * width + costs.weight);
     const tiles = images * Math.ceil(height / side) * Math.ceil(width / side);
-    const perWeight = costs.weight + (isInvariant ? 0 : costs.transformedWeight);
     return (
       (side + TAPS - 1) ** 2 * (pairs * (tiles + perWeight) + costs.transformedElement * tiles * (channels + filters))
     );
-  };
-  const side = costOf(4) < costOf(2) ? 4 : 2;
-  const plain = TAPS ** 2 * pairs * (images * height * width + costs.weight);
-  return Math.min(channels, filters) >= MIN_CHANNELS && costOf(side) < 0.85 * plain ? side : undefined;
+  });
+  return totals.map((total) => total / Math.min(...totals));
+}
+
+/** The side of the tile that is quickest, or `undefined` where the plain product is. */
+function chooseSide(sizes: Dims, setting: CostSetting): number | undefined {
+  if (Math.min(setting.channels, setting.filters) < MIN_CHANNELS) return undefined;
+  const costs = derive(relativeCosts, sizes, setting);
+  const best = costs.findIndex((cost) => exampleOf(cost) === 1);
+  guard(costs[best], 1, MAX_REGRET);
+  return SIDES[best];
 }
 
 /** Multiplies `[batch, rows, depth]` by `[batch, depth, columns]`. */
@@ -70,51 +89,51 @@ type Multiply = (a: Value, b: Value) => Value;
  * is a sliding window and this way is quicker.
  */
 export function convolveByWinograd(a: Value, b: Value, setting: Setting, multiply: Multiply): Value | undefined {
-  if (a.rank !== 7 || b.rank !== 5 || a.shape[0] !== 1 || b.shape[1] !== TAPS || b.shape[2] !== TAPS) return undefined;
+  if (a.rank !== 7 || b.rank !== 5 || a.dims[0] !== 1 || b.dims[1] !== TAPS || b.dims[2] !== TAPS) return undefined;
   const { source, view } = peelView(a);
-  const [, images, height, width, , , channels] = a.shape;
+  const [, images, height, width, , , channels] = a.dims;
   const [, imageStride, rowStride, columnStride, ...windowStrides] = view.strides;
-  const filters = b.shape[4];
+  const filters = b.dims[4];
   // The gradient for a convolution's input walks its windows backwards.
-  if (windowStrides[0] < 0 && windowStrides[1] < 0)
+  if (exampleOf(windowStrides[0]) < 0 && exampleOf(windowStrides[1]) < 0)
     return convolveByWinograd(a.reverse([4, 5]), b.reverse([1, 2]), setting, multiply);
-  const slides = `${windowStrides}` === `${[rowStride, columnStride, 1]}`;
-  const side = slides
-    ? chooseSide([images, height, width], channels, filters, setting.packsOnce, setting.costs.winograd)
-    : undefined;
+  const slides = dimsAlwaysEqual(windowStrides, [rowStride, columnStride, 1]);
+  if (!slides || isSymbolic(channels) || isSymbolic(filters)) return undefined;
+  const { packsOnce: isInvariant, costs } = setting;
+  const side = chooseSide([images, height, width], { channels, filters, isInvariant, costs: costs.winograd });
   if (!side) return undefined;
 
   const [span, matrices] = [side + TAPS - 1, winogradMatrices(side)];
-  const tiles = [images, Math.ceil(height / side), Math.ceil(width / side)];
+  const tiles = [images, ceilDiv(height, side), ceilDiv(width, side)];
   const whole = source.view({
-    shape: [images, height + TAPS - 1, width + TAPS - 1, channels],
+    shape: [images, plus(height, TAPS - 1), plus(width, TAPS - 1), channels],
     strides: [imageStride, rowStride, columnStride, 1],
     offset: view.offset,
   });
   const padded = pad(whole, [
     [0, 0],
-    [0, side * tiles[1] - height],
-    [0, side * tiles[2] - width],
+    [0, minus(times(side, tiles[1]), height)],
+    [0, minus(times(side, tiles[2]), width)],
     [0, 0],
   ]);
   /** The squares of dense images, each `side` from the next, as `[size, size, ...tiles, channels]`. */
-  const squaresOf = (shape: Shape, size: number): View => {
+  const squaresOf = (shape: Dims, size: number): View => {
     const [image, row, column] = stridesOf(shape);
     return {
       shape: [size, size, ...tiles, shape[3]],
-      strides: [row, column, image, side * row, side * column, 1],
+      strides: [row, column, image, times(side, row), times(side, column), 1],
       offset: 0,
     };
   };
-  const inPlace = padded.view(squaresOf(padded.shape, span));
-  const squares = hasDenseLastAxis(inPlace) ? inPlace : denseCopy(padded).view(squaresOf(padded.shape, span));
+  const inPlace = padded.view(squaresOf(padded.dims, span));
+  const squares = hasDenseLastAxis(inPlace) ? inPlace : denseCopy(padded).view(squaresOf(padded.dims, span));
   const taps = withDenseChannels(b.pick(0, 0));
 
   const products = multiply(
     transform(squares, matrices.input).reshape([span ** 2, sizeOf(tiles), channels]),
     transform(taps, matrices.filter).reshape([span ** 2, channels, filters]),
   );
-  const shape = [images, side * tiles[1], side * tiles[2], filters];
+  const shape = [images, times(side, tiles[1]), times(side, tiles[2]), filters];
   return make(
     { kind: "transform", matrix: matrices.output, place: squaresOf(shape, side), extent: [height, width] },
     [withDenseChannels(products.reshape([span, span, ...tiles, filters])), squares, taps],

@@ -1,6 +1,7 @@
 // The innermost loop that the templates share: it walks operands along one axis, a few vectors at a time.
 
 import type { DType } from "../../core/dtypes.ts";
+import type { Size } from "../../core/size.ts";
 import type { KernelBuilder } from "../ir/builder.ts";
 import type { Int, IntOperand, Spacing, Vec } from "../ir/instructions.ts";
 import { afterLoad, beforeStore, bytesOf } from "../ir/lanes.ts";
@@ -12,7 +13,7 @@ export interface OperandSpec {
   readonly along: "dense" | "uniform" | "strided";
 }
 
-export const alongOf = (stride: number): OperandSpec["along"] =>
+export const alongOf = (stride: Size): OperandSpec["along"] =>
   stride === 1 ? "dense" : stride === 0 ? "uniform" : "strided";
 
 export const elementBytes = ({ dtype }: Pick<OperandSpec, "dtype">): number => (dtype === "iota" ? 1 : bytesOf(dtype));

@@ -1,11 +1,13 @@
 // Ops that move blocks of the spatial axes into the batch or the channels, and back.
 
 import { pad } from "../../compiler/builders.ts";
+import { sizesIn } from "../../compiler/sized-info.ts";
 import type { Value } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
 import { indexTypes } from "../../core/dtypes.ts";
 import { intsOf } from "../../core/elements.ts";
 import { invalidArgument, unimplemented } from "../../core/errors.ts";
+import type { Dims, PartialDims } from "../../core/shape.ts";
 import {
   indicesUpTo,
   type PartialShape,
@@ -15,6 +17,8 @@ import {
   withRank,
   withRankAtLeast,
 } from "../../core/shape.ts";
+import type { Size } from "../../core/size.ts";
+import { floorDiv, times } from "../../core/size.ts";
 import type { TensorInfo } from "../../core/tensor.ts";
 import { defineOp } from "../define.ts";
 import type { AttrValues } from "../definition.ts";
@@ -67,12 +71,12 @@ export const SpaceToBatchND = defineOp("SpaceToBatchND", {
     ),
   constantInputs: ["block_shape", "paddings"],
   movesOnly: true,
-  lower({ input, block_shape, paddings }, _, { shapes }) {
-    const [blocks, margins] = [intsOf(block_shape), toMargins(intsOf(paddings))];
-    const around = input.shape.map((_size, axis): Margins => margins[axis - 1] ?? [0, 0]);
-    const spatial = blocks.flatMap((block, i) => [shapes[i + 1], block]);
-    const split = pad(input, around).reshape([input.shape[0], ...spatial, ...shapes.slice(1 + blocks.length)]);
-    return blocks.reduce((x, _block, i) => x.moveAxis(2 + 2 * i, i), split).reshape(shapes);
+  lower({ input, block_shape, paddings }, _, { dims }) {
+    const [blocks, margins] = [intsOf(block_shape), toMargins(sizesIn(paddings))];
+    const around = input.dims.map((_size, axis): Margins<Size> => margins[axis - 1] ?? [0, 0]);
+    const spatial = blocks.flatMap((block, i) => [dims[i + 1], block]);
+    const split = pad(input, around).reshape([input.dims[0], ...spatial, ...dims.slice(1 + blocks.length)]);
+    return blocks.reduce((x, _block, i) => x.moveAxis(2 + 2 * i, i), split).reshape(dims);
   },
   gradient: {
     saves: ["block_shape", "paddings"],
@@ -100,15 +104,15 @@ export const BatchToSpaceND = defineOp("BatchToSpaceND", {
     ),
   constantInputs: ["block_shape", "crops"],
   movesOnly: true,
-  lower({ input, block_shape, crops }, _, { shapes }) {
-    const [blocks, margins] = [intsOf(block_shape), toMargins(intsOf(crops))];
-    const split = input.reshape([...blocks, shapes[0], ...input.shape.slice(1)]);
-    const whole = input.shape.map((size, axis) => size * (blocks[axis - 1] ?? 1)).with(0, shapes[0]);
+  lower({ input, block_shape, crops }, _, { dims }) {
+    const [blocks, margins] = [intsOf(block_shape), toMargins(sizesIn(crops))];
+    const split = input.reshape([...blocks, dims[0], ...input.dims.slice(1)]);
+    const whole = input.dims.map((size, axis) => times(size, blocks[axis - 1] ?? 1)).with(0, dims[0]);
     const starts = indicesUpTo(input.rank).map((axis) => margins[axis - 1]?.[0] ?? 0);
     return blocks
       .reduceRight((x, _block, i) => x.moveAxis(i, 2 + 2 * i), split)
       .reshape(whole)
-      .slice(starts, shapes);
+      .slice(starts, dims);
   },
   gradient: {
     saves: ["block_shape", "crops"],
@@ -129,11 +133,11 @@ const depthSignature = {
 type DataFormat = AttrValues<typeof depthSignature.attrs>["data_format"];
 
 function resizedImages(
-  shape: PartialShape,
+  shape: PartialDims,
   format: DataFormat,
-  spatial: (size: number) => number,
-  depth: (size: number) => number,
-): Shape {
+  spatial: (size: Size) => Size,
+  depth: (size: Size) => Size,
+): Dims {
   if (format === "NCHW_VECT_C") throw unimplemented("data_format NCHW_VECT_C is not supported.");
   return withRank(shape, 4, "input").map((size, axis) => {
     if (axis === 0) return size;
@@ -148,6 +152,7 @@ function asChannelsLast(images: Value, format: DataFormat, rearrange: (images: V
 
 export const SpaceToDepth = defineOp("SpaceToDepth", {
   ...depthSignature,
+  symbolic: true,
   shape: ({ input }, { block_size: block, data_format }) =>
     resizedImages(
       input.shape,
@@ -158,17 +163,18 @@ export const SpaceToDepth = defineOp("SpaceToDepth", {
   movesOnly: true,
   lower: ({ input }, { block_size: block, data_format }) =>
     asChannelsLast(input, data_format, (images) => {
-      const [batch, height, width, depth] = images.shape;
+      const [batch, height, width, depth] = images.dims;
       return images
-        .reshape([batch, height / block, block, width / block, block * depth])
+        .reshape([batch, floorDiv(height, block), block, floorDiv(width, block), times(block, depth)])
         .moveAxis(2, 3)
-        .reshape([batch, height / block, width / block, block * block * depth]);
+        .reshape([batch, floorDiv(height, block), floorDiv(width, block), times(block * block, depth)]);
     }),
   gradient: { saves: [], input: (upstream, _, attrs) => DepthToSpace({ input: upstream }, attrs) },
 });
 
 export const DepthToSpace = defineOp("DepthToSpace", {
   ...depthSignature,
+  symbolic: true,
   shape: ({ input }, { block_size: block, data_format }) =>
     resizedImages(
       input.shape,
@@ -179,11 +185,11 @@ export const DepthToSpace = defineOp("DepthToSpace", {
   movesOnly: true,
   lower: ({ input }, { block_size: block, data_format }) =>
     asChannelsLast(input, data_format, (images) => {
-      const [batch, height, width, depth] = images.shape;
+      const [batch, height, width, depth] = images.dims;
       return images
-        .reshape([batch, height, width, block, depth / block])
+        .reshape([batch, height, width, block, floorDiv(depth, block)])
         .moveAxis(3, 2)
-        .reshape([batch, height * block, width * block, depth / (block * block)]);
+        .reshape([batch, times(height, block), times(width, block), floorDiv(depth, block * block)]);
     }),
   gradient: { saves: [], input: (upstream, _, attrs) => SpaceToDepth({ input: upstream }, attrs) },
 });

@@ -1,10 +1,11 @@
 // Ops that pass their input's bits through unchanged.
 
+import type { SizedInfo } from "../../compiler/sized-info.ts";
 import { attr } from "../../core/attrs.ts";
 import { dtypes, numericOrQuantizedTypes } from "../../core/dtypes.ts";
 import { invalidArgument, notFound } from "../../core/errors.ts";
 import { dimsCompatible, formatShape, mergeShapes } from "../../core/shape.ts";
-import type { Tensor, TensorInfo } from "../../core/tensor.ts";
+import type { Tensor } from "../../core/tensor.ts";
 import { defineOp } from "../define.ts";
 import { insertAxis } from "./inference.ts";
 
@@ -13,9 +14,10 @@ const unchanged = <T>({ input }: { readonly input: T }): T => input;
 const passThrough = {
   inputs: { input: "T" },
   outputs: { output: "T" },
-  shape: ({ input }: { input: TensorInfo }) => input.shape,
-  partialValue: ({ input }: { input: TensorInfo }) => input.partialValue,
-  content: ({ input }: { input: TensorInfo }) => input.content,
+  symbolic: true,
+  shape: ({ input }: { input: SizedInfo }) => input.shape,
+  partialValue: ({ input }: { input: SizedInfo }) => input.partialValue,
+  content: ({ input }: { input: SizedInfo }) => input.content,
   movesOnly: true,
   lower: unchanged,
   kernel: unchanged,
@@ -78,6 +80,7 @@ export const Bitcast = defineOp("Bitcast", {
   inputs: { input: "T" },
   outputs: { output: "type" },
   attrs: { T: attr.type(numericOrQuantizedTypes), type: attr.type(numericOrQuantizedTypes) },
+  symbolic: true,
   shape({ input: { shape } }, { T, type }) {
     const [from, to] = [dtypes[T].bytes, dtypes[type].bytes];
     if (!shape || from === to) return shape;

@@ -1,13 +1,15 @@
 // Ops that surround a tensor with a constant, or with its own mirror image.
 
 import { concat, pad } from "../../compiler/builders.ts";
+import { type SizedInfo, sizesIn } from "../../compiler/sized-info.ts";
 import type { Value } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
 import { indexTypes } from "../../core/dtypes.ts";
-import { intsOf } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { type PartialShape, UNKNOWN, withRank } from "../../core/shape.ts";
-import type { Tensor, TensorInfo } from "../../core/tensor.ts";
+import type { PartialDims } from "../../core/shape.ts";
+import { UNKNOWN, withRank } from "../../core/shape.ts";
+import { atMost, equals, lessThan, minus, plus, type Size } from "../../core/size.ts";
+import type { Tensor } from "../../core/tensor.ts";
 import { shapeOf } from "../compose.ts";
 import { defineOp } from "../define.ts";
 import { knownInts } from "../inference.ts";
@@ -16,9 +18,9 @@ import { Unpack } from "./joins.ts";
 import { Slice } from "./slices.ts";
 
 type PadInputs<T> = Readonly<Record<"input" | "paddings", T>>;
-type Resize = (size: number, margins: Margins<number | null>, axis: number) => number;
+type Resize = (size: Size, margins: Margins<Size | null>, axis: number) => Size;
 
-function resized({ input, paddings }: PadInputs<TensorInfo>, resize: Resize): PartialShape {
+function resized({ input, paddings }: PadInputs<SizedInfo>, resize: Resize): PartialDims {
   const margins = partialMargins(paddings, input.shape?.length ?? UNKNOWN, "paddings");
   return (
     margins && withRank(input.shape, margins.length, "input").map((size, axis) => resize(size, margins[axis], axis))
@@ -42,10 +44,11 @@ export const Pad = defineOp("Pad", {
   inputs: { input: "T", paddings: "Tpaddings" },
   outputs: { output: "T" },
   attrs: padAttrs,
+  symbolic: true,
   shape: (inputs) => resized(inputs, grow),
   constantInputs: ["paddings"],
   movesOnly: true,
-  lower: ({ input, paddings }) => pad(input, toMargins(intsOf(paddings))),
+  lower: ({ input, paddings }) => pad(input, toMargins(sizesIn(paddings))),
   gradient: { saves: ["paddings"], input: cropLike },
 });
 
@@ -53,13 +56,14 @@ export const PadV2 = defineOp("PadV2", {
   inputs: { input: "T", paddings: "Tpaddings", constant_values: "T" },
   outputs: { output: "T" },
   attrs: padAttrs,
+  symbolic: true,
   shape(inputs) {
     withRank(inputs.constant_values.shape, 0, "constant_values");
     return resized(inputs, grow);
   },
   constantInputs: ["paddings"],
   movesOnly: true,
-  lower: ({ input, paddings, constant_values }) => pad(input, toMargins(intsOf(paddings)), constant_values),
+  lower: ({ input, paddings, constant_values }) => pad(input, toMargins(sizesIn(paddings)), constant_values),
   // TensorFlow gives constant_values no gradient.
   gradient: { saves: ["paddings"], input: cropLike },
 });
@@ -71,27 +75,31 @@ const mirrorAttrs = { ...padAttrs, mode: attr.oneOf<MirrorMode>(["REFLECT", "SYM
 /** How many elements at each edge the mirror image leaves out. */
 const skippedBy = (mode: MirrorMode): number => (mode === "REFLECT" ? 1 : 0);
 
-function checkMirrored(size: number, margins: Margins<number | null>, axis: number, mode: MirrorMode): void {
-  if (size === UNKNOWN || margins.every((amount) => amount === null || amount <= size - skippedBy(mode))) return;
+function checkMirrored(size: Size, margins: Margins<Size | null>, axis: number, mode: MirrorMode): void {
+  if (size === UNKNOWN || margins.every((amount) => amount === null || atMost(amount, minus(size, skippedBy(mode)))))
+    return;
   const limit = mode === "REFLECT" ? "less than" : "at most";
   throw invalidArgument(`${mode} paddings of axis ${axis} must be ${limit} ${size}, but are ${margins.join(" and ")}.`);
 }
 
-function mirrorAxis(x: Value, axis: number, [before, after]: Margins, skipped: number): Value {
-  if (before + after === 0) return x;
-  const head = x.sliceAxis(axis, skipped + before - 1, before, -1);
-  const tail = x.sliceAxis(axis, x.shape[axis] - 1 - skipped, after, -1);
+function mirrorAxis(x: Value, axis: number, [before, after]: Margins<Size>, skipped: number): Value {
+  if (before === 0 && after === 0) return x;
+  const head = x.sliceAxis(axis, plus(before, skipped - 1), before, -1);
+  const tail = x.sliceAxis(axis, minus(x.dims[axis], 1 + skipped), after, -1);
   return concat([head, x, tail], axis);
 }
 
 /** Adds each margin of an axis to the elements that it mirrors. */
-function foldAxis(x: Value, axis: number, [before, after]: Margins, skipped: number): Value {
-  const size = x.shape[axis] - before - after;
-  const folded = (last: number, count: number, to: number): Value[] => {
-    const around = x.shape.map((_, i): Margins => (i === axis ? [to, size - to - count] : [0, 0]));
-    return count === 0 ? [] : [pad(x.sliceAxis(axis, last, count, -1), around)];
+function foldAxis(x: Value, axis: number, [before, after]: Margins<Size>, skipped: number): Value {
+  const size = minus(x.dims[axis], plus(before, after));
+  const folded = (last: Size, count: Size, to: Size): Value[] => {
+    const around = x.dims.map((_, i): Margins<Size> => (i === axis ? [to, minus(size, plus(to, count))] : [0, 0]));
+    return equals(count, 0) ? [] : [pad(x.sliceAxis(axis, last, count, -1), around)];
   };
-  const images = [...folded(before - 1, before, skipped), ...folded(x.shape[axis] - 1, after, size - skipped - after)];
+  const images = [
+    ...folded(minus(before, 1), before, skipped),
+    ...folded(minus(x.dims[axis], 1), after, minus(size, plus(skipped, after))),
+  ];
   return images.reduce((total, image) => total.add(image), x.sliceAxis(axis, before, size));
 }
 
@@ -99,6 +107,7 @@ export const MirrorPad = defineOp("MirrorPad", {
   inputs: { input: "T", paddings: "Tpaddings" },
   outputs: { output: "T" },
   attrs: mirrorAttrs,
+  symbolic: true,
   shape: (inputs, { mode }) =>
     resized(inputs, (size, margins, axis) => {
       checkMirrored(size, margins, axis, mode);
@@ -107,7 +116,7 @@ export const MirrorPad = defineOp("MirrorPad", {
   constantInputs: ["paddings"],
   movesOnly: true,
   lower: ({ input, paddings }, { mode }) =>
-    toMargins(intsOf(paddings)).reduce((x, margins, axis) => mirrorAxis(x, axis, margins, skippedBy(mode)), input),
+    toMargins(sizesIn(paddings)).reduce((x, margins, axis) => mirrorAxis(x, axis, margins, skippedBy(mode)), input),
   gradient: {
     saves: ["paddings"],
     input: (upstream, { paddings }, { mode }) => MirrorPadGrad({ input: upstream, paddings }, { mode }),
@@ -118,18 +127,19 @@ export const MirrorPadGrad = defineOp("MirrorPadGrad", {
   inputs: { input: "T", paddings: "Tpaddings" },
   outputs: { output: "T" },
   attrs: mirrorAttrs,
+  symbolic: true,
   shape: (inputs, { mode }) =>
     resized(inputs, (padded, margins, axis) => {
       const total = addSizes(...margins);
       if (padded === UNKNOWN || total === UNKNOWN) return UNKNOWN;
-      if (total > padded)
+      if (lessThan(padded, total))
         throw invalidArgument(`the paddings of axis ${axis} add up to more than its size, ${padded}.`);
-      checkMirrored(padded - total, margins, axis, mode);
-      return padded - total;
+      checkMirrored(minus(padded, total), margins, axis, mode);
+      return minus(padded, total);
     }),
   constantInputs: ["paddings"],
   lower: ({ input, paddings }, { mode }) =>
-    toMargins(intsOf(paddings)).reduce((x, margins, axis) => foldAxis(x, axis, margins, skippedBy(mode)), input),
+    toMargins(sizesIn(paddings)).reduce((x, margins, axis) => foldAxis(x, axis, margins, skippedBy(mode)), input),
   gradient: {
     saves: ["paddings"],
     input: (upstream, { paddings }, { mode }) => MirrorPad({ input: upstream, paddings }, { mode }),

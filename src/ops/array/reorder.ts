@@ -1,23 +1,25 @@
 // Ops that put a tensor's elements in another order, or repeat them.
 
 import { concat } from "../../compiler/builders.ts";
+import { type SizedInfo, sizesIn } from "../../compiler/sized-info.ts";
 import type { Value } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
 import { indexTypes, numericTypes } from "../../core/dtypes.ts";
 import { fromNumbers, intsOf } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import type { Dims, PartialDims } from "../../core/shape.ts";
 import {
   formatShape,
   indicesUpTo,
   isFullyKnown,
   mergeShapes,
   normalizeAxis,
-  type PartialShape,
   UNKNOWN,
   withRank,
   withRankAtLeast,
 } from "../../core/shape.ts";
-import type { Tensor, TensorInfo } from "../../core/tensor.ts";
+import { lessThan, pin } from "../../core/size.ts";
+import type { Tensor } from "../../core/tensor.ts";
 import { conj, mul, neg, rankOf, reshape, reshapeLike, shapeOf, sum } from "../compose.ts";
 import { defineOp } from "../define.ts";
 import { knownInts } from "../inference.ts";
@@ -47,13 +49,13 @@ export const InvertPermutation = defineOp("InvertPermutation", {
   gradient: null,
 });
 
-function transposedShape({ x, perm }: Record<"x" | "perm", TensorInfo>): PartialShape {
+function transposedShape({ x, perm }: Record<"x" | "perm", SizedInfo>): PartialDims {
   const found = perAxis(x.shape, perm, "perm");
   if (!found) return null;
-  const { shape, entries } = found;
+  const [{ shape }, entries] = [found, found.entries.map((axis) => (axis === null ? null : pin(axis)))];
   const known = entries.filter((axis) => axis !== null);
   distinctAxes(known, shape.length, "perm");
-  return entries.map((axis) => (axis === null ? UNKNOWN : (shape.at(axis) as number)));
+  return entries.map((axis) => (axis === null ? UNKNOWN : (shape.at(axis) as Dims[number])));
 }
 
 function undoPermutation(perm: Tensor): Tensor | number[] {
@@ -66,6 +68,7 @@ const transposeSignature = {
   inputs: { x: "T", perm: "Tperm" },
   outputs: { y: "T" },
   attrs: { T: attr.type(), Tperm: attr.type(indexTypes, "int32") },
+  symbolic: true,
 } as const;
 
 export const Transpose = defineOp("Transpose", {
@@ -91,6 +94,7 @@ export const ReverseV2 = defineOp("ReverseV2", {
   inputs: { tensor: "T", axis: "Tidx" },
   outputs: { output: "T" },
   attrs: { Tidx: attr.type(indexTypes, "int32"), T: attr.type([...numericTypes, "bool", "string"]) },
+  symbolic: true,
   shape({ tensor: { shape }, axis }) {
     withRank(axis.shape, 1, "axis");
     if (shape) distinctAxes(knownInts(axis) ?? [], shape.length, "axis");
@@ -136,7 +140,7 @@ export const Roll = defineOp("Roll", {
   },
 });
 
-const interleave = (a: readonly number[], b: readonly number[]): number[] => a.flatMap((first, i) => [first, b[i]]);
+const interleave = <T>(a: readonly T[], b: readonly T[]): T[] => a.flatMap((first, i) => [first, b[i]]);
 
 /** Adds up the gradients of a tiled tensor's copies, by giving the copies axes of their own. */
 function sumTiles(upstream: Tensor, input: Tensor, multiples: Tensor): Tensor {
@@ -154,18 +158,19 @@ export const Tile = defineOp("Tile", {
   inputs: { input: "T", multiples: "Tmultiples" },
   outputs: { output: "T" },
   attrs: { T: attr.type(), Tmultiples: attr.type(indexTypes, "int32") },
+  symbolic: true,
   shape({ input, multiples }) {
     const found = perAxis(input.shape, multiples, "multiples");
-    const negative = found?.entries.find((count) => count !== null && count < 0);
+    const negative = found?.entries.find((count) => count !== null && lessThan(count, 0));
     if (negative) throw invalidArgument(`multiples must not be negative, but has ${negative}.`);
     return found?.shape.map((size, axis) => multiplySizes(size, found.entries[axis])) ?? null;
   },
   constantInputs: ["multiples"],
   movesOnly: true,
-  lower: ({ input, multiples }, _, { shapes }) =>
+  lower: ({ input, multiples }, _, { dims }) =>
     input
-      .reshape(input.shape.flatMap((size) => [1, size]))
-      .broadcastTo(interleave(intsOf(multiples), input.shape))
-      .reshape(shapes),
+      .reshape(input.dims.flatMap((size) => [1, size]))
+      .broadcastTo(interleave(sizesIn(multiples), input.dims))
+      .reshape(dims),
   gradient: { saves: ["multiples"], input: (upstream, { input, multiples }) => sumTiles(upstream, input, multiples) },
 });

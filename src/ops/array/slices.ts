@@ -1,10 +1,12 @@
 // Ops that read a box of a tensor, and those that write one back.
 
+import { type SizedInfo, sizedInfoOf, sizesIn } from "../../compiler/sized-info.ts";
 import { scalar, select, sliceOf } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
 import { indexTypes } from "../../core/dtypes.ts";
-import { blank, fromNumbers, intsOf } from "../../core/elements.ts";
+import { blank, fromNumbers } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import type { Dims, PartialDims } from "../../core/shape.ts";
 import {
   dimsCompatible,
   formatShape,
@@ -14,30 +16,32 @@ import {
   type Shape,
   UNKNOWN,
 } from "../../core/shape.ts";
+import { lessThan, minus, pin, plus } from "../../core/size.ts";
 import type { HostTensor, Tensor, TensorInfo } from "../../core/tensor.ts";
 import { reshapeLike, shapeOf, sub, unbroadcast } from "../compose.ts";
 import { defineOp } from "../define.ts";
-import { knownInts, shapeFrom } from "../inference.ts";
+import { knownInts, knownSizes, shapeFrom } from "../inference.ts";
 import { Cast } from "../math/cast.ts";
 import { partsOf, perAxis, viewedParts } from "./inference.ts";
 import { Pack } from "./joins.ts";
 import { Pad } from "./pads.ts";
 import { type Masks, maskAttrs, masksOf, planSlice, type SliceBounds, type SlicePlan, spreadSlice } from "./strided.ts";
 
-function slicedShape({ input, begin, size }: Record<"input" | "begin" | "size", TensorInfo>): PartialShape {
+function slicedShape({ input, begin, size }: Record<"input" | "begin" | "size", SizedInfo>): PartialDims {
   const starts = perAxis(input.shape, begin, "begin");
   const sizes = perAxis(starts?.shape ?? null, size, "size");
   if (!sizes) return null;
   return sizes.shape.map((length, axis) => {
-    const [start, wanted] = [starts?.entries[axis] ?? null, sizes.entries[axis]];
-    const end = (start ?? 0) + Math.max(wanted ?? 0, 0);
-    if ((start ?? 0) < 0 || (wanted ?? 0) < -1 || (length !== UNKNOWN && end > length)) {
+    const [start, given] = [starts?.entries[axis] ?? null, sizes.entries[axis]];
+    const wanted = given !== null && lessThan(given, 0) ? pin(given) : given;
+    const end = plus(start ?? 0, wanted === -1 ? 0 : (wanted ?? 0));
+    if (lessThan(start ?? 0, 0) || lessThan(wanted ?? 0, -1) || (length !== UNKNOWN && lessThan(length, end))) {
       throw invalidArgument(
         `begin ${start ?? "?"} and size ${wanted ?? "?"} do not fit axis ${axis}, whose size is ${length}.`,
       );
     }
     if (wanted !== -1) return wanted ?? UNKNOWN;
-    return start === null || length === UNKNOWN ? UNKNOWN : length - start;
+    return start === null || length === UNKNOWN ? UNKNOWN : minus(length, start);
   });
 }
 
@@ -56,21 +60,26 @@ export const Slice = defineOp("Slice", {
   inputs: { input: "T", begin: "Index", size: "Index" },
   outputs: { output: "T" },
   attrs: { T: attr.type(), Index: attr.type(indexTypes) },
+  symbolic: true,
   shape: slicedShape,
   partialValue(inputs) {
-    const [parts, starts] = [partsOf(inputs.input), knownInts(inputs.begin)];
-    if (!parts || !starts || !knownInts(inputs.size)) return undefined;
+    const [parts, starts] = [partsOf(inputs.input), knownSizes(inputs.begin)];
+    if (!parts || !starts || !knownSizes(inputs.size)) return undefined;
     return viewedParts(parts, sliceOf(inputs.input.shape as Shape, starts, slicedShape(inputs) as Shape));
   },
   constantInputs: ["begin", "size"],
   movesOnly: true,
-  lower: ({ input, begin }, _, { shapes }) => input.slice(intsOf(begin), shapes),
+  lower: ({ input, begin }, _, { dims }) => input.slice(sizesIn(begin), dims),
   gradient: { saves: ["begin"], input: (upstream, { input, begin }) => padLike(upstream, input, begin) },
 });
 
 /** The plan of a slice of which everything is known. */
-function exactPlan(shape: Shape, { begin, end, strides }: SliceBounds<HostTensor>, masks: Masks): SlicePlan {
-  return planSlice(shape, { begin: begin.info(), end: end.info(), strides: strides.info() }, masks) as SlicePlan;
+function exactPlan(shape: Dims, { begin, end, strides }: SliceBounds<HostTensor>, masks: Masks): SlicePlan {
+  return planSlice(
+    shape,
+    { begin: sizedInfoOf(begin), end: sizedInfoOf(end), strides: sizedInfoOf(strides) },
+    masks,
+  ) as SlicePlan;
 }
 
 /** Takes from `input` the slice that a forward op described. */
@@ -81,6 +90,7 @@ export const StridedSlice = defineOp("StridedSlice", {
   inputs: { input: "T", begin: "Index", end: "Index", strides: "Index" },
   outputs: { output: "T" },
   attrs: { T: attr.type(), Index: attr.type([...indexTypes, "int16"]), ...maskAttrs },
+  symbolic: true,
   shape: (inputs, masks) => planSlice(inputs.input.shape, inputs, masks)?.shape ?? null,
   partialValue(inputs, masks) {
     const parts = partsOf(inputs.input);
@@ -91,7 +101,7 @@ export const StridedSlice = defineOp("StridedSlice", {
   constantInputs: ["begin", "end", "strides"],
   movesOnly: true,
   lower(inputs, masks) {
-    const { starts, sizes, steps, shape } = exactPlan(inputs.input.shape, inputs, masks);
+    const { starts, sizes, steps, shape } = exactPlan(inputs.input.dims, inputs, masks);
     return inputs.input.slice(starts, sizes, steps).reshape(shape);
   },
   gradient: {
@@ -110,6 +120,7 @@ export const StridedSliceGrad = defineOp("StridedSliceGrad", {
   inputs: { shape: "Index", begin: "Index", end: "Index", strides: "Index", dy: "T" },
   outputs: { output: "T" },
   attrs: { T: attr.type(), Index: attr.type(indexTypes), ...maskAttrs },
+  symbolic: true,
   shape(inputs, masks) {
     const shape = shapeFrom(inputs.shape, "shape");
     mergeShapes(inputs.dy.shape, planSlice(shape, inputs, masks)?.shape ?? null, "dy and the slice");
@@ -117,7 +128,7 @@ export const StridedSliceGrad = defineOp("StridedSliceGrad", {
   },
   constantInputs: ["shape", "begin", "end", "strides"],
   movesOnly: true,
-  lower: (inputs, masks, { shapes }) => spreadSlice(inputs.dy, exactPlan(shapes, inputs, masks), shapes),
+  lower: (inputs, masks, { dims }) => spreadSlice(inputs.dy, exactPlan(dims, inputs, masks), dims),
   gradient: { saves: ["begin", "end", "strides"], dy: sliceAgain },
 });
 
@@ -143,10 +154,10 @@ export const TensorStridedSliceUpdate = defineOp("TensorStridedSliceUpdate", {
   movesOnly: true,
   lower(inputs, masks) {
     const { input, value } = inputs;
-    const plan = exactPlan(input.shape, inputs, masks);
-    const updates = value.reshape(value.shape.slice(Math.max(value.rank - plan.shape.length, 0)));
+    const plan = exactPlan(input.dims, inputs, masks);
+    const updates = value.reshape(value.dims.slice(Math.max(value.rank - plan.shape.length, 0)));
     const [inside, placed] = [scalar(true, "bool"), updates].map((part) =>
-      spreadSlice(part.broadcastTo(plan.shape), plan, input.shape),
+      spreadSlice(part.broadcastTo(plan.shape), plan, input.dims),
     );
     return select(inside, placed, input);
   },

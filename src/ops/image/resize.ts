@@ -1,25 +1,29 @@
 // Resizing NHWC images, and its gradients.
 
-import { constant, type Value, zeros } from "../../compiler/value.ts";
+import { gather } from "../../compiler/builders.ts";
+import type { SizedInfo } from "../../compiler/sized-info.ts";
+import { checkCount, sizeConstant, type Value, zeros } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
-import { checkElementCount, type DType, floatTypes, signedTypes } from "../../core/dtypes.ts";
+import { type DType, floatTypes, signedTypes } from "../../core/dtypes.ts";
 import { fromNumbers, numbersOf } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { formatShape, mergeDims, mergeShapes, type Shape, shapesEqual, withRank } from "../../core/shape.ts";
-import type { HostTensor, Tensor, TensorInfo } from "../../core/tensor.ts";
+import {
+  type Dims,
+  formatShape,
+  mergeDims,
+  mergeShapes,
+  shapesCompatible,
+  sizeOf,
+  UNKNOWN,
+  withRank,
+} from "../../core/shape.ts";
+import { derive, equals, exactQuotient, exampleOf, greatest, lessThan, type Size } from "../../core/size.ts";
+import type { HostTensor, Tensor } from "../../core/tensor.ts";
 import { Slice } from "../array/slices.ts";
 import { shapeOf } from "../compose.ts";
 import { defineOp } from "../define.ts";
 import { Cast } from "../math/cast.ts";
-import {
-  alignWith,
-  HEIGHT_AXIS,
-  type PixelSampler,
-  resample,
-  resampleTransposed,
-  takeAlong,
-  WIDTH_AXIS,
-} from "./resampling.ts";
+import { alignWith, HEIGHT_AXIS, type PixelSampler, resample, resampleTransposed, WIDTH_AXIS } from "./resampling.ts";
 import {
   type Alignment,
   areaSampler,
@@ -51,25 +55,26 @@ function checkAlignment({ align_corners, half_pixel_centers }: Alignment): void 
   }
 }
 
-function resizedShape(images: TensorInfo, size: TensorInfo, name = "images"): Shape {
+function resizedShape(images: SizedInfo, size: SizedInfo, name = "images"): Dims {
   const [batch, , , channels] = imagesShape(images, name);
   const [height, width] = positiveSizes(size, 2, "size");
-  if (height > 0 && width > 0) checkElementCount(height * width * Math.max(batch, 1) * Math.max(channels, 1));
-  if (Math.max(height, width) > MAX_SIDE) {
+  if (height !== UNKNOWN && width !== UNKNOWN)
+    checkCount(sizeOf([height, width, greatest(batch, 1), greatest(channels, 1)]));
+  if (lessThan(MAX_SIDE, height) || lessThan(MAX_SIDE, width)) {
     throw invalidArgument(`size must be at most ${MAX_SIDE} each way, but is [${height}, ${width}].`);
   }
   return [batch, height, width, channels];
 }
 
-function resizeShape({ images, size }: Record<"images" | "size", TensorInfo>, alignment: Alignment): Shape {
+function resizeShape({ images, size }: Record<"images" | "size", SizedInfo>, alignment: Alignment): Dims {
   checkAlignment(alignment);
-  if (images.shape?.[3] === 0) {
+  if (equals(images.shape?.[3] ?? UNKNOWN, 0)) {
     throw invalidArgument(`images must have a channel, but has shape ${formatShape(images.shape)}.`);
   }
   return resizedShape(images, size);
 }
 
-function originalShape({ grads, original_image }: Record<"grads" | "original_image", TensorInfo>): Shape {
+function originalShape({ grads, original_image }: Record<"grads" | "original_image", SizedInfo>): Dims {
   const [from, to] = [withRank(grads.shape, 4, "grads"), imagesShape(original_image, "original_image")];
   return [
     mergeDims(from[0], to[0], "the batch sizes of grads and original_image"),
@@ -79,32 +84,44 @@ function originalShape({ grads, original_image }: Record<"grads" | "original_ima
   ];
 }
 
-function resizeBilinear(images: Value, shape: Shape, alignment: Alignment): Value {
-  if (images.size === 0) return zeros("float32", shape);
-  if (shapesEqual(images.shape, shape)) return images.cast("float32");
-  const interpolate = (axis: number, take: (indices: number[]) => Value): Value => {
-    const { lower, upper, fractions } = neighbours(images.shape[axis], shape[axis], alignment);
-    const fraction = alignWith(axis, constant(fromNumbers("float32", [fractions.length], fractions)));
-    return lerp(take(lower), take(upper), fraction);
+/** A vector with an entry for each output along an axis, from the input's and the output's size there. */
+function perOutput(
+  dtype: DType,
+  input: Size,
+  output: Size,
+  compute: (input: number, output: number) => number[],
+): Value {
+  return sizeConstant(dtype, [output], [input, output], ([from, to]) => fromNumbers(dtype, [to], compute(from, to)));
+}
+
+function resizeBilinear(images: Value, shape: Dims, alignment: Alignment): Value {
+  if (equals(images.count, 0)) return zeros("float32", shape);
+  if (shapesCompatible(images.dims, shape)) return images.cast("float32");
+  const interpolate = (axis: number, take: (indices: Value) => Value): Value => {
+    const vector = (part: "lower" | "upper" | "fractions", dtype: DType): Value =>
+      perOutput(dtype, images.dims[axis], shape[axis], (input, output) => neighbours(input, output, alignment)[part]);
+    const fraction = alignWith(axis, vector("fractions", "float32"));
+    return lerp(take(vector("lower", "int32")), take(vector("upper", "int32")), fraction);
   };
   const resizeWidth = (rows: Value): Value =>
-    interpolate(WIDTH_AXIS, (columns) => takeAlong(rows, WIDTH_AXIS, columns).cast("float32"));
+    interpolate(WIDTH_AXIS, (columns) => gather(rows, columns, WIDTH_AXIS).cast("float32"));
 
   // The width always goes first, as in TensorFlow. When most rows are never read, those that are get picked out.
-  if (2 * shape[HEIGHT_AXIS] < images.shape[HEIGHT_AXIS]) {
-    return interpolate(HEIGHT_AXIS, (rows) => resizeWidth(takeAlong(images, HEIGHT_AXIS, rows)));
+  if (2 * exampleOf(shape[HEIGHT_AXIS]) < exampleOf(images.dims[HEIGHT_AXIS])) {
+    return interpolate(HEIGHT_AXIS, (rows) => resizeWidth(gather(images, rows, HEIGHT_AXIS)));
   }
   const resized = resizeWidth(images);
-  return interpolate(HEIGHT_AXIS, (rows) => takeAlong(resized, HEIGHT_AXIS, rows));
+  return interpolate(HEIGHT_AXIS, (rows) => gather(resized, rows, HEIGHT_AXIS));
 }
 
 export const ResizeBilinear = defineOp("ResizeBilinear", {
   inputs: { images: "T", size: "int32" },
   outputs: { resized_images: "float32" },
   attrs: { T: attr.type(pixelTypes), ...alignmentAttrs },
+  symbolic: true,
   shape: resizeShape,
   constantInputs: ["size"],
-  lower: ({ images }, attrs, { shapes }) => resizeBilinear(images, shapes, attrs),
+  lower: ({ images }, attrs, { dims }) => resizeBilinear(images, dims, attrs),
   gradient: {
     saves: ["images"],
     images: (grads, { images }, attrs) => ResizeBilinearGrad({ grads, original_image: images }, attrs),
@@ -121,12 +138,13 @@ function defineResizeGrad(
     inputs: { grads: "float32", original_image: "T" },
     outputs: { output: "T" },
     attrs: { T: attr.type(types), ...alignmentAttrs },
+    symbolic: true,
     shape(inputs, attrs) {
       checkAlignment(attrs);
       return originalShape(inputs);
     },
-    lower: ({ grads, original_image }, attrs, { shapes }) =>
-      resampleTransposed(grads.cast(original_image.dtype), shapes, sampler(attrs)),
+    lower: ({ grads, original_image }, attrs, { dims }) =>
+      resampleTransposed(grads.cast(original_image.dtype), dims, sampler(attrs)),
     gradient,
   });
 }
@@ -138,9 +156,10 @@ export const ResizeBicubic = defineOp("ResizeBicubic", {
   inputs: { images: "T", size: "int32" },
   outputs: { resized_images: "float32" },
   attrs: { T: attr.type(pixelTypes), ...alignmentAttrs },
+  symbolic: true,
   shape: resizeShape,
   constantInputs: ["size"],
-  lower: ({ images }, attrs, { shapes }) => resample(images.cast("float32"), shapes, bicubicSampler(attrs)),
+  lower: ({ images }, attrs, { dims }) => resample(images.cast("float32"), dims, bicubicSampler(attrs)),
   gradient: {
     saves: ["images"],
     images: (grads, { images }, attrs) =>
@@ -154,6 +173,7 @@ export const ResizeArea = defineOp("ResizeArea", {
   inputs: { images: "T", size: "int32" },
   outputs: { resized_images: "float32" },
   attrs: { T: attr.type(pixelTypes), align_corners: attr.bool(false) },
+  symbolic: true,
   shape: resizeShape,
   constantInputs: ["size"],
   lower({ images }, attrs, { shapes }) {
@@ -162,23 +182,31 @@ export const ResizeArea = defineOp("ResizeArea", {
   },
 });
 
+/** 1 if the nearest neighbours repeat each input the same number of times, and otherwise 0. */
+const onlyRepeats = ([input, output]: number[], alignment: Alignment): number[] => [
+  Number(nearestIndices(input, output, alignment).every((index, i) => index === Math.floor(i / (output / input)))),
+];
+
 export const ResizeNearestNeighbor = defineOp("ResizeNearestNeighbor", {
   inputs: { images: "T", size: "int32" },
   outputs: { resized_images: "T" },
   attrs: { T: attr.type(pixelTypes), ...alignmentAttrs },
+  symbolic: true,
   shape: resizeShape,
   constantInputs: ["size"],
   movesOnly: true,
-  lower: ({ images }, attrs, { shapes }) =>
+  lower: ({ images }, attrs, { dims }) =>
     [WIDTH_AXIS, HEIGHT_AXIS].reduce((sofar, axis) => {
-      const indices = nearestIndices(images.shape[axis], shapes[axis], attrs);
-      const repeats = shapes[axis] / images.shape[axis];
-      if (!Number.isInteger(repeats) || indices.some((index, i) => index !== Math.floor(i / repeats))) {
-        return takeAlong(sofar, axis, indices);
+      const sizes = [images.dims[axis], dims[axis]];
+      const repeats = exactQuotient(sizes[1], sizes[0]);
+      const { align_corners, half_pixel_centers } = attrs;
+      if (repeats === undefined || !equals(derive(onlyRepeats, sizes, { align_corners, half_pixel_centers })[0], 1)) {
+        const indices = perOutput("int32", sizes[0], sizes[1], (input, output) => nearestIndices(input, output, attrs));
+        return gather(sofar, indices, axis);
       }
       // Enlarging by a whole factor is only a broadcast, which fuses with what follows.
-      const repeated = sofar.expandDims(axis + 1).broadcastTo(sofar.shape.toSpliced(axis + 1, 0, repeats));
-      return repeated.reshape(sofar.shape.with(axis, shapes[axis]));
+      const repeated = sofar.expandDims(axis + 1).broadcastTo(sofar.dims.toSpliced(axis + 1, 0, repeats));
+      return repeated.reshape(sofar.dims.with(axis, dims[axis]));
     }, images),
   gradient: {
     saves: [],
@@ -190,14 +218,15 @@ export const ResizeNearestNeighborGrad = defineOp("ResizeNearestNeighborGrad", {
   inputs: { grads: "T", size: "int32" },
   outputs: { output: "T" },
   attrs: { T: attr.type([...floatTypes, "uint8", "int8", "int32"]), ...alignmentAttrs },
+  symbolic: true,
   shape: ({ grads, size }) => resizedShape(grads, size, "grads"),
   constantInputs: ["size"],
-  lower: ({ grads }, attrs, { shapes }) => resampleTransposed(grads, shapes, nearestSampler(attrs)),
+  lower: ({ grads }, attrs, { dims }) => resampleTransposed(grads, dims, nearestSampler(attrs)),
 });
 
 type Placement<T> = Record<"scale" | "translation", T>;
 
-function checkPlacement({ scale, translation }: Placement<TensorInfo>, kernelType: string): void {
+function checkPlacement({ scale, translation }: Placement<SizedInfo>, kernelType: string): void {
   if (!filters.has(kernelType.toLowerCase())) {
     throw invalidArgument(`kernel_type must be one of ${[...filters.keys()].join(", ")}, but is "${kernelType}".`);
   }
@@ -221,6 +250,7 @@ export const ScaleAndTranslate = defineOp("ScaleAndTranslate", {
   inputs: { images: "T", size: "int32", scale: "float32", translation: "float32" },
   outputs: { resized_images: "float32" },
   attrs: { T: attr.type(pixelTypes), ...filterAttrs },
+  symbolic: true,
   shape(inputs, { kernel_type }) {
     checkPlacement(inputs, kernel_type);
     return resizeShape(inputs, { align_corners: false });
@@ -242,6 +272,7 @@ export const ScaleAndTranslateGrad = defineOp("ScaleAndTranslateGrad", {
   inputs: { grads: "T", original_image: "T", scale: "float32", translation: "float32" },
   outputs: { output: "T" },
   attrs: { T: attr.type(["float32"]), ...filterAttrs },
+  symbolic: true,
   shape(inputs, { kernel_type }) {
     checkPlacement(inputs, kernel_type);
     return originalShape(inputs);

@@ -1,25 +1,27 @@
 // What the image ops share. This file imports no op, so definitions may use it as they load.
 
+import type { SizedInfo } from "../../compiler/sized-info.ts";
 import { select, type Value } from "../../compiler/value.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import type { Dims } from "../../core/shape.ts";
 import { formatShape, mergeDims, type Shape, UNKNOWN, withRank } from "../../core/shape.ts";
-import type { TensorInfo } from "../../core/tensor.ts";
+import { atMost, equals, type Size } from "../../core/size.ts";
 import { partialInts } from "../inference.ts";
 
 /** The sizes in a vector of `count` entries, each of which must be positive. */
-export function positiveSizes(info: TensorInfo, count: number, name: string): number[] {
+export function positiveSizes<S extends Size = number>(info: SizedInfo<S>, count: number, name: string): Dims<S> {
   mergeDims(withRank(info.shape, 1, name)[0], count, `the length of ${name} and the number of sizes needed`);
-  const sizes = partialInts({ ...info, shape: [count] }) as (number | null)[];
-  if (sizes.some((size) => size !== null && size <= 0)) {
+  const sizes = partialInts({ ...info, shape: [count] }) as (S | number | null)[];
+  if (sizes.some((size) => size !== null && atMost(size, 0))) {
     throw invalidArgument(`${name} must be positive, but is [${sizes.map((size) => size ?? "?").join(", ")}].`);
   }
   return sizes.map((size) => size ?? UNKNOWN);
 }
 
 /** The shape of NHWC images, which must have a pixel to read. */
-export function imagesShape({ shape }: TensorInfo, name: string): Shape {
+export function imagesShape<S extends Size = number>({ shape }: SizedInfo<S>, name: string): Dims<S> {
   const sizes = withRank(shape, 4, name);
-  if (sizes[1] === 0 || sizes[2] === 0) {
+  if (equals(sizes[1], 0) || equals(sizes[2], 0)) {
     throw invalidArgument(`${name} must have a positive height and width, but has shape ${formatShape(sizes)}.`);
   }
   return sizes;

@@ -3,6 +3,7 @@
 import { gather, iota } from "../../compiler/builders.ts";
 import { select, type Value } from "../../compiler/value.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import type { Dims } from "../../core/shape.ts";
 import {
   formatShape,
   type PartialShape,
@@ -80,7 +81,7 @@ export function unpackedShape(
 }
 
 /** Each element's diagonal, for a matrix of this shape. */
-export const diagonalsOf = (matrix: Shape): Value => iota(matrix, 1).sub(iota(matrix, 0));
+export const diagonalsOf = (matrix: Dims): Value => iota(matrix, 1).sub(iota(matrix, 0));
 
 /** The length of each diagonal, and the padding before it in a packed row of `width`. */
 function extentOf(

@@ -3,15 +3,9 @@
 import { checked, narrowIndices } from "../../compiler/builders.ts";
 import { scalar, select, type Value } from "../../compiler/value.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import {
-  formatShape,
-  indicesUpTo,
-  type PartialShape,
-  type Shape,
-  sizeOf,
-  UNKNOWN,
-  withRankAtLeast,
-} from "../../core/shape.ts";
+import type { Dims } from "../../core/shape.ts";
+import { formatShape, indicesUpTo, type PartialShape, sizeOf, UNKNOWN, withRankAtLeast } from "../../core/shape.ts";
+import { exampleOf, pin } from "../../core/size.ts";
 
 /** The shape of all the slices that the index tuples pick from a tensor of shape `target`. */
 export function slicesShape(target: PartialShape, indices: PartialShape): PartialShape {
@@ -35,13 +29,13 @@ export function ignoresBadIndices(policy: string): boolean {
 
 /** `target` with the axes that the tuples point into merged into one. */
 export function asRows(target: Value, indices: Value): Value {
-  const depth = indices.shape[indices.rank - 1];
-  return target.reshape([sizeOf(target.shape.slice(0, depth)), ...target.shape.slice(depth)]);
+  const depth = pin(indices.dims[indices.rank - 1]);
+  return target.reshape([sizeOf(target.dims.slice(0, depth)), ...target.dims.slice(depth)]);
 }
 
 /** Each tuple as an int32 row of `asRows`. One out of range fails the run, or is -1 if the policy ignores it. */
-export function rowsAt(indices: Value, target: Shape, policy: string): Value {
-  const depth = indices.shape[indices.rank - 1];
+export function rowsAt(indices: Value, target: Dims, policy: string): Value {
+  const depth = pin(indices.dims[indices.rank - 1]);
   const narrow = narrowIndices(indices);
   let [rows, outside] = [scalar(0, "int32"), scalar(false, "bool")];
   for (const axis of indicesUpTo(depth)) {
@@ -49,12 +43,12 @@ export function rowsAt(indices: Value, target: Shape, policy: string): Value {
     rows = rows.mul(target[axis]).add(index);
     outside = outside.or(index.lt(0)).or(index.ge(target[axis]));
   }
-  rows = rows.broadcastTo(indices.shape.slice(0, -1));
+  rows = rows.broadcastTo(indices.dims.slice(0, -1));
   if (ignoresBadIndices(policy)) return select(outside, -1, rows);
   return checked(rows, outside.expandDims(outside.rank), indices, (badIndices, position) => {
     const tuple = indicesUpTo(depth).map((axis) => badIndices.elementAt(position + axis));
     return invalidArgument(
-      `tuple ${position / depth} of indices is [${tuple.join(", ")}], which lies outside the shape ${formatShape(target)}.`,
+      `tuple ${position / depth} of indices is [${tuple.join(", ")}], which lies outside the shape ${formatShape(target.map(exampleOf))}.`,
     );
   });
 }

@@ -1,5 +1,6 @@
 // Ops that make, read and replace the diagonals of matrices.
 
+import type { SizedInfo } from "../../compiler/sized-info.ts";
 import { select, zeros } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
 import { indexTypes, inexactTypes } from "../../core/dtypes.ts";
@@ -15,6 +16,7 @@ import {
   withRank,
   withRankAtLeast,
 } from "../../core/shape.ts";
+import { lessThan, minus, type Size } from "../../core/size.ts";
 import type { TensorInfo } from "../../core/tensor.ts";
 import { zerosLike } from "../compose.ts";
 import { defineOp } from "../define.ts";
@@ -70,11 +72,12 @@ export const MatrixBandPart = defineOp("MatrixBandPart", {
   inputs: { input: "T", num_lower: "Tindex", num_upper: "Tindex" },
   outputs: { band: "T" },
   attrs: { T: attr.type(), Tindex: attr.type(indexTypes, "int64") },
+  symbolic: true,
   shape({ input, num_lower, num_upper }) {
     const [rows, columns] = withRankAtLeast(input.shape, 2, "input")?.slice(-2) ?? [UNKNOWN, UNKNOWN];
-    const check = (info: TensorInfo, name: string, limit: number): void => {
+    const check = (info: SizedInfo, name: string, limit: Size): void => {
       const count = knownScalar(info, name) ?? 0;
-      if (limit !== UNKNOWN && count > limit)
+      if (limit !== UNKNOWN && lessThan(limit, count))
         throw invalidArgument(`${name} must be at most ${limit}, but is ${count}.`);
     };
     check(num_lower, "num_lower", rows);
@@ -84,13 +87,13 @@ export const MatrixBandPart = defineOp("MatrixBandPart", {
   constantInputs: ["num_lower", "num_upper"],
   movesOnly: true,
   lower({ input, num_lower, num_upper }, { T }) {
-    const matrix = input.shape.slice(-2);
+    const matrix = input.dims.slice(-2);
     // A negative count keeps the whole triangle.
     const [below, above] = [num_lower, num_upper]
       .map(scalarOf)
       .map((count, axis) => (count < 0 ? matrix[axis] : count));
     const diagonal = diagonalsOf(matrix);
-    return select(diagonal.ge(-below).and(diagonal.le(above)), input, zeros(T, []));
+    return select(diagonal.ge(minus(0, below)).and(diagonal.le(above)), input, zeros(T, []));
   },
   gradient: {
     saves: ["num_lower", "num_upper"],

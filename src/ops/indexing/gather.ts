@@ -6,17 +6,18 @@ import { attr } from "../../core/attrs.ts";
 import { indexTypes } from "../../core/dtypes.ts";
 import { scalarOf } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import type { PartialDims } from "../../core/shape.ts";
 import {
   formatShape,
   mergeDims,
   mergeShapes,
   normalizeAxis,
-  type PartialShape,
   partialSizeOf,
   unknownShape,
   withRank,
   withRankAtLeast,
 } from "../../core/shape.ts";
+import { plus, type Size } from "../../core/size.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { Pack } from "../array/joins.ts";
 import { Transpose } from "../array/reorder.ts";
@@ -42,12 +43,12 @@ function batchRankOf(batchDims: number, indicesRank: number): number {
 }
 
 /** The shape that a gather gives. `givenAxis` is `undefined` while it is unknown. */
-export function gatheredShape(
-  params: PartialShape,
-  indices: PartialShape,
+export function gatheredShape<S extends Size = number>(
+  params: PartialDims<S>,
+  indices: PartialDims<S>,
   givenAxis: number | undefined,
   batchDims: number,
-): PartialShape {
+): PartialDims<S> {
   withRankAtLeast(params, 1, "params");
   if (!params || !indices) return null;
   const batchRank = batchRankOf(batchDims, indices.length);
@@ -114,9 +115,10 @@ export const Gather = defineOp("Gather", {
   inputs: { params: "Tparams", indices: "Tindices" },
   outputs: { output: "Tparams" },
   attrs: { validate_indices: attr.bool(true), Tparams: attr.type(), Tindices: attr.type(indexTypes) },
+  symbolic: true,
   shape: ({ params, indices }) => gatheredShape(params.shape, indices.shape, 0, 0),
   movesOnly: true,
-  lower: ({ params, indices }) => gather(params, checkedIndices(indices, params.shape[0], "indices")),
+  lower: ({ params, indices }) => gather(params, checkedIndices(indices, params.dims[0], "indices")),
   gradient: {
     saves: ["indices"],
     params: (upstream, { params, indices }) => rowGradient(upstream, shapeOf(params), indices),
@@ -132,6 +134,7 @@ export const GatherV2 = defineOp("GatherV2", {
     Tindices: attr.type([...indexTypes, "int16"]),
     Taxis: attr.type(indexTypes),
   },
+  symbolic: true,
   shape: ({ params, indices, axis }, { batch_dims }) =>
     gatheredShape(params.shape, indices.shape, knownScalar(axis, "axis"), batch_dims),
   // Exported models pick sizes out of shapes this way.
@@ -143,7 +146,7 @@ export const GatherV2 = defineOp("GatherV2", {
   movesOnly: true,
   lower({ params, indices, axis }, { batch_dims }) {
     const along = normalizeAxis(scalarOf(axis), params.rank);
-    const rows = checkedIndices(indices, params.shape[along], "indices");
+    const rows = checkedIndices(indices, params.dims[along], "indices");
     return gather(params, rows, along, batchRankOf(batch_dims, indices.rank));
   },
   gradient: {
@@ -167,10 +170,10 @@ export const GatherNd = defineOp("GatherNd", {
   },
   movesOnly: true,
   lower({ params, indices }, { bad_indices_policy }) {
-    const rows = rowsAt(indices, params.shape, bad_indices_policy);
+    const rows = rowsAt(indices, params.dims, bad_indices_policy);
     const slices = gather(asRows(params, indices), rows);
     if (!ignoresBadIndices(bad_indices_policy)) return slices;
-    const found = rows.ge(0).reshape(slices.shape.map((size, axis) => (axis < rows.rank ? size : 1)));
+    const found = rows.ge(0).reshape(slices.dims.map((size, axis) => (axis < rows.rank ? size : 1)));
     return select(found, slices, zeros(params.dtype, []));
   },
   gradient: {
@@ -198,8 +201,8 @@ export const ReverseSequence = defineOp("ReverseSequence", {
   },
   movesOnly: true,
   lower({ input, seq_lengths }, { seq_dim, batch_dim }) {
-    const plane = [input.shape[batch_dim], input.shape[seq_dim]];
-    const lengths = checkedIndices(seq_lengths, plane[1] + 1, "seq_lengths").expandDims(1);
+    const plane = [input.dims[batch_dim], input.dims[seq_dim]];
+    const lengths = checkedIndices(seq_lengths, plus(plane[1], 1), "seq_lengths").expandDims(1);
     const steps = iota(plane, 1);
     const sources = select(steps.lt(lengths), lengths.sub(1).sub(steps), steps);
     const axis = seq_dim < batch_dim ? seq_dim + 1 : seq_dim;

@@ -9,9 +9,10 @@ import { dtypes, indexTypes, isFloat, isInteger, numericOrQuantizedTypes } from 
 import { fromNumbers, numbersOf } from "../../core/elements.ts";
 import { invalidArgument, unimplemented } from "../../core/errors.ts";
 import { formatShape, mergeDims, stridesOf, UNKNOWN, withRank } from "../../core/shape.ts";
+import { lessThan } from "../../core/size.ts";
 import type { HostTensor } from "../../core/tensor.ts";
 import { defineOp } from "../define.ts";
-import { knownScalar } from "../inference.ts";
+import { knownSize } from "../inference.ts";
 
 function oneHotAxis(axis: number, rank: number): number {
   if (axis < -1 || axis > rank) throw invalidArgument(`axis must be -1 or in [0, ${rank}], but is ${axis}.`);
@@ -22,18 +23,19 @@ export const OneHot = defineOp("OneHot", {
   inputs: { indices: "TI", depth: "int32", on_value: "T", off_value: "T" },
   outputs: { output: "T" },
   attrs: { axis: attr.int(-1), T: attr.type(), TI: attr.type([...indexTypes, "uint8", "int8"], "int64") },
+  symbolic: true,
   shape({ indices: { shape }, depth, on_value, off_value }, { axis }) {
     withRank(on_value.shape, 0, "on_value");
     withRank(off_value.shape, 0, "off_value");
-    const size = knownScalar(depth, "depth");
-    if (size !== undefined && size < 0) throw invalidArgument(`depth must not be negative, but is ${size}.`);
+    const size = knownSize(depth, "depth");
+    if (size !== undefined && lessThan(size, 0)) throw invalidArgument(`depth must not be negative, but is ${size}.`);
     return shape?.toSpliced(oneHotAxis(axis, shape.length), 0, size ?? UNKNOWN) ?? null;
   },
   constantInputs: ["depth"],
   movesOnly: true,
-  lower({ indices, on_value, off_value }, { axis }, { shapes }) {
+  lower({ indices, on_value, off_value }, { axis }, { dims }) {
     const along = oneHotAxis(axis, indices.rank);
-    return select(narrowIndices(indices).expandDims(along).eq(iota(shapes, along)), on_value, off_value);
+    return select(narrowIndices(indices).expandDims(along).eq(iota(dims, along)), on_value, off_value);
   },
   gradient: null,
 });

@@ -3,11 +3,18 @@
 import type { NumberArray } from "../../core/dtypes.ts";
 import { blank, copyElements, numbersOf } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { formatShape, type PartialShape, shapesCompatible, sizeOf } from "../../core/shape.ts";
+import type { PartialDims } from "../../core/shape.ts";
+import { formatShape, shapesCompatible, sizeOf } from "../../core/shape.ts";
+import type { Size } from "../../core/size.ts";
 import type { HostTensor } from "../../core/tensor.ts";
 
 /** The shape of the slice of `data` that each element of `ids` stands for. `data` must start with the shape of `ids`. */
-export function shapeAfter(data: PartialShape, ids: PartialShape, dataName: string, idsName: string): PartialShape {
+export function shapeAfter<S extends Size = number>(
+  data: PartialDims<S>,
+  ids: PartialDims<S>,
+  dataName: string,
+  idsName: string,
+): PartialDims<S> {
   if (!data || !ids) return null;
   if (!shapesCompatible(data.slice(0, ids.length), ids)) {
     throw invalidArgument(

@@ -4,7 +4,9 @@ import { contract, iota } from "../../compiler/builders.ts";
 import { select, type Value, zeros } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import type { Dims } from "../../core/shape.ts";
 import { indicesUpTo, type Shape, sizeOf, stridesOf, UNKNOWN } from "../../core/shape.ts";
+import { equals, plus, type Size } from "../../core/size.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { conj, onesLike, unbroadcast } from "../compose.ts";
 import { defineOp } from "../define.ts";
@@ -30,17 +32,19 @@ interface Factor {
 
 /** Axes that share a label become one, along their diagonal. */
 function factorOf(value: Value, term: EinsumTerm): Factor {
-  const labels = distinct(term.filter((_, axis) => value.shape[axis] !== 1));
-  const dense = stridesOf(value.shape);
-  const shape = labels.map((label) => value.shape[term.indexOf(label)]);
-  const strides = labels.map((label) => dense.reduce((sum, step, axis) => sum + (term[axis] === label ? step : 0), 0));
+  const labels = distinct(term.filter((_, axis) => !equals(value.dims[axis], 1)));
+  const dense = stridesOf(value.dims);
+  const shape = labels.map((label) => value.dims[term.indexOf(label)]);
+  const strides = labels.map((label) =>
+    dense.reduce((sum: Size, step, axis) => plus(sum, term[axis] === label ? step : 0), 0),
+  );
   return { value: value.view({ shape, strides, offset: 0 }), labels };
 }
 
 /** The factor with its axes in this order. A label that it lacks, or that came before, gets size 1. */
 function arranged({ value, labels }: Factor, order: EinsumTerm): Value {
   const axes = order.map((label, at) => (order.indexOf(label) === at ? labels.indexOf(label) : -1));
-  return value.permute(axes.filter((axis) => axis >= 0)).reshape(axes.map((axis) => value.shape[axis] ?? 1));
+  return value.permute(axes.filter((axis) => axis >= 0)).reshape(axes.map((axis) => value.dims[axis] ?? 1));
 }
 
 function sumAllBut(kept: EinsumTerm, { value, labels }: Factor): Factor {
@@ -69,14 +73,14 @@ function product(a: Factor, b: Factor, output: EinsumTerm): Factor {
   const left = arranged(a, [...batch, ...rows, ...depth]);
   const right = arranged(b, [...batch, ...depth, ...columns]);
   const shared = batch.length + depth.length;
-  const columnSizes = right.shape.slice(shared);
-  const matrices = right.reshape([...right.shape.slice(0, shared), sizeOf(columnSizes)]);
+  const columnSizes = right.dims.slice(shared);
+  const matrices = right.reshape([...right.dims.slice(0, shared), sizeOf(columnSizes)]);
   const result = contract(left, matrices, batch.length, depth.length);
-  return { value: result.reshape([...result.shape.slice(0, -1), ...columnSizes]), labels };
+  return { value: result.reshape([...result.dims.slice(0, -1), ...columnSizes]), labels };
 }
 
 /** A label that the output repeats puts the values on a diagonal, among zeros. */
-function laidOut(factor: Factor, output: EinsumTerm, shape: Shape): Value {
+function laidOut(factor: Factor, output: EinsumTerm, shape: Dims): Value {
   return output.reduce(
     (value, label, axis) => {
       const first = output.indexOf(label);
@@ -86,12 +90,12 @@ function laidOut(factor: Factor, output: EinsumTerm, shape: Shape): Value {
   );
 }
 
-function lowerEinsum(operands: readonly Value[], equation: Equation, shape: Shape): Value {
-  const shapes = operands.map((operand) => operand.shape);
-  const broadcastLabels = (broadcastPart(equation, shapes) as Shape).map((_, axis) => `${ELLIPSIS}${axis}`);
+function lowerEinsum(operands: readonly Value[], equation: Equation, shape: Dims): Value {
+  const shapes = operands.map((operand) => operand.dims);
+  const broadcastLabels = (broadcastPart(equation, shapes) as Dims).map((_, axis) => `${ELLIPSIS}${axis}`);
   const { inputs, output } = spellOut(equation, shapes, broadcastLabels);
   const [a, b] = operands.map((operand, i) => factorOf(operand, inputs[i]));
-  const wanted = distinct(output.filter((_, axis) => shape[axis] !== 1));
+  const wanted = distinct(output.filter((_, axis) => !equals(shape[axis], 1)));
   const result = b
     ? product(sumAllBut([...wanted, ...b.labels], a), sumAllBut([...wanted, ...a.labels], b), wanted)
     : sumAllBut(wanted, a);
@@ -148,6 +152,7 @@ export const Einsum = defineOp("Einsum", {
   inputs: { inputs: "N * T" },
   outputs: { output: "T" },
   attrs: { equation: attr.string(), N: attr.int(undefined, { minimum: 1 }), T: attr.type() },
+  symbolic: true,
   shape({ inputs }, { equation, N }) {
     if (N > 2) throw invalidArgument(`takes one or two inputs, but got ${N}.`);
     return outputShape(
@@ -155,7 +160,7 @@ export const Einsum = defineOp("Einsum", {
       inputs.map(({ shape }) => shape),
     );
   },
-  lower: ({ inputs }, { equation, N }, { shapes }) => lowerEinsum(inputs, parseEquation(equation, N), shapes),
+  lower: ({ inputs }, { equation, N }, { dims }) => lowerEinsum(inputs, parseEquation(equation, N), dims),
   gradient: {
     saves: ["inputs"],
     inputs(upstream, { inputs }, { equation, N }) {

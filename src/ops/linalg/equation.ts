@@ -1,7 +1,9 @@
 // Einsum equations: their parts, and the sizes that their labels stand for.
 
 import { invalidArgument } from "../../core/errors.ts";
-import { broadcastShapes, formatShape, mergeDims, type PartialShape, type Shape, UNKNOWN } from "../../core/shape.ts";
+import type { Dims, PartialDims } from "../../core/shape.ts";
+import { broadcastShapes, formatShape, mergeDims, UNKNOWN } from "../../core/shape.ts";
+import type { Size } from "../../core/size.ts";
 
 export const ELLIPSIS = "...";
 export const LETTERS = [..."abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"];
@@ -40,7 +42,7 @@ export function parseEquation(text: string, inputCount: number): Equation {
 }
 
 /** The part of a shape that the term's ellipsis covers. */
-export function ellipsisShape(term: EinsumTerm, shape: PartialShape): PartialShape {
+export function ellipsisShape<S extends Size = number>(term: EinsumTerm, shape: PartialDims<S>): PartialDims<S> {
   const at = term.indexOf(ELLIPSIS);
   if (shape && (at < 0 ? shape.length !== term.length : shape.length < term.length - 1)) {
     throw invalidArgument(`the subscripts "${term.join("")}" do not fit an input of shape ${formatShape(shape)}.`);
@@ -49,7 +51,7 @@ export function ellipsisShape(term: EinsumTerm, shape: PartialShape): PartialSha
 }
 
 /** The equation with labels in place of each ellipsis. As in broadcasting, a shorter one takes the last of them. */
-export function spellOut({ inputs, output }: Equation, shapes: readonly Shape[], labels: EinsumTerm): Equation {
+export function spellOut({ inputs, output }: Equation, shapes: readonly Dims[], labels: EinsumTerm): Equation {
   const replace = (term: EinsumTerm, by: EinsumTerm): EinsumTerm =>
     term.flatMap((label) => (label === ELLIPSIS ? by : label));
   return {
@@ -59,15 +61,15 @@ export function spellOut({ inputs, output }: Equation, shapes: readonly Shape[],
 }
 
 /** What the inputs' ellipses cover together. */
-export function broadcastPart({ inputs }: Equation, shapes: readonly PartialShape[]): PartialShape {
+export function broadcastPart({ inputs }: Equation, shapes: readonly PartialDims[]): PartialDims {
   return inputs.map((term, i) => ellipsisShape(term, shapes[i])).reduce((a, b) => broadcastShapes(a, b));
 }
 
 /** Checks the inputs' shapes against the equation, and gives the output's. */
-export function outputShape(equation: Equation, shapes: readonly PartialShape[]): PartialShape {
+export function outputShape(equation: Equation, shapes: readonly PartialDims[]): PartialDims {
   const { inputs, output } = equation;
   const broadcast = broadcastPart(equation, shapes);
-  const sizes = new Map<string, number>();
+  const sizes = new Map<string, Size>();
   for (const [i, term] of inputs.entries()) {
     for (const [at, label] of term.entries()) {
       if (label === ELLIPSIS) continue;
@@ -79,5 +81,5 @@ export function outputShape(equation: Equation, shapes: readonly PartialShape[])
   if (!output.includes(ELLIPSIS) && broadcast?.length) {
     throw invalidArgument(`the output needs an ellipsis for the inputs' axes ${formatShape(broadcast)}.`);
   }
-  return output.flatMap((label) => sizes.get(label) ?? (broadcast as Shape));
+  return output.flatMap((label) => sizes.get(label) ?? (broadcast as Dims));
 }

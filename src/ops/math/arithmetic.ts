@@ -12,8 +12,11 @@ import {
   signedTypes,
 } from "../../core/dtypes.ts";
 import { fromStrings, stringsOf } from "../../core/elements.ts";
-import { mergeShapes, type PartialShape } from "../../core/shape.ts";
+import type { PartialDims } from "../../core/shape.ts";
+import { mergeShapes } from "../../core/shape.ts";
+import { minus, plus, times } from "../../core/size.ts";
 import type { Complex, Tensor } from "../../core/tensor.ts";
+import { symbolicArithmetic } from "../array/inference.ts";
 import { conj, div, mul, neg, sub, unbroadcast, zerosLike } from "../compose.ts";
 import { defineOp } from "../define.ts";
 import { addVariants } from "../lists/variant.ts";
@@ -31,6 +34,7 @@ const additionGradient = {
 
 export const AddV2 = defineOp("AddV2", {
   ...binary(numericTypes),
+  partialValue: symbolicArithmetic(plus),
   lower: ({ x, y }) => x.add(y),
   gradient: additionGradient,
 });
@@ -50,6 +54,7 @@ function joinStrings(x: Value, y: Value): Value {
 
 export const Add = defineOp("Add", {
   ...binary([...inexactTypes, ...signedTypes, "uint8", "string"]),
+  partialValue: symbolicArithmetic(plus),
   lower: ({ x, y }, { T }) => (T === "string" ? joinStrings(x, y) : x.add(y)),
   gradient: additionGradient,
 });
@@ -58,8 +63,9 @@ export const AddN = defineOp("AddN", {
   inputs: { inputs: "N * T" },
   outputs: { sum: "T" },
   attrs: { N: attr.int(undefined, { minimum: 1 }), T: attr.type([...numericOrQuantizedTypes, "variant"]) },
+  symbolic: true,
   shape: ({ inputs }) =>
-    inputs.reduce<PartialShape>((sofar, { shape }) => mergeShapes(sofar, shape, "all inputs"), null),
+    inputs.reduce<PartialDims>((sofar, { shape }) => mergeShapes(sofar, shape, "all inputs"), null),
   lower: ({ inputs }) => inputs.reduce((total, term) => total.add(term)),
   kernel: ({ inputs }) => inputs.reduce(addVariants),
   gradient: { saves: [], inputs: (upstream, { inputs }) => inputs.map(() => upstream) },
@@ -67,6 +73,7 @@ export const AddN = defineOp("AddN", {
 
 export const Sub = defineOp("Sub", {
   ...binary(numericTypes),
+  partialValue: symbolicArithmetic(minus),
   lower: ({ x, y }) => x.sub(y),
   gradient: {
     saves: [],
@@ -77,6 +84,7 @@ export const Sub = defineOp("Sub", {
 
 export const Mul = defineOp("Mul", {
   ...binary(numericTypes),
+  partialValue: symbolicArithmetic(times),
   lower: ({ x, y }) => x.mul(y),
   gradient: {
     saves: ["x", "y"],
@@ -112,6 +120,7 @@ export const Div = defineOp("Div", division);
 
 export const Neg = defineOp("Neg", {
   ...unary([...inexactTypes, ...signedTypes]),
+  partialValue: symbolicArithmetic((x) => minus(0, x)),
   lower: ({ x }) => x.neg(),
   gradient: { saves: [], x: (upstream) => neg(upstream) },
 });

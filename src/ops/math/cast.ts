@@ -1,6 +1,6 @@
 import { isNan, select, type Value } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
-import { type DType, isHandle, isInexact, realPartOf } from "../../core/dtypes.ts";
+import { type DType, isHandle, isInexact, isInteger, realPartOf } from "../../core/dtypes.ts";
 import { unimplemented } from "../../core/errors.ts";
 import { defineOp } from "../define.ts";
 
@@ -26,8 +26,10 @@ export const Cast = defineOp("Cast", {
   inputs: { x: "SrcT" },
   outputs: { y: "DstT" },
   attrs: { SrcT: attr.type(), DstT: attr.type(), Truncate: attr.bool(false) },
+  symbolic: true,
   shape: ({ x }) => x.shape,
-  partialValue: ({ x }, { DstT }) => (DstT === "int32" || DstT === "int64" ? x.partialValue : undefined),
+  partialValue: ({ x }, { DstT }) =>
+    (DstT === "int32" || DstT === "int64") && isInteger(x.dtype) ? x.partialValue : undefined,
   movesOnly: true,
   lower({ x }, { SrcT, DstT, Truncate }) {
     if (SrcT !== DstT && (SrcT === "string" || DstT === "string" || isHandle(DstT))) {

@@ -1,18 +1,14 @@
 // Ops that give bools: comparisons, tests of floats, and logic.
 
 import { mapComplex } from "../../compiler/builders.ts";
+import type { SizedInfo } from "../../compiler/sized-info.ts";
 import { isNan, scalar, type Value } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
 import { floatTypes, isComplex, isInexact, numericOrQuantizedTypes, realTypes } from "../../core/dtypes.ts";
-import {
-  broadcastShapes,
-  dimsCompatible,
-  mergeShapes,
-  type PartialShape,
-  type Shape,
-  UNKNOWN,
-} from "../../core/shape.ts";
-import type { Tensor, TensorInfo } from "../../core/tensor.ts";
+import type { Dims, PartialDims } from "../../core/shape.ts";
+import { broadcastShapes, dimsCompatible, mergeShapes, UNKNOWN } from "../../core/shape.ts";
+import { equals, type Size } from "../../core/size.ts";
+import type { Tensor } from "../../core/tensor.ts";
 import { defineOp } from "../define.ts";
 import { Cast } from "./cast.ts";
 import { binary, unary } from "./elementwise.ts";
@@ -20,16 +16,18 @@ import { binary, unary } from "./elementwise.ts";
 type Pair<T> = Readonly<Record<"x" | "y", T>>;
 
 /** The sizes that meet when two shapes are broadcast. */
-function facingSizes(a: Shape, b: Shape): [number, number][] {
+function facingSizes(a: Dims, b: Dims): [Size, Size][] {
   return a.map((size, axis) => [size, b[axis - a.length + b.length] ?? 1]);
 }
 
-function canBroadcast(a: Shape, b: Shape): boolean {
-  return facingSizes(a, b).every(([left, right]) => left === 1 || right === 1 || dimsCompatible(left, right));
+function canBroadcast(a: Dims, b: Dims): boolean {
+  return facingSizes(a, b).every(
+    ([left, right]) => left === 1 || right === 1 || dimsCompatible(left, right) || equals(left, 1) || equals(right, 1),
+  );
 }
 
 /** The shape of a comparison that gives a scalar, not an error, for shapes that cannot be broadcast. */
-function lenientShape(a: PartialShape, b: PartialShape): PartialShape {
+function lenientShape(a: PartialDims, b: PartialDims): PartialDims {
   if (!a || !b) return null;
   if (!canBroadcast(a, b)) return [];
   const mayClash = facingSizes(a, b).some((sizes) => sizes.includes(UNKNOWN) && !sizes.includes(1));
@@ -41,9 +39,10 @@ function equality(op: "eq" | "ne") {
     inputs: { x: "T", y: "T" },
     outputs: { z: "bool" },
     attrs: { T: attr.type(), incompatible_shape_error: attr.bool(true) },
-    shape: ({ x, y }: Pair<TensorInfo>, attrs: { incompatible_shape_error: boolean }) =>
+    symbolic: true,
+    shape: ({ x, y }: Pair<SizedInfo>, attrs: { incompatible_shape_error: boolean }) =>
       attrs.incompatible_shape_error ? broadcastShapes(x.shape, y.shape) : lenientShape(x.shape, y.shape),
-    lower: ({ x, y }: Pair<Value>) => (canBroadcast(x.shape, y.shape) ? x.compare(op, y) : scalar(op === "ne", "bool")),
+    lower: ({ x, y }: Pair<Value>) => (canBroadcast(x.dims, y.dims) ? x.compare(op, y) : scalar(op === "ne", "bool")),
     gradient: null,
   } as const;
 }
@@ -84,7 +83,8 @@ const connective = {
   inputs: { x: "bool", y: "bool" },
   outputs: { z: "bool" },
   attrs: {},
-  shape: ({ x, y }: Pair<TensorInfo>) => broadcastShapes(x.shape, y.shape),
+  symbolic: true,
+  shape: ({ x, y }: Pair<SizedInfo>) => broadcastShapes(x.shape, y.shape),
   gradient: null,
 } as const;
 
@@ -95,6 +95,7 @@ export const LogicalNot = defineOp("LogicalNot", {
   inputs: { x: "bool" },
   outputs: { y: "bool" },
   attrs: {},
+  symbolic: true,
   shape: ({ x }) => x.shape,
   lower: ({ x }) => x.not(),
   gradient: null,

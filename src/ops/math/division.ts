@@ -12,7 +12,9 @@ import {
   realTypes,
   signedTypes,
 } from "../../core/dtypes.ts";
+import { floorDiv, floorMod, lessThan } from "../../core/size.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { symbolicArithmetic } from "../array/inference.ts";
 import { conj, mul, neg, unbroadcast } from "../compose.ts";
 import { defineOp } from "../define.ts";
 import { Square } from "./arithmetic.ts";
@@ -26,6 +28,7 @@ const floatQuotient = (x: Value, y: Value, dtype: DType): Value => x.div(y).cast
 
 export const FloorDiv = defineOp("FloorDiv", {
   ...binary(numericTypes),
+  partialValue: symbolicArithmetic((x, y) => (lessThan(0, y) ? floorDiv(x, y) : null)),
   lower: ({ x, y }, { T }) => (isInteger(T) ? floorQuotient(x, y) : floatQuotient(x, y, T).apply("floor")),
   gradient: null,
 });
@@ -38,6 +41,7 @@ export const TruncateDiv = defineOp("TruncateDiv", {
 
 export const FloorMod = defineOp("FloorMod", {
   ...binary(realTypes),
+  partialValue: symbolicArithmetic((x, y) => (lessThan(0, y) ? floorMod(x, y) : null)),
   lower: ({ x, y }) => floorRemainder(x, y),
   gradient: {
     saves: ["x", "y"],

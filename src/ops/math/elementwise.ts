@@ -1,16 +1,17 @@
 // The signatures and shape functions that elementwise ops share.
 
+import type { SizedInfo } from "../../compiler/sized-info.ts";
 import { attr } from "../../core/attrs.ts";
 import { type DType, inexactTypes } from "../../core/dtypes.ts";
 import { broadcastShapes, mergeShapes } from "../../core/shape.ts";
-import type { TensorInfo } from "../../core/tensor.ts";
 
 export function unary(types: readonly DType[]) {
   return {
     inputs: { x: "T" },
     outputs: { y: "T" },
     attrs: { T: attr.type(types) },
-    shape: ({ x }: { x: TensorInfo }) => x.shape,
+    symbolic: true,
+    shape: ({ x }: { x: SizedInfo }) => x.shape,
   } as const;
 }
 
@@ -19,7 +20,8 @@ export function binary(types: readonly DType[]) {
     inputs: { x: "T", y: "T" },
     outputs: { z: "T" },
     attrs: { T: attr.type(types) },
-    shape: ({ x, y }: { x: TensorInfo; y: TensorInfo }) => broadcastShapes(x.shape, y.shape),
+    symbolic: true,
+    shape: ({ x, y }: { x: SizedInfo; y: SizedInfo }) => broadcastShapes(x.shape, y.shape),
   } as const;
 }
 
@@ -28,5 +30,6 @@ export const gradientFromResult = {
   inputs: { y: "T", dy: "T" },
   outputs: { z: "T" },
   attrs: { T: attr.type(inexactTypes) },
-  shape: ({ y, dy }: { y: TensorInfo; dy: TensorInfo }) => mergeShapes(y.shape, dy.shape, "y and dy"),
+  symbolic: true,
+  shape: ({ y, dy }: { y: SizedInfo; dy: SizedInfo }) => mergeShapes(y.shape, dy.shape, "y and dy"),
 } as const;

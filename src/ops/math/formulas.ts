@@ -46,7 +46,7 @@ export function knownNumber(value: Value): number | undefined {
 const LARGEST_MULTIPLIED_EXPONENT = 8;
 
 function wholePower(base: Value, exponent: number): Value {
-  if (exponent <= 1) return exponent === 1 ? base : base.like(1).broadcastTo(base.shape);
+  if (exponent <= 1) return exponent === 1 ? base : base.like(1).broadcastTo(base.dims);
   const even = wholePower(base, exponent >> 1).square();
   return exponent % 2 === 0 ? even : even.mul(base);
 }
@@ -56,5 +56,5 @@ export function power(base: Value, exponent: Value): Value {
   const general = base.combine("pow", exponent);
   const known = knownNumber(exponent);
   if (known === undefined || !Number.isInteger(known) || Math.abs(known) > LARGEST_MULTIPLIED_EXPONENT) return general;
-  return wholePower(known < 0 ? base.reciprocal() : base, Math.abs(known)).broadcastTo(general.shape);
+  return wholePower(known < 0 ? base.reciprocal() : base, Math.abs(known)).broadcastTo(general.dims);
 }

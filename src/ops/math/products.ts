@@ -1,34 +1,34 @@
 // Matrix products, and the cross product.
 
 import { concat, matmul } from "../../compiler/builders.ts";
+import type { SizedInfo } from "../../compiler/sized-info.ts";
 import type { Value } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
 import { indexTypes, inexactTypes, isHalf, realTypes, signedTypes, unsignedTypes } from "../../core/dtypes.ts";
 import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
+import type { Dims, PartialDims } from "../../core/shape.ts";
 import {
   broadcastShapes,
   dimsCompatible,
   formatShape,
   mergeShapes,
-  type PartialShape,
-  type Shape,
   UNKNOWN,
   withRank,
   withRankAtLeast,
 } from "../../core/shape.ts";
-import type { Tensor, TensorInfo } from "../../core/tensor.ts";
+import type { Tensor } from "../../core/tensor.ts";
 import { conj, unbroadcast } from "../compose.ts";
 import { defineOp } from "../define.ts";
 import { Cast } from "./cast.ts";
 import { conjugate } from "./formulas.ts";
 
 /** The rows and columns of a product of the last two axes, each operand being transposed first if its flag is set. */
-function productSizes(a: PartialShape, b: PartialShape, flipA: boolean, flipB: boolean): Shape {
-  const sizes = (shape: PartialShape, flip: boolean): Shape => {
+function productSizes(a: PartialDims, b: PartialDims, flipA: boolean, flipB: boolean): Dims {
+  const sizes = (shape: PartialDims, flip: boolean): Dims => {
     const matrix = shape?.slice(-2) ?? [UNKNOWN, UNKNOWN];
     return flip ? matrix.toReversed() : matrix;
   };
-  const describe = (shape: PartialShape, flip: boolean): string => formatShape(shape) + (flip ? ", transposed," : "");
+  const describe = (shape: PartialDims, flip: boolean): string => formatShape(shape) + (flip ? ", transposed," : "");
   const [[rows, depthOfA], [depthOfB, columns]] = [sizes(a, flipA), sizes(b, flipB)];
   if (!dimsCompatible(depthOfA, depthOfB)) {
     throw invalidArgument(
@@ -53,6 +53,7 @@ export const MatMul = defineOp("MatMul", {
     grad_a: attr.bool(false),
     grad_b: attr.bool(false),
   },
+  symbolic: true,
   shape: ({ a, b }, { transpose_a, transpose_b }) =>
     productSizes(withRank(a.shape, 2, "a"), withRank(b.shape, 2, "b"), transpose_a, transpose_b),
   lower: ({ a, b }, { transpose_a, transpose_b }) => matmul(transposeIf(transpose_a, a), transposeIf(transpose_b, b)),
@@ -81,8 +82,8 @@ const batchAttrs = {
 };
 
 /** A shape function for batches of matrices, given how the shapes of the two batches combine. */
-function batchedShape(combine: (x: Shape, y: Shape) => PartialShape) {
-  return ({ x, y }: Factors<TensorInfo>, { adj_x, adj_y }: Adjoints): PartialShape => {
+function batchedShape(combine: (x: Dims, y: Dims) => PartialDims) {
+  return ({ x, y }: Factors<SizedInfo>, { adj_x, adj_y }: Adjoints): PartialDims => {
     const matrix = productSizes(withRankAtLeast(x.shape, 2, "x"), withRankAtLeast(y.shape, 2, "y"), adj_x, adj_y);
     const batch = x.shape && y.shape && combine(x.shape.slice(0, -2), y.shape.slice(0, -2));
     return batch && [...batch, ...matrix];
@@ -120,6 +121,7 @@ export const BatchMatMul = defineOp("BatchMatMul", {
   inputs: { x: "T", y: "T" },
   outputs: { output: "T" },
   attrs: { T: attr.type([...inexactTypes, ...indexTypes]), ...batchAttrs },
+  symbolic: true,
   shape: batchedShape((x, y) => mergeShapes(x, y, "the batches of x and y")),
   lower: batchedProduct,
   gradient: batchedGradient,
@@ -130,6 +132,7 @@ export const BatchMatMulV2 = defineOp("BatchMatMulV2", {
   inputs: { x: "T", y: "T" },
   outputs: { output: "T" },
   attrs: { T: attr.type([...inexactTypes, ...unsignedTypes, ...indexTypes, "int16"]), ...batchAttrs },
+  symbolic: true,
   shape: batchedShape(broadcastShapes),
   lower: batchedProduct,
   gradient: batchedGradient,
@@ -145,6 +148,7 @@ export const BatchMatMulV3 = defineOp("BatchMatMulV3", {
     Tout: attr.type([...inexactTypes, ...indexTypes, "int16"]),
     ...batchAttrs,
   },
+  symbolic: true,
   shape: batchedShape(broadcastShapes),
   lower({ x, y }, attrs) {
     const dtype = isHalf(attrs.Tout) ? "float32" : attrs.Tout;

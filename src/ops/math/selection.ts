@@ -4,15 +4,11 @@ import { select, type Value } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
 import { isComplex, numericOrQuantizedTypes, realPartOf, realTypes } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import {
-  broadcastShapes,
-  formatShape,
-  mergeDims,
-  mergeShapes,
-  type PartialShape,
-  shapesCompatible,
-} from "../../core/shape.ts";
+import type { PartialDims } from "../../core/shape.ts";
+import { broadcastShapes, formatShape, mergeDims, mergeShapes, shapesCompatible } from "../../core/shape.ts";
+import { greatest, least } from "../../core/size.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { symbolicArithmetic } from "../array/inference.ts";
 import { unbroadcast, zerosLike } from "../compose.ts";
 import { defineOp } from "../define.ts";
 import { Greater, GreaterEqual, Less, LessEqual, LogicalOr } from "./comparison.ts";
@@ -33,6 +29,7 @@ export const dropWhere = (condition: Tensor, x: Tensor): Tensor => SelectV2({ co
 
 export const SelectV2 = defineOp("SelectV2", {
   ...choice,
+  symbolic: true,
   shape: ({ condition, t, e }) => broadcastShapes(condition.shape, broadcastShapes(t.shape, e.shape)),
   lower: ({ condition, t, e }) => select(condition, t, e),
   gradient: {
@@ -43,7 +40,7 @@ export const SelectV2 = defineOp("SelectV2", {
 });
 
 /** A scalar condition chooses a whole branch, a vector chooses rows, and any other chooses elements. */
-function selectedShape(condition: PartialShape, branches: PartialShape): PartialShape {
+function selectedShape(condition: PartialDims, branches: PartialDims): PartialDims {
   if (!condition || condition.length === 0) return branches;
   if (condition.length > 1 || branches?.length === 0) return mergeShapes(condition, branches, "condition and t");
   return branches?.with(0, mergeDims(condition[0], branches[0], "the lengths of condition and t")) ?? null;
@@ -51,8 +48,9 @@ function selectedShape(condition: PartialShape, branches: PartialShape): Partial
 
 export const Select = defineOp("Select", {
   ...choice,
+  symbolic: true,
   shape: ({ condition, t, e }) => selectedShape(condition.shape, mergeShapes(t.shape, e.shape, "t and e")),
-  lower: ({ condition, t, e }) => select(condition.reshape(t.shape.map((_, axis) => condition.shape[axis] ?? 1)), t, e),
+  lower: ({ condition, t, e }) => select(condition.reshape(t.dims.map((_, axis) => condition.dims[axis] ?? 1)), t, e),
   gradient: {
     saves: ["condition"],
     t: (upstream, { condition }) => Select({ condition, t: upstream, e: zerosLike(upstream) }),
@@ -64,6 +62,7 @@ export const Select = defineOp("Select", {
 
 export const Maximum = defineOp("Maximum", {
   ...binary(realTypes),
+  partialValue: symbolicArithmetic(greatest),
   lower: ({ x, y }) => x.max(y),
   gradient: {
     saves: ["x", "y"],
@@ -74,6 +73,7 @@ export const Maximum = defineOp("Maximum", {
 
 export const Minimum = defineOp("Minimum", {
   ...binary(realTypes),
+  partialValue: symbolicArithmetic(least),
   lower: ({ x, y }) => x.min(y),
   gradient: {
     saves: ["x", "y"],
@@ -92,6 +92,7 @@ export const ClipByValue = defineOp("ClipByValue", {
   inputs: { t: "T", clip_value_min: "T", clip_value_max: "T" },
   outputs: { output: "T" },
   attrs: { T: attr.type(numericOrQuantizedTypes) },
+  symbolic: true,
   shape({ t, ...limits }) {
     for (const [name, { shape }] of Object.entries(limits)) {
       if (shape?.length === 0 || shapesCompatible(shape, t.shape)) continue;

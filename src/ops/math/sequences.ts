@@ -1,13 +1,16 @@
 // Evenly spaced numbers.
 
 import { iota } from "../../compiler/builders.ts";
-import { constant, select } from "../../compiler/value.ts";
+import { constantOf, isKnown, type SizedInfo, sizedInfoOf, tensorOf } from "../../compiler/sized-info.ts";
+import { select } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
 import { floatTypes, indexTypes, isFloat, isHalf, signedTypes } from "../../core/dtypes.ts";
 import { fromNumbers, scalarOf } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { UNKNOWN, withRank } from "../../core/shape.ts";
+import { atMost, ceilDiv, equals, lessThan, minus, type Size } from "../../core/size.ts";
 import type { HostTensor } from "../../core/tensor.ts";
+import { partsOf } from "../array/inference.ts";
 import { defineOp } from "../define.ts";
 import { knownScalar } from "../inference.ts";
 
@@ -32,22 +35,35 @@ function rangeLength(start: HostTensor, limit: HostTensor, delta: HostTensor): n
   return count;
 }
 
+/** The length of a range whose ends are known as sizes. One that is not plainly valid is worked out for each size. */
+function symbolicLength(...bounds: SizedInfo[]): Size {
+  if (!bounds.every(isKnown)) return UNKNOWN;
+  const [from, to, step] = bounds.map((info) => partsOf(info)?.[0] ?? null);
+  if (from !== null && to !== null && step !== null && lessThan(0, step) && atMost(from, to))
+    return ceilDiv(minus(to, from), step);
+  const [start, limit, delta] = bounds.map(tensorOf);
+  return rangeLength(start, limit, delta);
+}
+
 export const Range = defineOp("Range", {
   inputs: { start: "Tidx", limit: "Tidx", delta: "Tidx" },
   outputs: { output: "Tidx" },
   attrs: { Tidx: attr.type([...floatTypes, ...signedTypes, "uint16", "uint32"], "int32") },
+  symbolic: true,
   shape(inputs) {
     for (const [name, { shape }] of Object.entries(inputs)) {
       // TensorFlow still takes a vector of one element for a scalar.
-      if (shape?.length !== 1 || shape[0] !== 1) withRank(shape, 0, name);
+      if (shape?.length !== 1 || !equals(shape[0], 1)) withRank(shape, 0, name);
     }
     const { start, limit, delta } = inputs;
-    return [start.value && limit.value && delta.value ? rangeLength(start.value, limit.value, delta.value) : UNKNOWN];
+    if (start.value && limit.value && delta.value) return [rangeLength(start.value, limit.value, delta.value)];
+    return [symbolicLength(start, limit, delta)];
   },
   constantInputs: ["start", "limit", "delta"],
-  lower({ start, delta }, { Tidx }, { shapes }) {
+  lower({ start, delta }, { Tidx }, { dims }) {
     const dtype = isHalf(Tidx) ? "float32" : Tidx;
-    return iota(shapes).cast(dtype).mul(constant(delta).cast(dtype)).add(constant(start).cast(dtype));
+    const [first, step] = [start, delta].map((tensor) => constantOf(sizedInfoOf(tensor)).cast(dtype));
+    return iota(dims).cast(dtype).mul(step).add(first);
   },
   gradient: null,
 });

@@ -1,10 +1,11 @@
 // Activation functions, each with the op that is its gradient.
 
+import type { SizedInfo } from "../../compiler/sized-info.ts";
 import { select, type Value } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
 import { type DType, floatTypes, realTypes } from "../../core/dtypes.ts";
 import { mergeShapes } from "../../core/shape.ts";
-import type { Tensor, TensorInfo } from "../../core/tensor.ts";
+import type { Tensor } from "../../core/tensor.ts";
 import { mul, neg, zerosLike } from "../compose.ts";
 import { defineOp } from "../define.ts";
 
@@ -13,7 +14,8 @@ function activation(types: readonly DType[]) {
     inputs: { features: "T" },
     outputs: { activations: "T" },
     attrs: { T: attr.type(types) },
-    shape: ({ features }: { features: TensorInfo }) => features.shape,
+    symbolic: true,
+    shape: ({ features }: { features: SizedInfo }) => features.shape,
   } as const;
 }
 
@@ -23,7 +25,8 @@ function gradientFromFeatures(types: readonly DType[]) {
     inputs: { gradients: "T", features: "T" },
     outputs: { backprops: "T" },
     attrs: { T: attr.type(types) },
-    shape: ({ gradients, features }: Record<"gradients" | "features", TensorInfo>) =>
+    symbolic: true,
+    shape: ({ gradients, features }: Record<"gradients" | "features", SizedInfo>) =>
       mergeShapes(gradients.shape, features.shape, "gradients and features"),
   } as const;
 }
@@ -33,7 +36,8 @@ const gradientFromOutputs = {
   inputs: { gradients: "T", outputs: "T" },
   outputs: { backprops: "T" },
   attrs: { T: attr.type(floatTypes) },
-  shape: ({ gradients, outputs }: Record<"gradients" | "outputs", TensorInfo>) =>
+  symbolic: true,
+  shape: ({ gradients, outputs }: Record<"gradients" | "outputs", SizedInfo>) =>
     mergeShapes(gradients.shape, outputs.shape, "gradients and outputs"),
 } as const;
 

@@ -1,19 +1,15 @@
 // Fused batch normalization and its gradient. The three versions differ only in dtypes and in spare outputs.
 
-import { type Value, zeros } from "../../compiler/value.ts";
+import type { SizeConstantBuilder } from "../../compiler/primitives.ts";
+import type { SizedInfo } from "../../compiler/sized-info.ts";
+import { sizeConstant, type Value, zeros } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
+import { fromValues } from "../../core/create.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import {
-  formatShape,
-  indicesUpTo,
-  mergeDims,
-  mergeShapes,
-  type PartialShape,
-  sizeOf,
-  UNKNOWN,
-  withRank,
-} from "../../core/shape.ts";
-import type { Tensor, TensorInfo } from "../../core/tensor.ts";
+import type { PartialDims } from "../../core/shape.ts";
+import { formatShape, indicesUpTo, mergeDims, mergeShapes, sizeOf, UNKNOWN, withRank } from "../../core/shape.ts";
+import type { Size } from "../../core/size.ts";
+import type { Tensor } from "../../core/tensor.ts";
 import { defineOp } from "../define.ts";
 import { batchNormCurvature } from "./batch-norm-curvature.ts";
 import { channelAxis } from "./geometry.ts";
@@ -32,11 +28,11 @@ interface Attrs extends GradientAttrs {
 }
 
 /** Checks that each vector has an entry for every channel of `x`, and gives their number. */
-function channelCount(x: PartialShape, format: string, vectors: Record<string, TensorInfo>): number {
+function channelCount(x: PartialDims, format: string, vectors: Record<string, SizedInfo>): Size {
   if (x && x.length !== 4 && x.length !== 5)
     throw invalidArgument(`x must have rank 4 or 5, but has shape ${formatShape(x)}.`);
   return Object.entries(vectors).reduce(
-    (count, [name, { shape }]) =>
+    (count: Size, [name, { shape }]) =>
       mergeDims(count, withRank(shape, 1, name)[0], `the channels of x and the length of ${name}`),
     x ? x[channelAxis(x.length, format)] : UNKNOWN,
   );
@@ -46,13 +42,13 @@ function channelCount(x: PartialShape, format: string, vectors: Record<string, T
 function byChannel(x: Value, format: string) {
   const axis = channelAxis(x.rank, format);
   return {
-    count: sizeOf(x.shape.toSpliced(axis, 1)),
+    count: sizeOf(x.dims.toSpliced(axis, 1)),
     total: (value: Value): Value => value.sum(indicesUpTo(x.rank).toSpliced(axis, 1)),
-    spread: (vector: Value): Value => vector.reshape(x.shape.map(() => 1).with(axis, vector.size)),
+    spread: (vector: Value): Value => vector.reshape(x.dims.map((): Size => 1).with(axis, vector.count)),
   };
 }
 
-function normalizedShapes({ x, scale, offset, mean, variance }: Inputs<TensorInfo>, attrs: Attrs) {
+function normalizedShapes({ x, scale, offset, mean, variance }: Inputs<SizedInfo>, attrs: Attrs) {
   withRank(mean.shape, 1, "mean");
   withRank(variance.shape, 1, "variance");
   const readsAverages = !attrs.is_training || attrs.exponential_avg_factor !== 1;
@@ -68,6 +64,8 @@ function normalizedShapes({ x, scale, offset, mean, variance }: Inputs<TensorInf
     reserve_space_3: [],
   };
 }
+
+const besselCorrection: SizeConstantBuilder = ([count], dtype) => fromValues(count / Math.max(count - 1, 1), dtype);
 
 /** The first two reserve spaces hold the mean and variance that were used, for the gradient. */
 function normalized(
@@ -87,14 +85,17 @@ function normalized(
     y: centered.mul(spread(scale.div(variance.add(epsilon).sqrt()))).add(spread(offset)),
     batch_mean: averaged(inputs.mean, mean),
     // The running variance has Bessel's correction; the one that normalizes does not.
-    batch_variance: averaged(inputs.variance, variance.mul(count / Math.max(count - 1, 1))),
+    batch_variance: averaged(
+      inputs.variance,
+      variance.mul(sizeConstant(variance.dtype, [], [count], besselCorrection)),
+    ),
     reserve_space_1: mean,
     reserve_space_2: variance,
     reserve_space_3: zeros(mean.dtype, []),
   };
 }
 
-function gradientShapes(inputs: GradientInputs<TensorInfo>, { data_format }: GradientAttrs) {
+function gradientShapes(inputs: GradientInputs<SizedInfo>, { data_format }: GradientAttrs) {
   const { y_backprop, x, scale, reserve_space_1, reserve_space_2 } = inputs;
   const shape = mergeShapes(x.shape, y_backprop.shape, "x and y_backprop");
   const vector = [channelCount(shape, data_format, { scale, reserve_space_1, reserve_space_2 })];
@@ -162,6 +163,7 @@ export const FusedBatchNorm = defineOp("FusedBatchNorm", {
   inputs: { x: "T", scale: "T", offset: "T", mean: "T", variance: "T" },
   outputs: { y: "T", batch_mean: "T", batch_variance: "T", reserve_space_1: "T", reserve_space_2: "T" },
   attrs: { T: onlyFloat, epsilon, exponential_avg_factor, data_format: imageFormat, is_training },
+  symbolic: true,
   shape: normalizedShapes,
   lower: normalized,
   gradient: {
@@ -176,6 +178,7 @@ export const FusedBatchNormV2 = defineOp("FusedBatchNormV2", {
   inputs: mixedInputs,
   outputs: mixedOutputs,
   attrs: { T: floatOrHalf, U: onlyFloat, epsilon, exponential_avg_factor, data_format: imageFormat, is_training },
+  symbolic: true,
   shape: normalizedShapes,
   lower: normalized,
   gradient: {
@@ -197,6 +200,7 @@ export const FusedBatchNormV3 = defineOp("FusedBatchNormV3", {
     data_format: anyFormat,
     is_training,
   },
+  symbolic: true,
   shape: normalizedShapes,
   lower: normalized,
   gradient: {
@@ -217,6 +221,7 @@ const mixedGradientInputs = {
 const mixedBackprops = { x_backprop: "T", scale_backprop: "U", offset_backprop: "U" } as const;
 
 const gradientBehaviour = {
+  symbolic: true,
   shape: gradientShapes,
   lower: gradients,
   gradient: {

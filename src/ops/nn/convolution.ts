@@ -1,21 +1,15 @@
 // Convolutions and their two gradients. Each of the three is linear, and has the other two as its own gradients.
 
 import { convolve, convolveFilterGradient, convolveInputGradient } from "../../compiler/convolution.ts";
+import type { SizedInfo } from "../../compiler/sized-info.ts";
 import type { Value } from "../../compiler/value.ts";
 import type { WindowAxis } from "../../compiler/windows.ts";
 import { attr } from "../../core/attrs.ts";
 import { floatTypes, indexTypes } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import {
-  formatShape,
-  mergeDims,
-  mergeShapes,
-  type PartialShape,
-  type Shape,
-  UNKNOWN,
-  withRank,
-} from "../../core/shape.ts";
-import type { TensorInfo } from "../../core/tensor.ts";
+import type { Dims, PartialDims } from "../../core/shape.ts";
+import { formatShape, mergeDims, mergeShapes, type Shape, UNKNOWN, withRank } from "../../core/shape.ts";
+import { pin, pinAll } from "../../core/size.ts";
 import { shapeOf } from "../compose.ts";
 import { defineOp } from "../define.ts";
 import { shapeFrom } from "../inference.ts";
@@ -68,25 +62,25 @@ const depthwiseFilter: FilterLayout = {
 
 /** The shape functions and lowerings of a convolution over tensors of this rank, and of its two gradients. */
 function convolutionOps(rank: number, layout: FilterLayout) {
-  function axesOf(input: PartialShape, filter: Shape, attrs: WindowAttrs): WindowAxis[] {
+  function axesOf(input: PartialDims, filter: Shape, attrs: WindowAttrs): WindowAxis[] {
     return windowAxes(imageSizes(input, rank, attrs.data_format, "the input").spatial, filter.slice(0, -2), attrs);
   }
 
-  function outputShape(input: PartialShape, givenFilter: PartialShape, attrs: WindowAttrs): Shape {
+  function outputShape(input: PartialDims, givenFilter: PartialDims, attrs: WindowAttrs): Dims {
     const { batch, channels } = imageSizes(input, rank, attrs.data_format, "the input");
-    const filter = withRank(givenFilter, rank, "the filter");
+    const filter = pinAll(withRank(givenFilter, rank, "the filter"));
     if (filter.includes(0))
       throw invalidArgument(`the filter must not be empty, but has shape ${formatShape(filter)}.`);
     const spatial = outputSizes(axesOf(input, filter, attrs));
-    return imageShape({ batch, spatial, channels: layout.outputChannels(channels, filter) }, attrs.data_format);
+    return imageShape({ batch, spatial, channels: layout.outputChannels(pin(channels), filter) }, attrs.data_format);
   }
 
-  function checkUpstream(upstream: TensorInfo, input: PartialShape, filter: PartialShape, attrs: WindowAttrs): void {
+  function checkUpstream(upstream: SizedInfo, input: PartialDims, filter: PartialDims, attrs: WindowAttrs): void {
     mergeShapes(upstream.shape, outputShape(input, filter, attrs), "out_backprop and the convolution's output");
   }
 
   /** `input_sizes` of a 2-D convolution may be the height and width alone. */
-  function inputShapeFrom(sizes: TensorInfo, filter: TensorInfo, upstream: TensorInfo, format?: string): Shape {
+  function inputShapeFrom(sizes: SizedInfo, filter: SizedInfo, upstream: SizedInfo, format?: string): Dims {
     const given = shapeFrom(sizes, "input_sizes");
     if (rank !== 4 || given?.length !== 2) return withRank(given, rank, "the shape in input_sizes");
     const { batch } = imageSizes(upstream.shape, rank, format, "out_backprop");
@@ -99,17 +93,19 @@ function convolutionOps(rank: number, layout: FilterLayout) {
     forward: {
       inputs: { input: "T", filter: "T" },
       outputs: { output: "T" },
-      shape: ({ input, filter }: Record<"input" | "filter", TensorInfo>, attrs: WindowAttrs) =>
+      symbolic: true,
+      shape: ({ input, filter }: Record<"input" | "filter", SizedInfo>, attrs: WindowAttrs) =>
         outputShape(input.shape, filter.shape, attrs),
       lower({ input, filter }: Record<"input" | "filter", Value>, attrs: WindowAttrs) {
-        const [format, axes] = [attrs.data_format, forwardAxes(axesOf(input.shape, filter.shape, attrs), attrs)];
+        const [format, axes] = [attrs.data_format, forwardAxes(axesOf(input.dims, filter.shape, attrs), attrs)];
         return fromChannelsLast(convolve(toChannelsLast(input, format), grouped(filter), axes), format);
       },
     },
     inputGradient: {
       inputs: { input_sizes: "int32", filter: "T", out_backprop: "T" },
       outputs: { output: "T" },
-      shape(inputs: Record<"input_sizes" | "filter" | "out_backprop", TensorInfo>, attrs: WindowAttrs) {
+      symbolic: true,
+      shape(inputs: Record<"input_sizes" | "filter" | "out_backprop", SizedInfo>, attrs: WindowAttrs) {
         const { input_sizes, filter, out_backprop } = inputs;
         const shape = inputShapeFrom(input_sizes, filter, out_backprop, attrs.data_format);
         checkUpstream(out_backprop, shape, filter.shape, attrs);
@@ -119,18 +115,19 @@ function convolutionOps(rank: number, layout: FilterLayout) {
       lower(
         { filter, out_backprop }: Record<"filter" | "out_backprop", Value>,
         attrs: WindowAttrs,
-        { shapes }: { shapes: Shape },
+        { dims }: { dims: Dims },
       ) {
-        const [format, axes] = [attrs.data_format, axesOf(shapes, filter.shape, attrs)];
+        const [format, axes] = [attrs.data_format, axesOf(dims, filter.shape, attrs)];
         const upstream = toChannelsLast(out_backprop, format);
-        const gradient = convolveInputGradient(channelsLastShape(shapes, format), grouped(filter), upstream, axes);
+        const gradient = convolveInputGradient(channelsLastShape(dims, format), grouped(filter), upstream, axes);
         return fromChannelsLast(gradient, format);
       },
     },
     filterGradient: {
       inputs: { input: "T", filter_sizes: "int32", out_backprop: "T" },
       outputs: { output: "T" },
-      shape(inputs: Record<"input" | "filter_sizes" | "out_backprop", TensorInfo>, attrs: WindowAttrs) {
+      symbolic: true,
+      shape(inputs: Record<"input" | "filter_sizes" | "out_backprop", SizedInfo>, attrs: WindowAttrs) {
         const shape = withRank(shapeFrom(inputs.filter_sizes, "filter_sizes"), rank, "the shape in filter_sizes");
         checkUpstream(inputs.out_backprop, inputs.input.shape, shape, attrs);
         return shape;
@@ -139,11 +136,11 @@ function convolutionOps(rank: number, layout: FilterLayout) {
       lower(
         { input, out_backprop }: Record<"input" | "out_backprop", Value>,
         attrs: WindowAttrs,
-        { shapes }: { shapes: Shape },
+        { dims }: { dims: Dims },
       ) {
         const [x, upstream] = [input, out_backprop].map((value) => toChannelsLast(value, attrs.data_format));
-        const axes = axesOf(input.shape, shapes, attrs);
-        return convolveFilterGradient(x, layout.grouped(shapes), upstream, axes).reshape(shapes);
+        const axes = axesOf(input.dims, pinAll(dims), attrs);
+        return convolveFilterGradient(x, layout.grouped(pinAll(dims)), upstream, axes).reshape(dims);
       },
     },
   } as const;

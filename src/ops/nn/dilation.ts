@@ -25,7 +25,7 @@ const dilationAttrs = {
   padding: attr.oneOf(["SAME", "VALID"]),
 };
 
-function axesOf({ input, filter }: Operands<{ shape: PartialShape }>, attrs: DilationAttrs): WindowAxis[] {
+function axesOf({ input, filter }: Operands<{ shape: PartialShape }>, attrs: DilationAttrs): WindowAxis<number>[] {
   const spatial = withRank(input.shape, 4, "input").slice(1, 3);
   return windowAxes(spatial, withRank(filter.shape, 3, "filter").slice(0, 2), { ...attrs, dilations: attrs.rates });
 }
@@ -37,12 +37,12 @@ function dilatedShape(inputs: Operands<TensorInfo>, attrs: DilationAttrs): Shape
 }
 
 /** Each window plus the filter. Padding and NaN give the least finite value, which is where TensorFlow's search starts. */
-function candidates({ input, filter }: Operands<Value>, axes: readonly WindowAxis[], dtype: DType): Value {
+function candidates({ input, filter }: Operands<Value>, axes: readonly WindowAxis<number>[], dtype: DType): Value {
   const [sums, lowest] = [windows(input, axes).add(filter), finiteRange(dtype)[0]];
   return select(readsInput(axes).and(sums.gt(lowest)), sums, lowest);
 }
 
-function winnersOf(inputs: Operands<Value>, axes: readonly WindowAxis[], dtype: DType): Value {
+function winnersOf(inputs: Operands<Value>, axes: readonly WindowAxis<number>[], dtype: DType): Value {
   return argReduce("max", candidates(inputs, axes, dtype), tapAxes(2));
 }
 

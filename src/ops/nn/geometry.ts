@@ -3,7 +3,20 @@
 import type { Value } from "../../compiler/value.ts";
 import type { WindowAxis } from "../../compiler/windows.ts";
 import { invalidArgument, unimplemented } from "../../core/errors.ts";
-import { type PartialShape, type Shape, UNKNOWN, withRank } from "../../core/shape.ts";
+import type { Dims, PartialDims } from "../../core/shape.ts";
+import { type Shape, UNKNOWN, withRank } from "../../core/shape.ts";
+import {
+  atMost,
+  ceilDiv,
+  equals,
+  floorDiv,
+  greatest,
+  lessThan,
+  minus,
+  plus,
+  type Size,
+  times,
+} from "../../core/size.ts";
 
 /** The attributes that place a window. Each list has an entry for every axis, in the order of `data_format`. */
 export interface WindowAttrs {
@@ -15,10 +28,10 @@ export interface WindowAttrs {
 }
 
 /** The sizes of a batch of images, whatever their layout. Any may be unknown. */
-export interface ImageSizes {
-  readonly batch: number;
-  readonly spatial: Shape;
-  readonly channels: number;
+export interface ImageSizes<S extends Size = number> {
+  readonly batch: S | number;
+  readonly spatial: Dims<S>;
+  readonly channels: S | number;
 }
 
 export function isChannelsFirst(format = "NHWC"): boolean {
@@ -43,16 +56,24 @@ function splitAxes<T>(entries: readonly T[], format?: string): { batch: T; spati
   return { batch: entries[0], spatial: entries.toSpliced(axis, 1).slice(1), channels: entries[axis] };
 }
 
-export function imageSizes(shape: PartialShape, rank: number, format: string | undefined, name: string): ImageSizes {
+export function imageSizes<S extends Size = number>(
+  shape: PartialDims<S>,
+  rank: number,
+  format: string | undefined,
+  name: string,
+): ImageSizes<S> {
   return splitAxes(withRank(shape, rank, name), format);
 }
 
-export function imageShape({ batch, spatial, channels }: ImageSizes, format?: string): Shape {
+export function imageShape<S extends Size = number>(
+  { batch, spatial, channels }: ImageSizes<S>,
+  format?: string,
+): Dims<S> {
   return isChannelsFirst(format) ? [batch, channels, ...spatial] : [batch, ...spatial, channels];
 }
 
 /** The shape that `toChannelsLast` gives. */
-export function channelsLastShape(shape: Shape, format?: string): Shape {
+export function channelsLastShape<S extends Size = number>(shape: Dims<S>, format?: string): Dims<S> {
   return imageShape(splitAxes(shape, format));
 }
 
@@ -89,30 +110,35 @@ function explicitPaddings(
 }
 
 /** Places windows of `tapCounts` over the `spatial` sizes. Where a size is unknown, only `output` has a meaning. */
-export function windowAxes(spatial: Shape, tapCounts: Shape, attrs: WindowAttrs): WindowAxis[] {
+export function windowAxes<S extends Size = number>(
+  spatial: Dims<S>,
+  tapCounts: Shape,
+  attrs: WindowAttrs,
+): WindowAxis<S>[] {
   const rank = spatial.length + 2;
   const strides = spatialEntries(attrs.strides, rank, attrs.data_format, "strides");
   const dilations = attrs.dilations && spatialEntries(attrs.dilations, rank, attrs.data_format, "dilations");
   const paddings = explicitPaddings(attrs, rank);
-  return spatial.map((input, i) => {
+  return spatial.map((input: Size, i): WindowAxis => {
     const [taps, stride, dilation, [before, after]] = [tapCounts[i], strides[i], dilations?.[i] ?? 1, paddings[i]];
     const axis = { input, taps, stride, dilation, padBefore: before, output: UNKNOWN };
     const span = (taps - 1) * dilation + 1;
     if (input === UNKNOWN) return axis;
     if (attrs.padding === "SAME") {
-      const output = Math.ceil(input / stride);
-      return { ...axis, output, padBefore: Math.floor(Math.max(0, (output - 1) * stride + span - input) / 2) };
+      const output = ceilDiv(input, stride);
+      const total = greatest(0, minus(plus(times(minus(output, 1), stride), span), input));
+      return { ...axis, output, padBefore: floorDiv(total, 2) };
     }
     if (taps === UNKNOWN) return axis;
     // TensorFlow's division truncates, so a window that is only a little too large gives an empty output.
-    const output = Math.trunc((before + input + after - span + stride) / stride);
-    if (output < 0) {
+    const room = plus(input, before + after - span + stride);
+    if (atMost(room, -stride)) {
       throw invalidArgument(
-        `a window that spans ${span} does not fit spatial axis ${i}, whose padded size is ${before + input + after}.`,
+        `a window that spans ${span} does not fit spatial axis ${i}, whose padded size is ${plus(input, before + after)}.`,
       );
     }
-    return { ...axis, output: Math.abs(output) };
-  });
+    return { ...axis, output: atMost(0, room) ? floorDiv(room, stride) : 0 };
+  }) as WindowAxis<S>[];
 }
 
 /**
@@ -122,11 +148,11 @@ export function windowAxes(spatial: Shape, tapCounts: Shape, attrs: WindowAttrs)
 export function forwardAxes(axes: readonly WindowAxis[], { padding }: WindowAttrs): readonly WindowAxis[] {
   if (axes.length !== 3 || padding !== "SAME") return axes;
   return axes.map((axis) => {
-    const skipped = axis.input - ((axis.output - 1) * axis.stride + axis.taps);
-    return skipped > 1 && axis.dilation === 1 && axis.padBefore === 0
-      ? { ...axis, padBefore: -Math.floor(skipped / 2) }
+    const skipped = minus(axis.input, plus(times(minus(axis.output, 1), axis.stride), axis.taps));
+    return axis.dilation === 1 && lessThan(1, skipped) && equals(axis.padBefore, 0)
+      ? { ...axis, padBefore: minus(0, floorDiv(skipped, 2)) }
       : axis;
   });
 }
 
-export const outputSizes = (axes: readonly WindowAxis[]): Shape => axes.map((axis) => axis.output);
+export const outputSizes = <S extends Size>(axes: readonly WindowAxis<S>[]): Dims<S> => axes.map((axis) => axis.output);

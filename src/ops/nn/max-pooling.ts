@@ -1,13 +1,16 @@
 // Max pooling. Its `Grad` ops send values to each window's winner, and its `GradGrad` ops take values from there.
 
 import { maxPool, routeToMatches, routeToWinners, takeFromWinners, winningTaps } from "../../compiler/pooling.ts";
+import type { SizedInfo } from "../../compiler/sized-info.ts";
 import type { Value } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
 import { type DType, finiteRange, floatTypes, realTypes, signedTypes } from "../../core/dtypes.ts";
 import { intsOf } from "../../core/elements.ts";
 import { unimplemented } from "../../core/errors.ts";
-import { mergeShapes, type PartialShape, type Shape, UNKNOWN, withRank } from "../../core/shape.ts";
-import type { HostTensor, Tensor, TensorInfo } from "../../core/tensor.ts";
+import type { Dims, PartialDims } from "../../core/shape.ts";
+import { mergeShapes, UNKNOWN, withRank } from "../../core/shape.ts";
+import { pin } from "../../core/size.ts";
+import type { HostTensor, Tensor } from "../../core/tensor.ts";
 import { zerosLike } from "../compose.ts";
 import { defineOp } from "../define.ts";
 import { knownInts } from "../inference.ts";
@@ -19,12 +22,12 @@ type WindowInputs<T> = Record<"ksize" | "strides", T>;
 type Placement = Omit<PoolAttrs, "ksize" | "strides">;
 
 /** How many channels a 2-D window covers. One that covers several must cover nothing else, and tile them. */
-function channelWindow(input: Shape, { ksize, strides, data_format }: PoolAttrs): number {
+function channelWindow(input: Dims, { ksize, strides, data_format }: PoolAttrs): number {
   const axis = channelAxis(4, data_format);
   const size = ksize[axis];
   if (ksize.length !== 4 || size <= 1) return 1;
   const alone = ksize.every((taps, i) => (i === axis || taps === 1) && strides[i] === taps);
-  if (!alone || (input[axis] !== UNKNOWN && input[axis] % size !== 0)) {
+  if (!alone || (input[axis] !== UNKNOWN && pin(input[axis]) % size !== 0)) {
     throw unimplemented(
       `a window across channels must divide them, equal its stride and span no other axis, ` +
         `but ksize is [${ksize.join(", ")}] and strides is [${strides.join(", ")}].`,
@@ -33,27 +36,27 @@ function channelWindow(input: Shape, { ksize, strides, data_format }: PoolAttrs)
   return size;
 }
 
-function maxima2DShape(given: PartialShape, attrs: PoolAttrs): Shape {
+function maxima2DShape(given: PartialDims, attrs: PoolAttrs): Dims {
   const input = withRank(given, 4, "input");
   const [axis, size] = [channelAxis(4, attrs.data_format), channelWindow(input, attrs)];
   if (size === 1) return pooledShape(input, 4, attrs);
-  return input.with(axis, input[axis] === UNKNOWN ? UNKNOWN : input[axis] / size);
+  return input.with(axis, input[axis] === UNKNOWN ? UNKNOWN : pin(input[axis]) / size);
 }
 
 function maxima2D(input: Value, attrs: PoolAttrs, dtype: DType): Value {
-  const [axis, size] = [channelAxis(4, attrs.data_format), channelWindow(input.shape, attrs)];
+  const [axis, size] = [channelAxis(4, attrs.data_format), channelWindow(input.dims, attrs)];
   // TensorFlow's search starts from the least finite value, so it never finds minus infinity.
-  if (size === 1) return overWindows(input.shape, [input], attrs, (axes, x) => maxPool(x, axes, finiteRange(dtype)[0]));
-  return input.reshape(input.shape.toSpliced(axis, 1, input.shape[axis] / size, size)).reduce("max", [axis + 1]);
+  if (size === 1) return overWindows(input.dims, [input], attrs, (axes, x) => maxPool(x, axes, finiteRange(dtype)[0]));
+  return input.reshape(input.dims.toSpliced(axis, 1, pin(input.dims[axis]) / size, size)).reduce("max", [axis + 1]);
 }
 
-function routedShape({ orig_input, orig_output, grad }: Operands<TensorInfo>, rank: number, pooled: Shape): Shape {
+function routedShape({ orig_input, orig_output, grad }: Operands<SizedInfo>, rank: number, pooled: Dims): Dims {
   mergeShapes(orig_output.shape, pooled, "orig_output and the pooled input");
   mergeShapes(grad.shape, pooled, "grad and the pooled input");
   return withRank(orig_input.shape, rank, "orig_input");
 }
 
-function takenShape({ orig_input, orig_output, grad }: Operands<TensorInfo>, pooled: Shape): PartialShape {
+function takenShape({ orig_input, orig_output, grad }: Operands<SizedInfo>, pooled: Dims): PartialDims {
   mergeShapes(grad.shape, orig_input.shape, "grad and orig_input");
   return mergeShapes(orig_output.shape, pooled, "orig_output and the pooled input");
 }
@@ -61,13 +64,13 @@ function takenShape({ orig_input, orig_output, grad }: Operands<TensorInfo>, poo
 // Like TensorFlow's CPU kernels, these two find the winners from the input alone, whatever `orig_output` holds.
 
 function routed({ orig_input, grad }: Operands<Value>, attrs: PoolAttrs): Value {
-  return overWindows(orig_input.shape, [orig_input, grad], attrs, (axes, x, upstream) =>
-    routeToWinners(x.shape, winningTaps(x, axes, finiteRange(x.dtype)[0]), upstream, axes),
+  return overWindows(orig_input.dims, [orig_input, grad], attrs, (axes, x, upstream) =>
+    routeToWinners(x.dims, winningTaps(x, axes, finiteRange(x.dtype)[0]), upstream, axes),
   );
 }
 
 function taken({ orig_input, grad }: Operands<Value>, attrs: PoolAttrs): Value {
-  return overWindows(orig_input.shape, [orig_input, grad], attrs, (axes, x, upstream) =>
+  return overWindows(orig_input.dims, [orig_input, grad], attrs, (axes, x, upstream) =>
     takeFromWinners(upstream, winningTaps(x, axes), axes),
   );
 }
@@ -99,6 +102,7 @@ export const MaxPool = defineOp("MaxPool", {
   inputs: { input: "T" },
   outputs: { output: "T" },
   attrs: { T: poolableTypes, ...explicitPoolAttrs, data_format: anyFormat },
+  symbolic: true,
   shape: ({ input }, attrs) => maxima2DShape(input.shape, attrs),
   lower: ({ input }, attrs) => maxima2D(input, attrs, attrs.T),
   gradient: {
@@ -114,6 +118,7 @@ export const MaxPool = defineOp("MaxPool", {
 export const MaxPoolGrad = defineOp("MaxPoolGrad", {
   ...gradientSignature,
   attrs: { ...explicitPoolAttrs, data_format: pool2DAttrs.data_format, T: attr.type(realTypes, "float32") },
+  symbolic: true,
   shape: (inputs, attrs) => routedShape(inputs, 4, pooledShape(inputs.orig_input.shape, 4, attrs)),
   lower: routed,
   gradient: {
@@ -129,6 +134,7 @@ export const MaxPoolGrad = defineOp("MaxPoolGrad", {
 export const MaxPoolGradGrad = defineOp("MaxPoolGradGrad", {
   ...gradientSignature,
   attrs: { ...pool2DAttrs, T: attr.type(realTypes) },
+  symbolic: true,
   shape: (inputs, attrs) => takenShape(inputs, pooledShape(inputs.orig_input.shape, 4, attrs)),
   lower: taken,
   gradient: {
@@ -144,7 +150,7 @@ function withWindow({ ksize, strides }: WindowInputs<HostTensor>, attrs: Placeme
   return { ...attrs, ksize: intsOf(ksize), strides: intsOf(strides) };
 }
 
-function pooledShapeV2(input: PartialShape, window: WindowInputs<TensorInfo>, attrs: Placement): Shape {
+function pooledShapeV2(input: PartialDims, window: WindowInputs<SizedInfo>, attrs: Placement): Dims {
   withRank(window.ksize.shape, 1, "ksize");
   withRank(window.strides.shape, 1, "strides");
   const [ksize, strides] = [knownInts(window.ksize), knownInts(window.strides)];
@@ -163,6 +169,7 @@ export const MaxPoolV2 = defineOp("MaxPoolV2", {
   inputs: { input: "T", ksize: "int32", strides: "int32" },
   outputs: { output: "T" },
   attrs: { T: poolableTypes, padding: pool2DAttrs.padding, data_format: anyFormat },
+  symbolic: true,
   shape: (inputs, attrs) => pooledShapeV2(inputs.input.shape, inputs, attrs),
   constantInputs: ["ksize", "strides"],
   lower: (inputs, attrs) => maxima2D(inputs.input, withWindow(inputs, attrs), attrs.T),
@@ -179,6 +186,7 @@ export const MaxPoolV2 = defineOp("MaxPoolV2", {
 export const MaxPoolGradV2 = defineOp("MaxPoolGradV2", {
   ...gradientSignatureV2,
   attrs: { padding: pool2DAttrs.padding, data_format: pool2DAttrs.data_format, T: attr.type(realTypes, "float32") },
+  symbolic: true,
   shape: (inputs, attrs) => routedShape(inputs, 4, pooledShapeV2(inputs.orig_input.shape, inputs, attrs)),
   lower: (inputs, attrs) => routed(inputs, withWindow(inputs, attrs)),
   gradient: {
@@ -191,6 +199,7 @@ export const MaxPoolGradV2 = defineOp("MaxPoolGradV2", {
 export const MaxPoolGradGradV2 = defineOp("MaxPoolGradGradV2", {
   ...gradientSignatureV2,
   attrs: { padding: pool2DAttrs.padding, data_format: pool2DAttrs.data_format, T: attr.type(realTypes) },
+  symbolic: true,
   shape: (inputs, attrs) => takenShape(inputs, pooledShapeV2(inputs.orig_input.shape, inputs, attrs)),
   lower: (inputs, attrs) => taken(inputs, withWindow(inputs, attrs)),
 });
@@ -204,9 +213,10 @@ export const MaxPool3D = defineOp("MaxPool3D", {
   inputs: { input: "T" },
   outputs: { output: "T" },
   attrs: { ...pool3DAttrs, T: attr.type(types3D) },
+  symbolic: true,
   shape: ({ input }, attrs) => pooledShape(input.shape, 5, attrs),
   lower: ({ input }, attrs) =>
-    overWindows(input.shape, [input], attrs, (axes, x) => maxPool(x, forwardAxes(axes, attrs))),
+    overWindows(input.dims, [input], attrs, (axes, x) => maxPool(x, forwardAxes(axes, attrs))),
   gradient: {
     saves: ["input", "output"],
     input: (grad, { input, output }, attrs) => MaxPool3DGrad({ orig_input: input, orig_output: output, grad }, attrs),
@@ -217,9 +227,10 @@ export const MaxPool3DGrad = defineOp("MaxPool3DGrad", {
   inputs: { orig_input: "TInput", orig_output: "TInput", grad: "T" },
   outputs: { output: "T" },
   attrs: { ...pool3DAttrs, T: attr.type(types3D, "float32"), TInput: attr.type(types3D, "float32") },
+  symbolic: true,
   shape: (inputs, attrs) => routedShape(inputs, 5, pooledShape(inputs.orig_input.shape, 5, attrs)),
   lower: ({ orig_input, orig_output, grad }, attrs) =>
-    overWindows(orig_input.shape, [orig_input, orig_output, grad], attrs, (axes, x, largest, upstream) =>
+    overWindows(orig_input.dims, [orig_input, orig_output, grad], attrs, (axes, x, largest, upstream) =>
       routeToMatches(x, largest, upstream, axes, TIE_TOLERANCE_3D),
     ),
   gradient: {
@@ -233,6 +244,7 @@ export const MaxPool3DGrad = defineOp("MaxPool3DGrad", {
 export const MaxPool3DGradGrad = defineOp("MaxPool3DGradGrad", {
   ...gradientSignature,
   attrs: { ...pool3DAttrs, T: attr.type(realTypes) },
+  symbolic: true,
   shape: (inputs, attrs) => takenShape(inputs, pooledShape(inputs.orig_input.shape, 5, attrs)),
   lower: taken,
   gradient: {

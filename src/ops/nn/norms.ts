@@ -14,6 +14,7 @@ export const L2Loss = defineOp("L2Loss", {
   inputs: { t: "T" },
   outputs: { output: "T" },
   attrs: { T: attr.type(floatTypes) },
+  symbolic: true,
   shape: () => [],
   lower: ({ t }) => t.square().mul(0.5).sum(indicesUpTo(t.rank)),
   gradient: { saves: ["t"], t: (upstream, { t }) => mul(t, upstream) },

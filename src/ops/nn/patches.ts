@@ -14,7 +14,7 @@ interface PatchAttrs extends WindowAttrs {
   readonly rates?: readonly number[];
 }
 
-function patchAxes(input: Shape, attrs: PatchAttrs): WindowAxis[] {
+function patchAxes(input: Shape, attrs: PatchAttrs): WindowAxis<number>[] {
   const taps = spatialEntries(attrs.ksizes, input.length, undefined, "ksizes");
   return windowAxes(input.slice(1, -1), taps, { ...attrs, dilations: attrs.rates });
 }

@@ -4,7 +4,8 @@ import type { Value } from "../../compiler/value.ts";
 import type { WindowAxis } from "../../compiler/windows.ts";
 import { attr } from "../../core/attrs.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import type { PartialShape, Shape } from "../../core/shape.ts";
+import type { Dims, PartialDims } from "../../core/shape.ts";
+import { atMost, isSymbolic, pin, type Size } from "../../core/size.ts";
 import {
   fromChannelsLast,
   imageShape,
@@ -34,8 +35,13 @@ export const pool3DAttrs = {
   data_format: attr.oneOf(["NDHWC", "NCDHW"], "NDHWC"),
 };
 
+/** Over a symbolic size, a window of up to this many taps keeps them all. */
+const SMALL_WINDOW = 16;
+
 /** Drops the taps that only ever read padding, so that a window far larger than the input costs no more than it. */
-function trimmed(axis: WindowAxis): WindowAxis {
+function trimmed<S extends Size>(given: WindowAxis<S>): WindowAxis<S> {
+  if (isSymbolic(given.input) && (given.taps <= SMALL_WINDOW || atMost(given.taps, given.input))) return given;
+  const axis = { ...given, input: pin(given.input), output: pin(given.output), padBefore: pin(given.padBefore) };
   if (axis.output <= 0 || axis.input === 0) return axis;
   const unused = Math.max(0, axis.padBefore - (axis.output - 1) * axis.stride);
   return {
@@ -45,7 +51,11 @@ function trimmed(axis: WindowAxis): WindowAxis {
   };
 }
 
-export function poolAxes(input: PartialShape, rank: number, attrs: PoolAttrs): WindowAxis[] {
+export function poolAxes<S extends Size = number>(
+  input: PartialDims<S>,
+  rank: number,
+  attrs: PoolAttrs,
+): WindowAxis<S>[] {
   const { ksize, data_format, explicit_paddings = [] } = attrs;
   const { spatial } = imageSizes(input, rank, data_format, "the input");
   const axes = windowAxes(spatial, spatialEntries(ksize, rank, data_format, "ksize"), attrs);
@@ -57,14 +67,14 @@ export function poolAxes(input: PartialShape, rank: number, attrs: PoolAttrs): W
   return axes.map(trimmed);
 }
 
-export function pooledShape(input: PartialShape, rank: number, attrs: PoolAttrs): Shape {
+export function pooledShape<S extends Size = number>(input: PartialDims<S>, rank: number, attrs: PoolAttrs): Dims<S> {
   const sizes = imageSizes(input, rank, attrs.data_format, "the input");
   return imageShape({ ...sizes, spatial: outputSizes(poolAxes(input, rank, attrs)) }, attrs.data_format);
 }
 
 /** Runs `pool` on the operands with their channels last, and with the windows over an input of this shape. */
 export function overWindows(
-  input: Shape,
+  input: Dims,
   operands: readonly Value[],
   attrs: PoolAttrs,
   pool: (axes: readonly WindowAxis[], ...operands: Value[]) => Value,

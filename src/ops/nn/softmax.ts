@@ -6,6 +6,7 @@ import { attr } from "../../core/attrs.ts";
 import { floatTypes, indexTypes } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { broadcastShapes, mergeDims, withRank, withRankAtLeast } from "../../core/shape.ts";
+import { equals } from "../../core/size.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { add, mul, neg, reshape, sub, sum, unbroadcast } from "../compose.ts";
 import { defineOp } from "../define.ts";
@@ -27,6 +28,7 @@ export const Softmax = defineOp("Softmax", {
   inputs: { logits: "T" },
   outputs: { softmax: "T" },
   attrs: { T: attr.type(floatTypes) },
+  symbolic: true,
   shape: ({ logits }) => withRankAtLeast(logits.shape, 1, "logits"),
   lower: ({ logits }) => normalized(logits).probabilities,
   gradient: { saves: ["softmax"], logits: (upstream, { softmax }) => throughSoftmax(upstream, softmax) },
@@ -36,6 +38,7 @@ export const LogSoftmax = defineOp("LogSoftmax", {
   inputs: { logits: "T" },
   outputs: { logsoftmax: "T" },
   attrs: { T: attr.type(floatTypes) },
+  symbolic: true,
   shape: ({ logits }) => withRankAtLeast(logits.shape, 1, "logits"),
   lower: ({ logits }) => normalized(logits).logProbabilities,
   gradient: {
@@ -59,6 +62,7 @@ export const SoftmaxCrossEntropyWithLogits = defineOp("SoftmaxCrossEntropyWithLo
   inputs: { features: "T", labels: "T" },
   outputs: { loss: "T", backprop: "T" },
   attrs: { T: attr.type(floatTypes) },
+  symbolic: true,
   shape({ features, labels }) {
     const shape = withRank(broadcastShapes(features.shape, labels.shape), 2, "the broadcast of features and labels");
     return { loss: [shape[0]], backprop: shape };
@@ -81,14 +85,15 @@ export const SparseSoftmaxCrossEntropyWithLogits = defineOp("SparseSoftmaxCrossE
   inputs: { features: "T", labels: "Tlabels" },
   outputs: { loss: "T", backprop: "T" },
   attrs: { T: attr.type(floatTypes), Tlabels: attr.type(indexTypes, "int64") },
+  symbolic: true,
   shape({ features, labels }) {
     const [rows, classes] = withRank(features.shape, 2, "features");
     const batch = mergeDims(rows, withRank(labels.shape, 1, "labels")[0], "the rows of features and of labels");
-    if (classes === 0) throw invalidArgument("features must have at least one class, but has none.");
+    if (equals(classes, 0)) throw invalidArgument("features must have at least one class, but has none.");
     return { loss: [batch], backprop: [batch, classes] };
   },
   lower({ features, labels }) {
-    const classes = features.shape[1];
+    const classes = features.dims[1];
     const isLabel = checkedIndices(labels, classes, "labels")
       .expandDims(1)
       .eq(iota([classes]));

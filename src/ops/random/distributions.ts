@@ -5,7 +5,9 @@ import { constant, type Value } from "../../compiler/value.ts";
 import { type DType, dtypes, isBig } from "../../core/dtypes.ts";
 import { fromNumbers } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { type Shape, sizeOf } from "../../core/shape.ts";
+import type { Dims } from "../../core/shape.ts";
+import { sizeOf } from "../../core/shape.ts";
+import { ceilDiv, times } from "../../core/size.ts";
 import { SMALLEST_UNIFORM } from "./sampling.ts";
 
 /** A place in Philox's sequence, as int32 words: 2 of key and 4 of counter. */
@@ -31,13 +33,13 @@ export function positionOfKey(key: Value, counter: Value): Position {
 }
 
 /** Integers of 32 or 64 bits, with every bit random. */
-export function randomBits({ key, counter }: Position, shape: Shape, dtype: DType): Value {
-  const words = philox(key, counter, (sizeOf(shape) * dtypes[dtype].bytes) / 4);
+export function randomBits({ key, counter }: Position, shape: Dims, dtype: DType): Value {
+  const words = philox(key, counter, times(sizeOf(shape), dtypes[dtype].bytes / 4));
   return words.reshape(isBig(dtype) ? [...shape, 2] : shape).bitcast(dtype);
 }
 
 /** Integers in `[low, high)`. As in TensorFlow, a range that does not divide 2^32 or 2^64 is slightly biased. */
-export function uniformIntegers(position: Position, shape: Shape, low: Value, high: Value): Value {
+export function uniformIntegers(position: Position, shape: Dims, low: Value, high: Value): Value {
   const unsigned = isBig(low.dtype) ? "uint64" : "uint32";
   const limit = checked(high, high.le(low), high, (given) =>
     invalidArgument(`maxval must be greater than minval, but is ${given.elementAt(0)}.`),
@@ -49,7 +51,7 @@ export function uniformIntegers(position: Position, shape: Shape, low: Value, hi
 const FRACTION_BITS: Partial<Record<DType, number>> = { bfloat16: 7, float16: 10, float32: 23 };
 
 /** Floats in `[0, 1)`, with as many random bits as the dtype's fraction has. 16-bit ones come as float32. */
-export function uniform(position: Position, shape: Shape, dtype: DType): Value {
+export function uniform(position: Position, shape: Dims, dtype: DType): Value {
   const bits = FRACTION_BITS[dtype];
   if (bits !== undefined) {
     const fractions = randomBits(position, shape, "int32").and(2 ** bits - 1);
@@ -63,13 +65,13 @@ export function uniform(position: Position, shape: Shape, dtype: DType): Value {
 }
 
 /** Standard normal numbers by the Box-Muller transform, which turns two uniform numbers into two of them. */
-export function normal(position: Position, shape: Shape, dtype: DType): Value {
-  const pairs = Math.ceil(sizeOf(shape) / 2);
+export function normal(position: Position, shape: Dims, dtype: DType): Value {
+  const pairs = ceilDiv(sizeOf(shape), 2);
   const numbers = uniform(position, [pairs, 2], dtype === "float64" ? dtype : "float32");
   const radius = numbers.sliceAxis(1, 0, 1).max(SMALLEST_UNIFORM).log().mul(-2).sqrt();
   const angle = numbers.sliceAxis(1, 1, 1).mul(2 * Math.PI);
   return concat([angle.apply("sin").mul(radius), angle.apply("cos").mul(radius)], 1)
-    .reshape([2 * pairs])
+    .reshape([times(2, pairs)])
     .sliceAxis(0, 0, sizeOf(shape))
     .reshape(shape);
 }

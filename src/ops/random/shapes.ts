@@ -1,15 +1,18 @@
 // The checks that stateful and stateless random ops share.
 
+import type { SizedInfo } from "../../compiler/sized-info.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { type PartialShape, type Shape, UNKNOWN, withRank } from "../../core/shape.ts";
+import type { PartialDims } from "../../core/shape.ts";
+import { type Shape, UNKNOWN, withRank } from "../../core/shape.ts";
+import type { Size } from "../../core/size.ts";
 import type { TensorInfo } from "../../core/tensor.ts";
 import { knownScalar, shapeFrom } from "../inference.ts";
 
-export function integersShape({
+export function integersShape<S extends Size = number>({
   shape,
   minval,
   maxval,
-}: Record<"shape" | "minval" | "maxval", TensorInfo>): PartialShape {
+}: Record<"shape" | "minval" | "maxval", SizedInfo<S>>): PartialDims<S> {
   withRank(minval.shape, 0, "minval");
   withRank(maxval.shape, 0, "maxval");
   return shapeFrom(shape, "shape");

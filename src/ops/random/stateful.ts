@@ -40,6 +40,7 @@ function defineFloats(name: string, draw: (inputs: StatelessInputs, dtype: DType
     outputs: { output: "dtype" },
     attrs: { ...seedAttrs, dtype: attr.type(floatTypes), T: attr.type(indexTypes) },
     effect: "own",
+    symbolic: true,
     shape: ({ shape }) => shapeFrom(shape, "shape"),
     kernel: (_, attrs, context) => drawNext(name, attrs, context, (inputs) => draw(inputs, attrs.dtype)),
     gradient: null,

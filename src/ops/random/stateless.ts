@@ -1,12 +1,15 @@
 // Random ops that are pure functions: of a seed, or, in their V2 forms, of a key and a counter.
 
+import type { SizedInfo } from "../../compiler/sized-info.ts";
 import { attr } from "../../core/attrs.ts";
 import { EAGER, inContext } from "../../core/dispatch.ts";
 import { floatTypes, indexTypes, realTypes } from "../../core/dtypes.ts";
 import { fromNumbers } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { formatShape, type PartialShape, shapesCompatible, UNKNOWN, withRank } from "../../core/shape.ts";
-import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
+import type { PartialDims } from "../../core/shape.ts";
+import { formatShape, shapesCompatible, UNKNOWN, withRank } from "../../core/shape.ts";
+import { lessThan } from "../../core/size.ts";
+import type { HostTensor } from "../../core/tensor.ts";
 import { defineOp } from "../define.ts";
 import { knownScalar, shapeFrom } from "../inference.ts";
 import { normal, positionOfKey, positionOfSeed, randomBits, uniform, uniformIntegers } from "./distributions.ts";
@@ -19,14 +22,14 @@ const AUTO_SELECT = 3;
 
 const wordTypes = [...indexTypes, "uint32", "uint64"] as const;
 
-function checkSeed({ shape, dtype }: TensorInfo): void {
+function checkSeed({ shape, dtype }: SizedInfo): void {
   if (!shapesCompatible(shape, [2])) throw invalidArgument(`seed must have shape [2], but has ${formatShape(shape)}.`);
   if (dtype !== "int32" && dtype !== "int64") throw invalidArgument(`seed must be int32 or int64, but is ${dtype}.`);
 }
 
-type KeyInputs = Record<"key" | "counter" | "alg", TensorInfo>;
+type KeyInputs = Record<"key" | "counter" | "alg", SizedInfo>;
 
-export function checkAlgorithm(alg: TensorInfo): void {
+export function checkAlgorithm(alg: SizedInfo): void {
   const algorithm = knownScalar(alg, "alg") ?? PHILOX;
   if (algorithm !== PHILOX && algorithm !== AUTO_SELECT) {
     throw invalidArgument(`alg must be ${PHILOX} (Philox) or ${AUTO_SELECT} (automatic), but is ${algorithm}.`);
@@ -39,7 +42,7 @@ function checkKey({ key, counter, alg }: KeyInputs): void {
     throw invalidArgument(`key must have shape [1], but has ${formatShape(key.shape)}.`);
   }
   const [length] = withRank(counter.shape, 1, "counter");
-  if (length !== UNKNOWN && length < 2)
+  if (length !== UNKNOWN && lessThan(length, 2))
     throw invalidArgument(`counter must have at least 2 elements, but has ${length}.`);
 }
 
@@ -93,7 +96,8 @@ const seeded = {
     T: attr.type(indexTypes, "int32"),
     Tseed: attr.type(indexTypes, "int64"),
   },
-  shape({ shape, seed }: Record<"shape" | "seed", TensorInfo>): PartialShape {
+  symbolic: true,
+  shape({ shape, seed }: Record<"shape" | "seed", SizedInfo>): PartialDims {
     checkSeed(seed);
     return shapeFrom(shape, "shape");
   },
@@ -103,12 +107,12 @@ const seeded = {
 
 export const StatelessRandomUniform = defineOp("StatelessRandomUniform", {
   ...seeded,
-  lower: ({ seed }, { dtype }, { shapes }) => uniform(positionOfSeed(seed), shapes, dtype),
+  lower: ({ seed }, { dtype }, { dims }) => uniform(positionOfSeed(seed), dims, dtype),
 });
 
 export const StatelessRandomNormal = defineOp("StatelessRandomNormal", {
   ...seeded,
-  lower: ({ seed }, { dtype }, { shapes }) => normal(positionOfSeed(seed), shapes, dtype),
+  lower: ({ seed }, { dtype }, { dims }) => normal(positionOfSeed(seed), dims, dtype),
 });
 
 export const StatelessTruncatedNormal = defineOp("StatelessTruncatedNormal", {
@@ -119,7 +123,7 @@ export const StatelessTruncatedNormal = defineOp("StatelessTruncatedNormal", {
 export const StatelessRandomUniformFullInt = defineOp("StatelessRandomUniformFullInt", {
   ...seeded,
   attrs: { ...seeded.attrs, dtype: attr.type(wordTypes, "uint64"), Tseed: attr.type(wordTypes, "int64") },
-  lower: ({ seed }, { dtype }, { shapes }) => randomBits(positionOfSeed(seed), shapes, dtype),
+  lower: ({ seed }, { dtype }, { dims }) => randomBits(positionOfSeed(seed), dims, dtype),
 });
 
 export const StatelessRandomUniformInt = defineOp("StatelessRandomUniformInt", {
@@ -130,7 +134,7 @@ export const StatelessRandomUniformInt = defineOp("StatelessRandomUniformInt", {
     checkSeed(inputs.seed);
     return integersShape(inputs);
   },
-  lower: ({ seed, minval, maxval }, _, { shapes }) => uniformIntegers(positionOfSeed(seed), shapes, minval, maxval),
+  lower: ({ seed, minval, maxval }, _, { dims }) => uniformIntegers(positionOfSeed(seed), dims, minval, maxval),
 });
 
 export const StatelessMultinomial = defineOp("StatelessMultinomial", {
@@ -154,7 +158,8 @@ const keyed = {
   inputs: { shape: "Tshape", key: "uint64", counter: "uint64", alg: "int32" },
   outputs: { output: "dtype" },
   attrs: { dtype: attr.type(floatTypes, "float32"), Tshape: attr.type(indexTypes, "int32") },
-  shape(inputs: KeyInputs & { shape: TensorInfo }): PartialShape {
+  symbolic: true,
+  shape(inputs: KeyInputs & { shape: SizedInfo }): PartialDims {
     checkKey(inputs);
     return shapeFrom(inputs.shape, "shape");
   },
@@ -164,12 +169,12 @@ const keyed = {
 
 export const StatelessRandomUniformV2 = defineOp("StatelessRandomUniformV2", {
   ...keyed,
-  lower: ({ key, counter }, { dtype }, { shapes }) => uniform(positionOfKey(key, counter), shapes, dtype),
+  lower: ({ key, counter }, { dtype }, { dims }) => uniform(positionOfKey(key, counter), dims, dtype),
 });
 
 export const StatelessRandomNormalV2 = defineOp("StatelessRandomNormalV2", {
   ...keyed,
-  lower: ({ key, counter }, { dtype }, { shapes }) => normal(positionOfKey(key, counter), shapes, dtype),
+  lower: ({ key, counter }, { dtype }, { dims }) => normal(positionOfKey(key, counter), dims, dtype),
 });
 
 export const StatelessTruncatedNormalV2 = defineOp("StatelessTruncatedNormalV2", {
@@ -180,7 +185,7 @@ export const StatelessTruncatedNormalV2 = defineOp("StatelessTruncatedNormalV2",
 export const StatelessRandomUniformFullIntV2 = defineOp("StatelessRandomUniformFullIntV2", {
   ...keyed,
   attrs: { ...keyed.attrs, dtype: attr.type(wordTypes, "uint64") },
-  lower: ({ key, counter }, { dtype }, { shapes }) => randomBits(positionOfKey(key, counter), shapes, dtype),
+  lower: ({ key, counter }, { dtype }, { dims }) => randomBits(positionOfKey(key, counter), dims, dtype),
 });
 
 export const StatelessRandomUniformIntV2 = defineOp("StatelessRandomUniformIntV2", {
@@ -191,8 +196,8 @@ export const StatelessRandomUniformIntV2 = defineOp("StatelessRandomUniformIntV2
     checkKey(inputs);
     return integersShape(inputs);
   },
-  lower: ({ key, counter, minval, maxval }, _, { shapes }) =>
-    uniformIntegers(positionOfKey(key, counter), shapes, minval, maxval),
+  lower: ({ key, counter, minval, maxval }, _, { dims }) =>
+    uniformIntegers(positionOfKey(key, counter), dims, minval, maxval),
 });
 
 export const StatelessShuffle = defineOp("StatelessShuffle", {

@@ -1,6 +1,7 @@
 // Ops that reduce any set of axes to one value.
 
 import { mapComplex } from "../../compiler/builders.ts";
+import type { SizedInfo } from "../../compiler/sized-info.ts";
 import type { Value } from "../../compiler/value.ts";
 import { type AttrSpec, attr } from "../../core/attrs.ts";
 import {
@@ -15,9 +16,11 @@ import {
   realTypes,
 } from "../../core/dtypes.ts";
 import { intsOf } from "../../core/elements.ts";
-import { type PartialShape, partialSizeOf, sizeOf, UNKNOWN, unknownShape } from "../../core/shape.ts";
-import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
-import { distinctAxes } from "../array/inference.ts";
+import type { Dims, PartialDims } from "../../core/shape.ts";
+import { partialSizeOf, sizeOf, UNKNOWN, unknownShape } from "../../core/shape.ts";
+import { greatest, isSymbolic, pin } from "../../core/size.ts";
+import type { HostTensor } from "../../core/tensor.ts";
+import { distinctAxes, partsOf } from "../array/inference.ts";
 import { defineOp } from "../define.ts";
 import { knownInts } from "../inference.ts";
 import { extremeGradient, meanGradient, normGradient, productGradient, sumGradient } from "./gradients.ts";
@@ -34,13 +37,13 @@ interface Attrs {
 type Reducer = (x: Value, axes: readonly number[], keepDims: boolean) => Value;
 
 function reducedShape(
-  { input: { shape }, reduction_indices }: Inputs<TensorInfo, TensorInfo>,
+  { input: { shape }, reduction_indices }: Inputs<SizedInfo, SizedInfo>,
   { keep_dims }: Attrs,
-): PartialShape {
+): PartialDims {
   if (!shape) return null;
   const given = knownInts(reduction_indices);
   if (!given) {
-    const count = keep_dims ? 0 : partialSizeOf(reduction_indices.shape);
+    const count = keep_dims ? 0 : pin(partialSizeOf(reduction_indices.shape));
     return count === UNKNOWN || count > shape.length ? null : unknownShape(shape.length - count);
   }
   const axes = distinctAxes(given, shape.length, "reduction_indices");
@@ -55,6 +58,7 @@ function reduction<const Type extends string, A>(type: Type, typeAttrs: A, reduc
     inputs: { input: type, reduction_indices: "Tidx" },
     outputs: { output: type },
     attrs: { keep_dims: attr.bool(false), ...typeAttrs, Tidx: attr.type(indexTypes, "int32") },
+    symbolic: true,
     shape: reducedShape,
     constantInputs: ["reduction_indices"],
     lower: ({ input, reduction_indices }: Inputs<Value, HostTensor>, { keep_dims }: Attrs): Value =>
@@ -71,9 +75,9 @@ const largest: Reducer = (x, axes, keepDims) => x.reduce("max", axes, keepDims);
 const average: Reducer = (x, axes, keepDims) => {
   // TensorFlow sums integers in 64 bits, so that a mean does not overflow.
   const wide = isInexact(x.dtype) || isBig(x.dtype) ? x : x.cast("int64");
-  const count = sizeOf(axes.map((axis) => x.shape[axis]));
+  const count = sizeOf(axes.map((axis) => x.dims[axis]));
   // In TensorFlow the mean of nothing is NaN for floats, but zero for integers and complex numbers.
-  const divisor = isFloat(x.dtype) ? count : Math.max(count, 1);
+  const divisor = isFloat(x.dtype) ? count : greatest(count, 1);
   return wide.sum(axes, keepDims).div(divisor).cast(x.dtype);
 };
 
@@ -103,6 +107,13 @@ export const Mean = defineOp("Mean", {
 
 export const Prod = defineOp("Prod", {
   ...reduction("T", numbers, (x, axes, keepDims) => x.reduce("mul", axes, keepDims)),
+  // The number of elements, from a symbolic shape.
+  partialValue({ input, reduction_indices }) {
+    const sizes = input.shape?.length === 1 && input.partialValue?.some(isSymbolic) ? partsOf(input) : undefined;
+    return sizes && !sizes.includes(null) && knownInts(reduction_indices)?.length === 1
+      ? [sizeOf(sizes as Dims)]
+      : undefined;
+  },
   gradient: {
     saves: ["input", "reduction_indices"],
     input: (upstream, forward, attrs) => productGradient(upstream, forward, attrs),

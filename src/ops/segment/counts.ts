@@ -1,15 +1,18 @@
 // How many segments there are. This file imports no op.
 
+import type { SizedInfo } from "../../compiler/sized-info.ts";
 import { numbersOf } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { UNKNOWN } from "../../core/shape.ts";
+import { lessThan, type Size } from "../../core/size.ts";
 import type { TensorInfo } from "../../core/tensor.ts";
-import { knownScalar } from "../inference.ts";
+import { knownSize } from "../inference.ts";
 
 /** The value of an input that counts segments or rows, or -1 while it is unknown. */
-export function segmentCount(info: TensorInfo, name: string): number {
-  const count = knownScalar(info, name);
-  if (count !== undefined && count < 0) throw invalidArgument(`${name} must not be negative, but is ${count}.`);
+export function segmentCount<S extends Size = number>(info: SizedInfo<S>, name: string): S | number {
+  const count = knownSize(info, name);
+  if (count !== undefined && lessThan(count, 0))
+    throw invalidArgument(`${name} must not be negative, but is ${count}.`);
   return count ?? UNKNOWN;
 }
 

@@ -2,14 +2,16 @@
 
 import { checked, narrowIndices, scatter } from "../../compiler/builders.ts";
 import type { ReduceOp } from "../../compiler/primitives.ts";
+import type { SizedInfo } from "../../compiler/sized-info.ts";
 import { identityOf, type Value } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
 import { type DType, finiteRange, indexTypes, numericOrQuantizedTypes, realTypes } from "../../core/dtypes.ts";
 import { blank } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import type { Shape } from "../../core/shape.ts";
+import type { Dims, Shape } from "../../core/shape.ts";
 import { sizeOf } from "../../core/shape.ts";
-import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
+import { equals, exampleOf } from "../../core/size.ts";
+import type { HostTensor } from "../../core/tensor.ts";
 import { defineOp } from "../define.ts";
 import { indicesWithin, shapeAfter } from "../indexing/slices.ts";
 import { segmentCount } from "./counts.ts";
@@ -25,26 +27,23 @@ function unsortedReduction(op: ReduceOp, allowed: readonly DType[], allowedIds: 
     inputs: { data: "T", segment_ids: "Tindices", num_segments: "Tnumsegments" },
     outputs: { output: "T" },
     attrs: { T: attr.type(allowed), Tindices: attr.type(allowedIds), Tnumsegments: attr.type(indexTypes, "int32") },
-    shape({ data, segment_ids, num_segments }: Record<"data" | "segment_ids" | "num_segments", TensorInfo>) {
+    symbolic: true,
+    shape({ data, segment_ids, num_segments }: Record<"data" | "segment_ids" | "num_segments", SizedInfo>) {
       const count = segmentCount(num_segments, "num_segments");
       const slice = shapeAfter(data.shape, segment_ids.shape, "data", "segment_ids");
       return slice && [count, ...slice];
     },
     constantInputs: ["num_segments"],
-    lower(
-      { data, segment_ids }: Record<"data" | "segment_ids", Value>,
-      { T }: { T: DType },
-      { shapes }: { shapes: Shape },
-    ) {
-      if (sizeOf(shapes) === 0) return undefined;
+    lower({ data, segment_ids }: Record<"data" | "segment_ids", Value>, { T }: { T: DType }, { dims }: { dims: Dims }) {
+      if (equals(sizeOf(dims), 0)) return undefined;
       // A negative id drops its slice, but one that is too large is an error.
       const ids = narrowIndices(segment_ids);
-      const valid = checked(ids, ids.ge(shapes[0]), segment_ids, (badIndices, position) =>
+      const valid = checked(ids, ids.ge(dims[0]), segment_ids, (badIndices, position) =>
         invalidArgument(
-          `segment_ids has ${badIndices.elementAt(position)} at flat position ${position}, which is not below ${shapes[0]}.`,
+          `segment_ids has ${badIndices.elementAt(position)} at flat position ${position}, which is not below ${exampleOf(dims[0])}.`,
         ),
       );
-      return scatter(op, data.like(startingValue(op, T)).broadcastTo(shapes), valid, data);
+      return scatter(op, data.like(startingValue(op, T)).broadcastTo(dims), valid, data);
     },
     // An empty result is never computed, so a check in the lowering would not run.
     kernel(

@@ -5,6 +5,7 @@ import { formulaText } from "../../../compiler/schedule/describe.ts";
 import { extentsOf } from "../../../compiler/schedule/epilogues.ts";
 import { type Fused, writeOf } from "../../../compiler/schedule/fusion.ts";
 import { peelView, type Value } from "../../../compiler/value.ts";
+import { pinAll } from "../../../core/size.ts";
 import { defineStore } from "./formulas.ts";
 import { lanesFor, Operand } from "./operands.ts";
 import { type Launch, repeat, Shader } from "./shader.ts";
@@ -40,7 +41,7 @@ export function chooseTile(batch: number, rows: number, columns: number): Tile {
 
 export function gemmLaunches(kernel: Extract<Fused, { kind: "gemm" }>): Launch[] {
   const { value, store } = kernel;
-  const [batch, rows, columns] = extentsOf(value);
+  const [batch, rows, columns] = pinAll(extentsOf(value));
   const depth = value.sources[0].size / batch / rows;
   const tile = chooseTile(batch, rows, columns);
   const [down, across] = tile;

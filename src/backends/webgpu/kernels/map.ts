@@ -2,7 +2,8 @@
 
 import type { Access, Body } from "../../../compiler/schedule/body.ts";
 import { formulaText } from "../../../compiler/schedule/describe.ts";
-import { indicesUpTo, sizeOf } from "../../../core/shape.ts";
+import { pinView } from "../../../compiler/view.ts";
+import { type Dims, indicesUpTo, sizeOf } from "../../../core/shape.ts";
 import { defineStore } from "./formulas.ts";
 import { lanesFor, typeOf } from "./operands.ts";
 import { type Launch, Shader } from "./shader.ts";
@@ -11,9 +12,9 @@ const targetOf = ({ operands }: Body): Access => operands[operands.length - 1];
 
 /** The body with its axes in the order of its target's memory, so that neighbouring threads write neighbours. */
 function inTargetOrder(body: Body): Body {
-  const { strides } = targetOf(body).view;
+  const { strides } = pinView(targetOf(body).view);
   const order = indicesUpTo(strides.length).sort((a, b) => Math.abs(strides[b]) - Math.abs(strides[a]));
-  const pick = (items: readonly number[]): number[] => order.map((axis) => items[axis]);
+  const pick = (items: Dims): Dims => order.map((axis) => items[axis]);
   const operands = body.operands.map(({ value, view }) => ({
     value,
     view: { shape: pick(view.shape), strides: pick(view.strides), offset: view.offset },
@@ -26,7 +27,7 @@ export function mapLaunches(bodies: readonly Body[]): Launch[] {
   const shader = new Shader(targetOf(bodies[0]).value);
   let [items, elements] = [0, 0];
   const parts = bodies.map((body) => {
-    const size = sizeOf(targetOf(body).view.shape);
+    const size = sizeOf(pinView(targetOf(body).view).shape);
     const lanes = lanesFor(size);
     const first = shader.uniform(items);
     [items, elements] = [items + size / lanes, elements + size];

@@ -1,7 +1,7 @@
 // Addresses strided views from flat indices, a word at a time or four at once.
 
 import type { Access } from "../../../compiler/schedule/body.ts";
-import { axesOf, collapse, type View } from "../../../compiler/view.ts";
+import { axesOf, collapse, pinView, type View } from "../../../compiler/view.ts";
 import { sizeOf } from "../../../core/shape.ts";
 import { repeat, type Shader } from "./shader.ts";
 
@@ -12,7 +12,7 @@ export const lanesFor = (count: number): Lanes => (count % 4 === 0 ? 4 : 1);
 export const typeOf = (lanes: Lanes): string => (lanes === 1 ? "u32" : "vec4u");
 
 /** The view's axes as consecutive groups of these sizes, and a last group of the rest. */
-function groupAxes(view: View, sizes: readonly number[]): View[] {
+function groupAxes(view: View<number>, sizes: readonly number[]): View<number>[] {
   let end = 0;
   const groups = sizes.map((size) => {
     const start = end;
@@ -23,7 +23,7 @@ function groupAxes(view: View, sizes: readonly number[]): View[] {
 }
 
 /** Gives the name of a function from a flat index to its offset. With `fixesSizes` the compiler can fold its divisions. */
-function defineWalk(shader: Shader, { shape, strides }: View, fixesSizes: boolean): string {
+function defineWalk(shader: Shader, { shape, strides }: View<number>, fixesSizes: boolean): string {
   const steps = shape.map((size, axis) => {
     const stride = strides[axis] === 0 || strides[axis] === 1 ? `${strides[axis]}u` : shader.uniform(strides[axis]);
     if (axis === 0) return `offset += rest * ${stride};`;
@@ -39,7 +39,8 @@ function defineWalk(shader: Shader, { shape, strides }: View, fixesSizes: boolea
 export class Operand {
   readonly #shader: Shader;
   readonly #access: Access;
-  readonly #groups: readonly View[];
+  readonly #groups: readonly View<number>[];
+  readonly #offset: number;
   readonly #walks: readonly string[];
   readonly start: string;
 
@@ -47,9 +48,11 @@ export class Operand {
   constructor(shader: Shader, access: Access, sizes: readonly number[] = [], fixesLastSizes = false) {
     this.#shader = shader;
     this.#access = access;
-    this.#groups = groupAxes(access.view, sizes);
+    const view = pinView(access.view);
+    this.#offset = view.offset;
+    this.#groups = groupAxes(view, sizes);
     this.#walks = this.#groups.map((group, i) => defineWalk(shader, group, fixesLastSizes && i === sizes.length));
-    this.start = shader.uniform(access.view.offset);
+    this.start = shader.uniform(view.offset);
   }
 
   offset(group: number, index: string): string {
@@ -70,7 +73,7 @@ export class Operand {
   /** Whether four lanes along this group are always one aligned vector in memory. */
   hasQuads(group: number): boolean {
     const others = this.#groups.flatMap(({ strides }, i) => (i === group ? strides.slice(0, -1) : strides));
-    return this.#laneStep(group) === 1 && [this.#access.view.offset, ...others].every((step) => step % 4 === 0);
+    return this.#laneStep(group) === 1 && [this.#offset, ...others].every((step) => step % 4 === 0);
   }
 
   #lanePosition(base: string, group: number, index: string, lane: number): string {
