@@ -1,4 +1,4 @@
-// Graphs, and the functions that they use, as GraphDefs.
+// Writes graphs, and the functions that they use, as GraphDefs.
 
 import { clone, create, toBinary } from "@bufbuild/protobuf";
 import { fingerprint64 } from "../formats/hashes/farmhash.ts";
@@ -16,7 +16,7 @@ import type { OpDef } from "../formats/protos/op_def_pb.ts";
 import type { FunctionLibrary, Graph, Operation } from "../graph/graph.ts";
 import type { FunctionGraph } from "../graph/tracer.ts";
 import { GRAPH_VERSION } from "./import.ts";
-import { ImportedFunction, type Library } from "./library.ts";
+import { ImportedFunction, type ImportedLibrary } from "./library.ts";
 import { writeFunction } from "./write-function.ts";
 import { renameFunctions, writeNode } from "./write-node.ts";
 
@@ -28,12 +28,16 @@ export class LibraryWriter {
   readonly #definitions = new Map<string, FunctionDef>();
   readonly #names = new WeakMap<FunctionGraph, string>();
   readonly #gradients: GradientDef[] = [];
-  /** Imported functions whose callees have yet to be added. A list, not recursion, since they may call in a cycle. */
-  readonly #unlinked: { readonly def: FunctionDef; readonly original: string; readonly library: Library }[] = [];
+  /**
+   * Imported functions whose callees are still to be added. This is a work list because functions may call one another
+   * in a cycle.
+   */
+  readonly #unlinked: { readonly def: FunctionDef; readonly original: string; readonly library: ImportedLibrary }[] =
+    [];
 
   /**
-   * Adds a function, and gives its name in the library. An imported one is written as it was read. Any other has a
-   * hash of its definition after its name, so equal functions are written once and different ones never clash.
+   * Adds a function and returns its name in the library. An imported function is written as it was read. Any other gets
+   * a hash of its definition after its name, so equal functions are written once and different ones never clash.
    */
   readonly add = (fn: FunctionGraph): string => {
     const name = this.#names.get(fn) ?? (fn instanceof ImportedFunction ? this.#addImported(fn) : this.#addHashed(fn));
@@ -43,7 +47,7 @@ export class LibraryWriter {
 
   /** Adds a function under exactly this name. */
   addAs(fn: FunctionGraph, name: string): void {
-    // The name is taken first, so that a callee which has it too gets another.
+    // Reserve the name first, so that a callee with the same name is renamed.
     this.#definitions.set(name, create(FunctionDefSchema));
     this.#definitions.set(name, writeFunction(fn, name, this.add));
     this.#names.set(fn, name);
@@ -74,7 +78,7 @@ export class LibraryWriter {
     return name;
   }
 
-  #renamerFor(library: Library): (name: string) => string {
+  #renamerFor(library: ImportedLibrary): (name: string) => string {
     return (name) => (library.has(name) ? this.add(library.get(name)) : name);
   }
 
@@ -97,7 +101,7 @@ function writeGraphNode(operation: Operation, writer: LibraryWriter): NodeDef {
   return writeNode(operation, [...inputs, ...operation.controlInputs.map(({ name }) => `^${name}`)], writer.add);
 }
 
-/** The library also has whatever `writer` was given beforehand. */
+/** The exported library also contains any functions that were already added to `writer`. */
 export function exportGraph(graph: Graph, writer = new LibraryWriter()): GraphDef {
   for (const library of graph.libraries) writer.addLibrary(library);
   const node = graph.operations.map((operation) => writeGraphNode(operation, writer));
@@ -107,7 +111,7 @@ export function exportGraph(graph: Graph, writer = new LibraryWriter()): GraphDe
   return { ...header, node, library };
 }
 
-/** A function's nodes as a graph to look at. Its parameters and captures are placeholders. */
+/** Exports a function's body as a graph, for viewing. Its parameters and captures become placeholders. */
 export function exportFunctionBody({ inputs, body }: FunctionGraph): GraphDef {
   const writer = new LibraryWriter();
   const node = [...inputs.map(({ operation }) => operation), ...body].map((each) => writeGraphNode(each, writer));

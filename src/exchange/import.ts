@@ -12,8 +12,8 @@ import { colocatedNames, colocationExtras, readExtra } from "../graph/extras.ts"
 import { checkGraph, forNode, Graph, type Operation, type SymbolicTensor } from "../graph/graph.ts";
 import { Enter, refFlowOps } from "../graph/tf1/flow-ops.ts";
 import { Placeholder } from "../ops/basic.ts";
-import { Library } from "./library.ts";
-import { NodeImporter, type Surroundings } from "./node-importer.ts";
+import { ImportedLibrary } from "./library.ts";
+import { type ExistingNodes, NodeImporter } from "./node-importer.ts";
 import { formatReference, parseReference } from "./read-node.ts";
 
 /**
@@ -25,13 +25,13 @@ export const GRAPH_VERSION = 2129;
 /** Up to this version, a placeholder's empty shape meant that the shape was unknown. */
 const LAST_VERSION_WITHOUT_SCALAR_PLACEHOLDERS = 21;
 
-/** How a GraphDef joins a graph. */
+/** Options for adding a GraphDef to a graph. */
 export interface ImportGraphDefOptions {
   /** The graph that gets the nodes. By default it is a new one. */
   readonly graph?: Graph;
   /** Goes before the name of each node, with a slash. */
   readonly prefix?: string;
-  /** Tensors of `graph` that take the place of the GraphDef's. A key `"^node"` gives a node for a control input. */
+  /** Tensors of `graph` that replace tensors of the GraphDef. A key `"^node"` maps a control input to a node. */
   readonly inputMap?: Readonly<Record<string, Tensor | Operation>>;
   /**
    * False leaves the shapes of calls unknown, so that a function is read only if it runs.
@@ -53,7 +53,9 @@ function withoutLegacyShape(node: NodeDef): NodeDef {
   return isLegacy ? { ...node, attr: others } : node;
 }
 
-/** Prefixes the names within attributes, so that two imports of one GraphDef share no constraint and no loop. */
+/**
+ * Prefixes the names inside attributes, so that two imports of one GraphDef share no colocation group or loop frame.
+ */
 function withPrefixedAttrs(node: NodeDef, prefix: string): NodeDef {
   const partners = colocatedNames(node).map((name) => ({ name: prefix + name }));
   const renamed = colocationExtras(partners, node) as NodeDef;
@@ -66,7 +68,7 @@ function withPrefixedAttrs(node: NodeDef, prefix: string): NodeDef {
   };
 }
 
-function readInputMap(def: GraphDef, graph: Graph, inputMap: ImportGraphDefOptions["inputMap"] = {}): Surroundings {
+function readInputMap(def: GraphDef, graph: Graph, inputMap: ImportGraphDefOptions["inputMap"] = {}): ExistingNodes {
   const tensors = new Map<string, SymbolicTensor>();
   const operations = new Map<string, Operation>();
   const mentions = (name: string): boolean =>
@@ -84,7 +86,7 @@ function readInputMap(def: GraphDef, graph: Graph, inputMap: ImportGraphDefOptio
   return { tensors, operations };
 }
 
-/** The writer may have known more of a shape than can be inferred, as of a loop's result. */
+/** Applies the shapes recorded in the file. They can be more exact than inference, for example for a loop's result. */
 function adoptRecordedShapes({ name, type, extras, outputs }: Operation): void {
   if (extras?.attr._output_shapes?.value.case !== "list") return;
   const shapes = forNode(name, type, () => readExtra(extras, "_output_shapes")) as PartialShape[];
@@ -94,10 +96,13 @@ function adoptRecordedShapes({ name, type, extras, outputs }: Operation): void {
 }
 
 /**
- * Unsupported ops and faults in shapes are let through. They matter only to a run that needs those nodes.
+ * Imports a GraphDef. Unsupported ops and shape errors are reported only when a run needs those nodes.
  * @internal
  */
-export function importGraph(def: GraphDef, options: ImportGraphDefOptions = {}): { graph: Graph; library: Library } {
+export function importGraph(
+  def: GraphDef,
+  options: ImportGraphDefOptions = {},
+): { graph: Graph; library: ImportedLibrary } {
   const { graph = new Graph() } = options;
   const prefix = options.prefix ? options.prefix.replace(/\/?$/, "/") : "";
   checkGraph(graph);
@@ -108,7 +113,7 @@ export function importGraph(def: GraphDef, options: ImportGraphDefOptions = {}):
   let nodes = def.node;
   if ((def.versions?.producer ?? 0) <= LAST_VERSION_WITHOUT_SCALAR_PLACEHOLDERS) nodes = nodes.map(withoutLegacyShape);
   if (graph.scope.prefix + prefix) nodes = nodes.map((node) => withPrefixedAttrs(node, graph.scope.prefix + prefix));
-  const library = new Library(def.library);
+  const library = new ImportedLibrary(def.library);
   const importer = new NodeImporter(nodes, library, readInputMap(def, graph, options.inputMap));
   for (const node of importer.addTo(graph, prefix, options.infersCalls)) adoptRecordedShapes(node);
   graph.libraries.push(library);
@@ -117,13 +122,13 @@ export function importGraph(def: GraphDef, options: ImportGraphDefOptions = {}):
 }
 
 /**
- * A graph that imports each node, with those that it needs, when it is first looked up by name. Most of a SavedModel's
- * nodes only serve to save it again.
+ * Returns a graph that imports each node, with its dependencies, when it is first looked up by name. Most of a
+ * SavedModel's nodes are needed only to save it again.
  * @internal
  */
 export function importOnDemand(def: GraphDef): Graph {
   checkVersion(def);
-  const [graph, library] = [new Graph(), new Library(def.library)];
+  const [graph, library] = [new Graph(), new ImportedLibrary(def.library)];
   const waiting = new Map(def.node.map((node) => [node.name, node]));
   if (waiting.size < def.node.length) throw invalidArgument("Two nodes have the same name.");
   graph.importMissing = (name) => {
@@ -145,7 +150,7 @@ export function importOnDemand(def: GraphDef): Graph {
   return graph;
 }
 
-/** It also visits the nodes that are added on the way. */
+/** Yields the inputs of the nodes, including nodes that are added to the set during the iteration. */
 function* inputsOf(nodes: ReadonlySet<NodeDef>): Generator<string> {
   for (const { input } of nodes) yield* input;
 }

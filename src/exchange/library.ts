@@ -21,11 +21,11 @@ import { NodeImporter } from "./node-importer.ts";
 import { parseReference } from "./read-node.ts";
 import { withDeclaredGradient } from "./stored-gradients.ts";
 
-/** Inferring a call's shapes reads the callee, so reads nest. Below this depth a call's shapes stay unknown. */
+/** Inferring a call's shapes reads the callee, so reads nest. Beyond this depth, a call's shapes stay unknown. */
 const MAX_NESTED_READS = 64;
 let nestedReads = 0;
 
-type Contents = Pick<FunctionGraph, "body" | "inputs" | "outputs" | "controlOutputs">;
+type FunctionBody = Pick<FunctionGraph, "body" | "inputs" | "outputs" | "controlOutputs">;
 type TypedArgument = Argument & { readonly dtype: DType };
 
 function readArgument({ name, type, typeAttr, numberAttr, typeListAttr, isRef }: OpDef_ArgDef): TypedArgument {
@@ -44,18 +44,21 @@ export class ImportedFunction implements FunctionGraph, GraphFunction {
   declare readonly outputs: readonly SymbolicTensor[];
   declare readonly controlOutputs: readonly Operation[];
   readonly definition: FunctionDef;
-  readonly library: Library;
-  #contents: Contents | undefined;
-  /** Kept, since reading a faulty function anew for each call of it could take exponential time. */
-  #fault: StatusError | undefined;
+  readonly library: ImportedLibrary;
+  #contents: FunctionBody | undefined;
+  /**
+   * The error from reading the body. It is cached, since reading it again for each call could take exponential time.
+   */
+  #error: StatusError | undefined;
   #isBeingRead = false;
   #isKnownSupported = false;
 
-  constructor(definition: FunctionDef, library: Library) {
+  constructor(definition: FunctionDef, library: ImportedLibrary) {
     this.name = definition.signature?.name ?? "";
     this.definition = definition;
     this.library = library;
-    // Getters of the object's own, not of its class, so that `{ ...fn, outputs }` works as for any function graph.
+    // These getters are own properties, so that `{ ...fn, outputs }` copies them as it would for any other function
+    // graph.
     for (const key of ["body", "inputs", "outputs", "controlOutputs"] as const) {
       Object.defineProperty(this, key, { enumerable: true, get: () => this.#read()[key] });
     }
@@ -85,9 +88,9 @@ export class ImportedFunction implements FunctionGraph, GraphFunction {
     return callOp(op, [args], attrs).outputs;
   }
 
-  #read(): Contents {
+  #read(): FunctionBody {
     if (this.#contents) return this.#contents;
-    if (this.#fault) throw new StatusError(this.#fault.code, `Function ${this.name}: ${this.#fault.message}`);
+    if (this.#error) throw new StatusError(this.#error.code, `Function ${this.name}: ${this.#error.message}`);
     if (this.#isBeingRead || nestedReads >= MAX_NESTED_READS) {
       throw unimplemented(`The shapes of ${this.name} cannot be inferred, as calls nest too deeply.`);
     }
@@ -98,7 +101,7 @@ export class ImportedFunction implements FunctionGraph, GraphFunction {
       return this.#contents;
     } catch (error) {
       if (!(error instanceof StatusError)) throw error;
-      this.#fault = error;
+      this.#error = error;
       return this.#read();
     } finally {
       this.#isBeingRead = false;
@@ -106,7 +109,7 @@ export class ImportedFunction implements FunctionGraph, GraphFunction {
     }
   }
 
-  #build(): Contents {
+  #build(): FunctionBody {
     const { nodeDef, ret, controlRet } = this.definition;
     const { parameters, results } = this.signature;
     const graph = new Graph();
@@ -146,7 +149,7 @@ export function checkFunction(fn: GraphFunction): ImportedFunction {
 }
 
 /** Functions by name. */
-export class Library {
+export class ImportedLibrary {
   /** The message that the functions came from. */
   readonly definition: FunctionDefLibrary | undefined;
   readonly #functions = new Map<string, ImportedFunction>();

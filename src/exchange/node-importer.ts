@@ -9,27 +9,27 @@ import { forNode, type Graph, infoOf, type Operation, type SymbolicTensor } from
 import { inferLeniently, unknownOutputs } from "../graph/inference.ts";
 import { UnsupportedOp } from "../graph/unsupported.ts";
 import { inDependencyOrder, isBackEdge } from "../graph/walk.ts";
-import type { Library } from "./library.ts";
+import type { ImportedLibrary } from "./library.ts";
 import { formatReference, type ReadNode, type Reference, readNode } from "./read-node.ts";
 
-/** What stands outside the nodes, under the names by which they refer to it. */
-export interface Surroundings {
-  /** By `name:index`. These take the place of any node's output of that name. */
+/** Tensors and nodes that already exist, by the names that the imported nodes use for them. */
+export interface ExistingNodes {
+  /** Keyed by `name:index`. These override an imported node's output of the same name. */
   readonly tensors: ReadonlyMap<string, SymbolicTensor>;
   /** For control inputs. */
   readonly operations: ReadonlyMap<string, Operation>;
 }
 
-/** All checks are made before the first node is added, so a graph is left as it was when they fail. */
+/** Runs all checks before it adds the first node, so a failed import leaves the graph unchanged. */
 export class NodeImporter {
   readonly #nodes = new Map<string, ReadNode>();
-  readonly #outside: Surroundings;
+  readonly #outside: ExistingNodes;
   readonly #outputTypes = new Map<ReadNode, (DType | undefined)[]>();
-  /** The outputs that references have named, for each unsupported node. They are numbered as they turn up. */
+  /** For each unsupported node, the outputs that other nodes refer to. They are numbered in order of first use. */
   readonly #outputNames = new Map<ReadNode, string[]>();
   readonly #added = new Map<ReadNode, Operation>();
 
-  constructor(defs: readonly NodeDef[], library: Library, outside: Surroundings) {
+  constructor(defs: readonly NodeDef[], library: ImportedLibrary, outside: ExistingNodes) {
     this.#outside = outside;
     for (const def of defs) {
       if (this.#nodes.has(def.name)) throw invalidArgument(`Two nodes are named ${JSON.stringify(def.name)}.`);
@@ -116,7 +116,7 @@ export class NodeImporter {
     return [...this.#added.values()];
   }
 
-  /** An unsupported node has at least one output, so that fetching it names the op, not a missing tensor. */
+  /** Gives an unsupported node at least one output, so that fetching it reports the op and not a missing tensor. */
   #guessTypes(node: ReadNode, inputs: readonly SymbolicTensor[]): Attrs {
     const used = this.#outputTypes.get(node) as (DType | undefined)[];
     const Tout = Array.from({ length: Math.max(1, used.length) }, (_, i) => used[i] ?? "float32");
@@ -130,7 +130,7 @@ export class NodeImporter {
     return this.#added.get(node)?.outputs[this.#indexOf(node, reference)];
   }
 
-  /** A tensor that was expected before the nodes were added. */
+  /** Returns an imported tensor. The reference must have been checked with `expect`. */
   tensor(reference: Reference): SymbolicTensor {
     return this.#find(reference) as SymbolicTensor;
   }

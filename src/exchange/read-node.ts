@@ -1,4 +1,4 @@
-// Reads what a NodeDef says by itself: its op, its attributes, and the names of its inputs.
+// Parses one NodeDef: its op, its attributes, and the names of its inputs.
 
 import "../graph/index.ts";
 import { type Attrs, type AttrValue, checkAttr } from "../core/attrs.ts";
@@ -9,13 +9,13 @@ import { attrFromProto } from "../formats/attr-value.ts";
 import type { NodeDef } from "../formats/protos/node_def_pb.ts";
 import { UnsupportedOp } from "../graph/unsupported.ts";
 import type { DefinedOp } from "../ops/define.ts";
-import type { Library } from "./library.ts";
+import type { ImportedLibrary } from "./library.ts";
 import { withGradientOf } from "./stored-gradients.ts";
 
-/** Keeps a count in a damaged file from deciding how much is allocated. */
+/** Limits how much memory an output count in a damaged file can allocate. */
 export const MAX_OUTPUTS = 2 ** 16;
 
-/** An output of a node. `index` counts within `argument` where there is one, and else among all outputs. */
+/** Refers to an output of a node. `index` counts within `argument` if that is set, and otherwise among all outputs. */
 export interface Reference {
   readonly node: string;
   readonly argument?: string;
@@ -28,7 +28,7 @@ export interface ReadNode {
   readonly op: DefinedOp;
   /** Empty for an unsupported op, whose attributes stay in `extras`. */
   readonly attrs: Attrs;
-  /** The outputs by the names that references use. */
+  /** The output arguments, whose names appear in references. */
   readonly results: readonly Argument[];
   readonly inputs: readonly Reference[];
   readonly controlInputs: readonly string[];
@@ -49,7 +49,7 @@ export const formatReference = ({ node, argument, index }: Reference): string =>
 const countAll = (args: readonly Argument[], attrs: Attrs): number =>
   args.reduce((sum, argument) => sum + countOf(argument, attrs), 0);
 
-function readAttrs(op: DefinedOp, def: NodeDef, library: Library): Attrs {
+function readAttrs(op: DefinedOp, def: NodeDef, library: ImportedLibrary): Attrs {
   const attrs: Record<string, AttrValue> = {};
   for (const [name, spec] of Object.entries(op.attrs)) {
     if (!Object.hasOwn(def.attr, name)) {
@@ -68,15 +68,15 @@ function readAttrs(op: DefinedOp, def: NodeDef, library: Library): Attrs {
   return attrs;
 }
 
-type Binding = Pick<ReadNode, "op" | "attrs" | "results">;
+type BoundOp = Pick<ReadNode, "op" | "attrs" | "results">;
 
-const unsupported = (name: string, reason?: string): Binding => ({
+const unsupported = (name: string, reason?: string): BoundOp => ({
   op: new UnsupportedOp(name, reason),
   attrs: {},
   results: [],
 });
 
-function bind(def: NodeDef, library: Library): Binding {
+function bind(def: NodeDef, library: ImportedLibrary): BoundOp {
   try {
     if (library.has(def.op)) {
       // A node that names a function as its op becomes a call.
@@ -98,7 +98,7 @@ function extrasOf(def: NodeDef, attrs: Attrs): NodeDef | undefined {
   return hasAny ? { ...def, input: [], attr: Object.fromEntries(others) } : undefined;
 }
 
-export function readNode(def: NodeDef, library: Library): ReadNode {
+export function readNode(def: NodeDef, library: ImportedLibrary): ReadNode {
   const { op, attrs, results } = bind(def, library);
   const isControl = (input: string): boolean => input.startsWith("^");
   const inputs = def.input.filter((input) => !isControl(input)).map(parseReference);

@@ -24,7 +24,7 @@ import { DefinedOp } from "../ops/define.ts";
 import type { Gradient } from "../ops/definition.ts";
 import { type Confined, OWN_RESOURCES } from "../ops/resources.ts";
 import { callInlined } from "./inlined-call.ts";
-import type { Library } from "./library.ts";
+import type { ImportedLibrary } from "./library.ts";
 
 const PREFIX = "StoredGradient-";
 
@@ -48,7 +48,7 @@ export function writeStoredGradient(def: NodeDef, gradient: StoredGradient<strin
   def.attr._gradient_targets = attrToProto(gradient.targets, attr.ints());
 }
 
-/** Runs a gradient function from a file, with no more rights than the node that it belongs to. */
+/** Runs a gradient function from a file, with the same access to files and state as its node. */
 function runGradient(fn: FunctionGraph, args: readonly Tensor[], attrs: Attrs): Tensor[] {
   const dtypes = args.map(({ dtype }) => dtype);
   return callInlined(checkedGraph(fn, dtypes), args, (attrs as Confined)[OWN_RESOURCES]);
@@ -87,8 +87,11 @@ function withMissingGradient(op: DefinedOp, node: string, type: string): Defined
   return changed;
 }
 
-/** A call's op, with the gradient that the callee's library declares for it. That takes the arguments and the upstreams. */
-export function withDeclaredGradient(op: DefinedOp, callee: string, library: Library): DefinedOp {
+/**
+ * Returns the call op with the gradient function that the library declares for the callee, if there is one. That
+ * function takes the call's arguments and then the upstream gradients.
+ */
+export function withDeclaredGradient(op: DefinedOp, callee: string, library: ImportedLibrary): DefinedOp {
   const name = library.gradientNameOf(callee);
   if (name === undefined) return op;
   const args = (upstreams: (Tensor | null)[], forward: Record<"args" | "output", Tensor[]>, attrs: Attrs) => {
@@ -98,9 +101,9 @@ export function withDeclaredGradient(op: DefinedOp, callee: string, library: Lib
   return new DefinedOp(op.name, { ...op.definition, whenWatched: undefined, gradient: { saves: ["args"], args } });
 }
 
-/** The op of a node that is being read, with the gradient that its file gives it. */
-export function withGradientOf(def: NodeDef, op: DefinedOp, attrs: Attrs, library: Library): DefinedOp {
-  // Python marks every call, to say that it has the usual gradient.
+/** Returns the op for an imported node, with any custom gradient that the file defines for it. */
+export function withGradientOf(def: NodeDef, op: DefinedOp, attrs: Attrs, library: ImportedLibrary): DefinedOp {
+  // Python sets `_gradient_op_type` on every call, even though it has the usual gradient.
   if (op.definition.isCall && op.name === def.op)
     return withDeclaredGradient(op, (attrs.f as FunctionGraph).name, library);
   const type = gradientTypeOf(def);

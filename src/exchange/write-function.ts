@@ -1,4 +1,4 @@
-// A function's graph as a FunctionDef.
+// Writes a function's graph as a FunctionDef.
 
 import { create } from "@bufbuild/protobuf";
 import { attr } from "../core/attrs.ts";
@@ -10,7 +10,7 @@ import type { Operation, SymbolicTensor } from "../graph/graph.ts";
 import type { FunctionGraph } from "../graph/tracer.ts";
 import { type FunctionNamer, writeNode } from "./write-node.ts";
 
-/** The name, with a number after it if it is taken. It is then taken too. */
+/** Returns a name that is not in `taken`, adding a number if needed, and records it there. */
 function claimName(base: string, taken: Map<string, number>): string {
   let name = base;
   for (let count = taken.get(base) ?? 0; taken.has(name); taken.set(base, count)) name = `${base}_${++count}`;
@@ -25,7 +25,7 @@ const toArgumentName = (name: string): string =>
     .replace(/^(?![a-z])/, "argument_");
 
 /** How a function's body refers to an output within its node: `argument:index`. */
-function spellOutput({ operation: { op, attrs }, index }: SymbolicTensor): string {
+function formatOutput({ operation: { op, attrs }, index }: SymbolicTensor): string {
   let [position, rest] = [0, index];
   while (rest >= countOf(op.outputs[position], attrs)) rest -= countOf(op.outputs[position++], attrs);
   return `${op.outputs[position].name}:${rest}`;
@@ -38,10 +38,10 @@ function describeArgument(name: string, tensor: SymbolicTensor) {
   return { name, type: dtypeToProto(dtype), handleData };
 }
 
-/** What the function captured becomes its last parameters. */
+/** The tensors that the function captured become its last parameters. */
 export function writeFunction(fn: FunctionGraph, name: string, nameOf: FunctionNamer): FunctionDef {
   const { body, inputs, outputs } = fn;
-  // The nodes that a rewrite made from one node all have its name.
+  // A rewrite can make several nodes with the same name, and a FunctionDef needs unique ones.
   const taken = new Map<string, number>();
   const names = new Map(body.map((node) => [node, claimName(node.name, taken)]));
   const namesOf = (nodes: readonly Operation[]): string[] =>
@@ -50,7 +50,7 @@ export function writeFunction(fn: FunctionGraph, name: string, nameOf: FunctionN
   const parameters = new Map(inputs.map((input) => [input, nameArgument(input.operation.name)]));
   const results = outputs.map((_, i) => nameArgument(`output_${i}`));
   const spell = (tensor: SymbolicTensor): string =>
-    parameters.get(tensor) ?? `${names.get(tensor.operation)}:${spellOutput(tensor)}`;
+    parameters.get(tensor) ?? `${names.get(tensor.operation)}:${formatOutput(tensor)}`;
   const controlOutputs = namesOf(fn.controlOutputs);
   const shapesAttr = (tensors: readonly SymbolicTensor[]) =>
     attrToProto(

@@ -7,10 +7,10 @@ import type { FunctionGraph } from "../graph/tracer.ts";
 import { UnsupportedOp } from "../graph/unsupported.ts";
 import { readStoredGradient, writeStoredGradient } from "./stored-gradients.ts";
 
-/** Gives the name under which a function is in the library that is being written. */
+/** Returns a function's name in the library that is being written. */
 export type FunctionNamer = (fn: FunctionGraph) => string;
 
-/** `input` is in the spelling of wherever the node goes: a graph or a function's body. */
+/** The caller formats `input`, since graphs and function bodies refer to tensors differently. */
 export function writeNode(operation: Operation, input: string[], nameOf: FunctionNamer): NodeDef {
   const { name, op, attrs, device, extras } = operation;
   const def = extras ? clone(NodeDefSchema, extras) : create(NodeDefSchema);

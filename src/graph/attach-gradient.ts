@@ -1,6 +1,6 @@
-// Gives tensors a gradient of the caller's choosing. They pass through an IdentityN together with the sources, and
-// that one call has an op object of its own, which holds the gradient. Tapes, graphs and replays all carry op objects
-// along, and an exported graph holds the gradient as a function.
+// Attaches a custom gradient to tensors. The tensors and their sources pass through an IdentityN whose op object is a
+// private copy that holds the gradient. Tapes, graphs and replays all keep op objects, so the gradient follows the
+// node. An exported graph stores it as a function.
 
 import { zeroGradient } from "../autodiff/backward.ts";
 import { callOp, currentContext, type Recorder, unrecorded } from "../core/dispatch.ts";
@@ -16,7 +16,7 @@ import { replay } from "./replay.ts";
 import { TensorSpec } from "./tensor-spec.ts";
 import { type FunctionGraph, trace } from "./tracer.ts";
 
-/** The gradient of each source, from that of each value. */
+/** Computes the gradients of the sources from the gradients of the values. */
 export type Backward = (upstreams: Tensor[]) => Gradient[];
 
 /** A custom gradient as a function that a file can hold. */
@@ -31,18 +31,18 @@ export interface StoredGradient<Fn> {
 /** For each op object with a custom gradient, how to export it: as a function, or as a name if there is none. */
 export const gradientWriters = new WeakMap<DefinedOp, () => StoredGradient<FunctionGraph> | string>();
 
-/** A gradient that needs no tensor of a trace but `saved`, and so can be used wherever the trace is replayed. */
-interface Portable {
+/** A gradient that uses no traced tensors other than `saved`, so it works wherever the trace is replayed. */
+interface ReplayableGradient {
   readonly saved: readonly Tensor[];
   readonly run: (upstreams: Tensor[], saved: readonly Tensor[]) => Gradient[];
   readonly hasFailed?: boolean;
 }
 
-/** A gradient may call the function that it belongs to, so tracing it has to stop somewhere. */
+/** A gradient may call its own function, so the depth of tracing needs a limit. */
 const MAX_DEPTH = 6;
 let depth = 0;
 
-function traceBackward(backward: Backward, values: readonly Tensor[]): Portable {
+function traceBackward(backward: Backward, values: readonly Tensor[]): ReplayableGradient {
   try {
     if (++depth > MAX_DEPTH)
       throw unimplemented(`inside tf.function, custom gradients can use one another only ${MAX_DEPTH} levels deep.`);
@@ -53,7 +53,7 @@ function traceBackward(backward: Backward, values: readonly Tensor[]): Portable 
       run: (upstreams, saved) => traced.pack(replay(traced.graph, [...upstreams, ...saved])) as Gradient[],
     };
   } catch (error) {
-    // As in eager code, a faulty gradient does no harm until it is asked for.
+    // As in eager code, an error in a gradient is raised only when that gradient is needed.
     return {
       saved: [],
       hasFailed: true,
@@ -66,9 +66,12 @@ function traceBackward(backward: Backward, values: readonly Tensor[]): Portable 
   }
 }
 
-/** The gradient as a function of the upstreams and the saved tensors, for a node whose saved inputs start at `firstSaved`. */
+/**
+ * Traces the gradient as a function of the upstreams and the saved tensors. Those start at the node's input
+ * `firstSaved`.
+ */
 function toStored(
-  { saved, run }: Portable,
+  { saved, run }: ReplayableGradient,
   values: readonly Tensor[],
   firstSaved: number,
 ): StoredGradient<FunctionGraph> {
@@ -84,8 +87,8 @@ function toStored(
 }
 
 /**
- * Copies of `values`, whose gradients flow only to `sources`, as `backward` says. The recorders among `bypassing` see
- * plain copies instead.
+ * Returns copies of `values` whose gradients `backward` computes, and which flow only to `sources`. Recorders in
+ * `bypassing` see ordinary copies instead.
  */
 export function attachGradient(
   values: readonly Tensor[],
@@ -95,8 +98,10 @@ export function attachGradient(
 ): Tensor[] {
   if (values.length === 0) return [];
   const { handler, recorders } = currentContext();
-  const portable: Portable = handler?.isTracing ? traceBackward(backward, values) : { saved: [], run: backward };
-  const { saved, run } = portable;
+  const replayable: ReplayableGradient = handler?.isTracing
+    ? traceBackward(backward, values)
+    : { saved: [], run: backward };
+  const { saved, run } = replayable;
   const [count, firstSaved] = [values.length, values.length + sources.length];
   const gradient = {
     saves: saved.length > 0 ? ["input"] : [],
@@ -110,7 +115,7 @@ export function attachGradient(
   const op = new DefinedOp(plain.name, { ...plain.definition, gradient });
   if (handler?.isTracing)
     gradientWriters.set(op, () =>
-      portable.hasFailed ? "UntraceableGradient" : toStored(portable, values, firstSaved),
+      replayable.hasFailed ? "UntraceableGradient" : toStored(replayable, values, firstSaved),
     );
   const inputs = [...values, ...sources, ...saved];
   const { outputs, attrs } = unrecorded(() => callOp(op, [inputs]));

@@ -14,7 +14,7 @@ export function* callGraph(fn: FunctionGraph, args: readonly Tensor[]): Suspenda
   const { handler, recorders, effects } = currentContext();
   const inputs = [...args, ...scopedCaptures(fn.captured)];
   if (recorders.length > 0) for (const handle of fn.captured) variableBehind(handle)?.accessHandle();
-  // A log must see each effect by itself.
+  // An effect log has to see each effect separately.
   if (effects && fn.body.some(({ op }) => op.effect)) return replay(fn, inputs);
   const isWatched = (tensor: Tensor): boolean => recorders.some((recorder) => recorder.isWatching(tensor));
   const placed = handler ?? inputs.find((input) => input.handler?.call)?.handler ?? foreignDeviceOf(fn);

@@ -32,15 +32,15 @@ export interface ConcreteFunction<Args extends unknown[] = never, Result = unkno
   readonly structuredInputSignature: readonly unknown[];
   /** The result, with a spec for each tensor. */
   readonly structuredOutputs: SpecsOf<Result>;
-  /** The variables that the function uses, in the order in which it first does. */
+  /** The variables that the function uses, in order of first use. */
   readonly variables: readonly Variable[];
   readonly trainableVariables: readonly Variable[];
   /** The graph in Graphviz's DOT language: as it was traced, or with `optimized` as the passes left it. */
   toDot(options?: { readonly optimized?: boolean }): string;
-  /** What a call runs, as text to read: a line for each single op, and each compiled segment with its fused kernels. */
+  /** Describes what a call runs: each op that runs alone, and each compiled segment with its fused kernels. */
   describeKernels(): string;
   /**
-   * Its inputs and outputs are in the order of `leavesOf` the two structures above.
+   * The traced graph. Its inputs and outputs follow the `leavesOf` order of the two structures above.
    * @internal
    */
   readonly functionGraph: FunctionGraph;
@@ -50,7 +50,7 @@ const concreteFunctions = new WeakSet<object>();
 
 export const isConcreteFunction = (value: unknown): value is ConcreteFunction => concreteFunctions.has(value as object);
 
-/** Specs in place of tensors, and components in place of composites. */
+/** Replaces tensors with their specs, and composites with their components. */
 const describe = (nest: unknown): unknown =>
   mapLeaves(nest, (leaf) => (componentsOf(leaf) ? describe(componentsOf(leaf)) : (specOf(leaf) ?? leaf)));
 
@@ -70,7 +70,7 @@ export class FunctionTrace {
     const created = tracedVariableCount();
     if (created === before) return;
 
-    // Later calls run no JavaScript, so the graph must be that of a callback whose variables already exist.
+    // The first trace created variables. Trace again, so that the graph does what later calls would do.
     this.graph = { ...lowerTf1(this.#trace(name, callback, args)), options };
     if (tracedVariableCount() > created) {
       throw failedPrecondition(
@@ -110,7 +110,7 @@ export class FunctionTrace {
     return this.pack(yield* callGraph(this.graph, tensors));
   }
 
-  /** The result, with these tensors for the outputs of the graph. */
+  /** Builds the function's result structure from the graph's outputs. */
   pack(outputs: readonly Tensor[]): unknown {
     let next = 0;
     return mapComponents(this.#result, (leaf) => (leaf instanceof Tensor ? outputs[next++] : leaf));

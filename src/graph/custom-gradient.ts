@@ -22,8 +22,8 @@ import { attachGradient } from "./attach-gradient.ts";
 import { OutsideTensors } from "./outside-tensors.ts";
 
 /**
- * Is given the gradient of the result, and the trainable variables that the function read. It returns a gradient or
- * `null` for each tensor among the arguments, and then one for each variable: `dx`, `[dx, dy]` or `[[dx], [dw]]`.
+ * Takes the gradient of the result, and the trainable variables that the function read. Returns a gradient or `null`
+ * for each tensor argument, and then one for each variable: `dx`, `[dx, dy]` or `[[dx], [dw]]`.
  */
 export type GradientFunction<Result> = (
   upstream: DenseGradientsOf<Result, never>,
@@ -54,8 +54,8 @@ function gradientsFrom(returned: unknown, args: readonly unknown[], variables: r
 }
 
 /**
- * Whether a recorder differentiates the ops inside the function in place of using its gradient, which says nothing of
- * the tensors that it closes over. The rules are TensorFlow's.
+ * Whether a recorder differentiates the ops inside the function instead of using the custom gradient, which does not
+ * cover tensors that the function closes over. The rules are TensorFlow's.
  */
 function looksInside(recorder: Recorder, sources: readonly Tensor[], closedOver: readonly Tensor[]): boolean {
   const isWatched = (tensor: Tensor): boolean => recorder.isWatching(tensor);
@@ -64,15 +64,15 @@ function looksInside(recorder: Recorder, sources: readonly Tensor[], closedOver:
 }
 
 /**
- * Defines a function together with its gradient: `f` returns `[result, gradientFunction]`. A tensor that `f` only closes
- * over gets its ordinary gradient from an eager tape that watches none of the arguments and variables, and else none.
+ * Defines a function together with its gradient: `f` returns `[result, gradientFunction]`. A tensor that `f` only
+ * closes over gets no gradient, except from an eager tape that watches none of the arguments and variables.
  */
 export function customGradient<Args extends unknown[], Result extends TensorNest>(
   f: (...args: Args) => readonly [Result, GradientFunction<NoInfer<Result>>],
 ): (...args: Args) => Result {
   return function (this: unknown, ...args) {
     const outside = new OutsideTensors(false);
-    // Tapes still see these ops, since a second derivative follows what the gradient function uses of them.
+    // Tapes still record these ops, since a second derivative may pass through values that the gradient function uses.
     const pair = refusePromise(
       withRecorder(outside, () => f.apply(this, args)),
       "tf.customGradient",

@@ -2,7 +2,7 @@ import { HostTensor, type Tensor } from "../core/tensor.ts";
 import type { Effect } from "../ops/definition.ts";
 import type { Operation } from "./graph.ts";
 
-/** The resources that a node touches, each under a key of its own; `undefined` when it may touch any. */
+/** A key for each resource that a node touches, or `undefined` if it may touch any. */
 type Touched = readonly unknown[] | undefined;
 
 /**
@@ -17,7 +17,7 @@ export class EffectChains {
   readonly #lastWriteOf = new Map<unknown, Operation>();
   #readsSinceWrite: Operation[] = [];
 
-  /** What a function must run even if no result depends on it. Writes form one chain, so the last one is enough. */
+  /** The nodes to run even if no result depends on them. Writes form one chain, so the last write is enough. */
   get controlOutputs(): Operation[] {
     return this.#lastWrite ? [this.#lastWrite] : [];
   }
@@ -26,7 +26,7 @@ export class EffectChains {
     return this.#lastUnknownWrite !== undefined || this.#lastWriteOf.has(resource);
   }
 
-  /** The nodes that the next one, with this effect, must follow. */
+  /** Returns the nodes that a new node with this effect must follow. */
   before(effect: Effect, touched: Touched): Operation[] {
     let nodes = [this.#lastWrite];
     if (effect === "own") nodes = [this.#lastOwn];
@@ -46,7 +46,7 @@ export class EffectChains {
   }
 }
 
-/** The order of a trace's effects, as control edges. */
+/** Keeps a trace's effects in order with control edges. */
 export class EffectOrder extends EffectChains {
   /** Adds a node through `create`, which is given the nodes that must come first. */
   add(effect: Effect, inputs: readonly Tensor[], create: (before: Operation[]) => Operation): Operation {

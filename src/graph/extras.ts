@@ -5,7 +5,7 @@ import { type AttrValue, attr, checkAttr } from "../core/attrs.ts";
 import { attrFromProto, attrToProto, kindOfAttr } from "../formats/attr-value.ts";
 import { type NodeDef, NodeDefSchema } from "../formats/protos/node_def_pb.ts";
 
-/** The `_class` attribute lists the nodes whose device a node must share, each after this mark. */
+/** The `_class` attribute lists the nodes that a node is colocated with, each with this prefix. */
 const COLOCATION_MARK = "loc:@";
 
 export function readExtra(extras: NodeDef | undefined, name: string): AttrValue | undefined {
@@ -24,7 +24,7 @@ export function colocatedNames(extras: NodeDef | undefined): string[] {
     .map((entry) => entry.slice(COLOCATION_MARK.length));
 }
 
-/** `extras`, with these nodes as the ones whose device must be shared. */
+/** Returns `extras` with its colocation list set to these nodes. */
 export function colocationExtras(nodes: readonly { readonly name: string }[], extras?: NodeDef): NodeDef | undefined {
   if (nodes.length === 0) return extras;
   const marks = nodes.map(({ name }) => COLOCATION_MARK + name);

@@ -1,4 +1,4 @@
-// Devices of other processes. A cluster adds its own here for as long as it is connected.
+// Devices in other processes. A cluster registers its devices here while it is connected.
 
 import type { Handler } from "../core/context.ts";
 import { DeviceSpec } from "../core/device-spec.ts";
@@ -12,10 +12,10 @@ export interface ForeignDevice extends Handler {
 
 export const foreignDevices = new Set<ForeignDevice>();
 
-/** Whether a name is about another task than this process's own. */
+/** Whether a device name refers to a task other than this process. */
 export const namesForeignTask = ({ job, task }: DeviceSpec): boolean => (job ? job !== "localhost" : Boolean(task));
 
-/** The device that a name chooses, if it is about a cluster. Soft placement stays within the task. */
+/** Returns the cluster device that a name selects, if it names another task. Soft placement stays within that task. */
 export function chooseForeignDevice(wanted: DeviceSpec, isSoft: boolean): ForeignDevice | undefined {
   if (foreignDevices.size === 0 || !namesForeignTask(wanted)) return undefined;
   const { job, replica, task } = wanted;
@@ -31,7 +31,7 @@ export function chooseForeignDevice(wanted: DeviceSpec, isSoft: boolean): Foreig
 
 const firstAsked = new WeakMap<FunctionGraph, DeviceSpec | undefined>();
 
-/** The first device of another task that a node of the function, or of one that it calls, asks for. */
+/** The first device of another task that any node of the function, or of its callees, asks for. */
 function askedBy(fn: FunctionGraph): DeviceSpec | undefined {
   for (const { device } of reachableNodes(fn)) {
     const spec = device ? DeviceSpec.fromString(device) : undefined;
@@ -40,7 +40,7 @@ function askedBy(fn: FunctionGraph): DeviceSpec | undefined {
   return undefined;
 }
 
-/** Where a function runs whose own nodes ask for a cluster's devices. */
+/** The device that runs a function whose nodes ask for devices of a cluster. */
 export function foreignDeviceOf(fn: FunctionGraph): ForeignDevice | undefined {
   if (foreignDevices.size === 0) return undefined;
   if (!firstAsked.has(fn)) firstAsked.set(fn, askedBy(fn));

@@ -1,4 +1,4 @@
-// Gradients as further nodes of a graph. Its nodes are put on a tape, so each op has the gradient that it has eagerly.
+// Adds gradients to a graph as new nodes. The graph's nodes are recorded on a tape, so each op uses its eager gradient.
 
 import { GradientTape } from "../autodiff/tape.ts";
 import { currentContext } from "../core/dispatch.ts";
@@ -13,7 +13,7 @@ import { nameScope, traceInto } from "./scopes.ts";
 import { refuseUnsupported } from "./unsupported.ts";
 
 export interface SymbolicGradientOptions {
-  /** What flows into each of `ys`. `null` stands for ones, which is the default. */
+  /** The upstream gradient of each of `ys`. `null`, the default, means ones. */
   readonly gradYs?: readonly (Tensor | null)[];
   /** The scope of the new nodes; `"gradients"` by default. */
   readonly name?: string;

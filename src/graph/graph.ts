@@ -38,9 +38,9 @@ const libraryOf = (fn: object): FunctionLibrary | undefined => (fn as { library?
 
 /** What `Graph.addOperation` takes besides the op and its inputs. */
 export interface OperationOptions {
-  /** By default, the op's name. One that is taken gets a number after it. */
+  /** Defaults to the op's name. If the name is taken, a number is added. */
   readonly name?: string;
-  /** Those that the inputs imply, or that have defaults, may be left out. */
+  /** An attribute may be left out if it has a default or follows from the inputs. */
   readonly attrs?: Readonly<Record<string, AttributeValue>>;
   /** Nodes that must run first. */
   readonly controlInputs?: readonly Operation[];
@@ -53,7 +53,7 @@ export interface OperationOptions {
 export type OperationInput = Tensor | Values | readonly (Tensor | Values)[];
 
 /**
- * What the nodes that are being added have in common.
+ * The name prefix and the device that new nodes get.
  * @internal
  */
 export interface Scope {
@@ -73,14 +73,14 @@ export function checkNodeName(name: string): string {
 export class Graph {
   readonly #operations: Operation[] = [];
   /**
-   * Adds the node of this name, for a graph that is imported as it is needed.
+   * Imports the node with this name. It is set only for a graph that is imported on demand.
    * @internal
    */
   importMissing: ((name: string) => void) | undefined;
   readonly #byName = new Map<string, Operation>();
   readonly #nameCounts = new Map<string, number>();
   readonly #scopes = new Set<string>();
-  /** Who depends on each of the first `#indexed` nodes. It is kept only once someone asks. */
+  /** The dependents of each node, among the first `#indexed` nodes. It is built on first use. */
   readonly #dependents = new Map<Operation, Set<Operation>>();
   #indexed = 0;
   /**
@@ -145,7 +145,7 @@ export class Graph {
       for (const operand of operands) {
         if (operand instanceof SymbolicTensor || isHandle(operand.dtype)) this.checkTensor(operand);
       }
-      // Before any constant is added, so that a refusal leaves the graph as it was.
+      // Infer before adding any constant, so that an error leaves the graph unchanged.
       const outputs = inferWithValues(op, operands.map(infoOf), attrs);
       const placed = { device: DeviceSpec.fromString(device).toString(), extras: colocationExtras(colocateWith) };
       const tensors = operands.map((operand, i) =>
@@ -206,7 +206,7 @@ export class Graph {
   }
 
   /**
-   * The full name for a new scope within the open one.
+   * Returns a unique full name for a new scope inside the current one.
    * @internal
    */
   uniqueScope(name: string): string {
@@ -244,7 +244,7 @@ export class Graph {
   }
 
   /**
-   * The nodes with an edge of either kind from this one.
+   * The nodes that have a data edge or a control edge from this one.
    * @internal
    */
   dependentsOf(operation: Operation): Operation[] {
@@ -258,7 +258,7 @@ export class Graph {
   }
 
   /**
-   * Infers the shapes anew, of a node and of all that depend on it.
+   * Infers the shapes of a node, and of all that depend on it, again.
    * @internal
    */
   inferFrom(start: Operation): void {

@@ -1,4 +1,4 @@
-// A node of a graph, and the tensors that it gives.
+// A node of a graph, and its output tensors.
 
 import type { AttributeValue, Attrs, AttrValue, FunctionRef } from "../core/attrs.ts";
 import { DeviceSpec } from "../core/device-spec.ts";
@@ -46,7 +46,7 @@ export class SymbolicTensor<D extends DType = DType> extends Tensor<D> {
     return this.operation.graph.dependentsOf(this.operation).filter(({ inputs }) => inputs.includes(this));
   }
 
-  /** Adds to what is known of the shape, for the nodes that are added from now on. A contradiction is refused. */
+  /** Refines the known shape, for nodes that are added from now on. A shape that contradicts it is an error. */
   setShape(shape: ShapeLike): void {
     const given = toPartialShape(shape);
     mergeShapes(this.partialShape, given, `${this.name} and what is set for it`);
@@ -55,7 +55,7 @@ export class SymbolicTensor<D extends DType = DType> extends Tensor<D> {
   }
 
   /**
-   * What was inferred, with what `setShape` has added.
+   * Merges an inferred description with the shape from `setShape`.
    * @internal
    */
   refine(info: TensorInfo): TensorInfo {
@@ -93,7 +93,7 @@ export interface NodeOptions {
   readonly name?: string;
   /** Nodes that must have run first. */
   readonly controlInputs?: readonly Operation[];
-  /** Takes the place of what the op's shape function would give. */
+  /** Overrides the op's shape function. */
   readonly outputs?: readonly TensorInfo[];
   readonly device?: string;
   readonly extras?: NodeDef;
@@ -109,7 +109,7 @@ export class Operation {
   /** @internal */
   readonly attrs: Attrs;
   /**
-   * What means nothing to the op, but is kept for export: `_underscore` attributes and unknown fields.
+   * Data that the op ignores but an export keeps: `_underscore` attributes and unknown fields.
    * @internal
    */
   readonly extras: NodeDef | undefined;
@@ -144,7 +144,8 @@ export class Operation {
   }
 
   /**
-   * Whether the node calls one of these ops. A node with a custom gradient has its own copy of its op, with the same name.
+   * Whether the node calls one of these ops. It compares names, since a node with a custom gradient has a copy of its
+   * op.
    * @internal
    */
   is(...ops: readonly { readonly op: DefinedOp }[]): boolean {
@@ -164,7 +165,7 @@ export class Operation {
     return this.op.definition.feed === "required";
   }
 
-  /** The tensors that the node reads. Those of a list follow one another. */
+  /** The tensors that the node reads, with lists flattened. */
   get inputs(): readonly SymbolicTensor[] {
     return this.#inputs;
   }
@@ -179,12 +180,12 @@ export class Operation {
     return this.graph.dependentsOf(this).filter(({ controlInputs }) => controlInputs.includes(this));
   }
 
-  /** The device that was asked for, whole or in part; empty for any. */
+  /** The requested device, as a full or partial name. Empty means any device. */
   get device(): string {
     return this.#device;
   }
 
-  /** The attributes that the node has, with those that took their defaults. */
+  /** The names of the node's attributes, including those with default values. */
   get attrNames(): string[] {
     return [...Object.keys(this.#declaredAttrs), ...Object.keys(this.extras?.attr ?? {})];
   }
@@ -200,7 +201,9 @@ export class Operation {
     return value;
   }
 
-  /** Makes the node read another tensor, of the same dtype and a compatible shape. Later shapes are inferred anew. */
+  /**
+   * Replaces an input with a tensor of the same dtype and a compatible shape, and infers the dependent shapes again.
+   */
   updateInput(index: number, replacement: Tensor): void {
     forNode(this.name, this.type, () => {
       const old = this.#inputs[index];
@@ -226,14 +229,14 @@ export class Operation {
 
   #change(inputs: readonly SymbolicTensor[], controlInputs: readonly Operation[]): void {
     const changed = { op: this.op, inputs, controlInputs };
-    // Only for the error that a cycle raises.
+    // This throws if the change would make a cycle.
     inDependencyOrder<Operation>([this], (node) => predecessorsOf(node === this ? changed : node));
     this.connect(inputs, controlInputs);
     this.graph.noteChange(this);
   }
 
   /**
-   * Replaces the edges unchecked. A loop's back edge is made so, once the node that it starts from exists.
+   * Replaces the edges without checks. This is how a loop's back edge is added once its source node exists.
    * @internal
    */
   connect(inputs: readonly SymbolicTensor[], controlInputs = this.#controlInputs): void {

@@ -1,22 +1,24 @@
-// Which layer and which line made a node, so that an error which it raises in a later run can name them.
+// Records the layer and the source line that made each node, so that run-time errors can name them.
 
 import type { Attrs } from "../core/attrs.ts";
 import { reword, StatusError } from "../core/errors.ts";
 import { callerLocation } from "../core/stack.ts";
 
-/** What is known of where ops come from. Each location is `file:line:column`. */
+/** Where a node came from. Each location is `file:line:column`. */
 export interface Origin {
   readonly location?: string;
   readonly layer?: { readonly name: string; readonly location: string | undefined };
 }
 
-/** By a node's object of attributes, which its copies share through inlining and replay. */
+/** Keyed by a node's attributes object, which its copies share through inlining and replay. */
 const origins = new WeakMap<Attrs, Origin>();
 
-/** Tracing is synchronous, so one variable serves all. */
+/** Tracing is synchronous, so one global variable is enough. */
 let current: Origin = {};
 
-/** Runs `body`, and gives the nodes that it adds this origin. Without a location, each finds its own. */
+/**
+ * Runs `body`, and records this origin for the nodes that it adds. Without a location, each node uses its call site.
+ */
 export function withOrigin<T>(origin: Origin, body: () => T): T {
   const outer = current;
   current = origin;
@@ -36,7 +38,10 @@ export function recordOrigin(attrs: Attrs): void {
 
 const placed = new WeakSet<object>();
 
-/** Ends an error's message with the node that raised it. The calls and loops around that node add nothing. */
+/**
+ * Appends the node that raised an error to its message. Only the innermost node is named, not the calls or loops around
+ * it.
+ */
 export function atNode(error: unknown, { name, attrs }: { readonly name: string; readonly attrs: Attrs }): unknown {
   if (!(error instanceof StatusError) || placed.has(error)) return error;
   placed.add(error);

@@ -4,7 +4,7 @@ import type { Attrs } from "../core/attrs.ts";
 import type { Op, Recorder } from "../core/dispatch.ts";
 import type { Tensor } from "../core/tensor.ts";
 
-/** Notes the tensors that ops take from outside: arguments, handles of variables, and whatever is closed over. */
+/** Records the tensors that ops take from outside: arguments, variable handles and closed-over tensors. */
 export class OutsideTensors implements Recorder {
   readonly found = new Set<Tensor>();
   /** The handles of the trainable variables that were read. */
@@ -12,7 +12,7 @@ export class OutsideTensors implements Recorder {
   readonly #made = new WeakSet<Tensor>();
   readonly #watchesAll: boolean;
 
-  /** Unless it `watchesAll`, it sees inside a compiled call only as far as another recorder does. */
+  /** Without `watchesAll`, it sees the ops inside a compiled call only if another recorder asks for them. */
   constructor(watchesAll: boolean) {
     this.#watchesAll = watchesAll;
   }

@@ -8,16 +8,16 @@ import type { FunctionGraph } from "./tracer.ts";
 import { refuseUnsupported } from "./unsupported.ts";
 import { closureOf, inDependencyOrder, isBackEdge } from "./walk.ts";
 
-/** The edges of a part of a graph. */
+/** The inputs and outputs that define a part of a graph. */
 export interface Cut {
-  /** Tensors whose values are given, so that nothing runs for their sake. */
+  /** Tensors whose values are supplied, so that their producers need not run. */
   readonly feeds?: readonly SymbolicTensor[];
   readonly fetches?: readonly SymbolicTensor[];
   /** Nodes that run for their effects. */
   readonly targets?: readonly Operation[];
 }
 
-/** The nodes that a cut runs, each after all that it depends on. */
+/** The nodes that a cut runs, in dependency order. */
 export function neededNodes(graph: Graph, { feeds = [], fetches = [], targets = [] }: Cut): Operation[] {
   const fed = new Set(feeds);
   const sources = ({ inputs, controlInputs }: Pick<Operation, "inputs" | "controlInputs">): Operation[] => {
@@ -34,8 +34,8 @@ export function neededNodes(graph: Graph, { feeds = [], fetches = [], targets = 
 }
 
 /**
- * A function with the feeds as inputs, the fetches as outputs and the targets as control outputs. Its nodes are copies
- * under the same names, so they assume nothing of a fed tensor, and later changes to the graph do not reach them.
+ * Returns a function with the feeds as inputs, the fetches as outputs and the targets as control outputs. Its nodes are
+ * copies with the same names. They assume nothing about fed tensors, and later changes to the graph do not affect them.
  */
 export function prune(graph: Graph, cut: Cut, name = "The graph"): FunctionGraph {
   const { feeds = [], fetches = [], targets = [] } = cut;

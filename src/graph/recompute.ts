@@ -1,5 +1,5 @@
-// `tf.recomputeGrad`. The first run of the function logs what its effects gave: the values of variables, random numbers
-// and so on. The second run takes its answers from that log, so it computes the same values and changes no state.
+// `tf.recomputeGrad`. The first run of the function logs the results of its effects, such as variable reads and random
+// numbers. The second run takes them from that log, so it computes the same values and changes no state.
 
 import { isDifferentiable } from "../autodiff/backward.ts";
 import { TapeRecord } from "../autodiff/tape-record.ts";
@@ -13,24 +13,24 @@ import { variableBehind } from "../ops/state/variable.ts";
 import { attachGradient } from "./attach-gradient.ts";
 import { OutsideTensors } from "./outside-tensors.ts";
 
-interface Entry {
+interface LoggedEffect {
   readonly op: Op;
-  /** What the op is matched by in the second run: its variable, where it has one. */
+  /** The op's variable, if it has one. The second run matches ops by this and by name. */
   readonly subject: object | undefined;
   readonly outputs: readonly Tensor[];
 }
 
 const subjectOf = ([first]: readonly Tensor[]): object | undefined => first && variableBehind(first);
 
-/** Runs ops that neither a tape nor the current log is to see. */
+/** Runs ops that are hidden from tapes and from the current effect log. */
 const unseen = <T>(effects: EffectLog | undefined, body: () => T): T =>
   inContext({ ...currentContext(), effects, recorders: [] }, body);
 
 class FirstRun extends OutsideTensors implements EffectLog {
-  readonly entries = new Set<Entry>();
+  readonly entries = new Set<LoggedEffect>();
   readonly #outer = currentContext().effects;
   /** A random draw that each tensor was computed from. */
-  readonly #draws = new WeakMap<Tensor, Entry>();
+  readonly #draws = new WeakMap<Tensor, LoggedEffect>();
 
   constructor() {
     super(true);
@@ -56,7 +56,7 @@ class FirstRun extends OutsideTensors implements EffectLog {
 
   /** A layer that makes its weights on first use does not draw them again in the second run. */
   noteInitialValue(value: Tensor): void {
-    this.entries.delete(this.#draws.get(value) as Entry);
+    this.entries.delete(this.#draws.get(value) as LoggedEffect);
     this.#outer?.noteInitialValue(value);
   }
 }
@@ -68,7 +68,7 @@ const mismatch = (op: Op, how: string): Error =>
 
 class SecondRun implements EffectLog {
   readonly isRepeating = true;
-  readonly #waiting: Entry[];
+  readonly #waiting: LoggedEffect[];
 
   constructor({ entries }: FirstRun) {
     this.#waiting = [...entries];
@@ -79,7 +79,7 @@ class SecondRun implements EffectLog {
     const subject = subjectOf(inputs);
     const index = this.#waiting.findIndex((entry) => entry.op.name === op.name && entry.subject === subject);
     if (index < 0 && op.effect !== "read") throw mismatch(op, "more");
-    // Copies, since a tape knows tensors by identity.
+    // Return copies, since a tape tells tensors apart by identity.
     return unseen(undefined, () =>
       index < 0
         ? dispatch(op, inputs, attrs)
@@ -89,7 +89,7 @@ class SecondRun implements EffectLog {
 
   noteInitialValue(): void {}
 
-  /** Had a draw been left out, the later ones would have been given the wrong numbers. */
+  /** Throws if the second run skipped a random draw, since later draws would have been given the wrong numbers. */
   checkDone(): void {
     const left = this.#waiting.find(({ op, outputs }) => op.effect === "own" && outputs[0].dtype !== "resource");
     if (left) throw mismatch(left.op, "less");
@@ -118,14 +118,14 @@ export function recomputeGrad<Args extends unknown[], Result>(f: (...args: Args)
     if (!isTracing && recorders.length === 0) return f.apply(this, args);
 
     const first = new FirstRun();
-    // A tape inside a trace holds no values. It sees this run, since a second derivative passes through what is logged.
+    // Inside a trace a tape holds no values, so it can record this run. A second derivative needs the logged ops.
     const seeing = isTracing ? [...recorders, first] : [first];
     const [result, values] = inContext({ ...context, recorders: seeing, effects: first }, () => {
       const returned = refusePromise(f.apply(this, args), "tf.recomputeGrad");
       return [returned, floatTensorsIn(returned).map((input) => StopGradient({ input }))] as const;
     });
     for (const tensor of first.found) variableBehind(tensor)?.accessHandle();
-    // Any tensor of a trace may come to be watched when the function is called.
+    // Any tensor of a trace may be watched later, when the function is called.
     const sources = [...first.found].filter(
       (tensor) => isTracing || recorders.some((recorder) => recorder.isWatching(tensor)),
     );

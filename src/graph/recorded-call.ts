@@ -1,5 +1,5 @@
-// Calls a function while tapes are watching. The forward pass runs compiled, with what the gradients need as further
-// outputs. Its nodes are then put on the tapes one by one, so gradients of any order work as they do eagerly.
+// Calls a function under tapes. The forward pass runs compiled, and returns the values that gradients need as extra
+// outputs. Its nodes are then recorded one by one, so gradients of any order work as they do eagerly.
 
 import { isDifferentiable, savedFlags } from "../autodiff/backward.ts";
 import { ShapeOnlyTensor } from "../autodiff/shape-only-tensor.ts";
@@ -74,7 +74,7 @@ class RecordedCall {
   }
 }
 
-/** The eager tensors that enter a call, of which a tape may be watching any: its inputs, and its constants. */
+/** The eager tensors that a tape may be watching in a call: its inputs and its constants. */
 function givenValues(fn: FunctionGraph, inputs: readonly Tensor[]): (readonly [SymbolicTensor, Tensor])[] {
   return [
     ...fn.inputs.map((placeholder, i) => [placeholder, inputs[i]] as const),
@@ -82,11 +82,11 @@ function givenValues(fn: FunctionGraph, inputs: readonly Tensor[]): (readonly [S
   ];
 }
 
-/** How many choices of watched tensors are kept ready for one function. */
+/** How many combinations of watched tensors are cached for one function. */
 const CAPACITY = 8;
 const recordedCalls = new WeakMap<FunctionGraph, LruCache<string, RecordedCall>>();
 
-/** The way to run this call, or `undefined` if nothing that enters it is watched. */
+/** Returns the recorded form of this call, or `undefined` if none of its inputs and constants is watched. */
 export function recordedCallFor(
   fn: FunctionGraph,
   inputs: readonly Tensor[],

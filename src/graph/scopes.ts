@@ -27,7 +27,7 @@ export function currentGraph(): Graph | undefined {
 }
 
 /**
- * Runs `body` with its ops going to the graph.
+ * Runs `body`, adding its ops to the graph.
  * @internal
  */
 export function traceInto<T>(graph: Graph, body: (tracer: Tracer) => T): T {
@@ -53,7 +53,7 @@ export function withGraph<T>(graph: Graph, callback: () => T): Symbolic<T> {
     );
     const { controlOutputs } = tracer.effects;
     const afterEffects = (tensor: SymbolicTensor): SymbolicTensor => {
-      // A placeholder is returned in order to be fed.
+      // Return a placeholder unchanged, so that the caller can feed it.
       if (controlOutputs.length === 0 || tensor.operation.isPlaceholder) return tensor;
       const copy = Identity({ input: tensor }) as SymbolicTensor;
       copy.operation.connect([tensor], controlOutputs);

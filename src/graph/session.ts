@@ -64,7 +64,7 @@ export interface SessionRunOptions {
   readonly signal?: AbortSignal;
 }
 
-/** Executors kept for one session, each for one choice of feeds, fetches and targets. */
+/** How many executors a session caches. Each combination of feeds, fetches and targets needs one. */
 const EXECUTOR_CAPACITY = 256;
 
 function checkTimeout(timeoutMs: number): number {
@@ -96,7 +96,7 @@ export class Session {
   /** `undefined` once the session is closed. */
   #resources: Resources | undefined;
   readonly #hasRun = new Set<Operation>();
-  /** How many of the graph's changes have been found harmless. */
+  /** How many of the graph's changes have been checked, and affect no node that has run. */
   #changesSeen = 0;
   #placed: { readonly version: number; readonly placement: Placement } | undefined;
 
@@ -122,7 +122,9 @@ export class Session {
     this.#resources = config.allowFiles ? new Resources(readFileNow, ANY_CHECKPOINT) : new Resources();
   }
 
-  /** Computes the fetches and runs the targets, with only the nodes that they need. The event loop keeps turning. */
+  /**
+   * Computes the fetches and runs the targets, with only the nodes that they need. It does not block the event loop.
+   */
   run<const F extends Fetches>(fetches: F, options?: SessionRunOptions): Promise<Fetched<F>>;
   async run(fetches: Fetches, options: SessionRunOptions = {}): Promise<unknown> {
     checkOptions("Session.run", options, ["feeds", "targets", "timeoutMs", "signal"]);
@@ -170,7 +172,7 @@ export class Session {
     );
   }
 
-  /** The feeds as tensors, which the caller can no longer change. */
+  /** Converts the feeds to tensors, so that later changes by the caller have no effect. */
   #takeFeeds({ feeds = {} }: SessionRunOptions): Fed {
     if (!isPlainObject(feeds) && !(Symbol.iterator in Object(feeds))) {
       throw invalidArgument("feeds must be an object of values by name, or pairs of a tensor and its value.");

@@ -24,7 +24,7 @@ export interface FunctionGraph {
   readonly captured: readonly Tensor[];
   readonly outputs: readonly SymbolicTensor[];
   readonly controlOutputs: readonly Operation[];
-  /** How the executor treats it, and the functions that it runs. */
+  /** Optimiser options for this function and the functions that it runs. */
   readonly options?: OptimizerOptions;
 }
 
@@ -51,7 +51,7 @@ export class Tracer implements Handler {
     return graph === this.graph || (this.#enclosing instanceof Tracer && this.#enclosing.#canReach(graph));
   }
 
-  /** The tensor as one of this graph. */
+  /** Returns the tensor as one of this graph, adding a constant or a capture if it comes from outside. */
   adopt(tensor: Tensor): SymbolicTensor {
     if (tensor instanceof SymbolicTensor) {
       if (tensor.operation.graph === this.graph) return tensor;
@@ -75,7 +75,7 @@ export class Tracer implements Handler {
     return value instanceof SymbolicTensor ? this.#valueNow(value) : inContext(OUTERMOST, () => value.operand());
   }
 
-  /** Runs, at once, the nodes that a tensor is computed from. */
+  /** Computes a tensor now, by running the nodes that it depends on. */
   #valueNow(tensor: Tensor): HostTensor {
     if (!(tensor instanceof SymbolicTensor)) return tensor.host();
     if (tensor.operation.graph !== this.graph && this.#enclosing instanceof Tracer)
@@ -108,7 +108,7 @@ export class Tracer implements Handler {
   }
 }
 
-/** Traces `body` on placeholders. With `expands`, an op that is defined by other ops gives way to them. */
+/** Traces `body` on placeholders. With `expands`, composite ops are replaced by the ops that define them. */
 export function trace(
   name: string,
   parameters: readonly TensorInfo[],

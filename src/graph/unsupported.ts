@@ -1,4 +1,4 @@
-// Nodes that cannot run here. A graph may hold them, and is refused only when a result depends on one.
+// Nodes that cannot run. A graph may contain them, and is refused only when a result depends on one.
 
 import { attr } from "../core/attrs.ts";
 import { unimplemented } from "../core/errors.ts";
@@ -8,7 +8,7 @@ import { reachableNodes } from "./walk.ts";
 
 /** Stands in for an op that is not registered, or whose attributes ask for something that is not supported. */
 export class UnsupportedOp extends DefinedOp {
-  /** Why a registered op cannot serve. */
+  /** Why the node cannot run, if the op itself is registered. */
   readonly reason: string | undefined;
 
   constructor(name: string, reason?: string) {

@@ -58,8 +58,8 @@ export function* reachableNodes(fn: Pick<FunctionGraph, "body">): Generator<Oper
 }
 
 /**
- * The roots and all that they depend on, each after its predecessors. Roots that are in such an order already keep it.
- * The walk has a stack of its own, since a chain may be far longer than JavaScript's.
+ * A topological sort of the roots and all that they depend on. Roots that are already sorted keep their order. It uses
+ * an explicit stack, since a chain of nodes can be far deeper than JavaScript's stack.
  */
 export function inDependencyOrder<Node extends { readonly name: string }>(
   roots: Iterable<Node>,

@@ -56,7 +56,7 @@ export class Binding {
     if (missing.length > 0) throw this.#mismatch(`No value was given for ${missing.join(", ")}.`);
   }
 
-  /** The inputs by name as tensors, which the caller can no longer change. */
+  /** Converts the inputs to tensors, so that later changes by the caller have no effect. */
   take(given: Readonly<Record<string, unknown>>): [string, Tensor][] {
     return this.#inputs.map(([name, port]) => {
       const value = given[name];
@@ -94,7 +94,8 @@ export class Binding {
     const isWidened =
       this.#source.format === "keras" && isInteger(tensor.dtype) && (isFloat(dtype) || isInteger(dtype));
     const fits = isWidened || tensor.dtype === dtype || tensor.dtype === dtypeShownBy(this.#source, dtype);
-    // A TF.js signature often has the shape of the converter's sample. TF.js goes by the placeholder's.
+    // A TF.js signature often has the shape of the converter's sample input. TF.js checks the placeholder's shape
+    // instead.
     const accepted = this.#source.format === "tfjs" ? port.tensor.staticShape : port.shape;
     if (fits && shapesCompatible(tensor.dims, accepted)) return convertDType(tensor, dtype, `The input ${name}`);
     throw this.#mismatch(

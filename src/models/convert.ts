@@ -7,7 +7,7 @@ import type { HostTensor } from "../core/tensor.ts";
 /** The same values in a wider or narrower dtype of their kind. Unlike a cast, it never wraps an integer around. */
 export function convertDType(tensor: HostTensor, dtype: DType, name: string): HostTensor {
   if (tensor.dtype === dtype) return tensor;
-  // A double would round these.
+  // Converting through a double would round 64-bit integers.
   if (isBig(tensor.dtype) && isBig(dtype)) return fromValues(tensor.storage, dtype, tensor.dims);
   const values = numbersOf(tensor);
   if (isInteger(dtype)) {

@@ -28,7 +28,7 @@ export function impliedSignature({ operations }: Pick<Graph, "operations">): Gra
   };
 }
 
-/** TF1's `cond` and `while_loop` leave nodes behind that nobody is meant to fetch. */
+/** TF1's `cond` and `while_loop` leave unused nodes behind, which are not outputs. */
 const isDeadEnd = (node: Operation): boolean =>
   node.is(Exit, Switch) || (node.is(Identity) && node.inputs[0].operation.is(Switch));
 

@@ -1,4 +1,4 @@
-// What a model holds, found without reading its weights or running any of it.
+// Summarises a model without reading its weights or running it.
 
 import { isInexact } from "../core/dtypes.ts";
 import type { Operation } from "../graph/graph.ts";

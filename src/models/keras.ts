@@ -24,7 +24,10 @@ function namesOf(structure: unknown, described: unknown, role: string): string[]
   return names.map((name, i) => (names.indexOf(name) === i ? name : `${name}_${i}`));
 }
 
-/** The outputs in the dtypes that Keras gives, though mixed precision, for one, is computed in float32. */
+/**
+ * Casts the outputs to the dtypes that Keras returns. They can differ, since mixed precision is computed in float32
+ * here.
+ */
 function inKerasDTypes(model: Layer, outputs: readonly Tensor[]): Tensor[] {
   return outputs.map((x, i) => {
     const last = model instanceof Functional ? model.outputs[i].origin?.call.layer : model.innerLayers().all.at(-1);

@@ -1,4 +1,4 @@
-// Tells a model's format from its path and its first bytes.
+// Detects a model's format from its path and its first bytes.
 
 import { startAskedGpu } from "../backends/accelerator.ts";
 import { notFound } from "../core/errors.ts";

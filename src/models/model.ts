@@ -51,10 +51,10 @@ export interface LoadedModel {
   runSync(inputs: ModelInputs, options?: Omit<ModelRunOptions, "signal">): Record<string, Tensor>;
 }
 
-/** Ways of calling one model whose compiled code is kept. */
+/** How many compiled combinations of signature, inputs and outputs are cached for one model. */
 const PLAN_CAPACITY = 64;
 
-interface Plan {
+interface PreparedCall {
   readonly binding: Binding;
   readonly executor: Executor;
   /** Whether the weights and assets that it needs have been read. */
@@ -91,7 +91,7 @@ export class GraphModel implements LoadedModel {
   readonly format: ModelFormat;
   readonly signatures: Readonly<Record<string, ModelSignature>>;
   readonly #source: ModelSource;
-  readonly #plans = new LruCache<string, Plan>(PLAN_CAPACITY, cacheMeter("plan"));
+  readonly #plans = new LruCache<string, PreparedCall>(PLAN_CAPACITY, cacheMeter("plan"));
   /** The nodes whose weights and assets have been read. */
   readonly #prepared = new Set<Operation>();
   #preparations: Promise<unknown> = Promise.resolve();
@@ -141,12 +141,12 @@ export class GraphModel implements LoadedModel {
     return yield* retrying(() => binding.results(results));
   }
 
-  #planFor(inputNames: readonly string[], options: ModelRunOptions): Plan {
+  #planFor(inputNames: readonly string[], options: ModelRunOptions): PreparedCall {
     const key = JSON.stringify([inputNames.toSorted(), options.signature, options.outputs]);
     return this.#plans.get(key) ?? this.#plans.set(key, this.#plan(inputNames, options));
   }
 
-  /** Rewrites the graph for the usual call, which is too long a stretch of work for a service's first request. */
+  /** Optimises the graph for the default call while loading, so that a service's first request does not pay for it. */
   *#planDefault(): Suspendable<void> {
     try {
       yield* this.#readFiles(this.#planFor([...signatureOf(this.#source)[1].inputs.keys()], {}));
@@ -156,7 +156,7 @@ export class GraphModel implements LoadedModel {
     }
   }
 
-  #plan(inputNames: readonly string[], { signature, outputs }: ModelRunOptions): Plan {
+  #plan(inputNames: readonly string[], { signature, outputs }: ModelRunOptions): PreparedCall {
     if (outputs !== undefined && !Array.isArray(outputs)) {
       throw invalidArgument(`outputs must be an array of names, but is ${describeValue(outputs)}.`);
     }
@@ -165,7 +165,7 @@ export class GraphModel implements LoadedModel {
     return { binding, executor, hasFiles: !this.#source.prepare };
   }
 
-  *#readFiles(plan: Plan): Suspendable<void> {
+  *#readFiles(plan: PreparedCall): Suspendable<void> {
     const { nodes } = plan.binding;
     if (!plan.hasFiles && nodes.some((node) => !this.#prepared.has(node) && mayNeedFiles(node)))
       yield* suspend({ what: "Reading more weights", later: (signal) => this.#prepare(nodes, signal) });
@@ -176,7 +176,7 @@ export class GraphModel implements LoadedModel {
     return new Executor(runnableFunction(this.#source.graph, cut, name));
   }
 
-  /** One at a time, so that a second restore cannot undo what a run wrote after the first. */
+  /** Runs one at a time, so that a second restore cannot undo what a run wrote after the first. */
   #prepare(nodes: readonly Operation[], signal?: AbortSignal): Promise<void> {
     const done = this.#preparations.then(async () => {
       await this.#source.prepare?.(nodes, signal);

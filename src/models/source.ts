@@ -29,7 +29,7 @@ export interface LoadOptions {
 /** An input or an output of a signature. */
 export interface Port {
   readonly tensor: SymbolicTensor;
-  /** As declared, which may say more than the graph does. */
+  /** The declared shape, which may be more exact than the inferred one. */
   readonly shape: PartialShape;
   /** What an input is fed when the caller leaves it out. */
   readonly defaultValue?: HostTensor;
@@ -46,7 +46,7 @@ export interface Parameter extends Pick<TensorInfo, "dtype" | "shape"> {
   readonly name: string;
 }
 
-/** A model that has been parsed. Its weights may still lie in their files. */
+/** A model that has been parsed. Its weights may not have been read yet. */
 export interface ModelSource {
   readonly format: ModelFormat;
   readonly graph: Graph;
@@ -58,7 +58,7 @@ export interface ModelSource {
   readonly initializers?: readonly Operation[];
   /** The dtype in which callers give and get a tensor of the graph. By default it is the tensor's own. */
   shownDType?(dtype: DType): DType;
-  /** Reads whatever these nodes of `graph` need and do not have yet. No call begins before the last has ended. */
+  /** Reads the weights and assets that these nodes still need. Calls never overlap. */
   prepare?(nodes: readonly Operation[], signal?: AbortSignal): Promise<void>;
   /** The weights that these nodes use. By default they are the floating-point constants among them. */
   parameters?(nodes: readonly Operation[]): Promise<Parameter[]>;

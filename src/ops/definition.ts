@@ -1,4 +1,4 @@
-// What an op's definition holds. docs/architecture.md says when each part is used.
+// The parts of an op's definition. docs/architecture.md says when each part is used.
 
 import type { SizedInfo } from "../compiler/sized-info.ts";
 import type { Value } from "../compiler/value.ts";
@@ -24,7 +24,7 @@ type IsUnion<T, All = T> = T extends unknown ? ([All] extends [T] ? false : true
 /** A `T` for each argument, or an array for a list. */
 export type Named<A extends Arguments, T> = { readonly [K in keyof A]: OneOrList<A[K], T> };
 
-/** An op with one output gives it bare; one with several gives them by name. */
+/** An op with one output returns it directly. An op with several returns them by name. */
 export type Results<O extends Arguments, T> = [keyof O] extends [never]
   ? // biome-ignore lint/suspicious/noConfusingVoidType: an op without outputs returns nothing
     void
@@ -39,13 +39,13 @@ export type Gradient = Tensor | IndexedSlices | null;
 
 export type { Effect };
 
-export interface Context<O extends Arguments> {
-  /** What the shape function gave. A size that depends on the data is -1. */
+export interface OutputContext<O extends Arguments> {
+  /** The shapes from the shape function. A size that depends on the data is -1. */
   readonly shapes: Results<O, Shape>;
   readonly dtypes: Results<O, DType>;
 }
 
-export interface LoweringContext<O extends Arguments> extends Context<O> {
+export interface LoweringContext<O extends Arguments> extends OutputContext<O> {
   /** As `shapes`, but sizes may be symbolic. */
   readonly dims: Results<O, Dims>;
 }
@@ -61,14 +61,13 @@ export interface Site {
   readonly temporaries?: unknown;
 }
 
-export interface KernelContext<O extends Arguments> extends Context<O>, Site {}
+export interface KernelContext<O extends Arguments> extends OutputContext<O>, Site {}
 
 /**
- * `forward` has the op's inputs and outputs; of those not named in `saves`, only dtype and shape can be used.
- * `wanted` says which inputs need a gradient.
- * It returns a `Gradient`, or an array of them for a list.
+ * `forward` holds the op's inputs and outputs. Only the dtype and shape are available for those not listed in `saves`.
+ * `wanted` says which inputs need a gradient. Returns a `Gradient`, or an array of them for a list.
  */
-type GradientFunction<I extends Arguments, O extends Arguments, A extends AttrSpecs> = (
+type OpGradientFunction<I extends Arguments, O extends Arguments, A extends AttrSpecs> = (
   upstream: Results<O, Tensor>,
   forward: Named<I, Tensor> & Named<O, Tensor>,
   attrs: AttrValues<A>,
@@ -80,13 +79,15 @@ type GradientFunction<I extends Arguments, O extends Arguments, A extends AttrSp
 export type GradientDefinition<I extends Arguments, O extends Arguments, A extends AttrSpecs> = {
   /** The inputs and outputs whose values the gradient reads. A tape keeps only these alive. */
   readonly saves: readonly NoInfer<keyof I | keyof O>[];
-  /** Set for a product of two inputs, each of whose gradients reads only the other. A tape then keeps less. */
+  /**
+   * Set for a product of two inputs, where each input's gradient reads only the other input. A tape then saves less.
+   */
   readonly bilinear?: boolean;
-  /** Gives the gradients by input name, where they share work. */
-  readonly all?: GradientFunction<I, O, A>;
-  /** Passes `null`, not zeros, for an output that nothing flows into. */
+  /** Computes all gradients at once, by input name, for when they share work. */
+  readonly all?: OpGradientFunction<I, O, A>;
+  /** Passes `null` instead of zeros for an output that has no upstream gradient. */
   readonly keepsMissingUpstream?: boolean;
-} & { readonly [K in keyof I]?: GradientFunction<I, O, A> };
+} & { readonly [K in keyof I]?: OpGradientFunction<I, O, A> };
 
 /** What passes need to know about an op. They read these, and never test an op's name. */
 export interface Traits {
@@ -124,7 +125,7 @@ export interface OpDefinition<
   readonly symbolic?: Y;
   /** Checks the inputs and gives the outputs' shapes. It runs while tracing, and again before any kernel or lowering. */
   readonly shape: (inputs: Named<I, InfoFor<Y>>, attrs: AttrValues<A>) => Results<O, InfoFor<Y>["shape"]>;
-  /** The known elements of a small integer output, from inputs that are known in part. */
+  /** Computes the known elements of a small integer output from partly known inputs. */
   readonly partialValue?: (
     inputs: Named<I, InfoFor<Y>>,
     attrs: AttrValues<A>,
@@ -164,11 +165,11 @@ export interface OpDefinition<
   ) => Suspendable<Results<O, HostTensor>>;
 
   /**
-   * Takes the op's place while a tape watches an input, where the gradient needs more than the op's outputs. Returning
-   * `undefined` lets the op itself run.
+   * Runs instead of the op while a tape watches an input, for gradients that need more than the op's inputs and
+   * outputs. Returning `undefined` lets the op itself run.
    */
   readonly whenWatched?: (inputs: Named<I, Tensor>, attrs: AttrValues<A>) => Results<O, Tensor> | undefined;
-  /** `null` says that no gradient flows through the op. Left out, asking for one is an error. */
+  /** `null` says that no gradient flows through the op. If this is left out, asking for a gradient is an error. */
   readonly gradient?: NoInfer<GradientDefinition<I, O, A>> | null;
 }
 

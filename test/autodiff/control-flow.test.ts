@@ -8,11 +8,11 @@ const twice =
   (step: Unary): Unary =>
   (t) =>
     tf.whileLoop(
-      (turn) => tf.less(turn, 2),
-      (turn, value) => [
-        tf.add(turn, 1),
+      (iteration) => tf.less(iteration, 2),
+      (iteration, value) => [
+        tf.add(iteration, 1),
         tf.cond(
-          tf.less(turn, 5),
+          tf.less(iteration, 5),
           () => step(value),
           () => value,
         ),

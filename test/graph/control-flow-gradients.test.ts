@@ -59,13 +59,13 @@ test("a loop's derivatives of x^5 are those of calculus, to the third order", ()
 });
 
 test("the gradient uses the random values that the loop drew, and repeats no write", () => {
-  const turns = new tf.Variable(0);
+  const iterations = new tf.Variable(0);
   const noisy = tf.function((x: Float) =>
     repeat(
       3,
       (h) => {
-        turns.assignAdd(1);
-        return tf.multiply(h, tf.multiply(turns, tf.random.uniform([4])));
+        iterations.assignAdd(1);
+        return tf.multiply(h, tf.multiply(iterations, tf.random.uniform([4])));
       },
       x,
     ),
@@ -78,10 +78,10 @@ test("the gradient uses the random values that the loop drew, and repeats no wri
   });
 
   expectClose(tape.gradient(product, ones) as Float, product);
-  expect(turns.item()).toBe(3);
+  expect(iterations.item()).toBe(3);
 });
 
-test("a source that no branch or turn depends on has no gradient", () => {
+test("a source that no branch or iteration depends on has no gradient", () => {
   const tape = new tf.GradientTape();
   const unrelated = tf.function((x: Float) =>
     tf.cond(

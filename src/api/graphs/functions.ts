@@ -5,7 +5,7 @@ import { invalidArgument } from "../../core/errors.ts";
 import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { LibraryWriter } from "../../exchange/export.ts";
-import { checkFunction, Library } from "../../exchange/library.ts";
+import { checkFunction, ImportedLibrary } from "../../exchange/library.ts";
 import { decodeMessage } from "../../formats/message.ts";
 import { FunctionDefLibrarySchema, FunctionDefSchema } from "../../formats/protos/function_pb.ts";
 import { checkGraph, type Graph, type GraphFunction, type Operation } from "../../graph/graph.ts";
@@ -43,7 +43,7 @@ export function graphToFunction(graph: Graph, options: GraphToFunctionOptions): 
   const writer = new LibraryWriter();
   if (!appendHash) writer.addAs(fn, name);
   const finalName = writer.add(fn);
-  return new Library(writer.finish()).get(finalName);
+  return new ImportedLibrary(writer.finish()).get(finalName);
 }
 
 /** A function as the bytes of a FunctionDef. It has the functions that it calls only by name. */
@@ -62,5 +62,5 @@ export function importFunctionDef(
   const writer = new LibraryWriter();
   for (const fn of library) writer.add(checkFunction(fn));
   const functions = [...writer.finish().function, def];
-  return new Library(create(FunctionDefLibrarySchema, { function: functions })).get(def.signature.name);
+  return new ImportedLibrary(create(FunctionDefLibrarySchema, { function: functions })).get(def.signature.name);
 }

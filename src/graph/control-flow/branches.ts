@@ -12,7 +12,7 @@ import { checkedGraph, checkResults, graphOf, isTrue, relaxInfos, withDeclaredSh
 
 type Types = Readonly<Record<"Tin" | "Tout", readonly DType[]>>;
 
-/** What is true of the results whichever branch runs. */
+/** The dtypes and shapes that hold for the results of every branch. */
 function resultsOf(branches: readonly FunctionRef[], { Tin, Tout }: Types): TensorInfo[] {
   const graphs = branches.map((branch) => checkedGraph(branch, Tin, Tout));
   return Tout.map((_, i) => graphs.map(({ outputs }) => outputs[i].info()).reduce(relaxInfos));
@@ -71,7 +71,7 @@ function defineCase(name: string, effect?: Effect) {
 export const Case = defineCase("Case", "write");
 export const StatelessCase = defineCase("StatelessCase");
 
-/** Fills the place of a result that only another branch computes. Nothing reads its elements. */
+/** A stand-in for a result that only another branch computes. Its elements are never used. */
 export const FakeParam = defineOp("FakeParam", {
   inputs: {},
   outputs: { output: "dtype" },

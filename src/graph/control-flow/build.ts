@@ -1,4 +1,5 @@
-// Makes If, Case and While nodes from callbacks. What the callbacks capture becomes further inputs of the node.
+// Builds If, Case and While nodes from traced callbacks. Tensors that a callback captures become extra inputs of the
+// node.
 
 import { tracedLoops } from "../../autodiff/jacobian.ts";
 import { fromValues } from "../../core/create.ts";
@@ -16,7 +17,7 @@ import { StatelessWhile, While } from "./loops.ts";
 
 const hasEffects = (fn: FunctionGraph): boolean => fn.body.some(({ op }) => op.definition.effect);
 
-/** The function with its floating-point constants as captures. A tape may watch one, and sees only a node's inputs. */
+/** Turns floating-point constants into captures. A tape may be watching one, and it sees only a node's inputs. */
 function capturingConstants(fn: FunctionGraph): FunctionGraph {
   const constants = new Set(fn.body.filter(({ constant }) => constant && isInexact(constant.dtype)));
   return {
@@ -27,15 +28,15 @@ function capturingConstants(fn: FunctionGraph): FunctionGraph {
   };
 }
 
-/** All that any of the functions captured. Tapes are told of the variables among it. */
+/** Returns the tensors that any of the functions captured, and tells tapes about the variables among them. */
 function capturesOf(fns: readonly FunctionGraph[]): Tensor[] {
   const captures = [...new Set(fns.flatMap(({ captured }) => captured))];
   for (const tensor of captures) variableBehind(tensor)?.accessHandle();
   return captures;
 }
 
-/** The function with all of `captures` as its last parameters and, if it `handsOn` them, its last results too. */
-function closed(fn: FunctionGraph, captures: readonly Tensor[], handsOn = false): FunctionGraph {
+/** Makes `captures` the function's last parameters. With `returnsCaptures`, they are also its last results. */
+function closed(fn: FunctionGraph, captures: readonly Tensor[], returnsCaptures = false): FunctionGraph {
   const own = fn.inputs.slice(0, fn.inputs.length - fn.captured.length);
   const parameters = [...own, ...captures].map((tensor) => tensor.info());
   return trace(fn.name, parameters, (inputs) => {
@@ -45,11 +46,11 @@ function closed(fn: FunctionGraph, captures: readonly Tensor[], handsOn = false)
       ...inputs.slice(0, own.length),
       ...fn.captured.map((tensor) => standIns.get(tensor) as Tensor),
     ]);
-    return handsOn ? [...results, ...given] : results;
+    return returnsCaptures ? [...results, ...given] : results;
   });
 }
 
-/** What chooses: a `condition` between the branches for true and for false, or an `index` among any number. */
+/** Selects a branch: a `condition` chooses between the true and false branches, and an `index` among any number. */
 export type Selector = { readonly condition: Tensor } | { readonly index: Tensor };
 
 /** Adds the node that passes `input` to one of the branches, which capture nothing. */
@@ -85,7 +86,7 @@ export interface Loop {
   readonly body: FunctionGraph;
 }
 
-/** Adds the node for a loop whose functions capture nothing. The shapes of their parameters hold in every turn. */
+/** Adds the node for a loop whose functions capture nothing. Their parameters' shapes must hold in every iteration. */
 export function loopNode({ cond, body }: Loop, input: readonly Tensor[]): readonly Tensor[] {
   const output_shapes = body.inputs.map(({ partialShape }) => partialShape);
   return (hasEffects(cond) || hasEffects(body) ? While : StatelessWhile)({ input }, { cond, body, output_shapes });
@@ -100,7 +101,10 @@ export function buildLoop(traced: Loop, initial: readonly Tensor[]): Tensor[] {
   return loopNode(loop, [...initial, ...captures]).slice(0, initial.length);
 }
 
-/** A loop variable as the loop's functions see it. What a list holds is left out, since a turn may replace the list. */
+/**
+ * Describes a loop variable for the loop's functions. It omits a list's contents, since an iteration may replace the
+ * list.
+ */
 export const loopParameter = ({ dtype, partialShape }: Tensor, shape: PartialShape = partialShape): TensorInfo => ({
   dtype,
   shape,

@@ -1,4 +1,4 @@
-// What the ops that run functions share.
+// Helpers for the ops that run functions: calls, branches and loops.
 
 import type { FunctionRef } from "../../core/attrs.ts";
 import { type Content, type DType, dtypes, isHandle } from "../../core/dtypes.ts";
@@ -26,7 +26,7 @@ function checkDTypes(fn: FunctionGraph, verb: string, own: readonly SymbolicTens
   );
 }
 
-/** The function, which must take these dtypes and, if `results` is given, return those. */
+/** Returns the function's graph, after checking its parameter dtypes and, if given, its result dtypes. */
 export function checkedGraph(
   ref: FunctionRef,
   parameters: readonly DType[],
@@ -38,7 +38,9 @@ export function checkedGraph(
   return fn;
 }
 
-/** TensorFlow's truth: a scalar that is neither zero nor an empty string, or any other tensor that has elements. */
+/**
+ * TensorFlow's rule for conditions: a scalar is true unless it is zero or "", and any other tensor if it has elements.
+ */
 export function isTrue(tensor: HostTensor): boolean {
   const { dtype } = tensor;
   if (tensor.rank > 0) return tensor.size > 0;
@@ -51,7 +53,7 @@ function relaxContents(a: Content | undefined, b: Content | undefined): Content 
   return a && a.dtype === b?.dtype ? { dtype: a.dtype, shape: relaxShapes(a.shape, b.shape) } : undefined;
 }
 
-/** The most that is true of a tensor that may be either of these, whatever its value. */
+/** The most exact description that fits both tensors. It says nothing about their values. */
 export const relaxInfos = (a: TensorInfo, b: TensorInfo): TensorInfo => ({
   dtype: a.dtype,
   shape: relaxShapes(a.shape, b.shape),
@@ -65,7 +67,7 @@ export function withDeclaredShapes(inferred: readonly TensorInfo[], declared: re
   return inferred.map(({ shape }, i) => mergeShapes(shape, declared[i] ?? null, `output ${i} and its declaration`));
 }
 
-/** A function's shapes are taken on trust while a graph is built, so what it returns is checked against them. */
+/** Checks results against their declared shapes, which could not be verified when the graph was built. */
 export function checkResults(results: HostTensor[], shapes: readonly PartialShape[]): HostTensor[] {
   for (const [i, { shape }] of results.entries()) {
     if (!shapesCompatible(shape, shapes[i]))
@@ -74,13 +76,13 @@ export function checkResults(results: HostTensor[], shapes: readonly PartialShap
   return results;
 }
 
-/** The tensor that a chain of Identity nodes passes on. */
+/** Follows a chain of Identity nodes back to the tensor that it starts from. */
 export function sourceOf(tensor: SymbolicTensor): SymbolicTensor {
   let source = tensor;
   while (source.operation.is(Identity)) [source] = source.operation.inputs;
   return source;
 }
 
-/** Whether a loop's body hands this variable on as it came. */
+/** Whether a loop's body returns this variable unchanged. */
 export const isInvariant = (body: FunctionGraph, index: number): boolean =>
   sourceOf(body.outputs[index]) === body.inputs[index];

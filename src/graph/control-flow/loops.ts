@@ -17,10 +17,10 @@ interface LoopAttrs {
 
 export const loopOf = ({ cond, body }: LoopAttrs): Loop => ({ cond: graphOf(cond), body: graphOf(body) });
 
-/** What is true of the variables after any number of turns. */
+/** The dtypes and shapes that hold for the variables after any number of iterations. */
 function resultsOf(initial: readonly TensorInfo[], { T, cond, body }: LoopAttrs): TensorInfo[] {
-  const verdicts = checkedGraph(cond, T).outputs.length;
-  if (verdicts !== 1) throw invalidArgument(`cond must return one tensor, but returns ${verdicts}.`);
+  const resultCount = checkedGraph(cond, T).outputs.length;
+  if (resultCount !== 1) throw invalidArgument(`cond must return one tensor, but returns ${resultCount}.`);
   const graph = checkedGraph(body, T, T);
   return initial.map((info, i) => (isInvariant(graph, i) ? info : relaxInfos(info, graph.outputs[i].info())));
 }

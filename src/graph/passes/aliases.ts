@@ -1,4 +1,4 @@
-// Which resource a handle stands for, as far as the graph tells.
+// Alias analysis: finds which resource each handle refers to, where the graph shows it.
 
 import type { Operation, SymbolicTensor } from "../graph.ts";
 import type { FunctionGraph } from "../tracer.ts";
@@ -9,7 +9,7 @@ export type ResourceKey = object | string;
 export class Aliases {
   readonly #keys = new Map<SymbolicTensor, ResourceKey | undefined>();
 
-  /** `areDistinct` says that no two of the function's parameters are handles to one resource. */
+  /** `areDistinct` says that no two parameters of the function refer to the same resource. */
   constructor({ inputs, body }: FunctionGraph, areDistinct: boolean) {
     const parameters = inputs.filter(({ dtype }) => dtype === "resource");
     if (areDistinct) for (const parameter of parameters) this.#keys.set(parameter, parameter);

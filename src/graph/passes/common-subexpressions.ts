@@ -28,7 +28,7 @@ export function mergeCommonSubexpressions(fn: FunctionGraph): FunctionGraph {
   const seen = new Map<string, Operation>();
   return rewrite(fn, (node) => {
     const { type, op, inputs, controlInputs, attrs } = node;
-    // A function that is declared stateless may still draw random numbers, and placeholders are told apart by name.
+    // A function that is declared stateless may still draw random numbers. Placeholders differ only in their names.
     if (op.definition.effect || op.definition.asyncKernel || (inputs.length === 0 && !node.constant)) return undefined;
     const key = type + keyOf([inputs, controlInputs, Object.keys(op.attrs).map((name) => attrs[name])]);
     const first = seen.get(key);

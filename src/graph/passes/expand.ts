@@ -1,4 +1,4 @@
-// Replaces each op that is defined by other ops with those, so that they can be compiled.
+// Replaces each composite op with the ops that define it, so that they can be compiled.
 
 import { StatusError } from "../../core/errors.ts";
 import type { Operation } from "../graph.ts";
@@ -22,7 +22,7 @@ function expansionOf({ name, op, inputs, attrs }: Operation): FunctionGraph | un
       true,
     );
   } catch (error) {
-    // The node stays. It expands when it runs, where all shapes are known and its error is due.
+    // Keep the node. It is expanded when it runs, with all shapes known, and raises its error then.
     if (error instanceof StatusError) return undefined;
     throw error;
   }

@@ -1,4 +1,4 @@
-// Works out what follows from constants. Planning folds again, once the shapes are known too.
+// Constant folding. The planner folds again once the shapes are known.
 
 import { folding } from "../../backends/accelerator.ts";
 import { isHandle } from "../../core/dtypes.ts";
@@ -16,7 +16,7 @@ const MAX_GROWTH = 1024;
 const sizeOfAll = (infos: readonly TensorInfo[]): number =>
   infos.reduce((sum, { shape }) => sum + partialSizeOf(shape), 0);
 
-/** The node's outputs, if they follow from what is known of its inputs and are worth keeping. */
+/** Computes the node's outputs, if its inputs determine them and they are not too large to keep. */
 export function evaluate(
   { op, attrs }: Operation,
   inputs: readonly TensorInfo[],
@@ -32,7 +32,7 @@ export function evaluate(
   return folding(() => op.run(values, attrs));
 }
 
-/** A control edge may lead to a check that must come first, so only a constant without one counts. */
+/** A constant with a control edge is not foldable, since the edge may lead to a check that has to run first. */
 export const isPlainConstant = ({ constant, controlInputs }: Operation): boolean =>
   constant !== undefined && controlInputs.length === 0;
 
@@ -47,7 +47,7 @@ export const foldConstants = (fn: FunctionGraph): FunctionGraph =>
       );
       return nodes && { nodes, outputs: nodes.map(({ outputs }) => outputs[0]) };
     } catch (error) {
-      // The node raises this again when it runs, in its turn among the effects.
+      // The node raises this error again when it runs, in order with the other effects.
       if (error instanceof StatusError) return undefined;
       throw error;
     }

@@ -1,4 +1,4 @@
-// Gives a read of a variable the value that was last assigned to it or read from it, so that it need not wait.
+// Store-to-load forwarding: replaces a read of a variable with the value that was last assigned to it or read from it.
 
 import { AssignVariableOp, ReadVariableOp } from "../../ops/state/variables.ts";
 import type { SymbolicTensor } from "../graph.ts";

@@ -1,5 +1,5 @@
-// The passes that run before any shape is known. Each takes time in proportion to the graph, and keeps the order of
-// the nodes, which is the order of their effects. `cluster.ts` comes later, once for each set of shapes.
+// The passes that run before shapes are known. Each takes linear time and preserves the order of the nodes, which is
+// the order of their effects. `cluster.ts` runs later, when the shapes are known.
 
 import { withDefaults } from "../executor/options.ts";
 import type { FunctionGraph } from "../tracer.ts";
@@ -13,7 +13,7 @@ import { pruneUnused } from "./prune.ts";
 import { privateCopy } from "./rewrite.ts";
 import { simplify } from "./simplify.ts";
 
-/** The function as the executor runs it. `areDistinct` says that no two of its arguments are one resource. */
+/** Returns the function as the executor runs it. `areDistinct` says that no two arguments are the same resource. */
 export function optimize(original: FunctionGraph, areDistinct: boolean): FunctionGraph {
   const { rewrites, constantFolding } = withDefaults(original.options);
   let fn = privateCopy(original);

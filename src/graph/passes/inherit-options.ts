@@ -1,4 +1,4 @@
-// Hands a function's options on to the branches and loop bodies that it runs.
+// Passes a function's options down to its branches and loop bodies.
 
 import type { AttrValue } from "../../core/attrs.ts";
 import type { FunctionGraph } from "../tracer.ts";

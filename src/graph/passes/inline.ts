@@ -1,4 +1,4 @@
-// Puts the nodes of called functions in place of the calls, so that they can be compiled together.
+// The inliner: replaces calls with the nodes of the called functions.
 
 import { StatusError } from "../../core/errors.ts";
 import { NoOp } from "../../ops/basic.ts";
@@ -8,10 +8,10 @@ import { createNode, infosOf, type Replacement, rewrite, Substitutes } from "./r
 
 /** Calls that nest deeper than this are left as calls. */
 const MAX_DEPTH = 64;
-/** So are calls beyond this many inlined nodes, of which a small file can ask for any number. */
+/** Inlining stops after this many nodes, since a small file can expand to any number. */
 const MAX_INLINED_NODES = 200_000;
 
-/** Copies of the callee's nodes, which do the work of `call` on its inputs. With `name`, they all have that one. */
+/** Copies the callee's nodes, connected to the inputs of `call`. If `name` is given, every copy gets it. */
 export function splice(call: Operation, callee: FunctionGraph, name?: string): Required<Replacement> {
   const substitutes = new Substitutes();
   substitutes.bind(callee.inputs, call.inputs);
@@ -19,7 +19,7 @@ export function splice(call: Operation, callee: FunctionGraph, name?: string): R
     call.controlInputs.length > 0
       ? [createNode({ name: call.name, op: NoOp.op, controlInputs: call.controlInputs })]
       : [];
-  // Shapes are inferred anew, since more may be known of the arguments than of the parameters.
+  // Infer the shapes again, since more may be known about the arguments than about the parameters.
   const copies = callee.body.map((node) =>
     substitutes.copy(node, {
       name: name ?? node.name,
@@ -32,7 +32,7 @@ export function splice(call: Operation, callee: FunctionGraph, name?: string): R
   return { nodes: [...start, ...copies, end], outputs: substitutes.tensors(callee.outputs), done: [end] };
 }
 
-/** The function that a node calls, unless the call is at fault. Then it is left to raise its error. */
+/** Returns the function that a node calls. An invalid call is not inlined, so that it raises its error when it runs. */
 function calleeOf({ op, inputs, attrs }: Operation): FunctionGraph | undefined {
   if (!op.definition.isCall) return undefined;
   try {

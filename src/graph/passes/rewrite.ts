@@ -1,4 +1,4 @@
-// What the passes share. They work on a private copy of a function, whose edges they change in place.
+// Tools for writing passes. A pass works on a private copy of a function, and changes its edges in place.
 
 import type { Attrs } from "../../core/attrs.ts";
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
@@ -10,7 +10,9 @@ import { inferLeniently, unknownOutputs } from "../inference.ts";
 import type { FunctionGraph } from "../tracer.ts";
 import { hasBackEdge } from "../walk.ts";
 
-/** No node is listed in this graph, so a copy can keep its original's name, by which errors and variables know it. */
+/**
+ * Copies belong to this graph but are not listed in it. So they can keep their names, which errors and variables use.
+ */
 const UNLISTED = new Graph();
 
 export interface NodeParts {
@@ -44,12 +46,12 @@ export function parameterFor(name: string, info: TensorInfo): SymbolicTensor {
   return createNode({ name, op: Placeholder.op, attrs, outputs: [info] }).outputs[0];
 }
 
-/** The tensors and nodes that stand for others. Whatever has no substitute stands for itself. */
+/** Maps tensors and nodes to their replacements. Anything that has no replacement maps to itself. */
 export class Substitutes {
   readonly #tensors = new Map<SymbolicTensor, SymbolicTensor>();
   readonly #nodes = new Map<Operation, readonly Operation[]>();
 
-  /** `done` are the nodes that a control edge from `node` now starts from. */
+  /** Replaces a node's outputs. Control edges from the node will start from the `done` nodes instead. */
   set(node: Operation, outputs: readonly SymbolicTensor[], done: readonly Operation[]): void {
     for (const [i, output] of node.outputs.entries()) this.#tensors.set(output, outputs[i]);
     this.#nodes.set(node, done);
@@ -76,7 +78,7 @@ export class Substitutes {
     return [...new Set(originals.flatMap((node) => this.#nodes.get(node) ?? node))];
   }
 
-  /** Copies a node. It keeps its object of attributes, by which a random op finds its state. */
+  /** Copies a node. The copy shares its attributes object, by which a random op finds its state. */
   copy(node: Operation, changes?: Partial<NodeParts>): Operation {
     const { name, op, attrs, device, extras } = node;
     const edges = { inputs: this.tensors(node.inputs), controlInputs: this.nodes(node.controlInputs) };
@@ -85,7 +87,7 @@ export class Substitutes {
     return copy;
   }
 
-  /** The function with this body, and with substitutes for its results. */
+  /** Returns the function with this body, and with its inputs and results replaced. */
   applyTo(fn: FunctionGraph, body: readonly Operation[]): FunctionGraph {
     // A back edge of a TF1 loop starts from a later node, whose substitute is known only now.
     for (const node of body) if (hasBackEdge(node)) node.connect(this.tensors(node.inputs));
@@ -95,7 +97,7 @@ export class Substitutes {
   }
 }
 
-/** A copy that passes may change. */
+/** Returns a copy that passes may change. */
 export function privateCopy(fn: FunctionGraph): FunctionGraph {
   const substitutes = new Substitutes();
   substitutes.bind(
@@ -113,11 +115,14 @@ export interface Replacement {
   /** New nodes, in order. They may include the node itself. */
   readonly nodes?: readonly Operation[];
   readonly outputs: readonly SymbolicTensor[];
-  /** The nodes that a control edge from the old one now starts from. By default, those that give `outputs`. */
+  /** The nodes that control edges from the old node now start from. By default, the producers of `outputs`. */
   readonly done?: readonly Operation[];
 }
 
-/** Visits each node in order, its edges already led to earlier replacements. `undefined` keeps the node. */
+/**
+ * Visits each node in order, with its edges already connected to earlier replacements. Returning `undefined` keeps the
+ * node.
+ */
 export function rewrite(fn: FunctionGraph, visit: (node: Operation) => Replacement | undefined): FunctionGraph {
   const substitutes = new Substitutes();
   const body: Operation[] = [];
@@ -143,7 +148,7 @@ export function rewrite(fn: FunctionGraph, visit: (node: Operation) => Replaceme
   return hasChanged ? substitutes.applyTo(fn, body) : fn;
 }
 
-/** Replaces a node with new ones, of which the last gives its outputs. */
+/** Replaces a node with new nodes. The last one provides the outputs. */
 export function replaceWith(...nodes: Operation[]): Replacement {
   const last = nodes[nodes.length - 1];
   return { nodes, outputs: last.outputs, done: [last] };

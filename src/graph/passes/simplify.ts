@@ -1,5 +1,5 @@
-// Removes ops that give back one of their operands. Each rule is exact, for NaN, infinities and signed zeros too, so
-// `x + 0` stays for floats (-0 + 0 is 0), as do `x * 0` and `x - x`.
+// Removes ops that return one of their operands. Each rule is exact, even for NaN, infinities and signed zeros. So `x +
+// 0` stays for floats (-0 + 0 is 0), as do `x * 0` and `x - x`.
 
 import { isFloat, isInteger } from "../../core/dtypes.ts";
 import type { DefinedOp } from "../../ops/define.ts";
@@ -11,10 +11,10 @@ import type { FunctionGraph } from "../tracer.ts";
 import { isPlainConstant } from "./fold.ts";
 import { rewrite } from "./rewrite.ts";
 
-/** Gives the tensor that the node's output equals, if it finds one. */
-type Rule = (inputs: readonly SymbolicTensor[], node: Operation) => SymbolicTensor | undefined;
+/** Returns a tensor that is equal to the node's output, if there is one. */
+type Simplification = (inputs: readonly SymbolicTensor[], node: Operation) => SymbolicTensor | undefined;
 
-/** Only a scalar is sure not to broadcast the other operand. Integers have one zero, which counts as both. */
+/** Only a scalar cannot broadcast the other operand. An integer zero matches both 0 and -0. */
 function isScalar({ operation, dtype }: SymbolicTensor, wanted: number): boolean {
   const { value } = operation.outputs[0].info();
   if (!isPlainConstant(operation) || value?.rank !== 0) return false;
@@ -23,19 +23,19 @@ function isScalar({ operation, dtype }: SymbolicTensor, wanted: number): boolean
 }
 
 const neutralOnRight =
-  (neutral: number): Rule =>
+  (neutral: number): Simplification =>
   ([x, y]) =>
     isScalar(y, neutral) ? x : undefined;
 
 const neutralOnEitherSide =
-  (neutral: number): Rule =>
+  (neutral: number): Simplification =>
   ([x, y], node) =>
     neutralOnRight(neutral)([x, y], node) ?? neutralOnRight(neutral)([y, x], node);
 
-const undoesItself: Rule = ([{ operation: inner }], { op }) =>
+const undoesItself: Simplification = ([{ operation: inner }], { op }) =>
   inner.op === op && inner.controlInputs.length === 0 ? inner.inputs[0] : undefined;
 
-const RULES = new Map<DefinedOp, Rule>([
+const RULES = new Map<DefinedOp, Simplification>([
   [Cast.op, ([x], { outputs }) => (x.dtype === outputs[0].dtype ? x : undefined)],
   [Add.op, neutralOnEitherSide(-0)],
   [AddV2.op, neutralOnEitherSide(-0)],

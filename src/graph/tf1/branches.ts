@@ -23,7 +23,7 @@ type Dependency = SymbolicTensor | Operation;
 type Fragment = Pick<FunctionGraph, "body" | "outputs" | "controlOutputs">;
 
 /** The members of one If. Without a predicate, it is a single node that always runs. */
-interface Group {
+interface BranchGroup {
   readonly predicate?: SymbolicTensor;
   readonly members: GuardedNode[];
   /** What is needed from the members once the group has run. */
@@ -47,16 +47,16 @@ function nextPredicate({ guard, selector }: GuardedNode, known: Guard): Symbolic
  * Splits the nodes into groups, in the order in which those run. An unguarded node in the middle of a branch moves
  * ahead of the If, unless it depends on a member or would change the order of effects.
  */
-function toGroups(nodes: readonly GuardedNode[], results: readonly Dependency[], known: Guard): Group[] {
-  const groups: Group[] = [];
-  const groupOf = new Map<Operation, Group>();
-  const addExports = (sources: readonly Dependency[], user?: Group): void => {
+function toGroups(nodes: readonly GuardedNode[], results: readonly Dependency[], known: Guard): BranchGroup[] {
+  const groups: BranchGroup[] = [];
+  const groupOf = new Map<Operation, BranchGroup>();
+  const addExports = (sources: readonly Dependency[], user?: BranchGroup): void => {
     for (const source of sources) {
       const group = groupOf.get(producerOf(source));
       if (group !== user) group?.exports.add(source);
     }
   };
-  let open: Group | undefined;
+  let open: BranchGroup | undefined;
   let openEffects = new Set<string | undefined>();
   for (const member of nodes) {
     const predicate = nextPredicate(member, known);
@@ -111,7 +111,7 @@ function toFunction(name: string, fragment: Fragment, inputs: readonly SymbolicT
 
 /** Gives the If for a group, after the check of its predicate, and makes its results the substitutes for the exports. */
 function toIf(
-  { members, exports }: Group,
+  { members, exports }: BranchGroup,
   predicate: SymbolicTensor,
   known: Guard,
   substitutes: Substitutes,

@@ -21,32 +21,32 @@ interface LoopNodes {
   readonly own: Operation[];
 }
 
-class Frame {
-  readonly parent: Frame | undefined;
+class LoopFrame {
+  readonly parent: LoopFrame | undefined;
   readonly depth: number;
   readonly loop: LoopNodes | undefined;
-  readonly #children = new Map<string, Frame>();
+  readonly #children = new Map<string, LoopFrame>();
 
-  constructor(parent?: Frame, name = "") {
+  constructor(parent?: LoopFrame, name = "") {
     this.parent = parent;
     this.depth = parent ? parent.depth + 1 : 0;
     this.loop = parent && (parent.loop ?? { name, members: [], own: [] });
     if (this.depth > MAX_DEPTH) throw invalidArgument(`The loop ${name} is nested more than ${MAX_DEPTH} deep.`);
   }
 
-  child(name: string): Frame {
-    return this.#children.get(name) ?? (this.#children.set(name, new Frame(this, name)).get(name) as Frame);
+  child(name: string): LoopFrame {
+    return this.#children.get(name) ?? (this.#children.set(name, new LoopFrame(this, name)).get(name) as LoopFrame);
   }
 }
 
 /** The outermost loop of each node that is in one. */
 function findLoops(fn: FunctionGraph): Map<Operation, LoopNodes> {
-  const root = new Frame();
+  const root = new LoopFrame();
   const loops = new Map<Operation, LoopNodes>();
   /** The frame of each node's outputs. */
-  const frames = new Map<Operation, Frame>();
-  const refuse = ({ name, type }: Operation, fault: string): Error =>
-    invalidArgument(`Node ${name} (${type}) ${fault}.`);
+  const frames = new Map<Operation, LoopFrame>();
+  const refuse = ({ name, type }: Operation, problem: string): Error =>
+    invalidArgument(`Node ${name} (${type}) ${problem}.`);
 
   for (const node of fn.body) {
     const [outer = root, ...others] = predecessorsOf(node).map((source) => frames.get(source) ?? root);
@@ -104,9 +104,9 @@ class LoopSplitter {
     this.#switches = new Set(own.filter((node) => node.is(Switch) && sourceOf(node.inputs[1]) === this.#predicate));
   }
 
-  #refuse({ name, type }: Operation, fault: string): Error {
+  #refuse({ name, type }: Operation, problem: string): Error {
     return unimplemented(
-      `The loop ${this.#loop.name} cannot become a While, since its node ${name} (${type}) ${fault}.`,
+      `The loop ${this.#loop.name} cannot become a While, since its node ${name} (${type}) ${problem}.`,
     );
   }
 

@@ -3,13 +3,13 @@
 
 import type { SymbolicTensor } from "../graph.ts";
 
-export interface Condition {
+export interface BranchCondition {
   readonly predicate: SymbolicTensor;
   readonly value: boolean;
 }
 
 /** Outermost first: a predicate can be computed whenever the conditions before it hold. */
-export type Guard = readonly Condition[];
+export type Guard = readonly BranchCondition[];
 
 export const includes = (guard: Guard, predicate: SymbolicTensor, value: boolean): boolean =>
   guard.some((condition) => condition.predicate === predicate && condition.value === value);

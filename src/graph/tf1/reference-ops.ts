@@ -1,4 +1,5 @@
-// TF1's variables. These ops only declare themselves: `lowerReferences` has their resource twins do the work.
+// The ops of TF1's reference variables. They have no kernels: `lowerReferences` replaces each with its _twin_, the
+// matching op for resource variables.
 
 import "../../ops/state/index.ts";
 import { type Attrs, attr } from "../../core/attrs.ts";
@@ -117,7 +118,7 @@ for (const optimizer of ["GradientDescent", "Momentum", "Adagrad", "AdagradV2", 
   });
 }
 
-/** The twin's attributes: those of the same name, and its defaults. Some twins say `dtype` for `T`. */
+/** Builds the twin's attributes from those with the same names, and its defaults. Some twins call `T` `dtype`. */
 export function attrsForTwin(twin: DefinedOp, attrs: Attrs): Attrs {
   const given: Attrs = { dtype: attrs.T, ...attrs };
   return Object.fromEntries(

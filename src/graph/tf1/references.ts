@@ -20,7 +20,7 @@ class ReferenceLowering {
   /** The reads since the last write. Sharing them lets all of a branch's Switch nodes have the same predicate. */
   readonly #values = new Map<SymbolicTensor, SymbolicTensor>();
 
-  /** The tensor's value. If that takes a read, it joins `nodes`. */
+  /** Returns the tensor's value. If that needs a new read, the read is appended to `nodes`. */
   valueOf(tensor: SymbolicTensor, nodes: Operation[]): SymbolicTensor {
     const dtype = this.#references.get(tensor);
     if (!dtype) return tensor;

@@ -1,4 +1,4 @@
-// How Python's classes of object, which a SavedModel names by identifiers, correspond to JavaScript's.
+// Maps Python's container classes, which a SavedModel names by identifiers, to JavaScript's and back.
 
 import { isTrackable } from "../../api/tracking/children.ts";
 import { isPlainObject } from "../../core/nest.ts";
@@ -8,7 +8,7 @@ const [LIST, TUPLE, DICT] = ["trackable_list_wrapper", "trackable_tuple_wrapper"
 /** The signatures, which Python wraps in a read-only map. */
 export class SignatureMap extends Map<string, object> {}
 
-/** The plain objects that were loaded from objects with attributes, not from dicts, and are saved again as such. */
+/** Plain objects that were loaded from Python objects and not from dicts. They are saved again as objects. */
 const withAttributes = new WeakSet<object>();
 
 /** An empty array or object to hold these children. */

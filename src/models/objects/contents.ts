@@ -1,4 +1,4 @@
-// Gathers all that a SavedModel of an object holds, and numbers it.
+// Collects and numbers everything that goes into the SavedModel of an object.
 
 import { type Child, childrenOf, isTracked, type Trackable } from "../../api/tracking/children.ts";
 import { type ObjectNode, walkObjects } from "../../api/tracking/object-graph.ts";
@@ -13,7 +13,10 @@ import type { SavedFunction } from "./functions.ts";
 import { isSavableFunction, toSavedFunction } from "./saved-functions.ts";
 import { SavedTable } from "./table.ts";
 
-/** The child of the root that lists what functions use and no property leads to, such as a closure's variables. */
+/**
+ * A child of the root that lists objects which functions capture but no property refers to, such as a closure's
+ * variables.
+ */
 const CAPTURES = "_captures";
 
 const isSavedToo = (value: unknown): boolean => isSavableFunction(value) || value instanceof Asset;
@@ -21,17 +24,17 @@ const isSavedToo = (value: unknown): boolean => isSavableFunction(value) || valu
 export interface Contents {
   readonly nodes: readonly ObjectNode[];
   readonly signatures: SignatureMap;
-  /** By the object of each node that is a function. */
+  /** The saved form of each function, keyed by the function object. */
   readonly functions: ReadonlyMap<object, SavedFunction>;
-  /** The node of a tensor that a function captured. */
+  /** The node id of a tensor that a function captured. */
   idOf(captured: Tensor): number;
 }
 
-/** The children that are saved of the object itself. */
+/** The object's own children that are saved. */
 export const savedChildrenOf = (object: object): Map<string, object> =>
   childrenOf(object, "save", (value) => isTracked(value) || isSavedToo(value));
 
-/** `children` gives those of `object`, to which tracing may add. */
+/** `children` returns the children of `object`. It is called repeatedly, since tracing may add more. */
 export function gatherContents(object: object, children: () => Iterable<Child>, signatures: SignatureMap): Contents {
   const extras: object[] = [];
   const root: Trackable = {

@@ -9,7 +9,7 @@ import { Tensor } from "../../core/tensor.ts";
 import type { FunctionSpec, SavedBareConcreteFunction } from "../../formats/protos/saved_object_graph_pb.ts";
 import { TensorSpec } from "../../graph/tensor-spec.ts";
 import { type Variable, variableBehind } from "../../ops/state/variable.ts";
-import { matchCall, type Parameters, readingsOf, readParameters } from "./matching.ts";
+import { matchCall, type PythonParameters, readingsOf, readParameters } from "./matching.ts";
 import type { SavedTrace } from "./traces.ts";
 
 /** One trace of a saved function. Python's keyword arguments go in a last object: `fn(x, { training: true })`. */
@@ -43,7 +43,7 @@ const restored = new WeakMap<object, SavedFunction>();
 /** What a restored function was made from, so that it can be saved again. */
 export const savedFormOf = (value: unknown): SavedFunction | undefined => restored.get(value as object);
 
-/** Shows this much of an argument that is a long or deep nest. */
+/** Limits on how much of a long or deeply nested argument an error shows. */
 const SHOWN = { entries: 8, depth: 3 };
 
 function show(value: unknown, depth = 0): string {
@@ -58,7 +58,7 @@ function show(value: unknown, depth = 0): string {
     .join(", ")} }`;
 }
 
-function showTrace({ input }: SavedTrace, { names }: Parameters): string {
+function showTrace({ input }: SavedTrace, { names }: PythonParameters): string {
   const [positional, keywords] = itemsOf(input) ?? [];
   const entries = [
     ...(itemsOf(positional) ?? []).map((item, i) => [names[i], item] as const),
@@ -68,7 +68,7 @@ function showTrace({ input }: SavedTrace, { names }: Parameters): string {
 }
 
 function callerOf(name: string, { traces, spec, bare }: SavedFunction): (...args: unknown[]) => unknown {
-  let parameters: Parameters | undefined;
+  let parameters: PythonParameters | undefined;
   return (...args) => {
     parameters ??= readParameters(spec, bare?.argumentKeywords.slice(0, Number(bare.allowedPositionalArguments)));
     // As in Python, a trace that fits without conversion wins.
@@ -82,7 +82,7 @@ function callerOf(name: string, { traces, spec, bare }: SavedFunction): (...args
         }
       }
     }
-    const offered = traces.map((trace) => showTrace(trace, parameters as Parameters)).join(" or ");
+    const offered = traces.map((trace) => showTrace(trace, parameters as PythonParameters)).join(" or ");
     throw invalidArgument(
       `${name} got (${args.map((arg) => show(arg)).join(", ")}), but was saved ${offered ? `for ${offered}` : "without a trace"}.`,
     );

@@ -1,12 +1,12 @@
-// Custom gradients as a SavedModel keeps them. Its library registers a function for each `_gradient_op_type`. That
-// takes a gradient for every output of the node, and then tensors that it captured, which the object graph lists by
-// name. `exchange/stored-gradients.ts` has the form that graphs use here.
+// Converts custom gradients to and from their SavedModel form. There, the library registers a function for each
+// `_gradient_op_type`. That function takes a gradient for every output of the node, and then its captured tensors,
+// which the object graph lists by name. `exchange/stored-gradients.ts` describes the form that our graphs use.
 
 import { clone, create } from "@bufbuild/protobuf";
 import { itemsOf, tensorSpecOf, toStructure, tupleOf } from "../../api/structures.ts";
 import { indicesUpTo } from "../../core/shape.ts";
 import { countOf } from "../../core/signature.ts";
-import { ImportedFunction, Library } from "../../exchange/library.ts";
+import { ImportedFunction, ImportedLibrary } from "../../exchange/library.ts";
 import { formatReference, parseReference, readNode } from "../../exchange/read-node.ts";
 import { gradientTypeOf, readStoredGradient, writeStoredGradient } from "../../exchange/stored-gradients.ts";
 import { functionsInAttr } from "../../formats/attr-value.ts";
@@ -37,18 +37,18 @@ function typesOf({ attr }: NodeDef): DataType[] {
   return attr.T?.value.case === "list" ? attr.T.value.value.type : [];
 }
 
-/** Calls nest no deeper than this between a gradient's node and a tensor that it captured. */
+/** The most levels of calls that are searched between a gradient's node and a tensor that it captured. */
 const MAX_DEPTH = 16;
 
 /** Finds what gradient functions captured among the tensors of a SavedModel's functions. */
 class Captures {
   readonly #objects: SavedObjectGraph;
-  readonly #library: Library;
+  readonly #library: ImportedLibrary;
   /** The first node that runs each function, with the function that it is in. */
   readonly #callers = new Map<string, readonly [FunctionDef, NodeDef]>();
 
   constructor(library: FunctionDefLibrary, objects: SavedObjectGraph) {
-    this.#library = new Library(library);
+    this.#library = new ImportedLibrary(library);
     this.#objects = objects;
     for (const def of library.function) {
       for (const node of def.nodeDef) {
@@ -58,7 +58,9 @@ class Captures {
     }
   }
 
-  /** The object graph counts through all of a node's outputs, and a function's body within each named one. */
+  /**
+   * Converts a tensor name from the object graph (`node:index`) to the form in a function's body (`node:output:index`).
+   */
   #spell(def: FunctionDef, tensor: string): string | undefined {
     let { node: name, index } = parseReference(tensor);
     const node = def.nodeDef.find((each) => each.name === name);
@@ -89,7 +91,7 @@ class Captures {
   }
 }
 
-/** Gives each node whose gradient the SavedModel holds the tensors that the gradient captured, as further inputs. */
+/** For each node with a saved custom gradient, adds the tensors that the gradient captured as extra inputs. */
 export function adoptSavedGradients({ library }: GraphDef, objects: SavedObjectGraph): void {
   if (!library?.registeredGradients.length) return;
   const byName = new Map(library.function.map((def) => [nameOf(def), def]));
@@ -136,9 +138,9 @@ export function registerGradients({ library }: GraphDef, objects: SavedObjectGra
     nodeDef.flatMap((node) => readStoredGradient(node)?.fn ?? []),
   );
   if (stored.length === 0) return;
-  const [reader, originals] = [new Library(library), new Set(stored)];
+  const [reader, originals] = [new ImportedLibrary(library), new Set(stored)];
 
-  /** Python binds captures to a function once and for all, so each node gets a copy of its own. */
+  /** Python binds a function's captures only once, so each node gets its own copy of the gradient function. */
   function register(def: FunctionDef, order: number): void {
     if (!def.nodeDef.some(readStoredGradient)) return;
     const { body } = new ImportedFunction(clone(FunctionDefSchema, def), reader);
@@ -190,7 +192,7 @@ function adaptSignature(
     return create(OpDef_ArgDefSchema, { name: `unused_upstream_${count + i}`, type });
   });
   def.signature = { ...(def.signature as OpDef), name, inputArg: parameters.toSpliced(count, 0, ...unused) };
-  // Both list the parameters by position.
+  // Both of these attributes list the parameters by position.
   delete def.attr._input_shapes;
   def.argAttr = Object.fromEntries(
     Object.entries(def.argAttr).map(([index, attrs]) => [

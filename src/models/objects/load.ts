@@ -25,7 +25,7 @@ export interface RestoredModel {
   readonly [name: string]: unknown;
 }
 
-/** A TF1 SavedModel has no objects. Its signatures run its graph, whose variables stay inside. */
+/** A TF1 SavedModel has no objects. Its signatures run its graph, and its variables are not exposed. */
 async function restoreSignaturesOnly(opened: OpenedMetaGraph, options: RestoreOptions): Promise<RestoredModel> {
   const model = await GraphModel.start(await sourceOfMetaGraph(opened, options), undefined, options.signal);
   const entries = Object.entries(model.signatures).map(([signature, { inputs, outputs }]) => {

@@ -16,13 +16,16 @@ import type { FunctionSpec } from "../../formats/protos/saved_object_graph_pb.ts
 import type { TensorSpec } from "../../graph/tensor-spec.ts";
 
 /** The parameters of the Python function that was traced. */
-export interface Parameters {
+export interface PythonParameters {
   /** Those that may be given by position. */
   readonly names: readonly string[];
   readonly defaults: ReadonlyMap<string, unknown>;
 }
 
-export function readParameters(spec: FunctionSpec | undefined, fallbackNames: readonly string[] = []): Parameters {
+export function readParameters(
+  spec: FunctionSpec | undefined,
+  fallbackNames: readonly string[] = [],
+): PythonParameters {
   const parts = new Map(fieldsOf(spec?.fullargspec));
   const names = (itemsOf(parts.get("args")) ?? []).map((name) => String(plainValueOf(name)));
   const trailing = itemsOf(parts.get("defaults")) ?? [];
@@ -60,7 +63,7 @@ function toTensor(value: unknown, spec: TensorSpec): Tensor | undefined {
   }
 }
 
-/** Collects the tensors of arguments for as long as they fit. */
+/** Matches arguments against a trace's signature, and collects their tensors. */
 class Matcher {
   readonly tensors: Tensor[] = [];
   readonly #converts: boolean;
@@ -103,7 +106,7 @@ const isSameConstant = (fixed: unknown, value: unknown): boolean =>
 export function matchCall(
   input: SavedStructure,
   call: Call,
-  parameters: Parameters,
+  parameters: PythonParameters,
   converts: boolean,
 ): Tensor[] | undefined {
   const { names, defaults } = parameters;

@@ -15,19 +15,19 @@ import type { Contents } from "./contents.ts";
 import { SavedTable } from "./table.ts";
 import type { SavedTrace } from "./traces.ts";
 
-/** What the objects are called in the rest of the MetaGraphDef. */
-export interface Names {
+/** The names by which the rest of the MetaGraphDef refers to the objects. */
+export interface ObjectNames {
   ofTrace(trace: SavedTrace): string;
   ofConstant(constant: HostTensor): string;
   assetIndex(asset: Asset): number;
 }
 
-type Kind = MessageInitShape<typeof SavedObjectSchema>["kind"];
+type SavedObjectKind = MessageInitShape<typeof SavedObjectSchema>["kind"];
 
-function kindOf(object: object, { functions }: Contents, names: Names): Kind {
+function kindOf(object: object, { functions }: Contents, names: ObjectNames): SavedObjectKind {
   if (object instanceof Variable) {
     const { name, trainable, dtype, partialShape } = object;
-    // Python makes a scope of the name.
+    // Python uses the name as a name scope, so it must be a valid one.
     const label = name.replace(/[^\w./-]/g, "_").replace(/^(?![A-Za-z\d.])/, "variable");
     return {
       case: "variable",
@@ -53,7 +53,7 @@ function kindOf(object: object, { functions }: Contents, names: Names): Kind {
   };
 }
 
-export function writeObjectGraph(contents: Contents, names: Names): SavedObjectGraph {
+export function writeObjectGraph(contents: Contents, names: ObjectNames): SavedObjectGraph {
   const traces = [...contents.functions.values()].flatMap((saved) => saved.traces);
   return create(SavedObjectGraphSchema, {
     nodes: contents.nodes.map(({ object, children }) => ({

@@ -48,14 +48,14 @@ async function copyModel(names: readonly string[], source: string, folder: strin
   for (const name of names) await copyFile(joinPath(source, name), joinPath(folder, name));
 }
 
-/** The main file leaves first, so that no reader finds one model's graph beside another's weights. */
+/** Removes the main file first, so that a reader never sees one model's graph with another's weights. */
 async function clearModel(folder: string): Promise<void> {
   for (const name of (await filesOf(folder)).reverse()) {
     if (!isAsset(name)) await removeFile(joinPath(folder, name));
   }
 }
 
-/** Puts back the model that an unfinished save set aside, and then drops the copy. */
+/** Restores the model that an unfinished save set aside, and then removes the backup. */
 async function recover(folder: string): Promise<void> {
   const previous = previousModelIn(folder);
   if (!(await stat(previous))) return;
@@ -79,7 +79,7 @@ async function moveIntoPlace(folder: string, draft: string): Promise<void> {
     await clearModel(folder);
     for (const name of await filesOf(draft)) await moveFile(joinPath(draft, name), joinPath(folder, name));
   } catch (error) {
-    // The first failure says more than one in cleaning up after it.
+    // Report the original error, not one from the cleanup.
     await recover(folder).catch(() => {});
     throw error;
   }
@@ -98,7 +98,7 @@ async function removeScratch(folder: string, name: string): Promise<void> {
   if (!isOnDisk(folder) || (await scratchInUse(folder)) !== name) await removeFolder(joinPath(folder, name));
 }
 
-/** Removes the scratch folders of saves that were killed. What cannot be removed is no reason to fail a save. */
+/** Removes the scratch folders of saves that were killed. A failure to remove one does not fail the save. */
 async function removeLeftovers(folder: string): Promise<void> {
   const remove = async (name: string): Promise<void> => {
     if (await isAbandoned(name, () => lastChangeIn(joinPath(folder, name)))) await removeScratch(folder, name);
@@ -111,7 +111,7 @@ async function replaceModel(folder: string, scratch: string, model: ModelWriter)
   await removeLeftovers(folder);
   await recover(folder);
   const canSwitch = isOnDisk(folder) && (await canSwitchFiles(folder, scratch, [VARIABLES, ASSETS_FOLDER]));
-  // Where only the weights have changed, replacing the checkpoint leaves no moment without a model.
+  // If only the weights have changed, replace just the checkpoint, so that the folder always holds a valid model.
   if (!canSwitch && !model.hasAssets && (await holdsGraph(folder, model.graph))) return model.writeVariables(folder);
   const draft = joinPath(folder, scratch, "new");
   await model.writeAll(draft);
@@ -123,10 +123,10 @@ async function replaceModel(folder: string, scratch: string, model: ModelWriter)
 
 const saves = new KeyedLock();
 
-/** The model is written whole in a hidden scratch folder, and only then takes the old one's place. */
+/** Writes the whole model to a hidden scratch folder, and only then replaces the old model. */
 export const publishModel = (folder: string, model: ModelWriter): Promise<void> =>
   saves.take(folder, async () => {
     const scratch = `.saving-${draftId()}`;
-    // A later save removes a scratch folder that this one cannot.
+    // If the scratch folder cannot be removed now, a later save removes it.
     await replaceModel(folder, scratch, model).finally(() => removeScratch(folder, scratch).catch(() => {}));
   });

@@ -3,7 +3,7 @@
 import { EAGER, inContext } from "../../core/dispatch.ts";
 import { dataLoss } from "../../core/errors.ts";
 import { type HostTensor, Tensor } from "../../core/tensor.ts";
-import { Library } from "../../exchange/library.ts";
+import { ImportedLibrary } from "../../exchange/library.ts";
 import { decoding } from "../../formats/damage.ts";
 import type { NodeDef } from "../../formats/protos/node_def_pb.ts";
 import type { MetaGraphDef } from "../../formats/protos/saved_model_pb.ts";
@@ -31,7 +31,7 @@ function entryOf<T>(list: Readonly<Record<string, T>> | readonly T[], key: strin
 /** Makes each node's object when it is first asked for. */
 class ObjectMaker {
   readonly #graph: SavedObjectGraph;
-  readonly #library: Library;
+  readonly #library: ImportedLibrary;
   readonly #constants: Readonly<Record<string, NodeDef>>;
   readonly #values: ReadonlyMap<number, readonly HostTensor[]>;
   readonly #assets: readonly Asset[];
@@ -48,7 +48,7 @@ class ObjectMaker {
   ) {
     this.#graph = meta.objectGraphDef as SavedObjectGraph;
     if (meta.graphDef) adoptSavedGradients(meta.graphDef, this.#graph);
-    this.#library = new Library(meta.graphDef?.library);
+    this.#library = new ImportedLibrary(meta.graphDef?.library);
     this.#constants = Object.fromEntries((meta.graphDef?.node ?? []).map((node) => [node.name, node]));
     [this.#values, this.#assets, this.#resources] = [values, assets, resources];
     for (const { nodeId, localName } of this.#graph.nodes.flatMap(({ children }) => children)) {
@@ -112,7 +112,7 @@ class ObjectMaker {
     return trace;
   }
 
-  /** What a function is passed for an object that it captured. */
+  /** The tensor that is passed to a function for an object that it captured. */
   #tensorOf(id: number, functionName: string): Tensor {
     const object = this.get(id);
     if (object instanceof Variable || object instanceof RestoredResource) return object.handle;
@@ -125,7 +125,7 @@ class ObjectMaker {
     const object = this.get(id);
     const holder = object instanceof RestoredResource ? object.children : object;
     for (const { localName, nodeId } of keptChildrenOf(this.#graph.nodes[id])) {
-      // Defined, not assigned, so that no name reaches a setter such as that of `__proto__`.
+      // Define the property instead of assigning it, so that a name such as `__proto__` cannot call a setter.
       const field = { value: this.get(nodeId), enumerable: true, writable: true, configurable: true };
       Object.defineProperty(holder, localName, field);
     }

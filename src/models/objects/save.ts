@@ -39,7 +39,7 @@ export interface SaveOptions {
   readonly signatures?: SignatureFunction | Readonly<Record<string, SignatureFunction>>;
 }
 
-/** Gives each input without a name one: its key in a record, or else `inputs`, `inputs_1` and so on. */
+/** Names each unnamed input by its key in a record, or otherwise `inputs`, `inputs_1` and so on. */
 function nameInputs(spec: TensorSpecNest, name = "inputs"): TensorSpecNest {
   if (spec instanceof TensorSpec) return new TensorSpec(spec.shape, spec.dtype, spec.name ?? name);
   if (Array.isArray(spec)) return spec.map((entry, i) => nameInputs(entry, i === 0 ? name : `${name}_${i}`));
@@ -79,7 +79,7 @@ function contentsOf(object: object, { signatures }: SaveOptions): Contents {
   const wrapped = Object.entries(given ?? defaultSignatures(object, children())).map(
     ([key, fn]) => [key, restoreConcreteFunction(key, toSignature(key, toSavedFunction(fn, object)))] as const,
   );
-  // Tracing the signatures has shown what a layer uses.
+  // This check comes after tracing the signatures, which shows what the layer uses.
   if (object instanceof Layer) object.refuseUnreachable();
   return gatherContents(object, children, new SignatureMap(wrapped));
 }

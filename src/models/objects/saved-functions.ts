@@ -1,4 +1,4 @@
-// Functions of this program, and restored ones, in the form that a SavedModel keeps.
+// Converts traced and restored functions to the form that a SavedModel stores.
 
 import { create } from "@bufbuild/protobuf";
 import {

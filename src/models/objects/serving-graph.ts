@@ -43,7 +43,7 @@ const nodeName = (text: string): string => text.replace(/\W/g, "_").replace(/^(?
 class ServingGraph {
   readonly graph = new Graph();
   readonly #contents: Contents;
-  /** What stands in the graph for each object that a function can capture. */
+  /** The graph tensor for each object that a function can capture. */
   readonly #tensors = new Map<object, SymbolicTensor>();
 
   constructor(contents: Contents) {
@@ -138,7 +138,7 @@ class ServingGraph {
   }
 }
 
-/** Python keeps captures by a function's name, so even equal traces get names of their own. */
+/** Python stores captures by function name, so each trace needs its own name even if it equals another. */
 function addTraces({ functions }: Contents, writer: LibraryWriter): Map<SavedTrace, string> {
   const traces = [...new Set([...functions.values()].flatMap((saved) => saved.traces))];
   const names = new Map<SavedTrace, string>();

@@ -1,4 +1,4 @@
-// Which of a SavedModel's objects a program can reach, and what its checkpoint holds for them.
+// Finds the reachable objects of a SavedModel, and reads their values from its checkpoint.
 
 import { OBJECT_GRAPH_KEY } from "../../api/tracking/object-graph.ts";
 import { decodeNodes } from "../../api/tracking/saved-objects.ts";
@@ -12,16 +12,19 @@ import { readTensors } from "../saved-model/weights.ts";
 /** A Keras 3 export keeps a second copy of every weight under this name, and nothing uses it. */
 const KERAS_COPIES = "_all_variables";
 
-/** What follows a node's checkpoint key in the key of each of its tensors, by the kind of node. */
+/** For each kind of node, the suffixes that turn its checkpoint key into the keys of its tensors. */
 const KEY_SUFFIXES: Readonly<Record<string, readonly string[]>> = { variable: [""], resource: ["-keys", "-values"] };
 
-/** The children that a loaded object gets. Those of a function only repeat what it already holds. */
+/**
+ * The children that a loaded object gets as properties. A function's children are left out, as they repeat its
+ * captures.
+ */
 export function keptChildrenOf({ kind, children }: SavedObject): SavedObject["children"] {
   const hasProperties = kind.case === "userObject" || kind.case === "resource";
   return hasProperties ? children.filter(({ localName }) => localName !== KERAS_COPIES) : [];
 }
 
-/** The root, what functions capture, and all that those lead to. */
+/** The ids of the root, of the objects that functions capture, and of all their descendants. */
 export function reachableIds({ nodes, concreteFunctions }: SavedObjectGraph): number[] {
   const ids = new Set([0, ...Object.values(concreteFunctions).flatMap(({ boundInputs }) => boundInputs)]);
   for (const id of ids) for (const { nodeId } of nodes[id] ? keptChildrenOf(nodes[id]) : []) ids.add(nodeId);

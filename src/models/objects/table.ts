@@ -9,14 +9,14 @@ import { DenseTable } from "../../ops/lookup/dense-table.ts";
 import { StaticTable } from "../../ops/lookup/static-table.ts";
 import type { Table } from "../../ops/lookup/table.ts";
 
-/** A table as a SavedModel keeps it: a function that creates it, and one that gives it the entries that it has now. */
+/** A table as a SavedModel stores it: one function that creates it, and one that fills it with its current entries. */
 export class SavedTable {
   /** The arguments of the op that creates the table. */
   readonly creation: { readonly type: string; readonly attrs: Readonly<Record<string, unknown>> };
   readonly initializer: object;
   readonly #creator: object;
 
-  /** `number` tells it from the other tables of the model. */
+  /** `number` makes its name unique among the model's tables. */
   constructor(table: Table, number: number) {
     if (table instanceof DenseTable) throw unimplemented("A dense hash table cannot be saved in a SavedModel.");
     const { keyDType, dtype, shape } = table.content;

@@ -15,7 +15,7 @@ import type { Resources } from "../../ops/resources.ts";
 export interface SavedTrace {
   /** Its parameters are the tensors of `input`, and then its captures. */
   readonly graph: FunctionGraph;
-  /** A call, because a table exists only once the function that creates it has run. */
+  /** This is a method because a table exists only after the function that creates it has run. */
   captures(): readonly Tensor[];
   /** The pair of positional and keyword arguments. */
   readonly input: SavedStructure;
@@ -35,7 +35,7 @@ export function traceOfConcrete(concrete: ConcreteFunction): SavedTrace {
   };
 }
 
-/** Nothing of the function is read until it is first called: a model holds many that never are. */
+/** The function is not read until its first call, since a model holds many that are never called. */
 export function restoreTrace(stored: Omit<SavedTrace, "call">, resources: Resources): SavedTrace {
   const { graph, input, output } = stored;
   const prepare = (): FunctionGraph => {

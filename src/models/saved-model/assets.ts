@@ -14,7 +14,7 @@ export function assetDefsOf({ assetFileDef, collectionDef }: MetaGraphDef): Asse
   return collection.value.value.map(({ value }) => decodeMessage(AssetFileDefSchema, value));
 }
 
-/** Holds assets in memory, because ops read files without awaiting and a model may lie behind a URL. */
+/** Holds assets in memory, because ops read files synchronously and the model may be at a URL. */
 export class AssetStore {
   readonly #folder: string;
   readonly #contents = new Map<string, Uint8Array | StatusError>();
@@ -23,7 +23,7 @@ export class AssetStore {
     this.#folder = folder;
   }
 
-  /** The path by which the model's ops know an asset. A name that leads out of the folder is refused. */
+  /** The path that the model's ops use for an asset. A name that leads out of the folder is refused. */
   pathOf(name: string): string {
     return joinInside(joinPath(this.#folder, ASSETS_FOLDER), name);
   }

@@ -1,4 +1,4 @@
-// Where things lie in a SavedModel's folder, and how its main file is read.
+// The layout of a SavedModel's folder, and the reading of its main file.
 
 import { dataLoss, notFound } from "../../core/errors.ts";
 import { decodeMessage } from "../../formats/message.ts";
@@ -20,16 +20,16 @@ export const SERVING_TAG = "serve";
 
 export const variablesPrefix = (folder: string): string => joinPath(folder, VARIABLES, VARIABLES);
 
-/** Where a save keeps the model that it replaces, for as long as the folder has no main file of its own. */
+/** Where a save keeps the model that it is replacing, while the folder has no main file. */
 export const previousModelIn = (folder: string): string => joinPath(folder, ".previous-model");
 
-/** The main file of the SavedModel that a path stands for, if it stands for one. */
+/** Returns the main file of the SavedModel at a path, or `undefined` if there is none. */
 export async function findSavedModel(path: string, signal?: AbortSignal): Promise<string | undefined> {
   if (MAIN_FILES.includes(baseName(path))) return path;
   // A server may refuse to describe a folder, and still serve the files within.
   const isPlainFile = /\.\w+$/.test(baseName(path)) && (await isFile(path, signal).catch(() => false));
   if (isPlainFile) return undefined;
-  // Nothing saves over HTTP. The folder is tried again last, as a save may have finished in the meantime.
+  // No save can be in progress over HTTP. Elsewhere the folder is tried again last, in case a save has just finished.
   const folders = isWeb(path) ? [path] : [path, previousModelIn(path), path];
   const candidates = folders.flatMap((folder) => MAIN_FILES.map((name) => joinPath(folder, name)));
   return firstFile(candidates, signal);

@@ -1,4 +1,4 @@
-// A MetaGraphDef's signatures and init op, as parts of its graph.
+// Finds a MetaGraphDef's signatures and init op in its graph.
 
 import { invalidArgument } from "../../core/errors.ts";
 import type { MetaGraphDef, SignatureDef, TensorInfo } from "../../formats/protos/saved_model_pb.ts";
@@ -8,7 +8,7 @@ import type { GraphSignature, Port } from "../source.ts";
 
 export const INIT_SIGNATURE = "__saved_model_init_op";
 const HIDDEN_SIGNATURES = [INIT_SIGNATURE, "__saved_model_train_op"];
-/** Where TF1 kept the init op, the newer first. */
+/** The collections in which TF1 stored the init op, newest first. */
 const INIT_COLLECTIONS = ["saved_model_main_op", "legacy_init_op"];
 
 /** The node of `"node"` or `"node:0"`. */
@@ -46,7 +46,7 @@ function portsOf(graph: Graph, key: string, { encoding, tensorShape }: TensorInf
   }
 }
 
-/** A map's entries lie in the file in no particular order. */
+/** The order of a map's entries in the file is arbitrary. */
 const sortedEntries = <T>(map: Readonly<Record<string, T>>): [string, T][] =>
   Object.entries(map).sort(([a], [b]) => (a < b ? -1 : 1));
 

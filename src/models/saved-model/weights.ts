@@ -5,7 +5,7 @@ import type { HostTensor } from "../../core/tensor.ts";
 import type { BundleReader } from "../../formats/bundle/reader.ts";
 import type { Slice } from "../../formats/bundle/slices.ts";
 
-/** Enough to hide a network's latency, and to check one tensor while the next is read. */
+/** Enough parallel reads to hide network latency, and to check one tensor while the next is read. */
 const PARALLEL_READS = 8;
 
 /** A tensor that a model expects its checkpoint to hold. */
@@ -36,7 +36,7 @@ export async function readTensors(
         tensors[i] = await readOne(reader, wanted[i]);
       }
     } finally {
-      // After a failure, the others stop too.
+      // After a failure, this stops the other readers too.
       next = wanted.length;
     }
   };

@@ -1,4 +1,4 @@
-// TF.js has few dtypes. Its models keep TensorFlow's in their graphs, but store, take and give its own.
+// TF.js has few dtypes. Its graphs keep TensorFlow's dtypes, but its weights, inputs and outputs use its own.
 
 import { type DType, isFloat, isInteger } from "../../core/dtypes.ts";
 

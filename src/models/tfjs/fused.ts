@@ -1,4 +1,4 @@
-// Takes the converter's fused ops and Prelu apart into TensorFlow's own ops. The compiler fuses those again.
+// Splits the converter's fused ops and Prelu into standard TensorFlow ops. The compiler fuses those again.
 
 import { create } from "@bufbuild/protobuf";
 import { dataLoss } from "../../core/errors.ts";
@@ -24,10 +24,10 @@ const ARGUMENT_COUNTS = new Map([
   ["FusedBatchNorm", 4],
 ]);
 
-type AttrValues = Readonly<Record<string, AttrValue | undefined>>;
+type AttrProtos = Readonly<Record<string, AttrValue | undefined>>;
 
 /** The nodes that take the place of one. */
-class Replacement {
+class UnfusedNodes {
   readonly nodes: NodeDef[] = [];
   readonly #original: NodeDef;
 
@@ -36,7 +36,7 @@ class Replacement {
   }
 
   /** Adds a node, and gives its name. */
-  add(op: string, input: readonly string[], attrs: AttrValues = {}): string {
+  add(op: string, input: readonly string[], attrs: AttrProtos = {}): string {
     const name = `${this.#original.name}/_unfused_${this.nodes.length}`;
     const given = Object.entries({ T: this.#original.attr.T, ...attrs }).filter(([, value]) => value);
     const attr = Object.fromEntries(given) as NodeDef["attr"];
@@ -89,7 +89,7 @@ export function unfuse(node: NodeDef): NodeDef[] | undefined {
     throw dataLoss(`node ${node.name} (${node.op}) takes ${needed} inputs, but has ${inputs.length}.`);
   }
 
-  const replacement = new Replacement(node);
+  const replacement = new UnfusedNodes(node);
   let x = firstOp ? replacement.add(firstOp, inputs.splice(0, 2), node.attr) : (inputs.shift() as string);
   for (const step of steps) x = replacement.addStep(step, x, inputs.splice(0, ARGUMENT_COUNTS.get(step)));
   const { nodes } = replacement;

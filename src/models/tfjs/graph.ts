@@ -43,7 +43,7 @@ function restoreType({ op, attr }: NodeDef): void {
   attr.T ??= attrToProto("float32", { kind: "type", list: false });
 }
 
-/** TF.js finds a table by the name of its node, which is how an initializer and its graph come to share one. */
+/** TF.js identifies a table by its node's name, so the initializer and the main graph share tables that way. */
 function shareTable({ name, attr }: NodeDef): void {
   const shared = attr.shared_name?.value;
   if (shared?.case !== "s" || shared.value.length === 0) {
@@ -61,7 +61,10 @@ function restoreNodes(nodes: readonly NodeDef[], weights: Weights): NodeDef[] {
   return restored;
 }
 
-/** In a function, `node:product:0` names an output of the node's op, which may not be the op that it has now. */
+/**
+ * In a function, a reference such as `node:product:0` names an output of the node's original op, so it may need
+ * rewriting.
+ */
 function restoreFunction(fn: FunctionDef, weights: Weights): void {
   const changed = new Set(fn.nodeDef.filter((node) => node.op === "Identity" || unfuse(node)).map(({ name }) => name));
   const respell = (reference: string): string => {

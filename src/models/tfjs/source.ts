@@ -21,7 +21,10 @@ import { tfjsDType } from "./dtypes.ts";
 import { restoreGraph, restoreInitializer } from "./graph.ts";
 import { type Manifest, readManifest, type SignatureEntry } from "./manifest.ts";
 
-/** The initializer's nodes join the model's graph under this prefix. TensorFlow's own names never start so. */
+/**
+ * The initializer's nodes are added to the model's graph under this prefix. TensorFlow's own names never start with
+ * `_`.
+ */
 const INITIALIZER = "_initializer/";
 
 function tensorNamed(graph: Graph, name: string): SymbolicTensor {
@@ -38,7 +41,7 @@ function capturedTables(graph: Graph, { inputs, initializerOutputs }: Manifest):
     captures.map(({ key, tensorName, resourceId }) => {
       const output = initializerOutputs.find((entry) => entry.resourceId === resourceId);
       if (!output) throw dataLoss(`its initializer gives no resource for the input ${key}.`);
-      // An Identity after the table waits for it to be filled, which would happen again on every run.
+      // Skip any Identity after the table. It depends on the table's initializer, which would then run on every call.
       return [tensorName, sourceOf(tensorNamed(graph, INITIALIZER + output.tensorName))];
     }),
   );

@@ -1,4 +1,5 @@
-// The gradient of a branch node is another, with the same selector. The kept values travel in one optional.
+// The gradient of an If or a Case is another such node with the same selector. The forward node passes its saved values
+// to it in one optional.
 
 import type { FunctionRef } from "../../../core/attrs.ts";
 import type { Tensor, TensorInfo } from "../../../core/tensor.ts";
@@ -12,18 +13,18 @@ import { branchNode, buildBranches, type Selector } from "../build.ts";
 import { graphOf, relaxInfos } from "../functions.ts";
 import {
   backpropagate,
+  cachedGradient,
   checkRepeatable,
-  compiledDerivation,
-  type Derivation,
   dryRun,
   fillIn,
-  keptValues,
-  parameterFor,
-  replayKeeping,
+  type NodeGradient,
+  refineParameter,
+  replaySaving,
+  savedValues,
   specializedIfValid,
   type Upstream,
   zerosFor,
-} from "./recording.ts";
+} from "./saved-values.ts";
 
 interface BranchCall {
   readonly selector: Selector;
@@ -31,32 +32,32 @@ interface BranchCall {
   readonly inputs: readonly Tensor[];
 }
 
-interface Branch {
+interface SavingBranch {
   readonly fn: FunctionGraph;
-  readonly kept: readonly SymbolicTensor[];
+  readonly saved: readonly SymbolicTensor[];
 }
 
-/** By the first branch of each node that keeps values. The selector is the derivation's last input. */
-const derivations = new WeakMap<FunctionGraph, Derivation>();
+/** The gradient of each node that saves values, keyed by its first branch. Its last input is the selector. */
+const nodeGradients = new WeakMap<FunctionGraph, NodeGradient>();
 
 const tensorOf = (selector: Selector): Tensor => ("index" in selector ? selector.index : selector.condition);
 
-function unpack(optional: Upstream, kept: readonly SymbolicTensor[]): readonly Tensor[] {
-  if (!optional || kept.length === 0) return [];
+function unpack(optional: Upstream, saved: readonly SymbolicTensor[]): readonly Tensor[] {
+  if (!optional || saved.length === 0) return [];
   return OptionalGetValue(
     { optional },
-    { output_types: kept.map(({ dtype }) => dtype), output_shapes: kept.map(({ partialShape }) => partialShape) },
+    { output_types: saved.map(({ dtype }) => dtype), output_shapes: saved.map(({ partialShape }) => partialShape) },
   );
 }
 
-function derivationOf(branches: readonly Branch[], kind: "index" | "condition"): Derivation {
+function gradientOf(branches: readonly SavingBranch[], kind: "index" | "condition"): NodeGradient {
   return (inputs, outputs, upstreams, wanted) => {
-    const gradientsIn = ({ fn, kept }: Branch): Upstream[] => {
+    const gradientsIn = ({ fn, saved }: SavingBranch): Upstream[] => {
       const count = fn.outputs.length;
-      const values = [...inputs.slice(0, -1), ...unpack(outputs[count], kept)];
-      const known = new Map([...fn.inputs, ...kept].map((tensor, i) => [tensor, values[i]]));
-      const flowing = [...upstreams.slice(0, count), ...unpack(upstreams[count], kept)];
-      const seeds = [...fn.outputs, ...kept].map((tensor, i) => [tensor, flowing[i] ?? null] as const);
+      const values = [...inputs.slice(0, -1), ...unpack(outputs[count], saved)];
+      const known = new Map([...fn.inputs, ...saved].map((tensor, i) => [tensor, values[i]]));
+      const flowing = [...upstreams.slice(0, count), ...unpack(upstreams[count], saved)];
+      const seeds = [...fn.outputs, ...saved].map((tensor, i) => [tensor, flowing[i] ?? null] as const);
       return backpropagate(fn, known, seeds, wanted);
     };
     const trials = branches.map((branch) => dryRun(() => gradientsIn(branch)));
@@ -71,37 +72,37 @@ function derivationOf(branches: readonly Branch[], kind: "index" | "condition"):
         }),
       ),
     );
-    const chooser = inputs[inputs.length - 1];
-    return fillIn(reached, buildBranches(kind === "index" ? { index: chooser } : { condition: chooser }, backwards));
+    const selector = inputs[inputs.length - 1];
+    return fillIn(reached, buildBranches(kind === "index" ? { index: selector } : { condition: selector }, backwards));
   };
 }
 
-/** Adds a node like this one that has one more output, with the values that its gradient needs. */
-function keepingNode({ selector, branches, inputs }: BranchCall): { first: FunctionGraph; outputs: readonly Tensor[] } {
+/** Adds a copy of the node with one more output, which holds the values that its gradient needs. */
+function savingNode({ selector, branches, inputs }: BranchCall): { first: FunctionGraph; outputs: readonly Tensor[] } {
   const parametersOf = (fn: FunctionGraph): TensorInfo[] =>
-    inputs.map((input, i) => parameterFor(input.info(), fn.inputs[i].info()));
+    inputs.map((input, i) => refineParameter(input.info(), fn.inputs[i].info()));
   const watched = branches.map((branch) => {
     const fn = specializedIfValid(branch, () => watchedForm(branch, parametersOf(branch)));
-    return { fn, kept: keptValues(fn) };
+    return { fn, saved: savedValues(fn) };
   });
-  const keeping = watched.map(({ fn, kept }) =>
+  const saving = watched.map(({ fn, saved }) =>
     trace(fn.name, fn.inputs.map(infoOf), (args) => {
-      const results = replayKeeping(fn, kept, args);
+      const results = replaySaving(fn, saved, args);
       const components = results.splice(fn.outputs.length);
-      return [...results, kept.length > 0 ? OptionalFromValue({ components }) : OptionalNone({})];
+      return [...results, saved.length > 0 ? OptionalFromValue({ components }) : OptionalNone({})];
     }),
   );
   const common = (side: "inputs" | "outputs"): TensorInfo[] =>
-    keeping[0][side].map((_, i) => keeping.map((fn) => fn[side][i].info()).reduce(relaxInfos));
+    saving[0][side].map((_, i) => saving.map((fn) => fn[side][i].info()).reduce(relaxInfos));
   const { dtype, partialShape: shape } = tensorOf(selector);
-  const derive = derivationOf(watched, "index" in selector ? "index" : "condition");
-  derivations.set(keeping[0], compiledDerivation([...common("inputs"), { dtype, shape }], common("outputs"), derive));
-  return { first: keeping[0], outputs: branchNode(selector, keeping, inputs) };
+  const gradient = gradientOf(watched, "index" in selector ? "index" : "condition");
+  nodeGradients.set(saving[0], cachedGradient([...common("inputs"), { dtype, shape }], common("outputs"), gradient));
+  return { first: saving[0], outputs: branchNode(selector, saving, inputs) };
 }
 
-/** The node's results under a tape, or `undefined` if it keeps its values already. */
+/** Computes the node's results under a tape. Returns `undefined` if the node already saves its values. */
 function watchedBranches(call: BranchCall): Tensor[] | undefined {
-  return derivations.has(call.branches[0]) ? undefined : keepingNode(call).outputs.slice(0, -1);
+  return nodeGradients.has(call.branches[0]) ? undefined : savingNode(call).outputs.slice(0, -1);
 }
 
 function branchGradients(
@@ -111,11 +112,11 @@ function branchGradients(
   wanted: readonly boolean[],
 ): Upstream[] {
   const inputs = [...call.inputs, tensorOf(call.selector)];
-  const derive = derivations.get(call.branches[0]);
-  if (derive) return derive(inputs, outputs, upstreams, wanted);
+  const gradient = nodeGradients.get(call.branches[0]);
+  if (gradient) return gradient(inputs, outputs, upstreams, wanted);
   call.branches.forEach(checkRepeatable);
-  const again = keepingNode(call);
-  return (derivations.get(again.first) as Derivation)(inputs, again.outputs, [...upstreams, null], wanted);
+  const again = savingNode(call);
+  return (nodeGradients.get(again.first) as NodeGradient)(inputs, again.outputs, [...upstreams, null], wanted);
 }
 
 const ifCall = (

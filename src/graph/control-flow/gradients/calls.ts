@@ -7,9 +7,16 @@ import { watchedForm } from "../../replay.ts";
 import type { FunctionGraph } from "../../tracer.ts";
 import { PartitionedCall, StatefulPartitionedCall } from "../calls.ts";
 import { graphOf } from "../functions.ts";
-import { backpropagate, checkRepeatable, keptValues, parameterFor, replayKeeping, type Upstream } from "./recording.ts";
+import {
+  backpropagate,
+  checkRepeatable,
+  refineParameter,
+  replaySaving,
+  savedValues,
+  type Upstream,
+} from "./saved-values.ts";
 
-/** For a call that no tape saw being made, and so was not inlined. The function runs again. */
+/** The gradient of a call that was not made under a tape, and so was not inlined. It runs the function again. */
 function callGradients(
   callee: FunctionGraph,
   args: readonly Tensor[],
@@ -19,14 +26,14 @@ function callGradients(
   checkRepeatable(callee);
   const fn = watchedForm(
     callee,
-    args.map((arg, i) => parameterFor(arg.info(), callee.inputs[i].info())),
+    args.map((arg, i) => refineParameter(arg.info(), callee.inputs[i].info())),
   );
-  const kept = keptValues(fn);
+  const saved = savedValues(fn);
   // One tensor may be passed twice, and each use has a gradient of its own.
-  const values = [...args, ...replayKeeping(fn, kept, args).slice(fn.outputs.length)].map((input) =>
+  const values = [...args, ...replaySaving(fn, saved, args).slice(fn.outputs.length)].map((input) =>
     Identity({ input }),
   );
-  const known = new Map([...fn.inputs, ...kept].map((tensor, i) => [tensor, values[i]]));
+  const known = new Map([...fn.inputs, ...saved].map((tensor, i) => [tensor, values[i]]));
   const seeds = fn.outputs.map((output, i) => [output, upstreams[i]] as const);
   return backpropagate(fn, known, seeds, wanted);
 }

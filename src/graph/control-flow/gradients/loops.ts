@@ -1,4 +1,5 @@
-// The gradient of a loop is a loop through the same turns, backwards. The kept values travel in lists, an item a turn.
+// The gradient of a loop is a loop over the same iterations in reverse. The forward loop saves values in lists, with
+// one item for each iteration.
 
 import { isDifferentiable } from "../../../autodiff/backward.ts";
 import { fromValues } from "../../../core/create.ts";
@@ -28,36 +29,38 @@ import { isInvariant, relaxInfos, sourceOf } from "../functions.ts";
 import { loopOf, StatelessWhile, While } from "../loops.ts";
 import {
   backpropagate,
+  cachedGradient,
   checkRepeatable,
-  compiledDerivation,
-  type Derivation,
   dryRun,
-  keptValues,
-  parameterFor,
-  replayKeeping,
+  type NodeGradient,
+  refineParameter,
+  replaySaving,
+  savedValues,
   specializedIfValid,
   type Upstream,
   zerosFor,
-} from "./recording.ts";
+} from "./saved-values.ts";
 import { buildSummingLoop } from "./sums.ts";
 
-/** By the body of each node that keeps values. */
-const derivations = new WeakMap<FunctionGraph, Derivation>();
+/** The gradient of each node that saves values, keyed by its body. */
+const nodeGradients = new WeakMap<FunctionGraph, NodeGradient>();
 
-const saysAsMuch = (a: TensorInfo, b: TensorInfo): boolean =>
+const isSameInfo = (a: TensorInfo, b: TensorInfo): boolean =>
   shapesEqual(a.shape, b.shape) &&
   a.content?.dtype === b.content?.dtype &&
   shapesEqual(a.content?.shape ?? null, b.content?.shape ?? null);
 
-/** The body under a tape, for the most exact shapes that hold in every turn. */
-function settledBody(body: FunctionGraph, assumed: readonly TensorInfo[]): FunctionGraph {
-  const parameters = assumed.map((info, i) => parameterFor(info, body.inputs[i].info()));
+/** Traces the body under a tape, relaxing the assumed shapes until they hold in every iteration. */
+function bodyWithStableShapes(body: FunctionGraph, assumed: readonly TensorInfo[]): FunctionGraph {
+  const parameters = assumed.map((info, i) => refineParameter(info, body.inputs[i].info()));
   const fn = watchedForm(body, parameters);
-  const next = parameters.map((info, i) => parameterFor(relaxInfos(info, fn.outputs[i].info()), body.inputs[i].info()));
-  return next.every((info, i) => saysAsMuch(info, parameters[i])) ? fn : settledBody(body, next);
+  const next = parameters.map((info, i) =>
+    refineParameter(relaxInfos(info, fn.outputs[i].info()), body.inputs[i].info()),
+  );
+  return next.every((info, i) => isSameInfo(info, parameters[i])) ? fn : bodyWithStableShapes(body, next);
 }
 
-/** Which variables depend, in some turn, on an initial value that is `wanted`. */
+/** Marks the variables that depend on a `wanted` initial value in any iteration. */
 function activeVariables(body: FunctionGraph, wanted: readonly boolean[]): boolean[] {
   const active = new Set<Tensor>(body.inputs.filter((_, i) => wanted[i]));
   nodesDownstream(body, active);
@@ -65,44 +68,45 @@ function activeVariables(body: FunctionGraph, wanted: readonly boolean[]): boole
   return next.every((flag, i) => flag === wanted[i]) ? next : activeVariables(body, next);
 }
 
-/** The backward loop of one forward loop, whose outputs are its variables, its count of turns, and its lists. */
+/** Builds the backward loop. The forward loop's outputs are its variables, its iteration count, and its saved lists. */
 class BackwardLoop {
   readonly #body: FunctionGraph;
-  readonly #kept: readonly SymbolicTensor[];
+  readonly #saved: readonly SymbolicTensor[];
   readonly #inputs: readonly Tensor[];
   readonly #outputs: readonly Tensor[];
   readonly #upstreams: readonly Upstream[];
   readonly #listUpstreams: readonly Upstream[];
   readonly #active: readonly boolean[];
 
-  constructor(body: FunctionGraph, kept: readonly SymbolicTensor[], ...forward: Parameters<Derivation>) {
+  constructor(body: FunctionGraph, saved: readonly SymbolicTensor[], ...forward: Parameters<NodeGradient>) {
     const [inputs, outputs, upstreams, wanted] = forward;
     const count = body.inputs.length;
     this.#body = body;
-    this.#kept = kept;
+    this.#saved = saved;
     this.#inputs = inputs;
     this.#outputs = outputs;
     this.#upstreams = upstreams;
     this.#active = activeVariables(body, wanted.slice(0, count));
-    // The gradient of a list may have holes, and no zeros can be made up for an item that is a list itself.
+    // A list's gradient may have missing items. Fill them now if the items are lists, whose zeros cannot be inferred
+    // later.
     this.#listUpstreams = upstreams
       .slice(count + 1)
       .map((upstream, k) =>
-        upstream && kept[k].dtype === "variant"
+        upstream && saved[k].dtype === "variant"
           ? AddN({ inputs: [upstream, zerosFor(outputs[count + 1 + k])] })
           : upstream,
       );
   }
 
-  get #turns(): Tensor {
+  get #iterations(): Tensor {
     return this.#outputs[this.#body.inputs.length];
   }
 
-  /** The values that the forward loop had in a turn. */
+  /** The values that the forward loop had in one iteration. */
   #valuesIn(index: Tensor): Map<Tensor, Tensor> {
     const { inputs } = this.#body;
     const known = new Map<Tensor, Tensor>(inputs.map((input, i) => [input, this.#inputs[i]]));
-    for (const [k, tensor] of this.#kept.entries()) {
+    for (const [k, tensor] of this.#saved.entries()) {
       const input_handle = this.#outputs[inputs.length + 1 + k];
       const element_shape = encodeElementShape(tensor.partialShape);
       known.set(tensor, TensorListGetItem({ input_handle, index, element_shape }, { element_dtype: tensor.dtype }));
@@ -110,14 +114,14 @@ class BackwardLoop {
     return known;
   }
 
-  /** The gradients of the variables before a turn, from those after it. */
+  /** Computes the gradients of the variables before an iteration from those after it. */
   #stepBack(index: Tensor, known: ReadonlyMap<Tensor, Tensor>, after: ReadonlyMap<number, Tensor>): Upstream[] {
     const body = this.#body;
     const seeds = [...after]
       .filter(([i]) => !isInvariant(body, i))
       .map(([i, seed]) => [body.outputs[i], seed] as const);
     for (const [k, input_handle] of this.#listUpstreams.entries()) {
-      const tensor = this.#kept[k];
+      const tensor = this.#saved[k];
       if (!input_handle || !isDifferentiable(tensor) || tensor.dtype === "resource") continue;
       const element_shape = shapeOf(known.get(tensor) as Tensor);
       seeds.push([tensor, TensorListGetItem({ input_handle, index, element_shape }, { element_dtype: tensor.dtype })]);
@@ -125,7 +129,7 @@ class BackwardLoop {
     return backpropagate(body, known, seeds, this.#active);
   }
 
-  /** The gradients of the loop's results, for each variable that any gradient reaches in any turn. */
+  /** The gradients that start the backward loop, with zeros for each variable that a gradient reaches only later. */
   #finalGradients(): Map<number, Tensor> {
     const gradients = new Map<number, Tensor>();
     for (const [i, isActive] of this.#active.entries()) {
@@ -134,7 +138,7 @@ class BackwardLoop {
     }
     for (let hasGrown = true; hasGrown; ) {
       hasGrown = false;
-      const reached = dryRun(() => this.#stepBack(this.#turns, this.#valuesIn(this.#turns), gradients));
+      const reached = dryRun(() => this.#stepBack(this.#iterations, this.#valuesIn(this.#iterations), gradients));
       for (const [i, like] of reached.entries()) {
         if (!like || gradients.has(i)) continue;
         const stays = isInvariant(this.#body, i);
@@ -152,10 +156,10 @@ class BackwardLoop {
     const final = this.#finalGradients();
     if (final.size === 0) return this.#inputs.map(() => null);
     const positions = [...final.keys()];
-    const initial = [sub(this.#turns, 1), ...final.values()];
+    const initial = [sub(this.#iterations, 1), ...final.values()];
     const parameters = initial.map((tensor) => loopParameter(tensor));
     const loop = {
-      cond: trace("turns_remain", parameters, ([index]) => [GreaterEqual({ x: index, y: 0 })]),
+      cond: trace("iterations_remain", parameters, ([index]) => [GreaterEqual({ x: index, y: 0 })]),
       body: trace(`${body.name}_gradient`, parameters, ([index, ...after]) => {
         const known = this.#valuesIn(index);
         const found = this.#stepBack(index, known, new Map(positions.map((i, k) => [i, after[k]])));
@@ -167,12 +171,14 @@ class BackwardLoop {
         return [sub(index, 1), ...before];
       }),
     };
-    const [, ...results] = buildSummingLoop(loop, initial, this.#turns);
+    const [, ...results] = buildSummingLoop(loop, initial, this.#iterations);
     return this.#inputs.map((_, i) => results[positions.indexOf(i)] ?? null);
   }
 }
 
-/** Whether a variable is a list in which each turn sets one item, and no more. Its gradient needs only the index. */
+/**
+ * Whether a variable is a list whose only use is that each iteration sets one item. Its gradient needs only the index.
+ */
 function isOnlyWritten({ inputs, outputs, body }: FunctionGraph, variable: number): boolean {
   const [list, next] = [inputs[variable], sourceOf(outputs[variable])];
   const { attrs, inputs: operands } = next.operation;
@@ -182,12 +188,12 @@ function isOnlyWritten({ inputs, outputs, body }: FunctionGraph, variable: numbe
   return used.filter((tensor) => tensor === list || tensor === next).length === 2;
 }
 
-/** Adds a loop like this one that also counts its turns and lists the values that its gradient needs. */
-function keepingNode(loop: Loop, given: readonly Tensor[]) {
-  const fn = specializedIfValid(loop.body, () => settledBody(loop.body, given.map(infoOf)));
+/** Adds a copy of the loop that also counts its iterations and saves the values that its gradient needs. */
+function savingNode(loop: Loop, given: readonly Tensor[]) {
+  const fn = specializedIfValid(loop.body, () => bodyWithStableShapes(loop.body, given.map(infoOf)));
   const count = given.length;
-  const kept = [...fn.inputs.filter((_, i) => !isInvariant(fn, i) && !isOnlyWritten(fn, i)), ...keptValues(fn)];
-  const lists = kept.map(({ dtype, partialShape }) =>
+  const saved = [...fn.inputs.filter((_, i) => !isInvariant(fn, i) && !isOnlyWritten(fn, i)), ...savedValues(fn)];
+  const lists = saved.map(({ dtype, partialShape }) =>
     EmptyTensorList(
       { element_shape: encodeElementShape(partialShape), max_num_elements: -1 },
       { element_dtype: dtype },
@@ -198,23 +204,25 @@ function keepingNode(loop: Loop, given: readonly Tensor[]) {
 
   const cond = trace(loop.cond.name, parameters, (variables) => replay(loop.cond, variables.slice(0, count)));
   const body = trace(fn.name, parameters, (variables) => {
-    const [turns, ...sofar] = variables.splice(count);
-    const results = replayKeeping(fn, kept, variables);
-    const pushed = results.splice(count).map((tensor, k) => TensorListPushBack({ input_handle: sofar[k], tensor }));
-    return [...results, add(turns, 1), ...pushed];
+    const [iterations, ...partialLists] = variables.splice(count);
+    const results = replaySaving(fn, saved, variables);
+    const pushed = results
+      .splice(count)
+      .map((tensor, k) => TensorListPushBack({ input_handle: partialLists[k], tensor }));
+    return [...results, add(iterations, 1), ...pushed];
   });
-  const derive = compiledDerivation(parameters, parameters, (...forward) =>
-    new BackwardLoop(fn, kept, ...forward).run(),
+  const gradient = cachedGradient(parameters, parameters, (...forward) =>
+    new BackwardLoop(fn, saved, ...forward).run(),
   );
-  derivations.set(body, derive);
-  return { derive, inputs, outputs: loopNode({ cond, body }, inputs) };
+  nodeGradients.set(body, gradient);
+  return { gradient, inputs, outputs: loopNode({ cond, body }, inputs) };
 }
 
 /**
- * A loop that writes nothing, with its reads of variables made once, before it starts. They then need no lists, and
- * the backward loop sees weights that stay the same, which it packs once. The functions are fit only to be replayed.
+ * Moves reads of variables out of a loop that writes nothing. The reads then need not be saved, and the backward loop
+ * sees invariant weights, which it packs once. The returned functions can only be replayed, not run.
  */
-function readingAhead(loop: Loop, given: readonly Tensor[]): [Loop, readonly Tensor[]] {
+function hoistReads(loop: Loop, given: readonly Tensor[]): [Loop, readonly Tensor[]] {
   const { cond, body } = loop;
   if ([...cond.body, ...body.body].some(({ op }) => op.definition.effect === "write")) return [loop, given];
   const positionOf = ({ inputs: [handle] }: Operation): number => body.inputs.indexOf(handle);
@@ -234,20 +242,20 @@ function readingAhead(loop: Loop, given: readonly Tensor[]): [Loop, readonly Ten
   return [{ cond: extended(cond, []), body: extended(body, values) }, [...given, ...ahead]];
 }
 
-/** The loop's results under a tape, or `undefined` if it keeps its values already. */
+/** Computes the loop's results under a tape. Returns `undefined` if the loop already saves its values. */
 function watchedLoop(loop: Loop, inputs: readonly Tensor[]): Tensor[] | undefined {
-  if (derivations.has(loop.body)) return undefined;
-  return keepingNode(...readingAhead(loop, inputs)).outputs.slice(0, inputs.length);
+  if (nodeGradients.has(loop.body)) return undefined;
+  return savingNode(...hoistReads(loop, inputs)).outputs.slice(0, inputs.length);
 }
 
-function loopGradients(loop: Loop, ...forward: Parameters<Derivation>): Upstream[] {
-  const derive = derivations.get(loop.body);
-  if (derive) return derive(...forward);
+function loopGradients(loop: Loop, ...forward: Parameters<NodeGradient>): Upstream[] {
+  const gradient = nodeGradients.get(loop.body);
+  if (gradient) return gradient(...forward);
   [loop.cond, loop.body].forEach(checkRepeatable);
   const [inputs, , upstreams, wanted] = forward;
-  const again = keepingNode(loop, inputs);
+  const again = savingNode(loop, inputs);
   const padded = again.outputs.map((_, i) => upstreams[i] ?? null);
-  return again.derive(again.inputs, again.outputs, padded, wanted);
+  return again.gradient(again.inputs, again.outputs, padded, wanted);
 }
 
 for (const op of [While, StatelessWhile]) {

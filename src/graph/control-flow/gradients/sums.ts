@@ -1,4 +1,5 @@
-// A backward loop adds up a gradient for each tensor that the forward loop only read. Two kinds of sum have a quicker form.
+// A backward loop sums a gradient for each tensor that the forward loop only read. This file speeds up two such sums:
+// of matrix products, and of lists with one item.
 
 import { UNKNOWN } from "../../../core/shape.ts";
 import type { Tensor } from "../../../core/tensor.ts";
@@ -12,7 +13,7 @@ import { replay } from "../../replay.ts";
 import { type FunctionGraph, trace } from "../../tracer.ts";
 import { buildLoop, type Loop, loopParameter } from "../build.ts";
 
-/** What each turn adds to a variable that is nothing but a sum. */
+/** If the variable is only an accumulator, returns the term that each iteration adds to it. */
 function termOf({ inputs, outputs, body }: FunctionGraph, variable: number): SymbolicTensor | undefined {
   const sum = outputs[variable].operation;
   const operands = sum.inputs;
@@ -21,14 +22,16 @@ function termOf({ inputs, outputs, body }: FunctionGraph, variable: number): Sym
   return isSum && !outputs.includes(inputs[variable]) ? operands[1] : undefined;
 }
 
-/** The factors of `aᵀb`. Over all turns that is one product, with their rows as its depth. */
+/**
+ * Returns the factors of a product `aᵀb`. The sum of these over all iterations is one product of the stacked factors.
+ */
 function factorsOf({ operation }: SymbolicTensor): readonly SymbolicTensor[] | undefined {
   const { attrs, inputs } = operation;
   const isOuter = operation.is(MatMul) && attrs.transpose_a && !attrs.transpose_b;
   return isOuter && inputs.every(({ partialShape }) => (partialShape?.[1] ?? UNKNOWN) > 0) ? inputs : undefined;
 }
 
-/** The index and the item of a list that has no other. */
+/** If a list has exactly one item set, returns its index and the item. */
 function onlyItemOf({ operation }: SymbolicTensor): readonly SymbolicTensor[] | undefined {
   const { inputs } = operation;
   const isAlone = operation.is(TensorListSetItem) && inputs[0].operation.is(TensorListReserve);
@@ -43,18 +46,21 @@ function addToItem(input_handle: Tensor, index: Tensor, item: Tensor): Tensor {
   return TensorListSetItem({ input_handle, index, item: AddN({ inputs: [before, item] }) });
 }
 
-/** As `buildLoop`, for a loop whose first variable counts its `turns` down to 0. */
-export function buildSummingLoop({ cond, body }: Loop, initial: readonly Tensor[], turns: Tensor): Tensor[] {
+/** As `buildLoop`, for a loop whose first variable counts down from `iterations - 1` to 0. */
+export function buildSummingLoop({ cond, body }: Loop, initial: readonly Tensor[], iterations: Tensor): Tensor[] {
   const terms = initial.map((_, variable) => termOf(body, variable));
   const [factors, items] = [factorsOf, onlyItemOf].map((match) => terms.map((term) => term && match(term)));
   const parts = initial.map((_, variable) => factors[variable] ?? items[variable] ?? [body.outputs[variable]]);
   const rowShapeOf = ({ dims }: Tensor): number[] => [UNKNOWN, dims[1]];
 
-  // In the place of a sum of products come two lists of their factors.
+  // A sum of products is replaced by two lists that collect the factors.
   const starts = initial.map(
     (value, variable) =>
       factors[variable]?.map((factor) =>
-        TensorListReserve({ element_shape: rowShapeOf(factor), num_elements: turns }, { element_dtype: factor.dtype }),
+        TensorListReserve(
+          { element_shape: rowShapeOf(factor), num_elements: iterations },
+          { element_dtype: factor.dtype },
+        ),
       ) ?? [value],
   );
   const regroup = (flat: readonly Tensor[], like: readonly (readonly unknown[])[]): Tensor[][] => {

@@ -1,6 +1,6 @@
-// How gradients get at the values inside a branch or a loop's body. While a tape watches, the node gives way to one
-// that also returns the values that cannot be computed again, or only dearly. The gradient recomputes all the others,
-// which fuse with its own arithmetic.
+// Gives gradients access to the values inside a branch or a loop's body. Under a tape, the node is replaced by one that
+// also returns the values that are impossible or costly to compute again. The gradient recomputes the rest, and those
+// fuse with its own arithmetic.
 
 import { zeroGradient } from "../../../autodiff/backward.ts";
 import { TapeRecord } from "../../../autodiff/tape-record.ts";
@@ -23,13 +23,18 @@ import { StatelessWhile, While } from "../loops.ts";
 
 export type Upstream = Tensor | null;
 
-/** What an argument and the function's own parameter say together. An imported function declares little. */
-export function parameterFor({ dtype, shape, content }: TensorInfo, declared: TensorInfo): TensorInfo {
+/**
+ * Merges what is known about an argument with what its parameter declares, which is little for an imported function.
+ */
+export function refineParameter({ dtype, shape, content }: TensorInfo, declared: TensorInfo): TensorInfo {
   const merged = shapesCompatible(shape, declared.shape) ? mergeShapes(shape, declared.shape, "") : declared.shape;
   return { dtype, shape: merged, content: content ?? declared.content };
 }
 
-/** `specialize` traces `fn` for its arguments' shapes. Those may be faulty for a branch that they never reach. */
+/**
+ * Calls `specialize`, which traces `fn` for its arguments' shapes. It falls back on the declared shapes, since
+ * arguments can be invalid for a branch that never runs on them.
+ */
 export function specializedIfValid(fn: FunctionGraph, specialize: () => FunctionGraph): FunctionGraph {
   try {
     return specialize();
@@ -39,24 +44,26 @@ export function specializedIfValid(fn: FunctionGraph, specialize: () => Function
   }
 }
 
-const isKept = ({ op }: Operation): boolean =>
+const isSaved = ({ op }: Operation): boolean =>
   op.definition.effect !== undefined || op.definition.asyncKernel !== undefined || op.definition.isContraction === true;
 
-const isHandedOn = ({ operation, index }: SymbolicTensor): boolean =>
+const isLoopInvariant = ({ operation, index }: SymbolicTensor): boolean =>
   operation.is(While, StatelessWhile) && isInvariant(operation.attrs.body as FunctionGraph, index);
 
 /** The values inside a function that its gradient does not recompute. */
-export const keptValues = (fn: FunctionGraph): SymbolicTensor[] =>
-  fn.body.filter(isKept).flatMap(({ outputs }) => outputs.filter((output) => !isHandedOn(output)));
+export const savedValues = (fn: FunctionGraph): SymbolicTensor[] =>
+  fn.body.filter(isSaved).flatMap(({ outputs }) => outputs.filter((output) => !isLoopInvariant(output)));
 
-/** Runs the function again, and gives its results and then the values of `kept`. */
-export const replayKeeping = (
+/** Replays the function, and returns its results followed by the values of `saved`. */
+export const replaySaving = (
   fn: FunctionGraph,
-  kept: readonly SymbolicTensor[],
+  saved: readonly SymbolicTensor[],
   inputs: readonly Tensor[],
-): Tensor[] => replay({ ...fn, outputs: [...fn.outputs, ...kept] }, inputs);
+): Tensor[] => replay({ ...fn, outputs: [...fn.outputs, ...saved] }, inputs);
 
-/** A node that was built before any tape watched must be run again for its gradient, which effects forbid. */
+/**
+ * A node that was not built under a tape has to run again for its gradient. This throws if that would repeat an effect.
+ */
 export function checkRepeatable(fn: FunctionGraph): void {
   for (const { op, name } of reachableNodes(fn)) {
     const { effect = "read", onlyChecks } = op.definition;
@@ -69,8 +76,8 @@ export function checkRepeatable(fn: FunctionGraph): void {
 }
 
 /**
- * One pass back through a function, in the current trace. `known` has its inputs and kept values, and `seeds` says
- * what flows into which of its tensors. It gives the gradient of each input that is `wanted`.
+ * Backpropagates through a function, in the current trace. `known` holds its inputs and saved values, and `seeds` the
+ * upstream gradients of some of its tensors. Returns the gradient of each `wanted` input.
  */
 export function backpropagate(
   fn: FunctionGraph,
@@ -84,7 +91,7 @@ export function backpropagate(
 
   const read = interpret(fn.body, known, (node, inputs) => {
     const { op, attrs, outputs } = node;
-    const results = isKept(node)
+    const results = isSaved(node)
       ? outputs.map((output, i) => known.get(output) ?? Identity({ input: inputs[i] }))
       : dispatch(op, inputs, attrs);
     tape.recordOp(op, inputs, attrs, results);
@@ -98,7 +105,7 @@ export function backpropagate(
     .map((gradient) => gradient && densify(gradient));
 }
 
-/** What `compute` gives, to be looked at but not used: its nodes go into a graph that is thrown away. */
+/** Traces `compute` into a graph that is discarded. The results show which gradients exist, but cannot be used. */
 export function dryRun(compute: () => Upstream[]): Upstream[] {
   let results: Upstream[] = [];
   trace("dry_run", [], () => {
@@ -108,14 +115,14 @@ export function dryRun(compute: () => Upstream[]): Upstream[] {
   return results;
 }
 
-/** The gradient of `x` where nothing flows. That of a variable's handle has the dtype of `like`. */
+/** A zero gradient for `x`. For a variable's handle, it has the dtype of `like`. */
 export function zerosFor(x: Tensor, like: Tensor = x): Tensor {
   if (x.dtype !== "resource") return zeroGradient(x);
   return zerosLike(isFullyKnown(like.partialShape) ? like : ReadVariableOp({ resource: x }, { dtype: like.dtype }));
 }
 
-/** Gives the gradient of each input of a node, from its inputs, its outputs and what flows into those. */
-export type Derivation = (
+/** Computes the gradient of each input of a node, from its inputs, its outputs and their upstream gradients. */
+export type NodeGradient = (
   inputs: readonly Tensor[],
   outputs: readonly Tensor[],
   upstreams: readonly Upstream[],
@@ -123,14 +130,14 @@ export type Derivation = (
 ) => Upstream[];
 
 /**
- * Traces a derivation once for each pattern of upstreams and wanted inputs, on tensors described by `inputs` and
- * `outputs`. An eager tape would otherwise trace and compile the gradient's functions anew in each step.
+ * Traces a node's gradient once for each combination of upstreams and wanted inputs. Otherwise an eager tape would
+ * trace and compile it again in every step. `inputs` and `outputs` describe the node's tensors.
  */
-export function compiledDerivation(
+export function cachedGradient(
   inputs: readonly TensorInfo[],
   outputs: readonly TensorInfo[],
-  derive: Derivation,
-): Derivation {
+  gradient: NodeGradient,
+): NodeGradient {
   const traces = new Map<string, { fn: FunctionGraph; found: readonly Upstream[] }>();
   const traceFor = (upstreams: readonly Upstream[], wanted: readonly boolean[]) => {
     const flowing = upstreams.flatMap((upstream, i) =>
@@ -139,7 +146,7 @@ export function compiledDerivation(
     let found: Upstream[] = [];
     const fn = trace("gradient", [...inputs, ...outputs, ...flowing], (rest) => {
       const forward = [rest.splice(0, inputs.length), rest.splice(0, outputs.length)] as const;
-      found = derive(...forward, fillIn(upstreams, rest), wanted);
+      found = gradient(...forward, fillIn(upstreams, rest), wanted);
       return found.filter((gradient) => gradient !== null);
     });
     return { fn, found };
@@ -153,7 +160,7 @@ export function compiledDerivation(
   };
 }
 
-/** The tensors in turn, with `null` wherever `pattern` has one. */
+/** Places the tensors, in order, at the positions where `pattern` is not `null`. */
 export function fillIn(pattern: readonly Upstream[], tensors: readonly Tensor[]): Upstream[] {
   let next = 0;
   return pattern.map((entry) => entry && tensors[next++]);
