@@ -1,4 +1,4 @@
-// Importing this registers the ops that most models use, and that the passes look up by name. Every page ships them.
+// Importing this registers the ops that most models and the passes use. Every browser bundle includes them.
 
 import "./basic.ts";
 import "./array/index.ts";

@@ -1,5 +1,5 @@
-// Shorthands for writing gradients and other compositions of ops. They hold for unknown shapes and ranks.
-// This file imports ops, which import it in turn, so use it only inside functions.
+// Shorthands for writing gradients and other compositions of ops. They work for unknown shapes and ranks. This file and
+// the ops import each other, so use it only inside functions.
 
 import { fromValues, type Values } from "../core/create.ts";
 import { type DType, isComplex } from "../core/dtypes.ts";

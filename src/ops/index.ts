@@ -1,4 +1,4 @@
-// Importing this registers every op. A page fetches those beyond the common ones on demand.
+// Importing this registers every op. A browser loads the less common ones on demand.
 
 import "./common.ts";
 import "./bitwise/index.ts";

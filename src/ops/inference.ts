@@ -1,4 +1,4 @@
-// What shape functions share. This file imports no op, so definitions may use it as they load.
+// Helpers for shape functions. This file imports no op, so definitions may use it as they load.
 
 import type { SizedInfo } from "../compiler/sized-info.ts";
 import { intsOf } from "../core/elements.ts";

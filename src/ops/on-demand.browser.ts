@@ -1,4 +1,4 @@
-// A page fetches the rarer families of ops, and the libraries behind them, only when a model names one.
+// A browser loads the rarer families of ops, and their libraries, only when a model uses one.
 
 import { findOp } from "../core/dispatch.ts";
 import { messageOf, unavailable } from "../core/errors.ts";
@@ -24,7 +24,7 @@ export const FAMILIES: readonly (readonly [RegExp, () => Promise<unknown>])[] = 
   [/Bitwise|Shift|Invert|PopulationCount/, () => import("./bitwise/index.ts")],
 ];
 
-/** Every SavedModel tests for an S3 path in the function that saves it, which is no reason to fetch RE2. */
+/** Every SavedModel's save function tests for an S3 path. That node alone is no reason to load RE2. */
 function isSaversTest({ op, attr }: NodeDef): boolean {
   const pattern = attr.pattern?.value;
   return op === "StaticRegexFullMatch" && pattern?.case === "s" && decodeText(pattern.value) === "^s3://.*";

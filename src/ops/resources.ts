@@ -5,7 +5,7 @@ import { readFileNow } from "../io/files.ts";
 
 export type FileReader = (path: string) => Uint8Array;
 
-/** The checkpoints that ops may reach. What is left out is refused. */
+/** The checkpoints that ops may access. An operation that is left out is refused. */
 export interface CheckpointAccess {
   readonly open?: (prefix: string, signal?: AbortSignal) => Promise<BundleReader>;
   readonly write?: (prefix: string, items: readonly BundleItem[]) => Promise<void>;
@@ -17,7 +17,7 @@ export const ANY_CHECKPOINT: CheckpointAccess = { open: BundleReader.open, write
 const denied = (verb: "read" | "write", path: string): StatusError =>
   new StatusError("PERMISSION_DENIED", `this graph may not ${verb} files, but asked for ${JSON.stringify(path)}.`);
 
-/** Each is told of every file that an op reads. */
+/** Each listener is called for every file that an op reads. */
 export const fileReadListeners = new Set<(path: string) => void>();
 
 /** The named state of one session or loaded model, or of eager calls: variables, tables and random generators. */
@@ -64,8 +64,8 @@ export class Resources {
 }
 
 /**
- * An attribute that no op declares. A node that has it uses those resources wherever it runs, so a loaded model's
- * ops gain no rights by being traced into the caller's own function.
+ * A hidden attribute. A node that has it uses those resources wherever it runs, so a loaded model's ops gain no access
+ * by being traced into the caller's own function.
  */
 export const OWN_RESOURCES = Symbol("resources");
 

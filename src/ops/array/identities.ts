@@ -67,7 +67,7 @@ export const PlaceholderWithDefault = defineOp("PlaceholderWithDefault", {
   attrs: { dtype: attr.type(), shape: attr.shape() },
   shape({ input }, { shape }) {
     mergeShapes(input.shape, shape, "the default and the placeholder");
-    // What is fed in its place need not have the default's shape.
+    // A fed value need not have the default's shape.
     return shape;
   },
   movesOnly: true,

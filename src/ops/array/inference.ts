@@ -1,4 +1,4 @@
-// What the shape functions of array ops share. This file imports no op.
+// Helpers for the shape functions of array ops. This file imports no op.
 
 import type { SizedInfo } from "../../compiler/sized-info.ts";
 import { positionsOf, type View } from "../../compiler/view.ts";
@@ -64,7 +64,7 @@ export function insertAxis<S extends Size = number>(shape: Dims<S>, axis: number
   return shape.toSpliced(axis, 0, size);
 }
 
-/** Axes counted from the front, of which none may be given twice. */
+/** Converts axes to non-negative ones, and refuses repeats. */
 export function distinctAxes(given: readonly number[], rank: number, name: string): number[] {
   const axes = given.map((axis) => normalizeAxis(axis, rank, `each entry of ${name}`));
   if (new Set(axes).size !== axes.length) throw invalidArgument(`${name} [${given.join(", ")}] repeats an axis.`);
@@ -79,7 +79,7 @@ export function knownSingle(info: SizedInfo, name: string): number | undefined {
   return knownInts(info)?.[0];
 }
 
-/** The shape of an input, and the entries of a vector that has one for each of its axes. `null` for an unknown rank. */
+/** Returns an input's shape, and the entries of a vector that has one entry per axis. `null` if the rank is unknown. */
 export function perAxis<S extends Size = number>(
   input: PartialDims<S>,
   vector: SizedInfo<S>,
@@ -116,7 +116,7 @@ export function partialMargins<S extends Size = number>(
 /** The elements of a tensor that could be part of a shape, if any of them is known. */
 export function partsOf<S extends Size = number>(info: SizedInfo<S>): Parts<S> | undefined {
   if (!mayBePartOfShape(info) || !(info.value || info.partialValue)) return undefined;
-  // A 64-bit value that has been rounded must not pass for known.
+  // A 64-bit value that was rounded to a double counts as unknown.
   return partialInts(info)?.map((part) => (isSymbolic(part) || Number.isSafeInteger(part) ? part : null));
 }
 
@@ -126,7 +126,7 @@ const mayBePartOfShape = ({ dtype, shape }: SizedInfo): boolean =>
   alwaysAtMost(partialSizeOf(shape), 2 * MAX_RANK) &&
   areConcrete(shape as Dims);
 
-/** The known elements of tensors laid end to end. */
+/** The known elements of the concatenation of some tensors. */
 export function joinedParts<S extends Size = number>(values: readonly SizedInfo<S>[]): Parts<S> | undefined {
   if (!values.every(mayBePartOfShape)) return undefined;
   const parts = values.flatMap(

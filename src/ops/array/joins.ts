@@ -44,7 +44,7 @@ const shapesOf = (values: readonly SizedInfo[]): PartialDims[] => values.map(({ 
 const concatenatedParts = (values: readonly SizedInfo[], axis: SizedInfo): SizedInfo["partialValue"] =>
   values[0].shape?.length === 1 || knownInts(axis)?.[0] === 0 ? joinedParts(values) : undefined;
 
-/** Cuts the gradient of a concatenation into those of its pieces. */
+/** Splits the gradient of a concatenation into the gradients of its pieces. */
 function splitLike(upstream: Tensor, pieces: readonly Tensor[], axis: Tensor): readonly Tensor[] {
   const along = knownInts(axis.info())?.[0];
   const sizes = pieces.map(({ partialShape }) =>
@@ -87,7 +87,7 @@ export const Concat = defineOp("Concat", {
   },
 });
 
-/** Where each of some pieces starts when they are laid end to end. */
+/** The offset of each piece in their concatenation. */
 function startsOf<S extends Size>(sizes: Dims<S>): Dims<S> {
   const starts: Size[] = [0];
   for (const [i, size] of sizes.slice(0, -1).entries()) starts.push(plus<Size>(starts[i], size));
@@ -168,7 +168,7 @@ export const Unpack = defineOp("Unpack", {
   gradient: { saves: [], value: (upstream, _, { axis }) => Pack({ values: upstream }, { axis }) },
 });
 
-/** The shapes of `count` pieces of a tensor. `sizesFor` shares out the length of the axis that is cut. */
+/** The shapes of `count` pieces of a tensor. `sizesFor` divides up the length of the split axis. */
 function splitShapes(
   shape: PartialDims,
   givenAxis: number | undefined,
@@ -204,7 +204,7 @@ export const Split = defineOp("Split", {
   gradient: { saves: ["split_dim"], value: (upstream, { split_dim }) => rejoin(upstream, split_dim) },
 });
 
-/** The sizes of SplitV's pieces, where a -1 takes what the others leave. */
+/** The sizes of SplitV's pieces. A size of -1 takes the remainder. */
 function resolveSplits(splits: SizedInfo, count: number, length: Size): Dims {
   const given = partialInts(splits)?.map((size) => (size !== null && lessThan(size, 0) ? pin(size) : size));
   if (!given) return unknownShape(count);

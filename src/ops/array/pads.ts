@@ -29,7 +29,7 @@ function resized({ input, paddings }: PadInputs<SizedInfo>, resize: Resize): Par
 
 const grow: Resize = (size, margins) => addSizes(size, ...margins);
 
-/** The part of a padded tensor's gradient that lies over the input. */
+/** Crops a padded tensor's gradient to the region of the input. */
 function cropLike(upstream: Tensor, { input, paddings }: PadInputs<Tensor>): Tensor {
   const known = knownInts(paddings.info());
   const begin = known

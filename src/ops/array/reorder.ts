@@ -142,7 +142,7 @@ export const Roll = defineOp("Roll", {
 
 const interleave = <T>(a: readonly T[], b: readonly T[]): T[] => a.flatMap((first, i) => [first, b[i]]);
 
-/** Adds up the gradients of a tiled tensor's copies, by giving the copies axes of their own. */
+/** Sums the gradients of a tiled tensor's copies, by reshaping so that the copies have their own axes. */
 function sumTiles(upstream: Tensor, input: Tensor, multiples: Tensor): Tensor {
   const counts = knownInts(multiples.info());
   const copyAxes = input.partialShape

@@ -80,7 +80,7 @@ export const Rank = defineOp("Rank", {
 });
 
 function reshaped(from: PartialDims, shape: SizedInfo): PartialDims {
-  // TensorFlow still takes a scalar for a vector of one size.
+  // TensorFlow accepts a scalar as a vector with one size.
   if (shape.shape?.length !== 0) withRank(shape.shape, 1, "shape");
   // A symbolic size that is negative or zero has a meaning of its own.
   const sizes = partialInts(shape)?.map((size) => (size !== null && atMost(size, 0) ? pin(size) : size));

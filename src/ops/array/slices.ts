@@ -45,7 +45,7 @@ function slicedShape({ input, begin, size }: Record<"input" | "begin" | "size", 
   });
 }
 
-/** Surrounds the gradient of a slice with zeros, up to the shape of what it was cut from. */
+/** Pads the gradient of a slice with zeros, to the shape of the original tensor. */
 function padLike(upstream: Tensor, input: Tensor, begin: Tensor): Tensor {
   const starts = knownInts(begin.info());
   if (starts && isFullyKnown(input.partialShape) && isFullyKnown(upstream.partialShape)) {
@@ -73,7 +73,7 @@ export const Slice = defineOp("Slice", {
   gradient: { saves: ["begin"], input: (upstream, { input, begin }) => padLike(upstream, input, begin) },
 });
 
-/** The plan of a slice of which everything is known. */
+/** The plan of a slice whose shape and bounds are all known. */
 function exactPlan(shape: Dims, { begin, end, strides }: SliceBounds<HostTensor>, masks: Masks): SlicePlan {
   return planSlice(
     shape,
@@ -82,7 +82,7 @@ function exactPlan(shape: Dims, { begin, end, strides }: SliceBounds<HostTensor>
   ) as SlicePlan;
 }
 
-/** Takes from `input` the slice that a forward op described. */
+/** Applies the slice of the forward op to `input`. */
 const sliceAgain = (input: Tensor, { begin, end, strides }: SliceBounds<Tensor>, masks: Masks): Tensor =>
   StridedSlice({ input, begin, end, strides }, masksOf(masks));
 

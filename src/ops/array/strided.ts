@@ -40,7 +40,9 @@ export function masksOf({ begin_mask, end_mask, ellipsis_mask, new_axis_mask, sh
   return { begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask };
 }
 
-/** A slice in plain terms: a start, size and step for each axis of the input. All hold if no size is unknown. */
+/**
+ * A normalised slice: a start, size and step for each axis of the input. They are valid only if every size is known.
+ */
 export interface SlicePlan<S extends Size = Size> {
   readonly starts: Dims<S>;
   readonly sizes: Dims<S>;

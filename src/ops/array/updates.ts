@@ -11,7 +11,7 @@ import { Maximum, Minimum } from "../math/selection.ts";
 import { perAxis } from "./inference.ts";
 import { Slice, TensorStridedSliceUpdate } from "./slices.ts";
 
-/** An update that would stick out of the input is moved back in. */
+/** An update that would extend beyond the input is shifted back inside it. */
 function startOf({ input, update, indices }: Readonly<Record<"input" | "update" | "indices", Tensor>>): Tensor {
   const room = sub(shapeOf(input, indices.dtype), shapeOf(update, indices.dtype));
   return Maximum({ x: Minimum({ x: indices, y: room }), y: 0 });

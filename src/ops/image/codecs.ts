@@ -1,4 +1,4 @@
-// Decoding and encoding image files. As in TensorFlow, most decoding ops read other formats than their own too.
+// Decoding and encoding image files. As in TensorFlow, most decoding ops also read formats other than their own.
 
 import { attr } from "../../core/attrs.ts";
 import { type DType, indexTypes } from "../../core/dtypes.ts";
@@ -98,7 +98,7 @@ function toTensor({ samples }: Raster, shape: Shape, dtype: DType, widening: num
   return image;
 }
 
-/** TensorFlow repeats a PNG's byte to fill 16 bits, but only shifts the other formats'. */
+/** TensorFlow widens a PNG sample to 16 bits by repeating its byte, and other formats' samples by shifting. */
 const wideningOf = (contents: HostTensor): number => (imageFormatOf(stringsOf(contents)[0]) === "PNG" ? 257 : 256);
 
 function toStill(raster: Raster, dtype: DType = "uint8", widening = 256): HostTensor {

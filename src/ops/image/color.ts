@@ -89,7 +89,7 @@ function rgbToHsvGradient(upstream: Tensor, { images }: { images: Tensor }): Ten
     ];
     const viaHue = mul(byOffset, sub(offsetSlope, mul(rangeSlope, over(offset, range))));
     const viaSaturation = mul(over(bySaturation, value), sub(rangeSlope, mul(isLargest[i], over(range, value))));
-    // TensorFlow passes nothing from the saturation to a channel that is not positive.
+    // TensorFlow gives a channel that is not positive no gradient from the saturation.
     return add(add(viaHue, wherePositive(channel, viaSaturation)), mul(byValue, isLargest[i]));
   });
   return Pack({ values }, { axis: -1 });

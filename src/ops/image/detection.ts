@@ -153,7 +153,7 @@ export const NonMaxSuppressionWithOverlaps = defineOp("NonMaxSuppressionWithOver
   gradient: null,
 });
 
-/** The survivors of every class in one image, best first, each with the position of its box in `boxes`. */
+/** The boxes kept for all classes of one image, best first, each with its position in `boxes`. */
 function chooseAcrossClasses(boxes: HostTensor, scores: HostTensor, image: number, limits: Limits) {
   const [, count, boxesPerAnchor] = boxes.dims;
   const classes = scores.dims[2];

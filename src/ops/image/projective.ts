@@ -36,7 +36,7 @@ const fillModes: Record<string, (x: Value, size: number) => Value> = {
   },
   WRAP(x, size) {
     if (size === 1) return zeros(x.dtype, x.shape);
-    // TensorFlow counts the laps in units of size - 1, though each lap moves by size.
+    // TensorFlow divides by size - 1 to count the wraps, although each wrap moves by size.
     const laps = x.div(size - 1).apply("trunc");
     const back = select(x.lt(0), laps.sub(1), select(x.gt(size - 1), laps, 0));
     return clampInto(x.sub(back.mul(size)), size);

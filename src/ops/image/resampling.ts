@@ -8,7 +8,7 @@ import { type Dims, indicesUpTo, type Shape, sizeOf } from "../../core/shape.ts"
 import { derive, equals, exampleOf, guard, type Size } from "../../core/size.ts";
 import type { HostTensor } from "../../core/tensor.ts";
 
-/** One input's share of an output. */
+/** One input pixel and its weight in an output pixel. */
 export interface Tap {
   readonly index: number;
   readonly weight: number;
@@ -85,7 +85,7 @@ function transposeTable(table: TapTable, inputs: number): TapTable {
 /** Resamples NHWC images to the height and width in `shape`. */
 export function resample(images: Value, shape: Dims, sampler: PixelSampler): Value {
   if (equals(images.count, 0) || equals(sizeOf(shape), 0)) return zeros(images.dtype, shape);
-  // Whole rows are cheaper to gather than single pixels, so the width is done on whichever side has fewer rows.
+  // Whole rows are cheaper to gather than single pixels, so resample the width while the image has fewer rows.
   const axes =
     exampleOf(shape[HEIGHT_AXIS]) < exampleOf(images.dims[HEIGHT_AXIS])
       ? [HEIGHT_AXIS, WIDTH_AXIS]

@@ -106,7 +106,7 @@ function resizeBilinear(images: Value, shape: Dims, alignment: Alignment): Value
   const resizeWidth = (rows: Value): Value =>
     interpolate(WIDTH_AXIS, (columns) => gather(rows, columns, WIDTH_AXIS).cast("float32"));
 
-  // The width always goes first, as in TensorFlow. When most rows are never read, those that are get picked out.
+  // As in TensorFlow, the width is resized first. If most rows are never read, select the needed ones beforehand.
   if (2 * exampleOf(shape[HEIGHT_AXIS]) < exampleOf(images.dims[HEIGHT_AXIS])) {
     return interpolate(HEIGHT_AXIS, (rows) => resizeWidth(gather(images, rows, HEIGHT_AXIS)));
   }

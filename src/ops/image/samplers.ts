@@ -1,12 +1,12 @@
-// Where each way of resizing reads its input, and with what weights. Positions are rounded to float32 at every step,
-// as TensorFlow's are, because a last bit decides which pixel is read.
+// The positions that each resize method reads, and their weights. As in TensorFlow, positions are rounded to float32 at
+// every step, because the last bit can decide which pixel is read.
 
 import { indicesUpTo } from "../../core/shape.ts";
 import type { PixelSampler, Tap } from "./resampling.ts";
 
 const { fround } = Math;
 
-/** How the output's pixels lie over the input's. */
+/** How the output's pixels are aligned with the input's. */
 export interface Alignment {
   readonly align_corners: boolean;
   readonly half_pixel_centers?: boolean;

@@ -1,4 +1,4 @@
-// What the image ops share. This file imports no op, so definitions may use it as they load.
+// Helpers for the image ops. This file imports no op, so definitions may use it as they load.
 
 import type { SizedInfo } from "../../compiler/sized-info.ts";
 import { select, type Value } from "../../compiler/value.ts";

@@ -40,7 +40,7 @@ export function intersectionOverUnion(boxes: ArrayLike<number>, offset = 0, stri
 interface Candidate {
   readonly index: number;
   score: number;
-  /** How many of the chosen boxes have already had their say on the score. */
+  /** How many of the chosen boxes this score has already been decayed against. */
   compared: number;
 }
 

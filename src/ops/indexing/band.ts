@@ -24,7 +24,7 @@ export interface Band {
 
 export const MAIN_DIAGONAL: Band = { low: 0, high: 0 };
 
-/** The side to which short diagonals are pushed: first for those above the main one, then for those below. */
+/** How short diagonals are aligned: first those above the main diagonal, then those below it. */
 export const alignments = ["LEFT_RIGHT", "RIGHT_LEFT", "LEFT_LEFT", "RIGHT_RIGHT"] as const;
 export type DiagonalAlignment = (typeof alignments)[number];
 

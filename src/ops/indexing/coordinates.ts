@@ -19,7 +19,7 @@ export function slicesShape(target: PartialShape, indices: PartialShape): Partia
   return [...indices.slice(0, -1), ...target.slice(depth)];
 }
 
-/** Whether `bad_indices_policy` passes over a tuple that is out of range. */
+/** Whether `bad_indices_policy` ignores a tuple that is out of range. */
 export function ignoresBadIndices(policy: string): boolean {
   if (!["", "DEFAULT", "ERROR", "IGNORE"].includes(policy)) {
     throw invalidArgument(`bad_indices_policy must be "", "DEFAULT", "ERROR" or "IGNORE", but is "${policy}".`);
@@ -33,7 +33,10 @@ export function asRows(target: Value, indices: Value): Value {
   return target.reshape([sizeOf(target.dims.slice(0, depth)), ...target.dims.slice(depth)]);
 }
 
-/** Each tuple as an int32 row of `asRows`. One out of range fails the run, or is -1 if the policy ignores it. */
+/**
+ * Converts each tuple to an int32 row of `asRows`. A tuple out of range fails the run, or is -1 if the policy ignores
+ * it.
+ */
 export function rowsAt(indices: Value, target: Dims, policy: string): Value {
   const depth = pin(indices.dims[indices.rank - 1]);
   const narrow = narrowIndices(indices);

@@ -1,4 +1,4 @@
-// Ops that check or show values. Each runs in its turn among a function's effects, even if nothing uses its result.
+// Ops that check or print values. Each runs in order with the function's other effects, even if its result is unused.
 
 import { attr } from "../../core/attrs.ts";
 import { floatTypes, isHandle } from "../../core/dtypes.ts";
@@ -86,7 +86,7 @@ export const PrintV2 = defineOp("PrintV2", {
   },
   kernel({ input }, { output_stream, end }) {
     const text = `${input.elementAt(0)}${end}`;
-    // Whole lines go to the console, which browsers have too. So do log entries, which are always lines.
+    // Complete lines and log entries go to the console, which browsers have too.
     if (!text.endsWith("\n") && (output_stream === "stdout" || output_stream === "stderr"))
       writeToStandardStream(output_stream, text);
     else console[consoleMethodFor(output_stream)](text.replace(/\n$/, ""));

@@ -149,7 +149,7 @@ export const MatrixSetDiag = defineOp("MatrixSetDiag", {
   },
 });
 
-// The V2 ops are the V3 ops without `align`: they push every diagonal to the left.
+// The V2 ops are the V3 ops without `align`: they align every diagonal to the left.
 const v2Attrs = { T: attr.type() };
 const v3Attrs = { ...v2Attrs, align: attr.oneOf(alignments, "RIGHT_LEFT") };
 const alignOf = (attrs: object): DiagonalAlignment => (attrs as { align?: DiagonalAlignment }).align ?? "LEFT_LEFT";

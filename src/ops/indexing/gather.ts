@@ -106,7 +106,7 @@ export function gatherNdGradient(upstream: Tensor, shape: Tensor, indices: Tenso
   if (indices.partialShape?.length === 2 && indices.dims[1] === 1 && !ignoresBadIndices(policy)) {
     return rowGradient(upstream, shape, indices);
   }
-  // A lone tuple can be gathered, but only a list of them can be scattered.
+  // GatherNd accepts a single tuple, but ScatterNd needs a list of them.
   const [tuples, updates] = [castTo(indices, "int32"), upstream].map((input) => ExpandDims({ input, dim: 0 }));
   return ScatterNd({ indices: tuples, updates, shape }, { bad_indices_policy: policy });
 }

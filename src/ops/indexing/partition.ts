@@ -1,4 +1,4 @@
-// Ops that deal the slices of a tensor out to several, and put them together again.
+// Ops that partition the slices of a tensor into several tensors, and stitch them together again.
 
 import { attr } from "../../core/attrs.ts";
 import { blank, copyElements, numbersOf } from "../../core/elements.ts";

@@ -72,7 +72,7 @@ export const ScatterNd = defineOp("ScatterNd", {
     T === "string"
       ? undefined
       : scatterTuples("add", zeros(updates.dtype, shapes), indices, updates, bad_indices_policy),
-  // Strings add by joining. Gathering from a tensor of positions, counted from 1, tells where each one goes.
+  // Adding strings concatenates them. Gathering from a tensor of 1-based positions finds where each update goes.
   kernel({ indices, updates }, policy, { shapes }) {
     const positions = fromNumbers(
       "int32",
@@ -132,7 +132,7 @@ function defineExtreme(name: string, op: "min" | "max") {
     ...tensorScatter(op),
     gradient: {
       saves: ["tensor", "indices", "updates", "output"],
-      // All that tie for an element share its gradient equally.
+      // Values that tie for an element share its gradient equally.
       all(upstream, { tensor, indices, updates, output }, attrs) {
         const wins = (x: Tensor, y: Tensor): Tensor => castTo(Equal({ x, y }), upstream.dtype);
         const [tensorWins, updateWins] = [wins(tensor, output), wins(updates, slicesAt(output, { indices }, attrs))];

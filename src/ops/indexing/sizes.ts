@@ -1,4 +1,4 @@
-// Arithmetic on a shape that is an int32 tensor, for gradients that do not know even its length.
+// Arithmetic on a shape held in an int32 tensor, for gradients where even the rank is unknown.
 
 import type { DType } from "../../core/dtypes.ts";
 import type { Tensor } from "../../core/tensor.ts";

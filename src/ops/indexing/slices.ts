@@ -1,4 +1,4 @@
-// Slices of a tensor that indices or ids stand for. This file imports no op.
+// The slices of a tensor that indices or ids select. This file imports no op.
 
 import type { NumberArray } from "../../core/dtypes.ts";
 import { blank, copyElements, numbersOf } from "../../core/elements.ts";
@@ -8,7 +8,7 @@ import { formatShape, shapesCompatible, sizeOf } from "../../core/shape.ts";
 import type { Size } from "../../core/size.ts";
 import type { HostTensor } from "../../core/tensor.ts";
 
-/** The shape of the slice of `data` that each element of `ids` stands for. `data` must start with the shape of `ids`. */
+/** The shape of the slice of `data` that each element of `ids` selects. `data` must start with the shape of `ids`. */
 export function shapeAfter<S extends Size = number>(
   data: PartialDims<S>,
   ids: PartialDims<S>,

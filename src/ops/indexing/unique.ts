@@ -10,7 +10,7 @@ import { defineOp } from "../define.ts";
 import { knownInts } from "../inference.ts";
 import { takeSlices } from "./slices.ts";
 
-/** A value that is the same key of a `Map` for equal elements or slices, and a new key whenever there is a NaN. */
+/** Returns a `Map` key that is the same for equal elements or slices, and unique whenever there is a NaN. */
 function keyOf(parts: readonly unknown[]): unknown {
   if (parts.some(Number.isNaN)) return {};
   return parts.length === 1 && typeof parts[0] !== "object" ? parts[0] : parts.join(";");

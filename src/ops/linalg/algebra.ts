@@ -1,5 +1,5 @@
-// Matrix algebra in ops, for gradients and the public functions. It acts on the last two axes, at any rank.
-// This file imports ops, which import it in turn, so use it only inside functions.
+// Matrix algebra written with ops, for gradients and the public functions. It acts on the last two axes, at any rank.
+// This file and the ops import each other, so use it only inside functions.
 
 import type { Values } from "../../core/create.ts";
 import { unimplemented } from "../../core/errors.ts";

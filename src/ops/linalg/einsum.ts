@@ -41,7 +41,7 @@ function factorOf(value: Value, term: EinsumTerm): Factor {
   return { value: value.view({ shape, strides, offset: 0 }), labels };
 }
 
-/** The factor with its axes in this order. A label that it lacks, or that came before, gets size 1. */
+/** Transposes the factor to this order of labels. A label that it lacks, or that is repeated, gets size 1. */
 function arranged({ value, labels }: Factor, order: EinsumTerm): Value {
   const axes = order.map((label, at) => (order.indexOf(label) === at ? labels.indexOf(label) : -1));
   return value.permute(axes.filter((axis) => axis >= 0)).reshape(axes.map((axis) => value.dims[axis] ?? 1));
@@ -103,8 +103,8 @@ function lowerEinsum(operands: readonly Value[], equation: Equation, shape: Dims
 }
 
 /**
- * Spells out the ellipses where no size of 1 can be broadcast. The gradient of the weights in `...a,ab->...b` is then
- * one matrix product, rather than a batch of them and a sum.
+ * Replaces the ellipses with labels when no size of 1 can be broadcast. The gradient of the weights in `...a,ab->...b`
+ * is then one matrix product, rather than a batch of them and a sum.
  */
 function withoutBroadcasting(equation: Equation, operands: readonly Tensor[]): Equation {
   const shapes = operands.map(({ partialShape }) => partialShape);
@@ -119,7 +119,7 @@ function withoutBroadcasting(equation: Equation, operands: readonly Tensor[]): E
   return agree && count <= unused.length ? spellOut(equation, shapes as Shape[], unused.slice(0, count)) : equation;
 }
 
-/** Calls the op with an equation in parts. */
+/** Calls Einsum with a parsed equation. */
 export function einsumOf(operands: readonly Tensor[], inputs: readonly EinsumTerm[], output: EinsumTerm): Tensor {
   return Einsum({ inputs: operands }, { equation: formatEquation({ inputs, output }) });
 }
@@ -143,7 +143,7 @@ function gradientOf(
   const ones = onesLike(operands[index]);
   let gradient = einsumOf(others, terms, reached);
   if (mayBroadcast) gradient = unbroadcast(gradient, einsumOf([ones], [own], reached));
-  // A product with ones spreads it over the axes that were summed in this operand alone.
+  // Multiplying by ones broadcasts the gradient over the axes that were summed in this operand alone.
   return own.every(isShared) ? einsumOf([gradient], [reached], own) : einsumOf([gradient, ones], [reached, own], own);
 }
 

@@ -60,7 +60,7 @@ export function spellOut({ inputs, output }: Equation, shapes: readonly Dims[], 
   };
 }
 
-/** What the inputs' ellipses cover together. */
+/** The broadcast shape of the inputs' ellipses. */
 export function broadcastPart({ inputs }: Equation, shapes: readonly PartialDims[]): PartialDims {
   return inputs.map((term, i) => ellipsisShape(term, shapes[i])).reduce((a, b) => broadcastShapes(a, b));
 }

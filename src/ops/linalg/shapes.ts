@@ -1,4 +1,4 @@
-// What the definitions of matrix ops share. This file imports no op, so they may use it as they load.
+// Helpers for the definitions of matrix ops. This file imports no op, so they may use it as they load.
 
 import { attr } from "../../core/attrs.ts";
 import { complexTypes, type DType, realPartOf } from "../../core/dtypes.ts";

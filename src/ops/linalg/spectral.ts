@@ -60,7 +60,7 @@ export const SelfAdjointEigV2 = defineOp("SelfAdjointEigV2", {
       const { e, v } = compute_v ? forward : SelfAdjointEigV2({ input: forward.input });
       const ofValues = diagonalMatrix(upstream.e);
       const inner = compute_v ? add(ofValues, mul(inverseGaps(e), adjointTimes(v, upstream.v))) : ofValues;
-      // Only the lower triangle was read, and each entry below the diagonal stood for two.
+      // Only the lower triangle was read, so each entry below the diagonal counts twice.
       return lowerHalf(plusAdjoint(times(v, timesAdjoint(inner, v))));
     },
   },
@@ -83,7 +83,7 @@ function wideSvdGradient(upstream: Singular, { s, u, v: allOfV }: Singular, rows
   );
   let right = timesAdjoint(v, inner);
   if (knownSides(v).rows > rows) {
-    // How v moves out of its own span, and so drags along any further column.
+    // The part of the gradient from v leaving its own span, which also moves any extra column.
     const [further, ofFurther] = [allOfV, upstream.v].map((x) => sliceAlong(x, -1, rows));
     const outward = sub(sub(ofV, times(v, turnOfV)), times(further, adjointTimes(ofFurther, v)));
     right = add(right, mul(outward, asRow(inverse)));

@@ -18,13 +18,15 @@ export interface Sharing {
 const privateNames = new WeakMap<object, string>();
 let privateCount = 0;
 
-/** A name that only one node has. The node is known by its object of attributes, which all copies of it share. */
+/** Returns a name that is unique to one node. A node is identified by its attributes object, which its copies share. */
 function privateName(owner: object): string {
   if (!privateNames.has(owner)) privateNames.set(owner, `_private_table_${privateCount++}`);
   return privateNames.get(owner) as string;
 }
 
-/** A handle to the table that the attributes name, or else to the node's own. `fresh` is used if there is none yet. */
+/**
+ * A handle to the table that the attributes name, or otherwise to the node's own. `fresh` is used if it does not exist.
+ */
 export function shareTable(type: HandleType, fresh: Table, sharing: Sharing, { node, resources }: Site): HostTensor {
   const { container, shared_name, use_node_name_sharing } = sharing;
   if (type === "resource" && !shared_name && !node) return fromHandle("resource", fresh);

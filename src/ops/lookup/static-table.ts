@@ -33,7 +33,8 @@ export class StaticTable extends Table {
     const { keys, values } = entries;
     if (keys.size === 0) throw invalidArgument("a static table needs at least one entry.");
     if (this.#initialized) {
-      // An initializer may run again. Like TensorFlow, this takes as many entries to be the same entries.
+      // An initializer may run again. Like TensorFlow, this assumes that the same number of entries means the same
+      // entries.
       if (keys.size !== this.size) throw failedPrecondition("the table is already initialized with other entries.");
       return;
     }

@@ -68,7 +68,7 @@ export class Table implements Handle {
     }
   }
 
-  /** What stands for each of the keys in the index. */
+  /** Converts keys to the values by which the index stores them. */
   protected identify(keys: HostTensor): ArrayLike<Key> {
     this.checkDTypes(keys.dtype, this.content.dtype);
     valuesShape(this.content, keys.dims);

@@ -11,7 +11,7 @@ import { fromBinary, toBinary } from "../string/bytes.ts";
 import { parseNumbers } from "../string/parse-number.ts";
 import type { Entries, TableContent } from "./table.ts";
 
-/** In place of a column's index. */
+/** A special value for a column index. */
 export const WHOLE_LINE = -2;
 export const LINE_NUMBER = -1;
 

@@ -15,7 +15,7 @@ import { binary, unary } from "./elementwise.ts";
 
 type Pair<T> = Readonly<Record<"x" | "y", T>>;
 
-/** The sizes that meet when two shapes are broadcast. */
+/** The pairs of sizes that are matched when two shapes are broadcast. */
 function facingSizes(a: Dims, b: Dims): [Size, Size][] {
   return a.map((size, axis) => [size, b[axis - a.length + b.length] ?? 1]);
 }

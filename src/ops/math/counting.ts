@@ -75,7 +75,8 @@ export const Bucketize = defineOp("Bucketize", {
   lower({ input }, { T, boundaries }) {
     const x = input.cast(T === "float64" ? T : "float32");
     const table = constant(fromNumbers(x.dtype, [boundaries.length], boundaries));
-    // A binary search that settles one bit of the bucket at a time. NaN is below nothing, and so lands in the last.
+    // A binary search that decides one bit of the bucket at a time. NaN is less than no boundary, so it gets the last
+    // bucket.
     let bucket = zeros("int32", x.shape);
     for (let bit = 31 - Math.clz32(table.size); bit >= 0; bit--) {
       const candidate = bucket.add(2 ** bit).min(table.size);

@@ -23,7 +23,7 @@ import { binary, gradientFromResult, unary } from "./elementwise.ts";
 import { conjugate, flowingBack } from "./formulas.ts";
 import { floorQuotient, floorRemainder, quotient, remainder } from "./quotients.ts";
 
-/** 16-bit floats arrive widened, but their quotient is narrowed before it is made whole. */
+/** 16-bit floats arrive as float32, but their quotient must be narrowed before it is rounded to an integer. */
 const floatQuotient = (x: Value, y: Value, dtype: DType): Value => x.div(y).cast(dtype).cast(x.dtype);
 
 export const FloorDiv = defineOp("FloorDiv", {

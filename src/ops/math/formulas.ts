@@ -36,7 +36,7 @@ export const softplus = (x: Value): Value => x.max(0).add(x.abs().neg().exp().ap
 /** `gradient`, but zero wherever the upstream gradient `dy` is, even at a point where the slope is infinite. */
 export const flowingBack = (dy: Value, gradient: Value): Value => select(dy.eq(0), 0, gradient);
 
-/** The one real number that fills a value, if that is known before the program runs. */
+/** The single real number that fills a value, if it is known at compile time. */
 export function knownNumber(value: Value): number | undefined {
   const tensor = uniformConstant(value);
   return tensor && !isComplex(tensor.dtype) ? scalarOf(tensor) : undefined;

@@ -63,7 +63,7 @@ export function remainder(x: Value, y: Value): Value {
   return x.dtype === "float32" ? float32Remainder(x, y) : x.combine("rem", checkedDivisor(y));
 }
 
-/** Where rounding a quotient towards zero, which left `rest`, rounded it up. */
+/** Whether truncating a quotient, with the remainder `rest`, rounded it up. */
 const wasRoundedUp = (rest: Value, y: Value): Value => rest.ne(0).and(rest.lt(0).ne(y.lt(0)));
 
 /** For integers. */

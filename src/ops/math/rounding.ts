@@ -25,7 +25,7 @@ export const NextAfter = defineOp("NextAfter", {
   attrs: { T: attr.type(["float64", "float32"], "float32") },
   shape: ({ x1, x2 }) => broadcastShapes(x1.shape, x2.shape),
   lower({ x1, x2 }, { T }) {
-    // Floats of one sign are in the order of their bits. A zero takes the sign of the side that it leaves by.
+    // Floats of one sign are ordered like their bits. A zero takes the sign of the direction in which it moves.
     const start = select(x1.eq(0), withSignOf(x2, x1.abs()), x1);
     const bits = start.bitcast(T === "float32" ? "int32" : "int64");
     const next = select(start.lt(x2).eq(bits.ge(0)), bits.add(1), bits.sub(1)).bitcast(T);

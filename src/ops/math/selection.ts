@@ -82,7 +82,7 @@ export const Minimum = defineOp("Minimum", {
   },
 });
 
-/** Selects, because a limit that is NaN has no effect. */
+/** This uses selects, so that a limit that is NaN has no effect. */
 function clip(x: Value, low: Value, high: Value): Value {
   const capped = select(x.gt(high), high, x);
   return select(capped.lt(low), low, capped);

@@ -52,7 +52,7 @@ export const Range = defineOp("Range", {
   symbolic: true,
   shape(inputs) {
     for (const [name, { shape }] of Object.entries(inputs)) {
-      // TensorFlow still takes a vector of one element for a scalar.
+      // TensorFlow accepts a vector of one element as a scalar.
       if (shape?.length !== 1 || !equals(shape[0], 1)) withRank(shape, 0, name);
     }
     const { start, limit, delta } = inputs;

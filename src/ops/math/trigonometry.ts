@@ -47,7 +47,7 @@ function unitArctangent(slope: Value): Value {
 function atan2(y: Value, x: Value): Value {
   if (x.dtype !== "float32") return mapNumbers([y, x], Math.atan2);
   const [rise, run] = [y.abs(), x.abs()];
-  // Equal sides are told apart because 0 / 0 and Infinity / Infinity are NaN.
+  // Equal sides are a special case, because 0 / 0 and Infinity / Infinity are NaN.
   const slope = select(rise.eq(run), sign(rise), rise.min(run).div(rise.max(run)));
   const inOctant = unitArctangent(slope);
   const inQuadrant = select(rise.gt(run), inOctant.neg().add(Math.PI / 2), inOctant);

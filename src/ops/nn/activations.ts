@@ -41,10 +41,10 @@ const gradientFromOutputs = {
     mergeShapes(gradients.shape, outputs.shape, "gradients and outputs"),
 } as const;
 
-/** A product and not a select, so that a gradient that is NaN or infinite shows, as it does in TensorFlow. */
+/** A product and not a select, so that a NaN or infinite gradient propagates, as it does in TensorFlow. */
 const masked = (gradients: Value, mask: Value): Value => gradients.mul(mask.cast(gradients.dtype));
 
-/** The second derivative of a function made of straight pieces. */
+/** The second derivative of a piecewise linear function. */
 const noCurvature = (_: Tensor, { features }: { features: Tensor }): Tensor => zerosLike(features);
 
 export const Relu = defineOp("Relu", {
@@ -109,7 +109,7 @@ export const LeakyReluGrad = defineOp("LeakyReluGrad", {
   },
 });
 
-/** The slopes of Elu and Selu rise one for one with an output that is negative, and are constant elsewhere. */
+/** The slopes of Elu and Selu grow at the same rate as a negative output, and are constant elsewhere. */
 function exponentialCurvature(
   upstream: Tensor,
   { gradients, outputs }: Record<"gradients" | "outputs", Tensor>,

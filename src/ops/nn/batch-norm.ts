@@ -38,7 +38,7 @@ function channelCount(x: PartialDims, format: string, vectors: Record<string, Si
   );
 }
 
-/** Ways between a tensor like `x` and a vector with an entry for each channel. */
+/** Conversions between a tensor like `x` and a vector with an entry for each channel. */
 function byChannel(x: Value, format: string) {
   const axis = channelAxis(x.rank, format);
   return {
@@ -115,7 +115,7 @@ function gradients(inputs: GradientInputs<Value>, { epsilon, data_format, is_tra
   const precision = variance.add(epsilon).sqrt().reciprocal();
   const centered = x.sub(spread(mean));
   const [scale_backprop, offset_backprop] = [total(upstream.mul(centered)).mul(precision), total(upstream)];
-  // In training the statistics follow x, which takes away the parts of the gradient that only shift or stretch it.
+  // In training the statistics depend on x, which removes the parts of the gradient that only shift or scale it.
   const remaining = is_training
     ? upstream
         .sub(spread(offset_backprop.div(count)))

@@ -39,7 +39,7 @@ export function alignmentLoss(
   const blank = steps[0].length - 1;
   const states = [blank, ...labels.flatMap((label) => [label, blank])];
   const forward = arrivals(steps, states, mergeRepeated);
-  // The rules for a path read the same backwards.
+  // The rules for a path are symmetric, so the backward pass is the forward pass on reversed input.
   const backward = arrivals(steps.toReversed(), states.toReversed(), mergeRepeated).reverse();
   const through = (time: number, state: number): number =>
     forward[time][state] + steps[time][states[state]] + backward[time][states.length - 1 - state];

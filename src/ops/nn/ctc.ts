@@ -58,7 +58,10 @@ function labelRows(indices: HostTensor, values: HostTensor, batch: number): numb
   return rows;
 }
 
-/** The labels before the first blank. Any from the blank up may pad a row, but no real label may follow. */
+/**
+ * The labels before the first blank. A row may be padded with any value from the blank up, but no real label may
+ * follow.
+ */
 function realLabels(row: readonly number[], blank: number): number[] {
   const labels = row.filter((label) => label < blank);
   if (labels.some((label, i) => label < 0 || label !== row[i])) {

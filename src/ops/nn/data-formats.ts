@@ -1,4 +1,4 @@
-// Ops that restate axes and sizes for another data format.
+// Ops that convert axes and sizes to another data format.
 
 import { attr } from "../../core/attrs.ts";
 import { indexTypes } from "../../core/dtypes.ts";

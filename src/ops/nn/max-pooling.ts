@@ -1,4 +1,5 @@
-// Max pooling. Its `Grad` ops send values to each window's winner, and its `GradGrad` ops take values from there.
+// Max pooling. Its `Grad` ops send values to the position of each window's maximum, and its `GradGrad` ops read them
+// from there.
 
 import { maxPool, routeToMatches, routeToWinners, takeFromWinners, winningTaps } from "../../compiler/pooling.ts";
 import type { SizedInfo } from "../../compiler/sized-info.ts";
@@ -61,7 +62,7 @@ function takenShape({ orig_input, orig_output, grad }: Operands<SizedInfo>, pool
   return mergeShapes(orig_output.shape, pooled, "orig_output and the pooled input");
 }
 
-// Like TensorFlow's CPU kernels, these two find the winners from the input alone, whatever `orig_output` holds.
+// Like TensorFlow's CPU kernels, these two find the maxima from the input alone, whatever `orig_output` holds.
 
 function routed({ orig_input, grad }: Operands<Value>, attrs: PoolAttrs): Value {
   return overWindows(orig_input.dims, [orig_input, grad], attrs, (axes, x, upstream) =>
@@ -80,7 +81,7 @@ const gradientSignature = {
   outputs: { output: "T" },
 } as const;
 
-/** A small change in the input changes no winner. */
+/** A small change in the input does not move any maximum. */
 const constantWinners = {
   orig_input: (_: Tensor, { orig_input }: Operands<Tensor>) => zerosLike(orig_input),
   orig_output: (_: Tensor, { orig_output }: Operands<Tensor>) => zerosLike(orig_output),
@@ -204,7 +205,10 @@ export const MaxPoolGradGradV2 = defineOp("MaxPoolGradGradV2", {
   lower: (inputs, attrs) => taken(inputs, withWindow(inputs, attrs)),
 });
 
-/** TensorFlow's 3-D gradient picks no winner: every input this close to its window's maximum gets all of it. */
+/**
+ * TensorFlow's 3-D gradient does not break ties: every input this close to its window's maximum gets the whole
+ * gradient.
+ */
 const TIE_TOLERANCE_3D = 1e-5;
 
 const types3D = ["float16", "bfloat16", "float32"] as const;

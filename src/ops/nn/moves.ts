@@ -5,8 +5,8 @@ import { Prod } from "../reduction/reduce.ts";
 import { UnsortedSegmentSum } from "../segment/unsorted.ts";
 
 /**
- * The gradient of an op that only copies elements of `input`, or writes zeros. `move` does the same to an int32
- * tensor of the input's shape, and so reveals where each element came from.
+ * The gradient of an op that only copies elements of `input`, or writes zeros. `move` applies the op to an int32 tensor
+ * of positions, which shows where each element came from.
  */
 export function gradientOfMove(upstream: Tensor, input: Tensor, move: (labels: Tensor) => Tensor): Tensor {
   const count = Prod({ input: shapeOf(input), reduction_indices: 0 });

@@ -1,4 +1,4 @@
-// Ops that lay each window of their input out along the channels.
+// Ops that flatten each window of their input into the channel axis.
 
 import type { Value } from "../../compiler/value.ts";
 import { type WindowAxis, windows } from "../../compiler/windows.ts";

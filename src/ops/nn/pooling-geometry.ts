@@ -1,4 +1,4 @@
-// What the pooling ops share: their attributes, windows and shapes. This file imports no op.
+// The attributes, windows and shapes that the pooling ops share. This file imports no op.
 
 import type { Value } from "../../compiler/value.ts";
 import type { WindowAxis } from "../../compiler/windows.ts";

@@ -51,7 +51,7 @@ type LossAndBackprop = Record<"loss" | "backprop", Tensor | null>;
 
 const column = (vector: Tensor): Tensor => reshape(vector, [-1, 1]);
 
-/** The `backprop` output is the loss's gradient. Something flows into it only in a second derivative. */
+/** The `backprop` output is the loss's gradient. It has an upstream gradient only in a second derivative. */
 function logitsGradient(upstream: LossAndBackprop, { features, backprop }: Record<"features" | "backprop", Tensor>) {
   const first = upstream.loss && mul(column(upstream.loss), backprop);
   const second = upstream.backprop && throughSoftmax(upstream.backprop, Softmax({ logits: features }));

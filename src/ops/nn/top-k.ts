@@ -147,7 +147,7 @@ function verdictShape({ predictions, targets }: Guesses<TensorInfo>): Shape {
   return [mergeDims(rows, count, "the rows of predictions and the length of targets")];
 }
 
-/** Ties go to the target. One that is out of range, or in a row that is not all finite, is never in the top. */
+/** A tie counts as in the top k. A target that is out of range, or in a row that is not all finite, never does. */
 function isInTop({ predictions, targets }: Guesses<Value>, k: number): Value {
   const classes = predictions.shape[1];
   const target = narrowIndices(targets);

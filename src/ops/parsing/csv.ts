@@ -1,5 +1,5 @@
-// Fields are cut here, and not by a CSV library, because the op's definition includes its dialect: records are bytes
-// in no particular encoding, and nothing after the last selected column is read or checked.
+// Fields are split here, and not by a CSV library, because the op defines its own dialect: records are bytes in no
+// particular encoding, and nothing after the last selected column is read or checked.
 
 import { attr } from "../../core/attrs.ts";
 import { indexTypes } from "../../core/dtypes.ts";
@@ -43,7 +43,7 @@ function quotedField(record: Uint8Array, start: number, delimiter: number): Fiel
   throw invalidArgument(`the quote at byte ${start} is never closed.`);
 }
 
-/** The first `limit` fields. Line breaks where a field would start are passed over. */
+/** The first `limit` fields. Line breaks at the start of a field are skipped. */
 function fieldsOf(record: Uint8Array, delimiter: number, usesQuotes: boolean, limit: number): Uint8Array[] {
   const fields: Uint8Array[] = [];
   for (let at = 0; at < record.length && fields.length < limit; at++) {

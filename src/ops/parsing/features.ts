@@ -1,4 +1,4 @@
-// What the ops that parse examples share: the features to look for, and the tensors that those become.
+// Helpers for the ops that parse examples: the features to look for, and how they become tensors.
 
 import { fromValues } from "../../core/create.ts";
 import type { DType } from "../../core/dtypes.ts";
@@ -25,7 +25,7 @@ import { filled, int64Vector } from "../sparse/entries.ts";
 
 export const featureTypes = ["float32", "int64", "string"] as const;
 
-/** What attributes say of the features to parse. */
+/** The features to parse, as the attributes describe them. */
 export interface FeatureTypes {
   readonly sparse: readonly DType[];
   readonly denseShapes: readonly PartialShape[];
@@ -41,7 +41,7 @@ export type Parsed<T> = Record<
   T[]
 >;
 
-/** One feature's values in many places, joined. */
+/** One feature's values from many examples, concatenated. */
 export interface JoinedFeature {
   readonly values: HostTensor;
   readonly splits: Splits;
@@ -123,7 +123,7 @@ export function batchLayout(nested: readonly Splits[], batch: Shape): { indices:
   return { indices: fromNumbers("int64", [count, 1], indicesUpTo(count)), shape: int64Vector([count]) };
 }
 
-/** A tensor of `shape` in which each row starts with its values, and goes on with `fill`. */
+/** A tensor of `shape` in which each row holds its values, padded with `fill`. */
 export function padRows({ values, splits }: JoinedFeature, shape: Shape, fill: HostTensor): HostTensor {
   const result = filled(shape, fill);
   const rowCount = splits.length - 1;

@@ -71,7 +71,7 @@ function roundTrip(given: Ranged<Value>, settings: Settings): Value {
   const first = input.like(signed_input ? -(2 ** (num_bits - 1)) + Number(narrow_range) : 0);
   const last = input.like(2 ** (signed_input ? num_bits - 1 : num_bits) - 1);
 
-  // The side that allows the smaller scale decides it, and the range grows on the other to fit.
+  // The scale comes from whichever bound allows the smaller one, and the other bound is widened to match.
   const largest = input.dtype === "float64" ? Number.MAX_VALUE : LARGEST_FLOAT32;
   const allowed = (level: Value, bound: Value): Value => select(level.mul(bound).gt(0), level.div(bound), largest);
   const [fromMin, fromMax] = [allowed(first, min), allowed(last, max)];

@@ -105,7 +105,7 @@ function splitsOfPartitions(partitions: readonly HostTensor[], types: readonly s
   return nested;
 }
 
-/** The shape that was asked for, with -1 for each size that is left to the data. A scalar leaves them all. */
+/** The requested shape, with -1 for each size that the data decides. A scalar lets the data decide them all. */
 function wantedShape(shape: TensorInfo): PartialShape {
   const sizes = partialInts(shape);
   if (sizes?.some((size) => size !== null && (size < -1 || (shape.shape?.length === 0 && size !== -1)))) {
@@ -116,7 +116,7 @@ function wantedShape(shape: TensorInfo): PartialShape {
   return sizes?.map((size) => size ?? UNKNOWN) ?? null;
 }
 
-/** For each value, which cell of the leading axes of `shape` it goes to; -1 when it is cut off. */
+/** For each value, its position within the leading axes of `shape`, or -1 if it is cut off. */
 function cellsOf(nested: readonly Splits[], shape: Shape): Int32Array {
   const rows = allocate("int32", nested[0].length - 1).map((_, row) => (row < shape[0] ? row : -1));
   return nested.reduce<Int32Array>((parents, splits, level) => {
@@ -170,7 +170,7 @@ export const RaggedTensorToTensor = defineOp("RaggedTensorToTensor", {
   },
   gradient: {
     saves: ["row_partition_tensors"],
-    // Padding the numbers 1 to n with 0 tells where each cell came from.
+    // Converting the numbers 1 to n, padded with 0, shows which value each position came from.
     all(upstream, { values, default_value, row_partition_tensors }, { row_partition_types }) {
       const raggedRank = row_partition_types.filter((type) => type !== FIRST_DIM_SIZE).length;
       const count = add(GatherV2({ params: shapeOf(values), indices: 0, axis: 0 }), 1);

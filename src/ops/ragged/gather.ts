@@ -45,7 +45,7 @@ export const RaggedGather = defineOp("RaggedGather", {
       throw invalidArgument(`indices has ${rows[stray]} at flat position ${stray}, which is not in [0, ${rowCount}).`);
     }
 
-    // The rows that are taken at one level name the rows to take at the next, and at last the values.
+    // The rows taken at one level select the rows to take at the next level, and finally the values.
     const inner = nested.map((splits) => {
       const parents = rows;
       const taken = splitsFromLengths(parents.map((row) => splits[row + 1] - splits[row]));

@@ -1,4 +1,4 @@
-// RaggedBincount, RaggedCross and RaggedFillEmptyRows stand beside their sparse twins.
+// RaggedBincount, RaggedCross and RaggedFillEmptyRows are defined beside their sparse counterparts.
 
 import "./conversions.ts";
 import "./gather.ts";

@@ -1,4 +1,4 @@
-// Row splits: the rising positions at which a list of values is cut into rows. This file imports no op.
+// Row splits: the ascending positions at which a list of values is cut into rows. This file imports no op.
 
 import type { DType } from "../../core/dtypes.ts";
 import { allocate } from "../../core/dtypes.ts";

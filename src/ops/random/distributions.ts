@@ -10,7 +10,7 @@ import { sizeOf } from "../../core/shape.ts";
 import { ceilDiv, times } from "../../core/size.ts";
 import { SMALLEST_UNIFORM } from "./sampling.ts";
 
-/** A place in Philox's sequence, as int32 words: 2 of key and 4 of counter. */
+/** A position in Philox's sequence, as int32 words: 2 of key and 4 of counter. */
 export interface Position {
   readonly key: Value;
   readonly counter: Value;
@@ -19,7 +19,7 @@ export interface Position {
 /** The fixed key with which TensorFlow scrambles a seed. */
 const SCRAMBLING_KEY = [0x3ec8f720, 0x02461e29];
 
-/** Where the numbers for a seed of two integers start. Seeds that are close give unrelated places. */
+/** The starting position for a seed of two integers. Similar seeds give unrelated positions. */
 export function positionOfSeed(seed: Value): Position {
   const key = constant(fromNumbers("int32", [2], SCRAMBLING_KEY));
   const mixed = philox(key, seed.cast("int64").bitcast("int32"), 4);
@@ -27,7 +27,7 @@ export function positionOfSeed(seed: Value): Position {
   return { key: mixed.sliceAxis(0, 0, 2), counter: concat([zero, mixed.sliceAxis(0, 2, 2)], 0) };
 }
 
-/** The place that a uint64 key and counter name. Elements of the counter beyond two are unused. */
+/** The position that a uint64 key and counter specify. Only the first two elements of the counter are used. */
 export function positionOfKey(key: Value, counter: Value): Position {
   return { key: key.bitcast("int32"), counter: counter.bitcast("int32").sliceAxis(0, 0, 2) };
 }

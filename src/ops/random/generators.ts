@@ -1,4 +1,4 @@
-// The state of the stateful random ops: how far each has come in its sequence.
+// The state of the stateful random ops: the position of each in its sequence.
 
 import { HostTensor } from "../../core/tensor.ts";
 import type { Site } from "../definition.ts";
@@ -12,9 +12,9 @@ export interface Seeds {
   readonly seed2: bigint;
 }
 
-/** How far one sequence has come. */
+/** The position in one sequence. */
 export interface Generator {
-  /** Blocks of four words that have been handed out. */
+  /** How many blocks of four words have been used. */
   used: bigint;
   /** For an op without seeds, under a global seed: its number among such ops, in the order of their first draws. */
   ordinal?: number;
@@ -26,7 +26,7 @@ export interface Generator {
 class Generators {
   readonly globalSeed: bigint | undefined;
   unseededCount = 0;
-  /** Never dropped. It grows only with the op seeds that the program itself names. */
+  /** Entries are never removed. The map grows only with the op seeds that the program itself specifies. */
   readonly #byAttributes = new Map<string, Generator>();
   readonly #bySequence = new WeakMap<Resources, WeakMap<object, Generator>>();
 
@@ -48,7 +48,7 @@ class Generators {
     return { generator, name: sequence ? sequence.name : node?.name };
   }
 
-  /** Two zeros ask for any seeds at all. */
+  /** Seeds of (0, 0) mean that none were given. */
   seedsOf(generator: Generator, given: Seeds): Seeds {
     if (given.seed !== 0n || given.seed2 !== 0n) return given;
     if (this.globalSeed !== undefined) {
@@ -82,10 +82,10 @@ function generatorsIn(scope: DrawScope): Generators {
   return found;
 }
 
-/** Each is shown the generator of every named sequence that is about to be drawn from, outside scopes. */
+/** Each listener is called with the generator of a named sequence before a draw from it, outside draw scopes. */
 export const drawListeners = new Set<(name: string, generator: Generator) => void>();
 
-/** Hands out the next `blocks` of an op's sequence. Eager calls share one when all their attributes are equal. */
+/** Reserves the next `blocks` of an op's sequence. Eager calls share a sequence when all their attributes are equal. */
 export function reserve(op: string, attrs: Seeds, site: Site, blocks: number): KeyCounter {
   const scope = currentDrawScope();
   const all = scope ? generatorsIn(scope) : generators;

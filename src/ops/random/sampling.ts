@@ -6,7 +6,7 @@ import { blank, copyElements, fromNumbers, numbersOf } from "../../core/elements
 import { type Shape, sizeOf } from "../../core/shape.ts";
 import type { HostTensor } from "../../core/tensor.ts";
 
-/** A place in Philox's sequence: uint64 tensors with one element of key and two of counter. */
+/** A position in Philox's sequence: uint64 tensors with one element of key and two of counter. */
 export interface KeyCounter {
   readonly key: HostTensor;
   readonly counter: HostTensor;
@@ -34,7 +34,7 @@ class WordStream {
     this.#start = wordsOf(counter);
   }
 
-  /** Goes on from this block of four words, counted from the start. */
+  /** Continues from this block of four words, counted from the start. */
   seek(block: number): void {
     this.#block = block;
     this.#used = this.#words.length;
@@ -68,7 +68,7 @@ export function truncatedNormal(start: KeyCounter, shape: Shape, dtype: DType): 
   const draw = isDouble ? () => stream.float64() : () => stream.float32();
   const round = isDouble ? Number : Math.fround;
   const values = allocate(isDouble ? "float64" : "float32", sizeOf(shape));
-  // Each group has a stretch of the sequence to itself, so that rejections in one do not shift the next.
+  // Each group has its own range of the sequence, so that rejections in one do not shift the next.
   const groupSize = isDouble ? 2 : 4;
   for (let at = 0; at < values.length; ) {
     stream.seek((at * RESERVED_PER_VALUE) / 4);

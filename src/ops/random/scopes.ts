@@ -11,7 +11,7 @@ export class DrawScope {
   readonly run: number;
   /** How many eager calls have been given a seed in it. */
   seedsTaken = 0;
-  /** Set once its code has called `setSeed`, and so has asked for the numbers of that seed itself. */
+  /** Set once code in the scope has called `setSeed`, and so expects that seed's own numbers. */
   isLeft = false;
   readonly #name: string;
   #salt: bigint | undefined;
@@ -20,7 +20,7 @@ export class DrawScope {
     [this.run, this.#name] = [run, name];
   }
 
-  /** 64 bits that set its numbers apart from those of other scopes. */
+  /** 64 bits that make its numbers differ from those of other scopes. */
   get salt(): bigint {
     this.#salt ??= fingerprint64(encodeText(`${this.run} ${this.#name}`));
     return this.#salt;
@@ -38,5 +38,5 @@ export function currentDrawScope(): DrawScope | undefined {
   return scope?.isLeft ? undefined : scope;
 }
 
-/** For when no scope is in use any more. */
+/** Call this when no scope is in use any more. */
 export const releaseDrawScopes = (): void => storage.disable();

@@ -1,13 +1,13 @@
-// Which calls of a random op continue one another's numbers.
+// Decides which calls of a random op share a sequence of numbers.
 
-/** The identity of a sequence of numbers. `generators.ts` keeps how far each has come. */
+/** The identity of a sequence of numbers. `generators.ts` stores the position in each. */
 export interface Sequence {
-  /** What another run of the same program calls it. A sequence that serves a single draw has no name. */
+  /** A name that is the same in every run of the program. A sequence that is drawn from only once has none. */
   readonly name?: string;
 }
 
 /**
- * By a call's object of attributes. The copies of a node, made by inlining or differentiating its function, share that
+ * Keyed by a call's attributes object. Copies of a node, made by inlining or differentiating its function, share that
  * object, and so never repeat each other's numbers.
  */
 export const sequenceOfCall = new WeakMap<object, Sequence>();
@@ -16,8 +16,8 @@ export const sequenceOfCall = new WeakMap<object, Sequence>();
 let tracing: { table: Map<string, Sequence>; key: string; ops: number; functions: number } | undefined;
 
 /**
- * The sequences of one function's seeded random ops. They outlive its traces, so a trace that was dropped from a cache
- * and is made again goes on where it was.
+ * The sequences of one function's seeded random ops. They outlive its traces, so a trace that is evicted from a cache
+ * and made again continues its sequence.
  */
 export class FunctionSequences {
   readonly #table: Map<string, Sequence>;
@@ -41,7 +41,9 @@ export class FunctionSequences {
   }
 }
 
-/** The sequence for the next random op of a trace. One without seeds cannot repeat itself, and so is not remembered. */
+/**
+ * The sequence for the next random op of a trace. An op without seeds is not repeatable, so its sequence is not stored.
+ */
 export function nextTracedSequence(op: string, isSeeded: boolean): Sequence {
   if (!tracing) return { name: op };
   const key = `${tracing.key} ${op} ${tracing.ops++}`;

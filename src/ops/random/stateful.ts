@@ -1,5 +1,5 @@
-// Random ops that give new numbers at each run. Each reserves a stretch of its sequence, as long as TensorFlow's,
-// and draws from it as its stateless twin does.
+// Random ops that give new numbers at each run. Each reserves as much of its sequence as TensorFlow does, and draws
+// from it as the matching stateless op does.
 
 import { attr } from "../../core/attrs.ts";
 import { EAGER, inContext } from "../../core/dispatch.ts";

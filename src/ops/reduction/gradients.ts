@@ -1,4 +1,4 @@
-// The gradients of reductions. Each works in JavaScript on what is known of shapes and axes, and in ops on the rest.
+// The gradients of reductions. They compute in JavaScript where shapes and axes are known, and with ops otherwise.
 
 import { fromValues } from "../../core/create.ts";
 import { indicesUpTo, isFullyKnown, shapesEqual, sizeOf, UNKNOWN } from "../../core/shape.ts";
@@ -42,7 +42,7 @@ function reducedMask(forward: Forward): Tensor {
   return Any({ input: Equal({ x: axes, y: Range({ start: 0, limit: rank, delta: 1 }) }), reduction_indices: 0 });
 }
 
-/** Something shaped like the output, made to broadcast against the input. */
+/** Reshapes a tensor of the output's shape so that it broadcasts against the input. */
 function restoreAxes(reduced: Tensor, forward: Forward, { keep_dims }: Attrs): Tensor {
   if (keep_dims || reduced.partialShape?.length === 0) return reduced;
   const { input } = forward;
@@ -70,7 +70,7 @@ export function meanGradient(upstream: Tensor, forward: Forward, attrs: Attrs): 
   return sumGradient(div(upstream, count), forward, attrs);
 }
 
-/** An unknown set of axes loses static sizes that the input still has. */
+/** Restores the static sizes that the input has, which are lost when the axes are unknown. */
 const shapedLike = (gradient: Tensor, input: Tensor): Tensor =>
   shapesEqual(gradient.partialShape, input.partialShape) ? gradient : reshapeLike(gradient, input);
 

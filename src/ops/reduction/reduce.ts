@@ -52,7 +52,7 @@ function reducedShape(
     : shape.filter((_, axis) => !axes.includes(axis));
 }
 
-/** All of a reduction's definition but its gradient. */
+/** The parts of a reduction's definition other than its gradient. */
 function reduction<const Type extends string, A>(type: Type, typeAttrs: A, reduce: Reducer) {
   return {
     inputs: { input: type, reduction_indices: "Tidx" },

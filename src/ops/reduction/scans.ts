@@ -49,7 +49,7 @@ function accumulate(
   });
 }
 
-/** All of a scan's definition but its gradient. */
+/** The parts of a scan's definition other than its gradient. */
 function scan(types: readonly DType[], identity: number, combinerFor: (dtype: DType) => ScalarFunction) {
   return {
     inputs: { x: "T", axis: "Tidx" },
@@ -103,7 +103,7 @@ export const CumulativeLogsumexp = defineOp("CumulativeLogsumexp", {
         const logarithm = SelectV2({
           condition: Greater({ x: part, y: 0 }),
           t: Log({ x: part }),
-          // It stands for the logarithm of zero, since two infinities would cancel to NaN.
+          // The lowest finite value replaces log(0), since two infinities would cancel to NaN.
           e: finiteRange(x.dtype)[0],
         });
         return Exp({ x: add(CumulativeLogsumexp({ x: sub(logarithm, out), axis }, backwards(attrs)), x) });

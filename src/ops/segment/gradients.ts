@@ -40,14 +40,16 @@ export function meanGradient(upstream: Tensor, { segment_ids }: Forward): Tensor
   return spread(div(upstream, segmentSizes(segment_ids, upstream)), segment_ids);
 }
 
-/** All that tie for a minimum or maximum share its gradient equally. */
+/** Elements that tie for a minimum or maximum share its gradient equally. */
 export function extremeGradient(upstream: Tensor, { data, segment_ids, output }: Forward): Tensor {
   const wins = Equal({ x: data, y: spread(output, segment_ids) });
   const winners = Maximum({ x: countTrue(wins, segment_ids, output), y: 1 });
   return SelectV2({ condition: wins, t: spread(div(upstream, castTo(winners, upstream.dtype)), segment_ids), e: 0 });
 }
 
-/** Each element's slope is the product of the others: a quotient, except at a zero. Two zeros leave no slope at all. */
+/**
+ * Each element's derivative is the product of the others: a quotient, except at a zero. With two zeros, all are zero.
+ */
 export function productGradient(upstream: Tensor, { data, segment_ids, output }: Forward): Tensor {
   const isZero = Equal({ x: data, y: 0 });
   const factors = SelectV2({ condition: isZero, t: 1, e: data });

@@ -1,5 +1,5 @@
-// Reductions of the rows that share a segment id, with the ids sorted. The last id decides the result's shape, so
-// these have no lowering: each kernel hands its work, with that shape, to ops that have one.
+// Reductions of the rows that share a segment id, with sorted ids. The last id decides the result's shape, so these ops
+// have no lowering. Each kernel finds that shape and calls ops that do have one.
 
 import { attr } from "../../core/attrs.ts";
 import { EAGER, inContext } from "../../core/dispatch.ts";
@@ -43,7 +43,7 @@ function means(data: Tensor, ids: Tensor, shape: Shape): Tensor {
   return castTo(Div({ x: totals, y: segmentSizes(ids, totals) }), data.dtype);
 }
 
-/** An empty segment is zero, so each of the others starts from one of its own rows. */
+/** An empty segment must be zero, so start from zeros and seed each other segment with one of its own rows. */
 function extremes(combine: typeof TensorScatterMin, updates: Tensor, ids: Tensor, shape: Shape): Tensor {
   const indices = reshape(ids, [-1, 1]);
   const tensor = TensorScatterUpdate({ tensor: blank(updates.dtype, shape), indices, updates });

@@ -92,7 +92,7 @@ function realShapes(
   const signal = [...shape.slice(0, -count), ...lengths];
   const spectrum = signal.with(-1, binCount(lengths[count - 1]));
   const needed = input.dtype === Treal ? signal : spectrum;
-  // TensorFlow lets an empty axis through.
+  // TensorFlow accepts an empty axis.
   if (shape.some((size, axis) => size !== UNKNOWN && size !== 0 && size < needed[axis])) {
     throw invalidArgument(
       `fft_length ${formatShape(lengths)} needs an input of at least ${formatShape(needed)}, ` +
@@ -109,7 +109,7 @@ function binMultiplicity(lengths: Tensor, count: number, dtype: DType): Tensor {
   return Cast({ x: add(Minimum({ x: FloorMod({ x: mul(bins, 2), y: length }), y: 1 }), 1) }, { DstT: dtype });
 }
 
-/** Gives zeros to the part of `input` that the transform cropped off. */
+/** Pads the gradient with zeros for the part of `input` that the transform cropped. */
 function padLike(gradient: Tensor, input: Tensor): Tensor {
   if (isFullyKnown(input.partialShape) && shapesEqual(gradient.partialShape, input.partialShape)) return gradient;
   const missing = sub(shapeOf(input), shapeOf(gradient));

@@ -6,7 +6,7 @@ import { allocate, checkElementCount, type DType, realPartOf } from "../../core/
 import { fromNumbers } from "../../core/elements.ts";
 import { type Shape, sizeOf } from "../../core/shape.ts";
 
-/** Complex numbers with their parts apart, as vector code wants them. */
+/** Complex numbers with separate real and imaginary parts, as vector code needs them. */
 export interface ComplexParts {
   readonly real: Value;
   readonly imag: Value;

@@ -34,7 +34,7 @@ interface Column {
   readonly splits: ArrayLike<number>;
 }
 
-/** How the values of a cross become one. `prepare` is called once for each value, however many crosses it is in. */
+/** Combines the values of a cross into one. `prepare` is called once for each value, however many crosses it is in. */
 interface Crosser<Part> {
   readonly dtype: "int64" | "string";
   prepare(feature: Feature, column: number): Part;
@@ -53,7 +53,7 @@ function joiner(separator: Uint8Array): Crosser<Uint8Array> {
   };
 }
 
-/** Without a seed, the chain starts from the first hash. Zero buckets stand for as many as int64 holds. */
+/** Without a seed, the chain starts from the first hash. Zero buckets means the largest int64. */
 function hasher(prepare: Crosser<bigint>["prepare"], buckets: bigint, seed?: bigint): Crosser<bigint> {
   const start = seed === undefined ? [] : [BigInt.asUintN(64, seed)];
   return {
@@ -68,7 +68,7 @@ function hasher(prepare: Crosser<bigint>["prepare"], buckets: bigint, seed?: big
 const fingerprintOf = (feature: Feature): bigint =>
   typeof feature === "bigint" ? BigInt.asUintN(64, feature) : fingerprint64(feature);
 
-/** TensorFlow goes by the result's dtype, not by `hashed_output`. */
+/** TensorFlow decides by the result's dtype, not by `hashed_output`. */
 function crosserFor(dtype: DType, buckets: bigint, key: bigint): Crosser<Feature> {
   return dtype === "string" ? joiner(DEFAULT_SEPARATOR) : hasher(fingerprintOf, buckets, key);
 }
@@ -188,7 +188,7 @@ export const SparseCrossHashed = defineOp("SparseCrossHashed", {
   kernel(inputs, { N }) {
     const isStrong = scalarOf(inputs.strong_hash) !== 0;
     const key = Array.from(inputs.salt.storage as BigInt64Array, (word) => BigInt.asUintN(64, word));
-    // TensorFlow hashes only the low four bytes of an integer, and the fast hash passes over those of dense inputs.
+    // TensorFlow hashes only the low four bytes of an integer, and the fast hash skips integers of dense inputs.
     const prepare = (feature: Feature, column: number): bigint => {
       if (!isStrong && column >= N) return fingerprintOf(feature);
       const bytes = typeof feature === "bigint" ? new Uint8Array(BigInt64Array.of(feature).buffer, 0, 4) : feature;

@@ -1,4 +1,4 @@
-// Ops in which a sparse tensor meets a dense one.
+// Ops that combine a sparse tensor with a dense one.
 
 import { checked, gather, scatter } from "../../compiler/builders.ts";
 import { type Value, zeros } from "../../compiler/value.ts";
@@ -184,7 +184,7 @@ function denseAtEntries({
   return gather(dense.reshape([dense.size]), checkedOffsets(sp_indices, sizesOf(sp_shape), strides));
 }
 
-/** Adds up `values`, one for each entry, into the elements of `dense` that the entries met. */
+/** Sums `values`, one for each entry, into the elements of `dense` that those entries were paired with. */
 function sumIntoDense(values: Tensor, { sp_indices, sp_shape, dense }: Named<typeof cwiseInputs, Tensor>): Tensor {
   const axes = BroadcastGradientArgs({ s0: shapeOf(dense, "int64"), s1: sp_shape }).r0;
   const reduction_axes = Cast({ x: axes }, { DstT: "int32" });

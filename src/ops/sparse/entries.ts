@@ -1,4 +1,4 @@
-// What the sparse ops share: checking, ordering and selecting the entries of a sparse tensor. It imports no op.
+// Helpers for the sparse ops: checking, ordering and selecting the entries of a sparse tensor. This file imports no op.
 
 import { checked, narrowIndices } from "../../compiler/builders.ts";
 import { constant, type Value } from "../../compiler/value.ts";
@@ -83,7 +83,7 @@ export class Coordinates {
     return 0;
   }
 
-  /** The entries in row-major order. Equal ones keep theirs. */
+  /** The entries in row-major order. The sort is stable. */
   order(): number[] {
     return indicesUpTo(this.count).sort((a, b) => this.compare(a, this, b));
   }
@@ -157,7 +157,7 @@ export function takeValues(values: HostTensor, entries: ArrayLike<number>, fill?
 
 export const int64Vector = (values: ArrayLike<number>): HostTensor => fromNumbers("int64", [values.length], values);
 
-/** Lets a kernel leave its arithmetic to other ops, which know every dtype. No trace or tape sees them. */
+/** Lets a kernel call other ops for its arithmetic, since they handle every dtype. No trace or tape sees them. */
 export const eagerly = (compute: () => Tensor): HostTensor => inContext(EAGER, compute).host();
 
 /** In a lowering: the int32 sum of `strides` times each row of `indices`, which is checked to lie within `shape`. */

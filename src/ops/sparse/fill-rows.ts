@@ -21,7 +21,7 @@ function filledShapes(count: number, rowCount: number, defaultValue: TensorInfo)
   return { output_values: [UNKNOWN], empty_row_indicator: [rowCount], reverse_index_map: [count] };
 }
 
-/** Orders the entries by row, and no further. The entry for an empty row is at its first column. */
+/** Sorts the entries by row only. The entry for an empty row is at its first column. */
 function fillRows(
   given: Coordinates,
   rowCount: number,

@@ -1,4 +1,4 @@
-// Reductions of a sparse tensor, in which the elements that are not stored take no part.
+// Reductions of a sparse tensor, which ignore the elements that are not stored.
 
 import { scatter } from "../../compiler/builders.ts";
 import { zeros } from "../../compiler/value.ts";

@@ -32,7 +32,7 @@ function compareMembers(a: Member, b: Member): number {
   return a.length - b.length;
 }
 
-/** The distinct members that `keeps` accepts, in rising order. */
+/** The distinct members that `keeps` accepts, in ascending order. */
 function combineSets(
   first: Member[],
   second: Member[],
@@ -43,7 +43,7 @@ function combineSets(
   const result: Member[] = [];
   for (let start = 0, end = 0; start < tagged.length; start = end) {
     while (end < tagged.length && compareMembers(tagged[start].member, tagged[end].member) === 0) end++;
-    // The sort is stable, so a run of equals has those of the first set at its start.
+    // The sort is stable, so in a run of equal members those of the first set come first.
     if (keeps(tagged[start].side === 0, tagged[end - 1].side === 1)) result.push(tagged[start].member);
   }
   return result;

@@ -4,7 +4,7 @@ import { allocate } from "../../core/dtypes.ts";
 import { fromStrings, stringsOf } from "../../core/elements.ts";
 import type { HostTensor } from "../../core/tensor.ts";
 
-/** A call takes only so many arguments. */
+/** JavaScript limits the number of arguments in one call. */
 const ARGUMENTS_PER_CALL = 4096;
 
 /** A JavaScript string with one character for each byte. Unlike decoding, this loses nothing. */

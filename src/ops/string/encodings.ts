@@ -5,7 +5,7 @@ import { describeValue } from "../../core/create.ts";
 import { invalidArgument, unimplemented } from "../../core/errors.ts";
 import { decodeText, encodeText } from "../../core/text.ts";
 
-/** Stands for bytes that are no character. */
+/** Marks bytes that are not a valid character. */
 export const MALFORMED = -1;
 export const MAX_CODE_POINT = 0x10ffff;
 const REPLACEMENT = 0xfffd;
@@ -63,7 +63,7 @@ function wideDecoder(unitBytes: 2 | 4, order: "le" | "be" | undefined): Decoder 
   };
 }
 
-/** The platform takes the names of ASCII and Latin-1 for Windows-1252, which TensorFlow does not. */
+/** TextDecoder treats the names of ASCII and Latin-1 as Windows-1252, which TensorFlow does not. */
 function directDecoder(limit: number): Decoder {
   return (bytes, visit) => {
     for (const [at, byte] of bytes.entries()) visit(byte < limit ? byte : MALFORMED, at, at + 1);

@@ -22,7 +22,7 @@ function quote(text: Uint8Array): string {
   return `"${escaped}"`;
 }
 
-/** With the digits that the type always keeps, if those read back as the value; else with as many as it can need. */
+/** Uses the type's guaranteed number of digits if they read back as the same value, and otherwise its maximum. */
 function formatExactly(value: number, isDouble: boolean): string {
   const short = formatFloat(value, "general", isDouble ? 15 : 6);
   const readBack = isDouble ? Number(short) : Math.fround(Number(short));

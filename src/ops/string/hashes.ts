@@ -69,7 +69,7 @@ export const Fingerprint = defineOp("Fingerprint", {
     const [rows] = shapes;
     const isText = dtypes[data.dtype].kind === "string";
     const bytes = isText ? fingerprintsOf(stringsOf(data)) : data.rawBytes();
-    // A row of one string has that string's fingerprint. A longer row has the fingerprint of its strings' ones.
+    // A row of one string has that string's fingerprint. A longer row has the fingerprint of its strings' fingerprints.
     if (isText && data.size === rows) return new HostTensor("uint8", shapes, bytes);
     const width = bytes.length / rows;
     const items = Array.from({ length: rows }, (_, row) => bytes.subarray(row * width, (row + 1) * width));

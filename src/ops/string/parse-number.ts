@@ -50,7 +50,7 @@ function parseInteger(text: string, [low, high]: readonly [bigint, bigint]): big
   return value >= low && value <= high ? value : undefined;
 }
 
-/** A tensor of the float32, float64 or integer values that the strings spell. White space around one is allowed. */
+/** Parses strings as float32, float64 or integer values. White space around a number is allowed. */
 export function parseNumbers(texts: readonly Uint8Array[], dtype: DType, shape: Shape): HostTensor {
   const result = blank(dtype, shape);
   const slots = result.storage as unknown as (number | bigint)[];

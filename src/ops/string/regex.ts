@@ -78,7 +78,7 @@ function searcher(regex: RE2JS, text: Uint8Array): (from: number) => Matcher | u
     for (; run < ends.length; run++) {
       const [start, end] = [Math.max(from, run === 0 ? 0 : ends[run - 1] + 1), ends[run]];
       if (start > end) continue;
-      // The byte after the run stays in sight, so that `$` does not match before it, unless a match would take it.
+      // The byte after the run is included, so that `$` does not match before it, unless a match would consume it.
       let match = find(start, end + 1);
       if (match && match.end() > end) match = match.start() > end ? undefined : find(start, end);
       if (match) return match;

@@ -1,4 +1,4 @@
-// Ops that take each string by itself.
+// Ops that transform each string independently.
 
 import { attr } from "../../core/attrs.ts";
 import { describeValue } from "../../core/create.ts";
@@ -85,7 +85,7 @@ function takeBytes(text: Uint8Array, position: number, length: number): Uint8Arr
   return text.subarray(start, length < 0 ? undefined : start + length);
 }
 
-/** Unlike with bytes, TensorFlow takes no characters for a negative length. */
+/** For a negative length TensorFlow returns no characters, which differs from its rule for bytes. */
 function takeCharacters(text: Uint8Array, position: number, length: number): Uint8Array {
   if (position < 0 && length < 0) throw invalidArgument(`pos ${position} and len ${length} cannot both be negative.`);
   const starts: number[] = [];

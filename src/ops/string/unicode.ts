@@ -31,7 +31,7 @@ const FIRST_PRINTABLE = 0x20;
 
 const isCodePoint = (value: number): boolean => value >= 0 && value <= MAX_CODE_POINT;
 
-/** Whether Unicode allows a code point in text that is exchanged. */
+/** Whether Unicode allows a code point in interchanged text. */
 const isCharacter = (value: number): boolean =>
   isCodePoint(value) && !isSurrogate(value) && (value & 0xfffe) !== 0xfffe && (value < 0xfdd0 || value > 0xfdef);
 
@@ -135,7 +135,7 @@ export const UnicodeEncode = defineOp("UnicodeEncode", {
       if (isCharacter(value)) return String.fromCodePoint(value);
       if (errors === "strict") throw invalidArgument(`${value} is not the code point of a character.`);
       if (errors === "replace") return String.fromCodePoint(replacement_char);
-      // To ignore an error is to let the value through, if it can be written at all.
+      // Ignoring an error means keeping the value, if it can be encoded at all.
       return isCodePoint(value) ? String.fromCodePoint(value) : "";
     };
     const values = numbersOf(input_values);

@@ -30,7 +30,9 @@ function write({ real, imag }: DenseMatrix, numbers: Float64Array, index: number
   }
 }
 
-/** `compute` may change its arguments. It gives each output's entries for one member of the batch, if it has any. */
+/**
+ * `compute` is called for each matrix of the batch and returns the entries of each output. It may change its arguments.
+ */
 export function decomposeEach<Name extends string>(
   inputs: readonly HostTensor[],
   context: { readonly shapes: Record<Name, Shape>; readonly dtypes: Record<Name, DType> },

@@ -50,7 +50,9 @@ const rotateTridiagonal: Similarity = (h, k, rotation) => {
   h.set(k, k + 1, h.get(k + 1, k));
 };
 
-/** Makes the Hessenberg matrix `h` triangular, and turns the rows of `basis` with it. False if it does not converge. */
+/**
+ * Makes the Hessenberg matrix `h` triangular, and rotates the rows of `basis` with it. False if it does not converge.
+ */
 function triangularize(h: DenseMatrix, basis: DenseMatrix, rotate: Similarity): boolean {
   for (let last = h.rows - 1, steps = 1; last > 0; steps++) {
     const first = blockStart(h, last);
@@ -59,7 +61,7 @@ function triangularize(h: DenseMatrix, basis: DenseMatrix, rotate: Similarity): 
       [last, steps] = [last - 1, 0];
       continue;
     }
-    // Now and then another shift breaks the cycles that some matrices, such as permutations, fall into.
+    // An occasional exceptional shift breaks the cycles that some matrices, such as permutations, fall into.
     const shift =
       steps % 10 === 0 ? add(h.get(last, last), complex(0.75 * modulus(h.get(last, last - 1)), 0)) : shiftAt(h, last);
     for (let k = first; k < last; k++) {

@@ -83,7 +83,7 @@ export function factorCholesky(a: DenseMatrix): DenseMatrix | undefined {
 
 export interface TridiagonalMethod {
   readonly pivots: boolean;
-  /** Takes the place of any smaller pivot, so that a singular system still gets an answer. */
+  /** Replaces any smaller pivot, so that a singular system still gets an answer. */
   readonly leastPivot: number;
 }
 

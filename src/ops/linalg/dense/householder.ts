@@ -4,7 +4,7 @@ import { complex, div, mul, neg, sub } from "../../../compiler/interpreter/compl
 import type { Complex } from "../../../core/tensor.ts";
 import { conjugate, DenseMatrix, ONE, ZERO } from "./matrix.ts";
 
-/** Rounding errors can dwindle to subnormal numbers, which have too few digits to make a reflection that is unitary. */
+/** Rounding errors can shrink to subnormal numbers, which have too few digits to make a unitary reflection. */
 const NEGLIGIBLE = 1e-300;
 
 /** The unitary matrix `I - weight · normalᴴ normal`. The normal is one row, which is zero before `start`. */
@@ -39,7 +39,7 @@ function clearBelow(a: DenseMatrix, start: number, column: number): Reflection {
     return { normal: new DenseMatrix(1, a.rows, a.isComplex), weight: ZERO, start };
   }
 
-  // Away from the head, so that their difference does not cancel.
+  // The sign is opposite to that of `head`, so that their difference does not cancel.
   const image = complex((head.real >= 0 ? -1 : 1) * Math.hypot(head.real, head.imag, tail), 0);
   const gap = sub(head, image);
   const normal = a.like((_, i) => (i <= start ? ZERO : conjugate(div(a.get(i, column), gap))), 1, a.rows);

@@ -1,5 +1,5 @@
-// The matrix that the decompositions work on. Their inner loops are its few row operations, which alone
-// tell real from complex. All arithmetic is in float64.
+// The matrix class for the decompositions. Their inner loops are its row operations, the only code that tells real from
+// complex. All arithmetic is in float64.
 
 import { complex } from "../../../compiler/interpreter/complex.ts";
 import { allocate } from "../../../core/dtypes.ts";
@@ -77,7 +77,7 @@ export class DenseMatrix {
     return this.like((i, j) => (i === j ? ONE : ZERO), rows, columns);
   }
 
-  /** The answer that TensorFlow gives where there is none. */
+  /** The result that TensorFlow gives when the answer is undefined. */
   undefinedLike(rows = this.rows, columns = this.columns): DenseMatrix {
     return this.like(() => NAN, rows, columns);
   }

@@ -12,7 +12,7 @@ export interface GammaSplit {
   readonly slope: number;
 }
 
-/** `x ** a * exp(-x) / gamma(a)`. For a large `a`, its huge terms are cancelled by hand. */
+/** `x ** a * exp(-x) / gamma(a)`. For a large `a`, the huge terms are cancelled algebraically. */
 function gammaFactor(a: number, x: number): number {
   if (a < ASYMPTOTIC_FROM) return Math.exp(a * Math.log(x) - x - lgamma(a));
   const excess = (x - a) / a;

@@ -5,7 +5,7 @@ export const MAX_TERMS = 100_000;
 
 export const isNegligible = (change: number, total: number): boolean => !(Math.abs(change) > 1e-16 * Math.abs(total));
 
-/** `1 + ratio(1) + ratio(1) * ratio(2) + ...`, up to the first term that no longer counts. */
+/** `1 + ratio(1) + ratio(1) * ratio(2) + ...`, up to the first negligible term. */
 export function sumSeries(ratio: (k: number) => number): number {
   let sum = 1;
   for (let k = 1, term = 1; k < MAX_TERMS; k++) {
