@@ -34,7 +34,7 @@ export const bytesRead = new Counter("tensorloom.io.read", {
 });
 
 export const retries = new Counter("tensorloom.io.retries", {
-  description: "Requests to remote storage that were made again",
+  description: "Retried requests to remote storage",
 }).getCell();
 
 export const memory = new Gauge("tensorloom.memory.usage", {

@@ -65,7 +65,7 @@ export const snakeKeys = (options: object): KerasConfig =>
 
 export const classOf = (object: Serializable): SerializableClass => object.constructor as unknown as SerializableClass;
 
-/** A subclass that declares no name goes by its JavaScript one, never by its parent's. */
+/** The class's Keras name, or else its JavaScript name. It never inherits its parent's. */
 export const classNameOf = (type: SerializableClass<unknown>): string =>
   (Object.hasOwn(type, "className") && type.className) || type.name;
 

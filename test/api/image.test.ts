@@ -37,7 +37,7 @@ describe("image files", () => {
     });
   });
 
-  test("stray bytes in a JPEG's header are passed over, and a cut file is recovered only on request", async () => {
+  test("stray bytes in a JPEG's header are ignored, and a cut file is recovered only on request", async () => {
     const bytes = await bytesOf(tf.image.encodeJpeg(ramp));
     // The JFIF segment ends at byte 20.
     const stray = Uint8Array.from([...bytes.subarray(0, 20), 1, 0xff, 0, 2, ...bytes.subarray(20)]);

@@ -91,7 +91,7 @@ testEveryMode("strings and bools are compared element by element", (run) => {
   );
 });
 
-test("the parts of complex numbers keep their precision, and real numbers pass for complex ones", () => {
+test("the parts of complex numbers keep their precision, and real numbers count as complex ones", () => {
   const z = tf.complex(tf.tensor([3], { dtype: "float64" }), -4);
 
   expectTensor(tf.conj(z), "complex128", [complex(3, 4)]);
@@ -170,7 +170,7 @@ describe("clipping", () => {
     );
   });
 
-  test("clipByGlobalNorm keeps slices sparse, and passes over missing gradients", () => {
+  test("clipByGlobalNorm keeps slices sparse, and ignores missing gradients", () => {
     const slices = new tf.IndexedSlices(tf.tensor([4]), int32([1]), int32([3]));
 
     const [[dense, missing, sparse], norm] = tf.clipByGlobalNorm([tf.tensor([3]), null, slices], 1);

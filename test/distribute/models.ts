@@ -69,10 +69,10 @@ export async function customLoop(strategy: tf.distribute.Strategy, start: number
     return loss;
   };
   const batches = [BATCH, BATCH, 1].map((rows, i) => [numbers([rows, 5], i), numbers([rows, 1], 10 + i)]);
-  const figures: number[] = [];
+  const losses: number[] = [];
   for await (const batch of strategy.distributeDataset(batches))
-    figures.push(Number((await strategy.reduce("sum", await strategy.run(step, [batch]))).item()));
-  return [...((await weights.data()) as Float32Array), ...figures, Number(seen.result().item())];
+    losses.push(Number((await strategy.reduce("sum", await strategy.run(step, [batch]))).item()));
+  return [...((await weights.data()) as Float32Array), ...losses, Number(seen.result().item())];
 }
 
 export const farthest = (a: readonly number[], b: readonly number[]): number =>

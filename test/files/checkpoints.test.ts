@@ -194,7 +194,7 @@ test("a manager keeps the latest checkpoints, and a new one carries on from them
   expect((await tf.train.loadCheckpoint(folder)).prefix).toBe(join(folder, "ckpt-4"));
 });
 
-test("a manager can keep one checkpoint from every few hours for good", async () => {
+test("a manager can keep one checkpoint from every few hours permanently", async () => {
   vi.useFakeTimers({ toFake: ["Date"] });
   onTestFinished(() => void vi.useRealTimers());
   const folder = temporaryFolder();

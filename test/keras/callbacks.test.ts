@@ -66,7 +66,7 @@ test("the learning rate follows a scheduler, and falls on a plateau", async () =
   expect((await train([3, 3, 3, 3, 3, 3], plateau)).history.learning_rate).toEqual([1, 1, 0.5, 0.5, 0.375, 0.375]);
 });
 
-test("ModelCheckpoint saves each best model under its figures", async () => {
+test("ModelCheckpoint saves each best model under its metrics", async () => {
   const folder = temporaryFolder();
   await train(
     [3, 4, 2.5],

@@ -74,7 +74,7 @@ test("a validation split is the last rows, and is evaluated as often as asked", 
   expectClose(history.val_loss, [30.5 * (2 - w) ** 2]);
 });
 
-test("single batches report their own figures, weighted where that applies", async () => {
+test("single batches report their own metrics, weighted where that applies", async () => {
   const model = line({ metrics: ["mae"], weightedMetrics: ["mae"] });
   const logs = await model.testOnBatch([[1], [2]], [2, 4], { sampleWeight: [3, 1] });
   expect(logs).toEqual({ loss: (3 * 4 + 16) / 2, mae: 3, weighted_mae: 2.5 });
@@ -90,7 +90,7 @@ test("a layer that is frozen between two runs stays as it is in the second", asy
   expectClose(model.weights[0], weightAfter(x.flat()));
 });
 
-test("a model's own step and metrics are used, and a figure with several values is spread out", async () => {
+test("a model's own step and metrics are used, and a metric with several values is spread out", async () => {
   class Counting extends tf.keras.Model {
     readonly total = new metrics.Sum({ name: "total" });
     protected call = (input: tf.Tensor) => input;

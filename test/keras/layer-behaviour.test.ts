@@ -118,7 +118,7 @@ describe("recurrent layers", () => {
 });
 
 describe("adapt", () => {
-  test("gathers statistics over uneven batches, and passes over labels", async () => {
+  test("gathers statistics over uneven batches, and ignores labels", async () => {
     const layer = new layers.Normalization();
     await layer.adapt(batches([tf.tensor([[1], [2], [3]]), tf.zeros([3])], tf.tensor([[10]]), tf.tensor([[99]])), {
       steps: 2,

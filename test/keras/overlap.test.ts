@@ -32,7 +32,7 @@ describe.each(["compiled", "eager", "queued"])("%s", (mode) => {
     return line(learningRate, mode === "eager");
   };
 
-  test("evaluations at once each give their own figures", async () => {
+  test("evaluations at once each give their own metrics", async () => {
     const [model] = make(0);
     const logs = await Promise.all([
       model.evaluate(filled(1), filled(2), small),
@@ -46,7 +46,7 @@ describe.each(["compiled", "eager", "queued"])("%s", (mode) => {
     ]);
   });
 
-  test("calls during fit, also from a callback, spoil neither its figures nor their own", async () => {
+  test("calls during fit, also from a callback, spoil neither its metrics nor their own", async () => {
     const [model] = make(0);
     const seen: unknown[] = [];
     const others = async () => {
@@ -244,7 +244,7 @@ test("awaited functions and the program's own edits of a large table all count, 
   expect([...table.dataSync().slice(0, 2)]).toEqual([(1 * 2 + 2) * 2 + 3, 3]);
 });
 
-test("a call that takes its turn after a later one undoes none of that one's update", async () => {
+test("a call that runs after a later one undoes none of that one's update", async () => {
   const total = new tf.Variable(0);
   const add = tracedFunctionOf(tf.function((x: tf.Tensor<"float32">) => void total.assignAdd(x)))!;
   const gates: (() => void)[] = [];
@@ -265,7 +265,7 @@ test("a call that takes its turn after a later one undoes none of that one's upd
   expect(total.item()).toBe(13_111);
 });
 
-test("calls that write take their turns in order, also when the event loop is due its own", async () => {
+test("calls that write run in order, also when the event loop is due to run", async () => {
   const digits = new tf.Variable(0);
   const append = tracedFunctionOf(tf.function((x: tf.Tensor) => void digits.assign(digits.mul(10).add(x as any))))!;
   append.call(tf.tensor(0));

@@ -81,7 +81,7 @@ function partlyFrozen(): tf.keras.Sequential {
 }
 
 test.each(["as it is", "loaded", "cloned"])(
-  "layers thawed inside a frozen model train as in Keras: %s",
+  "layers unfrozen inside a frozen model train as in Keras: %s",
   async (how) => {
     const { flags, counts, loss, after, before } = recorded.thawed;
     let model = partlyFrozen();

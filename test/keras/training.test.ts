@@ -44,7 +44,7 @@ for (const [name, run] of Object.entries(recorded.runs)) {
 
     const within = { rtol: 1e-4, atol: 1e-5 };
     expect(Object.keys(history).sort()).toEqual(Object.keys(run.history).sort());
-    for (const [figure, values] of Object.entries(run.history)) expectClose(history[figure], values, within);
+    for (const [metric, values] of Object.entries(run.history)) expectClose(history[metric], values, within);
     for (const [i, weight] of model.getWeights().entries()) expectClose(weight, run.weights[i], within);
     expectClose(await model.predict(recorded.x, { batchSize: 3 }), run.predictions, within);
   });

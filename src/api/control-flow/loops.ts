@@ -89,7 +89,7 @@ function conform(tensor: Tensor, { path, shape }: Invariant): Tensor {
   if (shapesCompatible(tensor.partialShape, shape)) return EnsureShape({ input: tensor }, { shape });
   throw invalidArgument(
     `whileLoop: ${path} enters the loop with shape ${formatShape(shape)}, but has shape ` +
-      `${formatShape(tensor.partialShape)} after a turn. Use shapeInvariants to let its shape change.`,
+      `${formatShape(tensor.partialShape)} after an iteration. Use shapeInvariants to let its shape change.`,
   );
 }
 

@@ -29,9 +29,9 @@ export function withSynchronizedState(
     (variable) => isFloat(variable.dtype) && !summedVariables.has(variable) && !trainedVariables.has(variable),
   );
   const before = summed.map((variable) => variable.read());
-  const figures = step();
+  const logs = step();
   const added = summed.map((variable, i) => sub(variable, before[i]));
-  const weighted = [...averaged, ...figures].map((value) => mul(value, replica.share));
+  const weighted = [...averaged, ...logs].map((value) => mul(value, replica.share));
   const totals = replica.sumInBuckets([...added, ...weighted], replica.presence);
   for (const [i, variable] of summed.entries()) variable.assign(add(before[i], totals[i]));
   for (const [i, variable] of averaged.entries()) variable.assign(totals[summed.length + i]);
