@@ -10,6 +10,8 @@ export { type BackendName, backend, type Config, config, ready } from "./api/con
 export * from "./api/control-flow/index.ts";
 export * as debugging from "./api/debugging/index.ts";
 export * from "./api/define-op.ts";
+export * from "./api/gradients/custom-gradient.ts";
+export * from "./api/gradients/recompute.ts";
 export * from "./api/graphs/index.ts";
 export * as image from "./api/image/index.ts";
 export * from "./api/indexing/index.ts";
@@ -63,10 +65,8 @@ export { type Bytes, type Complex, type Data, type Element, type Nested, Tensor 
 export * as data from "./data/index.ts";
 export * as distribute from "./distribute/index.ts";
 export type { ConcreteFunction, SpecsOf } from "./graph/concrete-function.ts";
-export * from "./graph/custom-gradient.ts";
 export type { OptimizerOptions } from "./graph/executor/options.ts";
 export { type CompiledFunction, compileFunction as function, type FunctionOptions } from "./graph/function.ts";
-export * from "./graph/recompute.ts";
 export { TensorSpec, type TensorSpecNest } from "./graph/tensor-spec.ts";
 export type { PathLike } from "./io/files.ts";
 export * as keras from "./keras/index.ts";

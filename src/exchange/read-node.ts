@@ -13,7 +13,7 @@ import type { ImportedLibrary } from "./library.ts";
 import { withGradientOf } from "./stored-gradients.ts";
 
 /** Limits how much memory an output count in a damaged file can allocate. */
-export const MAX_OUTPUTS = 2 ** 16;
+const MAX_OUTPUTS = 2 ** 16;
 
 /** Refers to an output of a node. `index` counts within `argument` if that is set, and otherwise among all outputs. */
 export interface Reference {

@@ -56,6 +56,51 @@ test("leaves only If and While for the executor, and the passes still run", () =
   expect(body.map(({ type, controlInputs }) => [type, controlInputs.length])).toEqual([["Mul", 0]]);
 });
 
+describe("a function with TF1's branches", () => {
+  /** It gives 7 above 5, x * x above 0, and -x otherwise. */
+  function nestedBranches() {
+    const graph = tf.importGraphDef(Buffer.from(cases.find(({ name }) => name === "nested branches")!.graph, "base64"));
+    const [inputs, outputs] = [[graph.getTensor("Placeholder")], [graph.getTensor("cond/Merge")]];
+    return tf.graphToFunction(graph, { name: "nested", inputs, outputs });
+  }
+  const slopes = [
+    [3, 6],
+    [-2, -1],
+    [9, 0],
+  ];
+
+  function slopeOf(fn: tf.GraphFunction, x: tf.Tensor): tf.Tensor {
+    const tape = new tf.GradientTape();
+    const y = tape.record(() => {
+      tape.watch(x);
+      return fn.call(x)[0];
+    });
+    return tf.convertToTensor(tape.gradient([y], [x])[0]!);
+  }
+
+  test.each(slopes)("has a gradient at %d", (x, slope) => {
+    expectClose(slopeOf(nestedBranches(), tf.tensor(x)), [slope]);
+  });
+
+  test("has a gradient that can be exported and imported", () => {
+    const graph = new tf.Graph();
+    const x = graph.placeholder("float32", { shape: [], name: "x" });
+    const { name } = tf.withGraph(graph, () => slopeOf(nestedBranches(), x));
+    const session = new tf.Session(tf.importGraphDef(tf.exportGraphDef(graph)));
+
+    for (const [at, slope] of slopes) expectClose(session.runSync(name, { feeds: { x: at } }), [slope]);
+  });
+});
+
+test("Switch and Merge also work inside tf.function", () => {
+  const magnitude = tf.function((x: tf.Tensor<"float32">) => {
+    const { output_false, output_true } = tf.raw.Switch({ data: x, pred: tf.less(x, 0) });
+    return tf.raw.Merge({ inputs: [output_false, tf.negative(output_true)] }).output;
+  });
+
+  expect([-3, 2].map((x) => magnitude(tf.tensor(x)).item())).toEqual([3, 2]);
+});
+
 describe("a loop that is built by hand", () => {
   /** Passes `x` round for as long as `goOn` is true. */
   function loop() {

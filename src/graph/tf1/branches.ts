@@ -152,7 +152,7 @@ export function nestInBranches(
   const body: Operation[] = [];
   const live = nodes.filter(({ guard }) => !contradicts(guard, known));
   const chosenInput = ({ node, selector }: GuardedNode): SymbolicTensor | undefined =>
-    node.inputs.find((_, i) => selector && i < 2 && includes(known, selector, i === 0));
+    node.inputs.find((_, i) => selector && includes(known, selector, i === 0));
   const used = new Set([...live.flatMap((member) => chosenInput(member) ?? dependenciesOf(member)), ...outputs]);
 
   for (const { node } of nodes.filter(({ guard }) => contradicts(guard, known))) {

@@ -11,7 +11,7 @@ import { loadOpsOf } from "../../ops/on-demand.node.ts";
 import type { LoadOptions } from "../source.ts";
 
 export const BINARY_FILE = "saved_model.pb";
-export const TEXT_FILE = "saved_model.pbtxt";
+const TEXT_FILE = "saved_model.pbtxt";
 export const MAIN_FILES: readonly string[] = [BINARY_FILE, TEXT_FILE];
 export const ASSETS_FOLDER = "assets";
 /** The name of the checkpoint's folder, and of its prefix within that. */

@@ -1,8 +1,8 @@
-import { isDifferentiable } from "../autodiff/backward.ts";
-import { ShapeOnlyTensor } from "../autodiff/shape-only-tensor.ts";
-import type { Attrs } from "../core/attrs.ts";
-import type { Op, Recorder } from "../core/dispatch.ts";
-import type { Tensor } from "../core/tensor.ts";
+import { isDifferentiable } from "../../autodiff/backward.ts";
+import { ShapeOnlyTensor } from "../../autodiff/shape-only-tensor.ts";
+import type { Attrs } from "../../core/attrs.ts";
+import type { Op, Recorder } from "../../core/dispatch.ts";
+import type { Tensor } from "../../core/tensor.ts";
 
 /** Records the tensors that ops take from outside: arguments, variable handles and closed-over tensors. */
 export class OutsideTensors implements Recorder {

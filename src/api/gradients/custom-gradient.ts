@@ -1,7 +1,7 @@
 // `tf.customGradient`.
 
-import { isDifferentiable } from "../autodiff/backward.ts";
-import { Tangents } from "../autodiff/forward.ts";
+import { isDifferentiable } from "../../autodiff/backward.ts";
+import { Tangents } from "../../autodiff/forward.ts";
 import {
   type DenseGradientsOf,
   derivativeOf,
@@ -9,16 +9,16 @@ import {
   type OutputGradients,
   type TensorNest,
   tensorsIn,
-} from "../autodiff/nests.ts";
-import { withRecorder } from "../autodiff/recording.ts";
-import { describeValue } from "../core/create.ts";
-import { currentContext, type Recorder } from "../core/dispatch.ts";
-import { invalidArgument, refusePromise } from "../core/errors.ts";
-import { leavesOf, packLeaves } from "../core/nest.ts";
-import { Tensor } from "../core/tensor.ts";
-import type { Gradient } from "../ops/definition.ts";
-import { type Variable, variableBehind } from "../ops/state/variable.ts";
-import { attachGradient } from "./attach-gradient.ts";
+} from "../../autodiff/nests.ts";
+import { withRecorder } from "../../autodiff/recording.ts";
+import { describeValue } from "../../core/create.ts";
+import { currentContext, type Recorder } from "../../core/dispatch.ts";
+import { invalidArgument, refusePromise } from "../../core/errors.ts";
+import { leavesOf, packLeaves } from "../../core/nest.ts";
+import { Tensor } from "../../core/tensor.ts";
+import { attachGradient } from "../../graph/attach-gradient.ts";
+import type { Gradient } from "../../ops/definition.ts";
+import { type Variable, variableBehind } from "../../ops/state/variable.ts";
 import { OutsideTensors } from "./outside-tensors.ts";
 
 /**

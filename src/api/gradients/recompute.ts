@@ -1,16 +1,16 @@
 // `tf.recomputeGrad`. The first run of the function logs the results of its effects, such as variable reads and random
 // numbers. The second run takes them from that log, so it computes the same values and changes no state.
 
-import { isDifferentiable } from "../autodiff/backward.ts";
-import { TapeRecord } from "../autodiff/tape-record.ts";
-import type { Attrs } from "../core/attrs.ts";
-import { currentContext, dispatch, type EffectLog, inContext, type Op } from "../core/dispatch.ts";
-import { failedPrecondition, refusePromise } from "../core/errors.ts";
-import { mapComponents } from "../core/nest.ts";
-import { Tensor } from "../core/tensor.ts";
-import { Identity, StopGradient } from "../ops/basic.ts";
-import { variableBehind } from "../ops/state/variable.ts";
-import { attachGradient } from "./attach-gradient.ts";
+import { isDifferentiable } from "../../autodiff/backward.ts";
+import { TapeRecord } from "../../autodiff/tape-record.ts";
+import type { Attrs } from "../../core/attrs.ts";
+import { currentContext, dispatch, type EffectLog, inContext, type Op } from "../../core/dispatch.ts";
+import { failedPrecondition, refusePromise } from "../../core/errors.ts";
+import { mapComponents } from "../../core/nest.ts";
+import { Tensor } from "../../core/tensor.ts";
+import { attachGradient } from "../../graph/attach-gradient.ts";
+import { Identity, StopGradient } from "../../ops/basic.ts";
+import { variableBehind } from "../../ops/state/variable.ts";
 import { OutsideTensors } from "./outside-tensors.ts";
 
 interface LoggedEffect {
