@@ -8,7 +8,7 @@ export async function measurePeak(threads: number): Promise<number | undefined> 
   const machine = open("x86");
   if (machine instanceof Error) return undefined;
   const k = new KernelBuilder(machine.target);
-  const [factor, ...sums] = Array.from({ length: SUMS + 1 }, () => k.copy(k.floats(0)));
+  const [factor, ...sums] = Array.from({ length: SUMS + 1 }, () => k.copy(k.constant("f32", 0)));
   k.eachUnit(() =>
     k.repeat(TURNS, () => {
       for (const sum of sums) k.fma(factor, factor, sum, sum);

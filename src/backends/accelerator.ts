@@ -2,6 +2,7 @@
 
 import type { Executable } from "../compiler/interpreter/interpret.ts";
 import type { Program } from "../compiler/primitives.ts";
+import type { Value } from "../compiler/value.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { timed } from "../core/profiling.ts";
 import { fetched, onCpu, requireElements, residence, retrying } from "../core/residence.ts";
@@ -16,6 +17,7 @@ export interface Accelerator {
   /** Whether the CPU stands in for a GPU, as SwiftShader does. */
   readonly isSoftware: boolean;
   readonly isLost: boolean;
+  readonly hasKernel: (value: Value) => boolean;
   /** Submits the program, and gives its results at once; `undefined` if there are no kernels for it. */
   run(program: Program, inputs: readonly HostTensor[]): HostTensor[] | undefined;
 }

@@ -118,7 +118,7 @@ export function narrowIndices(indices: Value): Value {
     return select(signed.lt(0), INT32_MAX, signed);
   }
   if (!isBig(indices.dtype)) return indices.cast("int32");
-  // In words, since vector code has no 64-bit lanes.
+  // In words, so that a GPU can do it too.
   const words = indices.bitcast("int32");
   const [low, high] = [words.pick(indices.rank, 0), words.pick(indices.rank, 1)];
   if (indices.dtype === "uint64") return select(high.eq(0).and(low.ge(0)), low, INT32_MAX);

@@ -6,6 +6,7 @@ import {
   integerRange,
   isFloat,
   isInexact,
+  isInteger,
   MAX_ELEMENTS,
 } from "../core/dtypes.ts";
 import { blank } from "../core/elements.ts";
@@ -163,22 +164,15 @@ export class Value {
   }
 
   cast(dtype: DType): Value {
-    if (dtype === this.dtype) return this;
-    // Vector code has no 64-bit lanes, so these two go by way of the words in memory.
-    if (this.dtype === "int64" && dtype === "int32") return this.bitcast(dtype).pick(this.rank, 0);
-    if (this.dtype === "int32" && dtype === "int64") {
-      const words = [...this.dims, 2];
-      const places = [0, 1].map((offset) => ({ shape: this.dims, strides: stridesOf(words).slice(0, -1), offset }));
-      return assemble([this, this.combine("shr", 31)], places, words).bitcast(dtype);
-    }
-    return map("cast", [this], dtype);
+    return dtype === this.dtype ? this : map("cast", [this], dtype);
   }
 
   /** The same bits as another dtype. A narrower one adds a last axis, and a wider one takes it away. */
   bitcast(dtype: DType): Value {
     if (dtype === this.dtype) return this;
     const ratio = dtypes[this.dtype].bytes / dtypes[dtype].bytes;
-    if (ratio === 1 && dtypes[dtype].bytes === 4) return map("bitcast", [this], dtype);
+    if (ratio === 1 && [this.dtype, dtype].every((each) => isFloat(each) || isInteger(each)))
+      return map("bitcast", [this], dtype);
     const shape = ratio === 1 ? this.dims : ratio > 1 ? [...this.dims, ratio] : this.dims.slice(0, -1);
     return make({ kind: "reinterpret" }, [this], dtype, shape);
   }

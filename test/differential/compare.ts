@@ -9,6 +9,8 @@ import { type Disturb, peakOf, Reference, sizeOf } from "./reference.ts";
 const TOLERANCE = 2e-5;
 /** A little more than float32 loses in one op, again as a share of the largest value. */
 const ROUNDING = 1e-6;
+/** Both of those shrink with the precision of the dtype. */
+const PRECISION = { float32: 1, float64: 2 ** -29 };
 const ROUNDING_TRIALS = 12;
 
 const isLeaf = (node: Node): node is Leaf => "kind" in node;
@@ -40,7 +42,8 @@ function runReference(program: Program, reference = new Reference()): Float64Arr
 
 /** The program as a function of the seed for its inputs and variables. */
 function prepare(program: Program, compiles: boolean): (seed: number) => tf.Tensor[] {
-  const tensorOf = (leaf: Leaf, seed: number) => tf.tensor(valuesOf(program, leaf, seed), { shape: leaf.shape });
+  const { dtype } = program;
+  const tensorOf = (leaf: Leaf, seed: number) => tf.tensor(valuesOf(program, leaf, seed), { shape: leaf.shape, dtype });
   const leaves = program.nodes.filter(isLeaf);
   const inputs = leaves.filter(({ kind }) => kind === "input");
   const captured = new Map<Leaf, tf.Tensor>();
@@ -64,7 +67,7 @@ function prepare(program: Program, compiles: boolean): (seed: number) => tf.Tens
       return tf.convertToTensor(values.get(last)!);
     });
     const sources = program.nodes.filter(isWatched);
-    const outputGradients = tf.tensor(upstreamOf(program), { shape: last.shape });
+    const outputGradients = tf.tensor(upstreamOf(program), { shape: last.shape, dtype });
     const gradients = tape.gradient(
       result,
       sources.map((node) => values.get(node)!),
@@ -72,7 +75,7 @@ function prepare(program: Program, compiles: boolean): (seed: number) => tf.Tens
     );
     return [result, ...gradients.map((gradient, i) => tf.convertToTensor(gradient ?? tf.zeros(sources[i].shape)))];
   };
-  const inputSignature = inputs.map(({ shape }) => new tf.TensorSpec([null, ...shape.slice(1)]));
+  const inputSignature = inputs.map(({ shape }) => new tf.TensorSpec([null, ...shape.slice(1)], dtype));
   const run = compiles ? tf.function(body, program.hasUnknownSizes ? { inputSignature } : {}) : body;
   return (seed) => {
     for (const [leaf, tensor] of captured) if (tensor instanceof tf.Variable) tensor.assign(tensorOf(leaf, seed));
@@ -89,7 +92,7 @@ function sensitivityOf(program: Program, expected: Float64Array[]): Float64Array
   let seed = 0;
   const disturb: Disturb = (values, ...factors) => {
     const scale = factors.length > 0 ? peakOf(factors[0]) * peakOf(factors[1]) : peakOf(values);
-    const [noise, size] = [seededNumbers(values.length, seed++), ROUNDING * scale];
+    const [noise, size] = [seededNumbers(values.length, seed++), PRECISION[program.dtype] * ROUNDING * scale];
     for (let i = 0; i < values.length; i++) values[i] += size * noise[i];
   };
   for (let trial = 0; trial < ROUNDING_TRIALS; trial++) {
@@ -112,7 +115,10 @@ export function compare(program: Program, backends: readonly tf.BackendName[]): 
     for (const [i, wanted] of expected.entries()) {
       const what = `${way}: ${i === 0 ? "the result" : `gradient ${i - 1}`}`;
       if (`${results[i].shape}` !== `${shapes[i]}`) throw new Error(`${what} has shape [${results[i].shape}]`);
-      const [actual, tolerance] = [results[i].dataSync() as Float32Array, TOLERANCE * peakOf(wanted)];
+      const [actual, tolerance] = [
+        results[i].dataSync() as Float32Array,
+        PRECISION[program.dtype] * TOLERANCE * peakOf(wanted),
+      ];
       for (let j = 0; j < wanted.length; j++) {
         const distance = Math.abs(actual[j] - wanted[j]);
         if (distance <= tolerance) continue;

@@ -122,6 +122,56 @@ export const binary: Definitions = {
   subtractFrom: { run: (a, b) => tf.subtract(b, a), naive: (r, a, b) => r.add(r.multiply(a, r.leaf([], [-1])), b) },
 };
 
+/** Applies a function in float64, in a program of either dtype. */
+export const inFloat64 = (shape: Shape, name: string): Operation => ({
+  text: describe("inFloat64", name),
+  shape,
+  run: (x) => tf.cast(unary[name].run(tf.cast(x, "float64")), x.dtype),
+  naive: unary[name].naive,
+});
+
+export const INTEGER_DTYPES = ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"] as const;
+
+const floorMod = (a: bigint, b: bigint): bigint => ((a % b) + b) % b;
+
+/** Each is given an integer and a positive constant. */
+export const onIntegers: Record<string, [(a: any, b: any) => tf.Tensor, (a: bigint, b: bigint) => bigint]> = {
+  add: [tf.add, (a, b) => a + b],
+  square: [(a) => tf.multiply(a, a), (a) => a * a],
+  multiply: [tf.multiply, (a, b) => a * b],
+  floorDiv: [tf.floorDiv, (a, b) => (a - floorMod(a, b)) / b],
+  floorMod: [tf.floorMod, floorMod],
+  xor: [tf.bitwise.bitwiseXor, (a, b) => a ^ b],
+  lower: [(a, b) => tf.where(tf.less(a, b), tf.subtract(b, a), a), (a, b) => (a < b ? b - a : a)],
+};
+
+/** Scales `x` by the low bits of some integer arithmetic on a second operand, whose values are exact in the reference too. */
+export function scaleByIntegers(
+  shape: Shape,
+  dtype: (typeof INTEGER_DTYPES)[number],
+  steps: [string, number][],
+): Operation {
+  const wrap = (a: bigint) => BigInt[dtype[0] === "u" ? "asUintN" : "asIntN"](Number(dtype.replace(/\D+/, "")), a);
+  return {
+    text: describe("scaleByIntegers", dtype, steps),
+    shape,
+    run(x, source) {
+      let whole: tf.Tensor = tf.cast(tf.multiply(source, 2 ** 40), "int64");
+      whole = tf.cast(tf.floorDiv(whole, 65521), dtype);
+      for (const [name, constant] of steps) whole = onIntegers[name][0](whole, tf.tensor(constant, { dtype }));
+      return tf.multiply(x, tf.divide(tf.cast(tf.cast(whole, "int8"), x.dtype), 64));
+    },
+    naive(r, x, source) {
+      const factors = source.values.map((value) => {
+        let whole = wrap(onIntegers.floorDiv[1](BigInt(Math.trunc(value * 2 ** 40)), 65521n));
+        for (const [name, constant] of steps) whole = wrap(onIntegers[name][1](whole, BigInt(constant)));
+        return Number(BigInt.asIntN(8, whole)) / 64;
+      });
+      return r.multiply(x, r.leaf(source.shape, factors));
+    },
+  };
+}
+
 export function reduce(kind: "sum" | "mean" | "max", from: Shape, axes: number[]): Operation {
   const shape = from.map((size, axis) => (axes.includes(axis) ? 1 : size));
   const scale = kind === "mean" ? sizeOf(shape) / sizeOf(from) : 1;
@@ -246,7 +296,7 @@ export const recur = (shape: Shape, backwards: boolean): Operation => ({
       (state: any, row: any) =>
         tf.ensureShape(tf.tanh(tf.add(tf.matmul(row, kernel), tf.matmul(state, recurrent))), shape.slice(1)),
       rows,
-      { initializer: tf.zeros(shape.slice(1)), reverse: backwards },
+      { initializer: tf.zeros(shape.slice(1), { dtype: rows.dtype }), reverse: backwards },
     ),
   naive(r, rows, kernel, recurrent) {
     const states: Array64[] = [];

@@ -163,6 +163,12 @@ const steps: Record<string, (b: Builder, x: Node) => Node> = {
     const shape = x.shape.map((size) => (b.chance(3) ? 1 : size)).slice(b.below(x.shape.length));
     return apply(b, ops.binary, b.oneOf(Object.keys(ops.binary)), x, b.operand(shape));
   },
+  inFloat64: (b, x) => b.call(ops.inFloat64(x.shape, b.oneOf(["tanh", "sin", "relu", "scale"])), x),
+  integers(b, x) {
+    const chain = [0, 1, 2].map((): [string, number] => [b.oneOf(Object.keys(ops.onIntegers)), 1 + b.below(127)]);
+    const source = b.leaf(x.shape.slice(b.below(x.shape.length)));
+    return b.call(ops.scaleByIntegers(x.shape, b.oneOf(ops.INTEGER_DTYPES), chain), x, source);
+  },
   /** Gives an earlier value a second reader. */
   skip(b, x) {
     const earlier = b.oneOf(
@@ -251,6 +257,7 @@ function apply(b: Builder, table: typeof ops.unary, text: string, ...inputs: Nod
 export interface Program {
   /** The last one is the result. */
   readonly nodes: readonly Node[];
+  readonly dtype: "float32" | "float64";
   readonly hasGradients: boolean;
   /** Whether the compiled function is traced without knowing the first size of its inputs. */
   readonly hasUnknownSizes: boolean;
@@ -285,7 +292,11 @@ export const programs: fc.Arbitrary<Program> = fc.noBias(
     .tuple(
       numbers,
       fc.array(fc.tuple(fc.constantFrom(...names), numbers), { minLength: 1, maxLength: 6 }),
-      fc.record({ hasGradients: fc.boolean(), hasUnknownSizes: fc.nat(3).map((n) => n === 3) }),
+      fc.record({
+        dtype: fc.nat(3).map((n) => (n === 3 ? "float64" : "float32")),
+        hasGradients: fc.boolean(),
+        hasUnknownSizes: fc.nat(3).map((n) => n === 3),
+      }),
     )
     .map((parts) => build(...parts)),
 );

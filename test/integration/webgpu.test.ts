@@ -60,6 +60,16 @@ test("what WGSL lacks runs on the CPU, and the profiler shows that and each tran
   );
 });
 
+test("64-bit work in a function leaves its float32 work on the GPU", async () => {
+  await useGpu();
+  const step = tf.function((x: tf.Tensor<"float32">, count: tf.Tensor<"int64">) => [tf.matmul(x, x), tf.add(count, 1)]);
+  const names = await profiled(async () => {
+    const [product, next] = step(tf.ones([40, 40]), tf.tensor([2n ** 40n]));
+    expect([(await product.data())[0], await next.array()]).toEqual([40, [2n ** 40n + 1n]]);
+  });
+  expect(names.filter((name) => name.startsWith("placed on CPU"))).toEqual(["placed on CPU: AddV2"]);
+});
+
 test("weights are uploaded once, and work on them alone is done once", async () => {
   await useGpu();
   const weights = new tf.Variable(seededTensor([8, 8], 1));

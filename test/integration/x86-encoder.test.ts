@@ -11,10 +11,13 @@ import {
   INTEGER_FORMS,
   PREFETCH_FORMS,
   RSP,
-  SHIFT_EXTENSIONS,
+} from "../../src/backends/x86/assembler.ts";
+import {
+  SHIFT_FORMS,
+  type ShiftMnemonic,
   VECTOR_FORMS,
   type VectorMnemonic,
-} from "../../src/backends/x86/assembler.ts";
+} from "../../src/backends/x86/vector-forms.ts";
 import { runProgram, temporaryFolder } from "../support/process.ts";
 
 const NUMBERS = Array.from({ length: 16 }, (_, i) => i);
@@ -53,9 +56,25 @@ const PATTERNS: Partial<Record<VectorMnemonic | keyof typeof INTEGER_FORMS, stri
   vmovntps: "mM,yR",
   vmovd: "xR,dM",
   "vmovq.store": "xM,xR",
-  vbroadcastss: "yR,xM",
-  vpmovzxbd: "yR,xM",
-  vpmovzxwd: "yR,xM",
+  ...Object.fromEntries(
+    Object.keys(VECTOR_FORMS)
+      .filter((name) => /broadcast|pmov[sz]x|cvt..2pd/.test(name))
+      .map((name) => [name, "yR,xM"]),
+  ),
+  vmovq: "xR,xM",
+  vsqrtpd: "yR,yM",
+  vcvtpd2ps: "xR,yM",
+  vcvttpd2dq: "xR,yM",
+  vroundpd: "yR,yM,I",
+  vpermq: "yR,yM,I",
+  vshufps: "yR,yV,yM,I",
+  vcmppd: "yR,yV,yM,I",
+  vpblendvb: "yR,yV,yM,ymm9",
+  vpmovmskb: "dR,yM",
+  vpinsrb: "xR,xV,dM,I",
+  vpinsrw: "xR,xV,dM,I",
+  vpinsrq: "xR,xV,qM,I",
+  vpextrq: "qM,xR,I",
   vsqrtps: "yR,yM",
   vcvtdq2ps: "yR,yM",
   vcvttps2dq: "yR,yM",
@@ -109,11 +128,11 @@ function disassemble(code: Assembler): string[] {
 test("instructions with a register and an operand", () => {
   const [code, expected]: [Assembler, string[]] = [new Assembler(), []];
   const operands = [...MEMORY, ...NUMBERS.map((operand) => ({ operand, text: undefined }))];
-  for (const name of [...Object.keys(VECTOR_FORMS), ...Object.keys(INTEGER_FORMS)].filter((form) => form !== "shift")) {
+  for (const name of [...Object.keys(VECTOR_FORMS), ...Object.keys(INTEGER_FORMS)]) {
     const isVector = name in VECTOR_FORMS;
     const pattern = PATTERNS[name as VectorMnemonic] ?? (isVector ? "yR,yV,yM" : "qR,qM");
     for (const [i, { operand, text }] of operands.entries()) {
-      if (!text && pattern.includes("mM")) continue;
+      if (text ? name === "vpmovmskb" : pattern.includes("mM")) continue;
       const [register, second] = [(7 * i) % 16, pattern.includes("V") ? (5 * i + 1) % 16 : 0];
       if (isVector)
         code.vector(name as VectorMnemonic, register, second, operand, /I|ymm9/.test(pattern) ? IMMEDIATE : undefined);
@@ -138,12 +157,8 @@ test("instructions with constants, shifts, the stack and jumps", () => {
       code.multiplyImmediate(n, 15 - n, value);
       expected.push(`imul ${NAMES.q(n)},${NAMES.q(15 - n)},${hex(value)}`);
     }
-    for (const [shift, name] of [
-      ["shl", "vpslld"],
-      ["shr", "vpsrld"],
-      ["sar", "vpsrad"],
-    ] as const) {
-      code.vector("shift", SHIFT_EXTENSIONS[shift], n, 15 - n, 23);
+    for (const name of Object.keys(SHIFT_FORMS) as ShiftMnemonic[]) {
+      code.vectorShift(name, n, 15 - n, 23);
       expected.push(`${name} ymm${n},ymm${15 - n},0x17`);
     }
     for (const name of ["shl", "shr", "sar"] as const) {
@@ -182,8 +197,8 @@ test("instructions with constants, shifts, the stack and jumps", () => {
 
 test("constants are addressed relative to the end of their instruction", () => {
   const code = new Assembler();
-  code.vector("vmovups", 1, 0, code.constant([1, 1, 1, 1, 1, 1, 1, 1]));
-  code.vector("vroundps", 9, 0, code.constant([2, 2, 2, 2, 2, 2, 2, 2]), 8);
+  code.vector("vmovups", 1, 0, code.constant(new Int32Array(8).fill(1)));
+  code.vector("vroundps", 9, 0, code.constant(new Int32Array(8).fill(2)), 8);
   expect(disassemble(code).slice(0, 2)).toEqual([
     "vmovups ymm1,[rip+0x18] # 0x20",
     "vroundps ymm9,[rip+0x2e],0x8 # 0x40",

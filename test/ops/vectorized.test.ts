@@ -34,8 +34,6 @@ const INTERPRETED = [
   // Special functions, which are series and continued fractions in float64.
   ..."BesselI0 BesselI0e BesselI1 BesselI1e Betainc Dawsn Digamma Erfinv Expint Igamma IgammaGradA Igammac".split(" "),
   ..."Lgamma Ndtri Polygamma Spence Zeta".split(" "),
-  // These divide in float64 or in integers.
-  ..."HistogramFixedWidth StatelessRandomUniformInt StatelessRandomUniformIntV2".split(" "),
   // Only a shift by one constant count is vectorised, and no count is constant outside a traced function.
   ..."LeftShift RightShift".split(" "),
 ];
@@ -80,6 +78,7 @@ function usesThreads(program: Program): boolean {
 
 function toleranceFor(expected: tf.Tensor, mayCancel: boolean): Tolerance {
   if (!isInexact(expected.dtype)) return { rtol: 0, atol: 0 };
+  if (!mayCancel && expected.dtype === "float64") return { rtol: 4e-15, atol: 1e-300 };
   if (!mayCancel) return { rtol: 2e-6, atol: 1e-30 };
   // The error of a sum follows the size of its terms, for which the largest result stands.
   const largest = (expected.dataSync() as Float32Array).reduce((most, x) => Math.max(most, Math.abs(x)), 0);

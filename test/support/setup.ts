@@ -1,6 +1,10 @@
 import { setImmediate } from "node:timers/promises";
 import { afterEach } from "vitest";
+import { kernelHooks } from "../../src/compiler/ir/builder.ts";
+import { verifyKernel } from "../../src/compiler/ir/verify.ts";
 import * as tf from "../../src/index.ts";
+
+kernelHooks.afterPhase = verifyKernel;
 
 afterEach(async () => {
   tf.config.backend = undefined;

@@ -9,6 +9,7 @@ import { alignUp, KERNEL_FIELDS, type Loan, Machine, type Workspace } from "../m
 import type { RunUnits } from "../threads/crew.ts";
 import { emitWasm } from "./emit.ts";
 import { Heap } from "./heap.ts";
+import { hasInstruction } from "./selection.ts";
 
 /** WebAssembly hides the processor, so this assumes the fewest registers. Engines keep a few for themselves. */
 const WASM_TARGET = targetFor({
@@ -20,6 +21,7 @@ const WASM_TARGET = targetFor({
   integerRegisters: 11,
   unrollsSums: false,
   prefetches: false,
+  hasInstruction,
   caches: DEFAULT_CACHES,
   costs: DEFAULT_COSTS,
 });
@@ -44,7 +46,7 @@ function connect(memory: WebAssembly.Memory): RunUnits {
 
 function hasRelaxedMultiplyAdd(): boolean {
   const k = new KernelBuilder(WASM_TARGET);
-  k.fma(1, 1, 1);
+  k.fma(k.constant("f32", 1), 1, 1);
   return WebAssembly.validate(emitWasm(k.finish(), true));
 }
 

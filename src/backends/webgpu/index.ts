@@ -11,11 +11,13 @@ import { placeOnGpu } from "./executable.ts";
 import { Memory } from "./memory.ts";
 import { hasKernels } from "./plan.ts";
 import { Operands } from "./runner.ts";
+import { hasKernel } from "./support.ts";
 
 export class WebGpu implements Accelerator {
   readonly description: string;
   readonly isSoftware: boolean;
   readonly operands: Operands;
+  readonly hasKernel = hasKernel;
   /** `null` marks a program that is left to the CPU. */
   readonly #executables = new WeakMap<Program, Executable | null>();
 

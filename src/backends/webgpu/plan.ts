@@ -7,17 +7,15 @@ import { bufferOf, type Fused, fuse, readsOf, writeOf } from "../../compiler/sch
 import { invariantValues } from "../../compiler/schedule/invariants.ts";
 import { type Check, legalizeWith } from "../../compiler/schedule/legalize.ts";
 import type { Value } from "../../compiler/value.ts";
-import { isVectorizable } from "../../compiler/vectorizable.ts";
-import { dtypes } from "../../core/dtypes.ts";
 import { finish } from "../../core/incremental.ts";
 import { contractOnGpu } from "./contractions.ts";
-import { hasShaderOp } from "./kernels/formulas.ts";
 import { gemmLaunches } from "./kernels/gemm.ts";
 import { mapLaunches } from "./kernels/map.ts";
 import { philoxLaunches } from "./kernels/philox.ts";
 import { reduceLaunches } from "./kernels/reduce.ts";
 import { gatherLaunches, scatterLaunches } from "./kernels/rows.ts";
 import { copyLaunches, type Launch, MAX_READS, scratch, wordsOf } from "./kernels/shader.ts";
+import { hasKernel, inWords } from "./support.ts";
 
 export interface Schedule {
   readonly launches: readonly Launch[];
@@ -39,14 +37,6 @@ export interface Plan {
 }
 
 export const bytesOf = ({ dtype, size }: Value): number => 4 * wordsOf(dtype, size);
-
-function hasKernel(value: Value): boolean {
-  const { primitive, dtype, sources } = value;
-  if (!isVectorizable(value)) return false;
-  if (primitive.kind === "map" || primitive.kind === "reduce") return hasShaderOp(primitive.op, sources[0].dtype);
-  // Narrow elements do not lie side by side on the device.
-  return primitive.kind !== "reinterpret" || Math.min(dtypes[dtype].bytes, dtypes[sources[0].dtype].bytes) >= 4;
-}
 
 export const hasKernels = ({ outputs }: Program): boolean => topologicalOrder(outputs).every(hasKernel);
 
@@ -104,7 +94,7 @@ function layOut(launches: readonly Launch[], kept: ReadonlySet<Value>): Schedule
 
 /** `madeElsewhere` are the checks that the plan can leave out. */
 export function planForGpu(program: Program, madeElsewhere: readonly Check["fail"][] = []): Plan {
-  const legal = finish(legalizeWith(program, contractOnGpu));
+  const legal = finish(legalizeWith(program, contractOnGpu, inWords));
   const checks = legal.checks.filter(({ fail }) => !madeElsewhere.includes(fail));
   const roots = [...legal.outputs, ...checks.flatMap(({ position, badIndices }) => [position, badIndices])];
   const kernels = fuseEpilogues(finish(fuse(roots)), roots);

@@ -1,5 +1,7 @@
 // Encodes the x86-64 instructions that kernels need. Registers go by their hardware numbers.
 
+import { SHIFT_FORMS, type ShiftMnemonic, VECTOR_FORMS, type VectorMnemonic, type VexForm } from "./vector-forms.ts";
+
 /** `base + index + offset`, or an entry of the constant pool. */
 export type Memory =
   { readonly base: number; readonly index?: number; readonly offset: number } | { readonly constant: number };
@@ -7,63 +9,6 @@ export type Memory =
 export type RegisterOrMemory = number | Memory;
 
 export const [RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI] = [0, 1, 2, 3, 4, 5, 6, 7];
-
-/** Opcode map, implied prefix (0 none, 1 for 66, 2 for F3), opcode, and whether it works on 256 bits. */
-type VexForm = readonly [map: 1 | 2 | 3, prefix: 0 | 1 | 2, opcode: number, wide: boolean];
-
-export const VECTOR_FORMS = {
-  vmovups: [1, 0, 0x10, true],
-  "vmovups.store": [1, 0, 0x11, true],
-  "vmovups.store128": [1, 0, 0x11, false],
-  vmovntps: [1, 0, 0x2b, true],
-  vmovd: [1, 1, 0x6e, false],
-  "vmovq.store": [1, 1, 0xd6, false],
-  vbroadcastss: [2, 1, 0x18, true],
-  vpmovzxbd: [2, 1, 0x31, true],
-  vpmovzxwd: [2, 1, 0x33, true],
-  vsqrtps: [1, 0, 0x51, true],
-  vcvtdq2ps: [1, 0, 0x5b, true],
-  vcvttps2dq: [1, 2, 0x5b, true],
-  vroundps: [3, 1, 0x08, true],
-  vpshufd: [1, 1, 0x70, true],
-  vaddps: [1, 0, 0x58, true],
-  vmulps: [1, 0, 0x59, true],
-  vsubps: [1, 0, 0x5c, true],
-  vminps: [1, 0, 0x5d, true],
-  vdivps: [1, 0, 0x5e, true],
-  vmaxps: [1, 0, 0x5f, true],
-  vcmpps: [1, 0, 0xc2, true],
-  vandps: [1, 0, 0x54, true],
-  vorps: [1, 0, 0x56, true],
-  vxorps: [1, 0, 0x57, true],
-  vpaddd: [1, 1, 0xfe, true],
-  vpsubd: [1, 1, 0xfa, true],
-  vpmulld: [2, 1, 0x40, true],
-  vpmuludq: [1, 1, 0xf4, true],
-  vpminsd: [2, 1, 0x39, true],
-  vpmaxsd: [2, 1, 0x3d, true],
-  vpcmpeqd: [1, 1, 0x76, true],
-  vpcmpgtd: [1, 1, 0x66, true],
-  vpackusdw: [2, 1, 0x2b, false],
-  vpackuswb: [1, 1, 0x67, false],
-  vfmadd132ps: [2, 1, 0x98, true],
-  vfmadd213ps: [2, 1, 0xa8, true],
-  vfmadd231ps: [2, 1, 0xb8, true],
-  vblendvps: [3, 1, 0x4a, true],
-  vperm2f128: [3, 1, 0x06, true],
-  vinserti128: [3, 1, 0x38, true],
-  vextracti128: [3, 1, 0x39, true],
-  vpinsrd: [3, 1, 0x22, false],
-  vpextrb: [3, 1, 0x14, false],
-  vpextrw: [3, 1, 0x15, false],
-  vpextrd: [3, 1, 0x16, false],
-  /** Shifts by a constant. `SHIFT_EXTENSIONS` tells them apart. */
-  shift: [1, 1, 0x72, true],
-} as const satisfies Record<string, VexForm>;
-
-export type VectorMnemonic = keyof typeof VECTOR_FORMS;
-
-export const SHIFT_EXTENSIONS = { shr: 2, sar: 4, shl: 6 } as const;
 
 /** Instructions of the form `op register, registerOrMemory`: whether they are 64 bits wide, and their opcode. */
 export const INTEGER_FORMS = {
@@ -129,7 +74,7 @@ export const BARE_FORMS = {
   xgetbv: [0x0f, 0x01, 0xd0],
 } as const;
 
-const VECTOR_BYTES = 32;
+export const VECTOR_BYTES = 32;
 const TRAP = 0xcc;
 
 const fitsByte = (value: number): boolean => value >= -128 && value < 128;
@@ -142,7 +87,7 @@ function extensionBits(operand: RegisterOrMemory): number {
 
 export class Assembler {
   readonly #bytes: number[] = [];
-  readonly #constants = new Map<string, readonly number[]>();
+  readonly #constants = new Map<string, { constant: number; words: Int32Array }>();
   readonly #constantUses: { at: number; end: number; constant: number }[] = [];
 
   get position(): number {
@@ -245,11 +190,20 @@ export class Assembler {
 
   /** `second` is the register in the prefix; pass 0 where the instruction has none. */
   vector(name: VectorMnemonic, register: number, second: number, operand: RegisterOrMemory, immediate?: number): void {
-    const [map, prefix, opcode, wide] = VECTOR_FORMS[name];
+    this.#vex(VECTOR_FORMS[name], register, second, operand, immediate);
+  }
+
+  vectorShift(name: ShiftMnemonic, to: number, from: number, count: number): void {
+    const [opcode, extension] = SHIFT_FORMS[name];
+    this.#vex([1, 1, opcode, true], extension, to, from, count);
+  }
+
+  #vex(form: VexForm, register: number, second: number, operand: RegisterOrMemory, immediate?: number): void {
+    const [map, prefix, opcode, wide, w = 0] = form;
     const extension = extensionBits(operand);
-    const last = ((~second & 15) << 3) | (wide ? 4 : 0) | prefix;
+    const last = (w << 7) | ((~second & 15) << 3) | (wide ? 4 : 0) | prefix;
     const notR = register < 8 ? 0x80 : 0;
-    if (map === 1 && extension === 0) this.#bytes.push(0xc5, notR | last, opcode);
+    if (map === 1 && extension === 0 && !w) this.#bytes.push(0xc5, notR | last, opcode);
     else this.#bytes.push(0xc4, notR | ((~extension & 3) << 5) | map, last, opcode);
     this.#operands(register, operand, immediate === undefined ? 0 : 1);
     if (immediate !== undefined) this.#bytes.push(immediate);
@@ -272,17 +226,17 @@ export class Assembler {
   }
 
   /** A vector of eight words in the pool that follows the code. */
-  constant(words: readonly number[]): Memory {
+  constant(words: Int32Array): Memory {
     const key = words.join();
-    this.#constants.set(key, words);
-    return { constant: [...this.#constants.keys()].indexOf(key) };
+    if (!this.#constants.has(key)) this.#constants.set(key, { constant: this.#constants.size, words });
+    return this.#constants.get(key) as Memory;
   }
 
   finish(): Uint8Array {
     while (this.#constants.size > 0 && this.position % VECTOR_BYTES !== 0) this.#bytes.push(TRAP);
     for (const { at, end, constant } of this.#constantUses)
       this.#patch(at, this.position + VECTOR_BYTES * constant - end);
-    for (const words of this.#constants.values()) for (const word of words) this.#word(word);
+    for (const { words } of this.#constants.values()) for (const word of words) this.#word(word);
     return Uint8Array.from(this.#bytes);
   }
 }

@@ -146,12 +146,6 @@ class Emitter {
       case "fence":
         code.bare("sfence");
         break;
-      case "constant":
-        frame.defineConstant(
-          instruction.to,
-          Array.from({ length: 8 }, (_, lane) => instruction.bits + lane * instruction.step),
-        );
-        break;
       case "loop":
         this.#loop(instruction);
         break;

@@ -1,23 +1,36 @@
 import { allocateRegisters } from "../../compiler/ir/allocation.ts";
 import type { Address, IntOperand, Kernel, Register, Vec } from "../../compiler/ir/instructions.ts";
 import type { Abi } from "./abi.ts";
-import { type Assembler, type Memory, RAX, RBP, RBX, RCX, RDI, type RegisterOrMemory, RSI, RSP } from "./assembler.ts";
+import {
+  type Assembler,
+  type Memory,
+  RAX,
+  RBP,
+  RBX,
+  RCX,
+  RDI,
+  type RegisterOrMemory,
+  RSI,
+  RSP,
+  VECTOR_BYTES,
+} from "./assembler.ts";
 
 /** RAX and RDX are left out, for division and for operands that lie on the stack; so is the last vector register. */
 export const INTEGER_REGISTERS = [RCX, RSI, RDI, RBX, RBP, 8, 9, 10, 11, 12, 13, 14, 15];
-const VECTOR_REGISTERS = Array.from({ length: 15 }, (_, i) => i);
+const VECTOR_FILE = { available: Array.from({ length: 15 }, (_, i) => i), preserved: [] };
 
 /** Where each of a kernel's values lies: in a register, on the stack, or in the constant pool. */
 export class Frame {
   readonly #code: Assembler;
-  readonly #places: Map<Register, RegisterOrMemory>;
+  readonly #places: (RegisterOrMemory | undefined)[];
   stackBytes = 0;
 
   constructor(kernel: Kernel, code: Assembler, abi: Abi) {
     this.#code = code;
     this.#places = allocateRegisters(kernel, {
       int: { available: INTEGER_REGISTERS, preserved: abi.calleeSaved },
-      vec: { available: VECTOR_REGISTERS, preserved: [] },
+      vec: VECTOR_FILE,
+      mask: VECTOR_FILE,
     });
   }
 
@@ -27,12 +40,12 @@ export class Frame {
   }
 
   place(register: Register): RegisterOrMemory {
-    if (!this.#places.has(register)) this.#places.set(register, this.reserve(register.kind === "vec" ? 32 : 8));
-    return this.#places.get(register) as RegisterOrMemory;
+    this.#places[register.id] ??= this.reserve(register.kind === "int" ? 8 : VECTOR_BYTES);
+    return this.#places[register.id] as RegisterOrMemory;
   }
 
-  defineConstant(register: Vec, words: readonly number[]): void {
-    this.#places.set(register, this.#code.constant(words));
+  defineConstant(register: Vec, words: Int32Array): void {
+    this.#places[register.id] = this.#code.constant(words);
   }
 
   /** Copies an integer. From memory to memory, it goes through RAX. */

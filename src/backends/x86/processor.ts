@@ -1,8 +1,9 @@
 // What CPUID says of the processor: whether it can run our code, and its machine model.
 
 import { type Caches, DEFAULT_CACHES, DEFAULT_COSTS, type Target, targetFor } from "../../compiler/ir/target.ts";
-import { type Assembler, RAX, RBX, RCX, RDI, RDX, RSI } from "./assembler.ts";
+import { type Assembler, RAX, RBX, RCX, RDI, RDX, RSI, VECTOR_BYTES } from "./assembler.ts";
 import { INTEGER_REGISTERS } from "./frame.ts";
+import { hasInstruction } from "./selection.ts";
 
 /** Runs `cpuid` or `xgetbv` with these values in EAX and ECX. */
 export type Query = (instruction: "cpuid" | "xgetbv", leaf: number, subleaf?: number) => Answer;
@@ -59,13 +60,14 @@ export function readCaches(query: Query): Caches {
 export const x86Target = (caches = DEFAULT_CACHES): Target =>
   targetFor({
     name: "x86",
-    vectorBytes: 32,
+    vectorBytes: VECTOR_BYTES,
     pointerBytes: 8,
     vectorRegisters: 16,
     reservedVectorRegisters: 1,
     integerRegisters: INTEGER_REGISTERS.length,
     unrollsSums: true,
     prefetches: true,
+    hasInstruction,
     caches,
     costs: DEFAULT_COSTS,
   });

@@ -1,67 +1,31 @@
 // The vector instructions of the IR, in AVX2 and FMA.
 
-import {
-  type BinaryVectorOp,
-  type Instruction,
-  registersOf,
-  type UnaryVectorOp,
-  type Vec,
-} from "../../compiler/ir/instructions.ts";
-import {
-  type Assembler,
-  type Memory,
-  RAX,
-  type RegisterOrMemory,
-  SHIFT_EXTENSIONS,
-  type VectorMnemonic,
-} from "./assembler.ts";
+import { type InstructionOf, operandsOf, type Vec, type VectorInstruction } from "../../compiler/ir/instructions.ts";
+import { encodeLanes, type LaneBytes, type LaneType, laneTypes } from "../../compiler/ir/types.ts";
+import { type Assembler, type Memory, RAX, type RegisterOrMemory, VECTOR_BYTES } from "./assembler.ts";
 import type { Frame } from "./frame.ts";
+import {
+  BINARY,
+  type BinaryForm,
+  BY_WIDTH,
+  CONVERSIONS,
+  extensionFor,
+  FMA,
+  SHIFTS,
+  UNARY,
+  type UnaryForm,
+} from "./selection.ts";
+import type { ShiftMnemonic, VectorMnemonic } from "./vector-forms.ts";
 
-export type VectorInstruction = Extract<
-  Instruction,
-  { op: "store" } | { to: Vec; op: Exclude<Instruction["op"], "constant"> }
->;
-type Of<Op> = Extract<Instruction, { op: Op }>;
-
-/** The immediates round without raising the inexact flag. */
-const UNARY: Record<UnaryVectorOp, readonly [VectorMnemonic, number?]> = {
-  sqrt: ["vsqrtps"],
-  round: ["vroundps", 8],
-  floor: ["vroundps", 9],
-  ceil: ["vroundps", 10],
-  trunc: ["vroundps", 11],
-  toFloat: ["vcvtdq2ps"],
-  toInt: ["vcvttps2dq"],
-};
-
-/** x86's minimum and maximum give their second operand on NaN, so theirs are reversed. */
-const BINARY: Record<BinaryVectorOp, readonly [VectorMnemonic, "any" | "given" | "reversed", number?]> = {
-  fadd: ["vaddps", "any"],
-  fsub: ["vsubps", "given"],
-  fmul: ["vmulps", "any"],
-  fdiv: ["vdivps", "given"],
-  fmin: ["vminps", "reversed"],
-  fmax: ["vmaxps", "reversed"],
-  feq: ["vcmpps", "any", 0],
-  flt: ["vcmpps", "given", 1],
-  fle: ["vcmpps", "given", 2],
-  fne: ["vcmpps", "any", 4],
-  iadd: ["vpaddd", "any"],
-  isub: ["vpsubd", "given"],
-  imul: ["vpmulld", "any"],
-  imulWide: ["vpmuludq", "any"],
-  imin: ["vpminsd", "any"],
-  imax: ["vpmaxsd", "any"],
-  ieq: ["vpcmpeqd", "any"],
-  igt: ["vpcmpgtd", "given"],
-  and: ["vandps", "any"],
-  or: ["vorps", "any"],
-  xor: ["vxorps", "any"],
-};
+type Computation = Exclude<VectorInstruction, { op: "store" | "copy" | "constant" | "any" }>;
 
 const SPARE = 15;
 const AT_RAX: Memory = { base: RAX, offset: 0 };
 
+/** For `vshufps`: the even words of both operands. */
+const EVEN_WORDS = 0x88;
+
+const bytesIn = (type: LaneType): LaneBytes => laneTypes[type].bytes;
 const isRegister = (place: RegisterOrMemory): place is number => typeof place === "number";
 
 export class VectorEmitter {
@@ -76,7 +40,7 @@ export class VectorEmitter {
   constructor(code: Assembler, frame: Frame) {
     this.#code = code;
     this.#frame = frame;
-    this.#borrowSlots = [frame.reserve(32), frame.reserve(32)];
+    this.#borrowSlots = [frame.reserve(VECTOR_BYTES), frame.reserve(VECTOR_BYTES)];
   }
 
   /** A register for this instruction alone. When none is free, one is saved and restored around it. */
@@ -102,137 +66,196 @@ export class VectorEmitter {
     return register;
   }
 
+  #at(register: Vec): RegisterOrMemory {
+    return this.#frame.place(register);
+  }
+
   emit(instruction: VectorInstruction): void {
-    const at = (register: Vec): RegisterOrMemory => this.#frame.place(register);
-    this.#used = registersOf(instruction)
-      .filter((register) => register.kind === "vec")
-      .map(at);
-    const to = instruction.op === "store" ? undefined : at(instruction.to);
-    // The result's register is free until the end, unless an operand is there too.
-    this.#free =
-      typeof to === "number" && this.#used.filter((place) => place === to).length === 1 ? [SPARE, to] : [SPARE];
+    if (instruction.op === "constant") {
+      const { to, value, step } = instruction;
+      this.#frame.defineConstant(to, new Int32Array(encodeLanes(to.type, to.lanes, value, step)));
+      return;
+    }
+    this.#used = [];
+    for (const operand of operandsOf(instruction)) if (operand.kind !== "int") this.#used.push(this.#at(operand));
+    this.#free = [SPARE];
     this.#borrowed = [];
 
     if (instruction.op === "store") this.#store(instruction);
-    else if (instruction.op === "copy") this.#move(to as RegisterOrMemory, at(instruction.from));
-    else this.#move(to as RegisterOrMemory, this.#compute(instruction, typeof to === "number" ? to : SPARE));
-    for (const [i, register] of this.#borrowed.entries()) this.#move(register, this.#borrowSlots[i]);
+    else if (instruction.op === "any") {
+      this.#code.vector("vpmovmskb", RAX, 0, this.#inRegister(this.#at(instruction.a)));
+      this.#frame.move(this.#frame.place(instruction.to), RAX);
+    } else {
+      const to = this.#at(instruction.to);
+      // The result's register is free until the end, unless an operand is there too.
+      if (isRegister(to) && !this.#used.includes(to)) this.#free.push(to);
+      this.#used.push(to);
+      if (instruction.op === "copy") this.#move(to, this.#at(instruction.a));
+      else this.#move(to, this.#compute(instruction, isRegister(to) ? to : SPARE));
+    }
+    for (let i = 0; i < this.#borrowed.length; i++) this.#move(this.#borrowed[i], this.#borrowSlots[i]);
   }
 
   /** Returns where the result is: in `to` where that costs nothing. */
-  #compute(instruction: Exclude<VectorInstruction, { op: "store" | "copy" }>, to: number): number {
+  #compute(instruction: Computation, to: number): number {
     const code = this.#code;
-    const at = (register: Vec): RegisterOrMemory => this.#frame.place(register);
+    if (instruction.op === "load") return this.#load(instruction, to);
+    if (instruction.op === "splat") {
+      code.vector("vmovd", to, 0, this.#frame.place(instruction.from));
+      code.vector("vbroadcastss", to, 0, to);
+      return to;
+    }
+    const [a, { type }] = [this.#at(instruction.a), instruction.a];
     switch (instruction.op) {
-      case "splat":
-        code.vector("vmovd", to, 0, this.#frame.place(instruction.from));
-        code.vector("vbroadcastss", to, 0, to);
+      case "unary":
+        if (instruction.fn === "signMask")
+          code.vectorShift(SHIFTS.shr[type] as ShiftMnemonic, to, this.#inRegister(a), 8 * bytesIn(type) - 1);
+        else {
+          const [name, immediate] = UNARY[instruction.fn][type] as UnaryForm;
+          code.vector(name, to, 0, a, immediate);
+        }
         return to;
-      case "unary": {
-        const [name, immediate] = UNARY[instruction.fn];
-        code.vector(name, to, 0, at(instruction.a), immediate);
+      case "convert":
+        code.vector(CONVERSIONS[type] as VectorMnemonic, to, 0, a);
         return to;
-      }
       case "binary": {
-        const [name, order, immediate] = BINARY[instruction.fn];
-        const given = [at(instruction.a), at(instruction.b)];
-        const [first, second] =
-          order === "reversed" || (order === "any" && !isRegister(given[0])) ? given.reverse() : given;
-        code.vector(name, to, this.#inRegister(first), second, immediate);
+        const [name, order, immediate] = BINARY[instruction.fn][type] as BinaryForm;
+        const b = this.#at(instruction.b);
+        const isSwapped = order === "reversed" || (order === "any" && !isRegister(a));
+        code.vector(name, to, this.#inRegister(isSwapped ? b : a), isSwapped ? a : b, immediate);
         return to;
       }
       case "shift":
-        code.vector(
-          "shift",
-          SHIFT_EXTENSIONS[instruction.fn],
-          to,
-          this.#inRegister(at(instruction.a)),
-          instruction.count,
-        );
+        code.vectorShift(SHIFTS[instruction.fn][type] as ShiftMnemonic, to, this.#inRegister(a), instruction.count);
         return to;
       case "select": {
-        const [mask, otherwise] = [this.#inRegister(at(instruction.mask)), this.#inRegister(at(instruction.b))];
-        code.vector("vblendvps", to, otherwise, at(instruction.a), mask << 4);
+        const [mask, otherwise] = [
+          this.#inRegister(this.#at(instruction.c)),
+          this.#inRegister(this.#at(instruction.b)),
+        ];
+        code.vector(BY_WIDTH[bytesIn(type)].blend, to, otherwise, a, mask << 4);
         return to;
       }
-      case "swap": {
-        const from = this.#inRegister(at(instruction.a));
-        if (instruction.distance === 4) code.vector("vperm2f128", to, from, from, 1);
-        else code.vector("vpshufd", to, 0, from, instruction.distance === 2 ? 0x4e : 0xb1);
-        return to;
-      }
+      case "swap":
+        return this.#swap(to, this.#inRegister(a), instruction.distance * bytesIn(type));
+      case "widen":
+        return this.#widen(instruction, to);
+      case "narrow":
+        return this.#narrow(instruction, to);
       case "fma":
-        return this.#fma(to, at(instruction.a), at(instruction.b), at(instruction.c));
-      case "load":
-        return this.#load(instruction, to);
+        return this.#fma(type, to, a, this.#at(instruction.b), this.#at(instruction.c));
     }
   }
 
-  /** The instruction overwrites one of its three operands, and only one may be in memory. */
-  #fma(to: number, a: RegisterOrMemory, b: RegisterOrMemory, c: RegisterOrMemory): number {
+  #swap(to: number, from: number, bytes: number): number {
     const code = this.#code;
+    if (bytes === 16) code.vector("vperm2f128", to, from, from, 1);
+    else if (bytes >= 4) code.vector("vpshufd", to, 0, from, bytes === 8 ? 0x4e : 0xb1);
+    else {
+      const order = Uint8Array.from({ length: VECTOR_BYTES }, (_, byte) => (byte % 16) ^ bytes);
+      code.vector("vpshufb", to, from, code.constant(new Int32Array(order.buffer)));
+    }
+    return to;
+  }
+
+  #widen({ to: { type }, a, half }: InstructionOf<"widen">, to: number): number {
+    if (half === 1) this.#code.vector("vextracti128", this.#inRegister(this.#at(a)), 0, to, 1);
+    const name = type !== "f64" ? extensionFor(a.type, 8) : a.type === "f32" ? "vcvtps2pd" : "vcvtdq2pd";
+    this.#code.vector(name, to, 0, half === 1 ? to : this.#at(a));
+    return to;
+  }
+
+  #narrow({ to: { type }, a, b }: InstructionOf<"narrow">, to: number): number {
+    const code = this.#code;
+    if (a.type === "f64") {
+      const [name, low, high] = [
+        type === "f32" ? "vcvtpd2ps" : "vcvttpd2dq",
+        this.#scratch(),
+        this.#scratch(),
+      ] as const;
+      code.vector(name, low, 0, this.#at(a));
+      code.vector(name, high, 0, this.#at(b));
+      code.vector("vinserti128", to, low, high, 1);
+    } else {
+      // The shuffle works within each half of the register, so the middle quarters then change places.
+      code.vector("vshufps", to, this.#inRegister(this.#at(a)), this.#at(b), EVEN_WORDS);
+      code.vector("vpermq", to, 0, to, 0xd8);
+    }
+    return to;
+  }
+
+  /** The instruction overwrites one of its three operands, and only one may be in memory. */
+  #fma(type: LaneType, to: number, a: RegisterOrMemory, b: RegisterOrMemory, c: RegisterOrMemory): number {
+    const code = this.#code;
+    const [form132, form213, form231] = FMA[type] as readonly VectorMnemonic[];
     if (to === c) {
       const [first, second] = isRegister(a) ? [a, b] : [b, a];
-      code.vector("vfmadd231ps", to, this.#inRegister(first), second);
+      code.vector(form231, to, this.#inRegister(first), second);
       return to;
     }
     const [overwritten, factor] = to === b || (to !== a && !isRegister(b)) ? [b, a] : [a, b];
     const result = to === overwritten ? to : this.#scratch();
     this.#move(result, overwritten);
-    if (isRegister(c) && !isRegister(factor)) code.vector("vfmadd132ps", result, c, factor);
-    else code.vector("vfmadd213ps", result, this.#inRegister(factor), c);
+    if (isRegister(c) && !isRegister(factor)) code.vector(form132, result, c, factor);
+    else code.vector(form213, result, this.#inRegister(factor), c);
     return result;
   }
 
-  #load({ at, bytes, spacing }: Of<"load">, to: number): number {
+  #load({ to: { type, lanes }, at, stored, spacing }: InstructionOf<"load">, to: number): number {
     const code = this.#code;
     const address = this.#frame.address(at);
-    if (spacing === "dense")
-      code.vector(bytes === 4 ? "vmovups" : bytes === 2 ? "vpmovzxwd" : "vpmovzxbd", to, 0, address);
-    else if (spacing === "single" && bytes === 4) code.vector("vbroadcastss", to, 0, address);
+    const { broadcast, insert, loadFirst } = BY_WIDTH[bytesIn(stored)];
+    const extension = bytesIn(stored) < bytesIn(type) ? extensionFor(stored, bytesIn(type)) : undefined;
+    if (spacing === "dense") code.vector(extension ?? "vmovups", to, 0, address);
     else if (spacing === "single") {
-      code.integer(bytes === 2 ? "movzx.word" : "movzx.byte", RAX, address);
-      code.vector("vmovd", to, 0, RAX);
-      code.vector("vbroadcastss", to, 0, to);
+      code.vector(broadcast, to, 0, address);
+      if (extension) code.vector(extension, to, 0, to);
     } else {
-      // Eight plain loads: the gather instruction is slower on AMD's cores, and on Intel's since their microcode fix.
-      const halves = [this.#scratch(), this.#scratch()];
+      // Plain loads: the gather instruction is slower on AMD's cores, and on Intel's since their microcode fix.
+      const halves = extension ? [to] : [this.#scratch(), this.#scratch()];
+      const perHalf = lanes / halves.length;
       code.integer("lea", RAX, address);
-      for (let lane = 0; lane < 8; lane++) {
-        const half = halves[lane >> 2];
+      for (let lane = 0; lane < lanes; lane++) {
+        const half = halves[Math.floor(lane / perHalf)];
         if (lane > 0) code.integer("add", RAX, this.#frame.place(spacing));
-        if (lane % 4 === 0) code.vector("vmovd", half, 0, AT_RAX);
-        else code.vector("vpinsrd", half, half, AT_RAX, lane % 4);
+        if (lane % perHalf === 0 && loadFirst) code.vector(loadFirst, half, 0, AT_RAX);
+        else if (lane % perHalf === 0) code.vector(broadcast, half, 0, AT_RAX);
+        else code.vector(insert, half, half, AT_RAX, lane % perHalf);
       }
-      code.vector("vinserti128", to, halves[0], halves[1], 1);
+      if (extension) code.vector(extension, to, 0, to);
+      else code.vector("vinserti128", to, halves[0], halves[1], 1);
     }
     return to;
   }
 
-  #store({ at, from, bytes, spacing, streams }: Of<"store">): void {
+  #store({ at, a, stored, spacing, streams }: InstructionOf<"store">): void {
     const code = this.#code;
-    const value = this.#inRegister(this.#frame.place(from));
+    const value = this.#inRegister(this.#at(a));
     const address = this.#frame.address(at);
+    const [{ extract }, ratio] = [BY_WIDTH[bytesIn(stored)], bytesIn(a.type) / bytesIn(stored)];
     if (spacing === "single") {
-      code.vector(bytes === 4 ? "vpextrd" : bytes === 2 ? "vpextrw" : "vpextrb", value, 0, address, 0);
+      code.vector(extract, value, 0, address, 0);
       return;
     }
-    if (spacing === "dense" && bytes === 4) {
+    if (spacing === "dense" && ratio === 1) {
       code.vector(streams ? "vmovntps" : "vmovups.store", value, 0, address);
       return;
     }
     const upper = this.#scratch();
     code.vector("vextracti128", value, 0, upper, 1);
     if (spacing === "dense") {
-      code.vector("vpackusdw", upper, value, upper);
-      if (bytes === 1) code.vector("vpackuswb", upper, upper, upper);
-      code.vector(bytes === 1 ? "vmovq.store" : "vmovups.store128", upper, 0, address);
+      for (let bytes: number = bytesIn(a.type), low = value; bytes > bytesIn(stored); bytes /= 2, low = upper) {
+        if (bytes === 8) code.vector("vshufps", upper, low, upper, EVEN_WORDS);
+        else code.vector(bytes === 4 ? "vpackusdw" : "vpackuswb", upper, low, upper);
+      }
+      if (ratio === 8) code.vector("vpextrd", upper, 0, address, 0);
+      else code.vector(ratio === 4 ? "vmovq.store" : "vmovups.store128", upper, 0, address);
       return;
     }
     code.integer("lea", RAX, address);
-    for (let lane = 0; lane < 8; lane++) {
+    for (let lane = 0, perHalf = a.lanes / 2; lane < a.lanes; lane++) {
       if (lane > 0) code.integer("add", RAX, this.#frame.place(spacing));
-      code.vector("vpextrd", lane < 4 ? value : upper, 0, AT_RAX, lane % 4);
+      code.vector(extract, lane < perHalf ? value : upper, 0, AT_RAX, (lane % perHalf) * ratio);
     }
   }
 }

@@ -1,6 +1,6 @@
 // Register allocation. Values used in the deepest loops choose first, and the rest live on the stack.
 
-import { ARGUMENT_COUNT, type Block, type Kernel, type Register, registersOf } from "./instructions.ts";
+import { ARGUMENT_COUNT, type Block, type Kernel, operandsOf, type Register, resultOf } from "./instructions.ts";
 
 /** A set of hardware registers that can stand in for one another. Register kinds may share one. */
 export interface RegisterFile {
@@ -11,7 +11,7 @@ export interface RegisterFile {
 }
 
 interface Interval {
-  readonly register: Register;
+  readonly id: number;
   readonly start: number;
   end: number;
   /** The deepest nesting of loops in which it is used. */
@@ -20,28 +20,30 @@ interface Interval {
 
 /** Constants have no interval, since they are read from memory. */
 function liveIntervals({ body, registers }: Kernel): { intervals: Interval[]; calls: number[]; length: number } {
-  const intervals = new Map<Register, Interval>(
-    registers.slice(0, ARGUMENT_COUNT).map((register) => [register, { register, start: 0, end: 1, depth: 0 }]),
-  );
-  const constants = new Set<Register>();
+  const intervals = registers.slice(0, ARGUMENT_COUNT).map(({ id }): Interval => ({ id, start: 0, end: 1, depth: 0 }));
+  const byId: (Interval | "constant" | undefined)[] = registers.map(({ id }) => intervals[id]);
   const calls: number[] = [];
   let position = 0;
 
   const visit = (block: Block, depth: number, touched: Set<Interval>): void => {
     for (const instruction of block) {
       const start = ++position;
-      if (instruction.op === "constant") constants.add(instruction.to);
+      if (instruction.op === "constant") byId[instruction.to.id] = "constant";
       if (instruction.op === "call") calls.push(start);
       const isLoop = instruction.op === "loop";
       const inside = isLoop ? new Set<Interval>() : touched;
-      for (const register of registersOf(instruction).filter((used) => !constants.has(used))) {
-        const interval = intervals.get(register) ?? { register, start, end: start + 1, depth };
-        intervals.set(register, interval);
-        // A last read frees the register for the same instruction's result. A write holds it.
-        interval.end = Math.max(interval.end, "to" in instruction && instruction.to === register ? start + 1 : start);
+      const touch = ({ id }: Register, end: number): void => {
+        byId[id] ??= intervals[intervals.push({ id, start, end: start + 1, depth }) - 1];
+        const interval = byId[id];
+        if (interval === "constant") return;
+        interval.end = Math.max(interval.end, end);
         interval.depth = Math.max(interval.depth, isLoop ? depth + 1 : depth);
         inside.add(interval);
-      }
+      };
+      // A last read frees the register for the same instruction's result. A write holds it.
+      for (const operand of operandsOf(instruction)) touch(operand, start);
+      const result = resultOf(instruction);
+      if (result) touch(result, start + 1);
       if ("body" in instruction) visit(instruction.body, isLoop ? depth + 1 : depth, inside);
       if (instruction.op === "if") visit(instruction.otherwise, depth, inside);
       if (!isLoop) continue;
@@ -54,7 +56,7 @@ function liveIntervals({ body, registers }: Kernel): { intervals: Interval[]; ca
     }
   };
   visit(body, 0, new Set());
-  return { intervals: [...intervals.values()], calls, length: position + 2 };
+  return { intervals, calls, length: position + 2 };
 }
 
 const GROUP_SIZE = 32;
@@ -88,17 +90,15 @@ function claim(groups: readonly Group[], { start, end }: Interval): number | und
   return undefined;
 }
 
-/** The hardware register of each virtual one that gets any. */
+/** The hardware register of each virtual one that gets any, by its id. */
 export function allocateRegisters(
   kernel: Kernel,
   files: Readonly<Record<Register["kind"], RegisterFile>>,
-): Map<Register, number> {
+): (number | undefined)[] {
   const { intervals, calls, length } = liveIntervals(kernel);
   const groups = new Map(Object.values(files).map((file) => [file, groupsOf(file, calls, length)]));
-  const assigned = new Map<Register, number>();
-  for (const interval of intervals.sort((a, b) => b.depth - a.depth || a.start - b.start)) {
-    const number = claim(groups.get(files[interval.register.kind]) as Group[], interval);
-    if (number !== undefined) assigned.set(interval.register, number);
-  }
+  const assigned = new Array<number | undefined>(kernel.registers.length).fill(undefined);
+  for (const interval of intervals.sort((a, b) => b.depth - a.depth || a.start - b.start))
+    assigned[interval.id] = claim(groups.get(files[kernel.registers[interval.id].kind]) as Group[], interval);
   return assigned;
 }

@@ -1,4 +1,6 @@
-// The vector IR: structured loops over mutable registers. Kernels are written once in it, for any number of lanes.
+// The vector IR: structured loops over mutable, typed registers. Kernels are written once in it, for any target.
+
+import type { LaneType } from "./types.ts";
 
 /** A register as wide as a pointer. */
 export interface Int {
@@ -6,10 +8,17 @@ export interface Int {
   readonly id: number;
 }
 
-/** A register of 32-bit lanes. Each instruction says whether it takes them as floats or integers. */
+/**
+ * A vector of elements, or a mask with one truth value in each lane. Masks are a register class of their own, which a
+ * target without mask registers keeps in vector registers, as lanes of all ones or all zeros.
+ *
+ * An operand whose type is not the one that its register was declared with reinterprets that register's bits.
+ */
 export interface Vec {
-  readonly kind: "vec";
+  readonly kind: "vec" | "mask";
   readonly id: number;
+  readonly type: LaneType;
+  readonly lanes: number;
 }
 
 export type Register = Int | Vec;
@@ -25,7 +34,7 @@ export interface Address {
 }
 
 /** `div` and `rem` take operands that are not negative and fit in 31 bits. A shift's count is below 32. */
-export type IntOp = "add" | "sub" | "mul" | "div" | "rem" | "and" | "or" | "xor" | "min" | "max" | ShiftOp;
+export type IntOp = "add" | "sub" | "mul" | "div" | "rem" | "and" | "or" | "xor" | "min" | "max" | ShiftOp | "sar";
 
 /** How a scalar lies in memory. A load extends it to a whole register, and a store keeps the low bits. */
 export type ScalarType = "i8" | "u8" | "i16" | "u16" | "i32" | "u32" | "pointer";
@@ -36,38 +45,38 @@ export interface Condition {
   readonly right: IntOperand;
 }
 
-/** `toInt` truncates; it is defined only for values that fit. */
-export type UnaryVectorOp = "sqrt" | "floor" | "ceil" | "round" | "trunc" | "toFloat" | "toInt";
+/** All but `signMask` take floats. That gives the mask of a signed integer's negative lanes. */
+export type UnaryVectorOp = "sqrt" | "floor" | "ceil" | "round" | "trunc" | "signMask";
 
-/** Comparisons give lanes of all ones or all zeros. `fmin` and `fmax` give their first operand if either is NaN. */
+/** These give masks. */
+export type ComparisonOp = "eq" | "ne" | "lt" | "le";
+
 export type BinaryVectorOp =
-  | "fadd"
-  | "fsub"
-  | "fmul"
-  | "fdiv"
-  | "fmin"
-  | "fmax"
-  | "feq"
-  | "fne"
-  | "flt"
-  | "fle"
-  | "iadd"
-  | "isub"
-  | "imul"
-  /** Each pair of lanes gets the unsigned 64-bit product of the pairs' first lanes. */
-  | "imulWide"
-  | "imin"
-  | "imax"
-  | "ieq"
-  | "igt"
+  /** Integers wrap. */
+  | "add"
+  | "sub"
+  | "mul"
+  /** Only of floats. */
+  | "div"
+  /** They give their first operand if either is NaN. */
+  | "min"
+  | "max"
+  /** On the bits of any type, masks included. */
   | "and"
   | "or"
-  | "xor";
+  | "xor"
+  /** The product of the low halves of two u64. */
+  | "mulWide"
+  /** The second operand is a mask. `keep` clears every bit where it is false, and `fill` sets every bit where it is true. */
+  | "keep"
+  | "fill"
+  | ComparisonOp;
 
-export type ShiftOp = "shl" | "shr" | "sar";
+/** On vectors, `shr` is arithmetic for signed types. On scalars it is logical. */
+export type ShiftOp = "shl" | "shr";
 
-/** Bytes to an element. Narrow ones are zero-extended on loading, and must be in range on storing. */
-export type ElementBytes = 1 | 2 | 4;
+/** The vector operations that a target may lack for some types. A conversion goes by the type of its source. */
+export type VectorOp = UnaryVectorOp | BinaryVectorOp | ShiftOp | "fma" | "convert";
 
 /** Where a vector's lanes lie: side by side, all at one address, or a register's number of bytes apart. */
 export type Spacing = "dense" | "single" | Int;
@@ -102,46 +111,70 @@ export type ControlInstruction =
   /** Calls another kernel. `callee` is the address of its code, or in WebAssembly the host's number for it. */
   | { readonly op: "call"; readonly to: Int; readonly callee: Int; readonly args: readonly IntOperand[] };
 
-export type Instruction =
+export type ScalarInstruction =
   | { readonly op: "set"; readonly to: Int; readonly from: IntOperand }
   | { readonly op: "int"; readonly fn: IntOp; readonly to: Int; readonly a: Int; readonly b: IntOperand }
   | { readonly op: "loadInt"; readonly to: Int; readonly at: Address; readonly type: ScalarType }
   | { readonly op: "storeInt"; readonly at: Address; readonly from: IntOperand; readonly type: ScalarType }
-  | AtomicInstruction
-  | ControlInstruction
   /** Starts to bring a cache line near. Any address will do, since it never faults. */
   | { readonly op: "prefetch"; readonly at: Address; readonly hint: PrefetchHint }
-  | { readonly op: "copy"; readonly to: Vec; readonly from: Vec }
-  /** Lane `i` has `bits + i * step`. The register is never written again. */
-  | { readonly op: "constant"; readonly to: Vec; readonly bits: number; readonly step: number }
+  /** Finishes the streaming stores before it. */
+  | { readonly op: "fence" };
+
+export type VectorInstruction =
+  /** An integer's lane `i` has `value + i * step`. A true mask is -1. The register is never written again. */
+  | { readonly op: "constant"; readonly to: Vec; readonly value: number | bigint; readonly step: number }
+  /** The low 32 bits of a scalar in each lane. */
   | { readonly op: "splat"; readonly to: Vec; readonly from: Int }
+  | { readonly op: "copy"; readonly to: Vec; readonly a: Vec }
   | { readonly op: "unary"; readonly fn: UnaryVectorOp; readonly to: Vec; readonly a: Vec }
   | { readonly op: "binary"; readonly fn: BinaryVectorOp; readonly to: Vec; readonly a: Vec; readonly b: Vec }
   | { readonly op: "shift"; readonly fn: ShiftOp; readonly to: Vec; readonly a: Vec; readonly count: number }
   /** `a * b + c`, rounded once where the target can. */
   | { readonly op: "fma"; readonly to: Vec; readonly a: Vec; readonly b: Vec; readonly c: Vec }
-  | { readonly op: "select"; readonly to: Vec; readonly mask: Vec; readonly a: Vec; readonly b: Vec }
+  /** `a` where the mask `c` is true, and `b` elsewhere. */
+  | { readonly op: "select"; readonly to: Vec; readonly a: Vec; readonly b: Vec; readonly c: Vec }
+  /**
+   * Between integer types of different widths, which wraps unless the value is promised to `fit`; between any two mask types; or
+   * one of `FLOAT_CONVERSIONS`. A float is truncated, and the result is defined only if it fits.
+   */
+  | { readonly op: "convert"; readonly to: Vec; readonly a: Vec; readonly fits?: boolean }
+  /** Legalisation makes these two. They convert between 32-bit lanes in one register and 64-bit lanes in two. */
+  | { readonly op: "widen"; readonly to: Vec; readonly a: Vec; readonly half: number }
+  | { readonly op: "narrow"; readonly to: Vec; readonly a: Vec; readonly b: Vec }
   /** Lane `i` takes lane `i ^ distance`. */
   | { readonly op: "swap"; readonly to: Vec; readonly a: Vec; readonly distance: number }
-  /** A single element fills every lane. Lanes that lie apart must have 4 bytes. */
+  /** Not zero if any lane of the mask is true. */
+  | { readonly op: "any"; readonly to: Int; readonly a: Vec }
+  /** A single element fills every lane. Legalisation may make the lanes wider than the `stored` type, which extends it. */
   | {
       readonly op: "load";
       readonly to: Vec;
       readonly at: Address;
-      readonly bytes: ElementBytes;
+      readonly stored: LaneType;
       readonly spacing: Spacing;
     }
-  /** A single element is the first lane. */
+  /** A single element is the first lane. Lanes wider than the `stored` type must be zero in their other bits. */
   | {
       readonly op: "store";
       readonly at: Address;
-      readonly from: Vec;
-      readonly bytes: ElementBytes;
+      readonly a: Vec;
+      readonly stored: LaneType;
       readonly spacing: Spacing;
       /** Goes past the caches. The vector must be dense and aligned, and a `fence` must follow before others read it. */
       readonly streams?: boolean;
-    }
-  | { readonly op: "fence" };
+    };
+
+/** Each type's conversions that involve a float. */
+export const FLOAT_CONVERSIONS: Partial<Record<LaneType, readonly LaneType[]>> = {
+  i32: ["f32", "f64"],
+  i64: ["f64"],
+  u64: ["f64"],
+  f32: ["i32", "f64"],
+  f64: ["i32", "i64", "f32"],
+};
+
+export type Instruction = ScalarInstruction | AtomicInstruction | ControlInstruction | VectorInstruction;
 
 export type InstructionOf<Op> = Extract<Instruction, { op: Op }>;
 
@@ -153,6 +186,7 @@ export type InstructionOf<Op> = Extract<Instruction, { op: Op }>;
  */
 export interface Kernel {
   readonly body: readonly Instruction[];
+  /** Each register as it was declared, by its id. */
   readonly registers: readonly Register[];
   /** The names of the 32-bit parameters, in the order in which they lie in memory. */
   readonly parameters: readonly string[];
@@ -165,18 +199,74 @@ export const ARGUMENT_COUNT = 5;
 /** Each thread's scratch memory. */
 export const SCRATCH_BYTES = 384 * 1024;
 
-/** The registers that an instruction itself reads or writes, without those of its body. */
-export function registersOf(instruction: Instruction): Register[] {
-  const found: Register[] = [];
-  collectRegisters(instruction, found);
-  return found;
+export const resultOf = (instruction: Instruction): Register | undefined => (instruction as { to?: Register }).to;
+
+/** Besides registers, this may hold constants and gaps. */
+function inputsOf(instruction: Instruction): readonly (Register | number | string | undefined)[] {
+  switch (instruction.op) {
+    case "set":
+    case "splat":
+    case "return":
+      return [instruction.from];
+    case "copy":
+    case "unary":
+    case "shift":
+    case "convert":
+    case "widen":
+    case "swap":
+    case "any":
+      return [instruction.a];
+    case "int":
+    case "binary":
+    case "narrow":
+      return [instruction.a, instruction.b];
+    case "fma":
+    case "select":
+      return [instruction.a, instruction.b, instruction.c];
+    case "loadInt":
+    case "atomicLoad":
+    case "prefetch":
+      return [instruction.at.base, instruction.at.index];
+    case "storeInt":
+    case "atomicStore":
+    case "atomicAdd":
+      return [instruction.at.base, instruction.at.index, instruction.from];
+    case "compareExchange":
+      return [instruction.at.base, instruction.at.index, instruction.expected, instruction.from];
+    case "load":
+      return [instruction.at.base, instruction.at.index, instruction.spacing];
+    case "store":
+      return [instruction.at.base, instruction.at.index, instruction.spacing, instruction.a];
+    case "loop":
+    case "if":
+      return [instruction.condition?.left, instruction.condition?.right];
+    case "call":
+      return [instruction.callee, ...instruction.args];
+    case "constant":
+    case "fence":
+    case "pause":
+    case "break":
+      return [];
+  }
 }
 
-function collectRegisters(part: object, found: Register[]): void {
-  for (const key in part) {
-    const field = part[key as keyof typeof part] as unknown;
-    if (typeof field !== "object" || key === "body" || key === "otherwise") continue;
-    if ((field as Register).id === undefined) collectRegisters(field as object, found);
-    else found.push(field as Register);
+/** The registers that an instruction itself reads, without those that its blocks read. */
+export const operandsOf = (instruction: Instruction): Register[] =>
+  inputsOf(instruction).filter((input) => typeof input === "object");
+
+/** The block with each instruction for which `replace` gives a block replaced by it. Loops and branches stay. */
+export function rewriteBlock(block: Block, replace: (instruction: Instruction) => Block | undefined): Instruction[] {
+  const result: Instruction[] = [];
+  for (const instruction of block) {
+    if (instruction.op === "loop") result.push({ ...instruction, body: rewriteBlock(instruction.body, replace) });
+    else if (instruction.op === "if") {
+      const body = rewriteBlock(instruction.body, replace);
+      result.push({ ...instruction, body, otherwise: rewriteBlock(instruction.otherwise, replace) });
+    } else {
+      const replacement = replace(instruction);
+      if (replacement) result.push(...replacement);
+      else result.push(instruction);
+    }
   }
+  return result;
 }

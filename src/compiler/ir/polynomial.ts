@@ -23,5 +23,11 @@ export function fitPolynomial(f: (x: number) => number, low: number, high: numbe
 
 export function horner(k: KernelBuilder, x: Vec, coefficients: readonly number[]): Vec {
   const [highest, ...rest] = coefficients.toReversed();
-  return rest.reduce((sum, coefficient) => k.fma(sum, x, coefficient), k.floats(highest));
+  return rest.reduce((sum, coefficient) => k.fma(sum, x, coefficient), k.like(x, highest));
 }
+
+export const factorial = (n: number): number => (n < 2 ? 1 : n * factorial(n - 1));
+
+/** The first coefficients of a power series. float64 uses these, since a fit made in float64 would be too coarse for it. */
+export const series = (count: number, coefficient: (n: number) => number): number[] =>
+  indicesUpTo(count).map(coefficient);

@@ -1,5 +1,8 @@
 // The machine model: what the scheduler and the templates know of the processor that will run their code.
 
+import type { VectorOp } from "./instructions.ts";
+import type { LaneType } from "./types.ts";
+
 /** Sizes in bytes. The first two levels are those of one core. */
 export interface Caches {
   readonly line: number;
@@ -39,6 +42,8 @@ export interface Processor {
   readonly unrollsSums: boolean;
   /** Whether it can tell the caches what to fetch and what to pass by. */
   readonly prefetches: boolean;
+  /** Legalisation expands an operation that the processor lacks into others. */
+  hasInstruction(op: VectorOp, type: LaneType): boolean;
   readonly caches: Caches;
   readonly costs: Costs;
 }

@@ -1,9 +1,10 @@
 // A fused elementwise computation over some index space, as fusion hands it to the templates.
 
-import type { DType } from "../../core/dtypes.ts";
+import { type DType, dtypes, type TypedArray } from "../../core/dtypes.ts";
 import type { HostTensor } from "../../core/tensor.ts";
-import { bitsOfFloat } from "../ir/builder.ts";
-import type { Formula, Term } from "../templates/formula.ts";
+import { laneTypeOf } from "../ir/casts.ts";
+import { bitsOfFloat, encodeLanes } from "../ir/types.ts";
+import { type Formula, highWordOf, type Term } from "../templates/formula.ts";
 import { uniformConstant, type Value } from "../value.ts";
 import { type View, viewsEqual } from "../view.ts";
 
@@ -29,10 +30,20 @@ export interface Expression {
 
 export function laneBits(element: number, dtype: DType): number {
   if (dtype === "float32") return bitsOfFloat(element);
-  return dtype === "bool" ? -element : element;
+  return dtype === "bool" ? -element : element | 0;
 }
 
-const firstElement = (tensor: HostTensor): number => tensor.storage[0] as number;
+/** The parameters that hold a constant, for `loadConstant`. */
+export function constantParameters(name: string, element: number | bigint, dtype: DType): Record<string, number> {
+  if (dtypes[dtype].bytes < 8) return { [name]: laneBits(Number(element), dtype) };
+  const [low, high] = new Int32Array(encodeLanes(laneTypeOf(dtype), 1, element, 0));
+  return { [name]: low, [highWordOf(name)]: high };
+}
+
+const firstElement = (tensor: HostTensor): number | bigint => (tensor.storage as TypedArray)[0];
+
+const shiftCountOf = ({ dtype, sources }: Value): number =>
+  Number(BigInt(firstElement(uniformConstant(sources[1]) as HostTensor)) & BigInt(8 * dtypes[dtype].bytes - 1));
 
 /** `prefix` keeps the parameters of a kernel's two bodies apart. */
 export function toBody(root: Expression, prefix: string, target?: Access): Body {
@@ -57,17 +68,15 @@ export function toBody(root: Expression, prefix: string, target?: Access): Body 
       const { op } = primitive;
       const isShift = op === "shl" || op === "shr";
       const visitArg = (arg: Expression, i: number): number =>
-        isShift && i === 1
-          ? add({ op: "count", count: firstElement(uniformConstant(value.sources[1]) as HostTensor) & 31 })
-          : visit(arg);
+        isShift && i === 1 ? add({ op: "count", count: shiftCountOf(value) }) : visit(arg);
       return once(args, () => ({ op, args: args.map(visitArg), from: value.sources[0].dtype, dtype }));
     }
     const constant = uniformConstant(value);
     if (constant) {
       return once(value, () => {
         const name = `${prefix}${formula.length}`;
-        parameters[name] = laneBits(firstElement(constant), dtype);
-        return { op: "parameter", name, isNaN: Number.isNaN(firstElement(constant)) };
+        Object.assign(parameters, constantParameters(name, firstElement(constant), dtype));
+        return { op: "parameter", name, dtype, isNaN: Number.isNaN(firstElement(constant)) };
       });
     }
     const known = operands.findIndex((operand) => operand.value === value && viewsEqual(operand.view, view));

@@ -2,14 +2,15 @@
 
 import { roundUp, sizeOf } from "../../core/shape.ts";
 import { ceilDiv, derive, exactQuotient, exampleOf, type Size, times } from "../../core/size.ts";
+import { bytesOf } from "../ir/casts.ts";
 import type { Caches, Target } from "../ir/target.ts";
-import { costOf } from "../templates/formula.ts";
+import { costOf, lanesFor } from "../templates/formula.ts";
 import {
   FETCHING_STRIPS,
   MAX_BLOCK_DEPTH,
-  MAX_BLOCK_RESULTS,
   MAX_BLOCK_ROWS,
   MAX_EPILOGUE_OPERANDS,
+  MAX_RESULT_BYTES,
   type Ranks,
 } from "../templates/gemm.ts";
 import { operandName } from "../templates/loops.ts";
@@ -34,6 +35,7 @@ function blockLimits({ level1, level2, level3 }: Caches, bytes: number) {
   return {
     /** Up to eight rows of A at this depth stay in the first level. */
     depth: Math.floor(share(level1) / 8),
+    results: MAX_RESULT_BYTES / bytes,
     blockOfB: share(level2),
     /** A result this large will have left the caches before it is read, so fetching its lines would be wasted. */
     streamedResult: share(level3),
@@ -67,7 +69,7 @@ function chooseBlocks([batch, rows, columns, depth]: number[], setting: BlockSet
   let blockColumns = evenBlock(columns, Math.min(limits.blockOfB / blockDepth, widest), width);
   let blockRows = evenBlock(
     rows,
-    Math.min(MAX_BLOCK_ROWS, fitsOneBlock ? rows : MAX_BLOCK_RESULTS / blockColumns - tileRows),
+    Math.min(MAX_BLOCK_ROWS, fitsOneBlock ? rows : limits.results / blockColumns - tileRows),
     tileRows,
   );
   const countUnits = (): number => batch * Math.ceil(rows / blockRows) * Math.ceil(columns / blockColumns);
@@ -81,7 +83,7 @@ function chooseBlocks([batch, rows, columns, depth]: number[], setting: BlockSet
   requireLayout(
     "gemm",
     "blocks that fit its scratch memory",
-    blockRows <= MAX_BLOCK_ROWS && blockDepth <= MAX_BLOCK_DEPTH && heldRows * blockColumns <= MAX_BLOCK_RESULTS,
+    blockRows <= MAX_BLOCK_ROWS && blockDepth <= MAX_BLOCK_DEPTH && heldRows * blockColumns <= limits.results,
   );
   const [rowBlocks, columnBlocks] = [Math.ceil(rows / blockRows), Math.ceil(columns / blockColumns)];
   // With few rows, reading B takes longer than the arithmetic.
@@ -106,16 +108,15 @@ function describeRows(args: Arguments, name: string, view: View, batchRank: numb
   };
 }
 
-export function gemmLaunch(
-  { value, store }: Extract<Fused, { kind: "gemm" }>,
-  { lanes, unrollsSums, prefetches, caches }: Target,
-): Launch {
+export function gemmLaunch({ value, store }: Extract<Fused, { kind: "gemm" }>, target: Target): Launch {
+  const [{ unrollsSums, prefetches, caches }, { dtype }] = [target, value];
+  const [lanes, bytes] = [lanesFor(target, [dtype]), bytesOf(dtype)];
   const { batchRank, depthRank, tileRows } = value.primitive as Extract<typeof value.primitive, { kind: "gemm" }>;
   const [a, b] = value.sources.map(peelView);
   const [batch, rows, columns] = extentsOf(value);
   const [depth, panels] = b.view.shape.slice(batchRank);
   const width = b.view.shape.at(-1) as number;
-  requireLayout("gemm", "float32 factors", a.source.dtype === "float32" && b.source.dtype === "float32");
+  requireLayout("gemm", "factors of its own dtype", a.source.dtype === dtype && b.source.dtype === dtype);
   requireLayout("gemm", "dense panels of whole vectors in B", b.view.strides.at(-1) === 1 && width % lanes === 0);
   requireLayout("gemm", "panels that cover the columns", panels === ceilDiv(columns, width));
   requireLayout("gemm", "dense rows in its result", store.operands.at(-1)?.view.strides.at(-1) === 1);
@@ -139,15 +140,14 @@ export function gemmLaunch(
       covered = times(covered, shape[batchAxes++]);
     const isAligned = sizeOf(shape.slice(0, batchAxes)) === batch && shape.at(-1) === columns;
     requireLayout("gemm", "epilogue operands with its batch and columns as axes", isAligned);
-    const dtype = isIota(operand) ? ("iota" as const) : operand.value.dtype;
     return {
-      dtype,
+      dtype: isIota(operand) ? ("iota" as const) : operand.value.dtype,
       along: alongOf(strides[shape.length - 1]),
       ...describeRows(args, name, operand.view, batchAxes, -1),
     };
   });
 
-  const limits = blockLimits(caches, 4);
+  const limits = blockLimits(caches, bytes);
   const isUnpacked = distanceOf(b.view.strides[batchRank]) > 64;
   const cost = costOf(store.formula);
   const setting = { tileRows, width, depthRun, isUnpacked, limits, cost, lanes };
@@ -184,6 +184,7 @@ export function gemmLaunch(
     ...args,
     spec: {
       template: "gemm",
+      dtype,
       tileRows,
       tileVectors: width / lanes,
       depthRun,

@@ -3,7 +3,7 @@
 
 import { sizeOf } from "../../core/shape.ts";
 import { estimateOf, exampleOf } from "../../core/size.ts";
-import { costOf, type Term } from "../templates/formula.ts";
+import { costOf, highWordOf, type Term } from "../templates/formula.ts";
 import type { Value } from "../value.ts";
 import { viewsEqual } from "../view.ts";
 import type { Access, Body } from "./body.ts";
@@ -70,6 +70,8 @@ function join(first: Body, second: Body): Body | undefined {
     }
     const name = `joined${formula.length}`;
     if (term.op === "parameter") parameters[name] = second.parameters[term.name];
+    if (term.op === "parameter" && highWordOf(term.name) in second.parameters)
+      parameters[highWordOf(name)] = second.parameters[highWordOf(term.name)];
     const changes = {
       ...("args" in term && { args: term.args.map((arg) => moved[arg]) }),
       ...(term.op === "parameter" && { name }),

@@ -5,6 +5,7 @@ import type { HostTensor } from "../../core/tensor.ts";
 import { iota } from "../builders.ts";
 import type { Target } from "../ir/target.ts";
 import { type Program, topologicalOrder } from "../primitives.ts";
+import { lanesFor } from "../templates/formula.ts";
 import { select, Value } from "../value.ts";
 import { scheduleContraction } from "./contractions.ts";
 import { EqualValues } from "./equal-values.ts";
@@ -38,15 +39,30 @@ export function legalize(program: Program, target: Target): Stepwise<Legalized> 
   const invariant = program.invariantInputs && invariantValues(program.outputs, program.invariantInputs);
   const packed = new Map<string, Value>();
   return legalizeWith(program, (a, b, batchRank, depthRank, { sources }) => {
-    const setting = { ...target, packed, packsOnce: invariant?.has(sources[1]) ?? false };
+    const setting = {
+      ...target,
+      lanes: lanesFor(target, [a.dtype]),
+      packed,
+      packsOnce: invariant?.has(sources[1]) ?? false,
+    };
     const multiply = (left: Value, right: Value): Value => scheduleContraction(left, right, 1, 1, setting);
     // An eager op has no invariant inputs, and keeps to the plain sum of products.
-    const quick = invariant && batchRank === 1 && depthRank === 3 && convolveByWinograd(a, b, setting, multiply);
+    const quick =
+      invariant &&
+      a.dtype === "float32" &&
+      batchRank === 1 &&
+      depthRank === 3 &&
+      convolveByWinograd(a, b, setting, multiply);
     return quick || scheduleContraction(a, b, batchRank, depthRank, setting);
   });
 }
 
-export function* legalizeWith(program: Program, contract: Contractor): Stepwise<Legalized> {
+/** `substitute` may give another way to compute a value from its one source. */
+export function* legalizeWith(
+  program: Program,
+  contract: Contractor,
+  substitute?: (value: Value) => ((source: Value) => Value) | undefined,
+): Stepwise<Legalized> {
   const checks: Check[] = [];
   const rewrite = (value: Value, sources: readonly Value[]): Value => {
     const { primitive } = value;
@@ -64,7 +80,8 @@ export function* legalizeWith(program: Program, contract: Contractor): Stepwise<
         return result;
       }
       default:
-        return sources.length === 0 ? value : new Value(primitive, sources, value.dtype, value.dims);
+        if (sources.length === 0) return value;
+        return substitute?.(value)?.(sources[0]) ?? new Value(primitive, sources, value.dtype, value.dims);
     }
   };
 

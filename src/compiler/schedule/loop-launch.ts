@@ -3,12 +3,12 @@
 import { type Dims, dimsAlwaysEqual, indicesUpTo, sizeOf } from "../../core/shape.ts";
 import { derive, estimateOf, exampleOf, isSymbolic, type Size, times } from "../../core/size.ts";
 import type { Costs, Target } from "../ir/target.ts";
-import { costOf, type Term } from "../templates/formula.ts";
+import { costOf, lanesFor, type Term } from "../templates/formula.ts";
 import { operandName, type ReductionSpec } from "../templates/loops.ts";
 import { alongOf, type OperandSpec } from "../templates/sweep.ts";
 import { identityOf } from "../value.ts";
 import { collapseAxes, distanceOf } from "../view.ts";
-import { type Access, laneBits } from "./body.ts";
+import { type Access, constantParameters } from "./body.ts";
 import type { Fused } from "./fusion.ts";
 import { type Arguments, bind, type Launch, requireLayout, unrollFor, workOf } from "./launch.ts";
 
@@ -95,7 +95,7 @@ function chooseTiles([length, acrossStride, ...sizes]: number[], setting: TileSe
 export const isIota = ({ value }: Access): boolean => value.primitive.kind === "iota";
 
 export function loopLaunch(kernel: Extract<Fused, { kind: "map" | "reduce" }>, target: Target): Launch {
-  const { lanes, unrollsSums, caches, costs } = target;
+  const { unrollsSums, caches, costs } = target;
   const terms = kernel.kind === "reduce" ? kernel.terms : undefined;
   const termCount = terms?.operands.length ?? 0;
   const operands = [...(terms?.operands ?? []), ...kernel.store.operands];
@@ -119,13 +119,23 @@ export function loopLaunch(kernel: Extract<Fused, { kind: "map" | "reduce" }>, t
   }
   const length = sizeOf(reduced.map(({ size }) => size));
 
+  const used = [...operands, ...(kernel.kind === "reduce" ? [kernel] : [])].map(({ value }) => value.dtype);
+  const mostLanes = lanesFor(target, used, [...(terms?.formula ?? []), ...kernel.store.formula]);
+  // The many lanes of a narrow dtype pay only along a long, dense axis. Elsewhere they would leave long tails.
+  const lanesAlong = ({ size, strides }: Axis): number =>
+    mostLanes <= target.lanes ||
+    (strides.every((stride) => alongOf(stride) !== "strided") && estimateOf(size) >= 4 * mostLanes)
+      ? mostLanes
+      : target.lanes;
+
   // In a reduction, the terms outweigh the epilogue.
-  const cost = ({ size, strides }: Axis): number =>
-    costAlong({ size, strides: terms ? strides.slice(0, termCount) : strides }, lanes, costs);
+  const cost = (axis: Axis): number =>
+    costAlong(terms ? { ...axis, strides: axis.strides.slice(0, termCount) } : axis, lanesAlong(axis), costs);
   const column = cheapest(kept, cost);
   const row = terms && cheapest(reduced, cost);
   const alongReduced = row !== undefined && cost(row) + costs.laneReduction / estimateOf(length) < cost(column);
   const vectorAxis = alongReduced ? row : column;
+  const lanes = lanesAlong(vectorAxis);
   const across = alongReduced
     ? undefined
     : kept.findLast(
@@ -185,7 +195,7 @@ export function loopLaunch(kernel: Extract<Fused, { kind: "map" | "reduce" }>, t
       !isSymbolic(length) &&
       length <= MAX_UNROLLED_TAPS &&
       termCost <= 12;
-    parameters.identity = laneBits(Number(identityOf(op, dtype)), dtype);
+    Object.assign(parameters, constantParameters("identity", identityOf(op, dtype), dtype));
     for (const [axis, { size }] of reduced.entries()) parameters[`length${axis}`] = size;
     reduction = {
       op,
@@ -202,7 +212,7 @@ export function loopLaunch(kernel: Extract<Fused, { kind: "map" | "reduce" }>, t
   const elements = sizeOf(kept.map(({ size }) => size));
   return {
     ...args,
-    spec: { template: "loops", rank: kept.length, operands: specs, reduction, formula, unroll },
+    spec: { template: "loops", rank: kept.length, operands: specs, reduction, formula, lanes, unroll },
     units: tiling[2 * kept.length],
     work: workOf(times(elements, length), cost(vectorAxis) + (termCost + storeCost / estimateOf(length)) / lanes),
   };

@@ -1,19 +1,24 @@
 // A fused elementwise expression as plain data, and its vector code.
 
-import type { DType } from "../../core/dtypes.ts";
-import { internal } from "../../core/errors.ts";
+import { type DType, isFloat, isInteger } from "../../core/dtypes.ts";
 import type { KernelBuilder } from "../ir/builder.ts";
-import type { BinaryVectorOp, Vec } from "../ir/instructions.ts";
-import { convert } from "../ir/lanes.ts";
-import * as math from "../ir/math.ts";
-import { cos, sin } from "../ir/trigonometry.ts";
+import { bytesOf, cast, laneTypeOf } from "../ir/casts.ts";
+import type { Vec } from "../ir/instructions.ts";
+import type { Target } from "../ir/target.ts";
 import type { MapOp } from "../primitives.ts";
+import { emitOp } from "./elementwise.ts";
 
 export type Term =
   /** An element of one of the kernel's operands. */
   | { readonly op: "operand"; readonly index: number }
-  /** The lane bits in a parameter. Keeping constants out of the code lets one kernel serve them all. */
-  | { readonly op: "parameter"; readonly name: string; readonly isNaN: boolean; readonly held?: Vec }
+  /** A constant in the parameters. Keeping constants out of the code lets one kernel serve them all. */
+  | {
+      readonly op: "parameter";
+      readonly name: string;
+      readonly dtype: DType;
+      readonly isNaN: boolean;
+      readonly held?: Vec;
+    }
   /** A shift's count, which must be part of the code. */
   | { readonly op: "count"; readonly count: number }
   /** What the kernel's reduction or contraction gave. */
@@ -25,101 +30,51 @@ export type Term =
 /** Each term uses earlier ones, and the last is the result. */
 export type Formula = readonly Term[];
 
-type Emit = (k: KernelBuilder, a: Vec, b: Vec) => Vec;
-
-const binary =
-  (fn: BinaryVectorOp): Emit =>
-  (k, a, b) =>
-    k.binary(fn, a, b);
-const same: Emit = (_, a) => a;
-const invert: Emit = (k, a) => k.xor(a, -1);
-
-/** The instruction keeps a NaN in `a`. One in `b` is put back by setting every bit. */
-const keepingNaN =
-  (fn: "fmin" | "fmax"): Emit =>
-  (k, a, b) =>
-    k.or(k.binary(fn, a, b), k.binary("fne", b, b));
-
-const FLOAT_OPS: Partial<Record<MapOp, Emit>> = {
-  neg: (k, a) => k.xor(a, math.SIGN_BIT),
-  abs: math.abs,
-  floor: (k, a) => k.unary("floor", a),
-  ceil: (k, a) => k.unary("ceil", a),
-  round: (k, a) => k.unary("round", a),
-  trunc: (k, a) => k.unary("trunc", a),
-  sqrt: (k, a) => k.unary("sqrt", a),
-  exp: (k, a) => math.exp(k, a),
-  expm1: math.expm1,
-  log: math.log,
-  log1p: math.log1p,
-  tanh: math.tanh,
-  erf: math.erf,
-  erfc: math.erfc,
-  pow: math.pow,
-  sin,
-  cos,
-  add: binary("fadd"),
-  sub: binary("fsub"),
-  mul: binary("fmul"),
-  div: binary("fdiv"),
-  min: keepingNaN("fmin"),
-  max: keepingNaN("fmax"),
-  eq: binary("feq"),
-  ne: binary("fne"),
-  lt: binary("flt"),
-  le: binary("fle"),
-};
-
-const BITWISE_OPS: Partial<Record<MapOp, Emit>> = {
-  not: invert,
-  and: binary("and"),
-  or: binary("or"),
-  xor: binary("xor"),
-  eq: binary("ieq"),
-  ne: (k, a, b) => k.xor(k.binary("ieq", a, b), -1),
-};
-
-const OPS: Partial<Record<DType, Partial<Record<MapOp, Emit>>>> = {
-  float32: FLOAT_OPS,
-  bool: { ...BITWISE_OPS, min: binary("and"), max: binary("or") },
-  int32: {
-    ...BITWISE_OPS,
-    neg: (k, a) => k.isub(0, a),
-    abs: (k, a) => k.binary("imax", a, k.isub(0, a)),
-    floor: same,
-    ceil: same,
-    round: same,
-    trunc: same,
-    add: binary("iadd"),
-    sub: binary("isub"),
-    mul: binary("imul"),
-    min: binary("imin"),
-    max: binary("imax"),
-    lt: (k, a, b) => k.binary("igt", b, a),
-    le: (k, a, b) => k.xor(k.binary("igt", a, b), -1),
-  },
-};
-
-/** Whether there is vector code for an op, other than a cast, a select or a shift, on this dtype. */
-export const hasVectorOp = (op: MapOp, dtype: DType): boolean => OPS[dtype]?.[op] !== undefined;
-
-export function emitOp(k: KernelBuilder, op: MapOp, dtype: DType, a: Vec, b: Vec): Vec {
-  const emit = OPS[dtype]?.[op];
-  if (!emit) throw internal(`There is no vector code for ${op} on ${dtype}.`);
-  return emit(k, a, b);
-}
-
 const HEAVY_OPS = new Set(["exp", "expm1", "log", "log1p", "tanh", "erf", "erfc", "pow", "sin", "cos"]);
+
+const dividesIntegers = (term: Term): boolean => (term.op === "div" || term.op === "rem") && isInteger(term.dtype);
 
 /** Roughly how many instructions one vector of the formula takes. */
 export function costOf(formula: Formula): number {
-  return formula.reduce((sum, { op }) => sum + (HEAVY_OPS.has(op) ? 25 : 1), 0);
+  return formula.reduce((sum, term) => sum + (HEAVY_OPS.has(term.op) || dividesIntegers(term) ? 25 : 1), 0);
+}
+
+/**
+ * The lanes that fill a register with a kernel's dtypes. A kernel that mixes widths has those of 32 bits, unless all its
+ * dtypes are narrower. Bools fit any number of lanes.
+ */
+export function lanesFor({ vectorBytes }: Target, dtypes: readonly DType[], terms: Formula = []): number {
+  const used = [...dtypes];
+  for (const term of terms) {
+    if (term.op === "parameter") used.push(term.dtype);
+    if (!("from" in term)) continue;
+    used.push(term.from, term.dtype);
+    // Below 64 bits, these work in float32 or wider.
+    const needsFloats = dividesIntegers(term) || (term.op === "cast" && (isFloat(term.from) || isFloat(term.dtype)));
+    if (needsFloats && Math.max(bytesOf(term.from), bytesOf(term.dtype)) < 8) used.push("float32");
+  }
+  const widths = used.filter((dtype) => dtype !== "bool").map(bytesOf);
+  return (
+    vectorBytes / (widths.length > 0 && widths.every((bytes) => bytes === 8) ? 8 : Math.min(Math.max(1, ...widths), 4))
+  );
+}
+
+/** The name of the parameter that holds the upper word of a 64-bit constant. */
+export const highWordOf = (name: string): string => `${name}.high`;
+
+/** A constant from the parameters, in every lane. A bool there is a word of all ones or all zeros. */
+export function loadConstant(k: KernelBuilder, name: string, dtype: DType): Vec {
+  const at = k.parameterAddress(name);
+  // Parameters lie in the order in which they are first named.
+  if (bytesOf(dtype) === 8) k.parameterAddress(highWordOf(name));
+  if (dtype !== "bool") return k.load(laneTypeOf(dtype), at, "single");
+  return k.unary("signMask", k.load(k.lanes === k.target.lanes ? "i32" : "i8", at, "single"));
 }
 
 /** Whether a select is `a < b ? b : a` on floats, which is one instruction. */
 function isPlainMaximum(formula: Formula, [condition, whenTrue, whenFalse]: readonly number[]): boolean {
   const test = formula[condition];
-  return test.op === "lt" && test.from === "float32" && test.args[0] === whenFalse && test.args[1] === whenTrue;
+  return test.op === "lt" && isFloat(test.from) && test.args[0] === whenFalse && test.args[1] === whenTrue;
 }
 
 /** The formula with its first constants loaded now, ahead of the loops that will use it. */
@@ -128,9 +83,7 @@ export function holdConstants(k: KernelBuilder, formula: Formula): Formula {
   const limit = Math.floor(k.target.vectorRegisters / 3);
   let held = 0;
   return formula.map((term) =>
-    term.op === "parameter" && held++ < limit
-      ? { ...term, held: k.load(k.parameterAddress(term.name), "single") }
-      : term,
+    term.op === "parameter" && held++ < limit ? { ...term, held: loadConstant(k, term.name, term.dtype) } : term,
   );
 }
 
@@ -149,36 +102,28 @@ export function evaluator(
       case "operand":
         return loadOperand(term.index);
       case "parameter":
-        return term.held ?? k.load(k.parameterAddress(term.name), "single");
+        return term.held ?? loadConstant(k, term.name, term.dtype);
       case "count":
-        return k.ints(term.count);
+        return k.constant("i32", term.count);
       case "total":
         return total as Vec;
       case "store":
-      case "bitcast":
         return vectorOf(term.args[0]);
+      case "bitcast":
+        return term.from === term.dtype ? vectorOf(term.args[0]) : k.as(vectorOf(term.args[0]), laneTypeOf(term.dtype));
       case "cast":
-        return convert(k, vectorOf(term.args[0]), term.from, term.dtype);
+        return cast(k, vectorOf(term.args[0]), term.from, term.dtype);
       case "select":
-        if (isPlainMaximum(formula, term.args)) return k.binary("fmax", vectorOf(term.args[2]), vectorOf(term.args[1]));
+        if (isPlainMaximum(formula, term.args)) return k.max(vectorOf(term.args[2]), vectorOf(term.args[1]));
         return k.select(vectorOf(term.args[0]), vectorOf(term.args[1]), vectorOf(term.args[2]));
       case "shl":
       case "shr":
-        return k.shift(
-          term.op === "shl" ? "shl" : "sar",
-          vectorOf(term.args[0]),
-          (formula[term.args[1]] as { count: number }).count,
-        );
+        return k.shift(term.op, vectorOf(term.args[0]), (formula[term.args[1]] as { count: number }).count);
     }
     const [a, b = a] = term.args.map(vectorOf);
     const second = formula[term.args[1]];
-    if (
-      (term.op === "min" || term.op === "max") &&
-      term.from === "float32" &&
-      second.op === "parameter" &&
-      !second.isNaN
-    ) {
-      return k.binary(term.op === "min" ? "fmin" : "fmax", a, b);
+    if ((term.op === "min" || term.op === "max") && isFloat(term.from) && second.op === "parameter" && !second.isNaN) {
+      return k.binary(term.op, a, b);
     }
     return emitOp(k, term.op, term.from, a, b);
   };

@@ -6,12 +6,24 @@
 //
 // A unit of work is one block of rows by one block of columns, of one batch entry.
 
+import type { DType } from "../../core/dtypes.ts";
 import { indicesUpTo } from "../../core/shape.ts";
 import type { KernelBuilder } from "../ir/builder.ts";
+import { bytesOf, laneTypeOf } from "../ir/casts.ts";
 import type { Int, Vec } from "../ir/instructions.ts";
-import { evaluator, type Formula, holdConstants } from "./formula.ts";
+import { evaluator, type Formula, holdConstants, lanesFor } from "./formula.ts";
 import { operandName } from "./loops.ts";
-import { cursorAt, eachVector, elementBytes, loadAt, type OperandSpec, startOf, storeAt, sweep } from "./sweep.ts";
+import {
+  cursorAt,
+  dtypeOf,
+  eachVector,
+  elementBytes,
+  loadAt,
+  type OperandSpec,
+  startOf,
+  storeAt,
+  sweep,
+} from "./sweep.ts";
 
 /** How many axes an operand's batch and rows have. Each axis has a `size` and a `stride` parameter. */
 export interface Ranks {
@@ -21,6 +33,8 @@ export interface Ranks {
 
 export interface GemmSpec {
   readonly template: "gemm";
+  /** That of both factors and of the sums. It has 4 or 8 bytes. */
+  readonly dtype: DType;
   readonly tileRows: number;
   readonly tileVectors: number;
   /** One entry of the depth table serves this many consecutive elements of A. */
@@ -40,17 +54,15 @@ export interface GemmSpec {
 /** The limits that keep the tables and the block of results inside the scratch memory. */
 export const MAX_BLOCK_ROWS = 192;
 export const MAX_BLOCK_DEPTH = 1024;
-export const MAX_BLOCK_RESULTS = 48 * 1024;
+export const MAX_RESULT_BYTES = 192 * 1024;
 export const MAX_EPILOGUE_OPERANDS = 64;
 
 const ROW_TABLE_BYTES = 8 * (MAX_BLOCK_ROWS + 16);
-const DEPTH_TABLE = 4 * MAX_BLOCK_RESULTS;
+const DEPTH_TABLE = MAX_RESULT_BYTES;
 const ROW_TABLES = DEPTH_TABLE + 8 * MAX_BLOCK_DEPTH;
 
 /** Each fetches its share of the next block, which is about as fast as main memory gives it. */
 export const FETCHING_STRIPS = 4;
-
-const FLOAT = { dtype: "float32" } as const;
 
 /** The offset in elements of a flat index into the axes under `name`. It uses up `index`. */
 function offsetOf(k: KernelBuilder, name: string, rank: number, index: Int): Int {
@@ -96,31 +108,32 @@ function fillTable(
 /** The innermost loop: one tile's sums over one block of depth. */
 function multiplyTile(
   k: KernelBuilder,
-  { tileRows, tileVectors, depthRun }: GemmSpec,
+  { dtype, tileRows, tileVectors, depthRun }: GemmSpec,
   rowTable: Int,
   depthEntries: Int,
   panel: Int,
   ahead: Int | undefined,
 ): Vec[][] {
-  const { lanes, pointerBytes } = k.target;
+  const { vectorBytes, pointerBytes } = k.target;
+  const [type, bytes] = [laneTypeOf(dtype), bytesOf(dtype)];
   const rows = indicesUpTo(tileRows).map((row) => k.loadWord({ base: rowTable, offset: row * pointerBytes }));
-  const sums = rows.map(() => indicesUpTo(tileVectors).map(() => k.copy(k.floats(0))));
-  const [b, bStep] = [k.set(panel), k.mul(k.parameter("b.depthStride"), 4)];
+  const sums = rows.map(() => indicesUpTo(tileVectors).map(() => k.copy(k.constant(type, 0))));
+  const [b, bStep] = [k.set(panel), k.mul(k.parameter("b.depthStride"), bytes)];
   const entry = k.add(k.scratch, DEPTH_TABLE);
   const end = k.add(entry, k.mul(depthEntries, pointerBytes));
   k.while(entry, "!=", end, () => {
     const index = k.loadWord({ base: entry });
     if (ahead) {
       k.prefetch({ base: ahead }, "read");
-      k.advance(ahead, (4 * lanes * tileVectors * depthRun) / FETCHING_STRIPS);
+      k.advance(ahead, (vectorBytes * tileVectors * depthRun) / FETCHING_STRIPS);
     }
     for (let step = 0; step < depthRun; step++) {
       const columns: Vec[] = [];
       for (const [row, base] of rows.entries()) {
-        const factor = k.load({ base, index, offset: 4 * step }, "single");
+        const factor = k.load(type, { base, index, offset: bytes * step }, "single");
         for (const [vector, sum] of sums[row].entries()) {
           // Loaded on first use, so that a tile of one row needs no register for each.
-          columns[vector] ??= k.load({ base: b, offset: 4 * lanes * vector });
+          columns[vector] ??= k.load(type, { base: b, offset: vectorBytes * vector });
           k.fma(factor, columns[vector], sum, sum);
         }
       }
@@ -136,11 +149,11 @@ function storeTile(k: KernelBuilder, sums: readonly Vec[][], at: Int, rowBytes: 
   const eachSum = (visit: (address: { base: Int; offset: number }, sum: Vec) => void): void => {
     const base = k.set(at);
     for (const row of sums) {
-      for (const [vector, sum] of row.entries()) visit({ base, offset: 4 * k.target.lanes * vector }, sum);
+      for (const [vector, sum] of row.entries()) visit({ base, offset: k.target.vectorBytes * vector }, sum);
       k.advance(base, rowBytes);
     }
   };
-  k.if(depthStart, ">", 0, () => eachSum((address, sum) => k.binary("fadd", sum, k.load(address), sum)));
+  k.if(depthStart, ">", 0, () => eachSum((address, sum) => k.binary("add", sum, k.load(sum.type, address), sum)));
   eachSum((address, sum) => k.store(address, sum));
 }
 
@@ -163,7 +176,7 @@ function epilogue(
   rows: Int,
   columns: Int,
 ): void {
-  const { operands, unroll } = spec;
+  const { dtype, operands, unroll } = spec;
   const formula = holdConstants(k, spec.formula);
   const [entry, sums] = [k.set(rowTable), k.set(strip)];
   k.repeat(rows, () => {
@@ -180,7 +193,7 @@ function epilogue(
       sweep(
         k,
         columns,
-        [...cursors, { spec: { ...FLOAT, along: "dense" }, at: sums, step: 4 }],
+        [...cursors, { spec: { dtype, along: "dense" }, at: sums, step: bytesOf(dtype) }],
         unroll,
         (moved, group) =>
           eachVector(k, group, (lanes) => {
@@ -194,7 +207,7 @@ function epilogue(
           }),
       );
     if (spec.streams) {
-      const misalignment = k.int("and", cursors[written].at, 4 * k.target.lanes - 1);
+      const misalignment = k.int("and", cursors[written].at, k.target.vectorBytes - 1);
       k.if(misalignment, "==", 0, () => writeRow(true));
       k.if(misalignment, "!=", 0, () => writeRow(false));
     } else writeRow(false);
@@ -203,10 +216,11 @@ function epilogue(
   });
 }
 
-export function emitGemm(k: KernelBuilder, spec: GemmSpec): void {
-  const { tileRows, tileVectors, depthRun, a, operands } = spec;
-  const { lanes, pointerBytes } = k.target;
-  const tileWidth = tileVectors * lanes;
+function emitBlocks(k: KernelBuilder, spec: GemmSpec): void {
+  const { dtype, tileRows, tileVectors, depthRun, a, operands } = spec;
+  const { pointerBytes } = k.target;
+  const [bytes, tileWidth] = [bytesOf(dtype), tileVectors * k.lanes];
+  const epilogueLanes = lanesFor(k.target, [dtype, ...operands.map(dtypeOf)], spec.formula);
 
   k.eachUnit((unit) => {
     // Columns change fastest, so that A stays in the caches while B, which can be fetched ahead, streams past.
@@ -218,15 +232,24 @@ export function emitGemm(k: KernelBuilder, spec: GemmSpec): void {
       k.add(startOf(k, name, operand), k.mul(offsetOf(k, `${name}.batch`, rank, k.set(unit)), elementBytes(operand)));
 
     const rowTable = k.add(k.scratch, ROW_TABLES);
-    const tableEnd = fillTable(k, rowTable, "a.row", a.rowRank, batchStart("a", FLOAT, a.batchRank), 4, firstRow, rows);
+    const tableEnd = fillTable(
+      k,
+      rowTable,
+      "a.row",
+      a.rowRank,
+      batchStart("a", spec, a.batchRank),
+      bytes,
+      firstRow,
+      rows,
+    );
     // A tile that hangs over the last row reads the first one again, and the epilogue leaves it out.
     for (let extra = 0; extra < tileRows - 1; extra++)
       k.storeWord({ base: tableEnd, offset: extra * pointerBytes }, k.loadWord({ base: rowTable }));
     for (const [i, operand] of operands.entries()) {
-      const [name, bytes] = [operandName(i), elementBytes(operand)];
+      const [name, ownBytes] = [operandName(i), elementBytes(operand)];
       const start = k.add(
         batchStart(name, operand, operand.batchRank),
-        k.mul(k.mul(firstColumn, bytes), k.parameter(`${name}.columnStride`)),
+        k.mul(k.mul(firstColumn, ownBytes), k.parameter(`${name}.columnStride`)),
       );
       fillTable(
         k,
@@ -234,31 +257,31 @@ export function emitGemm(k: KernelBuilder, spec: GemmSpec): void {
         `${name}.row`,
         operand.rowRank,
         start,
-        bytes,
+        ownBytes,
         firstRow,
         rows,
       );
     }
 
-    const panelBytes = k.mul(k.parameter("b.panelStride"), 4);
+    const panelBytes = k.mul(k.parameter("b.panelStride"), bytes);
     const firstPanel = k.add(
-      batchStart("b", FLOAT, spec.bBatchRank),
+      batchStart("b", spec, spec.bBatchRank),
       k.mul(k.int("div", firstColumn, k.set(tileWidth)), panelBytes),
     );
-    const rowBytes = k.mul(k.parameter("blockColumns"), 4);
+    const rowBytes = k.mul(k.parameter("blockColumns"), bytes);
 
     // Depth is counted in entries of its table.
     const [depth, blockDepth] = [k.parameter("depth"), k.parameter("blockDepth")];
     k.range(0, depth, blockDepth, (depthStart) => {
       const entries = k.min(blockDepth, k.sub(depth, depthStart));
-      fillTable(k, k.add(k.scratch, DEPTH_TABLE), "a.depth", a.depthRank, k.set(0), 4, depthStart, entries);
-      const panels = k.add(firstPanel, k.mul(k.mul(depthStart, 4 * depthRun), k.parameter("b.depthStride")));
+      fillTable(k, k.add(k.scratch, DEPTH_TABLE), "a.depth", a.depthRank, k.set(0), bytes, depthStart, entries);
+      const panels = k.add(firstPanel, k.mul(k.mul(depthStart, bytes * depthRun), k.parameter("b.depthStride")));
       const depthEnd = k.add(depthStart, entries);
       const [strip, entry] = [k.set(k.scratch), k.set(rowTable)];
 
       /** How many bytes past each of its panels a strip fetches. Early strips fetch what they read anyway. */
       const lookAhead = (row: Int): Int => {
-        const [distance, blockBytes] = [k.set(0), k.mul(entries, 4 * tileWidth * depthRun)];
+        const [distance, blockBytes] = [k.set(0), k.mul(entries, bytes * tileWidth * depthRun)];
         const share = k.sub(k.set(FETCHING_STRIPS - 1), k.int("div", k.sub(k.sub(rows, row), 1), k.set(tileRows)));
         k.if(share, ">=", 0, () => {
           k.set(blockBytes, distance);
@@ -285,10 +308,12 @@ export function emitGemm(k: KernelBuilder, spec: GemmSpec): void {
           const sums = multiplyTile(k, spec, entry, entries, panel, distance && k.add(panel, distance));
           storeTile(k, sums, tile, rowBytes, depthStart);
           k.advance(panel, panelBytes);
-          k.advance(tile, 4 * tileWidth);
+          k.advance(tile, bytes * tileWidth);
         });
         k.if(depthEnd, "==", depth, () =>
-          epilogue(k, spec, entry, strip, rowBytes, k.min(k.sub(rows, row), tileRows), columns),
+          k.withLanes(epilogueLanes, () =>
+            epilogue(k, spec, entry, strip, rowBytes, k.min(k.sub(rows, row), tileRows), columns),
+          ),
         );
         // With one block of depth no strip is needed twice, so all share the same memory.
         k.if(blockDepth, "<", depth, () => k.advance(strip, k.mul(rowBytes, tileRows)));
@@ -297,4 +322,8 @@ export function emitGemm(k: KernelBuilder, spec: GemmSpec): void {
     });
   });
   if (spec.streams) k.fence();
+}
+
+export function emitGemm(k: KernelBuilder, spec: GemmSpec): void {
+  k.withLanes(lanesFor(k.target, [spec.dtype]), () => emitBlocks(k, spec));
 }

@@ -3,12 +3,13 @@
 // Parameters: for each kept axis `size{a}`, `tile{a}` and `tiles{a}`; for each reduced axis `length{a}`; and for each
 // operand its buffer, `offset`, `kept{a}` and `reduced{a}` strides. A unit of work is one tile.
 
-import type { DType } from "../../core/dtypes.ts";
+import { type DType, isFloat } from "../../core/dtypes.ts";
 import { indicesUpTo } from "../../core/shape.ts";
 import type { KernelBuilder } from "../ir/builder.ts";
 import type { Int, IntOperand, Vec } from "../ir/instructions.ts";
 import type { ReduceOp } from "../primitives.ts";
-import { emitOp, evaluator, type Formula, holdConstants } from "./formula.ts";
+import { emitOp } from "./elementwise.ts";
+import { evaluator, type Formula, holdConstants, loadConstant } from "./formula.ts";
 import {
   type Cursor,
   cursorAt,
@@ -42,6 +43,7 @@ export interface LoopsSpec {
   readonly reduction?: ReductionSpec;
   /** What is stored. */
   readonly formula: Formula;
+  readonly lanes: number;
   readonly unroll: number;
 }
 
@@ -140,15 +142,15 @@ class LoopNest {
     storeAt(this.#k, cursors[cursors.length - 1], lanes, vectorOf(formula.length - 1));
   }
 
-  #newTotal(): Vec {
-    return this.#k.load(this.#k.parameterAddress("identity"), "single");
+  #newTotal({ dtype }: ReductionSpec): Vec {
+    return loadConstant(this.#k, "identity", dtype);
   }
 
   #accumulate({ op, dtype, formula }: ReductionSpec, total: Vec, cursors: readonly Cursor[], lanes: Lanes): void {
     const k = this.#k;
     const vectorOf = evaluator(k, formula, (i) => loadAt(k, cursors[i], lanes));
     const last = formula[formula.length - 1];
-    if (op === "add" && dtype === "float32" && last.op === "mul")
+    if (op === "add" && isFloat(dtype) && last.op === "mul")
       k.fma(vectorOf(last.args[0]), vectorOf(last.args[1]), total, total);
     else k.copy(emitOp(k, op, dtype, total, vectorOf(formula.length - 1)), total);
   }
@@ -159,7 +161,7 @@ class LoopNest {
     cursors: readonly Cursor[],
     group: readonly Lanes[],
   ): Vec[] {
-    const totals = group.map(() => this.#newTotal());
+    const totals = group.map(() => this.#newTotal(reduction));
     this.#walk(
       axes,
       cursors.map(({ at }) => at),
@@ -178,9 +180,9 @@ class LoopNest {
   ): Vec {
     const k = this.#k;
     const combine = (a: Vec, b: Vec): Vec => emitOp(k, reduction.op, reduction.dtype, a, b);
-    const totals = indicesUpTo(this.#spec.unroll).map(() => this.#newTotal());
+    const totals = indicesUpTo(this.#spec.unroll).map(() => this.#newTotal(reduction));
     // Single elements fill every lane, so they must stay out of the sum across lanes.
-    const tail = this.#newTotal();
+    const tail = this.#newTotal(reduction);
     const last = axes.length - 1;
     this.#walk(axes.slice(0, last), starts, (pointers) =>
       sweep(k, k.set(axes[last].count), this.#cursors(pointers, `reduced${last}`), totals.length, (cursors, group) => {
@@ -189,17 +191,18 @@ class LoopNest {
       }),
     );
     let total = totals.reduce(combine);
-    for (let distance = k.target.lanes / 2; distance >= 1; distance /= 2)
-      total = combine(total, k.swap(total, distance));
+    for (let distance = k.lanes / 2; distance >= 1; distance /= 2) total = combine(total, k.swap(total, distance));
     return combine(total, tail);
   }
 }
 
 export function emitLoops(k: KernelBuilder, spec: LoopsSpec): void {
   const { reduction, formula } = spec;
-  // Only the busier formula holds its constants.
-  const held = reduction?.formula.some(({ op }) => op === "parameter")
-    ? { reduction: { ...reduction, formula: holdConstants(k, reduction.formula) } }
-    : { formula: holdConstants(k, formula) };
-  new LoopNest(k, { ...spec, ...held }).emit();
+  k.withLanes(spec.lanes, () => {
+    // Only the busier formula holds its constants.
+    const held = reduction?.formula.some(({ op }) => op === "parameter")
+      ? { reduction: { ...reduction, formula: holdConstants(k, reduction.formula) } }
+      : { formula: holdConstants(k, formula) };
+    new LoopNest(k, { ...spec, ...held }).emit();
+  });
 }

@@ -1,7 +1,6 @@
 import { indicesUpTo } from "../../core/shape.ts";
 import type { KernelBuilder } from "../ir/builder.ts";
 import type { Vec } from "../ir/instructions.ts";
-import { SIGN_BIT } from "../ir/math.ts";
 import { multiplyHigh } from "../ir/trigonometry.ts";
 import { PHILOX_KEY_STEPS, PHILOX_MULTIPLIERS, PHILOX_ROUNDS } from "../philox.ts";
 import { type Cursor, loadAt, startOf, storeAt, sweep } from "./sweep.ts";
@@ -11,16 +10,15 @@ export interface PhiloxSpec {
   readonly template: "philox";
 }
 
-const WORD = { dtype: "int32" } as const;
+const WORD = { dtype: "uint32" } as const;
 
 /** A counter of four words plus `count`. */
 function skipAhead(k: KernelBuilder, counter: readonly Vec[], count: Vec): Vec[] {
-  const words = [k.iadd(counter[0], count)];
-  // An unsigned comparison. A mask is -1, so subtracting it carries.
-  let carry = k.binary("igt", k.xor(count, SIGN_BIT), k.xor(words[0], SIGN_BIT));
-  for (const word of counter.slice(1)) {
-    words.push(k.isub(word, carry));
-    carry = k.and(carry, k.binary("ieq", word, -1));
+  const words = [k.add(counter[0], count)];
+  let carry = k.lt(words[0], count);
+  for (let i = 1; i < counter.length; i++) {
+    if (i > 1) carry = k.and(carry, k.eq(counter[i - 1], -1));
+    words.push(k.add(counter[i], k.keep(k.like(count, 1), carry)));
   }
   return words;
 }
@@ -35,19 +33,19 @@ export function emitPhilox(k: KernelBuilder): void {
   const [first, second] = PHILOX_MULTIPLIERS;
 
   sweep(k, k.sub(k.endUnit, k.firstUnit), [numbers, ...outputs], 1, ([number, ...targets], [lanes]) => {
-    const start = indicesUpTo(4).map((word) => k.load({ base: counter, offset: 4 * word }, "single"));
-    const keys = indicesUpTo(2).map((word) => k.load({ base: key, offset: 4 * word }, "single"));
-    const [a, b, c, d] = skipAhead(k, start, loadAt(k, number, lanes));
+    const start = indicesUpTo(4).map((word) => k.load("u32", { base: counter, offset: 4 * word }, "single"));
+    const keys = indicesUpTo(2).map((word) => k.load("u32", { base: key, offset: 4 * word }, "single"));
+    const [a, b, c, d] = skipAhead(k, start, k.unsigned(loadAt(k, number, lanes)));
     k.repeat(PHILOX_ROUNDS, () => {
       const mixed = [
         k.xor(k.xor(multiplyHigh(k, c, second), b), keys[0]),
         k.xor(k.xor(multiplyHigh(k, a, first), d), keys[1]),
       ];
-      k.binary("imul", c, second, b);
-      k.binary("imul", a, first, d);
+      k.binary("mul", c, second, b);
+      k.binary("mul", a, first, d);
       k.copy(mixed[0], a);
       k.copy(mixed[1], c);
-      for (const [word, step] of PHILOX_KEY_STEPS.entries()) k.binary("iadd", keys[word], step, keys[word]);
+      for (const [word, step] of PHILOX_KEY_STEPS.entries()) k.binary("add", keys[word], step, keys[word]);
     });
     for (const [word, value] of [a, b, c, d].entries()) storeAt(k, targets[word], lanes, value);
   });

@@ -1,8 +1,9 @@
 // Winograd's method mixes all the inputs of a tile, so one infinity, NaN or huge value there spoils results that do not
 // depend on it. This finds such results after the output transform, and computes them again as plain sums of products.
 
-import { bitsOfFloat, type KernelBuilder } from "../ir/builder.ts";
+import type { KernelBuilder } from "../ir/builder.ts";
 import type { Int, Vec } from "../ir/instructions.ts";
+import { bitsOfFloat } from "../ir/types.ts";
 import { type Cursor, loadAt, storeAt, strideOf, sweep } from "./sweep.ts";
 
 const FLOAT = { dtype: "float32", along: "dense" } as const;
@@ -19,14 +20,14 @@ const LARGEST = 0x7fffffff;
 
 /** Raises each lane of `peak` to the magnitude of `x`. */
 export function trackPeak(k: KernelBuilder, peak: Vec, x: Vec): void {
-  k.binary("imax", peak, k.and(x, LARGEST), peak);
+  k.binary("max", peak, k.and(k.signed(x), LARGEST), peak);
 }
 
 /** It passes through the start of the scratch memory. */
 function largestLane(k: KernelBuilder, peak: Vec): Int {
   let largest = peak;
   for (let distance = k.target.lanes / 2; distance >= 1; distance /= 2)
-    largest = k.binary("imax", largest, k.swap(largest, distance));
+    largest = k.max(largest, k.swap(largest, distance));
   k.store({ base: k.scratch }, largest, "single");
   return k.loadInt({ base: k.scratch });
 }
@@ -37,14 +38,14 @@ const dense = (at: Int): Cursor => ({ spec: FLOAT, at, step: 4 });
 function convolvePixel(k: KernelBuilder, result: Int, window: Int, filter: Int): void {
   const stride = (name: string): Int => strideOf(k, name, FLOAT);
   sweep(k, k.parameter("channels"), [dense(result), dense(filter)], 4, ([to, taps], group) => {
-    const sums = group.map(() => k.copy(k.floats(0)));
+    const sums = group.map(() => k.copy(k.constant("f32", 0)));
     const walk = (axis: number, inputStart: Int, tapStart: Int): void => {
       const [input, tap] = [k.set(inputStart), k.set(tapStart)];
       const steps = [axis < 2 ? stride(`image.stride${axis}`) : 4, stride(`filter.stride${axis}`)];
       k.repeat(axis < 2 ? TAPS : k.parameter("depth"), () => {
         if (axis < 2) walk(axis + 1, input, tap);
         else {
-          const factor = k.load({ base: input }, "single");
+          const factor = k.load("f32", { base: input }, "single");
           for (const [i, lanes] of group.entries()) k.fma(factor, loadAt(k, dense(tap), lanes), sums[i], sums[i]);
         }
         k.advance(input, steps[0]);
@@ -79,7 +80,7 @@ export function repairTile(k: KernelBuilder, { peak, result, image, filter, rows
           const [down, across] = [0, 1].map((axis) => strideOf(k, `${name}.stride${axis}`, FLOAT));
           return k.add(start, k.add(k.mul(row, down), k.mul(column, across)));
         };
-        const [pixel, own] = [pixelOf("result", result), k.copy(k.ints(0))];
+        const [pixel, own] = [pixelOf("result", result), k.copy(k.constant("i32", 0))];
         sweep(k, k.parameter("channels"), [dense(pixel)], 1, ([from], [lanes]) =>
           trackPeak(k, own, loadAt(k, from, lanes)),
         );

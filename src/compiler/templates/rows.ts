@@ -2,10 +2,10 @@
 
 import type { DType } from "../../core/dtypes.ts";
 import type { KernelBuilder } from "../ir/builder.ts";
+import { bytesOf } from "../ir/casts.ts";
 import type { Int } from "../ir/instructions.ts";
-import { bytesOf } from "../ir/lanes.ts";
 import type { ReduceOp } from "../primitives.ts";
-import { emitOp } from "./formula.ts";
+import { emitOp } from "./elementwise.ts";
 import { type Cursor, loadAt, startOf, storeAt, strideOf, sweep } from "./sweep.ts";
 
 /** A unit of work is one row of the result. */

@@ -3,8 +3,8 @@
 import type { DType } from "../../core/dtypes.ts";
 import type { Size } from "../../core/size.ts";
 import type { KernelBuilder } from "../ir/builder.ts";
+import { bytesOf, loadElements, toStored } from "../ir/casts.ts";
 import type { Int, IntOperand, Spacing, Vec } from "../ir/instructions.ts";
-import { afterLoad, beforeStore, bytesOf } from "../ir/lanes.ts";
 
 export interface OperandSpec {
   /** An iota has no memory: its "address" is its value. */
@@ -17,6 +17,8 @@ export const alongOf = (stride: Size): OperandSpec["along"] =>
   stride === 1 ? "dense" : stride === 0 ? "uniform" : "strided";
 
 export const elementBytes = ({ dtype }: Pick<OperandSpec, "dtype">): number => (dtype === "iota" ? 1 : bytesOf(dtype));
+
+export const dtypeOf = ({ dtype }: Pick<OperandSpec, "dtype">): DType => (dtype === "iota" ? "int32" : dtype);
 
 /** The address of an operand's first element, from the parameters under `name`. */
 export function startOf(k: KernelBuilder, name: string, spec: Pick<OperandSpec, "dtype">): Int {
@@ -58,19 +60,17 @@ function locate(k: KernelBuilder, { at, step }: Cursor, lanes: Lanes): { base: I
 export function loadAt(k: KernelBuilder, cursor: Cursor, lanes: Lanes): Vec {
   const { dtype } = cursor.spec;
   const { base, offset, spacing } = locate(k, cursor, lanes);
-  if (dtype !== "iota") return afterLoad(k, k.load({ base, offset }, spacing, bytesOf(dtype)), dtype);
+  if (dtype !== "iota") return loadElements(k, dtype, { base, offset }, spacing);
   if (spacing === "single") return k.splat(base);
-  return k.iadd(
+  return k.add(
     k.splat(base),
-    spacing === "dense" ? k.ints(offset, 1) : k.binary("imul", k.splat(spacing), k.ints(0, 1)),
+    spacing === "dense" ? k.constant("i32", offset, 1) : k.mul(k.splat(spacing), k.constant("i32", 0, 1)),
   );
 }
 
 export function storeAt(k: KernelBuilder, cursor: Cursor, lanes: Lanes, value: Vec, streams = false): void {
-  const dtype = cursor.spec.dtype as DType;
   const { base, offset, spacing } = locate(k, cursor, lanes);
-  if (streams && spacing === "dense") k.stream({ base, offset }, value);
-  else k.store({ base, offset }, beforeStore(k, value, dtype), spacing, bytesOf(dtype));
+  k.store({ base, offset }, toStored(k, value), spacing, streams && spacing === "dense");
 }
 
 /**
@@ -84,7 +84,7 @@ export function sweep(
   unroll: number,
   body: (cursors: readonly Cursor[], group: readonly Lanes[]) => void,
 ): void {
-  const { lanes } = k.target;
+  const { lanes } = k;
   const cursors = starts.map((cursor) => (cursor.step === 0 ? cursor : { ...cursor, at: k.set(cursor.at) }));
   const left = k.set(count);
   const loop = (elements: number, group: readonly Lanes[]): void =>
@@ -95,14 +95,11 @@ export function sweep(
       k.advance(left, -elements);
     });
 
-  // Narrow elements that lie apart cannot be loaded as a vector.
-  if (!starts.some(({ spec }) => spec.along === "strided" && spec.dtype !== "iota" && elementBytes(spec) < 4)) {
-    for (const vectors of new Set([unroll, 1]))
-      loop(
-        vectors * lanes,
-        Array.from({ length: vectors }, (_, i) => ({ skip: i * lanes })),
-      );
-  }
+  for (const vectors of new Set([unroll, 1]))
+    loop(
+      vectors * lanes,
+      Array.from({ length: vectors }, (_, i) => ({ skip: i * lanes })),
+    );
   loop(1, ["one"]);
 }
 

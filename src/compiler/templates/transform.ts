@@ -21,11 +21,11 @@ const FLOAT = { dtype: "float32", along: "dense" } as const;
 function combine(k: KernelBuilder, weights: readonly number[], terms: readonly Vec[]): Vec {
   const used = indicesUpTo(terms.length).filter((i) => weights[i] !== 0);
   const first = used.find((i) => weights[i] === 1) ?? used[0];
-  let sum = weights[first] === 1 ? terms[first] : k.fmul(terms[first], weights[first]);
+  let sum = weights[first] === 1 ? terms[first] : k.mul(terms[first], weights[first]);
   for (const i of used.filter((other) => other !== first))
     sum =
       Math.abs(weights[i]) === 1
-        ? k.binary(weights[i] > 0 ? "fadd" : "fsub", sum, terms[i])
+        ? k.binary(weights[i] > 0 ? "add" : "sub", sum, terms[i])
         : k.fma(terms[i], weights[i], sum);
   return sum;
 }
@@ -47,7 +47,7 @@ export function emitTransform(k: KernelBuilder, { matrix, placeRank, repairs }: 
     const squareOf = (name: string): Int =>
       place.reduce((at, digit, axis) => k.add(at, k.mul(digit, stride(name, axis + 2))), startOf(k, name, FLOAT));
     const [source, result] = [squareOf("source"), squareOf("result")];
-    const peak = repairs ? k.copy(k.ints(0)) : undefined;
+    const peak = repairs ? k.copy(k.constant("i32", 0)) : undefined;
     const channels = k.parameter("channels");
     k.range(0, channels, blockChannels, (first) => {
       const count = k.min(k.sub(channels, first), blockChannels);
@@ -84,7 +84,7 @@ export function emitTransform(k: KernelBuilder, { matrix, placeRank, repairs }: 
           1,
           ([from, ...to], [lanes]) => {
             const terms = indicesUpTo(inputs).map((j) =>
-              k.load({ base: from.at, offset: 4 * blockChannels * j }, lanes === "one" ? "single" : "dense"),
+              k.load("f32", { base: from.at, offset: 4 * blockChannels * j }, lanes === "one" ? "single" : "dense"),
             );
             for (const [j, weights] of matrix.entries()) storeAt(k, to[j], lanes, combine(k, weights, terms));
           },

@@ -1,6 +1,7 @@
 // Sorts the nodes whose input shapes are known now into levels, each of single steps and then one cluster for the
 // compiler. On the way it folds shape arithmetic. Other nodes wait for a later specialization.
 
+import { activeGpu } from "../../backends/accelerator.ts";
 import { loweringOf } from "../../compiler/builders.ts";
 import { constant, input, type Value } from "../../compiler/value.ts";
 import { canVectorize } from "../../compiler/vectorizable.ts";
@@ -144,7 +145,10 @@ export class Clustering {
       (error) => atNode(error, task.operation),
       () => op.lower(operands, attrs, outputs),
     );
-    if (!results || !canVectorize(results, operands.filter((_, i) => !mustBeKnown[i]) as Value[])) return false;
+    // One op that the GPU lacks, such as a 64-bit one, would send its whole cluster to the CPU.
+    const hasKernel = asksForCpu(task.operation) ? undefined : activeGpu()?.hasKernel;
+    const given = operands.filter((_, i) => !mustBeKnown[i]) as Value[];
+    if (!results || !canVectorize(results, given, hasKernel)) return false;
 
     level.members.push(task);
     level.isPinned = asksForCpu(task.operation);

@@ -2,6 +2,7 @@
 
 import { topologicalOrder } from "../../../src/compiler/primitives.ts";
 import { canVectorize } from "../../../src/compiler/vectorizable.ts";
+import { isInteger } from "../../../src/core/dtypes.ts";
 import { type Shape, shapesEqual } from "../../../src/core/shape.ts";
 import { isListArgument } from "../../../src/core/signature.ts";
 import * as tf from "../../../src/index.ts";
@@ -10,7 +11,7 @@ import type { Call, Case, Draw } from "./draw.ts";
 import { lowerCall } from "./lowering.ts";
 
 /** An op must be vectorised for the first of these that it takes, and is tested on the others where it is. */
-const DTYPES = ["float32", "int32", "bool", "complex64"] as const;
+const DTYPES = ["float32", "int32", "bool", "complex64", "float64", "int64", "uint8"] as const;
 const EDGES = [0, -0, 1, -1, 0.5, -2.5, Number.POSITIVE_INFINITY, Number.NEGATIVE_INFINITY, Number.NaN];
 
 function operand(draw: Draw, dtype: tf.DType, shape: Shape): tf.Tensor {
@@ -19,6 +20,9 @@ function operand(draw: Draw, dtype: tf.DType, shape: Shape): tf.Tensor {
     const limit = draw.pick(40, 2 ** 30);
     return draw.integers(shape, -limit, limit);
   }
+  if (dtype === "uint8") return draw.integers(shape, 0, 256, dtype);
+  // The two words of each come from two draws.
+  if (dtype === "int64") return tf.bitcast(draw.integers([...shape, 2], -(2 ** 30), 2 ** 30), dtype);
   if (dtype === "complex64") return tf.complex(draw.floats(shape) as never, draw.floats(shape) as never);
   const values = draw.numbers(shape, -2, 2).map((x) => x * x * x);
   const step = draw.integer(20, 40);
@@ -56,10 +60,18 @@ export function elementwiseCases(op: DefinedOp): Case[] {
   // The interpreter is slow on a long formula, which also needs fewer elements to be shared among threads.
   const isLong = topologicalOrder(first.outputs).length > 20;
   const alike = [first, ...others.filter(({ outputs }) => canVectorize(outputs))].map(
-    ({ dtype }): Case =>
+    ({ dtype, outputs }): Case =>
       (draw) => {
-        const shape = isLong ? draw.sizes(121, 141) : draw.matrix();
-        return callOf(op, dtype, (own) => operand(draw, own, shape));
+        // A vector holds four times as many bools.
+        const isLogical = (op.inputs[0].dtype ?? dtype) === "bool";
+        const shape = isLong ? draw.sizes(121, 141) : isLogical ? draw.sizes(421, 441) : draw.matrix();
+        // A check in an integer op refuses a divisor of zero.
+        const divides =
+          isInteger(dtype) && topologicalOrder(outputs).some(({ primitive }) => primitive.kind === "checked");
+        return callOf(op, dtype, (own, i) => {
+          const x = operand(draw, own, shape);
+          return divides && i === op.inputs.length - 1 ? tf.where(tf.equal(x, 0), tf.onesLike(x), x) : x;
+        });
       },
   );
   const broadcast: Case = (draw) => {

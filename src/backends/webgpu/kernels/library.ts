@@ -1,6 +1,7 @@
 // The WGSL functions that formulas call. WGSL's own transcendental functions may be far off, and say nothing of NaN
 // or infinity, so these use the polynomials of the CPU's kernels, and find special values by their bits.
 
+import { ERF_NEAR_ZERO, ERFC_SCALED } from "../../../compiler/ir/erf.ts";
 import * as math from "../../../compiler/ir/math.ts";
 import { COSINE_TAIL, SINE_TAIL, TURNS_PER_RADIAN } from "../../../compiler/ir/trigonometry.ts";
 
@@ -143,12 +144,12 @@ const errorFunctions = (): string => `
     let a = fromBits(min(magnitudeOf(x), magnitudeOf(20)));
     let t = 2 / (a + 2);
     let gaussian = exponentialOfSum(-head(a) * head(a), (head(a) - a) * (head(a) + a));
-    return passingNan(x, gaussian * t * ${horner("t", math.ERFC_SCALED)});
+    return passingNan(x, gaussian * t * ${horner("t", ERFC_SCALED)});
   }
   fn erfc(x: f32) -> f32 { let tail = erfcOfMagnitude(x); return select(tail, 2 - tail, isNegative(x)); }
   fn erf(x: f32) -> f32 {
     let square = x * x;
-    let near = x * ${horner("square", math.ERF_NEAR_ZERO)};
+    let near = x * ${horner("square", ERF_NEAR_ZERO)};
     return select(withSign(1 - erfcOfMagnitude(x), signOf(x)), near, magnitudeOf(x) < 0x3f800000);
   }`;
 
