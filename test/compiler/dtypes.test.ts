@@ -8,6 +8,7 @@ import { scheduleProgram } from "../../src/compiler/schedule/schedule.ts";
 import { select, type Value } from "../../src/compiler/value.ts";
 import { type DType, dtypes, floatTypes, integerTypes, isFloat, isInteger, realTypes } from "../../src/core/dtypes.ts";
 import * as tf from "../../src/index.ts";
+import { testEveryBackend } from "../support/modes.ts";
 import { seededNumbers } from "../support/random.ts";
 import { upTo } from "./cases.ts";
 import { type Build, type Guarded, testEveryEmitter, toProgram } from "./harness.ts";
@@ -273,4 +274,19 @@ testEveryEmitter("a float64 product of several blocks in every direction keeps i
   for (let i = 0; i < m; i++)
     for (let d = 0; d < k; d++) for (let j = 0; j < n; j++) errors[i * n + j] -= a[i * k + d] * b[d * n + j];
   expect(errors.findIndex((error) => !(Math.abs(error) < 1e-13))).toBe(-1);
+});
+
+testEveryBackend("int64 and float64 ops between float32 ones share their kernel", () => {
+  const mixed = tf.function((x: tf.Tensor<"float32">, counts: tf.Tensor<"int64">) => {
+    const whole = tf.add(tf.cast(tf.multiply(x, 4), "int64"), counts);
+    return tf.add(tf.cast(tf.sqrt(tf.cast(whole, "float64")), "float32"), x);
+  });
+  const args = [tf.tensor([0.25, 2.25]), tf.tensor([2n ** 40n - 1n, 0n])] as const;
+  expect([...mixed(...args).dataSync()]).toEqual([2 ** 20 + 0.25, 5.25]);
+  expect(
+    mixed
+      .getConcreteFunction(...args)
+      .describeKernels()
+      .match(/(?<=^ *)\w+/gm),
+  ).toEqual(["segment", "map"]);
 });

@@ -15,7 +15,7 @@ import {
   VECTOR_BYTES,
 } from "./assembler.ts";
 
-/** RAX and RDX are left out, for division and for operands that lie on the stack; so is the last vector register. */
+/** RAX, RDX and the last vector register are kept as scratch registers, for division and for spilled operands. */
 export const INTEGER_REGISTERS = [RCX, RSI, RDI, RBX, RBP, 8, 9, 10, 11, 12, 13, 14, 15];
 const VECTOR_FILE = { available: Array.from({ length: 15 }, (_, i) => i), preserved: [] };
 
@@ -64,12 +64,12 @@ export class Frame {
     else this.move(to, this.place(from));
   }
 
-  /** The operand's register, or `spare` once it has been loaded there. */
-  inRegister(operand: IntOperand, spare: number): number {
+  /** The operand's register, or `scratch` once it has been loaded there. */
+  inRegister(operand: IntOperand, scratch: number): number {
     const place = typeof operand === "number" ? undefined : this.place(operand);
     if (typeof place === "number") return place;
-    this.set(spare, operand);
-    return spare;
+    this.set(scratch, operand);
+    return scratch;
   }
 
   /** It may use RAX, but leaves RDX free. */

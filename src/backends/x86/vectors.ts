@@ -19,7 +19,7 @@ import type { ShiftMnemonic, VectorMnemonic } from "./vector-forms.ts";
 
 type Computation = Exclude<VectorInstruction, { op: "store" | "copy" | "constant" | "any" }>;
 
-const SPARE = 15;
+const SCRATCH = 15;
 const AT_RAX: Memory = { base: RAX, offset: 0 };
 
 /** For `vshufps`: the even words of both operands. */
@@ -32,7 +32,7 @@ export class VectorEmitter {
   readonly #code: Assembler;
   readonly #frame: Frame;
   readonly #borrowSlots: Memory[];
-  /** For the current instruction: the registers that are free, those that hold its operands, and those on loan. */
+  /** For the current instruction: the registers that are free, those that hold its operands, and those that are borrowed. */
   #free: number[] = [];
   #used: RegisterOrMemory[] = [];
   #borrowed: number[] = [];
@@ -78,7 +78,7 @@ export class VectorEmitter {
     }
     this.#used = [];
     for (const operand of operandsOf(instruction)) if (operand.kind !== "int") this.#used.push(this.#at(operand));
-    this.#free = [SPARE];
+    this.#free = [SCRATCH];
     this.#borrowed = [];
 
     if (instruction.op === "store") this.#store(instruction);
@@ -91,7 +91,7 @@ export class VectorEmitter {
       if (isRegister(to) && !this.#used.includes(to)) this.#free.push(to);
       this.#used.push(to);
       if (instruction.op === "copy") this.#move(to, this.#at(instruction.a));
-      else this.#move(to, this.#compute(instruction, isRegister(to) ? to : SPARE));
+      else this.#move(to, this.#compute(instruction, isRegister(to) ? to : SCRATCH));
     }
     for (let i = 0; i < this.#borrowed.length; i++) this.#move(this.#borrowed[i], this.#borrowSlots[i]);
   }

@@ -116,7 +116,7 @@ export type ScalarInstruction =
   | { readonly op: "int"; readonly fn: IntOp; readonly to: Int; readonly a: Int; readonly b: IntOperand }
   | { readonly op: "loadInt"; readonly to: Int; readonly at: Address; readonly type: ScalarType }
   | { readonly op: "storeInt"; readonly at: Address; readonly from: IntOperand; readonly type: ScalarType }
-  /** Starts to bring a cache line near. Any address will do, since it never faults. */
+  /** Prefetches a cache line. Any address will do, since it never faults. */
   | { readonly op: "prefetch"; readonly at: Address; readonly hint: PrefetchHint }
   /** Finishes the streaming stores before it. */
   | { readonly op: "fence" };

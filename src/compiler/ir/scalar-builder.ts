@@ -183,7 +183,7 @@ export class ScalarBuilder {
     });
   }
 
-  /** Runs `body` for each unit of work. It may use up the register that it is given. */
+  /** Runs `body` for each unit of work. It may overwrite the register that it is given. */
   eachUnit(body: (unit: Int) => void): void {
     this.range(this.firstUnit, this.endUnit, 1, (unit) => body(this.set(unit)));
   }

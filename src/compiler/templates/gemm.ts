@@ -61,10 +61,10 @@ const ROW_TABLE_BYTES = 8 * (MAX_BLOCK_ROWS + 16);
 const DEPTH_TABLE = MAX_RESULT_BYTES;
 const ROW_TABLES = DEPTH_TABLE + 8 * MAX_BLOCK_DEPTH;
 
-/** Each fetches its share of the next block, which is about as fast as main memory gives it. */
+/** The last strips of a block each prefetch a part of the next block of B. That rate is about what main memory delivers. */
 export const FETCHING_STRIPS = 4;
 
-/** The offset in elements of a flat index into the axes under `name`. It uses up `index`. */
+/** The offset in elements of a flat index into the axes under `name`. It overwrites `index`. */
 function offsetOf(k: KernelBuilder, name: string, rank: number, index: Int): Int {
   const offset = k.set(0);
   for (let axis = rank - 1; axis >= 0; axis--) {
@@ -157,8 +157,8 @@ function storeTile(k: KernelBuilder, sums: readonly Vec[][], at: Int, rowBytes: 
   eachSum((address, sum) => k.store(address, sum));
 }
 
-/** Has the lines of a tile's results fetched while its sums are made. Otherwise the epilogue would wait for each. */
-function claimResults(k: KernelBuilder, { tileRows, operands }: GemmSpec, rowTable: Int, column: Int): void {
+/** Prefetches the cache lines of a tile's results while its sums are computed, so that the epilogue does not wait. */
+function prefetchResults(k: KernelBuilder, { tileRows, operands }: GemmSpec, rowTable: Int, column: Int): void {
   const index = k.mul(column, elementBytes(operands[operands.length - 1]));
   for (let row = 0; row < tileRows; row++) {
     const offset = operands.length * ROW_TABLE_BYTES + row * k.target.pointerBytes;
@@ -304,7 +304,7 @@ function emitBlocks(k: KernelBuilder, spec: GemmSpec): void {
         const [panel, tile, distance] = [k.set(panels), k.set(strip), spec.looksAhead ? lookAhead(row) : undefined];
         k.range(0, columns, tileWidth, (column) => {
           if (k.target.prefetches && !spec.streams)
-            k.if(depthEnd, "==", depth, () => claimResults(k, spec, entry, column));
+            k.if(depthEnd, "==", depth, () => prefetchResults(k, spec, entry, column));
           const sums = multiplyTile(k, spec, entry, entries, panel, distance && k.add(panel, distance));
           storeTile(k, sums, tile, rowBytes, depthStart);
           k.advance(panel, panelBytes);

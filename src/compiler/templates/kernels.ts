@@ -25,20 +25,20 @@ function build(spec: KernelSpec, target: Target): Kernel {
   return k.finish();
 }
 
-/** A kernel's instructions are thousands of objects, which every collection of the heap would visit for nothing. */
+/** A kernel's instructions are thousands of objects that slow garbage collection, so they are dropped once emitted. */
 function releasable(spec: KernelSpec, target: Target): Kernel {
   let built: Kernel | undefined = build(spec, target);
-  const whole = (): Kernel => {
+  const current = (): Kernel => {
     built ??= build(spec, target);
     return built;
   };
   return {
     parameters: built.parameters,
     get body() {
-      return whole().body;
+      return current().body;
     },
     get registers() {
-      return whole().registers;
+      return current().registers;
     },
     release() {
       built = undefined;

@@ -199,7 +199,7 @@ class LoopNest {
 export function emitLoops(k: KernelBuilder, spec: LoopsSpec): void {
   const { reduction, formula } = spec;
   k.withLanes(spec.lanes, () => {
-    // Only the busier formula holds its constants.
+    // Only the formula that runs more often keeps its constants in registers.
     const held = reduction?.formula.some(({ op }) => op === "parameter")
       ? { reduction: { ...reduction, formula: holdConstants(k, reduction.formula) } }
       : { formula: holdConstants(k, formula) };

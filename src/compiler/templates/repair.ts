@@ -23,7 +23,7 @@ export function trackPeak(k: KernelBuilder, peak: Vec, x: Vec): void {
   k.binary("max", peak, k.and(k.signed(x), LARGEST), peak);
 }
 
-/** It passes through the start of the scratch memory. */
+/** The largest lane as a scalar. It overwrites the first word of the scratch memory. */
 function largestLane(k: KernelBuilder, peak: Vec): Int {
   let largest = peak;
   for (let distance = k.target.lanes / 2; distance >= 1; distance /= 2)

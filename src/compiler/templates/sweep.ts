@@ -103,7 +103,7 @@ export function sweep(
   loop(1, ["one"]);
 }
 
-/** A formula longer than this is a chain that the processor cannot look past, so two vectors of it go in step. */
+/** The processor cannot overlap two dependency chains longer than this by itself, so two vectors are interleaved. */
 const LONG_FORMULA = 24;
 
 /** Emits `body` for each vector of a step. */
