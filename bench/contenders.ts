@@ -166,6 +166,8 @@ export function timeLengths(): string {
   return `- A transformer encoder on each of 200 lengths, when it is new and when it comes again: ${times.join("; ")}.`;
 }
 
+export const timeNewSizes = (): string => run(node("new-sizes.ts"), { ...ENVIRONMENTS.x86, TENSORLOOM_THREADS: "1" });
+
 export const timeChains = (): string => run(node("chain.ts"), ENVIRONMENTS.x86);
 
 /** Runs a script on the x86 back end. Its arguments are the cache folder, which then holds this model, and `args`. */

@@ -6,6 +6,7 @@ import { type DType, type HandleDType, isDType, isHandle } from "../core/dtypes.
 import { invalidArgument, refusePromise } from "../core/errors.ts";
 import { checkOptions } from "../core/options.ts";
 import {
+  exposeShape,
   formatShape,
   isFullyKnown,
   type PartialShape,
@@ -195,7 +196,7 @@ export function defineOp(name: string, definition: Loose): unknown {
     shape(given: ByName<TensorInfo>, values) {
       if (Object.values(given).some((input) => !input.shape)) return eachOutput(() => null);
       const shapes = shape(
-        mapValues(given, (input) => [...(input.shape as Shape)]),
+        mapValues(given, (input) => exposeShape(input.shape as Shape) as number[]),
         values,
       );
       return eachOutput((_, key) => toPartialShape(resultFor(shapes, key, "shape function")));

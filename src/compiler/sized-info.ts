@@ -1,9 +1,10 @@
 // What is known of a tensor whose sizes, or whose few elements, may be symbolic.
 
-import type { DType, Storage } from "../core/dtypes.ts";
+import { type DType, isInteger, type Storage } from "../core/dtypes.ts";
 import { fromNumbers, intsOf } from "../core/elements.ts";
 import { type Dims, type PartialDims, partialSizeOf, type Shape } from "../core/shape.ts";
 import { areConcrete, isSymbolic, pinAll, type Size } from "../core/size.ts";
+import type { SizeBinding } from "../core/size-expressions.ts";
 import { HostTensor, type TensorInfo } from "../core/tensor.ts";
 import type { SizeConstantBuilder } from "./primitives.ts";
 import { constant, sizeConstant, type Value } from "./value.ts";
@@ -34,12 +35,25 @@ export function mapSizes<S extends Size>(info: SizedInfo, change: (size: Size) =
   };
 }
 
-/** The numbers that `mapSizes` visits. */
-export const sizesOfInfo = <S extends Size>({ shape, partialValue, content }: SizedInfo<S>): (S | number)[] => [
-  ...(shape ?? []),
-  ...(partialValue?.filter((part) => part !== null) ?? []),
-  ...(content?.shape ?? []),
-];
+/** The numbers that `mapSizes` visits, added to the end of `sizes`. */
+export function sizesOfInfo<S extends Size = number>(
+  { shape, partialValue, content }: SizedInfo<S>,
+  sizes: (S | number)[] = [],
+): (S | number)[] {
+  if (shape) for (let i = 0; i < shape.length; i++) sizes.push(shape[i]);
+  if (partialValue) for (const part of partialValue) if (part !== null) sizes.push(part);
+  if (content?.shape) for (let i = 0; i < content.shape.length; i++) sizes.push(content.shape[i]);
+  return sizes;
+}
+
+/** Whether they differ in nothing but those numbers, and their values. */
+export const haveSameStructure = (a: SizedInfo, b: SizedInfo): boolean =>
+  a.dtype === b.dtype &&
+  a.shape?.length === b.shape?.length &&
+  a.content?.dtype === b.content?.dtype &&
+  a.content?.shape?.length === b.content?.shape?.length &&
+  a.partialValue?.length === b.partialValue?.length &&
+  (a.partialValue?.every((part, i) => (part === null) === (b.partialValue?.[i] === null)) ?? true);
 
 /** All the elements, if they are known as sizes. */
 export function elementsOf<S extends Size>({ shape, partialValue }: SizedInfo<S>): Dims<S> | undefined {
@@ -47,14 +61,25 @@ export function elementsOf<S extends Size>({ shape, partialValue }: SizedInfo<S>
   return isComplete ? (partialValue as Dims<S>) : undefined;
 }
 
-/** The info with a `value`, if its elements are all known. */
-export function withValue(info: TensorInfo): TensorInfo {
+/** The info with a `value`, if its elements are all plain numbers. */
+export function withValue<Info extends SizedInfo>(info: Info): Info | TensorInfo {
   const elements = info.value ? undefined : elementsOf(info);
-  return elements ? fromNumbers(info.dtype, info.shape as Shape, elements).info() : info;
+  return elements && areConcrete(elements) ? fromNumbers(info.dtype, info.shape as Shape, elements).info() : info;
 }
 
-/** Whether it is the same in all runs with the same sizes. */
-export const isKnown = (info: SizedInfo): boolean => info.value !== undefined || elementsOf(info) !== undefined;
+/** Whether it has a value, or one that follows from the symbols. */
+export const isKnown = (info: SizedInfo): boolean =>
+  info.value !== undefined || (elementsOf(info)?.some(isSymbolic) ?? false);
+
+/** The info for one value of the symbols. Floats are not sizes, so they are left unknown. */
+export function infoAt(info: SizedInfo, binding: SizeBinding): TensorInfo {
+  const concrete = mapSizes(info, (size) => binding.evaluate(size));
+  return isInteger(info.dtype) ? concrete : { ...concrete, partialValue: undefined };
+}
+
+/** A known tensor for one value of the symbols. */
+export const valueAt = (info: SizedInfo, binding: SizeBinding): HostTensor =>
+  info.value ?? fromNumbers(info.dtype, info.shape as Shape, binding.evaluateAll(elementsOf(info) as Dims));
 
 const tensorOfSizes: SizeConstantBuilder = (sizes, dtype, shape) => fromNumbers(dtype, shape, sizes);
 

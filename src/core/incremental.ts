@@ -35,9 +35,16 @@ export class Incremental<T> {
   #value: T | undefined;
   #milliseconds = 0;
 
-  constructor(phase: CompilePhase, start: () => Stepwise<T>) {
+  constructor(phase: CompilePhase, start: (() => Stepwise<T>) | undefined) {
     this.#phase = phase;
     this.#start = start;
+  }
+
+  /** One that needed no compiling. */
+  static of<T>(value: T): Incremental<T> {
+    const done = new Incremental<T>("graph", undefined);
+    done.#value = value;
+    return done;
   }
 
   get isDone(): boolean {

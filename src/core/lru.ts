@@ -16,6 +16,11 @@ export class LruCache<K, V> {
     return this.#entries.size;
   }
 
+  /** It does not count as a use. */
+  has(key: K): boolean {
+    return this.#entries.has(key);
+  }
+
   get(key: K): V | undefined {
     const entry = this.#entries.get(key);
     (entry ? this.#meter?.hits : this.#meter?.misses)?.increaseBy();

@@ -1,6 +1,6 @@
 import { invalidArgument } from "./errors.ts";
 import { equals, isSymbolic, type Size, times } from "./size.ts";
-import { refuseUnknownSize, UNKNOWN_SIZE } from "./unknown-size.ts";
+import { refuseUnknownSize, relaxedTracing, requireExactSizes, UNKNOWN_SIZE } from "./unknown-size.ts";
 
 /** The size of each dimension. */
 export type Shape = readonly number[];
@@ -19,7 +19,29 @@ export type PartialDims<S extends Size = Size> = Dims<S> | null;
 export const UNKNOWN = -1;
 
 /** A size as users are given it, so that arithmetic on an unknown one throws. */
-export const guardSize = (size: number): number => (size === UNKNOWN ? UNKNOWN_SIZE : size);
+export function guardSize(size: number): number {
+  if (size !== UNKNOWN) return size;
+  requireExactSizes();
+  return UNKNOWN_SIZE;
+}
+
+/** A copy of a shape for users, with `unknown` for each unknown size. A relaxed trace may read only the known ones. */
+export function exposeShape(shape: Shape, unknown?: number): Shape;
+export function exposeShape(shape: PartialShape, unknown?: number): PartialShape;
+export function exposeShape(shape: PartialShape, unknown = UNKNOWN): PartialShape {
+  if (!shape) requireExactSizes();
+  const copy = shape?.map((size) => (size === UNKNOWN ? unknown : size)) ?? null;
+  if (!relaxedTracing.isActive) return copy;
+  const get = (): number => {
+    requireExactSizes();
+    return unknown;
+  };
+  for (const [axis, size] of (shape as Shape).entries()) {
+    const set = (value: number): void => void Object.defineProperty(copy, axis, { value, writable: true });
+    if (size === UNKNOWN) Object.defineProperty(copy, axis, { get, set });
+  }
+  return copy;
+}
 
 /** The inverse of `guardSize`. */
 export const unguardSize = <T>(size: T): T | number => (size === UNKNOWN_SIZE ? UNKNOWN : size);

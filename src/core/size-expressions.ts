@@ -161,6 +161,15 @@ export class SizeBinding {
     }
   }
 
+  /** The result of `body`, unless it pins a size or gives nothing. Then its guards are dropped too. */
+  withoutPins<T>(body: () => T | undefined): T | undefined {
+    const [guardCount, pinCount] = [this.guards.length, this.pinCount];
+    const result = body();
+    if (result !== undefined && this.pinCount === pinCount) return result;
+    this.guards.length = guardCount;
+    return undefined;
+  }
+
   /** The recorded guards in their order, with one for each size. */
   mergedGuards(): Guard[] {
     const merged = new Map<SymbolicSize, Guard>();
@@ -228,3 +237,6 @@ export class SizeBinding {
     }
   }
 }
+
+/** The binding of code in which every size is a plain number. */
+export const NO_SYMBOLS = new SizeBinding(new SizeSpace(), []);

@@ -150,7 +150,7 @@ export const pinAll = (sizes: readonly Size[]): readonly number[] => (areConcret
 
 /**
  * The results of a function of plain numbers. With symbolic operands it is called again for each new size, so it may
- * branch freely, but it must give as many results each time.
+ * branch freely, but what it gives must have the same meaning each time.
  */
 export function derive<T = undefined>(
   compute: (values: number[], settings: T) => readonly number[],

@@ -17,8 +17,9 @@ import {
 import { failedPrecondition, invalidArgument, resourceExhausted } from "./errors.ts";
 import { formatValues } from "./format.ts";
 import { widen } from "./half.ts";
-import { formatShape, guardSize, type PartialShape, partialSizeOf, type Shape } from "./shape.ts";
+import { exposeShape, formatShape, guardSize, type PartialShape, partialSizeOf, type Shape } from "./shape.ts";
 import { decodeText } from "./text.ts";
+import { requireExactSizes, UNKNOWN_SIZE } from "./unknown-size.ts";
 
 /** A complex number, as `array()` gives it and `tensor()` takes it. */
 export interface Complex {
@@ -138,12 +139,12 @@ export abstract class Tensor<D extends DType = DType> {
    * number. `tf.shape` gives such a size as a tensor, and `staticShape` tells which are known.
    */
   get shape(): Shape {
-    return this.dims.map(guardSize);
+    return exposeShape(this.dims, UNKNOWN_SIZE);
   }
 
   /** What is known of the shape while a function is traced: -1 for an unknown size, and `null` for an unknown rank. */
   get staticShape(): PartialShape {
-    return this.partialShape && [...this.partialShape];
+    return exposeShape(this.partialShape);
   }
 
   /**
@@ -152,6 +153,7 @@ export abstract class Tensor<D extends DType = DType> {
    */
   get dims(): Shape {
     if (this.partialShape) return this.partialShape;
+    requireExactSizes();
     throw failedPrecondition(
       "This tensor's rank is not known until the function runs. Use tf.shape(tensor) or tf.rank(tensor), " +
         "or give the function a more exact inputSignature.",

@@ -30,3 +30,16 @@ class UnknownSize {
 
 /** It is typed as a number, since shapes are arrays of numbers. There is only one, so unknown sizes compare equal. */
 export const UNKNOWN_SIZE = new UnknownSize() as unknown as number;
+
+/**
+ * A function that meets many sizes is traced once more with those sizes unknown. That trace is right for every size only
+ * if its JavaScript never looks at one. `isActive` is set while it is made, and `wasSpoiled` once it has looked.
+ */
+export const relaxedTracing = { isActive: false, wasSpoiled: false };
+
+/** Called where a trace would come out differently with exact sizes. It ends a relaxed trace, even if it is caught. */
+export function requireExactSizes(): void {
+  if (!relaxedTracing.isActive) return;
+  relaxedTracing.wasSpoiled = true;
+  throw invalidArgument("This function reads a size that varies, so it is traced again for each.");
+}

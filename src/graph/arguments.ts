@@ -4,7 +4,7 @@
 import { describeValue, fromValues } from "../core/create.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { Composite, componentsOf, isPlainObject, mapComponents } from "../core/nest.ts";
-import { formatShape, shapesCompatible } from "../core/shape.ts";
+import { formatShape, type PartialShape, shapesCompatible } from "../core/shape.ts";
 import { HostTensor, Tensor } from "../core/tensor.ts";
 import { Variable } from "../ops/state/variable.ts";
 import { TensorSpec } from "./tensor-spec.ts";
@@ -27,12 +27,13 @@ export function isPassed(leaf: unknown): leaf is Tensor {
   );
 }
 
-function keyOf(value: unknown): string {
-  if (isPassed(value)) return value.dtype + formatShape(value.partialShape);
-  if (value instanceof TensorSpec) return value.dtype + formatShape(value.shape);
-  if (Array.isArray(value)) return `[${value.map(keyOf)}]`;
-  if (value instanceof Composite) return `${keyOf(value.constructor)}(${keyOf(value.components())})`;
-  if (value instanceof Map) return `Map(${keyOfMembers(value.keys())}:${keyOf(componentsOf(value))})`;
+function keyOf(value: unknown, textOfShape: (shape: PartialShape) => string = formatShape): string {
+  if (isPassed(value)) return value.dtype + textOfShape(value.partialShape);
+  if (value instanceof TensorSpec) return value.dtype + textOfShape(value.shape);
+  const inner = (entry: unknown): string => keyOf(entry, textOfShape);
+  if (Array.isArray(value)) return `[${value.map(inner)}]`;
+  if (value instanceof Composite) return `${keyOf(value.constructor)}(${inner(value.components())})`;
+  if (value instanceof Map) return `Map(${keyOfMembers(value.keys())}:${inner(componentsOf(value))})`;
   if (value instanceof Set) return `Set(${keyOfMembers(value)})`;
   if (value instanceof Date) return `Date(${value.getTime()})`;
   if (value instanceof ArrayBuffer)
@@ -40,12 +41,16 @@ function keyOf(value: unknown): string {
   if (isPlainObject(value))
     return `{${Object.keys(value)
       .sort()
-      .map((key) => `${JSON.stringify(key)}:${keyOf(value[key])}`)}}`;
+      .map((key) => `${JSON.stringify(key)}:${inner(value[key])}`)}}`;
   if (typeof value === "string") return JSON.stringify(value);
   if (typeof value === "symbol") throw invalidArgument("tf.function: a symbol cannot be an argument.");
   if (Object(value) !== value) return Object.is(value, -0) ? "-0" : `${typeof value} ${String(value)}`;
   return keyOfIdentity(value as object);
 }
+
+/** As the key of bound arguments, but without their sizes. Sizes of 0 and 1 stay, since functions often treat them apart. */
+export const keyWithoutSizes = (structure: unknown): string =>
+  keyOf(structure, (shape) => `[${shape?.map((size) => Math.min(size, 2))}]`);
 
 function keyOfIdentity(value: object): string {
   if (!identities.has(value)) identities.set(value, ++identityCount);

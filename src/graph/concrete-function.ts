@@ -3,6 +3,7 @@
 import "./index.ts";
 import { failedPrecondition, refusePromise } from "../core/errors.ts";
 import { type Composite, componentsOf, mapComponents, mapLeaves } from "../core/nest.ts";
+import { type PartialShape, relaxShapes } from "../core/shape.ts";
 import { runNow, type Suspendable } from "../core/suspension.ts";
 import { Tensor, type TensorInfo } from "../core/tensor.ts";
 import { type Variable, variableBehind } from "../ops/state/variable.ts";
@@ -63,15 +64,24 @@ export class FunctionTrace {
   #result: unknown;
   #concrete: ConcreteFunction | undefined;
 
-  /** Traces `callback` on `args`, in which specs and tensors stand for the parameters. */
-  constructor(name: string, callback: (args: unknown[]) => unknown, args: unknown, options?: OptimizerOptions) {
+  /**
+   * Traces `callback` on `args`, in which specs and tensors stand for the parameters. A size that differs from one in
+   * `earlierShapes` is traced as unknown.
+   */
+  constructor(
+    name: string,
+    callback: (args: unknown[]) => unknown,
+    args: unknown,
+    options?: OptimizerOptions,
+    earlierShapes?: FunctionGraph["earlierShapes"],
+  ) {
     const before = tracedVariableCount();
-    this.graph = { ...lowerTf1(this.#trace(name, callback, args)), options };
+    this.graph = { ...lowerTf1(this.#trace(name, callback, args, earlierShapes)), options, earlierShapes };
     const created = tracedVariableCount();
     if (created === before) return;
 
     // The first trace created variables. Trace again, so that the graph does what later calls would do.
-    this.graph = { ...lowerTf1(this.#trace(name, callback, args)), options };
+    this.graph = { ...lowerTf1(this.#trace(name, callback, args, earlierShapes)), options, earlierShapes };
     if (tracedVariableCount() > created) {
       throw failedPrecondition(
         `tf.function: ${name} creates a new variable each time it runs, but a traced function runs its JavaScript ` +
@@ -80,11 +90,21 @@ export class FunctionTrace {
     }
   }
 
-  #trace(name: string, callback: (args: unknown[]) => unknown, args: unknown): FunctionGraph {
+  #trace(
+    name: string,
+    callback: (args: unknown[]) => unknown,
+    args: unknown,
+    earlierShapes: FunctionGraph["earlierShapes"] = [],
+  ): FunctionGraph {
     const parameters: TensorInfo[] = [];
     mapComponents(args, (leaf) => {
       if (leaf instanceof TensorSpec) parameters.push({ dtype: leaf.dtype, shape: leaf.shape });
-      else if (isPassed(leaf)) parameters.push(leaf.info());
+      else if (isPassed(leaf)) {
+        const shape = earlierShapes
+          .map((shapes): PartialShape => shapes[parameters.length])
+          .reduce(relaxShapes, leaf.partialShape);
+        parameters.push({ ...leaf.info(), shape });
+      }
       return leaf;
     });
     return trace(name, parameters, (placeholders) => {

@@ -1,19 +1,23 @@
 // `tf.function`: chooses a trace for each call, and makes one where there is none.
 
 import { cacheMeter, measureCompile, traces } from "../core/built-in-metrics.ts";
+import { currentContext } from "../core/context.ts";
 import { describeValue } from "../core/create.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { LruCache } from "../core/lru.ts";
 import { leavesOf } from "../core/nest.ts";
 import { checkOptions } from "../core/options.ts";
+import { isFullyKnown, type Shape } from "../core/shape.ts";
 import { runLater, runNow, type Suspendable } from "../core/suspension.ts";
 import type { Tensor } from "../core/tensor.ts";
+import { relaxedTracing } from "../core/unknown-size.ts";
 import { FunctionSequences } from "../ops/random/sequences.ts";
 import { VariableView } from "../ops/state/views.ts";
-import { type BoundArguments, bindArguments, bindToSignature, keyOfReceiver } from "./arguments.ts";
+import { type BoundArguments, bindArguments, bindToSignature, keyOfReceiver, keyWithoutSizes } from "./arguments.ts";
 import { type ConcreteFunction, FunctionTrace } from "./concrete-function.ts";
 import { chosenOptions, type OptimizerOptions } from "./executor/options.ts";
 import { SymbolicTensor } from "./graph.ts";
+import { TraceFamily } from "./relaxation.ts";
 import { TensorSpec, type TensorSpecNest, type TensorsFor, type ValuesFor } from "./tensor-spec.ts";
 
 /** A function that is called while another is traced becomes part of it, and so follows that one's switches. */
@@ -67,15 +71,16 @@ export class TracedFunction<Args extends unknown[], Result> {
   readonly #signature: readonly TensorSpecNest[] | undefined;
   readonly #options: OptimizerOptions | undefined;
   readonly #traces = new LruCache<string, FunctionTrace>(TRACE_CAPACITY, cacheMeter("trace"));
-  readonly #sequences: FunctionSequences;
+  readonly #families = new LruCache<string, TraceFamily>(TRACE_CAPACITY);
+  readonly #sequences = new FunctionSequences();
   #callCount = 0;
   /** The numbers of the recent calls that traced; `undefined` once the warning has been given. */
-  #tracingCalls: number[] | undefined = [];
+  #tracingCalls: number[] | undefined;
 
   constructor(
     callback: (...args: Args) => Result,
     { inputSignature, ...switches }: FunctionOptions = {},
-    sequences = new FunctionSequences(),
+    warnsOfRetracing = true,
   ) {
     if (typeof callback !== "function")
       throw invalidArgument(`tf.function needs a function, but got ${describeValue(callback)}.`);
@@ -83,14 +88,15 @@ export class TracedFunction<Args extends unknown[], Result> {
     if (inputSignature !== undefined && !isValid)
       throw invalidArgument("tf.function: an input signature is an array of TensorSpecs, which may be nested.");
     this.#callback = callback;
-    this.#sequences = sequences;
+    this.#tracingCalls = warnsOfRetracing ? [] : undefined;
     this.#name = callback.name || "function";
     this.#signature = inputSignature;
     this.#options = chosenOptions(switches);
   }
 
   get keptTraces(): ConcreteFunction[] {
-    return this.#traces.values().map(({ concrete }) => concrete);
+    const relaxed = this.#families.values().flatMap((family) => family.relaxed ?? []);
+    return [...this.#traces.values(), ...relaxed].map(({ concrete }) => concrete);
   }
 
   call(...args: Args): Result {
@@ -118,24 +124,64 @@ export class TracedFunction<Args extends unknown[], Result> {
     const bound = this.#signature
       ? { key: "", structure: this.#signature, tensors: bindToSignature(args, this.#signature) }
       : bindArguments(args);
-    const traced = this.#traceFor(receiver, bound);
+    const traced = this.#traceForCall(receiver, bound);
     if (bound.tensors.length + traced.graph.captured.length < traced.graph.inputs.length)
       throw invalidArgument("tf.function: a TensorSpec has no value. Pass a tensor, or call getConcreteFunction.");
     this.#callCount++;
     return (yield* traced.run(bound.tensors)) as Result;
   }
 
-  #traceFor(receiver: unknown, bound: Omit<BoundArguments, "tensors">): FunctionTrace {
-    const key = traceScope.key + keyOfReceiver(receiver) + bound.key;
-    const known = this.#traces.get(key);
-    if (known) return known;
+  #traceForCall(receiver: unknown, bound: BoundArguments): FunctionTrace {
+    const { structure, tensors } = bound;
+    const isKnown = this.#traces.has(this.#keyOf(receiver, bound.key));
+    const mayRelax =
+      !isKnown &&
+      !this.#signature &&
+      !traceScope.key &&
+      !currentContext().handler &&
+      tensors.every(({ partialShape }) => isFullyKnown(partialShape));
+    if (!mayRelax) return this.#traceFor(receiver, bound);
+
+    const key = this.#keyOf(receiver, keyWithoutSizes(structure));
+    const family = this.#families.get(key) ?? this.#families.set(key, new TraceFamily());
+    const relaxed = family.traceFor(tensors, (samples) => this.#trace(receiver, key, structure, samples));
+    if (relaxed) return relaxed;
+    const exact = this.#traceFor(receiver, bound);
+    family.addExact(tensors);
+    return exact;
+  }
+
+  /** Within a relaxed trace, a function must not reuse a trace of unknown sizes that was free to look at them. */
+  #keyOf(receiver: unknown, argumentsKey: string): string {
+    const scope = relaxedTracing.isActive && /\?|unknown rank/.test(argumentsKey) ? "relaxed " : "";
+    return scope + traceScope.key + keyOfReceiver(receiver) + argumentsKey;
+  }
+
+  #trace(
+    receiver: unknown,
+    key: string,
+    structure: unknown,
+    earlierShapes?: readonly (readonly Shape[])[],
+  ): FunctionTrace {
     const call = (args: unknown): Result =>
       this.#sequences.trace(this.#name + key, () => this.#callback.apply(receiver, args as Args));
-    const traced = measureCompile("trace", () => new FunctionTrace(this.#name, call, bound.structure, this.#options));
+    const traced = measureCompile(
+      "trace",
+      () => new FunctionTrace(this.#name, call, structure, this.#options, earlierShapes),
+    );
     traces.increaseBy();
     this.traceCount++;
+    return traced;
+  }
+
+  #traceFor(receiver: unknown, bound: Omit<BoundArguments, "tensors">): FunctionTrace {
+    const key = this.#keyOf(receiver, bound.key);
+    const known = this.#traces.get(key);
+    if (known) return known;
+    const traced = this.#trace(receiver, key, bound.structure);
     // A trace that uses tensors of an enclosing one is good for this call alone.
-    if (traced.graph.captured.some((tensor) => tensor instanceof SymbolicTensor)) return traced;
+    if (relaxedTracing.wasSpoiled || traced.graph.captured.some((tensor) => tensor instanceof SymbolicTensor))
+      return traced;
     this.#warnIfFrequent();
     return this.#traces.set(key, traced);
   }
@@ -171,7 +217,7 @@ export function compileFunction<const Signature extends readonly unknown[], Resu
 ): CompiledFunction<ValuesFor<Signature>, Result>;
 /**
  * Compiles a synchronous callback. It is traced once for each signature: the dtypes and shapes of tensor arguments,
- * the values of all others, and `this`. Its JavaScript runs only then; later calls run the graph, fused and vectorised.
+ * the values of all others, and `this`. Sizes that keep changing share one trace, unless the callback reads them. Its JavaScript runs only then; later calls run the graph, fused and vectorised.
  */
 export function compileFunction<Args extends unknown[], Result>(
   callback: (...args: Args) => Result,

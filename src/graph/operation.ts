@@ -84,7 +84,7 @@ export class SymbolicTensor<D extends DType = DType> extends Tensor<D> {
   }
 
   override toString(): string {
-    return `SymbolicTensor ${JSON.stringify(this.name)} ${this.dtype} ${formatShape(this.partialShape)}`;
+    return `SymbolicTensor ${JSON.stringify(this.name)} ${this.dtype} ${formatShape(this.staticShape)}`;
   }
 }
 

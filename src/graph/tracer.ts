@@ -4,6 +4,7 @@ import type { Attrs } from "../core/attrs.ts";
 import { currentContext, type Handler, inContext, type Op, OUTERMOST } from "../core/dispatch.ts";
 import { isHandle } from "../core/dtypes.ts";
 import { failedPrecondition } from "../core/errors.ts";
+import type { Shape } from "../core/shape.ts";
 import { HostTensor, type Tensor, type TensorInfo } from "../core/tensor.ts";
 import type { DefinedOp } from "../ops/define.ts";
 import { EffectOrder } from "./effects.ts";
@@ -26,6 +27,8 @@ export interface FunctionGraph {
   readonly controlOutputs: readonly Operation[];
   /** Optimiser options for this function and the functions that it runs. */
   readonly options?: OptimizerOptions;
+  /** The shapes of the parameters in the traces that this one replaces, which tell the executor what varies. */
+  readonly earlierShapes?: readonly (readonly Shape[])[];
 }
 
 let variableCount = 0;

@@ -13,8 +13,7 @@ import { blame, internal, unimplemented } from "../core/errors.ts";
 import { LruCache } from "../core/lru.ts";
 import { timed } from "../core/profiling.ts";
 import { onCpu, requireElements, residence, retrying } from "../core/residence.ts";
-import type { Dims } from "../core/shape.ts";
-import { formatShape, type PartialShape, shapesCompatible, shapesEqual } from "../core/shape.ts";
+import { type Dims, formatShape, type PartialShape, shapesCompatible, shapesEqual } from "../core/shape.ts";
 import {
   type Argument,
   countOf,

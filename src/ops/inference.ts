@@ -3,8 +3,7 @@
 import type { SizedInfo } from "../compiler/sized-info.ts";
 import { intsOf } from "../core/elements.ts";
 import { invalidArgument } from "../core/errors.ts";
-import type { PartialDims } from "../core/shape.ts";
-import { MAX_RANK, partialSizeOf, UNKNOWN, withRank } from "../core/shape.ts";
+import { MAX_RANK, type PartialDims, partialSizeOf, UNKNOWN, withRank } from "../core/shape.ts";
 import { isSymbolic, lessThan, pin, type Size } from "../core/size.ts";
 
 /** The elements of a small integer input, with `null` for each unknown one; `null` when even their count is unknown. */

@@ -3,7 +3,7 @@
 import * as tf from "../../src/index.ts";
 import { seededNumbers } from "../support/random.ts";
 import type { Leaf, Node, Program } from "./programs.ts";
-import { type Disturb, peakOf, Reference, sizeOf } from "./reference.ts";
+import { type Disturb, peakOf, Reference, type Shape, sizeOf } from "./reference.ts";
 
 /** As a share of an array's largest value. */
 const TOLERANCE = 2e-5;
@@ -40,12 +40,22 @@ function runReference(program: Program, reference = new Reference()): Float64Arr
   return [result.values, ...program.nodes.filter(isWatched).map((node) => values.get(node)!.gradient)];
 }
 
-/** The program as a function of the seed for its inputs and variables. */
-function prepare(program: Program, compiles: boolean): (seed: number) => tf.Tensor[] {
+const inputsOf = ({ nodes }: Program): Leaf[] => nodes.filter(isLeaf).filter(({ kind }) => kind === "input");
+
+/**
+ * The program as a function of the seed for its inputs and variables. Given its `instances`, it can be run at the
+ * sizes of any of them.
+ */
+function prepare(
+  program: Program,
+  compiles: boolean,
+  instances?: readonly Program[],
+): (seed: number, at?: Program) => tf.Tensor[] {
   const { dtype } = program;
-  const tensorOf = (leaf: Leaf, seed: number) => tf.tensor(valuesOf(program, leaf, seed), { shape: leaf.shape, dtype });
-  const leaves = program.nodes.filter(isLeaf);
-  const inputs = leaves.filter(({ kind }) => kind === "input");
+  const tensorOf = (leaf: Leaf, seed: number, at = program) =>
+    tf.tensor(valuesOf(at, leaf, seed), { shape: leaf.shape, dtype });
+  const upstreamAt = (at: Program) => tf.tensor(upstreamOf(at), { shape: at.nodes.at(-1)!.shape, dtype });
+  const [leaves, inputs] = [program.nodes.filter(isLeaf), inputsOf(program)];
   const captured = new Map<Leaf, tf.Tensor>();
   for (const leaf of leaves.filter(({ kind }) => kind !== "input"))
     captured.set(leaf, leaf.kind === "constant" ? tensorOf(leaf, 0) : tf.variable(tensorOf(leaf, 0)));
@@ -67,19 +77,29 @@ function prepare(program: Program, compiles: boolean): (seed: number) => tf.Tens
       return tf.convertToTensor(values.get(last)!);
     });
     const sources = program.nodes.filter(isWatched);
-    const outputGradients = tf.tensor(upstreamOf(program), { shape: last.shape, dtype });
+    const outputGradients = given[inputs.length] ?? upstreamAt(program);
     const gradients = tape.gradient(
       result,
       sources.map((node) => values.get(node)!),
       { outputGradients },
     );
-    return [result, ...gradients.map((gradient, i) => tf.convertToTensor(gradient ?? tf.zeros(sources[i].shape)))];
+    return [
+      result,
+      ...gradients.map((gradient, i) => tf.convertToTensor(gradient ?? tf.zerosLike(values.get(sources[i])!))),
+    ];
   };
-  const inputSignature = inputs.map(({ shape }) => new tf.TensorSpec([null, ...shape.slice(1)], dtype));
-  const run = compiles ? tf.function(body, program.hasUnknownSizes ? { inputSignature } : {}) : body;
-  return (seed) => {
+  const specOf = (shapes: Shape[]) =>
+    new tf.TensorSpec(shapes[0].map((size, axis) => (shapes.every((shape) => shape[axis] === size) ? size : null)), dtype);
+  const inputSignature = instances
+    ? [
+        ...inputs.map((_, i) => specOf(instances.map((at) => inputsOf(at)[i].shape))),
+        specOf(instances.map(({ nodes }) => nodes.at(-1)!.shape)),
+      ]
+    : inputs.map(({ shape }) => new tf.TensorSpec([null, ...shape.slice(1)], dtype));
+  const run = compiles ? tf.function(body, instances || program.hasUnknownSizes ? { inputSignature } : {}) : body;
+  return (seed, at = program) => {
     for (const [leaf, tensor] of captured) if (tensor instanceof tf.Variable) tensor.assign(tensorOf(leaf, seed));
-    return run(...inputs.map((leaf) => tensorOf(leaf, seed)));
+    return run(...inputsOf(at).map((leaf) => tensorOf(leaf, seed, at)), ...(instances ? [upstreamAt(at)] : []));
   };
 }
 
@@ -106,11 +126,11 @@ function sensitivityOf(program: Program, expected: Float64Array[]): Float64Array
   });
 }
 
-/** Throws at the first difference. */
-export function compare(program: Program, backends: readonly tf.BackendName[]): void {
+/** Gives a check of the program's results, which throws at the first difference from the reference. */
+function checkFor(program: Program): (results: tf.Tensor[], way: string) => void {
   const expected = runReference(program);
   let sensitivity: Float64Array[] | undefined;
-  const check = (results: tf.Tensor[], way: string) => {
+  return (results, way) => {
     const shapes = [program.nodes.at(-1)!, ...program.nodes.filter(isWatched)].map(({ shape }) => shape);
     for (const [i, wanted] of expected.entries()) {
       const what = `${way}: ${i === 0 ? "the result" : `gradient ${i - 1}`}`;
@@ -128,6 +148,10 @@ export function compare(program: Program, backends: readonly tf.BackendName[]): 
       }
     }
   };
+}
+
+export function compare(program: Program, backends: readonly tf.BackendName[]): void {
+  const check = checkFor(program);
   for (const backend of backends) {
     tf.config.backend = backend;
     check(prepare(program, false)(0), `${backend}, eager`);
@@ -135,5 +159,16 @@ export function compare(program: Program, backends: readonly tf.BackendName[]): 
     const compiled = prepare(program, true);
     compiled(1);
     check(compiled(0), `${backend}, compiled`);
+  }
+}
+
+/** Runs one compiled function on the sizes of each instance of a program in turn. */
+export function compareOverSizes(instances: readonly Program[], backends: readonly tf.BackendName[]): void {
+  const checks = instances.map(checkFor);
+  for (const backend of backends) {
+    tf.config.backend = backend;
+    const compiled = prepare(instances[0], true, instances);
+    for (const [i, at] of instances.entries())
+      checks[i](compiled(0, at), `${backend}, inputs of [${inputsOf(at)[0].shape}]`);
   }
 }

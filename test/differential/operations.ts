@@ -339,3 +339,30 @@ export const update = (shape: Shape, adds: boolean): Operation => ({
     return r.add(r.multiply(state, x), r.leaf(shape, after));
   },
 });
+
+/** From `start` to the end of an axis, whatever its size. */
+export const sliceFrom = (from: Shape, axis: number, start: number, step: number): Operation => ({
+  ...slice(from, axis, start, Math.max(0, Math.ceil((from[axis] - start) / step)), step),
+  run: (x) => tf.slice(x, ...from.map(() => ":").with(axis, `${start}::${step}`)),
+});
+
+/** Replaces `count` axes by their product, and then splits `factor` off it. The sizes come from `tf.shape`. */
+export function regroup(from: Shape, axis: number, count: number, factor: number): Operation {
+  const change = <T>(sizes: readonly T[], divide: (group: T[]) => T): (T | number)[] =>
+    (sizes as (T | number)[]).toSpliced(
+      axis,
+      count,
+      divide(sizes.slice(axis, axis + count)),
+      ...(factor > 1 ? [factor] : []),
+    );
+  const quotient = (group: any[]): any =>
+    tf.floorDiv(
+      group.reduce((a, b) => tf.multiply(a, b), tf.tensor(1, { dtype: "int32" })),
+      factor,
+    );
+  return {
+    ...reshape(change(from, (group) => sizeOf(group) / factor)),
+    text: describe("regroup", { axis, count, factor }),
+    run: (x) => tf.reshape(x, tf.stack(change(tf.unstack(tf.shape(x)), quotient) as any[])),
+  };
+}

@@ -30,10 +30,10 @@ const LARGE_SIZES = [
 const MAX_ELEMENTS = 20_000;
 const MAX_PRODUCTS = 1_500_000;
 
-const axesOf = (shape: Shape): number[] => [...shape.keys()];
+export const axesOf = (shape: Shape): number[] => [...shape.keys()];
 const divisorsOf = (size: number): number[] => Array.from({ length: size }, (_, i) => i + 1).filter((i) => !(size % i));
 
-class Builder {
+export class Builder {
   /** Each comes after its inputs. */
   readonly nodes: Node[] = [];
   #numbers: readonly number[] = [];
@@ -250,7 +250,7 @@ const steps: Record<string, (b: Builder, x: Node) => Node> = {
   update: (b, x) => b.call(ops.update(x.shape, b.chance(2)), x, b.leaf(x.shape, 1, "state")),
 };
 
-function apply(b: Builder, table: typeof ops.unary, text: string, ...inputs: Node[]): Node {
+export function apply(b: Builder, table: typeof ops.unary, text: string, ...inputs: Node[]): Node {
   return b.call({ text, shape: inputs[0].shape, ...table[text] }, ...inputs);
 }
 
@@ -263,7 +263,7 @@ export interface Program {
   readonly hasUnknownSizes: boolean;
 }
 
-function textOf({ nodes, ...settings }: Program): string {
+export function textOf({ nodes, ...settings }: Program): string {
   const lines = nodes.map((node) =>
     "kind" in node ? node.kind : `${node.operation.text} of ${node.inputs.map((input) => `v${nodes.indexOf(input)}`)}`,
   );
@@ -284,7 +284,7 @@ function build(start: number[], chosen: [string, number[]][], settings: Omit<Pro
   return Object.assign(program, { [fc.toStringMethod]: () => textOf(program) });
 }
 
-const numbers = fc.array(fc.nat(5039), { minLength: 48, maxLength: 48 });
+export const numbers = fc.array(fc.nat(5039), { minLength: 48, maxLength: 48 });
 const names = [...Object.keys(steps), "matmul", "matmul", "einsum", "regroup"];
 
 export const programs: fc.Arbitrary<Program> = fc.noBias(

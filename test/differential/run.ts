@@ -1,12 +1,15 @@
 // A long run of the differential test, which goes on after a failure:
 //
 //   npx tsx test/differential/run.ts --programs 50000 --seed 1 --backend x86 --backend wasm
+//
+// With --sizes, each program is compiled once and run at many sizes.
 
 import { parseArgs } from "node:util";
 import fc from "fast-check";
 import type * as tf from "../../src/index.ts";
-import { compare } from "./compare.ts";
+import { compare, compareOverSizes } from "./compare.ts";
 import { programs } from "./programs.ts";
+import { sizedPrograms } from "./sized-programs.ts";
 
 const BATCH = 100;
 const SHRINKING_MS = 60_000;
@@ -15,11 +18,15 @@ const { values } = parseArgs({
   options: {
     programs: { type: "string", default: "1000" },
     seed: { type: "string", default: "1" },
+    sizes: { type: "boolean", default: false },
     backend: { type: "string", multiple: true, default: ["x86", "wasm"] },
   },
 });
 
-const property = fc.property(programs, (program) => compare(program, values.backend as tf.BackendName[]));
+const backends = values.backend as tf.BackendName[];
+const property: fc.IProperty<any> = values.sizes
+  ? fc.property(sizedPrograms, (instances) => compareOverSizes(instances, backends))
+  : fc.property(programs, (program) => compare(program, backends));
 let [passed, failed] = [0, 0];
 for (let seed = Number(values.seed); passed + failed < Number(values.programs); seed++) {
   const run = fc.check(property, { seed, numRuns: BATCH, interruptAfterTimeLimit: SHRINKING_MS });

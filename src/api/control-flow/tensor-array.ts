@@ -4,6 +4,7 @@ import { invalidArgument } from "../../core/errors.ts";
 import { Composite } from "../../core/nest.ts";
 import { checkOptions } from "../../core/options.ts";
 import {
+  exposeShape,
   formatShape,
   mergeShapes,
   type PartialShape,
@@ -87,7 +88,7 @@ export class TensorArray<D extends DType = DType> extends Composite {
 
   /** What is known of the elements' shape: -1 for an unknown size, and `null` for an unknown rank. */
   get elementShape(): PartialShape {
-    return this.#state.elementShape;
+    return exposeShape(this.#state.elementShape);
   }
 
   get dynamicSize(): boolean {
@@ -164,7 +165,7 @@ export class TensorArray<D extends DType = DType> extends Composite {
   }
 
   get #source() {
-    return { input_handle: this.#state.list, element_shape: encodeElementShape(this.elementShape) };
+    return { input_handle: this.#state.list, element_shape: encodeElementShape(this.#state.elementShape) };
   }
 
   get #attrs() {
@@ -183,11 +184,11 @@ export class TensorArray<D extends DType = DType> extends Composite {
   }
 
   #written(shape: PartialShape, changes: Partial<State>): TensorArray<D> {
-    const merged = mergeShapes(this.elementShape, shape, "TensorArray: the elements and the new value");
+    const merged = mergeShapes(this.#state.elementShape, shape, "TensorArray: the elements and the new value");
     return this.#with({
       ...changes,
       isBlank: false,
-      elementShape: this.#state.inferShape ? merged : this.elementShape,
+      elementShape: this.#state.inferShape ? merged : this.#state.elementShape,
     });
   }
 

@@ -1,24 +1,24 @@
-import type { Values } from "../../core/create.ts";
-import { describeValue, fromValues } from "../../core/create.ts";
+import { describeValue, fromValues, type Values } from "../../core/create.ts";
 import type { DType, IndexDType } from "../../core/dtypes.ts";
 import { numbersOf, scalarOf } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { formatValues } from "../../core/format.ts";
 import { Composite } from "../../core/nest.ts";
 import { checkNoMore, checkOptions } from "../../core/options.ts";
-import type { PartialShape, ShapeLike } from "../../core/shape.ts";
 import {
+  exposeShape,
   formatShape,
   guardSize,
   indicesUpTo,
+  type PartialShape,
   type Shape,
+  type ShapeLike,
   toPartialShape,
   UNKNOWN,
   withRank,
   withRankAtLeast,
 } from "../../core/shape.ts";
-import type { Element, Nested } from "../../core/tensor.ts";
-import { HostTensor, Tensor } from "../../core/tensor.ts";
+import { type Element, HostTensor, type Nested, Tensor } from "../../core/tensor.ts";
 import { Pack } from "../../ops/array/joins.ts";
 import { BroadcastTo, ExpandDims } from "../../ops/array/shapes.ts";
 import { Slice } from "../../ops/array/slices.ts";
@@ -174,7 +174,7 @@ export class RaggedTensor<D extends DType = DType> extends Composite {
   /** As `shape`, with -1 for a size that is ragged or unknown. */
   get staticShape(): PartialShape {
     const inner = this.values.staticShape;
-    return inner && [rowCountOf(this.rowSplits.info()), UNKNOWN, ...inner.slice(1)];
+    return exposeShape(inner && [rowCountOf(this.rowSplits.info()), UNKNOWN, ...inner.slice(1)]);
   }
 
   /** The dense tensor under all the ragged dimensions. */

@@ -1,8 +1,7 @@
-import type { Values } from "../../core/create.ts";
-import { fromValues } from "../../core/create.ts";
+import { fromValues, type Values } from "../../core/create.ts";
 import type { DType } from "../../core/dtypes.ts";
 import { Composite } from "../../core/nest.ts";
-import { formatShape, guardSize, type PartialShape, partialSizeOf, type Shape } from "../../core/shape.ts";
+import { exposeShape, formatShape, guardSize, type PartialShape, partialSizeOf, type Shape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { shapeFrom } from "../../ops/inference.ts";
 import { checkSparse } from "../../ops/sparse/entries.ts";
@@ -45,7 +44,7 @@ export class SparseTensor<D extends DType = DType> extends Composite {
 
   /** As `shape`, with -1 for an unknown size. */
   get staticShape(): PartialShape {
-    return shapeFrom(this.denseShape.info(), "denseShape");
+    return exposeShape(shapeFrom(this.denseShape.info(), "denseShape"));
   }
 
   /** A sparse tensor with other values at the same indices. */

@@ -3,7 +3,7 @@
 import type { DType } from "../../core/dtypes.ts";
 import type { Dims } from "../../core/shape.ts";
 import { isSymbolic, type Size } from "../../core/size.ts";
-import { SizeBinding, SizeSpace } from "../../core/size-expressions.ts";
+import { NO_SYMBOLS, type SizeBinding } from "../../core/size-expressions.ts";
 import type { Primitive } from "../primitives.ts";
 import type { KernelSequence, Schedule, ScheduleBuffer, ScheduledKernel, ScheduleOutput } from "./schedule.ts";
 
@@ -35,8 +35,6 @@ export function splitWords(
   }
   return { parameters, symbolicPositions, symbolicWords: symbolicPositions.map((i) => words[i]) };
 }
-
-const NO_SYMBOLS = new SizeBinding(new SizeSpace(), []);
 
 function instantiateBuffer(buffer: TemplateBuffer, binding: SizeBinding): ScheduleBuffer {
   if (buffer.kind === "result") return { kind: "result", dtype: buffer.dtype, size: binding.evaluate(buffer.size) };

@@ -8,8 +8,8 @@ import { isConcreteView } from "../view.ts";
 /** Each invariant value that is used gets a cache key of all that lies behind it, which along a long chain is quadratic. */
 const MAX_DEPTH = 200;
 
-/** Such a value is computed in every run, so that one prepacking serves all sizes. */
-function dependsOnSizes({ primitive, dims }: Value): boolean {
+/** Whether it has a symbolic size. Such a value is never invariant, so that one prepacking serves all sizes. */
+export function dependsOnSizes({ primitive, dims }: Value): boolean {
   if (!areConcrete(dims) || primitive.kind === "sizeConstant") return true;
   if (primitive.kind === "assemble") return !primitive.places.every(isConcreteView);
   return primitive.kind === "view" && !isConcreteView(primitive.view);

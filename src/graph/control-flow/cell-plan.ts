@@ -47,7 +47,7 @@ export class CellPlans {
     if (level.members.length < options.minClusterSize) return null;
 
     const resultAt = (slot: number): Value => {
-      const tensor = constants.get(slot);
+      const tensor = constants.get(slot)?.value;
       if (tensor) return constant(tensor);
       if (slot < infos.length && !level.inputs.has(slot))
         level.inputs.set(slot, input(infos[slot].dtype, infos[slot].shape as Shape));
@@ -60,7 +60,7 @@ export class CellPlans {
     const whole = { ...level, results: new Map(results.entries()) };
     const segment = segmentOf(whole, indicesUpTo(results.length), (slot) =>
       ["fixed", "read"].includes(feeds[slot].kind),
-    );
+    )();
     return canRepeat(compiled(segment).forCpu.plan()) ? { segment, inputs: [...level.inputs.keys()] } : null;
   }
 

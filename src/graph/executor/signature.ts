@@ -13,10 +13,21 @@ export function keyOf({ dtype, shape, content }: TensorInfo): string {
   return `${dtype}[${shape}]${content ? JSON.stringify(content) : ""};`;
 }
 
-/** Quicker than comparing keys, and true only when they are equal. */
-export function fits(tensor: HostTensor, { dtype, shape, content }: TensorInfo): boolean {
-  if (tensor.dtype !== dtype || !shapesEqual(tensor.partialShape, shape)) return false;
-  if (dtype !== "resource" && dtype !== "variant") return true;
-  const held = tensor.info().content;
-  return held && content ? held.dtype === content.dtype && shapesEqual(held.shape, content.shape) : held === content;
+/** Small enough for the engine to keep as an integer. */
+export function hashOf(signature: readonly TensorInfo[], seed: number): number {
+  let hash = seed;
+  for (const { shape, content } of signature)
+    for (const size of content?.shape ?? shape ?? []) hash = (Math.imul(hash, 8191) + size) & 0x3fffffff;
+  return hash;
+}
+
+const contentsEqual = ({ content: a }: TensorInfo, { content: b }: TensorInfo): boolean =>
+  a && b ? a.dtype === b.dtype && shapesEqual(a.shape, b.shape) : a === b;
+
+export const infosEqual = (a: TensorInfo, b: TensorInfo): boolean =>
+  a.dtype === b.dtype && shapesEqual(a.shape, b.shape) && contentsEqual(a, b);
+
+export function fits(tensor: HostTensor, info: TensorInfo): boolean {
+  if (tensor.dtype !== info.dtype || !shapesEqual(tensor.partialShape, info.shape)) return false;
+  return (info.dtype !== "resource" && info.dtype !== "variant") || contentsEqual(tensor.info(), info);
 }

@@ -1,8 +1,11 @@
 // Plans a specialization: the steps that run as much of a function as can be settled from the shapes that are known now.
 
+import { type SizedInfo, valueAt } from "../../compiler/sized-info.ts";
 import type { Stepwise } from "../../core/incremental.ts";
 import { isFullyKnown, type PartialShape } from "../../core/shape.ts";
-import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
+import { areConcrete } from "../../core/size.ts";
+import type { SizeBinding } from "../../core/size-expressions.ts";
+import type { HostTensor } from "../../core/tensor.ts";
 import type { Operation } from "../graph.ts";
 import { Clustering, type Knowledge, type Level } from "../passes/cluster.ts";
 import type { OptimizerOptions } from "./options.ts";
@@ -43,6 +46,12 @@ export interface Specialization {
   readonly remaining: Remainder | undefined;
 }
 
+/** Gives a part of a specialization for each value of the symbols. */
+type Instantiator<T> = (binding: SizeBinding) => T;
+
+/** A specialization whose sizes may be symbolic. */
+export type SpecializationTemplate = Instantiator<Specialization>;
+
 /** The work that is left for later specializations. */
 export interface Remainder {
   /** The tasks that wait for shapes. */
@@ -58,7 +67,7 @@ const MAX_DEFERRED = 256;
 
 /** Gathers the steps from the last to the first, so that it is known what is still needed after each. */
 class Steps {
-  readonly reversed: Step[] = [];
+  readonly reversed: Instantiator<Step>[] = [];
   readonly needed: Set<number>;
 
   constructor(needed: Iterable<number>) {
@@ -73,28 +82,37 @@ class Steps {
 
   addSingles(singles: readonly Task[], { slots }: Knowledge): void {
     for (const { inputs, outputs, operation } of singles.toReversed()) {
-      const shapes = outputs.map((slot) => (slots.get(slot) as TensorInfo).shape);
-      this.reversed.push({ operation, shapes, mayKeep: mayKeep(operation), ...this.#slots(inputs, outputs) });
+      const dims = outputs.map((slot) => (slots.get(slot) as SizedInfo).shape);
+      const shapes = dims as readonly PartialShape[];
+      const step = { operation, shapes, mayKeep: mayKeep(operation), ...this.#slots(inputs, outputs) };
+      if (dims.every((shape) => !shape || areConcrete(shape))) this.reversed.push(() => step);
+      else
+        this.reversed.push((binding) => ({
+          ...step,
+          shapes: dims.map((shape) => shape && binding.evaluateAll(shape)),
+        }));
     }
   }
 
-  addSegment(level: Level, invariant: ReadonlySet<number>): void {
+  addSegment(level: Level, invariant: ReadonlySet<number>, hasSymbols: boolean): void {
     const outputs = [...level.results.keys()].filter((slot) => this.needed.has(slot));
     if (outputs.length === 0) return;
-    const segment = segmentOf(level, outputs, (slot) => invariant.has(slot));
-    this.reversed.push({ segment, ...this.#slots([...level.inputs.keys()], outputs) });
+    const segmentAt = segmentOf(level, outputs, (slot) => invariant.has(slot), hasSymbols);
+    const wiring = this.#slots([...level.inputs.keys()], outputs);
+    this.reversed.push((binding) => ({ segment: segmentAt(binding), ...wiring }));
   }
 }
 
-/** Plans the next part of what remains. It adds to the remainder's knowledge. */
+/** Plans the next part of what remains. It adds to the remainder's knowledge, and its guards to `example`. */
 export function* specialize(
   layout: Layout,
   remaining: Remainder,
   options: Required<OptimizerOptions>,
-): Stepwise<Specialization> {
+  example: SizeBinding,
+): Stepwise<SpecializationTemplate> {
   const { tasks, lastReaders } = layout;
   let { known, unseen } = remaining;
-  const clustering = new Clustering(known, options);
+  const clustering = new Clustering(known, options, example);
   const { constants, aliases, levels, deferred } = clustering;
   for (const task of remaining.deferred) clustering.add(task);
   while (unseen < tasks.length && deferred.length < MAX_DEFERRED) {
@@ -109,17 +127,24 @@ export function* specialize(
 
   const steps = new Steps([...kept, ...copies.map(([, source]) => source)]);
   for (const level of levels.toReversed()) {
-    if (level.members.length >= options.minClusterSize) steps.addSegment(level, layout.invariant);
+    if (level.members.length >= options.minClusterSize)
+      steps.addSegment(level, layout.invariant, example.symbols.length > 0);
     else steps.addSingles(level.members, known);
     steps.addSingles(level.singles, known);
   }
 
-  const slots = new Map(awaited.map((slot) => [slot, known.slots.get(slot) as TensorInfo]));
-  return {
-    constants: [...constants].filter(([slot]) => steps.needed.has(slot)),
-    steps: steps.reversed.reverse(),
+  const slots = new Map(awaited.map((slot) => [slot, known.slots.get(slot) as SizedInfo]));
+  const needed = [...constants].filter(([slot]) => steps.needed.has(slot));
+  const fixed = needed.flatMap(([slot, { value }]) => (value ? [[slot, value] as const] : []));
+  const varying = needed.filter(([, { value }]) => !value);
+  const ordered = steps.reversed.reverse();
+  const deciding = [...slots].filter(([, { shape }]) => !isFullyKnown(shape)).map(([slot]) => slot);
+  const rest = deferred.length > 0 ? { deferred, unseen, known: { slots } } : undefined;
+  return (binding) => ({
+    constants: fixed.concat(varying.map(([slot, info]) => [slot, valueAt(info, binding)] as const)),
+    steps: ordered.map((stepAt) => stepAt(binding)),
     copies,
-    deciding: [...slots].filter(([, { shape }]) => !isFullyKnown(shape)).map(([slot]) => slot),
-    remaining: deferred.length > 0 ? { deferred, unseen, known: { slots } } : undefined,
-  };
+    deciding,
+    remaining: rest,
+  });
 }

@@ -3,21 +3,24 @@
 
 import { activeGpu } from "../../backends/accelerator.ts";
 import { loweringOf } from "../../compiler/builders.ts";
-import { constant, input, type Value } from "../../compiler/value.ts";
+import { constantOf, isConcreteInfo, isKnown, type SizedInfo, tensorOf } from "../../compiler/sized-info.ts";
+import { input, type Value } from "../../compiler/value.ts";
 import { canVectorize } from "../../compiler/vectorizable.ts";
 import { StatusError } from "../../core/errors.ts";
-import { isFullyKnown, type Shape } from "../../core/shape.ts";
-import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
+import { type Dims, isFullyKnown } from "../../core/shape.ts";
+import { equals, isSymbolic } from "../../core/size.ts";
+import { NO_SYMBOLS, type SizeBinding } from "../../core/size-expressions.ts";
+import { inferWithSymbols } from "../../ops/symbolic-inference.ts";
 import type { OptimizerOptions } from "../executor/options.ts";
 import type { Task } from "../executor/tasks.ts";
 import type { Operation } from "../graph.ts";
 import { atNode } from "../origins.ts";
 import { asksForCpu } from "../placement.ts";
-import { evaluate } from "./fold.ts";
+import { evaluate, isFoldable } from "./fold.ts";
 
 /** What is known when a specialization starts or ends. */
 export interface Knowledge {
-  readonly slots: Map<number, TensorInfo>;
+  readonly slots: Map<number, SizedInfo>;
 }
 
 export class Level {
@@ -35,7 +38,8 @@ type Position = number;
 
 export class Clustering {
   readonly known: Knowledge;
-  readonly constants = new Map<number, HostTensor>();
+  /** The slots whose values are known, or follow from the symbols. */
+  readonly constants = new Map<number, SizedInfo>();
   /** Slots that hold the same tensor as another. Steps read only the other. */
   readonly aliases = new Map<number, number>();
   readonly levels: Level[] = [];
@@ -43,8 +47,11 @@ export class Clustering {
   readonly #positions = new Map<Operation, Position>();
   readonly #waiting = new Set<Operation>();
   readonly #options: Required<OptimizerOptions>;
+  readonly #binding: SizeBinding;
 
-  constructor(known: Knowledge, options: Required<OptimizerOptions>) {
+  /** Symbolic sizes are decided by `binding`, which must be the current one while tasks are added. */
+  constructor(known: Knowledge, options: Required<OptimizerOptions>, binding = NO_SYMBOLS) {
+    this.#binding = binding;
     this.known = known;
     this.#options = options;
   }
@@ -58,37 +65,37 @@ export class Clustering {
       isReady &&= !this.#waiting.has(node);
       earliest = Math.max(earliest, this.#positions.get(node) ?? 0);
     }
-    const inputs = given.inputs.map((slot) => this.known.slots.get(slot) as TensorInfo);
+    const inputs = given.inputs.map((slot) => this.known.slots.get(slot) as SizedInfo);
     const task =
       this.aliases.size > 0 ? { ...given, inputs: given.inputs.map((slot) => this.aliases.get(slot) ?? slot) } : given;
     if (isReady && inputs.every(({ shape }) => isFullyKnown(shape))) {
       const position = this.#settle(task, inputs, earliest);
-      if (position !== undefined) {
-        if (position > 0) this.#positions.set(operation, position);
-        return;
-      }
+      if (position > 0) this.#positions.set(operation, position);
+    } else {
+      this.#waiting.add(operation);
+      this.deferred.push(given);
     }
-    this.#waiting.add(operation);
-    this.deferred.push(given);
   }
 
-  /** Gives the task's position, or `undefined` when it has to wait after all. */
-  #settle(task: Task, inputs: readonly TensorInfo[], earliest: Position): Position | undefined {
+  /** Gives the task's position. */
+  #settle(task: Task, inputs: readonly SizedInfo[], earliest: Position): Position {
     const { operation, outputs: slots } = task;
-    const { op, attrs, constant: value } = operation;
+    const { op } = operation;
     // What needs no step still passes on the order that it was given.
     if (op.definition.isIdentity) {
       for (const [i, slot] of slots.entries()) this.#alias(slot, task.inputs[i]);
       return earliest;
     }
 
-    let outputs: TensorInfo[] = operation.outputs.map(({ dtype }) => ({ dtype, shape: null }));
+    let outputs: SizedInfo[] = operation.outputs.map(({ dtype }) => ({ dtype, shape: null }));
     let position = earliest + (earliest & 1);
     try {
-      outputs = op.infer(inputs, attrs);
-      const values = value ? [value] : this.#fold(operation, inputs, outputs);
-      for (const [i, value] of values?.entries() ?? []) this.#setConstant(slots[i], value);
-      if (values) return earliest;
+      outputs = this.#infer(operation, inputs);
+      if (operation.constant || (outputs.every(isKnown) && isFoldable(operation))) {
+        for (const [i, slot] of slots.entries()) this.constants.set(slot, outputs[i]);
+        for (const [i, slot] of slots.entries()) this.known.slots.set(slot, outputs[i]);
+        return earliest;
+      }
       const cluster = this.#clusterFor(operation, earliest);
       if (this.#options.jit && this.#join(cluster, task, inputs, outputs)) position = cluster;
     } catch (error) {
@@ -100,18 +107,18 @@ export class Clustering {
     return position;
   }
 
-  #fold(operation: Operation, inputs: readonly TensorInfo[], outputs: readonly TensorInfo[]): HostTensor[] | undefined {
-    return this.#options.constantFolding ? evaluate(operation, inputs, outputs) : undefined;
-  }
-
-  #setConstant(slot: number, value: HostTensor): void {
-    this.constants.set(slot, value);
-    this.known.slots.set(slot, value.info());
+  /** The outputs, with their values where those can be folded. */
+  #infer(node: Operation, inputs: readonly SizedInfo[]): SizedInfo[] {
+    if (!inputs.every(isConcreteInfo))
+      return inferWithSymbols(node.op, inputs, node.attrs, this.#binding, (...infos) => evaluate(node, ...infos));
+    const outputs = node.op.infer(inputs, node.attrs);
+    const values = node.constant ? [node.constant] : this.#options.constantFolding && evaluate(node, inputs, outputs);
+    return values ? values.map((value) => value.info()) : outputs;
   }
 
   #alias(slot: number, source: number): void {
     this.aliases.set(slot, source);
-    this.known.slots.set(slot, this.known.slots.get(source) as TensorInfo);
+    this.known.slots.set(slot, this.known.slots.get(source) as SizedInfo);
   }
 
   #level(position: Position): Level {
@@ -126,29 +133,34 @@ export class Clustering {
     return fits ? earliest | 1 : this.#clusterFor(node, earliest + 2);
   }
 
-  /** Adds the task to a cluster, if all of it can be vector code. */
-  #join(position: Position, task: Task, inputs: readonly TensorInfo[], outputs: readonly TensorInfo[]): boolean {
+  /** Adds the task to a cluster, if all of it can be vector code and it takes whatever sizes are symbolic. */
+  #join(position: Position, task: Task, inputs: readonly SizedInfo[], outputs: readonly SizedInfo[]): boolean {
     const { op, attrs } = task.operation;
     if (!op.definition.lower || !outputs.every(({ shape }) => isFullyKnown(shape))) return false;
     const mustBeKnown = op.flagsFor(op.inputs, attrs, op.definition.constantInputs);
-    if (inputs.some(({ value }, i) => mustBeKnown[i] && !value)) return false;
+    if (inputs.some((info, i) => mustBeKnown[i] && !isKnown(info))) return false;
 
     const level = this.#level(position);
     const fresh = new Map<number, Value>();
-    const operands = inputs.map(({ dtype, shape, value }, i) => {
-      if (value) return mustBeKnown[i] ? value : constant(value);
+    const operands = inputs.map((info, i) => {
+      if (isKnown(info)) return mustBeKnown[i] ? tensorOf(info) : constantOf(info);
       const slot = task.inputs[i];
       const known = level.results.get(slot) ?? level.inputs.get(slot) ?? fresh.get(slot);
-      return known ?? (fresh.set(slot, input(dtype, shape as Shape)).get(slot) as Value);
+      return known ?? (fresh.set(slot, input(info.dtype, info.shape as Dims)).get(slot) as Value);
     });
-    const results = loweringOf(
-      (error) => atNode(error, task.operation),
-      () => op.lower(operands, attrs, outputs),
-    );
     // One op that the GPU lacks, such as a 64-bit one, would send its whole cluster to the CPU.
     const hasKernel = asksForCpu(task.operation) ? undefined : activeGpu()?.hasKernel;
     const given = operands.filter((_, i) => !mustBeKnown[i]) as Value[];
-    if (!results || !canVectorize(results, given, hasKernel)) return false;
+    const results = this.#binding.withoutPins(() => {
+      const lowered = loweringOf(
+        (error) => atNode(error, task.operation),
+        () => op.lower(operands, attrs, outputs),
+      );
+      // A view is not told when a symbolic size empties it, so such a result is left to a single step.
+      if (lowered?.some(({ count }) => isSymbolic(count) && equals(count, 0))) return undefined;
+      return lowered && canVectorize(lowered, given, hasKernel) ? lowered : undefined;
+    });
+    if (!results) return false;
 
     level.members.push(task);
     level.isPinned = asksForCpu(task.operation);

@@ -16,20 +16,23 @@ const MAX_GROWTH = 1024;
 const sizeOfAll = (infos: readonly TensorInfo[]): number =>
   infos.reduce((sum, { shape }) => sum + partialSizeOf(shape), 0);
 
+/** Whether the node need not run once its outputs are known. */
+export const isFoldable = ({ op: { definition }, outputs }: Operation): boolean =>
+  !definition.effect && !definition.asyncKernel && outputs.length > 0 && !outputs.some(({ dtype }) => isHandle(dtype));
+
 /** Computes the node's outputs, if its inputs determine them and they are not too large to keep. */
 export function evaluate(
-  { op, attrs }: Operation,
+  node: Operation,
   inputs: readonly TensorInfo[],
   outputs: readonly TensorInfo[],
 ): HostTensor[] | undefined {
-  const { effect, asyncKernel } = op.definition;
-  if (effect || asyncKernel || outputs.length === 0 || outputs.some(({ dtype }) => isHandle(dtype))) return undefined;
+  if (!isFoldable(node)) return undefined;
   const assembled = outputs.map(valueFromParts);
   if (assembled.every((value) => value !== undefined)) return assembled;
   const values = inputs.map(({ value }) => value);
   if (!values.every((value) => value !== undefined) || sizeOfAll(outputs) > sizeOfAll(inputs) + MAX_GROWTH)
     return undefined;
-  return folding(() => op.run(values, attrs));
+  return folding(() => node.op.run(values, node.attrs));
 }
 
 /** A constant with a control edge is not foldable, since the edge may lead to a check that has to run first. */

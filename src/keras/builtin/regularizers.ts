@@ -100,7 +100,7 @@ export class OrthogonalRegularizer extends Regularizer {
   apply(x: Tensor): Tensor {
     withRank(x.dims, 2, "OrthogonalRegularizer: the matrix");
     const vectors = l2Normalize(this.mode === "rows" ? x : transpose(x), { axis: 1 });
-    const [count] = vectors.dims;
+    const [count] = vectors.shape;
     const offDiagonal = sub(1, eye(count, { dtype: x.dtype as FloatDType }));
     const cosines = mul(matmul(vectors, vectors, { transposeB: true }), offDiagonal);
     return mul(reduceSum(abs(cosines)), this.factor / Math.max(1, count * (count - 1)));

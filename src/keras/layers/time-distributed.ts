@@ -61,7 +61,8 @@ export class TimeDistributed extends Layer {
   /** `sequences` holds the input, and then its mask if it has one. */
   #trainEachStep(sequences: readonly Tensor[]): Tensor {
     const step = ([x, mask]: readonly Tensor[]): Tensor => this.layer.apply(x, { training: true, mask });
-    if (sequences[0].dims[1] <= 0) return swapBatchAndTime(mapFn(step, sequences.map(swapBatchAndTime)));
+    if ((sequences[0].staticShape as Shape)[1] <= 0)
+      return swapBatchAndTime(mapFn(step, sequences.map(swapBatchAndTime)));
     // A loop could not hand out the losses that the layer adds, so a known number of steps is unrolled.
     const [inputs, masks] = sequences.map((sequence) => unstack(sequence, { axis: 1 }));
     return stack(

@@ -5,8 +5,10 @@ import { greaterEqual, less, logicalAnd, round } from "../../api/math/index.ts";
 import type { Values } from "../../core/create.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { Composite, isPlainObject, leavesOf, mapLeaves } from "../../core/nest.ts";
+import { UNKNOWN } from "../../core/shape.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { ArgMax } from "../../ops/reduction/positions.ts";
+import { sizeAt } from "../layers/sizes.ts";
 import { checkCount } from "../names.ts";
 import { checkNotNegative } from "../ranges.ts";
 import type { Structure, Tensors } from "../structures.ts";
@@ -53,9 +55,9 @@ export function toTensors(given: unknown, outputCount = 1): unknown {
 export const withValuesRead = (nest: unknown): unknown =>
   mapLeaves(nest, (leaf) => (leaf instanceof Tensor ? leaf.operand() : leaf));
 
-export function exampleCount({ x, y }: AnyBatch): number {
+export function exampleCount({ x, y }: AnyBatch): number | Tensor {
   const first = leavesOf([x, y]).find((leaf) => leaf instanceof Tensor && leaf.rank > 0) as Tensor | undefined;
-  return first?.dims[0] ?? 1;
+  return first?.dims[0] === UNKNOWN ? sizeAt(first, 0) : (first?.dims[0] ?? 1);
 }
 
 /** The class of each example: the argmax of a one-hot target, or else the target itself. */

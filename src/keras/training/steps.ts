@@ -4,16 +4,13 @@ import { isContainer } from "../../api/tracking/children.ts";
 import { currentContext } from "../../core/context.ts";
 import { handleOf } from "../../core/elements.ts";
 import { failedPrecondition, unimplemented } from "../../core/errors.ts";
-import { LruCache } from "../../core/lru.ts";
 import { mustQueue } from "../../core/queue.ts";
 import { checkSignal, shareEventLoop } from "../../core/suspension.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { type SharedStep, summedVariables, type TrainingStrategy } from "../../distribute/current.ts";
-import { bindArguments } from "../../graph/arguments.ts";
 import type { ConcreteFunction } from "../../graph/concrete-function.ts";
 import { TracedFunction } from "../../graph/function.ts";
 import { Tracer } from "../../graph/tracer.ts";
-import { FunctionSequences } from "../../ops/random/sequences.ts";
 import { type Variable, variableReads } from "../../ops/state/variable.ts";
 import { VariableView } from "../../ops/state/views.ts";
 import type { BaseLayer } from "../layers/base-layer.ts";
@@ -54,31 +51,9 @@ function isChangedByStep({ handle }: Variable): boolean {
   return handler.effects.mayHaveWritten(handle.handler ? undefined : handleOf(handle.host()));
 }
 
-/** How many shapes of batch a step keeps compiled. */
-const SHAPES_KEPT = 256;
-
-/**
- * Traces a step once for each shape of batch. With unknown sizes, users' layers and losses could not compute with
- * `shape`.
- */
-class Traces<Argument, Result> {
-  readonly #step: (argument: Argument) => Result;
-  readonly #sequences = new FunctionSequences();
-  readonly #byShape = new LruCache<string, TracedFunction<[Argument], Result>>(SHAPES_KEPT);
-
-  constructor(step: (argument: Argument) => Result) {
-    this.#step = step;
-  }
-
-  for(argument: Argument): TracedFunction<[Argument], Result> {
-    const { key } = bindArguments([argument]);
-    return this.#byShape.get(key) ?? this.#byShape.set(key, new TracedFunction(this.#step, {}, this.#sequences));
-  }
-
-  get any(): ConcreteFunction | undefined {
-    return this.#byShape.values().flatMap(({ keptTraces }) => keptTraces)[0];
-  }
-}
+/** Users cannot give a step an input signature, so they are not told to. */
+const tracedStep = <Argument, Result>(step: (argument: Argument) => Result): TracedFunction<[Argument], Result> =>
+  new TracedFunction(step, {}, false);
 
 export class Steps {
   readonly model: AnyModel;
@@ -87,8 +62,8 @@ export class Steps {
   readonly #shared: Record<StepKind, SharedStep<AnyBatch>> | undefined;
   readonly #compiled: CompileState | undefined;
   readonly #meanLoss = new Mean({ name: "loss" });
-  readonly #traced: Record<StepKind, Traces<AnyBatch, StepLogs>>;
-  readonly #predict: Traces<unknown, unknown>;
+  readonly #traced: Record<StepKind, TracedFunction<[AnyBatch], StepLogs>>;
+  readonly #predict: TracedFunction<[unknown], unknown>;
   /** Whether the step of each phase reports a loss. */
   readonly hasLoss: Record<StepKind, boolean> = { train: false, test: false };
   #traceDependencies: readonly unknown[] | undefined;
@@ -99,8 +74,8 @@ export class Steps {
     const train = (batch: AnyBatch): StepLogs => this.#step("train", batch);
     const test = (batch: AnyBatch): StepLogs => this.#step("test", batch);
     const predict = (x: unknown): unknown => this.#predictStep(x);
-    this.#traced = { train: new Traces(train), test: new Traces(test) };
-    this.#predict = new Traces(predict);
+    this.#traced = { train: tracedStep(train), test: tracedStep(test) };
+    this.#predict = tracedStep(predict);
     this.#shared = strategy && { train: strategy.shareStep("training", train), test: strategy.shareStep("test", test) };
   }
 
@@ -163,11 +138,11 @@ export class Steps {
   /** Runs one step, and returns its logs. A step cannot be aborted, since that would leave half an update. */
   async run(phase: StepKind, batch: AnyBatch, view: VariableView): Promise<StepLogs> {
     if (this.compiled.runEagerly) return this.#runEagerly(() => this.#step(phase, batch), view, phase === "train");
-    return this.#shared?.[phase].run(batch) ?? this.#traced[phase].for(batch).callAwaited([batch], undefined, view);
+    return this.#shared?.[phase].run(batch) ?? this.#traced[phase].callAwaited([batch], undefined, view);
   }
 
   async predict(x: unknown, view: VariableView, signal?: AbortSignal): Promise<unknown> {
-    if (!this.#compiled?.runEagerly) return this.#predict.for(x).callAwaited([x], signal, view);
+    if (!this.#compiled?.runEagerly) return this.#predict.callAwaited([x], signal, view);
     checkSignal(signal);
     return this.#runEagerly(() => this.model.predictStep(x), view, false);
   }
@@ -210,12 +185,12 @@ export class Steps {
   build(batch: AnyBatch): void {
     if (this.compiled.runEagerly) this.#step("train", batch);
     else if (this.#shared) this.#shared.train.build(batch);
-    else this.#traced.train.for(batch).concreteFunction(undefined, [batch]);
+    else this.#traced.train.concreteFunction(undefined, [batch]);
   }
 
   /** A trace of the training step, once one has been made. */
   get trainingTrace(): ConcreteFunction | undefined {
-    return this.#shared?.train.trace ?? this.#traced.train.any;
+    return this.#shared?.train.trace ?? this.#traced.train.keptTraces[0];
   }
 
   /** Every variable that training reads or changes, in an order that is the same in each run of a program. */

@@ -7,9 +7,10 @@ import { attr } from "../../core/attrs.ts";
 import { indexTypes } from "../../core/dtypes.ts";
 import { intsOf } from "../../core/elements.ts";
 import { invalidArgument, unimplemented } from "../../core/errors.ts";
-import type { Dims, PartialDims } from "../../core/shape.ts";
 import {
+  type Dims,
   indicesUpTo,
+  type PartialDims,
   type PartialShape,
   type Shape,
   UNKNOWN,
@@ -17,8 +18,7 @@ import {
   withRank,
   withRankAtLeast,
 } from "../../core/shape.ts";
-import type { Size } from "../../core/size.ts";
-import { floorDiv, times } from "../../core/size.ts";
+import { floorDiv, type Size, times } from "../../core/size.ts";
 import type { TensorInfo } from "../../core/tensor.ts";
 import { defineOp } from "../define.ts";
 import type { AttrValues } from "../definition.ts";

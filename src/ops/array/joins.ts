@@ -7,12 +7,13 @@ import { attr } from "../../core/attrs.ts";
 import { indexTypes } from "../../core/dtypes.ts";
 import { fromNumbers, intsOf, scalarOf } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import type { Dims, PartialDims } from "../../core/shape.ts";
 import {
+  type Dims,
   indicesUpTo,
   mergeDims,
   mergeShapes,
   normalizeAxis,
+  type PartialDims,
   UNKNOWN,
   unknownShape,
   withRank,

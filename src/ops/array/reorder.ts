@@ -7,13 +7,14 @@ import { attr } from "../../core/attrs.ts";
 import { indexTypes, numericTypes } from "../../core/dtypes.ts";
 import { fromNumbers, intsOf } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import type { Dims, PartialDims } from "../../core/shape.ts";
 import {
+  type Dims,
   formatShape,
   indicesUpTo,
   isFullyKnown,
   mergeShapes,
   normalizeAxis,
+  type PartialDims,
   UNKNOWN,
   withRank,
   withRankAtLeast,

@@ -6,12 +6,13 @@ import { attr } from "../../core/attrs.ts";
 import { indexTypes } from "../../core/dtypes.ts";
 import { blank, fromNumbers } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import type { Dims, PartialDims } from "../../core/shape.ts";
 import {
+  type Dims,
   dimsCompatible,
   formatShape,
   isFullyKnown,
   mergeShapes,
+  type PartialDims,
   type PartialShape,
   type Shape,
   UNKNOWN,

@@ -5,8 +5,7 @@ import type { SizedInfo } from "../../compiler/sized-info.ts";
 import { type Value, zeros } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import type { Dims, PartialDims } from "../../core/shape.ts";
-import { indicesUpTo, mergeDims, UNKNOWN, withRank } from "../../core/shape.ts";
+import { type Dims, indicesUpTo, mergeDims, type PartialDims, UNKNOWN, withRank } from "../../core/shape.ts";
 import {
   alwaysAtMost,
   atMost,

@@ -3,8 +3,7 @@
 import type { SizedInfo } from "../../compiler/sized-info.ts";
 import { select, type Value } from "../../compiler/value.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import type { Dims } from "../../core/shape.ts";
-import { formatShape, mergeDims, type Shape, UNKNOWN, withRank } from "../../core/shape.ts";
+import { type Dims, formatShape, mergeDims, type Shape, UNKNOWN, withRank } from "../../core/shape.ts";
 import { atMost, equals, type Size } from "../../core/size.ts";
 import { partialInts } from "../inference.ts";
 

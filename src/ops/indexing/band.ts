@@ -3,8 +3,8 @@
 import { gather, iota } from "../../compiler/builders.ts";
 import { select, type Value } from "../../compiler/value.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import type { Dims } from "../../core/shape.ts";
 import {
+  type Dims,
   formatShape,
   type PartialShape,
   partialSizeOf,

@@ -3,8 +3,15 @@
 import { checked, narrowIndices } from "../../compiler/builders.ts";
 import { scalar, select, type Value } from "../../compiler/value.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import type { Dims } from "../../core/shape.ts";
-import { formatShape, indicesUpTo, type PartialShape, sizeOf, UNKNOWN, withRankAtLeast } from "../../core/shape.ts";
+import {
+  type Dims,
+  formatShape,
+  indicesUpTo,
+  type PartialShape,
+  sizeOf,
+  UNKNOWN,
+  withRankAtLeast,
+} from "../../core/shape.ts";
 import { exampleOf, pin } from "../../core/size.ts";
 
 /** The shape of all the slices that the index tuples pick from a tensor of shape `target`. */

@@ -6,12 +6,12 @@ import { attr } from "../../core/attrs.ts";
 import { indexTypes } from "../../core/dtypes.ts";
 import { scalarOf } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import type { PartialDims } from "../../core/shape.ts";
 import {
   formatShape,
   mergeDims,
   mergeShapes,
   normalizeAxis,
+  type PartialDims,
   partialSizeOf,
   unknownShape,
   withRank,

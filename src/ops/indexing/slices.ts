@@ -3,8 +3,7 @@
 import type { NumberArray } from "../../core/dtypes.ts";
 import { blank, copyElements, numbersOf } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import type { PartialDims } from "../../core/shape.ts";
-import { formatShape, shapesCompatible, sizeOf } from "../../core/shape.ts";
+import { formatShape, type PartialDims, shapesCompatible, sizeOf } from "../../core/shape.ts";
 import type { Size } from "../../core/size.ts";
 import type { HostTensor } from "../../core/tensor.ts";
 

@@ -1,8 +1,7 @@
 // Einsum equations: their parts, and the sizes that their labels stand for.
 
 import { invalidArgument } from "../../core/errors.ts";
-import type { Dims, PartialDims } from "../../core/shape.ts";
-import { broadcastShapes, formatShape, mergeDims, UNKNOWN } from "../../core/shape.ts";
+import { broadcastShapes, type Dims, formatShape, mergeDims, type PartialDims, UNKNOWN } from "../../core/shape.ts";
 import type { Size } from "../../core/size.ts";
 
 export const ELLIPSIS = "...";

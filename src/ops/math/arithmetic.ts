@@ -12,8 +12,7 @@ import {
   signedTypes,
 } from "../../core/dtypes.ts";
 import { fromStrings, stringsOf } from "../../core/elements.ts";
-import type { PartialDims } from "../../core/shape.ts";
-import { mergeShapes } from "../../core/shape.ts";
+import { mergeShapes, type PartialDims } from "../../core/shape.ts";
 import { minus, plus, times } from "../../core/size.ts";
 import type { Complex, Tensor } from "../../core/tensor.ts";
 import { symbolicArithmetic } from "../array/inference.ts";

@@ -5,8 +5,14 @@ import type { SizedInfo } from "../../compiler/sized-info.ts";
 import { isNan, scalar, type Value } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
 import { floatTypes, isComplex, isInexact, numericOrQuantizedTypes, realTypes } from "../../core/dtypes.ts";
-import type { Dims, PartialDims } from "../../core/shape.ts";
-import { broadcastShapes, dimsCompatible, mergeShapes, UNKNOWN } from "../../core/shape.ts";
+import {
+  broadcastShapes,
+  type Dims,
+  dimsCompatible,
+  mergeShapes,
+  type PartialDims,
+  UNKNOWN,
+} from "../../core/shape.ts";
 import { equals, type Size } from "../../core/size.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { defineOp } from "../define.ts";

@@ -6,12 +6,13 @@ import type { Value } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
 import { indexTypes, inexactTypes, isHalf, realTypes, signedTypes, unsignedTypes } from "../../core/dtypes.ts";
 import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
-import type { Dims, PartialDims } from "../../core/shape.ts";
 import {
   broadcastShapes,
+  type Dims,
   dimsCompatible,
   formatShape,
   mergeShapes,
+  type PartialDims,
   UNKNOWN,
   withRank,
   withRankAtLeast,

@@ -4,8 +4,14 @@ import { select, type Value } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
 import { isComplex, numericOrQuantizedTypes, realPartOf, realTypes } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import type { PartialDims } from "../../core/shape.ts";
-import { broadcastShapes, formatShape, mergeDims, mergeShapes, shapesCompatible } from "../../core/shape.ts";
+import {
+  broadcastShapes,
+  formatShape,
+  mergeDims,
+  mergeShapes,
+  type PartialDims,
+  shapesCompatible,
+} from "../../core/shape.ts";
 import { greatest, least } from "../../core/size.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { symbolicArithmetic } from "../array/inference.ts";

@@ -6,8 +6,16 @@ import { sizeConstant, type Value, zeros } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
 import { fromValues } from "../../core/create.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import type { PartialDims } from "../../core/shape.ts";
-import { formatShape, indicesUpTo, mergeDims, mergeShapes, sizeOf, UNKNOWN, withRank } from "../../core/shape.ts";
+import {
+  formatShape,
+  indicesUpTo,
+  mergeDims,
+  mergeShapes,
+  type PartialDims,
+  sizeOf,
+  UNKNOWN,
+  withRank,
+} from "../../core/shape.ts";
 import type { Size } from "../../core/size.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { defineOp } from "../define.ts";

@@ -7,8 +7,16 @@ import type { WindowAxis } from "../../compiler/windows.ts";
 import { attr } from "../../core/attrs.ts";
 import { floatTypes, indexTypes } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import type { Dims, PartialDims } from "../../core/shape.ts";
-import { formatShape, mergeDims, mergeShapes, type Shape, UNKNOWN, withRank } from "../../core/shape.ts";
+import {
+  type Dims,
+  formatShape,
+  mergeDims,
+  mergeShapes,
+  type PartialDims,
+  type Shape,
+  UNKNOWN,
+  withRank,
+} from "../../core/shape.ts";
 import { pin, pinAll } from "../../core/size.ts";
 import { shapeOf } from "../compose.ts";
 import { defineOp } from "../define.ts";

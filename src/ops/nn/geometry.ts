@@ -3,8 +3,7 @@
 import type { Value } from "../../compiler/value.ts";
 import type { WindowAxis } from "../../compiler/windows.ts";
 import { invalidArgument, unimplemented } from "../../core/errors.ts";
-import type { Dims, PartialDims } from "../../core/shape.ts";
-import { type Shape, UNKNOWN, withRank } from "../../core/shape.ts";
+import { type Dims, type PartialDims, type Shape, UNKNOWN, withRank } from "../../core/shape.ts";
 import {
   atMost,
   ceilDiv,

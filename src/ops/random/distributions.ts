@@ -5,8 +5,7 @@ import { constant, type Value } from "../../compiler/value.ts";
 import { type DType, dtypes, isBig } from "../../core/dtypes.ts";
 import { fromNumbers } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import type { Dims } from "../../core/shape.ts";
-import { sizeOf } from "../../core/shape.ts";
+import { type Dims, sizeOf } from "../../core/shape.ts";
 import { ceilDiv, times } from "../../core/size.ts";
 import { SMALLEST_UNIFORM } from "./sampling.ts";
 

@@ -1,5 +1,7 @@
 // Decides which calls of a random op share a sequence of numbers.
 
+import { requireExactSizes } from "../../core/unknown-size.ts";
+
 /** The identity of a sequence of numbers. `generators.ts` stores the position in each. */
 export interface Sequence {
   /** A name that is the same in every run of the program. A sequence that is drawn from only once has none. */
@@ -45,6 +47,8 @@ export class FunctionSequences {
  * The sequence for the next random op of a trace. An op without seeds is not repeatable, so its sequence is not stored.
  */
 export function nextTracedSequence(op: string, isSeeded: boolean): Sequence {
+  // Each trace has its own seeded sequence, so one trace for all sizes would give other numbers.
+  if (isSeeded) requireExactSizes();
   if (!tracing) return { name: op };
   const key = `${tracing.key} ${op} ${tracing.ops++}`;
   // Keys number the objects among the arguments, and another run numbers them differently.

@@ -2,8 +2,7 @@
 
 import type { SizedInfo } from "../../compiler/sized-info.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import type { PartialDims } from "../../core/shape.ts";
-import { type Shape, UNKNOWN, withRank } from "../../core/shape.ts";
+import { type PartialDims, type Shape, UNKNOWN, withRank } from "../../core/shape.ts";
 import type { Size } from "../../core/size.ts";
 import type { TensorInfo } from "../../core/tensor.ts";
 import { knownScalar, shapeFrom } from "../inference.ts";

@@ -16,8 +16,7 @@ import {
   realTypes,
 } from "../../core/dtypes.ts";
 import { intsOf } from "../../core/elements.ts";
-import type { Dims, PartialDims } from "../../core/shape.ts";
-import { partialSizeOf, sizeOf, UNKNOWN, unknownShape } from "../../core/shape.ts";
+import { type Dims, type PartialDims, partialSizeOf, sizeOf, UNKNOWN, unknownShape } from "../../core/shape.ts";
 import { greatest, isSymbolic, pin } from "../../core/size.ts";
 import type { HostTensor } from "../../core/tensor.ts";
 import { distinctAxes, partsOf } from "../array/inference.ts";

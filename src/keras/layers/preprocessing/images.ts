@@ -4,7 +4,7 @@ import { expandDims, pad, slice, squeeze } from "../../../api/array/index.ts";
 import { type ResizeMethod, resize } from "../../../api/image/index.ts";
 import { cast, clipByValue, floorDiv, maximum } from "../../../api/math/index.ts";
 import { invalidArgument } from "../../../core/errors.ts";
-import { UNKNOWN } from "../../../core/shape.ts";
+import { type Shape, UNKNOWN } from "../../../core/shape.ts";
 import type { Tensor } from "../../../core/tensor.ts";
 import { mul, sub } from "../../../ops/compose.ts";
 import { checkChoice } from "../../builtin/checks.ts";
@@ -77,7 +77,10 @@ function padToProportions(images: Tensor, extent: ImageSize, constantValues: num
 }
 
 export const isSmallerThan = (images: Tensor, extent: ImageSize): boolean =>
-  extent.some((size, i) => images.dims[i + 1] !== UNKNOWN && images.dims[i + 1] < size);
+  extent.some((size, i) => {
+    const length = (images.staticShape as Shape)[i + 1];
+    return length !== UNKNOWN && length < size;
+  });
 
 /** The middle of each image. Images that are too small are cropped to the right proportions, and enlarged. */
 export function centerCrop(images: Tensor, extent: ImageSize): Tensor {
