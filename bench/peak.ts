@@ -1,3 +1,4 @@
+import { CommandListBuilder } from "../src/backends/commands/builder.ts";
 import { open } from "../src/backends/selection.ts";
 import { KernelBuilder } from "../src/compiler/ir/builder.ts";
 
@@ -31,12 +32,16 @@ export async function measurePeak(threads: number): Promise<number | undefined> 
     buffers: [],
     outputs: [],
   };
+  const commands = new CommandListBuilder();
+  commands.bind(plan, [])(0);
+  const list = commands.finish();
+  const runOnce = (): void => machine.run(list, { buffers: [], scalars: [] }, threads);
   // Threads start as work adds up.
-  for (let run = 0; run < threads; run++) machine.run(plan, [], threads);
-  await machine.pool(threads).ready();
+  for (let run = 0; run < threads; run++) runOnce();
+  await machine.pool.ready(threads);
   const times = Array.from({ length: 7 }, () => {
     const start = performance.now();
-    machine.run(plan, [], threads);
+    runOnce();
     return performance.now() - start;
   });
   return (2 * machine.target.lanes * SUMS * TURNS * UNITS) / Math.min(...times) / 1e6;

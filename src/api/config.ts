@@ -1,10 +1,5 @@
-import {
-  activeGpu,
-  checkMemoryLimit,
-  DEFAULT_MEMORY_LIMIT,
-  gpuSettings,
-  startAskedGpu,
-} from "../backends/accelerator.ts";
+import { activeGpu, startAskedGpu } from "../backends/gpu.ts";
+import { checkMemoryLimit, DEFAULT_MEMORY_LIMIT, gpuSettings } from "../backends/gpu-settings.ts";
 import {
   type BackendName,
   changeRequest,
@@ -85,7 +80,7 @@ export const config: Required<Config> = Object.seal({
 export async function ready(): Promise<void> {
   await startAskedGpu();
   const { machine, threads } = selection();
-  await machine.pool(threads).ready();
+  await machine.pool.ready(threads);
 }
 
 /** The active back end. It throws if the requested one cannot start, or for `webgpu` before `ready()`. */

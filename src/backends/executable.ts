@@ -1,201 +1,196 @@
-// Makes a program of primitives callable.
+// A linked command list, callable on tensors. It finds the storage of each buffer, runs the list, and raises its faults.
 
-import { type Executable, interpret } from "../compiler/interpreter/interpret.ts";
-import { type Program, topologicalOrder } from "../compiler/primitives.ts";
-import { NO_FAULT } from "../compiler/schedule/legalize.ts";
-import { type Repetition, repeatPlan } from "../compiler/schedule/repeat.ts";
-import {
-  type KernelSequence,
-  type Prepacking,
-  type Schedule,
-  type ScheduleBuffer,
-  scheduleProgram,
-} from "../compiler/schedule/schedule.ts";
-import { canVectorize, isAlias } from "../compiler/vectorizable.ts";
-import { dtypes, reinterpretStorage, type TypedArray } from "../core/dtypes.ts";
-import type { Incremental } from "../core/incremental.ts";
-import { indicesUpTo } from "../core/shape.ts";
-import { runLater, runNow, type Suspendable, type Suspension, suspend } from "../core/suspension.ts";
+import type { KernelSequence, Prepacking, ScheduleBuffer } from "../compiler/schedule/schedule.ts";
+import { type DType, dtypes, reinterpretStorage, type TypedArray } from "../core/dtypes.ts";
+import { Lock } from "../core/lock.ts";
+import { transferOf } from "../core/placement.ts";
+import type { Shape } from "../core/shape.ts";
+import { PAUSE, runNow, type Suspendable, type Suspension } from "../core/suspension.ts";
 import { HostTensor } from "../core/tensor.ts";
-import type { Extent, Machine } from "./machine.ts";
+import type { CommandList } from "./commands/list.ts";
+import type { Executable } from "./device.ts";
+import { type Bindings, type Extent, handOff, isHeavy, type Machine } from "./machine.ts";
 import { findPrepacked } from "./prepacked.ts";
-import { type Selection, selection } from "./selection.ts";
+import { selection } from "./selection.ts";
 
-export type { Executable };
+/** Where the storage of one of a command list's buffers comes from. */
+export type Source =
+  | { readonly kind: "input"; readonly index: number }
+  | { readonly kind: "constant"; readonly tensor: HostTensor }
+  | { readonly kind: "prepacked"; readonly group: number; readonly index: number }
+  /** It is newly allocated, unless the caller donates the input that it may overwrite. */
+  | { readonly kind: "result"; readonly dtype: DType; readonly size: number; readonly overwrites?: number };
 
-/** Up to this many element operations, the interpreter is done before a kernel would have been launched. */
-const TINY_WORK = 256;
-
-/** In cycles for each thread: about 2 ms, of which handing a plan to a worker and hearing back costs a twentieth. */
-const WORTH_HANDING_OFF = 6_000_000;
-
-/** The least work, in cycles for each thread, that an awaited run takes off the calling thread. */
-export const handOff = { leastWork: WORTH_HANDING_OFF };
-
-function outputsOf({ outputs }: KernelSequence, buffers: readonly TypedArray[]): HostTensor[] {
-  return outputs.map(({ buffer, dtype, shape }) => {
-    const storage = buffers[buffer];
-    return new HostTensor(
-      dtype,
-      shape,
-      storage.constructor === dtypes[dtype].array ? storage : reinterpretStorage(storage, dtype),
-    );
-  });
+export interface LinkedTensor {
+  /** The index of its buffer. */
+  readonly buffer: number;
+  readonly dtype: DType;
+  readonly shape: Shape;
 }
 
-/** The program's outputs from the storage of its plan's buffers, once its checks have passed. */
-export function collectOutputs(plan: Schedule, buffers: readonly TypedArray[]): HostTensor[] {
-  const outputs = outputsOf(plan, buffers);
-  const evidence = outputs.splice(outputs.length - 2 * plan.failures.length);
-  for (const [i, fail] of plan.failures.entries()) {
-    const position = evidence[2 * i].storage[0] as number;
-    if (position !== NO_FAULT) throw fail(evidence[2 * i + 1], position);
+/** The prepacking of one schedule. */
+export interface PrepackGroup {
+  readonly prepacking: Prepacking;
+  /** For each of the schedule's invariant inputs, by its index there, where that comes from. */
+  readonly inputs: ReadonlyMap<number, Source>;
+  link(sequence: KernelSequence): CpuExecutable;
+}
+
+/** A way for a run to fail. `tensorOf` gives a tensor that the list wrote before it stopped. */
+export type Fault = (detail: number, tensorOf: (tensor: LinkedTensor) => HostTensor) => Error;
+
+export interface Linked {
+  readonly list: CommandList;
+  /** For each of the list's buffers. */
+  readonly sources: readonly Source[];
+  readonly outputs: readonly LinkedTensor[];
+  readonly groups: readonly PrepackGroup[];
+  /** A run that fails sets one scalar to 1 plus the index of its fault, and the next to a detail. */
+  readonly faults: readonly Fault[];
+  readonly faultScalar: number | undefined;
+}
+
+export interface RunOptions {
+  /** The values of the list's scalars, which the run updates. */
+  readonly scalars?: number[];
+  /** Whether the run may overwrite an input. Nothing else may hold its storage. */
+  readonly isDonated?: (input: number) => boolean;
+  /** Takes the error of a failed run, which then returns its results as far as they were written. */
+  readonly onFault?: (error: Error) => void;
+}
+
+const NO_OPTIONS: RunOptions = {};
+
+function storageOf(source: Source | ScheduleBuffer, inputs: readonly HostTensor[]): TypedArray {
+  const tensor = source.kind === "constant" ? source.tensor : inputs[(source as { index: number }).index];
+  return tensor.storage as TypedArray;
+}
+
+function tensorOf({ buffer, dtype, shape }: LinkedTensor, buffers: readonly TypedArray[]): HostTensor {
+  const storage = buffers[buffer];
+  return new HostTensor(
+    dtype,
+    shape,
+    storage.constructor === dtypes[dtype].array ? storage : reinterpretStorage(storage, dtype),
+  );
+}
+
+/** Concurrent first calls take turns here, so that only one of them packs the weights. */
+const prepackLock = new Lock();
+
+export class CpuExecutable implements Executable {
+  readonly linked: Linked;
+  readonly #machine: Machine;
+  /** The inputs that prepacking reads, their storage at the last run, and what each group made of that. */
+  readonly #weightInputs: readonly number[];
+  #weights: readonly unknown[] | undefined;
+  #prepacked: readonly (readonly TypedArray[])[] = [];
+
+  constructor(machine: Machine, linked: Linked) {
+    this.linked = linked;
+    this.#machine = machine;
+    const sources = linked.groups.flatMap(({ inputs }) => [...inputs.values()]);
+    this.#weightInputs = sources.flatMap((source) => (source.kind === "input" ? source.index : []));
   }
-  return outputs;
-}
 
-function givenStorage(buffer: ScheduleBuffer, inputs: readonly HostTensor[]): TypedArray {
-  return (buffer.kind === "constant" ? buffer.tensor : inputs[(buffer as { index: number }).index])
-    .storage as TypedArray;
-}
+  preparation(inputs: readonly HostTensor[]): Suspension | undefined {
+    return transferOf(inputs);
+  }
 
-/** That of a result is new. */
-function storageFor(
-  buffer: ScheduleBuffer,
-  machine: Machine,
-  inputs: readonly HostTensor[],
-  prepacked: readonly TypedArray[] = [],
-): TypedArray {
-  if (buffer.kind === "result") return machine.allocate(buffer.dtype, buffer.size);
-  return buffer.kind === "prepacked" ? prepacked[buffer.index] : givenStorage(buffer, inputs);
-}
+  #isPrepacked(inputs: readonly HostTensor[]): boolean {
+    const [weights, positions] = [this.#weights, this.#weightInputs];
+    if (!weights) return this.linked.groups.length === 0;
+    for (let i = 0; i < positions.length; i++) if (weights[i] !== inputs[positions[i]].storage) return false;
+    return true;
+  }
 
-const isHeavy = ({ steps, turns = 1 }: KernelSequence, threads: number): boolean =>
-  turns * steps.reduce((sum, { work }) => sum + work, 0) >= handOff.leastWork * threads;
+  *#prepackGroup(
+    { prepacking, inputs: sources, link }: PrepackGroup,
+    given: readonly HostTensor[],
+  ): Suspendable<TypedArray[]> {
+    const inputs: HostTensor[] = [];
+    for (const [index, source] of sources)
+      inputs[index] = source.kind === "constant" ? source.tensor : given[(source as { index: number }).index];
+    const dependencies = prepacking.cacheKeys.map((key) => key.dependencies.map((buffer) => storageOf(buffer, inputs)));
+    const machine = this.#machine;
+    return yield* findPrepacked(prepacking, dependencies, function* (missing) {
+      const { linked } = link(yield* prepacking.scheduleFor(missing).get());
+      const kept = linked.outputs.map(({ buffer }) => buffer);
+      const lasting = machine.allocateLasting(kept.map((buffer) => linked.sources[buffer] as Extent));
+      const places = new Map(kept.map((buffer, i) => [buffer, lasting[i]]));
+      const bindings = {
+        buffers: linked.sources.map((source, i) => places.get(i) ?? storageOf(source, inputs)),
+        scalars: [],
+      };
+      yield* machine.work(linked.list, () => bindings, selection().threads);
+      return lasting;
+    });
+  }
 
-/** Runs a schedule. Whoever awaits this holds the machine's lock. */
-function* run(
-  schedule: KernelSequence,
-  buffers: readonly TypedArray[],
-  { machine, threads }: Selection,
-): Suspendable<void> {
-  if (schedule.steps.length === 0) return;
-  yield* suspend({
-    what: "A plan",
-    now: () => machine.run(schedule, buffers, threads),
-    later: isHeavy(schedule, threads) ? (signal) => machine.runAwaited(schedule, buffers, threads, signal) : undefined,
-  });
-}
+  *#prepack(inputs: readonly HostTensor[]): Suspendable<readonly (readonly TypedArray[])[]> {
+    if (this.#isPrepacked(inputs)) return this.#prepacked;
+    const prepacked: TypedArray[][] = [];
+    for (const group of this.linked.groups) prepacked.push(yield* this.#prepackGroup(group, inputs));
+    [this.#prepacked, this.#weights] = [prepacked, this.#weightInputs.map((i) => inputs[i].storage)];
+    return prepacked;
+  }
 
-function runPrepacking(
-  prepacking: Prepacking,
-  inputs: readonly HostTensor[],
-  chosen: Selection,
-): Suspendable<TypedArray[]> {
-  const dependencies = prepacking.cacheKeys.map((cacheKey) =>
-    cacheKey.dependencies.map((buffer) => givenStorage(buffer, inputs)),
-  );
-  return findPrepacked(prepacking, dependencies, function* (missing) {
-    const schedule = yield* prepacking.scheduleFor(missing).get();
-    const kept = schedule.outputs.map(({ buffer }) => buffer);
-    const lasting = chosen.machine.allocateLasting(kept.map((buffer) => schedule.buffers[buffer] as Extent));
-    const places = new Map(kept.map((buffer, i) => [buffer, lasting[i]]));
-    const buffers = schedule.buffers.map((buffer, i) => places.get(i) ?? storageFor(buffer, chosen.machine, inputs));
-    yield* run(schedule, buffers, chosen);
-    return lasting;
-  });
-}
+  #bind(
+    inputs: readonly HostTensor[],
+    prepacked: readonly (readonly TypedArray[])[],
+    { scalars, isDonated }: RunOptions,
+  ): Bindings {
+    const { sources, list } = this.linked;
+    const buffers = sources.map((source) => {
+      if (source.kind === "prepacked") return prepacked[source.group][source.index];
+      if (source.kind !== "result") return storageOf(source, inputs);
+      const { dtype, size, overwrites } = source;
+      // A new view, since caches know a tensor's contents by the identity of its storage.
+      if (overwrites !== undefined && isDonated?.(overwrites))
+        return reinterpretStorage(inputs[overwrites].storage as TypedArray, dtype) as TypedArray;
+      return this.#machine.allocate(dtype, size);
+    });
+    return { buffers, scalars: scalars ?? list.scalars.map(() => 0) };
+  }
 
-const repeated = (plan: Schedule, repetition?: Repetition): Schedule =>
-  repetition ? repeatPlan(plan, repetition) : plan;
-
-export interface Compiled extends Executable {
-  plan(): Schedule;
-  /** A call as a step of suspendable work. Awaited, a heavy one runs off the event loop. */
-  step(inputs: readonly HostTensor[], repetition?: Repetition): Suspension<HostTensor[]>;
-}
-
-/** The program as vector code, planned for the back end that runs when it is called. All its values must be vectorisable. */
-export function compile(program: Program): Compiled {
-  let planned: { machine: Machine; plan: Incremental<Schedule> } | undefined;
-  const invariantIndices = indicesUpTo(program.inputs.length).filter((i) =>
-    program.invariantInputs?.includes(program.inputs[i]),
-  );
-  return withWeights(invariantIndices, ({ machine }) => {
-    if (planned?.machine !== machine) planned = { machine, plan: scheduleProgram(program, machine.target) };
-    return planned.plan;
-  });
-}
-
-/** Keeps what the plan's prepacking made from the weights of the last call. */
-export function withWeights(
-  invariantIndices: readonly number[],
-  planFor: (chosen: Selection) => Incremental<Schedule>,
-): Compiled {
-  let ready: { prepacking: Schedule["prepacking"]; weights: readonly unknown[]; prepacked: TypedArray[] } | undefined;
-
-  const needsPrepacking = (plan: Schedule, inputs: readonly HostTensor[]): boolean =>
-    plan.prepacking !== undefined &&
-    !(
-      ready?.prepacking === plan.prepacking &&
-      ready.weights.every((storage, i) => storage === inputs[invariantIndices[i]].storage)
-    );
-
-  function* work(plan: Schedule, inputs: readonly HostTensor[], chosen: Selection): Suspendable<HostTensor[]> {
-    if (needsPrepacking(plan, inputs)) {
-      const prepacked = yield* runPrepacking(plan.prepacking as Prepacking, inputs, chosen);
-      ready = { prepacking: plan.prepacking, weights: invariantIndices.map((i) => inputs[i].storage), prepacked };
+  #collect({ buffers, scalars }: Bindings, { onFault }: RunOptions): HostTensor[] {
+    const { outputs, faults, faultScalar } = this.linked;
+    if (faultScalar !== undefined && scalars[faultScalar] > 0) {
+      const error = faults[scalars[faultScalar] - 1](scalars[faultScalar + 1], (tensor) => tensorOf(tensor, buffers));
+      if (!onFault) throw error;
+      onFault(error);
     }
-    const buffers = plan.buffers.map((buffer) => storageFor(buffer, chosen.machine, inputs, ready?.prepacked));
-    yield* run(plan, buffers, chosen);
-    return collectOutputs(plan, buffers);
+    return outputs.map((output) => tensorOf(output, buffers));
   }
 
-  const runPlan = (plan: Schedule, inputs: readonly HostTensor[], chosen: Selection): HostTensor[] => {
-    if (needsPrepacking(plan, inputs)) return runNow(work(plan, inputs, chosen));
-    // The same without a generator, which would be much of the cost of a small eager op.
-    const buffers = plan.buffers.map((buffer) => storageFor(buffer, chosen.machine, inputs, ready?.prepacked));
-    if (plan.steps.length > 0) chosen.machine.run(plan, buffers, chosen.threads);
-    return collectOutputs(plan, buffers);
-  };
-
-  const now = (inputs: readonly HostTensor[], repetition?: Repetition): HostTensor[] => {
-    const chosen = selection();
-    return runPlan(repeated(planFor(chosen).now(), repetition), inputs, chosen);
-  };
-
-  const later = async (inputs: readonly HostTensor[], repetition?: Repetition, signal?: AbortSignal) => {
-    const chosen = selection();
-    const planning = planFor(chosen);
-    const plan = repeated(planning.isDone ? planning.now() : await runLater(planning.get(), signal), repetition);
-    const invariantSize = invariantIndices.reduce((sum, i) => sum + inputs[i].size, 0);
-    const mayPackMuch = needsPrepacking(plan, inputs) && invariantSize >= WORTH_HANDING_OFF;
-    if (!mayPackMuch && !isHeavy(plan, chosen.threads)) return runPlan(plan, inputs, chosen);
-    return chosen.machine.lock.run(() => runLater(work(plan, inputs, chosen), signal), signal);
-  };
-
-  return Object.assign((inputs: readonly HostTensor[]) => now(inputs), {
-    plan: () => planFor(selection()).now(),
-    step: (inputs: readonly HostTensor[], repetition?: Repetition) => ({
-      what: "A compiled segment",
-      now: () => now(inputs, repetition),
-      later: (signal?: AbortSignal) => later(inputs, repetition, signal),
-    }),
-  });
-}
-
-function workOf({ outputs }: Program): number {
-  let work = 0;
-  for (const value of topologicalOrder(outputs)) {
-    if (value.primitive.kind === "contract") work += value.sources[0].size * value.shape[value.rank - 1];
-    else if (value.primitive.kind === "reduce") work += value.sources[0].size;
-    else if (value.primitive.kind !== "input" && value.primitive.kind !== "constant" && !isAlias(value))
-      work += value.size;
+  run(inputs: readonly HostTensor[], options = NO_OPTIONS): HostTensor[] {
+    const { list } = this.linked;
+    const prepacked = this.#isPrepacked(inputs) ? this.#prepacked : runNow(this.#prepack(inputs));
+    const bindings = this.#bind(inputs, prepacked, options);
+    if (!list.isEmpty) this.#machine.run(list, bindings, selection().threads);
+    return this.#collect(bindings, options);
   }
-  return work;
-}
 
-/** The program as vector code, or in plain JavaScript where that is quicker or the only way. */
-export function prepare(program: Program): Executable {
-  return workOf(program) > TINY_WORK && canVectorize(program.outputs) ? compile(program) : interpret(program);
+  #packsMuch(inputs: readonly HostTensor[]): boolean {
+    if (this.#isPrepacked(inputs)) return false;
+    return this.#weightInputs.reduce((sum, i) => sum + inputs[i].size, 0) >= handOff.leastWork;
+  }
+
+  /** Whether a run is known to be too short to be worth taking off the event loop. */
+  #isLight(inputs: readonly HostTensor[]): boolean {
+    const { list } = this.linked;
+    return !list.hasLoops && !isHeavy(list, selection().threads) && !this.#packsMuch(inputs);
+  }
+
+  *work(inputs: readonly HostTensor[], options = NO_OPTIONS): Suspendable<HostTensor[]> {
+    if (this.#isLight(inputs)) {
+      yield PAUSE;
+      return this.run(inputs, options);
+    }
+    const prepacked = this.#isPrepacked(inputs) ? this.#prepacked : yield* prepackLock.hold(this.#prepack(inputs));
+    // During an awaited run the program goes on, and may read a variable or abort, so such a run overwrites nothing.
+    const bind = (isAwaited: boolean): Bindings =>
+      this.#bind(inputs, prepacked, isAwaited ? { scalars: options.scalars } : options);
+    return this.#collect(yield* this.#machine.work(this.linked.list, bind, selection().threads), options);
+  }
 }

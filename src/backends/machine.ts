@@ -1,36 +1,37 @@
-// What the two CPU back ends share: laying out a run's memory, and taking a plan's steps through the pool.
+// What the CPU back ends share: allocating results, laying out a run's workspace, and taking it through the pool.
 
 import { BLOCK_BYTES } from "../compiler/ir/builder.ts";
 import { type Kernel, SCRATCH_BYTES } from "../compiler/ir/instructions.ts";
 import type { Target } from "../compiler/ir/target.ts";
-import { describeStep } from "../compiler/schedule/describe.ts";
-import { addressInTurn } from "../compiler/schedule/repeat.ts";
-import type { KernelSequence, ScheduledKernel } from "../compiler/schedule/schedule.ts";
 import { type DType, dtypes, reinterpretStorage, type TypedArray } from "../core/dtypes.ts";
 import { Lock } from "../core/lock.ts";
-import { profiling, recordSpan, timed } from "../core/profiling.ts";
-import { indicesUpTo } from "../core/shape.ts";
-import { inSlices } from "../core/suspension.ts";
-import { takeSpare } from "./spare-memory.ts";
-import { JOB_FIELDS, type RunUnits } from "./threads/crew.ts";
-import { type Connection, Pool, type TimeReport } from "./threads/pool.ts";
+import { profiling } from "../core/profiling.ts";
+import { inSlices, type Suspendable, unlessAborted } from "../core/suspension.ts";
+import { type EncodedList, encode } from "./commands/encode.ts";
+import { ARENA, type Cell, type CommandList } from "./commands/list.ts";
+import { recordLaunches } from "./commands/profile.ts";
+import { buildWalker } from "./commands/walker.ts";
+import { takeBuffer } from "./free-list.ts";
+import { type Connection, isDone, Pool, type Run, SLICE_WORK } from "./threads/pool.ts";
+import { CONTROL } from "./threads/protocol.ts";
+import { buildWorkerLoop } from "./threads/work-stealing.ts";
 
-/** Memory that kernels can reach. It is good until the next call of `reserve`. */
+/** Memory that emitted code can reach. Unless it is leased, it is good until the next call of `reserve`. */
 export interface Workspace {
   readonly address: number;
   /** The whole memory that it lies in, and where in that it starts. */
-  readonly words: Uint32Array;
+  readonly words: Int32Array;
   readonly byteOffset: number;
 }
 
-/** A workspace and the addresses of a plan's buffers, which other runs leave alone until `giveBack`. */
-export interface Loan {
+/** A run's workspace, and the addresses of the caller's buffers. */
+export interface Placement {
   readonly workspace: Workspace;
+  readonly bytes: number;
   readonly addresses: readonly number[];
-  /** For a back end that works on copies: these bring in a buffer that the plan reads, and take out a result. */
+  /** For a back end that works on copies: these bring a buffer in before the run, and take it out afterwards. */
   copyIn?(buffer: number): void;
   copyOut?(buffer: number): void;
-  giveBack(): void;
 }
 
 export interface Extent {
@@ -38,40 +39,65 @@ export interface Extent {
   readonly size: number;
 }
 
-export const alignUp = (bytes: number): number => Math.ceil(bytes / BLOCK_BYTES) * BLOCK_BYTES;
+/** What a run of a command list is given. It updates `scalars`. */
+export interface Bindings {
+  readonly buffers: readonly TypedArray[];
+  readonly scalars: number[];
+}
 
-/**
- * A job's numbers are, in order: the addresses of the parameters, of the buffer table and of the first thread's scratch
- * memory; the size of that; what `describe` writes; and last, whether its units should run in order.
- */
-export const KERNEL_FIELDS = 4;
+interface OpenRun<B> {
+  readonly run: Run;
+  readonly placement: Placement;
+  readonly bindings: B;
+  close(): void;
+}
+
+export const alignUp = (bytes: number): number => Math.ceil(bytes / BLOCK_BYTES) * BLOCK_BYTES;
 
 /** One small tensor that lives on keeps this much alive. */
 const SLAB_BYTES = 8192;
+/** In cycles for each thread. Where the event loop is not waiting, a kernel is cut up only every few tens of milliseconds. */
+const LONG_SLICE_WORK = 300_000_000;
+/** Handing a run to the coordinator and hearing back costs about a twentieth of this. */
+const WORTH_HANDING_OFF_MS = 2;
+const LOOP_QUANTUM_MS = 50;
+
+/** The least work, in cycles for each thread, that an awaited run takes off the calling thread: about 2 ms. */
+export const handOff = { leastWork: 6_000_000 };
+
+export const isHeavy = ({ work }: CommandList, threads: number): boolean => work >= handOff.leastWork * threads;
 
 export abstract class Machine {
   abstract readonly target: Target;
   /** Awaited runs hold this, since each takes all the threads. */
-  readonly lock = new Lock();
+  readonly #lock = new Lock();
   /** What other threads reach by address, which the garbage collector cannot see. */
-  readonly #pinned = new Set<unknown>();
+  readonly #pinned = new Map<Run, unknown>();
+  readonly #encodings = new WeakMap<CommandList, EncodedList[]>();
   #pool: Pool | undefined;
   #slab = new ArrayBuffer(SLAB_BYTES);
   #slabUsed = 0;
 
   protected abstract readonly connection: Connection;
-  protected abstract readonly runUnits: RunUnits;
-
-  /** Writes to the job what a thread needs to find this kernel's code. */
-  protected abstract describe(kernel: Kernel, job: Float64Array): void;
+  /** Changes when the addresses that `loadCode` gave are no longer good. */
+  protected abstract readonly codeVersion: number;
 
   /** Emits a kernel's code, unless that has been done. */
   protected abstract emit(kernel: Kernel): unknown;
-
-  /** Readies a plan's code. Call it before `reserve`. */
-  load(_plan: KernelSequence): void {}
+  /** Gives the address of a kernel's code. It may move the workspace. */
+  protected abstract loadCode(kernel: Kernel): number;
+  /** As `loadCode`, for the pool's own code. */
+  protected abstract loadPermanently(kernel: Kernel): number;
+  /** Zeroed memory that JavaScript on every thread can reach too. */
+  protected abstract shareMemory(bytes: number): Workspace;
 
   abstract reserve(bytes: number): Workspace;
+  /** Keeps other runs out of a workspace, until the returned function is called. */
+  protected abstract lease(workspace: Workspace, bytes: number): () => void;
+  /** Reserves a workspace that starts with so many bytes for the run's own use, and finds the buffers' addresses. */
+  protected abstract place(list: CommandList, buffers: readonly TypedArray[], bytes: number): Placement;
+  /** The copies that are worth making before `place`, since they serve later runs too. */
+  protected stage?(list: CommandList, buffers: readonly TypedArray[]): (() => unknown)[];
 
   /** Memory for a result that is too large for a slab. It need not be zeroed. */
   protected abstract allocateLarge(dtype: DType, size: number): TypedArray;
@@ -80,8 +106,8 @@ export abstract class Machine {
   allocate(dtype: DType, size: number): TypedArray {
     const { array, bytes, width } = dtypes[dtype];
     if (!array || size * bytes > SLAB_BYTES / 8) {
-      const spare = takeSpare(size * bytes);
-      return spare ? (reinterpretStorage(spare, dtype) as TypedArray) : this.allocateLarge(dtype, size);
+      const free = takeBuffer(size * bytes);
+      return free ? (reinterpretStorage(free, dtype) as TypedArray) : this.allocateLarge(dtype, size);
     }
     if (this.#slabUsed + size * bytes > SLAB_BYTES) [this.#slab, this.#slabUsed] = [new ArrayBuffer(SLAB_BYTES), 0];
     const start = this.#slabUsed;
@@ -94,110 +120,159 @@ export abstract class Machine {
     return extents.map(({ dtype, size }) => this.allocate(dtype, size));
   }
 
-  /** Runs a plan on the storage of each of its buffers. */
-  abstract run(plan: KernelSequence, buffers: readonly TypedArray[], threads: number): void;
-
-  protected abstract lend(plan: KernelSequence, buffers: readonly TypedArray[], threads: number): Promise<Loan>;
-
-  /** As `run`, while the event loop turns. The caller holds `lock`. */
-  async runAwaited(
-    plan: KernelSequence,
-    buffers: readonly TypedArray[],
-    threads: number,
-    signal?: AbortSignal,
-  ): Promise<void> {
-    await inSlices(plan.steps, ({ kernel }) => this.emit(kernel));
-    const { workspace, addresses, copyIn, copyOut, giveBack } = await this.lend(plan, buffers, threads);
-    this.#pinned.add(plan).add(buffers);
-    try {
-      if (copyIn) await inSlices(buffers.keys(), copyIn);
-      const describe = this.#setUp(plan, workspace, addresses, threads);
-      const launches = indicesUpTo(plan.turns ?? 1).flatMap((turn) =>
-        plan.steps.map((step) => ({
-          units: step.units,
-          work: step.work,
-          job: describe(step, turn, new Float64Array(JOB_FIELDS)),
-        })),
-      );
-      await this.pool(threads).runAwaited(launches, signal, profiling.spans && spanRecorder(plan));
-      if (copyOut) await inSlices(buffers.keys(), copyOut);
-    } finally {
-      this.#pinned.clear();
-      giveBack();
-    }
-  }
-
-  pool(threads: number): Pool {
-    if (this.#pool?.threads !== threads || this.#pool.isClosed) {
-      this.#pool?.close();
-      this.#pool = new Pool(threads, this.connection, this.runUnits);
-    }
+  get pool(): Pool {
+    if (this.#pool) return this.#pool;
+    const { address, words, byteOffset } = this.shareMemory(CONTROL.bytes);
+    let workerLoop: number | undefined;
+    this.#pool = new Pool(this.connection, {
+      control: new Int32Array(words.buffer, byteOffset, CONTROL.bytes / 4),
+      address,
+      walker: this.loadPermanently(buildWalker(this.target)),
+      workerLoop: () => {
+        workerLoop ??= this.loadPermanently(buildWorkerLoop(this.target));
+        return workerLoop;
+      },
+    });
     return this.#pool;
   }
 
-  /** How much of the workspace `launch` takes, from its start. */
-  bytesFor({ parameters, buffers, arenaBytes, turns = 1 }: KernelSequence, threads: number): number {
-    return threads * SCRATCH_BYTES + alignUp(parameters.byteLength) + turns * tableBytes(buffers.length) + arenaBytes;
-  }
-
-  /** Runs a plan whose buffers lie at these addresses. */
-  launch(plan: KernelSequence, workspace: Workspace, addresses: readonly number[], threads: number): void {
-    const describe = this.#setUp(plan, workspace, addresses, threads);
-    const pool = this.pool(threads);
-    for (let turn = 0; turn < (plan.turns ?? 1); turn++) {
-      for (const step of plan.steps) {
-        describe(step, turn, pool.job);
-        timed(
-          () => describeStep(plan, step),
-          () => pool.run(step.units, step.work),
-        );
-      }
+  #setCell(words: Int32Array, frame: number, cell: Cell, value: number): void {
+    if (this.target.pointerBytes === 4) words[frame + cell] = value;
+    else {
+      words[frame + 2 * cell] = value;
+      words[frame + 2 * cell + 1] = Math.floor(value / 2 ** 32);
     }
   }
 
-  /** Writes the parameters, and each turn's table of buffers, to the workspace. Gives the function that fills in a job. */
-  #setUp(
-    plan: KernelSequence,
-    { address, words, byteOffset }: Workspace,
-    addresses: readonly number[],
-    threads: number,
-  ): (step: ScheduledKernel, turn: number, job: Float64Array) => Float64Array {
-    const { turns = 1, walks } = plan;
-    const parameters = threads * SCRATCH_BYTES;
-    const [tables, bytes] = [parameters + alignUp(plan.parameters.byteLength), tableBytes(addresses.length)];
-    const arena = address + tables + turns * bytes;
-    words.set(plan.parameters, (byteOffset + parameters) / 4);
-    const wordsPerPointer = this.target.pointerBytes / 4;
-    for (let turn = 0; turn < turns; turn++) {
-      let at = (byteOffset + tables + turn * bytes) / 4;
-      for (let buffer = -1; buffer < addresses.length; buffer++, at += wordsPerPointer) {
-        const pointer = buffer < 0 ? arena : walks ? addressInTurn(walks, addresses, buffer, turn) : addresses[buffer];
-        words[at] = pointer;
-        if (wordsPerPointer === 2) words[at + 1] = pointer / 2 ** 32;
-      }
+  /** The list's words, with the addresses of its kernels' code. Call it before reserving the workspace. */
+  encode(list: CommandList, threads: number, sliceWork = LONG_SLICE_WORK): EncodedList {
+    const known = this.#encodings.get(list) ?? [];
+    let encoded = known.find((other) => other.threads === threads && other.sliceWork === sliceWork);
+    if (!encoded) {
+      encoded = encode(list, this.target.pointerBytes, threads, sliceWork);
+      this.#encodings.set(list, [...known.filter((other) => other.threads === threads), encoded]);
     }
+    if (encoded.codeVersion !== this.codeVersion) {
+      for (const { cell, kernel } of list.code) this.#setCell(encoded.words, 0, cell, this.loadCode(kernel));
+      encoded.codeVersion = this.codeVersion;
+    }
+    return encoded;
+  }
 
-    return ({ kernel, parameterOffset, inOrder }, turn, job) => {
-      job[0] = address + parameters + 4 * parameterOffset;
-      [job[1], job[2], job[3]] = [address + tables + turn * bytes, address, SCRATCH_BYTES];
-      job[JOB_FIELDS - 1] = inOrder ? 1 : 0;
-      this.describe(kernel, job);
-      return job;
+  /** A workspace holds the threads' scratch memory, the frame and the arena, in that order. */
+  bytesFor(list: CommandList, { threads, words }: EncodedList): number {
+    return Math.max(threads, this.pool.size) * SCRATCH_BYTES + words.byteLength + list.arenaBytes;
+  }
+
+  /** Writes a run's frame to its workspace. */
+  start(list: CommandList, encoded: EncodedList, { workspace, addresses }: Placement, scalars: readonly number[]): Run {
+    const { address, words, byteOffset } = workspace;
+    const scratchCount = Math.max(encoded.threads, this.pool.size);
+    const frame = address + scratchCount * SCRATCH_BYTES;
+    const first = (byteOffset + scratchCount * SCRATCH_BYTES) / 4;
+    words.set(encoded.words, first);
+    this.#setCell(words, first, ARENA, frame + encoded.words.byteLength);
+    for (let i = 0; i < addresses.length; i++) this.#setCell(words, first, list.buffers[i].cell, addresses[i]);
+    for (let i = 0; i < scalars.length; i++) this.#setCell(words, first, list.scalars[i], scalars[i]);
+    return { frame, scratch: address, position: encoded.start, encoded, scratchCount, stops: profiling.spans && [] };
+  }
+
+  #finish(list: CommandList, run: Run, { words, byteOffset }: Workspace, scalars: number[]): void {
+    const [first, width] = [(byteOffset + run.frame - run.scratch) / 4, this.target.pointerBytes / 4];
+    for (let i = 0; i < scalars.length; i++) scalars[i] = words[first + width * list.scalars[i]];
+    if (run.stops) recordLaunches(run.encoded, run.stops);
+  }
+
+  run(list: CommandList, { buffers, scalars }: Bindings, threads: number): void {
+    if (this.stage) for (const copy of this.stage(list, buffers)) copy();
+    const encoded = this.encode(list, threads);
+    const placement = this.place(list, buffers, this.bytesFor(list, encoded));
+    const { copyIn, copyOut } = placement;
+    for (let i = 0; copyIn && i < buffers.length; i++) copyIn(i);
+    const run = this.start(list, encoded, placement, scalars);
+    while (!isDone(run)) this.pool.advance(run);
+    this.#finish(list, run, placement.workspace, scalars);
+    for (let i = 0; copyOut && i < buffers.length; i++) copyOut(i);
+  }
+
+  /** Starts a run that may be left and taken up again. It keeps its memory until `close` is called. */
+  #open<B extends Bindings>(list: CommandList, bindings: B, threads: number, sliceWork: number): OpenRun<B> {
+    const encoded = this.encode(list, threads, sliceWork);
+    const placement = this.place(list, bindings.buffers, this.bytesFor(list, encoded));
+    const run = this.start(list, encoded, placement, bindings.scalars);
+    const release = this.lease(placement.workspace, placement.bytes);
+    this.#pinned.set(run, [list, bindings]);
+    this.pool.openRuns.add(run);
+    const close = (): void => {
+      release();
+      this.#pinned.delete(run);
+      this.pool.openRuns.delete(run);
     };
+    return { run, placement, bindings, close };
   }
-}
 
-/** A table holds the address of the arena, and then those of the buffers. */
-const tableBytes = (buffers: number): number => alignUp(8 * (buffers + 1));
+  #advanceFor(run: Run, milliseconds: number): void {
+    const deadline = performance.now() + milliseconds;
+    while (!isDone(run) && performance.now() < deadline) this.pool.advance(run);
+  }
 
-/** Records one span for each kernel, though it may have run in parts. */
-function spanRecorder(plan: KernelSequence): TimeReport {
-  const spans: { name: string; start: number; duration: number }[] = [];
-  return (step, start, duration) => {
-    if (!spans[step]) {
-      spans[step] = { name: describeStep(plan, plan.steps[step % plan.steps.length]), start, duration: 0 };
-      recordSpan(spans[step]);
+  /**
+   * As `run`, as work that can pause. Awaited, a heavy list waits in line before `bind` is called. A light one with a loop
+   * starts at once, and joins the line only if it turns out to be long. A loop may never end, so it returns to its
+   * driver, and to the back of the line, now and then.
+   */
+  *work<B extends Bindings>(list: CommandList, bind: (isAwaited: boolean) => B, threads: number): Suspendable<B> {
+    const quantum = list.hasLoops ? LOOP_QUANTUM_MS : Number.POSITIVE_INFINITY;
+    let open: OpenRun<B> | undefined;
+    let unlock: (() => void) | undefined;
+    let inFlight: Promise<void> | undefined;
+
+    const now = (): void => {
+      if (!open) {
+        const bindings = bind(false);
+        for (const copy of this.stage?.(list, bindings.buffers) ?? []) copy();
+        open = this.#open(list, bindings, threads, LONG_SLICE_WORK);
+        for (const buffer of bindings.buffers.keys()) open.placement.copyIn?.(buffer);
+      }
+      this.#advanceFor(open.run, quantum);
+      if (isDone(open.run)) for (const buffer of open.bindings.buffers.keys()) open.placement.copyOut?.(buffer);
+    };
+
+    const awaited = async (signal?: AbortSignal): Promise<void> => {
+      if (!open) {
+        if (isHeavy(list, threads)) unlock = await this.#lock.acquire(signal);
+        const bindings = bind(true);
+        await inSlices(list.code, ({ kernel }) => this.emit(kernel));
+        if (this.stage) await inSlices(this.stage(list, bindings.buffers), (copy) => copy());
+        open = this.#open(list, bindings, threads, unlock && this.pool.hasCoordinator ? LONG_SLICE_WORK : SLICE_WORK);
+        if (open.placement.copyIn) await inSlices(bindings.buffers.keys(), open.placement.copyIn);
+        if (!unlock) this.#advanceFor(open.run, WORTH_HANDING_OFF_MS);
+      }
+      const { run, placement, bindings } = open;
+      if (!isDone(run)) {
+        unlock ??= await this.#lock.acquire(signal);
+        await this.pool.advanceAwaited(run, quantum, signal);
+      }
+      if (isDone(run) && placement.copyOut) await inSlices(bindings.buffers.keys(), placement.copyOut);
+    };
+    // An abort rejects at once, but the run keeps its memory and its place in line until its threads have stopped.
+    const later = (signal?: AbortSignal): Promise<void> => {
+      inFlight = awaited(signal).finally(() => {
+        unlock?.();
+        inFlight = unlock = undefined;
+      });
+      return unlessAborted(inFlight, signal);
+    };
+
+    try {
+      do yield { what: "A compiled segment", now, later };
+      while (!open || !isDone(open.run));
+      this.#finish(list, open.run, open.placement.workspace, open.bindings.scalars);
+      return open.bindings;
+    } finally {
+      const close = (): void => open?.close();
+      if (inFlight) inFlight.then(close, close);
+      else close();
     }
-    spans[step].duration += duration;
-  };
+  }
 }

@@ -2,7 +2,7 @@ import { arch, platform, versions } from "node:process";
 import { fill } from "../api/array/index.ts";
 import { backend, ready } from "../api/config.ts";
 import { matmul } from "../api/math/index.ts";
-import { openGpu } from "../backends/accelerator.ts";
+import { openGpu } from "../backends/gpu.ts";
 import { askedBackend, open, selection } from "../backends/selection.ts";
 import type { WasmMachine } from "../backends/wasm/machine.ts";
 import { internal, messageOf } from "../core/errors.ts";

@@ -5,7 +5,6 @@ import { currentContext, type Handler } from "./context.ts";
 import { alreadyExists, blame, notFound } from "./errors.ts";
 import { queueHandler } from "./pending.ts";
 import { type Effect, mustQueue } from "./queue.ts";
-import { residence } from "./residence.ts";
 import { bindCall, type Signature } from "./signature.ts";
 import type { Suspendable } from "./suspension.ts";
 import type { HostTensor, Tensor, TensorInfo } from "./tensor.ts";
@@ -16,6 +15,8 @@ export interface Op extends Signature {
   readonly effect: Effect | undefined;
   /** Checks the inputs, and gives all that can be said of the outputs without running. */
   infer(inputs: readonly TensorInfo[], attrs: Attrs): TensorInfo[];
+  /** Whether the op may have to wait for a GPU, so that it must go through `work`. */
+  mayWait(inputs: readonly Tensor[]): boolean;
   /** As `run`, as work that can pause. */
   work(inputs: readonly HostTensor[], attrs: Attrs): Suspendable<HostTensor[]>;
   /** Runs the op now, in this process. */
@@ -50,8 +51,7 @@ function handlerFor(op: Op, inputs: readonly Tensor[]): Handler | undefined {
     if (handler?.keepsOrder) return handler;
     if (handler && found !== queueHandler) found = handler;
   }
-  // With a GPU, any op may turn out to need something that must be waited for.
-  const mayWait = mustQueue(op.effect) || (residence.hasDevice && currentContext().mayQueue);
+  const mayWait = mustQueue(op.effect) || (currentContext().mayQueue && op.mayWait(inputs));
   // Making a resource disturbs no other, and whoever asked for it needs the handle.
   return mayWait && !(inputs.length === 0 && op.outputs[0]?.dtype === "resource") ? queueHandler : found;
 }
@@ -70,8 +70,10 @@ export function dispatch(op: Op, inputs: readonly Tensor[], attrs: Attrs): Tenso
   } catch (error) {
     throw blame(error, op.name);
   }
-  if (residence.hasDevice && (recorders.length > 0 || handler?.isTracing))
-    for (const tensor of [...inputs, ...outputs]) tensor.keep();
+  if (recorders.length > 0 || handler?.isTracing) {
+    for (const tensor of inputs) tensor.keep();
+    for (const tensor of outputs) tensor.keep();
+  }
   for (const recorder of recorders) recorder.recordOp(op, inputs, attrs, outputs);
   return outputs;
 }

@@ -1,5 +1,6 @@
 import { invalidArgument, resourceExhausted } from "./errors.ts";
 import type { PartialShape } from "./shape.ts";
+import type { HostTensor } from "./tensor.ts";
 
 export type FloatDType = "float16" | "bfloat16" | "float32" | "float64";
 export type SignedDType = "int8" | "int16" | "int32" | "int64";
@@ -25,8 +26,10 @@ export interface Content {
 /** The element of a `resource` or `variant` tensor. */
 export interface Handle {
   readonly content?: Content;
-  /** Returns a function that restores the current state. */
-  remember?(): () => void;
+  /** The tensors that it holds, which may lie on a GPU. */
+  tensors?(): readonly HostTensor[];
+  /** For a variable: another with the same value, which nothing else knows of. */
+  snapshot?(): Handle;
 }
 
 /** The typed array of each dtype with a fixed size. 16-bit floats keep their bits, and complex numbers interleave their parts. */

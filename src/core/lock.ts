@@ -1,4 +1,4 @@
-import { checkSignal, unlessAborted } from "./suspension.ts";
+import { checkSignal, PAUSE, type Suspendable, unlessAborted } from "./suspension.ts";
 
 /** An async mutex. Waiters acquire it in the order in which they asked. */
 export class Lock {
@@ -26,5 +26,20 @@ export class Lock {
   async run<T>(task: () => Promise<T>, signal?: AbortSignal): Promise<T> {
     const release = await this.acquire(signal);
     return unlessAborted(task().finally(release), signal);
+  }
+
+  /** Holds the lock during some work, if that is awaited. Synchronous work cannot wait, and goes ahead. */
+  *hold<T>(work: Suspendable<T>): Suspendable<T> {
+    let release: (() => void) | undefined;
+    const acquire = async (signal?: AbortSignal): Promise<void> => {
+      release = await this.acquire(signal);
+    };
+    try {
+      yield { ...PAUSE, later: acquire, keepsOrder: true };
+      yield PAUSE;
+      return yield* work;
+    } finally {
+      release?.();
+    }
   }
 }

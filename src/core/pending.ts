@@ -3,8 +3,8 @@
 import type { Handler } from "./context.ts";
 import type { DType } from "./dtypes.ts";
 import { blame, failedPrecondition } from "./errors.ts";
+import { onCpu, placement } from "./placement.ts";
 import { type Effect, eagerMode, enqueue, holdsEffects, mustQueue, readInOrder, reported } from "./queue.ts";
-import { onCpu, residence } from "./residence.ts";
 import { formatShape, isFullyKnown, type Shape } from "./shape.ts";
 import { dtypesOf } from "./signature.ts";
 import {
@@ -155,7 +155,7 @@ export interface Job {
 function queueJob({ effect, inputs = [], outputs }: Job, work: Job["work"]): Tensor[] {
   const expected = outputs();
   for (const input of inputs) input.keep();
-  const results = enqueue(residence.isOnCpu ? wrapSteps(work, onCpu) : work, effect);
+  const results = enqueue(placement.isPinnedToCpu ? wrapSteps(work, onCpu) : work, effect);
   return expected.map((info, index) => new PendingTensor(info, results, index));
 }
 

@@ -2,7 +2,7 @@
 
 import { FOLLOWS_AWAITS } from "../core/async-local.node.ts";
 import { invalidArgument } from "../core/errors.ts";
-import { onCpu } from "../core/residence.ts";
+import { onCpu } from "../core/placement.ts";
 import { tracedFunctionOf } from "../graph/function.ts";
 import { currentDrawScope } from "../ops/random/scopes.ts";
 import { checkFunction } from "./arguments.ts";

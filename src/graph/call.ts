@@ -3,7 +3,7 @@ import type { Suspendable } from "../core/suspension.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { scopedCaptures } from "../ops/random/seed-states.ts";
 import { variableBehind } from "../ops/state/variable.ts";
-import { executorFor } from "./executor/cache.ts";
+import { executorFor } from "./executor/executor.ts";
 import { foreignDeviceOf } from "./foreign-devices.ts";
 import { recordedCallFor } from "./recorded-call.ts";
 import { replay } from "./replay.ts";

@@ -4,7 +4,7 @@ import type { AttributeValue } from "../core/attrs.ts";
 import { DeviceSpec, mergeDeviceNames } from "../core/device-spec.ts";
 import { currentContext, EAGER, type Handler, inContext } from "../core/dispatch.ts";
 import { alreadyExists, invalidArgument, refusePromise, unimplemented } from "../core/errors.ts";
-import { onCpu } from "../core/residence.ts";
+import { onCpu } from "../core/placement.ts";
 import { dtypesOf } from "../core/signature.ts";
 import { Tensor } from "../core/tensor.ts";
 import { variablePlacement } from "../ops/state/variable.ts";

@@ -1,6 +1,6 @@
 // What can be known of a node's outputs before it runs.
 
-import { folding } from "../backends/accelerator.ts";
+import { folding } from "../backends/placer.ts";
 import type { Attrs } from "../core/attrs.ts";
 import { isInteger } from "../core/dtypes.ts";
 import { fromNumbers } from "../core/elements.ts";

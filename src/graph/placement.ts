@@ -1,6 +1,6 @@
 // Decides the device of each node, from what the nodes ask for and which must stay together.
 
-import { activeGpu } from "../backends/accelerator.ts";
+import { activeGpu } from "../backends/gpu.ts";
 import { DeviceSpec } from "../core/device-spec.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { colocatedNames } from "./extras.ts";

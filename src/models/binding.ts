@@ -3,7 +3,9 @@
 import { fromValues } from "../core/create.ts";
 import { isFloat, isInteger } from "../core/dtypes.ts";
 import { blame, invalidArgument, type StatusError } from "../core/errors.ts";
+import { transferToHost } from "../core/placement.ts";
 import { formatShape, shapesCompatible } from "../core/shape.ts";
+import type { Suspendable } from "../core/suspension.ts";
 import { type HostTensor, Tensor } from "../core/tensor.ts";
 import type { Operation, SymbolicTensor } from "../graph/graph.ts";
 import { type Cut, neededNodes } from "../graph/prune.ts";
@@ -65,12 +67,15 @@ export class Binding {
   }
 
   /** A value for each of the cut's feeds. */
-  values(given: Readonly<Record<string, unknown>>): HostTensor[] {
+  *values(given: Readonly<Record<string, Tensor>>): Suspendable<HostTensor[]> {
+    const converted = this.#inputs.filter(([name, { tensor }]) => given[name].dtype !== tensor.dtype);
+    yield* transferToHost(converted.map(([name]) => given[name].host()));
     return [...this.#inputs.map(([name, port]) => this.#convert(name, port, given[name])), ...this.#fixedValues];
   }
 
   /** The values of the cut's fetches, by name. */
-  results(fetched: readonly HostTensor[]): Record<string, Tensor> {
+  *results(fetched: readonly HostTensor[]): Suspendable<Record<string, Tensor>> {
+    yield* transferToHost(fetched.filter(({ dtype }) => dtypeShownBy(this.#source, dtype) !== dtype));
     const show = (name: string, result: HostTensor): Tensor => {
       const dtype = dtypeShownBy(this.#source, result.dtype);
       return dtype === result.dtype ? result.withShape(result.dims) : convertDType(result, dtype, `The output ${name}`);

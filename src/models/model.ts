@@ -5,7 +5,6 @@ import { failedPrecondition, invalidArgument, StatusError } from "../core/errors
 import { LruCache } from "../core/lru.ts";
 import { isPlainObject } from "../core/nest.ts";
 import { entriesOnHost, runAfterEffects } from "../core/pending.ts";
-import { retrying } from "../core/residence.ts";
 import { checkSignal, runLater, runNow, type Suspendable, suspend } from "../core/suspension.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { Executor } from "../graph/executor/executor.ts";
@@ -136,9 +135,7 @@ export class GraphModel implements LoadedModel {
     const taken = binding.take(inputs);
     yield* this.#readFiles(plan);
     const given = Object.fromEntries(yield* entriesOnHost(taken));
-    // Converting a tensor that is on the GPU waits for it.
-    const results = yield* executor.runInTurn(yield* retrying(() => binding.values(given)), this.#source.resources);
-    return yield* retrying(() => binding.results(results));
+    return yield* binding.results(yield* executor.runInTurn(yield* binding.values(given), this.#source.resources));
   }
 
   #planFor(inputNames: readonly string[], options: ModelRunOptions): PreparedCall {

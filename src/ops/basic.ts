@@ -9,6 +9,7 @@ export const Const = defineOp("Const", {
   inputs: {},
   outputs: { output: "dtype" },
   attrs: { value: attr.tensor(), dtype: attr.type() },
+  carries: [],
   shape(_, { value, dtype }) {
     if (value.dtype !== dtype) throw invalidArgument(`dtype is ${dtype}, but the value is ${value.dtype}.`);
     return value.dims;

@@ -1,7 +1,9 @@
 // Turns a definition into a registered op, and runs it eagerly.
 
-import { activeGpu, type Placeable, runPlaced, workPlaced } from "../backends/accelerator.ts";
-import { prepare } from "../backends/executable.ts";
+import { computationOf } from "../backends/computation.ts";
+import { launch } from "../backends/device.ts";
+import { activeGpu } from "../backends/gpu.ts";
+import { noteCpuPlacement, Placeable, usableGpu } from "../backends/placer.ts";
 import { loweringOf } from "../compiler/builders.ts";
 import type { SizedInfo } from "../compiler/sized-info.ts";
 import { input, type Value } from "../compiler/value.ts";
@@ -11,8 +13,8 @@ import { callOp, EAGER, inContext, type Op, registerOp } from "../core/dispatch.
 import { type Content, type DType, isHalf, isHandle } from "../core/dtypes.ts";
 import { blame, internal, unimplemented } from "../core/errors.ts";
 import { LruCache } from "../core/lru.ts";
+import { onCpu, transferToHost } from "../core/placement.ts";
 import { timed } from "../core/profiling.ts";
-import { onCpu, requireElements, residence, retrying } from "../core/residence.ts";
 import { type Dims, formatShape, type PartialShape, shapesCompatible, shapesEqual } from "../core/shape.ts";
 import {
   type Argument,
@@ -24,11 +26,12 @@ import {
   parseArgument,
 } from "../core/signature.ts";
 import { pinAll } from "../core/size.ts";
-import { runNow, type Suspendable } from "../core/suspension.ts";
+import { runNow, type Suspendable, wrapSteps } from "../core/suspension.ts";
 import { HostTensor, type Tensor, type TensorInfo } from "../core/tensor.ts";
 import type { Arguments, AttrSpecs, Effect, OpDefinition, OpFunction, Site, Traits } from "./definition.ts";
-import { placeAsyncKernel, placeKernel, undoIfUnready } from "./placement.ts";
+import { involvesDevice, prepareKernel, runExpansion } from "./placement.ts";
 import { type Confined, eagerResources, OWN_RESOURCES } from "./resources.ts";
+import { recordingUpdate, VariableView } from "./state/views.ts";
 
 type Hook = (...args: unknown[]) => unknown;
 
@@ -90,6 +93,18 @@ export class DefinedOp implements Op {
     this.#freeAttrs = Object.keys(this.attrs).filter(
       (key) => !this.inputs.some((arg) => arg.typeAttr === key && !arg.numberAttr),
     );
+  }
+
+  /** Whether the op may keep an input, other than in its outputs. */
+  get retainsInputs(): boolean {
+    const { effect, asyncKernel } = this.definition;
+    return (effect !== undefined && effect !== "read") || asyncKernel !== undefined || userOpNames.has(this.name);
+  }
+
+  /** Whether the op changes a variable in a way that builds on its value, as `AssignAddVariableOp` does. */
+  get updatesVariables(): boolean {
+    const { effect, asyncKernel, replacesValue } = this.definition;
+    return effect === "write" && !asyncKernel && !replacesValue;
   }
 
   get whenWatched(): Op["whenWatched"] {
@@ -203,18 +218,13 @@ export class DefinedOp implements Op {
     const { expand, lower, kernel, prefersKernel } = this.definition;
     if (!expand || lower) return false;
     // Such a kernel saves copies in ordinary memory, and would have to download its variables.
-    if (prefersKernel && activeGpu() && !residence.isOnCpu) return true;
+    if (prefersKernel && usableGpu()) return true;
     return prefersKernel ? !prefersKernel(groupByName(this.inputs, attrs, inputs.map(infoOf)), attrs) : !kernel;
   }
 
   /** Calls the ops that this one stands for, in the current context. */
   expand(inputs: readonly Tensor[], attrs: Attrs): Tensor[] {
     return this.flattenResults((this.definition.expand as Hook)(groupByName(this.inputs, attrs, inputs), attrs));
-  }
-
-  runAsyncKernel(inputs: readonly HostTensor[], attrs: Attrs, site = EAGER_SITE): Suspendable<HostTensor[]> {
-    const asyncKernel = this.#asyncKernel(inputs, attrs, site);
-    return residence.hasDevice ? placeAsyncKernel(this, inputs, attrs, asyncKernel) : asyncKernel;
   }
 
   *#asyncKernel(inputs: readonly HostTensor[], attrs: Attrs, site: Site): Suspendable<HostTensor[]> {
@@ -227,41 +237,66 @@ export class DefinedOp implements Op {
     return this.#verify(this.flattenResults<HostTensor>(yield* asyncKernel as Suspendable<unknown>), outputs);
   }
 
+  mayWait(inputs: readonly Tensor[]): boolean {
+    return activeGpu() !== undefined || inputs.some(involvesDevice);
+  }
+
+  /** A wrapper for the stretches of an update that an awaited call may have to build on. */
+  #recorder(inputs: readonly HostTensor[], attrs: Attrs, site: Site): ReturnType<typeof recordingUpdate> | undefined {
+    if (!this.updatesVariables || !VariableView.isObserved) return undefined;
+    return recordingUpdate(inputs, (others) => inContext(EAGER, () => this.run(others, attrs, site)));
+  }
+
+  /** Runs the op at once. What its kernel reads must be on the host already. */
   run(inputs: readonly HostTensor[], attrs: Attrs, site = EAGER_SITE): HostTensor[] {
-    // A tape knows tensors by identity, so an op that passes one through must not return the same object.
-    return this.#compute(inputs, attrs, site).map((output) => output.withShape(output.dims));
+    const record = this.#recorder(inputs, attrs, site);
+    return (record ? record(() => this.#compute(inputs, attrs, site)) : this.#compute(inputs, attrs, site)).map(
+      handOut,
+    );
   }
 
-  *work(inputs: readonly HostTensor[], attrs: Attrs): Suspendable<HostTensor[]> {
-    const { lower, asyncKernel } = this.definition;
-    const executable = lower && (yield* retrying(() => this.#executable(inputs, attrs)));
-    if (!executable && !asyncKernel) return yield* this.retrying(() => this.run(inputs, attrs));
-    const outputs = yield* executable ? workPlaced(executable, inputs) : this.runAsyncKernel(inputs, attrs);
-    return outputs.map((output) => output.withShape(output.dims));
-  }
-
-  /** Makes attempts to run this op, waiting in between for whatever the last one lacked. */
-  retrying<T>(attempt: () => T): Suspendable<T> {
-    // On the GPU, an expansion would make anew whatever intermediate result had just been fetched.
-    return retrying((isRetry) => (isRetry && this.definition.expand ? onCpu(attempt) : attempt()));
+  *work(inputs: readonly HostTensor[], attrs: Attrs, site = EAGER_SITE): Suspendable<HostTensor[]> {
+    const [record, work] = [this.#recorder(inputs, attrs, site), this.#work(inputs, attrs, site)];
+    return (yield* record ? wrapSteps(work, record) : work).map(handOut);
   }
 
   #compute(inputs: readonly HostTensor[], attrs: Attrs, site: Site): HostTensor[] {
-    const { lower, kernel, expand, asyncKernel } = this.definition;
-    const executable = lower && this.#executable(inputs, attrs);
-    if (executable) return runPlaced(executable, inputs);
-    if (asyncKernel) return runNow(this.runAsyncKernel(inputs, attrs, site));
-    if (kernel && !this.expandsOn(inputs, attrs)) {
-      if (!residence.hasDevice) return this.#runKernel(inputs, attrs, site);
-      return placeKernel(this, inputs, attrs, () => this.#runKernel(inputs, attrs, site));
+    const { lower, kernel, asyncKernel } = this.definition;
+    const placeable = lower && this.#executable(inputs, attrs);
+    if (placeable) return placeable.place().run(inputs);
+    if (asyncKernel) return runNow(this.#asyncKernel(inputs, attrs, site));
+    if (kernel && !this.expandsOn(inputs, attrs)) return this.#runKernel(inputs, attrs, site);
+    const outputs = this.#inferExpansion(inputs, attrs);
+    return this.#verify(
+      inContext(EAGER, () => this.expand(inputs, attrs)).map((tensor) => tensor.host()),
+      outputs,
+    );
+  }
+
+  /** As `#compute`, with the transfers and other waits that each way of running needs first. */
+  *#work(inputs: readonly HostTensor[], attrs: Attrs, site: Site): Suspendable<HostTensor[]> {
+    const { lower, kernel, asyncKernel, constantInputs, carries } = this.definition;
+    const isConstant = this.flagsFor(this.inputs, attrs, constantInputs);
+    yield* transferToHost(inputs.filter((_, i) => isConstant[i]));
+    const placeable = lower && this.#executable(inputs, attrs);
+    if (placeable) return yield* launch(placeable.place(), inputs);
+    if (!asyncKernel && (!kernel || this.expandsOn(inputs, attrs))) {
+      const outputs = this.#inferExpansion(inputs, attrs);
+      return this.#verify(yield* runExpansion(() => this.expand(inputs, attrs)), outputs);
     }
 
+    if (this.mayWait(inputs)) yield* prepareKernel(this, inputs, attrs);
+    if (carries)
+      return asyncKernel ? yield* this.#asyncKernel(inputs, attrs, site) : this.#runKernel(inputs, attrs, site);
+    noteCpuPlacement(() => this.name);
+    if (asyncKernel) return yield* wrapSteps(this.#asyncKernel(inputs, attrs, site), onCpu);
+    return onCpu(() => this.#runKernel(inputs, attrs, site));
+  }
+
+  #inferExpansion(inputs: readonly HostTensor[], attrs: Attrs): TensorInfo[] {
     const outputs = this.infer(inputs.map(infoOf), attrs);
-    if (!expand)
-      throw unimplemented(`cannot run on ${inputs.map(({ dtype }) => dtype).join(", ") || "these attributes"}.`);
-    const expansion = (): HostTensor[] =>
-      inContext(EAGER, () => this.expand(inputs, attrs)).map((tensor) => tensor.host());
-    return this.#verify(residence.hasDevice ? undoIfUnready(inputs, expansion) : expansion(), outputs);
+    if (this.definition.expand) return outputs;
+    throw unimplemented(`cannot run on ${inputs.map(({ dtype }) => dtype).join(", ") || "these attributes"}.`);
   }
 
   #runKernel(inputs: readonly HostTensor[], attrs: Attrs, site: Site): HostTensor[] {
@@ -296,7 +331,6 @@ export class DefinedOp implements Op {
   #findExecutable(inputs: readonly HostTensor[], attrs: Attrs): Placeable | null {
     const { constantInputs } = this.definition;
     const isConstant = constantInputs && this.flagsFor(this.inputs, attrs, constantInputs);
-    if (isConstant && residence.hasDevice) requireElements(inputs.filter((_, i) => isConstant[i]));
     let key = this.name;
     for (let i = 0; i < inputs.length; i++) {
       const { dtype, shape } = inputs[i];
@@ -322,10 +356,12 @@ export class DefinedOp implements Op {
       outputs,
     );
     const program = results && { inputs: values, outputs: results };
-    return lowered.set(key, program ? { program, forCpu: prepare(program), name: () => this.name } : null);
+    return lowered.set(key, program ? new Placeable(computationOf(program, () => this.name)) : null);
   }
 }
 
+/** A tape knows tensors by identity, so an op that passes one through must not return the same object. */
+const handOut = (tensor: HostTensor): HostTensor => tensor.withShape(tensor.dims);
 const infoOf = (tensor: Tensor): TensorInfo => tensor.info();
 const keyOfNumber = (value: unknown): string => (Object.is(value, -0) ? "-0" : String(value));
 

@@ -57,8 +57,6 @@ export interface Site {
   readonly resources: Resources;
   /** The graph node that is running, as a key for its state. An eager call has none. */
   readonly node?: { readonly name: string };
-  /** The executor's record of the call's memory. Only a loop looks at it. */
-  readonly temporaries?: unknown;
 }
 
 export interface KernelContext<O extends Arguments> extends OutputContext<O>, Site {}
@@ -105,6 +103,17 @@ export interface Traits {
   readonly feed?: "required" | "optional";
   /** The op gives a handle to a resource that is new each time, or to one that it finds by its `shared_name`. */
   readonly resource?: "new" | "named";
+  /** The op is a loop over its attributes `cond` and `body`, or runs the branch that a condition or an index selects. */
+  readonly control?: "loop" | "condition" | "index";
+  /**
+   * The kernel computes nothing. It keeps these inputs, hands them on or looks at their shapes, so they may stay on a GPU,
+   * and so may what its variables and lists hold. Any other kernel has all of those brought to the host first.
+   */
+  readonly carries?: readonly string[];
+  /** The kernel stacks or splits a list's items, for which a GPU needs room. */
+  readonly copiesItems?: boolean;
+  /** The op replaces a variable's value. Any other write builds on it. */
+  readonly replacesValue?: boolean;
 }
 
 export interface OpDefinition<

@@ -1,14 +1,13 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { setImmediate } from "node:timers/promises";
-import type { Worker } from "node:worker_threads";
-import { beforeEach, describe, expect, onTestFinished, test } from "vitest";
+import { beforeEach, describe, expect, test } from "vitest";
 import { cpuLimit } from "../../src/backends/threads/cpu-limit.node.ts";
-import { Pool } from "../../src/backends/threads/pool.ts";
 import { TracedFunction } from "../../src/graph/function.ts";
 import * as tf from "../../src/index.ts";
 import { backends } from "../support/modes.ts";
 import { temporaryFolder } from "../support/process.ts";
+import { scriptedPool } from "./scripted-pool.ts";
 
 /** Enough for a hand-off. A product of matrices of `a` and of ones has `SIZE * a` everywhere. */
 const SIZE = 640;
@@ -43,6 +42,7 @@ describe.each(backends)("on %s", (backend) => {
   test("synchronous ops and small calls go on while a heavy call is in flight", async () => {
     await tf.ready();
     const small = new TracedFunction((x: tf.Tensor) => tf.add(x, 1));
+    await small.callAwaited([tf.tensor(0)]);
     let isDone = false;
     const heavy = Promise.all([productOf(2), productOf(3)]).finally(() => {
       isDone = true;
@@ -81,34 +81,19 @@ test("concurrent calls lose no update of a variable", async () => {
 });
 
 /** Collects the worker threads that start during a test. */
-function watchWorkers(): Worker[] {
-  const workers: Worker[] = [];
-  const add = (worker: Worker) => workers.push(worker);
-  process.on("worker", add);
-  onTestFinished(() => void process.off("worker", add));
-  return workers;
-}
-
-describe("a pool whose deputy leads", () => {
+describe("a pool whose coordinator leads", () => {
   const [OPEN, ENTERED] = [0, 1];
 
-  /** Each unit is counted, and then waits until the gate is open. */
-  function connect(gate: Int32Array) {
-    return () => {
-      Atomics.add(gate, 1, 1);
-      Atomics.wait(gate, 0, 0);
-    };
-  }
-
-  /** Starts three kernels of two units, and waits until both threads are inside the first. */
+  /** Starts three kernels of two units, each of which waits for the gate. It returns once both threads are in the first. */
   async function startRun(signal?: AbortSignal) {
     const gate = new Int32Array(new SharedArrayBuffer(8));
-    const pool = new Pool(2, { data: gate, connect }, connect(gate));
-    onTestFinished(() => pool.close());
-    await pool.ready();
-    const run = pool.runAwaited(new Array(3).fill({ job: pool.job, units: 2, work: 1e7 }), signal);
+    const scripted = await scriptedPool(2, gate, (shared) => {
+      Atomics.add(shared, 1, 1);
+      Atomics.wait(shared, 0, 0);
+    });
+    const run = scripted.pool.advanceAwaited(scripted.start(3, 2, 2.4e7), Number.POSITIVE_INFINITY, signal);
     while (Atomics.load(gate, ENTERED) < 2) await setImmediate();
-    return { gate, pool, run };
+    return { ...scripted, gate, run };
   }
 
   test("stops after the kernel in which it is aborted, and not before its threads have left that", async () => {
@@ -122,21 +107,20 @@ describe("a pool whose deputy leads", () => {
     expect(gate[ENTERED]).toBe(2);
   });
 
-  test.each([0, 1])("rejects the run when worker %i is killed, once all have gone", async (victim) => {
-    const workers = watchWorkers();
-    const { pool, run } = await startRun();
-    workers[victim].terminate();
-    await expect(run).rejects.toMatchObject({ code: "UNAVAILABLE" });
-    expect([pool.isClosed, ...workers.map(({ threadId }) => threadId)]).toEqual([true, -1, -1]);
-  });
-});
+  test.each([0, 1])(
+    "rejects the run when worker %i is killed, once all have gone, and then works again",
+    async (victim) => {
+      const { pool, workers, start, gate, run } = await startRun();
+      workers[victim].terminate();
+      await expect(run).rejects.toMatchObject({ code: "UNAVAILABLE" });
+      expect(workers.map(({ threadId }) => threadId)).toEqual([-1, -1]);
 
-test("the call after a worker's death works", async () => {
-  const workers = watchWorkers();
-  tf.config.threads = 1;
-  await tf.ready();
-  await workers[0].terminate();
-  expect(await productOf(2)).toEqual([2 * SIZE]);
+      gate.set([1, 0]);
+      await pool.ready(2);
+      await pool.advanceAwaited(start(3, 2, 2.4e7), Number.POSITIVE_INFINITY);
+      expect([workers.length, gate[ENTERED]]).toEqual([4, 6]);
+    },
+  );
 });
 
 test.each([

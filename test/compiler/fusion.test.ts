@@ -2,7 +2,6 @@
 
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { compile } from "../../src/backends/executable.ts";
 import { x86Target } from "../../src/backends/x86/processor.ts";
 import { matmul } from "../../src/compiler/builders.ts";
 import { convolve } from "../../src/compiler/convolution.ts";
@@ -13,7 +12,7 @@ import * as tf from "../../src/index.ts";
 import { expectClose } from "../support/expect.ts";
 import { seededTensor } from "../support/random.ts";
 import { randomProgram } from "./cases.ts";
-import { type Build, testEveryEmitter, toProgram } from "./harness.ts";
+import { type Build, compile, testEveryEmitter, toProgram } from "./harness.ts";
 
 testEveryEmitter(
   "a random program gives what the interpreter gives",

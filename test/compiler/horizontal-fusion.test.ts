@@ -2,7 +2,6 @@
 
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { compile } from "../../src/backends/executable.ts";
 import { x86Target } from "../../src/backends/x86/processor.ts";
 import { concat, iota, matmul } from "../../src/compiler/builders.ts";
 import { interpret } from "../../src/compiler/interpreter/interpret.ts";
@@ -11,7 +10,7 @@ import { select, type Value } from "../../src/compiler/value.ts";
 import * as tf from "../../src/index.ts";
 import { expectClose } from "../support/expect.ts";
 import { seededNumbers, seededTensor } from "../support/random.ts";
-import { type Build, testEveryEmitter, toProgram } from "./harness.ts";
+import { type Build, compile, testEveryEmitter, toProgram } from "./harness.ts";
 
 const half = (x: Value, which: number): Value => x.sliceAxis(1, (which * x.shape[1]) / 2, x.shape[1] / 2);
 const small = (x: Value): Value => x.min(50).max(-50);

@@ -1,12 +1,11 @@
 import { expect } from "vitest";
-import { compile } from "../../src/backends/executable.ts";
 import { matmul } from "../../src/compiler/builders.ts";
 import { interpret } from "../../src/compiler/interpreter/interpret.ts";
 import * as tf from "../../src/index.ts";
 import { expectClose } from "../support/expect.ts";
 import { testEveryBackend } from "../support/modes.ts";
 import { seededTensor } from "../support/random.ts";
-import { toProgram } from "./harness.ts";
+import { compile, toProgram } from "./harness.ts";
 
 function layer(rows: number, columns: number) {
   const shapes = [[rows, 70], [70, columns], [columns]];

@@ -89,7 +89,10 @@ function prepare(
     ];
   };
   const specOf = (shapes: Shape[]) =>
-    new tf.TensorSpec(shapes[0].map((size, axis) => (shapes.every((shape) => shape[axis] === size) ? size : null)), dtype);
+    new tf.TensorSpec(
+      shapes[0].map((size, axis) => (shapes.every((shape) => shape[axis] === size) ? size : null)),
+      dtype,
+    );
   const inputSignature = instances
     ? [
         ...inputs.map((_, i) => specOf(instances.map((at) => inputsOf(at)[i].shape))),

@@ -10,7 +10,7 @@ import { writeBundle } from "../../src/formats/bundle/writer.ts";
 import { maskedCrc32c, uint32Bytes } from "../../src/formats/checksum.ts";
 import { decodeMessage } from "../../src/formats/message.ts";
 import { BundleEntryProtoSchema } from "../../src/formats/protos/tensor_bundle_pb.ts";
-import { executorFor } from "../../src/graph/executor/cache.ts";
+import { executorFor } from "../../src/graph/executor/executor.ts";
 import { trace } from "../../src/graph/tracer.ts";
 import * as tf from "../../src/index.ts";
 import { concatBytes } from "../../src/io/bytes.ts";

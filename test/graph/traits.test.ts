@@ -30,21 +30,10 @@ test("op names are found in comparisons, sets and regular expressions, but not i
   expect(opNamesIn('defineOp("If", {}); type !== "While";')).toEqual(["While"]);
 });
 
-/** Files that still test names. This list may only get shorter. */
-const EXCEPTIONS = [
-  "graph/control-flow/cell.ts",
-  "graph/control-flow/counters.ts",
-  "graph/control-flow/unrolling.ts",
-  "graph/executor/executor.ts",
-  "graph/executor/short-cuts.ts",
-  "graph/executor/tasks.ts",
-  "graph/executor/temporaries.ts",
-];
-
-test.each(["graph", "exchange"])("no file in %s/ tests an op's name", (folder) => {
+test.each(["graph", "exchange", "plan"])("no file in %s/ tests an op's name", (folder) => {
   const files = readdirSync(new URL(folder, ROOT), { recursive: true, encoding: "utf8" })
     .map((name) => `${folder}/${name.replaceAll("\\", "/")}`)
-    .filter((file) => file.endsWith(".ts") && !EXCEPTIONS.includes(file));
+    .filter((file) => file.endsWith(".ts"));
   const found = files.flatMap((file) =>
     opNamesIn(readFileSync(new URL(file, ROOT), "utf8")).map((name) => `${file}: ${name}`),
   );

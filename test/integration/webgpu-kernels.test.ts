@@ -20,7 +20,7 @@ const EXACT = { rtol: 0, atol: 0 };
 const hostsOf = (tensors: readonly tf.Tensor[]) => tensors.map((tensor) => tensor.host());
 
 async function run(build: Build, ...tensors: tf.Tensor[]) {
-  const outputs = compileForGpu(toProgram(build, tensors), (await useGpu()).operands)(hostsOf(tensors));
+  const outputs = compileForGpu(toProgram(build, tensors), (await useGpu()).operands).run(hostsOf(tensors));
   return Promise.all(outputs.map((output) => output.settled()));
 }
 

@@ -6,8 +6,7 @@ import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import fc from "fast-check";
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
-import { compile } from "../../src/backends/executable.ts";
-import { WORTH_SHARING } from "../../src/backends/threads/pool.ts";
+import { WORTH_SHARING } from "../../src/backends/commands/encode.ts";
 import { interpret } from "../../src/compiler/interpreter/interpret.ts";
 import type { Program } from "../../src/compiler/primitives.ts";
 import { canVectorize } from "../../src/compiler/vectorizable.ts";
@@ -15,6 +14,7 @@ import { registeredOps } from "../../src/core/dispatch.ts";
 import { isInexact, type TypedArray } from "../../src/core/dtypes.ts";
 import * as tf from "../../src/index.ts";
 import type { DefinedOp } from "../../src/ops/define.ts";
+import { compile } from "../compiler/harness.ts";
 import { expectClose, type Tolerance } from "../support/expect.ts";
 import { backends } from "../support/modes.ts";
 import { root } from "../support/process.ts";
@@ -72,7 +72,7 @@ const bytesOf = (tensor: tf.Tensor): Uint8Array => {
 
 /** Whether the current back end shares a kernel among threads. A program that only reshapes has none, and passes. */
 function usesThreads(program: Program): boolean {
-  const { steps } = compile(program).plan();
+  const { steps } = compile(program).schedule;
   return steps.length === 0 || steps.some(({ units, work }) => units > 1 && work >= WORTH_SHARING);
 }
 

@@ -1,4 +1,4 @@
-import { openGpu } from "../../src/backends/accelerator.ts";
+import { openGpu } from "../../src/backends/gpu.ts";
 import type { WebGpu } from "../../src/backends/webgpu/index.ts";
 import * as tf from "../../src/index.ts";
 

@@ -1,12 +1,21 @@
-// The threads that run kernels. A crew of `threads` has one leader: the calling thread, or the deputy in its place.
+// The threads that run command lists. One thread leads a run: it walks the list, and the workers help with its kernels.
+// The leader is the calling thread or, for an awaited call, the coordinator in its place.
 
 import { internal, messageOf, unavailable } from "../../core/errors.ts";
 import { checkSignal, noteEventLoopTurn, shareEventLoop } from "../../core/suspension.ts";
-import { type Course, type Launch, layOutCourse, ROW_LENGTH, taskCount, WORTH_SHARING } from "./course.ts";
-import { CREW_BYTES, type Crew, JOB_FIELDS, joinCrew, type RunUnits } from "./crew.ts";
+import { CYCLES_PER_COST, type EncodedList, LONG_KERNEL_WORK } from "../commands/encode.ts";
+import {
+  type Connect,
+  type Cursor,
+  type HandOff,
+  joinPool,
+  type Member,
+  type MemberSetup,
+  type Outcome,
+  type Stop,
+} from "./member.ts";
+import { CONTROL, MAX_THREADS, STATUS } from "./protocol.ts";
 import { admitWorkers, canStartWorkers, startWorker } from "./workers.node.ts";
-
-export { WORTH_SHARING };
 
 /** Writes `value` to `state[0]`, and blocks until that changes, in one native call that nothing can interrupt. */
 export type Hold = (state: Int32Array, value: number) => void;
@@ -14,9 +23,17 @@ export type Hold = (state: Int32Array, value: number) => void;
 /** How a thread reaches a back end's code. `connect` is sent to workers as text, so it may use nothing from outside itself. */
 export interface Connection<Data = unknown> {
   readonly data: Data;
-  connect(data: Data, require: (id: string) => unknown): RunUnits;
+  readonly connect: Connect<Data>;
+  /** What `connect` gets as `require` on the calling thread. */
+  readonly require: (id: string) => unknown;
   /** For a back end whose `connect` loads a native addon. */
   readonly hold?: Hold;
+}
+
+/** What a back end keeps for its pool, at addresses that never change. */
+export interface PoolMemory extends Pick<MemberSetup, "control" | "address" | "walker"> {
+  /** Emits the workers' loop, and gives its address. */
+  workerLoop(): number;
 }
 
 /** A worker thread, as `startWorker` gives it. */
@@ -30,191 +47,209 @@ export interface Thread {
   stop(): Promise<void>;
 }
 
-/** In cycles, roughly. No kernel with less work starts a thread, which costs tens of milliseconds and 9 MB. */
-const WORTH_STARTING = 500_000;
-/** A kernel can use one thread for each of these. */
+export interface Run extends Cursor {
+  readonly encoded: EncodedList;
+  /** For how many threads it has scratch memory. */
+  readonly scratchCount: number;
+  /** Where the walker's stops are noted while a profile is taken. It then stops after each kernel. */
+  readonly stops: Stop[] | undefined;
+}
+
+/** In cycles, roughly. A kernel can use one thread for each of these. */
 const WORK_PER_THREAD = 100_000;
-/** After the first, each follower starts only when such kernels have added up to this much more. */
+/** A thread costs tens of milliseconds and 9 MB, so after the first, each starts only when long kernels have added up to this. */
 const WORK_PER_START = 10_000_000;
-/** The most that a thread does without a pause: a few milliseconds on the calling thread, and some tens on the deputy. */
-const [SLICE_WORK, DEPUTY_SLICE_WORK] = [12_000_000, 300_000_000];
+/** The most cycles that a thread works between two looks at the clock: a few milliseconds. */
+export const SLICE_WORK = 12_000_000;
 
 /** A page that is not cross-origin isolated has no memory to share with workers. */
 export const canShareMemory = (): boolean => typeof SharedArrayBuffer !== "undefined";
 
-/** Is told when a launch, or a part of one, began and how long it took, on the clock of `performance.now()`. */
-export type TimeReport = (launch: number, start: number, duration: number) => void;
-
 /** A bundler that keeps functions' names wraps each in a call of its helper, so a worker's text needs one of that name. */
 const nameKeeper = (): string => /([\w$]+)\(\(\) ?=>/.exec(String(() => ({ probe: () => {} })))?.[1] ?? "__name";
 
+const kernelFailure = (cause: unknown): Error => internal(`A kernel failed: ${messageOf(cause)}`, { cause });
+const budgetOf = ({ stops, encoded }: Run): number =>
+  stops ? 0 : Math.floor((SLICE_WORK * encoded.threads) / CYCLES_PER_COST);
+const noteStop = (run: Run, isStart?: boolean): unknown =>
+  run.stops?.push([performance.timeOrigin + performance.now(), run.position, isStart]);
+
+export const isDone = ({ position }: Cursor): boolean => position === STATUS.done;
+
 export class Pool {
-  readonly threads: number;
-  readonly #memory = canShareMemory() ? new SharedArrayBuffer(CREW_BYTES) : new ArrayBuffer(CREW_BYTES);
+  /** The awaited runs that have started. Any worker may steal their tasks, so the pool must not outgrow their scratch. */
+  readonly openRuns = new Set<Run>();
   readonly #connection: Connection;
-  readonly #runUnits: RunUnits;
-  readonly #crew: Crew;
+  readonly #memory: PoolMemory;
+  readonly #setup: MemberSetup;
+  readonly #member: Member;
   /** They start one by one, as the work comes to need them. */
-  readonly #followers: Thread[] = [];
+  #workers: Thread[] = [];
+  #coordinator: Thread | undefined;
   #workSoFar = 0;
-  #deputy: Thread | undefined;
-  /** Set while the deputy has the crew. The calling thread then runs its own kernels alone. */
+  /** Set while the coordinator leads. The calling thread then runs its own kernels alone. */
   #failHandOff: ((cause: unknown) => void) | undefined;
+  /** Set after a thread has died, until the others have gone too. New ones start after that. */
+  #stopping: Promise<void> | undefined;
   #hasRunInSlices = false;
-  #isClosed = false;
 
-  /** The numbers that describe the next kernel for `run`. The back end gives them their meaning. */
-  readonly job = new Float64Array(JOB_FIELDS);
-
-  constructor(threads: number, connection: Connection, runUnits: RunUnits) {
-    this.threads = threads;
+  constructor(connection: Connection, memory: PoolMemory) {
+    const { control, address, walker } = memory;
     this.#connection = connection;
-    this.#runUnits = runUnits;
-    this.#crew = joinCrew(this.#memory, 0, threads, runUnits);
+    this.#memory = memory;
+    this.#setup = { control, address, walker, offsets: CONTROL, statuses: STATUS };
+    this.#member = joinPool(this.#setup, (fail) => connection.connect(connection.data, connection.require, fail));
   }
 
-  /** A pool that has lost a worker closes itself. It still runs kernels, on the calling thread alone. */
-  get isClosed(): boolean {
-    return this.#isClosed;
+  /** How many threads may take a task, the leader included. Each needs scratch memory. */
+  get size(): number {
+    return this.#workers.length + 1;
   }
 
+  get hasCoordinator(): boolean {
+    return this.#coordinator?.isReady === true && !this.#stopping;
+  }
+
+  /** Thread 0 is the coordinator. */
   #startThread(thread: number): Thread {
-    const source = `(setup, require, signalReady) => {
+    const source = `({ setup, data, thread, workerLoop }, require, signalReady) => {
       const ${nameKeeper()} = (named) => named;
-      const crew = (${joinCrew})(setup.memory, setup.thread, setup.threads, (${this.#connection.connect})(setup.data, require));
+      const member = (${joinPool})(setup, (fail) => (${this.#connection.connect})(data, require, fail));
       signalReady();
-      return setup.thread === 0 ? crew.runRows : crew.follow();
+      return thread === 0 ? member.coordinate : member.work(thread, workerLoop);
     }`;
-    const setup = { memory: this.#memory, thread, threads: this.threads, data: this.#connection.data };
-    const onEnd = (cause: unknown): void => {
-      this.#failHandOff?.(cause);
-      this.close();
-    };
-    return startWorker(source, setup, onEnd, this.#connection.hold);
+    const workerLoop = thread > 0 ? this.#memory.workerLoop() : 0;
+    const started = startWorker(
+      source,
+      { setup: this.#setup, data: this.#connection.data, thread, workerLoop },
+      (cause) => this.#threads.includes(started) && this.#lose(cause),
+      this.#connection.hold,
+    );
+    return started;
   }
 
-  get #size(): number {
-    return this.#followers.length + 1;
+  get #threads(): Thread[] {
+    return this.#coordinator ? [...this.#workers, this.#coordinator] : this.#workers;
+  }
+
+  #lose(cause: unknown): void {
+    const { control } = this.#setup;
+    const stop = async (): Promise<void> => {
+      Atomics.store(control, CONTROL.isClosed / 4, 1);
+      this.#member.wake(MAX_THREADS);
+      await Promise.all(this.#threads.map((thread) => thread.stop()));
+      control.fill(0);
+      [this.#workers, this.#coordinator, this.#stopping] = [[], undefined, undefined];
+    };
+    this.#stopping ??= stop();
+    this.#failHandOff?.(cause);
   }
 
   get #mayGrow(): boolean {
-    return !this.#isClosed && canShareMemory() && canStartWorkers();
+    return !this.#stopping && canShareMemory() && canStartWorkers();
   }
 
   #growTo(size: number): void {
-    while (this.#size < Math.min(size, this.threads) && this.#mayGrow) {
-      this.#followers.push(this.#startThread(this.#size));
-      this.#crew.setSize(this.#size);
+    const most = Math.min(size, ...Array.from(this.openRuns, ({ scratchCount }) => scratchCount));
+    while (this.size < most && this.#mayGrow) this.#workers.push(this.#startThread(this.size));
+  }
+
+  /** Starts the threads that a list's kernels can use, as far as the work so far pays for them. */
+  #growFor({ launches, longestKernel, threads }: EncodedList): void {
+    admitWorkers();
+    if (this.size >= threads || longestKernel < LONG_KERNEL_WORK) return;
+    for (const { command, isFirst } of launches) {
+      const { units, work } = command.step;
+      if (!isFirst || work < LONG_KERNEL_WORK) continue;
+      this.#workSoFar += work;
+      this.#growTo(Math.floor(Math.min(threads, units, work / WORK_PER_THREAD, 2 + this.#workSoFar / WORK_PER_START)));
     }
   }
 
-  /** Starts the threads that a kernel can use, as far as the work so far pays for them. */
-  #growFor(units: number, work: number): void {
-    admitWorkers();
-    if (work < WORTH_STARTING) return;
-    this.#workSoFar += work;
-    this.#growTo(Math.floor(Math.min(units, work / WORK_PER_THREAD, 2 + this.#workSoFar / WORK_PER_START)));
+  #startCoordinator(): void {
+    if (this.#mayGrow) this.#coordinator ??= this.#startThread(0);
   }
 
-  #startDeputy(): void {
-    if (this.#mayGrow) this.#deputy ??= this.#startThread(0);
-  }
-
-  get #workers(): Thread[] {
-    return [...this.#followers, ...(this.#deputy ? [this.#deputy] : [])];
-  }
-
-  /** Starts the deputy and the first follower, and waits for every thread that has been started. */
-  async ready(): Promise<void> {
-    this.#growTo(2);
-    this.#startDeputy();
+  /** Starts the coordinator and the first worker, and waits for every thread that has been started. */
+  async ready(threads: number): Promise<void> {
+    await this.#stopping;
+    this.#growTo(Math.min(2, threads));
+    this.#startCoordinator();
     try {
-      await Promise.all(this.#workers.map((worker) => worker.ready()));
+      await Promise.all(this.#threads.map((thread) => thread.ready()));
     } catch (cause) {
       throw internal(`A worker thread could not start: ${messageOf(cause)}`, { cause });
     }
   }
 
-  /** Runs some units of the kernel that `job` describes, and blocks until they are done. */
-  #lead(job: Float64Array, first: number, units: number, tasks: number): void {
+  #setLimit({ threads }: EncodedList): void {
+    this.#setup.control[CONTROL.limit / 4] = Math.min(threads, this.size);
+  }
+
+  /** Leads a run for one slice of work, on the calling thread. */
+  advance(run: Run): void {
+    const { encoded } = run;
+    this.#growFor(encoded);
+    const isFree = !this.#failHandOff && !this.#stopping;
+    const usesPool = isFree && (this.#workers.length > 0 || encoded.longestKernel >= LONG_KERNEL_WORK);
+    if (usesPool) this.#setLimit(encoded);
+    noteStop(run, true);
     try {
-      if (tasks === 1 || this.#failHandOff || this.#isClosed) this.#runUnits(job, first, first + units, 0);
-      else this.#crew.lead(job, first, units, tasks);
+      this.#member.advance(run, budgetOf(run), usesPool);
     } catch (cause) {
       throw kernelFailure(cause);
     }
-  }
-
-  run(units: number, work: number): void {
-    this.#growFor(units, work);
-    // Long kernels are cut up even on one thread, since WebAssembly changes to optimised code only between calls.
-    const isCut = work >= WORTH_STARTING || this.#followers.length > 0;
-    this.#lead(this.job, 0, units, isCut ? taskCount(units, work, this.#size) : 1);
+    noteStop(run);
   }
 
   /**
-   * Runs kernels in order while the event loop turns; one such run at a time. However it ends, no thread is still
-   * in a kernel by then.
+   * Advances a run while the event loop turns, until it is done or its time is up; one such run at a time. However it
+   * ends, no thread is still in a kernel by then.
    */
-  async runAwaited(launches: readonly Launch[], signal?: AbortSignal, report?: TimeReport): Promise<void> {
+  async advanceAwaited(run: Run, milliseconds: number, signal?: AbortSignal): Promise<void> {
     checkSignal(signal);
-    for (const { units, work } of launches) this.#growFor(units, work);
-    const deputy = this.#deputy?.isReady && !this.#isClosed ? this.#deputy : undefined;
-    const course = layOutCourse(launches, this.#size, deputy ? DEPUTY_SLICE_WORK : SLICE_WORK);
-    await (deputy ? this.#handOff(deputy, course, signal, report) : this.#runInSlices(course, signal, report));
-    checkSignal(signal);
-  }
-
-  async #runInSlices({ rows, launchOf }: Course, signal?: AbortSignal, report?: TimeReport): Promise<void> {
-    // Not in the first run, whose answer it would delay, and which may be the only one.
-    if (this.#hasRunInSlices) this.#startDeputy();
-    this.#hasRunInSlices = true;
-    for (const [row, launch] of launchOf.entries()) {
-      await shareEventLoop();
-      checkSignal(signal);
-      const [at, start] = [row * ROW_LENGTH + JOB_FIELDS, performance.now()];
-      this.#lead(rows.subarray(at - JOB_FIELDS, at), rows[at], rows[at + 1], rows[at + 2]);
-      report?.(launch, start, performance.now() - start);
+    if (this.hasCoordinator) await this.#handOff(run, milliseconds, signal);
+    else {
+      // Not in the first run, whose answer it would delay, and which may be the only one.
+      if (this.#hasRunInSlices) this.#startCoordinator();
+      this.#hasRunInSlices = true;
+      for (const deadline = performance.now() + milliseconds; !isDone(run) && performance.now() < deadline; ) {
+        await shareEventLoop();
+        checkSignal(signal);
+        this.advance(run);
+      }
     }
+    checkSignal(signal);
   }
 
-  async #handOff(deputy: Thread, { rows, launchOf }: Course, signal?: AbortSignal, report?: TimeReport): Promise<void> {
-    const cancel = (): void => this.#crew.setCancelled(true);
-    this.#crew.setCancelled(false);
+  async #handOff(run: Run, milliseconds: number, signal?: AbortSignal): Promise<void> {
+    const { frame, scratch, position, encoded, stops } = run;
+    const setCancelled = (value: number): unknown => Atomics.store(this.#setup.control, CONTROL.isCancelled / 4, value);
+    const cancel = (): unknown => setCancelled(1);
+    this.#growFor(encoded);
+    this.#setLimit(encoded);
+    setCancelled(0);
     signal?.addEventListener("abort", cancel);
-    let outcome: ReturnType<Crew["runRows"]>;
+    const handOff: HandOff = { frame, scratch, position, milliseconds, budget: budgetOf(run), isProfiled: !!stops };
+    let outcome: Outcome;
     try {
       outcome = await new Promise((resolve, reject) => {
         this.#failHandOff = reject;
-        deputy.ask(rows).then((answer) => resolve(answer as typeof outcome), reject);
+        this.#coordinator?.ask(handOff).then((answer) => resolve(answer as Outcome), reject);
       });
     } catch (cause) {
-      // The other workers may still be writing to the run's buffers.
-      this.#isClosed = true;
-      await this.#stopWorkers();
+      // The other threads may still be writing to the run's buffers.
+      cancel();
+      this.#lose(cause);
+      await this.#stopping;
       throw unavailable(`A worker thread ended during this call: ${messageOf(cause)}`, { cause });
     } finally {
       signal?.removeEventListener("abort", cancel);
       this.#failHandOff = undefined;
-      if (this.#isClosed) this.close();
     }
     noteEventLoopTurn();
-    const { times, failure } = outcome;
-    if (failure) throw kernelFailure(failure);
-    for (let row = 0; report && row < times.length - 1; row++)
-      report(launchOf[row], times[row] - performance.timeOrigin, times[row + 1] - times[row]);
-  }
-
-  async #stopWorkers(): Promise<void> {
-    this.#crew.close();
-    await Promise.all(this.#workers.map((worker) => worker.stop()));
-  }
-
-  /** Ends the workers, after the run that the deputy is leading. */
-  close(): void {
-    this.#isClosed = true;
-    if (!this.#failHandOff) void this.#stopWorkers();
+    if (outcome.failure) throw kernelFailure(outcome.failure);
+    run.position = outcome.position;
+    for (const stop of stops ? outcome.stops : []) stops?.push(stop);
   }
 }
-
-const kernelFailure = (cause: unknown): Error => internal(`A kernel failed: ${messageOf(cause)}`, { cause });

@@ -1,12 +1,12 @@
 import { KernelBuilder } from "../../compiler/ir/builder.ts";
 import type { Kernel } from "../../compiler/ir/instructions.ts";
 import { DEFAULT_CACHES, DEFAULT_COSTS, targetFor } from "../../compiler/ir/target.ts";
-import type { KernelSequence } from "../../compiler/schedule/schedule.ts";
 import { measureCompile } from "../../core/built-in-metrics.ts";
 import { allocate, type DType, type TypedArray } from "../../core/dtypes.ts";
-import { inSlices } from "../../core/suspension.ts";
-import { alignUp, KERNEL_FIELDS, type Loan, Machine, type Workspace } from "../machine.ts";
-import type { RunUnits } from "../threads/crew.ts";
+import type { CommandList } from "../commands/list.ts";
+import { alignUp, Machine, type Placement, type Workspace } from "../machine.ts";
+import type { CallCode } from "../threads/member.ts";
+import type { Connection } from "../threads/pool.ts";
 import { emitWasm } from "./emit.ts";
 import { Heap } from "./heap.ts";
 import { hasInstruction } from "./selection.ts";
@@ -26,22 +26,44 @@ const WASM_TARGET = targetFor({
   costs: DEFAULT_COSTS,
 });
 
-/** Each thread compiles a kernel when it first meets it, from the bytes in the shared memory. */
-function connect(memory: WebAssembly.Memory): RunUnits {
+/**
+ * WebAssembly cannot load code by itself, so emitted functions call one another through this one. Code lies in the shared
+ * memory as a number that identifies it, its length and its module. Each thread compiles a module when it first meets it.
+ */
+function connect(memory: WebAssembly.Memory, _require: unknown, fail: (error: unknown) => void): CallCode {
   const MAX_INSTANCES = 2048;
-  const instances = new Map<number, (...args: number[]) => void>();
-  return (job, firstUnit, endUnit, thread) => {
-    let run = instances.get(job[4]);
-    if (!run) {
-      // Growing by nothing refreshes this thread's idea of the memory's size.
-      if (memory.buffer.byteLength < job[5] + job[6]) memory.grow(0);
-      const module = new WebAssembly.Module(new Uint8Array(memory.buffer, job[5], job[6]).slice());
-      run = new WebAssembly.Instance(module, { host: { memory } }).exports.run as (...args: number[]) => void;
-      if (instances.size >= MAX_INSTANCES) instances.clear();
-      instances.set(job[4], run);
+  const instances = new Map<number, (...args: number[]) => number>();
+  let words = new Uint32Array(memory.buffer);
+  let depth = 0;
+  const find = (header: number): ((...args: number[]) => number) => {
+    const known = instances.get(words[header]);
+    if (known) return known;
+    // Growing by nothing refreshes this thread's idea of the memory's size.
+    memory.grow(0);
+    words = new Uint32Array(memory.buffer);
+    if (instances.size >= MAX_INSTANCES) instances.clear();
+    if (!instances.has(words[header])) {
+      const module = new WebAssembly.Module(new Uint8Array(memory.buffer, 4 * header + 8, words[header + 1]).slice());
+      instances.set(
+        words[header],
+        new WebAssembly.Instance(module, { host: { memory, call } }).exports.run as () => number,
+      );
     }
-    run(job[0], job[1], firstUnit, endUnit, job[2] + thread * job[3]);
+    return find(header);
   };
+  const call: CallCode = (code, a, b, c, d, e) => {
+    depth++;
+    try {
+      return find(code >>> 2)(a, b, c, d, e);
+    } catch (error) {
+      if (depth === 1) throw error;
+      fail(error);
+      return 0;
+    } finally {
+      depth--;
+    }
+  };
+  return call;
 }
 
 function hasRelaxedMultiplyAdd(): boolean {
@@ -55,89 +77,88 @@ export class WasmMachine extends Machine {
   readonly target = WASM_TARGET;
   readonly fusesMultiplyAdd = hasRelaxedMultiplyAdd();
   readonly #heap = new Heap();
-  protected readonly connection = { data: this.#heap.memory, connect };
-  protected readonly runUnits = connect(this.#heap.memory);
+  protected readonly connection = { data: this.#heap.memory, connect, require: () => {} } as Connection;
 
-  readonly #code = new WeakMap<Kernel, { id: number; bytes: Uint8Array }>();
+  readonly #code = new WeakMap<Kernel, Uint8Array>();
   #kernelCount = 0;
 
-  protected emit(kernel: Kernel): { id: number; bytes: Uint8Array } {
-    if (!this.#code.has(kernel)) {
-      this.#code.set(kernel, {
-        id: ++this.#kernelCount,
-        bytes: measureCompile("emit", () => emitWasm(kernel, this.fusesMultiplyAdd)),
-      });
+  protected emit(kernel: Kernel): Uint8Array {
+    let code = this.#code.get(kernel);
+    if (!code) {
+      const module = measureCompile("emit", () => emitWasm(kernel, this.fusesMultiplyAdd));
       kernel.release?.();
+      code = new Uint8Array(8 + module.length);
+      new Uint32Array(code.buffer, 0, 2).set([++this.#kernelCount, module.length]);
+      code.set(module, 8);
+      this.#code.set(kernel, code);
     }
-    return this.#code.get(kernel) as { id: number; bytes: Uint8Array };
+    return code;
   }
 
-  protected describe(kernel: Kernel, job: Float64Array): void {
-    const { id, bytes } = this.emit(kernel);
-    [job[KERNEL_FIELDS], job[KERNEL_FIELDS + 1], job[KERNEL_FIELDS + 2]] = [
-      id,
-      this.#heap.addressOf(bytes) as number,
-      bytes.length,
-    ];
+  protected get codeVersion(): number {
+    return this.#heap.version;
   }
 
-  /** Puts a plan's code in the memory. That moves the workspace, so it comes first. */
-  override load(plan: KernelSequence): void {
-    for (const { kernel } of plan.steps) this.#heap.keep(this.emit(kernel).bytes);
+  protected loadCode(kernel: Kernel): number {
+    return this.#heap.keep(this.emit(kernel));
+  }
+
+  protected loadPermanently(kernel: Kernel): number {
+    const code = this.emit(kernel);
+    const { address } = this.#heap.reservePermanently(code.length);
+    this.#heap.write(address, code);
+    return address;
+  }
+
+  protected shareMemory(bytes: number): Workspace {
+    return this.#heap.reservePermanently(bytes);
   }
 
   reserve(bytes: number): Workspace {
     return this.#heap.reserve(bytes);
   }
 
+  protected lease(workspace: Workspace, bytes: number): () => void {
+    return this.#heap.lease(workspace, bytes);
+  }
+
   protected allocateLarge(dtype: DType, size: number): TypedArray {
     return allocate(dtype, size) as TypedArray;
   }
 
-  /** Finds room in the workspace for each buffer that is not resident. */
-  #place(plan: KernelSequence, buffers: readonly TypedArray[], threads: number): Placement {
-    const heap = this.#heap;
-    this.load(plan);
-    let bytes = this.bytesFor(plan, threads);
-    const offsets = buffers.map((buffer) => {
-      if (heap.addressOf(buffer) !== undefined) return undefined;
-      bytes += alignUp(buffer.byteLength);
-      return bytes - alignUp(buffer.byteLength);
-    });
-    const workspace = this.reserve(bytes);
-    const addresses = offsets.map((offset, i) =>
-      offset === undefined ? (heap.addressOf(buffers[i]) as number) : workspace.address + offset,
+  protected override stage(list: CommandList, buffers: readonly TypedArray[]): (() => unknown)[] {
+    const inputs = buffers.filter(
+      (_, i) => list.buffers[i].access === "read" || list.buffers[i].access === "invariant",
     );
+    return this.#heap.admit(inputs).map((array) => () => this.#heap.keep(array));
+  }
+
+  /** A buffer that is not resident gets room in the workspace. */
+  protected place(list: CommandList, buffers: readonly TypedArray[], frameBytes: number): Placement {
+    const heap = this.#heap;
+    let bytes = frameBytes;
+    const resident = buffers.map((buffer, i) => {
+      const { access } = list.buffers[i];
+      return access === "write" || access === "readWrite" ? undefined : heap.addressOf(buffer);
+    });
+    const offsets = buffers.map((buffer, i) => {
+      const offset = bytes;
+      if (resident[i] === undefined) bytes += alignUp(buffer.byteLength);
+      return offset;
+    });
+    const workspace = heap.reserve(bytes);
+    const addresses = offsets.map((offset, i) => resident[i] ?? workspace.address + offset);
     return {
       workspace,
       bytes,
       addresses,
       copyIn(i) {
-        if (offsets[i] !== undefined && !isResult(plan, i)) heap.write(addresses[i], buffers[i]);
+        if (resident[i] === undefined && list.buffers[i].access !== "write") heap.write(addresses[i], buffers[i]);
       },
       copyOut(i) {
-        if (isResult(plan, i)) heap.read(addresses[i], buffers[i]);
+        const { access } = list.buffers[i];
+        if (access === "write" || access === "readWrite") heap.read(addresses[i], buffers[i]);
       },
     };
   }
-
-  run(plan: KernelSequence, buffers: readonly TypedArray[], threads: number): void {
-    for (const array of this.#heap.admit(inputsOf(plan, buffers))) this.#heap.keep(array);
-    const { workspace, addresses, copyIn, copyOut } = this.#place(plan, buffers, threads);
-    for (let i = 0; i < buffers.length; i++) copyIn(i);
-    this.launch(plan, workspace, addresses, threads);
-    for (let i = 0; i < buffers.length; i++) copyOut(i);
-  }
-
-  protected async lend(plan: KernelSequence, buffers: readonly TypedArray[], threads: number): Promise<Loan> {
-    await inSlices(this.#heap.admit(inputsOf(plan, buffers)), (array) => this.#heap.keep(array));
-    const placement = this.#place(plan, buffers, threads);
-    return { ...placement, giveBack: this.#heap.lend(placement.bytes) };
-  }
 }
-
-type Placement = Required<Omit<Loan, "giveBack">> & { readonly bytes: number };
-
-const isResult = (plan: KernelSequence, buffer: number): boolean => plan.buffers[buffer].kind === "result";
-const inputsOf = (plan: KernelSequence, buffers: readonly TypedArray[]): TypedArray[] =>
-  buffers.filter((_, i) => !isResult(plan, i));

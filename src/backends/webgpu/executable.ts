@@ -1,6 +1,5 @@
 // Makes a program callable on the GPU. A call returns at once, with tensors whose kernels may not have run yet.
 
-import type { Executable } from "../../compiler/interpreter/interpret.ts";
 import type { Program } from "../../compiler/primitives.ts";
 import { bufferOf } from "../../compiler/schedule/fusion.ts";
 import { type Check, NO_FAULT } from "../../compiler/schedule/legalize.ts";
@@ -8,10 +7,12 @@ import type { Value } from "../../compiler/value.ts";
 import { reinterpretStorage, type TypedArray } from "../../core/dtypes.ts";
 import { blank } from "../../core/elements.ts";
 import { LruCache } from "../../core/lru.ts";
-import { isOnDevice } from "../../core/residence.ts";
+import { isOnDevice } from "../../core/placement.ts";
+import { timed } from "../../core/profiling.ts";
 import { HostTensor } from "../../core/tensor.ts";
-import { noteCpuPlacement } from "../accelerator.ts";
-import { prepare } from "../executable.ts";
+import { computationOf } from "../computation.ts";
+import { Cpu } from "../cpu.ts";
+import type { Executable } from "../device.ts";
 import { findHostPart, type HostPart } from "./host-part.ts";
 import { planForGpu } from "./plan.ts";
 import { type Operands, Runner } from "./runner.ts";
@@ -45,12 +46,27 @@ export function compileForGpu(program: Program, operands: Operands, madeElsewher
   const inputIndices = new Map(program.inputs.map((value, index) => [value, index]));
   let ready: { weights: readonly unknown[]; results: Map<Value, HostTensor> } | undefined;
 
-  return (inputs) => {
+  const findGiven = (value: Value, inputs: readonly HostTensor[]): HostTensor =>
+    value.primitive.kind === "constant"
+      ? value.primitive.tensor
+      : (ready?.results.get(value) ?? inputs[inputIndices.get(value) as number]);
+  const weightsOf = (inputs: readonly HostTensor[]): unknown[] =>
+    plan.setup.given.map((value) => findGiven(value, inputs)).map((tensor) => holdingOf(tensor) ?? tensor.storage);
+  const isPrepacked = (weights: readonly unknown[]): boolean =>
+    ready?.weights.every((weight, i) => weight === weights[i]) ?? false;
+
+  const preparation: Executable["preparation"] = (inputs) => {
+    const runners = isPrepacked(weightsOf(inputs)) ? [main] : [setup, main];
+    const given = runners.flatMap(({ schedule }) => schedule.given.flatMap((value) => findGiven(value, inputs) ?? []));
+    return operands.memory.roomFor(
+      runners.flatMap(({ sizes }) => sizes),
+      given.map((tensor) => operands.blockOf(tensor)),
+    );
+  };
+
+  const runAll: Executable["run"] = (inputs) => {
     let results = new Map<Value, HostTensor>();
-    const find = (value: Value): HostTensor => {
-      if (value.primitive.kind === "constant") return value.primitive.tensor;
-      return results.get(value) ?? ready?.results.get(value) ?? inputs[inputIndices.get(value) as number];
-    };
+    const find = (value: Value): HostTensor => results.get(value) ?? findGiven(value, inputs);
     const run = (runner: Runner, checks: readonly Check[]): Map<Value, HostTensor> => {
       const given = runner.schedule.given.map(find);
       const holdings = runner.run(given);
@@ -66,8 +82,8 @@ export function compileForGpu(program: Program, operands: Operands, madeElsewher
       return results;
     };
 
-    const weights = plan.setup.given.map(find).map((tensor) => holdingOf(tensor) ?? tensor.storage);
-    if (!ready?.weights.every((weight, i) => weight === weights[i])) {
+    const weights = weightsOf(inputs);
+    if (!isPrepacked(weights)) {
       ready = { weights, results: run(setup, []) };
       // A result may be an output too, and its receiver must not free it.
       for (const tensor of ready.results.values()) tensor.keep();
@@ -78,36 +94,48 @@ export function compileForGpu(program: Program, operands: Operands, madeElsewher
       output.size === 0 ? blank(output.dtype, output.shape) : viewAs(output, find(plan.outputs[i])),
     );
   };
+  return { preparation, run: runAll };
 }
+
+const HOST_PART = "placed on CPU: scalars, shapes and index checks";
 
 /** Ways in which one program's inputs may be spread between the two memories. */
 const MAX_VARIANTS = 16;
 
 /** The program on the GPU, but for its part that is better left on the CPU. */
 export function placeOnGpu(program: Program, operands: Operands): Executable {
-  const [byResidence, byPart] = [1, 2].map(() => new LruCache<string, Executable>(MAX_VARIANTS));
+  const [byPlacement, byPart] = [1, 2].map(() => new LruCache<string, Executable>(MAX_VARIANTS));
   const divide = ({ isOutput, checks, program: onHost }: HostPart): Executable => {
-    const host = onHost.outputs.length > 0 ? prepare(onHost) : undefined;
+    const host = onHost.outputs.length > 0 ? Cpu.current.compile(computationOf(onHost, () => HOST_PART)) : undefined;
     const device = compileForGpu(
       { ...program, outputs: program.outputs.filter((_, i) => !isOutput[i]) },
       operands,
       checks,
     );
-    return (inputs) => {
-      if (host) noteCpuPlacement(() => "scalars, shapes and index checks");
-      const near = (host?.(inputs) ?? []).values();
-      const far = device(inputs).values();
+    const run: Executable["run"] = (inputs) => {
+      const near = (
+        host
+          ? timed(
+              () => HOST_PART,
+              () => host.run(inputs),
+            )
+          : []
+      ).values();
+      const far = device.run(inputs).values();
       return isOutput.map((isNear) => (isNear ? near : far).next().value as HostTensor);
     };
+    return { preparation: device.preparation, run };
   };
-  return (inputs) => {
-    const residences = inputs.map(isOnDevice);
-    const key = residences.map(Number).join("");
-    let executable = byResidence.get(key);
-    if (!executable) {
-      const part = findHostPart(program, residences);
-      executable = byResidence.set(key, byPart.get(part.key) ?? byPart.set(part.key, divide(part)));
-    }
-    return executable(inputs);
+  const variantFor = (inputs: readonly HostTensor[]): Executable => {
+    const areOnDevice = inputs.map(isOnDevice);
+    const key = areOnDevice.map(Number).join("");
+    const known = byPlacement.get(key);
+    if (known) return known;
+    const part = findHostPart(program, areOnDevice);
+    return byPlacement.set(key, byPart.get(part.key) ?? byPart.set(part.key, divide(part)));
+  };
+  return {
+    preparation: (inputs) => variantFor(inputs).preparation(inputs),
+    run: (inputs) => variantFor(inputs).run(inputs),
   };
 }

@@ -1,10 +1,8 @@
-// The WebGPU back end. Only `accelerator.ts` imports it, when it is first asked for.
+// The WebGPU back end. Only `gpu.ts` imports it, when it is first asked for.
 
-import type { Executable } from "../../compiler/interpreter/interpret.ts";
-import type { Program } from "../../compiler/primitives.ts";
 import { messageOf, unavailable } from "../../core/errors.ts";
-import type { HostTensor } from "../../core/tensor.ts";
-import type { Accelerator } from "../accelerator.ts";
+import type { Suspension } from "../../core/suspension.ts";
+import type { Computation, Executable, Gpu } from "../device.ts";
 import { findWebGpu } from "./access.node.ts";
 import { Device } from "./device.ts";
 import { placeOnGpu } from "./executable.ts";
@@ -13,13 +11,11 @@ import { hasKernels } from "./plan.ts";
 import { Operands } from "./runner.ts";
 import { hasKernel } from "./support.ts";
 
-export class WebGpu implements Accelerator {
+export class WebGpu implements Gpu {
   readonly description: string;
   readonly isSoftware: boolean;
   readonly operands: Operands;
   readonly hasKernel = hasKernel;
-  /** `null` marks a program that is left to the CPU. */
-  readonly #executables = new WeakMap<Program, Executable | null>();
 
   constructor({ vendor, architecture, description, isFallbackAdapter }: GPUAdapterInfo, device: GPUDevice) {
     this.description = [vendor, architecture, description].filter(Boolean).join(", ") || "an unnamed adapter";
@@ -31,10 +27,13 @@ export class WebGpu implements Accelerator {
     return this.operands.memory.device.isLost;
   }
 
-  run(program: Program, inputs: readonly HostTensor[]): HostTensor[] | undefined {
-    if (!this.#executables.has(program))
-      this.#executables.set(program, hasKernels(program) ? placeOnGpu(program, this.operands) : null);
-    return this.#executables.get(program)?.(inputs);
+  compile(computation: Computation): Executable | undefined {
+    const program = computation.program();
+    return hasKernels(program) ? placeOnGpu(program, this.operands) : undefined;
+  }
+
+  makeRoom(bytes: number): Suspension | undefined {
+    return this.operands.memory.roomFor([bytes], []);
   }
 }
 

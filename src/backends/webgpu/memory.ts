@@ -2,8 +2,9 @@
 // that hold them, so at the cap the oldest are moved to ordinary memory. That takes an await, unless a copy is there.
 
 import { resourceExhausted } from "../../core/errors.ts";
-import { Unready } from "../../core/residence.ts";
-import { gpuSettings } from "../accelerator.ts";
+import { waitForGpu } from "../../core/placement.ts";
+import type { Suspension } from "../../core/suspension.ts";
+import { gpuSettings } from "../gpu-settings.ts";
 import type { Device } from "./device.ts";
 import { transferred } from "./transfers.ts";
 
@@ -129,20 +130,34 @@ export class Memory {
   }
 
   #exhausted(size: number, needed: readonly Block[]): Error {
+    const facts = `The GPU's buffers would pass their cap of ${megabytes(gpuSettings.memoryLimit)} with ${megabytes(size)} more.`;
+    const advice = this.#unsaved().every((block) => needed.includes(block))
+      ? "One step needs all of them. Raise tf.config.gpuMemoryLimit, or use a smaller batch."
+      : "Tensors are freed only while the program awaits. Await a result's data() in each iteration of the loop, " +
+        "declare results with `using`, or raise tf.config.gpuMemoryLimit.";
+    return resourceExhausted(`${facts} ${advice}`);
+  }
+
+  /**
+   * The wait after which buffers of these sizes can be taken beside the `needed` blocks, if there is no room for them now.
+   * It moves other tensors to ordinary memory. Where that cannot help, `take` reports the lack.
+   */
+  roomFor(sizes: readonly number[], needed: readonly Block[]): Suspension | undefined {
     const { memoryLimit } = gpuSettings;
-    const facts = `The GPU's buffers would pass their cap of ${megabytes(memoryLimit)} with ${megabytes(size)} more.`;
+    const uploads = needed.filter(({ buffer }) => !buffer).map(({ bytes }) => bytes);
+    const wanted = [...sizes, ...uploads].reduce((sum, bytes) => sum + sizeClass(bytes), 0);
+    if (this.held + wanted <= memoryLimit) return undefined;
     const movable = this.#unsaved().filter((block) => !needed.includes(block));
-    if (movable.length === 0)
-      return resourceExhausted(
-        `${facts} One step needs all of them. Raise tf.config.gpuMemoryLimit, or use a smaller batch.`,
-      );
-    const advice =
-      "Tensors are freed only while the program awaits. Await a result's data() in each turn of the loop, " +
-      "declare results with `using`, or raise tf.config.gpuMemoryLimit.";
+    const excess = bytesOf(movable) + bytesOf([...new Set(needed)]) + wanted - memoryLimit;
+    if (excess <= 0 || movable.length === 0) return undefined;
+    const wait = waitForGpu(() => this.#spill(movable, Math.max(excess, memoryLimit / 4)));
     // A program that filled the memory without awaiting would only fill the queue next.
-    const awaits = bytesOf(movable.filter(({ stretch }) => stretch === this.#stretch)) + size <= memoryLimit / 2;
-    const spill = (): Promise<unknown> => this.#spill(movable, Math.max(size, memoryLimit / 4));
-    return new Unready("RESOURCE_EXHAUSTED", `${facts} ${advice}`, spill, awaits);
+    const awaits =
+      bytesOf(movable.filter(({ stretch }) => stretch === this.#stretch)) + Math.max(0, ...sizes) <= memoryLimit / 2;
+    const refuse = (): never => {
+      throw this.#exhausted(wanted, needed);
+    };
+    return awaits ? wait : { ...wait, now: refuse, mayBeQueued: false };
   }
 
   /** The block's elements in ordinary memory. From then on its buffer can be taken at any time. */

@@ -101,6 +101,12 @@ export class Runner {
     }
   }
 
+  /** The bytes of each buffer that a run takes from the pool. */
+  get sizes(): number[] {
+    const { launches, results, temporaries } = this.schedule;
+    return launches.length === 0 ? [] : [...temporaries, ...results.map(bytesOf)];
+  }
+
   /** Gives the memory of each result. If there is no room for all its buffers, it fails before any dispatch. */
   run(given: readonly HostTensor[]): Holding[] {
     const { launches, results, temporaries } = this.schedule;
@@ -111,7 +117,7 @@ export class Runner {
     const sources = given.map((tensor, i) => this.#operands.bufferOf(tensor, needed[i], needed));
     const taken: GPUBuffer[] = [];
     try {
-      for (const bytes of [...temporaries, ...results.map(bytesOf)]) taken.push(memory.take(bytes, needed));
+      for (const bytes of this.sizes) taken.push(memory.take(bytes, needed));
       const kept = taken.slice(temporaries.length);
       this.#record([...sources, ...kept, ...taken.slice(0, temporaries.length)]);
       taken.length = temporaries.length;

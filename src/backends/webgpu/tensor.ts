@@ -2,10 +2,10 @@
 
 import type { DType, Storage } from "../../core/dtypes.ts";
 import { failedPrecondition } from "../../core/errors.ts";
-import { unfetched } from "../../core/residence.ts";
+import { notTransferred } from "../../core/placement.ts";
 import { formatShape, type Shape } from "../../core/shape.ts";
 import { HostTensor, type TensorInfo } from "../../core/tensor.ts";
-import { gpuSettings } from "../accelerator.ts";
+import { gpuSettings } from "../gpu-settings.ts";
 import type { Block, Memory } from "./memory.ts";
 import { fromWords } from "./transfers.ts";
 import type { Verdict } from "./verdict.ts";
@@ -40,7 +40,7 @@ export class Holding {
   }
 }
 
-/** It stands wherever a tensor in ordinary memory can, but its `storage` raises `Unready` until it has been fetched. */
+/** It stands wherever a tensor in ordinary memory can, but its `storage` is an error until it has been transferred. */
 export class DeviceTensor<D extends DType = DType> extends HostTensor<D> {
   readonly #holding: Holding;
   #storage: Storage<D> | undefined;
@@ -71,7 +71,7 @@ export class DeviceTensor<D extends DType = DType> extends HostTensor<D> {
 
   #elements(): Storage<D> {
     const { isFetched, block } = this.holding;
-    if (!isFetched) throw unfetched([this]);
+    if (!isFetched) throw notTransferred(this);
     this.#storage ??= fromWords(this.dtype, block.saved as ArrayBuffer) as Storage<D>;
     return this.#storage;
   }

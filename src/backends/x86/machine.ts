@@ -1,9 +1,10 @@
 import type { Kernel } from "../../compiler/ir/instructions.ts";
-import type { KernelSequence } from "../../compiler/schedule/schedule.ts";
 import { measureCompile } from "../../core/built-in-metrics.ts";
 import { allocate, type DType, dtypes, reinterpretStorage, type TypedArray } from "../../core/dtypes.ts";
 import { resourceExhausted } from "../../core/errors.ts";
-import { alignUp, type Extent, KERNEL_FIELDS, type Loan, Machine, type Workspace } from "../machine.ts";
+import type { CommandList } from "../commands/list.ts";
+import { alignUp, type Extent, Machine, type Placement, type Workspace } from "../machine.ts";
+import type { Connection } from "../threads/pool.ts";
 import { emitX86 } from "./emit.ts";
 import { openNative } from "./native.node.ts";
 import { x86Target } from "./processor.ts";
@@ -15,13 +16,15 @@ const UNZEROED_BYTES = 16 * 1024;
 export class X86Machine extends Machine {
   readonly #native = openNative();
   readonly target = x86Target(this.#native.caches);
-  protected readonly connection = this.#native.connection;
-  protected readonly runUnits = this.#native.runUnits;
+  protected readonly connection = this.#native.connection as Connection;
+  protected readonly codeVersion = 0;
 
   readonly #code = new WeakMap<Kernel, number>();
   readonly #unmapper = new FinalizationRegistry<[number, number]>(([address, bytes]) =>
     this.#native.unmap(address, bytes),
   );
+  /** Looking an address up costs less than the native call that finds it. */
+  readonly #addresses = new WeakMap<TypedArray, number>();
   #workspace: Workspace | undefined;
 
   /** Gives the address of the code. */
@@ -37,8 +40,18 @@ export class X86Machine extends Machine {
     return address;
   }
 
-  protected describe(kernel: Kernel, job: Float64Array): void {
-    job[KERNEL_FIELDS] = this.emit(kernel);
+  protected loadCode(kernel: Kernel): number {
+    return this.emit(kernel);
+  }
+
+  protected loadPermanently(kernel: Kernel): number {
+    return this.#native.map(measureCompile("emit", () => emitX86(kernel)));
+  }
+
+  protected shareMemory(bytes: number): Workspace {
+    const words = new Int32Array(new SharedArrayBuffer(alignUp(bytes + alignUp(1))));
+    const start = this.#native.addressOf(words);
+    return { address: alignUp(start), words, byteOffset: alignUp(start) - start };
   }
 
   #memory(bytes: number): Uint8Array {
@@ -55,7 +68,7 @@ export class X86Machine extends Machine {
       const memory = this.#memory(bytes);
       this.#workspace = {
         address: this.#native.addressOf(memory),
-        words: new Uint32Array(memory.buffer),
+        words: new Int32Array(memory.buffer),
         byteOffset: memory.byteOffset,
       };
     }
@@ -81,18 +94,26 @@ export class X86Machine extends Machine {
     });
   }
 
-  // The caller holds the buffers for as long as this takes, and their memory never moves.
-  run(plan: KernelSequence, buffers: readonly TypedArray[], threads: number): void {
-    this.launch(plan, this.reserve(this.bytesFor(plan, threads)), buffers.map(this.#native.addressOf), threads);
+  #addressOfInvariant(buffer: TypedArray): number {
+    const known = this.#addresses.get(buffer);
+    if (known !== undefined) return known;
+    this.#addresses.set(buffer, this.#native.addressOf(buffer));
+    return this.#addressOfInvariant(buffer);
+  }
+
+  // The caller holds the buffers for as long as the run takes, and their memory never moves.
+  protected place(list: CommandList, buffers: readonly TypedArray[], bytes: number): Placement {
+    const addresses = buffers.map((buffer, i) =>
+      list.buffers[i].access === "invariant" ? this.#addressOfInvariant(buffer) : this.#native.addressOf(buffer),
+    );
+    return { workspace: this.reserve(bytes), bytes, addresses };
   }
 
   // A run that starts in the meantime makes a workspace of its own, and the larger of the two is kept.
-  protected async lend(plan: KernelSequence, buffers: readonly TypedArray[], threads: number): Promise<Loan> {
-    const workspace = this.reserve(this.bytesFor(plan, threads));
+  protected lease(workspace: Workspace): () => void {
     this.#workspace = undefined;
-    const giveBack = (): void => {
+    return () => {
       if (workspace.words.length > (this.#workspace?.words.length ?? 0)) this.#workspace = workspace;
     };
-    return { workspace, addresses: buffers.map(this.#native.addressOf), giveBack };
   }
 }

@@ -6,7 +6,7 @@ import type { TypedArray } from "../../core/dtypes.ts";
 import { resourceExhausted } from "../../core/errors.ts";
 import { loadKoffi } from "../../core/koffi.node.ts";
 import { roundUp } from "../../core/shape.ts";
-import type { RunUnits } from "../threads/crew.ts";
+import type { CallCode } from "../threads/member.ts";
 import type { Connection } from "../threads/pool.ts";
 import { Assembler, RAX, RDI, RSI } from "./assembler.ts";
 import { holdIfHighest } from "./heap-top.node.ts";
@@ -28,13 +28,12 @@ const [PROT_READ, PROT_WRITE, PROT_EXEC, MAP_PRIVATE, MAP_ANONYMOUS] = [1, 2, 4,
 const [MADV_HUGEPAGE, HUGE_PAGE_BYTES] = [14, 2 ** 21];
 const R9 = 9;
 
-function connect({ koffiPath, trampoline }: Entry, require: (id: string) => unknown): RunUnits {
+function connect({ koffiPath, trampoline }: Entry, require: (id: string) => unknown): CallCode {
   const koffi = require(koffiPath) as Koffi;
   // koffi makes a thread's call stack when it first loads a library, and crashes on a call before that.
   koffi.load(null);
-  const enter = koffi.decode(BigInt(trampoline), koffi.proto("void", new Array(6).fill("int64_t")));
-  return (job, firstUnit, endUnit, thread) =>
-    enter(job[0], job[1], firstUnit, endUnit, job[2] + thread * job[3], job[4]);
+  const enter = koffi.decode(BigInt(trampoline), koffi.proto("int32_t", new Array(6).fill("int64_t")));
+  return (code, a, b, c, d, e) => enter(a, b, c, d, e, code) as number;
 }
 
 function assemble(write: (code: Assembler) => void): Uint8Array {
@@ -61,7 +60,6 @@ function writeHold(code: Assembler): void {
 export interface Native {
   readonly caches: Caches;
   readonly connection: Connection<Entry>;
-  readonly runUnits: RunUnits;
   /** Puts code on pages of its own, which are writable and then executable, never both. */
   map(code: Uint8Array): number;
   unmap(address: number, bytes: number): void;
@@ -110,12 +108,11 @@ export function openNative(): Native {
     code.integer("mov", RAX, RDI);
     code.bare("ret");
   });
-  // One foreign function serves every kernel: it jumps to its sixth argument.
+  // One foreign function serves all emitted code: it jumps to its sixth argument.
   const data = { koffiPath, trampoline: map(assemble((code) => code.jumpTo(R9))) };
   return {
     caches: readCaches(query),
-    connection: { data, connect, hold: callable(["void *", "int64_t"], writeHold) },
-    runUnits: connect(data, () => koffi),
+    connection: { data, connect, require: () => koffi, hold: callable(["void *", "int64_t"], writeHold) },
     map,
     unmap: (address, bytes) => void munmap(address, bytes),
     addressOf: (array) => Number(echo(array)),

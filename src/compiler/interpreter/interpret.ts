@@ -139,9 +139,9 @@ function evaluatorFor(value: Value): Evaluator {
 }
 
 /** A program that is ready to run. */
-export type Executable = (inputs: readonly HostTensor[]) => HostTensor[];
+export type Interpreted = (inputs: readonly HostTensor[]) => HostTensor[];
 
-export function interpret({ inputs, outputs }: Program): Executable {
+export function interpret({ inputs, outputs }: Program): Interpreted {
   const needed = new Set(outputs);
   for (const value of needed) for (const operand of operandsOf(value)) needed.add(operand);
   const slots = new Map(inputs.map((value, slot) => [value, slot]));

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { readEnvironment } from "../../backends/environment.node.ts";
-import { handOff } from "../../backends/executable.ts";
+import { handOff } from "../../backends/machine.ts";
 import { changeRequest, requested } from "../../backends/selection.ts";
 import { coreCount } from "../../backends/threads/workers.node.ts";
 import { failedPrecondition } from "../../core/errors.ts";

@@ -7,8 +7,9 @@ import { type PartialShape, withRank } from "../../core/shape.ts";
 import type { TensorInfo } from "../../core/tensor.ts";
 import { defineOp } from "../../ops/define.ts";
 import type { Effect } from "../../ops/definition.ts";
-import { executorFor } from "../executor/cache.ts";
-import { checkedGraph, checkResults, graphOf, isTrue, relaxInfos, withDeclaredShapes } from "./functions.ts";
+import { isTrue } from "../../plan/loops.ts";
+import { executorFor } from "../executor/executor.ts";
+import { checkedGraph, checkResults, graphOf, relaxInfos, withDeclaredShapes } from "./functions.ts";
 
 type Types = Readonly<Record<"Tin" | "Tout", readonly DType[]>>;
 
@@ -31,6 +32,8 @@ function defineIf(name: string, effect?: Effect) {
       output_shapes: attr.shapes([]),
     },
     effect,
+    control: "condition",
+    carries: ["input"],
     shape: (_, attrs) =>
       withDeclaredShapes(resultsOf([attrs.then_branch, attrs.else_branch], attrs), attrs.output_shapes),
     content: (_, attrs) => resultsOf([attrs.then_branch, attrs.else_branch], attrs).map(({ content }) => content),
@@ -55,6 +58,8 @@ function defineCase(name: string, effect?: Effect) {
       output_shapes: attr.shapes([]),
     },
     effect,
+    control: "index",
+    carries: ["input"],
     shape({ branch_index }, attrs): PartialShape[] {
       withRank(branch_index.shape, 0, "branch_index");
       return withDeclaredShapes(resultsOf(attrs.branches, attrs), attrs.output_shapes);

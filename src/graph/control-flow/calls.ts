@@ -1,7 +1,7 @@
 import { attr } from "../../core/attrs.ts";
 import { defineOp } from "../../ops/define.ts";
 import type { Effect } from "../../ops/definition.ts";
-import { executorFor } from "../executor/cache.ts";
+import { executorFor } from "../executor/executor.ts";
 import { checkedGraph, checkResults, graphOf } from "./functions.ts";
 
 function defineCall(name: string, effect?: Effect) {
@@ -18,6 +18,7 @@ function defineCall(name: string, effect?: Effect) {
     },
     effect,
     isCall: true,
+    carries: ["args"],
     shape: (_, { f, Tin, Tout }) => checkedGraph(f, Tin, Tout).outputs.map(({ partialShape }) => partialShape),
     content: (_, { f }) => graphOf(f).outputs.map((output) => output.info().content),
     *asyncKernel({ args }, { f }, { resources, shapes }) {

@@ -1,18 +1,13 @@
 // Helpers for the ops that run functions: calls, branches and loops.
 
 import type { FunctionRef } from "../../core/attrs.ts";
-import { type Content, type DType, dtypes, isHandle } from "../../core/dtypes.ts";
-import { numbersOf, stringsOf } from "../../core/elements.ts";
+import type { Content, DType } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { formatShape, mergeShapes, type PartialShape, relaxShapes, shapesCompatible } from "../../core/shape.ts";
-import type { Suspension } from "../../core/suspension.ts";
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
 import { Identity } from "../../ops/basic.ts";
 import type { SymbolicTensor } from "../graph.ts";
 import type { FunctionGraph } from "../tracer.ts";
-
-/** A body may never suspend by itself, and the driver must still get its chance to stop the loop. */
-export const NEXT_TURN: Suspension = { what: "A turn of a loop", now: () => undefined };
 
 export function graphOf(ref: FunctionRef): FunctionGraph {
   if (!("body" in ref)) throw invalidArgument(`the function ${ref.name} is only a name, and has no graph.`);
@@ -36,17 +31,6 @@ export function checkedGraph(
   checkDTypes(fn, "takes", fn.inputs, parameters);
   if (results) checkDTypes(fn, "returns", fn.outputs, results);
   return fn;
-}
-
-/**
- * TensorFlow's rule for conditions: a scalar is true unless it is zero or "", and any other tensor if it has elements.
- */
-export function isTrue(tensor: HostTensor): boolean {
-  const { dtype } = tensor;
-  if (tensor.rank > 0) return tensor.size > 0;
-  if (dtype === "string") return stringsOf(tensor)[0].length > 0;
-  if (isHandle(dtype) || dtypes[dtype].width > 1) throw invalidArgument(`a ${dtype} scalar cannot be a condition.`);
-  return numbersOf(tensor)[0] !== 0;
 }
 
 function relaxContents(a: Content | undefined, b: Content | undefined): Content | undefined {

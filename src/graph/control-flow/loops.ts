@@ -4,10 +4,12 @@ import { invalidArgument } from "../../core/errors.ts";
 import type { TensorInfo } from "../../core/tensor.ts";
 import { defineOp } from "../../ops/define.ts";
 import type { Effect } from "../../ops/definition.ts";
-import type { Temporaries } from "../executor/temporaries.ts";
+import { Call } from "../../plan/call.ts";
+import { runLoop } from "../../plan/loops.ts";
+import { compile } from "../executor/executor.ts";
+import { plannedLoop } from "../executor/iterations.ts";
 import type { Loop } from "./build.ts";
 import { checkedGraph, checkResults, graphOf, isInvariant, relaxInfos, withDeclaredShapes } from "./functions.ts";
-import { runLoop } from "./turns.ts";
 
 interface LoopAttrs {
   readonly T: readonly DType[];
@@ -37,13 +39,16 @@ function defineWhile(name: string, effect?: Effect) {
       parallel_iterations: attr.int(10),
     },
     effect,
+    control: "loop",
+    carries: ["input"],
     shape: ({ input }, attrs) => withDeclaredShapes(resultsOf(input, attrs), attrs.output_shapes),
     content: ({ input }, attrs) => resultsOf(input, attrs).map(({ content }) => content),
-    *asyncKernel({ input }, attrs, { resources, shapes, temporaries }) {
-      return checkResults(
-        yield* runLoop(loopOf(attrs), input, resources, temporaries as Temporaries | undefined),
-        shapes,
-      );
+    *asyncKernel({ input }, attrs, { resources, shapes }) {
+      const { cond, body } = loopOf(attrs);
+      const call = new Call([], resources);
+      const results = yield* runLoop(plannedLoop(cond, body, compile), input, call);
+      call.close();
+      return checkResults(results, shapes);
     },
   });
 }

@@ -1,12 +1,12 @@
 // Shows what the passes and the compiler made of a function.
 
+import { selection } from "../../backends/selection.ts";
 import { describeSchedule } from "../../compiler/schedule/describe.ts";
 import { failedPrecondition } from "../../core/errors.ts";
 import { formatShape, isFullyKnown } from "../../core/shape.ts";
 import type { Operation, SymbolicTensor } from "../graph.ts";
 import { infosOf } from "../passes/rewrite.ts";
 import type { FunctionGraph } from "../tracer.ts";
-import { compiled } from "./compiled.ts";
 import type { Step } from "./specialization.ts";
 import type { KeptSpecialization, Specializations } from "./specializations.ts";
 
@@ -38,7 +38,7 @@ function describeStep(step: Step): string {
   const counted = [...counts].map(([type, count]) => (count > 1 ? `${type} x${count}` : type));
   return [
     `segment of ${counted.join(", ")}`,
-    ...describeSchedule(compiled(step.segment).forCpu.plan()).split("\n").filter(Boolean),
+    ...describeSchedule(step.segment.schedule(selection().machine.target).now()).split("\n").filter(Boolean),
   ].join("\n  ");
 }
 

@@ -6,29 +6,20 @@ import { isFullyKnown, type PartialShape } from "../../core/shape.ts";
 import { areConcrete } from "../../core/size.ts";
 import type { SizeBinding } from "../../core/size-expressions.ts";
 import type { HostTensor } from "../../core/tensor.ts";
+import type { Wiring } from "../../plan/plan.ts";
 import type { Operation } from "../graph.ts";
 import { Clustering, type Knowledge, type Level } from "../passes/cluster.ts";
 import type { OptimizerOptions } from "./options.ts";
 import { type Segment, segmentOf } from "./segment.ts";
 import type { Layout, Task } from "./tasks.ts";
-import { mayKeep } from "./temporaries.ts";
 
-interface Slots {
-  readonly inputs: readonly number[];
-  readonly outputs: readonly number[];
-  /** The slots that nothing reads after this step. */
-  readonly releases: readonly number[];
-}
-
-export interface SingleStep extends Slots {
+export interface SingleStep extends Wiring {
   readonly operation: Operation;
   /** What later steps assume of its outputs. */
   readonly shapes: readonly PartialShape[];
-  /** Whether its operands may outlive the call, other than as its outputs. */
-  readonly mayKeep: boolean;
 }
 
-export interface SegmentStep extends Slots {
+export interface SegmentStep extends Wiring {
   readonly segment: Segment;
 }
 
@@ -74,7 +65,7 @@ class Steps {
     this.needed = new Set(needed);
   }
 
-  #slots(inputs: readonly number[], outputs: readonly number[]): Slots {
+  #slots(inputs: readonly number[], outputs: readonly number[]): Wiring {
     const releases = [...new Set([...inputs, ...outputs])].filter((slot) => !this.needed.has(slot));
     for (const slot of inputs) this.needed.add(slot);
     return { inputs, outputs, releases };
@@ -84,7 +75,7 @@ class Steps {
     for (const { inputs, outputs, operation } of singles.toReversed()) {
       const dims = outputs.map((slot) => (slots.get(slot) as SizedInfo).shape);
       const shapes = dims as readonly PartialShape[];
-      const step = { operation, shapes, mayKeep: mayKeep(operation), ...this.#slots(inputs, outputs) };
+      const step = { operation, shapes, ...this.#slots(inputs, outputs) };
       if (dims.every((shape) => !shape || areConcrete(shape))) this.reversed.push(() => step);
       else
         this.reversed.push((binding) => ({

@@ -1,5 +1,7 @@
 // Lays a function out for running: a slot for each tensor, and for each node what it must wait for.
 
+import { TensorListGetItem } from "../../ops/lists/access.ts";
+import { ReadVariableOp } from "../../ops/state/variables.ts";
 import { EffectChains } from "../effects.ts";
 import type { Operation, SymbolicTensor } from "../graph.ts";
 import { Aliases } from "../passes/aliases.ts";
@@ -50,17 +52,37 @@ function orderOfEffects(aliases: Aliases): (node: Operation) => readonly Operati
 function findInvariant(fn: FunctionGraph, aliases: Aliases, invariantInputs: readonly boolean[]): Set<SymbolicTensor> {
   const writes = fn.body.filter(({ op }) => op.definition.effect === "write");
   const written = new Set(writes.flatMap((node) => aliases.touchedBy(node) ?? []));
-  // A loop's body hands such a parameter on as it came.
-  const invariant = new Set(fn.inputs.filter((input, i) => invariantInputs[i] || fn.outputs[i] === input));
+  const invariant = new Set(fn.inputs.filter((_, i) => invariantInputs[i]));
   for (const node of fn.body) {
-    const { type, inputs, outputs } = node;
-    const isInvariant =
-      type === "ReadVariableOp"
-        ? (aliases.touchedBy(node)?.every((resource) => !written.has(resource)) ?? false)
-        : type === "Identity" && invariant.has(inputs[0]);
-    if (isInvariant) for (const output of outputs) invariant.add(output);
+    const isInvariant = node.is(ReadVariableOp)
+      ? aliases.touchedBy(node)?.every((resource) => !written.has(resource))
+      : node.op.definition.isIdentity && node.inputs.every((input) => invariant.has(input));
+    if (isInvariant) for (const output of node.outputs) invariant.add(output);
   }
   return invariant;
+}
+
+/** Every other node waits for these, which takes time in proportion to their number. */
+const MAX_EARLY_READS = 32;
+
+/**
+ * The reads of list items whose indices follow from scalars alone, after the nodes that compute those. If these come first,
+ * a loop body's arithmetic stays in one segment, where otherwise the part that needs no item would run before the reads.
+ */
+function earlyReads({ inputs, body }: FunctionGraph): Set<Operation> {
+  const isScalar = ({ dtype, partialShape }: SymbolicTensor): boolean =>
+    partialShape?.length === 0 && dtype !== "resource";
+  const early = new Set(inputs.filter(isScalar).map(({ operation }) => operation));
+  for (const node of body) {
+    const follows =
+      !node.op.effect &&
+      [...node.inputs.map(({ operation }) => operation), ...node.controlInputs].every((source) => early.has(source));
+    if (follows && (node.constant || node.is(TensorListGetItem) || node.outputs.every(isScalar))) early.add(node);
+  }
+  const needed = new Set(body.filter((node) => early.has(node) && node.is(TensorListGetItem)));
+  for (const node of needed)
+    for (const source of [...node.inputs.map(({ operation }) => operation), ...node.controlInputs]) needed.add(source);
+  return needed;
 }
 
 export function layOut(fn: FunctionGraph, areDistinct: boolean, invariantInputs: readonly boolean[]): Layout {
@@ -69,11 +91,16 @@ export function layOut(fn: FunctionGraph, areDistinct: boolean, invariantInputs:
   const slots = new Map<SymbolicTensor, number>();
   const slotOf = (tensor: SymbolicTensor): number => slots.get(tensor) ?? slots.set(tensor, slots.size).size - 1;
   const inputs = fn.inputs.map(slotOf);
-  const tasks = fn.body.map((operation) => ({
+  const early = earlyReads(fn);
+  const reads = fn.body.filter((node) => early.has(node) && node.is(TensorListGetItem)).slice(-MAX_EARLY_READS);
+  const ordered = [true, false].flatMap((isEarly) => fn.body.filter((node) => early.has(node) === isEarly));
+  const tasks = ordered.map((operation) => ({
     operation,
     inputs: operation.inputs.map(slotOf),
     outputs: operation.outputs.map(slotOf),
-    after: operation.inputs.map((input) => input.operation).concat(effectsBefore(operation)),
+    after: operation.inputs
+      .map((input) => input.operation)
+      .concat(effectsBefore(operation), early.has(operation) ? [] : reads),
   }));
   const outputs = fn.outputs.map(slotOf);
   const lastReaders = new Int32Array(slots.size).fill(-1);

@@ -1,7 +1,7 @@
 // Sorts the nodes whose input shapes are known now into levels, each of single steps and then one cluster for the
 // compiler. On the way it folds shape arithmetic. Other nodes wait for a later specialization.
 
-import { activeGpu } from "../../backends/accelerator.ts";
+import { activeGpu } from "../../backends/gpu.ts";
 import { loweringOf } from "../../compiler/builders.ts";
 import { constantOf, isConcreteInfo, isKnown, type SizedInfo, tensorOf } from "../../compiler/sized-info.ts";
 import { input, type Value } from "../../compiler/value.ts";

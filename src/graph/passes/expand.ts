@@ -28,8 +28,9 @@ function expansionOf({ name, op, inputs, attrs }: Operation): FunctionGraph | un
   }
 }
 
-export const expandOps = (fn: FunctionGraph): FunctionGraph =>
+export const expandOps = (fn: FunctionGraph, expandsUpdates: boolean): FunctionGraph =>
   rewrite(fn, (node) => {
+    if (node.op.updatesVariables && !expandsUpdates) return undefined;
     const expansion = node.op.expandsOn(node.inputs, node.attrs)
       ? withOrigin(originOf(node.attrs), () => expansionOf(node))
       : undefined;

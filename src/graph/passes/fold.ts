@@ -1,6 +1,6 @@
 // Constant folding. The planner folds again once the shapes are known.
 
-import { folding } from "../../backends/accelerator.ts";
+import { folding } from "../../backends/placer.ts";
 import { isHandle } from "../../core/dtypes.ts";
 import { StatusError } from "../../core/errors.ts";
 import { partialSizeOf } from "../../core/shape.ts";

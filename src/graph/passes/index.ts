@@ -13,12 +13,15 @@ import { pruneUnused } from "./prune.ts";
 import { privateCopy } from "./rewrite.ts";
 import { simplify } from "./simplify.ts";
 
-/** Returns the function as the executor runs it. `areDistinct` says that no two arguments are the same resource. */
+/**
+ * The function as the executor runs it. `areDistinct` says that no two of its arguments are one resource, and that no
+ * other call is writing them.
+ */
 export function optimize(original: FunctionGraph, areDistinct: boolean): FunctionGraph {
   const { rewrites, constantFolding } = withDefaults(original.options);
   let fn = privateCopy(original);
   if (rewrites) fn = inlineCalls(fn);
-  fn = expandOps(fn);
+  fn = expandOps(fn, areDistinct);
   if (rewrites) fn = simplify(forwardVariables(fn, areDistinct));
   if (constantFolding) fn = foldConstants(fn);
   if (rewrites) fn = pruneUnused(mergeCommonSubexpressions(fn));

@@ -5,6 +5,7 @@ import { type ObjectNode, walkObjects } from "../../api/tracking/object-graph.ts
 import { handleOf } from "../../core/elements.ts";
 import { unimplemented } from "../../core/errors.ts";
 import { HostTensor, Tensor } from "../../core/tensor.ts";
+import { reachableNodes } from "../../graph/walk.ts";
 import { Table } from "../../ops/lookup/table.ts";
 import { variableBehind } from "../../ops/state/variable.ts";
 import { Asset } from "./asset.ts";
@@ -81,4 +82,14 @@ export function gatherContents(object: object, children: () => Iterable<Child>, 
     }
     extras.push(...loose);
   }
+}
+
+/** The tensors that are written into the graph. A function may have captured one that is on the GPU. */
+export function constantsOf({ nodes, functions }: Contents): HostTensor[] {
+  const operations = [...functions.values()].flatMap(({ traces }) =>
+    traces.flatMap(({ graph }) => [...reachableNodes(graph)]),
+  );
+  return [...nodes.map(({ object }) => object), ...operations.map(({ constant }) => constant)].filter(
+    (each) => each instanceof HostTensor,
+  );
 }

@@ -7,8 +7,8 @@ import { describeValue } from "../../core/create.ts";
 import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import { checkOptions } from "../../core/options.ts";
+import { transferOf } from "../../core/placement.ts";
 import { readInOrder } from "../../core/queue.ts";
-import { whenReady } from "../../core/residence.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { writeBundle } from "../../formats/bundle/writer.ts";
 import { SavedModelSchema } from "../../formats/protos/saved_model_pb.ts";
@@ -22,7 +22,7 @@ import { ASSETS_FOLDER, BINARY_FILE, variablesPrefix } from "../saved-model/fold
 import { DEFAULT_SIGNATURE } from "../source.ts";
 import { Asset } from "./asset.ts";
 import { SignatureMap } from "./containers.ts";
-import { type Contents, gatherContents, savedChildrenOf } from "./contents.ts";
+import { type Contents, constantsOf, gatherContents, savedChildrenOf } from "./contents.ts";
 import { restoreConcreteFunction } from "./functions.ts";
 import { publishModel } from "./publish.ts";
 import { toSavedFunction, toSignature } from "./saved-functions.ts";
@@ -112,9 +112,10 @@ export async function save(object: object, folder: PathLike, options: SaveOption
   const assets = nameAssets(contents);
   // A table's entries are in its initializer.
   const nodes = contents.nodes.map((node) => (node.object instanceof Variable ? node : { ...node, saved: undefined }));
+  const transfer = transferOf(constantsOf(contents));
+  const writeGraphs = () => [writeMetaGraph(contents, assets)];
   const [metaGraphs, items] = await Promise.all([
-    // A function may have captured a tensor that is on the GPU.
-    whenReady(() => [writeMetaGraph(contents, assets)]),
+    transfer ? transfer.later?.().then(writeGraphs) : writeGraphs(),
     readInOrder(() => checkpointItems(nodes)),
   ]);
   const bytes = toBinary(SavedModelSchema, create(SavedModelSchema, { savedModelSchemaVersion: 1n, metaGraphs }));

@@ -40,6 +40,7 @@ export const EmptyTensorList = defineOp("EmptyTensorList", {
   inputs: { element_shape: "shape_type", max_num_elements: "int32" },
   outputs: { handle: "variant" },
   attrs: { element_dtype: attr.type(), shape_type: attr.type(indexTypes) },
+  carries: [],
   shape: ({ max_num_elements }) => withRank(max_num_elements.shape, 0, "max_num_elements"),
   content: declaredContent,
   kernel: (inputs, attrs) =>
@@ -51,6 +52,7 @@ export const TensorListReserve = defineOp("TensorListReserve", {
   inputs: { element_shape: "shape_type", num_elements: "int32" },
   outputs: { handle: "variant" },
   attrs: { element_dtype: attr.type(), shape_type: attr.type(indexTypes) },
+  carries: [],
   shape({ num_elements }) {
     checkCount(num_elements, "num_elements");
     return [];
@@ -64,6 +66,7 @@ export const TensorListLength = defineOp("TensorListLength", {
   inputs: { input_handle: "variant" },
   outputs: { length: "int32" },
   attrs: {},
+  carries: [],
   shape: () => [],
   kernel: ({ input_handle }) => new HostTensor("int32", [], Int32Array.of(listOf(input_handle).length)),
   gradient: null,
@@ -73,6 +76,7 @@ export const TensorListElementShape = defineOp("TensorListElementShape", {
   inputs: { input_handle: "variant" },
   outputs: { element_shape: "shape_type" },
   attrs: { shape_type: attr.type(indexTypes) },
+  carries: [],
   shape: () => null,
   kernel: ({ input_handle }, { shape_type }) =>
     fromValues(encodeElementShape(listOf(input_handle).content.shape), shape_type),
@@ -83,6 +87,7 @@ export const TensorListResize = defineOp("TensorListResize", {
   inputs: { input_handle: "variant", size: "int32" },
   outputs: { output_handle: "variant" },
   attrs: {},
+  carries: [],
   shape({ size }) {
     checkCount(size, "size");
     return [];
@@ -99,6 +104,7 @@ export const TensorListGetItem = defineOp("TensorListGetItem", {
   inputs: { input_handle: "variant", index: "int32", element_shape: "int32" },
   outputs: { item: "element_dtype" },
   attrs: { element_dtype: attr.type() },
+  carries: [],
   shape({ input_handle, index, element_shape }, { element_dtype }) {
     withRank(index.shape, 0, "index");
     return elementShapeOf(input_handle, element_dtype, elementShapeFrom(element_shape));
@@ -115,6 +121,7 @@ export const TensorListSetItem = defineOp("TensorListSetItem", {
   inputs: { input_handle: "variant", index: "int32", item: "element_dtype" },
   outputs: { output_handle: "variant" },
   attrs: { element_dtype: attr.type(), resize_if_index_out_of_bounds: attr.bool(false) },
+  carries: ["item"],
   shape({ input_handle, index, item }) {
     withRank(index.shape, 0, "index");
     elementShapeOf(input_handle, item.dtype, item.shape);
@@ -142,6 +149,7 @@ export const TensorListPushBack = defineOp("TensorListPushBack", {
   inputs: { input_handle: "variant", tensor: "element_dtype" },
   outputs: { output_handle: "variant" },
   attrs: { element_dtype: attr.type() },
+  carries: ["tensor"],
   shape({ input_handle, tensor }) {
     elementShapeOf(input_handle, tensor.dtype, tensor.shape);
     return [];
@@ -164,6 +172,7 @@ export const TensorListPopBack = defineOp("TensorListPopBack", {
   inputs: { input_handle: "variant", element_shape: "int32" },
   outputs: { output_handle: "variant", tensor: "element_dtype" },
   attrs: { element_dtype: attr.type() },
+  carries: [],
   shape: ({ input_handle, element_shape }, { element_dtype }) => ({
     output_handle: [],
     tensor: elementShapeOf(input_handle, element_dtype, elementShapeFrom(element_shape)),
@@ -197,6 +206,8 @@ export const TensorListPushBackBatch = defineOp("TensorListPushBackBatch", {
   inputs: { input_handles: "variant", tensor: "element_dtype" },
   outputs: { output_handles: "variant" },
   attrs: { element_dtype: attr.type() },
+  carries: ["tensor"],
+  copiesItems: true,
   shape({ input_handles, tensor }) {
     withoutFirstAxis(tensor.shape, "tensor");
     const [count] = withRank(input_handles.shape, 1, "input_handles");
@@ -217,6 +228,7 @@ export const TensorListConcatLists = defineOp("TensorListConcatLists", {
   inputs: { input_a: "variant", input_b: "variant" },
   outputs: { output: "variant" },
   attrs: { element_dtype: attr.type() },
+  carries: [],
   shape: ({ input_a, input_b }) => mergeShapes(input_a.shape, input_b.shape, "input_a and input_b"),
   kernel({ input_a, input_b }, { element_dtype }) {
     const tails = listsIn(input_b, element_dtype);

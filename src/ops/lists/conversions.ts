@@ -45,6 +45,8 @@ export const TensorListFromTensor = defineOp("TensorListFromTensor", {
   inputs: { tensor: "element_dtype", element_shape: "shape_type" },
   outputs: { output_handle: "variant" },
   attrs: { element_dtype: attr.type(), shape_type: attr.type(indexTypes) },
+  carries: ["tensor"],
+  copiesItems: true,
   shape({ tensor, element_shape }) {
     checkRows(tensor, elementShapeFrom(element_shape));
     return [];
@@ -65,6 +67,8 @@ export const TensorListStack = defineOp("TensorListStack", {
   inputs: { input_handle: "variant", element_shape: "int32" },
   outputs: { tensor: "element_dtype" },
   attrs: { element_dtype: attr.type(), num_elements: attr.int(-1) },
+  carries: [],
+  copiesItems: true,
   shape: ({ input_handle, element_shape }, { element_dtype, num_elements }) =>
     withFirstAxis(
       elementShapeOf(input_handle, element_dtype, elementShapeFrom(element_shape)),
@@ -82,6 +86,8 @@ export const TensorListGather = defineOp("TensorListGather", {
   inputs: { input_handle: "variant", indices: "int32", element_shape: "int32" },
   outputs: { values: "element_dtype" },
   attrs: { element_dtype: attr.type() },
+  carries: [],
+  copiesItems: true,
   shape: ({ input_handle, indices, element_shape }, { element_dtype }) =>
     withFirstAxis(
       elementShapeOf(input_handle, element_dtype, elementShapeFrom(element_shape)),
@@ -130,6 +136,8 @@ export const TensorListScatter = defineOp("TensorListScatter", {
   inputs: { tensor: "element_dtype", indices: "int32", element_shape: "shape_type" },
   outputs: { output_handle: "variant" },
   attrs: { element_dtype: attr.type(), shape_type: attr.type(indexTypes) },
+  carries: ["tensor"],
+  copiesItems: true,
   shape: (inputs) => scatterShape(inputs, elementShapeFrom(inputs.element_shape)),
   content: declaredContent,
   kernel: (inputs, attrs) => scatter(new TensorList(contentFor(inputs, attrs), 0), inputs),
@@ -140,6 +148,8 @@ export const TensorListScatterV2 = defineOp("TensorListScatterV2", {
   inputs: { tensor: "element_dtype", indices: "int32", element_shape: "shape_type", num_elements: "int32" },
   outputs: { output_handle: "variant" },
   attrs: { element_dtype: attr.type(), shape_type: attr.type(indexTypes) },
+  carries: ["tensor"],
+  copiesItems: true,
   shape(inputs) {
     const count = knownScalar(inputs.num_elements, "num_elements") ?? UNKNOWN;
     if (count < UNKNOWN) throw invalidArgument(`num_elements must be at least -1, but is ${count}.`);
@@ -159,6 +169,8 @@ export const TensorListScatterIntoExistingList = defineOp("TensorListScatterInto
   inputs: { input_handle: "variant", tensor: "element_dtype", indices: "int32" },
   outputs: { output_handle: "variant" },
   attrs: { element_dtype: attr.type() },
+  carries: ["tensor"],
+  copiesItems: true,
   shape: (inputs, { element_dtype }) => scatterShape(inputs, elementShapeOf(inputs.input_handle, element_dtype)),
   content: sameContent,
   kernel: (inputs) => scatter(listOf(inputs.input_handle), inputs),
@@ -237,6 +249,8 @@ export const TensorListConcat = defineOp("TensorListConcat", {
   inputs: { input_handle: "variant" },
   outputs: { tensor: "element_dtype", lengths: "int64" },
   attrs: { element_dtype: attr.type(), element_shape: attr.shape(null) },
+  carries: [],
+  copiesItems: true,
   shape: ({ input_handle }, { element_dtype, element_shape }) =>
     concatShapes(input_handle, element_dtype, element_shape),
   kernel: ({ input_handle }, _, { shapes }) => concat(input_handle, shapes.tensor, []),
@@ -247,6 +261,8 @@ export const TensorListConcatV2 = defineOp("TensorListConcatV2", {
   inputs: { input_handle: "variant", element_shape: "shape_type", leading_dims: "int64" },
   outputs: { tensor: "element_dtype", lengths: "int64" },
   attrs: { element_dtype: attr.type(), shape_type: attr.type(indexTypes) },
+  carries: [],
+  copiesItems: true,
   shape: ({ input_handle, element_shape }, { element_dtype }) =>
     concatShapes(input_handle, element_dtype, elementShapeFrom(element_shape)),
   kernel: ({ input_handle, leading_dims }, _, { shapes }) => concat(input_handle, shapes.tensor, intsOf(leading_dims)),

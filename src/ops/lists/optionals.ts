@@ -22,6 +22,10 @@ class Optional extends Variant {
     this.components = components;
   }
 
+  tensors(): readonly HostTensor[] {
+    return this.components;
+  }
+
   zeros(): Optional {
     return new Optional(this.components.map(zerosOf));
   }
@@ -41,6 +45,7 @@ export const OptionalNone = defineOp("OptionalNone", {
   inputs: {},
   outputs: { optional: "variant" },
   attrs: {},
+  carries: [],
   shape: () => [],
   kernel: () => fromHandle("variant", new Optional([])),
   gradient: null,
@@ -50,6 +55,7 @@ export const OptionalFromValue = defineOp("OptionalFromValue", {
   inputs: { components: "list(Toutput_types)" },
   outputs: { optional: "variant" },
   attrs: { Toutput_types: attr.types(undefined, undefined, { minimum: 1 }) },
+  carries: ["components"],
   shape: () => [],
   kernel: ({ components }) => fromHandle("variant", new Optional(components)),
   gradient: {
@@ -66,6 +72,7 @@ export const OptionalHasValue = defineOp("OptionalHasValue", {
   inputs: { optional: "variant" },
   outputs: { has_value: "bool" },
   attrs: {},
+  carries: [],
   shape: ({ optional }) => withRank(optional.shape, 0, "optional"),
   kernel: ({ optional }) => fromValues(componentsOf(optional).length > 0, "bool"),
   gradient: null,
@@ -78,6 +85,7 @@ export const OptionalGetValue = defineOp("OptionalGetValue", {
     output_types: attr.types(undefined, undefined, { minimum: 1 }),
     output_shapes: attr.shapes(undefined, { minimum: 1 }),
   },
+  carries: [],
   shape(_, { output_types: types, output_shapes: shapes }) {
     if (shapes.length !== types.length)
       throw invalidArgument(`there are ${types.length} output_types, but ${shapes.length} output_shapes.`);

@@ -9,20 +9,15 @@ import {
   mergeShapes,
   type PartialShape,
   shapesCompatible,
-  shapesEqual,
   toPartialShape,
   UNKNOWN,
   withRank,
 } from "../../core/shape.ts";
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
 import { knownInts, partialInts } from "../inference.ts";
-import { commonShape, pieceOf, rowOf, rowsOf, stackItems } from "./items.ts";
+import { commonShape, rowOf, rowsOf, stackItems } from "./items.ts";
 import { PersistentArray } from "./persistent-array.ts";
 import { addItems, checkHandle, heldBy, Variant, zerosOf } from "./variant.ts";
-
-type Indices = readonly number[] | Int32Array;
-
-const countsUp = (indices: Indices): boolean => indices.every((index, i) => index === indices[0] + i);
 
 /** An immutable list of tensors of one dtype. An item that was never written reads as zeros. */
 export class TensorList extends Variant {
@@ -41,13 +36,13 @@ export class TensorList extends Variant {
     this.capacity = capacity;
   }
 
-  static of(content: Content, items: readonly HostTensor[]): TensorList {
-    return new TensorList(content, items.length, PersistentArray.from(items.entries()));
+  static of(content: Content, items: readonly HostTensor[], capacity = -1): TensorList {
+    return new TensorList(content, items.length, PersistentArray.from(items.entries()), capacity);
   }
 
-  static ofRows(content: Content, rows: HostTensor): TensorList {
-    if (rows.isOnDevice || rows.size === 0) return TensorList.of(content, rowsOf(rows));
-    const list = new TensorList(content, rows.dims[0]);
+  static ofRows(content: Content, rows: HostTensor, capacity = -1): TensorList {
+    if (rows.isOnDevice || rows.size === 0) return TensorList.of(content, rowsOf(rows), capacity);
+    const list = new TensorList(content, rows.dims[0], undefined, capacity);
     [list.#rows, list.#items] = [rows, undefined];
     return list;
   }
@@ -68,8 +63,8 @@ export class TensorList extends Variant {
     return this.#rows ? rowOf(this.#rows, index) : this.items.get(index);
   }
 
-  holds(indices: Indices): boolean {
-    return indices.every((index) => index >= 0 && index < this.length);
+  tensors(): HostTensor[] {
+    return this.#rows ? [this.#rows] : this.items.entries().map(([, item]) => item);
   }
 
   /** All the items, with zeros for holes. `shape` is what else is known of each. */
@@ -79,27 +74,9 @@ export class TensorList extends Variant {
     return rows.withShape([this.length, ...commonShape(shape, [rows.dims.slice(1)])]);
   }
 
-  /** The item, if the very same one lies at all these indices. */
-  commonItem(indices: Indices): HostTensor | undefined {
-    const first = this.#rows ? undefined : this.at(indices[0]);
-    return first && indices.every((index) => this.at(index) === first) ? first : undefined;
-  }
-
-  /** Some items as the rows of one tensor, or `undefined` if one is missing or their shapes differ. */
-  stackAt(indices: Indices): HostTensor | undefined {
-    const first = this.holds(indices) ? this.at(indices[0]) : undefined;
-    if (!first) return undefined;
-    if (this.#rows && countsUp(indices))
-      return pieceOf(this.#rows, indices[0] * first.size, [indices.length, ...first.dims]);
-    const items = Array.from(indices, (index) => this.at(index));
-    if (!items.every((item) => item && shapesEqual(item.dims, first.dims))) return undefined;
-    return stackItems(first.dtype, first.dims, items.length, [...items.entries()]);
-  }
-
-  /** The list with a tensor's rows set at these indices, if that simply makes them all its items. */
-  replacedBy(rows: HostTensor, indices: Indices): TensorList | undefined {
-    const isWhole = indices.length === rows.dims[0] && indices.length >= this.length && indices[0] === 0;
-    return this.capacity < 0 && isWhole && countsUp(indices) ? TensorList.ofRows(this.content, rows) : undefined;
+  /** A list like this one, whose items are the rows of a tensor. */
+  withRows(rows: HostTensor): TensorList {
+    return TensorList.ofRows(this.content, rows, this.capacity);
   }
 
   #changed(length: number, items: PersistentArray<HostTensor>): TensorList {

@@ -63,6 +63,9 @@ export const AddN = defineOp("AddN", {
   outputs: { sum: "T" },
   attrs: { N: attr.int(undefined, { minimum: 1 }), T: attr.type([...numericOrQuantizedTypes, "variant"]) },
   symbolic: true,
+  // The kernel is for lists, whose items it adds with this op.
+  carries: [],
+  copiesItems: true,
   shape: ({ inputs }) =>
     inputs.reduce<PartialDims>((sofar, { shape }) => mergeShapes(sofar, shape, "all inputs"), null),
   lower: ({ inputs }) => inputs.reduce((total, term) => total.add(term)),

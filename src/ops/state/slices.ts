@@ -40,6 +40,7 @@ export const VariableShape = defineOp("VariableShape", {
   outputs: { output: "out_type" },
   attrs: { out_type: attr.type(indexTypes, "int32") },
   effect: "read",
+  carries: [],
   shape: ({ input }) => [input.content?.shape?.length ?? UNKNOWN],
   partialValue: ({ input }) => input.content?.shape?.map((size) => (size === UNKNOWN ? null : size)),
   kernel({ input }, { out_type }) {

@@ -3,7 +3,6 @@ import { currentContext, EAGER, type Handler, inContext, OUTERMOST } from "../..
 import { type DType, type IndexDType, isInexact } from "../../core/dtypes.ts";
 import { fromHandle } from "../../core/elements.ts";
 import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
-import { mapLeaves } from "../../core/nest.ts";
 import { checkOptions } from "../../core/options.ts";
 import { holdsEffects, readInOrder, refuseStaleRead } from "../../core/queue.ts";
 import { formatShape, type ShapeLike, toPartialShape } from "../../core/shape.ts";
@@ -28,7 +27,6 @@ import {
   VariableState,
   variableOf,
 } from "./variables.ts";
-import { asEdit, type Edit } from "./views.ts";
 
 export interface VariableOptions<D extends DType = DType> {
   /** The dtype for plain initial values. */
@@ -119,76 +117,72 @@ export class Variable<D extends DType = DType> extends Tensor<D> {
   }
 
   assignAdd(value: Tensor<D> | Values): this {
-    return this.#edit(AssignAddVariableOp, { resource: this.handle, value }, { dtype: this.dtype });
+    AssignAddVariableOp({ resource: this.handle, value }, { dtype: this.dtype });
+    return this;
   }
 
   assignSub(value: Tensor<D> | Values): this {
-    return this.#edit(AssignSubVariableOp, { resource: this.handle, value }, { dtype: this.dtype });
+    AssignSubVariableOp({ resource: this.handle, value }, { dtype: this.dtype });
+    return this;
   }
 
   /** Replaces the rows at `indices` with `values`. Of repeated indices, the last wins. */
   scatterUpdate({ indices, values }: RowUpdates<D>): this {
-    return this.#edit(
-      ResourceScatterUpdate,
-      { resource: this.handle, indices, updates: values },
-      { dtype: this.dtype },
-    );
+    ResourceScatterUpdate({ resource: this.handle, indices, updates: values }, { dtype: this.dtype });
+    return this;
   }
 
   /** Adds `values` to the rows at `indices`. */
   scatterAdd({ indices, values }: RowUpdates<D>): this {
-    return this.#edit(ResourceScatterAdd, { resource: this.handle, indices, updates: values }, { dtype: this.dtype });
+    ResourceScatterAdd({ resource: this.handle, indices, updates: values }, { dtype: this.dtype });
+    return this;
   }
 
   /** Subtracts `values` from the rows at `indices`. */
   scatterSub({ indices, values }: RowUpdates<D>): this {
-    return this.#edit(ResourceScatterSub, { resource: this.handle, indices, updates: values }, { dtype: this.dtype });
+    ResourceScatterSub({ resource: this.handle, indices, updates: values }, { dtype: this.dtype });
+    return this;
   }
 
   /** Multiplies the rows at `indices` by `values`. */
   scatterMul({ indices, values }: RowUpdates<D>): this {
-    return this.#edit(ResourceScatterMul, { resource: this.handle, indices, updates: values }, { dtype: this.dtype });
+    ResourceScatterMul({ resource: this.handle, indices, updates: values }, { dtype: this.dtype });
+    return this;
   }
 
   /** Divides the rows at `indices` by `values`, none of which may be zero. */
   scatterDiv({ indices, values }: RowUpdates<D>): this {
-    return this.#edit(ResourceScatterDiv, { resource: this.handle, indices, updates: values }, { dtype: this.dtype });
+    ResourceScatterDiv({ resource: this.handle, indices, updates: values }, { dtype: this.dtype });
+    return this;
   }
 
   /** Lowers the rows at `indices` to `values` where those are smaller. */
   scatterMin({ indices, values }: RowUpdates<D>): this {
-    return this.#edit(ResourceScatterMin, { resource: this.handle, indices, updates: values }, { dtype: this.dtype });
+    ResourceScatterMin({ resource: this.handle, indices, updates: values }, { dtype: this.dtype });
+    return this;
   }
 
   /** Raises the rows at `indices` to `values` where those are larger. */
   scatterMax({ indices, values }: RowUpdates<D>): this {
-    return this.#edit(ResourceScatterMax, { resource: this.handle, indices, updates: values }, { dtype: this.dtype });
+    ResourceScatterMax({ resource: this.handle, indices, updates: values }, { dtype: this.dtype });
+    return this;
   }
 
   /** Replaces the slices at the index tuples along the last axis of `indices`. */
   scatterNdUpdate(indices: Tensor<IndexDType> | Values<number | bigint>, updates: Tensor<D> | Values): this {
-    return this.#edit(ResourceScatterNdUpdate, { ref: this.handle, indices, updates }, { T: this.dtype });
+    ResourceScatterNdUpdate({ ref: this.handle, indices, updates }, { T: this.dtype });
+    return this;
   }
 
   /** Adds to the slices at the index tuples along the last axis of `indices`. */
   scatterNdAdd(indices: Tensor<IndexDType> | Values<number | bigint>, updates: Tensor<D> | Values): this {
-    return this.#edit(ResourceScatterNdAdd, { ref: this.handle, indices, updates }, { T: this.dtype });
+    ResourceScatterNdAdd({ ref: this.handle, indices, updates }, { T: this.dtype });
+    return this;
   }
 
   /** Subtracts from the slices at the index tuples along the last axis of `indices`. */
   scatterNdSub(indices: Tensor<IndexDType> | Values<number | bigint>, updates: Tensor<D> | Values): this {
-    return this.#edit(ResourceScatterNdSub, { ref: this.handle, indices, updates }, { T: this.dtype });
-  }
-
-  /** Runs an op that builds on the value. If an awaited call changes the variable meanwhile, both changes count. */
-  #edit<I extends object, A>(op: (inputs: I, attrs: A) => unknown, inputs: NoInfer<I>, attrs: NoInfer<A>): this {
-    const describe = (): Edit => {
-      const keep = (value: unknown) => (value instanceof Tensor ? value.operand() : structuredClone(value));
-      const kept = inContext(EAGER, () => mapLeaves(inputs, keep));
-      const on = (handle: Tensor) => mapLeaves(kept, (value) => (value === this.handle ? handle : value)) as I;
-      return (handle) => inContext(EAGER, () => op(on(handle), attrs));
-    };
-    asEdit(() => op(inputs, attrs), describe);
+    ResourceScatterNdSub({ ref: this.handle, indices, updates }, { T: this.dtype });
     return this;
   }
 

@@ -3,26 +3,19 @@
 
 import { attr } from "../../core/attrs.ts";
 import { fromValues } from "../../core/create.ts";
-import type { Content, DType, Handle, TypedArray } from "../../core/dtypes.ts";
+import type { Content, DType, Handle } from "../../core/dtypes.ts";
 import { blank, copyElements, fromHandle, handleOf } from "../../core/elements.ts";
 import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
 import { formatShape, mergeShapes, type PartialShape, shapesCompatible } from "../../core/shape.ts";
-import type { HostTensor, Tensor, TensorInfo } from "../../core/tensor.ts";
+import { HostTensor, type Tensor, type TensorInfo } from "../../core/tensor.ts";
 import { sub } from "../compose.ts";
 import { defineOp } from "../define.ts";
 import { AddN } from "../math/arithmetic.ts";
+import { Lease } from "./lease.ts";
 import { noteRead, VariableView } from "./views.ts";
 
-/** What is known of a buffer that a call made, by which calls can tell when its memory is free. */
-export interface Claim {
-  readonly storage: TypedArray;
-  /** Whether anything may hold it besides one variable and one call. */
-  isSeen: boolean;
-  /** By a call that has not ended. */
-  isInUse: boolean;
-  /** By a variable. */
-  isHeld: boolean;
-}
+export const noValueYet = (name: string): Error =>
+  failedPrecondition(`the variable ${name} has no value yet. Run its initializer first.`);
 
 export class VariableState implements Handle {
   readonly name: string;
@@ -30,8 +23,7 @@ export class VariableState implements Handle {
   /** The variable that this is, or is a copy of. A detached copy has none. */
   original: VariableState | undefined = this;
   #value: HostTensor | undefined;
-  #isShared = true;
-  #claim: Claim | undefined;
+  #lease: Lease | undefined;
 
   constructor(name: string, content: Content) {
     this.name = name;
@@ -49,55 +41,73 @@ export class VariableState implements Handle {
     return copy;
   }
 
-  /** `follow` says whether the reader takes on the value's claim. */
-  read(follow?: (claim: Claim) => boolean): HostTensor {
-    this.#isShared = true;
-    if (this.#claim && !this.#claim.isSeen && !follow?.(this.#claim)) this.#claim.isSeen = true;
+  snapshot(): VariableState {
+    return this.initialized ? this.copy({ isDetached: true }) : new VariableState(this.name, this.content);
+  }
+
+  tensors(): HostTensor[] {
+    const value = (VariableView.current?.resolve(this) ?? this).#value;
+    return value ? [value] : [];
+  }
+
+  /** The lease on the value's memory, unless that may be held anywhere. A call that borrows the value holds it too. */
+  get lease(): Lease | undefined {
+    return this.#lease;
+  }
+
+  /** The value, which the reader may keep for ever. */
+  read(): HostTensor {
+    this.#lease?.escape();
+    this.#lease = undefined;
     return this.peek();
   }
 
   /** The value, for a kernel that copies what it needs and keeps no reference. */
   peek(): HostTensor {
     noteRead(this);
-    if (!this.#value)
-      throw failedPrecondition(`the variable ${this.name} has no value yet. Run its initializer first.`);
+    if (!this.#value) throw noValueYet(this.name);
     return this.#value;
   }
 
-  write(value: HostTensor): void {
+  #replace(value: HostTensor, lease: Lease | undefined): void {
+    this.#lease?.release();
+    [this.#value, this.#lease] = [value, lease];
+  }
+
+  /** `lease` is the writer's own on the value, if it has one. */
+  write(value: HostTensor, lease?: Lease): void {
     checkFits(this.content, value.dtype, value.dims, `the variable ${this.name}`);
     VariableView.beforeWrite(this);
     value.keep();
-    this.#value = value;
-    this.#isShared = true;
-    this.hold(undefined);
+    this.#replace(value, lease?.hold());
   }
 
-  /** Takes the claim on the value's memory, and gives up the one before. */
-  hold(claim: Claim | undefined): void {
-    if (this.#claim) this.#claim.isHeld = false;
-    if (claim) claim.isHeld = true;
-    this.#claim = claim;
+  /** Gives the value a new view of its memory before that changes. Caches know contents by the identity of the view. */
+  #renew(): HostTensor {
+    const { dtype, dims, storage } = this.peek();
+    this.#value = new HostTensor(dtype, dims, Array.isArray(storage) ? storage : storage.subarray());
+    return this.#value;
   }
 
-  remember(): () => void {
-    const value = this.#value && this.read();
-    return () => {
-      this.hold(undefined);
-      [this.#value, this.#isShared] = [value, true];
-    };
+  /** Lets the call that borrowed the value overwrite it with the next one, if nothing else can see it. */
+  donate(borrowed: Lease | undefined): boolean {
+    if (!borrowed || borrowed !== this.#lease || !borrowed.isHeldOnlyBy(2) || !VariableView.isAlone) return false;
+    // The memory passes to the new value, and must not be given back with the old.
+    borrowed.escape();
+    this.#renew();
+    return true;
   }
 
   /** The value, for a kernel to write into. It is copied first if anything else may hold it. */
   editable(): HostTensor {
     const value = this.peek();
+    const { dtype, dims, size } = value;
     VariableView.beforeWrite(this);
-    if (!this.#isShared) return value;
-    this.#value = blank(value.dtype, value.dims);
-    this.#isShared = false;
-    this.hold(undefined);
-    copyElements(value, 0, this.#value, 0, value.size);
-    return this.#value;
+    if (this.#lease?.isHeldOnlyBy(1)) return this.#renew();
+    const copy = blank(dtype, dims);
+    copyElements(value, 0, copy, 0, size);
+    this.#replace(copy, new Lease());
+    return copy;
   }
 }
 
@@ -135,6 +145,7 @@ export const VarHandleOp = defineOp("VarHandleOp", {
     allowed_devices: attr.strings([]),
   },
   effect: "own",
+  carries: [],
   shape: () => [],
   content: (_, { dtype, shape }) => ({ dtype, shape }),
   kernel(_, { container, shared_name, debug_name, dtype, shape }, { node, resources }) {
@@ -150,6 +161,7 @@ export const VarIsInitializedOp = defineOp("VarIsInitializedOp", {
   outputs: { is_initialized: "bool" },
   attrs: {},
   effect: "read",
+  carries: [],
   shape: () => [],
   kernel: ({ resource }) => fromValues(variableOf(resource).initialized, "bool"),
   gradient: null,
@@ -160,6 +172,7 @@ export const ReadVariableOp = defineOp("ReadVariableOp", {
   outputs: { value: "dtype" },
   attrs: { dtype: attr.type() },
   effect: "read",
+  carries: [],
   shape: ({ resource }, { dtype }) => variableShape(resource, dtype),
   kernel: ({ resource }) => variableOf(resource).read(),
   gradient: { saves: [], resource: (upstream) => upstream },
@@ -170,6 +183,8 @@ export const AssignVariableOp = defineOp("AssignVariableOp", {
   outputs: {},
   attrs: { dtype: attr.type(), validate_shape: attr.bool(false) },
   effect: "write",
+  carries: ["value"],
+  replacesValue: true,
   shape: ({ resource, value }, { dtype }) => checkFits(resource.content, dtype, value.shape),
   kernel({ resource, value }, { validate_shape }) {
     const variable = variableOf(resource);

@@ -4,13 +4,12 @@
 
 import { fromHandle, handleOf } from "../../core/elements.ts";
 import { writeInOrder } from "../../core/queue.ts";
-import { residence } from "../../core/residence.ts";
 import { type Suspendable, wrapSteps } from "../../core/suspension.ts";
-import type { Tensor } from "../../core/tensor.ts";
+import type { HostTensor, Tensor } from "../../core/tensor.ts";
 import type { VariableState } from "./variables.ts";
 
 /** A change that builds on a variable's value, such as `assignAdd`, in a form that can be repeated on another variable. */
-export type Edit = (handle: Tensor<"resource">) => void;
+type Edit = (handle: HostTensor) => void;
 
 /** A variable as it was before the program assigned to it. The calls that were under way then share it. */
 interface Fork {
@@ -23,21 +22,45 @@ interface Fork {
 const openViews = new Set<VariableView>();
 const latestForks = new Map<VariableState, Fork>();
 let current: VariableView | undefined;
-let describeEdit: (() => Edit) | undefined;
+/** Describes the running op's change to a variable. It gives `undefined` for one that it has described already. */
+let describeEdit: ((variable: VariableState) => Edit | undefined) | undefined;
 /** The variables that the running function has read, if the program called it without awaiting. */
 let readByFunction: Set<VariableState> | undefined;
 
 export const noteRead = (variable: VariableState): unknown => readByFunction?.add(variable);
 
-/** Runs a change that builds on a variable's value. `describe` is asked only if an awaited call is under way. */
-export function asEdit(change: () => void, describe: () => Edit): void {
-  // On a GPU an edit may have to wait, so it could not be repeated in one stretch.
-  describeEdit = residence.hasDevice ? undefined : describe;
-  try {
-    change();
-  } finally {
-    describeEdit = undefined;
-  }
+/**
+ * Gives a wrapper for the stretches of an op that builds on variables' values. `repeat` runs the op again on other
+ * inputs: one variable is then replaced by what an awaited call wrote, and the others by copies of themselves as they are now.
+ */
+export function recordingUpdate(
+  inputs: readonly HostTensor[],
+  repeat: (inputs: HostTensor[]) => unknown,
+): <T>(stretch: () => T) => T {
+  const handles = inputs.map((input) => (input.dtype === "resource" ? handleOf(input) : undefined));
+  const hasSeveral = handles.filter((handle) => handle?.snapshot).length > 1;
+  const before = handles.map((handle) => (hasSeveral ? handle?.snapshot?.() : undefined));
+  const described = new Set<VariableState>();
+  const describe = (variable: VariableState): Edit | undefined => {
+    if (described.has(variable)) return undefined;
+    described.add(variable);
+    for (const input of inputs) input.keep();
+    const unchanged = (input: HostTensor, i: number): HostTensor => {
+      const copy = before[i]?.snapshot?.();
+      return copy ? fromHandle("resource", copy) : input;
+    };
+    return (handle) => repeat(inputs.map((input, i) => (handles[i] === variable ? handle : unchanged(input, i))));
+  };
+  return (stretch) => {
+    // An op that others stand for is repeated as a whole.
+    const outer = describeEdit;
+    describeEdit ??= describe;
+    try {
+      return stretch();
+    } finally {
+      describeEdit = outer;
+    }
+  };
 }
 
 function notingReads<T>(work: Suspendable<T>): Suspendable<T> {
@@ -75,6 +98,24 @@ export class VariableView {
   /** The view of the call whose code is running now. */
   static get current(): VariableView | undefined {
     return current;
+  }
+
+  /** Whether the program's own code is running while an awaited call is under way. */
+  static get isObserved(): boolean {
+    return !current && openViews.size > 0;
+  }
+
+  /** Whether no awaited call, other than the one whose code is running, may need a variable's present value. */
+  static get isAlone(): boolean {
+    return openViews.size === (current && openViews.has(current) ? 1 : 0);
+  }
+
+  /**
+   * Whether an awaited call is in the middle of an update. The program's own updates must then stay whole ops, and not
+   * be fused with a read and an assignment, so that they can be repeated on what that call writes.
+   */
+  static get mustRepeatUpdates(): boolean {
+    return VariableView.isObserved && [...openViews].some((view) => view.#isWriting);
   }
 
   /** Opens a view at this point of the program, for as long as `body` takes. */
@@ -148,7 +189,7 @@ export class VariableView {
   static #beforeAssignment(variable: VariableState): void {
     let fork: Fork | undefined;
     const previous = latestForks.get(variable);
-    // A function's update cannot be repeated later, so it goes before those of the calls that still wait for their turn.
+    // A function may compute what it assigns from what it read, so it goes before the calls that still wait for their turn.
     const isUpdate = readByFunction?.has(variable);
     for (const view of openViews) {
       if (view.#isAdmitting) view.#forget(variable);
@@ -161,8 +202,10 @@ export class VariableView {
     if (fork) latestForks.set(variable, fork);
     if (fork && previous) previous.next = fork;
     const latest = latestForks.get(variable);
-    if (latest?.edits && describeEdit) latest.edits.push(describeEdit());
-    else if (latest) latest.edits = undefined;
+    if (!latest) return;
+    const edit = describeEdit?.(variable);
+    if (edit) latest.edits?.push(edit);
+    else if (!describeEdit) latest.edits = undefined;
   }
 
   resolve(variable: VariableState): VariableState {

@@ -1,8 +1,8 @@
-// Counted loops that run as one repeated plan. The expected values come from plain numbers.
+// Loops that run as command lists. The expected values come from plain numbers.
 
 import fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { UnrolledLoop } from "../../src/graph/control-flow/unrolling.ts";
+import { Executor } from "../../src/graph/executor/executor.ts";
 import { TracedFunction } from "../../src/graph/function.ts";
 import * as tf from "../../src/index.ts";
 import { expectClose } from "../support/expect.ts";
@@ -11,13 +11,15 @@ import { seededTensor } from "../support/random.ts";
 
 const int = (value: number) => tf.tensor(value, { dtype: "int32" });
 
-/** The test fails if a loop falls back on the next way to run it. */
-function expectNoFallback(): void {
-  const fallback = vi.spyOn(UnrolledLoop.prototype, "run");
+/** The test fails if the host makes more than a few of a loop's iterations, each of which runs an executor. */
+function expectLinked(): void {
+  const runs = vi.spyOn(Executor.prototype, "run");
   onTestFinished(() => {
-    const { length } = fallback.mock.calls;
-    fallback.mockRestore();
-    expect(length).toBe(0);
+    const counts = new Map<unknown, number>();
+    for (const executor of runs.mock.contexts) counts.set(executor, (counts.get(executor) ?? 0) + 1);
+    runs.mockRestore();
+    const [calls, ...others] = counts.values();
+    expect(Math.max(...others)).toBeLessThanOrEqual(4 * calls);
   });
 }
 
@@ -29,7 +31,7 @@ function callsOf(run: () => unknown): Map<string, number> {
 }
 
 testEveryBackend("a loop reads and writes its lists in any order, and carries two states", () => {
-  expectNoFallback();
+  expectLinked();
   const loop = tf.function(
     (rows: any, start: any, step: any, turns: any, stride: any) => {
       const size = tf.shape(rows).gather(0);
@@ -80,7 +82,7 @@ testEveryBackend("a loop reads and writes its lists in any order, and carries tw
 });
 
 testEveryBackend("a recurrent layer runs the same few kernels in each turn, and sees its weights change", async () => {
-  expectNoFallback();
+  expectLinked();
   const weights = tf.variable(seededTensor([200, 200], 2, { low: -0.1, high: 0.1 }));
   const layer = (xs: tf.Tensor) =>
     tf.scan((state: any, x: any) => tf.tanh(tf.add(x, tf.matmul(state, weights))), xs, {
@@ -144,7 +146,7 @@ testEveryBackend("a recurrent layer's gradient repeats too, with one product for
   const curvature = (w: tf.Tensor) => tf.grad((v: tf.Tensor) => tf.reduceSum(gradients(v, xs)[0]))(w);
   expectClose(tf.function(curvature)(weights), curvature(weights), { atol: 1e-2 });
 
-  expectNoFallback();
+  expectLinked();
   const traced = tf.function(gradients);
   const calls = callsOf(() => traced(weights, xs));
   expect(

@@ -3,7 +3,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { runNow } from "../../src/core/suspension.ts";
-import { executorFor } from "../../src/graph/executor/cache.ts";
+import { executorFor } from "../../src/graph/executor/executor.ts";
 import { TracedFunction } from "../../src/graph/function.ts";
 import { trace } from "../../src/graph/tracer.ts";
 import * as tf from "../../src/index.ts";
@@ -93,7 +93,7 @@ testEveryBackend("results, reads and variables keep their values through any lat
   );
 });
 
-test("steps of training take turns with two buffers for a variable", () => {
+test("a step of training updates a variable in place", () => {
   const weights = tf.variable(filled(0));
   const step = tf.function(() => void weights.assignAdd(filled(1)));
   const buffers = new Set<unknown>();
@@ -101,7 +101,7 @@ test("steps of training take turns with two buffers for a variable", () => {
     step();
     buffers.add((peek(weights).storage as Float32Array).buffer);
   }
-  expect([buffers.size, numberIn(weights.read())]).toEqual([2, 10]);
+  expect([buffers.size, numberIn(weights.read())]).toEqual([1, 10]);
 });
 
 test("a call that is waiting keeps the value that it read, though steps replace it meanwhile", () => {

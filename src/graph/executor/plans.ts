@@ -1,0 +1,48 @@
+// Turns a specialization into a plan, which knows nothing of graphs.
+
+import type { FunctionRef } from "../../core/attrs.ts";
+import { accessOf } from "../../plan/accesses.ts";
+import type { Plan, Step } from "../../plan/plan.ts";
+import { graphOf } from "../control-flow/functions.ts";
+import { atNode } from "../origins.ts";
+import { asksForCpu } from "../placement.ts";
+import { type Compile, plannedLoop } from "./iterations.ts";
+import type { SingleStep, Specialization } from "./specialization.ts";
+import type { Layout } from "./tasks.ts";
+
+function nodeStep({ operation: node, shapes, inputs, outputs, releases }: SingleStep, compile: Compile): Step {
+  const { op, attrs } = node;
+  const step = {
+    node,
+    shapes,
+    inputs,
+    outputs,
+    releases,
+    isPinned: asksForCpu(node),
+    locate: (error: unknown) => atNode(error, node),
+  };
+  // A node whose shapes were not inferred may have a fault that only its op can report.
+  const control = outputs.length > 0 && !shapes.includes(null) ? op.definition.control : undefined;
+  const graphAt = (name: string) => graphOf(attrs[name] as FunctionRef);
+  if (!control) return { ...step, kind: "host", access: accessOf(node, shapes) };
+  if (control === "loop")
+    return { ...step, kind: "loop", loop: () => plannedLoop(graphAt("cond"), graphAt("body"), compile) };
+  const branches =
+    control === "index" ? (attrs.branches as FunctionRef[]).map(graphOf) : ["then_branch", "else_branch"].map(graphAt);
+  return { ...step, kind: "branch", selector: control, branches: branches.map((branch) => () => compile(branch)) };
+}
+
+const plans = new WeakMap<Specialization, Plan>();
+
+export function planOf(specialization: Specialization, layout: Layout, compile: Compile): Plan {
+  const known = plans.get(specialization);
+  if (known) return known;
+  const { constants, copies, remaining } = specialization;
+  const steps = specialization.steps.map((step): Step => {
+    if (!("segment" in step)) return nodeStep(step, compile);
+    const { segment, inputs, outputs, releases } = step;
+    return { kind: "launch", computation: segment, inputs, outputs, releases };
+  });
+  plans.set(specialization, { constants, steps, copies, outputs: remaining ? undefined : layout.outputs });
+  return planOf(specialization, layout, compile);
+}

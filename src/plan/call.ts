@@ -1,0 +1,70 @@
+// The state of one call of a function: its tensors by slot, and the buffers that it may give back when it ends.
+
+import { MIN_REUSED_BYTES } from "../backends/free-list.ts";
+import type { TypedArray } from "../core/dtypes.ts";
+import type { HostTensor } from "../core/tensor.ts";
+import type { Resources } from "../ops/resources.ts";
+import { Lease } from "../ops/state/lease.ts";
+import type { VariableState } from "../ops/state/variables.ts";
+import { escapingSlots } from "./escapes.ts";
+import type { Plan, Slot } from "./plan.ts";
+
+/** Leased buffers stay alive until the call ends, so any beyond this are left to the garbage collector. */
+const MAX_LEASED_BYTES = 256 * 2 ** 20;
+
+export class Call {
+  readonly slots: (HostTensor | undefined)[];
+  readonly resources: Resources;
+  /** The plans that have run. */
+  readonly plans: Plan[] = [];
+  /** By the slot that the buffer was made for, or read into. -1 has those that were in no slot. */
+  #leases: Map<Slot, Lease[]> | undefined;
+  #leasedBytes = 0;
+
+  constructor(inputs: readonly HostTensor[], resources: Resources) {
+    this.slots = inputs.slice();
+    this.resources = resources;
+  }
+
+  read(slots: readonly Slot[]): HostTensor[] {
+    const tensors = new Array<HostTensor>(slots.length);
+    for (let i = 0; i < slots.length; i++) tensors[i] = this.slots[slots[i]] as HostTensor;
+    return tensors;
+  }
+
+  #add(slot: Slot, lease: Lease): void {
+    this.#leases ??= new Map();
+    if (!this.#leases.get(slot)?.push(lease)) this.#leases.set(slot, [lease]);
+  }
+
+  /** Takes charge of a new buffer, which nothing but the tensor in this slot holds. */
+  own(slot: Slot, storage: TypedArray): void {
+    if (storage.byteLength < MIN_REUSED_BYTES || this.#leasedBytes + storage.byteLength > MAX_LEASED_BYTES) return;
+    this.#leasedBytes += storage.byteLength;
+    this.#add(slot, new Lease(storage));
+  }
+
+  /** A variable's value, for this slot. */
+  borrow(slot: Slot, variable: VariableState): HostTensor {
+    const value = variable.peek();
+    if (variable.lease) this.#add(slot, variable.lease.hold());
+    return value;
+  }
+
+  /** The lease on the buffer of the tensor in a slot. A list's slot may have several, and has none in this sense. */
+  leaseOf(slot: Slot): Lease | undefined {
+    return this.slots[slot]?.dtype === "variant" ? undefined : this.#leases?.get(slot)?.[0];
+  }
+
+  /** Gives back the buffers that nothing can reach any more. After an error it is not called, and none is used again. */
+  close(): void {
+    if (!this.#leases) return;
+    const escaping = escapingSlots(this.plans);
+    for (const [slot, leases] of this.#leases) {
+      for (const lease of leases) {
+        if (escaping.has(slot)) lease.escape();
+        lease.release();
+      }
+    }
+  }
+}
