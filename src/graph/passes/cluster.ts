@@ -92,7 +92,9 @@ export class Clustering {
     try {
       outputs = this.#infer(operation, inputs);
       if (operation.constant || (outputs.every(isKnown) && isFoldable(operation))) {
-        for (const [i, slot] of slots.entries()) this.constants.set(slot, outputs[i]);
+        // The info of a constant that lies on a GPU has no value.
+        for (const [i, slot] of slots.entries())
+          this.constants.set(slot, { ...outputs[i], value: operation.constant ?? outputs[i].value });
         for (const [i, slot] of slots.entries()) this.known.slots.set(slot, outputs[i]);
         return earliest;
       }
