@@ -15,6 +15,7 @@ import {
   minimumOf,
   productOf,
   sumOf,
+  termsOf,
 } from "./size-algebra.ts";
 import { type Size, type SizeBinding, type SizeSpace, SymbolicSize } from "./size-expressions.ts";
 
@@ -26,6 +27,12 @@ export function areConcrete(sizes: readonly Size[]): sizes is readonly number[] 
   for (let i = 0; i < sizes.length; i++) if (typeof sizes[i] !== "number") return false;
   return true;
 }
+
+/** Whether it is a sum of multiples of symbols. */
+export const isLinear = (size: Size): boolean =>
+  termsOf(size).every(
+    ({ atoms }) => atoms.length <= 1 && atoms.every(({ definition }) => definition.kind === "symbol"),
+  );
 
 const spaceOf = (a: Size, b: Size): SizeSpace => ((typeof a === "number" ? b : a) as SymbolicSize).space;
 

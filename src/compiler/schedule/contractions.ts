@@ -4,11 +4,13 @@
 import { indicesUpTo, roundUp, sizeOf } from "../../core/shape.ts";
 import {
   ceilDiv,
+  derive,
   estimateOf,
   exactQuotient,
   exampleOf,
   floorDiv,
   guard,
+  isLinear,
   isSymbolic,
   minus,
   roughlyAtMost,
@@ -76,14 +78,30 @@ function packOnce(b: Value, batchRank: number, width: number, { packed }: Settin
   return packed.get(key) as Value;
 }
 
+/** Of three heights, the tallest whose last tile hangs over the rows by little. */
+function roundedHeight([rows]: number[], tallest: number): number[] {
+  const lower = Math.ceil((2 * tallest) / 3);
+  return [rows <= 2 ? 2 : roundUp(rows, tallest) > 1.1 * roundUp(rows, lower) && rows < 4 * tallest ? lower : tallest];
+}
+
+/**
+ * The height of a tile for symbolic rows. It is guarded for a batch size or a length, where a few rows can be all the work.
+ * Each layer of a convolutional network has other rows, and guarding all of those would need many schedules.
+ */
+function tileHeightFor(rows: Size, tallest: number): number {
+  if (!isLinear(rows)) return exampleOf(rows) <= 4 ? Math.min(4, tallest) : tallest;
+  const [height] = derive(roundedHeight, [rows], tallest);
+  guard(height, exampleOf(height), exampleOf(height));
+  return exampleOf(height);
+}
+
 /** A tile of few rows is made wider, so that it still has enough sums in flight. */
 function chooseTile(
   rowCount: Size,
   columnCount: Size,
   { lanes, tile, costs, packsOnce }: Setting,
 ): { tileRows: number; width: number } {
-  // Symbolic rows get a low tile only while they all fit in it.
-  const rows = isSymbolic(rowCount) ? ([2, 4].find((few) => roughlyAtMost(rowCount, few, 1)) ?? tile.rows) : rowCount;
+  const rows = isSymbolic(rowCount) ? tileHeightFor(rowCount, tile.rows) : rowCount;
   const columns = isSymbolic(columnCount) ? roundUp(estimateOf(columnCount), tile.vectors * lanes) : columnCount;
   // As few tiles as possible, and of even height.
   const tileRows = Math.ceil(rows / Math.ceil(rows / tile.rows));

@@ -2,7 +2,7 @@
 // channels where the plain way takes 144, and a tile of 2x2 takes 16 for 36.
 
 import { type Dims, dimsAlwaysEqual, indicesUpTo, sizeOf, stridesOf } from "../../core/shape.ts";
-import { ceilDiv, derive, exampleOf, guard, isSymbolic, minus, plus, times } from "../../core/size.ts";
+import { areConcrete, ceilDiv, derive, exampleOf, guard, isSymbolic, minus, plus, times } from "../../core/size.ts";
 import { denseCopy, pad } from "../builders.ts";
 import type { Costs } from "../ir/target.ts";
 import type { Matrix } from "../primitives.ts";
@@ -50,6 +50,8 @@ interface CostSetting {
   readonly filters: number;
   readonly isInvariant: boolean;
   readonly costs: Costs["winograd"];
+  /** The share of the plain product's cost that a tile must stay below. */
+  readonly margin: number;
 }
 
 /** The ways to convolve, by the side of the tile. The first is the plain product. */
@@ -58,12 +60,12 @@ const SIDES = [undefined, 2, 4];
 /** The cost of each of `SIDES`, as a multiple of the least. */
 function relativeCosts(
   [images, height, width]: number[],
-  { channels, filters, isInvariant, costs }: CostSetting,
+  { channels, filters, isInvariant, costs, margin }: CostSetting,
 ): number[] {
   const pairs = channels * filters;
   const perWeight = costs.weight + (isInvariant ? 0 : costs.transformedWeight);
   const totals = SIDES.map((side) => {
-    if (!side) return 0.85 * TAPS ** 2 * pairs * (images * height * width + costs.weight);
+    if (!side) return margin * TAPS ** 2 * pairs * (images * height * width + costs.weight);
     const tiles = images * Math.ceil(height / side) * Math.ceil(width / side);
     return (
       (side + TAPS - 1) ** 2 * (pairs * (tiles + perWeight) + costs.transformedElement * tiles * (channels + filters))
@@ -100,7 +102,9 @@ export function convolveByWinograd(a: Value, b: Value, setting: Setting, multipl
   const slides = dimsAlwaysEqual(windowStrides, [rowStride, columnStride, 1]);
   if (!slides || isSymbolic(channels) || isSymbolic(filters)) return undefined;
   const { packsOnce: isInvariant, costs } = setting;
-  const side = chooseSide([images, height, width], { channels, filters, isInvariant, costs: costs.winograd });
+  // Tiles gain as images grow, so a close case goes their way if the size varies.
+  const margin = areConcrete([images, height, width]) ? 0.85 : 1;
+  const side = chooseSide([images, height, width], { channels, filters, isInvariant, costs: costs.winograd, margin });
   if (!side) return undefined;
 
   const [span, matrices] = [side + TAPS - 1, winogradMatrices(side)];
