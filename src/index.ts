@@ -65,7 +65,7 @@ export { type Bytes, type Complex, type Data, type Element, type Nested, Tensor 
 export * as data from "./data/index.ts";
 export * as distribute from "./distribute/index.ts";
 export type { ConcreteFunction, SpecsOf } from "./graph/concrete-function.ts";
-export type { OptimizerOptions } from "./graph/executor/options.ts";
+export type { GraphOptimizerOptions } from "./graph/executor/options.ts";
 export { type CompiledFunction, compileFunction as function, type FunctionOptions } from "./graph/function.ts";
 export { TensorSpec, type TensorSpecNest } from "./graph/tensor-spec.ts";
 export type { PathLike } from "./io/files.ts";

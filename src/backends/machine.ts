@@ -25,7 +25,7 @@ export interface Workspace {
 }
 
 /** A run's workspace, and the addresses of the caller's buffers. */
-export interface Placement {
+export interface RunMemory {
   readonly workspace: Workspace;
   readonly bytes: number;
   readonly addresses: readonly number[];
@@ -47,7 +47,7 @@ export interface Bindings {
 
 interface OpenRun<B> {
   readonly run: Run;
-  readonly placement: Placement;
+  readonly placement: RunMemory;
   readonly bindings: B;
   close(): void;
 }
@@ -95,7 +95,7 @@ export abstract class Machine {
   /** Keeps other runs out of a workspace, until the returned function is called. */
   protected abstract lease(workspace: Workspace, bytes: number): () => void;
   /** Reserves a workspace that starts with so many bytes for the run's own use, and finds the buffers' addresses. */
-  protected abstract place(list: CommandList, buffers: readonly TypedArray[], bytes: number): Placement;
+  protected abstract place(list: CommandList, buffers: readonly TypedArray[], bytes: number): RunMemory;
   /** The copies that are worth making before `place`, since they serve later runs too. */
   protected stage?(list: CommandList, buffers: readonly TypedArray[]): (() => unknown)[];
 
@@ -165,7 +165,7 @@ export abstract class Machine {
   }
 
   /** Writes a run's frame to its workspace. */
-  start(list: CommandList, encoded: EncodedList, { workspace, addresses }: Placement, scalars: readonly number[]): Run {
+  start(list: CommandList, encoded: EncodedList, { workspace, addresses }: RunMemory, scalars: readonly number[]): Run {
     const { address, words, byteOffset } = workspace;
     const scratchCount = Math.max(encoded.threads, this.pool.size);
     const frame = address + scratchCount * SCRATCH_BYTES;

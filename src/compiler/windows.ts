@@ -98,7 +98,7 @@ export function readsInput(axes: readonly WindowAxis[]): Value {
 }
 
 /** The inputs that lie a stride apart, which are all read through the same taps. */
-export interface Phase {
+export interface StridePhase {
   /** `[batch, ...outputs, channels]` seen as `[batch, ...inputs of the phase, ...taps of the phase, channels]`. */
   readers(value: Value, fill?: Operand): Value;
   /** `[batch, ...inputs, channels]` cut down to the inputs of the phase. */
@@ -141,7 +141,7 @@ export function overInputs(
   shape: Dims,
   dtype: Value["dtype"],
   axes: readonly WindowAxis[],
-  build: (phase: Phase) => Value,
+  build: (phase: StridePhase) => Value,
 ): Value {
   if (shape.some((size) => equals(size, 0))) return zeros(dtype, shape);
   const walksByAxis = axes.map((axis) =>

@@ -8,7 +8,14 @@ import { allGather, allReduce, broadcast } from "./mpi/collectives.node.ts";
 import { joinWorld } from "./mpi/join.node.ts";
 import { launchedRank } from "./mpi/launch.ts";
 import type { Collective, World } from "./mpi/world.node.ts";
-import { checkReduction, checkTensor, combinerOf, type ExchangeKind, finish, type ReduceOp } from "./reductions.ts";
+import {
+  type CollectiveReduceOp,
+  checkReduction,
+  checkTensor,
+  combinerOf,
+  type ExchangeKind,
+  finish,
+} from "./reductions.ts";
 
 export interface ClusterOptions {
   /** How long a rank waits for the others, to connect and in each collective. 300,000 by default. */
@@ -29,7 +36,7 @@ export interface Cluster {
   readonly rank: number;
   readonly size: number;
   /** Combines the ranks' tensors, element by element, and gives all of them the result. */
-  allReduce<D extends DType>(tensor: Tensor<D>, op?: ReduceOp): Promise<Tensor<D>>;
+  allReduce<D extends DType>(tensor: Tensor<D>, op?: CollectiveReduceOp): Promise<Tensor<D>>;
   /** One rank's tensor. The others pass any tensor of its dtype and shape. */
   broadcast<D extends DType>(tensor: Tensor<D>, options?: BroadcastOptions): Promise<Tensor<D>>;
   /** The ranks' tensors, joined along the first axis, in which they may differ. Scalars become a vector. */
@@ -80,7 +87,7 @@ export class MpiCluster implements Cluster {
     return this.#start(tensor, label, (world, value) => broadcast(world, value, root, label))();
   }
 
-  async allReduce<D extends DType>(tensor: Tensor<D>, op: ReduceOp = "sum"): Promise<Tensor<D>> {
+  async allReduce<D extends DType>(tensor: Tensor<D>, op: CollectiveReduceOp = "sum"): Promise<Tensor<D>> {
     const value = checkTensor(tensor, "allReduce");
     checkReduction(value, op, "allReduce");
     const combined = await this.exchange(widenForMean(value, op), combinerOf(op), `allReduce (${op})`)();
@@ -115,7 +122,7 @@ export class MpiCluster implements Cluster {
 const castTo = (x: Tensor, dtype: DType): Tensor => (x.dtype === dtype ? x : Cast({ x }, { DstT: dtype }));
 
 /** Widens the input of a mean, since the sum of narrow numbers may overflow where their mean does not. */
-const widenForMean = (x: Tensor, op: ReduceOp): Tensor =>
+const widenForMean = (x: Tensor, op: CollectiveReduceOp): Tensor =>
   op === "mean" && dtypes[x.dtype].bytes <= 2 ? castTo(x, isFloat(x.dtype) ? "float32" : "int32") : x;
 
 let joined: Promise<MpiCluster> | undefined;

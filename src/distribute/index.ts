@@ -1,6 +1,6 @@
 export { type BroadcastOptions, type Cluster, type ClusterOptions, connect } from "./cluster.ts";
 export { ParallelDevice } from "./parallel/device.ts";
-export type { ReduceOp } from "./reductions.ts";
+export type { CollectiveReduceOp } from "./reductions.ts";
 export { connectToCluster, type RemoteCluster, type RemoteClusterOptions } from "./remote/cluster.ts";
 export type { ClusterSpec } from "./remote/cluster-spec.ts";
 export { type ConfigGetOptions, type ConfigStore, type ConfigStoreOptions, configStore } from "./store/store.ts";

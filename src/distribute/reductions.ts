@@ -11,8 +11,8 @@ import { Div } from "../ops/math/arithmetic.ts";
 import { Maximum, Minimum } from "../ops/math/selection.ts";
 
 /** A mean of integers is rounded toward zero. */
-export type ReduceOp = "sum" | "mean" | "min" | "max" | "product";
-export type Combiner = Exclude<ReduceOp, "mean">;
+export type CollectiveReduceOp = "sum" | "mean" | "min" | "max" | "product";
+export type Combiner = Exclude<CollectiveReduceOp, "mean">;
 /** `gather` joins the tensors along the first axis. */
 export type ExchangeKind = Combiner | "gather";
 
@@ -23,7 +23,7 @@ export function checkTensor(value: unknown, caller: string): Tensor {
   throw invalidArgument(`${caller} needs a tensor, but got ${describeValue(value)}.`);
 }
 
-export function checkReduction({ dtype }: Tensor, op: ReduceOp, caller: string): void {
+export function checkReduction({ dtype }: Tensor, op: CollectiveReduceOp, caller: string): void {
   if (!REDUCE_OPS.includes(op))
     throw invalidArgument(`${caller}: the reduction must be one of ${REDUCE_OPS.join(", ")}, but is ${String(op)}.`);
   const isNumeric = ["signed", "unsigned", "float", "complex"].includes(dtypes[dtype].kind);
@@ -32,9 +32,9 @@ export function checkReduction({ dtype }: Tensor, op: ReduceOp, caller: string):
 }
 
 /** A mean is computed as a sum, which `finish` then divides. */
-export const combinerOf = (op: ReduceOp): Combiner => (op === "mean" ? "sum" : op);
+export const combinerOf = (op: CollectiveReduceOp): Combiner => (op === "mean" ? "sum" : op);
 
-export const finish = (combined: Tensor, op: ReduceOp, count: number): Tensor =>
+export const finish = (combined: Tensor, op: CollectiveReduceOp, count: number): Tensor =>
   op === "mean" ? Div({ x: combined, y: count }) : combined;
 
 /** Combines tensors within this process. */

@@ -61,7 +61,7 @@ export const EXPECTED = {
   records: { name: "a TFRecord file", kinds: ["records"], wanted: "a file from a TFRecordWriter" },
 } satisfies Record<string, Expected>;
 
-export interface Fault {
+export interface ReadFailure {
   /** The parser's error. Its text is not included in the message. */
   readonly cause?: unknown;
   /** What is wrong with the file, if it turns out to be of the right kind. */
@@ -82,7 +82,7 @@ function explain(place: string, bytes: Uint8Array, { name, kinds, wanted }: Expe
 }
 
 /** `place` is the file's path, or else says where the bytes came from. */
-export function wrongFile(place: string, bytes: Uint8Array, expected: Expected, fault: Fault = {}): StatusError {
+export function wrongFile(place: string, bytes: Uint8Array, expected: Expected, fault: ReadFailure = {}): StatusError {
   const { cause, detail, code = "DATA_LOSS" } = fault;
   return new StatusError(code, explain(place, bytes, expected, detail), { cause });
 }

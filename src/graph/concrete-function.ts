@@ -11,7 +11,7 @@ import { bindToSignature, isPassed, specOf } from "./arguments.ts";
 import { callGraph } from "./call.ts";
 import { describeKernels, toDot } from "./executor/describe.ts";
 import { executorFor } from "./executor/executor.ts";
-import type { OptimizerOptions } from "./executor/options.ts";
+import type { GraphOptimizerOptions } from "./executor/options.ts";
 import { TensorSpec } from "./tensor-spec.ts";
 import { lowerTf1 } from "./tf1/lower.ts";
 import { type FunctionGraph, trace, tracedVariableCount } from "./tracer.ts";
@@ -72,7 +72,7 @@ export class FunctionTrace {
     name: string,
     callback: (args: unknown[]) => unknown,
     args: unknown,
-    options?: OptimizerOptions,
+    options?: GraphOptimizerOptions,
     earlierShapes?: FunctionGraph["earlierShapes"],
   ) {
     const before = tracedVariableCount();

@@ -15,13 +15,13 @@ import { FunctionSequences } from "../ops/random/sequences.ts";
 import { VariableView } from "../ops/state/views.ts";
 import { type BoundArguments, bindArguments, bindToSignature, keyOfReceiver, keyWithoutSizes } from "./arguments.ts";
 import { type ConcreteFunction, FunctionTrace } from "./concrete-function.ts";
-import { chosenOptions, type OptimizerOptions } from "./executor/options.ts";
+import { chosenOptions, type GraphOptimizerOptions } from "./executor/options.ts";
 import { SymbolicTensor } from "./graph.ts";
 import { TraceFamily } from "./relaxation.ts";
 import { TensorSpec, type TensorSpecNest, type TensorsFor, type ValuesFor } from "./tensor-spec.ts";
 
 /** A function that is called while another is traced becomes part of it, and so follows that one's switches. */
-export interface FunctionOptions extends OptimizerOptions {
+export interface FunctionOptions extends GraphOptimizerOptions {
   /** One spec for each argument. The function is then traced once, for all tensors that fit. */
   readonly inputSignature?: readonly TensorSpecNest[];
 }
@@ -69,7 +69,7 @@ export class TracedFunction<Args extends unknown[], Result> {
   readonly #callback: (...args: Args) => Result;
   readonly #name: string;
   readonly #signature: readonly TensorSpecNest[] | undefined;
-  readonly #options: OptimizerOptions | undefined;
+  readonly #options: GraphOptimizerOptions | undefined;
   readonly #traces = new LruCache<string, FunctionTrace>(TRACE_CAPACITY, cacheMeter("trace"));
   readonly #families = new LruCache<string, TraceFamily>(TRACE_CAPACITY);
   readonly #sequences = new FunctionSequences();

@@ -20,7 +20,7 @@ import { readFileNow } from "../io/files.ts";
 import { ANY_CHECKPOINT, Resources } from "../ops/resources.ts";
 import { VariableView } from "../ops/state/views.ts";
 import { Executor } from "./executor/executor.ts";
-import { chosenOptions, type OptimizerOptions } from "./executor/options.ts";
+import { chosenOptions, type GraphOptimizerOptions } from "./executor/options.ts";
 import { checkGraph, type Graph, Operation, type SymbolicTensor } from "./graph.ts";
 import { cpuDevices, gpuDevices, Placement } from "./placement.ts";
 import { type Cut, neededNodes, runnableFunction } from "./prune.ts";
@@ -41,7 +41,7 @@ export type Fetched<F> =
 /** Values by the name of a tensor, or pairs of a tensor and its value. Any tensor may be fed. */
 export type Feeds = Readonly<Record<string, Tensor | Values>> | Iterable<readonly [Tensor | string, Tensor | Values]>;
 
-export interface SessionConfig extends OptimizerOptions {
+export interface SessionConfig extends GraphOptimizerOptions {
   /** Threads for this session's kernels. By default, as `tf.config.threads`. */
   readonly threads?: number;
   /** How many logical CPU devices there are; 1 by default. */
@@ -90,7 +90,7 @@ function toFeed(tensor: SymbolicTensor, given: Tensor | Values): HostTensor {
 export class Session {
   readonly graph: Graph;
   readonly #config: SessionConfig;
-  readonly #optimizer: OptimizerOptions | undefined;
+  readonly #optimizer: GraphOptimizerOptions | undefined;
   readonly #devices: readonly DeviceSpec[];
   readonly #executors = new LruCache<string, Executor>(EXECUTOR_CAPACITY, cacheMeter("plan"));
   /** `undefined` once the session is closed. */

@@ -8,7 +8,7 @@ import type { Shape } from "../core/shape.ts";
 import { HostTensor, type Tensor, type TensorInfo } from "../core/tensor.ts";
 import type { DefinedOp } from "../ops/define.ts";
 import { EffectOrder } from "./effects.ts";
-import type { OptimizerOptions } from "./executor/options.ts";
+import type { GraphOptimizerOptions } from "./executor/options.ts";
 import { Graph, type Operation, SymbolicTensor } from "./graph.ts";
 import { evaluateNow } from "./interpret.ts";
 import { recordOrigin } from "./origins.ts";
@@ -26,7 +26,7 @@ export interface FunctionGraph {
   readonly outputs: readonly SymbolicTensor[];
   readonly controlOutputs: readonly Operation[];
   /** Optimiser options for this function and the functions that it runs. */
-  readonly options?: OptimizerOptions;
+  readonly options?: GraphOptimizerOptions;
   /** The shapes of the parameters in the traces that this one replaces, which tell the executor what varies. */
   readonly earlierShapes?: readonly (readonly Shape[])[];
 }

@@ -28,7 +28,7 @@ import {
 import { pinAll } from "../core/size.ts";
 import { runNow, type Suspendable, wrapSteps } from "../core/suspension.ts";
 import { HostTensor, type Tensor, type TensorInfo } from "../core/tensor.ts";
-import type { Arguments, AttrSpecs, Effect, OpDefinition, OpFunction, Site, Traits } from "./definition.ts";
+import type { ArgumentTypes, AttrSpecs, Effect, OpDefinition, OpFunction, Site, Traits } from "./definition.ts";
 import { involvesDevice, prepareKernel, runExpansion } from "./placement.ts";
 import { type Confined, eagerResources, OWN_RESOURCES } from "./resources.ts";
 import { recordingUpdate, VariableView } from "./state/views.ts";
@@ -44,8 +44,8 @@ interface Definition
         Hook
       >
     > {
-  readonly inputs: Arguments;
-  readonly outputs: Arguments;
+  readonly inputs: ArgumentTypes;
+  readonly outputs: ArgumentTypes;
   readonly attrs: AttrSpecs;
   readonly symbolic?: boolean;
   readonly shape: Hook;
@@ -82,7 +82,7 @@ export class DefinedOp implements Op {
   #lastCall: { inputs: readonly TensorInfo[]; attrs: Attrs; executable: Placeable | null } | undefined;
 
   constructor(name: string, definition: Definition) {
-    const parse = (args: Arguments): Argument[] =>
+    const parse = (args: ArgumentTypes): Argument[] =>
       Object.entries(args).map(([key, text]) => parseArgument(key, text, definition.attrs));
     this.name = name;
     this.inputs = parse(definition.inputs);
@@ -372,8 +372,8 @@ function keyOfAttr(value: unknown): string {
 
 /** Registers an op under TensorFlow's name for it, and gives the function that calls it. */
 export function defineOp<
-  const I extends Arguments,
-  const O extends Arguments,
+  const I extends ArgumentTypes,
+  const O extends ArgumentTypes,
   A extends AttrSpecs,
   const C extends keyof I = never,
   const Y extends boolean = false,
@@ -392,7 +392,7 @@ export function defineOp<
 }
 
 /** Adds the gradient of an op from a higher layer. The gradients of control flow ops are built from those same ops. */
-export function defineGradient<I extends Arguments, O extends Arguments, A extends AttrSpecs>(
+export function defineGradient<I extends ArgumentTypes, O extends ArgumentTypes, A extends AttrSpecs>(
   { op }: OpFunction<I, O, A>,
   parts: NoInfer<Pick<OpDefinition<I, O, A, never>, "gradient" | "whenWatched">>,
 ): void {

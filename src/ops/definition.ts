@@ -14,7 +14,7 @@ import type { IndexedSlices } from "./indexed-slices.ts";
 import type { Resources } from "./resources.ts";
 
 /** Inputs or outputs by name, each as `"int32"`, `"T"`, `"N * T"`, `"list(Tin)"` or `"ref(T)"`. */
-export type Arguments = Readonly<Record<string, string>>;
+export type ArgumentTypes = Readonly<Record<string, string>>;
 export type AttrSpecs = Readonly<Record<string, AttrSpec>>;
 
 type ListArgument = `${string} * ${string}` | `list(${string})`;
@@ -22,10 +22,10 @@ type OneOrList<Spec, T> = Spec extends ListArgument ? readonly T[] : T;
 type IsUnion<T, All = T> = T extends unknown ? ([All] extends [T] ? false : true) : never;
 
 /** A `T` for each argument, or an array for a list. */
-export type Named<A extends Arguments, T> = { readonly [K in keyof A]: OneOrList<A[K], T> };
+export type Named<A extends ArgumentTypes, T> = { readonly [K in keyof A]: OneOrList<A[K], T> };
 
 /** An op with one output returns it directly. An op with several returns them by name. */
-export type Results<O extends Arguments, T> = [keyof O] extends [never]
+export type Results<O extends ArgumentTypes, T> = [keyof O] extends [never]
   ? // biome-ignore lint/suspicious/noConfusingVoidType: an op without outputs returns nothing
     void
   : true extends IsUnion<keyof O>
@@ -39,13 +39,13 @@ export type Gradient = Tensor | IndexedSlices | null;
 
 export type { Effect };
 
-export interface OutputContext<O extends Arguments> {
+export interface OutputContext<O extends ArgumentTypes> {
   /** The shapes from the shape function. A size that depends on the data is -1. */
   readonly shapes: Results<O, Shape>;
   readonly dtypes: Results<O, DType>;
 }
 
-export interface LoweringContext<O extends Arguments> extends OutputContext<O> {
+export interface LoweringContext<O extends ArgumentTypes> extends OutputContext<O> {
   /** As `shapes`, but sizes may be symbolic. */
   readonly dims: Results<O, Dims>;
 }
@@ -59,13 +59,13 @@ export interface Site {
   readonly node?: { readonly name: string };
 }
 
-export interface KernelContext<O extends Arguments> extends OutputContext<O>, Site {}
+export interface KernelContext<O extends ArgumentTypes> extends OutputContext<O>, Site {}
 
 /**
  * `forward` holds the op's inputs and outputs. Only the dtype and shape are available for those not listed in `saves`.
  * `wanted` says which inputs need a gradient. Returns a `Gradient`, or an array of them for a list.
  */
-type OpGradientFunction<I extends Arguments, O extends Arguments, A extends AttrSpecs> = (
+type OpGradientFunction<I extends ArgumentTypes, O extends ArgumentTypes, A extends AttrSpecs> = (
   upstream: Results<O, Tensor>,
   forward: Named<I, Tensor> & Named<O, Tensor>,
   attrs: AttrValues<A>,
@@ -74,7 +74,7 @@ type OpGradientFunction<I extends Arguments, O extends Arguments, A extends Attr
 ) => any;
 
 /** A function for each input that has a gradient. Only those that are needed are called. */
-export type GradientDefinition<I extends Arguments, O extends Arguments, A extends AttrSpecs> = {
+export type GradientDefinition<I extends ArgumentTypes, O extends ArgumentTypes, A extends AttrSpecs> = {
   /** The inputs and outputs whose values the gradient reads. A tape keeps only these alive. */
   readonly saves: readonly NoInfer<keyof I | keyof O>[];
   /**
@@ -117,8 +117,8 @@ export interface Traits {
 }
 
 export interface OpDefinition<
-  I extends Arguments,
-  O extends Arguments,
+  I extends ArgumentTypes,
+  O extends ArgumentTypes,
   A extends AttrSpecs,
   C extends keyof I,
   Y extends boolean = false,
@@ -183,7 +183,7 @@ export interface OpDefinition<
 }
 
 /** Calls an op, eagerly or in a trace. Plain values take the dtype that the op or another input needs. */
-export interface OpFunction<I extends Arguments, O extends Arguments, A extends AttrSpecs> {
+export interface OpFunction<I extends ArgumentTypes, O extends ArgumentTypes, A extends AttrSpecs> {
   (inputs: Named<I, Tensor | Values>, attrs?: Partial<AttrValues<A>>): Results<O, Tensor>;
   /** @internal */
   readonly op: DefinedOp;

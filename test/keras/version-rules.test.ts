@@ -2,13 +2,13 @@
 
 import { expect, test } from "vitest";
 import * as tf from "../../src/index.ts";
-import { readLayer, type Writer, withReadContext } from "../../src/keras/configs/read-layer.ts";
+import { type ConfigWriter, readLayer, withReadContext } from "../../src/keras/configs/read-layer.ts";
 import { expectClose } from "../support/expect.ts";
 
 const { Input, Sequential, layers, loadModel, models } = tf.keras;
 const TOLERANCE = { rtol: 1e-5, atol: 1e-6 };
 
-function modelFrom(writer: Writer, shape: number[], layer: object): tf.keras.Sequential {
+function modelFrom(writer: ConfigWriter, shape: number[], layer: object): tf.keras.Sequential {
   return new Sequential([Input(shape), withReadContext(() => readLayer(layer), writer)]);
 }
 
@@ -17,7 +17,7 @@ async function savedAgain(model: tf.keras.Model): Promise<tf.keras.Model> {
   return loadModel("ram://version-rules.keras");
 }
 
-test.each<[Writer, number, object, number]>([
+test.each<[ConfigWriter, number, object, number]>([
   ["keras2", 4, {}, 2],
   ["keras2", 5, {}, 2],
   ["keras2", 4, { axis: [1] }, 2],
@@ -37,7 +37,7 @@ test.each<[Writer, number, object, number]>([
   }
 });
 
-test.each<[Writer, number, number[], number[]]>([
+test.each<[ConfigWriter, number, number[], number[]]>([
   ["keras3", -0.9999984, [39.75, 50.875], [1147.625, 1548.125]],
   ["keras2", -1.0304248, [18.333334, 23.833334], [633.6111, 890.27765]],
 ])("%s's TimeDistributed takes batch statistics as it does there", async (writer, first, means, variances) => {

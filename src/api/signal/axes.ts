@@ -12,7 +12,7 @@ import { operand } from "../math/operands.ts";
 import type { TensorLike } from "../types.ts";
 
 /** An int32 scalar. */
-export type Size = Tensor | number;
+export type AxisLength = Tensor | number;
 
 export function checkPositive(caller: string, sizes: Readonly<Record<string, number>>): void {
   for (const [name, size] of Object.entries(sizes)) {
@@ -29,19 +29,19 @@ export function sizeAlong(x: Tensor, axis: number): Tensor {
     : reshape(Slice({ input: shapeOf(x), begin: [at], size: [1] }), []);
 }
 
-export const vectorOf = (sizes: readonly Size[]): Tensor =>
+export const vectorOf = (sizes: readonly AxisLength[]): Tensor =>
   Pack({ values: sizes.map((size) => operand(size, "int32")) });
 
 /** Reshapes the last `count` axes to `sizes`. */
-export function reshapeEnd(x: Tensor, count: number, sizes: readonly Size[]): Tensor {
+export function reshapeEnd(x: Tensor, count: number, sizes: readonly AxisLength[]): Tensor {
   return reshape(x, vectorOf([...x.dims.slice(0, -count).map((_, axis) => sizeAlong(x, axis)), ...sizes]));
 }
 
 /** Cuts an axis to `length`, or pads its end to reach it. */
-export function fitAxis(x: Tensor, axis: number, length: Size, fill: TensorLike = 0): Tensor {
+export function fitAxis(x: Tensor, axis: number, length: AxisLength, fill: TensorLike = 0): Tensor {
   const at = normalizeAxis(axis, x.rank);
   if (x.dims[at] === length) return x;
-  const origin: Size[] = x.dims.map(() => 0);
+  const origin: AxisLength[] = x.dims.map(() => 0);
   const missing = Maximum({ x: sub(length, sizeAlong(x, at)), y: 0 });
   const paddings = Pack({ values: [vectorOf(origin), vectorOf(origin.with(at, missing))] }, { axis: 1 });
   const padded = PadV2({ input: x, paddings, constant_values: fill });

@@ -13,7 +13,7 @@ import { Maximum } from "../../ops/math/selection.ts";
 import { Range } from "../../ops/math/sequences.ts";
 import { operand } from "../math/operands.ts";
 import type { TensorLike } from "../types.ts";
-import { checkPositive, fitAxis, reshapeEnd, type Size, sizeAlong } from "./axes.ts";
+import { type AxisLength, checkPositive, fitAxis, reshapeEnd, sizeAlong } from "./axes.ts";
 
 export interface FrameOptions {
   /** Keeps the frames that run past the end, filled out with `padValue`. By default they are dropped. */
@@ -25,10 +25,10 @@ export interface FrameOptions {
 }
 
 const ceilDiv = (x: Tensor, y: number): Tensor => neg(FloorDiv({ x: neg(x), y }));
-const countUpTo = (limit: Size): Tensor => Range({ start: 0, limit: operand(limit, "int32"), delta: 1 });
+const countUpTo = (limit: AxisLength): Tensor => Range({ start: 0, limit: operand(limit, "int32"), delta: 1 });
 
 /** The samples that `count` frames reach over. */
-const spanOf = (count: Tensor, frameLength: Size, frameStep: number): Tensor =>
+const spanOf = (count: Tensor, frameLength: AxisLength, frameStep: number): Tensor =>
   Maximum({ x: add(mul(sub(count, 1), frameStep), frameLength), y: 0 });
 
 /** Replaces an axis by two, `[frames, frameLength]`, with each frame starting `frameStep` after the one before. */

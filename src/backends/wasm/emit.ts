@@ -12,7 +12,7 @@ import {
   resultOf,
 } from "../../compiler/ir/instructions.ts";
 import { encodeText } from "../../core/text.ts";
-import { VectorEmitter } from "./vectors.ts";
+import { WasmVectorEmitter } from "./vectors.ts";
 import { ATOMIC, COMPARE, INTEGER, LOADS, OP, STORES, unsigned, Writer } from "./writer.ts";
 
 export const MAX_PAGES = 65536;
@@ -23,14 +23,14 @@ const name = (text: string): number[] => sized([...encodeText(text)]);
 const section = (id: number, bytes: readonly number[]): number[] => [id].concat(sized(bytes));
 
 class Emitter extends Writer {
-  readonly #vectors: VectorEmitter;
+  readonly #vectors: WasmVectorEmitter;
   /** The open labels, innermost last. Those that are true end a loop. */
   readonly #labels: boolean[] = [];
   hasCalls = false;
 
   constructor(fusesMultiplyAdd: boolean) {
     super();
-    this.#vectors = new VectorEmitter(this, fusesMultiplyAdd);
+    this.#vectors = new WasmVectorEmitter(this, fusesMultiplyAdd);
   }
 
   #test({ left, is, right }: Condition): void {

@@ -4,7 +4,7 @@ import { DEFAULT_CACHES, DEFAULT_COSTS, targetFor } from "../../compiler/ir/targ
 import { measureCompile } from "../../core/built-in-metrics.ts";
 import { allocate, type DType, type TypedArray } from "../../core/dtypes.ts";
 import type { CommandList } from "../commands/list.ts";
-import { alignUp, Machine, type Placement, type Workspace } from "../machine.ts";
+import { alignUp, Machine, type RunMemory, type Workspace } from "../machine.ts";
 import type { CallCode } from "../threads/member.ts";
 import type { Connection } from "../threads/pool.ts";
 import { emitWasm } from "./emit.ts";
@@ -134,7 +134,7 @@ export class WasmMachine extends Machine {
   }
 
   /** A buffer that is not resident gets room in the workspace. */
-  protected place(list: CommandList, buffers: readonly TypedArray[], frameBytes: number): Placement {
+  protected place(list: CommandList, buffers: readonly TypedArray[], frameBytes: number): RunMemory {
     const heap = this.#heap;
     let bytes = frameBytes;
     const resident = buffers.map((buffer, i) => {

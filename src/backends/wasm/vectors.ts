@@ -8,7 +8,7 @@ import { INTEGER, type Writer } from "./writer.ts";
 const bytesIn = (type: LaneType): number => laneTypes[type].bytes;
 const extendsSign = (type: LaneType): boolean => laneTypes[type].kind === "signed" || laneTypes[type].kind === "mask";
 
-export class VectorEmitter {
+export class WasmVectorEmitter {
   readonly #out: Writer;
   readonly #fusesMultiplyAdd: boolean;
 

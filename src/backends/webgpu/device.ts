@@ -20,7 +20,7 @@ export interface Pipeline {
   readonly layout: GPUBindGroupLayout;
 }
 
-export class Device {
+export class WebGpuContext {
   readonly raw: GPUDevice;
   readonly #pipelines = new LruCache<string, Pipeline>(MAX_PIPELINES);
   #encoder: GPUCommandEncoder | undefined;

@@ -4,9 +4,9 @@ import { messageOf, unavailable } from "../../core/errors.ts";
 import type { Suspension } from "../../core/suspension.ts";
 import type { Computation, Executable, Gpu } from "../device.ts";
 import { findWebGpu } from "./access.node.ts";
-import { Device } from "./device.ts";
+import { WebGpuContext } from "./device.ts";
 import { placeOnGpu } from "./executable.ts";
-import { Memory } from "./memory.ts";
+import { GpuMemory } from "./memory.ts";
 import { hasKernels } from "./plan.ts";
 import { Operands } from "./runner.ts";
 import { hasKernel } from "./support.ts";
@@ -20,7 +20,7 @@ export class WebGpu implements Gpu {
   constructor({ vendor, architecture, description, isFallbackAdapter }: GPUAdapterInfo, device: GPUDevice) {
     this.description = [vendor, architecture, description].filter(Boolean).join(", ") || "an unnamed adapter";
     this.isSoftware = isFallbackAdapter || /swiftshader|llvmpipe|lavapipe|basic render/i.test(this.description);
-    this.operands = new Operands(new Memory(new Device(device)));
+    this.operands = new Operands(new GpuMemory(new WebGpuContext(device)));
   }
 
   get isLost(): boolean {

@@ -5,11 +5,11 @@ import { resourceExhausted } from "../../core/errors.ts";
 import { waitForGpu } from "../../core/placement.ts";
 import type { Suspension } from "../../core/suspension.ts";
 import { gpuSettings } from "../gpu-settings.ts";
-import type { Device } from "./device.ts";
+import type { WebGpuContext } from "./device.ts";
 import { transferred } from "./transfers.ts";
 
 /** The memory of some tensors. It refers to none of them, so that they can be collected. */
-export interface Block {
+export interface GpuAllocation {
   readonly bytes: number;
   /** Absent while the elements are only in ordinary memory. */
   buffer?: GPUBuffer;
@@ -30,37 +30,38 @@ function sizeClass(bytes: number): number {
   return Math.ceil(bytes / step) * step;
 }
 
-const hasCopy = ({ saved, isUpload }: Block): boolean => isUpload || saved !== undefined;
-const bytesOf = (blocks: readonly Block[]): number => blocks.reduce((sum, { buffer }) => sum + (buffer?.size ?? 0), 0);
+const hasCopy = ({ saved, isUpload }: GpuAllocation): boolean => isUpload || saved !== undefined;
+const bytesOf = (blocks: readonly GpuAllocation[]): number =>
+  blocks.reduce((sum, { buffer }) => sum + (buffer?.size ?? 0), 0);
 const megabytes = (bytes: number): string => `${(bytes / 2 ** 20).toFixed(1)} MiB`;
 
-export class Memory {
-  readonly device: Device;
+export class GpuMemory {
+  readonly device: WebGpuContext;
   /** The bytes of all buffers, and of those that blocks hold. */
   total = 0;
   held = 0;
   readonly #idle = new Map<number, GPUBuffer[]>();
   /** The blocks that have a buffer, the least recently used first. */
-  readonly #blocks = new Set<Block>();
-  readonly #finalizers = new FinalizationRegistry<Block>((block) => this.free(block));
+  readonly #blocks = new Set<GpuAllocation>();
+  readonly #finalizers = new FinalizationRegistry<GpuAllocation>((block) => this.free(block));
   #stretch = 0;
   #isStretchOpen = false;
 
-  constructor(device: Device) {
+  constructor(device: WebGpuContext) {
     this.device = device;
   }
 
   /** Frees the block once `owner` has been collected. */
-  tie(block: Block, owner: object): void {
+  tie(block: GpuAllocation, owner: object): void {
     this.#finalizers.register(owner, block);
   }
 
-  free(block: Block): void {
+  free(block: GpuAllocation): void {
     this.#evict(block);
     block.saved = block.saving = undefined;
   }
 
-  #evict(block: Block): void {
+  #evict(block: GpuAllocation): void {
     if (!block.buffer) return;
     this.held -= block.buffer.size;
     this.#blocks.delete(block);
@@ -74,7 +75,7 @@ export class Memory {
   }
 
   /** Notes a use of the block, which has this buffer from now on. */
-  assign(block: Block, buffer: GPUBuffer): void {
+  assign(block: GpuAllocation, buffer: GPUBuffer): void {
     if (!this.#blocks.delete(block)) this.held += buffer.size;
     this.#blocks.add(Object.assign(block, { buffer, stretch: this.#stretch }));
     if (this.#isStretchOpen) return;
@@ -85,7 +86,7 @@ export class Memory {
   }
 
   /** A buffer of at least so many bytes. The blocks in `needed` keep theirs. */
-  take(bytes: number, needed: readonly Block[]): GPUBuffer {
+  take(bytes: number, needed: readonly GpuAllocation[]): GPUBuffer {
     const { largestBuffer } = this.device;
     if (bytes > largestBuffer) {
       throw resourceExhausted(
@@ -116,7 +117,7 @@ export class Memory {
     return false;
   }
 
-  #evictCopied(needed: readonly Block[]): boolean {
+  #evictCopied(needed: readonly GpuAllocation[]): boolean {
     for (const block of this.#blocks) {
       if (!hasCopy(block) || needed.includes(block)) continue;
       this.#evict(block);
@@ -125,11 +126,11 @@ export class Memory {
     return false;
   }
 
-  #unsaved(): Block[] {
+  #unsaved(): GpuAllocation[] {
     return [...this.#blocks].filter((block) => !hasCopy(block));
   }
 
-  #exhausted(size: number, needed: readonly Block[]): Error {
+  #exhausted(size: number, needed: readonly GpuAllocation[]): Error {
     const facts = `The GPU's buffers would pass their cap of ${megabytes(gpuSettings.memoryLimit)} with ${megabytes(size)} more.`;
     const advice = this.#unsaved().every((block) => needed.includes(block))
       ? "One step needs all of them. Raise tf.config.gpuMemoryLimit, or use a smaller batch."
@@ -142,7 +143,7 @@ export class Memory {
    * The wait after which buffers of these sizes can be taken beside the `needed` blocks, if there is no room for them now.
    * It moves other tensors to ordinary memory. Where that cannot help, `take` reports the lack.
    */
-  roomFor(sizes: readonly number[], needed: readonly Block[]): Suspension | undefined {
+  roomFor(sizes: readonly number[], needed: readonly GpuAllocation[]): Suspension | undefined {
     const { memoryLimit } = gpuSettings;
     const uploads = needed.filter(({ buffer }) => !buffer).map(({ bytes }) => bytes);
     const wanted = [...sizes, ...uploads].reduce((sum, bytes) => sum + sizeClass(bytes), 0);
@@ -161,7 +162,7 @@ export class Memory {
   }
 
   /** The block's elements in ordinary memory. From then on its buffer can be taken at any time. */
-  async save(block: Block): Promise<ArrayBuffer> {
+  async save(block: GpuAllocation): Promise<ArrayBuffer> {
     const read = (): Promise<ArrayBuffer> => this.device.read(block.buffer as GPUBuffer, block.bytes);
     const saving = block.saving ?? transferred("from GPU", block.bytes, read);
     block.saving = saving;
@@ -172,7 +173,7 @@ export class Memory {
   }
 
   /** Saves the first of these blocks, up to about so many bytes. */
-  #spill(blocks: readonly Block[], bytes: number): Promise<unknown> {
+  #spill(blocks: readonly GpuAllocation[], bytes: number): Promise<unknown> {
     const saves: Promise<unknown>[] = [];
     for (let i = 0, sum = 0; i < blocks.length && sum < bytes; i++) {
       sum += blocks[i].buffer?.size ?? 0;

@@ -14,11 +14,11 @@ import { mapLaunches } from "./kernels/map.ts";
 import { philoxLaunches } from "./kernels/philox.ts";
 import { reduceLaunches } from "./kernels/reduce.ts";
 import { gatherLaunches, scatterLaunches } from "./kernels/rows.ts";
-import { copyLaunches, type Launch, MAX_READS, scratch, wordsOf } from "./kernels/shader.ts";
+import { copyLaunches, type Dispatch, MAX_READS, scratch, wordsOf } from "./kernels/shader.ts";
 import { hasKernel, inWords } from "./support.ts";
 
-export interface Schedule {
-  readonly launches: readonly Launch[];
+export interface GpuSchedule {
+  readonly launches: readonly Dispatch[];
   /** For each launch, its target and its reads, as indices into `given`, `results` and `temporaries` in a row. */
   readonly bindings: readonly (readonly number[])[];
   readonly given: readonly Value[];
@@ -27,10 +27,10 @@ export interface Schedule {
   readonly temporaries: readonly number[];
 }
 
-export interface Plan {
+export interface GpuPlan {
   /** The work on weights alone. Its results are kept until a weight changes. */
-  readonly setup: Schedule;
-  readonly main: Schedule;
+  readonly setup: GpuSchedule;
+  readonly main: GpuSchedule;
   /** For each output, the value whose buffer holds it. */
   readonly outputs: readonly Value[];
   readonly checks: readonly Check[];
@@ -40,7 +40,7 @@ export const bytesOf = ({ dtype, size }: Value): number => 4 * wordsOf(dtype, si
 
 export const hasKernels = ({ outputs }: Program): boolean => topologicalOrder(outputs).every(hasKernel);
 
-function launchesOf(kernel: Fused): Launch[] {
+function launchesOf(kernel: Fused): Dispatch[] {
   if (kernel.kind === "map") return mapLaunches([kernel.store]);
   if (kernel.kind === "reduce") return reduceLaunches(kernel);
   if (kernel.kind === "gemm") return gemmLaunches(kernel);
@@ -53,8 +53,8 @@ function launchesOf(kernel: Fused): Launch[] {
 const MAX_PIECES = 8;
 
 /** Elementwise kernels in a row that write pieces of one value share a dispatch. */
-function toLaunches(kernels: readonly Fused[]): Launch[] {
-  const launches: Launch[] = [];
+function toLaunches(kernels: readonly Fused[]): Dispatch[] {
+  const launches: Dispatch[] = [];
   for (let start = 0; start < kernels.length; ) {
     const [pieces, reads]: [Body[], Set<Value>] = [[], new Set()];
     for (const kernel of kernels.slice(start, start + MAX_PIECES)) {
@@ -69,7 +69,7 @@ function toLaunches(kernels: readonly Fused[]): Launch[] {
 }
 
 /** What the launches write is a result if it is in `kept`, and otherwise lies in a temporary until its last reader. */
-function layOut(launches: readonly Launch[], kept: ReadonlySet<Value>): Schedule {
+function layOut(launches: readonly Dispatch[], kept: ReadonlySet<Value>): GpuSchedule {
   const written = new Set(launches.map(({ target }) => target));
   const given = [...new Set(launches.flatMap(({ reads }) => reads))].filter((value) => !written.has(value));
   const results = [...written].filter((value) => kept.has(value));
@@ -93,7 +93,7 @@ function layOut(launches: readonly Launch[], kept: ReadonlySet<Value>): Schedule
 }
 
 /** `madeElsewhere` are the checks that the plan can leave out. */
-export function planForGpu(program: Program, madeElsewhere: readonly Check["fail"][] = []): Plan {
+export function planForGpu(program: Program, madeElsewhere: readonly Check["fail"][] = []): GpuPlan {
   const legal = finish(legalizeWith(program, contractOnGpu, inWords));
   const checks = legal.checks.filter(({ fail }) => !madeElsewhere.includes(fail));
   const roots = [...legal.outputs, ...checks.flatMap(({ position, badIndices }) => [position, badIndices])];

@@ -5,22 +5,22 @@ import { timed } from "../../core/profiling.ts";
 import type { HostTensor } from "../../core/tensor.ts";
 import type { Pipeline } from "./device.ts";
 import { wordsOf } from "./kernels/shader.ts";
-import type { Block, Memory } from "./memory.ts";
-import { bytesOf, type Schedule } from "./plan.ts";
+import type { GpuAllocation, GpuMemory } from "./memory.ts";
+import { bytesOf, type GpuSchedule } from "./plan.ts";
 import { DeviceTensor, Holding } from "./tensor.ts";
 import { toWords, transferred } from "./transfers.ts";
 
 /** The blocks of tensors on one device. A tensor in ordinary memory is uploaded once, for as long as it lives. */
 export class Operands {
-  readonly memory: Memory;
+  readonly memory: GpuMemory;
   /** Bools and bytes may share their storage, but not their words. */
-  readonly #uploads = new WeakMap<object, Partial<Record<DType, Block>>>();
+  readonly #uploads = new WeakMap<object, Partial<Record<DType, GpuAllocation>>>();
 
-  constructor(memory: Memory) {
+  constructor(memory: GpuMemory) {
     this.memory = memory;
   }
 
-  blockOf(tensor: HostTensor): Block {
+  blockOf(tensor: HostTensor): GpuAllocation {
     if (tensor instanceof DeviceTensor) {
       const { memory, block, isFetched } = tensor.holding;
       if (memory === this.memory) return block;
@@ -36,7 +36,7 @@ export class Operands {
   }
 
   /** The buffer of a tensor's block, which is uploaded if it has none. */
-  bufferOf(tensor: HostTensor, block: Block, needed: readonly Block[]): GPUBuffer {
+  bufferOf(tensor: HostTensor, block: GpuAllocation, needed: readonly GpuAllocation[]): GPUBuffer {
     const buffer = block.buffer ?? this.memory.take(block.bytes, needed);
     if (!block.buffer) {
       const words = block.saved ? new Int32Array(block.saved) : toWords(tensor.dtype, tensor.storage as TypedArray);
@@ -58,11 +58,11 @@ interface Step {
 }
 
 export class Runner {
-  readonly schedule: Schedule;
+  readonly schedule: GpuSchedule;
   readonly #operands: Operands;
   #steps: readonly Step[] | undefined;
 
-  constructor(schedule: Schedule, operands: Operands) {
+  constructor(schedule: GpuSchedule, operands: Operands) {
     this.schedule = schedule;
     this.#operands = operands;
   }

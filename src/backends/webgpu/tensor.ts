@@ -6,7 +6,7 @@ import { notTransferred } from "../../core/placement.ts";
 import { formatShape, type Shape } from "../../core/shape.ts";
 import { HostTensor, type TensorInfo } from "../../core/tensor.ts";
 import { gpuSettings } from "../gpu-settings.ts";
-import type { Block, Memory } from "./memory.ts";
+import type { GpuAllocation, GpuMemory } from "./memory.ts";
 import { fromWords } from "./transfers.ts";
 import type { Verdict } from "./verdict.ts";
 
@@ -15,8 +15,8 @@ const MIN_BALLAST = 2 ** 16;
 
 /** What a tensor shares with its reshapes. Its block is freed when it is collected, or all of them are disposed of. */
 export class Holding {
-  readonly memory: Memory;
-  readonly block: Block;
+  readonly memory: GpuMemory;
+  readonly block: GpuAllocation;
   /** Never touched, so it takes no memory. But the collector counts it, and comes sooner when the pool is filling. */
   readonly ballast: ArrayBuffer | undefined;
   verdict: Verdict | undefined;
@@ -26,7 +26,7 @@ export class Holding {
   /** Whether the program has awaited the elements. That a block was spilled must not decide what can be read. */
   isFetched = false;
 
-  constructor(memory: Memory, block: Block) {
+  constructor(memory: GpuMemory, block: GpuAllocation) {
     this.memory = memory;
     this.block = block;
     const isFilling = memory.held > gpuSettings.memoryLimit / 8;

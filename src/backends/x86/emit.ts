@@ -12,7 +12,7 @@ import { type Abi, SYSTEM_V } from "./abi.ts";
 import { Assembler, type Memory, RAX, RDX, RSP } from "./assembler.ts";
 import { Frame } from "./frame.ts";
 import { ScalarEmitter } from "./scalars.ts";
-import { VectorEmitter } from "./vectors.ts";
+import { X86VectorEmitter } from "./vectors.ts";
 
 const PREFETCHES = { read: "prefetcht1", write: "prefetchw" } as const;
 const OPPOSITES = { "<": ">=", "<=": ">", "==": "!=", "!=": "==", ">=": "<", ">": "<=" } as const;
@@ -25,7 +25,7 @@ class Emitter {
   readonly #abi: Abi;
   readonly #frame: Frame;
   readonly #scalars: ScalarEmitter;
-  readonly #vectors: VectorEmitter;
+  readonly #vectors: X86VectorEmitter;
   readonly #returns: Landing[] = [];
   /** The jumps out of the innermost loop. */
   #breaks: Landing[] = [];
@@ -34,7 +34,7 @@ class Emitter {
     this.#abi = abi;
     this.#frame = new Frame(kernel, this.code, abi);
     this.#scalars = new ScalarEmitter(this.code, this.#frame);
-    this.#vectors = new VectorEmitter(this.code, this.#frame);
+    this.#vectors = new X86VectorEmitter(this.code, this.#frame);
   }
 
   function({ body, registers }: Kernel): void {

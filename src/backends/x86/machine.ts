@@ -3,7 +3,7 @@ import { measureCompile } from "../../core/built-in-metrics.ts";
 import { allocate, type DType, dtypes, reinterpretStorage, type TypedArray } from "../../core/dtypes.ts";
 import { resourceExhausted } from "../../core/errors.ts";
 import type { CommandList } from "../commands/list.ts";
-import { alignUp, type Extent, Machine, type Placement, type Workspace } from "../machine.ts";
+import { alignUp, type Extent, Machine, type RunMemory, type Workspace } from "../machine.ts";
 import type { Connection } from "../threads/pool.ts";
 import { emitX86 } from "./emit.ts";
 import { openNative } from "./native.node.ts";
@@ -102,7 +102,7 @@ export class X86Machine extends Machine {
   }
 
   // The caller holds the buffers for as long as the run takes, and their memory never moves.
-  protected place(list: CommandList, buffers: readonly TypedArray[], bytes: number): Placement {
+  protected place(list: CommandList, buffers: readonly TypedArray[], bytes: number): RunMemory {
     const addresses = buffers.map((buffer, i) =>
       list.buffers[i].access === "invariant" ? this.#addressOfInvariant(buffer) : this.#native.addressOf(buffer),
     );

@@ -28,7 +28,7 @@ const EVEN_WORDS = 0x88;
 const bytesIn = (type: LaneType): LaneBytes => laneTypes[type].bytes;
 const isRegister = (place: RegisterOrMemory): place is number => typeof place === "number";
 
-export class VectorEmitter {
+export class X86VectorEmitter {
   readonly #code: Assembler;
   readonly #frame: Frame;
   readonly #borrowSlots: Memory[];

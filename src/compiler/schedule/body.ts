@@ -9,7 +9,7 @@ import { uniformConstant, type Value } from "../value.ts";
 import { type View, viewsEqual } from "../view.ts";
 
 /** A stored value or an iota, read or written through a view over the index space. */
-export interface Access {
+export interface ViewAccess {
   readonly value: Value;
   readonly view: View;
 }
@@ -17,7 +17,7 @@ export interface Access {
 export interface Body {
   readonly formula: Formula;
   /** In a body that stores, the last one is written. */
-  readonly operands: readonly Access[];
+  readonly operands: readonly ViewAccess[];
   readonly parameters: Readonly<Record<string, number>>;
 }
 
@@ -46,9 +46,9 @@ const shiftCountOf = ({ dtype, sources }: Value): number =>
   Number(BigInt(firstElement(uniformConstant(sources[1]) as HostTensor)) & BigInt(8 * dtypes[dtype].bytes - 1));
 
 /** `prefix` keeps the parameters of a kernel's two bodies apart. */
-export function toBody(root: Expression, prefix: string, target?: Access): Body {
+export function toBody(root: Expression, prefix: string, target?: ViewAccess): Body {
   const formula: Term[] = [];
-  const operands: Access[] = [];
+  const operands: ViewAccess[] = [];
   const parameters: Record<string, number> = {};
   const termsByText = new Map<string, number>();
   const termsByIdentity = new Map<object, number>();

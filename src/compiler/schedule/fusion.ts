@@ -18,7 +18,7 @@ import {
   type View,
   viewsEqual,
 } from "../view.ts";
-import { type Access, type Body, type Expression, toBody } from "./body.ts";
+import { type Body, type Expression, toBody, type ViewAccess } from "./body.ts";
 
 /** One kernel. `store` says what is written, and for a reduction or a product it is the epilogue. */
 export type Fused =
@@ -237,7 +237,7 @@ export function* fuse(outputs: readonly Value[]): Stepwise<Fused[]> {
   return yield* mapStepwise(fuser.kernels.reverse(), (finish) => finish());
 }
 
-const loadsOf = ({ formula, operands }: Body): Access[] =>
+const loadsOf = ({ formula, operands }: Body): ViewAccess[] =>
   formula.filter((term) => term.op === "operand").map(({ index }) => operands[index]);
 
 /** The values that a kernel reads from memory. */
@@ -264,7 +264,7 @@ export function overwritableBy(kernel: Fused): Value[] {
   const { operands } = kernel.store;
   const [reads, target] = [loadsOf(kernel.store), operands[operands.length - 1]];
   if (!isContiguous(target.view) || sizeOf(target.view.shape) !== target.value.count) return [];
-  const isInPlace = ({ value, view }: Access): boolean =>
+  const isInPlace = ({ value, view }: ViewAccess): boolean =>
     value.count === target.value.count &&
     dtypes[value.dtype].bytes === dtypes[target.value.dtype].bytes &&
     viewsEqual(view, target.view);

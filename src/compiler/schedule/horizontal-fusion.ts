@@ -6,7 +6,7 @@ import { estimateOf, exampleOf } from "../../core/size.ts";
 import { costOf, highWordOf, type Term } from "../templates/formula.ts";
 import type { Value } from "../value.ts";
 import { viewsEqual } from "../view.ts";
-import type { Access, Body } from "./body.ts";
+import type { Body, ViewAccess } from "./body.ts";
 import { alignAxes, collapsed, viewsOf, withViews } from "./epilogues.ts";
 import { bufferOf, type Fused, readsOf, writeOf } from "./fusion.ts";
 import { isIota } from "./loop-launch.ts";
@@ -17,7 +17,7 @@ const [MAX_OPERANDS, MAX_COST] = [12, 160];
 const WINDOW = 12;
 const MIN_ROW = 8;
 
-const sameAs = (term: number, { value: { dtype } }: Access): Term => ({
+const sameAs = (term: number, { value: { dtype } }: ViewAccess): Term => ({
   op: "bitcast",
   args: [term],
   from: dtype,
@@ -25,8 +25,8 @@ const sameAs = (term: number, { value: { dtype } }: Access): Term => ({
 });
 
 /** The operands that a body writes, each with the term that it gets. */
-function storesOf({ formula, operands }: Body): [Access, number][] {
-  const early = formula.flatMap((term): [Access, number][] =>
+function storesOf({ formula, operands }: Body): [ViewAccess, number][] {
+  const early = formula.flatMap((term): [ViewAccess, number][] =>
     term.op === "store" ? [[operands[term.index], term.args[0]]] : [],
   );
   return [...early, [operands[operands.length - 1], formula.length - 1]];
@@ -53,7 +53,7 @@ function join(first: Body, second: Body): Body | undefined {
     ...first.formula,
     { op: "store", index: operands.length - 1, args: [first.formula.length - 1] },
   ];
-  const isSame = (a: Access, b: Access): boolean => a.value === b.value && viewsEqual(a.view, b.view);
+  const isSame = (a: ViewAccess, b: ViewAccess): boolean => a.value === b.value && viewsEqual(a.view, b.view);
 
   const moved: number[] = [];
   for (const term of second.formula) {

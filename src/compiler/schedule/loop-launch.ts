@@ -8,7 +8,7 @@ import { operandName, type ReductionSpec } from "../templates/loops.ts";
 import { alongOf, type OperandSpec } from "../templates/sweep.ts";
 import { identityOf } from "../value.ts";
 import { collapseAxes, distanceOf } from "../view.ts";
-import { type Access, constantParameters } from "./body.ts";
+import { constantParameters, type ViewAccess } from "./body.ts";
 import type { Fused } from "./fusion.ts";
 import { type Arguments, bind, type Launch, requireLayout, unrollFor, workOf } from "./launch.ts";
 
@@ -32,7 +32,7 @@ function collapsedAxes(axes: readonly Axis[], operandCount: number): Axis[] {
   return shape.map((size, axis) => ({ size, strides: strideSets.map((strides) => strides[axis]) }));
 }
 
-function axesOf(operands: readonly Access[], start: number, end: number): Axis[] {
+function axesOf(operands: readonly ViewAccess[], start: number, end: number): Axis[] {
   return indicesUpTo(end)
     .slice(start)
     .map((axis) => ({ size: operands[0].view.shape[axis], strides: operands.map(({ view }) => view.strides[axis]) }));
@@ -92,7 +92,7 @@ function chooseTiles([length, acrossStride, ...sizes]: number[], setting: TileSe
   return tiling;
 }
 
-export const isIota = ({ value }: Access): boolean => value.primitive.kind === "iota";
+export const isIota = ({ value }: ViewAccess): boolean => value.primitive.kind === "iota";
 
 export function loopLaunch(kernel: Extract<Fused, { kind: "map" | "reduce" }>, target: Target): Launch {
   const { unrollsSums, caches, costs } = target;

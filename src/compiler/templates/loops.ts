@@ -11,11 +11,11 @@ import type { ReduceOp } from "../primitives.ts";
 import { emitOp } from "./elementwise.ts";
 import { evaluator, type Formula, holdConstants, loadConstant } from "./formula.ts";
 import {
-  type Cursor,
   cursorAt,
   eachVector,
   type Lanes,
   loadAt,
+  type OperandCursor,
   type OperandSpec,
   startOf,
   storeAt,
@@ -64,7 +64,7 @@ class LoopNest {
       .map((operand, i) => strideOf(this.#k, `${operandName(i)}.${axis}`, operand));
   }
 
-  #cursors(pointers: readonly Int[], axis: string): Cursor[] {
+  #cursors(pointers: readonly Int[], axis: string): OperandCursor[] {
     return pointers.map((at, i) => cursorAt(this.#k, this.#spec.operands[i], at, `${operandName(i)}.${axis}`));
   }
 
@@ -134,7 +134,7 @@ class LoopNest {
     });
   }
 
-  #finish(cursors: readonly Cursor[], lanes: Lanes, total: Vec | undefined): void {
+  #finish(cursors: readonly OperandCursor[], lanes: Lanes, total: Vec | undefined): void {
     const { formula } = this.#spec;
     const vectorOf = evaluator(this.#k, formula, (i) => loadAt(this.#k, cursors[i], lanes), total);
     for (const [i, term] of formula.entries())
@@ -146,7 +146,12 @@ class LoopNest {
     return loadConstant(this.#k, "identity", dtype);
   }
 
-  #accumulate({ op, dtype, formula }: ReductionSpec, total: Vec, cursors: readonly Cursor[], lanes: Lanes): void {
+  #accumulate(
+    { op, dtype, formula }: ReductionSpec,
+    total: Vec,
+    cursors: readonly OperandCursor[],
+    lanes: Lanes,
+  ): void {
     const k = this.#k;
     const vectorOf = evaluator(k, formula, (i) => loadAt(k, cursors[i], lanes));
     const last = formula[formula.length - 1];
@@ -158,7 +163,7 @@ class LoopNest {
   #reduceColumns(
     reduction: ReductionSpec,
     axes: readonly { count: IntOperand; strides: Int[] }[],
-    cursors: readonly Cursor[],
+    cursors: readonly OperandCursor[],
     group: readonly Lanes[],
   ): Vec[] {
     const totals = group.map(() => this.#newTotal(reduction));

@@ -3,7 +3,7 @@ import type { KernelBuilder } from "../ir/builder.ts";
 import type { Vec } from "../ir/instructions.ts";
 import { multiplyHigh } from "../ir/trigonometry.ts";
 import { PHILOX_KEY_STEPS, PHILOX_MULTIPLIERS, PHILOX_ROUNDS } from "../philox.ts";
-import { type Cursor, loadAt, startOf, storeAt, sweep } from "./sweep.ts";
+import { loadAt, type OperandCursor, startOf, storeAt, sweep } from "./sweep.ts";
 
 /** A unit of work is one block of four words. Each lane works on a counter of its own. */
 export interface PhiloxSpec {
@@ -27,9 +27,9 @@ export function emitPhilox(k: KernelBuilder): void {
   const [key, counter] = [startOf(k, "key", WORD), startOf(k, "counter", WORD)];
   const [result, blockBytes] = [k.add(startOf(k, "result", WORD), k.mul(k.firstUnit, 16)), k.set(16)];
   const outputs = indicesUpTo(4).map(
-    (word): Cursor => ({ spec: { ...WORD, along: "strided" }, at: k.add(result, 4 * word), step: blockBytes }),
+    (word): OperandCursor => ({ spec: { ...WORD, along: "strided" }, at: k.add(result, 4 * word), step: blockBytes }),
   );
-  const numbers: Cursor = { spec: { dtype: "iota", along: "dense" }, at: k.firstUnit, step: 1 };
+  const numbers: OperandCursor = { spec: { dtype: "iota", along: "dense" }, at: k.firstUnit, step: 1 };
   const [first, second] = PHILOX_MULTIPLIERS;
 
   sweep(k, k.sub(k.endUnit, k.firstUnit), [numbers, ...outputs], 1, ([number, ...targets], [lanes]) => {

@@ -4,7 +4,7 @@
 import type { KernelBuilder } from "../ir/builder.ts";
 import type { Int, Vec } from "../ir/instructions.ts";
 import { bitsOfFloat } from "../ir/types.ts";
-import { type Cursor, loadAt, storeAt, strideOf, sweep } from "./sweep.ts";
+import { loadAt, type OperandCursor, storeAt, strideOf, sweep } from "./sweep.ts";
 
 const FLOAT = { dtype: "float32", along: "dense" } as const;
 const TAPS = 3;
@@ -32,7 +32,7 @@ function largestLane(k: KernelBuilder, peak: Vec): Int {
   return k.loadInt({ base: k.scratch });
 }
 
-const dense = (at: Int): Cursor => ({ spec: FLOAT, at, step: 4 });
+const dense = (at: Int): OperandCursor => ({ spec: FLOAT, at, step: 4 });
 
 /** All the channels of one pixel of the result. `window` is the address of the first input that it reads. */
 function convolvePixel(k: KernelBuilder, result: Int, window: Int, filter: Int): void {

@@ -6,7 +6,7 @@ import { bytesOf } from "../ir/casts.ts";
 import type { Int } from "../ir/instructions.ts";
 import type { ReduceOp } from "../primitives.ts";
 import { emitOp } from "./elementwise.ts";
-import { type Cursor, loadAt, startOf, storeAt, strideOf, sweep } from "./sweep.ts";
+import { loadAt, type OperandCursor, startOf, storeAt, strideOf, sweep } from "./sweep.ts";
 
 /** A unit of work is one row of the result. */
 export interface GatherSpec {
@@ -23,7 +23,7 @@ export interface ScatterSpec {
 
 const INDEX = { dtype: "int32" } as const;
 
-const dense = (dtype: DType, at: Int): Cursor => ({ spec: { dtype, along: "dense" }, at, step: bytesOf(dtype) });
+const dense = (dtype: DType, at: Int): OperandCursor => ({ spec: { dtype, along: "dense" }, at, step: bytesOf(dtype) });
 
 export function emitGather(k: KernelBuilder, spec: GatherSpec): void {
   const [inner, count] = [k.parameter("inner"), k.parameter("count")];

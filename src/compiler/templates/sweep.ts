@@ -32,7 +32,7 @@ export function strideOf(k: KernelBuilder, name: string, spec: Pick<OperandSpec,
 }
 
 /** An operand at some place along the vector axis. */
-export interface Cursor {
+export interface OperandCursor {
   readonly spec: OperandSpec;
   readonly at: Int;
   /** Bytes from one element to the next. */
@@ -40,7 +40,7 @@ export interface Cursor {
 }
 
 /** `strideName` is read only when the operand is strided. */
-export function cursorAt(k: KernelBuilder, spec: OperandSpec, at: Int, strideName: string): Cursor {
+export function cursorAt(k: KernelBuilder, spec: OperandSpec, at: Int, strideName: string): OperandCursor {
   return {
     spec,
     at,
@@ -51,13 +51,17 @@ export function cursorAt(k: KernelBuilder, spec: OperandSpec, at: Int, strideNam
 /** Which elements a vector holds: a full vector that is `skip` elements past the cursor, or just the one at it. */
 export type Lanes = { readonly skip: number } | "one";
 
-function locate(k: KernelBuilder, { at, step }: Cursor, lanes: Lanes): { base: Int; offset: number; spacing: Spacing } {
+function locate(
+  k: KernelBuilder,
+  { at, step }: OperandCursor,
+  lanes: Lanes,
+): { base: Int; offset: number; spacing: Spacing } {
   if (lanes === "one" || step === 0) return { base: at, offset: 0, spacing: "single" };
   if (typeof step === "number") return { base: at, offset: lanes.skip * step, spacing: "dense" };
   return { base: lanes.skip === 0 ? at : k.add(at, k.mul(step, lanes.skip)), offset: 0, spacing: step };
 }
 
-export function loadAt(k: KernelBuilder, cursor: Cursor, lanes: Lanes): Vec {
+export function loadAt(k: KernelBuilder, cursor: OperandCursor, lanes: Lanes): Vec {
   const { dtype } = cursor.spec;
   const { base, offset, spacing } = locate(k, cursor, lanes);
   if (dtype !== "iota") return loadElements(k, dtype, { base, offset }, spacing);
@@ -68,7 +72,7 @@ export function loadAt(k: KernelBuilder, cursor: Cursor, lanes: Lanes): Vec {
   );
 }
 
-export function storeAt(k: KernelBuilder, cursor: Cursor, lanes: Lanes, value: Vec, streams = false): void {
+export function storeAt(k: KernelBuilder, cursor: OperandCursor, lanes: Lanes, value: Vec, streams = false): void {
   const { base, offset, spacing } = locate(k, cursor, lanes);
   k.store({ base, offset }, toStored(k, value), spacing, streams && spacing === "dense");
 }
@@ -80,9 +84,9 @@ export function storeAt(k: KernelBuilder, cursor: Cursor, lanes: Lanes, value: V
 export function sweep(
   k: KernelBuilder,
   count: Int,
-  starts: readonly Cursor[],
+  starts: readonly OperandCursor[],
   unroll: number,
-  body: (cursors: readonly Cursor[], group: readonly Lanes[]) => void,
+  body: (cursors: readonly OperandCursor[], group: readonly Lanes[]) => void,
 ): void {
   const { lanes } = k;
   const cursors = starts.map((cursor) => (cursor.step === 0 ? cursor : { ...cursor, at: k.set(cursor.at) }));

@@ -6,7 +6,7 @@ import type { KernelBuilder } from "../ir/builder.ts";
 import type { Int, Vec } from "../ir/instructions.ts";
 import type { Matrix } from "../primitives.ts";
 import { repairTile, trackPeak } from "./repair.ts";
-import { type Cursor, loadAt, startOf, storeAt, strideOf, sweep } from "./sweep.ts";
+import { loadAt, type OperandCursor, startOf, storeAt, strideOf, sweep } from "./sweep.ts";
 
 export interface TransformSpec {
   readonly template: "transform";
@@ -33,8 +33,8 @@ function combine(k: KernelBuilder, weights: readonly number[], terms: readonly V
 export function emitTransform(k: KernelBuilder, { matrix, placeRank, repairs }: TransformSpec): void {
   const [outputs, inputs] = [matrix.length, matrix[0].length];
   const stride = (operand: string, axis: number): Int => strideOf(k, `${operand}.stride${axis}`, FLOAT);
-  const cursor = (at: Int): Cursor => ({ spec: FLOAT, at, step: 4 });
-  const cursorsFrom = (start: Int, step: Int, count: number): Cursor[] =>
+  const cursor = (at: Int): OperandCursor => ({ spec: FLOAT, at, step: 4 });
+  const cursorsFrom = (start: Int, step: Int, count: number): OperandCursor[] =>
     indicesUpTo(count).map((i) => cursor(k.add(start, k.mul(step, i))));
   // The half-transformed squares of this many channels fill about a quarter of the first cache.
   const blockChannels = roundUp(k.target.caches.level1 / 512, k.target.lanes);

@@ -177,14 +177,17 @@ export async function describeSteps(cacheKey: unknown): Promise<{ digest: string
   return { digest, hasOpaqueParts: describer.hasOpaqueParts };
 }
 
-export interface Computation {
+export interface ComputationDigest {
   readonly digest: string;
   /** The shapes that each callback was traced on, besides its spec. */
   readonly shapes: readonly CallShapes[];
 }
 
 /** The digest of everything that a pipeline computes, or `undefined` if a part of it cannot be traced. */
-export async function describeComputation(cacheKey: unknown, shapesOf: ShapeSource): Promise<Computation | undefined> {
+export async function describeComputation(
+  cacheKey: unknown,
+  shapesOf: ShapeSource,
+): Promise<ComputationDigest | undefined> {
   const describer = new TracingDescriber(shapesOf);
   try {
     const text = await describer.describe(cacheKey);

@@ -13,7 +13,7 @@ import type { SnapshotOptions } from "../saved/options.ts";
 import { writeShards } from "../saved/save.ts";
 import { checkShardCompression, NAMES } from "../saved/shards.ts";
 import type { Stage } from "../stage.ts";
-import { type Computation, describeComputation, describeSteps } from "./describe.ts";
+import { type ComputationDigest, describeComputation, describeSteps } from "./describe.ts";
 import { digestOfFile, digestOfText, SourceDigests } from "./digests.ts";
 import { Provenance } from "./provenance.ts";
 
@@ -24,7 +24,7 @@ const NAME_DIGITS = 32;
 interface SnapshotOrigin {
   readonly files: readonly (readonly [path: string, digest: string])[];
   /** The digest of what the pipeline computes. */
-  readonly computation?: Computation;
+  readonly computation?: ComputationDigest;
   /** If the pipeline cannot be traced, the digest of the snapshot's files, so that equal snapshots are stored once. */
   readonly contents?: string;
 }
@@ -57,7 +57,7 @@ export function snapshot<T>(
     // Tracing calls the callbacks, which would disturb a stateful one. So they are traced only to compare them with a
     // snapshot that has a `computation`, which shows that they are stateless.
     const digestsByShapes = new Map<string, string | undefined>();
-    const computes = async ({ digest, shapes }: Computation): Promise<boolean> => {
+    const computes = async ({ digest, shapes }: ComputationDigest): Promise<boolean> => {
       const text = JSON.stringify(shapes);
       if (!digestsByShapes.has(text))
         digestsByShapes.set(text, (await describeComputation(cacheKey, (_, i) => shapes[i]))?.digest);

@@ -7,7 +7,7 @@ import { addDevice, device } from "../../graph/devices.ts";
 import { LOCAL_TASK } from "../../graph/placement.ts";
 import { Identity } from "../../ops/basic.ts";
 import { exchange } from "../exchange-op.ts";
-import { checkReduction, checkTensor, combinerOf, finish, type ReduceOp } from "../reductions.ts";
+import { type CollectiveReduceOp, checkReduction, checkTensor, combinerOf, finish } from "../reductions.ts";
 import { ParallelHandler } from "./handler.ts";
 import { ParallelTensor } from "./tensor.ts";
 
@@ -81,7 +81,7 @@ export class ParallelDevice {
   /**
    * Reduces the components, and gives each the result. It works in `tf.function`, and a sum or a mean has a gradient.
    */
-  allReduce<D extends DType>(tensor: Tensor<D>, op: ReduceOp = "sum"): Tensor<D> {
+  allReduce<D extends DType>(tensor: Tensor<D>, op: CollectiveReduceOp = "sum"): Tensor<D> {
     const value = checkTensor(tensor, "allReduce");
     checkReduction(value, op, "allReduce");
     return this.#here(() => finish(exchange(value, combinerOf(op)), op, this.components.length)) as Tensor<D>;

@@ -13,14 +13,14 @@ import { IndexedSlices } from "../../ops/indexed-slices.ts";
 import type { Variable } from "../../ops/state/variable.ts";
 import { current, type TracedReplica } from "../current.ts";
 import { exchange } from "../exchange-op.ts";
-import { checkReduction, checkTensor, combinerOf, finish, type ReduceOp } from "../reductions.ts";
+import { type CollectiveReduceOp, checkReduction, checkTensor, combinerOf, finish } from "../reductions.ts";
 
 /** Gives the function of `strategy.run` its replica's id, and collectives over the replicas. */
 export interface ReplicaContext {
   readonly replicaIdInSyncGroup: number;
   readonly numReplicasInSync: number;
   /** Reduces the replicas' values, and gives each the result. A sum or a mean has a gradient. */
-  allReduce<D extends DType>(op: ReduceOp, value: Tensor<D>): Tensor<D>;
+  allReduce<D extends DType>(op: CollectiveReduceOp, value: Tensor<D>): Tensor<D>;
   /** Concatenates the replicas' values along the first axis, and gives each the result. */
   allGather<D extends DType>(value: Tensor<D>): Tensor<D>;
 }
@@ -81,7 +81,7 @@ export class Replica implements ReplicaContext, TracedReplica {
     }
   }
 
-  allReduce<D extends DType>(op: ReduceOp, value: Tensor<D>): Tensor<D> {
+  allReduce<D extends DType>(op: CollectiveReduceOp, value: Tensor<D>): Tensor<D> {
     const tensor = checkTensor(value, "allReduce");
     checkReduction(tensor, op, "allReduce");
     return finish(exchange(tensor, combinerOf(op)), op, this.numReplicasInSync) as Tensor<D>;

@@ -10,7 +10,14 @@ import { Cast } from "../../ops/math/cast.ts";
 import { Max, Min, Prod, Sum } from "../../ops/reduction/reduce.ts";
 import type { Variable } from "../../ops/state/variable.ts";
 import { current, type SharedStep, type StepResults } from "../current.ts";
-import { checkReduction, checkTensor, combinerOf, type ExchangeKind, finish, type ReduceOp } from "../reductions.ts";
+import {
+  type CollectiveReduceOp,
+  checkReduction,
+  checkTensor,
+  combinerOf,
+  type ExchangeKind,
+  finish,
+} from "../reductions.ts";
 import { CompiledStep } from "./compiled-step.ts";
 import { type ReplicaCall, type ReplicaGroup, runCalls } from "./program.ts";
 import { Replica } from "./replica.ts";
@@ -130,7 +137,7 @@ export abstract class Strategy {
 
   /** Combines a value over all the replicas, of all processes. */
   async reduce<D extends DType>(
-    op: ReduceOp,
+    op: CollectiveReduceOp,
     value: Tensor<D> | PerReplica<Tensor<D>>,
     options: StrategyReduceOptions = {},
   ): Promise<Tensor<D>> {

@@ -81,19 +81,19 @@ export function buildBranches(selector: Selector, traced: readonly FunctionGraph
   );
 }
 
-export interface Loop {
+export interface LoopFunctions {
   readonly cond: FunctionGraph;
   readonly body: FunctionGraph;
 }
 
 /** Adds the node for a loop whose functions capture nothing. Their parameters' shapes must hold in every iteration. */
-export function loopNode({ cond, body }: Loop, input: readonly Tensor[]): readonly Tensor[] {
+export function loopNode({ cond, body }: LoopFunctions, input: readonly Tensor[]): readonly Tensor[] {
   const output_shapes = body.inputs.map(({ partialShape }) => partialShape);
   return (hasEffects(cond) || hasEffects(body) ? While : StatelessWhile)({ input }, { cond, body, output_shapes });
 }
 
 /** Runs a loop whose functions may capture. */
-export function buildLoop(traced: Loop, initial: readonly Tensor[]): Tensor[] {
+export function buildLoop(traced: LoopFunctions, initial: readonly Tensor[]): Tensor[] {
   const { cond } = traced;
   const body = capturingConstants(traced.body);
   const captures = capturesOf([cond, body]);

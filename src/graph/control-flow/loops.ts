@@ -8,7 +8,7 @@ import { Call } from "../../plan/call.ts";
 import { runLoop } from "../../plan/loops.ts";
 import { compile } from "../executor/executor.ts";
 import { plannedLoop } from "../executor/iterations.ts";
-import type { Loop } from "./build.ts";
+import type { LoopFunctions } from "./build.ts";
 import { checkedGraph, checkResults, graphOf, isInvariant, relaxInfos, withDeclaredShapes } from "./functions.ts";
 
 interface LoopAttrs {
@@ -17,7 +17,7 @@ interface LoopAttrs {
   readonly body: FunctionRef;
 }
 
-export const loopOf = ({ cond, body }: LoopAttrs): Loop => ({ cond: graphOf(cond), body: graphOf(body) });
+export const loopOf = ({ cond, body }: LoopAttrs): LoopFunctions => ({ cond: graphOf(cond), body: graphOf(body) });
 
 /** The dtypes and shapes that hold for the variables after any number of iterations. */
 function resultsOf(initial: readonly TensorInfo[], { T, cond, body }: LoopAttrs): TensorInfo[] {

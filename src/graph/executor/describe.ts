@@ -7,7 +7,7 @@ import { formatShape, isFullyKnown } from "../../core/shape.ts";
 import type { Operation, SymbolicTensor } from "../graph.ts";
 import { infosOf } from "../passes/rewrite.ts";
 import type { FunctionGraph } from "../tracer.ts";
-import type { Step } from "./specialization.ts";
+import type { SpecializedStep } from "./specialization.ts";
 import type { KeptSpecialization, Specializations } from "./specializations.ts";
 
 /** A string of the DOT language, with each of `lines` on a line of its own. */
@@ -31,7 +31,7 @@ export function toDot({ name, inputs, body, outputs }: FunctionGraph): string {
   return `digraph ${quote(name)} {\n${statements.map((statement) => `  ${statement};\n`).join("")}}\n`;
 }
 
-function describeStep(step: Step): string {
+function describeStep(step: SpecializedStep): string {
   if (!("segment" in step)) return `op ${step.operation.type} (node ${step.operation.name})`;
   const counts = new Map<string, number>();
   for (const { type } of step.segment.members) counts.set(type, (counts.get(type) ?? 0) + 1);

@@ -9,7 +9,7 @@ import type { HostTensor } from "../../core/tensor.ts";
 import type { Wiring } from "../../plan/plan.ts";
 import type { Operation } from "../graph.ts";
 import { Clustering, type Knowledge, type Level } from "../passes/cluster.ts";
-import type { OptimizerOptions } from "./options.ts";
+import type { GraphOptimizerOptions } from "./options.ts";
 import { type Segment, segmentOf } from "./segment.ts";
 import type { Layout, Task } from "./tasks.ts";
 
@@ -23,12 +23,12 @@ export interface SegmentStep extends Wiring {
   readonly segment: Segment;
 }
 
-export type Step = SingleStep | SegmentStep;
+export type SpecializedStep = SingleStep | SegmentStep;
 
 export interface Specialization {
   /** Values that are the same in every run of this specialization. */
   readonly constants: readonly (readonly [slot: number, value: HostTensor])[];
-  readonly steps: readonly Step[];
+  readonly steps: readonly SpecializedStep[];
   /** Slots that get another's tensor once the steps have run. */
   readonly copies: readonly (readonly [slot: number, source: number])[];
   /** The slots of which later tasks need to know more than planning tells. The next specialization is chosen by them. */
@@ -58,7 +58,7 @@ const MAX_DEFERRED = 256;
 
 /** Gathers the steps from the last to the first, so that it is known what is still needed after each. */
 class Steps {
-  readonly reversed: Instantiator<Step>[] = [];
+  readonly reversed: Instantiator<SpecializedStep>[] = [];
   readonly needed: Set<number>;
 
   constructor(needed: Iterable<number>) {
@@ -98,7 +98,7 @@ class Steps {
 export function* specialize(
   layout: Layout,
   remaining: Remainder,
-  options: Required<OptimizerOptions>,
+  options: Required<GraphOptimizerOptions>,
   example: SizeBinding,
 ): Stepwise<SpecializationTemplate> {
   const { tasks, lastReaders } = layout;

@@ -12,7 +12,7 @@ import type { Suspendable } from "../../core/suspension.ts";
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
 import { optimize } from "../passes/index.ts";
 import type { FunctionGraph } from "../tracer.ts";
-import { type OptimizerOptions, withDefaults } from "./options.ts";
+import { type GraphOptimizerOptions, withDefaults } from "./options.ts";
 import { fits, hashOf, infosEqual, signatureOf } from "./signature.ts";
 import { type Remainder, type Specialization, type SpecializationTemplate, specialize } from "./specialization.ts";
 import { type Layout, layOut } from "./tasks.ts";
@@ -59,7 +59,7 @@ export class Specializations {
   readonly layout: Layout;
   /** Stands before the first specialization. It has no steps, and leaves every task. */
   readonly start: KeptSpecialization;
-  readonly #options: Required<OptimizerOptions>;
+  readonly #options: Required<GraphOptimizerOptions>;
   readonly #kept: LruCache<number, KeptEntry>;
   /** The sizes that specializations were planned for, by how much of the function was left. */
   readonly #samples = new Map<string, readonly Sample[]>();

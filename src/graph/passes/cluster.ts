@@ -11,7 +11,7 @@ import { type Dims, isFullyKnown } from "../../core/shape.ts";
 import { equals, isSymbolic } from "../../core/size.ts";
 import { NO_SYMBOLS, type SizeBinding } from "../../core/size-expressions.ts";
 import { inferWithSymbols } from "../../ops/symbolic-inference.ts";
-import type { OptimizerOptions } from "../executor/options.ts";
+import type { GraphOptimizerOptions } from "../executor/options.ts";
 import type { Task } from "../executor/tasks.ts";
 import type { Operation } from "../graph.ts";
 import { atNode } from "../origins.ts";
@@ -46,11 +46,11 @@ export class Clustering {
   readonly deferred: Task[] = [];
   readonly #positions = new Map<Operation, Position>();
   readonly #waiting = new Set<Operation>();
-  readonly #options: Required<OptimizerOptions>;
+  readonly #options: Required<GraphOptimizerOptions>;
   readonly #binding: SizeBinding;
 
   /** Symbolic sizes are decided by `binding`, which must be the current one while tasks are added. */
-  constructor(known: Knowledge, options: Required<OptimizerOptions>, binding = NO_SYMBOLS) {
+  constructor(known: Knowledge, options: Required<GraphOptimizerOptions>, binding = NO_SYMBOLS) {
     this.#binding = binding;
     this.known = known;
     this.#options = options;

@@ -7,11 +7,11 @@ import { type Operation, SymbolicTensor } from "../graph.ts";
 import { isPlainConstant } from "../passes/fold.ts";
 import { createNode, parameterFor, Substitutes } from "../passes/rewrite.ts";
 import type { FunctionGraph } from "../tracer.ts";
-import { contradicts, type Guard, includes, without } from "./guards.ts";
+import { type BranchGuard, contradicts, includes, without } from "./guards.ts";
 
 export interface GuardedNode {
   readonly node: Operation;
-  readonly guard: Guard;
+  readonly guard: BranchGuard;
   /** Set for a Merge, which gives its first input when this is true and its second otherwise. */
   readonly selector?: SymbolicTensor;
 }
@@ -38,7 +38,7 @@ function dependenciesOf({ node, guard, selector }: GuardedNode): Dependency[] {
 }
 
 /** The outermost predicate that decides something about the node and is not yet known. */
-function nextPredicate({ guard, selector }: GuardedNode, known: Guard): SymbolicTensor | undefined {
+function nextPredicate({ guard, selector }: GuardedNode, known: BranchGuard): SymbolicTensor | undefined {
   const isKnown = known.some(({ predicate }) => predicate === selector);
   return without(guard, known)[0]?.predicate ?? (isKnown ? undefined : selector);
 }
@@ -47,7 +47,7 @@ function nextPredicate({ guard, selector }: GuardedNode, known: Guard): Symbolic
  * Splits the nodes into groups, in the order in which those run. An unguarded node in the middle of a branch moves
  * ahead of the If, unless it depends on a member or would change the order of effects.
  */
-function toGroups(nodes: readonly GuardedNode[], results: readonly Dependency[], known: Guard): BranchGroup[] {
+function toGroups(nodes: readonly GuardedNode[], results: readonly Dependency[], known: BranchGuard): BranchGroup[] {
   const groups: BranchGroup[] = [];
   const groupOf = new Map<Operation, BranchGroup>();
   const addExports = (sources: readonly Dependency[], user?: BranchGroup): void => {
@@ -113,7 +113,7 @@ function toFunction(name: string, fragment: Fragment, inputs: readonly SymbolicT
 function toIf(
   { members, exports }: BranchGroup,
   predicate: SymbolicTensor,
-  known: Guard,
+  known: BranchGuard,
   substitutes: Substitutes,
 ): Operation[] {
   const { name } = members[members.length - 1].node;
@@ -146,7 +146,7 @@ export function nestInBranches(
   nodes: readonly GuardedNode[],
   outputs: readonly SymbolicTensor[],
   controlOutputs: readonly Operation[],
-  known: Guard = [],
+  known: BranchGuard = [],
 ): Fragment {
   const substitutes = new Substitutes();
   const body: Operation[] = [];

@@ -9,18 +9,18 @@ export interface BranchCondition {
 }
 
 /** Outermost first: a predicate can be computed whenever the conditions before it hold. */
-export type Guard = readonly BranchCondition[];
+export type BranchGuard = readonly BranchCondition[];
 
-export const includes = (guard: Guard, predicate: SymbolicTensor, value: boolean): boolean =>
+export const includes = (guard: BranchGuard, predicate: SymbolicTensor, value: boolean): boolean =>
   guard.some((condition) => condition.predicate === predicate && condition.value === value);
 
 /** The conditions of `guard` that `other` does not have. */
-export const without = (guard: Guard, other: Guard): Guard =>
+export const without = (guard: BranchGuard, other: BranchGuard): BranchGuard =>
   guard.filter(({ predicate, value }) => !includes(other, predicate, value));
 
-export const contradicts = (guard: Guard, other: Guard): boolean =>
+export const contradicts = (guard: BranchGuard, other: BranchGuard): boolean =>
   guard.some(({ predicate, value }) => includes(other, predicate, !value));
 
 /** The guard that holds when all of these do. It keeps the order of the longest, which is the deepest branch. */
-export const allOf = (guards: readonly Guard[]): Guard =>
+export const allOf = (guards: readonly BranchGuard[]): BranchGuard =>
   guards.toSorted((a, b) => b.length - a.length).reduce((all, guard) => all.concat(without(guard, all)), []);

@@ -13,14 +13,14 @@ import { constantNode, createNode, identityNode, Substitutes } from "../passes/r
 import type { FunctionGraph } from "../tracer.ts";
 import { type GuardedNode, nestInBranches } from "./branches.ts";
 import { ControlTrigger, LoopCond, Merge, Switch } from "./flow-ops.ts";
-import { allOf, contradicts, type Guard, without } from "./guards.ts";
+import { allOf, type BranchGuard, contradicts, without } from "./guards.ts";
 
 /** Each level of nesting takes some of JavaScript's stack. */
 const MAX_DEPTH = 100;
 
 /** One input of a Merge, or the result of merging several. `index` is left out when nothing reads it. */
 interface Alternative {
-  readonly guard: Guard;
+  readonly guard: BranchGuard;
   readonly value: SymbolicTensor;
   readonly index?: SymbolicTensor;
 }
@@ -29,18 +29,18 @@ class GuardAnalysis {
   readonly nodes: GuardedNode[] = [];
   readonly substitutes = new Substitutes();
   /** By the original nodes and tensors. */
-  readonly #guards = new Map<Operation | SymbolicTensor, Guard>();
+  readonly #guards = new Map<Operation | SymbolicTensor, BranchGuard>();
   readonly #used: ReadonlySet<SymbolicTensor>;
 
   constructor({ body, outputs }: FunctionGraph) {
     this.#used = new Set([...body.flatMap(({ inputs }) => inputs), ...outputs]);
   }
 
-  #guardOf(source: Operation | SymbolicTensor): Guard {
+  #guardOf(source: Operation | SymbolicTensor): BranchGuard {
     return this.#guards.get(source) ?? [];
   }
 
-  #add(node: Operation, guard: Guard, selector?: SymbolicTensor): SymbolicTensor {
+  #add(node: Operation, guard: BranchGuard, selector?: SymbolicTensor): SymbolicTensor {
     if (guard.length > MAX_DEPTH) throw unimplemented(`Node ${node.name} is inside more than ${MAX_DEPTH} branches.`);
     this.nodes.push({ node, guard: isPlainConstant(node) ? [] : guard, selector });
     return node.outputs[0];
@@ -51,7 +51,7 @@ class GuardAnalysis {
     for (const source of [node, ...node.outputs]) if (!this.#guards.has(source)) this.#guards.set(source, guard);
   }
 
-  #visitOther(node: Operation): Guard {
+  #visitOther(node: Operation): BranchGuard {
     const sources = node.is(ControlTrigger) ? [] : [...node.inputs, ...node.controlInputs];
     const guard = allOf(sources.map((source) => this.#guardOf(source)));
     const [input, given] = this.substitutes.tensors(node.inputs);
@@ -75,7 +75,7 @@ class GuardAnalysis {
   }
 
   /** A Merge runs if any data input is alive, whatever its control inputs are. */
-  #visitMerge(node: Operation): Guard {
+  #visitMerge(node: Operation): BranchGuard {
     const { name, inputs, outputs } = node;
     const alternatives = this.substitutes.tensors(inputs).map((value, i) => ({
       guard: this.#guardOf(inputs[i]),
@@ -111,14 +111,14 @@ class GuardAnalysis {
     return this.#select(name, hasA, a, b, [...shared, { predicate: hasEither, value: true }]);
   }
 
-  #select(name: string, selector: SymbolicTensor, a: Alternative, b: Alternative, guard: Guard): Alternative {
+  #select(name: string, selector: SymbolicTensor, a: Alternative, b: Alternative, guard: BranchGuard): Alternative {
     const select = (...inputs: SymbolicTensor[]): SymbolicTensor =>
       this.#add(createNode({ name, op: Merge.op, inputs, attrs: { T: inputs[0].dtype, N: 2 } }), guard, selector);
     return { guard, value: select(a.value, b.value), index: a.index && b.index && select(a.index, b.index) };
   }
 
   /** Computes whether the conditions hold. A predicate that did not run reads as false, after one that is unmet. */
-  #test(name: string, conditions: Guard, guard: Guard): SymbolicTensor {
+  #test(name: string, conditions: BranchGuard, guard: BranchGuard): SymbolicTensor {
     return conditions
       .map(({ predicate, value }) =>
         value ? predicate : this.#add(createNode({ name, op: LogicalNot.op, inputs: [predicate] }), guard),

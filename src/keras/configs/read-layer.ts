@@ -29,11 +29,11 @@ import { asConfig, rewrite } from "./json.ts";
 import { keras2OutputDType, registerKeras2Functions, upgrade } from "./keras2-layers.ts";
 
 /** The library that wrote a config. TF.js uses Keras 2's form. Tensorloom 0.1.0 used Keras 3's, but wrote 2.0 as 2. */
-export type Writer = "keras2" | "keras3" | "tfjs" | "tensorloom0.1";
+export type ConfigWriter = "keras2" | "keras3" | "tfjs" | "tensorloom0.1";
 
 /** The state that nested models share while one config is read. */
 export interface ReadContext {
-  readonly writer: Writer;
+  readonly writer: ConfigWriter;
   readonly shared: Map<unknown, layers.Layer>;
   /** The compile config of each model that has been created. */
   readonly compileConfigs: Map<layers.Layer, unknown>;
@@ -42,7 +42,7 @@ export interface ReadContext {
 let reading: ReadContext | undefined;
 
 /** Runs `body` with a new `ReadContext`, or with the current one if there is one. */
-export function withReadContext<T>(body: (reading: ReadContext) => T, writer: Writer = "keras3"): T {
+export function withReadContext<T>(body: (reading: ReadContext) => T, writer: ConfigWriter = "keras3"): T {
   const enclosing = reading;
   registerKeras2Functions();
   reading ??= { writer, shared: new Map(), compileConfigs: new Map() };

@@ -12,7 +12,7 @@ import { readFile, stat } from "../../io/files.ts";
 import { joinPath, parentOf } from "../../io/paths.ts";
 import { firstFile } from "../../io/search.ts";
 import { asConfig, parseKerasJson, rewrite } from "../configs/json.ts";
-import type { Writer } from "../configs/read-layer.ts";
+import type { ConfigWriter } from "../configs/read-layer.ts";
 import { isSerialized, type KerasConfig } from "../serialization.ts";
 import { type StoredWeights, weightsByLayer, weightsByName, weightsByPath } from "./stored-weights.ts";
 
@@ -28,15 +28,15 @@ export interface KerasFile {
   readonly model?: KerasConfig;
   /** The options of `compile`, in formats that store them outside the model's config. */
   readonly training?: unknown;
-  readonly writer: Writer;
+  readonly writer: ConfigWriter;
   readonly weights: StoredWeights;
 }
 
 /** The key in `metadata.json` for the version of Tensorloom's config format. Release 0.1.0 did not write it. */
 export const FORMAT_KEY = "tensorloom_format";
 
-function writerOf(version: unknown, otherwise: Writer = "keras3"): Writer {
-  const writers: Record<string, Writer> = { 1: "keras2", 2: "keras2", 3: "keras3", tfjs: "tfjs" };
+function writerOf(version: unknown, otherwise: ConfigWriter = "keras3"): ConfigWriter {
+  const writers: Record<string, ConfigWriter> = { 1: "keras2", 2: "keras2", 3: "keras3", tfjs: "tfjs" };
   return writers[/^([123](?=\.)|tfjs)/.exec(String(version))?.[0] ?? ""] ?? otherwise;
 }
 

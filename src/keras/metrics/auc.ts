@@ -11,7 +11,7 @@ import { checkFraction, checkOneOf } from "../ranges.ts";
 import type { Schema } from "../serialization.ts";
 import { EPSILON, meanAlong, sumOfAll, toTensor } from "../targets.ts";
 import { type Direction, Metric, type MetricOptions } from "./metric.ts";
-import { areEvenlySpaced, countOutcomes, type Outcome, ratio, weightedPairs } from "./outcomes.ts";
+import { areEvenlySpaced, type ConfusionOutcome, countOutcomes, ratio, weightedPairs } from "./outcomes.ts";
 
 export interface AUCOptions extends MetricOptions {
   /** How many evenly spaced points the curve has. 200 by default. */
@@ -31,7 +31,7 @@ export interface AUCOptions extends MetricOptions {
   readonly fromLogits?: boolean;
 }
 
-type Counts = Record<Outcome, Variable>;
+type Counts = Record<ConfusionOutcome, Variable>;
 
 /** The values at the two ends of each segment of the curve. The first has the lower threshold. */
 function endsOf(points: Tensor): [Tensor, Tensor] {
@@ -93,7 +93,7 @@ export class AUC extends Metric {
   }
 
   #makeCounts(labels: readonly number[]): Counts {
-    const outcomes: Outcome[] = ["true_positives", "false_positives", "true_negatives", "false_negatives"];
+    const outcomes: ConfusionOutcome[] = ["true_positives", "false_positives", "true_negatives", "false_negatives"];
     const shape = [this.#thresholds.length, ...labels];
     return Object.fromEntries(outcomes.map((name) => [name, this.addVariable({ name, shape })])) as Counts;
   }

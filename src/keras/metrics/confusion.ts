@@ -8,7 +8,14 @@ import type { Variable } from "../../ops/state/variable.ts";
 import { checkFraction } from "../ranges.ts";
 import type { Schema } from "../serialization.ts";
 import { type Direction, Metric, type MetricOptions } from "./metric.ts";
-import { areEvenlySpaced, type Counting, countOutcomes, type Outcome, ratio, weightedPairs } from "./outcomes.ts";
+import {
+  areEvenlySpaced,
+  type ConfusionOutcome,
+  type Counting,
+  countOutcomes,
+  ratio,
+  weightedPairs,
+} from "./outcomes.ts";
 
 export interface ThresholdsOptions extends MetricOptions {
   /** 0.5 by default. With several, the result has a value for each. */
@@ -27,10 +34,10 @@ abstract class ConfusionMetric extends Metric {
   /** @internal */
   static override readonly schema: Schema = { defaults: { thresholds: null } };
   readonly #counting: Counting;
-  readonly #counts: Partial<Record<Outcome, Variable>>;
+  readonly #counts: Partial<Record<ConfusionOutcome, Variable>>;
 
   /** @internal */
-  constructor(outcomes: readonly Outcome[], options: PrecisionOptions) {
+  constructor(outcomes: readonly ConfusionOutcome[], options: PrecisionOptions) {
     super(options);
     const { thresholds = null, topK, classId } = options;
     const given = [thresholds ?? 0.5].flat().map((threshold) => checkFraction(threshold, `${this.name}: a threshold`));

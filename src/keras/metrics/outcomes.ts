@@ -11,7 +11,7 @@ import { add, mul, reshape, sub, sum } from "../../ops/compose.ts";
 import type { Variable } from "../../ops/state/variable.ts";
 import { castTo, densePair, EPSILON, maskFor, product, toTensor, weightsFor } from "../targets.ts";
 
-export type Outcome = "true_positives" | "false_positives" | "true_negatives" | "false_negatives";
+export type ConfusionOutcome = "true_positives" | "false_positives" | "true_negatives" | "false_negatives";
 
 export interface Counting {
   readonly thresholds: readonly number[];
@@ -62,7 +62,7 @@ function onOneScale(scores: Tensor, { thresholds, isEven }: Counting): [Tensor, 
 
 /** Adds each outcome's weight to its variable, which has a row for each threshold. */
 export function countOutcomes(
-  counts: Partial<Record<Outcome, Variable>>,
+  counts: Partial<Record<ConfusionOutcome, Variable>>,
   [targets, scores, given]: readonly Tensor[],
   counting: Counting,
 ): void {

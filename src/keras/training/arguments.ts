@@ -8,7 +8,7 @@ import { checkCount } from "../names.ts";
 import { checkFraction } from "../ranges.ts";
 import { type Batcher, type Examples, withClassWeights } from "./batches.ts";
 import type { FitOptions } from "./options.ts";
-import { ExampleRange, isBatchSource, iterableSource, type Source } from "./sources.ts";
+import { type BatchReader, ExampleRange, isBatchSource, iterableSource } from "./sources.ts";
 
 export interface DataArguments {
   readonly x: unknown;
@@ -59,7 +59,7 @@ export function takeValues({ x, y, options }: DataArguments, batcher: Batcher): 
 const isTriple = (data: unknown): data is unknown[] => Array.isArray(data) && data.length >= 1 && data.length <= 3;
 
 /** The number of batches that will be taken, where it is known. */
-export function lengthOf({ length }: Source, limit: number | undefined, option: string): number | undefined {
+export function lengthOf({ length }: BatchReader, limit: number | undefined, option: string): number | undefined {
   if (limit !== undefined) return Math.min(checkCount(limit, option), length ?? limit);
   if (length === Number.POSITIVE_INFINITY) throw invalidArgument(`The dataset never ends, so ${option} must be set.`);
   return length;
@@ -69,12 +69,12 @@ export async function sourceOf(
   { x, y, options }: DataArguments,
   batcher: Batcher,
   needsTargets = true,
-): Promise<Source> {
+): Promise<BatchReader> {
   if (isBatchSource(x)) return iterableSource(x, batcher, needsTargets);
   return (await ExampleRange.of(batcher(x, y, options.sampleWeight))).source(options.batchSize);
 }
 
-function validationSourceOf(options: FitOptions, batcher: Batcher): Promise<Source> | undefined {
+function validationSourceOf(options: FitOptions, batcher: Batcher): Promise<BatchReader> | undefined {
   const { validationData: data, validationBatchSize: batchSize = options.batchSize } = options;
   if (!data) return undefined;
   if (isBatchSource(data)) return sourceOf({ x: data, y: undefined, options: {} }, batcher);
@@ -89,7 +89,7 @@ function validationSourceOf(options: FitOptions, batcher: Batcher): Promise<Sour
 export async function fitSources(
   { x, y, options }: DataArguments,
   batcher: Batcher,
-): Promise<[training: Source, validation?: Source]> {
+): Promise<[training: BatchReader, validation?: BatchReader]> {
   const { batchSize, sampleWeight, validationBatchSize = batchSize, shuffle = true } = options;
   const [weighted, validation] = [
     withClassWeights(batcher, options.classWeight),

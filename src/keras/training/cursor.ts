@@ -2,7 +2,7 @@ import { outOfRange } from "../../core/errors.ts";
 import { checkSignal, unlessAborted } from "../../core/suspension.ts";
 import { DrawScope } from "../../ops/random/scopes.ts";
 import type { AnyBatch } from "./batches.ts";
-import type { Source } from "./sources.ts";
+import type { BatchReader } from "./sources.ts";
 
 /** A position in the training data, from which a run can resume. */
 export interface DataPosition {
@@ -17,13 +17,13 @@ export interface DataPosition {
 
 /** Reads the batches of a source, one pass after another. */
 export class BatchCursor {
-  readonly #source: Source;
+  readonly #source: BatchReader;
   readonly #signal: AbortSignal | undefined;
   #place: DataPosition;
   #scope: DrawScope | undefined;
-  #iterator: ReturnType<Source["open"]> | undefined;
+  #iterator: ReturnType<BatchReader["open"]> | undefined;
 
-  constructor(source: Source, signal?: AbortSignal, start: DataPosition = { seed: 0, pass: 0, offset: 0 }) {
+  constructor(source: BatchReader, signal?: AbortSignal, start: DataPosition = { seed: 0, pass: 0, offset: 0 }) {
     [this.#source, this.#signal, this.#place] = [source, signal, start];
   }
 

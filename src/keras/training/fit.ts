@@ -15,7 +15,7 @@ import { type History, type Logs, ProgressDisplay } from "./logs.ts";
 import { MetricSession } from "./metric-session.ts";
 import type { FitOptions } from "./options.ts";
 import { evaluate } from "./passes.ts";
-import type { Source } from "./sources.ts";
+import type { BatchReader } from "./sources.ts";
 import type { Steps } from "./steps.ts";
 
 const withPrefix = (prefix: string, logs: Logs): Logs =>
@@ -24,8 +24,8 @@ const withPrefix = (prefix: string, logs: Logs): Logs =>
 /** One call of `fit`. */
 export class TrainingRun {
   readonly #steps: Steps;
-  readonly #training: Source;
-  readonly #validation: Source | undefined;
+  readonly #training: BatchReader;
+  readonly #validation: BatchReader | undefined;
   readonly #options: FitOptions;
   readonly #epochs: number;
   readonly #stepsPerEpoch: number | undefined;
@@ -43,7 +43,7 @@ export class TrainingRun {
 
   constructor(
     steps: Steps,
-    [training, validation]: readonly [Source, Source?],
+    [training, validation]: readonly [BatchReader, BatchReader?],
     options: FitOptions,
     around: CallbackWrapper,
   ) {

@@ -11,7 +11,7 @@ import { BatchCursor } from "./cursor.ts";
 import { type Logs, ProgressDisplay } from "./logs.ts";
 import { MetricSession } from "./metric-session.ts";
 import type { PredictOptions } from "./options.ts";
-import type { Source } from "./sources.ts";
+import type { BatchReader } from "./sources.ts";
 import type { Steps } from "./steps.ts";
 
 interface Pass {
@@ -22,7 +22,7 @@ interface Pass {
   readLogs(): Promise<Logs>;
 }
 
-async function runPass(source: Source, options: PredictOptions, pass: Pass): Promise<Logs> {
+async function runPass(source: BatchReader, options: PredictOptions, pass: Pass): Promise<Logs> {
   const [{ steps: limit, signal }, { title, isChief, view, visit, readLogs }] = [options, pass];
   const verbose = isChief && (options.verbose ?? false);
   const [cursor, display] = [
@@ -49,7 +49,7 @@ async function runPass(source: Source, options: PredictOptions, pass: Pass): Pro
 /** Without a `view`, each step reads the current values of the variables. */
 export async function evaluate(
   steps: Steps,
-  source: Source,
+  source: BatchReader,
   callbacks: CallbackList,
   options: PredictOptions,
   view?: VariableView,
@@ -69,7 +69,7 @@ export async function evaluate(
 
 export async function predict(
   steps: Steps,
-  source: Source,
+  source: BatchReader,
   callbacks: CallbackList,
   options: PredictOptions,
   view: VariableView,

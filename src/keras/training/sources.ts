@@ -20,7 +20,7 @@ export type BatchSource =
   | (Iterable<unknown> & { readonly length?: undefined })
   | ((epoch: number) => AsyncIterable<unknown> | Iterable<unknown>);
 
-export interface Source {
+export interface BatchReader {
   /** The number of batches in a pass, where it is known. It may be `Infinity`. */
   readonly length: number | undefined;
   /** Whether a pass can be opened without reading the earlier ones. */
@@ -71,7 +71,7 @@ function batchesOf(elements: unknown, toBatch: (element: unknown) => AnyBatch): 
   };
 }
 
-export function iterableSource(given: BatchSource, batcher: Batcher, needsTargets: boolean): Source {
+export function iterableSource(given: BatchSource, batcher: Batcher, needsTargets: boolean): BatchReader {
   const toBatch = (element: unknown): AnyBatch => {
     const [x, y, sampleWeight] = partsOf(element);
     return needsTargets ? batcher(x, y, sampleWeight) : batcher(x);
@@ -129,7 +129,7 @@ export class ExampleRange {
   }
 
   /** Batches of the rows. The last may be smaller. A shuffled order depends only on the seed and the pass. */
-  source(batchSize = DEFAULT_BATCH_SIZE, shuffled = false): Source {
+  source(batchSize = DEFAULT_BATCH_SIZE, shuffled = false): BatchReader {
     const [all, first, count] = [this.#all, this.#start, this.#end - this.#start];
     const inOrder = fromNumbers(
       "int32",

@@ -40,13 +40,13 @@ export function readParameters(
   };
 }
 
-export interface Call {
+export interface MatchedCall {
   readonly positional: readonly unknown[];
   readonly keywords: Readonly<Record<string, unknown>>;
 }
 
 /** A last argument that is a plain object may be a dict, or hold the keyword arguments. */
-export function readingsOf(args: readonly unknown[]): Call[] {
+export function readingsOf(args: readonly unknown[]): MatchedCall[] {
   const last = args.at(-1);
   const asDict = { positional: args, keywords: {} };
   return isPlainObject(last) ? [asDict, { positional: args.slice(0, -1), keywords: last }] : [asDict];
@@ -105,7 +105,7 @@ const isSameConstant = (fixed: unknown, value: unknown): boolean =>
 /** The tensor for each of a trace's parameters, if the call fits. With `converts`, plain values may become tensors. */
 export function matchCall(
   input: SavedStructure,
-  call: Call,
+  call: MatchedCall,
   parameters: PythonParameters,
   converts: boolean,
 ): Tensor[] | undefined {

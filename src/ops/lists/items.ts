@@ -17,7 +17,7 @@ import {
 import { HostTensor } from "../../core/tensor.ts";
 
 /** An item, or `undefined` where none was written. */
-export type Slot = HostTensor | undefined;
+export type ListItem = HostTensor | undefined;
 
 export const withoutFirstAxis = (shape: PartialShape, name: string): PartialShape =>
   withRankAtLeast(shape, 1, name)?.slice(1) ?? null;
@@ -77,7 +77,7 @@ export function stackItems(
   dtype: DType,
   known: PartialShape,
   count: number,
-  entries: readonly (readonly [number, Slot])[],
+  entries: readonly (readonly [number, ListItem])[],
 ): HostTensor {
   const shape = commonShape(
     known,
@@ -97,7 +97,7 @@ export function stackItems(
 export function concatItems(
   dtype: DType,
   knownRow: PartialShape,
-  items: readonly Slot[],
+  items: readonly ListItem[],
   rowsOfHole: (index: number) => number,
 ): { joined: HostTensor; lengths: HostTensor } {
   const row = commonShape(
@@ -123,7 +123,7 @@ export function concatItems(
 /** The most items that an op goes through one by one when they may all be holes. */
 const MAX_VISITED_SLOTS = 2 ** 24;
 
-export function slotsUpTo(count: number, read: (index: number) => Slot): Slot[] {
+export function slotsUpTo(count: number, read: (index: number) => ListItem): ListItem[] {
   if (count > MAX_VISITED_SLOTS)
     throw invalidArgument(`${count} elements are beyond the limit of ${MAX_VISITED_SLOTS}.`);
   return Array.from({ length: count }, (_, index) => read(index));

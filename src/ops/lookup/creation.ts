@@ -7,7 +7,7 @@ import { invalidArgument } from "../../core/errors.ts";
 import { formatShape, isFullyKnown, type PartialShape, type Shape } from "../../core/shape.ts";
 import type { HostTensor } from "../../core/tensor.ts";
 import { defineOp } from "../define.ts";
-import type { Arguments, AttrSpecs, AttrValues, Named } from "../definition.ts";
+import type { ArgumentTypes, AttrSpecs, AttrValues, Named } from "../definition.ts";
 import { DenseTable } from "./dense-table.ts";
 import { type HandleType, type Sharing, shareTable } from "./handles.ts";
 import { StaticTable } from "./static-table.ts";
@@ -38,13 +38,13 @@ function describeContent(
   return { dtype: value_dtype, shape: value_shape, keyDType: key_dtype, keyShape };
 }
 
-interface TableKind<I extends Arguments, A extends AttrSpecs> {
+interface TableKind<I extends ArgumentTypes, A extends AttrSpecs> {
   readonly inputs: I;
   readonly attrs: A;
   readonly create: (inputs: Named<I, HostTensor>, attrs: AttrValues<A>) => Table;
 }
 
-const kind = <const I extends Arguments, A extends AttrSpecs>(parts: TableKind<I, A>): TableKind<I, A> => parts;
+const kind = <const I extends ArgumentTypes, A extends AttrSpecs>(parts: TableKind<I, A>): TableKind<I, A> => parts;
 
 const staticKind = kind({
   inputs: {},
@@ -69,7 +69,7 @@ const denseKind = kind({
 const staticContent = (inputs: object, attrs: object): TableContent | undefined =>
   "empty_key" in inputs ? undefined : describeContent(attrs as ContentAttrs);
 
-function defineShared<I extends Arguments, A extends AttrSpecs>(
+function defineShared<I extends ArgumentTypes, A extends AttrSpecs>(
   name: string,
   type: HandleType,
   table: TableKind<I, A>,
@@ -87,7 +87,7 @@ function defineShared<I extends Arguments, A extends AttrSpecs>(
   });
 }
 
-function defineAnonymous<I extends Arguments, A extends AttrSpecs>(name: string, table: TableKind<I, A>) {
+function defineAnonymous<I extends ArgumentTypes, A extends AttrSpecs>(name: string, table: TableKind<I, A>) {
   return defineOp(name, {
     inputs: table.inputs,
     outputs: { table_handle: "resource" },

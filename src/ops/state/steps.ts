@@ -6,21 +6,21 @@ import { type DType, indexTypes, numericOrQuantizedTypes } from "../../core/dtyp
 import { mergeShapes, type PartialShape, UNKNOWN, withRank, withRankAtLeast } from "../../core/shape.ts";
 import type { HostTensor, Tensor, TensorInfo } from "../../core/tensor.ts";
 import { defineOp } from "../define.ts";
-import type { Arguments, AttrSpecs, AttrValues } from "../definition.ts";
+import type { ArgumentTypes, AttrSpecs, AttrValues } from "../definition.ts";
 import { indicesWithin } from "../indexing/slices.ts";
 import { putRows, takeRows } from "./rows.ts";
 import { AssignVariableOp, ReadVariableOp, variableOf, variableShape } from "./variables.ts";
 
-type Variables<I extends Arguments> = { [K in keyof I as I[K] extends "resource" ? K : never]: Tensor };
+type Variables<I extends ArgumentTypes> = { [K in keyof I as I[K] extends "resource" ? K : never]: Tensor };
 
 /** Gets the inputs, with each variable's value in place of its handle, and gives the variables' new values. */
-type Step<I extends Arguments, A extends AttrSpecs> = (
+type Step<I extends ArgumentTypes, A extends AttrSpecs> = (
   values: Record<keyof I, Tensor>,
   options: AttrValues<A>,
 ) => Variables<I>;
 
 /** Variables and the gradient have one shape, and all other inputs are scalars. */
-export function rule<const I extends Arguments, A extends AttrSpecs>(inputs: I, options: A, step: Step<I, A>) {
+export function rule<const I extends ArgumentTypes, A extends AttrSpecs>(inputs: I, options: A, step: Step<I, A>) {
   return {
     inputs,
     attrs: { T: attr.type(numericOrQuantizedTypes), use_locking: attr.bool(false), ...options },
@@ -32,11 +32,11 @@ export function rule<const I extends Arguments, A extends AttrSpecs>(inputs: I, 
   };
 }
 
-type Rule<I extends Arguments, A extends AttrSpecs> = ReturnType<typeof rule<I, A>>;
+type Rule<I extends ArgumentTypes, A extends AttrSpecs> = ReturnType<typeof rule<I, A>>;
 
 const isGradient = (key: string): boolean => key === "grad" || key === "delta";
 
-function checkShapes(inputs: Arguments, given: Record<string, TensorInfo>, dtype: DType): void {
+function checkShapes(inputs: ArgumentTypes, given: Record<string, TensorInfo>, dtype: DType): void {
   let shape: PartialShape = null;
   for (const [key, info] of Object.entries(given)) {
     if (inputs[key] === "resource") shape = mergeShapes(shape, variableShape(info, dtype), `var and ${key}`);
@@ -45,7 +45,7 @@ function checkShapes(inputs: Arguments, given: Record<string, TensorInfo>, dtype
   }
 }
 
-export function defineDenseStep<I extends Arguments, A extends AttrSpecs>(
+export function defineDenseStep<I extends ArgumentTypes, A extends AttrSpecs>(
   name: string,
   { inputs, attrs, step }: Rule<I, A>,
 ) {
@@ -79,7 +79,7 @@ function roundsOf(rows: ArrayLike<number>): number[][] {
 }
 
 /** `indices` follows `grad`, which has a row for each. As in TensorFlow, a row takes one step for each mention. */
-export function defineSparseStep<I extends Arguments, A extends AttrSpecs>(
+export function defineSparseStep<I extends ArgumentTypes, A extends AttrSpecs>(
   name: string,
   { inputs, attrs, step }: Rule<I, A>,
 ) {

@@ -5,7 +5,7 @@ import type { Body } from "../../../compiler/schedule/body.ts";
 import type { Term } from "../../../compiler/templates/formula.ts";
 import { type DType, dtypes, isFloat } from "../../../core/dtypes.ts";
 import { internal } from "../../../core/errors.ts";
-import { type Lanes, Operand, typeOf } from "./operands.ts";
+import { ShaderOperand, type ThreadWidth, typeOf } from "./operands.ts";
 import { repeat, type Shader } from "./shader.ts";
 
 type Emit = (a: string, b: string) => string;
@@ -141,7 +141,7 @@ function termCode(shader: Shader, term: Term, parameters: Body["parameters"]): s
 }
 
 /** Calls a function of words on each lane of the named arguments. */
-export function overLanes(name: string, args: readonly string[], lanes: Lanes): string {
+export function overLanes(name: string, args: readonly string[], lanes: ThreadWidth): string {
   if (lanes === 1) return `${name}(${args.join(", ")})`;
   return `vec4u(${repeat(4, (lane) => `${name}(${args.map((arg) => `${arg}[${lane}]`).join(", ")})`, ", ")})`;
 }
@@ -151,7 +151,7 @@ export function evaluate(
   shader: Shader,
   { formula, parameters }: Body,
   reads: readonly string[],
-  lanes: Lanes,
+  lanes: ThreadWidth,
 ): string {
   const args = [...reads.map((_, i) => `x${i}`), ...(formula.some(({ op }) => op === "total") ? ["total"] : [])];
   const terms = formula.map((term, i) => `let t${i} = ${termCode(shader, term, parameters)};`);
@@ -164,9 +164,9 @@ export function evaluate(
 }
 
 /** Gives the name of a function of a flat index and a total, which computes the body there and stores the result. */
-export function defineStore(shader: Shader, body: Body, lanes: Lanes): string {
-  const operands = body.operands.map((access) => new Operand(shader, access));
-  const target = operands.pop() as Operand;
+export function defineStore(shader: Shader, body: Body, lanes: ThreadWidth): string {
+  const operands = body.operands.map((access) => new ShaderOperand(shader, access));
+  const target = operands.pop() as ShaderOperand;
   const reads = operands.map((operand) => operand.read(operand.start, 0, "index", lanes));
   return shader.define(
     "store",

@@ -7,8 +7,8 @@ import { type Fused, writeOf } from "../../../compiler/schedule/fusion.ts";
 import { peelView, type Value } from "../../../compiler/value.ts";
 import { pinAll } from "../../../core/size.ts";
 import { defineStore } from "./formulas.ts";
-import { lanesFor, Operand } from "./operands.ts";
-import { type Launch, repeat, Shader } from "./shader.ts";
+import { lanesFor, ShaderOperand } from "./operands.ts";
+import { type Dispatch, repeat, Shader } from "./shader.ts";
 import { lengthOf, type Side, SLAB_DEPTH, Slab } from "./slab.ts";
 
 /** Rows, and then columns. */
@@ -39,7 +39,7 @@ export function chooseTile(batch: number, rows: number, columns: number): Tile {
   return large.find(suits) ?? [side(8), side(8)];
 }
 
-export function gemmLaunches(kernel: Extract<Fused, { kind: "gemm" }>): Launch[] {
+export function gemmLaunches(kernel: Extract<Fused, { kind: "gemm" }>): Dispatch[] {
   const { value, store } = kernel;
   const [batch, rows, columns] = pinAll(extentsOf(value));
   const depth = value.sources[0].size / batch / rows;
@@ -48,9 +48,9 @@ export function gemmLaunches(kernel: Extract<Fused, { kind: "gemm" }>): Launch[]
   const threads = down.threads * across.threads;
 
   const shader = new Shader(writeOf(kernel));
-  const operandOf = (factor: Value, middle: number): Operand => {
+  const operandOf = (factor: Value, middle: number): ShaderOperand => {
     const { source, view } = peelView(factor);
-    return new Operand(shader, { value: source, view }, [batch, middle]);
+    return new ShaderOperand(shader, { value: source, view }, [batch, middle]);
   };
   const [left, right] = [operandOf(value.sources[0], rows), operandOf(value.sources[1], depth)];
   const a = new Slab({ name: "a", operand: left, sideGroup: 1, depthGroup: 2, side: down, length: rows });

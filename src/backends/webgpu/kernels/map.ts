@@ -1,14 +1,14 @@
 // Fused elementwise kernels.
 
-import type { Access, Body } from "../../../compiler/schedule/body.ts";
+import type { Body, ViewAccess } from "../../../compiler/schedule/body.ts";
 import { formulaText } from "../../../compiler/schedule/describe.ts";
 import { pinView } from "../../../compiler/view.ts";
 import { type Dims, indicesUpTo, sizeOf } from "../../../core/shape.ts";
 import { defineStore } from "./formulas.ts";
 import { lanesFor, typeOf } from "./operands.ts";
-import { type Launch, Shader } from "./shader.ts";
+import { type Dispatch, Shader } from "./shader.ts";
 
-const targetOf = ({ operands }: Body): Access => operands[operands.length - 1];
+const targetOf = ({ operands }: Body): ViewAccess => operands[operands.length - 1];
 
 /** The body with its axes in the order of its target's memory, so that neighbouring threads write neighbours. */
 function inTargetOrder(body: Body): Body {
@@ -23,7 +23,7 @@ function inTargetOrder(body: Body): Body {
 }
 
 /** One dispatch for bodies that write parts of one value, such as the borders of a padded image. */
-export function mapLaunches(bodies: readonly Body[]): Launch[] {
+export function mapLaunches(bodies: readonly Body[]): Dispatch[] {
   const shader = new Shader(targetOf(bodies[0]).value);
   let [items, elements] = [0, 0];
   const parts = bodies.map((body) => {

@@ -1,15 +1,15 @@
 // Addresses strided views from flat indices, a word at a time or four at once.
 
-import type { Access } from "../../../compiler/schedule/body.ts";
+import type { ViewAccess } from "../../../compiler/schedule/body.ts";
 import { axesOf, collapse, pinView, type View } from "../../../compiler/view.ts";
 import { sizeOf } from "../../../core/shape.ts";
 import { repeat, type Shader } from "./shader.ts";
 
 /** How many consecutive indices a thread takes at once. With four, the first is a multiple of four. */
-export type Lanes = 1 | 4;
+export type ThreadWidth = 1 | 4;
 
-export const lanesFor = (count: number): Lanes => (count % 4 === 0 ? 4 : 1);
-export const typeOf = (lanes: Lanes): string => (lanes === 1 ? "u32" : "vec4u");
+export const lanesFor = (count: number): ThreadWidth => (count % 4 === 0 ? 4 : 1);
+export const typeOf = (lanes: ThreadWidth): string => (lanes === 1 ? "u32" : "vec4u");
 
 /** The view's axes as consecutive groups of these sizes, and a last group of the rest. */
 function groupAxes(view: View<number>, sizes: readonly number[]): View<number>[] {
@@ -36,16 +36,16 @@ function defineWalk(shader: Shader, { shape, strides }: View<number>, fixesSizes
 }
 
 /** A value in memory, or an iota, whose index space is cut into groups of axes that each take one flat index. */
-export class Operand {
+export class ShaderOperand {
   readonly #shader: Shader;
-  readonly #access: Access;
+  readonly #access: ViewAccess;
   readonly #groups: readonly View<number>[];
   readonly #offset: number;
   readonly #walks: readonly string[];
   readonly start: string;
 
   /** `sizes` are those of all groups but the last. */
-  constructor(shader: Shader, access: Access, sizes: readonly number[] = [], fixesLastSizes = false) {
+  constructor(shader: Shader, access: ViewAccess, sizes: readonly number[] = [], fixesLastSizes = false) {
     this.#shader = shader;
     this.#access = access;
     const view = pinView(access.view);
@@ -89,7 +89,7 @@ export class Operand {
   }
 
   /** The lanes from `index` in one group. `base` is the start and the offsets of the other groups. */
-  read(base: string, group: number, index: string, lanes: Lanes): string {
+  read(base: string, group: number, index: string, lanes: ThreadWidth): string {
     const { value } = this.#access;
     const first = `${base} + ${this.offset(group, index)}`;
     if (lanes === 1) return this.word(first);
@@ -99,7 +99,7 @@ export class Operand {
   }
 
   /** Stores to the kernel's target, which this operand must be. It has one group. */
-  write(index: string, lanes: Lanes, value: string): string {
+  write(index: string, lanes: ThreadWidth, value: string): string {
     const shader = this.#shader;
     const first = `${this.start} + ${this.offset(0, index)}`;
     if (lanes === 1) return `${shader.targetWord(first)} = ${value};`;

@@ -2,9 +2,9 @@
 
 import { PHILOX_KEY_STEPS, PHILOX_MULTIPLIERS, PHILOX_ROUNDS } from "../../../compiler/philox.ts";
 import type { Value } from "../../../compiler/value.ts";
-import { type Launch, Shader } from "./shader.ts";
+import { type Dispatch, Shader } from "./shader.ts";
 
-export function philoxLaunches(value: Value): Launch[] {
+export function philoxLaunches(value: Value): Dispatch[] {
   const [key, counter] = value.sources;
   const [first, second] = PHILOX_MULTIPLIERS;
   const shader = new Shader(value);

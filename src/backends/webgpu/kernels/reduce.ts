@@ -6,8 +6,8 @@ import { formulaText } from "../../../compiler/schedule/describe.ts";
 import { type Fused, writeOf } from "../../../compiler/schedule/fusion.ts";
 import { identityOf } from "../../../compiler/value.ts";
 import { applyOp, defineStore, evaluate, overLanes } from "./formulas.ts";
-import { type Lanes, lanesFor, Operand, typeOf } from "./operands.ts";
-import { type Launch, repeat, Shader, THREADS } from "./shader.ts";
+import { lanesFor, ShaderOperand, type ThreadWidth, typeOf } from "./operands.ts";
+import { type Dispatch, repeat, Shader, THREADS } from "./shader.ts";
 
 type Reduction = Extract<Fused, { kind: "reduce" }>;
 
@@ -26,19 +26,19 @@ function teamSize(results: number, steps: number, isAlongRows: boolean): number 
   return size < 4 ? 1 : size;
 }
 
-export function reduceLaunches(kernel: Reduction): Launch[] {
+export function reduceLaunches(kernel: Reduction): Dispatch[] {
   const { op, value, terms, store } = kernel;
   const length = value.sources[0].size / value.size;
   const isShort = length <= SHORT;
   const shader = new Shader(writeOf(kernel));
-  const operands = terms.operands.map((access) => new Operand(shader, access, [value.size], isShort));
+  const operands = terms.operands.map((access) => new ShaderOperand(shader, access, [value.size], isShort));
 
   const sizes = terms.operands.map((access) => (access.value.primitive.kind === "iota" ? 0 : access.value.size));
-  const largest: Operand | undefined = operands[sizes.indexOf(Math.max(...sizes))];
+  const largest: ShaderOperand | undefined = operands[sizes.indexOf(Math.max(...sizes))];
   const isAlongRows = !isShort && (value.size === 1 || (largest?.isDense(REDUCED) ?? false));
   // A thread's lanes are four terms of one result, or one term of four results.
   const lanes = lanesFor(isAlongRows ? length : value.size);
-  const [termLanes, resultLanes]: Lanes[] = isAlongRows ? [lanes, 1] : [1, lanes];
+  const [termLanes, resultLanes]: ThreadWidth[] = isAlongRows ? [lanes, 1] : [1, lanes];
   const results = value.size / resultLanes;
   const team = isShort ? 1 : teamSize(results, length / termLanes, isAlongRows);
   const teams = THREADS / team;

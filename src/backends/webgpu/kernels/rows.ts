@@ -3,14 +3,14 @@
 import type { ReduceOp } from "../../../compiler/primitives.ts";
 import { peelView, type Value } from "../../../compiler/value.ts";
 import { applyOp } from "./formulas.ts";
-import { lanesFor, Operand } from "./operands.ts";
-import { type Launch, Shader, scratch } from "./shader.ts";
+import { lanesFor, ShaderOperand } from "./operands.ts";
+import { type Dispatch, Shader, scratch } from "./shader.ts";
 
-export function gatherLaunches(value: Value): Launch[] {
+export function gatherLaunches(value: Value): Dispatch[] {
   const [table, { source, view }] = [value.sources[0], peelView(value.sources[1])];
   const [outer, count, inner] = value.shape;
   const shader = new Shader(value);
-  const indices = new Operand(shader, { value: source, view });
+  const indices = new ShaderOperand(shader, { value: source, view });
   const lanes = lanesFor(inner);
   const width = shader.uniform(inner);
   const copy =
@@ -30,7 +30,7 @@ export function gatherLaunches(value: Value): Launch[] {
 const FIRST_RUN = 256;
 
 /** Each thread counts the indices of its run that come before its own. */
-function sortRuns(indices: Value, sorted: Value): Launch[] {
+function sortRuns(indices: Value, sorted: Value): Dispatch[] {
   const shader = new Shader(sorted);
   const body = `
     let own = ${shader.loadWord(indices, "item")};
@@ -45,7 +45,7 @@ function sortRuns(indices: Value, sorted: Value): Launch[] {
 }
 
 /** Each thread finds by bisection how many of the neighbouring run come before its own index. */
-function mergeRuns(indices: Value, runs: Value, length: number, merged: Value): Launch[] {
+function mergeRuns(indices: Value, runs: Value, length: number, merged: Value): Dispatch[] {
   const shader = new Shader(merged);
   const [run, count] = [shader.uniform(length), shader.uniform(indices.size)];
   const indexAt = (slot: string): string => shader.loadWord(indices, shader.loadWord(runs, slot));
@@ -68,7 +68,7 @@ function mergeRuns(indices: Value, runs: Value, length: number, merged: Value): 
  * The updates are put in order of their rows by a stable sort. Then one thread takes all of an element's updates,
  * in the order in which they were given, so there are no atomics and the result is the CPU's.
  */
-export function scatterLaunches(value: Value, op: ReduceOp | "replace"): Launch[] {
+export function scatterLaunches(value: Value, op: ReduceOp | "replace"): Dispatch[] {
   const [, indices, updates] = value.sources;
   const [rows, inner] = value.shape;
   let order = scratch(indices.size);

@@ -8,7 +8,7 @@ import { indicesUpTo } from "../../../core/shape.ts";
 import { withLibrary } from "./library.ts";
 
 /** One dispatch. It binds its uniforms, then what it writes, and then what it reads. */
-export interface Launch {
+export interface Dispatch {
   /** What the profiler calls it. */
   readonly label: string;
   readonly code: string;
@@ -122,7 +122,7 @@ export class Shader {
    * The launches that run `body` in each thread, where it sees `workgroup` and `thread`. There may be more workgroups
    * than were asked for. A kernel that reads too many buffers comes after copies of its smallest ones into one.
    */
-  finish(label: string, workgroups: number, threads: number, body: string, variables = ""): Launch[] {
+  finish(label: string, workgroups: number, threads: number, body: string, variables = ""): Dispatch[] {
     const bindings = [...this.#bindings.values()];
     const sizeOf = ({ value }: Binding): number => wordsOf(value.dtype, value.size);
     const joined =
@@ -130,7 +130,7 @@ export class Shader {
     const separate = bindings.filter((binding) => !joined.includes(binding));
     const sources = separate.map((binding, slot) => this.#sourceCode([binding], [0], slot));
     const reads = separate.map(({ value }) => value);
-    const copies: Launch[] = [];
+    const copies: Dispatch[] = [];
     if (joined.length > 0) {
       const starts = [0];
       for (const [i, binding] of joined.entries()) starts.push(starts[i] + 4 * Math.ceil(sizeOf(binding) / 4));
@@ -156,7 +156,7 @@ export class Shader {
   }
 
   /** As `finish`, for threads that work alone: `body` runs once for each `item` up to `count`. */
-  forEach(label: string, count: number, body: string): Launch[] {
+  forEach(label: string, count: number, body: string): Dispatch[] {
     const guarded = `let item = workgroup * ${THREADS} + thread;
       if (item >= ${this.uniform(count)}) { return; }
       ${body}`;
@@ -164,7 +164,7 @@ export class Shader {
   }
 }
 
-export function copyLaunches(source: Value, target: Value, start: number): Launch[] {
+export function copyLaunches(source: Value, target: Value, start: number): Dispatch[] {
   const shader = new Shader(target);
   const words = wordsOf(source.dtype, source.size);
   const copy = shader.storeQuad(`${shader.uniform(start)} + 4 * item`, shader.loadQuad(source, "4 * item"));

@@ -1,6 +1,6 @@
 // How a product's operands get from memory to registers, by way of a workgroup's shared memory.
 
-import { type Operand, typeOf } from "./operands.ts";
+import { type ShaderOperand, typeOf } from "./operands.ts";
 import { repeat, type Shader } from "./shader.ts";
 
 /** Along rows or columns, each of `threads` threads has `quads` runs of four. */
@@ -19,7 +19,7 @@ const BATCH = 0;
 /** One operand, as `[batch, its side, depth]` in either order of the last two. */
 interface Factor {
   readonly name: string;
-  readonly operand: Operand;
+  readonly operand: ShaderOperand;
   readonly sideGroup: number;
   readonly depthGroup: number;
   readonly side: Side;

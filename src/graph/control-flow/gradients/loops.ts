@@ -24,7 +24,7 @@ import { infoOf, type Operation, type SymbolicTensor } from "../../graph.ts";
 import { nodesDownstream } from "../../recorded-call.ts";
 import { replay, watchedForm } from "../../replay.ts";
 import { type FunctionGraph, trace } from "../../tracer.ts";
-import { type Loop, loopNode, loopParameter } from "../build.ts";
+import { type LoopFunctions, loopNode, loopParameter } from "../build.ts";
 import { isInvariant, relaxInfos, sourceOf } from "../functions.ts";
 import { loopOf, StatelessWhile, While } from "../loops.ts";
 import {
@@ -189,7 +189,7 @@ function isOnlyWritten({ inputs, outputs, body }: FunctionGraph, variable: numbe
 }
 
 /** Adds a copy of the loop that also counts its iterations and saves the values that its gradient needs. */
-function savingNode(loop: Loop, given: readonly Tensor[]) {
+function savingNode(loop: LoopFunctions, given: readonly Tensor[]) {
   const fn = specializedIfValid(loop.body, () => bodyWithStableShapes(loop.body, given.map(infoOf)));
   const count = given.length;
   const saved = [...fn.inputs.filter((_, i) => !isInvariant(fn, i) && !isOnlyWritten(fn, i)), ...savedValues(fn)];
@@ -222,7 +222,7 @@ function savingNode(loop: Loop, given: readonly Tensor[]) {
  * Moves reads of variables out of a loop that writes nothing. The reads then need not be saved, and the backward loop
  * sees invariant weights, which it packs once. The returned functions can only be replayed, not run.
  */
-function hoistReads(loop: Loop, given: readonly Tensor[]): [Loop, readonly Tensor[]] {
+function hoistReads(loop: LoopFunctions, given: readonly Tensor[]): [LoopFunctions, readonly Tensor[]] {
   const { cond, body } = loop;
   if ([...cond.body, ...body.body].some(({ op }) => op.definition.effect === "write")) return [loop, given];
   const positionOf = ({ inputs: [handle] }: Operation): number => body.inputs.indexOf(handle);
@@ -243,12 +243,12 @@ function hoistReads(loop: Loop, given: readonly Tensor[]): [Loop, readonly Tenso
 }
 
 /** Computes the loop's results under a tape. Returns `undefined` if the loop already saves its values. */
-function watchedLoop(loop: Loop, inputs: readonly Tensor[]): Tensor[] | undefined {
+function watchedLoop(loop: LoopFunctions, inputs: readonly Tensor[]): Tensor[] | undefined {
   if (nodeGradients.has(loop.body)) return undefined;
   return savingNode(...hoistReads(loop, inputs)).outputs.slice(0, inputs.length);
 }
 
-function loopGradients(loop: Loop, ...forward: Parameters<NodeGradient>): Upstream[] {
+function loopGradients(loop: LoopFunctions, ...forward: Parameters<NodeGradient>): Upstream[] {
   const gradient = nodeGradients.get(loop.body);
   if (gradient) return gradient(...forward);
   [loop.cond, loop.body].forEach(checkRepeatable);

@@ -11,7 +11,7 @@ import { MatMul } from "../../../ops/math/products.ts";
 import type { SymbolicTensor } from "../../graph.ts";
 import { replay } from "../../replay.ts";
 import { type FunctionGraph, trace } from "../../tracer.ts";
-import { buildLoop, type Loop, loopParameter } from "../build.ts";
+import { buildLoop, type LoopFunctions, loopParameter } from "../build.ts";
 
 /** If the variable is only an accumulator, returns the term that each iteration adds to it. */
 function termOf({ inputs, outputs, body }: FunctionGraph, variable: number): SymbolicTensor | undefined {
@@ -47,7 +47,11 @@ function addToItem(input_handle: Tensor, index: Tensor, item: Tensor): Tensor {
 }
 
 /** As `buildLoop`, for a loop whose first variable counts down from `iterations - 1` to 0. */
-export function buildSummingLoop({ cond, body }: Loop, initial: readonly Tensor[], iterations: Tensor): Tensor[] {
+export function buildSummingLoop(
+  { cond, body }: LoopFunctions,
+  initial: readonly Tensor[],
+  iterations: Tensor,
+): Tensor[] {
   const terms = initial.map((_, variable) => termOf(body, variable));
   const [factors, items] = [factorsOf, onlyItemOf].map((match) => terms.map((term) => term && match(term)));
   const parts = initial.map((_, variable) => factors[variable] ?? items[variable] ?? [body.outputs[variable]]);
