@@ -48,6 +48,8 @@ export interface Linked {
   /** A run that fails sets one scalar to 1 plus the index of its fault, and the next to a detail. */
   readonly faults: readonly Fault[];
   readonly faultScalar: number | undefined;
+  /** If the list runs one schedule and has no temporaries: the source of each of that schedule's buffers. */
+  readonly scheduleSources: readonly number[] | undefined;
 }
 
 export interface RunOptions {
@@ -75,22 +77,35 @@ function tensorOf({ buffer, dtype, shape }: LinkedTensor, buffers: readonly Type
   );
 }
 
+/** The inputs that prepacking reads, their storage at the last run, and what each group made of that. */
+interface LastPrepacking {
+  readonly inputs: readonly number[];
+  weights: readonly unknown[] | undefined;
+  prepacked: readonly (readonly TypedArray[])[];
+}
+
+const weightInputsOf = ({ groups }: Linked): number[] =>
+  groups.flatMap(({ inputs }) =>
+    [...inputs.values()].flatMap((source) => (source.kind === "input" ? source.index : [])),
+  );
+
 /** Concurrent first calls take turns here, so that only one of them packs the weights. */
 const prepackLock = new Lock();
 
 export class CpuExecutable implements Executable {
   readonly linked: Linked;
   readonly #machine: Machine;
-  /** The inputs that prepacking reads, their storage at the last run, and what each group made of that. */
-  readonly #weightInputs: readonly number[];
-  #weights: readonly unknown[] | undefined;
-  #prepacked: readonly (readonly TypedArray[])[] = [];
+  readonly #last: LastPrepacking;
 
-  constructor(machine: Machine, linked: Linked) {
+  constructor(machine: Machine, linked: Linked, last?: LastPrepacking) {
     this.linked = linked;
     this.#machine = machine;
-    const sources = linked.groups.flatMap(({ inputs }) => [...inputs.values()]);
-    this.#weightInputs = sources.flatMap((source) => (source.kind === "input" ? source.index : []));
+    this.#last = last ?? { inputs: weightInputsOf(linked), weights: undefined, prepacked: [] };
+  }
+
+  /** The same list for other sizes. They share their prepacked weights, so no size holds on to an old copy. */
+  resized(linked: Linked): CpuExecutable {
+    return new CpuExecutable(this.#machine, linked, this.#last);
   }
 
   preparation(inputs: readonly HostTensor[]): Suspension | undefined {
@@ -98,7 +113,7 @@ export class CpuExecutable implements Executable {
   }
 
   #isPrepacked(inputs: readonly HostTensor[]): boolean {
-    const [weights, positions] = [this.#weights, this.#weightInputs];
+    const { weights, inputs: positions } = this.#last;
     if (!weights) return this.linked.groups.length === 0;
     for (let i = 0; i < positions.length; i++) if (weights[i] !== inputs[positions[i]].storage) return false;
     return true;
@@ -128,10 +143,10 @@ export class CpuExecutable implements Executable {
   }
 
   *#prepack(inputs: readonly HostTensor[]): Suspendable<readonly (readonly TypedArray[])[]> {
-    if (this.#isPrepacked(inputs)) return this.#prepacked;
+    if (this.#isPrepacked(inputs)) return this.#last.prepacked;
     const prepacked: TypedArray[][] = [];
     for (const group of this.linked.groups) prepacked.push(yield* this.#prepackGroup(group, inputs));
-    [this.#prepacked, this.#weights] = [prepacked, this.#weightInputs.map((i) => inputs[i].storage)];
+    [this.#last.prepacked, this.#last.weights] = [prepacked, this.#last.inputs.map((i) => inputs[i].storage)];
     return prepacked;
   }
 
@@ -165,7 +180,7 @@ export class CpuExecutable implements Executable {
 
   run(inputs: readonly HostTensor[], options = NO_OPTIONS): HostTensor[] {
     const { list } = this.linked;
-    const prepacked = this.#isPrepacked(inputs) ? this.#prepacked : runNow(this.#prepack(inputs));
+    const prepacked = this.#isPrepacked(inputs) ? this.#last.prepacked : runNow(this.#prepack(inputs));
     const bindings = this.#bind(inputs, prepacked, options);
     if (!list.isEmpty) this.#machine.run(list, bindings, selection().threads);
     return this.#collect(bindings, options);
@@ -173,7 +188,7 @@ export class CpuExecutable implements Executable {
 
   #packsMuch(inputs: readonly HostTensor[]): boolean {
     if (this.#isPrepacked(inputs)) return false;
-    return this.#weightInputs.reduce((sum, i) => sum + inputs[i].size, 0) >= handOff.leastWork;
+    return this.#last.inputs.reduce((sum, i) => sum + inputs[i].size, 0) >= handOff.leastWork;
   }
 
   /** Whether a run is known to be too short to be worth taking off the event loop. */
@@ -187,7 +202,7 @@ export class CpuExecutable implements Executable {
       yield PAUSE;
       return this.run(inputs, options);
     }
-    const prepacked = this.#isPrepacked(inputs) ? this.#prepacked : yield* prepackLock.hold(this.#prepack(inputs));
+    const prepacked = this.#isPrepacked(inputs) ? this.#last.prepacked : yield* prepackLock.hold(this.#prepack(inputs));
     // During an awaited run the program goes on, and may read a variable or abort, so such a run overwrites nothing.
     const bind = (isAwaited: boolean): Bindings =>
       this.#bind(inputs, prepacked, isAwaited ? { scalars: options.scalars } : options);

@@ -6,8 +6,15 @@ import { type DType, dtypes } from "../core/dtypes.ts";
 import { indicesUpTo, type Shape, sizeOf } from "../core/shape.ts";
 import type { HostTensor } from "../core/tensor.ts";
 import { CommandListBuilder, type OpenLoop, type Pointer } from "./commands/builder.ts";
-import type { BufferAccess, Cell } from "./commands/list.ts";
-import { CpuExecutable, type Fault, type LinkedTensor, type PrepackGroup, type Source } from "./executable.ts";
+import type { BufferAccess, Cell, Command } from "./commands/list.ts";
+import {
+  CpuExecutable,
+  type Fault,
+  type Linked,
+  type LinkedTensor,
+  type PrepackGroup,
+  type Source,
+} from "./executable.ts";
 import type { Extent, Machine } from "./machine.ts";
 
 export interface Buffer extends Pointer {
@@ -40,12 +47,19 @@ export interface LaunchOptions {
 export const extentOf = ({ dtype, shape }: TensorType): Extent => ({ dtype, size: sizeOf(shape) });
 export const bytesOf = ({ dtype, size }: Extent): number => size * dtypes[dtype].bytes;
 
+const faultOf =
+  (fail: Schedule["failures"][number], indices: LinkedTensor): Fault =>
+  (at, tensorOf) =>
+    fail(tensorOf(indices), at);
+
 export class Linker {
   readonly commands = new CommandListBuilder();
   readonly #machine: Machine;
   readonly #sources: Source[] = [];
   readonly #groups: PrepackGroup[] = [];
   readonly #faults: Fault[] = [];
+  /** The buffers of each schedule that was launched. */
+  readonly #launched: (readonly Buffer[])[] = [];
   #faultScalars: readonly { cell: Cell; index: number }[] = [];
 
   constructor(machine: Machine) {
@@ -129,8 +143,7 @@ export class Linker {
     for (const [i, fail] of failures.entries()) {
       const position = commands.load(evidence[2 * i].buffer);
       commands.unless(position, "==", commands.constant(NO_FAULT), () => {
-        const indices = this.expose(evidence[2 * i + 1]);
-        this.raise((at, tensorOf) => fail(tensorOf(indices), at), position);
+        this.raise(faultOf(fail, this.expose(evidence[2 * i + 1])), position);
       });
     }
   }
@@ -152,12 +165,17 @@ export class Linker {
       const destination = options.destination?.(output, type, overwritable);
       if (destination) chosen.set(buffer, destination);
     }
+    // A buffer in the arena would tie the list to these sizes. See `resize`.
+    for (const type of !options.loop ? schedule.outputs.slice(count) : [])
+      if (schedule.buffers[type.buffer].kind === "result" && !chosen.has(type.buffer))
+        chosen.set(type.buffer, this.result(extentOf(type)));
     const buffers = schedule.buffers.map((buffer, i): Buffer => {
       if (buffer.kind === "input") return inputs[buffer.index];
       if (buffer.kind === "constant") return this.constant(buffer.tensor);
       if (buffer.kind === "prepacked") return prepacked(buffer.index);
       return chosen.get(i) ?? commands.temporary(bytesOf(buffer));
     });
+    this.#launched.push(buffers);
     const outputs = schedule.outputs.map(({ buffer, dtype, shape }) => ({
       buffer: { ...buffers[buffer], bytes: bytesOf({ dtype, size: sizeOf(shape) }) },
       dtype,
@@ -179,6 +197,7 @@ export class Linker {
     this.commands.place(this.onFault);
     const list = this.commands.finish();
     const [sources, groups, faults] = [this.#sources, this.#groups, this.#faults];
+    const isResizable = this.#launched.length === 1 && !this.commands.hasTemporaries;
     return new CpuExecutable(this.#machine, {
       list,
       sources,
@@ -186,8 +205,48 @@ export class Linker {
       groups,
       faults,
       faultScalar: this.#faultScalars[0]?.index,
+      scheduleSources: isResizable ? this.#launched[0].map(({ source }) => source as number) : undefined,
     });
   }
+}
+
+/**
+ * A list that runs one schedule and gives all its outputs, for another schedule of the same template. Its commands are
+ * the same, so nothing is linked again. It must have `scheduleSources`.
+ */
+export function resize(linked: Linked, schedule: Schedule): Linked {
+  const { list, groups, faultScalar } = linked;
+  const scheduleSources = linked.scheduleSources as readonly number[];
+  const sources = linked.sources.slice();
+  for (let i = 0; i < schedule.buffers.length; i++) {
+    const [buffer, at] = [schedule.buffers[i], scheduleSources[i]];
+    const source = sources[at];
+    if (buffer.kind === "constant") sources[at] = buffer;
+    else if (buffer.kind === "result" && source.kind === "result")
+      sources[at] = { kind: "result", dtype: buffer.dtype, size: buffer.size, overwrites: source.overwrites };
+  }
+  const tensors = schedule.outputs.map(({ buffer, dtype, shape }) => ({
+    buffer: scheduleSources[buffer],
+    dtype,
+    shape,
+  }));
+  const evidence = tensors.splice(linked.outputs.length);
+  const commands = list.commands.map(
+    (command): Command =>
+      command.op === "launch"
+        ? { op: "launch", sequence: schedule, step: command.step, table: command.table, code: command.code }
+        : command,
+  );
+  const work = schedule.steps.reduce((sum, step) => sum + step.work, 0);
+  return {
+    list: { ...list, commands, work, arenaBytes: schedule.arenaBytes },
+    sources,
+    outputs: tensors,
+    groups,
+    faults: schedule.failures.map((fail, i) => faultOf(fail, evidence[2 * i + 1])),
+    faultScalar,
+    scheduleSources,
+  };
 }
 
 /** A schedule by itself. */

@@ -81,6 +81,8 @@ export class SymbolicSignature {
     const symbols = this.#positions.map((position) => values[position]);
     if (symbols.some((value) => value < LEAST_SYMBOL)) return undefined;
     const binding = new SizeBinding(this.example.space, symbols);
-    return values.every((value, i) => binding.evaluate(this.#sizes[i]) === value) ? binding : undefined;
+    for (let i = 0; i < values.length; i++)
+      if (this.#sizes[i] !== values[i] && binding.evaluate(this.#sizes[i]) !== values[i]) return undefined;
+    return binding;
   }
 }

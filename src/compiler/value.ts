@@ -4,12 +4,13 @@ import {
   type DType,
   dtypes,
   integerRange,
+  isComplex,
   isFloat,
   isInexact,
   isInteger,
   MAX_ELEMENTS,
 } from "../core/dtypes.ts";
-import { blank } from "../core/elements.ts";
+import { blank, fromNumbers } from "../core/elements.ts";
 import { internal } from "../core/errors.ts";
 import {
   broadcastShapes,
@@ -353,7 +354,8 @@ export function sizeConstant(dtype: DType, shape: Dims, sizes: readonly Size[], 
   return new Value({ kind: "sizeConstant", sizes, build }, [], dtype, shape);
 }
 
-const scalarOfSize: SizeConstantBuilder = ([size], dtype) => fromValues(size, dtype);
+const scalarOfSize: SizeConstantBuilder = (sizes, dtype) =>
+  isComplex(dtype) ? fromValues(sizes[0], dtype) : fromNumbers(dtype, [], sizes);
 
 export function scalar(value: Exclude<Operand, Value>, dtype: DType): Value {
   if (isSymbolic(value)) return sizeConstant(dtype, [], [value], scalarOfSize);

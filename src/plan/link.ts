@@ -41,7 +41,12 @@ export type Linkable<List = never> =
   | List;
 
 export type TensorOperand = Extract<Linkable, { kind: "tensor" }>;
-export const asTensor = (operand: Operand): TensorOperand => ({ ...operand, kind: "tensor" });
+export const asTensor = ({ dtype, shape, buffer }: Operand): TensorOperand => ({
+  kind: "tensor",
+  dtype,
+  shape,
+  buffer,
+});
 export const sameType = (a: TensorType, b: TensorType): boolean => a.dtype === b.dtype && shapesEqual(a.shape, b.shape);
 
 /** A value that one iteration hands to the next. It lies in one of two buffers, which swap. */

@@ -1,7 +1,7 @@
 // A region is a run of a plan's steps that needs no host op. On the CPU it is linked into one command list.
 
 import type { CpuExecutable } from "../backends/executable.ts";
-import { extentOf } from "../backends/linker.ts";
+import { extentOf, resize } from "../backends/linker.ts";
 import type { Machine } from "../backends/machine.ts";
 import type { TypedArray } from "../core/dtypes.ts";
 import { shapesEqual } from "../core/shape.ts";
@@ -104,13 +104,25 @@ function* link(plan: Plan, steps: readonly Step[], call: Call, machine: Machine)
   };
 }
 
+/** The regions that are one launch, by the template of its schedule, which belongs to one step and one back end. */
+const resizable = new WeakMap<object, Region>();
+
 /** The longest region that starts at a step, or `null` if that step needs the host. */
 export function* linkRegion(plan: Plan, start: number, call: Call, machine: Machine): Suspendable<Region | null> {
   let end = start;
   while (end < plan.steps.length && mayLink(plan.steps[end])) end++;
+  const first = plan.steps[start];
+  const scheduling = end === start + 1 && first.kind === "launch" && first.computation.schedule?.(machine.target);
+  const schedule = scheduling ? yield* scheduling.get() : undefined;
+  const known = schedule?.template && resizable.get(schedule.template);
+  if (known) return { ...known, executable: known.executable.resized(resize(known.executable.linked, schedule)) };
   while (end > start) {
     const linked = yield* link(plan, plan.steps.slice(start, end), call, machine);
-    if (typeof linked !== "number") return linked;
+    if (typeof linked !== "number") {
+      const isResizable = linked.executable.linked.scheduleSources && linked.outputs.length === first.outputs.length;
+      if (schedule?.template && isResizable) resizable.set(schedule.template, linked);
+      return linked;
+    }
     end = start + linked;
   }
   return null;

@@ -173,9 +173,13 @@ export class CommandListBuilder {
       const [step, code] = [sequence.steps[index], this.cell()];
       for (const buffer of temporaries) this.use(buffer);
       this.#code.push({ cell: code, kernel: step.kernel });
-      this.#commands.push({ op: "launch", sequence, step, table, code });
+      this.#commands.push({ op: "launch", sequence, step: index, table, code });
       this.#work += step.work;
     };
+  }
+
+  get hasTemporaries(): boolean {
+    return this.#temporaries.length > 0;
   }
 
   finish(): CommandList {

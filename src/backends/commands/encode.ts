@@ -3,7 +3,7 @@
 
 import type { KernelSequence } from "../../compiler/schedule/schedule.ts";
 import { roundUp } from "../../core/shape.ts";
-import type { Command, CommandList, LaunchCommand } from "./list.ts";
+import { type Command, type CommandList, type LaunchCommand, stepOf } from "./list.ts";
 
 export const OPCODES = {
   launch: 0,
@@ -55,22 +55,22 @@ export interface EncodedList {
 
 /** A run can pause only between commands, so a kernel with more than `sliceWork` for each thread gets several. */
 export function encode(list: CommandList, pointerBytes: number, threads: number, sliceWork: number): EncodedList {
-  const words: number[] = [];
-  for (const value of list.cells) pointerBytes === 8 ? words.push(value, value >> 31) : words.push(value);
-
   const parameters = new Map<KernelSequence, number>();
+  let headLength = (list.cells.length * pointerBytes) / 4;
   for (const command of list.commands) {
     if (command.op !== "launch" || parameters.has(command.sequence)) continue;
-    parameters.set(command.sequence, words.length);
-    for (const word of command.sequence.parameters) words.push(word);
+    parameters.set(command.sequence, headLength);
+    headLength += command.sequence.parameters.length;
   }
 
-  const start = 4 * words.length;
+  const start = 4 * headLength;
+  /** The words of the commands. */
+  const words: number[] = [];
   const launches: EncodedList["launches"][number][] = [];
   const [labels, jumps] = [[] as number[], [] as number[]];
   let longestKernel = 0;
   const encodeLaunch = (command: LaunchCommand): void => {
-    const { units, work, inOrder, parameterOffset } = command.step;
+    const { units, work, inOrder, parameterOffset } = stepOf(command);
     const perSlice = threads * Math.ceil((units * sliceWork) / Math.max(work, sliceWork));
     for (let first = 0; first < units; first += perSlice) {
       const count = Math.min(perSlice, units - first);
@@ -79,7 +79,7 @@ export function encode(list: CommandList, pointerBytes: number, threads: number,
       words.push(4 * ((parameters.get(command.sequence) as number) + parameterOffset), command.table * pointerBytes);
       words.push(first, count, taskCount(count, share, threads), inOrder ? 1 : 0);
       words.push(Math.min(MAX_COST, 1 + Math.floor(share / CYCLES_PER_COST)));
-      launches.push({ command, end: 4 * words.length, isFirst: first === 0 });
+      launches.push({ command, end: start + 4 * words.length, isFirst: first === 0 });
     }
     longestKernel = Math.max(longestKernel, work);
   };
@@ -107,7 +107,7 @@ export function encode(list: CommandList, pointerBytes: number, threads: number,
         jumps.push(words.length - 1);
         break;
       case "label":
-        labels[command.label] = 4 * words.length;
+        labels[command.label] = start + 4 * words.length;
         break;
       case "exit":
         push(command, 0, 0, 0, 0);
@@ -115,7 +115,12 @@ export function encode(list: CommandList, pointerBytes: number, threads: number,
   }
   for (const at of jumps) words[at] = labels[words[at]];
 
-  const padded = new Int32Array(roundUp(words.length, 16));
-  padded.set(words);
+  const padded = new Int32Array(roundUp(headLength + words.length, 16));
+  for (let cell = 0; cell < list.cells.length; cell++) {
+    padded[(cell * pointerBytes) / 4] = list.cells[cell];
+    if (pointerBytes === 8) padded[2 * cell + 1] = list.cells[cell] >> 31;
+  }
+  for (const [sequence, offset] of parameters) padded.set(sequence.parameters, offset);
+  padded.set(words, headLength);
   return { threads, sliceWork, words: padded, start, launches, longestKernel };
 }

@@ -15,12 +15,15 @@ export type Label = number;
 export interface LaunchCommand {
   readonly op: "launch";
   readonly sequence: KernelSequence;
-  readonly step: ScheduledKernel;
+  /** The index of one of its steps. */
+  readonly step: number;
   /** The first of the cells that hold the addresses of the sequence's arena and buffers. */
   readonly table: Cell;
   /** The cell that holds the address of the kernel's code. */
   readonly code: Cell;
 }
+
+export const stepOf = ({ sequence, step }: LaunchCommand): ScheduledKernel => sequence.steps[step];
 
 export type Command =
   | LaunchCommand
@@ -61,7 +64,7 @@ export interface CommandList {
 function printCommand(command: Command): string {
   switch (command.op) {
     case "launch":
-      return `launch @${command.table} ${describeStep(command.sequence, command.step)}`;
+      return `launch @${command.table} ${describeStep(command.sequence, stepOf(command))}`;
     case "multiplyAdd":
       return `@${command.to} = @${command.a} + @${command.b} * @${command.c}`;
     case "load":
@@ -88,7 +91,7 @@ export function verifyCommandList({ commands, cells }: CommandList): void {
   if (new Set(labels).size !== labels.length) throw internal("A command list places a label twice.");
   if (commands.at(-1)?.op !== "exit") throw internal("A command list does not end with an exit.");
   for (const command of commands) {
-    const { label, ...fields } = command as Command & { readonly label?: Label };
+    const { label, step: _, ...fields } = command as Command & { readonly label?: Label; readonly step?: number };
     const isBad = (value: unknown): boolean => typeof value === "number" && cells[value] === undefined;
     if ((label !== undefined && !labels.includes(label)) || Object.values(fields).some(isBad))
       throw internal(`The command "${printCommand(command)}" names a cell or a label that does not exist.`);

@@ -2,6 +2,7 @@ import { describeStep } from "../../compiler/schedule/describe.ts";
 import { recordSpan } from "../../core/profiling.ts";
 import type { Stop } from "../threads/member.ts";
 import type { EncodedList } from "./encode.ts";
+import { stepOf } from "./list.ts";
 
 /** Gives the profiler a span for each kernel, from the times at which the walker stopped after one. */
 export function recordLaunches({ launches }: EncodedList, stops: readonly Stop[]): void {
@@ -13,7 +14,7 @@ export function recordLaunches({ launches }: EncodedList, stops: readonly Stop[]
     if (!launch) continue;
     // The slices of a long kernel make one span.
     if (launch.isFirst) {
-      launch.name ||= describeStep(launch.command.sequence, launch.command.step);
+      launch.name ||= describeStep(launch.command.sequence, stepOf(launch.command));
       span = { name: launch.name, start: began - performance.timeOrigin, duration: 0 };
       recordSpan(span);
     }

@@ -4,6 +4,7 @@
 import { internal, messageOf, unavailable } from "../../core/errors.ts";
 import { checkSignal, noteEventLoopTurn, shareEventLoop } from "../../core/suspension.ts";
 import { CYCLES_PER_COST, type EncodedList, LONG_KERNEL_WORK } from "../commands/encode.ts";
+import { stepOf } from "../commands/list.ts";
 import {
   type Connect,
   type Cursor,
@@ -159,7 +160,7 @@ export class Pool {
     admitWorkers();
     if (this.size >= threads || longestKernel < LONG_KERNEL_WORK) return;
     for (const { command, isFirst } of launches) {
-      const { units, work } = command.step;
+      const { units, work } = stepOf(command);
       if (!isFirst || work < LONG_KERNEL_WORK) continue;
       this.#workSoFar += work;
       this.#growTo(Math.floor(Math.min(threads, units, work / WORK_PER_THREAD, 2 + this.#workSoFar / WORK_PER_START)));

@@ -81,7 +81,7 @@ function packOnce(b: Value, batchRank: number, width: number, { packed }: Settin
 /** Of three heights, the tallest whose last tile hangs over the rows by little. */
 function roundedHeight([rows]: number[], tallest: number): number[] {
   const lower = Math.ceil((2 * tallest) / 3);
-  return [rows <= 2 ? 2 : roundUp(rows, tallest) > 1.1 * roundUp(rows, lower) && rows < 4 * tallest ? lower : tallest];
+  return [rows <= 2 ? 2 : roundUp(rows, tallest) > 1.1 * roundUp(rows, lower) && rows < 3 * tallest ? lower : tallest];
 }
 
 /**

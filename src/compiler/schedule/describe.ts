@@ -60,7 +60,7 @@ export function describeStep(
 /** A line for each kernel. Those that run only when a weight has changed start with "once". */
 export function describeSchedule(schedule: Schedule): string {
   const lines = (schedule: KernelSequence | undefined): string[] =>
-    schedule?.steps.map((step) => describeStep(schedule, step)) ?? [];
+    schedule?.steps.filter(({ units }) => units > 0).map((step) => describeStep(schedule, step)) ?? [];
   return [
     ...lines(schedule.prepacking?.scheduleFor(indicesUpTo(schedule.prepacking.cacheKeys.length)).now()).map(
       (line) => `once ${line}`,

@@ -1,6 +1,7 @@
 // A schedule whose sizes may be symbolic, and the concrete one that it gives for each value of the symbols.
 
 import type { DType } from "../../core/dtypes.ts";
+import { internal } from "../../core/errors.ts";
 import type { Dims } from "../../core/shape.ts";
 import { isSymbolic, type Size } from "../../core/size.ts";
 import { NO_SYMBOLS, type SizeBinding } from "../../core/size-expressions.ts";
@@ -46,29 +47,28 @@ function instantiateBuffer(buffer: TemplateBuffer, binding: SizeBinding): Schedu
 export function instantiate(template: SequenceTemplate, binding = NO_SYMBOLS): KernelSequence {
   const { symbolicWords, symbolicPositions } = template;
   const parameters = symbolicWords.length > 0 ? template.parameters.slice() : template.parameters;
-  for (let i = 0; i < symbolicWords.length; i++) parameters[symbolicPositions[i]] = binding.evaluate(symbolicWords[i]);
-
-  // A step that has nothing to do at this size is left out, and those after it move up.
-  const steps: ScheduledKernel[] = [];
-  const positions = [0];
-  for (const { spec, kernel, parameterOffset, units: count, inOrder, work } of template.steps) {
-    const units = binding.evaluate(count);
-    if (units > 0) steps.push({ spec, kernel, parameterOffset, units, inOrder, work: binding.evaluate(work) });
-    positions.push(steps.length);
+  for (let i = 0; i < symbolicWords.length; i++) {
+    const word = binding.evaluate(symbolicWords[i]);
+    if (word !== (word | 0)) throw internal(`A kernel's parameter is ${word}.`);
+    parameters[symbolicPositions[i]] = word;
   }
+
+  const steps = template.steps.map(({ spec, kernel, parameterOffset, units, inOrder, work }) => ({
+    spec,
+    kernel,
+    parameterOffset,
+    units: binding.evaluate(units),
+    inOrder,
+    work: binding.evaluate(work),
+  }));
   return {
     steps,
     parameters,
     arenaBytes: binding.evaluate(template.arenaBytes),
     buffers: template.buffers.map((buffer) => instantiateBuffer(buffer, binding)),
     outputs: template.outputs.map(({ buffer, dtype, shape }) => ({ buffer, dtype, shape: binding.evaluateAll(shape) })),
-    stepsBeforeChecks: positions[template.stepsBeforeChecks],
-    inPlace: template.inPlace.map(({ result, input, copyStep }) => ({
-      result,
-      input,
-      copyStep:
-        copyStep !== undefined && positions[copyStep + 1] > positions[copyStep] ? positions[copyStep] : undefined,
-    })),
+    stepsBeforeChecks: template.stepsBeforeChecks,
+    inPlace: template.inPlace,
   };
 }
 
@@ -78,5 +78,9 @@ export function instantiateSchedule(template: ScheduleTemplate, binding = NO_SYM
       (...args) =>
         binding.run(() => fail(...args)),
   );
-  return { ...instantiate(template, binding), failures, prepacking: template.prepacking };
+  return Object.assign(instantiate(template, binding), {
+    failures,
+    prepacking: template.prepacking,
+    template: binding === NO_SYMBOLS ? undefined : template,
+  });
 }

@@ -9,7 +9,7 @@ export interface Launch {
   readonly parameters: Record<string, Size>;
   /** The values in memory, by the names that the kernel knows them by. */
   readonly buffers: Record<string, Value>;
-  /** Units of work, which threads may share in any way. A launch with none is left out. */
+  /** Units of work, which threads may share in any way. At some values of symbolic sizes there may be none. */
   readonly units: Size;
   /** Whether a unit fetches what the next one reads. It is still right in any order. */
   readonly inOrder?: boolean;

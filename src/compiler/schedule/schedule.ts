@@ -5,7 +5,7 @@ import { internal } from "../../core/errors.ts";
 import { Incremental, mapStepwise, type Stepwise } from "../../core/incremental.ts";
 import { LruCache } from "../../core/lru.ts";
 import type { Dims } from "../../core/shape.ts";
-import { derive, exampleOf, guard, type Size, times } from "../../core/size.ts";
+import { derive, exampleOf, type Size, times } from "../../core/size.ts";
 import type { HostTensor } from "../../core/tensor.ts";
 import { BLOCK_BYTES } from "../ir/builder.ts";
 import type { Kernel } from "../ir/instructions.ts";
@@ -100,6 +100,8 @@ export interface Prepacking {
 export interface Schedule extends KernelSequence {
   readonly failures: readonly Check["fail"][];
   readonly prepacking: Prepacking | undefined;
+  /** Schedules of one template have the same steps and buffers, and differ only in their numbers. */
+  readonly template?: object;
 }
 
 function toLaunch(kernel: Fused, target: Target): Launch {
@@ -189,7 +191,6 @@ function* layOut(
       for (const name of kernel.parameters) {
         const word = exampleOf(parameters[name] ?? Number.NaN);
         if (word !== (word | 0)) throw internal(`The ${spec.template} kernel's ${name} is ${word}.`);
-        guard(parameters[name], -(2 ** 31), 2 ** 31 - 1);
         words.push(parameters[name]);
       }
       return { spec, kernel, parameterOffset, units, inOrder, work };

@@ -32,6 +32,8 @@ function nodeStep({ operation: node, shapes, inputs, outputs, releases }: Single
   return { ...step, kind: "branch", selector: control, branches: branches.map((branch) => () => compile(branch)) };
 }
 
+/** A step that no symbolic size reaches is one object in all the instances of a template. */
+const nodeSteps = new WeakMap<SingleStep, Step>();
 const plans = new WeakMap<Specialization, Plan>();
 
 export function planOf(specialization: Specialization, layout: Layout, compile: Compile): Plan {
@@ -39,7 +41,8 @@ export function planOf(specialization: Specialization, layout: Layout, compile: 
   if (known) return known;
   const { constants, copies, remaining } = specialization;
   const steps = specialization.steps.map((step): Step => {
-    if (!("segment" in step)) return nodeStep(step, compile);
+    if (!("segment" in step))
+      return nodeSteps.get(step) ?? (nodeSteps.set(step, nodeStep(step, compile)).get(step) as Step);
     const { segment, inputs, outputs, releases } = step;
     return { kind: "launch", computation: segment, inputs, outputs, releases };
   });

@@ -31,7 +31,14 @@ export function segmentOf(
   );
   const [members, { isPinned }] = [level.members.map(({ operation }) => operation), level];
   const name = (): string => [...new Set(members.map(({ type }) => type))].join(", ");
-  const segment = (concrete: ConcreteProgram): Segment => ({ ...concrete, members, isPinned, invariantInputs, name });
+  const segment = ({ schedule, program }: ConcreteProgram): Segment => ({
+    schedule,
+    program,
+    members,
+    isPinned,
+    invariantInputs,
+    name,
+  });
   const shared = program.concrete && segment(program.concrete);
   return (binding) => shared ?? segment(program.at(binding as SizeBinding));
 }

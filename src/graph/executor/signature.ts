@@ -9,15 +9,13 @@ export function signatureOf(tensor: HostTensor): TensorInfo {
   return { dtype, shape, content };
 }
 
-export function keyOf({ dtype, shape, content }: TensorInfo): string {
-  return `${dtype}[${shape}]${content ? JSON.stringify(content) : ""};`;
-}
-
 /** Small enough for the engine to keep as an integer. */
 export function hashOf(signature: readonly TensorInfo[], seed: number): number {
   let hash = seed;
-  for (const { shape, content } of signature)
-    for (const size of content?.shape ?? shape ?? []) hash = (Math.imul(hash, 8191) + size) & 0x3fffffff;
+  for (let i = 0; i < signature.length; i++) {
+    const sizes = signature[i].content?.shape ?? signature[i].shape ?? [];
+    for (let axis = 0; axis < sizes.length; axis++) hash = (Math.imul(hash, 8191) + sizes[axis]) & 0x3fffffff;
+  }
   return hash;
 }
 

@@ -89,8 +89,8 @@ class Steps {
     const outputs = [...level.results.keys()].filter((slot) => this.needed.has(slot));
     if (outputs.length === 0) return;
     const segmentAt = segmentOf(level, outputs, (slot) => invariant.has(slot), hasSymbols);
-    const wiring = this.#slots([...level.inputs.keys()], outputs);
-    this.reversed.push((binding) => ({ segment: segmentAt(binding), ...wiring }));
+    const { inputs, releases } = this.#slots([...level.inputs.keys()], outputs);
+    this.reversed.push((binding) => ({ segment: segmentAt(binding), inputs, outputs, releases }));
   }
 }
 

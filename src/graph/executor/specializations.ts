@@ -113,13 +113,8 @@ export class Specializations {
     const carried = [...slots].filter(([, info]) => isFullyKnown(info.shape) && !isConcreteInfo(info));
     const keys = [...previous.deciding, ...carried.map(([slot]) => slot)];
     const infos = [...signature, ...carried.map(([, info]) => infoAt(info, previous.binding))];
-    const instanceOf = (source: GuardedSpecialization, binding: SizeBinding): KeptSpecialization => ({
-      ...source.template(binding),
-      id: ++this.#count,
-      signature,
-      source,
-      binding,
-    });
+    const instanceOf = (source: GuardedSpecialization, binding: SizeBinding): KeptSpecialization =>
+      Object.assign(source.template(binding), { id: ++this.#count, signature, source, binding });
     for (const source of previous.source.followers) {
       const binding = source.signature.bind(infos);
       if (binding?.satisfies(source.guards)) return Incremental.of(instanceOf(source, binding));
