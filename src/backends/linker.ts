@@ -28,7 +28,7 @@ export interface TensorType {
 }
 
 /** A tensor inside a command list. */
-export interface Operand extends TensorType {
+export interface LinkedOperand extends TensorType {
   readonly buffer: Buffer;
 }
 
@@ -85,7 +85,7 @@ export class Linker {
   }
 
   /** The operand as the caller can see it. One that lies in the arena is copied out. */
-  expose({ buffer, dtype, shape }: Operand): LinkedTensor {
+  expose({ buffer, dtype, shape }: LinkedOperand): LinkedTensor {
     if (buffer.source !== undefined) return { buffer: buffer.source, dtype, shape };
     const result = this.result({ dtype, size: sizeOf(shape) });
     this.commands.copy(result, buffer);
@@ -128,7 +128,7 @@ export class Linker {
     // What it reads is computed in this run, so it becomes part of the run: of a loop's first iteration.
     const { commands } = this;
     const sequence = prepacking.scheduleFor(indicesUpTo(prepacking.cacheKeys.length)).now();
-    let outputs: Operand[] = [];
+    let outputs: LinkedOperand[] = [];
     commands.unless(loop?.iteration ?? commands.constant(0), "==", commands.constant(1), () => {
       outputs = this.launch(sequence, inputs, {
         destination: (_, type) => commands.temporary(bytesOf(extentOf(type)), loop),
@@ -138,7 +138,7 @@ export class Linker {
   }
 
   /** Kernels cannot throw, so each check has left the position of its first fault, and its indices, among the outputs. */
-  #check({ failures }: Schedule, evidence: readonly Operand[]): void {
+  #check({ failures }: Schedule, evidence: readonly LinkedOperand[]): void {
     const { commands } = this;
     for (const [i, fail] of failures.entries()) {
       const position = commands.load(evidence[2 * i].buffer);
@@ -149,7 +149,7 @@ export class Linker {
   }
 
   /** Adds a schedule's kernels, and gives its outputs. */
-  launch(sequence: KernelSequence, inputs: readonly Buffer[], options: LaunchOptions = {}): Operand[] {
+  launch(sequence: KernelSequence, inputs: readonly Buffer[], options: LaunchOptions = {}): LinkedOperand[] {
     const { commands } = this;
     const schedule: Schedule =
       "failures" in sequence ? (sequence as Schedule) : { ...sequence, failures: [], prepacking: undefined };
@@ -192,7 +192,7 @@ export class Linker {
     return outputs.slice(0, count);
   }
 
-  finish(operands: readonly Operand[]): CpuExecutable {
+  finish(operands: readonly LinkedOperand[]): CpuExecutable {
     const outputs = operands.map((operand) => this.expose(operand));
     this.commands.place(this.onFault);
     const list = this.commands.finish();

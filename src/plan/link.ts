@@ -7,8 +7,8 @@ import {
   bytesOf,
   extentOf,
   type LaunchOptions,
+  type LinkedOperand,
   Linker,
-  type Operand,
   type TensorType,
 } from "../backends/linker.ts";
 import type { Machine } from "../backends/machine.ts";
@@ -26,7 +26,7 @@ export interface LinkedVariable {
   readonly argument: number;
   readonly content: Content;
   /** Its value inside the command list, once it is read or assigned there. */
-  value?: Operand;
+  value?: LinkedOperand;
   /** A scalar that the caller sets to 1 if the variable has no value. */
   isEmpty?: { readonly cell: Cell; readonly index: number };
   /** The name of that variable, for the error. */
@@ -35,13 +35,13 @@ export interface LinkedVariable {
 
 /** What a slot holds while steps are linked. Handles to anything else cannot be used in a command list. */
 export type Linkable<List = never> =
-  | ({ readonly kind: "tensor"; readonly value?: HostTensor } & Operand)
+  | ({ readonly kind: "tensor"; readonly value?: HostTensor } & LinkedOperand)
   | LinkedVariable
   | { readonly kind: "opaque"; readonly info: TensorInfo }
   | List;
 
 export type TensorOperand = Extract<Linkable, { kind: "tensor" }>;
-export const asTensor = ({ dtype, shape, buffer }: Operand): TensorOperand => ({
+export const asTensor = ({ dtype, shape, buffer }: LinkedOperand): TensorOperand => ({
   kind: "tensor",
   dtype,
   shape,
@@ -110,7 +110,7 @@ export class PlanLinker {
   }
 
   /** A variable's value as the caller passes it. */
-  valueOf(variable: LinkedVariable): Operand {
+  valueOf(variable: LinkedVariable): LinkedOperand {
     const { dtype, shape } = variable.content as TensorType;
     variable.value ??= {
       dtype,
@@ -222,7 +222,7 @@ export class PlanLinker {
   }
 
   /** Copies a loop variable's first value to where the iterations will keep it. Call it before the loop opens. */
-  carry(initial: Operand): Carried {
+  carry(initial: LinkedOperand): Carried {
     const { commands } = this.linker;
     const { dtype, shape, buffer } = initial;
     const [first, second] = [commands.temporary(buffer.bytes), commands.temporary(buffer.bytes)];
@@ -236,7 +236,7 @@ export class PlanLinker {
   }
 
   /** Ends an iteration: each carried value becomes its result. One that was not computed in its place is copied. */
-  handOn(carried: readonly Carried[], results: readonly Operand[]): void {
+  handOn(carried: readonly Carried[], results: readonly LinkedOperand[]): void {
     const { commands } = this.linker;
     const moving = carried.map(({ current }, i) => results[i].buffer.cell !== current.buffer.cell);
     for (const [i, { next }] of carried.entries())
@@ -279,7 +279,7 @@ export class PlanLinker {
 }
 
 export const fitsCarried = (
-  current: Operand,
+  current: LinkedOperand,
   result: Linkable<{ readonly kind: "list" }> | undefined,
 ): result is TensorOperand => result?.kind === "tensor" && sameType(current, result);
 

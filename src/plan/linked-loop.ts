@@ -3,7 +3,7 @@
 
 import type { Cell } from "../backends/commands/list.ts";
 import type { CpuExecutable } from "../backends/executable.ts";
-import type { Buffer, Operand, TensorType } from "../backends/linker.ts";
+import type { Buffer, LinkedOperand, TensorType } from "../backends/linker.ts";
 import type { Machine } from "../backends/machine.ts";
 import { type DType, dtypes } from "../core/dtypes.ts";
 import { isFullyKnown, type Shape } from "../core/shape.ts";
@@ -29,7 +29,7 @@ interface LinkedList {
   readonly window: ListWindow;
   readonly length: Cell;
   /** The items that were written since the iteration began, with their positions in the window. */
-  readonly writes: readonly { readonly position: Cell; readonly row: Buffer; readonly item: Operand }[];
+  readonly writes: readonly { readonly position: Cell; readonly row: Buffer; readonly item: LinkedOperand }[];
 }
 
 type Value = Linkable<LinkedList>;
@@ -139,7 +139,7 @@ class LoopLinker {
   #access(step: HostStep, operands: readonly Value[]): Value[] | undefined {
     const [handle, value] = operands;
     if (handle?.kind === "list" && LIST_ACCESSES.includes(step.access)) return this.#accessList(step, handle, operands);
-    if (step.access !== "assign" || handle.kind !== "variable" || !fitsCarried(handle.value as Operand, value))
+    if (step.access !== "assign" || handle.kind !== "variable" || !fitsCarried(handle.value as LinkedOperand, value))
       return undefined;
     handle.value = value;
     return [];
@@ -226,7 +226,7 @@ class LoopLinker {
     if (!results || goesOn === undefined) return undefined;
     const values = [
       ...carriedVariables.map((i) => results[changing.indexOf(i)]),
-      ...assigned.map(({ value }) => asTensor(value as Operand)),
+      ...assigned.map(({ value }) => asTensor(value as LinkedOperand)),
     ];
     const lists = changing.flatMap((i, k) => (carriedVariables.includes(i) ? [] : { list: results[k], variable: i }));
     const isOwnList = lists.every(({ list, variable }) => list.kind === "list" && list.window.variable === variable);

@@ -2,7 +2,7 @@
 // outside the window ends the run before that iteration has changed anything, and the host takes over for one iteration.
 
 import type { Cell, Label } from "../backends/commands/list.ts";
-import { type Buffer, bytesOf, type Linker, type Operand, type TensorType } from "../backends/linker.ts";
+import { type Buffer, bytesOf, type LinkedOperand, type Linker, type TensorType } from "../backends/linker.ts";
 import type { Machine } from "../backends/machine.ts";
 import type { DType, TypedArray } from "../core/dtypes.ts";
 import { blank, copyElements } from "../core/elements.ts";
@@ -83,7 +83,7 @@ export class ListWindow {
 
   row(position: Cell): Buffer {
     const { reads, writes } = this.use;
-    const { dtype, shape } = this.item as Operand;
+    const { dtype, shape } = this.item as LinkedOperand;
     this.#rows ??= this.#linker.input(this.variable, 0, !writes ? "read" : reads ? "readWrite" : "write");
     const cell = this.#linker.commands.multiplyAdd(this.#rows.cell, position, this.#scalars.stride.cell);
     return { cell, bytes: bytesOf({ dtype, size: sizeOf(shape) }), into: [] };
@@ -100,7 +100,7 @@ export class ListWindow {
 
   /** The rows from `first` on, with zeros for holes, or `undefined` if an item has another shape. */
   #gather(list: TensorList, first: number, count: number, machine: Machine): HostTensor | undefined {
-    const { dtype, shape } = this.item as Operand;
+    const { dtype, shape } = this.item as LinkedOperand;
     const [size, { rows }] = [sizeOf(shape), list];
     const allocate = (): HostTensor => new HostTensor(dtype, [count, ...shape], machine.allocate(dtype, count * size));
     if (!this.use.reads) return allocate();

@@ -6,11 +6,11 @@ type Float = tf.Tensor<"float32">;
 
 const vector = new tf.TensorSpec([3], "float32");
 const raw = (op: string, inputs: unknown[], attrs = {}) => tf.execute(op, inputs as tf.Tensor[], attrs) as Float[];
-const traced = <R>(body: (x: Float) => R, options?: tf.OptimizerOptions) =>
+const traced = <R>(body: (x: Float) => R, options?: tf.GraphOptimizerOptions) =>
   tf.function(body, options).getConcreteFunction(vector);
 
 /** The ops that are left after the passes, other than constants and those that only order others. */
-function opsLeft(body: (x: Float) => unknown, options?: tf.OptimizerOptions): string[] {
+function opsLeft(body: (x: Float) => unknown, options?: tf.GraphOptimizerOptions): string[] {
   const dot = traced(body, options).toDot({ optimized: true });
   return [...dot.matchAll(/\\n(\w+)", shape=box/g)].map(([, op]) => op).filter((op) => op !== "Const" && op !== "NoOp");
 }
@@ -152,7 +152,7 @@ describe("inlining", () => {
 describe("clustering", () => {
   const body = (x: Float) => tf.exp(tf.square(tf.sin(x)));
 
-  test.each<[tf.OptimizerOptions, string[]]>([
+  test.each<[tf.GraphOptimizerOptions, string[]]>([
     [{}, ["segment"]],
     [{ minClusterSize: 3 }, ["segment"]],
     [{ minClusterSize: 4 }, ["op", "op", "op"]],
