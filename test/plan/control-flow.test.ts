@@ -120,7 +120,7 @@ function onTensors(statements: Statement[], values: any[], variable: tf.Variable
           tf.subtract(left, 1),
           ...onTensors(statement.body, current, variable),
         ];
-        return tf.whileLoop((left: any) => tf.greater(left, 0), body, [pick(3, 4), ...state]).slice(1);
+        return tf.whileLoop((left: any) => tf.greater(left, 0), body, [pick(3, 4)].concat(state)).slice(1);
       }
     }
   }, values);
