@@ -79,11 +79,36 @@ const differentiable: Record<string, Case> = {
   "bilinear resize by a factor": (x) => op("ResizeBilinear", [x, tf.multiply(tf.slice(tf.shape(x), "1:3"), 2)]),
   "nearest resize by a factor": (x) =>
     op("ResizeNearestNeighbor", [x, tf.multiply(tf.slice(tf.shape(x), "1:3"), 3)], { half_pixel_centers: true }),
+  "local response normalization": (x) => op("LRN", [x], { depth_radius: 1 }),
+  "gather and scatter by tuples": (x) =>
+    op("TensorScatterAdd", [
+      x,
+      [
+        [0, 2],
+        [0, 1],
+      ],
+      op("GatherNd", [
+        x,
+        [
+          [0, 0],
+          [0, 2],
+        ],
+      ]),
+    ]),
   "cross-entropy": (x) => tf.nn.sparseSoftmaxCrossEntropyWithLogits(idsOf(x, 4), x),
 };
 
 const forwardOnly: Record<string, Case> = {
   "embedding and one-hot": (x) => tf.add(tf.gather(table, idsOf(x, 90)), tf.oneHot(idsOf(x, 4), 4)),
+  patches: (x) =>
+    op("ExtractImagePatches", [x], {
+      ksizes: [1, 2, 3, 1],
+      strides: [1, 2, 1, 1],
+      rates: [1, 1, 1, 1],
+      padding: "SAME",
+    }),
+  "evenly spaced numbers": (x) => op("LinSpace", [-1, 1, sizeAt(x, 2)]),
+  "Fourier transform": (x) => op("Real", [op("RFFT", [x, [4]])]),
   "range and fill": (x) =>
     tf.add(tf.cast(tf.range(sizeAt(x, 1)), "float32"), tf.fill(tf.slice(tf.shape(x), ":2"), 0.5)),
   "argmax over a size that varies": (x) => tf.argMax(x, { axis: 1, outputType: "int32" } as any),

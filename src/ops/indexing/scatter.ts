@@ -52,7 +52,7 @@ function scatteredShape(
 }
 
 function scatterTuples(op: ReduceOp | "replace", base: Value, indices: Value, updates: Value, policy: string): Value {
-  return scatter(op, asRows(base, indices), rowsAt(indices, base.shape, policy), updates).reshape(base.shape);
+  return scatter(op, asRows(base, indices), rowsAt(indices, base.dims, policy), updates).reshape(base.dims);
 }
 
 /** The slices of `params` where a scatter wrote. */
@@ -68,10 +68,8 @@ export const ScatterNd = defineOp("ScatterNd", {
   shape: ({ indices, updates, shape }, { bad_indices_policy }) =>
     scatteredShape(shapeFrom(shape, "shape"), indices.shape, updates.shape, bad_indices_policy),
   constantInputs: ["shape"],
-  lower: ({ indices, updates }, { T, bad_indices_policy }, { shapes }) =>
-    T === "string"
-      ? undefined
-      : scatterTuples("add", zeros(updates.dtype, shapes), indices, updates, bad_indices_policy),
+  lower: ({ indices, updates }, { T, bad_indices_policy }, { dims }) =>
+    T === "string" ? undefined : scatterTuples("add", zeros(updates.dtype, dims), indices, updates, bad_indices_policy),
   // Adding strings concatenates them. Gathering from a tensor of 1-based positions finds where each update goes.
   kernel({ indices, updates }, policy, { shapes }) {
     const positions = fromNumbers(

@@ -77,7 +77,7 @@ export const Bucketize = defineOp("Bucketize", {
     const table = constant(fromNumbers(x.dtype, [boundaries.length], boundaries));
     // A binary search that decides one bit of the bucket at a time. NaN is less than no boundary, so it gets the last
     // bucket.
-    let bucket = zeros("int32", x.shape);
+    let bucket = zeros("int32", x.dims);
     for (let bit = 31 - Math.clz32(table.size); bit >= 0; bit--) {
       const candidate = bucket.add(2 ** bit).min(table.size);
       bucket = select(x.lt(gather(table, candidate.sub(1))), bucket, candidate);

@@ -80,8 +80,8 @@ export const LinSpace = defineOp("LinSpace", {
     return [count ?? UNKNOWN];
   },
   constantInputs: ["num"],
-  lower({ start, stop }, _, { shapes }) {
-    const [index, last] = [iota(shapes), shapes[0] - 1];
+  lower({ start, stop }, _, { dims }) {
+    const [index, last] = [iota(dims), minus(dims[0], 1)];
     const between = start.add(stop.sub(start).div(last).mul(index.cast(start.dtype)));
     return select(index.eq(0), start, select(index.eq(last), stop, between));
   },

@@ -5,7 +5,8 @@ import type { Value } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
 import { floatTypes } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { indicesUpTo, mergeShapes, type PartialShape, type Shape, withRank } from "../../core/shape.ts";
+import { indicesUpTo, mergeShapes, type PartialShape, type Shape, sizeOf, withRank } from "../../core/shape.ts";
+import { equals, pin } from "../../core/size.ts";
 import { mul } from "../compose.ts";
 import { defineOp } from "../define.ts";
 import type { AttrValues } from "../definition.ts";
@@ -36,19 +37,19 @@ function responseShape(input: PartialShape, { depth_radius }: ResponseAttrs): Sh
 
 /** For each element, the sum over the channels within `depthRadius` of it. */
 function neighbourSums(x: Value, depthRadius: number): Value {
-  if (x.size === 0) return x;
-  const channels = x.shape[3];
-  const [rows, radius] = [x.size / channels, Math.min(depthRadius, channels - 1)];
+  if (equals(x.count, 0)) return x;
+  const channels = pin(x.dims[3]);
+  const [rows, radius] = [sizeOf(x.dims.slice(0, 3)), Math.min(depthRadius, channels - 1)];
   const padded = pad(x.reshape([rows, channels]), [
     [0, 0],
     [radius, radius],
   ]);
   const neighbours = padded.view({
     shape: [rows, 2 * radius + 1, channels],
-    strides: [padded.shape[1], 1, 1],
+    strides: [padded.dims[1], 1, 1],
     offset: 0,
   });
-  return neighbours.sum([1]).reshape(x.shape);
+  return neighbours.sum([1]).reshape(x.dims);
 }
 
 function energyOf(x: Value, { depth_radius, alpha, bias }: ResponseAttrs): Value {

@@ -11,10 +11,12 @@ import {
   mergeShapes,
   type PartialShape,
   shapesEqual,
+  sizeOf,
   UNKNOWN,
   withRank,
   withRankAtLeast,
 } from "../../core/shape.ts";
+import { equals, pin } from "../../core/size.ts";
 import type { Tensor, TensorInfo } from "../../core/tensor.ts";
 import { Pack } from "../array/joins.ts";
 import { Pad } from "../array/pads.ts";
@@ -63,7 +65,9 @@ function defineComplexPair(suffix: string, count: number): [ComplexOp, ComplexOp
       attrs: complexAttrs,
       shape: ({ input }) => withRankAtLeast(input.shape, count, "input"),
       lower: ({ input }) =>
-        input.size === 0 ? input : joinParts(lastAxes(input.rank, count).reduce(along, splitParts(input)), input.dtype),
+        equals(input.count, 0)
+          ? input
+          : joinParts(lastAxes(input.rank, count).reduce(along, splitParts(input)), input.dtype),
       gradient: {
         saves: [],
         input: (upstream, { input }) => back(upstream, pointCount(lastSizes(input, count), input.dtype)),
@@ -129,10 +133,10 @@ function defineRealPair(suffix: string, count: number): [RealOp, RealOp] {
     attrs: realAttrs,
     shape: (inputs, attrs) => realShapes(inputs, attrs, count).spectrum,
     constantInputs: ["fft_length"],
-    lower({ input, fft_length }, { Tcomplex }, { shapes }) {
-      if (input.size === 0 || shapes.includes(0)) return zeros(Tcomplex, shapes);
-      const origin = shapes.map(() => 0);
-      const signal = input.slice(origin, shapes.with(-1, fft_length.storage[count - 1] as number));
+    lower({ input, fft_length }, { Tcomplex }, { dims }) {
+      if (equals(input.count, 0) || equals(sizeOf(dims), 0)) return zeros(Tcomplex, dims);
+      const origin = dims.map(() => 0);
+      const signal = input.slice(origin, dims.with(-1, fft_length.storage[count - 1] as number));
       return joinParts(lastAxes(input.rank - 1, count - 1).reduce(transform, realTransform(signal)), Tcomplex);
     },
     gradient: hasGradient
@@ -152,10 +156,10 @@ function defineRealPair(suffix: string, count: number): [RealOp, RealOp] {
     attrs: realAttrs,
     shape: (inputs, attrs) => realShapes(inputs, attrs, count).signal,
     constantInputs: ["fft_length"],
-    lower({ input }, { Treal }, { shapes }) {
-      if (input.size === 0 || shapes.includes(0)) return zeros(Treal, shapes);
-      const [origin, length] = [shapes.map(() => 0), shapes[input.rank - 1]];
-      const spectrum = mapParts(splitParts(input), (part) => part.slice(origin, shapes.with(-1, binCount(length))));
+    lower({ input }, { Treal }, { dims }) {
+      if (equals(input.count, 0) || equals(sizeOf(dims), 0)) return zeros(Treal, dims);
+      const [origin, length] = [dims.map(() => 0), pin(dims[input.rank - 1])];
+      const spectrum = mapParts(splitParts(input), (part) => part.slice(origin, dims.with(-1, binCount(length))));
       return inverseRealTransform(lastAxes(input.rank - 1, count - 1).reduce(inverseTransform, spectrum), length);
     },
     gradient: hasGradient

@@ -1,10 +1,11 @@
 // The discrete Fourier transform in primitives. Long transforms are split into short ones, which are matrix products.
 
 import { concat, matmul, pad } from "../../compiler/builders.ts";
-import { constant, type Value, zeros } from "../../compiler/value.ts";
-import { allocate, checkElementCount, type DType, realPartOf } from "../../core/dtypes.ts";
+import { checkCount, constant, type Value, zeros } from "../../compiler/value.ts";
+import { allocate, type DType, realPartOf } from "../../core/dtypes.ts";
 import { fromNumbers } from "../../core/elements.ts";
-import { type Shape, sizeOf } from "../../core/shape.ts";
+import { type Dims, type Shape, sizeOf } from "../../core/shape.ts";
+import { minus, pin, times } from "../../core/size.ts";
 
 /** Complex numbers with separate real and imaginary parts, as vector code needs them. */
 export interface ComplexParts {
@@ -57,10 +58,10 @@ function rootMatrix(dtype: DType, rows: number, columns: number, period: number)
 
 /** Bluestein's algorithm: a transform of any length is a convolution with a chirp, done at a power of two. */
 function transformByChirp(z: ComplexParts): ComplexParts {
-  const { dtype, shape } = z.real;
-  const length = shape[1];
+  const { dtype, dims: shape } = z.real;
+  const length = pin(shape[1]);
   const padded = powerOfTwoAtLeast(2 * length - 1);
-  checkElementCount(shape[0] * padded);
+  checkCount(times(shape[0], padded));
   const chirp = roots(dtype, [1, length], 2 * length, (i) => Number(BigInt(i) ** 2n % BigInt(2 * length)));
   const wrapAround = (part: Value): Value =>
     concat([part, zeros(dtype, [1, padded - 2 * length + 1]), part.sliceAxis(1, length - 1, length - 1, -1)], 1);
@@ -75,8 +76,8 @@ function transformByChirp(z: ComplexParts): ComplexParts {
 
 /** Transforms each row of a matrix, by Cooley and Tukey's splitting into `radix` by `rest`. */
 function transformRows(z: ComplexParts): ComplexParts {
-  const { dtype, shape } = z.real;
-  const [rows, length] = shape;
+  const { dtype, dims: shape } = z.real;
+  const [rows, length] = [shape[0], pin(shape[1])];
   if (length === 1) return z;
   if (length <= LONGEST_DIRECT) return multiply(z, rootMatrix(dtype, length, length, length), matmul);
   let radix = LONGEST_DIRECT;
@@ -84,21 +85,21 @@ function transformRows(z: ComplexParts): ComplexParts {
   if (radix === 1) return transformByChirp(z);
 
   const rest = length / radix;
-  const swapped = (parts: ComplexParts, outer: number, inner: number, to: Shape): ComplexParts =>
+  const swapped = (parts: ComplexParts, outer: number, inner: number, to: Dims): ComplexParts =>
     mapParts(parts, (part) => part.reshape([rows, outer, inner]).permute([0, 2, 1]).reshape(to));
-  const first = transformRows(swapped(z, radix, rest, [rows * rest, radix]));
+  const first = transformRows(swapped(z, radix, rest, [times(rows, rest), radix]));
   const turned = multiply(
     mapParts(first, (part) => part.reshape([rows, rest, radix])),
     rootMatrix(dtype, rest, radix, length),
   );
-  return swapped(transformRows(swapped(turned, rest, radix, [rows * radix, rest])), radix, rest, shape);
+  return swapped(transformRows(swapped(turned, rest, radix, [times(rows, radix), rest])), radix, rest, shape);
 }
 
 /** The forward transform along one axis of values that are not empty. */
 export function transform(z: ComplexParts, axis: number): ComplexParts {
-  const { rank, size, shape } = z.real;
-  const length = shape[axis];
-  const rows = mapParts(z, (part) => part.moveAxis(axis, rank - 1).reshape([size / length, length]));
+  const { rank, dims: shape } = z.real;
+  const length = pin(shape[axis]);
+  const rows = mapParts(z, (part) => part.moveAxis(axis, rank - 1).reshape([sizeOf(shape.toSpliced(axis, 1)), length]));
   const moved = [...shape.toSpliced(axis, 1), length];
   return mapParts(transformRows(rows), (part) => part.reshape(moved).moveAxis(rank - 1, axis));
 }
@@ -106,20 +107,20 @@ export function transform(z: ComplexParts, axis: number): ComplexParts {
 /** The inverse transform is the forward one with the real and imaginary parts exchanged before and after. */
 export function inverseTransform(z: ComplexParts, axis: number): ComplexParts {
   const { real, imag } = transform({ real: z.imag, imag: z.real }, axis);
-  return mapParts({ real: imag, imag: real }, (part) => part.div(z.real.shape[axis]));
+  return mapParts({ real: imag, imag: real }, (part) => part.div(z.real.dims[axis]));
 }
 
 /** The first half of the spectrum of real values, along their last axis. The other half mirrors it. */
 export function realTransform(x: Value): ComplexParts {
   const axis = x.rank - 1;
-  const spectrum = transform({ real: x, imag: zeros(x.dtype, x.shape) }, axis);
-  return mapParts(spectrum, (part) => part.sliceAxis(axis, 0, binCount(x.shape[axis])));
+  const spectrum = transform({ real: x, imag: zeros(x.dtype, x.dims) }, axis);
+  return mapParts(spectrum, (part) => part.sliceAxis(axis, 0, binCount(pin(x.dims[axis]))));
 }
 
 /** The inverse of `realTransform`, for a signal of `length` samples. */
 export function inverseRealTransform({ real, imag }: ComplexParts, length: number): Value {
   const axis = real.rank - 1;
-  const mirrored = length - real.shape[axis];
+  const mirrored = length - pin(real.dims[axis]);
   const mirror = (part: Value): Value => part.sliceAxis(axis, mirrored, mirrored, -1);
   const whole = { real: concat([real, mirror(real)], axis), imag: concat([imag, mirror(imag).neg()], axis) };
   return inverseTransform(whole, axis).real;
@@ -130,9 +131,9 @@ export const binCount = (length: number): number => (length <= 0 ? length : Math
 
 /** Cuts an axis short, or pads its end with zeros. */
 export function resizeAxis(x: Value, axis: number, length: number): Value {
-  if (length <= x.shape[axis]) return x.sliceAxis(axis, 0, length);
+  if (length <= pin(x.dims[axis])) return x.sliceAxis(axis, 0, length);
   return pad(
     x,
-    x.shape.map((size, i) => [0, i === axis ? length - size : 0]),
+    x.dims.map((size, i) => [0, i === axis ? minus(length, size) : 0]),
   );
 }
