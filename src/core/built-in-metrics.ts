@@ -70,8 +70,12 @@ export function measureCompile<T>(phase: CompilePhase, compile: () => T): T {
 
 type RunKind = "model" | "session" | "predict";
 
-function recordRun(kind: RunKind, start: number, status = "OK"): void {
-  runDuration.getCell(kind, status).add(secondsSince(start));
+/** Finding a cell by its labels would be a large part of a small model's run. */
+const successes: Partial<Record<RunKind, ReturnType<typeof runDuration.getCell>>> = {};
+
+function recordRun(kind: RunKind, start: number, failure?: string): void {
+  if (!failure) successes[kind] ??= runDuration.getCell(kind, "OK");
+  (failure ? runDuration.getCell(kind, failure) : successes[kind])?.add(secondsSince(start));
 }
 
 /** Records how long a call takes, until its promise settles if it gives one, and how it ends. */

@@ -3,9 +3,9 @@
 import { fromValues } from "../core/create.ts";
 import { isFloat, isInteger } from "../core/dtypes.ts";
 import { blame, invalidArgument, type StatusError } from "../core/errors.ts";
-import { transferToHost } from "../core/placement.ts";
+import { transferOf } from "../core/placement.ts";
 import { formatShape, shapesCompatible } from "../core/shape.ts";
-import type { Suspendable } from "../core/suspension.ts";
+import type { Suspension } from "../core/suspension.ts";
 import { type HostTensor, Tensor } from "../core/tensor.ts";
 import type { Operation, SymbolicTensor } from "../graph/graph.ts";
 import { type Cut, neededNodes } from "../graph/prune.ts";
@@ -32,6 +32,7 @@ export class Binding {
   readonly #signature: GraphSignature;
   readonly #inputs: readonly (readonly [string, Port])[];
   readonly #fixedValues: readonly HostTensor[];
+  readonly #blankResults: Record<string, Tensor | undefined>;
 
   constructor(source: ModelSource, inputNames: readonly string[], name?: string, outputNames?: readonly string[]) {
     // A graph's tensors can be fetched by name even where no signature is the default.
@@ -41,6 +42,7 @@ export class Binding {
     this.#source = source;
     const { inputs, outputs, targets = [] } = this.#signature;
     this.outputNames = [...(outputNames ?? outputs.keys())];
+    this.#blankResults = Object.fromEntries(this.outputNames.map((output) => [output, undefined]));
     this.#inputs = inputNames.map((input) => [input, this.#find(inputs, input, "input")]);
 
     const given = this.#inputs.map(([, { tensor }]) => tensor);
@@ -59,28 +61,40 @@ export class Binding {
   }
 
   /** Converts the inputs to tensors, so that later changes by the caller have no effect. */
-  take(given: Readonly<Record<string, unknown>>): [string, Tensor][] {
+  take(given: Readonly<Record<string, unknown>>): Tensor[] {
     return this.#inputs.map(([name, port]) => {
       const value = given[name];
-      return [name, value instanceof Tensor ? value.operand() : this.#convert(name, port, value)];
+      return value instanceof Tensor ? value.operand() : this.#convert(name, port, value);
     });
   }
 
+  /** The transfer of those inputs that lie on a GPU and must be converted. */
+  inputTransfer(taken: readonly HostTensor[]): Suspension | undefined {
+    return transferOf(taken.filter(({ dtype }, i) => dtype !== this.#inputs[i][1].tensor.dtype));
+  }
+
   /** A value for each of the cut's feeds. */
-  *values(given: Readonly<Record<string, Tensor>>): Suspendable<HostTensor[]> {
-    const converted = this.#inputs.filter(([name, { tensor }]) => given[name].dtype !== tensor.dtype);
-    yield* transferToHost(converted.map(([name]) => given[name].host()));
-    return [...this.#inputs.map(([name, port]) => this.#convert(name, port, given[name])), ...this.#fixedValues];
+  values(taken: readonly HostTensor[]): HostTensor[] {
+    const values = this.#inputs.map(([name, port], i) => this.#convert(name, port, taken[i]));
+    return this.#fixedValues.length > 0 ? values.concat(this.#fixedValues) : values;
+  }
+
+  /** As `inputTransfer`, for the results. */
+  resultTransfer(fetched: readonly HostTensor[]): Suspension | undefined {
+    return transferOf(fetched.filter(({ dtype }) => dtypeShownBy(this.#source, dtype) !== dtype));
   }
 
   /** The values of the cut's fetches, by name. */
-  *results(fetched: readonly HostTensor[]): Suspendable<Record<string, Tensor>> {
-    yield* transferToHost(fetched.filter(({ dtype }) => dtypeShownBy(this.#source, dtype) !== dtype));
-    const show = (name: string, result: HostTensor): Tensor => {
+  results(fetched: readonly HostTensor[]): Record<string, Tensor> {
+    // The copy has each name as its own key already, so that even "__proto__" is assigned as any other is.
+    const results = { ...this.#blankResults };
+    for (let i = 0; i < fetched.length; i++) {
+      const [name, result] = [this.outputNames[i], fetched[i]];
       const dtype = dtypeShownBy(this.#source, result.dtype);
-      return dtype === result.dtype ? result.withShape(result.dims) : convertDType(result, dtype, `The output ${name}`);
-    };
-    return Object.fromEntries(this.outputNames.map((name, i) => [name, show(name, fetched[i])]));
+      results[name] =
+        dtype === result.dtype ? result.withShape(result.dims) : convertDType(result, dtype, `The output ${name}`);
+    }
+    return results as Record<string, Tensor>;
   }
 
   #describe({ tensor, shape }: Port): string {
@@ -102,7 +116,8 @@ export class Binding {
     // A TF.js signature often has the shape of the converter's sample input. TF.js checks the placeholder's shape
     // instead.
     const accepted = this.#source.format === "tfjs" ? port.tensor.staticShape : port.shape;
-    if (fits && shapesCompatible(tensor.dims, accepted)) return convertDType(tensor, dtype, `The input ${name}`);
+    if (fits && shapesCompatible(tensor.dims, accepted))
+      return tensor.dtype === dtype ? tensor : convertDType(tensor, dtype, `The input ${name}`);
     throw this.#mismatch(
       `The input ${name} must be ${this.#describe({ ...port, shape: accepted })}, but is ${tensor.dtype} ${formatShape(tensor.dims)}.`,
     );

@@ -4,7 +4,7 @@ import { currentContext } from "../core/dispatch.ts";
 import { failedPrecondition, invalidArgument, StatusError } from "../core/errors.ts";
 import { LruCache } from "../core/lru.ts";
 import { isPlainObject } from "../core/nest.ts";
-import { entriesOnHost, runAfterEffects } from "../core/pending.ts";
+import { onHost, runAfterEffects } from "../core/pending.ts";
 import { checkSignal, runLater, runNow, type Suspendable, suspend } from "../core/suspension.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { Executor } from "../graph/executor/executor.ts";
@@ -21,6 +21,9 @@ import {
   type Port,
   signatureOf,
 } from "./source.ts";
+
+const areSame = (a: readonly string[] | undefined, b: readonly string[] | undefined): boolean =>
+  a === b || (Array.isArray(b) && a?.length === b.length && a.every((name, i) => name === b[i]));
 
 /** The dtypes and shapes that one of a model's entry points takes and gives, by name. */
 export interface ModelSignature {
@@ -93,6 +96,7 @@ export class GraphModel implements LoadedModel {
   readonly #plans = new LruCache<string, PreparedCall>(PLAN_CAPACITY, cacheMeter("plan"));
   /** The nodes whose weights and assets have been read. */
   readonly #prepared = new Set<Operation>();
+  #lastCall: (ModelRunOptions & { readonly inputNames: readonly string[]; readonly plan: PreparedCall }) | undefined;
   #preparations: Promise<unknown> = Promise.resolve();
 
   private constructor(source: ModelSource) {
@@ -133,14 +137,26 @@ export class GraphModel implements LoadedModel {
     const plan = this.#planFor(Object.keys(inputs), options);
     const { binding, executor } = plan;
     const taken = binding.take(inputs);
-    yield* this.#readFiles(plan);
-    const given = Object.fromEntries(yield* entriesOnHost(taken));
-    return yield* binding.results(yield* executor.runInTurn(yield* binding.values(given), this.#source.resources));
+    if (!plan.hasFiles) yield* this.#readFiles(plan);
+    const given = yield* onHost(taken);
+    const inputTransfer = binding.inputTransfer(given);
+    if (inputTransfer) yield inputTransfer;
+    const fetched = yield* executor.runInTurn(binding.values(given), this.#source.resources);
+    const resultTransfer = binding.resultTransfer(fetched);
+    if (resultTransfer) yield resultTransfer;
+    return binding.results(fetched);
   }
 
   #planFor(inputNames: readonly string[], options: ModelRunOptions): PreparedCall {
-    const key = JSON.stringify([inputNames.toSorted(), options.signature, options.outputs]);
-    return this.#plans.get(key) ?? this.#plans.set(key, this.#plan(inputNames, options));
+    const { signature, outputs } = options;
+    const last = this.#lastCall;
+    // Comparing with the last call is several times quicker than building a key.
+    if (last && last.signature === signature && areSame(last.inputNames, inputNames) && areSame(last.outputs, outputs))
+      return last.plan;
+    const key = JSON.stringify([inputNames.toSorted(), signature, outputs]);
+    const plan = this.#plans.get(key) ?? this.#plans.set(key, this.#plan(inputNames, options));
+    this.#lastCall = { inputNames, signature, outputs: outputs?.slice(), plan };
+    return plan;
   }
 
   /** Optimises the graph for the default call while loading, so that a service's first request does not pay for it. */

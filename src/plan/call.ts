@@ -21,8 +21,9 @@ export class Call {
   #leases: Map<Slot, Lease[]> | undefined;
   #leasedBytes = 0;
 
-  constructor(inputs: readonly HostTensor[], resources: Resources) {
-    this.slots = inputs.slice();
+  constructor(inputs: readonly HostTensor[], resources: Resources, slotCount = inputs.length) {
+    this.slots = new Array(slotCount);
+    for (let i = 0; i < inputs.length; i++) this.slots[i] = inputs[i];
     this.resources = resources;
   }
 

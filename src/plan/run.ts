@@ -7,7 +7,7 @@ import { noteCpuPlacement, Placeable, usableGpu } from "../backends/placer.ts";
 import { selection } from "../backends/selection.ts";
 import { scalarOf } from "../core/elements.ts";
 import { blame, invalidArgument, resourceExhausted } from "../core/errors.ts";
-import { checksOf, onCpu, transferToHost } from "../core/placement.ts";
+import { onCpu, transferToHost } from "../core/placement.ts";
 import { formatShape, shapesCompatible } from "../core/shape.ts";
 import { PAUSE, type Suspendable, wrapSteps } from "../core/suspension.ts";
 import type { HostTensor } from "../core/tensor.ts";
@@ -22,8 +22,8 @@ import { fitsRegion, linkRegion, type Region, runRegion } from "./regions.ts";
 /** Each plan's regions on each CPU back end, by their first step. They are linked when they are first reached. */
 const regions = new WeakMap<Plan, Map<Machine, (Region | null | undefined)[]>>();
 const placeables = new WeakMap<LaunchStep, Placeable>();
-/** The result of each VarHandleOp node. A name stands for one variable for as long as its `Resources` live. */
-const handles = new WeakMap<Resources, WeakMap<object, HostTensor>>();
+/** The result of each plan's VarHandleOp steps. A name stands for one variable for as long as its `Resources` live. */
+const handles = new WeakMap<Resources, WeakMap<Plan, HostTensor[]>>();
 
 function regionsOf(plan: Plan, machine: Machine): (Region | null | undefined)[] {
   const known = regions.get(plan)?.get(machine);
@@ -52,31 +52,36 @@ function located(step: NodeStep, cause: unknown): unknown {
   return step.locate(op.definition.asyncKernel ? cause : blame(cause, op.name));
 }
 
-function findVariable({ node }: HostStep, resources: Resources): HostTensor {
-  const known = handles.get(resources)?.get(node);
+function handlesOf(plan: Plan, resources: Resources): HostTensor[] {
+  const known = handles.get(resources)?.get(plan);
   if (known) return known;
-  const [handle] = node.op.run([], node.attrs, { resources, node });
-  handles.set(resources, (handles.get(resources) ?? new WeakMap()).set(node, handle));
-  return handle;
+  handles.set(resources, (handles.get(resources) ?? new WeakMap()).set(plan, []));
+  return handlesOf(plan, resources);
 }
 
 /** Makes a step's access to a variable or a list, and says whether it could. Anything unusual is left to the op. */
 function access(step: HostStep, call: Call, isOnGpu: boolean): boolean {
   const { slots } = call;
-  const [handle, second] = [slots[step.inputs[0]] as HostTensor, slots[step.inputs[1]] as HostTensor];
-  const output = step.outputs[0];
-  if (step.access === "findVariable") slots[output] = findVariable(step, call.resources);
-  else if (step.access === "read") {
+  const { inputs, outputs } = step;
+  const handle = slots[inputs[0]] as HostTensor;
+  if (step.access === "read") {
     const variable = variableOf(handle);
-    slots[output] = isOnGpu ? variable.read() : call.borrow(output, variable);
-    if (!shapesCompatible(slots[output].dims, step.shapes[0])) checkShapes([slots[output]], step);
-  } else if (step.access === "assign" && !checksOf([second]))
-    variableOf(handle).write(second, call.leaseOf(step.inputs[1]));
-  else if (step.access === "getItem" && !second.isOnDevice) {
-    const item = listOf(handle).at(scalarOf(second));
-    if (item?.dtype !== step.node.attrs.element_dtype) return false;
-    slots[output] = checkShapes([item as HostTensor], step)[0];
-  } else return false;
+    const value = isOnGpu ? variable.read() : call.borrow(outputs[0], variable);
+    if (!shapesCompatible(value.dims, step.shapes[0])) return false;
+    slots[outputs[0]] = value;
+    return true;
+  }
+  if (step.access === "assign") {
+    const value = slots[inputs[1]] as HostTensor;
+    if (value.checks) return false;
+    variableOf(handle).write(value, call.leaseOf(inputs[1]));
+    return true;
+  }
+  const index = step.access === "getItem" ? slots[inputs[1]] : undefined;
+  const item = index && !index.isOnDevice ? listOf(handle).at(scalarOf(index)) : undefined;
+  if (!item || item.dtype !== step.node.attrs.element_dtype || !shapesCompatible(item.dims, step.shapes[0]))
+    return false;
+  slots[outputs[0]] = item;
   return true;
 }
 
@@ -128,9 +133,39 @@ function runLaunch(step: LaunchStep, call: Call): Suspendable<HostTensor[]> {
   return launch((placeables.get(step) as Placeable).place(), call.read(step.inputs));
 }
 
-function finish({ outputs, releases }: Wiring, { slots }: Call, results: readonly HostTensor[] = []): void {
-  for (let i = 0; i < results.length; i++) slots[outputs[i]] = results[i];
+function release({ releases }: Wiring, { slots }: Call): void {
   for (let i = 0; i < releases.length; i++) slots[releases[i]] = undefined;
+}
+
+function finish(step: Wiring, call: Call, results: readonly HostTensor[]): void {
+  for (let i = 0; i < results.length; i++) call.slots[step.outputs[i]] = results[i];
+  release(step, call);
+}
+
+/**
+ * Makes the accesses that start at a step, and gives the index of the first step that is left. They copy nothing, and a
+ * pause among a function's assignments would show half an update.
+ */
+function runAccesses(plan: Plan, start: number, call: Call, isOnGpu: boolean): number {
+  const { steps } = plan;
+  const { resources, slots } = call;
+  let found: HostTensor[] | undefined;
+  for (let i = start; i < steps.length; i++) {
+    const step = steps[i];
+    if (step.kind !== "host" || step.access === undefined) return i;
+    try {
+      if (step.access === "findVariable") {
+        const { node } = step;
+        found ??= handlesOf(plan, resources);
+        found[i] ??= node.op.run([], node.attrs, { resources, node })[0];
+        slots[step.outputs[0]] = found[i];
+      } else if (!access(step, call, isOnGpu)) return i;
+    } catch (error) {
+      throw located(step, error);
+    }
+    release(step, call);
+  }
+  return steps.length;
 }
 
 export function* runPlan(plan: Plan, call: Call): Suspendable<void> {
@@ -139,30 +174,18 @@ export function* runPlan(plan: Plan, call: Call): Suspendable<void> {
   call.plans.push(plan);
   for (let i = 0; i < constants.length; i++) call.slots[constants[i][0]] = constants[i][1];
 
-  for (let i = 0; i < steps.length; i++) {
+  for (let i = runAccesses(plan, 0, call, isOnGpu); i < steps.length; i = runAccesses(plan, i + 1, call, isOnGpu)) {
     const step = steps[i];
-    if (step.kind === "host") {
-      // An access copies nothing, and a pause among a step's assignments would show half an update.
-      let isDone: boolean;
-      try {
-        isDone = step.access !== undefined && access(step, call, isOnGpu);
-      } catch (error) {
-        throw located(step, error);
-      }
-      finish(step, call, isDone ? undefined : yield* runNode(step, call));
-      continue;
-    }
-
-    const machine = isOnGpu ? undefined : selection().machine;
+    const machine = isOnGpu || step.kind === "host" ? undefined : selection().machine;
     const linked = machine && regionsOf(plan, machine);
     if (linked && linked[i] === undefined) linked[i] = yield* linkRegion(plan, i, call, machine);
     const region = linked?.[i];
     if (region && fitsRegion(region, call)) {
       if (step.kind === "launch") noteCpuPlacement(step.computation.name);
       yield* runRegion(region, call);
-      finish(region, call);
+      release(region, call);
       i += region.stepCount - 1;
     } else finish(step, call, yield* step.kind === "launch" ? runLaunch(step, call) : runNode(step, call));
   }
-  for (const [slot, source] of copies) call.slots[slot] = call.slots[source];
+  for (let i = 0; i < copies.length; i++) call.slots[copies[i][0]] = call.slots[copies[i][1]];
 }

@@ -92,7 +92,7 @@ export class Executor implements Callee {
   *run(inputs: readonly HostTensor[], resources = eagerResources): Suspendable<HostTensor[]> {
     const specializations = this.#isUsual(inputs) ? this.specializations : this.#cautious();
     const { layout } = specializations;
-    const call = new Call(inputs, resources);
+    const call = new Call(inputs, resources, layout.lastReaders.length);
     for (let current = specializations.start; current.remaining; ) {
       current = specializations.repeated(current, call.slots) ?? (yield* specializations.after(current, call.slots));
       yield* runPlan(planOf(current, layout, compile), call);
