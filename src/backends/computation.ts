@@ -13,6 +13,7 @@ function workOf({ outputs }: Program): number {
   for (const value of topologicalOrder(outputs)) {
     if (value.primitive.kind === "contract") work += value.sources[0].size * value.shape[value.rank - 1];
     else if (value.primitive.kind === "reduce") work += value.sources[0].size;
+    else if (value.primitive.kind === "custom") work += Math.max(value.size, value.sources[0].size);
     else if (value.primitive.kind !== "input" && value.primitive.kind !== "constant" && !isAlias(value))
       work += value.size;
   }

@@ -1,11 +1,11 @@
 // What lowerings build beyond `Value`'s own methods.
 
 import { type DType, isBig, isFloat } from "../core/dtypes.ts";
-import { blank, fromNumbers, numbersOf } from "../core/elements.ts";
+import { fromNumbers, numbersOf } from "../core/elements.ts";
 import { internal, invalidArgument } from "../core/errors.ts";
-import { broadcastShapes, type Dims, formatShape, indicesUpTo, shapesCompatible, sizeOf } from "../core/shape.ts";
+import { broadcastShapes, type Dims, formatShape, shapesCompatible, sizeOf } from "../core/shape.ts";
 import { ceilDiv, equals, exampleOf, minus, plus, type Size, times } from "../core/size.ts";
-import type { Complex, HostTensor } from "../core/tensor.ts";
+import type { HostTensor } from "../core/tensor.ts";
 import type { ReduceOp } from "./primitives.ts";
 import { assemble, broadcastAll, identityOf, make, type Operand, select, sliceOf, type Value, zeros } from "./value.ts";
 import { contiguous } from "./view.ts";
@@ -203,35 +203,16 @@ export function mapTensors(
   return make({ kind: "script", apply }, sources, dtype, sources[0].dims);
 }
 
-/** A rare function of real numbers, element by element in plain JavaScript. */
+/** A rare function of up to three real numbers, element by element in plain JavaScript. */
 export function mapNumbers(
   operands: readonly Value[],
-  compute: (...values: number[]) => number,
+  compute: (a: number, b: number, c: number) => number,
   dtype = operands[0].dtype,
 ): Value {
   return mapTensors(operands, dtype, (sources) => {
-    const columns = sources.map(numbersOf);
-    const results = Float64Array.from(indicesUpTo(sources[0].size), (i) =>
-      compute(...columns.map((column) => column[i])),
-    );
+    const [a, b = a, c = a] = sources.map(numbersOf);
+    const results = new Float64Array(a.length);
+    for (let i = 0; i < results.length; i++) results[i] = compute(a[i], b[i], c[i]);
     return fromNumbers(dtype, sources[0].dims, results);
-  });
-}
-
-/** A function of complex numbers, element by element in plain JavaScript. It gives numbers for a real `dtype`. */
-export function mapComplex(
-  operands: readonly Value[],
-  compute: (...values: Complex[]) => Complex | number,
-  dtype = operands[0].dtype,
-): Value {
-  return mapTensors(operands, dtype, (sources) => {
-    const result = blank(dtype, sources[0].dims);
-    const parts = result.storage as Float64Array;
-    for (let i = 0; i < result.size; i++) {
-      const value = compute(...sources.map((source) => source.elementAt(i) as Complex));
-      if (typeof value === "number") parts[i] = value;
-      else [parts[2 * i], parts[2 * i + 1]] = [value.real, value.imag];
-    }
-    return result;
   });
 }

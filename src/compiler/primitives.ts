@@ -4,6 +4,7 @@ import type { DType } from "../core/dtypes.ts";
 import type { Dims, Shape } from "../core/shape.ts";
 import type { Size } from "../core/size.ts";
 import type { HostTensor } from "../core/tensor.ts";
+import type { CustomKernel } from "./custom.ts";
 import type { Value } from "./value.ts";
 import type { View } from "./view.ts";
 
@@ -25,14 +26,36 @@ export type UnaryOp =
   | "erf"
   | "erfc"
   | "sin"
-  | "cos";
+  | "cos"
+  | "lgamma"
+  | "digamma"
+  | "erfinv"
+  | "ndtri"
+  | ComplexOnlyOp;
+
+/** On real numbers these are formulas of other primitives. */
+type ComplexOnlyOp = "conj" | "sign" | "tan" | "sinh" | "cosh" | "asin" | "acos" | "atan" | "asinh" | "acosh" | "atanh";
 
 /**
  * On integers, `div` truncates and gives 0 for a zero divisor. `rem` has the sign of the dividend. `min` and `max`
  * pass NaN on. `shr` is arithmetic for signed integers; shift counts must be less than the width.
  */
 export type BinaryOp =
-  "add" | "sub" | "mul" | "div" | "rem" | "pow" | "min" | "max" | "and" | "or" | "xor" | "shl" | "shr";
+  | "add"
+  | "sub"
+  | "mul"
+  | "div"
+  | "rem"
+  | "pow"
+  | "atan2"
+  | "hypot"
+  | "min"
+  | "max"
+  | "and"
+  | "or"
+  | "xor"
+  | "shl"
+  | "shr";
 
 export type CompareOp = "eq" | "ne" | "lt" | "le";
 export type MapOp = UnaryOp | BinaryOp | CompareOp | "select" | "cast" | "bitcast";
@@ -76,6 +99,7 @@ export type Primitive =
   | { readonly kind: "scatter"; readonly op: ReduceOp | "replace" }
   /** int32 `[blocks, 4]` of Philox 4x32-10, from a key of 2 words and a counter of 4. */
   | { readonly kind: "philox" }
+  | { readonly kind: "custom"; readonly kernel: CustomKernel }
   /** Sources are a value, a bool `bad` and `badIndices` of its shape. Gives the value, or fails at the first bad one. */
   | { readonly kind: "checked"; readonly fail: (badIndices: HostTensor, position: number) => Error };
 

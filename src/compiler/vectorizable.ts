@@ -1,7 +1,8 @@
 // Which primitives and dtypes vector code can run. Everything else goes to the interpreter.
 
-import { dtypes, isInteger } from "../core/dtypes.ts";
+import { dtypes, isComplex, isInteger } from "../core/dtypes.ts";
 import { hasLaneType } from "./ir/casts.ts";
+import { canExpand, involvesComplex } from "./schedule/complex-expansion.ts";
 import { hasVectorOp } from "./templates/elementwise.ts";
 import { uniformConstant, type Value } from "./value.ts";
 import { isContiguous } from "./view.ts";
@@ -13,6 +14,8 @@ export function isAlias({ primitive, count, sources }: Value): boolean {
 
 export function isVectorizable(value: Value): boolean {
   const { primitive, dtype, sources } = value;
+  if (involvesComplex(value))
+    return canExpand(value) && [value, ...sources].every((each) => isComplex(each.dtype) || hasLaneType(each.dtype));
   switch (primitive.kind) {
     case "input":
     case "constant":
@@ -22,6 +25,8 @@ export function isVectorizable(value: Value): boolean {
       return dtypes[dtype].bytes > 0;
     case "script":
       return false;
+    case "custom":
+      return primitive.kernel.emit !== undefined;
     case "map":
       if (primitive.op === "select" || primitive.op === "cast" || primitive.op === "bitcast") {
         return [value, ...sources].every((operand) => hasLaneType(operand.dtype));

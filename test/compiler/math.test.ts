@@ -1,6 +1,6 @@
 // The vector functions against JavaScript's float64 ones, in units in the last place of float32.
 
-import { erf, erfc } from "../../src/compiler/interpreter/scalars.ts";
+import { erf, erfc } from "../../src/compiler/interpreter/special/erf.ts";
 import * as tf from "../../src/index.ts";
 import { expectClose } from "../support/expect.ts";
 import { seededNumbers } from "../support/random.ts";

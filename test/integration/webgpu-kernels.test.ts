@@ -7,7 +7,7 @@ import { planForGpu } from "../../src/backends/webgpu/plan.ts";
 import { gather, matmul, pad, philox, scatter } from "../../src/compiler/builders.ts";
 import { convolve, convolveFilterGradient, convolveInputGradient } from "../../src/compiler/convolution.ts";
 import { interpret } from "../../src/compiler/interpreter/interpret.ts";
-import { erf, erfc } from "../../src/compiler/interpreter/scalars.ts";
+import { erf, erfc } from "../../src/compiler/interpreter/special/erf.ts";
 import { averagePool, maxPool, routeToWinners, winningTaps } from "../../src/compiler/pooling.ts";
 import * as tf from "../../src/index.ts";
 import { expectUlps, randomProgram, SPECIALS, samples, upTo, windowAxis } from "../compiler/cases.ts";

@@ -29,11 +29,9 @@ import { numeric } from "./large-cases/numeric.ts";
 const SEED = 2019;
 
 const INTERPRETED = [
-  // Of complex numbers only.
-  ..."Angle ComplexAbs Conj".split(" "),
   // Special functions, which are series and continued fractions in float64.
-  ..."BesselI0 BesselI0e BesselI1 BesselI1e Betainc Dawsn Digamma Erfinv Expint Igamma IgammaGradA Igammac".split(" "),
-  ..."Lgamma Ndtri Polygamma Spence Zeta".split(" "),
+  ..."BesselI0 BesselI0e BesselI1 BesselI1e Betainc Dawsn Expint Igamma IgammaGradA Igammac".split(" "),
+  ..."Polygamma Spence Zeta".split(" "),
   // Only a shift by one constant count is vectorised, and no count is constant outside a traced function.
   ..."LeftShift RightShift".split(" "),
 ];

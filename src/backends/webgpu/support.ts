@@ -51,6 +51,8 @@ export function hasKernel(value: Value): boolean {
       if (inWords(value)) return true;
       if (primitive.op === "bitcast" && dtypes[dtype].bytes < 4) return false;
       return [value, ...sources].every((x) => WORD_TYPES.has(x.dtype)) && hasShaderOp(primitive.op, sources[0].dtype);
+    case "custom":
+      return false;
     case "contract":
       return dtype === "float32";
     case "scatter":

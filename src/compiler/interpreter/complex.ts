@@ -8,6 +8,13 @@ export const add = (a: Complex, b: Complex): Complex => complex(a.real + b.real,
 export const sub = (a: Complex, b: Complex): Complex => complex(a.real - b.real, a.imag - b.imag);
 export const neg = (a: Complex): Complex => complex(-a.real, -a.imag);
 
+export const conj = (a: Complex): Complex => complex(a.real, -a.imag);
+
+export function sign({ real, imag }: Complex): Complex {
+  const length = Math.hypot(real, imag);
+  return length === 0 ? { real: 0, imag: 0 } : { real: real / length, imag: imag / length };
+}
+
 export function mul(a: Complex, b: Complex): Complex {
   return complex(a.real * b.real - a.imag * b.imag, a.real * b.imag + a.imag * b.real);
 }

@@ -100,6 +100,8 @@ function evaluatorFor(value: Value): Evaluator {
       return mapEvaluator(primitive.op, sources[0].dtype, dtype, shape);
     case "script":
       return primitive.apply;
+    case "custom":
+      return (operands) => primitive.kernel.interpret(operands, shape);
     case "view":
       return viewEvaluator(value, primitive.view);
     case "reinterpret":

@@ -4,6 +4,9 @@
 import type { Complex } from "../../core/tensor.ts";
 import type { BinaryOp, CompareOp, UnaryOp } from "../primitives.ts";
 import * as complex from "./complex.ts";
+import { erf, erfc } from "./special/erf.ts";
+import { digamma, lgamma } from "./special/gamma.ts";
+import { erfinv, ndtri } from "./special/integrals.ts";
 
 /** Results may be wider than the dtype: storing them wraps or rounds. */
 type Functions<T> = Partial<Record<UnaryOp | BinaryOp | CompareOp, (a: T, b: T) => T | boolean>>;
@@ -11,30 +14,6 @@ type Functions<T> = Partial<Record<UnaryOp | BinaryOp | CompareOp, (a: T, b: T) 
 function roundToEven(x: number): number {
   const nearest = Math.round(x);
   return nearest - x === 0.5 && nearest % 2 !== 0 ? nearest - 1 : nearest;
-}
-
-/** Below this the series for erf converges quickly; above it the continued fraction for erfc does. */
-const ERF_SERIES_LIMIT = 1;
-const ERFC_UNDERFLOW = 28;
-
-export function erf(x: number): number {
-  if (!(Math.abs(x) < ERF_SERIES_LIMIT)) return Math.sign(x) * (1 - erfc(Math.abs(x)));
-  let sum = x;
-  for (let n = 1, term = x; Math.abs(term) > 1e-17 * Math.abs(sum); n++) {
-    term *= (2 * x * x) / (2 * n + 1);
-    sum += term;
-  }
-  return (2 / Math.sqrt(Math.PI)) * Math.exp(-x * x) * sum;
-}
-
-export function erfc(x: number): number {
-  if (x < ERF_SERIES_LIMIT) return 1 - erf(x);
-  if (x > ERFC_UNDERFLOW) return 0;
-  let fraction = x;
-  for (let n = 20 + Math.ceil(200 / (x * x)); n > 0; n--) fraction = x + n / 2 / fraction;
-  // The square of the short `head` is exact. Rounding the square of `x` would cost many digits.
-  const head = Math.fround(x);
-  return (Math.exp(-head * head) * Math.exp((head - x) * (head + x))) / (Math.sqrt(Math.PI) * fraction);
 }
 
 /** C's `pow`, which differs from JavaScript's for a base of 1 or -1. */
@@ -79,6 +58,12 @@ export const floatFunctions: Functions<number> = {
   erfc,
   sin: Math.sin,
   cos: Math.cos,
+  lgamma,
+  digamma,
+  erfinv,
+  ndtri,
+  atan2: Math.atan2,
+  hypot: Math.hypot,
   add: (a, b) => a + b,
   sub: (a, b) => a - b,
   mul: (a, b) => a * b,

@@ -1,6 +1,6 @@
 // The error function of float lanes, and its complement.
 
-import { erf as exactErf, erfc as exactErfc } from "../interpreter/scalars.ts";
+import { erf as exactErf, erfc as exactErfc } from "../interpreter/special/erf.ts";
 import type { KernelBuilder } from "./builder.ts";
 import { abs, head, negate, withSignOf } from "./floats.ts";
 import type { Vec } from "./instructions.ts";

@@ -36,6 +36,8 @@ export const TURNS_PER_RADIAN = TURNS_PER_RADIAN_64.flatMap((word) => [word >> 3
 
 /** π/2 in parts. All but the last have 33 bits, so that their products with a number below 2^20 are exact. */
 const HALF_PI_PARTS = [1.5707963267341256, 6.077100506303966e-11, 2.0222662487111665e-21, 8.4784276603689e-32];
+/** The same for float32, with 12 bits and a number below 2^12. */
+const HALF_PI_PARTS_32 = [3217 / 2 ** 11, -2391 / 2 ** 29, -3829 / 2 ** 42, 6.223372171896613e-14];
 
 const QUARTER_PI_SQUARED = (Math.PI / 4) ** 2;
 export const SINE_TAIL = fitPolynomial(
@@ -92,7 +94,7 @@ interface Reduced {
   readonly rest: Vec;
 }
 
-function reduce32(k: KernelBuilder, angle: Vec): Reduced {
+function reduceLarge32(k: KernelBuilder, angle: Vec): Reduced {
   const isLarge = k.lt(Math.PI / 4, angle);
   const bits = k.unsigned(angle);
   const words = digitsFrom(k, TURNS_PER_RADIAN, k.sub(k.shift("shr", bits, 23), 118));
@@ -123,34 +125,44 @@ function reduceLarge64(k: KernelBuilder, angle: Vec): Reduced {
   return { quadrant: k.shift("shr", k.add(high, 2 ** 61), 62), rest: k.mul(offset, Math.PI / 2 ** 65) };
 }
 
-/** The integer method is long in float64, so only vectors that have a large angle run it. */
-function reduce64(k: KernelBuilder, angle: Vec): Reduced {
-  const ROUNDER = 1.5 * 2 ** 52;
-  const rounded = k.fma(angle, 2 / Math.PI, ROUNDER);
-  const quarters = k.sub(rounded, ROUNDER);
+const METHODS = {
+  f32: {
+    rounder: 1.5 * 2 ** 23,
+    halfPi: HALF_PI_PARTS_32,
+    largeFrom: 2 ** 12,
+    reduceLarge: reduceLarge32,
+    sineTail: SINE_TAIL,
+    cosineTail: COSINE_TAIL,
+  },
+  f64: {
+    rounder: 1.5 * 2 ** 52,
+    halfPi: HALF_PI_PARTS,
+    largeFrom: 2 ** 20,
+    reduceLarge: reduceLarge64,
+    sineTail: series(8, (n) => -((-1) ** n) / factorial(2 * n + 3)),
+    cosineTail: series(8, (n) => -((-1) ** n) / factorial(2 * n + 2)),
+  },
+};
+
+/** The integer method is long, so only vectors that have a large angle run it. */
+function reduce(k: KernelBuilder, angle: Vec): Reduced {
+  const { rounder, halfPi, largeFrom, reduceLarge } = METHODS[angle.type as FloatType];
+  const rounded = k.fma(angle, 2 / Math.PI, rounder);
+  const quarters = k.sub(rounded, rounder);
   const quadrant = k.copy(k.unsigned(rounded));
-  const rest = HALF_PI_PARTS.reduce((left, part) => k.fma(quarters, -part, left), angle);
-  const isLarge = k.lt(2 ** 20, angle);
+  const rest = halfPi.reduce((left, part) => k.fma(quarters, -part, left), angle);
+  const isLarge = k.lt(largeFrom, angle);
   k.if(k.any(isLarge), "!=", 0, () => {
-    const large = reduceLarge64(k, angle);
+    const large = reduceLarge(k, angle);
     k.copy(k.select(isLarge, large.quadrant, quadrant), quadrant);
     k.copy(k.select(isLarge, large.rest, rest), rest);
   });
   return { quadrant, rest };
 }
 
-const METHODS = {
-  f32: { reduce: reduce32, sineTail: SINE_TAIL, cosineTail: COSINE_TAIL },
-  f64: {
-    reduce: reduce64,
-    sineTail: series(8, (n) => -((-1) ** n) / factorial(2 * n + 3)),
-    cosineTail: series(8, (n) => -((-1) ** n) / factorial(2 * n + 2)),
-  },
-};
-
 /** The sine of `|x|` plus some quarter turns. */
 function shiftedSine(k: KernelBuilder, x: Vec, quarterTurns: number): Vec {
-  const { reduce, sineTail, cosineTail } = METHODS[x.type as FloatType];
+  const { sineTail, cosineTail } = METHODS[x.type as FloatType];
   const angle = abs(k, x);
   const { quadrant: own, rest } = reduce(k, angle);
   const quadrant = k.add(own, quarterTurns);

@@ -52,6 +52,8 @@ export function describeStep(
       const [from, to] = [spec.matrix[0].length, spec.matrix.length];
       return `transform ${units}x${read("channels")} squares of ${from} to ${to}`;
     }
+    case "custom":
+      return `${spec.name}: ${units} units`;
     case "philox":
       return `philox ${4 * units}`;
   }

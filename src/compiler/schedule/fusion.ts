@@ -225,7 +225,8 @@ class Fuser {
         break;
       default:
         for (const source of sources) this.#stored.add(source);
-        if (primitive.kind === "philox") this.kernels.push(() => ({ kind: "opaque", value }));
+        if (primitive.kind === "philox" || primitive.kind === "custom")
+          this.kernels.push(() => ({ kind: "opaque", value }));
     }
   }
 }

@@ -1,9 +1,9 @@
-// The arguments of the kernels that do not fuse: gather, scatter, Winograd's transforms and random bits.
+// The arguments of the kernels that do not fuse: gather, scatter, Winograd's transforms, random bits and custom ones.
 
 import { type Dims, dimsAlwaysEqual, sizeOf } from "../../core/shape.ts";
 import { ceilDiv, estimateOf, greatest, times } from "../../core/size.ts";
 import type { Target } from "../ir/target.ts";
-import { peelView, type Value } from "../value.ts";
+import { make, peelView, type Value } from "../value.ts";
 import type { View } from "../view.ts";
 import { type Arguments, bind, type Launch, requireLayout, workOf } from "./launch.ts";
 
@@ -12,10 +12,20 @@ const TRANSFORM_SOURCES = ["source", "image", "filter"];
 
 const isIndices = ({ dtype, dims }: Value, wanted: Dims): boolean => dtype === "int32" && dimsAlwaysEqual(dims, wanted);
 
-export function opaqueLaunch(value: Value, { lanes, costs }: Target): Launch {
+export function opaqueLaunch(value: Value, target: Target): Launch {
+  const { lanes, costs } = target;
   const { primitive, sources, dims: shape, dtype } = value;
   const args: Arguments = { parameters: {}, buffers: {} };
   bind(args, "result", value);
+  if (primitive.kind === "custom") {
+    const { name, emit, launch } = primitive.kernel;
+    const { parameters, units, work, workspaceBytes } = launch(sources, value, target);
+    for (const [i, source] of sources.entries()) bind(args, `source${i}`, source);
+    // No other kernel knows this value, so it has room in the arena for this step alone.
+    if (workspaceBytes) bind(args, "workspace", make(primitive, [], "uint64", [ceilDiv(workspaceBytes, 8)]));
+    Object.assign(args.parameters, parameters);
+    return { ...args, spec: { template: "custom", name, emit }, units, work };
+  }
   if (primitive.kind === "gather") {
     const [outer, count, inner] = shape;
     const { source, view } = peelView(sources[1]);

@@ -10,6 +10,7 @@ import type { BinaryVectorOp, UnaryVectorOp, Vec } from "../ir/instructions.ts";
 import { exp, expm1, log, log1p, pow, tanh } from "../ir/math.ts";
 import { cos, sin } from "../ir/trigonometry.ts";
 import type { MapOp } from "../primitives.ts";
+import { atan2, digamma, erfinv, hypot, lgamma, ndtri } from "./special.ts";
 
 type Emit = (k: KernelBuilder, a: Vec, b: Vec, dtype: DType) => Vec;
 type Ops = Partial<Record<MapOp, Emit>>;
@@ -41,6 +42,12 @@ const FLOAT_OPS: Ops = {
   pow,
   sin,
   cos,
+  lgamma,
+  digamma,
+  erfinv,
+  ndtri,
+  atan2,
+  hypot,
   // The instruction keeps a NaN in `a`. One in `b` is put back by setting every bit.
   min: (k, a, b) => k.fill(k.min(a, b), k.ne(b, b)),
   max: (k, a, b) => k.fill(k.max(a, b), k.ne(b, b)),

@@ -30,13 +30,17 @@ export type Term =
 /** Each term uses earlier ones, and the last is the result. */
 export type Formula = readonly Term[];
 
-const HEAVY_OPS = new Set(["exp", "expm1", "log", "log1p", "tanh", "erf", "erfc", "pow", "sin", "cos"]);
+/** Roughly how many instructions the long functions take. */
+const HEAVY_OPS: Partial<Record<Term["op"], number>> = {
+  ...Object.fromEntries("exp expm1 log log1p tanh erf erfc pow sin cos atan2 hypot".split(" ").map((op) => [op, 25])),
+  ...Object.fromEntries("lgamma digamma erfinv ndtri".split(" ").map((op) => [op, 150])),
+};
 
 const dividesIntegers = (term: Term): boolean => (term.op === "div" || term.op === "rem") && isInteger(term.dtype);
 
 /** Roughly how many instructions one vector of the formula takes. */
 export function costOf(formula: Formula): number {
-  return formula.reduce((sum, term) => sum + (HEAVY_OPS.has(term.op) || dividesIntegers(term) ? 25 : 1), 0);
+  return formula.reduce((sum, term) => sum + (HEAVY_OPS[term.op] ?? (dividesIntegers(term) ? 25 : 1)), 0);
 }
 
 /**

@@ -1,5 +1,6 @@
 import { cacheMeter } from "../../core/built-in-metrics.ts";
 import { LruCache } from "../../core/lru.ts";
+import type { CustomKernel } from "../custom.ts";
 import { KernelBuilder } from "../ir/builder.ts";
 import type { Kernel } from "../ir/instructions.ts";
 import type { Target } from "../ir/target.ts";
@@ -9,8 +10,14 @@ import { emitPhilox, type PhiloxSpec } from "./philox.ts";
 import { emitGather, emitScatter, type GatherSpec, type ScatterSpec } from "./rows.ts";
 import { emitTransform, type TransformSpec } from "./transform.ts";
 
+interface CustomSpec {
+  readonly template: "custom";
+  readonly name: string;
+  readonly emit: CustomKernel["emit"];
+}
+
 /** All that a kernel's code depends on. Sizes and strides are parameters, so one kernel serves every shape. */
-export type KernelSpec = LoopsSpec | GemmSpec | GatherSpec | ScatterSpec | TransformSpec | PhiloxSpec;
+export type KernelSpec = LoopsSpec | GemmSpec | GatherSpec | ScatterSpec | TransformSpec | PhiloxSpec | CustomSpec;
 
 const kernels = new LruCache<string, Kernel>(1024, cacheMeter("kernel"));
 
@@ -21,6 +28,7 @@ function build(spec: KernelSpec, target: Target): Kernel {
   else if (spec.template === "gather") emitGather(k, spec);
   else if (spec.template === "scatter") emitScatter(k, spec);
   else if (spec.template === "transform") emitTransform(k, spec);
+  else if (spec.template === "custom") spec.emit?.(k);
   else emitPhilox(k);
   return k.finish();
 }

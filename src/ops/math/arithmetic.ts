@@ -1,4 +1,4 @@
-import { mapComplex, mapTensors } from "../../compiler/builders.ts";
+import { mapTensors } from "../../compiler/builders.ts";
 import { select, type Value } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
 import {
@@ -14,7 +14,7 @@ import {
 import { fromStrings, stringsOf } from "../../core/elements.ts";
 import { mergeShapes, type PartialDims } from "../../core/shape.ts";
 import { minus, plus, times } from "../../core/size.ts";
-import type { Complex, Tensor } from "../../core/tensor.ts";
+import type { Tensor } from "../../core/tensor.ts";
 import { symbolicArithmetic } from "../array/inference.ts";
 import { conj, div, mul, neg, sub, unbroadcast, zerosLike } from "../compose.ts";
 import { defineOp } from "../define.ts";
@@ -142,14 +142,9 @@ export const Abs = defineOp("Abs", {
   gradient: { saves: ["x"], x: (upstream, { x }) => mul(upstream, Sign({ x })) },
 });
 
-function direction({ real, imag }: Complex): Complex {
-  const length = Math.hypot(real, imag);
-  return length === 0 ? { real: 0, imag: 0 } : { real: real / length, imag: imag / length };
-}
-
 export const Sign = defineOp("Sign", {
   ...unary([...inexactTypes, ...signedTypes]),
-  lower: ({ x }, { T }) => (isComplex(T) ? mapComplex([x], direction) : sign(x)),
+  lower: ({ x }, { T }) => (isComplex(T) ? x.apply("sign") : sign(x)),
   gradient: { saves: [], x: (_, { x }) => zerosLike(x) },
 });
 

@@ -1,6 +1,6 @@
 // Ops that give bools: comparisons, tests of floats, and logic.
 
-import { mapComplex } from "../../compiler/builders.ts";
+import { modulus, splitParts } from "../../compiler/complex.ts";
 import type { SizedInfo } from "../../compiler/sized-info.ts";
 import { isNan, scalar, type Value } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
@@ -65,8 +65,7 @@ export const ApproximateEqual = defineOp("ApproximateEqual", {
   attrs: { T: attr.type(numericOrQuantizedTypes), tolerance: attr.float(1e-5) },
   shape: ({ x, y }) => mergeShapes(x.shape, y.shape, "x and y"),
   lower({ x, y }, { T, tolerance }) {
-    if (isComplex(T))
-      return mapComplex([x.sub(y)], ({ real, imag }) => Number(Math.hypot(real, imag) <= tolerance), "bool");
+    if (isComplex(T)) return modulus(splitParts(x.sub(y))).le(tolerance);
     return isInexact(T) ? x.sub(y).abs().le(tolerance) : x.max(y).sub(x.min(y)).cast("float64").abs().le(tolerance);
   },
   gradient: null,

@@ -1,7 +1,6 @@
 // Ops between complex numbers and their real parts.
 
-import { concat, mapComplex } from "../../compiler/builders.ts";
-import { broadcastAll, type Value } from "../../compiler/value.ts";
+import { argument, joinParts, modulus, splitParts } from "../../compiler/complex.ts";
 import { attr } from "../../core/attrs.ts";
 import { complexTypes, type DType, realPartOf } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
@@ -35,10 +34,7 @@ export const Complex = defineOp("Complex", {
     checkPrecision(Tout, T);
     return broadcastShapes(real.shape, imag.shape);
   },
-  lower({ real, imag }, { Tout }, { shapes }) {
-    const parts = broadcastAll([real, imag]).map((part) => part.expandDims(shapes.length));
-    return concat(parts, shapes.length).bitcast(Tout);
-  },
+  lower: joinParts,
   gradient: {
     saves: [],
     real: (upstream, { real }) => unbroadcast(realOf(upstream), real),
@@ -56,23 +52,21 @@ const toReal = {
   },
 } as const;
 
-const partOf = (z: Value, index: 0 | 1): Value => z.bitcast(realPartOf(z.dtype)).pick(z.rank, index);
-
 export const Real = defineOp("Real", {
   ...toReal,
-  lower: ({ input }) => partOf(input, 0),
+  lower: ({ input }) => splitParts(input).real,
   gradient: { saves: [], input: (upstream) => complexOf(upstream, 0) },
 });
 
 export const Imag = defineOp("Imag", {
   ...toReal,
-  lower: ({ input }) => partOf(input, 1),
+  lower: ({ input }) => splitParts(input).imag,
   gradient: { saves: [], input: (upstream) => complexOf(0, upstream) },
 });
 
 export const Angle = defineOp("Angle", {
   ...toReal,
-  lower: ({ input }, { Tout }) => mapComplex([input], ({ real, imag }) => Math.atan2(imag, real), Tout),
+  lower: ({ input }) => argument(splitParts(input)),
   gradient: {
     saves: ["input"],
     input: (upstream, { input }) => div(complexOf(neg(upstream), 0), complexOf(imagOf(input), realOf(input))),
@@ -84,7 +78,7 @@ export const ComplexAbs = defineOp("ComplexAbs", {
   outputs: { y: "Tout" },
   attrs: toReal.attrs,
   shape: ({ x }, attrs) => toReal.shape({ input: x }, attrs),
-  lower: ({ x }, { Tout }) => mapComplex([x], ({ real, imag }) => Math.hypot(real, imag), Tout),
+  lower: ({ x }) => modulus(splitParts(x)),
   gradient: {
     saves: ["x", "y"],
     x: (upstream, { x, y }) => DivNoNan({ x: mul(complexOf(upstream, 0), x), y: complexOf(y, 0) }),

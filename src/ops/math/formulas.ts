@@ -1,29 +1,18 @@
 // Elementwise functions in primitives, for any lowering to use. In float32 they are all vectorised.
 // This file imports no op.
 
-import { mapComplex } from "../../compiler/builders.ts";
 import { select, uniformConstant, type Value } from "../../compiler/value.ts";
-import { dtypes, isComplex } from "../../core/dtypes.ts";
+import { isComplex } from "../../core/dtypes.ts";
 import { scalarOf } from "../../core/elements.ts";
 
 /** Real values are left as they are. */
 export function conjugate(x: Value): Value {
-  return isComplex(x.dtype) ? mapComplex([x], ({ real, imag }) => ({ real, imag: -imag })) : x;
+  return isComplex(x.dtype) ? x.apply("conj") : x;
 }
 
 /** -1, 0 or 1 for real values. NaN stays NaN. */
 export function sign(x: Value): Value {
   return select(x.gt(0), 1, select(x.lt(0), -1, x.abs()));
-}
-
-/** Whether a float's sign bit is set, as it is for -0. */
-export function hasSignBit(x: Value): Value {
-  return x.bitcast(dtypes[x.dtype].bytes === 4 ? "int32" : "int64").lt(0);
-}
-
-/** `magnitude`, negated where the sign bit of `x` is set. */
-export function withSignOf(x: Value, magnitude: Value): Value {
-  return select(hasSignBit(x), magnitude.neg(), magnitude);
 }
 
 export const rsqrt = (x: Value): Value => x.sqrt().reciprocal();

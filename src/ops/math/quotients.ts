@@ -1,10 +1,10 @@
 // The kinds of division, in primitives. This file imports no op.
 
 import { checked } from "../../compiler/builders.ts";
+import { withSignOf } from "../../compiler/functions.ts";
 import { select, type Value } from "../../compiler/value.ts";
 import { isInteger } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { withSignOf } from "./formulas.ts";
 
 /** An integer divisor fails the run if it has a zero. */
 function checkedDivisor(y: Value): Value {

@@ -1,5 +1,6 @@
 // Ops that move a float to a neighbouring value. Ties round to the even neighbour.
 
+import { withSignOf } from "../../compiler/functions.ts";
 import { isNan, select } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
 import { floatTypes, inexactTypes, signedTypes } from "../../core/dtypes.ts";
@@ -7,7 +8,6 @@ import { broadcastShapes } from "../../core/shape.ts";
 import { unbroadcast, zerosLike } from "../compose.ts";
 import { defineOp } from "../define.ts";
 import { unary } from "./elementwise.ts";
-import { withSignOf } from "./formulas.ts";
 
 export const Floor = defineOp("Floor", { ...unary(floatTypes), lower: ({ x }) => x.apply("floor"), gradient: null });
 export const Ceil = defineOp("Ceil", { ...unary(floatTypes), lower: ({ x }) => x.apply("ceil"), gradient: null });

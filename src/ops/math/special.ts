@@ -1,6 +1,9 @@
-// Special functions. Only Erf and Erfc are vectorised; the others are computed in float64, in ./special/.
+// Special functions. Those that are not primitives are computed in float64 by plain JavaScript.
 
 import { mapNumbers } from "../../compiler/builders.ts";
+import { polygamma, zeta } from "../../compiler/interpreter/special/gamma.ts";
+import { betainc, splitGamma } from "../../compiler/interpreter/special/incomplete.ts";
+import { dawsn, expint, scaledBessel, spence } from "../../compiler/interpreter/special/integrals.ts";
 import type { Value } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
 import { floatTypes } from "../../core/dtypes.ts";
@@ -13,9 +16,6 @@ import { Equal } from "./comparison.ts";
 import { unary } from "./elementwise.ts";
 import { Exp, Log, Xlog1py, Xlogy } from "./exponential.ts";
 import { SelectV2 } from "./selection.ts";
-import { digamma, lgamma, polygamma, zeta } from "./special/gamma.ts";
-import { betainc, splitGamma } from "./special/incomplete.ts";
-import { dawsn, erfinv, expint, ndtri, scaledBessel, spence } from "./special/integrals.ts";
 
 const wideFloatTypes = ["float32", "float64"] as const;
 
@@ -43,12 +43,14 @@ export const Erfc = defineOp("Erfc", {
 });
 
 export const Erfinv = defineOp("Erfinv", {
-  ...ofOneNumber(erfinv),
+  ...unary(floatTypes),
+  lower: ({ x }) => x.apply("erfinv"),
   gradient: { saves: ["y"], x: (upstream, { y }) => div(upstream, erfSlope(y)) },
 });
 
 export const Ndtri = defineOp("Ndtri", {
-  ...ofOneNumber(ndtri),
+  ...unary(floatTypes),
+  lower: ({ x }) => x.apply("ndtri"),
   gradient: {
     saves: ["y"],
     x: (upstream, { y }) => mul(mul(upstream, Math.sqrt(2 * Math.PI)), Exp({ x: mul(Square({ x: y }), 0.5) })),
@@ -56,12 +58,14 @@ export const Ndtri = defineOp("Ndtri", {
 });
 
 export const Lgamma = defineOp("Lgamma", {
-  ...ofOneNumber(lgamma),
+  ...unary(floatTypes),
+  lower: ({ x }) => x.apply("lgamma"),
   gradient: { saves: ["x"], x: (upstream, { x }) => mul(upstream, Digamma({ x })) },
 });
 
 export const Digamma = defineOp("Digamma", {
-  ...ofOneNumber(digamma),
+  ...unary(floatTypes),
+  lower: ({ x }) => x.apply("digamma"),
   gradient: { saves: ["x"], x: (upstream, { x }) => mul(upstream, Polygamma({ a: 1, x })) },
 });
 

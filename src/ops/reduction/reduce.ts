@@ -1,6 +1,5 @@
 // Ops that reduce any set of axes to one value.
 
-import { mapComplex } from "../../compiler/builders.ts";
 import type { SizedInfo } from "../../compiler/sized-info.ts";
 import type { Value } from "../../compiler/value.ts";
 import { type AttrSpec, attr } from "../../core/attrs.ts";
@@ -13,6 +12,7 @@ import {
   isInexact,
   numericOrQuantizedTypes,
   quantizedTypes,
+  realPartOf,
   realTypes,
 } from "../../core/dtypes.ts";
 import { intsOf } from "../../core/elements.ts";
@@ -82,7 +82,7 @@ const average: Reducer = (x, axes, keepDims) => {
 
 const euclideanNorm: Reducer = (x, axes, keepDims) => {
   const squares = isComplex(x.dtype)
-    ? mapComplex([x], ({ real, imag }) => real * real + imag * imag, "float64")
+    ? x.bitcast(realPartOf(x.dtype)).cast("float64").square().sum([x.rank])
     : x.square();
   const total = squares.sum(axes, keepDims);
   return (isFloat(total.dtype) ? total : total.cast("float64")).sqrt().cast(x.dtype);

@@ -57,6 +57,8 @@ function sparse(draw: Draw, shape: number[], least = 20_000): tf.Tensor[] {
 }
 
 export const numeric: Cases = {
+  // Their terms cancel near their roots.
+  ...each("Lgamma Digamma", (draw) => [[draw.floats(draw.sizes(121, 141), -6, 20)]]),
   ...each(
     "Sum Mean Max Min EuclideanNorm",
     reductions((draw, shape) => draw.floats(shape)),

@@ -48,6 +48,7 @@ const FLOAT_OPS: Ops = {
   sin: ofFloat("sine"),
   cos: ofFloat("cosine"),
   pow: ofFloats("power"),
+  atan2: ofFloats("arctangent"),
   div: ofFloats("quotient"),
   add: (a, b) => word(`${float(a)} + ${float(b)}`),
   sub: (a, b) => word(`${float(a)} - ${float(b)}`),

@@ -4,6 +4,7 @@
 import { ERF_NEAR_ZERO, ERFC_SCALED } from "../../../compiler/ir/erf.ts";
 import * as math from "../../../compiler/ir/math.ts";
 import { COSINE_TAIL, SINE_TAIL, TURNS_PER_RADIAN } from "../../../compiler/ir/trigonometry.ts";
+import { arctangentTail } from "../../../compiler/templates/special.ts";
 
 /** The polynomial's value at `x`. The coefficients come lowest first. */
 const horner = (x: string, coefficients: readonly number[]): string =>
@@ -177,7 +178,19 @@ const trigonometry = (): string => `
     return fromBits(select(0x7fc00000, bitcast<u32>(value) ^ ((quadrant & 2) << 30), isFinite(x)));
   }
   fn sine(x: f32) -> f32 { return fromBits(bitcast<u32>(shiftedSine(x, 0)) ^ signOf(x)); }
-  fn cosine(x: f32) -> f32 { return shiftedSine(x, 1); }`;
+  fn cosine(x: f32) -> f32 { return shiftedSine(x, 1); }
+  fn arctangent(y: f32, x: f32) -> f32 {
+    let rise = magnitudeOf(y);
+    let run = magnitudeOf(x);
+    // A GPU's quotient is undefined for a huge divisor.
+    let scale = select(1f, 0x1p-8f, max(rise, run) > 0x7e000000);
+    let ratio = quotient(fromBits(min(rise, run)) * scale, fromBits(max(rise, run)) * scale);
+    let t = select(select(ratio, 0, max(rise, run) == 0x7f800000), f32(run != 0), rise == run);
+    let z = t * t;
+    let inOctant = fma(t * z, ${horner("z", arctangentTail())}, t);
+    let inQuadrant = select(inOctant, ${Math.PI / 2} - inOctant, run < rise);
+    return passingNan(x, passingNan(y, withSign(select(inQuadrant, ${Math.PI} - inQuadrant, signOf(x) != 0), signOf(y))));
+  }`;
 
 let functions: Map<string, string> | undefined;
 

@@ -1,6 +1,6 @@
 // The regularised incomplete gamma and beta functions, for single numbers.
 
-import { erfc } from "../../../compiler/interpreter/scalars.ts";
+import { erfc } from "./erf.ts";
 import { ASYMPTOTIC_FROM, digamma, lgamma, stirlingCorrection } from "./gamma.ts";
 import { continuedFraction, isNegligible, MAX_TERMS } from "./series.ts";
 

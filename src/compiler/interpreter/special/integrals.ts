@@ -1,7 +1,7 @@
 // Bessel functions, and functions defined by integrals, for single numbers. Each sums its power series near zero and
 // its asymptotic series further out, switching where the latter first reaches float64's precision.
 
-import { erf, erfc } from "../../../compiler/interpreter/scalars.ts";
+import { erf, erfc } from "./erf.ts";
 import { isNegligible, sumSeries } from "./series.ts";
 
 /** The modified Bessel function of the first kind, times `exp(-abs(x))`. */

@@ -1,0 +1,32 @@
+// Algorithms that are not maps, reductions or products, such as a sort. Each brings its own kernel, as a custom call does in XLA.
+
+import type { DType } from "../core/dtypes.ts";
+import type { Dims, Shape } from "../core/shape.ts";
+import type { Size } from "../core/size.ts";
+import type { HostTensor } from "../core/tensor.ts";
+import type { KernelBuilder } from "./ir/builder.ts";
+import type { Target } from "./ir/target.ts";
+import { make, type Value } from "./value.ts";
+
+export interface CustomLaunch {
+  readonly parameters: Record<string, Size>;
+  readonly units: Size;
+  /** A rough count of cycles. */
+  readonly work: Size;
+  /** The size of the buffer `workspace`, which lasts for one launch and which all threads share. */
+  readonly workspaceBytes?: Size;
+}
+
+/** The result's bits must not depend on how threads share the units. */
+export interface CustomKernel {
+  /** Identifies the kernel, so it must spell out everything that `emit` and `interpret` depend on. */
+  readonly name: string;
+  /** The same result in plain JavaScript, for tiny tensors and as the reference. */
+  interpret(sources: readonly HostTensor[], shape: Shape): HostTensor;
+  /** Left out for a dtype that has no vector code. The buffers `source0`, `source1`, ... and `result` are dense. */
+  readonly emit?: (k: KernelBuilder) => void;
+  launch(sources: readonly Value[], result: Value, target: Target): CustomLaunch;
+}
+
+export const custom = (kernel: CustomKernel, sources: readonly Value[], dtype: DType, shape: Dims): Value =>
+  make({ kind: "custom", kernel }, sources, dtype, shape);
