@@ -85,7 +85,7 @@ export function fetchFor(contender: Contender, work: Work): string {
     ]);
   }
   if (kind === "tfjs" && !existsSync(join(cache, name, "model.json"))) unpackTfjsModel(name);
-  if ((kind === "model" || kind === "start") && !existsSync(join(cache, "models", name, "case.json"))) {
+  if (["model", "sync", "start"].includes(kind) && !existsSync(join(cache, "models", name, "case.json"))) {
     run([python(), here("tensorflow/export_models.py"), join(cache, "models"), name]);
   }
   return cache;
@@ -167,6 +167,8 @@ export function timeLengths(): string {
 }
 
 export const timeNewSizes = (): string => run(node("new-sizes.ts"), { ...ENVIRONMENTS.x86, TENSORLOOM_THREADS: "1" });
+
+export const timeLoop = (): string => run(node("loop.ts"), ENVIRONMENTS.x86);
 
 export const timeChains = (): string => run(node("chain.ts"), ENVIRONMENTS.x86);
 

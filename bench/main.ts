@@ -4,7 +4,7 @@ import { writeFileSync } from "node:fs";
 import { cpus } from "node:os";
 import { program } from "commander";
 import { type Bar, chart } from "./chart.ts";
-import { stopContenders, timeChains, timeLengths, timeNewSizes } from "./contenders.ts";
+import { stopContenders, timeChains, timeLengths, timeLoop, timeNewSizes } from "./contenders.ts";
 import { measurePeak } from "./peak.ts";
 import type { Measurement } from "./protocol.ts";
 import { timeInRounds } from "./rounds.ts";
@@ -47,6 +47,7 @@ function checkAnswers(row: Row, ours: Measurement, peer: Contender, theirs: Meas
 /** What is measured besides the table, by the names that `--only` knows. */
 const FIGURES: Record<string, () => Promise<string>> = {
   chain: async () => timeChains(),
+  loop: async () => timeLoop(),
   lengths: async () => timeLengths(),
   "new sizes": async () => timeNewSizes(),
   fit: async () => (await import("./fit.ts")).measure(),

@@ -2,7 +2,7 @@ import { CommandListBuilder } from "../src/backends/commands/builder.ts";
 import { open } from "../src/backends/selection.ts";
 import { KernelBuilder } from "../src/compiler/ir/builder.ts";
 
-const [SUMS, TURNS, UNITS] = [12, 1_000_000, 48];
+const [SUMS, ITERATIONS, UNITS] = [12, 1_000_000, 48];
 
 /** The GFLOP/s of a loop of nothing but independent multiply-adds, or `undefined` without machine code. */
 export async function measurePeak(threads: number): Promise<number | undefined> {
@@ -11,7 +11,7 @@ export async function measurePeak(threads: number): Promise<number | undefined> 
   const k = new KernelBuilder(machine.target);
   const [factor, ...sums] = Array.from({ length: SUMS + 1 }, () => k.copy(k.constant("f32", 0)));
   k.eachUnit(() =>
-    k.repeat(TURNS, () => {
+    k.repeat(ITERATIONS, () => {
       for (const sum of sums) k.fma(factor, factor, sum, sum);
     }),
   );
@@ -21,7 +21,7 @@ export async function measurePeak(threads: number): Promise<number | undefined> 
     kernel: k.finish(),
     parameterOffset: 0,
     units: UNITS,
-    work: UNITS * TURNS,
+    work: UNITS * ITERATIONS,
   };
   const plan = {
     stepsBeforeChecks: 0,
@@ -44,5 +44,5 @@ export async function measurePeak(threads: number): Promise<number | undefined> 
     runOnce();
     return performance.now() - start;
   });
-  return (2 * machine.target.lanes * SUMS * TURNS * UNITS) / Math.min(...times) / 1e6;
+  return (2 * machine.target.lanes * SUMS * ITERATIONS * UNITS) / Math.min(...times) / 1e6;
 }

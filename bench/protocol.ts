@@ -73,7 +73,10 @@ export function readTfjsModel(cache: string, name: string): object {
   return { ...json, weightSpecs: weights, weightData: Uint8Array.from(Buffer.concat(shards)).buffer };
 }
 
-export async function sample({ run, repeats = 1 }: Trial, seconds: number): Promise<number[]> {
+export async function sample(
+  { run, repeats = 1 }: Partial<Trial> & Pick<Trial, "run">,
+  seconds: number,
+): Promise<number[]> {
   // The first run finds the caches full of another contender's data, and its threads asleep.
   await run();
   const times: number[] = [];

@@ -71,6 +71,7 @@ export const ROWS: readonly Row[] = [
     ours: "x86",
     peers: ["oneDNN", "Eigen"],
   },
+  { label: "A 40-128-64-32-4 scorer, through runSync", work: "sync:tiny_scorer:1", ours: "x86", peers: ["TFLite"] },
   { label: "Eager add of 16 values", work: "add", ours: "x86", peers: ["oneDNN", "Eigen"] },
   ...Object.entries(MODELS).map(
     ([name, label]): Row => ({

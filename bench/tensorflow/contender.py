@@ -80,6 +80,9 @@ def prepare(kind, *details):
     if kind == "add":
         x, y = tf.constant(training.pattern((16,), 1)), tf.constant(training.pattern((16,), 2))
         return tf.add(x, y), lambda: [tf.add(x, y) for _ in range(1000)], 1000
+    if kind == "sync":
+        call = model_trial(*details)
+        return call(), lambda: [call() for _ in range(1000)], 1000
     run = (model_trial if kind == "model" else matmul_trial)(*details)
     return run(), run, 1
 

@@ -6,7 +6,7 @@ import { type DType, dtypes } from "../core/dtypes.ts";
 import { indicesUpTo, type Shape, sizeOf } from "../core/shape.ts";
 import type { HostTensor } from "../core/tensor.ts";
 import { CommandListBuilder, type OpenLoop, type Pointer } from "./commands/builder.ts";
-import type { BufferAccess, Cell, Command } from "./commands/list.ts";
+import type { BufferAccess, Command, FrameRegister } from "./commands/list.ts";
 import {
   CpuExecutable,
   type Fault,
@@ -60,15 +60,15 @@ export class Linker {
   readonly #faults: Fault[] = [];
   /** The buffers of each schedule that was launched. */
   readonly #launched: (readonly Buffer[])[] = [];
-  #faultScalars: readonly { cell: Cell; index: number }[] = [];
+  #faultScalars: readonly { register: FrameRegister; index: number }[] = [];
 
   constructor(machine: Machine) {
     this.#machine = machine;
   }
 
   #add(source: Source, access: BufferAccess, bytes: number): Buffer {
-    const { cell, into } = this.commands.buffer(access, bytes);
-    return { cell, bytes, into, source: this.#sources.push(source) - 1 };
+    const { register, into } = this.commands.buffer(access, bytes);
+    return { register, bytes, into, source: this.#sources.push(source) - 1 };
   }
 
   input(index: number, bytes: number, access: BufferAccess = "read"): Buffer {
@@ -93,11 +93,11 @@ export class Linker {
   }
 
   /** Notes a fault. The commands that follow must end the run. */
-  raise(fault: Fault, detail?: Cell): void {
+  raise(fault: Fault, detail?: FrameRegister): void {
     const { commands } = this;
     if (this.#faults.length === 0) this.#faultScalars = [commands.scalar(), commands.scalar()];
-    commands.move(commands.constant(this.#faults.push(fault)), this.#faultScalars[0].cell);
-    if (detail !== undefined) commands.move(detail, this.#faultScalars[1].cell);
+    commands.move(commands.constant(this.#faults.push(fault)), this.#faultScalars[0].register);
+    if (detail !== undefined) commands.move(detail, this.#faultScalars[1].register);
     commands.jump(this.onFault);
   }
 
@@ -186,7 +186,8 @@ export class Linker {
     for (let step = 0; step <= schedule.steps.length; step++) {
       if (step === schedule.stepsBeforeChecks) this.#check(schedule, outputs.slice(count));
       const copy = schedule.inPlace.find(({ copyStep }) => copyStep === step);
-      if (copy) commands.unless(buffers[copy.result].cell, "==", buffers[copy.input].cell, () => launchStep(step));
+      if (copy)
+        commands.unless(buffers[copy.result].register, "==", buffers[copy.input].register, () => launchStep(step));
       else if (step < schedule.steps.length) launchStep(step);
     }
     return outputs.slice(0, count);

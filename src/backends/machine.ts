@@ -8,7 +8,7 @@ import { Lock } from "../core/lock.ts";
 import { profiling } from "../core/profiling.ts";
 import { inSlices, type Suspendable, unlessAborted } from "../core/suspension.ts";
 import { type EncodedList, encode } from "./commands/encode.ts";
-import { ARENA, type Cell, type CommandList } from "./commands/list.ts";
+import { ARENA, type CommandList, type FrameRegister } from "./commands/list.ts";
 import { recordLaunches } from "./commands/profile.ts";
 import { buildWalker } from "./commands/walker.ts";
 import { takeBuffer } from "./free-list.ts";
@@ -136,11 +136,11 @@ export abstract class Machine {
     return this.#pool;
   }
 
-  #setCell(words: Int32Array, frame: number, cell: Cell, value: number): void {
-    if (this.target.pointerBytes === 4) words[frame + cell] = value;
+  #setRegister(words: Int32Array, frame: number, register: FrameRegister, value: number): void {
+    if (this.target.pointerBytes === 4) words[frame + register] = value;
     else {
-      words[frame + 2 * cell] = value;
-      words[frame + 2 * cell + 1] = Math.floor(value / 2 ** 32);
+      words[frame + 2 * register] = value;
+      words[frame + 2 * register + 1] = Math.floor(value / 2 ** 32);
     }
   }
 
@@ -153,7 +153,8 @@ export abstract class Machine {
       this.#encodings.set(list, [...known.filter((other) => other.threads === threads), encoded]);
     }
     if (encoded.codeVersion !== this.codeVersion) {
-      for (const { cell, kernel } of list.code) this.#setCell(encoded.words, 0, cell, this.loadCode(kernel));
+      for (const { register, kernel } of list.code)
+        this.#setRegister(encoded.words, 0, register, this.loadCode(kernel));
       encoded.codeVersion = this.codeVersion;
     }
     return encoded;
@@ -171,9 +172,9 @@ export abstract class Machine {
     const frame = address + scratchCount * SCRATCH_BYTES;
     const first = (byteOffset + scratchCount * SCRATCH_BYTES) / 4;
     words.set(encoded.words, first);
-    this.#setCell(words, first, ARENA, frame + encoded.words.byteLength);
-    for (let i = 0; i < addresses.length; i++) this.#setCell(words, first, list.buffers[i].cell, addresses[i]);
-    for (let i = 0; i < scalars.length; i++) this.#setCell(words, first, list.scalars[i], scalars[i]);
+    this.#setRegister(words, first, ARENA, frame + encoded.words.byteLength);
+    for (let i = 0; i < addresses.length; i++) this.#setRegister(words, first, list.buffers[i].register, addresses[i]);
+    for (let i = 0; i < scalars.length; i++) this.#setRegister(words, first, list.scalars[i], scalars[i]);
     return { frame, scratch: address, position: encoded.start, encoded, scratchCount, stops: profiling.spans && [] };
   }
 

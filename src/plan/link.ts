@@ -1,7 +1,7 @@
 // Turns steps into a command list, so that emitted code runs them without coming back to JavaScript.
 
 import type { OpenLoop } from "../backends/commands/builder.ts";
-import type { Cell } from "../backends/commands/list.ts";
+import type { FrameRegister } from "../backends/commands/list.ts";
 import {
   type Buffer,
   bytesOf,
@@ -28,7 +28,7 @@ export interface LinkedVariable {
   /** Its value inside the command list, once it is read or assigned there. */
   value?: LinkedOperand;
   /** A scalar that the caller sets to 1 if the variable has no value. */
-  isEmpty?: { readonly cell: Cell; readonly index: number };
+  isEmpty?: { readonly register: FrameRegister; readonly index: number };
   /** The name of that variable, for the error. */
   name?: string;
 }
@@ -124,7 +124,7 @@ export class PlanLinker {
   #read(step: HostStep, variable: LinkedVariable): Linkable[] {
     const { commands } = this.linker;
     variable.isEmpty ??= commands.scalar();
-    commands.unless(variable.isEmpty.cell, "==", commands.constant(0), () =>
+    commands.unless(variable.isEmpty.register, "==", commands.constant(0), () =>
       this.linker.raise(() => step.locate(blame(noValueYet(variable.name ?? ""), step.node.op.name)) as Error),
     );
     return [asTensor(this.valueOf(variable))];
@@ -184,7 +184,7 @@ export class PlanLinker {
   }
 
   /** The truth of a condition, as 0 or not. */
-  truthOf(operand: Linkable<{ readonly kind: "list" }> | undefined): Cell | undefined {
+  truthOf(operand: Linkable<{ readonly kind: "list" }> | undefined): FrameRegister | undefined {
     const isScalar = operand?.kind === "tensor" && operand.shape.length === 0;
     return isScalar && (operand.dtype === "bool" || operand.dtype === "int32")
       ? this.linker.commands.load(operand.buffer)
@@ -228,7 +228,7 @@ export class PlanLinker {
     const [first, second] = [commands.temporary(buffer.bytes), commands.temporary(buffer.bytes)];
     commands.copy(first, buffer);
     const pointer = (start: Buffer): Buffer => ({
-      cell: commands.move(commands.use(start)),
+      register: commands.move(commands.use(start)),
       bytes: buffer.bytes,
       into: [...first.into, ...second.into],
     });
@@ -238,13 +238,13 @@ export class PlanLinker {
   /** Ends an iteration: each carried value becomes its result. One that was not computed in its place is copied. */
   handOn(carried: readonly Carried[], results: readonly LinkedOperand[]): void {
     const { commands } = this.linker;
-    const moving = carried.map(({ current }, i) => results[i].buffer.cell !== current.buffer.cell);
+    const moving = carried.map(({ current }, i) => results[i].buffer.register !== current.buffer.register);
     for (const [i, { next }] of carried.entries())
-      if (moving[i] && results[i].buffer.cell !== next.cell) commands.copy(next, results[i].buffer);
+      if (moving[i] && results[i].buffer.register !== next.register) commands.copy(next, results[i].buffer);
     for (const { current, next } of carried.filter((_, i) => moving[i])) {
-      const spare = commands.move(commands.use(current.buffer));
-      commands.move(next.cell, current.buffer.cell);
-      commands.move(spare, next.cell);
+      const previous = commands.move(commands.use(current.buffer));
+      commands.move(next.register, current.buffer.register);
+      commands.move(previous, next.register);
     }
   }
 
@@ -302,7 +302,9 @@ export function carriedDestination<List>(
     const { current } = carried;
     const holders = slots.flatMap((operand, slot) => {
       const tensor = operand as TensorOperand;
-      return tensor.kind === "tensor" && !tensor.value && tensor.buffer.cell === current.buffer.cell ? slot : [];
+      return tensor.kind === "tensor" && !tensor.value && tensor.buffer.register === current.buffer.register
+        ? slot
+        : [];
     });
     const readers = step.inputs.flatMap((slot, i) => (holders.includes(slot) ? i : []));
     // What host steps write to lists and variables is copied only at the end of the iteration.

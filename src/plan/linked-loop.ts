@@ -1,7 +1,7 @@
 // A loop as one command list, with its accesses to lists and its assignments to variables. An iteration commits those
 // only at its end, so a run can always stop between two iterations and leave the next one to the host.
 
-import type { Cell } from "../backends/commands/list.ts";
+import type { FrameRegister } from "../backends/commands/list.ts";
 import type { CpuExecutable } from "../backends/executable.ts";
 import type { Buffer, LinkedOperand, TensorType } from "../backends/linker.ts";
 import type { Machine } from "../backends/machine.ts";
@@ -27,9 +27,9 @@ import type { Access, HostStep, LaunchStep, Plan, Slot } from "./plan.ts";
 interface LinkedList {
   readonly kind: "list";
   readonly window: ListWindow;
-  readonly length: Cell;
+  readonly length: FrameRegister;
   /** The items that were written since the iteration began, with their positions in the window. */
-  readonly writes: readonly { readonly position: Cell; readonly row: Buffer; readonly item: LinkedOperand }[];
+  readonly writes: readonly { readonly position: FrameRegister; readonly row: Buffer; readonly item: LinkedOperand }[];
 }
 
 type Value = Linkable<LinkedList>;
@@ -75,7 +75,7 @@ class LoopLinker {
   /** Where a run goes on when it stops between iterations. */
   readonly #stop: number;
   /** The writes whose rows are known already, since a kernel computes the item right there. */
-  readonly #located = new Map<HostStep, { position: Cell; row: Buffer }>();
+  readonly #located = new Map<HostStep, { position: FrameRegister; row: Buffer }>();
 
   constructor(plan: Plan, infos: readonly TensorInfo[], changing: readonly number[], machine: Machine) {
     this.#plan = plan;
@@ -92,7 +92,7 @@ class LoopLinker {
     });
   }
 
-  #indexOf(step: HostStep, list: LinkedList): Cell | undefined {
+  #indexOf(step: HostStep, list: LinkedList): FrameRegister | undefined {
     const { commands } = this.#links.linker;
     if (step.access === "pushItem") return list.length;
     if (step.access === "popItem") return commands.add(list.length, -1);
@@ -100,7 +100,7 @@ class LoopLinker {
     return index?.kind === "tensor" && index.shape.length === 0 ? commands.load(index.buffer) : undefined;
   }
 
-  #locate(step: HostStep, list: LinkedList): { position: Cell; row: Buffer } | undefined {
+  #locate(step: HostStep, list: LinkedList): { position: FrameRegister; row: Buffer } | undefined {
     const index = this.#located.has(step) ? undefined : this.#indexOf(step, list);
     if (index !== undefined) {
       const position = list.window.locate(index, this.#stop);
@@ -182,7 +182,7 @@ class LoopLinker {
     }
     for (const { window, writes, length } of lists) {
       for (const { position, row, item } of writes) {
-        if (item.buffer.cell !== row.cell) commands.copy(row, item.buffer);
+        if (item.buffer.register !== row.register) commands.copy(row, item.buffer);
         window.markWritten(position);
       }
       if (length !== window.length) commands.move(length, window.length);
@@ -233,10 +233,10 @@ class LoopLinker {
     if (!isOwnList || !carried.every(({ current }, k) => fitsCarried(current, values[k]))) return undefined;
     if (!this.#commit(lists.map(({ list }) => list as LinkedList))) return undefined;
     links.handOn(carried, values as TensorOperand[]);
-    commands.add(iterations.cell, 1, iterations.cell);
+    commands.add(iterations.register, 1, iterations.register);
     commands.jumpIf(goesOn, "==", commands.constant(0), loop.end);
     commands.closeLoop(loop);
-    commands.move(commands.constant(1), hasEnded.cell);
+    commands.move(commands.constant(1), hasEnded.register);
 
     commands.place(this.#stop);
     linker.onFault = commands.label();

@@ -1,7 +1,7 @@
 // How a loop in a command list reaches a list. It sees a window of the list's items, as the rows of one buffer. An index
 // outside the window ends the run before that iteration has changed anything, and the host takes over for one iteration.
 
-import type { Cell, Label } from "../backends/commands/list.ts";
+import type { FrameRegister, Label } from "../backends/commands/list.ts";
 import { type Buffer, bytesOf, type LinkedOperand, type Linker, type TensorType } from "../backends/linker.ts";
 import type { Machine } from "../backends/machine.ts";
 import type { DType, TypedArray } from "../core/dtypes.ts";
@@ -43,7 +43,7 @@ export class ListWindow {
   /** The type of the items, once an access has shown it. */
   item: { readonly dtype: DType; readonly shape: Shape } | undefined;
   readonly #linker: Linker;
-  readonly #scalars: Record<ScalarName, { readonly cell: Cell; readonly index: number }>;
+  readonly #scalars: Record<ScalarName, { readonly register: FrameRegister; readonly index: number }>;
   #rows: Buffer | undefined;
   #flags: Buffer | undefined;
 
@@ -52,9 +52,9 @@ export class ListWindow {
     this.#scalars = Object.fromEntries(SCALARS.map((name) => [name, linker.commands.scalar()])) as never;
   }
 
-  /** The cell that holds the list's length. */
-  get length(): Cell {
-    return this.#scalars.length.cell;
+  /** The register that holds the list's length. */
+  get length(): FrameRegister {
+    return this.#scalars.length.register;
   }
 
   /** Whether items of this type fit the window. The first to be asked about does. */
@@ -64,36 +64,36 @@ export class ListWindow {
   }
 
   /** The position of an item in the window. For one outside it, the commands jump to `miss`. */
-  locate(index: Cell, miss: Label): Cell {
+  locate(index: FrameRegister, miss: Label): FrameRegister {
     const { commands } = this.#linker;
     const { first, count, missed } = this.#scalars;
     const [position, outside, inside] = [
-      commands.multiplyAdd(index, first.cell, commands.constant(-1)),
+      commands.multiplyAdd(index, first.register, commands.constant(-1)),
       commands.label(),
       commands.label(),
     ];
-    commands.jumpIf(index, "<", first.cell, outside);
-    commands.jumpIf(position, "<", count.cell, inside);
+    commands.jumpIf(index, "<", first.register, outside);
+    commands.jumpIf(position, "<", count.register, inside);
     commands.place(outside);
-    commands.move(index, missed.cell);
+    commands.move(index, missed.register);
     commands.jump(miss);
     commands.place(inside);
     return position;
   }
 
-  row(position: Cell): Buffer {
+  row(position: FrameRegister): Buffer {
     const { reads, writes } = this.use;
     const { dtype, shape } = this.item as LinkedOperand;
     this.#rows ??= this.#linker.input(this.variable, 0, !writes ? "read" : reads ? "readWrite" : "write");
-    const cell = this.#linker.commands.multiplyAdd(this.#rows.cell, position, this.#scalars.stride.cell);
-    return { cell, bytes: bytesOf({ dtype, size: sizeOf(shape) }), into: [] };
+    const register = this.#linker.commands.multiplyAdd(this.#rows.register, position, this.#scalars.stride.register);
+    return { register, bytes: bytesOf({ dtype, size: sizeOf(shape) }), into: [] };
   }
 
-  markWritten(position: Cell): void {
+  markWritten(position: FrameRegister): void {
     const { commands } = this.#linker;
     this.#flags ??= this.#linker.input(this.flagsArgument, 1, "readWrite");
     commands.store(
-      { ...this.#flags, cell: commands.multiplyAdd(this.#flags.cell, position, commands.constant(1)) },
+      { ...this.#flags, register: commands.multiplyAdd(this.#flags.register, position, commands.constant(1)) },
       commands.constant(1),
     );
   }

@@ -64,7 +64,7 @@ export async function scriptedPool(threads: number, shared: Int32Array, script: 
     for (let i = 0; i < launches; i++) launch(0);
     const list = commands.finish();
     const encoded = encode(list, 4, threads, SLICE_WORK);
-    for (const { cell } of list.code) encoded.words[cell] = KERNEL;
+    for (const { register } of list.code) encoded.words[register] = KERNEL;
     new Int32Array(memory.buffer, FRAME_ADDRESS).set(encoded.words);
     return {
       frame: FRAME_ADDRESS,

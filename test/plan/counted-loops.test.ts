@@ -44,7 +44,7 @@ testEveryBackend("a long recurrent layer has the eager gradient", () => {
   expectClose(gradientOf(traced), gradientOf(layer), { atol: 1e-3 });
 });
 
-test("every turn draws its random numbers, used or not", () => {
+test("every iteration draws its random numbers, used or not", () => {
   const lastDraw = (rewrites: boolean) => {
     tf.random.setSeed(5);
     const body = (i: any) => [tf.add(i, 1), tf.random.uniform([3], { seed: 1 })];

@@ -33,22 +33,22 @@ function callsOf(run: () => unknown): Map<string, number> {
 testEveryBackend("a loop reads and writes its lists in any order, and carries two states", () => {
   expectLinked();
   const loop = tf.function(
-    (rows: any, start: any, step: any, turns: any, stride: any) => {
+    (rows: any, start: any, step: any, iterations: any, stride: any) => {
       const size = tf.shape(rows).gather(0);
       const items = new tf.TensorArray("int32", { size }).unstack(rows);
-      const body = (turn: any, index: any, a: any, b: any, written: any) => {
-        const next = tf.add(tf.add(tf.multiply(a, 3), items.read(index)), tf.multiply(b, turn));
+      const body = (iteration: any, index: any, a: any, b: any, written: any) => {
+        const next = tf.add(tf.add(tf.multiply(a, 3), items.read(index)), tf.multiply(b, iteration));
         return [
-          tf.add(turn, 1),
+          tf.add(iteration, 1),
           tf.add(index, step),
           next,
           tf.subtract(b, a),
-          written.write(tf.multiply(turn, stride), next),
+          written.write(tf.multiply(iteration, stride), next),
         ];
       };
       const zeros = tf.zeros([3], { dtype: "int32" });
       const empty = new tf.TensorArray("int32", { size, elementShape: [3] });
-      const [, index, a, b, written] = tf.whileLoop((turn: any) => tf.less(turn, turns), body, [
+      const [, index, a, b, written] = tf.whileLoop((iteration: any) => tf.less(iteration, iterations), body, [
         int(0),
         start,
         zeros,
@@ -61,19 +61,19 @@ testEveryBackend("a loop reads and writes its lists in any order, and carries tw
   );
   const cases = [fc.constantFrom(1, 2, 7, 40, 2100), fc.constantFrom(-1, 0, 1, 2), fc.nat(2), fc.boolean()] as const;
   fc.assert(
-    fc.property(...cases, (turns, step, stride, isFull) => {
-      const size = isFull && step < 2 && stride < 2 ? turns : 2 * turns + 1;
+    fc.property(...cases, (iterations, step, stride, isFull) => {
+      const size = isFull && step < 2 && stride < 2 ? iterations : 2 * iterations + 1;
       const rows = Array.from({ length: size }, (_, i) => [i, 7 - i, i % 5]);
       const start = step < 0 ? size - 1 : 0;
       let [index, a, b] = [start, [0, 0, 0], [0, 0, 0]];
       const written = rows.map(() => [0, 0, 0]);
-      for (let turn = 0; turn < turns; turn++, index += step) {
-        [a, b] = [a.map((x, i) => (3 * x + rows[index][i] + b[i] * turn) | 0), b.map((x, i) => (x - a[i]) | 0)];
-        written[turn * stride] = a;
+      for (let iteration = 0; iteration < iterations; iteration++, index += step) {
+        [a, b] = [a.map((x, i) => (3 * x + rows[index][i] + b[i] * iteration) | 0), b.map((x, i) => (x - a[i]) | 0)];
+        written[iteration * stride] = a;
       }
       const results = loop(
         tf.tensor(rows, { dtype: "int32" }),
-        ...([start, step, turns, stride].map(int) as [any, any, any, any]),
+        ...([start, step, iterations, stride].map(int) as [any, any, any, any]),
       );
       expect(results.map((result: tf.Tensor) => result.arraySync())).toEqual([index, a, b, written]);
     }),
@@ -81,25 +81,28 @@ testEveryBackend("a loop reads and writes its lists in any order, and carries tw
   );
 });
 
-testEveryBackend("a recurrent layer runs the same few kernels in each turn, and sees its weights change", async () => {
-  expectLinked();
-  const weights = tf.variable(seededTensor([200, 200], 2, { low: -0.1, high: 0.1 }));
-  const layer = (xs: tf.Tensor) =>
-    tf.scan((state: any, x: any) => tf.tanh(tf.add(x, tf.matmul(state, weights))), xs, {
-      initializer: tf.zeros([16, 200]),
-    });
-  const traced = tf.function(layer);
-  const xs = seededTensor([301, 16, 200], 3);
-  const products = [...callsOf(() => traced(xs))].filter(([name]) => name.startsWith("gemm"));
-  expect(products).toEqual([["gemm 16x200 by 200x200: tanh(add(x0, product))", 301]]);
+testEveryBackend(
+  "a recurrent layer runs the same few kernels in each iteration, and sees its weights change",
+  async () => {
+    expectLinked();
+    const weights = tf.variable(seededTensor([200, 200], 2, { low: -0.1, high: 0.1 }));
+    const layer = (xs: tf.Tensor) =>
+      tf.scan((state: any, x: any) => tf.tanh(tf.add(x, tf.matmul(state, weights))), xs, {
+        initializer: tf.zeros([16, 200]),
+      });
+    const traced = tf.function(layer);
+    const xs = seededTensor([301, 16, 200], 3);
+    const products = [...callsOf(() => traced(xs))].filter(([name]) => name.startsWith("gemm"));
+    expect(products).toEqual([["gemm 16x200 by 200x200: tanh(add(x0, product))", 301]]);
 
-  weights.assign(tf.multiply(weights, 0.5));
-  const expected = layer(xs);
-  expectClose(traced(xs), expected, { atol: 1e-5 });
-  // Heavy enough to leave the calling thread.
-  await tf.ready();
-  expectClose(await new TracedFunction(layer).callAwaited([xs]), expected, { atol: 1e-5 });
-});
+    weights.assign(tf.multiply(weights, 0.5));
+    const expected = layer(xs);
+    expectClose(traced(xs), expected, { atol: 1e-5 });
+    // Heavy enough to leave the calling thread.
+    await tf.ready();
+    expectClose(await new TracedFunction(layer).callAwaited([xs]), expected, { atol: 1e-5 });
+  },
+);
 
 test("states that swap, stay as they came or grow are carried all the same", () => {
   const run = (body: (a: any, b: any) => any[], shapeInvariants?: any) =>
@@ -156,7 +159,7 @@ testEveryBackend("a recurrent layer's gradient repeats too, with one product for
     expectClose(traced(weights, xs)[i], expected, { atol: 1e-4 });
 });
 
-test("a turn that reads what the one before wrote sees it", () => {
+test("an iteration that reads what the one before wrote sees it", () => {
   const sums = tf.function(() => {
     const body = (i: any, list: any) => [
       tf.add(i, 1),
@@ -168,14 +171,16 @@ test("a turn that reads what the one before wrote sees it", () => {
   expect(sums().arraySync()).toEqual([1, 3, 6, 10, 15]);
 });
 
-test("the gradient of a loop's matrix is right for no turns, and for rows that grow from turn to turn", () => {
+test("the gradient of a loop's matrix is right for no iterations, and for rows that grow from iteration to iteration", () => {
   const [weights, start] = [seededTensor([3, 3], 1), seededTensor([1, 3], 2)];
   const step = (state: tf.Tensor, w: tf.Tensor) => tf.concat([tf.tanh(tf.matmul(state, w)), start], 0);
-  const traced = tf.function((turns: tf.Tensor) =>
+  const traced = tf.function((iterations: tf.Tensor) =>
     tf.grad((w: tf.Tensor) => {
       const body = (i: any, state: any) => [tf.add(i, 1), step(state, w)];
       return tf.reduceSum(
-        tf.whileLoop((i: any) => tf.less(i, turns), body, [int(0), start], { shapeInvariants: [[], [null, 3]] })[1],
+        tf.whileLoop((i: any) => tf.less(i, iterations), body, [int(0), start], {
+          shapeInvariants: [[], [null, 3]],
+        })[1],
       );
     })(weights),
   );

@@ -1,4 +1,4 @@
-// Encodes a command list as the 32-bit words that the walker reads: first the cells, then the kernels' parameters, and
+// Encodes a command list as the 32-bit words that the walker reads: first the registers, then the kernels' parameters, and
 // then the commands. These words are a run's frame. They refer to one another by byte offsets from its start.
 
 import type { KernelSequence } from "../../compiler/schedule/schedule.ts";
@@ -49,14 +49,14 @@ export interface EncodedList {
   readonly launches: readonly { readonly command: LaunchCommand; readonly end: number; readonly isFirst: boolean }[];
   /** The most work that one kernel has. */
   readonly longestKernel: number;
-  /** Which of the machine's placements of code the cells refer to. */
+  /** Which of the machine's placements of code the registers refer to. */
   codeVersion?: number;
 }
 
 /** A run can pause only between commands, so a kernel with more than `sliceWork` for each thread gets several. */
 export function encode(list: CommandList, pointerBytes: number, threads: number, sliceWork: number): EncodedList {
   const parameters = new Map<KernelSequence, number>();
-  let headLength = (list.cells.length * pointerBytes) / 4;
+  let headLength = (list.registers.length * pointerBytes) / 4;
   for (const command of list.commands) {
     if (command.op !== "launch" || parameters.has(command.sequence)) continue;
     parameters.set(command.sequence, headLength);
@@ -116,9 +116,9 @@ export function encode(list: CommandList, pointerBytes: number, threads: number,
   for (const at of jumps) words[at] = labels[words[at]];
 
   const padded = new Int32Array(roundUp(headLength + words.length, 16));
-  for (let cell = 0; cell < list.cells.length; cell++) {
-    padded[(cell * pointerBytes) / 4] = list.cells[cell];
-    if (pointerBytes === 8) padded[2 * cell + 1] = list.cells[cell] >> 31;
+  for (let register = 0; register < list.registers.length; register++) {
+    padded[(register * pointerBytes) / 4] = list.registers[register];
+    if (pointerBytes === 8) padded[2 * register + 1] = list.registers[register] >> 31;
   }
   for (const [sequence, offset] of parameters) padded.set(sequence.parameters, offset);
   padded.set(words, headLength);

@@ -35,8 +35,8 @@ export function buildWalker(target: Target): Kernel {
   const isPosted = k.int("and", resume, STATUS.mask);
 
   const word = (index: number): Int => k.loadInt({ base: frame, index: position, offset: 4 * index });
-  const cell = (index: number): Address => ({ base: frame, index: word(index) });
-  const read = (index: number): Int => k.loadInt(cell(index), "pointer");
+  const register = (index: number): Address => ({ base: frame, index: word(index) });
+  const read = (index: number): Int => k.loadInt(register(index), "pointer");
   const spend = (cost: Int | number, least: number): void => {
     k.int("sub", budget, cost, budget);
     k.if(budget, "<=", least, () => k.return(position));
@@ -86,10 +86,10 @@ export function buildWalker(target: Target): Kernel {
       () => move("i32"),
     );
   const others: [number, () => void][] = [
-    [OPCODES.multiplyAdd, () => k.storeInt(cell(1), k.add(read(2), k.mul(read(3), read(4))), "pointer")],
+    [OPCODES.multiplyAdd, () => k.storeInt(register(1), k.add(read(2), k.mul(read(3), read(4))), "pointer")],
     [OPCODES.jumpIfEqual, jumpIf("==")],
     [OPCODES.jumpIfLess, jumpIf("<")],
-    [OPCODES.load, bySize((type) => k.storeInt(cell(1), k.loadInt({ base: read(2) }, type), "pointer"))],
+    [OPCODES.load, bySize((type) => k.storeInt(register(1), k.loadInt({ base: read(2) }, type), "pointer"))],
     [OPCODES.store, bySize((type) => k.storeInt({ base: read(2) }, read(1), type))],
     [OPCODES.copy, () => emitCopy(k, read(1), read(2), read(3))],
     [OPCODES.exit, () => k.return(STATUS.done)],

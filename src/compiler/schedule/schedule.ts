@@ -56,15 +56,6 @@ export interface ScheduleOutput<S extends Size = number> {
   readonly shape: Dims<S>;
 }
 
-/** How a buffer moves when a schedule is repeated. */
-export interface Walk {
-  readonly rows: number;
-  readonly rowBytes: number;
-  readonly backwards: boolean;
-  /** After the first turn it lies where this buffer lay in the turn before. */
-  readonly follows?: number;
-}
-
 /** A result that may share the memory of an input, if nothing else needs that input. Both are indices of buffers. */
 export interface InPlace {
   readonly result: number;
@@ -83,9 +74,6 @@ export interface KernelSequence {
   readonly arenaBytes: number;
   readonly buffers: readonly ScheduleBuffer[];
   readonly outputs: readonly ScheduleOutput[];
-  /** How many times the steps run, with a walk for each buffer. By default, once. */
-  readonly turns?: number;
-  readonly walks?: readonly Walk[];
 }
 
 /** The work on weights alone, such as packing them. */
