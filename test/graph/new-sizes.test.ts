@@ -152,3 +152,14 @@ test("sizes that do not fit raise the op's error, with the sizes of that call", 
   ])
     expect(call(a, b, 9).arraySync()).toEqual([2, 2]);
 });
+
+test("a convolution whose channels vary is still compiled with what follows it", () => {
+  const specs = [new tf.TensorSpec([1, 9, 9, null]), new tf.TensorSpec([3, 3, null, null])];
+  const layer = (x: any, filter: any) => tf.nn.relu(tf.nn.conv2d(x, filter, 1, "SAME"));
+  const compiled = tf.function(layer, { inputSignature: specs });
+  for (const channels of range(3, 4)) {
+    const [x, filter] = [seededTensor([1, 9, 9, channels], 1), seededTensor([3, 3, channels, 2 * channels], 2)];
+    expectClose(compiled(x, filter), layer(x, filter), { atol: 1e-5 });
+    expect(compiled.getConcreteFunction().describeKernels()).toMatch(/^segment of Conv2D, Relu/);
+  }
+});

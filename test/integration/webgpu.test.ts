@@ -281,3 +281,17 @@ test("doctor names the adapter", async () => {
   expect(stdout).toContain(`available: ${description}`);
   expect(stdout).toMatch(/back end +webgpu.*self-test +passed/s);
 });
+
+test("a function with symbolic sizes gives the CPU's results at each new size, and stays on the GPU", async () => {
+  const filter = seededTensor([3, 3, 2, 4], 1);
+  const body = (x: tf.Tensor<"float32">) =>
+    tf.reduceMean(tf.tanh(tf.nn.conv2d(x, filter, 2, "SAME")), { axis: [1, 2] });
+  const images = [8, 9, 12, 7, 10, 15].map((size) => seededTensor([2, size, 20 - size, 2], size));
+  const expected = images.map(body);
+  await useGpu();
+  const compiled = tf.function(body);
+  const names = await profiled(async () => {
+    for (const [i, x] of images.entries()) expectClose(await compiled(x).data(), expected[i]);
+  });
+  expect([compiled.traceCount, names.filter((name) => name.startsWith("placed on CPU"))]).toEqual([3, []]);
+});

@@ -94,13 +94,16 @@ class Steps {
   }
 }
 
-/** Plans the next part of what remains. It adds to the remainder's knowledge, and its guards to `example`. */
+/**
+ * Plans the next part of what remains. It adds to the remainder's knowledge, and its guards to `example`. It gives nothing
+ * if the function is better off without symbols.
+ */
 export function* specialize(
   layout: Layout,
   remaining: Remainder,
   options: Required<GraphOptimizerOptions>,
   example: SizeBinding,
-): Stepwise<SpecializationTemplate> {
+): Stepwise<SpecializationTemplate | undefined> {
   const { tasks, lastReaders } = layout;
   let { known, unseen } = remaining;
   const clustering = new Clustering(known, options, example);
@@ -110,6 +113,7 @@ export function* specialize(
     clustering.add(tasks[unseen++]);
     yield;
   }
+  if (clustering.needsExactSizes) return undefined;
 
   const readByDeferred = new Set(deferred.flatMap(({ inputs }) => inputs));
   const awaited = [...known.slots.keys()].filter((slot) => lastReaders[slot] >= unseen || readByDeferred.has(slot));

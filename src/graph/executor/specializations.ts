@@ -135,19 +135,26 @@ export class Specializations {
     const position = `${unseen} ${deferred.length}`;
     const samples = this.#samples.get(position) ?? [];
     const isDue = samples.length >= CONCRETE_PLANS || previous.binding.symbols.length > 0;
-    const signature = new SymbolicSignature(infos, keys, isDue && this.#options.constantFolding ? samples : []);
-    const slots = new Map(known.slots);
-    for (const [i, slot] of keys.entries()) slots.set(slot, signature.infos[i]);
-    const { example } = signature;
-    const sample = new Map([...slots].map(([slot, info]) => [slot, sampleOf(infoAt(info, example))]));
+    const options = this.#options;
+    const attempt = function* (layout: Layout, earlier: readonly Sample[]) {
+      const signature = new SymbolicSignature(infos, keys, earlier);
+      const slots = new Map([...known.slots, ...keys.map((slot, i) => [slot, signature.infos[i]] as const)]);
+      const { example } = signature;
+      const template = yield* example.runStepwise(
+        specialize(layout, { deferred, unseen, known: { slots } }, options, example),
+      );
+      return template && { signature, guards: example.mergedGuards(), template, followers: [] };
+    };
+    const given = [...known.slots].map(([slot, info]) => [slot, infoAt(info, previous.binding)] as const);
+    const sample = new Map(
+      [...given, ...keys.map((slot, i) => [slot, infos[i]] as const)].map(([slot, info]) => [slot, sampleOf(info)]),
+    );
     this.#samples.set(position, [sample, ...samples.slice(0, MAX_SAMPLES - 1)]);
 
-    const template = yield* example.runStepwise(
-      specialize(this.layout, { deferred, unseen, known: { slots } }, this.#options, example),
-    );
-    const planned = { signature, guards: example.mergedGuards(), template, followers: [] };
+    const symbolic = isDue && options.constantFolding ? yield* attempt(this.layout, samples) : undefined;
+    const planned = symbolic ?? ((yield* attempt(this.layout, [])) as GuardedSpecialization);
     // Many instances can share a concrete follower, but one concrete specialization needs only the cache.
-    if (signature.hasSymbols || previous.binding.symbols.length > 0)
+    if (planned.signature.hasSymbols || previous.binding.symbols.length > 0)
       previous.source.followers = [planned, ...previous.source.followers.slice(0, MAX_TEMPLATES - 1)];
     return planned;
   }

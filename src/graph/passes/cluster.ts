@@ -44,6 +44,8 @@ export class Clustering {
   readonly aliases = new Map<number, number>();
   readonly levels: Level[] = [];
   readonly deferred: Task[] = [];
+  /** Set if symbols kept a contraction out of its cluster, as varying channels do. By itself it would run much slower. */
+  needsExactSizes = false;
   readonly #positions = new Map<Operation, Position>();
   readonly #waiting = new Set<Operation>();
   readonly #options: Required<GraphOptimizerOptions>;
@@ -153,6 +155,7 @@ export class Clustering {
     // One op that the GPU lacks, such as a 64-bit one, would send its whole cluster to the CPU.
     const hasKernel = asksForCpu(task.operation) ? undefined : activeGpu()?.hasKernel;
     const given = operands.filter((_, i) => !mustBeKnown[i]) as Value[];
+    const { pinCount } = this.#binding;
     const results = this.#binding.withoutPins(() => {
       const lowered = loweringOf(
         (error) => atNode(error, task.operation),
@@ -162,6 +165,7 @@ export class Clustering {
       if (lowered?.some(({ count }) => isSymbolic(count) && equals(count, 0))) return undefined;
       return lowered && canVectorize(lowered, given, hasKernel) ? lowered : undefined;
     });
+    if (op.definition.isContraction && this.#binding.pinCount > pinCount) this.needsExactSizes = true;
     if (!results) return false;
 
     level.members.push(task);
