@@ -5,7 +5,9 @@ import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { promisify } from "node:util";
 import { afterEach, expect, test } from "vitest";
+import { TracedFunction } from "../../src/graph/function.ts";
 import * as tf from "../../src/index.ts";
+import { VariableView } from "../../src/ops/state/views.ts";
 import { expectClose, expectRejection, expectStatus } from "../support/expect.ts";
 import { root, scriptArguments, temporaryFolder } from "../support/process.ts";
 import { seededTensor } from "../support/random.ts";
@@ -294,4 +296,18 @@ test("a function with symbolic sizes gives the CPU's results at each new size, a
     for (const [i, x] of images.entries()) expectClose(await compiled(x).data(), expected[i]);
   });
   expect([compiled.traceCount, names.filter((name) => name.startsWith("placed on CPU"))]).toEqual([3, []]);
+});
+
+test("an update during an awaited call's own update counts too", async () => {
+  await useGpu();
+  const total = tf.variable(onGpu(1, 2));
+  // The sort waits for a transfer, between the call's read and its write.
+  const slow = new TracedFunction(() => void total.assign(tf.add(tf.sort(tf.mul(total, 1)), 10)));
+  const inFunction = tf.function(() => void total.assignAdd(onGpu(100, 100)));
+  const running = slow.callAwaited([]);
+  for (let i = 0; !VariableView.mustRepeatUpdates; i++) await (i < 100 ? Promise.resolve() : setImmediate());
+  total.assignAdd(onGpu(1000, 1000));
+  inFunction();
+  await running;
+  expect(await total.array()).toEqual([1111, 1112]);
 });

@@ -198,6 +198,18 @@ test("an assignment during a step of mirrored replicas is never lost", async () 
   );
 });
 
+test("an increment during a step of mirrored replicas is never lost, and loses no step", async () => {
+  tf.config.deviceCount = 2;
+  const [model, w] = new tf.distribute.MirroredStrategy().scope(() => line(0.25));
+  // The step adds 1 to 1, or takes 4 from 11 if it begins after the increment.
+  const step = () => w.assign([[1]]) && model.trainOnBatch(filled(1), filled(3));
+  await atEveryPause(
+    step,
+    () => w.assignAdd([[10]]),
+    () => expect([12, 7]).toContain(w.item()),
+  );
+});
+
 test("queued work on other variables does not cost mirrored replicas their step", async () => {
   tf.config.deviceCount = 2;
   const [[model, w], other] = [new tf.distribute.MirroredStrategy().scope(() => line(0.25)), new tf.Variable(0)];

@@ -7,6 +7,7 @@ import { deviceSettings } from "../../graph/devices.ts";
 import { gpuDevices } from "../../graph/placement.ts";
 import type { Variable } from "../../ops/state/variable.ts";
 import { AssignVariableOp, ReadVariableOp } from "../../ops/state/variables.ts";
+import type { VariableView } from "../../ops/state/views.ts";
 import type { PendingResult } from "../cluster.ts";
 import { ParallelHandler } from "../parallel/handler.ts";
 import type { ParallelTensor } from "../parallel/tensor.ts";
@@ -75,15 +76,15 @@ class DeviceGroup implements ReplicaGroup {
     return this.parallel.combine(parts, how).map((result) => async () => result);
   }
 
-  async collect(written: readonly Variable[], used: readonly Variable[]): Promise<void> {
+  async collect(written: readonly Variable[], used: readonly Variable[], view: VariableView): Promise<void> {
     const reads = written.map((variable) =>
       ReadVariableOp({ resource: this.handleOf(variable, 0) }, { dtype: variable.dtype }),
     );
     const values = await runLater(onHost(reads));
-    // An assignment that the program made during the step wins, and the next step broadcasts it.
+    // The view applies what the program did during the step to these values, and the next step broadcasts the result.
     await readInOrder(() => {
       const untouched = new Set(used.filter((variable) => this.#mirrorOf(variable).began === heldBy(variable)));
-      for (const [i, variable] of written.entries()) if (untouched.has(variable)) variable.assign(values[i]);
+      view.enter(() => written.map((variable, i) => variable.assign(values[i])));
       for (const variable of untouched) this.#mirrorOf(variable).matches = heldBy(variable);
     });
   }

@@ -28,7 +28,7 @@ export interface ReplicaGroup {
   /** Starts an exchange. All the replicas must agree on the label. */
   exchange(parts: readonly Tensor[], how: ExchangeKind, label: string): PendingResult[];
   /** Copies a step's updates back to the program's variables. */
-  collect(written: readonly Variable[], used: readonly Variable[]): Promise<void>;
+  collect(written: readonly Variable[], used: readonly Variable[], view: VariableView): Promise<void>;
 }
 
 export class ReplicaProgram {
@@ -98,30 +98,29 @@ export async function runCalls(
     throw invalidArgument(`In ${label}, replica 0 exchanges [${plans[0]}], but replica ${other} [${plans[other]}].`);
 
   const used = [...new Set(programs.flatMap(({ variables }) => variables))];
-  await placement.broadcastVariables(used);
-  const run = (view?: VariableView) => runPartitions(calls, placement, { label, used, view });
-  return placement.usesCopies ? run() : VariableView.during(run);
+  const broadcast = placement.broadcastVariables(used);
+  const run = (view: VariableView) => runPartitions(calls, placement, { label, used, view });
+  if (!placement.usesCopies) return broadcast.then(() => VariableView.during(run));
+  // The copies have their values from this point of the program, so what it does from here on comes after the step.
+  return VariableView.during((view) => view.whileWriting(() => broadcast.then(() => run(view))));
 }
 
 async function runPartitions(
   calls: readonly ReplicaCall[],
   placement: ReplicaGroup,
-  { label, used, view }: { readonly label: string; readonly used: readonly Variable[]; readonly view?: VariableView },
+  { label, used, view }: { readonly label: string; readonly used: readonly Variable[]; readonly view: VariableView },
 ): Promise<unknown[]> {
   const programs = calls.map(({ program }) => program);
   const values = calls.map((call, i) => firstValues(call, placement, i));
   const pendingResults: PendingResult[] = [];
-  for (let turn = 0; ; turn++) {
-    const partitions = programs.map((program) => program.partitions[turn]);
+  for (let index = 0; ; index++) {
+    const partitions = programs.map((program) => program.partitions[index]);
     const inputs = await Promise.all(partitions.map((partition, i) => takeInputs(partition, values[i])));
-    const results = await placement.runEach((i) => {
-      const work = callGraph(partitions[i].fn, inputs[i]);
-      return view?.wrap(work) ?? work;
-    });
-    if (turn === programs[0].partitions.length - 1) {
+    const results = await placement.runEach((i) => view.wrap(callGraph(partitions[i].fn, inputs[i])));
+    if (index === programs[0].partitions.length - 1) {
       // Even an exchange whose result nothing uses may fail.
       for (const pendingResult of pendingResults) await pendingResult();
-      await placement.collect(programs[0].written, used);
+      await placement.collect(programs[0].written, used, view);
       return programs.map(({ original }, i) => original.pack(results[i]));
     }
     for (const [i, { outputs }] of partitions.entries())
@@ -130,7 +129,7 @@ async function runPartitions(
 
     const { how } = partitions[0].exchange.attrs as ExchangeAttrs;
     const parts = results.map((outputs) => outputs[outputs.length - 1]);
-    const started = placement.exchange(parts, how, `${label}, exchange ${turn} (${how})`);
+    const started = placement.exchange(parts, how, `${label}, exchange ${index} (${how})`);
     for (const [i, { exchange }] of partitions.entries())
       values[i].set(exchange?.outputs[0] as SymbolicTensor, started[i]);
     pendingResults.push(...started);

@@ -89,8 +89,8 @@ export class VariableView {
   /** The forks that the current stretch has written. */
   readonly #unmerged = new Map<VariableState, Fork>();
   #isAdmitting = false;
-  /** Whether the call has its turn at writing, and so may have read what it is about to update. */
-  #isWriting = false;
+  /** Above 0 while the call has its turn at writing, and so may have read what it is about to update. */
+  #writers = 0;
   #isClosed = false;
 
   private constructor() {}
@@ -115,7 +115,7 @@ export class VariableView {
    * be fused with a read and an assignment, so that they can be repeated on what that call writes.
    */
   static get mustRepeatUpdates(): boolean {
-    return VariableView.isObserved && [...openViews].some((view) => view.#isWriting);
+    return VariableView.isObserved && [...openViews].some((view) => view.#writers > 0);
   }
 
   /** Opens a view at this point of the program, for as long as `body` takes. */
@@ -142,11 +142,21 @@ export class VariableView {
       const handles = written();
       view.catchUp(handles ?? [], { except: !handles });
     }
-    view.#isWriting = true;
+    view.#writers++;
     try {
       return yield* work;
     } finally {
-      view.#isWriting = false;
+      view.#writers--;
+    }
+  }
+
+  /** Waits for an update that takes several functions, such as a step on copies of the variables. */
+  async whileWriting<T>(update: () => Promise<T>): Promise<T> {
+    this.#writers++;
+    try {
+      return await update();
+    } finally {
+      this.#writers--;
     }
   }
 
@@ -193,7 +203,7 @@ export class VariableView {
     const isUpdate = readByFunction?.has(variable);
     for (const view of openViews) {
       if (view.#isAdmitting) view.#forget(variable);
-      else if (isUpdate && !view.#isWriting) view.#keepEarlier(variable, variable);
+      else if (isUpdate && view.#writers === 0) view.#keepEarlier(variable, variable);
       else if (!view.#forks.has(variable)) {
         fork ??= { state: variable.copy(), edits: [] };
         view.#forks.set(variable, fork);
