@@ -18,7 +18,7 @@ export type { BackendName };
 
 /** Settings for the whole program. Each overrides its environment variable; set it to `undefined` to undo that. */
 export interface Config {
-  /** As `TENSORLOOM_BACKEND`. By default it is `x86` where that can run, and `wasm` elsewhere. */
+  /** As `TENSORLOOM_BACKEND`. By default it is `x86` or `arm64` where that can run, and `wasm` elsewhere. */
   backend: BackendName | undefined;
   /** The most threads that may start, as `TENSORLOOM_THREADS`. By default one per core. Results do not depend on it. */
   threads: number | undefined;

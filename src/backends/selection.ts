@@ -3,12 +3,12 @@
 import { invalidArgument, messageOf, unavailable } from "../core/errors.ts";
 import { readEnvironment } from "./environment.node.ts";
 import type { Machine } from "./machine.ts";
+import { NativeMachine } from "./native/machine.ts";
 import { MAX_THREADS } from "./threads/protocol.ts";
 import { coreCount, mayBeTerminated } from "./threads/workers.node.ts";
 import { WasmMachine } from "./wasm/machine.ts";
-import { X86Machine } from "./x86/machine.ts";
 
-export type BackendName = "x86" | "wasm" | "webgpu";
+export type BackendName = "x86" | "arm64" | "wasm" | "webgpu";
 export type CpuBackendName = Exclude<BackendName, "webgpu">;
 
 export interface Selection {
@@ -17,14 +17,16 @@ export interface Selection {
   readonly threads: number;
 }
 
-const KINDS = { x86: X86Machine, wasm: WasmMachine };
+/** The back end that emits machine code for this processor, if any does. */
+export const nativeBackend = globalThis.process?.arch === "arm64" ? "arm64" : "x86";
+
 const opened = new Map<CpuBackendName, Machine | Error>();
 
 /** The back end, or the error that says why it cannot run here. */
 export function open(name: CpuBackendName): Machine | Error {
   if (!opened.has(name)) {
     try {
-      opened.set(name, new KINDS[name]());
+      opened.set(name, name === "wasm" ? new WasmMachine() : new NativeMachine(name));
     } catch (cause) {
       opened.set(name, new Error(messageOf(cause).split("\n")[0], { cause }));
     }
@@ -34,11 +36,11 @@ export function open(name: CpuBackendName): Machine | Error {
 
 // Node aborts if a thread is terminated in the millisecond in which it loads koffi. A program's worker gets that over
 // with during its import, before it can take on a job that may be cancelled.
-if (mayBeTerminated && readEnvironment("TENSORLOOM_BACKEND") !== "wasm") open("x86");
+if (mayBeTerminated && readEnvironment("TENSORLOOM_BACKEND") !== "wasm") open(nativeBackend);
 
 export function checkBackend(name: unknown, source: string): BackendName {
-  if (name === "x86" || name === "wasm" || name === "webgpu") return name;
-  throw invalidArgument(`${source} must be x86, wasm or webgpu, but is ${JSON.stringify(name)}.`);
+  if (name === "x86" || name === "arm64" || name === "wasm" || name === "webgpu") return name;
+  throw invalidArgument(`${source} must be x86, arm64, wasm or webgpu, but is ${JSON.stringify(name)}.`);
 }
 
 export function checkThreads(count: unknown, source: string): number {
@@ -82,7 +84,7 @@ function choose(): Selection {
     request.threads ?? fromEnvironment("TENSORLOOM_THREADS", checkThreads) ?? Math.min(coreCount(), MAX_THREADS);
   const asked = askedBackend();
   // Beside a GPU, the fastest CPU back end runs what is left to it.
-  const name = asked && asked !== "webgpu" ? asked : open("x86") instanceof Error ? "wasm" : "x86";
+  const name = asked && asked !== "webgpu" ? asked : open(nativeBackend) instanceof Error ? "wasm" : nativeBackend;
   const machine = open(name);
   if (machine instanceof Error)
     throw unavailable(`The ${name} back end cannot start: ${machine.message}.`, { cause: machine.cause });

@@ -3,17 +3,17 @@ import { fill } from "../api/array/index.ts";
 import { backend, ready } from "../api/config.ts";
 import { matmul } from "../api/math/index.ts";
 import { openGpu } from "../backends/gpu.ts";
-import { askedBackend, open, selection } from "../backends/selection.ts";
+import { askedBackend, type CpuBackendName, nativeBackend, open, selection } from "../backends/selection.ts";
 import type { WasmMachine } from "../backends/wasm/machine.ts";
 import { internal, messageOf } from "../core/errors.ts";
 
 /** Large enough to run on every thread. */
 const SIDE = 256;
 
-function status(name: "x86" | "wasm"): string {
+function status(name: CpuBackendName): string {
   const machine = open(name);
   if (machine instanceof Error) return `unavailable: ${machine.message}`;
-  if (name === "x86") return "available: AVX2 and FMA machine code, through koffi";
+  if (name !== "wasm") return `available: ${name === "x86" ? "AVX2 and FMA" : "NEON"} machine code, through koffi`;
   return `available: SIMD, ${(machine as WasmMachine).fusesMultiplyAdd ? "with" : "without"} relaxed multiply-add`;
 }
 
@@ -30,7 +30,7 @@ async function gpuStatus(): Promise<string> {
 export async function doctor(version: string): Promise<void> {
   const line = (label: string, text: string): void => console.log(`${label.padEnd(12)}${text}`);
   line("tensorloom", `${version} on Node ${versions.node}, ${arch} ${platform}`);
-  line("x86", status("x86"));
+  line(nativeBackend, status(nativeBackend));
   line("wasm", status("wasm"));
   const { threads } = selection();
   line("webgpu", await gpuStatus());
@@ -39,9 +39,9 @@ export async function doctor(version: string): Promise<void> {
   const name = backend();
   const reason = askedBackend()
     ? "TENSORLOOM_BACKEND asks for it"
-    : name === "x86"
+    : name === nativeBackend
       ? "it is the fastest here"
-      : "x86 is unavailable";
+      : `${nativeBackend} is unavailable`;
   line("back end", `${name}, because ${reason}`);
   line("threads", `${threads}`);
 

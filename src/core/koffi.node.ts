@@ -4,7 +4,7 @@ import nodeModule from "node:module";
 import { denoPermits } from "./permissions.node.ts";
 
 /** Looked up by name, because webpack rewrites the calls of any `require` that it sees being made. */
-const createRequire: typeof nodeModule.createRequire = Reflect.get(nodeModule, "createRequire");
+export const createRequire: typeof nodeModule.createRequire = Reflect.get(nodeModule, "createRequire");
 
 /**
  * The files from which to look for packages. In a bundle made into CommonJS `import.meta` is empty, and webpack fills it

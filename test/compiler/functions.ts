@@ -3,10 +3,10 @@
 import { Worker } from "node:worker_threads";
 import { test } from "vitest";
 import type { Machine } from "../../src/backends/machine.ts";
-import { open } from "../../src/backends/selection.ts";
+import type { NativeName } from "../../src/backends/native/architecture.ts";
+import { type Entry, openNative } from "../../src/backends/native/native.node.ts";
+import { type CpuBackendName, open } from "../../src/backends/selection.ts";
 import { emitWasm, MAX_PAGES } from "../../src/backends/wasm/emit.ts";
-import { emitX86 } from "../../src/backends/x86/emit.ts";
-import { openNative } from "../../src/backends/x86/native.node.ts";
 import { KernelBuilder } from "../../src/compiler/ir/builder.ts";
 import type { Kernel } from "../../src/compiler/ir/instructions.ts";
 import type { Target } from "../../src/compiler/ir/target.ts";
@@ -42,20 +42,21 @@ interface Koffi {
   decode(address: bigint, type: unknown): (...args: number[]) => number;
 }
 
-function x86Loader(): Loader {
-  const native = openNative();
+function nativeLoader(name: NativeName): Loader {
+  const native = openNative(name);
   const memory = new SharedArrayBuffer(65536);
-  const bind = ({ path, callee }: { path: string; callee: number }, require: (id: string) => unknown) => {
-    const koffi = require(path) as Koffi;
+  const bind = ({ koffiPath, entry, callee }: Entry & { callee: number }, require: (id: string) => unknown) => {
+    const koffi = require(koffiPath) as Koffi;
     koffi.load(null);
-    return koffi.decode(BigInt(callee), koffi.proto("int32_t", new Array(5).fill("int64_t")));
+    const enter = koffi.decode(BigInt(entry), koffi.proto("int32_t", new Array(6).fill("int64_t")));
+    return (...args: number[]) => enter(...args, callee);
   };
   return {
     memory,
     address: native.addressOf(new Uint8Array(memory)),
     load(kernel) {
-      const callee = native.map(emitX86(kernel));
-      return { callee, data: { path: loadKoffi().path, callee }, bind };
+      const callee = native.map(native.emit(kernel));
+      return { callee, data: { ...native.connection.data, callee }, bind };
     },
   };
 }
@@ -80,9 +81,9 @@ function wasmLoader(): Loader {
   };
 }
 
-function openSandbox(backend: "x86" | "wasm"): Sandbox {
+function openSandbox(backend: CpuBackendName): Sandbox {
   const { target } = open(backend) as Machine;
-  const { memory, address, load } = backend === "x86" ? x86Loader() : wasmLoader();
+  const { memory, address, load } = backend === "wasm" ? wasmLoader() : nativeLoader(backend);
   const padded = (args: number[]): number[] => [0, 1, 2, 3, 4].map((i) => args[i] ?? 0);
   const emit = (write: (k: KernelBuilder) => void): Emitted => {
     const k = new KernelBuilder(target);

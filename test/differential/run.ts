@@ -6,6 +6,7 @@
 
 import { parseArgs } from "node:util";
 import fc from "fast-check";
+import { nativeBackend } from "../../src/backends/selection.ts";
 import type * as tf from "../../src/index.ts";
 import { compare, compareOverSizes } from "./compare.ts";
 import { programs } from "./programs.ts";
@@ -19,7 +20,7 @@ const { values } = parseArgs({
     programs: { type: "string", default: "1000" },
     seed: { type: "string", default: "1" },
     sizes: { type: "boolean", default: false },
-    backend: { type: "string", multiple: true, default: ["x86", "wasm"] },
+    backend: { type: "string", multiple: true, default: [nativeBackend, "wasm"] },
   },
 });
 

@@ -10,11 +10,11 @@ import { promisify } from "node:util";
 import { build } from "esbuild";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import webpack from "webpack";
+import { nativeBackend } from "../../src/backends/selection.ts";
 import { root } from "../support/process.ts";
 import { expectedJob, modelsFolder, programsFolder, x } from "./programs/expected.ts";
 
 const listed = process.env.TENSORLOOM_NODES?.split(delimiter);
-const nativeBackend = process.platform === "linux" && process.arch === "x64" ? "x86" : "wasm";
 const BLOCK_BYTES = 4096;
 
 let workspace: string;

@@ -3,11 +3,11 @@
 
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { nativeBackend } from "../../src/backends/selection.ts";
 import { runProgram, scriptArguments, temporaryFolder } from "../support/process.ts";
 import { expectedJob, modelsFolder, programsFolder, x } from "./programs/expected.ts";
 
 const { TENSORLOOM_OLD_NODE: oldNode = "TENSORLOOM_OLD_NODE is not set", TENSORLOOM_DENO: deno = "deno" } = process.env;
-const nativeBackend = process.platform === "linux" && process.arch === "x64" ? "x86" : "wasm";
 
 function expectJob(command: string, flags: string[], backend: string): void {
   const args = [...flags, join(programsFolder, "import.mjs"), JSON.stringify([join(modelsFolder, "module"), x])];

@@ -91,6 +91,8 @@ const PATTERNS: Partial<Record<VectorMnemonic | keyof typeof INTEGER_FORMS, stri
   vpextrb: "dM,xR,I",
   vpextrw: "dM,xR,I",
   vpextrd: "dM,xR,I",
+  movups: "xR,xM",
+  "movups.store": "xM,xR",
   "mov.store": "qM,qR",
   "mov.dword": "dR,dM",
   "mov.storeByte": "mM,bR",

@@ -42,7 +42,7 @@ test("it names the back end, shows its progress, learns an easy task and saves t
   const [data, out] = [writeDataSet(), temporaryFolder()];
   expect(train("--data", data, "--epochs", "3", "--out", out)).toMatchObject({
     status: 0,
-    stdout: expect.stringMatching(/(x86|wasm) back end.*epoch 3\/3 \[=+\] 8\/8.*\ntest accuracy 1\.0000\n$/s),
+    stdout: expect.stringMatching(/(x86|arm64|wasm) back end.*epoch 3\/3 \[=+\] 8\/8.*\ntest accuracy 1\.0000\n$/s),
   });
   const [images, labels] = loadSplit(data, "t10k");
   const { output_0 } = (await tf.loadModel(join(out, "saved_model"))).runSync({ inputs: images });

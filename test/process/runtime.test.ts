@@ -54,7 +54,7 @@ test("without koffi it runs on wasm, and doctor says why", () => {
   const doctor = (env = {}) => runProgram(node, ["dist/cli/main.js", "doctor"], { cwd, env });
   expect(doctor()).toMatchObject({
     status: 0,
-    stdout: expect.stringMatching(/x86 +unavailable: .*(koffi|x64 Linux).*back end +wasm.*self-test +passed/s),
+    stdout: expect.stringMatching(/(x86|arm64) +unavailable: .*koffi.*back end +wasm.*self-test +passed/s),
   });
   expect(doctor({ TENSORLOOM_BACKEND: "x86" })).toMatchObject({
     status: 1,

@@ -3,6 +3,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { nativeBackend } from "../../src/backends/selection.ts";
 import { backends } from "../support/modes.ts";
 import { runProgram, scriptArguments, temporaryFolder } from "../support/process.ts";
 
@@ -72,7 +73,7 @@ test("a worker that is terminated while its threads start does not end the proce
   expect(outcome).toMatchObject({ status: 0, stderr: "" });
 }, 200_000);
 
-test.runIf(backends.includes("x86"))(
+test.runIf(backends.includes(nativeBackend))(
   "a worker's thread loads its addon only while the worker is held in a native call",
   () => {
     const source = `(flag, require, signalReady) => {
@@ -85,7 +86,7 @@ test.runIf(backends.includes("x86"))(
     const { open } = require("./src/backends/selection.ts");
     const { startWorker } = require("./src/backends/threads/workers.node.ts");
     const { workerData } = require("node:worker_threads");
-    startWorker(${JSON.stringify(source)}, workerData, undefined, open("x86").connection.hold).ready();`;
+    startWorker(${JSON.stringify(source)}, workerData, undefined, open("${nativeBackend}").connection.hold).ready();`;
     const script = `const flag = new Int32Array(new SharedArrayBuffer(4));
     const worker = new worker_threads.Worker(${JSON.stringify(worker)}, { eval: true, workerData: flag });
     const poll = setInterval(() => {
@@ -97,10 +98,13 @@ test.runIf(backends.includes("x86"))(
   },
 );
 
-test.runIf(backends.includes("x86"))("malloc still maps a large buffer of the program's on its own", () => {
-  const script = `import koffi from "koffi";
+test.runIf(backends.includes(nativeBackend) && process.platform === "linux")(
+  "malloc still maps a large buffer of the program's on its own",
+  () => {
+    const script = `import koffi from "koffi";
     tf.backend();
     console.log(Number(koffi.address(Buffer.allocUnsafeSlow(30 * 2 ** 20)) % 4096n));`;
-  // Such a block starts after a header of 16 bytes.
-  expect(runProgram(node, scriptArguments(script)).stdout).toBe("16\n");
-});
+    // Such a block starts after a header of 16 bytes.
+    expect(runProgram(node, scriptArguments(script)).stdout).toBe("16\n");
+  },
+);

@@ -1,4 +1,5 @@
 import { test } from "vitest";
+import { nativeBackend } from "../../src/backends/selection.ts";
 import * as tf from "../../src/index.ts";
 
 function runsHere(backend: tf.BackendName): boolean {
@@ -15,7 +16,7 @@ function runsHere(backend: tf.BackendName): boolean {
 }
 
 /** The CPU back ends that this machine has. */
-export const backends = (["x86", "wasm"] as const).filter(runsHere);
+export const backends = ([nativeBackend, "wasm"] as const).filter(runsHere);
 
 /** Calls a function on tensors, eagerly or through `tf.function`. */
 export type Run = <Args extends unknown[], Result>(body: (...args: Args) => Result, ...args: Args) => Result;

@@ -67,7 +67,7 @@ export const SLICE_WORK = 12_000_000;
 export const canShareMemory = (): boolean => typeof SharedArrayBuffer !== "undefined";
 
 /** A bundler that keeps functions' names wraps each in a call of its helper, so a worker's text needs one of that name. */
-const nameKeeper = (): string => /([\w$]+)\(\(\) ?=>/.exec(String(() => ({ probe: () => {} })))?.[1] ?? "__name";
+export const nameKeeper = (): string => /([\w$]+)\(\(\) ?=>/.exec(String(() => ({ probe: () => {} })))?.[1] ?? "__name";
 
 const kernelFailure = (cause: unknown): Error => internal(`A kernel failed: ${messageOf(cause)}`, { cause });
 const budgetOf = ({ stops, encoded }: Run): number =>

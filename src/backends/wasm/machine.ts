@@ -20,6 +20,7 @@ const WASM_TARGET = targetFor({
   reservedVectorRegisters: 4,
   integerRegisters: 11,
   unrollsSums: false,
+  multipliesByLane: false,
   prefetches: false,
   hasInstruction,
   caches: DEFAULT_CACHES,

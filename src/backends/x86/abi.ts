@@ -1,10 +1,44 @@
-import { RBP, RBX, RCX, RDI, RDX, RSI } from "./assembler.ts";
+// The ways from C into kernels, which follow System V's convention on every system.
 
-/** A calling convention, which is all that emitted x86 code knows of its operating system. */
-export interface Abi {
-  /** The registers of a function's integer arguments, in order. */
-  readonly arguments: readonly number[];
-  readonly calleeSaved: readonly number[];
-}
+import type { Abi } from "../native/architecture.ts";
+import { assemble, RAX, RBP, RBX, RCX, RDI, RDX, RSI, RSP } from "./assembler.ts";
 
-export const SYSTEM_V: Abi = { arguments: [RDI, RSI, RDX, RCX, 8], calleeSaved: [RBX, RBP, 12, 13, 14, 15] };
+const [R8, R9] = [8, 9];
+
+export const KERNEL_ARGUMENTS = [RDI, RSI, RDX, RCX, R8];
+export const CALLEE_SAVED = [RBX, RBP, 12, 13, 14, 15];
+
+const returning = (register: number): Uint8Array =>
+  assemble((code) => {
+    code.integer("mov", RAX, register);
+    code.bare("ret");
+  });
+
+export const SYSTEM_V: Abi = { entry: () => assemble((code) => code.jumpTo(R9)), identity: () => returning(RDI) };
+
+/** Windows passes four arguments in registers, and a function must keep RSI, RDI and XMM6 to XMM15. */
+export const WINDOWS: Abi = {
+  entry: () =>
+    assemble((code) => {
+      const vectors = [6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
+      const stack = (offset: number) => ({ base: RSP, offset });
+      // The odd eight bytes align the stack for the call.
+      const frameBytes = 16 * vectors.length + 8;
+      // Above the frame lie two saved registers, the return address and room for the first four arguments.
+      const fifth = frameBytes + 8 * (2 + 1 + 4);
+      code.push(RSI);
+      code.push(RDI);
+      code.immediate("sub", RSP, frameBytes);
+      // These are SSE instructions, because the check for AVX2 comes through here too.
+      for (const [i, vector] of vectors.entries()) code.integer("movups.store", vector, stack(16 * i));
+      for (const [i, from] of [RCX, RDX, R8, R9, stack(fifth)].entries())
+        code.integer("mov", KERNEL_ARGUMENTS[i], from);
+      code.call(stack(fifth + 8));
+      for (const [i, vector] of vectors.entries()) code.integer("movups", vector, stack(16 * i));
+      code.immediate("add", RSP, frameBytes);
+      code.pop(RDI);
+      code.pop(RSI);
+      code.bare("ret");
+    }),
+  identity: () => returning(RCX),
+};

@@ -36,6 +36,9 @@ export const INTEGER_FORMS = {
   imul: [true, 0x0f, 0xaf],
   cmovl: [true, 0x0f, 0x4c],
   cmovg: [true, 0x0f, 0x4f],
+  // The register of these two is an XMM register.
+  movups: [false, 0x0f, 0x10],
+  "movups.store": [false, 0x0f, 0x11],
 } as const;
 
 export type IntegerMnemonic = keyof typeof INTEGER_FORMS;
@@ -218,13 +221,6 @@ export class Assembler {
     return () => this.#patch(end - 4, this.position - end);
   }
 
-  /** Moves the stack pointer down, by an amount that the returned function sets once it is known. */
-  reserveStack(): (bytes: number) => void {
-    this.immediate("sub", RSP, 2 ** 30);
-    const at = this.position - 4;
-    return (bytes) => this.#patch(at, bytes);
-  }
-
   /** A vector of eight words in the pool that follows the code. */
   constant(words: Int32Array): Memory {
     const key = words.join();
@@ -232,11 +228,21 @@ export class Assembler {
     return this.#constants.get(key) as Memory;
   }
 
-  finish(): Uint8Array {
-    while (this.#constants.size > 0 && this.position % VECTOR_BYTES !== 0) this.#bytes.push(TRAP);
+  /** The code, after `prologue`, which can be written only once the size of the frame is known. */
+  finish(prologue: Uint8Array = new Uint8Array()): Uint8Array {
+    while (this.#constants.size > 0 && (prologue.length + this.position) % VECTOR_BYTES !== 0) this.#bytes.push(TRAP);
     for (const { at, end, constant } of this.#constantUses)
       this.#patch(at, this.position + VECTOR_BYTES * constant - end);
     for (const { words } of this.#constants.values()) for (const word of words) this.#word(word);
-    return Uint8Array.from(this.#bytes);
+    const code = new Uint8Array(prologue.length + this.position);
+    code.set(prologue);
+    code.set(this.#bytes, prologue.length);
+    return code;
   }
+}
+
+export function assemble(write: (code: Assembler) => void): Uint8Array {
+  const code = new Assembler();
+  write(code);
+  return code.finish();
 }

@@ -1,93 +1,65 @@
-// A kernel as an x86-64 function: its entry and exit, its control flow and its calls.
+// A kernel as an x86-64 function: its entry and exit, and its calls.
 
-import type {
-  Block,
-  Condition,
-  Instruction,
-  InstructionOf,
-  IntOperand,
-  Kernel,
-} from "../../compiler/ir/instructions.ts";
-import { type Abi, SYSTEM_V } from "./abi.ts";
-import { Assembler, type Memory, RAX, RDX, RSP } from "./assembler.ts";
+import type { Condition, InstructionOf, IntOperand, Kernel } from "../../compiler/ir/instructions.ts";
+import { encodeLanes } from "../../compiler/ir/types.ts";
+import { STACK_PROBE_BYTES } from "../native/architecture.ts";
+import { FunctionEmitter, type StraightInstruction } from "../native/control-flow.ts";
+import { CALLEE_SAVED, KERNEL_ARGUMENTS } from "./abi.ts";
+import { Assembler, assemble, type Memory, RAX, RDX, RSP } from "./assembler.ts";
 import { Frame } from "./frame.ts";
 import { ScalarEmitter } from "./scalars.ts";
-import { X86VectorEmitter } from "./vectors.ts";
+import { VectorEmitter } from "./vectors.ts";
 
 const PREFETCHES = { read: "prefetcht1", write: "prefetchw" } as const;
-const OPPOSITES = { "<": ">=", "<=": ">", "==": "!=", "!=": "==", ">=": "<", ">": "<=" } as const;
 
-/** Makes a forward jump land at the current position. */
-type Landing = () => void;
+function enterFrame(code: Assembler, bytes: number): void {
+  for (const register of CALLEE_SAVED) code.push(register);
+  for (let left = bytes; left >= STACK_PROBE_BYTES; left -= STACK_PROBE_BYTES) {
+    code.immediate("sub", RSP, STACK_PROBE_BYTES);
+    code.immediate("mov", { base: RSP, offset: 0 }, 0);
+  }
+  code.immediate("sub", RSP, bytes % STACK_PROBE_BYTES);
+}
 
-class Emitter {
-  readonly code = new Assembler();
-  readonly #abi: Abi;
+class Emitter extends FunctionEmitter {
+  protected readonly code = new Assembler();
   readonly #frame: Frame;
   readonly #scalars: ScalarEmitter;
-  readonly #vectors: X86VectorEmitter;
-  readonly #returns: Landing[] = [];
-  /** The jumps out of the innermost loop. */
-  #breaks: Landing[] = [];
+  readonly #vectors: VectorEmitter;
 
-  constructor(kernel: Kernel, abi: Abi) {
-    this.#abi = abi;
-    this.#frame = new Frame(kernel, this.code, abi);
+  constructor(kernel: Kernel) {
+    super();
+    this.#frame = new Frame(kernel, this.code);
     this.#scalars = new ScalarEmitter(this.code, this.#frame);
-    this.#vectors = new X86VectorEmitter(this.code, this.#frame);
+    this.#vectors = new VectorEmitter(this.code, this.#frame);
   }
 
-  function({ body, registers }: Kernel): void {
-    const [code, frame, { calleeSaved }] = [this.code, this.#frame, this.#abi];
-    for (const register of calleeSaved) code.push(register);
-    const setStackBytes = code.reserveStack();
+  function({ body, registers }: Kernel): Uint8Array {
+    const [code, frame] = [this.code, this.#frame];
     // By way of the stack, since one argument's register may be another's place.
-    const saved = this.#abi.arguments.map((register) => {
+    const saved = KERNEL_ARGUMENTS.map((register) => {
       const slot = frame.reserve(8);
       frame.move(slot, register);
       return slot;
     });
     for (const [i, slot] of saved.entries()) frame.move(frame.place(registers[i]), slot);
-    this.#block(body);
-    frame.set(RAX, 0);
-    for (const land of this.#returns) land();
+    this.body(body);
     // With the return address and the saved registers, a frame is a multiple of 16 bytes.
-    frame.reserve((frame.stackBytes + 8 * (calleeSaved.length + 1)) % 16);
-    setStackBytes(frame.stackBytes);
+    frame.reserve((frame.stackBytes + 8 * (CALLEE_SAVED.length + 1)) % 16);
     code.immediate("add", RSP, frame.stackBytes);
-    for (const register of calleeSaved.toReversed()) code.pop(register);
+    for (const register of CALLEE_SAVED.toReversed()) code.pop(register);
     code.bare("vzeroupper");
     code.bare("ret");
+    return code.finish(assemble((prologue) => enterFrame(prologue, frame.stackBytes)));
   }
 
-  #compare({ left, right }: Condition): void {
+  protected compare({ left, right }: Condition): void {
     if (typeof right === "number") this.code.immediate("cmp", this.#frame.place(left), right);
     else this.code.integer("cmp", this.#frame.inRegister(left, RAX), this.#frame.place(right));
   }
 
-  #skipUnless(condition: Condition): Landing {
-    this.#compare(condition);
-    return this.code.branch(OPPOSITES[condition.is]);
-  }
-
-  #loop({ condition, body }: InstructionOf<"loop">): void {
-    const outer = this.#breaks;
-    this.#breaks = condition ? [this.#skipUnless(condition)] : [];
-    const top = this.code.position;
-    this.#block(body);
-    if (condition) this.#compare(condition);
-    this.code.branch(condition?.is ?? "always", top);
-    for (const land of this.#breaks) land();
-    this.#breaks = outer;
-  }
-
-  #if({ condition, body, otherwise }: InstructionOf<"if">): void {
-    const landElse = this.#skipUnless(condition);
-    this.#block(body);
-    const landEnd = otherwise.length > 0 ? this.code.branch("always") : undefined;
-    landElse();
-    this.#block(otherwise);
-    landEnd?.();
+  protected setResult(from: IntOperand): void {
+    this.#frame.set(RAX, from);
   }
 
   /** A copy on the stack, which is safe while registers are filled with arguments. */
@@ -99,16 +71,12 @@ class Emitter {
 
   #call({ to, callee, args }: InstructionOf<"call">): void {
     const [target, ...slots] = [callee, ...args].map((operand) => this.#onStack(operand));
-    for (const [i, register] of this.#abi.arguments.entries()) this.#frame.move(register, slots[i]);
+    for (const [i, register] of KERNEL_ARGUMENTS.entries()) this.#frame.move(register, slots[i]);
     this.code.call(target);
     this.#scalars.extend(to, RAX, "i32");
   }
 
-  #block(block: Block): void {
-    for (const instruction of block) this.#instruction(instruction);
-  }
-
-  #instruction(instruction: Instruction): void {
+  protected instruction(instruction: StraightInstruction): void {
     const [code, frame, scalars] = [this.code, this.#frame, this.#scalars];
     switch (instruction.op) {
       case "set":
@@ -146,19 +114,11 @@ class Emitter {
       case "fence":
         code.bare("sfence");
         break;
-      case "loop":
-        this.#loop(instruction);
+      case "constant": {
+        const { to, value, step } = instruction;
+        frame.defineConstant(to, new Int32Array(encodeLanes(to.type, to.lanes, value, step)));
         break;
-      case "if":
-        this.#if(instruction);
-        break;
-      case "break":
-        this.#breaks.push(code.branch("always"));
-        break;
-      case "return":
-        frame.set(RAX, instruction.from);
-        this.#returns.push(code.branch("always"));
-        break;
+      }
       case "call":
         this.#call(instruction);
         break;
@@ -168,8 +128,4 @@ class Emitter {
   }
 }
 
-export function emitX86(kernel: Kernel, abi: Abi = SYSTEM_V): Uint8Array {
-  const emitter = new Emitter(kernel, abi);
-  emitter.function(kernel);
-  return emitter.code.finish();
-}
+export const emitX86 = (kernel: Kernel): Uint8Array => new Emitter(kernel).function(kernel);

@@ -1,6 +1,6 @@
 import { allocateRegisters } from "../../compiler/ir/allocation.ts";
 import type { Address, IntOperand, Kernel, Register, Vec } from "../../compiler/ir/instructions.ts";
-import type { Abi } from "./abi.ts";
+import { CALLEE_SAVED } from "./abi.ts";
 import {
   type Assembler,
   type Memory,
@@ -25,10 +25,10 @@ export class Frame {
   readonly #places: (RegisterOrMemory | undefined)[];
   stackBytes = 0;
 
-  constructor(kernel: Kernel, code: Assembler, abi: Abi) {
+  constructor(kernel: Kernel, code: Assembler) {
     this.#code = code;
     this.#places = allocateRegisters(kernel, {
-      int: { available: INTEGER_REGISTERS, preserved: abi.calleeSaved },
+      int: { available: INTEGER_REGISTERS, preserved: CALLEE_SAVED },
       vec: VECTOR_FILE,
       mask: VECTOR_FILE,
     });

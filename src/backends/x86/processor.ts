@@ -67,6 +67,7 @@ export const x86Target = (caches = DEFAULT_CACHES): Target =>
     integerRegisters: INTEGER_REGISTERS.length,
     unrollsSums: true,
     prefetches: true,
+    multipliesByLane: false,
     hasInstruction,
     caches,
     costs: DEFAULT_COSTS,

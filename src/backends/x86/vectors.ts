@@ -1,7 +1,8 @@
 // The vector instructions of the IR, in AVX2 and FMA.
 
-import { type InstructionOf, operandsOf, type Vec, type VectorInstruction } from "../../compiler/ir/instructions.ts";
-import { encodeLanes, type LaneBytes, type LaneType, laneTypes } from "../../compiler/ir/types.ts";
+import type { InstructionOf } from "../../compiler/ir/instructions.ts";
+import { type LaneBytes, type LaneType, laneTypes } from "../../compiler/ir/types.ts";
+import { type Computation, type Consumption, isRegister, VectorRegisters } from "../native/vector-registers.ts";
 import { type Assembler, type Memory, RAX, type RegisterOrMemory, VECTOR_BYTES } from "./assembler.ts";
 import type { Frame } from "./frame.ts";
 import {
@@ -17,8 +18,6 @@ import {
 } from "./selection.ts";
 import type { ShiftMnemonic, VectorMnemonic } from "./vector-forms.ts";
 
-type Computation = Exclude<VectorInstruction, { op: "store" | "copy" | "constant" | "any" }>;
-
 const SCRATCH = 15;
 const AT_RAX: Memory = { base: RAX, offset: 0 };
 
@@ -26,78 +25,34 @@ const AT_RAX: Memory = { base: RAX, offset: 0 };
 const EVEN_WORDS = 0x88;
 
 const bytesIn = (type: LaneType): LaneBytes => laneTypes[type].bytes;
-const isRegister = (place: RegisterOrMemory): place is number => typeof place === "number";
 
-export class X86VectorEmitter {
+export class VectorEmitter extends VectorRegisters<Memory> {
   readonly #code: Assembler;
   readonly #frame: Frame;
-  readonly #borrowSlots: Memory[];
-  /** For the current instruction: the registers that are free, those that hold its operands, and those that are borrowed. */
-  #free: number[] = [];
-  #used: RegisterOrMemory[] = [];
-  #borrowed: number[] = [];
 
   constructor(code: Assembler, frame: Frame) {
+    super(frame, SCRATCH, VECTOR_BYTES);
     this.#code = code;
     this.#frame = frame;
-    this.#borrowSlots = [frame.reserve(VECTOR_BYTES), frame.reserve(VECTOR_BYTES)];
   }
 
-  /** A register for this instruction alone. When none is free, one is saved and restored around it. */
-  #scratch(): number {
-    const free = this.#free.pop();
-    if (free !== undefined) return free;
-    let register = 0;
-    while (this.#used.includes(register) || this.#borrowed.includes(register)) register++;
-    this.#move(this.#borrowSlots[this.#borrowed.push(register) - 1], register);
-    return register;
+  protected fill(to: number, from: RegisterOrMemory): void {
+    this.#code.vector("vmovups", to, 0, from);
   }
 
-  #move(to: RegisterOrMemory, from: RegisterOrMemory): void {
-    if (to === from) return;
-    if (isRegister(to)) this.#code.vector("vmovups", to, 0, from);
-    else this.#code.vector("vmovups.store", this.#inRegister(from), 0, to);
+  protected spill(to: Memory, from: number): void {
+    this.#code.vector("vmovups.store", from, 0, to);
   }
 
-  #inRegister(place: RegisterOrMemory): number {
-    if (isRegister(place)) return place;
-    const register = this.#scratch();
-    this.#move(register, place);
-    return register;
-  }
-
-  #at(register: Vec): RegisterOrMemory {
-    return this.#frame.place(register);
-  }
-
-  emit(instruction: VectorInstruction): void {
-    if (instruction.op === "constant") {
-      const { to, value, step } = instruction;
-      this.#frame.defineConstant(to, new Int32Array(encodeLanes(to.type, to.lanes, value, step)));
-      return;
-    }
-    this.#used = [];
-    for (const operand of operandsOf(instruction)) if (operand.kind !== "int") this.#used.push(this.#at(operand));
-    this.#free = [SCRATCH];
-    this.#borrowed = [];
-
+  protected consume(instruction: Consumption): void {
     if (instruction.op === "store") this.#store(instruction);
-    else if (instruction.op === "any") {
-      this.#code.vector("vpmovmskb", RAX, 0, this.#inRegister(this.#at(instruction.a)));
+    else {
+      this.#code.vector("vpmovmskb", RAX, 0, this.inRegister(this.at(instruction.a)));
       this.#frame.move(this.#frame.place(instruction.to), RAX);
-    } else {
-      const to = this.#at(instruction.to);
-      // The result's register is free until the end, unless an operand is there too.
-      if (isRegister(to) && !this.#used.includes(to)) this.#free.push(to);
-      this.#used.push(to);
-      if (instruction.op === "copy") this.#move(to, this.#at(instruction.a));
-      else this.#move(to, this.#compute(instruction, isRegister(to) ? to : SCRATCH));
     }
-    for (let i = 0; i < this.#borrowed.length; i++) this.#move(this.#borrowed[i], this.#borrowSlots[i]);
   }
 
-  /** Returns where the result is: in `to` where that costs nothing. */
-  #compute(instruction: Computation, to: number): number {
+  protected compute(instruction: Computation, to: number): number {
     const code = this.#code;
     if (instruction.op === "load") return this.#load(instruction, to);
     if (instruction.op === "splat") {
@@ -105,11 +60,11 @@ export class X86VectorEmitter {
       code.vector("vbroadcastss", to, 0, to);
       return to;
     }
-    const [a, { type }] = [this.#at(instruction.a), instruction.a];
+    const [a, { type }] = [this.at(instruction.a), instruction.a];
     switch (instruction.op) {
       case "unary":
         if (instruction.fn === "signMask")
-          code.vectorShift(SHIFTS.shr[type] as ShiftMnemonic, to, this.#inRegister(a), 8 * bytesIn(type) - 1);
+          code.vectorShift(SHIFTS.shr[type] as ShiftMnemonic, to, this.inRegister(a), 8 * bytesIn(type) - 1);
         else {
           const [name, immediate] = UNARY[instruction.fn][type] as UnaryForm;
           code.vector(name, to, 0, a, immediate);
@@ -120,30 +75,27 @@ export class X86VectorEmitter {
         return to;
       case "binary": {
         const [name, order, immediate] = BINARY[instruction.fn][type] as BinaryForm;
-        const b = this.#at(instruction.b);
+        const b = this.at(instruction.b);
         const isSwapped = order === "reversed" || (order === "any" && !isRegister(a));
-        code.vector(name, to, this.#inRegister(isSwapped ? b : a), isSwapped ? a : b, immediate);
+        code.vector(name, to, this.inRegister(isSwapped ? b : a), isSwapped ? a : b, immediate);
         return to;
       }
       case "shift":
-        code.vectorShift(SHIFTS[instruction.fn][type] as ShiftMnemonic, to, this.#inRegister(a), instruction.count);
+        code.vectorShift(SHIFTS[instruction.fn][type] as ShiftMnemonic, to, this.inRegister(a), instruction.count);
         return to;
       case "select": {
-        const [mask, otherwise] = [
-          this.#inRegister(this.#at(instruction.c)),
-          this.#inRegister(this.#at(instruction.b)),
-        ];
+        const [mask, otherwise] = [this.inRegister(this.at(instruction.c)), this.inRegister(this.at(instruction.b))];
         code.vector(BY_WIDTH[bytesIn(type)].blend, to, otherwise, a, mask << 4);
         return to;
       }
       case "swap":
-        return this.#swap(to, this.#inRegister(a), instruction.distance * bytesIn(type));
+        return this.#swap(to, this.inRegister(a), instruction.distance * bytesIn(type));
       case "widen":
         return this.#widen(instruction, to);
       case "narrow":
         return this.#narrow(instruction, to);
       case "fma":
-        return this.#fma(type, to, a, this.#at(instruction.b), this.#at(instruction.c));
+        return this.#fma(type, to, a, this.at(instruction.b), this.at(instruction.c));
     }
   }
 
@@ -159,26 +111,22 @@ export class X86VectorEmitter {
   }
 
   #widen({ to: { type }, a, half }: InstructionOf<"widen">, to: number): number {
-    if (half === 1) this.#code.vector("vextracti128", this.#inRegister(this.#at(a)), 0, to, 1);
+    if (half === 1) this.#code.vector("vextracti128", this.inRegister(this.at(a)), 0, to, 1);
     const name = type !== "f64" ? extensionFor(a.type, 8) : a.type === "f32" ? "vcvtps2pd" : "vcvtdq2pd";
-    this.#code.vector(name, to, 0, half === 1 ? to : this.#at(a));
+    this.#code.vector(name, to, 0, half === 1 ? to : this.at(a));
     return to;
   }
 
   #narrow({ to: { type }, a, b }: InstructionOf<"narrow">, to: number): number {
     const code = this.#code;
     if (a.type === "f64") {
-      const [name, low, high] = [
-        type === "f32" ? "vcvtpd2ps" : "vcvttpd2dq",
-        this.#scratch(),
-        this.#scratch(),
-      ] as const;
-      code.vector(name, low, 0, this.#at(a));
-      code.vector(name, high, 0, this.#at(b));
+      const [name, low, high] = [type === "f32" ? "vcvtpd2ps" : "vcvttpd2dq", this.scratch(), this.scratch()] as const;
+      code.vector(name, low, 0, this.at(a));
+      code.vector(name, high, 0, this.at(b));
       code.vector("vinserti128", to, low, high, 1);
     } else {
       // The shuffle works within each half of the register, so the middle quarters then change places.
-      code.vector("vshufps", to, this.#inRegister(this.#at(a)), this.#at(b), EVEN_WORDS);
+      code.vector("vshufps", to, this.inRegister(this.at(a)), this.at(b), EVEN_WORDS);
       code.vector("vpermq", to, 0, to, 0xd8);
     }
     return to;
@@ -190,14 +138,14 @@ export class X86VectorEmitter {
     const [form132, form213, form231] = FMA[type] as readonly VectorMnemonic[];
     if (to === c) {
       const [first, second] = isRegister(a) ? [a, b] : [b, a];
-      code.vector(form231, to, this.#inRegister(first), second);
+      code.vector(form231, to, this.inRegister(first), second);
       return to;
     }
     const [overwritten, factor] = to === b || (to !== a && !isRegister(b)) ? [b, a] : [a, b];
-    const result = to === overwritten ? to : this.#scratch();
-    this.#move(result, overwritten);
+    const result = to === overwritten ? to : this.scratch();
+    this.move(result, overwritten);
     if (isRegister(c) && !isRegister(factor)) code.vector(form132, result, c, factor);
-    else code.vector(form213, result, this.#inRegister(factor), c);
+    else code.vector(form213, result, this.inRegister(factor), c);
     return result;
   }
 
@@ -212,7 +160,7 @@ export class X86VectorEmitter {
       if (extension) code.vector(extension, to, 0, to);
     } else {
       // Plain loads: the gather instruction is slower on AMD's cores, and on Intel's since their microcode fix.
-      const halves = extension ? [to] : [this.#scratch(), this.#scratch()];
+      const halves = extension ? [to] : [this.scratch(), this.scratch()];
       const perHalf = lanes / halves.length;
       code.integer("lea", RAX, address);
       for (let lane = 0; lane < lanes; lane++) {
@@ -230,7 +178,7 @@ export class X86VectorEmitter {
 
   #store({ at, a, stored, spacing, streams }: InstructionOf<"store">): void {
     const code = this.#code;
-    const value = this.#inRegister(this.#at(a));
+    const value = this.inRegister(this.at(a));
     const address = this.#frame.address(at);
     const [{ extract }, ratio] = [BY_WIDTH[bytesIn(stored)], bytesIn(a.type) / bytesIn(stored)];
     if (spacing === "single") {
@@ -241,7 +189,7 @@ export class X86VectorEmitter {
       code.vector(streams ? "vmovntps" : "vmovups.store", value, 0, address);
       return;
     }
-    const upper = this.#scratch();
+    const upper = this.scratch();
     code.vector("vextracti128", value, 0, upper, 1);
     if (spacing === "dense") {
       for (let bytes: number = bytesIn(a.type), low = value; bytes > bytesIn(stored); bytes /= 2, low = upper) {

@@ -1,6 +1,14 @@
 // Register allocation. Values used in the deepest loops choose first, and the rest live on the stack.
 
-import { ARGUMENT_COUNT, type Block, type Kernel, operandsOf, type Register, resultOf } from "./instructions.ts";
+import {
+  ARGUMENT_COUNT,
+  type Block,
+  type Instruction,
+  type Kernel,
+  operandsOf,
+  type Register,
+  resultOf,
+} from "./instructions.ts";
 
 /** A set of hardware registers that can stand in for one another. Register kinds may share one. */
 export interface RegisterFile {
@@ -10,16 +18,27 @@ export interface RegisterFile {
   readonly preserved: readonly number[];
 }
 
+/** What an instruction set asks of the allocator. */
+export interface Constraints {
+  /** Whether constants need registers. If not, instructions read them from memory, and they get none. */
+  readonly loadsConstants?: boolean;
+  /** The operand that the instruction overwrites. Its result takes that register if it can, which saves a copy. */
+  tiedOperand?(instruction: Instruction): Register | undefined;
+}
+
 interface Interval {
   readonly id: number;
   readonly start: number;
   end: number;
   /** The deepest nesting of loops in which it is used. */
   depth: number;
+  tiedTo?: Register;
 }
 
-/** Constants have no interval, since they are read from memory. */
-function liveIntervals({ body, registers }: Kernel): { intervals: Interval[]; calls: number[]; length: number } {
+function liveIntervals(
+  { body, registers }: Kernel,
+  { loadsConstants, tiedOperand }: Constraints,
+): { intervals: Interval[]; calls: number[]; length: number } {
   const intervals = registers.slice(0, ARGUMENT_COUNT).map(({ id }): Interval => ({ id, start: 0, end: 1, depth: 0 }));
   const byId: (Interval | "constant" | undefined)[] = registers.map(({ id }) => intervals[id]);
   const calls: number[] = [];
@@ -28,7 +47,7 @@ function liveIntervals({ body, registers }: Kernel): { intervals: Interval[]; ca
   const visit = (block: Block, depth: number, touched: Set<Interval>): void => {
     for (const instruction of block) {
       const start = ++position;
-      if (instruction.op === "constant") byId[instruction.to.id] = "constant";
+      if (instruction.op === "constant" && !loadsConstants) byId[instruction.to.id] = "constant";
       if (instruction.op === "call") calls.push(start);
       const isLoop = instruction.op === "loop";
       const inside = isLoop ? new Set<Interval>() : touched;
@@ -44,6 +63,7 @@ function liveIntervals({ body, registers }: Kernel): { intervals: Interval[]; ca
       for (const operand of operandsOf(instruction)) touch(operand, start);
       const result = resultOf(instruction);
       if (result) touch(result, start + 1);
+      if (result && tiedOperand) (byId[result.id] as Interval).tiedTo ??= tiedOperand(instruction);
       if ("body" in instruction) visit(instruction.body, isLoop ? depth + 1 : depth, inside);
       if (instruction.op === "if") visit(instruction.otherwise, depth, inside);
       if (!isLoop) continue;
@@ -77,12 +97,13 @@ function groupsOf({ available, preserved }: RegisterFile, calls: readonly number
   });
 }
 
-/** Takes the first register that is free throughout the interval, if there is one. */
-function claim(groups: readonly Group[], { start, end }: Interval): number | undefined {
+/** Takes a register that is free throughout the interval, if there is one: the preferred one, or else the first. */
+function claim(groups: readonly Group[], { start, end }: Interval, preferred?: number): number | undefined {
   for (const { numbers, busy } of groups) {
     let taken = 0;
     for (let i = start; i < end; i++) taken |= busy[i];
-    const free = numbers.findIndex((_, i) => !(taken & (1 << i)));
+    const wanted = preferred === undefined ? -1 : numbers.indexOf(preferred);
+    const free = wanted >= 0 && !(taken & (1 << wanted)) ? wanted : numbers.findIndex((_, i) => !(taken & (1 << i)));
     if (free < 0) continue;
     for (let i = start; i < end; i++) busy[i] |= 1 << free;
     return numbers[free];
@@ -94,11 +115,16 @@ function claim(groups: readonly Group[], { start, end }: Interval): number | und
 export function allocateRegisters(
   kernel: Kernel,
   files: Readonly<Record<Register["kind"], RegisterFile>>,
+  constraints: Constraints = {},
 ): (number | undefined)[] {
-  const { intervals, calls, length } = liveIntervals(kernel);
+  const { intervals, calls, length } = liveIntervals(kernel, constraints);
   const groups = new Map(Object.values(files).map((file) => [file, groupsOf(file, calls, length)]));
   const assigned = new Array<number | undefined>(kernel.registers.length).fill(undefined);
   for (const interval of intervals.sort((a, b) => b.depth - a.depth || a.start - b.start))
-    assigned[interval.id] = claim(groups.get(files[kernel.registers[interval.id].kind]) as Group[], interval);
+    assigned[interval.id] = claim(
+      groups.get(files[kernel.registers[interval.id].kind]) as Group[],
+      interval,
+      interval.tiedTo && assigned[interval.tiedTo.id],
+    );
   return assigned;
 }

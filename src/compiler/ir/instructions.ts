@@ -130,8 +130,8 @@ export type VectorInstruction =
   | { readonly op: "unary"; readonly fn: UnaryVectorOp; readonly to: Vec; readonly a: Vec }
   | { readonly op: "binary"; readonly fn: BinaryVectorOp; readonly to: Vec; readonly a: Vec; readonly b: Vec }
   | { readonly op: "shift"; readonly fn: ShiftOp; readonly to: Vec; readonly a: Vec; readonly count: number }
-  /** `a * b + c`, rounded once where the target can. */
-  | { readonly op: "fma"; readonly to: Vec; readonly a: Vec; readonly b: Vec; readonly c: Vec }
+  /** `a * b + c`, rounded once where the target can. With `lane`, that lane of `a` stands for all. See `multipliesByLane`. */
+  | { readonly op: "fma"; readonly to: Vec; readonly a: Vec; readonly b: Vec; readonly c: Vec; readonly lane?: number }
   /** `a` where the mask `c` is true, and `b` elsewhere. */
   | { readonly op: "select"; readonly to: Vec; readonly a: Vec; readonly b: Vec; readonly c: Vec }
   /**
@@ -153,6 +153,8 @@ export type VectorInstruction =
       readonly at: Address;
       readonly stored: LaneType;
       readonly spacing: Spacing;
+      /** Reads only so many dense lanes, a power of two, for an `fma` by lane. */
+      readonly count?: number;
     }
   /** A single element is the first lane. Lanes wider than the `stored` type must be zero in their other bits. */
   | {

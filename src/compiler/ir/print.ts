@@ -32,7 +32,7 @@ export function printInstruction(instruction: Instruction, kernel: Kernel): stri
     }
     if (Array.isArray(field)) return `(${field.map(text).join(", ")})`;
     if (typeof field === "object") return `${name === "spacing" ? "every " : ""}${text(field as Register)}`;
-    return field === true ? name : name === "step" ? `step ${field}` : `${field}`;
+    return field === true ? name : ["step", "lane"].includes(name) ? `${name} ${field}` : `${field}`;
   };
   const { op, fn, to: _to, body: _body, otherwise: _otherwise, ...fields } = instruction as Record<string, unknown>;
   const operands = Object.entries(fields)

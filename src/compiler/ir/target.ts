@@ -42,6 +42,8 @@ export interface Processor {
   readonly unrollsSums: boolean;
   /** Whether it can tell the caches what to fetch and what to pass by. */
   readonly prefetches: boolean;
+  /** Whether a multiply-add of floats can take a factor from one lane of a register, at no extra cost. */
+  readonly multipliesByLane: boolean;
   /** Legalisation expands an operation that the processor lacks into others. */
   hasInstruction(op: VectorOp, type: LaneType): boolean;
   readonly caches: Caches;
@@ -72,10 +74,21 @@ export const DEFAULT_COSTS: Costs = {
 /** The integer registers that GEMM's innermost loop needs besides one for each row of the tile. */
 const GEMM_LOOP_INTEGERS = 7;
 
-export function targetFor(processor: Processor): Target {
+function tileFor(processor: Processor): Target["tile"] {
   const usable = processor.vectorRegisters - processor.reservedVectorRegisters;
+  const mostRows = processor.integerRegisters - GEMM_LOOP_INTEGERS;
+  if (processor.multipliesByLane) {
+    // The registers hold the tile's sums, a few elements of each row of A, and one vector of B. A row is a cache line.
+    const vectors = processor.caches.line / processor.vectorBytes;
+    return { rows: Math.min(Math.floor((usable - 1) / (vectors + 1)), mostRows), vectors };
+  }
   // The registers hold the tile's sums, one row of B and one element of A. A row has at least two vectors.
-  const rows = Math.min(Math.floor((usable - 3) / 2), processor.integerRegisters - GEMM_LOOP_INTEGERS);
-  const tile = { rows, vectors: Math.floor((usable - 1) / (rows + 1)) };
-  return { ...processor, lanes: processor.vectorBytes / 4, tile };
+  const rows = Math.min(Math.floor((usable - 3) / 2), mostRows);
+  return { rows, vectors: Math.floor((usable - 1) / (rows + 1)) };
 }
+
+export const targetFor = (processor: Processor): Target => ({
+  ...processor,
+  lanes: processor.vectorBytes / 4,
+  tile: tileFor(processor),
+});

@@ -164,6 +164,11 @@ export class VectorBuilder extends ScalarBuilder {
     return this.emit({ op: "fma", to, a: this.like(model, a), b: this.like(model, b), c: this.like(model, c) });
   }
 
+  /** Adds one lane of `a` times `b` to `sum`. */
+  fmaByLane(a: Vec, lane: number, b: Vec, sum: Vec): void {
+    this.append({ op: "fma", to: sum, a, b, c: sum, lane });
+  }
+
   select(mask: Vec, whenTrue: VecOperand, whenFalse: VecOperand): Vec {
     const model = registerOf(whenTrue, whenFalse);
     const [a, b] = [this.like(model, whenTrue), this.like(model, whenFalse)];
@@ -172,6 +177,10 @@ export class VectorBuilder extends ScalarBuilder {
 
   load(type: LaneType, at: Address, spacing: Spacing = "dense"): Vec {
     return this.emit({ op: "load", to: this.newVec(type, this.#lanes), at, stored: type, spacing });
+  }
+  /** Loads the first `count` lanes, for `fmaByLane`. */
+  loadLanes(type: LaneType, at: Address, count: number): Vec {
+    return this.emit({ op: "load", to: this.newVec(type, this.#lanes), at, stored: type, spacing: "dense", count });
   }
   store(at: Address, a: Vec, spacing: Spacing = "dense", streams = false): void {
     this.append({ op: "store", at, a, stored: a.type, spacing, streams });

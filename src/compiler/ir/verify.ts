@@ -43,7 +43,9 @@ function isBinaryWellTyped({ fn, to, a, b }: InstructionOf<"binary">): boolean {
 const canHold = (x: Vec, stored: LaneType): boolean =>
   x.kind === "vec" && (stored === x.type || (isIntegerType(x.type) && bitsIn(stored) < bitsIn(x.type)));
 
-function isWellTyped(instruction: Instruction, { vectorBytes }: Target): boolean {
+function isWellTyped(instruction: Instruction, { vectorBytes, multipliesByLane }: Target): boolean {
+  const hasLane = (x: Vec, lane: number): boolean =>
+    multipliesByLane && isFloatType(x.type) && bytesOf(x) === vectorBytes && lane >= 0 && lane < x.lanes;
   switch (instruction.op) {
     case "constant":
       return isIntegerType(instruction.to.type) || instruction.step === 0;
@@ -63,8 +65,10 @@ function isWellTyped(instruction: Instruction, { vectorBytes }: Target): boolean
       const { to, a, count } = instruction;
       return areAlike(to, a) && isIntegerType(a.type) && count >= 0 && count < bitsIn(a.type);
     }
-    case "fma":
-      return areAlike(instruction.to, instruction.a, instruction.b, instruction.c) && isNumeric(instruction.a.type);
+    case "fma": {
+      const { to, a, b, c, lane } = instruction;
+      return areAlike(to, a, b, c) && isNumeric(a.type) && (lane === undefined || hasLane(a, lane));
+    }
     case "select":
       return areAlike(instruction.to, instruction.a, instruction.b) && isMaskFor(instruction.c, instruction.a);
     case "convert":
@@ -82,8 +86,10 @@ function isWellTyped(instruction: Instruction, { vectorBytes }: Target): boolean
     }
     case "any":
       return instruction.a.kind === "mask";
-    case "load":
-      return canHold(instruction.to, instruction.stored);
+    case "load": {
+      const { to, stored, count } = instruction;
+      return canHold(to, stored) && (count === undefined || (hasLane(to, count - 1) && (count & (count - 1)) === 0));
+    }
     case "store": {
       const { a, stored, spacing, streams } = instruction;
       return (

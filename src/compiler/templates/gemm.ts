@@ -6,11 +6,11 @@
 //
 // A unit of work is one block of rows by one block of columns, of one batch entry.
 
-import type { DType } from "../../core/dtypes.ts";
+import { type DType, isFloat } from "../../core/dtypes.ts";
 import { indicesUpTo } from "../../core/shape.ts";
 import type { KernelBuilder } from "../ir/builder.ts";
 import { bytesOf, laneTypeOf } from "../ir/casts.ts";
-import type { Int, Vec } from "../ir/instructions.ts";
+import type { Address, Int, Vec } from "../ir/instructions.ts";
 import { evaluator, type Formula, holdConstants, lanesFor } from "./formula.ts";
 import { operandName } from "./loops.ts";
 import {
@@ -119,6 +119,9 @@ function multiplyTile(
   const rows = indicesUpTo(tileRows).map((row) => k.loadWord({ base: rowTable, offset: row * pointerBytes }));
   const sums = rows.map(() => indicesUpTo(tileVectors).map(() => k.copy(k.constant(type, 0))));
   const [b, bStep] = [k.set(panel), k.mul(k.parameter("b.depthStride"), bytes)];
+  // One load of each row of A then serves several steps of depth.
+  const isByLane = k.target.multipliesByLane && isFloat(dtype);
+  const lanesOfA = Math.min(k.lanes, depthRun & -depthRun);
   const entry = k.add(k.scratch, DEPTH_TABLE);
   const end = k.add(entry, k.mul(depthEntries, pointerBytes));
   k.while(entry, "!=", end, () => {
@@ -127,14 +130,26 @@ function multiplyTile(
       k.prefetch({ base: ahead }, "read");
       k.advance(ahead, (vectorBytes * tileVectors * depthRun) / FETCHING_STRIPS);
     }
+    const column = (vector: number): Vec => k.load(type, { base: b, offset: vectorBytes * vector });
+    let factors: Vec[] = [];
     for (let step = 0; step < depthRun; step++) {
-      const columns: Vec[] = [];
-      for (const [row, base] of rows.entries()) {
-        const factor = k.load(type, { base, index, offset: bytes * step }, "single");
-        for (const [vector, sum] of sums[row].entries()) {
-          // Loaded on first use, so that a tile of one row needs no register for each.
-          columns[vector] ??= k.load(type, { base: b, offset: vectorBytes * vector });
-          k.fma(factor, columns[vector], sum, sum);
+      const factorAt = (base: Int): Address => ({ base, index, offset: bytes * step });
+      if (isByLane) {
+        if (step % lanesOfA === 0) factors = rows.map((base) => k.loadLanes(type, factorAt(base), lanesOfA));
+        for (let vector = 0; vector < tileVectors; vector++) {
+          const values = column(vector);
+          for (const [row, factor] of factors.entries())
+            k.fmaByLane(factor, step % lanesOfA, values, sums[row][vector]);
+        }
+      } else {
+        const columns: Vec[] = [];
+        for (const [row, base] of rows.entries()) {
+          const factor = k.load(type, factorAt(base), "single");
+          for (const [vector, sum] of sums[row].entries()) {
+            // Loaded on first use, so that a tile of one row needs no register for each.
+            columns[vector] ??= column(vector);
+            k.fma(factor, columns[vector], sum, sum);
+          }
         }
       }
       k.advance(b, bStep);

@@ -1,22 +1,22 @@
 import type { Kernel } from "../../compiler/ir/instructions.ts";
+import type { Target } from "../../compiler/ir/target.ts";
 import { measureCompile } from "../../core/built-in-metrics.ts";
 import { allocate, type DType, dtypes, reinterpretStorage, type TypedArray } from "../../core/dtypes.ts";
 import { resourceExhausted } from "../../core/errors.ts";
 import type { CommandList } from "../commands/list.ts";
 import { alignUp, type Extent, Machine, type RunMemory, type Workspace } from "../machine.ts";
 import type { Connection } from "../threads/pool.ts";
-import { emitX86 } from "./emit.ts";
-import { openNative } from "./native.node.ts";
-import { x86Target } from "./processor.ts";
+import type { NativeName } from "./architecture.ts";
+import { type Native, openNative } from "./native.node.ts";
 
 /** Below this, zeroing costs less than the detour that avoids it. */
 const UNZEROED_BYTES = 16 * 1024;
 
 /** Runs machine code on tensors where they lie. */
-export class X86Machine extends Machine {
-  readonly #native = openNative();
-  readonly target = x86Target(this.#native.caches);
-  protected readonly connection = this.#native.connection as Connection;
+export class NativeMachine extends Machine {
+  readonly #native: Native;
+  readonly target: Target;
+  protected readonly connection: Connection;
   protected readonly codeVersion = 0;
 
   readonly #code = new WeakMap<Kernel, number>();
@@ -27,11 +27,18 @@ export class X86Machine extends Machine {
   readonly #addresses = new WeakMap<TypedArray, number>();
   #workspace: Workspace | undefined;
 
+  constructor(name: NativeName) {
+    super();
+    this.#native = openNative(name);
+    this.target = this.#native.target;
+    this.connection = this.#native.connection as Connection;
+  }
+
   /** Gives the address of the code. */
   protected emit(kernel: Kernel): number {
     let address = this.#code.get(kernel);
     if (address === undefined) {
-      const code = measureCompile("emit", () => emitX86(kernel));
+      const code = measureCompile("emit", () => this.#native.emit(kernel));
       kernel.release?.();
       address = this.#native.map(code);
       this.#code.set(kernel, address);
@@ -45,7 +52,7 @@ export class X86Machine extends Machine {
   }
 
   protected loadPermanently(kernel: Kernel): number {
-    return this.#native.map(measureCompile("emit", () => emitX86(kernel)));
+    return this.#native.map(measureCompile("emit", () => this.#native.emit(kernel)));
   }
 
   protected shareMemory(bytes: number): Workspace {
