@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import * as tf from "../../src/index.ts";
 import { expectClose, expectStatus } from "../support/expect.ts";
-import { testEveryMode } from "../support/modes.ts";
+import { testEveryBackend, testEveryMode } from "../support/modes.ts";
 import { seededNumbers, seededTensor } from "../support/random.ts";
 
 const lengthOf = (length: number): tf.Tensor => tf.tensor([length], { dtype: "int32" });
@@ -19,8 +19,8 @@ function naiveBin(parts: Float32Array, bin: number): number[] {
   return [real, imag];
 }
 
-// A power of two, a product of odd primes, and a prime.
-for (const length of [8192, 15015, 1021]) {
+// Powers of two, products of odd primes, a prime and twice a prime.
+for (const length of [2048, 8192, 899, 15015, 1021, 1006]) {
   testEveryMode(`FFT of length ${length} matches the definition`, (run) => {
     const parts = seededNumbers(2 * length, length);
     const input = tf.fromBytes(new Uint8Array(parts.buffer), { dtype: "complex64", shape: [length] });
@@ -70,4 +70,40 @@ test("RFFT knows its last size from the length alone", () => {
 
 test("a negative length is refused", () => {
   expectStatus(() => tf.execute("RFFT", [seededTensor([4], 1), lengthOf(-2)], {}), "INVALID_ARGUMENT", /fft_length/);
+});
+
+testEveryBackend("transforms of any length and batch match the definition, and their inverses undo them", () => {
+  const lengths = fc.oneof(fc.integer({ min: 1, max: 130 }), fc.constantFrom(400, 512, 2310, 4096));
+  const property = fc.property(lengths, fc.integer({ min: 1, max: 40 }), fc.boolean(), (length, rows, isWide) => {
+    const [dtype, part, atol] = isWide
+      ? (["complex128", "float64", 1e-11] as const)
+      : (["complex64", "float32", 2e-4] as const);
+    const parts = seededNumbers(2 * rows * length, length);
+    const pairs = tf.tensor(parts, { shape: [rows, length, 2], dtype: part });
+    const z = tf.bitcast(pairs, dtype);
+    const attrs = { Treal: part, Tcomplex: dtype };
+
+    const [spectrum] = tf.execute("FFT", [z]);
+    const [half] = tf.execute("RFFT", [tf.cast(z, part), lengthOf(length)], attrs);
+
+    const row = parts.subarray(2 * (rows - 1) * length);
+    const bin = Math.floor(length / 3);
+    const binOf = (x: tf.Tensor): Float32Array =>
+      (x.dataSync() as Float32Array).subarray(2 * ((rows - 1) * x.shape[1] + bin)).subarray(0, 2);
+    expectClose(binOf(spectrum), naiveBin(row, bin), { rtol: 0, atol });
+    expectClose(
+      binOf(half),
+      naiveBin(
+        row.map((x, i) => (i % 2 === 0 ? x : 0)),
+        bin,
+      ),
+      { rtol: 0, atol },
+    );
+    expectClose(tf.execute("IFFT", [spectrum])[0], z, { rtol: 0, atol: atol / 20 });
+    expectClose(tf.execute("IRFFT", [half, lengthOf(length)], attrs)[0], tf.cast(z, part), {
+      rtol: 0,
+      atol: atol / 20,
+    });
+  });
+  fc.assert(property, { seed: 2, numRuns: 40 });
 });

@@ -5,14 +5,14 @@ import { fromNumbers } from "../../core/elements.ts";
 import { type Dims, indicesUpTo } from "../../core/shape.ts";
 import { times } from "../../core/size.ts";
 import { concat, contract } from "../builders.ts";
-import { COMPLEX_FUNCTIONS, mapParts, multiplyParts, type Parts, selectParts } from "../complex.ts";
+import { COMPLEX_FUNCTIONS, type ComplexParts, mapParts, multiplyParts, selectParts } from "../complex.ts";
 import { type MapOp, type Program, topologicalOrder } from "../primitives.ts";
 import { constant, make, uniformConstant, Value, zeros } from "../value.ts";
 import type { View } from "../view.ts";
 
 /** A complex value in both its forms. The one that nothing reads is never scheduled. */
 interface Expanded {
-  readonly parts: Parts;
+  readonly parts: ComplexParts;
   /** Its memory, as uint64 with one more axis for the words of an element. Moves work on this. */
   readonly words: Value;
   /** Whether the words are made from the parts, and not the other way round. */
@@ -35,7 +35,7 @@ function fromWords(words: Value): Expanded {
   return { parts, words, isComputed: false };
 }
 
-function fromParts(parts: Parts): Expanded {
+function fromParts(parts: ComplexParts): Expanded {
   const { rank, dtype } = parts.real;
   const isNarrow = dtype === "float32";
   const { real, imag } = mapParts(parts, (part) =>
@@ -95,10 +95,10 @@ class Expander {
     return rebuilt.every((source, i) => source === sources[i]) ? value : new Value(primitive, rebuilt, dtype, dims);
   }
 
-  #map(op: MapOp, { sources, dtype, dims }: Value): Parts {
-    const partsOf = (i: number): Parts => this.#complex(sources[i]).parts;
+  #map(op: MapOp, { sources, dtype, dims }: Value): ComplexParts {
+    const partsOf = (i: number): ComplexParts => this.#complex(sources[i]).parts;
     if (op === "select") return selectParts(this.#real(sources[0]), partsOf(1), partsOf(2));
-    if (op !== "cast") return COMPLEX_FUNCTIONS[op]?.(partsOf(0), partsOf(sources.length - 1)) as Parts;
+    if (op !== "cast") return COMPLEX_FUNCTIONS[op]?.(partsOf(0), partsOf(sources.length - 1)) as ComplexParts;
     const part = realPartOf(dtype);
     if (isComplex(sources[0].dtype)) return mapParts(partsOf(0), (each) => each.cast(part));
     return { real: this.#real(sources[0]).cast(part), imag: zeros(part, dims) };
@@ -155,7 +155,7 @@ class Expander {
   }
 
   /** A product reads views in place. They are applied after the parts are split, so that windows are not unfolded. */
-  #operandOfProduct(operand: Value): Parts {
+  #operandOfProduct(operand: Value): ComplexParts {
     const { primitive, sources } = operand;
     if (primitive.kind !== "view") return this.#complex(operand).parts;
     return mapParts(this.#complex(sources[0]).parts, (part) => part.view(primitive.view));

@@ -1,6 +1,8 @@
+import type { DType } from "../../core/dtypes.ts";
 import { indicesUpTo } from "../../core/shape.ts";
 import type { KernelBuilder } from "../ir/builder.ts";
-import type { Vec } from "../ir/instructions.ts";
+import { bytesOf } from "../ir/casts.ts";
+import type { Int, Vec } from "../ir/instructions.ts";
 import { multiplyHigh } from "../ir/trigonometry.ts";
 import { PHILOX_KEY_STEPS, PHILOX_MULTIPLIERS, PHILOX_ROUNDS } from "../philox.ts";
 import { loadAt, type OperandCursor, startOf, storeAt, sweep } from "./sweep.ts";
@@ -12,8 +14,8 @@ export interface PhiloxSpec {
 
 const WORD = { dtype: "uint32" } as const;
 
-/** A counter of four words plus `count`. */
-function skipAhead(k: KernelBuilder, counter: readonly Vec[], count: Vec): Vec[] {
+/** A counter of several words plus `count`. */
+export function skipAhead(k: KernelBuilder, counter: readonly Vec[], count: Vec): Vec[] {
   const words = [k.add(counter[0], count)];
   let carry = k.lt(words[0], count);
   for (let i = 1; i < counter.length; i++) {
@@ -23,30 +25,47 @@ function skipAhead(k: KernelBuilder, counter: readonly Vec[], count: Vec): Vec[]
   return words;
 }
 
-export function emitPhilox(k: KernelBuilder): void {
-  const [key, counter] = [startOf(k, "key", WORD), startOf(k, "counter", WORD)];
-  const [result, blockBytes] = [k.add(startOf(k, "result", WORD), k.mul(k.firstUnit, 16)), k.set(16)];
-  const outputs = indicesUpTo(4).map(
-    (word): OperandCursor => ({ spec: { ...WORD, along: "strided" }, at: k.add(result, 4 * word), step: blockBytes }),
+/** The four random words of a counter. `key` is the address of the key. */
+export function philoxBlock(k: KernelBuilder, key: Int, [a, b, c, d]: readonly Vec[]): Vec[] {
+  const [first, second] = PHILOX_MULTIPLIERS;
+  const keys = indicesUpTo(2).map((word) => k.load("u32", { base: key, offset: 4 * word }, "single"));
+  k.repeat(PHILOX_ROUNDS, () => {
+    const mixed = [
+      k.xor(k.xor(multiplyHigh(k, c, second), b), keys[0]),
+      k.xor(k.xor(multiplyHigh(k, a, first), d), keys[1]),
+    ];
+    k.binary("mul", c, second, b);
+    k.binary("mul", a, first, d);
+    k.copy(mixed[0], a);
+    k.copy(mixed[1], c);
+    for (const [word, step] of PHILOX_KEY_STEPS.entries()) k.binary("add", keys[word], step, keys[word]);
+  });
+  return [a, b, c, d];
+}
+
+const BLOCK_SIZE = 16;
+
+/** Fills 16 bytes of the result for each unit. `draw` takes the words of the starting counter and the units' numbers. */
+export function sweepBlocks(
+  k: KernelBuilder,
+  dtype: DType,
+  counter: Int,
+  result: Int,
+  draw: (start: readonly Vec[], unit: Vec) => Vec[],
+): void {
+  const [first, step, bytes] = [k.add(result, k.mul(k.firstUnit, BLOCK_SIZE)), k.set(BLOCK_SIZE), bytesOf(dtype)];
+  const outputs = indicesUpTo(BLOCK_SIZE / bytes).map(
+    (i): OperandCursor => ({ spec: { dtype, along: "strided" }, at: k.add(first, i * bytes), step }),
   );
   const numbers: OperandCursor = { spec: { dtype: "iota", along: "dense" }, at: k.firstUnit, step: 1 };
-  const [first, second] = PHILOX_MULTIPLIERS;
-
   sweep(k, k.sub(k.endUnit, k.firstUnit), [numbers, ...outputs], 1, ([number, ...targets], [lanes]) => {
     const start = indicesUpTo(4).map((word) => k.load("u32", { base: counter, offset: 4 * word }, "single"));
-    const keys = indicesUpTo(2).map((word) => k.load("u32", { base: key, offset: 4 * word }, "single"));
-    const [a, b, c, d] = skipAhead(k, start, k.unsigned(loadAt(k, number, lanes)));
-    k.repeat(PHILOX_ROUNDS, () => {
-      const mixed = [
-        k.xor(k.xor(multiplyHigh(k, c, second), b), keys[0]),
-        k.xor(k.xor(multiplyHigh(k, a, first), d), keys[1]),
-      ];
-      k.binary("mul", c, second, b);
-      k.binary("mul", a, first, d);
-      k.copy(mixed[0], a);
-      k.copy(mixed[1], c);
-      for (const [word, step] of PHILOX_KEY_STEPS.entries()) k.binary("add", keys[word], step, keys[word]);
-    });
-    for (const [word, value] of [a, b, c, d].entries()) storeAt(k, targets[word], lanes, value);
+    for (const [i, value] of draw(start, k.unsigned(loadAt(k, number, lanes))).entries())
+      storeAt(k, targets[i], lanes, value);
   });
+}
+
+export function emitPhilox(k: KernelBuilder): void {
+  const [key, counter, result] = ["key", "counter", "result"].map((name) => startOf(k, name, WORD));
+  sweepBlocks(k, WORD.dtype, counter, result, (start, unit) => philoxBlock(k, key, skipAhead(k, start, unit)));
 }

@@ -6,7 +6,7 @@ import { bytesOf } from "../ir/casts.ts";
 import type { Int } from "../ir/instructions.ts";
 import type { ReduceOp } from "../primitives.ts";
 import { emitOp } from "./elementwise.ts";
-import { loadAt, type OperandCursor, startOf, storeAt, strideOf, sweep } from "./sweep.ts";
+import { denseCursor, loadAt, startOf, storeAt, strideOf, sweep } from "./sweep.ts";
 
 /** A unit of work is one row of the result. */
 export interface GatherSpec {
@@ -22,8 +22,6 @@ export interface ScatterSpec {
 }
 
 const INDEX = { dtype: "int32" } as const;
-
-const dense = (dtype: DType, at: Int): OperandCursor => ({ spec: { dtype, along: "dense" }, at, step: bytesOf(dtype) });
 
 export function emitGather(k: KernelBuilder, spec: GatherSpec): void {
   const [inner, count] = [k.parameter("inner"), k.parameter("count")];
@@ -42,7 +40,7 @@ export function emitGather(k: KernelBuilder, spec: GatherSpec): void {
     const index = k.add(indices, k.add(k.mul(outer, outerStride), k.mul(position, countStride)));
     k.repeat(run, () => {
       const from = k.add(rows, k.mul(k.loadInt({ base: index }), rowBytes));
-      sweep(k, inner, [dense(spec.dtype, from), dense(spec.dtype, target)], 4, ([read, write], group) => {
+      sweep(k, inner, [denseCursor(spec.dtype, from), denseCursor(spec.dtype, target)], 4, ([read, write], group) => {
         for (const lanes of group) storeAt(k, write, lanes, loadAt(k, read, lanes));
       });
       k.advance(index, countStride);
@@ -68,7 +66,7 @@ export function emitScatter(k: KernelBuilder, spec: ScatterSpec): void {
     sweep(
       k,
       columns,
-      [dense(dtype, updates), dense(dtype, k.add(result, k.mul(row, rowBytes)))],
+      [denseCursor(dtype, updates), denseCursor(dtype, k.add(result, k.mul(row, rowBytes)))],
       4,
       ([read, write], group) => {
         for (const lanes of group) {

@@ -39,6 +39,12 @@ export interface OperandCursor {
   readonly step: IntOperand;
 }
 
+export const denseCursor = (dtype: DType, at: Int): OperandCursor => ({
+  spec: { dtype, along: "dense" },
+  at,
+  step: bytesOf(dtype),
+});
+
 /** `strideName` is read only when the operand is strided. */
 export function cursorAt(k: KernelBuilder, spec: OperandSpec, at: Int, strideName: string): OperandCursor {
   return {

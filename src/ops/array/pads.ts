@@ -1,12 +1,13 @@
 // Ops that surround a tensor with a constant, or with its own mirror image.
 
-import { concat, pad } from "../../compiler/builders.ts";
+import { pad } from "../../compiler/builders.ts";
 import { type SizedInfo, sizesIn } from "../../compiler/sized-info.ts";
 import type { Value } from "../../compiler/value.ts";
+import { assemble, sliceOf } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
 import { indexTypes } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { type PartialDims, UNKNOWN, withRank } from "../../core/shape.ts";
+import { indicesUpTo, type PartialDims, UNKNOWN, withRank } from "../../core/shape.ts";
 import { atMost, equals, lessThan, minus, plus, type Size } from "../../core/size.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { shapeOf } from "../compose.ts";
@@ -81,11 +82,36 @@ function checkMirrored(size: Size, margins: Margins<Size | null>, axis: number, 
   throw invalidArgument(`${mode} paddings of axis ${axis} must be ${limit} ${size}, but are ${margins.join(" and ")}.`);
 }
 
-function mirrorAxis(x: Value, axis: number, [before, after]: Margins<Size>, skipped: number): Value {
-  if (before === 0 && after === 0) return x;
-  const head = x.sliceAxis(axis, plus(before, skipped - 1), before, -1);
-  const tail = x.sliceAxis(axis, minus(x.dims[axis], 1 + skipped), after, -1);
-  return concat([head, x, tail], axis);
+/** Each padded axis triples the pieces, so only this many axes are padded in one pass over memory. */
+const AXES_AT_ONCE = 2;
+
+function mirror(x: Value, margins: readonly Margins<Size>[], skipped: number): Value {
+  const axes = indicesUpTo(x.rank).filter((axis) => margins[axis].some((amount) => amount !== 0));
+  if (axes.length === 0) return x;
+  let [shape, pieces] = [x.dims, [{ piece: x, starts: x.dims.map((): Size => 0) }]];
+  const now = axes.slice(0, AXES_AT_ONCE);
+  for (const axis of now) {
+    const [[before, after], size] = [margins[axis], x.dims[axis]];
+    shape = shape.with(axis, plus(plus(before, size), after));
+    pieces = pieces.flatMap(({ piece, starts }) => [
+      { piece: piece.sliceAxis(axis, plus(before, skipped - 1), before, -1), starts },
+      { piece, starts: starts.with(axis, before) },
+      {
+        piece: piece.sliceAxis(axis, minus(size, 1 + skipped), after, -1),
+        starts: starts.with(axis, plus(before, size)),
+      },
+    ]);
+  }
+  const padded = assemble(
+    pieces.map(({ piece }) => piece),
+    pieces.map(({ piece, starts }) => sliceOf(shape, starts, piece.dims)),
+    shape,
+  );
+  return mirror(
+    padded,
+    margins.map((own, axis) => (now.includes(axis) ? [0, 0] : own)),
+    skipped,
+  );
 }
 
 /** Adds each margin of an axis to the elements that it mirrors. */
@@ -114,8 +140,7 @@ export const MirrorPad = defineOp("MirrorPad", {
     }),
   constantInputs: ["paddings"],
   movesOnly: true,
-  lower: ({ input, paddings }, { mode }) =>
-    toMargins(sizesIn(paddings)).reduce((x, margins, axis) => mirrorAxis(x, axis, margins, skippedBy(mode)), input),
+  lower: ({ input, paddings }, { mode }) => mirror(input, toMargins(sizesIn(paddings)), skippedBy(mode)),
   gradient: {
     saves: ["paddings"],
     input: (upstream, { paddings }, { mode }) => MirrorPadGrad({ input: upstream, paddings }, { mode }),

@@ -24,14 +24,14 @@ export function shapeAfter<S extends Size = number>(
 }
 
 /** The slices at the given positions along an axis, for a kernel. They must be in range. */
-export function takeSlices(source: HostTensor, positions: readonly number[], axis = 0): HostTensor {
+export function takeSlices(source: HostTensor, positions: ArrayLike<number>, axis = 0): HostTensor {
   const result = blank(source.dtype, source.dims.with(axis, positions.length));
   const [outer, inner] = [sizeOf(source.dims.slice(0, axis)), sizeOf(source.dims.slice(axis + 1))];
   for (let block = 0; block < outer && result.size > 0; block++) {
-    for (const [i, position] of positions.entries()) {
+    for (let i = 0; i < positions.length; i++) {
       copyElements(
         source,
-        (block * source.dims[axis] + position) * inner,
+        (block * source.dims[axis] + positions[i]) * inner,
         result,
         (block * positions.length + i) * inner,
         inner,

@@ -1,37 +1,15 @@
 // Ops that treat a tensor as a set. As with `==`, zero equals negative zero and NaN equals nothing.
 
 import { attr } from "../../core/attrs.ts";
-import { type DType, dtypes, indexTypes, isHalf, isHandle } from "../../core/dtypes.ts";
-import { fromNumbers, numbersOf } from "../../core/elements.ts";
-import { invalidArgument, unimplemented } from "../../core/errors.ts";
-import { normalizeAxis, type PartialShape, sizeOf, UNKNOWN, unknownShape, withRank } from "../../core/shape.ts";
+import { type DType, indexTypes } from "../../core/dtypes.ts";
+import { blank, copyElements, fromNumbers } from "../../core/elements.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { indicesUpTo, normalizeAxis, type PartialShape, UNKNOWN, unknownShape, withRank } from "../../core/shape.ts";
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
 import { defineOp } from "../define.ts";
 import { knownInts } from "../inference.ts";
+import { groupSlices } from "./groups.ts";
 import { takeSlices } from "./slices.ts";
-
-/** Returns a `Map` key that is the same for equal elements or slices, and unique whenever there is a NaN. */
-function keyOf(parts: readonly unknown[]): unknown {
-  if (parts.some(Number.isNaN)) return {};
-  return parts.length === 1 && typeof parts[0] !== "object" ? parts[0] : parts.join(";");
-}
-
-/** A key for each slice along an axis. */
-function keysAlong(x: HostTensor, axis: number): unknown[] {
-  if (isHandle(x.dtype)) throw unimplemented(`cannot compare ${x.dtype} handles.`);
-  // TensorFlow hashes 16-bit floats by their bits, which keeps their two zeros apart.
-  const parts: ArrayLike<unknown> = isHalf(x.dtype)
-    ? Array.from(numbersOf(x), (value) => (Object.is(value, -0) ? "-0" : value))
-    : x.storage;
-  const [count, inner] = [x.dims[axis], sizeOf(x.dims.slice(axis + 1)) * dtypes[x.dtype].width];
-  return Array.from({ length: count }, (_, i) => {
-    const slice: unknown[] = [];
-    for (let start = i * inner; start < parts.length; start += count * inner) {
-      for (let j = start; j < start + inner; j++) slice.push(parts[j]);
-    }
-    return keyOf(slice);
-  });
-}
 
 /** The axis that the input `axis` names, if it is known. An empty `axis` asks for the elements of a vector. */
 function uniqueAxis({ shape }: TensorInfo, axis?: TensorInfo): number | undefined {
@@ -58,15 +36,9 @@ function uniqueShapes({ x, axis }: Inputs<TensorInfo>): Outputs<PartialShape> {
 /** The distinct slices in the order in which they first occur. */
 function findUnique({ x, axis }: Inputs<HostTensor>, { out_idx }: { readonly out_idx: DType }): Outputs<HostTensor> {
   const along = uniqueAxis(x.info(), axis?.info()) as number;
-  const groups = new Map<unknown, number>();
-  const [firsts, counts]: number[][] = [[], []];
-  const memberships = keysAlong(x, along).map((key, position) => {
-    const group = groups.get(key) ?? groups.size;
-    groups.set(key, group);
-    firsts[group] ??= position;
-    counts[group] = (counts[group] ?? 0) + 1;
-    return group;
-  });
+  const { memberships, firsts } = groupSlices(x, along);
+  const counts = new Int32Array(firsts.length);
+  for (let i = 0; i < memberships.length; i++) counts[memberships[i]]++;
   return {
     y: takeSlices(x, firsts, along),
     idx: fromNumbers(out_idx, [memberships.length], memberships),
@@ -105,8 +77,11 @@ export const ListDiff = defineOp("ListDiff", {
     return { out: [UNKNOWN], idx: [UNKNOWN] };
   },
   kernel({ x, y }, { out_idx }) {
-    const unwanted = new Set(keysAlong(y, 0));
-    const kept = keysAlong(x, 0).flatMap((key, position) => (unwanted.has(key) ? [] : [position]));
+    const both = blank(x.dtype, [y.size + x.size]);
+    copyElements(y, 0, both, 0, y.size);
+    copyElements(x, 0, both, y.size, x.size);
+    const { memberships, firsts } = groupSlices(both, 0);
+    const kept = indicesUpTo(x.size).filter((position) => firsts[memberships[y.size + position]] >= y.size);
     return { out: takeSlices(x, kept), idx: fromNumbers(out_idx, [kept.length], kept) };
   },
 });

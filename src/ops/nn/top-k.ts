@@ -1,21 +1,13 @@
 // Ops that rank the elements along the last axis.
 
-import { iota, narrowIndices } from "../../compiler/builders.ts";
+import { gather, iota, narrowIndices } from "../../compiler/builders.ts";
 import { select, type Value } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
-import { type DType, indexTypes, integerRange, isBig, realTypes } from "../../core/dtypes.ts";
-import { fromNumbers, numbersOf, scalarOf, takeElements } from "../../core/elements.ts";
+import { type DType, indexTypes, integerRange, realTypes } from "../../core/dtypes.ts";
+import { scalarOf } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import {
-  mergeDims,
-  type PartialShape,
-  type Shape,
-  sizeOf,
-  UNKNOWN,
-  withRank,
-  withRankAtLeast,
-} from "../../core/shape.ts";
-import type { HostTensor, Tensor, TensorInfo } from "../../core/tensor.ts";
+import { mergeDims, type PartialShape, type Shape, UNKNOWN, withRank, withRankAtLeast } from "../../core/shape.ts";
+import type { Tensor, TensorInfo } from "../../core/tensor.ts";
 import { ExpandDims } from "../array/shapes.ts";
 import { div, mul, sum } from "../compose.ts";
 import { defineOp } from "../define.ts";
@@ -24,46 +16,7 @@ import { knownScalar } from "../inference.ts";
 import { Cast } from "../math/cast.ts";
 import { Equal } from "../math/comparison.ts";
 import { gradientOfMove } from "./moves.ts";
-
-type Key = number | bigint;
-
-/** NaN counts as the largest value, so that the order is total. */
-const exceeds = (a: Key, b: Key): boolean => a > b || (Number.isNaN(a) && !Number.isNaN(b));
-
-/** The flat positions of each row's `k` largest elements, largest first. Equal ones keep their order. */
-function largestPositions(input: HostTensor, k: number): Int32Array {
-  const keys: ArrayLike<Key> = isBig(input.dtype) ? (input.storage as BigInt64Array) : numbersOf(input);
-  const ranksBelow = (i: number, j: number): boolean =>
-    exceeds(keys[j], keys[i]) || (i > j && !exceeds(keys[i], keys[j]));
-  const length = input.dims[input.rank - 1];
-  const positions = new Int32Array(sizeOf(input.dims.with(-1, k)));
-  for (let row = 0; row * k < positions.length; row++) {
-    // The best so far, as a heap with the least of them on top.
-    const heap = positions.subarray(row * k, (row + 1) * k);
-    const sink = (position: number, from: number, size: number): void => {
-      let at = from;
-      for (let child = 2 * at + 1; child < size; at = child, child = 2 * at + 1) {
-        if (child + 1 < size && ranksBelow(heap[child + 1], heap[child])) child++;
-        if (!ranksBelow(heap[child], position)) break;
-        heap[at] = heap[child];
-      }
-      heap[at] = position;
-    };
-    const [start, end] = [row * length, (row + 1) * length];
-    for (let at = k - 1; at >= 0; at--) sink(start + at, at, k);
-    for (let i = start + k, bar = keys[heap[0]]; i < end; i++) {
-      if (keys[i] <= bar || !exceeds(keys[i], bar)) continue;
-      sink(i, 0, k);
-      bar = keys[heap[0]];
-    }
-    for (let size = k - 1; size > 0; size--) {
-      const least = heap[0];
-      sink(heap[size], 0, size);
-      heap[size] = least;
-    }
-  }
-  return positions;
-}
+import { largestColumns } from "./top-k-kernel.ts";
 
 function topShapes(input: PartialShape, k: number | undefined, indexType: DType) {
   const length = withRankAtLeast(input, 1, "input")?.at(-1) ?? UNKNOWN;
@@ -75,11 +28,12 @@ function topShapes(input: PartialShape, k: number | undefined, indexType: DType)
   return { values: shape, indices: shape };
 }
 
+const takeColumns = (x: Value, columns: Value): Value => gather(x, columns, x.rank - 1, x.rank - 1);
+
 /** The results are sorted even when they need not be. */
-function top(input: HostTensor, shape: Shape, indexType: DType) {
-  const [positions, length] = [largestPositions(input, shape[shape.length - 1]), input.dims[input.rank - 1]];
-  const columns = positions.map((position) => position % length);
-  return { values: takeElements(input, positions, shape), indices: fromNumbers(indexType, shape, columns) };
+function top(input: Value, shape: Shape, indexType: DType) {
+  const columns = largestColumns(input, shape[shape.length - 1]);
+  return { values: takeColumns(input, columns), indices: columns.cast(indexType) };
 }
 
 function topGradient({ values }: { values: Tensor }, { input, indices }: Record<"input" | "indices", Tensor>): Tensor {
@@ -93,7 +47,8 @@ export const TopK = defineOp("TopK", {
   outputs: { values: "T", indices: "int32" },
   attrs: { k: attr.int(undefined, { minimum: 0 }), sorted: attr.bool(true), T: attr.type(realTypes) },
   shape: ({ input }, { k }) => topShapes(input.shape, k, "int32"),
-  kernel: ({ input }, _, { shapes }) => top(input, shapes.values, "int32"),
+  movesOnly: true,
+  lower: ({ input }, _, { shapes }) => top(input, shapes.values, "int32"),
   gradient: { saves: ["indices"], input: topGradient },
 });
 
@@ -104,7 +59,9 @@ export const TopKV2 = defineOp("TopKV2", {
   outputs: { values: "T", indices: "index_type" },
   attrs: { sorted: attr.bool(true), T: attr.type(realTypes), Tk: rankType, index_type: rankType },
   shape: ({ input, k }, { index_type }) => topShapes(input.shape, knownScalar(k, "k"), index_type),
-  kernel: ({ input }, { index_type }, { shapes }) => top(input, shapes.values, index_type),
+  constantInputs: ["k"],
+  movesOnly: true,
+  lower: ({ input }, { index_type }, { shapes }) => top(input, shapes.values, index_type),
   gradient: { saves: ["indices"], input: topGradient },
 });
 
@@ -119,13 +76,12 @@ export const NthElement = defineOp("NthElement", {
     }
     return input.shape?.slice(0, -1) ?? null;
   },
-  kernel({ input, n }, { reverse }, { shapes }) {
-    const k = reverse ? scalarOf(n) + 1 : input.dims[input.rank - 1] - scalarOf(n);
-    return takeElements(
-      input,
-      largestPositions(input, k).filter((_, i) => i % k === k - 1),
-      shapes,
-    );
+  constantInputs: ["n"],
+  movesOnly: true,
+  lower({ input, n }, { reverse }, { shapes }) {
+    const axis = input.rank - 1;
+    const k = reverse ? scalarOf(n) + 1 : input.shape[axis] - scalarOf(n);
+    return takeColumns(input, largestColumns(input, k).sliceAxis(axis, k - 1, 1)).reshape(shapes);
   },
   gradient: {
     saves: ["input", "values"],

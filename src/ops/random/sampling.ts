@@ -1,4 +1,5 @@
 // The draws that are sequential, or that take a varying number of random words, in plain TypeScript.
+// sampling-kernels.ts has the vector code of those that are large.
 
 import { philoxWords } from "../../compiler/philox.ts";
 import { allocate, type DType, reinterpretStorage, type TypedArray } from "../../core/dtypes.ts";
@@ -61,15 +62,18 @@ class WordStream {
   }
 }
 
+/** How many truncated normal numbers share one range of the sequence. */
+export const groupSizeOf = (dtype: DType): number => (dtype === "float64" ? 2 : 4);
+
 /** Standard normal numbers, drawn again until they lie within two deviations. */
-export function truncatedNormal(start: KeyCounter, shape: Shape, dtype: DType): HostTensor {
+export function drawTruncatedNormal(start: KeyCounter, shape: Shape, dtype: DType): HostTensor {
   const stream = new WordStream(start);
   const isDouble = dtype === "float64";
   const draw = isDouble ? () => stream.float64() : () => stream.float32();
   const round = isDouble ? Number : Math.fround;
   const values = allocate(isDouble ? "float64" : "float32", sizeOf(shape));
   // Each group has its own range of the sequence, so that rejections in one do not shift the next.
-  const groupSize = isDouble ? 2 : 4;
+  const groupSize = groupSizeOf(dtype);
   for (let at = 0; at < values.length; ) {
     stream.seek((at * RESERVED_PER_VALUE) / 4);
     for (const end = Math.min(at + groupSize, values.length); at < end; ) {
@@ -90,13 +94,13 @@ export const swapCount = ({ size, shape }: HostTensor): number => (size <= 1 ? 0
 /** The rows in an order chosen by the Fisher-Yates shuffle. */
 export function shuffleRows(start: KeyCounter, value: HostTensor): HostTensor {
   if (swapCount(value) === 0) return value;
-  const stream = new WordStream(start);
   const rows = value.dims[0];
+  const words = philoxWords(wordsOf(start.key), wordsOf(start.counter), Math.ceil(rows / 4));
   const rowSize = value.size / rows;
   const order = new Int32Array(rows).map((_, row) => row);
   const result = blank(value.dtype, value.dims);
   for (let row = 0; row < rows; row++) {
-    const other = row + (stream.word() % (rows - row));
+    const other = row + (words[row] % (rows - row));
     copyElements(value, order[other] * rowSize, result, row * rowSize, rowSize);
     order[other] = order[row];
   }
@@ -114,21 +118,21 @@ function upperBound(ascending: Float64Array, target: number): number {
   return low;
 }
 
-/** For each row of logits, class indices that fill that row of `shape`. A logit that is not finite is never drawn. */
-export function categorical(start: KeyCounter, logits: HostTensor, shape: Shape, dtype: DType): HostTensor {
-  const stream = new WordStream(start);
-  const [samples, classes] = [shape[1], logits.dims[1]];
-  const numbers = Float64Array.from(numbersOf(logits), (logit) => (Number.isFinite(logit) ? logit : -Infinity));
-  const drawn = allocate("int32", sizeOf(shape));
-  for (let row = 0; row < logits.size / classes; row++) {
-    const own = numbers.subarray(row * classes, (row + 1) * classes);
-    const largest = own.reduce((most, logit) => Math.max(most, logit), -Number.MAX_VALUE);
-    let total = 0;
-    const cumulative = own.map((logit) => {
-      total += Math.exp(logit - largest);
-      return total;
-    });
-    for (let i = 0; i < samples; i++) drawn[row * samples + i] = upperBound(cumulative, stream.float64() * total);
+/** The class at which each uniform number falls in its row's cumulative distribution. */
+export function drawClasses(logits: HostTensor, uniforms: HostTensor): HostTensor {
+  const [[rows, classes], samples] = [logits.dims, uniforms.dims[1]];
+  const [numbers, fractions] = [numbersOf(logits), numbersOf(uniforms)];
+  const [drawn, cumulative] = [allocate("int32", rows * samples), new Float64Array(classes)];
+  for (let row = 0; row < rows; row++) {
+    let [largest, total] = [-Number.MAX_VALUE, 0];
+    for (let i = row * classes; i < (row + 1) * classes; i++)
+      if (Number.isFinite(numbers[i])) largest = Math.max(largest, numbers[i]);
+    for (let i = 0; i < classes; i++) {
+      const logit = numbers[row * classes + i];
+      if (Number.isFinite(logit)) total += Math.exp(logit - largest);
+      cumulative[i] = total;
+    }
+    for (let i = row * samples; i < (row + 1) * samples; i++) drawn[i] = upperBound(cumulative, fractions[i] * total);
   }
-  return fromNumbers(dtype, shape, drawn);
+  return fromNumbers("int32", uniforms.dims, drawn);
 }

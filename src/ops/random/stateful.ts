@@ -1,16 +1,22 @@
 // Random ops that give new numbers at each run. Each reserves as much of its sequence as TensorFlow does, and draws
 // from it as the matching stateless op does.
 
+import { computationOf } from "../../backends/computation.ts";
+import { Placeable } from "../../backends/placer.ts";
+import { input } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
 import { EAGER, inContext } from "../../core/dispatch.ts";
 import { type DType, floatTypes, indexTypes, realTypes } from "../../core/dtypes.ts";
+import { LruCache } from "../../core/lru.ts";
 import { type Shape, sizeOf } from "../../core/shape.ts";
 import type { HostTensor, Tensor } from "../../core/tensor.ts";
 import { defineOp } from "../define.ts";
 import type { Site } from "../definition.ts";
 import { shapeFrom } from "../inference.ts";
+import { positionOfKey } from "./distributions.ts";
 import { reserve, type Seeds } from "./generators.ts";
-import { categorical, type KeyCounter, RESERVED_PER_VALUE, shuffleRows, swapCount } from "./sampling.ts";
+import { type KeyCounter, RESERVED_PER_VALUE, shuffleRows, swapCount } from "./sampling.ts";
+import { categorical } from "./sampling-kernels.ts";
 import { categoricalShape, integersShape } from "./shapes.ts";
 import {
   PHILOX,
@@ -82,6 +88,21 @@ export const RandomShuffle = defineOp("RandomShuffle", {
     shuffleRows(reserve("RandomShuffle", attrs, site, Math.ceil(swapCount(value) / 4)), value),
 });
 
+/** No stateless op draws classes from a key and a counter, so `Multinomial` keeps programs of its own. */
+const samplers = new LruCache<string, Placeable>(64);
+
+function samplerFor({ dtype, dims }: HostTensor, shape: Shape, indexType: DType): Placeable {
+  const cacheKey = `${dtype} ${dims} ${shape} ${indexType}`;
+  const known = samplers.get(cacheKey);
+  if (known) return known;
+  const [key, counter, logits] = [input("uint64", [1]), input("uint64", [2]), input(dtype, dims)];
+  const outputs = [categorical(positionOfKey(key, counter), logits, shape, indexType)];
+  return samplers.set(
+    cacheKey,
+    new Placeable(computationOf({ inputs: [key, counter, logits], outputs }, () => "Multinomial")),
+  );
+}
+
 export const Multinomial = defineOp("Multinomial", {
   inputs: { logits: "T", num_samples: "int32" },
   outputs: { output: "output_dtype" },
@@ -92,7 +113,8 @@ export const Multinomial = defineOp("Multinomial", {
     const [rows, samples] = context.shapes;
     // Two words for each sample, with a row's samples rounded up to a multiple of four.
     const blocks = rows * 2 * 4 * Math.ceil(samples / 4) * RESERVED_PER_VALUE;
-    return categorical(reserve("Multinomial", attrs, context, blocks), logits, context.shapes, attrs.output_dtype);
+    const { key, counter } = reserve("Multinomial", attrs, context, blocks);
+    return samplerFor(logits, context.shapes, attrs.output_dtype).place().run([key, counter, logits])[0];
   },
   gradient: null,
 });

@@ -2,17 +2,16 @@
 
 import type { SizedInfo } from "../../compiler/sized-info.ts";
 import { attr } from "../../core/attrs.ts";
-import { EAGER, inContext } from "../../core/dispatch.ts";
 import { floatTypes, indexTypes, realTypes } from "../../core/dtypes.ts";
 import { fromNumbers } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { formatShape, type PartialDims, shapesCompatible, UNKNOWN, withRank } from "../../core/shape.ts";
 import { lessThan } from "../../core/size.ts";
-import type { HostTensor } from "../../core/tensor.ts";
 import { defineOp } from "../define.ts";
 import { knownScalar, shapeFrom } from "../inference.ts";
 import { normal, positionOfKey, positionOfSeed, randomBits, uniform, uniformIntegers } from "./distributions.ts";
-import { categorical, type KeyCounter, shuffleRows, truncatedNormal } from "./sampling.ts";
+import { shuffleRows } from "./sampling.ts";
+import { categorical, truncatedNormal } from "./sampling-kernels.ts";
 import { categoricalShape, integersShape } from "./shapes.ts";
 
 /** TensorFlow's numbers for its algorithms. On a CPU, the automatic choice is Philox. */
@@ -43,11 +42,6 @@ function checkKey({ key, counter, alg }: KeyInputs): void {
   const [length] = withRank(counter.shape, 1, "counter");
   if (length !== UNKNOWN && lessThan(length, 2))
     throw invalidArgument(`counter must have at least 2 elements, but has ${length}.`);
-}
-
-function keyCounterOf(seed: HostTensor): KeyCounter {
-  const { key, counter } = inContext(EAGER, () => StatelessRandomGetKeyCounter({ seed }));
-  return { key: key.host(), counter: counter.host() };
 }
 
 export const StatelessRandomGetKeyCounter = defineOp("StatelessRandomGetKeyCounter", {
@@ -116,7 +110,7 @@ export const StatelessRandomNormal = defineOp("StatelessRandomNormal", {
 
 export const StatelessTruncatedNormal = defineOp("StatelessTruncatedNormal", {
   ...seeded,
-  kernel: ({ seed }, { dtype }, { shapes }) => truncatedNormal(keyCounterOf(seed), shapes, dtype),
+  lower: ({ seed }, { dtype }, { dims }) => truncatedNormal(positionOfSeed(seed), dims, dtype),
 });
 
 export const StatelessRandomUniformFullInt = defineOp("StatelessRandomUniformFullInt", {
@@ -148,8 +142,9 @@ export const StatelessMultinomial = defineOp("StatelessMultinomial", {
     checkSeed(inputs.seed);
     return categoricalShape(inputs);
   },
-  kernel: ({ logits, seed }, { output_dtype }, { shapes }) =>
-    categorical(keyCounterOf(seed), logits, shapes, output_dtype),
+  constantInputs: ["num_samples"],
+  lower: ({ logits, seed }, { output_dtype }, { shapes }) =>
+    categorical(positionOfSeed(seed), logits, shapes, output_dtype),
   gradient: null,
 });
 
@@ -178,7 +173,7 @@ export const StatelessRandomNormalV2 = defineOp("StatelessRandomNormalV2", {
 
 export const StatelessTruncatedNormalV2 = defineOp("StatelessTruncatedNormalV2", {
   ...keyed,
-  kernel: (inputs, { dtype }, { shapes }) => truncatedNormal(inputs, shapes, dtype),
+  lower: ({ key, counter }, { dtype }, { dims }) => truncatedNormal(positionOfKey(key, counter), dims, dtype),
 });
 
 export const StatelessRandomUniformFullIntV2 = defineOp("StatelessRandomUniformFullIntV2", {

@@ -1,14 +1,10 @@
 // Running totals along an axis.
-//
-// These are kernels that go in order, as TensorFlow's do. A parallel scan regroups the terms: a running sum of
-// probabilities could then decrease, and a product could overflow to NaN behind a zero.
 
-import { fromItems, itemsOf, type ScalarFunction, scalarFunction } from "../../compiler/interpreter/elementwise.ts";
+import type { Value } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
-import { fromValues } from "../../core/create.ts";
 import { type DType, finiteRange, floatTypes, indexTypes, numericOrQuantizedTypes } from "../../core/dtypes.ts";
 import { scalarOf } from "../../core/elements.ts";
-import { normalizeAxis, type PartialShape, sizeOf, withRankAtLeast } from "../../core/shape.ts";
+import { normalizeAxis, type PartialShape, withRankAtLeast } from "../../core/shape.ts";
 import type { HostTensor, Tensor, TensorInfo } from "../../core/tensor.ts";
 import { add, mul, neg, sub } from "../compose.ts";
 import { defineOp } from "../define.ts";
@@ -17,40 +13,12 @@ import { Greater } from "../math/comparison.ts";
 import { DivNoNan } from "../math/division.ts";
 import { Exp, Log } from "../math/exponential.ts";
 import { SelectV2 } from "../math/selection.ts";
+import { type ScanDirection, type ScanOp, scan } from "./scan-kernel.ts";
 
 type Inputs<T> = Readonly<Record<"x" | "axis", T>>;
 
-interface Direction {
-  readonly exclusive: boolean;
-  readonly reverse: boolean;
-}
-
-function accumulate(
-  { x, axis }: Inputs<HostTensor>,
-  { exclusive, reverse }: Direction,
-  identity: number,
-  combine: ScalarFunction,
-): HostTensor {
-  if (x.size === 0) return x;
-  const along = normalizeAxis(scalarOf(axis), x.rank);
-  const [length, inner] = [x.dims[along], sizeOf(x.dims.slice(along + 1))];
-  const [terms, start] = [itemsOf(x), itemsOf(fromValues(identity, x.dtype))[0]];
-  const step = reverse ? -inner : inner;
-  const lag = exclusive ? step : 0;
-  return fromItems(x.dtype, x.dims, (totals) => {
-    for (let block = 0; block < terms.length; block += length * inner) {
-      let row = reverse ? block + (length - 1) * inner : block;
-      for (let i = row; i < row + inner; i++) totals[i] = exclusive ? start : terms[i];
-      for (let done = 1; done < length; done++) {
-        row += step;
-        for (let i = row; i < row + inner; i++) totals[i] = combine(totals[i - step], terms[i - lag]);
-      }
-    }
-  });
-}
-
 /** The parts of a scan's definition other than its gradient. */
-function scan(types: readonly DType[], identity: number, combinerFor: (dtype: DType) => ScalarFunction) {
+function scanBy(op: ScanOp, types: readonly DType[]) {
   return {
     inputs: { x: "T", axis: "Tidx" },
     outputs: { out: "T" },
@@ -65,21 +33,22 @@ function scan(types: readonly DType[], identity: number, combinerFor: (dtype: DT
       if (shape && given !== undefined) normalizeAxis(given, shape.length);
       return shape;
     },
-    kernel: (inputs: Inputs<HostTensor>, direction: Direction): HostTensor =>
-      accumulate(inputs, direction, identity, combinerFor(inputs.x.dtype)),
+    constantInputs: ["axis"],
+    lower: ({ x, axis }: { x: Value; axis: HostTensor }, direction: ScanDirection): Value =>
+      scan(op, x, normalizeAxis(scalarOf(axis), x.rank), direction),
   } as const;
 }
 
 /** The direction in which a scan's gradient flows. */
-const backwards = ({ exclusive, reverse }: Direction): Direction => ({ exclusive, reverse: !reverse });
+const backwards = ({ exclusive, reverse }: ScanDirection): ScanDirection => ({ exclusive, reverse: !reverse });
 
 export const Cumsum = defineOp("Cumsum", {
-  ...scan(numericOrQuantizedTypes, 0, (dtype) => scalarFunction("add", dtype)),
+  ...scanBy("add", numericOrQuantizedTypes),
   gradient: { saves: ["axis"], x: (upstream, { axis }, attrs) => Cumsum({ x: upstream, axis }, backwards(attrs)) },
 });
 
 export const Cumprod = defineOp("Cumprod", {
-  ...scan(numericOrQuantizedTypes, 1, (dtype) => scalarFunction("mul", dtype)),
+  ...scanBy("mul", numericOrQuantizedTypes),
   gradient: {
     saves: ["x", "axis", "out"],
     // As in TensorFlow, an element that is zero gets a gradient of zero.
@@ -88,13 +57,8 @@ export const Cumprod = defineOp("Cumprod", {
   },
 });
 
-function logAddExp(a: number, b: number): number {
-  const [low, high] = [Math.min(a, b), Math.max(a, b)];
-  return high === Number.NEGATIVE_INFINITY ? high : high + Math.log1p(Math.exp(low - high));
-}
-
 export const CumulativeLogsumexp = defineOp("CumulativeLogsumexp", {
-  ...scan(floatTypes, Number.NEGATIVE_INFINITY, () => logAddExp as ScalarFunction),
+  ...scanBy("logAddExp", floatTypes),
   gradient: {
     saves: ["x", "axis", "out"],
     x(upstream, { x, axis, out }, attrs) {

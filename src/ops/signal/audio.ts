@@ -1,6 +1,7 @@
 // WAV files, and the features that speech models read.
 
 import { matmul } from "../../compiler/builders.ts";
+import { splitParts } from "../../compiler/complex.ts";
 import { constant, type Value, zeros } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
 import { allocate } from "../../core/dtypes.ts";
@@ -10,7 +11,8 @@ import { type Shape, sizeOf, UNKNOWN, withRank } from "../../core/shape.ts";
 import { decodeWav, encodeWav } from "../../formats/wav.ts";
 import { defineOp } from "../define.ts";
 import { knownScalar } from "../inference.ts";
-import { binCount, powerOfTwoAtLeast, realTransform, resizeAxis } from "./fourier.ts";
+import { binCount } from "./fft-kernel.ts";
+import { powerOfTwoAtLeast, realTransform, resizeAxis } from "./fourier.ts";
 import { hertzPerBin, melWeights } from "./mel.ts";
 
 export const DecodeWav = defineOp("DecodeWav", {
@@ -80,7 +82,7 @@ export const AudioSpectrogram = defineOp("AudioSpectrogram", {
     const strides = [1, stride * shapes[0], shapes[0]];
     const frames = input.view({ shape: shapes.with(2, window_size), strides, offset: 0 });
     const hann = table([window_size], (i) => Math.sin((Math.PI * i) / window_size) ** 2);
-    const { real, imag } = realTransform(resizeAxis(frames.mul(hann), 2, powerOfTwoAtLeast(window_size)));
+    const { real, imag } = splitParts(realTransform(resizeAxis(frames.mul(hann), 2, powerOfTwoAtLeast(window_size))));
     const power = real.square().add(imag.square());
     return magnitude_squared ? power : power.sqrt();
   },

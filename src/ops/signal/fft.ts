@@ -30,16 +30,8 @@ import { FloorDiv, FloorMod } from "../math/division.ts";
 import { Minimum } from "../math/selection.ts";
 import { Range } from "../math/sequences.ts";
 import { Prod } from "../reduction/reduce.ts";
-import {
-  binCount,
-  inverseRealTransform,
-  inverseTransform,
-  joinParts,
-  mapParts,
-  realTransform,
-  splitParts,
-  transform,
-} from "./fourier.ts";
+import { binCount } from "./fft-kernel.ts";
+import { inverseRealTransform, inverseTransform, realTransform, transform } from "./fourier.ts";
 
 const complexAttrs = { Tcomplex: attr.type(complexTypes, "complex64") };
 const realAttrs = { Treal: attr.type(["float32", "float64"], "float32"), ...complexAttrs };
@@ -64,10 +56,7 @@ function defineComplexPair(suffix: string, count: number): [ComplexOp, ComplexOp
       outputs: { output: "Tcomplex" },
       attrs: complexAttrs,
       shape: ({ input }) => withRankAtLeast(input.shape, count, "input"),
-      lower: ({ input }) =>
-        equals(input.count, 0)
-          ? input
-          : joinParts(lastAxes(input.rank, count).reduce(along, splitParts(input)), input.dtype),
+      lower: ({ input }) => (equals(input.count, 0) ? input : lastAxes(input.rank, count).reduce(along, input)),
       gradient: {
         saves: [],
         input: (upstream, { input }) => back(upstream, pointCount(lastSizes(input, count), input.dtype)),
@@ -137,7 +126,7 @@ function defineRealPair(suffix: string, count: number): [RealOp, RealOp] {
       if (equals(input.count, 0) || equals(sizeOf(dims), 0)) return zeros(Tcomplex, dims);
       const origin = dims.map(() => 0);
       const signal = input.slice(origin, dims.with(-1, fft_length.storage[count - 1] as number));
-      return joinParts(lastAxes(input.rank - 1, count - 1).reduce(transform, realTransform(signal)), Tcomplex);
+      return lastAxes(input.rank - 1, count - 1).reduce(transform, realTransform(signal));
     },
     gradient: hasGradient
       ? {
@@ -159,7 +148,7 @@ function defineRealPair(suffix: string, count: number): [RealOp, RealOp] {
     lower({ input }, { Treal }, { dims }) {
       if (equals(input.count, 0) || equals(sizeOf(dims), 0)) return zeros(Treal, dims);
       const [origin, length] = [dims.map(() => 0), pin(dims[input.rank - 1])];
-      const spectrum = mapParts(splitParts(input), (part) => part.slice(origin, dims.with(-1, binCount(length))));
+      const spectrum = input.slice(origin, dims.with(-1, binCount(length)));
       return inverseRealTransform(lastAxes(input.rank - 1, count - 1).reduce(inverseTransform, spectrum), length);
     },
     gradient: hasGradient

@@ -1,133 +1,92 @@
-// The discrete Fourier transform in primitives. Long transforms are split into short ones, which are matrix products.
+// The discrete Fourier transform of any length. Long transforms are split into ones that the kernel can do.
 
-import { concat, matmul, pad } from "../../compiler/builders.ts";
+import { concat, pad } from "../../compiler/builders.ts";
 import { checkCount, constant, type Value, zeros } from "../../compiler/value.ts";
-import { allocate, type DType, realPartOf } from "../../core/dtypes.ts";
+import { type DType, realPartOf } from "../../core/dtypes.ts";
 import { fromNumbers } from "../../core/elements.ts";
-import { type Dims, type Shape, sizeOf } from "../../core/shape.ts";
+import { type Shape, sizeOf } from "../../core/shape.ts";
 import { minus, pin, times } from "../../core/size.ts";
-
-/** Complex numbers with separate real and imaginary parts, as vector code needs them. */
-export interface ComplexParts {
-  readonly real: Value;
-  readonly imag: Value;
-}
-
-/** The longest transform that is done as one product with its matrix. */
-const LONGEST_DIRECT = 32;
+import { binCount, LONGEST_KERNEL, radicesOf, rootsOfUnity, shortTransform } from "./fft-kernel.ts";
 
 export const powerOfTwoAtLeast = (size: number): number => 2 ** Math.ceil(Math.log2(size));
 
-export function splitParts(z: Value): ComplexParts {
-  const pairs = z.bitcast(realPartOf(z.dtype));
-  return { real: pairs.pick(z.rank, 0), imag: pairs.pick(z.rank, 1) };
-}
-
-export function joinParts({ real, imag }: ComplexParts, dtype: DType): Value {
-  return concat([real.expandDims(real.rank), imag.expandDims(real.rank)], real.rank).bitcast(dtype);
-}
-
-export function mapParts({ real, imag }: ComplexParts, change: (part: Value) => Value): ComplexParts {
-  return { real: change(real), imag: change(imag) };
-}
-
-function multiply(a: ComplexParts, b: ComplexParts, times = (x: Value, y: Value): Value => x.mul(y)): ComplexParts {
-  return {
-    real: times(a.real, b.real).sub(times(a.imag, b.imag)),
-    imag: times(a.real, b.imag).add(times(a.imag, b.real)),
-  };
-}
+const pairsOf = (z: Value): Value => z.bitcast(realPartOf(z.dtype));
+const complexWith = (part: DType): DType => (part === "float32" ? "complex64" : "complex128");
 
 /** A table of `exp(-2πi * power / period)`, with the power of each flat position given by `powerAt`. */
-function roots(dtype: DType, shape: Shape, period: number, powerAt: (position: number) => number): ComplexParts {
-  const [real, imag] = [allocate("float64", sizeOf(shape)), allocate("float64", sizeOf(shape))];
-  for (let i = 0; i < real.length; i++) {
-    const quarters = (4 * (powerAt(i) % period)) / period;
-    // Whole quarter turns are exact, so that a spectrum which should be real is.
-    const round = Number.isInteger(quarters) ? Math.round : (x: number): number => x;
-    real[i] = round(Math.cos((quarters * Math.PI) / 2));
-    imag[i] = round(-Math.sin((quarters * Math.PI) / 2));
-  }
-  return { real: constant(fromNumbers(dtype, shape, real)), imag: constant(fromNumbers(dtype, shape, imag)) };
-}
-
-/** `exp(-2πi * row * column / period)`. */
-function rootMatrix(dtype: DType, rows: number, columns: number, period: number): ComplexParts {
-  return roots(dtype, [rows, columns], period, (i) => Math.floor(i / columns) * (i % columns));
-}
+const roots = (dtype: DType, shape: Shape, period: number, powerAt: (position: number) => number): Value =>
+  constant(fromNumbers(dtype, shape, rootsOfUnity(sizeOf(shape), period, powerAt)));
 
 /** Bluestein's algorithm: a transform of any length is a convolution with a chirp, done at a power of two. */
-function transformByChirp(z: ComplexParts): ComplexParts {
-  const { dtype, dims: shape } = z.real;
-  const length = pin(shape[1]);
+function transformByChirp(z: Value, inverse: boolean): Value {
+  const { dtype, dims } = z;
+  const length = pin(dims[1]);
   const padded = powerOfTwoAtLeast(2 * length - 1);
-  checkCount(times(shape[0], padded));
-  const chirp = roots(dtype, [1, length], 2 * length, (i) => Number(BigInt(i) ** 2n % BigInt(2 * length)));
-  const wrapAround = (part: Value): Value =>
-    concat([part, zeros(dtype, [1, padded - 2 * length + 1]), part.sliceAxis(1, length - 1, length - 1, -1)], 1);
-  const filter = transformRows(mapParts({ real: chirp.real, imag: chirp.imag.neg() }, wrapAround));
-  const signal = transformRows(mapParts(multiply(z, chirp), (part) => resizeAxis(part, 1, padded)));
-  const convolved = inverseTransform(multiply(signal, filter), 1);
-  return multiply(
-    mapParts(convolved, (part) => part.sliceAxis(1, 0, length)),
-    chirp,
-  );
+  checkCount(sizeOf(dims.with(1, padded)));
+  const chirpOf = (sign: number): Value =>
+    roots(dtype, [1, length, 1], 2 * length, (i) => sign * Number(BigInt(i) ** 2n % BigInt(2 * length)));
+  const [chirp, taps] = [chirpOf(inverse ? -1 : 1), chirpOf(inverse ? 1 : -1)];
+  const gap = zeros(dtype, [1, padded - 2 * length + 1, 1]);
+  const filter = transform(concat([taps, gap, taps.sliceAxis(1, length - 1, length - 1, -1)], 1), 1);
+  const signal = transform(resizeAxis(z.mul(chirp), 1, padded), 1);
+  const convolved = inverseTransform(signal.mul(inverse ? filter.div(length) : filter), 1);
+  return convolved.sliceAxis(1, 0, length).mul(chirp);
 }
 
-/** Transforms each row of a matrix, by Cooley and Tukey's splitting into `radix` by `rest`. */
-function transformRows(z: ComplexParts): ComplexParts {
-  const { dtype, dims: shape } = z.real;
-  const [rows, length] = [shape[0], pin(shape[1])];
-  if (length === 1) return z;
-  if (length <= LONGEST_DIRECT) return multiply(z, rootMatrix(dtype, length, length, length), matmul);
-  let radix = LONGEST_DIRECT;
-  while (length % radix !== 0) radix--;
-  if (radix === 1) return transformByChirp(z);
+/** Transforms the middle axis of three. A long one is split by Cooley and Tukey's method into `first` by `rest`. */
+function transformMiddle(z: Value, inverse: boolean): Value {
+  const [outer, length, inner] = [z.dims[0], pin(z.dims[1]), z.dims[2]];
+  if (radicesOf(length)) return shortTransform(pairsOf(z), length, { inverse, real: false }).bitcast(z.dtype);
+  let first = Math.min(LONGEST_KERNEL, Math.max(Math.ceil(Math.sqrt(length)), 32));
+  while (length % first !== 0 || !radicesOf(first)) first--;
+  if (first === 1) return transformByChirp(z, inverse);
 
-  const rest = length / radix;
-  const swapped = (parts: ComplexParts, outer: number, inner: number, to: Dims): ComplexParts =>
-    mapParts(parts, (part) => part.reshape([rows, outer, inner]).permute([0, 2, 1]).reshape(to));
-  const first = transformRows(swapped(z, radix, rest, [times(rows, rest), radix]));
-  const turned = multiply(
-    mapParts(first, (part) => part.reshape([rows, rest, radix])),
-    rootMatrix(dtype, rest, radix, length),
-  );
-  return swapped(transformRows(swapped(turned, rest, radix, [times(rows, radix), rest])), radix, rest, shape);
+  const rest = length / first;
+  const sign = inverse ? -1 : 1;
+  const twiddles = roots(z.dtype, [first, rest, 1], length, (i) => sign * Math.floor(i / rest) * (i % rest));
+  const coarse = transformMiddle(z.reshape([outer, first, times(rest, inner)]), inverse).reshape([
+    outer,
+    first,
+    rest,
+    inner,
+  ]);
+  const fine = transformMiddle(coarse.mul(twiddles).reshape([times(outer, first), rest, inner]), inverse);
+  return fine.reshape([outer, first, rest, inner]).permute([0, 2, 1, 3]).reshape(z.dims);
 }
 
-/** The forward transform along one axis of values that are not empty. */
-export function transform(z: ComplexParts, axis: number): ComplexParts {
-  const { rank, dims: shape } = z.real;
-  const length = pin(shape[axis]);
-  const rows = mapParts(z, (part) => part.moveAxis(axis, rank - 1).reshape([sizeOf(shape.toSpliced(axis, 1)), length]));
-  const moved = [...shape.toSpliced(axis, 1), length];
-  return mapParts(transformRows(rows), (part) => part.reshape(moved).moveAxis(rank - 1, axis));
+function transformAxis(z: Value, axis: number, inverse: boolean): Value {
+  const shape = z.dims;
+  const folded = [sizeOf(shape.slice(0, axis)), shape[axis], sizeOf(shape.slice(axis + 1))];
+  return transformMiddle(z.reshape(folded), inverse).reshape(shape);
 }
 
-/** The inverse transform is the forward one with the real and imaginary parts exchanged before and after. */
-export function inverseTransform(z: ComplexParts, axis: number): ComplexParts {
-  const { real, imag } = transform({ real: z.imag, imag: z.real }, axis);
-  return mapParts({ real: imag, imag: real }, (part) => part.div(z.real.dims[axis]));
-}
+/** The forward transform along one axis of complex values that are not empty. */
+export const transform = (z: Value, axis: number): Value => transformAxis(z, axis, false);
+export const inverseTransform = (z: Value, axis: number): Value => transformAxis(z, axis, true);
 
 /** The first half of the spectrum of real values, along their last axis. The other half mirrors it. */
-export function realTransform(x: Value): ComplexParts {
-  const axis = x.rank - 1;
-  const spectrum = transform({ real: x, imag: zeros(x.dtype, x.dims) }, axis);
-  return mapParts(spectrum, (part) => part.sliceAxis(axis, 0, binCount(pin(x.dims[axis]))));
+export function realTransform(x: Value): Value {
+  const [axis, dtype] = [x.rank - 1, complexWith(x.dtype)];
+  const length = pin(x.dims[axis]);
+  if (!radicesOf(length)) return transform(x.cast(dtype), axis).sliceAxis(axis, 0, binCount(length));
+  const pairs = shortTransform(x.reshape([sizeOf(x.dims.slice(0, -1)), length, 1, 1]), length, {
+    inverse: false,
+    real: true,
+  });
+  return pairs.bitcast(dtype).reshape(x.dims.with(axis, binCount(length)));
 }
 
 /** The inverse of `realTransform`, for a signal of `length` samples. */
-export function inverseRealTransform({ real, imag }: ComplexParts, length: number): Value {
-  const axis = real.rank - 1;
-  const mirrored = length - pin(real.dims[axis]);
-  const mirror = (part: Value): Value => part.sliceAxis(axis, mirrored, mirrored, -1);
-  const whole = { real: concat([real, mirror(real)], axis), imag: concat([imag, mirror(imag).neg()], axis) };
-  return inverseTransform(whole, axis).real;
+export function inverseRealTransform(z: Value, length: number): Value {
+  const axis = z.rank - 1;
+  const bins = pin(z.dims[axis]);
+  if (radicesOf(length)) {
+    const pairs = pairsOf(z.reshape([sizeOf(z.dims.slice(0, -1)), bins, 1]));
+    return shortTransform(pairs, length, { inverse: true, real: true }).reshape(z.dims.with(axis, length));
+  }
+  const mirror = z.sliceAxis(axis, length - bins, length - bins, -1).apply("conj");
+  return inverseTransform(concat([z, mirror], axis), axis).cast(realPartOf(z.dtype));
 }
-
-/** How many frequencies `realTransform` gives for a signal of this length. */
-export const binCount = (length: number): number => (length <= 0 ? length : Math.floor(length / 2) + 1);
 
 /** Cuts an axis short, or pads its end with zeros. */
 export function resizeAxis(x: Value, axis: number, length: number): Value {

@@ -57,6 +57,27 @@ function sparse(draw: Draw, shape: number[], least = 20_000): tf.Tensor[] {
 }
 
 export const numeric: Cases = {
+  ...each(
+    "Cumsum Cumprod CumulativeLogsumexp",
+    [0, 1, 2].map((axis) => (draw) => [
+      [draw.floats(draw.cube(), 0.9, 1.1), int32(axis)],
+      { exclusive: axis === 1, reverse: draw.flag() },
+    ]),
+  ),
+  TopK: (draw) => [[draw.floats(draw.matrix())], { k: 7 }],
+  TopKV2: (draw) => [[draw.integers(draw.matrix(), -50, 50, "int64"), int32(150)]],
+  NthElement: (draw) => [[draw.floats(draw.matrix()), int32(30)], { reverse: draw.flag() }],
+  StatelessMultinomial: (draw) => [[draw.floats(draw.matrix(), -5, 5), int32(9), int64([3, 4])]],
+  StatelessTruncatedNormal: (draw) => [[int32(draw.matrix()), int64([5, 6])], { dtype: "float32" }],
+  StatelessTruncatedNormalV2: (draw) => [
+    [
+      int32(draw.matrix()),
+      tf.tensor([7], { dtype: "uint64" }),
+      tf.tensor([2n ** 64n - 900n, 1n], { dtype: "uint64" }),
+      int32(1),
+    ],
+    { dtype: "float64" },
+  ],
   // Their terms cancel near their roots.
   ...each("Lgamma Digamma", (draw) => [[draw.floats(draw.sizes(121, 141), -6, 20)]]),
   ...each(
