@@ -22,20 +22,17 @@ import {
   timesAdjoint,
   triangleOf,
 } from "./algebra.ts";
-import { decomposeEach, mapEach } from "./dense/batch.ts";
-import { factorCholesky, factorInvertible, logDeterminant } from "./dense/elimination.ts";
-import { factorQr } from "./dense/householder.ts";
-import { DenseMatrix, NAN, scaled, ZERO } from "./dense/matrix.ts";
 import { inBatch, matricesOf, matrixType, sameSquares, squaresOf } from "./shapes.ts";
 import { MatrixInverse, MatrixTriangularSolve } from "./solvers.ts";
+import { cholesky, invertibleLu, logDeterminant } from "./vector/elimination.ts";
+import { qr } from "./vector/householder.ts";
 
 export const Cholesky = defineOp("Cholesky", {
   inputs: { input: "T" },
   outputs: { output: "T" },
   attrs: { T: matrixType },
   shape: sameSquares,
-  kernel: ({ input }, _, { shapes }) =>
-    mapEach([input], shapes, (a) => factorCholesky(a) ?? a.like((i, j) => (i < j ? ZERO : NAN))),
+  lower: ({ input }) => cholesky(input).factor,
   gradient: {
     saves: ["output"],
     // The Hermitian part of L⁻ᴴ lowerHalf(Lᴴ upstream) L⁻¹ (Murray, 2016).
@@ -54,11 +51,10 @@ export const Lu = defineOp("Lu", {
     const { batch, rows } = squaresOf(input, "input");
     return { lu: inBatch(batch, rows, rows), p: inBatch(batch, rows) };
   },
-  kernel: ({ input }, _, context) =>
-    decomposeEach([input], context, (a) => {
-      const { packed, order } = factorInvertible(a);
-      return { lu: packed, p: DenseMatrix.ofReals(order) };
-    }),
+  lower({ input }, { output_idx_type }) {
+    const { packed, order } = invertibleLu(input);
+    return { lu: packed, p: order.cast(output_idx_type) };
+  },
 });
 
 const logDeterminantGradient = (upstream: Tensor, input: Tensor): Tensor =>
@@ -69,11 +65,10 @@ export const MatrixDeterminant = defineOp("MatrixDeterminant", {
   outputs: { output: "T" },
   attrs: { T: matrixType },
   shape: ({ input }) => squaresOf(input, "input").batch,
-  kernel: ({ input }, _, { shapes }) =>
-    mapEach([input], shapes, (a) => {
-      const { sign, logarithm } = logDeterminant(a);
-      return a.like(() => scaled(sign, Math.exp(logarithm)), 1, 1);
-    }),
+  lower({ input }) {
+    const { sign, logarithm } = logDeterminant(input);
+    return sign.mul(logarithm.exp().cast(input.dtype));
+  },
   gradient: {
     saves: ["input", "output"],
     input: (upstream, { input, output }) => logDeterminantGradient(mul(upstream, conj(output)), input),
@@ -88,11 +83,10 @@ export const LogMatrixDeterminant = defineOp("LogMatrixDeterminant", {
     const { batch } = squaresOf(input, "input");
     return { sign: batch, log_abs_determinant: batch };
   },
-  kernel: ({ input }, _, context) =>
-    decomposeEach([input], context, (a) => {
-      const { sign, logarithm } = logDeterminant(a);
-      return { sign: a.like(() => sign, 1, 1), log_abs_determinant: DenseMatrix.ofReals([logarithm]) };
-    }),
+  lower({ input }) {
+    const { sign, logarithm } = logDeterminant(input);
+    return { sign, log_abs_determinant: logarithm.cast(input.dtype) };
+  },
   gradient: {
     saves: ["input"],
     input: (upstream, { input }) => logDeterminantGradient(upstream.log_abs_determinant, input),
@@ -132,7 +126,7 @@ export const Qr = defineOp("Qr", {
     const inner = full_matrices ? rows : Math.min(rows, columns);
     return { q: inBatch(batch, rows, inner), r: inBatch(batch, inner, columns) };
   },
-  kernel: ({ input }, { full_matrices }, context) => decomposeEach([input], context, (a) => factorQr(a, full_matrices)),
+  lower: ({ input }, { full_matrices }) => qr(input, full_matrices),
   gradient: {
     saves: ["input", "q", "r"],
     input(upstream, forward, { full_matrices }) {

@@ -1,9 +1,9 @@
 // Inverses, linear systems and least squares.
 
-import { add as addNumbers, complex } from "../../compiler/interpreter/complex.ts";
+import { checked, matmul } from "../../compiler/builders.ts";
+import { select, type Value } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
 import { inexactTypes } from "../../core/dtypes.ts";
-import { scalarOf } from "../../core/elements.ts";
 import { invalidArgument, unimplemented } from "../../core/errors.ts";
 import { broadcastShapes, withRank } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -11,20 +11,20 @@ import { add, mul, neg, sub, unbroadcast } from "../compose.ts";
 import { defineOp } from "../define.ts";
 import { Cast } from "../math/cast.ts";
 import { adjointTimes, identityLike, knownSides, times, timesAdjoint, triangleOf } from "./algebra.ts";
-import { mapEach } from "./dense/batch.ts";
-import { factorCholesky, solve, substitute } from "./dense/elimination.ts";
-import type { DenseMatrix } from "./dense/matrix.ts";
-import { shortestSolution } from "./dense/singular.ts";
 import { Cholesky } from "./factorizations.ts";
 import { epsilonOf, matricesOf, matrixType, sameSquares, solutionShape, squaresOf } from "./shapes.ts";
+import { cholesky, solve, solveTriangular } from "./vector/elimination.ts";
+import { singular } from "./vector/spectral.ts";
+import { adjointValue, depthIn, sidesOf } from "./vector/values.ts";
+
+const identityOf = (a: Value): Value => depthIn(sidesOf(a)).eq(0).cast(a.dtype).broadcastTo(a.shape);
 
 export const MatrixInverse = defineOp("MatrixInverse", {
   inputs: { input: "T" },
   outputs: { output: "T" },
   attrs: { adjoint: attr.bool(false), T: matrixType },
   shape: sameSquares,
-  kernel: ({ input }, { adjoint }, { shapes }) =>
-    mapEach([input], shapes, (a) => solve(adjoint ? a.adjoint() : a, a.identity(a.rows))),
+  lower: ({ input }, { adjoint }) => solve(adjoint ? adjointValue(input) : input, identityOf(input)),
   gradient: {
     saves: ["output"],
     input: (upstream, { output }, { adjoint }) =>
@@ -44,8 +44,7 @@ export const MatrixSolve = defineOp("MatrixSolve", {
   outputs: { output: "T" },
   attrs: { adjoint: attr.bool(false), T: matrixType },
   shape: ({ matrix, rhs }) => solutionShape(squaresOf(matrix, "matrix"), rhs),
-  kernel: ({ matrix, rhs }, { adjoint }, { shapes }) =>
-    mapEach([matrix, rhs], shapes, (a, b) => solve(adjoint ? a.adjoint() : a, b)),
+  lower: ({ matrix, rhs }, { adjoint }) => solve(adjoint ? adjointValue(matrix) : matrix, rhs),
   gradient: {
     saves: ["matrix", "output"],
     all(upstream, { matrix, output }, { adjoint }) {
@@ -60,10 +59,8 @@ export const MatrixTriangularSolve = defineOp("MatrixTriangularSolve", {
   outputs: { output: "T" },
   attrs: { lower: attr.bool(true), adjoint: attr.bool(false), T: attr.type(inexactTypes) },
   shape: ({ matrix, rhs }) => solutionShape(squaresOf(matrix, "matrix"), rhs, broadcastShapes),
-  kernel: ({ matrix, rhs }, { lower, adjoint }, { shapes }) =>
-    mapEach([matrix, rhs], shapes, (a, b) =>
-      substitute(adjoint ? a.adjoint() : a, b, lower === adjoint ? "upper" : "lower"),
-    ),
+  lower: ({ matrix, rhs }, { lower, adjoint }) =>
+    solveTriangular(adjoint ? adjointValue(matrix) : matrix, rhs, lower === adjoint ? "upper" : "lower"),
   gradient: {
     saves: ["matrix", "output"],
     all(upstream, { matrix, rhs, output }, { lower, adjoint }) {
@@ -83,18 +80,26 @@ export function solveWithCholesky(factor: Tensor, rhs: Tensor): Tensor {
 }
 
 /** Regularised least squares by the normal equations, in whichever of their two forms is smaller. */
-function solveNormalEquations(a: DenseMatrix, b: DenseMatrix, regularizer: number): DenseMatrix {
-  const solveGram = (gram: DenseMatrix, rhs: DenseMatrix): DenseMatrix => {
-    for (let i = 0; i < gram.rows; i++) gram.set(i, i, addNumbers(gram.get(i, i), complex(regularizer, 0)));
-    const factor = factorCholesky(gram);
-    if (!factor)
-      throw invalidArgument("the matrix is rank deficient or ill conditioned. Set fast to false, or regularise.");
-    return substitute(factor.adjoint(), substitute(factor, rhs, "lower"), "upper");
+function solveNormalEquations(a: Value, b: Value, regularizer: Value): Value {
+  const fail = (): Error =>
+    invalidArgument("the matrix is rank deficient or ill conditioned. Set fast to false, or regularise.");
+  const solveGram = (gram: Value, rhs: Value): Value => {
+    const { factor, hasFailed } = cholesky(gram.add(identityOf(gram).mul(regularizer.cast(a.dtype))));
+    const solution = solveTriangular(adjointValue(factor), solveTriangular(factor, rhs, "lower"), "upper");
+    return checked(solution, hasFailed, hasFailed, fail);
   };
-  const adjoint = a.adjoint();
-  return a.rows >= a.columns
-    ? solveGram(adjoint.times(a), adjoint.times(b))
-    : adjoint.times(solveGram(a.times(adjoint), b));
+  const [adjoint, [rows, columns]] = [adjointValue(a), sidesOf(a)];
+  return rows >= columns
+    ? solveGram(matmul(adjoint, a), matmul(adjoint, b))
+    : matmul(adjoint, solveGram(matmul(a, adjoint), b));
+}
+
+/** The shortest `x` that minimises `|a x - b|`. Singular values up to `cutoff` times the largest count as zero. */
+function shortestSolution(a: Value, b: Value, cutoff: number): Value {
+  const { values, u, v } = singular(a, true);
+  const isZero = values.le(values.reduce("max", [values.rank - 1], true).mul(cutoff));
+  const inverses = select(isZero, 0, values.reciprocal()).expandDims(values.rank);
+  return matmul(v, matmul(adjointValue(u), b).mul(inverses.cast(a.dtype)));
 }
 
 function leastSquaresGradients(
@@ -125,14 +130,13 @@ export const MatrixSolveLs = defineOp("MatrixSolveLs", {
     withRank(l2_regularizer.shape, 0, "l2_regularizer");
     return solutionShape(matricesOf(matrix, "matrix"), rhs);
   },
-  kernel({ matrix, rhs, l2_regularizer }, { T, fast }, { shapes }) {
-    const regularizer = scalarOf(l2_regularizer);
-    if (!(regularizer >= 0)) throw invalidArgument(`l2_regularizer must not be negative, but is ${regularizer}.`);
+  lower({ matrix, rhs, l2_regularizer }, { T, fast }) {
     // As in TensorFlow, the slow method ignores the regulariser.
-    return mapEach([matrix, rhs], shapes, (a, b) =>
-      fast
-        ? solveNormalEquations(a, b, regularizer)
-        : shortestSolution(a, b, epsilonOf(T) * Math.min(a.rows, a.columns)),
+    const solution = fast
+      ? solveNormalEquations(matrix, rhs, l2_regularizer)
+      : shortestSolution(matrix, rhs, epsilonOf(T) * Math.min(...sidesOf(matrix)));
+    return checked(solution, l2_regularizer.ge(0).not(), l2_regularizer, (given) =>
+      invalidArgument(`l2_regularizer must not be negative, but is ${given.elementAt(0)}.`),
     );
   },
   gradient: {

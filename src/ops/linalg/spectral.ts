@@ -2,7 +2,7 @@
 
 import { attr } from "../../core/attrs.ts";
 import { isComplex } from "../../core/dtypes.ts";
-import { invalidArgument, unimplemented } from "../../core/errors.ts";
+import { unimplemented } from "../../core/errors.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { ConcatV2 } from "../array/joins.ts";
 import { add, div, mul, reshape, reshapeLike, shapeOf, sub } from "../compose.ts";
@@ -23,13 +23,12 @@ import {
   times,
   timesAdjoint,
 } from "./algebra.ts";
-import { decomposeEach, mapEach } from "./dense/batch.ts";
-import { hermitianEigen, squareRoot } from "./dense/eigen.ts";
-import { DenseMatrix } from "./dense/matrix.ts";
-import { factorSingular } from "./dense/singular.ts";
+import { mapEach } from "./dense/batch.ts";
+import { squareRoot } from "./dense/eigen.ts";
 import { Einsum } from "./einsum.ts";
 import { inBatch, matricesOf, matrixType, sameSquares, squaresOf } from "./shapes.ts";
 import { MatrixSolve } from "./solvers.ts";
+import { eigen, singular } from "./vector/spectral.ts";
 
 /** The shape of vectors that were not asked for. */
 const NOT_COMPUTED = [0];
@@ -48,12 +47,10 @@ export const SelfAdjointEigV2 = defineOp("SelfAdjointEigV2", {
     const { batch, rows } = squaresOf(input, "input");
     return { e: inBatch(batch, rows), v: compute_v ? inBatch(batch, rows, rows) : NOT_COMPUTED };
   },
-  kernel: ({ input }, { compute_v }, context) =>
-    decomposeEach([input], context, (a) => {
-      const found = hermitianEigen(a);
-      if (!found) throw invalidArgument("the eigenvalues did not converge. The input may not be finite.");
-      return { e: DenseMatrix.ofReals(found.values), v: compute_v ? found.vectors : undefined };
-    }),
+  lower({ input }, { compute_v }) {
+    const { values, vectors } = eigen(input, compute_v);
+    return { e: values.cast(input.dtype), v: vectors };
+  },
   gradient: {
     saves: ["input", "e", "v"],
     input(upstream, forward, { compute_v }) {
@@ -105,11 +102,10 @@ export const Svd = defineOp("Svd", {
     );
     return { s: inBatch(batch, count), u, v };
   },
-  kernel: ({ input }, { compute_uv, full_matrices }, context) =>
-    decomposeEach([input], context, (a) => {
-      const { values, ...vectors } = factorSingular(a, compute_uv && full_matrices);
-      return { s: DenseMatrix.ofReals(values), ...(compute_uv ? vectors : {}) };
-    }),
+  lower({ input }, { compute_uv, full_matrices }) {
+    const { values, u, v } = singular(input, compute_uv, full_matrices);
+    return { s: values.cast(input.dtype), u, v };
+  },
   gradient: {
     saves: ["input", "s", "u", "v"],
     input(upstream, forward, { compute_uv, full_matrices }) {

@@ -1,7 +1,6 @@
 // Eigenvalues by the implicitly shifted QR iteration (Golub and Van Loan, chapters 7 and 8), and the matrix square root.
 
 import { add, complex, div, mul, sqrt, sub } from "../../../compiler/interpreter/complex.ts";
-import { indicesUpTo } from "../../../core/shape.ts";
 import type { Complex } from "../../../core/tensor.ts";
 import { reduceToHessenberg } from "./householder.ts";
 import { conjugate, DenseMatrix, modulus, phaseOf, type Rotation, scaled, ZERO } from "./matrix.ts";
@@ -77,9 +76,8 @@ function triangularize(h: DenseMatrix, basis: DenseMatrix, rotate: Similarity): 
   return true;
 }
 
-/** Ascending eigenvalues, and eigenvectors as columns, of the Hermitian matrix that has `a`'s lower triangle. */
-export function hermitianEigen(a: DenseMatrix): { values: number[]; vectors: DenseMatrix } | undefined {
-  const h = a.like((i, j) => (i === j ? complex(a.get(i, i).real, 0) : i > j ? a.get(i, j) : conjugate(a.get(j, i))));
+/** The eigenvalues of a Hermitian matrix in any order, and the adjoints of its eigenvectors as rows. It overwrites `h`. */
+export function hermitianEigen(h: DenseMatrix): { values: number[]; rows: DenseMatrix } | undefined {
   const scale = h.normalize();
   if (!Number.isFinite(scale)) return undefined;
   const basis = reduceToHessenberg(h);
@@ -87,9 +85,7 @@ export function hermitianEigen(a: DenseMatrix): { values: number[]; vectors: Den
     Math.abs(i - j) > 1 ? ZERO : h.get(Math.max(i, j), Math.min(i, j)),
   );
   if (!triangularize(band, basis, rotateTridiagonal)) return undefined;
-  const values = band.diagonal().map(({ real }) => real * scale);
-  const order = indicesUpTo(a.rows).sort((i, j) => values[i] - values[j]);
-  return { values: order.map((i) => values[i]), vectors: basis.pickRows(order).adjoint() };
+  return { values: band.diagonal().map(({ real }) => real * scale), rows: basis };
 }
 
 /** Rounding turns an eigenvalue of zero into about ±1e-16, whose root may be imaginary. */

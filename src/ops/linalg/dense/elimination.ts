@@ -1,13 +1,14 @@
 // Gaussian elimination in its forms: triangular, LU, Cholesky and tridiagonal.
 
 import { add, complex, div, mul, neg, sub } from "../../../compiler/interpreter/complex.ts";
-import { invalidArgument } from "../../../core/errors.ts";
 import { indicesUpTo } from "../../../core/shape.ts";
 import type { Complex } from "../../../core/tensor.ts";
-import { type DenseMatrix, modulus, ONE, phaseOf, ZERO } from "./matrix.ts";
+import { DenseMatrix, modulus, ZERO } from "./matrix.ts";
+
+export type Triangle = "lower" | "unit lower" | "upper";
 
 /** Overwrites `b` with the solution of `a x = b`, reading only one triangle of `a`. */
-export function substitute(a: DenseMatrix, b: DenseMatrix, triangle: "lower" | "unit lower" | "upper"): DenseMatrix {
+export function substitute(a: DenseMatrix, b: DenseMatrix, triangle: Triangle): DenseMatrix {
   for (let step = 0; step < a.rows; step++) {
     const row = triangle === "upper" ? a.rows - 1 - step : step;
     const solved = triangle === "upper" ? row + 1 : 0;
@@ -17,55 +18,25 @@ export function substitute(a: DenseMatrix, b: DenseMatrix, triangle: "lower" | "
   return b;
 }
 
-export interface LuFactors {
-  /** U on and above the diagonal; below it L, whose diagonal is all ones. */
-  readonly packed: DenseMatrix;
-  /** The rows of the original in this order are L U. */
-  readonly order: readonly number[];
-  readonly swaps: number;
-}
-
-/** LU with partial pivoting, in place. */
-export function factorLu(a: DenseMatrix): LuFactors {
+/** LU with partial pivoting, in place. `LuValues` says what the results are. */
+export function factorLu(a: DenseMatrix): Record<"packed" | "order" | "pivots", DenseMatrix> {
   const order = indicesUpTo(a.rows);
-  let swaps = 0;
+  const pivots = new DenseMatrix(1, a.rows, a.isComplex);
   for (let k = 0; k < a.rows; k++) {
     let pivot = k;
     for (let i = k + 1; i < a.rows; i++) if (modulus(a.get(i, k)) > modulus(a.get(pivot, k))) pivot = i;
     if (pivot !== k) {
       a.swapRows(k, pivot);
       [order[k], order[pivot]] = [order[pivot], order[k]];
-      swaps++;
     }
+    pivots.set(0, k, pivot === k ? a.get(k, k) : neg(a.get(k, k)));
     if (modulus(a.get(k, k)) === 0) continue;
     for (let i = k + 1; i < a.rows; i++) {
       a.set(i, k, div(a.get(i, k), a.get(k, k)));
       a.addToRow(i, neg(a.get(i, k)), a, k, k + 1);
     }
   }
-  return { packed: a, order, swaps };
-}
-
-/** As in TensorFlow, only a pivot of exactly zero counts as singular. */
-export function factorInvertible(a: DenseMatrix): LuFactors {
-  const factors = factorLu(a);
-  const pivots = factors.packed.diagonal().map(modulus);
-  if (pivots.includes(0) || Number.isNaN(pivots[0])) throw invalidArgument("the matrix is not invertible.");
-  return factors;
-}
-
-export function solve(a: DenseMatrix, b: DenseMatrix): DenseMatrix {
-  const { packed, order } = factorInvertible(a);
-  return substitute(packed, substitute(packed, b.pickRows(order), "unit lower"), "upper");
-}
-
-/** The determinant as `sign * exp(logarithm)`. The sign of a singular matrix is 0. */
-export function logDeterminant(a: DenseMatrix): { sign: Complex; logarithm: number } {
-  const { packed, swaps } = factorLu(a);
-  const pivots = packed.diagonal();
-  const logarithm = pivots.reduce((sum, pivot) => sum + Math.log(modulus(pivot)), 0);
-  if (logarithm === -Infinity) return { sign: ZERO, logarithm };
-  return { sign: pivots.map(phaseOf).reduce(mul, swaps % 2 === 0 ? ONE : neg(ONE)), logarithm };
+  return { packed: a, order: DenseMatrix.ofReals(order), pivots };
 }
 
 /** The L of `a = L Lᴴ`, from the lower triangle of `a`; `undefined` unless `a` is positive definite. */

@@ -7,7 +7,7 @@ import type { Complex } from "../../../core/tensor.ts";
 
 export const ZERO = complex(0, 0);
 export const ONE = complex(1, 0);
-export const NAN = complex(Number.NaN, Number.NaN);
+const NAN = complex(Number.NaN, Number.NaN);
 
 export const conjugate = ({ real, imag }: Complex): Complex => complex(real, -imag);
 export const modulus = ({ real, imag }: Complex): number => (imag === 0 ? Math.abs(real) : Math.hypot(real, imag));

@@ -3,7 +3,7 @@
 import { neg } from "../../../compiler/interpreter/complex.ts";
 import { indicesUpTo } from "../../../core/shape.ts";
 import { factorQr } from "./householder.ts";
-import { conjugate, type DenseMatrix, modulus, phaseOf, scaled, ZERO } from "./matrix.ts";
+import { conjugate, type DenseMatrix, modulus, phaseOf, scaled } from "./matrix.ts";
 
 /** Convergence is quadratic, and about ten sweeps are usual. */
 const MAX_SWEEPS = 60;
@@ -40,36 +40,18 @@ export interface SingularFactors {
   readonly v: DenseMatrix;
 }
 
-/** Unless `full`, `u` and `v` have one column for each value. A matrix that is not finite gives NaNs. */
-export function factorSingular(a: DenseMatrix, full: boolean): SingularFactors {
-  if (a.rows < a.columns) {
-    const { values, u, v } = factorSingular(a.adjoint(), full);
-    return { values, u: v, v: u };
-  }
+/** For a square matrix that is finite. */
+export function factorSingular(a: DenseMatrix): SingularFactors {
   const columns = a.adjoint();
   const scale = columns.normalize();
-  if (!Number.isFinite(scale)) {
-    const u = a.undefinedLike(a.rows, full ? a.rows : a.columns);
-    return { values: a.diagonal().map(() => Number.NaN), u, v: a.undefinedLike(a.columns) };
-  }
   const rotations = a.identity(a.columns);
   const lengths = orthogonalizeRows(columns, rotations);
   const order = indicesUpTo(a.columns).sort((i, j) => lengths[j] - lengths[i]);
-  // QR normalises the orthogonal columns, and also completes them to a basis where some are zero or missing.
-  const { q, r } = factorQr(columns.pickRows(order).adjoint(), full);
+  // QR normalises the orthogonal columns, and also completes them to a basis where some are zero.
+  const { q, r } = factorQr(columns.pickRows(order).adjoint(), false);
   return {
     values: order.map((i) => lengths[i] * scale),
-    u: q.like((i, j) => (j < r.columns && r.get(j, j).real < 0 ? neg(q.get(i, j)) : q.get(i, j))),
+    u: q.like((i, j) => (r.get(j, j).real < 0 ? neg(q.get(i, j)) : q.get(i, j))),
     v: rotations.pickRows(order).adjoint(),
   };
-}
-
-/** The shortest `x` that minimises `|a x - b|`. Singular values up to `cutoff` times the largest count as zero. */
-export function shortestSolution(a: DenseMatrix, b: DenseMatrix, cutoff: number): DenseMatrix {
-  const { values, u, v } = factorSingular(a, false);
-  const weights = u.adjoint().times(b);
-  for (const [i, value] of values.entries()) {
-    weights.updateRow(i, (entry) => (value <= cutoff * values[0] ? ZERO : scaled(entry, 1 / value)));
-  }
-  return v.times(weights);
 }
