@@ -5,6 +5,7 @@ import { Functional } from "./functional.ts";
 import { KerasTensor } from "./input.ts";
 import { BaseLayer } from "./layers/base-layer.ts";
 import type { Layer } from "./layers/layer.ts";
+import { keepMixedPolicy, mixedPolicyOf } from "./mixed-precision.ts";
 import { Sequential } from "./sequential.ts";
 import { argumentsOf, classOf, recreate, Serializable } from "./serialization.ts";
 import { copyVersionRules } from "./versions.ts";
@@ -50,6 +51,7 @@ class Cloner {
     const args = mapLeaves(argumentsOf(original), (leaf) => (leaf instanceof BaseLayer ? this.copy(leaf) : leaf));
     const copy = recreate(original, { ...(args as object), name, trainable });
     copyVersionRules(original, copy);
+    keepMixedPolicy(copy, mixedPolicyOf(original));
     return copy;
   }
 }

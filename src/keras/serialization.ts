@@ -17,6 +17,7 @@ import { isPlainObject, mapLeaves } from "../core/nest.ts";
 import { checkOptions } from "../core/options.ts";
 import { Tensor } from "../core/tensor.ts";
 import { formatJson } from "../formats/json.ts";
+import { mixedPolicyOf } from "./mixed-precision.ts";
 import { withVersionRules } from "./versions.ts";
 
 /** An object's arguments as Keras writes them, with keys in snake case. */
@@ -216,11 +217,12 @@ export const serializedNameOf = (object: Serializable): string =>
 export function serialize(object: Serializable): Serialized {
   const type = classOf(object);
   const compiled = (object as { getCompileConfig?(): KerasConfig | undefined }).getCompileConfig?.();
+  const policy = mixedPolicyOf(object);
   return {
     ...(compiled && { compile_config: compiled }),
     module: (isDeclared(type) && schemaOf(type).module) || null,
     class_name: serializedNameOf(object),
-    ...withVersionRules(object, object.getConfig()),
+    ...withVersionRules(object, { ...object.getConfig(), ...(policy && { dtype: policy }) }),
     registered_name: registeredNames.get(type) ?? classNameOf(type),
   };
 }

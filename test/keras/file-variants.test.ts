@@ -71,8 +71,14 @@ test.each(casesOf("dtypes"))("%s gives Keras's answers, in Keras 2's dtype", asy
   await expectAnswers(await fileOf(entry), entry);
 });
 
-test.each(casesOf("halves"))("%s gives Keras's answers, to the precision of 16 bits", async (_, entry) => {
-  await expectAnswers(await fileOf(entry), entry, { rtol: 2 ** -6, atol: 2 ** -4 });
+test.each(casesOf("halves"))("%s gives Keras's dtypes and answers, also when it is saved again", async (_, entry) => {
+  const [path, sixteenBits] = [await fileOf(entry), { rtol: 2 ** -6, atol: 2 ** -4 }];
+  await expectAnswers(path, entry, sixteenBits);
+  const model = await loadModel(path);
+  await expectAnswers(await savedAgain(model), entry, sixteenBits);
+  const clone = tf.keras.models.cloneModel(model);
+  for (const [i, weight] of clone.weights.entries()) weight.assign(model.weights[i]);
+  await expectAnswers(await savedAgain(clone), entry, sixteenBits);
 });
 
 test.each(casesOf("refused"))("tf.%s is not taken for the function with the same last name", async (name, entry) => {

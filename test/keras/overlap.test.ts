@@ -210,6 +210,33 @@ test("an increment during a step of mirrored replicas is never lost, and loses n
   );
 });
 
+test("another awaited update and a step of mirrored replicas both count, in one order or the other", async () => {
+  tf.config.deviceCount = 2;
+  const [model, w] = new tf.distribute.MirroredStrategy().scope(() => line(0.25));
+  const tenfold = tracedFunctionOf(tf.function(() => void w.assign(tf.multiply(tf.sort(w), 10))))!;
+  const step = () => model.trainOnBatch(filled(1), filled(3));
+  const other = () => tenfold.callAwaited([]);
+  for (const [first, second] of [
+    [step, other],
+    [other, step],
+  ]) {
+    const results = new Set<number>();
+    for (let [delay, isDone] = [0, false]; !isDone; delay += 1 + (delay >> 4)) {
+      w.assign([[1]]);
+      let hasEnded = false;
+      const call = first().then(() => {
+        hasEnded = true;
+      });
+      for (let i = 0; i < delay; i++) await (i % 200 === 199 ? setImmediate() : undefined);
+      isDone = hasEnded;
+      await Promise.all([call, second()]);
+      results.add(w.item() as number);
+    }
+    // The step takes 1 to 2, and 10 to 6.5.
+    expect([20, 6.5]).toEqual(expect.arrayContaining([...results]));
+  }
+});
+
 test("queued work on other variables does not cost mirrored replicas their step", async () => {
   tf.config.deviceCount = 2;
   const [[model, w], other] = [new tf.distribute.MirroredStrategy().scope(() => line(0.25)), new tf.Variable(0)];

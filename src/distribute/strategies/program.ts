@@ -98,11 +98,9 @@ export async function runCalls(
     throw invalidArgument(`In ${label}, replica 0 exchanges [${plans[0]}], but replica ${other} [${plans[other]}].`);
 
   const used = [...new Set(programs.flatMap(({ variables }) => variables))];
-  const broadcast = placement.broadcastVariables(used);
+  const broadcast = () => placement.broadcastVariables(used);
   const run = (view: VariableView) => runPartitions(calls, placement, { label, used, view });
-  if (!placement.usesCopies) return broadcast.then(() => VariableView.during(run));
-  // The copies have their values from this point of the program, so what it does from here on comes after the step.
-  return VariableView.during((view) => view.whileWriting(() => broadcast.then(() => run(view))));
+  return placement.usesCopies ? VariableView.updateCopies(broadcast, run) : broadcast().then(() => VariableView.during(run));
 }
 
 async function runPartitions(

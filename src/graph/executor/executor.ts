@@ -69,7 +69,8 @@ export class Executor implements Callee {
     if (this.#changed.length === 0) return work;
     const lock = locks.get(resources) ?? (locks.set(resources, new Lock()).get(resources) as Lock);
     const written = () => (this.#changed.includes(-1) ? undefined : this.#changed.map((position) => inputs[position]));
-    return lock.hold(VariableView.writing(work, written));
+    const locked = lock.hold(VariableView.writing(work, written));
+    return resources === eagerResources ? VariableView.betweenCopyUpdates(locked) : locked;
   }
 
   /** A call on tensors that may be anywhere. If its driver is synchronous, the results may be pending. */

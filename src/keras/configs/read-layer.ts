@@ -26,6 +26,7 @@ import {
 import { KERAS2_MASKS, KERAS2_RULES, useKeras2Rules } from "../versions.ts";
 import * as applicationLayers from "./application-layers.ts";
 import { asConfig, rewrite } from "./json.ts";
+import { keepMixedPolicy, mixedDTypeOf } from "../mixed-precision.ts";
 import { keras2OutputDType, registerKeras2Functions, upgrade } from "./keras2-layers.ts";
 
 /** The library that wrote a config. TF.js uses Keras 2's form. Tensorloom 0.1.0 used Keras 3's, but wrote 2.0 as 2. */
@@ -162,7 +163,7 @@ function withFloatDType({ dtype, ...config }: KerasConfig): KerasConfig {
 const outputDTypes = new WeakMap<object, DType>();
 
 /** The dtype of the layer's output in Keras, if the layer computes in another dtype here. */
-export const outputDTypeOf = (layer: object): DType | undefined => outputDTypes.get(layer);
+export const outputDTypeOf = (layer: object): DType | undefined => outputDTypes.get(layer) ?? mixedDTypeOf(layer);
 
 function makeLayer(entry: Serialized): layers.Layer {
   const compute = isOperation(entry) && findOperation(entry);
@@ -182,8 +183,8 @@ function makeLayer(entry: Serialized): layers.Layer {
   const isUnfused =
     layer instanceof layers.BatchNormalization && (config.fused === false || reading?.writer === "tfjs");
   if (hasKeras2Masks || KERAS2_RULES in entry || (isReadingKeras2() && !isUnfused)) useKeras2Rules(layer);
-  const narrow = floatTypes.find((dtype) => config.dtype === `mixed_${dtype}`);
-  const dtype = (isReadingKeras2() && keras2OutputDType(config)) || narrow;
+  keepMixedPolicy(layer, config.dtype);
+  const dtype = isReadingKeras2() && keras2OutputDType(config);
   if (dtype) outputDTypes.set(layer, dtype);
   return layer;
 }

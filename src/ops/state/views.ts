@@ -3,6 +3,7 @@
 // copy, which shares the old value, so a call that nothing disturbs costs nothing.
 
 import { fromHandle, handleOf } from "../../core/elements.ts";
+import { Lock } from "../../core/lock.ts";
 import { writeInOrder } from "../../core/queue.ts";
 import { type Suspendable, wrapSteps } from "../../core/suspension.ts";
 import type { HostTensor, Tensor } from "../../core/tensor.ts";
@@ -21,6 +22,8 @@ interface Fork {
 
 const openViews = new Set<VariableView>();
 const latestForks = new Map<VariableState, Fork>();
+/** Queued work never takes this lock, since the step that holds it may be waiting for the queue. */
+const copiesLock = new Lock();
 let current: VariableView | undefined;
 /** Describes the running op's change to a variable. It gives `undefined` for one that it has described already. */
 let describeEdit: ((variable: VariableState) => Edit | undefined) | undefined;
@@ -91,6 +94,7 @@ export class VariableView {
   #isAdmitting = false;
   /** Above 0 while the call has its turn at writing, and so may have read what it is about to update. */
   #writers = 0;
+  #updatesCopies = false;
   #isClosed = false;
 
   private constructor() {}
@@ -150,14 +154,25 @@ export class VariableView {
     }
   }
 
-  /** Waits for an update that takes several functions, such as a step on copies of the variables. */
-  async whileWriting<T>(update: () => Promise<T>): Promise<T> {
-    this.#writers++;
-    try {
-      return await update();
-    } finally {
-      this.#writers--;
-    }
+  /**
+   * Runs a step that copies variables, updates the copies and writes them back. What the program does after the call of
+   * `copy` is applied after the step. Other awaited calls that write wait until it has ended.
+   */
+  static updateCopies<T>(copy: () => Promise<void>, update: (view: VariableView) => Promise<T>): Promise<T> {
+    return copiesLock.run(() => {
+      const copied = copy();
+      return VariableView.during(async (view) => {
+        view.#updatesCopies = true;
+        view.#writers++;
+        await copied;
+        return update(view);
+      });
+    });
+  }
+
+  /** Keeps an awaited call that writes the program's variables from overlapping with `updateCopies`. */
+  static *betweenCopyUpdates<T>(work: Suspendable<T>): Suspendable<T> {
+    return yield* current && !current.#updatesCopies ? copiesLock.hold(work) : work;
   }
 
   /** Must be called before a variable, or a copy of one, is written. */
