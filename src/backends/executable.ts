@@ -89,7 +89,7 @@ const weightInputsOf = ({ groups }: Linked): number[] =>
     [...inputs.values()].flatMap((source) => (source.kind === "input" ? source.index : [])),
   );
 
-/** Concurrent first calls take turns here, so that only one of them packs the weights. */
+/** Ensures that only one of several concurrent first calls packs the weights. */
 const prepackLock = new Lock();
 
 export class CpuExecutable implements Executable {

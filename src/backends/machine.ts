@@ -97,7 +97,7 @@ export abstract class Machine {
   /** Reserves a workspace that starts with so many bytes for the run's own use, and finds the buffers' addresses. */
   protected abstract place(list: CommandList, buffers: readonly TypedArray[], bytes: number): RunMemory;
   /** The copies that are worth making before `place`, since they serve later runs too. */
-  protected stage?(list: CommandList, buffers: readonly TypedArray[]): (() => unknown)[];
+  protected copiesToCache?(list: CommandList, buffers: readonly TypedArray[]): (() => unknown)[];
 
   /** Memory for a result that is too large for a slab. It need not be zeroed. */
   protected abstract allocateLarge(dtype: DType, size: number): TypedArray;
@@ -185,7 +185,7 @@ export abstract class Machine {
   }
 
   run(list: CommandList, { buffers, scalars }: Bindings, threads: number): void {
-    if (this.stage) for (const copy of this.stage(list, buffers)) copy();
+    if (this.copiesToCache) for (const copy of this.copiesToCache(list, buffers)) copy();
     const encoded = this.encode(list, threads);
     const placement = this.place(list, buffers, this.bytesFor(list, encoded));
     const { copyIn, copyOut } = placement;
@@ -218,9 +218,9 @@ export abstract class Machine {
   }
 
   /**
-   * As `run`, as work that can pause. Awaited, a heavy list waits in line before `bind` is called. A light one with a loop
-   * starts at once, and joins the line only if it turns out to be long. A loop may never end, so it returns to its
-   * driver, and to the back of the line, now and then.
+   * As `run`, as work that can pause. Awaited, a heavy list waits for the lock before `bind` is called. A light one with a loop
+   * starts at once, and waits for the lock only if it turns out to be long. A loop may never end, so it returns to its
+   * driver and releases the lock now and then.
    */
   *work<B extends Bindings>(list: CommandList, bind: (isAwaited: boolean) => B, threads: number): Suspendable<B> {
     const quantum = list.hasLoops ? LOOP_QUANTUM_MS : Number.POSITIVE_INFINITY;
@@ -231,7 +231,7 @@ export abstract class Machine {
     const now = (): void => {
       if (!open) {
         const bindings = bind(false);
-        for (const copy of this.stage?.(list, bindings.buffers) ?? []) copy();
+        for (const copy of this.copiesToCache?.(list, bindings.buffers) ?? []) copy();
         open = this.#open(list, bindings, threads, LONG_SLICE_WORK);
         for (const buffer of bindings.buffers.keys()) open.placement.copyIn?.(buffer);
       }
@@ -244,7 +244,7 @@ export abstract class Machine {
         if (isHeavy(list, threads)) unlock = await this.#lock.acquire(signal);
         const bindings = bind(true);
         await inSlices(list.code, ({ kernel }) => this.emit(kernel));
-        if (this.stage) await inSlices(this.stage(list, bindings.buffers), (copy) => copy());
+        if (this.copiesToCache) await inSlices(this.copiesToCache(list, bindings.buffers), (copy) => copy());
         open = this.#open(list, bindings, threads, unlock && this.pool.hasCoordinator ? LONG_SLICE_WORK : SLICE_WORK);
         if (open.placement.copyIn) await inSlices(bindings.buffers.keys(), open.placement.copyIn);
         if (!unlock) this.#advanceFor(open.run, WORTH_HANDING_OFF_MS);
@@ -256,7 +256,7 @@ export abstract class Machine {
       }
       if (isDone(run) && placement.copyOut) await inSlices(bindings.buffers.keys(), placement.copyOut);
     };
-    // An abort rejects at once, but the run keeps its memory and its place in line until its threads have stopped.
+    // An abort rejects at once, but the run keeps its memory and the lock until its threads have stopped.
     const later = (signal?: AbortSignal): Promise<void> => {
       inFlight = awaited(signal).finally(() => {
         unlock?.();

@@ -13,7 +13,7 @@ export * from "./context.ts";
 
 export interface Op extends Signature {
   readonly effect: Effect | undefined;
-  /** Checks the inputs, and gives all that can be said of the outputs without running. */
+  /** Checks the inputs, and infers the outputs' dtypes and shapes without running. */
   infer(inputs: readonly TensorInfo[], attrs: Attrs): TensorInfo[];
   /** Whether the op may have to wait for a GPU, so that it must go through `work`. */
   mayWait(inputs: readonly Tensor[]): boolean;
@@ -43,7 +43,7 @@ export function getOp(name: string): Op {
 
 const toHost = (tensor: Tensor): HostTensor => tensor.host();
 
-/** Who runs an eager op that cannot simply run here and now. */
+/** The handler for an eager op that cannot run at once in this process, if it needs one. */
 function handlerFor(op: Op, inputs: readonly Tensor[]): Handler | undefined {
   let found: Handler | undefined;
   for (let i = 0; i < inputs.length; i++) {
@@ -52,7 +52,7 @@ function handlerFor(op: Op, inputs: readonly Tensor[]): Handler | undefined {
     if (handler && found !== queueHandler) found = handler;
   }
   const mayWait = mustQueue(op.effect) || (currentContext().mayQueue && op.mayWait(inputs));
-  // Making a resource disturbs no other, and whoever asked for it needs the handle.
+  // Creating a resource is never queued: it affects no other resource, and the caller needs the handle now.
   return mayWait && !(inputs.length === 0 && op.outputs[0]?.dtype === "resource") ? queueHandler : found;
 }
 

@@ -2,7 +2,7 @@
 // loop.
 
 import { type CompilePhase, recordCompile } from "./built-in-metrics.ts";
-import { isTurnDue, type Suspendable, type Suspension } from "./suspension.ts";
+import { isYieldDue, type Suspendable, type Suspension } from "./suspension.ts";
 
 /** Work that yields wherever it may be interrupted. */
 export type Stepwise<T> = Generator<undefined, T>;
@@ -75,7 +75,7 @@ export class Incremental<T> {
     const slice: Suspension = {
       what: "Compiling",
       now: () => this.now(),
-      later: async () => this.isDone || this.#advance(isTurnDue),
+      later: async () => this.isDone || this.#advance(isYieldDue),
     };
     while (!this.isDone) yield slice;
     return this.#value as T;

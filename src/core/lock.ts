@@ -28,7 +28,7 @@ export class Lock {
     return unlessAborted(task().finally(release), signal);
   }
 
-  /** Holds the lock during some work, if that is awaited. Synchronous work cannot wait, and goes ahead. */
+  /** Holds the lock during some work, if that is awaited. Synchronous work cannot wait, so it runs without the lock. */
   *hold<T>(work: Suspendable<T>): Suspendable<T> {
     let release: (() => void) | undefined;
     const acquire = async (signal?: AbortSignal): Promise<void> => {

@@ -22,7 +22,7 @@ type Outcome<D extends DType> = { readonly value: Tensor<D> } | { readonly error
 
 let allowsUnknownSizes = false;
 
-/** Runs code that is written for tracing too, as gradients are. To it, a size that has not arrived is -1. */
+/** Runs code that can handle unknown sizes, as gradients can. It sees -1 for a size that has not arrived. */
 export function withUnknownSizes<T>(body: () => T): T {
   const outer = allowsUnknownSizes;
   allowsUnknownSizes = true;
@@ -89,7 +89,7 @@ export class PendingTensor<D extends DType = DType> extends Tensor<D> {
     return this.#read("value").settled();
   }
 
-  /** As `settled`, for queued work. That only passes an error on, so the error still counts as unreported. */
+  /** As `settled`, for queued work. The program does not see an error thrown here, so it stays unreported. */
   async forwarded(): Promise<HostTensor<D>> {
     await this.#ended;
     if (this.#outcome && "error" in this.#outcome) throw this.#outcome.error;
@@ -122,7 +122,7 @@ export class PendingTensor<D extends DType = DType> extends Tensor<D> {
   }
 }
 
-/** The tensors in ordinary memory. It pauses if one has not arrived. */
+/** The tensors in host memory. It pauses if one has not arrived. */
 export function* onHost(tensors: readonly Tensor[]): Suspendable<HostTensor[]> {
   if (tensors.every((tensor) => tensor.hasArrived)) return tensors.map((tensor) => tensor.host());
   const settle = (tensor: Tensor) =>
@@ -146,9 +146,9 @@ export function* entriesOnHost<K, V>(entries: readonly (readonly [K, V])[]): Sus
 export interface Job {
   readonly work: Suspendable<readonly Tensor[]>;
   readonly effect: Effect | undefined;
-  /** The tensors that it reads, which must outlast its wait on the queue. */
+  /** The tensors that it reads, which must not be freed while it is queued. */
   readonly inputs?: readonly Tensor[];
-  /** What can be said of the results beforehand. It is asked only if they will be pending. */
+  /** The static dtypes and shapes of the results. It is called only if they will be pending. */
   outputs(): readonly TensorInfo[];
 }
 
@@ -159,7 +159,7 @@ function queueJob({ effect, inputs = [], outputs }: Job, work: Job["work"]): Ten
   return expected.map((info, index) => new PendingTensor(info, results, index));
 }
 
-/** Runs a job now as far as the queue's order and its own steps allow. If it is not done by then, its results are pending. */
+/** Runs a job synchronously if it can. Otherwise it queues what remains, and returns pending tensors. */
 export function runOrQueue(job: Job): Tensor[] {
   if (mustQueue(job.effect)) return queueJob(job, job.work);
   const progress = runWhilePossible(job.work);
@@ -193,7 +193,7 @@ export async function runAfterEffects<T>(
   }
 }
 
-/** Runs an op on the CPU when its turn and its inputs have come. A device gives it the ops that it cannot run itself. */
+/** Runs an op on the CPU once earlier work has ended and its inputs have arrived. Devices pass it the ops that they lack. */
 export const queueHandler: Handler = {
   isTracing: false,
   handle(op, inputs, attrs) {

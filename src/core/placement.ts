@@ -35,7 +35,7 @@ export const waitForGpu = (later: () => Promise<unknown>): Suspension => ({
   mayBeQueued: true,
 });
 
-/** The transfer of those tensors that are on a GPU to ordinary memory, if there are any. */
+/** The transfer of those tensors that are on a GPU to host memory, if there are any. */
 export function transferOf(tensors: readonly HostTensor[]): Suspension | undefined {
   if (!tensors.some(isOnDevice)) return undefined;
   return waitForGpu(() => Promise.all(tensors.filter(isOnDevice).map((tensor) => tensor.settled())));

@@ -18,7 +18,7 @@ export const eagerMode = { isAsynchronous: false };
 
 let last: Promise<unknown> = Promise.resolve();
 let effectCount = 0;
-/** The error of a write that nobody has been told of. State is not what the program thinks, so effects fail with it. */
+/** The error of a queued write that the program has not seen yet. Later effects fail with it, since they would see stale state. */
 let unreported: { readonly error: unknown } | undefined;
 
 const mayQueue = (): boolean => currentContext().mayQueue === true;
@@ -30,7 +30,7 @@ export const holdsEffects = (): boolean => (effectCount > 0 || unreported !== un
 export const mustQueue = (effect: Effect | undefined): boolean =>
   (eagerMode.isAsynchronous && mayQueue()) || (effect !== undefined && holdsEffects());
 
-/** Notes that an error is about to reach the program, and gives it back. */
+/** Marks an error as seen by the program, and returns it. */
 export function reported(error: unknown): unknown {
   if (unreported?.error === error) unreported = undefined;
   return showCaller(error);
@@ -51,7 +51,7 @@ export function enqueue<T>(work: Suspendable<T>, effect: Effect | undefined): Pr
       if (effect) effectCount--;
     }
   });
-  // It must hold neither the result nor the error.
+  // The tail of the queue must not keep the result or the error alive.
   last = result.then(ignore, ignore);
   return result;
 }

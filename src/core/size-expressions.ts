@@ -152,7 +152,7 @@ export class SizeBinding {
     }
   }
 
-  /** As `run`, for work that pauses, and so may take turns with work under another binding. */
+  /** As `run`, for work that pauses, and so may be interleaved with work under another binding. */
   *runStepwise<T>(work: Generator<undefined, T>): Generator<undefined, T> {
     for (;;) {
       const state = this.run(() => work.next());

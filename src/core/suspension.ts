@@ -10,7 +10,7 @@ export interface Suspension<T = unknown> {
   readonly later?: (signal?: AbortSignal) => Promise<T>;
   /** Lets a synchronous op or function call leave this step, and all after it, to the queue. For steps without `now`. */
   readonly mayBeQueued?: boolean;
-  /** Starts without a turn of the event loop, so that calls reach it in the order in which they were made. */
+  /** Starts without yielding to the event loop, so that calls reach this step in the order in which they were made. */
   readonly keepsOrder?: boolean;
 }
 
@@ -44,7 +44,7 @@ function advance<T>(work: Suspendable<T>, mayStop: boolean): IteratorResult<Susp
 
 export const runNow = <T>(work: Suspendable<T>): T => advance(work, false).value as T;
 
-/** As `runNow`, but at a step that may be queued it gives the rest of the work, that step included. */
+/** As `runNow`, but stops at a step that may be queued, and returns the remaining work, that step included. */
 export function runWhilePossible<T>(work: Suspendable<T>): { result: T } | { rest: Suspendable<T> } {
   const state = advance(work, true);
   return state.done ? { result: state.value } : { rest: resume(work, state.value) };
@@ -67,17 +67,17 @@ function* resume<T>(work: Suspendable<T>, step: Suspension): Suspendable<T> {
 
 /** Awaited work lets the event loop run about this often. */
 const TIME_SLICE_MS = 8;
-let lastTurn = 0;
-let lastInLine: Promise<void> = Promise.resolve();
+let lastYield = 0;
+let lastWaiter: Promise<void> = Promise.resolve();
 
-export const isTurnDue = (): boolean => performance.now() - lastTurn >= TIME_SLICE_MS;
+export const isYieldDue = (): boolean => performance.now() - lastYield >= TIME_SLICE_MS;
 
-/** Says that the event loop has just had a turn. */
+/** Records that the event loop has just run. */
 export function noteEventLoopTurn(): void {
-  lastTurn = performance.now();
+  lastYield = performance.now();
 }
 
-async function nextTurn(): Promise<void> {
+async function yieldToEventLoop(): Promise<void> {
   // A message, because timers are clamped to a millisecond or more.
   const { port1, port2 } = new MessageChannel();
   await new Promise((resolve) => {
@@ -88,22 +88,22 @@ async function nextTurn(): Promise<void> {
   noteEventLoopTurn();
 }
 
-/** Gives the event loop a turn if it has not had one lately. Callers go on one to a turn, however many there are. */
+/** Yields to the event loop if it has not run lately. Concurrent callers resume one at a time, with a yield before each. */
 export async function shareEventLoop(): Promise<void> {
-  if (!isTurnDue()) return;
-  lastInLine = lastInLine.then(nextTurn);
-  await lastInLine;
+  if (!isYieldDue()) return;
+  lastWaiter = lastWaiter.then(yieldToEventLoop);
+  await lastWaiter;
 }
 
-/** Visits each item, and gives the event loop its turns in between. */
+/** Visits each item, and yields to the event loop now and then. */
 export async function inSlices<T>(items: Iterable<T>, visit: (item: T) => unknown): Promise<void> {
   for (const item of items) {
-    if (isTurnDue()) await shareEventLoop();
+    if (isYieldDue()) await shareEventLoop();
     visit(item);
   }
 }
 
-/** A step that does nothing, at which an awaiting driver can let the event loop turn, or stop. */
+/** A step that does nothing, at which an awaiting driver can yield to the event loop, or abort. */
 export const PAUSE: Suspension = { what: "A pause", now: () => undefined };
 
 /** Throws CANCELLED, or DEADLINE_EXCEEDED for a timeout, once the signal has fired. */
@@ -163,7 +163,7 @@ export async function runLater<T>(work: Suspendable<T>, signal?: AbortSignal): P
   return state.value;
 }
 
-/** The same work, with each synchronous stretch of it run through `wrap`. What `wrap` throws ends the work. */
+/** The same work, with each synchronous part of it run through `wrap`. What `wrap` throws ends the work. */
 export function* wrapSteps<T>(work: Suspendable<T>, wrap: <R>(step: () => R) => R): Suspendable<T> {
   try {
     let state = wrap(() => work.next());

@@ -92,7 +92,7 @@ export abstract class Tensor<D extends DType = DType> {
   }
 
   /**
-   * Who runs ops on a tensor that is not in ordinary memory, unless the context has a handler of its own.
+   * The handler for ops on a tensor that is not in host memory, unless the context has a handler of its own.
    * @internal
    */
   get handler(): Handler | undefined {
@@ -108,13 +108,13 @@ export abstract class Tensor<D extends DType = DType> {
   }
 
   /**
-   * The value in ordinary memory. Throws where there is none to read now.
+   * The value in host memory. Throws where there is none to read now.
    * @internal
    */
   abstract host(): HostTensor<D>;
 
   /**
-   * The value in ordinary memory, once it has arrived.
+   * The value in host memory, once it has arrived.
    * @internal
    */
   async settled(): Promise<HostTensor<D>> {
@@ -270,7 +270,7 @@ function readable(tensor: Tensor): HostTensor {
   return tensor.host();
 }
 
-/** A tensor whose elements lie in ordinary memory. Nothing writes to `storage` once an op has returned it. */
+/** A tensor whose elements lie in host memory. Nothing writes to `storage` once an op has returned it. */
 export class HostTensor<D extends DType = DType> extends Tensor<D> {
   declare readonly storage: Storage<D>;
 
@@ -290,12 +290,12 @@ export class HostTensor<D extends DType = DType> extends Tensor<D> {
     return { dtype: this.dtype, shape: this.partialShape, value: this, content };
   }
 
-  /** Whether this tensor only stands for one on the GPU, so that `storage` must wait for `settled()`. */
+  /** Whether the elements are only on the GPU, so that `storage` must wait for `settled()`. */
   get isOnDevice(): boolean {
     return false;
   }
 
-  /** The index checks behind a tensor on the GPU, unless all have passed. It rejects with the error of one that fails. */
+  /** The deferred bounds checks of a tensor on the GPU, unless all have passed. It rejects with the error of one that fails. */
   get checks(): Promise<void> | undefined {
     return undefined;
   }

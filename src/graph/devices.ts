@@ -22,7 +22,7 @@ export interface DeviceCall {
   runOnCpu(inputs?: readonly Tensor[]): Tensor[];
 }
 
-/** Runs the ops of a `tf.device` scope in a way of its own. Ops that `execute` itself calls run on the CPU. */
+/** A user-defined way to run the ops of a `tf.device` scope. Ops that `execute` itself calls run on the CPU. */
 export interface CustomDevice {
   /** Gives the op's outputs, flat. */
   execute(call: DeviceCall): readonly Tensor[];
@@ -114,13 +114,13 @@ function handlerFor(custom: CustomDevice): Handler {
       };
       const outputs = inContext(EAGER, () => onCpu(() => custom.execute({ type: op.name, inputs, attrs, runOnCpu })));
       checkDTypes(refusePromise(outputs, "A custom device"), dtypesOf(op.outputs, attrs), "outputs");
-      // A tape knows tensors by identity, so an input that is handed back must not be the same object.
+      // A tape tells tensors apart by identity, so an input that is returned must be a new object.
       return outputs.map((output) => output.host().withShape(output.dims));
     },
   };
 }
 
-/** Lets `tf.device` choose a handler, until the function that this gives is called. */
+/** Registers a handler that `tf.device` can choose. Returns a function that removes it. */
 export function addDevice(spec: DeviceSpec, handler: Handler): () => void {
   if (listDevices().includes(`${spec}`)) throw alreadyExists(`The device ${spec} is already registered.`);
   customDevices.set(spec, handler);

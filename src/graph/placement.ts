@@ -1,4 +1,4 @@
-// Decides the device of each node, from what the nodes ask for and which must stay together.
+// Decides the device of each node, from the devices that nodes request and their colocation constraints.
 
 import { activeGpu } from "../backends/gpu.ts";
 import { DeviceSpec } from "../core/device-spec.ts";
@@ -38,7 +38,7 @@ export function chooseDevice(wanted: DeviceSpec, devices: readonly DeviceSpec[],
   throw invalidArgument(`There is no device ${wanted}, and soft placement is off. There are: ${devices.join(", ")}.`);
 }
 
-/** The nodes that must share this one's device: those that it names, and those whose state it is handed. */
+/** The nodes that must share this one's device: those in its colocation attribute, and those whose resources it takes. */
 function partnersOf({ graph, op, attrs, inputs, extras }: Operation): Operation[] {
   const references = op.inputs.filter(({ isRef }) => isRef).map(({ name }) => name);
   const isReference = op.flagsFor(op.inputs, attrs, references);
@@ -50,7 +50,7 @@ function partnersOf({ graph, op, attrs, inputs, extras }: Operation): Operation[
   return isCall ? named : [...named, ...states.map(({ operation }) => operation)];
 }
 
-/** The devices of a graph's nodes, as the graph is now. A fault is raised only for a node that is asked about. */
+/** The devices of a graph's nodes, as the graph is now. A placement error is raised only when that node's device is asked for. */
 export class Placement {
   readonly #partners = new Map<Operation, Operation[]>();
   readonly #chosen = new Map<Operation, DeviceSpec>();

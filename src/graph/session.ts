@@ -193,7 +193,7 @@ export class Session {
       fetches: leaves.filter((leaf) => !isNode(leaf)).map((leaf) => this.#tensor(leaf)),
       targets: [...leaves.filter(isNode), ...targets].map((target) => this.#operation(target)),
     });
-    const results = (yield* executor.runInTurn(values, resources)).values();
+    const results = (yield* executor.runExclusively(values, resources)).values();
     return packLeaves(
       structure,
       leaves.map((leaf) => (isNode(leaf) ? null : results.next().value)),

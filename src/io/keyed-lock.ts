@@ -3,12 +3,12 @@ export class KeyedLock {
   readonly #last = new Map<string, Promise<unknown>>();
 
   async take<T>(key: string, job: () => Promise<T>): Promise<T> {
-    const turn = this.#last.get(key)?.then(job, job) ?? job();
-    this.#last.set(key, turn);
+    const result = this.#last.get(key)?.then(job, job) ?? job();
+    this.#last.set(key, result);
     try {
-      return await turn;
+      return await result;
     } finally {
-      if (this.#last.get(key) === turn) this.#last.delete(key);
+      if (this.#last.get(key) === result) this.#last.delete(key);
     }
   }
 }

@@ -141,7 +141,7 @@ export class GraphModel implements LoadedModel {
     const given = yield* onHost(taken);
     const inputTransfer = binding.inputTransfer(given);
     if (inputTransfer) yield inputTransfer;
-    const fetched = yield* executor.runInTurn(binding.values(given), this.#source.resources);
+    const fetched = yield* executor.runExclusively(binding.values(given), this.#source.resources);
     const resultTransfer = binding.resultTransfer(fetched);
     if (resultTransfer) yield resultTransfer;
     return binding.results(fetched);

@@ -92,7 +92,7 @@ describe("switchCase", () => {
 });
 
 describe("whileLoop", () => {
-  testEveryMode("carries nested variables for as many turns as the data asks", (run) => {
+  testEveryMode("carries nested variables for as many iterations as the data asks", (run) => {
     const fibonacci = (n: tf.Tensor<"int32">) =>
       tf.whileLoop(
         (i) => tf.less(i, n),

@@ -29,7 +29,7 @@ describe.each(backends)("on %s", (backend) => {
     }
   });
 
-  test("clients that call without a break get their turns alike", async () => {
+  test("clients that call without a break are served equally often", async () => {
     await productOf(1);
     const counts = [0, 0, 0];
     const keepCalling = async (client: number) => {

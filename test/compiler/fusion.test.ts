@@ -80,10 +80,10 @@ test("the arena is reused along a chain", () => {
 });
 
 test("a buffer with no other reader is overwritten, unless it is read out of order", () => {
-  const arenaOf = (turn: (h: Value) => Value) => {
+  const arenaOf = (transform: (h: Value) => Value) => {
     const build: Build = (x, w) => {
       const h = matmul(x, w);
-      return matmul(turn(h).sub(h.reduce("max", [1], true)), w);
+      return matmul(transform(h).sub(h.reduce("max", [1], true)), w);
     };
     return Math.floor(planOf(build, [32, 32], [32, 32]).arenaBytes / (32 * 32 * 4));
   };

@@ -64,7 +64,7 @@ testEveryBackend("a decoder with a growing cache and mask compiles nothing for a
   expect(await compiledAfter(5, step, tokens)).toEqual(NOTHING);
 });
 
-test("a stage after a shape that depends on the data is not planned for each size either", async () => {
+test("the specialization after a shape that depends on the data is not planned for each size either", async () => {
   const positives = (x: tf.Tensor<"float32">) => {
     const kept = tf.booleanMask(x, tf.greater(tf.reduceSum(x, { axis: 1 }), 0));
     return [tf.matmul(kept, x, { transposeB: true }), tf.reshape(tf.tanh(x), tf.reverse(tf.shape(x), [0]))];

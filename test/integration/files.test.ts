@@ -60,11 +60,11 @@ test("Python opens our checkpoints, records and arrays, and training passes to i
     await writer.close();
   }
 
-  const steady = startTraining(folder);
-  steady.table.insert(["node"], [7]);
+  const uninterrupted = startTraining(folder);
+  uninterrupted.table.insert(["node"], [7]);
   for (const _ of [1, 2]) {
-    steady.step();
-    await steady.manager.save();
+    uninterrupted.step();
+    await uninterrupted.manager.save();
   }
 
   expect(JSON.parse(await runPython(new URL("files.py", import.meta.url), [folder]))).toEqual({
@@ -77,8 +77,8 @@ test("Python opens our checkpoints, records and arrays, and training passes to i
   const resumed = startTraining(folder);
   expect((await resumed.manager.checkpoints()).map((prefix) => basename(prefix))).toEqual(["ckpt-2", "ckpt-3"]);
   await resumed.manager.restoreOrInitialize();
-  for (const step of [resumed.step, steady.step, steady.step]) step();
+  for (const step of [resumed.step, uninterrupted.step, uninterrupted.step]) step();
   for (const [i, weight] of resumed.model.weights.entries())
-    expectClose(weight, steady.model.weights[i], { atol: 1e-5 });
+    expectClose(weight, uninterrupted.model.weights[i], { atol: 1e-5 });
   expect(resumed.table.lookup("python").item()).toBe(8n);
 });

@@ -174,7 +174,7 @@ test("a step with a bad index leaves its variable as it was", async () => {
   expect(await step(intsOnGpu(0, 2)).array()).toEqual([2, 4]);
 });
 
-/** Each turn leaves a mebibyte of garbage. */
+/** Each iteration leaves a mebibyte of garbage. */
 const grow = (x: tf.Tensor<"float32">) => tf.add(x, 1);
 const mebibyteOfZeros = () => tf.tensor(new Float32Array(MEBIBYTE / 4));
 
@@ -185,9 +185,9 @@ test.each([
   const { memory } = (await useGpu()).operands;
   tf.config.gpuMemoryLimit = 8 * MEBIBYTE;
   const all = [mebibyteOfZeros()];
-  for (let turn = 0; turn < 30; turn++) {
-    all.push(grow(all[turn]));
-    await wait(all[turn + 1]);
+  for (let i = 0; i < 30; i++) {
+    all.push(grow(all[i]));
+    await wait(all[i + 1]);
     expect(memory.total).toBeLessThanOrEqual(8 * MEBIBYTE);
   }
   expect((await tf.add(all[2], all[30]).data()).at(-1)).toBe(32);
@@ -199,7 +199,7 @@ test("a loop that never awaits is told what to do, and disposing of its results 
   await onGpu(1, 2).data();
   const start = mebibyteOfZeros();
   const loop = (after: (x: tf.Tensor) => void) => () => {
-    for (let turn = 0; turn < 30; turn++) after(grow(start));
+    for (let i = 0; i < 30; i++) after(grow(start));
   };
   loop((x) => x[Symbol.dispose]())();
   expectStatus(
@@ -267,7 +267,7 @@ test("fit starts it, garbage is freed, and the process ends by itself with work 
     tf.config.gpuMemoryLimit = 8 * 2 ** 20;
     const x = tf.tensor(new Float32Array(2 ** 18));
     tf.profiler.start();
-    for (let turn = 0; turn < 12; turn++) {
+    for (let i = 0; i < 12; i++) {
       await tf.slice(tf.add(x, 1), [0], [2]).data();
       gc();
     }

@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
-import { isTurnDue, noteEventLoopTurn } from "../../src/core/suspension.ts";
+import { isYieldDue, noteEventLoopTurn } from "../../src/core/suspension.ts";
 import { tracedFunctionOf } from "../../src/graph/function.ts";
 import * as tf from "../../src/index.ts";
 import { VariableView } from "../../src/ops/state/views.ts";
@@ -309,7 +309,7 @@ test("calls that write run in order, also when the event loop is due to run", as
   const append = tracedFunctionOf(tf.function((x: tf.Tensor) => void digits.assign(digits.mul(10).add(x as any))))!;
   append.call(tf.tensor(0));
   noteEventLoopTurn();
-  while (!isTurnDue());
+  while (!isYieldDue());
   const first = append.callAwaited([tf.tensor(1)]);
   noteEventLoopTurn();
   await Promise.all([first, append.callAwaited([tf.tensor(2)])]);

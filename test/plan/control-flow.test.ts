@@ -220,7 +220,7 @@ testEveryBackend("a bad index in a loop names its op, and keeps the assignments 
   expect(total.item()).toBe(7);
 });
 
-testEveryBackend("an endless loop leaves the event loop and other calls their turns, and can be aborted", async () => {
+testEveryBackend("an endless loop blocks neither the event loop nor other calls, and can be aborted", async () => {
   await tf.ready();
   const endless = new TracedFunction((x: any) =>
     tf.whileLoop(

@@ -112,7 +112,7 @@ test("a call that is waiting keeps the value that it read, though steps replace 
     const value = weights.read();
     return [tf.add(viaStep(tf.abs(value)), value)];
   });
-  const start = () => executorFor(graph).runInTurn(graph.captured.map((tensor) => tensor.host()));
+  const start = () => executorFor(graph).runExclusively(graph.captured.map((tensor) => tensor.host()));
   runNow(start());
   const work = start();
   let state = work.next();

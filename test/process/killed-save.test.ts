@@ -129,7 +129,7 @@ async function pausedSave(folder: string, step: number, save: string): Promise<(
 }
 
 test.runIf(hasLinks)(
-  "two processes that save one SavedModel take turns, and leave each other's drafts alone",
+  "two processes that save one SavedModel do so one at a time, and leave each other's drafts alone",
   async () => {
     const folder = temporaryFolder();
     const finishDraft = await pausedSave(folder, 1, SAVE_MODEL);

@@ -38,7 +38,7 @@ test("a tape keeps only what its gradients need, and lets go of that once it has
     tape.gradient(y, x);
     console.log(JSON.stringify([recorded, held() - start, y.size]));`;
   const [recorded, after] = JSON.parse(runProgram(node, ["--expose-gc", ...scriptArguments(script)]).stdout);
-  // Of the four results of each turn, only tanh's is needed.
+  // Of the four results of each iteration, only tanh's is needed.
   expect(recorded).toBeGreaterThan(35);
   expect(recorded).toBeLessThan(50);
   expect(after).toBeLessThan(10);

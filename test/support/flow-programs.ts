@@ -40,8 +40,8 @@ export function flowPrograms(weights: Float) {
         default: () => x,
       }),
     loop: (x) => repeat(3, (h) => tf.add(layer(h), tf.multiply(x, captured)), x),
-    "loop of no turns": (x) => repeat(0, layer, tf.square(x)),
-    "variables that reach the result only in later turns": (x) =>
+    "loop of no iterations": (x) => repeat(0, layer, tf.square(x)),
+    "variables that reach the result only in later iterations": (x) =>
       tf.whileLoop(
         (i) => tf.less(i, 4),
         (i, _, b, c) => [tf.add(i, 1), tf.sin(b), tf.multiply(c, captured), layer(x)],

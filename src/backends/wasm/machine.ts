@@ -127,7 +127,7 @@ export class WasmMachine extends Machine {
     return allocate(dtype, size) as TypedArray;
   }
 
-  protected override stage(list: CommandList, buffers: readonly TypedArray[]): (() => unknown)[] {
+  protected override copiesToCache(list: CommandList, buffers: readonly TypedArray[]): (() => unknown)[] {
     const inputs = buffers.filter(
       (_, i) => list.buffers[i].access === "read" || list.buffers[i].access === "invariant",
     );

@@ -7,7 +7,7 @@ import { sizeOf } from "../../core/shape.ts";
 import { BUSY_WORKGROUPS, chooseTile, countTiles } from "./kernels/gemm.ts";
 import { SLAB_DEPTH } from "./kernels/slab.ts";
 
-/** Fewer products than this take a GPU no time either way, and a plain loop compiles several times faster. */
+/** Below this many multiplications, tiling saves no time, and a plain loop compiles several times faster. */
 const MIN_TILED_WORK = 2 ** 14;
 /** A shorter part would spend more on storing its sums than on making them. */
 const MIN_PART_DEPTH = 128;

@@ -129,7 +129,7 @@ export class WebGpuContext {
     this.#dispatches++;
   }
 
-  /** Follows a plan's last dispatch. */
+  /** Must be called after a plan's last dispatch. */
   endPlan(): void {
     if (this.#dispatches >= DISPATCHES_PER_SUBMISSION) this.#submit();
   }

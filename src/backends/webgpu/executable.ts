@@ -13,15 +13,15 @@ import { HostTensor } from "../../core/tensor.ts";
 import { computationOf } from "../computation.ts";
 import { Cpu } from "../cpu.ts";
 import type { Executable } from "../device.ts";
+import { DeferredChecks } from "./deferred-checks.ts";
 import { findHostPart, type HostPart } from "./host-part.ts";
 import { planForGpu } from "./plan.ts";
 import { type Operands, Runner } from "./runner.ts";
-import { DeviceTensor, type Holding } from "./tensor.ts";
-import { Verdict } from "./verdict.ts";
+import { type DeviceStorage, DeviceTensor } from "./tensor.ts";
 
 /** The tensor's memory, under the value's dtype and shape. */
 function viewAs({ dtype, shape }: Value, tensor: HostTensor): HostTensor {
-  if (tensor instanceof DeviceTensor) return new DeviceTensor(dtype, shape, tensor.holding);
+  if (tensor instanceof DeviceTensor) return new DeviceTensor(dtype, shape, tensor.deviceStorage);
   if (tensor.dtype === dtype) return tensor.withShape(shape);
   return new HostTensor(dtype, shape, reinterpretStorage(tensor.storage as TypedArray, dtype));
 }
@@ -29,38 +29,40 @@ function viewAs({ dtype, shape }: Value, tensor: HostTensor): HostTensor {
 const download = async (tensor: HostTensor): Promise<HostTensor> =>
   tensor instanceof DeviceTensor ? tensor.download() : tensor;
 
-async function judge(fail: Check["fail"], position: HostTensor, badIndices: HostTensor): Promise<void> {
+async function readCheck(fail: Check["fail"], position: HostTensor, badIndices: HostTensor): Promise<void> {
   // The bad indices may be an operand, which its owner must not free meanwhile.
   badIndices.keep();
   const at = (await download(position)).storage[0] as number;
   if (at !== NO_FAULT) throw fail(await download(badIndices), at);
 }
 
-const holdingOf = (tensor: HostTensor): Holding | undefined =>
-  tensor instanceof DeviceTensor ? tensor.holding : undefined;
+const deviceStorageOf = (tensor: HostTensor): DeviceStorage | undefined =>
+  tensor instanceof DeviceTensor ? tensor.deviceStorage : undefined;
 
-/** All of a program on the GPU, but for the checks that are `madeElsewhere`. */
+/** Compiles a whole program for the GPU, except for the checks that are `madeElsewhere`. */
 export function compileForGpu(program: Program, operands: Operands, madeElsewhere?: HostPart["checks"]): Executable {
   const plan = planForGpu(program, madeElsewhere);
-  const [setup, main] = [plan.setup, plan.main].map((schedule) => new Runner(schedule, operands));
+  const [prepacking, main] = [plan.prepacking, plan.main].map((schedule) => new Runner(schedule, operands));
   const inputIndices = new Map(program.inputs.map((value, index) => [value, index]));
-  let ready: { weights: readonly unknown[]; results: Map<Value, HostTensor> } | undefined;
+  let prepacked: { weights: readonly unknown[]; results: Map<Value, HostTensor> } | undefined;
 
   const findGiven = (value: Value, inputs: readonly HostTensor[]): HostTensor =>
     value.primitive.kind === "constant"
       ? value.primitive.tensor
-      : (ready?.results.get(value) ?? inputs[inputIndices.get(value) as number]);
+      : (prepacked?.results.get(value) ?? inputs[inputIndices.get(value) as number]);
   const weightsOf = (inputs: readonly HostTensor[]): unknown[] =>
-    plan.setup.given.map((value) => findGiven(value, inputs)).map((tensor) => holdingOf(tensor) ?? tensor.storage);
+    plan.prepacking.given
+      .map((value) => findGiven(value, inputs))
+      .map((tensor) => deviceStorageOf(tensor) ?? tensor.storage);
   const isPrepacked = (weights: readonly unknown[]): boolean =>
-    ready?.weights.every((weight, i) => weight === weights[i]) ?? false;
+    prepacked?.weights.every((weight, i) => weight === weights[i]) ?? false;
 
   const preparation: Executable["preparation"] = (inputs) => {
-    const runners = isPrepacked(weightsOf(inputs)) ? [main] : [setup, main];
+    const runners = isPrepacked(weightsOf(inputs)) ? [main] : [prepacking, main];
     const given = runners.flatMap(({ schedule }) => schedule.given.flatMap((value) => findGiven(value, inputs) ?? []));
     return operands.memory.roomFor(
       runners.flatMap(({ sizes }) => sizes),
-      given.map((tensor) => operands.blockOf(tensor)),
+      given.map((tensor) => operands.allocationOf(tensor)),
     );
   };
 
@@ -69,24 +71,24 @@ export function compileForGpu(program: Program, operands: Operands, madeElsewher
     const find = (value: Value): HostTensor => results.get(value) ?? findGiven(value, inputs);
     const run = (runner: Runner, checks: readonly Check[]): Map<Value, HostTensor> => {
       const given = runner.schedule.given.map(find);
-      const holdings = runner.run(given);
+      const storages = runner.run(given);
       results = new Map(
-        runner.schedule.results.map((value, i) => [value, new DeviceTensor(value.dtype, value.shape, holdings[i])]),
+        runner.schedule.results.map((value, i) => [value, new DeviceTensor(value.dtype, value.shape, storages[i])]),
       );
       const stored = (value: Value): HostTensor => viewAs(value, find(bufferOf(value)));
-      const verdict = Verdict.after(
-        given.map((tensor) => holdingOf(tensor)?.verdict),
-        checks.map(({ fail, position, badIndices }) => judge(fail, stored(position), stored(badIndices))),
+      const deferred = DeferredChecks.combine(
+        given.map((tensor) => deviceStorageOf(tensor)?.checks),
+        checks.map(({ fail, position, badIndices }) => readCheck(fail, stored(position), stored(badIndices))),
       );
-      for (const holding of holdings) holding.verdict = verdict;
+      for (const deviceStorage of storages) deviceStorage.checks = deferred;
       return results;
     };
 
     const weights = weightsOf(inputs);
     if (!isPrepacked(weights)) {
-      ready = { weights, results: run(setup, []) };
+      prepacked = { weights, results: run(prepacking, []) };
       // A result may be an output too, and its receiver must not free it.
-      for (const tensor of ready.results.values()) tensor.keep();
+      for (const tensor of prepacked.results.values()) tensor.keep();
     }
     run(main, plan.checks);
     operands.memory.device.endPlan();
@@ -99,10 +101,10 @@ export function compileForGpu(program: Program, operands: Operands, madeElsewher
 
 const HOST_PART = "placed on CPU: scalars, shapes and index checks";
 
-/** Ways in which one program's inputs may be spread between the two memories. */
+/** How many placements of one program's inputs, between host and GPU, stay compiled. */
 const MAX_VARIANTS = 16;
 
-/** The program on the GPU, but for its part that is better left on the CPU. */
+/** Splits a program between the GPU and the CPU, which gets its scalars, shapes and cheap bounds checks. */
 export function placeOnGpu(program: Program, operands: Operands): Executable {
   const [byPlacement, byPart] = [1, 2].map(() => new LruCache<string, Executable>(MAX_VARIANTS));
   const divide = ({ isOutput, checks, program: onHost }: HostPart): Executable => {
@@ -113,7 +115,7 @@ export function placeOnGpu(program: Program, operands: Operands): Executable {
       checks,
     );
     const run: Executable["run"] = (inputs) => {
-      const near = (
+      const fromHost = (
         host
           ? timed(
               () => HOST_PART,
@@ -121,8 +123,8 @@ export function placeOnGpu(program: Program, operands: Operands): Executable {
             )
           : []
       ).values();
-      const far = device.run(inputs).values();
-      return isOutput.map((isNear) => (isNear ? near : far).next().value as HostTensor);
+      const fromDevice = device.run(inputs).values();
+      return isOutput.map((isOnHost) => (isOnHost ? fromHost : fromDevice).next().value as HostTensor);
     };
     return { preparation: device.preparation, run };
   };

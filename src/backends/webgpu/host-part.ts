@@ -1,5 +1,5 @@
 // Finds the part of a program that is better left on the CPU. A loop's counter, a shape or a learning rate would
-// otherwise have to be waited for, and an index check that the CPU makes fails at once, with no wait for a verdict.
+// otherwise have to be waited for, and an index check that the CPU makes fails at once, where one on the GPU is deferred.
 
 import { checked } from "../../compiler/builders.ts";
 import { type Program, topologicalOrder } from "../../compiler/primitives.ts";
@@ -27,14 +27,14 @@ const isCheap = ({ primitive, size }: Value): boolean => size <= MAX_CHECKED_ELE
 export function findHostPart({ inputs, outputs }: Program, isOnDevice: readonly boolean[]): HostPart {
   const order = topologicalOrder(outputs);
   const remote = new Set(inputs.filter((_, i) => isOnDevice[i]));
-  /** The values that pass the test, as do all that they are computed from. */
-  const wholly = (test: (value: Value) => boolean): Set<Value> => {
+  /** The values that pass the test and are computed only from values that pass it. */
+  const closedUnder = (test: (value: Value) => boolean): Set<Value> => {
     const found = new Set<Value>();
     for (const value of order)
       if (!remote.has(value) && test(value) && value.sources.every((source) => found.has(source))) found.add(value);
     return found;
   };
-  const [small, cheap] = [wholly(isBookkeeping), wholly(isCheap)];
+  const [small, cheap] = [closedUnder(isBookkeeping), closedUnder(isCheap)];
 
   const made = order.flatMap(({ id, primitive, sources: [, bad, badIndices] }) =>
     primitive.kind === "checked" && cheap.has(bad) && cheap.has(badIndices)

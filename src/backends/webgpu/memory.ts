@@ -1,5 +1,5 @@
 // Pools the GPU's buffers, up to a cap. The garbage collector does not see them, and may be slow to free the tensors
-// that hold them, so at the cap the oldest are moved to ordinary memory. That takes an await, unless a copy is there.
+// that hold them, so at the cap the oldest are moved to host memory. That takes an await, unless a copy is there.
 
 import { resourceExhausted } from "../../core/errors.ts";
 import { waitForGpu } from "../../core/placement.ts";
@@ -8,18 +8,18 @@ import { gpuSettings } from "../gpu-settings.ts";
 import type { WebGpuContext } from "./device.ts";
 import { transferred } from "./transfers.ts";
 
-/** The memory of some tensors. It refers to none of them, so that they can be collected. */
+/** A piece of GPU memory. It does not refer to the tensors that use it, so that they can be collected. */
 export interface GpuAllocation {
   readonly bytes: number;
-  /** Absent while the elements are only in ordinary memory. */
+  /** Absent while the elements are only in host memory. */
   buffer?: GPUBuffer;
   /** The elements, once they have been downloaded. */
   saved?: ArrayBuffer;
   saving?: Promise<ArrayBuffer>;
-  /** Whether it copies a tensor in ordinary memory, and can be made again from that. */
+  /** Whether it copies a tensor in host memory, and can be made again from that. */
   readonly isUpload: boolean;
-  /** The stretch between two awaits in which it was last used. */
-  stretch?: number;
+  /** When it was last used. The count goes up each time the program awaits. */
+  tick?: number;
 }
 
 const SMALLEST_BUFFER = 256;
@@ -31,42 +31,42 @@ function sizeClass(bytes: number): number {
 }
 
 const hasCopy = ({ saved, isUpload }: GpuAllocation): boolean => isUpload || saved !== undefined;
-const bytesOf = (blocks: readonly GpuAllocation[]): number =>
-  blocks.reduce((sum, { buffer }) => sum + (buffer?.size ?? 0), 0);
+const bytesOf = (allocations: readonly GpuAllocation[]): number =>
+  allocations.reduce((sum, { buffer }) => sum + (buffer?.size ?? 0), 0);
 const megabytes = (bytes: number): string => `${(bytes / 2 ** 20).toFixed(1)} MiB`;
 
 export class GpuMemory {
   readonly device: WebGpuContext;
-  /** The bytes of all buffers, and of those that blocks hold. */
+  /** The bytes of all buffers, and of those that allocations hold. */
   total = 0;
   held = 0;
   readonly #idle = new Map<number, GPUBuffer[]>();
-  /** The blocks that have a buffer, the least recently used first. */
-  readonly #blocks = new Set<GpuAllocation>();
-  readonly #finalizers = new FinalizationRegistry<GpuAllocation>((block) => this.free(block));
-  #stretch = 0;
-  #isStretchOpen = false;
+  /** The allocations that have a buffer, the least recently used first. */
+  readonly #allocations = new Set<GpuAllocation>();
+  readonly #finalizers = new FinalizationRegistry<GpuAllocation>((allocation) => this.free(allocation));
+  #tick = 0;
+  #isTickOpen = false;
 
   constructor(device: WebGpuContext) {
     this.device = device;
   }
 
-  /** Frees the block once `owner` has been collected. */
-  tie(block: GpuAllocation, owner: object): void {
-    this.#finalizers.register(owner, block);
+  /** Frees the allocation once `owner` has been collected. */
+  freeWith(allocation: GpuAllocation, owner: object): void {
+    this.#finalizers.register(owner, allocation);
   }
 
-  free(block: GpuAllocation): void {
-    this.#evict(block);
-    block.saved = block.saving = undefined;
+  free(allocation: GpuAllocation): void {
+    this.#evict(allocation);
+    allocation.saved = allocation.saving = undefined;
   }
 
-  #evict(block: GpuAllocation): void {
-    if (!block.buffer) return;
-    this.held -= block.buffer.size;
-    this.#blocks.delete(block);
-    this.giveBack(block.buffer);
-    block.buffer = undefined;
+  #evict(allocation: GpuAllocation): void {
+    if (!allocation.buffer) return;
+    this.held -= allocation.buffer.size;
+    this.#allocations.delete(allocation);
+    this.giveBack(allocation.buffer);
+    allocation.buffer = undefined;
   }
 
   /** Commands run in order, so a buffer may be taken again while earlier ones have yet to use it. */
@@ -74,18 +74,18 @@ export class GpuMemory {
     if (!this.#idle.get(buffer.size)?.push(buffer)) this.#idle.set(buffer.size, [buffer]);
   }
 
-  /** Notes a use of the block, which has this buffer from now on. */
-  assign(block: GpuAllocation, buffer: GPUBuffer): void {
-    if (!this.#blocks.delete(block)) this.held += buffer.size;
-    this.#blocks.add(Object.assign(block, { buffer, stretch: this.#stretch }));
-    if (this.#isStretchOpen) return;
-    this.#isStretchOpen = true;
+  /** Gives the allocation this buffer, and marks it as the most recently used. */
+  assign(allocation: GpuAllocation, buffer: GPUBuffer): void {
+    if (!this.#allocations.delete(allocation)) this.held += buffer.size;
+    this.#allocations.add(Object.assign(allocation, { buffer, tick: this.#tick }));
+    if (this.#isTickOpen) return;
+    this.#isTickOpen = true;
     queueMicrotask(() => {
-      [this.#stretch, this.#isStretchOpen] = [this.#stretch + 1, false];
+      [this.#tick, this.#isTickOpen] = [this.#tick + 1, false];
     });
   }
 
-  /** A buffer of at least so many bytes. The blocks in `needed` keep theirs. */
+  /** A buffer of at least so many bytes. The allocations in `needed` keep theirs. */
   take(bytes: number, needed: readonly GpuAllocation[]): GPUBuffer {
     const { largestBuffer } = this.device;
     if (bytes > largestBuffer) {
@@ -118,21 +118,21 @@ export class GpuMemory {
   }
 
   #evictCopied(needed: readonly GpuAllocation[]): boolean {
-    for (const block of this.#blocks) {
-      if (!hasCopy(block) || needed.includes(block)) continue;
-      this.#evict(block);
+    for (const allocation of this.#allocations) {
+      if (!hasCopy(allocation) || needed.includes(allocation)) continue;
+      this.#evict(allocation);
       return true;
     }
     return false;
   }
 
   #unsaved(): GpuAllocation[] {
-    return [...this.#blocks].filter((block) => !hasCopy(block));
+    return [...this.#allocations].filter((allocation) => !hasCopy(allocation));
   }
 
   #exhausted(size: number, needed: readonly GpuAllocation[]): Error {
     const facts = `The GPU's buffers would pass their cap of ${megabytes(gpuSettings.memoryLimit)} with ${megabytes(size)} more.`;
-    const advice = this.#unsaved().every((block) => needed.includes(block))
+    const advice = this.#unsaved().every((allocation) => needed.includes(allocation))
       ? "One step needs all of them. Raise tf.config.gpuMemoryLimit, or use a smaller batch."
       : "Tensors are freed only while the program awaits. Await a result's data() in each iteration of the loop, " +
         "declare results with `using`, or raise tf.config.gpuMemoryLimit.";
@@ -140,49 +140,49 @@ export class GpuMemory {
   }
 
   /**
-   * The wait after which buffers of these sizes can be taken beside the `needed` blocks, if there is no room for them now.
-   * It moves other tensors to ordinary memory. Where that cannot help, `take` reports the lack.
+   * The wait after which buffers of these sizes can be taken beside the `needed` allocations, if there is no room for them now.
+   * It moves other tensors to host memory. Where that cannot help, `take` reports the lack.
    */
   roomFor(sizes: readonly number[], needed: readonly GpuAllocation[]): Suspension | undefined {
     const { memoryLimit } = gpuSettings;
     const uploads = needed.filter(({ buffer }) => !buffer).map(({ bytes }) => bytes);
     const wanted = [...sizes, ...uploads].reduce((sum, bytes) => sum + sizeClass(bytes), 0);
     if (this.held + wanted <= memoryLimit) return undefined;
-    const movable = this.#unsaved().filter((block) => !needed.includes(block));
+    const movable = this.#unsaved().filter((allocation) => !needed.includes(allocation));
     const excess = bytesOf(movable) + bytesOf([...new Set(needed)]) + wanted - memoryLimit;
     if (excess <= 0 || movable.length === 0) return undefined;
     const wait = waitForGpu(() => this.#spill(movable, Math.max(excess, memoryLimit / 4)));
-    // A program that filled the memory without awaiting would only fill the queue next.
+    // A program that filled the memory without awaiting gets an error, since its queued work would grow without bound.
     const awaits =
-      bytesOf(movable.filter(({ stretch }) => stretch === this.#stretch)) + Math.max(0, ...sizes) <= memoryLimit / 2;
+      bytesOf(movable.filter(({ tick }) => tick === this.#tick)) + Math.max(0, ...sizes) <= memoryLimit / 2;
     const refuse = (): never => {
       throw this.#exhausted(wanted, needed);
     };
     return awaits ? wait : { ...wait, now: refuse, mayBeQueued: false };
   }
 
-  /** The block's elements in ordinary memory. From then on its buffer can be taken at any time. */
-  async save(block: GpuAllocation): Promise<ArrayBuffer> {
-    const read = (): Promise<ArrayBuffer> => this.device.read(block.buffer as GPUBuffer, block.bytes);
-    const saving = block.saving ?? transferred("from GPU", block.bytes, read);
-    block.saving = saving;
+  /** The allocation's elements in host memory. From then on its buffer can be taken at any time. */
+  async save(allocation: GpuAllocation): Promise<ArrayBuffer> {
+    const read = (): Promise<ArrayBuffer> => this.device.read(allocation.buffer as GPUBuffer, allocation.bytes);
+    const saving = allocation.saving ?? transferred("from GPU", allocation.bytes, read);
+    allocation.saving = saving;
     const saved = await saving;
     // Unless it was freed meanwhile.
-    if (block.saving === saving) block.saved = saved;
+    if (allocation.saving === saving) allocation.saved = saved;
     return saved;
   }
 
-  /** Saves the first of these blocks, up to about so many bytes. */
-  #spill(blocks: readonly GpuAllocation[], bytes: number): Promise<unknown> {
+  /** Saves the first of these allocations, up to about so many bytes. */
+  #spill(allocations: readonly GpuAllocation[], bytes: number): Promise<unknown> {
     const saves: Promise<unknown>[] = [];
-    for (let i = 0, sum = 0; i < blocks.length && sum < bytes; i++) {
-      sum += blocks[i].buffer?.size ?? 0;
-      if (blocks[i].buffer) saves.push(this.save(blocks[i]));
+    for (let i = 0, sum = 0; i < allocations.length && sum < bytes; i++) {
+      sum += allocations[i].buffer?.size ?? 0;
+      if (allocations[i].buffer) saves.push(this.save(allocations[i]));
     }
     return Promise.all(saves);
   }
 
-  /** For a program that is waiting anyway: makes half of the cap available to whatever it does before it next waits. */
+  /** Spills until half of the cap can be taken without a wait. It is called when the program is waiting anyway. */
   async makeRoom(): Promise<void> {
     const { memoryLimit } = gpuSettings;
     if (this.held <= memoryLimit / 2) return;

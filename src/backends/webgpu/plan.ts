@@ -19,17 +19,17 @@ import { hasKernel, inWords } from "./support.ts";
 
 export interface GpuSchedule {
   readonly launches: readonly Dispatch[];
-  /** For each launch, its target and its reads, as indices into `given`, `results` and `temporaries` in a row. */
+  /** For each launch, its target and its reads, as indices into the concatenation of `given`, `results` and `temporaries`. */
   readonly bindings: readonly (readonly number[])[];
   readonly given: readonly Value[];
   readonly results: readonly Value[];
-  /** The bytes of each buffer that intermediate values take turns in. */
+  /** The bytes of each buffer that intermediate values share. */
   readonly temporaries: readonly number[];
 }
 
 export interface GpuPlan {
   /** The work on weights alone. Its results are kept until a weight changes. */
-  readonly setup: GpuSchedule;
+  readonly prepacking: GpuSchedule;
   readonly main: GpuSchedule;
   /** For each output, the value whose buffer holds it. */
   readonly outputs: readonly Value[];
@@ -106,12 +106,12 @@ export function planForGpu(program: Program, madeElsewhere: readonly Check["fail
   const written = new Set(always.map(({ target }) => target));
   const outputs = legal.outputs.map(bufferOf).map((buffer) => {
     if (checks.length === 0 || written.has(buffer) || buffer.size === 0) return buffer;
-    // Reading it must raise the checks' error, and reading what it passes on must not.
+    // The output forwards an input. It is copied, because a failed check must spoil the output and not the input.
     const copy = scratch(wordsOf(buffer.dtype, buffer.size));
     always.push(...copyLaunches(buffer, copy, 0));
     return copy;
   });
   const kept = new Set([...outputs, ...roots.map(bufferOf)]);
   const main = layOut(always, kept);
-  return { setup: layOut(once, new Set([...kept, ...main.given])), main, outputs, checks };
+  return { prepacking: layOut(once, new Set([...kept, ...main.given])), main, outputs, checks };
 }

@@ -7,42 +7,44 @@ import type { Pipeline } from "./device.ts";
 import { wordsOf } from "./kernels/shader.ts";
 import type { GpuAllocation, GpuMemory } from "./memory.ts";
 import { bytesOf, type GpuSchedule } from "./plan.ts";
-import { DeviceTensor, Holding } from "./tensor.ts";
+import { DeviceStorage, DeviceTensor } from "./tensor.ts";
 import { toWords, transferred } from "./transfers.ts";
 
-/** The blocks of tensors on one device. A tensor in ordinary memory is uploaded once, for as long as it lives. */
+/** The allocations of tensors on one device. A tensor in host memory is uploaded once, for as long as it lives. */
 export class Operands {
   readonly memory: GpuMemory;
-  /** Bools and bytes may share their storage, but not their words. */
+  /** Keyed by dtype too, since a bool and a uint8 tensor may share storage but are widened differently. */
   readonly #uploads = new WeakMap<object, Partial<Record<DType, GpuAllocation>>>();
 
   constructor(memory: GpuMemory) {
     this.memory = memory;
   }
 
-  blockOf(tensor: HostTensor): GpuAllocation {
+  allocationOf(tensor: HostTensor): GpuAllocation {
     if (tensor instanceof DeviceTensor) {
-      const { memory, block, isFetched } = tensor.holding;
-      if (memory === this.memory) return block;
+      const { memory, allocation, isFetched } = tensor.deviceStorage;
+      if (memory === this.memory) return allocation;
       if (!isFetched) memory.device.checkAlive();
     }
     const { dtype, size, storage } = tensor;
-    const blocks = this.#uploads.get(storage) ?? {};
-    if (blocks[dtype]) return blocks[dtype];
-    const block = { bytes: 4 * wordsOf(dtype, size), isUpload: true };
-    this.#uploads.set(storage, Object.assign(blocks, { [dtype]: block }));
-    this.memory.tie(block, storage);
-    return block;
+    const allocations = this.#uploads.get(storage) ?? {};
+    if (allocations[dtype]) return allocations[dtype];
+    const allocation = { bytes: 4 * wordsOf(dtype, size), isUpload: true };
+    this.#uploads.set(storage, Object.assign(allocations, { [dtype]: allocation }));
+    this.memory.freeWith(allocation, storage);
+    return allocation;
   }
 
-  /** The buffer of a tensor's block, which is uploaded if it has none. */
-  bufferOf(tensor: HostTensor, block: GpuAllocation, needed: readonly GpuAllocation[]): GPUBuffer {
-    const buffer = block.buffer ?? this.memory.take(block.bytes, needed);
-    if (!block.buffer) {
-      const words = block.saved ? new Int32Array(block.saved) : toWords(tensor.dtype, tensor.storage as TypedArray);
-      transferred("to GPU", block.bytes, () => this.memory.device.write(buffer, words));
+  /** The buffer of a tensor's allocation, which is uploaded if it has none. */
+  bufferOf(tensor: HostTensor, allocation: GpuAllocation, needed: readonly GpuAllocation[]): GPUBuffer {
+    const buffer = allocation.buffer ?? this.memory.take(allocation.bytes, needed);
+    if (!allocation.buffer) {
+      const words = allocation.saved
+        ? new Int32Array(allocation.saved)
+        : toWords(tensor.dtype, tensor.storage as TypedArray);
+      transferred("to GPU", allocation.bytes, () => this.memory.device.write(buffer, words));
     }
-    this.memory.assign(block, buffer);
+    this.memory.assign(allocation, buffer);
     return buffer;
   }
 }
@@ -108,12 +110,12 @@ export class Runner {
   }
 
   /** Gives the memory of each result. If there is no room for all its buffers, it fails before any dispatch. */
-  run(given: readonly HostTensor[]): Holding[] {
+  run(given: readonly HostTensor[]): DeviceStorage[] {
     const { launches, results, temporaries } = this.schedule;
     if (launches.length === 0) return [];
     const { memory } = this.#operands;
     memory.device.checkAlive();
-    const needed = given.map((tensor) => this.#operands.blockOf(tensor));
+    const needed = given.map((tensor) => this.#operands.allocationOf(tensor));
     const sources = given.map((tensor, i) => this.#operands.bufferOf(tensor, needed[i], needed));
     const taken: GPUBuffer[] = [];
     try {
@@ -122,9 +124,9 @@ export class Runner {
       this.#record([...sources, ...kept, ...taken.slice(0, temporaries.length)]);
       taken.length = temporaries.length;
       return results.map((value, i) => {
-        const block = { bytes: bytesOf(value), isUpload: false };
-        memory.assign(block, kept[i]);
-        return new Holding(memory, block);
+        const allocation = { bytes: bytesOf(value), isUpload: false };
+        memory.assign(allocation, kept[i]);
+        return new DeviceStorage(memory, allocation);
       });
     } finally {
       for (const buffer of taken.reverse()) memory.giveBack(buffer);

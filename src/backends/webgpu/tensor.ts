@@ -6,45 +6,45 @@ import { notTransferred } from "../../core/placement.ts";
 import { formatShape, type Shape } from "../../core/shape.ts";
 import { HostTensor, type TensorInfo } from "../../core/tensor.ts";
 import { gpuSettings } from "../gpu-settings.ts";
+import type { DeferredChecks } from "./deferred-checks.ts";
 import type { GpuAllocation, GpuMemory } from "./memory.ts";
 import { fromWords } from "./transfers.ts";
-import type { Verdict } from "./verdict.ts";
 
 /** Smaller tensors make enough garbage in the JavaScript heap by themselves. */
 const MIN_BALLAST = 2 ** 16;
 
-/** What a tensor shares with its reshapes. Its block is freed when it is collected, or all of them are disposed of. */
-export class Holding {
+/** The GPU memory that a tensor shares with its reshapes. It is freed once they are all collected or disposed of. */
+export class DeviceStorage {
   readonly memory: GpuMemory;
-  readonly block: GpuAllocation;
-  /** Never touched, so it takes no memory. But the collector counts it, and comes sooner when the pool is filling. */
+  readonly allocation: GpuAllocation;
+  /** Makes the garbage collector run sooner while the pool is filling. It is never touched, so it takes no real memory. */
   readonly ballast: ArrayBuffer | undefined;
-  verdict: Verdict | undefined;
-  /** The tensors that were handed out or kept, and have not been disposed of. */
-  holders = 0;
+  checks: DeferredChecks | undefined;
+  /** Counts the tensors that the program received or the library retained, and that have not been disposed of. */
+  referenceCount = 0;
   isFreed = false;
-  /** Whether the program has awaited the elements. That a block was spilled must not decide what can be read. */
+  /** Whether the program has awaited the elements. Spilling does not set it, so what can be read never depends on memory use. */
   isFetched = false;
 
-  constructor(memory: GpuMemory, block: GpuAllocation) {
+  constructor(memory: GpuMemory, allocation: GpuAllocation) {
     this.memory = memory;
-    this.block = block;
+    this.allocation = allocation;
     const isFilling = memory.held > gpuSettings.memoryLimit / 8;
-    this.ballast = isFilling && block.bytes >= MIN_BALLAST ? new ArrayBuffer(block.bytes) : undefined;
-    memory.tie(block, this);
+    this.ballast = isFilling && allocation.bytes >= MIN_BALLAST ? new ArrayBuffer(allocation.bytes) : undefined;
+    memory.freeWith(allocation, this);
   }
 
   free(): void {
     this.isFreed = true;
-    this.memory.free(this.block);
+    this.memory.free(this.allocation);
   }
 }
 
-/** It stands wherever a tensor in ordinary memory can, but its `storage` is an error until it has been transferred. */
+/** Can be passed wherever a host tensor can, but reading `storage` throws until it has been transferred. */
 export class DeviceTensor<D extends DType = DType> extends HostTensor<D> {
-  readonly #holding: Holding;
+  readonly #deviceStorage: DeviceStorage;
   #storage: Storage<D> | undefined;
-  /** One that is only passing between steps does not count among the holders. */
+  /** A tensor that is only passing between a plan's steps is not counted as a reference. */
   #state: "passing" | "handedOut" | "kept" | "disposed" = "passing";
 
   static {
@@ -57,44 +57,44 @@ export class DeviceTensor<D extends DType = DType> extends HostTensor<D> {
     });
   }
 
-  constructor(dtype: D, shape: Shape, holding: Holding) {
+  constructor(dtype: D, shape: Shape, deviceStorage: DeviceStorage) {
     super(dtype, shape, undefined as never);
-    this.#holding = holding;
+    this.#deviceStorage = deviceStorage;
   }
 
-  get holding(): Holding {
-    if (this.#state !== "disposed" && !this.#holding.isFreed) return this.#holding;
+  get deviceStorage(): DeviceStorage {
+    if (this.#state !== "disposed" && !this.#deviceStorage.isFreed) return this.#deviceStorage;
     throw failedPrecondition(
       `This ${this.dtype} ${formatShape(this.dims)} tensor was disposed of, by \`using\` or Symbol.dispose.`,
     );
   }
 
   #elements(): Storage<D> {
-    const { isFetched, block } = this.holding;
+    const { isFetched, allocation } = this.deviceStorage;
     if (!isFetched) throw notTransferred(this);
-    this.#storage ??= fromWords(this.dtype, block.saved as ArrayBuffer) as Storage<D>;
+    this.#storage ??= fromWords(this.dtype, allocation.saved as ArrayBuffer) as Storage<D>;
     return this.#storage;
   }
 
   override get isOnDevice(): boolean {
-    return !this.#holding.isFetched;
+    return !this.#deviceStorage.isFetched;
   }
 
   override get checks(): Promise<void> | undefined {
-    return this.#holding.verdict?.doubt;
+    return this.#deviceStorage.checks?.pending;
   }
 
-  /** A copy in ordinary memory, whatever the checks say. It stays good if this tensor is disposed of meanwhile. */
+  /** A copy in host memory, made even if a bounds check failed. It stays valid if this tensor is disposed of meanwhile. */
   async download(): Promise<HostTensor<D>> {
-    const { memory, block } = this.holding;
-    return new HostTensor(this.dtype, this.dims, fromWords(this.dtype, await memory.save(block)) as Storage<D>);
+    const { memory, allocation } = this.deviceStorage;
+    return new HostTensor(this.dtype, this.dims, fromWords(this.dtype, await memory.save(allocation)) as Storage<D>);
   }
 
   override async settled(): Promise<HostTensor<D>> {
-    const { holding } = this;
-    if (holding.isFetched) return new HostTensor(this.dtype, this.dims, this.storage);
-    const [copy] = await Promise.all([this.download(), this.checks, holding.memory.makeRoom()]);
-    holding.isFetched = true;
+    const { deviceStorage } = this;
+    if (deviceStorage.isFetched) return new HostTensor(this.dtype, this.dims, this.storage);
+    const [copy] = await Promise.all([this.download(), this.checks, deviceStorage.memory.makeRoom()]);
+    deviceStorage.isFetched = true;
     return copy;
   }
 
@@ -104,25 +104,25 @@ export class DeviceTensor<D extends DType = DType> extends HostTensor<D> {
 
   /** Ops and function calls hand out each result through this. */
   override withShape(shape: Shape): HostTensor<D> {
-    const tensor = new DeviceTensor(this.dtype, shape, this.holding);
+    const tensor = new DeviceTensor(this.dtype, shape, this.deviceStorage);
     tensor.#state = "handedOut";
-    this.#holding.holders++;
+    this.#deviceStorage.referenceCount++;
     return tensor;
   }
 
   override keep(): void {
-    if (this.#state === "passing") this.#holding.holders++;
+    if (this.#state === "passing") this.#deviceStorage.referenceCount++;
     if (this.#state !== "disposed") this.#state = "kept";
   }
 
   override [Symbol.dispose](): void {
     if (this.#state !== "handedOut") return;
     this.#state = "disposed";
-    if (--this.#holding.holders === 0) this.#holding.free();
+    if (--this.#deviceStorage.referenceCount === 0) this.#deviceStorage.free();
   }
 
   override toString(): string {
-    const isGone = this.#state === "disposed" || this.#holding.isFreed;
+    const isGone = this.#state === "disposed" || this.#deviceStorage.isFreed;
     if (!isGone && !this.isOnDevice) return super.toString();
     return `Tensor ${this.dtype} ${formatShape(this.dims)} (${isGone ? "disposed of" : "on the GPU"})`;
   }

@@ -100,7 +100,9 @@ export async function runCalls(
   const used = [...new Set(programs.flatMap(({ variables }) => variables))];
   const broadcast = () => placement.broadcastVariables(used);
   const run = (view: VariableView) => runPartitions(calls, placement, { label, used, view });
-  return placement.usesCopies ? VariableView.updateCopies(broadcast, run) : broadcast().then(() => VariableView.during(run));
+  return placement.usesCopies
+    ? VariableView.updateCopies(broadcast, run)
+    : broadcast().then(() => VariableView.during(run));
 }
 
 async function runPartitions(

@@ -24,7 +24,7 @@ export const compile: Compile = (fn, invariantInputs) =>
 
 /** Runs a function's graph: first the passes, and then the plan of each specialization in turn. */
 export class Executor implements Callee {
-  /** The specializations for the usual call, whose resources are all distinct and are not being written by another. */
+  /** The specializations for calls whose resources are all distinct and are not being written by another. */
   readonly specializations: Specializations;
   /** The strongest effect of the function's nodes. */
   readonly effect: Effect | undefined;
@@ -34,18 +34,18 @@ export class Executor implements Callee {
   /** The position among the inputs of each resource that is changed; -1 for one that comes from elsewhere. */
   readonly #changed: readonly number[];
   /** The specializations for other calls. They keep every access to a resource as the function has it. */
-  readonly #cautious: () => Specializations;
-  /** The arguments that are resources, where their being the same would matter. */
+  readonly #unfused: () => Specializations;
+  /** The positions of the resource arguments, if the function writes. Aliasing among them would then change its results. */
   readonly #handles: readonly number[];
 
   /** `invariantInputs` marks the parameters that get the same tensor in run after run. */
   constructor(fn: FunctionGraph, invariantInputs: readonly boolean[] = []) {
-    let cautious: Specializations | undefined;
+    let unfused: Specializations | undefined;
     this.specializations = new Specializations(fn, true, invariantInputs);
     this.#outputs = fn.outputs;
-    this.#cautious = () => {
-      cautious ??= new Specializations(fn, false, invariantInputs);
-      return cautious;
+    this.#unfused = () => {
+      unfused ??= new Specializations(fn, false, invariantInputs);
+      return unfused;
     };
     const { body, inputs } = this.specializations.fn;
     const effects = body.flatMap(({ op }) => op.effect ?? []);
@@ -62,9 +62,9 @@ export class Executor implements Callee {
 
   /**
    * As `run`, for a whole call. An update is a read, a launch and a write, and another call in between would lose it.
-   * So awaited calls that change resources take turns, and each builds on what those before it wrote.
+   * So awaited calls that change resources hold a lock, and each sees what those before it wrote.
    */
-  runInTurn(inputs: readonly HostTensor[], resources = eagerResources): Suspendable<HostTensor[]> {
+  runExclusively(inputs: readonly HostTensor[], resources = eagerResources): Suspendable<HostTensor[]> {
     const work = this.run(inputs, resources);
     if (this.#changed.length === 0) return work;
     const lock = locks.get(resources) ?? (locks.set(resources, new Lock()).get(resources) as Lock);
@@ -84,14 +84,14 @@ export class Executor implements Callee {
   }
 
   *#runOnHost(inputs: readonly Tensor[]): Suspendable<HostTensor[]> {
-    const results = yield* this.runInTurn(yield* onHost(inputs));
-    // Folded results are the same objects in every run, and a tape knows tensors by identity.
+    const results = yield* this.runExclusively(yield* onHost(inputs));
+    // Folded results are the same objects in every run, and a tape tells tensors apart by identity.
     return results.map((result) => result.withShape(result.dims));
   }
 
   /** `inputs` includes what the function captured. */
   *run(inputs: readonly HostTensor[], resources = eagerResources): Suspendable<HostTensor[]> {
-    const specializations = this.#isUsual(inputs) ? this.specializations : this.#cautious();
+    const specializations = this.#mayFuseAccesses(inputs) ? this.specializations : this.#unfused();
     const { layout } = specializations;
     const call = new Call(inputs, resources, layout.lastReaders.length);
     for (let current = specializations.start; current.remaining; ) {
@@ -108,7 +108,7 @@ export class Executor implements Callee {
     return first.remaining ? undefined : planOf(first, specializations.layout, compile);
   }
 
-  #isUsual(inputs: readonly HostTensor[]): boolean {
+  #mayFuseAccesses(inputs: readonly HostTensor[]): boolean {
     if (this.#changed.length > 0 && VariableView.mustRepeatUpdates) return false;
     if (this.#handles.length < 2) return true;
     const live = this.#handles.map((i) => inputs[i].storage[0]).filter((resource) => resource !== undefined);

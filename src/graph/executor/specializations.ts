@@ -57,7 +57,7 @@ export class Specializations {
   /** The function after the passes. */
   readonly fn: FunctionGraph;
   readonly layout: Layout;
-  /** Stands before the first specialization. It has no steps, and leaves every task. */
+  /** An empty specialization that precedes the first. All tasks remain after it. */
   readonly start: KeptSpecialization;
   readonly #options: Required<GraphOptimizerOptions>;
   readonly #kept: LruCache<number, KeptEntry>;
@@ -108,7 +108,7 @@ export class Specializations {
   }
 
   plan(previous: KeptSpecialization, signature: readonly TensorInfo[]): Incremental<KeptSpecialization> {
-    // What the specialization before knew in symbols is now known in numbers, and may be given symbols anew.
+    // The previous specialization's symbolic sizes now have values, and may get new symbols in this one.
     const { slots } = (previous.remaining as Remainder).known;
     const carried = [...slots].filter(([, info]) => isFullyKnown(info.shape) && !isConcreteInfo(info));
     const keys = [...previous.deciding, ...carried.map(([slot]) => slot)];

@@ -23,13 +23,13 @@ export interface Layout {
   readonly outputs: readonly number[];
   /** For each slot, the index of the last task that reads it. */
   readonly lastReaders: Int32Array;
-  /** The slots that tend to hold the same tensor in run after run, so that work on them alone is worth keeping. */
+  /** The slots that tend to hold the same tensor in run after run, so that work on them alone is worth caching. */
   readonly invariant: ReadonlySet<number>;
 }
 
 /**
- * Effects happen in the order of the body. A control edge from an op on known resources says no more than that, and
- * often holds back an op on other resources, which would split a segment. So only the order that matters is kept.
+ * Effects happen in the order of the body. A control edge from an op on known resources only repeats that order, and
+ * may delay an op on other resources, which would split a segment. So only edges between conflicting accesses are kept.
  */
 function orderOfEffects(aliases: Aliases): (node: Operation) => readonly Operation[] {
   const chains = new EffectChains();
@@ -38,7 +38,7 @@ function orderOfEffects(aliases: Aliases): (node: Operation) => readonly Operati
     const { op, controlInputs, outputs } = node;
     const { effect } = op.definition;
     const kept = controlInputs.filter((source) => !ordered.has(source));
-    // Handles come out the same in any order, unlike random numbers.
+    // Ops that make handles need no ordering, unlike random ops.
     if (!effect || (effect === "own" && outputs[0]?.dtype === "resource")) return kept;
     const touched = aliases.touchedBy(node);
     if (touched?.length) ordered.add(node);

@@ -83,7 +83,7 @@ export class Clustering {
   #settle(task: Task, inputs: readonly SizedInfo[], earliest: Position): Position {
     const { operation, outputs: slots } = task;
     const { op } = operation;
-    // What needs no step still passes on the order that it was given.
+    // A node that needs no step still passes its control dependencies on.
     if (op.definition.isIdentity) {
       for (const [i, slot] of slots.entries()) this.#alias(slot, task.inputs[i]);
       return earliest;
@@ -103,7 +103,7 @@ export class Clustering {
       const cluster = this.#clusterFor(operation, earliest);
       if (this.#options.jit && this.#join(cluster, task, inputs, outputs)) position = cluster;
     } catch (error) {
-      // As a single step it raises this again, in its turn among the effects.
+      // The node becomes a single step, which raises this error again at its place among the effects.
       if (!(error instanceof StatusError)) throw error;
     }
     if ((position & 1) === 0) this.#level(position).singles.push(task);

@@ -9,6 +9,7 @@ import * as regularizers from "../builtin/regularizers.ts";
 import { Functional } from "../functional.ts";
 import { InputLayer } from "../input-layer.ts";
 import * as layers from "../layers/index.ts";
+import { keepMixedPolicy, mixedDTypeOf } from "../mixed-precision.ts";
 import type { Compute } from "../operations/arguments.ts";
 import { kerasOps } from "../operations/keras-ops.ts";
 import { OperationLayer } from "../operations/operation.ts";
@@ -26,7 +27,6 @@ import {
 import { KERAS2_MASKS, KERAS2_RULES, useKeras2Rules } from "../versions.ts";
 import * as applicationLayers from "./application-layers.ts";
 import { asConfig, rewrite } from "./json.ts";
-import { keepMixedPolicy, mixedDTypeOf } from "../mixed-precision.ts";
 import { keras2OutputDType, registerKeras2Functions, upgrade } from "./keras2-layers.ts";
 
 /** The library that wrote a config. TF.js uses Keras 2's form. Tensorloom 0.1.0 used Keras 3's, but wrote 2.0 as 2. */

@@ -26,7 +26,7 @@ export class ArrayState implements Handle {
   closed = false;
   readonly #options: ArrayOptions;
   readonly #items = new Map<number, HostTensor>();
-  /** These outlast the items, since the zeros of a gradient need them. */
+  /** The shapes are kept after the items are cleared, since a gradient needs them to make zeros. */
   readonly #shapes = new Map<number, PartialShape>();
   readonly #read = new Set<number>();
   readonly #gradients = new Map<string, ArrayState>();

@@ -24,7 +24,7 @@ export const withoutFirstAxis = (shape: PartialShape, name: string): PartialShap
 
 export const withFirstAxis = (shape: PartialShape, size = UNKNOWN): PartialShape => shape && [size, ...shape];
 
-/** It shares the tensor's memory, since a buffer for each row costs more than a short turn of a loop. */
+/** The result shares the tensor's memory, since allocating a buffer for each row costs more than a short loop iteration. */
 export function pieceOf({ dtype, storage }: HostTensor, start: number, shape: Shape): HostTensor {
   const { width } = dtypes[dtype];
   const [from, to] = [start * width, (start + sizeOf(shape)) * width];
@@ -36,7 +36,7 @@ export function rowOf(tensor: HostTensor, row: number): HostTensor {
   return pieceOf(tensor, row * sizeOf(shape), shape);
 }
 
-/** Rows of an empty tensor take no memory in it, but would as items. */
+/** Limits the rows of an empty tensor: they take no memory there, but each would as an item of a list. */
 const MAX_EMPTY_ROWS = 2 ** 20;
 
 export function rowsOf(tensor: HostTensor): HostTensor[] {

@@ -34,7 +34,7 @@ function collect<T>(node: Node, height: number, prefix: number, found: [number, 
 
 /**
  * An immutable array with holes, held as a shallow tree. A changed version shares all but one path with the old one,
- * so a loop can write an item in each turn, and keep every version for its gradient, without copying the rest.
+ * so a loop can write an item in each iteration, and keep every version for its gradient, without copying the rest.
  */
 export class PersistentArray<T> {
   readonly #root: Node;
@@ -71,7 +71,7 @@ export class PersistentArray<T> {
     return new PersistentArray(replace(this.#root, this.#height, index, item), this.#height);
   }
 
-  /** The items of both. It takes time only for the parts in which both have some. */
+  /** Merges two arrays. Only the subtrees in which both have items are visited. */
   union(other: PersistentArray<T>, combine: (a: T, b: T) => T): PersistentArray<T> {
     if (this.#height < other.#height) return this.#taller().union(other, combine);
     if (this.#height > other.#height) return this.union(other.#taller(), combine);

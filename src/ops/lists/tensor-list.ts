@@ -47,7 +47,7 @@ export class TensorList extends Variant {
     return list;
   }
 
-  /** The items as the rows of one tensor, if the list was made so. They are cut apart only on need. */
+  /** The items as the rows of one tensor, if the list was made so. They are sliced only when they are read. */
   get rows(): HostTensor | undefined {
     return this.#rows;
   }

@@ -40,7 +40,7 @@ export function addVariants(a: HostTensor, b: HostTensor): HostTensor {
   return new HostTensor("variant", a.dims, sums);
 }
 
-/** The sum of two items. Those that are not numbers can only be the blanks that stand for no gradient. */
+/** The sum of two items. An item that is not numeric can only be a placeholder for a missing gradient. */
 export function addItems(a: HostTensor, b: HostTensor): HostTensor {
   if (a.dtype !== b.dtype) throw invalidArgument(`cannot add items of ${a.dtype} and ${b.dtype}.`);
   if (a.dtype === "bool" || a.dtype === "string" || a.dtype === "resource") return a;

@@ -34,7 +34,7 @@ export class VariableState implements Handle {
     return this.#value !== undefined;
   }
 
-  /** Another holder of the same value, for a call that must not see what is written next. */
+  /** A second variable that shares the current value, for a call that must not see later writes. */
   copy({ isDetached = false } = {}): VariableState {
     const copy = new VariableState(this.name, this.content);
     [copy.original, copy.#value] = [isDetached ? undefined : this.original, this.read()];
@@ -50,7 +50,7 @@ export class VariableState implements Handle {
     return value ? [value] : [];
   }
 
-  /** The lease on the value's memory, unless that may be held anywhere. A call that borrows the value holds it too. */
+  /** The lease on the value's memory, unless the value has escaped. A call that borrows the value holds it too. */
   get lease(): Lease | undefined {
     return this.#lease;
   }
@@ -82,7 +82,7 @@ export class VariableState implements Handle {
     this.#replace(value, lease?.hold());
   }
 
-  /** Gives the value a new view of its memory before that changes. Caches know contents by the identity of the view. */
+  /** Gives the value a new view of its memory before that changes. Caches are keyed by the identity of the view. */
   #renew(): HostTensor {
     const { dtype, dims, storage } = this.peek();
     this.#value = new HostTensor(dtype, dims, Array.isArray(storage) ? storage : storage.subarray());

@@ -33,13 +33,13 @@ let readByFunction: Set<VariableState> | undefined;
 export const noteRead = (variable: VariableState): unknown => readByFunction?.add(variable);
 
 /**
- * Gives a wrapper for the stretches of an op that builds on variables' values. `repeat` runs the op again on other
+ * Gives a wrapper for the synchronous steps of an op that updates variables, which records the update. `repeat` runs the op again on other
  * inputs: one variable is then replaced by what an awaited call wrote, and the others by copies of themselves as they are now.
  */
 export function recordingUpdate(
   inputs: readonly HostTensor[],
   repeat: (inputs: HostTensor[]) => unknown,
-): <T>(stretch: () => T) => T {
+): <T>(step: () => T) => T {
   const handles = inputs.map((input) => (input.dtype === "resource" ? handleOf(input) : undefined));
   const hasSeveral = handles.filter((handle) => handle?.snapshot).length > 1;
   const before = handles.map((handle) => (hasSeveral ? handle?.snapshot?.() : undefined));
@@ -54,12 +54,12 @@ export function recordingUpdate(
     };
     return (handle) => repeat(inputs.map((input, i) => (handles[i] === variable ? handle : unchanged(input, i))));
   };
-  return (stretch) => {
-    // An op that others stand for is repeated as a whole.
+  return (step) => {
+    // An op that expands to other ops is repeated as a whole.
     const outer = describeEdit;
     describeEdit ??= describe;
     try {
-      return stretch();
+      return step();
     } finally {
       describeEdit = outer;
     }
@@ -68,11 +68,11 @@ export function recordingUpdate(
 
 function notingReads<T>(work: Suspendable<T>): Suspendable<T> {
   const read = new Set<VariableState>();
-  return wrapSteps(work, (stretch) => {
+  return wrapSteps(work, (step) => {
     const outer = readByFunction;
     readByFunction = read;
     try {
-      return stretch();
+      return step();
     } finally {
       readByFunction = outer;
     }
@@ -86,13 +86,13 @@ const statesOf = (handles: readonly Tensor[]): Set<unknown> =>
 /** The variables as one awaited call sees them. */
 export class VariableView {
   readonly #forks = new Map<VariableState, Fork>();
-  /** Copies from before other calls wrote. They serve for reading alone, since calls that write take turns. */
+  /** The values from before other calls wrote. They are only read, since a call drops them when it gets the write lock. */
   readonly #earlier = new Map<VariableState, VariableState>();
   readonly #written = new WeakSet<VariableState>();
-  /** The forks that the current stretch has written. */
+  /** The forks that the current step has written. */
   readonly #unmerged = new Map<VariableState, Fork>();
   #isAdmitting = false;
-  /** Above 0 while the call has its turn at writing, and so may have read what it is about to update. */
+  /** Above 0 while the call holds the write lock, and so may have read what it is about to update. */
   #writers = 0;
   #updatesCopies = false;
   #isClosed = false;
@@ -136,7 +136,7 @@ export class VariableView {
   }
 
   /**
-   * Runs a function that writes variables, once it has its turn. `written` lists those, or is `undefined` where they
+   * Runs a function that writes variables, once it holds the write lock. `written` lists those, or is `undefined` where they
    * are not known beforehand.
    */
   static *writing<T>(work: Suspendable<T>, written: () => readonly Tensor[] | undefined): Suspendable<T> {
@@ -190,15 +190,15 @@ export class VariableView {
     for (const view of openViews) {
       if (view === this) continue;
       view.#keepEarlier(variable, target);
-      view.#giveWay(variable, fork);
+      view.#orderAfter(variable, fork);
     }
   }
 
   /**
-   * Another call is writing at `place`, which is a fork or else the variable itself. If this call was made before that
-   * one, merging its update later would undo the other's. So it will build on the other's, and reads its own value until then.
+   * Orders this call after another that is writing to `place`: a fork, or else the variable itself. If this call was made
+   * first, merging its update later would undo the other's. So it reads its own value for now, and updates the other's result.
    */
-  #giveWay(variable: VariableState, place: Fork | undefined): void {
+  #orderAfter(variable: VariableState, place: Fork | undefined): void {
     const own = this.#forks.get(variable);
     if (!own || own === place) return;
     for (let fork: Fork | undefined = own; fork !== place; fork = fork.next) if (!fork?.edits) return;
@@ -214,7 +214,7 @@ export class VariableView {
   static #beforeAssignment(variable: VariableState): void {
     let fork: Fork | undefined;
     const previous = latestForks.get(variable);
-    // A function may compute what it assigns from what it read, so it goes before the calls that still wait for their turn.
+    // A function may compute what it assigns from what it read, so it goes before the calls that still wait for the lock.
     const isUpdate = readByFunction?.has(variable);
     for (const view of openViews) {
       if (view.#isAdmitting) view.#forget(variable);
@@ -237,12 +237,12 @@ export class VariableView {
     return this.#earlier.get(variable) ?? this.#forks.get(variable)?.state ?? variable;
   }
 
-  /** Runs a synchronous stretch of the call. */
-  enter<T>(stretch: () => T): T {
+  /** Runs a synchronous step of the call. */
+  enter<T>(step: () => T): T {
     const outer = current;
     current = this;
     try {
-      return stretch();
+      return step();
     } finally {
       if (this.#unmerged.size > 0) this.#merge();
       current = outer;
@@ -250,7 +250,7 @@ export class VariableView {
   }
 
   wrap<T>(work: Suspendable<T>): Suspendable<T> {
-    return wrapSteps(work, (stretch) => this.enter(stretch));
+    return wrapSteps(work, (step) => this.enter(step));
   }
 
   /** Waits for code that is part of the call, such as a callback. The call sees what is assigned meanwhile. */
@@ -299,7 +299,7 @@ export class VariableView {
     latestForks.delete(variable);
   }
 
-  /** Brings what the call wrote to a fork to the variable, by repeating on it what the program has done since. */
+  /** Merges what the call wrote to forks into the variables, by replaying the program's later updates on top of it. */
   #merge(): void {
     for (const [variable, first] of this.#unmerged) {
       for (let fork: Fork | undefined = first; fork?.edits; fork = fork.next) {

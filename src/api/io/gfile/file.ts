@@ -21,7 +21,7 @@ const [LINE_FEED, CARRIAGE_RETURN] = [10, 13];
 export class GFile<Mode extends FileMode = "r"> {
   readonly name: string;
   readonly mode: Mode;
-  readonly #turns = new KeyedLock();
+  readonly #lock = new KeyedLock();
   #closing: Promise<void> | undefined;
   #file: RandomAccessFile | undefined;
   #position = 0;
@@ -105,7 +105,7 @@ export class GFile<Mode extends FileMode = "r"> {
 
   async close(): Promise<void> {
     if (this.#closing) return this.#closing.catch(() => {});
-    this.#closing = this.#isReader ? this.#turns.take("", async () => {}) : this.#openWriter().close();
+    this.#closing = this.#isReader ? this.#lock.take("", async () => {}) : this.#openWriter().close();
     await this.#closing;
   }
 
@@ -125,7 +125,7 @@ export class GFile<Mode extends FileMode = "r"> {
 
   async #reading<T>(job: (file: RandomAccessFile) => Promise<T>): Promise<T> {
     this.#checkOpen();
-    return this.#turns.take("", async () => {
+    return this.#lock.take("", async () => {
       if (!this.#isReader) throw new StatusError("PERMISSION_DENIED", `${this.name} is not open for reading.`);
       this.#file ??= await openFile(this.name);
       return job(this.#file);

@@ -51,7 +51,7 @@ export function reduceLaunches(kernel: Reduction): Dispatch[] {
   );
   const rows = operands.map((operand, i) => `let row${i} = ${operand.start} + ${operand.offset(KEPT, "kept")};`);
   const folded = `${combine}(${combine}(sum.x, sum.y), ${combine}(sum.z, sum.w))`;
-  // No cell is written twice, so one barrier a level is enough.
+  // No element of shared memory is written twice, so one barrier a level is enough.
   const tree = repeat(Math.log2(team), (level) => {
     const half = team >> (level + 1);
     return `if (member >= ${half} && member < ${2 * half}) { partials[thread] = total; }
