@@ -84,7 +84,10 @@ function choose(): Selection {
     request.threads ?? fromEnvironment("TENSORLOOM_THREADS", checkThreads) ?? Math.min(coreCount(), MAX_THREADS);
   const asked = askedBackend();
   // Beside a GPU, the fastest CPU back end runs what is left to it.
-  const name = asked && asked !== "webgpu" ? asked : open(nativeBackend) instanceof Error ? "wasm" : nativeBackend;
+  const isNative = (): boolean =>
+    !(open(nativeBackend) instanceof Error) ||
+    (nativeBackend === "x86" && readEnvironment("TENSORLOOM_ISA") !== undefined);
+  const name = asked && asked !== "webgpu" ? asked : isNative() ? nativeBackend : "wasm";
   const machine = open(name);
   if (machine instanceof Error)
     throw unavailable(`The ${name} back end cannot start: ${machine.message}.`, { cause: machine.cause });

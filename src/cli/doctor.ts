@@ -13,7 +13,7 @@ const SIDE = 256;
 function status(name: CpuBackendName): string {
   const machine = open(name);
   if (machine instanceof Error) return `unavailable: ${machine.message}`;
-  if (name !== "wasm") return `available: ${name === "x86" ? "AVX2 and FMA" : "NEON"} machine code, through koffi`;
+  if (name !== "wasm") return `available: ${name === "x86" ? machine.target.name : "NEON"} machine code, through koffi`;
   return `available: SIMD, ${(machine as WasmMachine).fusesMultiplyAdd ? "with" : "without"} relaxed multiply-add`;
 }
 

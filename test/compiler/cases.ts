@@ -2,6 +2,7 @@
 
 import fc from "fast-check";
 import { expect } from "vitest";
+import type { Machine } from "../../src/backends/machine.ts";
 import { concat, iota, matmul, pad } from "../../src/compiler/builders.ts";
 import { select, type Value } from "../../src/compiler/value.ts";
 import type { WindowAxis } from "../../src/compiler/windows.ts";
@@ -138,6 +139,12 @@ export const samples = Float32Array.from([
   ...seededNumbers(20_000, 3, -110, 110),
   ...seededNumbers(9_000, 4, -11, 11),
 ]);
+
+/** What arithmetic on this machine takes a number for. Machine code flushes subnormals to zero, as TensorFlow does. */
+export function flusherFor({ target }: Machine, dtype: "float32" | "float64" = "float32"): (x: number) => number {
+  const leastNormal = target.name === "wasm" ? 0 : dtype === "float32" ? 2 ** -126 : 2 ** -1022;
+  return (x) => (Math.abs(x) < leastNormal ? 0 * x : x);
+}
 
 export function expectUlps(
   actual: tf.Tensor,

@@ -10,7 +10,7 @@ import { type DType, dtypes, floatTypes, integerTypes, isFloat, isInteger, realT
 import * as tf from "../../src/index.ts";
 import { testEveryBackend } from "../support/modes.ts";
 import { seededNumbers } from "../support/random.ts";
-import { upTo } from "./cases.ts";
+import { flusherFor, upTo } from "./cases.ts";
 import { type Build, type Guarded, testEveryEmitter, toProgram } from "./harness.ts";
 
 const ALL = [...realTypes, "bool"] as const;
@@ -32,8 +32,6 @@ const FLOAT_EDGES = [
   -(2 ** 31) - 0.5,
   2 ** 63 + 2048,
   2 ** 64 - 2048,
-  1e-40,
-  1e-310,
   1e300,
   Infinity,
   -Infinity,
@@ -88,6 +86,8 @@ function expectInterpreters(run: Guarded, what: string, build: Build, tensors: t
     for (let i = 0; i < actual.size; i++) {
       const [got, wanted] = [actual.elementAt(i), expected[output].elementAt(i)];
       if (Object.is(got, wanted) || (anyZero && got === wanted)) continue;
+      // Machine code flushes subnormal results, which a test of its own covers.
+      if (got === 0 && typeof wanted === "number" && Math.abs(wanted) < 2 ** -126 && wanted !== 0) continue;
       const inputs = tensors.map((tensor) => (i < tensor.size ? tensor.host().elementAt(i) : "-"));
       expect.fail(`${what}: output ${output} has ${got} at ${i}, not ${wanted}. The inputs there are ${inputs}.`);
     }
@@ -160,6 +160,31 @@ testEveryEmitter(
     }
   },
   [1],
+);
+
+testEveryEmitter(
+  "machine code takes subnormals for zero, but moves them whole, and leaves the caller's mode",
+  (run, machine) => {
+    for (const [dtype, tiny] of [
+      ["float32", 2 ** -140],
+      ["float64", 2 ** -1060],
+    ] as const) {
+      const [flush, x] = [flusherFor(machine, dtype), tf.tensor(new Array(100_000).fill(tiny), { dtype })];
+      const results = run(
+        (x, big) => [x.mul(2 ** 30), big.mul(2 ** -100), x.reverse([0])],
+        x,
+        tf.tensor(new Array(100_000).fill(tiny * 2 ** 100), { dtype }),
+      );
+      expect(results.map((result) => [...new Set(result.dataSync() as Float64Array)])).toEqual([
+        [flush(tiny) * 2 ** 30],
+        [flush(tiny)],
+        [tiny],
+      ]);
+      expect((x.dataSync()[0] as number) * 2 ** 100 > 0).toBe(true);
+    }
+    const [widened] = run((x) => x.cast("float32"), tf.tensor([2 ** -24, -(2 ** -15)], { dtype: "float16" }));
+    expect([...widened.dataSync()]).toEqual([2 ** -24, -(2 ** -15)]);
+  },
 );
 
 testEveryEmitter(

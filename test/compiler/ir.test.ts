@@ -101,7 +101,7 @@ test("legalisation splits a wide type, and expands only what the target lacks", 
   };
   const native = kernelOf(square, { ...x86Target(), hasInstruction: () => true });
   expect(printKernel(native).match(/i64x4 = mul /g)).toHaveLength(2);
-  expectStatus(() => verifyKernel(native, "legal instructions", x86Target()), "INTERNAL", /x86 lacks it/);
+  expectStatus(() => verifyKernel(native, "legal instructions", x86Target()), "INTERNAL", /AVX2 lacks it/);
   expect(printKernel(kernelOf(square)).match(/u64x4 = mulWide /g)).toHaveLength(6);
 });
 

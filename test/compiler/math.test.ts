@@ -4,7 +4,7 @@ import { erf, erfc } from "../../src/compiler/interpreter/special/erf.ts";
 import * as tf from "../../src/index.ts";
 import { expectClose } from "../support/expect.ts";
 import { seededNumbers } from "../support/random.ts";
-import { everyMagnitude, expectUlps, SPECIALS, samples } from "./cases.ts";
+import { everyMagnitude, expectUlps, flusherFor, SPECIALS, samples } from "./cases.ts";
 import { testEveryEmitter } from "./harness.ts";
 
 const FUNCTIONS = {
@@ -23,11 +23,12 @@ const FUNCTIONS = {
 for (const [name, [exact, limit]] of Object.entries(FUNCTIONS)) {
   testEveryEmitter(
     `${name} is within ${limit} ULPs`,
-    (run) => {
+    (run, machine) => {
+      const flush = flusherFor(machine);
       const [actual] = run((x) => x.apply(name as "exp"), tf.tensor(samples));
       expectUlps(
-        actual,
-        (i) => exact(samples[i]),
+        tf.tensor((actual.dataSync() as Float32Array).map(flush)),
+        (i) => flush(exact(flush(samples[i]))),
         limit,
         (i) => `${name}(${samples[i]})`,
       );
@@ -55,7 +56,8 @@ testEveryEmitter(
 
 testEveryEmitter(
   "pow is within 2.5 ULPs, with C's special cases",
-  (run) => {
+  (run, machine) => {
+    const flush = flusherFor(machine);
     const bases = Float32Array.from([
       ...SPECIALS.flatMap((x) => SPECIALS.map(() => x)),
       ...everyMagnitude,
@@ -67,7 +69,9 @@ testEveryEmitter(
       ...seededNumbers(20_000, 7, -50, 50),
     ]);
     const exact = (i: number) =>
-      bases[i] === 1 || (bases[i] === -1 && Math.abs(exponents[i]) === Infinity) ? 1 : bases[i] ** exponents[i];
+      bases[i] === 1 || (bases[i] === -1 && Math.abs(exponents[i]) === Infinity)
+        ? 1
+        : flush(flush(bases[i]) ** flush(exponents[i]));
     const [actual] = run((x, y) => x.combine("pow", y), tf.tensor(bases), tf.tensor(exponents));
     expectUlps(actual, exact, 2.5, (i) => `${bases[i]} ** ${exponents[i]}`);
   },
@@ -76,24 +80,25 @@ testEveryEmitter(
 
 testEveryEmitter(
   "minimum and maximum pass on a NaN from either side",
-  (run) => {
+  (run, machine) => {
+    const flush = flusherFor(machine);
     const [left, right] = [SPECIALS.flatMap((x) => SPECIALS.map(() => x)), SPECIALS.flatMap(() => SPECIALS)].map(
       (values) => Float32Array.from(values),
     );
     const [low, high, floored] = run((x, y) => [x.min(y), x.max(y), x.max(0)], tf.tensor(left), tf.tensor(right));
     expectClose(
       low,
-      left.map((x, i) => Math.min(x, right[i])),
+      left.map((x, i) => flush(Math.min(x, right[i]))),
       { rtol: 0, atol: 0 },
     );
     expectClose(
       high,
-      left.map((x, i) => Math.max(x, right[i])),
+      left.map((x, i) => flush(Math.max(x, right[i]))),
       { rtol: 0, atol: 0 },
     );
     expectClose(
       floored,
-      left.map((x) => Math.max(x, 0)),
+      left.map((x) => flush(Math.max(x, 0))),
       { rtol: 0, atol: 0 },
     );
   },

@@ -4,7 +4,7 @@
 import { expect } from "vitest";
 import * as tf from "../../src/index.ts";
 import { seededNumbers } from "../support/random.ts";
-import { SPECIALS } from "./cases.ts";
+import { flusherFor, SPECIALS } from "./cases.ts";
 import { testEveryEmitter } from "./harness.ts";
 
 /** Numbers that use all 53 bits. */
@@ -39,16 +39,17 @@ function expectUlps(actual: tf.Tensor, expected: number[], limit: number, label:
 for (const [name, limit] of Object.entries({ exp: 1, expm1: 2, log: 1, log1p: 2, tanh: 3, sin: 3, cos: 3 })) {
   testEveryEmitter(
     `float64 ${name} is within ${limit} ULPs of JavaScript's, alone or beside float32`,
-    (run) => {
-      const op = name as "exp";
+    (run, machine) => {
+      const [op, flush] = [name as "exp", flusherFor(machine, "float64")];
       const [alone] = run((x) => x.apply(op), doubles(samples));
-      expectUlps(alone, samples.map(Math[op]), limit, (i) => `${name}(${samples[i]})`);
+      const values = Array.from(alone.dataSync() as Float64Array, flush);
+      expectUlps(doubles(values), samples.map(flush).map(Math[op]).map(flush), limit, (i) => `${name}(${samples[i]})`);
       const [mixed] = run(
         (x, one) => x.apply(op).mul(one.cast("float64")),
         doubles(samples),
         tf.ones([samples.length]),
       );
-      expectUlps(mixed, [...(alone.dataSync() as Float64Array)], 0, (i) => `${name}(${samples[i]})`);
+      expectUlps(mixed, values, 0, (i) => `${name}(${samples[i]})`);
     },
     [1],
   );
@@ -75,7 +76,8 @@ testEveryEmitter(
 
 testEveryEmitter(
   "float64 pow is within 2 ULPs of JavaScript's, with C's special cases",
-  (run) => {
+  (run, machine) => {
+    const flush = flusherFor(machine, "float64");
     const [near, logs] = [uniform(20_000, 5, 0.5, 2), uniform(20_000, 8, -740, 709)];
     const bases = [...EDGES.flatMap((x) => EDGES.map(() => x)), ...everyMagnitude, ...near];
     const exponents = [
@@ -84,7 +86,7 @@ testEveryEmitter(
       ...near.map((x, i) => logs[i] / Math.log(x)),
     ];
     const expected = bases.map((x, i) =>
-      x === 1 || (x === -1 && Math.abs(exponents[i]) === Infinity) ? 1 : x ** exponents[i],
+      x === 1 || (x === -1 && Math.abs(exponents[i]) === Infinity) ? 1 : flush(flush(x) ** flush(exponents[i])),
     );
     const [actual] = run((x, y) => x.combine("pow", y), doubles(bases), doubles(exponents));
     expectUlps(actual, expected, 2, (i) => `${bases[i]} ** ${exponents[i]}`);
@@ -117,7 +119,7 @@ function toNumber(fixed: bigint): number {
 
 testEveryEmitter(
   "float64 erf is within 3 ULPs, and erfc within 6",
-  (run) => {
+  (run, machine) => {
     const [points, root] = [[...uniform(600, 1, -3, 3), ...uniform(200, 2, 3, 27.5), 2 ** -60], rootOfPi()];
     const exact = points.map((point) => {
       const x = BigInt(point * 2 ** 100);
@@ -128,7 +130,11 @@ testEveryEmitter(
       expectUlps(run((x) => x.apply(op), doubles(all))[0], expected, limit, (i) => `${op}(${all[i]})`);
     };
     check("erf", [...exact.map(toNumber), 1, -1, 1, -0, Number.NaN], 3);
-    check("erfc", [...exact.map((erf) => toNumber(ONE - erf)), 0, 2, 0, 1, Number.NaN], 6);
+    check(
+      "erfc",
+      [...exact.map((erf) => toNumber(ONE - erf)).map(flusherFor(machine, "float64")), 0, 2, 0, 1, Number.NaN],
+      6,
+    );
   },
   [1],
 );

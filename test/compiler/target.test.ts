@@ -4,8 +4,9 @@ import { expect, test, vi } from "vitest";
 import type { Machine } from "../../src/backends/machine.ts";
 import { open } from "../../src/backends/selection.ts";
 import { type Query, readCaches, x86Target } from "../../src/backends/x86/processor.ts";
+import { AVX2, AVX512 } from "../../src/backends/x86/selection.ts";
 import { matmul } from "../../src/compiler/builders.ts";
-import { DEFAULT_CACHES, targetFor } from "../../src/compiler/ir/target.ts";
+import { DEFAULT_CACHES } from "../../src/compiler/ir/target.ts";
 import { scheduleProgram } from "../../src/compiler/schedule/schedule.ts";
 import { input } from "../../src/compiler/value.ts";
 import { expectClose } from "../support/expect.ts";
@@ -47,7 +48,7 @@ test("cache sizes come from Intel's leaf or AMD's, unless the cores differ or no
 
 test("the GEMM tile fills the registers", () => {
   expect(x86Target().tile).toEqual({ rows: 6, vectors: 2 });
-  expect(targetFor({ ...x86Target(), vectorRegisters: 32 }).tile).toEqual({ rows: 6, vectors: 4 });
+  expect(x86Target(AVX512).tile).toEqual({ rows: 6, vectors: 4 });
   for (const backend of backends) {
     const { tile, vectorRegisters, reservedVectorRegisters } = (open(backend) as Machine).target;
     expect((tile.rows + 1) * tile.vectors + 1).toBeLessThanOrEqual(vectorRegisters - reservedVectorRegisters);
@@ -57,7 +58,7 @@ test("the GEMM tile fills the registers", () => {
 test("larger caches give a product larger blocks", () => {
   const inputs = [input("float32", [2304, 2304]), input("float32", [2304, 2304])];
   const blocksFor = (level1: number, level2: number): number[] => {
-    const target = x86Target({ ...DEFAULT_CACHES, level1, level2 });
+    const target = x86Target(AVX2, { ...DEFAULT_CACHES, level1, level2 });
     const { steps, parameters } = scheduleProgram({ inputs, outputs: [matmul(inputs[0], inputs[1])] }, target).now();
     const { kernel, parameterOffset } = steps[steps.length - 1];
     return ["blockDepth", "blockColumns"].map((name) => parameters[parameterOffset + kernel.parameters.indexOf(name)]);

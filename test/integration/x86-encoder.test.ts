@@ -4,18 +4,21 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import {
+  ADDRESS_FORMS,
   Assembler,
   BARE_FORMS,
   CONDITION_CODES,
   IMMEDIATE_FORMS,
   INTEGER_FORMS,
-  PREFETCH_FORMS,
   RSP,
 } from "../../src/backends/x86/assembler.ts";
 import {
+  AVX2_FORMS,
+  AVX512_FORMS,
+  COMMON_FORMS,
+  MASK_FORMS,
   SHIFT_FORMS,
   type ShiftMnemonic,
-  VECTOR_FORMS,
   type VectorMnemonic,
 } from "../../src/backends/x86/vector-forms.ts";
 import { runProgram, temporaryFolder } from "../support/process.ts";
@@ -32,10 +35,12 @@ const NAMES: Record<string, (n: number) => string> = {
   b: (n) => (n < 8 ? `${LOW[n].replace("x", "")}l` : `r${n}b`),
   x: (n) => `xmm${n}`,
   y: (n) => `ymm${n}`,
+  z: (n) => `zmm${n}`,
+  k: (n) => `k${n}`,
 };
 
 const MEMORY = NUMBERS.flatMap((base) =>
-  [0, 4, -128, 128, 70000].flatMap((offset, i) =>
+  [0, 4, -128, 128, 8128, 8192, 70000].flatMap((offset, i) =>
     [undefined, (base + 3 * i) % 16]
       .filter((index) => index !== RSP)
       .map((index) => {
@@ -48,49 +53,51 @@ const MEMORY = NUMBERS.flatMap((base) =>
   ),
 );
 
-/** In Intel's order. `R`, `V` and `M` are the register, the prefix's register and the operand that may be memory. */
-const PATTERNS: Partial<Record<VectorMnemonic | keyof typeof INTEGER_FORMS, string>> = {
-  vmovups: "yR,yM",
-  "vmovups.store": "yM,yR",
-  "vmovups.store128": "xM,xR",
-  vmovntps: "mM,yR",
-  vmovd: "xR,dM",
-  "vmovq.store": "xM,xR",
-  ...Object.fromEntries(
-    Object.keys(VECTOR_FORMS)
-      .filter((name) => /broadcast|pmov[sz]x|cvt..2pd/.test(name))
-      .map((name) => [name, "yR,xM"]),
-  ),
-  vmovq: "xR,xM",
-  vsqrtpd: "yR,yM",
-  vcvtpd2ps: "xR,yM",
-  vcvttpd2dq: "xR,yM",
-  vroundpd: "yR,yM,I",
-  vpermq: "yR,yM,I",
-  vshufps: "yR,yV,yM,I",
-  vcmppd: "yR,yV,yM,I",
-  vpblendvb: "yR,yV,yM,ymm9",
-  vpmovmskb: "dR,yM",
-  vpinsrb: "xR,xV,dM,I",
-  vpinsrw: "xR,xV,dM,I",
-  vpinsrq: "xR,xV,qM,I",
-  vpextrq: "qM,xR,I",
-  vsqrtps: "yR,yM",
-  vcvtdq2ps: "yR,yM",
-  vcvttps2dq: "yR,yM",
-  vroundps: "yR,yM,I",
-  vpshufd: "yR,yM,I",
-  vcmpps: "yR,yV,yM,I",
-  vpackusdw: "xR,xV,xM",
-  vpackuswb: "xR,xV,xM",
-  vblendvps: "yR,yV,yM,ymm9",
-  vperm2f128: "yR,yV,yM,I",
-  vinserti128: "yR,yV,xM,I",
-  vextracti128: "xM,yR,I",
-  vpinsrd: "xR,xV,dM,I",
-  vpextrb: "dM,xR,I",
-  vpextrw: "dM,xR,I",
-  vpextrd: "dM,xR,I",
+/**
+ * In Intel's order. `R`, `V` and `M` are the register, the prefix's register and the operand that may be memory. Before
+ * each is its kind: `v` is a full register, `h` half of one, and `c` what a comparison gives. `N` is an `M` that must be a register.
+ */
+const VECTOR_PATTERNS: [RegExp, string][] = [
+  [/store128|vmovq.store/, "xM,xR"],
+  [/^v.*store/, "vM,vR"],
+  [/vmovntps/, "mM,vR"],
+  [/vmovd$/, "xR,dM"],
+  [/vmovq/, "xR,xM"],
+  [/broadcast/, "vR,xM"],
+  [/pmov[sz]x(bw|wd|dq)|cvt(dq|ps)2pd/, "vR,hM"],
+  [/pmov[sz]x/, "vR,xM"],
+  [/vpmov(wb|dw|qd)/, "hM,vR"],
+  [/vpmov(db|qb|qw)/, "xM,vR"],
+  [/vpmovm2/, "vR,kN"],
+  [/vpmov.2m/, "kR,vN"],
+  [/vpmovmskb/, "dR,vN"],
+  [/pd2(ps|dq)/, "hR,vM"],
+  [/vmov|sqrt|cvt/, "vR,vM"],
+  [/round|rndscale|vpermq|vpshufd/, "vR,vM,I"],
+  [/vshuf|vperm2f128/, "vR,vV,vM,I"],
+  [/vcmp|vpcmpu?.$/, "cR,vV,vM,I"],
+  [/blendv/, "vR,vV,vM,ymm9"],
+  [/vpinsrq/, "xR,xV,qM,I"],
+  [/vpinsr/, "xR,xV,dM,I"],
+  [/vpextrq/, "qM,xR,I"],
+  [/vpextr/, "dM,xR,I"],
+  [/vpack/, "xR,xV,xM"],
+  [/vinserti64x4/, "vR,vV,yM,I"],
+  [/vinsert/, "vR,vV,xM,I"],
+  [/vextracti64x4/, "yM,vR,I"],
+  [/vextract/, "xM,vR,I"],
+  [/kshift/, "kR,kN,I"],
+  [/kmovq.store/, "mM,kR"],
+  [/fromInteger/, "kR,qN"],
+  [/kmovq.toInteger/, "qR,kN"],
+  [/toInteger/, "dR,kN"],
+  [/kmovq/, "kR,kM"],
+  [/^k/, "kR,kV,kN"],
+  [/^v/, "vR,vV,vM"],
+];
+
+const INTEGER_PATTERNS: Partial<Record<string, string>> = {
+  bts: "qM,qR",
   movups: "xR,xM",
   "movups.store": "xM,xR",
   "mov.store": "qM,qR",
@@ -121,31 +128,70 @@ function disassemble(code: Assembler): string[] {
   );
   return [...stdout.matchAll(/^ *[0-9a-f]+:\t(.*)$/gm)].map(([, line]) =>
     line
-      .replace(/\w+ PTR /, "")
+      .replace(/\w+ PTR |\{evex\}/g, "")
       .replace(/ +/g, " ")
       .trim(),
   );
 }
 
-test("instructions with a register and an operand", () => {
-  const [code, expected]: [Assembler, string[]] = [new Assembler(), []];
-  const operands = [...MEMORY, ...NUMBERS.map((operand) => ({ operand, text: undefined }))];
-  for (const name of [...Object.keys(VECTOR_FORMS), ...Object.keys(INTEGER_FORMS)]) {
-    const isVector = name in VECTOR_FORMS;
-    const pattern = PATTERNS[name as VectorMnemonic] ?? (isVector ? "yR,yV,yM" : "qR,qM");
-    for (const [i, { operand, text }] of operands.entries()) {
-      if (text ? name === "vpmovmskb" : pattern.includes("mM")) continue;
-      const [register, second] = [(7 * i) % 16, pattern.includes("V") ? (5 * i + 1) % 16 : 0];
-      if (isVector)
-        code.vector(name as VectorMnemonic, register, second, operand, /I|ymm9/.test(pattern) ? IMMEDIATE : undefined);
-      else code.integer(name as "mov", register, operand);
-      const fill = (_: string, kind: string, role: string) =>
-        role === "M" ? (text ?? NAMES[kind](operand as number)) : NAMES[kind](role === "R" ? register : second);
-      expected.push(`${name.split(".")[0]} ${pattern.replace(/(\w)([RVM])/g, fill).replace("I", hex(IMMEDIATE))}`);
+const SETS = [
+  {
+    name: "AVX2",
+    bytes: 32,
+    registers: 16,
+    kinds: { v: "y", h: "x", c: "y" },
+    forms: { ...AVX2_FORMS, ...INTEGER_FORMS },
+  },
+  {
+    name: "AVX-512",
+    bytes: 64,
+    registers: 32,
+    kinds: { v: "z", h: "y", c: "k" },
+    forms: { ...AVX512_FORMS, ...MASK_FORMS },
+  },
+] as const;
+
+for (const { name: set, bytes, registers, kinds, forms } of SETS) {
+  test(`${set}: instructions with a register and an operand`, () => {
+    const [code, expected]: [Assembler, string[]] = [new Assembler(bytes), []];
+    const operands = [...MEMORY, ...[...NUMBERS, ...NUMBERS].map(() => undefined)];
+    for (const name of Object.keys({ ...COMMON_FORMS, ...forms })) {
+      const general = VECTOR_PATTERNS.find(([names]) => names.test(name))?.[1] ?? INTEGER_PATTERNS[name] ?? "qR,qM";
+      const pattern = general.replace(/[vhc](?=[RVMN])/g, (kind) => kinds[kind as "v"]);
+      const countOf = (role: RegExp): number => {
+        const kind = role.exec(pattern)?.[1];
+        return !kind ? 1 : kind === "k" ? 8 : "xyz".includes(kind) ? registers : 16;
+      };
+      for (const [i, memory] of operands.entries()) {
+        if (pattern.includes(memory ? "N" : "mM")) continue;
+        const numbers = { R: (7 * i) % countOf(/(.)R/), V: (5 * i + 1) % countOf(/(.)V/), M: i % countOf(/(.)[MN]/) };
+        const args = [numbers.R, numbers.V, memory?.operand ?? numbers.M] as const;
+        const immediate = /I|ymm9/.test(pattern) ? IMMEDIATE : undefined;
+        const mask = /vmovdqu|blendm|pmov([sz]x..|[wdq][bwd])$/.test(name) && bytes === 64 ? i % 8 : 0;
+        const clears = mask > 0 && i % 3 === 0 && !/^.M/.test(pattern);
+        if (name in INTEGER_FORMS) code.integer(name as "mov", args[0], args[2]);
+        else if (name in MASK_FORMS) code.mask(name as "kmovq", ...args, immediate);
+        else if (mask > 0) code.masked(name as VectorMnemonic, ...args, { mask, clears });
+        else code.vector(name as VectorMnemonic, ...args, immediate);
+        const fill = (_: string, kind: string, role: string) =>
+          role === "M" && memory ? memory.text : NAMES[kind](numbers[role.replace("N", "M") as "M"]);
+        const text = pattern.replace(",", mask > 0 ? `{k${mask}}${clears ? "{z}" : ""},` : ",");
+        expected.push(`${name.split(".")[0]} ${text.replace(/(\w)([RVMN])/g, fill).replace("I", hex(IMMEDIATE))}`);
+      }
     }
-  }
-  expect(disassemble(code)).toEqual(expected);
-});
+    for (const name of Object.keys(SHIFT_FORMS) as ShiftMnemonic[]) {
+      for (let n = 0; n < registers && (bytes === 64 || name !== "vpsraq"); n++) {
+        code.vectorShift(name, n, registers - 1 - n, 23);
+        expected.push(`${name} ${NAMES[kinds.v](n)},${NAMES[kinds.v](registers - 1 - n)},0x17`);
+      }
+    }
+    const actual = disassemble(code);
+    // Only the first difference is shown, since comparing long lists is slow.
+    const wrong = expected.findIndex((line, i) => line !== actual[i]);
+    expect(actual[wrong]).toBe(expected[wrong]);
+    expect(actual).toHaveLength(expected.length);
+  });
+}
 
 test("instructions with constants, shifts, the stack and jumps", () => {
   const [code, expected]: [Assembler, string[]] = [new Assembler(), []];
@@ -158,10 +204,6 @@ test("instructions with constants, shifts, the stack and jumps", () => {
       }
       code.multiplyImmediate(n, 15 - n, value);
       expected.push(`imul ${NAMES.q(n)},${NAMES.q(15 - n)},${hex(value)}`);
-    }
-    for (const name of Object.keys(SHIFT_FORMS) as ShiftMnemonic[]) {
-      code.vectorShift(name, n, 15 - n, 23);
-      expected.push(`${name} ymm${n},ymm${15 - n},0x17`);
     }
     for (const name of ["shl", "shr", "sar"] as const) {
       code.shift(name, n, 23);
@@ -177,9 +219,9 @@ test("instructions with constants, shifts, the stack and jumps", () => {
       `div ${NAMES.d(n)}`,
     );
   }
-  for (const name of Object.keys(PREFETCH_FORMS)) {
+  for (const name of Object.keys(ADDRESS_FORMS)) {
     for (const { operand, text } of MEMORY) {
-      code.prefetch(name as "prefetchw", operand);
+      code.onAddress(name as "prefetchw", operand);
       expected.push(`${name} ${text}`);
     }
   }

@@ -22,6 +22,7 @@ export const arm64: Architecture = {
       unrollsSums: true,
       prefetches: true,
       multipliesByLane: true,
+      masksAccesses: false,
       hasInstruction,
       // Neoverse's and Apple's cores have at least this, and the widest start four multiply-adds of four cycles each.
       caches: { ...DEFAULT_CACHES, level1: 64 * 1024 },

@@ -2,6 +2,7 @@
 
 import type { InstructionOf, Int, Vec } from "../../compiler/ir/instructions.ts";
 import { type LaneBytes, type LaneType, laneTypes } from "../../compiler/ir/types.ts";
+import { internal } from "../../core/errors.ts";
 import { type Computation, type Consumption, isRegister, VectorRegisters } from "../native/vector-registers.ts";
 import { type Assembler, type Memory, VECTOR_BYTES } from "./assembler.ts";
 import type { AccessMnemonic, LaneMnemonic, RegisterMnemonic, VectorShiftMnemonic } from "./forms.ts";
@@ -64,6 +65,8 @@ export class VectorEmitter extends VectorRegisters<Memory> {
       case "load":
         this.#load(instruction, to);
         return to;
+      case "firstLanes":
+        throw internal("NEON has no masked accesses.");
       case "splat":
         code.op("dup.4s", to, this.#frame.read(instruction.from, FIRST));
         return to;

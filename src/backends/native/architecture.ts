@@ -22,7 +22,7 @@ export type LoadProbe = (code: Uint8Array) => (words: Uint32Array, a: number, b:
 export interface Architecture {
   readonly name: NativeName;
   abi(platform: string): Abi;
-  emit(kernel: Kernel): Uint8Array;
+  emit(kernel: Kernel, target: Target): Uint8Array;
   /** The model of a typical processor. */
   defaultTarget(): Target;
   /** The model of this processor. Throws an error that says what it lacks, if it cannot run our code. */

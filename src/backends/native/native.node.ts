@@ -93,14 +93,14 @@ export function openNative(name: NativeName): Native {
   const target = architecture.detectTarget?.(load) ?? architecture.defaultTarget();
   let holdCode: number | undefined;
   const hold: Hold = (state, value) => {
-    holdCode ??= map(architecture.emit(buildHold(target)));
+    holdCode ??= map(architecture.emit(buildHold(target), target));
     call(holdCode, addressOf(state), value, 0, 0, 0);
   };
   const madvise = platform === "linux" && koffi.load(null).func("int madvise(int64_t, size_t, int)");
   return {
     target,
     connection: { data, connect, require: () => koffi, hold },
-    emit: architecture.emit,
+    emit: (kernel) => architecture.emit(kernel, target),
     map,
     unmap: memory.unmap,
     addressOf,

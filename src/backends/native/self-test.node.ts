@@ -57,7 +57,7 @@ export function selfTest(architecture: Architecture, openMemory: OpenExecutableM
   if (process.permission?.has("child") === false) fail("that needs --allow-child-process");
 
   const target = architecture.defaultTarget();
-  const kernels = [buildCaller(target), buildSum(target)].map((kernel) => architecture.emit(kernel));
+  const kernels = [buildCaller(target), buildSum(target)].map((kernel) => architecture.emit(kernel, target));
   const input = scriptFor(openMemory, koffiPath, [architecture.abi(process.platform).entry(), ...kernels]);
   // Loaded here, since it would slow the start of every program.
   const { spawnSync } = createRequire(koffiPath)("node:child_process") as typeof import("node:child_process");

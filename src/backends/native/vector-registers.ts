@@ -16,7 +16,7 @@ interface Places<Memory> {
 
 export abstract class VectorRegisters<Memory extends object> {
   readonly #places: Places<Memory>;
-  /** The register that the allocator does not use. */
+  /** The last vector register, which the allocator does not use. */
   readonly #reserved: number;
   readonly #borrowSlots: Memory[];
   /** For the current instruction: the registers that are free, those that hold its operands, and those that are borrowed. */
@@ -72,8 +72,8 @@ export abstract class VectorRegisters<Memory extends object> {
     if (instruction.op === "store" || instruction.op === "any") this.consume(instruction);
     else {
       const to = this.at(instruction.to);
-      // The result's register is free until the end, unless an operand is there too.
-      if (isRegister(to) && !this.#used.includes(to)) this.#free.push(to);
+      // The result's register is free until the end, unless an operand is there too or it is a mask register.
+      if (isRegister(to) && to < this.#reserved && !this.#used.includes(to)) this.#free.push(to);
       this.#used.push(to);
       if (instruction.op === "copy") this.move(to, this.at(instruction.a));
       else this.move(to, this.compute(instruction, isRegister(to) ? to : this.#reserved));

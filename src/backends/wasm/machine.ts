@@ -21,6 +21,7 @@ const WASM_TARGET = targetFor({
   integerRegisters: 11,
   unrollsSums: false,
   multipliesByLane: false,
+  masksAccesses: false,
   prefetches: false,
   hasInstruction,
   caches: DEFAULT_CACHES,

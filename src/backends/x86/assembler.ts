@@ -1,6 +1,14 @@
 // Encodes the x86-64 instructions that kernels need. Registers go by their hardware numbers.
 
-import { SHIFT_FORMS, type ShiftMnemonic, VECTOR_FORMS, type VectorMnemonic, type VexForm } from "./vector-forms.ts";
+import {
+  MASK_FORMS,
+  type MaskMnemonic,
+  SHIFT_FORMS,
+  type ShiftMnemonic,
+  VECTOR_FORMS,
+  type VectorForm,
+  type VectorMnemonic,
+} from "./vector-forms.ts";
 
 /** `base + index + offset`, or an entry of the constant pool. */
 export type Memory =
@@ -34,6 +42,8 @@ export const INTEGER_FORMS = {
   xor: [true, 0x33],
   cmp: [true, 0x3b],
   imul: [true, 0x0f, 0xaf],
+  // Sets the bit of the operand that the register counts.
+  bts: [true, 0x0f, 0xab],
   cmovl: [true, 0x0f, 0x4c],
   cmovg: [true, 0x0f, 0x4f],
   // The register of these two is an XMM register.
@@ -63,8 +73,13 @@ export const IMMEDIATE_FORMS = {
   cmp: [0x81, 7],
 } as const;
 
-/** The second byte of each opcode, and its extension. */
-export const PREFETCH_FORMS = { prefetcht1: [0x18, 2], prefetchw: [0x0d, 1] } as const;
+/** Instructions whose one operand is an address: the second byte of each opcode, and its extension. */
+export const ADDRESS_FORMS = {
+  prefetcht1: [0x18, 2],
+  prefetchw: [0x0d, 1],
+  ldmxcsr: [0xae, 2],
+  stmxcsr: [0xae, 3],
+} as const;
 
 export const CONDITION_CODES = { "==": 0x4, "!=": 0x5, "<": 0xc, ">=": 0xd, "<=": 0xe, ">": 0xf } as const;
 
@@ -77,7 +92,15 @@ export const BARE_FORMS = {
   xgetbv: [0x0f, 0x01, 0xd0],
 } as const;
 
-export const VECTOR_BYTES = 32;
+/** The mask register that chooses which lanes an instruction writes, and whether it clears the others. */
+export interface Masking {
+  readonly mask: number;
+  readonly clears?: boolean;
+}
+
+/** Those of AVX2, and of AVX-512. */
+export type VectorBytes = 32 | 64;
+
 const TRAP = 0xcc;
 
 const fitsByte = (value: number): boolean => value >= -128 && value < 128;
@@ -92,6 +115,11 @@ export class Assembler {
   readonly #bytes: number[] = [];
   readonly #constants = new Map<string, { constant: number; words: Int32Array }>();
   readonly #constantUses: { at: number; end: number; constant: number }[] = [];
+  readonly vectorBytes: VectorBytes;
+
+  constructor(vectorBytes: VectorBytes = 32) {
+    this.vectorBytes = vectorBytes;
+  }
 
   get position(): number {
     return this.#bytes.length;
@@ -105,8 +133,11 @@ export class Assembler {
     for (let i = 0; i < 4; i++) this.#bytes[at + i] = (value >> (8 * i)) & 255;
   }
 
-  /** The ModRM byte and what follows it. `trailing` bytes of immediate come after, which a relative address must skip. */
-  #operands(register: number, operand: RegisterOrMemory, trailing = 0): void {
+  /**
+   * The ModRM byte and what follows it. `trailing` bytes of immediate come after, which a relative address must skip.
+   * An offset of one byte counts units of `scale` bytes. With a scale of 0, none is used.
+   */
+  #operands(register: number, operand: RegisterOrMemory, trailing = 0, scale = 1): void {
     const field = (register & 7) << 3;
     if (typeof operand === "number") {
       this.#bytes.push(0xc0 | field | (operand & 7));
@@ -117,10 +148,11 @@ export class Assembler {
     } else {
       const { base, index, offset } = operand;
       // With no offset, RBP's and R13's numbers would mean a relative address; RSP's and R12's always mean an index byte.
-      const mode = offset === 0 && (base & 7) !== RBP ? 0 : fitsByte(offset) ? 0x40 : 0x80;
+      const mode =
+        offset === 0 && (base & 7) !== RBP ? 0 : offset % scale === 0 && fitsByte(offset / scale) ? 0x40 : 0x80;
       if (index === undefined && (base & 7) !== RSP) this.#bytes.push(mode | field | (base & 7));
       else this.#bytes.push(mode | field | 4, (((index ?? RSP) & 7) << 3) | (base & 7));
-      if (mode === 0x40) this.#bytes.push(offset & 255);
+      if (mode === 0x40) this.#bytes.push((offset / scale) & 255);
       if (mode === 0x80) this.#word(offset);
     }
   }
@@ -170,8 +202,8 @@ export class Assembler {
     this.#legacy(false, [0xf7], 6, operand);
   }
 
-  prefetch(name: keyof typeof PREFETCH_FORMS, address: Memory): void {
-    const [opcode, extension] = PREFETCH_FORMS[name];
+  onAddress(name: keyof typeof ADDRESS_FORMS, address: Memory): void {
+    const [opcode, extension] = ADDRESS_FORMS[name];
     this.#legacy(false, [0x0f, opcode], extension, address);
   }
 
@@ -193,18 +225,52 @@ export class Assembler {
 
   /** `second` is the register in the prefix; pass 0 where the instruction has none. */
   vector(name: VectorMnemonic, register: number, second: number, operand: RegisterOrMemory, immediate?: number): void {
-    this.#vex(VECTOR_FORMS[name], register, second, operand, immediate);
+    this.#vector(VECTOR_FORMS[name], register, second, operand, immediate);
+  }
+
+  masked(name: VectorMnemonic, register: number, second: number, operand: RegisterOrMemory, masking: Masking): void {
+    this.#evex(VECTOR_FORMS[name], register, second, operand, undefined, masking);
+  }
+
+  mask(name: MaskMnemonic, register: number, second: number, operand: RegisterOrMemory, immediate?: number): void {
+    this.#vex(MASK_FORMS[name], register, second, operand, immediate);
   }
 
   vectorShift(name: ShiftMnemonic, to: number, from: number, count: number): void {
-    const [opcode, extension] = SHIFT_FORMS[name];
-    this.#vex([1, 1, opcode, true], extension, to, from, count);
+    const [opcode, extension, w] = SHIFT_FORMS[name] as readonly [number, number, "evex"?];
+    this.#vector([1, 1, opcode, "whole", w], extension, to, from, count);
   }
 
-  #vex(form: VexForm, register: number, second: number, operand: RegisterOrMemory, immediate?: number): void {
-    const [map, prefix, opcode, wide, w = 0] = form;
-    const extension = extensionBits(operand);
-    const last = (w << 7) | ((~second & 15) << 3) | (wide ? 4 : 0) | prefix;
+  #vector(form: VectorForm, register: number, second: number, operand: RegisterOrMemory, immediate?: number): void {
+    if (this.vectorBytes === 64) this.#evex(form, register, second, operand, immediate);
+    else this.#vex(form, register, second, operand, immediate);
+  }
+
+  #evex(
+    [map, prefix, opcode, size, w]: VectorForm,
+    register: number,
+    second: number,
+    operand: RegisterOrMemory,
+    immediate?: number,
+    { mask, clears }: Masking = { mask: 0 },
+  ): void {
+    // The fourth and fifth bits of each register's number are scattered over the prefix, and inverted.
+    const high = ((register & 8) << 4) | (extensionBits(operand) << 5) | (register & 16);
+    this.#bytes.push(
+      0x62,
+      (~high & 0xf0) | map,
+      (w ? 0x80 : 0) | ((~second & 15) << 3) | 4 | prefix,
+      (clears ? 0x80 : 0) | (size === "xmm" ? 0 : 0x40) | (second & 16 ? 0 : 8) | mask,
+      opcode,
+    );
+    this.#operands(register, operand, immediate === undefined ? 0 : 1, size === "whole" ? 64 : 0);
+    if (immediate !== undefined) this.#bytes.push(immediate);
+  }
+
+  #vex(form: VectorForm, register: number, second: number, operand: RegisterOrMemory, immediate?: number): void {
+    const [map, prefix, opcode, size] = form;
+    const [w, extension] = [form[4] === 1 ? 1 : 0, extensionBits(operand)];
+    const last = (w << 7) | ((~second & 15) << 3) | (size === "xmm" ? 0 : 4) | prefix;
     const notR = register < 8 ? 0x80 : 0;
     if (map === 1 && extension === 0 && !w) this.#bytes.push(0xc5, notR | last, opcode);
     else this.#bytes.push(0xc4, notR | ((~extension & 3) << 5) | map, last, opcode);
@@ -221,7 +287,7 @@ export class Assembler {
     return () => this.#patch(end - 4, this.position - end);
   }
 
-  /** A vector of eight words in the pool that follows the code. */
+  /** A vector in the pool that follows the code. */
   constant(words: Int32Array): Memory {
     const key = words.join();
     if (!this.#constants.has(key)) this.#constants.set(key, { constant: this.#constants.size, words });
@@ -230,9 +296,10 @@ export class Assembler {
 
   /** The code, after `prologue`, which can be written only once the size of the frame is known. */
   finish(prologue: Uint8Array = new Uint8Array()): Uint8Array {
-    while (this.#constants.size > 0 && (prologue.length + this.position) % VECTOR_BYTES !== 0) this.#bytes.push(TRAP);
+    while (this.#constants.size > 0 && (prologue.length + this.position) % this.vectorBytes !== 0)
+      this.#bytes.push(TRAP);
     for (const { at, end, constant } of this.#constantUses)
-      this.#patch(at, this.position + VECTOR_BYTES * constant - end);
+      this.#patch(at, this.position + this.vectorBytes * constant - end);
     for (const { words } of this.#constants.values()) for (const word of words) this.#word(word);
     const code = new Uint8Array(prologue.length + this.position);
     code.set(prologue);

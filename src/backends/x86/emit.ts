@@ -2,18 +2,27 @@
 
 import type { Condition, InstructionOf, IntOperand, Kernel } from "../../compiler/ir/instructions.ts";
 import { encodeLanes } from "../../compiler/ir/types.ts";
+import { roundUp } from "../../core/shape.ts";
 import { STACK_PROBE_BYTES } from "../native/architecture.ts";
 import { FunctionEmitter, type StraightInstruction } from "../native/control-flow.ts";
 import { CALLEE_SAVED, KERNEL_ARGUMENTS } from "./abi.ts";
 import { Assembler, assemble, type Memory, RAX, RDX, RSP } from "./assembler.ts";
+import { Avx2Emitter } from "./avx2.ts";
+import { Avx512Emitter } from "./avx512.ts";
 import { Frame } from "./frame.ts";
 import { ScalarEmitter } from "./scalars.ts";
-import { VectorEmitter } from "./vectors.ts";
+import type { InstructionSet } from "./selection.ts";
+import type { VectorEmitter } from "./vectors.ts";
 
 const PREFETCHES = { read: "prefetcht1", write: "prefetchw" } as const;
 
+const FRAME_ALIGNMENT = 64;
+
+/** Leaves the old stack pointer in RAX. */
 function enterFrame(code: Assembler, bytes: number): void {
   for (const register of CALLEE_SAVED) code.push(register);
+  code.integer("mov", RAX, RSP);
+  code.immediate("and", RSP, -FRAME_ALIGNMENT);
   for (let left = bytes; left >= STACK_PROBE_BYTES; left -= STACK_PROBE_BYTES) {
     code.immediate("sub", RSP, STACK_PROBE_BYTES);
     code.immediate("mov", { base: RSP, offset: 0 }, 0);
@@ -22,20 +31,23 @@ function enterFrame(code: Assembler, bytes: number): void {
 }
 
 class Emitter extends FunctionEmitter {
-  protected readonly code = new Assembler();
+  protected readonly code: Assembler;
   readonly #frame: Frame;
   readonly #scalars: ScalarEmitter;
   readonly #vectors: VectorEmitter;
 
-  constructor(kernel: Kernel) {
+  constructor(kernel: Kernel, set: InstructionSet) {
     super();
-    this.#frame = new Frame(kernel, this.code);
+    this.code = new Assembler(set.vectorBytes);
+    this.#frame = new Frame(kernel, this.code, set);
     this.#scalars = new ScalarEmitter(this.code, this.#frame);
-    this.#vectors = new VectorEmitter(this.code, this.#frame);
+    this.#vectors = new (set.hasMaskRegisters ? Avx512Emitter : Avx2Emitter)(this.code, this.#frame, set);
   }
 
   function({ body, registers }: Kernel): Uint8Array {
     const [code, frame] = [this.code, this.#frame];
+    const callersStack = frame.reserve(8);
+    frame.move(callersStack, RAX);
     // By way of the stack, since one argument's register may be another's place.
     const saved = KERNEL_ARGUMENTS.map((register) => {
       const slot = frame.reserve(8);
@@ -44,13 +56,11 @@ class Emitter extends FunctionEmitter {
     });
     for (const [i, slot] of saved.entries()) frame.move(frame.place(registers[i]), slot);
     this.body(body);
-    // With the return address and the saved registers, a frame is a multiple of 16 bytes.
-    frame.reserve((frame.stackBytes + 8 * (CALLEE_SAVED.length + 1)) % 16);
-    code.immediate("add", RSP, frame.stackBytes);
+    frame.move(RSP, callersStack);
     for (const register of CALLEE_SAVED.toReversed()) code.pop(register);
     code.bare("vzeroupper");
     code.bare("ret");
-    return code.finish(assemble((prologue) => enterFrame(prologue, frame.stackBytes)));
+    return code.finish(assemble((prologue) => enterFrame(prologue, roundUp(frame.stackBytes, FRAME_ALIGNMENT))));
   }
 
   protected compare({ left, right }: Condition): void {
@@ -109,7 +119,7 @@ class Emitter extends FunctionEmitter {
         code.bare("pause");
         break;
       case "prefetch":
-        code.prefetch(PREFETCHES[instruction.hint], frame.address(instruction.at));
+        code.onAddress(PREFETCHES[instruction.hint], frame.address(instruction.at));
         break;
       case "fence":
         code.bare("sfence");
@@ -128,4 +138,4 @@ class Emitter extends FunctionEmitter {
   }
 }
 
-export const emitX86 = (kernel: Kernel): Uint8Array => new Emitter(kernel).function(kernel);
+export const emitX86 = (kernel: Kernel, set: InstructionSet): Uint8Array => new Emitter(kernel, set).function(kernel);

@@ -1,23 +1,15 @@
 import { allocateRegisters } from "../../compiler/ir/allocation.ts";
 import type { Address, IntOperand, Kernel, Register, Vec } from "../../compiler/ir/instructions.ts";
+import { indicesUpTo, roundUp } from "../../core/shape.ts";
 import { CALLEE_SAVED } from "./abi.ts";
-import {
-  type Assembler,
-  type Memory,
-  RAX,
-  RBP,
-  RBX,
-  RCX,
-  RDI,
-  type RegisterOrMemory,
-  RSI,
-  RSP,
-  VECTOR_BYTES,
-} from "./assembler.ts";
+import { type Assembler, type Memory, RAX, RBP, RBX, RCX, RDI, type RegisterOrMemory, RSI, RSP } from "./assembler.ts";
+import type { InstructionSet } from "./selection.ts";
 
 /** RAX, RDX and the last vector register are kept as scratch registers, for division and for spilled operands. */
 export const INTEGER_REGISTERS = [RCX, RSI, RDI, RBX, RBP, 8, 9, 10, 11, 12, 13, 14, 15];
-const VECTOR_FILE = { available: Array.from({ length: 15 }, (_, i) => i), preserved: [] };
+/** The allocator knows mask register `n` by this number plus `n`. The first and the last are scratch registers. */
+export const FIRST_MASK = 32;
+const MASK_FILE = { available: [1, 2, 3, 4, 5, 6].map((n) => FIRST_MASK + n), preserved: [] };
 
 /** Where each of a kernel's values lies: in a register, on the stack, or in the constant pool. */
 export class Frame {
@@ -25,22 +17,24 @@ export class Frame {
   readonly #places: (RegisterOrMemory | undefined)[];
   stackBytes = 0;
 
-  constructor(kernel: Kernel, code: Assembler) {
+  constructor(kernel: Kernel, code: Assembler, { vectorRegisters, hasMaskRegisters }: InstructionSet) {
     this.#code = code;
+    const vectors = { available: indicesUpTo(vectorRegisters - 1), preserved: [] };
     this.#places = allocateRegisters(kernel, {
       int: { available: INTEGER_REGISTERS, preserved: CALLEE_SAVED },
-      vec: VECTOR_FILE,
-      mask: VECTOR_FILE,
+      vec: vectors,
+      mask: hasMaskRegisters ? MASK_FILE : vectors,
     });
   }
 
+  /** A slot is aligned to its size, so that no vector straddles two cache lines. */
   reserve(bytes: number): Memory {
-    this.stackBytes += bytes;
+    this.stackBytes = roundUp(this.stackBytes, bytes) + bytes;
     return { base: RSP, offset: this.stackBytes - bytes };
   }
 
   place(register: Register): RegisterOrMemory {
-    this.#places[register.id] ??= this.reserve(register.kind === "int" ? 8 : VECTOR_BYTES);
+    this.#places[register.id] ??= this.reserve(register.kind === "int" ? 8 : this.#code.vectorBytes);
     return this.#places[register.id] as RegisterOrMemory;
   }
 

@@ -1,9 +1,9 @@
 // What CPUID says of the processor: whether it can run our code, and its machine model.
 
 import { type Caches, DEFAULT_CACHES, DEFAULT_COSTS, type Target, targetFor } from "../../compiler/ir/target.ts";
-import { type Assembler, RAX, RBX, RCX, RDI, RDX, RSI, VECTOR_BYTES } from "./assembler.ts";
+import { type Assembler, RAX, RBX, RCX, RDI, RDX, RSI } from "./assembler.ts";
 import { INTEGER_REGISTERS } from "./frame.ts";
-import { hasInstruction } from "./selection.ts";
+import { AVX2, type InstructionSet, instructionTest } from "./selection.ts";
 
 /** Runs `cpuid` or `xgetbv` with these values in EAX and ECX. */
 export type Query = (instruction: "cpuid" | "xgetbv", leaf: number, subleaf?: number) => Answer;
@@ -23,13 +23,21 @@ export function writeQuery(code: Assembler, instruction: "cpuid" | "xgetbv"): vo
 }
 
 export function missingFeature(query: Query): string | undefined {
-  const [FMA, OS_SAVES_STATE, AVX, AVX2, WIDE_REGISTERS] = [1 << 12, 1 << 27, 1 << 28, 1 << 5, 6];
+  const [FMA, OS_SAVES_STATE, AVX, HAS_AVX2, WIDE_REGISTERS] = [1 << 12, 1 << 27, 1 << 28, 1 << 5, 6];
   const basic = query("cpuid", 1).ecx;
-  if (query("cpuid", 0).eax < 7 || !(basic & AVX) || !(query("cpuid", 7).ebx & AVX2)) return "AVX2";
+  if (query("cpuid", 0).eax < 7 || !(basic & AVX) || !(query("cpuid", 7).ebx & HAS_AVX2)) return "AVX2";
   if (!(basic & FMA)) return "FMA";
   return basic & OS_SAVES_STATE && (query("xgetbv", 0).eax & WIDE_REGISTERS) === WIDE_REGISTERS
     ? undefined
     : "support for 256-bit registers";
+}
+
+/** Only for a processor that has AVX2. */
+export function hasAvx512(query: Query): boolean {
+  const [F_DQ_BW_VL, ALL_REGISTERS] = [(1 << 16) | (1 << 17) | (1 << 30) | (1 << 31), 0xe6];
+  return (
+    (query("cpuid", 7).ebx & F_DQ_BW_VL) === F_DQ_BW_VL && (query("xgetbv", 0).eax & ALL_REGISTERS) === ALL_REGISTERS
+  );
 }
 
 /** The leaves that list the caches, in the same format. */
@@ -57,18 +65,19 @@ export function readCaches(query: Query): Caches {
   return caches;
 }
 
-export const x86Target = (caches = DEFAULT_CACHES): Target =>
+export const x86Target = (set: InstructionSet = AVX2, caches = DEFAULT_CACHES): Target =>
   targetFor({
-    name: "x86",
-    vectorBytes: VECTOR_BYTES,
+    name: set.name,
+    vectorBytes: set.vectorBytes,
     pointerBytes: 8,
-    vectorRegisters: 16,
+    vectorRegisters: set.vectorRegisters,
     reservedVectorRegisters: 1,
     integerRegisters: INTEGER_REGISTERS.length,
     unrollsSums: true,
     prefetches: true,
     multipliesByLane: false,
-    hasInstruction,
+    masksAccesses: set.hasMaskRegisters,
+    hasInstruction: instructionTest(set),
     caches,
     costs: DEFAULT_COSTS,
   });

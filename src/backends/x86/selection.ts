@@ -1,4 +1,4 @@
-// Which AVX2 instruction does each operation of the IR on each type. Legalisation expands what has no entry here.
+// Which AVX2 or AVX-512 instruction does each operation of the IR on each type. Legalisation expands what has no entry here.
 
 import type { BinaryVectorOp, ShiftOp, UnaryVectorOp, VectorOp } from "../../compiler/ir/instructions.ts";
 import {
@@ -9,6 +9,7 @@ import {
   type LaneType,
   laneTypes,
 } from "../../compiler/ir/types.ts";
+import type { VectorBytes } from "./assembler.ts";
 import type { ShiftMnemonic, VectorMnemonic } from "./vector-forms.ts";
 
 export type UnaryForm = readonly [name: VectorMnemonic, immediate?: number];
@@ -17,16 +18,23 @@ type Order = "any" | "given" | "reversed";
 
 const INTEGERS = ["signed", "unsigned"] as const;
 
-/** These immediates round without raising the inexact flag. */
-const rounding = (mode: number): ByType<UnaryForm> => ({ f32: ["vroundps", mode], f64: ["vroundpd", mode] });
+export interface InstructionSet {
+  readonly name: "AVX2" | "AVX-512";
+  readonly vectorBytes: VectorBytes;
+  readonly vectorRegisters: number;
+  readonly hasMaskRegisters: boolean;
+  readonly unary: Record<Exclude<UnaryVectorOp, "signMask">, ByType<UnaryForm>>;
+  readonly binary: Record<BinaryVectorOp, ByType<BinaryForm>>;
+  readonly shifts: Record<ShiftOp, ByType<ShiftMnemonic>>;
+  readonly conversions: ByType<VectorMnemonic>;
+}
 
-export const UNARY: Record<Exclude<UnaryVectorOp, "signMask">, ByType<UnaryForm>> = {
-  sqrt: { f32: ["vsqrtps"], f64: ["vsqrtpd"] },
-  round: rounding(8),
-  floor: rounding(9),
-  ceil: rounding(10),
-  trunc: rounding(11),
-};
+function unaryForms(f32: VectorMnemonic, f64: VectorMnemonic): InstructionSet["unary"] {
+  // These immediates round without raising the inexact flag.
+  const rounding = (mode: number): ByType<UnaryForm> => ({ f32: [f32, mode], f64: [f64, mode] });
+  const sqrt: ByType<UnaryForm> = { f32: ["vsqrtps"], f64: ["vsqrtpd"] };
+  return { sqrt, round: rounding(8), floor: rounding(9), ceil: rounding(10), trunc: rounding(11) };
+}
 
 const forms = (order: Order, ...names: (VectorMnemonic | undefined)[]): (BinaryForm | undefined)[] =>
   names.map((name) => name && [name, order]);
@@ -38,7 +46,7 @@ const comparison = (order: Order, code: number): ByType<BinaryForm> => ({
 });
 
 /** x86's minimum and maximum give their second operand on NaN, so theirs are reversed. */
-export const BINARY: Record<BinaryVectorOp, ByType<BinaryForm>> = {
+const BINARY: Record<BinaryVectorOp, ByType<BinaryForm>> = {
   add: {
     ...floats("any", "vaddps", "vaddpd"),
     ...byWidth(INTEGERS, forms("any", "vpaddb", "vpaddw", "vpaddd", "vpaddq")),
@@ -74,7 +82,7 @@ export const BINARY: Record<BinaryVectorOp, ByType<BinaryForm>> = {
   fill: forEveryType(["vorps", "any"]),
 };
 
-export const SHIFTS: Record<ShiftOp, ByType<ShiftMnemonic>> = {
+const SHIFTS: Record<ShiftOp, ByType<ShiftMnemonic>> = {
   shl: byWidth(INTEGERS, [undefined, "vpsllw", "vpslld", "vpsllq"]),
   shr: { i16: "vpsraw", i32: "vpsrad", u16: "vpsrlw", u32: "vpsrld", u64: "vpsrlq" },
 };
@@ -84,31 +92,72 @@ export const FMA: ByType<readonly VectorMnemonic[]> = {
   f64: ["vfmadd132pd", "vfmadd213pd", "vfmadd231pd"],
 };
 
-export const CONVERSIONS: ByType<VectorMnemonic> = { i32: "vcvtdq2ps", f32: "vcvttps2dq" };
-
-const TABLES: Record<VectorOp, ByType<unknown>> = {
-  ...UNARY,
-  ...BINARY,
-  ...SHIFTS,
-  signMask: SHIFTS.shr,
-  fma: FMA,
-  convert: CONVERSIONS,
+export const AVX2: InstructionSet = {
+  name: "AVX2",
+  vectorBytes: 32,
+  vectorRegisters: 16,
+  hasMaskRegisters: false,
+  unary: unaryForms("vroundps", "vroundpd"),
+  binary: BINARY,
+  shifts: SHIFTS,
+  conversions: { i32: "vcvtdq2ps", f32: "vcvttps2dq" },
 };
 
-export const hasInstruction = (op: VectorOp, type: LaneType): boolean => TABLES[op][type] !== undefined;
+/** A comparison into a mask register. Integers and floats have the same codes. */
+const maskComparison = (order: Order, code: number): ByType<BinaryForm> => {
+  const withCode = (...names: VectorMnemonic[]): BinaryForm[] => names.map((name) => [name, order, code]);
+  return {
+    ...comparison(order, code),
+    ...byWidth(["signed"], withCode("vpcmpb", "vpcmpw", "vpcmpd", "vpcmpq")),
+    ...byWidth(["unsigned"], withCode("vpcmpub", "vpcmpuw", "vpcmpud", "vpcmpuq")),
+  };
+};
+
+/** With its F, DQ, BW and VL parts, which every processor but the Xeon Phi has together. */
+export const AVX512: InstructionSet = {
+  name: "AVX-512",
+  vectorBytes: 64,
+  vectorRegisters: 32,
+  hasMaskRegisters: true,
+  unary: unaryForms("vrndscaleps", "vrndscalepd"),
+  binary: {
+    ...BINARY,
+    mul: { ...BINARY.mul, i64: ["vpmullq", "any"], u64: ["vpmullq", "any"] },
+    min: { ...BINARY.min, i64: ["vpminsq", "any"], u64: ["vpminuq", "any"] },
+    max: { ...BINARY.max, i64: ["vpmaxsq", "any"], u64: ["vpmaxuq", "any"] },
+    eq: maskComparison("any", 0),
+    lt: maskComparison("given", 1),
+    le: maskComparison("given", 2),
+    ne: maskComparison("any", 4),
+  },
+  shifts: { ...SHIFTS, shr: { ...SHIFTS.shr, i64: "vpsraq" } },
+  conversions: { ...AVX2.conversions, i64: "vcvtqq2pd", u64: "vcvtuqq2pd", f64: "vcvttpd2qq" },
+};
+
+export function instructionTest(set: InstructionSet): (op: VectorOp, type: LaneType) => boolean {
+  const tables: Record<VectorOp, ByType<unknown>> = {
+    ...set.unary,
+    ...set.binary,
+    ...set.shifts,
+    signMask: set.hasMaskRegisters ? forEveryType(true) : set.shifts.shr,
+    fma: FMA,
+    convert: set.conversions,
+  };
+  return (op, type) => tables[op][type] !== undefined;
+}
 
 /** The instructions that move lanes, whatever they hold. `loadFirst` fills the first lane and clears the others. */
 export const BY_WIDTH: Record<
   LaneBytes,
-  Record<"broadcast" | "insert" | "extract" | "blend", VectorMnemonic> & { loadFirst?: VectorMnemonic }
+  Record<"broadcast" | "insert" | "extract", VectorMnemonic> & { loadFirst?: VectorMnemonic }
 > = {
-  1: { broadcast: "vpbroadcastb", insert: "vpinsrb", extract: "vpextrb", blend: "vpblendvb" },
-  2: { broadcast: "vpbroadcastw", insert: "vpinsrw", extract: "vpextrw", blend: "vpblendvb" },
-  4: { broadcast: "vbroadcastss", insert: "vpinsrd", extract: "vpextrd", blend: "vblendvps", loadFirst: "vmovd" },
-  8: { broadcast: "vbroadcastsd", insert: "vpinsrq", extract: "vpextrq", blend: "vblendvps", loadFirst: "vmovq" },
+  1: { broadcast: "vpbroadcastb", insert: "vpinsrb", extract: "vpextrb" },
+  2: { broadcast: "vpbroadcastw", insert: "vpinsrw", extract: "vpextrw" },
+  4: { broadcast: "vbroadcastss", insert: "vpinsrd", extract: "vpextrd", loadFirst: "vmovd" },
+  8: { broadcast: "vbroadcastsd", insert: "vpinsrq", extract: "vpextrq", loadFirst: "vmovq" },
 };
 
-const WIDTH_LETTERS = { 1: "b", 2: "w", 4: "d", 8: "q" } as const;
+export const WIDTH_LETTERS = { 1: "b", 2: "w", 4: "d", 8: "q" } as const;
 
 /** Extends the low lanes of its operand to lanes of so many bytes. */
 export function extensionFor(from: LaneType, bytes: LaneBytes): VectorMnemonic {

@@ -27,7 +27,7 @@ export const hasLaneType = (dtype: DType): boolean => dtype in LANE_TYPES;
 export const laneTypeOf = (dtype: DType): LaneType => LANE_TYPES[dtype] as LaneType;
 export const bytesOf = (dtype: DType): number => dtypes[dtype].bytes;
 
-export function loadElements(k: KernelBuilder, dtype: DType, at: Address, spacing: Spacing): Vec {
+export function loadElements(k: KernelBuilder, dtype: DType, at: Address, spacing: Spacing | Vec): Vec {
   const x = k.load(laneTypeOf(dtype), at, spacing);
   return dtype === "bool" ? k.lt(0, x) : x;
 }
@@ -38,9 +38,10 @@ function widenHalf(k: KernelBuilder, x: Vec): Vec {
   const bits = k.convert(k.unsigned(x), "i32");
   if (x.type === "bf16") return k.as(k.shift("shl", bits, 16), "f32");
   const magnitude = k.and(bits, 0x7fff);
-  const moved = k.as(k.shift("shl", magnitude, 13), "f32");
-  // Scaling corrects the exponent's bias, for subnormals too.
-  const value = k.select(k.lt(0x7bff, magnitude), k.or(moved, 0x7f800000), k.mul(moved, 2 ** 112));
+  const moved = k.shift("shl", magnitude, 13);
+  const normal = k.as(k.select(k.lt(0x7bff, magnitude), k.or(moved, 0x7f800000), k.add(moved, 112 << 23)), "f32");
+  // Arithmetic on a subnormal float would flush it to zero.
+  const value = k.select(k.lt(magnitude, 0x400), k.mul(k.convert(magnitude, "f32"), 2 ** -24), normal);
   return k.or(value, k.as(k.shift("shl", k.and(bits, 0x8000), 16), "f32"));
 }
 

@@ -126,6 +126,8 @@ export type VectorInstruction =
   | { readonly op: "constant"; readonly to: Vec; readonly value: number | bigint; readonly step: number }
   /** The low 32 bits of a scalar in each lane. */
   | { readonly op: "splat"; readonly to: Vec; readonly from: Int }
+  /** A mask of the first `from` lanes, which must be fewer than all. See `masksAccesses`. */
+  | { readonly op: "firstLanes"; readonly to: Vec; readonly from: Int }
   | { readonly op: "copy"; readonly to: Vec; readonly a: Vec }
   | { readonly op: "unary"; readonly fn: UnaryVectorOp; readonly to: Vec; readonly a: Vec }
   | { readonly op: "binary"; readonly fn: BinaryVectorOp; readonly to: Vec; readonly a: Vec; readonly b: Vec }
@@ -155,6 +157,8 @@ export type VectorInstruction =
       readonly spacing: Spacing;
       /** Reads only so many dense lanes, a power of two, for an `fma` by lane. */
       readonly count?: number;
+      /** Of a dense load: where it is false, nothing is read and the lane is zero. */
+      readonly mask?: Vec;
     }
   /** A single element is the first lane. Lanes wider than the `stored` type must be zero in their other bits. */
   | {
@@ -165,6 +169,8 @@ export type VectorInstruction =
       readonly spacing: Spacing;
       /** Goes past the caches. The vector must be dense and aligned, and a `fence` must follow before others read it. */
       readonly streams?: boolean;
+      /** Of a dense store: where it is false, nothing is written. */
+      readonly mask?: Vec;
     };
 
 /** Each type's conversions that involve a float. */
@@ -208,6 +214,7 @@ function inputsOf(instruction: Instruction): readonly (Register | number | strin
   switch (instruction.op) {
     case "set":
     case "splat":
+    case "firstLanes":
     case "return":
       return [instruction.from];
     case "copy":
@@ -236,9 +243,9 @@ function inputsOf(instruction: Instruction): readonly (Register | number | strin
     case "compareExchange":
       return [instruction.at.base, instruction.at.index, instruction.expected, instruction.from];
     case "load":
-      return [instruction.at.base, instruction.at.index, instruction.spacing];
+      return [instruction.at.base, instruction.at.index, instruction.spacing, instruction.mask];
     case "store":
-      return [instruction.at.base, instruction.at.index, instruction.spacing, instruction.a];
+      return [instruction.at.base, instruction.at.index, instruction.spacing, instruction.a, instruction.mask];
     case "loop":
     case "if":
       return [instruction.condition?.left, instruction.condition?.right];

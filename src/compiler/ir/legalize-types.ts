@@ -130,10 +130,15 @@ class TypeLegalizer {
   }
 
   #store(instruction: InstructionOf<"store">): void {
-    const { at, a, spacing } = instruction;
+    const { at, a, spacing, mask } = instruction;
     const parts = this.#read(this.#size(a) < 1 && isSigned(a.type) ? this.#k.unsigned(a) : a);
     for (const [i, part] of parts.slice(0, spacing === "single" ? 1 : undefined).entries())
-      this.#k.append({ ...instruction, a: part, at: this.#addressOfPart(at, spacing, part, i) });
+      this.#k.append({
+        ...instruction,
+        a: part,
+        at: this.#addressOfPart(at, spacing, part, i),
+        mask: mask && this.#read(mask)[i],
+      });
   }
 
   #constant({ to, value, step }: InstructionOf<"constant">): void {
@@ -172,9 +177,14 @@ class TypeLegalizer {
         this.#convert(instruction);
         break;
       case "load": {
-        const { to, at, spacing } = instruction;
+        const { to, at, spacing, mask } = instruction;
         this.#define(to, spacing === "single", (part, i) =>
-          k.append({ ...instruction, to: part, at: this.#addressOfPart(at, spacing, part, i) }),
+          k.append({
+            ...instruction,
+            to: part,
+            at: this.#addressOfPart(at, spacing, part, i),
+            mask: mask && this.#read(mask)[i],
+          }),
         );
         break;
       }

@@ -44,6 +44,8 @@ export interface Processor {
   readonly prefetches: boolean;
   /** Whether a multiply-add of floats can take a factor from one lane of a register, at no extra cost. */
   readonly multipliesByLane: boolean;
+  /** Whether a dense load or store can leave out the lanes where a mask is false. */
+  readonly masksAccesses: boolean;
   /** Legalisation expands an operation that the processor lacks into others. */
   hasInstruction(op: VectorOp, type: LaneType): boolean;
   readonly caches: Caches;

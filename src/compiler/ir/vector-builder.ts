@@ -1,6 +1,6 @@
 import type { Address, BinaryVectorOp, Int, IntOperand, ShiftOp, Spacing, UnaryVectorOp, Vec } from "./instructions.ts";
 import { ScalarBuilder } from "./scalar-builder.ts";
-import { asKind, isIntegerType, type LaneType, laneTypes } from "./types.ts";
+import { asKind, isIntegerType, type LaneType, laneTypes, typeWith } from "./types.ts";
 
 /** A register, or a constant of the type of the register beside it. */
 export type VecOperand = Vec | number | bigint;
@@ -175,14 +175,26 @@ export class VectorBuilder extends ScalarBuilder {
     return this.emit({ op: "select", to: this.newVec(a.type, a.lanes), a, b, c: this.#maskFor(a, mask) });
   }
 
-  load(type: LaneType, at: Address, spacing: Spacing = "dense"): Vec {
-    return this.emit({ op: "load", to: this.newVec(type, this.#lanes), at, stored: type, spacing });
+  firstLanes(count: Int): Vec {
+    const type = typeWith("mask", this.target.vectorBytes / this.#lanes);
+    return this.emit({ op: "firstLanes", to: this.newVec(type, this.#lanes), from: count });
+  }
+
+  /** A mask in place of the spacing stands for those of the dense lanes where it is true. */
+  #access(x: Vec, spacing: Spacing | Vec): { spacing: Spacing; mask?: Vec } {
+    return typeof spacing === "string" || spacing.kind === "int"
+      ? { spacing }
+      : { spacing: "dense", mask: this.#maskFor(x, spacing) };
+  }
+  load(type: LaneType, at: Address, spacing: Spacing | Vec = "dense"): Vec {
+    const to = this.newVec(type, this.#lanes);
+    return this.emit({ op: "load", to, at, stored: type, ...this.#access(to, spacing) });
   }
   /** Loads the first `count` lanes, for `fmaByLane`. */
   loadLanes(type: LaneType, at: Address, count: number): Vec {
     return this.emit({ op: "load", to: this.newVec(type, this.#lanes), at, stored: type, spacing: "dense", count });
   }
-  store(at: Address, a: Vec, spacing: Spacing = "dense", streams = false): void {
-    this.append({ op: "store", at, a, stored: a.type, spacing, streams });
+  store(at: Address, a: Vec, spacing: Spacing | Vec = "dense", streams = false): void {
+    this.append({ op: "store", at, a, stored: a.type, ...this.#access(a, spacing), streams });
   }
 }

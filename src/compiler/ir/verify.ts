@@ -43,7 +43,9 @@ function isBinaryWellTyped({ fn, to, a, b }: InstructionOf<"binary">): boolean {
 const canHold = (x: Vec, stored: LaneType): boolean =>
   x.kind === "vec" && (stored === x.type || (isIntegerType(x.type) && bitsIn(stored) < bitsIn(x.type)));
 
-function isWellTyped(instruction: Instruction, { vectorBytes, multipliesByLane }: Target): boolean {
+function isWellTyped(instruction: Instruction, { vectorBytes, multipliesByLane, masksAccesses }: Target): boolean {
+  const canMask = (x: Vec, { mask, spacing }: InstructionOf<"load" | "store">): boolean =>
+    !mask || (masksAccesses && spacing === "dense" && isMaskFor(mask, x));
   const hasLane = (x: Vec, lane: number): boolean =>
     multipliesByLane && isFloatType(x.type) && bytesOf(x) === vectorBytes && lane >= 0 && lane < x.lanes;
   switch (instruction.op) {
@@ -51,6 +53,8 @@ function isWellTyped(instruction: Instruction, { vectorBytes, multipliesByLane }
       return isIntegerType(instruction.to.type) || instruction.step === 0;
     case "splat":
       return instruction.to.type === "i32" && instruction.from.kind === "int";
+    case "firstLanes":
+      return masksAccesses && instruction.to.kind === "mask" && bytesOf(instruction.to) === vectorBytes;
     case "copy":
       return areAlike(instruction.to, instruction.a);
     case "unary": {
@@ -88,10 +92,12 @@ function isWellTyped(instruction: Instruction, { vectorBytes, multipliesByLane }
       return instruction.a.kind === "mask";
     case "load": {
       const { to, stored, count } = instruction;
+      if (!canMask(to, instruction)) return false;
       return canHold(to, stored) && (count === undefined || (hasLane(to, count - 1) && (count & (count - 1)) === 0));
     }
     case "store": {
       const { a, stored, spacing, streams } = instruction;
+      if (!canMask(a, instruction) || (streams && instruction.mask)) return false;
       return (
         canHold(a, stored) && (!streams || (spacing === "dense" && stored === a.type && bytesOf(a) >= vectorBytes))
       );

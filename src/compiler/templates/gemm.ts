@@ -19,6 +19,7 @@ import {
   eachVector,
   elementBytes,
   loadAt,
+  MASKED,
   type OperandSpec,
   startOf,
   storeAt,
@@ -220,6 +221,7 @@ function epilogue(
             );
             storeAt(k, moved[written], lanes, vectorOf(formula.length - 1), streams);
           }),
+        MASKED,
       );
     if (spec.streams) {
       const misalignment = k.int("and", cursors[written].at, k.target.vectorBytes - 1);

@@ -15,6 +15,7 @@ import {
   eachVector,
   type Lanes,
   loadAt,
+  MASKED,
   type OperandCursor,
   type OperandSpec,
   startOf,
@@ -124,12 +125,19 @@ class LoopNest {
         return;
       }
       this.#walk(axes.slice(0, -1), corner, (pointers) =>
-        sweep(k, axes[rank - 1].count, this.#cursors(pointers, `kept${rank - 1}`), unroll, (cursors, group) => {
-          const totals = reduction
-            ? this.#reduceColumns(reduction, reduced, cursors.slice(0, reduction.operandCount), group)
-            : [];
-          eachVector(k, group, (lanes, i) => this.#finish(cursors, lanes, totals[i]));
-        }),
+        sweep(
+          k,
+          axes[rank - 1].count,
+          this.#cursors(pointers, `kept${rank - 1}`),
+          unroll,
+          (cursors, group) => {
+            const totals = reduction
+              ? this.#reduceColumns(reduction, reduced, cursors.slice(0, reduction.operandCount), group)
+              : [];
+            eachVector(k, group, (lanes, i) => this.#finish(cursors, lanes, totals[i]));
+          },
+          MASKED,
+        ),
       );
     });
   }
@@ -190,10 +198,22 @@ class LoopNest {
     const tail = this.#newTotal(reduction);
     const last = axes.length - 1;
     this.#walk(axes.slice(0, last), starts, (pointers) =>
-      sweep(k, k.set(axes[last].count), this.#cursors(pointers, `reduced${last}`), totals.length, (cursors, group) => {
-        for (const [i, lanes] of group.entries())
-          this.#accumulate(reduction, lanes === "one" ? tail : totals[i], cursors, lanes);
-      }),
+      sweep(
+        k,
+        k.set(axes[last].count),
+        this.#cursors(pointers, `reduced${last}`),
+        totals.length,
+        (cursors, group) => {
+          for (const [i, lanes] of group.entries()) {
+            const total = lanes === "one" ? tail : totals[i];
+            const mask = lanes === "one" ? undefined : lanes.mask;
+            const updated = mask ? k.copy(total) : total;
+            this.#accumulate(reduction, updated, cursors, lanes);
+            if (mask) k.copy(k.select(mask, updated, total), total);
+          }
+        },
+        MASKED,
+      ),
     );
     let total = totals.reduce(combine);
     for (let distance = k.lanes / 2; distance >= 1; distance /= 2) total = combine(total, k.swap(total, distance));

@@ -54,16 +54,19 @@ export function cursorAt(k: KernelBuilder, spec: OperandSpec, at: Int, strideNam
   };
 }
 
-/** Which elements a vector holds: a full vector that is `skip` elements past the cursor, or just the one at it. */
-export type Lanes = { readonly skip: number } | "one";
+/** Which elements a vector holds: those from `skip` past the cursor, for which any mask is true, or just the one at it. */
+export type Lanes = { readonly skip: number; readonly mask?: Vec } | "one";
+
+/** How to load or store these lanes of a dense operand. */
+export const denseSpacing = (lanes: Lanes): Spacing | Vec => (lanes === "one" ? "single" : (lanes.mask ?? "dense"));
 
 function locate(
   k: KernelBuilder,
   { at, step }: OperandCursor,
   lanes: Lanes,
-): { base: Int; offset: number; spacing: Spacing } {
+): { base: Int; offset: number; spacing: Spacing | Vec } {
   if (lanes === "one" || step === 0) return { base: at, offset: 0, spacing: "single" };
-  if (typeof step === "number") return { base: at, offset: lanes.skip * step, spacing: "dense" };
+  if (typeof step === "number") return { base: at, offset: lanes.skip * step, spacing: denseSpacing(lanes) };
   return { base: lanes.skip === 0 ? at : k.add(at, k.mul(step, lanes.skip)), offset: 0, spacing: step };
 }
 
@@ -72,9 +75,10 @@ export function loadAt(k: KernelBuilder, cursor: OperandCursor, lanes: Lanes): V
   const { base, offset, spacing } = locate(k, cursor, lanes);
   if (dtype !== "iota") return loadElements(k, dtype, { base, offset }, spacing);
   if (spacing === "single") return k.splat(base);
+  const { step } = cursor;
   return k.add(
     k.splat(base),
-    spacing === "dense" ? k.constant("i32", offset, 1) : k.mul(k.splat(spacing), k.constant("i32", 0, 1)),
+    typeof step === "number" ? k.constant("i32", offset, 1) : k.mul(k.splat(step), k.constant("i32", 0, 1)),
   );
 }
 
@@ -83,9 +87,12 @@ export function storeAt(k: KernelBuilder, cursor: OperandCursor, lanes: Lanes, v
   k.store({ base, offset }, toStored(k, value), spacing, streams && spacing === "dense");
 }
 
+export const MASKED = { takesMasks: true };
+
 /**
- * Walks `count` elements: `unroll` vectors at a time, then one vector, then one element, so that nothing past the
- * end is ever touched. `body` is given cursors of its own, and the lanes of each vector of the step.
+ * Walks `count` elements: `unroll` vectors at a time, then one vector, then the tail, so that nothing past the end is
+ * ever touched. `body` is given cursors of its own, and the lanes of each vector of the step. The tail goes an element
+ * at a time, or as one masked vector if the target can and the body `takesMasks`.
  */
 export function sweep(
   k: KernelBuilder,
@@ -93,6 +100,7 @@ export function sweep(
   starts: readonly OperandCursor[],
   unroll: number,
   body: (cursors: readonly OperandCursor[], group: readonly Lanes[]) => void,
+  { takesMasks = false } = {},
 ): void {
   const { lanes } = k;
   const cursors = starts.map((cursor) => (cursor.step === 0 ? cursor : { ...cursor, at: k.set(cursor.at) }));
@@ -110,7 +118,9 @@ export function sweep(
       vectors * lanes,
       Array.from({ length: vectors }, (_, i) => ({ skip: i * lanes })),
     );
-  loop(1, ["one"]);
+  if (takesMasks && k.target.masksAccesses && cursors.every(({ step }) => typeof step === "number"))
+    k.if(left, ">", 0, () => body(cursors, [{ skip: 0, mask: k.firstLanes(left) }]));
+  else loop(1, ["one"]);
 }
 
 /** The processor cannot overlap two dependency chains longer than this by itself, so two vectors are interleaved. */

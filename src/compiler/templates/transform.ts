@@ -6,7 +6,7 @@ import type { KernelBuilder } from "../ir/builder.ts";
 import type { Int, Vec } from "../ir/instructions.ts";
 import type { Matrix } from "../primitives.ts";
 import { repairTile, trackPeak } from "./repair.ts";
-import { loadAt, type OperandCursor, startOf, storeAt, strideOf, sweep } from "./sweep.ts";
+import { denseSpacing, loadAt, MASKED, type OperandCursor, startOf, storeAt, strideOf, sweep } from "./sweep.ts";
 
 export interface TransformSpec {
   readonly template: "transform";
@@ -64,12 +64,9 @@ export function emitTransform(k: KernelBuilder, { matrix, placeRank, repairs }: 
             const terms = from.map((read) => loadAt(k, read, lanes));
             if (peak) for (const term of terms) trackPeak(k, peak, term);
             for (const [i, weights] of matrix.entries())
-              k.store(
-                { base: to.at, offset: i * rowBytes },
-                combine(k, weights, terms),
-                lanes === "one" ? "single" : "dense",
-              );
+              k.store({ base: to.at, offset: i * rowBytes }, combine(k, weights, terms), denseSpacing(lanes));
           },
+          MASKED,
         );
         k.advance(column, stride("source", 1));
         k.advance(half, 4 * blockChannels);
@@ -84,10 +81,11 @@ export function emitTransform(k: KernelBuilder, { matrix, placeRank, repairs }: 
           1,
           ([from, ...to], [lanes]) => {
             const terms = indicesUpTo(inputs).map((j) =>
-              k.load("f32", { base: from.at, offset: 4 * blockChannels * j }, lanes === "one" ? "single" : "dense"),
+              k.load("f32", { base: from.at, offset: 4 * blockChannels * j }, denseSpacing(lanes)),
             );
             for (const [j, weights] of matrix.entries()) storeAt(k, to[j], lanes, combine(k, weights, terms));
           },
+          MASKED,
         );
         k.advance(halfRow, rowBytes);
         k.advance(row, stride("result", 0));
