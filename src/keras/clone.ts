@@ -6,6 +6,7 @@ import { KerasTensor } from "./input.ts";
 import { BaseLayer } from "./layers/base-layer.ts";
 import type { Layer } from "./layers/layer.ts";
 import { keepMixedPolicy, mixedPolicyOf } from "./mixed-precision.ts";
+import { OperationLayer } from "./operations/operation.ts";
 import { Sequential } from "./sequential.ts";
 import { argumentsOf, classOf, recreate, Serializable } from "./serialization.ts";
 import { copyVersionRules } from "./versions.ts";
@@ -45,6 +46,7 @@ class Cloner {
       if (!trainable) copy.freezeAlone();
       return copy;
     }
+    if (original instanceof OperationLayer) return original.clone();
     // A class with its own `fromConfig` may take arguments that it never passed to `super`.
     if (!Object.hasOwn(classOf(original), "className") && classOf(original).fromConfig !== Serializable.fromConfig)
       return classOf(original).fromConfig(original.getConfig()) as BaseLayer;

@@ -163,3 +163,20 @@ test("a convolution whose channels vary is still compiled with what follows it",
     expect(compiled.getConcreteFunction().describeKernels()).toMatch(/^segment of Conv2D, Relu/);
   }
 });
+
+test("a gradient that needs exact sizes gets them, even from a callback that catches errors", async () => {
+  const slope = (x: tf.Tensor<"float32">) => {
+    const tape = new tf.GradientTape();
+    const loss = tape.record(() => {
+      tape.watch(x);
+      return tf.reduceSum(tf.linalg.qr(x).r);
+    });
+    try {
+      return tf.convertToTensor(tape.gradient(loss, x)!);
+    } catch {
+      return tf.zerosLike(x);
+    }
+  };
+  const matrices = range(3, 4).map((rows) => [seededTensor([rows, 2], rows)]);
+  await compiledAfter(0, slope, matrices);
+});

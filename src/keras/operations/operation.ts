@@ -32,6 +32,11 @@ export class OperationLayer extends Layer<PythonCall, unknown> {
     this.#compute = compute;
   }
 
+  /** A new layer for the same operation. */
+  clone(): OperationLayer {
+    return new OperationLayer(this.serialized, this.#compute);
+  }
+
   /** Keras 2 counts its operations among a model's layers, and Keras 3 does not. */
   get isLayer(): boolean {
     return "function" in this.serialized.config;

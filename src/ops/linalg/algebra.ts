@@ -5,6 +5,7 @@ import type { Values } from "../../core/create.ts";
 import { unimplemented } from "../../core/errors.ts";
 import { formatShape, indicesUpTo, isFullyKnown } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { requireExactSizes } from "../../core/unknown-size.ts";
 import { ConcatV2 } from "../array/joins.ts";
 import { Transpose } from "../array/reorder.ts";
 import { ExpandDims } from "../array/shapes.ts";
@@ -62,6 +63,7 @@ export function sliceAlong(input: Tensor, axis: -1 | -2, begin: number, end?: nu
 export function knownSides(x: Tensor): { rows: number; columns: number } {
   const { rows, columns } = matricesOf(x.info(), "the input");
   if (isFullyKnown([rows, columns])) return { rows, columns };
+  requireExactSizes();
   throw unimplemented(
     `the matrices' sizes must be known while tracing, but the shape is ${formatShape(x.partialShape)}.`,
   );
