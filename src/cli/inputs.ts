@@ -11,7 +11,7 @@ import { parseJson } from "../formats/json.ts";
 import * as tf from "../index.ts";
 import { concatBytes } from "../io/bytes.ts";
 import { readFile } from "../io/files.ts";
-import { baseName, schemeOf } from "../io/paths.ts";
+import { baseName, isAbsolute } from "../io/paths.ts";
 import { isElementObject, tensorFromJson } from "./tensor-json.ts";
 
 export type Specs = Readonly<Record<string, tf.TensorSpec>>;
@@ -21,10 +21,10 @@ const INLINE_JSON = /^\s*([[{"]|(true|false|-?\d+(\.\d+)?(e[-+]?\d+)?)$)/i;
 
 export const extensionOf = (path: string): string => /\.(\w+)$/.exec(baseName(path))?.[1].toLowerCase() ?? "";
 
-/** Splits `NAME=SOURCE`. An equals sign within JSON, a URL, or a path that starts with . or / does not count. */
+/** Splits `NAME=SOURCE`. An equals sign within JSON, an absolute path or one that starts with . does not count. */
 export function splitName(argument: string): [name: string | undefined, source: string] {
-  const match = /^([^=./[{"][^=]*)=(.*)$/s.exec(argument);
-  return match && schemeOf(argument) === "" ? [match[1], match[2]] : [undefined, argument];
+  const match = /^([^=.[{"][^=]*)=(.*)$/s.exec(argument);
+  return match && !isAbsolute(argument) ? [match[1], match[2]] : [undefined, argument];
 }
 
 function describe(specs: Specs): string {

@@ -1,9 +1,8 @@
 // Finishes the local files that are still open when the process exits. Nothing can be awaited by then.
 
-import { closeSync, fdatasyncSync, mkdirSync, openSync, renameSync, rmSync, statSync, writeSync } from "node:fs";
-import { dirname } from "node:path";
+import { closeSync, fdatasyncSync, openSync, renameSync, rmSync, statSync, writeSync } from "node:fs";
 import { messageOf } from "../core/errors.ts";
-import { ignoreForbiddenSync, nativePath } from "./local.node.ts";
+import { ignoreForbiddenSync, makeParentNow, nativePath } from "./local.node.ts";
 import { draftBeside } from "./local-drafts.node.ts";
 
 /** Finishes one open file. `isFailure` says whether the process is exiting with an error. */
@@ -45,7 +44,7 @@ export function stampOf(path: string): string | undefined {
 export function commitNow(path: string, draft: string | undefined, offset: number, rest: Uint8Array): void {
   const native = nativePath(path);
   const temporary = draft ?? draftBeside(native);
-  mkdirSync(dirname(native), { recursive: true });
+  makeParentNow(native);
   const descriptor = openSync(temporary, draft ? "r+" : "wx");
   try {
     // Overlapping with a pending async write is harmless, since both write the same bytes at the same offset.

@@ -2,7 +2,7 @@
 
 import { StatusError } from "../core/errors.ts";
 import { listFolder, stat } from "./files.ts";
-import { baseName, isEscaped, isWeb, joinPath } from "./paths.ts";
+import { baseName, isEscaped, isWeb, isWindowsPath, joinPath } from "./paths.ts";
 import { hasWildcards, nameMatcher } from "./wildcards.ts";
 
 /** The names in a folder; none if the path is a file or is missing. */
@@ -15,12 +15,14 @@ async function namesIn(folder: string): Promise<string[]> {
   }
 }
 
-/** The files and folders that match, sorted. `*`, `?` and `[a-z]` each stay within one name, and `\` escapes. */
+/**
+ * The files and folders that match, sorted. `*`, `?` and `[a-z]` each stay within one name. `\` escapes, except in a
+ * local path on Windows.
+ */
 export async function glob(given: string): Promise<string[]> {
-  // After a drive letter, backslashes are separators, not escapes.
-  const pattern = /^[a-z]:\\/i.test(given) ? given.replaceAll("\\", "/") : given;
+  const pattern = isWindowsPath(given) ? given.replaceAll("\\", "/") : given;
   // HTTP has no listings, and a question mark in a URL starts the query.
-  if (isWeb(pattern) || !hasWildcards(pattern)) return (await stat(pattern)) ? [pattern] : [];
+  if (isWeb(pattern) || !hasWildcards(pattern)) return (await stat(given)) ? [given] : [];
   const parts = pattern.split("/");
   const fixedCount = parts.findIndex(hasWildcards);
   let paths = [fixedCount === 0 ? "." : `${parts.slice(0, fixedCount).join("/")}/`];

@@ -4,6 +4,7 @@ import { appendFileSync, createReadStream, existsSync, mkdirSync, readFileSync, 
 import { appendFile, mkdir, open, readdir, realpath, rename, rm, stat } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
+import { setTimeout } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { failedPrecondition, messageOf, type StatusCode, StatusError } from "../core/errors.ts";
 import { denoPermits } from "../core/permissions.node.ts";
@@ -32,6 +33,8 @@ const STATUS_OF_ERRNO: Readonly<Record<string, StatusCode>> = {
 /** Node aborts on a read of 2 GiB or more. */
 const MAX_READ_BYTES = 2 ** 30;
 const STREAM_CHUNK_BYTES = 2 ** 18;
+/** The waits between tries of a rename double, and add up to four seconds. */
+const [FIRST_RETRY_MS, LAST_RETRY_MS] = [4, 2048];
 
 export const nativePath = (path: string): string => (schemeOf(path) === "file" ? fileURLToPath(path) : path);
 
@@ -91,8 +94,26 @@ async function makeFolder(native: string): Promise<void> {
   try {
     await mkdir(native, { recursive: true });
   } catch (cause) {
+    // Windows refuses to make a drive's root, although it exists.
+    if ((await stat(native).catch(() => undefined))?.isDirectory()) return;
     if (!["ENOTDIR", "EEXIST"].includes(errnoOf(cause))) throw cause;
     throw failedPrecondition(`Cannot make the folder ${native}: a file is in the way.`, { cause });
+  }
+}
+
+/** Windows cannot replace a file that is open. Readers, indexers and virus scanners mostly close it within moments. */
+async function renameWhenClosed(from: string, to: string): Promise<void> {
+  for (let delay = FIRST_RETRY_MS; ; delay *= 2) {
+    try {
+      return await rename(from, to);
+    } catch (cause) {
+      if (process.platform !== "win32" || !["EPERM", "EACCES", "EBUSY"].includes(errnoOf(cause))) throw cause;
+      if (delay > LAST_RETRY_MS) {
+        const advice = "Windows refuses this while a program has either one open, or if the target is read-only";
+        throw new StatusError("PERMISSION_DENIED", `Cannot rename ${from} to ${to}. ${advice}.`, { cause });
+      }
+      await setTimeout(delay);
+    }
   }
 }
 
@@ -130,7 +151,7 @@ async function createDraft(path: string, native: string): Promise<FileDraft> {
         // Without this, a power cut could keep the new name and lose the contents.
         await handle.datasync().catch(ignoreForbiddenSync);
         await handle.close();
-        await rename(temporary, native);
+        await renameWhenClosed(temporary, native);
       }),
     discard: () =>
       attempt("write", path, async () => {
@@ -208,7 +229,7 @@ export const localFileSystem: FileSystem = {
     attempt("move", path, async (native) => {
       await makeFolder(dirname(nativePath(destination)));
       try {
-        await rename(native, nativePath(destination));
+        await renameWhenClosed(native, nativePath(destination));
         return true;
       } catch (error) {
         // The two paths lie on different devices.
@@ -227,11 +248,15 @@ export const makePrivateFolder = (folder: string): Promise<void> =>
 /** Whether the synchronous functions below accept this path. */
 export const isOnDisk = (path: string): boolean => isLocal(path);
 
+export function makeParentNow(native: string): void {
+  if (!existsSync(dirname(native))) mkdirSync(dirname(native), { recursive: true });
+}
+
 /** Appends synchronously, so that a log entry survives if the process is killed right afterwards. */
 export function appendLocalFile(path: string, bytes: Uint8Array): void {
   try {
     const native = nativePath(path);
-    if (!existsSync(native)) mkdirSync(dirname(native), { recursive: true });
+    makeParentNow(native);
     appendFileSync(native, bytes);
   } catch (cause) {
     throw ["ENOTDIR", "EEXIST"].includes(errnoOf(cause))

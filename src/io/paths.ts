@@ -30,6 +30,10 @@ export const isWeb = (path: string): boolean => ["http", "https"].includes(schem
 
 export const isAbsolute = (path: string): boolean => schemeOf(path) !== "" || /^([a-z]:)?[/\\]/i.test(path);
 
+/** Whether the path follows Windows's rules, under which a backslash separates names. */
+export const isWindowsPath = (path: string): boolean =>
+  globalThis.process?.platform === "win32" && schemeOf(path) === "";
+
 /** Joins names to a folder's path. The names are not percent-encoded, and may contain slashes. */
 export function joinPath(folder: string, ...names: readonly string[]): string {
   const parts = names.flatMap((name) => name.split("/"));
@@ -50,6 +54,8 @@ export function parentOf(path: string): string {
     const [start] = lastName(location);
     // The root is the scheme's `://`, or for HTTP the host, so that the query can never be sent to another host.
     if (location.slice(0, start).endsWith("://")) return isWeb(location) ? location : location.slice(0, start);
+    // Without its separator, a drive means the current folder on it.
+    if (/^[a-z]:[/\\]$/i.test(location.slice(0, start))) return location.slice(0, start);
     return start === 0 ? "." : location.slice(0, Math.max(start - 1, 1));
   });
 }
