@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import { denoPermits } from "../../core/permissions.node.ts";
 
 /** The file's words; none where it is absent, as it is without that controller and on other systems than Linux. */
-function wordsIn(path: string): string[] {
+export function wordsIn(path: string): string[] {
   try {
     return readFileSync(path, "utf8").trim().split(/\s+/);
   } catch {

@@ -2,10 +2,12 @@ import { availableParallelism } from "node:os";
 import { isMainThread, Worker } from "node:worker_threads";
 import { mayStartWorkers } from "../../core/permissions.node.ts";
 import { cpuLimit } from "./cpu-limit.node.ts";
+import { performanceCores } from "./performance-cores.node.ts";
 import type { Hold, Thread } from "./pool.ts";
 
 /** Rounded down, since threads that overdraw a container's quota get the event loop paused along with them. */
-export const coreCount = (): number => Math.max(1, Math.min(availableParallelism(), Math.floor(cpuLimit())));
+export const coreCount = (): number =>
+  Math.max(1, Math.min(availableParallelism(), performanceCores(), Math.floor(cpuLimit())));
 
 export const canStartWorkers = mayStartWorkers;
 
