@@ -18,6 +18,11 @@ jobs:
       matrix:
         os: [ubuntu-latest, macos-latest, windows-latest]
         node: [20, 22, 24]
+        # macos-latest is Apple silicon. These are the other processor of each system.
+        include:
+          - { os: ubuntu-24.04-arm, node: 22 }
+          - { os: macos-15-intel, node: 22 }
+          - { os: windows-11-arm, node: 22 }
     defaults:
       run:
         shell: bash
@@ -35,9 +40,21 @@ jobs:
       - run: npm ci
       - run: npm run lint
       - run: npm run typecheck
+      # Where CI is set, the tests run on machine code as well as WebAssembly, and fail if it cannot start.
       - run: npm test
       - name: Install the package in every way, and bundle it
         run: TENSORLOOM_NODES="$(node -p process.execPath)" npx vitest run --project integration package.test
+
+  musl:
+    name: Node 22 on Alpine Linux
+    runs-on: ubuntu-latest
+    container: node:22-alpine
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - run: npm ci
+      - run: node dist/cli/main.js doctor
+      - run: npx vitest run --project unit backends/ compiler/ differential/
 
   browser:
     name: Chrome on ubuntu-latest
