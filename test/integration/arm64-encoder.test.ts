@@ -53,6 +53,8 @@ const PATTERNS: Record<forms.RegisterMnemonic, string> = {
   "csel.gt": `csel ${SCALARS}, gt`,
   sxtw: "sbfm xD, xN, #0, #31",
   blr: "blr xN",
+  "mrs.fpcr": "mrs xD, fpcr",
+  "msr.fpcr": "msr fpcr, xD",
   ldar: "ldar wD, [xN]",
   stlr: "stlr wD, [xN]",
   ldaxr: "ldaxr wD, [xN]",

@@ -1,7 +1,7 @@
 // The way from C into kernels. Linux, macOS and Windows agree on all that it uses of Arm's procedure call standard.
 
 import { type Abi, STACK_PROBE_BYTES } from "../native/architecture.ts";
-import { type Assembler, assemble, FRAME_POINTER, SP, ZERO } from "./assembler.ts";
+import { type Assembler, assemble, FRAME_POINTER, SP, TEMPORARY, ZERO } from "./assembler.ts";
 
 export const CALLEE_SAVED = [19, 20, 21, 22, 23, 24, 25, 26, 27, 28];
 
@@ -28,14 +28,24 @@ export function callKernel(code: Assembler, callee: number): void {
   code.op("blr", 0, callee);
 }
 
+/** FPCR's default, with subnormal operands and results taken as zero, as TensorFlow and our x86 code do. */
+const FLUSHING_MODE = 1 << 24;
+
 export const AAPCS64: Abi = {
   entry: () =>
     assemble((code) => {
       // A C function must keep the low halves of these.
       const vectors = [8, 9, 10, 11, 12, 13, 14, 15];
-      enterFrame(code, 8 * vectors.length);
+      const callersMode = { base: SP, offset: 8 * vectors.length };
+      enterFrame(code, callersMode.offset + 16);
       for (const [i, vector] of vectors.entries()) code.access("str.d", vector, { base: SP, offset: 8 * i });
+      code.op("mrs.fpcr", TEMPORARY);
+      code.access("str.x", TEMPORARY, callersMode);
+      code.set(TEMPORARY, FLUSHING_MODE);
+      code.op("msr.fpcr", TEMPORARY);
       callKernel(code, 5);
+      code.access("ldr.x", TEMPORARY, callersMode);
+      code.op("msr.fpcr", TEMPORARY);
       for (const [i, vector] of vectors.entries()) code.access("ldr.d", vector, { base: SP, offset: 8 * i });
       leaveFrame(code);
     }),

@@ -19,6 +19,8 @@ export const REGISTER_FORMS = {
   "csel.gt": 0x9a80c000,
   sxtw: 0x93407c00,
   blr: 0xd63f0000,
+  "mrs.fpcr": 0xd53b4400,
+  "msr.fpcr": 0xd51b4400,
   // Of 32 bits. The third register of `stlxr` gets 0 if it succeeds.
   ldar: 0x88dffc00,
   stlr: 0x889ffc00,
