@@ -12,6 +12,7 @@ import { input, type Value } from "../src/compiler/value.ts";
 
 const CORES = ["neoverse-n1", "neoverse-n2", "neoverse-v1", "neoverse-v2", "apple-m1"];
 const ITERATIONS = 200;
+const target = arm64.defaultTarget();
 
 const f32 = (...shape: number[]): Value => input("float32", shape);
 
@@ -73,9 +74,9 @@ function peakFor(multiplyAdd: string, core: string): number {
 
 console.log(`| Inner loop | ${CORES.join(" | ")} |\n|${" --- |".repeat(CORES.length + 1)}`);
 for (const [name, { inputs, build }] of Object.entries(CASES)) {
-  const { steps } = scheduleProgram({ inputs, outputs: [build(inputs[0], inputs[1])] }, arm64.defaultTarget()).now();
+  const { steps } = scheduleProgram({ inputs, outputs: [build(inputs[0], inputs[1])] }, target).now();
   const loop = steps
-    .flatMap(({ kernel }) => innerLoops(arm64.emit(kernel)))
+    .flatMap(({ kernel }) => innerLoops(arm64.emit(kernel, target)))
     .reduce((best, other) => (multiplyAddsIn(other).length > multiplyAddsIn(best).length ? other : best));
   const multiplyAdds = multiplyAddsIn(loop);
   const shares = CORES.map((core) => multiplyAdds.length / cyclesOf(loop, core) / peakFor(multiplyAdds[0], core));
