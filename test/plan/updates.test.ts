@@ -2,6 +2,7 @@
 
 import { setImmediate } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
+import { handOff } from "../../src/backends/machine.ts";
 import { TracedFunction } from "../../src/graph/function.ts";
 import * as tf from "../../src/index.ts";
 import { VariableView } from "../../src/ops/state/views.ts";
@@ -30,6 +31,12 @@ const calls = { count: 0 };
 
 function start() {
   calls.count = 0;
+  // The call must leave this thread however fast the processor is.
+  const { leastWork } = handOff;
+  handOff.leastWork = 1e5;
+  onTestFinished(() => {
+    handOff.leastWork = leastWork;
+  });
   const variable = tf.variable(tf.zeros([SIZE, SIZE]));
   const heavy = new TracedFunction((x: any) => void variable.assignAdd(tf.divide(tf.matmul(x, x), SIZE)));
   return { variable, call: () => heavy.callAwaited([ones]) };
@@ -86,4 +93,38 @@ test("runSync and run of a loaded model both count", async () => {
     () => model.runSync({ x: ones }, { signature: "small" }),
   );
   expect(model.runSync({ x: tf.zerosLike(ones) }, { signature: "small" }).y.item()).toBe(2 * calls.count);
+});
+
+test("a waiting call's update counts beside an eager one and a function's after that", async () => {
+  const variable = tf.variable(0);
+  const waiting = new TracedFunction(() => void variable.assignAdd(1)).callAwaited([]);
+  variable.assignAdd(10);
+  tf.function(() => void variable.assignAdd(100))();
+  await waiting;
+  expect(variable.item()).toBe(111);
+});
+
+const zero = tf.tensor(0, { dtype: "int32" });
+const afterLoop = (read: () => tf.Tensor<"float32">) =>
+  tf.whileLoop(
+    (i) => tf.less(i, 2),
+    (i) => [tf.add(i, 1), read()],
+    [zero, tf.tensor(0)],
+  )[1];
+const inBranch = (x: tf.Tensor<"float32">, read: () => tf.Tensor<"float32">) =>
+  tf.cond(tf.greater(x, 0), read, () => x);
+
+test.each<[string, (variable: tf.Variable<"float32">, x: tf.Tensor<"float32">) => tf.Tensor<"float32">]>([
+  ["a loop", (v) => afterLoop(() => v.read())],
+  ["a branch", (v, x) => inBranch(x, () => v.read())],
+  ["a branch in a loop", (v, x) => afterLoop(() => inBranch(x, () => v.read()))],
+])("a call that only reads a variable, in %s, sees its value at the time of the call", async (_, read) => {
+  const [variable, counter] = [tf.variable(1), tf.variable(0)];
+  const increment = new TracedFunction(() => void variable.assignAdd(1));
+  const reading = new TracedFunction((x: any) => read(variable, x));
+  const counting = new TracedFunction((x: any) => afterLoop(() => counter.assignAdd(read(variable, x)).read()));
+  const calls = [increment.callAwaited([]), reading.callAwaited([tf.tensor(1)]), counting.callAwaited([tf.tensor(1)])];
+  increment.call();
+  const [, value, sum] = await Promise.all(calls);
+  expect([value!.item(), sum!.item(), variable.item()]).toEqual([1, 2, 3]);
 });

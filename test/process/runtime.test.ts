@@ -10,10 +10,11 @@ const node = process.execPath;
 
 for (const backend of backends) {
   test(`20,000 adds of 1 MB in one loop stay below 400 MB, and the script ends by itself [${backend}]`, () => {
+    // The peak is sampled, since on Linux a process's `maxRSS` starts at the size of its parent.
     const script = `const one = tf.ones([262144]);
-      let total = one;
-      for (let i = 0; i < 20000; i++) total = tf.add(total, one);
-      console.log(JSON.stringify([tf.backend(), total.dataSync().at(-1), process.resourceUsage().maxRSS / 1024]));`;
+      let [total, peak] = [one, 0];
+      for (let i = 0; i < 20000; i++) [total, peak] = [tf.add(total, one), Math.max(peak, process.memoryUsage.rss())];
+      console.log(JSON.stringify([tf.backend(), total.dataSync().at(-1), peak / 2 ** 20]));`;
     const { status, stdout } = runProgram(node, scriptArguments(script), { env: { TENSORLOOM_BACKEND: backend } });
     const [name, last, peakMegabytes] = JSON.parse(stdout);
     expect([status, name, last]).toEqual([0, backend, 20001]);

@@ -12,6 +12,7 @@ import type { FunctionGraph } from "../tracer.ts";
 import type { Compile } from "./iterations.ts";
 import { planOf } from "./plans.ts";
 import { Specializations } from "./specializations.ts";
+import { NOT_A_PARAMETER, writtenParameters } from "./writes.ts";
 
 const executors = new WeakMap<FunctionGraph, Executor>();
 const locks = new WeakMap<Resources, Lock>();
@@ -31,7 +32,7 @@ export class Executor implements Callee {
   readonly retainsInputs: boolean;
   readonly nodeCount: number;
   readonly #outputs: FunctionGraph["outputs"];
-  /** The position among the inputs of each resource that is changed; -1 for one that comes from elsewhere. */
+  /** The position among the inputs of each resource that is changed. */
   readonly #changed: readonly number[];
   /** The specializations for other calls. They keep every access to a resource as the function has it. */
   readonly #unfused: () => Specializations;
@@ -47,16 +48,13 @@ export class Executor implements Callee {
       unfused ??= new Specializations(fn, false, invariantInputs);
       return unfused;
     };
-    const { body, inputs } = this.specializations.fn;
+    const { body } = this.specializations.fn;
     const effects = body.flatMap(({ op }) => op.effect ?? []);
     const writes = effects.includes("write");
     this.effect = writes ? "write" : effects[0];
     this.retainsInputs = body.some(({ op }) => op.retainsInputs);
     this.nodeCount = body.length;
-    const positions = new Map(inputs.map((input, i) => [input, i]));
-    this.#changed = body
-      .flatMap(({ op, inputs }) => (op.effect === "write" ? inputs.filter(({ dtype }) => dtype === "resource") : []))
-      .map((handle) => positions.get(handle) ?? -1);
+    this.#changed = writtenParameters(this.specializations.fn);
     this.#handles = writes ? fn.inputs.flatMap(({ dtype }, i) => (dtype === "resource" ? i : [])) : [];
   }
 
@@ -68,7 +66,8 @@ export class Executor implements Callee {
     const work = this.run(inputs, resources);
     if (this.#changed.length === 0) return work;
     const lock = locks.get(resources) ?? (locks.set(resources, new Lock()).get(resources) as Lock);
-    const written = () => (this.#changed.includes(-1) ? undefined : this.#changed.map((position) => inputs[position]));
+    const written = () =>
+      this.#changed.includes(NOT_A_PARAMETER) ? undefined : this.#changed.map((position) => inputs[position]);
     const locked = lock.hold(VariableView.writing(work, written));
     return resources === eagerResources ? VariableView.betweenCopyUpdates(locked) : locked;
   }

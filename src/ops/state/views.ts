@@ -195,7 +195,7 @@ export class VariableView {
   }
 
   /**
-   * Orders this call after another that is writing to `place`: a fork, or else the variable itself. If this call was made
+   * Orders this call after other code that is writing to `place`: a fork, or else the variable itself. If this call was made
    * first, merging its update later would undo the other's. So it reads its own value for now, and updates the other's result.
    */
   #orderAfter(variable: VariableState, place: Fork | undefined): void {
@@ -218,8 +218,10 @@ export class VariableView {
     const isUpdate = readByFunction?.has(variable);
     for (const view of openViews) {
       if (view.#isAdmitting) view.#forget(variable);
-      else if (isUpdate && view.#writers === 0) view.#keepEarlier(variable, variable);
-      else if (!view.#forks.has(variable)) {
+      else if (isUpdate && view.#writers === 0) {
+        view.#keepEarlier(variable, variable);
+        view.#orderAfter(variable, undefined);
+      } else if (!view.#forks.has(variable)) {
         fork ??= { state: variable.copy(), edits: [] };
         view.#forks.set(variable, fork);
       }
