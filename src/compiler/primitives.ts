@@ -5,6 +5,7 @@ import type { Dims, Shape } from "../core/shape.ts";
 import type { Size } from "../core/size.ts";
 import type { HostTensor } from "../core/tensor.ts";
 import type { CustomKernel } from "./custom.ts";
+import type { RowwiseKernel } from "./schedule/row-stages.ts";
 import type { Value } from "./value.ts";
 import type { View } from "./view.ts";
 
@@ -93,6 +94,8 @@ export type Primitive =
    * more sources, the squares of the image and the filter, from which it repairs a tile that an outlier has spoiled.
    */
   | { readonly kind: "transform"; readonly matrix: Matrix; readonly place: View; readonly extent?: Dims }
+  /** Also the scheduler's: stages that run on a block of rows at a time. Its buffers are its sources and then its result. */
+  | { readonly kind: "rowwise"; readonly kernel: RowwiseKernel }
   /** From `[outer, rows, inner]`, the rows at int32 `[outer, count]`, which must be in range. */
   | { readonly kind: "gather" }
   /** `[rows, inner]` with updates `[count, inner]` applied in order at int32 `[count]`; out of range is skipped. */

@@ -90,6 +90,7 @@ function evaluatorFor(value: Value): Evaluator {
     case "sizeConstant":
       throw internal("A program with symbolic sizes cannot be interpreted.");
     case "gemm":
+    case "rowwise":
     case "transform":
       throw internal("A scheduled program cannot be interpreted.");
     case "constant":

@@ -40,9 +40,9 @@ export function constantParameters(name: string, element: number | bigint, dtype
   return { [name]: low, [highWordOf(name)]: high };
 }
 
-const firstElement = (tensor: HostTensor): number | bigint => (tensor.storage as TypedArray)[0];
+export const firstElement = (tensor: HostTensor): number | bigint => (tensor.storage as TypedArray)[0];
 
-const shiftCountOf = ({ dtype, sources }: Value): number =>
+export const shiftCountOf = ({ dtype, sources }: Value): number =>
   Number(BigInt(firstElement(uniformConstant(sources[1]) as HostTensor)) & BigInt(8 * dtypes[dtype].bytes - 1));
 
 /** `prefix` keeps the parameters of a kernel's two bodies apart. */

@@ -39,7 +39,7 @@ export interface Setting extends Target {
 }
 
 /** `[...batch, ...depth, columns]` as `[...batch, depth, panels, width]`, each panel dense and the last one padded. */
-function pack(b: Value, batchRank: number, width: number): Value {
+export function pack(b: Value, batchRank: number, width: number): Value {
   const [batch, depth, columns] = [b.dims.slice(0, batchRank), b.dims.slice(batchRank, -1), b.dims[b.rank - 1]];
   const panels = ceilDiv(columns, width);
   // Unless the width always divides the columns, the last panel is set apart. At some sizes it may be full.

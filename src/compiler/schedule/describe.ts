@@ -2,6 +2,7 @@
 
 import { indicesUpTo } from "../../core/shape.ts";
 import type { Formula } from "../templates/formula.ts";
+import type { StageSpec } from "../templates/rowwise.ts";
 import type { KernelSequence, Schedule, ScheduledKernel } from "./schedule.ts";
 
 const MAX_TEXT = 400;
@@ -20,6 +21,15 @@ export function formulaText(formula: Formula, total: string): string {
     if (texts[texts.length - 1].length > MAX_TEXT) texts[texts.length - 1] = `${term.op}(...)`;
   }
   return texts.filter((_, i) => formula[i].op === "store" || i === texts.length - 1).join("; ");
+}
+
+const REDUCTIONS = { add: "sum", mul: "product", min: "least", max: "greatest" };
+
+function stageText(stage: StageSpec): string {
+  if (stage.kind === "product") return stage.sumsRows ? "transposed gemm" : "gemm";
+  const textOf = (term: number): string => formulaText(stage.formula.slice(0, term + 1), "");
+  const totals = stage.reductions.map(({ op, term }) => `${REDUCTIONS[op]}(${textOf(term)})`);
+  return [...stage.stores.map(({ term }) => textOf(term)), ...totals].join("; ");
 }
 
 /** One line: the template, its sizes, and its formula, in which `x0` is an operand and `c` a constant. */
@@ -41,8 +51,12 @@ export function describeStep(
         .join("x");
       if (!reduction) return `map ${kept}: ${formulaText(spec.formula, "")}`;
       const lengths = reduction.lengths.map((length, axis) => length ?? read(`length${axis}`)).join("x");
-      const total = `${{ add: "sum", mul: "product", min: "least", max: "greatest" }[reduction.op]}(${formulaText(reduction.formula, "")})`;
+      const total = `${REDUCTIONS[reduction.op]}(${formulaText(reduction.formula, "")})`;
       return `reduce ${kept} over ${lengths}: ${formulaText(spec.formula, total)}`;
+    }
+    case "rowwise": {
+      const sizes = `${read("blocks") / read("rowBlocks")}x${read("rows")} of ${read("columns")}`;
+      return `rows ${sizes}: ${spec.stages.map(stageText).join(" | ")}`;
     }
     case "gather":
       return `gather ${units} rows of ${read("inner")}`;

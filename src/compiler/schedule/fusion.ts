@@ -225,7 +225,7 @@ class Fuser {
         break;
       default:
         for (const source of sources) this.#stored.add(source);
-        if (primitive.kind === "philox" || primitive.kind === "custom")
+        if (primitive.kind === "philox" || primitive.kind === "rowwise" || primitive.kind === "custom")
           this.kernels.push(() => ({ kind: "opaque", value }));
     }
   }

@@ -7,6 +7,7 @@ import type { Target } from "../ir/target.ts";
 import { type Program, topologicalOrder } from "../primitives.ts";
 import { lanesFor } from "../templates/formula.ts";
 import { select, Value } from "../value.ts";
+import { fuseAttention } from "./attention.ts";
 import { expandComplex } from "./complex-expansion.ts";
 import { scheduleContraction } from "./contractions.ts";
 import { EqualValues } from "./equal-values.ts";
@@ -37,7 +38,7 @@ export interface Legalized {
 export type Contractor = (a: Value, b: Value, batchRank: number, depthRank: number, original: Value) => Value;
 
 export function legalize(given: Program, target: Target): Stepwise<Legalized> {
-  const program = expandComplex(given);
+  const program = fuseAttention(expandComplex(given), target);
   const invariant = program.invariantInputs && invariantValues(program.outputs, program.invariantInputs);
   const packed = new Map<string, Value>();
   return legalizeWith(program, (a, b, batchRank, depthRank, { sources }) => {

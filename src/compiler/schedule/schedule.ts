@@ -31,6 +31,8 @@ import { type Check, legalize } from "./legalize.ts";
 import { loopLaunch } from "./loop-launch.ts";
 import { type Lifetime, planArena } from "./memory.ts";
 import { opaqueLaunch } from "./opaque-launch.ts";
+import { fuseRows } from "./row-fusion.ts";
+import { rowwiseLaunch } from "./rowwise-launch.ts";
 
 export interface ScheduledKernel<S extends Size = number> {
   readonly spec: KernelSpec;
@@ -94,7 +96,11 @@ export interface Schedule extends KernelSequence {
 
 function toLaunch(kernel: Fused, target: Target): Launch {
   if (kernel.kind === "gemm") return gemmLaunch(kernel, target);
-  return kernel.kind === "opaque" ? opaqueLaunch(kernel.value, target) : loopLaunch(kernel, target);
+  if (kernel.kind !== "opaque") return loopLaunch(kernel, target);
+  const { value } = kernel;
+  return value.primitive.kind === "rowwise"
+    ? rowwiseLaunch(value, value.primitive.kernel, target)
+    : opaqueLaunch(value, target);
 }
 
 /** Made apart from `layOut`, so that it keeps nothing else alive. */
@@ -111,7 +117,7 @@ function* layOut(
   target: Target,
   useArena: boolean,
 ): Stepwise<SequenceTemplate> {
-  const kernels = fuseHorizontally(apart, results);
+  const kernels = fuseHorizontally(fuseRows(apart, results, target), results);
   const launches = yield* mapStepwise(kernels, (kernel) => toLaunch(kernel, target));
   const buffers: TemplateBuffer[] = [];
   const bufferIndices = new Map<Value, number>();

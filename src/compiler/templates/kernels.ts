@@ -8,6 +8,7 @@ import { emitGemm, type GemmSpec } from "./gemm.ts";
 import { emitLoops, type LoopsSpec } from "./loops.ts";
 import { emitPhilox, type PhiloxSpec } from "./philox.ts";
 import { emitGather, emitScatter, type GatherSpec, type ScatterSpec } from "./rows.ts";
+import { emitRowwise, type RowwiseSpec } from "./rowwise.ts";
 import { emitTransform, type TransformSpec } from "./transform.ts";
 
 interface CustomSpec {
@@ -17,7 +18,8 @@ interface CustomSpec {
 }
 
 /** All that a kernel's code depends on. Sizes and strides are parameters, so one kernel serves every shape. */
-export type KernelSpec = LoopsSpec | GemmSpec | GatherSpec | ScatterSpec | TransformSpec | PhiloxSpec | CustomSpec;
+export type KernelSpec =
+  LoopsSpec | GemmSpec | RowwiseSpec | GatherSpec | ScatterSpec | TransformSpec | PhiloxSpec | CustomSpec;
 
 const kernels = new LruCache<string, Kernel>(1024, cacheMeter("kernel"));
 
@@ -25,6 +27,7 @@ function build(spec: KernelSpec, target: Target): Kernel {
   const k = new KernelBuilder(target);
   if (spec.template === "loops") emitLoops(k, spec);
   else if (spec.template === "gemm") emitGemm(k, spec);
+  else if (spec.template === "rowwise") emitRowwise(k, spec);
   else if (spec.template === "gather") emitGather(k, spec);
   else if (spec.template === "scatter") emitScatter(k, spec);
   else if (spec.template === "transform") emitTransform(k, spec);

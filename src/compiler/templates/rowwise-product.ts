@@ -1,0 +1,128 @@
+// The float32 products among the stages of a rowwise kernel. Their operands are small and near, so unlike GEMM's they need
+// no tables of offsets, and a tile goes straight from the registers to its place.
+
+import { indicesUpTo } from "../../core/shape.ts";
+import type { KernelBuilder } from "../ir/builder.ts";
+import type { Int, Vec } from "../ir/instructions.ts";
+import { strideOf } from "./sweep.ts";
+
+/** Its operands are A, the panels of B, and the result, whose rows have room for whole vectors. */
+export interface ProductStage {
+  readonly kind: "product";
+  /** Whether it multiplies the transpose of the block. It then sums over the rows, each block adding to the last. */
+  readonly sumsRows: boolean;
+  /** Whether the elements of a row of A lie side by side. */
+  readonly isDense: boolean;
+  readonly tileRows: number;
+  /** The vectors in a panel, and then those that a narrower last panel may have, in falling order. */
+  readonly tileVectors: readonly number[];
+}
+
+/** An operand's address, and the name of its parameters. */
+export interface Matrix {
+  readonly at: Int;
+  readonly name: string;
+}
+
+const FLOAT = { dtype: "float32" } as const;
+const UNROLLED_STEPS = 4;
+
+interface Factors {
+  readonly rows: readonly Int[];
+  readonly aStep: Int;
+  readonly panel: Int;
+  readonly bStep: Int;
+  readonly depth: Int;
+}
+
+/** The micro-kernel. */
+function sumTile(k: KernelBuilder, isDense: boolean, vectors: number, factors: Factors): Vec[][] {
+  const { vectorBytes, unrollsSums, multipliesByLane } = k.target;
+  const { rows, aStep, bStep, depth } = factors;
+  const sums = rows.map(() => indicesUpTo(vectors).map(() => k.copy(k.constant("f32", 0))));
+  const [index, b] = [k.set(0), k.set(factors.panel)];
+  const column = (vector: number): Vec => k.load("f32", { base: b, offset: vectorBytes * vector });
+  const step = (offset: number): void => {
+    const columns = indicesUpTo(vectors).map(column);
+    for (const [row, base] of rows.entries()) {
+      const factor = k.load("f32", { base, index, offset }, "single");
+      for (const [vector, sum] of sums[row].entries()) k.fma(factor, columns[vector], sum, sum);
+    }
+    k.advance(b, bStep);
+  };
+  const stepsByLane = (): void => {
+    const held = rows.map((base) => k.loadLanes("f32", { base, index }, UNROLLED_STEPS));
+    for (let lane = 0; lane < UNROLLED_STEPS; lane++) {
+      for (let vector = 0; vector < vectors; vector++) {
+        const values = column(vector);
+        for (const [row, factor] of held.entries()) k.fmaByLane(factor, lane, values, sums[row][vector]);
+      }
+      k.advance(b, bStep);
+    }
+  };
+
+  if (isDense && unrollsSums) {
+    k.while(index, "!=", k.mul(k.int("and", depth, -UNROLLED_STEPS), 4), () => {
+      if (multipliesByLane) stepsByLane();
+      else for (let i = 0; i < UNROLLED_STEPS; i++) step(4 * i);
+      k.advance(index, 4 * UNROLLED_STEPS);
+    });
+  }
+  k.repeat(isDense && unrollsSums ? k.int("and", depth, UNROLLED_STEPS - 1) : depth, () => {
+    step(0);
+    k.advance(index, isDense ? 4 : aStep);
+  });
+  return sums;
+}
+
+/** The parameters under `name` are `width`, the columns of the result; `depth`; and `blockDepth`. */
+export function emitProduct(
+  k: KernelBuilder,
+  { sumsRows, isDense, tileRows, tileVectors }: ProductStage,
+  name: string,
+  [a, b, result]: readonly Matrix[],
+  firstRow: Int,
+  blockRows: Int,
+): void {
+  const { vectorBytes, lanes } = k.target;
+  const [down, deep] = sumsRows ? ["column", "row"] : ["row", "column"];
+  const stride = (matrix: Matrix, axis: string): Int => strideOf(k, `${matrix.name}.${axis}`, FLOAT);
+  const [height, depth] = sumsRows ? [k.parameter("columns"), blockRows] : [blockRows, k.parameter(`${name}.depth`)];
+  const [aStep, bStep, blockDepth] = [stride(a, deep), stride(b, deep), k.parameter(`${name}.blockDepth`)];
+
+  k.range(0, depth, blockDepth, (start) => {
+    const [left, panel] = [k.add(a.at, k.mul(start, aStep)), k.add(b.at, k.mul(start, bStep))];
+    const [corner, width] = [k.set(result.at), k.parameter(`${name}.width`)];
+    const [steps, summed] = [k.min(blockDepth, k.sub(depth, start)), sumsRows ? k.add(start, firstRow) : start];
+    const multiplyPanel = (vectors: number): void =>
+      k.range(0, height, tileRows, (top) => {
+        // A tile that hangs over the last row repeats that row, and so stores the same sums twice.
+        const rowsOf = (base: Int, step: Int): Int[] => {
+          const [last, rows] = [k.sub(height, 1), indicesUpTo(tileRows)];
+          return rows.map((row) => k.add(base, k.mul(k.min(k.add(top, row), last), step)));
+        };
+        const sums = sumTile(k, isDense, vectors, {
+          rows: rowsOf(left, stride(a, down)),
+          aStep,
+          panel,
+          bStep,
+          depth: steps,
+        });
+        const places = rowsOf(corner, stride(result, down)).flatMap((base, row) =>
+          sums[row].map((sum, vector) => ({ sum, address: { base, offset: vectorBytes * vector } })),
+        );
+        k.if(summed, ">", 0, () => {
+          for (const { sum, address } of places) k.binary("add", sum, k.load("f32", address), sum);
+        });
+        for (const { sum, address } of places) k.store(address, sum);
+      });
+    for (const vectors of tileVectors) {
+      k.while(width, ">", (vectors - 1) * lanes, () => {
+        multiplyPanel(vectors);
+        k.advance(panel, stride(b, "panel"));
+        k.advance(corner, vectors * vectorBytes);
+        k.advance(width, -vectors * lanes);
+      });
+    }
+  });
+}

@@ -1,0 +1,207 @@
+// Several stages on one block of rows at a time: maps, reductions of each row, and products. What passes between the
+// stages lies in temporaries as large as the block, so it stays in the caches. Softmax, the normalisations and attention
+// all run this way.
+//
+// Parameters: `batch{a}`, `rows`, `columns` and the sizes of blocks; for each operand of each stage an `offset`, and the
+// strides `batch{a}`, `row` and `column`. A unit of work is a run of blocks.
+
+import { type DType, isFloat } from "../../core/dtypes.ts";
+import { indicesUpTo } from "../../core/shape.ts";
+import type { KernelBuilder } from "../ir/builder.ts";
+import { laneTypeOf } from "../ir/casts.ts";
+import type { Int, Vec } from "../ir/instructions.ts";
+import type { ReduceOp } from "../primitives.ts";
+import { identityOf } from "../value.ts";
+import { emitOp } from "./elementwise.ts";
+import { evaluator, type Formula, holdConstants } from "./formula.ts";
+import { emitProduct, type Matrix, type ProductStage } from "./rowwise-product.ts";
+import {
+  cursorAt,
+  eachVector,
+  type Lanes,
+  loadAt,
+  type OperandCursor,
+  type OperandSpec,
+  startOf,
+  storeAt,
+  strideOf,
+  sweep,
+} from "./sweep.ts";
+
+/** A term of a stage's formula, and the operand that it goes to. */
+export interface Store {
+  readonly term: number;
+  readonly operand: number;
+}
+
+export interface Reduction extends Store {
+  readonly op: ReduceOp;
+  readonly dtype: DType;
+}
+
+export interface SweepStage {
+  /** It visits each element of the block, or each row once. */
+  readonly kind: "elements" | "rows";
+  readonly formula: Formula;
+  readonly stores: readonly Store[];
+  readonly reductions: readonly Reduction[];
+  readonly unroll: number;
+}
+
+export interface StageOperandSpec extends OperandSpec {
+  /** A temporary's offset is in bytes, and is the same for every block. */
+  readonly isTemporary: boolean;
+}
+
+export type StageSpec = (SweepStage | ProductStage) & { readonly operands: readonly StageOperandSpec[] };
+
+export interface RowwiseSpec {
+  readonly template: "rowwise";
+  readonly batchRank: number;
+  /** Whether each lane takes a row of its own. If not, vectors run along the rows, which must be a vector long or more. */
+  readonly across: boolean;
+  readonly stages: readonly StageSpec[];
+}
+
+export const stageName = (stage: number): string => `stage${stage}`;
+export const stageOperandName = (stage: string, operand: number): string => `${stage}.operand${operand}`;
+
+/** A stage's operand at the first row of a block. */
+interface Placed extends Matrix {
+  readonly spec: OperandSpec;
+}
+
+const identity = (k: KernelBuilder, { op, dtype }: Reduction): Vec =>
+  k.constant(laneTypeOf(dtype), identityOf(op, dtype));
+
+/** Adds one vector to the totals, and gives what is to be stored. It stores nothing, since a result may replace an operand. */
+function evaluate(
+  k: KernelBuilder,
+  { formula, stores, reductions }: SweepStage,
+  cursors: readonly OperandCursor[],
+  lanes: Lanes,
+  totals: readonly Vec[],
+  counted?: Vec,
+): Vec[] {
+  const vectorOf = evaluator(k, formula, (i) => loadAt(k, cursors[i], lanes));
+  for (const [i, reduction] of reductions.entries()) {
+    const { op, dtype, term } = reduction;
+    const last = formula[term];
+    if (counted) k.copy(k.select(counted, vectorOf(term), identity(k, reduction)), totals[i]);
+    else if (op === "add" && isFloat(dtype) && last.op === "mul")
+      k.fma(vectorOf(last.args[0]), vectorOf(last.args[1]), totals[i], totals[i]);
+    else k.copy(emitOp(k, op, dtype, totals[i], vectorOf(term)), totals[i]);
+  }
+  return stores.map(({ term }) => vectorOf(term));
+}
+
+function storeAll(
+  k: KernelBuilder,
+  stores: readonly Store[],
+  cursors: readonly OperandCursor[],
+  lanes: Lanes,
+  values: readonly Vec[],
+): void {
+  for (const [i, { operand }] of stores.entries()) storeAt(k, cursors[operand], lanes, values[i]);
+}
+
+const newTotals = (k: KernelBuilder, { reductions }: SweepStage): Vec[] =>
+  reductions.map((reduction) => k.copy(identity(k, reduction)));
+
+/**
+ * Vectors run along each row. The last one ends where the row does, and so may overlap the one before it. It is computed
+ * first and stored last, which keeps it right when a result replaces an operand.
+ */
+function sweepAlong(k: KernelBuilder, stage: SweepStage, operands: readonly Placed[], rows: Int): void {
+  const { lanes } = k;
+  const lastStart = k.sub(k.parameter("columns"), lanes);
+  const before = k.int("and", k.add(lastStart, lanes - 1), -lanes);
+  const counted = k.le(k.splat(k.sub(before, lastStart)), k.constant("i32", 0, 1));
+  const starts = operands.map(({ spec, at, name }) => cursorAt(k, spec, k.set(at), `${name}.column`));
+  const rowSteps = operands.map(({ spec, name }) => strideOf(k, `${name}.row`, spec));
+  k.repeat(rows, () => {
+    const ends = starts.map((start) =>
+      start.step === 0 ? start : { ...start, at: k.add(start.at, k.mul(lastStart, start.step)) },
+    );
+    const totals = indicesUpTo(stage.unroll).map(() => newTotals(k, stage));
+    const last = evaluate(k, stage, ends, { skip: 0 }, totals[0], counted);
+
+    const cursors = starts.map((start) => (start.step === 0 ? start : { ...start, at: k.set(start.at) }));
+    const left = k.set(before);
+    for (const vectors of new Set([stage.unroll, 1])) {
+      const [group, count] = [indicesUpTo(vectors).map((i) => ({ skip: i * lanes })), vectors * lanes];
+      k.while(left, ">=", count, () => {
+        eachVector(k, group, (own, i) =>
+          storeAll(k, stage.stores, cursors, own, evaluate(k, stage, cursors, own, totals[i])),
+        );
+        for (const { at, step } of cursors)
+          if (step !== 0) k.advance(at, typeof step === "number" ? step * count : k.mul(step, count));
+        k.advance(left, -count);
+      });
+    }
+    storeAll(k, stage.stores, ends, { skip: 0 }, last);
+
+    const results = stage.reductions.map(({ op, dtype }, i) => {
+      const combine = (a: Vec, b: Vec): Vec => emitOp(k, op, dtype, a, b);
+      let total = totals.map((own) => own[i]).reduce(combine);
+      for (let distance = lanes / 2; distance >= 1; distance /= 2) total = combine(total, k.swap(total, distance));
+      return total;
+    });
+    storeAll(k, stage.reductions, starts, "one", results);
+    for (const [i, { at }] of starts.entries()) k.advance(at, rowSteps[i]);
+  });
+}
+
+/** Each lane takes a row of its own, so no lanes are combined however short the rows are. */
+function sweepAcross(k: KernelBuilder, stage: SweepStage, operands: readonly Placed[], rows: Int): void {
+  const starts = operands.map(({ spec, at, name }) => cursorAt(k, spec, at, `${name}.row`));
+  if (stage.kind === "rows") {
+    sweep(k, rows, starts, 1, (cursors, [lanes]) =>
+      storeAll(k, stage.stores, cursors, lanes, evaluate(k, stage, cursors, lanes, [])),
+    );
+    return;
+  }
+  const columnSteps = operands.map(({ spec, name }) => strideOf(k, `${name}.column`, spec));
+  sweep(k, rows, starts, 1, (firsts, [lanes]) => {
+    const totals = newTotals(k, stage);
+    const cursors = firsts.map((first) => ({ ...first, at: k.set(first.at) }));
+    k.repeat(k.parameter("columns"), () => {
+      storeAll(k, stage.stores, cursors, lanes, evaluate(k, stage, cursors, lanes, totals));
+      for (const [i, { at }] of cursors.entries()) k.advance(at, columnSteps[i]);
+    });
+    storeAll(k, stage.reductions, firsts, lanes, totals);
+  });
+}
+
+export function emitRowwise(k: KernelBuilder, { batchRank, across, stages }: RowwiseSpec): void {
+  // Temporaries that are too large for the thread's scratch memory lie in the workspace, which has a part for each unit.
+  const [memory, partBytes] = [k.set(k.scratch), k.parameter("partBytes")];
+  k.if(partBytes, ">", 0, () => k.set(k.add(k.buffer("workspace"), k.mul(k.firstUnit, partBytes)), memory));
+
+  const run = k.parameter("run");
+  k.range(k.mul(k.firstUnit, run), k.min(k.mul(k.endUnit, run), k.parameter("blocks")), 1, (block) => {
+    const rest = k.set(block);
+    const firstRow = k.mul(k.takeDigit(rest, k.parameter("rowBlocks")), k.parameter("blockRows"));
+    const rows = k.min(k.parameter("blockRows"), k.sub(k.parameter("rows"), firstRow));
+    const batch = indicesUpTo(batchRank)
+      .reverse()
+      .map((axis) => (axis === 0 ? rest : k.takeDigit(rest, k.parameter(`batch${axis}`))))
+      .reverse();
+
+    for (const [index, stage] of stages.entries()) {
+      const operands = stage.operands.map((spec, i): Placed => {
+        const name = stageOperandName(stageName(index), i);
+        if (spec.isTemporary) return { spec, name, at: k.add(memory, k.parameter(`${name}.offset`)) };
+        const at = k.add(startOf(k, name, spec), k.mul(firstRow, strideOf(k, `${name}.row`, spec)));
+        for (const [axis, digit] of batch.entries())
+          k.advance(at, k.mul(digit, strideOf(k, `${name}.batch${axis}`, spec)));
+        return { spec, name, at };
+      });
+      if (stage.kind === "product") emitProduct(k, stage, stageName(index), operands, firstRow, rows);
+      else {
+        const held = { ...stage, formula: holdConstants(k, stage.formula) };
+        (across || stage.kind === "rows" ? sweepAcross : sweepAlong)(k, held, operands, rows);
+      }
+    }
+  });
+}
