@@ -152,6 +152,19 @@ testEveryEmitter(
   [3],
 );
 
+testEveryEmitter(
+  "one long head is cut into parts, and its causal mask is computed in the kernel",
+  (run) => {
+    const setting = { ...PLAIN, heads: 1, queries: 512, keys: 530, depth: 3, width: 2, isCausal: true };
+    const tensors = operandsOf(setting);
+    const expected = reference(setting, tensors);
+    for (const [i, actual] of run(attention(setting), ...tensors).entries())
+      expectClose(actual, expected[i], TOLERANCE);
+    expect(new Set(productsOf(attention(setting), tensors))).toEqual(new Set(["attention"]));
+  },
+  [3],
+);
+
 const bitsByBackend = new Map<string, string[]>();
 
 testEveryEmitter(

@@ -83,7 +83,7 @@ test("a buffer with no other reader is overwritten, unless it is read out of ord
   const arenaOf = (transform: (h: Value) => Value) => {
     const build: Build = (x, w) => {
       const h = matmul(x, w);
-      return matmul(transform(h).sub(h.reduce("max", [0]).expandDims(1)), w);
+      return matmul(transform(h).sub(h.reduce("max", [1], true)), w);
     };
     return Math.floor(planOf(build, [32, 32], [32, 32]).arenaBytes / (32 * 32 * 4));
   };

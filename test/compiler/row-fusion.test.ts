@@ -2,6 +2,7 @@
 
 import { expect, test } from "vitest";
 import { selection } from "../../src/backends/selection.ts";
+import { matmul } from "../../src/compiler/builders.ts";
 import { describeSchedule } from "../../src/compiler/schedule/describe.ts";
 import { scheduleProgram } from "../../src/compiler/schedule/schedule.ts";
 import { select, type Value } from "../../src/compiler/value.ts";
@@ -9,13 +10,13 @@ import * as tf from "../../src/index.ts";
 import { expectClose } from "../support/expect.ts";
 import { testEveryBackend } from "../support/modes.ts";
 import { seededTensor } from "../support/random.ts";
-import { type Build, testEveryEmitter, toProgram } from "./harness.ts";
+import { type Build, compile, testEveryEmitter, toProgram } from "./harness.ts";
 
 const sum = (row: readonly number[]): number => row.reduce((a, b) => a + b, 0);
 const mean = (row: readonly number[]): number => sum(row) / row.length;
 
 function softmaxOf(row: readonly number[]): number[] {
-  const largest = Math.max(...row);
+  const largest = row.reduce((a, b) => Math.max(a, b));
   const total = sum(row.map((x) => Math.exp(x - largest)));
   return row.map((x) => Math.exp(x - largest) / total);
 }
@@ -139,6 +140,36 @@ testEveryEmitter(
   },
   [1],
 );
+
+testEveryEmitter(
+  "a softmax over a vocabulary is one kernel, and its sums stay accurate",
+  (run) => {
+    // Equal terms all round the same way, which is the worst case for a running sum.
+    const x = tf.tensor(new Float32Array(8 * 50257).fill(-2.3).with(7, 0), { shape: [8, 50257] });
+    expectClose(run((logits) => softmax(logits), x)[0], rowsOf(x).flatMap(softmaxOf), { rtol: 4e-6, atol: 0 });
+    expect(kernelsOf((logits) => softmax(logits), [x])).toHaveLength(1);
+  },
+  [3],
+);
+
+testEveryEmitter(
+  "a softmax keeps its precision down to the smallest normal number",
+  (run) => {
+    const row = [...Array.from({ length: 500 }, (_, i) => Math.fround(-0.2137 * i)), -1e9, -Infinity];
+    const [actual] = run((logits) => softmax(logits), tf.tensor([row]));
+    expectClose(actual, softmaxOf(row), { rtol: 1e-6, atol: 2 ** -126 });
+    expect([...actual.dataSync()].slice(-2)).toEqual([0, 0]);
+  },
+  [1],
+);
+
+testEveryBackend("a softmax may overwrite its logits", () => {
+  const build: Build = (x, identity) =>
+    matmul(softmax(matmul(x, identity).reshape([60, 21])).reshape([30, 42]), identity);
+  const tensors = [seededTensor([30, 42], 1), tf.eye(42)];
+  const [actual] = compile(toProgram(build, tensors))(tensors.map((tensor) => tensor.host()));
+  expectClose(actual, rowsOf(tf.reshape(tensors[0], [60, 21])).flatMap(softmaxOf));
+});
 
 test("a sum over the columns that reads the middle of a normalisation does not break it up", () => {
   const build: Build = (x, y) => {

@@ -69,6 +69,14 @@ export function exp(k: KernelBuilder, x: Vec, extra?: Vec): Vec {
   return boundedExp(k, clamp(k, x, underflow, overflow + 1), extra);
 }
 
+/** `exp` of a float32 that is not positive. It cannot overflow, and it flushes results below 2^-126.5 to zero. */
+export function decayingExp(k: KernelBuilder, x: Vec): Vec {
+  const { bias } = formatOf(x);
+  const { biased, excess } = reduceExp(k, k.max(x, -bias * Math.LN2), bias);
+  const scale = withExponent(k, biased);
+  return k.fma(scale, excess, scale);
+}
+
 export function expm1(k: KernelBuilder, x: Vec): Vec {
   const [{ saturation, overflow }, { bias, fractionBits }] = [constantsOf(x), formatOf(x)];
   // Half the scale, since the whole may overflow where the result does not.

@@ -3,15 +3,20 @@
 // Views are followed by their strides, so it does not matter how the graph spells its transposes, reshapes and products.
 
 import { type Dims, indicesUpTo, sizeOf, stridesOf } from "../../core/shape.ts";
-import { exampleOf, type Size, times } from "../../core/size.ts";
+import { areConcrete, exampleOf, roughlyAtMost, type Size, times } from "../../core/size.ts";
 import type { Primitive } from "../primitives.ts";
 import { uniformConstant, type Value } from "../value.ts";
 import { compose, contiguous, type Split, splitAxis, splitsToCompose, type View } from "../view.ts";
+import { divisorWithin } from "./reductions.ts";
 
 /** These bound the search, and a kernel's code. */
 const MAX_STEPS = 160;
 /** The scores of a deeper product cost more to compute again than to store. */
 const MAX_DEPTH = 512;
+/** Up to this many elements, a mask is quicker to read from the caches than to compute for each head. */
+const SMALL_MASK = 256 * 1024;
+/** Threads share the gradients of keys and values by batch entry, so a smaller batch than this is cut into parts. */
+const [ENOUGH_ENTRIES, LEAST_PART] = [16, 128];
 
 /** A value, seen at each index of the scores. */
 export interface Seen {
@@ -102,9 +107,11 @@ class Tracer {
     }
   }
 
-  /** What is shared by all the queries is small, and is computed once. Random bits are kept as the mask that they give. */
-  #isComputed(value: Value, { strides }: View): boolean {
+  /** What queries or heads share is computed once, if it is small. Random bits are kept as the mask that they give. */
+  #isComputed(value: Value, { shape, strides }: View): boolean {
     if (this.#queries !== undefined && strides[this.#queries] === 0) return false;
+    const isShared = this.#queries !== undefined && strides.at(-1) !== 0 && value.count !== sizeOf(shape);
+    if (isShared && strides.includes(0) && roughlyAtMost(value.count, SMALL_MASK)) return false;
     return !(value.dtype === "bool" && isRandom(value));
   }
 
@@ -187,6 +194,19 @@ const withAxes = ({ shape, strides, offset }: View, axes: readonly number[]): Vi
   offset,
 });
 
+/** The view with parts of its queries as one more axis of the batch, if that is small. */
+function withEnoughEntries(view: View): View {
+  const sizes: Dims = view.shape.slice(0, -1);
+  if (!areConcrete(sizes)) return view;
+  const [axis, queries] = [sizes.length - 1, sizes[sizes.length - 1]];
+  const parts = divisorWithin(
+    queries,
+    2,
+    Math.min(ENOUGH_ENTRIES / sizeOf<number>(sizes.slice(0, -1)), queries / LEAST_PART),
+  );
+  return parts ? splitAxis(view, { axis, factor: queries / parts }) : view;
+}
+
 /** The contraction as a product with scores, if its operand on this side is made of them. */
 function asScoreProduct(contraction: Value, side: number): ScoreProduct | undefined {
   const [scores, other] = side === 0 ? contraction.sources : contraction.sources.toReversed();
@@ -225,8 +245,8 @@ function asScoreProduct(contraction: Value, side: number): ScoreProduct | undefi
   if (queries === undefined || (sumsQueries && ofOther[keys] !== 0)) return undefined;
 
   const order = [...outer.filter((axis) => axis !== queries), queries, keys];
-  const [own, factor, result] = views.map((view) => withAxes(view, order));
-  const tracer = new Tracer(order.length - 1, order.length - 2);
+  const [own, factor, result] = views.map((view) => withEnoughEntries(withAxes(view, order)));
+  const tracer = new Tracer(own.shape.length - 1, own.shape.length - 2);
   const step = tracer.visit(scores, own);
   const isWhole = !tracer.split && tracer.steps.size <= MAX_STEPS && step.view.strides.at(-1) !== 0;
   if (!isWhole || !tracer.anchor || !step.args) return undefined;

@@ -31,7 +31,12 @@ export type Fused =
       readonly store: Body;
     }
   | { readonly kind: "gemm"; readonly value: Value; readonly store: Body }
-  | { readonly kind: "opaque"; readonly value: Value };
+  /** Fused rows have their results among the value's sources. `last` is one, with the buffers that it may overwrite. */
+  | {
+      readonly kind: "opaque";
+      readonly value: Value;
+      readonly last?: { readonly value: Value; readonly overwrites: Value[] };
+    };
 
 /** Bounds a kernel's code, and its operands. */
 const MAX_EXPRESSIONS = 120;
@@ -257,10 +262,11 @@ export function readsOf(kernel: Fused): Value[] {
 }
 
 export const writeOf = (kernel: Fused): Value =>
-  (kernel.kind === "opaque" ? kernel : kernel.store.operands[kernel.store.operands.length - 1]).value;
+  (kernel.kind === "opaque" ? (kernel.last ?? kernel) : kernel.store.operands[kernel.store.operands.length - 1]).value;
 
 /** The buffers that an elementwise kernel reads only at the very place that it then writes. */
 export function overwritableBy(kernel: Fused): Value[] {
+  if (kernel.kind === "opaque") return kernel.last?.overwrites ?? [];
   if (kernel.kind !== "map") return [];
   const { operands } = kernel.store;
   const [reads, target] = [loadsOf(kernel.store), operands[operands.length - 1]];

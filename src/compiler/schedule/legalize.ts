@@ -12,6 +12,7 @@ import { expandComplex } from "./complex-expansion.ts";
 import { scheduleContraction } from "./contractions.ts";
 import { EqualValues } from "./equal-values.ts";
 import { invariantValues } from "./invariants.ts";
+import { normalisedLongRows } from "./long-rows.ts";
 import { stagedReduce } from "./reductions.ts";
 import { convolveByWinograd } from "./winograd.ts";
 
@@ -41,7 +42,7 @@ export function legalize(given: Program, target: Target): Stepwise<Legalized> {
   const program = fuseAttention(expandComplex(given), target);
   const invariant = program.invariantInputs && invariantValues(program.outputs, program.invariantInputs);
   const packed = new Map<string, Value>();
-  return legalizeWith(program, (a, b, batchRank, depthRank, { sources }) => {
+  const contract: Contractor = (a, b, batchRank, depthRank, { sources }) => {
     const setting = {
       ...target,
       lanes: lanesFor(target, [a.dtype]),
@@ -57,7 +58,11 @@ export function legalize(given: Program, target: Target): Stepwise<Legalized> {
       depthRank === 3 &&
       convolveByWinograd(a, b, setting, multiply);
     return quick || scheduleContraction(a, b, batchRank, depthRank, setting);
-  });
+  };
+  const whole = normalisedLongRows(topologicalOrder(program.outputs));
+  return legalizeWith(program, contract, (value) =>
+    whole.has(value) ? (source) => new Value(value.primitive, [source], value.dtype, value.dims) : undefined,
+  );
 }
 
 /** `substitute` may give another way to compute a value from its one source. */
@@ -73,7 +78,7 @@ export function* legalizeWith(
       case "view":
         return sources[0].view(primitive.view);
       case "reduce":
-        return stagedReduce(primitive.op, sources[0], value.rank);
+        return substitute?.(value)?.(sources[0]) ?? stagedReduce(primitive.op, sources[0], value.rank);
       case "contract":
         return contract(sources[0], sources[1], primitive.batchRank, primitive.depthRank, value);
       case "checked": {

@@ -200,7 +200,31 @@ class Group {
     );
     const across = (stridedAcross < stridedAlong && estimateOf(rows) >= lanes) || !atMost(lanes, columns);
     const kernel = stageRows({ batch: shape.slice(0, -1), rows, columns, across }, results);
-    return { kind: "opaque", value: new Value({ kind: "rowwise", kernel }, buffers, "float32", []) };
+    // What the last sweep writes is written after every read.
+    const last = results.findLast(
+      ({ node, access }) => access.strides.at(-1) !== 0 && results.every((other) => other.node.phase <= node.phase),
+    );
+    return {
+      kind: "opaque",
+      value: new Value({ kind: "rowwise", kernel }, buffers, "float32", []),
+      last: last && this.#withOverwritable(buffers[last.access.buffer]),
+    };
+  }
+
+  /** A result, with the buffers that are only read, and only at the very place where it is written. */
+  #withOverwritable(value: Value): { value: Value; overwrites: Value[] } {
+    const targets = this.members.map(targetOf);
+    const target = targets.find((each) => each.value === value) as ViewAccess;
+    const operands = this.members.flatMap((member) => member.operands).filter((operand) => !isIota(operand));
+    const isInPlace = (read: ViewAccess): boolean =>
+      read.value.count === value.count &&
+      bytesOf(read.value.dtype) === bytesOf(value.dtype) &&
+      isSame({ value, view: read.view }, target);
+    const overwrites = operands
+      .map((operand) => bufferOf(operand.value))
+      .filter((buffer) => !targets.some((each) => each.value === buffer))
+      .filter((buffer) => operands.every((read) => bufferOf(read.value) !== buffer || isInPlace(read)));
+    return { value, overwrites };
   }
 }
 
@@ -222,7 +246,7 @@ const touchedBy = (kernel: Fused): Value[] => [...readsOf(kernel).map(bufferOf),
 
 /** An earlier group does not tell which of its buffers it writes. */
 const writesOf = (kernel: Fused): Value[] =>
-  writeOf(kernel).primitive.kind === "rowwise" ? touchedBy(kernel) : [writeOf(kernel)];
+  kernel.kind === "opaque" && kernel.value.primitive.kind === "rowwise" ? touchedBy(kernel) : [writeOf(kernel)];
 
 /** Grows a group around the reduction at `position`. Gives it with the kernels that must run before and after it. */
 function gather(kernels: readonly Fused[], position: number, seed: Member) {

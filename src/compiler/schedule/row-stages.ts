@@ -68,7 +68,7 @@ export interface RowResult {
 }
 
 export type Stage = { readonly operands: readonly (Access | Panels | Temporary)[] } & (
-  | Omit<SweepStage, "unroll">
+  | Omit<SweepStage, "unroll" | "isLong">
   | { readonly kind: "product"; readonly sumsRows: boolean; readonly depth: Size; readonly width: Size }
 );
 
@@ -99,8 +99,15 @@ function reach(roots: readonly RowNode[], enters: (node: RowNode) => boolean = (
   return found;
 }
 
-const isQuick = ({ operation }: RowNode): boolean =>
-  operation.kind === "term" && ["neg", "add", "sub", "mul"].includes(operation.term.op);
+const applies = ({ operation }: RowNode, ...ops: Term["op"][]): boolean =>
+  operation.kind === "term" && ops.includes(operation.term.op);
+
+/** Whether it is `exp(x - max(x))` in float32. */
+function isDecaying(node: RowNode): boolean {
+  if (node.dtype !== "float32" || !applies(node, "exp") || !applies(node.args[0], "sub")) return false;
+  const [x, { operation, args }] = node.args[0].args;
+  return operation.kind === "reduce" && operation.op === "max" && args[0] === x;
+}
 
 class Stager {
   readonly stages: Stage[] = [];
@@ -137,7 +144,7 @@ class Stager {
       const source = this.#homes.get(node) ?? (operation.kind === "load" && operation.access);
       if (source) return { op: "operand", index: operands.push(source) - 1 };
       const { term, parameters = {} } = operation as Extract<Operation, { kind: "term" }>;
-      if ("from" in term) return { ...term, args: node.args.map(termOf) };
+      if ("from" in term) return { ...term, args: node.args.map(termOf), decays: isDecaying(node) };
       if (term.op !== "parameter") return term;
       const name = `constant${Object.keys(this.constants).length}`;
       this.constants[name] = parameters[term.name];
@@ -182,7 +189,7 @@ class Stager {
     const isKept = (node: RowNode): boolean => {
       if (!computed.has(node) || !this.#takesWork(node)) return false;
       const varying = node.args.filter((arg) => !arg.perRow);
-      return !(isQuick(node) && varying.length === 1 && !this.#takesWork(varying[0]));
+      return !(applies(node, "neg", "add", "sub", "mul") && varying.length === 1 && !this.#takesWork(varying[0]));
     };
     return [...reach(later, (node) => this.#takesWork(node) && !isKept(node))].filter(isKept);
   }

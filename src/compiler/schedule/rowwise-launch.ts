@@ -1,12 +1,12 @@
 // Cuts a rowwise kernel's rows into blocks that fit the caches, and gives its temporaries their places.
 
 import { indicesUpTo, roundUp, sizeOf } from "../../core/shape.ts";
-import { ceilDiv, derive, isSymbolic, plus, type Size, times } from "../../core/size.ts";
+import { alwaysAtMost, ceilDiv, derive, isSymbolic, plus, type Size, times } from "../../core/size.ts";
 import { bytesOf } from "../ir/casts.ts";
 import { SCRATCH_BYTES } from "../ir/instructions.ts";
 import type { Target } from "../ir/target.ts";
 import { costOf } from "../templates/formula.ts";
-import { type StageOperandSpec, type StageSpec, stageName, stageOperandName } from "../templates/rowwise.ts";
+import { CHAIN, type StageOperandSpec, type StageSpec, stageName, stageOperandName } from "../templates/rowwise.ts";
 import { alongOf } from "../templates/sweep.ts";
 import { make, type Value } from "../value.ts";
 import { type Arguments, bind, type Launch, requireLayout, unrollFor, workOf } from "./launch.ts";
@@ -155,7 +155,10 @@ export function rowwiseLaunch(value: Value, kernel: RowwiseKernel, target: Targe
     if (stage.kind !== "product") {
       const [cost, strided] = [costOf(stage.formula), operands.filter(({ along }) => along === "strided").length];
       if (stage.kind === "elements") work = plus(work, workOf(elements, strided + (cost + operands.length) / lanes));
-      return { ...stage, operands, unroll: strided > 0 ? 1 : unrollFor(cost) };
+      const unroll = strided > 0 ? 1 : unrollFor(cost);
+      const isLong =
+        stage.reductions.some(({ op }) => op === "add") && !alwaysAtMost(columns, 2 * CHAIN * unroll * lanes);
+      return { ...stage, operands, unroll, isLong };
     }
     const { sumsRows, depth, width } = stage;
     const panels = stage.operands[1] as Panels;

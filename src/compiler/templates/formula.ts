@@ -4,6 +4,7 @@ import { type DType, isFloat, isInteger } from "../../core/dtypes.ts";
 import type { KernelBuilder } from "../ir/builder.ts";
 import { bytesOf, cast, laneTypeOf } from "../ir/casts.ts";
 import type { Vec } from "../ir/instructions.ts";
+import { decayingExp } from "../ir/math.ts";
 import type { Target } from "../ir/target.ts";
 import type { MapOp } from "../primitives.ts";
 import { emitOp } from "./elementwise.ts";
@@ -25,7 +26,14 @@ export type Term =
   | { readonly op: "total" }
   /** Writes a term to an operand, in a kernel with several results. */
   | { readonly op: "store"; readonly index: number; readonly args: readonly [number] }
-  | { readonly op: MapOp; readonly args: readonly number[]; readonly from: DType; readonly dtype: DType };
+  | {
+      readonly op: MapOp;
+      readonly args: readonly number[];
+      readonly from: DType;
+      readonly dtype: DType;
+      /** Set on a softmax's float32 `exp`, whose argument is never positive. */
+      readonly decays?: boolean;
+    };
 
 /** Each term uses earlier ones, and the last is the result. */
 export type Formula = readonly Term[];
@@ -125,6 +133,7 @@ export function evaluator(
         return k.shift(term.op, vectorOf(term.args[0]), (formula[term.args[1]] as { count: number }).count);
     }
     const [a, b = a] = term.args.map(vectorOf);
+    if (term.decays) return decayingExp(k, a);
     const second = formula[term.args[1]];
     if ((term.op === "min" || term.op === "max") && isFloat(term.from) && second.op === "parameter" && !second.isNaN) {
       return k.binary(term.op, a, b);

@@ -46,6 +46,8 @@ export interface SweepStage {
   readonly stores: readonly Store[];
   readonly reductions: readonly Reduction[];
   readonly unroll: number;
+  /** Whether a row may be so long that its sums must be made in parts. See `CHAIN`. */
+  readonly isLong: boolean;
 }
 
 export interface StageOperandSpec extends OperandSpec {
@@ -62,6 +64,9 @@ export interface RowwiseSpec {
   readonly across: boolean;
   readonly stages: readonly StageSpec[];
 }
+
+/** The terms in one running sum of a long row, which bounds its rounding error. */
+export const CHAIN = 128;
 
 export const stageName = (stage: number): string => `stage${stage}`;
 export const stageOperandName = (stage: string, operand: number): string => `${stage}.operand${operand}`;
@@ -128,17 +133,27 @@ function sweepAlong(k: KernelBuilder, stage: SweepStage, operands: readonly Plac
 
     const cursors = starts.map((start) => (start.step === 0 ? start : { ...start, at: k.set(start.at) }));
     const left = k.set(before);
-    for (const vectors of new Set([stage.unroll, 1])) {
-      const [group, count] = [indicesUpTo(vectors).map((i) => ({ skip: i * lanes })), vectors * lanes];
-      k.while(left, ">=", count, () => {
-        eachVector(k, group, (own, i) =>
-          storeAll(k, stage.stores, cursors, own, evaluate(k, stage, cursors, own, totals[i])),
-        );
-        for (const { at, step } of cursors)
-          if (step !== 0) k.advance(at, typeof step === "number" ? step * count : k.mul(step, count));
-        k.advance(left, -count);
+    /** One step, of a vector for each set of totals. */
+    const takeStep = (sums: readonly Vec[][]): void => {
+      const [group, count] = [sums.map((_, i) => ({ skip: i * lanes })), sums.length * lanes];
+      eachVector(k, group, (own, i) =>
+        storeAll(k, stage.stores, cursors, own, evaluate(k, stage, cursors, own, sums[i])),
+      );
+      for (const { at, step } of cursors)
+        if (step !== 0) k.advance(at, typeof step === "number" ? step * count : k.mul(step, count));
+      k.advance(left, -count);
+    };
+    if (stage.isLong) {
+      k.while(left, ">=", CHAIN * stage.unroll * lanes, () => {
+        const parts = totals.map(() => newTotals(k, stage));
+        k.repeat(CHAIN, () => takeStep(parts));
+        for (const [i, part] of parts.entries())
+          for (const [j, { op, dtype }] of stage.reductions.entries())
+            k.copy(emitOp(k, op, dtype, totals[i][j], part[j]), totals[i][j]);
       });
     }
+    for (const vectors of new Set([stage.unroll, 1]))
+      k.while(left, ">=", vectors * lanes, () => takeStep(totals.slice(0, vectors)));
     storeAll(k, stage.stores, ends, { skip: 0 }, last);
 
     const results = stage.reductions.map(({ op, dtype }, i) => {

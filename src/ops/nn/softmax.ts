@@ -17,7 +17,7 @@ function normalized(logits: Value): { probabilities: Value; logProbabilities: Va
   const shifted = logits.sub(logits.reduce("max", classes, true));
   const weights = shifted.exp();
   const total = weights.sum(classes, true);
-  return { probabilities: weights.div(total), logProbabilities: shifted.sub(total.log()) };
+  return { probabilities: weights.mul(total.reciprocal()), logProbabilities: shifted.sub(total.log()) };
 }
 
 function throughSoftmax(upstream: Tensor, softmax: Tensor): Tensor {
