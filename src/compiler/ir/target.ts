@@ -76,17 +76,23 @@ export const DEFAULT_COSTS: Costs = {
 /** The integer registers that GEMM's innermost loop needs besides one for each row of the tile. */
 const GEMM_LOOP_INTEGERS = 7;
 
-function tileFor(processor: Processor): Target["tile"] {
+/** The most rows that a GEMM tile of so many vectors in each can have. */
+export function tallestTile(processor: Processor, vectors: number): number {
   const usable = processor.vectorRegisters - processor.reservedVectorRegisters;
-  const mostRows = processor.integerRegisters - GEMM_LOOP_INTEGERS;
-  if (processor.multipliesByLane) {
-    // The registers hold the tile's sums, a few elements of each row of A, and one vector of B. A row is a cache line.
-    const vectors = processor.caches.line / processor.vectorBytes;
-    return { rows: Math.min(Math.floor((usable - 1) / (vectors + 1)), mostRows), vectors };
-  }
-  // The registers hold the tile's sums, one row of B and one element of A. A row has at least two vectors.
-  const rows = Math.min(Math.floor((usable - 3) / 2), mostRows);
-  return { rows, vectors: Math.floor((usable - 1) / (rows + 1)) };
+  // Besides the sums, the registers hold a few elements of each row of A and one vector of B, or else a row of B and
+  // one element of A. A tile of one row holds no row of B.
+  const rows = processor.multipliesByLane ? (usable - 1) / (vectors + 1) : (usable - 1 - vectors) / vectors;
+  return Math.min(
+    Math.max(Math.floor(rows), vectors + 2 <= usable ? 1 : 0),
+    processor.integerRegisters - GEMM_LOOP_INTEGERS,
+  );
+}
+
+function tileFor(processor: Processor): Target["tile"] {
+  // With multiplication by lane, a row is a cache line. Otherwise it is as wide as the tallest tile allows.
+  let vectors = processor.multipliesByLane ? processor.caches.line / processor.vectorBytes : 2;
+  while (!processor.multipliesByLane && tallestTile(processor, vectors + 1) === tallestTile(processor, 2)) vectors++;
+  return { rows: tallestTile(processor, vectors), vectors };
 }
 
 export const targetFor = (processor: Processor): Target => ({

@@ -18,7 +18,7 @@ import {
   times,
 } from "../../core/size.ts";
 import { concat, denseCopy } from "../builders.ts";
-import type { Target } from "../ir/target.ts";
+import { type Target, tallestTile } from "../ir/target.ts";
 import { assemble, hasDenseLastAxis, make, peelView, sliceOf, type Value, zeros } from "../value.ts";
 import { axesOf, collapse, distanceOf } from "../view.ts";
 import { divisorWithin, stagedReduce } from "./reductions.ts";
@@ -95,25 +95,30 @@ function tileHeightFor(rows: Size, tallest: number): number {
   return exampleOf(height);
 }
 
-/** A tile of few rows is made wider, so that it still has enough sums in flight. */
-function chooseTile(
-  rowCount: Size,
-  columnCount: Size,
-  { lanes, tile, costs, packsOnce }: Setting,
-): { tileRows: number; width: number } {
+/** The most vectors in a row of a tile. */
+const WIDEST_TILE = 8;
+
+/** The tile that takes the least time over the whole result, with what hangs over its edges. */
+function chooseTile(rowCount: Size, columnCount: Size, setting: Setting): { tileRows: number; width: number } {
+  const { lanes, tile, costs, packsOnce } = setting;
   const rows = isSymbolic(rowCount) ? tileHeightFor(rowCount, tile.rows) : rowCount;
   const columns = isSymbolic(columnCount) ? roundUp(estimateOf(columnCount), tile.vectors * lanes) : columnCount;
-  // As few tiles as possible, and of even height.
-  const tileRows = Math.ceil(rows / Math.ceil(rows / tile.rows));
-  const fits = (vectors: number): boolean =>
-    tileRows * vectors <= costs.sumsInFlight &&
-    (exactQuotient(columnCount, vectors * lanes) !== undefined || (packsOnce && columns > 4 * vectors * lanes));
-  const vectors = [8, 4].find(fits);
-  // Three vectors by three rows is a little slower, unless it spares much padding.
-  const sparesPadding = roundUp(columns, 3 * lanes) < 0.85 * roundUp(columns, tile.vectors * lanes);
-  if (!vectors && sparesPadding && columns > 2 * lanes && tile.rows * tile.vectors >= 9)
-    return { tileRows: Math.min(rows, 3), width: 3 * lanes };
-  return { tileRows, width: lanes * Math.min(vectors ?? tile.vectors, Math.ceil(columns / lanes)) };
+  let best = { tileRows: 1, width: lanes, time: Number.POSITIVE_INFINITY };
+  for (let vectors = 1; vectors <= WIDEST_TILE; vectors++) {
+    const [width, tallest] = [vectors * lanes, tallestTile(setting, vectors)];
+    if (tallest === 0 || (isSymbolic(rowCount) && tallest < rows)) break;
+    // As few tiles as possible, and of even height.
+    const strips = Math.ceil(rows / tallest);
+    const tileRows = Math.ceil(rows / strips);
+    // One step of depth, in the time of a multiply-add. Loads are not quite free even where they are not the limit.
+    const loads = tileRows + 2 * vectors;
+    const step = Math.max(tileRows * vectors, costs.sumsInFlight, loads) + loads / 4;
+    // A few rows are done sooner than B is packed, and only whole panels are read in place.
+    const needsPacking = !packsOnce && rows <= FEW_ROWS && exactQuotient(columnCount, width) === undefined;
+    const time = Math.ceil(columns / width) * (strips * step + (needsPacking ? 4 * vectors : 0));
+    if (time < best.time) best = { tileRows, width, time };
+  }
+  return best;
 }
 
 /** Where no element would be used twice in a tile, a plain loop does as well and needs no packing. */

@@ -6,6 +6,7 @@ import { bytesOf } from "../ir/casts.ts";
 import type { Caches, Target } from "../ir/target.ts";
 import { costOf, lanesFor } from "../templates/formula.ts";
 import {
+  epilogueLanesOf,
   FETCHING_STRIPS,
   MAX_BLOCK_DEPTH,
   MAX_BLOCK_ROWS,
@@ -140,13 +141,19 @@ export function gemmLaunch({ value, store }: Extract<Fused, { kind: "gemm" }>, t
       covered = times(covered, shape[batchAxes++]);
     const isAligned = sizeOf(shape.slice(0, batchAxes)) === batch && shape.at(-1) === columns;
     requireLayout("gemm", "epilogue operands with its batch and columns as axes", isAligned);
+    const ranks = describeRows(args, name, operand.view, batchAxes, -1);
+    const isShared =
+      i < store.operands.length - 1 &&
+      collapse(axesOf(operand.view, batchAxes, -1)).strides.every((stride) => stride === 0);
     return {
       dtype: isIota(operand) ? ("iota" as const) : operand.value.dtype,
       along: alongOf(strides[shape.length - 1]),
-      ...describeRows(args, name, operand.view, batchAxes, -1),
+      batchRank: ranks.batchRank,
+      rowRank: isShared ? 0 : ranks.rowRank,
     };
   });
 
+  const epilogueLanes = epilogueLanesOf(target, { dtype, operands, formula: store.formula });
   const limits = blockLimits(caches, bytes);
   const isUnpacked = distanceOf(b.view.strides[batchRank]) > 64;
   const cost = costOf(store.formula);
@@ -197,7 +204,8 @@ export function gemmLaunch({ value, store }: Extract<Fused, { kind: "gemm" }>, t
       streams,
       operands,
       formula: store.formula,
-      unroll: unrollFor(cost),
+      unroll: Math.ceil(unrollFor(cost) / tileRows),
+      hasWholeVectors: width % epilogueLanes === 0 && exactQuotient(columns, epilogueLanes) !== undefined,
     },
     units,
     inOrder: looksAhead,

@@ -1,8 +1,9 @@
 // Lays a fused kernel onto the loop nest: the order of its axes, the one that vectors run along, and its tiles.
 
-import { type Dims, dimsAlwaysEqual, indicesUpTo, sizeOf } from "../../core/shape.ts";
-import { derive, estimateOf, exampleOf, isSymbolic, type Size, times } from "../../core/size.ts";
-import type { Costs, Target } from "../ir/target.ts";
+import { dimsAlwaysEqual, indicesUpTo, roundUp, sizeOf } from "../../core/shape.ts";
+import { derive, estimateOf, exampleOf, isSymbolic, times } from "../../core/size.ts";
+import { bytesOf } from "../ir/casts.ts";
+import type { Target } from "../ir/target.ts";
 import { costOf, lanesFor, type Term } from "../templates/formula.ts";
 import { operandName, type ReductionSpec } from "../templates/loops.ts";
 import { alongOf, type OperandSpec } from "../templates/sweep.ts";
@@ -11,17 +12,12 @@ import { collapseAxes, distanceOf } from "../view.ts";
 import { constantParameters, type ViewAccess } from "./body.ts";
 import type { Fused } from "./fusion.ts";
 import { type Arguments, bind, type Launch, requireLayout, unrollFor, workOf } from "./launch.ts";
-
-/** One axis of the index space, with each operand's stride along it. */
-interface Axis {
-  readonly size: Size;
-  readonly strides: Dims;
-}
+import { type Axis, blockTranspose, blockWindows, MAX_UNROLLED_TAPS, movedLast } from "./register-blocking.ts";
 
 /** A transpose's tile is this narrow, so that the cache lines which it reads across stay in the cache. */
 const TRANSPOSE_TILE = 16;
-/** A window of up to this many taps is unrolled. */
-const MAX_UNROLLED_TAPS = 9;
+/** Of a reduction's term. */
+const MAX_UNROLLED_COST = 12;
 
 function collapsedAxes(axes: readonly Axis[], operandCount: number): Axis[] {
   const { shape, strideSets } = collapseAxes(
@@ -39,10 +35,11 @@ function axesOf(operands: readonly ViewAccess[], start: number, end: number): Ax
 }
 
 /** About how many cycles one element takes when vectors run along this axis. */
-function costAlong({ size: length, strides }: Axis, lanes: number, costs: Costs): number {
+function costAlong({ size: length, strides }: Axis, lanes: number, { costs, masksAccesses }: Target): number {
   const size = estimateOf(length);
   const apart = strides.filter((stride) => alongOf(stride) === "strided").length;
-  const [vectors, singles] = [Math.floor(size / lanes), size % lanes];
+  const [vectors, singles] =
+    masksAccesses && apart === 0 ? [Math.ceil(size / lanes), 0] : [Math.floor(size / lanes), size % lanes];
   return (costs.loopEntry + vectors * (strides.length + apart * lanes) + singles * (1 + strides.length)) / size;
 }
 
@@ -50,12 +47,12 @@ function cheapest(axes: readonly Axis[], cost: (axis: Axis) => number): Axis {
   return axes.reduce((best, axis) => (cost(axis) <= cost(best) ? axis : best));
 }
 
-const movedLast = (axes: readonly Axis[], axis: Axis): Axis[] => [...axes.filter((other) => other !== axis), axis];
-
 interface TileSetting {
   /** What the first cache holds. */
   readonly cacheElements: number;
+  /** What a tile is a multiple of, along the last axis and the one before. */
   readonly granule: number;
+  readonly rowGranule: number;
   readonly cost: number;
   readonly termCount: number;
   readonly isTranspose: boolean;
@@ -68,7 +65,7 @@ interface TileSetting {
  * tile along each axis, then the number of tiles along each, and then the number of units.
  */
 function chooseTiles([length, acrossStride, ...sizes]: number[], setting: TileSetting): number[] {
-  const { cacheElements, granule, cost, termCount, isTranspose, rereads } = setting;
+  const { cacheElements, granule, rowGranule, cost, termCount, isTranspose, rereads } = setting;
   if (sizes.includes(0)) return new Array<number>(2 * sizes.length + 1).fill(0);
   // Short runs that lie far apart, as in packing a matrix, are a transpose of runs.
   const run = sizes[sizes.length - 1];
@@ -81,8 +78,8 @@ function chooseTiles([length, acrossStride, ...sizes]: number[], setting: TileSe
   const tiling = new Array<number>(2 * sizes.length + 1).fill(1);
   for (let axis = sizes.length - 1, depth = 0; axis >= 0; axis--, depth++) {
     const size = sizes[axis];
-    const wanted = depth > 0 ? budget : granule * Math.ceil(budget / granule);
-    const limit = depth === narrowed ? Math.min(wanted, TRANSPOSE_TILE) : wanted;
+    const wanted = depth === narrowed ? Math.min(budget, TRANSPOSE_TILE) : budget;
+    const limit = roundUp(wanted, [granule, rowGranule][depth] ?? 1);
     const tile = Math.min(size <= 2 * limit ? size : limit, depth === 0 ? widest : size);
     budget = Math.max(1, Math.floor(budget / tile));
     tiling[axis] = tile;
@@ -130,7 +127,7 @@ export function loopLaunch(kernel: Extract<Fused, { kind: "map" | "reduce" }>, t
 
   // In a reduction, the terms outweigh the epilogue.
   const cost = (axis: Axis): number =>
-    costAlong(terms ? { ...axis, strides: axis.strides.slice(0, termCount) } : axis, lanesAlong(axis), costs);
+    costAlong(terms ? { ...axis, strides: axis.strides.slice(0, termCount) } : axis, lanesAlong(axis), target);
   const column = cheapest(kept, cost);
   const row = terms && cheapest(reduced, cost);
   const alongReduced = row !== undefined && cost(row) + costs.laneReduction / estimateOf(length) < cost(column);
@@ -146,8 +143,22 @@ export function loopLaunch(kernel: Extract<Fused, { kind: "map" | "reduce" }>, t
   if (alongReduced) reduced = movedLast(reduced, row);
   else kept = movedLast(across ? movedLast(kept, across) : kept, column);
 
+  const [termCost, storeCost] = [costOf(terms?.formula ?? []), costOf(kernel.store.formula)];
+  const windows =
+    terms && !alongReduced && termCost <= MAX_UNROLLED_COST
+      ? blockWindows(kept, reduced, termCount, lanes, target)
+      : undefined;
+  const isRead = (i: number): boolean => kernel.store.formula.some((term) => term.op === "operand" && term.index === i);
+  const fillsRegister = (i: number): boolean => {
+    const { dtype } = operands[i].value;
+    return isRead(i) && !isIota(operands[i]) && bytesOf(dtype) >= 4 && lanes * bytesOf(dtype) === target.vectorBytes;
+  };
+  const block = terms ? windows?.block : blockTranspose(kept, lanes, storeCost, fillsRegister);
+  reduced = windows?.reduced ?? reduced;
+
   const args: Arguments = { parameters: { ...terms?.parameters, ...kernel.store.parameters }, buffers: {} };
   const { parameters } = args;
+  if (windows) parameters.windowUnit = windows.unit;
   const specs = operands.map((operand, i): OperandSpec => {
     const name = operandName(i);
     // The last one is memory even when it is an iota that is being stored.
@@ -158,9 +169,12 @@ export function loopLaunch(kernel: Extract<Fused, { kind: "map" | "reduce" }>, t
     return { dtype: counts ? "iota" : operand.value.dtype, along: alongOf(vectorAxis.strides[i] ?? 0) };
   });
 
-  const [termCost, storeCost] = [costOf(terms?.formula ?? []), costOf(kernel.store.formula)];
   const isStrided = specs.some(({ along }) => along === "strided");
-  const unroll = alongReduced ? 4 : isStrided ? 1 : unrollFor(terms ? Math.max(termCost, storeCost / 4) : storeCost);
+  const unroll = alongReduced
+    ? 4
+    : isStrided || block
+      ? 1
+      : unrollFor(terms ? Math.max(termCost, storeCost / 4) : storeCost);
   // Where windows overlap, a tile is narrow and long, so that one window finds most of the last in the first cache.
   const rereads =
     !alongReduced &&
@@ -171,6 +185,7 @@ export function loopLaunch(kernel: Extract<Fused, { kind: "map" | "reduce" }>, t
   const tiling = derive(chooseTiles, [length, acrossStride, ...kept.map(({ size }) => size)], {
     cacheElements: caches.level1 / 4,
     granule,
+    rowGranule: block?.rows ?? 1,
     cost: termCost + storeCost,
     termCount,
     isTranspose: across !== undefined,
@@ -194,7 +209,8 @@ export function loopLaunch(kernel: Extract<Fused, { kind: "map" | "reduce" }>, t
       !isStrided &&
       !isSymbolic(length) &&
       length <= MAX_UNROLLED_TAPS &&
-      termCost <= 12;
+      !block &&
+      termCost <= MAX_UNROLLED_COST;
     Object.assign(parameters, constantParameters("identity", identityOf(op, dtype), dtype));
     for (const [axis, { size }] of reduced.entries()) parameters[`length${axis}`] = size;
     reduction = {
@@ -212,7 +228,7 @@ export function loopLaunch(kernel: Extract<Fused, { kind: "map" | "reduce" }>, t
   const elements = sizeOf(kept.map(({ size }) => size));
   return {
     ...args,
-    spec: { template: "loops", rank: kept.length, operands: specs, reduction, formula, lanes, unroll },
+    spec: { template: "loops", rank: kept.length, operands: specs, reduction, block, formula, lanes, unroll },
     units: tiling[2 * kept.length],
     work: workOf(times(elements, length), cost(vectorAxis) + (termCost + storeCost / estimateOf(length)) / lanes),
   };

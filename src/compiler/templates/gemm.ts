@@ -11,6 +11,7 @@ import { indicesUpTo } from "../../core/shape.ts";
 import type { KernelBuilder } from "../ir/builder.ts";
 import { bytesOf, laneTypeOf } from "../ir/casts.ts";
 import type { Address, Int, Vec } from "../ir/instructions.ts";
+import type { Target } from "../ir/target.ts";
 import { evaluator, type Formula, holdConstants, lanesFor } from "./formula.ts";
 import { operandName } from "./loops.ts";
 import {
@@ -18,8 +19,10 @@ import {
   dtypeOf,
   eachVector,
   elementBytes,
+  type Lanes,
   loadAt,
   MASKED,
+  type OperandCursor,
   type OperandSpec,
   startOf,
   storeAt,
@@ -44,12 +47,14 @@ export interface GemmSpec {
   readonly bBatchRank: number;
   /** Whether the last strips of a block fetch the next block of B, which must be packed. */
   readonly looksAhead: boolean;
-  /** The epilogue's operands. The last one is written. */
+  /** The epilogue's operands. The last one is written, and has an axis of rows. One that has none is the same in every row. */
   readonly operands: readonly (OperandSpec & Ranks)[];
   /** Whether the result goes past the caches. It must then have 4 bytes to an element. */
   readonly streams: boolean;
   readonly formula: Formula;
   readonly unroll: number;
+  /** Whether the epilogue's vectors divide the columns. */
+  readonly hasWholeVectors: boolean;
 }
 
 /** The limits that keep the tables and the block of results inside the scratch memory. */
@@ -61,6 +66,11 @@ export const MAX_EPILOGUE_OPERANDS = 64;
 const ROW_TABLE_BYTES = 8 * (MAX_BLOCK_ROWS + 16);
 const DEPTH_TABLE = MAX_RESULT_BYTES;
 const ROW_TABLES = DEPTH_TABLE + 8 * MAX_BLOCK_DEPTH;
+/** Where the table of an epilogue's operand starts. */
+const tableOf = (operand: number): number => ROW_TABLES + (operand + 1) * ROW_TABLE_BYTES;
+
+/** The epilogue loads so many operands once for all its rows. More would crowd the registers. */
+const MAX_SHARED = 4;
 
 /** The last strips of a block each prefetch a part of the next block of B. That rate is about what main memory delivers. */
 export const FETCHING_STRIPS = 4;
@@ -128,8 +138,9 @@ function multiplyTile(
   k.while(entry, "!=", end, () => {
     const index = k.loadWord({ base: entry });
     if (ahead) {
-      k.prefetch({ base: ahead }, "read");
-      k.advance(ahead, (vectorBytes * tileVectors * depthRun) / FETCHING_STRIPS);
+      const share = (vectorBytes * tileVectors * depthRun) / FETCHING_STRIPS;
+      for (let offset = 0; offset < share; offset += k.target.caches.line) k.prefetch({ base: ahead, offset }, "read");
+      k.advance(ahead, share);
     }
     const column = (vector: number): Vec => k.load(type, { base: b, offset: vectorBytes * vector });
     let factors: Vec[] = [];
@@ -174,70 +185,81 @@ function storeTile(k: KernelBuilder, sums: readonly Vec[][], at: Int, rowBytes: 
 }
 
 /** Prefetches the cache lines of a tile's results while its sums are computed, so that the epilogue does not wait. */
-function prefetchResults(k: KernelBuilder, { tileRows, operands }: GemmSpec, rowTable: Int, column: Int): void {
+function prefetchResults(
+  k: KernelBuilder,
+  { tileRows, tileVectors, operands }: GemmSpec,
+  rowTable: Int,
+  column: Int,
+): void {
   const index = k.mul(column, elementBytes(operands[operands.length - 1]));
+  const rowBytes = tileVectors * k.lanes * elementBytes(operands[operands.length - 1]);
   for (let row = 0; row < tileRows; row++) {
     const offset = operands.length * ROW_TABLE_BYTES + row * k.target.pointerBytes;
-    k.prefetch({ base: k.loadWord({ base: rowTable, offset }), index }, "write");
+    const base = k.loadWord({ base: rowTable, offset });
+    for (let line = 0; line < rowBytes; line += k.target.caches.line)
+      k.prefetch({ base, index, offset: line }, "write");
   }
 }
 
-/** Applies the formula to `rows` rows of sums. `rowTable` is A's entry for the first; the operands' tables follow A's. */
-function epilogue(
-  k: KernelBuilder,
-  spec: GemmSpec,
-  rowTable: Int,
-  strip: Int,
-  rowBytes: Int,
-  rows: Int,
-  columns: Int,
-): void {
-  const { dtype, operands, unroll } = spec;
+/**
+ * Applies the formula to a strip of sums, a vector of every row at a time. `rowTable` is A's entry for the first row, and
+ * the operands' tables follow A's.
+ */
+function epilogue(k: KernelBuilder, spec: GemmSpec, rowTable: Int, strip: Int, rowBytes: Int, columns: Int): void {
+  const { dtype, operands, tileRows, unroll } = spec;
   const formula = holdConstants(k, spec.formula);
-  const [entry, sums] = [k.set(rowTable), k.set(strip)];
-  k.repeat(rows, () => {
-    const cursors = operands.map((operand, i) =>
-      cursorAt(
-        k,
-        operand,
-        k.loadWord({ base: entry, offset: (i + 1) * ROW_TABLE_BYTES }),
-        `${operandName(i)}.columnStride`,
-      ),
-    );
-    const written = operands.length - 1;
-    const writeRow = (streams: boolean): void =>
-      sweep(
-        k,
-        columns,
-        [...cursors, { spec: { dtype, along: "dense" }, at: sums, step: bytesOf(dtype) }],
-        unroll,
-        (moved, group) =>
-          eachVector(k, group, (lanes) => {
-            const vectorOf = evaluator(
-              k,
-              formula,
-              (i) => loadAt(k, moved[i], lanes),
-              loadAt(k, moved[written + 1], lanes),
-            );
-            storeAt(k, moved[written], lanes, vectorOf(formula.length - 1), streams);
-          }),
-        MASKED,
-      );
-    if (spec.streams) {
-      const misalignment = k.int("and", cursors[written].at, k.target.vectorBytes - 1);
-      k.if(misalignment, "==", 0, () => writeRow(true));
-      k.if(misalignment, "!=", 0, () => writeRow(false));
-    } else writeRow(false);
-    k.advance(entry, k.target.pointerBytes);
-    k.advance(sums, rowBytes);
+  const [rows, written] = [indicesUpTo(tileRows), operands.length - 1];
+  const rowStart = (i: number, row: number): Int =>
+    k.loadWord({ base: rowTable, offset: (i + 1) * ROW_TABLE_BYTES + row * k.target.pointerBytes });
+  // An operand that differs between rows walks its columns from 0, and each row's start is added to that.
+  const cursors = operands.map((operand, i) => {
+    const at = operand.rowRank > 0 ? k.set(0) : k.loadWord({ base: k.scratch, offset: tableOf(i) });
+    return cursorAt(k, operand, at, `${operandName(i)}.columnStride`);
   });
+  const sums = { spec: { dtype, along: "dense" }, at: strip, step: bytesOf(dtype) } as const;
+
+  const writeRows = (streams: boolean): void => {
+    const step = (moved: readonly OperandCursor[], group: readonly Lanes[]): void => {
+      const shared = group.map((lanes) =>
+        operands.map(({ rowRank }, i) => (rowRank === 0 && i < MAX_SHARED ? loadAt(k, moved[i], lanes) : undefined)),
+      );
+      const places = rows.flatMap((row) => group.map((lanes, vector) => ({ row, lanes, loaded: shared[vector] })));
+      eachVector(k, places, ({ row, lanes, loaded }) => {
+        const inRow = (i: number): OperandCursor =>
+          operands[i]?.rowRank === 0
+            ? moved[i]
+            : { ...moved[i], at: k.add(i > written ? k.mul(rowBytes, row) : rowStart(i, row), moved[i].at) };
+        const sum = loadAt(k, inRow(written + 1), lanes);
+        const vectorOf = evaluator(k, formula, (i) => loaded[i] ?? loadAt(k, inRow(i), lanes), sum);
+        storeAt(k, inRow(written), lanes, vectorOf(formula.length - 1), streams);
+      });
+    };
+    sweep(k, columns, [...cursors, sums], unroll, step, { ...MASKED, isWhole: spec.hasWholeVectors });
+  };
+  if (!spec.streams) {
+    writeRows(false);
+    return;
+  }
+  const addressBits = rows.map((row) => rowStart(written, row)).reduce((a, b) => k.int("or", a, b));
+  k.if(
+    k.int("and", addressBits, k.target.vectorBytes - 1),
+    "==",
+    0,
+    () => writeRows(true),
+    () => writeRows(false),
+  );
 }
+
+export const epilogueLanesOf = (
+  target: Target,
+  { dtype, operands, formula }: Pick<GemmSpec, "dtype" | "operands" | "formula">,
+): number => lanesFor(target, [dtype, ...operands.map(dtypeOf)], formula);
 
 function emitBlocks(k: KernelBuilder, spec: GemmSpec): void {
   const { dtype, tileRows, tileVectors, depthRun, a, operands } = spec;
   const { pointerBytes } = k.target;
   const [bytes, tileWidth] = [bytesOf(dtype), tileVectors * k.lanes];
-  const epilogueLanes = lanesFor(k.target, [dtype, ...operands.map(dtypeOf)], spec.formula);
+  const epilogueLanes = epilogueLanesOf(k.target, spec);
 
   k.eachUnit((unit) => {
     // Columns change fastest, so that A stays in the caches while B, which can be fetched ahead, streams past.
@@ -249,35 +271,21 @@ function emitBlocks(k: KernelBuilder, spec: GemmSpec): void {
       k.add(startOf(k, name, operand), k.mul(offsetOf(k, `${name}.batch`, rank, k.set(unit)), elementBytes(operand)));
 
     const rowTable = k.add(k.scratch, ROW_TABLES);
-    const tableEnd = fillTable(
-      k,
-      rowTable,
-      "a.row",
-      a.rowRank,
-      batchStart("a", spec, a.batchRank),
-      bytes,
-      firstRow,
-      rows,
-    );
-    // A tile that hangs over the last row reads the first one again, and the epilogue leaves it out.
-    for (let extra = 0; extra < tileRows - 1; extra++)
-      k.storeWord({ base: tableEnd, offset: extra * pointerBytes }, k.loadWord({ base: rowTable }));
+    const fillRows = (table: Int, name: string, rank: number, start: Int, ownBytes: number): void => {
+      const end = fillTable(k, table, `${name}.row`, rank, start, ownBytes, firstRow, rows);
+      // A tile that hangs over the last row computes and writes that row again.
+      const last = k.loadWord({ base: k.sub(end, pointerBytes) });
+      for (let extra = 0; extra < tileRows - 1; extra++) k.storeWord({ base: end, offset: extra * pointerBytes }, last);
+    };
+    fillRows(rowTable, "a", a.rowRank, batchStart("a", spec, a.batchRank), bytes);
     for (const [i, operand] of operands.entries()) {
       const [name, ownBytes] = [operandName(i), elementBytes(operand)];
       const start = k.add(
         batchStart(name, operand, operand.batchRank),
         k.mul(k.mul(firstColumn, ownBytes), k.parameter(`${name}.columnStride`)),
       );
-      fillTable(
-        k,
-        k.add(rowTable, (i + 1) * ROW_TABLE_BYTES),
-        `${name}.row`,
-        operand.rowRank,
-        start,
-        ownBytes,
-        firstRow,
-        rows,
-      );
+      if (operand.rowRank === 0) k.storeWord({ base: k.scratch, offset: tableOf(i) }, start);
+      else fillRows(k.add(k.scratch, tableOf(i)), name, operand.rowRank, start, ownBytes);
     }
 
     const panelBytes = k.mul(k.parameter("b.panelStride"), bytes);
@@ -328,9 +336,7 @@ function emitBlocks(k: KernelBuilder, spec: GemmSpec): void {
           k.advance(tile, bytes * tileWidth);
         });
         k.if(depthEnd, "==", depth, () =>
-          k.withLanes(epilogueLanes, () =>
-            epilogue(k, spec, entry, strip, rowBytes, k.min(k.sub(rows, row), tileRows), columns),
-          ),
+          k.withLanes(epilogueLanes, () => epilogue(k, spec, entry, strip, rowBytes, columns)),
         );
         // With one block of depth no strip is needed twice, so all share the same memory.
         k.if(blockDepth, "<", depth, () => k.advance(strip, k.mul(rowBytes, tileRows)));

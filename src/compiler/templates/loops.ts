@@ -6,12 +6,14 @@
 import { type DType, isFloat } from "../../core/dtypes.ts";
 import { indicesUpTo } from "../../core/shape.ts";
 import type { KernelBuilder } from "../ir/builder.ts";
+import { laneTypeOf } from "../ir/casts.ts";
 import type { Int, IntOperand, Vec } from "../ir/instructions.ts";
 import type { ReduceOp } from "../primitives.ts";
 import { emitOp } from "./elementwise.ts";
 import { evaluator, type Formula, holdConstants, loadConstant } from "./formula.ts";
 import {
   cursorAt,
+  dtypeOf,
   eachVector,
   type Lanes,
   loadAt,
@@ -23,6 +25,7 @@ import {
   strideOf,
   sweep,
 } from "./sweep.ts";
+import { transposeSquare } from "./transpose.ts";
 
 export interface ReductionSpec {
   readonly op: ReduceOp;
@@ -36,12 +39,34 @@ export interface ReductionSpec {
   readonly operandCount: number;
 }
 
+/** The one operand of a reduction that differs between the rows of a block. Steps count the parameter `windowUnit`. */
+export interface WindowSpec {
+  readonly operand: number;
+  /** The size of the last reduced axis, which is unrolled; or 1 if none is. */
+  readonly taps: number;
+  readonly rowStep: number;
+  readonly tapStep: number;
+}
+
+/** Register blocking: each step takes one vector from each of several rows, which are indices of the last kept axis but one. */
+export interface BlockSpec {
+  readonly rows: number;
+  readonly window?: WindowSpec;
+  /** An operand that is dense from row to row. It is read so, and transposed in registers. There must be a row for each lane. */
+  readonly transposed?: number;
+  /** Whether the blocks divide the rows, and the vectors the columns. Code for the rest is then left out. */
+  readonly hasWholeBlocks: boolean;
+  readonly hasWholeVectors: boolean;
+}
+
 export interface LoopsSpec {
   readonly template: "loops";
   readonly rank: number;
   /** The last one is written. */
   readonly operands: readonly OperandSpec[];
   readonly reduction?: ReductionSpec;
+  /** With this, `unroll` must be 1. */
+  readonly block?: BlockSpec;
   /** What is stored. */
   readonly formula: Formula;
   readonly lanes: number;
@@ -49,6 +74,11 @@ export interface LoopsSpec {
 }
 
 export const operandName = (index: number): string => `operand${index}`;
+
+interface Walk {
+  readonly count: IntOperand;
+  readonly strides: readonly Int[];
+}
 
 class LoopNest {
   readonly #k: KernelBuilder;
@@ -70,11 +100,7 @@ class LoopNest {
   }
 
   /** Nested loops. A count that is a number is unrolled. */
-  #walk(
-    axes: readonly { count: IntOperand; strides: readonly Int[] }[],
-    starts: readonly Int[],
-    body: (pointers: readonly Int[]) => void,
-  ): void {
+  #walk(axes: readonly Walk[], starts: readonly Int[], body: (pointers: readonly Int[]) => void): void {
     if (axes.length === 0) {
       body(starts);
       return;
@@ -92,7 +118,7 @@ class LoopNest {
 
   emit(): void {
     const k = this.#k;
-    const { rank, operands, reduction, unroll } = this.#spec;
+    const { rank, operands, reduction, block, unroll } = this.#spec;
     const starts = operands.map((operand, i) => startOf(k, operandName(i), operand));
     const strides = indicesUpTo(rank).map((axis) => this.#strides(`kept${axis}`));
     const reduced =
@@ -124,44 +150,124 @@ class LoopNest {
         });
         return;
       }
-      this.#walk(axes.slice(0, -1), corner, (pointers) =>
-        sweep(
-          k,
-          axes[rank - 1].count,
-          this.#cursors(pointers, `kept${rank - 1}`),
-          unroll,
-          (cursors, group) => {
-            const totals = reduction
-              ? this.#reduceColumns(reduction, reduced, cursors.slice(0, reduction.operandCount), group)
-              : [];
+      const sweepRows = (pointers: readonly Int[], rows: number): void => {
+        const step = (cursors: readonly OperandCursor[], group: readonly Lanes[]): void => {
+          if (rows > 1) this.#finishBlock(reduced, strides[rank - 2], cursors, group[0]);
+          else {
+            const totals = reduction ? this.#reduceColumns(reduction, reduced, cursors, group) : [];
             eachVector(k, group, (lanes, i) => this.#finish(cursors, lanes, totals[i]));
-          },
-          MASKED,
-        ),
+          }
+        };
+        const options = { ...MASKED, isWhole: block?.hasWholeVectors };
+        sweep(k, axes[rank - 1].count, this.#cursors(pointers, `kept${rank - 1}`), unroll, step, options);
+      };
+      this.#walk(axes.slice(0, block ? -2 : -1), corner, (first) => {
+        if (!block) {
+          sweepRows(first, 1);
+          return;
+        }
+        const [pointers, left] = [first.map((start) => k.set(start)), k.set(axes[rank - 2].count)];
+        for (const rows of block.hasWholeBlocks ? [block.rows] : [block.rows, 1])
+          k.while(left, ">=", rows, () => {
+            sweepRows(pointers, rows);
+            for (const [i, pointer] of pointers.entries()) k.advance(pointer, k.mul(strides[rank - 2][i], rows));
+            k.advance(left, -rows);
+          });
+      });
+    });
+  }
+
+  /** `cursorOf` is asked late, so that an address takes a register only while it is used. */
+  #store(
+    cursorOf: (operand: number) => OperandCursor,
+    lanes: Lanes,
+    total?: Vec,
+    loaded: (Vec | undefined)[] = [],
+  ): void {
+    const [k, { formula, operands }] = [this.#k, this.#spec];
+    const vectorOf = evaluator(k, formula, (i) => loaded[i] ?? loadAt(k, cursorOf(i), lanes), total);
+    for (const [i, term] of formula.entries())
+      if (term.op === "store") storeAt(k, cursorOf(term.index), lanes, vectorOf(i));
+    storeAt(k, cursorOf(operands.length - 1), lanes, vectorOf(formula.length - 1));
+  }
+
+  #finish(cursors: readonly OperandCursor[], lanes: Lanes, total: Vec | undefined): void {
+    this.#store((i) => cursors[i], lanes, total);
+  }
+
+  /** One vector of each row of a block. */
+  #finishBlock(
+    reduced: readonly Walk[],
+    rowStrides: readonly Int[],
+    cursors: readonly OperandCursor[],
+    lanes: Lanes,
+  ): void {
+    const [k, { reduction }] = [this.#k, this.#spec];
+    const { rows, transposed } = this.#spec.block as BlockSpec;
+    const totals = reduction ? this.#reduceBlock(reduction, reduced, cursors, lanes) : [];
+    let square: Vec[] = [];
+    if (transposed !== undefined && lanes !== "one") {
+      const { spec, at, step } = cursors[transposed];
+      const columns = indicesUpTo(rows).map((column) =>
+        k.load(laneTypeOf(dtypeOf(spec)), { base: k.add(at, k.mul(step as Int, column)) }),
+      );
+      square = transposeSquare(k, columns);
+    }
+    eachVector(k, indicesUpTo(rows), (row) => {
+      const inRow = (i: number): OperandCursor => ({
+        ...cursors[i],
+        at: k.add(cursors[i].at, k.mul(rowStrides[i], row)),
+      });
+      this.#store(
+        inRow,
+        lanes,
+        totals[row],
+        cursors.map((_, i) => (i === transposed ? square[row] : undefined)),
       );
     });
   }
 
-  #finish(cursors: readonly OperandCursor[], lanes: Lanes, total: Vec | undefined): void {
-    const { formula } = this.#spec;
-    const vectorOf = evaluator(this.#k, formula, (i) => loadAt(this.#k, cursors[i], lanes), total);
-    for (const [i, term] of formula.entries())
-      if (term.op === "store") storeAt(this.#k, cursors[term.index], lanes, vectorOf(i));
-    storeAt(this.#k, cursors[cursors.length - 1], lanes, vectorOf(formula.length - 1));
+  /** The rows share the loads of every operand but the one that slides, and of that where their windows overlap. */
+  #reduceBlock(
+    reduction: ReductionSpec,
+    axes: readonly Walk[],
+    cursors: readonly OperandCursor[],
+    lanes: Lanes,
+  ): Vec[] {
+    const k = this.#k;
+    const { rows, window } = this.#spec.block as BlockSpec;
+    const { operand, taps, rowStep, tapStep } = window as WindowSpec;
+    const totals = indicesUpTo(rows).map(() => this.#newTotal(reduction));
+    const uses = indicesUpTo(taps)
+      .flatMap((tap) => indicesUpTo(rows).map((row) => ({ tap, row, place: row * rowStep + tap * tapStep })))
+      .sort((a, b) => a.place - b.place);
+    const unit = strideOf(k, "windowUnit", cursors[operand].spec);
+    const starts = cursors.slice(0, reduction.operandCount).map(({ at }) => at);
+    this.#walk(taps > 1 ? axes.slice(0, -1) : axes, starts, (pointers) => {
+      const { strides } = axes[axes.length - 1];
+      const sliding = { ...cursors[operand], at: k.set(pointers[operand]) };
+      const byTap = indicesUpTo(taps).map((): Vec[] => []);
+      let [at, value]: [number, Vec | undefined] = [0, undefined];
+      for (const { tap, row, place } of uses) {
+        if (place !== at) k.advance(sliding.at, place - at === 1 ? unit : k.mul(unit, place - at));
+        if (place !== at || !value) [at, value] = [place, loadAt(k, sliding, lanes)];
+        this.#accumulate(reduction, totals[row], (i) => {
+          if (i === operand) return value as Vec;
+          byTap[tap][i] ??= loadAt(k, { ...cursors[i], at: k.add(pointers[i], k.mul(strides[i], tap)) }, lanes);
+          return byTap[tap][i];
+        });
+      }
+    });
+    return totals;
   }
 
   #newTotal({ dtype }: ReductionSpec): Vec {
     return loadConstant(this.#k, "identity", dtype);
   }
 
-  #accumulate(
-    { op, dtype, formula }: ReductionSpec,
-    total: Vec,
-    cursors: readonly OperandCursor[],
-    lanes: Lanes,
-  ): void {
+  #accumulate({ op, dtype, formula }: ReductionSpec, total: Vec, loadOperand: (index: number) => Vec): void {
     const k = this.#k;
-    const vectorOf = evaluator(k, formula, (i) => loadAt(k, cursors[i], lanes));
+    const vectorOf = evaluator(k, formula, loadOperand);
     const last = formula[formula.length - 1];
     if (op === "add" && isFloat(dtype) && last.op === "mul")
       k.fma(vectorOf(last.args[0]), vectorOf(last.args[1]), total, total);
@@ -170,27 +276,24 @@ class LoopNest {
 
   #reduceColumns(
     reduction: ReductionSpec,
-    axes: readonly { count: IntOperand; strides: Int[] }[],
+    axes: readonly Walk[],
     cursors: readonly OperandCursor[],
     group: readonly Lanes[],
   ): Vec[] {
     const totals = group.map(() => this.#newTotal(reduction));
     this.#walk(
       axes,
-      cursors.map(({ at }) => at),
+      cursors.slice(0, reduction.operandCount).map(({ at }) => at),
       (pointers) => {
-        const moved = cursors.map((cursor, i) => ({ ...cursor, at: pointers[i] }));
-        for (const [i, lanes] of group.entries()) this.#accumulate(reduction, totals[i], moved, lanes);
+        const moved = pointers.map((at, i) => ({ ...cursors[i], at }));
+        for (const [i, lanes] of group.entries())
+          this.#accumulate(reduction, totals[i], (operand) => loadAt(this.#k, moved[operand], lanes));
       },
     );
     return totals;
   }
 
-  #reduceRow(
-    reduction: ReductionSpec,
-    axes: readonly { count: IntOperand; strides: Int[] }[],
-    starts: readonly Int[],
-  ): Vec {
+  #reduceRow(reduction: ReductionSpec, axes: readonly Walk[], starts: readonly Int[]): Vec {
     const k = this.#k;
     const combine = (a: Vec, b: Vec): Vec => emitOp(k, reduction.op, reduction.dtype, a, b);
     const totals = indicesUpTo(this.#spec.unroll).map(() => this.#newTotal(reduction));
@@ -208,7 +311,7 @@ class LoopNest {
             const total = lanes === "one" ? tail : totals[i];
             const mask = lanes === "one" ? undefined : lanes.mask;
             const updated = mask ? k.copy(total) : total;
-            this.#accumulate(reduction, updated, cursors, lanes);
+            this.#accumulate(reduction, updated, (operand) => loadAt(k, cursors[operand], lanes));
             if (mask) k.copy(k.select(mask, updated, total), total);
           }
         },

@@ -92,7 +92,7 @@ export const MASKED = { takesMasks: true };
 /**
  * Walks `count` elements: `unroll` vectors at a time, then one vector, then the tail, so that nothing past the end is
  * ever touched. `body` is given cursors of its own, and the lanes of each vector of the step. The tail goes an element
- * at a time, or as one masked vector if the target can and the body `takesMasks`.
+ * at a time, or as one masked vector if the target can and the body `takesMasks`. A count that `isWhole` has none.
  */
 export function sweep(
   k: KernelBuilder,
@@ -100,7 +100,7 @@ export function sweep(
   starts: readonly OperandCursor[],
   unroll: number,
   body: (cursors: readonly OperandCursor[], group: readonly Lanes[]) => void,
-  { takesMasks = false } = {},
+  { takesMasks = false, isWhole = false } = {},
 ): void {
   const { lanes } = k;
   const cursors = starts.map((cursor) => (cursor.step === 0 ? cursor : { ...cursor, at: k.set(cursor.at) }));
@@ -118,21 +118,21 @@ export function sweep(
       vectors * lanes,
       Array.from({ length: vectors }, (_, i) => ({ skip: i * lanes })),
     );
+  if (isWhole) return;
   if (takesMasks && k.target.masksAccesses && cursors.every(({ step }) => typeof step === "number"))
     k.if(left, ">", 0, () => body(cursors, [{ skip: 0, mask: k.firstLanes(left) }]));
   else loop(1, ["one"]);
 }
 
-/** The processor cannot overlap two dependency chains longer than this by itself, so two vectors are interleaved. */
+/** The processor cannot overlap two dependency chains longer than this by itself, so a few vectors are interleaved. */
 const LONG_FORMULA = 24;
+/** About what the longest formulas need at once. */
+const REGISTERS_PER_VECTOR = 8;
 
 /** Emits `body` for each vector of a step. */
-export function eachVector(
-  k: KernelBuilder,
-  group: readonly Lanes[],
-  body: (lanes: Lanes, index: number) => void,
-): void {
-  const blocks = group.map((lanes, i) => k.aside(() => body(lanes, i)));
-  const together = blocks[0].length > LONG_FORMULA ? 2 : 1;
+export function eachVector<T>(k: KernelBuilder, group: readonly T[], body: (vector: T, index: number) => void): void {
+  const blocks = group.map((vector, i) => k.aside(() => body(vector, i)));
+  const most = blocks[0].length > LONG_FORMULA ? k.target.vectorRegisters / REGISTERS_PER_VECTOR : 1;
+  const together = Math.ceil(blocks.length / Math.ceil(blocks.length / most));
   for (let i = 0; i < blocks.length; i += together) k.interleave(blocks.slice(i, i + together));
 }
