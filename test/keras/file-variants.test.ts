@@ -67,9 +67,14 @@ describe.each(["functions", "masks", "others"])("%s", (group) => {
   });
 });
 
-test.each(casesOf("dtypes"))("%s gives Keras's answers, in Keras 2's dtype", async (_, entry) => {
-  await expectAnswers(await fileOf(entry), entry);
-});
+test.each(casesOf("dtypes"))(
+  "%s gives Keras's answers, in Keras 2's dtype, also when saved again",
+  async (_, entry) => {
+    const path = await fileOf(entry);
+    await expectAnswers(path, entry);
+    await expectAnswers(await savedAgain(await loadModel(path)), entry);
+  },
+);
 
 test.each(casesOf("halves"))("%s gives Keras's dtypes and answers, also when it is saved again", async (_, entry) => {
   const [path, sixteenBits] = [await fileOf(entry), { rtol: 2 ** -6, atol: 2 ** -4 }];

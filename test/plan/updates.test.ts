@@ -128,3 +128,13 @@ test.each<[string, (variable: tf.Variable<"float32">, x: tf.Tensor<"float32">) =
   const [, value, sum] = await Promise.all(calls);
   expect([value!.item(), sum!.item(), variable.item()]).toEqual([1, 2, 3]);
 });
+
+test("two sessions and a function that update one eager variable at once all count", async () => {
+  const variable = tf.variable([0]);
+  const increment = () => variable.assign(tf.add(tf.sort(tf.multiply(variable, 1)), 1)).read();
+  const graph = new tf.Graph();
+  const fetch = tf.withGraph(graph, increment);
+  const traced = new TracedFunction(increment);
+  await Promise.all([new tf.Session(graph).run(fetch), traced.callAwaited([]), new tf.Session(graph).run(fetch)]);
+  expect(variable.arraySync()).toEqual([3]);
+});

@@ -17,6 +17,9 @@ import { NOT_A_PARAMETER, writtenParameters } from "./writes.ts";
 const executors = new WeakMap<FunctionGraph, Executor>();
 const locks = new WeakMap<Resources, Lock>();
 
+const lockOf = (resources: Resources): Lock =>
+  locks.get(resources) ?? (locks.set(resources, new Lock()).get(resources) as Lock);
+
 export const executorFor = (fn: FunctionGraph): Executor =>
   executors.get(fn) ?? (executors.set(fn, new Executor(fn)).get(fn) as Executor);
 
@@ -65,11 +68,13 @@ export class Executor implements Callee {
   runExclusively(inputs: readonly HostTensor[], resources = eagerResources): Suspendable<HostTensor[]> {
     const work = this.run(inputs, resources);
     if (this.#changed.length === 0) return work;
-    const lock = locks.get(resources) ?? (locks.set(resources, new Lock()).get(resources) as Lock);
     const written = () =>
       this.#changed.includes(NOT_A_PARAMETER) ? undefined : this.#changed.map((position) => inputs[position]);
-    const locked = lock.hold(VariableView.writing(work, written));
-    return resources === eagerResources ? VariableView.betweenCopyUpdates(locked) : locked;
+    const locked = lockOf(resources).hold(VariableView.writing(work, written));
+    if (resources === eagerResources) return VariableView.betweenCopyUpdates(locked);
+    // A session may be given the program's own variables, which other sessions and functions write too.
+    const writesArguments = this.#changed.some((position) => position !== NOT_A_PARAMETER);
+    return writesArguments ? VariableView.betweenCopyUpdates(lockOf(eagerResources).hold(locked)) : locked;
   }
 
   /** A call on tensors that may be anywhere. If its driver is synchronous, the results may be pending. */

@@ -184,7 +184,7 @@ function makeLayer(entry: Serialized): layers.Layer {
     layer instanceof layers.BatchNormalization && (config.fused === false || reading?.writer === "tfjs");
   if (hasKeras2Masks || KERAS2_RULES in entry || (isReadingKeras2() && !isUnfused)) useKeras2Rules(layer);
   keepMixedPolicy(layer, config.dtype);
-  const dtype = isReadingKeras2() && keras2OutputDType(config);
+  const dtype = (isReadingKeras2() || KERAS2_RULES in entry) && keras2OutputDType(config);
   if (dtype) outputDTypes.set(layer, dtype);
   return layer;
 }
