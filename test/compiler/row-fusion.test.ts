@@ -1,8 +1,10 @@
 // Softmax, the normalisations and their gradients as one kernel, against plain arithmetic in float64.
 
+import fc from "fast-check";
 import { expect, test } from "vitest";
 import { selection } from "../../src/backends/selection.ts";
-import { matmul } from "../../src/compiler/builders.ts";
+import { concat, iota, matmul, scatter } from "../../src/compiler/builders.ts";
+import { interpret } from "../../src/compiler/interpreter/interpret.ts";
 import { describeSchedule } from "../../src/compiler/schedule/describe.ts";
 import { scheduleProgram } from "../../src/compiler/schedule/schedule.ts";
 import { select, type Value } from "../../src/compiler/value.ts";
@@ -195,3 +197,48 @@ testEveryBackend("a softmax is right as its sizes vary across the width of a vec
     expectClose(traced(x), rowsOf(x).flatMap(softmaxOf));
   }
 });
+
+/** Each gives a value of its operands' square shape. Small whole numbers keep every sum exact. */
+const STEPS: ((a: Value, b: Value) => Value)[] = [
+  (a, b) => a.add(b).min(9).max(-9),
+  (a, b) => select(a.lt(b), a.neg(), b),
+  (a, b) => a.sub(b.reduce("max", [2], true)).max(-9),
+  (a, b) =>
+    a
+      .add(a.mul(b).sum([2], true).mul(2).add(1))
+      .min(9)
+      .max(-9),
+  (a, b) => a.max(b.reduce("min", [1], true)),
+  (a, b) => a.min(b.reduce("max", [2]).expandDims(1)),
+  (a, b) => select(iota(a.dims, 2).lt(3), a, b.cast("int32").reduce("min", [2], true).cast("float32")),
+  (a, b) => a.min(b.reduce("max", [0, 1], true)),
+  (a) => a.permute([0, 2, 1]),
+  (a) => a.reverse([2]),
+  (a, b) => matmul(a, b).min(9).max(-9),
+  (a, b) => concat([a.sliceAxis(2, 0, 1), b.sliceAxis(2, 1, b.shape[2] - 1)], 2),
+  (a, b) => scatter("replace", a, iota([1]), b.sliceAxis(0, 0, 1)),
+];
+
+testEveryEmitter(
+  "a random tangle of reductions, maps and views gives what the interpreter gives",
+  (run) => {
+    const steps = fc.array(fc.tuple(fc.nat(STEPS.length - 1), fc.nat(2), fc.nat(4)), { minLength: 3, maxLength: 14 });
+    fc.assert(
+      fc.property(steps, fc.constantFrom(3, 9, 21, 32), fc.nat(20), (chosen, length, extra) => {
+        const build: Build = (...values) => {
+          for (const [step, a, b] of chosen)
+            values.unshift(STEPS[step](values[a % values.length], values[b % values.length]));
+          return [values[0], values[extra % values.length]];
+        };
+        const tensors = [0, 1].map((seed) => tf.round(seededTensor([2, length, length], seed, { low: -9, high: 9 })));
+        const inputs = tensors.map((tensor) => tensor.host());
+        const expected = interpret(toProgram(build, tensors))(inputs);
+        // Once between guards, and once in the arena, where buffers take one another's places.
+        for (const [i, actual] of [...run(build, ...tensors), ...compile(toProgram(build, tensors))(inputs)].entries())
+          expectClose(actual, expected[i % 2], { rtol: 0, atol: 0 });
+      }),
+      { seed: 3, numRuns: Number(process.env.FUSION_RUNS ?? 40) },
+    );
+  },
+  [2],
+);
