@@ -23,8 +23,8 @@ import { constantParameters, firstElement, shiftCountOf } from "./body.ts";
 import { pack } from "./contractions.ts";
 import { type Access, type Panels, RowNode, type RowResult, stageRows } from "./row-stages.ts";
 
-/** With no more queries than this the scores are no larger than the keys, which would take too long to pack. */
-const FEW_QUERIES = 7;
+/** Very few queries, or a few with many keys, do not repay packing the keys. Their scores are no larger than the keys. */
+const [VERY_FEW_QUERIES, FEW_QUERIES, MANY_KEYS] = [7, 32, 512];
 /** Up to this many rows, a matrix stays in the first cache wherever they lie. */
 const NEAR_ROWS = 32;
 
@@ -217,7 +217,8 @@ export function fuseAttention(program: Program, target: Target): Program {
   const order = topologicalOrder(program.outputs);
   const found = findScoreProducts(order).filter(({ anchor }) => {
     const [queries, keys] = anchor.view.shape.slice(-2);
-    return !roughlyAtMost(queries, FEW_QUERIES, 1) && atMost(target.lanes, keys);
+    if (atMost(queries, VERY_FEW_QUERIES) || !atMost(target.lanes, keys)) return false;
+    return roughlyAtMost(keys, MANY_KEYS, 2) || !roughlyAtMost(queries, FEW_QUERIES, 2);
   });
   const products = found.length > 0 ? withScoresUnused(found, program.outputs) : [];
   if (products.length === 0) return program;

@@ -75,6 +75,20 @@ function sumTile(k: KernelBuilder, isDense: boolean, vectors: number, factors: F
   return sums;
 }
 
+/**
+ * The addresses of a tile's rows. It moves `top` past them. A tile that hangs over the last row repeats its first one, and
+ * so stores the same sums twice.
+ */
+function takeRows(k: KernelBuilder, top: Int, step: Int, count: number, rowsLeft: Int): Int[] {
+  const rows = [k.set(top)];
+  while (rows.length < count) rows.push(k.add(rows[rows.length - 1], step));
+  k.int("add", rows[count - 1], step, top);
+  k.if(rowsLeft, "<", count, () => {
+    for (let row = 1; row < count; row++) k.if(rowsLeft, "<=", row, () => k.set(rows[0], rows[row]));
+  });
+  return rows;
+}
+
 /** The parameters under `name` are `width`, the columns of the result; `depth`; and `blockDepth`. */
 export function emitProduct(
   k: KernelBuilder,
@@ -89,33 +103,27 @@ export function emitProduct(
   const stride = (matrix: Matrix, axis: string): Int => strideOf(k, `${matrix.name}.${axis}`, FLOAT);
   const [height, depth] = sumsRows ? [k.parameter("columns"), blockRows] : [blockRows, k.parameter(`${name}.depth`)];
   const [aStep, bStep, blockDepth] = [stride(a, deep), stride(b, deep), k.parameter(`${name}.blockDepth`)];
+  const [aDown, resultDown] = [stride(a, down), stride(result, down)];
 
   k.range(0, depth, blockDepth, (start) => {
     const [left, panel] = [k.add(a.at, k.mul(start, aStep)), k.add(b.at, k.mul(start, bStep))];
     const [corner, width] = [k.set(result.at), k.parameter(`${name}.width`)];
     const [steps, summed] = [k.min(blockDepth, k.sub(depth, start)), sumsRows ? k.add(start, firstRow) : start];
-    const multiplyPanel = (vectors: number): void =>
-      k.range(0, height, tileRows, (top) => {
-        // A tile that hangs over the last row repeats that row, and so stores the same sums twice.
-        const rowsOf = (base: Int, step: Int): Int[] => {
-          const [last, rows] = [k.sub(height, 1), indicesUpTo(tileRows)];
-          return rows.map((row) => k.add(base, k.mul(k.min(k.add(top, row), last), step)));
-        };
-        const sums = sumTile(k, isDense, vectors, {
-          rows: rowsOf(left, stride(a, down)),
-          aStep,
-          panel,
-          bStep,
-          depth: steps,
-        });
-        const places = rowsOf(corner, stride(result, down)).flatMap((base, row) =>
+    const multiplyPanel = (vectors: number): void => {
+      const [aTop, resultTop, rowsLeft] = [k.set(left), k.set(corner), k.set(height)];
+      k.while(rowsLeft, ">", 0, () => {
+        const rows = takeRows(k, aTop, aDown, tileRows, rowsLeft);
+        const sums = sumTile(k, isDense, vectors, { rows, aStep, panel, bStep, depth: steps });
+        const places = takeRows(k, resultTop, resultDown, tileRows, rowsLeft).flatMap((base, row) =>
           sums[row].map((sum, vector) => ({ sum, address: { base, offset: vectorBytes * vector } })),
         );
         k.if(summed, ">", 0, () => {
           for (const { sum, address } of places) k.binary("add", sum, k.load("f32", address), sum);
         });
         for (const { sum, address } of places) k.store(address, sum);
+        k.advance(rowsLeft, -tileRows);
       });
+    };
     for (const vectors of tileVectors) {
       k.while(width, ">", (vectors - 1) * lanes, () => {
         multiplyPanel(vectors);
