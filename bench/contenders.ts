@@ -16,6 +16,8 @@ const cache = here("../.cache");
 const PEER_PACKAGES = [
   ...["core", "converter", "backend-wasm", "backend-webgpu"].map((part) => `@tensorflow/tfjs-${part}@4.22.0`),
   "nsfwjs@4",
+  "onnxruntime-node@1",
+  "onnxruntime-web@1",
 ];
 
 function python(): string {
@@ -71,8 +73,8 @@ function unpackTfjsModel(name: string): void {
 export function fetchFor(contender: Contender, work: Work): string {
   const [kind, name] = work.split(":");
   if (
-    (contender === "TF.js" || kind === "tfjs") &&
-    !existsSync(join(cache, "peers/node_modules/@tensorflow/tfjs-backend-webgpu"))
+    (contender === "TF.js" || isOnnx(contender) || kind === "tfjs") &&
+    !existsSync(join(cache, "peers/node_modules/onnxruntime-web"))
   ) {
     run([
       "npm",
@@ -88,6 +90,12 @@ export function fetchFor(contender: Contender, work: Work): string {
   if (["model", "sync", "start"].includes(kind) && !existsSync(join(cache, "models", name, "case.json"))) {
     run([python(), here("tensorflow/export_models.py"), join(cache, "models"), name]);
   }
+  if (isOnnx(contender) && !existsSync(join(cache, "models", name, "model.onnx")))
+    run([python(), here("tensorflow/export_onnx.py"), join(cache, "models", name)]);
+  if (kind === "keras" && !existsSync(join(cache, "trainees", `${name}.keras`))) {
+    mkdirSync(join(cache, "trainees"), { recursive: true });
+    run([python(), here("tensorflow/export_trainees.py"), name, join(cache, "trainees", `${name}.keras`)]);
+  }
   return cache;
 }
 
@@ -100,9 +108,12 @@ const ENVIRONMENTS: Record<Contender, Record<string, string>> = {
   XLA: { TF_ENABLE_ONEDNN_OPTS: "0" },
   TFLite: { TF_ENABLE_ONEDNN_OPTS: "0" },
   "TF.js": {},
+  "ONNX Runtime": { ONNX_PACKAGE: "onnxruntime-node" },
+  "ONNX Runtime Web": { ONNX_PACKAGE: "onnxruntime-web" },
 };
 
 const isOurs = (contender: Contender): boolean => "TENSORLOOM_BACKEND" in ENVIRONMENTS[contender];
+const isOnnx = (contender: Contender): boolean => "ONNX_PACKAGE" in ENVIRONMENTS[contender];
 
 function timeStart(contender: Contender, work: Work): Measurement {
   const command = isOurs(contender) ? node("first-answer.ts") : [python(), here("tensorflow/first_answer.py")];
@@ -119,12 +130,12 @@ interface Running {
 
 function start(contender: Contender): Running {
   const mode = contender === "XLA" ? "jit" : contender === "TFLite" ? "lite" : "plain";
-  const [command, ...args] =
-    contender === "TF.js"
-      ? node("tfjs.ts")
-      : isOurs(contender)
-        ? node("tensorloom.ts")
-        : [python(), here("tensorflow/contender.py"), mode];
+  const script = isOurs(contender)
+    ? "tensorloom.ts"
+    : isOnnx(contender)
+      ? "onnxruntime.ts"
+      : contender === "TF.js" && "tfjs.ts";
+  const [command, ...args] = script ? node(script) : [python(), here("tensorflow/contender.py"), mode];
   const child = spawn(command, [...args, cache], { env: environmentWith(ENVIRONMENTS[contender]) });
   let complaints = "";
   child.stderr.on("data", (text) => (complaints += text));

@@ -7,16 +7,17 @@ import { type Bar, chart } from "./chart.ts";
 import { stopContenders, timeChains, timeLengths, timeLoop, timeNewSizes } from "./contenders.ts";
 import { measurePeak } from "./peak.ts";
 import type { Measurement } from "./protocol.ts";
-import { timeInRounds } from "./rounds.ts";
-import { type Contender, ROWS, type Row } from "./rows.ts";
+import { type Find, timeInRounds } from "./rounds.ts";
+import { type Contender, type Row, SUITES } from "./rows.ts";
 
 const options = program
   .name("npm run bench --")
-  .option("--only <regex>", "the rows whose label or contenders match, and the figures whose name does", "")
+  .option("--only <regex>", 'the rows whose "suite: label" matches, and the figures whose name does', "")
   .option("--seconds <n>", "how long to time each piece of work", Number, 1.5)
-  .option("--chart <file>", "also draw the models and training steps, in SVG")
+  .option("--chart <file>", "also draw the models, in SVG")
+  .option("--processor <name>", "its name, where a hypervisor hides the model", cpus()[0].model)
   .parse()
-  .opts<{ only: string; seconds: number; chart?: string }>();
+  .opts<{ only: string; seconds: number; chart?: string; processor: string }>();
 
 /** Relative to the largest value of an answer. */
 const TOLERANCE = 1e-3;
@@ -39,7 +40,9 @@ function formatTime(measurement: Measurement, scale = 1): string {
 
 function checkAnswers(row: Row, ours: Measurement, peer: Contender, theirs: Measurement): void {
   const largest = Math.max(...theirs.answer.map(Math.abs));
-  const at = theirs.answer.findIndex((value, i) => !(Math.abs(value - ours.answer[i]) <= TOLERANCE * largest));
+  const at = theirs.answer.findIndex(
+    (value, i) => !(Math.abs(value - ours.answer[i]) <= (row.tolerance ?? TOLERANCE) * largest),
+  );
   if (at >= 0)
     throw new Error(`${row.label}: ${row.ours} gives ${ours.answer[at]} where ${peer} gives ${theirs.answer[at]}.`);
 }
@@ -57,35 +60,48 @@ const FIGURES: Record<string, () => Promise<string>> = {
 };
 
 const isChosen = (text: string): boolean => new RegExp(options.only, "i").test(text);
-const rows = ROWS.filter((row) => isChosen(`${row.label} ${row.ours} ${row.peers}`));
-// Before any contender is there to disturb it.
+// Before any contender is there to disturb it. A vector holds half as many float64.
 const peak = await measurePeak(2);
-const find = await timeInRounds(rows, options.seconds).finally(stopContenders);
+const peakFor = ({ label }: Row): number | undefined => peak && (label.includes("float64") ? peak / 2 : peak);
 
-const bars: Bar[] = [];
-const lines = rows.map((row) => {
+/** `undefined` if no peer can do the work. */
+function compare(row: Row, find: Find): (Bar & { line: string }) | undefined {
   const ours = find(row.ours, row.work);
-  const peers = row.peers.map((name) => ({ name, measurement: find(name, row.against?.work ?? row.work) }));
+  if (ours.refusal) throw new Error(`${row.label}: ${ours.refusal}`);
+  const all = row.peers.map((name) => ({ name, measurement: find(name, row.against?.work ?? row.work) }));
+  for (const { name, measurement } of all)
+    if (measurement.refusal) console.error(`${row.label}: ${name} cannot: ${measurement.refusal.slice(0, 200)}`);
+  const peers = all.filter(({ measurement }) => !measurement.refusal);
+  if (peers.length === 0) return undefined;
   if (!row.against) for (const { name, measurement } of peers) checkAnswers(row, ours, name, measurement);
   const [best] = peers.toSorted((a, b) => quantile(a.measurement, 0.5) - quantile(b.measurement, 0.5));
   const scale = row.against?.scale ?? 1;
   const ratio = (scale * quantile(best.measurement, 0.5)) / quantile(ours, 0.5);
-  if (row.peers.includes("XLA") && !row.operations && !row.isExtra) bars.push({ label: row.label, ratio });
-  const speed = row.operations && row.operations / quantile(ours, 0.5) / 1e6;
-  const share = speed && peak ? `${speed.toFixed(0)} (${((100 * speed) / peak).toFixed(0)}%)` : "";
-  return `| ${row.label} | ${row.ours}: ${formatTime(ours)} | ${best.name}: ${formatTime(best.measurement, scale)} | ${ratio.toFixed(2)}x | ${share} |`;
-});
-console.log(
-  `${cpus()[0].model}, Node ${process.versions.node}${peak ? `, FMA peak of ${peak.toFixed(0)} GFLOP/s on two threads` : ""}\n`,
-);
-console.log(
-  [
-    "| Work | Tensorloom | Fastest peer | Speed-up | GFLOP/s (of peak) |",
-    "| --- | --- | --- | --: | --: |",
-    ...lines,
-    "",
-  ].join("\n"),
-);
+  const [speed, most] = [row.operations && row.operations / quantile(ours, 0.5) / 1e6, peakFor(row)];
+  const share = speed && most ? `, ${speed.toFixed(0)} GFLOP/s (${((100 * speed) / most).toFixed(0)}% of peak)` : "";
+  const theirs = `${best.name}: ${formatTime(best.measurement, scale)}`;
+  const line = `| ${row.label} | ${row.ours}: ${formatTime(ours)}${share} | ${theirs} | ${ratio.toFixed(2)}x |`;
+  return { label: row.label, ratio, peer: best.name, line };
+}
+
+const peakText = peak ? `, FMA peak of ${peak.toFixed(0)} GFLOP/s on two threads` : "";
+console.log(`${options.processor}, Node ${process.versions.node}${peakText}\n`);
+try {
+  for (const [suite, all] of Object.entries(SUITES)) {
+    const rows = all.filter((row) => isChosen(`${suite}: ${row.label}`));
+    const find = await timeInRounds(rows, options.seconds);
+    const results = rows.flatMap((row) => compare(row, find) ?? []);
+    if (results.length === 0) continue;
+    const mean = Math.exp(results.reduce((sum, { ratio }) => sum + Math.log(ratio), 0) / results.length);
+    console.log(`### ${suite}\n\n| Work | Tensorloom | Fastest peer | Speed-up |\n| --- | --- | --- | --: |`);
+    console.log(`${results.map(({ line }) => line).join("\n")}\n| Geometric mean | | | ${mean.toFixed(2)}x |\n`);
+    if (suite === "Models" && options.chart)
+      writeFileSync(
+        options.chart,
+        chart(`Speed-up over the fastest peer, on two cores of ${options.processor}`, results),
+      );
+  }
+} finally {
+  stopContenders();
+}
 for (const [name, measure] of Object.entries(FIGURES)) if (isChosen(name)) console.log((await measure()).trim());
-if (options.chart)
-  writeFileSync(options.chart, chart("Speed-up over TensorFlow 2.19 at its best, on two threads", bars));

@@ -5,7 +5,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 
-/** The name of a piece of work, such as `model:resnet50:1`, `matmul:256x256x256:nt`, `train:convnet` or `add`. */
+/** The name of a piece of work, such as `model:resnet50:1`, `matmul:256x256x256:nt`, `train:convnet` or `op:3`. */
 export type Work = string;
 
 export interface Measurement {
@@ -14,6 +14,8 @@ export interface Measurement {
   readonly answer: readonly number[];
   readonly milliseconds: readonly number[];
   readonly peakMegabytes?: number;
+  /** Why the contender cannot do this work. It then has no answer and no times. */
+  readonly refusal?: string;
 }
 
 export interface Trial {
@@ -21,6 +23,7 @@ export interface Trial {
   run(): unknown;
   /** How many times `run` does the work. */
   readonly repeats?: number;
+  release?(): unknown;
 }
 
 export interface Order {
@@ -40,6 +43,7 @@ export function pattern(count: number, salt = 0): Float32Array {
   return values;
 }
 
+/** `layout` has `n` or `t` for each factor, and then `64` for float64. */
 export function parseMatmul(sizes: string, layout: string) {
   const [m, k, n] = sizes.split("x").map(Number);
   const [transposeA, transposeB] = [layout[0] === "t", layout[1] === "t"];
@@ -49,6 +53,7 @@ export function parseMatmul(sizes: string, layout: string) {
     n,
     transposeA,
     transposeB,
+    dtype: layout.endsWith("64") ? ("float64" as const) : ("float32" as const),
     aShape: transposeA ? [k, m] : [m, k],
     bShape: transposeB ? [n, k] : [k, n],
   };
@@ -99,9 +104,14 @@ export async function contend(prepare: (work: string[], cache: string) => Promis
   };
   for await (const line of createInterface({ input: process.stdin })) {
     const { work, seconds, keep } = JSON.parse(line) as Order;
-    for (const known of prepared.keys()) if (!keep.includes(known)) prepared.delete(known);
-    const { trial, answer } = prepared.get(work) ?? (await start(work));
-    prepared.set(work, { trial, answer });
-    console.log(JSON.stringify({ work, answer, milliseconds: await sample(trial, seconds) }));
+    for (const [known, { trial }] of prepared)
+      if (!keep.includes(known) && prepared.delete(known)) await trial.release?.();
+    try {
+      const { trial, answer } = prepared.get(work) ?? (await start(work));
+      prepared.set(work, { trial, answer });
+      console.log(JSON.stringify({ work, answer, milliseconds: await sample(trial, seconds) }));
+    } catch (error) {
+      console.log(JSON.stringify({ work, answer: [], milliseconds: [], refusal: String(error) }));
+    }
   }
 }

@@ -1,5 +1,6 @@
 // Has the contenders take turns at each piece of work, so that a slow spell of the machine falls on all of them alike.
 
+import { setTimeout } from "node:timers/promises";
 import { measure } from "./contenders.ts";
 import type { Measurement, Work } from "./protocol.ts";
 import type { Contender, Row } from "./rows.ts";
@@ -9,6 +10,7 @@ const ROUNDS = 10;
 const START_ROUNDS = 5;
 /** V8 takes about this long to finish optimising, on a core that the work needs too. */
 const WARM_UP_SECONDS = 1.5;
+const REST_MS = 10;
 
 interface Entry {
   readonly contender: Contender;
@@ -33,21 +35,27 @@ function groupEntries(rows: readonly Row[]): Entry[][] {
   return [...groups.values()].map((group) => [...group.values()]);
 }
 
-/** Gives a way to look up each contender's times for a piece of work, from all rounds together. */
-export async function timeInRounds(
-  rows: readonly Row[],
-  seconds: number,
-): Promise<(contender: Contender, work: Work) => Measurement> {
+/** Looks up a contender's times for a piece of work, from all rounds together. */
+export type Find = (contender: Contender, work: Work) => Measurement;
+
+export async function timeInRounds(rows: readonly Row[], seconds: number): Promise<Find> {
   const results = new Map<string, Measurement>();
   for (const entries of groupEntries(rows)) {
     const keep = entries.map(({ work }) => work);
     const isStart = keep[0].startsWith("start:");
     console.error(`timing ${keep[0]}`);
-    if (!isStart)
-      for (const { contender, work } of entries) await measure(contender, { work, keep, seconds: WARM_UP_SECONDS });
+    // A single op has little JavaScript to optimise.
+    const share = keep[0].startsWith("op:") ? 1 / 4 : 1;
+    for (const entry of isStart ? [] : entries) {
+      const warm = await measure(entry.contender, { work: entry.work, keep, seconds: share * WARM_UP_SECONDS });
+      if (warm.refusal) results.set(keyOf(entry), warm);
+    }
+    const able = entries.filter((entry) => !results.has(keyOf(entry)));
     for (let round = 0; round < (isStart ? START_ROUNDS : ROUNDS); round++) {
-      for (const entry of entries) {
-        const latest = await measure(entry.contender, { work: entry.work, keep, seconds: seconds / ROUNDS });
+      for (const entry of able) {
+        const latest = await measure(entry.contender, { work: entry.work, keep, seconds: (share * seconds) / ROUNDS });
+        // The threads of some peers spin for a while after their work.
+        await setTimeout(REST_MS);
         const earlier = results.get(keyOf(entry))?.milliseconds ?? [];
         results.set(keyOf(entry), { ...latest, milliseconds: [...earlier, ...latest.milliseconds] });
       }

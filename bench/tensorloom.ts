@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import * as tf from "tensorloom";
+import { noise, OP_CASES, type OpCase, type OpInput, valuesOf } from "./ops.ts";
 import { contend, parseMatmul, pattern, readModelInput, type Trial } from "./protocol.ts";
 import { convnet, lstm, transformer } from "./training.ts";
 
@@ -26,9 +27,46 @@ async function syncTrial(path: string, input: tf.Tensor): Promise<Trial> {
   return { answer: call, repeats: REPEATS, run: () => Array.from({ length: REPEATS }, call) };
 }
 
+function opTrial({ op, inputs, attrs }: OpCase): Trial {
+  const tensorOf = (input: OpInput, salt: number): tf.Tensor | tf.Tensor[] => {
+    if (Array.isArray(input) && typeof input[0] === "string") return input.flatMap((each) => tensorOf(each, salt));
+    if (typeof input !== "string") return tf.tensor(input as number[], { dtype: "int32" });
+    const { dtype, shape, values } = valuesOf(input, salt);
+    return tf.cast(tf.tensor(values, { shape }), dtype as tf.DType);
+  };
+  const tensors = inputs.map(tensorOf);
+  const run = (): tf.Tensor[] => tf.execute(op, tensors, attrs);
+  return { answer: () => tf.cast(run()[0], "float32").dataSync(), run };
+}
+
+/** The answer is a prediction before any step, since contenders differ in their dropout. */
+async function kerasTrial(path: string, batch: number): Promise<Trial> {
+  const model = await tf.keras.loadModel(path);
+  const { dtype, shape: partial } = model.inputs[0];
+  const draw = (shape: number[], salt: number, bound: number): tf.Tensor =>
+    tf.multiply(
+      tf.tensor(
+        noise(
+          shape.reduce((a, b) => a * b),
+          salt,
+        ),
+        { shape },
+      ),
+      bound,
+    );
+  const x = tf.cast(draw([batch, ...(partial.slice(1) as number[])], 0, dtype === "int32" ? 20_000 : 1), dtype);
+  const y = tf.cast(draw([batch], 1, 10), "int32");
+  return {
+    answer: async () => (await model.predictOnBatch(x)).dataSync() as Float32Array,
+    run: () => model.trainOnBatch(x, y),
+  };
+}
+
 await tf.ready();
 await contend(async ([kind, name, detail], cache): Promise<Trial> => {
   if (kind === "train") return { convnet, lstm, transformer }[name as "lstm"]();
+  if (kind === "keras") return kerasTrial(join(cache, "trainees", `${name}.keras`), Number(detail));
+  if (kind === "op") return opTrial(OP_CASES[Number(name)]);
   if (kind === "tfjs")
     return modelTrial(join(cache, name, "model.json"), tf.tensor(pattern(224 * 224 * 3), { shape: [1, 224, 224, 3] }));
   if (kind === "model" || kind === "sync") {
@@ -39,9 +77,12 @@ await contend(async ([kind, name, detail], cache): Promise<Trial> => {
     );
   }
   if (kind === "matmul") {
-    const { m, k, n, aShape, bShape, transposeA, transposeB } = parseMatmul(name, detail);
-    const [a, b] = [tf.tensor(pattern(m * k, 1), { shape: aShape }), tf.tensor(pattern(k * n, 2), { shape: bShape })];
-    const run = (): tf.Tensor<"float32"> => tf.matmul(a, b, { transposeA, transposeB });
+    const { m, k, n, aShape, bShape, transposeA, transposeB, dtype } = parseMatmul(name, detail);
+    const [a, b] = [
+      tf.tensor(pattern(m * k, 1), { shape: aShape, dtype }),
+      tf.tensor(pattern(k * n, 2), { shape: bShape, dtype }),
+    ];
+    const run = (): tf.Tensor<typeof dtype> => tf.matmul(a, b, { transposeA, transposeB });
     return { answer: () => run().dataSync(), run };
   }
   const [x, y] = [tf.tensor(pattern(16, 1)), tf.tensor(pattern(16, 2))];

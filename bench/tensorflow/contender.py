@@ -13,6 +13,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+import ops
 import training
 
 THREADS, ANSWER_LENGTH, MIN_SAMPLES = 2, 64, 2
@@ -32,7 +33,9 @@ def model_trial(name, batch):
         return lambda: serve(x).numpy()
     path = folder / "model.tflite"
     if not path.exists():
-        path.write_bytes(tf.lite.TFLiteConverter.from_saved_model(str(folder / "model"), ["serving_default"]).convert())
+        loaded = tf.saved_model.load(str(folder / "model"))
+        serve = tf.function(loaded.serve).get_concrete_function(tf.TensorSpec(one.shape, one.dtype))
+        path.write_bytes(tf.lite.TFLiteConverter.from_concrete_functions([serve], loaded).convert())
     interpreter = tf.lite.Interpreter(str(path), num_threads=THREADS)
     interpreter.allocate_tensors()
     source, result = interpreter.get_input_details()[0]["index"], interpreter.get_output_details()[0]["index"]
@@ -48,8 +51,9 @@ def model_trial(name, batch):
 def matmul_trial(sizes, layout):
     m, k, n = map(int, sizes.split("x"))
     flip_a, flip_b = layout[0] == "t", layout[1] == "t"
-    a = tf.constant(training.pattern((k, m) if flip_a else (m, k), 1))
-    b = tf.constant(training.pattern((n, k) if flip_b else (k, n), 2))
+    dtype = "float64" if layout.endswith("64") else "float32"
+    a = tf.constant(training.pattern((k, m) if flip_a else (m, k), 1), dtype)
+    b = tf.constant(training.pattern((n, k) if flip_b else (k, n), 2), dtype)
     product = tf.function(tf.matmul, jit_compile=True) if mode == "jit" else tf.matmul
     return lambda: product(a, b, flip_a, flip_b)
 
@@ -73,10 +77,23 @@ def training_trial(name):
     return norms, lambda: step(x, y).numpy(), 1
 
 
+def keras_trial(name, batch):
+    model = keras.saving.load_model(Path(cache, "trainees", f"{name}.keras"), compile=True)
+    model.jit_compile = mode == "jit"
+    dtype, shape = model.inputs[0].dtype, (int(batch), *model.inputs[0].shape[1:])
+    x = (ops.noise(np.prod(shape), 0).reshape(shape) * np.float32(20_000 if dtype == "int32" else 1)).astype(dtype)
+    y = (ops.noise(int(batch), 1) * np.float32(10)).astype("int32")
+    return model.predict_on_batch(x), lambda: model.train_on_batch(x, y), 1
+
+
 def prepare(kind, *details):
     """Gives the answer, the function to time, and how many times that does the work."""
     if kind == "train":
         return training_trial(*details)
+    if kind == "keras":
+        return keras_trial(*details)
+    if kind == "op":
+        return ops.trial(*details)
     if kind == "add":
         x, y = tf.constant(training.pattern((16,), 1)), tf.constant(training.pattern((16,), 2))
         return tf.add(x, y), lambda: [tf.add(x, y) for _ in range(1000)], 1000
@@ -103,7 +120,11 @@ for line in sys.stdin:
     work = order["work"]
     prepared = {name: trial for name, trial in prepared.items() if name in order["keep"]}
     if work not in prepared:
-        prepared[work] = prepare(*work.split(":"))
+        try:
+            prepared[work] = prepare(*work.split(":"))
+        except Exception as error:
+            print(json.dumps({"work": work, "answer": [], "milliseconds": [], "refusal": repr(error)}), flush=True)
+            continue
     answer, run, repeats = prepared[work]
     values = np.ravel(answer)
     spread = values[np.arange(ANSWER_LENGTH) * len(values) // ANSWER_LENGTH].tolist()
