@@ -3,7 +3,7 @@
 
 import { type Dims, indicesUpTo } from "../core/shape.ts";
 import { pin } from "../core/size.ts";
-import { contract } from "./builders.ts";
+import { contract, denseCopy } from "./builders.ts";
 import type { Value } from "./value.ts";
 import { overInputs, perTap, tapAxes, type WindowAxis, windows } from "./windows.ts";
 
@@ -20,17 +20,35 @@ function groupsLast(x: Value): Value {
   return x.moveAxis(0, x.rank - 2).reshape([...x.dims.slice(1, -1), pin(x.dims[0]) * last(x.dims)]);
 }
 
+/** With this many outputs for each channel, a product fills enough of its vectors. */
+const WIDE_MULTIPLIER = 16;
+
 /** With one channel to a group there is no depth to contract, so the channels go along the vector instead. */
 function isDepthwise(channels: number, filterShape: Dims): boolean {
-  return channels > 1 && last(filterShape.slice(0, -1)) === 1 && last(filterShape) === channels;
+  return (
+    channels > 1 &&
+    last(filterShape.slice(0, -1)) === 1 &&
+    last(filterShape) > 0 &&
+    last(filterShape) < WIDE_MULTIPLIER * channels
+  );
+}
+
+/** The image with each channel once for each output of a depthwise filter. */
+function repeatChannels(x: Value, filterShape: Dims): Value {
+  const multiplier = last(filterShape) / last(x.dims);
+  if (multiplier === 1) return x;
+  return denseCopy(x.expandDims(x.rank).broadcastTo([...x.dims, multiplier])).reshape(
+    x.dims.with(-1, last(filterShape)),
+  );
 }
 
 const groupsOf = (channels: number, filterShape: Dims): number => channels / last(filterShape.slice(0, -1)) || 1;
 
 export function convolve(x: Value, filter: Value, axes: readonly WindowAxis[]): Value {
-  const [patches, channels] = [windows(x, axes), last(x.dims)];
-  if (isDepthwise(channels, filter.dims)) return patches.mul(filter.pick(axes.length, 0)).sum(tapAxes(axes.length));
-  const groups = groupsOf(channels, filter.dims);
+  const channels = last(x.dims);
+  if (isDepthwise(channels, filter.dims))
+    return windows(repeatChannels(x, filter.dims), axes).mul(filter.pick(axes.length, 0)).sum(tapAxes(axes.length));
+  const [patches, groups] = [windows(x, axes), groupsOf(channels, filter.dims)];
   return groupsLast(contract(groupsFirst(patches, groups), groupsFirst(filter, groups), 1, axes.length + 1));
 }
 
@@ -45,7 +63,10 @@ export function convolveInputGradient(
   const groups = groupsOf(channels, filter.dims);
   return overInputs(inputShape, upstream.dtype, axes, (phase) => {
     const [readers, taps] = [phase.readers(upstream), phase.taps(filter)];
-    if (isDepthwise(channels, filter.dims)) return readers.mul(taps.pick(axes.length, 0)).sum(tapAxes(axes.length));
+    if (isDepthwise(channels, filter.dims)) {
+      const sums = readers.mul(taps.pick(axes.length, 0)).sum(tapAxes(axes.length));
+      return sums.reshape([...sums.dims.slice(0, -1), channels, last(filter.dims) / channels]).sum([sums.rank]);
+    }
     const transposed = groupsFirst(taps, groups).moveAxis(taps.rank, taps.rank - 1);
     return groupsLast(contract(groupsFirst(readers, groups), transposed, 1, axes.length + 1));
   });
@@ -58,12 +79,12 @@ export function convolveFilterGradient(
   upstream: Value,
   axes: readonly WindowAxis[],
 ): Value {
-  const [patches, channels] = [windows(x, axes), last(x.dims)];
-  const positionRank = axes.length + 1;
+  const [channels, positionRank] = [last(x.dims), axes.length + 1];
   if (isDepthwise(channels, filterShape)) {
+    const patches = windows(repeatChannels(x, filterShape), axes);
     return patches.mul(perTap(upstream, axes)).sum(indicesUpTo(positionRank)).reshape(filterShape);
   }
-  const groups = groupsOf(channels, filterShape);
+  const [patches, groups] = [windows(x, axes), groupsOf(channels, filterShape)];
   const positions = indicesUpTo(positionRank).map((i) => 1 + i);
   const byTap = groupsFirst(patches, groups).permute([
     0,

@@ -82,11 +82,11 @@ export const randomProgram = fc
     return { shape, chosen, build, tensors };
   });
 
-export const windowAxis = (maxDilation: number) =>
+export const windowAxis = (maxDilation: number, maxTaps = 3, maxOutput = 9) =>
   fc
     .record({
-      output: upTo(9),
-      taps: upTo(3),
+      output: upTo(maxOutput),
+      taps: upTo(maxTaps),
       stride: upTo(3),
       dilation: upTo(maxDilation),
       before: upTo(2, 0),

@@ -10,7 +10,7 @@ import * as tf from "../../src/index.ts";
 import { expectClose, expectStatus } from "../support/expect.ts";
 import { seededNumbers, seededTensor } from "../support/random.ts";
 import { upTo, windowAxis } from "./cases.ts";
-import { testEveryEmitter } from "./harness.ts";
+import { type Guarded, testEveryEmitter } from "./harness.ts";
 
 const check = <T>(arbitrary: fc.Arbitrary<T>, numRuns: number, body: (value: T) => void) =>
   fc.assert(fc.property(arbitrary, body), { seed: 7, numRuns, endOnFailure: true });
@@ -106,44 +106,80 @@ function eachTap(batch: number, [h, w]: WindowAxis[], visit: (output: number, in
   }
 }
 
+function expectConvolution(
+  run: Guarded,
+  [batch, h, w, [groups, ins, outs]]: [number, WindowAxis<number>, WindowAxis<number>, number[]],
+): void {
+  const tensors = [
+    seededTensor([batch, h.input, w.input, groups * ins], 1),
+    seededTensor([h.taps, w.taps, ins, groups * outs], 2),
+    seededTensor([batch, h.output, w.output, groups * outs], 3),
+  ];
+  const [x, filter, upstream] = tensors.map((tensor) => tensor.dataSync());
+  const [dx, dFilter, y] = tensors.map((tensor) => new Float64Array(tensor.size));
+  eachTap(batch, [h, w], (output, input, tap) => {
+    for (let o = 0; o < groups * outs; o++) {
+      for (let i = 0; i < ins; i++) {
+        const [xAt, fAt, yAt] = [
+          (input * groups + Math.floor(o / outs)) * ins + i,
+          (tap * ins + i) * groups * outs + o,
+          output * groups * outs + o,
+        ];
+        y[yAt] += x[xAt] * filter[fAt];
+        dx[xAt] += upstream[yAt] * filter[fAt];
+        dFilter[fAt] += upstream[yAt] * x[xAt];
+      }
+    }
+  });
+  const actual = run(
+    (a, f, g) => [
+      convolve(a, f, [h, w]),
+      convolveInputGradient(a.shape, f, g, [h, w]),
+      convolveFilterGradient(a, f.shape, g, [h, w]),
+    ],
+    ...tensors,
+  );
+  for (const [i, expected] of [y, dx, dFilter].entries()) expectClose(actual[i], expected, SUMS);
+}
+
 testEveryEmitter("a convolution and both its gradients match direct sums", (run) => {
   const channels = fc.oneof(
     fc.tuple(fc.constant(1), upTo(19), upTo(37)),
     fc.tuple(upTo(3), upTo(5), upTo(9)),
     fc.tuple(upTo(37), fc.constant(1), fc.constant(1)),
   );
-  check(fc.tuple(upTo(4), windowAxis(2), windowAxis(2), channels), 25, ([batch, h, w, [groups, ins, outs]]) => {
-    const tensors = [
-      seededTensor([batch, h.input, w.input, groups * ins], 1),
-      seededTensor([h.taps, w.taps, ins, groups * outs], 2),
-      seededTensor([batch, h.output, w.output, groups * outs], 3),
-    ];
-    const [x, filter, upstream] = tensors.map((tensor) => tensor.dataSync());
-    const [dx, dFilter, y] = tensors.map((tensor) => new Float64Array(tensor.size));
-    eachTap(batch, [h, w], (output, input, tap) => {
-      for (let o = 0; o < groups * outs; o++) {
-        for (let i = 0; i < ins; i++) {
-          const [xAt, fAt, yAt] = [
-            (input * groups + Math.floor(o / outs)) * ins + i,
-            (tap * ins + i) * groups * outs + o,
-            output * groups * outs + o,
-          ];
-          y[yAt] += x[xAt] * filter[fAt];
-          dx[xAt] += upstream[yAt] * filter[fAt];
-          dFilter[fAt] += upstream[yAt] * x[xAt];
-        }
-      }
-    });
-    const actual = run(
-      (a, f, g) => [
-        convolve(a, f, [h, w]),
-        convolveInputGradient(a.shape, f, g, [h, w]),
-        convolveFilterGradient(a, f.shape, g, [h, w]),
-      ],
-      ...tensors,
-    );
-    for (const [i, expected] of [y, dx, dFilter].entries()) expectClose(actual[i], expected, SUMS);
-  });
+  check(fc.tuple(upTo(4), windowAxis(2), windowAxis(2), channels), 25, (sizes) => expectConvolution(run, sizes));
+});
+
+testEveryEmitter("depthwise convolutions of any window, in blocks of rows and past them, match direct sums", (run) => {
+  const channels = fc.tuple(
+    fc.oneof(upTo(37, 2), fc.constantFrom(16, 32)),
+    fc.constant(1),
+    fc.constantFrom(1, 1, 2, 3),
+  );
+  check(fc.tuple(upTo(2), windowAxis(2, 3, 3), windowAxis(3, 11, 26), channels), 20, (sizes) =>
+    expectConvolution(run, sizes),
+  );
+});
+
+testEveryEmitter("transposes, in whole squares and past them, move every element", (run) => {
+  const side = fc.oneof(upTo(50), fc.constantFrom(16, 32));
+  check(
+    fc.tuple(upTo(2), side, side, fc.constantFrom("float32", "int32", "float64", "uint8")),
+    25,
+    ([batch, m, n, dtype]) => {
+      const count = batch * m * n;
+      const values = Array.from({ length: count }, (_, i) => (dtype === "uint8" ? i % 127 : i));
+      const [x, y] = [
+        [batch, m, n],
+        [batch, n, m],
+      ].map((shape) => tf.tensor(values, { shape, dtype }));
+      const moved = values.map((_, i) => values[i - (i % (m * n)) + (i % m) * n + (Math.floor(i / m) % n)]);
+      const [plain, sum] = run((a, b) => [a.permute([0, 2, 1]), b.add(a.permute([0, 2, 1]))], x, y);
+      expect(Array.from(plain.dataSync(), Number)).toEqual(moved);
+      expect(Array.from(sum.dataSync(), Number)).toEqual(moved.map((value, i) => value + values[i]));
+    },
+  );
 });
 
 testEveryEmitter("pooling and its gradients match direct loops", (run) => {
