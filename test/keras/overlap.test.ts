@@ -237,6 +237,14 @@ test("another awaited update and a step of mirrored replicas both count, in one 
   }
 });
 
+test("mirrored replicas leave alone a variable that a loop only reads", async () => {
+  tf.config.deviceCount = 3;
+  const values = Float32Array.from({ length: 64 }, (_, i) => Math.sin(i));
+  const frozen = tf.variable(values);
+  await new tf.distribute.MirroredStrategy().run(() => tf.mapFn((x) => tf.multiply(x, frozen), tf.ones([2])));
+  expect(frozen.dataSync()).toEqual(values);
+});
+
 test("queued work on other variables does not cost mirrored replicas their step", async () => {
   tf.config.deviceCount = 2;
   const [[model, w], other] = [new tf.distribute.MirroredStrategy().scope(() => line(0.25)), new tf.Variable(0)];
@@ -258,7 +266,7 @@ test("queued work on other variables does not cost mirrored replicas their step"
 test("a learning rate that is set during a step of mirrored replicas stays", async () => {
   tf.config.deviceCount = 2;
   const [model] = new tf.distribute.MirroredStrategy().scope(() => line(0));
-  // With accumulation the update lies in a branch, which counts as writing all the variables that it uses.
+  // With accumulation the update lies in a branch, which reads the learning rate.
   const optimizer = new tf.keras.optimizers.SGD({ gradientAccumulationSteps: 2 });
   model.compile({ optimizer, loss: "mse" });
   const set = (learningRate: number) => Object.assign(optimizer, { learningRate });

@@ -2,6 +2,7 @@
 
 import { isFloat } from "../../core/dtypes.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { NOT_A_PARAMETER, writtenParameters } from "../../graph/executor/writes.ts";
 import type { FunctionGraph } from "../../graph/tracer.ts";
 import { add, mul, sub } from "../../ops/compose.ts";
 import { type Variable, variableBehind } from "../../ops/state/variable.ts";
@@ -9,10 +10,10 @@ import { summedVariables } from "../current.ts";
 import { type Replica, trainedVariables } from "./replica.ts";
 
 /** The variables that a function may change. */
-export function writtenBy({ body, inputs, captured }: FunctionGraph): Variable[] {
-  const handles = new Set<Tensor>(body.flatMap(({ op, inputs: operands }) => (op.effect === "write" ? operands : [])));
-  const placeholders = inputs.slice(inputs.length - captured.length);
-  return captured.flatMap((handle, i) => (handles.has(placeholders[i]) && variableBehind(handle)) || []);
+export function writtenBy(fn: FunctionGraph): Variable[] {
+  const [written, first] = [new Set(writtenParameters(fn)), fn.inputs.length - fn.captured.length];
+  const handles = fn.captured.filter((_, i) => written.has(first + i) || written.has(NOT_A_PARAMETER));
+  return handles.flatMap((handle) => variableBehind(handle) ?? []);
 }
 
 /**
