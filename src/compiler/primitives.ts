@@ -6,6 +6,7 @@ import type { Size } from "../core/size.ts";
 import type { HostTensor } from "../core/tensor.ts";
 import type { CustomKernel } from "./custom.ts";
 import type { RowwiseKernel } from "./schedule/row-stages.ts";
+import type { Formula } from "./templates/formula.ts";
 import type { Value } from "./value.ts";
 import type { View } from "./view.ts";
 
@@ -66,6 +67,14 @@ export type Matrix = readonly (readonly number[])[];
 
 export type SizeConstantBuilder = (sizes: readonly number[], dtype: DType, shape: Shape) => HostTensor;
 
+/** The scheduler's formula of several gathered rows. Its operands are the sources after the table, each `[outer, count]`. */
+export interface RowBlend {
+  readonly formula: Formula;
+  /** For each operand, whether it stands for the table's row at its index. Otherwise it is the same along the row. */
+  readonly areIndices: readonly boolean[];
+  readonly parameters: Readonly<Record<string, number>>;
+}
+
 export type Primitive =
   | { readonly kind: "input" }
   | { readonly kind: "constant"; readonly tensor: HostTensor }
@@ -97,7 +106,7 @@ export type Primitive =
   /** Also the scheduler's: stages that run on a block of rows at a time. Its buffers are its sources and then its result. */
   | { readonly kind: "rowwise"; readonly kernel: RowwiseKernel }
   /** From `[outer, rows, inner]`, the rows at int32 `[outer, count]`, which must be in range. */
-  | { readonly kind: "gather" }
+  | { readonly kind: "gather"; readonly blend?: RowBlend }
   /** `[rows, inner]` with updates `[count, inner]` applied in order at int32 `[count]`; out of range is skipped. */
   | { readonly kind: "scatter"; readonly op: ReduceOp | "replace" }
   /** int32 `[blocks, 4]` of Philox 4x32-10, from a key of 2 words and a counter of 4. */

@@ -193,3 +193,16 @@ test("DestroyResourceOp leaves an eager variable to its owner, as TensorFlow doe
   tf.execute("DestroyResourceOp", [variable.handle]);
   expectClose(variable, [1]);
 });
+
+test("a lookup of many rows of a large variable sees an update made in place, and keeps its own values", () => {
+  const [rows, width] = [5000, 70];
+  const table = tf.variable(tf.tile(tf.reshape(tf.range(0, rows, 1, { dtype: "float32" }), [rows, 1]), [1, width]));
+  const indices = Array.from({ length: 4000 }, (_, i) => (i * 7) % rows);
+  const lastColumn = (x: tf.Tensor): unknown => tf.gather(x, width - 1, { axis: 1 }).arraySync();
+
+  const before = tf.gather(table, indices);
+  table.scatterAdd({ indices: [7], values: 100 });
+
+  expect(lastColumn(tf.gather(table, indices))).toEqual(indices.with(1, 107));
+  expect(lastColumn(before)).toEqual(indices);
+});

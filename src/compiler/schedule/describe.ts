@@ -59,7 +59,7 @@ export function describeStep(
       return `rows ${sizes}: ${spec.stages.map(stageText).join(" | ")}`;
     }
     case "gather":
-      return `gather ${units} rows of ${read("inner")}`;
+      return `gather ${units} rows of ${read("inner")}${spec.formula.length > 1 ? `: ${formulaText(spec.formula, "")}` : ""}`;
     case "scatter":
       return `scatter ${read("count")} rows of ${read("inner")}: ${spec.op}`;
     case "transform": {

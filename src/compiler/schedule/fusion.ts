@@ -220,7 +220,7 @@ class Fuser {
         this.kernels.push(() => ({ kind: "opaque", value }));
         break;
       case "gather":
-        this.#stored.add(sources[0]).add(peelView(sources[1]).source);
+        for (const source of readsOf({ kind: "opaque", value })) this.#stored.add(source);
         this.kernels.push(() => ({ kind: "opaque", value }));
         break;
       case "scatter":
@@ -257,7 +257,7 @@ export function readsOf(kernel: Fused): Value[] {
   const { primitive, sources } = kernel.value;
   if (primitive.kind === "gemm" || primitive.kind === "transform")
     return [...sources.map((source) => peelView(source).source), ...loaded];
-  if (primitive.kind === "gather") return [sources[0], peelView(sources[1]).source];
+  if (primitive.kind === "gather") return [sources[0], ...sources.slice(1).map((source) => peelView(source).source)];
   return primitive.kind === "scatter" ? sources.slice(1) : [...sources];
 }
 

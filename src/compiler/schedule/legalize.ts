@@ -11,6 +11,7 @@ import { fuseAttention } from "./attention.ts";
 import { expandComplex } from "./complex-expansion.ts";
 import { scheduleContraction } from "./contractions.ts";
 import { EqualValues } from "./equal-values.ts";
+import { fuseGathers } from "./gather-fusion.ts";
 import { invariantValues } from "./invariants.ts";
 import { normalisedLongRows } from "./long-rows.ts";
 import { stagedReduce } from "./reductions.ts";
@@ -39,7 +40,7 @@ export interface Legalized {
 export type Contractor = (a: Value, b: Value, batchRank: number, depthRank: number, original: Value) => Value;
 
 export function legalize(given: Program, target: Target): Stepwise<Legalized> {
-  const program = fuseAttention(expandComplex(given), target);
+  const program = fuseGathers(fuseAttention(expandComplex(given), target));
   const invariant = program.invariantInputs && invariantValues(program.outputs, program.invariantInputs);
   const packed = new Map<string, Value>();
   const contract: Contractor = (a, b, batchRank, depthRank, { sources }) => {

@@ -3,6 +3,9 @@
 import { type Dims, dimsAlwaysEqual, sizeOf } from "../../core/shape.ts";
 import { ceilDiv, estimateOf, greatest, times } from "../../core/size.ts";
 import type { Target } from "../ir/target.ts";
+import type { RowBlend } from "../primitives.ts";
+import { costOf, lanesFor } from "../templates/formula.ts";
+import { alongOf } from "../templates/sweep.ts";
 import { make, peelView, type Value } from "../value.ts";
 import type { View } from "../view.ts";
 import { type Arguments, bind, type Launch, requireLayout, workOf } from "./launch.ts";
@@ -11,6 +14,35 @@ const SCATTER_BLOCK_COLUMNS = 128;
 const TRANSFORM_SOURCES = ["source", "image", "filter"];
 
 const isIndices = ({ dtype, dims }: Value, wanted: Dims): boolean => dtype === "int32" && dimsAlwaysEqual(dims, wanted);
+
+const PLAIN_ROWS: RowBlend = { formula: [{ op: "operand", index: 0 }], areIndices: [true], parameters: {} };
+
+function gatherLaunch(args: Arguments, value: Value, blend: RowBlend, target: Target): Launch {
+  const [[table, ...perRow], [outer, count, inner]] = [value.sources, value.dims];
+  const { formula, areIndices } = blend;
+  requireLayout("gather", "tables of the result's rows", dimsAlwaysEqual(table.dims.with(1, count), value.dims));
+  bind(args, "source", table);
+  Object.assign(args.parameters, blend.parameters, { outer, count, inner, rows: table.dims[1] });
+  const operands = perRow.map((operand, i) => {
+    const { source, view } = peelView(operand);
+    const fits = areIndices[i] ? isIndices(operand, [outer, count]) : dimsAlwaysEqual(operand.dims, [outer, count]);
+    requireLayout("gather", "an int32 index or a factor for each row of the result", fits);
+    bind(args, `operand${i}`, source, view.offset);
+    args.parameters[`operand${i}.outerStride`] = view.strides[0];
+    args.parameters[`operand${i}.countStride`] = view.strides[1];
+    return { dtype: operand.dtype, along: alongOf(view.strides[1]), isIndex: areIndices[i] };
+  });
+  const mostLanes = lanesFor(target, [table.dtype, value.dtype], formula);
+  const lanes = estimateOf(inner) >= 4 * mostLanes ? mostLanes : Math.min(mostLanes, target.lanes);
+  const row = inner === 1 ? "one" : typeof inner === "number" && inner <= lanes ? "short" : "long";
+  const cycles = target.costs.gatheredRow + operands.length + ((1 + costOf(formula)) * estimateOf(inner)) / lanes;
+  return {
+    ...args,
+    spec: { template: "gather", tableDtype: table.dtype, dtype: value.dtype, operands, formula, lanes, row },
+    units: times(outer, count),
+    work: workOf(times(outer, count), cycles),
+  };
+}
 
 export function opaqueLaunch(value: Value, target: Target): Launch {
   const { lanes, costs } = target;
@@ -26,27 +58,7 @@ export function opaqueLaunch(value: Value, target: Target): Launch {
     Object.assign(args.parameters, parameters);
     return { ...args, spec: { template: "custom", name, emit }, units, work };
   }
-  if (primitive.kind === "gather") {
-    const [outer, count, inner] = shape;
-    const { source, view } = peelView(sources[1]);
-    requireLayout("gather", "a row of int32 indices for each table", isIndices(sources[1], [outer, count]));
-    requireLayout("gather", "tables of the result's rows", dimsAlwaysEqual(sources[0].dims.with(1, count), shape));
-    bind(args, "source", sources[0]);
-    bind(args, "indices", source, view.offset);
-    Object.assign(args.parameters, {
-      count,
-      inner,
-      rows: sources[0].dims[1],
-      "indices.outerStride": view.strides[0],
-      "indices.countStride": view.strides[1],
-    });
-    return {
-      ...args,
-      spec: { template: "gather", dtype },
-      units: times(outer, count),
-      work: workOf(times(outer, count), costs.gatheredRow + (2 * estimateOf(inner)) / lanes),
-    };
-  }
+  if (primitive.kind === "gather") return gatherLaunch(args, value, primitive.blend ?? PLAIN_ROWS, target);
   if (primitive.kind === "scatter") {
     const [[rows, inner], count] = [shape, sources[1].count];
     requireLayout("scatter", "a vector of int32 indices", isIndices(sources[1], [count]));

@@ -1,17 +1,39 @@
 // Gather and scatter of rows.
 
 import type { DType } from "../../core/dtypes.ts";
+import { indicesUpTo } from "../../core/shape.ts";
 import type { KernelBuilder } from "../ir/builder.ts";
-import { bytesOf } from "../ir/casts.ts";
-import type { Int } from "../ir/instructions.ts";
+import { bytesOf, loadElements } from "../ir/casts.ts";
+import type { Address, Int } from "../ir/instructions.ts";
 import type { ReduceOp } from "../primitives.ts";
 import { emitOp } from "./elementwise.ts";
-import { denseCursor, loadAt, startOf, storeAt, strideOf, sweep } from "./sweep.ts";
+import { evaluator, type Formula, holdConstants } from "./formula.ts";
+import {
+  cursorAt,
+  denseCursor,
+  dtypeOf,
+  type Lanes,
+  loadAt,
+  MASKED,
+  type OperandCursor,
+  type OperandSpec,
+  startOf,
+  storeAt,
+  strideOf,
+  sweep,
+} from "./sweep.ts";
 
 /** A unit of work is one row of the result. */
 export interface GatherSpec {
   readonly template: "gather";
+  readonly tableDtype: DType;
   readonly dtype: DType;
+  /** Each has one element for each row. In the formula, an index stands for that row of the table. */
+  readonly operands: readonly (OperandSpec & { readonly isIndex: boolean })[];
+  readonly formula: Formula;
+  readonly lanes: number;
+  /** A short row fits one vector. */
+  readonly row: "one" | "short" | "long";
 }
 
 /** A unit of work is a block of columns, so each element takes its updates in order whatever the threads. */
@@ -23,34 +45,83 @@ export interface ScatterSpec {
 
 const INDEX = { dtype: "int32" } as const;
 
-export function emitGather(k: KernelBuilder, spec: GatherSpec): void {
-  const [inner, count] = [k.parameter("inner"), k.parameter("count")];
+/** Computes one row of the result from the operands at `places`. `slack` is positive where a whole vector may be touched. */
+function gatherRow(
+  k: KernelBuilder,
+  spec: GatherSpec,
+  table: Int,
+  places: readonly Address[],
+  target: Int,
+  inner: Int,
+  slack: (largestIndex: Int) => Int,
+): void {
+  const { operands, formula, tableDtype } = spec;
+  const factors = operands.map(({ dtype, isIndex }, i) =>
+    isIndex ? undefined : loadElements(k, dtypeOf({ dtype }), places[i], "single"),
+  );
+  const tapped = indicesUpTo(operands.length).filter((i) => operands[i].isIndex);
+  const indices = tapped.map((i) => k.loadInt(places[i]));
+  const rowBytes = k.mul(inner, bytesOf(tableDtype));
+  const rows = indices.map((index) => denseCursor(tableDtype, k.add(table, k.mul(index, rowBytes))));
+  const starts = [denseCursor(spec.dtype, target), ...rows];
+  const compute = ([write, ...reads]: readonly OperandCursor[], group: readonly Lanes[]): void => {
+    for (const lanes of group) {
+      const vectorOf = evaluator(k, formula, (i) => factors[i] ?? loadAt(k, reads[tapped.indexOf(i)], lanes));
+      storeAt(k, write, lanes, vectorOf(formula.length - 1));
+    }
+  };
+  const exactly = (unroll: number): void => sweep(k, inner, starts, unroll, compute, MASKED);
+  if (spec.row === "one") compute(starts, ["one"]);
+  else if (spec.row === "long") exactly(indices.length > 1 ? 2 : 4);
+  else {
+    // The lanes past the row's end read the table's next rows, and what they write is overwritten by the next results.
+    const largest = indices.reduce((a, b) => k.int("max", a, b));
+    k.if(
+      slack(largest),
+      ">",
+      0,
+      () => compute(starts, [{ skip: 0 }]),
+      () => exactly(1),
+    );
+  }
+}
+
+function gatherRows(k: KernelBuilder, spec: GatherSpec): void {
+  const [inner, count, rows] = ["inner", "count", "rows"].map((name) => k.parameter(name));
   const rowBytes = k.mul(inner, bytesOf(spec.dtype));
-  const [source, indices] = [startOf(k, "source", spec), startOf(k, "indices", INDEX)];
-  const [outerStride, countStride] = [
-    strideOf(k, "indices.outerStride", INDEX),
-    strideOf(k, "indices.countStride", INDEX),
-  ];
   const target = k.add(startOf(k, "result", spec), k.mul(k.firstUnit, rowBytes));
   const [outer, left] = [k.set(k.firstUnit), k.sub(k.endUnit, k.firstUnit)];
   const position = k.takeDigit(outer, count);
+  const overrun = k.int("div", k.set(k.lanes - 1), inner);
+  const held = { ...spec, formula: holdConstants(k, spec.formula) };
   k.while(left, ">", 0, () => {
-    const run = k.min(k.sub(count, position), left);
-    const rows = k.add(source, k.mul(k.mul(outer, k.parameter("rows")), rowBytes));
-    const index = k.add(indices, k.add(k.mul(outer, outerStride), k.mul(position, countStride)));
-    k.repeat(run, () => {
-      const from = k.add(rows, k.mul(k.loadInt({ base: index }), rowBytes));
-      sweep(k, inner, [denseCursor(spec.dtype, from), denseCursor(spec.dtype, target)], 4, ([read, write], group) => {
-        for (const lanes of group) storeAt(k, write, lanes, loadAt(k, read, lanes));
-      });
-      k.advance(index, countStride);
-      k.advance(target, rowBytes);
+    const firstRow = k.mul(outer, rows);
+    const table = k.add(
+      startOf(k, "source", { dtype: spec.tableDtype }),
+      k.mul(k.mul(firstRow, inner), bytesOf(spec.tableDtype)),
+    );
+    const rowsAhead = k.sub(k.mul(k.parameter("outer"), rows), firstRow);
+    const cursors = spec.operands.map((operand, i) => {
+      const start = k.add(
+        startOf(k, `operand${i}`, operand),
+        k.mul(outer, strideOf(k, `operand${i}.outerStride`, operand)),
+      );
+      return cursorAt(k, operand, start, `operand${i}.countStride`);
     });
-    k.int("sub", left, run, left);
+    k.range(position, k.min(count, k.add(position, left)), 1, (row) => {
+      const offsets = new Map([...new Set(cursors.map(({ step }) => step))].map((step) => [step, k.mul(row, step)]));
+      const places = cursors.map(({ at, step }) => ({ base: at, index: offsets.get(step) }));
+      gatherRow(k, held, table, places, target, inner, (index) => k.sub(k.min(k.sub(rowsAhead, index), left), overrun));
+      k.advance(target, rowBytes);
+      k.advance(left, -1);
+    });
     k.advance(outer, 1);
     k.set(0, position);
   });
 }
+
+export const emitGather = (k: KernelBuilder, spec: GatherSpec): void =>
+  k.withLanes(spec.lanes, () => gatherRows(k, spec));
 
 export function emitScatter(k: KernelBuilder, spec: ScatterSpec): void {
   const { dtype, op } = spec;
@@ -74,6 +145,7 @@ export function emitScatter(k: KernelBuilder, spec: ScatterSpec): void {
           storeAt(k, write, lanes, op === "replace" ? value : emitOp(k, op, dtype, loadAt(k, write, lanes), value));
         }
       },
+      MASKED,
     );
   k.repeat(k.parameter("count"), () => {
     const row = k.loadInt({ base: index });
