@@ -8,7 +8,7 @@ import type { Int, IntOperand, Vec } from "../../../compiler/ir/instructions.ts"
 import type { Target } from "../../../compiler/ir/target.ts";
 import { asKind, bitsIn, type LaneType } from "../../../compiler/ir/types.ts";
 import { hypot } from "../../../compiler/templates/special.ts";
-import { denseCursor, loadAt, storeAt, sweep } from "../../../compiler/templates/sweep.ts";
+import { denseCursor, loadAt, MASKED, storeAt, sweep } from "../../../compiler/templates/sweep.ts";
 import { type DType, dtypes, isComplex, realPartOf } from "../../../core/dtypes.ts";
 import { indicesUpTo } from "../../../core/shape.ts";
 
@@ -241,8 +241,13 @@ export class MatrixBuilder {
     this.eachRow([from, to], rows, (...pair) => {
       if (!isDense) return this.eachRow(pair.map(transposed), columns, (a, b) => this.set(this.get(a), b));
       const cursors = pair.map(({ at }) => denseCursor(part, at));
-      sweep(k, k.mul(columns, this.#isComplex ? 2 : 1), cursors, 1, ([read, write], [lanes]) =>
-        storeAt(k, write, lanes, loadAt(k, read, lanes)),
+      sweep(
+        k,
+        k.mul(columns, this.#isComplex ? 2 : 1),
+        cursors,
+        1,
+        ([read, write], [lanes]) => storeAt(k, write, lanes, loadAt(k, read, lanes)),
+        MASKED,
       );
     });
   }

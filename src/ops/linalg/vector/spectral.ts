@@ -62,6 +62,13 @@ const bandOf = ({ values, beside }: Grids, size: Int): Band => ({
 /** In place of vectors that are not wanted. */
 const nothing = (x: Value): Value => zeros(x.dtype, [0]);
 
+/**
+ * A vector is unique only up to a phase, which depends on the path of the iteration. So each row is multiplied by this, to
+ * make its first entry real and not negative.
+ */
+const turnOf = (rows: Value): Value =>
+  conjugated(phase(rows.sliceAxis(rows.rank - 1, 0, Math.min(sidesOf(rows)[1], 1))));
+
 /** Writes `vᴴ` into a row of zeros. `skipped` columns come before its 1. */
 function spreadNormal(m: MatrixBuilder, { normal, length }: Reflection, row: Grid, skipped: Int): void {
   m.clear(row, 1, m.k.add(skipped, length));
@@ -132,7 +139,10 @@ export function eigen(x: Value, wantsVectors: boolean): { values: Value; vectors
   const hasFailed = flagOf(results.failure).or(allFinite.not());
   const values = checked(onlyRow(realPart(results.values).mul(scale)), hasFailed, scale, fail);
   const sorted = descendingBy(values.neg());
-  return { values: sorted(values), vectors: wantsVectors ? adjointValue(sorted(results.rows)) : nothing(x) };
+  return {
+    values: sorted(values),
+    vectors: wantsVectors ? adjointValue(sorted(results.rows.mul(turnOf(results.rows)))) : nothing(x),
+  };
 }
 
 function bidiagonalize(m: MatrixBuilder, grids: Grids, ofColumns: Reflections, size: Int): void {
@@ -191,8 +201,7 @@ function decomposeSquare(x: Value, wantsVectors: boolean): SingularValues {
   const sorted = descendingBy(signed.abs());
   const values = sorted(signed.abs());
   if (!wantsVectors) return { values, u: nothing(x), v: nothing(x) };
-  // A pair of vectors is unique only up to a phase. Fixing it gives the interpreter and the kernel the same answer.
-  const turn = conjugated(phase(results.right.sliceAxis(x.rank - 1, 0, Math.min(size, 1))));
+  const turn = turnOf(results.right);
   const left = results.left.mul(
     turn.mul(
       phase(signed)
