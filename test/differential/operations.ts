@@ -130,6 +130,62 @@ export const inFloat64 = (shape: Shape, name: string): Operation => ({
   naive: unary[name].naive,
 });
 
+/** A product of two complex numbers, whose parts are the four inputs. Gives its real part plus half its imaginary part. */
+export const inComplex = ({ text, shape, run, naive }: Operation): Operation => ({
+  text: describe("inComplex", text),
+  shape,
+  run(a, b, aImag, bImag) {
+    const product = run(tf.complex(a, aImag), tf.complex(b, bImag));
+    return tf.add(tf.real(product), tf.multiply(tf.imag(product), 0.5));
+  },
+  naive(r, a, b, aImag, bImag) {
+    const term = (x: Array64, y: Array64, weight: number) => r.multiply(naive(r, x, y), r.leaf([], [weight]));
+    return [term(a, b, 1), term(aImag, bImag, -1), term(a, bImag, 0.5), term(aImag, b, 0.5)].reduce((x, y) =>
+      r.add(x, y),
+    );
+  },
+});
+
+/** The bits of a significand, and the exponent of the least normal number. */
+export const HALF_FORMATS = { float16: [11, -14], bfloat16: [8, -126] } as const;
+
+/** Scales `x` by arithmetic in 16 bits on a second operand. Each op rounds to nearest, with ties to even. */
+export function scaleByHalves(shape: Shape, dtype: keyof typeof HALF_FORMATS): Operation {
+  const [bits, leastExponent] = HALF_FORMATS[dtype];
+  const round = (value: number): number => {
+    const unit = 2 ** (Math.max(Math.floor(Math.log2(Math.abs(value))), leastExponent) + 1 - bits);
+    const nearest = Math.round(value / unit);
+    return unit * (nearest - value / unit === 0.5 && nearest % 2 !== 0 ? nearest - 1 : nearest);
+  };
+  return {
+    text: describe("scaleByHalves", dtype),
+    shape,
+    run(x, source) {
+      const half = tf.cast(tf.stopGradient(source), dtype);
+      return tf.multiply(x, tf.cast(tf.subtract(tf.multiply(half, half), half), x.dtype));
+    },
+    naive(r, x, source) {
+      const factors = source.values.map(round).map((half) => round(round(half * half) - half));
+      return r.multiply(x, r.leaf(source.shape, factors));
+    },
+  };
+}
+
+export const cumsum = (shape: Shape, axis: number, reverse: boolean): Operation => ({
+  text: describe("cumsum", { axis, reverse }),
+  shape,
+  run: (x) => tf.cumsum(x, { axis, reverse }),
+  naive(r, x) {
+    const [size, labels] = [shape[axis], "abcdef".slice(0, shape.length)];
+    const isTerm = (at: number): boolean => (reverse ? -1 : 1) * ((at % size) - Math.floor(at / size)) >= 0;
+    const ones = r.leaf(
+      [size, size],
+      Array.from({ length: size * size }, (_, at) => Number(isTerm(at))),
+    );
+    return r.einsum(`${labels},${labels[axis]}z->${labels.replace(labels[axis], "z")}`, x, ones);
+  },
+});
+
 export const INTEGER_DTYPES = ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"] as const;
 
 const floorMod = (a: bigint, b: bigint): bigint => ((a % b) + b) % b;

@@ -169,6 +169,36 @@ const steps: Record<string, (b: Builder, x: Node) => Node> = {
     const source = b.leaf(x.shape.slice(b.below(x.shape.length)));
     return b.call(ops.scaleByIntegers(x.shape, b.oneOf(ops.INTEGER_DTYPES), chain), x, source);
   },
+  halves: (b, x) =>
+    b.call(
+      ops.scaleByHalves(x.shape, b.oneOf(["float16", "bfloat16"] as const)),
+      x,
+      b.leaf(x.shape.slice(b.below(x.shape.length))),
+    ),
+  complex(b, x) {
+    const product = b.oneOf([
+      steps.matmul,
+      steps.einsum,
+      () => apply(b, ops.binary, "multiply", x, b.operand(x.shape)),
+    ]);
+    const { operation, inputs } = product(b, x) as Call;
+    const imaginary = inputs.map(({ shape }) => b.weights(shape, Math.max(...shape)));
+    return b.call(ops.inComplex(operation), ...inputs, ...imaginary);
+  },
+  /** Two gathers from one table, which the compiler fuses with the arithmetic on their rows. */
+  blend(b, x) {
+    const [axis, count] = [b.below(x.shape.length), b.size(MAX_ELEMENTS / sizeOf(x.shape))];
+    const [first, second] = [b.below(97), b.below(97)].map((step) => {
+      const indices = Array.from({ length: count }, (_, i) => ((i + 1) * step) % x.shape[axis]);
+      return b.call(ops.gather(x.shape, axis, indices), x);
+    });
+    const weights = b.operand(first.shape.map((size, i) => (i > axis || b.chance(2) ? 1 : size)));
+    return apply(b, ops.binary, "add", apply(b, ops.binary, "multiply", first, weights), second);
+  },
+  cumsum(b, x) {
+    const axis = b.below(x.shape.length);
+    return x.shape[axis] > 65 ? x : b.call(ops.cumsum(x.shape, axis, b.chance(2)), x);
+  },
   /** Gives an earlier value a second reader. */
   skip(b, x) {
     const earlier = b.oneOf(
