@@ -1,7 +1,6 @@
 // What lowerings build beyond `Value`'s own methods.
 
 import { type DType, isBig, isFloat } from "../core/dtypes.ts";
-import { fromNumbers, numbersOf } from "../core/elements.ts";
 import { internal, invalidArgument } from "../core/errors.ts";
 import { broadcastShapes, type Dims, formatShape, shapesCompatible, sizeOf } from "../core/shape.ts";
 import { ceilDiv, equals, exampleOf, minus, plus, type Size, times } from "../core/size.ts";
@@ -201,18 +200,4 @@ export function mapTensors(
 ): Value {
   const sources = broadcastAll(operands);
   return make({ kind: "script", apply }, sources, dtype, sources[0].dims);
-}
-
-/** A rare function of up to three real numbers, element by element in plain JavaScript. */
-export function mapNumbers(
-  operands: readonly Value[],
-  compute: (a: number, b: number, c: number) => number,
-  dtype = operands[0].dtype,
-): Value {
-  return mapTensors(operands, dtype, (sources) => {
-    const [a, b = a, c = a] = sources.map(numbersOf);
-    const results = new Float64Array(a.length);
-    for (let i = 0; i < results.length; i++) results[i] = compute(a[i], b[i], c[i]);
-    return fromNumbers(dtype, sources[0].dims, results);
-  });
 }

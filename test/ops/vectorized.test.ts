@@ -23,18 +23,17 @@ import { type Call, type Cases, Draw } from "./large-cases/draw.ts";
 import { elementwiseCases } from "./large-cases/elementwise.ts";
 import { images } from "./large-cases/images.ts";
 import { lowerCall } from "./large-cases/lowering.ts";
+import { decompositions } from "./large-cases/matrices.ts";
 import { networks } from "./large-cases/networks.ts";
 import { numeric } from "./large-cases/numeric.ts";
 
 const SEED = 2019;
 
-const INTERPRETED = [
-  // Special functions, which are series and continued fractions in float64.
-  ..."BesselI0 BesselI0e BesselI1 BesselI1e Betainc Dawsn Expint Igamma IgammaGradA Igammac".split(" "),
-  ..."Polygamma Spence Zeta".split(" "),
-  // Only a shift by one constant count is vectorised, and no count is constant outside a traced function.
-  ..."LeftShift RightShift".split(" "),
-];
+/** These exponentiate large logarithms or subtract sums, which magnifies the rounding errors of float64. */
+const SERIES =
+  "BesselI0 BesselI0e BesselI1 BesselI1e Betainc Dawsn Expint Igamma IgammaGradA Igammac Polygamma Spence Zeta".split(
+    " ",
+  );
 
 /** No input of a sensible size gives these enough work to share. */
 const SMALL_RESULTS = ["DiagPart", "StatelessRandomGetKeyCounter"];
@@ -45,7 +44,7 @@ const lowered = (registeredOps() as DefinedOp[]).filter(
   ({ name, definition }) => definition.lower && documented.includes(`\n| ${name} |`),
 );
 
-const listed = { arrays, numeric, networks, images };
+const listed = { arrays, numeric, networks, images, decompositions };
 const isListed = (name: string): boolean => Object.values(listed).some((cases) => name in cases);
 const elementwise: Cases = Object.fromEntries(
   lowered
@@ -74,8 +73,9 @@ function usesThreads(program: Program): boolean {
   return steps.length === 0 || steps.some(({ units, work }) => units > 1 && work >= WORTH_SHARING);
 }
 
-function toleranceFor(expected: tf.Tensor, mayCancel: boolean): Tolerance {
+function toleranceFor(name: string, expected: tf.Tensor, mayCancel: boolean): Tolerance {
   if (!isInexact(expected.dtype)) return { rtol: 0, atol: 0 };
+  if (SERIES.includes(name) && expected.dtype === "float64") return { rtol: 1e-13, atol: 1e-14 };
   if (!mayCancel && expected.dtype === "float64") return { rtol: 4e-15, atol: 1e-300 };
   if (!mayCancel) return { rtol: 2e-6, atol: 1e-30 };
   // The error of a sum follows the size of its terms, for which the largest result stands.
@@ -84,7 +84,7 @@ function toleranceFor(expected: tf.Tensor, mayCancel: boolean): Tolerance {
 }
 
 for (const [family, table] of Object.entries(families)) {
-  const names = Object.keys(table).filter((name) => !INTERPRETED.includes(name));
+  const names = Object.keys(table);
 
   describe(family, () => {
     // Changing the number of threads restarts the workers, so a family's runs on one thread all come first.
@@ -125,7 +125,7 @@ for (const [family, table] of Object.entries(families)) {
             const shapes = tensors.map(({ dtype, shape }) => `${dtype}[${shape}]`);
             const where = `on ${backend}, given ${shapes.join(", ")} and ${JSON.stringify(call[1] ?? {})}`;
             for (const [i, reference] of expected.entries()) {
-              const tolerance = toleranceFor(reference, table !== elementwise);
+              const tolerance = toleranceFor(name, reference, table !== elementwise);
               expect(() => expectClose(actual[i], reference, tolerance), `output ${i} ${where}`).not.toThrow();
               expect(
                 Buffer.compare(bytesOf(actual[i]), bytesOf(onOneThread[b][i])),
@@ -144,9 +144,5 @@ test("every op with a lowering has a case, and every case has such an op", () =>
   const covered = Object.keys(allCases);
 
   expect(covered.sort()).toEqual(lowered.map(({ name }) => name).sort());
-  expect(covered).toEqual(expect.arrayContaining(["AddV2", ...INTERPRETED]));
-});
-
-test.each(INTERPRETED)("%s is left to the interpreter", (name) => {
-  for (const call of drawCalls(name)) expect(canVectorize(lowerCall(name, call).program.outputs)).toBe(false);
+  expect(covered).toEqual(expect.arrayContaining(["AddV2", ...SERIES]));
 });

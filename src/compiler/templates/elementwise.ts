@@ -53,6 +53,18 @@ const FLOAT_OPS: Ops = {
   max: (k, a, b) => k.fill(k.max(a, b), k.ne(b, b)),
 };
 
+/** By repeated squaring. A negative exponent counts as 0. */
+function wholePower(k: KernelBuilder, base: Vec, exponent: Vec): Vec {
+  const [result, factor, rest] = [k.like(base, 1), base, k.max(exponent, 0)].map((start) => k.copy(start));
+  k.loop(() => {
+    k.copy(k.select(k.eq(k.and(rest, 1), 0), result, k.mul(result, factor)), result);
+    k.copy(k.mul(factor, factor), factor);
+    k.copy(k.shift("shr", rest, 1), rest);
+    k.if(k.any(k.ne(rest, 0)), "==", 0, () => k.break());
+  });
+  return result;
+}
+
 const INTEGER_OPS: Ops = {
   ...NUMBER_OPS,
   ...BITWISE_OPS,
@@ -64,6 +76,7 @@ const INTEGER_OPS: Ops = {
   trunc: same,
   div: quotient,
   rem: remainder,
+  pow: wholePower,
 };
 
 const OPS: Partial<Record<DTypeKind, Ops>> = {

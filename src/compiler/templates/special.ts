@@ -98,12 +98,18 @@ function reflected(
   return k.convert(result, given.type);
 }
 
+/** What Stirling's formula leaves out of `lgamma(z)`, times `z`, as a polynomial of `1 / z²`. */
+export const stirlingTerms = (): number[] => BERNOULLI.map((number, i) => number / ((2 * i + 1) * (2 * i + 2)));
+
 export function lgamma(k: KernelBuilder, given: Vec): Vec {
   const ofPositive = (x: Vec): Vec => {
     const { z, product } = shiftUp(k, x);
     const inverse = k.div(1, z);
-    const terms = BERNOULLI.map((number, i) => number / ((2 * i + 1) * (2 * i + 2)));
-    const correction = k.fma(horner(k, k.mul(inverse, inverse), terms), inverse, (Math.log(2 * Math.PI) - 1) / 2);
+    const correction = k.fma(
+      horner(k, k.mul(inverse, inverse), stirlingTerms()),
+      inverse,
+      (Math.log(2 * Math.PI) - 1) / 2,
+    );
     const value = k.fma(k.sub(z, 0.5), k.sub(log(k, z), 1), k.sub(correction, log(k, product)));
     return k.keep(value, k.and(k.ne(x, 1), k.ne(x, 2)));
   };

@@ -1,6 +1,6 @@
 // Ops on the bits of integers.
 
-import type { Value } from "../../compiler/value.ts";
+import { select, type Value } from "../../compiler/value.ts";
 import { dtypes, integerTypes } from "../../core/dtypes.ts";
 import { defineOp } from "../define.ts";
 import { binary, unary } from "../math/elementwise.ts";
@@ -14,14 +14,19 @@ export const BitwiseOr = defineOp("BitwiseOr", { ...ofTwo, lower: ({ x, y }) => 
 export const BitwiseXor = defineOp("BitwiseXor", { ...ofTwo, lower: ({ x, y }) => x.combine("xor", y) });
 export const Invert = defineOp("Invert", { ...ofOne, lower: ({ x }) => x.not() });
 
-/** TensorFlow clamps a shift into the width of the dtype. A constant one stays constant, so that it is vectorised. */
-function clampShift(count: Value): Value {
-  const [known, widest] = [knownNumber(count), 8 * dtypes[count.dtype].bytes - 1];
-  return known !== undefined && known >= 0 && known <= widest ? count : count.max(0).min(widest);
+/** TensorFlow clamps a shift into the width of the dtype. Vector code shifts by constants, so each bit of a count is a step. */
+function shift(op: "shl" | "shr", x: Value, count: Value): Value {
+  const [known, width] = [knownNumber(count), 8 * dtypes[count.dtype].bytes];
+  if (known !== undefined && known >= 0 && known < width) return x.combine(op, count);
+  const clamped = count.max(0).min(width - 1);
+  let result = x;
+  for (let step = 1; step < width; step *= 2)
+    result = select(clamped.and(step).eq(0), result, result.combine(op, step));
+  return result;
 }
 
-export const LeftShift = defineOp("LeftShift", { ...ofTwo, lower: ({ x, y }) => x.combine("shl", clampShift(y)) });
-export const RightShift = defineOp("RightShift", { ...ofTwo, lower: ({ x, y }) => x.combine("shr", clampShift(y)) });
+export const LeftShift = defineOp("LeftShift", { ...ofTwo, lower: ({ x, y }) => shift("shl", x, y) });
+export const RightShift = defineOp("RightShift", { ...ofTwo, lower: ({ x, y }) => shift("shr", x, y) });
 
 /** Adds each group of `width` bits to its neighbour. The mask picks every other group. */
 const addNeighbours = (bits: Value, width: number, mask: number): Value =>

@@ -1,8 +1,7 @@
 // Ops that turn positions into values, and values into positions.
 
-import { iota, narrowIndices } from "../../compiler/builders.ts";
-import { itemsOf } from "../../compiler/interpreter/elementwise.ts";
-import { select } from "../../compiler/value.ts";
+import { gather, iota, narrowIndices } from "../../compiler/builders.ts";
+import { scalar, select, type Value } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
 import { fromValues } from "../../core/create.ts";
 import {
@@ -13,7 +12,7 @@ import {
   numericOrQuantizedTypes,
   reinterpretStorage,
 } from "../../core/dtypes.ts";
-import { blank, fromNumbers, numbersOf } from "../../core/elements.ts";
+import { blank, numbersOf } from "../../core/elements.ts";
 import { invalidArgument, unimplemented } from "../../core/errors.ts";
 import type { Shape } from "../../core/shape.ts";
 import { formatShape, mergeDims, stridesOf, UNKNOWN, withRank } from "../../core/shape.ts";
@@ -113,7 +112,7 @@ export const UnravelIndex = defineOp("UnravelIndex", {
 });
 
 /** `passes` says whether a value belongs after an element of the sorted row. */
-function defineBound(name: string, passes: (value: number, element: number) => boolean) {
+function defineBound(name: string, passes: (value: Value, element: Value) => Value) {
   return defineOp(name, {
     inputs: { sorted_inputs: "T", values: "T" },
     outputs: { output: "out_type" },
@@ -125,26 +124,21 @@ function defineBound(name: string, passes: (value: number, element: number) => b
       ];
       return [mergeDims(rows, valueRows, "the rows of sorted_inputs and values"), count];
     },
-    kernel({ sorted_inputs, values }, { T, out_type }) {
+    lower({ sorted_inputs, values }, { T, out_type }) {
       if (!isFloat(T) && !isInteger(T)) throw unimplemented(`can search only real numbers, not ${T}.`);
-      // 64-bit integers stay bigints, which compare in the same way.
-      const [elements, wanted] = [itemsOf(sorted_inputs), itemsOf(values)] as ArrayLike<number>[];
-      const width = sorted_inputs.dims[1];
-      const places = Int32Array.from({ length: values.size }, (_, i) => {
-        const start = Math.floor(i / values.dims[1]) * width;
-        let [low, high] = [0, width];
-        while (low < high) {
-          const middle = (low + high) >>> 1;
-          if (passes(wanted[i], elements[start + middle])) low = middle + 1;
-          else high = middle;
-        }
-        return low;
-      });
-      return fromNumbers(out_type, values.dims, places);
+      // All the binary searches take their steps together.
+      const width = sorted_inputs.shape[1];
+      let [low, high] = [0, width].map((bound) => scalar(bound, "int32").broadcastTo(values.dims));
+      for (let left = width; left > 0; left >>= 1) {
+        const middle = low.add(high.sub(low).combine("shr", 1));
+        const isAfter = low.lt(high).and(passes(values, gather(sorted_inputs, middle, 1, 1)));
+        [low, high] = [select(isAfter, middle.add(1), low), select(isAfter, high, middle)];
+      }
+      return low.cast(out_type);
     },
   });
 }
 
-export const LowerBound = defineBound("LowerBound", (value, element) => element < value);
+export const LowerBound = defineBound("LowerBound", (value, element) => element.lt(value));
 // Not `>=`: TensorFlow puts NaN after everything here.
-export const UpperBound = defineBound("UpperBound", (value, element) => !(value < element));
+export const UpperBound = defineBound("UpperBound", (value, element) => value.lt(element).not());

@@ -1,9 +1,5 @@
-// Special functions. Those that are not primitives are computed in float64 by plain JavaScript.
+// Special functions. Those that are not primitives have kernels of their own.
 
-import { mapNumbers } from "../../compiler/builders.ts";
-import { polygamma, zeta } from "../../compiler/interpreter/special/gamma.ts";
-import { betainc, splitGamma } from "../../compiler/interpreter/special/incomplete.ts";
-import { dawsn, expint, scaledBessel, spence } from "../../compiler/interpreter/special/integrals.ts";
 import type { Value } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
 import { floatTypes } from "../../core/dtypes.ts";
@@ -16,11 +12,22 @@ import { Equal } from "./comparison.ts";
 import { unary } from "./elementwise.ts";
 import { Exp, Log, Xlog1py, Xlogy } from "./exponential.ts";
 import { SelectV2 } from "./selection.ts";
+import {
+  bessel,
+  DAWSON,
+  EXPONENTIAL_INTEGRAL,
+  INCOMPLETE_BETA,
+  incompleteGamma,
+  POLYGAMMA,
+  SPENCE,
+  ZETA,
+} from "./series-functions.ts";
+import { mapSeries, type SeriesFunction } from "./series-kernel.ts";
 
 const wideFloatTypes = ["float32", "float64"] as const;
 
-function ofOneNumber(compute: (x: number) => number) {
-  return { ...unary(floatTypes), lower: ({ x }: { x: Value }): Value => mapNumbers([x], compute) } as const;
+function ofOneNumber(series: SeriesFunction) {
+  return { ...unary(floatTypes), lower: ({ x }: { x: Value }): Value => mapSeries(series, x) } as const;
 }
 
 const erfSlope = (x: Tensor): Tensor => mul(Exp({ x: neg(Square({ x })) }), 2 / Math.sqrt(Math.PI));
@@ -78,7 +85,7 @@ const ofParameterAndPoint = {
 
 export const Polygamma = defineOp("Polygamma", {
   ...ofParameterAndPoint,
-  lower: ({ a, x }) => mapNumbers([a, x], polygamma),
+  lower: ({ a, x }) => mapSeries(POLYGAMMA, a, x),
   gradient: {
     saves: ["a", "x"],
     x: (upstream, { a, x }) => unbroadcast(mul(upstream, Polygamma({ a: add(a, 1), x })), x),
@@ -90,7 +97,7 @@ export const Zeta = defineOp("Zeta", {
   outputs: { z: "T" },
   attrs: { T: attr.type(wideFloatTypes) },
   shape: ({ x, q }) => broadcastShapes(x.shape, q.shape),
-  lower: ({ x, q }) => mapNumbers([x, q], zeta),
+  lower: ({ x, q }) => mapSeries(ZETA, x, q),
   gradient: {
     saves: ["x", "q"],
     q: (upstream, { x, q }) => unbroadcast(mul(upstream, mul(neg(x), Zeta({ x: add(x, 1), q }))), q),
@@ -103,13 +110,12 @@ function gammaDensity(a: Tensor, x: Tensor): Tensor {
   return Exp({ x: sub(sub(mul(sub(a, 1), Log({ x })), x), Lgamma({ x: a })) });
 }
 
-function incompleteGamma(part: "lower" | "upper") {
+function gammaPart(part: "lower" | "upper") {
   const signed = (upstream: Tensor): Tensor => (part === "lower" ? upstream : neg(upstream));
   return {
     ...ofParameterAndPoint,
     attrs: { T: attr.type(floatTypes) },
-    lower: ({ a, x }: GammaInputs<Value>): Value =>
-      mapNumbers([a, x], (shape, point) => splitGamma(shape, point)[part]),
+    lower: ({ a, x }: GammaInputs<Value>): Value => mapSeries(incompleteGamma(part), a, x),
     gradient: {
       saves: ["a", "x"],
       a: (upstream: Tensor, { a, x }: GammaInputs<Tensor>): Tensor =>
@@ -120,12 +126,12 @@ function incompleteGamma(part: "lower" | "upper") {
   } as const;
 }
 
-export const Igamma = defineOp("Igamma", incompleteGamma("lower"));
-export const Igammac = defineOp("Igammac", incompleteGamma("upper"));
+export const Igamma = defineOp("Igamma", gammaPart("lower"));
+export const Igammac = defineOp("Igammac", gammaPart("upper"));
 
 export const IgammaGradA = defineOp("IgammaGradA", {
   ...ofParameterAndPoint,
-  lower: ({ a, x }) => mapNumbers([a, x], (shape, point) => splitGamma(shape, point).slope),
+  lower: ({ a, x }) => mapSeries(incompleteGamma("slope"), a, x),
 });
 
 function betaDensity(a: Tensor, b: Tensor, x: Tensor): Tensor {
@@ -146,7 +152,7 @@ export const Betainc = defineOp("Betainc", {
       null,
     );
   },
-  lower: ({ a, b, x }) => mapNumbers([a, b, x], betainc),
+  lower: ({ a, b, x }) => mapSeries(INCOMPLETE_BETA, a, b, x),
   gradient: {
     saves: ["a", "b", "x"],
     x: (upstream, { a, b, x }) => unbroadcast(mul(upstream, betaDensity(a, b, x)), x),
@@ -154,12 +160,12 @@ export const Betainc = defineOp("Betainc", {
 });
 
 export const BesselI0 = defineOp("BesselI0", {
-  ...ofOneNumber((x) => scaledBessel(0, x) * Math.exp(Math.abs(x))),
+  ...ofOneNumber(bessel(0, false)),
   gradient: { saves: ["x"], x: (upstream, { x }) => mul(upstream, BesselI1({ x })) },
 });
 
 export const BesselI1 = defineOp("BesselI1", {
-  ...ofOneNumber((x) => scaledBessel(1, x) * Math.exp(Math.abs(x))),
+  ...ofOneNumber(bessel(1, false)),
   gradient: {
     saves: ["x", "y"],
     // The slope at 0 is a half, but TensorFlow gives 1.
@@ -168,12 +174,12 @@ export const BesselI1 = defineOp("BesselI1", {
 });
 
 export const BesselI0e = defineOp("BesselI0e", {
-  ...ofOneNumber((x) => scaledBessel(0, x)),
+  ...ofOneNumber(bessel(0, true)),
   gradient: { saves: ["x", "y"], x: (upstream, { x, y }) => mul(upstream, sub(BesselI1e({ x }), mul(Sign({ x }), y))) },
 });
 
 export const BesselI1e = defineOp("BesselI1e", {
-  ...ofOneNumber((x) => scaledBessel(1, x)),
+  ...ofOneNumber(bessel(1, true)),
   gradient: {
     saves: ["x", "y"],
     x: (upstream, { x, y }) =>
@@ -182,16 +188,16 @@ export const BesselI1e = defineOp("BesselI1e", {
 });
 
 export const Dawsn = defineOp("Dawsn", {
-  ...ofOneNumber(dawsn),
+  ...ofOneNumber(DAWSON),
   gradient: { saves: ["x", "y"], x: (upstream, { x, y }) => mul(upstream, sub(1, mul(mul(x, 2), y))) },
 });
 
 export const Expint = defineOp("Expint", {
-  ...ofOneNumber(expint),
+  ...ofOneNumber(EXPONENTIAL_INTEGRAL),
   gradient: { saves: ["x"], x: (upstream, { x }) => div(mul(upstream, Exp({ x })), x) },
 });
 
 export const Spence = defineOp("Spence", {
-  ...ofOneNumber(spence),
+  ...ofOneNumber(SPENCE),
   gradient: { saves: ["x"], x: (upstream, { x }) => mul(upstream, withLimit(div(Log({ x }), sub(1, x)), x, 1, -1)) },
 });

@@ -65,12 +65,13 @@ export function elementwiseCases(op: DefinedOp): Case[] {
         // A vector holds four times as many bools.
         const isLogical = (op.inputs[0].dtype ?? dtype) === "bool";
         const shape = isLong ? draw.sizes(121, 141) : isLogical ? draw.sizes(421, 441) : draw.matrix();
-        // A check in an integer op refuses a divisor of zero.
+        // A check in an integer op refuses a divisor of zero, or a negative exponent.
         const divides =
           isInteger(dtype) && topologicalOrder(outputs).some(({ primitive }) => primitive.kind === "checked");
         return callOf(op, dtype, (own, i) => {
           const x = operand(draw, own, shape);
-          return divides && i === op.inputs.length - 1 ? tf.where(tf.equal(x, 0), tf.onesLike(x), x) : x;
+          if (!divides || i < op.inputs.length - 1) return x;
+          return tf.where(op.name === "Pow" ? tf.less(x, 0) : tf.equal(x, 0), tf.onesLike(x), x);
         });
       },
   );

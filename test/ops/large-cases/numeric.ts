@@ -139,6 +139,11 @@ export const numeric: Cases = {
     return [[...[0, 1, 2].map(() => draw.floats([shape[0], 1, shape[1]])), draw.floats(shape)]];
   },
 
+  ...each("LowerBound UpperBound", (draw) => {
+    const [rows, width, count] = draw.sizes(3, 101, 9001);
+    return [[tf.cumsum(draw.integers([rows, width], 0, 3), { axis: 1 }), draw.integers([rows, count], -5, 140)]];
+  }),
+
   StatelessRandomGetKeyCounter: (draw) => [[seed(draw)]],
   ...each("StatelessRandomUniform StatelessRandomNormal", (draw) => [[draw.matrix(), seed(draw)]]),
   StatelessRandomUniformFullInt: (draw) => [[draw.matrix(), seed(draw)], { dtype: "int32" }],

@@ -36,7 +36,8 @@ function zetaOfPositive(x: number, q: number): number {
   let [sum, z] = [0, q];
   // The expansion below is in powers of x / z. For a large x, the terms here vanish long before z passes it.
   for (; z < ASYMPTOTIC_FROM + x; z++) {
-    const term = z ** -x;
+    // In JavaScript, 1 to an infinite power is NaN.
+    const term = z === 1 ? 1 : z ** -x;
     sum += term;
     if (isNegligible(term, sum)) return sum;
   }

@@ -56,7 +56,7 @@ function splitByFraction(a: number, x: number): GammaSplit {
 }
 
 /** Beyond this shape the sums need too many terms, and the normal approximation is within 1e-10. */
-const NORMAL_FROM = 1e8;
+export const NORMAL_FROM = 1e8;
 
 /** By Wilson and Hilferty's approximation, in which the cube root of `x` is normal. */
 function splitByNormal(a: number, x: number): GammaSplit {

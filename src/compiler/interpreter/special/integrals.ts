@@ -18,7 +18,7 @@ export function dawsn(x: number): number {
   return sumSeries((k) => (2 * k - 1) / (2 * x * x)) / (2 * x);
 }
 
-const EULER_GAMMA = 0.5772156649015329;
+export const EULER_GAMMA = 0.5772156649015329;
 
 /** The exponential integral Ei. As in TensorFlow, it is NaN for negative `x`. */
 export function expint(x: number): number {

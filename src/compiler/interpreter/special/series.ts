@@ -3,7 +3,11 @@
 /** No input may hang a kernel, so a sum that has not converged after this many terms is NaN. */
 export const MAX_TERMS = 100_000;
 
-export const isNegligible = (change: number, total: number): boolean => !(Math.abs(change) > 1e-16 * Math.abs(total));
+/** The share of a sum below which a term no longer changes it. */
+export const NEGLIGIBLE = 1e-16;
+
+export const isNegligible = (change: number, total: number): boolean =>
+  !(Math.abs(change) > NEGLIGIBLE * Math.abs(total));
 
 /** `1 + ratio(1) + ratio(1) * ratio(2) + ...`, up to the first negligible term. */
 export function sumSeries(ratio: (k: number) => number): number {
@@ -17,7 +21,7 @@ export function sumSeries(ratio: (k: number) => number): number {
 }
 
 /** Stands in for a zero that a continued fraction would divide by. */
-const TINY = 1e-300;
+export const TINY = 1e-300;
 
 /** `1 / (1 + numerator(1) / (1 + numerator(2) / ...))`, by Lentz's method. */
 export function continuedFraction(numerator: (k: number) => number): number {
