@@ -50,3 +50,12 @@ for (const [op, { ofNumbers }, ...operands] of CASES)
       .filter(({ actual, expected }) => !(Math.abs(actual - expected) <= 1e-10 * Math.abs(expected) + 1e-300));
     expect(wrong.slice(0, 3)).toEqual([]);
   });
+
+testEveryBackend("Igammac of a tiny shape is that shape times the exponential integral", () => {
+  const E1_OF_ONE_HALF = 0.5597735947761608;
+  for (const count of [1, COUNT]) {
+    const [a, x] = [1e-20, 0.5].map((value) => tf.tensor(new Array(count).fill(value), { dtype: "float64" }));
+    const [result] = tf.execute("Igammac", [a, x]);
+    expect((result.dataSync() as Float64Array)[0] / 1e-20).toBeCloseTo(E1_OF_ONE_HALF, 12);
+  }
+});

@@ -2,7 +2,13 @@
 // where each formula comes from.
 
 import { ASYMPTOTIC_FROM, polygamma, zeta } from "../../compiler/interpreter/special/gamma.ts";
-import { betainc, type GammaSplit, NORMAL_FROM, splitGamma } from "../../compiler/interpreter/special/incomplete.ts";
+import {
+  betainc,
+  CANCELLED,
+  type GammaSplit,
+  NORMAL_FROM,
+  splitGamma,
+} from "../../compiler/interpreter/special/incomplete.ts";
 import { dawsn, EULER_GAMMA, expint, scaledBessel, spence } from "../../compiler/interpreter/special/integrals.ts";
 import { BERNOULLI, TINY } from "../../compiler/interpreter/special/series.ts";
 import type { KernelBuilder } from "../../compiler/ir/builder.ts";
@@ -200,8 +206,12 @@ function splitBySeries(lanes: ActiveLanes, part: GammaPart, a: Vec, x: Vec, fact
   });
   const scale = k.div(factor, a);
   const lower = k.min(k.mul(scale, sum), 1);
-  if (part !== "slope") return part === "lower" ? lower : k.sub(1, lower);
-  return k.fma(lower, k.sub(log(k, x), digamma(k, k.add(a, 1))), k.mul(scale, sumSlope));
+  if (part === "lower") return lower;
+  if (part === "slope") return k.fma(lower, k.sub(log(k, x), digamma(k, k.add(a, 1))), k.mul(scale, sumSlope));
+  const [upper, half] = [k.sub(1, lower), k.mul(a, 0.5)];
+  const bySlope = (own: ActiveLanes): Vec =>
+    k.mul(negate(k, a), splitBySeries(own, "slope", half, x, gammaFactor(own, half, x)));
+  return lanes.choose([[k.lt(upper, CANCELLED), bySlope]], () => upper);
 }
 
 function splitByFraction(lanes: ActiveLanes, part: GammaPart, a: Vec, x: Vec, factor: Vec): Vec {

@@ -64,6 +64,12 @@ function splitByNormal(a: number, x: number): GammaSplit {
   return { lower: erfc(-score) / 2, upper: erfc(score) / 2, slope: -gammaFactor(a, x) / Math.sqrt(a * x) };
 }
 
+/**
+ * An upper part below this has lost most digits in `1 - lower`. Its shape is tiny, so it is the integral of its slope from a
+ * shape of zero, by the midpoint rule.
+ */
+export const CANCELLED = 3e-5;
+
 export function splitGamma(a: number, x: number): GammaSplit {
   if (!(a > 0 && x >= 0))
     return { lower: x === 0 ? 0 : Number.NaN, upper: Number.NaN, slope: x === 0 ? 0 : Number.NaN };
@@ -71,7 +77,9 @@ export function splitGamma(a: number, x: number): GammaSplit {
   if (x === Number.POSITIVE_INFINITY) return { lower: 1, upper: 0, slope: 0 };
   if (a === Number.POSITIVE_INFINITY) return { lower: 0, upper: 1, slope: 0 };
   if (a > NORMAL_FROM) return splitByNormal(a, x);
-  return x < a + 1 ? splitBySeries(a, x) : splitByFraction(a, x);
+  if (x >= a + 1) return splitByFraction(a, x);
+  const split = splitBySeries(a, x);
+  return split.upper < CANCELLED ? { ...split, upper: -a * splitBySeries(a / 2, x).slope } : split;
 }
 
 /** Converges quickly below the mean of the distribution. */
