@@ -4,8 +4,8 @@
 import { type Dims, indicesUpTo, sizeOf, stridesOf } from "../../core/shape.ts";
 import {
   areConcrete,
-  atMost,
   ceilDiv,
+  estimateOf,
   exactQuotient,
   exampleOf,
   isSymbolic,
@@ -217,7 +217,7 @@ export function fuseAttention(program: Program, target: Target): Program {
   const order = topologicalOrder(program.outputs);
   const found = findScoreProducts(order).filter(({ anchor }) => {
     const [queries, keys] = anchor.view.shape.slice(-2);
-    if (atMost(queries, VERY_FEW_QUERIES) || !atMost(target.lanes, keys)) return false;
+    if (estimateOf(queries) <= VERY_FEW_QUERIES || estimateOf(keys) < target.lanes) return false;
     return roughlyAtMost(keys, MANY_KEYS, 2) || !roughlyAtMost(queries, FEW_QUERIES, 2);
   });
   const products = found.length > 0 ? withScoresUnused(found, program.outputs) : [];

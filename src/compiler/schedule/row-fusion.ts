@@ -3,7 +3,7 @@
 
 import { isFloat } from "../../core/dtypes.ts";
 import { type Dims, dimsAlwaysEqual, indicesUpTo, sizeOf } from "../../core/shape.ts";
-import { atMost, estimateOf, type Size } from "../../core/size.ts";
+import { estimateOf, type Size } from "../../core/size.ts";
 import { bytesOf } from "../ir/casts.ts";
 import type { Target } from "../ir/target.ts";
 import { costOf } from "../templates/formula.ts";
@@ -198,7 +198,7 @@ class Group {
     const [stridedAcross, stridedAlong] = [-2, -1].map(
       (axis) => whole.filter(({ strides }) => alongOf(strides.at(axis) as Size) === "strided").length,
     );
-    const across = (stridedAcross < stridedAlong && estimateOf(rows) >= lanes) || !atMost(lanes, columns);
+    const across = (stridedAcross < stridedAlong && estimateOf(rows) >= lanes) || estimateOf(columns) < lanes;
     const kernel = stageRows({ batch: shape.slice(0, -1), rows, columns, across }, results);
     // What the last sweep writes is written after every read.
     const last = results.findLast(

@@ -171,5 +171,11 @@ export function rowwiseLaunch(value: Value, kernel: RowwiseKernel, target: Targe
     const tileVectors = tileVectorsFor(width, panels, lanes);
     return { kind: "product", sumsRows, isDense, tileRows: tile.rows, tileVectors, operands };
   });
-  return { ...args, spec: { template: "rowwise", batchRank: batch.length, across, stages: specs }, units, work };
+  const mayBeShort = !across && !alwaysAtMost(lanes, columns);
+  return {
+    ...args,
+    spec: { template: "rowwise", batchRank: batch.length, across, mayBeShort, stages: specs },
+    units,
+    work,
+  };
 }

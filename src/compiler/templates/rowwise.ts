@@ -60,8 +60,10 @@ export type StageSpec = (SweepStage | ProductStage) & { readonly operands: reado
 export interface RowwiseSpec {
   readonly template: "rowwise";
   readonly batchRank: number;
-  /** Whether each lane takes a row of its own. If not, vectors run along the rows, which must be a vector long or more. */
+  /** Whether each lane takes a row of its own. If not, vectors run along the rows. */
   readonly across: boolean;
+  /** Whether vectors run along rows of a symbolic length, which may turn out shorter than a vector. */
+  readonly mayBeShort: boolean;
   readonly stages: readonly StageSpec[];
 }
 
@@ -75,6 +77,9 @@ export const stageOperandName = (stage: string, operand: number): string => `${s
 interface Placed extends Matrix {
   readonly spec: OperandSpec;
 }
+
+const stepsOf = (k: KernelBuilder, operands: readonly Placed[], axis: "row" | "column"): Int[] =>
+  operands.map(({ spec, name }) => strideOf(k, `${name}.${axis}`, spec));
 
 const identity = (k: KernelBuilder, { op, dtype }: Reduction): Vec =>
   k.constant(laneTypeOf(dtype), identityOf(op, dtype));
@@ -123,7 +128,7 @@ function sweepAlong(k: KernelBuilder, stage: SweepStage, operands: readonly Plac
   const before = k.int("and", k.add(lastStart, lanes - 1), -lanes);
   const counted = k.le(k.splat(k.sub(before, lastStart)), k.constant("i32", 0, 1));
   const starts = operands.map(({ spec, at, name }) => cursorAt(k, spec, k.set(at), `${name}.column`));
-  const rowSteps = operands.map(({ spec, name }) => strideOf(k, `${name}.row`, spec));
+  const rowSteps = stepsOf(k, operands, "row");
   k.repeat(rows, () => {
     const ends = starts.map((start) =>
       start.step === 0 ? start : { ...start, at: k.add(start.at, k.mul(lastStart, start.step)) },
@@ -167,6 +172,23 @@ function sweepAlong(k: KernelBuilder, stage: SweepStage, operands: readonly Plac
   });
 }
 
+/** Takes the rows that these lanes hold from their first column to their last. */
+function walkColumns(
+  k: KernelBuilder,
+  stage: SweepStage,
+  firsts: readonly OperandCursor[],
+  lanes: Lanes,
+  steps: readonly Int[],
+): void {
+  const totals = newTotals(k, stage);
+  const cursors = firsts.map((first) => ({ ...first, at: k.set(first.at) }));
+  k.repeat(k.parameter("columns"), () => {
+    storeAll(k, stage.stores, cursors, lanes, evaluate(k, stage, cursors, lanes, totals));
+    for (const [i, { at }] of cursors.entries()) k.advance(at, steps[i]);
+  });
+  storeAll(k, stage.reductions, firsts, lanes, totals);
+}
+
 /** Each lane takes a row of its own, so no lanes are combined however short the rows are. */
 function sweepAcross(k: KernelBuilder, stage: SweepStage, operands: readonly Placed[], rows: Int): void {
   const starts = operands.map(({ spec, at, name }) => cursorAt(k, spec, at, `${name}.row`));
@@ -176,19 +198,21 @@ function sweepAcross(k: KernelBuilder, stage: SweepStage, operands: readonly Pla
     );
     return;
   }
-  const columnSteps = operands.map(({ spec, name }) => strideOf(k, `${name}.column`, spec));
-  sweep(k, rows, starts, 1, (firsts, [lanes]) => {
-    const totals = newTotals(k, stage);
-    const cursors = firsts.map((first) => ({ ...first, at: k.set(first.at) }));
-    k.repeat(k.parameter("columns"), () => {
-      storeAll(k, stage.stores, cursors, lanes, evaluate(k, stage, cursors, lanes, totals));
-      for (const [i, { at }] of cursors.entries()) k.advance(at, columnSteps[i]);
-    });
-    storeAll(k, stage.reductions, firsts, lanes, totals);
+  const columnSteps = stepsOf(k, operands, "column");
+  sweep(k, rows, starts, 1, (firsts, [lanes]) => walkColumns(k, stage, firsts, lanes, columnSteps));
+}
+
+/** One element at a time. */
+function sweepShortRows(k: KernelBuilder, stage: SweepStage, operands: readonly Placed[], rows: Int): void {
+  const firsts = operands.map(({ spec, at }) => ({ spec, at: k.set(at), step: 0 }));
+  const [rowSteps, columnSteps] = [stepsOf(k, operands, "row"), stepsOf(k, operands, "column")];
+  k.repeat(rows, () => {
+    walkColumns(k, stage, firsts, "one", columnSteps);
+    for (const [i, { at }] of firsts.entries()) k.advance(at, rowSteps[i]);
   });
 }
 
-export function emitRowwise(k: KernelBuilder, { batchRank, across, stages }: RowwiseSpec): void {
+export function emitRowwise(k: KernelBuilder, { batchRank, across, mayBeShort, stages }: RowwiseSpec): void {
   // Temporaries that are too large for the thread's scratch memory lie in the workspace, which has a part for each unit.
   const [memory, partBytes] = [k.set(k.scratch), k.parameter("partBytes")];
   k.if(partBytes, ">", 0, () => k.set(k.add(k.buffer("workspace"), k.mul(k.firstUnit, partBytes)), memory));
@@ -215,7 +239,10 @@ export function emitRowwise(k: KernelBuilder, { batchRank, across, stages }: Row
       if (stage.kind === "product") emitProduct(k, stage, stageName(index), operands, firstRow, rows);
       else {
         const held = { ...stage, formula: holdConstants(k, stage.formula) };
-        (across || stage.kind === "rows" ? sweepAcross : sweepAlong)(k, held, operands, rows);
+        const along = (): void => sweepAlong(k, held, operands, rows);
+        if (across || stage.kind === "rows") sweepAcross(k, held, operands, rows);
+        else if (!mayBeShort) along();
+        else k.if(k.parameter("columns"), ">=", k.lanes, along, () => sweepShortRows(k, held, operands, rows));
       }
     }
   });
