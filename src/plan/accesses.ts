@@ -10,9 +10,9 @@ import {
   TensorListSetItem,
 } from "../ops/lists/access.ts";
 import { AssignVariableOp, ReadVariableOp, VarHandleOp } from "../ops/state/variables.ts";
-import type { Access, NodeStep } from "./plan.ts";
+import type { NodeStep, StateAccess } from "./plan.ts";
 
-const ACCESSES = new Map<DefinedOp, Access>([
+const ACCESSES = new Map<DefinedOp, StateAccess>([
   [VarHandleOp.op, "findVariable"],
   [ReadVariableOp.op, "read"],
   [AssignVariableOp.op, "assign"],
@@ -24,6 +24,6 @@ const ACCESSES = new Map<DefinedOp, Access>([
 ]);
 
 /** A node whose shapes were not inferred may have a fault that only its op can report. */
-export function accessOf({ op, attrs }: NodeStep["node"], shapes: NodeStep["shapes"]): Access | undefined {
+export function accessOf({ op, attrs }: NodeStep["node"], shapes: NodeStep["shapes"]): StateAccess | undefined {
   return shapes.includes(null) || attrs.validate_shape ? undefined : ACCESSES.get(op);
 }

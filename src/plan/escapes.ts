@@ -1,10 +1,10 @@
 // Escape analysis: which slots hold buffers that may outlive a call. It is done once for each sequence of plans.
 
 import { selection } from "../backends/selection.ts";
-import type { Plan, Slot, Step } from "./plan.ts";
+import type { Plan, PlanStep, Slot } from "./plan.ts";
 
 /** Whether a step may keep an input, other than in its outputs. */
-export function retainsInputs(step: Step): boolean {
+export function retainsInputs(step: PlanStep): boolean {
   switch (step.kind) {
     case "launch":
       return false;
@@ -18,7 +18,7 @@ export function retainsInputs(step: Step): boolean {
 }
 
 /** The inputs whose buffers one of a step's outputs may hold. */
-function sourcesOf(step: Step, output: number): readonly Slot[] {
+function sourcesOf(step: PlanStep, output: number): readonly Slot[] {
   if (step.kind !== "launch" || !step.computation.schedule) return step.inputs;
   const { outputs, buffers } = step.computation.schedule(selection().machine.target).now();
   const buffer = buffers[outputs[output].buffer];

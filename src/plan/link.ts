@@ -18,7 +18,7 @@ import { isFullyKnown, type Shape, shapesCompatible, shapesEqual, sizeOf } from 
 import type { Suspendable } from "../core/suspension.ts";
 import type { HostTensor, TensorInfo } from "../core/tensor.ts";
 import { noValueYet } from "../ops/state/variables.ts";
-import type { BranchStep, Callee, HostStep, LaunchStep, LoopStep, NodeStep, Plan, Slot, Step } from "./plan.ts";
+import type { BranchStep, Callee, HostStep, LaunchStep, LoopStep, NodeStep, Plan, PlanStep, Slot } from "./plan.ts";
 
 /** A variable that is one of the executable's arguments. */
 export interface LinkedVariable {
@@ -154,7 +154,7 @@ export class PlanLinker {
   }
 
   /** Links some steps, which find their inputs in `slots` and put their outputs there. */
-  *steps<List>(steps: readonly Step[], slots: Linkable<List>[], hooks: PlanHooks<List> = {}): Suspendable<boolean> {
+  *steps<List>(steps: readonly PlanStep[], slots: Linkable<List>[], hooks: PlanHooks<List> = {}): Suspendable<boolean> {
     for (const step of steps) {
       const operands = step.inputs.map((slot) => slots[slot]);
       const [first] = operands as readonly Linkable[];

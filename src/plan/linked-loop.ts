@@ -21,7 +21,7 @@ import {
   type TensorOperand,
 } from "./link.ts";
 import { type ListUse, ListWindow } from "./list-window.ts";
-import type { Access, HostStep, LaunchStep, Plan, Slot } from "./plan.ts";
+import type { HostStep, LaunchStep, Plan, Slot, StateAccess } from "./plan.ts";
 
 /** A version of a list within one iteration. */
 interface LinkedList {
@@ -46,8 +46,8 @@ export interface LinkedLoop {
   readonly hasEnded: number;
 }
 
-const LIST_ACCESSES: readonly (Access | undefined)[] = ["getItem", "setItem", "pushItem", "popItem", "listLength"];
-const CHANGES: readonly (Access | undefined)[] = ["setItem", "pushItem", "popItem"];
+const LIST_ACCESSES: readonly (StateAccess | undefined)[] = ["getItem", "setItem", "pushItem", "popItem", "listLength"];
+const CHANGES: readonly (StateAccess | undefined)[] = ["setItem", "pushItem", "popItem"];
 
 /** The accesses to the list or the variable in a slot, and to the list's later versions. */
 function accessesTo({ steps }: Plan, slot: Slot): HostStep[] {
@@ -60,7 +60,7 @@ function accessesTo({ steps }: Plan, slot: Slot): HostStep[] {
 }
 
 function useOf(accesses: readonly HostStep[]): ListUse | undefined {
-  const has = (access: Access): boolean => accesses.some((step) => step.access === access);
+  const has = (access: StateAccess): boolean => accesses.some((step) => step.access === access);
   const [reads, pushes, sets] = [has("getItem") || has("popItem"), has("pushItem"), has("setItem")];
   // A window for pushes starts at the list's end, and a write to one for pops might lie beyond that.
   if (pushes ? reads || sets : has("popItem") && (sets || has("getItem"))) return undefined;

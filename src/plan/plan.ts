@@ -36,12 +36,13 @@ export interface NodeStep extends Wiring {
 }
 
 /** The accesses to variables and lists that a plan can make without calling the op's kernel. */
-export type Access = "findVariable" | "read" | "assign" | "getItem" | "setItem" | "pushItem" | "popItem" | "listLength";
+export type StateAccess =
+  "findVariable" | "read" | "assign" | "getItem" | "setItem" | "pushItem" | "popItem" | "listLength";
 
 /** Calls an op in JavaScript, once the operands that it reads have been transferred to the host. */
 export interface HostStep extends NodeStep {
   readonly kind: "host";
-  readonly access: Access | undefined;
+  readonly access: StateAccess | undefined;
 }
 
 /** The first input chooses the function that gets the others. */
@@ -57,12 +58,12 @@ export interface LoopStep extends NodeStep {
   readonly loop: () => Loop;
 }
 
-export type Step = LaunchStep | HostStep | BranchStep | LoopStep;
+export type PlanStep = LaunchStep | HostStep | BranchStep | LoopStep;
 
 export interface Plan {
   /** Values that are the same in every run. They are in their slots before the first step. */
   readonly constants: readonly (readonly [Slot, HostTensor])[];
-  readonly steps: readonly Step[];
+  readonly steps: readonly PlanStep[];
   /** Slots that get another's tensor after the last step. */
   readonly copies: readonly (readonly [slot: Slot, source: Slot])[];
   /** The function's results; `undefined` if another plan must follow. The parameters are in the first slots. */

@@ -11,7 +11,7 @@ import { variableOf } from "../ops/state/variables.ts";
 import type { Call } from "./call.ts";
 import { bindVariables, runExecutable } from "./execute.ts";
 import { type Linkable, type LinkedVariable, PlanLinker, type TensorOperand } from "./link.ts";
-import type { LaunchStep, Plan, Slot, Step, Wiring } from "./plan.ts";
+import type { LaunchStep, Plan, PlanStep, Slot, Wiring } from "./plan.ts";
 
 /** Linking a branch compiles all its arms, though only one may ever run. Outside a loop, that pays only for small ones. */
 const MAX_BRANCH_NODES = 64;
@@ -28,7 +28,7 @@ export interface Region extends Wiring {
   readonly updated: ReadonlyMap<number, Slot>;
 }
 
-const mayLink = (step: Step): boolean =>
+const mayLink = (step: PlanStep): boolean =>
   step.kind === "branch"
     ? step.branches.every((branch) => branch().nodeCount <= MAX_BRANCH_NODES)
     : step.kind !== "host";
@@ -40,7 +40,8 @@ const mayLink = (step: Step): boolean =>
 function updatesBy({ steps }: Plan, launch: LaunchStep): Map<Slot, { old: Slot; handle: Slot }> {
   const updates = new Map<Slot, { old: Slot; handle: Slot }>();
   const position = steps.indexOf(launch);
-  const isAccess = (step: Step | undefined, access: string): boolean => step?.kind === "host" && step.access === access;
+  const isAccess = (step: PlanStep | undefined, access: string): boolean =>
+    step?.kind === "host" && step.access === access;
   if (!isAccess(steps[position + 1], "assign")) return updates;
   const [reads, used] = [new Map<Slot, Slot>(), new Set<Slot>()];
   for (const step of steps.slice(0, position)) {
@@ -58,7 +59,7 @@ function updatesBy({ steps }: Plan, launch: LaunchStep): Map<Slot, { old: Slot; 
 }
 
 /** Links all these steps, or gives how many of them could be. `call` has their inputs, which tell their types. */
-function* link(plan: Plan, steps: readonly Step[], call: Call, machine: Machine): Suspendable<Region | number> {
+function* link(plan: Plan, steps: readonly PlanStep[], call: Call, machine: Machine): Suspendable<Region | number> {
   const links = new PlanLinker(machine);
   const releases = steps.flatMap((step) => step.releases);
   const released = new Set(releases);

@@ -93,7 +93,7 @@ export const BARE_FORMS = {
 } as const;
 
 /** The mask register that chooses which lanes an instruction writes, and whether it clears the others. */
-export interface Masking {
+export interface WriteMask {
   readonly mask: number;
   readonly clears?: boolean;
 }
@@ -228,7 +228,7 @@ export class Assembler {
     this.#vector(VECTOR_FORMS[name], register, second, operand, immediate);
   }
 
-  masked(name: VectorMnemonic, register: number, second: number, operand: RegisterOrMemory, masking: Masking): void {
+  masked(name: VectorMnemonic, register: number, second: number, operand: RegisterOrMemory, masking: WriteMask): void {
     this.#evex(VECTOR_FORMS[name], register, second, operand, undefined, masking);
   }
 
@@ -252,7 +252,7 @@ export class Assembler {
     second: number,
     operand: RegisterOrMemory,
     immediate?: number,
-    { mask, clears }: Masking = { mask: 0 },
+    { mask, clears }: WriteMask = { mask: 0 },
   ): void {
     // The fourth and fifth bits of each register's number are scattered over the prefix, and inverted.
     const high = ((register & 8) << 4) | (extensionBits(operand) << 5) | (register & 16);

@@ -3,7 +3,7 @@
 import type { InstructionOf, Vec } from "../../compiler/ir/instructions.ts";
 import { bitsIn, type LaneType } from "../../compiler/ir/types.ts";
 import { type Computation, isRegister } from "../native/vector-registers.ts";
-import { type Masking, type Memory, RAX, RDX, type RegisterOrMemory } from "./assembler.ts";
+import { type Memory, RAX, RDX, type RegisterOrMemory, type WriteMask } from "./assembler.ts";
 import { FIRST_MASK } from "./frame.ts";
 import { extensionFor, WIDTH_LETTERS } from "./selection.ts";
 import type { MaskMnemonic, VectorMnemonic } from "./vector-forms.ts";
@@ -52,7 +52,7 @@ export class Avx512Emitter extends VectorEmitter {
     return scratch;
   }
 
-  #masking(mask: Vec | undefined, clears = false): Masking {
+  #masking(mask: Vec | undefined, clears = false): WriteMask {
     return mask ? { mask: this.#maskIn(mask), clears } : { mask: 0 };
   }
 

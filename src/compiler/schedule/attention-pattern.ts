@@ -25,7 +25,7 @@ export interface Seen {
 }
 
 /** A matrix at each index of the scores' batch. Its rows are the queries or the keys, and these are its columns. */
-export interface Factor extends Seen {
+export interface ScoreFactor extends Seen {
   readonly features: Size;
   readonly featureStride: Size;
 }
@@ -33,14 +33,14 @@ export interface Factor extends Seen {
 /** How the kernel gets a value: from memory, from its `args`, or as the product of two factors. */
 export interface Step extends Seen {
   readonly args?: readonly Step[];
-  readonly factors?: { readonly queries: Factor; readonly keys: Factor };
+  readonly factors?: { readonly queries: ScoreFactor; readonly keys: ScoreFactor };
 }
 
 /** A product that reads scores. All its views have the axes `[...batch, queries, keys]`. */
 export interface ScoreProduct {
   readonly contraction: Value;
   readonly scores: Step;
-  readonly factor: Factor;
+  readonly factor: ScoreFactor;
   /** Whether it sums over the queries, as the gradients of keys and values do, or else over the keys. */
   readonly sumsQueries: boolean;
   /** The stride of each axis in the contraction's result, and then that of the features. An axis that is summed has 0. */
@@ -140,7 +140,7 @@ class Tracer {
       [...ofB.slice(0, batchRank), ...new Array<Size>(rowRank).fill(0), 1],
     ].map((strides) => this.compose(view, { shape: value.dims, strides, offset: 0 }));
     if (!left || !right) return undefined;
-    const both: Factor[] = [
+    const both: ScoreFactor[] = [
       { value: a, view: left, features, featureStride: 1 },
       { value: b, view: right, features, featureStride: b.dims[b.rank - 1] },
     ];

@@ -18,7 +18,7 @@ import type { Target } from "../ir/target.ts";
 import { type Program, topologicalOrder } from "../primitives.ts";
 import { make, peelView, uniformConstant, Value } from "../value.ts";
 import { isConcreteView, viewsEqual } from "../view.ts";
-import { type Factor, findScoreProducts, type ScoreProduct, type Step, stepsBehind } from "./attention-pattern.ts";
+import { findScoreProducts, type ScoreFactor, type ScoreProduct, type Step, stepsBehind } from "./attention-pattern.ts";
 import { constantParameters, firstElement, shiftCountOf } from "./body.ts";
 import { pack } from "./contractions.ts";
 import { type Access, type Panels, RowNode, type RowResult, stageRows } from "./row-stages.ts";
@@ -58,7 +58,7 @@ class AttentionKernel {
   }
 
   /** A factor as `[...batch, queries or keys, features]`, with a size of 1 where the batch shares it. */
-  #matrix({ value, view, features, featureStride }: Factor, axis: -2 | -1): Value {
+  #matrix({ value, view, features, featureStride }: ScoreFactor, axis: -2 | -1): Value {
     const batch = view.strides.slice(0, -2);
     const matrix = this.#rewritten(value).view({
       shape: [...batch.map((stride, i) => (stride === 0 ? 1 : view.shape[i])), view.shape.at(axis) as Size, features],

@@ -6,7 +6,7 @@ import type { Dims } from "../../core/shape.ts";
 import type { Size } from "../../core/size.ts";
 import type { ReduceOp } from "../primitives.ts";
 import { highWordOf, type Term } from "../templates/formula.ts";
-import type { Reduction, Store, SweepStage } from "../templates/rowwise.ts";
+import type { RowReduction, Store, SweepStage } from "../templates/rowwise.ts";
 import { alongOf } from "../templates/sweep.ts";
 
 /** One of the kernel's buffers, with a stride for each batch axis, then for the rows, and then for the columns. */
@@ -67,7 +67,7 @@ export interface RowResult {
   readonly product?: { readonly right: Panels; readonly width: Size; readonly sumsRows: boolean };
 }
 
-export type Stage = { readonly operands: readonly (Access | Panels | Temporary)[] } & (
+export type ScheduledStage = { readonly operands: readonly (Access | Panels | Temporary)[] } & (
   | Omit<SweepStage, "unroll" | "isLong">
   | { readonly kind: "product"; readonly sumsRows: boolean; readonly depth: Size; readonly width: Size }
 );
@@ -83,7 +83,7 @@ export interface RowSpace {
 
 /** It is plain data, so equal kernels have the same JSON. */
 export interface RowwiseKernel extends RowSpace {
-  readonly stages: readonly Stage[];
+  readonly stages: readonly ScheduledStage[];
   readonly constants: Readonly<Record<string, number>>;
 }
 
@@ -110,7 +110,7 @@ function isDecaying(node: RowNode): boolean {
 }
 
 class Stager {
-  readonly stages: Stage[] = [];
+  readonly stages: ScheduledStage[] = [];
   readonly constants: Record<string, number> = {};
   readonly #space: RowSpace;
   readonly #homes = new Map<RowNode, Temporary>();
@@ -157,7 +157,7 @@ class Stager {
     const stores = written.map(
       ({ node, access }): Store => ({ term: termOf(node), operand: operands.push(access) - 1 }),
     );
-    const reductions: Reduction[] = [];
+    const reductions: RowReduction[] = [];
     const keptTerms = kept.map((node) => termOf(node.operation.kind === "reduce" ? node.args[0] : node));
     for (const [i, node] of kept.entries()) {
       const store = { term: keptTerms[i], operand: operands.push(this.#newHome(node)) - 1 };

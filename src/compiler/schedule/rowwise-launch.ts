@@ -10,7 +10,7 @@ import { CHAIN, type StageOperandSpec, type StageSpec, stageName, stageOperandNa
 import { alongOf } from "../templates/sweep.ts";
 import { make, type Value } from "../value.ts";
 import { type Arguments, bind, type Launch, requireLayout, unrollFor, workOf } from "./launch.ts";
-import type { Panels, RowwiseKernel, Stage, Temporary } from "./row-stages.ts";
+import type { Panels, RowwiseKernel, ScheduledStage, Temporary } from "./row-stages.ts";
 
 /** Each unit has its own part of the workspace, so with a workspace there are at most this many. */
 const MAX_PARTS = 32;
@@ -18,10 +18,10 @@ const MAX_BLOCK_ROWS = 256;
 /** A panel is used for at least this many tiles while it is in the first cache. */
 const LEAST_TILES = 4;
 
-const isTemporary = (operand: Stage["operands"][number]): operand is Temporary => "temporary" in operand;
+const isTemporary = (operand: ScheduledStage["operands"][number]): operand is Temporary => "temporary" in operand;
 
 /** Each temporary's slot, among those with an element for each row or among the others. */
-function assignSlots(stages: readonly Stage[]): { slots: number[]; perRow: number; whole: number } {
+function assignSlots(stages: readonly ScheduledStage[]): { slots: number[]; perRow: number; whole: number } {
   const lastUses: number[] = [];
   for (const [index, { operands }] of stages.entries())
     for (const { temporary } of operands.filter(isTemporary)) lastUses[temporary] = index;
@@ -126,7 +126,11 @@ export function rowwiseLaunch(value: Value, kernel: RowwiseKernel, target: Targe
   // No other kernel knows this value, so it has room in the arena for this step alone.
   bind(args, "workspace", make(value.primitive, [], "uint64", [workspaceWords]));
 
-  const bindOperand = (name: string, operand: Stage["operands"][number], isAcross: boolean): StageOperandSpec => {
+  const bindOperand = (
+    name: string,
+    operand: ScheduledStage["operands"][number],
+    isAcross: boolean,
+  ): StageOperandSpec => {
     const { dtype } = operand;
     let strides: readonly Size[];
     if (isTemporary(operand)) {

@@ -19,7 +19,7 @@ export interface ProductStage {
 }
 
 /** An operand's address, and the name of its parameters. */
-export interface Matrix {
+export interface MatrixOperand {
   readonly at: Int;
   readonly name: string;
 }
@@ -94,13 +94,13 @@ export function emitProduct(
   k: KernelBuilder,
   { sumsRows, isDense, tileRows, tileVectors }: ProductStage,
   name: string,
-  [a, b, result]: readonly Matrix[],
+  [a, b, result]: readonly MatrixOperand[],
   firstRow: Int,
   blockRows: Int,
 ): void {
   const { vectorBytes, lanes } = k.target;
   const [down, deep] = sumsRows ? ["column", "row"] : ["row", "column"];
-  const stride = (matrix: Matrix, axis: string): Int => strideOf(k, `${matrix.name}.${axis}`, FLOAT);
+  const stride = (matrix: MatrixOperand, axis: string): Int => strideOf(k, `${matrix.name}.${axis}`, FLOAT);
   const [height, depth] = sumsRows ? [k.parameter("columns"), blockRows] : [blockRows, k.parameter(`${name}.depth`)];
   const [aStep, bStep, blockDepth] = [stride(a, deep), stride(b, deep), k.parameter(`${name}.blockDepth`)];
   const [aDown, resultDown] = [stride(a, down), stride(result, down)];

@@ -14,7 +14,7 @@ import type { ReduceOp } from "../primitives.ts";
 import { identityOf } from "../value.ts";
 import { emitOp } from "./elementwise.ts";
 import { evaluator, type Formula, holdConstants } from "./formula.ts";
-import { emitProduct, type Matrix, type ProductStage } from "./rowwise-product.ts";
+import { emitProduct, type MatrixOperand, type ProductStage } from "./rowwise-product.ts";
 import {
   cursorAt,
   eachVector,
@@ -34,7 +34,7 @@ export interface Store {
   readonly operand: number;
 }
 
-export interface Reduction extends Store {
+export interface RowReduction extends Store {
   readonly op: ReduceOp;
   readonly dtype: DType;
 }
@@ -44,7 +44,7 @@ export interface SweepStage {
   readonly kind: "elements" | "rows";
   readonly formula: Formula;
   readonly stores: readonly Store[];
-  readonly reductions: readonly Reduction[];
+  readonly reductions: readonly RowReduction[];
   readonly unroll: number;
   /** Whether a row may be so long that its sums must be made in parts. See `CHAIN`. */
   readonly isLong: boolean;
@@ -74,14 +74,14 @@ export const stageName = (stage: number): string => `stage${stage}`;
 export const stageOperandName = (stage: string, operand: number): string => `${stage}.operand${operand}`;
 
 /** A stage's operand at the first row of a block. */
-interface Placed extends Matrix {
+interface Placed extends MatrixOperand {
   readonly spec: OperandSpec;
 }
 
 const stepsOf = (k: KernelBuilder, operands: readonly Placed[], axis: "row" | "column"): Int[] =>
   operands.map(({ spec, name }) => strideOf(k, `${name}.${axis}`, spec));
 
-const identity = (k: KernelBuilder, { op, dtype }: Reduction): Vec =>
+const identity = (k: KernelBuilder, { op, dtype }: RowReduction): Vec =>
   k.constant(laneTypeOf(dtype), identityOf(op, dtype));
 
 /** Adds one vector to the totals, and gives what is to be stored. It stores nothing, since a result may replace an operand. */

@@ -2,7 +2,7 @@
 
 import type { FunctionRef } from "../../core/attrs.ts";
 import { accessOf } from "../../plan/accesses.ts";
-import type { Plan, Step } from "../../plan/plan.ts";
+import type { Plan, PlanStep } from "../../plan/plan.ts";
 import { graphOf } from "../control-flow/functions.ts";
 import { atNode } from "../origins.ts";
 import { asksForCpu } from "../placement.ts";
@@ -10,7 +10,7 @@ import { type Compile, plannedLoop } from "./iterations.ts";
 import type { SingleStep, Specialization } from "./specialization.ts";
 import type { Layout } from "./tasks.ts";
 
-function nodeStep({ operation: node, shapes, inputs, outputs, releases }: SingleStep, compile: Compile): Step {
+function nodeStep({ operation: node, shapes, inputs, outputs, releases }: SingleStep, compile: Compile): PlanStep {
   const { op, attrs } = node;
   const step = {
     node,
@@ -33,16 +33,16 @@ function nodeStep({ operation: node, shapes, inputs, outputs, releases }: Single
 }
 
 /** A step that no symbolic size reaches is one object in all the instances of a template. */
-const nodeSteps = new WeakMap<SingleStep, Step>();
+const nodeSteps = new WeakMap<SingleStep, PlanStep>();
 const plans = new WeakMap<Specialization, Plan>();
 
 export function planOf(specialization: Specialization, layout: Layout, compile: Compile): Plan {
   const known = plans.get(specialization);
   if (known) return known;
   const { constants, copies, remaining } = specialization;
-  const steps = specialization.steps.map((step): Step => {
+  const steps = specialization.steps.map((step): PlanStep => {
     if (!("segment" in step))
-      return nodeSteps.get(step) ?? (nodeSteps.set(step, nodeStep(step, compile)).get(step) as Step);
+      return nodeSteps.get(step) ?? (nodeSteps.set(step, nodeStep(step, compile)).get(step) as PlanStep);
     const { segment, inputs, outputs, releases } = step;
     return { kind: "launch", computation: segment, inputs, outputs, releases };
   });

@@ -26,7 +26,7 @@ export interface Grid {
 }
 
 /** The real part of a number, and the imaginary part if it has one. Each fills all lanes. */
-export type Entry = readonly Vec[];
+export type BroadcastEntry = readonly Vec[];
 
 const STRIP_VECTORS = 2;
 /** The sums that a product keeps in registers. Every target has room for them, and they hide a multiply-add's latency. */
@@ -114,44 +114,44 @@ export class MatrixBuilder {
     return this.k.load(this.#type, { base: this.from(a, row, column).at }, "single");
   }
 
-  #load(base: Int, index?: Int): Entry {
+  #load(base: Int, index?: Int): BroadcastEntry {
     const offsets = this.#isComplex ? [0, bytesOf(this.part)] : [0];
     return offsets.map((offset) => this.k.load(this.#type, { base, index, offset }, "single"));
   }
 
-  get(a: Grid, row: IntOperand = 0, column: IntOperand = 0): Entry {
+  get(a: Grid, row: IntOperand = 0, column: IntOperand = 0): BroadcastEntry {
     const entry = this.#load(this.from(a, row, column).at);
     return a.isConjugated ? this.conjugate(entry) : entry;
   }
 
-  set(entry: Entry, a: Grid, row: IntOperand = 0, column: IntOperand = 0): void {
+  set(entry: BroadcastEntry, a: Grid, row: IntOperand = 0, column: IntOperand = 0): void {
     const [real, imag] = a.isConjugated ? this.conjugate(entry) : entry;
     const base = this.from(a, row, column).at;
     this.k.store({ base }, real, "single");
     if (this.#isComplex) this.k.store({ base, offset: bytesOf(this.part) }, imag ?? this.number(0), "single");
   }
 
-  conjugate([real, imag]: Entry): Entry {
+  conjugate([real, imag]: BroadcastEntry): BroadcastEntry {
     return imag ? [real, negate(this.k, imag)] : [real];
   }
 
-  modulus([real, imag]: Entry): Vec {
+  modulus([real, imag]: BroadcastEntry): Vec {
     return imag ? hypot(this.k, real, imag) : abs(this.k, real);
   }
 
   /** `sum` plus the square of the modulus. */
-  plusSquare(sum: Vec, entry: Entry): Vec {
+  plusSquare(sum: Vec, entry: BroadcastEntry): Vec {
     return entry.reduce((total, part) => this.k.fma(part, part, total), sum);
   }
 
-  times(a: Entry, b: Entry): Entry {
+  times(a: BroadcastEntry, b: BroadcastEntry): BroadcastEntry {
     const { k } = this;
     if (a.length < 2 || b.length < 2) return a.flatMap((x) => b.map((y) => k.mul(x, y)));
     return [k.sub(k.mul(a[0], b[0]), k.mul(a[1], b[1])), k.add(k.mul(a[0], b[1]), k.mul(a[1], b[0]))];
   }
 
   /** A complex division as a product and then a real division, scaled so that no square overflows. */
-  #quotientBy(divisor: Entry): { factor: Entry; scale: Vec } {
+  #quotientBy(divisor: BroadcastEntry): { factor: BroadcastEntry; scale: Vec } {
     const { k } = this;
     const largest = k.max(abs(k, divisor[0]), abs(k, divisor[1]));
     const factor = this.conjugate(divisor.map((part) => k.div(part, largest)));
@@ -159,7 +159,7 @@ export class MatrixBuilder {
   }
 
   /** Gives the function that divides an entry by this one. */
-  divisionBy(divisor: Entry): (entry: Entry) => Entry {
+  divisionBy(divisor: BroadcastEntry): (entry: BroadcastEntry) => BroadcastEntry {
     if (divisor.length === 1) return (entry) => entry.map((part) => this.k.div(part, divisor[0]));
     const { factor, scale } = this.#quotientBy(divisor);
     return (entry) => this.divisionBy([scale])(this.times(entry, factor));
@@ -194,12 +194,12 @@ export class MatrixBuilder {
     this.k.range(0, size, 1, (i) => this.set([this.number(1)], a, i, i));
   }
 
-  scaleRow(row: Grid, columns: Int, [real, imag]: Entry): void {
+  scaleRow(row: Grid, columns: Int, [real, imag]: BroadcastEntry): void {
     const { k } = this;
     this.#eachVector([row], columns, ([x]) => [imag ? k.fma(this.#timesI(x), imag, k.mul(x, real)) : k.mul(x, real)]);
   }
 
-  divideRow(row: Grid, columns: Int, divisor: Entry): void {
+  divideRow(row: Grid, columns: Int, divisor: BroadcastEntry): void {
     const { factor, scale } =
       divisor.length === 1 ? { factor: undefined, scale: divisor[0] } : this.#quotientBy(divisor);
     if (factor) this.scaleRow(row, columns, factor);
@@ -218,7 +218,7 @@ export class MatrixBuilder {
   }
 
   /** The sum of one row times the conjugate of another. */
-  dot(row: Grid, other: Grid, columns: Int): Entry {
+  dot(row: Grid, other: Grid, columns: Int): BroadcastEntry {
     const { k } = this;
     const parts = indicesUpTo(this.#isComplex ? 2 : 1).map(() =>
       indicesUpTo(STRIP_VECTORS).map(() => this.variable(0)),

@@ -4,7 +4,7 @@ import { negate } from "../../../compiler/ir/floats.ts";
 import type { Int, Vec } from "../../../compiler/ir/instructions.ts";
 import { select, type Value } from "../../../compiler/value.ts";
 import { factorQr } from "../dense/householder.ts";
-import { adjoint, type Entry, type Grid, type MatrixBuilder, transposed } from "./builder.ts";
+import { adjoint, type BroadcastEntry, type Grid, type MatrixBuilder, transposed } from "./builder.ts";
 import { eachMatrix } from "./kernel.ts";
 import { depthIn, scaleOf, sidesOf } from "./values.ts";
 
@@ -22,7 +22,7 @@ export interface Reflection {
   /** `v`, from its 1 down. */
   readonly normal: Grid;
   readonly length: Int;
-  readonly weight: Entry;
+  readonly weight: BroadcastEntry;
   /** The real number that is left at the top of the column. */
   readonly image: Vec;
 }
@@ -52,7 +52,7 @@ export function reflectionOf(m: MatrixBuilder, column: Grid, length: Int, into: 
   // The sign is opposite to that of `head`, so that their difference does not cancel.
   const image = k.select(isClear, head[0], k.select(k.le(0, head[0]), negate(k, norm), norm));
   const gap = head.with(0, k.sub(head[0], image));
-  const unlessClear = (entry: Entry): Entry => entry.map((part) => k.select(isClear, 0, part));
+  const unlessClear = (entry: BroadcastEntry): BroadcastEntry => entry.map((part) => k.select(isClear, 0, part));
   const weight = unlessClear(m.conjugate(m.divisionBy([negate(k, image)])(gap)));
   const factor = unlessClear(m.divisionBy(gap)([m.number(1)]));
   m.set([m.number(1)], normal);

@@ -10,7 +10,7 @@ import { leastSquare } from "./householder.ts";
 const MAX_STEPS_PER_ROW = 60;
 
 /** Two columns: the diagonal, and the entries beside it with a zero at their end. The largest entry is about 1. */
-export interface Band {
+export interface BandColumns {
   readonly diagonal: Grid;
   readonly beside: Grid;
   readonly size: Int;
@@ -48,7 +48,7 @@ function shiftOf({ k }: MatrixBuilder, before: Vec, beside: Vec, corner: Vec): V
  */
 function iterate(
   m: MatrixBuilder,
-  { diagonal, beside, size }: Band,
+  { diagonal, beside, size }: BandColumns,
   floor: number,
   step: (first: Int, last: Int) => void,
 ): Vec {
@@ -87,7 +87,7 @@ const accessTo = (m: MatrixBuilder, column: Grid) =>
   [(i: IntOperand): Vec => m.real(column, i), (i: IntOperand, value: Vec): void => m.set([value], column, i)] as const;
 
 /** Leaves the eigenvalues of a symmetric band on its diagonal, and rotates the rows of `basis` with it. */
-export function diagonalizeSymmetric(m: MatrixBuilder, band: Band, basis?: Grid): Vec {
+export function diagonalizeSymmetric(m: MatrixBuilder, band: BandColumns, basis?: Grid): Vec {
   const { k } = m;
   const [[d, setD], [e, setE]] = [accessTo(m, band.diagonal), accessTo(m, band.beside)];
   return iterate(m, band, epsilonOf(m.part), (first, last) => {
@@ -112,7 +112,7 @@ export function diagonalizeSymmetric(m: MatrixBuilder, band: Band, basis?: Grid)
 }
 
 /** Leaves the singular values of an upper bidiagonal band on its diagonal, up to their signs. */
-export function diagonalizeBidiagonal(m: MatrixBuilder, band: Band, left?: Grid, right?: Grid): Vec {
+export function diagonalizeBidiagonal(m: MatrixBuilder, band: BandColumns, left?: Grid, right?: Grid): Vec {
   const [{ k }, { size }] = [m, band];
   const [[d, setD], [e, setE]] = [accessTo(m, band.diagonal), accessTo(m, band.beside)];
   const rotated = ({ cos, sin }: Rotation, a: Vec, b: Vec): Vec[] => [

@@ -19,7 +19,7 @@ import {
   reflectRows,
 } from "./householder.ts";
 import { eachMatrix } from "./kernel.ts";
-import { type Band, diagonalizeBidiagonal, diagonalizeSymmetric } from "./rotations.ts";
+import { type BandColumns, diagonalizeBidiagonal, diagonalizeSymmetric } from "./rotations.ts";
 import {
   adjointValue,
   conjugated,
@@ -53,7 +53,7 @@ const WORK = {
 
 type Grids = Readonly<Record<keyof typeof WORK | "values", Grid>>;
 
-const bandOf = ({ values, beside }: Grids, size: Int): Band => ({
+const bandOf = ({ values, beside }: Grids, size: Int): BandColumns => ({
   diagonal: transposed(values),
   beside: transposed(beside),
   size,
