@@ -117,3 +117,15 @@ test("a resize to more pixels than a tensor can hold is refused", () => {
 
   expectStatus(resize, "RESOURCE_EXHAUSTED");
 });
+
+test("each pass of a resize is one kernel that blends rows as it gathers them", () => {
+  const images = tf.ones([2, 20, 30, 3]);
+  tf.profiler.start();
+  tf.execute("ResizeBilinear", [images, [33, 41]]);
+  const table = tf.profiler.stop().table();
+
+  expect(table.match(/gather \d+ rows of \d+:?/g)?.sort()).toEqual([
+    "gather 1640 rows of 3:",
+    "gather 66 rows of 123:",
+  ]);
+});

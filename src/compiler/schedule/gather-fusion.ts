@@ -104,7 +104,10 @@ function fused(root: Value, { gather, parts }: Blend, current: (value: Value) =>
 export function fuseGathers(program: Program): Program {
   const order = topologicalOrder(program.outputs);
   const blends = findBlends(order);
-  const used = [...program.outputs, ...order.flatMap((value) => (blends.has(value) ? [] : value.sources))];
+  const used = [
+    ...program.outputs,
+    ...order.flatMap((value) => (blends.has(value) && !isGather(value) ? [] : value.sources)),
+  ];
   const roots = new Set(used.filter((value) => [...(blends.get(value)?.parts ?? [])].filter(isGather).length > 1));
   if (roots.size === 0) return program;
   const replaced = new Map<Value, Value>();
