@@ -12,7 +12,14 @@ import { collapseAxes, distanceOf } from "../view.ts";
 import { constantParameters, type ViewAccess } from "./body.ts";
 import type { Fused } from "./fusion.ts";
 import { type Arguments, bind, type Launch, requireLayout, unrollFor, workOf } from "./launch.ts";
-import { type Axis, blockTranspose, blockWindows, MAX_UNROLLED_TAPS, movedLast } from "./register-blocking.ts";
+import {
+  type Axis,
+  blockTranspose,
+  blockWindows,
+  MAX_UNROLLED_TAPS,
+  movedLast,
+  withShared,
+} from "./register-blocking.ts";
 
 /** A transpose's tile is this narrow, so that the cache lines which it reads across stay in the cache. */
 const TRANSPOSE_TILE = 16;
@@ -148,12 +155,15 @@ export function loopLaunch(kernel: Extract<Fused, { kind: "map" | "reduce" }>, t
     terms && !alongReduced && termCost <= MAX_UNROLLED_COST
       ? blockWindows(kept, reduced, termCount, lanes, target)
       : undefined;
-  const isRead = (i: number): boolean => kernel.store.formula.some((term) => term.op === "operand" && term.index === i);
+  const read = kernel.store.formula.flatMap((term) => (term.op === "operand" ? termCount + term.index : []));
   const fillsRegister = (i: number): boolean => {
     const { dtype } = operands[i].value;
-    return isRead(i) && !isIota(operands[i]) && bytesOf(dtype) >= 4 && lanes * bytesOf(dtype) === target.vectorBytes;
+    return (
+      read.includes(i) && !isIota(operands[i]) && bytesOf(dtype) >= 4 && lanes * bytesOf(dtype) === target.vectorBytes
+    );
   };
-  const block = terms ? windows?.block : blockTranspose(kept, lanes, storeCost, fillsRegister);
+  const plainBlock = terms ? windows?.block : blockTranspose(kept, lanes, storeCost, fillsRegister);
+  const block = plainBlock && withShared(plainBlock, kept, read, target);
   reduced = windows?.reduced ?? reduced;
 
   const args: Arguments = { parameters: { ...terms?.parameters, ...kernel.store.parameters }, buffers: {} };

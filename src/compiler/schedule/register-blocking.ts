@@ -26,7 +26,7 @@ const MAX_TRANSPOSED_COST = 12;
 function blockOf(rows: number, kept: readonly Axis[], lanes: number): BlockSpec {
   const divides = (axis: number, step: number): boolean =>
     exactQuotient((kept.at(axis) as Axis).size, step) !== undefined;
-  return { rows, hasWholeBlocks: divides(-2, rows), hasWholeVectors: divides(-1, lanes) };
+  return { rows, shared: [], hasWholeBlocks: divides(-2, rows), hasWholeVectors: divides(-1, lanes) };
 }
 
 /** The height with which the blocks and the single rows after them take the least time. */
@@ -47,6 +47,17 @@ function commonUnit(row: Size, tap: Size): { unit: Size; rowStep: number; tapSte
   const [rowStep, tapStep] = [exactQuotient(row, tap), exactQuotient(tap, row)];
   if (isSmall(rowStep)) return { unit: tap, rowStep, tapStep: 1 };
   return isSmall(tapStep) ? { unit: row, rowStep: 1, tapStep } : undefined;
+}
+
+/** The block with some of these operands loaded once for all its rows. */
+export function withShared(
+  block: BlockSpec,
+  kept: readonly Axis[],
+  read: readonly number[],
+  { vectorRegisters }: Target,
+): BlockSpec {
+  const shared = read.filter((i) => (kept.at(-2) as Axis).strides[i] === 0);
+  return { ...block, shared: shared.slice(0, vectorRegisters / 8) };
 }
 
 export interface WindowBlock {

@@ -228,7 +228,7 @@ function epilogue(k: KernelBuilder, spec: GemmSpec, rowTable: Int, strip: Int, r
         const inRow = (i: number): OperandCursor =>
           operands[i]?.rowRank === 0
             ? moved[i]
-            : { ...moved[i], at: k.add(i > written ? k.mul(rowBytes, row) : rowStart(i, row), moved[i].at) };
+            : { ...moved[i], index: i > written ? k.mul(rowBytes, row) : rowStart(i, row) };
         const sum = loadAt(k, inRow(written + 1), lanes);
         const vectorOf = evaluator(k, formula, (i) => loaded[i] ?? loadAt(k, inRow(i), lanes), sum);
         storeAt(k, inRow(written), lanes, vectorOf(formula.length - 1), streams);

@@ -51,6 +51,8 @@ export interface WindowSpec {
 /** Register blocking: each step takes one vector from each of several rows, which are indices of the last kept axis but one. */
 export interface BlockSpec {
   readonly rows: number;
+  /** Operands of the stored formula that are the same in every row, and are loaded once. */
+  readonly shared: readonly number[];
   readonly window?: WindowSpec;
   /** An operand that is dense from row to row. It is read so, and transposed in registers. There must be a row for each lane. */
   readonly transposed?: number;
@@ -78,6 +80,27 @@ export const operandName = (index: number): string => `operand${index}`;
 interface Walk {
   readonly count: IntOperand;
   readonly strides: readonly Int[];
+}
+
+/**
+ * From a start, it gives the addresses so many units on, which must be asked for in order. The pointer moves once in
+ * `span` units, and an index register reaches those between.
+ */
+function stepper(
+  k: KernelBuilder,
+  unit: Int,
+  span: number,
+): (start: Int) => (place: number) => Pick<OperandCursor, "at" | "index"> {
+  const multiples = indicesUpTo(span + 1).map((count) => (count > 1 ? k.mul(unit, count) : count ? unit : undefined));
+  return (start) => {
+    let [at, reached] = [start, 0];
+    return (place) => {
+      const distance = place - reached;
+      if (distance < 0 || distance >= span)
+        [at, reached] = [k.add(at, multiples[distance] ?? k.mul(unit, distance)), place];
+      return { at, index: multiples[place - reached] };
+    };
+  };
 }
 
 class LoopNest {
@@ -203,26 +226,28 @@ class LoopNest {
     lanes: Lanes,
   ): void {
     const [k, { reduction }] = [this.#k, this.#spec];
-    const { rows, transposed } = this.#spec.block as BlockSpec;
+    const { rows, shared, transposed } = this.#spec.block as BlockSpec;
     const totals = reduction ? this.#reduceBlock(reduction, reduced, cursors, lanes) : [];
-    let square: Vec[] = [];
-    if (transposed !== undefined && lanes !== "one") {
-      const { spec, at, step } = cursors[transposed];
-      const columns = indicesUpTo(rows).map((column) =>
-        k.load(laneTypeOf(dtypeOf(spec)), { base: k.add(at, k.mul(step as Int, column)) }),
+    const loaded = cursors.map((cursor, i): Vec[] => {
+      if (shared.includes(i)) return new Array(rows).fill(loadAt(k, cursor, lanes));
+      if (i !== transposed || lanes === "one") return [];
+      const addressOf = stepper(k, cursor.step as Int, 1)(cursor.at);
+      const type = laneTypeOf(dtypeOf(cursor.spec));
+      return transposeSquare(
+        k,
+        indicesUpTo(rows).map((column) => k.load(type, { base: addressOf(column).at })),
       );
-      square = transposeSquare(k, columns);
-    }
+    });
     eachVector(k, indicesUpTo(rows), (row) => {
       const inRow = (i: number): OperandCursor => ({
         ...cursors[i],
-        at: k.add(cursors[i].at, k.mul(rowStrides[i], row)),
+        index: row > 0 ? k.mul(rowStrides[i], row) : undefined,
       });
       this.#store(
         inRow,
         lanes,
         totals[row],
-        cursors.map((_, i) => (i === transposed ? square[row] : undefined)),
+        loaded.map((vectors) => vectors[row]),
       );
     });
   }
@@ -241,22 +266,23 @@ class LoopNest {
     const uses = indicesUpTo(taps)
       .flatMap((tap) => indicesUpTo(rows).map((row) => ({ tap, row, place: row * rowStep + tap * tapStep })))
       .sort((a, b) => a.place - b.place);
-    const unit = strideOf(k, "windowUnit", cursors[operand].spec);
+    const slide = stepper(
+      k,
+      strideOf(k, "windowUnit", cursors[operand].spec),
+      Math.floor(k.target.integerRegisters / 5),
+    );
     const starts = cursors.slice(0, reduction.operandCount).map(({ at }) => at);
     this.#walk(taps > 1 ? axes.slice(0, -1) : axes, starts, (pointers) => {
-      const { strides } = axes[axes.length - 1];
-      const sliding = { ...cursors[operand], at: k.set(pointers[operand]) };
-      const byTap = indicesUpTo(taps).map((): Vec[] => []);
-      let [at, value]: [number, Vec | undefined] = [0, undefined];
-      for (const { tap, row, place } of uses) {
-        if (place !== at) k.advance(sliding.at, place - at === 1 ? unit : k.mul(unit, place - at));
-        if (place !== at || !value) [at, value] = [place, loadAt(k, sliding, lanes)];
-        this.#accumulate(reduction, totals[row], (i) => {
-          if (i === operand) return value as Vec;
-          byTap[tap][i] ??= loadAt(k, { ...cursors[i], at: k.add(pointers[i], k.mul(strides[i], tap)) }, lanes);
-          return byTap[tap][i];
-        });
-      }
+      const loaders = pointers.map((start, i) => {
+        const addressOf = (i === operand ? slide : stepper(k, axes[axes.length - 1].strides[i], 1))(start);
+        const loaded = new Map<number, Vec>();
+        return (place: number): Vec => {
+          if (!loaded.has(place)) loaded.set(place, loadAt(k, { ...cursors[i], ...addressOf(place) }, lanes));
+          return loaded.get(place) as Vec;
+        };
+      });
+      for (const { tap, row, place } of uses)
+        this.#accumulate(reduction, totals[row], (i) => loaders[i](i === operand ? place : tap));
     });
     return totals;
   }

@@ -35,6 +35,8 @@ export function strideOf(k: KernelBuilder, name: string, spec: Pick<OperandSpec,
 export interface OperandCursor {
   readonly spec: OperandSpec;
   readonly at: Int;
+  /** It is added to `at`, which a load or a store does at no cost. */
+  readonly index?: Int;
   /** Bytes from one element to the next. */
   readonly step: IntOperand;
 }
@@ -72,8 +74,9 @@ function locate(
 
 export function loadAt(k: KernelBuilder, cursor: OperandCursor, lanes: Lanes): Vec {
   const { dtype } = cursor.spec;
-  const { base, offset, spacing } = locate(k, cursor, lanes);
-  if (dtype !== "iota") return loadElements(k, dtype, { base, offset }, spacing);
+  const { base: start, offset, spacing } = locate(k, cursor, lanes);
+  if (dtype !== "iota") return loadElements(k, dtype, { base: start, index: cursor.index, offset }, spacing);
+  const base = cursor.index ? k.add(start, cursor.index) : start;
   if (spacing === "single") return k.splat(base);
   const { step } = cursor;
   return k.add(
@@ -84,7 +87,7 @@ export function loadAt(k: KernelBuilder, cursor: OperandCursor, lanes: Lanes): V
 
 export function storeAt(k: KernelBuilder, cursor: OperandCursor, lanes: Lanes, value: Vec, streams = false): void {
   const { base, offset, spacing } = locate(k, cursor, lanes);
-  k.store({ base, offset }, toStored(k, value), spacing, streams && spacing === "dense");
+  k.store({ base, index: cursor.index, offset }, toStored(k, value), spacing, streams && spacing === "dense");
 }
 
 export const MASKED = { takesMasks: true };
