@@ -8,11 +8,14 @@ import { compare } from "./compare.ts";
 import { programs } from "./programs.ts";
 import { Reference } from "./reference.ts";
 
+/** Under an emulator, CI has time for fewer. */
+const PROGRAMS_PER_SEED = Number(process.env.PROGRAMS_PER_SEED ?? 100);
+
 for (const seed of [1, 2, 3, 4, 5]) {
   test(`random programs give the reference's values and gradients, eager and compiled [seed ${seed}]`, () => {
     const property = fc.property(programs, (program) => compare(program, backends));
-    fc.assert(property, { seed, numRuns: 100 });
-  }, 180_000);
+    fc.assert(property, { seed, numRuns: PROGRAMS_PER_SEED });
+  }, 600_000);
 }
 
 for (const width of [4, 8, 16, 24, 32]) {
