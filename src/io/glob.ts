@@ -25,7 +25,7 @@ export async function glob(given: string): Promise<string[]> {
   if (isWeb(pattern) || !hasWildcards(pattern)) return (await stat(given)) ? [given] : [];
   const parts = pattern.split("/");
   const fixedCount = parts.findIndex(hasWildcards);
-  let paths = [fixedCount === 0 ? "." : `${parts.slice(0, fixedCount).join("/")}/`];
+  let paths = [fixedCount === 0 ? "." : given.slice(0, parts.slice(0, fixedCount).join("/").length + 1)];
   for (const part of parts.slice(fixedCount).filter(Boolean)) {
     const name = isEscaped(pattern) ? baseName(`file:///${encodeSpecials(part)}`) : part;
     const fits = nameMatcher(name);

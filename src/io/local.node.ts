@@ -3,10 +3,10 @@
 import { appendFileSync, createReadStream, existsSync, mkdirSync, readFileSync, type Stats } from "node:fs";
 import { appendFile, mkdir, open, readdir, realpath, rename, rm, stat } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { dirname, isAbsolute, join, relative } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { failedPrecondition, messageOf, type StatusCode, StatusError } from "../core/errors.ts";
+import { failedPrecondition, invalidArgument, messageOf, type StatusCode, StatusError } from "../core/errors.ts";
 import { denoPermits } from "../core/permissions.node.ts";
 import { checkSignal } from "../core/suspension.ts";
 import { changedError } from "./block-cache.ts";
@@ -90,12 +90,15 @@ async function readPart(
   }
 }
 
+const isFolder = async (native: string): Promise<boolean> =>
+  (await stat(native).catch(() => undefined))?.isDirectory() ?? false;
+
 async function makeFolder(native: string): Promise<void> {
   try {
     await mkdir(native, { recursive: true });
   } catch (cause) {
     // Windows refuses to make a drive's root, although it exists.
-    if ((await stat(native).catch(() => undefined))?.isDirectory()) return;
+    if (await isFolder(native)) return;
     if (!["ENOTDIR", "EEXIST"].includes(errnoOf(cause))) throw cause;
     throw failedPrecondition(`Cannot make the folder ${native}: a file is in the way.`, { cause });
   }
@@ -227,9 +230,16 @@ export const localFileSystem: FileSystem = {
 
   rename: (path, destination) =>
     attempt("move", path, async (native) => {
-      await makeFolder(dirname(nativePath(destination)));
+      const target = nativePath(destination);
+      const way = relative(native, target);
+      // Windows reports both of these cases as it does an open file.
+      if (process.platform === "win32" && way !== "") {
+        if (!isAbsolute(way) && !/^\.\.(\\|$)/.test(way)) throw invalidArgument(`Cannot rename ${path} into itself.`);
+        if (await isFolder(target)) return false;
+      }
+      await makeFolder(dirname(target));
       try {
-        await renameWhenClosed(native, nativePath(destination));
+        await renameWhenClosed(native, target);
         return true;
       } catch (error) {
         // The two paths lie on different devices.

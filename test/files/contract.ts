@@ -40,7 +40,9 @@ export function describeFileSystem(name: string, base: () => string): void {
 
   describe(name, () => {
     check("writes, describes and reads files, whole and in parts", async (at) => {
-      const [path, bytes] = [at("new/a b+é#%?&.bin"), pattern(1000)];
+      // Windows allows no question mark in a name.
+      const odd = process.platform === "win32" ? "a b+é#%&.bin" : "a b+é#%?&.bin";
+      const [path, bytes] = [at(`new/${odd}`), pattern(1000)];
       await gfile.writeFile(path, [bytes.subarray(0, 1), bytes.subarray(1)]);
       await gfile.writeFile(at("empty"), "");
 
@@ -52,7 +54,7 @@ export function describeFileSystem(name: string, base: () => string): void {
       const { mtimeNsec, ...rest } = await gfile.stat(path);
       expect(rest).toEqual({ length: 1000, isDirectory: false });
       expect(Math.abs(Number(mtimeNsec) / 1e6 - Date.now())).toBeLessThan(600_000);
-      expect(await gfile.listdir(at("new"))).toEqual(["a b+é#%?&.bin"]);
+      expect(await gfile.listdir(at("new"))).toEqual([odd]);
       expect([await gfile.isdir(at("new")), await gfile.isdir(path), await gfile.exists(at("ne"))]).toEqual([
         true,
         false,

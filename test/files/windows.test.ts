@@ -63,7 +63,7 @@ describe.runIf(process.platform === "win32")("on Windows", () => {
     await gfile.writeFile(`${drive}${name}.txt`, "new");
     expect(readFileSync(`${drive}${name}.txt`, "utf8")).toBe("new");
     await new tf.train.Checkpoint({ w: tf.variable(1) }).write(drive + name);
-    expect(await gfile.glob(`${drive}${name}.i*`)).toEqual([`${drive[0]}:/${name}.index`]);
+    expect(await gfile.glob(`${drive}${name}.i*`)).toEqual([`${drive}${name}.index`]);
   });
 
   test("backslashes separate the names of a relative pattern", async () => {
@@ -73,7 +73,7 @@ describe.runIf(process.platform === "win32")("on Windows", () => {
       for (const pattern of process.argv.slice(1)) console.log(String(await tf.io.gfile.glob(pattern)));`;
     const args = [...scriptArguments(script), "data\\*.csv", ".\\d*\\c.txt", "data\\c.txt"];
     const { stdout } = runProgram(process.execPath, args, { env: { FOLDER: cwd } });
-    expect(stdout).toBe("data/a.csv,data/b.csv\n./data/c.txt\ndata\\c.txt\n");
+    expect(stdout).toBe("data\\a.csv,data\\b.csv\n.\\data/c.txt\ndata\\c.txt\n");
   });
 
   test("a write waits for a reader to close the file, and keeps the old contents if it does not", async () => {
