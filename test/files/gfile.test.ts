@@ -74,7 +74,7 @@ test("a checkpoint can lie at the root of ram://", async () => {
 
 test("links are not followed by removal, nor round in a circle by a walk", async () => {
   const [folder, outside] = [temporaryFolder(), await gfile.mkdtemp({ dir: temporaryFolder() })];
-  expect(statSync(outside).mode & 0o077).toBe(0);
+  if (process.platform !== "win32") expect(statSync(outside).mode & 0o077).toBe(0);
   await gfile.writeFile(`${outside}/kept`, "");
   for (const [name, target] of Object.entries({ back: folder, broken: "nowhere", out: outside })) {
     symlinkSync(target, `${folder}/${name}`);
