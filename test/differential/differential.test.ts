@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import * as tf from "../../src/index.ts";
@@ -12,9 +13,13 @@ import { Reference } from "./reference.ts";
 const PROGRAMS_PER_SEED = Number(process.env.PROGRAMS_PER_SEED ?? 100);
 
 for (const seed of [1, 2, 3, 4, 5]) {
-  test(`random programs give the reference's values and gradients, eager and compiled [seed ${seed}]`, () => {
-    const property = fc.property(programs, (program) => compare(program, backends));
-    fc.assert(property, { seed, numRuns: PROGRAMS_PER_SEED });
+  test(`random programs give the reference's values and gradients, eager and compiled [seed ${seed}]`, async () => {
+    const property = fc.asyncProperty(programs, async (program) => {
+      // Vitest gives up on a worker whose event loop has not turned for a minute.
+      await setImmediate();
+      return compare(program, backends);
+    });
+    await fc.assert(property, { seed, numRuns: PROGRAMS_PER_SEED });
   }, 600_000);
 }
 
