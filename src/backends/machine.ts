@@ -58,12 +58,12 @@ export const alignUp = (bytes: number): number => Math.ceil(bytes / BLOCK_BYTES)
 const SLAB_BYTES = 8192;
 /** In cycles for each thread. Where the event loop is not waiting, a kernel is cut up only every few tens of milliseconds. */
 const LONG_SLICE_WORK = 300_000_000;
-/** Handing a run to the coordinator and hearing back costs about a twentieth of this. */
-const WORTH_HANDING_OFF_MS = 2;
+/** Handing a run to the coordinator and hearing back costs up to a tenth of this. */
+const WORTH_HANDING_OFF_MS = 4;
 const LOOP_QUANTUM_MS = 50;
 
-/** The least work, in cycles for each thread, that an awaited run takes off the calling thread: about 2 ms. */
-export const handOff = { leastWork: 6_000_000 };
+/** The least work, in cycles for each thread, that an awaited run takes off the calling thread: about 4 ms. */
+export const handOff = { leastWork: SLICE_WORK };
 
 export const isHeavy = ({ work }: CommandList, threads: number): boolean => work >= handOff.leastWork * threads;
 

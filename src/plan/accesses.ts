@@ -1,6 +1,9 @@
 // The accesses to variables and lists that plans make themselves. A model reads hundreds of weights in each run, and
 // calling each op's kernel, with its shape function, would cost many times what the access does.
 
+import { scalarOf } from "../core/elements.ts";
+import { type Shape, shapesCompatible } from "../core/shape.ts";
+import type { HostTensor } from "../core/tensor.ts";
 import type { DefinedOp } from "../ops/define.ts";
 import {
   TensorListGetItem,
@@ -9,8 +12,12 @@ import {
   TensorListPushBack,
   TensorListSetItem,
 } from "../ops/lists/access.ts";
-import { AssignVariableOp, ReadVariableOp, VarHandleOp } from "../ops/state/variables.ts";
-import type { NodeStep, StateAccess } from "./plan.ts";
+import { listOf } from "../ops/lists/tensor-list.ts";
+import type { Resources } from "../ops/resources.ts";
+import { AssignVariableOp, ReadVariableOp, VarHandleOp, variableOf } from "../ops/state/variables.ts";
+import type { Call } from "./call.ts";
+import { located } from "./execute.ts";
+import type { HostStep, NodeStep, Plan, StateAccess } from "./plan.ts";
 
 const ACCESSES = new Map<DefinedOp, StateAccess>([
   [VarHandleOp.op, "findVariable"],
@@ -26,4 +33,93 @@ const ACCESSES = new Map<DefinedOp, StateAccess>([
 /** A node whose shapes were not inferred may have a fault that only its op can report. */
 export function accessOf({ op, attrs }: NodeStep["node"], shapes: NodeStep["shapes"]): StateAccess | undefined {
   return shapes.includes(null) || attrs.validate_shape ? undefined : ACCESSES.get(op);
+}
+
+const tables = new WeakMap<Plan, Accesses>();
+
+/** A plan's accesses, in flat arrays. Kernels push everything else out of the caches, so each object visited is a miss. */
+export class Accesses {
+  readonly #steps: Plan["steps"];
+  readonly #kinds: (StateAccess | undefined)[] = [];
+  /** For each step: the slot of its handle, that of its result or its value, and where its releases end. */
+  readonly #wiring: number[] = [];
+  readonly #releases: number[] = [];
+  /** The shape that each read last found to fit. */
+  readonly #checked: (Shape | undefined)[];
+  /** The results of the VarHandleOp steps. A name stands for one variable for as long as its `Resources` live. */
+  readonly #found = new WeakMap<Resources, HostTensor[]>();
+
+  private constructor({ steps }: Plan) {
+    this.#steps = steps;
+    this.#checked = steps.map(() => undefined);
+    for (const step of steps) {
+      const kind = step.kind === "host" ? step.access : undefined;
+      this.#kinds.push(kind);
+      if (kind) this.#releases.push(...step.releases);
+      this.#wiring.push(step.inputs[0] ?? 0, step.outputs[0] ?? step.inputs[1] ?? 0, this.#releases.length);
+    }
+  }
+
+  static of(plan: Plan): Accesses {
+    return tables.get(plan) ?? (tables.set(plan, new Accesses(plan)).get(plan) as Accesses);
+  }
+
+  /** Says whether it could make the access. Anything unusual is left to the op. */
+  #access(i: number, call: Call, isOnGpu: boolean): boolean {
+    const { slots } = call;
+    const kind = this.#kinds[i];
+    const handle = slots[this.#wiring[3 * i]] as HostTensor;
+    const slot = this.#wiring[3 * i + 1];
+    if (kind === "read") {
+      const variable = variableOf(handle);
+      const value = isOnGpu ? variable.read() : call.borrow(slot, variable);
+      if (value.dims !== this.#checked[i] && !shapesCompatible(value.dims, (this.#steps[i] as HostStep).shapes[0]))
+        return false;
+      this.#checked[i] = value.dims;
+      slots[slot] = value;
+      return true;
+    }
+    if (kind === "assign") {
+      const value = slots[slot] as HostTensor;
+      if (value.checks) return false;
+      variableOf(handle).write(value, call.leaseOf(slot));
+      return true;
+    }
+    const { inputs, node, shapes } = this.#steps[i] as HostStep;
+    const index = kind === "getItem" ? slots[inputs[1]] : undefined;
+    const item = index && !index.isOnDevice ? listOf(handle).at(scalarOf(index)) : undefined;
+    if (!item || item.dtype !== node.attrs.element_dtype || !shapesCompatible(item.dims, shapes[0])) return false;
+    slots[slot] = item;
+    return true;
+  }
+
+  #findVariable(i: number, resources: Resources): HostTensor {
+    const { node } = this.#steps[i] as HostStep;
+    return node.op.run([], node.attrs, { resources, node })[0];
+  }
+
+  /**
+   * Makes the accesses that start at a step, and gives the index of the first step that is left. They copy nothing, and a
+   * pause among a function's assignments would show half an update.
+   */
+  run(start: number, call: Call, isOnGpu: boolean): number {
+    const { resources, slots } = call;
+    const wiring = this.#wiring;
+    let found: HostTensor[] | undefined;
+    let released = start > 0 ? wiring[3 * start - 1] : 0;
+    let i = start;
+    try {
+      for (; i < this.#kinds.length && this.#kinds[i]; i++) {
+        if (this.#kinds[i] === "findVariable") {
+          found ??= this.#found.get(resources) ?? (this.#found.set(resources, []).get(resources) as HostTensor[]);
+          found[i] ??= this.#findVariable(i, resources);
+          slots[wiring[3 * i + 1]] = found[i];
+        } else if (!this.#access(i, call, isOnGpu)) break;
+        while (released < wiring[3 * i + 2]) slots[this.#releases[released++]] = undefined;
+      }
+    } catch (error) {
+      throw located(this.#steps[i] as HostStep, error);
+    }
+    return i;
+  }
 }

@@ -6,15 +6,15 @@ import type { Machine } from "../backends/machine.ts";
 import { noteCpuPlacement, Placeable, usableGpu } from "../backends/placer.ts";
 import { selection } from "../backends/selection.ts";
 import { scalarOf } from "../core/elements.ts";
-import { blame, invalidArgument, resourceExhausted } from "../core/errors.ts";
+import { invalidArgument } from "../core/errors.ts";
 import { onCpu, transferToHost } from "../core/placement.ts";
 import { formatShape, shapesCompatible } from "../core/shape.ts";
 import { PAUSE, type Suspendable, wrapSteps } from "../core/suspension.ts";
 import type { HostTensor } from "../core/tensor.ts";
-import { listOf } from "../ops/lists/tensor-list.ts";
 import type { Resources } from "../ops/resources.ts";
-import { variableOf } from "../ops/state/variables.ts";
+import { Accesses } from "./accesses.ts";
 import type { Call } from "./call.ts";
+import { located } from "./execute.ts";
 import { isTrue, runLoop } from "./loops.ts";
 import type { BranchStep, HostStep, LaunchStep, LoopStep, NodeStep, Plan, Wiring } from "./plan.ts";
 import { fitsRegion, linkRegion, type Region, runRegion } from "./regions.ts";
@@ -22,8 +22,6 @@ import { fitsRegion, linkRegion, type Region, runRegion } from "./regions.ts";
 /** Each plan's regions on each CPU back end, by their first step. They are linked when they are first reached. */
 const regions = new WeakMap<Plan, Map<Machine, (Region | null | undefined)[]>>();
 const placeables = new WeakMap<LaunchStep, Placeable>();
-/** The result of each plan's VarHandleOp steps. A name stands for one variable for as long as its `Resources` live. */
-const handles = new WeakMap<Resources, WeakMap<Plan, HostTensor[]>>();
 
 function regionsOf(plan: Plan, machine: Machine): (Region | null | undefined)[] {
   const known = regions.get(plan)?.get(machine);
@@ -42,47 +40,6 @@ function checkShapes(results: HostTensor[], { shapes }: NodeStep): HostTensor[] 
       );
   }
   return results;
-}
-
-function located(step: NodeStep, cause: unknown): unknown {
-  const isOverflow = cause instanceof RangeError && cause.message.includes("call stack");
-  if (isOverflow) return step.locate(resourceExhausted("Functions call one another too deeply.", { cause }));
-  const { op } = step.node;
-  // What a function raises has been blamed on one of its own nodes.
-  return step.locate(op.definition.asyncKernel ? cause : blame(cause, op.name));
-}
-
-function handlesOf(plan: Plan, resources: Resources): HostTensor[] {
-  const known = handles.get(resources)?.get(plan);
-  if (known) return known;
-  handles.set(resources, (handles.get(resources) ?? new WeakMap()).set(plan, []));
-  return handlesOf(plan, resources);
-}
-
-/** Makes a step's access to a variable or a list, and says whether it could. Anything unusual is left to the op. */
-function access(step: HostStep, call: Call, isOnGpu: boolean): boolean {
-  const { slots } = call;
-  const { inputs, outputs } = step;
-  const handle = slots[inputs[0]] as HostTensor;
-  if (step.access === "read") {
-    const variable = variableOf(handle);
-    const value = isOnGpu ? variable.read() : call.borrow(outputs[0], variable);
-    if (!shapesCompatible(value.dims, step.shapes[0])) return false;
-    slots[outputs[0]] = value;
-    return true;
-  }
-  if (step.access === "assign") {
-    const value = slots[inputs[1]] as HostTensor;
-    if (value.checks) return false;
-    variableOf(handle).write(value, call.leaseOf(inputs[1]));
-    return true;
-  }
-  const index = step.access === "getItem" ? slots[inputs[1]] : undefined;
-  const item = index && !index.isOnDevice ? listOf(handle).at(scalarOf(index)) : undefined;
-  if (!item || item.dtype !== step.node.attrs.element_dtype || !shapesCompatible(item.dims, step.shapes[0]))
-    return false;
-  slots[outputs[0]] = item;
-  return true;
 }
 
 /** Whether a kernel in plain JavaScript may take long over it. One string can hold a whole image. */
@@ -142,39 +99,14 @@ function finish(step: Wiring, call: Call, results: readonly HostTensor[]): void 
   release(step, call);
 }
 
-/**
- * Makes the accesses that start at a step, and gives the index of the first step that is left. They copy nothing, and a
- * pause among a function's assignments would show half an update.
- */
-function runAccesses(plan: Plan, start: number, call: Call, isOnGpu: boolean): number {
-  const { steps } = plan;
-  const { resources, slots } = call;
-  let found: HostTensor[] | undefined;
-  for (let i = start; i < steps.length; i++) {
-    const step = steps[i];
-    if (step.kind !== "host" || step.access === undefined) return i;
-    try {
-      if (step.access === "findVariable") {
-        const { node } = step;
-        found ??= handlesOf(plan, resources);
-        found[i] ??= node.op.run([], node.attrs, { resources, node })[0];
-        slots[step.outputs[0]] = found[i];
-      } else if (!access(step, call, isOnGpu)) return i;
-    } catch (error) {
-      throw located(step, error);
-    }
-    release(step, call);
-  }
-  return steps.length;
-}
-
 export function* runPlan(plan: Plan, call: Call): Suspendable<void> {
   const { steps, constants, copies } = plan;
   const isOnGpu = usableGpu() !== undefined;
   call.plans.push(plan);
   for (let i = 0; i < constants.length; i++) call.slots[constants[i][0]] = constants[i][1];
 
-  for (let i = runAccesses(plan, 0, call, isOnGpu); i < steps.length; i = runAccesses(plan, i + 1, call, isOnGpu)) {
+  const accesses = Accesses.of(plan);
+  for (let i = accesses.run(0, call, isOnGpu); i < steps.length; i = accesses.run(i + 1, call, isOnGpu)) {
     const step = steps[i];
     const machine = isOnGpu || step.kind === "host" ? undefined : selection().machine;
     const linked = machine && regionsOf(plan, machine);

@@ -28,6 +28,8 @@ const MAX_COST = 2 ** 30;
 export const WORTH_SHARING = 12_000;
 /** A longer kernel is cut into tasks even on one thread, since WebAssembly changes to optimised code only between calls. */
 export const LONG_KERNEL_WORK = 500_000;
+/** A kernel can use one thread for each of these. */
+const WORK_PER_THREAD = 100_000;
 const TASK_WORK = 12_000;
 const TASKS_PER_THREAD = 24;
 /** The other threads wait for about half of the last task, so a long kernel gets more. The pool counts them in 15 bits. */
@@ -49,6 +51,9 @@ export interface EncodedList {
   readonly launches: readonly { readonly command: LaunchCommand; readonly end: number; readonly isFirst: boolean }[];
   /** The most work that one kernel has. */
   readonly longestKernel: number;
+  /** The work of the kernels that are worth sharing, and the most threads that one of them can use. */
+  readonly sharedWork: number;
+  readonly usefulThreads: number;
   /** Which of the machine's placements of code the registers refer to. */
   codeVersion?: number;
 }
@@ -68,7 +73,7 @@ export function encode(list: CommandList, pointerBytes: number, threads: number,
   const words: number[] = [];
   const launches: EncodedList["launches"][number][] = [];
   const [labels, jumps] = [[] as number[], [] as number[]];
-  let longestKernel = 0;
+  let [longestKernel, sharedWork, usefulThreads] = [0, 0, 1];
   const encodeLaunch = (command: LaunchCommand): void => {
     const { units, work, inOrder, parameterOffset } = stepOf(command);
     const perSlice = threads * Math.ceil((units * sliceWork) / Math.max(work, sliceWork));
@@ -82,6 +87,9 @@ export function encode(list: CommandList, pointerBytes: number, threads: number,
       launches.push({ command, end: start + 4 * words.length, isFirst: first === 0 });
     }
     longestKernel = Math.max(longestKernel, work);
+    if (work < WORTH_SHARING || units < 2) return;
+    sharedWork += work;
+    usefulThreads = Math.max(usefulThreads, 2, Math.min(units, Math.floor(work / WORK_PER_THREAD)));
   };
   const push = ({ op }: Exclude<Command, { op: "label" }>, a: number, b: number, c: number, d: number): void =>
     void words.push(OPCODES[op], a * pointerBytes, b * pointerBytes, c * pointerBytes, d);
@@ -122,5 +130,5 @@ export function encode(list: CommandList, pointerBytes: number, threads: number,
   }
   for (const [sequence, offset] of parameters) padded.set(sequence.parameters, offset);
   padded.set(words, headLength);
-  return { threads, sliceWork, words: padded, start, launches, longestKernel };
+  return { threads, sliceWork, words: padded, start, launches, longestKernel, sharedWork, usefulThreads };
 }

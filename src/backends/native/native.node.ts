@@ -23,6 +23,7 @@ export interface Entry {
 
 const ARCHITECTURES: Partial<Record<string, Architecture>> = { x64: x86, arm64 };
 const [MADV_HUGEPAGE, HUGE_PAGE_BYTES] = [14, 2 ** 21];
+const ALWAYS_MAPPED_BYTES = 2 ** 25;
 
 function connect({ koffiPath, entry }: Entry, require: (id: string) => unknown): CallCode {
   const koffi = require(koffiPath) as Koffi;
@@ -105,15 +106,20 @@ export function openNative(name: NativeName): Native {
     unmap: memory.unmap,
     addressOf,
     allocate(bytes) {
-      const { buffer } = Buffer.allocUnsafeSlow(roundUp(bytes, BLOCK_BYTES) + BLOCK_BYTES);
+      // malloc maps a block of this size anew each time, and small pages at its two ends would be most of its page faults.
+      const alignment = madvise && bytes >= ALWAYS_MAPPED_BYTES ? HUGE_PAGE_BYTES : BLOCK_BYTES;
+      const { buffer } = Buffer.allocUnsafeSlow(roundUp(bytes, alignment) + alignment);
       const start = addressOf(buffer);
       if (platform === "linux") holdIfHighest(buffer, start);
       if (madvise && bytes >= 2 * HUGE_PAGE_BYTES) {
         // Otherwise a large result spends longer on page faults than on its arithmetic. The system may decline.
-        const [first, end] = [Math.ceil(start / HUGE_PAGE_BYTES), Math.floor((start + bytes) / HUGE_PAGE_BYTES)];
+        const [first, end] = [
+          Math.ceil(start / HUGE_PAGE_BYTES),
+          Math.floor((start + buffer.byteLength) / HUGE_PAGE_BYTES),
+        ];
         madvise(first * HUGE_PAGE_BYTES, (end - first) * HUGE_PAGE_BYTES, MADV_HUGEPAGE);
       }
-      return new Uint8Array(buffer, roundUp(start, BLOCK_BYTES) - start, bytes);
+      return new Uint8Array(buffer, roundUp(start, alignment) - start, bytes);
     },
   };
 }

@@ -4,7 +4,6 @@
 import { internal, messageOf, unavailable } from "../../core/errors.ts";
 import { checkSignal, noteEventLoopTurn, shareEventLoop } from "../../core/suspension.ts";
 import { CYCLES_PER_COST, type EncodedList, LONG_KERNEL_WORK } from "../commands/encode.ts";
-import { stepOf } from "../commands/list.ts";
 import {
   type Connect,
   type Cursor,
@@ -56,9 +55,7 @@ export interface Run extends Cursor {
   readonly stops: Stop[] | undefined;
 }
 
-/** In cycles, roughly. A kernel can use one thread for each of these. */
-const WORK_PER_THREAD = 100_000;
-/** A thread costs tens of milliseconds and 9 MB, so after the first, each starts only when long kernels have added up to this. */
+/** A thread costs tens of milliseconds and 9 MB, so each starts only when kernels have added up to this many cycles. A long kernel starts one more. */
 const WORK_PER_START = 10_000_000;
 /** The most cycles that a thread works between two looks at the clock: a few milliseconds. */
 export const SLICE_WORK = 12_000_000;
@@ -156,15 +153,12 @@ export class Pool {
   }
 
   /** Starts the threads that a list's kernels can use, as far as the work so far pays for them. */
-  #growFor({ launches, longestKernel, threads }: EncodedList): void {
+  #growFor({ longestKernel, sharedWork, usefulThreads, threads }: EncodedList): void {
     admitWorkers();
-    if (this.size >= threads || longestKernel < LONG_KERNEL_WORK) return;
-    for (const { command, isFirst } of launches) {
-      const { units, work } = stepOf(command);
-      if (!isFirst || work < LONG_KERNEL_WORK) continue;
-      this.#workSoFar += work;
-      this.#growTo(Math.floor(Math.min(threads, units, work / WORK_PER_THREAD, 2 + this.#workSoFar / WORK_PER_START)));
-    }
+    if (this.size >= Math.min(threads, usefulThreads)) return;
+    this.#workSoFar += sharedWork;
+    const paidFor = (longestKernel < LONG_KERNEL_WORK ? 1 : 2) + Math.floor(this.#workSoFar / WORK_PER_START);
+    this.#growTo(Math.min(threads, usefulThreads, paidFor));
   }
 
   #startCoordinator(): void {

@@ -74,10 +74,11 @@ function chooseBlocks([batch, rows, columns, depth]: number[], setting: BlockSet
     tileRows,
   );
   const countUnits = (): number => batch * Math.ceil(rows / blockRows) * Math.ceil(columns / blockColumns);
-  while (countUnits() < minUnits && (blockRows > 4 * tileRows || blockColumns > 2 * width)) {
-    if (blockColumns > 2 * width && (blockColumns >= blockRows || blockRows <= 4 * tileRows))
-      blockColumns = roundUp(blockColumns / 2, width);
-    else blockRows = roundUp(blockRows / 2, tileRows);
+  // Each cut makes the other factor be read once more, so the longer side is cut.
+  while (countUnits() < minUnits && (blockRows > 4 * tileRows || blockColumns > width)) {
+    if (blockColumns > width && (blockColumns >= blockRows || blockRows <= 4 * tileRows))
+      blockColumns = evenBlock(columns, blockColumns - width, width);
+    else blockRows = evenBlock(rows, blockRows - tileRows, tileRows);
   }
   const heldRows = fitsOneBlock ? tileRows : roundUp(blockRows, tileRows);
   requireLayout("gemm", "blocks of whole panels", blockColumns % width === 0 && blockDepth % depthRun === 0);

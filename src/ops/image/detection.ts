@@ -8,7 +8,7 @@ import { dimsCompatible, indicesUpTo, mergeDims, UNKNOWN, withRank } from "../..
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
 import { defineOp } from "../define.ts";
 import { knownScalar } from "../inference.ts";
-import { type Detection, intersectionOverUnion, type Limits, suppress } from "./suppression.ts";
+import { type Detection, intersectionOverUnion, type Limits, type Overlap, suppress } from "./suppression.ts";
 
 const scoreType = attr.type(["float16", "float32"], "float32");
 const scoreAndThresholdTypes = { T: scoreType, T_threshold: scoreType };
@@ -50,7 +50,7 @@ function limitsOf({ max_output_size, iou_threshold, score_threshold, soft_nms_si
 }
 
 function choose(inputs: Inputs<HostTensor>, limits = limitsOf(inputs)): Detection[] {
-  return suppress(numbersOf(inputs.scores), intersectionOverUnion(numbersOf(inputs.boxes)), limits);
+  return suppress(numbersOf(inputs.scores), intersectionOverUnion(numbersOf(inputs.boxes), inputs.scores.size), limits);
 }
 
 /** One field of each detection, padded with zeros where `length` is known. */
@@ -160,11 +160,13 @@ function chooseAcrossClasses(boxes: HostTensor, scores: HostTensor, image: numbe
   const [coordinates, allScores] = [numbersOf(boxes), numbersOf(scores)];
   const stride = 4 * boxesPerAnchor;
   const classScores = new Float32Array(count);
+  let overlap: Overlap | undefined;
   return indicesUpTo(classes)
     .flatMap((label) => {
       for (let i = 0; i < count; i++) classScores[i] = allScores[(image * count + i) * classes + label];
       const offset = image * count * stride + (boxesPerAnchor === 1 ? 0 : 4 * label);
-      const chosen = suppress(classScores, intersectionOverUnion(coordinates, offset, stride), limits);
+      if (!overlap || boxesPerAnchor > 1) overlap = intersectionOverUnion(coordinates, count, offset, stride);
+      const chosen = suppress(classScores, overlap, limits);
       return chosen.map(({ index, score }) => ({ label, score, position: offset + index * stride }));
     })
     .sort((a, b) => b.score - a.score);

@@ -23,20 +23,30 @@ export type Overlap = (candidate: number, chosen: number) => number;
  * The intersection over union of boxes that lie `stride` numbers apart, each given by any two opposite corners.
  * Every step rounds to float32, so that a box on the threshold falls on the same side as in TensorFlow.
  */
-export function intersectionOverUnion(boxes: ArrayLike<number>, offset = 0, stride = 4): Overlap {
-  const side = (at: number): number => Math.abs(fround(boxes[at + 2] - boxes[at]));
-  const area = (at: number): number => fround(side(at) * side(at + 1));
-  const shared = (a: number, b: number): number => {
-    const high = Math.min(Math.max(boxes[a], boxes[a + 2]), Math.max(boxes[b], boxes[b + 2]));
-    const low = Math.max(Math.min(boxes[a], boxes[a + 2]), Math.min(boxes[b], boxes[b + 2]));
-    return Math.max(fround(high - low), 0);
-  };
+export function intersectionOverUnion(boxes: ArrayLike<number>, count: number, offset = 0, stride = 4): Overlap {
+  // For each box: its least and greatest y, the same of x, and its area.
+  const FIELDS = 5;
+  const table = new Float32Array(FIELDS * count);
+  for (let at = 0, from = offset; at < table.length; at += FIELDS, from += stride) {
+    for (let axis = 0; axis < 2; axis++) {
+      table[at + 2 * axis] = Math.min(boxes[from + axis], boxes[from + axis + 2]);
+      table[at + 2 * axis + 1] = Math.max(boxes[from + axis], boxes[from + axis + 2]);
+    }
+    table[at + 4] = fround(table[at + 1] - table[at]) * fround(table[at + 3] - table[at + 2]);
+  }
+  const shared = (a: number, b: number): number =>
+    fround(Math.min(table[a + 1], table[b + 1]) - Math.max(table[a], table[b]));
   return (first, second) => {
-    const a = offset + first * stride;
-    const b = offset + second * stride;
-    const height = shared(a, b);
-    const intersection = height === 0 ? 0 : fround(height * shared(a + 1, b + 1));
-    return intersection === 0 ? 0 : fround(intersection / fround(fround(area(a) + area(b)) - intersection));
+    const a = FIELDS * first;
+    const b = FIELDS * second;
+    // One branch for all four sides, since which of them tells two boxes apart cannot be predicted.
+    const areApart =
+      +(table[a] >= table[b + 1]) |
+      +(table[b] >= table[a + 1]) |
+      +(table[a + 2] >= table[b + 3]) |
+      +(table[b + 2] >= table[a + 3]);
+    const intersection = areApart ? 0 : fround(shared(a, b) * shared(a + 2, b + 2));
+    return intersection === 0 ? 0 : fround(intersection / fround(fround(table[a + 4] + table[b + 4]) - intersection));
   };
 }
 

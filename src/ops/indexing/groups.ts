@@ -60,36 +60,70 @@ function hashOf(words: Int32Array, start: number, end: number): number {
   return Math.imul(hash, 0x85ebca6b);
 }
 
+/** A hash table with open addressing. It grows with the groups, and keeps their words together, so as to stay in the caches. */
+class GroupTable {
+  readonly #width: number;
+  /** At most half full. A slot holds 1 plus a group. */
+  #slots = new Int32Array(64);
+  readonly #keys: Int32Array;
+  size = 0;
+
+  constructor(width: number, mostGroups: number) {
+    this.#width = width;
+    this.#keys = new Int32Array(width * mostGroups);
+  }
+
+  /** The slot of the group with these words, or else the empty one where that belongs. */
+  #find(words: Int32Array, start: number): number {
+    const slots = this.#slots;
+    const keys = this.#keys;
+    const width = this.#width;
+    let slot = hashOf(words, start, start + width) >>> (Math.clz32(slots.length) + 1);
+    for (; slots[slot] !== 0; slot = (slot + 1) & (slots.length - 1)) {
+      const other = (slots[slot] - 1) * width;
+      let differences = 0;
+      for (let i = 0; i < width; i++) differences |= keys[other + i] ^ words[start + i];
+      if (differences === 0) break;
+    }
+    return slot;
+  }
+
+  #grow(): void {
+    const old = this.#slots;
+    this.#slots = new Int32Array(4 * old.length);
+    for (let i = 0; i < old.length; i++)
+      if (old[i] !== 0) this.#slots[this.#find(this.#keys, (old[i] - 1) * this.#width)] = old[i];
+  }
+
+  /** The group of the slice that starts here. It is a new one if no earlier slice is equal. */
+  add(words: Int32Array, start: number): number {
+    const slot = this.#find(words, start);
+    if (this.#slots[slot] !== 0) return this.#slots[slot] - 1;
+    for (let i = 0; i < this.#width; i++) this.#keys[this.size * this.#width + i] = words[start + i];
+    this.#slots[slot] = ++this.size;
+    if (2 * this.size > this.#slots.length) this.#grow();
+    return this.size - 1;
+  }
+}
+
+/** The last word of each float holds its exponent. */
+function hasNan(words: Int32Array, start: number, end: number, floatWords: number): boolean {
+  for (let i = start + floatWords - 1; i < end; i += floatWords) if (words[i] === -1) return true;
+  return false;
+}
+
 export function groupSlices(x: HostTensor, axis: number): Groups {
   const [words, count] = [slicesOf(x, axis), x.dims[axis]];
-  const width = words.length / count;
-  // The last word of a float holds its exponent.
+  const width = (words.length / count) | 0;
   const floatWords = isInexact(x.dtype) ? Math.ceil(dtypes[x.dtype].bytes / dtypes[x.dtype].width / 4) : 0;
-  const hasNan = (start: number): boolean => {
-    for (let i = start + floatWords - 1; i < start + width; i += floatWords) if (words[i] === -1) return true;
-    return false;
-  };
   const [memberships, firsts] = [new Int32Array(count), new Int32Array(count)];
-  // Open addressing, at most half full. A slot holds 1 plus a group.
-  const shift = Math.clz32(count) - 1;
-  const slots = new Int32Array(2 ** (32 - shift));
-  let groups = 0;
+  const table = new GroupTable(width, count);
   for (let slice = 0; slice < count; slice++) {
     const start = slice * width;
-    let group = groups;
-    if (floatWords === 0 || !hasNan(start)) {
-      let slot = hashOf(words, start, start + width) >>> shift;
-      for (; slots[slot] !== 0; slot = (slot + 1) & (slots.length - 1)) {
-        const other = firsts[slots[slot] - 1] * width;
-        let same = 0;
-        while (same < width && words[other + same] === words[start + same]) same++;
-        if (same === width) break;
-      }
-      slots[slot] ||= groups + 1;
-      group = slots[slot] - 1;
-    }
-    if (group === groups) firsts[groups++] = slice;
-    memberships[slice] = group;
+    const next = table.size;
+    const isAlone = floatWords > 0 && hasNan(words, start, start + width, floatWords);
+    memberships[slice] = isAlone ? table.size++ : table.add(words, start);
+    if (table.size > next) firsts[next] = slice;
   }
-  return { memberships, firsts: firsts.subarray(0, groups) };
+  return { memberships, firsts: firsts.subarray(0, table.size) };
 }

@@ -5,7 +5,7 @@ import { type CustomLaunch, custom } from "../../compiler/custom.ts";
 import type { KernelBuilder } from "../../compiler/ir/builder.ts";
 import { bytesOf, laneTypeOf } from "../../compiler/ir/casts.ts";
 import { negate } from "../../compiler/ir/floats.ts";
-import type { Address, Int, Vec } from "../../compiler/ir/instructions.ts";
+import type { Address, Int, PrefetchHint, Vec } from "../../compiler/ir/instructions.ts";
 import { constantParameters } from "../../compiler/schedule/body.ts";
 import { workOf } from "../../compiler/schedule/launch.ts";
 import { lanesFor, loadConstant } from "../../compiler/templates/formula.ts";
@@ -18,6 +18,7 @@ import type { HostTensor } from "../../core/tensor.ts";
 
 /** With the widest vectors, this many complex numbers in each lane fit the scratch memory. */
 export const LONGEST_KERNEL = 2048;
+const POINTS_AHEAD = 8;
 const RADICES = [4, 2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31];
 
 export interface FourierKind {
@@ -167,6 +168,13 @@ function emitTransforms(k: KernelBuilder, dtype: DType, { inverse, real }: Fouri
       return { at: k.add(k.buffer(name), k.add(k.mul(first, across), k.mul(unit, other))), step, spacing };
     };
 
+    // Points that lie a page or more apart are beyond the processor's own prefetcher.
+    const prefetch = ({ at, step }: { at: Int; step: Int }, hint: PrefetchHint): void => {
+      const index = k.mul(step, POINTS_AHEAD);
+      for (let offset = 0; k.target.prefetches && offset < pointBytes; offset += k.target.caches.line)
+        k.prefetch({ base: at, index, offset }, hint);
+    };
+
     const source = cursorOf("source0");
     k.range(0, k.mul(k.parameter("inputs"), pointBytes), pointBytes, (index) => {
       const part = (offset: number): Vec => k.load(type, { base: source.at, offset }, source.spacing);
@@ -174,6 +182,7 @@ function emitTransforms(k: KernelBuilder, dtype: DType, { inverse, real }: Fouri
       // The mirror image of the constant term lies just past the end, where nothing reads it.
       if (real && inverse) write({ base: k.scratch, index: k.sub(allBytes, index) }, oriented([a, negate(k, b)]));
       write({ base: k.scratch, index }, oriented([a, b]));
+      prefetch(source, "read");
       k.advance(source.at, source.step);
     });
 
@@ -186,6 +195,7 @@ function emitTransforms(k: KernelBuilder, dtype: DType, { inverse, real }: Fouri
       const parts = oriented(read({ base: k.scratch, index: k.mul(k.loadInt({ base: place }), pointBytes) }));
       for (const [i, part] of parts.slice(0, real && inverse ? 1 : 2).entries())
         k.store({ base: result.at, offset: i * bytes }, scale ? k.mul(part, scale) : part, result.spacing);
+      prefetch(result, "write");
       k.advance(result.at, result.step);
       k.advance(place, 4);
     });
