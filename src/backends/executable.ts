@@ -61,6 +61,9 @@ export interface RunOptions {
   readonly onFault?: (error: Error) => void;
 }
 
+/** The first run emits the code, which takes a few milliseconds for each kernel. */
+const FEW_KERNELS = 8;
+
 const NO_OPTIONS: RunOptions = {};
 
 function storageOf(source: Source | ScheduleBuffer, inputs: readonly HostTensor[]): TypedArray {
@@ -78,8 +81,9 @@ function tensorOf({ buffer, dtype, shape }: LinkedTensor, buffers: readonly Type
 }
 
 /** The inputs that prepacking reads, their storage at the last run, and what each group made of that. */
-interface LastPrepacking {
+interface LastRun {
   readonly inputs: readonly number[];
+  hasRun: boolean;
   weights: readonly unknown[] | undefined;
   prepacked: readonly (readonly TypedArray[])[];
 }
@@ -95,12 +99,12 @@ const prepackLock = new Lock();
 export class CpuExecutable implements Executable {
   readonly linked: Linked;
   readonly #machine: Machine;
-  readonly #last: LastPrepacking;
+  readonly #last: LastRun;
 
-  constructor(machine: Machine, linked: Linked, last?: LastPrepacking) {
+  constructor(machine: Machine, linked: Linked, last?: LastRun) {
     this.linked = linked;
     this.#machine = machine;
-    this.#last = last ?? { inputs: weightInputsOf(linked), weights: undefined, prepacked: [] };
+    this.#last = last ?? { inputs: weightInputsOf(linked), hasRun: false, weights: undefined, prepacked: [] };
   }
 
   /** The same list for other sizes. They share their prepacked weights, so no size holds on to an old copy. */
@@ -170,6 +174,7 @@ export class CpuExecutable implements Executable {
 
   #collect({ buffers, scalars }: Bindings, { onFault }: RunOptions): HostTensor[] {
     const { outputs, faults, faultScalar } = this.linked;
+    this.#last.hasRun = true;
     if (faultScalar !== undefined && scalars[faultScalar] > 0) {
       const error = faults[scalars[faultScalar] - 1](scalars[faultScalar + 1], (tensor) => tensorOf(tensor, buffers));
       if (!onFault) throw error;
@@ -194,6 +199,7 @@ export class CpuExecutable implements Executable {
   /** Whether a run is known to be too short to be worth taking off the event loop. */
   #isLight(inputs: readonly HostTensor[]): boolean {
     const { list } = this.linked;
+    if (!this.#last.hasRun && list.code.length > FEW_KERNELS) return false;
     return !list.hasLoops && !isHeavy(list, selection().threads) && !this.#packsMuch(inputs);
   }
 

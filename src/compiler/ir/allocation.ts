@@ -42,40 +42,45 @@ function liveIntervals(
   const intervals = registers.slice(0, ARGUMENT_COUNT).map(({ id }): Interval => ({ id, start: 0, end: 1, depth: 0 }));
   const byId: (Interval | "constant" | undefined)[] = registers.map(({ id }) => intervals[id]);
   const calls: number[] = [];
+  /** The loops around the current instruction, the outermost first. */
+  const loops: { readonly start: number; readonly carried: Interval[] }[] = [];
   let position = 0;
 
-  const visit = (block: Block, depth: number, touched: Set<Interval>): void => {
-    for (const instruction of block) {
-      const start = ++position;
-      if (instruction.op === "constant" && !loadsConstants) byId[instruction.to.id] = "constant";
-      if (instruction.op === "call") calls.push(start);
-      const isLoop = instruction.op === "loop";
-      const inside = isLoop ? new Set<Interval>() : touched;
-      const touch = ({ id }: Register, end: number): void => {
-        byId[id] ??= intervals[intervals.push({ id, start, end: start + 1, depth }) - 1];
-        const interval = byId[id];
-        if (interval === "constant") return;
-        interval.end = Math.max(interval.end, end);
-        interval.depth = Math.max(interval.depth, isLoop ? depth + 1 : depth);
-        inside.add(interval);
-      };
-      // A last read frees the register for the same instruction's result. A write holds it.
-      for (const operand of operandsOf(instruction)) touch(operand, start);
-      const result = resultOf(instruction);
-      if (result) touch(result, start + 1);
-      if (result && tiedOperand) (byId[result.id] as Interval).tiedTo ??= tiedOperand(instruction);
-      if ("body" in instruction) visit(instruction.body, isLoop ? depth + 1 : depth, inside);
-      if (instruction.op === "if") visit(instruction.otherwise, depth, inside);
-      if (!isLoop) continue;
+  // This runs before V8 has optimised anything, for every operand of a model's kernels, so it makes few objects.
+  const touch = ({ id }: Register, end: number, depth: number): void => {
+    byId[id] ??= intervals[intervals.push({ id, start: position, end: position + 1, depth }) - 1];
+    const interval = byId[id];
+    if (interval === "constant") return;
+    if (interval.end < end) interval.end = end;
+    if (interval.depth < depth) interval.depth = depth;
+    // What was set before a loop and is used in it must last through every iteration.
+    let outermost = 0;
+    while (outermost < loops.length && loops[outermost].start <= interval.start) outermost++;
+    if (outermost < loops.length) loops[outermost].carried.push(interval);
+  };
+
+  const visit = (block: Block): void => {
+    for (let i = 0; i < block.length; i++) {
+      const instruction = block[i];
+      const { op } = instruction;
       position++;
-      // What was set before a loop and is used in it must last through every iteration.
-      for (const interval of inside) {
-        if (interval.start < start) interval.end = position;
-        touched.add(interval);
-      }
+      if (op === "constant" && !loadsConstants) byId[instruction.to.id] = "constant";
+      if (op === "call") calls.push(position);
+      if (op === "loop") loops.push({ start: position, carried: [] });
+      // A last read frees the register for the same instruction's result. A write holds it.
+      const operands = operandsOf(instruction);
+      for (let j = 0; j < operands.length; j++) touch(operands[j], position, loops.length);
+      const result = resultOf(instruction);
+      if (result) touch(result, position + 1, loops.length);
+      if (result && tiedOperand) (byId[result.id] as Interval).tiedTo ??= tiedOperand(instruction);
+      if (op === "loop" || op === "if") visit(instruction.body);
+      if (op === "if") visit(instruction.otherwise);
+      if (op !== "loop") continue;
+      position++;
+      for (const interval of loops.pop()?.carried ?? []) interval.end = position;
     }
   };
-  visit(body, 0, new Set());
+  visit(body);
   return { intervals, calls, length: position + 2 };
 }
 

@@ -259,9 +259,10 @@ function inputsOf(instruction: Instruction): readonly (Register | number | strin
   }
 }
 
+const isRegister = (input: unknown): input is Register => typeof input === "object";
+
 /** The registers that an instruction itself reads, without those that its blocks read. */
-export const operandsOf = (instruction: Instruction): Register[] =>
-  inputsOf(instruction).filter((input) => typeof input === "object");
+export const operandsOf = (instruction: Instruction): Register[] => inputsOf(instruction).filter(isRegister);
 
 /** The block with each instruction for which `replace` gives a block replaced by it. Loops and branches stay. */
 export function rewriteBlock(block: Block, replace: (instruction: Instruction) => Block | undefined): Instruction[] {

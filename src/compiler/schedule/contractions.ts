@@ -97,6 +97,8 @@ function tileHeightFor(rows: Size, tallest: number): number {
 
 /** The most vectors in a row of a tile. */
 const WIDEST_TILE = 8;
+/** Each shape of tile is another kernel to emit, so a wider one than usual must be quicker by this factor. */
+const UNUSUAL_TILE = 1.1;
 
 /** The tile that takes the least time over the whole result, with what hangs over its edges. */
 function chooseTile(rowCount: Size, columnCount: Size, setting: Setting): { tileRows: number; width: number } {
@@ -115,7 +117,8 @@ function chooseTile(rowCount: Size, columnCount: Size, setting: Setting): { tile
     const step = Math.max(tileRows * vectors, costs.sumsInFlight, loads) + loads / 4;
     // A few rows are done sooner than B is packed, and only whole panels are read in place.
     const needsPacking = !packsOnce && rows <= FEW_ROWS && exactQuotient(columnCount, width) === undefined;
-    const time = Math.ceil(columns / width) * (strips * step + (needsPacking ? 4 * vectors : 0));
+    const penalty = vectors > tile.vectors && strips > 1 ? UNUSUAL_TILE : 1;
+    const time = penalty * Math.ceil(columns / width) * (strips * step + (needsPacking ? 4 * vectors : 0));
     if (time < best.time) best = { tileRows, width, time };
   }
   return best;

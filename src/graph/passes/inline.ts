@@ -11,20 +11,22 @@ const MAX_DEPTH = 64;
 /** Inlining stops after this many nodes, since a small file can expand to any number. */
 const MAX_INLINED_NODES = 200_000;
 
-/** Copies the callee's nodes, connected to the inputs of `call`. If `name` is given, every copy gets it. */
-export function splice(call: Operation, callee: FunctionGraph, name?: string): Required<Replacement> {
+/**
+ * Copies the callee's nodes, connected to the inputs of `call`. If `name` is given, every copy gets it. It normally `infers`
+ * their shapes again, since more may be known about the arguments than about the parameters.
+ */
+export function splice(call: Operation, callee: FunctionGraph, name?: string, infers = true): Required<Replacement> {
   const substitutes = new Substitutes();
   substitutes.bind(callee.inputs, call.inputs);
   const start =
     call.controlInputs.length > 0
       ? [createNode({ name: call.name, op: NoOp.op, controlInputs: call.controlInputs })]
       : [];
-  // Infer the shapes again, since more may be known about the arguments than about the parameters.
   const copies = callee.body.map((node) =>
     substitutes.copy(node, {
       name: name ?? node.name,
       controlInputs: [...substitutes.nodes(node.controlInputs), ...start],
-      outputs: undefined,
+      outputs: infers ? undefined : infosOf(node.outputs),
     }),
   );
   const controlInputs = [...substitutes.nodes(callee.controlOutputs), ...start];
@@ -45,7 +47,11 @@ function calleeOf({ op, inputs, attrs }: Operation): FunctionGraph | undefined {
 }
 
 /** Inlines the calls that `shouldInline` accepts, at any depth. It changes the edges of the function that it is given. */
-export function inlineCalls(fn: FunctionGraph, shouldInline = (_call: Operation): boolean => true): FunctionGraph {
+export function inlineCalls(
+  fn: FunctionGraph,
+  shouldInline = (_call: Operation): boolean => true,
+  { infers = true } = {},
+): FunctionGraph {
   const active = new Set<FunctionGraph>();
   let budget = MAX_INLINED_NODES;
 
@@ -53,7 +59,7 @@ export function inlineCalls(fn: FunctionGraph, shouldInline = (_call: Operation)
     const callee = shouldInline(call) ? calleeOf(call) : undefined;
     if (!callee || active.has(callee) || active.size >= MAX_DEPTH || callee.body.length > budget) return undefined;
     budget -= callee.body.length;
-    const { nodes, outputs, done } = splice(call, callee);
+    const { nodes, outputs, done } = splice(call, callee, undefined, infers);
     active.add(callee);
     const inner = rewrite({ ...fn, inputs: [], body: nodes, outputs, controlOutputs: done }, visit);
     active.delete(callee);

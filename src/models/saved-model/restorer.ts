@@ -39,7 +39,7 @@ export class Restorer {
   readonly #done = new Set<Operation>();
 
   constructor(graph: Graph, restoreOp: Operation) {
-    const { body } = inlineCalls(lowerTf1(prune(graph, { targets: [restoreOp] })));
+    const { body } = inlineCalls(lowerTf1(prune(graph, { targets: [restoreOp] })), undefined, { infers: false });
     this.#stored = new Map(body.filter((node) => node.is(RestoreV2)).flatMap(storedOutputsOf));
     for (const node of body) {
       const { name, op, inputs, attrs } = node;
