@@ -3,7 +3,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { Assembler, SP } from "../../src/backends/arm64/assembler.ts";
+import { Arm64Assembler, SP } from "../../src/backends/arm64/assembler.ts";
 import * as forms from "../../src/backends/arm64/forms.ts";
 import { runProgram, temporaryFolder } from "../support/process.ts";
 
@@ -17,8 +17,8 @@ const keysOf = <T extends object>(table: T) => Object.keys(table) as (keyof T & 
 const TRIPLES = Array.from({ length: 31 }, (_, i) => [i, (i + 11) % 31, (i + 19) % 31]);
 
 /** `write` gives the text of what it assembles. Aliases are off, so that each word has one spelling. */
-function expectDisassembly(write: (code: Assembler, meant: (...lines: string[]) => void) => void): void {
-  const [code, expected]: [Assembler, string[]] = [new Assembler(), []];
+function expectDisassembly(write: (code: Arm64Assembler, meant: (...lines: string[]) => void) => void): void {
+  const [code, expected]: [Arm64Assembler, string[]] = [new Arm64Assembler(), []];
   write(code, (...lines) => expected.push(...lines));
   const path = join(temporaryFolder(), "code.bin");
   const end = `--stop-address=${4 * code.position}`;
@@ -218,7 +218,7 @@ test("jumps, barriers, frames and the constant pool", () =>
   }));
 
 test("a jump that does not reach is refused", () => {
-  const code = new Assembler();
+  const code = new Arm64Assembler();
   const land = code.branch("==");
   for (let i = 0; i < 2 ** 18; i++) code.bare("isb");
   expect(land).toThrow(/longer than 1 MB/);

@@ -1,12 +1,12 @@
 // The way from C into kernels. Linux, macOS and Windows agree on all that it uses of Arm's procedure call standard.
 
 import { type Abi, STACK_PROBE_BYTES } from "../native/architecture.ts";
-import { type Assembler, assemble, FRAME_POINTER, SP, TEMPORARY, ZERO } from "./assembler.ts";
+import { type Arm64Assembler, assemble, FRAME_POINTER, SP, TEMPORARY, ZERO } from "./assembler.ts";
 
 export const CALLEE_SAVED = [19, 20, 21, 22, 23, 24, 25, 26, 27, 28];
 
 /** Starts a frame of so many bytes, a multiple of 16. Apple requires the chain of frame records to be whole. */
-export function enterFrame(code: Assembler, bytes: number): void {
+export function enterFrame(code: Arm64Assembler, bytes: number): void {
   code.bare("pushFrameRecord");
   code.immediate("add", FRAME_POINTER, SP, 0);
   for (let left = bytes; left >= STACK_PROBE_BYTES; left -= STACK_PROBE_BYTES) {
@@ -16,14 +16,14 @@ export function enterFrame(code: Assembler, bytes: number): void {
   code.immediate("sub", SP, SP, bytes % STACK_PROBE_BYTES);
 }
 
-export function leaveFrame(code: Assembler): void {
+export function leaveFrame(code: Arm64Assembler): void {
   code.immediate("add", SP, FRAME_POINTER, 0);
   code.bare("popFrameRecord");
   code.bare("ret");
 }
 
 /** Another thread may have written the callee, so this core first drops the instructions that it has fetched ahead. */
-export function callKernel(code: Assembler, callee: number): void {
+export function callKernel(code: Arm64Assembler, callee: number): void {
   code.bare("isb");
   code.op("blr", 0, callee);
 }

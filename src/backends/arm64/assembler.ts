@@ -19,14 +19,14 @@ import {
 } from "./forms.ts";
 
 /** `base + index + offset`. */
-export interface Location {
+export interface Arm64Address {
   readonly base: number;
   readonly index?: number;
   readonly offset: number;
 }
 
 /** A location, or an entry of the constant pool. */
-export type Memory = Location | { readonly constant: number };
+export type Arm64Memory = Arm64Address | { readonly constant: number };
 
 /** Number 31 is the stack pointer in an address or beside an immediate, and zero elsewhere. */
 export const [FRAME_POINTER, SP, ZERO] = [29, 31, 31];
@@ -44,7 +44,7 @@ function distanceField(words: number, bits: number): number {
   return words & (2 ** bits - 1);
 }
 
-export class Assembler {
+export class Arm64Assembler {
   readonly #words: number[] = [];
   readonly #constants = new Map<string, { constant: number; words: Int32Array }>();
   readonly #constantUses: { at: number; constant: number }[] = [];
@@ -92,7 +92,7 @@ export class Assembler {
   }
 
   /** A load, a store or a prefetch. An address has an index or a small offset, so any other takes more instructions. */
-  access(name: AccessMnemonic, register: number, at: Memory): void {
+  access(name: AccessMnemonic, register: number, at: Arm64Memory): void {
     const [LITERAL_Q, SCALED, INDEXED] = [0x9c000000, 0x01000000, 0x00206800];
     if ("constant" in at) {
       this.#constantUses.push({ at: this.position, constant: at.constant });
@@ -154,10 +154,10 @@ export class Assembler {
   }
 
   /** A vector in the pool that follows the code. Only `ldr.q` can read it. */
-  constant(words: Int32Array): Memory {
+  constant(words: Int32Array): Arm64Memory {
     const key = words.join();
     if (!this.#constants.has(key)) this.#constants.set(key, { constant: this.#constants.size, words });
-    return this.#constants.get(key) as Memory;
+    return this.#constants.get(key) as Arm64Memory;
   }
 
   /** The code, after `prologue`, which can be written only once the size of the frame is known. */
@@ -174,8 +174,8 @@ export class Assembler {
   }
 }
 
-export function assemble(write: (code: Assembler) => void): Uint8Array {
-  const code = new Assembler();
+export function assemble(write: (code: Arm64Assembler) => void): Uint8Array {
+  const code = new Arm64Assembler();
   write(code);
   return code.finish();
 }

@@ -12,26 +12,26 @@ import { encodeLanes } from "../../compiler/ir/types.ts";
 import { indicesUpTo, roundUp } from "../../core/shape.ts";
 import { FunctionEmitter, type StraightInstruction } from "../native/control-flow.ts";
 import { callKernel, enterFrame, leaveFrame } from "./abi.ts";
-import { Assembler, assemble, type Location, ZERO } from "./assembler.ts";
-import { FIRST, Frame, SECOND } from "./frame.ts";
+import { type Arm64Address, Arm64Assembler, assemble, ZERO } from "./assembler.ts";
+import { Arm64Frame, FIRST, SECOND } from "./frame.ts";
 import { ACCESSES, emitArithmetic, emitAtomic } from "./scalars.ts";
-import { VectorEmitter } from "./vectors.ts";
+import { NeonEmitter } from "./vectors.ts";
 
 /** PLDL2KEEP and PSTL1KEEP. */
 const PREFETCHES = { read: 2, write: 16 } as const;
 
 class Emitter extends FunctionEmitter {
-  protected readonly code = new Assembler();
-  readonly #frame: Frame;
-  readonly #vectors: VectorEmitter;
+  protected readonly code = new Arm64Assembler();
+  readonly #frame: Arm64Frame;
+  readonly #vectors: NeonEmitter;
 
   constructor(kernel: Kernel) {
     super();
-    this.#frame = new Frame(kernel, this.code);
-    this.#vectors = new VectorEmitter(this.code, this.#frame);
+    this.#frame = new Arm64Frame(kernel, this.code);
+    this.#vectors = new NeonEmitter(this.code, this.#frame);
   }
 
-  #save(register: number): Location {
+  #save(register: number): Arm64Address {
     const slot = this.#frame.reserve(8);
     this.code.access("str.x", register, slot);
     return slot;

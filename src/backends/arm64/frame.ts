@@ -3,7 +3,7 @@ import type { Address, Int, IntOperand, Kernel, Register, Vec } from "../../comp
 import { indicesUpTo, roundUp } from "../../core/shape.ts";
 import { isRegister } from "../native/vector-registers.ts";
 import { CALLEE_SAVED } from "./abi.ts";
-import { type Assembler, type Location, type Memory, SP, VECTOR_BYTES, ZERO } from "./assembler.ts";
+import { type Arm64Address, type Arm64Assembler, type Arm64Memory, SP, VECTOR_BYTES, ZERO } from "./assembler.ts";
 
 /** Scratch registers, for the two parts of an address and for two operands that were spilled. */
 export const [INDEX, BASE, FIRST, SECOND] = [14, 15, 16, 17];
@@ -13,14 +13,14 @@ export const RESERVED_VECTOR = 31;
 export const INTEGER_REGISTERS = [...indicesUpTo(INDEX), ...CALLEE_SAVED];
 
 /** Where each of a kernel's values lies: in a register, on the stack, or in the constant pool. */
-export class Frame {
-  readonly #code: Assembler;
-  readonly #places: (number | Memory | undefined)[];
+export class Arm64Frame {
+  readonly #code: Arm64Assembler;
+  readonly #places: (number | Arm64Memory | undefined)[];
   /** The registers that the kernel uses and must give back as they were. */
   readonly calleeSaved: readonly number[];
   stackBytes = 0;
 
-  constructor(kernel: Kernel, code: Assembler) {
+  constructor(kernel: Kernel, code: Arm64Assembler) {
     const vectors = { available: indicesUpTo(RESERVED_VECTOR), preserved: [] };
     this.#code = code;
     this.#places = allocateRegisters(
@@ -34,14 +34,14 @@ export class Frame {
   }
 
   /** An aligned slot, since only those have a short address. */
-  reserve(bytes: number): Location {
+  reserve(bytes: number): Arm64Address {
     this.stackBytes = roundUp(this.stackBytes, bytes) + bytes;
     return { base: SP, offset: this.stackBytes - bytes };
   }
 
-  place(register: Register): number | Memory {
+  place(register: Register): number | Arm64Memory {
     this.#places[register.id] ??= this.reserve(register.kind === "int" ? 8 : VECTOR_BYTES);
-    return this.#places[register.id] as number | Memory;
+    return this.#places[register.id] as number | Arm64Memory;
   }
 
   /** A constant that got no register stays in the pool. */
@@ -75,7 +75,7 @@ export class Frame {
     if (!isRegister(place)) this.#code.access("str.x", FIRST, place);
   }
 
-  address({ base, index, offset = 0 }: Address): Location {
+  address({ base, index, offset = 0 }: Address): Arm64Address {
     return { base: this.read(base, BASE), index: index && this.read(index, INDEX), offset };
   }
 

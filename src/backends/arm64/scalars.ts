@@ -4,9 +4,9 @@
 // stores before a write are visible to the thread that reads it. Together they are also sequentially consistent.
 
 import type { AtomicInstruction, InstructionOf, IntOp, ScalarType } from "../../compiler/ir/instructions.ts";
-import { type Assembler, TEMPORARY, ZERO } from "./assembler.ts";
+import { type Arm64Assembler, TEMPORARY, ZERO } from "./assembler.ts";
 import type { AccessMnemonic, RegisterMnemonic } from "./forms.ts";
-import { FIRST, type Frame, INDEX, SECOND } from "./frame.ts";
+import { type Arm64Frame, FIRST, INDEX, SECOND } from "./frame.ts";
 
 export const ACCESSES: Record<ScalarType, { load: AccessMnemonic; store: AccessMnemonic }> = {
   i8: { load: "ldrsb.x", store: "strb.w" },
@@ -34,7 +34,7 @@ const MNEMONICS = {
   sar: "asr",
 } as const satisfies Record<IntOp, RegisterMnemonic>;
 
-export function emitArithmetic(code: Assembler, frame: Frame, { fn, to, a, b }: InstructionOf<"int">): void {
+export function emitArithmetic(code: Arm64Assembler, frame: Arm64Frame, { fn, to, a, b }: InstructionOf<"int">): void {
   const [name, first] = [MNEMONICS[fn], frame.read(a, FIRST)];
   frame.write(to, (result) => {
     if (typeof b === "number") {
@@ -53,7 +53,11 @@ export function emitArithmetic(code: Assembler, frame: Frame, { fn, to, a, b }: 
 }
 
 /** Updates are loops of exclusive accesses, which every processor has. No other access may come between the two. */
-export function emitAtomic(code: Assembler, frame: Frame, atomic: Exclude<AtomicInstruction, { op: "pause" }>): void {
+export function emitAtomic(
+  code: Arm64Assembler,
+  frame: Arm64Frame,
+  atomic: Exclude<AtomicInstruction, { op: "pause" }>,
+): void {
   const [address, old] = [frame.pointer(atomic.at), INDEX];
   const storeOrRetry = (value: number, retry: number): void => {
     code.op("stlxr", value, address, TEMPORARY);

@@ -3,10 +3,15 @@
 import type { InstructionOf, Int, Vec } from "../../compiler/ir/instructions.ts";
 import { type LaneBytes, type LaneType, laneTypes } from "../../compiler/ir/types.ts";
 import { internal } from "../../core/errors.ts";
-import { type Computation, type Consumption, isRegister, VectorRegisters } from "../native/vector-registers.ts";
-import { type Assembler, type Memory, VECTOR_BYTES } from "./assembler.ts";
+import {
+  isRegister,
+  type VectorComputation,
+  type VectorConsumption,
+  VectorRegisters,
+} from "../native/vector-registers.ts";
+import { type Arm64Assembler, type Arm64Memory, VECTOR_BYTES } from "./assembler.ts";
 import type { AccessMnemonic, LaneMnemonic, RegisterMnemonic, VectorShiftMnemonic } from "./forms.ts";
-import { BASE, FIRST, type Frame, RESERVED_VECTOR } from "./frame.ts";
+import { type Arm64Frame, BASE, FIRST, RESERVED_VECTOR } from "./frame.ts";
 import { BINARY, BITWISE, FMA, SHIFTS, UNARY } from "./selection.ts";
 
 const bytesIn = (type: LaneType): LaneBytes => laneTypes[type].bytes;
@@ -20,22 +25,22 @@ const accessOf = (name: "ldr" | "str", bytes: number): AccessMnemonic =>
 const SWAPS: Record<number, RegisterMnemonic> = { 1: "rev16.16b", 2: "rev32.8h", 4: "rev64.4s", 8: "ext.8" };
 const NARROWINGS: Record<number, RegisterMnemonic> = { 2: "xtn.8b", 4: "xtn.4h", 8: "xtn.2s" };
 
-export class VectorEmitter extends VectorRegisters<Memory> {
-  readonly #code: Assembler;
-  readonly #frame: Frame;
+export class NeonEmitter extends VectorRegisters<Arm64Memory> {
+  readonly #code: Arm64Assembler;
+  readonly #frame: Arm64Frame;
 
-  constructor(code: Assembler, frame: Frame) {
+  constructor(code: Arm64Assembler, frame: Arm64Frame) {
     super(frame, RESERVED_VECTOR, VECTOR_BYTES);
     this.#code = code;
     this.#frame = frame;
   }
 
-  protected fill(to: number, from: number | Memory): void {
+  protected fill(to: number, from: number | Arm64Memory): void {
     if (isRegister(from)) this.#code.op("orr.16b", to, from, from);
     else this.#code.access("ldr.q", to, from);
   }
 
-  protected spill(to: Memory, from: number): void {
+  protected spill(to: Arm64Memory, from: number): void {
     this.#code.access("str.q", from, to);
   }
 
@@ -59,7 +64,7 @@ export class VectorEmitter extends VectorRegisters<Memory> {
     return copy;
   }
 
-  protected compute(instruction: Computation, to: number): number {
+  protected compute(instruction: VectorComputation, to: number): number {
     const code = this.#code;
     switch (instruction.op) {
       case "load":
@@ -181,7 +186,7 @@ export class VectorEmitter extends VectorRegisters<Memory> {
       code.vectorShift(extendsBySign(stored) ? "sshll" : "ushll", width, to, to, 0);
   }
 
-  protected consume(instruction: Consumption): void {
+  protected consume(instruction: VectorConsumption): void {
     if (instruction.op === "store") this.#store(instruction);
     else {
       const largest = this.#derived(instruction.a, (to, from) => this.#code.op("umaxv.4s", to, from));

@@ -5,9 +5,9 @@ import { operandsOf, type Register, type Vec, type VectorInstruction } from "../
 export const isRegister = (place: unknown): place is number => typeof place === "number";
 
 /** An instruction that computes a vector. */
-export type Computation = Exclude<VectorInstruction, { op: "store" | "copy" | "constant" | "any" }>;
+export type VectorComputation = Exclude<VectorInstruction, { op: "store" | "copy" | "constant" | "any" }>;
 /** An instruction that reads a vector, and gives none. */
-export type Consumption = Extract<VectorInstruction, { op: "store" | "any" }>;
+export type VectorConsumption = Extract<VectorInstruction, { op: "store" | "any" }>;
 
 interface Places<Memory> {
   place(register: Register): number | Memory;
@@ -33,8 +33,8 @@ export abstract class VectorRegisters<Memory extends object> {
   protected abstract fill(to: number, from: number | Memory): void;
   protected abstract spill(to: Memory, from: number): void;
   /** Returns where the result is: in `to` where that costs nothing. An operand or a scratch register may be `to` too. */
-  protected abstract compute(instruction: Computation, to: number): number;
-  protected abstract consume(instruction: Consumption): void;
+  protected abstract compute(instruction: VectorComputation, to: number): number;
+  protected abstract consume(instruction: VectorConsumption): void;
 
   /** A register for this instruction alone, which may take three. When none is free, one is saved and restored around it. */
   protected scratch(): number {

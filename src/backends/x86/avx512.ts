@@ -2,7 +2,7 @@
 
 import type { InstructionOf, Vec } from "../../compiler/ir/instructions.ts";
 import { bitsIn, type LaneType } from "../../compiler/ir/types.ts";
-import { type Computation, isRegister } from "../native/vector-registers.ts";
+import { isRegister, type VectorComputation } from "../native/vector-registers.ts";
 import { type Memory, RAX, RDX, type RegisterOrMemory, type WriteMask } from "./assembler.ts";
 import { FIRST_MASK } from "./frame.ts";
 import { extensionFor, WIDTH_LETTERS } from "./selection.ts";
@@ -56,7 +56,7 @@ export class Avx512Emitter extends VectorEmitter {
     return mask ? { mask: this.#maskIn(mask), clears } : { mask: 0 };
   }
 
-  protected override compute(instruction: Computation, to: number): number {
+  protected override compute(instruction: VectorComputation, to: number): number {
     if (instruction.to.kind === "mask") {
       const result = to < FIRST_MASK ? SCRATCH_MASK : to - FIRST_MASK;
       this.#computeMask(instruction, result);
@@ -72,7 +72,7 @@ export class Avx512Emitter extends VectorEmitter {
     return to;
   }
 
-  #computeMask(instruction: Computation, to: number): void {
+  #computeMask(instruction: VectorComputation, to: number): void {
     const { code } = this;
     if (instruction.op === "firstLanes") {
       code.immediate("mov", RDX, 0);

@@ -2,7 +2,12 @@
 
 import type { InstructionOf, Int } from "../../compiler/ir/instructions.ts";
 import { type LaneBytes, type LaneType, laneTypes } from "../../compiler/ir/types.ts";
-import { type Computation, type Consumption, isRegister, VectorRegisters } from "../native/vector-registers.ts";
+import {
+  isRegister,
+  type VectorComputation,
+  type VectorConsumption,
+  VectorRegisters,
+} from "../native/vector-registers.ts";
 import { type Assembler, type Memory, RAX, type RegisterOrMemory } from "./assembler.ts";
 import type { Frame } from "./frame.ts";
 import { type BinaryForm, BY_WIDTH, extensionFor, FMA, type InstructionSet, type UnaryForm } from "./selection.ts";
@@ -48,12 +53,12 @@ export abstract class VectorEmitter extends VectorRegisters<Memory> {
     this.code.vector("vmovups.store", from, 0, to);
   }
 
-  protected consume(instruction: Consumption): void {
+  protected consume(instruction: VectorConsumption): void {
     if (instruction.op === "store") this.store(instruction);
     else this.any(instruction);
   }
 
-  protected compute(instruction: Computation, to: number): number {
+  protected compute(instruction: VectorComputation, to: number): number {
     const { code, set } = this;
     if (instruction.op === "load") return this.load(instruction, to);
     if ("from" in instruction) {
