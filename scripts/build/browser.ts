@@ -38,6 +38,20 @@ const swapNodeFiles: Plugin = {
   },
 };
 
+/**
+ * `keras/index.ts` connects the classes to one another as it loads. A bundler would resolve `tf.keras.Sequential` past that
+ * file and drop it. As a constant, the namespace is kept whole if it is used at all.
+ */
+const keepKerasWhole: Plugin = {
+  name: "keep-keras-whole",
+  transform(code, id) {
+    if (id !== resolve(entries.index)) return null;
+    const line = 'export * as keras from "./keras/index.ts";';
+    if (!code.includes(line)) this.error(`${id} no longer has the line ${line}`);
+    return code.replace(line, 'import * as wholeKeras from "./keras/index.ts"; export const keras = wholeKeras;');
+  },
+};
+
 function fileNameOf(id: string): string {
   const path = toSlashes(relative("src", id));
   // npm leaves any folder named node_modules out of a package.
@@ -53,7 +67,7 @@ export async function buildBrowser(): Promise<void> {
     external: (specifier) => isProvided(specifier) && !isBuiltin(specifier),
     // Leaving code out is for the page's bundler, which must see each import where the source has it.
     treeshake: false,
-    plugins: [swapNodeFiles, shareLibraries(FOLDER)],
+    plugins: [swapNodeFiles, keepKerasWhole, shareLibraries(FOLDER)],
     output: {
       ...commonOutput,
       dir: FOLDER,

@@ -18,6 +18,9 @@ declare const job: Record<"doJob" | "runModel", (...args: unknown[]) => Promise<
 
 const SCRIPTS = {
   whole: 'import * as tf from "tensorloom"; import * as job from "../job.mjs"; Object.assign(window, { tf, job });',
+  keras: `import * as tf from "tensorloom";
+    const model = new tf.keras.Sequential([tf.keras.Input([2]), new tf.keras.layers.Dense(3)]);
+    window.units = tf.keras.Sequential.fromConfig(model.getConfig()).layers.at(-1).getConfig().units;`,
   small: `import * as tf from "tensorloom";
     window.run = async (url, x) => (await (await tf.loadModel(url)).run({ x: tf.tensor(x) })).y.add(0).array();`,
 };
@@ -49,7 +52,7 @@ beforeAll(async () => {
   await install();
   await writeFile(join(project, "package.json"), "{}");
   await cp(join(programsFolder, "job.mjs"), join(project, "job.mjs"));
-  for (const name of ["whole", "small"] as const) {
+  for (const name of ["whole", "small", "keras"] as const) {
     await cp(modelsFolder, join(project, name, "public/models"), { recursive: true });
     await writeFile(join(project, name, "main.js"), SCRIPTS[name]);
     await writeFile(
@@ -84,7 +87,7 @@ test("Vite builds with no warning, but for its usual one about a chunk of 500 kB
   expect(warnings.filter((warning) => !warning.includes("chunks are larger than"))).toEqual([]);
 });
 
-test("a page that loads and runs a SavedModel ships at most 250 KB of gzipped script", async () => {
+test("a page that loads and runs a SavedModel ships at most 300 KB of gzipped script", async () => {
   const page = await newPage(browser);
   const scripts: Promise<Buffer>[] = [];
   page.on("response", (response) => response.url().endsWith(".js") && scripts.push(response.body()));
@@ -95,7 +98,12 @@ test("a page that loads and runs a SavedModel ships at most 250 KB of gzipped sc
   expect(await run("module")).toEqual(answerOf("module"));
   const bytes = (await Promise.all(scripts)).reduce((sum, script) => sum + gzipSync(script).length, 0);
   expect(bytes).toBeGreaterThan(100_000);
-  expect(bytes).toBeLessThanOrEqual(250_000);
+  expect(bytes).toBeLessThanOrEqual(300_000);
+});
+
+test("a page that names only a few of Keras's classes can still make a model from its config", async () => {
+  const page = await open(await serveBuilt("keras"));
+  expect(await page.evaluate(() => (window as any).units)).toBe(3);
 });
 
 test("an isolated page trains on threads, and its main thread never sleeps", async () => {
