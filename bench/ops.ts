@@ -21,7 +21,7 @@ export const OP_CASES = list as readonly OpCase[];
 /** Values in 0..1 that look random. */
 export function noise(count: number, salt: number): Float32Array {
   return new Float32Array(count).map((_, i) => {
-    let bits = Math.imul(i + 1_000_003 * salt, 0x9e3779b1);
+    let bits = Math.imul(i + 1_000_003 * (salt + 1), 0x9e3779b1);
     for (const factor of [0x85ebca6b, 0xc2b2ae35]) bits = Math.imul(bits ^ (bits >>> 15), factor);
     return (bits >>> 8) / 2 ** 24;
   });

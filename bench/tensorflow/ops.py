@@ -12,7 +12,7 @@ CASES = json.loads((Path(__file__).parents[1] / "ops.json").read_text())
 
 
 def noise(count, salt):
-    bits = (np.arange(count, dtype=np.uint32) + np.uint32(1_000_003 * salt)) * np.uint32(0x9E3779B1)
+    bits = (np.arange(count, dtype=np.uint32) + np.uint32(1_000_003 * (salt + 1))) * np.uint32(0x9E3779B1)
     for factor in (0x85EBCA6B, 0xC2B2AE35):
         bits = (bits ^ (bits >> 15)) * np.uint32(factor)
     return ((bits >> 8) / 2**24).astype(np.float32)
