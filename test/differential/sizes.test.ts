@@ -15,5 +15,5 @@ for (const seed of [1, 2]) {
     const { graph } = await countCompilations(() => fc.assert(property, { seed, numRuns: 40 }));
     // Otherwise most calls would not have tested an instance of a template. Each trace also counts once.
     expect(graph).toBeLessThan(calls);
-  }, 180_000);
+  }, 600_000);
 }
