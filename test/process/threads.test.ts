@@ -16,7 +16,7 @@ test("threads start as the work comes to need them", () => {
     process.on("worker", () => started++);
     const counts = [];
     const count = async () => counts.push(await new Promise((resolve) => setImmediate(() => resolve(started))));
-    for (let i = 0; i < 1000; i++) product(64);
+    for (let i = 0; i < 1000; i++) product(16);
     await count();
     await tf.ready();
     product(300);
@@ -29,6 +29,19 @@ test("threads start as the work comes to need them", () => {
   const { stdout } = runProgram(node, scriptArguments(script), { env: { TENSORLOOM_THREADS: "8" } });
   // One of them leads awaited calls in the calling thread's place.
   expect(JSON.parse(stdout)).toEqual([[0, 2, 8], [1100]]);
+});
+
+test("short kernels start one more thread once they have added up", () => {
+  const script = `${PRODUCT}
+    let started = 0;
+    process.on("worker", () => started++);
+    const count = () => new Promise((resolve) => setImmediate(() => resolve(started)));
+    product(96);
+    const first = await count();
+    for (let i = 0; i < 500; i++) product(96);
+    console.log(JSON.stringify([first, await count()]));`;
+  const { stdout } = runProgram(node, scriptArguments(script), { env: { TENSORLOOM_THREADS: "8" } });
+  expect(JSON.parse(stdout)).toEqual([0, 1]);
 });
 
 test.each(["a flag", "NODE_OPTIONS"])("a preload named by %s runs in no thread of the pool", (way) => {
