@@ -6,14 +6,15 @@
 //
 // A unit of work is one block of rows by one block of columns, of one batch entry.
 
-import { type DType, isFloat } from "../../core/dtypes.ts";
+import type { DType } from "../../core/dtypes.ts";
 import { indicesUpTo } from "../../core/shape.ts";
 import type { KernelBuilder } from "../ir/builder.ts";
 import { bytesOf, laneTypeOf } from "../ir/casts.ts";
-import type { Address, Int, Vec } from "../ir/instructions.ts";
+import type { Int, Vec } from "../ir/instructions.ts";
 import type { Target } from "../ir/target.ts";
 import { evaluator, type Formula, holdConstants, lanesFor } from "./formula.ts";
 import { operandName } from "./loops.ts";
+import { accumulate, type TileSums, zeroTile } from "./micro-kernel.ts";
 import {
   cursorAt,
   dtypeOf,
@@ -21,7 +22,6 @@ import {
   elementBytes,
   type Lanes,
   loadAt,
-  MASKED,
   type OperandCursor,
   type OperandSpec,
   startOf,
@@ -124,15 +124,12 @@ function multiplyTile(
   depthEntries: Int,
   panel: Int,
   ahead: Int | undefined,
-): Vec[][] {
+): TileSums {
   const { vectorBytes, pointerBytes } = k.target;
   const [type, bytes] = [laneTypeOf(dtype), bytesOf(dtype)];
   const rows = indicesUpTo(tileRows).map((row) => k.loadWord({ base: rowTable, offset: row * pointerBytes }));
-  const sums = rows.map(() => indicesUpTo(tileVectors).map(() => k.copy(k.constant(type, 0))));
+  const sums = zeroTile(k, type, tileRows, tileVectors);
   const [b, bStep] = [k.set(panel), k.mul(k.parameter("b.depthStride"), bytes)];
-  // One load of each row of A then serves several steps of depth.
-  const isByLane = k.target.multipliesByLane && isFloat(dtype);
-  const lanesOfA = Math.min(k.lanes, depthRun & -depthRun);
   const entry = k.add(k.scratch, DEPTH_TABLE);
   const end = k.add(entry, k.mul(depthEntries, pointerBytes));
   k.while(entry, "!=", end, () => {
@@ -142,37 +139,14 @@ function multiplyTile(
       for (let offset = 0; offset < share; offset += k.target.caches.line) k.prefetch({ base: ahead, offset }, "read");
       k.advance(ahead, share);
     }
-    const column = (vector: number): Vec => k.load(type, { base: b, offset: vectorBytes * vector });
-    let factors: Vec[] = [];
-    for (let step = 0; step < depthRun; step++) {
-      const factorAt = (base: Int): Address => ({ base, index, offset: bytes * step });
-      if (isByLane) {
-        if (step % lanesOfA === 0) factors = rows.map((base) => k.loadLanes(type, factorAt(base), lanesOfA));
-        for (let vector = 0; vector < tileVectors; vector++) {
-          const values = column(vector);
-          for (const [row, factor] of factors.entries())
-            k.fmaByLane(factor, step % lanesOfA, values, sums[row][vector]);
-        }
-      } else {
-        const columns: Vec[] = [];
-        for (const [row, base] of rows.entries()) {
-          const factor = k.load(type, factorAt(base), "single");
-          for (const [vector, sum] of sums[row].entries()) {
-            // Loaded on first use, so that a tile of one row needs no register for each.
-            columns[vector] ??= column(vector);
-            k.fma(factor, columns[vector], sum, sum);
-          }
-        }
-      }
-      k.advance(b, bStep);
-    }
+    accumulate(k, sums, { rows, index, b, bStep }, depthRun);
     k.advance(entry, pointerBytes);
   });
   return sums;
 }
 
 /** Stores a tile, adding what earlier blocks of depth left there. Summing by blocks keeps long sums accurate. */
-function storeTile(k: KernelBuilder, sums: readonly Vec[][], at: Int, rowBytes: Int, depthStart: Int): void {
+function storeTile(k: KernelBuilder, sums: TileSums, at: Int, rowBytes: Int, depthStart: Int): void {
   const eachSum = (visit: (address: { base: Int; offset: number }, sum: Vec) => void): void => {
     const base = k.set(at);
     for (const row of sums) {
@@ -234,7 +208,7 @@ function epilogue(k: KernelBuilder, spec: GemmSpec, rowTable: Int, strip: Int, r
         storeAt(k, inRow(written), lanes, vectorOf(formula.length - 1), streams);
       });
     };
-    sweep(k, columns, [...cursors, sums], unroll, step, { ...MASKED, isWhole: spec.hasWholeVectors });
+    sweep(k, columns, [...cursors, sums], unroll, step, { isWhole: spec.hasWholeVectors });
   };
   if (!spec.streams) {
     writeRows(false);

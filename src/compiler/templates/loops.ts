@@ -15,9 +15,9 @@ import {
   cursorAt,
   dtypeOf,
   eachVector,
+  inLanes,
   type Lanes,
   loadAt,
-  MASKED,
   type OperandCursor,
   type OperandSpec,
   startOf,
@@ -181,7 +181,7 @@ class LoopNest {
             eachVector(k, group, (lanes, i) => this.#finish(cursors, lanes, totals[i]));
           }
         };
-        const options = { ...MASKED, isWhole: block?.hasWholeVectors };
+        const options = { isWhole: block?.hasWholeVectors };
         sweep(k, axes[rank - 1].count, this.#cursors(pointers, `kept${rank - 1}`), unroll, step, options);
       };
       this.#walk(axes.slice(0, block ? -2 : -1), corner, (first) => {
@@ -327,22 +327,14 @@ class LoopNest {
     const tail = this.#newTotal(reduction);
     const last = axes.length - 1;
     this.#walk(axes.slice(0, last), starts, (pointers) =>
-      sweep(
-        k,
-        k.set(axes[last].count),
-        this.#cursors(pointers, `reduced${last}`),
-        totals.length,
-        (cursors, group) => {
-          for (const [i, lanes] of group.entries()) {
-            const total = lanes === "one" ? tail : totals[i];
-            const mask = lanes === "one" ? undefined : lanes.mask;
-            const updated = mask ? k.copy(total) : total;
-            this.#accumulate(reduction, updated, (operand) => loadAt(k, cursors[operand], lanes));
-            if (mask) k.copy(k.select(mask, updated, total), total);
-          }
-        },
-        MASKED,
-      ),
+      sweep(k, k.set(axes[last].count), this.#cursors(pointers, `reduced${last}`), totals.length, (cursors, group) => {
+        for (const [i, lanes] of group.entries()) {
+          const total = lanes === "one" ? tail : totals[i];
+          const updated = lanes !== "one" && lanes.mask ? k.copy(total) : total;
+          this.#accumulate(reduction, updated, (operand) => loadAt(k, cursors[operand], lanes));
+          if (updated !== total) k.copy(inLanes(k, lanes, updated, total), total);
+        }
+      }),
     );
     let total = totals.reduce(combine);
     for (let distance = k.lanes / 2; distance >= 1; distance /= 2) total = combine(total, k.swap(total, distance));

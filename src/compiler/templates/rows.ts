@@ -14,7 +14,6 @@ import {
   dtypeOf,
   type Lanes,
   loadAt,
-  MASKED,
   type OperandCursor,
   type OperandSpec,
   startOf,
@@ -70,7 +69,7 @@ function gatherRow(
       storeAt(k, write, lanes, vectorOf(formula.length - 1));
     }
   };
-  const exactly = (unroll: number): void => sweep(k, inner, starts, unroll, compute, MASKED);
+  const exactly = (unroll: number): void => sweep(k, inner, starts, unroll, compute);
   if (spec.row === "one") compute(starts, ["one"]);
   else if (spec.row === "long") exactly(indices.length > 1 ? 2 : 4);
   else {
@@ -145,7 +144,6 @@ export function emitScatter(k: KernelBuilder, spec: ScatterSpec): void {
           storeAt(k, write, lanes, op === "replace" ? value : emitOp(k, op, dtype, loadAt(k, write, lanes), value));
         }
       },
-      MASKED,
     );
   k.repeat(k.parameter("count"), () => {
     const row = k.loadInt({ base: index });

@@ -1,9 +1,9 @@
 // The float32 products among the stages of a rowwise kernel. Their operands are small and near, so unlike GEMM's they need
 // no tables of offsets, and a tile goes straight from the registers to its place.
 
-import { indicesUpTo } from "../../core/shape.ts";
 import type { KernelBuilder } from "../ir/builder.ts";
-import type { Int, Vec } from "../ir/instructions.ts";
+import type { Int } from "../ir/instructions.ts";
+import { accumulate, type TileSums, zeroTile } from "./micro-kernel.ts";
 import { strideOf } from "./sweep.ts";
 
 /** Its operands are A, the panels of B, and the result, whose rows have room for whole vectors. */
@@ -35,41 +35,19 @@ interface Factors {
   readonly depth: Int;
 }
 
-/** The micro-kernel. */
-function sumTile(k: KernelBuilder, isDense: boolean, vectors: number, factors: Factors): Vec[][] {
-  const { vectorBytes, unrollsSums, multipliesByLane } = k.target;
+function sumTile(k: KernelBuilder, isDense: boolean, vectors: number, factors: Factors): TileSums {
   const { rows, aStep, bStep, depth } = factors;
-  const sums = rows.map(() => indicesUpTo(vectors).map(() => k.copy(k.constant("f32", 0))));
+  const sums = zeroTile(k, "f32", rows.length, vectors);
   const [index, b] = [k.set(0), k.set(factors.panel)];
-  const column = (vector: number): Vec => k.load("f32", { base: b, offset: vectorBytes * vector });
-  const step = (offset: number): void => {
-    const columns = indicesUpTo(vectors).map(column);
-    for (const [row, base] of rows.entries()) {
-      const factor = k.load("f32", { base, index, offset }, "single");
-      for (const [vector, sum] of sums[row].entries()) k.fma(factor, columns[vector], sum, sum);
-    }
-    k.advance(b, bStep);
-  };
-  const stepsByLane = (): void => {
-    const held = rows.map((base) => k.loadLanes("f32", { base, index }, UNROLLED_STEPS));
-    for (let lane = 0; lane < UNROLLED_STEPS; lane++) {
-      for (let vector = 0; vector < vectors; vector++) {
-        const values = column(vector);
-        for (const [row, factor] of held.entries()) k.fmaByLane(factor, lane, values, sums[row][vector]);
-      }
-      k.advance(b, bStep);
-    }
-  };
-
-  if (isDense && unrollsSums) {
+  const isUnrolled = isDense && k.target.unrollsSums;
+  if (isUnrolled) {
     k.while(index, "!=", k.mul(k.int("and", depth, -UNROLLED_STEPS), 4), () => {
-      if (multipliesByLane) stepsByLane();
-      else for (let i = 0; i < UNROLLED_STEPS; i++) step(4 * i);
+      accumulate(k, sums, { rows, index, b, bStep }, UNROLLED_STEPS);
       k.advance(index, 4 * UNROLLED_STEPS);
     });
   }
-  k.repeat(isDense && unrollsSums ? k.int("and", depth, UNROLLED_STEPS - 1) : depth, () => {
-    step(0);
+  k.repeat(isUnrolled ? k.int("and", depth, UNROLLED_STEPS - 1) : depth, () => {
+    accumulate(k, sums, { rows, index, b, bStep });
     k.advance(index, isDense ? 4 : aStep);
   });
   return sums;

@@ -5,6 +5,7 @@ import type { Size } from "../../core/size.ts";
 import type { KernelBuilder } from "../ir/builder.ts";
 import { bytesOf, loadElements, toStored } from "../ir/casts.ts";
 import type { Int, IntOperand, Spacing, Vec } from "../ir/instructions.ts";
+import type { VecOperand } from "../ir/vector-builder.ts";
 
 export interface OperandSpec {
   /** An iota has no memory: its "address" is its value. */
@@ -90,12 +91,15 @@ export function storeAt(k: KernelBuilder, cursor: OperandCursor, lanes: Lanes, v
   k.store({ base, index: cursor.index, offset }, toStored(k, value), spacing, streams && spacing === "dense");
 }
 
-export const MASKED = { takesMasks: true };
+/** `value` in the lanes that hold elements, and `otherwise` in those that a mask leaves out. */
+export const inLanes = (k: KernelBuilder, lanes: Lanes, value: Vec, otherwise: VecOperand): Vec =>
+  lanes !== "one" && lanes.mask ? k.select(lanes.mask, value, otherwise) : value;
 
 /**
  * Walks `count` elements: `unroll` vectors at a time, then one vector, then the tail, so that nothing past the end is
- * ever touched. `body` is given cursors of its own, and the lanes of each vector of the step. The tail goes an element
- * at a time, or as one masked vector if the target can and the body `takesMasks`. A count that `isWhole` has none.
+ * ever touched. `body` is given cursors of its own, and the lanes of each vector of the step. The tail is one masked
+ * vector if the target has masks and no operand is strided, and otherwise goes an element at a time. A count that
+ * `isWhole` has none. The lanes that a mask leaves out load as zero, so a body that combines lanes needs `inLanes`.
  */
 export function sweep(
   k: KernelBuilder,
@@ -103,7 +107,7 @@ export function sweep(
   starts: readonly OperandCursor[],
   unroll: number,
   body: (cursors: readonly OperandCursor[], group: readonly Lanes[]) => void,
-  { takesMasks = false, isWhole = false } = {},
+  { isWhole = false } = {},
 ): void {
   const { lanes } = k;
   const cursors = starts.map((cursor) => (cursor.step === 0 ? cursor : { ...cursor, at: k.set(cursor.at) }));
@@ -122,7 +126,7 @@ export function sweep(
       Array.from({ length: vectors }, (_, i) => ({ skip: i * lanes })),
     );
   if (isWhole) return;
-  if (takesMasks && k.target.masksAccesses && cursors.every(({ step }) => typeof step === "number"))
+  if (k.target.masksAccesses && cursors.every(({ step }) => typeof step === "number"))
     k.if(left, ">", 0, () => body(cursors, [{ skip: 0, mask: k.firstLanes(left) }]));
   else loop(1, ["one"]);
 }

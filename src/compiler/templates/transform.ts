@@ -6,7 +6,7 @@ import type { KernelBuilder } from "../ir/builder.ts";
 import type { Int, Vec } from "../ir/instructions.ts";
 import type { Matrix } from "../primitives.ts";
 import { repairTile, trackPeak } from "./repair.ts";
-import { denseSpacing, loadAt, MASKED, type OperandCursor, startOf, storeAt, strideOf, sweep } from "./sweep.ts";
+import { denseSpacing, loadAt, type OperandCursor, startOf, storeAt, strideOf, sweep } from "./sweep.ts";
 
 export interface TransformSpec {
   readonly template: "transform";
@@ -66,7 +66,6 @@ export function emitTransform(k: KernelBuilder, { matrix, placeRank, repairs }: 
             for (const [i, weights] of matrix.entries())
               k.store({ base: to.at, offset: i * rowBytes }, combine(k, weights, terms), denseSpacing(lanes));
           },
-          MASKED,
         );
         k.advance(column, stride("source", 1));
         k.advance(half, 4 * blockChannels);
@@ -85,7 +84,6 @@ export function emitTransform(k: KernelBuilder, { matrix, placeRank, repairs }: 
             );
             for (const [j, weights] of matrix.entries()) storeAt(k, to[j], lanes, combine(k, weights, terms));
           },
-          MASKED,
         );
         k.advance(halfRow, rowBytes);
         k.advance(row, stride("result", 0));

@@ -8,7 +8,7 @@ import { abs } from "../../compiler/ir/floats.ts";
 import type { Vec } from "../../compiler/ir/instructions.ts";
 import { workOf } from "../../compiler/schedule/launch.ts";
 import { lanesFor } from "../../compiler/templates/formula.ts";
-import { denseCursor, loadAt, MASKED, storeAt, sweep } from "../../compiler/templates/sweep.ts";
+import { denseCursor, loadAt, storeAt, sweep } from "../../compiler/templates/sweep.ts";
 import { broadcastAll, type Value } from "../../compiler/value.ts";
 import { fromNumbers, numbersOf } from "../../core/elements.ts";
 import { ceilDiv } from "../../core/size.ts";
@@ -96,18 +96,11 @@ export function mapSeries({ name, ofNumbers, ofVectors }: SeriesFunction, ...ope
     const first = k.mul(k.firstUnit, BLOCK);
     const count = k.sub(k.min(k.mul(k.endUnit, BLOCK), k.parameter("count")), first);
     const starts = names.map((buffer) => denseCursor("float64", k.add(k.buffer(buffer), k.mul(first, 8))));
-    sweep(
-      k,
-      count,
-      starts,
-      1,
-      ([result, ...given], [lanes]) => {
-        const [a, b = a, c = a] = given.map((cursor) => loadAt(k, cursor, lanes));
-        const all = new ActiveLanes(k, k.constant("m64", -1));
-        storeAt(k, result, lanes, ofVectors(all, a, b, c));
-      },
-      MASKED,
-    );
+    sweep(k, count, starts, 1, ([result, ...given], [lanes]) => {
+      const [a, b = a, c = a] = given.map((cursor) => loadAt(k, cursor, lanes));
+      const all = new ActiveLanes(k, k.constant("m64", -1));
+      storeAt(k, result, lanes, ofVectors(all, a, b, c));
+    });
   };
   return custom(
     {

@@ -10,7 +10,7 @@ import { cos, sin } from "../../compiler/ir/trigonometry.ts";
 import { workOf } from "../../compiler/schedule/launch.ts";
 import { lanesFor } from "../../compiler/templates/formula.ts";
 import { philoxBlock, skipAhead, sweepBlocks } from "../../compiler/templates/philox.ts";
-import { denseCursor, loadAt, storeAt, sweep } from "../../compiler/templates/sweep.ts";
+import { denseCursor, inLanes, loadAt, storeAt, sweep } from "../../compiler/templates/sweep.ts";
 import type { Value } from "../../compiler/value.ts";
 import type { DType } from "../../core/dtypes.ts";
 import { type Dims, indicesUpTo, type Shape, sizeOf } from "../../core/shape.ts";
@@ -89,7 +89,7 @@ function emitCategorical(k: KernelBuilder, dtype: DType): void {
     const finite = (x: Vec): Vec => k.select(k.lt(abs(k, x), Number.POSITIVE_INFINITY), x, Number.NEGATIVE_INFINITY);
     let largest = k.copy(k.constant(laneTypeOf(dtype), Number.NEGATIVE_INFINITY));
     sweep(k, classes, [logits], 1, ([from], [lanes]) =>
-      k.binary("max", largest, finite(loadAt(k, from, lanes)), largest),
+      k.binary("max", largest, inLanes(k, lanes, finite(loadAt(k, from, lanes)), largest), largest),
     );
     for (let distance = k.lanes / 2; distance >= 1; distance /= 2) largest = k.max(largest, k.swap(largest, distance));
     const peak = k.max(k.convert(largest, "f64"), -Number.MAX_VALUE);

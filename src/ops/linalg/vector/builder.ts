@@ -7,8 +7,9 @@ import { abs, negate } from "../../../compiler/ir/floats.ts";
 import type { Int, IntOperand, Vec } from "../../../compiler/ir/instructions.ts";
 import type { Target } from "../../../compiler/ir/target.ts";
 import { asKind, bitsIn, type LaneType } from "../../../compiler/ir/types.ts";
+import { accumulate } from "../../../compiler/templates/micro-kernel.ts";
 import { hypot } from "../../../compiler/templates/special.ts";
-import { denseCursor, loadAt, MASKED, storeAt, sweep } from "../../../compiler/templates/sweep.ts";
+import { denseCursor, loadAt, storeAt, sweep } from "../../../compiler/templates/sweep.ts";
 import { type DType, dtypes, isComplex, realPartOf } from "../../../core/dtypes.ts";
 import { indicesUpTo } from "../../../core/shape.ts";
 
@@ -114,9 +115,9 @@ export class MatrixBuilder {
     return this.k.load(this.#type, { base: this.from(a, row, column).at }, "single");
   }
 
-  #load(base: Int, index?: Int): BroadcastEntry {
+  #load(base: Int): BroadcastEntry {
     const offsets = this.#isComplex ? [0, bytesOf(this.part)] : [0];
-    return offsets.map((offset) => this.k.load(this.#type, { base, index, offset }, "single"));
+    return offsets.map((offset) => this.k.load(this.#type, { base, offset }, "single"));
   }
 
   get(a: Grid, row: IntOperand = 0, column: IntOperand = 0): BroadcastEntry {
@@ -241,13 +242,8 @@ export class MatrixBuilder {
     this.eachRow([from, to], rows, (...pair) => {
       if (!isDense) return this.eachRow(pair.map(transposed), columns, (a, b) => this.set(this.get(a), b));
       const cursors = pair.map(({ at }) => denseCursor(part, at));
-      sweep(
-        k,
-        k.mul(columns, this.#isComplex ? 2 : 1),
-        cursors,
-        1,
-        ([read, write], [lanes]) => storeAt(k, write, lanes, loadAt(k, read, lanes)),
-        MASKED,
+      sweep(k, k.mul(columns, this.#isComplex ? 2 : 1), cursors, 1, ([read, write], [lanes]) =>
+        storeAt(k, write, lanes, loadAt(k, read, lanes)),
       );
     });
   }
@@ -263,15 +259,16 @@ export class MatrixBuilder {
     });
     const starts = indicesUpTo(rows).map((row) => k.set(this.from(a, row).at));
     const [index, base] = [k.set(0), k.set(b.at)];
+    const rotate = (x: Vec): Vec => (a.isConjugated ? negate(k, this.#timesI(x)) : this.#timesI(x));
     k.repeat(depth, () => {
-      const terms = offsets.map((offset) => [k.load(this.#type, { base, offset })]);
-      if (this.#isComplex)
-        for (const term of terms) term.push(a.isConjugated ? negate(k, this.#timesI(term[0])) : this.#timesI(term[0]));
-      for (const [row, start] of starts.entries())
-        for (const [part, factor] of this.#load(start, index).entries())
-          for (const [i, sum] of sums[row].entries()) k.fma(factor, terms[i][part], sum, sum);
+      accumulate(k, sums, {
+        rows: starts,
+        index,
+        b: base,
+        bStep: b.rowStep,
+        rotate: this.#isComplex ? rotate : undefined,
+      });
       k.advance(index, a.columnStep);
-      k.advance(base, b.rowStep);
     });
     for (const [row, vectorsOfRow] of sums.entries()) {
       const target = this.from(c, row).at;
