@@ -2,11 +2,14 @@
 
 import fc from "fast-check";
 import { expect } from "vitest";
-import { checkedIndices, gather, iota, matmul, scatter } from "../../src/compiler/builders.ts";
+import type { Machine } from "../../src/backends/machine.ts";
+import { checkedIndices, gather, iota, mapTensors, matmul, scatter } from "../../src/compiler/builders.ts";
 import { interpret } from "../../src/compiler/interpreter/interpret.ts";
+import { type Program, topologicalOrder } from "../../src/compiler/primitives.ts";
 import { scheduleProgram } from "../../src/compiler/schedule/schedule.ts";
-import { select, type Value } from "../../src/compiler/value.ts";
+import { select, Value } from "../../src/compiler/value.ts";
 import { type DType, dtypes, floatTypes, integerTypes, isFloat, isInteger, realTypes } from "../../src/core/dtypes.ts";
+import type { HostTensor } from "../../src/core/tensor.ts";
 import * as tf from "../../src/index.ts";
 import { testEveryBackend } from "../support/modes.ts";
 import { seededNumbers } from "../support/random.ts";
@@ -32,6 +35,8 @@ const FLOAT_EDGES = [
   -(2 ** 31) - 0.5,
   2 ** 63 + 2048,
   2 ** 64 - 2048,
+  1e-40,
+  1e-310,
   1e300,
   Infinity,
   -Infinity,
@@ -78,16 +83,58 @@ const smallIntegers = (dtype: DType, shape: number[], seed: number): tf.Tensor =
     { shape, dtype },
   );
 
-/** Only the minimum and maximum of floats may differ in the sign of a zero. */
-function expectInterpreters(run: Guarded, what: string, build: Build, tensors: tf.Tensor[], anyZero = false): void {
-  const expected = interpret(toProgram(build, tensors))(tensors.map((tensor) => tensor.host()));
+/** The tensor as arithmetic on this machine takes it. bfloat16 is the upper half of a float32, and has its limit. */
+function flushed(machine: Machine, tensor: HostTensor): HostTensor {
+  const { dtype, dims } = tensor;
+  if (!isFloat(dtype) || dtype === "float16") return tensor;
+  const flush = flusherFor(machine, dtype === "float64" ? dtype : "float32");
+  const values = Float64Array.from({ length: tensor.size }, (_, i) => flush(tensor.elementAt(i) as number));
+  return tf.tensor(values, { shape: [...dims], dtype }).host();
+}
+
+/** The program with every value flushed, inputs included. */
+function flushing(machine: Machine, { inputs, outputs }: Program): Program {
+  const rewritten = new Map<Value, Value>();
+  const find = (value: Value): Value => rewritten.get(value) as Value;
+  for (const value of topologicalOrder(outputs)) {
+    const { primitive, sources, dtype, dims } = value;
+    const plain = sources.length === 0 ? value : new Value(primitive, sources.map(find), dtype, dims);
+    rewritten.set(
+      value,
+      mapTensors([plain], dtype, ([tensor]) => flushed(machine, tensor)),
+    );
+  }
+  return { inputs, outputs: outputs.map(find) };
+}
+
+interface Emitter {
+  readonly run: Guarded;
+  readonly machine: Machine;
+}
+
+/**
+ * An element must be the interpreter's, or else what the interpreter gives when it flushes subnormals as the machine does.
+ * WebAssembly flushes none. Only the minimum and maximum of floats may differ in the sign of a zero.
+ */
+function expectInterpreters(
+  { run, machine }: Emitter,
+  what: string,
+  build: Build,
+  tensors: tf.Tensor[],
+  anyZero = false,
+): void {
+  const [program, hosts] = [toProgram(build, tensors), tensors.map((tensor) => tensor.host())];
+  const expected = interpret(program)(hosts);
+  const agree = (a: unknown, b: unknown): boolean => Object.is(a, b) || (anyZero && a === b);
+  let expectedFlushed: HostTensor[] | undefined;
   for (const [output, actual] of run(build, ...tensors).entries()) {
     expect([actual.dtype, actual.dims]).toEqual([expected[output].dtype, expected[output].dims]);
+    const actualFlushed = flushed(machine, actual);
     for (let i = 0; i < actual.size; i++) {
       const [got, wanted] = [actual.elementAt(i), expected[output].elementAt(i)];
-      if (Object.is(got, wanted) || (anyZero && got === wanted)) continue;
-      // Machine code flushes subnormal results, which a test of its own covers.
-      if (got === 0 && typeof wanted === "number" && Math.abs(wanted) < 2 ** -126 && wanted !== 0) continue;
+      if (agree(got, wanted)) continue;
+      expectedFlushed ??= interpret(flushing(machine, program))(hosts);
+      if (agree(actualFlushed.elementAt(i), expectedFlushed[output].elementAt(i))) continue;
       const inputs = tensors.map((tensor) => (i < tensor.size ? tensor.host().elementAt(i) : "-"));
       expect.fail(`${what}: output ${output} has ${got} at ${i}, not ${wanted}. The inputs there are ${inputs}.`);
     }
@@ -96,7 +143,7 @@ function expectInterpreters(run: Guarded, what: string, build: Build, tensors: t
 
 /** In registers of its own lanes; beside float32, where it is promoted or split; and read and written with strides. */
 function expectEveryLayout(
-  run: Guarded,
+  emitter: Emitter,
   what: string,
   dtype: DType,
   compute: (a: Value, b: Value) => Value,
@@ -111,16 +158,17 @@ function expectEveryLayout(
     transposed: (a, b) => compute(a, b).permute([1, 0]),
   };
   for (const [name, build] of Object.entries(layouts))
-    expectInterpreters(run, `${what}, ${name}`, build, tensors, anyZero);
+    expectInterpreters(emitter, `${what}, ${name}`, build, tensors, anyZero);
 }
 
 for (const dtype of ARITHMETIC) {
   testEveryEmitter(
     `${dtype} arithmetic, comparisons and selects`,
-    (run) => {
+    (run, machine) => {
+      const emitter = { run, machine };
       const integer = isInteger(dtype);
       const check = (what: string, compute: (a: Value, b: Value) => Value) =>
-        expectEveryLayout(run, what, dtype, compute, what === "min" || what === "max");
+        expectEveryLayout(emitter, what, dtype, compute, what === "min" || what === "max");
       for (const op of ["neg", "abs", "floor", "ceil", "round", "trunc", integer ? "not" : "sqrt"] as const)
         check(op, (a) => a.apply(op));
       for (const op of ["add", "sub", "mul", "div", "min", "max"] as const) check(op, (a, b) => a.combine(op, b));
@@ -139,10 +187,11 @@ for (const dtype of ARITHMETIC) {
 for (const from of ALL) {
   testEveryEmitter(
     `casts from ${from}`,
-    (run) => {
+    (run, machine) => {
+      const emitter = { run, machine };
       for (const to of ALL) {
-        expectEveryLayout(run, to, from, (a) => a.cast(to));
-        expectInterpreters(run, `${to}, then int64`, (a) => a.cast(to).cast("int64"), [samples(from, [300], 3)]);
+        expectEveryLayout(emitter, to, from, (a) => a.cast(to));
+        expectInterpreters(emitter, `${to}, then int64`, (a) => a.cast(to).cast("int64"), [samples(from, [300], 3)]);
       }
     },
     [1],
@@ -151,11 +200,12 @@ for (const from of ALL) {
 
 testEveryEmitter(
   "a bitcast keeps the bits and changes the sign's meaning",
-  (run) => {
+  (run, machine) => {
+    const emitter = { run, machine };
     for (const from of integerTypes) {
       for (const to of realTypes.filter((other) => dtypes[other].bytes === dtypes[from].bytes)) {
-        expectEveryLayout(run, `${from} as ${to}`, from, (a, b) => a.add(b).bitcast(to).cast("float64"));
-        expectEveryLayout(run, `${from} as ${to} and back`, from, (a, b) => a.bitcast(to).bitcast(from).lt(b));
+        expectEveryLayout(emitter, `${from} as ${to}`, from, (a, b) => a.add(b).bitcast(to).cast("float64"));
+        expectEveryLayout(emitter, `${from} as ${to} and back`, from, (a, b) => a.bitcast(to).bitcast(from).lt(b));
       }
     }
   },
@@ -189,7 +239,8 @@ testEveryEmitter(
 
 testEveryEmitter(
   "constants keep all their bits, also where two results share a kernel",
-  (run, { target }) => {
+  (run, machine) => {
+    const [emitter, { target }] = [{ run, machine }, machine];
     const constants = {
       int64: -0x123456789abcdefn,
       uint64: 0xfedcba9876543210n,
@@ -200,14 +251,15 @@ testEveryEmitter(
     for (const [dtype, constant] of Object.entries(constants)) {
       const tensors = [samples(dtype as DType, [300], 1)];
       const build: Build = (a) => [a.add(constant), a.mul(constant), select(a.lt(constant).or(false), a, constant)];
-      expectInterpreters(run, dtype, build, tensors);
+      expectInterpreters(emitter, dtype, build, tensors);
       expect(scheduleProgram(toProgram(build, tensors), target).now().steps).toHaveLength(1);
     }
   },
   [1],
 );
 
-testEveryEmitter("random chains of casts and ops over all dtypes", (run) => {
+testEveryEmitter("random chains of casts and ops over all dtypes", (run, machine) => {
+  const emitter = { run, machine };
   const ops = fc.constantFrom(...(["add", "sub", "mul", "div"] as const));
   const steps = fc.array(fc.tuple(fc.constantFrom(...ALL), ops, fc.nat(3)), { minLength: 2, maxLength: 6 });
   const cases = fc.tuple(fc.constantFrom(...ALL), fc.constantFrom(...ALL), upTo(40), upTo(300), steps);
@@ -218,12 +270,13 @@ testEveryEmitter("random chains of casts and ops over all dtypes", (run) => {
         const hasArithmetic = (ARITHMETIC as readonly DType[]).includes(dtype);
         return way > 0 && hasArithmetic ? x.combine(op, y) : select(start.cast("bool").ne(y.cast("bool")), x, y);
       }, start);
-    expectInterpreters(run, "a chain", build, [samples(first, [rows, columns], 1), samples(second, [columns], 2)]);
+    expectInterpreters(emitter, "a chain", build, [samples(first, [rows, columns], 1), samples(second, [columns], 2)]);
   });
   fc.assert(property, { seed: 11, numRuns: 120 });
 });
 
-testEveryEmitter("reductions along and across rows", (run) => {
+testEveryEmitter("reductions along and across rows", (run, machine) => {
+  const emitter = { run, machine };
   for (const dtype of [...ARITHMETIC, "bool"] as const) {
     for (const op of dtype === "bool" ? (["min", "max"] as const) : (["add", "mul", "min", "max"] as const)) {
       if (isFloat(dtype) && op === "mul") continue;
@@ -244,7 +297,7 @@ testEveryEmitter("reductions along and across rows", (run) => {
               .reduce(op, [axis])
               .cast("float32"),
           ]);
-        expectInterpreters(run, `${op} of ${dtype} [${shape}]`, build, [x]);
+        expectInterpreters(emitter, `${op} of ${dtype} [${shape}]`, build, [x]);
       }
     }
   }
@@ -252,7 +305,8 @@ testEveryEmitter("reductions along and across rows", (run) => {
 
 testEveryEmitter(
   "gathers at int64 indices, and scatters",
-  (run) => {
+  (run, machine) => {
+    const emitter = { run, machine };
     const indices = tf.tensor(Array.from(seededNumbers(90, 1, 0, 23), (x) => BigInt(Math.floor(x))));
     for (const dtype of ALL) {
       const op = dtype === "bool" || floatTypes.slice(0, 2).includes(dtype as "float16") ? "replace" : "add";
@@ -260,13 +314,14 @@ testEveryEmitter(
         const rows = checkedIndices(at.add(1), 24, "ids");
         return [gather(table, rows), scatter(op, table, rows, updates)];
       };
-      expectInterpreters(run, dtype, build, [samples(dtype, [24, 45], 1), samples(dtype, [90, 45], 2), indices]);
+      expectInterpreters(emitter, dtype, build, [samples(dtype, [24, 45], 1), samples(dtype, [90, 45], 2), indices]);
     }
   },
   [1],
 );
 
-testEveryEmitter("products of 32- and 64-bit dtypes, with an epilogue of another width", (run) => {
+testEveryEmitter("products of 32- and 64-bit dtypes, with an epilogue of another width", (run, machine) => {
+  const emitter = { run, machine };
   const types = fc.constantFrom(...(["float64", "float64", "int64", "uint64", "int32", "uint32"] as const));
   const sizes = fc.oneof(fc.tuple(upTo(20), upTo(70), upTo(70)), fc.tuple(upTo(9), upTo(900), upTo(20)));
   const property = fc.property(
@@ -281,7 +336,7 @@ testEveryEmitter("products of 32- and 64-bit dtypes, with an epilogue of another
         matmul(a, flip ? b.permute([1, 0]) : b)
           .add(bias)
           .cast(result);
-      expectInterpreters(run, "a product", build, tensors, true);
+      expectInterpreters(emitter, "a product", build, tensors, true);
     },
   );
   fc.assert(property, { seed: 5, numRuns: 60 });
