@@ -57,8 +57,6 @@ export interface RunOptions {
   readonly scalars?: number[];
   /** Whether the run may overwrite an input. Nothing else may hold its storage. */
   readonly isDonated?: (input: number) => boolean;
-  /** Takes the error of a failed run, which then returns its results as far as they were written. */
-  readonly onFault?: (error: Error) => void;
 }
 
 /** The first run emits the code, which takes a few milliseconds for each kernel. */
@@ -172,14 +170,11 @@ export class CpuExecutable implements Executable {
     return { buffers, scalars: scalars ?? list.scalars.map(() => 0) };
   }
 
-  #collect({ buffers, scalars }: Bindings, { onFault }: RunOptions): HostTensor[] {
+  #collect({ buffers, scalars }: Bindings): HostTensor[] {
     const { outputs, faults, faultScalar } = this.linked;
     this.#last.hasRun = true;
-    if (faultScalar !== undefined && scalars[faultScalar] > 0) {
-      const error = faults[scalars[faultScalar] - 1](scalars[faultScalar + 1], (tensor) => tensorOf(tensor, buffers));
-      if (!onFault) throw error;
-      onFault(error);
-    }
+    if (faultScalar !== undefined && scalars[faultScalar] > 0)
+      throw faults[scalars[faultScalar] - 1](scalars[faultScalar + 1], (tensor) => tensorOf(tensor, buffers));
     return outputs.map((output) => tensorOf(output, buffers));
   }
 
@@ -188,7 +183,7 @@ export class CpuExecutable implements Executable {
     const prepacked = this.#isPrepacked(inputs) ? this.#last.prepacked : runNow(this.#prepack(inputs));
     const bindings = this.#bind(inputs, prepacked, options);
     if (!list.isEmpty) this.#machine.run(list, bindings, selection().threads);
-    return this.#collect(bindings, options);
+    return this.#collect(bindings);
   }
 
   #packsMuch(inputs: readonly HostTensor[]): boolean {
@@ -212,6 +207,6 @@ export class CpuExecutable implements Executable {
     // During an awaited run the program goes on, and may read a variable or abort, so such a run overwrites nothing.
     const bind = (isAwaited: boolean): Bindings =>
       this.#bind(inputs, prepacked, isAwaited ? { scalars: options.scalars } : options);
-    return this.#collect(yield* this.#machine.work(this.linked.list, bind, selection().threads), options);
+    return this.#collect(yield* this.#machine.work(this.linked.list, bind, selection().threads));
   }
 }

@@ -6,7 +6,7 @@ import { type DType, dtypes } from "../core/dtypes.ts";
 import { indicesUpTo, type Shape, sizeOf } from "../core/shape.ts";
 import type { HostTensor } from "../core/tensor.ts";
 import { CommandListBuilder, type OpenLoop, type Pointer } from "./commands/builder.ts";
-import type { BufferAccess, Command, FrameRegister } from "./commands/list.ts";
+import type { BufferAccess, Command, FrameRegister, Label } from "./commands/list.ts";
 import {
   CpuExecutable,
   type Fault,
@@ -54,6 +54,9 @@ const faultOf =
 
 export class Linker {
   readonly commands = new CommandListBuilder();
+  /** Where a run goes on instead of failing, if the caller will do the failed work again in another way. */
+  onFault: Label | undefined;
+  readonly #end = this.commands.label();
   readonly #machine: Machine;
   readonly #sources: Source[] = [];
   readonly #groups: PrepackGroup[] = [];
@@ -92,17 +95,16 @@ export class Linker {
     return { buffer: result.source as number, dtype, shape };
   }
 
-  /** Notes a fault. The commands that follow must end the run. */
-  raise(fault: Fault, detail?: FrameRegister): void {
-    const { commands } = this;
-    if (this.#faults.length === 0) this.#faultScalars = [commands.scalar(), commands.scalar()];
-    commands.move(commands.constant(this.#faults.push(fault)), this.#faultScalars[0].register);
-    if (detail !== undefined) commands.move(detail, this.#faultScalars[1].register);
-    commands.jump(this.onFault);
+  /** Ends the run with a fault, or goes on at `onFault`. */
+  raise(describe: () => Fault, detail?: FrameRegister): void {
+    const { commands, onFault } = this;
+    if (onFault === undefined) {
+      if (this.#faults.length === 0) this.#faultScalars = [commands.scalar(), commands.scalar()];
+      commands.move(commands.constant(this.#faults.push(describe())), this.#faultScalars[0].register);
+      if (detail !== undefined) commands.move(detail, this.#faultScalars[1].register);
+    }
+    commands.jump(onFault ?? this.#end);
   }
-
-  /** Where a failed run goes on. Unless the caller places it, that is the end. */
-  onFault = this.commands.label();
 
   /** The buffers that a schedule's prepacking makes. */
   #prepack(
@@ -143,7 +145,7 @@ export class Linker {
     for (const [i, fail] of failures.entries()) {
       const position = commands.load(evidence[2 * i].buffer);
       commands.unless(position, "==", commands.constant(NO_FAULT), () => {
-        this.raise(faultOf(fail, this.expose(evidence[2 * i + 1])), position);
+        this.raise(() => faultOf(fail, this.expose(evidence[2 * i + 1])), position);
       });
     }
   }
@@ -195,7 +197,7 @@ export class Linker {
 
   finish(operands: readonly LinkedOperand[]): CpuExecutable {
     const outputs = operands.map((operand) => this.expose(operand));
-    this.commands.place(this.onFault);
+    this.commands.place(this.#end);
     const list = this.commands.finish();
     const [sources, groups, faults] = [this.#sources, this.#groups, this.#faults];
     const isResizable = this.#launched.length === 1 && !this.commands.hasTemporaries;

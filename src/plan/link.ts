@@ -125,7 +125,7 @@ export class PlanLinker {
     const { commands } = this.linker;
     variable.isEmpty ??= commands.scalar();
     commands.unless(variable.isEmpty.register, "==", commands.constant(0), () =>
-      this.linker.raise(() => step.locate(blame(noValueYet(variable.name ?? ""), step.node.op.name)) as Error),
+      this.linker.raise(() => () => step.locate(blame(noValueYet(variable.name ?? ""), step.node.op.name)) as Error),
     );
     return [asTensor(this.valueOf(variable))];
   }

@@ -1,10 +1,12 @@
 // A loop as one command list, with its accesses to lists and its assignments to variables. An iteration commits those
-// only at its end, so a run can always stop between two iterations and leave the next one to the host.
+// only at its end, so a run can always stop between two iterations and leave the next one to the host. It does that with
+// an iteration that fails, too: the host then makes the assignments that come before the error, and reports it.
 
 import type { FrameRegister } from "../backends/commands/list.ts";
 import type { CpuExecutable } from "../backends/executable.ts";
 import type { Buffer, LinkedOperand, TensorType } from "../backends/linker.ts";
 import type { Machine } from "../backends/machine.ts";
+import type { Target } from "../compiler/ir/target.ts";
 import { type DType, dtypes } from "../core/dtypes.ts";
 import { isFullyKnown, type Shape } from "../core/shape.ts";
 import type { Suspendable } from "../core/suspension.ts";
@@ -70,6 +72,7 @@ function useOf(accesses: readonly HostStep[]): ListUse | undefined {
 class LoopLinker {
   readonly #plan: Plan;
   readonly #links: PlanLinker;
+  readonly #target: Target;
   readonly #slots: Value[];
   readonly #windows: ListWindow[] = [];
   /** Where a run goes on when it stops between iterations. */
@@ -79,6 +82,7 @@ class LoopLinker {
 
   constructor(plan: Plan, infos: readonly TensorInfo[], changing: readonly number[], machine: Machine) {
     this.#plan = plan;
+    this.#target = machine.target;
     this.#links = new PlanLinker(machine);
     this.#stop = this.#links.linker.commands.label();
     this.#links.linker.onFault = this.#stop;
@@ -163,7 +167,8 @@ class LoopLinker {
   #isCommittedAt(step: LaunchStep): boolean {
     const later = this.#plan.steps.slice(this.#plan.steps.indexOf(step) + 1);
     return later.every((other) => {
-      if (other.kind !== "host") return other.kind === "launch";
+      if (other.kind === "launch") return other.computation.schedule?.(this.#target).now().failures.length === 0;
+      if (other.kind !== "host") return false;
       const list = this.#slots[other.inputs[0]];
       if (other.access === "assign") return true;
       const isWrite = other.access === "setItem" || other.access === "pushItem";
@@ -239,7 +244,6 @@ class LoopLinker {
     commands.move(commands.constant(1), hasEnded.register);
 
     commands.place(this.#stop);
-    linker.onFault = commands.label();
     return {
       executable: linker.finish(carried.map(({ current }) => current)),
       carried: carriedVariables,

@@ -1,5 +1,5 @@
 // Runs a loop. On the CPU its command list makes the iterations. The host makes those that need it: one that calls a
-// host op, changes a shape, or reaches outside a list's window.
+// host op, changes a shape, reaches outside a list's window, or fails.
 
 import type { Machine } from "../backends/machine.ts";
 import { usableGpu } from "../backends/placer.ts";
@@ -126,15 +126,10 @@ function* runLinked(
   bindVariables(linked.variables, operands, scalars, call);
   scalars[linked.iterations] = 0;
 
-  let fault: Error | undefined;
-  const onFault = (error: Error): void => {
-    fault = error;
-  };
-  const results = yield* runExecutable(executable, operands, { scalars, onFault });
+  const results = yield* runExecutable(executable, operands, { scalars });
   const iterations = scalars[linked.iterations];
   for (const [k, { argument }] of iterations > 0 ? assigned.entries() : [])
     variableOf(values[argument]).write(results[carried.length + k]);
-  if (fault) throw fault;
 
   const made: [number, TypedArray][] = [];
   for (const [k, variable] of carried.entries()) {

@@ -251,3 +251,33 @@ test("a list longer than a window is read and written whole, in scattered order"
   for (let i = 0; i < size; i++) expected[(i * 1231) % size] += i;
   expect(shuffle(tf.ones([size])).arraySync()).toEqual(expected);
 });
+
+// TensorFlow cannot start the gather before the read, nor the read before the assignment.
+for (const isLoop of [false, true]) {
+  testEveryBackend(
+    `an op that fails ${isLoop ? "in a loop " : ""}finds the assignments that it depends on made`,
+    async () => {
+      const [index, total] = [new tf.Variable(0, { dtype: "int32" }), new tf.Variable(tf.zeros([2]))];
+      const table = tf.ones([40, 2]);
+      const step = () => {
+        index.assignAdd(1);
+        total.assignAdd(tf.gather(table, index));
+      };
+      const run = tf.function(() => {
+        if (!isLoop) return step();
+        tf.whileLoop(
+          (i) => tf.less(i, 100),
+          (i) => {
+            step();
+            return [tf.add(i, 1)];
+          },
+          [tf.tensor(0)],
+        );
+      });
+      expect(() => {
+        for (let i = 0; i < 100; i++) run();
+      }).toThrow(/has 40 at flat position 0/);
+      expect([index.item(), total.arraySync()]).toEqual([40, [39, 39]]);
+    },
+  );
+}

@@ -5,11 +5,12 @@ import { activeGpu } from "../../backends/gpu.ts";
 import { loweringOf } from "../../compiler/builders.ts";
 import { constantOf, isConcreteInfo, isKnown, type SizedInfo, tensorOf } from "../../compiler/sized-info.ts";
 import { input, type Value } from "../../compiler/value.ts";
-import { canVectorize } from "../../compiler/vectorizable.ts";
+import { canVectorize, isVectorizable } from "../../compiler/vectorizable.ts";
 import { StatusError } from "../../core/errors.ts";
 import { type Dims, isFullyKnown } from "../../core/shape.ts";
 import { equals, isSymbolic } from "../../core/size.ts";
 import { NO_SYMBOLS, type SizeBinding } from "../../core/size-expressions.ts";
+import { AssignVariableOp } from "../../ops/state/variables.ts";
 import { inferWithSymbols } from "../../ops/symbolic-inference.ts";
 import type { GraphOptimizerOptions } from "../executor/options.ts";
 import type { Task } from "../executor/tasks.ts";
@@ -35,6 +36,7 @@ export class Level {
 
 /** Where a node runs: the single steps of level `n` are at `2n`, and its cluster at `2n + 1`. */
 type Position = number;
+const DEFERRED: Position = Number.POSITIVE_INFINITY;
 
 export class Clustering {
   readonly known: Knowledge;
@@ -48,6 +50,11 @@ export class Clustering {
   needsExactSizes = false;
   readonly #positions = new Map<Operation, Position>();
   readonly #waiting = new Set<Operation>();
+  /**
+   * For each slot, the position of the last assignment that its value depends on. Forwarding has replaced the read that
+   * made this an edge, but an op that fails must still find the assignment made, as it does in TensorFlow.
+   */
+  readonly #assignedAt = new Map<number, Position>();
   readonly #options: Required<GraphOptimizerOptions>;
   readonly #binding: SizeBinding;
 
@@ -70,17 +77,28 @@ export class Clustering {
     const inputs = given.inputs.map((slot) => this.known.slots.get(slot) as SizedInfo);
     const task =
       this.aliases.size > 0 ? { ...given, inputs: given.inputs.map((slot) => this.aliases.get(slot) ?? slot) } : given;
-    if (isReady && inputs.every(({ shape }) => isFullyKnown(shape))) {
-      const position = this.#settle(task, inputs, earliest);
+    let assigned: Position = 0;
+    for (const slot of given.inputs.concat(task.inputs)) assigned = Math.max(assigned, this.#assignedAt.get(slot) ?? 0);
+    for (const node of operation.controlInputs)
+      if (node.is(AssignVariableOp)) assigned = Math.max(assigned, this.#positionOf(node));
+
+    if (isReady && assigned !== DEFERRED && inputs.every(({ shape }) => isFullyKnown(shape))) {
+      const position = this.#settle(task, inputs, earliest, Math.max(earliest, assigned));
       if (position > 0) this.#positions.set(operation, position);
     } else {
       this.#waiting.add(operation);
       this.deferred.push(given);
     }
+    if (assigned > 0) for (const slot of task.outputs) this.#assignedAt.set(slot, assigned);
+    if (operation.is(AssignVariableOp)) this.#assignedAt.set(task.inputs[1], this.#positionOf(operation));
   }
 
-  /** Gives the task's position. */
-  #settle(task: Task, inputs: readonly SizedInfo[], earliest: Position): Position {
+  #positionOf(node: Operation): Position {
+    return this.#waiting.has(node) ? DEFERRED : (this.#positions.get(node) ?? 0);
+  }
+
+  /** Gives the task's position. That is `earliest` or later, and `earliestFailure` or later if the task can fail. */
+  #settle(task: Task, inputs: readonly SizedInfo[], earliest: Position, earliestFailure: Position): Position {
     const { operation, outputs: slots } = task;
     const { op } = operation;
     // A node that needs no step still passes its control dependencies on.
@@ -90,7 +108,7 @@ export class Clustering {
     }
 
     let outputs: SizedInfo[] = operation.outputs.map(({ dtype }) => ({ dtype, shape: null }));
-    let position = earliest + (earliest & 1);
+    let position = earliestFailure + (earliestFailure & 1);
     try {
       outputs = this.#infer(operation, inputs);
       if (operation.constant || (outputs.every(isKnown) && isFoldable(operation))) {
@@ -100,8 +118,11 @@ export class Clustering {
         for (const [i, slot] of slots.entries()) this.known.slots.set(slot, outputs[i]);
         return earliest;
       }
-      const cluster = this.#clusterFor(operation, earliest);
-      if (this.#options.jit && this.#join(cluster, task, inputs, outputs)) position = cluster;
+      const clusters = this.#options.jit
+        ? [earliest, earliestFailure].map((at) => this.#clusterFor(operation, at))
+        : [];
+      position =
+        [...new Set(clusters)].find((at) => this.#join(at, task, inputs, outputs, at >= earliestFailure)) ?? position;
     } catch (error) {
       // The node becomes a single step, which raises this error again at its place among the effects.
       if (!(error instanceof StatusError)) throw error;
@@ -138,7 +159,13 @@ export class Clustering {
   }
 
   /** Adds the task to a cluster, if all of it can be vector code and it takes whatever sizes are symbolic. */
-  #join(position: Position, task: Task, inputs: readonly SizedInfo[], outputs: readonly SizedInfo[]): boolean {
+  #join(
+    position: Position,
+    task: Task,
+    inputs: readonly SizedInfo[],
+    outputs: readonly SizedInfo[],
+    mayFail: boolean,
+  ): boolean {
     const { op, attrs } = task.operation;
     if (!op.definition.lower || !outputs.every(({ shape }) => isFullyKnown(shape))) return false;
     const mustBeKnown = op.flagsFor(op.inputs, attrs, op.definition.constantInputs);
@@ -153,7 +180,8 @@ export class Clustering {
       return known ?? (fresh.set(slot, input(info.dtype, info.shape as Dims)).get(slot) as Value);
     });
     // One op that the GPU lacks, such as a 64-bit one, would send its whole cluster to the CPU.
-    const hasKernel = asksForCpu(task.operation) ? undefined : activeGpu()?.hasKernel;
+    const hasKernel = (asksForCpu(task.operation) ? undefined : activeGpu()?.hasKernel) ?? isVectorizable;
+    const isAllowed = (value: Value): boolean => hasKernel(value) && (mayFail || value.primitive.kind !== "checked");
     const given = operands.filter((_, i) => !mustBeKnown[i]) as Value[];
     const { pinCount } = this.#binding;
     const results = this.#binding.withoutPins(() => {
@@ -163,7 +191,7 @@ export class Clustering {
       );
       // A view is not told when a symbolic size empties it, so such a result is left to a single step.
       if (lowered?.some(({ count }) => isSymbolic(count) && equals(count, 0))) return undefined;
-      return lowered && canVectorize(lowered, given, hasKernel) ? lowered : undefined;
+      return lowered && canVectorize(lowered, given, isAllowed) ? lowered : undefined;
     });
     if (op.definition.isContraction && this.#binding.pinCount > pinCount) this.needsExactSizes = true;
     if (!results) return false;
