@@ -158,15 +158,16 @@ export class CpuExecutable implements Executable {
     { scalars, isDonated }: RunOptions,
   ): Bindings {
     const { sources, list } = this.linked;
-    const buffers = sources.map((source) => {
-      if (source.kind === "prepacked") return prepacked[source.group][source.index];
-      if (source.kind !== "result") return storageOf(source, inputs);
-      const { dtype, size, overwrites } = source;
+    const buffers = new Array<TypedArray>(sources.length);
+    for (let i = 0; i < sources.length; i++) {
+      const source = sources[i];
+      if (source.kind === "prepacked") buffers[i] = prepacked[source.group][source.index];
+      else if (source.kind !== "result") buffers[i] = storageOf(source, inputs);
       // A new view, since caches know a tensor's contents by the identity of its storage.
-      if (overwrites !== undefined && isDonated?.(overwrites))
-        return reinterpretStorage(inputs[overwrites].storage as TypedArray, dtype) as TypedArray;
-      return this.#machine.allocate(dtype, size);
-    });
+      else if (source.overwrites !== undefined && isDonated?.(source.overwrites))
+        buffers[i] = reinterpretStorage(inputs[source.overwrites].storage as TypedArray, source.dtype) as TypedArray;
+      else buffers[i] = this.#machine.allocate(source.dtype, source.size);
+    }
     return { buffers, scalars: scalars ?? list.scalars.map(() => 0) };
   }
 
@@ -192,14 +193,14 @@ export class CpuExecutable implements Executable {
   }
 
   /** Whether a run is known to be too short to be worth taking off the event loop. */
-  #isLight(inputs: readonly HostTensor[]): boolean {
+  isLight(inputs: readonly HostTensor[]): boolean {
     const { list } = this.linked;
     if (!this.#last.hasRun && list.code.length > FEW_KERNELS) return false;
     return !list.hasLoops && !isHeavy(list, selection().threads) && !this.#packsMuch(inputs);
   }
 
   *work(inputs: readonly HostTensor[], options = NO_OPTIONS): Suspendable<HostTensor[]> {
-    if (this.#isLight(inputs)) {
+    if (this.isLight(inputs)) {
       yield PAUSE;
       return this.run(inputs, options);
     }

@@ -122,9 +122,15 @@ export class PendingTensor<D extends DType = DType> extends Tensor<D> {
   }
 }
 
+/** The tensors in host memory, if all have arrived. */
+export function arrived(tensors: readonly Tensor[]): HostTensor[] | undefined {
+  return tensors.every((tensor) => tensor.hasArrived) ? tensors.map((tensor) => tensor.host()) : undefined;
+}
+
 /** The tensors in host memory. It pauses if one has not arrived. */
 export function* onHost(tensors: readonly Tensor[]): Suspendable<HostTensor[]> {
-  if (tensors.every((tensor) => tensor.hasArrived)) return tensors.map((tensor) => tensor.host());
+  const present = arrived(tensors);
+  if (present) return present;
   const settle = (tensor: Tensor) =>
     tensor.hasArrived ? tensor.host() : tensor instanceof PendingTensor ? tensor.forwarded() : tensor.settled();
   return yield* suspend({

@@ -151,7 +151,7 @@ export async function runLater<T>(work: Suspendable<T>, signal?: AbortSignal): P
     const { now, later, keepsOrder } = state.value;
     let result: unknown;
     try {
-      if (!keepsOrder) await shareEventLoop();
+      if (!keepsOrder && isYieldDue()) await shareEventLoop();
       checkSignal(signal);
       result = later ? await later(signal) : now?.();
     } catch (error) {

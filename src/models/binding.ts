@@ -70,7 +70,7 @@ export class Binding {
 
   /** The transfer of those inputs that lie on a GPU and must be converted. */
   inputTransfer(taken: readonly HostTensor[]): Suspension | undefined {
-    return transferOf(taken.filter(({ dtype }, i) => dtype !== this.#inputs[i][1].tensor.dtype));
+    return transferOf(taken) && transferOf(taken.filter(({ dtype }, i) => dtype !== this.#inputs[i][1].tensor.dtype));
   }
 
   /** A value for each of the cut's feeds. */
@@ -81,7 +81,9 @@ export class Binding {
 
   /** As `inputTransfer`, for the results. */
   resultTransfer(fetched: readonly HostTensor[]): Suspension | undefined {
-    return transferOf(fetched.filter(({ dtype }) => dtypeShownBy(this.#source, dtype) !== dtype));
+    return (
+      transferOf(fetched) && transferOf(fetched.filter(({ dtype }) => dtypeShownBy(this.#source, dtype) !== dtype))
+    );
   }
 
   /** The values of the cut's fetches, by name. */

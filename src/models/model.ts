@@ -4,7 +4,7 @@ import { currentContext } from "../core/dispatch.ts";
 import { failedPrecondition, invalidArgument, StatusError } from "../core/errors.ts";
 import { LruCache } from "../core/lru.ts";
 import { isPlainObject } from "../core/nest.ts";
-import { onHost, runAfterEffects } from "../core/pending.ts";
+import { arrived, onHost, runAfterEffects } from "../core/pending.ts";
 import { checkSignal, runLater, runNow, type Suspendable, suspend } from "../core/suspension.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { Executor } from "../graph/executor/executor.ts";
@@ -138,7 +138,7 @@ export class GraphModel implements LoadedModel {
     const { binding, executor } = plan;
     const taken = binding.take(inputs);
     if (!plan.hasFiles) yield* this.#readFiles(plan);
-    const given = yield* onHost(taken);
+    const given = arrived(taken) ?? (yield* onHost(taken));
     const inputTransfer = binding.inputTransfer(given);
     if (inputTransfer) yield inputTransfer;
     const fetched = yield* executor.runExclusively(binding.values(given), this.#source.resources);

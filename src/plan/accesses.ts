@@ -17,7 +17,7 @@ import type { Resources } from "../ops/resources.ts";
 import { AssignVariableOp, ReadVariableOp, VarHandleOp, variableOf } from "../ops/state/variables.ts";
 import type { Call } from "./call.ts";
 import { located } from "./execute.ts";
-import type { HostStep, NodeStep, Plan, StateAccess } from "./plan.ts";
+import type { HostStep, NodeStep, Plan, PlanStep, StateAccess } from "./plan.ts";
 
 const ACCESSES = new Map<DefinedOp, StateAccess>([
   [VarHandleOp.op, "findVariable"],
@@ -35,23 +35,21 @@ export function accessOf({ op, attrs }: NodeStep["node"], shapes: NodeStep["shap
   return shapes.includes(null) || attrs.validate_shape ? undefined : ACCESSES.get(op);
 }
 
-const tables = new WeakMap<Plan, Accesses>();
+const tables = new WeakMap<Plan["template"], Accesses>();
 
 /** A plan's accesses, in flat arrays. Kernels push everything else out of the caches, so each object visited is a miss. */
 export class Accesses {
-  readonly #steps: Plan["steps"];
   readonly #kinds: (StateAccess | undefined)[] = [];
   /** For each step: the slot of its handle, that of its result or its value, and where its releases end. */
   readonly #wiring: number[] = [];
   readonly #releases: number[] = [];
-  /** The shape that each read last found to fit. */
-  readonly #checked: (Shape | undefined)[];
+  /** For each read, the shape that it last found to fit, and the step as that call's plan had it. */
+  readonly #checked: (Shape | PlanStep | undefined)[];
   /** The results of the VarHandleOp steps. A name stands for one variable for as long as its `Resources` live. */
   readonly #found = new WeakMap<Resources, HostTensor[]>();
 
   private constructor({ steps }: Plan) {
-    this.#steps = steps;
-    this.#checked = steps.map(() => undefined);
+    this.#checked = new Array(2 * steps.length).fill(undefined);
     for (const step of steps) {
       const kind = step.kind === "host" ? step.access : undefined;
       this.#kinds.push(kind);
@@ -61,11 +59,12 @@ export class Accesses {
   }
 
   static of(plan: Plan): Accesses {
-    return tables.get(plan) ?? (tables.set(plan, new Accesses(plan)).get(plan) as Accesses);
+    const { template } = plan;
+    return tables.get(template) ?? (tables.set(template, new Accesses(plan)).get(template) as Accesses);
   }
 
   /** Says whether it could make the access. Anything unusual is left to the op. */
-  #access(i: number, call: Call, isOnGpu: boolean): boolean {
+  #access(step: HostStep, i: number, call: Call, isOnGpu: boolean): boolean {
     const { slots } = call;
     const kind = this.#kinds[i];
     const handle = slots[this.#wiring[3 * i]] as HostTensor;
@@ -73,9 +72,10 @@ export class Accesses {
     if (kind === "read") {
       const variable = variableOf(handle);
       const value = isOnGpu ? variable.read() : call.borrow(slot, variable);
-      if (value.dims !== this.#checked[i] && !shapesCompatible(value.dims, (this.#steps[i] as HostStep).shapes[0]))
-        return false;
-      this.#checked[i] = value.dims;
+      if (value.dims !== this.#checked[2 * i] || step !== this.#checked[2 * i + 1]) {
+        if (!shapesCompatible(value.dims, step.shapes[0])) return false;
+        this.#checked.splice(2 * i, 2, value.dims, step);
+      }
       slots[slot] = value;
       return true;
     }
@@ -85,7 +85,7 @@ export class Accesses {
       variableOf(handle).write(value, call.leaseOf(slot));
       return true;
     }
-    const { inputs, node, shapes } = this.#steps[i] as HostStep;
+    const { inputs, node, shapes } = step;
     const index = kind === "getItem" ? slots[inputs[1]] : undefined;
     const item = index && !index.isOnDevice ? listOf(handle).at(scalarOf(index)) : undefined;
     if (!item || item.dtype !== node.attrs.element_dtype || !shapesCompatible(item.dims, shapes[0])) return false;
@@ -93,17 +93,16 @@ export class Accesses {
     return true;
   }
 
-  #findVariable(i: number, resources: Resources): HostTensor {
-    const { node } = this.#steps[i] as HostStep;
+  #findVariable({ node }: HostStep, resources: Resources): HostTensor {
     return node.op.run([], node.attrs, { resources, node })[0];
   }
 
   /**
-   * Makes the accesses that start at a step, and gives the index of the first step that is left. They copy nothing, and a
+   * Makes the accesses that start at the call's position, and gives the index of the first step that is left. They copy nothing, and a
    * pause among a function's assignments would show half an update.
    */
-  run(start: number, call: Call, isOnGpu: boolean): number {
-    const { resources, slots } = call;
+  run(steps: readonly PlanStep[], call: Call, isOnGpu: boolean): number {
+    const { resources, slots, position: start } = call;
     const wiring = this.#wiring;
     let found: HostTensor[] | undefined;
     let released = start > 0 ? wiring[3 * start - 1] : 0;
@@ -112,13 +111,13 @@ export class Accesses {
       for (; i < this.#kinds.length && this.#kinds[i]; i++) {
         if (this.#kinds[i] === "findVariable") {
           found ??= this.#found.get(resources) ?? (this.#found.set(resources, []).get(resources) as HostTensor[]);
-          found[i] ??= this.#findVariable(i, resources);
+          found[i] ??= this.#findVariable(steps[i] as HostStep, resources);
           slots[wiring[3 * i + 1]] = found[i];
-        } else if (!this.#access(i, call, isOnGpu)) break;
+        } else if (!this.#access(steps[i] as HostStep, i, call, isOnGpu)) break;
         while (released < wiring[3 * i + 2]) slots[this.#releases[released++]] = undefined;
       }
     } catch (error) {
-      throw located(this.#steps[i] as HostStep, error);
+      throw located(steps[i] as HostStep, error);
     }
     return i;
   }

@@ -7,7 +7,7 @@ import type { Resources } from "../ops/resources.ts";
 import { Lease } from "../ops/state/lease.ts";
 import type { VariableState } from "../ops/state/variables.ts";
 import { escapingSlots } from "./escapes.ts";
-import type { Plan, Slot } from "./plan.ts";
+import type { Plan, Slot, Wiring } from "./plan.ts";
 
 /** Leased buffers stay alive until the call ends, so any beyond this are left to the garbage collector. */
 const MAX_LEASED_BYTES = 256 * 2 ** 20;
@@ -17,6 +17,10 @@ export class Call {
   readonly resources: Resources;
   /** The plans that have run. */
   readonly plans: Plan[] = [];
+  /** The next step of the last of them. */
+  position = 0;
+  /** Whether kernels have run since the driver last had its chance to yield or abort. */
+  isPauseDue = false;
   /** By the slot that the buffer was made for, or read into. -1 has those that were in no slot. */
   #leases: Map<Slot, Lease[]> | undefined;
   #leasedBytes = 0;
@@ -31,6 +35,13 @@ export class Call {
     const tensors = new Array<HostTensor>(slots.length);
     for (let i = 0; i < slots.length; i++) tensors[i] = this.slots[slots[i]] as HostTensor;
     return tensors;
+  }
+
+  /** Moves past so many steps, which gave these results. */
+  finish({ outputs, releases }: Wiring, results: readonly HostTensor[], stepCount: number): void {
+    for (let i = 0; i < results.length; i++) this.slots[outputs[i]] = results[i];
+    for (let i = 0; i < releases.length; i++) this.slots[releases[i]] = undefined;
+    this.position += stepCount;
   }
 
   #add(slot: Slot, lease: Lease): void {

@@ -40,7 +40,7 @@ export function bindVariables(
 export function* runExecutable(
   executable: CpuExecutable,
   operands: readonly HostTensor[],
-  options: RunOptions,
+  options?: RunOptions,
 ): Suspendable<HostTensor[]> {
   const transfer = executable.preparation(operands);
   if (transfer) yield transfer;

@@ -61,6 +61,8 @@ export interface LoopStep extends NodeStep {
 export type PlanStep = LaunchStep | HostStep | BranchStep | LoopStep;
 
 export interface Plan {
+  /** Plans with the same template have the same steps and slots, for other sizes. */
+  readonly template: object;
   /** Values that are the same in every run. They are in their slots before the first step. */
   readonly constants: readonly (readonly [Slot, HostTensor])[];
   readonly steps: readonly PlanStep[];

@@ -1,6 +1,6 @@
 // A region is a run of a plan's steps that needs no host op. On the CPU it is linked into one command list.
 
-import type { CpuExecutable } from "../backends/executable.ts";
+import type { CpuExecutable, RunOptions } from "../backends/executable.ts";
 import { extentOf, resize } from "../backends/linker.ts";
 import type { Machine } from "../backends/machine.ts";
 import type { TypedArray } from "../core/dtypes.ts";
@@ -9,7 +9,7 @@ import type { Suspendable } from "../core/suspension.ts";
 import type { HostTensor } from "../core/tensor.ts";
 import { variableOf } from "../ops/state/variables.ts";
 import type { Call } from "./call.ts";
-import { bindVariables, runExecutable } from "./execute.ts";
+import { bindVariables } from "./execute.ts";
 import { type Linkable, type LinkedVariable, PlanLinker, type TensorOperand } from "./link.ts";
 import type { LaunchStep, Plan, PlanStep, Slot, Wiring } from "./plan.ts";
 
@@ -136,17 +136,20 @@ export const fitsRegion = ({ variables, inputs }: Region, { slots }: Call): bool
     return !value || (given?.dtype === content.dtype && shapesEqual(given.shape, content.shape));
   });
 
-export function* runRegion(region: Region, call: Call): Suspendable<void> {
-  const { executable, inputs, outputs, variables, updated } = region;
-  const operands = call.read(inputs);
-  const scalars = variables.length > 0 ? executable.linked.list.scalars.map(() => 0) : undefined;
-  if (scalars) bindVariables(variables, operands, scalars, call);
+/** Puts the values of the region's variables among its operands, and gives the options for its run. */
+export function bindRegion(region: Region, operands: HostTensor[], call: Call): RunOptions | undefined {
+  const { executable, inputs, variables, updated } = region;
+  if (variables.length === 0 && updated.size === 0) return undefined;
+  const scalars = executable.linked.list.scalars.map(() => 0);
+  bindVariables(variables, operands, scalars, call);
   const isDonated = (input: number): boolean =>
     variableOf(call.slots[updated.get(input) as Slot] as HostTensor).donate(call.leaseOf(inputs[input]));
-  const results = yield* runExecutable(executable, operands, { scalars, isDonated });
-  for (let i = 0; i < outputs.length; i++) {
-    call.slots[outputs[i]] = results[i];
-    if (region.isNew[i]) call.own(outputs[i], results[i].storage as TypedArray);
-  }
-  for (const [slot, source] of region.passed) call.slots[slot] = call.slots[source];
+  return { scalars, isDonated };
+}
+
+export function finishRegion(region: Region, results: readonly HostTensor[], call: Call): void {
+  const { outputs, isNew, passed } = region;
+  for (let i = 0; i < outputs.length; i++) if (isNew[i]) call.own(outputs[i], results[i].storage as TypedArray);
+  for (let i = 0; i < passed.length; i++) call.slots[passed[i][0]] = call.slots[passed[i][1]];
+  call.finish(region, results, region.stepCount);
 }

@@ -14,21 +14,12 @@ import type { HostTensor } from "../core/tensor.ts";
 import type { Resources } from "../ops/resources.ts";
 import { Accesses } from "./accesses.ts";
 import type { Call } from "./call.ts";
-import { located } from "./execute.ts";
+import { located, runExecutable } from "./execute.ts";
 import { isTrue, runLoop } from "./loops.ts";
-import type { BranchStep, HostStep, LaunchStep, LoopStep, NodeStep, Plan, Wiring } from "./plan.ts";
-import { fitsRegion, linkRegion, type Region, runRegion } from "./regions.ts";
+import type { BranchStep, HostStep, LaunchStep, LoopStep, NodeStep, Plan, PlanStep } from "./plan.ts";
+import { bindRegion, finishRegion, fitsRegion, linkRegion, type Region } from "./regions.ts";
 
-/** Each plan's regions on each CPU back end, by their first step. They are linked when they are first reached. */
-const regions = new WeakMap<Plan, Map<Machine, (Region | null | undefined)[]>>();
 const placeables = new WeakMap<LaunchStep, Placeable>();
-
-function regionsOf(plan: Plan, machine: Machine): (Region | null | undefined)[] {
-  const known = regions.get(plan)?.get(machine);
-  if (known) return known;
-  regions.set(plan, new Map(regions.get(plan)).set(machine, []));
-  return regionsOf(plan, machine);
-}
 
 /** Compiled code trusts the shapes that were planned, and those may rest on what a file declared. */
 function checkShapes(results: HostTensor[], { shapes }: NodeStep): HostTensor[] {
@@ -90,34 +81,79 @@ function runLaunch(step: LaunchStep, call: Call): Suspendable<HostTensor[]> {
   return launch((placeables.get(step) as Placeable).place(), call.read(step.inputs));
 }
 
-function release({ releases }: Wiring, { slots }: Call): void {
-  for (let i = 0; i < releases.length; i++) slots[releases[i]] = undefined;
+function* runAlone(step: PlanStep, call: Call): Suspendable<void> {
+  call.finish(step, yield* step.kind === "launch" ? runLaunch(step, call) : runNode(step, call), 1);
 }
 
-function finish(step: Wiring, call: Call, results: readonly HostTensor[]): void {
-  for (let i = 0; i < results.length; i++) call.slots[step.outputs[i]] = results[i];
-  release(step, call);
+function* awaitRegion(region: Region, work: Suspendable<HostTensor[]>, call: Call): Suspendable<void> {
+  finishRegion(region, yield* work, call);
 }
 
-export function* runPlan(plan: Plan, call: Call): Suspendable<void> {
-  const { steps, constants, copies } = plan;
-  const isOnGpu = usableGpu() !== undefined;
-  call.plans.push(plan);
-  for (let i = 0; i < constants.length; i++) call.slots[constants[i][0]] = constants[i][1];
+function* pause(call: Call): Suspendable<void> {
+  yield PAUSE;
+  call.isPauseDue = false;
+}
 
-  const accesses = Accesses.of(plan);
-  for (let i = accesses.run(0, call, isOnGpu); i < steps.length; i = accesses.run(i + 1, call, isOnGpu)) {
-    const step = steps[i];
-    const machine = isOnGpu || step.kind === "host" ? undefined : selection().machine;
-    const linked = machine && regionsOf(plan, machine);
-    if (linked && linked[i] === undefined) linked[i] = yield* linkRegion(plan, i, call, machine);
-    const region = linked?.[i];
-    if (region && fitsRegion(region, call)) {
-      if (step.kind === "launch") noteCpuPlacement(step.computation.name);
-      yield* runRegion(region, call);
-      release(region, call);
-      i += region.stepCount - 1;
-    } else finish(step, call, yield* step.kind === "launch" ? runLaunch(step, call) : runNode(step, call));
+/**
+ * Runs calls of one plan. It is a loop that can be left and entered again, and not a generator, since making and resuming
+ * those would take longer than all the kernels of a small model.
+ */
+export class PlanRunner {
+  readonly #plan: Plan;
+  readonly #accesses: Accesses;
+  #machine: Machine | undefined;
+  /** The regions on that back end, by their first step. They are linked when they are first reached. */
+  #regions: (Region | null | undefined)[] = [];
+
+  constructor(plan: Plan) {
+    this.#plan = plan;
+    this.#accesses = Accesses.of(plan);
   }
-  for (let i = 0; i < copies.length; i++) call.slots[copies[i][0]] = call.slots[copies[i][1]];
+
+  start(call: Call): void {
+    const { constants } = this.#plan;
+    call.plans.push(this.#plan);
+    call.position = 0;
+    for (let i = 0; i < constants.length; i++) call.slots[constants[i][0]] = constants[i][1];
+  }
+
+  /**
+   * Goes on with a call as far as it can without a pause. It gives the work that must be done before it is called again, or
+   * nothing once the plan has ended.
+   */
+  advance(call: Call): Suspendable<void> | undefined {
+    const { steps, copies } = this.#plan;
+    const isOnGpu = usableGpu() !== undefined;
+    for (;;) {
+      call.position = this.#accesses.run(steps, call, isOnGpu);
+      if (call.position === steps.length) break;
+      const step = steps[call.position];
+      const region = isOnGpu || step.kind === "host" ? null : this.#regionsOn(selection().machine)[call.position];
+      if (region === undefined) return this.#link(call);
+      if (!region || !fitsRegion(region, call)) return runAlone(step, call);
+      if (call.isPauseDue) return pause(call);
+      call.isPauseDue = true;
+
+      if (step.kind === "launch") noteCpuPlacement(step.computation.name);
+      const { executable } = region;
+      const operands = call.read(region.inputs);
+      const options = bindRegion(region, operands, call);
+      if (executable.preparation(operands) || !executable.isLight(operands))
+        return awaitRegion(region, runExecutable(executable, operands, options), call);
+      finishRegion(region, executable.run(operands, options), call);
+    }
+    for (let i = 0; i < copies.length; i++) call.slots[copies[i][0]] = call.slots[copies[i][1]];
+    return undefined;
+  }
+
+  #regionsOn(machine: Machine): (Region | null | undefined)[] {
+    if (machine !== this.#machine) [this.#machine, this.#regions] = [machine, []];
+    return this.#regions;
+  }
+
+  *#link(call: Call): Suspendable<void> {
+    const { machine } = selection();
+    const regions = this.#regionsOn(machine);
+    regions[call.position] = yield* linkRegion(this.#plan, call.position, call, machine);
+  }
 }

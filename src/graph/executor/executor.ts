@@ -1,13 +1,13 @@
 import { Lock } from "../../core/lock.ts";
-import { onHost, runAfterEffects, stepOf } from "../../core/pending.ts";
+import { arrived, onHost, runAfterEffects, stepOf } from "../../core/pending.ts";
 import type { Effect } from "../../core/queue.ts";
-import type { Suspendable } from "../../core/suspension.ts";
+import { PAUSE, type Suspendable } from "../../core/suspension.ts";
 import type { HostTensor, Tensor, TensorInfo } from "../../core/tensor.ts";
 import { eagerResources, type Resources } from "../../ops/resources.ts";
 import { VariableView } from "../../ops/state/views.ts";
 import { Call } from "../../plan/call.ts";
 import type { Callee, Plan } from "../../plan/plan.ts";
-import { runPlan } from "../../plan/run.ts";
+import { PlanRunner } from "../../plan/run.ts";
 import type { FunctionGraph } from "../tracer.ts";
 import type { Compile } from "./iterations.ts";
 import { planOf } from "./plans.ts";
@@ -88,19 +88,22 @@ export class Executor implements Callee {
   }
 
   *#runOnHost(inputs: readonly Tensor[]): Suspendable<HostTensor[]> {
-    const results = yield* this.runExclusively(yield* onHost(inputs));
+    const results = yield* this.runExclusively(arrived(inputs) ?? (yield* onHost(inputs)));
     // Folded results are the same objects in every run, and a tape tells tensors apart by identity.
     return results.map((result) => result.withShape(result.dims));
   }
 
   /** `inputs` includes what the function captured. */
   *run(inputs: readonly HostTensor[], resources = eagerResources): Suspendable<HostTensor[]> {
+    yield PAUSE;
     const specializations = this.#mayFuseAccesses(inputs) ? this.specializations : this.#unfused();
     const { layout } = specializations;
     const call = new Call(inputs, resources, layout.lastReaders.length);
     for (let current = specializations.start; current.remaining; ) {
       current = specializations.repeated(current, call.slots) ?? (yield* specializations.after(current, call.slots));
-      yield* runPlan(planOf(current, layout, compile), call);
+      current.runner ??= new PlanRunner(planOf(current, layout, compile));
+      current.runner.start(call);
+      for (let work = current.runner.advance(call); work; work = current.runner.advance(call)) yield* work;
     }
     call.close();
     return call.read(layout.outputs);

@@ -7,7 +7,8 @@ import { graphOf } from "../control-flow/functions.ts";
 import { atNode } from "../origins.ts";
 import { asksForCpu } from "../placement.ts";
 import { type Compile, plannedLoop } from "./iterations.ts";
-import type { SingleStep, Specialization } from "./specialization.ts";
+import type { SingleStep } from "./specialization.ts";
+import type { KeptSpecialization } from "./specializations.ts";
 import type { Layout } from "./tasks.ts";
 
 function nodeStep({ operation: node, shapes, inputs, outputs, releases }: SingleStep, compile: Compile): PlanStep {
@@ -34,18 +35,16 @@ function nodeStep({ operation: node, shapes, inputs, outputs, releases }: Single
 
 /** A step that no symbolic size reaches is one object in all the instances of a template. */
 const nodeSteps = new WeakMap<SingleStep, PlanStep>();
-const plans = new WeakMap<Specialization, Plan>();
 
-export function planOf(specialization: Specialization, layout: Layout, compile: Compile): Plan {
-  const known = plans.get(specialization);
-  if (known) return known;
-  const { constants, copies, remaining } = specialization;
+export function planOf(specialization: KeptSpecialization, layout: Layout, compile: Compile): Plan {
+  const { constants, copies, remaining, source: template, plan } = specialization;
+  if (plan) return plan;
   const steps = specialization.steps.map((step): PlanStep => {
     if (!("segment" in step))
       return nodeSteps.get(step) ?? (nodeSteps.set(step, nodeStep(step, compile)).get(step) as PlanStep);
     const { segment, inputs, outputs, releases } = step;
     return { kind: "launch", computation: segment, inputs, outputs, releases };
   });
-  plans.set(specialization, { constants, steps, copies, outputs: remaining ? undefined : layout.outputs });
-  return planOf(specialization, layout, compile);
+  specialization.plan = { template, constants, steps, copies, outputs: remaining ? undefined : layout.outputs };
+  return specialization.plan;
 }

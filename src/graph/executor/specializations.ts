@@ -10,6 +10,8 @@ import { isFullyKnown } from "../../core/shape.ts";
 import { type Guard, NO_SYMBOLS, type SizeBinding } from "../../core/size-expressions.ts";
 import type { Suspendable } from "../../core/suspension.ts";
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
+import type { Plan } from "../../plan/plan.ts";
+import type { PlanRunner } from "../../plan/run.ts";
 import { optimize } from "../passes/index.ts";
 import type { FunctionGraph } from "../tracer.ts";
 import { type GraphOptimizerOptions, withDefaults } from "./options.ts";
@@ -45,6 +47,9 @@ export interface KeptSpecialization extends Specialization {
   readonly binding: SizeBinding;
   /** The specialization that last followed it, which is tried first. */
   next?: KeptSpecialization;
+  /** These are made when they are first needed. */
+  plan?: Plan;
+  runner?: PlanRunner;
 }
 
 interface KeptEntry {
@@ -86,7 +91,9 @@ export class Specializations {
 
   /** The specialization that followed this one last time, if it fits again. */
   repeated({ deciding, next }: KeptSpecialization, slots: Slots): KeptSpecialization | undefined {
-    return next && deciding.every((slot, i) => fits(slots[slot] as HostTensor, next.signature[i])) ? next : undefined;
+    for (let i = 0; next && i < deciding.length; i++)
+      if (!fits(slots[deciding[i]] as HostTensor, next.signature[i])) return undefined;
+    return next;
   }
 
   /** The specialization that follows one that has run. */

@@ -88,7 +88,7 @@ export class VariableView {
   readonly #forks = new Map<VariableState, Fork>();
   /** The values from before other calls wrote. They are only read, since a call drops them when it gets the write lock. */
   readonly #earlier = new Map<VariableState, VariableState>();
-  readonly #written = new WeakSet<VariableState>();
+  #written: WeakSet<VariableState> | undefined;
   /** The forks that the current step has written. */
   readonly #unmerged = new Map<VariableState, Fork>();
   #isAdmitting = false;
@@ -186,6 +186,7 @@ export class VariableView {
   #beforeOwnWrite(variable: VariableState, target: VariableState): void {
     const fork = this.#forks.get(variable);
     if (fork?.state === target) this.#unmerged.set(variable, fork);
+    this.#written ??= new WeakSet();
     this.#written.add(variable);
     for (const view of openViews) {
       if (view === this) continue;
@@ -287,7 +288,7 @@ export class VariableView {
   }
 
   hasWritten(handle: Tensor): boolean {
-    return [...statesOf([handle])].some((variable) => this.#written.has(variable as VariableState));
+    return [...statesOf([handle])].some((variable) => this.#written?.has(variable as VariableState));
   }
 
   #forget(variable: VariableState): void {
