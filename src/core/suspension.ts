@@ -160,6 +160,8 @@ export async function runLater<T>(work: Suspendable<T>, signal?: AbortSignal): P
     }
     state = work.next(result);
   }
+  // Short work may have no steps, and a loop of such calls must not keep the event loop waiting either.
+  if (isYieldDue()) await shareEventLoop();
   return state.value;
 }
 

@@ -128,11 +128,12 @@ export class PlanRunner {
       call.position = this.#accesses.run(steps, call, isOnGpu);
       if (call.position === steps.length) break;
       const step = steps[call.position];
-      const region = isOnGpu || step.kind === "host" ? null : this.#regionsOn(selection().machine)[call.position];
+      if (step.kind === "host") return runAlone(step, call);
+      const region = isOnGpu ? null : this.#regionsOn(selection().machine)[call.position];
       if (region === undefined) return this.#link(call);
-      if (!region || !fitsRegion(region, call)) return runAlone(step, call);
       if (call.isPauseDue) return pause(call);
       call.isPauseDue = true;
+      if (!region || !fitsRegion(region, call)) return runAlone(step, call);
 
       if (step.kind === "launch") noteCpuPlacement(step.computation.name);
       const { executable } = region;

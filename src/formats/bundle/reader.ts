@@ -20,6 +20,7 @@ import {
 import { dtypeFromProto, shapeFromProto } from "../tensor-proto.ts";
 import { EXPECTED, parsing, refusePlaceholderFile } from "../wrong-file.ts";
 import { dataPath, indexPath } from "./names.ts";
+import { type Extent, Runs } from "./runs.ts";
 import {
   type Box,
   boxOf,
@@ -50,6 +51,12 @@ interface Part {
 /** How many bytes have been requested from each shard so far. */
 type Claims = Map<number, bigint>;
 
+const extentOf = ({ shardId, offset, size }: BundleEntryProto): Extent => ({
+  shardId,
+  offset: Number(offset),
+  size: Number(size),
+});
+
 function shardCountFrom(first: TableEntry | undefined): number {
   if (first?.[0].length !== 0) throw dataLoss("it has no header.");
   const header = decodeMessage(BundleHeaderProtoSchema, first[1]);
@@ -65,9 +72,10 @@ export class BundleReader {
   readonly prefix: string;
   readonly shardCount: number;
   /** Entries stay encoded until they are needed, so one of an unsupported dtype does not hide the others. */
-  readonly #tensors = new Map<string, Uint8Array>();
+  readonly #tensors = new Map<string, Uint8Array | BundleEntryProto>();
   readonly #slices = new Map<string, Uint8Array>();
   readonly #shards = new Map<number, RandomAccessFile>();
+  readonly #runs = new Runs();
   readonly #signal: AbortSignal | undefined;
 
   private constructor(prefix: string, index: Uint8Array, signal: AbortSignal | undefined) {
@@ -99,15 +107,21 @@ export class BundleReader {
     return this.#inIndex(key, () => ({ dtype: dtypeFromProto(dtype), shape: checkShape(shapeFromProto(shape)) }));
   }
 
+  /** Says that these tensors are about to be read, so that small neighbours can be read together. */
+  expect(keys: readonly string[]): void {
+    this.#runs.expect(keys.filter((key) => this.has(key)).map((key) => extentOf(this.#entry(key))));
+  }
+
   /** Reads a whole tensor, or a slice of it. Only the parts that overlap the slice are read. */
   read(key: string, slice?: Slice): Promise<HostTensor> {
     return this.#read(key, slice, new Map());
   }
 
   /** Reads whole tensors. Their total size cannot exceed that of the data files, whatever the index claims. */
-  async readAll(keys: Iterable<string>): Promise<Map<string, HostTensor>> {
+  async readAll(keys: readonly string[]): Promise<Map<string, HostTensor>> {
     const claimed: Claims = new Map();
     const tensors = new Map<string, HostTensor>();
+    this.expect(keys);
     for (const key of keys) tensors.set(key, await this.#read(key, undefined, claimed));
     return tensors;
   }
@@ -142,7 +156,10 @@ export class BundleReader {
   #entry(key: string): BundleEntryProto {
     const bytes = this.#tensors.get(key);
     if (!bytes) throw notFound(`The checkpoint ${this.prefix} has no key ${JSON.stringify(key)}.`);
-    return this.#inIndex(key, () => decodeMessage(BundleEntryProtoSchema, bytes));
+    if (!(bytes instanceof Uint8Array)) return bytes;
+    const entry = this.#inIndex(key, () => decodeMessage(BundleEntryProtoSchema, bytes));
+    this.#tensors.set(key, entry);
+    return entry;
   }
 
   #partsOf(key: string, { dtype, shape }: StoredTensorInfo): Part[] {
@@ -187,7 +204,7 @@ export class BundleReader {
 
   async #readPart(key: string, dtype: DType, { box, entry }: Part): Promise<HostTensor> {
     const file = await this.#shard(entry.shardId);
-    const bytes = await file.read(Number(entry.offset), Number(entry.size));
+    const bytes = await this.#runs.read(file, extentOf(entry));
     try {
       return decodeValue({ bytes, checksum: entry.crc32c }, dtype, box.sizes);
     } catch (cause) {

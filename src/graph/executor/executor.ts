@@ -1,7 +1,7 @@
 import { Lock } from "../../core/lock.ts";
 import { arrived, onHost, runAfterEffects, stepOf } from "../../core/pending.ts";
 import type { Effect } from "../../core/queue.ts";
-import { PAUSE, type Suspendable } from "../../core/suspension.ts";
+import type { Suspendable } from "../../core/suspension.ts";
 import type { HostTensor, Tensor, TensorInfo } from "../../core/tensor.ts";
 import { eagerResources, type Resources } from "../../ops/resources.ts";
 import { VariableView } from "../../ops/state/views.ts";
@@ -95,7 +95,6 @@ export class Executor implements Callee {
 
   /** `inputs` includes what the function captured. */
   *run(inputs: readonly HostTensor[], resources = eagerResources): Suspendable<HostTensor[]> {
-    yield PAUSE;
     const specializations = this.#mayFuseAccesses(inputs) ? this.specializations : this.#unfused();
     const { layout } = specializations;
     const call = new Call(inputs, resources, layout.lastReaders.length);

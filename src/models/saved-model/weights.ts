@@ -28,6 +28,7 @@ export async function readTensors(
 ): Promise<HostTensor[]> {
   const tensors: HostTensor[] = [];
   let next = 0;
+  reader.expect(wanted.map(({ key }) => key));
   const work = async (): Promise<void> => {
     try {
       for (let i = next++; i < wanted.length; i = next++) {
