@@ -75,6 +75,12 @@ export interface RowBlend {
   readonly parameters: Readonly<Record<string, number>>;
 }
 
+/**
+ * How one element of a product's B holds several. For the `dot` product, an int32 holds consecutive steps of depth, and an
+ * element of A stands for itself and the rest of its four bytes. With `int4`, an int8 holds a lane of two vectors of columns.
+ */
+export type Packing = "dot" | "int4";
+
 export type Primitive =
   | { readonly kind: "input" }
   | { readonly kind: "constant"; readonly tensor: HostTensor }
@@ -95,8 +101,17 @@ export type Primitive =
   | { readonly kind: "reduce"; readonly op: ReduceOp }
   /** `[...batch, ...rows, ...depth]` by `[...batch, ...depth, columns]` gives `[...batch, ...rows, columns]`. */
   | { readonly kind: "contract"; readonly batchRank: number; readonly depthRank: number }
-  /** A contraction as the scheduler tiles it: the second source is `[...batch, depth, panels, columns of a panel]`. */
-  | { readonly kind: "gemm"; readonly batchRank: number; readonly depthRank: number; readonly tileRows: number }
+  /**
+   * A contraction as the scheduler tiles it: the second source is `[...batch, depth, panels, columns of a panel]`. A source
+   * may have a narrower dtype than the result.
+   */
+  | {
+      readonly kind: "gemm";
+      readonly batchRank: number;
+      readonly depthRank: number;
+      readonly tileRows: number;
+      readonly packing?: Packing;
+    }
   /**
    * Also the scheduler's: `M X Mᵀ` for each `X` along the first two axes of the source. `place` says where in the result
    * each element of that goes. The last transform of a convolution has the `extent` of its result in pixels, and two

@@ -74,6 +74,9 @@ const PATTERNS: Record<forms.RegisterMnemonic, string> = {
   "xtn.4h": "xtn vD.4h, vN.4s",
   "xtn.2s": "xtn vD.2s, vN.2d",
   "umull.2d": "umull vD.2d, vN.2s, vM.2s",
+  "sadalp.4s": "sadalp vD.4s, vN.8h",
+  sdot: "sdot vD.4s, vN.16b, vM.16b",
+  "fcvtl.4s": "fcvtl vD.4s, vN.4h",
   fcvtl: "fcvtl vD.2d, vN.2s",
   fcvtl2: "fcvtl2 vD.2d, vN.4s",
   fcvtn: "fcvtn vD.2s, vN.2d",
@@ -127,6 +130,9 @@ test("instructions on lanes of each width", () =>
           if (bytes < 4) continue;
           code.multiplyAddByLane(bytes, d, n, m, lane);
           meant(`fmla ${v(d)}, ${v(n)}, v${m}.${LETTERS[bytes]}[${lane}]`);
+          if (bytes > 4) continue;
+          code.dotByLane(d, n, m, lane);
+          meant(`sdot ${v(d)}, v${n}.16b, v${m}.4b[${lane}]`);
         }
       }
     }

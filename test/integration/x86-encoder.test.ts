@@ -64,7 +64,7 @@ const VECTOR_PATTERNS: [RegExp, string][] = [
   [/vmovd$/, "xR,dM"],
   [/vmovq/, "xR,xM"],
   [/broadcast/, "vR,xM"],
-  [/pmov[sz]x(bw|wd|dq)|cvt(dq|ps)2pd/, "vR,hM"],
+  [/pmov[sz]x(bw|wd|dq)|cvt(dq|ps)2pd|cvtph2ps/, "vR,hM"],
   [/pmov[sz]x/, "vR,xM"],
   [/vpmov(wb|dw|qd)/, "hM,vR"],
   [/vpmov(db|qb|qw)/, "xM,vR"],
@@ -128,7 +128,7 @@ function disassemble(code: Assembler): string[] {
   );
   return [...stdout.matchAll(/^ *[0-9a-f]+:\t(.*)$/gm)].map(([, line]) =>
     line
-      .replace(/\w+ PTR |\{evex\}/g, "")
+      .replace(/\w+ PTR |\{e?vex\}/g, "")
       .replace(/ +/g, " ")
       .trim(),
   );
@@ -167,7 +167,7 @@ for (const { name: set, bytes, registers, kinds, forms } of SETS) {
         const numbers = { R: (7 * i) % countOf(/(.)R/), V: (5 * i + 1) % countOf(/(.)V/), M: i % countOf(/(.)[MN]/) };
         const args = [numbers.R, numbers.V, memory?.operand ?? numbers.M] as const;
         const immediate = /I|ymm9/.test(pattern) ? IMMEDIATE : undefined;
-        const mask = /vmovdqu|blendm|pmov([sz]x..|[wdq][bwd])$/.test(name) && bytes === 64 ? i % 8 : 0;
+        const mask = /vmovdqu|blendm|ph2ps|pmov([sz]x..|[wdq][bwd])$/.test(name) && bytes === 64 ? i % 8 : 0;
         const clears = mask > 0 && i % 3 === 0 && !/^.M/.test(pattern);
         if (name in INTEGER_FORMS) code.integer(name as "mov", args[0], args[2]);
         else if (name in MASK_FORMS) code.mask(name as "kmovq", ...args, immediate);

@@ -44,6 +44,9 @@ function distanceField(words: number, bits: number): number {
   return words & (2 ** bits - 1);
 }
 
+/** The bits that choose one of four lanes. */
+const wordLane = (lane: number): number => ((lane >> 1) << 11) | ((lane & 1) << 21);
+
 export class Arm64Assembler {
   readonly #words: number[] = [];
   readonly #constants = new Map<string, { constant: number; words: Int32Array }>();
@@ -121,8 +124,12 @@ export class Arm64Assembler {
 
   /** `to += a * b[lane]`, on floats. */
   multiplyAddByLane(bytes: LaneBytes, to: number, a: number, b: number, lane: number): void {
-    const form = bytes === 8 ? 0x4fc01000 | (lane << 11) : 0x4f801000 | ((lane >> 1) << 11) | ((lane & 1) << 21);
-    this.#emit(form, to, a, b);
+    this.#emit(bytes === 8 ? 0x4fc01000 | (lane << 11) : 0x4f801000 | wordLane(lane), to, a, b);
+  }
+
+  /** `sdot` with one group of four bytes of `b`. */
+  dotByLane(to: number, a: number, b: number, lane: number): void {
+    this.#emit(0x4f80e000 | wordLane(lane), to, a, b);
   }
 
   /** `bytes` is the size of the operand's lanes. A shift to the right cannot be by 0. */

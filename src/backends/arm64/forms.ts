@@ -1,4 +1,4 @@
-// The A64 instructions that kernels need, each as its word with every operand zero. All are in Armv8.0.
+// The A64 instructions that kernels need, each as its word with every operand zero. All but `sdot` are in Armv8.0.
 
 import type { LaneBytes } from "../../compiler/ir/types.ts";
 
@@ -42,6 +42,9 @@ export const REGISTER_FORMS = {
   "xtn.4h": 0x0e612800,
   "xtn.2s": 0x0ea12800,
   "umull.2d": 0x2ea0c000,
+  "sadalp.4s": 0x4e606800,
+  sdot: 0x4e809400,
+  "fcvtl.4s": 0x0e217800,
   fcvtl: 0x0e617800,
   fcvtl2: 0x4e617800,
   fcvtn: 0x0e616800,

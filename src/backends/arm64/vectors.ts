@@ -110,7 +110,19 @@ export class NeonEmitter extends VectorRegisters<Arm64Memory> {
         else code.multiplyAddByLane(bytes, sum, this.#read(b), this.#read(a), lane);
         return sum;
       }
+      case "dot":
+        return this.#dot(instruction);
     }
+  }
+
+  #dot({ a, b, c, lane }: InstructionOf<"dot">): number {
+    const [code, sum] = [this.#code, this.#read(c)];
+    if (a.type === "i16") {
+      const products = this.#derived(a, (to, from) => code.lanes("mul", 2, to, from, this.#read(b)));
+      code.op("sadalp.4s", sum, products);
+    } else if (lane === undefined) code.op("sdot", sum, this.#read(a), this.#read(b));
+    else code.dotByLane(sum, this.#read(b), this.#read(a), lane);
+    return sum;
   }
 
   #binary({ fn, a, b }: InstructionOf<"binary">, to: number): void {
@@ -182,8 +194,10 @@ export class NeonEmitter extends VectorRegisters<Arm64Memory> {
           ? code.access(accessOf("ldr", bytes), to, { base, offset: 0 })
           : code.accessLane("ld1", bytes, to, lane, base),
       );
-    for (let width = bytes; width < bytesIn(type); width *= 2)
-      code.vectorShift(extendsBySign(stored) ? "sshll" : "ushll", width, to, to, 0);
+    if (stored === "f16" && type === "f32") code.op("fcvtl.4s", to, to);
+    else
+      for (let width = bytes; width < bytesIn(type); width *= 2)
+        code.vectorShift(extendsBySign(stored) ? "sshll" : "ushll", width, to, to, 0);
   }
 
   protected consume(instruction: VectorConsumption): void {

@@ -2,6 +2,7 @@
 
 import type { Kernel } from "../../compiler/ir/instructions.ts";
 import type { Target } from "../../compiler/ir/target.ts";
+import type { Koffi } from "./executable-memory.ts";
 
 export type NativeName = "x86" | "arm64";
 
@@ -26,7 +27,7 @@ export interface Architecture {
   /** The model of a typical processor. */
   defaultTarget(): Target;
   /** The model of this processor. Throws an error that says what it lacks, if it cannot run our code. */
-  detectTarget?(load: LoadProbe): Target;
+  detectTarget(load: LoadProbe, koffi: Koffi, platform: string): Target;
 }
 
 /** A stack grows by one guard page at a time, so a larger frame must touch its pages in order. No system's are smaller. */

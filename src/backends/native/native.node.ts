@@ -91,7 +91,7 @@ export function openNative(name: NativeName): Native {
     const address = map(code);
     return (words, a, b) => call(address, addressOf(words), a, b, 0, 0);
   };
-  const target = architecture.detectTarget?.(load) ?? architecture.defaultTarget();
+  const target = architecture.detectTarget(load, koffi, platform);
   let holdCode: number | undefined;
   const hold: Hold = (state, value) => {
     holdCode ??= map(architecture.emit(buildHold(target), target));

@@ -23,6 +23,10 @@ const WASM_TARGET = targetFor({
   multipliesByLane: false,
   masksAccesses: false,
   prefetches: false,
+  // The relaxed dot product is exact only where one factor has 7 bits.
+  dotType: "i16",
+  loadsHalves: false,
+  overflowsToMinimum: false,
   hasInstruction,
   caches: DEFAULT_CACHES,
   costs: DEFAULT_COSTS,

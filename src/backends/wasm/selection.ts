@@ -56,6 +56,7 @@ export const SIMD = {
   anyTrue: 83,
   f64ToF32: 94,
   f32ToF64: 95,
+  dot16: 186,
   f64ToI32: 252,
   i32ToF64: 254,
 };

@@ -153,6 +153,12 @@ export class WasmVectorEmitter {
         out.get(instruction.c);
         this.#apply(this.#fusesMultiplyAdd ? "fma" : "add", instruction.a);
         break;
+      case "dot":
+        out.get(instruction.a, instruction.b);
+        out.simd(SIMD.dot16);
+        out.get(instruction.c);
+        this.#apply("add", instruction.c);
+        break;
       case "select":
         out.get(instruction.a, instruction.b, instruction.c);
         out.simd(SIMD.select);

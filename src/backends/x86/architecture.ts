@@ -4,7 +4,7 @@ import type { Architecture } from "../native/architecture.ts";
 import { SYSTEM_V, WINDOWS } from "./abi.ts";
 import { assemble } from "./assembler.ts";
 import { emitX86 } from "./emit.ts";
-import { hasAvx512, missingFeature, type Query, readCaches, writeQuery, x86Target } from "./processor.ts";
+import { hasAvx512, hasVnni, missingFeature, type Query, readCaches, writeQuery, x86Target } from "./processor.ts";
 import { AVX2, AVX512, type InstructionSet } from "./selection.ts";
 
 const SETS: Partial<Record<string, InstructionSet>> = { avx2: AVX2, avx512: AVX512 };
@@ -36,6 +36,7 @@ export const x86: Architecture = {
     };
     const missing = missingFeature(query);
     if (missing) throw new Error(`this processor or system lacks ${missing}`);
-    return x86Target(chooseSet(query), readCaches(query));
+    const set = chooseSet(query);
+    return x86Target(set, readCaches(query), hasVnni(query, set));
   },
 };

@@ -129,8 +129,8 @@ export class Avx512Emitter extends VectorEmitter {
   protected override load(instruction: InstructionOf<"load">, to: number): number {
     const { at, stored, mask } = instruction;
     if (!mask) return super.load(instruction, to);
-    const bytes = bytesIn(instruction.to.type);
-    const name = bytesIn(stored) < bytes ? extensionFor(stored, bytes) : moveOf(stored);
+    const { type } = instruction.to;
+    const name = bytesIn(stored) < bytesIn(type) ? extensionFor(stored, type) : moveOf(stored);
     this.code.masked(name, to, 0, this.frame.address(at), this.#masking(mask, true));
     return to;
   }

@@ -23,10 +23,11 @@ export function writeQuery(code: Assembler, instruction: "cpuid" | "xgetbv"): vo
 }
 
 export function missingFeature(query: Query): string | undefined {
-  const [FMA, OS_SAVES_STATE, AVX, HAS_AVX2, WIDE_REGISTERS] = [1 << 12, 1 << 27, 1 << 28, 1 << 5, 6];
+  const [FMA, OS_SAVES_STATE, AVX, F16C, HAS_AVX2, WIDE_REGISTERS] = [1 << 12, 1 << 27, 1 << 28, 1 << 29, 1 << 5, 6];
   const basic = query("cpuid", 1).ecx;
   if (query("cpuid", 0).eax < 7 || !(basic & AVX) || !(query("cpuid", 7).ebx & HAS_AVX2)) return "AVX2";
   if (!(basic & FMA)) return "FMA";
+  if (!(basic & F16C)) return "F16C";
   return basic & OS_SAVES_STATE && (query("xgetbv", 0).eax & WIDE_REGISTERS) === WIDE_REGISTERS
     ? undefined
     : "support for 256-bit registers";
@@ -38,6 +39,13 @@ export function hasAvx512(query: Query): boolean {
   return (
     (query("cpuid", 7).ebx & F_DQ_BW_VL) === F_DQ_BW_VL && (query("xgetbv", 0).eax & ALL_REGISTERS) === ALL_REGISTERS
   );
+}
+
+/** Whether the processor has the dot product of bytes in this set's encoding. */
+export function hasVnni(query: Query, set: InstructionSet): boolean {
+  const [AVX512_VNNI, AVX_VNNI] = [1 << 11, 1 << 4];
+  const { eax: lastSubleaf, ecx } = query("cpuid", 7);
+  return Boolean(set === AVX2 ? lastSubleaf > 0 && query("cpuid", 7, 1).eax & AVX_VNNI : ecx & AVX512_VNNI);
 }
 
 /** The leaves that list the caches, in the same format. */
@@ -65,7 +73,7 @@ export function readCaches(query: Query): Caches {
   return caches;
 }
 
-export const x86Target = (set: InstructionSet = AVX2, caches = DEFAULT_CACHES): Target =>
+export const x86Target = (set: InstructionSet = AVX2, caches = DEFAULT_CACHES, vnni = false): Target =>
   targetFor({
     name: set.name,
     vectorBytes: set.vectorBytes,
@@ -77,6 +85,10 @@ export const x86Target = (set: InstructionSet = AVX2, caches = DEFAULT_CACHES): 
     prefetches: true,
     multipliesByLane: false,
     masksAccesses: set.hasMaskRegisters,
+    // Without VNNI, the product of bytes saturates.
+    dotType: vnni ? "u8" : "i16",
+    loadsHalves: true,
+    overflowsToMinimum: true,
     hasInstruction: instructionTest(set),
     caches,
     costs: DEFAULT_COSTS,

@@ -159,8 +159,9 @@ export const BY_WIDTH: Record<
 
 export const WIDTH_LETTERS = { 1: "b", 2: "w", 4: "d", 8: "q" } as const;
 
-/** Extends the low lanes of its operand to lanes of so many bytes. */
-export function extensionFor(from: LaneType, bytes: LaneBytes): VectorMnemonic {
-  const { kind, bytes: own } = laneTypes[from];
+/** Extends the low lanes of its operand to those of a wider type. */
+export function extensionFor(from: LaneType, to: LaneType): VectorMnemonic {
+  const [{ kind, bytes: own }, { bytes }] = [laneTypes[from], laneTypes[to]];
+  if (to === "f32") return "vcvtph2ps";
   return `vpmov${kind === "signed" || kind === "mask" ? "s" : "z"}x${WIDTH_LETTERS[own]}${WIDTH_LETTERS[bytes]}` as VectorMnemonic;
 }

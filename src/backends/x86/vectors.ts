@@ -99,7 +99,20 @@ export abstract class VectorEmitter extends VectorRegisters<Memory> {
         return this.#narrow(instruction, to);
       case "fma":
         return this.#fma(type, to, a, this.at(instruction.b), this.at(instruction.c));
+      case "dot":
+        return this.#dot(instruction);
     }
+  }
+
+  #dot({ a, b, c }: InstructionOf<"dot">): number {
+    const [sum, first] = [this.inRegister(this.at(c)), this.inRegister(this.at(a))];
+    if (a.type === "u8") this.code.vector("vpdpbusd", sum, first, this.at(b));
+    else {
+      const products = this.scratch();
+      this.code.vector("vpmaddwd", products, first, this.at(b));
+      this.code.vector("vpaddd", sum, sum, products);
+    }
+    return sum;
   }
 
   protected swap(to: number, from: number, bytes: number): number {
@@ -115,7 +128,7 @@ export abstract class VectorEmitter extends VectorRegisters<Memory> {
 
   #widen({ to: { type }, a, half }: InstructionOf<"widen">, to: number): number {
     if (half === 1) this.code.vector(this.parts.extractHalf, this.inRegister(this.at(a)), 0, to, 1);
-    const name = type !== "f64" ? extensionFor(a.type, 8) : a.type === "f32" ? "vcvtps2pd" : "vcvtdq2pd";
+    const name = type !== "f64" ? extensionFor(a.type, type) : a.type === "f32" ? "vcvtps2pd" : "vcvtdq2pd";
     this.code.vector(name, to, 0, half === 1 ? to : this.at(a));
     return to;
   }
@@ -160,7 +173,7 @@ export abstract class VectorEmitter extends VectorRegisters<Memory> {
     const { code } = this;
     const address = this.frame.address(at);
     const { broadcast, insert, loadFirst = broadcast } = BY_WIDTH[bytesIn(stored)];
-    const extension = bytesIn(stored) < bytesIn(type) ? extensionFor(stored, bytesIn(type)) : undefined;
+    const extension = bytesIn(stored) < bytesIn(type) ? extensionFor(stored, type) : undefined;
     if (spacing === "dense") {
       code.vector(extension ?? "vmovups", to, 0, address);
       return to;

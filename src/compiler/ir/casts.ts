@@ -34,16 +34,8 @@ export function loadElements(k: KernelBuilder, dtype: DType, at: Address, spacin
 
 export const toStored = (k: KernelBuilder, x: Vec): Vec => (x.kind === "mask" ? k.keep(k.constant("u8", 1), x) : x);
 
-function widenHalf(k: KernelBuilder, x: Vec): Vec {
-  const bits = k.convert(k.unsigned(x), "i32");
-  if (x.type === "bf16") return k.as(k.shift("shl", bits, 16), "f32");
-  const magnitude = k.and(bits, 0x7fff);
-  const moved = k.shift("shl", magnitude, 13);
-  const normal = k.as(k.select(k.lt(0x7bff, magnitude), k.or(moved, 0x7f800000), k.add(moved, 112 << 23)), "f32");
-  // Arithmetic on a subnormal float would flush it to zero.
-  const value = k.select(k.lt(magnitude, 0x400), k.mul(k.convert(magnitude, "f32"), 2 ** -24), normal);
-  return k.or(value, k.as(k.shift("shl", k.and(bits, 0x8000), 16), "f32"));
-}
+const widenHalf = (k: KernelBuilder, x: Vec): Vec =>
+  x.type === "f16" ? k.convert(x, "f32") : k.as(k.shift("shl", k.convert(k.unsigned(x), "i32"), 16), "f32");
 
 /** Drops low bits, rounding to nearest with ties to even. */
 function roundBits(k: KernelBuilder, x: Vec, dropped: number): Vec {
@@ -68,6 +60,8 @@ function truncate(k: KernelBuilder, x: Vec, type: LaneType): Vec {
     const isUpper = k.and(k.le(2 ** 63, value), k.lt(value, 2 ** 64));
     value = k.select(isUpper, k.sub(value, 2 ** 64), value);
   }
+  // A conversion to 64 bits may be expanded into other instructions, which promise nothing.
+  if (k.target.overflowsToMinimum && through === "i32") return k.convert(k.convert(value, through), type);
   const limit = 2 ** (bitsIn(through) - 1);
   return k.convert(k.select(k.lt(abs(k, value), limit), k.convert(value, through), -limit), type);
 }

@@ -134,6 +134,11 @@ export type VectorInstruction =
   | { readonly op: "shift"; readonly fn: ShiftOp; readonly to: Vec; readonly a: Vec; readonly count: number }
   /** `a * b + c`, rounded once where the target can. With `lane`, that lane of `a` stands for all. See `multipliesByLane`. */
   | { readonly op: "fma"; readonly to: Vec; readonly a: Vec; readonly b: Vec; readonly c: Vec; readonly lane?: number }
+  /**
+   * Adds to each i32 lane of `c` the products of the narrower lanes of `a` and `b` that share its bytes. `a` has the
+   * target's `dotType`, and `b` is signed. Each product must fit 16 signed bits. `lane` is as in `fma`, and counts 32 bits.
+   */
+  | { readonly op: "dot"; readonly to: Vec; readonly a: Vec; readonly b: Vec; readonly c: Vec; readonly lane?: number }
   /** `a` where the mask `c` is true, and `b` elsewhere. */
   | { readonly op: "select"; readonly to: Vec; readonly a: Vec; readonly b: Vec; readonly c: Vec }
   /**
@@ -148,7 +153,10 @@ export type VectorInstruction =
   | { readonly op: "swap"; readonly to: Vec; readonly a: Vec; readonly distance: number }
   /** Not zero if any lane of the mask is true. */
   | { readonly op: "any"; readonly to: Int; readonly a: Vec }
-  /** A single element fills every lane. Legalisation may make the lanes wider than the `stored` type, which extends it. */
+  /**
+   * A single element fills every lane. Legalisation may make the lanes wider than the `stored` type. Integer lanes then
+   * extend its bits, and f32 lanes convert an f16.
+   */
   | {
       readonly op: "load";
       readonly to: Vec;
@@ -178,6 +186,7 @@ export const FLOAT_CONVERSIONS: Partial<Record<LaneType, readonly LaneType[]>> =
   i32: ["f32", "f64"],
   i64: ["f64"],
   u64: ["f64"],
+  f16: ["f32"],
   f32: ["i32", "f64"],
   f64: ["i32", "i64", "f32"],
 };
@@ -230,6 +239,7 @@ function inputsOf(instruction: Instruction): readonly (Register | number | strin
     case "narrow":
       return [instruction.a, instruction.b];
     case "fma":
+    case "dot":
     case "select":
       return [instruction.a, instruction.b, instruction.c];
     case "loadInt":

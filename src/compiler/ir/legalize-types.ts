@@ -1,7 +1,8 @@
 // Type legalisation: afterwards, every vector fills exactly one register.
 //
 // A vector's lane count sets the width of its lanes in a register. A narrower type is promoted: it lies there extended
-// by its own sign, and arithmetic that can overflow is wrapped back into its range. A wider type is split over two.
+// by its own sign, and what may have overflowed is wrapped back into its range before its high bits are used. A wider
+// type is split over two.
 
 import {
   type Address,
@@ -19,6 +20,7 @@ import {
 import { bitsIn, isIntegerType, type LaneType, laneTypes, typeWith } from "./types.ts";
 import type { VectorBuilder } from "./vector-builder.ts";
 
+/** The low bits of their results depend only on the low bits of their operands. */
 const MAY_OVERFLOW = new Set(["add", "sub", "mul", "fma", "shl", "fill"]);
 
 const isVec = (register: Register | undefined): register is Vec => register !== undefined && register.kind !== "int";
@@ -31,11 +33,25 @@ const isSubrange = (from: LaneType, to: LaneType): boolean =>
 /** How many registers a vector would fill: a fraction if it is promoted, and 2 if it is split. */
 const sizeOf = ({ type, lanes }: Vec, vectorBytes: number): number => (lanes * laneTypes[type].bytes) / vectorBytes;
 
+/** The float32 of the float16 in the low half of each lane. */
+function floatOfHalf(k: VectorBuilder, bits: Vec): Vec {
+  const magnitude = k.and(bits, 0x7fff);
+  const moved = k.shift("shl", magnitude, 13);
+  const normal = k.as(k.select(k.lt(0x7bff, magnitude), k.or(moved, 0x7f800000), k.add(moved, 112 << 23)), "f32");
+  // Arithmetic on a subnormal float would flush it to zero.
+  const value = k.select(k.lt(magnitude, 0x400), k.mul(k.convert(magnitude, "f32"), 2 ** -24), normal);
+  return k.or(value, k.as(k.shift("shl", k.and(bits, 0x8000), 16), "f32"));
+}
+
 class TypeLegalizer {
   readonly #k: VectorBuilder;
   /** The registers that stand for each vector, by its id. */
   readonly #parts = new Map<number, readonly Vec[]>();
   readonly #writes: Uint16Array;
+  /** The vectors that are read by anything but a conversion of float16. */
+  readonly #readAsStored = new Set<number>();
+  /** The promoted vectors whose high bits may be anything. */
+  readonly #unwrapped = new Set<number>();
 
   constructor(k: VectorBuilder, body: Block) {
     this.#k = k;
@@ -43,6 +59,8 @@ class TypeLegalizer {
     rewriteBlock(body, (instruction) => {
       const result = resultOf(instruction);
       if (result) this.#writes[result.id]++;
+      if (instruction.op !== "convert" || instruction.a.type !== "f16")
+        for (const { id } of operandsOf(instruction)) this.#readAsStored.add(id);
       return undefined;
     });
   }
@@ -81,7 +99,14 @@ class TypeLegalizer {
   #read(x: Vec): readonly Vec[] {
     const parts = this.#partsOf(x);
     const changesSign = this.#size(x) < 1 && isSigned(x.type) !== isSigned((this.#k.registers[x.id] as Vec).type);
-    return changesSign ? [this.#wrap(parts[0], x.type)] : parts;
+    return changesSign || this.#unwrapped.has(x.id) ? [this.#wrap(parts[0], x.type)] : parts;
+  }
+
+  /** Wraps a result that may have overflowed, or leaves that to the readers that need it. */
+  #overflowed(x: Vec): void {
+    const [part] = this.#partsOf(x);
+    if (this.#isWrittenOnce(x)) this.#unwrapped.add(x.id);
+    else this.#wrap(part, x.type, part);
   }
 
   #isWrittenOnce(x: Vec): boolean {
@@ -105,6 +130,11 @@ class TypeLegalizer {
 
   #convert({ to, a, fits }: InstructionOf<"convert">): void {
     const k = this.#k;
+    if (a.type === "f16") {
+      const [part] = this.#parts.get(a.id) as Vec[];
+      this.#alias(to, a, [part.type === "f32" ? part : floatOfHalf(k, k.signed(part))]);
+      return;
+    }
     let parts = this.#read(a);
     if (this.#size(to) > parts.length) {
       this.#define(to, false, (part, half) => k.append({ op: "widen", to: part, a: parts[0], half }));
@@ -118,9 +148,8 @@ class TypeLegalizer {
       this.#define(to, false, (part, i) => k.append({ op: "convert", to: part, a: parts[i] }));
       return;
     }
-    if (this.#size(to) < 1 && isIntegerType(to.type) && !fits && !isSubrange(a.type, to.type))
-      this.#define(to, false, (part) => this.#wrap(k.as(parts[0], part.type), to.type, part));
-    else this.#alias(to, a, parts);
+    this.#alias(to, a, parts);
+    if (this.#size(to) < 1 && isIntegerType(to.type) && !fits && !isSubrange(a.type, to.type)) this.#overflowed(to);
   }
 
   #addressOfPart(at: Address, spacing: Spacing, part: Vec, index: number): Address {
@@ -157,14 +186,14 @@ class TypeLegalizer {
   /** An instruction whose result in each lane depends on that lane alone, or for a swap on the same part. */
   #eachPart(instruction: Extract<VectorInstruction, { to: Vec; a: Vec }>): void {
     const { to, op } = instruction;
-    const operands = (operandsOf(instruction) as Vec[]).map((operand) => this.#read(operand));
     const wraps = this.#size(to) < 1 && MAY_OVERFLOW.has("fn" in instruction ? instruction.fn : op);
+    const operands = (operandsOf(instruction) as Vec[]).map((x) => (wraps ? this.#partsOf(x) : this.#read(x)));
     const isUniform = operands.every((parts) => parts[0].id === parts[1]?.id);
     this.#define(to, isUniform, (part, i) => {
       const named = Object.fromEntries(operands.map((parts, position) => ["abc"[position], parts[i]]));
       this.#k.append({ ...instruction, ...named, to: part });
-      if (wraps) this.#wrap(part, to.type, part);
     });
+    if (wraps) this.#overflowed(to);
   }
 
   #legalize(instruction: VectorInstruction): void {
@@ -178,14 +207,19 @@ class TypeLegalizer {
         break;
       case "load": {
         const { to, at, spacing, mask } = instruction;
-        this.#define(to, spacing === "single", (part, i) =>
+        const load = (part: Vec, i: number): void =>
           k.append({
             ...instruction,
             to: part,
             at: this.#addressOfPart(at, spacing, part, i),
             mask: mask && this.#read(mask)[i],
-          }),
-        );
+          });
+        const isOnlyConverted = to.type === "f16" && this.#isWrittenOnce(to) && !this.#readAsStored.has(to.id);
+        if (isOnlyConverted && k.target.loadsHalves && to.lanes === k.target.lanes) {
+          const converted = k.newVec("f32", to.lanes);
+          this.#parts.set(to.id, [converted]);
+          load(converted, 0);
+        } else this.#define(to, spacing === "single", load);
         break;
       }
       case "store":

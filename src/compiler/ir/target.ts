@@ -46,6 +46,12 @@ export interface Processor {
   readonly multipliesByLane: boolean;
   /** Whether a dense load or store can leave out the lanes where a mask is false. */
   readonly masksAccesses: boolean;
+  /** The first factor of its quickest exact dot product. With i8 it also multiplies by lane. */
+  readonly dotType: "u8" | "i8" | "i16";
+  /** Whether a load can convert float16 to float32. */
+  readonly loadsHalves: boolean;
+  /** Whether converting a float that does not fit gives the most negative integer. */
+  readonly overflowsToMinimum: boolean;
   /** Legalisation expands an operation that the processor lacks into others. */
   hasInstruction(op: VectorOp, type: LaneType): boolean;
   readonly caches: Caches;

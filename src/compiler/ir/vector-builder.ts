@@ -169,6 +169,12 @@ export class VectorBuilder extends ScalarBuilder {
     this.append({ op: "fma", to: sum, a, b, c: sum, lane });
   }
 
+  /** Adds the dot products of `a` and `b` to `sum`. All three have i32 lanes, which in the factors hold narrower ones. */
+  dot(a: Vec, b: Vec, sum: Vec, lane?: number): void {
+    const { dotType } = this.target;
+    this.append({ op: "dot", to: sum, a: this.as(a, dotType), b: this.as(b, asKind(dotType, "signed")), c: sum, lane });
+  }
+
   select(mask: Vec, whenTrue: VecOperand, whenFalse: VecOperand): Vec {
     const model = registerOf(whenTrue, whenFalse);
     const [a, b] = [this.like(model, whenTrue), this.like(model, whenFalse)];

@@ -43,11 +43,12 @@ function isBinaryWellTyped({ fn, to, a, b }: InstructionOf<"binary">): boolean {
 const canHold = (x: Vec, stored: LaneType): boolean =>
   x.kind === "vec" && (stored === x.type || (isIntegerType(x.type) && bitsIn(stored) < bitsIn(x.type)));
 
-function isWellTyped(instruction: Instruction, { vectorBytes, multipliesByLane, masksAccesses }: Target): boolean {
+function isWellTyped(instruction: Instruction, target: Target): boolean {
+  const { vectorBytes, multipliesByLane, masksAccesses, dotType, loadsHalves } = target;
   const canMask = (x: Vec, { mask, spacing }: InstructionOf<"load" | "store">): boolean =>
     !mask || (masksAccesses && spacing === "dense" && isMaskFor(mask, x));
   const hasLane = (x: Vec, lane: number): boolean =>
-    multipliesByLane && isFloatType(x.type) && bytesOf(x) === vectorBytes && lane >= 0 && lane < x.lanes;
+    multipliesByLane && bitsIn(x.type) >= 32 && bytesOf(x) === vectorBytes && lane >= 0 && lane < x.lanes;
   switch (instruction.op) {
     case "constant":
       return isIntegerType(instruction.to.type) || instruction.step === 0;
@@ -71,7 +72,15 @@ function isWellTyped(instruction: Instruction, { vectorBytes, multipliesByLane, 
     }
     case "fma": {
       const { to, a, b, c, lane } = instruction;
-      return areAlike(to, a, b, c) && isNumeric(a.type) && (lane === undefined || hasLane(a, lane));
+      return (
+        areAlike(to, a, b, c) && isNumeric(a.type) && (lane === undefined || (isFloatType(a.type) && hasLane(a, lane)))
+      );
+    }
+    case "dot": {
+      const { to, a, b, c, lane } = instruction;
+      const hasFactors = a.type === dotType && b.type === asKind(dotType, "signed");
+      const isAccumulated = to.id === c.id && to.type === "i32" && bytesOf(to) === vectorBytes;
+      return hasFactors && isAccumulated && (lane === undefined || (dotType === "i8" && hasLane(to, lane)));
     }
     case "select":
       return areAlike(instruction.to, instruction.a, instruction.b) && isMaskFor(instruction.c, instruction.a);
@@ -93,6 +102,7 @@ function isWellTyped(instruction: Instruction, { vectorBytes, multipliesByLane, 
     case "load": {
       const { to, stored, count } = instruction;
       if (!canMask(to, instruction)) return false;
+      if (stored === "f16" && to.type === "f32") return loadsHalves;
       return canHold(to, stored) && (count === undefined || (hasLane(to, count - 1) && (count & (count - 1)) === 0));
     }
     case "store": {

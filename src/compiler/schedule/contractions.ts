@@ -1,6 +1,7 @@
 // Chooses how a contraction runs: its tile, whether an operand is copied first, and whether its depth is split.
 // Copies and splits are ordinary primitives, so they fuse with whatever makes the operands.
 
+import { type DType, dtypes } from "../../core/dtypes.ts";
 import { indicesUpTo, roundUp, sizeOf } from "../../core/shape.ts";
 import {
   ceilDiv,
@@ -28,7 +29,7 @@ const FAR_LINES = 16;
 /** A result smaller than this gives too few blocks to share, if the depth is long. */
 const SMALL_RESULT = 64 * 1024;
 /** Up to this many rows, B is used too few times to repay packing it. */
-const FEW_ROWS = 48;
+export const FEW_ROWS = 48;
 const SPLIT_DEPTH = 512;
 
 export interface Setting extends Target {
@@ -71,7 +72,7 @@ export function pack(b: Value, batchRank: number, width: number): Value {
   return packed.reshape([...batch, panels, sizeOf(depth), width]).moveAxis(batchRank, batchRank + 1);
 }
 
-function packOnce(b: Value, batchRank: number, width: number, { packed }: Setting): Value {
+export function packOnce(b: Value, batchRank: number, width: number, { packed }: Setting): Value {
   const { source, view } = peelView(b);
   const key = JSON.stringify([source.id, view, batchRank, width]);
   if (!packed.has(key)) packed.set(key, pack(b, batchRank, width));
@@ -100,13 +101,18 @@ const WIDEST_TILE = 8;
 /** Each shape of tile is another kernel to emit, so a wider one than usual must be quicker by this factor. */
 const UNUSUAL_TILE = 1.1;
 
-/** The tile that takes the least time over the whole result, with what hangs over its edges. */
-function chooseTile(rowCount: Size, columnCount: Size, setting: Setting): { tileRows: number; width: number } {
+/** The tile that takes the least time over the whole result, with what hangs over its edges. A row has a multiple of `granule` vectors. */
+export function chooseTile(
+  rowCount: Size,
+  columnCount: Size,
+  setting: Setting,
+  granule = 1,
+): { tileRows: number; width: number } {
   const { lanes, tile, costs, packsOnce } = setting;
   const rows = isSymbolic(rowCount) ? tileHeightFor(rowCount, tile.rows) : rowCount;
   const columns = isSymbolic(columnCount) ? roundUp(estimateOf(columnCount), tile.vectors * lanes) : columnCount;
-  let best = { tileRows: 1, width: lanes, time: Number.POSITIVE_INFINITY };
-  for (let vectors = 1; vectors <= WIDEST_TILE; vectors++) {
+  let best = { tileRows: 1, width: granule * lanes, time: Number.POSITIVE_INFINITY };
+  for (let vectors = granule; vectors <= WIDEST_TILE; vectors += granule) {
     const [width, tallest] = [vectors * lanes, tallestTile(setting, vectors)];
     if (tallest === 0 || (isSymbolic(rowCount) && tallest < rows)) break;
     // As few tiles as possible, and of even height.
@@ -124,10 +130,16 @@ function chooseTile(rowCount: Size, columnCount: Size, setting: Setting): { tile
   return best;
 }
 
+/** The dtype of a product, one of whose factors may be narrower. */
+const widerDType = (a: Value, b: Value): DType => (dtypes[a.dtype].bytes < dtypes[b.dtype].bytes ? b : a).dtype;
+
 /** Where no element would be used twice in a tile, a plain loop does as well and needs no packing. */
 export function contractInLoop(a: Value, b: Value, batchRank: number, depthRank: number): Value {
   const rowRank = a.rank - batchRank - depthRank;
-  const products = a.expandDims(a.rank).mul(b.reshape(b.dims.toSpliced(batchRank, 0, ...new Array(rowRank).fill(1))));
+  const [left, right] = [a, b].map((factor) => factor.cast(widerDType(a, b)));
+  const products = left
+    .expandDims(a.rank)
+    .mul(right.reshape(b.dims.toSpliced(batchRank, 0, ...new Array(rowRank).fill(1))));
   return stagedReduce("add", products.moveAxis(a.rank, batchRank + rowRank), batchRank + rowRank + 1);
 }
 
@@ -168,6 +180,20 @@ function splitDepth(a: Value, b: Value, batchRank: number, depthRank: number, ta
   return product(0, parts, length).add(product(covered, 1, minus(size, covered)));
 }
 
+function hasDenseRows(b: Value, batchRank: number): boolean {
+  const { view } = peelView(b);
+  return view.strides[b.rank - 1] === 1 && collapse(axesOf(view, batchRank, -1)).shape.length === 1;
+}
+
+/** B in the shape that `pack` gives, if that takes no copy. */
+export function panelsInPlace(b: Value, batchRank: number, width: number): Value | undefined {
+  const count = exactQuotient(b.dims[b.rank - 1], width);
+  if (count === undefined || !hasDenseRows(b, batchRank)) return undefined;
+  // B may be a view of a view, and splitting its columns can merge the two. So it is the panels that must be dense.
+  const panels = b.reshape([...b.dims.slice(0, batchRank), sizeOf(b.dims.slice(batchRank, -1)), count, width]);
+  return hasDenseLastAxis(panels) ? panels : undefined;
+}
+
 export function scheduleContraction(a: Value, b: Value, batchRank: number, depthRank: number, target: Setting): Value {
   const [batch, rowShape, depthShape] = [
     a.dims.slice(0, batchRank),
@@ -179,20 +205,15 @@ export function scheduleContraction(a: Value, b: Value, batchRank: number, depth
   // The part of a product that was split off may be empty at other sizes.
   for (const { count } of [a, b]) guard(count, 1, Infinity);
 
-  const bView = peelView(b).view;
   const { tileRows, width } = chooseTile(rows, columns, target);
-  const bDepth = collapse(axesOf(bView, batchRank, -1));
-  const hasDenseRows = bView.strides[b.rank - 1] === 1 && bDepth.shape.length === 1;
-  // B may be a view of a view, and splitting its columns can merge the two. So it is the panels that must be dense.
-  const panelCount = exactQuotient(columns, width);
-  const inPlace = hasDenseRows && panelCount !== undefined && b.reshape([...batch, depth, panelCount, width]);
-  const hasPanels = inPlace && hasDenseLastAxis(inPlace);
+  const inPlace = panelsInPlace(b, batchRank, width);
 
   // Packing a wide B for a few rows would take longer than the product.
   const isWide = exampleOf(columns) > 8 * Math.max(exampleOf(rows), width);
-  if (!hasPanels && !target.packsOnce && isWide && depth !== 1 && roughlyAtMost(rows, FEW_ROWS)) {
+  if (!inPlace && !target.packsOnce && isWide && depth !== 1 && roughlyAtMost(rows, FEW_ROWS)) {
+    const bDepth = collapse(axesOf(peelView(b).view, batchRank, -1));
     if (bDepth.strides.at(-1) === 1) return transposedProduct(a, b, batchRank, depthRank, target);
-    if (hasDenseRows && panelCount === undefined) {
+    if (hasDenseRows(b, batchRank) && exactQuotient(columns, width) === undefined) {
       const whole = times(floorDiv(minus(columns, 1), width), width);
       const parts = [b.sliceAxis(b.rank - 1, 0, whole), b.sliceAxis(b.rank - 1, whole, minus(columns, whole))];
       return concat(
@@ -202,7 +223,7 @@ export function scheduleContraction(a: Value, b: Value, batchRank: number, depth
     }
   }
 
-  if (columns === 1 || depth === 1 || (rows === 1 && (width < 4 * target.lanes || !(hasPanels || target.packsOnce)))) {
+  if (columns === 1 || depth === 1 || (rows === 1 && (width < 4 * target.lanes || !(inPlace || target.packsOnce)))) {
     return contractInLoop(a, b, batchRank, depthRank);
   }
 
@@ -210,8 +231,8 @@ export function scheduleContraction(a: Value, b: Value, batchRank: number, depth
   const split = hasFewBlocks && !target.packsOnce && splitDepth(a, b, batchRank, depthRank, target);
   if (split) return split;
 
-  const isNear = hasPanels && distanceOf(peelView(inPlace).view.strides[batchRank]) <= (target.packsOnce ? width : 64);
-  const readsInPlace = hasPanels && (isNear || (!target.packsOnce && roughlyAtMost(rows, FEW_ROWS)));
+  const isNear = inPlace && distanceOf(peelView(inPlace).view.strides[batchRank]) <= (target.packsOnce ? width : 64);
+  const readsInPlace = inPlace && (isNear || (!target.packsOnce && roughlyAtMost(rows, FEW_ROWS)));
   const panels = readsInPlace ? inPlace : packOnce(b, batchRank, width, target);
 
   const aDepth = collapse(axesOf(peelView(a).view, a.rank - depthRank));
@@ -222,7 +243,7 @@ export function scheduleContraction(a: Value, b: Value, batchRank: number, depth
   return make(
     { kind: "gemm", batchRank, depthRank, tileRows },
     [isScattered ? denseCopy(a) : a, panels],
-    a.dtype,
+    widerDType(a, b),
     shape,
   );
 }

@@ -2,6 +2,7 @@
 
 import { indicesUpTo } from "../../core/shape.ts";
 import type { Formula } from "../templates/formula.ts";
+import { groupOf } from "../templates/micro-kernel.ts";
 import type { StageSpec } from "../templates/rowwise.ts";
 import type { KernelSequence, Schedule, ScheduledKernel } from "./schedule.ts";
 
@@ -41,7 +42,11 @@ export function describeStep(
   switch (spec.template) {
     case "gemm": {
       const batch = units / read("rowBlocks") / read("columnBlocks");
-      const sizes = `${read("rows")}x${read("depth") * spec.depthRun} by ${read("depth") * spec.depthRun}x${read("columns")}`;
+      const depth = read("depth") * spec.depthRun * groupOf(spec.stored);
+      const [a, b] = [spec.stored.a, spec.stored.packing ?? spec.stored.b].map((form) =>
+        form === spec.dtype ? "" : `${form} `,
+      );
+      const sizes = `${a}${read("rows")}x${depth} by ${b}${depth}x${read("columns")}`;
       return `gemm ${batch > 1 ? `${batch} of ` : ""}${sizes}: ${formulaText(spec.formula, "product")}`;
     }
     case "loops": {

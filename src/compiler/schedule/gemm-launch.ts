@@ -1,5 +1,6 @@
 // Cuts a product into blocks that fit the caches, and describes its operands to the template.
 
+import type { DType } from "../../core/dtypes.ts";
 import { roundUp, sizeOf } from "../../core/shape.ts";
 import { ceilDiv, derive, exactQuotient, exampleOf, type Size, times } from "../../core/size.ts";
 import { bytesOf } from "../ir/casts.ts";
@@ -15,6 +16,7 @@ import {
   type Ranks,
 } from "../templates/gemm.ts";
 import { operandName } from "../templates/loops.ts";
+import { groupOf } from "../templates/micro-kernel.ts";
 import { alongOf } from "../templates/sweep.ts";
 import { peelView } from "../value.ts";
 import { axesOf, collapse, distanceOf, splitAxis, type View } from "../view.ts";
@@ -113,12 +115,17 @@ function describeRows(args: Arguments, name: string, view: View, batchRank: numb
 export function gemmLaunch({ value, store }: Extract<Fused, { kind: "gemm" }>, target: Target): Launch {
   const [{ unrollsSums, prefetches, caches }, { dtype }] = [target, value];
   const [lanes, bytes] = [lanesFor(target, [dtype]), bytesOf(dtype)];
-  const { batchRank, depthRank, tileRows } = value.primitive as Extract<typeof value.primitive, { kind: "gemm" }>;
+  const { batchRank, depthRank, tileRows, packing } = value.primitive as Extract<
+    typeof value.primitive,
+    { kind: "gemm" }
+  >;
   const [a, b] = value.sources.map(peelView);
   const [batch, rows, columns] = extentsOf(value);
   const [depth, panels] = b.view.shape.slice(batchRank);
-  const width = b.view.shape.at(-1) as number;
-  requireLayout("gemm", "factors of its own dtype", a.source.dtype === dtype && b.source.dtype === dtype);
+  const width = (packing === "int4" ? 2 : 1) * (b.view.shape.at(-1) as number);
+  const stored = { a: a.source.dtype, b: b.source.dtype, packing };
+  const widens = (factor: DType): boolean => factor === dtype || (bytes === 4 && bytesOf(factor) < bytes);
+  requireLayout("gemm", "factors of its own dtype, or narrower than 32 bits", widens(stored.a) && widens(stored.b));
   requireLayout("gemm", "dense panels of whole vectors in B", b.view.strides.at(-1) === 1 && width % lanes === 0);
   requireLayout("gemm", "panels that cover the columns", panels === ceilDiv(columns, width));
   requireLayout("gemm", "dense rows in its result", store.operands.at(-1)?.view.strides.at(-1) === 1);
@@ -129,9 +136,12 @@ export function gemmLaunch({ value, store }: Extract<Fused, { kind: "gemm" }>, t
   bind(args, "b", b.source, b.view.offset);
   const depthStart = a.view.shape.length - depthRank;
   const depthAxes = collapse(axesOf(a.view, depthStart));
-  const run = unrollsSums && depthAxes.strides.at(-1) === 1 ? (depthAxes.shape.at(-1) as Size) : 1;
+  const run = unrollsSums && depthAxes.strides.at(-1) === groupOf(stored) ? (depthAxes.shape.at(-1) as Size) : 1;
   const depthRun = [4, 3, 2].find((length) => exactQuotient(run, length) !== undefined) ?? 1;
-  const entries = axesOf(splitAxis(depthAxes, { axis: depthAxes.shape.length - 1, factor: depthRun }), 0, -1);
+  const entries =
+    depthRun === 1
+      ? depthAxes
+      : axesOf(splitAxis(depthAxes, { axis: depthAxes.shape.length - 1, factor: depthRun }), 0, -1);
 
   const operands = store.operands.map((operand, i) => {
     const [name, { shape, strides, offset }] = [operandName(i), operand.view];
@@ -193,6 +203,7 @@ export function gemmLaunch({ value, store }: Extract<Fused, { kind: "gemm" }>, t
     spec: {
       template: "gemm",
       dtype,
+      stored,
       tileRows,
       tileVectors: width / lanes,
       depthRun,

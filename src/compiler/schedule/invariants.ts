@@ -27,6 +27,29 @@ export function invariantValues(
   return depths;
 }
 
+/** Up to this many weights in its products, which is 128 MiB of float32, a program keeps packed copies of them. */
+const MAX_COPIED_WEIGHTS = 2 ** 25;
+/** A larger program keeps only values that are smaller than this, such as a folded bias. */
+const SMALL_VALUE = 2 ** 16;
+
+/**
+ * Says which invariant values are small enough to keep. A large model's weights are held once: products of a few rows read
+ * them in place, and others pack them anew in the arena, which takes a small part of their time.
+ */
+export function fitsMemoryBudget(
+  roots: readonly Value[],
+  invariant: Pick<Set<Value>, "has">,
+): (value: Value) => boolean {
+  const matrices = topologicalOrder(roots).flatMap(({ primitive, sources }) =>
+    primitive.kind === "contract" && invariant.has(sources[1]) ? sources[1] : [],
+  );
+  const weights = topologicalOrder(matrices).reduce(
+    (sum, value) => sum + (value.sources.length === 0 ? value.size : 0),
+    0,
+  );
+  return (value) => weights <= MAX_COPIED_WEIGHTS || value.size < SMALL_VALUE;
+}
+
 /** How an invariant value is made. Two with the same text and the same tensors are equal, in whichever schedule they are. */
 export interface CacheKey {
   readonly text: string;

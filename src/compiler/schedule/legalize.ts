@@ -12,8 +12,9 @@ import { expandComplex } from "./complex-expansion.ts";
 import { scheduleContraction } from "./contractions.ts";
 import { EqualValues } from "./equal-values.ts";
 import { fuseGathers } from "./gather-fusion.ts";
-import { invariantValues } from "./invariants.ts";
+import { fitsMemoryBudget, invariantValues } from "./invariants.ts";
 import { normalisedLongRows } from "./long-rows.ts";
+import { narrowProduct } from "./narrow-products.ts";
 import { stagedReduce } from "./reductions.ts";
 import { convolveByWinograd } from "./winograd.ts";
 
@@ -39,17 +40,21 @@ export interface Legalized {
 /** Schedules a contraction of `a` and `b`, which stand for the sources of `original`. */
 export type Contractor = (a: Value, b: Value, batchRank: number, depthRank: number, original: Value) => Value;
 
-export function legalize(given: Program, target: Target): Stepwise<Legalized> {
+/** `mayKeep` says which invariant values are worth their memory. */
+export function* legalize(given: Program, target: Target): Stepwise<Legalized & { mayKeep(value: Value): boolean }> {
   const program = fuseGathers(fuseAttention(expandComplex(given), target));
   const invariant = program.invariantInputs && invariantValues(program.outputs, program.invariantInputs);
+  const mayKeep = invariant ? fitsMemoryBudget(program.outputs, invariant) : () => false;
   const packed = new Map<string, Value>();
   const contract: Contractor = (a, b, batchRank, depthRank, { sources }) => {
     const setting = {
       ...target,
       lanes: lanesFor(target, [a.dtype]),
       packed,
-      packsOnce: invariant?.has(sources[1]) ?? false,
+      packsOnce: (invariant?.has(sources[1]) ?? false) && mayKeep(sources[1]),
     };
+    const narrow = narrowProduct({ a, b, batchRank, depthRank }, setting);
+    if (narrow) return narrow;
     const multiply = (left: Value, right: Value): Value => scheduleContraction(left, right, 1, 1, setting);
     // An eager op has no invariant inputs, and keeps to the plain sum of products.
     const quick =
@@ -61,9 +66,10 @@ export function legalize(given: Program, target: Target): Stepwise<Legalized> {
     return quick || scheduleContraction(a, b, batchRank, depthRank, setting);
   };
   const whole = normalisedLongRows(topologicalOrder(program.outputs));
-  return legalizeWith(program, contract, (value) =>
+  const legalized = yield* legalizeWith(program, contract, (value) =>
     whole.has(value) ? (source) => new Value(value.primitive, [source], value.dtype, value.dims) : undefined,
   );
+  return { ...legalized, mayKeep };
 }
 
 /** `substitute` may give another way to compute a value from its one source. */

@@ -209,7 +209,7 @@ export const scheduleProgram = (program: Program, target: Target, useArena = tru
 
 /** With symbolic sizes it must run under a binding, in which it records its guards. */
 export function* scheduleTemplate(program: Program, target: Target, useArena = true): Stepwise<ScheduleTemplate> {
-  const { outputs, checks } = yield* legalize(program, target);
+  const { outputs, checks, mayKeep } = yield* legalize(program, target);
   const roots = [...outputs, ...checks.flatMap(({ position, badIndices }) => [position, badIndices])];
   const kernels = fuseEpilogues(yield* fuse(roots), roots);
   yield;
@@ -231,10 +231,12 @@ export function* scheduleTemplate(program: Program, target: Target, useArena = t
   if (!program.invariantInputs) return { ...(yield* schedule(kernels, roots, given)), failures, prepacking: undefined };
 
   const invariant = invariantValues(roots, program.invariantInputs);
-  const [once, always] = [true, false].map((isInvariant) =>
-    kernels.filter((kernel) => invariant.has(writeOf(kernel)) === isInvariant),
+  const once = kernels.filter((kernel) => invariant.has(writeOf(kernel)));
+  const written = new Set(once.map(writeOf).filter(mayKeep));
+  const always = kernelsBehind(
+    roots.map(bufferOf),
+    kernels.filter((kernel) => !written.has(writeOf(kernel))),
   );
-  const written = new Set(once.map(writeOf));
   const prepacked = [...new Set([...roots, ...always.flatMap(readsOf)].map(bufferOf))].filter((value) =>
     written.has(value),
   );

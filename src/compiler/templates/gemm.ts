@@ -14,7 +14,7 @@ import type { Int, Vec } from "../ir/instructions.ts";
 import type { Target } from "../ir/target.ts";
 import { evaluator, type Formula, holdConstants, lanesFor } from "./formula.ts";
 import { operandName } from "./loops.ts";
-import { accumulate, type TileSums, zeroTile } from "./micro-kernel.ts";
+import { accumulate, type StoredFactors, type TileSums, zeroTile } from "./micro-kernel.ts";
 import {
   cursorAt,
   dtypeOf,
@@ -37,11 +37,12 @@ export interface Ranks {
 
 export interface GemmSpec {
   readonly template: "gemm";
-  /** That of both factors and of the sums. It has 4 or 8 bytes. */
+  /** That of the sums. It has 4 or 8 bytes. */
   readonly dtype: DType;
+  readonly stored: StoredFactors;
   readonly tileRows: number;
   readonly tileVectors: number;
-  /** One entry of the depth table serves this many consecutive elements of A. */
+  /** One entry of the depth table serves this many consecutive steps of depth. */
   readonly depthRun: number;
   readonly a: Ranks & { readonly depthRank: number };
   readonly bBatchRank: number;
@@ -119,14 +120,14 @@ function fillTable(
 /** The innermost loop: one tile's sums over one block of depth. */
 function multiplyTile(
   k: KernelBuilder,
-  { dtype, tileRows, tileVectors, depthRun }: GemmSpec,
+  { dtype, stored, tileRows, tileVectors, depthRun }: GemmSpec,
   rowTable: Int,
   depthEntries: Int,
   panel: Int,
   ahead: Int | undefined,
 ): TileSums {
-  const { vectorBytes, pointerBytes } = k.target;
-  const [type, bytes] = [laneTypeOf(dtype), bytesOf(dtype)];
+  const { pointerBytes } = k.target;
+  const [type, bytes] = [laneTypeOf(dtype), bytesOf(stored.b)];
   const rows = indicesUpTo(tileRows).map((row) => k.loadWord({ base: rowTable, offset: row * pointerBytes }));
   const sums = zeroTile(k, type, tileRows, tileVectors);
   const [b, bStep] = [k.set(panel), k.mul(k.parameter("b.depthStride"), bytes)];
@@ -135,11 +136,11 @@ function multiplyTile(
   k.while(entry, "!=", end, () => {
     const index = k.loadWord({ base: entry });
     if (ahead) {
-      const share = (vectorBytes * tileVectors * depthRun) / FETCHING_STRIPS;
+      const share = (bytes * k.lanes * tileVectors * depthRun) / FETCHING_STRIPS;
       for (let offset = 0; offset < share; offset += k.target.caches.line) k.prefetch({ base: ahead, offset }, "read");
       k.advance(ahead, share);
     }
-    accumulate(k, sums, { rows, index, b, bStep }, depthRun);
+    accumulate(k, sums, { rows, index, b, bStep, stored }, depthRun);
     k.advance(entry, pointerBytes);
   });
   return sums;
@@ -230,9 +231,10 @@ export const epilogueLanesOf = (
 ): number => lanesFor(target, [dtype, ...operands.map(dtypeOf)], formula);
 
 function emitBlocks(k: KernelBuilder, spec: GemmSpec): void {
-  const { dtype, tileRows, tileVectors, depthRun, a, operands } = spec;
+  const { dtype, stored, tileRows, tileVectors, depthRun, a, operands } = spec;
   const { pointerBytes } = k.target;
   const [bytes, tileWidth] = [bytesOf(dtype), tileVectors * k.lanes];
+  const [aBytes, bBytes] = [bytesOf(stored.a), bytesOf(stored.b)];
   const epilogueLanes = epilogueLanesOf(k.target, spec);
 
   k.eachUnit((unit) => {
@@ -251,7 +253,7 @@ function emitBlocks(k: KernelBuilder, spec: GemmSpec): void {
       const last = k.loadWord({ base: k.sub(end, pointerBytes) });
       for (let extra = 0; extra < tileRows - 1; extra++) k.storeWord({ base: end, offset: extra * pointerBytes }, last);
     };
-    fillRows(rowTable, "a", a.rowRank, batchStart("a", spec, a.batchRank), bytes);
+    fillRows(rowTable, "a", a.rowRank, batchStart("a", { dtype: stored.a }, a.batchRank), aBytes);
     for (const [i, operand] of operands.entries()) {
       const [name, ownBytes] = [operandName(i), elementBytes(operand)];
       const start = k.add(
@@ -262,9 +264,9 @@ function emitBlocks(k: KernelBuilder, spec: GemmSpec): void {
       else fillRows(k.add(k.scratch, tableOf(i)), name, operand.rowRank, start, ownBytes);
     }
 
-    const panelBytes = k.mul(k.parameter("b.panelStride"), bytes);
+    const panelBytes = k.mul(k.parameter("b.panelStride"), bBytes);
     const firstPanel = k.add(
-      batchStart("b", spec, spec.bBatchRank),
+      batchStart("b", { dtype: stored.b }, spec.bBatchRank),
       k.mul(k.int("div", firstColumn, k.set(tileWidth)), panelBytes),
     );
     const rowBytes = k.mul(k.parameter("blockColumns"), bytes);
@@ -273,14 +275,14 @@ function emitBlocks(k: KernelBuilder, spec: GemmSpec): void {
     const [depth, blockDepth] = [k.parameter("depth"), k.parameter("blockDepth")];
     k.range(0, depth, blockDepth, (depthStart) => {
       const entries = k.min(blockDepth, k.sub(depth, depthStart));
-      fillTable(k, k.add(k.scratch, DEPTH_TABLE), "a.depth", a.depthRank, k.set(0), bytes, depthStart, entries);
-      const panels = k.add(firstPanel, k.mul(k.mul(depthStart, bytes * depthRun), k.parameter("b.depthStride")));
+      fillTable(k, k.add(k.scratch, DEPTH_TABLE), "a.depth", a.depthRank, k.set(0), aBytes, depthStart, entries);
+      const panels = k.add(firstPanel, k.mul(k.mul(depthStart, bBytes * depthRun), k.parameter("b.depthStride")));
       const depthEnd = k.add(depthStart, entries);
       const [strip, entry] = [k.set(k.scratch), k.set(rowTable)];
 
       /** How many bytes past each of its panels a strip fetches. Early strips fetch what they read anyway. */
       const lookAhead = (row: Int): Int => {
-        const [distance, blockBytes] = [k.set(0), k.mul(entries, bytes * tileWidth * depthRun)];
+        const [distance, blockBytes] = [k.set(0), k.mul(entries, bBytes * tileWidth * depthRun)];
         const share = k.sub(k.set(FETCHING_STRIPS - 1), k.int("div", k.sub(k.sub(rows, row), 1), k.set(tileRows)));
         k.if(share, ">=", 0, () => {
           k.set(blockBytes, distance);

@@ -1,7 +1,7 @@
 // Constant folding. The planner folds again once the shapes are known.
 
 import { folding } from "../../backends/placer.ts";
-import { isHandle } from "../../core/dtypes.ts";
+import { dtypes, isHandle } from "../../core/dtypes.ts";
 import { StatusError } from "../../core/errors.ts";
 import { partialSizeOf } from "../../core/shape.ts";
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
@@ -10,11 +10,14 @@ import { valueFromParts } from "../inference.ts";
 import type { FunctionGraph } from "../tracer.ts";
 import { constantNode, infosOf, rewrite } from "./rewrite.ts";
 
-/** A folded value may be this much larger than its inputs. Beyond that, making it in a kernel is cheaper. */
+/**
+ * A folded value may have this many more elements than its inputs. Beyond that, making it in a kernel is cheaper. An
+ * element of under four bytes counts for less than one, so that narrow weights stay narrow.
+ */
 const MAX_GROWTH = 1024;
 
 const sizeOfAll = (infos: readonly TensorInfo[]): number =>
-  infos.reduce((sum, { shape }) => sum + partialSizeOf(shape), 0);
+  infos.reduce((sum, { dtype, shape }) => sum + partialSizeOf(shape) * Math.min(1, dtypes[dtype].bytes / 4 || 1), 0);
 
 /** Whether the node need not run once its outputs are known. */
 export const isFoldable = ({ op: { definition }, outputs }: Operation): boolean =>
