@@ -1,7 +1,7 @@
 // Opens a model and reads its inputs, for `run` and `bench`.
 
 import * as tf from "../index.ts";
-import { DEFAULT_SIGNATURE } from "../models/source.ts";
+import { defaultSignatureName } from "../models/source.ts";
 import { readInputs, type Specs } from "./inputs.ts";
 
 export interface ModelCallOptions {
@@ -30,8 +30,8 @@ export async function prepareCall(
   const start = performance.now();
   const model = await tf.loadModel(path, { tags, signatures: signature === undefined ? undefined : [signature] });
   const loadMilliseconds = performance.now() - start;
-  const all = Object.values(model.signatures);
-  const specs = (all.length === 1 ? all[0] : model.signatures[signature ?? DEFAULT_SIGNATURE])?.inputs;
+  const specs =
+    model.signatures[signature ?? defaultSignatureName(model.format, Object.keys(model.signatures))]?.inputs;
   // With no signature to call, this run throws an error that lists the available ones.
   if (!specs && !fetch) await model.run({});
   return {

@@ -131,7 +131,7 @@ const KINDS = {
     isCutShort: endsBeforeHdf5Size,
   },
   npy: { name: "a NumPy .npy file", matches: /^\x93NUMPY/, advice: "tf.io.readNpy reads that." },
-  tflite: { name: "a TensorFlow Lite model (.tflite)", matches: /^.{4}TFL3/s, advice: CONVERT },
+  tflite: { name: "a TensorFlow Lite model (.tflite)", matches: /^.{4}TFL3/s, advice: "tf.loadModel opens that." },
   safetensors: { name: "a safetensors file of weights", matches: /^.{4}\0{4}\{\s*"/s, advice: CONVERT },
   gguf: { name: "a GGUF model", matches: /^GGUF/, advice: CONVERT },
   pickle: {

@@ -8,7 +8,13 @@ import { type DownloadProgress, watchDownloads } from "../io/progress.ts";
 import { unzip } from "./zip.ts";
 
 /** The possible names of a model's main file, in order of preference. */
-const MAIN_FILES = [/^saved_model\.pb(txt)?$/, /^model\.json$/, /\.(keras|h5|hdf5)$/i, /\.json$/i, /\.pb(txt)?$/i];
+const MAIN_FILES = [
+  /^saved_model\.pb(txt)?$/,
+  /^model\.json$/,
+  /\.(keras|h5|hdf5|tflite)$/i,
+  /\.json$/i,
+  /\.pb(txt)?$/i,
+];
 
 /** macOS adds such files to folders and archives. */
 const isHidden = (path: string): boolean => baseName(path).startsWith(".");

@@ -20,7 +20,7 @@ export const EXPECTED = {
   model: {
     name: "a model that can be opened",
     kinds: ["graphDef", "textGraphDef"],
-    wanted: "a SavedModel's folder, a frozen GraphDef, a .keras or .h5 file, or a TF.js model.json",
+    wanted: "a SavedModel's folder, a frozen GraphDef, a .keras, .h5 or .tflite file, or a TF.js model.json",
   },
   savedModel: {
     name: "a SavedModel",
@@ -37,6 +37,7 @@ export const EXPECTED = {
     kinds: ["keras", "zip", "hdf5", "json"],
     wanted: "a .keras or .h5 file, or the model.json of a TF.js layers model",
   },
+  tflite: { name: "a TensorFlow Lite model", kinds: ["tflite"], wanted: "the file as the converter wrote it" },
   hdf5: { name: "an HDF5 file", kinds: ["hdf5"], wanted: "the file as Keras wrote it" },
   zip: { name: "a zip archive", kinds: ZIPS, wanted: "the archive as it was written" },
   tfjs: { name: "a TF.js model", kinds: ["json"], wanted: "the model.json that lists the model's weights" },

@@ -11,13 +11,17 @@ import type { Operation, SymbolicTensor } from "../graph/graph.ts";
 import { type Cut, neededNodes } from "../graph/prune.ts";
 import { convertDType } from "./convert.ts";
 import {
-  DEFAULT_SIGNATURE,
+  defaultSignatureName,
   dtypeShownBy,
   type GraphSignature,
+  type ModelFormat,
   type ModelSource,
   type Port,
   signatureOf,
 } from "./source.ts";
+
+/** The formats whose inputs and outputs have an order. */
+const ORDERED_FORMATS: readonly ModelFormat[] = ["keras", "tflite"];
 
 const NO_SIGNATURE: GraphSignature = { inputs: new Map(), outputs: new Map() };
 
@@ -36,9 +40,9 @@ export class Binding {
 
   constructor(source: ModelSource, inputNames: readonly string[], name?: string, outputNames?: readonly string[]) {
     // A graph's tensors can be fetched by name even where no signature is the default.
-    const needsNone = name === undefined && outputNames && source.signatures.size !== 1;
+    const hasDefault = source.signatures.has(defaultSignatureName(source.format, [...source.signatures.keys()]));
     [this.signatureName, this.#signature] =
-      needsNone && !source.signatures.has(DEFAULT_SIGNATURE) ? ["", NO_SIGNATURE] : signatureOf(source, name);
+      name === undefined && outputNames && !hasDefault ? ["", NO_SIGNATURE] : signatureOf(source, name);
     this.#source = source;
     const { inputs, outputs, targets = [] } = this.#signature;
     this.outputNames = [...(outputNames ?? outputs.keys())];
@@ -125,12 +129,14 @@ export class Binding {
     );
   }
 
-  /** A name is a key of the signature, with or without `:0`, a position for Keras, or else any tensor of the graph. */
+  /** A name is a key of the signature, with or without `:0`, a position, an alias, or else any tensor of the graph. */
   #find(ports: ReadonlyMap<string, Port>, name: string, role: string): Port {
     const port = ports.get(name) ?? ports.get(name.replace(/:0$/, "")) ?? ports.get(`${name}:0`);
     if (port) return port;
-    const numbered = this.#source.format === "keras" && /^\d+$/.test(name) && [...ports.values()][Number(name)];
-    if (numbered) return numbered;
+    const inOrder = [...ports.values()];
+    const isPosition = ORDERED_FORMATS.includes(this.#source.format) && /^\d+$/.test(name);
+    const other = (isPosition && inOrder[Number(name)]) || inOrder.find(({ alias }) => alias === name);
+    if (other) return other;
     const [, node, index = 0] = /^(.*?)(?::(\d+))?$/s.exec(name) as RegExpExecArray;
     const tensor: SymbolicTensor | undefined = this.#source.graph.findOperation(node)?.outputs[Number(index)];
     if (tensor) return { tensor, shape: tensor.partialShape };

@@ -1,5 +1,5 @@
 export type { DownloadProgress } from "../io/progress.ts";
 export { loadModel } from "./load.ts";
-export type { LoadedModel, ModelInputs, ModelRunOptions, ModelSignature } from "./model.ts";
+export type { LoadedModel, ModelInputs, ModelRunOptions, ModelSignature, ModelTensorSpec } from "./model.ts";
 export * as savedModel from "./objects/index.ts";
-export type { LoadOptions, ModelFormat } from "./source.ts";
+export type { LoadOptions, ModelFormat, Quantization } from "./source.ts";

@@ -29,10 +29,18 @@ export async function inspectModel(source: ModelSource): Promise<ModelSummary> {
   const cut = cutOf(source, [...source.signatures.values()]);
   const ops = new Map<string, number>();
   const unsupported = new Map<string, string | undefined>();
-  const reached = [...reachableNodes(prune(source.graph, cut))];
-  for (const { type, op } of reached.sort((a, b) => Number(a.type > b.type) - Number(a.type < b.type))) {
+  const reached = source.storedOps
+    ? source.storedOps.map((stored) => ({ ...stored, reason: undefined }))
+    : [...reachableNodes(prune(source.graph, cut))].map(({ type, op }) => ({
+        type,
+        isSupported: !(op instanceof UnsupportedOp),
+        reason: op instanceof UnsupportedOp ? op.reason : undefined,
+      }));
+  for (const { type, isSupported, reason } of reached.sort(
+    (a, b) => Number(a.type > b.type) - Number(a.type < b.type),
+  )) {
     ops.set(type, (ops.get(type) ?? 0) + 1);
-    if (op instanceof UnsupportedOp) unsupported.set(type, op.reason);
+    if (!isSupported) unsupported.set(type, reason);
   }
   const nodes = neededNodes(source.graph, cut);
   const parameters = (await source.parameters?.(nodes)) ?? constantParameters(nodes);

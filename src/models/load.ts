@@ -42,13 +42,15 @@ export async function openModel(location: PathLike, options: LoadOptions = {}): 
   // A download may have lost its extension.
   const kind = kindOf(bytes);
   if (kind === "keras" || kind === "hdf5") return openKeras();
+  if (kind === "tflite") return (await import("./tflite/source.ts")).openLiteModel(path, bytes, options);
   if (kind === "json") return (await tfjs()).openTfjsModel(path, options);
   return (await import("./frozen.ts")).openFrozenGraph(path, bytes, options);
 }
 
 /**
- * Opens a SavedModel (its folder, or `saved_model.pb`), a frozen GraphDef, a `.keras` or `.h5` file, or a TF.js model
- * (its folder, or `model.json`), from a local path, a URL, or the files that a page's user has picked or dropped.
+ * Opens a SavedModel (its folder, or `saved_model.pb`), a frozen GraphDef, a `.keras`, `.h5` or `.tflite` file, or a
+ * TF.js model (its folder, or `model.json`), from a local path, a URL, or the files that a page's user has picked or
+ * dropped.
  */
 export async function loadModel(path: PathLike | PickedFiles, options: LoadOptions = {}): Promise<LoadedModel> {
   checkOptions("loadModel", options, ["tags", "signatures", "allowFiles", "onProgress", "signal"]);

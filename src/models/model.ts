@@ -19,23 +19,30 @@ import {
   type ModelFormat,
   type ModelSource,
   type Port,
+  type Quantization,
   signatureOf,
 } from "./source.ts";
 
 const areSame = (a: readonly string[] | undefined, b: readonly string[] | undefined): boolean =>
   a === b || (Array.isArray(b) && a?.length === b.length && a.every((name, i) => name === b[i]));
 
+/** An input or an output of a model. */
+export interface ModelTensorSpec extends TensorSpec {
+  /** What its integers stand for, in a quantised .tflite model. */
+  readonly quantization?: Quantization;
+}
+
 /** The dtypes and shapes that one of a model's entry points takes and gives, by name. */
 export interface ModelSignature {
-  readonly inputs: Readonly<Record<string, TensorSpec>>;
-  readonly outputs: Readonly<Record<string, TensorSpec>>;
+  readonly inputs: Readonly<Record<string, ModelTensorSpec>>;
+  readonly outputs: Readonly<Record<string, ModelTensorSpec>>;
 }
 
 /** Tensors by name. Plain values take the dtype that the model needs. */
 export type ModelInputs = Readonly<Record<string, Tensor | Values>>;
 
 export interface ModelRunOptions {
-  /** By default it is the model's only signature, or `serving_default`. */
+  /** By default it is the model's only signature, or `serving_default`, or the first of a .tflite file. */
   readonly signature?: string;
   /** The results to compute: outputs of the signature, or tensors of the graph. By default, all its outputs. */
   readonly outputs?: readonly string[];
@@ -51,6 +58,8 @@ export interface LoadedModel {
   run(inputs: ModelInputs, options?: ModelRunOptions): Promise<Record<string, Tensor>>;
   /** As `run`, but blocks. It cannot read weights that `loadModel` left in their files. */
   runSync(inputs: ModelInputs, options?: Omit<ModelRunOptions, "signal">): Record<string, Tensor>;
+  /** Zeroes the states that a .tflite model's recurrent operators carry from one run to the next. */
+  resetStates(): void;
 }
 
 /** How many compiled combinations of signature, inputs and outputs are cached for one model. */
@@ -63,11 +72,11 @@ interface PreparedCall {
   hasFiles: boolean;
 }
 
-const specsOf = (source: ModelSource, ports: ReadonlyMap<string, Port>): Record<string, TensorSpec> =>
+const specsOf = (source: ModelSource, ports: ReadonlyMap<string, Port>): Record<string, ModelTensorSpec> =>
   Object.fromEntries(
-    [...ports].map(([name, { tensor, shape }]) => [
+    [...ports].map(([name, { tensor, shape, quantization }]) => [
       name,
-      new TensorSpec(shape, dtypeShownBy(source, tensor.dtype), name),
+      Object.assign(new TensorSpec(shape, dtypeShownBy(source, tensor.dtype), name), quantization && { quantization }),
     ]),
   );
 
@@ -97,6 +106,7 @@ export class GraphModel implements LoadedModel {
   /** The nodes whose weights and assets have been read. */
   readonly #prepared = new Set<Operation>();
   #lastCall: (ModelRunOptions & { readonly inputNames: readonly string[]; readonly plan: PreparedCall }) | undefined;
+  #reset: Executor | undefined;
   #preparations: Promise<unknown> = Promise.resolve();
 
   private constructor(source: ModelSource) {
@@ -125,6 +135,11 @@ export class GraphModel implements LoadedModel {
 
   runSync(inputs: ModelInputs, options: Omit<ModelRunOptions, "signal"> = {}): Record<string, Tensor> {
     return measureRun("model", () => runNow(this.#run(inputs, options)));
+  }
+
+  resetStates(): void {
+    this.#reset ??= this.#compile({ targets: this.#source.resets }, "The model's reset");
+    runNow(this.#reset.run([], this.#source.resources));
   }
 
   *#run(inputs: ModelInputs, options: ModelRunOptions): Suspendable<Record<string, Tensor>> {

@@ -9,7 +9,13 @@ import type { DownloadProgress } from "../io/progress.ts";
 import type { Resources } from "../ops/resources.ts";
 
 /** The kinds of file that `loadModel` opens. A TF.js layers model counts as `keras`. */
-export type ModelFormat = "saved_model" | "graph_def" | "tfjs" | "keras";
+export type ModelFormat = "saved_model" | "graph_def" | "tfjs" | "keras" | "tflite";
+
+/** An integer `q` stands for the number `scale * (q - zeroPoint)`. */
+export interface Quantization {
+  readonly scale: number;
+  readonly zeroPoint: number;
+}
 
 export interface LoadOptions {
   /** Picks the graph of a SavedModel that has several. By default it is the only one, or the one tagged `serve`. */
@@ -33,6 +39,9 @@ export interface Port {
   readonly shape: PartialShape;
   /** What an input is fed when the caller leaves it out. */
   readonly defaultValue?: HostTensor;
+  /** A second name, which calls may use. */
+  readonly alias?: string;
+  readonly quantization?: Quantization;
 }
 
 export interface GraphSignature {
@@ -56,6 +65,10 @@ export interface ModelSource {
   readonly fixedFeeds?: ReadonlyMap<SymbolicTensor, HostTensor>;
   /** The nodes that run once, before any other and after `prepare`. */
   readonly initializers?: readonly Operation[];
+  /** The nodes that set the states of recurrent layers back to zero. */
+  readonly resets?: readonly Operation[];
+  /** The file's own operators, if the graph's nodes are a translation of them. */
+  readonly storedOps?: readonly { readonly type: string; readonly isSupported: boolean }[];
   /** The dtype in which callers give and get a tensor of the graph. By default it is the tensor's own. */
   shownDType?(dtype: DType): DType;
   /** Reads the weights and assets that these nodes still need. Calls never overlap. */
@@ -68,10 +81,13 @@ export const dtypeShownBy = (source: ModelSource, dtype: DType): DType => source
 
 export const DEFAULT_SIGNATURE = "serving_default";
 
-/** Without a name, it is the only signature, or else `serving_default`. */
-export function signatureOf({ signatures }: ModelSource, name?: string): [string, GraphSignature] {
+/** The only signature, or that of a .tflite file's main subgraph, or else `serving_default`. */
+export const defaultSignatureName = (format: ModelFormat, names: readonly string[]): string =>
+  names.length === 1 || format === "tflite" ? names[0] : DEFAULT_SIGNATURE;
+
+export function signatureOf({ format, signatures }: ModelSource, name?: string): [string, GraphSignature] {
   const names = [...signatures.keys()];
-  const chosen = name ?? (names.length === 1 ? names[0] : DEFAULT_SIGNATURE);
+  const chosen = name ?? defaultSignatureName(format, names);
   const signature = signatures.get(chosen);
   if (signature) return [chosen, signature];
   throw notFound(`The model has no signature ${JSON.stringify(chosen)}. It has: ${names.join(", ") || "none"}.`);

@@ -32,7 +32,6 @@ const strangers: [string, Uint8Array][] = [
   ["PyTorch", await zip(new Map([["archive/data.pkl", bytes("\x80\x02")]]), false)],
   ["zip archive of a model", await zip(new Map([["m/saved_model.pb", bytes("\x08\x01")]]), false)],
   ["ONNX", bytes("\x08\x08\x12\x07pytorch\x1a\x052.1.0")],
-  ["TensorFlow Lite", bytes("\x1c\0\0\0TFL3\x14\0\x20\0")],
   ["safetensors", bytes('\x02\0\0\0\0\0\0\0{"w":1}')],
 ];
 

@@ -14,11 +14,20 @@ const TITLES: Record<ModelFormat, string> = {
   graph_def: "GraphDef",
   tfjs: "TF.js graph model",
   keras: "Keras model",
+  tflite: "TensorFlow Lite model",
 };
 
 function signatureLines(name: string, { inputs, outputs }: ModelSignature): string[] {
   const rows = (role: string, specs: ModelSignature["inputs"]): string[][] =>
-    Object.entries(specs).map(([key, { dtype, shape }]) => [role, key, dtype, formatShape(shape)]);
+    Object.entries(specs).map(([key, { dtype, shape, quantization }]) => [
+      role,
+      key,
+      dtype,
+      formatShape(shape),
+      ...(quantization
+        ? [`scale ${Number(quantization.scale.toPrecision(9))}, zero point ${quantization.zeroPoint}`]
+        : []),
+    ]);
   return ["", `Signature ${name}`, ...table([...rows("input", inputs), ...rows("output", outputs)])];
 }
 
