@@ -24,6 +24,7 @@ export type UnaryOp =
   | "expm1"
   | "log"
   | "log1p"
+  | "logistic"
   | "tanh"
   | "erf"
   | "erfc"

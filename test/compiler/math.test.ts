@@ -1,5 +1,6 @@
 // The vector functions against JavaScript's float64 ones, in units in the last place of float32.
 
+import { expect } from "vitest";
 import { erf, erfc } from "../../src/compiler/interpreter/special/erf.ts";
 import * as tf from "../../src/index.ts";
 import { expectClose } from "../support/expect.ts";
@@ -126,3 +127,27 @@ for (const [dtype, digits, leastExponent, largest] of [
     [1],
   );
 }
+
+testEveryEmitter(
+  "logistic is within 3 ULPs, and it and erf reach their limits exactly",
+  (run) => {
+    const [actual] = run((x) => x.apply("logistic"), tf.tensor(samples));
+    // A result below the least normal number may be zero.
+    const normal = (y: number): number => (y < 2 ** -126 ? 0 : y);
+    expectUlps(
+      tf.tensor((actual.dataSync() as Float32Array).map(normal)),
+      (i) => normal(1 / (1 + Math.exp(-samples[i]))),
+      3,
+      (i) => `logistic(${samples[i]})`,
+    );
+    for (const dtype of ["float32", "float64"] as const) {
+      const far = tf.tensor([-Infinity, -1000, 1000, Infinity], { dtype });
+      const limits = run((x) => [x.apply("logistic"), x.apply("erf")], far);
+      expect(limits.map((limit) => [...limit.dataSync()])).toEqual([
+        [0, 0, 1, 1],
+        [-1, -1, 1, 1],
+      ]);
+    }
+  },
+  [1],
+);

@@ -138,3 +138,18 @@ testEveryEmitter(
   },
   [1],
 );
+
+testEveryEmitter(
+  "float64 logistic is within 3 ULPs of JavaScript's formula",
+  (run) => {
+    const given = samples.filter((x) => !(x < -708));
+    const [actual] = run((x) => x.apply("logistic"), doubles(given));
+    expectUlps(
+      actual,
+      given.map((x) => 1 / (1 + Math.exp(-x))),
+      3,
+      (i) => `logistic(${given[i]})`,
+    );
+  },
+  [1],
+);

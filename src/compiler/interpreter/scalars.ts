@@ -53,6 +53,7 @@ export const floatFunctions: Functions<number> = {
   expm1: Math.expm1,
   log: Math.log,
   log1p: Math.log1p,
+  logistic: (a) => 1 / (1 + Math.exp(-a)),
   tanh: Math.tanh,
   erf,
   erfc,

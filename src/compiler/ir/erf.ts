@@ -46,11 +46,26 @@ export function erfc(k: KernelBuilder, x: Vec): Vec {
   return k.select(k.lt(x, 0), k.sub(2, tail), tail);
 }
 
+/**
+ * The fourth root of `erfc(1 + t)`, which is smooth enough for a polynomial to replace the exponential. It is fitted where
+ * erfc is large, since the fourth power shrinks its error elsewhere. At `ERF_SATURATION` that power is lost beside 1.
+ */
+const ERFC_ROOT = fitPolynomial((t) => exactErfc(1 + t) ** 0.25, 0, 1.875, 8);
+const ERF_SATURATION = 4;
+
+/** `erf(|x|)`, from 1 on. */
+function erfFarFromZero(k: KernelBuilder, x: Vec): Vec {
+  if (x.type !== "f32") return k.sub(1, erfcOfMagnitude(k, x));
+  const root = horner(k, k.sub(k.min(abs(k, x), ERF_SATURATION), 1), ERFC_ROOT);
+  const square = k.mul(root, root);
+  return k.sub(1, k.mul(square, square));
+}
+
 export function erf(k: KernelBuilder, x: Vec): Vec {
   const square = k.mul(x, x);
   return k.select(
     k.lt(square, 1),
     k.mul(x, horner(k, square, x.type === "f32" ? ERF_NEAR_ZERO : ERF_NEAR_ZERO_64)),
-    withSignOf(k, x, k.sub(1, erfcOfMagnitude(k, x))),
+    withSignOf(k, x, erfFarFromZero(k, x)),
   );
 }

@@ -77,6 +77,19 @@ export function decayingExp(k: KernelBuilder, x: Vec): Vec {
   return k.fma(scale, excess, scale);
 }
 
+/** `1 / (1 + exp(-x))`. Beside the 1, `exp` cannot underflow, and where it overflows the result is zero anyway. */
+export function logistic(k: KernelBuilder, x: Vec): Vec {
+  const [{ ln2High, ln2Low, expTail, saturation }, { bias, fractionBits }] = [constantsOf(x), formatOf(x)];
+  // This is `reduceExp` of `-x`, with the sign folded into the constants.
+  const bounded = clamp(k, x, -(bias + 1) * Math.LN2, saturation);
+  const rounder = 1.5 * 2 ** fractionBits + bias;
+  const rounded = k.fma(bounded, -Math.LOG2E, rounder);
+  const n = k.sub(rounded, rounder);
+  const coefficients = [1, 1, ...expTail].map((coefficient, power) => coefficient * (-1) ** power);
+  const mantissa = horner(k, k.fma(n, ln2Low, k.fma(n, ln2High, bounded)), coefficients);
+  return k.div(1, k.fma(withExponent(k, k.unsigned(rounded)), mantissa, 1));
+}
+
 export function expm1(k: KernelBuilder, x: Vec): Vec {
   const [{ saturation, overflow }, { bias, fractionBits }] = [constantsOf(x), formatOf(x)];
   // Half the scale, since the whole may overflow where the result does not.

@@ -7,7 +7,7 @@ import { quotient, remainder } from "../ir/division.ts";
 import { erf, erfc } from "../ir/erf.ts";
 import { abs, negate } from "../ir/floats.ts";
 import type { BinaryVectorOp, UnaryVectorOp, Vec } from "../ir/instructions.ts";
-import { exp, expm1, log, log1p, pow, tanh } from "../ir/math.ts";
+import { exp, expm1, log, log1p, logistic, pow, tanh } from "../ir/math.ts";
 import { cos, sin } from "../ir/trigonometry.ts";
 import type { MapOp } from "../primitives.ts";
 import { atan2, digamma, erfinv, hypot, lgamma, ndtri } from "./special.ts";
@@ -36,6 +36,7 @@ const FLOAT_OPS: Ops = {
   expm1,
   log,
   log1p,
+  logistic,
   tanh,
   erf,
   erfc,

@@ -6,7 +6,7 @@ import { bytesOf, cast, laneTypeOf } from "../ir/casts.ts";
 import type { Vec } from "../ir/instructions.ts";
 import { decayingExp } from "../ir/math.ts";
 import type { Target } from "../ir/target.ts";
-import type { MapOp } from "../primitives.ts";
+import type { MapOp, ReduceOp } from "../primitives.ts";
 import { emitOp } from "./elementwise.ts";
 
 export type Term =
@@ -40,7 +40,9 @@ export type Formula = readonly Term[];
 
 /** Roughly how many instructions the long functions take. */
 const HEAVY_OPS: Partial<Record<Term["op"], number>> = {
-  ...Object.fromEntries("exp expm1 log log1p tanh erf erfc pow sin cos atan2 hypot".split(" ").map((op) => [op, 25])),
+  ...Object.fromEntries(
+    "exp expm1 log log1p logistic tanh erf erfc pow sin cos atan2 hypot".split(" ").map((op) => [op, 25]),
+  ),
   ...Object.fromEntries("lgamma digamma erfinv ndtri".split(" ").map((op) => [op, 150])),
 };
 
@@ -141,4 +143,28 @@ export function evaluator(
     return emitOp(k, term.op, term.from, a, b);
   };
   return vectorOf;
+}
+
+/** Whether a term has had its NaNs replaced by a constant, as pooling and argmax do first. */
+function isNeverNaN(formula: Formula, term: Term): boolean {
+  if (term.op !== "select") return false;
+  const [test, fallback] = [formula[term.args[0]], formula[term.args[2]]];
+  const testsIt = (test.op === "lt" || test.op === "eq") && test.args.includes(term.args[1]);
+  return testsIt && fallback.op === "parameter" && !fallback.isNaN;
+}
+
+/** Combines one term of a formula into a reduction's total. */
+export function reduceInto(
+  k: KernelBuilder,
+  total: Vec,
+  { op, dtype }: { readonly op: ReduceOp; readonly dtype: DType },
+  formula: Formula,
+  index: number,
+  vectorOf: (term: number) => Vec,
+): void {
+  const term = formula[index];
+  if (op === "add" && isFloat(dtype) && term.op === "mul")
+    k.fma(vectorOf(term.args[0]), vectorOf(term.args[1]), total, total);
+  else if (isFloat(dtype) && isNeverNaN(formula, term)) k.binary(op, total, vectorOf(index), total);
+  else k.copy(emitOp(k, op, dtype, total, vectorOf(index)), total);
 }

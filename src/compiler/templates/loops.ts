@@ -3,14 +3,14 @@
 // Parameters: for each kept axis `size{a}`, `tile{a}` and `tiles{a}`; for each reduced axis `length{a}`; and for each
 // operand its buffer, `offset`, `kept{a}` and `reduced{a}` strides. A unit of work is one tile.
 
-import { type DType, isFloat } from "../../core/dtypes.ts";
+import type { DType } from "../../core/dtypes.ts";
 import { indicesUpTo } from "../../core/shape.ts";
 import type { KernelBuilder } from "../ir/builder.ts";
 import { laneTypeOf } from "../ir/casts.ts";
 import type { Int, IntOperand, Vec } from "../ir/instructions.ts";
 import type { ReduceOp } from "../primitives.ts";
 import { emitOp } from "./elementwise.ts";
-import { evaluator, type Formula, holdConstants, loadConstant } from "./formula.ts";
+import { evaluator, type Formula, holdConstants, loadConstant, reduceInto } from "./formula.ts";
 import {
   cursorAt,
   dtypeOf,
@@ -291,13 +291,9 @@ class LoopNest {
     return loadConstant(this.#k, "identity", dtype);
   }
 
-  #accumulate({ op, dtype, formula }: ReductionSpec, total: Vec, loadOperand: (index: number) => Vec): void {
-    const k = this.#k;
-    const vectorOf = evaluator(k, formula, loadOperand);
-    const last = formula[formula.length - 1];
-    if (op === "add" && isFloat(dtype) && last.op === "mul")
-      k.fma(vectorOf(last.args[0]), vectorOf(last.args[1]), total, total);
-    else k.copy(emitOp(k, op, dtype, total, vectorOf(formula.length - 1)), total);
+  #accumulate(reduction: ReductionSpec, total: Vec, loadOperand: (index: number) => Vec): void {
+    const [k, { formula }] = [this.#k, reduction];
+    reduceInto(k, total, reduction, formula, formula.length - 1, evaluator(k, formula, loadOperand));
   }
 
   #reduceColumns(

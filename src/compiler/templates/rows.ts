@@ -44,6 +44,14 @@ export interface ScatterSpec {
 
 const INDEX = { dtype: "int32" } as const;
 
+/** The processor cannot guess where a row starts. Within a long one, its own prefetcher takes over. */
+const [ROWS_AHEAD, PREFETCHED_BYTES] = [4, 512];
+
+function prefetchRow(k: KernelBuilder, table: Int, row: Int, rowBytes: Int): void {
+  const base = k.add(table, k.mul(row, rowBytes));
+  k.range(0, k.min(rowBytes, PREFETCHED_BYTES), k.target.caches.line, (index) => k.prefetch({ base, index }, "read"));
+}
+
 /** Computes one row of the result from the operands at `places`. `slack` is positive where a whole vector may be touched. */
 function gatherRow(
   k: KernelBuilder,
@@ -110,6 +118,12 @@ function gatherRows(k: KernelBuilder, spec: GatherSpec): void {
     k.range(position, k.min(count, k.add(position, left)), 1, (row) => {
       const offsets = new Map([...new Set(cursors.map(({ step }) => step))].map((step) => [step, k.mul(row, step)]));
       const places = cursors.map(({ at, step }) => ({ base: at, index: offsets.get(step) }));
+      // Blended rows are neighbours in an image, but those of a plain lookup lie anywhere.
+      if (spec.row === "long" && spec.formula.length === 1 && k.target.prefetches) {
+        const ahead = k.min(k.add(row, ROWS_AHEAD), k.sub(count, 1));
+        const index = k.loadInt({ base: cursors[0].at, index: k.mul(ahead, cursors[0].step) });
+        prefetchRow(k, table, index, rowBytes);
+      }
       gatherRow(k, held, table, places, target, inner, (index) => k.sub(k.min(k.sub(rowsAhead, index), left), overrun));
       k.advance(target, rowBytes);
       k.advance(left, -1);

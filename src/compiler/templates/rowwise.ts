@@ -5,7 +5,7 @@
 // Parameters: `batch{a}`, `rows`, `columns` and the sizes of blocks; for each operand of each stage an `offset`, and the
 // strides `batch{a}`, `row` and `column`. A unit of work is a run of blocks.
 
-import { type DType, isFloat } from "../../core/dtypes.ts";
+import type { DType } from "../../core/dtypes.ts";
 import { indicesUpTo } from "../../core/shape.ts";
 import type { KernelBuilder } from "../ir/builder.ts";
 import { laneTypeOf } from "../ir/casts.ts";
@@ -13,7 +13,7 @@ import type { Int, Vec } from "../ir/instructions.ts";
 import type { ReduceOp } from "../primitives.ts";
 import { identityOf } from "../value.ts";
 import { emitOp } from "./elementwise.ts";
-import { evaluator, type Formula, holdConstants } from "./formula.ts";
+import { evaluator, type Formula, holdConstants, reduceInto } from "./formula.ts";
 import { emitProduct, type MatrixOperand, type ProductStage } from "./rowwise-product.ts";
 import {
   cursorAt,
@@ -95,12 +95,8 @@ function evaluate(
 ): Vec[] {
   const vectorOf = evaluator(k, formula, (i) => loadAt(k, cursors[i], lanes));
   for (const [i, reduction] of reductions.entries()) {
-    const { op, dtype, term } = reduction;
-    const last = formula[term];
-    if (counted) k.copy(k.select(counted, vectorOf(term), identity(k, reduction)), totals[i]);
-    else if (op === "add" && isFloat(dtype) && last.op === "mul")
-      k.fma(vectorOf(last.args[0]), vectorOf(last.args[1]), totals[i], totals[i]);
-    else k.copy(emitOp(k, op, dtype, totals[i], vectorOf(term)), totals[i]);
+    if (counted) k.copy(k.select(counted, vectorOf(reduction.term), identity(k, reduction)), totals[i]);
+    else reduceInto(k, totals[i], reduction, formula, reduction.term, vectorOf);
   }
   return stores.map(({ term }) => vectorOf(term));
 }

@@ -17,7 +17,8 @@ export function sign(x: Value): Value {
 
 export const rsqrt = (x: Value): Value => x.sqrt().reciprocal();
 
-export const sigmoid = (x: Value): Value => x.neg().exp().add(1).reciprocal();
+export const sigmoid = (x: Value): Value =>
+  isComplex(x.dtype) ? x.neg().exp().add(1).reciprocal() : x.apply("logistic");
 
 /** `log(1 + exp(x))`, without overflow. */
 export const softplus = (x: Value): Value => x.max(0).add(x.abs().neg().exp().apply("log1p"));

@@ -5,7 +5,7 @@ import { type CustomLaunch, custom } from "../../compiler/custom.ts";
 import type { KernelBuilder } from "../../compiler/ir/builder.ts";
 import { bytesOf, laneTypeOf } from "../../compiler/ir/casts.ts";
 import { negate } from "../../compiler/ir/floats.ts";
-import type { Address, Int, PrefetchHint, Vec } from "../../compiler/ir/instructions.ts";
+import type { Address, Int, Vec } from "../../compiler/ir/instructions.ts";
 import { constantParameters } from "../../compiler/schedule/body.ts";
 import { workOf } from "../../compiler/schedule/launch.ts";
 import { lanesFor, loadConstant } from "../../compiler/templates/formula.ts";
@@ -15,10 +15,10 @@ import { fromNumbers, numbersOf } from "../../core/elements.ts";
 import { indicesUpTo, type Shape, sizeOf } from "../../core/shape.ts";
 import { derive, estimateOf, minus, type Size, times } from "../../core/size.ts";
 import type { HostTensor } from "../../core/tensor.ts";
+import { ADJACENT_LANES, ADJACENT_POINTS, type PointCursor, readPoints, writePoints } from "./fft-points.ts";
 
 /** With the widest vectors, this many complex numbers in each lane fit the scratch memory. */
 export const LONGEST_KERNEL = 2048;
-const POINTS_AHEAD = 8;
 const RADICES = [4, 2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31];
 
 export interface FourierKind {
@@ -161,43 +161,36 @@ function emitTransforms(k: KernelBuilder, dtype: DType, { inverse, real }: Fouri
     // The last vector of transforms overlaps the one before it, which only writes the same values twice.
     const vector = k.takeDigit(unit, k.parameter("vectors"));
     const first = k.min(k.mul(vector, k.parameter("perVector")), k.parameter("lastFirst"));
-    const cursorOf = (name: string): { at: Int; step: Int; spacing: Int } => {
+    const cursorOf = (name: string): PointCursor => {
       const [across, other, step, spacing] = ["across", "other", "step", "spacing"].map((stride) =>
         k.mul(k.parameter(`${name}.${stride}`), bytes),
       );
-      return { at: k.add(k.buffer(name), k.add(k.mul(first, across), k.mul(unit, other))), step, spacing };
+      return {
+        at: k.add(k.buffer(name), k.add(k.mul(first, across), k.mul(unit, other))),
+        step,
+        spacing,
+        layout: k.parameter("layout"),
+      };
     };
 
-    // Points that lie a page or more apart are beyond the processor's own prefetcher.
-    const prefetch = ({ at, step }: { at: Int; step: Int }, hint: PrefetchHint): void => {
-      const index = k.mul(step, POINTS_AHEAD);
-      for (let offset = 0; k.target.prefetches && offset < pointBytes; offset += k.target.caches.line)
-        k.prefetch({ base: at, index, offset }, hint);
-    };
-
-    const source = cursorOf("source0");
-    k.range(0, k.mul(k.parameter("inputs"), pointBytes), pointBytes, (index) => {
-      const part = (offset: number): Vec => k.load(type, { base: source.at, offset }, source.spacing);
-      const [a, b] = [part(0), real && !inverse ? k.constant(type, 0) : part(bytes)];
+    const index = k.set(0);
+    readPoints(k, cursorOf("source0"), k.parameter("inputs"), dtype, real && !inverse ? 1 : 2, ([a, given]) => {
+      const b = given ?? k.constant(type, 0);
       // The mirror image of the constant term lies just past the end, where nothing reads it.
       if (real && inverse) write({ base: k.scratch, index: k.sub(allBytes, index) }, oriented([a, negate(k, b)]));
       write({ base: k.scratch, index }, oriented([a, b]));
-      prefetch(source, "read");
-      k.advance(source.at, source.step);
+      k.advance(index, pointBytes);
     });
 
     const [blockBytes, rootStep] = [k.set(allBytes), k.set(2 * bytes)];
     for (const radix of radices) k.repeat(k.parameter(`passes${radix}`), () => pass(radix, blockBytes, rootStep));
 
-    const [result, place] = [cursorOf("result"), k.buffer("source2")];
+    const [place, width] = [k.buffer("source2"), real && inverse ? 1 : 2];
     const scale = inverse ? loadConstant(k, "scale", dtype) : undefined;
-    k.repeat(k.parameter("outputs"), () => {
+    writePoints(k, cursorOf("result"), k.parameter("outputs"), dtype, width, () => {
       const parts = oriented(read({ base: k.scratch, index: k.mul(k.loadInt({ base: place }), pointBytes) }));
-      for (const [i, part] of parts.slice(0, real && inverse ? 1 : 2).entries())
-        k.store({ base: result.at, offset: i * bytes }, scale ? k.mul(part, scale) : part, result.spacing);
-      prefetch(result, "write");
-      k.advance(result.at, result.step);
       k.advance(place, 4);
+      return parts.slice(0, width).map((part) => (scale ? k.mul(part, scale) : part));
     });
   });
 }
@@ -217,6 +210,7 @@ function launchOf(source: Value, result: Value, radices: readonly number[], lane
   const [perVector, vectors, lanesDiffer] = derive(fillVectors, [across], lanes);
   const parameters: Record<string, Size> = { length, inputs, outputs: result.dims[1], vectors, perVector };
   Object.assign(parameters, constantParameters("scale", 1 / length, source.dtype));
+  parameters.layout = inner === 1 ? ADJACENT_POINTS : isInner ? times(lanesDiffer, ADJACENT_LANES) : 0;
   parameters.lastFirst = minus(across, perVector);
   for (const radix of radices) parameters[`passes${radix}`] = radices.filter((other) => other === radix).length;
   for (const [name, { dims }] of Object.entries({ source0: source, result })) {

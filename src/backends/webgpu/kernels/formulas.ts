@@ -42,6 +42,7 @@ const FLOAT_OPS: Ops = {
   expm1: ofFloat("expm1"),
   log: ofFloat("logarithm"),
   log1p: ofFloat("log1p"),
+  logistic: ofFloat("logistic"),
   tanh: ofFloat("hyperbolicTangent"),
   erf: ofFloat("erf"),
   erfc: ofFloat("erfc"),

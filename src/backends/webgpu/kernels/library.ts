@@ -87,6 +87,7 @@ const exponentials = (): string => `
   fn expm1(x: f32) -> f32 {
     return select(exponential(x) - 1, withSign(excessOf(x), signOf(x)), magnitudeOf(x) < magnitudeOf(0.35));
   }
+  fn logistic(x: f32) -> f32 { return quotient(1, exponential(-x) + 1); }
   fn hyperbolicTangent(x: f32) -> f32 {
     let grown = expm1(2 * fromBits(min(magnitudeOf(x), magnitudeOf(10))));
     return passingNan(x, withSign(select(grown / (grown + 2), 1, grown > 0x1p25f), signOf(x)));
