@@ -6,7 +6,7 @@ import { alwaysAtMost, minus, plus, times } from "../core/size.ts";
 import { iota, pad } from "./builders.ts";
 import type { SizeConstantBuilder } from "./primitives.ts";
 import { identityOf, scalar, select, sizeConstant, type Value } from "./value.ts";
-import { overInputs, perTap, readsInput, tapAxes, type WindowAxis, windows } from "./windows.ts";
+import { overInputs, peelingBorders, perTap, readsInput, tapAxes, type WindowAxis, windows } from "./windows.ts";
 
 /** The windows, raised to a floor, which also stands in for padding and for NaN: TensorFlow's pooling passes over that. */
 function contenders(x: Value, axes: readonly WindowAxis[], floor = identityOf("max", x.dtype)): Value {
@@ -14,8 +14,11 @@ function contenders(x: Value, axes: readonly WindowAxis[], floor = identityOf("m
   return select(least.lt(patches), patches, least);
 }
 
+const maxima = (x: Value, axes: readonly WindowAxis[], floor?: number | bigint): Value =>
+  contenders(x, axes, floor).reduce("max", tapAxes(axes.length));
+
 export function maxPool(x: Value, axes: readonly WindowAxis[], floor?: number | bigint): Value {
-  return contenders(x, axes, floor).reduce("max", tapAxes(axes.length));
+  return peelingBorders(x, axes, (part, own) => maxima(part, own, floor));
 }
 
 /** Each tap's row-major number within its window, as `[...taps, 1]`. */
@@ -27,7 +30,7 @@ export function winningTaps(x: Value, axes: readonly WindowAxis[], floor?: numbe
   // Padding ties with an input that is the dtype's least value, and must not win by coming first.
   const padsFirst = axes.some((axis) => !alwaysAtMost(axis.padBefore, 0));
   const numbers = padsFirst ? select(readsInput(axes), tapNumbers(axes), count) : tapNumbers(axes);
-  const largest = perTap(maxPool(x, axes, floor), axes);
+  const largest = perTap(maxima(x, axes, floor), axes);
   return select(contenders(x, axes, floor).lt(largest), count, numbers).reduce("min", tapAxes(axes.length));
 }
 
@@ -100,7 +103,9 @@ function tapsInside(dtype: Value["dtype"], axes: readonly WindowAxis[]): Value {
 
 /** Padding does not count towards the mean. */
 export function averagePool(x: Value, axes: readonly WindowAxis[]): Value {
-  return windows(x, axes).sum(tapAxes(axes.length)).div(tapsInside(x.dtype, axes));
+  return peelingBorders(x, axes, (part, own) =>
+    windows(part, own).sum(tapAxes(own.length)).div(tapsInside(x.dtype, own)),
+  );
 }
 
 export function averagePoolGradient(inputShape: Dims, upstream: Value, axes: readonly WindowAxis[]): Value {

@@ -2,6 +2,7 @@
 
 import { type Dims, indicesUpTo, stridesOf } from "../core/shape.ts";
 import {
+  areConcrete,
   atMost,
   ceilDiv,
   equals,
@@ -14,7 +15,7 @@ import {
   type Size,
   times,
 } from "../core/size.ts";
-import { pad } from "./builders.ts";
+import { concat, pad } from "./builders.ts";
 import { assemble, type Operand, scalar, sliceOf, type Value, zeros } from "./value.ts";
 
 /** Along one spatial axis, tap `t` of output `o` reads input `o * stride + t * dilation - padBefore`. */
@@ -80,6 +81,49 @@ export function windows(x: Value, axes: readonly WindowAxis[], fill?: Operand): 
   }));
   const paddings = walks.map((w, i) => paddingFor(axes[i].input, [w]));
   return walk(pad(x, [[0, 0], ...paddings, [0, 0]], fill), paddings, walks);
+}
+
+/** A smaller image is padded in less time than more kernels take to start. */
+const MIN_PEELED = 64 * 1024;
+
+/** The outputs from `first` up to `end`, with the inputs that they read. */
+function partOf(axis: WindowAxis<number>, first: number, end: number): { start: number; axis: WindowAxis<number> } {
+  const { input, taps, stride, dilation, padBefore } = axis;
+  const [low, high] = [first * stride - padBefore, (end - 1) * stride + (taps - 1) * dilation - padBefore];
+  const start = Math.max(low, 0);
+  return {
+    start,
+    axis: { ...axis, input: Math.min(high + 1, input) - start, output: end - first, padBefore: start - low },
+  };
+}
+
+/**
+ * `compute` of an image and its windows, which gives `[batch, ...outputs, channels]`. What a program computes is written
+ * straight into its padding, but an input would have to be copied there. So the outputs at a large input's borders are
+ * computed apart, and only their few inputs are padded.
+ */
+export function peelingBorders(
+  x: Value,
+  axes: readonly WindowAxis[],
+  compute: (part: Value, axes: readonly WindowAxis[]) => Value,
+): Value {
+  const isConcrete = areConcrete(x.dims) && axes.every(({ output, padBefore }) => areConcrete([output, padBefore]));
+  if (x.primitive.kind !== "input" || !isConcrete || x.size < MIN_PEELED) return compute(x, axes);
+  const peel = (image: Value, own: readonly WindowAxis<number>[], i: number): Value => {
+    if (i === own.length) return compute(image, own);
+    const { input, output, taps, stride, dilation, padBefore } = own[i];
+    const first = Math.ceil(Math.max(padBefore, 0) / stride);
+    const end = Math.min(Math.floor((input + padBefore - (taps - 1) * dilation - 1) / stride) + 1, output);
+    const parts = [partOf(own[i], 0, first), partOf(own[i], first, end), partOf(own[i], end, output)];
+    const used = parts.filter(({ axis }) => axis.output !== 0);
+    if (2 * (end - first) <= output || used.some(({ axis }) => axis.input <= 0)) return peel(image, own, i + 1);
+    const results = used.map((part) => {
+      const [slice, narrowed] = [image.sliceAxis(1 + i, part.start, part.axis.input), own.with(i, part.axis)];
+      return part === parts[1] ? peel(slice, narrowed, i + 1) : compute(slice, narrowed);
+    });
+    return concat(results, 1 + i);
+  };
+  return peel(x, axes as readonly WindowAxis<number>[], 0);
 }
 
 /** The axes of `windows`' result that hold the taps. */

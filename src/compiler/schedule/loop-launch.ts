@@ -23,6 +23,8 @@ import {
 
 /** A transpose's tile is this narrow, so that the cache lines which it reads across stay in the cache. */
 const TRANSPOSE_TILE = 16;
+/** Squares that are transposed in registers use up the lines that they read, so a tile may write longer runs. */
+const SQUARES_TILE = 64;
 /** Of a reduction's term. */
 const MAX_UNROLLED_COST = 12;
 
@@ -62,7 +64,8 @@ interface TileSetting {
   readonly rowGranule: number;
   readonly cost: number;
   readonly termCount: number;
-  readonly isTranspose: boolean;
+  /** The widest that a transpose's tile may be. */
+  readonly transposeTile: number | undefined;
   /** Whether the windows of a reduction overlap. */
   readonly rereads: boolean;
 }
@@ -72,12 +75,12 @@ interface TileSetting {
  * tile along each axis, then the number of tiles along each, and then the number of units.
  */
 function chooseTiles([length, acrossStride, ...sizes]: number[], setting: TileSetting): number[] {
-  const { cacheElements, granule, rowGranule, cost, termCount, isTranspose, rereads } = setting;
+  const { cacheElements, granule, rowGranule, cost, termCount, transposeTile, rereads } = setting;
   if (sizes.includes(0)) return new Array<number>(2 * sizes.length + 1).fill(0);
   // Short runs that lie far apart, as in packing a matrix, are a transpose of runs.
   const run = sizes[sizes.length - 1];
   const skipsRows = sizes.length > 2 && run <= 4 * TRANSPOSE_TILE && Math.abs(acrossStride) >= 16 * run;
-  const narrowed = isTranspose ? 0 : skipsRows ? 1 : undefined;
+  const narrowed = transposeTile ? 0 : skipsRows ? 1 : undefined;
   // A tile reads what the first cache holds: enough to hide the cost of finding it, and little enough to share out
   // evenly. The windows at one place of a tile may read half of that.
   let budget = Math.ceil(((rereads ? 4 : 1) * cacheElements) / length / Math.ceil(cost / 16));
@@ -85,7 +88,7 @@ function chooseTiles([length, acrossStride, ...sizes]: number[], setting: TileSe
   const tiling = new Array<number>(2 * sizes.length + 1).fill(1);
   for (let axis = sizes.length - 1, depth = 0; axis >= 0; axis--, depth++) {
     const size = sizes[axis];
-    const wanted = depth === narrowed ? Math.min(budget, TRANSPOSE_TILE) : budget;
+    const wanted = depth === narrowed ? Math.min(budget, transposeTile ?? TRANSPOSE_TILE) : budget;
     const limit = roundUp(wanted, [granule, rowGranule][depth] ?? 1);
     const tile = Math.min(size <= 2 * limit ? size : limit, depth === 0 ? widest : size);
     budget = Math.max(1, Math.floor(budget / tile));
@@ -198,7 +201,7 @@ export function loopLaunch(kernel: Extract<Fused, { kind: "map" | "reduce" }>, t
     rowGranule: block?.rows ?? 1,
     cost: termCost + storeCost,
     termCount,
-    isTranspose: across !== undefined,
+    transposeTile: across && (block?.transposed === undefined ? TRANSPOSE_TILE : SQUARES_TILE),
     rereads,
   });
   for (const [axis, { size }] of kept.entries()) {

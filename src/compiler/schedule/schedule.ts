@@ -13,6 +13,7 @@ import type { Target } from "../ir/target.ts";
 import type { Program } from "../primitives.ts";
 import { type KernelSpec, kernelFor } from "../templates/kernels.ts";
 import { checkCount, type Value } from "../value.ts";
+import { elideCopies } from "./copy-elision.ts";
 import { fuseEpilogues } from "./epilogues.ts";
 import { bufferOf, type Fused, fuse, overwritableBy, readsOf, writeOf } from "./fusion.ts";
 import { gemmLaunch } from "./gemm-launch.ts";
@@ -33,6 +34,7 @@ import { type Lifetime, planArena } from "./memory.ts";
 import { opaqueLaunch } from "./opaque-launch.ts";
 import { fuseRows } from "./row-fusion.ts";
 import { rowwiseLaunch } from "./rowwise-launch.ts";
+import { widenShortRows } from "./short-rows.ts";
 
 export interface ScheduledKernel<S extends Size = number> {
   readonly spec: KernelSpec;
@@ -117,7 +119,8 @@ function* layOut(
   target: Target,
   useArena: boolean,
 ): Stepwise<SequenceTemplate> {
-  const kernels = fuseHorizontally(fuseRows(apart, results, target), results);
+  const inPlaces = elideCopies(fuseRows(apart, results, target), results, target);
+  const kernels = fuseHorizontally(widenShortRows(inPlaces, target), results);
   const launches = yield* mapStepwise(kernels, (kernel) => toLaunch(kernel, target));
   const buffers: TemplateBuffer[] = [];
   const bufferIndices = new Map<Value, number>();

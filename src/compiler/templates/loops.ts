@@ -235,7 +235,12 @@ class LoopNest {
       const type = laneTypeOf(dtypeOf(cursor.spec));
       return transposeSquare(
         k,
-        indicesUpTo(rows).map((column) => k.load(type, { base: addressOf(column).at })),
+        indicesUpTo(rows).map((column) => {
+          const base = addressOf(column).at;
+          // A tile reads more rows at once than the processor's own prefetcher follows.
+          if (k.target.prefetches) k.prefetch({ base, offset: 2 * k.target.caches.line }, "read");
+          return k.load(type, { base });
+        }),
       );
     });
     eachVector(k, indicesUpTo(rows), (row) => {
