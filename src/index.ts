@@ -10,8 +10,11 @@ export { type BackendName, backend, type Config, config, ready } from "./api/con
 export * from "./api/control-flow/index.ts";
 export * as debugging from "./api/debugging/index.ts";
 export * from "./api/define-op.ts";
+export * as autodiff from "./api/gradients/autodiff.ts";
 export * from "./api/gradients/custom-gradient.ts";
 export * from "./api/gradients/recompute.ts";
+export * from "./api/gradients/tape.ts";
+export * from "./api/gradients/transforms.ts";
 export * from "./api/graphs/index.ts";
 export * as image from "./api/image/index.ts";
 export * from "./api/indexing/index.ts";
@@ -40,9 +43,6 @@ export * as summary from "./api/summary/index.ts";
 export { convertToTensor, fromBytes, type TensorOptions, tensor, variable } from "./api/tensors.ts";
 export * as train from "./api/train/index.ts";
 export type { BinaryFunction, IndexLike, ScalarLike, TensorLike, UncheckedTensor } from "./api/types.ts";
-export * as autodiff from "./autodiff/index.ts";
-export * from "./autodiff/tape.ts";
-export * from "./autodiff/transforms.ts";
 export type { Scalar, Values } from "./core/create.ts";
 export type {
   ComplexDType,

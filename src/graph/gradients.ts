@@ -1,11 +1,12 @@
 // Adds gradients to a graph as new nodes. The graph's nodes are recorded on a tape, so each op uses its eager gradient.
 
-import { GradientTape } from "../autodiff/tape.ts";
-import { currentContext } from "../core/dispatch.ts";
+import { isDifferentiable } from "../autodiff/backward.ts";
+import { derivativeOf } from "../autodiff/nests.ts";
+import { TapeRecord } from "../autodiff/tape-record.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { checkOptions } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
-import { densify } from "../ops/compose.ts";
+import { densify, onesLike } from "../ops/compose.ts";
 import { Variable } from "../ops/state/variable.ts";
 import { SymbolicTensor } from "./graph.ts";
 import { neededNodes } from "./prune.ts";
@@ -35,23 +36,22 @@ export function gradients(
   }
   const { graph } = first.operation;
   const targets = [ys].flat().map((y) => graph.checkTensor(y));
+  if (gradYs && gradYs.length !== targets.length)
+    throw invalidArgument(`tf.gradients: there are ${targets.length} ys, but ${gradYs.length} gradYs.`);
   const nodes = neededNodes(graph, { fetches: targets });
   return traceInto(graph, (tracer) => {
     const sources = [xs].flat().map((x) => (x instanceof Variable ? tracer.adopt(x.handle) : graph.checkTensor(x)));
-    const tape = new GradientTape();
-    tape.record(() => {
-      tape.watch(sources);
-      const [recorder] = currentContext().recorders.slice(-1);
-      const between = nodes.filter(({ op, inputs, attrs, outputs }) => {
-        recorder.recordOp(op, inputs, attrs, outputs);
-        return inputs.some((input) => recorder.isWatching(input));
-      });
-      refuseUnsupported({ name: "The gradient", body: between });
+    const record = new TapeRecord(false);
+    for (const source of sources) if (isDifferentiable(source)) record.watch(source);
+    const between = nodes.filter(({ op, inputs, attrs, outputs }) => {
+      record.recordOp(op, inputs, attrs, outputs);
+      return inputs.some((input) => record.isWatching(input));
     });
+    refuseUnsupported({ name: "The gradient", body: between });
+    const seedOf = (i: number) =>
+      gradYs?.[i] ? derivativeOf(targets[i], gradYs[i], "tf.gradients: an entry of gradYs") : onesLike(targets[i]);
     return nameScope(name, () =>
-      tape
-        .gradient(targets, sources, { outputGradients: gradYs })
-        .map((found) => found && tracer.adopt(densify(found))),
+      record.backpropagate(targets, seedOf, sources, true).map((found) => found && tracer.adopt(densify(found))),
     );
   });
 }

@@ -1,6 +1,6 @@
+import { GradientTape } from "../api/gradients/tape.ts";
 import type { Child } from "../api/tracking/children.ts";
 import { childrenChanged } from "../api/tracking/watchers.ts";
-import { GradientTape } from "../autodiff/tape.ts";
 import { startAskedGpu } from "../backends/gpu.ts";
 import { measureRun } from "../core/built-in-metrics.ts";
 import { failedPrecondition } from "../core/errors.ts";

@@ -95,6 +95,10 @@ export interface Traits {
   readonly onlyChecks?: boolean;
   /** Each output is the input at the same position, and the op checks nothing. Only its gradient may differ. */
   readonly isIdentity?: boolean;
+  /** Each element of the result depends only on the elements at its place in the inputs, after any broadcasting. */
+  readonly isElementwise?: boolean;
+  /** These inputs and the results may have more leading axes, whose items the op treats apart, as for a batch of matrices. */
+  readonly batchInputs?: readonly string[];
   /** The op runs the function in its attribute `f` once, on its inputs. */
   readonly isCall?: boolean;
   /** The op is a matrix product or a convolution, which is cheaper to save for a gradient than to compute again. */

@@ -1,4 +1,4 @@
-import type { TensorNest } from "../../autodiff/tape.ts";
+import type { TensorNest } from "../../autodiff/nests.ts";
 import { describeValue, fromValues } from "../../core/create.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { Composite, isPlainObject } from "../../core/nest.ts";

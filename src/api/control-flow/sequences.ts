@@ -1,6 +1,6 @@
 // Loops over the first axis of some tensors.
 
-import type { TensorNest } from "../../autodiff/tape.ts";
+import type { TensorNest } from "../../autodiff/nests.ts";
 import { fromValues } from "../../core/create.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { leavesOf, packLeaves } from "../../core/nest.ts";

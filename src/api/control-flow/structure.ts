@@ -1,6 +1,6 @@
 // The nested values that branches return and loops carry.
 
-import type { TensorNest } from "../../autodiff/tape.ts";
+import type { TensorNest } from "../../autodiff/nests.ts";
 import { describeValue, fromValues } from "../../core/create.ts";
 import { currentContext } from "../../core/dispatch.ts";
 import type { DType } from "../../core/dtypes.ts";

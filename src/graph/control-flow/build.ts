@@ -1,13 +1,9 @@
 // Builds If, Case and While nodes from traced callbacks. Tensors that a callback captures become extra inputs of the
 // node.
 
-import { tracedLoops } from "../../autodiff/jacobian.ts";
-import { fromValues } from "../../core/create.ts";
 import { isInexact } from "../../core/dtypes.ts";
 import type { PartialShape } from "../../core/shape.ts";
 import type { Tensor, TensorInfo } from "../../core/tensor.ts";
-import { add } from "../../ops/compose.ts";
-import { Less } from "../../ops/math/comparison.ts";
 import { variableBehind } from "../../ops/state/variable.ts";
 import { replay } from "../replay.ts";
 import { type FunctionGraph, trace } from "../tracer.ts";
@@ -109,11 +105,3 @@ export const loopParameter = ({ dtype, partialShape }: Tensor, shape: PartialSha
   dtype,
   shape,
 });
-
-tracedLoops.repeat = (count, values, step) => {
-  const initial = [fromValues(0, "int32"), ...values];
-  const parameters = initial.map((tensor) => loopParameter(tensor));
-  const cond = trace("repeat_cond", parameters, ([index]) => [Less({ x: index, y: count })]);
-  const body = trace("repeat_body", parameters, ([index, ...rest]) => [add(index, 1), ...step(index, rest)]);
-  return buildLoop({ cond, body }, initial).slice(1);
-};

@@ -178,6 +178,7 @@ export const Fill = defineOp("Fill", {
 });
 
 export const ZerosLike = defineOp("ZerosLike", {
+  isElementwise: true,
   inputs: { x: "T" },
   outputs: { y: "T" },
   attrs: { T: attr.type() },
@@ -192,6 +193,7 @@ export const ZerosLike = defineOp("ZerosLike", {
 });
 
 export const OnesLike = defineOp("OnesLike", {
+  isElementwise: true,
   inputs: { x: "T" },
   outputs: { y: "T" },
   attrs: { T: attr.type([...numericTypes, "bool"]) },

@@ -69,6 +69,7 @@ export const DiagPart = defineOp("DiagPart", {
 });
 
 export const MatrixBandPart = defineOp("MatrixBandPart", {
+  batchInputs: ["input"],
   inputs: { input: "T", num_lower: "Tindex", num_upper: "Tindex" },
   outputs: { band: "T" },
   attrs: { T: attr.type(), Tindex: attr.type(indexTypes, "int64") },
@@ -181,6 +182,7 @@ function defineDiag<A extends typeof v2Attrs>(name: string, attrs: A) {
 function defineDiagPart<A extends typeof v2Attrs>(name: string, attrs: A) {
   return defineOp(name, {
     inputs: { input: "T", k: "int32", padding_value: "T" },
+    batchInputs: ["input"],
     outputs: { diagonal: "T" },
     attrs,
     shape({ input, k, padding_value }) {

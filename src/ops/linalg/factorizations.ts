@@ -29,6 +29,7 @@ import { qr } from "./vector/householder.ts";
 
 export const Cholesky = defineOp("Cholesky", {
   inputs: { input: "T" },
+  batchInputs: ["input"],
   outputs: { output: "T" },
   attrs: { T: matrixType },
   shape: sameSquares,
@@ -45,6 +46,7 @@ export const Cholesky = defineOp("Cholesky", {
 
 export const Lu = defineOp("Lu", {
   inputs: { input: "T" },
+  batchInputs: ["input"],
   outputs: { lu: "T", p: "output_idx_type" },
   attrs: { T: matrixType, output_idx_type: attr.type(indexTypes, "int32") },
   shape({ input }) {
@@ -62,6 +64,7 @@ const logDeterminantGradient = (upstream: Tensor, input: Tensor): Tensor =>
 
 export const MatrixDeterminant = defineOp("MatrixDeterminant", {
   inputs: { input: "T" },
+  batchInputs: ["input"],
   outputs: { output: "T" },
   attrs: { T: matrixType },
   shape: ({ input }) => squaresOf(input, "input").batch,
@@ -77,6 +80,7 @@ export const MatrixDeterminant = defineOp("MatrixDeterminant", {
 
 export const LogMatrixDeterminant = defineOp("LogMatrixDeterminant", {
   inputs: { input: "T" },
+  batchInputs: ["input"],
   outputs: { sign: "T", log_abs_determinant: "T" },
   attrs: { T: matrixType },
   shape({ input }) {
@@ -119,6 +123,7 @@ function wideQrGradient(upstream: QrPair, { q, r }: QrPair, input: Tensor, rows:
 
 export const Qr = defineOp("Qr", {
   inputs: { input: "T" },
+  batchInputs: ["input"],
   outputs: { q: "T", r: "T" },
   attrs: { full_matrices: attr.bool(false), T: matrixType },
   shape({ input }, { full_matrices }) {

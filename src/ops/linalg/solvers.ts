@@ -20,6 +20,7 @@ import { adjointValue, depthIn, sidesOf } from "./vector/values.ts";
 const identityOf = (a: Value): Value => depthIn(sidesOf(a)).eq(0).cast(a.dtype).broadcastTo(a.shape);
 
 export const MatrixInverse = defineOp("MatrixInverse", {
+  batchInputs: ["input"],
   inputs: { input: "T" },
   outputs: { output: "T" },
   attrs: { adjoint: attr.bool(false), T: matrixType },
@@ -40,6 +41,7 @@ function matrixGradient(ofRhs: Tensor, solution: Tensor, adjoint: boolean): Tens
 }
 
 export const MatrixSolve = defineOp("MatrixSolve", {
+  batchInputs: ["matrix", "rhs"],
   inputs: { matrix: "T", rhs: "T" },
   outputs: { output: "T" },
   attrs: { adjoint: attr.bool(false), T: matrixType },

@@ -59,6 +59,7 @@ export const Add = defineOp("Add", {
 });
 
 export const AddN = defineOp("AddN", {
+  isElementwise: true,
   inputs: { inputs: "N * T" },
   outputs: { sum: "T" },
   attrs: { N: attr.int(undefined, { minimum: 1 }), T: attr.type([...numericOrQuantizedTypes, "variant"]) },

@@ -23,6 +23,7 @@ function truncateFor(to: DType, x: Value): Value {
 }
 
 export const Cast = defineOp("Cast", {
+  isElementwise: true,
   inputs: { x: "SrcT" },
   outputs: { y: "DstT" },
   attrs: { SrcT: attr.type(), DstT: attr.type(), Truncate: attr.bool(false) },

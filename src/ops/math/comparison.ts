@@ -45,6 +45,7 @@ function equality(op: "eq" | "ne") {
     inputs: { x: "T", y: "T" },
     outputs: { z: "bool" },
     attrs: { T: attr.type(), incompatible_shape_error: attr.bool(true) },
+    isElementwise: true,
     symbolic: true,
     shape: ({ x, y }: Pair<SizedInfo>, attrs: { incompatible_shape_error: boolean }) =>
       attrs.incompatible_shape_error ? broadcastShapes(x.shape, y.shape) : lenientShape(x.shape, y.shape),
@@ -85,6 +86,7 @@ export const IsInf = defineOp("IsInf", { ...floatTest, lower: ({ x }) => x.abs()
 export const IsFinite = defineOp("IsFinite", { ...floatTest, lower: ({ x }) => x.abs().lt(Number.POSITIVE_INFINITY) });
 
 const connective = {
+  isElementwise: true,
   inputs: { x: "bool", y: "bool" },
   outputs: { z: "bool" },
   attrs: {},
@@ -97,6 +99,7 @@ export const LogicalAnd = defineOp("LogicalAnd", { ...connective, lower: ({ x, y
 export const LogicalOr = defineOp("LogicalOr", { ...connective, lower: ({ x, y }) => x.or(y) });
 
 export const LogicalNot = defineOp("LogicalNot", {
+  isElementwise: true,
   inputs: { x: "bool" },
   outputs: { y: "bool" },
   attrs: {},

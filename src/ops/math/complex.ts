@@ -27,6 +27,7 @@ export function complexOf(real: Tensor | number, imag: Tensor | number): Tensor 
 }
 
 export const Complex = defineOp("Complex", {
+  isElementwise: true,
   inputs: { real: "T", imag: "T" },
   outputs: { out: "Tout" },
   attrs: { T: attr.type(partTypes, "float32"), Tout: attr.type(complexTypes, "complex64") },
@@ -43,6 +44,7 @@ export const Complex = defineOp("Complex", {
 });
 
 const toReal = {
+  isElementwise: true,
   inputs: { input: "T" },
   outputs: { output: "Tout" },
   attrs: { T: attr.type(complexTypes, "complex64"), Tout: attr.type(partTypes, "float32") },
@@ -74,6 +76,7 @@ export const Angle = defineOp("Angle", {
 });
 
 export const ComplexAbs = defineOp("ComplexAbs", {
+  isElementwise: true,
   inputs: { x: "T" },
   outputs: { y: "Tout" },
   attrs: toReal.attrs,

@@ -11,6 +11,7 @@ export function unary(types: readonly DType[]) {
     outputs: { y: "T" },
     attrs: { T: attr.type(types) },
     symbolic: true,
+    isElementwise: true,
     shape: ({ x }: { x: SizedInfo }) => x.shape,
   } as const;
 }
@@ -21,6 +22,7 @@ export function binary(types: readonly DType[]) {
     outputs: { z: "T" },
     attrs: { T: attr.type(types) },
     symbolic: true,
+    isElementwise: true,
     shape: ({ x, y }: { x: SizedInfo; y: SizedInfo }) => broadcastShapes(x.shape, y.shape),
   } as const;
 }
@@ -31,5 +33,6 @@ export const gradientFromResult = {
   outputs: { z: "T" },
   attrs: { T: attr.type(inexactTypes) },
   symbolic: true,
+  isElementwise: true,
   shape: ({ y, dy }: { y: SizedInfo; dy: SizedInfo }) => mergeShapes(y.shape, dy.shape, "y and dy"),
 } as const;

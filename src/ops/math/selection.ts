@@ -34,6 +34,7 @@ export const keepWhere = (condition: Tensor, x: Tensor): Tensor => SelectV2({ co
 export const dropWhere = (condition: Tensor, x: Tensor): Tensor => SelectV2({ condition, t: 0, e: x });
 
 export const SelectV2 = defineOp("SelectV2", {
+  isElementwise: true,
   ...choice,
   symbolic: true,
   shape: ({ condition, t, e }) => broadcastShapes(condition.shape, broadcastShapes(t.shape, e.shape)),

@@ -15,6 +15,7 @@ function activation(types: readonly DType[]) {
     outputs: { activations: "T" },
     attrs: { T: attr.type(types) },
     symbolic: true,
+    isElementwise: true,
     shape: ({ features }: { features: SizedInfo }) => features.shape,
   } as const;
 }
@@ -26,6 +27,7 @@ function gradientFromFeatures(types: readonly DType[]) {
     outputs: { backprops: "T" },
     attrs: { T: attr.type(types) },
     symbolic: true,
+    isElementwise: true,
     shape: ({ gradients, features }: Record<"gradients" | "features", SizedInfo>) =>
       mergeShapes(gradients.shape, features.shape, "gradients and features"),
   } as const;
@@ -37,6 +39,7 @@ const gradientFromOutputs = {
   outputs: { backprops: "T" },
   attrs: { T: attr.type(floatTypes) },
   symbolic: true,
+  isElementwise: true,
   shape: ({ gradients, outputs }: Record<"gradients" | "outputs", SizedInfo>) =>
     mergeShapes(gradients.shape, outputs.shape, "gradients and outputs"),
 } as const;

@@ -26,6 +26,7 @@ function throughSoftmax(upstream: Tensor, softmax: Tensor): Tensor {
 
 export const Softmax = defineOp("Softmax", {
   inputs: { logits: "T" },
+  batchInputs: ["logits"],
   outputs: { softmax: "T" },
   attrs: { T: attr.type(floatTypes) },
   symbolic: true,
@@ -36,6 +37,7 @@ export const Softmax = defineOp("Softmax", {
 
 export const LogSoftmax = defineOp("LogSoftmax", {
   inputs: { logits: "T" },
+  batchInputs: ["logits"],
   outputs: { logsoftmax: "T" },
   attrs: { T: attr.type(floatTypes) },
   symbolic: true,

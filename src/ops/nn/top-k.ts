@@ -55,6 +55,7 @@ export const TopK = defineOp("TopK", {
 const rankType = attr.type([...indexTypes, "int16"], "int32");
 
 export const TopKV2 = defineOp("TopKV2", {
+  batchInputs: ["input"],
   inputs: { input: "T", k: "Tk" },
   outputs: { values: "T", indices: "index_type" },
   attrs: { sorted: attr.bool(true), T: attr.type(realTypes), Tk: rankType, index_type: rankType },

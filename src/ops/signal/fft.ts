@@ -53,6 +53,7 @@ function defineComplexPair(suffix: string, count: number): [ComplexOp, ComplexOp
   const define = (name: string, along: typeof transform, back: (upstream: Tensor, points: Tensor) => Tensor) =>
     defineOp(name + suffix, {
       inputs: { input: "Tcomplex" },
+      batchInputs: ["input"],
       outputs: { output: "Tcomplex" },
       attrs: complexAttrs,
       shape: ({ input }) => withRankAtLeast(input.shape, count, "input"),
@@ -118,6 +119,7 @@ function defineRealPair(suffix: string, count: number): [RealOp, RealOp] {
 
   const forward: RealOp = defineOp(`RFFT${suffix}`, {
     inputs: { input: "Treal", fft_length: "int32" },
+    batchInputs: ["input"],
     outputs: { output: "Tcomplex" },
     attrs: realAttrs,
     shape: (inputs, attrs) => realShapes(inputs, attrs, count).spectrum,
@@ -141,6 +143,7 @@ function defineRealPair(suffix: string, count: number): [RealOp, RealOp] {
 
   const inverse: RealOp = defineOp(`IRFFT${suffix}`, {
     inputs: { input: "Tcomplex", fft_length: "int32" },
+    batchInputs: ["input"],
     outputs: { output: "Treal" },
     attrs: realAttrs,
     shape: (inputs, attrs) => realShapes(inputs, attrs, count).signal,

@@ -1,14 +1,14 @@
 // `grad` and `valueAndGrad`, which turn a function into its gradient.
 
-import { describeValue, fromValues, type Values } from "../core/create.ts";
-import { isInexact } from "../core/dtypes.ts";
-import { invalidArgument } from "../core/errors.ts";
-import { leavesOf, mapLeaves, packLeaves } from "../core/nest.ts";
-import { Tensor } from "../core/tensor.ts";
-import { Identity } from "../ops/basic.ts";
-import { densify } from "../ops/compose.ts";
-import { Variable } from "../ops/state/variable.ts";
-import { type DenseGradientsOf, type TensorNest, tensorsIn } from "./nests.ts";
+import { type DenseGradientsOf, type TensorNest, tensorsIn } from "../../autodiff/nests.ts";
+import { describeValue, fromValues, type Values } from "../../core/create.ts";
+import { isInexact } from "../../core/dtypes.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { leavesOf, mapLeaves, packLeaves } from "../../core/nest.ts";
+import { Tensor } from "../../core/tensor.ts";
+import { Identity } from "../../ops/basic.ts";
+import { densify } from "../../ops/compose.ts";
+import { Variable } from "../../ops/state/variable.ts";
 import { GradientTape } from "./tape.ts";
 
 /** The point at which a gradient is taken. Plain numbers stand for one float32 tensor. */

@@ -1,11 +1,4 @@
-import { failedPrecondition, invalidArgument, refusePromise } from "../core/errors.ts";
-import { packLeaves } from "../core/nest.ts";
-import { checkOptions } from "../core/options.ts";
-import type { Tensor } from "../core/tensor.ts";
-import { onesLike, zerosLike } from "../ops/compose.ts";
-import { type Variable, variableBehind } from "../ops/state/variable.ts";
-import { isDifferentiable } from "./backward.ts";
-import { batchJacobianOf, jacobiansOf, type Pullback } from "./jacobian.ts";
+import { isDifferentiable } from "../../autodiff/backward.ts";
 import {
   type DenseGradientsOf,
   derivativeOf,
@@ -17,9 +10,16 @@ import {
   type UnconnectedOptions,
   valuesFor,
   wantsZeros,
-} from "./nests.ts";
-import { withoutRecorder, withRecorder } from "./recording.ts";
-import { TapeRecord } from "./tape-record.ts";
+} from "../../autodiff/nests.ts";
+import { withoutRecorder, withRecorder } from "../../autodiff/recording.ts";
+import { TapeRecord } from "../../autodiff/tape-record.ts";
+import { failedPrecondition, invalidArgument, refusePromise } from "../../core/errors.ts";
+import { packLeaves } from "../../core/nest.ts";
+import { checkOptions } from "../../core/options.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { onesLike, zerosLike } from "../../ops/compose.ts";
+import { type Variable, variableBehind } from "../../ops/state/variable.ts";
+import { batchJacobianOf, type JacobianSettings, jacobiansOf, type Pullback } from "./jacobian.ts";
 
 export type { DenseGradientsOf, GradientsOf, OutputGradients, TensorNest, UnconnectedOptions };
 
@@ -33,6 +33,18 @@ export interface GradientTapeOptions {
 export interface GradientOptions<U extends "none" | "zero" = "none" | "zero"> extends UnconnectedOptions<U> {
   /** The gradients that flow into the targets, in their structure. Ones by default, and where one is `null`. */
   readonly outputGradients?: OutputGradients;
+}
+
+export interface JacobianOptions<U extends "none" | "zero" = "none" | "zero"> extends UnconnectedOptions<U> {
+  /** How many rows of the Jacobian are computed together. Fewer take less memory. */
+  readonly parallelIterations?: number;
+}
+
+function jacobianSettings(caller: string, options: JacobianOptions): JacobianSettings {
+  const { parallelIterations } = checkOptions(caller, options, ["unconnectedGradients", "parallelIterations"]);
+  if (parallelIterations !== undefined && !(Number.isInteger(parallelIterations) && parallelIterations > 0))
+    throw invalidArgument(`${caller}: parallelIterations must be a positive integer, but is ${parallelIterations}.`);
+  return { zeroIfUnconnected: wantsZeros(options), parallelIterations };
 }
 
 /** Records ops so that their gradients can be taken. */
@@ -116,17 +128,17 @@ export class GradientTape {
 
   /**
    * The derivative of each element of the target by each element of each source, with the shape
-   * `[...target.shape, ...source.shape]`. It costs one backward pass for each element of the target.
+   * `[...target.shape, ...source.shape]`. The backward passes for all elements of the target run together.
    */
   jacobian<const S extends TensorNest, U extends "none" | "zero" = "none">(
     target: Tensor,
     sources: S,
-    options: UnconnectedOptions<U> = {},
+    options: JacobianOptions<U> = {},
   ): DenseGradientsOf<S, U extends "zero" ? never : null> {
-    checkOptions("GradientTape.jacobian", options, ["unconnectedGradients"]);
+    const settings = jacobianSettings("GradientTape.jacobian", options);
     const flatSources = tensorsIn(sources, "GradientTape: each source");
-    const [pullback, zeros] = [this.#pullback(target, flatSources), wantsZeros(options)];
-    const jacobians = this.#runBackward(() => jacobiansOf(target, flatSources, pullback, zeros));
+    const pullback = this.#pullback(target, flatSources);
+    const jacobians = this.#runBackward(() => jacobiansOf(target, flatSources, pullback, settings));
     return packLeaves(sources, jacobians) as DenseGradientsOf<S, never>;
   }
 
@@ -137,12 +149,11 @@ export class GradientTape {
   batchJacobian<S extends Tensor, U extends "none" | "zero" = "none">(
     target: Tensor,
     source: S,
-    options: UnconnectedOptions<U> = {},
+    options: JacobianOptions<U> = {},
   ): DenseGradientsOf<S, U extends "zero" ? never : null> {
-    checkOptions("GradientTape.batchJacobian", options, ["unconnectedGradients"]);
+    const settings = jacobianSettings("GradientTape.batchJacobian", options);
     const pullback = this.#pullback(target, tensorsIn([source], "GradientTape: the source"));
-    const zeros = wantsZeros(options);
-    return this.#runBackward(() => batchJacobianOf(target, source, pullback, zeros)) as DenseGradientsOf<S, never>;
+    return this.#runBackward(() => batchJacobianOf(target, source, pullback, settings)) as DenseGradientsOf<S, never>;
   }
 
   #pullback(target: Tensor, sources: readonly Tensor[]): Pullback {

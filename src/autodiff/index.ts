@@ -1,4 +1,0 @@
-// `tf.autodiff`.
-
-export { ForwardAccumulator } from "./forward.ts";
-export { GradientTape } from "./tape.ts";
