@@ -132,7 +132,11 @@ const KINDS = {
   },
   npy: { name: "a NumPy .npy file", matches: /^\x93NUMPY/, advice: "tf.io.readNpy reads that." },
   tflite: { name: "a TensorFlow Lite model (.tflite)", matches: /^.{4}TFL3/s, advice: "tf.loadModel opens that." },
-  safetensors: { name: "a safetensors file of weights", matches: /^.{4}\0{4}\{\s*"/s, advice: CONVERT },
+  safetensors: {
+    name: "a safetensors file of weights",
+    matches: /^.{4}\0{4}\{\s*"/s,
+    advice: "tf.io.readSafetensors or model.loadWeights reads that.",
+  },
   gguf: { name: "a GGUF model", matches: /^GGUF/, advice: CONVERT },
   pickle: {
     name: "a Python pickle, as PyTorch and scikit-learn write",

@@ -59,6 +59,11 @@ export const EXPECTED = {
   checkpointList: { name: "a list of checkpoints", kinds: ["text"], wanted: "a checkpoint's prefix" },
   npy: { name: "a .npy file", kinds: ["npy"], wanted: "a file from numpy.save" },
   npz: { name: "a .npz file", kinds: ["npz", "zip"], wanted: "a file from numpy.savez" },
+  safetensors: {
+    name: "a safetensors file",
+    kinds: ["safetensors"],
+    wanted: "a .safetensors file, or the index of its shards",
+  },
   records: { name: "a TFRecord file", kinds: ["records"], wanted: "a file from a TFRecordWriter" },
 } satisfies Record<string, Expected>;
 

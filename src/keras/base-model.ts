@@ -1,11 +1,17 @@
 // The methods of a model that do not train it: listing layers, saving and loading.
 
-import { invalidArgument, notFound } from "../core/errors.ts";
+import { writeSafetensors } from "../api/io/safetensors.ts";
+import { failedPrecondition, invalidArgument, notFound } from "../core/errors.ts";
 import type { Tensor } from "../core/tensor.ts";
-import type { PathLike } from "../io/files.ts";
+import { type PathLike, toPath } from "../io/files.ts";
+import { baseName } from "../io/paths.ts";
+import type { Variable } from "../ops/state/variable.ts";
 import { type ModelSnapshot, snapshotModel, snapshotWeights } from "./files/snapshot.ts";
 import { type ConnectedLayer, Layer, type LayerOptions, shadow } from "./layers/layer.ts";
+import { QuantizableLayer } from "./layers/quantizable.ts";
+import { chooseQuantization, type QuantizationMode, type QuantizeOptions } from "./layers/quantization.ts";
 import { type ModelSummaryOptions, summarize } from "./summary.ts";
+import { weightsByPath } from "./weight-paths.ts";
 
 export interface SaveModelOptions {
   /** Whether the file holds the optimizer's state, so that training can go on from it. True by default. */
@@ -63,12 +69,39 @@ export abstract class BaseModel<In = Tensor, Out = Tensor> extends Layer<In, Out
     await write(snapshotModel(this, path, options));
   }
 
-  /** Writes the weights, and the state of the optimizers, to a file whose name ends in `.weights.h5`. */
+  /** The weights by their paths in Keras, such as `block_1/dense/kernel`. */
+  weightsByPath(): Record<string, Variable> {
+    if (!this.built)
+      throw failedPrecondition(`${this.name} has no weights until it has been called or given an input shape.`);
+    return weightsByPath(this);
+  }
+
+  /**
+   * Replaces the kernels of `Dense` and `EinsumDense` layers and the tables of `Embedding` layers with integers of 8 or 4
+   * bits, as Keras does. They cannot be trained after that.
+   */
+  quantize(mode: QuantizationMode, options: QuantizeOptions = {}): void {
+    const quantization = chooseQuantization(mode, options);
+    const layers = this.allLayers().filter(
+      (layer): layer is QuantizableLayer => layer instanceof QuantizableLayer && layer.canQuantize,
+    );
+    if (layers.length === 0)
+      throw failedPrecondition(
+        `${this.name} has no Dense, EinsumDense or Embedding layer that is built and not yet quantized.`,
+      );
+    for (const layer of layers) layer.useQuantization(quantization);
+  }
+
+  /** Writes the weights to a `.weights.h5` file, with the state of the optimizers, or by their paths to a `.safetensors` file. */
   async saveWeights(path: PathLike): Promise<void> {
+    if (baseName(toPath(path)).endsWith(".safetensors")) {
+      this.refuseUnreachable();
+      return writeSafetensors(path, this.weightsByPath());
+    }
     await write(snapshotWeights(this, path));
   }
 
-  /** Loads the weights of a `.weights.h5`, `.keras` or `.h5` file. If any does not match, none is changed. */
+  /** Loads the weights of a `.weights.h5`, `.keras`, `.h5` or `.safetensors` file. If any does not match, none is changed. */
   async loadWeights(path: PathLike, options: LoadWeightsOptions = {}): Promise<void> {
     const { loadWeights } = await import("./files/load-weights.ts");
     await loadWeights(this, path, options);

@@ -5,6 +5,7 @@ import { Functional } from "./functional.ts";
 import { KerasTensor } from "./input.ts";
 import { BaseLayer } from "./layers/base-layer.ts";
 import type { Layer } from "./layers/layer.ts";
+import { QuantizableLayer } from "./layers/quantizable.ts";
 import { keepMixedPolicy, mixedPolicyOf } from "./mixed-precision.ts";
 import { OperationLayer } from "./operations/operation.ts";
 import { Sequential } from "./sequential.ts";
@@ -52,6 +53,8 @@ class Cloner {
       return classOf(original).fromConfig(original.getConfig()) as BaseLayer;
     const args = mapLeaves(argumentsOf(original), (leaf) => (leaf instanceof BaseLayer ? this.copy(leaf) : leaf));
     const copy = recreate(original, { ...(args as object), name, trainable });
+    if (original instanceof QuantizableLayer && original.quantization)
+      (copy as QuantizableLayer).useQuantization(original.quantization);
     copyVersionRules(original, copy);
     keepMixedPolicy(copy, mixedPolicyOf(original));
     return copy;

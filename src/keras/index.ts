@@ -19,6 +19,7 @@ export { Functional, type FunctionalOptions, model } from "./functional.ts";
 export type { InitializerLike, InitializerName } from "./initializers.ts";
 export { Input, type InputOptions, type KerasTensor } from "./input.ts";
 export * as layers from "./layers/index.ts";
+export type { QuantizationMode, QuantizeOptions } from "./layers/quantization.ts";
 export * as losses from "./losses/index.ts";
 export * as metrics from "./metrics/index.ts";
 export { type AnyModel, Model } from "./model.ts";

@@ -217,12 +217,14 @@ export const serializedNameOf = (object: Serializable): string =>
 export function serialize(object: Serializable): Serialized {
   const type = classOf(object);
   const compiled = (object as { getCompileConfig?(): KerasConfig | undefined }).getCompileConfig?.();
-  const policy = mixedPolicyOf(object);
+  const config = object.getConfig();
+  // A quantised layer's dtype ends in the one that it had before.
+  const policy = mixedPolicyOf(object)?.replace(/^/, /^.*_from_/.exec(String(config.dtype))?.[0] ?? "");
   return {
     ...(compiled && { compile_config: compiled }),
     module: (isDeclared(type) && schemaOf(type).module) || null,
     class_name: serializedNameOf(object),
-    ...withVersionRules(object, { ...object.getConfig(), ...(policy && { dtype: policy }) }),
+    ...withVersionRules(object, { ...config, ...(policy && { dtype: policy }) }),
     registered_name: registeredNames.get(type) ?? classNameOf(type),
   };
 }

@@ -188,7 +188,7 @@ testEveryEmitter(
   (run) => {
     for (let seed = 0; seed < 16; seed++) {
       const choose = chooser(seed);
-      const [rows, blocks, block, pairs] = [choose(1, 3, 9, 50), choose(1, 3), choose(1, 8, 101), choose(5, 64, 200)];
+      const [rows, blocks, block, pairs] = [choose(1, 3, 9, 50), choose(1, 3), choose(1, 16, 101), choose(5, 64, 200)];
       const [depth, columns, dtype] = [blocks * block, 2 * pairs, choose("float32", "int32")];
       const [a, b] = [seededBytes("int8", [rows, depth], seed), seededBytes("int8", [depth, pairs], 9)];
       // Whole numbers keep the sums exact.

@@ -17,3 +17,4 @@ export * from "./numpy.ts";
 export * from "./parse.ts";
 export * from "./read-file.ts";
 export * from "./record-writer.ts";
+export * from "./safetensors.ts";

@@ -3,7 +3,7 @@
 
 import { dtypes } from "../../core/dtypes.ts";
 import { indicesUpTo, roundUp, sizeOf } from "../../core/shape.ts";
-import { ceilDiv, isSymbolic, roughlyAtMost, times } from "../../core/size.ts";
+import { ceilDiv, exampleOf, isSymbolic, roughlyAtMost, times } from "../../core/size.ts";
 import { denseCopy, pad } from "../builders.ts";
 import type { BinaryOp } from "../primitives.ts";
 import { make, peelView, type Value } from "../value.ts";
@@ -13,6 +13,7 @@ import { blocksOf, columnOpOf, narrowed, packedInt4, rangeOf, uncast } from "./n
 import { stagedReduce } from "./reductions.ts";
 
 const DOT_DTYPES = { u8: "uint8", i8: "int8", i16: "int16" } as const;
+const MIN_BLOCK = 16;
 
 interface Product {
   readonly a: Value;
@@ -151,7 +152,8 @@ function wideningProduct(product: Product, setting: Setting, opsLeft = 2): Value
     return sums?.sub(byColumn("mul", rowSums(a, depthRank), last.operand));
   }
   const blocks = batchRank === 0 && blocksOf(b);
-  if (!blocks) return undefined;
+  // Each block gives a whole result, and those should not outgrow the weights.
+  if (!blocks || exampleOf(blocks.dims[1]) < Math.max(MIN_BLOCK, exampleOf(rowsOf(product)))) return undefined;
   const left = a.reshape([...a.dims.slice(0, -1), ...blocks.dims.slice(0, 2)]).moveAxis(a.rank - 1, 0);
   const parts = wideningProduct({ a: left, b: blocks, batchRank: 1, depthRank }, setting, opsLeft);
   return parts && stagedReduce("add", parts.moveAxis(0, a.rank), a.rank);

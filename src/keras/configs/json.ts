@@ -46,7 +46,8 @@ function simplify(json: unknown, isCall = false): unknown {
     const [name, config] = [String(value.class_name), Object(value.config)];
     if (name === "__tuple__" || name === "TensorShape") return simplify(value.items ?? config.value ?? null, isCall);
     if (name === "__bytes__") return config.value;
-    return /^(Float|Quantized\w*)?(DType)?Policy(V1)?$/.test(name) ? (config.name ?? config.mode) : undefined;
+    if (!/^(\w*DType)?Policy(V1)?$/.test(name)) return undefined;
+    return config.name ?? `${config.mode}_from_${config.source_name ?? "float32"}`;
   });
 }
 

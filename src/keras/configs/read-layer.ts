@@ -9,6 +9,8 @@ import * as regularizers from "../builtin/regularizers.ts";
 import { Functional } from "../functional.ts";
 import { InputLayer } from "../input-layer.ts";
 import * as layers from "../layers/index.ts";
+import { QuantizableLayer } from "../layers/quantizable.ts";
+import { splitQuantization } from "../layers/quantization.ts";
 import { keepMixedPolicy, mixedDTypeOf } from "../mixed-precision.ts";
 import type { Compute } from "../operations/arguments.ts";
 import { kerasOps } from "../operations/keras-ops.ts";
@@ -155,8 +157,6 @@ function readArguments(config: KerasConfig): KerasConfig {
 
 /** Keeps only a float dtype. Mixed precision is computed in float32, and a text or integer dtype has no effect. */
 function withFloatDType({ dtype, ...config }: KerasConfig): KerasConfig {
-  if (/^(int[48]|float8|gptq|awq)(_from_|\/)/.test(String(dtype)))
-    throw unimplemented(`quantized weights (${dtype}) are not supported.`);
   return floatTypes.some((known) => known === dtype) ? { ...config, dtype } : config;
 }
 
@@ -177,8 +177,9 @@ function makeLayer(entry: Serialized): layers.Layer {
   if ([Functional, Sequential, InputLayer].some(({ fromConfig }) => fromConfig === type.fromConfig))
     return type.fromConfig(entry.config) as layers.Layer;
   const current = isReadingKeras2() && !findRegistered(entry.class_name) ? upgrade(entry) : entry;
-  const { [KERAS2_MASKS]: hasKeras2Masks, ...config } = current.config;
+  const [quantization, { [KERAS2_MASKS]: hasKeras2Masks, ...config }] = splitQuantization(current.config);
   const layer = type.fromConfig(readArguments(withFloatDType(config))) as layers.Layer;
+  if (quantization && layer instanceof QuantizableLayer) layer.useQuantization(quantization);
   // Keras 2's rules for batch normalization are those of its fused kernel, which TF.js does not have.
   const isUnfused =
     layer instanceof layers.BatchNormalization && (config.fused === false || reading?.writer === "tfjs");

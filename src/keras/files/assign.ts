@@ -33,7 +33,7 @@ function withoutUnsaved(pairing: Pairing): Pairing {
   const { layer, variables, values } = pairing;
   const held = layer.heldVariables();
   const added = variables.filter((variable) => !held.includes(variable));
-  if (values.length === variables.length || values.length !== added.length) return pairing;
+  if (pairing.label || values.length === variables.length || values.length !== added.length) return pairing;
   console.warn(`${layer.name}: the file has no value for ${held.map(({ name }) => name).join(", ")}.`);
   return { ...pairing, variables: added };
 }
@@ -41,7 +41,9 @@ function withoutUnsaved(pairing: Pairing): Pairing {
 export function assignWeights(stored: readonly Pairing[], skipMismatch = false): void {
   const pairings = stored.map(withoutUnsaved);
   const reasons = pairings.map(({ variables, values }) => describeMismatch(variables, values));
-  const problems = reasons.flatMap((reason, i) => (reason ? [`${pairings[i].layer.name} ${reason}`] : []));
+  const problems = reasons.flatMap((reason, i) =>
+    reason ? [`${pairings[i].label ?? pairings[i].layer.name} ${reason}`] : [],
+  );
   const more = problems.length > SHOWN_PROBLEMS ? `; and ${problems.length - SHOWN_PROBLEMS} more` : "";
   const report = `${problems.slice(0, SHOWN_PROBLEMS).join("; ")}${more}.`;
   if (problems.length > 0 && !skipMismatch) throw invalidArgument(`the weights do not fit the model: ${report}`);

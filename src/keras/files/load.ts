@@ -11,6 +11,7 @@ import { buildFromConfig } from "../configs/building.ts";
 import { readLayer, refuseMissingLayers, withReadContext } from "../configs/read-layer.ts";
 import { withoutInitializers } from "../layers/base-layer.ts";
 import type { Layer } from "../layers/layer.ts";
+import { QuantizableLayer } from "../layers/quantizable.ts";
 import type { LoadModelOptions } from "../saving.ts";
 import { type KerasConfig, withCustomObjects } from "../serialization.ts";
 import { assignWeights } from "./assign.ts";
@@ -39,6 +40,8 @@ export async function loadModel(location: PathLike, options: LoadModelOptions): 
     try {
       return withReadContext(({ compileConfigs }) => {
         const model = withoutInitializers(() => makeModel(config));
+        for (const { layer, values } of weights.pair(model))
+          if (layer instanceof QuantizableLayer) layer.prepareFor(values);
         assignWeights(weights.pair(model));
         if (training) compileConfigs.set(model, training);
         if (compile) for (const [each, settings] of compileConfigs) compileAsSaved(each, settings, path);

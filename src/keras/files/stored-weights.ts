@@ -14,6 +14,8 @@ import { below, keras2PathsOf, normalizePath, type Paths, pathsOf, storedWeights
 /** The values that a file has for one layer. Their number and shapes have not been checked yet. */
 export interface Pairing {
   readonly layer: BaseLayer;
+  /** What an error calls the variables, if not by their layer. */
+  readonly label?: string;
   readonly variables: readonly Variable[];
   readonly values: readonly HostTensor[];
   readonly extras?: Readonly<Record<string, Uint8Array | HostTensor>>;

@@ -220,6 +220,13 @@ export abstract class BaseLayer extends Serializable {
     return weight;
   }
 
+  /** @internal Forgets a weight that `addWeight` made. */
+  protected removeWeight(weight: Variable): void {
+    this.#ownWeights.splice(this.#ownWeights.indexOf(weight), 1);
+    this.#fixedWeights.delete(weight);
+    this.#regularizers.delete(weight);
+  }
+
   /** Within `call`, adds a scalar to what training minimizes. */
   protected addLoss(loss: Tensor): void {
     if (this.#callLosses.push(loss) === 1) layersWithLosses++;

@@ -28,11 +28,12 @@ export class Dense extends LinearLayer {
   }
 
   protected override build(inputShape: Shape): void {
-    this.addKernelAndBias([channelsOf(inputShape, -1), this.units]);
+    const layout = { input: "...a", weight: "ab", output: "...b", scaleShape: [this.units] };
+    this.addKernelAndBias([channelsOf(inputShape, -1), this.units], [this.units], undefined, layout);
   }
 
   protected call(input: Tensor): Tensor {
-    const value = matmul(cast(input, this.dtype), this.kernel);
+    const value = this.quantized?.multiply(input) ?? matmul(cast(input, this.dtype), this.kernel);
     return this.activation(this.bias ? BiasAdd({ value, bias: this.bias }) : value);
   }
 }
@@ -102,10 +103,14 @@ export class EinsumDense extends LinearLayer {
     const spanned = [...output].slice(Math.min(...biasAxes.map((letter) => output.indexOf(letter))));
     const biasShape = spanned.map((letter) => (biasAxes.includes(letter) ? sizeOfAxis(letter) : 1));
     const overElided = new Array<number>(after ? elided : 0).fill(1);
+    const [inputTerm, , outputTerm] = this.equation.split(/,|->/);
+    const scales = [...output].map((letter) => (kernel.includes(letter) ? sizeOfAxis(letter) : 1));
+    const scaleShape = [...new Array<number>(before ? elided : 0).fill(1), ...scales, ...overElided];
     this.addKernelAndBias(
       [...kernel].map(sizeOfAxis),
       [...biasShape, ...overElided],
       this.#initializer(kernel, input, output),
+      { input: inputTerm, weight: kernel, output: outputTerm, scaleShape },
     );
   }
 
@@ -121,7 +126,7 @@ export class EinsumDense extends LinearLayer {
   }
 
   protected call(input: Tensor): Tensor {
-    const value = einsum(this.equation, cast(input, this.dtype), this.kernel);
+    const value = this.quantized?.multiply(input) ?? einsum(this.equation, cast(input, this.dtype), this.kernel);
     return this.activation(this.bias ? add(value, this.bias) : value);
   }
 }

@@ -1,13 +1,16 @@
+import { concat } from "../../api/array/index.ts";
 import { gather } from "../../api/indexing/index.ts";
 import { cast, notEqual } from "../../api/math/index.ts";
 import type { Child } from "../../api/tracking/children.ts";
 import { fromValues, type Values } from "../../core/create.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { reshape, shapeOf } from "../../ops/compose.ts";
 import type { Variable } from "../../ops/state/variable.ts";
 import { checkCount } from "../names.ts";
 import type { Schema } from "../serialization.ts";
 import { allArguments, type WeightSettings, weightSettings } from "./arguments.ts";
-import { Layer, type LayerOptions } from "./layer.ts";
+import type { LayerOptions } from "./layer.ts";
+import { QuantizableLayer } from "./quantizable.ts";
 
 /** The options of `Embedding`. The vectors start as `uniform` by default. */
 export interface EmbeddingOptions extends LayerOptions, WeightSettings<"embeddings"> {
@@ -18,7 +21,7 @@ export interface EmbeddingOptions extends LayerOptions, WeightSettings<"embeddin
 }
 
 /** Looks up a vector of size `outputDim` for each id below `inputDim`. The gradient comes as `IndexedSlices`. */
-export class Embedding extends Layer {
+export class Embedding extends QuantizableLayer {
   static override readonly className: string = "Embedding";
   /** @internal */
   static override readonly schema: Schema = {
@@ -54,11 +57,17 @@ export class Embedding extends Layer {
   }
 
   protected override build(): void {
-    this.embeddings = this.addWeight({ ...weightSettings(this, "embeddings"), shape: [this.inputDim, this.outputDim] });
+    this.embeddings = this.addMainWeight(
+      { ...weightSettings(this, "embeddings"), shape: [this.inputDim, this.outputDim] },
+      { input: "", weight: "ab", output: "a", scaleShape: [this.inputDim] },
+    );
   }
 
   protected call(input: Tensor): Tensor {
-    return gather(this.embeddings, input.dtype === "int64" ? (input as Tensor<"int64">) : cast(input, "int32"));
+    const ids = input.dtype === "int64" ? (input as Tensor<"int64">) : cast(input, "int32");
+    if (!this.quantized) return gather(this.embeddings, ids);
+    const rows = this.quantized.rowsAt(reshape(ids, [-1]) as typeof ids);
+    return reshape(rows, concat([shapeOf(ids), fromValues([this.outputDim], "int32")], 0));
   }
 
   override computeMask(input: Tensor): Tensor | undefined {

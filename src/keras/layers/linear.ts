@@ -8,7 +8,9 @@ import type { Schema } from "../serialization.ts";
 import { settingsOf } from "../serialization.ts";
 import { activationFor } from "./activation.ts";
 import { type WeightSettings, weightSettings } from "./arguments.ts";
-import { Layer, type LayerOptions } from "./layer.ts";
+import type { LayerOptions } from "./layer.ts";
+import { QuantizableLayer } from "./quantizable.ts";
+import type { KernelLayout } from "./quantized-weight.ts";
 
 /** The options of a layer that ends in a bias and an activation. The bias starts as `zeros` by default. */
 export interface BiasOptions extends LayerOptions, WeightSettings<"bias"> {
@@ -22,7 +24,7 @@ export interface BiasOptions extends LayerOptions, WeightSettings<"bias"> {
 export interface LinearOptions extends BiasOptions, WeightSettings<"kernel"> {}
 
 /** A layer with a kernel, a bias and an activation. */
-export abstract class LinearLayer extends Layer {
+export abstract class LinearLayer extends QuantizableLayer {
   /** @internal */
   static override readonly schema: Schema = {
     defaults: {
@@ -50,8 +52,17 @@ export abstract class LinearLayer extends Layer {
     this.activation = activationFor(activation);
   }
 
-  protected addKernelAndBias(shape: Shape, biasShape: Shape = shape.slice(-1), initializer?: InitializerLike): void {
-    this.kernel = this.addWeight({ ...weightSettings(this, "kernel"), ...(initializer && { initializer }), shape });
+  /** @internal */
+  protected addKernelAndBias(
+    shape: Shape,
+    biasShape: Shape = shape.slice(-1),
+    initializer?: InitializerLike,
+    layout?: KernelLayout,
+  ): void {
+    this.kernel = this.addMainWeight(
+      { ...weightSettings(this, "kernel"), ...(initializer && { initializer }), shape },
+      layout,
+    );
     if (this.useBias) this.bias = this.addWeight({ ...weightSettings(this, "bias"), shape: biasShape });
   }
 

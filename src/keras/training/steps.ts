@@ -42,6 +42,8 @@ const fieldsOf = (model: BaseLayer): unknown[] =>
 const traceDependenciesOf = (model: BaseLayer): unknown[] => [
   ...model.allLayers().flatMap((layer) => [layer, layer.trainable, layer instanceof AdaptableLayer && layer.revision]),
   ...model.trainableWeights,
+  // Quantizing replaces weights, which may be frozen.
+  ...model.weights,
 ];
 
 /** Whether the step that is being traced, or run eagerly, has changed the variable. */
