@@ -1,4 +1,6 @@
 import { execFile } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { root } from "../support/process.ts";
@@ -27,4 +29,14 @@ test("the transformer learns more than the frequencies of letters, and writes", 
   // Guessing by frequency alone costs about 3 nats for each character of English.
   expect(figure(output, "final loss")).toBeLessThan(2.6);
   expect(output.split("final loss")[1].match(/\b[a-z]{2,8}\b/g)?.length).toBeGreaterThan(40);
+});
+
+test("the language model, choosing the likeliest tokens, writes what transformers does", async () => {
+  const folder = "test/fixtures/llama";
+  const { prompt, text } = JSON.parse(readFileSync(join(root, folder, "answers.json"), "utf8"));
+  for (const choice of [
+    ["--top-k", "1"],
+    ["--top-p", "0"],
+  ])
+    expect(await run("llama", folder, prompt, "--tokens", "12", ...choice)).toBe(`${text}\n`);
 });
