@@ -1,6 +1,7 @@
 // A recomputed function must give the gradients, the state and the later random numbers that the plain one gives.
 
-import { afterEach, expect, test } from "vitest";
+import { afterEach, expect, onTestFinished, test, vi } from "vitest";
+import { Machine } from "../../src/backends/machine.ts";
 import * as tf from "../../src/index.ts";
 import { type Floats, testEveryPlacement, type Unary } from "../support/derivatives.ts";
 import { expectClose, expectStatus } from "../support/expect.ts";
@@ -101,4 +102,26 @@ test("a function that draws differently the second time is refused", () => {
   let runs = 0;
   const f = tf.recomputeGrad((t: Floats) => (runs++ === 0 ? t.mul(tf.random.normal([64])) : t.mul(2)));
   expectStatus(() => tf.grad(f)(ones), "FAILED_PRECONDITION", /RandomStandardNormal less often/);
+});
+
+test("inside a step of fit, the intermediates of one block at a time take memory", async () => {
+  const [rows, wide, depth] = [256, 512, 8];
+  const starts = vi.spyOn(Machine.prototype, "start");
+  onTestFinished(() => starts.mockRestore());
+  const largestArena = async (wrap: (f: any) => any) => {
+    class Block extends layers.Layer {
+      up = new layers.Dense(wide, { activation: "tanh" });
+      down = new layers.Dense(8);
+      call(x: any): any {
+        return wrap((x: any) => this.down.apply(this.up.apply(x)))(x);
+      }
+    }
+    const model = new tf.keras.Sequential([tf.keras.Input([8]), ...Array.from({ length: depth }, () => new Block())]);
+    model.compile({ optimizer: "sgd", loss: "mse" });
+    starts.mockClear();
+    await model.trainOnBatch(tf.ones([rows, 8]), tf.ones([rows, 8]));
+    return Math.max(...starts.mock.calls.map(([list]) => list.arenaBytes)) / (4 * rows * wide);
+  };
+  expect(await largestArena((f) => f)).toBeGreaterThanOrEqual(depth);
+  expect(await largestArena(tf.recomputeGrad)).toBeLessThan(depth / 2);
 });

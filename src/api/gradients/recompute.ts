@@ -8,9 +8,10 @@ import { currentContext, dispatch, type EffectLog, inContext, type Op } from "..
 import { failedPrecondition, refusePromise } from "../../core/errors.ts";
 import { mapComponents } from "../../core/nest.ts";
 import { Tensor } from "../../core/tensor.ts";
-import { attachGradient } from "../../graph/attach-gradient.ts";
+import { attachGradient, type Backward } from "../../graph/attach-gradient.ts";
 import { Identity, StopGradient } from "../../ops/basic.ts";
 import { variableBehind } from "../../ops/state/variable.ts";
+import { behindBarrier } from "./barrier.ts";
 import { OutsideTensors } from "./outside-tensors.ts";
 
 interface LoggedEffect {
@@ -130,7 +131,7 @@ export function recomputeGrad<Args extends unknown[], Result>(f: (...args: Args)
       (tensor) => isTracing || recorders.some((recorder) => recorder.isWatching(tensor)),
     );
     first.found.clear();
-    const outputs = attachGradient(values, sources, (upstreams) => {
+    const backward: Backward = (upstreams) => {
       const [trace, effects, now] = [new TapeRecord(false), new SecondRun(first), currentContext()];
       for (const source of sources) trace.watch(source);
       // Branches and loops must take the form that they had in the first run, which watched everything.
@@ -138,7 +139,8 @@ export function recomputeGrad<Args extends unknown[], Result>(f: (...args: Args)
       const again = inContext({ ...now, recorders: watching, effects }, () => floatTensorsIn(f.apply(this, args)));
       effects.checkDone();
       return trace.backpropagate(again, (i) => upstreams[i], sources, true);
-    });
+    };
+    const outputs = attachGradient(values, sources, isTracing ? behindBarrier(backward) : backward);
     return mapComponents(result, (leaf) => (isFloatTensor(leaf) ? outputs.shift() : leaf)) as Result;
   };
 }
