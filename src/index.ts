@@ -61,7 +61,15 @@ export type {
 export { type StatusCode, StatusError } from "./core/errors.ts";
 export { asyncWait } from "./core/queue.ts";
 export type { PartialShape, Shape, ShapeLike } from "./core/shape.ts";
-export { type Bytes, type Complex, type Data, type Element, type Nested, Tensor } from "./core/tensor.ts";
+export {
+  type AnyDepth,
+  type Bytes,
+  type Complex,
+  type Data,
+  type Element,
+  type Nested,
+  Tensor,
+} from "./core/tensor.ts";
 export * as data from "./data/index.ts";
 export * as distribute from "./distribute/index.ts";
 export type { ConcreteFunction, SpecsOf } from "./graph/concrete-function.ts";

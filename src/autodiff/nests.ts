@@ -12,10 +12,13 @@ import { Variable } from "../ops/state/variable.ts";
 /** A tensor, or arrays and plain objects of tensors to any depth. */
 export type TensorNest = Tensor | readonly TensorNest[] | { readonly [key: string]: TensorNest };
 
-/** Gradients in the structure of their sources. `Missing` marks a source that the targets do not depend on. */
+/**
+ * Gradients in the structure of their sources. Only a variable's can be sparse. `Missing` marks a source that the targets do
+ * not depend on.
+ */
 export type GradientsOf<S, Missing = null> =
   S extends Tensor<infer D extends DType>
-    ? Tensor<D> | IndexedSlices<D> | Missing
+    ? Tensor<D> | (S extends Variable<D> ? IndexedSlices<D> : never) | Missing
     : { -readonly [K in keyof S]: GradientsOf<S[K], Missing> };
 
 /** As `GradientsOf`, where none is sparse. */

@@ -52,6 +52,12 @@ export type Element<D extends DType> = D extends "int64" | "uint64"
 /** A value, or arrays of values to any depth. */
 export type Nested<T> = T | Nested<T>[];
 
+/**
+ * What `array()` gives. A tensor's type does not have its rank, so this can be used at any: index it once for each axis, or
+ * assign it to `number[][]` or the like.
+ */
+export type AnyDepth<T> = AnyDepth<T>[] & T;
+
 /** What `bytes()` gives: little-endian, row-major bytes, or one array of bytes for each string. */
 export type Bytes<D extends DType> = D extends "string" ? Uint8Array[] : Uint8Array;
 
@@ -189,20 +195,21 @@ export abstract class Tensor<D extends DType = DType> {
   }
 
   /** The elements as nested arrays; a scalar gives its one value. */
-  arraySync(): Nested<Element<D>> {
-    const tensor = readable(this);
+  // The dtype comes from `this`, since `D` in the result would keep a `Tensor<D>` from being a `Tensor`.
+  arraySync<E extends DType>(this: { readonly dtype: E }): AnyDepth<Element<E>> {
+    const tensor = readable(this as Tensor<E>);
     checkNestedSize(tensor.dims);
     let next = 0;
     const build = (axis: number): unknown =>
       axis === tensor.rank
         ? tensor.elementAt(next++)
         : Array.from({ length: tensor.dims[axis] }, () => build(axis + 1));
-    return build(0) as Nested<Element<D>>;
+    return build(0) as AnyDepth<Element<E>>;
   }
 
   /** As `arraySync`, but waits for a value that is still on a device. */
-  async array(): Promise<Nested<Element<D>>> {
-    return (await this.settled()).arraySync();
+  async array<E extends DType>(this: { readonly dtype: E }): Promise<AnyDepth<Element<E>>> {
+    return (await (this as Tensor<E>).settled()).arraySync();
   }
 
   /** The value of a tensor that has exactly one element. */

@@ -44,18 +44,22 @@ test.each(examples)("%s works eagerly, and in a function with unknown sizes", (_
   expect(traced(matrix).arraySync()).toEqual(expected);
 });
 
-testEveryMode("only a gather along the first axis has a sparse gradient", (run) => {
-  const [ofRows, ofColumns] = run((x) => {
-    return [0, 1].map((axis) => {
-      const tape = new tf.GradientTape();
-      tape.watch(x);
-      return tape.gradient(
-        tape.record(() => tf.gather(x, [1, 1], { axis })),
-        x,
-      )!;
-    });
-  }, matrix);
-  expect([ofRows instanceof tf.IndexedSlices, ofColumns instanceof tf.Tensor]).toEqual([true, true]);
+testEveryMode("only a gather along the first axis of a variable has a sparse gradient", (run) => {
+  const variable = new tf.Variable(matrix);
+  const gradientOf = (source: any, axis: number) => {
+    const tape = new tf.GradientTape();
+    tape.watch(source);
+    return tape.gradient(
+      tape.record(() => tf.gather(source, [1, 1], { axis })),
+      source,
+    )!;
+  };
+  const [ofRows, ofColumns, ofTensor] = run(
+    (x) => [gradientOf(variable, 0), gradientOf(variable, 1), gradientOf(x, 0)],
+    matrix,
+  );
+  expect([ofRows, ofColumns, ofTensor].map((found) => found instanceof tf.IndexedSlices)).toEqual([true, false, false]);
+  expectClose(ofTensor, [0, 0, 0, 2, 2, 2]);
   expectClose(tf.convertToTensor(ofRows), [0, 0, 0, 2, 2, 2]);
   expectClose(tf.convertToTensor(ofColumns), [0, 2, 0, 0, 2, 0]);
 });

@@ -17,7 +17,7 @@ import { failedPrecondition, invalidArgument, refusePromise } from "../../core/e
 import { packLeaves } from "../../core/nest.ts";
 import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { onesLike, zerosLike } from "../../ops/compose.ts";
+import { densify, onesLike, zerosLike } from "../../ops/compose.ts";
 import { type Variable, variableBehind } from "../../ops/state/variable.ts";
 import { batchJacobianOf, type JacobianSettings, jacobiansOf, type Pullback } from "./jacobian.ts";
 
@@ -122,7 +122,11 @@ export class GradientTape {
         !this.#persistent,
       ),
     );
-    const filled = gradients.map((gradient, i) => gradient ?? (zeros ? zerosLike(flatSources[i]) : null));
+    // Slices are for updating a few rows of a variable. Any other gradient is for further arithmetic.
+    const filled = flatSources.map((source, i) => {
+      const gradient = gradients[i] ?? (zeros ? zerosLike(source) : null);
+      return gradient && identityOf(source).dtype !== "resource" ? densify(gradient) : gradient;
+    });
     return packLeaves(sources, filled) as GradientsOf<S, never>;
   }
 
