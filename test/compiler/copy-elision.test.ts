@@ -1,8 +1,8 @@
 // Passes that spare a copy or a pass over memory, against the interpreter.
 
 import fc from "fast-check";
-import { expect } from "vitest";
-import { concat, matmul, pad } from "../../src/compiler/builders.ts";
+import { expect, vi } from "vitest";
+import { concat, gather, iota, matmul, pad } from "../../src/compiler/builders.ts";
 import { convolve } from "../../src/compiler/convolution.ts";
 import { interpret } from "../../src/compiler/interpreter/interpret.ts";
 import type { Target } from "../../src/compiler/ir/target.ts";
@@ -157,4 +157,26 @@ testEveryEmitter("vectors cross the pixels of an image with few channels", (run,
     ]);
   expectExact(run, build, tensors);
   expect(kernelsOf(build, tensors, target)).toContainEqual(expect.stringMatching(/^map 3x20x72: mul/));
+});
+
+testEveryEmitter("results that are stored past the caches are whole, wherever their rows start", (run, { target }) => {
+  const builds: Build[] = [
+    (x) => x.mul(x),
+    (x) => x.cast("float64").sub(x.sliceAxis(3, 0, 1).cast("float64")),
+    (x) => x.cast("int8").reshape([x.size]).add(1),
+    (x) => concat([x, x.sliceAxis(3, 1, 37)], 3),
+    (x) => x.reshape([96, x.size / 96]).permute([1, 0]),
+    (x) => x.reshape([x.size / 72, 72]).permute([1, 0]),
+    (x) => maxPool(x, sameAxes(x, 3)),
+    (x) => gather(x.reshape([x.size / 72, 72]), iota([50]).mul(7).and(63)),
+  ];
+  const cache = vi.spyOn(target.caches, "level3", "get").mockReturnValue(1024);
+  try {
+    const tensors = [whole([2, 6, 12, 48], 1)];
+    for (const build of builds) expectExact(run, build, tensors);
+    const { steps } = scheduleProgram(toProgram(builds[0], tensors), target).now();
+    expect(steps[0].spec).toMatchObject({ streams: target.prefetches });
+  } finally {
+    cache.mockRestore();
+  }
 });

@@ -112,3 +112,114 @@ test("Where lists the coordinates of what is not zero", () => {
   });
   fc.assert(property, { seed: 4, numRuns: 40 });
 });
+
+testEveryBackend("Where searches a large tensor by blocks", () => {
+  const cases = [
+    ["float32", [131, 7, 149], 2],
+    ["float16", [140_001], 2],
+    ["float64", [2, 65_536], 2],
+    ["int64", [515, 1, 257], 2],
+    ["bool", [515, 257], 1],
+  ] as const;
+  for (const [dtype, shape, spread] of cases) {
+    const x = drawn([...shape], dtype, 1, spread);
+    const strides = shape.map((_, axis) => shape.slice(axis + 1).reduce((a: number, b) => a * b, 1));
+    const expected = listOf(tf.cast(x, "float64")).flatMap((value, i) =>
+      value === 0 ? [] : strides.map((stride, axis) => Math.floor(i / stride) % shape[axis]),
+    );
+    expect(listOf(tf.execute("Where", [x])[0]).join()).toBe(expected.join());
+  }
+  const rare = new Float32Array(200_000);
+  expect(tf.execute("Where", [tf.tensor(rare)])[0].shape).toEqual([0, 1]);
+  expect(listOf(tf.execute("Where", [tf.tensor(rare.with(8191, 1e-40).with(199_999, 1))])[0])).toEqual([8191, 199_999]);
+});
+
+testEveryBackend("Unique groups many slices as a Map does", () => {
+  const count = 70_001;
+  for (const [dtype, width, spread] of [
+    ["int64", 1, 5000],
+    ["int32", 1, 2e9],
+    ["float32", 1, 100],
+    ["float64", 3, 9],
+  ] as const) {
+    const x = drawn([count, width], dtype, 5, spread);
+    const [all, groups] = [listOf(x), new Map<string, number>()];
+    const expected = indicesUpTo(count).map((i) => {
+      const slice = all.slice(i * width, (i + 1) * width);
+      const key = slice.some(Number.isNaN) ? `NaN ${i}` : slice.join();
+      return groups.get(key) ?? groups.set(key, groups.size).size - 1;
+    });
+
+    const [distinct, memberships] = tf.execute("UniqueV2", [x, int32([0])]);
+
+    expect(listOf(memberships).join()).toBe(expected.join());
+    expect(distinct.shape).toEqual([groups.size, width]);
+    expect(listOf(tf.gather(distinct, memberships)).join()).toBe(all.join());
+  }
+});
+
+/** Corners are whole numbers, so that every area is exact. They come in any order, and some boxes are empty. */
+function suppressNaively(
+  corners: number[][],
+  scores: number[],
+  most: number,
+  overlap: number,
+  least: number,
+): number[] {
+  const side = (a: number[], b: number[], axis: number): number => {
+    const [p, q] = [a, b].map((box) => [box[axis], box[axis + 2]]);
+    return Math.max(Math.min(Math.max(...p), Math.max(...q)) - Math.max(Math.min(...p), Math.min(...q)), 0);
+  };
+  const shared = (a: number[], b: number[]): number => side(a, b, 0) * side(a, b, 1);
+  const clash = (a: number[], b: number[]): boolean =>
+    Math.fround(shared(a, b) / (shared(a, a) + shared(b, b) - shared(a, b))) > overlap;
+  const candidates = indicesUpTo(scores.length).filter((i) => scores[i] > least);
+  const chosen: number[] = [];
+  for (const i of candidates.sort((a, b) => (scores[a] === scores[b] ? a - b : scores[b] - scores[a])))
+    if (chosen.length < most && !chosen.some((j) => clash(corners[i], corners[j]))) chosen.push(i);
+  return chosen;
+}
+
+testEveryBackend("non-max suppression of many boxes is the greedy choice", () => {
+  const count = 4500;
+  const [boxes, scores] = [drawn([count, 4], "int32", 1, 12), drawn([count], "float32", 2, 100)];
+  for (const [most, overlap, least] of [
+    [37, 0.5, 0],
+    [10_000, 0.25, 90],
+    [150, 0, -Infinity],
+    [0, 0.5, 0],
+    [5, 1, Infinity],
+  ]) {
+    const limits = [int32(most), tf.tensor(overlap), tf.tensor(least)];
+    const [chosen] = tf.execute("NonMaxSuppressionV3", [tf.cast(boxes, "float32"), scores, ...limits]);
+    expect(listOf(chosen)).toEqual(
+      suppressNaively(boxes.arraySync() as number[][], listOf(scores), most, overlap, least),
+    );
+  }
+});
+
+testEveryBackend("combined non-max suppression treats each class of each image apart", () => {
+  const [images, count, classes, most] = [2, 400, 3, 20];
+  for (const variants of [1, classes]) {
+    const boxes = tf.cast(drawn([images, count, variants, 4], "int32", 3, 12), "float32");
+    const scores = tf.tensor(seededNumbers(images * count * classes, 4), { shape: [images, count, classes] });
+    const limits = [int32(most), int32(most * classes), tf.tensor(0.5), tf.tensor(0.25)];
+    const [corners, all] = [boxes.arraySync() as number[][][][], scores.arraySync() as number[][][]];
+    const expected = indicesUpTo(images).map((image) =>
+      indicesUpTo(classes)
+        .flatMap((label) => {
+          const [own, values] = [
+            corners[image].map((box) => box[label % variants]),
+            all[image].map((row) => row[label]),
+          ];
+          return suppressNaively(own, values, most, 0.5, 0.25).map((i) => ({ box: own[i], score: values[i] }));
+        })
+        .sort((a, b) => b.score - a.score)
+        .map(({ box }) => box),
+    );
+
+    const [chosen] = tf.execute("CombinedNonMaxSuppression", [boxes, scores, ...limits], { clip_boxes: false });
+
+    expect(chosen.arraySync()).toEqual(expected);
+  }
+});

@@ -1,7 +1,8 @@
 import { describe, expect, test } from "vitest";
 import * as tf from "../../src/index.ts";
 import { expectClose, expectStatus } from "../support/expect.ts";
-import { testEveryMode } from "../support/modes.ts";
+import { testEveryBackend, testEveryMode } from "../support/modes.ts";
+import { seededNumbers } from "../support/random.ts";
 
 /** The step, its attributes, the variables, the other inputs, and the variables as TensorFlow leaves them. */
 // biome-ignore format: one row for each case
@@ -205,4 +206,34 @@ test("a lookup of many rows of a large variable sees an update made in place, an
 
   expect(lastColumn(tf.gather(table, indices))).toEqual(indices.with(1, 107));
   expect(lastColumn(before)).toEqual(indices);
+});
+
+testEveryBackend("many updates of a large variable's rows apply in order, and no value that was read changes", () => {
+  const updaters = {
+    scatterAdd: (a: number, b: number) => a + b,
+    scatterSub: (a: number, b: number) => a - b,
+    scatterMul: (a: number, b: number) => a * b,
+    scatterMin: Math.min,
+    scatterMax: Math.max,
+    scatterUpdate: (_: number, b: number) => b,
+  };
+  for (const [rows, width, count] of [
+    [3000, 70, 2500],
+    [2000, 150, 1100],
+    [70_000, 1, 400],
+  ]) {
+    const expected = seededNumbers(rows * width, 1);
+    const table = tf.variable(tf.tensor(expected.slice(), { shape: [rows, width] }));
+    const [before, initial] = [table.read(), expected.slice()];
+    for (const [seed, [method, combine]] of Object.entries(updaters).entries()) {
+      const indices = Array.from(seededNumbers(count, seed + 2, 0, rows - 1), Math.floor);
+      const updates = seededNumbers(count * width, seed + 9);
+      table[method as "scatterAdd"]({ indices, values: tf.tensor(updates, { shape: [count, width] }) });
+      for (const [i, row] of indices.entries())
+        for (let j = 0; j < width; j++)
+          expected[row * width + j] = combine(expected[row * width + j], updates[i * width + j]);
+    }
+    expectClose(table.read(), tf.tensor(expected, { shape: [rows, width] }), { rtol: 0, atol: 0 });
+    expectClose(before, tf.tensor(initial, { shape: [rows, width] }), { rtol: 0, atol: 0 });
+  }
 });

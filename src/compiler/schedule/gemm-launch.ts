@@ -22,7 +22,7 @@ import { peelView } from "../value.ts";
 import { axesOf, collapse, distanceOf, splitAxis, type View } from "../view.ts";
 import { extentsOf } from "./epilogues.ts";
 import type { Fused } from "./fusion.ts";
-import { type Arguments, bind, type Launch, requireLayout, unrollFor } from "./launch.ts";
+import { type Arguments, bind, isWorthStreaming, type Launch, requireLayout, unrollFor } from "./launch.ts";
 import { isIota } from "./loop-launch.ts";
 
 /** How much of a cache one block may fill. The rest is for the next block, and for what streams past. */
@@ -33,15 +33,13 @@ const unpackedDepth = (rows: number): number => (rows <= 4 ? 8 : rows <= 24 ? 16
 const MIN_UNITS = 16;
 
 /** The limits that the caches set, in elements of this size. */
-function blockLimits({ level1, level2, level3 }: Caches, bytes: number) {
+function blockLimits({ level1, level2 }: Caches, bytes: number) {
   const share = (cache: number): number => Math.floor((CACHE_SHARE * cache) / bytes);
   return {
     /** Up to eight rows of A at this depth stay in the first level. */
     depth: Math.floor(share(level1) / 8),
     results: MAX_RESULT_BYTES / bytes,
     blockOfB: share(level2),
-    /** A result this large will have left the caches before it is read, so fetching its lines would be wasted. */
-    streamedResult: share(level3),
   };
 }
 
@@ -194,8 +192,7 @@ export function gemmLaunch({ value, store }: Extract<Fused, { kind: "gemm" }>, t
     exampleOf(rows) > (FETCHING_STRIPS / 2) * tileRows;
   // Only whole cache lines gain from it.
   const streams =
-    prefetches &&
-    exampleOf(value.count) >= limits.streamedResult &&
+    isWorthStreaming(value, target) &&
     exactQuotient(times(4, columns), caches.line) !== undefined &&
     operands.at(-1)?.dtype === "float32";
   return {

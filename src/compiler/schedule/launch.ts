@@ -1,5 +1,7 @@
 import { internal } from "../../core/errors.ts";
-import { derive, type Size } from "../../core/size.ts";
+import { derive, estimateOf, exampleOf, type Size } from "../../core/size.ts";
+import { bytesOf } from "../ir/casts.ts";
+import type { Target } from "../ir/target.ts";
 import type { KernelSpec } from "../templates/kernels.ts";
 import type { Value } from "../value.ts";
 
@@ -43,3 +45,16 @@ export const workOf = (count: Size, cycles: number): Size => derive(product, [co
 
 /** Light formulas are unrolled to hide the loop. Heavy ones would only grow the code. */
 export const unrollFor = (cost: number): number => (cost <= 12 ? 4 : cost <= 80 ? 2 : 1);
+
+/** A result of this share of the last cache will have left the caches before it is read, so fetching its lines is wasted. */
+const STREAMED_SHARE = 3 / 8;
+
+export const isWorthStreaming = ({ count, dtype }: Value, { prefetches, caches }: Target): boolean =>
+  prefetches && exampleOf(count) * bytesOf(dtype) >= STREAMED_SHARE * caches.level3;
+
+/** Whether a sweep of dense runs of this length should store a result past the caches. */
+export function streamsRuns(result: Value, run: Size, lanes: number, target: Target): boolean {
+  const bytes = bytesOf(result.dtype);
+  const fillsLines = lanes * bytes === target.vectorBytes && estimateOf(run) * bytes >= 2 * target.caches.line;
+  return fillsLines && result.dtype !== "bool" && isWorthStreaming(result, target);
+}

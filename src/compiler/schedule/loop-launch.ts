@@ -1,7 +1,7 @@
 // Lays a fused kernel onto the loop nest: the order of its axes, the one that vectors run along, and its tiles.
 
 import { dimsAlwaysEqual, indicesUpTo, roundUp, sizeOf } from "../../core/shape.ts";
-import { derive, estimateOf, exampleOf, isSymbolic, times } from "../../core/size.ts";
+import { derive, estimateOf, exactQuotient, exampleOf, isSymbolic, times } from "../../core/size.ts";
 import { bytesOf } from "../ir/casts.ts";
 import type { Target } from "../ir/target.ts";
 import { costOf, lanesFor, type Term } from "../templates/formula.ts";
@@ -11,7 +11,7 @@ import { identityOf } from "../value.ts";
 import { collapseAxes, distanceOf } from "../view.ts";
 import { constantParameters, type ViewAccess } from "./body.ts";
 import type { Fused } from "./fusion.ts";
-import { type Arguments, bind, type Launch, requireLayout, unrollFor, workOf } from "./launch.ts";
+import { type Arguments, bind, type Launch, requireLayout, streamsRuns, unrollFor, workOf } from "./launch.ts";
 import {
   type Axis,
   blockTranspose,
@@ -238,10 +238,20 @@ export function loopLaunch(kernel: Extract<Fused, { kind: "map" | "reduce" }>, t
   const formula = kernel.store.formula.map(
     (term): Term => (term.op === "operand" ? { op: "operand", index: term.index + termCount } : term),
   );
+  const written = operands.length - 1;
+  const result = operands[written].value;
+  const rowBytes = block ? times((kept.at(-2) as Axis).strides[written], bytesOf(result.dtype)) : 0;
+  // A kernel with several results mostly replaces its operands.
+  const streams =
+    !alongReduced &&
+    specs[written].along === "dense" &&
+    exactQuotient(rowBytes, caches.line) !== undefined &&
+    !formula.some(({ op }) => op === "store") &&
+    streamsRuns(result, column.size, lanes, target);
   const elements = sizeOf(kept.map(({ size }) => size));
   return {
     ...args,
-    spec: { template: "loops", rank: kept.length, operands: specs, reduction, block, formula, lanes, unroll },
+    spec: { template: "loops", rank: kept.length, operands: specs, reduction, block, formula, lanes, unroll, streams },
     units: tiling[2 * kept.length],
     work: workOf(times(elements, length), cost(vectorAxis) + (termCost + storeCost / estimateOf(length)) / lanes),
   };

@@ -2,15 +2,18 @@
 
 import { type Dims, dimsAlwaysEqual, sizeOf } from "../../core/shape.ts";
 import { ceilDiv, estimateOf, greatest, times } from "../../core/size.ts";
+import { bytesOf } from "../ir/casts.ts";
 import type { Target } from "../ir/target.ts";
 import type { RowBlend } from "../primitives.ts";
 import { costOf, lanesFor } from "../templates/formula.ts";
 import { alongOf } from "../templates/sweep.ts";
 import { make, peelView, type Value } from "../value.ts";
 import type { View } from "../view.ts";
-import { type Arguments, bind, type Launch, requireLayout, workOf } from "./launch.ts";
+import { type Arguments, bind, type Launch, requireLayout, streamsRuns, workOf } from "./launch.ts";
 
 const SCATTER_BLOCK_COLUMNS = 128;
+/** Each part of a scatter's rows looks through all the indices, which pays for many updates of a few cache lines each. */
+const [MAX_SCATTER_PARTS, MANY_UPDATES] = [8, 1024];
 const TRANSFORM_SOURCES = ["source", "image", "filter"];
 
 const isIndices = ({ dtype, dims }: Value, wanted: Dims): boolean => dtype === "int32" && dimsAlwaysEqual(dims, wanted);
@@ -35,10 +38,11 @@ function gatherLaunch(args: Arguments, value: Value, blend: RowBlend, target: Ta
   const mostLanes = lanesFor(target, [table.dtype, value.dtype], formula);
   const lanes = estimateOf(inner) >= 4 * mostLanes ? mostLanes : Math.min(mostLanes, target.lanes);
   const row = inner === 1 ? "one" : typeof inner === "number" && inner <= lanes ? "short" : "long";
+  const streams = row === "long" && streamsRuns(value, inner, lanes, target);
   const cycles = target.costs.gatheredRow + operands.length + ((1 + costOf(formula)) * estimateOf(inner)) / lanes;
   return {
     ...args,
-    spec: { template: "gather", tableDtype: table.dtype, dtype: value.dtype, operands, formula, lanes, row },
+    spec: { template: "gather", tableDtype: table.dtype, dtype: value.dtype, operands, formula, lanes, row, streams },
     units: times(outer, count),
     work: workOf(times(outer, count), cycles),
   };
@@ -65,11 +69,14 @@ export function opaqueLaunch(value: Value, target: Target): Launch {
     requireLayout("scatter", "a row of updates for each index", dimsAlwaysEqual(sources[2].dims, [count, inner]));
     bind(args, "indices", sources[1]);
     bind(args, "updates", sources[2]);
-    Object.assign(args.parameters, { rows, inner, count, blockColumns: SCATTER_BLOCK_COLUMNS });
+    const lines = (Math.min(estimateOf(inner), SCATTER_BLOCK_COLUMNS) * bytesOf(dtype)) / target.caches.line;
+    const wanted = estimateOf(count) < MANY_UPDATES ? 1 : Math.min(Math.max(lines, 1), MAX_SCATTER_PARTS);
+    const parts = 2 ** Math.floor(Math.log2(wanted));
+    Object.assign(args.parameters, { rows, inner, count, parts, blockColumns: SCATTER_BLOCK_COLUMNS });
     return {
       ...args,
-      spec: { template: "scatter", dtype, op: primitive.op },
-      units: ceilDiv(inner, SCATTER_BLOCK_COLUMNS),
+      spec: { template: "scatter", dtype, op: primitive.op, hasParts: parts > 1 },
+      units: times(parts, ceilDiv(inner, SCATTER_BLOCK_COLUMNS)),
       work: workOf(times(count, inner), 3 / lanes),
     };
   }

@@ -24,6 +24,7 @@ import {
   storeAt,
   strideOf,
   sweep,
+  sweepStreaming,
 } from "./sweep.ts";
 import { transposeSquare } from "./transpose.ts";
 
@@ -73,6 +74,8 @@ export interface LoopsSpec {
   readonly formula: Formula;
   readonly lanes: number;
   readonly unroll: number;
+  /** Whether the last operand is stored past the caches. The rows of a block must then be whole cache lines apart. */
+  readonly streams: boolean;
 }
 
 export const operandName = (index: number): string => `operand${index}`;
@@ -141,7 +144,7 @@ class LoopNest {
 
   emit(): void {
     const k = this.#k;
-    const { rank, operands, reduction, block, unroll } = this.#spec;
+    const { rank, operands, reduction, block, unroll, streams } = this.#spec;
     const starts = operands.map((operand, i) => startOf(k, operandName(i), operand));
     const strides = indicesUpTo(rank).map((axis) => this.#strides(`kept${axis}`));
     const reduced =
@@ -181,8 +184,9 @@ class LoopNest {
             eachVector(k, group, (lanes, i) => this.#finish(cursors, lanes, totals[i]));
           }
         };
-        const options = { isWhole: block?.hasWholeVectors };
-        sweep(k, axes[rank - 1].count, this.#cursors(pointers, `kept${rank - 1}`), unroll, step, options);
+        const [{ count }, cursors] = [axes[rank - 1], this.#cursors(pointers, `kept${rank - 1}`)];
+        if (streams) sweepStreaming(k, count, cursors, unroll, step, operands.length - 1);
+        else sweep(k, count, cursors, unroll, step, { isWhole: block?.hasWholeVectors });
       };
       this.#walk(axes.slice(0, block ? -2 : -1), corner, (first) => {
         if (!block) {
@@ -352,4 +356,5 @@ export function emitLoops(k: KernelBuilder, spec: LoopsSpec): void {
       : { formula: holdConstants(k, formula) };
     new LoopNest(k, { ...spec, ...held }).emit();
   });
+  if (spec.streams) k.fence();
 }

@@ -20,6 +20,7 @@ import {
   storeAt,
   strideOf,
   sweep,
+  sweepStreaming,
 } from "./sweep.ts";
 
 /** A unit of work is one row of the result. */
@@ -33,13 +34,17 @@ export interface GatherSpec {
   readonly lanes: number;
   /** A short row fits one vector. */
   readonly row: "one" | "short" | "long";
+  /** Whether long rows are stored past the caches. */
+  readonly streams: boolean;
 }
 
-/** A unit of work is a block of columns, so each element takes its updates in order whatever the threads. */
+/** A unit of work is a block of columns of a part of the rows, so each element takes its updates in order whatever the threads. */
 export interface ScatterSpec {
   readonly template: "scatter";
   readonly dtype: DType;
   readonly op: ReduceOp | "replace";
+  /** Whether there is more than one part. Their number is a power of two. */
+  readonly hasParts: boolean;
 }
 
 const INDEX = { dtype: "int32" } as const;
@@ -47,8 +52,7 @@ const INDEX = { dtype: "int32" } as const;
 /** The processor cannot guess where a row starts. Within a long one, its own prefetcher takes over. */
 const [ROWS_AHEAD, PREFETCHED_BYTES] = [4, 512];
 
-function prefetchRow(k: KernelBuilder, table: Int, row: Int, rowBytes: Int): void {
-  const base = k.add(table, k.mul(row, rowBytes));
+function prefetchRow(k: KernelBuilder, base: Int, rowBytes: Int): void {
   k.range(0, k.min(rowBytes, PREFETCHED_BYTES), k.target.caches.line, (index) => k.prefetch({ base, index }, "read"));
 }
 
@@ -79,6 +83,7 @@ function gatherRow(
   };
   const exactly = (unroll: number): void => sweep(k, inner, starts, unroll, compute);
   if (spec.row === "one") compute(starts, ["one"]);
+  else if (spec.streams) sweepStreaming(k, inner, starts, 2, compute, 0);
   else if (spec.row === "long") exactly(indices.length > 1 ? 2 : 4);
   else {
     // The lanes past the row's end read the table's next rows, and what they write is overwritten by the next results.
@@ -122,7 +127,7 @@ function gatherRows(k: KernelBuilder, spec: GatherSpec): void {
       if (spec.row === "long" && spec.formula.length === 1 && k.target.prefetches) {
         const ahead = k.min(k.add(row, ROWS_AHEAD), k.sub(count, 1));
         const index = k.loadInt({ base: cursors[0].at, index: k.mul(ahead, cursors[0].step) });
-        prefetchRow(k, table, index, rowBytes);
+        prefetchRow(k, k.add(table, k.mul(index, rowBytes)), rowBytes);
       }
       gatherRow(k, held, table, places, target, inner, (index) => k.sub(k.min(k.sub(rowsAhead, index), left), overrun));
       k.advance(target, rowBytes);
@@ -133,36 +138,67 @@ function gatherRows(k: KernelBuilder, spec: GatherSpec): void {
   });
 }
 
-export const emitGather = (k: KernelBuilder, spec: GatherSpec): void =>
+export function emitGather(k: KernelBuilder, spec: GatherSpec): void {
   k.withLanes(spec.lanes, () => gatherRows(k, spec));
+  if (spec.streams) k.fence();
+}
+
+/** A part has every so many runs of 2^4 rows. Runs keep threads off one another's cache lines. */
+const RUN_BITS = 4;
+/** The updates of a part are listed in scratch memory this many at a time. */
+const LISTED = 2048;
+const UPDATES_AHEAD = 8;
 
 export function emitScatter(k: KernelBuilder, spec: ScatterSpec): void {
   const { dtype, op } = spec;
-  const [inner, blockColumns, rows] = [k.parameter("inner"), k.parameter("blockColumns"), k.parameter("rows")];
-  const rowBytes = k.mul(inner, bytesOf(dtype));
-  const first = k.mul(k.firstUnit, blockColumns);
-  const columns = k.sub(k.min(k.mul(k.endUnit, blockColumns), inner), first);
-  const [result, updates] = ["result", "updates"].map((name) =>
-    k.add(startOf(k, name, spec), k.mul(first, bytesOf(dtype))),
+  const [inner, blockColumns, rows, count, parts] = ["inner", "blockColumns", "rows", "count", "parts"].map((name) =>
+    k.parameter(name),
   );
-  const index = startOf(k, "indices", INDEX);
-  const update = (row: Int): void =>
-    sweep(
-      k,
-      columns,
-      [denseCursor(dtype, updates), denseCursor(dtype, k.add(result, k.mul(row, rowBytes)))],
-      4,
-      ([read, write], group) => {
+  const [rowBytes, indices] = [k.mul(inner, bytesOf(dtype)), startOf(k, "indices", INDEX)];
+  const rowAt = (position: Int): Int => k.loadInt({ base: indices, index: k.int("shl", position, 2) });
+
+  k.eachUnit((unit) => {
+    const part = k.takeDigit(unit, parts);
+    const first = k.mul(unit, blockColumns);
+    const columns = k.min(k.sub(inner, first), blockColumns);
+    const [result, updates] = ["result", "updates"].map((name) =>
+      k.add(startOf(k, name, spec), k.mul(first, bytesOf(dtype))),
+    );
+    const update = (position: Int): void => {
+      const row = rowAt(position);
+      const cursors = [k.add(updates, k.mul(position, rowBytes)), k.add(result, k.mul(row, rowBytes))].map((at) =>
+        denseCursor(dtype, at),
+      );
+      const combine = ([read, write]: readonly OperandCursor[], group: readonly Lanes[]): void => {
         for (const lanes of group) {
           const value = loadAt(k, read, lanes);
           storeAt(k, write, lanes, op === "replace" ? value : emitOp(k, op, dtype, loadAt(k, write, lanes), value));
         }
-      },
-    );
-  k.repeat(k.parameter("count"), () => {
-    const row = k.loadInt({ base: index });
-    k.if(row, ">=", 0, () => k.if(row, "<", rows, () => update(row)));
-    k.advance(index, 4);
-    k.advance(updates, rowBytes);
+      };
+      k.if(row, ">=", 0, () => k.if(row, "<", rows, () => sweep(k, columns, cursors, 4, combine)));
+    };
+    if (!spec.hasParts) {
+      k.range(0, count, 1, update);
+      return;
+    }
+    k.range(0, count, LISTED, (start) => {
+      // Without a branch, which the processor could not predict: the list grows only past an update of this part.
+      const [end, lastPart] = [k.set(k.scratch), k.sub(parts, 1)];
+      k.range(start, k.add(start, k.min(k.sub(count, start), LISTED)), 1, (position) => {
+        const difference = k.int("and", k.int("xor", k.int("shr", rowAt(position), RUN_BITS), part), lastPart);
+        k.storeInt({ base: end }, position);
+        k.advance(end, k.int("and", k.int("sar", k.sub(difference, 1), 31), 4));
+      });
+      const listed = k.sub(end, k.scratch);
+      k.range(0, listed, 4, (index) => {
+        if (k.target.prefetches) {
+          const ahead = k.loadInt({ base: k.scratch, index: k.min(k.add(index, 4 * UPDATES_AHEAD), k.sub(listed, 4)) });
+          const bytes = k.mul(columns, bytesOf(dtype));
+          prefetchRow(k, k.add(updates, k.mul(ahead, rowBytes)), bytes);
+          prefetchRow(k, k.add(result, k.mul(rowAt(ahead), rowBytes)), bytes);
+        }
+        update(k.loadInt({ base: k.scratch, index }));
+      });
+    });
   });
 }

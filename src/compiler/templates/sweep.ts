@@ -40,6 +40,8 @@ export interface OperandCursor {
   readonly index?: Int;
   /** Bytes from one element to the next. */
   readonly step: IntOperand;
+  /** Whether whole vectors are stored past the caches. See `sweepStreaming`. */
+  readonly streams?: boolean;
 }
 
 export const denseCursor = (dtype: DType, at: Int): OperandCursor => ({
@@ -86,7 +88,13 @@ export function loadAt(k: KernelBuilder, cursor: OperandCursor, lanes: Lanes): V
   );
 }
 
-export function storeAt(k: KernelBuilder, cursor: OperandCursor, lanes: Lanes, value: Vec, streams = false): void {
+export function storeAt(
+  k: KernelBuilder,
+  cursor: OperandCursor,
+  lanes: Lanes,
+  value: Vec,
+  streams = cursor.streams,
+): void {
   const { base, offset, spacing } = locate(k, cursor, lanes);
   k.store({ base, index: cursor.index, offset }, toStored(k, value), spacing, streams && spacing === "dense");
 }
@@ -129,6 +137,35 @@ export function sweep(
   if (k.target.masksAccesses && cursors.every(({ step }) => typeof step === "number"))
     k.if(left, ">", 0, () => body(cursors, [{ skip: 0, mask: k.firstLanes(left) }]));
   else loop(1, ["one"]);
+}
+
+/**
+ * A `sweep` that stores the dense operand `written` past the caches, so that its lines are not read first. Elements before
+ * its first whole line are stored as usual. So are all, if it replaces an operand, whose lines are read anyway. The
+ * kernel must end with a fence.
+ */
+export function sweepStreaming(
+  k: KernelBuilder,
+  count: Int,
+  starts: readonly OperandCursor[],
+  unroll: number,
+  body: (cursors: readonly OperandCursor[], group: readonly Lanes[]) => void,
+  written: number,
+): void {
+  const { at, step, spec } = starts[written];
+  const toLine = k.int("and", k.sub(k.set(0), at), k.target.caches.line - 1);
+  const head = k.min(k.int("shr", toLine, Math.log2(elementBytes(spec))), count);
+  // Elements that are not aligned to their own size never reach the start of a line.
+  k.if(k.int("and", toLine, elementBytes(spec) - 1), "!=", 0, () => k.set(count, head));
+  for (const [i, other] of starts.entries())
+    if (i !== written && other.step === step) k.if(other.at, "==", at, () => k.set(count, head));
+  sweep(k, head, starts, 1, body);
+  const rest = starts.map((start, i) => ({
+    ...start,
+    at: start.step === 0 ? start.at : k.add(start.at, k.mul(head, start.step)),
+    streams: i === written,
+  }));
+  sweep(k, k.sub(count, head), rest, unroll, body);
 }
 
 /** The processor cannot overlap two dependency chains longer than this by itself, so a few vectors are interleaved. */

@@ -4,11 +4,11 @@ import { attr } from "../../core/attrs.ts";
 import { allocate, type DType } from "../../core/dtypes.ts";
 import { blank, fromNumbers, numbersOf, scalarOf } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { dimsCompatible, indicesUpTo, mergeDims, UNKNOWN, withRank } from "../../core/shape.ts";
+import { dimsCompatible, mergeDims, UNKNOWN, withRank } from "../../core/shape.ts";
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
 import { defineOp } from "../define.ts";
 import { knownScalar } from "../inference.ts";
-import { type Detection, intersectionOverUnion, type Limits, type Overlap, suppress } from "./suppression.ts";
+import { type Detection, type Limits, suppress, suppressBoxes } from "./suppression.ts";
 
 const scoreType = attr.type(["float16", "float32"], "float32");
 const scoreAndThresholdTypes = { T: scoreType, T_threshold: scoreType };
@@ -50,7 +50,8 @@ function limitsOf({ max_output_size, iou_threshold, score_threshold, soft_nms_si
 }
 
 function choose(inputs: Inputs<HostTensor>, limits = limitsOf(inputs)): Detection[] {
-  return suppress(numbersOf(inputs.scores), intersectionOverUnion(numbersOf(inputs.boxes), inputs.scores.size), limits);
+  const { boxes, scores } = inputs;
+  return suppressBoxes(boxes.withShape([1, scores.size, 1, 4]), scores.withShape([1, scores.size, 1]), limits)[0][0];
 }
 
 /** One field of each detection, padded with zeros where `length` is known. */
@@ -153,25 +154,6 @@ export const NonMaxSuppressionWithOverlaps = defineOp("NonMaxSuppressionWithOver
   gradient: null,
 });
 
-/** The boxes kept for all classes of one image, best first, each with its position in `boxes`. */
-function chooseAcrossClasses(boxes: HostTensor, scores: HostTensor, image: number, limits: Limits) {
-  const [, count, boxesPerAnchor] = boxes.dims;
-  const classes = scores.dims[2];
-  const [coordinates, allScores] = [numbersOf(boxes), numbersOf(scores)];
-  const stride = 4 * boxesPerAnchor;
-  const classScores = new Float32Array(count);
-  let overlap: Overlap | undefined;
-  return indicesUpTo(classes)
-    .flatMap((label) => {
-      for (let i = 0; i < count; i++) classScores[i] = allScores[(image * count + i) * classes + label];
-      const offset = image * count * stride + (boxesPerAnchor === 1 ? 0 : 4 * label);
-      if (!overlap || boxesPerAnchor > 1) overlap = intersectionOverUnion(coordinates, count, offset, stride);
-      const chosen = suppress(classScores, overlap, limits);
-      return chosen.map(({ index, score }) => ({ label, score, position: offset + index * stride }));
-    })
-    .sort((a, b) => b.score - a.score);
-}
-
 export const CombinedNonMaxSuppression = defineOp("CombinedNonMaxSuppression", {
   inputs: {
     boxes: "float32",
@@ -203,7 +185,7 @@ export const CombinedNonMaxSuppression = defineOp("CombinedNonMaxSuppression", {
     return { nmsed_boxes: [...list, 4], nmsed_scores: list, nmsed_classes: list, valid_detections: [batch] };
   },
   kernel({ boxes, scores, max_output_size_per_class, iou_threshold, score_threshold }, { clip_boxes }, { shapes }) {
-    const [batch, length] = shapes.nmsed_scores;
+    const [, length] = shapes.nmsed_scores;
     const [count, overlap, score] = [max_output_size_per_class, iou_threshold, score_threshold].map(scalarOf);
     const results = {
       nmsed_boxes: blank("float32", shapes.nmsed_boxes),
@@ -211,12 +193,17 @@ export const CombinedNonMaxSuppression = defineOp("CombinedNonMaxSuppression", {
       nmsed_classes: blank("float32", shapes.nmsed_classes),
       valid_detections: blank("int32", shapes.valid_detections),
     };
-    for (let image = 0; image < batch; image++) {
-      const chosen = chooseAcrossClasses(boxes, scores, image, { count, overlap, score }).slice(0, length);
+    const [, anchors, variants] = boxes.dims;
+    for (const [image, byClass] of suppressBoxes(boxes, scores, { count, overlap, score }).entries()) {
+      const chosen = byClass
+        .flatMap((detections, label) => detections.map(({ index, score }) => ({ index, score, label })))
+        .sort((a, b) => b.score - a.score)
+        .slice(0, length);
       results.valid_detections.storage[image] = chosen.length;
       for (const [i, detection] of chosen.entries()) {
         const slot = image * length + i;
-        const box = (boxes.storage as Float32Array).subarray(detection.position, detection.position + 4);
+        const position = 4 * ((image * anchors + detection.index) * variants + (detection.label % variants));
+        const box = (boxes.storage as Float32Array).subarray(position, position + 4);
         results.nmsed_boxes.storage.set(clip_boxes ? box.map((x) => Math.min(Math.max(x, 0), 1)) : box, 4 * slot);
         results.nmsed_scores.storage[slot] = detection.score;
         results.nmsed_classes.storage[slot] = detection.label;

@@ -1,4 +1,10 @@
-// Greedy non-maximum suppression over plain arrays.
+// Greedy non-maximum suppression. Few boxes, soft suppression and given overlaps run here, and the rest in vector code.
+
+import { fromNumbers, numbersOf } from "../../core/elements.ts";
+import { indicesUpTo, type Shape } from "../../core/shape.ts";
+import type { HostTensor } from "../../core/tensor.ts";
+import { runProgram } from "../programs.ts";
+import { chosenBoxes } from "./suppression-kernel.ts";
 
 const { fround } = Math;
 
@@ -23,7 +29,7 @@ export type Overlap = (candidate: number, chosen: number) => number;
  * The intersection over union of boxes that lie `stride` numbers apart, each given by any two opposite corners.
  * Every step rounds to float32, so that a box on the threshold falls on the same side as in TensorFlow.
  */
-export function intersectionOverUnion(boxes: ArrayLike<number>, count: number, offset = 0, stride = 4): Overlap {
+function intersectionOverUnion(boxes: ArrayLike<number>, count: number, offset: number, stride: number): Overlap {
   // For each box: its least and greatest y, the same of x, and its area.
   const FIELDS = 5;
   const table = new Float32Array(FIELDS * count);
@@ -119,4 +125,62 @@ export function suppress(given: ArrayLike<number>, overlapOf: Overlap, limits: L
     else candidates.dropBest();
   }
   return chosen;
+}
+
+/** Calls `choose` for each class of each image. */
+const eachClass = <T>(images: number, classes: number, choose: (image: number, label: number) => T): T[][] =>
+  indicesUpTo(images).map((image) => indicesUpTo(classes).map((label) => choose(image, label)));
+
+type Scores = (image: number, label: number) => ArrayLike<number>;
+
+function suppressInTurn(boxes: HostTensor, classes: number, scoresOf: Scores, limits: Limits): Detection[][][] {
+  const [[images, count, variants], coordinates] = [boxes.dims, numbersOf(boxes)];
+  let overlap: Overlap;
+  return eachClass(images, classes, (image, label) => {
+    if (label < variants)
+      overlap = intersectionOverUnion(coordinates, count, 4 * (image * count * variants + label), 4 * variants);
+    return suppress(scoresOf(image, label), overlap, limits);
+  });
+}
+
+/** The twin of `chosenBoxes`. */
+function listInTurn([boxes, scores, thresholds]: readonly HostTensor[], shape: Shape): HostTensor {
+  const [[, classes, count], capacity, [overlap, score]] = [scores.dims, shape[2], numbersOf(thresholds)];
+  const scoresOf: Scores = (image, label) =>
+    numbersOf(scores)
+      .subarray((image * classes + label) * count)
+      .subarray(0, count);
+  const lists = suppressInTurn(boxes, classes, scoresOf, { count: capacity, overlap, score }).flat();
+  return fromNumbers(
+    "int32",
+    shape,
+    lists.flatMap((list) => indicesUpTo(capacity).map((i) => list[i]?.index ?? -1)),
+  );
+}
+
+/** With fewer scores, JavaScript is done sooner than a kernel is planned for a new number of boxes. */
+const WORTH_A_KERNEL = 2048;
+
+/**
+ * The boxes that survive in each class of each image. `boxes` is `[images, count, 1 or classes, 4]`, and `scores` is
+ * `[images, count, classes]`.
+ */
+export function suppressBoxes(boxes: HostTensor, scores: HostTensor, limits: Limits): Detection[][][] {
+  const [[images, count, classes], allScores] = [scores.dims, numbersOf(scores)];
+  const scoreOf = (image: number, label: number, index: number): number =>
+    allScores[(image * count + index) * classes + label];
+  if (limits.softSigma || scores.size < WORTH_A_KERNEL) {
+    const scoresOf: Scores = (image, label) => new Float32Array(count).map((_, index) => scoreOf(image, label, index));
+    return suppressInTurn(boxes, classes, scoresOf, limits);
+  }
+  const capacity = Math.min(limits.count, count);
+  const thresholds = fromNumbers("float32", [2], [limits.overlap, limits.score]);
+  const lists = runProgram(`NonMaxSuppression of ${capacity}`, [boxes, scores, thresholds], (corners, all, both) =>
+    chosenBoxes(corners.cast("float32"), all.cast("float32").permute([0, 2, 1]), both, capacity, listInTurn),
+  ).storage as Int32Array;
+  return eachClass(images, classes, (image, label) => {
+    const start = (image * classes + label) * capacity;
+    const indices = lists.subarray(start, start + capacity).filter((index) => index >= 0);
+    return Array.from(indices, (index) => ({ index, score: scoreOf(image, label, index) }));
+  });
 }

@@ -4,7 +4,9 @@ import { dtypes, isHalf, isHandle, isInexact, reinterpretStorage, type TypedArra
 import { numbersOf, stringsOf } from "../../core/elements.ts";
 import { unimplemented } from "../../core/errors.ts";
 import { sizeOf } from "../../core/shape.ts";
-import type { HostTensor } from "../../core/tensor.ts";
+import { HostTensor } from "../../core/tensor.ts";
+import { runProgram } from "../programs.ts";
+import { groupWords } from "./groups-kernel.ts";
 
 export interface Groups {
   /** The group of each slice. Groups are numbered in the order in which they first occur. */
@@ -112,18 +114,40 @@ function hasNan(words: Int32Array, start: number, end: number, floatWords: numbe
   return false;
 }
 
-export function groupSlices(x: HostTensor, axis: number): Groups {
-  const [words, count] = [slicesOf(x, axis), x.dims[axis]];
+/** The twin of `groupWords`. */
+const twinOf =
+  (floatWords: number) =>
+  ([{ dims, storage }]: readonly HostTensor[]): HostTensor =>
+    new HostTensor("int32", [2 * dims[0] + 1], groupInOrder(storage as Int32Array, dims[0], floatWords));
+
+function groupInOrder(words: Int32Array, count: number, floatWords: number): Int32Array {
   const width = (words.length / count) | 0;
-  const floatWords = isInexact(x.dtype) ? Math.ceil(dtypes[x.dtype].bytes / dtypes[x.dtype].width / 4) : 0;
-  const [memberships, firsts] = [new Int32Array(count), new Int32Array(count)];
-  const table = new GroupTable(width, count);
+  const [result, table] = [new Int32Array(2 * count + 1), new GroupTable(width, count)];
   for (let slice = 0; slice < count; slice++) {
     const start = slice * width;
     const next = table.size;
     const isAlone = floatWords > 0 && hasNan(words, start, start + width, floatWords);
-    memberships[slice] = isAlone ? table.size++ : table.add(words, start);
-    if (table.size > next) firsts[next] = slice;
+    result[slice] = isAlone ? table.size++ : table.add(words, start);
+    if (table.size > next) result[count + next] = slice;
   }
-  return { memberships, firsts: firsts.subarray(0, table.size) };
+  result[2 * count] = table.size;
+  return result;
+}
+
+/** Fewer slices are grouped sooner than kernels are planned for a new number of them. */
+const WORTH_A_KERNEL = 2 ** 16;
+/** The kernel's table must not have 2^31 bytes. */
+const MOST_IN_A_KERNEL = 2 ** 27;
+
+export function groupSlices(x: HostTensor, axis: number): Groups {
+  const [words, count] = [slicesOf(x, axis), x.dims[axis]];
+  const floatWords = isInexact(x.dtype) ? Math.ceil(dtypes[x.dtype].bytes / dtypes[x.dtype].width / 4) : 0;
+  const twin = twinOf(floatWords);
+  const slices = [new HostTensor("int32", [count, (words.length / count) | 0], words)];
+  const { storage } =
+    count >= WORTH_A_KERNEL && count <= MOST_IN_A_KERNEL && words.length > 0
+      ? runProgram(`Unique ${floatWords}`, slices, (all) => groupWords(all, floatWords, twin))
+      : twin(slices);
+  const result = storage as Int32Array;
+  return { memberships: result.slice(0, count), firsts: result.subarray(count, count + result[2 * count]) };
 }

@@ -4,22 +4,14 @@ import { gather, iota, narrowIndices } from "../../compiler/builders.ts";
 import { scalar, select, type Value } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
 import { fromValues } from "../../core/create.ts";
-import {
-  dtypes,
-  indexTypes,
-  isFloat,
-  isInteger,
-  numericOrQuantizedTypes,
-  reinterpretStorage,
-} from "../../core/dtypes.ts";
-import { blank, numbersOf } from "../../core/elements.ts";
+import { indexTypes, isFloat, isInteger, numericOrQuantizedTypes } from "../../core/dtypes.ts";
 import { invalidArgument, unimplemented } from "../../core/errors.ts";
-import type { Shape } from "../../core/shape.ts";
-import { formatShape, mergeDims, stridesOf, UNKNOWN, withRank } from "../../core/shape.ts";
+import { formatShape, mergeDims, UNKNOWN, withRank } from "../../core/shape.ts";
 import { lessThan } from "../../core/size.ts";
 import type { HostTensor } from "../../core/tensor.ts";
 import { defineOp } from "../define.ts";
 import { knownSize } from "../inference.ts";
+import { nonzeroCoordinates } from "./nonzero.ts";
 
 function oneHotAxis(axis: number, rank: number): number {
   if (axis < -1 || axis > rank) throw invalidArgument(`axis must be -1 or in [0, ${rank}], but is ${axis}.`);
@@ -47,40 +39,12 @@ export const OneHot = defineOp("OneHot", {
   gradient: null,
 });
 
-function nonzeroPositions(x: HostTensor): Int32Array {
-  const [parts, { width }, { size }] = [numbersOf(x), dtypes[x.dtype], x];
-  const positions = new Int32Array(size);
-  let count = 0;
-  // Without a branch, which the processor could not predict. The first and last part differ only in a complex number.
-  for (let position = 0, at = 0; position < size; position++, at += width) {
-    positions[count] = position;
-    count += Number(parts[at] !== 0) | Number(parts[at + width - 1] !== 0);
-  }
-  return positions.subarray(0, count);
-}
-
-/** The int64 coordinates of ascending flat positions. */
-function coordinatesOf(positions: Int32Array, shape: Shape): HostTensor {
-  const result = blank("int64", [positions.length, shape.length]);
-  const words = reinterpretStorage(result.storage, "int32");
-  for (const [axis, stride] of stridesOf(shape).entries()) {
-    const [period, step] = [stride * shape[axis], 2 * shape.length];
-    // The start of the block that a position is in, which seldom changes.
-    let start = 0;
-    for (let i = 0, at = 2 * axis; i < positions.length; i++, at += step) {
-      if (positions[i] - start >= period) start = positions[i] - (positions[i] % period);
-      words[at] = stride === 1 ? positions[i] - start : (positions[i] - start) / stride;
-    }
-  }
-  return result;
-}
-
 export const Where = defineOp("Where", {
   inputs: { input: "T" },
   outputs: { index: "int64" },
   attrs: { T: attr.type([...numericOrQuantizedTypes, "bool"], "bool") },
   shape: ({ input }) => [UNKNOWN, input.shape?.length ?? UNKNOWN],
-  kernel: ({ input }) => coordinatesOf(nonzeroPositions(input), input.dims),
+  kernel: ({ input }) => nonzeroCoordinates(input),
 });
 
 export const UnravelIndex = defineOp("UnravelIndex", {

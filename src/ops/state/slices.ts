@@ -32,7 +32,7 @@ import {
 } from "../indexing/scatter.ts";
 import { joinSizes, sizesOf } from "../indexing/sizes.ts";
 import { indicesWithin } from "../indexing/slices.ts";
-import { picksFewRows, putRows, takeRows } from "./rows.ts";
+import { picksFewRows, putRows, type RowUpdate, takeRows, updateRows } from "./rows.ts";
 import { AssignVariableOp, ReadVariableOp, variableOf, variableShape } from "./variables.ts";
 
 export const VariableShape = defineOp("VariableShape", {
@@ -145,7 +145,7 @@ function rowScatter(allowed?: readonly DType[]) {
   } as const;
 }
 
-function defineRowScatter(name: string, scatter: Scatter, allowed?: readonly DType[]) {
+function defineRowScatter(name: string, op: RowUpdate, scatter: Scatter, allowed?: readonly DType[]) {
   return defineOp(name, {
     ...rowScatter(allowed),
     expand({ resource, indices, updates }, { dtype }) {
@@ -158,11 +158,11 @@ function defineRowScatter(name: string, scatter: Scatter, allowed?: readonly DTy
       AssignVariableOp({ resource, value });
     },
     prefersKernel: ({ resource, indices }) => picksFewRows(resource, indices),
-    // Scatters into a copy of just the rows that change. All the updates of a row go to its first place in that copy.
     kernel({ resource, indices, updates }) {
       const variable = variableOf(resource);
       const rows = indicesWithin(indices, 0, variable.peek().dims[0], "indices");
-      if (rows.length === 0) return;
+      if (rows.length === 0 || updateRows(variable, op, rows, updates)) return;
+      // Scatters into a copy of just the rows that change. All the updates of a row go to its first place in that copy.
       const firstPlaces = new Map<number, number>();
       for (let i = rows.length - 1; i >= 0; i--) firstPlaces.set(rows[i], i);
       const places = Int32Array.from(rows, (row) => firstPlaces.get(row) as number);
@@ -174,29 +174,33 @@ function defineRowScatter(name: string, scatter: Scatter, allowed?: readonly DTy
           updates: updates.rank ? updates.withShape(tensor.dims) : BroadcastTo({ input: updates, shape: tensor.dims }),
         }).host(),
       );
-      putRows(variable, changed, firstPlaces);
+      putRows(variable, rows, changed);
     },
   });
 }
 
-export const ResourceScatterUpdate = defineRowScatter("ResourceScatterUpdate", () => TensorScatterUpdate);
+export const ResourceScatterUpdate = defineRowScatter("ResourceScatterUpdate", "replace", () => TensorScatterUpdate);
 export const ResourceScatterAdd = defineRowScatter(
   "ResourceScatterAdd",
+  "add",
   () => TensorScatterAdd,
   numericOrQuantizedTypes,
 );
 export const ResourceScatterSub = defineRowScatter(
   "ResourceScatterSub",
+  "sub",
   () => TensorScatterSub,
   numericOrQuantizedTypes,
 );
 export const ResourceScatterMin = defineRowScatter(
   "ResourceScatterMin",
+  "min",
   () => TensorScatterMin,
   numericOrQuantizedTypes,
 );
 export const ResourceScatterMax = defineRowScatter(
   "ResourceScatterMax",
+  "max",
   () => TensorScatterMax,
   numericOrQuantizedTypes,
 );
@@ -207,14 +211,16 @@ function defineRowScaling(name: string, op: "mul" | "div") {
     ...rowScatter(numericOrQuantizedTypes),
     kernel({ resource, indices, updates }, { dtype }) {
       const variable = variableOf(resource);
-      const value = variable.read();
+      const value = variable.peek();
       checkRowUpdates(value.dims, indices.dims, updates.dims);
+      const rows = indicesWithin(indices, 0, value.dims[0], "indices");
+      if (op === "mul" && updateRows(variable, op, rows, updates)) return;
       const [factors, combine, inner] = [itemsOf(updates), scalarFunction(op, dtype), sizeOf(value.dims.slice(1))];
       const [zero, equals] = [itemsOf(blank(dtype, []))[0], scalarFunction("eq", dtype)];
       const scaled = fromItems(dtype, value.dims, (items) => {
         const initial = itemsOf(value);
         for (let i = 0; i < initial.length; i++) items[i] = initial[i];
-        for (const [i, row] of indicesWithin(indices, 0, value.dims[0], "indices").entries()) {
+        for (const [i, row] of rows.entries()) {
           for (let j = 0; j < inner; j++) {
             const factor = factors[updates.rank === 0 ? 0 : i * inner + j];
             if (op === "div" && equals(factor, zero)) throw invalidArgument("updates must not contain 0.");

@@ -8,7 +8,7 @@ import type { HostTensor, Tensor, TensorInfo } from "../../core/tensor.ts";
 import { defineOp } from "../define.ts";
 import type { ArgumentTypes, AttrSpecs, AttrValues } from "../definition.ts";
 import { indicesWithin } from "../indexing/slices.ts";
-import { putRows, takeRows } from "./rows.ts";
+import { putRows, takeRows, updateRows } from "./rows.ts";
 import { AssignVariableOp, ReadVariableOp, variableOf, variableShape } from "./variables.ts";
 
 type Variables<I extends ArgumentTypes> = { [K in keyof I as I[K] extends "resource" ? K : never]: Tensor };
@@ -104,11 +104,12 @@ export function defineSparseStep<I extends ArgumentTypes, A extends AttrSpecs>(
         const rows = places.map((place) => allRows[place]);
         const values = Object.entries(operands).map(([key, operand]): [string, Tensor] => {
           if (inputs[key] === "resource") return [key, takeRows(variableOf(operand).peek(), rows)];
-          return [key, isGradient(key) ? takeRows(operand, places) : operand];
+          return [key, isGradient(key) && places.length < allRows.length ? takeRows(operand, places) : operand];
         });
-        const destinations = rows.map((row, i): [number, number] => [row, i]);
-        for (const [key, value] of inContext(EAGER, () => step(values, chosen)))
-          putRows(variableOf(operands[key]), value.host(), destinations);
+        for (const [key, value] of inContext(EAGER, () => step(values, chosen))) {
+          const [variable, changed] = [variableOf(operands[key]), value.host()];
+          if (!updateRows(variable, "replace", rows, changed)) putRows(variable, rows, changed);
+        }
       }
     },
   });
