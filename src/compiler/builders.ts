@@ -6,7 +6,7 @@ import { broadcastShapes, type Dims, formatShape, shapesCompatible, sizeOf } fro
 import { ceilDiv, equals, exampleOf, minus, plus, type Size, times } from "../core/size.ts";
 import type { HostTensor } from "../core/tensor.ts";
 import type { ReduceOp } from "./primitives.ts";
-import { assemble, broadcastAll, identityOf, make, type Operand, select, sliceOf, type Value, zeros } from "./value.ts";
+import { assemble, broadcastAll, identityOf, make, type Operand, select, sliceOf, Value, zeros } from "./value.ts";
 import { contiguous } from "./view.ts";
 
 /** int32 values of `shape`: each element's index along `axis`, or its flat position when no axis is given. */
@@ -64,7 +64,8 @@ export function contract(a: Value, b: Value, batchRank: number, depthRank: numbe
   if (equals(a.count, 0) || equals(b.count, 0)) return zeros(a.dtype, shape);
   // Sizes that are equal only under a guard become the same expression.
   const right = a.like(b).broadcastTo([...shared, b.dims[b.rank - 1]]);
-  return make({ kind: "contract", batchRank, depthRank }, [a, right], a.dtype, shape);
+  // Not `make`: the scores of attention may be more than any tensor holds, since they are never stored.
+  return new Value({ kind: "contract", batchRank, depthRank }, [a, right], a.dtype, shape);
 }
 
 /** The matrix product over the last two axes. The axes before them broadcast. */

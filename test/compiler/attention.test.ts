@@ -3,7 +3,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { selection } from "../../src/backends/selection.ts";
-import { iota, matmul } from "../../src/compiler/builders.ts";
+import { iota, matmul, philox } from "../../src/compiler/builders.ts";
+import { interpret } from "../../src/compiler/interpreter/interpret.ts";
 import { scheduleProgram } from "../../src/compiler/schedule/schedule.ts";
 import { input, select, type Value } from "../../src/compiler/value.ts";
 import * as tf from "../../src/index.ts";
@@ -212,6 +213,68 @@ test("the memory of attention and its gradients is linear in the length", () => 
   expect(long).toBeLessThan(4.1 * short);
   // Less than the scores of one head.
   expect(long).toBeLessThan(4 * 16384 ** 2);
+});
+
+/** With dropout by Philox's words from the `skip`th on. The last operand has the key and the counter. */
+const withRandomDropout =
+  (setting: Setting, skip: number): Build =>
+  (...operands) =>
+    attention({ ...setting, noise: "dropout" })(...operands.with(4, randomNoise(setting, skip, operands[4])));
+
+function randomNoise({ queries, keys }: Setting, skip: number, seed: Value): Value {
+  const words = philox(seed.sliceAxis(0, 0, 2), seed.sliceAxis(0, 5, 4, -1), skip + queries * keys);
+  return words
+    .sliceAxis(0, skip, queries * keys)
+    .reshape([queries, keys])
+    .cast("float32");
+}
+
+testEveryEmitter(
+  "dropout's random words are generated inside the kernel, wherever a row starts in their sequence",
+  (run, { target }) => {
+    // The counter's low word is about to carry.
+    const seed = tf.tensor([7, -3, 0, 5, 1, -20], { dtype: "int32" });
+    for (const [skip, queries, keys] of [
+      [0, 40, 32],
+      [1, 131, 37],
+      [7, 530, 19],
+    ]) {
+      const setting: Setting = { ...PLAIN, heads: 1, queries, keys, noise: "dropout", isTransposed: skip === 1 };
+      const [build, tensors] = [withRandomDropout(setting, skip), operandsOf(setting).with(4, seed)];
+      const [noise] = interpret(toProgram((words) => randomNoise(setting, skip, words), [seed]))([seed.host()]);
+      const expected = reference(setting, tensors.with(4, noise));
+      for (const [i, actual] of run(build, ...tensors).entries()) expectClose(actual, expected[i], TOLERANCE);
+      const { steps } = scheduleProgram(toProgram(build, tensors), target).now();
+      expect(steps.map(({ spec }) => spec.template)).not.toContain("philox");
+    }
+  },
+  [3],
+);
+
+testEveryBackend("a traced step of Keras's attention with dropout stores no random words for its scores", () => {
+  const layer = new tf.keras.layers.MultiHeadAttention(2, 8, { dropout: 0.25 });
+  const x = seededTensor([3, 50, 8], 1);
+  layer.apply([x, x]);
+  const step = tf.function((given: tf.Tensor) => {
+    const tape = new tf.GradientTape();
+    const result = tape.record(() => {
+      tape.watch(given);
+      return layer.apply([given, given], { training: true }) as tf.Tensor;
+    });
+    return [result, tape.gradient([result], [given])[0]];
+  });
+  const kernels = step.getConcreteFunction(x).describeKernels();
+  expect(kernels.match(/rows 6x50 of 50: .*philox/g)).toHaveLength(2);
+  expect(kernels).not.toContain(`philox ${6 * 50 * 50}`);
+});
+
+test("attention may have more scores than a tensor holds, but a product that is stored may not", () => {
+  const { target } = selection().machine;
+  const setting = { ...PLAIN, heads: 4, queries: 32768, keys: 32768, isCausal: true };
+  const inputs = shapesOf(setting).map((shape) => input("float32", shape));
+  const outputs = attention(setting)(...inputs) as Value[];
+  expect(scheduleProgram({ inputs, outputs }, target).now().arenaBytes).toBeLessThan(2 ** 30);
+  expect(() => tf.matmul(tf.ones([2 ** 16, 2]), tf.ones([2, 2 ** 16]))).toThrow(/beyond the limit/);
 });
 
 test("scores that are an output are not computed twice", () => {

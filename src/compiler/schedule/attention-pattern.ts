@@ -5,7 +5,7 @@
 import { type Dims, indicesUpTo, sizeOf, stridesOf } from "../../core/shape.ts";
 import { areConcrete, exampleOf, roughlyAtMost, type Size, times } from "../../core/size.ts";
 import type { Primitive } from "../primitives.ts";
-import { uniformConstant, type Value } from "../value.ts";
+import type { Value } from "../value.ts";
 import { compose, contiguous, type Split, splitAxis, splitsToCompose, type View } from "../view.ts";
 import { divisorWithin } from "./reductions.ts";
 
@@ -30,9 +30,10 @@ export interface ScoreFactor extends Seen {
   readonly featureStride: Size;
 }
 
-/** How the kernel gets a value: from memory, from its `args`, or as the product of two factors. */
+/** How the kernel gets a value: from memory, from its `args`, as the product of two factors, or from Philox. */
 export interface Step extends Seen {
   readonly args?: readonly Step[];
+  readonly isGenerated?: boolean;
   readonly factors?: { readonly queries: ScoreFactor; readonly keys: ScoreFactor };
 }
 
@@ -94,10 +95,14 @@ class Tracer {
         const composed = this.compose(view, primitive.view);
         return composed && this.visit(sources[0], composed);
       }
-      case "map":
-        return this.#isComputed(value, view)
-          ? { value, view, args: sources.map((source) => this.visit(source, view)) }
-          : undefined;
+      case "map": {
+        if (!this.#isComputed(value, view)) return undefined;
+        const step = { value, view, args: sources.map((source) => this.visit(source, view)) };
+        // Random words that must be stored are kept as the mask that they give, which is smaller.
+        return value.dtype === "bool" && readsRandomWords(step) ? undefined : step;
+      }
+      case "philox":
+        return this.#isConsecutive(view) ? { value, view, isGenerated: true } : undefined;
       case "reduce":
         return this.#reduction(value, view);
       case "contract":
@@ -107,12 +112,16 @@ class Tracer {
     }
   }
 
-  /** What queries or heads share is computed once, if it is small. Random bits are kept as the mask that they give. */
+  /** What queries or heads share is computed once, if it is small. */
   #isComputed(value: Value, { shape, strides }: View): boolean {
     if (this.#queries !== undefined && strides[this.#queries] === 0) return false;
     const isShared = this.#queries !== undefined && strides.at(-1) !== 0 && value.count !== sizeOf(shape);
-    if (isShared && strides.includes(0) && roughlyAtMost(value.count, SMALL_MASK)) return false;
-    return !(value.dtype === "bool" && isRandom(value));
+    return !(isShared && strides.includes(0) && roughlyAtMost(value.count, SMALL_MASK));
+  }
+
+  /** Whether the scores of consecutive queries see consecutive elements. */
+  #isConsecutive({ shape, strides }: View): boolean {
+    return this.#queries !== undefined && strides.at(-1) === 1 && strides[this.#queries] === shape.at(-1);
   }
 
   #reduction(value: Value, { shape, strides, offset }: View): Step | undefined {
@@ -156,12 +165,8 @@ class Tracer {
 
 const isMaximum = ({ primitive }: Value): boolean => primitive.kind === "reduce" && primitive.op === "max";
 
-/** A few steps turn random bits into a mask. */
-function isRandom(value: Value, depth = 12): boolean {
-  const { kind } = value.primitive;
-  if (kind !== "map" && kind !== "view") return kind === "philox";
-  return depth > 0 && !uniformConstant(value) && value.sources.some((source) => isRandom(source, depth - 1));
-}
+const readsRandomWords = (step: Step): boolean =>
+  [...stepsBehind(step)].some(({ value, isGenerated }) => value.primitive.kind === "philox" && !isGenerated);
 
 /** Three views over one operand of a contraction: of that operand, of the other one, and of the result. */
 function viewsAround(contraction: Value, side: number): { views: View[]; features: Size; featureStrides: Dims } {

@@ -14,9 +14,10 @@ import {
   type Size,
   times,
 } from "../../core/size.ts";
+import { denseCopy } from "../builders.ts";
 import type { Target } from "../ir/target.ts";
 import { type Program, topologicalOrder } from "../primitives.ts";
-import { make, peelView, uniformConstant, Value } from "../value.ts";
+import { hasDenseLastAxis, make, peelView, uniformConstant, Value } from "../value.ts";
 import { isConcreteView, viewsEqual } from "../view.ts";
 import { findScoreProducts, type ScoreFactor, type ScoreProduct, type Step, stepsBehind } from "./attention-pattern.ts";
 import { constantParameters, firstElement, shiftCountOf } from "./body.ts";
@@ -31,8 +32,8 @@ const NEAR_ROWS = 32;
 /** What a product's kernel reads from memory. */
 const leavesOf = ({ scores, factor }: ScoreProduct): Value[] => [
   factor.value,
-  ...[...stepsBehind(scores)].flatMap(({ value, args, factors }) =>
-    factors ? [factors.queries.value, factors.keys.value] : args ? [] : [value],
+  ...[...stepsBehind(scores)].flatMap(({ value, args, factors, isGenerated }) =>
+    factors ? [factors.queries.value, factors.keys.value] : isGenerated ? value.sources : args ? [] : [value],
   ),
 ];
 
@@ -106,7 +107,7 @@ class AttentionKernel {
     return this.#nodes.get(key) ?? (this.#nodes.set(key, this.#newNode(step)).get(key) as RowNode);
   }
 
-  #newNode({ value, view, args, factors }: Step): RowNode {
+  #newNode({ value, view, args, factors, isGenerated }: Step): RowNode {
     const { primitive, dtype } = value;
     if (factors) {
       const [queries, keys] = [this.#matrix(factors.queries, -2), this.#matrix(factors.keys, -1)];
@@ -114,6 +115,14 @@ class AttentionKernel {
       const left = { ...access, strides: [...this.#batchStrides(queries, access), ...access.strides.slice(-2)] };
       const right = this.#panels(keys.moveAxis(keys.rank - 1, keys.rank - 2), -1);
       return new RowNode({ kind: "product", left, right, depth: factors.keys.features }, dtype);
+    }
+    if (isGenerated) {
+      const [key, counter] = value.sources.map((words): Access => {
+        const own = this.#rewritten(words);
+        return { ...this.#locate(hasDenseLastAxis(own) ? own : denseCopy(own)), strides: view.strides.map(() => 0) };
+      });
+      const position = { buffer: -1, dtype: "iota", offset: view.offset, strides: view.strides } as const;
+      return new RowNode({ kind: "random", operands: [key, counter, position] }, dtype);
     }
     if (args && primitive.kind === "reduce")
       return new RowNode({ kind: "reduce", op: primitive.op }, dtype, [this.#node(args[0])]);

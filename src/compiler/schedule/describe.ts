@@ -27,6 +27,7 @@ export function formulaText(formula: Formula, total: string): string {
 const REDUCTIONS = { add: "sum", mul: "product", min: "least", max: "greatest" };
 
 function stageText(stage: StageSpec): string {
+  if (stage.kind === "random") return "philox";
   if (stage.kind === "product") return stage.sumsRows ? "transposed gemm" : "gemm";
   const textOf = (term: number): string => formulaText(stage.formula.slice(0, term + 1), "");
   const totals = stage.reductions.map(({ op, term }) => `${REDUCTIONS[op]}(${textOf(term)})`);

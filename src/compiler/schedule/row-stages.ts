@@ -6,7 +6,7 @@ import type { Dims } from "../../core/shape.ts";
 import type { Size } from "../../core/size.ts";
 import type { ReduceOp } from "../primitives.ts";
 import { highWordOf, type Term } from "../templates/formula.ts";
-import type { RowReduction, Store, SweepStage } from "../templates/rowwise.ts";
+import type { RandomStage, RowReduction, Store, SweepStage } from "../templates/rowwise.ts";
 import { alongOf } from "../templates/sweep.ts";
 
 /** One of the kernel's buffers, with a stride for each batch axis, then for the rows, and then for the columns. */
@@ -28,6 +28,8 @@ export interface Temporary {
   readonly dtype: DType;
   /** Whether it has one element for each row. */
   readonly perRow: boolean;
+  /** Whether it holds random words, whose rows have no gaps between them. */
+  readonly isRandom: boolean;
 }
 
 type Operation =
@@ -35,6 +37,8 @@ type Operation =
   /** A term of a formula. A constant brings the `parameters` that it is named in. */
   | { readonly kind: "term"; readonly term: Term; readonly parameters?: Readonly<Record<string, number>> }
   | { readonly kind: "reduce"; readonly op: ReduceOp }
+  /** See `RandomStage`. */
+  | { readonly kind: "random"; readonly operands: readonly [key: Access, counter: Access, position: Access] }
   | { readonly kind: "product"; readonly left: Access; readonly right: Panels; readonly depth: Size };
 
 /** A value at each row and column. */
@@ -69,6 +73,7 @@ export interface RowResult {
 
 export type ScheduledStage = { readonly operands: readonly (Access | Panels | Temporary)[] } & (
   | Omit<SweepStage, "unroll" | "isLong">
+  | RandomStage
   | { readonly kind: "product"; readonly sumsRows: boolean; readonly depth: Size; readonly width: Size }
 );
 
@@ -120,7 +125,8 @@ class Stager {
   }
 
   #newHome(node: RowNode): Temporary {
-    const home = { temporary: this.#homes.size, dtype: node.dtype, perRow: node.perRow };
+    const isRandom = node.operation.kind === "random";
+    const home = { temporary: this.#homes.size, dtype: node.dtype, perRow: node.perRow, isRandom };
     this.#homes.set(node, home);
     return home;
   }
@@ -176,6 +182,8 @@ class Stager {
       needed.filter((node) => node.perRow && node.args.length > 0),
     );
     for (const node of needed) {
+      if (node.operation.kind === "random")
+        this.stages.push({ kind: "random", operands: [...node.operation.operands, this.#newHome(node)] });
       if (node.operation.kind !== "product") continue;
       const { left, right, depth } = node.operation;
       const operands = [left, right, this.#newHome(node)];

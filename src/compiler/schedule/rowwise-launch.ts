@@ -6,7 +6,14 @@ import { bytesOf } from "../ir/casts.ts";
 import { SCRATCH_BYTES } from "../ir/instructions.ts";
 import type { Target } from "../ir/target.ts";
 import { costOf } from "../templates/formula.ts";
-import { CHAIN, type StageOperandSpec, type StageSpec, stageName, stageOperandName } from "../templates/rowwise.ts";
+import {
+  CHAIN,
+  RANDOM_MARGIN,
+  type StageOperandSpec,
+  type StageSpec,
+  stageName,
+  stageOperandName,
+} from "../templates/rowwise.ts";
 import { alongOf } from "../templates/sweep.ts";
 import { make, type Value } from "../value.ts";
 import { type Arguments, bind, type Launch, requireLayout, unrollFor, workOf } from "./launch.ts";
@@ -32,7 +39,8 @@ function assignSlots(stages: readonly ScheduledStage[]): { slots: number[]; perR
       if (slots[own.temporary] !== undefined) continue;
       // A sweep may write over what it reads for the last time, element by element.
       const free = owners.findIndex(
-        ({ temporary, dtype }) => lastUses[temporary] < index || (lastUses[temporary] === index && dtype === own.dtype),
+        ({ temporary, dtype, isRandom }) =>
+          lastUses[temporary] < index || (lastUses[temporary] === index && dtype === own.dtype && !isRandom),
       );
       slots[own.temporary] = own.perRow ? perRow++ : free < 0 ? owners.length : free;
       if (!own.perRow) owners[slots[own.temporary]] = own;
@@ -50,6 +58,8 @@ interface BlockSetting {
   readonly cachedElements: number;
   readonly lineElements: number;
   readonly elementBytes: number;
+  /** The room at each end of a slot. */
+  readonly marginBytes: number;
   readonly perRow: number;
   readonly whole: number;
   /** Whether the blocks of a batch entry add to one result, and so must run in order on one thread. */
@@ -64,7 +74,8 @@ function chooseBlocks([batch, rows, columns]: number[], setting: BlockSetting): 
   // An odd number of cache lines keeps a tile's rows in different sets of the cache.
   const pitch = across ? blockRows : (Math.ceil(columns / lineElements) | 1) * lineElements;
   const rowSlotBytes = roundUp(blockRows, lineElements) * elementBytes;
-  const slotBytes = roundUp(pitch * (across ? columns : blockRows), lineElements) * elementBytes;
+  const slotBytes =
+    roundUp(pitch * (across ? columns : blockRows), lineElements) * elementBytes + 2 * setting.marginBytes;
   const bytes = perRow * rowSlotBytes + whole * slotBytes;
   const [blocks, partBytes] = [batch * rowBlocks, bytes > SCRATCH_BYTES ? bytes : 0];
   const run = Math.max(1, roundUp(partBytes > 0 ? Math.ceil(blocks / MAX_PARTS) : 1, sumsRows ? rowBlocks || 1 : 1));
@@ -101,6 +112,7 @@ export function rowwiseLaunch(value: Value, kernel: RowwiseKernel, target: Targe
   const temporaries = stages.flatMap(({ operands }) => operands.filter(isTemporary));
   const elementBytes = Math.max(4, ...temporaries.map(({ dtype }) => bytesOf(dtype)));
   const sumsRows = products.some((stage) => stage.sumsRows);
+  const marginBytes = temporaries.some(({ isRandom }) => isRandom) ? RANDOM_MARGIN * target.vectorBytes : 0;
   const granule = products.length > 0 ? tile.rows : across ? lanes : 1;
   const [blockRows, rowBlocks, blocks, run, units, pitch, rowSlotBytes, slotBytes, partBytes, workspaceWords] = derive(
     chooseBlocks,
@@ -112,6 +124,7 @@ export function rowwiseLaunch(value: Value, kernel: RowwiseKernel, target: Targe
       cachedElements: caches.level1 / elementBytes / (whole + 2),
       lineElements: Math.max(lanes, caches.line / 4),
       elementBytes,
+      marginBytes,
       perRow,
       whole,
       sumsRows,
@@ -135,10 +148,10 @@ export function rowwiseLaunch(value: Value, kernel: RowwiseKernel, target: Targe
     let strides: readonly Size[];
     if (isTemporary(operand)) {
       const slot = slots[operand.temporary];
-      strides = operand.perRow ? [1, 0] : across ? [1, pitch] : [pitch, 1];
+      strides = operand.perRow ? [1, 0] : across ? [1, pitch] : [operand.isRandom ? columns : pitch, 1];
       parameters[`${name}.offset`] = operand.perRow
         ? plus(times(whole, slotBytes), times(slot, rowSlotBytes))
-        : times(slot, slotBytes);
+        : plus(times(slot, slotBytes), marginBytes);
     } else {
       strides = operand.strides.slice(-2);
       bind(args, name, buffers[operand.buffer], operand.offset, dtype === "iota");
@@ -156,6 +169,10 @@ export function rowwiseLaunch(value: Value, kernel: RowwiseKernel, target: Targe
     const operands = stage.operands.map((operand, i) =>
       bindOperand(stageOperandName(name, i), operand, across || stage.kind === "rows"),
     );
+    if (stage.kind === "random") {
+      work = plus(work, workOf(elements, costs.philoxVector / lanes / 4));
+      return { kind: "random", operands };
+    }
     if (stage.kind !== "product") {
       const [cost, strided] = [costOf(stage.formula), operands.filter(({ along }) => along === "strided").length];
       if (stage.kind === "elements") work = plus(work, workOf(elements, strided + (cost + operands.length) / lanes));

@@ -6,6 +6,7 @@ import type { Int, Vec } from "../ir/instructions.ts";
 import { multiplyHigh } from "../ir/trigonometry.ts";
 import { PHILOX_KEY_STEPS, PHILOX_MULTIPLIERS, PHILOX_ROUNDS } from "../philox.ts";
 import { loadAt, type OperandCursor, startOf, storeAt, sweep } from "./sweep.ts";
+import { transposeSquare } from "./transpose.ts";
 
 /** A unit of work is one block of four words. Each lane works on a counter of its own. */
 export interface PhiloxSpec {
@@ -45,6 +46,9 @@ export function philoxBlock(k: KernelBuilder, key: Int, [a, b, c, d]: readonly V
 
 const BLOCK_SIZE = 16;
 
+const counterAt = (k: KernelBuilder, base: Int): Vec[] =>
+  indicesUpTo(4).map((word) => k.load("u32", { base, offset: 4 * word }, "single"));
+
 /** Fills 16 bytes of the result for each unit. `draw` takes the words of the starting counter and the units' numbers. */
 export function sweepBlocks(
   k: KernelBuilder,
@@ -59,13 +63,31 @@ export function sweepBlocks(
   );
   const numbers: OperandCursor = { spec: { dtype: "iota", along: "dense" }, at: k.firstUnit, step: 1 };
   sweep(k, k.sub(k.endUnit, k.firstUnit), [numbers, ...outputs], 1, ([number, ...targets], [lanes]) => {
-    const start = indicesUpTo(4).map((word) => k.load("u32", { base: counter, offset: 4 * word }, "single"));
-    for (const [i, value] of draw(start, k.unsigned(loadAt(k, number, lanes))).entries())
+    for (const [i, value] of draw(counterAt(k, counter), k.unsigned(loadAt(k, number, lanes))).entries())
       storeAt(k, targets[i], lanes, value);
+  });
+}
+
+/**
+ * Writes the words of whole vectors of blocks from the `first` on, at least `count` of them, and moves `first` and `to`
+ * past them. Lanes take their blocks in the order that two exchanges turn into dense vectors.
+ */
+export function writeBlocks(k: KernelBuilder, key: Int, counter: Int, first: Int, count: Int, to: Int): void {
+  const lane = k.constant("u32", 0, 1);
+  const order = k.add(k.mul(k.and(lane, 3), k.lanes / 4), k.shift("shr", lane, 2));
+  k.range(0, count, k.lanes, () => {
+    const block = k.add(k.unsigned(k.splat(first)), order);
+    const words = philoxBlock(k, key, skipAhead(k, counterAt(k, counter), block));
+    for (const [i, vector] of transposeSquare(k, words).entries())
+      k.store({ base: to, offset: i * k.target.vectorBytes }, vector);
+    k.advance(first, k.lanes);
+    k.advance(to, BLOCK_SIZE * k.lanes);
   });
 }
 
 export function emitPhilox(k: KernelBuilder): void {
   const [key, counter, result] = ["key", "counter", "result"].map((name) => startOf(k, name, WORD));
+  const whole = k.int("and", k.sub(k.endUnit, k.firstUnit), -k.lanes);
+  writeBlocks(k, key, counter, k.firstUnit, whole, k.add(result, k.mul(k.firstUnit, BLOCK_SIZE)));
   sweepBlocks(k, WORD.dtype, counter, result, (start, unit) => philoxBlock(k, key, skipAhead(k, start, unit)));
 }

@@ -14,6 +14,7 @@ import type { ReduceOp } from "../primitives.ts";
 import { identityOf } from "../value.ts";
 import { emitOp } from "./elementwise.ts";
 import { evaluator, type Formula, holdConstants, reduceInto } from "./formula.ts";
+import { writeBlocks } from "./philox.ts";
 import { emitProduct, type MatrixOperand, type ProductStage } from "./rowwise-product.ts";
 import {
   cursorAt,
@@ -50,12 +51,23 @@ export interface SweepStage {
   readonly isLong: boolean;
 }
 
+/**
+ * Generates the block's random words, which are consecutive in Philox's sequence. Its operands are the key, the counter, an
+ * iota that gives each word's position, and the temporary. That has dense rows, and `RANDOM_MARGIN` at both ends.
+ */
+export interface RandomStage {
+  readonly kind: "random";
+}
+
+/** In vectors. Words come four vectors at a time, and from the start of a block of four words. */
+export const RANDOM_MARGIN = 4;
+
 export interface StageOperandSpec extends OperandSpec {
   /** A temporary's offset is in bytes, and is the same for every block. */
   readonly isTemporary: boolean;
 }
 
-export type StageSpec = (SweepStage | ProductStage) & { readonly operands: readonly StageOperandSpec[] };
+export type StageSpec = (SweepStage | ProductStage | RandomStage) & { readonly operands: readonly StageOperandSpec[] };
 
 export interface RowwiseSpec {
   readonly template: "rowwise";
@@ -208,6 +220,12 @@ function sweepShortRows(k: KernelBuilder, stage: SweepStage, operands: readonly 
   });
 }
 
+function generateWords(k: KernelBuilder, [key, counter, position, words]: readonly Placed[], rows: Int): void {
+  const skipped = k.int("and", position.at, 3);
+  const blocks = k.int("shr", k.add(k.add(k.mul(rows, k.parameter("columns")), skipped), 3), 2);
+  writeBlocks(k, key.at, counter.at, k.int("shr", position.at, 2), blocks, k.sub(words.at, k.mul(skipped, 4)));
+}
+
 export function emitRowwise(k: KernelBuilder, { batchRank, across, mayBeShort, stages }: RowwiseSpec): void {
   // Temporaries that are too large for the thread's scratch memory lie in the workspace, which has a part for each unit.
   const [memory, partBytes] = [k.set(k.scratch), k.parameter("partBytes")];
@@ -233,6 +251,7 @@ export function emitRowwise(k: KernelBuilder, { batchRank, across, mayBeShort, s
         return { spec, name, at };
       });
       if (stage.kind === "product") emitProduct(k, stage, stageName(index), operands, firstRow, rows);
+      else if (stage.kind === "random") generateWords(k, operands, rows);
       else {
         const held = { ...stage, formula: holdConstants(k, stage.formula) };
         const along = (): void => sweepAlong(k, held, operands, rows);

@@ -11,7 +11,10 @@ export function exchangerOf(k: KernelBuilder, model: Vec, bit: number): (low: Ve
   return (low, high) => [k.select(isLow, low, k.swap(high, bit)), k.select(isLow, k.swap(low, bit), high)];
 }
 
-/** There must be as many vectors as each has lanes. Each stage exchanges one bit of the row's number with the same of the lane's. */
+/**
+ * Transposes each square of as many lanes as there are vectors. Each stage exchanges one bit of the row's number with the
+ * same of the lane's.
+ */
 export function transposeSquare(k: KernelBuilder, square: readonly Vec[]): Vec[] {
   const rows = [...square];
   for (let bit = 1; bit < rows.length; bit *= 2) {

@@ -37,12 +37,15 @@ function uniqueShapes({ x, axis }: Inputs<TensorInfo>): Outputs<PartialShape> {
 function findUnique({ x, axis }: Inputs<HostTensor>, { out_idx }: { readonly out_idx: DType }): Outputs<HostTensor> {
   const along = uniqueAxis(x.info(), axis?.info()) as number;
   const { memberships, firsts } = groupSlices(x, along);
-  const counts = new Int32Array(firsts.length);
-  for (let i = 0; i < memberships.length; i++) counts[memberships[i]]++;
   return {
     y: takeSlices(x, firsts, along),
     idx: fromNumbers(out_idx, [memberships.length], memberships),
-    count: fromNumbers(out_idx, [counts.length], counts),
+    // Only the ops that have this output read it.
+    get count() {
+      const counts = new Int32Array(firsts.length);
+      for (let i = 0; i < memberships.length; i++) counts[memberships[i]]++;
+      return fromNumbers(out_idx, [counts.length], counts);
+    },
   };
 }
 
