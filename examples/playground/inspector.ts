@@ -8,7 +8,7 @@ const FORMAT_NAMES: Readonly<Record<tf.ModelFormat, string>> = {
   saved_model: "A SavedModel",
   graph_def: "A frozen graph",
   tfjs: "A TensorFlow.js model",
-  tflite: "TensorFlow Lite model",
+  tflite: "A TensorFlow Lite model",
 };
 const [MIN_RUNS, MAX_RUNS, TIME_BUDGET_MS] = [5, 200, 1500];
 /** What a run puts in the place of an unknown size, past the batch's. */

@@ -35,7 +35,7 @@ const program = new Command("tensorloom")
 const modelCommand = (name: string): Command =>
   program
     .command(name)
-    .argument("<model>", "a SavedModel, a frozen GraphDef, a Keras file or a TF.js model; a path or a URL")
+    .argument("<model>", "a SavedModel, a frozen GraphDef, a Keras or .tflite file, or a TF.js model; a path or a URL")
     .argument("[inputs...]", "the model's inputs, as below")
     .option("--bytes <name=file>", "an input that is a file's raw bytes, whatever its extension; repeatable", repeated)
     .option("--signature <name>", "the signature to call (default: the only one, or serving_default)")

@@ -81,6 +81,11 @@ test("a file for another reader is sent there", async () => {
     "DATA_LOSS",
     /of a SavedModel/,
   );
+  await expectRejection(
+    tf.keras.loadModel(fixturePath("tflite/classifier.tflite")),
+    "DATA_LOSS",
+    /TensorFlow Lite.*tf\.loadModel/,
+  );
   await expectRejection(tf.loadModel(fixturePath("files/bundle.index")), "DATA_LOSS", /tf\.train\.loadCheckpoint/);
   await expectRejection(tf.io.readNpy(fixturePath("files/arrays.npz")), "DATA_LOSS", /tf\.io\.readNpz/);
   const config = fileWith("model.json", bytes('{"class_name": "Sequential", "config": {}}'));

@@ -22,6 +22,7 @@ const SCRIPTS = {
     const model = new tf.keras.Sequential([tf.keras.Input([2]), new tf.keras.layers.Dense(3)]);
     window.units = tf.keras.Sequential.fromConfig(model.getConfig()).layers.at(-1).getConfig().units;`,
   small: `import * as tf from "tensorloom";
+    window.load = tf.loadModel;
     window.run = async (url, x) => (await (await tf.loadModel(url)).run({ x: tf.tensor(x) })).y.add(0).array();`,
 };
 const ISOLATION = { "Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin-Embedder-Policy": "require-corp" };
@@ -99,6 +100,17 @@ test("a page that loads and runs a SavedModel ships at most 300 KB of gzipped sc
   const bytes = (await Promise.all(scripts)).reduce((sum, script) => sum + gzipSync(script).length, 0);
   expect(bytes).toBeGreaterThan(100_000);
   expect(bytes).toBeLessThanOrEqual(300_000);
+});
+
+test("that page fetches the reader of .tflite files when it opens one", async () => {
+  const path = join(root, "test/fixtures/tflite/signatures.tflite");
+  const page = await open(await serveBuilt("small"));
+  await page.route("**/signatures.tflite", (route) => route.fulfill({ path }));
+  const total = await page.evaluate(async () => {
+    const model = await (window as any).load("/signatures.tflite");
+    return (await model.run({ x: [1, 2], times: 3 })).total.array();
+  });
+  expect(total).toEqual([3, 6]);
 });
 
 test("a page that names only a few of Keras's classes can still make a model from its config", async () => {

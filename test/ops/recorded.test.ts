@@ -6,6 +6,7 @@ import { describe, expect } from "vitest";
 import * as tf from "../../src/index.ts";
 import { expectClose, expectStatus } from "../support/expect.ts";
 import { type Run, testEveryMode } from "../support/modes.ts";
+import { decode } from "../support/recorded.ts";
 
 const folder = new URL("../fixtures/ops/", import.meta.url);
 
@@ -17,11 +18,6 @@ const TOLERANCES: Record<string, { rtol: number; atol: number }> = {
   float64: { rtol: 1e-9, atol: 1e-9 },
   complex128: { rtol: 1e-9, atol: 1e-9 },
 };
-
-function decode({ dtype, shape, data }: any): tf.Tensor {
-  const bytes = (text: string) => Buffer.from(text, "base64");
-  return tf.fromBytes(dtype === "string" ? data.map(bytes) : bytes(data), { dtype, shape });
-}
 
 async function expectSame(actual: tf.Tensor, encoded: any, override: any) {
   const expected = decode(encoded);

@@ -8,8 +8,17 @@ import { type NodeDef, NodeDefSchema } from "../protos/node_def_pb.ts";
 type Reference = ReturnType<typeof toReference>;
 type Option = number | boolean | string | readonly number[];
 
-/** The library wants a buffer that holds nothing else. */
-const rootOf = (bytes: Uint8Array): Reference => toReference(new Uint8Array(bytes).buffer);
+/** The library subtracts 64-bit offsets from numbers, which fails while they are bigints. */
+class NumberView extends DataView<ArrayBuffer> {
+  override getBigUint64(at: number, littleEndian?: boolean): bigint {
+    return Number(super.getBigUint64(at, littleEndian)) as unknown as bigint;
+  }
+}
+
+function rootOf(bytes: Uint8Array): Reference {
+  const { buffer } = new Uint8Array(bytes);
+  return Object.assign<Reference, object>(toReference(buffer), { dataView: new NumberView(buffer) });
+}
 
 const numberAt = (value: Reference): number => Number(value.boolValue() ?? value.floatValue() ?? value.intValue());
 
@@ -17,8 +26,9 @@ function entryOf(map: Reference, key: string): Reference | undefined {
   try {
     // The library's types allow only positions, but it takes keys too.
     return map.get(key as unknown as number);
-  } catch {
-    // It has no other way to tell that a key is absent.
+  } catch (error) {
+    // It throws a string for a key that is absent.
+    if (typeof error !== "string") throw error;
     return undefined;
   }
 }
@@ -44,6 +54,6 @@ const BLOB_TYPE = 25;
 /** A Flex operator stores its op's name and a NodeDef, both as strings. */
 export function readFlexNode(bytes: Uint8Array): NodeDef {
   // The library would decode the string as UTF-8. A blob has the same layout.
-  const stored = Object.assign(rootOf(bytes).get(1), { valueType: BLOB_TYPE as unknown });
-  return decodeMessage(NodeDefSchema, (stored as Reference).blobValue() as Uint8Array);
+  const stored = Object.assign<Reference, object>(rootOf(bytes).get(1), { valueType: BLOB_TYPE });
+  return decodeMessage(NodeDefSchema, stored.blobValue() as Uint8Array);
 }

@@ -31,6 +31,8 @@ export interface LiteQuantization {
 export interface LiteTensor {
   readonly name: string;
   readonly dtype: DType;
+  /** Whether the file stores its int8 values in four bits. */
+  readonly isInt4: boolean;
   /** Its shape until an input is resized. */
   readonly shape: Shape;
   /** The shapes that it may take. */
@@ -138,6 +140,7 @@ function tensorsOf(reader: Reader, { buffers }: StoredModel, stored: readonly St
       return {
         name,
         dtype: dtypeOf(type),
+        isInt4: type === "int4",
         shape,
         signature: toPartialShape(shapeSignature.length > 0 ? shapeSignature : shape),
         constant: constantOf(tensor),

@@ -152,6 +152,7 @@ const activation = enumeration("the fused activation", ["NONE", "RELU", "RELU_N1
 const dilation = withDefault(int32, 1);
 const window = { padding, strideW: int32, strideH: int32 };
 const lstm = { activation, cellClip: float32, projectionClip: float32 };
+const windows = { windowAxes: longs, collapsedAxes: longs, indexedAxes: longs, indexVectorAxis: int64 };
 const asymmetricInputs = bool;
 
 export type Activation = typeof activation.absent;
@@ -219,7 +220,7 @@ export const OPTIONS = {
   If: [92, table({ thenSubgraph: int32, elseSubgraph: int32 })],
   While: [93, table({ condSubgraph: int32, bodySubgraph: int32 })],
   DepthToSpace: [94, table({ block_size: int32 })],
-  BatchMatMul: [101, table({ adj_x: bool, adj_y: bool, asymmetricInputs })],
+  BatchMatMul: [101, table({ adj_x: bool, adj_y: bool })],
   Cumsum: [102, table({ exclusive: bool, reverse: bool })],
   CallOnce: [103, table({ subgraph: int32 })],
   Conv3D: [
@@ -241,6 +242,12 @@ export const OPTIONS = {
   Bucketize: [115, table({ boundaries: vector(float32) })],
   Gelu: [116, table({ approximate: bool })],
   StablehloPad: [SECOND_UNION + 10, table({ low: longs, high: longs, interior: longs })],
+  StablehloScatter: [SECOND_UNION + 7, table({ isSorted: unread, ...windows, isUnique: unread, subgraph: int32 })],
+  StablehloReduceWindow: [
+    SECOND_UNION + 13,
+    table({ sizes: longs, strides: longs, baseDilations: longs, dilations: longs, padding: longs, subgraph: int32 }),
+  ],
+  StablehloGather: [SECOND_UNION + 16, table({ ...windows, sliceSizes: longs })],
   StablehloComposite: [SECOND_UNION + 21, table({ name: unread, subgraph: int32 })],
   StablehloCase: [SECOND_UNION + 23, table({ subgraphs: ints })],
 } as const;

@@ -16,11 +16,13 @@ import {
   cast,
   centered,
   clamp,
+  fromSteps,
   isQuantized,
   isQuantizedByte,
   perChannel,
   type QuantizedTensor,
   requantize,
+  rescale,
   roundAway,
   scaleOf,
 } from "./quantization.ts";
@@ -114,7 +116,8 @@ export interface Layer {
   /** The input as it is stored, if it has been reshaped or padded. */
   readonly input?: Tensor;
   readonly activation?: Activation;
-  readonly isSymmetric?: boolean;
+  /** Whether XNNPACK lacks the layer for weights of four bits, so that TFLite scales its sums in fixed point. */
+  readonly isFixedPointInInt4?: boolean;
 }
 
 /** A product, a bias and an activation. */
@@ -124,7 +127,7 @@ export function linear(site: Site, product: Product, layer: Layer = {}): Tensor 
   const bias =
     site.has(indices.bias) && !site.info(indices.bias).shape.includes(0) ? site.input(indices.bias) : undefined;
   if (!isQuantized(inputInfo) || !isQuantized(weightsInfo)) {
-    const result = realProduct(site, input, indices.weights, product, layer.isSymmetric);
+    const result = realProduct(site, input, indices.weights, product);
     return activate(bias ? add(result, cast(bias, result.dtype)) : result, activation);
   }
   // Sums of 16-bit products can overflow int32.
@@ -136,6 +139,10 @@ export function linear(site: Site, product: Product, layer: Layer = {}): Tensor 
   const sums = bias ? add(products, cast(bias, dtype)) : products;
   const scales = channelScales(weightsInfo, product).map((scale) => Math.fround(scale * scaleOf(inputInfo)));
   const range = ACTIVATION_RANGES[activation];
+  if (isQuantized(output) && range && weightsInfo.isInt4 && layer.isFixedPointInInt4) {
+    const factors = channelScales(weightsInfo, product).map((scale) => (scale * scaleOf(inputInfo)) / scaleOf(output));
+    return fromSteps(rescale(sums, factors, "up"), output, range);
+  }
   if (isQuantized(output) && range)
     return requantize(
       sums,

@@ -87,7 +87,7 @@ export function quantize(x: Tensor, info: QuantizedTensor): Tensor {
   return requantize(x, alongAxis(info, inverses, "float32"), info);
 }
 
-export const shiftRight = (x: Tensor, bits: number): Tensor => RightShift({ x, y: bits });
+export const shiftRight = (x: Tensor, bits: Tensor | number): Tensor => RightShift({ x, y: bits });
 
 /** Divides integers by a power of two, and rounds ties away from zero. */
 export function roundingShift(x: Tensor, bits: number): Tensor {
@@ -96,11 +96,48 @@ export function roundingShift(x: Tensor, bits: number): Tensor {
   return shiftRight(add(add(x, 2 ** (bits - 1)), signs), bits);
 }
 
-/** Multiplies int32s by a 31-bit fraction and then by a power of two, and rounds after each. */
-export function rescale(x: Tensor, factor: number): Tensor {
+/** A factor as a fraction of 31 bits and a power of two. */
+export function fixedPointOf(factor: number): { fraction: number; exponent: number } {
   const exponent = Math.floor(Math.log2(Math.abs(factor))) + 1;
-  if (!(exponent >= -31)) return mul(x, 0);
-  const fraction = roundedAway(factor * 2 ** (31 - exponent));
-  const wide = cast(exponent > 0 ? mul(x, 2 ** Math.min(exponent, 30)) : x, "int64");
-  return cast(roundingShift(shiftRight(add(mul(wide, fraction), 2 ** 30), 31), Math.max(0, -exponent)), "int32");
+  if (!(exponent >= -31)) return { fraction: 0, exponent: 0 };
+  return { fraction: roundedAway(factor * 2 ** (31 - exponent)), exponent: Math.min(exponent, 30) };
+}
+
+/**
+ * Multiplies int32s by a factor in fixed point, or by one for each index of the last axis. It rounds after the fraction
+ * and again after the power of two, where TFLite's scalar kernels take ties away from zero and its vector kernels up.
+ */
+export function rescale(x: Tensor, factors: number | readonly number[], ties: "away" | "up" = "away"): Tensor {
+  const parts = [factors].flat().map(fixedPointOf);
+  const each = (value: (part: (typeof parts)[number]) => number): Tensor => perChannel(parts.map(value), "int64");
+  const raised = mul(
+    cast(x, "int64"),
+    each(({ exponent }) => 2 ** Math.max(0, exponent)),
+  );
+  const high = shiftRight(
+    add(
+      mul(
+        raised,
+        each(({ fraction }) => fraction),
+      ),
+      2 ** 30,
+    ),
+    31,
+  );
+  const nudged = add(
+    high,
+    each(({ exponent }) => Math.floor(2 ** (-exponent - 1))),
+  );
+  const borrow = (): Tensor =>
+    mul(
+      shiftRight(high, 63),
+      each(({ exponent }) => Number(exponent < 0)),
+    );
+  return cast(
+    shiftRight(
+      ties === "up" ? nudged : add(nudged, borrow()),
+      each(({ exponent }) => Math.max(0, -exponent)),
+    ),
+    "int32",
+  );
 }

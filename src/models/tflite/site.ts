@@ -3,7 +3,7 @@
 import { callOp, type Op } from "../../core/dispatch.ts";
 import { dataLoss } from "../../core/errors.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import type { LiteOperator, LiteTensor } from "../../formats/tflite/file.ts";
+import type { LiteOperator, LiteSubgraph, LiteTensor } from "../../formats/tflite/file.ts";
 import type { Activation, Options, OptionsName } from "../../formats/tflite/schema.ts";
 import { Shape } from "../../ops/array/shapes.ts";
 import { GatherV2 } from "../../ops/indexing/gather.ts";
@@ -14,6 +14,7 @@ import { cast, clamp, dequantize, isQuantized, type Range, UNBOUNDED } from "./q
 
 /** What operators need of the file around them. */
 export interface Surroundings {
+  subgraph(index: number): LiteSubgraph;
   /** Dispatches the ops of the subgraph with this index. */
   call(subgraph: number, inputs: readonly Tensor[]): Tensor[];
   /** Has the subgraph run once, as the model loads. */

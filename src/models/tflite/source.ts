@@ -3,6 +3,7 @@
 import { inContext } from "../../core/dispatch.ts";
 import { isInexact } from "../../core/dtypes.ts";
 import { unimplemented } from "../../core/errors.ts";
+import { decoding } from "../../formats/damage.ts";
 import {
   type LiteFile,
   type LiteOperator,
@@ -113,7 +114,7 @@ export async function openLiteModel(path: string, bytes: Uint8Array, options: Lo
   const parameters = parametersOf(file);
   return {
     format: "tflite",
-    ...parsing(path, bytes, EXPECTED.tflite, () => build(file, unknown.length === 0)),
+    ...decoding(path, () => build(file, unknown.length === 0)),
     resources: resourcesFor(options),
     prepare: unknown.length > 0 ? refuse : undefined,
     parameters: async () => parameters,

@@ -67,12 +67,16 @@ export class Translator implements Surroundings {
     this.#variables = variablesOf(file);
   }
 
+  subgraph(index: number): LiteSubgraph {
+    return entryAt(this.#file.subgraphs, index, "subgraph");
+  }
+
   call(subgraph: number, inputs: readonly Tensor[]): Tensor[] {
-    return this.run(entryAt(this.#file.subgraphs, subgraph, "subgraph"), inputs);
+    return this.run(this.subgraph(subgraph), inputs);
   }
 
   callAtLoad(subgraph: number): void {
-    this.initializers.add(entryAt(this.#file.subgraphs, subgraph, "subgraph"));
+    this.initializers.add(this.subgraph(subgraph));
   }
 
   variable(name: Options<"VarHandle">): Tensor {

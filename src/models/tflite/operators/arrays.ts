@@ -2,7 +2,6 @@
 
 import { fromValues } from "../../../core/create.ts";
 import { blank } from "../../../core/elements.ts";
-import { unimplemented } from "../../../core/errors.ts";
 import type { Tensor } from "../../../core/tensor.ts";
 import { BatchToSpaceND, DepthToSpace, SpaceToBatchND, SpaceToDepth } from "../../../ops/array/blocks.ts";
 import { Bitcast } from "../../../ops/array/identities.ts";
@@ -57,7 +56,7 @@ function pad(site: Site): Tensor {
 }
 
 /** Puts `gaps[axis]` copies of `filler` between neighbours along each axis. */
-function spread(x: Tensor, gaps: readonly Tensor[], filler: Tensor): Tensor {
+export function spread(x: Tensor, gaps: readonly Tensor[], filler: Tensor): Tensor {
   return gaps.reduce((input, gap, axis) => {
     const sizes = gaps.map((_, other) => sizesOf(input, other));
     const withSize = (size: Tensor): Tensor => Pack({ values: sizes.with(axis, size) });
@@ -94,29 +93,6 @@ export const ARRAY_OPERATORS: OperatorTable = {
   DILATE: (site) =>
     spread(site.input(0), Unpack({ value: sub(site.input(1), 1) }, { num: site.rank(0) }), scalar(site.input(2))),
   DYNAMIC_UPDATE_SLICE: onStored(XlaDynamicUpdateSlice),
-  EMBEDDING_LOOKUP(site) {
-    const [indices, table, info] = [site.input(0), site.input(1), site.info(1)];
-    const rowsOf = (params: Tensor): Tensor => GatherV2({ params, indices, axis: 0 });
-    if (!isQuantized(info) || site.output.dtype === info.dtype) return cast(rowsOf(table), site.output.dtype);
-    const { scales, axis, blockSize } = info.quantization;
-    if (axis !== 0 || blockSize) return rowsOf(site.real(1));
-    // TFLite takes a table as signed and symmetric, whatever it declares.
-    const rows = cast(
-      Bitcast({ input: rowsOf(table) }, { type: info.dtype === "uint8" ? "int8" : info.dtype }),
-      "float32",
-    );
-    if (scales.length === 1) return mul(rows, scales[0]);
-    return mul(
-      rows,
-      rowsOf(
-        fromValues(
-          scales,
-          "float32",
-          info.shape.map((size, i) => (i === 0 ? size : 1)),
-        ),
-      ),
-    );
-  },
   EXPAND_DIMS: (site) => ExpandDims({ input: site.input(0), dim: scalar(site.input(1)) }),
   FILL: onStored(Fill),
   GATHER(site) {
@@ -178,17 +154,6 @@ export const ARRAY_OPERATORS: OperatorTable = {
       { num_split: site.operator.outputs.length },
     ),
   SQUEEZE: onStored(Squeeze, "Squeeze"),
-  STABLEHLO_PAD(site) {
-    const { low, high, interior } = site.options("StablehloPad");
-    if ([...low, ...high].some((size) => size < 0)) throw unimplemented("negative padding is not supported.");
-    const filler = scalar(site.input(1));
-    const input = spread(
-      site.input(0),
-      interior.map((gap) => fromValues(gap, "int32")),
-      filler,
-    );
-    return PadV2({ input, paddings: low.map((size, axis) => [size, high[axis]]), constant_values: filler });
-  },
   STRIDED_SLICE(site) {
     const { offset, ...masks } = site.options("StridedSlice");
     const [input, begin, end, strides] = site.inputs;

@@ -1,12 +1,14 @@
 // Resizing, suppression of boxes, and the Fourier transform.
 
-import { add } from "../../../ops/compose.ts";
+import { Pad } from "../../../ops/array/pads.ts";
+import { add, reshape, sub } from "../../../ops/compose.ts";
 import { NonMaxSuppressionV4, NonMaxSuppressionV5 } from "../../../ops/image/detection.ts";
 import { ResizeBilinear, ResizeNearestNeighbor } from "../../../ops/image/resize.ts";
 import { Floor } from "../../../ops/math/rounding.ts";
+import { Maximum } from "../../../ops/math/selection.ts";
 import { RFFT2D } from "../../../ops/signal/fft.ts";
 import { cast } from "../quantization.ts";
-import { type OperatorTable, onStored } from "../site.ts";
+import { type OperatorTable, onStored, sizesOf } from "../site.ts";
 
 const padded = () => ({ pad_to_max_output_size: true });
 
@@ -22,5 +24,18 @@ export const IMAGE_OPERATORS: OperatorTable = {
     return site.output.dtype === "float32" ? resized : cast(Floor({ x: add(resized, 0.5) }), site.output.dtype);
   },
   RESIZE_NEAREST_NEIGHBOR: onStored(ResizeNearestNeighbor, "ResizeNearestNeighbor"),
-  RFFT2D: onStored(RFFT2D),
+  RFFT2D(site) {
+    const [x, fft_length] = site.inputs;
+    const rank = site.rank(0);
+    // TFLite pads a short signal with zeros, where TensorFlow refuses it.
+    const missing = Maximum({ x: sub(fft_length, sizesOf(x, [rank - 2, rank - 1])), y: 0 });
+    const paddings = Pad({
+      input: reshape(missing, [2, 1]),
+      paddings: [
+        [rank - 2, 0],
+        [1, 0],
+      ],
+    });
+    return RFFT2D({ input: Pad({ input: x, paddings }), fft_length });
+  },
 };

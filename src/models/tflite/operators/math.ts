@@ -32,12 +32,15 @@ import {
   cast,
   centered,
   clamp,
+  fixedPointOf,
   fromSteps,
   isQuantizedByte,
   type QuantizedTensor,
   type Range,
+  rangeOf,
   requantize,
   rescale,
+  roundingShift,
   scaleOf,
   shiftRight,
   UNBOUNDED,
@@ -116,6 +119,23 @@ const squaredDifferenceOfSteps: OnSteps = (inputs, output) => {
   return fromSteps(rescale(Square({ x: sub(x, y) }), factor), output);
 };
 
+/** TFLite computes it in 16-bit fixed point, with the input in the upper bits. */
+const hardSwishOfSteps: OnSteps = ([x], output) => {
+  const fine = mul(x.values, 128);
+  const [toOutput, toGate] = [scaleOf(output), 3 / 2 ** 15].map((scale) => fixedPointOf(fround(x.scale / 128 / scale)));
+  if (toOutput.exponent > 0) return undefined;
+  const times = (y: Tensor, fraction: number): Tensor =>
+    shiftRight(add(mul(y, Math.min(2 ** 15 - 1, Math.round(fraction / 2 ** 16))), 2 ** 14), 15);
+  const raised = (y: Tensor, bits: number): Tensor =>
+    bits > 0 ? clamp(mul(y, 2 ** Math.min(bits, 15)), rangeOf("int16")) : y;
+  const scaled = times(raised(fine, toGate.exponent - 1), toGate.fraction);
+  const centeredGate = toGate.exponent > 0 ? raised(scaled, 1) : roundingShift(scaled, -toGate.exponent);
+  const product = mul(shiftRight(add(centeredGate, 2 ** 15), 1), times(fine, toOutput.fraction));
+  // This division alone rounds towards zero.
+  const truncated = shiftRight(sub(product, mul(shiftRight(product, 31), 2 ** 15 - 1)), 15);
+  return fromSteps(roundingShift(truncated, -toOutput.exponent), output);
+};
+
 const clamping = (range: Range, activation?: Activation): Translation =>
   withByteForm(
     ([x], output) => fromSteps(rescale(x.values, fround(x.scale / scaleOf(output))), output, range),
@@ -135,7 +155,12 @@ function changeScale(site: Site): Tensor {
   if (!info.quantization || !output.quantization || isFloat(x.dtype)) return x;
   const [steps, factor] = [centered(x, info as QuantizedTensor, "int32"), scaleOf(info) / scaleOf(output)];
   const isCoarse = isQuantizedByte(output) && info.dtype === output.dtype && fitsCoarsely(factor);
-  const scaled = factor === 1 ? steps : isCoarse ? scaleCoarsely(steps, fround(factor)) : rescale(steps, factor);
+  const scaled =
+    factor === 1
+      ? steps
+      : isCoarse
+        ? scaleCoarsely(steps, fround(factor))
+        : rescale(steps, factor, isQuantizedByte(info) && isQuantizedByte(output) ? "up" : "away");
   return fromSteps(scaled, output as QuantizedTensor);
 }
 
@@ -174,7 +199,7 @@ export const MATH_OPERATORS: OperatorTable = {
   GELU: (site) => gelu(site.real(0), site.options("Gelu").approximate),
   GREATER: onReals(Greater),
   GREATER_EQUAL: onReals(GreaterEqual),
-  HARD_SWISH: ({ reals: [x] }) => mul(x, mul(Relu6({ features: add(x, 3) }), 1 / 6)),
+  HARD_SWISH: withByteForm(hardSwishOfSteps, ({ reals: [x] }) => mul(x, mul(Relu6({ features: add(x, 3) }), 1 / 6))),
   IMAG: partOfComplex(Imag),
   LEAKY_RELU(site) {
     const { alpha } = site.options("LeakyRelu");

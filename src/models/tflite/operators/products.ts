@@ -57,7 +57,7 @@ function convolution(site: Site): Tensor {
     weightSums: (weights) => sum(weights, IMAGE_AXES),
   };
   const input = padsFirst ? padSame(site.input(0), extents, window.strides) : undefined;
-  return linear(site, product, { activation: options.activation, input });
+  return linear(site, product, { activation: options.activation, input, isFixedPointInInt4: true });
 }
 
 function depthwiseConvolution(site: Site): Tensor {
@@ -73,7 +73,7 @@ function depthwiseConvolution(site: Site): Tensor {
     // It is exact for up to 256 taps, and quicker than int32.
     accumulator: "float32",
   };
-  return linear(site, product, options);
+  return linear(site, product, { activation: options.activation, isFixedPointInInt4: true });
 }
 
 /** `sizes` is the shape of the result. */
@@ -120,7 +120,7 @@ const AFTER_SHAPE = { input: 2, weights: 1, bias: 3 };
 
 export const PRODUCT_OPERATORS: OperatorTable = {
   BATCH_MATMUL(site) {
-    const { adj_x, adj_y, asymmetricInputs } = site.options("BatchMatMul");
+    const { adj_x, adj_y } = site.options("BatchMatMul");
     const product: Product = {
       apply: (x, y) => BatchMatMulV2({ x, y }, { adj_y }),
       channelAxis: site.rank(1) - (adj_y ? 2 : 1),
@@ -131,7 +131,7 @@ export const PRODUCT_OPERATORS: OperatorTable = {
     const input = adj_x
       ? Transpose({ x: site.input(0), perm: [...Array(rank - 2).keys(), rank - 1, rank - 2] })
       : undefined;
-    return linear(site, product, { input, isSymmetric: !asymmetricInputs });
+    return linear(site, product, { input });
   },
   CONV_2D: convolution,
   CONV_3D: (site) => volumeLayer(site, (input, filter, window) => Conv3D({ input, filter }, window)),

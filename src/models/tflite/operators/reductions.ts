@@ -25,7 +25,18 @@ import {
   UnsortedSegmentProd,
   UnsortedSegmentSum,
 } from "../../../ops/segment/unsorted.ts";
-import { cast, centered, fromSteps, isQuantized, requantize, scaleOf, zeroPointOf } from "../quantization.ts";
+import {
+  cast,
+  centered,
+  clamp,
+  fromSteps,
+  isQuantized,
+  rangeOf,
+  requantize,
+  roundAway,
+  scaleOf,
+  zeroPointOf,
+} from "../quantization.ts";
 import { ACTIVATION_RANGES, activate, type OperatorTable, onReals, type Site, type Translation } from "../site.ts";
 
 /** TFLite allows an axis to be listed twice. */
@@ -49,7 +60,9 @@ const summing =
     const total = sum(centered(x, info, "int32"), axesOf(site), site.options("Reducer").keep_dims);
     const factor = fromValues(scaleOf(info) / scaleOf(output), "float32");
     const [before, after] = [x, total].map((input) => cast(Size({ input }), "float32"));
-    return requantize(total, isMean ? div(factor, div(before, after)) : factor, output);
+    if (!isMean) return requantize(total, factor, output);
+    const mean = add(mul(cast(total, "float32"), div(factor, div(before, after))), zeroPointOf(output));
+    return cast(clamp(roundAway(mean), rangeOf(output.dtype)), output.dtype);
   };
 
 type Window = { ksize: number[]; strides: number[]; padding: "SAME" | "VALID" };
