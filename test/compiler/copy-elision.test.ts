@@ -159,6 +159,15 @@ testEveryEmitter("vectors cross the pixels of an image with few channels", (run,
   expect(kernelsOf(build, tensors, target)).toContainEqual(expect.stringMatching(/^map 3x20x72: mul/));
 });
 
+testEveryEmitter("vectors cross groups of a few channels, in a map and in a reduction", (run, { target }) => {
+  const tensors = [whole([2, 60, 8, 3], 1), whole([2, 1, 8, 1], 2)];
+  const build: Build = (x, mean) => [x.max(mean), x.min(mean).sum([1])];
+  expectExact(run, build, tensors);
+  const kernels = kernelsOf(build, tensors, target);
+  expect(kernels).toContainEqual(expect.stringMatching(/^map 2x60x24: max/));
+  expect(kernels).toContainEqual(expect.stringMatching(/^reduce 2x24 over 60/));
+});
+
 testEveryEmitter("results that are stored past the caches are whole, wherever their rows start", (run, { target }) => {
   const builds: Build[] = [
     (x) => x.mul(x),

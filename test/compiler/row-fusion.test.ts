@@ -242,3 +242,30 @@ testEveryEmitter(
   },
   [2],
 );
+
+testEveryEmitter(
+  "a mean and a variance over an image take one pass, and stay accurate when the mean is large",
+  (run, { target }) => {
+    // Batch normalisation, instance normalisation, groups of 4 channels, and channels first.
+    const layouts = [
+      { shape: [3, 1013, 1, 45], axes: [0, 1, 2] },
+      { shape: [2, 1000, 1, 72], axes: [1, 2] },
+      { shape: [2, 1100, 16, 4], axes: [1, 3] },
+      { shape: [5, 6, 1, 4500], axes: [0, 2, 3] },
+    ];
+    for (const { shape, axes } of layouts) {
+      const x = tf.add(seededTensor(shape, 1), 100);
+      const moments = (given: Value): Value[] => {
+        const average = (terms: Value): Value =>
+          terms.sum(axes, true).div(axes.reduce((count, axis) => count * shape[axis], 1));
+        const centre = average(given);
+        return [centre, average(given.sub(centre).square())];
+      };
+      const exact = interpret(toProgram((given) => moments(given.cast("float64")), [x]))([x.host()]);
+      for (const [i, actual] of run(moments, x).entries())
+        expectClose(actual, exact[i].dataSync() as Float64Array, { rtol: 2e-6, atol: 0 });
+      const kernels = describeSchedule(scheduleProgram(toProgram(moments, [x]), target).now());
+      expect(kernels).toMatch(/^rows .*sum\(x0\).*sum\(mul\(sub/m);
+    }
+  },
+);

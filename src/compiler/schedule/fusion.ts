@@ -82,20 +82,40 @@ const isUniform = (value: Value): boolean =>
   uniformConstant(value) !== undefined ||
   (peelView(value).source.primitive.kind === "sizeConstant" && peelView(value).source.count === 1);
 
-/** One quick op on one tensor. Each reader can repeat it for less than a pass over memory to store it costs. */
-const isRescaling = ({ primitive, sources }: Value): boolean =>
-  primitive.kind === "map" &&
-  ["neg", "add", "sub", "mul"].includes(primitive.op) &&
-  sources.filter((source) => !isUniform(source)).length === 1;
+const isQuick = ({ primitive }: Value): boolean =>
+  primitive.kind === "map" && ["neg", "add", "sub", "mul"].includes(primitive.op);
+
+const isBroadcast = (value: Value): boolean => 8 * exampleOf(peelView(value).source.count) <= exampleOf(value.count);
 
 class Fuser {
   /** In reverse order. They are finished last, because later splits still change them. */
   readonly kernels: (() => Fused)[] = [];
   readonly #stored: Set<Value>;
   readonly #uses = new Map<Value, Use[]>();
+  /** How many values read each. */
+  readonly #readers = new Map<Value, number>();
 
-  constructor(outputs: readonly Value[]) {
+  constructor(outputs: readonly Value[], order: readonly Value[]) {
     this.#stored = new Set(outputs);
+    for (const { primitive, sources } of order)
+      for (const { source } of primitive.kind === "view" ? [] : sources.map(peelView))
+        this.#readers.set(source, (this.#readers.get(source) ?? 0) + 1);
+  }
+
+  /**
+   * One quick op on one tensor. Each reader can repeat it for less than a pass over memory to store it costs. Its other
+   * operand may be a broadcast, such as a mean, if the tensor is in memory anyway and each reader takes an element once.
+   */
+  #isRescaling(value: Value, uses: readonly Use[]): boolean {
+    if (!isQuick(value)) return false;
+    const varying = value.sources.filter((source) => !isUniform(source));
+    const whole = varying.filter((source) => !isBroadcast(source));
+    if (varying.length === 1 || whole.length !== 1) return varying.length === 1;
+    const { source } = peelView(whole[0]);
+    return (
+      (source.primitive.kind === "input" || (this.#readers.get(source) ?? 0) > 1) &&
+      uses.every(({ expression }) => exampleOf(sizeOf(expression.view.shape)) <= exampleOf(value.count))
+    );
   }
 
   #note(use: Use): void {
@@ -164,7 +184,7 @@ class Fuser {
       const hasRoom = uses.every((use) => use.nest.expressions.length < MAX_EXPRESSIONS);
       if (
         costWithoutMemory(value) <= MAX_REPEATED_OPS ||
-        (hasRoom && isRescaling(value) && uses.length <= MAX_REPEATED_OPS)
+        (hasRoom && this.#isRescaling(value, uses) && uses.length <= MAX_REPEATED_OPS)
       ) {
         for (const use of uses) use.expression.args = this.#computed(use.nest, value, use.expression.view);
         return;
@@ -238,8 +258,9 @@ class Fuser {
 
 /** The kernels that compute the outputs, in order. */
 export function* fuse(outputs: readonly Value[]): Stepwise<Fused[]> {
-  const fuser = new Fuser(outputs);
-  yield* mapStepwise(topologicalOrder(outputs).reverse(), (value) => fuser.visit(value));
+  const order = topologicalOrder(outputs);
+  const fuser = new Fuser(outputs, order);
+  yield* mapStepwise(order.reverse(), (value) => fuser.visit(value));
   return yield* mapStepwise(fuser.kernels.reverse(), (finish) => finish());
 }
 

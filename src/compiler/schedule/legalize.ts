@@ -16,6 +16,7 @@ import { fitsMemoryBudget, invariantValues } from "./invariants.ts";
 import { normalisedLongRows } from "./long-rows.ts";
 import { narrowProduct } from "./narrow-products.ts";
 import { stagedReduce } from "./reductions.ts";
+import { sumDeviations } from "./variance.ts";
 import { convolveByWinograd } from "./winograd.ts";
 
 /** What a check's position holds when nothing is wrong. */
@@ -66,9 +67,12 @@ export function* legalize(given: Program, target: Target): Stepwise<Legalized & 
     return quick || scheduleContraction(a, b, batchRank, depthRank, setting);
   };
   const whole = normalisedLongRows(topologicalOrder(program.outputs));
-  const legalized = yield* legalizeWith(program, contract, (value) =>
-    whole.has(value) ? (source) => new Value(value.primitive, [source], value.dtype, value.dims) : undefined,
-  );
+  const legalized = yield* legalizeWith(program, contract, (value) => {
+    const { primitive, rank } = value;
+    if (whole.has(value)) return (source) => new Value(primitive, [source], value.dtype, value.dims);
+    if (primitive.kind !== "reduce" || primitive.op !== "add") return undefined;
+    return (source) => sumDeviations(source, rank) ?? stagedReduce("add", source, rank);
+  });
   return { ...legalized, mayKeep };
 }
 

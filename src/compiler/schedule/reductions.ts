@@ -37,8 +37,22 @@ function cutAxis(size: Size, inner: number, limit: number): { block: Size; block
   return { block, blocks: Math.floor(size / block) };
 }
 
+/** Another way to reduce the blocks of a split source, from operands of its shape that are cut as it is. */
+export interface FirstStage {
+  readonly operands: readonly Value[];
+  reduce(blocks: readonly Value[], keptRank: number): Value;
+}
+
+/** Whether the last axis is a few neighbours among kept ones, as the channels of a group are. */
+function endsInShortRun(source: Value, keptRank: number): boolean {
+  const { shape, strides } = peelView(source).view;
+  const run = shape[shape.length - 1];
+  if (shape.length < keptRank + 2 || strides.at(-1) !== 1 || isSymbolic(run) || run >= 2 * SUMS_PER_ROW) return false;
+  return run > 1 && strides.slice(0, keptRank).some((stride, axis) => stride === run && shape[axis] !== 1);
+}
+
 /** Reduces all but the first `keptRank` axes. */
-export function stagedReduce(op: ReduceOp, source: Value, keptRank: number): Value {
+export function stagedReduce(op: ReduceOp, source: Value, keptRank: number, first?: FirstStage): Value {
   const { dims: shape, rank } = source;
   const axesFrom = (start: number, end: number): number[] => indicesUpTo(end).slice(start);
   const isRow = peelView(source).view.strides[rank - 1] === 1 && estimateOf(shape[rank - 1]) >= 2 * SUMS_PER_ROW;
@@ -49,21 +63,29 @@ export function stagedReduce(op: ReduceOp, source: Value, keptRank: number): Val
   };
   if (!exceeds(keptRank, limit)) return source.reduce(op, axesFrom(keptRank, rank));
 
+  if (endsInShortRun(source, keptRank)) {
+    // It is reduced last, so that vectors run along it and its neighbours.
+    const moved = (x: Value): Value => x.moveAxis(rank - 1, keptRank);
+    const stage = first && { ...first, operands: first.operands.map(moved) };
+    return stagedReduce(op, moved(source), keptRank + 1, stage).reduce(op, [keptRank]);
+  }
+
   const axis = shape.findLastIndex((_, i) => exceeds(i, limit / 2));
   const { block, blocks } = cutAxis(shape[axis], sizeOf(shape.slice(axis + 1)) as number, limit);
   if (blocks === 1 && block === shape[axis] && sizeOf(shape.slice(keptRank, axis)) === 1)
     return source.reduce(op, axesFrom(keptRank, rank));
 
   const covered = times(blocks, block);
-  const main = source.sliceAxis(axis, 0, covered).reshape(shape.toSpliced(axis, 1, blocks, block));
   const [kept, outer, within] = [axesFrom(0, keptRank), axesFrom(keptRank, axis + 1), axesFrom(axis + 1, rank + 1)];
   // The partial results lie so that the first stage reads and writes along the same axis.
-  const partial = isRow
-    ? main.reduce(op, within)
-    : main
-        .permute([...outer, ...kept, ...within])
-        .reduce(op, within)
-        .permute([...axesFrom(outer.length, axis + 1), ...axesFrom(0, outer.length)]);
+  const order = isRow ? [...kept, ...outer] : [...outer, ...kept];
+  const cut = (x: Value): Value =>
+    x
+      .sliceAxis(axis, 0, covered)
+      .reshape(shape.toSpliced(axis, 1, blocks, block))
+      .permute([...order, ...within]);
+  const reduced = first ? first.reduce(first.operands.map(cut), axis + 1) : cut(source).reduce(op, within);
+  const partial = reduced.permute(axesFrom(0, axis + 1).map((each) => order.indexOf(each)));
   const total = stagedReduce(op, partial, keptRank);
   const rest = minus(shape[axis], covered);
   return rest === 0 ? total : total.combine(op, stagedReduce(op, source.sliceAxis(axis, covered, rest), keptRank));

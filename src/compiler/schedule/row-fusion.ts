@@ -3,7 +3,7 @@
 
 import { isFloat } from "../../core/dtypes.ts";
 import { type Dims, dimsAlwaysEqual, indicesUpTo, sizeOf } from "../../core/shape.ts";
-import { estimateOf, type Size } from "../../core/size.ts";
+import { estimateOf, exampleOf, type Size } from "../../core/size.ts";
 import { bytesOf } from "../ir/casts.ts";
 import type { Target } from "../ir/target.ts";
 import { costOf } from "../templates/formula.ts";
@@ -20,6 +20,8 @@ import { type Access, RowNode, type RowResult, stageRows } from "./row-stages.ts
 const WINDOW = 32;
 /** These bound a kernel's code. */
 const [MAX_MEMBERS, MAX_COST] = [16, 400];
+/** A smaller operand stays in the caches from one reduction to the next. */
+const SHARED_COUNT = 2 ** 17;
 
 type Loops = Extract<Fused, { kind: "map" | "reduce" }>;
 
@@ -146,13 +148,22 @@ class Group {
     return false;
   }
 
-  /** Whether a result for each row is used at each of its columns. Without that, no pass over memory would be saved. */
+  /** Whether a result for each row is used at each of its columns. Joining them then saves a pass over memory. */
   get normalises(): boolean {
     const perRow = this.members.map(targetOf).filter(isPerRow);
     return this.members.some(({ kernel, operands }) => {
       const swept = kernel.kind === "reduce" ? operands.slice(0, kernel.terms.operands.length) : operands;
       return !swept.every(isPerRow) && swept.some(({ value }) => perRow.some((target) => target.value === value));
     });
+  }
+
+  /** Whether two reductions read the same large operand, as the two sums of a normalisation's gradient do. */
+  get sharesPass(): boolean {
+    const swept = this.members.flatMap(({ kernel, operands }) => {
+      const terms = operands.slice(0, kernel.kind === "reduce" ? kernel.terms.operands.length : 0);
+      return [...new Set(terms.map(({ value }) => value))].filter(({ count }) => exampleOf(count) >= SHARED_COUNT);
+    });
+    return new Set(swept).size < swept.length;
   }
 
   /** The members as one kernel, which writes those of their results that are `needed` elsewhere. */
@@ -297,7 +308,7 @@ export function fuseRows(given: readonly Fused[], results: readonly Value[], tar
       kernel.kind === "reduce" && isFloat(kernel.value.dtype) && canJoin(kernel) && reductionAsMember(kernel);
     if (!seed) continue;
     const { group, before, after, start, end, passed } = gather(kernels, position, seed);
-    if (!group.normalises) continue;
+    if (!group.normalises && !group.sharesPass) continue;
     readers ??= countReads(given, results);
     const [all, own] = [
       readers,

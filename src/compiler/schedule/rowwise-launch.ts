@@ -1,7 +1,7 @@
 // Cuts a rowwise kernel's rows into blocks that fit the caches, and gives its temporaries their places.
 
 import { indicesUpTo, roundUp, sizeOf } from "../../core/shape.ts";
-import { alwaysAtMost, ceilDiv, derive, isSymbolic, plus, type Size, times } from "../../core/size.ts";
+import { alwaysAtMost, ceilDiv, derive, estimateOf, isSymbolic, plus, type Size, times } from "../../core/size.ts";
 import { bytesOf } from "../ir/casts.ts";
 import { SCRATCH_BYTES } from "../ir/instructions.ts";
 import type { Target } from "../ir/target.ts";
@@ -24,6 +24,7 @@ const MAX_PARTS = 32;
 const MAX_BLOCK_ROWS = 256;
 /** A panel is used for at least this many tiles while it is in the first cache. */
 const LEAST_TILES = 4;
+const ACROSS_UNROLL = 4;
 
 const isTemporary = (operand: ScheduledStage["operands"][number]): operand is Temporary => "temporary" in operand;
 
@@ -113,7 +114,8 @@ export function rowwiseLaunch(value: Value, kernel: RowwiseKernel, target: Targe
   const elementBytes = Math.max(4, ...temporaries.map(({ dtype }) => bytesOf(dtype)));
   const sumsRows = products.some((stage) => stage.sumsRows);
   const marginBytes = temporaries.some(({ isRandom }) => isRandom) ? RANDOM_MARGIN * target.vectorBytes : 0;
-  const granule = products.length > 0 ? tile.rows : across ? lanes : 1;
+  const hasLongRows = estimateOf(columns) >= lanes;
+  const granule = products.length > 0 ? tile.rows : across ? lanes * (hasLongRows ? ACROSS_UNROLL : 1) : 1;
   const [blockRows, rowBlocks, blocks, run, units, pitch, rowSlotBytes, slotBytes, partBytes, workspaceWords] = derive(
     chooseBlocks,
     [sizeOf(batch), rows, columns],
@@ -176,7 +178,9 @@ export function rowwiseLaunch(value: Value, kernel: RowwiseKernel, target: Targe
     if (stage.kind !== "product") {
       const [cost, strided] = [costOf(stage.formula), operands.filter(({ along }) => along === "strided").length];
       if (stage.kind === "elements") work = plus(work, workOf(elements, strided + (cost + operands.length) / lanes));
-      const unroll = strided > 0 ? 1 : unrollFor(cost);
+      // Across rows, only a running total needs more vectors in flight.
+      const most = across ? (hasLongRows && stage.reductions.length > 0 ? ACROSS_UNROLL : 1) : Infinity;
+      const unroll = strided > 0 ? 1 : Math.min(unrollFor(cost), most);
       const isLong =
         stage.reductions.some(({ op }) => op === "add") && !alwaysAtMost(columns, 2 * CHAIN * unroll * lanes);
       return { ...stage, operands, unroll, isLong };

@@ -185,16 +185,17 @@ function walkColumns(
   k: KernelBuilder,
   stage: SweepStage,
   firsts: readonly OperandCursor[],
-  lanes: Lanes,
+  group: readonly Lanes[],
   steps: readonly Int[],
 ): void {
-  const totals = newTotals(k, stage);
+  const totals = group.map(() => newTotals(k, stage));
   const cursors = firsts.map((first) => ({ ...first, at: k.set(first.at) }));
   k.repeat(k.parameter("columns"), () => {
-    storeAll(k, stage.stores, cursors, lanes, evaluate(k, stage, cursors, lanes, totals));
+    for (const [i, lanes] of group.entries())
+      storeAll(k, stage.stores, cursors, lanes, evaluate(k, stage, cursors, lanes, totals[i]));
     for (const [i, { at }] of cursors.entries()) k.advance(at, steps[i]);
   });
-  storeAll(k, stage.reductions, firsts, lanes, totals);
+  for (const [i, lanes] of group.entries()) storeAll(k, stage.reductions, firsts, lanes, totals[i]);
 }
 
 /** Each lane takes a row of its own, so no lanes are combined however short the rows are. */
@@ -207,7 +208,7 @@ function sweepAcross(k: KernelBuilder, stage: SweepStage, operands: readonly Pla
     return;
   }
   const columnSteps = stepsOf(k, operands, "column");
-  sweep(k, rows, starts, 1, (firsts, [lanes]) => walkColumns(k, stage, firsts, lanes, columnSteps));
+  sweep(k, rows, starts, stage.unroll, (firsts, group) => walkColumns(k, stage, firsts, group, columnSteps));
 }
 
 /** One element at a time. */
@@ -215,7 +216,7 @@ function sweepShortRows(k: KernelBuilder, stage: SweepStage, operands: readonly 
   const firsts = operands.map(({ spec, at }) => ({ spec, at: k.set(at), step: 0 }));
   const [rowSteps, columnSteps] = [stepsOf(k, operands, "row"), stepsOf(k, operands, "column")];
   k.repeat(rows, () => {
-    walkColumns(k, stage, firsts, "one", columnSteps);
+    walkColumns(k, stage, firsts, ["one"], columnSteps);
     for (const [i, { at }] of firsts.entries()) k.advance(at, rowSteps[i]);
   });
 }
