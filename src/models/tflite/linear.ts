@@ -22,7 +22,7 @@ import {
   perChannel,
   type QuantizedTensor,
   requantize,
-  rescale,
+  rescaleSums,
   roundAway,
   scaleOf,
 } from "./quantization.ts";
@@ -116,8 +116,8 @@ export interface Layer {
   /** The input as it is stored, if it has been reshaped or padded. */
   readonly input?: Tensor;
   readonly activation?: Activation;
-  /** Whether XNNPACK lacks the layer for weights of four bits, so that TFLite scales its sums in fixed point. */
-  readonly isFixedPointInInt4?: boolean;
+  /** Whether XNNPACK lacks the layer, so that TFLite scales its sums in fixed point. */
+  readonly isFixedPoint?: boolean;
 }
 
 /** A product, a bias and an activation. */
@@ -139,9 +139,9 @@ export function linear(site: Site, product: Product, layer: Layer = {}): Tensor 
   const sums = bias ? add(products, cast(bias, dtype)) : products;
   const scales = channelScales(weightsInfo, product).map((scale) => Math.fround(scale * scaleOf(inputInfo)));
   const range = ACTIVATION_RANGES[activation];
-  if (isQuantized(output) && range && weightsInfo.isInt4 && layer.isFixedPointInInt4) {
+  if (isQuantized(output) && range && layer.isFixedPoint) {
     const factors = channelScales(weightsInfo, product).map((scale) => (scale * scaleOf(inputInfo)) / scaleOf(output));
-    return fromSteps(rescale(sums, factors, "up"), output, range);
+    return fromSteps(rescaleSums(sums, factors), output, range);
   }
   if (isQuantized(output) && range)
     return requantize(

@@ -87,13 +87,16 @@ export function quantize(x: Tensor, info: QuantizedTensor): Tensor {
   return requantize(x, alongAxis(info, inverses, "float32"), info);
 }
 
-export const shiftRight = (x: Tensor, bits: Tensor | number): Tensor => RightShift({ x, y: bits });
+export const shiftRight = (x: Tensor, bits: number): Tensor => RightShift({ x, y: bits });
 
-/** Divides integers by a power of two, and rounds ties away from zero. */
-export function roundingShift(x: Tensor, bits: number): Tensor {
+/** TFLite's scalar kernels round ties away from zero, and its vector kernels up. */
+type Ties = "away" | "up";
+
+/** Divides integers by a power of two. */
+export function roundingShift(x: Tensor, bits: number, ties: Ties = "away"): Tensor {
   if (bits === 0) return x;
-  const signs = shiftRight(x, 8 * dtypes[x.dtype].bytes - 1);
-  return shiftRight(add(add(x, 2 ** (bits - 1)), signs), bits);
+  const nudged = add(x, 2 ** (bits - 1));
+  return shiftRight(ties === "up" ? nudged : add(nudged, shiftRight(x, 8 * dtypes[x.dtype].bytes - 1)), bits);
 }
 
 /** A factor as a fraction of 31 bits and a power of two. */
@@ -103,41 +106,19 @@ export function fixedPointOf(factor: number): { fraction: number; exponent: numb
   return { fraction: roundedAway(factor * 2 ** (31 - exponent)), exponent: Math.min(exponent, 30) };
 }
 
+/** Multiplies int32s by a factor in fixed point. It rounds after the fraction, and again after the power of two. */
+export function rescale(x: Tensor, factor: number, ties?: Ties): Tensor {
+  const { fraction, exponent } = fixedPointOf(factor);
+  const raised = mul(cast(x, "int64"), 2 ** Math.max(0, exponent));
+  const high = roundingShift(mul(raised, fraction), 31, "up");
+  return cast(roundingShift(high, Math.max(0, -exponent), ties), "int32");
+}
+
 /**
- * Multiplies int32s by a factor in fixed point, or by one for each index of the last axis. It rounds after the fraction
- * and again after the power of two, where TFLite's scalar kernels take ties away from zero and its vector kernels up.
+ * As `rescale` with ties up, for the many sums of a product, and with a factor for each channel. Rounding up twice amounts
+ * to rounding once after a small push, so float32 serves. It is quicker than int64, and differs only right at a tie.
  */
-export function rescale(x: Tensor, factors: number | readonly number[], ties: "away" | "up" = "away"): Tensor {
-  const parts = [factors].flat().map(fixedPointOf);
-  const each = (value: (part: (typeof parts)[number]) => number): Tensor => perChannel(parts.map(value), "int64");
-  const raised = mul(
-    cast(x, "int64"),
-    each(({ exponent }) => 2 ** Math.max(0, exponent)),
-  );
-  const high = shiftRight(
-    add(
-      mul(
-        raised,
-        each(({ fraction }) => fraction),
-      ),
-      2 ** 30,
-    ),
-    31,
-  );
-  const nudged = add(
-    high,
-    each(({ exponent }) => Math.floor(2 ** (-exponent - 1))),
-  );
-  const borrow = (): Tensor =>
-    mul(
-      shiftRight(high, 63),
-      each(({ exponent }) => Number(exponent < 0)),
-    );
-  return cast(
-    shiftRight(
-      ties === "up" ? nudged : add(nudged, borrow()),
-      each(({ exponent }) => Math.max(0, -exponent)),
-    ),
-    "int32",
-  );
+export function rescaleSums(x: Tensor, factors: readonly number[]): Tensor {
+  const pushes = factors.map(fixedPointOf).map(({ exponent }) => 0.5 + (exponent < 0 ? 2 ** (exponent - 1) : 0));
+  return Floor({ x: add(mul(cast(x, "float32"), perChannel(factors, "float32")), perChannel(pushes, "float32")) });
 }

@@ -104,7 +104,7 @@ const sumOfSteps =
     const [first, second] = [x, y].map(({ values }, i) =>
       mul(values, Math.sign(factors[i]) * Math.round(Math.abs(factors[i]) * 2 ** bits)),
     );
-    return fromSteps(shiftRight(add(add(first, second), 2 ** (bits - 1)), bits), output, range);
+    return fromSteps(roundingShift(add(first, second), bits, "up"), output, range);
   };
 
 const productOfSteps: OnSteps = ([x, y], output, range) =>
@@ -125,7 +125,7 @@ const hardSwishOfSteps: OnSteps = ([x], output) => {
   const [toOutput, toGate] = [scaleOf(output), 3 / 2 ** 15].map((scale) => fixedPointOf(fround(x.scale / 128 / scale)));
   if (toOutput.exponent > 0) return undefined;
   const times = (y: Tensor, fraction: number): Tensor =>
-    shiftRight(add(mul(y, Math.min(2 ** 15 - 1, Math.round(fraction / 2 ** 16))), 2 ** 14), 15);
+    roundingShift(mul(y, Math.min(2 ** 15 - 1, Math.round(fraction / 2 ** 16))), 15, "up");
   const raised = (y: Tensor, bits: number): Tensor =>
     bits > 0 ? clamp(mul(y, 2 ** Math.min(bits, 15)), rangeOf("int16")) : y;
   const scaled = times(raised(fine, toGate.exponent - 1), toGate.fraction);
@@ -146,7 +146,7 @@ const bySign = (x: Tensor, ifPositive: Tensor, ifNegative: Tensor): Tensor =>
   SelectV2({ condition: GreaterEqual({ x, y: 0 }), t: ifPositive, e: ifNegative });
 
 /** XNNPACK's quicker scaling of a byte, by a factor with 8 bits of fraction. */
-const scaleCoarsely = (x: Tensor, factor: number): Tensor => shiftRight(add(mul(x, Math.round(256 * factor)), 128), 8);
+const scaleCoarsely = (x: Tensor, factor: number): Tensor => roundingShift(mul(x, Math.round(256 * factor)), 8, "up");
 
 const fitsCoarsely = (factor: number): boolean => Math.abs(factor) >= 2 ** -8 && Math.abs(factor) < 2 ** 7;
 
@@ -154,14 +154,15 @@ function changeScale(site: Site): Tensor {
   const [x, info, { output }] = [site.input(0), site.info(0), site];
   if (!info.quantization || !output.quantization || isFloat(x.dtype)) return x;
   const [steps, factor] = [centered(x, info as QuantizedTensor, "int32"), scaleOf(info) / scaleOf(output)];
-  const isCoarse = isQuantizedByte(output) && info.dtype === output.dtype && fitsCoarsely(factor);
-  const scaled =
-    factor === 1
-      ? steps
-      : isCoarse
-        ? scaleCoarsely(steps, fround(factor))
-        : rescale(steps, factor, isQuantizedByte(info) && isQuantizedByte(output) ? "up" : "away");
-  return fromSteps(scaled, output as QuantizedTensor);
+  const areBytes = isQuantizedByte(info) && isQuantizedByte(output);
+  const scaled = (): Tensor => {
+    if (factor === 1) return steps;
+    if (!areBytes) return rescale(steps, factor);
+    return info.dtype === output.dtype && fitsCoarsely(factor)
+      ? scaleCoarsely(steps, fround(factor))
+      : rescale(steps, factor, "up");
+  };
+  return fromSteps(scaled(), output as QuantizedTensor);
 }
 
 function gelu(x: Tensor, isApproximate: boolean): Tensor {

@@ -57,7 +57,7 @@ function convolution(site: Site): Tensor {
     weightSums: (weights) => sum(weights, IMAGE_AXES),
   };
   const input = padsFirst ? padSame(site.input(0), extents, window.strides) : undefined;
-  return linear(site, product, { activation: options.activation, input, isFixedPointInInt4: true });
+  return linear(site, product, { activation: options.activation, input, isFixedPoint: site.info(1).isInt4 });
 }
 
 function depthwiseConvolution(site: Site): Tensor {
@@ -73,7 +73,7 @@ function depthwiseConvolution(site: Site): Tensor {
     // It is exact for up to 256 taps, and quicker than int32.
     accumulator: "float32",
   };
-  return linear(site, product, { activation: options.activation, isFixedPointInInt4: true });
+  return linear(site, product, { activation: options.activation, isFixedPoint: site.info(1).isInt4 });
 }
 
 /** `sizes` is the shape of the result. */
@@ -131,7 +131,7 @@ export const PRODUCT_OPERATORS: OperatorTable = {
     const input = adj_x
       ? Transpose({ x: site.input(0), perm: [...Array(rank - 2).keys(), rank - 1, rank - 2] })
       : undefined;
-    return linear(site, product, { input });
+    return linear(site, product, { input, isFixedPoint: true });
   },
   CONV_2D: convolution,
   CONV_3D: (site) => volumeLayer(site, (input, filter, window) => Conv3D({ input, filter }, window)),
