@@ -137,6 +137,8 @@ export interface Program {
   readonly outputs: readonly Value[];
   /** The inputs that seldom change, as weights do. Given this list, work on them and on constants alone is kept. */
   readonly invariantInputs?: readonly Value[];
+  /** How many weights the products have, in the whole function that this is a part of. */
+  readonly weightCount?: number;
 }
 
 let searchCount = 0;

@@ -68,7 +68,12 @@ function substitute(program: Program, binding: SizeBinding): Program {
   for (const value of topologicalOrder([...program.inputs, ...program.outputs]))
     rebuilt.set(value, rebuild(value, value.sources.map(find)));
   const { inputs, outputs, invariantInputs } = program;
-  return { inputs: inputs.map(find), outputs: outputs.map(find), invariantInputs: invariantInputs?.map(find) };
+  return {
+    ...program,
+    inputs: inputs.map(find),
+    outputs: outputs.map(find),
+    invariantInputs: invariantInputs?.map(find),
+  };
 }
 
 /** Schedules kept for one program. Each serves a wide range of sizes. */

@@ -66,7 +66,7 @@ function readTensor({ runtime }: Library, dataset: Dataset, budget: { bytes: num
   if (!address) throw dataLoss(`${dataset.path} claims ${length} bytes, which the file cannot hold.`);
   try {
     runtime.get_dataset_data(dataset.file_id, dataset.path, null, null, null, BigInt(address));
-    return fromRawBytes(runtime.HEAPU8.slice(address, address + length), dtype, shape);
+    return fromRawBytes(runtime.HEAPU8.subarray(address, address + length), dtype, shape);
   } finally {
     runtime._free(address);
   }
@@ -81,7 +81,8 @@ export async function decodeHdf5(bytes: Uint8Array, place: string): Promise<Hdf5
   const [tensors, groups] = [new Map<string, HostTensor>(), new Map<string, Record<string, unknown>>()];
   const budget = { bytes: bytes.length * MAX_EXPANSION };
   let file: InstanceType<Library["File"]> | undefined;
-  library.runtime.FS.writeFile(SCRATCH, bytes);
+  // With this option, which its types lack, the library reads the bytes where they lie.
+  library.runtime.FS.writeFile(SCRATCH, bytes, { canOwn: true } as object);
   try {
     return parsing(place, bytes, EXPECTED.hdf5, () => {
       file = new library.File(SCRATCH, "r");

@@ -8,6 +8,17 @@ const library = () => import("@zip.js/zip.js/lib/zip-core-native.js");
 /** The highest compression ratio that deflate can reach. */
 const MAX_EXPANSION = 1032;
 
+const STORED = 0;
+/** A stored entry of this size is a view of the archive. A smaller one is copied, so that it keeps no archive alive. */
+const MIN_SHARED_BYTES = 2 ** 20;
+
+/** An entry's bytes follow its local header, which ends in the lengths of the name and of the extra field. */
+function dataOffsetOf(archive: Uint8Array, header: number): number {
+  const HEADER_BYTES = 30;
+  const lengths = new DataView(archive.buffer, archive.byteOffset + header + HEADER_BYTES - 4, 4);
+  return header + HEADER_BYTES + lengths.getUint16(0, true) + lengths.getUint16(2, true);
+}
+
 /** Every file of an archive, by name, with its checksum verified. `place` names the archive in errors. */
 export async function unzip(
   archive: Uint8Array,
@@ -30,7 +41,14 @@ export async function unzip(
           : "cannot be unpacked, or fails its checksum";
       detail = `its entry ${JSON.stringify(filename)} ${fault}`;
       if (isTooLarge) throw dataLoss(detail);
-      files.set(filename, await entry.getData(new Uint8ArrayWriter()));
+      if (entry.compressionMethod !== STORED || uncompressedSize < MIN_SHARED_BYTES) {
+        files.set(filename, await entry.getData(new Uint8ArrayWriter()));
+        continue;
+      }
+      // This only verifies it.
+      await entry.getData(new WritableStream());
+      const start = dataOffsetOf(archive, entry.offset);
+      files.set(filename, archive.subarray(start, start + compressedSize));
     }
   } catch (cause) {
     throw wrongFile(place, archive, expected, { cause, detail });

@@ -212,7 +212,12 @@ testEveryEmitter(
 function scheduleLayers(count: number, rows: number, weights: Value, layer: (x: Value, w: Value) => Value) {
   const inputs = Array.from({ length: count }, () => input(weights.dtype, weights.dims));
   const x = input("float32", [rows, weights.shape[0]]);
-  const program = { inputs: [x, ...inputs], outputs: [inputs.reduce(layer, x)], invariantInputs: inputs };
+  const program = {
+    inputs: [x, ...inputs],
+    outputs: [inputs.reduce(layer, x)],
+    invariantInputs: inputs,
+    weightCount: count * weights.size,
+  };
   return scheduleProgram(program, x86Target(AVX512, DEFAULT_CACHES, true)).now();
 }
 
@@ -245,4 +250,22 @@ test("a large model keeps no copy of its weights, and packs one matrix at a time
       expect(arenaBytes, `${dtype}, ${rows} rows`).toBeLessThan(1.5 * 4 * size * size);
     }
   }
+});
+
+test("a function that host ops cut into segments still reads its weights narrow", () => {
+  const [weights, log] = [
+    [1, 2].map((seed) => seededTensor([128, 128], seed, { dtype: "bfloat16" })),
+    tf.variable(tf.zeros([4096, 128])),
+  ];
+  const layers = tf.function((x: tf.Tensor<"float32">) =>
+    weights.reduce((h, w) => {
+      log.scatterUpdate({ indices: [0], values: tf.matmul(h, tf.cast(w, "float32")) });
+      return tf.gather(log, [0]);
+    }, x),
+  );
+  tf.profiler.start();
+  layers(tf.ones([1, 128]));
+  const table = tf.profiler.stop().table();
+  expect(table).toMatch(/ 2 +ResourceScatterUpdate/);
+  expect(table).toMatch(/ 2 +gemm 1x128 by bfloat16 128x128/);
 });

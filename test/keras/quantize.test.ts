@@ -64,3 +64,12 @@ test("weights go to and from a safetensors file by their paths", async () => {
   expect(copy.weights.map((weight) => weight.dataSync())).toEqual(model.weights.map((weight) => weight.dataSync()));
   await expectRejection(twoLayers("other").loadWeights(path), "INVALID_ARGUMENT", /other\/hidden\/kernel/);
 });
+
+test("a model of several megabytes, whose weights are read in place from its archive, is loaded exactly", async () => {
+  const [model, path] = [new Sequential([Input([700]), new layers.Dense(701)]), join(temporaryFolder(), "large.keras")];
+  await model.save(path);
+  const [saved, loaded] = await Promise.all(
+    [model, await tf.keras.loadModel(path)].map(({ weights }) => weights[0].bytes()),
+  );
+  expect(Buffer.compare(saved as Uint8Array, loaded as Uint8Array)).toBe(0);
+});

@@ -210,10 +210,17 @@ export function scheduleContraction(a: Value, b: Value, batchRank: number, depth
 
   // Packing a wide B for a few rows would take longer than the product.
   const isWide = exampleOf(columns) > 8 * Math.max(exampleOf(rows), width);
-  if (!inPlace && !target.packsOnce && isWide && depth !== 1 && roughlyAtMost(rows, FEW_ROWS)) {
+  if (
+    !inPlace &&
+    !target.packsOnce &&
+    (isWide || rows === 1) &&
+    columns !== 1 &&
+    depth !== 1 &&
+    roughlyAtMost(rows, FEW_ROWS)
+  ) {
     const bDepth = collapse(axesOf(peelView(b).view, batchRank, -1));
     if (bDepth.strides.at(-1) === 1) return transposedProduct(a, b, batchRank, depthRank, target);
-    if (hasDenseRows(b, batchRank) && exactQuotient(columns, width) === undefined) {
+    if (isWide && hasDenseRows(b, batchRank) && exactQuotient(columns, width) === undefined) {
       const whole = times(floorDiv(minus(columns, 1), width), width);
       const parts = [b.sliceAxis(b.rank - 1, 0, whole), b.sliceAxis(b.rank - 1, whole, minus(columns, whole))];
       return concat(

@@ -1,7 +1,7 @@
 // Values that depend only on weights and constants. They are computed once, and again only when a weight changes.
 
 import { areConcrete } from "../../core/size.ts";
-import { type Primitive, topologicalOrder } from "../primitives.ts";
+import { type Primitive, type Program, topologicalOrder } from "../primitives.ts";
 import type { Value } from "../value.ts";
 import { isConcreteView } from "../view.ts";
 
@@ -33,22 +33,11 @@ const MAX_COPIED_WEIGHTS = 2 ** 25;
 const SMALL_VALUE = 2 ** 16;
 
 /**
- * Says which invariant values are small enough to keep. A large model's weights are held once: products of a few rows read
+ * Whether an invariant value is small enough to keep. A large model's weights are held once: products of a few rows read
  * them in place, and others pack them anew in the arena, which takes a small part of their time.
  */
-export function fitsMemoryBudget(
-  roots: readonly Value[],
-  invariant: Pick<Set<Value>, "has">,
-): (value: Value) => boolean {
-  const matrices = topologicalOrder(roots).flatMap(({ primitive, sources }) =>
-    primitive.kind === "contract" && invariant.has(sources[1]) ? sources[1] : [],
-  );
-  const weights = topologicalOrder(matrices).reduce(
-    (sum, value) => sum + (value.sources.length === 0 ? value.size : 0),
-    0,
-  );
-  return (value) => weights <= MAX_COPIED_WEIGHTS || value.size < SMALL_VALUE;
-}
+export const mayKeep = ({ weightCount = 0 }: Program, value: Value): boolean =>
+  weightCount <= MAX_COPIED_WEIGHTS || value.size < SMALL_VALUE;
 
 /** How an invariant value is made. Two with the same text and the same tensors are equal, in whichever schedule they are. */
 export interface CacheKey {

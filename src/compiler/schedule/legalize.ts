@@ -12,7 +12,7 @@ import { expandComplex } from "./complex-expansion.ts";
 import { scheduleContraction } from "./contractions.ts";
 import { EqualValues } from "./equal-values.ts";
 import { fuseGathers } from "./gather-fusion.ts";
-import { fitsMemoryBudget, invariantValues } from "./invariants.ts";
+import { invariantValues, mayKeep } from "./invariants.ts";
 import { normalisedLongRows } from "./long-rows.ts";
 import { narrowProduct } from "./narrow-products.ts";
 import { stagedReduce } from "./reductions.ts";
@@ -41,18 +41,16 @@ export interface Legalized {
 /** Schedules a contraction of `a` and `b`, which stand for the sources of `original`. */
 export type Contractor = (a: Value, b: Value, batchRank: number, depthRank: number, original: Value) => Value;
 
-/** `mayKeep` says which invariant values are worth their memory. */
-export function* legalize(given: Program, target: Target): Stepwise<Legalized & { mayKeep(value: Value): boolean }> {
+export function legalize(given: Program, target: Target): Stepwise<Legalized> {
   const program = fuseGathers(fuseAttention(expandComplex(given), target));
   const invariant = program.invariantInputs && invariantValues(program.outputs, program.invariantInputs);
-  const mayKeep = invariant ? fitsMemoryBudget(program.outputs, invariant) : () => false;
   const packed = new Map<string, Value>();
   const contract: Contractor = (a, b, batchRank, depthRank, { sources }) => {
     const setting = {
       ...target,
       lanes: lanesFor(target, [a.dtype]),
       packed,
-      packsOnce: (invariant?.has(sources[1]) ?? false) && mayKeep(sources[1]),
+      packsOnce: (invariant?.has(sources[1]) ?? false) && mayKeep(given, sources[1]),
     };
     const narrow = narrowProduct({ a, b, batchRank, depthRank }, setting);
     if (narrow) return narrow;
@@ -67,13 +65,12 @@ export function* legalize(given: Program, target: Target): Stepwise<Legalized & 
     return quick || scheduleContraction(a, b, batchRank, depthRank, setting);
   };
   const whole = normalisedLongRows(topologicalOrder(program.outputs));
-  const legalized = yield* legalizeWith(program, contract, (value) => {
+  return legalizeWith(program, contract, (value) => {
     const { primitive, rank } = value;
     if (whole.has(value)) return (source) => new Value(primitive, [source], value.dtype, value.dims);
     if (primitive.kind !== "reduce" || primitive.op !== "add") return undefined;
     return (source) => sumDeviations(source, rank) ?? stagedReduce("add", source, rank);
   });
-  return { ...legalized, mayKeep };
 }
 
 /** `substitute` may give another way to compute a value from its one source. */

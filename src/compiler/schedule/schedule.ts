@@ -26,7 +26,7 @@ import {
   splitWords,
   type TemplateBuffer,
 } from "./instantiate.ts";
-import { cacheKeyOf, invariantValues } from "./invariants.ts";
+import { cacheKeyOf, invariantValues, mayKeep } from "./invariants.ts";
 import type { Launch } from "./launch.ts";
 import { type Check, legalize } from "./legalize.ts";
 import { loopLaunch } from "./loop-launch.ts";
@@ -212,7 +212,7 @@ export const scheduleProgram = (program: Program, target: Target, useArena = tru
 
 /** With symbolic sizes it must run under a binding, in which it records its guards. */
 export function* scheduleTemplate(program: Program, target: Target, useArena = true): Stepwise<ScheduleTemplate> {
-  const { outputs, checks, mayKeep } = yield* legalize(program, target);
+  const { outputs, checks } = yield* legalize(program, target);
   const roots = [...outputs, ...checks.flatMap(({ position, badIndices }) => [position, badIndices])];
   const kernels = fuseEpilogues(yield* fuse(roots), roots);
   yield;
@@ -235,7 +235,7 @@ export function* scheduleTemplate(program: Program, target: Target, useArena = t
 
   const invariant = invariantValues(roots, program.invariantInputs);
   const once = kernels.filter((kernel) => invariant.has(writeOf(kernel)));
-  const written = new Set(once.map(writeOf).filter(mayKeep));
+  const written = new Set(once.map(writeOf).filter((value) => mayKeep(program, value)));
   const always = kernelsBehind(
     roots.map(bufferOf),
     kernels.filter((kernel) => !written.has(writeOf(kernel))),

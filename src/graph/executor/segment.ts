@@ -15,18 +15,24 @@ export interface Segment extends ConcreteProgram {
   name(): string;
 }
 
+/** What a segment needs to know of its function's weights. */
+export interface Weights {
+  readonly invariant: ReadonlySet<number>;
+  readonly weightCount: number;
+}
+
 /** Gives the segment for each value of the symbols. It takes the level's inputs, and gives these of its results. */
 export function segmentOf(
   level: Level,
   outputs: readonly number[],
-  isInvariant: (slot: number) => boolean,
+  { invariant, weightCount }: Weights,
   hasSymbols = false,
 ): (binding?: SizeBinding) => Segment {
   const inputs = [...level.inputs.values()];
-  const invariantInputs = [...level.inputs.keys()].flatMap((slot, i) => (isInvariant(slot) ? i : []));
+  const invariantInputs = [...level.inputs.keys()].flatMap((slot, i) => (invariant.has(slot) ? i : []));
   const results = outputs.map((slot) => level.results.get(slot) as Value);
   const program = new SymbolicProgram(
-    { inputs, outputs: results, invariantInputs: invariantInputs.map((i) => inputs[i]) },
+    { inputs, outputs: results, invariantInputs: invariantInputs.map((i) => inputs[i]), weightCount },
     hasSymbols,
   );
   const [members, { isPinned }] = [level.members.map(({ operation }) => operation), level];

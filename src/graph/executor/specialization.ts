@@ -2,15 +2,15 @@
 
 import { type SizedInfo, valueAt } from "../../compiler/sized-info.ts";
 import type { Stepwise } from "../../core/incremental.ts";
-import { isFullyKnown, type PartialShape } from "../../core/shape.ts";
-import { areConcrete } from "../../core/size.ts";
+import { isFullyKnown, type PartialShape, sizeOf } from "../../core/shape.ts";
+import { areConcrete, exampleOf } from "../../core/size.ts";
 import type { SizeBinding } from "../../core/size-expressions.ts";
 import type { HostTensor } from "../../core/tensor.ts";
 import type { Wiring } from "../../plan/plan.ts";
 import type { Operation } from "../graph.ts";
 import { Clustering, type Knowledge, type Level } from "../passes/cluster.ts";
 import type { GraphOptimizerOptions } from "./options.ts";
-import { type Segment, segmentOf } from "./segment.ts";
+import { type Segment, segmentOf, type Weights } from "./segment.ts";
 import type { Layout, Task } from "./tasks.ts";
 
 export interface SingleStep extends Wiring {
@@ -85,10 +85,10 @@ class Steps {
     }
   }
 
-  addSegment(level: Level, invariant: ReadonlySet<number>, hasSymbols: boolean): void {
+  addSegment(level: Level, weights: Weights, hasSymbols: boolean): void {
     const outputs = [...level.results.keys()].filter((slot) => this.needed.has(slot));
     if (outputs.length === 0) return;
-    const segmentAt = segmentOf(level, outputs, (slot) => invariant.has(slot), hasSymbols);
+    const segmentAt = segmentOf(level, outputs, weights, hasSymbols);
     const { inputs, releases } = this.#slots([...level.inputs.keys()], outputs);
     this.reversed.push((binding) => ({ segment: segmentAt(binding), inputs, outputs, releases }));
   }
@@ -106,7 +106,7 @@ export function* specialize(
 ): Stepwise<SpecializationTemplate | undefined> {
   const { tasks, lastReaders } = layout;
   let { known, unseen } = remaining;
-  const clustering = new Clustering(known, options, example);
+  const clustering = new Clustering(known, layout.invariant, options, example);
   const { constants, aliases, levels, deferred } = clustering;
   for (const task of remaining.deferred) clustering.add(task);
   while (unseen < tasks.length && deferred.length < MAX_DEFERRED) {
@@ -120,10 +120,16 @@ export function* specialize(
   const kept = new Set([...layout.outputs, ...awaited]);
   const copies = [...aliases].filter(([slot]) => kept.has(slot));
 
+  let weightCount = 0;
+  for (const [slot, traced] of layout.weights) {
+    const shape = known.slots.get(slot)?.shape ?? traced;
+    if (shape && isFullyKnown(shape)) weightCount += exampleOf(sizeOf(shape));
+  }
+
   const steps = new Steps([...kept, ...copies.map(([, source]) => source)]);
   for (const level of levels.toReversed()) {
     if (level.members.length >= options.minClusterSize)
-      steps.addSegment(level, layout.invariant, example.symbols.length > 0);
+      steps.addSegment(level, { invariant: layout.invariant, weightCount }, example.symbols.length > 0);
     else steps.addSingles(level.members, known);
     steps.addSingles(level.singles, known);
   }

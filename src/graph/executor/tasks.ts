@@ -1,5 +1,6 @@
 // Lays a function out for running: a slot for each tensor, and for each node what it must wait for.
 
+import type { PartialShape } from "../../core/shape.ts";
 import { TensorListGetItem } from "../../ops/lists/access.ts";
 import { ReadVariableOp } from "../../ops/state/variables.ts";
 import { EffectChains } from "../effects.ts";
@@ -25,6 +26,8 @@ export interface Layout {
   readonly lastReaders: Int32Array;
   /** The slots that tend to hold the same tensor in run after run, so that work on them alone is worth caching. */
   readonly invariant: ReadonlySet<number>;
+  /** The slots of the constants and invariant tensors that go into products, with what tracing knew of their shapes. */
+  readonly weights: ReadonlyMap<number, PartialShape>;
 }
 
 /**
@@ -60,6 +63,21 @@ function findInvariant(fn: FunctionGraph, aliases: Aliases, invariantInputs: rea
     if (isInvariant) for (const output of node.outputs) invariant.add(output);
   }
   return invariant;
+}
+
+function findWeights({ body }: FunctionGraph, invariant: ReadonlySet<SymbolicTensor>): SymbolicTensor[] {
+  const fixed = new Set(invariant);
+  for (const { op, inputs, outputs, constant } of body)
+    if (constant || (!op.definition.effect && inputs.length > 0 && inputs.every((input) => fixed.has(input))))
+      for (const output of outputs) fixed.add(output);
+  const factors = body.flatMap(({ op, inputs }) => (op.definition.isContraction ? inputs : []));
+  const reached = new Set(factors.filter((factor) => fixed.has(factor)));
+  const weights: SymbolicTensor[] = [];
+  for (const tensor of reached) {
+    if (invariant.has(tensor) || tensor.operation.constant) weights.push(tensor);
+    else for (const input of tensor.operation.inputs) reached.add(input);
+  }
+  return weights;
 }
 
 /** Every other node waits for these, which takes time in proportion to their number. */
@@ -105,11 +123,13 @@ export function layOut(fn: FunctionGraph, areDistinct: boolean, invariantInputs:
   const outputs = fn.outputs.map(slotOf);
   const lastReaders = new Int32Array(slots.size).fill(-1);
   for (const [i, task] of tasks.entries()) for (const slot of task.inputs) lastReaders[slot] = i;
+  const invariant = findInvariant(fn, aliases, invariantInputs);
   return {
     tasks,
     inputs,
     outputs,
     lastReaders,
-    invariant: new Set([...findInvariant(fn, aliases, invariantInputs)].map(slotOf)),
+    invariant: new Set([...invariant].map(slotOf)),
+    weights: new Map(findWeights(fn, invariant).map((weight) => [slotOf(weight), weight.partialShape])),
   };
 }

@@ -7,8 +7,8 @@ import { constantOf, isConcreteInfo, isKnown, type SizedInfo, tensorOf } from ".
 import { input, type Value } from "../../compiler/value.ts";
 import { canVectorize, isVectorizable } from "../../compiler/vectorizable.ts";
 import { StatusError } from "../../core/errors.ts";
-import { type Dims, isFullyKnown } from "../../core/shape.ts";
-import { equals, isSymbolic } from "../../core/size.ts";
+import { type Dims, isFullyKnown, sizeOf } from "../../core/shape.ts";
+import { equals, exampleOf, isSymbolic } from "../../core/size.ts";
 import { NO_SYMBOLS, type SizeBinding } from "../../core/size-expressions.ts";
 import { AssignVariableOp } from "../../ops/state/variables.ts";
 import { inferWithSymbols } from "../../ops/symbolic-inference.ts";
@@ -38,6 +38,8 @@ export class Level {
 type Position = number;
 const DEFERRED: Position = Number.POSITIVE_INFINITY;
 
+const MIN_WEIGHTS = 1024;
+
 export class Clustering {
   readonly known: Knowledge;
   /** The slots whose values are known, or follow from the symbols. */
@@ -55,13 +57,20 @@ export class Clustering {
    * made this an edge, but an op that fails must still find the assignment made, as it does in TensorFlow.
    */
   readonly #assignedAt = new Map<number, Position>();
+  readonly #invariant: ReadonlySet<number>;
   readonly #options: Required<GraphOptimizerOptions>;
   readonly #binding: SizeBinding;
 
   /** Symbolic sizes are decided by `binding`, which must be the current one while tasks are added. */
-  constructor(known: Knowledge, options: Required<GraphOptimizerOptions>, binding = NO_SYMBOLS) {
+  constructor(
+    known: Knowledge,
+    invariant: ReadonlySet<number>,
+    options: Required<GraphOptimizerOptions>,
+    binding = NO_SYMBOLS,
+  ) {
     this.#binding = binding;
     this.known = known;
+    this.#invariant = invariant;
     this.#options = options;
   }
 
@@ -118,8 +127,9 @@ export class Clustering {
         for (const [i, slot] of slots.entries()) this.known.slots.set(slot, outputs[i]);
         return earliest;
       }
+      const start = this.#preparesWeights(task, inputs) ? 2 * (this.levels.length - 1) : 0;
       const clusters = this.#options.jit
-        ? [earliest, earliestFailure].map((at) => this.#clusterFor(operation, at))
+        ? [earliest, earliestFailure].map((at) => this.#clusterFor(operation, Math.max(at, start)))
         : [];
       position =
         [...new Set(clusters)].find((at) => this.#join(at, task, inputs, outputs, at >= earliestFailure)) ?? position;
@@ -130,6 +140,17 @@ export class Clustering {
     if ((position & 1) === 0) this.#level(position).singles.push(task);
     for (const [i, slot] of slots.entries()) this.known.slots.set(slot, outputs[i]);
     return position;
+  }
+
+  /**
+   * Whether the task reads only weights, as their cast or transpose does. It then joins the newest cluster, where its reader is
+   * likely to be. In an earlier one, its result would have to be stored.
+   */
+  #preparesWeights(task: Task, inputs: readonly SizedInfo[]): boolean {
+    return (
+      task.inputs.every((slot) => this.constants.has(slot) || this.#invariant.has(slot)) &&
+      inputs.some(({ shape }) => exampleOf(sizeOf(shape as Dims)) >= MIN_WEIGHTS)
+    );
   }
 
   /** The outputs, with their values where those can be folded. */

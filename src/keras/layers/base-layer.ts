@@ -5,6 +5,7 @@ import { type Child, stateIn } from "../../api/tracking/children.ts";
 import { fromValues, type Values } from "../../core/create.ts";
 import { currentContext } from "../../core/dispatch.ts";
 import { type DType, type FloatDType, floatTypes, isFloat, isInteger } from "../../core/dtypes.ts";
+import { blank } from "../../core/elements.ts";
 import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
 import { checkShape, formatShape, isFullyKnown, type Shape, shapesEqual } from "../../core/shape.ts";
 import { Tensor } from "../../core/tensor.ts";
@@ -202,13 +203,16 @@ export abstract class BaseLayer extends Serializable {
 
   protected addWeight(options: WeightOptions): Variable {
     const { shape, name = "weight", dtype = this.dtype, trainable = true } = options;
-    const initialize = getInitializer(
-      skipsInitializers && trainable ? "zeros" : (options.initializer ?? (isFloat(dtype) ? "glorot_uniform" : "zeros")),
-    );
-    const initial = (): Tensor =>
-      isFloat(dtype)
+    const initializer =
+      skipsInitializers && trainable ? "zeros" : (options.initializer ?? (isFloat(dtype) ? "glorot_uniform" : "zeros"));
+    const initialize = getInitializer(initializer);
+    const initial = (): Tensor => {
+      // Zeros that are never written take no memory, and a file or `quantize` often replaces them at once.
+      if (initializer === "zeros") return blank(dtype, checkShape(shape));
+      return isFloat(dtype)
         ? initialize(checkShape(shape), dtype)
         : Cast({ x: initialize(checkShape(shape), "float64") }, { DstT: dtype });
+    };
     const [regularizer, constraint] = [getRegularizer(options.regularizer), getConstraint(options.constraint)];
     const weight = new Variable(initial, { name: `${this.name}/${name}`, trainable });
     weight.freeze(!this.#trainable);
