@@ -41,7 +41,8 @@ type ComplexOnlyOp = "conj" | "sign" | "tan" | "sinh" | "cosh" | "asin" | "acos"
 
 /**
  * On integers, `div` truncates and gives 0 for a zero divisor. `rem` has the sign of the dividend. `min` and `max`
- * pass NaN on. `shr` is arithmetic for signed integers; shift counts must be less than the width.
+ * pass NaN on. `shr` is arithmetic for signed integers; shift counts must be less than the width. Only the scheduler makes
+ * `dot`, which is the IR's instruction on the bytes of two int32.
  */
 export type BinaryOp =
   | "add"
@@ -50,6 +51,7 @@ export type BinaryOp =
   | "div"
   | "rem"
   | "pow"
+  | "dot"
   | "atan2"
   | "hypot"
   | "min"

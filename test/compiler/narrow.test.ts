@@ -86,6 +86,22 @@ testEveryDot("products of bytes are exact, with any zero points and layouts", (r
   }
 });
 
+testEveryDot("one row of bytes multiplies weights that are stored by column", (run) => {
+  for (const [depth, columns] of [
+    [4, 3],
+    [100, 17],
+    [768, 40],
+    [20_012, 2],
+  ]) {
+    const [a, b] = [seededBytes("int8", [1, depth], 1), seededBytes("int8", [columns, depth], 2)];
+    const [actual] = run((x, y) => matmul(widen(x, 9), flip(widen(y, 0), true)), a, b);
+    const left = entriesOf(a);
+    expect([...actual.dataSync()]).toEqual(
+      naiveProduct(1, depth, columns, (i, d) => left(i, d) - 9, entriesOf(b, true)),
+    );
+  }
+});
+
 testEveryDot("a quantised convolution pads with its zero point, and is requantised", (run) => {
   for (let seed = 0; seed < 12; seed++) {
     const choose = chooser(seed);

@@ -213,7 +213,7 @@ export function scheduleContraction(a: Value, b: Value, batchRank: number, depth
   if (
     !inPlace &&
     !target.packsOnce &&
-    (isWide || rows === 1) &&
+    (isWide || (rows === 1 && !isSymbolic(columns))) &&
     columns !== 1 &&
     depth !== 1 &&
     roughlyAtMost(rows, FEW_ROWS)

@@ -29,7 +29,7 @@ export function invariantValues(
 
 /** Up to this many weights in its products, which is 128 MiB of float32, a program keeps packed copies of them. */
 const MAX_COPIED_WEIGHTS = 2 ** 25;
-/** A larger program keeps only values that are smaller than this, such as a folded bias. */
+/** A larger program keeps only vectors, such as a folded bias, and values that are smaller than this. */
 const SMALL_VALUE = 2 ** 16;
 
 /**
@@ -37,7 +37,7 @@ const SMALL_VALUE = 2 ** 16;
  * them in place, and others pack them anew in the arena, which takes a small part of their time.
  */
 export const mayKeep = ({ weightCount = 0 }: Program, value: Value): boolean =>
-  weightCount <= MAX_COPIED_WEIGHTS || value.size < SMALL_VALUE;
+  weightCount <= MAX_COPIED_WEIGHTS || value.size < SMALL_VALUE || value.shape.includes(value.size);
 
 /** How an invariant value is made. Two with the same text and the same tensors are equal, in whichever schedule they are. */
 export interface CacheKey {

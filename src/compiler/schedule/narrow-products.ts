@@ -23,6 +23,9 @@ interface Product {
 }
 
 const rowsOf = ({ a, batchRank, depthRank }: Product) => sizeOf(a.dims.slice(batchRank, a.rank - depthRank));
+/** Dot products are used only where the depth is a plain number. */
+const depthOf = ({ b, batchRank }: Product) => sizeOf(b.dims.slice(batchRank, -1)) as number;
+const shapeOf = ({ a, b, depthRank }: Product) => [...a.dims.slice(0, a.rank - depthRank), b.dims[b.rank - 1]];
 
 /**
  * A with its depth in groups of consecutive elements, each group standing as its first. A run that does not divide into
@@ -82,36 +85,57 @@ function offsetInto(value: Value, low: number): number | undefined {
   return least < low ? least - low : Math.max(0, greatest - low - 255);
 }
 
-/** The product of int32 factors that each span at most 256 values, as quantised ones do once their zero point is taken off. */
-function dotProduct(product: Product, setting: Setting): Value | undefined {
+/** GEMM on factors of the dot product's own dtypes. */
+function tiledDots(product: Product, setting: Setting): Value {
   const { a, b, batchRank, depthRank } = product;
-  const aDType = DOT_DTYPES[setting.dotType];
-  const [aOffset, bOffset] = [offsetInto(a, aDType === "uint8" ? 0 : -128), offsetInto(b, -128)];
-  if (aOffset === undefined || bOffset === undefined) return undefined;
-  const [batch, depth, columns] = [b.dims.slice(0, batchRank), sizeOf(b.dims.slice(batchRank, -1)), b.dims[b.rank - 1]];
-  const left = narrowed(a, -aOffset, aDType, setting.packed);
-  const right = narrowed(b, -bOffset, aDType === "int16" ? "int16" : "int8", setting.packed);
-
-  const group = 4 / dtypes[aDType].bytes;
-  const { groups, run, ...ranks } = inGroups(left, depthRank, group);
-  const runs = right.reshape([...batch, (depth as number) / run, run, columns]);
+  const [batch, columns, group] = [b.dims.slice(0, batchRank), b.dims[b.rank - 1], 4 / dtypes[a.dtype].bytes];
+  const { groups, run, ...ranks } = inGroups(a, depthRank, group);
+  const runs = b.reshape([...batch, depthOf(product) / run, run, columns]);
   const padded = pad(
     runs,
     runs.dims.map((_, axis) => [0, axis === batchRank + 1 ? roundUp(run, group) - run : 0]),
   );
   const words = inWords(padded.reshape([...batch, sizeOf(padded.dims.slice(batchRank, -1)), columns]));
   const { tileRows, width } = chooseTile(rowsOf(product), columns, setting);
-  let sums = make(
+  return make(
     { kind: "gemm", batchRank, ...ranks, tileRows, packing: "dot" },
     [groups, packOnce(words, batchRank, width, setting)],
     "int32",
-    [...a.dims.slice(0, a.rank - depthRank), columns],
+    shapeOf(product),
   );
+}
+
+/** One row of bytes times a matrix whose columns are dense, as a sum along each column. */
+function dotsInLoop(product: Product): Value {
+  const { a, b, batchRank } = product;
+  const [batch, depth] = [b.dims.slice(0, batchRank), depthOf(product)];
+  const row = a.reshape([...batch, 1, depth / 4, 4]).bitcast("int32");
+  const columns = inWords(b.reshape([...batch, depth, b.dims[b.rank - 1]])).moveAxis(batchRank, batchRank + 1);
+  return stagedReduce("add", row.combine("dot", columns), batchRank + 1).reshape(shapeOf(product));
+}
+
+/** The product of int32 factors that each span at most 256 values, as quantised ones do once their zero point is taken off. */
+function dotProduct(product: Product, setting: Setting): Value | undefined {
+  const { a, b, batchRank, depthRank } = product;
+  const aDType = DOT_DTYPES[setting.dotType];
+  const [aOffset, bOffset] = [offsetInto(a, aDType === "uint8" ? 0 : -128), offsetInto(b, -128)];
+  if (aOffset === undefined || bOffset === undefined) return undefined;
+  const left = narrowed(a, -aOffset, aDType, setting.packed);
+  const right = narrowed(b, -bOffset, aDType === "int16" ? "int16" : "int8", setting.packed);
+
+  // Packing B would take longer than one row's arithmetic, so then B is read as it lies, or not by dot products at all.
+  const isPacked = setting.packsOnce || rowsOf(product) !== 1;
+  const stored = uncast(b);
+  const hasWords =
+    stored?.dtype === right.dtype && depthOf(product) % 4 === 0 && peelView(stored).view.strides.at(-2) === 1;
+  if (!isPacked && !(hasWords && aDType !== "int16")) return undefined;
+  let sums = (isPacked ? tiledDots : dotsInLoop)({ ...product, a: left, b: right }, setting);
 
   // The sum of (a + aOffset)(b + bOffset). Integers wrap alike in any order, so this is exact.
   if (aOffset !== 0) {
     const columnSums = stagedReduce("add", right.moveAxis(b.rank - 1, batchRank).cast("int32"), batchRank + 1);
-    sums = byColumn("add", sums, columnSums.add(Math.imul(bOffset, depth as number)).mul(aOffset | 0));
+    // Stored, so that the epilogue does not compute it again for each row.
+    sums = byColumn("add", sums, denseCopy(columnSums.add(Math.imul(bOffset, depthOf(product))).mul(aOffset | 0)));
   }
   return bOffset === 0 ? sums : sums.add(rowSums(left.cast("int32"), depthRank).mul(bOffset | 0));
 }
@@ -165,8 +189,6 @@ export function narrowProduct(product: Product, setting: Setting): Value | undef
   if (a.dtype === "float32") return wideningProduct(product, setting);
   if (a.dtype !== "int32") return undefined;
   const depth = sizeOf(b.dims.slice(batchRank, -1));
-  // The dot product needs B packed, which takes longer than one row's arithmetic.
-  const repaysPacking = setting.packsOnce || rowsOf(product) !== 1;
   const hasTiles = !isSymbolic(depth) && depth > 2 && b.dims[b.rank - 1] !== 1;
-  return (repaysPacking && hasTiles && dotProduct(product, setting)) || wideningProduct(product, setting);
+  return (hasTiles && dotProduct(product, setting)) || wideningProduct(product, setting);
 }

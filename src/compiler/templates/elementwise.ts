@@ -78,6 +78,11 @@ const INTEGER_OPS: Ops = {
   div: quotient,
   rem: remainder,
   pow: wholePower,
+  dot(k, a, b) {
+    const sum = k.copy(k.like(a, 0));
+    k.dot(a, b, sum);
+    return sum;
+  },
 };
 
 const OPS: Partial<Record<DTypeKind, Ops>> = {
