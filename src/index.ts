@@ -34,6 +34,7 @@ export { RaggedTensor } from "./api/ragged/ragged-tensor.ts";
 export * as random from "./api/random/index.ts";
 export * from "./api/raw/index.ts";
 export * from "./api/reduction/index.ts";
+export * as sets from "./api/sets/index.ts";
 export * as signal from "./api/signal/index.ts";
 export * from "./api/sorting.ts";
 export * as sparse from "./api/sparse/index.ts";

@@ -4,6 +4,8 @@ import "./common.ts";
 import "./bitwise/index.ts";
 import "./image/codecs.ts";
 import "./image/index.ts";
+import "./legacy/index.ts";
+import "./special/index.ts";
 import "./linalg/index.ts";
 import "./lookup/index.ts";
 import "./parsing/index.ts";

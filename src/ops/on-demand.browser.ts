@@ -16,10 +16,15 @@ export const FAMILIES: readonly (readonly [RegExp, () => Promise<unknown>])[] = 
   [/Parse|Decode(Raw|Padded|Compressed|CSV)|Serialize/, () => import("./parsing/index.ts")],
   [/String|Unicode|Substr|Base64|Fingerprint|EditDistance|ReadFile/, () => import("./string/index.ts")],
   [/^Ragged(Tensor|Range|Gather)/, () => import("./ragged/index.ts")],
-  [/^Sparse|^Ragged|SetOperation/, () => import("./sparse/index.ts")],
+  [/^Sparse|^Ragged|SetOperation|^SetSize$|CountSparse/, () => import("./sparse/index.ts")],
   [/FFT|Wav|Spectrogram|Mfcc/, () => import("./signal/index.ts")],
   [/Matrix|Tridiagonal|Svd|Eig|Cholesky|^Lu$|^Qr$/, () => import("./linalg/index.ts")],
   [/Quant/, () => import("./quantize/index.ts")],
+  [/^Bessel[JKY]|^Fresnel/, () => import("./special/index.ts")],
+  [
+    /^(Reverse|SpaceToBatch|BatchToSpace|Empty|GuaranteeConst)$|^BatchNormWith|^FusedPad/,
+    () => import("./legacy/index.ts"),
+  ],
   [/^WriteSummary$/, () => import("./summary/index.ts")],
   [/Bitwise|Shift|Invert|PopulationCount/, () => import("./bitwise/index.ts")],
 ];

@@ -23,6 +23,18 @@ import {
   Spence,
   Zeta,
 } from "../../ops/math/special.ts";
+import {
+  BesselJ0,
+  BesselJ1,
+  BesselK0,
+  BesselK0e,
+  BesselK1,
+  BesselK1e,
+  BesselY0,
+  BesselY1,
+  FresnelCos,
+  FresnelSin,
+} from "../../ops/special/index.ts";
 import type { TensorLike } from "../types.ts";
 import { binary, unary } from "./elementwise.ts";
 import { operand, operands } from "./operands.ts";
@@ -86,6 +98,36 @@ export const besselI1 = unary<FloatDType>(BesselI1);
 
 /** `exp(-abs(x)) * besselI1(x)`, which does not overflow. */
 export const besselI1e = unary<FloatDType>(BesselI1e);
+
+/** The Bessel function of the first kind, of order 0. */
+export const besselJ0 = unary<FloatDType>(BesselJ0);
+
+/** The Bessel function of the first kind, of order 1. */
+export const besselJ1 = unary<FloatDType>(BesselJ1);
+
+/** The Bessel function of the second kind, of order 0. */
+export const besselY0 = unary<FloatDType>(BesselY0);
+
+/** The Bessel function of the second kind, of order 1. */
+export const besselY1 = unary<FloatDType>(BesselY1);
+
+/** The modified Bessel function of the second kind, of order 0. */
+export const besselK0 = unary<FloatDType>(BesselK0);
+
+/** The modified Bessel function of the second kind, of order 1. */
+export const besselK1 = unary<FloatDType>(BesselK1);
+
+/** `exp(x) * besselK0(x)`, which does not underflow. */
+export const besselK0e = unary<FloatDType>(BesselK0e);
+
+/** `exp(x) * besselK1(x)`, which does not underflow. */
+export const besselK1e = unary<FloatDType>(BesselK1e);
+
+/** The integral of `cos(πt² / 2)` from 0 to `x`. */
+export const fresnelCos = unary<FloatDType>(FresnelCos);
+
+/** The integral of `sin(πt² / 2)` from 0 to `x`. */
+export const fresnelSin = unary<FloatDType>(FresnelSin);
 
 /** Dawson's integral. */
 export const dawsn = unary<FloatDType>(Dawsn);

@@ -102,14 +102,23 @@ for (const kind of ["Add", "Sub", "Mul", "Div", "NdAdd", "NdSub"])
   defineScatter(`Scatter${kind}`, numericOrQuantizedTypes);
 for (const kind of ["Min", "Max"]) defineScatter(`Scatter${kind}`, [...floatTypes, ...indexTypes]);
 
-for (const optimizer of ["GradientDescent", "Momentum", "Adagrad", "AdagradV2", "RMSProp", "Adam"]) {
-  const twin = getOp(`ResourceApply${optimizer}`) as DefinedOp;
+const ROW_OPTIMIZERS =
+  "Momentum Adagrad AdagradV2 AdagradDA Adadelta RMSProp CenteredRMSProp Ftrl FtrlV2 ProximalAdagrad ProximalGradientDescent".split(
+    " ",
+  );
+const STEPS = [
+  ...["GradientDescent", "Adam", "AdaMax", ...ROW_OPTIMIZERS].map((optimizer) => `Apply${optimizer}`),
+  ...ROW_OPTIMIZERS.map((optimizer) => `SparseApply${optimizer}`),
+];
+
+for (const name of STEPS) {
+  const twin = getOp(`Resource${name}`) as DefinedOp;
   const inputs = Object.entries(twin.definition.inputs).map(([key, type]) => [
     key,
     type === "resource" ? "ref(T)" : type,
   ]);
-  resourceTwins.set(`Apply${optimizer}`, twin);
-  defineOp(`Apply${optimizer}`, {
+  resourceTwins.set(name, twin);
+  defineOp(name, {
     ...update,
     inputs: Object.fromEntries(inputs) as { var: "ref(T)" },
     outputs: { out: "ref(T)" },

@@ -3,3 +3,4 @@ import "./crop.ts";
 import "./detection.ts";
 import "./projective.ts";
 import "./resize.ts";
+import "./resized-convolution.ts";

@@ -33,7 +33,7 @@ function ofOneNumber(series: SeriesFunction) {
 const erfSlope = (x: Tensor): Tensor => mul(Exp({ x: neg(Square({ x })) }), 2 / Math.sqrt(Math.PI));
 
 /** `slope`, with `limit` in place of the 0 / 0 that it has where `x` is `point`. */
-function withLimit(slope: Tensor, x: Tensor, point: number, limit: number): Tensor {
+export function withLimit(slope: Tensor, x: Tensor, point: number, limit: number): Tensor {
   return SelectV2({ condition: Equal({ x, y: point }), t: limit, e: slope });
 }
 

@@ -1,13 +1,21 @@
-// Reductions of chosen rows by sorted segment ids, as embedding lookups use them. Each kind comes as three ops: one
-// that is told the number of segments, one that takes it from the last id, and the gradient.
+// Reductions of chosen rows by sorted segment ids, as embedding lookups use them. Each kind comes as four ops: one
+// that is told the number of segments, one that takes it from the last id, and a dense and a sparse gradient.
 
 import { checked, checkedIndices, gather, scatter } from "../../compiler/builders.ts";
 import { type Value, zeros } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
 import { EAGER, inContext } from "../../core/dispatch.ts";
 import { type DType, floatTypes, indexTypes, realTypes } from "../../core/dtypes.ts";
-import { blank } from "../../core/elements.ts";
-import { mergeShapes, type PartialShape, type Shape, sizeOf, withRank, withRankAtLeast } from "../../core/shape.ts";
+import { blank, fromNumbers, scalarOf } from "../../core/elements.ts";
+import {
+  mergeShapes,
+  type PartialShape,
+  type Shape,
+  sizeOf,
+  UNKNOWN,
+  withRank,
+  withRankAtLeast,
+} from "../../core/shape.ts";
 import type { HostTensor, Tensor, TensorInfo } from "../../core/tensor.ts";
 import { shapeOf } from "../compose.ts";
 import { defineOp } from "../define.ts";
@@ -86,6 +94,32 @@ function defineFamily(kind: Kind, allowed: readonly DType[]) {
       return scatter("add", zeros(grad.dtype, shapes), rows, gather(scaled(kind, grad, ids), ids));
     },
     kernel: (inputs, _, { dtypes, shapes }) => emptyResult(dtypes, shapes, inputs, shapes[0], inputs.grad.dims[0]),
+  });
+
+  // As the gradient, with only the rows that were chosen.
+  defineOp(`SparseSegment${kind}GradV2`, {
+    inputs: { grad: "T", indices: "Tidx", segment_ids: "Tsegmentids", dense_output_dim0: "int32" },
+    outputs: { output: "T", sorted_unique_indices: "Tidx" },
+    attrs: { T: attr.type(floatTypes), Tidx: index, Tsegmentids: index },
+    shape(inputs) {
+      segmentCount(inputs.dense_output_dim0, "dense_output_dim0");
+      return { output: rowsLike(inputs.grad, "grad", UNKNOWN, inputs), sorted_unique_indices: [UNKNOWN] };
+    },
+    kernel({ grad, indices, segment_ids, dense_output_dim0 }, { Tidx }) {
+      const rows = indicesWithin(indices, 0, scalarOf(dense_output_dim0), "indices");
+      const used = Int32Array.from(new Set(rows)).sort();
+      const places = new Map(Array.from(used, (row, place) => [row, place]));
+      const compact = fromNumbers(
+        "int32",
+        indices.dims,
+        Int32Array.from(rows, (row) => places.get(row) as number),
+      );
+      const operands = { grad, indices: compact, segment_ids, output_dim0: used.length };
+      return {
+        output: inContext(EAGER, () => gradientOp(operands).host()),
+        sorted_unique_indices: fromNumbers(Tidx, [used.length], used),
+      };
+    },
   });
 
   function dataGradient(

@@ -22,7 +22,7 @@ const attrs = {
 };
 
 /** Empty weights stand for ones. */
-function checkWeights(values: TensorInfo, weights: TensorInfo): void {
+export function checkWeights(values: TensorInfo, weights: TensorInfo): void {
   if (partialSizeOf(weights.shape) > 0) mergeShapes(values.shape, weights.shape, "values and weights");
 }
 
@@ -40,6 +40,11 @@ function countBins(
     if (bin < 0) throw invalidArgument(`values must not be negative, but values[${i}] is ${bin}.`);
     return bin < binCount ? rows[i] * binCount + bin : -1;
   });
+  return countCells(cells, weights, shape, isBinary);
+}
+
+/** `cells` has each value's flat position in the result, or -1. */
+export function countCells(cells: Int32Array, weights: HostTensor, shape: Shape, isBinary: boolean): HostTensor {
   return eagerly(() => {
     const data =
       isBinary || weights.size === 0

@@ -6,3 +6,5 @@ import "./merges.ts";
 import "./rearrange.ts";
 import "./reductions.ts";
 import "./sets.ts";
+import "./counts.ts";
+import "./hinted-product.ts";

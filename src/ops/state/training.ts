@@ -4,10 +4,13 @@
 import { attr } from "../../core/attrs.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { add, div, mul, sub } from "../compose.ts";
+import { Abs } from "../math/arithmetic.ts";
 import { Sqrt } from "../math/exponential.ts";
+import { Maximum } from "../math/selection.ts";
 import { defineDenseStep, defineSparseStep, rule } from "./steps.ts";
 
 const sqrt = (x: Tensor): Tensor => Sqrt({ x });
+const max = (x: Tensor, y: Tensor): Tensor => Maximum({ x, y });
 
 /** Moves an average towards a sample, keeping `decay` of the distance. */
 const blend = (average: Tensor, sample: Tensor, decay: Tensor): Tensor =>
@@ -76,28 +79,65 @@ const rmsProp = rule(
 export const ResourceApplyRMSProp = defineDenseStep("ResourceApplyRMSProp", rmsProp);
 export const ResourceSparseApplyRMSProp = defineSparseStep("ResourceSparseApplyRMSProp", rmsProp);
 
+const adamScalars = {
+  beta1_power: "T",
+  beta2_power: "T",
+  lr: "T",
+  beta1: "T",
+  beta2: "T",
+  epsilon: "T",
+  grad: "T",
+} as const;
+type AdamValues = Record<keyof typeof adamScalars | "var" | "m" | "v", Tensor>;
+
+/** The new moments, and the new weights for a direction and a mean square. */
+function adamStep({ var: weights, m, v, beta1_power, beta2_power, lr, beta1, beta2, epsilon, grad }: AdamValues) {
+  const rate = div(mul(lr, sqrt(sub(1, beta2_power))), sub(1, beta1_power));
+  const descend = (direction: Tensor, meanSquare: Tensor): Tensor =>
+    sub(weights, div(mul(direction, rate), add(sqrt(meanSquare), epsilon)));
+  return { m: blend(m, grad, beta1), v: blend(v, mul(grad, grad), beta2), descend };
+}
+
 const adam = rule(
+  { var: "resource", m: "resource", v: "resource", ...adamScalars },
+  { use_nesterov: attr.bool(false) },
+  (values, { use_nesterov }) => {
+    const { m, v, descend } = adamStep(values);
+    return { var: descend(use_nesterov ? blend(m, values.grad, values.beta1) : m, v), m, v };
+  },
+);
+export const ResourceApplyAdam = defineDenseStep("ResourceApplyAdam", adam);
+
+const amsgrad = rule(
+  { var: "resource", m: "resource", v: "resource", vhat: "resource", ...adamScalars },
+  {},
+  (values) => {
+    const { m, v, descend } = adamStep(values);
+    const vhat = max(values.vhat, v);
+    return { var: descend(m, vhat), m, v, vhat };
+  },
+);
+export const ResourceApplyAdamWithAmsgrad = defineDenseStep("ResourceApplyAdamWithAmsgrad", amsgrad);
+
+const adaMax = rule(
   {
     var: "resource",
     m: "resource",
     v: "resource",
     beta1_power: "T",
-    beta2_power: "T",
     lr: "T",
     beta1: "T",
     beta2: "T",
     epsilon: "T",
     grad: "T",
   },
-  { use_nesterov: attr.bool(false) },
-  ({ var: weights, m, v, beta1_power, beta2_power, lr, beta1, beta2, epsilon, grad }, { use_nesterov }) => {
-    const rate = div(mul(lr, sqrt(sub(1, beta2_power))), sub(1, beta1_power));
-    const [mean, meanSquare] = [blend(m, grad, beta1), blend(v, mul(grad, grad), beta2)];
-    const direction = use_nesterov ? blend(mean, grad, beta1) : mean;
-    return { var: sub(weights, div(mul(direction, rate), add(sqrt(meanSquare), epsilon))), m: mean, v: meanSquare };
+  {},
+  ({ var: weights, m, v, beta1_power, lr, beta1, beta2, epsilon, grad }) => {
+    const [mean, peak] = [blend(m, grad, beta1), max(mul(v, beta2), Abs({ x: grad }))];
+    return { var: sub(weights, mul(div(lr, sub(1, beta1_power)), div(mean, add(peak, epsilon)))), m: mean, v: peak };
   },
 );
-export const ResourceApplyAdam = defineDenseStep("ResourceApplyAdam", adam);
+export const ResourceApplyAdaMax = defineDenseStep("ResourceApplyAdaMax", adaMax);
 
 const adadelta = rule(
   { var: "resource", accum: "resource", accum_update: "resource", lr: "T", rho: "T", epsilon: "T", grad: "T" },
