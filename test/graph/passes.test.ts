@@ -218,3 +218,16 @@ test("a long chain of shapes that depend on the data runs, with an early value k
   expect(chain(tf.tensor([1, 5, 1])).arraySync()).toEqual([196, 200]);
   expect(chain(tf.tensor([2, 2, 2])).arraySync()).toEqual([200]);
 });
+
+test("narrow weights stay narrow for a product that comes after a host op", () => {
+  const weights = tf.ones([64, 64], { dtype: "int8" });
+  const layer = tf.function((numbers: tf.Tensor<"int32">) => {
+    const lengths = tf.strings.length(tf.raw.AsString({ input: tf.add(numbers, 100) }));
+    const x = tf.cast(tf.cast(lengths, "int8"), "int32");
+    return tf.matmul(x, tf.transpose(tf.cast(weights, "int32")));
+  });
+  tf.profiler.start();
+  const sums = layer(tf.ones([40, 64], { dtype: "int32" }));
+  expect(tf.profiler.stop().table()).toContain("by dot 64x64");
+  expect(new Set(sums.dataSync())).toEqual(new Set([3 * 64]));
+});

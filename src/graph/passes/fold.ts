@@ -5,6 +5,7 @@ import { dtypes, isHandle } from "../../core/dtypes.ts";
 import { StatusError } from "../../core/errors.ts";
 import { partialSizeOf } from "../../core/shape.ts";
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
+import { Transpose } from "../../ops/array/reorder.ts";
 import type { Operation } from "../graph.ts";
 import { valueFromParts } from "../inference.ts";
 import type { FunctionGraph } from "../tracer.ts";
@@ -15,6 +16,8 @@ import { constantNode, infosOf, rewrite } from "./rewrite.ts";
  * element of under four bytes counts for less than one, so that narrow weights stay narrow.
  */
 const MAX_GROWTH = 1024;
+
+const MAX_TRANSPOSED = 2 ** 14;
 
 const sizeOfAll = (infos: readonly TensorInfo[]): number =>
   infos.reduce((sum, { dtype, shape }) => sum + partialSizeOf(shape) * Math.min(1, dtypes[dtype].bytes / 4 || 1), 0);
@@ -35,6 +38,8 @@ export function evaluate(
   const values = inputs.map(({ value }) => value);
   if (!values.every((value) => value !== undefined) || sizeOfAll(outputs) > sizeOfAll(inputs) + MAX_GROWTH)
     return undefined;
+  // A product reads or packs its weights through any view, so transposing them here would only hold them twice.
+  if (node.is(Transpose) && sizeOfAll(outputs) > MAX_TRANSPOSED) return undefined;
   return folding(() => node.op.run(values, node.attrs));
 }
 

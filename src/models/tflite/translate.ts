@@ -4,7 +4,7 @@ import { fromValues } from "../../core/create.ts";
 import { currentContext } from "../../core/dispatch.ts";
 import { type Content, isHandle, isInteger } from "../../core/dtypes.ts";
 import { blank } from "../../core/elements.ts";
-import { blame, dataLoss, resourceExhausted, unimplemented } from "../../core/errors.ts";
+import { blame, dataLoss, resourceExhausted, StatusError, unimplemented } from "../../core/errors.ts";
 import { relaxShapes } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import {
@@ -117,7 +117,10 @@ export class Translator implements Surroundings {
         const results = this.#translate(operator, label, values);
         for (const [i, output] of operator.outputs.entries()) values.set(output, results[i]);
       } catch (error) {
-        throw blame(error, label);
+        throw blame(
+          error instanceof StatusError ? error : dataLoss("its inputs or options are malformed.", { cause: error }),
+          label,
+        );
       }
     }
     this.#active.delete(subgraph);
