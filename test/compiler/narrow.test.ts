@@ -4,7 +4,7 @@ import { afterEach, expect, test, vi } from "vitest";
 import type { Machine } from "../../src/backends/machine.ts";
 import { x86Target } from "../../src/backends/x86/processor.ts";
 import { AVX512 } from "../../src/backends/x86/selection.ts";
-import { concat, matmul } from "../../src/compiler/builders.ts";
+import { concat, gather, matmul } from "../../src/compiler/builders.ts";
 import { convolve } from "../../src/compiler/convolution.ts";
 import { DEFAULT_CACHES } from "../../src/compiler/ir/target.ts";
 import { describeSchedule } from "../../src/compiler/schedule/describe.ts";
@@ -284,4 +284,41 @@ test("a function that host ops cut into segments still reads its weights narrow"
   const table = tf.profiler.stop().table();
   expect(table).toMatch(/ 2 +ResourceScatterUpdate/);
   expect(table).toMatch(/ 2 +gemm 1x128 by bfloat16 128x128/);
+});
+
+testEveryEmitter(
+  "a gather widens only the rows that it takes",
+  (run, { target }) => {
+    const [table, ids] = [seededTensor([50, 21], 1, { dtype: "float16" }), tf.tensor([49, 0, 7], { dtype: "int32" })];
+    const build = (rows: Value, indices: Value): Value => gather(rows.cast("float32"), indices);
+    const all = table.arraySync() as number[][];
+    expect(run(build, table, ids)[0].arraySync()).toEqual([all[49], all[0], all[7]]);
+    expect(describeSchedule(scheduleProgram(toProgram(build, [table, ids]), target).now())).toMatch(
+      "map 63: float32(x0)",
+    );
+  },
+  [1],
+);
+
+test("quantised layers that are compiled once for all sizes give the sums of plain int32", () => {
+  const [filter, matrix] = [seededBytes("int8", [3, 3, 3, 64], 1), seededBytes("uint8", [64, 70], 2)];
+  const wide = (x: tf.Tensor, zeroPoint: number) => tf.subtract(tf.cast(x, "int32"), zeroPoint);
+  const layers = (x: tf.Tensor) => {
+    const sums = tf.execute("Conv2D", [wide(x, -3), wide(filter, 0)], { strides: [1, 2, 2, 1], padding: "SAME" })[0];
+    return tf.matmul(wide(tf.cast(sums, "int8"), 4), wide(matrix, 120));
+  };
+  const compiled = tf.function(layers);
+  for (const [batch, size] of [
+    [2, 5],
+    [3, 8],
+    [4, 11],
+    [2, 20],
+    [1, 7],
+    [5, 2],
+    [3, 9],
+  ]) {
+    const x = seededBytes("int8", [batch, size, size + 1, 3], size);
+    // Eager ops store each wide factor, and so multiply int32.
+    expect(compiled(x).dataSync(), `${x.shape}`).toEqual(layers(x).dataSync());
+  }
 });

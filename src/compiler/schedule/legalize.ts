@@ -1,6 +1,7 @@
 // Rewrites a program into what the templates can run, and shares equal values.
 
 import { mapStepwise, type Stepwise } from "../../core/incremental.ts";
+import { exampleOf } from "../../core/size.ts";
 import type { HostTensor } from "../../core/tensor.ts";
 import { iota } from "../builders.ts";
 import type { Target } from "../ir/target.ts";
@@ -14,6 +15,7 @@ import { EqualValues } from "./equal-values.ts";
 import { fuseGathers } from "./gather-fusion.ts";
 import { invariantValues, mayKeep } from "./invariants.ts";
 import { normalisedLongRows } from "./long-rows.ts";
+import { uncast } from "./narrow-factors.ts";
 import { narrowProduct } from "./narrow-products.ts";
 import { stagedReduce } from "./reductions.ts";
 import { sumDeviations } from "./variance.ts";
@@ -89,6 +91,12 @@ export function* legalizeWith(
         return substitute?.(value)?.(sources[0]) ?? stagedReduce(primitive.op, sources[0], value.rank);
       case "contract":
         return contract(sources[0], sources[1], primitive.batchRank, primitive.depthRank, value);
+      case "gather": {
+        // A few rows of a narrow table are widened, and not all of it.
+        const table = !primitive.blend && exampleOf(value.count) < exampleOf(sources[0].count) && uncast(sources[0]);
+        if (!table) return new Value(primitive, sources, value.dtype, value.dims);
+        return new Value(primitive, sources.with(0, table), table.dtype, value.dims).cast(value.dtype);
+      }
       case "checked": {
         const [result, bad, badIndices] = sources;
         const position = stagedReduce("min", select(bad, iota(bad.dims), NO_FAULT), 0);
