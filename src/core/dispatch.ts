@@ -56,6 +56,9 @@ function handlerFor(op: Op, inputs: readonly Tensor[]): Handler | undefined {
   return mayWait && !(inputs.length === 0 && op.outputs[0]?.dtype === "resource") ? queueHandler : found;
 }
 
+/** For debugging. It sees the results of each op that is run or traced. */
+export const opObservers: { afterOp?(op: Op, outputs: readonly Tensor[]): void } = {};
+
 /** Runs or traces an op whose inputs and attributes have been bound. */
 export function dispatch(op: Op, inputs: readonly Tensor[], attrs: Attrs): Tensor[] {
   const { handler = handlerFor(op, inputs), recorders, effects } = currentContext();
@@ -75,6 +78,7 @@ export function dispatch(op: Op, inputs: readonly Tensor[], attrs: Attrs): Tenso
     for (const tensor of outputs) tensor.keep();
   }
   for (const recorder of recorders) recorder.recordOp(op, inputs, attrs, outputs);
+  opObservers.afterOp?.(op, outputs);
   return outputs;
 }
 

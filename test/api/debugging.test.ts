@@ -76,3 +76,18 @@ test("print leaves the line open when its end has no line break", () => {
   write.mockRestore();
   expect(written).toEqual(["a", "a;"]);
 });
+
+test("enableCheckNumerics names the op that first gives a NaN or an infinity", () => {
+  const f = (x: tf.Tensor<"float32">) => tf.tanh(tf.log(tf.concat([x, [1]], 0)));
+  tf.debugging.enableCheckNumerics();
+  try {
+    for (const run of [f, tf.function(f)]) {
+      expect(run(tf.tensor([1])).arraySync()).toEqual([0, 0]);
+      expectStatus(() => run(tf.tensor([0])), "INVALID_ARGUMENT", /output 0 of Log: the tensor has -Infinity/);
+    }
+    expectStatus(() => tf.grad((x) => tf.sqrt(x))(0), "INVALID_ARGUMENT", /SqrtGrad/);
+  } finally {
+    tf.debugging.disableCheckNumerics();
+  }
+  expect(f(tf.tensor([0])).arraySync()).toEqual([-1, 0]);
+});

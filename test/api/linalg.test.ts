@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import * as tf from "../../src/index.ts";
+import { testRecordedCalls } from "../fixtures/media/replay.ts";
 import { expectClose, expectStatus } from "../support/expect.ts";
 import { testEveryMode } from "../support/modes.ts";
 import { seededNumbers } from "../support/random.ts";
@@ -319,4 +320,14 @@ test.each([[[null, null]], [null]])("functions and gradients trace for the shape
   const traced = tf.function(body, { inputSignature: [new tf.TensorSpec(shape, "float32")] })(tf.tensor(A));
   for (const [i, expected] of body(tf.tensor(A)).entries())
     expectClose(traced[i], expected, { rtol: 1e-3, atol: 1e-4 });
+});
+
+testRecordedCalls("linalg", tf.linalg);
+
+test("the exponential of a rotation's generator is the rotation, and has its derivative", () => {
+  const rotation = (angle: tf.Tensor<"float32">) => tf.linalg.expm(tf.reshape(angle.mul([0, -1, 1, 0]), [2, 2]));
+  const [cos, sin] = [Math.cos(20), Math.sin(20)];
+  expectClose(rotation(tf.tensor(20)), [cos, -sin, sin, cos], { atol: 1e-5 });
+  expectClose(tf.function(tf.grad((angle) => rotation(angle).slice(1, 0)))(tf.tensor(20)), [cos], { atol: 1e-5 });
+  expect(tf.linalg.expm([[[Infinity]], [[0]]]).arraySync()).toEqual([[[Number.NaN]], [[1]]]);
 });

@@ -1,1 +1,2 @@
 export * from "./assertions.ts";
+export * from "./numerics.ts";

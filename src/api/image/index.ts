@@ -15,3 +15,4 @@ export {
 } from "./geometry.ts";
 export * from "./patches.ts";
 export * from "./resize.ts";
+export * from "./similarity.ts";

@@ -2,6 +2,7 @@ export { matmul } from "../math/matmul.ts";
 export * from "./decompositions.ts";
 export * from "./diagonals.ts";
 export * from "./einsum.ts";
+export * from "./exponential.ts";
 export * from "./norms.ts";
 export * from "./products.ts";
 export * from "./solvers.ts";

@@ -2,9 +2,13 @@
 
 import type { InexactDType } from "../../core/dtypes.ts";
 import { checkOptions } from "../../core/options.ts";
-import type { Tensor } from "../../core/tensor.ts";
-import { div, mul, shapeOf, sum } from "../../ops/compose.ts";
-import { asColumn, asRow, sliceAlong, timesAdjoint } from "../../ops/linalg/algebra.ts";
+import { Tensor } from "../../core/tensor.ts";
+import { ConcatV2 } from "../../ops/array/joins.ts";
+import { BroadcastArgs, BroadcastTo } from "../../ops/array/shapes.ts";
+import { div, mul, onesLike, shapeOf, sum } from "../../ops/compose.ts";
+import { MatrixSetDiag } from "../../ops/indexing/diagonals.ts";
+import { GatherV2 } from "../../ops/indexing/gather.ts";
+import { asColumn, asRow, diagonalOf, sliceAlong, timesAdjoint } from "../../ops/linalg/algebra.ts";
 import { epsilonOf } from "../../ops/linalg/shapes.ts";
 import {
   MatrixInverse,
@@ -19,7 +23,7 @@ import { SelectV2 } from "../../ops/math/selection.ts";
 import { Max } from "../../ops/reduction/reduce.ts";
 import { cast } from "../math/cast.ts";
 import { operand, operands } from "../math/operands.ts";
-import type { TensorLike } from "../types.ts";
+import type { IndexLike, TensorLike } from "../types.ts";
 import type { MatrixDType, PairFunction } from "./types.ts";
 
 export interface AdjointOptions {
@@ -55,6 +59,27 @@ export const choleskySolve = ((chol: TensorLike, rhs: TensorLike): Tensor => {
   const [factor, right] = operands(chol, rhs);
   return solveWithCholesky(factor, right);
 }) as PairFunction<MatrixDType>;
+
+/** The `x` of `a x = rhs`, given the two results of `lu(a)`. The batches broadcast. */
+export function luSolve<D extends MatrixDType = "float32">(
+  lowerUpper: TensorLike<D>,
+  perm: IndexLike,
+  rhs: TensorLike<NoInfer<D>>,
+): Tensor<D> {
+  const [factors, right] = operands(lowerUpper, rhs);
+  const order = perm instanceof Tensor ? perm : operand(perm, "int32");
+  // Each matrix of the right side gets its own copy of the order, and the reverse.
+  const batch = BroadcastArgs({ s0: sliceAlong(shapeOf(right), -1, 0, -1), s1: shapeOf(order) });
+  const params = BroadcastTo({
+    input: right,
+    shape: ConcatV2({ values: [batch, sliceAlong(shapeOf(right), -1, -1)], axis: 0 }),
+  });
+  const indices = BroadcastTo({ input: order, shape: batch });
+  const permuted = GatherV2({ params, indices, axis: -2 }, { batch_dims: -1 });
+  const lower = MatrixSetDiag({ input: factors, diagonal: onesLike(diagonalOf(factors)) });
+  const halfway = MatrixTriangularSolve({ matrix: lower, rhs: permuted });
+  return MatrixTriangularSolve({ matrix: factors, rhs: halfway }, { lower: false }) as Tensor<D>;
+}
 
 export interface LstsqOptions {
   /** Adds this times the solution's squared length to the error. Only the fast method uses it. */

@@ -1,3 +1,4 @@
+export { Generator } from "./generator.ts";
 export type { CategoricalOptions, NormalOptions, SeedOptions, UniformOptions } from "./options.ts";
 export { setSeed } from "./seeds.ts";
 export * from "./stateful.ts";
