@@ -25,9 +25,9 @@ export interface Quantization {
 const DEFAULT_BLOCK_SIZE = 128;
 
 export function chooseQuantization(mode: QuantizationMode, options: QuantizeOptions): Quantization {
+  checkOptions("quantize", options, ["blockSize"]);
   if (mode !== "int8" && mode !== "int4")
     throw invalidArgument(`quantize: the mode must be "int8" or "int4", but is ${describeValue(mode)}.`);
-  checkOptions("quantize", options, ["blockSize"]);
   const { blockSize = mode === "int4" ? DEFAULT_BLOCK_SIZE : null } = options;
   if (blockSize !== null && !(mode === "int4" && Number.isSafeInteger(blockSize) && blockSize > 0))
     throw invalidArgument(
