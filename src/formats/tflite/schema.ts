@@ -111,7 +111,6 @@ export const Tensor = table({
     ),
   }),
   shapeSignature: ints,
-  hasRank: bool,
 });
 
 export const Operator = table({

@@ -136,6 +136,15 @@ const hardSwishOfSteps: OnSteps = ([x], output) => {
   return fromSteps(roundingShift(truncated, -toOutput.exponent), output);
 };
 
+const RSQRT_BITS = 20;
+
+const rsqrtOfSteps: OnSteps = ([x], output) => {
+  const roots = Round({ x: mul(Rsqrt({ x: cast(x.values, "float32") }), 2 ** RSQRT_BITS) });
+  const factor = 1 / fround(fround(Math.sqrt(x.scale)) * scaleOf(output));
+  // Zero's is infinite, and must only stay large.
+  return fromSteps(rescale(cast(clamp(roots, [0, 2 ** 30]), "int32"), factor / 2 ** RSQRT_BITS), output);
+};
+
 const clamping = (range: Range, activation?: Activation): Translation =>
   withByteForm(
     ([x], output) => fromSteps(rescale(x.values, fround(x.scale / scaleOf(output))), output, range),
@@ -242,7 +251,7 @@ export const MATH_OPERATORS: OperatorTable = {
   RELU_N1_TO_1: clamping([-1, 1]),
   RIGHT_SHIFT: onStored(RightShift),
   ROUND: onReals(Round),
-  RSQRT: onReals(Rsqrt),
+  RSQRT: withByteForm(rsqrtOfSteps, onReals(Rsqrt)),
   SIGN: onReals(Sign),
   SIN: onReals(Sin),
   SQRT: onReals(Sqrt),
