@@ -1,6 +1,5 @@
 // The rarer special functions, which run as plain JavaScript.
 
-import { mapTensors } from "../../compiler/builders.ts";
 import { floatTypes } from "../../core/dtypes.ts";
 import { fromNumbers, numbersOf } from "../../core/elements.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -17,10 +16,7 @@ type UnaryOp = OpFunction<{ x: "T" }, { y: "T" }, ReturnType<typeof unary>["attr
 function define(name: string, compute: (x: number) => number, slope: (x: Tensor, y: Tensor) => Tensor): UnaryOp {
   return defineOp(name, {
     ...unary(floatTypes),
-    lower: ({ x }) =>
-      mapTensors([x], x.dtype, ([given]) =>
-        fromNumbers(x.dtype, given.dims, Float64Array.from(numbersOf(given), compute)),
-      ),
+    kernel: ({ x }) => fromNumbers(x.dtype, x.dims, Float64Array.from(numbersOf(x), compute)),
     gradient: { saves: ["x", "y"], x: (upstream, { x, y }) => mul(upstream, slope(x, y)) },
   });
 }

@@ -117,6 +117,7 @@ export const arrays: Cases = {
   },
 
   Transpose: (draw) => [[draw.floats(draw.cube()), draw.pick([0, 2, 1], [1, 0, 2], [2, 0, 1], [2, 1, 0])]],
+  Reverse: (draw) => [[draw.floats(draw.cube()), draw.pick([true, false, false], [false, true, true])]],
   ReverseV2: (draw) => [[draw.floats(draw.cube()), draw.pick([0], [2], [1, 2])]],
   Roll: (draw) => [[draw.floats(draw.cube()), [draw.integer(1, 9), -draw.integer(1, 9)], [0, 2]]],
   ReverseSequence(draw) {
