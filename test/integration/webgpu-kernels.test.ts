@@ -175,6 +175,7 @@ test.each([
   ["expm1", Math.expm1],
   ["log", Math.log],
   ["log1p", Math.log1p],
+  ["logistic", (x: number) => 1 / (1 + Math.exp(-x))],
   ["tanh", Math.tanh],
   ["erf", erf],
   ["erfc", erfc],
