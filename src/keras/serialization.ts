@@ -55,7 +55,8 @@ export interface SerializableClass<T = Serializable> {
   fromConfig(config: KerasConfig): unknown;
 }
 
-const toSnakeKey = (key: string): string => key.replace(/[A-Z]|(?<=beta)\d/g, (start) => `_${start.toLowerCase()}`);
+const toSnakeKey = (key: string): string =>
+  key.replace(/[A-Z]|(?<=[bB]eta|epsilon)\d/g, (start) => `_${start.toLowerCase()}`);
 const toCamelKey = (key: string): string => key.replace(/(?<=.)_(.)/g, (_, start: string) => start.toUpperCase());
 
 export const camelKeys = (config: KerasConfig): KerasConfig =>

@@ -107,3 +107,31 @@ test("Keras takes the optimizers in a model's fields from our files", async () =
   const theirs = JSON.parse(await runPython(new URL("keras-fields.py", import.meta.url), [folder]));
   expect(theirs).toEqual([ours, ours]);
 });
+
+test("a LossScaleOptimizer resumes from Keras's files, and Keras resumes from ours", async () => {
+  const folder = temporaryFolder();
+  const run = async (mode: string) =>
+    JSON.parse(await runPython(new URL("keras-loss-scale.py", import.meta.url), [mode, folder]));
+  const expected: Record<string, { kernel: number[]; scale: number; steps: number }> = await run("write");
+  expect(Object.keys(expected)).toHaveLength(5);
+  for (const [name, { kernel, ...counts }] of Object.entries(expected)) {
+    const [loaded, again] = [await tf.keras.loadModel(join(folder, name)), join(folder, `again-${name}.keras`)];
+    await loaded.save(again);
+    for (const model of [loaded, await tf.keras.loadModel(again)]) {
+      for (const target of [1, Infinity, -1, 2])
+        await model.trainOnBatch(
+          [
+            [1, -2],
+            [0.5, 3],
+          ],
+          [[target], [target]],
+        );
+      const { dynamicScale, iterations } = model.optimizer as tf.keras.optimizers.LossScaleOptimizer;
+      expect({ name, scale: dynamicScale.item(), steps: Number(iterations.item()) }).toEqual({ name, ...counts });
+      expectClose(model.weights[0], kernel, TOLERANCE);
+    }
+  }
+  const resumed = await run("read");
+  for (const name of ["3.keras", "3.h5", "automatic.keras"])
+    expect(resumed[`again-${name}.keras`]).toEqual(expected[name]);
+}, 300_000);

@@ -103,6 +103,17 @@ const OPTIMIZERS = {
   Adadelta: new Adadelta({ learningRate: 1 }),
   Nadam: new Nadam({ learningRate }),
   Lion: new Lion({ learningRate: 0.01 }),
+  Lamb: new tf.keras.optimizers.Lamb({ learningRate, weightDecay: 0.1 }),
+  Adafactor: new tf.keras.optimizers.Adafactor({ learningRate: 0.6, epsilon1: 1e-6, clipThreshold: 0.8 }),
+  Ftrl: new tf.keras.optimizers.Ftrl({
+    learningRate,
+    l1RegularizationStrength: 0.01,
+    l2RegularizationStrength: 0.1,
+    l2ShrinkageRegularizationStrength: 0.1,
+    beta: 0.2,
+  }),
+  Muon: new tf.keras.optimizers.Muon({ learningRate, adamWeightDecay: 0.3, adamLrRatio: 0.5, adamBeta1: 0.8 }),
+  ScheduleFreeAdamW: new tf.keras.optimizers.ScheduleFreeAdamW({ learningRate, warmupSteps: 3, weightDecay: 0.1 }),
 };
 
 const CASES: Record<string, Case> = {

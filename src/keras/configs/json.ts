@@ -59,7 +59,7 @@ export const parseKerasJson = (source: Uint8Array | string): unknown =>
  * match inside a string, where quotes are escaped.
  */
 const FLOAT_ENTRIES =
-  /[{,]"(?:learning_rate|initial_learning_rate|momentum|beta|threshold|loss_weights)":-?\d+(?=[,}])|\],"values":\[[-\d.,e]*\]/g;
+  /[{,]"(?:learning_rate|initial_scale|initial_learning_rate|momentum|beta|threshold|loss_weights)":-?\d+(?=[,}])|\],"values":\[[-\d.,e]*\]/g;
 
 const withFloats = (text: string): string =>
   text.replace(FLOAT_ENTRIES, (entry) => entry.replace(/(?<=[:[,]-?)\d+(?=[,\]]|$)/g, "$&.0"));

@@ -1,6 +1,7 @@
 // Converts Keras 2's legacy optimizers to optimizers that take the same steps.
 
 import { sqrt, square } from "../../api/math/index.ts";
+import { unimplemented } from "../../core/errors.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { add, div, mul, sub } from "../../ops/compose.ts";
 import type { Variable } from "../../ops/state/variable.ts";
@@ -8,8 +9,9 @@ import { Nadam } from "../optimizers/adam.ts";
 import { RMSprop } from "../optimizers/adaptive.ts";
 import { updateAverage } from "../optimizers/averages.ts";
 import { squared } from "../optimizers/gradients.ts";
+import { LossScaleOptimizer } from "../optimizers/loss-scale.ts";
 import type { OptimizerStep } from "../optimizers/optimizer.ts";
-import { isSerialized } from "../serialization.ts";
+import { isSerialized, type Serialized } from "../serialization.ts";
 import { KERAS2_RULES, useKeras2Rules } from "../versions.ts";
 
 /** Without a momentum, Keras 2's legacy RMSprop adds epsilon outside the root. */
@@ -34,12 +36,35 @@ const legacyNadam = (pace: number) =>
     }
   };
 
+/** Keras 2 also has a fixed scale, which is `lossScaleFactor`. Before 2.4, the scale was an object of its own. */
+function upgradeLossScale(saved: Serialized): unknown {
+  const { dynamic, loss_scale: scale, optimizer, inner_optimizer: inner = optimizer, ...config } = saved.config;
+  const {
+    loss_scale_value: fixed,
+    initial_loss_scale,
+    increment_period,
+    multiplier = 2,
+  } = Object(Object(scale).config);
+  if (multiplier !== 2) throw unimplemented(`A loss scale's multiplier = ${multiplier} is not supported.`);
+  if ((dynamic === false || fixed) && isSerialized(inner))
+    return upgradeOptimizer({
+      ...inner,
+      config: { ...inner.config, loss_scale_factor: fixed ?? config.initial_scale },
+    });
+  const scaled = LossScaleOptimizer.fromConfig({
+    initial_scale: initial_loss_scale,
+    dynamic_growth_steps: increment_period,
+    ...config,
+    inner_optimizer: upgradeOptimizer(inner),
+  });
+  return dynamic || scale || KERAS2_RULES in saved ? useKeras2Rules(scaled) : scaled;
+}
+
 /** Returns the config to compile with, or an optimizer if Keras 3 has no class with the same update rule. */
-export function upgradeOptimizer(saved: unknown): unknown {
-  if (!isSerialized(saved)) return saved;
-  // Mixed precision is computed in float32 here, where a loss needs no scaling.
-  if (saved.class_name.includes("LossScaleOptimizer"))
-    return upgradeOptimizer(saved.config.inner_optimizer ?? saved.config.optimizer);
+export function upgradeOptimizer(given: unknown): unknown {
+  if (!isSerialized(given)) return given;
+  const saved = { ...given, class_name: given.class_name.replace(/^Custom>/, "") };
+  if (saved.class_name.includes("LossScaleOptimizer")) return upgradeLossScale(saved);
   // Only the legacy optimizers have a decay.
   const { schedule_decay, decay = schedule_decay, ...config } = { ...saved.config, ...saved[KERAS2_RULES] };
   if (typeof decay !== "number") return saved;

@@ -16,7 +16,7 @@ import type { LoadModelOptions } from "../saving.ts";
 import { type KerasConfig, withCustomObjects } from "../serialization.ts";
 import { assignWeights } from "./assign.ts";
 import { openKerasFile } from "./open.ts";
-import { compileAsSaved } from "./training.ts";
+import { compileAsSaved, withLossScale } from "./training.ts";
 
 function makeModel(config: KerasConfig): Layer {
   refuseMissingLayers(config);
@@ -44,7 +44,10 @@ export async function loadModel(location: PathLike, options: LoadModelOptions): 
           if (layer instanceof QuantizableLayer) layer.prepareFor(values);
         assignWeights(weights.pair(model));
         if (training) compileConfigs.set(model, training);
-        if (compile) for (const [each, settings] of compileConfigs) compileAsSaved(each, settings, path);
+        const scaled = compile && compileConfigs.size > 0 ? weights.scaledModels?.(model) : undefined;
+        if (compile)
+          for (const [each, settings] of compileConfigs)
+            compileAsSaved(each, scaled?.includes(each) ? withLossScale(settings, writer) : settings, path);
         restoreOptimizers(model, weights, path);
         return model;
       }, writer);

@@ -2,10 +2,12 @@
 
 import { watchChild } from "../../api/tracking/watchers.ts";
 import { EAGER, inContext } from "../../core/dispatch.ts";
+import { isInteger } from "../../core/dtypes.ts";
 import { withoutSecrets } from "../../core/secrets.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../ops/state/variable.ts";
 import { Nadam } from "../optimizers/adam.ts";
+import { LossScaleOptimizer } from "../optimizers/loss-scale.ts";
 import type { Optimizer } from "../optimizers/optimizer.ts";
 import { assignValues, describeMismatch } from "./assign.ts";
 
@@ -114,8 +116,24 @@ function restoreAtFirstStep(optimizer: Optimizer, values: readonly Tensor[], pla
   watchChild(optimizer, "_variables", { order: ++restorations, notify });
 }
 
+/**
+ * Keras 3 lists a counter and a rate that stay zero, after the first step the count of finite steps and the scale, and
+ * then the inner optimizer's values. Keras 2 saves only the last.
+ */
+function countOfOwnValues(values: readonly Tensor[]): number {
+  const isCounter = (at: number): boolean => values[at]?.rank === 0 && isInteger(values[at].dtype);
+  if (!isCounter(2) || isCounter(1) || !isScalar(values[1]) || values[1].item() !== 0) return 0;
+  return isCounter(4) ? 4 : 2;
+}
+
 export function restoreOptimizer(optimizer: Optimizer, state: OptimizerState, place: string): void {
   const { values, owners, isByKind } = state;
+  if (optimizer instanceof LossScaleOptimizer) {
+    const count = countOfOwnValues(values);
+    assignValues(optimizer.ownVariables.slice(0, count), values);
+    restoreOptimizer(optimizer.innerOptimizer, { ...state, values: values.slice(count) }, place);
+    return;
+  }
   waiting.delete(optimizer);
   // Before its first step, an optimizer has no slots to save.
   if (values.length <= 2 && values.every(isScalar) && !isByKind) {
@@ -129,6 +147,8 @@ export function restoreOptimizer(optimizer: Optimizer, state: OptimizerState, pl
 
 /** The optimizer's values to save, including loaded state that has not been assigned yet. */
 export function valuesToSave(optimizer: Optimizer): Tensor[] {
+  if (optimizer instanceof LossScaleOptimizer)
+    return [...optimizer.ownVariables, ...valuesToSave(optimizer.innerOptimizer)];
   const values = waiting.get(optimizer);
   if (!values) return optimizer.variables;
   return [...counterAndRateOf(optimizer), ...values.slice(isScalar(values[1]) ? 2 : 1)];

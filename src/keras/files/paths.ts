@@ -18,6 +18,9 @@ type Attribute = [name: string, value: Saveable | readonly Saveable[] | undefine
 /** Every path from the model to each object. Keras saves an object under its first path. */
 export type Paths = Map<Saveable, string[]>;
 
+/** The group in which Keras repeats the values of the optimizer within a `LossScaleOptimizer`. */
+export const INNER_OPTIMIZER = "inner_optimizer";
+
 export const below = (path: string, name: string): string => (path === "" ? name : `${path}/${name}`);
 
 /** The optimizer from `compile`, and those that are reachable from the layer's fields. */

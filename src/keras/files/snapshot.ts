@@ -14,9 +14,10 @@ import type { SaveModelOptions } from "../base-model.ts";
 import { formatKerasJson, rewrite } from "../configs/json.ts";
 import { BaseLayer } from "../layers/base-layer.ts";
 import type { Layer } from "../layers/layer.ts";
+import { LossScaleOptimizer } from "../optimizers/loss-scale.ts";
 import { type KerasConfig, serialize } from "../serialization.ts";
 import { OWNERS, valuesToSave } from "./optimizer-state.ts";
-import { below, pathsOf, storedWeightsOf } from "./paths.ts";
+import { below, INNER_OPTIMIZER, pathsOf, storedWeightsOf } from "./paths.ts";
 
 /** The captured contents. Tensors never change, so training may continue while they are written. */
 export interface ModelSnapshot {
@@ -50,6 +51,7 @@ function takeValues(model: BaseLayer, path: string, includeOptimizers: boolean):
     if (item instanceof BaseLayer) store(group, { ...item.savedVariables(), ...item.savedExtras() });
     else if (includeOptimizers) {
       store(group, valuesToSave(item));
+      if (item instanceof LossScaleOptimizer) store(below(group, INNER_OPTIMIZER), valuesToSave(item.innerOptimizer));
       const owners = item.slottedVariables().map((weight) => places.get(weight));
       if (owners.length > 0 && !owners.includes(undefined))
         snapshot.tensors.set(below(group, OWNERS), fromValues(owners, "int32"));

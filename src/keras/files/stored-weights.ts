@@ -7,9 +7,10 @@ import type { Hdf5Contents } from "../../formats/hdf5.ts";
 import type { Variable } from "../../ops/state/variable.ts";
 import { BaseLayer } from "../layers/base-layer.ts";
 import type { Model } from "../model.ts";
+import { LossScaleOptimizer } from "../optimizers/loss-scale.ts";
 import type { Optimizer } from "../optimizers/optimizer.ts";
 import { type OptimizerState, OWNERS } from "./optimizer-state.ts";
-import { below, keras2PathsOf, normalizePath, type Paths, pathsOf, storedWeightsOf } from "./paths.ts";
+import { below, INNER_OPTIMIZER, keras2PathsOf, normalizePath, type Paths, pathsOf, storedWeightsOf } from "./paths.ts";
 
 /** The values that a file has for one layer. Their number and shapes have not been checked yet. */
 export interface Pairing {
@@ -22,6 +23,8 @@ export interface Pairing {
 }
 
 export interface StoredWeights {
+  /** The models whose optimizer was within a `LossScaleOptimizer`. Under mixed precision, no config says so. */
+  scaledModels?(model: BaseLayer): BaseLayer[];
   pair(model: BaseLayer, byName?: boolean): Pairing[];
   /** The saved state of each of the model's optimizers. */
   optimizers(model: BaseLayer): Map<Optimizer, OptimizerState>;
@@ -57,12 +60,20 @@ export function weightsByPath({ tensors }: Hdf5Contents, assets: ReadonlyMap<str
     [pathsOf(model), keras2PathsOf(model)].find(isComplete) ?? pathsOf(model);
   return {
     pair: (model) => pairAt(placesOf(model)),
+    scaledModels: (model) =>
+      [...placesOf(model)].flatMap(([layer, paths]) =>
+        layer instanceof BaseLayer && findFolder(paths.map((path) => below(path, `optimizer/${INNER_OPTIMIZER}`)))
+          ? [layer]
+          : [],
+      ),
     optimizers(model) {
       const [places, states] = [placesOf(model), new Map<Optimizer, OptimizerState>()];
       const weights = storedWeightsOf(places);
       for (const [optimizer, paths] of places) {
-        // Under mixed precision, Keras wraps an optimizer in one that scales the loss.
-        const path = findFolder(paths.flatMap((outer) => [`${outer}/inner_optimizer`, outer]));
+        // The optimizer that was saved may have scaled its loss, though this one does not.
+        const inner =
+          optimizer instanceof LossScaleOptimizer ? [] : paths.map((outer) => below(outer, INNER_OPTIMIZER));
+        const path = findFolder([...inner, ...paths]);
         if (optimizer instanceof BaseLayer || path === undefined) continue;
         const indices = tensors.get(below(paths[0], OWNERS));
         const listed = indices && Array.from(numbersOf(indices), (index) => weights[index]);

@@ -1,12 +1,10 @@
-// Adam and its relatives, which follow a moving average of the gradient.
-
-import { abs, maximum, sign, sqrt } from "../../api/math/index.ts";
+import { abs, maximum, minimum, sign, sqrt } from "../../api/math/index.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { add, div, mul, sub } from "../../ops/compose.ts";
 import { Pow } from "../../ops/math/exponential.ts";
 import { Variable } from "../../ops/state/variable.ts";
 import { checkFraction, checkNotNegative } from "../ranges.ts";
-import type { Schema } from "../serialization.ts";
+import { type Schema, settingsOf } from "../serialization.ts";
 import { castTo } from "../targets.ts";
 import { updateAverage } from "./averages.ts";
 import { mapSlices, squared } from "./gradients.ts";
@@ -28,17 +26,17 @@ export interface AdamOptions extends MomentsOptions {
   readonly amsgrad?: boolean;
 }
 
-const MOMENTUM: SlotKind = { name: "momentum", savedAs: ["_momentums", "m"] };
-const VELOCITY: SlotKind = { name: "velocity", savedAs: ["_velocities", "v"] };
+export const MOMENTUM: SlotKind = { name: "momentum", savedAs: ["_momentums", "m"] };
+export const VELOCITY: SlotKind = { name: "velocity", savedAs: ["_velocities", "v"] };
 
-const momentsOf = ({ beta1 = 0.9, beta2 = 0.999, epsilon = 1e-7 }: MomentsOptions): number[] => [
+export const momentsOf = ({ beta1 = 0.9, beta2 = 0.999, epsilon = 1e-7 }: MomentsOptions): number[] => [
   checkFraction(beta1, "beta1"),
   checkFraction(beta2, "beta2"),
   checkNotNegative(epsilon, "epsilon"),
 ];
 
 /** The bias correction `1 - beta ** count`, for a moving average that starts at zero. */
-const biasCorrection = (count: Tensor, beta: number): Tensor => sub(1, Pow({ x: beta, y: count }));
+export const biasCorrection = (count: Tensor, beta: number): Tensor => sub(1, Pow({ x: beta, y: count }));
 
 /** Adam, with Keras's defaults: a learning rate of 0.001, betas of 0.9 and 0.999, and an epsilon of 1e-7. */
 export class Adam extends Optimizer {
@@ -198,5 +196,43 @@ export class Lion extends Optimizer {
     const momentum = this.slot(variable, "momentum");
     variable.assignSub(mul(sign(add(mul(momentum, this.beta1), mul(gradient, 1 - this.beta1))), learningRate));
     updateAverage(momentum, gradient, this.beta2);
+  }
+}
+
+export interface ScheduleFreeOptions extends MomentsOptions {
+  /** The learning rate rises evenly over this many steps; none by default. */
+  readonly warmupSteps?: number;
+}
+
+/** Averages its iterates, and so needs no schedule. By default the learning rate is 0.0025, and epsilon 1e-8. */
+export class ScheduleFreeAdamW extends Optimizer {
+  static override readonly className: string = "ScheduleFreeAdamW";
+  /** @internal */
+  static override readonly schema: Schema = { defaults: { beta1: 0.9, beta2: 0.999, epsilon: 1e-8, warmupSteps: 0 } };
+  readonly #settings = settingsOf<ScheduleFreeOptions>(this);
+
+  constructor(options: ScheduleFreeOptions = {}) {
+    super(options.learningRate ?? 0.0025, options);
+    momentsOf(options);
+    checkNotNegative(this.#settings.warmupSteps, "warmupSteps");
+  }
+
+  /** @internal */
+  protected override slotLayout(): SlotLayout {
+    return [[{ ...MOMENTUM, initial: "weight" }, VELOCITY]];
+  }
+
+  protected update(variable: Variable, gradient: Tensor, { learningRate, count }: OptimizerStep): void {
+    const { beta1, beta2, epsilon, warmupSteps } = this.#settings;
+    const rate = warmupSteps > 0 ? mul(learningRate, minimum(div(count, warmupSteps), 1)) : learningRate;
+    const velocity = updateAverage(this.slot(variable, "velocity"), squared(gradient), beta2);
+    // The iterate starts at the weight, which then lies between the iterate and the average of all iterates.
+    const iterate = this.slot(variable, "momentum");
+    const before = iterate.read();
+    iterate.assign(
+      sub(before, div(mul(rate, gradient), add(sqrt(div(velocity, biasCorrection(count, beta2))), epsilon))),
+    );
+    const average = div(sub(variable, mul(before, 1 - beta1)), beta1);
+    variable.assign(add(mul(iterate, 1 - beta1), mul(add(average, div(sub(iterate, average), count)), beta1)));
   }
 }

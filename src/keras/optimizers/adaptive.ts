@@ -1,13 +1,13 @@
 // Optimizers that scale each step by the size of earlier gradients.
 
 import { gather } from "../../api/indexing/gather.ts";
-import { sqrt, square } from "../../api/math/index.ts";
+import { clipByValue, pow, sqrt, square } from "../../api/math/index.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { add, div, mul, sub } from "../../ops/compose.ts";
 import type { IndexedSlices } from "../../ops/indexed-slices.ts";
 import type { Variable } from "../../ops/state/variable.ts";
 import { checkFraction, checkNotNegative } from "../ranges.ts";
-import type { Schema } from "../serialization.ts";
+import { type Schema, settingsOf } from "../serialization.ts";
 import { updateAverage } from "./averages.ts";
 import { squared } from "./gradients.ts";
 import { Optimizer, type OptimizerStep } from "./optimizer.ts";
@@ -143,5 +143,68 @@ export class Adadelta extends Optimizer {
     );
     updateAverage(steps, mul(square(gain), squared(gradient)), this.rho);
     variable.assignSub(mul(mul(gain, gradient), learningRate));
+  }
+}
+
+export interface FtrlOptions extends OptimizerOptions {
+  /** The power of the sum of squares that scales the rate; -0.5 by default, and never positive. */
+  readonly learningRatePower?: number;
+  /** The initial value of each sum of squares; 0.1 by default. */
+  readonly initialAccumulatorValue?: number;
+  readonly l1RegularizationStrength?: number;
+  readonly l2RegularizationStrength?: number;
+  readonly l2ShrinkageRegularizationStrength?: number;
+  readonly beta?: number;
+}
+
+/** "Follow the regularized leader", for wide and sparse models. The learning rate is 0.001 by default. */
+export class Ftrl extends Optimizer {
+  static override readonly className: string = "Ftrl";
+  /** @internal */
+  static override readonly schema: Schema = {
+    defaults: {
+      learningRatePower: -0.5,
+      initialAccumulatorValue: 0.1,
+      l1RegularizationStrength: 0,
+      l2RegularizationStrength: 0,
+      l2ShrinkageRegularizationStrength: 0,
+      beta: 0,
+    },
+  };
+  readonly #settings = settingsOf<FtrlOptions>(this);
+
+  constructor(options: FtrlOptions = {}) {
+    super(options.learningRate ?? 0.001, options);
+    checkNotNegative(-this.#settings.learningRatePower, "The negative of learningRatePower");
+    for (const [name, value] of Object.entries(options))
+      if (/Strength$|Value$/.test(name)) checkNotNegative(value ?? 0, name);
+  }
+
+  /** @internal */
+  protected override slotLayout(): SlotLayout {
+    const initial = this.#settings.initialAccumulatorValue;
+    return [
+      [
+        { name: "accumulator", savedAs: ["_accumulators", "accumulator"], initial },
+        { name: "linear", savedAs: ["_linears", "linear"] },
+      ],
+    ];
+  }
+
+  protected update(variable: Variable, gradient: Tensor, { learningRate }: OptimizerStep): void {
+    const {
+      l1RegularizationStrength: l1,
+      l2RegularizationStrength: l2,
+      l2ShrinkageRegularizationStrength: shrinkage,
+      learningRatePower,
+      beta,
+    } = this.#settings;
+    const squares = this.slot(variable, "accumulator");
+    const before = pow(squares, -learningRatePower);
+    const after = pow(squares.assignAdd(squared(gradient)), -learningRatePower);
+    const linear = this.slot(variable, "linear").assignAdd(
+      add(gradient, mul(sub(2 * shrinkage, div(sub(after, before), learningRate)), variable)),
+    );
+    variable.assign(div(sub(clipByValue(linear, -l1, l1), linear), add(div(add(after, beta), learningRate), 2 * l2)));
   }
 }

@@ -179,12 +179,17 @@ export abstract class Optimizer extends Serializable {
     if (given.length === 0)
       throw invalidArgument("No variable has a gradient. Check that the loss depends on trainable variables.");
     this.build(all.map(([, variable]) => variable));
-    const { lossScaleFactor: scale, gradientAccumulationSteps: period, useEma } = this.#options;
+    const { lossScaleFactor: scale } = this.#options;
     const variables = given.map(([, variable]) => variable);
     const own = given.map(([gradient]) =>
       mapValues(gradient as DenseOrSparseGradient, (x) => (scale ? div(x, scale) : x)),
     );
-    const gradients = current.replica?.combineGradients(own, [...variables, ...this.variables]) ?? own;
+    this.applyCombined(variables, current.replica?.combineGradients(own, [...variables, ...this.variables]) ?? own);
+  }
+
+  /** @internal Takes the step, with the gradients of all replicas. */
+  applyCombined(variables: readonly Variable[], gradients: readonly DenseOrSparseGradient[]): void {
+    const { gradientAccumulationSteps: period, useEma } = this.#options;
     const count = add(period ? floorDiv(this.iterations, period) : this.iterations, 1);
 
     if (period) this.#accumulate(variables, gradients, count, period);
@@ -198,16 +203,22 @@ export abstract class Optimizer extends Serializable {
   }
 
   #descend(variables: readonly Variable[], gradients: readonly DenseOrSparseGradient[], count: Tensor): void {
-    const [rate, { weightDecay }] = [this.currentRate(), this.#options];
+    const rate = this.currentRate();
     const clipped = clipGradients(gradients, this.#options);
     this.beforeUpdates(count);
     for (const [i, variable] of variables.entries()) {
       const [gradient, { dtype }] = [clipped[i], variable];
       const step = { learningRate: castTo(rate, dtype), count: castTo(count, dtype) };
+      const weightDecay = this.weightDecayOf(variable);
       if (weightDecay && this.#decays(variable)) variable.assignSub(mul(mul(variable, weightDecay), step.learningRate));
       if (gradient instanceof IndexedSlices && this.updateRows(variable, gradient, step)) continue;
       this.update(variable, denseGradient(gradient), step);
     }
+  }
+
+  /** @internal */
+  protected weightDecayOf(_variable: Variable): number | null | undefined {
+    return this.#options.weightDecay;
   }
 
   #decays(variable: Variable): boolean {

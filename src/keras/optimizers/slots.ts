@@ -12,7 +12,10 @@ export interface SlotKind {
    * The name of the list that holds these slots in a Keras 3 checkpoint, and then their name in a Keras 2 checkpoint.
    */
   readonly savedAs: readonly string[];
-  readonly initial?: number;
+  /** A number for every element, or a copy of the variable. Zero by default. */
+  readonly initial?: number | "weight";
+  /** The slot's shape, if it is not the variable's; `undefined` for a variable that has no such slot. */
+  readonly shapeFor?: (variable: Variable) => readonly number[] | undefined;
 }
 
 /** The kinds of slot that an optimizer uses. Keras orders slots by group, then by variable, then by kind. */
@@ -20,6 +23,9 @@ export type SlotLayout = readonly (readonly SlotKind[])[];
 
 /** The prefix of the checkpoint name for a kind of slot that Keras does not have. */
 const OWN_SLOTS = "_slots_";
+
+const kindsFor = (variable: Variable, kinds: readonly SlotKind[]): SlotKind[] =>
+  kinds.filter(({ shapeFor }) => !shapeFor || shapeFor(variable));
 
 export class OptimizerSlots {
   readonly #byVariable = new Map<Variable, Map<string, Variable>>();
@@ -38,7 +44,7 @@ export class OptimizerSlots {
   get all(): Variable[] {
     const { owners } = this;
     const laidOut = this.#layout().flatMap((group) =>
-      owners.flatMap((owner) => group.map(({ name }) => this.get(owner, name))),
+      owners.flatMap((owner) => kindsFor(owner, group).map(({ name }) => this.get(owner, name))),
     );
     return [...new Set([...laidOut, ...[...this.#byVariable.values()].flatMap((slots) => [...slots.values()])])];
   }
@@ -54,15 +60,18 @@ export class OptimizerSlots {
     const fresh = variables.filter((variable) => !this.#byVariable.has(variable));
     for (const variable of fresh) {
       this.#byVariable.set(variable, new Map());
-      for (const { name } of this.#layout().flat()) this.get(variable, name);
+      for (const { name } of kindsFor(variable, this.#layout().flat())) this.get(variable, name);
     }
     return fresh.length > 0;
   }
 
   get(variable: Variable, name: string): Variable {
     const slots = this.#byVariable.get(variable) ?? new Map<string, Variable>();
+    const { initial: value = 0, shapeFor } = this.#kind(name) ?? {};
     const initial = () =>
-      Fill({ dims: variable.dims, value: fromValues(this.#kind(name)?.initial ?? 0, variable.dtype) });
+      value === "weight"
+        ? variable.read()
+        : Fill({ dims: shapeFor?.(variable) ?? variable.dims, value: fromValues(value, variable.dtype) });
     const slot = slots.get(name) ?? new Variable(initial, { name: `${variable.name}/${name}`, trainable: false });
     this.#byVariable.set(variable, slots.set(name, slot));
     return slot;

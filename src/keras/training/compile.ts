@@ -148,9 +148,7 @@ export class CompileState {
 export function compileOptionsFrom(config: KerasConfig): CompileOptions {
   const optimizer = upgradeOptimizer(config.optimizer ?? config.optimizer_config ?? undefined);
   return {
-    optimizer: isSerialized(optimizer)
-      ? deserialize({ ...optimizer, class_name: optimizer.class_name.replace(/^Custom>/, "") }, optimizers, "optimizer")
-      : optimizer,
+    optimizer: isSerialized(optimizer) ? deserialize(optimizer, optimizers, "optimizer") : optimizer,
     loss: identifiersFromJson(config.loss, "loss"),
     lossWeights: identifiersFromJson(config.loss_weights, "loss"),
     metrics: identifiersFromJson(config.metrics, "metric"),

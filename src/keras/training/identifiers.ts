@@ -7,6 +7,7 @@ import * as losses from "../losses/index.ts";
 import * as metrics from "../metrics/index.ts";
 import { lookUp, snakeCase } from "../names.ts";
 import * as optimizers from "../optimizers/index.ts";
+import * as updateRules from "../optimizers/rules.ts";
 import {
   deserialize,
   findRegistered,
@@ -19,7 +20,21 @@ import {
 
 import { castTo } from "../targets.ts";
 
-export type OptimizerName = "adadelta" | "adagrad" | "adam" | "adamax" | "adamw" | "lion" | "nadam" | "rmsprop" | "sgd";
+export type OptimizerName =
+  | "adadelta"
+  | "adafactor"
+  | "ftrl"
+  | "lamb"
+  | "muon"
+  | "schedulefreeadamw"
+  | "adagrad"
+  | "adam"
+  | "adamax"
+  | "adamw"
+  | "lion"
+  | "nadam"
+  | "rmsprop"
+  | "sgd";
 
 /** The names that are valid for both a loss and a metric. `crossentropy` picks its variant by the shapes. */
 export type MeasureName =
@@ -138,7 +153,7 @@ const nameOf = (measure: Measure): string => builtinNameOf(measure) ?? (snakeCas
 
 export function getOptimizer(given: optimizers.Optimizer | OptimizerName): optimizers.Optimizer {
   if (given instanceof optimizers.Optimizer) return given;
-  const makers = Object.entries(makersOf<optimizers.Optimizer>(optimizers));
+  const makers = Object.entries(makersOf<optimizers.Optimizer>(updateRules));
   const byName = Object.fromEntries(makers.map(([name, make]) => [name.replaceAll("_", ""), make]));
   return lookUp(byName, given, "optimizer")(given);
 }
