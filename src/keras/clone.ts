@@ -40,10 +40,10 @@ class Cloner {
       const { network, layers } = original;
       const inputs = mapLeaves(network.input, (leaf) => copyInput(leaf as KerasTensor));
       const isLayer = new Set<Layer>(layers);
-      const outputs = network.reconnect(leavesOf(inputs) as KerasTensor[], (layer) =>
+      const ends = network.reconnect(leavesOf(inputs) as KerasTensor[], (layer) =>
         isLayer.has(layer) ? choose(layer) : layer,
       );
-      const copy = new Functional({ inputs, outputs, name });
+      const copy = new Functional({ inputs, ...ends, name });
       if (!trainable) copy.freezeAlone();
       return copy;
     }

@@ -23,6 +23,8 @@ export interface FunctionalOptions<I, O> extends LayerOptions {
   readonly inputs: I;
   /** The results of applying layers to the inputs: one, or an array or a record of them. */
   readonly outputs: O;
+  /** @internal */
+  readonly ancillary?: readonly KerasTensor[];
 }
 
 const OPTIONS = ["inputs", "outputs", "name", "trainable", "dtype", "activityRegularizer"];
@@ -36,9 +38,13 @@ export class Functional<I = KerasTensor, O = KerasTensor> extends Model<Concrete
   readonly #network: Network;
 
   constructor(given: FunctionalOptions<I, O>) {
-    const { inputs, outputs, ...options } = checkOptions("Functional", given, OPTIONS);
+    const { inputs, outputs, ancillary, ...options } = checkOptions(
+      "Functional",
+      given,
+      given?.ancillary ? [...OPTIONS, "ancillary"] : OPTIONS,
+    );
     super(options);
-    this.#network = new Network(inputs, outputs);
+    this.#network = new Network(inputs, outputs, ancillary);
     this.ensureBuilt(mapLeaves(inputs, (leaf) => (leaf as KerasTensor).shape) as Shapes<Concrete<I>>);
     if (options.trainable === false) this.trainable = false;
   }

@@ -44,7 +44,7 @@ export class KerasTensor {
 
   /** @internal */
   get [DESCRIPTION](): string {
-    return "a KerasTensor (only layers take one; put the function in a Lambda layer)";
+    return "a KerasTensor (only layers and keras.ops take one; use those, or a Lambda layer)";
   }
 }
 

@@ -36,18 +36,20 @@ export class Network {
   /** `input` and `output` are structures of `KerasTensor`s. */
   readonly input: unknown;
   readonly output: unknown;
+  readonly ancillary: readonly KerasTensor[];
   /** The calls, in topological order. */
   readonly calls: LayerCall[] = [];
   /** The layers in Keras's order, which determines their paths in weight files. */
   readonly layers: Layer[];
   readonly #inputCalls: ReadonlyMap<KerasTensor, LayerCall>;
 
-  constructor(input: unknown, output: unknown) {
+  /** `ancillary` lists further tensors to compute, for the losses and metrics that their layers add. */
+  constructor(input: unknown, output: unknown, ancillary: readonly KerasTensor[] = []) {
     const inputs = checkTensors(input, "inputs");
     if (new Set(inputs).size < inputs.length) throw invalidArgument("A model's inputs must all be different.");
-    [this.input, this.output] = [input, output];
+    [this.input, this.output, this.ancillary] = [input, output, ancillary];
     this.#inputCalls = new Map(inputs.map((tensor) => [tensor, inputCallOf(tensor)]));
-    const met = this.#walk(checkTensors(output, "outputs"));
+    const met = this.#walk([...checkTensors(output, "outputs"), ...ancillary]);
     const unused = [...this.#inputCalls.values()].filter((call) => !met.has(call.layer));
     this.calls.unshift(...unused);
     this.layers = this.#byDepth([...unused.map(({ layer }) => layer), ...met]);
@@ -107,20 +109,27 @@ export class Network {
 
   /** Replays the calls on the flattened inputs. `training` is the value that the model was called with. */
   run(inputs: readonly Tensor[], training: boolean | undefined): unknown {
-    return this.#repeat(inputs, (call, input, options) => {
+    return this.#repeat(inputs, this.output, (call, input, options) => {
       const saved = training === undefined ? defaultTrainingOf(call) : undefined;
       return call.layer.apply(input, saved === undefined ? options : { ...options, training: saved });
     });
   }
 
   /** Replays the calls on new symbolic inputs, replacing each layer with the one that `choose` returns. */
-  reconnect(inputs: readonly KerasTensor[], choose: (layer: Layer) => Layer): unknown {
-    return this.#repeat(inputs, (call, input, options) =>
+  reconnect(
+    inputs: readonly KerasTensor[],
+    choose: (layer: Layer) => Layer,
+  ): { outputs: unknown; ancillary: KerasTensor[] } {
+    return this.#repeat(inputs, { outputs: this.output, ancillary: [...this.ancillary] }, (call, input, options) =>
       withDefaultTraining(choose(call.layer).apply(input, options), defaultTrainingOf(call)),
     );
   }
 
-  #repeat(inputs: readonly unknown[], apply: (call: LayerCall, input: Tensor, options: object) => unknown): unknown {
+  #repeat<T>(
+    inputs: readonly unknown[],
+    wanted: T,
+    apply: (call: LayerCall, input: Tensor, options: object) => unknown,
+  ): T {
     const values = new Map([...this.#inputCalls.keys()].map((tensor, i) => [tensor, inputs[i]]));
     for (const call of this.calls) {
       const { layer, input, options, output } = call;
@@ -129,6 +138,6 @@ export class Network {
       for (const [i, tensor] of leavesOf(output).entries())
         if (tensor instanceof KerasTensor && !values.has(tensor)) values.set(tensor, results[i]);
     }
-    return substitute(this.output, values);
+    return substitute(wanted, values) as T;
   }
 }

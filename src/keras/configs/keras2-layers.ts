@@ -36,9 +36,24 @@ function upgradeLayer(name: string, config: KerasConfig): KerasConfig {
   return config;
 }
 
+/** The classes that are now another class with some settings. `fromCudnn` converts the weights. */
+const RENAMED: Readonly<Record<string, readonly [string, KerasConfig]>> = {
+  SyncBatchNormalization: ["BatchNormalization", { synchronized: true }],
+  CuDNNLSTM: ["LSTM", {}],
+  CuDNNGRU: ["GRU", { reset_after: true }],
+};
+
+export function withCurrentName(entry: Serialized): Serialized {
+  if (!Object.hasOwn(RENAMED, entry.class_name)) return entry;
+  const [class_name, settings] = RENAMED[entry.class_name];
+  return { ...entry, class_name, registered_name: null, config: { ...entry.config, ...settings } };
+}
+
 export function upgrade(serialized: Serialized): Serialized {
   const { class_name: name } = serialized;
-  const entries = Object.entries(upgradeLayer(name, without(serialized.config, DROPPED))).map(([key, value]) => {
+  const entries = Object.entries(
+    upgradeLayer(name, name.startsWith("LocallyConnected") ? serialized.config : without(serialized.config, DROPPED)),
+  ).map(([key, value]) => {
     const isHardSigmoid = key.endsWith("activation") && /^hard_?sigmoid$/i.test(String(value));
     return [key, isHardSigmoid ? keras2HardSigmoid : value];
   });

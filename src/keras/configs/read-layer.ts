@@ -8,14 +8,16 @@ import * as initializers from "../builtin/initializers.ts";
 import * as regularizers from "../builtin/regularizers.ts";
 import { Functional } from "../functional.ts";
 import { InputLayer } from "../input-layer.ts";
+import { lambdaFunction } from "../layers/functions.ts";
 import * as layers from "../layers/index.ts";
 import { QuantizableLayer } from "../layers/quantizable.ts";
 import { splitQuantization } from "../layers/quantization.ts";
 import { keepMixedPolicy, mixedDTypeOf } from "../mixed-precision.ts";
 import type { Compute } from "../operations/arguments.ts";
-import { kerasOps } from "../operations/keras-ops.ts";
+import { findKerasOp } from "../operations/keras-ops.ts";
+import { nodeFunction } from "../operations/node-def.ts";
 import { OperationLayer } from "../operations/operation.ts";
-import { tensorflowOps } from "../operations/tensorflow-ops.ts";
+import { findTensorflowOp } from "../operations/tensorflow-ops.ts";
 import { Sequential } from "../sequential.ts";
 import {
   deserialize,
@@ -28,8 +30,10 @@ import {
 } from "../serialization.ts";
 import { KERAS2_MASKS, KERAS2_RULES, useKeras2Rules } from "../versions.ts";
 import * as applicationLayers from "./application-layers.ts";
+import { DenseFeatures } from "./feature-columns.ts";
 import { asConfig, rewrite } from "./json.ts";
-import { keras2OutputDType, registerKeras2Functions, upgrade } from "./keras2-layers.ts";
+import { keras2OutputDType, registerKeras2Functions, upgrade, withCurrentName } from "./keras2-layers.ts";
+import * as retiredLayers from "./retired-layers.ts";
 
 /** The library that wrote a config. TF.js uses Keras 2's form. Tensorloom 0.1.0 used Keras 3's, but wrote 2.0 as 2. */
 export type ConfigWriter = "keras2" | "keras3" | "tfjs" | "tensorloom0.1";
@@ -61,25 +65,32 @@ const isReadingKeras2 = (): boolean => reading?.writer === "keras2" || reading?.
 /** The keys under which a layer or a model holds other layers. */
 const LAYER_KEYS = ["layers", "layer", "backward_layer", "cell", "cells"];
 
-const isKeras2Operation = ({ class_name }: Serialized): boolean => /^(TF|Slicing)OpLambda$/.test(class_name);
+const isKeras2Operation = ({ class_name }: Serialized): boolean =>
+  /^((TF|Slicing)OpLambda|TensorFlowOpLayer)$/.test(class_name);
 
 function isOperation(entry: Serialized): boolean {
   if (isKeras2Operation(entry)) return true;
   if (entry.module) return /^keras\.(src\.)?(ops|activations)\b/.test(entry.module);
   // Keras 3's `.h5` files name no modules, and some names are both a layer's and an operation's.
   const mayBeOne = !isReadingKeras2() && "inbound_nodes" in entry && !("trainable" in entry.config);
-  return mayBeOne && !findRegistered(entry.class_name) && Object.hasOwn(kerasOps(), entry.class_name);
+  return mayBeOne && !findRegistered(entry.class_name) && findKerasOp(entry.class_name) !== undefined;
 }
 
 function findOperation(entry: Serialized): Compute | undefined {
-  const [table, name] = isKeras2Operation(entry)
-    ? [tensorflowOps(), String(entry.config.function)]
-    : [kerasOps(), entry.class_name];
-  return Object.hasOwn(table, name) ? table[name] : undefined;
+  if (entry.class_name === "TensorFlowOpLayer") return nodeFunction(entry.config);
+  return isKeras2Operation(entry) ? findTensorflowOp(String(entry.config.function)) : findKerasOp(entry.class_name);
 }
 
 function findLayerClass(entry: Serialized): SerializableClass | undefined {
-  const found = findClass(entry, { ...applicationLayers, ...layers, Functional, Sequential });
+  const found = findClass(entry, {
+    ...applicationLayers,
+    ...retiredLayers,
+    DenseFeatures,
+    GroupedQueryAttention: layers.GroupQueryAttention,
+    ...layers,
+    Functional,
+    Sequential,
+  });
   // Keras 2 says "Model", and a subclass of a functional model has its own name.
   return found ?? ("input_layers" in entry.config ? Functional : undefined);
 }
@@ -95,7 +106,7 @@ function checkEntry(value: unknown): Serialized {
   if (!isSerialized(value)) throw dataLoss("a layer must be an object with a class_name.");
   // In the oldest sequential models, the config is just the list of layers.
   const config = Array.isArray(value.config) ? { layers: value.config } : asConfig(value.config, "a layer's config");
-  return { ...value, config };
+  return findRegistered(value.class_name) ? { ...value, config } : withCurrentName({ ...value, config });
 }
 
 /** Collects what cannot be loaded: Python lambdas by layer name, and unknown layers by class name. */
@@ -104,9 +115,13 @@ function findMissing(value: unknown, missing: { lambdas: Set<unknown>; classes: 
   const { class_name: name, config } = entry;
   if (isOperation(entry)) {
     if (!findOperation(entry))
-      missing.classes.add(isKeras2Operation(entry) ? `tf.${config.function}` : `keras.ops ${name}`);
+      missing.classes.add(
+        isKeras2Operation(entry)
+          ? `tf.${config.function ?? `raw_ops.${Object(config.node_def).op}`}`
+          : `keras.ops ${name}`,
+      );
   } else if (name === "Lambda" && !findRegistered(name)) {
-    missing.lambdas.add(config.name);
+    if (!lambdaFunction(config)) missing.lambdas.add(config.name);
   } else if (!findLayerClass(entry)) missing.classes.add(name);
   for (const inner of LAYER_KEYS.flatMap((key) => config[key])) if (isSerialized(inner)) findMissing(inner, missing);
 }
@@ -119,8 +134,9 @@ export function refuseMissingLayers(model: unknown): void {
       `these layers are unknown: ${[...missing.classes].sort().join(", ")}. Write each as a subclass of Layer, and ` +
         "give it in customObjects or to tf.keras.saving.register.",
     missing.lambdas.size > 0 &&
-      `a Lambda holds Python code, which is never run: ${[...missing.lambdas].join(", ")}. Replace it in Python, or ` +
-        "write a SavedModel with model.export(folder).",
+      `a Lambda holds Python code, which is never run: ${[...missing.lambdas].join(", ")}. Give a function for each by its name, ` +
+        `as in tf.keras.loadModel(path, { customObjects: { ${JSON.stringify([...missing.lambdas][0])}: (x) => tf.multiply(x, 2) } }), ` +
+        "or write a SavedModel with model.export(folder).",
   ].filter(Boolean);
   if (problems.length > 0) throw unimplemented(problems.join(" Also, "));
 }
@@ -135,8 +151,6 @@ function readObject(key: string, value: Serialized): unknown {
     const { dtype: _dtype, ...config } = Object(value.config);
     return deserialize({ ...value, config: readArguments(config) }, classes, kind);
   }
-  if (key.endsWith("activation") && value.class_name === "PReLU")
-    throw unimplemented("PReLU has weights, so it must be a layer of its own, and not an activation.");
   return isPlainObject(value.config) && findLayerClass(value) ? readLayer(value) : value;
 }
 

@@ -17,6 +17,7 @@ import { upgradeCall } from "./first-release.ts";
 import { asConfig, asList } from "./json.ts";
 import { readNode, readReferences, type SavedCall, TensorReference } from "./nodes.ts";
 import { type ReadContext, readLayer, withReadContext } from "./read-layer.ts";
+import { Ancillary } from "./retired-layers.ts";
 
 /** A layer with its saved calls, and the flattened results of the calls that have been replayed so far. */
 interface Entry {
@@ -108,7 +109,10 @@ function buildFunctional(config: KerasConfig, { writer }: ReadContext): Function
   const [input, output] = [inputs, outputs].map((ends) =>
     resolve(Array.isArray(ends) && ends.length === 1 ? ends[0] : ends),
   ) as KerasTensor[];
-  const model = new Functional({ inputs: input, outputs: output, name: config.name as string | undefined });
+  const ancillary = [...entries.values()].flatMap(({ layer, results }) =>
+    layer instanceof Ancillary ? results.flat() : [],
+  ) as KerasTensor[];
+  const model = new Functional({ inputs: input, outputs: output, ancillary, name: config.name as string | undefined });
   model.network.orderAs([...entries.values()].map(({ layer }) => layer));
   return withTrainable(model, config);
 }

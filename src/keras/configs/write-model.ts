@@ -6,7 +6,7 @@ import { KerasTensor } from "../input.ts";
 import { InputLayer } from "../input-layer.ts";
 import type { CallOptions, Layer } from "../layers/layer.ts";
 import { defaultTrainingOf, type Network } from "../network.ts";
-import { OperationLayer } from "../operations/operation.ts";
+import { OperationLayer, type PythonCall } from "../operations/operation.ts";
 import { type KerasConfig, serialize, toJson } from "../serialization.ts";
 import type { LayerCall } from "../symbolic.ts";
 import { toPythonCall } from "./calls.ts";
@@ -73,7 +73,7 @@ export function writeNetwork(network: Network): KerasConfig {
   };
   const writeNode = (call: LayerCall): unknown => {
     const { layer, input, options } = call;
-    if (layer instanceof OperationLayer) return mapLeaves(input, writeArgument);
+    if (layer instanceof OperationLayer) return mapLeaves(layer.callToJson(input as PythonCall), writeArgument);
     const { training: fixed } = options as CallOptions;
     const node = toPythonCall(layer, input, { ...options, training: fixed ?? defaultTrainingOf(call) });
     // Keras 3 ignores `fixes_training`.

@@ -6,6 +6,7 @@ import { formatShape, shapesEqual } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { Cast } from "../../ops/math/cast.ts";
 import type { Variable } from "../../ops/state/variable.ts";
+import { fromCudnn } from "./cudnn.ts";
 import type { Pairing } from "./stored-weights.ts";
 
 /** The most mismatched layers that an error message names. */
@@ -39,7 +40,9 @@ function withoutUnsaved(pairing: Pairing): Pairing {
 }
 
 export function assignWeights(stored: readonly Pairing[], skipMismatch = false): void {
-  const pairings = stored.map(withoutUnsaved);
+  const pairings = stored
+    .map(withoutUnsaved)
+    .map((pairing) => ({ ...pairing, values: fromCudnn(pairing.variables, pairing.values) }));
   const reasons = pairings.map(({ variables, values }) => describeMismatch(variables, values));
   const problems = reasons.flatMap((reason, i) =>
     reason ? [`${pairings[i].label ?? pairings[i].layer.name} ${reason}`] : [],

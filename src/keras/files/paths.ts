@@ -51,7 +51,9 @@ function childrenInOrder(parent: Saveable): Attribute[] {
 function namesInList(items: readonly Saveable[]): string[] {
   const counts = new Map<string, number>();
   return items.map((item) => {
-    const name = snakeCase(serializedNameOf(item));
+    const name = snakeCase(
+      Object.hasOwn(item.constructor, "pythonName") ? Object(item.constructor).pythonName : serializedNameOf(item),
+    );
     const count = counts.get(name) ?? 0;
     counts.set(name, count + 1);
     return count === 0 ? name : `${name}_${count}`;

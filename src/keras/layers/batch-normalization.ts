@@ -1,6 +1,6 @@
-import { ones, reshape, size, zeros } from "../../api/array/index.ts";
+import { ones, reshape, size, stopGradient, zeros } from "../../api/array/index.ts";
 import { where } from "../../api/indexing/index.ts";
-import { cast, maximum, square } from "../../api/math/index.ts";
+import { cast, clipByValue, maximum, sqrt, square } from "../../api/math/index.ts";
 import { moments } from "../../api/nn/index.ts";
 import { invalidArgument, unimplemented } from "../../core/errors.ts";
 import { formatShape, indicesUpTo, normalizeAxis, type Shape } from "../../core/shape.ts";
@@ -12,6 +12,7 @@ import { Mean } from "../../ops/reduction/reduce.ts";
 import type { Variable } from "../../ops/state/variable.ts";
 import { checkNumber } from "../builtin/checks.ts";
 import type { InitializerLike } from "../initializers.ts";
+import { getInitializer } from "../initializers.ts";
 import type { Schema } from "../serialization.ts";
 import { settingsOf } from "../serialization.ts";
 import { masksAsKeras2, trainsAsKeras2 } from "../versions.ts";
@@ -32,6 +33,12 @@ export interface BatchNormalizationOptions extends AffineNormalizationOptions {
   readonly movingVarianceInitializer?: InitializerLike;
   /** Under a strategy, whether the statistics are those of the global batch, and not of each replica's part. */
   readonly synchronized?: boolean;
+  /** Corrects the batch's statistics towards moving ones, which helps with small batches. */
+  readonly renorm?: boolean;
+  /** The limits of that correction: on its factor, and on the magnitude of its offset. */
+  readonly renormClipping?: { readonly rmin?: number; readonly rmax?: number; readonly dmax?: number };
+  /** The decay rate of the statistics that it uses; 0.99 by default. */
+  readonly renormMomentum?: number;
 }
 
 interface Moments {
@@ -45,6 +52,9 @@ function singleAxis(axis: unknown): number {
   if (axes.length !== 1) throw unimplemented(`BatchNormalization: axis must be one axis, but is [${axes}].`);
   return axes[0];
 }
+
+const blend = (average: Variable, value: Tensor, momentum: number): Variable =>
+  average.assign(add(mul(average, momentum), mul(value, 1 - momentum)));
 
 function sharedMoments(x: Tensor, axes: readonly number[], replica: TracedReplica): Moments {
   const meanOf = (values: Tensor): Tensor =>
@@ -76,14 +86,19 @@ export class BatchNormalization extends AffineNormalization {
       movingMeanInitializer: "zeros",
       movingVarianceInitializer: "ones",
       synchronized: false,
+      renorm: undefined,
+      renormClipping: undefined,
+      renormMomentum: undefined,
     },
-    ignored: ["renormClipping", "renormMomentum", "fused"],
+    ignored: ["fused"],
   };
   readonly axis: number;
   readonly momentum: number;
   /** `movingMean` and `movingVariance` exist once the layer is built. */
   movingMean!: Variable;
   movingVariance!: Variable;
+  /** With `renorm`: the moving deviation, and the mean and the deviation that batches are corrected towards. */
+  #renorm: Variable[] | undefined;
 
   constructor(options: BatchNormalizationOptions = {}) {
     super(allArguments(options, { axis: singleAxis(options.axis) }));
@@ -98,6 +113,12 @@ export class BatchNormalization extends AffineNormalization {
     this.addGammaAndBeta(fixed.shape);
     this.movingMean = this.addWeight({ ...fixed, name: "moving_mean", initializer: movingMeanInitializer });
     this.movingVariance = this.addWeight({ ...fixed, name: "moving_variance", initializer: movingVarianceInitializer });
+    if (!settingsOf<BatchNormalizationOptions>(this).renorm) return;
+    const deviation = (shape: Shape): Tensor => sqrt(getInitializer(movingVarianceInitializer)(shape, this.dtype));
+    const initializers = { moving_stddev: deviation, renorm_mean: movingMeanInitializer, renorm_stddev: deviation };
+    this.#renorm = Object.entries(initializers).map(([name, initializer]) =>
+      this.addWeight({ ...fixed, name, initializer }),
+    );
   }
 
   protected call(input: Tensor, { training, mask: given }: CallOptions): Tensor {
@@ -106,16 +127,41 @@ export class BatchNormalization extends AffineNormalization {
     const learns = training && this.trainable;
     const replica = learns && settingsOf<BatchNormalizationOptions>(this).synchronized ? current.replica : undefined;
     if (replica && mask) throw unimplemented("synchronized statistics cannot take a mask.");
-    if (learns && !replica && !mask && axis === x.rank - 1 && this.dtype === "float32") return this.#fused(x);
+    if (learns && !this.#renorm && !replica && !mask && axis === x.rank - 1 && this.dtype === "float32")
+      return this.#fused(x);
 
     const others = indicesUpTo(x.rank).toSpliced(axis, 1);
     const moving = { mean: this.movingMean, variance: this.movingVariance };
     const ofBatch = (): Moments =>
       replica ? sharedMoments(x, others, replica) : mask ? maskedMoments(x, mask, others) : moments(x, others);
     const used = learns ? ofBatch() : moving;
+    if (learns && this.#renorm) return this.#renormalize(x, axis, used, this.#renorm);
     if (learns) this.#track(x, used);
     const [mean, variance] = [used.mean, used.variance].map((values) => alongAxes(values, [axis], x));
     return this.normalize(x, { mean, variance }, (weight) => alongAxes(weight, [axis], x));
+  }
+
+  #renormalize(
+    x: Tensor,
+    axis: number,
+    { mean, variance }: Moments,
+    [movingDeviation, center, spread]: Variable[],
+  ): Tensor {
+    const { renormClipping, renormMomentum = 0.99 } = settingsOf<BatchNormalizationOptions>(
+      this,
+    ) as BatchNormalizationOptions;
+    const { rmin = 0, rmax = Infinity, dmax = Infinity } = renormClipping ?? {};
+    const [deviation, target] = [sqrt(add(variance, this.epsilon)), maximum(spread, Math.sqrt(this.epsilon))];
+    const factor = stopGradient(clipByValue(div(deviation, target), rmin, rmax));
+    const offset = stopGradient(clipByValue(div(sub(mean, center), target), -dmax, dmax));
+    blend(center, mean, renormMomentum);
+    blend(spread, deviation, renormMomentum);
+    blend(this.movingMean, mean, this.momentum);
+    this.movingVariance.assign(maximum(sub(square(blend(movingDeviation, deviation, this.momentum)), this.epsilon), 0));
+    const align = (values: Tensor): Tensor => alongAxes(values, [axis], x);
+    const corrected = add(mul(sub(x, align(mean)), align(div(factor, deviation))), align(offset));
+    const scaled = this.gamma ? mul(corrected, align(this.gamma)) : corrected;
+    return this.beta ? add(scaled, align(this.beta)) : scaled;
   }
 
   /** Uses the fused op, whose gradient makes fewer passes over the batch than that of separate ops. */
@@ -139,7 +185,7 @@ export class BatchNormalization extends AffineNormalization {
   #isFusedInKeras2({ rank }: Tensor): boolean {
     const { synchronized } = settingsOf<BatchNormalizationOptions>(this);
     const hasFusedLayout = (rank === 4 || rank === 5) && [1, rank - 1].includes(normalizeAxis(this.axis, rank));
-    return hasFusedLayout && !synchronized && this.dtype !== "float64";
+    return hasFusedLayout && !synchronized && !this.#renorm && this.dtype !== "float64";
   }
 
   /** `isSample` says that the variance was divided by n - 1, for n values per channel, and not by n. */
@@ -148,9 +194,7 @@ export class BatchNormalization extends AffineNormalization {
     const count = div(cast(size(x), "float32"), this.movingMean.size);
     const divisor = (ofSample: boolean): Tensor => (ofSample ? maximum(sub(count, 1), 1) : count);
     const correction = (): Tensor => cast(div(divisor(isSample), divisor(tracksSample)), this.dtype);
-    const blend = (average: Variable, value: Tensor): Variable =>
-      average.assign(add(mul(average, this.momentum), mul(value, 1 - this.momentum)));
-    blend(this.movingMean, mean);
-    blend(this.movingVariance, isSample === tracksSample ? variance : mul(variance, correction()));
+    blend(this.movingMean, mean, this.momentum);
+    blend(this.movingVariance, isSample === tracksSample ? variance : mul(variance, correction()), this.momentum);
   }
 }

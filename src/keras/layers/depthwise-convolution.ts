@@ -61,10 +61,7 @@ abstract class DepthwiseConvolution<Sizes extends readonly number[]> extends Bas
 
   /** @internal */
   protected convolve(x: Tensor, padding: Padding): Tensor {
-    const convolution = (images: Tensor, kernel: Tensor): Tensor =>
-      depthwiseConv2d(images, kernel, this.strides, padding, { dilations: this.dilationRate });
-    if (x.rank === 4) return convolution(x, this.kernel);
-    return squeeze(convolution(expandDims(x, 1), expandDims(this.kernel, 0)), { axis: 1 });
+    return depthwiseConvolution(x, this.kernel, this.strides, padding, this.dilationRate);
   }
 }
 
@@ -136,4 +133,18 @@ export class SeparableConv2D extends SeparableConvolution<readonly [number, numb
   constructor(filters: number, kernelSize: Size2D, options: SeparableOptions<Size2D> = {}) {
     super(2, filters, kernelSize, options);
   }
+}
+
+/** @internal Convolves each channel of sequences or images by itself. */
+export function depthwiseConvolution(
+  x: Tensor,
+  kernel: Tensor,
+  strides: readonly number[],
+  padding: Padding,
+  dilations: readonly number[],
+): Tensor {
+  if (x.rank === 4) return depthwiseConv2d(x, kernel, strides, padding, { dilations });
+  return squeeze(depthwiseConvolution(expandDims(x, 1), expandDims(kernel, 0), strides, padding, dilations), {
+    axis: 1,
+  });
 }

@@ -5,12 +5,16 @@ import { where } from "../../api/indexing/index.ts";
 import { notEqual } from "../../api/math/index.ts";
 import { reduceAny } from "../../api/reduction/index.ts";
 import { describeValue } from "../../core/create.ts";
+import type { FloatDType } from "../../core/dtypes.ts";
 import { invalidArgument, refusePromise, unimplemented } from "../../core/errors.ts";
 import { mapLeaves } from "../../core/nest.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { type ActivationName, getActivation } from "../activations.ts";
 import { L1L2 } from "../builtin/regularizers.ts";
+import { nameIn } from "../builtin/resolve.ts";
 import { maskSinceKeras3, setMask } from "../masks.ts";
 import type { KerasConfig, Schema } from "../serialization.ts";
+import { findRegistered, isSerialized, toJson } from "../serialization.ts";
 import type { MasksOf } from "../structures.ts";
 import { allArguments } from "./arguments.ts";
 import { type CallOptions, Layer, type LayerOptions } from "./layer.ts";
@@ -79,7 +83,26 @@ export interface LambdaOptions<In = Tensor, Out = Tensor> extends LayerOptions {
   readonly mask?: (input: In, mask: MasksOf<In>) => MasksOf<Out>;
 }
 
-/** Applies a function of yours. A model that has one cannot be saved as a Keras file; a subclass of `Layer` can. */
+/** The config that each function of a loaded `Lambda` came from, which is written back as it was. */
+const savedLambdas = new WeakMap<object, KerasConfig>();
+
+/** @internal What stands for a Python function: one that is registered under the layer's name or its own, or an activation. */
+export function lambdaFunction(config: KerasConfig): ((input: Tensor, options: object) => Tensor) | undefined {
+  if (config.mask) return undefined;
+  const [name, { module } = config] = [
+    nameIn(config.function),
+    isSerialized(config.function) ? config.function : undefined,
+  ];
+  const registered = [config.name, name].map((key) => typeof key === "string" && findRegistered(key)).find(Boolean);
+  if (registered) return registered as () => Tensor;
+  const isActivation =
+    /^keras\.(src\.)?activations/.test(String(module)) &&
+    config.function_type === undefined &&
+    Object.keys(Object(config.arguments)).length === 0;
+  return isActivation && typeof name === "string" ? (x) => getActivation(name as ActivationName)(x) : undefined;
+}
+
+/** Applies a function of yours. A Keras file can hold it if the function is registered. */
 export class Lambda<In = Tensor, Out = Tensor> extends Layer<In, Out> {
   static override readonly className: string = "Lambda";
   /** @internal */
@@ -94,16 +117,29 @@ export class Lambda<In = Tensor, Out = Tensor> extends Layer<In, Out> {
     this.#mask = options.mask;
   }
 
-  static override fromConfig(config: KerasConfig): never {
-    throw unimplemented(
-      `The Lambda layer ${describeValue(config.name)} holds Python code, which cannot run here. ` +
-        "Write it as a subclass of Layer in both languages, and register that.",
-    );
+  static override fromConfig(config: KerasConfig): Lambda {
+    const fn = lambdaFunction(config);
+    if (!fn)
+      throw unimplemented(
+        `The Lambda layer ${describeValue(config.name)} holds Python code, which cannot run here. Register a function under the layer's name.`,
+      );
+    const named = (config.arguments ?? {}) as object;
+    const call = (input: Tensor, options: CallOptions): Tensor => fn(input, { ...named, ...options });
+    savedLambdas.set(call, config);
+    return new Lambda(call, { name: config.name as string, dtype: config.dtype as FloatDType });
   }
 
-  override getConfig(): never {
+  override getConfig(): KerasConfig {
+    const saved = savedLambdas.get(this.#function);
+    if (saved) return { ...saved, name: this.name };
+    const name = toJson(this.#function);
+    if (typeof name === "string" && !this.#mask)
+      return {
+        ...super.getConfig(),
+        function: { module: "builtins", class_name: "function", config: name, registered_name: "function" },
+      };
     throw unimplemented(
-      `${this.name}: a Lambda layer cannot be saved. Write it as a subclass of Layer, and register that.`,
+      `${this.name}: a Lambda layer cannot be saved unless its function is registered, and it has no mask. Call tf.keras.saving.register(fn, name).`,
     );
   }
 

@@ -30,7 +30,14 @@ export {
   type DilatedWindowOptions,
 } from "./convolution.ts";
 export * from "./dense.ts";
-export * from "./depthwise-convolution.ts";
+export {
+  DepthwiseConv1D,
+  DepthwiseConv2D,
+  type DepthwiseOptions,
+  SeparableConv1D,
+  SeparableConv2D,
+  type SeparableOptions,
+} from "./depthwise-convolution.ts";
 export {
   AlphaDropout,
   Dropout,
@@ -44,7 +51,7 @@ export {
   type SpatialDropoutOptions,
 } from "./dropout.ts";
 export * from "./embedding.ts";
-export * from "./functions.ts";
+export { ActivityRegularization, Identity, Lambda, type LambdaOptions, Masking } from "./functions.ts";
 export * from "./global-pooling.ts";
 export { type CallOptions, type ConnectedLayer, Layer, type LayerOptions, type WeightOptions } from "./layer.ts";
 export type { BiasOptions, LinearOptions } from "./linear.ts";
@@ -61,7 +68,22 @@ export {
   UnitNormalization,
   type UnitNormalizationOptions,
 } from "./normalization.ts";
-export * from "./pooling.ts";
+export {
+  AdaptiveAveragePooling1D,
+  AdaptiveAveragePooling2D,
+  AdaptiveAveragePooling3D,
+  AdaptiveMaxPooling1D,
+  AdaptiveMaxPooling2D,
+  AdaptiveMaxPooling3D,
+  AveragePooling1D,
+  AveragePooling2D,
+  AveragePooling3D,
+  MaxPooling1D,
+  MaxPooling2D,
+  MaxPooling3D,
+  type Pooling2DOptions,
+  type PoolingOptions,
+} from "./pooling.ts";
 export * from "./preprocessing/index.ts";
 export * from "./recurrent/index.ts";
 export * from "./reshaping.ts";
@@ -69,5 +91,11 @@ export * from "./saved-model.ts";
 export type { LayerSeedOptions } from "./seed-generator.ts";
 export * from "./spatial.ts";
 export * from "./time-distributed.ts";
-export * from "./transposed-convolution.ts";
+export {
+  Conv1DTranspose,
+  Conv2DTranspose,
+  Conv3DTranspose,
+  type TransposedConvolutionOptions,
+} from "./transposed-convolution.ts";
 export type { DataFormat, DataFormatOptions, Size1D, Size2D, Size3D, SlidingWindowOptions } from "./windows.ts";
+export * from "./wrappers.ts";

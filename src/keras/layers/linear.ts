@@ -6,8 +6,9 @@ import type { ActivationLike } from "../activations.ts";
 import type { InitializerLike } from "../initializers.ts";
 import type { Schema } from "../serialization.ts";
 import { settingsOf } from "../serialization.ts";
-import { activationFor } from "./activation.ts";
+import { activationFor, PReLU } from "./activation.ts";
 import { type WeightSettings, weightSettings } from "./arguments.ts";
+import type { NamedLayers } from "./base-layer.ts";
 import type { LayerOptions } from "./layer.ts";
 import { QuantizableLayer } from "./quantizable.ts";
 import type { KernelLayout } from "./quantized-weight.ts";
@@ -43,13 +44,21 @@ export abstract class LinearLayer extends QuantizableLayer {
   /** It exists once the layer is built. */
   kernel!: Variable;
   bias: Variable | undefined;
+  readonly #learnedActivation: PReLU | undefined;
   protected readonly activation: (x: Tensor) => Tensor;
 
   constructor(options: LinearOptions) {
     super(options);
     const { useBias, activation } = settingsOf<LinearOptions>(this);
     this.useBias = useBias;
-    this.activation = activationFor(activation);
+    const learned = (activation as unknown) instanceof PReLU ? (activation as unknown as PReLU) : undefined;
+    this.#learnedActivation = learned;
+    this.activation = learned ? (x) => learned.apply(x) : activationFor(activation);
+  }
+
+  /** @internal */
+  protected override namedSublayers(): NamedLayers {
+    return { ...super.namedSublayers(), ...(this.#learnedActivation && { activation: this.#learnedActivation }) };
   }
 
   /** @internal */

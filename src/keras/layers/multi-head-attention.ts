@@ -1,4 +1,4 @@
-import { expandDims } from "../../api/array/index.ts";
+import { broadcastTo, expandDims, reshape } from "../../api/array/index.ts";
 import { where } from "../../api/indexing/index.ts";
 import { einsum } from "../../api/linalg/index.ts";
 import { abs, greaterEqual, less } from "../../api/math/index.ts";
@@ -9,17 +9,18 @@ import { mul } from "../../ops/compose.ts";
 import type { KerasTensor } from "../input.ts";
 import { maskOf } from "../masks.ts";
 import { checkCount } from "../names.ts";
-import { type Schema, settingsOf } from "../serialization.ts";
+import { classNameOf, type Schema, settingsOf } from "../serialization.ts";
 import type { Given, SymbolicOptions } from "../structures.ts";
 import { masksAsKeras2 } from "../versions.ts";
 import { maskLogits, softmaxOver } from "./activation.ts";
 import { allArguments, toAxes, type WeightSettings } from "./arguments.ts";
 import { type AttentionCallOptions, allOf, lags } from "./attention.ts";
+import type { NamedLayers } from "./base-layer.ts";
 import { EinsumDense } from "./dense.ts";
 import { checkRate } from "./dropout.ts";
 import { Layer, type LayerOptions } from "./layer.ts";
 import { type LayerSeedOptions, SeedGenerator } from "./seed-generator.ts";
-import { channelsOf, sortedAxes } from "./sizes.ts";
+import { channelsOf, sizesOf, sortedAxes } from "./sizes.ts";
 
 /** The options of `MultiHeadAttention`. Kernels start as `glorot_uniform` by default, and biases as `zeros`. */
 export interface MultiHeadAttentionOptions extends LayerOptions, LayerSeedOptions, WeightSettings<"kernel" | "bias"> {
@@ -35,6 +36,8 @@ export interface MultiHeadAttentionOptions extends LayerOptions, LayerSeedOption
   readonly attentionAxes?: number | readonly number[];
   /** Lets a step attend only to those fewer than this many steps away. */
   readonly slidingWindow?: number;
+  /** Multiplies the output of each head by a sigmoid of a projection of the query. */
+  readonly useGate?: boolean;
 }
 
 /** The options of a call of `MultiHeadAttention`. The query, value and key masks default to those of the tensors. */
@@ -64,18 +67,14 @@ function attentionEquations(rank: number, axes: readonly number[]): [string, str
   return [`${q},${k}->${s}`, `${s},${k}->${q}`];
 }
 
-/** A transformer's attention. Call it on `[query, value]` or `[query, value, key]`, or on one tensor for self-attention. */
-export class MultiHeadAttention extends Layer<Tensor, Tensor, MultiHeadAttentionCallOptions> {
-  static override readonly className: string = "MultiHeadAttention";
+/** Call it on `[query, value]` or `[query, value, key]`, or on one tensor for self-attention. */
+abstract class ProjectedAttention extends Layer<Tensor, Tensor, MultiHeadAttentionCallOptions> {
   /** @internal */
   static override readonly schema: Schema = {
-    positional: ["numHeads", "keyDim"],
     defaults: {
-      valueDim: null,
+      useGate: undefined,
       dropout: 0,
       useBias: true,
-      outputShape: null,
-      attentionAxes: null,
       slidingWindow: undefined,
       seed: null,
       kernelInitializer: "glorot_uniform",
@@ -90,21 +89,29 @@ export class MultiHeadAttention extends Layer<Tensor, Tensor, MultiHeadAttention
   readonly numHeads: number;
   readonly keyDim: number;
   readonly valueDim: number;
-  /** The four projections exist once the layer is built. */
+  /** Each head of keys and values serves an equal share of the heads of queries. */
+  readonly numKeyValueHeads: number;
+  /** The projections exist once the layer is built. */
   queryDense!: EinsumDense;
   keyDense!: EinsumDense;
+  gateDense: EinsumDense | undefined;
   valueDense!: EinsumDense;
   outputDense!: EinsumDense;
   readonly #dropout: number;
   readonly #random: SeedGenerator | undefined;
 
-  constructor(numHeads: number, keyDim: number, options: MultiHeadAttentionOptions = {}) {
-    super(allArguments(options, { numHeads, keyDim }));
-    this.numHeads = checkCount(numHeads, "MultiHeadAttention: numHeads");
-    this.keyDim = checkCount(keyDim, "MultiHeadAttention: keyDim");
-    this.valueDim = checkCount(options.valueDim ?? keyDim, "MultiHeadAttention: valueDim");
-    checkCount(options.slidingWindow ?? 1, "MultiHeadAttention: slidingWindow");
-    this.#dropout = checkRate(options.dropout ?? 0, "MultiHeadAttention: dropout");
+  /** @internal */
+  constructor(numHeads: number, keyDim: number, numKeyValueHeads: number, options: MultiHeadAttentionOptions) {
+    super(options);
+    const name = classNameOf(new.target);
+    this.numHeads = checkCount(numHeads, `${name}: numHeads`);
+    this.numKeyValueHeads = checkCount(numKeyValueHeads, `${name}: numKeyValueHeads`);
+    if (numHeads % numKeyValueHeads !== 0)
+      throw invalidArgument(`${name}: ${numKeyValueHeads} heads of keys must divide the ${numHeads} of queries.`);
+    this.keyDim = checkCount(keyDim, `${name}: keyDim`);
+    this.valueDim = checkCount(options.valueDim ?? keyDim, `${name}: valueDim`);
+    checkCount(options.slidingWindow ?? 1, `${name}: slidingWindow`);
+    this.#dropout = checkRate(options.dropout ?? 0, `${name}: dropout`);
     this.#random = this.#dropout > 0 ? new SeedGenerator(this, options.seed) : undefined;
   }
 
@@ -116,6 +123,7 @@ export class MultiHeadAttention extends Layer<Tensor, Tensor, MultiHeadAttention
     return new EinsumDense(`${free}${from},${from}${to}->${free}${to}`, [...new Array(kept - 1).fill(null), ...sizes], {
       ...Object.fromEntries(forWeights),
       name,
+      activation: name === "gate" ? "sigmoid" : undefined,
       dtype: this.dtype,
       trainable: this.trainable,
       biasAxes: settings.useBias ? to : undefined,
@@ -150,10 +158,13 @@ export class MultiHeadAttention extends Layer<Tensor, Tensor, MultiHeadAttention
     const kept = query.length - 1;
     const outputShape = [settingsOf<MultiHeadAttentionOptions>(this).outputShape ?? channelsOf(query, -1)].flat();
     this.queryDense = this.#projection("query", kept, 1, [this.numHeads, this.keyDim]);
-    this.keyDense = this.#projection("key", kept, 1, [this.numHeads, this.keyDim]);
-    this.valueDense = this.#projection("value", kept, 1, [this.numHeads, this.valueDim]);
+    this.keyDense = this.#projection("key", kept, 1, [this.numKeyValueHeads, this.keyDim]);
+    this.valueDense = this.#projection("value", kept, 1, [this.numKeyValueHeads, this.valueDim]);
     this.outputDense = this.#projection("attention_output", kept, 2, outputShape);
+    if (settingsOf<MultiHeadAttentionOptions>(this).useGate)
+      this.gateDense = this.#projection("gate", kept, 1, [this.numHeads, this.valueDim]);
     if (!value) return;
+    this.gateDense?.ensureBuilt(query);
     this.queryDense.ensureBuilt(query);
     this.keyDense.ensureBuilt(key);
     this.valueDense.ensureBuilt(value);
@@ -184,6 +195,27 @@ export class MultiHeadAttention extends Layer<Tensor, Tensor, MultiHeadAttention
     return super.apply(query, { mask: undefined, ...rest, value, ...(key && { key }) });
   }
 
+  #forEachHead(x: Tensor): Tensor {
+    const count = this.numHeads / this.numKeyValueHeads;
+    if (count === 1) return x;
+    const [leading, size] = [sizesOf(x).slice(0, -2), x.dims[x.rank - 1]];
+    return reshape(broadcastTo(expandDims(x, -2), [...leading, this.numKeyValueHeads, count, size]), [
+      ...leading,
+      this.numHeads,
+      size,
+    ]);
+  }
+
+  /** @internal */
+  protected override namedSublayers(): NamedLayers {
+    return Object.fromEntries(Object.entries(super.namedSublayers()).map(([key, layer]) => [this.pathOf(key), layer]));
+  }
+
+  /** @internal The name of a projection in Keras's files. */
+  protected pathOf(key: string): string {
+    return key === "gate_dense" ? `_${key}` : key;
+  }
+
   #allowed(query: Tensor, value: Tensor, options: Options): Tensor<"bool"> | undefined {
     const { slidingWindow } = settingsOf<MultiHeadAttentionOptions>(this);
     const [ofQuery, ofValue, ofKey] = [
@@ -208,7 +240,7 @@ export class MultiHeadAttention extends Layer<Tensor, Tensor, MultiHeadAttention
     const axes = sortedAxes(toAxes(given ?? indicesUpTo(query.rank - 1).slice(1), "attentionAxes"), query.rank);
     const [scoring, combining] = attentionEquations(query.rank + 1, axes);
     const scaled = mul(this.queryDense.apply(query), 1 / Math.sqrt(this.keyDim));
-    const logits = einsum(scoring, scaled, this.keyDense.apply(key));
+    const logits = einsum(scoring, scaled, this.#forEachHead(this.keyDense.apply(key)));
 
     let allowed = this.#allowed(query, value, options);
     while (allowed && allowed.rank < logits.rank) allowed = expandDims(allowed, -2 * axes.length - 1);
@@ -222,7 +254,8 @@ export class MultiHeadAttention extends Layer<Tensor, Tensor, MultiHeadAttention
     const scores = allowed && !isPlain && !masksAsKeras2(this) ? where(allowed, spread, 0) : spread;
 
     const weights = training && this.#random ? this.#random.dropout(scores, this.#dropout) : scores;
-    const output = this.outputDense.apply(einsum(combining, weights, this.valueDense.apply(value)));
+    const heads = einsum(combining, weights, this.#forEachHead(this.valueDense.apply(value)));
+    const output = this.outputDense.apply(this.gateDense ? mul(heads, this.gateDense.apply(query)) : heads);
     return (returnAttentionScores ? [output, scores] : output) as Tensor;
   }
 
@@ -232,5 +265,47 @@ export class MultiHeadAttention extends Layer<Tensor, Tensor, MultiHeadAttention
     options?: MultiHeadAttentionCallOptions,
   ): Tensor | undefined {
     return options?.queryMask ?? mask;
+  }
+}
+
+/** A transformer's attention. Call it on `[query, value]` or `[query, value, key]`, or on one tensor for self-attention. */
+export class MultiHeadAttention extends ProjectedAttention {
+  static override readonly className: string = "MultiHeadAttention";
+  /** @internal */
+  static override readonly schema: Schema = {
+    positional: ["numHeads", "keyDim"],
+    defaults: { valueDim: null, outputShape: null, attentionAxes: null },
+  };
+
+  constructor(numHeads: number, keyDim: number, options: MultiHeadAttentionOptions = {}) {
+    super(numHeads, keyDim, numHeads, allArguments(options, { numHeads, keyDim }));
+  }
+}
+
+/** `MultiHeadAttention` in which groups of query heads share their keys and values. */
+export class GroupQueryAttention extends ProjectedAttention {
+  static override readonly className: string = "GroupQueryAttention";
+  /** @internal */
+  static override readonly schema: Schema = { positional: ["headDim", "numQueryHeads", "numKeyValueHeads"] };
+  /** @internal */
+  static readonly pythonName = "GroupedQueryAttention";
+
+  constructor(
+    headDim: number,
+    numQueryHeads: number,
+    numKeyValueHeads: number,
+    options: Omit<MultiHeadAttentionOptions, "valueDim" | "outputShape" | "attentionAxes"> = {},
+  ) {
+    super(
+      numQueryHeads,
+      headDim,
+      numKeyValueHeads,
+      allArguments(options, { headDim, numQueryHeads, numKeyValueHeads }),
+    );
+  }
+
+  /** @internal */
+  protected override pathOf(key: string): string {
+    return `_${key}`;
   }
 }

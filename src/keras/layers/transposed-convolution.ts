@@ -43,23 +43,8 @@ abstract class TransposedConvolution<Sizes extends readonly number[]> extends Ba
     this.addKernelAndBias([...this.kernelSize, this.filters, channels], [this.filters]);
   }
 
-  /** How much the output's size along an axis exceeds the input's size times the stride. */
-  #surplus(axis: number, padding: Padding): number {
-    const [stride, extra] = [this.strides[axis], this.#outputPadding?.[axis]];
-    const span = (this.kernelSize[axis] - 1) * this.dilationRate[axis] + 1;
-    if (extra === undefined) return padding === "SAME" ? 0 : Math.max(span - stride, 0);
-    return (padding === "SAME" ? span % 2 : span) + extra - stride;
-  }
-
-  /** @internal */
   protected convolve(x: Tensor, padding: Padding): Tensor {
-    const surplus = this.strides.map((_, i) => this.#surplus(i, padding));
-    const sizes = this.strides.map((stride, i) => add(mul(sizeAt(x, i + 1), stride), surplus[i]) as DynamicSize);
-    const known = x.dims.slice(1, -1).map((size, i) => (size === UNKNOWN ? size : size * this.strides[i] + surplus[i]));
-    const transposed = [conv1dTranspose, conv2dTranspose, conv3dTranspose][x.rank - 3] as typeof conv2dTranspose;
-    const shape = stack([sizeAt(x, 0), ...sizes, this.filters]);
-    const output = transposed(x, this.kernel, shape, this.strides, padding, { dilations: this.dilationRate });
-    return withShape(output, [x.dims[0], ...known, this.filters]);
+    return transposedConvolution(x, this.kernel, this.strides, padding, this.dilationRate, this.#outputPadding);
   }
 }
 
@@ -88,4 +73,26 @@ export class Conv3DTranspose extends TransposedConvolution<readonly [number, num
   constructor(filters: number, kernelSize: Size3D, options: TransposedConvolutionOptions<Size3D> = {}) {
     super(3, filters, kernelSize, options);
   }
+}
+
+/** @internal The output has `strides` times the input's sizes, and a surplus that depends on the padding. */
+export function transposedConvolution(
+  x: Tensor,
+  kernel: Tensor,
+  strides: readonly number[],
+  padding: Padding,
+  dilations: readonly number[],
+  outputPadding: readonly number[] | undefined,
+): Tensor {
+  const surplus = strides.map((stride, axis) => {
+    const [span, extra] = [(kernel.dims[axis] - 1) * dilations[axis] + 1, outputPadding?.[axis]];
+    if (extra === undefined) return padding === "SAME" ? 0 : Math.max(span - stride, 0);
+    return (padding === "SAME" ? span % 2 : span) + extra - stride;
+  });
+  const sizes = strides.map((stride, i) => add(mul(sizeAt(x, i + 1), stride), surplus[i]) as DynamicSize);
+  const known = x.dims.slice(1, -1).map((size, i) => (size === UNKNOWN ? size : size * strides[i] + surplus[i]));
+  const transposed = [conv1dTranspose, conv2dTranspose, conv3dTranspose][x.rank - 3] as typeof conv2dTranspose;
+  const filters = kernel.dims[x.rank - 2];
+  const output = transposed(x, kernel, stack([sizeAt(x, 0), ...sizes, filters]), strides, padding, { dilations });
+  return withShape(output, [x.dims[0], ...known, filters]);
 }

@@ -16,6 +16,15 @@ export const castTo = (x: Tensor, dtype: DType | undefined): Tensor =>
 
 export const toFloat = (x: Tensor): Tensor => (isInteger(x.dtype) || x.dtype === "bool" ? cast(x, "float32") : x);
 
+export const toBool = (x: Tensor): Tensor => castTo(x, "bool");
+export const boolsAsInts = (x: Tensor): Tensor => (x.dtype === "bool" ? cast(x, "int32") : x);
+
+/** Sums and products of small integers have 32 bits. */
+export const widened = (x: Tensor): Tensor =>
+  isInteger(x.dtype) && dtypes[x.dtype].bytes < 4
+    ? cast(x, x.dtype.startsWith("u") ? "uint32" : "int32")
+    : boolsAsInts(x);
+
 const kindOrder = (dtype: DType): number => (dtype === "bool" ? 0 : isInteger(dtype) ? 1 : isFloat(dtype) ? 2 : 3);
 
 /** The narrowest dtype that holds the values of both. As in Keras, any float holds any integer. */
@@ -44,7 +53,7 @@ export const toTensor = (value: unknown, numbers: NumberKind): Tensor =>
   value instanceof Tensor ? value : fromValues(value, ownDType(value, numbers));
 
 /** A number goes straight to a float dtype, so that float64 keeps its digits. An integer dtype wraps it around. */
-const convert = (value: unknown, dtype: DType, numbers: NumberKind): Tensor =>
+export const promoteTo = (value: unknown, dtype: DType, numbers: NumberKind): Tensor =>
   value instanceof Tensor || kindOrder(dtype) < 2 ? castTo(toTensor(value, numbers), dtype) : fromValues(value, dtype);
 
 /** Plain numbers take the tensors' dtype, unless that is of a lower kind, such as an integer dtype beside 2.0. */
@@ -54,7 +63,7 @@ function promoteBeside(isTyped: (value: unknown) => boolean): Promotion {
       some.map((value) => ownDType(value, numbers)).reduce(commonDType, "bool");
     const [typed, all] = [dtypeOf(values.filter(isTyped)), dtypeOf(values)];
     const dtype = kindOrder(all) > kindOrder(typed) ? all : typed;
-    return values.map((value) => convert(value, dtype, numbers));
+    return values.map((value) => promoteTo(value, dtype, numbers));
   };
 }
 

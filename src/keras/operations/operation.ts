@@ -5,7 +5,7 @@ import { WholeFloat } from "../../formats/json.ts";
 import { withPlainNumbers } from "../configs/json.ts";
 import { Layer } from "../layers/layer.ts";
 import type { KerasConfig, Serialized } from "../serialization.ts";
-import type { Compute, KeywordArguments } from "./arguments.ts";
+import { type Compute, type KeywordArguments, keyToJson } from "./arguments.ts";
 
 /** The arguments of a call in Python. */
 export interface PythonCall {
@@ -19,7 +19,23 @@ const BOOKKEEPING = ["name", "trainable", "function", "dtype"];
 const isFloatNumber = (value: unknown): boolean =>
   value instanceof WholeFloat || (typeof value === "number" && !Number.isInteger(value));
 
-/** A plain function in a functional model that came from a file, such as Python's `x + y`. */
+/** Calls the function with the keywords of the call and of the config. */
+export function evaluateCall(compute: Compute, call: PythonCall, config: KerasConfig): unknown {
+  const { args, kwargs } = withPlainNumbers(call) as PythonCall;
+  const named: KerasConfig = { ...config, ...kwargs };
+  // Tracks which arguments the function reads, so that an unsupported one is refused instead of ignored.
+  const used = new Set<unknown>(BOOKKEEPING);
+  const watched = new Proxy(named, {
+    get: (_, key) => used.add(key) && (named[key as string] ?? undefined),
+  }) as KeywordArguments;
+  const [first, ...rest] = args as never[];
+  const result = compute(first, watched, rest, leavesOf(call).some(isFloatNumber) ? "float" : "int");
+  const [unused] = Object.keys(named).filter((key) => !used.has(key) && (named[key] ?? false) !== false);
+  if (unused) throw unimplemented(`the argument ${unused} = ${describeValue(named[unused])} is not supported.`);
+  return result;
+}
+
+/** A plain function in a functional model: one of `keras.ops`, or one from a file, such as Python's `x + y`. */
 export class OperationLayer extends Layer<PythonCall, unknown> {
   protected override readonly autocast: boolean = false;
   /** The operation's entry in the file, which is written back unchanged. */
@@ -39,7 +55,15 @@ export class OperationLayer extends Layer<PythonCall, unknown> {
 
   /** Keras 2 counts its operations among a model's layers, and Keras 3 does not. */
   get isLayer(): boolean {
-    return "function" in this.serialized.config;
+    return "function" in this.serialized.config || "node_def" in this.serialized.config;
+  }
+
+  /** The call as a file holds it. Only a key of `getItem` has another form there. */
+  callToJson(call: PythonCall): PythonCall {
+    const [x, key] = call.args;
+    return this.serialized.class_name === "GetItem" && key !== undefined
+      ? { ...call, args: [x, keyToJson(key)] }
+      : call;
   }
 
   protected override convertInput(input: unknown): unknown {
@@ -47,16 +71,6 @@ export class OperationLayer extends Layer<PythonCall, unknown> {
   }
 
   protected call(call: PythonCall): unknown {
-    const { args, kwargs } = withPlainNumbers(call) as PythonCall;
-    const given = Object.entries({ ...(this.isLayer ? {} : this.serialized.config), ...kwargs });
-    const named = Object.fromEntries(given.filter(([, value]) => value !== null));
-    // Tracks which arguments the function reads, so that an unsupported one is refused instead of ignored.
-    const used = new Set<unknown>(BOOKKEEPING);
-    const watched = new Proxy(named, { get: (_, key) => used.add(key) && named[key as string] }) as KeywordArguments;
-    const [first, ...rest] = args as never[];
-    const result = this.#compute(first, watched, rest, leavesOf(call).some(isFloatNumber) ? "float" : "int");
-    const [unused] = Object.keys(named).filter((key) => !used.has(key) && named[key] !== false);
-    if (unused) throw unimplemented(`the argument ${unused} = ${describeValue(named[unused])} is not supported.`);
-    return result;
+    return evaluateCall(this.#compute, call, this.isLayer ? {} : this.serialized.config);
   }
 }

@@ -1,6 +1,8 @@
 // The functions of TensorFlow that Keras 2 wraps as `TFOpLambda` layers, by the full names that its files give them.
 
+import { toSizes } from "../../api/array/arguments.ts";
 import * as array from "../../api/array/index.ts";
+import { overBatch } from "../../api/image/batches.ts";
 import { resize } from "../../api/image/index.ts";
 import { gather, oneHot, where } from "../../api/indexing/index.ts";
 import * as math from "../../api/math/index.ts";
@@ -9,9 +11,12 @@ import * as nn from "../../api/nn/index.ts";
 import * as reduce from "../../api/reduction/index.ts";
 import { isFloat } from "../../core/dtypes.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { ResizeBicubic, ResizeBilinear, ResizeNearestNeighbor } from "../../ops/image/resize.ts";
 import { Select } from "../../ops/math/selection.ts";
+import { lookUp } from "../names.ts";
 import { type BinaryOperation, binary, type Compute, getItem, unary } from "./arguments.ts";
-import { castTo, promoteAsTensorFlow as promote } from "./dtypes.ts";
+import { castTo, promoteAsTensorFlow as promote, toTensor } from "./dtypes.ts";
+import { findMirrored } from "./mirrored.ts";
 
 type Table = Record<string, Compute>;
 
@@ -148,6 +153,16 @@ const like =
   (x, { dtype, optimize: _unused }) =>
     castTo(make(x), dtype);
 
+const olderResize =
+  (op: unknown): Compute =>
+  (images, { size, align_corners, half_pixel_centers }) =>
+    (op as typeof ResizeBilinear)({ images, size: toSizes(size) }, { align_corners, half_pixel_centers });
+
+const pooling =
+  (...byRank: unknown[]): Compute =>
+  (x: Tensor, { ksize, strides, padding, data_format }) =>
+    (byRank[x.rank - 3] as typeof nn.maxPool2d)(x, ksize, strides, padding, { dataFormat: data_format });
+
 const rearrangements = (): Table => ({
   "__operators__.getitem": (x, { slice_spec }) => getItem(x, slice_spec),
   slice: (x, { begin, size }) => array.slice(x, begin, size),
@@ -185,6 +200,25 @@ const rearrangements = (): Table => ({
     array.depthToSpace(x, block_size, { dataFormat: data_format }),
   "nn.space_to_depth compat.v1.nn.space_to_depth": (x, { block_size, data_format }) =>
     array.spaceToDepth(x, block_size, { dataFormat: data_format }),
+  "compat.v1.image.resize_bilinear": olderResize(ResizeBilinear),
+  "compat.v1.image.resize_bicubic": olderResize(ResizeBicubic),
+  "compat.v1.image.resize_nearest_neighbor": olderResize(ResizeNearestNeighbor),
+  "compat.v1.image.resize": (images: Tensor, { size, method = 0, align_corners }) => {
+    const methods = { bilinear: ResizeBilinear, nearest: ResizeNearestNeighbor, bicubic: ResizeBicubic };
+    const op = lookUp(methods, Object.keys(methods)[method] ?? method, "method");
+    return overBatch(
+      "resize",
+      images,
+      (batch) => olderResize(op)(batch as never, { size, align_corners }, [], "int") as Tensor,
+    );
+  },
+  range: (start, { limit, delta, dtype }, _, numbers) => {
+    const bounds = promote([...(limit === undefined ? [0, start] : [start, limit]), delta ?? 1], numbers);
+    return math.range(...(bounds.map((bound) => castTo(bound, dtype)) as [Tensor, Tensor, Tensor]));
+  },
+  fill: (dims, { value }, _, numbers) => array.fill(dims, toTensor(value, numbers)),
+  "nn.max_pool": pooling(nn.maxPool1d, nn.maxPool2d, nn.maxPool3d),
+  "nn.avg_pool": pooling(nn.avgPool1d, nn.avgPool2d, nn.avgPool3d),
   "image.resize": (x, { size, method, antialias, preserve_aspect_ratio }) =>
     resize(x, size, { method, antialias, preserveAspectRatio: preserve_aspect_ratio }),
 });
@@ -193,7 +227,7 @@ const rearrangements = (): Table => ({
  * A key lists all the names of one function. A function of `compat.v1` is among them only where it computes the same,
  * and differs at most in the older names of its arguments.
  */
-export function tensorflowOps(): Table {
+export function findTensorflowOp(name: string): Compute | undefined {
   const entries = Object.entries({ ...elementwise(), ...activations(), ...reductions(), ...rearrangements() });
-  return Object.fromEntries(entries.flatMap(([names, compute]) => names.split(" ").map((name) => [name, compute])));
+  return entries.find(([names]) => names.split(" ").includes(name))?.[1] ?? findMirrored(name);
 }

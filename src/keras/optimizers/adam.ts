@@ -228,11 +228,11 @@ export class ScheduleFreeAdamW extends Optimizer {
     const velocity = updateAverage(this.slot(variable, "velocity"), squared(gradient), beta2);
     // The iterate starts at the weight, which then lies between the iterate and the average of all iterates.
     const iterate = this.slot(variable, "momentum");
-    const before = iterate.read();
     iterate.assign(
-      sub(before, div(mul(rate, gradient), add(sqrt(div(velocity, biasCorrection(count, beta2))), epsilon))),
+      sub(iterate, div(mul(rate, gradient), add(sqrt(div(velocity, biasCorrection(count, beta2))), epsilon))),
     );
-    const average = div(sub(variable, mul(before, 1 - beta1)), beta1);
+    // Keras on TensorFlow recovers the average with the new iterate, where the paper has the old one.
+    const average = div(sub(variable, mul(iterate, 1 - beta1)), beta1);
     variable.assign(add(mul(iterate, 1 - beta1), mul(add(average, div(sub(iterate, average), count)), beta1)));
   }
 }

@@ -110,7 +110,9 @@ export class Adafactor extends Optimizer {
     }
     const direction = div(gradient, sqrt(velocity));
     const rate = mul(maximum(rootMeanSquare(variable), epsilon2), minimum(learningRate, rsqrt(count)));
-    variable.assignSub(mul(rate, div(direction, maximum(div(rootMeanSquare(direction), clipThreshold), 1))));
+    variable.assignSub(
+      mul(rate, div(direction, maximum(div(sqrt(reduceMean(div(squared(gradient), velocity))), clipThreshold), 1))),
+    );
   }
 }
 

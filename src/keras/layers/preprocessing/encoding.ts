@@ -3,9 +3,11 @@
 import { expandDims, reshape, squeeze } from "../../../api/array/index.ts";
 import { oneHot, unsortedSegmentSum, where } from "../../../api/indexing/index.ts";
 import { cast, equal, greaterEqual, less, logicalAnd, minimum, range } from "../../../api/math/index.ts";
+import { crossHashed } from "../../../api/sparse/index.ts";
 import { asString, toHashBucketFast, toHashBucketStrong } from "../../../api/strings/index.ts";
 import { fromValues, impliedDType, type Values } from "../../../core/create.ts";
 import type { DType } from "../../../core/dtypes.ts";
+import { isFloat } from "../../../core/dtypes.ts";
 import { invalidArgument } from "../../../core/errors.ts";
 import { formatShape } from "../../../core/shape.ts";
 import type { Tensor } from "../../../core/tensor.ts";
@@ -141,6 +143,42 @@ export class Hashing extends Layer {
     const isMasked = maskValue !== undefined && this.numBins > 1;
     const buckets = hashBuckets(input, this.numBins - Number(isMasked), salt);
     const ids = isMasked ? where(equal(input, maskValue), 0, add(buckets, 1)) : buckets;
+    return encode(ids, this.outputMode, this.numBins, this.dtype);
+  }
+}
+
+/** Hashes each combination of several columns of strings or integers into one of `numBins` bins. */
+export class HashedCrossing extends Layer<readonly Tensor[]> {
+  static override readonly className: string = "HashedCrossing";
+  /** @internal */
+  static override readonly schema: Schema = { positional: ["numBins"], defaults: { outputMode: "int" } };
+  readonly numBins: number;
+  readonly outputMode: OutputMode;
+
+  constructor(numBins: number, options: LayerOptions & { readonly outputMode?: "int" | "one_hot" } = {}) {
+    super(allArguments(options, { numBins }));
+    this.numBins = checkCount(numBins, "HashedCrossing: numBins");
+    this.outputMode = checkChoice(options.outputMode ?? "int", "HashedCrossing: outputMode", ["int", "one_hot"]);
+  }
+
+  override getConfig(): KerasConfig {
+    return { ...super.getConfig(), dtype: this.outputMode === "int" ? "int64" : this.dtype };
+  }
+
+  /** @internal */
+  protected override convertInput(input: unknown): unknown {
+    return Array.isArray(input) ? input.map((column) => (Array.isArray(column) ? toTokens(column) : column)) : input;
+  }
+
+  protected call(columns: readonly Tensor[]): Tensor {
+    const fits = ({ rank, dims, dtype }: Tensor): boolean =>
+      (rank < 2 || (rank === 2 && dims[1] === 1)) && !isFloat(dtype);
+    if (!Array.isArray(columns) || columns.length < 2 || !columns.every(fits))
+      throw invalidArgument(
+        "it takes two or more tensors of strings or integers, each with one value for each example.",
+      );
+    const rows = columns.map((x): Tensor => reshape(x.dtype === "string" ? x : cast(x, "int64"), [-1, 1]));
+    const ids = reshape(crossHashed(rows, { numBuckets: this.numBins }).values, sizesOf(columns[0]));
     return encode(ids, this.outputMode, this.numBins, this.dtype);
   }
 }

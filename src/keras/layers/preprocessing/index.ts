@@ -1,4 +1,5 @@
 export type { AdaptOptions } from "./adapt.ts";
+export * from "./audio.ts";
 export {
   type AugmentationOptions,
   type Factor,
@@ -11,9 +12,36 @@ export {
 } from "./augmentation.ts";
 export * from "./discretization.ts";
 export {
+  AugMix,
+  AutoContrast,
+  type ColorJitterOptions,
+  ContrastLimitedAdaptiveHistogramEqualization,
+  Equalization,
+  type FactorOptions,
+  type PolicyOptions,
+  RandAugment,
+  RandomColorDegeneration,
+  RandomColorJitter,
+  RandomElasticTransform,
+  RandomErasing,
+  RandomGaussianBlur,
+  RandomGrayscale,
+  RandomHue,
+  RandomInvert,
+  RandomPerspective,
+  RandomPosterization,
+  RandomSaturation,
+  RandomSharpness,
+  RandomShear,
+  type ResamplingOptions,
+  Solarization,
+  type ValueRangeOptions,
+} from "./effects.ts";
+export {
   CategoryEncoding,
   type CategoryEncodingCallOptions,
   type CategoryEncodingOptions,
+  HashedCrossing,
   Hashing,
   type HashingOptions,
   type OutputMode,
@@ -21,6 +49,7 @@ export {
 } from "./encoding.ts";
 export { CenterCrop, type ImageOptions, Resizing, type ResizingOptions } from "./images.ts";
 export * from "./lookup.ts";
+export * from "./mixing.ts";
 export * from "./scaling.ts";
 export * from "./text-vectorization.ts";
 export * from "./warps.ts";

@@ -23,6 +23,16 @@ export abstract class RNNCell extends Layer<CellInput, CellOutput> {
   /** The size of the first state by default. */
   declare readonly outputSize?: number;
 
+  /** @internal The rank of one step's input. */
+  get inputRank(): number {
+    return 2;
+  }
+
+  /** @internal The shape of each state, without the batch. */
+  stateShapes(_inputShape: Shape): number[][] {
+    return stateSizesOf(this).map((size) => [size]);
+  }
+
   /** @internal */
   begin(_batch: DynamicSize, training: boolean | undefined): PreparedCell {
     return { project: (inputs) => inputs, step: (input, states) => this.apply([input, states], { training }) };
@@ -34,5 +44,5 @@ export const stateSizesOf = (cell: RNNCell): number[] => [cell.stateSize].flat()
 export const outputSizeOf = (cell: RNNCell): number => cell.outputSize ?? stateSizesOf(cell)[0];
 
 export function buildCell(cell: RNNCell, inputShape: Shape): void {
-  cell.ensureBuilt([inputShape, stateSizesOf(cell).map((size) => [inputShape[0] ?? UNKNOWN, size])]);
+  cell.ensureBuilt([inputShape, cell.stateShapes(inputShape).map((shape) => [inputShape[0] ?? UNKNOWN, ...shape])]);
 }

@@ -12,7 +12,7 @@ import type { MasksOf } from "../../structures.ts";
 import { allArguments } from "../arguments.ts";
 import { type CallOptions, Layer, type LayerOptions } from "../layer.ts";
 import { sizeAt, withTrailingAxes } from "../sizes.ts";
-import { buildCell, outputSizeOf, type RNNCell, stateSizesOf } from "./cell.ts";
+import { buildCell, outputSizeOf, type RNNCell } from "./cell.ts";
 import { runSteps } from "./loop.ts";
 import { toCell } from "./stacked-cells.ts";
 
@@ -108,8 +108,11 @@ export abstract class Recurrent<ReturnState extends boolean = false> extends Lay
   }
 
   #checkShape(shape: Shape): Shape {
-    if (shape.length === 3) return shape;
-    throw invalidArgument(`the input must be [batch, time, features], but its shape is ${formatShape(shape)}.`);
+    if (shape.length === this.cell.inputRank + 1) return shape;
+    const spatial = "size, ".repeat(this.cell.inputRank - 2);
+    throw invalidArgument(
+      `the input must be [batch, time, ${spatial}features], but its shape is ${formatShape(shape)}.`,
+    );
   }
 
   /** @internal */
@@ -123,8 +126,8 @@ export abstract class Recurrent<ReturnState extends boolean = false> extends Lay
       throw invalidArgument("a stateful layer needs a fixed batch size. Give the model's Input a batchSize.");
     buildCell(this.cell, stepShape);
     if (!this.stateful) return;
-    this.states = stateSizesOf(this.cell).map((size) => {
-      const initial = () => zeros([stepShape[0], size], { dtype: this.dtype });
+    this.states = this.cell.stateShapes(stepShape).map((shape) => {
+      const initial = () => zeros([stepShape[0], ...shape], { dtype: this.dtype });
       return new Variable(initial, { name: `${this.name}/rnn_state`, trainable: false });
     });
   }
@@ -135,9 +138,8 @@ export abstract class Recurrent<ReturnState extends boolean = false> extends Lay
     for (const state of this.states) state.assign(zeros(state.dims, { dtype: this.dtype }));
   }
 
-  #checkStates(given: readonly Tensor[], batch: number): Tensor[] {
+  #checkStates(given: readonly Tensor[], wanted: readonly Shape[]): Tensor[] {
     const states = given.map((state) => cast(convertToTensor(state), this.dtype));
-    const wanted = stateSizesOf(this.cell).map((size) => [batch, size]);
     if (states.length === wanted.length && states.every((state, i) => shapesCompatible(state.partialShape, wanted[i])))
       return states;
     const [needed, got] = [wanted, states.map((state) => state.partialShape)].map((shapes) =>
@@ -159,16 +161,27 @@ export abstract class Recurrent<ReturnState extends boolean = false> extends Lay
       );
 
     const inputs = inOrder(cast(sequences, this.dtype));
-    const blank = (size: number): Tensor => zeros([sizeAt(inputs, 1), size], { dtype: this.dtype });
+    const shapes = this.cell.stateShapes(inputs.dims.slice(1));
+    const blank = (shape: Shape): Tensor => zeros([sizeAt(inputs, 1), ...shape], { dtype: this.dtype });
     const given = initialStatesIn(input, options) ?? (this.stateful ? this.states : undefined);
-    const initial = given ? this.#checkStates(given, inputs.dims[1]) : stateSizesOf(this.cell).map(blank);
+    const initial = given
+      ? this.#checkStates(
+          given,
+          shapes.map((shape) => [inputs.dims[1], ...shape]),
+        )
+      : shapes.map(blank);
     const run = this.cell.begin(sizeAt(inputs, 1), options.training);
-    const [result, states] = runSteps(run, inputs, [blank(outputSizeOf(this.cell)), initial], {
-      mask: mask && inOrder(withTrailingAxes(cast(mask, "bool"), 3)),
-      zeroOutputForMask: this.zeroOutputForMask,
-      returnSequences: this.returnSequences,
-      unroll: settingsOf<RNNOptions>(this).unroll,
-    });
+    const [result, states] = runSteps(
+      run,
+      inputs,
+      [blank(inputs.rank === 3 ? [outputSizeOf(this.cell)] : shapes[0]), initial],
+      {
+        mask: mask && inOrder(withTrailingAxes(cast(mask, "bool"), inputs.rank)),
+        zeroOutputForMask: this.zeroOutputForMask,
+        returnSequences: this.returnSequences,
+        unroll: settingsOf<RNNOptions>(this).unroll,
+      },
+    );
     for (const [i, state] of this.states.entries()) state.assign(states[i]);
     const output = this.returnSequences ? moveAxis(result, 0, this.timeAxis) : result;
     return (this.returnState ? [output, ...states] : output) as RNNOutput<ReturnState>;

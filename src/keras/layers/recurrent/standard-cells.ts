@@ -17,7 +17,7 @@ import { allArguments, type WeightSettings, weightSettings } from "../arguments.
 import { checkRate } from "../dropout.ts";
 import type { CallOptions, LayerOptions } from "../layer.ts";
 import { type LayerSeedOptions, SeedGenerator } from "../seed-generator.ts";
-import { channelsOf, type DynamicSize, sizeAt } from "../sizes.ts";
+import { channelsOf, type DynamicSize, sizeAt, withTrailingAxes } from "../sizes.ts";
 import { type CellInput, type CellOutput, type PreparedCell, RNNCell } from "./cell.ts";
 
 /** By default the kernel starts as `glorot_uniform`, the recurrent kernel as `orthogonal`, and the bias as `zeros`. */
@@ -75,17 +75,6 @@ export const CELL_SCHEMA: Schema = {
 export const LSTM_SCHEMA: Schema = { defaults: { recurrentActivation: "sigmoid", unitForgetBias: true } };
 export const GRU_SCHEMA: Schema = { defaults: { recurrentActivation: "sigmoid", resetAfter: true } };
 
-/** Multiplies by `kernel` after dropout. With several masks, each applies to an equal share of the kernel's columns. */
-function droppedProduct(kernel: Tensor, masks: readonly Tensor[]): Activate {
-  if (masks.length <= 1) return (x) => matmul(masks.length === 1 ? mul(x, masks[0]) : x, kernel);
-  const parts = split(kernel, masks.length, { axis: 1 });
-  return (x) =>
-    concat(
-      masks.map((mask, i) => matmul(mul(x, mask), parts[i])),
-      -1,
-    );
-}
-
 const biased = (value: Tensor, bias: Tensor | undefined): Tensor => (bias ? BiasAdd({ value, bias }) : value);
 
 /** What the simple, LSTM and GRU cells share. */
@@ -99,6 +88,8 @@ export abstract class StandardCell extends RNNCell {
   bias: Variable | undefined;
   protected readonly activation: (x: Tensor) => Tensor;
   readonly #gates: number;
+  /** The shapes of one example's input and state. */
+  #shapes: Shape[] = [];
   readonly #random: SeedGenerator | undefined;
 
   /** @internal */
@@ -110,6 +101,32 @@ export abstract class StandardCell extends RNNCell {
     this.#gates = gates;
     const rates = (["dropout", "recurrentDropout"] as const).map((key) => checkRate(settings[key], `${name}: ${key}`));
     this.#random = rates.some(Boolean) ? new SeedGenerator(this, options.seed) : undefined;
+  }
+
+  /** @internal */
+  protected get channelAxis(): number {
+    return this.inputRank - 1;
+  }
+
+  /** @internal The sizes of a kernel before those of its channels. */
+  protected get kernelSize(): readonly number[] {
+    return [];
+  }
+
+  /** @internal */
+  protected multiply(x: Tensor, kernel: Tensor, _isState: boolean): Tensor {
+    return matmul(x, kernel);
+  }
+
+  /** @internal Multiplies by `kernel` after dropout. With several masks, each applies to an equal share of its columns. */
+  protected droppedProduct(kernel: Tensor, masks: readonly Tensor[], isState = true): Activate {
+    if (masks.length <= 1) return (x) => this.multiply(masks.length === 1 ? mul(x, masks[0]) : x, kernel, isState);
+    const parts = split(kernel, masks.length, { axis: -1 });
+    return (x) =>
+      concat(
+        masks.map((mask, i) => this.multiply(mul(x, mask), parts[i], isState)),
+        this.channelAxis - this.inputRank,
+      );
   }
 
   /** @internal */
@@ -125,9 +142,14 @@ export abstract class StandardCell extends RNNCell {
 
   protected override build([inputShape]: Shapes<CellInput>): void {
     const { useBias, biasInitializer } = settingsOf<SimpleRNNCellOptions>(this);
-    const width = this.#gates * this.units;
-    this.kernel = this.addWeight({ ...weightSettings(this, "kernel"), shape: [channelsOf(inputShape, -1), width] });
-    const recurrent = { ...weightSettings(this, "recurrent"), name: "recurrent_kernel", shape: [this.units, width] };
+    const [width, channels] = [this.#gates * this.units, channelsOf(inputShape, this.channelAxis - this.inputRank)];
+    this.#shapes = [this.inputRank > 2 ? inputShape.slice(1) : [channels], this.stateShapes(inputShape)[0]];
+    this.kernel = this.addWeight({ ...weightSettings(this, "kernel"), shape: [...this.kernelSize, channels, width] });
+    const recurrent = {
+      ...weightSettings(this, "recurrent"),
+      name: "recurrent_kernel",
+      shape: [...this.kernelSize, this.units, width],
+    };
     this.recurrentKernel = this.addWeight(recurrent);
     if (useBias)
       this.bias = this.addWeight({
@@ -140,14 +162,14 @@ export abstract class StandardCell extends RNNCell {
     const { dropout, recurrentDropout } = settingsOf<SimpleRNNCellOptions>(this);
     const random = training ? this.#random : undefined;
     // As in Keras, dropout on the state gives each gate masks of its own.
-    const masks = (rate: number, size: number): Tensor[] =>
+    const masks = (rate: number, shape: Shape): Tensor[] =>
       random && rate > 0
-        ? Array.from({ length: recurrentDropout > 0 ? this.#gates : 1 }, () =>
-            random.dropout(ones([batch, size], { dtype: this.dtype }), rate),
+        ? Array.from({ length: recurrentDropout > 0 || this.inputRank > 2 ? this.#gates : 1 }, () =>
+            random.dropout(ones([batch, ...shape], { dtype: this.dtype }), rate),
           )
         : [];
-    const product = droppedProduct(this.kernel.read(), masks(dropout, this.kernel.dims[0]));
-    return this.recur(product, masks(recurrentDropout, this.units));
+    const product = this.droppedProduct(this.kernel.read(), masks(dropout, this.#shapes[0]), false);
+    return this.recur(product, masks(recurrentDropout, this.#shapes[1]));
   }
 
   /** @internal */
@@ -174,7 +196,7 @@ export class SimpleRNNCell extends StandardCell {
 
   /** @internal */
   protected recur(product: Activate, stateMasks: readonly Tensor[]): PreparedCell {
-    const [recurrent, bias] = [droppedProduct(this.recurrentKernel.read(), stateMasks), this.bias?.read()];
+    const [recurrent, bias] = [this.droppedProduct(this.recurrentKernel.read(), stateMasks), this.bias?.read()];
     return {
       project: (inputs) => biased(product(inputs), bias),
       step: (projected, [state]) => {
@@ -209,11 +231,16 @@ export class LSTMCell extends StandardCell {
 
   /** @internal */
   protected recur(product: Activate, stateMasks: readonly Tensor[]): PreparedCell {
-    const [recurrent, bias] = [droppedProduct(this.recurrentKernel.read(), stateMasks), this.bias?.read()];
+    const [recurrent, bias] = [this.droppedProduct(this.recurrentKernel.read(), stateMasks), this.bias?.read()];
     return {
-      project: (inputs) => biased(product(inputs), bias),
+      project: (inputs) =>
+        bias && this.channelAxis < this.inputRank - 1
+          ? add(product(inputs), withTrailingAxes(bias, this.inputRank - 1))
+          : biased(product(inputs), bias),
       step: (projected, [previous, memory]) => {
-        const [admit, forget, candidate, emit] = split(add(recurrent(previous), projected), 4, { axis: 1 });
+        const [admit, forget, candidate, emit] = split(add(recurrent(previous), projected), 4, {
+          axis: this.channelAxis,
+        });
         const remembered = add(mul(this.#gate(forget), memory), mul(this.#gate(admit), this.activation(candidate)));
         const output = mul(this.#gate(emit), this.activation(remembered));
         return [output, [output, remembered]];
@@ -250,7 +277,7 @@ export class GRUCell extends StandardCell {
   /** Returns the state's term for the two gates, and a function from the reset gate to its term for the candidate. */
   #stateTerms(masks: readonly Tensor[], bias: Tensor | undefined): (state: Tensor) => [Tensor, Tensor, Activate] {
     if (this.resetAfter) {
-      const product = droppedProduct(this.recurrentKernel.read(), masks);
+      const product = this.droppedProduct(this.recurrentKernel.read(), masks);
       return (state) => {
         const [update, reset, candidate] = split(biased(product(state), bias), 3, { axis: 1 });
         return [update, reset, (gate) => mul(gate, candidate)];
@@ -258,8 +285,8 @@ export class GRUCell extends StandardCell {
     }
     const kernels = split(this.recurrentKernel.read(), [2 * this.units, this.units], { axis: 1 });
     const [gates, candidate] = [
-      droppedProduct(kernels[0], masks.slice(0, 2)),
-      droppedProduct(kernels[1], masks.slice(2)),
+      this.droppedProduct(kernels[0], masks.slice(0, 2)),
+      this.droppedProduct(kernels[1], masks.slice(2)),
     ];
     return (state) => {
       const [update, reset] = split(gates(state), 2, { axis: 1 });

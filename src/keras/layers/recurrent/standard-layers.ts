@@ -14,7 +14,7 @@ import {
 } from "./standard-cells.ts";
 
 /** The options of a layer that belong to its cell. */
-function forCell<T extends SimpleRNNCellOptions>(name: string, options: T, own: Schema = {}): T {
+export function forCell<T extends SimpleRNNCellOptions>(name: string, options: T, own: Schema = {}): T {
   const known = { ...CELL_SCHEMA.defaults, ...own.defaults, dtype: undefined, trainable: undefined };
   return { ...Object.fromEntries(Object.entries(options).filter(([key]) => key in known)), name } as T;
 }
