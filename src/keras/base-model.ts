@@ -6,7 +6,8 @@ import type { Tensor } from "../core/tensor.ts";
 import { type PathLike, toPath } from "../io/files.ts";
 import { baseName } from "../io/paths.ts";
 import type { Variable } from "../ops/state/variable.ts";
-import { type ModelSnapshot, snapshotModel, snapshotWeights } from "./files/snapshot.ts";
+import { architectureOf, type ModelSnapshot, snapshotModel, snapshotWeights } from "./files/snapshot.ts";
+import type { BaseLayer } from "./layers/base-layer.ts";
 import { type ConnectedLayer, Layer, type LayerOptions, shadow } from "./layers/layer.ts";
 import { QuantizableLayer } from "./layers/quantizable.ts";
 import { chooseQuantization, type QuantizationMode, type QuantizeOptions } from "./layers/quantization.ts";
@@ -51,10 +52,18 @@ export abstract class BaseModel<In = Tensor, Out = Tensor> extends Layer<In, Out
   }
 
   /** A direct sublayer, by name or by index. A negative index counts from the end. */
-  getLayer(nameOrIndex: string | number): ConnectedLayer {
+  getLayer(nameOrIndex: string | number): ConnectedLayer;
+  /** The same, checked to be of a class and typed as that. */
+  getLayer<T extends BaseLayer>(
+    nameOrIndex: string | number,
+    type: abstract new (...args: never[]) => T,
+  ): T & Pick<ConnectedLayer, "input" | "output">;
+  getLayer(nameOrIndex: string | number, type?: abstract new (...args: never[]) => BaseLayer): BaseLayer {
     const layers = this.sublayers as ConnectedLayer[];
     const layer =
       typeof nameOrIndex === "number" ? layers.at(nameOrIndex) : layers.find(({ name }) => name === nameOrIndex);
+    if (layer && type && !(layer instanceof type))
+      throw invalidArgument(`The layer ${nameOrIndex} of ${this.name} is no ${type.name}.`);
     if (layer) return layer;
     throw notFound(`${this.name} has no layer ${nameOrIndex}. It has: ${layers.map(({ name }) => name).join(", ")}.`);
   }
@@ -62,6 +71,11 @@ export abstract class BaseModel<In = Tensor, Out = Tensor> extends Layer<In, Out
   /** Prints a table of the layers, with their output shapes and numbers of parameters. */
   summary(options: ModelSummaryOptions = {}): void {
     summarize(this, options);
+  }
+
+  /** The architecture as JSON text, for `modelFromJson` here or in Python. */
+  toJson(): string {
+    return architectureOf(this);
   }
 
   /** Writes a `.keras` file: the layers, the weights, and how the model was compiled. */

@@ -44,6 +44,11 @@ class Cloner {
         isLayer.has(layer) ? choose(layer) : layer,
       );
       const copy = new Functional({ inputs, ...ends, name });
+      copy.network.orderAs(
+        network.layers.map(
+          (layer) => this.#copies.get(layer) ?? copy.network.layers.find(({ name }) => name === layer.name) ?? layer,
+        ),
+      );
       if (!trainable) copy.freezeAlone();
       return copy;
     }

@@ -42,3 +42,4 @@ export type { History, Logs, Verbosity } from "./training/logs.ts";
 export type { EvaluateOptions, FitOptions, OnBatchOptions, PredictOptions } from "./training/options.ts";
 export type { BatchSource } from "./training/sources.ts";
 export type { StepLogs } from "./training/steps.ts";
+export * as utils from "./utils.ts";

@@ -46,6 +46,20 @@ function describe(result: unknown, layer: Layer): unknown {
   return described;
 }
 
+let describing = 0;
+
+/** Whether a layer is being called only to find the shapes of its results. */
+export const isDescribing = (): boolean => describing > 0;
+
+function whileDescribing<T>(body: () => T): T {
+  describing++;
+  try {
+    return body();
+  } finally {
+    describing--;
+  }
+}
+
 /** Builds the layer and checks the shapes. It computes nothing. */
 export function applySymbolically(layer: Layer, input: unknown, options: object): unknown {
   const sources = [...new Set(kerasTensorsIn([input, options]))];
@@ -59,7 +73,9 @@ export function applySymbolically(layer: Layer, input: unknown, options: object)
     const values = new Map(
       sources.map((source, i) => [source, setMask(placeholders[i], source.maskInfo && masks.shift())]),
     );
-    const result = layer.apply(substitute(input, values) as Tensor, substitute(options, values) as object);
+    const result = whileDescribing(() =>
+      layer.apply(substitute(input, values) as Tensor, substitute(options, values) as object),
+    );
     output = packLeaves(
       result,
       leavesOf(result).map((leaf) => describe(leaf, layer)),

@@ -1,5 +1,6 @@
 // Some layers and optimizers compute differently in Keras 2 and Keras 3. One from a Keras 2 file keeps Keras 2's rules.
 
+import type { ConfigWriter } from "./configs/read-layer.ts";
 import type { KerasConfig } from "./serialization.ts";
 
 interface Keras2Rules {
@@ -44,4 +45,10 @@ export function withVersionRules(object: object, config: KerasConfig): { config:
     config: rules?.hasMaskMattered ? { ...config, [KERAS2_MASKS]: true } : config,
     ...(rules && { [KERAS2_RULES]: rules.settings }),
   };
+}
+
+/** The library that wrote a file with this `keras_version`. */
+export function writerOf(version: unknown, otherwise: ConfigWriter = "keras3"): ConfigWriter {
+  const writers: Record<string, ConfigWriter> = { 1: "keras2", 2: "keras2", 3: "keras3", tfjs: "tfjs" };
+  return writers[/^([123](?=\.)|tfjs)/.exec(String(version))?.[0] ?? ""] ?? otherwise;
 }

@@ -19,7 +19,7 @@ export const FAMILIES: readonly (readonly [RegExp, () => Promise<unknown>])[] = 
   [/^Sparse|^Ragged|SetOperation|^SetSize$|CountSparse/, () => import("./sparse/index.ts")],
   [/FFT|Wav|Spectrogram|Mfcc/, () => import("./signal/index.ts")],
   [/Matrix|Tridiagonal|Svd|Eig|Cholesky|^Lu$|^Qr$/, () => import("./linalg/index.ts")],
-  [/Quant/, () => import("./quantize/index.ts")],
+  [/[Qq]uant/, () => import("./quantize/index.ts")],
   [/^Bessel[JKY]|^Fresnel/, () => import("./special/index.ts")],
   [
     /^(Reverse|SpaceToBatch|BatchToSpace|Empty|GuaranteeConst)$|^BatchNormWith|^FusedPad/,

@@ -135,3 +135,42 @@ test("a LossScaleOptimizer resumes from Keras's files, and Keras resumes from ou
   for (const name of ["3.keras", "3.h5", "automatic.keras"])
     expect(resumed[`again-${name}.keras`]).toEqual(expected[name]);
 }, 300_000);
+
+test("Keras opens our files with keras.ops and the rarer layers, and takes the same next step", async () => {
+  tf.random.setSeed(1);
+  const { ops } = tf.keras;
+  const input = Input([4, 6, 3]);
+  const images = new layers.Pipeline([
+    new layers.Rescaling(0.5),
+    new layers.AutoContrast({ valueRange: [-1, 1] }),
+  ]).apply(input);
+  const steps = new layers.ConvLSTM1D(2, 3, { returnSequences: true }).apply(ops.image.gaussianBlur(images));
+  const rows = ops.rearrange(ops.getItem(steps, [":", "::-1", { start: 1 }, "..."]), "b t w c -> b t (w c)");
+  const attended = [
+    new layers.GroupQueryAttention(2, 4, 2, { useGate: true }),
+    new layers.MultiHeadAttention(2, 2, { useGate: true }),
+  ].reduce((x, layer) => ops.add(x, layer.apply(x)), rows);
+  const [best] = ops.topK(ops.einsum("btc,bsc->bts", attended, ops.gelu(rows)), 2);
+  const pooled = new layers.AdaptiveMaxPooling1D(2).apply(
+    ops.concatenate([best, ops.multiply(ops.median(rows, 2, true), 0.5)], -1),
+  );
+  const normalized = new layers.SpectralNormalization(new layers.Dense(1)).apply(ops.reshape(pooled, [-1, 6]));
+  const model = tf.keras.model({ inputs: input, outputs: normalized });
+  const optimizer = new optimizers.LossScaleOptimizer(new optimizers.Muon({ learningRate: 0.01, epsilon: 1e-3 }), {
+    initialScale: 4,
+  });
+  const [folder, x] = [temporaryFolder(), tf.random.normal([2, 4, 6, 3])];
+  model.compile({
+    optimizer,
+    loss: "mse",
+    metrics: [new tf.keras.metrics.PrecisionAtRecall(0.5), new tf.keras.metrics.BinaryIoU()],
+  });
+  await model.trainOnBatch(x, TARGETS);
+  await model.save(join(folder, "rare.keras"));
+  await model.saveWeights(join(folder, "rare.weights.h5"));
+  writeFileSync(join(folder, "cases.json"), JSON.stringify({ rare: { inputs: [x.arraySync()], targets: TARGETS } }));
+  const { rare } = JSON.parse(await runPython(new URL("keras-files.py", import.meta.url), [folder]));
+  expectClose(model.apply(x, { training: false }), rare.before, TOLERANCE);
+  await model.trainOnBatch(x, TARGETS);
+  expectClose(model.apply(x), rare.after, TOLERANCE);
+});

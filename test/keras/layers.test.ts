@@ -132,7 +132,7 @@ function looseSpec({ class: name, config }: Case, { shape, dtype }: tf.Tensor): 
     config.unroll ||
     config.data_format === "channels_first" ||
     (config.axis ?? -1) !== -1 ||
-    /PReLU|CenterCrop/.test(name);
+    /PReLU|CenterCrop|ConvLSTM|Adaptive|Elastic|Pipeline/.test(`${name} ${Object(config.layer).class_name}`);
   const sizes = shape.map((size, axis) => (axis === 0 || (!needsSizes && axis < shape.length - 1) ? null : size));
   return new tf.TensorSpec(sizes, dtype);
 }

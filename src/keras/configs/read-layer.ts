@@ -151,7 +151,7 @@ function readObject(key: string, value: Serialized): unknown {
     const { dtype: _dtype, ...config } = Object(value.config);
     return deserialize({ ...value, config: readArguments(config) }, classes, kind);
   }
-  return isPlainObject(value.config) && findLayerClass(value) ? readLayer(value) : value;
+  return isPlainObject(value.config) && findLayerClass(checkEntry(value)) ? readLayer(value) : value;
 }
 
 function readArguments(config: KerasConfig): KerasConfig {

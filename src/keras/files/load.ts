@@ -1,31 +1,21 @@
 // Reads models from Keras's files.
 
+import { makeModel } from "../configs/make-model.ts";
 import { restoreOptimizers } from "./load-weights.ts";
 import "../configs/read-model.ts";
 import { blame, invalidArgument, StatusError } from "../../core/errors.ts";
 import { checkOptions } from "../../core/options.ts";
 import { damageAt } from "../../formats/damage.ts";
 import { type PathLike, toPath } from "../../io/files.ts";
-import { BaseModel } from "../base-model.ts";
-import { buildFromConfig } from "../configs/building.ts";
-import { readLayer, refuseMissingLayers, withReadContext } from "../configs/read-layer.ts";
+import { withReadContext } from "../configs/read-layer.ts";
 import { withoutInitializers } from "../layers/base-layer.ts";
 import type { Layer } from "../layers/layer.ts";
 import { QuantizableLayer } from "../layers/quantizable.ts";
 import type { LoadModelOptions } from "../saving.ts";
-import { type KerasConfig, withCustomObjects } from "../serialization.ts";
+import { withCustomObjects } from "../serialization.ts";
 import { assignWeights } from "./assign.ts";
 import { openKerasFile } from "./open.ts";
 import { compileAsSaved, withLossScale } from "./training.ts";
-
-function makeModel(config: KerasConfig): Layer {
-  refuseMissingLayers(config);
-  const model = readLayer(config);
-  const isModel: boolean = model instanceof BaseModel;
-  if (!isModel) throw invalidArgument(`it holds a ${config.class_name}, which is not a model.`);
-  buildFromConfig(model, config.build_config);
-  return model;
-}
 
 export async function loadModel(location: PathLike, options: LoadModelOptions): Promise<Layer> {
   checkOptions("loadModel", options, ["customObjects", "compile", "onProgress", "signal"]);

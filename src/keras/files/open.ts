@@ -1,6 +1,7 @@
 // Detects a Keras file's format from its first bytes, and extracts its config and weights.
 
-import { dataLoss, notFound, unimplemented } from "../../core/errors.ts";
+import { dataLoss, invalidArgument, notFound, unimplemented } from "../../core/errors.ts";
+import type { HostTensor } from "../../core/tensor.ts";
 import { decoding } from "../../formats/damage.ts";
 import { kindOf } from "../../formats/file-kinds.ts";
 import { decodeHdf5 } from "../../formats/hdf5.ts";
@@ -14,6 +15,7 @@ import { firstFile } from "../../io/search.ts";
 import { asConfig, parseKerasJson, rewrite } from "../configs/json.ts";
 import type { ConfigWriter } from "../configs/read-layer.ts";
 import { isSerialized, type KerasConfig } from "../serialization.ts";
+import { writerOf } from "../versions.ts";
 import { type StoredWeights, weightsByLayer, weightsByName, weightsByPath } from "./stored-weights.ts";
 
 export const ARCHIVE = {
@@ -34,11 +36,6 @@ export interface KerasFile {
 
 /** The key in `metadata.json` for the version of Tensorloom's config format. Release 0.1.0 did not write it. */
 export const FORMAT_KEY = "tensorloom_format";
-
-function writerOf(version: unknown, otherwise: ConfigWriter = "keras3"): ConfigWriter {
-  const writers: Record<string, ConfigWriter> = { 1: "keras2", 2: "keras2", 3: "keras3", tfjs: "tfjs" };
-  return writers[/^([123](?=\.)|tfjs)/.exec(String(version))?.[0] ?? ""] ?? otherwise;
-}
 
 const readJson = (place: string, source: Uint8Array | string): KerasConfig =>
   decoding(place, () => asConfig(parseKerasJson(source), "its JSON"));
@@ -95,8 +92,26 @@ async function openHdf5(path: string, bytes: Uint8Array): Promise<KerasFile> {
   return { model, training, writer: writerOf(attributes.keras_version), weights };
 }
 
+/** A `.weights.json` file lists the `.weights.h5` files beside it, which together hold the weights. */
+async function openShards(path: string, { weight_map }: KerasConfig, signal?: AbortSignal): Promise<KerasFile> {
+  const tensors = new Map<string, HostTensor>();
+  for (const name of new Set(Object.values(Object(weight_map)).flat())) {
+    if (typeof name !== "string" || !/^[^/\\:]+\.h5$/.test(name))
+      throw dataLoss(`${path} names the shard ${name}, which is not a file beside it.`);
+    const shard = joinPath(parentOf(path), name);
+    for (const [key, value] of (await decodeHdf5(await readFile(shard, signal), shard)).tensors)
+      tensors.set(key, value);
+  }
+  return { writer: "keras3", weights: weightsByPath({ tensors, groups: new Map() }, new Map()) };
+}
+
 async function openLayersModel(path: string, bytes: Uint8Array, signal?: AbortSignal): Promise<KerasFile> {
   const json = parsing(path, bytes, EXPECTED.keras, () => asConfig(parseKerasJson(bytes), "its JSON"));
+  if (json.weight_map) return openShards(path, json, signal);
+  if (isSerialized(json))
+    throw invalidArgument(
+      `${path} holds an architecture without weights. Give its text to tf.keras.models.modelFromJson, and then call model.loadWeights.`,
+    );
   checkIsModel(path, json);
   if (!isLayersModel(json)) throw dataLoss(`${path} is not a TF.js layers model. tf.loadModel opens graph models.`);
   const topology = decoding(path, () => asConfig(json.modelTopology, "modelTopology"));

@@ -86,6 +86,9 @@ function checkEnding(location: PathLike, ending: string, advice: string): string
 export const snapshotWeights = (model: BaseLayer, location: PathLike): ModelSnapshot =>
   takeValues(model, checkEnding(location, ".weights.h5", "model.save writes a whole model."), true);
 
+export const architectureOf = (model: BaseLayer): string =>
+  formatKerasJson(withoutCompileConfigs({ ...serialize(model), build_config: buildConfigOf(model) }));
+
 export function snapshotModel(model: BaseLayer, location: PathLike, options: SaveModelOptions): ModelSnapshot {
   checkOptions("save", options, ["includeOptimizer"]);
   const { includeOptimizer = true } = options;

@@ -286,9 +286,22 @@ export abstract class BaseLayer extends Serializable {
     }
   }
 
+  /** @internal The weights of sublayers that Keras lists before this layer's own. */
+  protected borrowedWeights(): Variable[] {
+    return [];
+  }
+
   /** The layer's own weights, and then those of its sublayers. */
   get weights(): Variable[] {
-    return [...new Set(this.allLayers().flatMap((layer) => [...layer.#ownWeights, ...layer.heldVariables()]))];
+    return [
+      ...new Set(
+        this.allLayers().flatMap((layer) => [
+          ...layer.borrowedWeights(),
+          ...layer.#ownWeights,
+          ...layer.heldVariables(),
+        ]),
+      ),
+    ];
   }
 
   /** Empty if this layer is frozen. As in Keras 3, it includes a trainable layer inside a frozen sublayer. */

@@ -9,10 +9,11 @@ import type { FloatDType } from "../../core/dtypes.ts";
 import { invalidArgument, refusePromise, unimplemented } from "../../core/errors.ts";
 import { mapLeaves } from "../../core/nest.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { type ActivationName, getActivation } from "../activations.ts";
+import * as activations from "../builtin/activations.ts";
 import { L1L2 } from "../builtin/regularizers.ts";
 import { nameIn } from "../builtin/resolve.ts";
 import { maskSinceKeras3, setMask } from "../masks.ts";
+import { snakeCase } from "../names.ts";
 import type { KerasConfig, Schema } from "../serialization.ts";
 import { findRegistered, isSerialized, toJson } from "../serialization.ts";
 import type { MasksOf } from "../structures.ts";
@@ -95,11 +96,13 @@ export function lambdaFunction(config: KerasConfig): ((input: Tensor, options: o
   ];
   const registered = [config.name, name].map((key) => typeof key === "string" && findRegistered(key)).find(Boolean);
   if (registered) return registered as () => Tensor;
-  const isActivation =
-    /^keras\.(src\.)?activations/.test(String(module)) &&
-    config.function_type === undefined &&
-    Object.keys(Object(config.arguments)).length === 0;
-  return isActivation && typeof name === "string" ? (x) => getActivation(name as ActivationName)(x) : undefined;
+  const isKeras =
+    /^(builtins|(tf_)?keras\.(src\.)?activations.*)$/.test(String(module)) && config.function_type !== "lambda";
+  // Keras 2, which writes a `function_type`, has another hard sigmoid.
+  if (!isKeras || Object.keys(Object(config.arguments)).length > 0 || (config.function_type && name === "hard_sigmoid"))
+    return undefined;
+  const activation = Object.entries(activations).find(([key]) => snakeCase(key) === name)?.[1] as (x: Tensor) => Tensor;
+  return activation && ((x) => activation(x));
 }
 
 /** Applies a function of yours. A Keras file can hold it if the function is registered. */

@@ -85,9 +85,14 @@ export class SpectralNormalization extends Layer {
     });
   }
 
+  /** @internal */
+  protected override borrowedWeights(): Variable[] {
+    return this.built ? [this.#kernel] : [];
+  }
+
   /** @internal Keras's files repeat the kernel here. */
   override savedVariables(): Variable[] {
-    return this.built ? [this.#kernel, this.vectorU] : [];
+    return [...this.borrowedWeights(), ...super.savedVariables()];
   }
 
   #normalize(): void {

@@ -1,7 +1,8 @@
 // The functions of TensorFlow whose twins here take the same arguments, for `TFOpLambda` layers.
 //
 // An entry is the function's name in files, with any other names after a bar. In parentheses come its further positional
-// parameters, and after a semicolon its options. The twin has the first name's last part, in camel case.
+// parameters, and after a semicolon its options. A slash separates the names of one parameter, and
+// `~` marks one that changes no result. The twin has the first name's last part, in camel case.
 
 import * as array from "../../api/array/index.ts";
 import * as bitwise from "../../api/bitwise/index.ts";
@@ -26,13 +27,14 @@ const GENERAL = `
   math.invert_permutation math.multiply_no_nan(y) math.xlogy(y) math.xlog1py(y) math.xdivy(y) math.nextafter(x2)
   math.igamma(x) math.igammac(x) math.polygamma(x) math.zeta(q) math.betainc(b,x) math.polyval(x)
   math.cumprod(;axis,exclusive,reverse) math.reduce_euclidean_norm(;axis,keepdims)
-  math.count_nonzero|compat.v1.math.count_nonzero(;axis,keepdims,dtype) math.top_k(k;sorted)
+  math.count_nonzero|compat.v1.math.count_nonzero(;axis/reduction_indices,keepdims/keep_dims,dtype)
+  math.top_k(k;sorted)
   math.segment_sum(segment_ids) math.segment_mean(segment_ids) math.segment_prod(segment_ids)
   math.segment_max(segment_ids) math.segment_min(segment_ids) math.unsorted_segment_sum(segment_ids,num_segments)
   math.unsorted_segment_mean(segment_ids,num_segments) math.unsorted_segment_max(segment_ids,num_segments)
   math.unsorted_segment_min(segment_ids,num_segments) math.unsorted_segment_prod(segment_ids,num_segments)
   dtypes.complex(imag) dtypes.saturate_cast(dtype) bitcast(type) truncatemod(y) clip_by_norm(clip_norm;axes)
-  sort(;axis,direction) argsort(;axis,direction) searchsorted(values;side,out_type) linspace(stop,num;axis)
+  sort(;axis,direction) argsort(;axis,direction,~stable) searchsorted(values;side,out_type) linspace(stop,num;axis)
   size|compat.v1.size(;out_type) rank ensure_shape(shape) zeros(;dtype) ones(;dtype) sequence_mask(;maxlen,dtype)
   gather_nd|compat.v1.gather_nd(indices;batch_dims) boolean_mask|compat.v1.boolean_mask(mask;axis)
   scatter_nd(updates,shape) tensor_scatter_nd_update(indices,updates) tensor_scatter_nd_add(indices,updates)
@@ -41,26 +43,33 @@ const GENERAL = `
   space_to_batch|space_to_batch_nd(block_shape,paddings) batch_to_space|compat.v1.batch_to_space_nd(block_shape,crops)
   strided_slice(begin,end;strides,begin_mask,end_mask,ellipsis_mask,new_axis_mask,shrink_axis_mask)
   bitwise.invert bitwise.bitwise_and(y) bitwise.bitwise_or(y) bitwise.bitwise_xor(y) bitwise.left_shift(y)
-  bitwise.right_shift(y)`;
+  bitwise.right_shift(y) math.cumulative_logsumexp(;axis,exclusive,reverse)
+  math.unsorted_segment_sqrt_n(segment_ids,num_segments) linalg.global_norm broadcast_dynamic_shape(shape_y)
+  dynamic_partition(partitions,num_partitions) histogram_fixed_width(value_range;nbins,dtype) identity_n`;
 
 const LINALG = `
-  eye(;num_columns,batch_shape,dtype) tensordot(b,axes) norm|compat.v1.norm(;ord,axis,keepdims)
+  eye(;num_columns,batch_shape,dtype) tensordot(b,axes) norm|compat.v1.norm(;ord,axis,keepdims/keep_dims)
   linalg.normalize(;ord,axis) linalg.matrix_transpose(;conjugate) linalg.adjoint linalg.trace linalg.cross(b)
   linalg.det linalg.logdet linalg.slogdet linalg.cholesky linalg.sqrtm linalg.eigh linalg.eigvalsh linalg.inv(;adjoint)
   linalg.pinv(;rcond) linalg.qr(;full_matrices) linalg.svd(;full_matrices,compute_uv) linalg.solve(rhs;adjoint)
   linalg.triangular_solve(rhs;lower,adjoint) linalg.cholesky_solve(rhs) linalg.lstsq(rhs;l2_regularizer,fast)
   linalg.matvec(b;transpose_a,adjoint_a) linalg.band_part(num_lower,num_upper) linalg.set_diag(diagonal;k,align)
   linalg.diag(;k,num_rows,num_cols,padding_value,align) linalg.diag_part(;k,padding_value,align)
-  linalg.tensor_diag linalg.tensor_diag_part`;
+  linalg.lu linalg.matrix_rank(;tol) linalg.tensor_diag linalg.tensor_diag_part`;
 
 const NN = `
-  nn.l2_loss nn.moments|compat.v1.nn.moments(axes;keepdims)
+  math.in_top_k(predictions,k)
+  nn.l2_loss nn.moments|compat.v1.nn.moments(axes;keepdims/keep_dims,~shift)
   nn.batch_normalization(mean,variance,offset,scale,variance_epsilon)
   nn.local_response_normalization(;depth_radius,bias,alpha,beta) nn.dropout(rate;noise_shape,seed)
-  nn.embedding_lookup|compat.v1.nn.embedding_lookup(ids;max_norm) nn.conv1d(filters,stride,padding;data_format,dilations)
-  nn.conv2d(filters,strides,padding;data_format,dilations) nn.conv3d(filters,strides,padding;data_format,dilations)
-  nn.depthwise_conv2d(filter,strides,padding;data_format,dilations)
-  nn.conv2d_transpose(filters,output_shape,strides,padding;data_format,dilations)
+  nn.embedding_lookup|compat.v1.nn.embedding_lookup(ids;max_norm,~validate_indices)
+  nn.conv1d|compat.v1.nn.conv1d(filters,stride,padding;data_format,dilations,~use_cudnn_on_gpu)
+  nn.conv2d|compat.v1.nn.conv2d(filters/filter,strides,padding;data_format,dilations,~use_cudnn_on_gpu)
+  nn.conv3d|compat.v1.nn.conv3d(filters/filter,strides,padding;data_format,dilations)
+  nn.depthwise_conv2d|compat.v1.nn.depthwise_conv2d(filter,strides,padding;data_format,dilations/rate)
+  nn.separable_conv2d(depthwise_filter,pointwise_filter,strides,padding;data_format,dilations)
+  nn.dilation2d(filters,strides,padding;dilations) nn.erosion2d(filters,strides,padding;dilations)
+  nn.conv2d_transpose|compat.v1.nn.conv2d_transpose(filters/filter,output_shape,strides,padding;data_format,dilations)
   nn.max_pool1d(ksize,strides,padding;data_format) nn.max_pool2d|compat.v1.nn.max_pool(ksize,strides,padding;data_format)
   nn.max_pool3d(ksize,strides,padding;data_format) nn.avg_pool1d(ksize,strides,padding;data_format)
   nn.avg_pool2d|compat.v1.nn.avg_pool(ksize,strides,padding;data_format) nn.avg_pool3d(ksize,strides,padding;data_format)
@@ -79,7 +88,9 @@ const IMAGE = `
   image.crop_and_resize(boxes,box_indices,crop_size;method,extrapolation_value)
   image.non_max_suppression(scores,max_output_size;iou_threshold,score_threshold)
   image.random_flip_left_right(;seed) image.random_flip_up_down(;seed) image.random_brightness(max_delta;seed)
-  image.random_contrast(lower,upper;seed)`;
+  image.random_contrast(lower,upper;seed) image.random_hue(max_delta;seed) image.random_saturation(lower,upper;seed)
+  image.random_crop(size;seed) image.non_max_suppression_with_scores(scores,max_output_size;iou_threshold,score_threshold,soft_nms_sigma)
+  image.combined_non_max_suppression(scores,max_output_size_per_class,max_total_size;iou_threshold,score_threshold,pad_per_class,clip_boxes)`;
 
 const SIGNAL = `
   signal.fft signal.fft2d signal.fft3d signal.ifft signal.ifft2d signal.ifft3d signal.rfft(;fft_length)
@@ -117,14 +128,19 @@ export function findMirrored(name: string): Compute | undefined {
       return (x, named) => {
         // In Python, a null leaves out a window function, which is the one argument that a file cannot hold otherwise.
         if ("window_fn" in named) throw unimplemented("the argument window_fn is not supported.");
-        const options = camelKeys(
-          Object.fromEntries(optional.map((key) => [key.replace("keepdims", "keep_dims"), named[key]])),
+        const read = (keys: string): unknown =>
+          keys
+            .replace("~", "")
+            .split("/")
+            .map((key) => named[key])
+            .find((value) => value !== undefined);
+        const given = optional.map(
+          (keys) => [keys.replace(/\/.*/, "").replace("keepdims", "keep_dims"), read(keys)] as const,
         );
-        const result = twin(
-          x,
-          ...positional.map((key) => named[key] ?? (key === "k" ? undefined : null)),
-          ...(optional.length > 0 ? [options] : []),
-        );
+        const options = camelKeys(Object.fromEntries(given.filter(([key]) => !key.startsWith("~"))));
+        // Python's `None` is a null, but for `k`, where the twin's default is Python's.
+        const args = positional.map((keys) => read(keys) ?? (keys === "k" ? undefined : null));
+        const result = twin(x, ...args, ...(optional.length > 0 ? [options] : []));
         return isPlainObject(result) ? Object.values(result) : result;
       };
     }

@@ -8,11 +8,13 @@ import { moveAxis } from "../../api/nn/axes.ts";
 import * as nn from "../../api/nn/index.ts";
 import * as reduce from "../../api/reduction/index.ts";
 import type { DType } from "../../core/dtypes.ts";
-import { invalidArgument, unimplemented } from "../../core/errors.ts";
+import { invalidArgument } from "../../core/errors.ts";
 import { indicesUpTo } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { add, div, mul, neg, sub } from "../../ops/compose.ts";
+import { CTCBeamSearchDecoder } from "../../ops/nn/ctc.ts";
 import * as activations from "../builtin/activations.ts";
+import { checkChoice } from "../builtin/checks.ts";
 import { logitsOf } from "../builtin/logits.ts";
 import { depthwiseConvolution } from "../layers/depthwise-convolution.ts";
 import { adaptivePool } from "../layers/pooling.ts";
@@ -182,19 +184,29 @@ function ctcDecode(
   x: Tensor,
   lengths: Tensor,
   strategy: string,
-  _width: number,
-  _paths: number,
+  width: number,
+  count: number,
   mergeRepeated: boolean,
   blankIndex: number,
 ): Tensor[] {
-  if (strategy !== "greedy") throw unimplemented(`the strategy ${strategy} is not supported.`);
-  const { decoded, negSumLogits } = nn.ctcGreedyDecoder(moveAxis(x, 1, 0), lengths, { mergeRepeated, blankIndex });
-  const labels = indexing.tensorScatterNdUpdate(
-    array.fill(sizesOf(x).slice(0, 2), -1, { dtype: "int32" }),
-    decoded.indices,
-    math.cast(decoded.values, "int32"),
+  const [logits, blank] = [moveAxis(x, 1, 0), array.fill(sizesOf(x).slice(0, 2), -1, { dtype: "int32" })];
+  const rows = (indices: Tensor, labels: Tensor): Tensor =>
+    indexing.tensorScatterNdUpdate(blank, indices, math.cast(labels, "int32"));
+  if (checkChoice(strategy, "strategy", ["greedy", "beam_search"]) === "greedy") {
+    const { decoded, negSumLogits } = nn.ctcGreedyDecoder(logits, lengths, { mergeRepeated, blankIndex });
+    return [array.expandDims(rows(decoded.indices, decoded.values), 0), negSumLogits];
+  }
+  // The op takes the last class for the blank.
+  const classes = indicesUpTo(knownSize(x, 2));
+  const order = [...classes.toSpliced(blankIndex, 1), classes.at(blankIndex) as number];
+  const found = CTCBeamSearchDecoder(
+    { inputs: indexing.gather(logits, order, { axis: 2 }), sequence_length: castTo(lengths, "int32") },
+    { beam_width: width, top_paths: count, merge_repeated: false },
   );
-  return [array.expandDims(labels, 0), negSumLogits];
+  const paths = found.decoded_indices.map((indices, i) =>
+    rows(indices, indexing.gather(order, found.decoded_values[i])),
+  );
+  return [array.stack(paths), found.log_probability];
 }
 
 export const neural = {

@@ -30,7 +30,9 @@ export function evaluateCall(compute: Compute, call: PythonCall, config: KerasCo
   }) as KeywordArguments;
   const [first, ...rest] = args as never[];
   const result = compute(first, watched, rest, leavesOf(call).some(isFloatNumber) ? "float" : "int");
-  const [unused] = Object.keys(named).filter((key) => !used.has(key) && (named[key] ?? false) !== false);
+  const [unused] = Object.keys(named).filter(
+    (key) => !used.has(key) && ![null, undefined, false, ""].includes(named[key] as null),
+  );
   if (unused) throw unimplemented(`the argument ${unused} = ${describeValue(named[unused])} is not supported.`);
   return result;
 }

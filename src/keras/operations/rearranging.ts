@@ -198,15 +198,8 @@ export const rearranging = {
   broadcastTo: numpy("x; shape", (x, shape): Tensor => array.broadcastTo(x, shape)),
   pad: numpy(
     "x; padWidth, mode='constant', ^constantValues?",
-    (x: Tensor, width: number | number[][], mode: string, constantValues): Tensor => {
-      const pairs = (typeof width === "number" ? [[width]] : Array.isArray(width[0]) ? width : [width.flat()]).map(
-        ([before, after = before]) => [before, after],
-      );
-      return array.pad(x, pairs.length === 1 ? x.dims.map(() => pairs[0]) : pairs, {
-        mode: mode.toUpperCase() as never,
-        constantValues,
-      });
-    },
+    (x, width, mode: string, constantValues): Tensor =>
+      array.pad(x, width, { mode: mode.toUpperCase() as never, constantValues }),
   ),
   take: numpy("x, indices; axis?", (x, indices, axis) => take(axis === undefined ? flatten(x) : x, indices, axis ?? 0)),
   takeAlongAxis: numpy("x, indices; axis?", takeAlongAxis),

@@ -203,7 +203,7 @@ const rearrangements = (): Table => ({
   "compat.v1.image.resize_bilinear": olderResize(ResizeBilinear),
   "compat.v1.image.resize_bicubic": olderResize(ResizeBicubic),
   "compat.v1.image.resize_nearest_neighbor": olderResize(ResizeNearestNeighbor),
-  "compat.v1.image.resize": (images: Tensor, { size, method = 0, align_corners }) => {
+  "compat.v1.image.resize compat.v1.image.resize_images": (images: Tensor, { size, method = 0, align_corners }) => {
     const methods = { bilinear: ResizeBilinear, nearest: ResizeNearestNeighbor, bicubic: ResizeBicubic };
     const op = lookUp(methods, Object.keys(methods)[method] ?? method, "method");
     return overBatch(
@@ -216,6 +216,8 @@ const rearrangements = (): Table => ({
     const bounds = promote([...(limit === undefined ? [0, start] : [start, limit]), delta ?? 1], numbers);
     return math.range(...(bounds.map((bound) => castTo(bound, dtype)) as [Tensor, Tensor, Tensor]));
   },
+  "math.scalar_mul": ofTwo(math.multiply, "x"),
+  "nn.crelu": (x, { axis = -1 }) => nn.relu(array.concat([x, math.negative(x)], axis)),
   fill: (dims, { value }, _, numbers) => array.fill(dims, toTensor(value, numbers)),
   "nn.max_pool": pooling(nn.maxPool1d, nn.maxPool2d, nn.maxPool3d),
   "nn.avg_pool": pooling(nn.avgPool1d, nn.avgPool2d, nn.avgPool3d),

@@ -63,7 +63,7 @@ export type MeasureName =
   | "sparse_categorical_crossentropy"
   | "squared_hinge";
 
-export type LossName = MeasureName | "dice";
+export type LossName = MeasureName | "circle" | "ctc" | "dice" | "tversky";
 
 /** `accuracy` picks the binary, categorical or sparse variant by the shapes of the targets and predictions. */
 export type MetricName =
@@ -73,7 +73,9 @@ export type MetricName =
   | "auc"
   | "binary_accuracy"
   | "categorical_accuracy"
+  | "concordance_correlation"
   | "f1_score"
+  | "pearson_correlation"
   | "false_negatives"
   | "false_positives"
   | "precision"

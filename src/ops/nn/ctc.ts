@@ -8,6 +8,7 @@ import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
 import { mul, reshape } from "../compose.ts";
 import { defineOp } from "../define.ts";
 import { alignmentLoss } from "./ctc-alignment.ts";
+import { beamSearch } from "./ctc-beam.ts";
 
 type Sequences<T> = Record<"inputs" | "sequence_length", T>;
 
@@ -124,6 +125,18 @@ export const CTCLoss = defineOp("CTCLoss", {
 const likeliest = (logits: Float64Array): number =>
   logits.reduce((best, logit, i) => (logit > logits[best] ? i : best), 0);
 
+/** Rows of labels as the parts of a sparse matrix. */
+function sparseLabels(rows: readonly number[][]) {
+  const values = rows.flat();
+  const indices = rows.flatMap((labels, sequence) => labels.flatMap((_, i) => [sequence, i]));
+  const longest = rows.reduce((most, labels) => Math.max(most, labels.length), 0);
+  return {
+    decoded_indices: fromNumbers("int64", [values.length, 2], indices),
+    decoded_values: fromNumbers("int64", [values.length], values),
+    decoded_shape: fromNumbers("int64", [2], [rows.length, longest]),
+  };
+}
+
 export const CTCGreedyDecoder = defineOp("CTCGreedyDecoder", {
   inputs: { inputs: "T", sequence_length: "int32" },
   outputs: { decoded_indices: "int64", decoded_values: "int64", decoded_shape: "int64", log_probability: "T" },
@@ -141,18 +154,56 @@ export const CTCGreedyDecoder = defineOp("CTCGreedyDecoder", {
     const decoded = paths.map((path) =>
       path.filter((label, time) => label !== blank && !(merge_repeated && label === path[time - 1])),
     );
-    const values = decoded.flat();
-    const indices = decoded.flatMap((labels, sequence) => labels.flatMap((_, i) => [sequence, i]));
-    const longest = decoded.reduce((most, labels) => Math.max(most, labels.length), 0);
     // Despite its name, TensorFlow's output is the negated sum.
     const costs = paths.map((path, sequence) =>
       path.reduce((cost, label, time) => cost - sequences[sequence][time][label], 0),
     );
     return {
-      decoded_indices: fromNumbers("int64", [values.length, 2], indices),
-      decoded_values: fromNumbers("int64", [values.length], values),
-      decoded_shape: fromNumbers("int64", [2], [decoded.length, longest]),
+      ...sparseLabels(decoded),
       log_probability: fromNumbers(T, [costs.length, 1], costs),
+    };
+  },
+  gradient: null,
+});
+
+export const CTCBeamSearchDecoder = defineOp("CTCBeamSearchDecoder", {
+  inputs: { inputs: "T", sequence_length: "int32" },
+  outputs: {
+    decoded_indices: "top_paths * int64",
+    decoded_values: "top_paths * int64",
+    decoded_shape: "top_paths * int64",
+    log_probability: "T",
+  },
+  attrs: { beam_width: attr.int(), top_paths: attr.int(), merge_repeated: attr.bool(true), T: logitType },
+  shape(given, { beam_width, top_paths }) {
+    if (top_paths < 1 || top_paths > beam_width)
+      throw invalidArgument(`top_paths must be from 1 to the beam width ${beam_width}, but is ${top_paths}.`);
+    const each = (shape: Shape): Shape[] => new Array(top_paths).fill(shape);
+    return {
+      decoded_indices: each([UNKNOWN, 2]),
+      decoded_values: each([UNKNOWN]),
+      decoded_shape: each([2]),
+      log_probability: [logitsShape(given, failedPrecondition)[1], top_paths],
+    };
+  },
+  kernel(given, { beam_width, top_paths, merge_repeated, T }) {
+    const found = sequencesOf(given, failedPrecondition).map((steps) =>
+      beamSearch(steps, beam_width).slice(0, top_paths),
+    );
+    if (found.some((paths) => paths.length < top_paths))
+      throw invalidArgument(`a sequence has fewer than ${top_paths} paths.`);
+    const merged = (labels: number[]): number[] =>
+      labels.filter((label, i) => !merge_repeated || label !== labels[i - 1]);
+    const parts = indicesUpTo(top_paths).map((rank) => sparseLabels(found.map((paths) => merged(paths[rank].labels))));
+    return {
+      decoded_indices: parts.map((part) => part.decoded_indices),
+      decoded_values: parts.map((part) => part.decoded_values),
+      decoded_shape: parts.map((part) => part.decoded_shape),
+      log_probability: fromNumbers(
+        T,
+        [found.length, top_paths],
+        found.flat().map((path) => path.logProbability),
+      ),
     };
   },
   gradient: null,

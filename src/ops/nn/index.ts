@@ -12,3 +12,4 @@ import "./norms.ts";
 import "./patches.ts";
 import "./softmax.ts";
 import "./top-k.ts";
+import "./recurrent.ts";

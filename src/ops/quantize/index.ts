@@ -1,2 +1,3 @@
 import "./fake.ts";
 import "./round-trip.ts";
+import "./dequantize.ts";

@@ -50,6 +50,7 @@ import { checkNumber } from "../../builtin/checks.ts";
 import { knownSize } from "../../operations/axes.ts";
 import { bell, blur, filterChannels, homography, project, sampleAt, toGray } from "../../operations/images.ts";
 import { type KerasConfig, type Schema, settingsOf } from "../../serialization.ts";
+import { isDescribing } from "../../symbolic.ts";
 import { EPSILON } from "../../targets.ts";
 import type { Layer } from "../layer.ts";
 import { SeedGenerator } from "../seed-generator.ts";
@@ -115,7 +116,7 @@ function effectLayer<Options extends object, Positional extends unknown[] = []>(
     }
 
     protected transform(images: Tensor, training: boolean): Tensor {
-      if (!training && !effect.isAlwaysOn) return images;
+      if (isDescribing() || (!training && !effect.isAlwaysOn)) return images;
       const [random, each] = [this.#random, stack<"int32">([sizeAt(images, 0), 1, 1, 1])];
       const draw = ([least, most]: Interval): Tensor => random.uniform(each, least, most);
       return withShape(effect.apply(images, this.#settings, { random, draw, parts: this.parts }), images.dims);

@@ -162,7 +162,8 @@ export class HashedCrossing extends Layer<readonly Tensor[]> {
   }
 
   override getConfig(): KerasConfig {
-    return { ...super.getConfig(), dtype: this.outputMode === "int" ? "int64" : this.dtype };
+    const { dtype, ...config } = super.getConfig();
+    return this.outputMode === "int" ? config : { ...config, dtype };
   }
 
   /** @internal */

@@ -9,6 +9,7 @@ import { deserialize, isSerialized, type KerasConfig, recreate, type Schema, ser
 import type { MasksOf } from "../../structures.ts";
 import { allArguments } from "../arguments.ts";
 import { Layer, type LayerOptions } from "../layer.ts";
+import * as convolutional from "./convolutional.ts";
 import { firstOf, initialStatesIn, maskIn, Recurrent, RNN, type RNNCallOptions } from "./rnn.ts";
 import { copyCell } from "./stacked-cells.ts";
 import { GRU, LSTM, SimpleRNN } from "./standard-layers.ts";
@@ -32,7 +33,9 @@ export type BidirectionalOutput<ReturnState extends boolean, Mode extends MergeM
     : Tensor;
 
 function toRecurrent(given: unknown): Recurrent<boolean> {
-  const layer = isSerialized(given) ? deserialize(given, { GRU, LSTM, RNN, SimpleRNN }, "recurrent layer") : given;
+  const layer = isSerialized(given)
+    ? deserialize(given, { ...convolutional, GRU, LSTM, RNN, SimpleRNN }, "recurrent layer")
+    : given;
   if (layer instanceof Recurrent) return layer;
   throw invalidArgument(`Bidirectional needs a recurrent layer, but got ${describeValue(layer)}.`);
 }
