@@ -8,6 +8,7 @@ import { Sequential } from "./sequential.ts";
 declareBuiltInLayers([...Object.values(layers).filter((type) => type !== layers.Lambda), Functional, Sequential]);
 
 export type { ActivationLike, ActivationName } from "./activations.ts";
+export * as applications from "./applications/index.ts";
 export type { LoadWeightsOptions, SaveModelOptions } from "./base-model.ts";
 export * as activations from "./builtin/activations.ts";
 export * as constraints from "./builtin/constraints.ts";

@@ -216,8 +216,8 @@ const rearrangements = (): Table => ({
     const bounds = promote([...(limit === undefined ? [0, start] : [start, limit]), delta ?? 1], numbers);
     return math.range(...(bounds.map((bound) => castTo(bound, dtype)) as [Tensor, Tensor, Tensor]));
   },
-  "math.scalar_mul": ofTwo(math.multiply, "x"),
-  "nn.crelu": (x, { axis = -1 }) => nn.relu(array.concat([x, math.negative(x)], axis)),
+  "math.scalar_mul compat.v1.math.scalar_mul": ofTwo(math.multiply, "x"),
+  "nn.crelu compat.v1.nn.crelu": (x, { axis = -1 }) => nn.relu(array.concat([x, math.negative(x)], axis)),
   fill: (dims, { value }, _, numbers) => array.fill(dims, toTensor(value, numbers)),
   "nn.max_pool": pooling(nn.maxPool1d, nn.maxPool2d, nn.maxPool3d),
   "nn.avg_pool": pooling(nn.avgPool1d, nn.avgPool2d, nn.avgPool3d),
