@@ -1,4 +1,5 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import * as tf from "../../src/index.ts";
@@ -6,7 +7,6 @@ import { assemble } from "../../src/keras/applications/build.ts";
 import { publishedWeights } from "../../src/keras/applications/published.ts";
 import { withoutInitializers } from "../../src/keras/layers/base-layer.ts";
 import { snakeKeys } from "../../src/keras/serialization.ts";
-import { temporaryFolder } from "../support/process.ts";
 import { runPython } from "../support/python.ts";
 
 const topless = { includeTop: false, pooling: "avg" } as const;
@@ -46,10 +46,12 @@ if (process.env.KERAS_APPLICATIONS) {
 let inKeras: { layers: any[]; file: [string, string | null] | null }[];
 
 beforeAll(async () => {
-  const [cases, results] = ["cases.json", "results.json"].map((name) => join(temporaryFolder(), name));
+  const folder = mkdtempSync(join(tmpdir(), "tensorloom-"));
+  const [cases, results] = ["cases.json", "results.json"].map((name) => join(folder, name));
   writeFileSync(cases, JSON.stringify(CASES.map(([name, options]) => [name, snakeKeys(options)])));
   await runPython(new URL("keras-applications.py", import.meta.url), [cases, results]);
   inKeras = JSON.parse(readFileSync(results, "utf8"));
+  return () => rmSync(folder, { recursive: true });
 }, 600_000);
 
 /** One spelling for a setting: `[3, 3]` is 3, and a number has the digits of a float32. */

@@ -145,7 +145,7 @@ test("Keras opens our files with keras.ops and the rarer layers, and takes the s
     new layers.AutoContrast({ valueRange: [-1, 1] }),
   ]).apply(input);
   const steps = new layers.ConvLSTM1D(2, 3, { returnSequences: true }).apply(ops.image.gaussianBlur(images));
-  const rows = ops.rearrange(ops.getItem(steps, [":", "::-1", { start: 1 }, "..."]), "b t w c -> b t (w c)");
+  const rows = ops.reshape(ops.getItem(steps, [":", "::-1", { start: 1 }, "..."]), [-1, 4, 6]);
   const attended = [
     new layers.GroupQueryAttention(2, 4, 2, { useGate: true }),
     new layers.MultiHeadAttention(2, 2, { useGate: true }),

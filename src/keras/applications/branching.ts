@@ -16,10 +16,10 @@ import {
   channels,
   conv,
   join,
+  normalize,
   paddingFor,
   padForStride,
   type Step,
-  normalize,
   sum,
 } from "./parts.ts";
 

@@ -20,8 +20,8 @@ import {
   conv,
   imageNetNormalization,
   join,
-  type Step,
   normalize,
+  type Step,
   sum,
 } from "./parts.ts";
 

@@ -22,12 +22,12 @@ import {
   classifier,
   conv,
   imageNetNormalization,
+  normalize,
   paddingFor,
   padForStride,
   roundChannels,
   type Settings,
   type Step,
-  normalize,
   sum,
 } from "./parts.ts";
 import { IMAGENET_DEVIATION } from "./preprocessing.ts";

@@ -43,7 +43,7 @@ export const getItem = (x: Tensor, key: unknown = null): Tensor =>
 
 /** A key of `slice`, as Keras writes it. */
 export function keyToJson(key: unknown): unknown {
-  if (Array.isArray(key)) return { class_name: "__tuple__", config: { value: key.map(keyToJson) } };
+  if (Array.isArray(key)) return key.map(keyToJson);
   if (key === "...") return { class_name: "__ellipsis__", config: {} };
   if (typeof key !== "string" && !isPlainObject(key)) return key;
   if (isPlainObject(key) && "class_name" in key) return key;
