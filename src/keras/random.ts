@@ -61,19 +61,22 @@ const toShape = (sizes: Sizes): Tensor<"int32"> =>
   sizes.every((size) => typeof size === "number") ? fromValues(sizes, "int32") : stack(sizes);
 
 export function normal(shape: Sizes, options: KerasNormalOptions = {}): Tensor {
-  return statelessNormal(toShape(shape), ...draw("normal", options, ["mean", "stddev", "dtype"]));
+  const [seed, settings] = draw("normal", options, ["mean", "stddev", "dtype"]);
+  return statelessNormal(toShape(shape), seed, settings);
 }
 
 /** As `normal`, but within two standard deviations. */
 export function truncatedNormal(shape: Sizes, options: KerasNormalOptions = {}): Tensor {
-  return statelessTruncatedNormal(toShape(shape), ...draw("truncatedNormal", options, ["mean", "stddev", "dtype"]));
+  const [seed, settings] = draw("truncatedNormal", options, ["mean", "stddev", "dtype"]);
+  return statelessTruncatedNormal(toShape(shape), seed, settings);
 }
 
 export function uniform(
   shape: Sizes,
   options: KerasSeedOptions & { readonly minval?: number; readonly maxval?: number; readonly dtype?: FloatDType } = {},
 ): Tensor {
-  return statelessUniform(toShape(shape), ...draw("uniform", options, ["minval", "maxval", "dtype"]));
+  const [seed, settings] = draw("uniform", options, ["minval", "maxval", "dtype"]);
+  return statelessUniform(toShape(shape), seed, settings);
 }
 
 /** Whole numbers from `minval` up to, but without, `maxval`. */
@@ -106,6 +109,7 @@ export function dropout(
   rate: number,
   options: KerasSeedOptions & { readonly noiseShape?: readonly (number | null)[] } = {},
 ): Tensor {
+  checkOptions("keras.random.dropout", options, ["noiseShape", "seed"]);
   if (checkFraction(rate, "rate") === 0) return x;
   if (rate === 1) return zerosLike(x);
   const [seed, { noiseShape }] = draw("dropout", options, ["noiseShape"]);

@@ -70,6 +70,9 @@ const leadingArguments: Record<string, unknown[]> = {
   "keras.layers.StackedRNNCells": [[new layers.GRUCell(1)]],
   "keras.layers.Bidirectional": [new layers.GRU(1)],
   "keras.layers.TimeDistributed": [new layers.Dense(1)],
+  "keras.layers.Pipeline": [[new layers.Dense(1)]],
+  "keras.layers.SpectralNormalization": [new layers.Dense(1)],
+  "keras.Functional.quantize": ["int8"],
 };
 /** The platform's options, and those that the library passes to a hook. */
 const NOT_OURS = /^StatusError$|\.computeMask$/;

@@ -13,6 +13,7 @@ from keras.src.utils import file_utils
 
 def describe(name, options):
     files = []
+    options = {key: tuple(value) if isinstance(value, list) else value for key, value in options.items()}
     with (
         mock.patch.object(file_utils, "get_file", lambda _, origin, file_hash=None, **__: files.append([origin, file_hash])),
         mock.patch.object(keras.Model, "load_weights"),

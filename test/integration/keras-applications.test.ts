@@ -4,13 +4,14 @@ import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import * as tf from "../../src/index.ts";
 import { assemble } from "../../src/keras/applications/build.ts";
+import type { AnyOptions } from "../../src/keras/applications/parts.ts";
 import { publishedWeights } from "../../src/keras/applications/published.ts";
 import { withoutInitializers } from "../../src/keras/layers/base-layer.ts";
 import { snakeKeys } from "../../src/keras/serialization.ts";
 import { runPython } from "../support/python.ts";
 
 const topless = { includeTop: false, pooling: "avg" } as const;
-const CASES: [string, tf.keras.applications.ApplicationOptions][] = [
+const CASES: [string, AnyOptions][] = [
   ...[
     "ResNet50",
     "DenseNet121",
@@ -24,10 +25,11 @@ const CASES: [string, tf.keras.applications.ApplicationOptions][] = [
     "Xception",
     "NASNetMobile",
   ].map((name): [string, object] => [name, {}]),
-  ...["VGG19", "ResNet50V2", "ConvNeXtTiny", "EfficientNetV2S", "NASNetLarge"].map((name): [string, object] => [
+  ...["VGG19", "ResNet50V2", "ConvNeXtTiny", "EfficientNetV2S"].map((name): [string, object] => [
     name,
     topless,
   ]),
+  ["NASNetLarge", { ...topless, inputShape: [331, 331, 3] }],
   ["VGG16", { weights: null, inputShape: [32, 32, 3], classes: 3, classifierActivation: null }],
   ["MobileNet", { ...topless, alpha: 0.25, inputShape: [128, 128, 3] }],
   ["MobileNetV2", { alpha: 1.3, inputShape: [224, 224, 3] }],

@@ -11,9 +11,9 @@ import { lookUp } from "../names.ts";
 import { inceptionResNetV2, inceptionV3, nasNet, xception } from "./branching.ts";
 import { convNeXt, denseNet, resNet, vgg } from "./classic.ts";
 import { fetchPublished } from "./download.node.ts";
-import type { ApplicationOptions } from "./index.ts";
+
 import { efficientNet, efficientNetV2, mobileNet, mobileNetV2, mobileNetV3, V3_LARGE, V3_SMALL } from "./mobile.ts";
-import { type Architecture, chain, classifier, type Settings } from "./parts.ts";
+import { type AnyOptions, type Architecture, chain, classifier, type Settings } from "./parts.ts";
 import { publishedWeights } from "./published.ts";
 
 const ARCHITECTURES = {
@@ -86,7 +86,7 @@ const COMMON_OPTIONS = [
 ];
 
 /** The model with its initial weights. `isPretrained` says that ImageNet's will replace them. */
-export function assemble(kind: string, options: ApplicationOptions, isPretrained: boolean): Functional {
+export function assemble(kind: string, options: AnyOptions, isPretrained: boolean): Functional {
   const architecture: Architecture = lookUp(ARCHITECTURES, kind, "application");
   checkOptions(kind, options, [...COMMON_OPTIONS, ...(architecture.options ?? [])]);
   const {
@@ -134,7 +134,7 @@ export function assemble(kind: string, options: ApplicationOptions, isPretrained
   return new Functional({ inputs: input, outputs, name });
 }
 
-export async function buildApplication(kind: string, options: ApplicationOptions): Promise<Functional> {
+export async function buildApplication(kind: string, options: AnyOptions): Promise<Functional> {
   const { weights = "imagenet", signal } = options;
   if (weights === null) return assemble(kind, options, false);
   const model = withoutInitializers(() => assemble(kind, options, weights === "imagenet"));

@@ -29,7 +29,7 @@ export interface ApplicationOptions {
   readonly includeTop?: boolean;
   /** `"imagenet"` by default, which downloads Keras's file once. Otherwise a path or a URL, or `null` for random weights. */
   readonly weights?: "imagenet" | PathLike | null;
-  /** Height, width and channels. Without a top, images may have any size by default. */
+  /** Height, width and channels. Without a top, images may have any size by default, except for NASNet. */
   readonly inputShape?: readonly (number | null)[];
   readonly inputTensor?: KerasTensor;
   /** Without a top, pools the features over the image. */
@@ -40,22 +40,32 @@ export interface ApplicationOptions {
   readonly classifierActivation?: ActivationLike | null;
   readonly name?: string;
   readonly signal?: AbortSignal;
-  /** For ConvNeXt, EfficientNetV2 and MobileNetV3: whether the model scales its input itself. True by default. */
+}
+
+export interface PreprocessingApplicationOptions extends ApplicationOptions {
+  /** Whether the model scales its input itself. True by default. */
   readonly includePreprocessing?: boolean;
-  /** For the MobileNets: the factor of their widths. */
+}
+
+export interface MobileNetV2Options extends ApplicationOptions {
+  /** The factor of the layers' widths. */
   readonly alpha?: number;
-  /** For MobileNet. */
+}
+
+export interface MobileNetOptions extends MobileNetV2Options {
   readonly depthMultiplier?: number;
   readonly dropout?: number;
-  /** For MobileNetV3. */
+}
+
+export interface MobileNetV3Options extends MobileNetV2Options, PreprocessingApplicationOptions {
   readonly minimalistic?: boolean;
   readonly dropoutRate?: number;
 }
 
 const application =
-  (kind: string) =>
-  async (options: ApplicationOptions = {}): Promise<Functional> =>
-    (await import("./build.ts")).buildApplication(kind, options);
+  <Options extends ApplicationOptions = ApplicationOptions>(kind: string) =>
+  async (options?: Options): Promise<Functional> =>
+    (await import("./build.ts")).buildApplication(kind, options ?? {});
 
 export const VGG16 = application("VGG16");
 export const VGG19 = application("VGG19");
@@ -68,15 +78,15 @@ export const ResNet152V2 = application("ResNet152V2");
 export const DenseNet121 = application("DenseNet121");
 export const DenseNet169 = application("DenseNet169");
 export const DenseNet201 = application("DenseNet201");
-export const ConvNeXtTiny = application("ConvNeXtTiny");
-export const ConvNeXtSmall = application("ConvNeXtSmall");
-export const ConvNeXtBase = application("ConvNeXtBase");
-export const ConvNeXtLarge = application("ConvNeXtLarge");
-export const ConvNeXtXLarge = application("ConvNeXtXLarge");
-export const MobileNet = application("MobileNet");
-export const MobileNetV2 = application("MobileNetV2");
-export const MobileNetV3Small = application("MobileNetV3Small");
-export const MobileNetV3Large = application("MobileNetV3Large");
+export const ConvNeXtTiny = application<PreprocessingApplicationOptions>("ConvNeXtTiny");
+export const ConvNeXtSmall = application<PreprocessingApplicationOptions>("ConvNeXtSmall");
+export const ConvNeXtBase = application<PreprocessingApplicationOptions>("ConvNeXtBase");
+export const ConvNeXtLarge = application<PreprocessingApplicationOptions>("ConvNeXtLarge");
+export const ConvNeXtXLarge = application<PreprocessingApplicationOptions>("ConvNeXtXLarge");
+export const MobileNet = application<MobileNetOptions>("MobileNet");
+export const MobileNetV2 = application<MobileNetV2Options>("MobileNetV2");
+export const MobileNetV3Small = application<MobileNetV3Options>("MobileNetV3Small");
+export const MobileNetV3Large = application<MobileNetV3Options>("MobileNetV3Large");
 export const EfficientNetB0 = application("EfficientNetB0");
 export const EfficientNetB1 = application("EfficientNetB1");
 export const EfficientNetB2 = application("EfficientNetB2");
@@ -85,13 +95,13 @@ export const EfficientNetB4 = application("EfficientNetB4");
 export const EfficientNetB5 = application("EfficientNetB5");
 export const EfficientNetB6 = application("EfficientNetB6");
 export const EfficientNetB7 = application("EfficientNetB7");
-export const EfficientNetV2B0 = application("EfficientNetV2B0");
-export const EfficientNetV2B1 = application("EfficientNetV2B1");
-export const EfficientNetV2B2 = application("EfficientNetV2B2");
-export const EfficientNetV2B3 = application("EfficientNetV2B3");
-export const EfficientNetV2S = application("EfficientNetV2S");
-export const EfficientNetV2M = application("EfficientNetV2M");
-export const EfficientNetV2L = application("EfficientNetV2L");
+export const EfficientNetV2B0 = application<PreprocessingApplicationOptions>("EfficientNetV2B0");
+export const EfficientNetV2B1 = application<PreprocessingApplicationOptions>("EfficientNetV2B1");
+export const EfficientNetV2B2 = application<PreprocessingApplicationOptions>("EfficientNetV2B2");
+export const EfficientNetV2B3 = application<PreprocessingApplicationOptions>("EfficientNetV2B3");
+export const EfficientNetV2S = application<PreprocessingApplicationOptions>("EfficientNetV2S");
+export const EfficientNetV2M = application<PreprocessingApplicationOptions>("EfficientNetV2M");
+export const EfficientNetV2L = application<PreprocessingApplicationOptions>("EfficientNetV2L");
 export const InceptionV3 = application("InceptionV3");
 export const InceptionResNetV2 = application("InceptionResNetV2");
 export const Xception = application("Xception");

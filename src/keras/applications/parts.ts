@@ -1,6 +1,7 @@
 // The steps that the architectures are built from. Layers have Keras's names, and are connected in its order, since
 // that order decides where a file's weights go.
 
+import type { MobileNetOptions, MobileNetV3Options } from "./index.ts";
 import type { ActivationLike } from "../activations.ts";
 import type { KerasTensor } from "../input.ts";
 import { Activation } from "../layers/activation.ts";
@@ -25,6 +26,9 @@ export const chain = (input: KerasTensor, ...parts: readonly Part[]): KerasTenso
     (x: KerasTensor, part) => (!part ? x : typeof part === "function" ? part(x) : (part.apply(x) as KerasTensor)),
     input,
   );
+
+/** The options of every family. */
+export type AnyOptions = MobileNetOptions & MobileNetV3Options;
 
 /** The options of an application, with their defaults. */
 export interface Settings {

@@ -2,7 +2,7 @@
 
 import { invalidArgument } from "../../core/errors.ts";
 import type { Shape } from "../../core/shape.ts";
-import type { ApplicationOptions } from "./index.ts";
+import type { AnyOptions } from "./parts.ts";
 
 export interface PublishedFile {
   /** The path below the bucket's host. */
@@ -103,7 +103,7 @@ function placeOf(kind: string): [path: string, withoutTop: string] {
   return [`${/^(resnet|densenet)/.exec(name)?.[0] ?? name}/${name}_${KERNELS}`, "_notop"];
 }
 
-export function publishedWeights(kind: string, options: ApplicationOptions, [, rows, columns]: Shape): PublishedFile {
+export function publishedWeights(kind: string, options: AnyOptions, [, rows, columns]: Shape): PublishedFile {
   const { includeTop = true, alpha = 1, depthMultiplier = 1, minimalistic } = options;
   const width = Number.isInteger(alpha) ? alpha.toFixed(1) : String(alpha);
   const file = (path: string, withoutTop: string, key = kind): PublishedFile => ({
