@@ -25,10 +25,7 @@ const CASES: [string, AnyOptions][] = [
     "Xception",
     "NASNetMobile",
   ].map((name): [string, object] => [name, {}]),
-  ...["VGG19", "ResNet50V2", "ConvNeXtTiny", "EfficientNetV2S"].map((name): [string, object] => [
-    name,
-    topless,
-  ]),
+  ...["VGG19", "ResNet50V2", "ConvNeXtTiny", "EfficientNetV2S"].map((name): [string, object] => [name, topless]),
   ["NASNetLarge", { ...topless, inputShape: [331, 331, 3] }],
   ["VGG16", { weights: null, inputShape: [32, 32, 3], classes: 3, classifierActivation: null }],
   ["MobileNet", { ...topless, alpha: 0.25, inputShape: [128, 128, 3] }],

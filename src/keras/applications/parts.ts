@@ -1,7 +1,6 @@
 // The steps that the architectures are built from. Layers have Keras's names, and are connected in its order, since
 // that order decides where a file's weights go.
 
-import type { MobileNetOptions, MobileNetV3Options } from "./index.ts";
 import type { ActivationLike } from "../activations.ts";
 import type { KerasTensor } from "../input.ts";
 import { Activation } from "../layers/activation.ts";
@@ -14,6 +13,7 @@ import { Normalization } from "../layers/preprocessing/scaling.ts";
 import { channelsOf } from "../layers/sizes.ts";
 import { ZeroPadding2D } from "../layers/spatial.ts";
 import type { Size2D } from "../layers/windows.ts";
+import type { MobileNetOptions, MobileNetV3Options } from "./index.ts";
 import { IMAGENET_DEVIATION, IMAGENET_MEAN } from "./preprocessing.ts";
 
 export type Step = (x: KerasTensor) => KerasTensor;
