@@ -1,7 +1,7 @@
 import { clone, create } from "@bufbuild/protobuf";
 import { attrToProto, functionsInAttr } from "../formats/attr-value.ts";
 import { type NodeDef, NodeDefSchema } from "../formats/protos/node_def_pb.ts";
-import { gradientWriters } from "../graph/attach-gradient.ts";
+import { gradientWriters } from "../graph/gradient-writers.ts";
 import type { Operation } from "../graph/graph.ts";
 import type { FunctionGraph } from "../graph/tracer.ts";
 import { UnsupportedOp } from "../graph/unsupported.ts";

@@ -5,7 +5,6 @@ import { type PathLike, toPath } from "../io/files.ts";
 import { baseName, isWeb, joinPath, parentOf } from "../io/paths.ts";
 import { collectFiles, type FileTree, mountTree, type PickedFiles } from "../io/picked.ts";
 import { type DownloadProgress, watchDownloads } from "../io/progress.ts";
-import { unzip } from "./zip.ts";
 
 /** The possible names of a model's main file, in order of preference. */
 const MAIN_FILES = [
@@ -22,6 +21,7 @@ const isHidden = (path: string): boolean => baseName(path).startsWith(".");
 async function unpack(tree: FileTree): Promise<FileTree> {
   const [[name, file]] = tree;
   if (tree.size > 1 || !/\.zip$/i.test(name)) return tree;
+  const { unzip } = await import("./zip.ts");
   const entries = [...(await unzip(new Uint8Array(await file.arrayBuffer()), name))];
   return new Map(entries.map(([path, bytes]) => [path, new File([bytes as Uint8Array<ArrayBuffer>], path)]));
 }

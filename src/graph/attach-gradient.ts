@@ -11,6 +11,7 @@ import { densify } from "../ops/compose.ts";
 import { DefinedOp } from "../ops/define.ts";
 import type { Gradient } from "../ops/definition.ts";
 import { FunctionTrace } from "./concrete-function.ts";
+import { gradientWriters, type StoredGradient } from "./gradient-writers.ts";
 import { infoOf } from "./graph.ts";
 import { replay } from "./replay.ts";
 import { TensorSpec } from "./tensor-spec.ts";
@@ -18,18 +19,6 @@ import { type FunctionGraph, trace } from "./tracer.ts";
 
 /** Computes the gradients of the sources from the gradients of the values. */
 export type Backward = (upstreams: Tensor[]) => Gradient[];
-
-/** A custom gradient as a function that a file can hold. */
-export interface StoredGradient<Fn> {
-  readonly fn: Fn;
-  /** The node's inputs that the function takes, after the gradients of the node's first outputs. */
-  readonly inputs: readonly number[];
-  /** For each result of the function, the node's input that it is the gradient of. */
-  readonly targets: readonly number[];
-}
-
-/** For each op object with a custom gradient, how to export it: as a function, or as a name if there is none. */
-export const gradientWriters = new WeakMap<DefinedOp, () => StoredGradient<FunctionGraph> | string>();
 
 /** A gradient that uses no traced tensors other than `saved`, so it works wherever the trace is replayed. */
 interface ReplayableGradient {

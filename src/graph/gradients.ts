@@ -1,5 +1,6 @@
 // Adds gradients to a graph as new nodes. The graph's nodes are recorded on a tape, so each op uses its eager gradient.
 
+import "./control-flow/gradients/index.ts";
 import { isDifferentiable } from "../autodiff/backward.ts";
 import { derivativeOf } from "../autodiff/nests.ts";
 import { TapeRecord } from "../autodiff/tape-record.ts";

@@ -1,8 +1,6 @@
 import { StatusError } from "../core/errors.ts";
-import { BundleReader } from "../formats/bundle/reader.ts";
-import { writeBundle } from "../formats/bundle/writer.ts";
 import { readFileNow } from "../io/files.ts";
-import { Resources } from "../ops/resources.ts";
+import { ANY_CHECKPOINT, Resources } from "../ops/resources.ts";
 import type { LoadOptions } from "./source.ts";
 
 /** The state of one model. Its ops reach the assets that `findAsset` has, and the files that the caller allows. */
@@ -18,7 +16,7 @@ export function resourcesFor(
     );
   };
   return new Resources((path) => findAsset(path) ?? readFileNow(allowed(path, "read")), {
-    open: (prefix, signal) => BundleReader.open(allowed(prefix, "read"), signal),
-    write: (prefix, items) => writeBundle(allowed(prefix, "write"), items),
+    open: (prefix, signal) => ANY_CHECKPOINT.open(allowed(prefix, "read"), signal),
+    write: (prefix, items) => ANY_CHECKPOINT.write(allowed(prefix, "write"), items),
   });
 }

@@ -7,20 +7,36 @@ import type { NodeDef } from "../formats/protos/node_def_pb.ts";
 import "./common.ts";
 import type * as node from "./on-demand.node.ts";
 
-/** The family of each op that is not a common one, by its name. The first match counts. */
+/** The family of each op that is not a common one, by its name. The first match counts, so a family comes before those that import it. */
 export const FAMILIES: readonly (readonly [RegExp, () => Promise<unknown>])[] = [
+  [/^(SpaceToBatchND|BatchToSpaceND|SpaceToDepth|DepthToSpace)$/, () => import("./array/blocks.ts")],
+  [/^XlaDynamicUpdateSlice$/, () => import("./array/updates.ts")],
+  [/^Unique|^ListDiff$/, () => import("./indexing/unique.ts")],
+  [/^(Matrix(Set)?)?Diag|^MatrixBandPart$/, () => import("./indexing/diagonals.ts")],
+  [/Dynamic(Partition|Stitch)$/, () => import("./indexing/partition.ts")],
+  [/^(OneHot|Where|UnravelIndex|LowerBound|UpperBound)$/, () => import("./indexing/positions.ts")],
+  [/^TensorList/, () => import("./lists/conversions.ts")],
+  [/^Optional|^TensorArray|^Stack/, () => import("./lists/index.ts")],
+  [/^(Dense)?Bincount$|^Bucketize$|^Histogram/, () => import("./math/counting.ts")],
+  [/^Einsum$/, () => import("./linalg/einsum.ts")],
+  [/TopK|^NthElement$/, () => import("./nn/top-k.ts")],
+  [/^CTC|^DataFormat|^Dilation|^Extract.*Patches$|WithArgmax$|^LRN|^L2Loss$/, () => import("./nn/index.ts")],
+  [/^(Sparse)?Segment/, () => import("./segment/index.ts")],
+  [/^(Random|Truncated|Multinomial)/, () => import("./random/stateful.ts")],
+  [/^Stateless|^Rng/, () => import("./random/index.ts")],
+  [/Apply/, () => import("./state/reference-steps.ts")],
+  [/^Bessel|^Fresnel|[gG]amma|^(Erfinv|Ndtri|Zeta|Betainc|Dawsn|Expint|Spence)$/, () => import("./special/index.ts")],
   [/Regex/, () => import("./string/regex.ts")],
   [/DecodeImage|Jpeg|Png|Gif|Bmp/, () => import("./image/codecs.ts")],
   [/Resize|Image|NonMax|Adjust|HSV|ScaleAnd/, () => import("./image/index.ts")],
   [/Table/, () => import("./lookup/index.ts")],
   [/Parse|Decode(Raw|Padded|Compressed|CSV)|Serialize/, () => import("./parsing/index.ts")],
-  [/String|Unicode|Substr|Base64|Fingerprint|EditDistance|ReadFile/, () => import("./string/index.ts")],
+  [/String|Join$|Unicode|Substr|Base64|Fingerprint|EditDistance|ReadFile/, () => import("./string/index.ts")],
   [/^Ragged(Tensor|Range|Gather)/, () => import("./ragged/index.ts")],
   [/^Sparse|^Ragged|SetOperation|^SetSize$|CountSparse/, () => import("./sparse/index.ts")],
   [/FFT|Wav|Spectrogram|Mfcc/, () => import("./signal/index.ts")],
   [/Matrix|Tridiagonal|Svd|Eig|Cholesky|^Lu$|^Qr$/, () => import("./linalg/index.ts")],
   [/[Qq]uant/, () => import("./quantize/index.ts")],
-  [/^Bessel[JKY]|^Fresnel/, () => import("./special/index.ts")],
   [
     /^(Reverse|SpaceToBatch|BatchToSpace|Empty|GuaranteeConst)$|^BatchNormWith|^FusedPad/,
     () => import("./legacy/index.ts"),

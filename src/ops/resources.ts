@@ -1,6 +1,6 @@
 import { invalidArgument, StatusError } from "../core/errors.ts";
 import { BundleReader } from "../formats/bundle/reader.ts";
-import { type BundleItem, writeBundle } from "../formats/bundle/writer.ts";
+import type { BundleItem } from "../formats/bundle/writer.ts";
 import { readFileNow } from "../io/files.ts";
 
 export type FileReader = (path: string) => Uint8Array;
@@ -12,7 +12,11 @@ export interface CheckpointAccess {
 }
 
 /** For graphs that the caller trusts. */
-export const ANY_CHECKPOINT: CheckpointAccess = { open: BundleReader.open, write: writeBundle };
+export const ANY_CHECKPOINT: Required<CheckpointAccess> = {
+  open: BundleReader.open,
+  // Few graphs save anything, so a page fetches the writer on first use.
+  write: async (prefix, items) => (await import("../formats/bundle/writer.ts")).writeBundle(prefix, items),
+};
 
 const denied = (verb: "read" | "write", path: string): StatusError =>
   new StatusError("PERMISSION_DENIED", `this graph may not ${verb} files, but asked for ${JSON.stringify(path)}.`);

@@ -2,8 +2,8 @@ import { isPlainObject } from "../../core/nest.ts";
 import { checkOptions } from "../../core/options.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { PrintV2 } from "../../ops/indexing/debugging.ts";
+import { StringJoin } from "../../ops/string/concatenation.ts";
 import { StringFormat } from "../../ops/string/format.ts";
-import { StringJoin } from "../../ops/string/joins.ts";
 
 /** A tensor, or a plain value that prints as itself. */
 export type Printable = Tensor | string | number | bigint | boolean;

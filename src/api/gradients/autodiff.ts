@@ -1,4 +1,4 @@
 // `tf.autodiff`.
 
-export { ForwardAccumulator } from "../../autodiff/forward.ts";
+export { ForwardAccumulator } from "./forward-accumulator.ts";
 export { GradientTape } from "./tape.ts";

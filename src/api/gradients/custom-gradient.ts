@@ -1,5 +1,6 @@
 // `tf.customGradient`.
 
+import "../../graph/control-flow/gradients/index.ts";
 import { isDifferentiable } from "../../autodiff/backward.ts";
 import { Tangents } from "../../autodiff/forward.ts";
 import {

@@ -1,6 +1,7 @@
 // `tf.recomputeGrad`. The first run of the function logs the results of its effects, such as variable reads and random
 // numbers. The second run takes them from that log, so it computes the same values and changes no state.
 
+import "../../graph/control-flow/gradients/index.ts";
 import { isDifferentiable } from "../../autodiff/backward.ts";
 import { TapeRecord } from "../../autodiff/tape-record.ts";
 import type { Attrs } from "../../core/attrs.ts";

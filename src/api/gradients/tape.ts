@@ -1,3 +1,4 @@
+import "../../graph/control-flow/gradients/index.ts";
 import { isDifferentiable } from "../../autodiff/backward.ts";
 import {
   type DenseGradientsOf,

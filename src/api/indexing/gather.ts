@@ -1,16 +1,14 @@
-// Taking parts of a tensor by index or by mask.
+// Taking parts of a tensor by index.
 
 import type { DType } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { checkOptions } from "../../core/options.ts";
-import { indicesUpTo, MAX_RANK, mergeShapes, normalizeAxis, withRankAtLeast } from "../../core/shape.ts";
+import { indicesUpTo, MAX_RANK, mergeShapes } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { ConcatV2 } from "../../ops/array/joins.ts";
 import { BroadcastTo } from "../../ops/array/shapes.ts";
 import { rankOf, reshape, shapeOf, sub } from "../../ops/compose.ts";
 import { GatherNd, GatherV2, ReverseSequence } from "../../ops/indexing/gather.ts";
-import { DynamicPartition } from "../../ops/indexing/partition.ts";
-import { Where } from "../../ops/indexing/positions.ts";
 import { alignedWith, castTo, joinSizes, lengthOf, sizesOf } from "../../ops/indexing/sizes.ts";
 import { Range } from "../../ops/math/sequences.ts";
 import { axisAfterBatch, ResourceGather, ResourceGatherNd } from "../../ops/state/slices.ts";
@@ -83,30 +81,6 @@ export function gatherNd<D extends DType = "float32">(
   return GatherNd({ params, indices }) as Tensor<D>;
 }
 
-export interface BooleanMaskOptions {
-  /** The first of the axes that the mask covers. 0 by default. */
-  readonly axis?: number;
-}
-
-/** The slices of `tensor` where `mask` is true, as NumPy's `tensor[mask]`. The axes that the mask covers become one. */
-export function booleanMask<D extends DType = "float32">(
-  tensor: TensorLike<D>,
-  mask: TensorLike<"bool">,
-  options: BooleanMaskOptions = {},
-): Tensor<D> {
-  const { axis = 0 } = checkOptions("booleanMask", options, ["axis"]);
-  const [source, flags] = [operand(tensor), operand(mask, "bool").ensureDType("bool")];
-  withRankAtLeast(flags.dims, 1, "booleanMask: mask");
-  const start = axis === 0 ? 0 : normalizeAxis(axis, source.rank, "booleanMask: axis");
-  const end = start + flags.rank;
-  mergeShapes(source.partialShape?.slice(start, end) ?? null, flags.dims, "booleanMask: the masked axes and the mask");
-
-  // The merged axis gets the mask's size, so that the reshape fails if the mask does not match at run time.
-  const [shape, flat] = [shapeOf(source), reshape(flags, [-1])];
-  const params = reshape(source, joinSizes(sizesOf(shape, 0, start), shapeOf(flat), sizesOf(shape, end)));
-  return GatherV2({ params, indices: reshape(Where({ input: flat }), [-1]), axis: start }) as Tensor<D>;
-}
-
 export interface ReverseSequenceOptions {
   /** The axis along which the sequences run. 1 by default. */
   readonly seqAxis?: number;
@@ -122,13 +96,4 @@ export function reverseSequence<D extends DType = "float32">(
 ): Tensor<D> {
   const { seqAxis = 1, batchAxis = 0 } = checkOptions("reverseSequence", options, ["seqAxis", "batchAxis"]);
   return ReverseSequence({ input, seq_lengths: seqLengths }, { seq_dim: seqAxis, batch_dim: batchAxis }) as Tensor<D>;
-}
-
-/** Distributes the slices of `data` among `numPartitions` tensors, as `partitions` assigns them. */
-export function dynamicPartition<D extends DType = "float32">(
-  data: TensorLike<D>,
-  partitions: TensorLike<"int32">,
-  numPartitions: number,
-): Tensor<D>[] {
-  return DynamicPartition({ data, partitions }, { num_partitions: numPartitions }) as Tensor<D>[];
 }

@@ -2,6 +2,7 @@
 
 import type { FloatDType, InexactDType, SignedDType } from "../../core/dtypes.ts";
 import { Neg } from "../../ops/math/arithmetic.ts";
+import { Erf, Erfc } from "../../ops/math/erf.ts";
 import { Exp, Expm1, Log, Log1p, Pow, Rsqrt, Sigmoid, Sqrt, Xlog1py, Xlogy } from "../../ops/math/exponential.ts";
 import { Acosh, Asinh, Atanh, Cosh, Sinh, Tanh } from "../../ops/math/hyperbolic.ts";
 import { Acos, Asin, Atan, Atan2, Cos, Sin, Tan } from "../../ops/math/trigonometry.ts";
@@ -82,3 +83,9 @@ export const acosh = unary<InexactDType>(Acosh);
 
 /** The inverse hyperbolic tangent. */
 export const atanh = unary<InexactDType>(Atanh);
+
+/** The error function. */
+export const erf = unary<FloatDType>(Erf);
+
+/** `1 - erf(x)`, accurate for large `x`. */
+export const erfc = unary<FloatDType>(Erfc);

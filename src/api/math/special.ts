@@ -11,8 +11,6 @@ import {
   Betainc,
   Dawsn,
   Digamma,
-  Erf,
-  Erfc,
   Erfinv,
   Expint,
   Igamma,
@@ -38,12 +36,6 @@ import {
 import type { TensorLike } from "../types.ts";
 import { binary, unary } from "./elementwise.ts";
 import { operand, operands } from "./operands.ts";
-
-/** The error function. */
-export const erf = unary<FloatDType>(Erf);
-
-/** `1 - erf(x)`, accurate for large `x`. */
-export const erfc = unary<FloatDType>(Erfc);
 
 /** The inverse of `erf`. */
 export const erfinv = unary<FloatDType>(Erfinv);

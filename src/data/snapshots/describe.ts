@@ -1,6 +1,7 @@
 // Computes digests that identify pipelines. JavaScript cannot inspect a closure, so each callback is traced, which
 // turns the values that it captures into constants of a graph.
 
+import "../../graph/control-flow/gradients/index.ts";
 import { handleOf } from "../../core/elements.ts";
 import { Composite, isPlainObject, leavesOf, mapLeaves } from "../../core/nest.ts";
 import { isFullyKnown, type PartialShape } from "../../core/shape.ts";

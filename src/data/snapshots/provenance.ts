@@ -1,6 +1,7 @@
 // Records a pipeline's provenance while its snapshot is written: which files it read, and whether each callback ran the
 // same ops for every element. Only if it did can one trace of the callback represent all its calls.
 
+import "../../graph/control-flow/gradients/index.ts";
 import { withRecorder } from "../../autodiff/recording.ts";
 import type { Attrs } from "../../core/attrs.ts";
 import type { Op, Recorder } from "../../core/dispatch.ts";

@@ -1,7 +1,6 @@
 // The ops of TF1's reference variables. They have no kernels: `lowerReferences` replaces each with its _twin_, the
 // matching op for resource variables.
 
-import "../../ops/state/index.ts";
 import { type Attrs, attr } from "../../core/attrs.ts";
 import { getOp } from "../../core/dispatch.ts";
 import { type DType, floatTypes, indexTypes, numericOrQuantizedTypes } from "../../core/dtypes.ts";
@@ -10,11 +9,9 @@ import type { TensorInfo } from "../../core/tensor.ts";
 import { Identity } from "../../ops/basic.ts";
 import { type DefinedOp, defineOp } from "../../ops/define.ts";
 import { ResourceStridedSliceAssign } from "../../ops/state/slices.ts";
+import { resourceTwins, update } from "../../ops/state/twins.ts";
 import { AssignVariableOp, VarIsInitializedOp } from "../../ops/state/variables.ts";
 import { plainFlowOps, refFlowOps } from "./flow-ops.ts";
-
-/** For each op that works on references, the op that takes the same inputs with handles in their place. */
-export const resourceTwins = new Map<string, DefinedOp>();
 
 /** For each op that only passes a reference on, the op that does so for any other tensor. */
 export const forwardingTwins = new Map<string, DefinedOp>(
@@ -52,7 +49,6 @@ const IsVariableInitialized = defineOp("IsVariableInitialized", {
 });
 resourceTwins.set(IsVariableInitialized.op.name, VarIsInitializedOp.op);
 
-const update = { outputs: { output_ref: "ref(T)" }, effect: "write", gradient: null } as const;
 const sameShape = ({ ref, value }: Readonly<Record<"ref" | "value", TensorInfo>>) =>
   mergeShapes(ref.shape, value.shape, "the variable and the value");
 
@@ -101,31 +97,6 @@ for (const kind of ["Update", "NdUpdate"]) defineScatter(`Scatter${kind}`);
 for (const kind of ["Add", "Sub", "Mul", "Div", "NdAdd", "NdSub"])
   defineScatter(`Scatter${kind}`, numericOrQuantizedTypes);
 for (const kind of ["Min", "Max"]) defineScatter(`Scatter${kind}`, [...floatTypes, ...indexTypes]);
-
-const ROW_OPTIMIZERS =
-  "Momentum Adagrad AdagradV2 AdagradDA Adadelta RMSProp CenteredRMSProp Ftrl FtrlV2 ProximalAdagrad ProximalGradientDescent".split(
-    " ",
-  );
-const STEPS = [
-  ...["GradientDescent", "Adam", "AdaMax", ...ROW_OPTIMIZERS].map((optimizer) => `Apply${optimizer}`),
-  ...ROW_OPTIMIZERS.map((optimizer) => `SparseApply${optimizer}`),
-];
-
-for (const name of STEPS) {
-  const twin = getOp(`Resource${name}`) as DefinedOp;
-  const inputs = Object.entries(twin.definition.inputs).map(([key, type]) => [
-    key,
-    type === "resource" ? "ref(T)" : type,
-  ]);
-  resourceTwins.set(name, twin);
-  defineOp(name, {
-    ...update,
-    inputs: Object.fromEntries(inputs) as { var: "ref(T)" },
-    outputs: { out: "ref(T)" },
-    attrs: twin.attrs,
-    shape: (given) => given.var.shape,
-  });
-}
 
 /** Builds the twin's attributes from those with the same names, and its defaults. Some twins call `T` `dtype`. */
 export function attrsForTwin(twin: DefinedOp, attrs: Attrs): Attrs {

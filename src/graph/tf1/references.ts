@@ -5,11 +5,12 @@ import type { DType } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { Identity } from "../../ops/basic.ts";
 import type { DefinedOp } from "../../ops/define.ts";
+import { resourceTwins } from "../../ops/state/twins.ts";
 import { ReadVariableOp, VarHandleOp } from "../../ops/state/variables.ts";
 import type { Operation, SymbolicTensor } from "../graph.ts";
 import { createNode, identityNode, privateCopy, type Replacement, replaceWith, rewrite } from "../passes/rewrite.ts";
 import type { FunctionGraph } from "../tracer.ts";
-import { attrsForTwin, forwardingTwins, resourceTwins, Variable, VariableV2 } from "./reference-ops.ts";
+import { attrsForTwin, forwardingTwins, Variable, VariableV2 } from "./reference-ops.ts";
 
 const usesReferences = (node: Operation): boolean =>
   node.is(VariableV2, Variable) || forwardingTwins.has(node.type) || resourceTwins.has(node.type);

@@ -26,7 +26,7 @@ import {
 } from "../../formats/protos/saved_object_graph_pb.ts";
 import type { DataType } from "../../formats/protos/types_pb.ts";
 import { dtypeFromProto, dtypeToProto } from "../../formats/tensor-proto.ts";
-import type { StoredGradient } from "../../graph/attach-gradient.ts";
+import type { StoredGradient } from "../../graph/gradient-writers.ts";
 import { TensorSpec } from "../../graph/tensor-spec.ts";
 
 const nameOf = (def: FunctionDef): string => def.signature?.name ?? "";

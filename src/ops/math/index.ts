@@ -4,6 +4,7 @@ import "./comparison.ts";
 import "./complex.ts";
 import "./counting.ts";
 import "./division.ts";
+import "./erf.ts";
 import "./exponential.ts";
 import "./hyperbolic.ts";
 import "./products.ts";

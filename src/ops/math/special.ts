@@ -10,6 +10,7 @@ import { defineOp } from "../define.ts";
 import { Sign, Square } from "./arithmetic.ts";
 import { Equal } from "./comparison.ts";
 import { unary } from "./elementwise.ts";
+import { erfSlope } from "./erf.ts";
 import { Exp, Log, Xlog1py, Xlogy } from "./exponential.ts";
 import { SelectV2 } from "./selection.ts";
 import {
@@ -30,24 +31,10 @@ function ofOneNumber(series: SeriesFunction) {
   return { ...unary(floatTypes), lower: ({ x }: { x: Value }): Value => mapSeries(series, x) } as const;
 }
 
-const erfSlope = (x: Tensor): Tensor => mul(Exp({ x: neg(Square({ x })) }), 2 / Math.sqrt(Math.PI));
-
 /** `slope`, with `limit` in place of the 0 / 0 that it has where `x` is `point`. */
 export function withLimit(slope: Tensor, x: Tensor, point: number, limit: number): Tensor {
   return SelectV2({ condition: Equal({ x, y: point }), t: limit, e: slope });
 }
-
-export const Erf = defineOp("Erf", {
-  ...unary(floatTypes),
-  lower: ({ x }) => x.apply("erf"),
-  gradient: { saves: ["x"], x: (upstream, { x }) => mul(upstream, erfSlope(x)) },
-});
-
-export const Erfc = defineOp("Erfc", {
-  ...unary(floatTypes),
-  lower: ({ x }) => x.apply("erfc"),
-  gradient: { saves: ["x"], x: (upstream, { x }) => mul(neg(upstream), erfSlope(x)) },
-});
 
 export const Erfinv = defineOp("Erfinv", {
   ...unary(floatTypes),

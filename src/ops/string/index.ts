@@ -1,3 +1,4 @@
+import "./concatenation.ts";
 import "./conversions.ts";
 import "./edit-distance.ts";
 import "./format.ts";

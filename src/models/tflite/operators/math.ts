@@ -20,11 +20,11 @@ import {
 import { ComplexAbs, Imag, Real } from "../../../ops/math/complex.ts";
 import { Bucketize } from "../../../ops/math/counting.ts";
 import { FloorDiv, FloorMod } from "../../../ops/math/division.ts";
+import { Erf } from "../../../ops/math/erf.ts";
 import { Exp, Log, Pow, Rsqrt, Sigmoid, Sqrt } from "../../../ops/math/exponential.ts";
 import { Tanh } from "../../../ops/math/hyperbolic.ts";
 import { Ceil, Floor, Round } from "../../../ops/math/rounding.ts";
 import { Maximum, Minimum, SelectV2 } from "../../../ops/math/selection.ts";
-import { Erf } from "../../../ops/math/special.ts";
 import { Atan2, Cos, Sin } from "../../../ops/math/trigonometry.ts";
 import { Elu, LeakyRelu, Relu6 } from "../../../ops/nn/activations.ts";
 import { FakeQuantWithMinMaxArgs } from "../../../ops/quantize/fake.ts";
