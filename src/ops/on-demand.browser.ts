@@ -7,7 +7,10 @@ import type { NodeDef } from "../formats/protos/node_def_pb.ts";
 import "./common.ts";
 import type * as node from "./on-demand.node.ts";
 
-/** The family of each op that is not a common one, by its name. The first match counts, so a family comes before those that import it. */
+/**
+ * The family of each op that is not a common one, by its name. The first match counts. A family comes before those
+ * that import it.
+ */
 export const FAMILIES: readonly (readonly [RegExp, () => Promise<unknown>])[] = [
   [/^(SpaceToBatchND|BatchToSpaceND|SpaceToDepth|DepthToSpace)$/, () => import("./array/blocks.ts")],
   [/^XlaDynamicUpdateSlice$/, () => import("./array/updates.ts")],
