@@ -23,7 +23,7 @@ export const FAMILIES: readonly (readonly [RegExp, () => Promise<unknown>])[] = 
   [/^(Dense)?Bincount$|^Bucketize$|^Histogram/, () => import("./math/counting.ts")],
   [/^Einsum$/, () => import("./linalg/einsum.ts")],
   [/TopK|^NthElement$/, () => import("./nn/top-k.ts")],
-  [/^CTC|^DataFormat|^Dilation|^Extract.*Patches$|WithArgmax$|^LRN|^L2Loss$/, () => import("./nn/index.ts")],
+  [/^CTC|^DataFormat|^Dilation|^Extract.*Patches$|WithArgmax$|^LRN|^L2Loss$|LSTM|^GRU/, () => import("./nn/index.ts")],
   [/^(Sparse)?Segment/, () => import("./segment/index.ts")],
   [/Random|^Stateless|TruncatedNormal|^Multinomial$|^Rng/, () => import("./random/index.ts")],
   [/Apply/, () => import("./state/reference-steps.ts")],
