@@ -22,13 +22,16 @@ import { peelView } from "../value.ts";
 import { axesOf, collapse, distanceOf, splitAxis, type View } from "../view.ts";
 import { extentsOf } from "./epilogues.ts";
 import type { Fused } from "./fusion.ts";
-import { type Arguments, bind, isWorthStreaming, type Launch, requireLayout, unrollFor } from "./launch.ts";
+import { type Arguments, bind, type Launch, requireLayout, unrollFor } from "./launch.ts";
 import { isIota } from "./loop-launch.ts";
 
 /** How much of a cache one block may fill. The rest is for the next block, and for what streams past. */
 const CACHE_SHARE = 3 / 8;
-/** Rows of B that lie far apart are read a few at a time, each as a stream that the processor can follow. */
-const unpackedDepth = (rows: number): number => (rows <= 4 ? 8 : rows <= 24 ? 16 : 32);
+/**
+ * Rows of B that lie far apart are read a few at a time, each as a stream that the processor can follow. For a product of one
+ * row, 8 were best with AVX2 on Zen 3, and 32 with AVX-512 on Zen 5, where a vector is a whole cache line.
+ */
+const unpackedDepth = (rows: number, lanes: number): number => (rows > 24 || lanes >= 16 ? 32 : rows > 4 ? 16 : 8);
 /** Enough units for threads to share evenly. */
 const MIN_UNITS = 16;
 
@@ -65,7 +68,7 @@ function chooseBlocks([batch, rows, columns, depth]: number[], setting: BlockSet
   const { tileRows, width, depthRun, isUnpacked, limits, cost, lanes } = setting;
   // With so few rows all the time goes to reading B, which is quickest in long runs.
   const [widest, minUnits] = isUnpacked && rows <= 4 ? [2048, MIN_UNITS / 4] : [512, MIN_UNITS];
-  const blockDepth = evenBlock(depth, isUnpacked ? unpackedDepth(rows) : limits.depth, depthRun);
+  const blockDepth = evenBlock(depth, isUnpacked ? unpackedDepth(rows, lanes) : limits.depth, depthRun);
   const fitsOneBlock = blockDepth >= depth;
   let blockColumns = evenBlock(columns, Math.min(limits.blockOfB / blockDepth, widest), width);
   let blockRows = evenBlock(
@@ -110,7 +113,11 @@ function describeRows(args: Arguments, name: string, view: View, batchRank: numb
   };
 }
 
-export function gemmLaunch({ value, store }: Extract<Fused, { kind: "gemm" }>, target: Target): Launch {
+export function gemmLaunch(
+  { value, store }: Extract<Fused, { kind: "gemm" }>,
+  target: Target,
+  mayStream: boolean,
+): Launch {
   const [{ unrollsSums, prefetches, caches }, { dtype }] = [target, value];
   const [lanes, bytes] = [lanesFor(target, [dtype]), bytesOf(dtype)];
   const { batchRank, depthRank, tileRows, packing } = value.primitive as Extract<
@@ -192,9 +199,7 @@ export function gemmLaunch({ value, store }: Extract<Fused, { kind: "gemm" }>, t
     exampleOf(rows) > (FETCHING_STRIPS / 2) * tileRows;
   // Only whole cache lines gain from it.
   const streams =
-    isWorthStreaming(value, target) &&
-    exactQuotient(times(4, columns), caches.line) !== undefined &&
-    operands.at(-1)?.dtype === "float32";
+    mayStream && exactQuotient(times(4, columns), caches.line) !== undefined && operands.at(-1)?.dtype === "float32";
   return {
     ...args,
     spec: {

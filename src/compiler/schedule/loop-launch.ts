@@ -11,7 +11,7 @@ import { identityOf } from "../value.ts";
 import { collapseAxes, distanceOf } from "../view.ts";
 import { constantParameters, type ViewAccess } from "./body.ts";
 import type { Fused } from "./fusion.ts";
-import { type Arguments, bind, type Launch, requireLayout, streamsRuns, unrollFor, workOf } from "./launch.ts";
+import { type Arguments, bind, canStreamRuns, type Launch, requireLayout, unrollFor, workOf } from "./launch.ts";
 import {
   type Axis,
   blockTranspose,
@@ -101,7 +101,11 @@ function chooseTiles([length, acrossStride, ...sizes]: number[], setting: TileSe
 
 export const isIota = ({ value }: ViewAccess): boolean => value.primitive.kind === "iota";
 
-export function loopLaunch(kernel: Extract<Fused, { kind: "map" | "reduce" }>, target: Target): Launch {
+export function loopLaunch(
+  kernel: Extract<Fused, { kind: "map" | "reduce" }>,
+  target: Target,
+  mayStream: boolean,
+): Launch {
   const { unrollsSums, caches, costs } = target;
   const terms = kernel.kind === "reduce" ? kernel.terms : undefined;
   const termCount = terms?.operands.length ?? 0;
@@ -243,11 +247,12 @@ export function loopLaunch(kernel: Extract<Fused, { kind: "map" | "reduce" }>, t
   const rowBytes = block ? times((kept.at(-2) as Axis).strides[written], bytesOf(result.dtype)) : 0;
   // A kernel with several results mostly replaces its operands.
   const streams =
+    mayStream &&
     !alongReduced &&
     specs[written].along === "dense" &&
     exactQuotient(rowBytes, caches.line) !== undefined &&
     !formula.some(({ op }) => op === "store") &&
-    streamsRuns(result, column.size, lanes, target);
+    canStreamRuns(result, column.size, lanes, target);
   const elements = sizeOf(kept.map(({ size }) => size));
   return {
     ...args,

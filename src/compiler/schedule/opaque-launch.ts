@@ -9,7 +9,7 @@ import { costOf, lanesFor } from "../templates/formula.ts";
 import { alongOf } from "../templates/sweep.ts";
 import { make, peelView, type Value } from "../value.ts";
 import type { View } from "../view.ts";
-import { type Arguments, bind, type Launch, requireLayout, streamsRuns, workOf } from "./launch.ts";
+import { type Arguments, bind, canStreamRuns, type Launch, requireLayout, workOf } from "./launch.ts";
 
 const SCATTER_BLOCK_COLUMNS = 128;
 /** Each part of a scatter's rows looks through all the indices, which pays for many updates of a few cache lines each. */
@@ -20,7 +20,7 @@ const isIndices = ({ dtype, dims }: Value, wanted: Dims): boolean => dtype === "
 
 const PLAIN_ROWS: RowBlend = { formula: [{ op: "operand", index: 0 }], areIndices: [true], parameters: {} };
 
-function gatherLaunch(args: Arguments, value: Value, blend: RowBlend, target: Target): Launch {
+function gatherLaunch(args: Arguments, value: Value, blend: RowBlend, target: Target, mayStream: boolean): Launch {
   const [[table, ...perRow], [outer, count, inner]] = [value.sources, value.dims];
   const { formula, areIndices } = blend;
   requireLayout("gather", "tables of the result's rows", dimsAlwaysEqual(table.dims.with(1, count), value.dims));
@@ -38,7 +38,7 @@ function gatherLaunch(args: Arguments, value: Value, blend: RowBlend, target: Ta
   const mostLanes = lanesFor(target, [table.dtype, value.dtype], formula);
   const lanes = estimateOf(inner) >= 4 * mostLanes ? mostLanes : Math.min(mostLanes, target.lanes);
   const row = inner === 1 ? "one" : typeof inner === "number" && inner <= lanes ? "short" : "long";
-  const streams = row === "long" && streamsRuns(value, inner, lanes, target);
+  const streams = mayStream && row === "long" && canStreamRuns(value, inner, lanes, target);
   const cycles = target.costs.gatheredRow + operands.length + ((1 + costOf(formula)) * estimateOf(inner)) / lanes;
   return {
     ...args,
@@ -48,7 +48,7 @@ function gatherLaunch(args: Arguments, value: Value, blend: RowBlend, target: Ta
   };
 }
 
-export function opaqueLaunch(value: Value, target: Target): Launch {
+export function opaqueLaunch(value: Value, target: Target, mayStream: boolean): Launch {
   const { lanes, costs } = target;
   const { primitive, sources, dims: shape, dtype } = value;
   const args: Arguments = { parameters: {}, buffers: {} };
@@ -62,7 +62,7 @@ export function opaqueLaunch(value: Value, target: Target): Launch {
     Object.assign(args.parameters, parameters);
     return { ...args, spec: { template: "custom", name, emit }, units, work };
   }
-  if (primitive.kind === "gather") return gatherLaunch(args, value, primitive.blend ?? PLAIN_ROWS, target);
+  if (primitive.kind === "gather") return gatherLaunch(args, value, primitive.blend ?? PLAIN_ROWS, target, mayStream);
   if (primitive.kind === "scatter") {
     const [[rows, inner], count] = [shape, sources[1].count];
     requireLayout("scatter", "a vector of int32 indices", isIndices(sources[1], [count]));

@@ -27,7 +27,7 @@ import {
   type TemplateBuffer,
 } from "./instantiate.ts";
 import { cacheKeyOf, invariantValues, mayKeep } from "./invariants.ts";
-import type { Launch } from "./launch.ts";
+import { isWorthStreaming, type Launch } from "./launch.ts";
 import { type Check, legalize } from "./legalize.ts";
 import { loopLaunch } from "./loop-launch.ts";
 import { type Lifetime, planArena } from "./memory.ts";
@@ -96,13 +96,14 @@ export interface Schedule extends KernelSequence {
   readonly template?: object;
 }
 
-function toLaunch(kernel: Fused, target: Target): Launch {
-  if (kernel.kind === "gemm") return gemmLaunch(kernel, target);
-  if (kernel.kind !== "opaque") return loopLaunch(kernel, target);
+function toLaunch(kernel: Fused, target: Target, isCold: boolean): Launch {
+  const mayStream = isWorthStreaming(bufferOf(writeOf(kernel)), target, isCold);
+  if (kernel.kind === "gemm") return gemmLaunch(kernel, target, mayStream);
+  if (kernel.kind !== "opaque") return loopLaunch(kernel, target, mayStream);
   const { value } = kernel;
   return value.primitive.kind === "rowwise"
     ? rowwiseLaunch(value, value.primitive.kernel, target)
-    : opaqueLaunch(value, target);
+    : opaqueLaunch(value, target, mayStream);
 }
 
 /** Made apart from `layOut`, so that it keeps nothing else alive. */
@@ -118,10 +119,14 @@ function* layOut(
   given: (value: Value) => TemplateBuffer | undefined,
   target: Target,
   useArena: boolean,
+  areResultsCold: boolean,
 ): Stepwise<SequenceTemplate> {
   const inPlaces = elideCopies(fuseRows(apart, results, target), results, target);
   const kernels = fuseHorizontally(widenShortRows(inPlaces, target), results);
-  const launches = yield* mapStepwise(kernels, (kernel) => toLaunch(kernel, target));
+  const cold = new Set(areResultsCold ? results.map(bufferOf) : []);
+  const launches = yield* mapStepwise(kernels, (kernel) =>
+    toLaunch(kernel, target, cold.has(bufferOf(writeOf(kernel)))),
+  );
   const buffers: TemplateBuffer[] = [];
   const bufferIndices = new Map<Value, number>();
   const indexOf = (value: Value): number => {
@@ -224,14 +229,16 @@ export function* scheduleTemplate(program: Program, target: Target, useArena = t
     if (primitive.kind === "sizeConstant") return { ...primitive, dtype: value.dtype, shape: value.dims };
     return primitive.kind === "constant" ? { kind: "constant", tensor: primitive.tensor } : undefined;
   };
+  // A function reuses the memory of its results where it can. An eager op's is new each time.
+  const isEager = !program.invariantInputs;
   const schedule = (
     chosen: readonly Fused[],
     results: readonly Value[],
     find: typeof given,
   ): Stepwise<SequenceTemplate> =>
-    layOut(chosen, results, results === roots ? 2 * checks.length : 0, find, target, useArena);
+    layOut(chosen, results, results === roots ? 2 * checks.length : 0, find, target, useArena, isEager);
   const failures = checks.map(({ fail }) => fail);
-  if (!program.invariantInputs) return { ...(yield* schedule(kernels, roots, given)), failures, prepacking: undefined };
+  if (isEager) return { ...(yield* schedule(kernels, roots, given)), failures, prepacking: undefined };
 
   const invariant = invariantValues(roots, program.invariantInputs);
   const once = kernels.filter((kernel) => invariant.has(writeOf(kernel)));
