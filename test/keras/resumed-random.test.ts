@@ -115,3 +115,25 @@ test("maps draw new numbers for each element, stage, repetition, epoch and run",
   for (let run = 0; run < 2; run++) await model.fit(data, { epochs: 2, verbose: 0, shuffle: false });
   expect([drawn.length, new Set(drawn).size]).toEqual([128, 128]);
 });
+
+test("a map that is still running when fit ends takes no number from the program's sequence", async () => {
+  const nextAfter = async (draws: boolean) => {
+    tf.random.setSeed(1);
+    const model = new tf.keras.Sequential([tf.keras.Input([1]), new tf.keras.layers.Dense(1)]);
+    model.compile({ optimizer: "sgd", loss: "mse" });
+    let [open, count] = [() => {}, 0];
+    const gate = new Promise<void>((resolve) => {
+      open = resolve;
+    });
+    const late = async (x: Floats) => {
+      if (count++ > 0) await gate;
+      return pair(tf.reshape(draws ? noisy(x) : x, [1, 1]));
+    };
+    await model.fit(points().map(late, { numParallelCalls: 3 }), { stepsPerEpoch: 1, verbose: 0 });
+    expect(count).toBeGreaterThan(1);
+    open();
+    await new Promise(setImmediate);
+    return tf.random.uniform([]).item();
+  };
+  expect(await nextAfter(true)).toBe(await nextAfter(false));
+});

@@ -1,7 +1,7 @@
 // Tracks the positions of `tf.random`'s sequences during `fit`, so that a backup can restore them.
 
 import { drawListeners, type Generator, programGenerators } from "../../ops/random/generators.ts";
-import { releaseDrawScopes } from "../../ops/random/scopes.ts";
+import { holdDrawScopes } from "../../ops/random/scopes.ts";
 import { currentSeeding, setSeed } from "./seeds.ts";
 
 interface Position {
@@ -26,10 +26,9 @@ function moveTo(generator: Generator, position: Position | undefined): void {
   if (position) [generator.used, generator.ordinal] = [BigInt(position.used), position.ordinal];
 }
 
-let openCount = 0;
-
 /** Tracks every sequence that is drawn from, until it is closed. */
 export class RandomProgress {
+  readonly #releaseScopes = holdDrawScopes();
   /** The number of this run, for its `DrawScope`s. */
   readonly run = currentSeeding().runCount++;
   readonly #seedingAtStart = currentSeeding();
@@ -40,7 +39,6 @@ export class RandomProgress {
 
   constructor() {
     drawListeners.add(this.#note);
-    openCount++;
   }
 
   /** What was drawn before a call of `setSeed` no longer counts. */
@@ -87,6 +85,6 @@ export class RandomProgress {
 
   close(): void {
     drawListeners.delete(this.#note);
-    if (--openCount === 0) releaseDrawScopes();
+    this.#releaseScopes();
   }
 }

@@ -27,7 +27,12 @@ export class DrawScope {
   }
 
   enter<T>(body: () => T): T {
-    return storage.run(this, body);
+    const result = storage.run(this, body);
+    if (result instanceof Promise) {
+      const release = holdDrawScopes();
+      result.then(release, release);
+    }
+    return result;
   }
 }
 
@@ -38,5 +43,15 @@ export function currentDrawScope(): DrawScope | undefined {
   return scope?.isLeft ? undefined : scope;
 }
 
-/** Call this when no scope is in use any more. */
-export const releaseDrawScopes = (): void => storage.disable();
+let holders = 0;
+
+/**
+ * Keeps scopes tracked across awaits, until the returned function is called. A callback that a pipeline started may outlive
+ * its run, and must still not draw from the program's own sequences.
+ */
+export function holdDrawScopes(): () => void {
+  holders++;
+  return () => {
+    if (--holders === 0) storage.disable();
+  };
+}
