@@ -8,7 +8,7 @@ import { isPlainObject } from "../core/nest.ts";
 import { checkShape, formatShape, roundUp, type Shape, sizeOf } from "../core/shape.ts";
 import { HostTensor, type Tensor } from "../core/tensor.ts";
 import { decodeText, encodeText } from "../core/text.ts";
-import { openFile, readFile, removeFile, resolveInside, writeFile } from "../io/files.ts";
+import { isFile, openFile, readFile, removeFile, resolveInside, writeFile } from "../io/files.ts";
 import type { RandomAccessFile } from "../io/filesystem.ts";
 import { baseName, joinPath, parentOf, withSuffix } from "../io/paths.ts";
 import { firstFile } from "../io/search.ts";
@@ -231,16 +231,21 @@ export async function writeSafetensors(
     throw invalidArgument(`The name of ${path} must end in ${ENDING}, to be split into shards.`);
 
   const shards = splitIntoShards(tensors, maxShardBytes);
-  const numbered = (count: number): string => `${count}`.padStart(5, "0");
-  const fileNames: [string, string][] = [];
-  for (const [i, shard] of shards.entries()) {
-    const shardPath = `${path.slice(0, -ENDING.length)}-${numbered(i + 1)}-of-${numbered(shards.length)}${ENDING}`;
-    await writeFile(shardPath, encodeShard(shard, metadata));
-    for (const [name] of shard) fileNames.push([name, baseName(shardPath)]);
-  }
-  const bytes = tensors.reduce((sum, [, { dtype, dims }]) => sum + bytesIn(dtype, dims), 0);
-  const index = { metadata: { total_size: bytes }, weight_map: Object.fromEntries(fileNames) };
-  await writeFile(path + INDEX_ENDING, encodeText(JSON.stringify(index, null, 2)));
+  const writeSet = async (stem: string): Promise<string[]> => {
+    const numbered = (count: number): string => `${count}`.padStart(5, "0");
+    const paths = shards.map((_, i) => `${stem}-${numbered(i + 1)}-of-${numbered(shards.length)}${ENDING}`);
+    for (const [i, shard] of shards.entries()) await writeFile(paths[i], encodeShard(shard, metadata));
+    const fileNames = shards.flatMap((shard, i) => shard.map(([name]) => [name, baseName(paths[i])]));
+    const bytes = tensors.reduce((sum, [, { dtype, dims }]) => sum + bytesIn(dtype, dims), 0);
+    const index = { metadata: { total_size: bytes }, weight_map: Object.fromEntries(fileNames) };
+    await writeFile(path + INDEX_ENDING, encodeText(JSON.stringify(index, null, 2)));
+    return paths;
+  };
+  // Replacing shards one by one would leave a mixture if it were cut short, so the index first moves to a set of other names.
+  const stem = path.slice(0, -ENDING.length);
+  const interim = (await isFile(path + INDEX_ENDING)) ? await writeSet(`${stem}-${crypto.randomUUID()}`) : [];
+  await writeSet(stem);
+  for (const shardPath of interim) await removeFile(shardPath);
   // A reader prefers the whole file, so an earlier one at this path would hide the shards.
   await removeFile(path);
 }

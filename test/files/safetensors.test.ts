@@ -100,3 +100,30 @@ test("damaged files and indexes are refused", async () => {
     await tf.io.readSafetensors(path).catch(({ code }) => expect(["DATA_LOSS", "UNIMPLEMENTED"]).toContain(code));
   }
 });
+
+test("replacing shards leaves the old tensors or the new, wherever it is cut short", async () => {
+  const objects = new Map<string, { bytes: Uint8Array; size: number; version: string }>();
+  let writesLeft = Number.POSITIVE_INFINITY;
+  tf.io.gfile.registerScheme("failing", {
+    stat: async (key) => objects.get(key),
+    read: async (key, { offset, length }) => objects.get(key)!.bytes.slice(offset, offset + length),
+    list: async (prefix) => ({ keys: [...objects.keys()].filter((key) => key.startsWith(prefix)) }),
+    remove: async (key) => void objects.delete(key),
+    async write(key, bytes) {
+      if (writesLeft-- <= 0) throw new tf.StatusError("PERMISSION_DENIED", "cut short");
+      objects.set(key, { bytes: bytes.slice(), size: bytes.length, version: crypto.randomUUID() });
+    },
+  });
+  const path = "failing://folder/model.safetensors";
+  const write = (value: number) => tf.io.writeSafetensors(path, { a: [value], b: [value] }, { maxShardBytes: 4 });
+  const found = new Set<string>();
+  for (let writes = 0; writes <= 6; writes++) {
+    writesLeft = Number.POSITIVE_INFINITY;
+    await write(1);
+    writesLeft = writes;
+    await write(2).catch(({ code }) => expect(code).toBe("PERMISSION_DENIED"));
+    const { a, b } = await tf.io.readSafetensors("failing://folder");
+    found.add(`${a.item()} ${b.item()}`);
+  }
+  expect([...found]).toEqual(["1 1", "2 2"]);
+});
