@@ -140,20 +140,29 @@ function start(contender: Contender): Running {
   let complaints = "";
   child.stderr.on("data", (text) => (complaints += text));
   const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
+  // Threads go on spinning or collecting garbage after their work, so a process is suspended while the others are timed.
+  const signal = (name: "SIGSTOP" | "SIGCONT"): unknown => process.platform !== "win32" && child.kill(name);
   return {
     async ask(order) {
+      signal("SIGCONT");
       child.stdin.write(`${JSON.stringify(order)}\n`);
-      for (let line = await lines.next(); !line.done; line = await lines.next())
-        if (line.value.startsWith('{"work"')) return JSON.parse(line.value);
+      for (let line = await lines.next(); !line.done; line = await lines.next()) {
+        if (!line.value.startsWith('{"work"')) continue;
+        signal("SIGSTOP");
+        return JSON.parse(line.value);
+      }
       throw new Error(`${contender} stopped at ${order.work}:\n${complaints}`);
     },
-    stop: () => child.stdin.end(),
+    stop() {
+      signal("SIGCONT");
+      child.stdin.end();
+    },
   };
 }
 
 const running = new Map<Contender, Running>();
 
-/** Times one piece of work. The contender's process then waits, idle, for the next. */
+/** Times one piece of work. The contender's process then waits for the next. */
 export async function measure(contender: Contender, order: Order): Promise<Measurement> {
   fetchFor(contender, order.work);
   if (order.work.startsWith("start:")) return timeStart(contender, order.work);

@@ -33,7 +33,8 @@ function ofModel(
   };
 }
 
-function convnet(): Workload {
+/** The sides of its images are `least` to `least + 80`. */
+function convnet(least: number): Workload {
   const blocks = [8, 16, 16, 32, 32, 64].flatMap((filters, i) => [
     new layers.Conv2D(filters, 3, { padding: "same", strides: 1 + (i % 2) }),
     new layers.BatchNormalization(),
@@ -41,7 +42,7 @@ function convnet(): Workload {
   ]);
   const head = [new layers.GlobalAveragePooling2D(), new layers.Dense(10)];
   const model = new tf.keras.Sequential([tf.keras.Input([null, null, 3]), ...blocks, ...head]);
-  return ofModel(model, scattered(40, 80), (size) => [1, size, 40 + ((size * 13) % 80), 3]);
+  return ofModel(model, scattered(least, 80), (size) => [1, size, least + ((size * 13) % 80), 3]);
 }
 
 function conv1d(): Workload {
@@ -107,7 +108,13 @@ const sum = (values: readonly number[]): number => values.reduce((a, b) => a + b
 const median = (values: readonly number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1];
 
 await tf.ready();
-const figures = Object.entries({ convnet, "Conv1D stack": conv1d, transformer, decoder })
+const figures = Object.entries({
+  "convnet on 40 to 120 pixels": () => convnet(40),
+  "convnet on 200 to 280 pixels": () => convnet(200),
+  "Conv1D stack": conv1d,
+  transformer,
+  decoder,
+})
   .filter(([name]) => name.match(process.argv[2] ?? ""))
   .map(([name, build]) => {
     const { sizes, callAt } = build();

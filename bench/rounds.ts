@@ -1,6 +1,5 @@
 // Has the contenders take turns at each piece of work, so that a slow spell of the machine falls on all of them alike.
 
-import { setTimeout } from "node:timers/promises";
 import { measure } from "./contenders.ts";
 import type { Measurement, Work } from "./protocol.ts";
 import type { Contender, Row } from "./rows.ts";
@@ -10,7 +9,6 @@ const ROUNDS = 10;
 const START_ROUNDS = 5;
 /** V8 takes about this long to finish optimising, on a core that the work needs too. */
 const WARM_UP_SECONDS = 1.5;
-const REST_MS = 10;
 
 interface Entry {
   readonly contender: Contender;
@@ -54,8 +52,6 @@ export async function timeInRounds(rows: readonly Row[], seconds: number): Promi
     for (let round = 0; round < (isStart ? START_ROUNDS : ROUNDS); round++) {
       for (const entry of able) {
         const latest = await measure(entry.contender, { work: entry.work, keep, seconds: (share * seconds) / ROUNDS });
-        // The threads of some peers spin for a while after their work.
-        await setTimeout(REST_MS);
         const earlier = results.get(keyOf(entry))?.milliseconds ?? [];
         results.set(keyOf(entry), { ...latest, milliseconds: [...earlier, ...latest.milliseconds] });
       }
