@@ -25,7 +25,7 @@ export * as losses from "./losses/index.ts";
 export * as metrics from "./metrics/index.ts";
 export { type AnyModel, Model } from "./model.ts";
 export * as models from "./models.ts";
-export type { Operation, OperationArgument } from "./operations/definition.ts";
+export type { KerasOperation, OperationArgument } from "./operations/definition.ts";
 export { ops } from "./operations/keras-ops.ts";
 export * as optimizers from "./optimizers/index.ts";
 export * as random from "./random.ts";

@@ -15,17 +15,17 @@ import type { FloatDType, IntegerDType } from "../core/dtypes.ts";
 import { checkOptions } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { div } from "../ops/compose.ts";
-import { betaVariates, SeedGenerator as LayerSeeds, logGammaVariates, randomSeed } from "./layers/seed-generator.ts";
+import { betaVariates, LayerRandom, logGammaVariates, randomSeed } from "./layers/seed-generator.ts";
 import { sizeAt, sizesOf } from "./layers/sizes.ts";
 import { checkCount, uniqueName } from "./names.ts";
 import { checkFraction } from "./ranges.ts";
 
 /** Gives another seed for each draw, also inside a compiled step. */
 export class SeedGenerator {
-  readonly #seeds: LayerSeeds;
+  readonly #seeds: LayerRandom;
 
   constructor(seed?: number) {
-    this.#seeds = new LayerSeeds({ name: uniqueName("seed_generator"), dtype: "float32" }, seed);
+    this.#seeds = new LayerRandom({ name: uniqueName("seed_generator"), dtype: "float32" }, seed);
   }
 
   next(): Tensor<"int64"> {

@@ -1,6 +1,6 @@
 // Tracks the positions of `tf.random`'s sequences during `fit`, so that a backup can restore them.
 
-import { drawListeners, type Generator, programGenerators } from "../../ops/random/generators.ts";
+import { drawListeners, type PhiloxStream, programGenerators } from "../../ops/random/generators.ts";
 import { holdDrawScopes } from "../../ops/random/scopes.ts";
 import { currentSeeding, setSeed } from "./seeds.ts";
 
@@ -20,9 +20,9 @@ export interface SavedProgress {
   readonly sequences: readonly (readonly [name: string, positions: readonly Position[]])[];
 }
 
-const positionOf = ({ used, ordinal }: Generator): Position => ({ used: String(used), ordinal });
+const positionOf = ({ used, ordinal }: PhiloxStream): Position => ({ used: String(used), ordinal });
 
-function moveTo(generator: Generator, position: Position | undefined): void {
+function moveTo(generator: PhiloxStream, position: Position | undefined): void {
   if (position) [generator.used, generator.ordinal] = [BigInt(position.used), position.ordinal];
 }
 
@@ -33,7 +33,7 @@ export class RandomProgress {
   readonly run = currentSeeding().runCount++;
   readonly #seedingAtStart = currentSeeding();
   #seeding = this.#seedingAtStart;
-  readonly #drawn = new Map<string, Generator[]>();
+  readonly #drawn = new Map<string, PhiloxStream[]>();
   /** A sequence takes its restored position at its first draw, since its function may not have been traced yet. */
   #restored = new Map<string, readonly Position[]>();
 
@@ -49,7 +49,7 @@ export class RandomProgress {
     this.#restored.clear();
   }
 
-  readonly #note = (name: string, generator: Generator): void => {
+  readonly #note = (name: string, generator: PhiloxStream): void => {
     this.#followSeed();
     const known = this.#drawn.get(name) ?? [];
     if (known.includes(generator)) return;

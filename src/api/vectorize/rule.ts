@@ -20,21 +20,21 @@ export interface OperandInfo {
   readonly rank: number;
 }
 
-export interface Operand extends OperandInfo {
+export interface RowOperand extends OperandInfo {
   readonly tensor: Tensor;
 }
 
 /** Operands by the names of the op's inputs. Those of a list are in `RuleContext.operands`. */
-export type Operands<T = Operand> = Readonly<Record<string, T>>;
+export type RowOperands<T = RowOperand> = Readonly<Record<string, T>>;
 
 export interface RuleContext {
   /** The number of rows, as an int32 scalar. */
   readonly count: Tensor;
   readonly attrs: Attrs;
   /** All the operands, in order. */
-  readonly operands: readonly Operand[];
+  readonly operands: readonly RowOperand[];
   /** The operand with a leading axis, which repeats one that has none. */
-  stack(operand: Operand): Tensor;
+  stack(operand: RowOperand): Tensor;
   /** Runs the op with some inputs and attributes replaced. The other inputs that the rule `takes` are stacked. */
   call(inputs?: Readonly<Record<string, Tensor | readonly Tensor[]>>, attrs?: Attrs): Tensor[];
 }
@@ -44,9 +44,9 @@ export interface Rule {
   readonly takes: readonly string[];
   /** The results are the same for all rows, as shapes are. */
   readonly isShared?: boolean;
-  accepts?(operands: Operands<OperandInfo>, attrs: Attrs): boolean;
+  accepts?(operands: RowOperands<OperandInfo>, attrs: Attrs): boolean;
   /** Without this, the op runs as it is. `outputRank` is that of its first output, in one row. */
-  convert?(operands: Operands, context: RuleContext, outputRank: number): Tensor[];
+  convert?(operands: RowOperands, context: RuleContext, outputRank: number): Tensor[];
 }
 
 export type RuleTable = readonly (readonly [ops: readonly { readonly op: DefinedOp }[], rule: Rule])[];
@@ -68,7 +68,7 @@ export const shifted = (axes: Tensor): Tensor => add(axes, castLike(GreaterEqual
 export const shiftedAttr = (axis: unknown): number => ((axis as number) < 0 ? (axis as number) : (axis as number) + 1);
 
 /** Gives a stacked operand's rows at least this rank, so that they broadcast as they did alone. */
-export function aligned({ tensor, isStacked, rank }: Operand, wanted: number): Tensor {
+export function aligned({ tensor, isStacked, rank }: RowOperand, wanted: number): Tensor {
   let result = tensor;
   for (let left = isStacked ? wanted - rank : 0; left > 0; left--) result = ExpandDims({ input: result, dim: 1 });
   return result;

@@ -21,9 +21,9 @@ import { ARRAY_RULES } from "./array-rules.ts";
 import { PRODUCT_RULES } from "./product-rules.ts";
 import {
   aligned,
-  type Operand,
   type OperandInfo,
-  type Operands,
+  type RowOperand,
+  type RowOperands,
   type Rule,
   type RuleContext,
   repeated,
@@ -63,24 +63,26 @@ function methodOf(node: Operation, stacked: ReadonlySet<Tensor>): Method {
   const isTaken = op.flagsFor(op.inputs, attrs, rule.takes);
   if (inputs.some((input, i) => stacked.has(input) && !isTaken[i])) return "loop";
   const infos = inputs.map((input): OperandInfo => ({ isStacked: stacked.has(input), rank: input.rank }));
-  return rule.accepts?.(groupByName(op.inputs, attrs, infos) as Operands<OperandInfo>, attrs) === false ? "loop" : rule;
+  return rule.accepts?.(groupByName(op.inputs, attrs, infos) as RowOperands<OperandInfo>, attrs) === false
+    ? "loop"
+    : rule;
 }
 
-function applyRule({ op, attrs, outputs }: Operation, rule: Rule, operands: Operand[], count: Tensor): Tensor[] {
-  const stack = ({ tensor, isStacked }: Operand): Tensor => (isStacked ? tensor : repeated(tensor, count));
-  const named = groupByName(op.inputs, attrs, operands) as Operands<Operand | Operand[]>;
+function applyRule({ op, attrs, outputs }: Operation, rule: Rule, operands: RowOperand[], count: Tensor): Tensor[] {
+  const stack = ({ tensor, isStacked }: RowOperand): Tensor => (isStacked ? tensor : repeated(tensor, count));
+  const named = groupByName(op.inputs, attrs, operands) as RowOperands<RowOperand | RowOperand[]>;
   const call: RuleContext["call"] = (replaced = {}, changes = {}) => {
     const inputs = op.inputs.map(({ name }) => {
-      const take = rule.takes.includes(name) ? stack : ({ tensor }: Operand) => tensor;
+      const take = rule.takes.includes(name) ? stack : ({ tensor }: RowOperand) => tensor;
       const given = named[name];
       return [name, replaced[name] ?? (Array.isArray(given) ? given.map(take) : take(given))];
     });
     return dispatch(op, flattenByName(op.inputs, Object.fromEntries(inputs)), { ...attrs, ...changes });
   };
-  return rule.convert?.(named as Operands, { count, attrs, operands, stack, call }, outputs[0].rank) ?? call();
+  return rule.convert?.(named as RowOperands, { count, attrs, operands, stack, call }, outputs[0].rank) ?? call();
 }
 
-type Argument = Omit<Operand, "rank">;
+type Argument = Omit<RowOperand, "rank">;
 
 /** Calls `run` for each row, and stacks the results. */
 function loop(operands: readonly Argument[], count: Tensor, run: (inputs: Tensor[]) => Tensor[]): Tensor[] {
@@ -115,7 +117,7 @@ export function vectorize(fn: FunctionGraph, args: readonly Argument[], count: T
     return loop(given, count, (inputs) => replay(fn, inputs));
 
   const values = new Map<Tensor, Tensor>(fn.inputs.map((input, i) => [input, given[i].tensor]));
-  const operandOf = (symbol: Tensor): Operand => ({
+  const operandOf = (symbol: Tensor): RowOperand => ({
     tensor: values.get(symbol) as Tensor,
     isStacked: stacked.has(symbol),
     rank: symbol.partialShape?.length ?? 0,

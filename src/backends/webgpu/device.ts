@@ -15,14 +15,14 @@ const DISPATCHES_PER_SUBMISSION = 16;
 
 const RESTART = "Tensors that were only on the GPU are gone. Await tf.ready() to start a new device.";
 
-export interface Pipeline {
+export interface CompiledShader {
   readonly pipeline: GPUComputePipeline;
   readonly layout: GPUBindGroupLayout;
 }
 
 export class WebGpuContext {
   readonly raw: GPUDevice;
-  readonly #pipelines = new LruCache<string, Pipeline>(MAX_PIPELINES);
+  readonly #pipelines = new LruCache<string, CompiledShader>(MAX_PIPELINES);
   #encoder: GPUCommandEncoder | undefined;
   #pass: GPUComputePassEncoder | undefined;
   #dispatches = 0;
@@ -65,7 +65,7 @@ export class WebGpuContext {
   }
 
   /** The pipeline of a kernel that binds its uniforms, a target, and so many buffers to read. */
-  pipeline(code: string, readCount: number): Pipeline {
+  pipeline(code: string, readCount: number): CompiledShader {
     const known = this.#pipelines.get(code);
     if (known) return known;
     const types = ["uniform", "storage", ...indicesUpTo(readCount).map(() => "read-only-storage" as const)] as const;
@@ -119,7 +119,7 @@ export class WebGpuContext {
     [this.#encoder, this.#dispatches] = [undefined, 0];
   }
 
-  dispatch({ pipeline }: Pipeline, bindings: GPUBindGroup, workgroups: number): void {
+  dispatch({ pipeline }: CompiledShader, bindings: GPUBindGroup, workgroups: number): void {
     this.#pass ??= this.#commands().beginComputePass();
     this.#pass.setPipeline(pipeline);
     this.#pass.setBindGroup(0, bindings);

@@ -3,7 +3,7 @@
 import type { DType, TypedArray } from "../../core/dtypes.ts";
 import { timed } from "../../core/profiling.ts";
 import type { HostTensor } from "../../core/tensor.ts";
-import type { Pipeline } from "./device.ts";
+import type { CompiledShader } from "./device.ts";
 import { wordsOf } from "./kernels/shader.ts";
 import type { GpuAllocation, GpuMemory } from "./memory.ts";
 import { bytesOf, type GpuSchedule } from "./plan.ts";
@@ -53,7 +53,7 @@ export class Operands {
 const UNIFORM_ALIGNMENT = 64;
 
 interface Step {
-  readonly pipeline: Pipeline;
+  readonly pipeline: CompiledShader;
   readonly uniforms: GPUBufferBinding;
   /** The pool tends to give the same buffers in each run, and bind groups are costly to make. */
   last?: { readonly buffers: readonly GPUBuffer[]; readonly group: GPUBindGroup };

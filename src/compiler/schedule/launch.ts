@@ -52,7 +52,8 @@ export const unrollFor = (cost: number): number => (cost <= 12 ? 4 : cost <= 80 
  * chain of eager ops on 2 to 8 MB ran up to 1.3 times as fast on Zen 5.
  */
 export const isWorthStreaming = ({ count, dtype }: Value, { prefetches, caches }: Target, isCold: boolean): boolean =>
-  prefetches && exampleOf(count) * bytesOf(dtype) >= (isCold ? 2 * caches.level2 : (3 / 8) * caches.level3);
+  prefetches &&
+  exampleOf(count) * bytesOf(dtype) >= Math.min((3 / 8) * caches.level3, isCold ? 2 * caches.level2 : Infinity);
 
 /** Whether a sweep of dense runs of this length can store a result past the caches. */
 export function canStreamRuns(result: Value, run: Size, lanes: number, target: Target): boolean {

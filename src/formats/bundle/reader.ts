@@ -20,7 +20,7 @@ import {
 import { dtypeFromProto, shapeFromProto } from "../tensor-proto.ts";
 import { EXPECTED, parsing, refusePlaceholderFile } from "../wrong-file.ts";
 import { dataPath, indexPath } from "./names.ts";
-import { type Extent, Runs } from "./runs.ts";
+import { type ByteRange, Runs } from "./runs.ts";
 import {
   type Box,
   boxOf,
@@ -51,7 +51,7 @@ interface Part {
 /** How many bytes have been requested from each shard so far. */
 type Claims = Map<number, bigint>;
 
-const extentOf = ({ shardId, offset, size }: BundleEntryProto): Extent => ({
+const rangeOf = ({ shardId, offset, size }: BundleEntryProto): ByteRange => ({
   shardId,
   offset: Number(offset),
   size: Number(size),
@@ -109,7 +109,7 @@ export class BundleReader {
 
   /** Says that these tensors are about to be read, so that small neighbours can be read together. */
   expect(keys: readonly string[]): void {
-    this.#runs.expect(keys.filter((key) => this.has(key)).map((key) => extentOf(this.#entry(key))));
+    this.#runs.expect(keys.filter((key) => this.has(key)).map((key) => rangeOf(this.#entry(key))));
   }
 
   /** Reads a whole tensor, or a slice of it. Only the parts that overlap the slice are read. */
@@ -204,7 +204,7 @@ export class BundleReader {
 
   async #readPart(key: string, dtype: DType, { box, entry }: Part): Promise<HostTensor> {
     const file = await this.#shard(entry.shardId);
-    const bytes = await this.#runs.read(file, extentOf(entry));
+    const bytes = await this.#runs.read(file, rangeOf(entry));
     try {
       return decodeValue({ bytes, checksum: entry.crc32c }, dtype, box.sizes);
     } catch (cause) {

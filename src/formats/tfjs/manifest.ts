@@ -8,14 +8,14 @@ import { EXPECTED } from "../wrong-file.ts";
 
 const WEIGHT_DTYPES = ["float32", "int32", "bool", "string", "complex64"] as const;
 
-export type Quantization =
+export type WeightQuantization =
   { readonly dtype: "float16" } | { readonly dtype: "uint8" | "uint16"; readonly min: number; readonly scale: number };
 
 export interface WeightSpec {
   readonly name: string;
   readonly dtype: (typeof WEIGHT_DTYPES)[number];
   readonly shape: Shape;
-  readonly quantization?: Quantization;
+  readonly quantization?: WeightQuantization;
 }
 
 /** The weights lie end to end in the joined bytes of the shards, so one may span several. */
@@ -39,7 +39,7 @@ export function asText(value: unknown, what: string): string {
   throw dataLoss(`${what} must be a string.`);
 }
 
-function readQuantization(value: unknown, target: WeightSpec["dtype"]): Quantization {
+function readQuantization(value: unknown, target: WeightSpec["dtype"]): WeightQuantization {
   const { dtype, min, scale } = fieldsOf(value);
   if (dtype === "float16" && target === "float32") return { dtype };
   if ((dtype !== "uint8" && dtype !== "uint16") || (target !== "float32" && target !== "int32")) {

@@ -12,7 +12,7 @@ import { decoding } from "../damage.ts";
 import { viewOf } from "../data-view.ts";
 import { FETCH_AGAIN } from "../file-kinds.ts";
 import { EXPECTED, refusePlaceholderFile } from "../wrong-file.ts";
-import type { Quantization, WeightGroup, WeightSpec } from "./manifest.ts";
+import type { WeightGroup, WeightQuantization, WeightSpec } from "./manifest.ts";
 
 /** Each string has its length before it, as a uint32. */
 const LENGTH_BYTES = 4;
@@ -50,7 +50,7 @@ function takeStrings(cursor: Cursor, count: number): Uint8Array[] {
   return strings;
 }
 
-function dequantize(stored: HostTensor, quantization: Quantization, dtype: WeightSpec["dtype"]): HostTensor {
+function dequantize(stored: HostTensor, quantization: WeightQuantization, dtype: WeightSpec["dtype"]): HostTensor {
   const codes = numbersOf(stored);
   if (quantization.dtype === "float16") return fromNumbers(dtype, stored.dims, codes);
   const { min, scale } = quantization;

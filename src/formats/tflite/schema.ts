@@ -154,7 +154,7 @@ const lstm = { activation, cellClip: float32, projectionClip: float32 };
 const windows = { windowAxes: longs, collapsedAxes: longs, indexedAxes: longs, indexVectorAxis: int64 };
 const asymmetricInputs = bool;
 
-export type Activation = typeof activation.absent;
+export type FusedActivation = typeof activation.absent;
 
 /** The schema has two unions of options. Codes of the second are counted from here. */
 export const SECOND_UNION = 256;

@@ -10,21 +10,21 @@ import { AveragePooling2D, MaxPooling2D } from "../layers/pooling.ts";
 import { Cropping2D, ZeroPadding2D } from "../layers/spatial.ts";
 import type { Size2D } from "../layers/windows.ts";
 import {
-  type Architecture,
+  type ApplicationDefinition,
   activation,
   chain,
   channels,
   conv,
   join,
+  type NetworkStep,
   normalize,
   paddingFor,
   padForStride,
-  type Step,
   sum,
 } from "./parts.ts";
 
 const normalizedConv =
-  (filters: number, size: Size2D, options: Conv2DOptions, name?: string): Step =>
+  (filters: number, size: Size2D, options: Conv2DOptions, name?: string): NetworkStep =>
   (x) =>
     chain(
       x,
@@ -38,7 +38,7 @@ const normalizedConv =
  * `v` leaves out the padding, and `/` also halves the image. `max` halves it too, and `avg` smooths it.
  */
 const steps =
-  (text: string): Step =>
+  (text: string): NetworkStep =>
   (input) =>
     text
       .trim()
@@ -59,7 +59,7 @@ const steps =
 
 /** Joins the branches between bars. */
 const mixed =
-  (text: string, name?: string): Step =>
+  (text: string, name?: string): NetworkStep =>
   (x) =>
     join(
       text.split("|").map((branch) => steps(branch)(x)),
@@ -68,7 +68,7 @@ const mixed =
 
 const STEM = "32:3/ 32:3v 64:3 max 80v 192:3v max";
 
-export const inceptionV3: Architecture = {
+export const inceptionV3: ApplicationDefinition = {
   name: "inception_v3",
   size: 299,
   features(input) {
@@ -97,14 +97,14 @@ export const inceptionV3: Architecture = {
   },
 };
 
-const residuals = (kind: string, count: number, scale: number, branches: string): Step[] =>
+const residuals = (kind: string, count: number, scale: number, branches: string): NetworkStep[] =>
   indicesUpTo(count).map((i) => (x) => {
     const [name, isLast] = [`${kind}_${i + 1}`, kind === "block8" && i === count - 1];
     const branch = chain(x, mixed(branches, `${name}_mixed`), conv(channels(x), 1, `${name}_conv`, { useBias: true }));
     return chain(new CustomScaleLayer(isLast ? 1 : scale).apply([x, branch]), !isLast && activation(`${name}_ac`));
   });
 
-export const inceptionResNetV2: Architecture = {
+export const inceptionResNetV2: ApplicationDefinition = {
   name: "inception_resnet_v2",
   size: 299,
   features: (x) =>
@@ -127,12 +127,12 @@ const separable = (filters: number, size: number, name: string, strides = 1) =>
 /** The filters of each convolution in blocks 2 to 13. A block of two halves the image. */
 const XCEPTION_BLOCKS = [[128, 128], [256, 256], [728, 728], ...indicesUpTo(8).map(() => [728, 728, 728]), [728, 1024]];
 
-export const xception: Architecture = {
+export const xception: ApplicationDefinition = {
   name: "xception",
   size: 299,
   features(input) {
     const finish =
-      (name: string): Step =>
+      (name: string): NetworkStep =>
       (x) =>
         chain(x, normalize(`${name}_bn`), activation(`${name}_act`));
     const stem = chain(
@@ -243,7 +243,7 @@ export const nasNet = (
   depth: number,
   stemFilters: number,
   skipsReduction: boolean,
-): Architecture => ({
+): ApplicationDefinition => ({
   name,
   size,
   features(input) {

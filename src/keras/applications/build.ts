@@ -13,7 +13,7 @@ import { convNeXt, denseNet, resNet, vgg } from "./classic.ts";
 import { fetchPublished } from "./download.node.ts";
 
 import { efficientNet, efficientNetV2, mobileNet, mobileNetV2, mobileNetV3, V3_LARGE, V3_SMALL } from "./mobile.ts";
-import { type AnyOptions, type Architecture, chain, classifier, type Settings } from "./parts.ts";
+import { type AnyOptions, type ApplicationDefinition, chain, classifier, type Settings } from "./parts.ts";
 import { publishedWeights } from "./published.ts";
 
 const ARCHITECTURES = {
@@ -87,7 +87,7 @@ const COMMON_OPTIONS = [
 
 /** The model with its initial weights. `isPretrained` says that ImageNet's will replace them. */
 export function assemble(kind: string, options: AnyOptions, isPretrained: boolean): Functional {
-  const architecture: Architecture = lookUp(ARCHITECTURES, kind, "application");
+  const architecture: ApplicationDefinition = lookUp(ARCHITECTURES, kind, "application");
   checkOptions(kind, options, [...COMMON_OPTIONS, ...(architecture.options ?? [])]);
   const {
     includeTop = true,

@@ -12,7 +12,7 @@ import { ZeroPadding2D } from "../layers/spatial.ts";
 import { ops } from "../operations/keras-ops.ts";
 import { Sequential } from "../sequential.ts";
 import {
-  type Architecture,
+  type ApplicationDefinition,
   activation,
   chain,
   channels,
@@ -20,12 +20,12 @@ import {
   conv,
   imageNetNormalization,
   join,
+  type NetworkStep,
   normalize,
-  type Step,
   sum,
 } from "./parts.ts";
 
-export const vgg = (name: string, depths: readonly number[]): Architecture => ({
+export const vgg = (name: string, depths: readonly number[]): ApplicationDefinition => ({
   name,
   size: 224,
   features: (input) =>
@@ -46,7 +46,7 @@ export const vgg = (name: string, depths: readonly number[]): Architecture => ({
 
 const norm = (name: string) => normalize(name, { epsilon: 1.001e-5 });
 const normAndRelu =
-  (prefix: string): Step =>
+  (prefix: string): NetworkStep =>
   (x) =>
     chain(x, norm(`${prefix}bn`), activation(`${prefix}relu`));
 const unpadded = (filters: number, size: number, name: string, strides = 1, useBias = true) =>
@@ -90,7 +90,7 @@ function preactivatedBottleneck(
 }
 
 /** The first version halves the size at the start of a stage, and the second at its end. */
-export const resNet = (name: string, depths: readonly number[]): Architecture => ({
+export const resNet = (name: string, depths: readonly number[]): ApplicationDefinition => ({
   name,
   size: 224,
   features(input) {
@@ -119,7 +119,7 @@ export const resNet = (name: string, depths: readonly number[]): Architecture =>
   },
 });
 
-export const denseNet = (name: string, depths: readonly number[]): Architecture => ({
+export const denseNet = (name: string, depths: readonly number[]): ApplicationDefinition => ({
   name,
   size: 224,
   features(input) {
@@ -161,7 +161,7 @@ export const denseNet = (name: string, depths: readonly number[]): Architecture 
 
 const layerNorm = (name?: string) => new LayerNormalization({ name, epsilon: 1e-6 });
 
-export const convNeXt = (defaultName: string, thirdDepth: number, width: number): Architecture => ({
+export const convNeXt = (defaultName: string, thirdDepth: number, width: number): ApplicationDefinition => ({
   name: defaultName,
   size: 224,
   options: ["includePreprocessing"],

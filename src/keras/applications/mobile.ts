@@ -15,19 +15,19 @@ import { ZeroPadding2D } from "../layers/spatial.ts";
 import type { Size2D } from "../layers/windows.ts";
 import { ops } from "../operations/keras-ops.ts";
 import {
-  type Architecture,
+  type ApplicationDefinition,
   activation,
   chain,
   channels,
   classifier,
   conv,
   imageNetNormalization,
+  type NetworkStep,
   normalize,
   paddingFor,
   padForStride,
   roundChannels,
   type Settings,
-  type Step,
   sum,
 } from "./parts.ts";
 import { IMAGENET_DEVIATION } from "./preprocessing.ts";
@@ -37,7 +37,7 @@ const slowNorm = (name: string) => normalize(name, { momentum: 0.999 });
 const depthwise = (size: number, name: string, options: DepthwiseOptions<Size2D>) =>
   new DepthwiseConv2D(size, { name, useBias: false, ...options });
 
-export const mobileNet: Architecture = {
+export const mobileNet: ApplicationDefinition = {
   name: "mobilenet",
   size: 224,
   options: ["alpha", "depthMultiplier", "dropout"],
@@ -91,7 +91,7 @@ const V2_STAGES = [
   [320, 1, 1],
 ];
 
-export const mobileNetV2: Architecture = {
+export const mobileNetV2: ApplicationDefinition = {
   name: "mobilenetv2",
   size: 224,
   options: ["alpha"],
@@ -174,7 +174,7 @@ export const V3_LARGE: readonly V3Block[] = [
 const hardSwishOrRelu = (isHard: boolean) => (isHard ? activation(undefined, "hard_silu") : new ReLU());
 
 const squeezeAndExcite =
-  (name: string): Step =>
+  (name: string): NetworkStep =>
   (x) => {
     const scores = chain(
       x,
@@ -186,7 +186,7 @@ const squeezeAndExcite =
     return new Multiply({ name: `${name}_mul` }).apply([x, ops.multiply(chain(ops.add(scores, 3), relu6()), 1 / 6)]);
   };
 
-export const mobileNetV3 = (name: string, blocks: readonly V3Block[], lastFilters: number): Architecture => ({
+export const mobileNetV3 = (name: string, blocks: readonly V3Block[], lastFilters: number): ApplicationDefinition => ({
   name,
   size: 224,
   options: ["alpha", "minimalistic", "dropoutRate", "includePreprocessing"],
@@ -276,7 +276,7 @@ function efficientBody(
 ): KerasTensor {
   const norm = (name: string) => normalize(name, { momentum: isSecond ? 0.9 : 0.99 });
   const normAndSwish =
-    (prefix: string): Step =>
+    (prefix: string): NetworkStep =>
     (x) =>
       chain(x, norm(`${prefix}bn`), activation(`${prefix}activation`, "silu"));
   const round = (filters: number): number => roundChannels(filters * width, isSecond ? 0 : 0.9);
@@ -290,7 +290,7 @@ function efficientBody(
         channels(x) * expansion,
         j === 0 ? firstStrides : 1,
       ];
-      const excite: Step = (y) => {
+      const excite: NetworkStep = (y) => {
         const gains = chain(
           y,
           new GlobalAveragePooling2D({ name: `${name}se_squeeze` }),
@@ -301,7 +301,7 @@ function efficientBody(
         return new Multiply({ name: `${name}se_excite` }).apply([y, gains]);
       };
       const expand =
-        (kernel: number, step: number): Step =>
+        (kernel: number, step: number): NetworkStep =>
         (y) =>
           expansion === 1
             ? y
@@ -310,7 +310,8 @@ function efficientBody(
                 scaledConv(wide, kernel, `${name}expand_conv`, { strides: step }),
                 normAndSwish(`${name}expand_`),
               );
-      const project: Step = (y) => chain(y, scaledConv(filters, 1, `${name}project_conv`), norm(`${name}project_bn`));
+      const project: NetworkStep = (y) =>
+        chain(y, scaledConv(filters, 1, `${name}project_conv`), norm(`${name}project_bn`));
       const spatial = {
         depthwiseInitializer: fanOut(),
         ...(isSecond ? ({ strides, padding: "same" } as const) : paddingFor(strides)),
@@ -364,7 +365,7 @@ export const efficientNet = (
   depth: number,
   size: number,
   dropoutRate: number,
-): Architecture => ({
+): ApplicationDefinition => ({
   name,
   size,
   features(input, { isPretrained }) {
@@ -393,7 +394,7 @@ export const efficientNetV2 = (
   size: number,
   filters?: readonly number[],
   blocks = [1, 2, 2, 3, 5, 8],
-): Architecture => ({
+): ApplicationDefinition => ({
   name,
   size,
   options: ["includePreprocessing"],

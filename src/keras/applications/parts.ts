@@ -16,10 +16,10 @@ import type { Size2D } from "../layers/windows.ts";
 import type { MobileNetOptions, MobileNetV3Options } from "./index.ts";
 import { IMAGENET_DEVIATION, IMAGENET_MEAN } from "./preprocessing.ts";
 
-export type Step = (x: KerasTensor) => KerasTensor;
+export type NetworkStep = (x: KerasTensor) => KerasTensor;
 
 /** A layer or a step. A false value stands for none. */
-type Part = Step | { apply(x: KerasTensor): unknown; readonly built: boolean } | false;
+type Part = NetworkStep | { apply(x: KerasTensor): unknown; readonly built: boolean } | false;
 
 export const chain = (input: KerasTensor, ...parts: readonly Part[]): KerasTensor =>
   parts.reduce(
@@ -44,7 +44,7 @@ export interface Settings {
   readonly dropoutRate: number | undefined;
 }
 
-export interface Architecture {
+export interface ApplicationDefinition {
   /** The model's name, and the size of the images that it was trained on. */
   readonly name: string;
   readonly size: number;
@@ -71,7 +71,7 @@ export const conv = (filters: number, size: Size2D, name?: string, options: Conv
 
 /** Pads so that a window with a stride of 2 and no padding of its own halves the size. */
 export const padForStride =
-  (size: number, name: string): Step =>
+  (size: number, name: string): NetworkStep =>
   (x) => {
     const margins = [1, 2].map((axis): [number, number] => [
       (size >> 1) - Number(x.staticShape[axis] % 2 !== 1),

@@ -13,7 +13,7 @@ import { Layer } from "../layers/layer.ts";
 import { LinearLayer } from "../layers/linear.ts";
 import { type Factor, toRange } from "../layers/preprocessing/augmentation.ts";
 import { ImageLayer } from "../layers/preprocessing/images.ts";
-import { SeedGenerator } from "../layers/seed-generator.ts";
+import { LayerRandom } from "../layers/seed-generator.ts";
 import { channelsOf, sizeAt, withShape } from "../layers/sizes.ts";
 import { AxisLayout, type DataFormat, toInterpolation, toSizes } from "../layers/windows.ts";
 import { Mean as MeanMetric } from "../metrics/index.ts";
@@ -54,7 +54,7 @@ const randomResizing = (className: string, axis: 1 | 2) =>
     static override readonly className: string = className;
     static override readonly schema: Schema = { defaults: { factor: 0, interpolation: "bilinear", seed: null } };
     readonly #settings = settingsOf<{ factor: Factor; interpolation: string; seed: number }>(this);
-    readonly #random = new SeedGenerator(this, this.#settings.seed);
+    readonly #random = new LayerRandom(this, this.#settings.seed);
 
     protected transform(images: Tensor, training: boolean): Tensor {
       if (!training) return images;

@@ -18,7 +18,7 @@ import { lowerLogits } from "./activation.ts";
 import { allArguments } from "./arguments.ts";
 import { checkRate } from "./dropout.ts";
 import { type CallOptions, Layer, type LayerOptions } from "./layer.ts";
-import { type LayerSeedOptions, SeedGenerator } from "./seed-generator.ts";
+import { LayerRandom, type LayerSeedOptions } from "./seed-generator.ts";
 import { channelsOf, sizeAt } from "./sizes.ts";
 
 type Mask = Tensor<"bool">;
@@ -56,12 +56,12 @@ export abstract class BaseAttention extends Layer<readonly Tensor[], Tensor, Att
   /** With `useScale`, it exists once the layer is built. */
   scale: Variable | undefined;
   readonly #dropout: number;
-  readonly #random: SeedGenerator | undefined;
+  readonly #random: LayerRandom | undefined;
 
   constructor(options: AdditiveAttentionOptions = {}) {
     super(allArguments(options));
     this.#dropout = checkRate(options.dropout ?? 0, `${classNameOf(new.target)}: dropout`);
-    this.#random = this.#dropout > 0 ? new SeedGenerator(this, options.seed) : undefined;
+    this.#random = this.#dropout > 0 ? new LayerRandom(this, options.seed) : undefined;
   }
 
   /** The logits, of shape `[batch, queries, keys]`. */

@@ -11,7 +11,7 @@ import { checkNumber } from "../builtin/checks.ts";
 import { classNameOf, type KerasConfig, type Schema } from "../serialization.ts";
 import { allArguments } from "./arguments.ts";
 import { type CallOptions, Layer, type LayerOptions } from "./layer.ts";
-import { type LayerSeedOptions, SeedGenerator } from "./seed-generator.ts";
+import { LayerRandom, type LayerSeedOptions } from "./seed-generator.ts";
 import { sizeAt } from "./sizes.ts";
 import { AxisLayout, type DataFormatOptions, type SpatialRank } from "./windows.ts";
 
@@ -42,13 +42,13 @@ export class Dropout extends Layer {
   override supportsMasking = true;
   readonly rate: number;
   readonly #noiseShape: DropoutLayerOptions["noiseShape"];
-  readonly #random: SeedGenerator;
+  readonly #random: LayerRandom;
 
   constructor(rate: number, options: DropoutLayerOptions = {}) {
     super(allArguments(options, { rate }));
     this.rate = checkRate(rate, `${classNameOf(new.target)}: rate`);
     this.#noiseShape = options.noiseShape;
-    this.#random = new SeedGenerator(this, options.seed);
+    this.#random = new LayerRandom(this, options.seed);
   }
 
   /** @internal Computes the output from the dropout mask. */
@@ -145,12 +145,12 @@ export class GaussianNoise extends Layer {
   static override readonly schema: Schema = { positional: ["stddev"], defaults: { seed: null } };
   override supportsMasking = true;
   readonly stddev: number;
-  readonly #random: SeedGenerator;
+  readonly #random: LayerRandom;
 
   constructor(stddev: number, options: NoiseOptions = {}) {
     super(allArguments(options, { stddev }));
     this.stddev = checkNumber(stddev, "GaussianNoise: stddev", 0);
-    this.#random = new SeedGenerator(this, options.seed);
+    this.#random = new LayerRandom(this, options.seed);
   }
 
   protected call(input: Tensor, { training }: CallOptions): Tensor {
@@ -165,12 +165,12 @@ export class GaussianDropout extends Layer {
   static override readonly schema: Schema = { positional: ["rate"], defaults: { seed: null } };
   override supportsMasking = true;
   readonly rate: number;
-  readonly #random: SeedGenerator;
+  readonly #random: LayerRandom;
 
   constructor(rate: number, options: NoiseOptions = {}) {
     super(allArguments(options, { rate }));
     this.rate = checkRate(rate, "GaussianDropout: rate");
-    this.#random = new SeedGenerator(this, options.seed);
+    this.#random = new LayerRandom(this, options.seed);
   }
 
   protected call(input: Tensor, { training }: CallOptions): Tensor {

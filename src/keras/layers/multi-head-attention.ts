@@ -19,7 +19,7 @@ import type { NamedLayers } from "./base-layer.ts";
 import { EinsumDense } from "./dense.ts";
 import { checkRate } from "./dropout.ts";
 import { Layer, type LayerOptions } from "./layer.ts";
-import { type LayerSeedOptions, SeedGenerator } from "./seed-generator.ts";
+import { LayerRandom, type LayerSeedOptions } from "./seed-generator.ts";
 import { channelsOf, sizesOf, sortedAxes } from "./sizes.ts";
 
 /** The options of `MultiHeadAttention`. Kernels start as `glorot_uniform` by default, and biases as `zeros`. */
@@ -98,7 +98,7 @@ abstract class ProjectedAttention extends Layer<Tensor, Tensor, MultiHeadAttenti
   valueDense!: EinsumDense;
   outputDense!: EinsumDense;
   readonly #dropout: number;
-  readonly #random: SeedGenerator | undefined;
+  readonly #random: LayerRandom | undefined;
 
   /** @internal */
   constructor(numHeads: number, keyDim: number, numKeyValueHeads: number, options: MultiHeadAttentionOptions) {
@@ -112,7 +112,7 @@ abstract class ProjectedAttention extends Layer<Tensor, Tensor, MultiHeadAttenti
     this.valueDim = checkCount(options.valueDim ?? keyDim, `${name}: valueDim`);
     checkCount(options.slidingWindow ?? 1, `${name}: slidingWindow`);
     this.#dropout = checkRate(options.dropout ?? 0, `${name}: dropout`);
-    this.#random = this.#dropout > 0 ? new SeedGenerator(this, options.seed) : undefined;
+    this.#random = this.#dropout > 0 ? new LayerRandom(this, options.seed) : undefined;
   }
 
   /** Creates a dense layer that keeps the first `kept` axes, and maps the next `inputs` axes to axes of these sizes. */

@@ -4,17 +4,17 @@ import type { Variable } from "../../ops/state/variable.ts";
 import type { KerasConfig } from "../serialization.ts";
 import { isBuiltInCall } from "./call-options.ts";
 import { Layer, type WeightOptions } from "./layer.ts";
-import { type Quantization, quantizationShownBy, withQuantization } from "./quantization.ts";
+import { type LayerQuantization, quantizationShownBy, withQuantization } from "./quantization.ts";
 import { type KernelLayout, QuantizedWeight, type WeightLayout } from "./quantized-weight.ts";
 
 /** A layer whose main weight may be held in 8 or 4 bits. */
 export abstract class QuantizableLayer extends Layer {
-  #quantization: Quantization | undefined;
+  #quantization: LayerQuantization | undefined;
   #layout: WeightLayout | undefined;
   #quantized: QuantizedWeight | undefined;
 
   /** @internal */
-  get quantization(): Quantization | undefined {
+  get quantization(): LayerQuantization | undefined {
     return this.#quantization;
   }
 
@@ -34,7 +34,7 @@ export abstract class QuantizableLayer extends Layer {
     return this.#quantization ? this.#addQuantized(this.#quantization) : this.addWeight(options);
   }
 
-  #addQuantized(quantization: Quantization): Variable {
+  #addQuantized(quantization: LayerQuantization): Variable {
     if (!this.#layout) throw unimplemented(`${this.name} cannot have quantized weights.`);
     this.#quantized = new QuantizedWeight(quantization, this.#layout, this.dtype, (name, shape, dtype) =>
       this.addWeight({ name, shape, dtype, trainable: false, initializer: "zeros" }),
@@ -48,7 +48,7 @@ export abstract class QuantizableLayer extends Layer {
   }
 
   /** @internal Sets how the layer will be built, or else replaces its floats. */
-  useQuantization(quantization: Quantization, keepsValues = true): void {
+  useQuantization(quantization: LayerQuantization, keepsValues = true): void {
     this.#quantization = quantization;
     if (!this.built) return;
     const name = this.#layout?.name as WeightLayout["name"];

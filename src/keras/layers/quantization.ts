@@ -15,7 +15,7 @@ export interface QuantizeOptions {
   readonly blockSize?: number | null;
 }
 
-export interface Quantization {
+export interface LayerQuantization {
   readonly mode: QuantizationMode;
   readonly blockSize?: number;
   /** Whether each example's inputs are rounded to int8 too, so that integers are multiplied. */
@@ -24,7 +24,7 @@ export interface Quantization {
 
 const DEFAULT_BLOCK_SIZE = 128;
 
-export function chooseQuantization(mode: QuantizationMode, options: QuantizeOptions): Quantization {
+export function chooseQuantization(mode: QuantizationMode, options: QuantizeOptions): LayerQuantization {
   checkOptions("quantize", options, ["blockSize"]);
   if (mode !== "int8" && mode !== "int4")
     throw invalidArgument(`quantize: the mode must be "int8" or "int4", but is ${describeValue(mode)}.`);
@@ -37,7 +37,7 @@ export function chooseQuantization(mode: QuantizationMode, options: QuantizeOpti
 }
 
 /** Takes the quantisation out of a layer's config, which keeps the dtype that the layer had before. */
-export function splitQuantization(config: KerasConfig): [Quantization | undefined, KerasConfig] {
+export function splitQuantization(config: KerasConfig): [LayerQuantization | undefined, KerasConfig] {
   const [, policy, dtype] = /^(.+)_from_(.+)$/.exec(String(config.dtype)) ?? [];
   if (!policy) return [undefined, config];
   const [, mode, block = "-1"] = /^(int8|int4)(?:\/(-?\d+))?$/.exec(policy) ?? [];
@@ -57,7 +57,10 @@ export function splitQuantization(config: KerasConfig): [Quantization | undefine
 }
 
 /** The inverse of `splitQuantization`. */
-export function withQuantization(config: KerasConfig, { mode, blockSize, quantizesInputs }: Quantization): KerasConfig {
+export function withQuantization(
+  config: KerasConfig,
+  { mode, blockSize, quantizesInputs }: LayerQuantization,
+): KerasConfig {
   const dtype = `${mode === "int8" ? mode : `int4/${blockSize ?? -1}`}_from_${config.dtype}`;
   if (mode === "int4" || quantizesInputs) return { ...config, dtype };
   const weightsOnly = { weight_quantizer: null, activation_quantizer: null };
@@ -66,7 +69,7 @@ export function withQuantization(config: KerasConfig, { mode, blockSize, quantiz
 }
 
 /** For a layer inside another, which has no config of its own: the quantisation that its values in a file show. */
-export function quantizationShownBy(values: readonly Tensor[], floatShape: Shape): Quantization | undefined {
+export function quantizationShownBy(values: readonly Tensor[], floatShape: Shape): LayerQuantization | undefined {
   if (values[0]?.dtype !== "int8") return undefined;
   const hasBlocks = values.length > 2 && values[values.length - 2].dtype === "int8";
   if (!hasBlocks)

@@ -15,7 +15,7 @@ import type { Tensor } from "../../core/tensor.ts";
 import { Slice } from "../../ops/array/slices.ts";
 import { add, div, mul, neg, reshape, sub } from "../../ops/compose.ts";
 import type { Variable } from "../../ops/state/variable.ts";
-import type { Quantization } from "./quantization.ts";
+import type { LayerQuantization } from "./quantization.ts";
 
 /** Keras's `epsilon`, which keeps a scale finite where all values are zero. */
 const EPSILON = 1e-7;
@@ -93,7 +93,7 @@ const countUp = (count: number, divisor: number): number[] => indicesUpTo(count)
 export class QuantizedWeight {
   /** The integers and their scales; with blocks, also the zero points and the block of each row. */
   readonly variables: readonly Variable[];
-  readonly #quantization: Quantization;
+  readonly #quantization: LayerQuantization;
   readonly #layout: WeightLayout;
   readonly #dtype: FloatDType;
   readonly #sharedAxes: number[];
@@ -101,7 +101,7 @@ export class QuantizedWeight {
   readonly #matrixShape: Shape;
 
   constructor(
-    quantization: Quantization,
+    quantization: LayerQuantization,
     layout: WeightLayout,
     dtype: FloatDType,
     addWeight: (name: string, shape: Shape, dtype: DType) => Variable,

@@ -78,7 +78,7 @@ export function betaVariates(
   return sigmoid(sub(logGammaVariates(shape, alpha, first, dtype), logGammaVariates(shape, beta, second, dtype)));
 }
 
-export class SeedGenerator {
+export class LayerRandom {
   /** A seed and a count of draws. As a variable, it advances inside a compiled step too. */
   readonly #state: Variable<"int64">;
   readonly #dtype: FloatDType;

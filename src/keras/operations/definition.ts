@@ -194,14 +194,14 @@ type Arguments<Texts extends unknown[], Other> = [
 ];
 
 /** A function of `keras.ops`. It takes Python's arguments in order, and the optional ones also in a last object. */
-export interface Operation<Signature extends string, Result> {
+export interface KerasOperation<Signature extends string, Result> {
   (...args: Arguments<ParameterTexts<Signature>, never>): Result;
   (...args: Arguments<ParameterTexts<Signature>, KerasTensor>): KerasTensorsOf<Result>;
 }
 
 export type Operations<Table> = {
   readonly [Name in keyof Table]: Table[Name] extends Definition<infer Signature, infer Result>
-    ? Operation<Signature, Result>
+    ? KerasOperation<Signature, Result>
     : never;
 };
 

@@ -3,7 +3,7 @@
 import type { DType } from "../../core/dtypes.ts";
 import { unimplemented } from "../../core/errors.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import type { Activation } from "../../formats/tflite/schema.ts";
+import type { FusedActivation } from "../../formats/tflite/schema.ts";
 import { Bitcast } from "../../ops/array/identities.ts";
 import { add, div, mul, neg, sub, sum } from "../../ops/compose.ts";
 import { Abs } from "../../ops/math/arithmetic.ts";
@@ -26,7 +26,7 @@ import {
   roundAway,
   scaleOf,
 } from "./quantization.ts";
-import { ACTIVATION_RANGES, activate, type Site } from "./site.ts";
+import { ACTIVATION_RANGES, activate, type OperatorSite } from "./site.ts";
 
 /** A bilinear map whose result has the weights' output channels as its last axis. */
 export interface Product {
@@ -84,7 +84,7 @@ function channelScales(
 
 /** The product of real numbers with an input of the operator. If that is int8, the numbers are quantised to match. */
 export function realProduct(
-  site: Site,
+  site: OperatorSite,
   x: Tensor,
   weightsIndex: number,
   product: Product,
@@ -110,18 +110,18 @@ export function realProduct(
   return mul(mul(cast(sums, "float32"), scales), perChannel(channelScales(info, product), "float32"));
 }
 
-export interface Layer {
+export interface LinearOperator {
   /** The indices of the operator's inputs. By default they are 0, 1 and 2. */
   readonly indices?: { readonly input: number; readonly weights: number; readonly bias: number };
   /** The input as it is stored, if it has been reshaped or padded. */
   readonly input?: Tensor;
-  readonly activation?: Activation;
+  readonly activation?: FusedActivation;
   /** Whether XNNPACK lacks the layer, so that TFLite scales its sums in fixed point. */
   readonly isFixedPoint?: boolean;
 }
 
 /** A product, a bias and an activation. */
-export function linear(site: Site, product: Product, layer: Layer = {}): Tensor {
+export function linear(site: OperatorSite, product: Product, layer: LinearOperator = {}): Tensor {
   const { indices = { input: 0, weights: 1, bias: 2 }, activation = "NONE", input = site.input(indices.input) } = layer;
   const [inputInfo, weightsInfo, { output }] = [site.info(indices.input), site.info(indices.weights), site];
   const bias =

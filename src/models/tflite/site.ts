@@ -4,7 +4,7 @@ import { callOp, type Op } from "../../core/dispatch.ts";
 import { dataLoss } from "../../core/errors.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { LiteOperator, LiteSubgraph, LiteTensor } from "../../formats/tflite/file.ts";
-import type { Activation, Options, OptionsName } from "../../formats/tflite/schema.ts";
+import type { FusedActivation, Options, OptionsName } from "../../formats/tflite/schema.ts";
 import { Shape } from "../../ops/array/shapes.ts";
 import { GatherV2 } from "../../ops/indexing/gather.ts";
 import { Less } from "../../ops/math/comparison.ts";
@@ -25,7 +25,7 @@ export interface Surroundings {
 }
 
 /** One use of an operator. */
-export class Site {
+export class OperatorSite {
   readonly operator: LiteOperator;
   readonly surroundings: Surroundings;
   readonly #values: readonly (Tensor | undefined)[];
@@ -83,10 +83,10 @@ export class Site {
 }
 
 /** Dispatches the ops that compute an operator's outputs. A float32 result is quantised if its output is. */
-export type Translation = (site: Site) => Tensor | readonly Tensor[];
+export type Translation = (site: OperatorSite) => Tensor | readonly Tensor[];
 export type OperatorTable = Readonly<Record<string, Translation>>;
 
-type Attributes = OptionsName | ((site: Site) => Readonly<Record<string, unknown>>);
+type Attributes = OptionsName | ((site: OperatorSite) => Readonly<Record<string, unknown>>);
 
 const calling =
   (side: "inputs" | "reals") =>
@@ -100,14 +100,14 @@ export const onStored = calling("inputs");
 export const onReals = calling("reals");
 
 /** The activations that only clamp, and so merge with the clamp of a quantised result. */
-export const ACTIVATION_RANGES: Partial<Record<Activation, Range>> = {
+export const ACTIVATION_RANGES: Partial<Record<FusedActivation, Range>> = {
   NONE: UNBOUNDED,
   RELU: [0, Infinity],
   RELU_N1_TO_1: [-1, 1],
   RELU6: [0, 6],
 };
 
-const ACTIVATIONS: Record<Activation, (x: Tensor) => Tensor> = {
+const ACTIVATIONS: Record<FusedActivation, (x: Tensor) => Tensor> = {
   NONE: (x) => x,
   RELU: (features) => Relu({ features }),
   RELU_N1_TO_1: (x) => clamp(x, [-1, 1]),
@@ -116,7 +116,7 @@ const ACTIVATIONS: Record<Activation, (x: Tensor) => Tensor> = {
   SIGN_BIT: (x) => cast(Less({ x, y: 0 }), x.dtype),
 };
 
-export const activate = (x: Tensor, activation: Activation): Tensor => ACTIVATIONS[activation](x);
+export const activate = (x: Tensor, activation: FusedActivation): Tensor => ACTIVATIONS[activation](x);
 
 /** The sizes of these axes, as int32. They are constants once the shapes of a call are known. */
 export const sizesOf = (input: Tensor, axes: number | readonly number[]): Tensor =>

@@ -21,7 +21,7 @@ import { Identity } from "../../ops/basic.ts";
 import { AssignVariableOp, ReadVariableOp, VarHandleOp } from "../../ops/state/variables.ts";
 import { translationOf } from "./operators/index.ts";
 import { isQuantized, quantize, zeroPointOf } from "./quantization.ts";
-import { Site, type Surroundings, type Translation } from "./site.ts";
+import { OperatorSite, type Surroundings, type Translation } from "./site.ts";
 
 /** Each call of a subgraph is translated anew, so nested calls could otherwise take exponential time. */
 const MAX_OPERATORS = 2 ** 20;
@@ -144,7 +144,7 @@ export class Translator implements Surroundings {
     // The prefix shows in the errors of a run, and leaves the file's own names to the file's tensors.
     graph.scope = { ...scope, prefix: `${label}/` };
     const inputs = operator.inputs.map((input) => input && this.#valueOf(input, values));
-    const results = [(translationOf(operator) as Translation)(new Site(operator, inputs, this))].flat();
+    const results = [(translationOf(operator) as Translation)(new OperatorSite(operator, inputs, this))].flat();
     if (results.length < operator.outputs.length)
       throw dataLoss(`it gives ${results.length} outputs, not ${operator.outputs.length}.`);
     const outputs = operator.outputs.map((output, i) => tracer.adopt(asDeclared(results[i], output)));

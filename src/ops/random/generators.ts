@@ -13,7 +13,7 @@ export interface Seeds {
 }
 
 /** The position in one sequence. */
-export interface Generator {
+export interface PhiloxStream {
   /** How many blocks of four words have been used. */
   used: bigint;
   /** For an op without seeds, under a global seed: its number among such ops, in the order of their first draws. */
@@ -27,14 +27,14 @@ class Generators {
   readonly globalSeed: bigint | undefined;
   unseededCount = 0;
   /** Entries are never removed. The map grows only with the op seeds that the program itself specifies. */
-  readonly #byAttributes = new Map<string, Generator>();
-  readonly #bySequence = new WeakMap<Resources, WeakMap<object, Generator>>();
+  readonly #byAttributes = new Map<string, PhiloxStream>();
+  readonly #bySequence = new WeakMap<Resources, WeakMap<object, PhiloxStream>>();
 
   constructor(globalSeed?: bigint) {
     this.globalSeed = globalSeed;
   }
 
-  find(op: string, attrs: Seeds, { node, resources }: Site): { generator: Generator; name?: string } {
+  find(op: string, attrs: Seeds, { node, resources }: Site): { generator: PhiloxStream; name?: string } {
     const sequence = sequenceOfCall.get(attrs);
     if (!sequence && !node) {
       const name = `${op} ${Object.entries(attrs).sort()}`;
@@ -42,14 +42,14 @@ class Generators {
       this.#byAttributes.set(name, generator);
       return { generator, name };
     }
-    const own = this.#bySequence.get(resources) ?? new WeakMap<object, Generator>();
+    const own = this.#bySequence.get(resources) ?? new WeakMap<object, PhiloxStream>();
     const generator = own.get(sequence ?? attrs) ?? { used: 0n };
     this.#bySequence.set(resources, own.set(sequence ?? attrs, generator));
     return { generator, name: sequence ? sequence.name : node?.name };
   }
 
   /** Seeds of (0, 0) mean that none were given. */
-  seedsOf(generator: Generator, given: Seeds): Seeds {
+  seedsOf(generator: PhiloxStream, given: Seeds): Seeds {
     if (given.seed !== 0n || given.seed2 !== 0n) return given;
     if (this.globalSeed !== undefined) {
       generator.ordinal ??= ++this.unseededCount;
@@ -83,7 +83,7 @@ function generatorsIn(scope: DrawScope): Generators {
 }
 
 /** Each listener is called with the generator of a named sequence before a draw from it, outside draw scopes. */
-export const drawListeners = new Set<(name: string, generator: Generator) => void>();
+export const drawListeners = new Set<(name: string, generator: PhiloxStream) => void>();
 
 /** Reserves the next `blocks` of an op's sequence. Eager calls share a sequence when all their attributes are equal. */
 export function reserve(op: string, attrs: Seeds, site: Site, blocks: number): KeyCounter {

@@ -11,7 +11,7 @@ import type { Tensor } from "../../../core/tensor.ts";
 import { add, mul, sub } from "../../../ops/compose.ts";
 import { checkChoice } from "../../builtin/checks.ts";
 import { type Schema, settingsOf } from "../../serialization.ts";
-import { type LayerSeedOptions, SeedGenerator } from "../seed-generator.ts";
+import { LayerRandom, type LayerSeedOptions } from "../seed-generator.ts";
 import { type DynamicSize, sizeAt, withShape } from "../sizes.ts";
 import {
   centerCrop,
@@ -39,12 +39,12 @@ export function toRange(factor: Factor, name: string): readonly [number, number]
 export abstract class Augmentation extends ImageLayer {
   /** @internal */
   static override readonly schema: Schema = { defaults: { seed: null } };
-  readonly #random: SeedGenerator;
+  readonly #random: LayerRandom;
 
   /** @internal */
   constructor(options: AugmentationOptions, positional?: object) {
     super(options, positional);
-    this.#random = new SeedGenerator(this, options.seed);
+    this.#random = new LayerRandom(this, options.seed);
   }
 
   /** A uniform number for each image, in a shape that broadcasts against the batch. */
@@ -90,12 +90,12 @@ export class RandomCrop extends ImageLayer {
   /** @internal */
   static override readonly schema: Schema = { positional: ["height", "width"], defaults: { seed: null } };
   readonly #extent: ImageSize;
-  readonly #random: SeedGenerator;
+  readonly #random: LayerRandom;
 
   constructor(height: number, width: number, options: AugmentationOptions = {}) {
     super(options, { height, width });
     this.#extent = checkExtent("RandomCrop", height, width);
-    this.#random = new SeedGenerator(this, options.seed);
+    this.#random = new LayerRandom(this, options.seed);
   }
 
   protected transform(images: Tensor, training: boolean): Tensor {

@@ -53,7 +53,7 @@ import { type KerasConfig, type Schema, settingsOf } from "../../serialization.t
 import { isDescribing } from "../../symbolic.ts";
 import { EPSILON } from "../../targets.ts";
 import type { Layer } from "../layer.ts";
-import { SeedGenerator } from "../seed-generator.ts";
+import { LayerRandom } from "../seed-generator.ts";
 import { sizeAt, sizesOf, withShape } from "../sizes.ts";
 import { toSizes } from "../windows.ts";
 import { type AugmentationOptions, type Factor, RandomBrightness, RandomContrast, toRange } from "./augmentation.ts";
@@ -65,7 +65,7 @@ type Interval = readonly [number, number];
 
 /** What an effect draws from. The order of the draws is Keras's, so that a seed gives the same images. */
 interface Chance {
-  readonly random: SeedGenerator;
+  readonly random: LayerRandom;
   /** A uniform number for each image, in a shape that broadcasts against the batch. */
   draw(range: Interval): Tensor;
   /** The layers that a composite effect applies. */
@@ -98,7 +98,7 @@ function effectLayer<Options extends object, Positional extends unknown[] = []>(
     static override readonly schema: Schema = { positional, defaults: { seed: undefined, ...defaults } };
     readonly parts: readonly Layer[];
     readonly #settings: Required<Ranged<Options>>;
-    readonly #random: SeedGenerator;
+    readonly #random: LayerRandom;
 
     constructor(...args: unknown[]) {
       const options = (args[positional.length] ?? {}) as AugmentationOptions;
@@ -111,7 +111,7 @@ function effectLayer<Options extends object, Positional extends unknown[] = []>(
         return [key, ends.map((end) => checkNumber(end, `${className}: ${key}`, least, least === 1 ? 8 : 1))];
       });
       this.#settings = { ...given, ...Object.fromEntries(ranges) };
-      this.#random = new SeedGenerator(this, options.seed);
+      this.#random = new LayerRandom(this, options.seed);
       this.parts = effect.parts?.(this.#settings) ?? [];
     }
 

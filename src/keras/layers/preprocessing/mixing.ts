@@ -14,7 +14,7 @@ import { checkPositive } from "../../ranges.ts";
 import type { Schema } from "../../serialization.ts";
 import { allArguments } from "../arguments.ts";
 import { type CallOptions, Layer, type LayerOptions } from "../layer.ts";
-import { SeedGenerator } from "../seed-generator.ts";
+import { LayerRandom } from "../seed-generator.ts";
 import { sizeAt, withShape } from "../sizes.ts";
 import { AxisLayout } from "../windows.ts";
 import { type AugmentationOptions, type Factor, toRange } from "./augmentation.ts";
@@ -27,13 +27,13 @@ export type LabelledImages = { readonly images: Tensor; readonly labels: Tensor 
 abstract class Mixing<Batch extends Tensor | LabelledImages> extends Layer<Batch, Batch> {
   /** @internal */
   static override readonly schema: Schema = { defaults: { dataFormat: "channels_last", seed: null } };
-  readonly #random: SeedGenerator;
+  readonly #random: LayerRandom;
   readonly #layout: AxisLayout;
 
   /** @internal */
   constructor(options: AugmentationOptions) {
     super(allArguments(options));
-    this.#random = new SeedGenerator(this, options.seed);
+    this.#random = new LayerRandom(this, options.seed);
     this.#layout = new AxisLayout(2, options.dataFormat);
   }
 
@@ -41,7 +41,7 @@ abstract class Mixing<Batch extends Tensor | LabelledImages> extends Layer<Batch
   protected abstract mix(
     images: Tensor,
     others: Tensor,
-    random: SeedGenerator,
+    random: LayerRandom,
     each: Tensor,
   ): [images: Tensor, share: Tensor];
 
@@ -78,7 +78,7 @@ export class MixUp<Batch extends Tensor | LabelledImages = LabelledImages> exten
   }
 
   /** @internal */
-  protected mix(images: Tensor, others: Tensor, random: SeedGenerator, each: Tensor): [Tensor, Tensor] {
+  protected mix(images: Tensor, others: Tensor, random: LayerRandom, each: Tensor): [Tensor, Tensor] {
     const share = random.beta(each, this.alpha, this.alpha);
     return [add(mul(share, images), mul(sub(1, share), others)), share];
   }
@@ -97,7 +97,7 @@ export class CutMix<Batch extends Tensor | LabelledImages = LabelledImages> exte
   }
 
   /** @internal */
-  protected mix(images: Tensor, others: Tensor, random: SeedGenerator, each: Tensor): [Tensor, Tensor] {
+  protected mix(images: Tensor, others: Tensor, random: LayerRandom, each: Tensor): [Tensor, Tensor] {
     const alpha = add(random.uniform([], this.#range[0], this.#range[1]), 1e-6);
     const share = random.beta(each, alpha, alpha);
     const side = sqrt(sub(1, share));

@@ -16,7 +16,7 @@ import { activationFor } from "../activation.ts";
 import { allArguments, type WeightSettings, weightSettings } from "../arguments.ts";
 import { checkRate } from "../dropout.ts";
 import type { CallOptions, LayerOptions } from "../layer.ts";
-import { type LayerSeedOptions, SeedGenerator } from "../seed-generator.ts";
+import { LayerRandom, type LayerSeedOptions } from "../seed-generator.ts";
 import { channelsOf, type DynamicSize, sizeAt, withTrailingAxes } from "../sizes.ts";
 import { type CellInput, type CellOutput, type PreparedCell, RNNCell } from "./cell.ts";
 
@@ -90,7 +90,7 @@ export abstract class StandardCell extends RNNCell {
   readonly #gates: number;
   /** The shapes of one example's input and state. */
   #shapes: Shape[] = [];
-  readonly #random: SeedGenerator | undefined;
+  readonly #random: LayerRandom | undefined;
 
   /** @internal */
   constructor(gates: number, units: number, options: SimpleRNNCellOptions) {
@@ -100,7 +100,7 @@ export abstract class StandardCell extends RNNCell {
     this.activation = activationFor(settings.activation);
     this.#gates = gates;
     const rates = (["dropout", "recurrentDropout"] as const).map((key) => checkRate(settings[key], `${name}: ${key}`));
-    this.#random = rates.some(Boolean) ? new SeedGenerator(this, options.seed) : undefined;
+    this.#random = rates.some(Boolean) ? new LayerRandom(this, options.seed) : undefined;
   }
 
   /** @internal */

@@ -31,18 +31,18 @@ import { Select, SelectV2 } from "../../../ops/math/selection.ts";
 import { Range } from "../../../ops/math/sequences.ts";
 import { SparseToDense } from "../../../ops/sparse/dense.ts";
 import { cast, fromSteps, isQuantized, roundAway, scaleOf, zeroPointOf } from "../quantization.ts";
-import { activate, type OperatorTable, onStored, type Site, sizesOf } from "../site.ts";
+import { activate, type OperatorSite, type OperatorTable, onStored, sizesOf } from "../site.ts";
 
 /** Some files store an axis or a count as a vector of one. */
 const scalar = (x: Tensor): Tensor => reshape(x, []);
 
 /** What stands for zero in the output. */
-function zeroOf({ output }: Site): Tensor {
+function zeroOf({ output }: OperatorSite): Tensor {
   return isQuantized(output) ? fromValues(zeroPointOf(output), output.dtype) : blank(output.dtype, []);
 }
 
 /** An input of a concatenation, in the output's scale. */
-function inOutputScale(site: Site, index: number): Tensor {
+function inOutputScale(site: OperatorSite, index: number): Tensor {
   const [x, info, { output }] = [site.input(index), site.info(index), site];
   if (!isQuantized(info) || !isQuantized(output)) return x;
   if (scaleOf(info) === scaleOf(output) && zeroPointOf(info) === zeroPointOf(output)) return x;
@@ -50,7 +50,7 @@ function inOutputScale(site: Site, index: number): Tensor {
   return fromSteps(roundAway(add(mul(cast(x, "float32"), factor), -zeroPointOf(info) * factor)), output);
 }
 
-function pad(site: Site): Tensor {
+function pad(site: OperatorSite): Tensor {
   const constant_values = site.has(2) ? scalar(site.input(2)) : zeroOf(site);
   return PadV2({ input: site.input(0), paddings: site.input(1), constant_values });
 }

@@ -2,7 +2,7 @@
 
 import { unimplemented } from "../../../core/errors.ts";
 import type { Tensor } from "../../../core/tensor.ts";
-import type { Activation } from "../../../formats/tflite/schema.ts";
+import type { FusedActivation } from "../../../formats/tflite/schema.ts";
 import { add, mul, sub } from "../../../ops/compose.ts";
 import { Square } from "../../../ops/math/arithmetic.ts";
 import { Rsqrt, Sigmoid } from "../../../ops/math/exponential.ts";
@@ -21,7 +21,7 @@ import {
   roundingShift,
   scaleOf,
 } from "../quantization.ts";
-import { activate, type Site } from "../site.ts";
+import { activate, type OperatorSite } from "../site.ts";
 
 export interface Cell {
   /** The indices of the inputs that hold the states. The first state is also the output. */
@@ -32,19 +32,19 @@ export interface Cell {
 }
 
 interface CellOptions {
-  readonly activation: Activation;
+  readonly activation: FusedActivation;
   readonly asymmetricInputs: boolean;
 }
 
 const productsOf =
-  (site: Site, { asymmetricInputs }: CellOptions) =>
+  (site: OperatorSite, { asymmetricInputs }: CellOptions) =>
   (x: Tensor, weights: number): Tensor =>
     realProduct(site, x, weights, DENSE, !asymmetricInputs);
 
 const plus = (x: Tensor, y: Tensor | false | undefined): Tensor => (y ? add(x, y) : x);
 
 /** The weights, recurrent weights, bias and state are the inputs from `first` on. */
-export function simpleCell(site: Site, options: CellOptions, first: number, auxiliaryWeights = -1): Cell {
+export function simpleCell(site: OperatorSite, options: CellOptions, first: number, auxiliaryWeights = -1): Cell {
   const times = productsOf(site, options);
   return {
     states: [first + 3],
@@ -74,7 +74,7 @@ export interface LstmOptions extends CellOptions {
 type Gate = Readonly<Record<"weights" | "recurrent" | "peephole" | "bias" | "layerNorm" | "auxiliary", number>>;
 
 /** The forget, cell and output gates, and then the input gate, unless that is coupled to the forget gate. */
-function gatesOf(site: Site, { weights, layerNorms, auxiliaryWeights }: LstmLayout): Gate[] {
+function gatesOf(site: OperatorSite, { weights, layerNorms, auxiliaryWeights }: LstmLayout): Gate[] {
   return [1, 2, 3, 0]
     .map((gate) => ({
       weights: weights + gate,
@@ -98,7 +98,7 @@ function normalized(x: Tensor): Tensor {
   return mul(deviations, Rsqrt({ x: add(mean(Square({ x: deviations })), LAYER_NORM_EPSILON) }));
 }
 
-function floatLstmCell(site: Site, options: LstmOptions, layout: LstmLayout): Cell {
+function floatLstmCell(site: OperatorSite, options: LstmOptions, layout: LstmLayout): Cell {
   const [gates, times, projection] = [gatesOf(site, layout), productsOf(site, options), layout.weights + 15];
   return {
     states: [layout.states, layout.states + 1],
@@ -135,7 +135,7 @@ const GATE_BITS = 3;
 const GATE_SCALE = 2 ** (GATE_BITS - 15);
 
 /** The activations and weights are int8, and the gates and the cell are int16. */
-function integerLstmCell(site: Site, options: LstmOptions, layout: LstmLayout): Cell {
+function integerLstmCell(site: OperatorSite, options: LstmOptions, layout: LstmLayout): Cell {
   const [gates, projection] = [gatesOf(site, layout), layout.weights + 15];
   const { intermediates } = site.operator;
   if (site.info(0).dtype !== "int8" || intermediates.length !== 5 || site.has(gates[FORGET].layerNorm))
@@ -183,5 +183,5 @@ function integerLstmCell(site: Site, options: LstmOptions, layout: LstmLayout): 
   };
 }
 
-export const lstmCell = (site: Site, options: LstmOptions, layout: LstmLayout): Cell =>
+export const lstmCell = (site: OperatorSite, options: LstmOptions, layout: LstmLayout): Cell =>
   (isQuantized(site.info(0)) ? integerLstmCell : floatLstmCell)(site, options, layout);

@@ -11,10 +11,10 @@ import { LookupTableFindV2, LookupTableImportV2, LookupTableSizeV2 } from "../..
 import { HashTableV2 } from "../../../ops/lookup/creation.ts";
 import { Multinomial, RandomStandardNormal, RandomUniform } from "../../../ops/random/stateful.ts";
 import { AssignVariableOp, ReadVariableOp } from "../../../ops/state/variables.ts";
-import { type OperatorTable, onStored, type Site } from "../site.ts";
+import { type OperatorSite, type OperatorTable, onStored } from "../site.ts";
 
 /** The first input chooses, and the others are passed on. */
-function branch(site: Site, selector: Selector, subgraphs: readonly number[]): readonly Tensor[] {
+function branch(site: OperatorSite, selector: Selector, subgraphs: readonly number[]): readonly Tensor[] {
   const inputs = site.inputs.slice(1);
   return buildBranches(
     selector,
@@ -23,7 +23,7 @@ function branch(site: Site, selector: Selector, subgraphs: readonly number[]): r
 }
 
 /** A loop's values may change their shapes, whatever the file declares. So the body is traced until it fits its own results. */
-function loop(site: Site): Tensor[] {
+function loop(site: OperatorSite): Tensor[] {
   const { condSubgraph, bodySubgraph } = site.options("While");
   const { surroundings, inputs } = site;
   let parameters = inputs.map((input): TensorInfo => {
@@ -45,7 +45,7 @@ function loop(site: Site): Tensor[] {
   }
 }
 
-const randomAttrs = (site: Site) => ({ ...site.options("Random"), dtype: site.output.dtype });
+const randomAttrs = (site: OperatorSite) => ({ ...site.options("Random"), dtype: site.output.dtype });
 
 export const CONTROL_OPERATORS: OperatorTable = {
   ASSIGN_VARIABLE: onStored(AssignVariableOp),

@@ -19,12 +19,12 @@ import { ArgMax } from "../../../ops/reduction/positions.ts";
 import { Max } from "../../../ops/reduction/reduce.ts";
 import { AudioSpectrogram, Mfcc } from "../../../ops/signal/audio.ts";
 import { cast } from "../quantization.ts";
-import { type OperatorTable, onReals, type Site, sizesOf } from "../site.ts";
+import { type OperatorSite, type OperatorTable, onReals, sizesOf } from "../site.ts";
 import { detectionPostProcess } from "./detection.ts";
 import { transposedConvolution } from "./products.ts";
 
 /** MediaPipe's options are the bytes of a C struct, which starts with int32s. */
-function wordsOf({ operator: { customOptions } }: Site, count: number): number[] {
+function wordsOf({ operator: { customOptions } }: OperatorSite, count: number): number[] {
   if (customOptions.length < 4 * count)
     throw dataLoss(`its options have ${customOptions.length} bytes, but need ${4 * count}.`);
   return Array.from({ length: count }, (_, i) => viewOf(customOptions).getInt32(4 * i, true));
@@ -33,7 +33,7 @@ function wordsOf({ operator: { customOptions } }: Site, count: number): number[]
 /** The padding's code in those structs. */
 const SAME = 1;
 
-function transposedWithBias(site: Site): Tensor {
+function transposedWithBias(site: OperatorSite): Tensor {
   const [code, strideW, strideH] = wordsOf(site, 3);
   const [channels, height, width] = site.info(1).shape;
   const overhang = code === SAME ? [0, 0] : [height - strideH, width - strideW].map((size) => Math.max(0, size));
@@ -47,7 +47,7 @@ function transposedWithBias(site: Site): Tensor {
 }
 
 /** The side of the windows, which must be squares that tile the image. */
-function tileSideOf(site: Site): number {
+function tileSideOf(site: OperatorSite): number {
   const [, side, ...others] = wordsOf(site, 5);
   if (side < 2 || side > 16 || others.some((size) => size !== side))
     throw unimplemented("its windows must be squares that tile the image.");
@@ -55,7 +55,7 @@ function tileSideOf(site: Site): number {
 }
 
 /** Also gives the position of each maximum within its window, as a float. */
-function poolWithPositions(site: Site): Tensor[] {
+function poolWithPositions(site: OperatorSite): Tensor[] {
   const side = tileSideOf(site);
   const tiles = SpaceToDepth({ input: site.input(0) }, { block_size: side });
   const input = reshape(tiles, Pack({ values: [...[0, 1, 2].map((axis) => sizesOf(tiles, axis)), side * side, -1] }));
@@ -65,7 +65,7 @@ function poolWithPositions(site: Site): Tensor[] {
   ];
 }
 
-function unpool(site: Site): Tensor {
+function unpool(site: OperatorSite): Tensor {
   const side = tileSideOf(site);
   const [values, positions] = site.inputs.map((input) => ExpandDims({ input, dim: 3 }));
   const condition = Equal({ x: cast(positions, "int32"), y: Array.from({ length: side * side }, (_, i) => [i]) });
@@ -78,7 +78,7 @@ function unpool(site: Site): Tensor {
 
 const attrsLike =
   (defaults: Parameters<typeof readOptionMap>[1]) =>
-  ({ operator }: Site) =>
+  ({ operator }: OperatorSite) =>
     readOptionMap(operator.customOptions, defaults);
 
 const WINDOW = { ksize: [], strides: [], padding: "VALID" };

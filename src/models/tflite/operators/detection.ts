@@ -22,7 +22,7 @@ import { Range } from "../../../ops/math/sequences.ts";
 import { TopKV2 } from "../../../ops/nn/top-k.ts";
 import { Max } from "../../../ops/reduction/reduce.ts";
 import { cast } from "../quantization.ts";
-import type { Site } from "../site.ts";
+import type { OperatorSite } from "../site.ts";
 
 const DEFAULTS = {
   max_detections: 0,
@@ -125,7 +125,7 @@ function withinClasses(boxes: Tensor, scores: Tensor, options: Options): Detecti
 }
 
 /** Gives boxes, classes, scores and their count. Rows beyond the count are zero. */
-export function detectionPostProcess(site: Site): Tensor[] {
+export function detectionPostProcess(site: OperatorSite): Tensor[] {
   const options = readOptionMap(site.operator.customOptions, DEFAULTS);
   const { num_classes, max_detections, max_classes_per_detection } = options;
   const columns = site.info(1).shape[2];

@@ -17,7 +17,7 @@ import { DivNoNan } from "../../../ops/math/division.ts";
 import { Sqrt } from "../../../ops/math/exponential.ts";
 import { Minimum, SelectV2 } from "../../../ops/math/selection.ts";
 import { cast, isQuantized } from "../quantization.ts";
-import { type OperatorTable, type Site, sizesOf } from "../site.ts";
+import { type OperatorSite, type OperatorTable, sizesOf } from "../site.ts";
 
 /** Gives a vector the rank of a table, so that it has one value for each row. */
 const perRow = (x: Tensor, rank: number): Tensor => reshape(x, [-1, ...Array<number>(rank - 1).fill(1)]);
@@ -26,7 +26,7 @@ const withoutLastColumn = (input: Tensor): Tensor =>
   StridedSlice({ input, begin: [0, 0], end: [0, -1], strides: [1, 1] }, { ellipsis_mask: 1 });
 
 /** Combines the rows whose sparse indices differ only in their last entry. */
-function combineRows(site: Site): Tensor {
+function combineRows(site: OperatorSite): Tensor {
   const [ids, sparseIndices, denseShape, weights, table] = site.inputs;
   const { combiner } = site.options("EmbeddingLookupSparse");
   const factors = perRow(weights, site.rank(4));

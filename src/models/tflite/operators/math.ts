@@ -2,7 +2,7 @@
 
 import { isFloat } from "../../../core/dtypes.ts";
 import type { Tensor } from "../../../core/tensor.ts";
-import type { Activation } from "../../../formats/tflite/schema.ts";
+import type { FusedActivation } from "../../../formats/tflite/schema.ts";
 import { BitwiseAnd, BitwiseXor, LeftShift, RightShift } from "../../../ops/bitwise/bits.ts";
 import { add, mul, sub } from "../../../ops/compose.ts";
 import { Abs, AddN, AddV2, Div, Mul, Neg, Sign, Square, SquaredDifference } from "../../../ops/math/arithmetic.ts";
@@ -48,10 +48,10 @@ import {
 import {
   ACTIVATION_RANGES,
   activate,
+  type OperatorSite,
   type OperatorTable,
   onReals,
   onStored,
-  type Site,
   type Translation,
 } from "../site.ts";
 
@@ -66,7 +66,7 @@ interface Steps {
 type OnSteps = (inputs: readonly Steps[], output: QuantizedTensor, range: Range) => Tensor | undefined;
 
 /** Gives what `compute` makes of the inputs, if they and the output are all quantised to 8 bits. */
-function onBytes(site: Site, compute: OnSteps, range: Range | undefined): Tensor | undefined {
+function onBytes(site: OperatorSite, compute: OnSteps, range: Range | undefined): Tensor | undefined {
   const { output, operator } = site;
   if (!range || !isQuantizedByte(output) || !operator.inputs.every(isQuantizedByte)) return undefined;
   const inputs = operator.inputs.map((info, i) => ({
@@ -145,7 +145,7 @@ const rsqrtOfSteps: OnSteps = ([x], output) => {
   return fromSteps(rescale(cast(clamp(roots, [0, 2 ** 30]), "int32"), factor / 2 ** RSQRT_BITS), output);
 };
 
-const clamping = (range: Range, activation?: Activation): Translation =>
+const clamping = (range: Range, activation?: FusedActivation): Translation =>
   withByteForm(
     ([x], output) => fromSteps(rescale(x.values, fround(x.scale / scaleOf(output))), output, range),
     (site) => (activation ? activate(site.real(0), activation) : clamp(site.real(0), range)),
@@ -159,7 +159,7 @@ const scaleCoarsely = (x: Tensor, factor: number): Tensor => roundingShift(mul(x
 
 const fitsCoarsely = (factor: number): boolean => Math.abs(factor) >= 2 ** -8 && Math.abs(factor) < 2 ** 7;
 
-function changeScale(site: Site): Tensor {
+function changeScale(site: OperatorSite): Tensor {
   const [x, info, { output }] = [site.input(0), site.info(0), site];
   if (!info.quantization || !output.quantization || isFloat(x.dtype)) return x;
   const [steps, factor] = [centered(x, info as QuantizedTensor, "int32"), scaleOf(info) / scaleOf(output)];

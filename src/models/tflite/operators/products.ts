@@ -18,9 +18,9 @@ import {
   Conv3DBackpropInputV2,
   DepthwiseConv2dNative,
 } from "../../../ops/nn/convolution.ts";
-import { DENSE, type Layer, linear, type Product } from "../linear.ts";
+import { DENSE, type LinearOperator, linear, type Product } from "../linear.ts";
 import { isQuantized } from "../quantization.ts";
-import { type OperatorTable, type Site, sizesOf } from "../site.ts";
+import { type OperatorSite, type OperatorTable, sizesOf } from "../site.ts";
 
 const IMAGE_AXES = [1, 2, 3];
 
@@ -39,7 +39,7 @@ const windowOf = ({ padding, strideH, strideW, dilationH, dilationW }: Options<"
   dilations: [1, dilationH, dilationW, 1],
 });
 
-function convolution(site: Site): Tensor {
+function convolution(site: OperatorSite): Tensor {
   const options = site.options("Conv2D");
   const window = windowOf(options);
   const [, height, width] = site.info(1).shape;
@@ -60,7 +60,7 @@ function convolution(site: Site): Tensor {
   return linear(site, product, { activation: options.activation, input, isFixedPoint: site.info(1).isInt4 });
 }
 
-function depthwiseConvolution(site: Site): Tensor {
+function depthwiseConvolution(site: OperatorSite): Tensor {
   const options = site.options("DepthwiseConv2D");
   const [, height, width] = site.info(1).shape;
   // The stored depth multiplier is not to be trusted, and TFLite ignores it too.
@@ -78,10 +78,10 @@ function depthwiseConvolution(site: Site): Tensor {
 
 /** `sizes` is the shape of the result. */
 export function transposedConvolution(
-  site: Site,
+  site: OperatorSite,
   sizes: Tensor,
   options: Options<"TransposeConv">,
-  indices: Layer["indices"],
+  indices: LinearOperator["indices"],
 ): Tensor {
   const { padding, strideH, strideW, activation } = options;
   const product: Product = {
@@ -97,9 +97,9 @@ export function transposedConvolution(
 }
 
 function volumeLayer(
-  site: Site,
+  site: OperatorSite,
   apply: (x: Tensor, filter: Tensor, attrs: ReturnType<typeof windowOf>) => Tensor,
-  indices?: Layer["indices"],
+  indices?: LinearOperator["indices"],
 ): Tensor {
   const { padding, activation, strideD, strideH, strideW, dilationD, dilationH, dilationW } = site.options("Conv3D");
   const window = {

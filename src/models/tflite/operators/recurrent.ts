@@ -12,19 +12,19 @@ import { Sigmoid } from "../../../ops/math/exponential.ts";
 import { Tanh } from "../../../ops/math/hyperbolic.ts";
 import { DENSE, realProduct } from "../linear.ts";
 import { cast, centered, fromSteps, isQuantized, type QuantizedTensor, rescale, scaleOf } from "../quantization.ts";
-import { activate, type OperatorTable, type Site } from "../site.ts";
+import { activate, type OperatorSite, type OperatorTable } from "../site.ts";
 import { type Cell, lstmCell, simpleCell } from "./cells.ts";
 
 /** A state may be declared flat. */
-const statesOf = (site: Site, cell: Cell, batchAxis: number): Tensor[] =>
+const statesOf = (site: OperatorSite, cell: Cell, batchAxis: number): Tensor[] =>
   cell.states.map((index) => reshape(site.input(index), [site.info(0).shape[batchAxis], -1]));
 
-function keepStates(site: Site, indices: readonly number[], states: readonly Tensor[]): void {
+function keepStates(site: OperatorSite, indices: readonly number[], states: readonly Tensor[]): void {
   for (const [i, index] of indices.entries())
     site.surroundings.writeState(site.info(index), reshapeLike(states[i], site.input(index)));
 }
 
-function oneStep(site: Site, cell: Cell): Tensor {
+function oneStep(site: OperatorSite, cell: Cell): Tensor {
   const states = cell.step(statesOf(site, cell, 0), cell.project(site.input(0)));
   keepStates(site, cell.states, states);
   return states[0];
@@ -35,7 +35,12 @@ interface Direction {
   readonly reverse?: boolean;
 }
 
-function allSteps(site: Site, cell: Cell, { timeMajor, reverse = false }: Direction, inputs = [site.input(0)]): Tensor {
+function allSteps(
+  site: OperatorSite,
+  cell: Cell,
+  { timeMajor, reverse = false }: Direction,
+  inputs = [site.input(0)],
+): Tensor {
   const swapped = (x: Tensor): Tensor => (timeMajor ? x : Transpose({ x, perm: [1, 0, 2] }));
   const [x, auxiliary] = inputs.map(swapped);
   const initializer = statesOf(site, cell, timeMajor ? 1 : 0);
@@ -51,7 +56,7 @@ function allSteps(site: Site, cell: Cell, { timeMajor, reverse = false }: Direct
 
 /** An auxiliary input without weights of its own is the backward cell's only input. */
 function bothWays(
-  site: Site,
+  site: OperatorSite,
   cells: readonly Cell[],
   options: { timeMajor: boolean; mergeOutputs: boolean },
   auxiliary: number,
@@ -70,7 +75,7 @@ function bothWays(
 const LSTM_LAYOUT = { weights: 1, states: 18, layerNorms: 20 };
 
 /** It has one matrix for all gates, and also gives its two temporaries. */
-function basicLstm(site: Site): Tensor[] {
+function basicLstm(site: OperatorSite): Tensor[] {
   if (isQuantized(site.info(0))) throw unimplemented("the basic kernel is supported only for floats.");
   const joined = ConcatV2({ values: [site.real(0), site.real(1)], axis: -1 });
   const sums = add(DENSE.apply(joined, site.real(2)), site.input(3));
@@ -82,7 +87,7 @@ function basicLstm(site: Site): Tensor[] {
 }
 
 /** Each filter remembers its last few products with the input, and weighs them by their age. */
-function svdf(site: Site): Tensor {
+function svdf(site: OperatorSite): Tensor {
   const { rank, activation, asymmetricInputs } = site.options("SVDF");
   const [input, state, { output }] = [site.info(0), site.info(4), site];
   const [filters, memory] = site.info(2).shape;

@@ -37,10 +37,17 @@ import {
   scaleOf,
   zeroPointOf,
 } from "../quantization.ts";
-import { ACTIVATION_RANGES, activate, type OperatorTable, onReals, type Site, type Translation } from "../site.ts";
+import {
+  ACTIVATION_RANGES,
+  activate,
+  type OperatorSite,
+  type OperatorTable,
+  onReals,
+  type Translation,
+} from "../site.ts";
 
 /** TFLite allows an axis to be listed twice. */
-function axesOf(site: Site): Tensor {
+function axesOf(site: OperatorSite): Tensor {
   const { constant } = site.info(1);
   if (!constant) return site.input(1);
   return fromValues([...new Set(intsOf(constant).map((axis) => (axis < 0 ? axis + site.rank(0) : axis)))], "int32");

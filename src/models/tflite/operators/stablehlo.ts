@@ -21,7 +21,7 @@ import { Maximum, Minimum, SelectV2 } from "../../../ops/math/selection.ts";
 import { Range } from "../../../ops/math/sequences.ts";
 import { All, Any, Max, Min, Prod, Sum } from "../../../ops/reduction/reduce.ts";
 import { cast, clamp } from "../quantization.ts";
-import { type OperatorTable, type Site, sizesOf } from "../site.ts";
+import { type OperatorSite, type OperatorTable, sizesOf } from "../site.ts";
 import { spread } from "./arrays.ts";
 
 const upTo = (limit: number | Tensor): Tensor => Range({ start: fromValues(0, "int32"), limit, delta: 1 });
@@ -66,7 +66,7 @@ interface Windows {
 
 /** The operand's coordinate along each axis, in shapes that broadcast to that of the windows. */
 function coordinatesOf(
-  site: Site,
+  site: OperatorSite,
   windows: Windows,
   sizeAlong: (axis: number, windowAxis: number) => Tensor | number,
   adjust: (start: Tensor, axis: number) => Tensor,
@@ -104,7 +104,7 @@ function stacked(coordinates: readonly Tensor[]): Tensor {
 }
 
 /** A window that would stick out is moved inside. */
-function gather(site: Site): Tensor {
+function gather(site: OperatorSite): Tensor {
   const { sliceSizes, ...windows } = site.options("StablehloGather");
   const params = site.input(0);
   const adjust = (x: Tensor, axis: number): Tensor =>
@@ -113,7 +113,7 @@ function gather(site: Site): Tensor {
 }
 
 /** The one operator of the subgraph that combines two values, without any prefix. It is "" if there is none. */
-function combinerOf(site: Site, subgraph: number): string {
+function combinerOf(site: OperatorSite, subgraph: number): string {
   const { operators } = site.surroundings.subgraph(subgraph);
   return operators.map(({ name }) => name.replace(/^STABLEHLO_/, "")).join(" and ");
 }
@@ -131,7 +131,7 @@ const SCATTERS = {
 };
 
 /** Updates that fall outside go to a margin, which is then cut off. */
-function scatter(site: Site): Tensor {
+function scatter(site: OperatorSite): Tensor {
   const { subgraph, ...windows } = site.options("StablehloScatter");
   const [operand, , updates] = site.inputs;
   const coordinates = coordinatesOf(
@@ -164,7 +164,7 @@ const REDUCTIONS = {
 };
 
 /** Reduces the windows along one axis after another, and then takes the initial value in once. */
-function reduceWindow(site: Site): Tensor {
+function reduceWindow(site: OperatorSite): Tensor {
   const { sizes, strides, baseDilations, dilations, padding, subgraph } = site.options("StablehloReduceWindow");
   const { op } = chosen(REDUCTIONS, combinerOf(site, subgraph));
   const reduce = (input: Tensor, axis: number): Tensor => callOp(op, [input, axis]).outputs[0];
