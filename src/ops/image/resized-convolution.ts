@@ -9,7 +9,11 @@ import { ResizeBilinear } from "./resize.ts";
 export const FusedResizeAndPadConv2D = defineOp("FusedResizeAndPadConv2D", {
   inputs: { input: "T", size: "int32", paddings: "int32", filter: "T" },
   outputs: paddedConvolution.outputs,
-  attrs: { ...paddedConvolution.attrs, resize_align_corners: attr.bool(false) },
+  attrs: {
+    ...paddedConvolution.attrs,
+    T: attr.type(["float16", "float32", "float64"]),
+    resize_align_corners: attr.bool(false),
+  },
   shape({ input, size, ...rest }, attrs) {
     const [{ shape }] = ResizeBilinear.op.infer([input, size], attrs);
     return paddedConvolution.shape({ input: { dtype: input.dtype, shape }, ...rest }, attrs);

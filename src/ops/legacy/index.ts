@@ -1,7 +1,7 @@
 // Ops that only old or rewritten graphs hold. Each stands for current ones.
 
 import { attr } from "../../core/attrs.ts";
-import { floatTypes, indexTypes, numericTypes } from "../../core/dtypes.ts";
+import { indexTypes, numericTypes, quantizedTypes } from "../../core/dtypes.ts";
 import { blank, fromNumbers, numbersOf } from "../../core/elements.ts";
 import { indicesUpTo, mergeDims, UNKNOWN, withRank } from "../../core/shape.ts";
 import type { Tensor, TensorInfo } from "../../core/tensor.ts";
@@ -74,7 +74,11 @@ export const BatchToSpace = defineOp("BatchToSpace", {
 export const BatchNormWithGlobalNormalization = defineOp("BatchNormWithGlobalNormalization", {
   inputs: { t: "T", m: "T", v: "T", beta: "T", gamma: "T" },
   outputs: { result: "T" },
-  attrs: { T: attr.type(floatTypes), variance_epsilon: attr.float(), scale_after_normalization: attr.bool() },
+  attrs: {
+    T: attr.type([...numericTypes, ...quantizedTypes]),
+    variance_epsilon: attr.float(),
+    scale_after_normalization: attr.bool(),
+  },
   shape({ t, ...vectors }) {
     const shape = withRank(t.shape, 4, "t");
     const channels = Object.entries(vectors).reduce(

@@ -174,9 +174,14 @@ export const CTCBeamSearchDecoder = defineOp("CTCBeamSearchDecoder", {
     decoded_shape: "top_paths * int64",
     log_probability: "T",
   },
-  attrs: { beam_width: attr.int(), top_paths: attr.int(), merge_repeated: attr.bool(true), T: logitType },
+  attrs: {
+    beam_width: attr.int(undefined, { minimum: 1 }),
+    top_paths: attr.int(undefined, { minimum: 1 }),
+    merge_repeated: attr.bool(true),
+    T: logitType,
+  },
   shape(given, { beam_width, top_paths }) {
-    if (top_paths < 1 || top_paths > beam_width)
+    if (top_paths > beam_width)
       throw invalidArgument(`top_paths must be from 1 to the beam width ${beam_width}, but is ${top_paths}.`);
     const each = (shape: Shape): Shape[] => new Array(top_paths).fill(shape);
     return {
