@@ -44,16 +44,20 @@ describe.each(backends)("on %s", (backend) => {
     const small = new TracedFunction((x: tf.Tensor) => tf.add(x, 1));
     await small.callAwaited([tf.tensor(0)]);
     let isDone = false;
-    const heavy = Promise.all([productOf(2), productOf(3)]).finally(() => {
+    // Each takes a turn of the event loop at least, and the small call may yield a few times on a busy machine.
+    const factors = [1, 2, 3, 4, 5, 6, 7, 8];
+    const products = factors.map((a) => productOf(a));
+    const heavy = Promise.all(products).finally(() => {
       isDone = true;
     });
+    await products[0];
     expect((await small.callAwaited([tf.tensor(1)])).item()).toBe(2);
     expect(isDone).toBe(false);
     for (let size = 100; !isDone; size++) {
       expect(distinct(tf.matmul(tf.ones([99, size]), tf.ones([size, 99])))).toEqual([size]);
       await setImmediate();
     }
-    expect(await heavy).toEqual([[2 * SIZE], [3 * SIZE]]);
+    expect(await heavy).toEqual(factors.map((a) => [a * SIZE]));
   });
 
   test("an abort cancels calls that run or wait, and no other", async () => {
