@@ -1,8 +1,10 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { setImmediate } from "node:timers/promises";
-import { beforeEach, describe, expect, test } from "vitest";
+import { beforeEach, describe, expect, onTestFinished, test } from "vitest";
+import { handOff } from "../../src/backends/machine.ts";
 import { cpuLimit } from "../../src/backends/threads/cpu-limit.node.ts";
+import { noteEventLoopTurn } from "../../src/core/suspension.ts";
 import { TracedFunction } from "../../src/graph/function.ts";
 import * as tf from "../../src/index.ts";
 import { backends } from "../support/modes.ts";
@@ -43,21 +45,24 @@ describe.each(backends)("on %s", (backend) => {
     await tf.ready();
     const small = new TracedFunction((x: tf.Tensor) => tf.add(x, 1));
     await small.callAwaited([tf.tensor(0)]);
+    // With wide vectors, this product would otherwise count as short, and be done at once.
+    const { leastWork } = handOff;
+    handOff.leastWork = 1e6;
+    onTestFinished(() => void Object.assign(handOff, { leastWork }));
+    await productOf(1);
+    // A new time slice, so that the small call has no reason to wait for the event loop.
+    noteEventLoopTurn();
     let isDone = false;
-    // Each takes a turn of the event loop at least, and the small call may yield a few times on a busy machine.
-    const factors = [1, 2, 3, 4, 5, 6, 7, 8];
-    const products = factors.map((a) => productOf(a));
-    const heavy = Promise.all(products).finally(() => {
+    const heavy = Promise.all([productOf(2), productOf(3)]).finally(() => {
       isDone = true;
     });
-    await products[0];
     expect((await small.callAwaited([tf.tensor(1)])).item()).toBe(2);
     expect(isDone).toBe(false);
     for (let size = 100; !isDone; size++) {
       expect(distinct(tf.matmul(tf.ones([99, size]), tf.ones([size, 99])))).toEqual([size]);
       await setImmediate();
     }
-    expect(await heavy).toEqual(factors.map((a) => [a * SIZE]));
+    expect(await heavy).toEqual([[2 * SIZE], [3 * SIZE]]);
   });
 
   test("an abort cancels calls that run or wait, and no other", async () => {
