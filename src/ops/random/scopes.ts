@@ -28,11 +28,8 @@ export class DrawScope {
 
   enter<T>(body: () => T): T {
     const result = storage.run(this, body);
-    if (result instanceof Promise) {
-      const release = holdDrawScopes();
-      result.then(release, release);
-    }
-    return result;
+    // A second reaction to the same promise would cut the caller out of async stack traces.
+    return result instanceof Promise ? (result.finally(holdDrawScopes()) as T) : result;
   }
 }
 
