@@ -1,8 +1,13 @@
 // A browser cannot carry a value across an await. This runs the library with the browser's version of that module.
 
-import { expect, test, vi } from "vitest";
+import { afterAll, expect, test, vi } from "vitest";
 
 vi.mock("../../src/core/async-local.node.ts", () => import("../../src/core/async-local.browser.ts"));
+// Test files share their modules, so the next one would get the browser's version too.
+afterAll(() => {
+  vi.doUnmock("../../src/core/async-local.node.ts");
+  vi.resetModules();
+});
 
 test("in a browser, a tf.function in a pipeline draws the same numbers however far prefetch reads ahead", async () => {
   vi.resetModules();
