@@ -8,7 +8,7 @@ import { basename, relative, resolve } from "node:path";
 import { build, type Plugin } from "rolldown";
 import { parseSync } from "rolldown/utils";
 import { shareLibraries } from "./libraries.ts";
-import { commonInput, commonOutput, entries, isProvided, toSlashes } from "./project.ts";
+import { commonInput, commonOutput, isProvided, sharedEntries, toSlashes } from "./project.ts";
 
 const FOLDER = "dist/browser";
 
@@ -45,7 +45,7 @@ const swapNodeFiles: Plugin = {
 const keepKerasWhole: Plugin = {
   name: "keep-keras-whole",
   transform(code, id) {
-    if (id !== resolve(entries.index)) return null;
+    if (id !== resolve(sharedEntries.index)) return null;
     const line = 'export * as keras from "./keras/index.ts";';
     if (!code.includes(line)) this.error(`${id} no longer has the line ${line}`);
     return code.replace(line, 'import * as wholeKeras from "./keras/index.ts"; export const keras = wholeKeras;');
@@ -62,7 +62,7 @@ function fileNameOf(id: string): string {
 export async function buildBrowser(): Promise<void> {
   await build({
     ...commonInput,
-    input: Object.values(entries),
+    input: Object.values(sharedEntries),
     platform: "browser",
     external: (specifier) => isProvided(specifier) && !isBuiltin(specifier),
     // Leaving code out is for the page's bundler, which must see each import where the source has it.

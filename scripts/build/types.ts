@@ -21,7 +21,7 @@ async function emit(): Promise<void> {
 
 /** Copies the declarations that the public ones lead to. The rest would double the size. */
 async function copyReached(): Promise<void> {
-  const reached = new Set(["index"]);
+  const reached = new Set(Object.values(entries).map((source) => source.replace(/^src\/|\.ts$/g, "")));
   for (const module of reached) {
     const emitted = await readFile(`${EMITTED}/${module}.d.ts`, "utf8");
     // A bare import is for its effects at run time.

@@ -2,8 +2,10 @@
 // The command's syntax. Each action loads the library only when it runs, so that --help answers at once.
 
 import { createRequire } from "node:module";
-import { Command, InvalidArgumentError, Option } from "commander";
+import { Command, Option } from "commander";
 import { EXIT_CODES_HELP, errorLine, exitCodeOf, report } from "./failure.ts";
+import { withServeFlags } from "./serve-flags.ts";
+import { wholeNumber } from "./whole-number.ts";
 
 const { version } = createRequire(import.meta.url)("../../package.json") as { version: string };
 
@@ -14,11 +16,6 @@ Each input is NAME=SOURCE. NAME may be left out where the model has one input.
   x=[[1,2]]      the same, in place
   x=photo.jpg    any other file, as one string; repeat it to make a batch
   all.npz        several arrays, by name; also all.json, with an object`;
-
-const wholeNumber = (minimum: number) => (text: string) => {
-  if (/^\d{1,9}$/.test(text) && Number(text) >= minimum) return Number(text);
-  throw new InvalidArgumentError(`It must be a whole number, at least ${minimum}.`);
-};
 
 const repeated = (text: string, earlier: string[] = []): string[] => [...earlier, text];
 
@@ -69,6 +66,8 @@ modelCommand("bench")
   .option("--trace <file>", "write the kernel calls of that run as JSON, which Perfetto opens")
   .option("--json", "print JSON")
   .action(async (model, inputs, options) => (await import("./bench.ts")).bench(model, inputs, options));
+
+withServeFlags(program.command("serve")).action(async (path, flags) => (await import("./serve.ts")).serve(path, flags));
 
 program
   .command("doctor")

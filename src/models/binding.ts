@@ -122,7 +122,7 @@ export class Binding {
     // A TF.js signature often has the shape of the converter's sample input. TF.js checks the placeholder's shape
     // instead.
     const accepted = this.#source.format === "tfjs" ? port.tensor.staticShape : port.shape;
-    if (fits && shapesCompatible(tensor.dims, accepted))
+    if (fits && (this.#source.ignoresShapes || shapesCompatible(tensor.dims, accepted)))
       return tensor.dtype === dtype ? tensor : convertDType(tensor, dtype, `The input ${name}`);
     throw this.#mismatch(
       `The input ${name} must be ${this.#describe({ ...port, shape: accepted })}, but is ${tensor.dtype} ${formatShape(tensor.dims)}.`,

@@ -1,7 +1,7 @@
 // Detects a model's format from its path and its first bytes.
 
 import { startAskedGpu } from "../backends/gpu.ts";
-import { notFound } from "../core/errors.ts";
+import { failedPrecondition, notFound } from "../core/errors.ts";
 import { checkOptions } from "../core/options.ts";
 import { kindOf } from "../formats/file-kinds.ts";
 import { atLocation } from "../formats/model-location.ts";
@@ -47,6 +47,24 @@ export async function openModel(location: PathLike, options: LoadOptions = {}): 
   return (await import("./frozen.ts")).openFrozenGraph(path, bytes, options);
 }
 
+/** Holds the only reference to the model, so that releasing it frees everything at once. */
+function releasable(model: GraphModel | undefined): LoadedModel {
+  const live = (): GraphModel => {
+    if (model) return model;
+    throw failedPrecondition("The model has been released.");
+  };
+  return {
+    format: live().format,
+    signatures: live().signatures,
+    run: async (inputs, options) => live().run(inputs, options),
+    runSync: (inputs, options) => live().runSync(inputs, options),
+    resetStates: () => live().resetStates(),
+    release() {
+      model = undefined;
+    },
+  };
+}
+
 /**
  * Opens a SavedModel (its folder, or `saved_model.pb`), a frozen GraphDef, a `.keras`, `.h5` or `.tflite` file, or a
  * TF.js model (its folder, or `model.json`), from a local path, a URL, or the files that a page's user has picked or
@@ -56,6 +74,6 @@ export async function loadModel(path: PathLike | PickedFiles, options: LoadOptio
   checkOptions("loadModel", options, ["tags", "signatures", "allowFiles", "onProgress", "signal"]);
   return atLocation(path, options, async (found) => {
     await startAskedGpu();
-    return GraphModel.start(await openModel(found, options), options.signatures, options.signal);
+    return releasable(await GraphModel.start(await openModel(found, options), options.signatures, options.signal));
   });
 }

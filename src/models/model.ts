@@ -60,6 +60,11 @@ export interface LoadedModel {
   runSync(inputs: ModelInputs, options?: Omit<ModelRunOptions, "signal">): Record<string, Tensor>;
   /** Zeroes the states that a .tflite model's recurrent operators carry from one run to the next. */
   resetStates(): void;
+  /**
+   * Lets go of the weights and compiled code, for the garbage collector to free. Calls that have been made finish, and
+   * later ones fail with FAILED_PRECONDITION.
+   */
+  release(): void;
 }
 
 /** How many compiled combinations of signature, inputs and outputs are cached for one model. */
@@ -98,7 +103,7 @@ export function cutOf(source: ModelSource, signatures: readonly GraphSignature[]
 }
 
 /** Runs the graph of a model of any format. */
-export class GraphModel implements LoadedModel {
+export class GraphModel implements Omit<LoadedModel, "release"> {
   readonly format: ModelFormat;
   readonly signatures: Readonly<Record<string, ModelSignature>>;
   readonly #source: ModelSource;
@@ -140,6 +145,11 @@ export class GraphModel implements LoadedModel {
   resetStates(): void {
     this.#reset ??= this.#compile({ targets: this.#source.resets }, "The model's reset");
     runNow(this.#reset.run([], this.#source.resources));
+  }
+
+  /** Whether a call of the signature writes to a variable or a table. */
+  changesState(signature: string): boolean {
+    return this.#planFor(Object.keys(this.signatures[signature].inputs), { signature }).executor.changesResources;
   }
 
   *#run(inputs: ModelInputs, options: ModelRunOptions): Suspendable<Record<string, Tensor>> {

@@ -4,6 +4,7 @@ import type { DType } from "../core/dtypes.ts";
 import { notFound } from "../core/errors.ts";
 import type { PartialShape } from "../core/shape.ts";
 import type { HostTensor, TensorInfo } from "../core/tensor.ts";
+import type { SignatureDef } from "../formats/protos/saved_model_pb.ts";
 import type { Graph, Operation, SymbolicTensor } from "../graph/graph.ts";
 import type { DownloadProgress } from "../io/progress.ts";
 import type { Resources } from "../ops/resources.ts";
@@ -60,7 +61,14 @@ export interface ModelSource {
   readonly format: ModelFormat;
   readonly graph: Graph;
   readonly signatures: ReadonlyMap<string, GraphSignature>;
+  /**
+   * The signatures as a SavedModel stores them.
+   * @internal
+   */
+  readonly signatureDefs?: Readonly<Record<string, SignatureDef>>;
   readonly resources: Resources;
+  /** Leaves it to the ops to refuse an input's shape, whatever the signature declares. */
+  readonly ignoresShapes?: boolean;
   /** Values that every run feeds, such as the paths of assets. */
   readonly fixedFeeds?: ReadonlyMap<SymbolicTensor, HostTensor>;
   /** The nodes that run once, before any other and after `prepare`. */

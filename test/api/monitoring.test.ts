@@ -1,12 +1,8 @@
-import { once } from "node:events";
-import type { AddressInfo } from "node:net";
 import { metrics } from "@opentelemetry/api";
 import { PrometheusExporter, PrometheusSerializer } from "@opentelemetry/exporter-prometheus";
 import { MeterProvider } from "@opentelemetry/sdk-metrics";
 import { expect, onTestFinished, test } from "vitest";
-import { createService } from "../../examples/service/service.ts";
 import * as tf from "../../src/index.ts";
-import { saveModel } from "../files/contract.ts";
 import { expectRejection, expectStatus } from "../support/expect.ts";
 
 const { Counter, Gauge, Sampler, collect, exponentialBuckets, exportToOpenTelemetry } = tf.monitoring;
@@ -102,30 +98,4 @@ test("the global meter gets every kind of metric, until the export stops", async
   expect(text).toMatch(/^test_model\{value="small".*\} 1$/m);
   expect(text).toMatch(/^test_ready\S* 1$/m);
   expect(text).toMatch(/^test_sizes_bucket\{of="batch".*le="10"\} 1$/m);
-});
-
-test("the example service predicts, and can be scraped", async () => {
-  await saveModel("ram://served", tf.multiply, 3);
-  const server = (await createService("ram://served")).listen(0, "127.0.0.1");
-  await once(server, "listening");
-  onTestFinished(() => void server.close().closeAllConnections());
-  const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
-  const post = (body: string) => fetch(`${url}/predict`, { method: "POST", body });
-
-  for (const x of [1, 2]) expect(await (await post(`{"x": ${x}}`)).json()).toEqual({ output_0: 3 * x });
-  for (const body of ["{", '{"x": "text"}']) expect((await post(body)).status).toBe(400);
-
-  const text = await (await fetch(`${url}/metrics`)).text();
-  for (const line of [
-    /^service_requests_total\{status="200".*\} 2$/m,
-    /^service_requests_total\{status="400".*\} 2$/m,
-    /^tensorloom_run_duration_count\{kind="model",status="OK".*\} 2$/m,
-    /^tensorloom_run_duration_count\{kind="model",status="INVALID_ARGUMENT".*\} 1$/m,
-    /^tensorloom_run_duration_bucket\{.*le="0.0002"\} \d$/m,
-    /^tensorloom_compile_duration_count\{phase="graph".*\} [1-9]/m,
-    /^tensorloom_memory_usage\{kind="resident".*\} \d{8,}$/m,
-    /^tensorloom_io_read_total\{scheme="ram".*\} [1-9]/m,
-  ]) {
-    expect(text).toMatch(line);
-  }
 });

@@ -61,6 +61,10 @@ export class Executor implements Callee {
     this.#handles = writes ? fn.inputs.flatMap(({ dtype }, i) => (dtype === "resource" ? i : [])) : [];
   }
 
+  get changesResources(): boolean {
+    return this.#changed.length > 0;
+  }
+
   /**
    * As `run`, for a whole call. An update is a read, a launch and a write, and another call in between would lose it.
    * So awaited calls that change resources hold a lock, and each sees what those before it wrote.

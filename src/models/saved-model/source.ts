@@ -56,6 +56,7 @@ export async function sourceOfMetaGraph(
   return {
     ...parts,
     format: "saved_model",
+    signatureDefs: meta.signatureDef,
     resources,
     fixedFeeds: new Map([...assetNames].map(([tensor, name]) => [tensor, fromValues(assets.pathOf(name), "string")])),
     async prepare(nodes, signal) {
