@@ -29,13 +29,13 @@ const REASONS: readonly (readonly [names: RegExp, reason: string])[] = [
     "`Input` is `tf.keras.Input`. A layer checks its input in `build`, and holds another in a field",
   ],
   [
-    /^(LambdaCallback|CallbackList|History|ProgbarLogger)$/,
-    "A plain object is a callback, and `fit` keeps the history and shows the progress itself",
+    /^(CallbackList|History|ProgbarLogger)$/,
+    "`fit` calls the callbacks, keeps the history and shows the progress itself",
   ],
   [/^(RemoteMonitor|OrbaxCheckpoint)$/, "They serve Python's tools"],
   [
-    /^(custom_gradient|jvp|scan|convert_to_numpy|Reduction)$/,
-    "Use `tf.customGradient`, `tf.autodiff`, `tf.scan`, `array()`, or a string",
+    /^(custom_gradient|jvp|scan|vectorize|convert_to_numpy|Reduction)$/,
+    "Use `tf.customGradient`, `tf.autodiff`, `tf.scan`, `tf.vectorizedMap`, `array()`, or a string",
   ],
 ];
 

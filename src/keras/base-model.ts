@@ -2,6 +2,7 @@
 
 import { writeSafetensors } from "../api/io/safetensors.ts";
 import { failedPrecondition, invalidArgument, notFound } from "../core/errors.ts";
+import { checkOptions } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { type PathLike, toPath } from "../io/files.ts";
 import { baseName } from "../io/paths.ts";
@@ -17,6 +18,11 @@ import { weightsByPath } from "./weight-paths.ts";
 export interface SaveModelOptions {
   /** Whether the file holds the optimizer's state, so that training can go on from it. True by default. */
   readonly includeOptimizer?: boolean;
+}
+
+export interface SaveWeightsOptions {
+  /** Splits the weights among files of at most this many gigabytes. The path, which ends in `.weights.json`, lists them. */
+  readonly maxShardSize?: number;
 }
 
 export interface LoadWeightsOptions {
@@ -107,12 +113,13 @@ export abstract class BaseModel<In = Tensor, Out = Tensor> extends Layer<In, Out
   }
 
   /** Writes the weights to a `.weights.h5` file, with the state of the optimizers, or by their paths to a `.safetensors` file. */
-  async saveWeights(path: PathLike): Promise<void> {
-    if (baseName(toPath(path)).endsWith(".safetensors")) {
+  async saveWeights(path: PathLike, options: SaveWeightsOptions = {}): Promise<void> {
+    const { maxShardSize } = checkOptions("saveWeights", options, ["maxShardSize"]);
+    if (maxShardSize === undefined && baseName(toPath(path)).endsWith(".safetensors")) {
       this.refuseUnreachable();
       return writeSafetensors(path, this.weightsByPath());
     }
-    await write(snapshotWeights(this, path));
+    await write(snapshotWeights(this, path, maxShardSize));
   }
 
   /** Loads the weights of a `.weights.h5`, `.keras`, `.h5` or `.safetensors` file. If any does not match, none is changed. */

@@ -6,7 +6,6 @@ import { KerasTensor } from "./input.ts";
 import { BaseLayer } from "./layers/base-layer.ts";
 import type { Layer } from "./layers/layer.ts";
 import { QuantizableLayer } from "./layers/quantizable.ts";
-import { keepMixedPolicy, mixedPolicyOf } from "./mixed-precision.ts";
 import { OperationLayer } from "./operations/operation.ts";
 import { Sequential } from "./sequential.ts";
 import { argumentsOf, classOf, recreate, Serializable } from "./serialization.ts";
@@ -30,11 +29,11 @@ class Cloner {
   }
 
   make(original: BaseLayer, cloneFunction?: CloneOptions["cloneFunction"]): BaseLayer {
-    const { name, trainable } = original;
+    const { name, trainable, dtypePolicy: dtype } = original;
     const choose = (layer: Layer): Layer => this.copy(layer, cloneFunction);
     if (original instanceof Sequential) {
       const input = original.declaresInput ? [copyInput(original.input)] : [];
-      return new Sequential([...input, ...original.layers.map(choose)], { name, trainable });
+      return new Sequential([...input, ...original.layers.map(choose)], { name, trainable, dtype });
     }
     if (original instanceof Functional) {
       const { network, layers } = original;
@@ -43,7 +42,7 @@ class Cloner {
       const ends = network.reconnect(leavesOf(inputs) as KerasTensor[], (layer) =>
         isLayer.has(layer) ? choose(layer) : layer,
       );
-      const copy = new Functional({ inputs, ...ends, name });
+      const copy = new Functional({ inputs, ...ends, name, dtype });
       copy.network.orderAs(
         network.layers.map(
           (layer) => this.#copies.get(layer) ?? copy.network.layers.find(({ name }) => name === layer.name) ?? layer,
@@ -57,11 +56,11 @@ class Cloner {
     if (!Object.hasOwn(classOf(original), "className") && classOf(original).fromConfig !== Serializable.fromConfig)
       return classOf(original).fromConfig(original.getConfig()) as BaseLayer;
     const args = mapLeaves(argumentsOf(original), (leaf) => (leaf instanceof BaseLayer ? this.copy(leaf) : leaf));
-    const copy = recreate(original, { ...(args as object), name, trainable });
+    const copy = recreate(original, { ...(args as object), name, trainable, dtype });
     if (original instanceof QuantizableLayer && original.quantization)
       (copy as QuantizableLayer).useQuantization(original.quantization);
+    if (original instanceof QuantizableLayer) (copy as QuantizableLayer).planLora(original.loraSettings);
     copyVersionRules(original, copy);
-    keepMixedPolicy(copy, mixedPolicyOf(original));
     return copy;
   }
 }

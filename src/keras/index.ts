@@ -9,20 +9,24 @@ declareBuiltInLayers([...Object.values(layers).filter((type) => type !== layers.
 
 export type { ActivationLike, ActivationName } from "./activations.ts";
 export * as applications from "./applications/index.ts";
-export type { LoadWeightsOptions, SaveModelOptions } from "./base-model.ts";
+export type { LoadWeightsOptions, SaveModelOptions, SaveWeightsOptions } from "./base-model.ts";
 export * as activations from "./builtin/activations.ts";
 export * as constraints from "./builtin/constraints.ts";
 export * as initializers from "./builtin/initializers.ts";
 export * as regularizers from "./builtin/regularizers.ts";
 export * as callbacks from "./callbacks/index.ts";
+export * as config from "./config.ts";
 export type { ConstraintLike, ConstraintName } from "./constraints.ts";
+export { DTypePolicy, type PolicyLike, type PolicyName } from "./dtype-policy.ts";
 export { Functional, type FunctionalOptions, model } from "./functional.ts";
 export type { InitializerLike, InitializerName } from "./initializers.ts";
 export { Input, type InputOptions, type KerasTensor } from "./input.ts";
 export * as layers from "./layers/index.ts";
+export type { LoraOptions } from "./layers/lora.ts";
 export type { QuantizationMode, QuantizeOptions } from "./layers/quantization.ts";
 export * as losses from "./losses/index.ts";
 export * as metrics from "./metrics/index.ts";
+export * as mixedPrecision from "./mixed-precision.ts";
 export { type AnyModel, Model } from "./model.ts";
 export * as models from "./models.ts";
 export type { KerasOperation, OperationArgument } from "./operations/definition.ts";

@@ -4,6 +4,7 @@ import { checkDType, type DType } from "../core/dtypes.ts";
 import { checkOptions } from "../core/options.ts";
 import { guardSize, type Shape, toPartialShape } from "../core/shape.ts";
 import type { TensorInfo } from "../core/tensor.ts";
+import { floatx } from "./dtype-policy.ts";
 import type { LayerCall } from "./symbolic.ts";
 
 export interface InputOptions {
@@ -53,7 +54,7 @@ export function Input(shape: readonly (number | null)[], options: InputOptions =
   checkOptions("Input", options, ["dtype", "batchSize", "name"]);
   return new KerasTensor(
     toPartialShape([options.batchSize ?? null, ...shape]) as Shape,
-    checkDType(options.dtype ?? "float32"),
+    checkDType(options.dtype ?? floatx()),
     options.name,
   );
 }

@@ -15,7 +15,7 @@ import { CallbackList } from "./callbacks/list.ts";
 import type { Layer } from "./layers/layer.ts";
 import type { Optimizer } from "./optimizers/index.ts";
 import type { KerasConfig } from "./serialization.ts";
-import { castTo, sumOfAll } from "./targets.ts";
+import { castTo, predictionsOf, sumOfAll } from "./targets.ts";
 import { type DataArguments, fitSources, parseCall, sourceOf, takeValues } from "./training/arguments.ts";
 import {
   type Batch,
@@ -65,7 +65,8 @@ export abstract class Model<In = Tensor, Out = Tensor> extends BaseModel<In, Out
 
   /** Sets how the model is trained and measured. */
   compile(options: CompileOptions = {}): void {
-    this.#compiled = new CompileState(options);
+    this.#compiled = new CompileState(options, this.dtypePolicy);
+    this.#compiled.optimizer.attachTo(this);
     this.#strategy = current.strategy ?? this.#strategy;
     this.invalidate();
   }
@@ -121,7 +122,7 @@ export abstract class Model<In = Tensor, Out = Tensor> extends BaseModel<In, Out
   /** The scalar that training minimizes: the compiled losses, and those that the layers add. */
   computeLoss(batch: Batch<In, Out>, yPred: Out): Tensor {
     const compiled = this.#compiled?.losses(batch, outputsOf(yPred, this.namesOfOutputs())) ?? [];
-    const terms = [...compiled, ...this.losses.map(sumOfAll)];
+    const terms = [...compiled, ...this.losses.map((loss) => sumOfAll(predictionsOf(loss)))];
     if (terms.length === 0) throw failedPrecondition(`${this.name} has no loss. Give one to compile.`);
     return terms.reduce((total, term) => add(total, castTo(term, total.dtype)));
   }

@@ -15,6 +15,7 @@ import type { FloatDType, IntegerDType } from "../core/dtypes.ts";
 import { checkOptions } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { div } from "../ops/compose.ts";
+import { floatx } from "./dtype-policy.ts";
 import { betaVariates, LayerRandom, logGammaVariates, randomSeed } from "./layers/seed-generator.ts";
 import { sizeAt, sizesOf } from "./layers/sizes.ts";
 import { checkCount, uniqueName } from "./names.ts";
@@ -25,7 +26,7 @@ export class SeedGenerator {
   readonly #seeds: LayerRandom;
 
   constructor(seed?: number) {
-    this.#seeds = new LayerRandom({ name: uniqueName("seed_generator"), dtype: "float32" }, seed);
+    this.#seeds = new LayerRandom({ name: uniqueName("seed_generator"), computeDtype: "float32" }, seed);
   }
 
   next(): Tensor<"int64"> {
@@ -62,13 +63,13 @@ const toShape = (sizes: Sizes): Tensor<"int32"> =>
 
 export function normal(shape: Sizes, options: KerasNormalOptions = {}): Tensor {
   const [seed, settings] = draw("normal", options, ["mean", "stddev", "dtype"]);
-  return statelessNormal(toShape(shape), seed, settings);
+  return statelessNormal(toShape(shape), seed, { dtype: floatx(), ...settings });
 }
 
 /** As `normal`, but within two standard deviations. */
 export function truncatedNormal(shape: Sizes, options: KerasNormalOptions = {}): Tensor {
   const [seed, settings] = draw("truncatedNormal", options, ["mean", "stddev", "dtype"]);
-  return statelessTruncatedNormal(toShape(shape), seed, settings);
+  return statelessTruncatedNormal(toShape(shape), seed, { dtype: floatx(), ...settings });
 }
 
 export function uniform(
@@ -76,7 +77,7 @@ export function uniform(
   options: KerasSeedOptions & { readonly minval?: number; readonly maxval?: number; readonly dtype?: FloatDType } = {},
 ): Tensor {
   const [seed, settings] = draw("uniform", options, ["minval", "maxval", "dtype"]);
-  return statelessUniform(toShape(shape), seed, settings);
+  return statelessUniform(toShape(shape), seed, { dtype: floatx(), ...settings });
 }
 
 /** Whole numbers from `minval` up to, but without, `maxval`. */
@@ -133,7 +134,7 @@ export function gamma(
   alpha: number | Tensor,
   options: KerasSeedOptions & { readonly dtype?: FloatDType } = {},
 ): Tensor {
-  const [seed, { dtype }] = draw("gamma", options, ["dtype"]);
+  const [seed, { dtype = floatx() }] = draw("gamma", options, ["dtype"]);
   return exp(logGammaVariates(toShape(shape), alpha, seed, dtype));
 }
 
@@ -144,6 +145,6 @@ export function beta(
   beta: number | Tensor,
   options: KerasSeedOptions & { readonly dtype?: FloatDType } = {},
 ): Tensor {
-  const [seed, { dtype }] = draw("beta", options, ["dtype"]);
+  const [seed, { dtype = floatx() }] = draw("beta", options, ["dtype"]);
   return betaVariates(toShape(shape), alpha, beta, seed, dtype);
 }

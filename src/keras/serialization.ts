@@ -17,7 +17,7 @@ import { isPlainObject, mapLeaves } from "../core/nest.ts";
 import { checkOptions } from "../core/options.ts";
 import { Tensor } from "../core/tensor.ts";
 import { formatJson } from "../formats/json.ts";
-import { mixedPolicyOf } from "./mixed-precision.ts";
+import { type DTypePolicy, isMixed } from "./dtype-policy.ts";
 import { withVersionRules } from "./versions.ts";
 
 /** An object's arguments as Keras writes them, with keys in snake case. */
@@ -31,6 +31,8 @@ export interface Serialized {
   readonly registered_name?: string | null;
   /** @internal */
   readonly keras2_rules?: KerasConfig;
+  /** @internal Marks a layer whose mixed policy was in effect here when it was saved. Keras ignores it. */
+  readonly computes_mixed?: boolean;
 }
 
 /** Declares a constructor's arguments, in camel case. A class lists only those that it adds to its base class's. */
@@ -219,13 +221,13 @@ export function serialize(object: Serializable): Serialized {
   const type = classOf(object);
   const compiled = (object as { getCompileConfig?(): KerasConfig | undefined }).getCompileConfig?.();
   const config = object.getConfig();
-  // A quantised layer's dtype ends in the one that it had before.
-  const policy = mixedPolicyOf(object)?.replace(/^/, /^.*_from_/.exec(String(config.dtype))?.[0] ?? "");
+  const { dtypePolicy } = object as { dtypePolicy?: DTypePolicy };
   return {
     ...(compiled && { compile_config: compiled }),
     module: (isDeclared(type) && schemaOf(type).module) || null,
     class_name: serializedNameOf(object),
-    ...withVersionRules(object, { ...config, ...(policy && { dtype: policy }) }),
+    ...withVersionRules(object, config),
+    ...(dtypePolicy && isMixed(dtypePolicy) && { computes_mixed: true }),
     registered_name: registeredNames.get(type) ?? classNameOf(type),
   };
 }

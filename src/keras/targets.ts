@@ -1,6 +1,6 @@
 // Matches the shapes and dtypes of targets, weights and masks to those of predictions, for losses and metrics.
 
-import { fromValues, type Values } from "../core/create.ts";
+import { fromValues, impliedDType, type Values } from "../core/create.ts";
 import type { DType } from "../core/dtypes.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { dimsCompatible, formatShape, indicesUpTo, shapesCompatible } from "../core/shape.ts";
@@ -9,12 +9,18 @@ import { ExpandDims, Size, Squeeze } from "../ops/array/shapes.ts";
 import { mul, reshape, sum } from "../ops/compose.ts";
 import { Cast } from "../ops/math/cast.ts";
 import { Mean } from "../ops/reduction/reduce.ts";
+import { floatx } from "./dtype-policy.ts";
 import { maskOf } from "./masks.ts";
 
 /** Keras keeps probabilities and divisors this far from their limits. */
 export const EPSILON = 1e-7;
 
-export const toTensor = (value: Tensor | Values): Tensor => (value instanceof Tensor ? value : fromValues(value));
+/** Plain numbers become float32, or float64 if that is `floatx`. */
+export function toTensor(value: Tensor | Values): Tensor {
+  if (value instanceof Tensor) return value;
+  return fromValues(value, floatx() === "float64" ? (impliedDType(value) ?? "float64") : undefined);
+}
+
 export const castTo = (x: Tensor, dtype: DType): Tensor => (x.dtype === dtype ? x : Cast({ x }, { DstT: dtype }));
 export const sumOfAll = (x: Tensor): Tensor => sum(reshape(x, [-1]), 0);
 export const countOfAll = (x: Tensor): Tensor => castTo(Size({ input: x }), x.dtype);

@@ -20,7 +20,16 @@ import { toFloat } from "./operations/dtypes.ts";
 import { toTensor } from "./targets.ts";
 
 export { setSeed as setRandomSeed } from "../api/random/index.ts";
-export { imageDatasetFromDirectory, textDatasetFromDirectory } from "../data/index.ts";
+export { audioDatasetFromDirectory, imageDatasetFromDirectory, textDatasetFromDirectory } from "../data/index.ts";
+export {
+  type CategoricalFeatureOptions,
+  type Feature,
+  type FeatureCross,
+  type FeatureKind,
+  FeatureSpace,
+  type FeatureSpaceOptions,
+  type IdFeatureOptions,
+} from "./feature-space.ts";
 export { plotModel } from "./plot.ts";
 
 /** One-hot float32 rows for class numbers. A last axis of size 1 is replaced. By default the largest number sets the size. */

@@ -25,7 +25,7 @@ function namesOf(structure: unknown, described: unknown, role: string): string[]
 }
 
 /**
- * Casts the outputs to the dtypes that Keras returns. They can differ, since mixed precision is computed in float32
+ * Casts the outputs to the dtypes that Keras returns. They can differ, since mixed precision may be computed in float32
  * here.
  */
 function inKerasDTypes(model: Layer, outputs: readonly Tensor[]): Tensor[] {

@@ -47,6 +47,17 @@ def transformer():
     return keras.Model(tokens, layers.Dense(3)(x))
 
 
+def adapted():
+    return keras.Sequential([
+        keras.Input((5,), dtype="int32"),
+        layers.Embedding(7, 4, lora_rank=2),
+        layers.Conv1D(3, 2, lora_rank=2, lora_alpha=3, activation="tanh"),
+        layers.EinsumDense("abc,cd->abd", (4, 2), lora_rank=1),
+        layers.Flatten(),
+        layers.Dense(3, lora_rank=2, kernel_regularizer="l2"),
+    ])
+
+
 def heads():
     left, right = keras.Input((2,), name="left"), keras.Input((3,), name="right")
     joined = layers.Concatenate()([left, right])
@@ -62,7 +73,7 @@ def train(case):
     model.set_weights([np.array(values, "float32") for values in case["weights"]])
     model.compile_from_config(case["compile"])
     # Tracing so many small steps would take most of the time.
-    model.run_eagerly = case["model"] == "embedding"
+    model.run_eagerly = case["model"] in ("embedding", "adapted")
     history = model.fit(arrays(case["x"]), arrays(case["y"]), shuffle=False, verbose=0, **{
         key: np.array(value, "float32") if key == "sample_weight" else {int(k): v for k, v in value.items()} if key == "class_weight" else value
         for key, value in case["fit"].items()

@@ -51,6 +51,15 @@ const MODELS = {
     x = residual(x, new Dense(8).apply(new Dense(16, { activation: "gelu" }).apply(x)));
     return tf.keras.model({ inputs, outputs: new Dense(3).apply(x) });
   },
+  adapted: () =>
+    new Sequential([
+      Input([5], { dtype: "int32" }),
+      new Embedding(7, 4, { loraRank: 2 }),
+      new layers.Conv1D(3, 2, { loraRank: 2, loraAlpha: 3, activation: "tanh" }),
+      new layers.EinsumDense("abc,cd->abd", [4, 2], { loraRank: 1 }),
+      new Flatten(),
+      new Dense(3, { loraRank: 2, kernelRegularizer: "l2" }),
+    ]),
   heads() {
     const inputs = [Input([2], { name: "left" }), Input([3], { name: "right" })];
     const joined = new layers.Concatenate().apply(inputs);
@@ -157,6 +166,12 @@ const CASES: Record<string, Case> = {
       metrics: ["accuracy"],
     },
     fit: { sampleWeight: classes([5], 7, 3) },
+  },
+  "layers with LoRA": {
+    model: "adapted",
+    x: classes([5], 1, 7),
+    y: classes([], 2, 3),
+    compile: { optimizer: new Adam({ learningRate }), loss: fromLogits() },
   },
   "a transformer": {
     model: "transformer",

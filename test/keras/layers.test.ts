@@ -1,7 +1,7 @@
 // Replays what Keras 3 made of many layer configs: see fixtures/keras/layers.py.
 
 import { readFileSync } from "node:fs";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import * as tf from "../../src/index.ts";
 import type { AdaptableLayer } from "../../src/keras/layers/preprocessing/adapt.ts";
 import { maskOf, setMask } from "../../src/keras/masks.ts";
@@ -28,6 +28,8 @@ interface Case {
   mask?: boolean[];
   gradients: number[];
   inference?: Recorded[];
+  /** The dtypes of the outputs under the policy mixed_float16, if Keras can run the layer so. */
+  mixed?: tf.DType[];
 }
 
 type AnyLayer = tf.keras.layers.Layer<tf.Tensor | tf.Tensor[], tf.Tensor | tf.Tensor[], object>;
@@ -47,10 +49,10 @@ const toTensor = ({ dtype, shape, values }: Recorded, salt = 0): tf.Tensor =>
 
 const flat = (tensor: tf.Tensor): unknown[] => tf.reshape(tensor, [-1]).arraySync() as unknown[];
 
-function expectNear(actual: readonly unknown[], expected: readonly unknown[]): void {
+function expectNear(actual: readonly unknown[], expected: readonly unknown[], tolerance = 1e-4): void {
   const snapped = actual.map((value, i) => {
     const wanted = expected[i];
-    return typeof wanted === "number" && Math.abs(Number(value) - wanted) <= 1e-4 * (1 + Math.abs(wanted))
+    return typeof wanted === "number" && Math.abs(Number(value) - wanted) <= tolerance * (1 + Math.abs(wanted))
       ? wanted
       : value;
   });
@@ -79,11 +81,10 @@ function makeLayer(recorded: Case, inputs: tf.Tensor[]): AnyLayer {
   return layer;
 }
 
-/** `prepare` may compile the step, which takes the inputs and then the initial states. */
-function replay(
-  recorded: Case,
-  prepare: <R>(step: (...args: tf.Tensor[]) => R, args: tf.Tensor[]) => typeof step,
-): void {
+/** May compile the step, which takes the inputs and then the initial states. */
+type Prepare = <R>(step: (...args: tf.Tensor[]) => R, args: tf.Tensor[]) => typeof step;
+
+function run(recorded: Case, prepare: Prepare) {
   const inputs = recorded.inputs.map(toTensor);
   const states = (recorded.states ?? []).map((shape, i) => pattern(shape, 20 + i));
   const layer = makeLayer(recorded, inputs);
@@ -107,9 +108,14 @@ function replay(
       for (const source of sources) tape.watch(source);
       const outputs = call(args, true);
       const terms = outputs.flatMap((y, i) =>
-        y.dtype === "float32" ? [tf.reduceSum(tf.multiply(y, pattern(recorded.outputs[i].shape, 30 + i)))] : [],
+        y.dtype.includes("float")
+          ? [tf.reduceSum(tf.multiply(tf.cast(y, "float32"), pattern(recorded.outputs[i].shape, 30 + i)))]
+          : [],
       );
-      return { outputs, loss: tf.addN([tf.scalar(0), ...terms, ...layer.losses]) };
+      return {
+        outputs,
+        loss: tf.addN([tf.scalar(0), ...terms, ...layer.losses.map((loss) => tf.cast(loss, "float32"))]),
+      };
     });
     const gradients = tape.gradient(loss, sources).map((gradient) => gradient && tf.convertToTensor(gradient));
     return { outputs, gradients, mask: maskOf(outputs[0]) ?? null };
@@ -117,13 +123,27 @@ function replay(
 
   const args = [...inputs, ...states];
   const { outputs, gradients, mask } = prepare(step, args)(...args);
+  const sums = gradients.map((g) => (g ? tf.reduceSum(tf.multiply(g, pattern(g.shape, 40))).item() : 0));
+  return { outputs, sums, mask, infer: () => call(args, false) };
+}
+
+function replay(recorded: Case, prepare: Prepare): void {
+  const { outputs, sums, mask, infer } = run(recorded, prepare);
   expectOutputs(outputs, recorded.outputs);
   expect(mask ? flat(mask) : undefined).toEqual(recorded.mask);
-  expectNear(
-    gradients.map((g) => (g ? tf.reduceSum(tf.multiply(g, pattern(g.shape, 40))).item() : 0)),
-    recorded.gradients,
-  );
-  if (recorded.inference) expectOutputs(call(args, false), recorded.inference);
+  expectNear(sums, recorded.gradients);
+  if (recorded.inference) expectOutputs(infer(), recorded.inference);
+}
+
+/** The results are those of float32, but for rounding to 11 bits. A random layer draws other numbers in float16. */
+function replayMixed(recorded: Case): void {
+  tf.keras.mixedPrecision.setGlobalPolicy("mixed_float16");
+  onTestFinished(() => tf.keras.mixedPrecision.setGlobalPolicy(null));
+  const { outputs, sums } = run(recorded, (step) => step);
+  if (recorded.mixed) expect(outputs.map(({ dtype }) => dtype)).toEqual(recorded.mixed);
+  if (JSON.stringify(recorded.config).includes('"seed"')) return;
+  for (const [i, y] of outputs.entries()) expectNear(flat(y), recorded.outputs[i].values as unknown[], 2 ** -6);
+  expectNear(sums, recorded.gradients, 2 ** -6);
 }
 
 /** The batch size is unknown, and so are the sizes between it and the last where no weight or option needs them. */
@@ -139,6 +159,7 @@ function looseSpec({ class: name, config }: Case, { shape, dtype }: tf.Tensor): 
 
 describe.each(cases.map((recorded, i) => [`${recorded.class} (${i})`, recorded] as const))("%s", (_, recorded) => {
   test("matches Keras", () => replay(recorded, (step) => step));
+  test("matches Keras under a mixed policy", () => replayMixed(recorded));
 
   if (recorded.class === "Activation") return;
   test("matches Keras when traced with unknown sizes", () =>

@@ -33,7 +33,7 @@ export function gather<D extends DType = "float32">(
   options: GatherOptions = {},
 ): Tensor<D> {
   const { axis, batchDims = 0 } = checkOptions("gather", options, ["axis", "batchDims"]);
-  if (params instanceof Variable && (axis ?? 0) === 0 && batchDims === 0) {
+  if (params instanceof Variable && params.dtype === params.storedDType && (axis ?? 0) === 0 && batchDims === 0) {
     return ResourceGather({ resource: params.accessHandle(), indices }, { dtype: params.dtype }) as Tensor<D>;
   }
   const along = axis ?? axisAfterBatch(operand(indices, "int32"), batchDims);
@@ -75,7 +75,7 @@ export function gatherNd<D extends DType = "float32">(
     mergeShapes(first, second, "gatherNd: the batch axes of params and indices");
     return gatherNd(params, withBatchPositions(tuples, batchDims));
   }
-  if (params instanceof Variable) {
+  if (params instanceof Variable && params.dtype === params.storedDType) {
     return ResourceGatherNd({ resource: params.accessHandle(), indices }, { dtype: params.dtype }) as Tensor<D>;
   }
   return GatherNd({ params, indices }) as Tensor<D>;

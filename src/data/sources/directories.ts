@@ -1,5 +1,6 @@
-// Datasets of the images or the texts in a folder.
+// Datasets of the images, the texts or the sounds in a folder.
 
+import { decodeWav } from "../../api/audio/index.ts";
 import { decodeImage } from "../../api/image/codecs.ts";
 import { cropToBoundingBox } from "../../api/image/geometry.ts";
 import { type ResizeMethod, resize, resizeWithPad } from "../../api/image/resize.ts";
@@ -39,6 +40,11 @@ export interface ImageFolderOptions<M extends LabelMode = LabelMode> extends Fol
 export interface TextFolderOptions<M extends LabelMode = LabelMode> extends FolderOptions<M> {
   /** Cuts each text to this many bytes. */
   readonly maxLength?: number;
+}
+
+export interface AudioFolderOptions<M extends LabelMode = LabelMode> extends FolderOptions<M> {
+  /** Cuts or pads each sound to this many samples. By default a batch is padded to its longest sound. */
+  readonly outputSequenceLength?: number;
 }
 
 const CHANNELS = { grayscale: 1, rgb: 3, rgba: 4 } as const;
@@ -111,5 +117,27 @@ export async function textDatasetFromDirectory<M extends LabelMode = "int">(
     return fromStrings([], [concatBytes(chunks).slice(0, maxLength)]);
   }
   const kind = { caller, extensions: [".txt"], spec: new TensorSpec([], "string"), settings: maxLength, read };
+  return folderDataset(toPath(directory), kind, options);
+}
+
+/** Batches of the `.wav` files in a folder, as `[samples, channels]` from -1 to 1, with their labels. */
+export async function audioDatasetFromDirectory<M extends LabelMode = "int">(
+  directory: PathLike,
+  options: AudioFolderOptions<M> = {},
+): Promise<FolderDataset<Labelled<Tensor<"float32">, M>>> {
+  const caller = "audioDatasetFromDirectory";
+  checkOptions(caller, options, [...FOLDER_OPTIONS, "outputSequenceLength"]);
+  const { outputSequenceLength: desiredSamples } = options;
+  if (desiredSamples !== undefined) checkInteger(`${caller}: outputSequenceLength`, desiredSamples, 1);
+  async function read(path: string): Promise<Tensor> {
+    const contents = fromStrings([], [await readFile(path)]);
+    try {
+      return await decodeWav(contents, { desiredSamples }).audio.settled();
+    } catch (error) {
+      throw blame(error, path);
+    }
+  }
+  const spec = new TensorSpec([desiredSamples ?? null, null]);
+  const kind = { caller, extensions: [".wav"], spec, settings: desiredSamples, read, isPadded: !desiredSamples };
   return folderDataset(toPath(directory), kind, options);
 }

@@ -49,6 +49,8 @@ export interface FolderFormat {
   readonly spec: TensorSpec;
   /** The settings that `read` depends on. */
   readonly settings: unknown;
+  /** Whether the files differ in size, so that a batch must be padded. */
+  readonly isPadded?: boolean;
   read(path: string): Promise<Tensor>;
 }
 
@@ -166,6 +168,7 @@ export async function folderDataset<T>(
       yield* stage.open(context);
     },
   });
-  const dataset = (batchSize === null ? elements : elements.batch(batchSize)) as Dataset<T>;
+  const inBatches = (size: number) => (kind.isPadded ? elements.paddedBatch(size) : elements.batch(size));
+  const dataset = (batchSize === null ? elements : inBatches(batchSize)) as Dataset<T>;
   return Object.assign(dataset, { classNames, filePaths: files.map(({ path }) => path) });
 }

@@ -7,9 +7,11 @@ import * as random from "../../api/random/index.ts";
 import { fromValues, type Values } from "../../core/create.ts";
 import type { FloatDType } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { formatShape, type Shape, sizeOf } from "../../core/shape.ts";
+import { formatShape, indicesUpTo, type Shape, sizeOf } from "../../core/shape.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { mul, reshape } from "../../ops/compose.ts";
+import { floatx } from "../dtype-policy.ts";
+import { lookUp } from "../names.ts";
 import { type Schema, Serializable, settingsOf } from "../serialization.ts";
 import { checkChoice, checkNumber } from "./checks.ts";
 
@@ -26,7 +28,7 @@ export abstract class Initializer extends Serializable {
 export class Zeros extends Initializer {
   static override readonly className: string = "Zeros";
 
-  apply(shape: Shape, dtype: FloatDType = "float32"): Tensor {
+  apply(shape: Shape, dtype: FloatDType = floatx()): Tensor {
     return broadcastTo(fromValues(0, dtype), shape);
   }
 }
@@ -35,7 +37,7 @@ export class Zeros extends Initializer {
 export class Ones extends Initializer {
   static override readonly className: string = "Ones";
 
-  apply(shape: Shape, dtype: FloatDType = "float32"): Tensor {
+  apply(shape: Shape, dtype: FloatDType = floatx()): Tensor {
     return broadcastTo(fromValues(1, dtype), shape);
   }
 }
@@ -52,7 +54,7 @@ export class Constant extends Initializer {
     this.#value = value instanceof Tensor ? value.operand() : fromValues(value, "float64");
   }
 
-  apply(shape: Shape, dtype: FloatDType = "float32"): Tensor {
+  apply(shape: Shape, dtype: FloatDType = floatx()): Tensor {
     return broadcastTo(cast(this.#value, dtype), shape);
   }
 }
@@ -69,7 +71,7 @@ export class Identity extends Initializer {
     this.#gain = checkNumber(options.gain ?? 1, "Identity: gain");
   }
 
-  apply(shape: Shape, dtype: FloatDType = "float32"): Tensor {
+  apply(shape: Shape, dtype: FloatDType = floatx()): Tensor {
     if (shape.length !== 2) throw invalidArgument(`Identity makes matrices, but the shape is ${formatShape(shape)}.`);
     return mul(eye(shape[0], { numColumns: shape[1], dtype }), this.#gain);
   }
@@ -115,7 +117,7 @@ export class RandomUniform extends Initializer {
     this.#settings = settingsOf(this);
   }
 
-  apply(shape: Shape, dtype: FloatDType = "float32"): Tensor {
+  apply(shape: Shape, dtype: FloatDType = floatx()): Tensor {
     const { seed, ...range } = this.#settings;
     return uniform(shape, seed, { ...range, dtype });
   }
@@ -140,7 +142,7 @@ export class RandomNormal extends Initializer {
     this.settings = settingsOf(this);
   }
 
-  apply(shape: Shape, dtype: FloatDType = "float32"): Tensor {
+  apply(shape: Shape, dtype: FloatDType = floatx()): Tensor {
     const { seed, ...spread } = this.settings;
     return normal(shape, seed, { ...spread, dtype });
   }
@@ -150,7 +152,7 @@ export class RandomNormal extends Initializer {
 export class TruncatedNormal extends RandomNormal {
   static override readonly className: string = "TruncatedNormal";
 
-  override apply(shape: Shape, dtype: FloatDType = "float32"): Tensor {
+  override apply(shape: Shape, dtype: FloatDType = floatx()): Tensor {
     const { seed, ...spread } = this.settings;
     return truncatedNormal(shape, seed, { ...spread, dtype });
   }
@@ -174,7 +176,7 @@ export class Orthogonal extends Initializer {
     this.#settings = settingsOf(this);
   }
 
-  apply(shape: Shape, dtype: FloatDType = "float32"): Tensor {
+  apply(shape: Shape, dtype: FloatDType = floatx()): Tensor {
     if (shape.length < 2) throw invalidArgument(`Orthogonal needs two axes, but the shape is ${formatShape(shape)}.`);
     const [rows, columns] = [sizeOf(shape.slice(0, -1)), shape[shape.length - 1]];
     const tall = [Math.max(rows, columns), Math.min(rows, columns)];
@@ -232,7 +234,7 @@ abstract class FanInitializer extends Initializer {
     ]);
   }
 
-  apply(shape: Shape, dtype: FloatDType = "float32"): Tensor {
+  apply(shape: Shape, dtype: FloatDType = floatx()): Tensor {
     const { scale, mode, distribution, seed } = this.#settings;
     const [fanIn, fanOut] = fansOf(shape, this.#settings);
     const fan = { fan_in: fanIn, fan_out: fanOut, fan_avg: (fanIn + fanOut) / 2 }[mode];
@@ -308,5 +310,59 @@ export class LecunNormal extends FanInitializer {
 
   constructor(options: FanOptions = {}) {
     super(options, { scale: 1, mode: "fan_in", distribution: "truncated_normal" });
+  }
+}
+
+/** Each window as a sum of cosines, by their coefficients. */
+const WINDOWS = { hann: [0.5, -0.5], hamming: [0.54, -0.46], blackman: [0.42, -0.5, 0.08], boxcar: [1] };
+
+export interface STFTOptions {
+  /** `real` by default. */
+  readonly side?: "real" | "imag";
+  /** `hann` by default. */
+  readonly window?: "hann" | "hamming" | "blackman" | "boxcar" | readonly number[] | null;
+  readonly periodic?: boolean;
+  /** What the window is divided by: its norm for `density`, which is the default, or its sum for `spectrum`. */
+  readonly scaling?: "density" | "spectrum" | null;
+}
+
+/** A kernel of shape `[frameLength, 1, bins]` whose convolution is one side of a short-time Fourier transform. */
+export class STFT extends Initializer {
+  static override readonly className: string = "STFT";
+  /** @internal */
+  static override readonly schema: Schema = {
+    defaults: { side: "real", window: "hann", periodic: false, scaling: "density" },
+  };
+  readonly #settings = settingsOf<STFTOptions>(this);
+
+  constructor(options: STFTOptions = {}) {
+    super(options);
+    checkChoice(this.#settings.side, "STFT: side", ["real", "imag"]);
+    checkChoice(this.#settings.scaling, "STFT: scaling", ["density", "spectrum", null]);
+  }
+
+  #window(length: number): number[] {
+    const { window, periodic, scaling } = this.#settings;
+    if (window === null) return new Array(length).fill(1);
+    const at = (i: number): number =>
+      lookUp(WINDOWS, window, "window").reduce(
+        (sum, weight, k) => sum + weight * Math.cos((2 * Math.PI * k * i) / (length - Number(!periodic))),
+        0,
+      );
+    const values = typeof window === "string" ? indicesUpTo(length).map(at) : window;
+    if (values.length !== length) throw invalidArgument(`STFT: the window has ${values.length} values, not ${length}.`);
+    const total = values.reduce((sum, value) => sum + Math.abs(value), 0);
+    const divisor = scaling === "density" ? Math.hypot(...values) : scaling ? total : 1;
+    return values.map((value) => value / divisor);
+  }
+
+  apply(shape: Shape, dtype: FloatDType = floatx()): Tensor {
+    if (shape.length !== 3 || shape[1] !== 1)
+      throw invalidArgument(`STFT needs a shape of [frameLength, 1, bins], but got ${formatShape(shape)}.`);
+    const [[length, , bins], wave] = [shape, this.#settings.side === "real" ? Math.cos : Math.sin];
+    const rows = this.#window(length).map((height, time) => [
+      indicesUpTo(bins).map((bin) => height * wave((-Math.PI * time * bin) / (bins - 1))),
+    ]);
+    return fromValues(rows, dtype);
   }
 }

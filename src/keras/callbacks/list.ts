@@ -90,3 +90,12 @@ export class CallbackList {
     for (const [i, callback] of stateful.entries()) await callback.setState?.(states[i]);
   }
 }
+
+/** A callback made of functions. A plain object with the same functions does as well, but has no `this.model`. */
+export class LambdaCallback extends Callback {
+  constructor(methods: CallbackLike & ThisType<Callback>) {
+    super();
+    checkCallback(methods);
+    Object.assign(this, methods);
+  }
+}

@@ -47,7 +47,7 @@ export class StochasticDepth extends Layer {
     if (!training) return input;
     const batch = Slice({ input: shapeOf(input), begin: [0], size: [1] });
     const shape = ConcatV2({ values: [batch, input.dims.slice(1).fill(1)], axis: 0 });
-    const kept = Floor({ x: add(uniform(shape, { dtype: this.dtype }), this.#keptShare) });
+    const kept = Floor({ x: add(uniform(shape, { dtype: this.computeDtype }), this.#keptShare) });
     return mul(div(input, this.#keptShare), kept);
   }
 }

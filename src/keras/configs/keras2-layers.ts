@@ -39,6 +39,8 @@ function upgradeLayer(name: string, config: KerasConfig): KerasConfig {
 /** The classes that are now another class with some settings. `fromCudnn` converts the weights. */
 const RENAMED: Readonly<Record<string, readonly [string, KerasConfig]>> = {
   SyncBatchNormalization: ["BatchNormalization", { synchronized: true }],
+  TFDConcat: ["Concatenate", {}],
+  TFDIdentity: ["Identity", {}],
   CuDNNLSTM: ["LSTM", {}],
   CuDNNGRU: ["GRU", { reset_after: true }],
 };

@@ -18,7 +18,8 @@ export function makeModel(config: KerasConfig): Layer {
   refuseMissingLayers(config);
   const model = readLayer(config);
   const isModel: boolean = model instanceof BaseModel;
-  if (!isModel) throw invalidArgument(`it holds a ${config.class_name}, which is not a model.`);
+  if (!isModel && config.class_name !== "FeatureSpace")
+    throw invalidArgument(`it holds a ${config.class_name}, which is not a model.`);
   buildFromConfig(model, config.build_config);
   return model;
 }

@@ -1,18 +1,18 @@
 // Creates layers from their configs, including nested objects such as initializers.
 
-import { type DType, floatTypes } from "../../core/dtypes.ts";
+import type { DType } from "../../core/dtypes.ts";
 import { blame, dataLoss, unimplemented } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import * as constraints from "../builtin/constraints.ts";
 import * as initializers from "../builtin/initializers.ts";
 import * as regularizers from "../builtin/regularizers.ts";
+import { DTypePolicy, globalPolicy, isMixed, isPolicyName, widened } from "../dtype-policy.ts";
 import { Functional } from "../functional.ts";
 import { InputLayer } from "../input-layer.ts";
 import { lambdaFunction } from "../layers/functions.ts";
 import * as layers from "../layers/index.ts";
 import { QuantizableLayer } from "../layers/quantizable.ts";
 import { splitQuantization } from "../layers/quantization.ts";
-import { keepMixedPolicy, mixedDTypeOf } from "../mixed-precision.ts";
 import type { Compute } from "../operations/arguments.ts";
 import { findKerasOp } from "../operations/keras-ops.ts";
 import { nodeFunction } from "../operations/node-def.ts";
@@ -169,15 +169,24 @@ function readArguments(config: KerasConfig): KerasConfig {
   return Object.fromEntries(entries.map(([key, value]) => [key, rewrite(value, (entry) => read(key, entry))]));
 }
 
-/** Keeps only a float dtype. Mixed precision is computed in float32, and a text or integer dtype has no effect. */
-function withFloatDType({ dtype, ...config }: KerasConfig): KerasConfig {
-  return floatTypes.some((known) => known === dtype) ? { ...config, dtype } : config;
+/**
+ * Drops a text or integer dtype, which has no effect. A mixed policy gains no speed on a CPU, so it takes effect only
+ * if it did when the layer was saved, or if the global policy is mixed.
+ */
+function withPolicy({ dtype, ...config }: KerasConfig, { computes_mixed }: Serialized): KerasConfig {
+  if (!isPolicyName(dtype)) return config;
+  const policy = new DTypePolicy(dtype);
+  const isWidened = isMixed(policy) && !computes_mixed && !isMixed(globalPolicy());
+  return { ...config, dtype: isWidened ? widened(policy) : dtype };
 }
 
 const outputDTypes = new WeakMap<object, DType>();
 
 /** The dtype of the layer's output in Keras, if the layer computes in another dtype here. */
-export const outputDTypeOf = (layer: object): DType | undefined => outputDTypes.get(layer) ?? mixedDTypeOf(layer);
+export function outputDTypeOf(layer: layers.Layer): DType | undefined {
+  const { computeDtype } = new DTypePolicy(layer.dtypePolicy.name);
+  return outputDTypes.get(layer) ?? (computeDtype === layer.computeDtype ? undefined : computeDtype);
+}
 
 function makeLayer(entry: Serialized): layers.Layer {
   const compute = isOperation(entry) && findOperation(entry);
@@ -192,13 +201,12 @@ function makeLayer(entry: Serialized): layers.Layer {
     return type.fromConfig(entry.config) as layers.Layer;
   const current = isReadingKeras2() && !findRegistered(entry.class_name) ? upgrade(entry) : entry;
   const [quantization, { [KERAS2_MASKS]: hasKeras2Masks, ...config }] = splitQuantization(current.config);
-  const layer = type.fromConfig(readArguments(withFloatDType(config))) as layers.Layer;
+  const layer = type.fromConfig(readArguments(withPolicy(config, entry))) as layers.Layer;
   if (quantization && layer instanceof QuantizableLayer) layer.useQuantization(quantization);
   // Keras 2's rules for batch normalization are those of its fused kernel, which TF.js does not have.
   const isUnfused =
     layer instanceof layers.BatchNormalization && (config.fused === false || reading?.writer === "tfjs");
   if (hasKeras2Masks || KERAS2_RULES in entry || (isReadingKeras2() && !isUnfused)) useKeras2Rules(layer);
-  keepMixedPolicy(layer, config.dtype);
   const dtype = (isReadingKeras2() || KERAS2_RULES in entry) && keras2OutputDType(config);
   if (dtype) outputDTypes.set(layer, dtype);
   return layer;

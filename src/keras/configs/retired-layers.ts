@@ -62,7 +62,7 @@ const randomResizing = (className: string, axis: 1 | 2) =>
       const scale = add(this.#random.uniform([], ...toRange(factor, `${className}: factor`)), 1);
       const sizes = [sizeAt(images, 1), sizeAt(images, 2)].with(
         axis - 1,
-        cast(mul(scale, cast(sizeAt(images, axis), this.dtype)), "int32"),
+        cast(mul(scale, cast(sizeAt(images, axis), this.computeDtype)), "int32"),
       );
       return withShape(
         resize(images, stack(sizes), { method: toInterpolation(interpolation, className) }),
@@ -113,7 +113,7 @@ const locallyConnected = (rank: 1 | 2) =>
       const [places, features, filters] = this.kernel.dims;
       const product = this.#layout.withChannelsLast(input, (x) => {
         // This kernel copies each window into the channels, in the order of the layer's format.
-        const copy = eye(features, { dtype: this.dtype });
+        const copy = eye(features, { dtype: this.computeDtype });
         const copying = this.#layout.channelsFirst
           ? moveAxis(reshape(copy, [-1, ...this.#window, features]), 0, rank)
           : reshape(copy, [...this.#window, -1, features]);

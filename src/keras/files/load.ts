@@ -26,6 +26,8 @@ export async function loadModel(location: PathLike, options: LoadModelOptions): 
     throw invalidArgument(
       `${path} holds only weights, and no model. Make the model and call model.loadWeights(path), or give a file from model.save.`,
     );
+  if (config.class_name === "FeatureSpace" && !customObjects.FeatureSpace)
+    throw invalidArgument(`${path} holds a FeatureSpace, and no model. Open it with tf.keras.utils.FeatureSpace.load.`);
   return withCustomObjects(customObjects, () => {
     try {
       return withReadContext(({ compileConfigs }) => {

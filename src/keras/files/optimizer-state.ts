@@ -8,6 +8,7 @@ import type { Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../ops/state/variable.ts";
 import { Nadam } from "../optimizers/adam.ts";
 import { LossScaleOptimizer } from "../optimizers/loss-scale.ts";
+import { MultiOptimizer } from "../optimizers/multi.ts";
 import type { Optimizer } from "../optimizers/optimizer.ts";
 import { assignValues, describeMismatch } from "./assign.ts";
 
@@ -132,6 +133,14 @@ export function restoreOptimizer(optimizer: Optimizer, state: OptimizerState, pl
     const count = countOfOwnValues(values);
     assignValues(optimizer.ownVariables.slice(0, count), values);
     restoreOptimizer(optimizer.innerOptimizer, { ...state, values: values.slice(count) }, place);
+    return;
+  }
+  if (optimizer instanceof MultiOptimizer) {
+    const isStarted = values.length > 0 && values[0].item() !== 0n;
+    if (isStarted && owners) optimizer.build(owners);
+    const reason = isStarted ? describeMismatch(optimizer.variables, values) : undefined;
+    if (isStarted && !reason) assignValues(optimizer.variables, values);
+    warn(place, reason);
     return;
   }
   waiting.delete(optimizer);

@@ -48,7 +48,7 @@ function childrenInOrder(parent: Saveable): Attribute[] {
 }
 
 /** An object in a list is named by its class and a count, as in `dense` and `dense_1`. Its own name is not used. */
-function namesInList(items: readonly Saveable[]): string[] {
+export function namesInList(items: readonly Saveable[]): string[] {
   const counts = new Map<string, number>();
   return items.map((item) => {
     const name = snakeCase(

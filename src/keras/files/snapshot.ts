@@ -15,15 +15,19 @@ import { formatKerasJson, rewrite } from "../configs/json.ts";
 import { BaseLayer } from "../layers/base-layer.ts";
 import type { Layer } from "../layers/layer.ts";
 import { LossScaleOptimizer } from "../optimizers/loss-scale.ts";
+import type { Optimizer } from "../optimizers/optimizer.ts";
+import { checkPositive } from "../ranges.ts";
 import { type KerasConfig, serialize } from "../serialization.ts";
 import { OWNERS, valuesToSave } from "./optimizer-state.ts";
-import { below, INNER_OPTIMIZER, pathsOf, storedWeightsOf } from "./paths.ts";
+import { below, INNER_OPTIMIZER, namesInList, pathsOf, storedWeightsOf } from "./paths.ts";
 
 /** The captured contents. Tensors never change, so training may continue while they are written. */
 export interface ModelSnapshot {
   readonly path: string;
   /** The text of `config.json`. A file of weights has none. */
   readonly config?: string;
+  /** If it is set, `path` is an index of files that each hold at most this many bytes of weights. */
+  readonly shardBytes?: number;
   readonly tensors: Map<string, Tensor>;
   readonly groups: string[];
   readonly assets: Map<string, Uint8Array>;
@@ -45,13 +49,21 @@ function takeValues(model: BaseLayer, path: string, includeOptimizers: boolean):
       else snapshot.tensors.set(below(group, `vars/${name}`), storable(value));
     }
   };
+  const storeOptimizer = (group: string, optimizer: Optimizer): void => {
+    store(group, valuesToSave(optimizer));
+    const inner = optimizer.innerOptimizers;
+    const names =
+      optimizer instanceof LossScaleOptimizer
+        ? [INNER_OPTIMIZER]
+        : namesInList(inner).map((name) => `optimizers/${name}`);
+    for (const [i, name] of names.entries()) storeOptimizer(below(group, name), inner[i]);
+  };
   const paths = pathsOf(model);
   const places = new Map(storedWeightsOf(paths).map((weight, i) => [weight, i]));
   for (const [item, [group]] of paths) {
-    if (item instanceof BaseLayer) store(group, { ...item.savedVariables(), ...item.savedExtras() });
+    if (item instanceof BaseLayer) store(group, { ...item.savedValues(), ...item.savedExtras() });
     else if (includeOptimizers) {
-      store(group, valuesToSave(item));
-      if (item instanceof LossScaleOptimizer) store(below(group, INNER_OPTIMIZER), valuesToSave(item.innerOptimizer));
+      storeOptimizer(group, item);
       const owners = item.slottedVariables().map((weight) => places.get(weight));
       if (owners.length > 0 && !owners.includes(undefined))
         snapshot.tensors.set(below(group, OWNERS), fromValues(owners, "int32"));
@@ -62,6 +74,8 @@ function takeValues(model: BaseLayer, path: string, includeOptimizers: boolean):
 
 /** A subclassed model creates its weights in its first call, so the file records the shapes and dtypes of that call. */
 function buildConfigOf(model: BaseLayer): KerasConfig {
+  const own = (model as { getBuildConfig?(): KerasConfig }).getBuildConfig?.();
+  if (own) return own;
   const { inputSpec } = model as Layer;
   const shapeOf = (spec: unknown) =>
     spec instanceof TensorSpec ? spec.shape?.map((size) => (size < 0 ? null : size)) : null;
@@ -83,8 +97,12 @@ function checkEnding(location: PathLike, ending: string, advice: string): string
   throw invalidArgument(`The name of ${path} must end in ${ending}, as Keras requires. ${advice}`);
 }
 
-export const snapshotWeights = (model: BaseLayer, location: PathLike): ModelSnapshot =>
-  takeValues(model, checkEnding(location, ".weights.h5", "model.save writes a whole model."), true);
+export function snapshotWeights(model: BaseLayer, location: PathLike, maxShardSize?: number): ModelSnapshot {
+  if (maxShardSize === undefined)
+    return takeValues(model, checkEnding(location, ".weights.h5", "model.save writes a whole model."), true);
+  const path = checkEnding(location, ".weights.json", "That file lists the shards.");
+  return { ...takeValues(model, path, true), shardBytes: checkPositive(maxShardSize, "maxShardSize") * 2 ** 30 };
+}
 
 export const architectureOf = (model: BaseLayer): string =>
   formatKerasJson(withoutCompileConfigs({ ...serialize(model), build_config: buildConfigOf(model) }));

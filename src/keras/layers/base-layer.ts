@@ -4,27 +4,29 @@ import { Module } from "../../api/module.ts";
 import { type Child, stateIn } from "../../api/tracking/children.ts";
 import { fromValues, type Values } from "../../core/create.ts";
 import { currentContext } from "../../core/dispatch.ts";
-import { type DType, type FloatDType, floatTypes, isFloat, isInteger } from "../../core/dtypes.ts";
+import { type DType, type FloatDType, isFloat, isInteger } from "../../core/dtypes.ts";
 import { blank } from "../../core/elements.ts";
-import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
+import { blame, failedPrecondition, invalidArgument } from "../../core/errors.ts";
 import { checkShape, formatShape, isFullyKnown, type Shape, shapesEqual } from "../../core/shape.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { SymbolicTensor } from "../../graph/graph.ts";
 import { Cast } from "../../ops/math/cast.ts";
 import { loadedVariables, Variable } from "../../ops/state/variable.ts";
 import { type ConstraintLike, getConstraint } from "../constraints.ts";
+import { type DTypePolicy, globalPolicy, isMixed, type PolicyLike, toPolicy } from "../dtype-policy.ts";
 import { getInitializer, type InitializerLike } from "../initializers.ts";
 import { snakeCase, uniqueName } from "../names.ts";
 import { getRegularizer, type RegularizerLike } from "../regularizers.ts";
 import { classNameOf, type KerasConfig, type Schema, Serializable } from "../serialization.ts";
+import { AutocastVariable } from "./autocast.ts";
 import type { Layer } from "./layer.ts";
 
 export interface LayerOptions {
   readonly name?: string;
   /** Whether training changes the layer's weights. True by default. */
   readonly trainable?: boolean;
-  /** The dtype of the weights and of the arithmetic; float32 by default. */
-  readonly dtype?: FloatDType;
+  /** The dtype of the weights and of the arithmetic, or a mixed policy. By default the global policy, float32. */
+  readonly dtype?: PolicyLike;
   /** A penalty on the layer's output, which is added to its `losses`. */
   readonly activityRegularizer?: RegularizerLike;
 }
@@ -37,6 +39,8 @@ export interface WeightOptions {
   readonly trainable?: boolean;
   /** The layer's dtype by default. */
   readonly dtype?: DType;
+  /** Under a mixed policy, whether `call` sees the weight in the layer's `computeDtype`. True by default. */
+  readonly autocast?: boolean;
   /** A penalty on the weight, which is added to the layer's `losses`. */
   readonly regularizer?: RegularizerLike;
   /** A constraint that optimizers apply to the weight after each update. */
@@ -104,10 +108,13 @@ export abstract class BaseLayer extends Serializable {
   };
 
   readonly name: string;
+  /** The dtype of the weights. */
   readonly dtype: FloatDType;
+  readonly #policy: DTypePolicy;
   readonly #ownWeights: Variable[] = [];
   /** The weights that were added as not trainable, which Keras files list last. */
   readonly #fixedWeights = new Set<Variable>();
+  readonly #lockedWeights = new Set<Variable>();
   readonly #regularizers = new Map<Variable, TensorFunction>();
   readonly #callLosses: Tensor[] = [];
   #trainable: boolean;
@@ -122,17 +129,29 @@ export abstract class BaseLayer extends Serializable {
   constructor(options: LayerOptions = {}) {
     super(options);
     this.name = options.name ?? uniqueName(snakeCase(classNameOf(new.target)));
-    this.dtype = options.dtype ?? "float32";
+    try {
+      this.#policy = toPolicy(options.dtype ?? globalPolicy());
+    } catch (error) {
+      throw blame(error, this.name);
+    }
+    this.dtype = this.#policy.variableDtype;
     this.#trainable = options.trainable ?? true;
     this.#isTrainableChosen = typeof options.trainable === "boolean";
-    if (!floatTypes.includes(this.dtype))
-      throw invalidArgument(`${this.name}: dtype must be one of ${floatTypes.join(", ")}, but is ${this.dtype}.`);
+  }
+
+  get dtypePolicy(): DTypePolicy {
+    return this.#policy;
+  }
+
+  /** The dtype of the arithmetic, and so of the output. It differs from `dtype` under a mixed policy. */
+  get computeDtype(): FloatDType {
+    return this.#policy.computeDtype;
   }
 
   abstract get built(): boolean;
 
   override getConfig(): KerasConfig {
-    return { ...super.getConfig(), name: this.name, trainable: this.#trainable };
+    return { ...super.getConfig(), name: this.name, trainable: this.#trainable, dtype: this.#policy.name };
   }
 
   /** The direct sublayers: those that are reachable from the public fields. */
@@ -202,7 +221,7 @@ export abstract class BaseLayer extends Serializable {
   }
 
   protected addWeight(options: WeightOptions): Variable {
-    const { shape, name = "weight", dtype = this.dtype, trainable = true } = options;
+    const { shape, name = "weight", dtype = this.dtype, trainable = true, autocast = true } = options;
     const initializer =
       skipsInitializers && trainable ? "zeros" : (options.initializer ?? (isFloat(dtype) ? "glorot_uniform" : "zeros"));
     const initialize = getInitializer(initializer);
@@ -214,7 +233,9 @@ export abstract class BaseLayer extends Serializable {
         : Cast({ x: initialize(checkShape(shape), "float64") }, { DstT: dtype });
     };
     const [regularizer, constraint] = [getRegularizer(options.regularizer), getConstraint(options.constraint)];
-    const weight = new Variable(initial, { name: `${this.name}/${name}`, trainable });
+    const settings = { name: `${this.name}/${name}`, trainable };
+    const isCast = autocast && isFloat(dtype) && isMixed(this.#policy);
+    const weight = isCast ? new AutocastVariable(initial, settings) : new Variable(initial, settings);
     weight.freeze(!this.#trainable);
     this.#ownWeights.push(weight);
     creators.set(weight, this);
@@ -222,6 +243,12 @@ export abstract class BaseLayer extends Serializable {
     if (regularizer) this.#regularizers.set(weight, regularizer);
     if (constraint) constraints.set(weight, constraint);
     return weight;
+  }
+
+  /** @internal Stops training a weight, whatever becomes of the layer's `trainable`. It keeps its place in files. */
+  protected lockWeight(weight: Variable): void {
+    this.#lockedWeights.add(weight);
+    weight.trainable = false;
   }
 
   /** @internal Forgets a weight that `addWeight` made. */
@@ -267,7 +294,9 @@ export abstract class BaseLayer extends Serializable {
 
   #setTrainable(trainable: boolean): void {
     [this.#trainable, this.#isTrainableChosen] = [trainable, true];
-    if (trainable) for (const weight of this.#ownWeights) weight.trainable = !this.#fixedWeights.has(weight);
+    if (trainable)
+      for (const weight of this.#ownWeights)
+        weight.trainable = !this.#fixedWeights.has(weight) && !this.#lockedWeights.has(weight);
     for (const weight of [...this.#ownWeights, ...this.heldVariables()]) weight.freeze(!trainable);
   }
 
@@ -370,6 +399,11 @@ export abstract class BaseLayer extends Serializable {
   savedVariables(): Variable[] {
     const trained = this.#ownWeights.filter((weight) => !this.#fixedWeights.has(weight));
     return [...trained, ...this.#fixedWeights, ...this.heldVariables()];
+  }
+
+  /** @internal What a file holds for each of `savedVariables`. */
+  savedValues(): Tensor[] {
+    return this.savedVariables();
   }
 
   /** @internal Extra state for a `.keras` file: assets such as `vocabulary.txt`, and named tensors. */

@@ -109,7 +109,7 @@ export class BatchNormalization extends AffineNormalization {
 
   protected override build(inputShape: Shape): void {
     const { movingMeanInitializer, movingVarianceInitializer } = settingsOf<BatchNormalizationOptions>(this);
-    const fixed = { shape: [channelsOf(inputShape, this.axis)], trainable: false };
+    const fixed = { shape: [channelsOf(inputShape, this.axis)], trainable: false, autocast: false };
     this.addGammaAndBeta(fixed.shape);
     this.movingMean = this.addWeight({ ...fixed, name: "moving_mean", initializer: movingMeanInitializer });
     this.movingVariance = this.addWeight({ ...fixed, name: "moving_variance", initializer: movingVarianceInitializer });
@@ -128,7 +128,7 @@ export class BatchNormalization extends AffineNormalization {
     const replica = learns && settingsOf<BatchNormalizationOptions>(this).synchronized ? current.replica : undefined;
     if (replica && mask) throw unimplemented("synchronized statistics cannot take a mask.");
     if (learns && !this.#renorm && !replica && !mask && axis === x.rank - 1 && this.dtype === "float32")
-      return this.#fused(x);
+      return cast(this.#fused(x), this.computeDtype);
 
     const others = indicesUpTo(x.rank).toSpliced(axis, 1);
     const moving = { mean: this.movingMean, variance: this.movingVariance };
@@ -161,7 +161,7 @@ export class BatchNormalization extends AffineNormalization {
     const align = (values: Tensor): Tensor => alongAxes(values, [axis], x);
     const corrected = add(mul(sub(x, align(mean)), align(div(factor, deviation))), align(offset));
     const scaled = this.gamma ? mul(corrected, align(this.gamma)) : corrected;
-    return this.beta ? add(scaled, align(this.beta)) : scaled;
+    return cast(this.beta ? add(scaled, align(this.beta)) : scaled, this.computeDtype);
   }
 
   /** Uses the fused op, whose gradient makes fewer passes over the batch than that of separate ops. */

@@ -8,6 +8,7 @@ import { checkCount } from "../names.ts";
 import { classNameOf, type Schema } from "../serialization.ts";
 import { allArguments } from "./arguments.ts";
 import { LinearLayer, type LinearOptions } from "./linear.ts";
+import { LORA_DEFAULTS, type LoraLayerOptions } from "./lora.ts";
 import { channelsOf } from "./sizes.ts";
 import {
   AxisLayout,
@@ -66,7 +67,7 @@ export abstract class BaseConvolution<Sizes extends readonly number[]> extends L
   }
 
   protected call(input: Tensor): Tensor {
-    const output = this.#layout.withChannelsLast(cast(input, this.dtype), (x) => {
+    const output = this.#layout.withChannelsLast(cast(input, this.computeDtype), (x) => {
       const past = (this.kernelSize[0] - 1) * this.dilationRate[0];
       const product = this.convolve(
         this.#isCausal
@@ -85,7 +86,7 @@ export abstract class BaseConvolution<Sizes extends readonly number[]> extends L
 }
 
 /** The options of `Conv1D`, `Conv2D` and `Conv3D`. */
-export interface ConvOptions<Size> extends LinearOptions, DilatedWindowOptions<Size> {
+export interface ConvOptions<Size> extends LinearOptions, LoraLayerOptions, DilatedWindowOptions<Size> {
   /** Splits the channels into this many groups, each with filters of its own. */
   readonly groups?: number;
 }
@@ -100,7 +101,10 @@ export interface Conv2DOptions extends ConvOptions<Size2D> {}
 /** A convolution in which each filter sees all the channels of its group. */
 abstract class Convolution<Sizes extends readonly number[]> extends BaseConvolution<Sizes> {
   /** @internal */
-  static override readonly schema: Schema = { positional: ["filters", "kernelSize"], defaults: { groups: 1 } };
+  static override readonly schema: Schema = {
+    positional: ["filters", "kernelSize"],
+    defaults: { groups: 1, ...LORA_DEFAULTS },
+  };
   readonly filters: number;
   readonly groups: number;
 
@@ -128,7 +132,7 @@ abstract class Convolution<Sizes extends readonly number[]> extends BaseConvolut
     if (!dimsCompatible(x.dims[x.rank - 1], channels))
       throw invalidArgument(`the layer was built for ${channels} channels, but the input has ${x.dims.at(-1)}.`);
     const convolution = [conv1d, conv2d, conv3d][x.rank - 3] as typeof conv2d;
-    return convolution(x, this.kernel, this.strides, padding, { dilations: this.dilationRate });
+    return convolution(x, this.adapted(), this.strides, padding, { dilations: this.dilationRate });
   }
 }
 

@@ -12,17 +12,18 @@ import { checkCount } from "../names.ts";
 import { type KerasConfig, recreate, type Schema, settingsOf } from "../serialization.ts";
 import { allArguments } from "./arguments.ts";
 import { LinearLayer, type LinearOptions } from "./linear.ts";
+import { LORA_DEFAULTS, type LoraLayerOptions } from "./lora.ts";
 import { channelsOf } from "./sizes.ts";
 
 /** `activation(input · kernel + bias)`, over the last axis. */
 export class Dense extends LinearLayer {
   static override readonly className: string = "Dense";
   /** @internal */
-  static override readonly schema: Schema = { positional: ["units"], ignored: ["inputDim"] };
+  static override readonly schema: Schema = { positional: ["units"], defaults: LORA_DEFAULTS, ignored: ["inputDim"] };
   override supportsMasking = true;
   readonly units: number;
 
-  constructor(units: number, options: LinearOptions = {}) {
+  constructor(units: number, options: LinearOptions & LoraLayerOptions = {}) {
     super(allArguments(options, { units }));
     this.units = checkCount(units, "Dense: units");
   }
@@ -33,13 +34,17 @@ export class Dense extends LinearLayer {
   }
 
   protected call(input: Tensor): Tensor {
-    const value = this.quantized?.multiply(input) ?? matmul(cast(input, this.dtype), this.kernel);
+    const { lora, computeDtype: dtype } = this;
+    const x = cast(input, dtype);
+    const product = this.quantized?.multiply(input) ?? matmul(x, this.kernel);
+    // Multiplying by one factor at a time spares training a gradient of the kernel's size.
+    const value = lora ? add(product, lora.expand(matmul(x, cast(lora.a, dtype)), dtype)) : product;
     return this.activation(this.bias ? BiasAdd({ value, bias: this.bias }) : value);
   }
 }
 
 /** The options of `EinsumDense`. */
-export interface EinsumDenseOptions extends Omit<LinearOptions, "useBias"> {
+export interface EinsumDenseOptions extends Omit<LinearOptions, "useBias">, LoraLayerOptions {
   /** The letters of the output's axes that the bias varies along. Without them there is no bias. */
   readonly biasAxes?: string;
 }
@@ -52,7 +57,7 @@ export class EinsumDense extends LinearLayer {
   /** @internal */
   static override readonly schema: Schema = {
     positional: ["equation", "outputShape"],
-    defaults: { biasAxes: null },
+    defaults: { biasAxes: null, ...LORA_DEFAULTS },
     ignored: ["gptqUnpackedColumnSize"],
   };
   readonly equation: string;
@@ -126,7 +131,11 @@ export class EinsumDense extends LinearLayer {
   }
 
   protected call(input: Tensor): Tensor {
-    const value = this.quantized?.multiply(input) ?? einsum(this.equation, cast(input, this.dtype), this.kernel);
+    const { lora, computeDtype: dtype } = this;
+    const times = (kernel: Tensor): Tensor => einsum(this.equation, cast(input, dtype), kernel);
+    const rounded = this.quantized?.multiply(input);
+    const value =
+      rounded && lora ? add(rounded, times(lora.expand(lora.a, dtype))) : (rounded ?? times(this.adapted()));
     return this.activation(this.bias ? add(value, this.bias) : value);
   }
 }

@@ -59,7 +59,7 @@ export class Dropout extends Layer {
   protected call(input: Tensor, { training }: CallOptions): Tensor {
     if (!training || this.rate === 0) return input;
     const kept = this.#random.keepMask(noiseShapeFor(input, this.#noiseShape), this.rate);
-    return this.keepOnly(kept, cast(input, this.dtype));
+    return this.keepOnly(kept, cast(input, this.computeDtype));
   }
 }
 
@@ -154,7 +154,7 @@ export class GaussianNoise extends Layer {
   }
 
   protected call(input: Tensor, { training }: CallOptions): Tensor {
-    return training ? add(cast(input, this.dtype), this.#random.normal(shapeOf(input), 0, this.stddev)) : input;
+    return training ? add(cast(input, this.computeDtype), this.#random.normal(shapeOf(input), 0, this.stddev)) : input;
   }
 }
 
@@ -175,6 +175,6 @@ export class GaussianDropout extends Layer {
 
   protected call(input: Tensor, { training }: CallOptions): Tensor {
     const stddev = Math.sqrt(this.rate / (1 - this.rate));
-    return training ? mul(cast(input, this.dtype), this.#random.normal(shapeOf(input), 1, stddev)) : input;
+    return training ? mul(cast(input, this.computeDtype), this.#random.normal(shapeOf(input), 1, stddev)) : input;
   }
 }

@@ -5,7 +5,7 @@ import type { Child } from "../../api/tracking/children.ts";
 import { fromValues, type Values } from "../../core/create.ts";
 import type { FloatDType } from "../../core/dtypes.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { div, mul, reshape, shapeOf } from "../../ops/compose.ts";
+import { add, div, mul, reshape, shapeOf } from "../../ops/compose.ts";
 import type { Variable } from "../../ops/state/variable.ts";
 import type { KerasTensor } from "../input.ts";
 import { setMask } from "../masks.ts";
@@ -15,10 +15,11 @@ import { settingsOf } from "../serialization.ts";
 import type { Given, SymbolicOptions } from "../structures.ts";
 import { allArguments, type WeightSettings, weightSettings } from "./arguments.ts";
 import type { CallOptions, LayerOptions } from "./layer.ts";
+import { LORA_DEFAULTS, type LoraLayerOptions } from "./lora.ts";
 import { QuantizableLayer } from "./quantizable.ts";
 
 /** The options of `Embedding`. The vectors start as `uniform` by default. */
-export interface EmbeddingOptions extends LayerOptions, WeightSettings<"embeddings"> {
+export interface EmbeddingOptions extends LayerOptions, LoraLayerOptions, WeightSettings<"embeddings"> {
   /** Whether the id 0 is padding, which later layers then skip. False by default. */
   readonly maskZero?: boolean;
   /** Vectors to start from, as `setWeights` takes them: one matrix, in an array. */
@@ -36,6 +37,7 @@ export class Embedding extends QuantizableLayer {
       embeddingsRegularizer: undefined,
       embeddingsConstraint: undefined,
       maskZero: false,
+      ...LORA_DEFAULTS,
     },
     ignored: ["inputLength"],
   };
@@ -53,7 +55,7 @@ export class Embedding extends QuantizableLayer {
     this.maskZero = options.maskZero ?? false;
     if (options.weights) {
       this.ensureBuilt([]);
-      this.setWeights(options.weights);
+      this.setWeights([...options.weights, ...this.getWeights().slice(1)]);
     }
   }
 
@@ -66,10 +68,17 @@ export class Embedding extends QuantizableLayer {
       { ...weightSettings(this, "embeddings"), shape: [this.inputDim, this.outputDim] },
       { input: "", weight: "ab", output: "a", scaleShape: [this.inputDim] },
     );
+    this.addPlannedLora();
   }
 
   protected call(input: Tensor): Tensor {
     const ids = input.dtype === "int64" ? (input as Tensor<"int64">) : cast(input, "int32");
+    const { lora, dtype } = this;
+    const rows = this.#rowsAt(ids);
+    return cast(lora ? add(rows, lora.expand(gather(lora.a, ids), dtype)) : rows, this.computeDtype);
+  }
+
+  #rowsAt(ids: Tensor<"int32" | "int64">): Tensor {
     if (!this.quantized) return gather(this.embeddings, ids);
     const rows = this.quantized.rowsAt(reshape(ids, [-1]) as typeof ids);
     return reshape(rows, concat([shapeOf(ids), fromValues([this.outputDim], "int32")], 0));
@@ -146,7 +155,7 @@ export class ReversibleEmbedding extends Embedding {
   protected override call(input: Tensor, options: CallOptions & { readonly reverse?: boolean } = {}): Tensor {
     if (!options.reverse) return setMask(super.call(input), this.computeMask(input));
     const { reverseDtype, logitSoftCap: cap } = settingsOf<ReversibleEmbeddingOptions>(this);
-    const [x, kernel] = [input, this.reverseEmbeddings ?? this.embeddings].map((each) =>
+    const [x, kernel] = [input, this.reverseEmbeddings ?? this.adapted(this.dtype)].map((each) =>
       cast(each, reverseDtype ?? this.dtype),
     );
     const logits = matmul(x, kernel, { transposeB: !this.reverseEmbeddings });

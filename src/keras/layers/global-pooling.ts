@@ -35,10 +35,10 @@ abstract class GlobalPooling extends Layer {
     const over = { axis: this.#layout.spatialAxes, keepDims: this.#keepDims };
     this.#layout.check(input);
     if (this.#reduction === "max") return reduceMax(input, over);
-    const x = cast(input, this.dtype);
+    const x = cast(input, this.computeDtype);
     if (!mask || this.#layout.rank > 1) return reduceMean(x, over);
     const counted = expandDims(cast(mask, "bool"), this.#layout.channelAxis);
-    return div(reduceSum(where(counted, x, 0), over), reduceSum(cast(counted, this.dtype), over));
+    return div(reduceSum(where(counted, x, 0), over), reduceSum(cast(counted, this.computeDtype), over));
   }
 }
 

@@ -39,6 +39,7 @@ import { getRegularizer } from "../regularizers.ts";
 import type { Given, KerasTensorsOf, MasksOf, Shapes, SymbolicOptions, Tensors } from "../structures.ts";
 import { applySymbolically, callsOf, kerasTensorsIn, type LayerCall } from "../symbolic.ts";
 import { masksAsKeras2 } from "../versions.ts";
+import { withAutocast } from "./autocast.ts";
 import { BaseLayer, type LayerOptions } from "./base-layer.ts";
 import { checkCallOptions, isBuiltInCall } from "./call-options.ts";
 
@@ -90,7 +91,7 @@ const holdsTensors = (value: unknown): value is unknown[] =>
 export abstract class Layer<In = Tensor, Out = Tensor, Options extends object = CallOptions<In>> extends BaseLayer {
   /** Whether the output carries a mask. It does by default only if `computeMask` is overridden. */
   supportsMasking: boolean = this.computeMask !== Layer.prototype.computeMask;
-  /** Whether floats are cast to the layer's dtype before `call` sees them. */
+  /** Whether floats are cast to `computeDtype` before `call` sees them: those of the input, and the weights. */
   protected readonly autocast: boolean = true;
   readonly #location = callerLocation();
   readonly #activityRegularizer: ((output: Tensor) => Tensor) | undefined;
@@ -145,8 +146,8 @@ export abstract class Layer<In = Tensor, Out = Tensor, Options extends object = 
   }
 
   #cast(x: unknown): unknown {
-    const needsCast = this.autocast && x instanceof Tensor && isFloat(x.dtype) && x.dtype !== this.dtype;
-    return needsCast ? setMask(Cast({ x }, { DstT: this.dtype }), maskOf(x)) : x;
+    const needsCast = this.autocast && x instanceof Tensor && isFloat(x.dtype) && x.dtype !== this.computeDtype;
+    return needsCast ? setMask(Cast({ x }, { DstT: this.computeDtype }), maskOf(x)) : x;
   }
 
   /**
@@ -158,7 +159,8 @@ export abstract class Layer<In = Tensor, Out = Tensor, Options extends object = 
   /** Runs `build`, unless the layer is built already. */
   ensureBuilt(inputShape: Shapes<In>): void {
     if (this.#built) return;
-    this.build(mapLeaves(inputShape, (size) => guardSize(size === null ? UNKNOWN : (size as number))) as Shapes<In>);
+    const shapes = mapLeaves(inputShape, (size) => guardSize(size === null ? UNKNOWN : (size as number)));
+    withAutocast(undefined, () => this.build(shapes as Shapes<In>));
     this.#built = true;
     this.freezeNewParts();
     childrenChanged(this);
@@ -190,7 +192,9 @@ export abstract class Layer<In = Tensor, Out = Tensor, Options extends object = 
       const complete = forwardable({ ...options, training, ...(getsMask ? { mask } : {}) }) as Options;
       const reads = new Set<Variable>();
       variableReads.found = reads;
-      const output = withOrigin(this.#origin(), () => this.call(x, complete));
+      const output = withOrigin(this.#origin(), () =>
+        withAutocast(this.autocast ? this.computeDtype : undefined, () => this.call(x, complete)),
+      );
       for (const variable of reads) outerReads?.add(variable);
       // Variables and layers that were passed as arguments belong to the caller.
       for (const leaf of reads.size > 0 ? leavesOf([given, options]) : [])

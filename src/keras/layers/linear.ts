@@ -73,6 +73,7 @@ export abstract class LinearLayer extends QuantizableLayer {
       layout,
     );
     if (this.useBias) this.bias = this.addWeight({ ...weightSettings(this, "bias"), shape: biasShape });
+    this.addPlannedLora();
   }
 
   /** @internal Keras 3 calls the kernel `_kernel`. The older name `kernel` comes from the field. */

@@ -35,7 +35,7 @@ abstract class Merge extends Layer<readonly Tensor[], Tensor> {
     const isMixed = inputs.some(({ dtype }) => dtype !== inputs[0].dtype);
     const usedMask = mask?.some(Boolean) && masksAsKeras2(this) ? undefined : mask;
     const masks = inputs.map((x, i) => usedMask?.[i] && (withTrailingAxes(cast(usedMask[i], "bool"), x.rank) as Mask));
-    return this.merge(isMixed ? inputs.map((x) => cast(x, this.dtype)) : inputs, masks);
+    return this.merge(isMixed ? inputs.map((x) => cast(x, this.computeDtype)) : inputs, masks);
   }
 
   override computeMask(_inputs: readonly Tensor[], masks: MasksOf<readonly Tensor[]>): Tensor | undefined {
@@ -85,7 +85,7 @@ export class Average extends Merge {
     return div(
       cast(
         aligned(inputs).reduce((a, b) => add(a, b)),
-        this.dtype,
+        this.computeDtype,
       ),
       inputs.length,
     );

@@ -124,7 +124,7 @@ abstract class ProjectedAttention extends Layer<Tensor, Tensor, MultiHeadAttenti
       ...Object.fromEntries(forWeights),
       name,
       activation: name === "gate" ? "sigmoid" : undefined,
-      dtype: this.dtype,
+      dtype: this.dtypePolicy,
       trainable: this.trainable,
       biasAxes: settings.useBias ? to : undefined,
     });

@@ -29,7 +29,7 @@ export interface AffineNormalizationOptions extends LayerOptions, WeightSettings
   readonly scale?: boolean;
 }
 
-/** A normalization that ends in a learned scale and offset. */
+/** A normalization that ends in a learned scale and offset. Under a mixed policy, it narrows only its result. */
 export abstract class AffineNormalization extends Layer {
   /** @internal */
   static override readonly schema: Schema = {
@@ -64,8 +64,8 @@ export abstract class AffineNormalization extends Layer {
   /** @internal */
   protected addGammaAndBeta(shape: Shape): void {
     const { scale, center } = settingsOf<AffineNormalizationOptions>(this);
-    if (scale) this.gamma = this.addWeight({ ...weightSettings(this, "gamma"), shape });
-    if (center) this.beta = this.addWeight({ ...weightSettings(this, "beta"), shape });
+    if (scale) this.gamma = this.addWeight({ ...weightSettings(this, "gamma"), shape, autocast: false });
+    if (center) this.beta = this.addWeight({ ...weightSettings(this, "beta"), shape, autocast: false });
   }
 
   /**
@@ -75,7 +75,7 @@ export abstract class AffineNormalization extends Layer {
   protected normalize(x: Tensor, by: { mean?: Tensor; variance: Tensor }, align: (weight: Tensor) => Tensor): Tensor {
     const precision = rsqrt(add(by.variance, this.epsilon));
     const scaled = mul(by.mean ? sub(x, by.mean) : x, this.gamma ? mul(precision, align(this.gamma)) : precision);
-    return this.beta ? add(scaled, align(this.beta)) : scaled;
+    return cast(this.beta ? add(scaled, align(this.beta)) : scaled, this.computeDtype);
   }
 }
 
@@ -92,6 +92,7 @@ export class LayerNormalization extends AffineNormalization {
   static override readonly className: string = "LayerNormalization";
   /** @internal */
   static override readonly schema: Schema = { defaults: { rmsScaling: undefined } };
+  protected override readonly autocast: boolean = false;
   readonly #axes: readonly number[];
 
   constructor(options: LayerNormalizationOptions = {}) {
@@ -133,6 +134,7 @@ export class GroupNormalization extends AffineNormalization {
   static override readonly className: string = "GroupNormalization";
   /** @internal */
   static override readonly schema: Schema = { defaults: { groups: 32 } };
+  protected override readonly autocast: boolean = false;
   /** The number of groups, and of channels in each. */
   #grouping: Shape = [];
 
@@ -185,7 +187,7 @@ export class UnitNormalization extends Layer {
   }
 
   protected call(input: Tensor): Tensor {
-    return l2Normalize(cast(input, this.dtype), { axis: this.#axes, epsilon: 1e-24 });
+    return cast(l2Normalize(cast(input, this.dtype), { axis: this.#axes, epsilon: 1e-24 }), this.computeDtype);
   }
 }
 
@@ -220,6 +222,7 @@ export class RMSNormalization extends Layer {
   protected call(input: Tensor): Tensor {
     const [x, axes] = [cast(input, this.dtype), sortedAxes(this.#axes, input.rank)];
     const meanSquare = reduceMean(square(x), { axis: axes, keepDims: true });
-    return mul(mul(x, rsqrt(add(meanSquare, this.epsilon))), alongAxes(this.scale, axes, x));
+    const scale = alongAxes(cast(this.scale, x.dtype), axes, x);
+    return cast(mul(mul(x, rsqrt(add(meanSquare, this.epsilon))), scale), this.computeDtype);
   }
 }

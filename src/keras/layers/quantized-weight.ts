@@ -15,6 +15,7 @@ import type { Tensor } from "../../core/tensor.ts";
 import { Slice } from "../../ops/array/slices.ts";
 import { add, div, mul, neg, reshape, sub } from "../../ops/compose.ts";
 import type { Variable } from "../../ops/state/variable.ts";
+import type { DTypePolicy } from "../dtype-policy.ts";
 import type { LayerQuantization } from "./quantization.ts";
 
 /** Keras's `epsilon`, which keeps a scale finite where all values are zero. */
@@ -103,10 +104,10 @@ export class QuantizedWeight {
   constructor(
     quantization: LayerQuantization,
     layout: WeightLayout,
-    dtype: FloatDType,
+    { computeDtype, variableDtype: dtype }: DTypePolicy,
     addWeight: (name: string, shape: Shape, dtype: DType) => Variable,
   ) {
-    [this.#quantization, this.#layout, this.#dtype] = [quantization, layout, dtype];
+    [this.#quantization, this.#layout, this.#dtype] = [quantization, layout, computeDtype];
     const [{ mode, blockSize }, { name, shape, weight, output, scaleShape }] = [quantization, layout];
     this.#sharedAxes = axesLacking(weight, output);
     const depth = sizeOf(this.#sharedAxes.map((axis) => shape[axis]));
@@ -141,6 +142,11 @@ export class QuantizedWeight {
 
   /** Rounds a weight of floats into the variables. */
   assign(floats: Tensor): void {
+    for (const [i, value] of this.round(floats).entries()) this.variables[i].assign(value);
+  }
+
+  /** The values that the first variables would have for a weight of floats. */
+  round(floats: Tensor): Tensor[] {
     const { mode, blockSize } = this.#quantization;
     const x = cast(floats, "float32");
     let values: Tensor[];
@@ -153,8 +159,7 @@ export class QuantizedWeight {
       const parts = blockSize ? quantizeBlocks(matrix, blockSize) : quantizeByLargest(matrix, [0], RANGES.int4);
       values = parts.map(byColumn).map((part, i) => (i === 0 ? packInt4(part) : part));
     }
-    for (const [i, value] of values.entries())
-      this.variables[i].assign(cast(reshape(value, this.variables[i].dims), this.variables[i].dtype));
+    return values.map((value, i) => cast(reshape(value, this.variables[i].dims), this.variables[i].dtype));
   }
 
   /** The scales of int8, with the weight's axes. */
@@ -174,8 +179,10 @@ export class QuantizedWeight {
     );
   }
 
-  /** A kernel as float32. */
-  #dequantized(): Tensor {
+  /** The weight as float32. */
+  dequantized(): Tensor {
+    if (this.#isTable)
+      return cast(this.rowsAt(fromValues(indicesUpTo(this.#layout.shape[0]), "int32") as Tensor<"int32">), "float32");
     const [{ mode, blockSize }, [integers, scales, zeros], [rows, columns]] = [
       this.#quantization,
       this.variables,
@@ -203,22 +210,25 @@ export class QuantizedWeight {
       const [integers, scales] = quantizeByLargest(floats, axes, RANGES.int8);
       const sums = einsum(equation, cast(integers, "int32"), cast(this.variables[0], "int32"));
       const product = div(cast(sums, "float32"), einsum(equation, scales, this.#scalesByAxis()));
-      return [product, (upstream: Tensor) => einsum(`${output},${weight}->${input}`, upstream, this.#dequantized())];
+      return [product, (upstream: Tensor) => einsum(`${output},${weight}->${input}`, upstream, this.dequantized())];
     });
     const floats = cast(x, "float32");
     return cast(
-      this.#quantization.quantizesInputs ? multiplyIntegers(floats) : einsum(equation, floats, this.#dequantized()),
+      this.#quantization.quantizesInputs ? multiplyIntegers(floats) : einsum(equation, floats, this.dequantized()),
       this.#dtype,
     );
   }
 
-  /** The rows of a table at a vector of ids. */
+  /** The rows of a table at a vector of ids, in the dtype of the scales. */
   rowsAt(ids: Tensor<"int32" | "int64">): Tensor {
     const [{ mode, blockSize }, [, width]] = [this.#quantization, this.#matrixShape];
     const [integers, scales, zeros] = this.variables.slice(0, 3).map((variable) => gather(variable, ids));
-    const values = cast(mode === "int8" ? integers : unpackInt4(integers, width), this.#dtype);
+    const values = cast(mode === "int8" ? integers : unpackInt4(integers, width), scales.dtype);
     if (!blockSize) return div(values, reshape(scales, [-1, 1]));
     const owners = fromValues(countUp(width, blockSize), "int32");
-    return mul(sub(values, cast(gather(zeros, owners, { axis: 1 }), this.#dtype)), gather(scales, owners, { axis: 1 }));
+    return mul(
+      sub(values, cast(gather(zeros, owners, { axis: 1 }), scales.dtype)),
+      gather(scales, owners, { axis: 1 }),
+    );
   }
 }

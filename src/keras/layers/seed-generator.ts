@@ -83,13 +83,13 @@ export class LayerRandom {
   readonly #state: Variable<"int64">;
   readonly #dtype: FloatDType;
 
-  constructor(layer: Pick<BaseLayer, "name" | "dtype">, seed: number | null | undefined) {
+  constructor(layer: Pick<BaseLayer, "name" | "computeDtype">, seed: number | null | undefined) {
     const initial = (): Tensor<"int64"> =>
       seed === undefined || seed === null
         ? randomSeed()
         : fromValues([checkCount(seed, `${layer.name}: seed`, 0), 0], "int64");
     this.#state = new Variable(initial, { name: `${layer.name}/${SEED_STATE_NAME}`, trainable: false });
-    this.#dtype = layer.dtype;
+    this.#dtype = layer.computeDtype;
     states.set(layer, this.#state);
   }
 

@@ -127,7 +127,7 @@ abstract class UpSampling extends Layer {
       );
     return this.#layout.withChannelsLast(input, (x) => {
       const sizes = this.#factors.map((factor, i) => scaledSize(x, i + 1, factor));
-      const resized = cast(resize(x, cast(stack(sizes), "int32"), { method: this.#method }), this.dtype);
+      const resized = cast(resize(x, cast(stack(sizes), "int32"), { method: this.#method }), this.computeDtype);
       return withShape(resized, [
         x.dims[0],
         ...sizes.map((size) => (typeof size === "number" ? size : UNKNOWN)),

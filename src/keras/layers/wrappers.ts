@@ -15,6 +15,7 @@ import { configReaders } from "../config-readers.ts";
 import { checkCount } from "../names.ts";
 import { isSerialized, type KerasConfig, type Schema } from "../serialization.ts";
 import { allArguments } from "./arguments.ts";
+import { withAutocast } from "./autocast.ts";
 import type { BaseLayer } from "./base-layer.ts";
 import { type CallOptions, Layer, type LayerOptions } from "./layer.ts";
 
@@ -109,7 +110,7 @@ export class SpectralNormalization extends Layer {
   }
 
   protected call(input: Tensor, { training }: CallOptions): Tensor {
-    if (training) this.#normalize();
+    if (training) withAutocast(undefined, () => this.#normalize());
     return this.layer.apply(input);
   }
 }

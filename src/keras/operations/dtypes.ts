@@ -4,6 +4,7 @@ import { cast } from "../../api/math/index.ts";
 import { fromValues, impliedDType } from "../../core/create.ts";
 import { type DType, dtypes, isFloat, isInteger } from "../../core/dtypes.ts";
 import { Tensor } from "../../core/tensor.ts";
+import { floatx } from "../dtype-policy.ts";
 
 /** Whether the numbers in a call are Python's ints, or any of them is a float. */
 export type NumberKind = "int" | "float";
@@ -14,7 +15,7 @@ export type Promotion = (values: readonly unknown[], numbers: NumberKind) => Ten
 export const castTo = (x: Tensor, dtype: DType | undefined): Tensor =>
   !dtype || x.dtype === dtype ? x : cast(x, dtype);
 
-export const toFloat = (x: Tensor): Tensor => (isInteger(x.dtype) || x.dtype === "bool" ? cast(x, "float32") : x);
+export const toFloat = (x: Tensor): Tensor => (isInteger(x.dtype) || x.dtype === "bool" ? cast(x, floatx()) : x);
 
 export const toBool = (x: Tensor): Tensor => castTo(x, "bool");
 export const boolsAsInts = (x: Tensor): Tensor => (x.dtype === "bool" ? cast(x, "int32") : x);
@@ -43,7 +44,7 @@ function ownDType(value: unknown, numbers: NumberKind): DType {
   if (value instanceof Tensor) return value.dtype;
   const implied = impliedDType(value);
   if (implied === "bool" || implied === "string") return implied;
-  if (numbers === "float") return "float32";
+  if (numbers === "float") return floatx();
   return ([value].flat(Infinity) as number[]).every((entry) => entry >= -(2 ** 31) && entry < 2 ** 31)
     ? "int32"
     : "int64";

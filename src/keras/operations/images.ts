@@ -1,6 +1,7 @@
 // The functions of `keras.ops.image`.
 
 import * as array from "../../api/array/index.ts";
+import { mapFn } from "../../api/control-flow/sequences.ts";
 import * as image from "../../api/image/index.ts";
 import * as indexing from "../../api/indexing/index.ts";
 import * as linalg from "../../api/linalg/index.ts";
@@ -9,7 +10,7 @@ import { moveAxis } from "../../api/nn/axes.ts";
 import * as nn from "../../api/nn/index.ts";
 import * as reduce from "../../api/reduction/index.ts";
 import { fromValues } from "../../core/create.ts";
-import { type DType, isFloat } from "../../core/dtypes.ts";
+import { type DType, type FloatDType, isFloat } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { indicesUpTo, normalizeAxis } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -19,6 +20,7 @@ import { checkChoice } from "../builtin/checks.ts";
 import { Resizing } from "../layers/preprocessing/images.ts";
 import { sizeAt, withShape } from "../layers/sizes.ts";
 import { AxisLayout, type DataFormat, toSizes } from "../layers/windows.ts";
+import { normal } from "../random.ts";
 import { expandDims, knownSize } from "./axes.ts";
 import { definer } from "./definition.ts";
 import { castTo, toFloat } from "./dtypes.ts";
@@ -368,6 +370,21 @@ export const images = {
     withMargins(1),
   ),
   extractPatches: define("images; size, strides?, dilationRate=1, padding='valid', dataFormat?", extractPatches),
+  elasticTransform: define(
+    "images; alpha=20, sigma=5, interpolation='bilinear', fillMode='reflect', fillValue=0, seed?, dataFormat?",
+    (images, alpha, sigma, interpolation, fillMode, fillValue, seed, format) =>
+      onBatch(images, format, (x) => {
+        const order = Number(checkChoice(interpolation, "interpolation", ["nearest", "bilinear"]) === "bilinear");
+        const sizes = [0, 1, 2].map((axis) => sizeAt(x, axis));
+        const noise = mul(normal([...sizes, 1], { seed, dtype: x.dtype as FloatDType }), sigma);
+        const length = (6 * Math.floor(sigma)) | 1;
+        // As in Keras, both directions have the same displacement.
+        const shift = mul(array.squeeze(blur(noise, [length, length], [sigma, sigma]), { axis: 3 }), alpha);
+        const ranges = sizes.map((size) => castTo(math.range(0, size, { dtype: "int32" }), x.dtype));
+        const places = [add(array.expandDims(ranges[1], 1), shift), add(ranges[2], shift)];
+        return mapFn(([one, ...at]: Tensor[]) => sampleAt(one, at, order, fillMode, fillValue), [x, ...places]);
+      }),
+  ),
   gaussianBlur: define("images; kernelSize=[3,3], sigma=[1,1], dataFormat?", (x, size, sigma, format) =>
     onBatch(x, format, (batch) => blur(batch, size, sigma)),
   ),

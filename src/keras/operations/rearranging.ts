@@ -13,6 +13,7 @@ import type { Tensor } from "../../core/tensor.ts";
 import { XlaDynamicUpdateSlice } from "../../ops/array/updates.ts";
 import { add, mul, sub } from "../../ops/compose.ts";
 import { checkChoice } from "../builtin/checks.ts";
+import { floatx } from "../dtype-policy.ts";
 import { sizeAt, sizesOf } from "../layers/sizes.ts";
 import { getItem } from "./arguments.ts";
 import { along, expandDims, flatten, knownSize, moveAxes, sliceAlong } from "./axes.ts";
@@ -138,12 +139,12 @@ const window = (at: (position: number) => number) =>
     (size: number): Tensor =>
       fromValues(
         indicesUpTo(size).map((i) => at(size === 1 ? 0 : (2 * i) / (size - 1) - 1)),
-        "float32",
+        floatx(),
       ),
   );
 
 const filled = (value: number) =>
-  eager("shape; dtype='float32'", (shape, dtype): Tensor => castTo(array.fill([shape].flat(), value), dtype));
+  eager("shape; dtype?", (shape, dtype): Tensor => castTo(array.fill([shape].flat(), value), dtype ?? floatx()));
 const filledLike = (make: (x: Tensor) => Tensor) => numpy("x; dtype?", (x, dtype) => castTo(make(x), dtype));
 
 export const rearranging = {
@@ -241,14 +242,16 @@ export const rearranging = {
   full: numpy(
     "; shape, ^fillValue, dtype?",
     (shape, value, dtype, numbers): Tensor =>
-      array.broadcastTo(promoteTo(value, dtype ?? "float32", numbers), [shape].flat()),
+      array.broadcastTo(promoteTo(value, dtype ?? floatx(), numbers), [shape].flat()),
   ),
   zeros: filled(0),
   ones: filled(1),
   empty: filled(0),
-  eye: eager("N, M?, k=0; dtype='float32'", (n, m, k, dtype) => castTo(math.equal(offsets(n, m ?? n), k), dtype)),
-  identity: eager("N; dtype='float32'", (n, dtype) => castTo(math.equal(offsets(n, n), 0), dtype)),
-  tri: eager("N, M?, k=0; dtype='float32'", (n, m, k, dtype) => castTo(math.lessEqual(offsets(n, m ?? n), k), dtype)),
+  eye: eager("N, M?, k=0; dtype?", (n, m, k, dtype) => castTo(math.equal(offsets(n, m ?? n), k), dtype ?? floatx())),
+  identity: eager("N; dtype?", (n, dtype) => castTo(math.equal(offsets(n, n), 0), dtype ?? floatx())),
+  tri: eager("N, M?, k=0; dtype?", (n, m, k, dtype) =>
+    castTo(math.lessEqual(offsets(n, m ?? n), k), dtype ?? floatx()),
+  ),
   arange: numpy("start, stop?, step?; dtype?", (start, stop, step, dtype, numbers) => {
     const [from, to, delta] = promoteWeakly([...(stop === undefined ? [0, start] : [start, stop]), step ?? 1], numbers);
     return castTo(math.range(from, to, delta), dtype);

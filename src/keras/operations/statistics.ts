@@ -1,6 +1,7 @@
 // The functions of `keras.ops` that reduce, scan, sort or count.
 
 import * as array from "../../api/array/index.ts";
+import { whileLoop } from "../../api/control-flow/loops.ts";
 import * as indexing from "../../api/indexing/index.ts";
 import * as math from "../../api/math/index.ts";
 import { moveAxis } from "../../api/nn/axes.ts";
@@ -9,10 +10,11 @@ import * as reduce from "../../api/reduction/index.ts";
 import { argsort, sort, topK } from "../../api/sorting.ts";
 import { fromValues } from "../../core/create.ts";
 import { isFloat } from "../../core/dtypes.ts";
-import { invalidArgument, unimplemented } from "../../core/errors.ts";
+import { invalidArgument } from "../../core/errors.ts";
 import { indicesUpTo } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { add, div, mul, sub } from "../../ops/compose.ts";
+import { UniqueWithCountsV2 } from "../../ops/indexing/unique.ts";
 import { checkChoice } from "../builtin/checks.ts";
 import { alongAxes, sizeAt, sizesOf, sortedAxes, withShape } from "../layers/sizes.ts";
 import { expandDims, flatten, moveAxes, sliceAlong } from "./axes.ts";
@@ -161,32 +163,52 @@ function correlate(x1: unknown, x2: unknown, mode: string, numbers: NumberKind):
   return array.slice(all, { start, stop: add(start, length) });
 }
 
+/** The order that sorts the rows of a matrix as words are sorted: by stable sorts of its columns, from the last. */
+function lexicalOrder(rows: Tensor): Tensor<"int32"> {
+  const [, order] = whileLoop(
+    (column: Tensor) => math.greaterEqual(column, 0),
+    (column: Tensor, order: Tensor): [Tensor, Tensor] => {
+      const keys = indexing.gather(
+        indexing.gather(rows, column as Tensor<"int32">, { axis: 1 }),
+        order as Tensor<"int32">,
+      );
+      return [sub(column, 1), array.reshape(indexing.gather(order, argsort(keys)), array.shape(order))];
+    },
+    [sub(toTensor(sizeAt(rows, 1), "int"), 1), math.range(0, sizeAt(rows, 0), { dtype: "int32" })] as [Tensor, Tensor],
+  );
+  return order as Tensor<"int32">;
+}
+
 function unique(
   x: Tensor,
   sorted: boolean,
   withIndex: boolean,
   withInverse: boolean,
   withCounts: boolean,
-  axis: Axes,
+  axis: number | undefined,
   size: number | undefined,
   filler = 0,
 ): Tensor | Tensor[] {
-  if (axis !== undefined && x.rank > 1) throw unimplemented("unique along an axis is not supported.");
-  const { y, idx, count } = indexing.uniqueWithCounts(flatten(x));
-  const order = sorted ? argsort(y) : math.range(0, sizeAt(y, 0), { dtype: "int32" });
+  const slices = axis === undefined ? flatten(x) : moveAxis(x, axis, 0);
+  const { y, count, idx: found } = UniqueWithCountsV2({ x: slices, axis: fromValues([0], "int32") });
+  const [idx, length] = [found as Tensor<"int32">, sizeAt(y, 0)];
+  const sortedOrder = () => (y.rank === 1 ? argsort(y) : lexicalOrder(array.reshape(y, [length, -1])));
+  const order = sorted ? sortedOrder() : math.range(0, length, { dtype: "int32" });
   const arrange = (values: Tensor, constantValues: number): Tensor => {
     const ordered = indexing.gather(values, order);
-    return size === undefined
-      ? ordered
-      : withShape(sliceAlong(array.pad(ordered, [[0, size]], { constantValues }), 0, { stop: size }), [size]);
+    if (size === undefined) return ordered;
+    const margins = values.dims.map((_, i) => [0, i === 0 ? size : 0]);
+    const kept = sliceAlong(array.pad(ordered, margins, { constantValues }), 0, { stop: size });
+    return withShape(kept, [size, ...values.dims.slice(1)]);
   };
+  const inverse = () => indexing.gather(array.invertPermutation(order), idx);
   const others = [
     withIndex &&
-      arrange(indexing.unsortedSegmentMin(math.range(0, sizeAt(idx, 0), { dtype: "int32" }), idx, sizeAt(y, 0)), 1),
-    withInverse && array.reshape(indexing.gather(array.invertPermutation(order), idx), sizesOf(x)),
+      arrange(indexing.unsortedSegmentMin(math.range(0, sizeAt(idx, 0), { dtype: "int32" }), idx, length), 1),
+    withInverse && (axis === undefined ? array.reshape(inverse(), sizesOf(x)) : inverse()),
     withCounts && arrange(count, 0),
   ].filter((result) => result !== false);
-  const values = arrange(y, isFloat(y.dtype) ? filler : Math.trunc(filler));
+  const values = moveAxis(arrange(y, isFloat(y.dtype) ? filler : Math.trunc(filler)), 0, axis ?? 0);
   return others.length > 0 ? [values, ...others] : values;
 }
 

@@ -24,6 +24,7 @@ import { camelKeys, deserialize, isSerialized, type KerasConfig, type Schema } f
 import { castTo } from "../targets.ts";
 import { trainsAsKeras2 } from "../versions.ts";
 import { type DenseOrSparseGradient, mapValues } from "./gradients.ts";
+import { MultiOptimizer } from "./multi.ts";
 import { Optimizer, type WeightDecayExclusions } from "./optimizer.ts";
 import * as rules from "./rules.ts";
 
@@ -72,6 +73,11 @@ export class LossScaleOptimizer extends Optimizer {
     Object.assign(this, { iterations: innerOptimizer.iterations });
   }
 
+  /** @internal */
+  override get innerOptimizers(): readonly Optimizer[] {
+    return [this.innerOptimizer];
+  }
+
   override get learningRate(): number {
     return this.innerOptimizer.learningRate;
   }
@@ -101,7 +107,7 @@ export class LossScaleOptimizer extends Optimizer {
 
   static override fromConfig({ inner_optimizer: inner, ...config }: KerasConfig): LossScaleOptimizer {
     return new LossScaleOptimizer(
-      isSerialized(inner) ? deserialize(inner, rules, "optimizer") : (inner as Optimizer),
+      isSerialized(inner) ? deserialize(inner, { ...rules, MultiOptimizer }, "optimizer") : (inner as Optimizer),
       camelKeys(config),
     );
   }

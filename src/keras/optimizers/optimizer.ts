@@ -9,7 +9,7 @@ import { current } from "../../distribute/current.ts";
 import { add, densify, div, mul, sub, zerosLike } from "../../ops/compose.ts";
 import { IndexedSlices } from "../../ops/indexed-slices.ts";
 import { Variable } from "../../ops/state/variable.ts";
-import { constraintOf } from "../layers/base-layer.ts";
+import { type BaseLayer, constraintOf } from "../layers/base-layer.ts";
 import { snakeCase } from "../names.ts";
 import { checkNotNegative } from "../ranges.ts";
 import {
@@ -72,6 +72,8 @@ export abstract class Optimizer extends Serializable {
   readonly #options: OptimizerOptions;
   readonly #slots = new OptimizerSlots(() => [...this.#commonSlots(), ...this.slotLayout()]);
   #undecayed: WeightDecayExclusions = {};
+  /** Whether the weights have changed places with their averages. */
+  #showsAverages = false;
 
   constructor(learningRate: number | schedules.LearningRateSchedule, options: OptimizerOptions = {}) {
     super({ ...options, learningRate });
@@ -142,8 +144,34 @@ export abstract class Optimizer extends Serializable {
   /** With `useEma`, replaces each variable with its moving average. `fit` calls this when it ends. */
   finalizeVariableValues(...rest: never[]): void {
     checkNoMore("finalizeVariableValues", rest);
+    this.showAverages(false);
     if (this.#options.useEma)
       for (const variable of this.#slots.owners) variable.assign(this.slot(variable, "average"));
+  }
+
+  /** @internal */
+  get keepsAverages(): boolean {
+    return this.#options.useEma ?? false;
+  }
+
+  /** @internal Swaps the weights with their averages, or back. */
+  showAverages(shows: boolean): void {
+    for (const variable of shows === this.#showsAverages ? [] : this.#slots.owners) {
+      const [value, average] = [variable.read(), this.slot(variable, "average")];
+      variable.assign(average);
+      average.assign(value);
+    }
+    this.#showsAverages = shows;
+  }
+
+  /** @internal The optimizers that this one hands its work to. */
+  get innerOptimizers(): readonly Optimizer[] {
+    return [];
+  }
+
+  /** @internal `compile` says which model the optimizer will train. */
+  attachTo(model: BaseLayer): void {
+    for (const inner of this.innerOptimizers) inner.attachTo(model);
   }
 
   /** The variable's slot of this name: state of the same shape, which starts at zero. */

@@ -6,6 +6,7 @@ import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { mul } from "../../ops/compose.ts";
 import { upgradeOptimizer } from "../configs/legacy-optimizers.ts";
+import { type DTypePolicy, isMixed } from "../dtype-policy.ts";
 import type { Loss } from "../losses/index.ts";
 import { Mean, type Metric } from "../metrics/index.ts";
 import * as optimizers from "../optimizers/index.ts";
@@ -44,6 +45,8 @@ export interface CompileOptions {
   readonly weightedMetrics?: MetricLists;
   /** Runs each step eagerly, op by op, for debugging. */
   readonly runEagerly?: boolean;
+  /** Whether a model with the policy `mixed_float16` wraps its optimizer in a `LossScaleOptimizer`. True by default. */
+  readonly autoScaleLoss?: boolean;
 }
 
 const resolveEach = <T>(given: unknown, resolve: (identifier: never) => T): unknown =>
@@ -60,10 +63,21 @@ export class CompileState {
   /** The metrics that a step has updated, with their names in the logs. */
   readonly #reported = new Map<Metric, string>();
 
-  constructor(options: CompileOptions) {
-    checkOptions("compile", options, ["optimizer", "loss", "lossWeights", "metrics", "weightedMetrics", "runEagerly"]);
+  constructor(options: CompileOptions, policy: DTypePolicy) {
+    checkOptions("compile", options, [
+      "optimizer",
+      "loss",
+      "lossWeights",
+      "metrics",
+      "weightedMetrics",
+      "runEagerly",
+      "autoScaleLoss",
+    ]);
     this.#options = { ...options };
-    this.optimizer = getOptimizer(options.optimizer ?? "rmsprop");
+    const optimizer = getOptimizer(options.optimizer ?? "rmsprop");
+    const needsScale = (options.autoScaleLoss ?? true) && isMixed(policy) && policy.computeDtype === "float16";
+    const isScaled = optimizer instanceof optimizers.LossScaleOptimizer;
+    this.optimizer = needsScale && !isScaled ? new optimizers.LossScaleOptimizer(optimizer) : optimizer;
     this.runEagerly = options.runEagerly ?? false;
     this.#losses = resolveEach(options.loss, getLoss);
     this.#metrics = resolveEach(options.metrics, getMetric);
@@ -154,5 +168,7 @@ export function compileOptionsFrom(config: KerasConfig): CompileOptions {
     metrics: identifiersFromJson(config.metrics, "metric"),
     weightedMetrics: identifiersFromJson(config.weighted_metrics, "metric"),
     runEagerly: config.run_eagerly === true,
+    // The file says whether the loss was scaled.
+    autoScaleLoss: false,
   } as CompileOptions;
 }

@@ -70,6 +70,8 @@ export class Variable<D extends DType = DType> extends Tensor<D> {
   readonly name: string;
   /** The `resource` tensor that raw variable ops take. */
   readonly handle: Tensor<"resource">;
+  /** @internal It differs from `dtype` only for a weight that a Keras layer reads in a narrower dtype. */
+  readonly storedDType: D;
   #isWatched: boolean;
   #isFrozen = false;
 
@@ -78,6 +80,7 @@ export class Variable<D extends DType = DType> extends Tensor<D> {
     const value = evaluate(initialValue, options.dtype);
     const shape = options.shape === undefined ? value.dims : toPartialShape(options.shape);
     super(value.dtype, shape);
+    this.storedDType = value.dtype;
     this.name = options.name ?? "Variable";
     this.#isWatched = options.trainable ?? true;
     const content = { dtype: value.dtype, shape };
@@ -108,81 +111,81 @@ export class Variable<D extends DType = DType> extends Tensor<D> {
 
   /** The current value, which later assignments do not change. */
   read(): Tensor<D> {
-    return ReadVariableOp({ resource: this.accessHandle() }, { dtype: this.dtype }) as Tensor<D>;
+    return ReadVariableOp({ resource: this.accessHandle() }, { dtype: this.storedDType }) as Tensor<D>;
   }
 
   assign(value: Tensor<D> | Values): this {
-    AssignVariableOp({ resource: this.handle, value }, { dtype: this.dtype });
+    AssignVariableOp({ resource: this.handle, value }, { dtype: this.storedDType });
     return this;
   }
 
   assignAdd(value: Tensor<D> | Values): this {
-    AssignAddVariableOp({ resource: this.handle, value }, { dtype: this.dtype });
+    AssignAddVariableOp({ resource: this.handle, value }, { dtype: this.storedDType });
     return this;
   }
 
   assignSub(value: Tensor<D> | Values): this {
-    AssignSubVariableOp({ resource: this.handle, value }, { dtype: this.dtype });
+    AssignSubVariableOp({ resource: this.handle, value }, { dtype: this.storedDType });
     return this;
   }
 
   /** Replaces the rows at `indices` with `values`. Of repeated indices, the last wins. */
   scatterUpdate({ indices, values }: RowUpdates<D>): this {
-    ResourceScatterUpdate({ resource: this.handle, indices, updates: values }, { dtype: this.dtype });
+    ResourceScatterUpdate({ resource: this.handle, indices, updates: values }, { dtype: this.storedDType });
     return this;
   }
 
   /** Adds `values` to the rows at `indices`. */
   scatterAdd({ indices, values }: RowUpdates<D>): this {
-    ResourceScatterAdd({ resource: this.handle, indices, updates: values }, { dtype: this.dtype });
+    ResourceScatterAdd({ resource: this.handle, indices, updates: values }, { dtype: this.storedDType });
     return this;
   }
 
   /** Subtracts `values` from the rows at `indices`. */
   scatterSub({ indices, values }: RowUpdates<D>): this {
-    ResourceScatterSub({ resource: this.handle, indices, updates: values }, { dtype: this.dtype });
+    ResourceScatterSub({ resource: this.handle, indices, updates: values }, { dtype: this.storedDType });
     return this;
   }
 
   /** Multiplies the rows at `indices` by `values`. */
   scatterMul({ indices, values }: RowUpdates<D>): this {
-    ResourceScatterMul({ resource: this.handle, indices, updates: values }, { dtype: this.dtype });
+    ResourceScatterMul({ resource: this.handle, indices, updates: values }, { dtype: this.storedDType });
     return this;
   }
 
   /** Divides the rows at `indices` by `values`, none of which may be zero. */
   scatterDiv({ indices, values }: RowUpdates<D>): this {
-    ResourceScatterDiv({ resource: this.handle, indices, updates: values }, { dtype: this.dtype });
+    ResourceScatterDiv({ resource: this.handle, indices, updates: values }, { dtype: this.storedDType });
     return this;
   }
 
   /** Lowers the rows at `indices` to `values` where those are smaller. */
   scatterMin({ indices, values }: RowUpdates<D>): this {
-    ResourceScatterMin({ resource: this.handle, indices, updates: values }, { dtype: this.dtype });
+    ResourceScatterMin({ resource: this.handle, indices, updates: values }, { dtype: this.storedDType });
     return this;
   }
 
   /** Raises the rows at `indices` to `values` where those are larger. */
   scatterMax({ indices, values }: RowUpdates<D>): this {
-    ResourceScatterMax({ resource: this.handle, indices, updates: values }, { dtype: this.dtype });
+    ResourceScatterMax({ resource: this.handle, indices, updates: values }, { dtype: this.storedDType });
     return this;
   }
 
   /** Replaces the slices at the index tuples along the last axis of `indices`. */
   scatterNdUpdate(indices: Tensor<IndexDType> | Values<number | bigint>, updates: Tensor<D> | Values): this {
-    ResourceScatterNdUpdate({ ref: this.handle, indices, updates }, { T: this.dtype });
+    ResourceScatterNdUpdate({ ref: this.handle, indices, updates }, { T: this.storedDType });
     return this;
   }
 
   /** Adds to the slices at the index tuples along the last axis of `indices`. */
   scatterNdAdd(indices: Tensor<IndexDType> | Values<number | bigint>, updates: Tensor<D> | Values): this {
-    ResourceScatterNdAdd({ ref: this.handle, indices, updates }, { T: this.dtype });
+    ResourceScatterNdAdd({ ref: this.handle, indices, updates }, { T: this.storedDType });
     return this;
   }
 
   /** Subtracts from the slices at the index tuples along the last axis of `indices`. */
   scatterNdSub(indices: Tensor<IndexDType> | Values<number | bigint>, updates: Tensor<D> | Values): this {
-    ResourceScatterNdSub({ ref: this.handle, indices, updates }, { T: this.dtype });
+    ResourceScatterNdSub({ ref: this.handle, indices, updates }, { T: this.storedDType });
     return this;
   }
 

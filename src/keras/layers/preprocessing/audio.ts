@@ -6,13 +6,12 @@ import { moveAxis } from "../../../api/nn/axes.ts";
 import { conv1d } from "../../../api/nn/index.ts";
 import { reduceMax } from "../../../api/reduction/index.ts";
 import { linearToMelWeightMatrix } from "../../../api/signal/index.ts";
-import { fromValues } from "../../../core/create.ts";
 import { indicesUpTo } from "../../../core/shape.ts";
 import type { Tensor } from "../../../core/tensor.ts";
 import { add, div, mul, sub } from "../../../ops/compose.ts";
 import type { Variable } from "../../../ops/state/variable.ts";
 import { checkChoice } from "../../builtin/checks.ts";
-import { lookUp } from "../../names.ts";
+import { STFT, type STFTOptions } from "../../builtin/initializers.ts";
 import { shortTimeTransform } from "../../operations/algebra.ts";
 import { knownSize } from "../../operations/axes.ts";
 import { type Schema, settingsOf } from "../../serialization.ts";
@@ -89,7 +88,7 @@ export class MelSpectrogram extends Layer {
       minPower,
       refPower,
     } = settingsOf<MelSpectrogramOptions>(this);
-    const dtype = this.dtype === "float64" ? this.dtype : "float32";
+    const dtype = this.computeDtype === "float64" ? this.computeDtype : "float32";
     const [re, im] = shortTimeTransform(
       cast(input, dtype),
       sequenceLength ?? fftLength,
@@ -107,18 +106,15 @@ export class MelSpectrogram extends Layer {
       dtype,
     });
     const power = moveAxis(matmul(pow(add(square(re), square(im)), magExp / 2), weights), -1, -2);
-    if (!powerToDb) return cast(power, this.dtype);
+    if (!powerToDb) return cast(power, this.computeDtype);
     const decibels = mul(log(div(maximum(power, minPower), Math.max(Math.abs(refPower), minPower))), 10 / Math.LN10);
-    return cast(maximum(decibels, sub(reduceMax(decibels), topDb)), this.dtype);
+    return cast(maximum(decibels, sub(reduceMax(decibels), topDb)), this.computeDtype);
   }
 }
 
 const MODES = ["log", "magnitude", "psd", "real", "imag", "angle", "stft"] as const;
 
-/** Each window as a sum of cosines, by their coefficients. */
-const WINDOWS = { hann: [0.5, -0.5], hamming: [0.54, -0.46], blackman: [0.42, -0.5, 0.08], boxcar: [1] };
-
-export interface STFTSpectrogramOptions extends LayerOptions, DataFormatOptions {
+export interface STFTSpectrogramOptions extends LayerOptions, Omit<STFTOptions, "side">, DataFormatOptions {
   /** `log` by default. */
   readonly mode?: (typeof MODES)[number];
   /** 256 by default. */
@@ -127,9 +123,6 @@ export interface STFTSpectrogramOptions extends LayerOptions, DataFormatOptions 
   readonly frameStep?: number | null;
   /** By default the least power of two that holds a frame. */
   readonly fftLength?: number | null;
-  readonly window?: keyof typeof WINDOWS | readonly number[] | null;
-  readonly periodic?: boolean;
-  readonly scaling?: "density" | "spectrum" | null;
   readonly padding?: "valid" | "same";
   /** Whether the frequencies and the channels each keep an axis. */
   readonly expandDims?: boolean;
@@ -162,38 +155,12 @@ export class STFTSpectrogram extends Layer {
     checkChoice(this.#settings.scaling, "STFTSpectrogram: scaling", ["density", "spectrum", null]);
   }
 
-  #window(): number[] {
-    const { window, frameLength, periodic, scaling } = this.#settings;
-    if (window === null) return new Array(frameLength).fill(1);
-    const at = (i: number): number =>
-      lookUp(WINDOWS, window, "window").reduce(
-        (sum, weight, k) => sum + weight * Math.cos((2 * Math.PI * k * i) / (frameLength - Number(!periodic))),
-        0,
-      );
-    const values = typeof window === "string" ? indicesUpTo(frameLength).map(at) : window;
-    const divisor =
-      scaling === "density"
-        ? Math.hypot(...values)
-        : scaling
-          ? values.reduce((sum, value) => sum + Math.abs(value), 0)
-          : 1;
-    return values.map((value) => value / divisor);
-  }
-
   protected override build(): void {
-    const { mode, frameLength, fftLength } = this.#settings;
+    const { mode, frameLength, fftLength, window, periodic, scaling } = this.#settings;
     const half = (fftLength ?? 2 ** Math.ceil(Math.log2(frameLength))) >> 1;
-    const sides = Object.entries({ real: Math.cos, imag: Math.sin }).filter(
-      ([side]) => side === mode || (mode !== "real" && mode !== "imag"),
-    );
-    this.#kernels = sides.map(([side, wave]) => {
-      const initializer = () =>
-        fromValues(
-          this.#window().map((height, time) => [
-            indicesUpTo(half + 1).map((bin) => height * wave((-Math.PI * time * bin) / half)),
-          ]),
-          this.dtype,
-        );
+    const sides = (["real", "imag"] as const).filter((side) => side === mode || (mode !== "real" && mode !== "imag"));
+    this.#kernels = sides.map((side) => {
+      const initializer = new STFT({ side, window, periodic, scaling });
       return this.addWeight({ name: `${side}_kernel`, shape: [frameLength, 1, half + 1], initializer });
     });
   }
@@ -217,7 +184,7 @@ export class STFTSpectrogram extends Layer {
   protected call(input: Tensor): Tensor {
     const { frameLength, frameStep, padding, dataFormat, expandDims: keepsAxes } = this.#settings;
     const layout = new AxisLayout(1, dataFormat);
-    const rows = moveAxis(layout.check(cast(input, this.dtype)), layout.channelAxis, 1);
+    const rows = moveAxis(layout.check(cast(input, this.computeDtype)), layout.channelAxis, 1);
     const [batch, channels, samples] = sizesOf(rows);
     const flat = this.#measure(
       this.#kernels.map((kernel) =>

@@ -103,7 +103,7 @@ export class RandomCrop extends ImageLayer {
     const starts = this.#extent.map((size, i) => {
       const slack = sub(sizeAt(images, i + 1), size);
       return minimum(
-        cast(mul(this.#random.uniform([]), cast(add(slack, 1), this.dtype)), "int32"),
+        cast(mul(this.#random.uniform([]), cast(add(slack, 1), this.computeDtype)), "int32"),
         slack,
       ) as DynamicSize;
     });

@@ -104,6 +104,6 @@ export class Discretization extends AdaptableLayer {
     if (!this.#boundaries)
       throw failedPrecondition("the layer has no bins yet. Call adapt first, or give binBoundaries.");
     const bins = bucketize(cast(input, this.dtype === "float64" ? "float64" : "float32"), this.#boundaries);
-    return encode(bins, this.outputMode, this.#boundaries.length + 1, this.dtype);
+    return encode(bins, this.outputMode, this.#boundaries.length + 1, this.computeDtype);
   }
 }

@@ -180,6 +180,6 @@ export class HashedCrossing extends Layer<readonly Tensor[]> {
       );
     const rows = columns.map((x): Tensor => reshape(x.dtype === "string" ? x : cast(x, "int64"), [-1, 1]));
     const ids = reshape(crossHashed(rows, { numBuckets: this.numBins }).values, sizesOf(columns[0]));
-    return encode(ids, this.outputMode, this.numBins, this.dtype);
+    return encode(ids, this.outputMode, this.numBins, this.computeDtype);
   }
 }

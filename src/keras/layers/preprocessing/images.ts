@@ -35,10 +35,10 @@ export abstract class ImageLayer extends Layer {
 
   /** As in Keras, random layers are active unless `training` is false, so that they also work in an input pipeline. */
   protected call(input: Tensor, { training = true }: CallOptions): Tensor {
-    const batch = cast(input.rank === 3 ? expandDims(input, 0) : input, this.dtype);
+    const batch = cast(input.rank === 3 ? expandDims(input, 0) : input, this.computeDtype);
     const output = cast(
       this.#layout.withChannelsLast(batch, (images) => this.transform(images, training)),
-      this.dtype,
+      this.computeDtype,
     );
     return input.rank === 3 ? squeeze(output, { axis: 0 }) : output;
   }

@@ -52,7 +52,7 @@ abstract class Mixing<Batch extends Tensor | LabelledImages> extends Layer<Batch
     if (!training || images.rank === 3) return batch;
     const order = argsort(this.#random.uniform(stack<"int32">([sizeAt(images, 0)])));
     let share = images;
-    const mixed = this.#layout.withChannelsLast(cast(images, this.dtype), (x) => {
+    const mixed = this.#layout.withChannelsLast(cast(images, this.computeDtype), (x) => {
       const results = this.mix(x, gather(x, order), this.#random, stack<"int32">([sizeAt(x, 0), 1, 1, 1]));
       share = reshape(results[1], [-1, 1]);
       return withShape(results[0], x.dims);
@@ -60,7 +60,7 @@ abstract class Mixing<Batch extends Tensor | LabelledImages> extends Layer<Batch
     if (!labels) return (batch instanceof Tensor ? mixed : { images: mixed }) as Batch;
     if (labels.rank !== 2)
       throw invalidArgument(`the labels must be one-hot rows, but are ${formatShape(labels.dims)}.`);
-    const own = cast(labels, this.dtype);
+    const own = cast(labels, this.computeDtype);
     return { images: mixed, labels: add(mul(share, own), mul(sub(1, share), gather(own, order))) } as Batch;
   }
 }

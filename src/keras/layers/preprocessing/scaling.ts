@@ -26,8 +26,8 @@ export class Rescaling extends Layer {
 
   constructor(scale: Values<number>, options: LayerOptions & { readonly offset?: Values<number> } = {}) {
     super(allArguments(options, { scale }));
-    this.#scale = fromValues(scale, this.dtype);
-    this.#offset = fromValues(options.offset ?? 0, this.dtype);
+    this.#scale = fromValues(scale, this.computeDtype);
+    this.#offset = fromValues(options.offset ?? 0, this.computeDtype);
   }
 
   override computeMask(_input: Tensor, mask: Tensor | undefined): Tensor | undefined {
@@ -35,7 +35,7 @@ export class Rescaling extends Layer {
   }
 
   protected call(input: Tensor): Tensor {
-    return add(mul(cast(input, this.dtype), this.#scale), this.#offset);
+    return add(mul(cast(input, this.computeDtype), this.#scale), this.#offset);
   }
 }
 
@@ -92,8 +92,8 @@ export class Normalization extends AdaptableLayer {
       return;
     }
     this.#learned = [
-      this.addWeight({ name: "mean", shape, initializer: "zeros", trainable: false }),
-      this.addWeight({ name: "variance", shape, initializer: "ones", trainable: false }),
+      this.addWeight({ name: "mean", shape, initializer: "zeros", trainable: false, autocast: false }),
+      this.addWeight({ name: "variance", shape, initializer: "ones", trainable: false, autocast: false }),
     ];
     [this.mean, this.variance] = this.#learned;
     // Keras's files have this weight, though nothing reads it.
@@ -147,6 +147,7 @@ export class Normalization extends AdaptableLayer {
     const [mean, deviation] = [this.mean, maximum(sqrt(this.variance), 1e-7)].map((values) =>
       alongAxes(values, axes, x),
     );
-    return settingsOf<NormalizationOptions>(this).invert ? add(mul(x, deviation), mean) : div(sub(x, mean), deviation);
+    const { invert } = settingsOf<NormalizationOptions>(this);
+    return cast(invert ? add(mul(x, deviation), mean) : div(sub(x, mean), deviation), this.computeDtype);
   }
 }

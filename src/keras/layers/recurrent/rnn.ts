@@ -127,7 +127,7 @@ export abstract class Recurrent<ReturnState extends boolean = false> extends Lay
     buildCell(this.cell, stepShape);
     if (!this.stateful) return;
     this.states = this.cell.stateShapes(stepShape).map((shape) => {
-      const initial = () => zeros([stepShape[0], ...shape], { dtype: this.dtype });
+      const initial = () => zeros([stepShape[0], ...shape], { dtype: this.computeDtype });
       return new Variable(initial, { name: `${this.name}/rnn_state`, trainable: false });
     });
   }
@@ -135,11 +135,11 @@ export abstract class Recurrent<ReturnState extends boolean = false> extends Lay
   /** Sets the states of a stateful layer to zero. */
   resetState(): void {
     if (!this.stateful) throw failedPrecondition(`${this.name} is not stateful, so it has no state to reset.`);
-    for (const state of this.states) state.assign(zeros(state.dims, { dtype: this.dtype }));
+    for (const state of this.states) state.assign(zeros(state.dims, { dtype: this.computeDtype }));
   }
 
   #checkStates(given: readonly Tensor[], wanted: readonly Shape[]): Tensor[] {
-    const states = given.map((state) => cast(convertToTensor(state), this.dtype));
+    const states = given.map((state) => cast(convertToTensor(state), this.computeDtype));
     if (states.length === wanted.length && states.every((state, i) => shapesCompatible(state.partialShape, wanted[i])))
       return states;
     const [needed, got] = [wanted, states.map((state) => state.partialShape)].map((shapes) =>
@@ -160,9 +160,9 @@ export abstract class Recurrent<ReturnState extends boolean = false> extends Lay
         `the mask ${formatShape(mask.dims)} does not fit the input ${formatShape(sequences.dims)}.`,
       );
 
-    const inputs = inOrder(cast(sequences, this.dtype));
+    const inputs = inOrder(cast(sequences, this.computeDtype));
     const shapes = this.cell.stateShapes(inputs.dims.slice(1));
-    const blank = (shape: Shape): Tensor => zeros([sizeAt(inputs, 1), ...shape], { dtype: this.dtype });
+    const blank = (shape: Shape): Tensor => zeros([sizeAt(inputs, 1), ...shape], { dtype: this.computeDtype });
     const given = initialStatesIn(input, options) ?? (this.stateful ? this.states : undefined);
     const initial = given
       ? this.#checkStates(

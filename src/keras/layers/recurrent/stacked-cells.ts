@@ -28,7 +28,8 @@ export function toCell(given: unknown): RNNCell {
 
 /** A cell like this one, with weights of its own. */
 export function copyCell(cell: RNNCell): RNNCell {
-  if (cell instanceof StackedRNNCells) return new StackedRNNCells(cell.cells.map(copyCell), { dtype: cell.dtype });
+  if (cell instanceof StackedRNNCells)
+    return new StackedRNNCells(cell.cells.map(copyCell), { dtype: cell.dtypePolicy });
   return classOf(cell).fromConfig(cell.getConfig()) as RNNCell;
 }
 

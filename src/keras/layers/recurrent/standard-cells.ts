@@ -165,7 +165,7 @@ export abstract class StandardCell extends RNNCell {
     const masks = (rate: number, shape: Shape): Tensor[] =>
       random && rate > 0
         ? Array.from({ length: recurrentDropout > 0 || this.inputRank > 2 ? this.#gates : 1 }, () =>
-            random.dropout(ones([batch, ...shape], { dtype: this.dtype }), rate),
+            random.dropout(ones([batch, ...shape], { dtype: this.computeDtype }), rate),
           )
         : [];
     const product = this.droppedProduct(this.kernel.read(), masks(dropout, this.#shapes[0]), false);
