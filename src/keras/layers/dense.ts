@@ -38,7 +38,12 @@ export class Dense extends LinearLayer {
     const x = cast(input, dtype);
     const product = this.quantized?.multiply(input) ?? matmul(x, this.kernel);
     // Multiplying by one factor at a time spares training a gradient of the kernel's size.
-    const value = lora ? add(product, lora.expand(matmul(x, cast(lora.a, dtype)), dtype)) : product;
+    const value = lora
+      ? add(
+          product,
+          lora.product(dtype, (thin) => matmul(x, thin)),
+        )
+      : product;
     return this.activation(this.bias ? BiasAdd({ value, bias: this.bias }) : value);
   }
 }
@@ -134,8 +139,7 @@ export class EinsumDense extends LinearLayer {
     const { lora, computeDtype: dtype } = this;
     const times = (kernel: Tensor): Tensor => einsum(this.equation, cast(input, dtype), kernel);
     const rounded = this.quantized?.multiply(input);
-    const value =
-      rounded && lora ? add(rounded, times(lora.expand(lora.a, dtype))) : (rounded ?? times(this.adapted()));
+    const value = rounded && lora ? add(rounded, times(lora.product(dtype))) : (rounded ?? times(this.adapted()));
     return this.activation(this.bias ? add(value, this.bias) : value);
   }
 }

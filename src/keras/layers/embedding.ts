@@ -75,7 +75,15 @@ export class Embedding extends QuantizableLayer {
     const ids = input.dtype === "int64" ? (input as Tensor<"int64">) : cast(input, "int32");
     const { lora, dtype } = this;
     const rows = this.#rowsAt(ids);
-    return cast(lora ? add(rows, lora.expand(gather(lora.a, ids), dtype)) : rows, this.computeDtype);
+    return cast(
+      lora
+        ? add(
+            rows,
+            lora.product(dtype, (thin) => gather(thin, ids)),
+          )
+        : rows,
+      this.computeDtype,
+    );
   }
 
   #rowsAt(ids: Tensor<"int32" | "int64">): Tensor {

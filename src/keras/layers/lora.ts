@@ -54,8 +54,11 @@ export class LoraFactors {
     this.#scale = loraAlpha / rank;
   }
 
-  /** What LoRA adds, from `a` itself or from a linear function of it, such as some of its rows. */
-  expand(thin: Tensor, dtype: FloatDType): Tensor {
-    return mul(matmul(cast(thin, dtype), cast(this.b, dtype)), this.#scale);
+  /**
+   * What LoRA adds to the weight, or to the result of a linear function of it, such as some of its rows. That function
+   * gets `a` already scaled, and not the variable, so that the gradient of `a` is dense, as in Keras.
+   */
+  product(dtype: FloatDType, through = (thin: Tensor): Tensor => thin): Tensor {
+    return matmul(through(mul(cast(this.a, dtype), this.#scale)), cast(this.b, dtype));
   }
 }

@@ -76,7 +76,7 @@ export abstract class QuantizableLayer extends Layer {
   /** @internal The main weight in floats, with what LoRA adds to it. */
   protected adapted(dtype: FloatDType = this.computeDtype): Tensor {
     const weight = cast(this.#quantized?.dequantized() ?? this.#mainWeight, dtype);
-    return this.#lora ? add(weight, this.#lora.expand(this.#lora.a, dtype)) : weight;
+    return this.#lora ? add(weight, this.#lora.product(dtype)) : weight;
   }
 
   /** @internal A file holds no factors, since they are merged into the main weight. */
