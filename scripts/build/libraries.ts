@@ -4,6 +4,7 @@
 import { readdir, readFile } from "node:fs/promises";
 import { posix, resolve } from "node:path";
 import { build, type Plugin } from "rolldown";
+import { packWasm } from "./pack-wasm.ts";
 import { commonInput, isProvided, manifest, packageOf, toSlashes, write } from "./project.ts";
 
 const FOLDER = "dist/libraries";
@@ -76,7 +77,7 @@ async function compile(specifier: string, format: "esm" | "cjs"): Promise<string
     ...commonInput,
     input: specifier,
     platform: "browser",
-    plugins: [notePackages],
+    plugins: [notePackages, packWasm],
     output: { file: `${FOLDER}/${name}`, format, codeSplitting: false, comments: { jsdoc: false } },
   });
   return `./${name}`;
