@@ -1,6 +1,7 @@
 // The methods of a model that do not train it: listing layers, saving and loading.
 
 import { writeSafetensors } from "../api/io/safetensors.ts";
+import type { FloatDType } from "../core/dtypes.ts";
 import { failedPrecondition, invalidArgument, notFound } from "../core/errors.ts";
 import { checkOptions } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
@@ -9,9 +10,11 @@ import { baseName } from "../io/paths.ts";
 import type { Variable } from "../ops/state/variable.ts";
 import { architectureOf, type ModelSnapshot, snapshotModel, snapshotWeights } from "./files/snapshot.ts";
 import type { BaseLayer } from "./layers/base-layer.ts";
+import type { CallOptions } from "./layers/layer.ts";
 import { type ConnectedLayer, Layer, type LayerOptions, shadow } from "./layers/layer.ts";
 import { QuantizableLayer } from "./layers/quantizable.ts";
 import { chooseQuantization, type QuantizationMode, type QuantizeOptions } from "./layers/quantization.ts";
+import type { Given, KerasTensorsOf, SymbolicOptions } from "./structures.ts";
 import { type ModelSummaryOptions, summarize } from "./summary.ts";
 import { weightsByPath } from "./weight-paths.ts";
 
@@ -36,7 +39,20 @@ export interface LoadWeightsOptions {
 const write = async (snapshot: ModelSnapshot): Promise<void> =>
   (await import("./files/save.ts")).writeSnapshot(snapshot);
 
+/** `T` if the model has one output, of no declared dtype. */
+type IfUndeclared<Out, T> = [Tensor, Out] extends [Out, Tensor] ? T : never;
+
+export interface BaseModel<In = Tensor, Out = Tensor> {
+  /** Calls the model, building it first if it is new. An output of no declared dtype is typed as floats. */
+  apply(input: IfUndeclared<Out, Given<In>>, options?: CallOptions<In>): Tensor<FloatDType>;
+  /** Calls the model, building it first if it is new. */
+  apply(input: Given<In>, options?: CallOptions<In>): Out;
+  /** Connects the model to the `KerasTensor`s of a functional model. */
+  apply(input: KerasTensorsOf<In>, options?: SymbolicOptions<CallOptions<In>>): KerasTensorsOf<Out>;
+}
+
 /** The part of `Model` that does not train. */
+// biome-ignore lint/suspicious/noUnsafeDeclarationMerging: the interface only narrows the type of an inherited method
 export abstract class BaseModel<In = Tensor, Out = Tensor> extends Layer<In, Out> {
   constructor(options: LayerOptions = {}) {
     if (Object(options).outputs !== undefined && Object(options).inputs !== undefined)
