@@ -42,7 +42,7 @@ function run([command, ...args]: readonly string[], env: Record<string, string> 
 }
 
 /** Plain JavaScript that imports the built package, so that no loader is in what is timed. */
-function node(script: string): string[] {
+export function node(script: string): string[] {
   const outfile = join(cache, "bench", script.replace(/\.ts$/, ".mjs"));
   const alias = { tensorloom: here("../dist/index.js") };
   buildSync({

@@ -54,6 +54,7 @@ const FIGURES: Record<string, () => Promise<string>> = {
   lengths: async () => timeLengths(),
   "new sizes": async () => timeNewSizes(),
   fit: async () => (await import("./fit.ts")).measure(),
+  "drop-in": async () => (await import("./drop-in/main.ts")).measure(),
   stream: async () => (await import("./stream.ts")).measure(),
   ranks: async () => (await import("./ranks.ts")).measure(),
   service: async () => (await import("./service.ts")).measure(),

@@ -6,6 +6,7 @@ import "./graph/index.ts";
 export * from "./api/array/index.ts";
 export * as audio from "./api/audio/index.ts";
 export * as bitwise from "./api/bitwise/index.ts";
+export * as browser from "./api/browser/index.ts";
 export { type BackendName, backend, type Config, config, ready } from "./api/config.ts";
 export * from "./api/control-flow/index.ts";
 export * as debugging from "./api/debugging/index.ts";

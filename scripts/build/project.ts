@@ -7,15 +7,19 @@ import type { InputOptions, OutputOptions } from "rolldown";
 
 export const manifest = JSON.parse(await readFile("package.json", "utf8"));
 
-/** The source of each entry that Node and browsers share. A subpath is the namespace of the same name. */
-export const sharedEntries: Record<string, string> = { index: "src/index.ts" };
+/** The source of each entry that Node and browsers share. Any other subpath is the namespace of the same name. */
+export const sharedEntries: Record<string, string> = { index: "src/index.ts", tfjs: "src/tfjs/index.ts" };
 const index = await readFile(sharedEntries.index, "utf8");
 for (const [, name, path] of index.matchAll(/^export \* as (\w+) from "\.(.+)";/gm)) {
   if (`./${name}` in manifest.exports) sharedEntries[name] = `src${path}`;
 }
 
 /** Those, and the entries that are only for Node. */
-export const entries: Record<string, string> = { ...sharedEntries, serving: "src/serving/index.ts" };
+export const entries: Record<string, string> = {
+  ...sharedEntries,
+  serving: "src/serving/index.ts",
+  "tfjs-node": "src/tfjs/node/index.node.ts",
+};
 
 export const packageOf = (specifier: string): string | undefined =>
   /^(@[^/]+\/)?[a-z][^/:]*(?=\/|$)/.exec(specifier)?.[0];

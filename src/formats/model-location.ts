@@ -1,10 +1,11 @@
-// Locates a model: at a path, or among the files that a page's user picked.
+// Locates a model: at a path, among the files that a page's user picked, or in TF.js's artifacts.
 
 import { invalidArgument } from "../core/errors.ts";
 import { type PathLike, toPath } from "../io/files.ts";
 import { baseName, isWeb, joinPath, parentOf } from "../io/paths.ts";
 import { collectFiles, type FileTree, mountTree, type PickedFiles } from "../io/picked.ts";
 import { type DownloadProgress, watchDownloads } from "../io/progress.ts";
+import type { ModelArtifacts, ModelHandler } from "./tfjs/artifacts.ts";
 
 /** The possible names of a model's main file, in order of preference. */
 const MAIN_FILES = [
@@ -48,6 +49,9 @@ async function mountModel(picked: PickedFiles): Promise<string> {
   return joinPath(mountTree(tree), main);
 }
 
+const isInMemory = (location: unknown): location is ModelArtifacts | ModelHandler =>
+  isPicked(location) && ("modelTopology" in location || "load" in location);
+
 const isPicked = (location: unknown): location is PickedFiles =>
   typeof location === "object" && location !== null && !(location instanceof URL);
 
@@ -55,10 +59,11 @@ const isPicked = (location: unknown): location is PickedFiles =>
  * Runs `load` with the model's path, and reports its downloads. Call it before any `await`, or a drop's files are gone.
  */
 export async function atLocation<T>(
-  location: PathLike | PickedFiles,
+  location: PathLike | PickedFiles | ModelArtifacts | ModelHandler,
   { onProgress }: { readonly onProgress?: (progress: DownloadProgress) => void },
   load: (path: string) => Promise<T>,
 ): Promise<T> {
+  if (isInMemory(location)) return (await import("./tfjs/artifacts.ts")).withMounted(location, load);
   const path = isPicked(location) ? await mountModel(location) : toPath(location);
   if (onProgress === undefined) return load(path);
   if (typeof onProgress !== "function") throw invalidArgument("onProgress must be a function.");

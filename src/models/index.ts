@@ -1,3 +1,4 @@
+export type { ModelArtifacts, ModelHandler } from "../formats/tfjs/artifacts.ts";
 export type { DownloadProgress } from "../io/progress.ts";
 export { loadModel } from "./load.ts";
 export type { LoadedModel, ModelInputs, ModelRunOptions, ModelSignature, ModelTensorSpec } from "./model.ts";

@@ -5,6 +5,7 @@ import { failedPrecondition, notFound } from "../core/errors.ts";
 import { checkOptions } from "../core/options.ts";
 import { kindOf } from "../formats/file-kinds.ts";
 import { atLocation } from "../formats/model-location.ts";
+import type { ModelArtifacts, ModelHandler } from "../formats/tfjs/artifacts.ts";
 import { EXPECTED } from "../formats/wrong-file.ts";
 import { type PathLike, readFile, stat, toPath } from "../io/files.ts";
 import { baseName } from "../io/paths.ts";
@@ -68,9 +69,12 @@ function releasable(model: GraphModel | undefined): LoadedModel {
 /**
  * Opens a SavedModel (its folder, or `saved_model.pb`), a frozen GraphDef, a `.keras`, `.h5` or `.tflite` file, or a
  * TF.js model (its folder, or `model.json`), from a local path, a URL, or the files that a page's user has picked or
- * dropped.
+ * dropped. It also takes a TF.js model's artifacts, or an IO handler that gives them.
  */
-export async function loadModel(path: PathLike | PickedFiles, options: LoadOptions = {}): Promise<LoadedModel> {
+export async function loadModel(
+  path: PathLike | PickedFiles | ModelArtifacts | ModelHandler,
+  options: LoadOptions = {},
+): Promise<LoadedModel> {
   checkOptions("loadModel", options, ["tags", "signatures", "allowFiles", "onProgress", "signal"]);
   return atLocation(path, options, async (found) => {
     await startAskedGpu();

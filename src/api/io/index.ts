@@ -1,3 +1,14 @@
+export {
+  decodeAndCropJpeg,
+  decodeBmp,
+  decodeGif,
+  decodeImage,
+  decodeJpeg,
+  decodePng,
+  encodeJpeg,
+  encodePng,
+  extractJpegShape,
+} from "../image/codecs.ts";
 export * from "./browser-files.ts";
 export * from "./decode.ts";
 export * from "./encode.ts";

@@ -50,15 +50,18 @@ export interface OpenedMetaGraph {
   readonly meta: MetaGraphDef;
 }
 
-export async function readMetaGraph(file: string, { tags, signal }: LoadOptions): Promise<OpenedMetaGraph> {
+export async function readMetaGraphs(file: string, signal?: AbortSignal): Promise<MetaGraphDef[]> {
   const bytes = await readFile(file, signal);
   const text = baseName(file) === TEXT_FILE && (await import("./text.ts"));
-  const metaGraphs = parsing(file, bytes, EXPECTED.savedModel, () => {
+  return parsing(file, bytes, EXPECTED.savedModel, () => {
     const { metaGraphs } = text ? text.parseTextModel(bytes) : decodeMessage(SavedModelSchema, bytes);
     if (!metaGraphs.some(({ graphDef }) => graphDef)) throw dataLoss("it holds no graph.");
     return metaGraphs;
   });
-  const meta = chooseGraph(metaGraphs, file, tags);
+}
+
+export async function readMetaGraph(file: string, { tags, signal }: LoadOptions): Promise<OpenedMetaGraph> {
+  const meta = chooseGraph(await readMetaGraphs(file, signal), file, tags);
   await loadOpsOf(meta.graphDef);
   return { file, folder: parentOf(file), meta };
 }

@@ -1,0 +1,2 @@
+// Sets jasmine's globals, which the specs use as they load.
+require("jasmine-core").boot(require("jasmine-core"));
