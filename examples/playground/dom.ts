@@ -12,11 +12,14 @@ export function say(status: HTMLElement, text: string, isError = false): void {
   status.classList.toggle("error", isError);
 }
 
+/** The library mounts picked files in a folder of its own, which means nothing to a visitor. */
+export const messageOf = (error: unknown): string => (error as Error).message.replace(/picked:\/\/\d+\/?/g, "");
+
 /** Runs some work, and shows its failure in a status line. */
 export async function reporting(status: HTMLElement, work: () => Promise<void>): Promise<void> {
   try {
     await work();
   } catch (error) {
-    say(status, (error as Error).message, true);
+    say(status, messageOf(error), true);
   }
 }

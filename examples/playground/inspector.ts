@@ -1,7 +1,8 @@
-// The third card: it shows the signatures of a dropped model, and times them.
+// The third card: it opens a dropped model, and shows its structure and its signatures.
 
 import * as tf from "tensorloom";
-import { byId, element, reporting, say } from "./dom.ts";
+import { byId, messageOf, say } from "./dom.ts";
+import { SignatureCard } from "./signature.ts";
 
 const FORMAT_NAMES: Readonly<Record<tf.ModelFormat, string>> = {
   keras: "A Keras model",
@@ -10,69 +11,66 @@ const FORMAT_NAMES: Readonly<Record<tf.ModelFormat, string>> = {
   tfjs: "A TensorFlow.js model",
   tflite: "A TensorFlow Lite model",
 };
-const [MIN_RUNS, MAX_RUNS, TIME_BUDGET_MS] = [5, 200, 1500];
-/** What a run puts in the place of an unknown size, past the batch's. */
-const ASSUMED_SIZE = 224;
+
+type Picked = DataTransfer | File[];
 
 const status = byId("model-status");
+let cards: SignatureCard[] = [];
+let latest: AbortController | undefined;
 
-const formatShape = (shape: tf.PartialShape): string =>
-  shape ? `[${shape.map((size) => (size < 0 ? "?" : size)).join(", ")}]` : "any shape";
-
-/** A batch of one. Integers are zeros, since they may be indices. */
-function makeUp({ shape, dtype }: tf.TensorSpec): tf.Tensor {
-  const sizes = (shape ?? []).map((size, axis) => (size >= 0 ? size : axis === 0 ? 1 : ASSUMED_SIZE));
-  return dtype === "float32" ? tf.random.uniform(sizes) : tf.zeros(sizes, { dtype: dtype as tf.NumericDType });
+/** The picked folder, or else the main file. */
+function nameOf(files: readonly File[]): string {
+  const main = files.find(({ name }) => /\.(json|pb|pbtxt|keras|h5|tflite)$/i.test(name)) ?? files[0];
+  return main.webkitRelativePath.split("/")[0] || main.name;
 }
 
-async function timeSignature(model: tf.LoadedModel, signature: string): Promise<string> {
-  const specs = Object.entries(model.signatures[signature].inputs);
-  const inputs = Object.fromEntries(specs.map(([name, spec]) => [name, makeUp(spec)]));
-  const timeOnce = async (): Promise<number> => {
-    const start = performance.now();
-    await Promise.all(Object.values(await model.run(inputs, { signature })).map((output) => output.bytes()));
-    return performance.now() - start;
-  };
-  const first = await timeOnce();
-  const times: number[] = [];
-  const deadline = performance.now() + TIME_BUDGET_MS;
-  while (times.length < MIN_RUNS || (times.length < MAX_RUNS && performance.now() < deadline))
-    times.push(await timeOnce());
-  const median = times.sort((a, b) => a - b)[times.length >> 1];
-  const shapes = Object.values(inputs).map(({ shape }) => formatShape(shape));
-  return `${median.toFixed(2)} ms a run on ${shapes.join(", ") || "no input"}, the median of ${times.length}. The first took ${first.toFixed(1)} ms.`;
+/** The layers and the number of weights, if the files hold a Keras model. */
+async function structureOf(picked: Picked, signal: AbortSignal): Promise<string | undefined> {
+  const lines: string[] = [];
+  const model = await tf.keras.loadModel(picked, { compile: false, signal }).catch(() => undefined);
+  model?.summary({ printFn: (line) => lines.push(line), expandNested: true });
+  return model && lines.join("\n");
 }
 
-function describe(model: tf.LoadedModel, name: string): HTMLElement {
-  const rows = (side: string, specs: Readonly<Record<string, tf.TensorSpec>>) =>
-    Object.entries(specs).map(([key, { dtype, shape }]) =>
-      element("tr", element("th", side), ...[key, dtype, formatShape(shape)].map((text) => element("td", text))),
-    );
-  const { inputs, outputs } = model.signatures[name];
-  const [button, result] = [element("button", "Time it"), element("p")];
-  result.role = "status";
-  button.onclick = async () => {
-    button.disabled = true;
-    say(result, "Running…");
-    await reporting(result, async () => say(result, await timeSignature(model, name)));
-    button.disabled = false;
-  };
-  const table = element("table", ...rows("in", inputs), ...rows("out", outputs));
-  const title = Object.assign(element("div", element("h3", name), button), { className: "title" });
-  return element("article", title, table, result);
+function show(model: tf.LoadedModel, name: string, structure: string | undefined): void {
+  cards = Object.keys(model.signatures).map((signature) => new SignatureCard(model, signature));
+  byId("model-name").textContent = name;
+  byId("structure").replaceChildren(structure ?? "");
+  byId("structure").hidden = !structure;
+  byId("signatures").replaceChildren(...cards.map(({ view }) => view));
+  byId("model").hidden = false;
 }
 
-const inspect = (files: tf.io.PickedFiles): Promise<void> =>
-  reporting(status, async () => {
-    say(status, "Loading…");
-    byId("signatures").replaceChildren();
-    const start = performance.now();
-    const model = await tf.loadModel(files);
+/** The open model stays until another has loaded, and only the last pick counts. */
+async function open(picked: Picked, name: string): Promise<tf.LoadedModel | undefined> {
+  latest?.abort();
+  latest = new AbortController();
+  const [{ signal }, start] = [latest, performance.now()];
+  say(status, `Loading ${name}…`);
+  try {
+    // Both start before any await, since a drop's files can be read only during its event.
+    const [model, structure] = await Promise.all([tf.loadModel(picked, { signal }), structureOf(picked, signal)]);
+    signal.throwIfAborted();
+    show(model, name, structure);
     say(status, `${FORMAT_NAMES[model.format]}, loaded in ${Math.round(performance.now() - start)} ms.`);
-    byId("signatures").replaceChildren(...Object.keys(model.signatures).map((name) => describe(model, name)));
-  });
+    return model;
+  } catch (error) {
+    if (!signal.aborted) say(status, messageOf(error), true);
+    return undefined;
+  }
+}
 
-export function setUpInspector(): void {
+export function setUpInspector(onOpened: (model: tf.LoadedModel, name: string) => void): void {
+  async function take(picked: Picked): Promise<void> {
+    const files = Array.isArray(picked) ? picked : [...picked.files];
+    if (files.length === 0) return;
+    const isPicture = files.length === 1 && files[0].type.startsWith("image/");
+    if (isPicture && cards.some((card) => card.takePicture(files[0]))) return;
+    const name = nameOf(files);
+    const model = await open(picked, name);
+    if (model) onOpened(model, name);
+  }
+
   const zone = byId("drop");
   // The whole page takes a drop, or a near miss would leave it for the file.
   document.ondragover = (event) => {
@@ -83,11 +81,11 @@ export function setUpInspector(): void {
   document.ondrop = (event) => {
     event.preventDefault();
     zone.classList.remove("active");
-    if (event.dataTransfer) void inspect(event.dataTransfer);
+    if (event.dataTransfer) void take(event.dataTransfer);
   };
   for (const input of [byId<HTMLInputElement>("files"), byId<HTMLInputElement>("folder")]) {
     input.onchange = () => {
-      if (input.files?.length) void inspect(input.files);
+      void take([...(input.files ?? [])]);
       // Otherwise picking the same file again would be no change.
       input.value = "";
     };

@@ -33,13 +33,19 @@ function follower(examples: number, epochs: number): tf.keras.callbacks.Callback
 
 async function train(model: tf.keras.Model, examples: number, epochs: number, signal: AbortSignal): Promise<void> {
   say(status, "Fetching the digits…");
-  const [images, labels] = await loadDigits("train", examples);
-  curve.makeRoomFor(epochs * Math.ceil(examples / BATCH_SIZE));
-  const callbacks = [follower(examples, epochs)];
-  await model.fit(images, labels, { batchSize: BATCH_SIZE, epochs, verbose: 0, callbacks, signal }).catch((error) => {
+  const stepsBefore = curve.steps;
+  let test: [tf.Tensor, tf.Tensor] | undefined;
+  try {
+    const [images, labels] = await loadDigits("train", examples, signal);
+    test = await loadDigits("t10k", TEST_EXAMPLES, signal);
+    curve.makeRoomFor(epochs * Math.ceil(examples / BATCH_SIZE));
+    const callbacks = [follower(examples, epochs)];
+    await model.fit(images, labels, { batchSize: BATCH_SIZE, epochs, verbose: 0, callbacks, signal });
+  } catch (error) {
     if (!signal.aborted) throw error;
-  });
-  const { accuracy } = await model.evaluate(...(await loadDigits("t10k", TEST_EXAMPLES)));
+  }
+  if (!test || curve.steps === stepsBefore) return say(status, "Stopped before the first step.");
+  const { accuracy } = await model.evaluate(...test);
   byId("accuracy").textContent = `${(100 * accuracy).toFixed(1)}%`;
   say(
     status,
@@ -48,24 +54,27 @@ async function train(model: tf.keras.Model, examples: number, epochs: number, si
 }
 
 export function setUpTraining(model: tf.keras.Model, onTrained: () => void): void {
-  const [form, button, save] = [
-    byId<HTMLFormElement>("training"),
-    byId<HTMLButtonElement>("train"),
-    byId<HTMLButtonElement>("save"),
-  ];
-  let running: AbortController | undefined;
+  const form = byId<HTMLFormElement>("training");
+  const [start, stop, save] = ["train", "stop", "save"].map(byId<HTMLButtonElement>);
+
+  /** The focus follows, since a disabled button would drop it. */
+  function setRunning(isRunning: boolean): void {
+    const [on, off] = isRunning ? [stop, start] : [start, stop];
+    const hadFocus = document.activeElement === off;
+    [on.disabled, off.disabled, save.disabled] = [false, true, isRunning || curve.steps === 0];
+    byId<HTMLFieldSetElement>("backends").disabled = isRunning;
+    if (hadFocus) on.focus();
+  }
 
   form.onsubmit = async (event) => {
     event.preventDefault();
-    if (running) return running.abort();
-    const choices = new FormData(form);
-    running = new AbortController();
-    const { signal } = running;
-    [button.textContent, save.disabled] = ["Stop", true];
-    await reporting(status, () => train(model, Number(choices.get("examples")), Number(choices.get("epochs")), signal));
-    [button.textContent, save.disabled, running] = ["Train", false, undefined];
-    onTrained();
+    const [choices, running, stepsBefore] = [new FormData(form), new AbortController(), curve.steps];
+    const [examples, epochs] = ["examples", "epochs"].map((name) => Number(choices.get(name)));
+    stop.onclick = () => running.abort();
+    setRunning(true);
+    await reporting(status, () => train(model, examples, epochs, running.signal));
+    setRunning(false);
+    if (curve.steps > stepsBefore) onTrained();
   };
   save.onclick = () => reporting(status, () => model.save("downloads://digits.keras"));
-  button.disabled = false;
 }
