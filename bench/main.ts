@@ -57,6 +57,10 @@ const FIGURES: Record<string, () => Promise<string>> = {
   "drop-in": async () => (await import("./drop-in/main.ts")).measure(),
   stream: async () => (await import("./stream.ts")).measure(),
   ranks: async () => (await import("./ranks.ts")).measure(),
+  jpeg: async () => (await import("./serving.ts")).measureJpeg(),
+  "serving grpc": async () => (await import("./serving.ts")).measureGrpc(10 * options.seconds),
+  "serving photos": async () => (await import("./serving.ts")).measurePhotos(10 * options.seconds),
+  "serving batches": async () => (await import("./serving.ts")).measureBatches(10 * options.seconds),
   service: async () => (await import("./service.ts")).measure(),
 };
 
