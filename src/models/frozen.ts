@@ -1,5 +1,6 @@
 // Frozen graphs: a GraphDef whose weights are constants.
 
+import { shareEventLoop } from "../core/suspension.ts";
 import { importGraph } from "../exchange/import.ts";
 import { decoding } from "../formats/damage.ts";
 import { decodeGraphFile } from "../formats/graph-def.ts";
@@ -35,6 +36,7 @@ const isDeadEnd = (node: Operation): boolean =>
 export async function openFrozenGraph(path: string, bytes: Uint8Array, options: LoadOptions): Promise<ModelSource> {
   const def = decodeGraphFile(path, bytes);
   await loadOpsOf(def);
+  await shareEventLoop();
   const { graph } = decoding(path, () => importGraph(def));
   return {
     format: "graph_def",

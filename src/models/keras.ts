@@ -4,6 +4,7 @@ import { inContext } from "../core/dispatch.ts";
 import { isHalf } from "../core/dtypes.ts";
 import { failedPrecondition } from "../core/errors.ts";
 import { isPlainObject, leavesOf, packLeaves } from "../core/nest.ts";
+import { shareEventLoop } from "../core/suspension.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { TensorSpec } from "../graph/tensor-spec.ts";
 import { Tracer } from "../graph/tracer.ts";
@@ -64,6 +65,7 @@ function traceCall(model: Layer, path: string): Pick<ModelSource, "graph" | "sig
 
 export async function openKerasModel(path: string, options: LoadOptions): Promise<ModelSource> {
   const model = await loadModel(path, { compile: false, signal: options.signal });
+  await shareEventLoop();
   return {
     format: "keras",
     ...traceCall(model, path),

@@ -5,7 +5,7 @@ import { failedPrecondition, invalidArgument, StatusError } from "../core/errors
 import { LruCache } from "../core/lru.ts";
 import { isPlainObject } from "../core/nest.ts";
 import { arrived, onHost, runAfterEffects } from "../core/pending.ts";
-import { checkSignal, runLater, runNow, type Suspendable, suspend } from "../core/suspension.ts";
+import { checkSignal, PAUSE, runLater, runNow, type Suspendable, suspend } from "../core/suspension.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { Executor } from "../graph/executor/executor.ts";
 import type { Operation } from "../graph/graph.ts";
@@ -14,6 +14,7 @@ import { TensorSpec } from "../graph/tensor-spec.ts";
 import { VariableView } from "../ops/state/views.ts";
 import { Binding } from "./binding.ts";
 import {
+  defaultSignatureName,
   dtypeShownBy,
   type GraphSignature,
   type ModelFormat,
@@ -102,6 +103,8 @@ export function cutOf(source: ModelSource, signatures: readonly GraphSignature[]
   };
 }
 
+const nameOf = ({ signatureName }: Binding): string => `The model's ${signatureName || "graph"}`;
+
 /** Runs the graph of a model of any format. */
 export class GraphModel implements Omit<LoadedModel, "release"> {
   readonly format: ModelFormat;
@@ -149,7 +152,16 @@ export class GraphModel implements Omit<LoadedModel, "release"> {
 
   /** Whether a call of the signature writes to a variable or a table. */
   changesState(signature: string): boolean {
-    return this.#planFor(Object.keys(this.signatures[signature].inputs), { signature }).executor.changesResources;
+    return this.#planOfSignature(signature).executor.changesResources;
+  }
+
+  /** Throws what would keep every call of the signature from running, such as an unsupported op. */
+  check(signature: string): void {
+    this.#planOfSignature(signature);
+  }
+
+  #planOfSignature(signature: string): PreparedCall {
+    return this.#planFor(Object.keys(this.signatures[signature].inputs), { signature });
   }
 
   *#run(inputs: ModelInputs, options: ModelRunOptions): Suspendable<Record<string, Tensor>> {
@@ -178,16 +190,28 @@ export class GraphModel implements Omit<LoadedModel, "release"> {
     // Comparing with the last call is several times quicker than building a key.
     if (last && last.signature === signature && areSame(last.inputNames, inputNames) && areSame(last.outputs, outputs))
       return last.plan;
-    const key = JSON.stringify([inputNames.toSorted(), signature, outputs]);
+    const key = this.#keyOf(inputNames, options);
     const plan = this.#plans.get(key) ?? this.#plans.set(key, this.#plan(inputNames, options));
     this.#lastCall = { inputNames, signature, outputs: outputs?.slice(), plan };
     return plan;
   }
 
+  /** A call that names the default signature shares the plan of one that names none. */
+  #keyOf(inputNames: readonly string[], { signature, outputs }: ModelRunOptions): string {
+    const isDefault = signature === defaultSignatureName(this.format, Object.keys(this.signatures));
+    const isKnown = isDefault && Object.hasOwn(this.signatures, signature);
+    return JSON.stringify([inputNames.toSorted(), isKnown ? undefined : signature, outputs]);
+  }
+
   /** Optimises the graph for the default call while loading, so that a service's first request does not pay for it. */
   *#planDefault(): Suspendable<void> {
     try {
-      yield* this.#readFiles(this.#planFor([...signatureOf(this.#source)[1].inputs.keys()], {}));
+      const inputNames = [...signatureOf(this.#source)[1].inputs.keys()];
+      yield PAUSE;
+      const binding = new Binding(this.#source, inputNames);
+      const executor = yield* Executor.build(runnableFunction(this.#source.graph, binding.cut, nameOf(binding)));
+      const plan = { binding, executor, hasFiles: !this.#source.prepare };
+      yield* this.#readFiles(this.#plans.set(this.#keyOf(inputNames, {}), plan));
     } catch (error) {
       // The model may never be called in that way. If it is, the call raises this again.
       if (!(error instanceof StatusError)) throw error;
@@ -199,7 +223,7 @@ export class GraphModel implements Omit<LoadedModel, "release"> {
       throw invalidArgument(`outputs must be an array of names, but is ${describeValue(outputs)}.`);
     }
     const binding = new Binding(this.#source, inputNames, signature, outputs);
-    const executor = this.#compile(binding.cut, `The model's ${binding.signatureName || "graph"}`);
+    const executor = this.#compile(binding.cut, nameOf(binding));
     return { binding, executor, hasFiles: !this.#source.prepare };
   }
 

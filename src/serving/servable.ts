@@ -66,7 +66,11 @@ export class Servable {
     const opened = await openModel(await modelPathOf(path), { tags: settings.tags, signal });
     // TensorFlow Serving checks no shapes, and its own examples feed a vector where the signature has a matrix.
     const source = { ...opened, ignoresShapes: opened.format === "saved_model" };
-    return new Servable(name, version, source, await GraphModel.start(source, undefined, signal), settings);
+    const servable = new Servable(name, version, source, await GraphModel.start(source, undefined, signal), settings);
+    // `loadModel` leaves an unsupported op to the first call. Here that would replace a version that works.
+    const main = servable.signature("");
+    if (main) servable.model.check(main.name);
+    return servable;
   }
 
   /** An empty name, or `serving_default`, asks for the signature that `model.run` would choose. */

@@ -39,7 +39,6 @@ async function runOnZeros(servable: Servable, signal: AbortSignal): Promise<void
   if (!signature) return;
   const specs = signature.required.map((name) => [name, signature.inputs[name]] as const);
   if (specs.some(([, { dtype, shape }]) => dtype === "string" || !shape || shape.includes(-1, 1))) return;
-  // An op that is not supported fails here, and so keeps the version from being served.
   if (servable.model.changesState(signature.name)) return;
   const zeros = specs.map(([name, { dtype, shape }]) => [name, blank(dtype, (shape ?? []).map(Math.abs))]);
   const limit = new AbortController();

@@ -66,6 +66,19 @@ test("a half-copied version shows in the status, and loads once it is whole", as
   expect(await factor()).toBe(2);
 });
 
+test("a version with an unsupported op does not replace one that works", async () => {
+  const { server, basePath, factor, states } = await serve([1]);
+  mkdirSync(join(basePath, "2"));
+  writeFileSync(
+    join(basePath, "2/graph.pbtxt"),
+    `node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_STRING } } }
+     node { name: "y" op: "Unheard" input: "x" }
+     node { name: "z" op: "Identity" input: "y" attr { key: "T" value { type: DT_STRING } } }`,
+  );
+  await server.poll();
+  expect([await states(), await factor()]).toEqual([["2 END UNIMPLEMENTED", "1 AVAILABLE OK"], 1]);
+});
+
 test("a failed version that does not change is retried only so often", async () => {
   const lines: string[] = [];
   const { server, basePath } = await serve(

@@ -1,3 +1,4 @@
+import { Incremental } from "../../core/incremental.ts";
 import { Lock } from "../../core/lock.ts";
 import { arrived, onHost, runAfterEffects, stepOf } from "../../core/pending.ts";
 import type { Effect } from "../../core/queue.ts";
@@ -8,6 +9,7 @@ import { VariableView } from "../../ops/state/views.ts";
 import { Call } from "../../plan/call.ts";
 import type { Callee, Plan } from "../../plan/plan.ts";
 import { PlanRunner } from "../../plan/run.ts";
+import { optimizeStepwise } from "../passes/index.ts";
 import type { FunctionGraph } from "../tracer.ts";
 import type { Compile } from "./iterations.ts";
 import { planOf } from "./plans.ts";
@@ -42,10 +44,10 @@ export class Executor implements Callee {
   /** The positions of the resource arguments, if the function writes. Aliasing among them would then change its results. */
   readonly #handles: readonly number[];
 
-  /** `invariantInputs` marks the parameters that get the same tensor in run after run. */
-  constructor(fn: FunctionGraph, invariantInputs: readonly boolean[] = []) {
+  /** `invariantInputs` marks the parameters that get the same tensor in run after run. `optimized` is `fn` after the passes. */
+  constructor(fn: FunctionGraph, invariantInputs: readonly boolean[] = [], optimized?: FunctionGraph) {
     let unfused: Specializations | undefined;
-    this.specializations = new Specializations(fn, true, invariantInputs);
+    this.specializations = new Specializations(fn, true, invariantInputs, optimized);
     this.#outputs = fn.outputs;
     this.#unfused = () => {
       unfused ??= new Specializations(fn, false, invariantInputs);
@@ -59,6 +61,11 @@ export class Executor implements Callee {
     this.nodeCount = body.length;
     this.#changed = writtenParameters(this.specializations.fn);
     this.#handles = writes ? fn.inputs.flatMap(({ dtype }, i) => (dtype === "resource" ? i : [])) : [];
+  }
+
+  /** As the constructor, with pauses between the passes. */
+  static *build(fn: FunctionGraph): Suspendable<Executor> {
+    return new Executor(fn, [], yield* new Incremental("graph", () => optimizeStepwise(fn, true)).get());
   }
 
   get changesResources(): boolean {

@@ -70,8 +70,13 @@ export class Specializations {
   readonly #samples = new Map<string, readonly Sample[]>();
   #count = 0;
 
-  constructor(original: FunctionGraph, areDistinct: boolean, invariantInputs: readonly boolean[]) {
-    this.fn = measureCompile("graph", () => optimize(original, areDistinct));
+  constructor(
+    original: FunctionGraph,
+    areDistinct: boolean,
+    invariantInputs: readonly boolean[],
+    optimized?: FunctionGraph,
+  ) {
+    this.fn = optimized ?? measureCompile("graph", () => optimize(original, areDistinct));
     this.layout = layOut(this.fn, areDistinct, invariantInputs);
     this.#options = withDefaults(original.options);
     this.#kept = new LruCache(CAPACITY + (this.fn.body.length >> 3));

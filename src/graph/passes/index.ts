@@ -1,6 +1,7 @@
 // The passes that run before shapes are known. Each takes linear time and preserves the order of the nodes, which is
 // the order of their effects. `cluster.ts` runs later, when the shapes are known.
 
+import { finish, type Stepwise } from "../../core/incremental.ts";
 import { withDefaults } from "../executor/options.ts";
 import type { FunctionGraph } from "../tracer.ts";
 import { mergeCommonSubexpressions } from "./common-subexpressions.ts";
@@ -17,13 +18,23 @@ import { simplify } from "./simplify.ts";
  * The function as the executor runs it. `areDistinct` says that no two of its arguments are one resource, and that no
  * other call is writing them.
  */
-export function optimize(original: FunctionGraph, areDistinct: boolean): FunctionGraph {
+export function* optimizeStepwise(original: FunctionGraph, areDistinct: boolean): Stepwise<FunctionGraph> {
   const { rewrites, constantFolding } = withDefaults(original.options);
   let fn = privateCopy(original);
-  if (rewrites) fn = inlineCalls(fn);
-  fn = expandOps(fn, areDistinct);
-  if (rewrites) fn = simplify(forwardVariables(fn, areDistinct));
-  if (constantFolding) fn = foldConstants(fn);
-  if (rewrites) fn = pruneUnused(mergeCommonSubexpressions(fn));
+  const passes: [isOn: boolean, run: () => FunctionGraph][] = [
+    [rewrites, () => inlineCalls(fn)],
+    [true, () => expandOps(fn, areDistinct)],
+    [rewrites, () => forwardVariables(fn, areDistinct)],
+    [rewrites, () => simplify(fn)],
+    [constantFolding, () => foldConstants(fn)],
+    [rewrites, () => pruneUnused(mergeCommonSubexpressions(fn))],
+  ];
+  for (const [isOn, run] of passes) {
+    yield;
+    if (isOn) fn = run();
+  }
   return inheritOptions(fn);
 }
+
+export const optimize = (original: FunctionGraph, areDistinct: boolean): FunctionGraph =>
+  finish(optimizeStepwise(original, areDistinct));

@@ -1,7 +1,8 @@
 // The layout of a SavedModel's folder, and the reading of its main file.
 
 import { dataLoss, notFound } from "../../core/errors.ts";
-import { decodeMessage } from "../../formats/message.ts";
+import { runLater, type Suspendable, wrapSteps } from "../../core/suspension.ts";
+import { decodeInSteps } from "../../formats/message.ts";
 import { type MetaGraphDef, SavedModelSchema } from "../../formats/protos/saved_model_pb.ts";
 import { EXPECTED, parsing } from "../../formats/wrong-file.ts";
 import { isFile, readFile } from "../../io/files.ts";
@@ -53,11 +54,15 @@ export interface OpenedMetaGraph {
 export async function readMetaGraphs(file: string, signal?: AbortSignal): Promise<MetaGraphDef[]> {
   const bytes = await readFile(file, signal);
   const text = baseName(file) === TEXT_FILE && (await import("./text.ts"));
-  return parsing(file, bytes, EXPECTED.savedModel, () => {
-    const { metaGraphs } = text ? text.parseTextModel(bytes) : decodeMessage(SavedModelSchema, bytes);
+  function* parse(): Suspendable<MetaGraphDef[]> {
+    const { metaGraphs } = text ? text.parseTextModel(bytes) : yield* decodeInSteps(SavedModelSchema, bytes);
     if (!metaGraphs.some(({ graphDef }) => graphDef)) throw dataLoss("it holds no graph.");
     return metaGraphs;
-  });
+  }
+  return runLater(
+    wrapSteps(parse(), (step) => parsing(file, bytes, EXPECTED.savedModel, step)),
+    signal,
+  );
 }
 
 export async function readMetaGraph(file: string, { tags, signal }: LoadOptions): Promise<OpenedMetaGraph> {

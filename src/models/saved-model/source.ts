@@ -33,13 +33,11 @@ function readGraph({ graphDef, objectGraphDef }: MetaGraphDef): Graph {
 }
 
 function parse(graph: Graph, meta: MetaGraphDef) {
-  const restoreOp = meta.saverDef?.restoreOpName;
   return {
     graph,
     signatures: readSignatures(graph, meta),
     initializers: readInitializers(graph, meta),
     assetNames: readAssetNames(graph, meta),
-    restorer: restoreOp ? new Restorer(graph, operationNamed(graph, restoreOp)) : undefined,
   };
 }
 
@@ -50,7 +48,13 @@ export async function sourceOfMetaGraph(
   await shareEventLoop();
   const imported = decoding(file, () => readGraph(meta));
   await shareEventLoop();
-  const { assetNames, restorer, ...parts } = decoding(file, () => parse(imported, meta));
+  const { assetNames, ...parts } = decoding(file, () => parse(imported, meta));
+  await shareEventLoop();
+  const restoreOp = meta.saverDef?.restoreOpName;
+  const restorer = restoreOp
+    ? decoding(file, () => new Restorer(imported, operationNamed(imported, restoreOp)))
+    : undefined;
+  await shareEventLoop();
   const assets = new AssetStore(folder);
   const resources = resourcesFor(options, (path) => assets.find(path));
   return {
