@@ -1,5 +1,7 @@
 // Where kernels report their times while a profile is being taken.
 
+import type { Suspendable } from "./suspension.ts";
+
 export interface Span {
   readonly name: string;
   /** In milliseconds, on the clock of `performance.now()`. */
@@ -15,6 +17,15 @@ export const profiling: { spans: Span[] | undefined } = { spans: undefined };
 /** Records a time that was taken elsewhere. */
 export function recordSpan(span: Span): void {
   if (profiling.spans && profiling.spans.length < MAX_SPANS) profiling.spans.push(span);
+}
+
+/** As `timed`, for work that can pause. Its waits count. */
+export function* timedSteps<T>(name: string, work: Suspendable<T>): Suspendable<T> {
+  const { spans } = profiling;
+  const start = performance.now();
+  const result = yield* work;
+  if (spans && spans.length < MAX_SPANS) spans.push({ name, start, duration: performance.now() - start });
+  return result;
 }
 
 /** Runs `body`, and records its time if a profile is being taken. */

@@ -25,3 +25,5 @@ export const decompress: typeof node.decompress = (bytes, format) => {
     throw inflationError(bytes, format, cause);
   }
 };
+
+export const decompressLater: typeof node.decompressLater = async (bytes, format) => decompress(bytes, format);

@@ -170,7 +170,7 @@ export interface OpDefinition<
     attrs: AttrValues<A>,
     context: KernelContext<O>,
   ) => Results<O, HostTensor>;
-  /** A kernel that runs graphs of its own, and so can suspend. */
+  /** A kernel that runs graphs of its own, or waits for a file or a thread, and so can suspend. */
   readonly asyncKernel?: (
     inputs: Named<I, HostTensor>,
     attrs: AttrValues<A>,

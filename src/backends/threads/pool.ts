@@ -41,7 +41,10 @@ export interface Thread {
   /** Whether it has said that it is ready. */
   readonly isReady: boolean;
   ready(): Promise<void>;
-  /** Gives a message to the function that the thread's source returned, and waits for its result. One at a time. */
+  /**
+   * Gives a message to the function that the thread's source returned, and waits for its result. One at a time. The
+   * buffers in the result's `transfer` are moved, and not copied.
+   */
   ask(message: unknown): Promise<unknown>;
   /** Resolves once the thread has gone. */
   stop(): Promise<void>;

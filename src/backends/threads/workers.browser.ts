@@ -10,7 +10,8 @@ export const mayBeTerminated: typeof node.mayBeTerminated = false;
 const scriptFor = (source: string): string => `
   onmessage = ({ data }) => {
     const answer = (${source})(data, undefined, () => postMessage(null));
-    onmessage = (event) => postMessage(answer(event.data));
+    const send = (reply) => postMessage(reply, reply?.transfer);
+    onmessage = (event) => send(answer(event.data));
   };`;
 
 export const startWorker: typeof node.startWorker = (source, data, onEnd) => {

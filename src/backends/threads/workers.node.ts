@@ -52,7 +52,8 @@ const scriptFor = (source: string): string => `
         settle();
         parentPort.postMessage(null);
       });
-      if (answer) parentPort.on("message", (message) => parentPort.postMessage(answer(message)));
+      const send = (reply) => parentPort.postMessage(reply, reply?.transfer);
+      if (answer) parentPort.on("message", (message) => send(answer(message)));
     }
   } finally {
     settle();

@@ -5,12 +5,13 @@ import { decodeImage } from "../../api/image/codecs.ts";
 import { cropToBoundingBox } from "../../api/image/geometry.ts";
 import { type ResizeMethod, resize, resizeWithPad } from "../../api/image/resize.ts";
 import { cast } from "../../api/math/cast.ts";
-import { describeValue } from "../../core/create.ts";
+import { describeValue, fromValues } from "../../core/create.ts";
 import { fromStrings } from "../../core/elements.ts";
 import { blame, invalidArgument } from "../../core/errors.ts";
 import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { utf8Chunks } from "../../formats/lines.ts";
+import { TracedFunction } from "../../graph/function.ts";
 import { TensorSpec } from "../../graph/tensor-spec.ts";
 import { concatBytes } from "../../io/bytes.ts";
 import { type PathLike, readFile, streamFile, toPath } from "../../io/files.ts";
@@ -52,12 +53,13 @@ const CHANNELS = { grayscale: 1, rgb: 3, rgba: 4 } as const;
 /** The last five cannot be decoded. They are listed so that such a file raises an error instead of being skipped. */
 const IMAGE_EXTENSIONS = [".jpg", ".jpeg", ".jfif", ".png", ".gif", ".bmp", ".webp", ".tif", ".tiff", ".heic", ".avif"];
 
-/** The largest central crop of an image that has the aspect ratio of `height` by `width`. */
-function centralCrop(image: Tensor<"uint8">, height: number, width: number): Tensor<"uint8"> {
-  const [rows, columns] = image.dims;
+const WINDOW_SPECS = /* @__PURE__ */ Array.from({ length: 4 }, () => new TensorSpec([], "int32"));
+
+/** The top, left, height and width of the largest central crop that has the aspect ratio of `height` by `width`. */
+function centralWindow([rows, columns]: readonly number[], height: number, width: number): number[] {
   const within = (size: number, limit: number): number => Math.max(1, Math.min(Math.floor(size), limit));
   const [keptRows, keptColumns] = [within((columns * height) / width, rows), within((rows * width) / height, columns)];
-  return cropToBoundingBox(image, (rows - keptRows) >> 1, (columns - keptColumns) >> 1, keptRows, keptColumns);
+  return [(rows - keptRows) >> 1, (columns - keptColumns) >> 1, keptRows, keptColumns];
 }
 
 /**
@@ -85,14 +87,28 @@ export async function imageDatasetFromDirectory<M extends LabelMode = "int">(
   const [height, width] = [0, 1].map((axis) => checkInteger(`${caller}: imageSize[${axis}]`, imageSize[axis], 1));
   const channels = CHANNELS[colorMode];
 
+  // These are functions so that they can be awaited, which moves their work to other threads.
+  const decode = new TracedFunction((contents: Tensor<"string">) =>
+    decodeImage(contents, { channels, expandAnimations: false }),
+  );
+  const fit = new TracedFunction(
+    (image: Tensor<"uint8">, ...window: Tensor<"int32">[]) => {
+      const [top, left, rows, columns] = window;
+      const kept = cropToAspectRatio ? cropToBoundingBox(image, top, left, rows, columns) : image;
+      const resized = padToAspectRatio
+        ? resizeWithPad(kept, height, width, { method })
+        : resize(kept, [height, width], { method });
+      return cast(resized, "float32");
+    },
+    { inputSignature: [new TensorSpec([null, null, channels], "uint8"), ...(cropToAspectRatio ? WINDOW_SPECS : [])] },
+  );
+
   async function read(path: string): Promise<Tensor> {
     const contents = fromStrings([], [await readFile(path)]);
     try {
-      const image = await decodeImage(contents, { channels, expandAnimations: false }).settled();
-      const resized = padToAspectRatio
-        ? resizeWithPad(image, height, width, { method })
-        : resize(cropToAspectRatio ? centralCrop(image, height, width) : image, [height, width], { method });
-      return cast(resized, "float32");
+      const image = await decode.callAwaited([contents]);
+      const window = cropToAspectRatio ? centralWindow(image.dims, height, width) : [];
+      return await fit.callAwaited([image, ...window.map((size) => fromValues(size, "int32"))]);
     } catch (error) {
       throw blame(error, path);
     }

@@ -18,43 +18,53 @@ export interface JpegQuality {
   readonly smoothsChroma: boolean;
 }
 
-let compiled: WebAssembly.Module | undefined;
-let idle: Decoder | undefined;
+interface JpegJob extends Readonly<Record<"height" | "width" | "channels" | "format" | "flags", number>> {
+  readonly code: WebAssembly.Module;
+  readonly bytes: Uint8Array;
+}
 
-function start(): Decoder {
-  compiled ??= new WebAssembly.Module(jpegDecoderCode());
+let code: WebAssembly.Module | undefined;
+
+/** For a size below the image's own, the library scales each block as it decodes it, by a smaller inverse DCT. */
+export function jpegJob(bytes: Uint8Array, [height, width, channels]: number[], quality: JpegQuality): JpegJob {
+  code ??= new WebAssembly.Module(jpegDecoderCode());
+  const flags = (quality.hasAccurateDct ? 0 : FAST_DCT) | (quality.smoothsChroma ? 0 : FAST_UPSAMPLING);
+  return { code, bytes, height, width, channels, format: PIXEL_FORMATS[channels], flags };
+}
+
+/** The `Task` that decodes an image. */
+export function jpegDecompressor(): (job: JpegJob) => Uint8Array {
   const fail = (): never => {
     throw new Error("the decoder gave up");
   };
-  const system = { environ_get: fail, proc_exit: fail, fd_close: fail, fd_seek: fail, fd_write: fail };
   const imports = {
     env: { setjmp: () => 0, longjmp: fail },
-    wasi_snapshot_preview1: { ...system, environ_sizes_get: () => 0 },
+    wasi_snapshot_preview1: {
+      environ_sizes_get: () => 0,
+      environ_get: fail,
+      proc_exit: fail,
+      fd_close: fail,
+      fd_seek: fail,
+      fd_write: fail,
+    },
   };
-  return new WebAssembly.Instance(compiled, imports).exports as Decoder;
-}
-
-/** Decodes the image, scaled down to this height and width if it is larger. A damaged file throws a plain `Error`. */
-export function decompressJpeg(
-  bytes: Uint8Array,
-  [height, width, channels]: number[],
-  quality: JpegQuality,
-): Uint8Array {
-  // A failed decode never releases its part of the stack and heap, so an instance is kept only after a success.
-  const decoder = idle ?? start();
-  idle = undefined;
-  const { memory, malloc, free, tjInitDecompress, tjDecompress2, tjDestroy } = decoder;
-  const size = height * width * channels;
-  const [input, output, handle] = [malloc(bytes.length) >>> 0, malloc(size) >>> 0, tjInitDecompress()];
-  if (!input || !output || !handle) throw new Error("the decoder has no memory for it");
-  new Uint8Array(memory.buffer).set(bytes, input);
-  const flags = (quality.hasAccurateDct ? 0 : FAST_DCT) | (quality.smoothsChroma ? 0 : FAST_UPSAMPLING);
-  // An error exits through `longjmp`, which throws. So the status reports only warnings, which TensorFlow ignores too.
-  tjDecompress2(handle, input, bytes.length, output, width, channels * width, height, PIXEL_FORMATS[channels], flags);
-  const pixels = new Uint8Array(memory.buffer, output, size).slice();
-  tjDestroy(handle);
-  free(output);
-  free(input);
-  idle = decoder;
-  return pixels;
+  let idle: Decoder | undefined;
+  return ({ code, bytes, height, width, channels, format, flags }) => {
+    // A failed decode never releases its part of the stack and heap, so an instance is kept only after a success.
+    const decoder = idle ?? (new WebAssembly.Instance(code, imports).exports as Decoder);
+    idle = undefined;
+    const { memory, malloc, free, tjInitDecompress, tjDecompress2, tjDestroy } = decoder;
+    const size = height * width * channels;
+    const [input, output, handle] = [malloc(bytes.length) >>> 0, malloc(size) >>> 0, tjInitDecompress()];
+    if (!input || !output || !handle) throw new Error("the decoder has no memory for it");
+    new Uint8Array(memory.buffer).set(bytes, input);
+    // An error exits through `longjmp`, which throws. So the status reports only warnings, which TensorFlow ignores too.
+    tjDecompress2(handle, input, bytes.length, output, width, channels * width, height, format, flags);
+    const pixels = new Uint8Array(memory.buffer, output, size).slice();
+    tjDestroy(handle);
+    free(output);
+    free(input);
+    idle = decoder;
+    return pixels;
+  };
 }

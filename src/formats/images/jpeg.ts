@@ -1,9 +1,11 @@
 // Decodes JPEG files with TensorFlow's settings, and accepts the same malformed files.
 
 import { invalidArgument, unimplemented } from "../../core/errors.ts";
+import type { Suspendable } from "../../core/suspension.ts";
+import type { Offload } from "../../core/task.ts";
 import { viewOf } from "../data-view.ts";
-import { decompressJpeg, type JpegQuality } from "./jpeg-turbo.ts";
-import { checkImageSize, decoding, type Raster } from "./raster.ts";
+import { type JpegQuality, jpegDecompressor, jpegJob } from "./jpeg-turbo.ts";
+import { checkImageSize, decoding, decodingSteps, isLargeImage, type Raster } from "./raster.ts";
 
 const MARKER = 0xff;
 const START_OF_IMAGE = 0xd8;
@@ -57,7 +59,7 @@ export interface JpegDecoding extends JpegQuality {
   readonly acceptableFraction: number;
 }
 
-export function decodeJpeg(bytes: Uint8Array, settings: JpegDecoding): Raster {
+export function* decodeJpeg(bytes: Uint8Array, settings: JpegDecoding, offload: Offload): Suspendable<Raster> {
   const shape = jpegShape(bytes);
   checkImageSize("JPEG", shape);
   const [height, width] = shape.map((size) => Math.ceil(size / settings.ratio));
@@ -77,6 +79,7 @@ export function decodeJpeg(bytes: Uint8Array, settings: JpegDecoding): Raster {
       "the JPEG data is cut short, and acceptable_fraction is not supported. Use try_recover_truncated.",
     );
   }
-  const samples = decoding("JPEG", () => decompressJpeg(bytes, [height, width, hasInks ? 4 : channels], settings));
+  const job = jpegJob(bytes, [height, width, hasInks ? 4 : channels], settings);
+  const samples = yield* decodingSteps("JPEG", offload(jpegDecompressor, job, isLargeImage(shape[0], shape[1])));
   return { height, width, channels, samples: hasInks ? inksToRgb(samples, isAdobes) : samples };
 }

@@ -1,12 +1,22 @@
 import type { PngEncoderOptions } from "fast-png";
 import { invalidArgument } from "../../core/errors.ts";
 import { indicesUpTo } from "../../core/shape.ts";
+import { type Suspendable, suspend } from "../../core/suspension.ts";
+import type { Offload } from "../../core/task.ts";
 import { viewOf } from "../data-view.ts";
-import { decompress } from "../decompress.node.ts";
+import { decompress, decompressLater } from "../decompress.node.ts";
 import { pngLibrary } from "./libraries.node.ts";
 import { readChunks } from "./png-chunks.ts";
-import { type PngLayout, readSamples } from "./png-rows.ts";
-import { checkImageSize, decoding, type Luma, type Raster, type Samples, withChannels } from "./raster.ts";
+import { type PngLayout, sampleReader } from "./png-rows.ts";
+import {
+  checkImageSize,
+  decodingSteps,
+  isLargeImage,
+  type Luma,
+  type Raster,
+  type Samples,
+  withChannels,
+} from "./raster.ts";
 
 const INDEXED = 3;
 
@@ -63,25 +73,33 @@ function pngLuma(depth: number): Luma {
 }
 
 /** The samples have 16 bits where the file's do, and else 8. */
-export function decodePng(bytes: Uint8Array, wantedChannels: number): Raster {
-  return decoding("PNG", () => {
-    const { header, palette, transparency, data } = readChunks(bytes);
-    const layout = readHeader(header, data.length);
-    const { height, width, depth, channels, isIndexed } = layout;
-    const stored = { height, width, channels, samples: readSamples(decompress(data, "ZLIB"), layout) };
-    const hasClearColor = !isIndexed && channels % 2 === 1 && transparency?.length === 2 * channels;
-    // Where the file has no transparency, TensorFlow adds alpha at the file's depth, even if that is below 8 bits.
-    const opaque = 2 ** (hasClearColor ? Math.max(depth, 8) : depth) - 1;
-    const convert = (raster: Raster): Raster => withChannels(raster, wantedChannels, pngLuma(depth), opaque);
-    if (isIndexed) return convert(lookUp(stored, palette, transparency));
-    const samples = depth < 8 ? stored.samples.map((sample) => (sample * 0xff) / (2 ** depth - 1)) : stored.samples;
-    const raster = convert({ ...stored, samples });
-    if (hasClearColor && raster.channels % 2 === 0) {
-      const color = indicesUpTo(channels).map((i) => viewOf(transparency).getUint16(2 * i));
-      clearTransparent(raster, stored.samples, color);
-    }
-    return raster;
-  });
+export const decodePng = (bytes: Uint8Array, wantedChannels: number, offload: Offload): Suspendable<Raster> =>
+  decodingSteps("PNG", readPng(bytes, wantedChannels, offload));
+
+function* readPng(bytes: Uint8Array, wantedChannels: number, offload: Offload): Suspendable<Raster> {
+  const { header, palette, transparency, data } = readChunks(bytes);
+  const layout = readHeader(header, data.length);
+  const { height, width, depth, channels, isIndexed } = layout;
+  const isLarge = isLargeImage(height, width);
+  const inflation = {
+    what: "Inflating",
+    now: () => decompress(data, "ZLIB"),
+    later: () => decompressLater(data, "ZLIB"),
+  };
+  const rows = isLarge ? yield* suspend(inflation) : inflation.now();
+  const stored = { height, width, channels, samples: yield* offload(sampleReader, { ...layout, data: rows }, isLarge) };
+  const hasClearColor = !isIndexed && channels % 2 === 1 && transparency?.length === 2 * channels;
+  // Where the file has no transparency, TensorFlow adds alpha at the file's depth, even if that is below 8 bits.
+  const opaque = 2 ** (hasClearColor ? Math.max(depth, 8) : depth) - 1;
+  const convert = (raster: Raster): Raster => withChannels(raster, wantedChannels, pngLuma(depth), opaque);
+  if (isIndexed) return convert(lookUp(stored, palette, transparency));
+  const samples = depth < 8 ? stored.samples.map((sample) => (sample * 0xff) / (2 ** depth - 1)) : stored.samples;
+  const raster = convert({ ...stored, samples });
+  if (hasClearColor && raster.channels % 2 === 0) {
+    const color = indicesUpTo(channels).map((i) => viewOf(transparency).getUint16(2 * i));
+    clearTransparent(raster, stored.samples, color);
+  }
+  return raster;
 }
 
 type Level = NonNullable<PngEncoderOptions["zlib"]>["level"];

@@ -1,6 +1,7 @@
 // Decoded pixels, and what all the codecs do with them.
 
 import { invalidArgument, messageOf, StatusError } from "../../core/errors.ts";
+import { type Suspendable, wrapSteps } from "../../core/suspension.ts";
 
 export type Samples = Uint8Array | Uint16Array;
 
@@ -36,6 +37,13 @@ export function decoding<T>(format: string, decode: () => T): T {
     throw invalidArgument(`the ${format} data is damaged or cut short (${messageOf(cause)}).`, { cause });
   }
 }
+
+/** As `decoding`, for a decoder that can pause. */
+export const decodingSteps = <T>(format: string, work: Suspendable<T>): Suspendable<T> =>
+  wrapSteps(work, (step) => decoding(format, step));
+
+/** Whether an image is worth handing to another thread. */
+export const isLargeImage = (height: number, width: number): boolean => height * width >= 2 ** 16;
 
 export type Luma = (red: number, green: number, blue: number) => number;
 

@@ -1,9 +1,11 @@
 // Decoding and encoding image files. As in TensorFlow, most decoding ops also read formats other than their own.
 
+import { offload } from "../../backends/threads/tasks.ts";
 import { attr } from "../../core/attrs.ts";
 import { type DType, indexTypes } from "../../core/dtypes.ts";
 import { blank, fromNumbers, fromStrings, intsOf, stringsOf } from "../../core/elements.ts";
-import { invalidArgument, unimplemented } from "../../core/errors.ts";
+import { blame, invalidArgument, unimplemented } from "../../core/errors.ts";
+import { timedSteps } from "../../core/profiling.ts";
 import {
   formatShape,
   indicesUpTo,
@@ -14,6 +16,7 @@ import {
   withRank,
   withRankAtLeast,
 } from "../../core/shape.ts";
+import type { Suspendable } from "../../core/suspension.ts";
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
 import { decodeBmp } from "../../formats/images/bmp.ts";
 import { type ImageFormat, imageFormatOf } from "../../formats/images/format.ts";
@@ -60,7 +63,7 @@ interface DecodeOptions extends Partial<AttrValues<typeof jpegAttrs>> {
   readonly expand_animations?: boolean;
 }
 
-function decode(contents: HostTensor, formats: readonly ImageFormat[], options: DecodeOptions): Raster {
+function* decode(contents: HostTensor, formats: readonly ImageFormat[], options: DecodeOptions): Suspendable<Raster> {
   const { channels, expand_animations = true } = options;
   const [bytes] = stringsOf(contents);
   const format = imageFormatOf(bytes);
@@ -68,16 +71,20 @@ function decode(contents: HostTensor, formats: readonly ImageFormat[], options: 
   switch (format) {
     case "JPEG":
       checkChoice(channels, [0, 1, 3], "channels for a JPEG image");
-      return decodeJpeg(bytes, {
-        channels,
-        ratio: options.ratio ?? 1,
-        hasAccurateDct: options.dct_method === "INTEGER_ACCURATE",
-        smoothsChroma: options.fancy_upscaling ?? true,
-        recovers: options.try_recover_truncated ?? false,
-        acceptableFraction: options.acceptable_fraction ?? 1,
-      });
+      return yield* decodeJpeg(
+        bytes,
+        {
+          channels,
+          ratio: options.ratio ?? 1,
+          hasAccurateDct: options.dct_method === "INTEGER_ACCURATE",
+          smoothsChroma: options.fancy_upscaling ?? true,
+          recovers: options.try_recover_truncated ?? false,
+          acceptableFraction: options.acceptable_fraction ?? 1,
+        },
+        offload,
+      );
     case "PNG":
-      return decodePng(bytes, channels);
+      return yield* decodePng(bytes, channels, offload);
     case "GIF":
       checkChoice(channels, [0, 3], "channels for a GIF image");
       return expand_animations ? decodeGif(bytes) : decodeGif(bytes, 1);
@@ -112,6 +119,16 @@ function toAnimation(raster: Raster, dtype: DType = "uint8"): HostTensor {
   return toTensor(raster, [frames, height, width, channels], dtype, 256);
 }
 
+/** A decoder can pause while another thread works, but shows in errors and profiles as a plain kernel does. */
+const decoder = <Args extends unknown[]>(name: string, kernel: (...args: Args) => Suspendable<HostTensor>) =>
+  function* (...args: Args): Suspendable<HostTensor> {
+    try {
+      return yield* timedSteps(name, kernel(...args));
+    } catch (error) {
+      throw blame(error, name);
+    }
+  };
+
 export const DecodeImage = defineOp("DecodeImage", {
   inputs: { contents: "string" },
   outputs: { image: "dtype" },
@@ -124,11 +141,11 @@ export const DecodeImage = defineOp("DecodeImage", {
     const still = stillShape(inputs, attrs);
     return attrs.expand_animations ? null : still;
   },
-  kernel({ contents }, attrs) {
-    const raster = decode(contents, [...COMPRESSED_FORMATS, "BMP"], attrs);
+  asyncKernel: decoder("DecodeImage", function* ({ contents }, attrs) {
+    const raster = yield* decode(contents, [...COMPRESSED_FORMATS, "BMP"], attrs);
     if (raster.frames && attrs.expand_animations) return toAnimation(raster, attrs.dtype);
     return toStill(raster, attrs.dtype, wideningOf(contents));
-  },
+  }),
 });
 
 export const DecodePng = defineOp("DecodePng", {
@@ -136,8 +153,9 @@ export const DecodePng = defineOp("DecodePng", {
   outputs: { image: "dtype" },
   attrs: { channels: attr.int(0), dtype: attr.type(["uint8", "uint16"], "uint8") },
   shape: stillShape,
-  kernel: ({ contents }, attrs) =>
-    toStill(decode(contents, COMPRESSED_FORMATS, attrs), attrs.dtype, wideningOf(contents)),
+  asyncKernel: decoder("DecodePng", function* ({ contents }, attrs) {
+    return toStill(yield* decode(contents, COMPRESSED_FORMATS, attrs), attrs.dtype, wideningOf(contents));
+  }),
 });
 
 export const DecodeGif = defineOp("DecodeGif", {
@@ -145,7 +163,9 @@ export const DecodeGif = defineOp("DecodeGif", {
   outputs: { image: "uint8" },
   attrs: {},
   shape: (inputs) => [UNKNOWN, ...stillShape(inputs, { channels: 3 })],
-  kernel: ({ contents }) => toAnimation(decode(contents, COMPRESSED_FORMATS, { channels: 3 })),
+  asyncKernel: decoder("DecodeGif", function* ({ contents }) {
+    return toAnimation(yield* decode(contents, COMPRESSED_FORMATS, { channels: 3 }));
+  }),
 });
 
 export const DecodeBmp = defineOp("DecodeBmp", {
@@ -153,7 +173,9 @@ export const DecodeBmp = defineOp("DecodeBmp", {
   outputs: { image: "uint8" },
   attrs: { channels: attr.int(0) },
   shape: stillShape,
-  kernel: ({ contents }, attrs) => toStill(decode(contents, ["BMP"], attrs)),
+  asyncKernel: decoder("DecodeBmp", function* ({ contents }, attrs) {
+    return toStill(yield* decode(contents, ["BMP"], attrs));
+  }),
 });
 
 export const DecodeJpeg = defineOp("DecodeJpeg", {
@@ -161,7 +183,9 @@ export const DecodeJpeg = defineOp("DecodeJpeg", {
   outputs: { image: "uint8" },
   attrs: jpegAttrs,
   shape: jpegStillShape,
-  kernel: ({ contents }, attrs) => toStill(decode(contents, COMPRESSED_FORMATS, attrs)),
+  asyncKernel: decoder("DecodeJpeg", function* ({ contents }, attrs) {
+    return toStill(yield* decode(contents, COMPRESSED_FORMATS, attrs));
+  }),
 });
 
 export const DecodeAndCropJpeg = defineOp("DecodeAndCropJpeg", {
@@ -175,10 +199,10 @@ export const DecodeAndCropJpeg = defineOp("DecodeAndCropJpeg", {
     );
     return [height ?? UNKNOWN, width ?? UNKNOWN, jpegStillShape(inputs, attrs)[2]];
   },
-  kernel({ contents, crop_window }, attrs) {
+  asyncKernel: decoder("DecodeAndCropJpeg", function* ({ contents, crop_window }, attrs) {
     const [top, left, height, width] = intsOf(crop_window);
-    return toStill(crop(decode(contents, ["JPEG"], attrs), { top, left, height, width }));
-  },
+    return toStill(crop(yield* decode(contents, ["JPEG"], attrs), { top, left, height, width }));
+  }),
 });
 
 export const ExtractJpegShape = defineOp("ExtractJpegShape", {
