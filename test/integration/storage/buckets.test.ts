@@ -5,6 +5,8 @@ import * as tf from "../../../src/index.ts";
 import { openFile } from "../../../src/io/files.ts";
 import { describeFileSystem, pattern } from "../../files/contract.ts";
 import { DEFAULT_SETTINGS } from "../../files/map-store.ts";
+import { start } from "../../serving/start.ts";
+import { saveScaler } from "../../serving/support.ts";
 import { expectRejection } from "../../support/expect.ts";
 import { GcsServer } from "./gcs-server.ts";
 import { CuttingProxy } from "./loopback.ts";
@@ -56,6 +58,16 @@ describe.each(["gs", "s3"])("%s://", (scheme) => {
   test("a bucket is a folder, and a missing one is NOT_FOUND", async () => {
     expect([await gfile.isdir(root), await gfile.exists(`${scheme}://missing`)]).toEqual([true, false]);
     await expectRejection(gfile.readFile(`${scheme}://missing/file`), "NOT_FOUND", /missing\/file/);
+  });
+
+  test("a server follows the versions in a bucket", async () => {
+    const basePath = `${root}/served`;
+    await saveScaler(`${basePath}/1`, 1);
+    const { server, ask } = await start({ models: [{ name: "m", basePath }] });
+    expect((await ask("m:predict", { inputs: [3] })).json).toEqual({ outputs: [3] });
+    await saveScaler(`${basePath}/2`, 2);
+    await server.poll();
+    expect((await ask("m:predict", { inputs: [3] })).json).toEqual({ outputs: [6] });
   });
 
   test("a large file goes in parts, and a part that is cut is sent again", async () => {
