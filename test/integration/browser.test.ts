@@ -129,6 +129,23 @@ test("an isolated page trains on threads, and its main thread never sleeps", asy
   expect(await page.evaluate(() => tf.reduceMin(tf.matmul(tf.ones([900, 900]), tf.ones([900, 900]))).item())).toBe(900);
 });
 
+test("an isolated page decodes a pipeline's JPEG images on a worker", async () => {
+  const page = await open(await serveBuilt("whole", ISOLATION));
+  const isSame = await page.evaluate(async () => {
+    const pixels = Uint8Array.from({ length: 300 * 400 }, (_, i) => (i * i) >> 9);
+    const file = tf.image.encodeJpeg(tf.tensor(pixels, { shape: [300, 400, 1] }));
+    const decode = tf.function((contents: any) => tf.image.decodeJpeg(contents));
+    const { Instance } = WebAssembly;
+    // The page's own thread could not start the decoder now.
+    Object.assign(WebAssembly, { Instance: undefined });
+    const images = [];
+    for await (const image of tf.data.Dataset.fromTensors(file).map(decode)) images.push(image);
+    Object.assign(WebAssembly, { Instance });
+    return String(images[0].dataSync()) === String(decode(file).dataSync());
+  });
+  expect(isSame).toBe(true);
+});
+
 test("a page that is not isolated trains on one thread, under the development server", async () => {
   const server = await createServer({ ...viteOptions("whole"), server: { host: "127.0.0.1", port: 0 } });
   onTestFinished(() => server.close());
