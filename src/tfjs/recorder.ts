@@ -23,18 +23,25 @@ export class KernelRecorder {
   readonly #waiting = new Set<KernelCall>();
   #first: KernelSignature | undefined;
   #lastScope: unknown;
-  #heldBytes = 0;
+  #lastOrder = -1;
+  /** The last call that was recorded before the latest run. Those up to it that still wait were left unread. */
+  #unreadUpTo = -1;
+  /** At most this much of what was disposed of is held for the calls that were left unread, and for later ones. */
+  #heldBytes = { unread: 0, recent: 0 };
 
   record(signature: KernelSignature, inputs: readonly LazyValue[]): readonly LazyValue[] {
     const scope = outermostScope();
     this.#endIteration(signature, inputs, scope);
+    // A program that leaks results would otherwise have its model cut at some new place each time.
+    if (this.#isFull(signature, scope)) this.#runUnread();
     if (this.#isFull(signature, scope)) this.runAll();
     for (const { error } of inputs) if (error) throw error;
-    if (this.#waiting.size === 0) [this.#first, this.#heldBytes] = [signature, 0];
+    if (this.#waiting.size === 0) [this.#first, this.#heldBytes] = [signature, { unread: 0, recent: 0 }];
     this.#lastScope = scope;
 
     const call = new KernelCall(signature, inputs, scope);
     this.#waiting.add(call);
+    this.#lastOrder = call.order;
     if (signature.isContraction)
       for (let i = 0; i < inputs.length; i++) if (signature.takesWeight[i]) inputs[i].lastProduct = call;
     return call.outputs;
@@ -53,7 +60,7 @@ export class KernelRecorder {
   #isFull(signature: KernelSignature, scope: unknown): boolean {
     const { atRepeat, betweenScopes, anywhere } = MAX_WAITING;
     const limit = signature === this.#first ? atRepeat : scope !== this.#lastScope ? betweenScopes : anywhere;
-    return this.#waiting.size >= limit || this.#heldBytes > MAX_HELD_BYTES;
+    return this.#waiting.size >= limit || this.#heldBytes.unread + this.#heldBytes.recent > MAX_HELD_BYTES;
   }
 
   read(value: LazyValue): HostTensor {
@@ -64,13 +71,18 @@ export class KernelRecorder {
 
   runAll(): void {
     for (const call of this.#waiting) this.#run(call);
-    this.#heldBytes = 0;
+  }
+
+  #runUnread(): void {
+    const [last, { recent }] = [this.#unreadUpTo, this.#heldBytes];
+    for (const call of this.#waiting) if (call.order <= last) this.#run(call);
+    this.#heldBytes = { unread: 0, recent };
   }
 
   /** Called once the program holds the value no more. */
   release(value: LazyValue): void {
     if (value.call) this.#prune(value.call);
-    else this.#heldBytes += bytesOf(value);
+    else this.#heldBytes.recent += bytesOf(value);
     if (value.lastProduct) this.plans.noteDisposal(value);
   }
 
@@ -110,6 +122,8 @@ export class KernelRecorder {
       }
     }
     for (const call of calls) this.#prune(call);
+    this.#unreadUpTo = this.#lastOrder;
+    this.#heldBytes = { unread: this.#heldBytes.unread + this.#heldBytes.recent, recent: 0 };
   }
 
   #compute(calls: readonly KernelCall[], results: readonly LazyValue[]): void {

@@ -128,6 +128,20 @@ describe("plans", () => {
     expect(compiled).toBeLessThan(5);
   });
 
+  test("results that are leaked unread do not cut later work at new places", async () => {
+    const step = (leaks: number) => {
+      for (let i = 0; i < leaks; i++) tfjs.scalar(1).neg();
+      let x = tfjs.ones([2]);
+      for (let i = 0; i < 20; i++) x = x.sin();
+      x.dataSync();
+    };
+    await tfjs.time(() => step(1));
+    const { compiled } = await plansOf(() => {
+      for (let i = 0; i < 400; i++) step(7);
+    });
+    expect(compiled).toBe(0);
+  });
+
   test("calls that wait hold a limited amount of what was disposed of", async () => {
     const block = new Float32Array(2 ** 22).fill(1);
     const sums: tfjs.Tensor[] = [];
@@ -204,6 +218,19 @@ describe("values", () => {
       }, 1e-4);
     }
   });
+
+  test("dtypes and axes that TensorFlow refuses act as on the cpu back end", () =>
+    expectAsOnCpu(() => {
+      const [whole, mask] = [tfjs.tensor1d([-3, 0, 2], "int32"), tfjs.tensor1d([true, false, true], "bool")];
+      const reversed = whole.reverse();
+      return [
+        tfjs.concat([tfjs.tensor([]), whole]),
+        mask.mul(mask),
+        whole.sum([0, 0]),
+        whole.pow(reversed),
+        whole.floorDiv(reversed),
+      ];
+    }));
 
   test("an array may be filled again before its tensor is used, and after it is read", () => {
     const array = Float32Array.of(1, 2);

@@ -35,13 +35,15 @@ export const arrayKernels: Kernels = {
     BatchToSpaceND({ input: x, block_shape: blockShape, crops }),
   BroadcastTo: ({ x }, { shape }: tfjs.BroadCastToAttrs) => BroadcastTo({ input: x, shape }),
   Concat(inputs, { axis }: tfjs.ConcatAttrs) {
-    const all = upcast(...Object.values(inputs));
+    const all = Object.values(inputs);
     const [along] = axesOf(axis, all[0]);
     tfjs.backend_util.assertParamsConsistent(
       all.map((x) => [...x.dims]),
       along,
     );
-    return ConcatV2({ values: all, axis: along });
+    // A program may start from `tf.tensor([])`, whose float32 must not spread.
+    const filled = all.filter(({ size }) => size > 0);
+    return ConcatV2({ values: upcast(...(filled.length > 0 ? filled : all)), axis: along });
   },
   DepthToSpace: ({ x }, { blockSize, dataFormat }: tfjs.DepthToSpaceAttrs) =>
     DepthToSpace({ input: x }, { block_size: blockSize, data_format: dataFormat }),

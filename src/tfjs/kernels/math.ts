@@ -89,7 +89,7 @@ const reduction =
   (op: Reduction, convert = numeric): TfjsKernel =>
   ({ x }, { axis, reductionIndices, keepDims }: Partial<tfjs.SumAttrs & tfjs.MaxAttrs>) => {
     const axes = tfjs.util.parseAxisParam((axis ?? reductionIndices) as number[], [...x.dims]);
-    return op({ input: convert(x), reduction_indices: axes }, { keep_dims: Boolean(keepDims) });
+    return op({ input: convert(x), reduction_indices: [...new Set(axes)] }, { keep_dims: Boolean(keepDims) });
   };
 
 const extremum =
@@ -176,7 +176,10 @@ export const mathKernels: Kernels = {
   Maximum: binary(Maximum),
   Minimum: binary(Minimum),
   Mod: binary(dividing(FloorMod)),
-  Multiply: binary(Mul),
+  Multiply: (inputs, attrs) =>
+    inputs.a.dtype === "bool" && inputs.b.dtype === "bool"
+      ? LogicalAnd({ x: inputs.a, y: inputs.b })
+      : binary(Mul)(inputs, attrs),
   NotEqual: binary(NotEqual),
   Pow: binary(({ x, y }) => {
     if (x.dtype !== "int32") return Pow({ x, y });
