@@ -33,6 +33,8 @@ function findKoffi(): { require: NodeJS.Require; path: string } {
 /** Throws an error that says why, where koffi cannot be loaded. */
 export function loadKoffi<Koffi extends { load: unknown }>(): LoadedKoffi<Koffi> {
   if (!denoPermits("ffi") || !denoPermits("read")) throw new Error("koffi needs Deno's --allow-ffi and --allow-read");
+  // Bun 1.3 ends the process in koffi's finalizers. 1.5 is the first version that is known not to.
+  if (/^(0|1\.[0-4])\./.test(process.versions.bun ?? "")) throw new Error("koffi needs Bun 1.5 or later");
   const { require, path } = findKoffi();
   const koffi = require(path) as Koffi;
   // Threads load the addon itself. That is quicker, and needs no preloaded resolver such as Yarn's.

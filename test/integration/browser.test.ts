@@ -21,6 +21,12 @@ const SCRIPTS = {
   keras: `import * as tf from "tensorloom";
     const model = new tf.keras.Sequential([tf.keras.Input([2]), new tf.keras.layers.Dense(3)]);
     window.units = tf.keras.Sequential.fromConfig(model.getConfig()).layers.at(-1).getConfig().units;`,
+  tfjs: `import * as tfjs from "@tensorflow/tfjs-core"; import "tensorloom/tfjs";
+    const ones = tfjs.ones([40, 40]);
+    window.answer = [tfjs.getBackend(), tfjs.min(tfjs.relu(tfjs.matMul(ones, ones))).arraySync()];
+    const canvas = document.createElement("canvas");
+    tfjs.browser.draw(tfjs.tensor([[[9, 8, 7]]], undefined, "int32"), canvas);
+    window.answer.push(tfjs.browser.fromPixels(canvas).arraySync());`,
   small: `import * as tf from "tensorloom";
     window.load = tf.loadModel;
     window.run = async (url, x) => (await (await tf.loadModel(url)).run({ x: tf.tensor(x) })).y.add(0).array();`,
@@ -53,13 +59,19 @@ beforeAll(async () => {
   await install();
   await writeFile(join(project, "package.json"), "{}");
   await cp(join(programsFolder, "job.mjs"), join(project, "job.mjs"));
-  for (const name of ["whole", "small", "keras"] as const) {
+  for (const name of ["whole", "small", "keras", "tfjs"] as const) {
     await cp(modelsFolder, join(project, name, "public/models"), { recursive: true });
     await writeFile(join(project, name, "main.js"), SCRIPTS[name]);
     await writeFile(
       join(project, name, "index.html"),
       '<input type="file" webkitdirectory><script type="module" src="main.js"></script>',
     );
+    // The pages before it are built without this optional peer.
+    if (name === "tfjs") {
+      await mkdir(join(project, "node_modules/@tensorflow"));
+      const peer = "node_modules/@tensorflow/tfjs-core";
+      await symlink(join(root, peer), join(project, peer), "junction");
+    }
     await build(viteOptions(name));
   }
   browser = await launchChromium();
@@ -116,6 +128,45 @@ test("that page fetches the reader of .tflite files when it opens one", async ()
 test("a page that names only a few of Keras's classes can still make a model from its config", async () => {
   const page = await open(await serveBuilt("keras"));
   expect(await page.evaluate(() => (window as any).units)).toBe(3);
+});
+
+test("a page with only tfjs-core computes and draws on our back end", async () => {
+  const page = await open(await serveBuilt("tfjs"));
+  expect(await page.evaluate(() => (window as any).answer)).toEqual(["tensorloom", 40, [[[9, 8, 7]]]]);
+});
+
+test("pixels pass through a canvas, an image, a bitmap and a video", async () => {
+  const page = await open(await serveBuilt("whole"));
+  const pixels = [
+    [
+      [255, 0, 0],
+      [0, 128, 255],
+    ],
+    [
+      [1, 2, 3],
+      [4, 5, 6],
+    ],
+  ];
+  const { exact, ofVideo, early } = await page.evaluate(async (pixels) => {
+    const canvas = document.createElement("canvas");
+    await tf.browser.toPixels(tf.tensor(pixels, { dtype: "int32" }), canvas);
+    const image = Object.assign(new Image(), { src: canvas.toDataURL() });
+    await image.decode();
+    const sources = [canvas, image, await createImageBitmap(canvas), canvas.getContext("2d")!.getImageData(0, 0, 2, 2)];
+    const exact = sources.map((source) => tf.browser.fromPixels(source).arraySync());
+
+    const video = Object.assign(document.createElement("video"), { muted: true, width: 5 });
+    const early = await (async () => tf.browser.fromPixels(video))().catch(({ code }) => code);
+    video.srcObject = canvas.captureStream();
+    const painter = setInterval(() => tf.browser.toPixels(tf.ones([16, 32]), canvas), 20);
+    await tf.browser.toPixels(tf.ones([16, 32]), canvas);
+    await video.play();
+    clearInterval(painter);
+    const frame = tf.browser.fromPixels(video);
+    return { exact, early, ofVideo: [frame.shape, frame.min().item() > 250] };
+  }, pixels);
+  expect(exact).toEqual([pixels, pixels, pixels, pixels]);
+  expect([early, ofVideo]).toEqual(["FAILED_PRECONDITION", [[16, 32, 3], true]]);
 });
 
 test("an isolated page trains on threads, and its main thread never sleeps", async () => {
