@@ -43,6 +43,7 @@ export const arrayKernels: Kernels = {
     );
     // A program may start from `tf.tensor([])`, whose float32 must not spread.
     const filled = all.filter(({ size }) => size > 0);
+    if (filled.length === 1) return filled[0];
     return ConcatV2({ values: upcast(...(filled.length > 0 ? filled : all)), axis: along });
   },
   DepthToSpace: ({ x }, { blockSize, dataFormat }: tfjs.DepthToSpaceAttrs) =>
