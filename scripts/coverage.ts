@@ -30,6 +30,8 @@ export interface CoveragePage {
   readonly modules: readonly string[];
   /** A name without a reason is listed as not written yet. */
   readonly reasons: Reasons;
+  /** Our modules in which a name of any module may lie instead. */
+  readonly otherHomes?: readonly string[];
   /** More lines for the end of the page. */
   readonly ending?: readonly string[];
 }
@@ -37,7 +39,21 @@ export interface CoveragePage {
 const plain = (name: string): string => name.replaceAll("_", "").toLowerCase();
 const joined = (...parts: string[]): string => parts.filter(Boolean).join(".");
 
-export function writeCoverage({ file, title, python, ours, modules, reasons, ending = [] }: CoveragePage): void {
+function namesIn(exports: object, module: string): string[] {
+  const path = module.split(".").filter(Boolean);
+  return Object.keys(path.reduce((parent, key) => Object(parent)[key] ?? {}, exports)).map(plain);
+}
+
+export function writeCoverage({
+  file,
+  title,
+  python,
+  ours,
+  modules,
+  reasons,
+  otherHomes = [],
+  ending = [],
+}: CoveragePage): void {
   const output = execFileSync(process.env.TENSORLOOM_PYTHON ?? "python", ["-c", LIST_NAMES, python.name, ...modules], {
     stdio: ["ignore", "pipe", "ignore"],
   });
@@ -46,10 +62,7 @@ export function writeCoverage({ file, title, python, ours, modules, reasons, end
   // An object counts in every module that has it, if we have it in any of them.
   const present = new Set<string>();
   for (const [module, objects] of Object.entries(theirs.modules)) {
-    const path = module.split(".").filter(Boolean);
-    const names = new Set(
-      Object.keys(path.reduce((parent, key) => Object(parent)[key] ?? {}, ours.exports)).map(plain),
-    );
+    const names = new Set([module, ...otherHomes].flatMap((home) => namesIn(ours.exports, home)));
     for (const [id, aliases] of Object.entries(objects))
       if (aliases.some((name) => names.has(plain(name)))) present.add(id);
   }

@@ -10,8 +10,10 @@ import type { TensorSpecNest, TensorsFor } from "../graph/tensor-spec.ts";
 import { type PathLike, toPath } from "../io/files.ts";
 import { AUTOTUNE, checkFunction, checkInteger } from "./arguments.ts";
 import { copyOf, IMMUTABLE } from "./copy.ts";
+import { DatasetIterator } from "./dataset-iterator.ts";
 import { asTensors, specsOf } from "./elements.ts";
 import { iterate } from "./iterate.ts";
+import { IteratorContext } from "./iterator-context.ts";
 import { findSaved, readSaved, type ShardCombiner } from "./saved/load.ts";
 import type { LoadDatasetOptions, SaveDatasetOptions, ShardReading, SnapshotOptions } from "./saved/options.ts";
 import { save } from "./saved/save.ts";
@@ -154,12 +156,17 @@ export class Dataset<out T> implements AsyncIterable<T> {
     return iterate(this.stage);
   }
 
+  /** An iterator that a `tf.train.Checkpoint` saves and restores. */
+  iterator(): DatasetIterator<T> {
+    return new DatasetIterator(this.stage);
+  }
+
   /**
    * @internal Iterates for the given training epoch, counted from 0. Seeded shuffles derive their order from the epoch,
    * not from a count of iterations, so a resumed run sees the same order as an uninterrupted one.
    */
   iterateEpoch(epoch: number): AsyncIterableIterator<T> {
-    return iterate(this.stage, checkInteger("epoch", epoch, 0));
+    return iterate(this.stage, new IteratorContext(checkInteger("epoch", epoch, 0)));
   }
 
   /** The number of elements, or `INFINITE_CARDINALITY` (-1), or `UNKNOWN_CARDINALITY` (-2). It reads nothing. */
@@ -218,6 +225,12 @@ export class Dataset<out T> implements AsyncIterable<T> {
   /** The elements that pass a test. */
   filter(predicate: (element: T) => PredicateResult): Dataset<T> {
     return new Dataset(callbacks.select("filter", this.stage, predicate));
+  }
+
+  /** Drops each element that a callback or a batch fails on, and the rest of a damaged file of records or lines. */
+  ignoreErrors(options: { readonly logWarning?: boolean } = {}): Dataset<T> {
+    const { logWarning = false } = checkOptions("ignoreErrors", options, ["logWarning"]);
+    return new Dataset(callbacks.ignoreErrors(this.stage, logWarning));
   }
 
   /** The elements before the first that fails a test. */

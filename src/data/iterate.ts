@@ -3,8 +3,7 @@ import { IteratorContext } from "./iterator-context.ts";
 import { elementsOf, type Stage } from "./stage.ts";
 
 /** The public iterator over a stage. Closing it also interrupts a pending read, which then reports `done`. */
-export function iterate<T>(stage: Stage<T>, epoch?: number): AsyncIterableIterator<T> {
-  const context = new IteratorContext(epoch);
+export function iterate<T>(stage: Stage<T>, context = new IteratorContext()): AsyncIterableIterator<T> {
   const elements = elementsOf(stage, context);
   return {
     [Symbol.asyncIterator]() {

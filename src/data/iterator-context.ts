@@ -1,5 +1,6 @@
 import { checkSignal, shareEventLoop } from "../core/suspension.ts";
 import { currentDrawScope, DrawScope } from "../ops/random/scopes.ts";
+import type { Journal } from "./journal.ts";
 import type { Provenance } from "./snapshots/provenance.ts";
 
 /** A cancellation scope. Stopping it also stops its branches. */
@@ -30,6 +31,9 @@ interface ContextState {
   /** The input indices that lead from the last stage of the pipeline to this one. */
   readonly path: string;
   readonly provenance?: Provenance;
+  readonly journal?: Journal;
+  /** Set below `ignoreErrors`. It is told of each error for which a stage drops an element. */
+  readonly onError?: (error: unknown) => void;
 }
 
 /** The context of one iteration of a pipeline: its epoch, its cancellation signal and its position in the pipeline. */
@@ -44,6 +48,11 @@ export class IteratorContext {
     this.#state = state ?? { cancellation: new CancellationScope(), openings: new WeakMap(), run, path: "" };
   }
 
+  /** The context of an iterator that can be saved. */
+  static keeping(journal: Journal): IteratorContext {
+    return new IteratorContext(undefined, { ...new IteratorContext().#state, run: journal.run, journal });
+  }
+
   get signal(): AbortSignal {
     return this.#state.cancellation.controller.signal;
   }
@@ -51,6 +60,38 @@ export class IteratorContext {
   /** Set while a snapshot is being written from these elements. */
   get provenance(): Provenance | undefined {
     return this.#state.provenance;
+  }
+
+  /** Set if the iterator can be saved. */
+  get journal(): Journal | undefined {
+    return this.#state.journal;
+  }
+
+  get path(): string {
+    return this.#state.path;
+  }
+
+  withErrorHandler(onError: ContextState["onError"]): IteratorContext {
+    return new IteratorContext(this.epoch, { ...this.#state, onError });
+  }
+
+  /** Throws the error, unless the stage may drop the element that caused it and go on. */
+  tolerate(error: unknown): void {
+    const { onError } = this.#state;
+    if (!onError || this.signal.aborted) throw error;
+    // A snapshot of these elements must not pass for one of them all.
+    this.provenance?.markUntracked();
+    onError(error);
+  }
+
+  /** What `make` gives as a run of one, or an empty run if it fails and that is tolerated. */
+  async attempt<T>(make: () => T | PromiseLike<T>): Promise<T[]> {
+    try {
+      return [await make()];
+    } catch (error) {
+      this.tolerate(error);
+      return [];
+    }
   }
 
   /** A child context that stops with this one, and can also be stopped alone. The caller must stop it. */
@@ -67,7 +108,7 @@ export class IteratorContext {
     return new IteratorContext(this.epoch, { ...this.#state, path: `${this.#state.path}/${index}` });
   }
 
-  /** Under `fit`, the scope in which this stage's callback draws random numbers for the element at `index`. */
+  /** Under `fit` or an iterator that can be saved, the scope in which this stage's callback draws random numbers for the element at `index`. */
   drawScope(index: number): DrawScope | undefined {
     const { run, path } = this.#state;
     return run === undefined ? undefined : new DrawScope(run, `${this.epoch}${path} ${index}`);

@@ -32,9 +32,10 @@ export function randomSequences(
 ): { seeds: Seeds; sequenceFor: (context: IteratorContext) => RandomWords } {
   const given = seedsFor(opSeed);
   const isSeeded = given.seed !== 0n || given.seed2 !== 0n;
-  const [seed, seed2] = isSeeded ? [given.seed, given.seed2] : crypto.getRandomValues(new BigUint64Array(2));
+  let [seed, seed2] = isSeeded ? [given.seed, given.seed2] : crypto.getRandomValues(new BigUint64Array(2));
   let openings = 0;
   const sequenceFor = (context: IteratorContext): RandomWords => {
+    if (context.journal) [seed, seed2, openings] = context.journal.recall(context.path, [seed, seed2, openings]);
     if (!varies) return wordsOf(seed, seed2);
     const [iteration, repetition] =
       context.epoch === undefined ? [openings++, 0] : [context.epoch, context.countOpening(given)];

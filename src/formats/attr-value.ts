@@ -44,7 +44,7 @@ function readString(bytes: Uint8Array): string {
   return Array.from(bytes, (byte) => String.fromCharCode(byte < 0x80 ? byte : ESCAPE + byte)).join("");
 }
 
-const writeString = (text: string): Uint8Array =>
+export const bytesOfString = (text: string): Uint8Array =>
   ESCAPED_BYTE.test(text) ? Uint8Array.from(text, (unit) => unit.charCodeAt(0) & 0xff) : encodeText(text);
 
 const READERS: Conversions = {
@@ -58,7 +58,7 @@ const READERS: Conversions = {
 };
 
 const WRITERS: Conversions = {
-  string: writeString,
+  string: bytesOfString,
   int: BigInt,
   float: unchanged,
   bool: unchanged,

@@ -18,5 +18,6 @@ export function resourcesFor(
   return new Resources((path) => findAsset(path) ?? readFileNow(allowed(path, "read")), {
     open: (prefix, signal) => ANY_CHECKPOINT.open(allowed(prefix, "read"), signal),
     write: (prefix, items) => ANY_CHECKPOINT.write(allowed(prefix, "write"), items),
+    permit: allowed,
   });
 }

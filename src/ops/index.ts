@@ -3,6 +3,7 @@
 import "./common.ts";
 import "./array/index.ts";
 import "./bitwise/index.ts";
+import "./distributions/index.ts";
 import "./image/codecs.ts";
 import "./image/index.ts";
 import "./indexing/index.ts";

@@ -9,6 +9,8 @@ export type FileReader = (path: string) => Uint8Array;
 export interface CheckpointAccess {
   readonly open?: (prefix: string, signal?: AbortSignal) => Promise<BundleReader>;
   readonly write?: (prefix: string, items: readonly BundleItem[]) => Promise<void>;
+  /** Throws unless an op may list, write or remove a file of any kind. */
+  readonly permit?: (path: string, access: "read" | "write") => void;
 }
 
 /** For graphs that the caller trusts. */
@@ -16,6 +18,7 @@ export const ANY_CHECKPOINT: Required<CheckpointAccess> = {
   open: BundleReader.open,
   // Few graphs save anything, so a page fetches the writer on first use.
   write: async (prefix, items) => (await import("../formats/bundle/writer.ts")).writeBundle(prefix, items),
+  permit() {},
 };
 
 const denied = (verb: "read" | "write", path: string): StatusError =>
@@ -36,7 +39,7 @@ export class Resources {
     this.#checkpoints = checkpoints;
   }
 
-  /** This and the two methods for checkpoints are the only ways in which an op reaches a file. */
+  /** This, `permit` and the two methods for checkpoints are the only ways in which an op reaches a file. */
   readFile(path: string): Uint8Array {
     if (!this.#reader) throw denied("read", path);
     for (const listener of fileReadListeners) listener(path);
@@ -51,6 +54,13 @@ export class Resources {
   async writeCheckpoint(prefix: string, items: readonly BundleItem[]): Promise<void> {
     if (!this.#checkpoints.write) throw denied("write", prefix);
     await this.#checkpoints.write(prefix, items);
+  }
+
+  /** Gives the path back if the op may work on it. */
+  permit(path: string, access: "read" | "write"): string {
+    if (!this.#checkpoints.permit) throw denied(access, path);
+    this.#checkpoints.permit(path, access);
+    return path;
   }
 
   findOrCreate<T extends object>(

@@ -31,6 +31,8 @@ async function expectSame(actual: tf.Tensor, encoded: any, override: any) {
 }
 
 async function check(run: Run, { op, attrs, inputs, outputs, error, grads, tolerance }: any) {
+  // Starts the sequence of a seeded op anew.
+  tf.random.setSeed(null);
   const call = (args: tf.Tensor[]) => {
     const tape = new tf.GradientTape();
     const results = tape.record(() => {

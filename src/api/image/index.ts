@@ -1,7 +1,9 @@
 export * from "./augment.ts";
+export * from "./boxes.ts";
 export * from "./codecs.ts";
 export * from "./color.ts";
 export * from "./detection.ts";
+export * from "./filters.ts";
 export {
   centralCrop,
   cropToBoundingBox,

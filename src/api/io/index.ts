@@ -24,6 +24,7 @@ export {
   VarLenFeature,
 } from "./features.ts";
 export * as gfile from "./gfile/index.ts";
+export * from "./messages.ts";
 export * from "./numpy.ts";
 export * from "./parse.ts";
 export * from "./read-file.ts";

@@ -1,7 +1,15 @@
 import type { Tensor } from "../../core/tensor.ts";
-import { ReadFile } from "../../ops/string/files.ts";
+import { MatchingFiles, ReadFile, WriteFile } from "../../ops/string/files.ts";
 import type { TensorLike } from "../types.ts";
 
 /** The whole of a local file as a string scalar. In a function that will be saved, pass a `tf.savedModel.Asset`. */
 export const readFile = (filename: TensorLike<"string">): Tensor<"string"> =>
   ReadFile({ filename }) as Tensor<"string">;
+
+/** Writes a string to a file, and makes any missing folders. Await `tf.asyncWait()` before anything else reads it. */
+export const writeFile = (filename: TensorLike<"string">, contents: TensorLike<"string">): void =>
+  WriteFile({ filename, contents });
+
+/** The sorted paths that match any of the patterns. */
+export const matchingFiles = (pattern: TensorLike<"string">): Tensor<"string"> =>
+  MatchingFiles({ pattern }) as Tensor<"string">;

@@ -3,6 +3,7 @@ export * from "./decompositions.ts";
 export * from "./diagonals.ts";
 export * from "./einsum.ts";
 export * from "./exponential.ts";
+export * from "./general.ts";
 export * from "./norms.ts";
 export * from "./products.ts";
 export * from "./solvers.ts";

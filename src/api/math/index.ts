@@ -8,4 +8,5 @@ export * from "./elementary.ts";
 export * from "./linspace.ts";
 export * from "./matmul.ts";
 export * from "./range.ts";
+export * from "./sobol.ts";
 export * from "./special.ts";

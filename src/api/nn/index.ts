@@ -2,6 +2,7 @@ export { topK } from "../sorting.ts";
 export * from "./activations.ts";
 export * from "./convolution.ts";
 export * from "./ctc.ts";
+export * from "./fractional.ts";
 export * from "./layers.ts";
 export * from "./losses.ts";
 export * from "./normalization.ts";
@@ -18,3 +19,5 @@ export type {
   WindowSizes,
 } from "./options.ts";
 export * from "./pooling.ts";
+export * from "./sampled-losses.ts";
+export * from "./statistics.ts";

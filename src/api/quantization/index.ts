@@ -1,1 +1,2 @@
 export * from "./fake.ts";
+export * from "./quantize.ts";

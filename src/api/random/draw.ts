@@ -16,12 +16,13 @@ function sequenceFor(op: string, opSeed: number | undefined, isSeeded: boolean):
   return isSeeded && opSeed === undefined ? {} : undefined;
 }
 
-export function draw<D extends DType>(
+/** The outputs of an op that has several. */
+export function drawAll(
   name: string,
   values: readonly unknown[],
   given: Readonly<Record<string, unknown>>,
   opSeed: number | undefined,
-): Tensor<D> {
+): Tensor[] {
   // A draw that `recomputeGrad` is replaying must not use up a seed.
   const seeds = seedsFor(currentContext().effects?.isRepeating ? 0 : opSeed);
   const op = getOp(name);
@@ -29,8 +30,11 @@ export function draw<D extends DType>(
     const { inputs, attrs } = bindCall(op, values, { ...given, ...seeds });
     const sequence = sequenceFor(name, opSeed, seeds.seed !== 0n || seeds.seed2 !== 0n);
     if (sequence) sequenceOfCall.set(attrs, sequence);
-    return dispatch(op, inputs, attrs)[0] as Tensor<D>;
+    return dispatch(op, inputs, attrs);
   } catch (error) {
     throw blame(error, name);
   }
 }
+
+export const draw = <D extends DType>(...call: Parameters<typeof drawAll>): Tensor<D> =>
+  drawAll(...call)[0] as Tensor<D>;

@@ -1,6 +1,7 @@
 // `tf.random.Generator`: random numbers from a state that is a variable, and so is saved and restored like one.
 
 import { fromValues } from "../../core/create.ts";
+import { EAGER, inContext } from "../../core/dispatch.ts";
 import { type FloatDType, type IndexDType, isInteger } from "../../core/dtypes.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { checkOptions } from "../../core/options.ts";
@@ -8,6 +9,7 @@ import { Tensor } from "../../core/tensor.ts";
 import { Bitcast } from "../../ops/array/identities.ts";
 import { ConcatV2, Pack, SplitV, Unpack } from "../../ops/array/joins.ts";
 import { reshape, zerosLike } from "../../ops/compose.ts";
+import { StatefulRandomBinomial } from "../../ops/distributions/parameterized.ts";
 import { RngReadAndSkip } from "../../ops/random/state.ts";
 import {
   PHILOX,
@@ -20,10 +22,17 @@ import {
 import { Prod } from "../../ops/reduction/reduce.ts";
 import { Variable } from "../../ops/state/variable.ts";
 import { cast } from "../math/cast.ts";
-import { operand } from "../math/operands.ts";
+import { operand, operands } from "../math/operands.ts";
 import { Module } from "../module.ts";
 import type { IndexLike, TensorLike } from "../types.ts";
-import { integerBounds, type NormalOptions, rescale, stretch, type UniformOptions } from "./options.ts";
+import {
+  type CountDType,
+  integerBounds,
+  type NormalOptions,
+  rescale,
+  stretch,
+  type UniformOptions,
+} from "./options.ts";
 
 /** A counter of two words, and then a key. */
 const STATE_WORDS = 3;
@@ -112,6 +121,21 @@ export class Generator extends Module {
     return StatelessRandomUniformFullIntV2(this.#next(shape), { dtype }) as Tensor<D>;
   }
 
+  /** The successes in `counts` trials. The shape must end in that of the parameters. The result is int32 by default. */
+  binomial<D extends CountDType = "int32">(
+    shape: IndexLike,
+    counts: TensorLike<CountDType>,
+    probs: TensorLike<CountDType>,
+    options: { readonly dtype?: D } = {},
+  ): Tensor<D> {
+    const { dtype = "int32" } = checkOptions("Generator.binomial", options, ["dtype"]);
+    const [resource, [trials, chances]] = [this.state.accessHandle(), operands(counts, probs)];
+    return StatefulRandomBinomial(
+      { resource, algorithm: PHILOX, shape, counts: trials, probs: chances },
+      { dtype },
+    ) as Tensor<D>;
+  }
+
   /** Seeds for the stateless functions, as the columns of a `[2, count]` matrix. */
   makeSeeds(count = 1): Tensor<"int64"> {
     const keys = this.uniformFullInt([count], { dtype: "int64" });
@@ -125,4 +149,18 @@ export class Generator extends Module {
       (key) => new Generator(ConcatV2({ values: [[0, 0], reshape(key, [1])], axis: 0 }) as Tensor<"int64">),
     );
   }
+}
+
+let globalGenerator: Generator | undefined;
+
+/** A generator that the whole program shares. It starts from an unpredictable state. */
+export function getGlobalGenerator(): Generator {
+  globalGenerator ??= inContext(EAGER, () => Generator.fromNonDeterministicState());
+  return globalGenerator;
+}
+
+/** Replaces the shared generator. A function that has been traced keeps the one that it saw. */
+export function setGlobalGenerator(generator: Generator): void {
+  if (!(generator instanceof Generator)) throw invalidArgument("random.setGlobalGenerator needs a Generator.");
+  globalGenerator = generator;
 }

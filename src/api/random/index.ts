@@ -1,5 +1,14 @@
-export { Generator } from "./generator.ts";
-export type { CategoricalOptions, NormalOptions, SeedOptions, UniformOptions } from "./options.ts";
+export * from "./candidates.ts";
+export * from "./distributions.ts";
+export { Generator, getGlobalGenerator, setGlobalGenerator } from "./generator.ts";
+export type {
+  CategoricalOptions,
+  CountDType,
+  NormalOptions,
+  RateDType,
+  SeedOptions,
+  UniformOptions,
+} from "./options.ts";
 export { setSeed } from "./seeds.ts";
 export * from "./stateful.ts";
 export * from "./stateless.ts";

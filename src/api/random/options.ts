@@ -7,6 +7,11 @@ import { add, mul, sub } from "../../ops/compose.ts";
 import { convertToTensor } from "../tensors.ts";
 import type { TensorLike } from "../types.ts";
 
+/** The dtypes of gamma and bounded normal numbers. */
+export type RateDType = "float16" | "float32" | "float64";
+/** The dtypes of Poisson and binomial counts, and of their parameters. */
+export type CountDType = RateDType | IndexDType;
+
 export interface SeedOptions {
   /** With the global seed, this picks the sequence. Each call still takes the next numbers of it. */
   readonly seed?: number;

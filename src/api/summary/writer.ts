@@ -4,7 +4,7 @@ import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
 import { checkNoMore, checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { type PathLike, toPath } from "../../io/files.ts";
-import { EventFile } from "./event-file.ts";
+import { EventFile } from "../../ops/summary/event-file.ts";
 
 /** Where a summary lies on TensorBoard's horizontal axis. A variable is read for each summary. */
 export type SummaryStep = number | bigint | Tensor;

@@ -103,6 +103,7 @@ export function fromGenerator(generate: () => unknown, signature: unknown): Stag
     cacheKey: ["generator", generate, signature],
     spec: async () => signature,
     async *open(context) {
+      context.journal?.refuse("fromGenerator, whose state is the generator's own");
       const scope = context.drawScope(0);
       const within = <T>(step: () => T): T => (scope ? scope.enter(step) : step());
       const values = await within(generate);

@@ -27,11 +27,15 @@ function piecesOf(name: string, files: FileNames, options: TextLineOptions, cut:
     async *open(context) {
       for await (const path of elementsOf(paths, context)) {
         await context.provenance?.noteFile(path);
-        for await (const piece of cut(
-          context.within((signal) => streamDecompressed(path, compression, signal)),
-          path,
-        ))
-          yield [fromStrings([], [piece])];
+        try {
+          for await (const piece of cut(
+            context.within((signal) => streamDecompressed(path, compression, signal)),
+            path,
+          ))
+            yield [fromStrings([], [piece])];
+        } catch (error) {
+          context.tolerate(error);
+        }
       }
     },
   });

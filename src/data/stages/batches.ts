@@ -42,7 +42,8 @@ function stacking(
     async *open(context) {
       for await (const group of groupsOf(input, context, size, options)) {
         const elements = await Promise.all(group.map(onHost));
-        yield [stackElements(elements, stackerFor(elements[0]))];
+        for (const stacked of await context.attempt(() => stackElements(elements, stackerFor(elements[0]))))
+          yield [stacked];
       }
     },
   };

@@ -1,7 +1,7 @@
 // Stages that call a function on each element.
 
 import { fromValues } from "../../core/create.ts";
-import { invalidArgument, StatusError } from "../../core/errors.ts";
+import { invalidArgument, messageOf, StatusError } from "../../core/errors.ts";
 import { leavesOf, mapLeaves } from "../../core/nest.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { tracedFunctionOf } from "../../graph/function.ts";
@@ -42,7 +42,13 @@ export function map<T, U>(
   async function* startCalls(context: IteratorContext): AsyncGenerator<{ result: Promise<U> }, void> {
     const call = callback.open<U>(context);
     for await (const element of elementsOf(input, context)) {
-      const result = Promise.resolve(call(element));
+      let result: Promise<U>;
+      try {
+        result = Promise.resolve(call(element));
+      } catch (error) {
+        context.tolerate(error);
+        continue;
+      }
       // A failure is reported when its result is awaited, or not at all if the loop has ended by then.
       result.catch(() => {});
       yield { result };
@@ -54,7 +60,16 @@ export function map<T, U>(
     spec: async (tracer) => (tracer ? tracer.specOfResult(callback) : tracedSpecs(change, await input.spec?.())),
     async *open(context) {
       const calls = width === 1 ? startCalls(context) : new PrefetchIterator(startCalls, width - 1, context);
-      for await (const { result } of calls) yield [await result];
+      for await (const { result } of calls) {
+        let element: U;
+        try {
+          element = await result;
+        } catch (error) {
+          context.tolerate(error);
+          continue;
+        }
+        yield [element];
+      }
     },
   };
 }
@@ -81,8 +96,9 @@ export function select<T>(name: "filter" | "takeWhile", input: Stage<T>, test: (
     async *open(context) {
       const call = callback.open(context);
       for await (const element of elementsOf(input, context)) {
-        if (await truthOf(name, call(copyOf(element)))) yield [element];
-        else if (name === "takeWhile") return;
+        const [passes] = await context.attempt(() => truthOf(name, call(copyOf(element))));
+        if (passes) yield [element];
+        else if (passes === false && name === "takeWhile") return;
       }
     },
   };
@@ -103,7 +119,9 @@ export function scan<T, S, U>(input: Stage<T>, given: S, step: (state: S, elemen
       const call = callback.open(context);
       let state = copyOf(initial);
       for await (const element of elementsOf(input, context)) {
-        const result = await call(state, element);
+        const results = await context.attempt(() => call(state, element));
+        if (results.length === 0) continue;
+        const [result] = results;
         if (!Array.isArray(result) || result.length !== 2)
           throw invalidArgument("scan: the function must give a pair of the new state and an element.");
         state = result[0];
@@ -142,3 +160,15 @@ export function prefetch<T>(input: Stage<T>, bufferSize: number): Stage<T> {
     },
   };
 }
+
+/** The stages of `input` drop the elements that they fail on, since a generator that has thrown cannot go on. */
+export const ignoreErrors = <T>(input: Stage<T>, logWarning: boolean): Stage<T> => ({
+  cacheKey: ["ignoreErrors", input],
+  spec: input.spec,
+  open: (context) =>
+    input.open(
+      context.withErrorHandler((error) => {
+        if (logWarning) console.warn(`ignoreErrors dropped an element: ${messageOf(error)}`);
+      }),
+    ),
+});

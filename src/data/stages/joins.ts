@@ -31,7 +31,8 @@ export function zip(structure: unknown, inputs: readonly Stage[]): Stage {
       return specs && packLeaves(structure, specs);
     },
     async *open(context) {
-      const iterators = inputs.map((input, i) => elementsOf(input, context, i));
+      // An element that one input dropped would pair the wrong ones from then on.
+      const iterators = inputs.map((input, i) => elementsOf(input, context.withErrorHandler(undefined), i));
       try {
         for (;;) {
           const parts: unknown[] = [];

@@ -1,6 +1,7 @@
 // Stages that choose and order elements without looking at them.
 
 import { invalidArgument } from "../../core/errors.ts";
+import { isPlainObject } from "../../core/nest.ts";
 import { checkInteger, checkLimit } from "../arguments.ts";
 import { copyKept } from "../copy.ts";
 import type { IteratorContext } from "../iterator-context.ts";
@@ -115,6 +116,13 @@ export function shuffle<T>(input: Stage<T>, bufferSize: number, options: Shuffle
   };
 }
 
+/** Whether a stage, or any part of its cache key, orders elements at random. */
+function drawsAtRandom(part: unknown): boolean {
+  const { cacheKey } = Object(part) as Partial<Stage>;
+  if (!cacheKey) return (Array.isArray(part) || isPlainObject(part)) && Object.values(part).some(drawsAtRandom);
+  return cacheKey[0] === "shuffle" || cacheKey[0] === "sample" || cacheKey.some(drawsAtRandom);
+}
+
 export function cacheInMemory<T>(input: Stage<T>): Stage<T> {
   let cached: readonly T[] | undefined;
   let filledWith: IteratorContext["provenance"];
@@ -123,6 +131,7 @@ export function cacheInMemory<T>(input: Stage<T>): Stage<T> {
     count: input.count,
     spec: input.spec,
     async *open(context) {
+      if (context.journal && drawsAtRandom(input)) context.journal.refuse("cache after shuffle or sampleFromDatasets");
       if (cached) {
         // The files and the captured values that these elements came from may have changed since.
         if (context.provenance !== filledWith) context.provenance?.markUntracked();

@@ -107,6 +107,16 @@ export class BundleReader {
     return this.#inIndex(key, () => ({ dtype: dtypeFromProto(dtype), shape: checkShape(shapeFromProto(shape)) }));
   }
 
+  /** The slices that a partitioned tensor is stored in; none for any other. */
+  slicesOf(key: string): Slice[] {
+    const info = this.info(key);
+    if (this.#entry(key).slices.length === 0) return [];
+    return this.#inIndex(key, () => this.#partsOf(key, info)).map(({ box }) => ({
+      shape: info.shape,
+      extents: box.starts.map((start, axis) => ({ start, length: box.sizes[axis] })),
+    }));
+  }
+
   /** Says that these tensors are about to be read, so that small neighbours can be read together. */
   expect(keys: readonly string[]): void {
     this.#runs.expect(keys.filter((key) => this.has(key)).map((key) => rangeOf(this.#entry(key))));

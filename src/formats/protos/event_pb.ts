@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file event.proto.
  */
 export const file_event: GenFile = /*@__PURE__*/
-  fileDesc("CgtldmVudC5wcm90bxIKdGVuc29yZmxvdyKFAQoFRXZlbnQSEQoJd2FsbF90aW1lGAEgASgBEgwKBHN0ZXAYAiABKAMSFgoMZmlsZV92ZXJzaW9uGAMgASgJSAASEwoJZ3JhcGhfZGVmGAQgASgMSAASJgoHc3VtbWFyeRgFIAEoCzITLnRlbnNvcmZsb3cuU3VtbWFyeUgAQgYKBHdoYXQi+AIKB1N1bW1hcnkSKAoFdmFsdWUYASADKAsyGS50ZW5zb3JmbG93LlN1bW1hcnkuVmFsdWUaWAoFSW1hZ2USDgoGaGVpZ2h0GAEgASgFEg0KBXdpZHRoGAIgASgFEhIKCmNvbG9yc3BhY2UYAyABKAUSHAoUZW5jb2RlZF9pbWFnZV9zdHJpbmcYBCABKAwa6AEKBVZhbHVlEgsKA3RhZxgBIAEoCRItCghtZXRhZGF0YRgJIAEoCzIbLnRlbnNvcmZsb3cuU3VtbWFyeU1ldGFkYXRhEhYKDHNpbXBsZV92YWx1ZRgCIAEoAkgAEioKBWltYWdlGAQgASgLMhkudGVuc29yZmxvdy5TdW1tYXJ5LkltYWdlSAASKwoFaGlzdG8YBSABKAsyGi50ZW5zb3JmbG93Lkhpc3RvZ3JhbVByb3RvSAASKQoGdGVuc29yGAggASgLMhcudGVuc29yZmxvdy5UZW5zb3JQcm90b0gAQgcKBXZhbHVlIp8BCg9TdW1tYXJ5TWV0YWRhdGESOwoLcGx1Z2luX2RhdGEYASABKAsyJi50ZW5zb3JmbG93LlN1bW1hcnlNZXRhZGF0YS5QbHVnaW5EYXRhEhsKE3N1bW1hcnlfZGVzY3JpcHRpb24YAyABKAkaMgoKUGx1Z2luRGF0YRITCgtwbHVnaW5fbmFtZRgBIAEoCRIPCgdjb250ZW50GAIgASgMIn8KDkhpc3RvZ3JhbVByb3RvEgsKA21pbhgBIAEoARILCgNtYXgYAiABKAESCwoDbnVtGAMgASgBEgsKA3N1bRgEIAEoARITCgtzdW1fc3F1YXJlcxgFIAEoARIUCgxidWNrZXRfbGltaXQYBiADKAESDgoGYnVja2V0GAcgAygBYgZwcm90bzM", [file_tensor]);
+  fileDesc("CgtldmVudC5wcm90bxIKdGVuc29yZmxvdyKFAQoFRXZlbnQSEQoJd2FsbF90aW1lGAEgASgBEgwKBHN0ZXAYAiABKAMSFgoMZmlsZV92ZXJzaW9uGAMgASgJSAASEwoJZ3JhcGhfZGVmGAQgASgMSAASJgoHc3VtbWFyeRgFIAEoCzITLnRlbnNvcmZsb3cuU3VtbWFyeUgAQgYKBHdoYXQiowQKB1N1bW1hcnkSKAoFdmFsdWUYASADKAsyGS50ZW5zb3JmbG93LlN1bW1hcnkuVmFsdWUaWAoFSW1hZ2USDgoGaGVpZ2h0GAEgASgFEg0KBXdpZHRoGAIgASgFEhIKCmNvbG9yc3BhY2UYAyABKAUSHAoUZW5jb2RlZF9pbWFnZV9zdHJpbmcYBCABKAwafQoFQXVkaW8SEwoLc2FtcGxlX3JhdGUYASABKAISFAoMbnVtX2NoYW5uZWxzGAIgASgDEhUKDWxlbmd0aF9mcmFtZXMYAyABKAMSHAoUZW5jb2RlZF9hdWRpb19zdHJpbmcYBCABKAwSFAoMY29udGVudF90eXBlGAUgASgJGpQCCgVWYWx1ZRILCgN0YWcYASABKAkSLQoIbWV0YWRhdGEYCSABKAsyGy50ZW5zb3JmbG93LlN1bW1hcnlNZXRhZGF0YRIWCgxzaW1wbGVfdmFsdWUYAiABKAJIABIqCgVpbWFnZRgEIAEoCzIZLnRlbnNvcmZsb3cuU3VtbWFyeS5JbWFnZUgAEisKBWhpc3RvGAUgASgLMhoudGVuc29yZmxvdy5IaXN0b2dyYW1Qcm90b0gAEioKBWF1ZGlvGAYgASgLMhkudGVuc29yZmxvdy5TdW1tYXJ5LkF1ZGlvSAASKQoGdGVuc29yGAggASgLMhcudGVuc29yZmxvdy5UZW5zb3JQcm90b0gAQgcKBXZhbHVlIp8BCg9TdW1tYXJ5TWV0YWRhdGESOwoLcGx1Z2luX2RhdGEYASABKAsyJi50ZW5zb3JmbG93LlN1bW1hcnlNZXRhZGF0YS5QbHVnaW5EYXRhEhsKE3N1bW1hcnlfZGVzY3JpcHRpb24YAyABKAkaMgoKUGx1Z2luRGF0YRITCgtwbHVnaW5fbmFtZRgBIAEoCRIPCgdjb250ZW50GAIgASgMIn8KDkhpc3RvZ3JhbVByb3RvEgsKA21pbhgBIAEoARILCgNtYXgYAiABKAESCwoDbnVtGAMgASgBEgsKA3N1bRgEIAEoARITCgtzdW1fc3F1YXJlcxgFIAEoARIUCgxidWNrZXRfbGltaXQYBiADKAESDgoGYnVja2V0GAcgAygBYgZwcm90bzM", [file_tensor]);
 
 /**
  * One record of a TensorBoard log. Log messages (6), session logs (7) and run metadata (8) are not declared.
@@ -115,6 +115,43 @@ export const Summary_ImageSchema: GenMessage<Summary_Image> = /*@__PURE__*/
 /**
  * TensorFlow 2 writes every kind as a tensor. The other fields are TensorFlow 1's.
  *
+ * @generated from message tensorflow.Summary.Audio
+ */
+export type Summary_Audio = Message<"tensorflow.Summary.Audio"> & {
+  /**
+   * @generated from field: float sample_rate = 1;
+   */
+  sampleRate: number;
+
+  /**
+   * @generated from field: int64 num_channels = 2;
+   */
+  numChannels: bigint;
+
+  /**
+   * @generated from field: int64 length_frames = 3;
+   */
+  lengthFrames: bigint;
+
+  /**
+   * @generated from field: bytes encoded_audio_string = 4;
+   */
+  encodedAudioString: Uint8Array;
+
+  /**
+   * @generated from field: string content_type = 5;
+   */
+  contentType: string;
+};
+
+/**
+ * Describes the message tensorflow.Summary.Audio.
+ * Use `create(Summary_AudioSchema)` to create a new message.
+ */
+export const Summary_AudioSchema: GenMessage<Summary_Audio> = /*@__PURE__*/
+  messageDesc(file_event, 1, 1);
+
+/**
  * @generated from message tensorflow.Summary.Value
  */
 export type Summary_Value = Message<"tensorflow.Summary.Value"> & {
@@ -151,6 +188,12 @@ export type Summary_Value = Message<"tensorflow.Summary.Value"> & {
     case: "histo";
   } | {
     /**
+     * @generated from field: tensorflow.Summary.Audio audio = 6;
+     */
+    value: Summary_Audio;
+    case: "audio";
+  } | {
+    /**
      * @generated from field: tensorflow.TensorProto tensor = 8;
      */
     value: TensorProto;
@@ -163,7 +206,7 @@ export type Summary_Value = Message<"tensorflow.Summary.Value"> & {
  * Use `create(Summary_ValueSchema)` to create a new message.
  */
 export const Summary_ValueSchema: GenMessage<Summary_Value> = /*@__PURE__*/
-  messageDesc(file_event, 1, 1);
+  messageDesc(file_event, 1, 2);
 
 /**
  * @generated from message tensorflow.SummaryMetadata

@@ -1,12 +1,12 @@
 // The ops with which a graph saves and restores its variables.
 
 import { attr } from "../../core/attrs.ts";
-import { stringsOf } from "../../core/elements.ts";
+import { fromStrings, scalarOf, stringsOf } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { mergeDims, withRank } from "../../core/shape.ts";
 import { suspend } from "../../core/suspension.ts";
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
-import { decodeText } from "../../core/text.ts";
+import { decodeText, encodeText } from "../../core/text.ts";
 import { boxOf, type Slice, WHOLE_AXIS } from "../../formats/bundle/slices.ts";
 import { defineOp } from "../define.ts";
 
@@ -69,5 +69,38 @@ export const SaveV2 = defineOp("SaveV2", {
     const slices = textsOf(shape_and_slices).map(parseSlice);
     const items = textsOf(tensor_names).map((key, i) => ({ key, tensor: tensors[i], slice: slices[i] }));
     yield* suspend({ what: "Writing a checkpoint", later: () => resources.writeCheckpoint(textsOf(prefix)[0], items) });
+  },
+});
+
+export const ShardedFilename = defineOp("ShardedFilename", {
+  inputs: { basename: "string", shard: "int32", num_shards: "int32" },
+  outputs: { filename: "string" },
+  attrs: {},
+  shape: (inputs) => Object.entries(inputs).flatMap(([name, { shape }]) => withRank(shape, 0, name)),
+  kernel({ basename, shard, num_shards }) {
+    const [own, all] = [shard, num_shards].map((count) => String(scalarOf(count)).padStart(5, "0"));
+    return fromStrings([], [encodeText(`${textsOf(basename)[0]}-${own}-of-${all}`)]);
+  },
+  gradient: null,
+});
+
+export const MergeV2Checkpoints = defineOp("MergeV2Checkpoints", {
+  inputs: { checkpoint_prefixes: "string", destination_prefix: "string" },
+  outputs: {},
+  attrs: { delete_old_dirs: attr.bool(true), allow_missing_files: attr.bool(false) },
+  effect: "write",
+  shape({ checkpoint_prefixes, destination_prefix }) {
+    withRank(checkpoint_prefixes.shape, 1, "checkpoint_prefixes");
+    withRank(destination_prefix.shape, 0, "destination_prefix");
+  },
+  *asyncKernel({ checkpoint_prefixes, destination_prefix }, attrs, { resources }) {
+    const later = async (): Promise<void> =>
+      (await import("./merge.ts")).merge(
+        resources,
+        textsOf(checkpoint_prefixes),
+        textsOf(destination_prefix)[0],
+        attrs,
+      );
+    yield* suspend({ what: "Merging checkpoints", later });
   },
 });

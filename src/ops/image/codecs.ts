@@ -2,6 +2,7 @@
 
 import { offload } from "../../backends/threads/tasks.ts";
 import { attr } from "../../core/attrs.ts";
+import { EAGER, inContext } from "../../core/dispatch.ts";
 import { type DType, indexTypes } from "../../core/dtypes.ts";
 import { blank, fromNumbers, fromStrings, intsOf, stringsOf } from "../../core/elements.ts";
 import { blame, invalidArgument, unimplemented } from "../../core/errors.ts";
@@ -276,4 +277,13 @@ export const EncodeJpeg = defineOp("EncodeJpeg", {
     });
     return fromStrings([], [file]);
   },
+});
+
+export const EncodeJpegVariableQuality = defineOp("EncodeJpegVariableQuality", {
+  inputs: { images: "uint8", quality: "int32" },
+  outputs: { contents: "string" },
+  attrs: {},
+  shape: ({ quality }) => withRank(quality.shape, 0, "quality"),
+  kernel: ({ images, quality }) =>
+    inContext(EAGER, () => EncodeJpeg({ image: images }, { quality: quality.item() as number })).host(),
 });

@@ -4,3 +4,5 @@ import "./detection.ts";
 import "./projective.ts";
 import "./resize.ts";
 import "./resized-convolution.ts";
+import "./boxes.ts";
+import "./distorted-crops.ts";

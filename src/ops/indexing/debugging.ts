@@ -38,7 +38,7 @@ export const CheckNumerics = defineNumericsCheck("CheckNumerics", (value) => Str
 export const CheckNumericsV2 = defineNumericsCheck("CheckNumericsV2", String);
 
 /** The first `count` elements in brackets, or all of them when it is negative. */
-function firstElements(tensor: HostTensor, count: number): string {
+export function firstElements(tensor: HostTensor, count: number): string {
   if (isHandle(tensor.dtype)) return `[${tensor.dtype}]`;
   const shown = indicesUpTo(count < 0 ? tensor.size : Math.min(count, tensor.size)).map((i) =>
     tensor.dtype === "string" ? tensor.elementAt(i) : formatValues(tensor.dtype, [], () => tensor.elementAt(i)),

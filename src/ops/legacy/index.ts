@@ -11,6 +11,7 @@ import { add, mul, neg, sub, sum, zerosLike } from "../compose.ts";
 import { defineOp } from "../define.ts";
 import { shapeFrom } from "../inference.ts";
 import { Rsqrt } from "../math/exponential.ts";
+import "./utilities.ts";
 import { paddedConvolution } from "./padded-convolution.ts";
 
 export const Reverse = defineOp("Reverse", {

@@ -3,3 +3,4 @@ import "./factorizations.ts";
 import "./solvers.ts";
 import "./spectral.ts";
 import "./tridiagonal.ts";
+import "./banded.ts";

@@ -1,12 +1,15 @@
-// Eigenvalues, singular values and the matrix square root.
+// Eigenvalues, singular values, and the square root and logarithm of a matrix.
 
 import { attr } from "../../core/attrs.ts";
-import { isComplex } from "../../core/dtypes.ts";
-import { unimplemented } from "../../core/errors.ts";
+import { allocate, complexTypes, isComplex, realPartOf } from "../../core/dtypes.ts";
+import { fromNumbers, numbersOf } from "../../core/elements.ts";
+import { invalidArgument, unimplemented } from "../../core/errors.ts";
+import { sizeOf } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { ConcatV2 } from "../array/joins.ts";
-import { add, div, mul, reshape, reshapeLike, shapeOf, sub } from "../compose.ts";
+import { add, conj, div, mul, reshape, reshapeLike, shapeOf, sub } from "../compose.ts";
 import { defineOp } from "../define.ts";
+import { Cast } from "../math/cast.ts";
 import {
   adjointOf,
   adjointTimes,
@@ -23,8 +26,8 @@ import {
   times,
   timesAdjoint,
 } from "./algebra.ts";
-import { mapEach } from "./dense/batch.ts";
-import { squareRoot } from "./dense/eigen.ts";
+import { mapEach, readMatrix, writeMatrix } from "./dense/batch.ts";
+import { generalEigen, logarithm, squareRoot } from "./dense/eigen.ts";
 import { Einsum } from "./einsum.ts";
 import { inBatch, matricesOf, matrixType, sameSquares, squaresOf } from "./shapes.ts";
 import { MatrixSolve } from "./solvers.ts";
@@ -59,6 +62,46 @@ export const SelfAdjointEigV2 = defineOp("SelfAdjointEigV2", {
       const inner = compute_v ? add(ofValues, mul(inverseGaps(e), adjointTimes(v, upstream.v))) : ofValues;
       // Only the lower triangle was read, so each entry below the diagonal counts twice.
       return lowerHalf(plusAdjoint(times(v, timesAdjoint(inner, v))));
+    },
+  },
+});
+
+export const Eig = defineOp("Eig", {
+  inputs: { input: "T" },
+  outputs: { e: "Tout", v: "Tout" },
+  attrs: {
+    compute_v: attr.bool(true),
+    T: attr.type(["float32", "float64", ...complexTypes]),
+    Tout: attr.type(complexTypes),
+  },
+  shape({ input }, { compute_v, T, Tout }) {
+    if (realPartOf(T) !== realPartOf(Tout))
+      throw invalidArgument(`Tout must have the precision of ${T}, but is ${Tout}.`);
+    const { batch, rows } = squaresOf(input, "input");
+    return { e: inBatch(batch, rows), v: compute_v ? inBatch(batch, rows, rows) : [] };
+  },
+  kernel({ input }, { compute_v, T, Tout }, { shapes }) {
+    const [size, numbers] = [shapes.e.at(-1) as number, numbersOf(input)];
+    const results = [shapes.e, shapes.v].map((shape) => allocate("complex128", sizeOf(shape)));
+    for (let index = 0; index * size * size < input.size; index++) {
+      const parts = generalEigen(readMatrix(numbers, index * size * size, size, size, isComplex(T)), compute_v);
+      if (!parts) throw invalidArgument("the decomposition did not converge. The input may not be finite.");
+      for (const [i, part] of parts.entries()) writeMatrix(part, results[i], index * part.real.length, 2);
+    }
+    return { e: fromNumbers(Tout, shapes.e, results[0]), v: fromNumbers(Tout, shapes.v, results[1]) };
+  },
+  // From Boeddeker and others (2017). It holds for a function that does not depend on the vectors' phases.
+  gradient: {
+    saves: ["input", "e", "v"],
+    input(upstream, forward, { compute_v, T, Tout }) {
+      const { e, v } = compute_v ? forward : Eig({ input: forward.input }, { Tout });
+      let inner = diagonalMatrix(upstream.e);
+      if (compute_v) {
+        const turn = adjointTimes(v, upstream.v);
+        const stretch = mul(adjointTimes(v, v), asRow(mul(diagonalOf(plusAdjoint(turn)), 0.5)));
+        inner = add(inner, mul(conj(inverseGaps(e)), sub(turn, stretch)));
+      }
+      return Cast({ x: MatrixSolve({ matrix: v, rhs: timesAdjoint(inner, v) }, { adjoint: true }) }, { DstT: T });
     },
   },
 });
@@ -144,4 +187,12 @@ export const MatrixSquareRoot = defineOp("MatrixSquareRoot", {
   shape: sameSquares,
   kernel: ({ input }, _, { shapes }) => mapEach([input], shapes, (a) => squareRoot(a) ?? a.undefinedLike()),
   gradient: { saves: ["output"], input: (upstream, { output }) => solveSylvester(adjointOf(output), upstream) },
+});
+
+export const MatrixLogarithm = defineOp("MatrixLogarithm", {
+  inputs: { input: "T" },
+  outputs: { output: "T" },
+  attrs: { T: attr.type(complexTypes) },
+  shape: sameSquares,
+  kernel: ({ input }, _, { shapes }) => mapEach([input], shapes, (a) => logarithm(a) ?? a.undefinedLike()),
 });

@@ -13,3 +13,6 @@ import "./patches.ts";
 import "./softmax.ts";
 import "./top-k.ts";
 import "./recurrent.ts";
+import "./any-axes.ts";
+import "./fractional-pooling.ts";
+import "./isotonic.ts";

@@ -13,10 +13,9 @@ import { Sigmoid } from "../math/exponential.ts";
 import { Tanh } from "../math/hyperbolic.ts";
 import { MatMul } from "../math/products.ts";
 import { Maximum, Minimum } from "../math/selection.ts";
+import { BlockLSTMGrad, BlockLSTMGradV2, cellType, results, weights } from "./recurrent-gradients.ts";
 
-const cellType = attr.type(["float16", "float32"]);
-const weights = { cs_prev: "T", h_prev: "T", w: "T", wci: "T", wcf: "T", wco: "T", b: "T" } as const;
-const results = { i: "T", cs: "T", f: "T", o: "T", ci: "T", co: "T", h: "T" } as const;
+const namesOf = <T extends object>(table: T) => Object.keys(table) as (keyof T)[];
 
 type CellInputs<T> = Record<keyof typeof weights | "x", T>;
 type CellResults<T> = Record<keyof typeof results, T>;
@@ -98,11 +97,30 @@ const sequence = {
   kernel: lstmSequence,
 } as const;
 
-export const BlockLSTM = defineOp("BlockLSTM", { ...sequence, attrs: firstAttrs });
+/** As in TensorFlow, it flows only from `cs` and `h`, and does not see `cell_clip`. */
+const sequenceGradient = (backward: typeof BlockLSTMGrad) =>
+  ({
+    saves: ["seq_len_max", "x", ...namesOf(weights), ...namesOf(results)],
+    all(
+      upstream: CellResults<Tensor>,
+      forward: CellInputs<Tensor> & CellResults<Tensor> & { seq_len_max: Tensor },
+      { use_peephole }: CellAttrs,
+    ) {
+      const found = backward({ ...forward, cs_grad: upstream.cs, h_grad: upstream.h }, { use_peephole });
+      return Object.fromEntries(Object.entries(found).map(([name, value]) => [name.replace("_grad", ""), value]));
+    },
+  }) as const;
+
+export const BlockLSTM = defineOp("BlockLSTM", {
+  ...sequence,
+  attrs: firstAttrs,
+  gradient: sequenceGradient(BlockLSTMGrad),
+});
 
 export const BlockLSTMV2 = defineOp("BlockLSTMV2", {
   ...sequence,
   attrs: { cell_clip: attr.float(0), use_peephole: attr.bool(false), T: cellType },
+  gradient: sequenceGradient(BlockLSTMGradV2),
 });
 
 export const GRUBlockCell = defineOp("GRUBlockCell", {

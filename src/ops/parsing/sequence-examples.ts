@@ -31,7 +31,7 @@ import {
 const count = attr.int(0, { minimum: 0 });
 const types = attr.types(featureTypes, []);
 
-const attrSpecs = {
+export const attrSpecs = {
   Ncontext_sparse: count,
   Tcontext_dense: types,
   context_sparse_types: types,

@@ -1,3 +1,5 @@
 import "./fake.ts";
 import "./round-trip.ts";
 import "./dequantize.ts";
+import "./arithmetic.ts";
+import "./quantize.ts";

@@ -151,3 +151,21 @@ export const QuantizeAndDequantizeV4Grad = defineOp("QuantizeAndDequantizeV4Grad
       QuantizeAndDequantizeV4Grad({ gradients, input, input_min, input_max }, { axis }).input_backprop,
   },
 });
+
+/** The first form, whose range is in attributes. */
+export const QuantizeAndDequantize = defineOp("QuantizeAndDequantize", {
+  inputs: { input: "T" },
+  outputs: { output: "T" },
+  attrs: {
+    signed_input: attr.bool(true),
+    num_bits: attr.int(8),
+    range_given: attr.bool(false),
+    input_min: attr.float(0),
+    input_max: attr.float(0),
+    T: attr.type(floatTypes),
+  },
+  shape: ({ input }) => input.shape,
+  expand: ({ input }, { input_min, input_max, ...grid }) =>
+    QuantizeAndDequantizeV2({ input, input_min, input_max }, grid),
+  gradient: straightThrough,
+});

@@ -3,3 +3,4 @@
 import "./conversions.ts";
 import "./gather.ts";
 import "./range.ts";
+import "./variants.ts";

@@ -1,5 +1,6 @@
 // The state of the stateful random ops: the position of each in its sequence.
 
+import { attr } from "../../core/attrs.ts";
 import { HostTensor } from "../../core/tensor.ts";
 import type { Site } from "../definition.ts";
 import type { Resources } from "../resources.ts";
@@ -11,6 +12,8 @@ export interface Seeds {
   readonly seed: bigint;
   readonly seed2: bigint;
 }
+
+export const seedAttrs = { seed: attr.bigInt(0n), seed2: attr.bigInt(0n) };
 
 /** The position in one sequence. */
 export interface PhiloxStream {
@@ -98,4 +101,10 @@ export function reserve(op: string, attrs: Seeds, site: Site, blocks: number): K
     key: new HostTensor("uint64", [1], BigUint64Array.of(scope ? seed ^ scope.salt : seed)),
     counter: new HostTensor("uint64", [2], BigUint64Array.of(used, seed2)),
   };
+}
+
+/** A key for any other state that an op keeps from one draw to the next. */
+export function stateKeyOf(op: string, attrs: Seeds, site: Site): object {
+  const scope = currentDrawScope();
+  return (scope ? generatorsIn(scope) : generators).find(op, attrs, site).generator;
 }

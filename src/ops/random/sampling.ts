@@ -22,7 +22,7 @@ export const RESERVED_PER_VALUE = 256;
 const wordsOf = ({ storage }: HostTensor): Uint32Array => reinterpretStorage(storage as TypedArray, "uint32");
 
 /** Philox's words, one at a time. */
-class WordStream {
+export class WordStream {
   readonly #key: Uint32Array;
   readonly #start: Uint32Array;
   readonly #counter = new Uint32Array(4);
@@ -60,6 +60,24 @@ class WordStream {
   float64(): number {
     return (this.word() & 0xfffff) * 2 ** -20 + this.word() * 2 ** -52;
   }
+
+  /** A whole number below `limit`, without bias. It takes one word at each try, or two if `isWide`. */
+  below(limit: number, isWide = false): number {
+    const [range, values] = [BigInt(limit), isWide ? 2n ** 64n : 2n ** 32n];
+    for (;;) {
+      const drawn = BigInt(this.word()) + (isWide ? BigInt(this.word()) << 32n : 0n);
+      if (drawn >= values % range) return Number(drawn % range);
+    }
+  }
+
+  /** Two standard normal numbers, by the Box-Muller transform. */
+  normalPair(isDouble: boolean): [number, number] {
+    const round = isDouble ? Number : Math.fround;
+    const draw = (): number => (isDouble ? this.float64() : this.float32());
+    const radius = round(Math.sqrt(-2 * round(Math.log(Math.max(draw(), round(SMALLEST_UNIFORM))))));
+    const angle = round(2 * Math.PI * draw());
+    return [round(round(Math.sin(angle)) * radius), round(round(Math.cos(angle)) * radius)];
+  }
 }
 
 /** How many truncated normal numbers share one range of the sequence. */
@@ -69,18 +87,13 @@ export const groupSizeOf = (dtype: DType): number => (dtype === "float64" ? 2 : 
 export function drawTruncatedNormal(start: KeyCounter, shape: Shape, dtype: DType): HostTensor {
   const stream = new WordStream(start);
   const isDouble = dtype === "float64";
-  const draw = isDouble ? () => stream.float64() : () => stream.float32();
-  const round = isDouble ? Number : Math.fround;
   const values = allocate(isDouble ? "float64" : "float32", sizeOf(shape));
   // Each group has its own range of the sequence, so that rejections in one do not shift the next.
   const groupSize = groupSizeOf(dtype);
   for (let at = 0; at < values.length; ) {
     stream.seek((at * RESERVED_PER_VALUE) / 4);
     for (const end = Math.min(at + groupSize, values.length); at < end; ) {
-      const radius = round(Math.sqrt(-2 * round(Math.log(Math.max(draw(), round(SMALLEST_UNIFORM))))));
-      const angle = round(2 * Math.PI * draw());
-      const first = round(round(Math.sin(angle)) * radius);
-      const second = round(round(Math.cos(angle)) * radius);
+      const [first, second] = stream.normalPair(isDouble);
       if (Math.abs(first) < 2) values[at++] = first;
       if (Math.abs(second) < 2 && at < end) values[at++] = second;
     }

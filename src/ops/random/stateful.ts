@@ -14,7 +14,7 @@ import { defineOp } from "../define.ts";
 import type { Site } from "../definition.ts";
 import { shapeFrom } from "../inference.ts";
 import { positionOfKey } from "./distributions.ts";
-import { reserve, type Seeds } from "./generators.ts";
+import { reserve, type Seeds, seedAttrs } from "./generators.ts";
 import { type KeyCounter, RESERVED_PER_VALUE, shuffleRows, swapCount } from "./sampling.ts";
 import { categorical } from "./sampling-kernels.ts";
 import { categoricalShape, integersShape } from "./shapes.ts";
@@ -25,8 +25,6 @@ import {
   StatelessRandomUniformV2,
   StatelessTruncatedNormalV2,
 } from "./stateless.ts";
-
-const seedAttrs = { seed: attr.bigInt(0n), seed2: attr.bigInt(0n) };
 
 type StatelessInputs = KeyCounter & { readonly shape: Shape; readonly alg: number };
 

@@ -2,15 +2,17 @@
 
 import type { SizedInfo } from "../../compiler/sized-info.ts";
 import { attr } from "../../core/attrs.ts";
+import { EAGER, inContext } from "../../core/dispatch.ts";
 import { floatTypes, indexTypes, realTypes } from "../../core/dtypes.ts";
 import { fromNumbers } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { formatShape, type PartialDims, shapesCompatible, UNKNOWN, withRank } from "../../core/shape.ts";
 import { lessThan } from "../../core/size.ts";
+import type { HostTensor } from "../../core/tensor.ts";
 import { defineOp } from "../define.ts";
 import { knownScalar, shapeFrom } from "../inference.ts";
 import { normal, positionOfKey, positionOfSeed, randomBits, uniform, uniformIntegers } from "./distributions.ts";
-import { shuffleRows } from "./sampling.ts";
+import { type KeyCounter, shuffleRows } from "./sampling.ts";
 import { categorical, truncatedNormal } from "./sampling-kernels.ts";
 import { categoricalShape, integersShape } from "./shapes.ts";
 
@@ -18,9 +20,9 @@ import { categoricalShape, integersShape } from "./shapes.ts";
 export const PHILOX = 1;
 const AUTO_SELECT = 3;
 
-const wordTypes = [...indexTypes, "uint32", "uint64"] as const;
+export const wordTypes = [...indexTypes, "uint32", "uint64"] as const;
 
-function checkSeed({ shape, dtype }: SizedInfo): void {
+export function checkSeed({ shape, dtype }: SizedInfo): void {
   if (!shapesCompatible(shape, [2])) throw invalidArgument(`seed must have shape [2], but has ${formatShape(shape)}.`);
   if (dtype !== "int32" && dtype !== "int64") throw invalidArgument(`seed must be int32 or int64, but is ${dtype}.`);
 }
@@ -34,7 +36,7 @@ export function checkAlgorithm(alg: SizedInfo): void {
   }
 }
 
-function checkKey({ key, counter, alg }: KeyInputs): void {
+export function checkKey({ key, counter, alg }: KeyInputs): void {
   checkAlgorithm(alg);
   if (!shapesCompatible(key.shape, [1])) {
     throw invalidArgument(`key must have shape [1], but has ${formatShape(key.shape)}.`);
@@ -204,3 +206,9 @@ export const StatelessShuffle = defineOp("StatelessShuffle", {
   },
   kernel: (inputs) => shuffleRows(inputs, inputs.value),
 });
+
+/** Where a seed's sequence starts, for a kernel that draws in plain TypeScript. */
+export function positionOf(seed: HostTensor): KeyCounter {
+  const { key, counter } = inContext(EAGER, () => StatelessRandomGetKeyCounter({ seed }));
+  return { key: key.host(), counter: counter.host() };
+}

@@ -8,3 +8,4 @@ import "./reductions.ts";
 import "./sets.ts";
 import "./counts.ts";
 import "./hinted-product.ts";
+import "./serialization.ts";

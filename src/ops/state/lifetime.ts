@@ -13,3 +13,13 @@ export const DestroyResourceOp = defineOp("DestroyResourceOp", {
   shape() {},
   kernel() {},
 });
+
+/** A read never copies a variable here. */
+export const DisableCopyOnRead = defineOp("DisableCopyOnRead", {
+  inputs: { resource: "resource" },
+  outputs: {},
+  attrs: {},
+  effect: "read",
+  shape() {},
+  kernel() {},
+});

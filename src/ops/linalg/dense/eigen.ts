@@ -1,4 +1,4 @@
-// Eigenvalues by the implicitly shifted QR iteration (Golub and Van Loan, chapters 7 and 8), and the matrix square root.
+// Eigenvalues by the implicitly shifted QR iteration (Golub and Van Loan, chapters 7 and 8), and functions of matrices.
 
 import { add, complex, div, mul, sqrt, sub } from "../../../compiler/interpreter/complex.ts";
 import type { Complex } from "../../../core/tensor.ts";
@@ -7,6 +7,9 @@ import { conjugate, DenseMatrix, modulus, phaseOf, type Rotation, scaled, ZERO }
 
 /** Two or three steps for each eigenvalue are usual. */
 const MAX_STEPS_PER_ROW = 60;
+
+/** Stands for the gap between equal eigenvalues. */
+const TINY_GAP = complex(Number.EPSILON, 0);
 
 /** The rotation that turns `[x, y]` into `[r, 0]`. */
 function rotationOnto(x: Complex, y: Complex): Rotation {
@@ -91,22 +94,83 @@ export function hermitianEigen(h: DenseMatrix): { values: number[]; rows: DenseM
 /** Rounding turns an eigenvalue of zero into about ±1e-16, whose root may be imaginary. */
 const NEGLIGIBLE_IMAGINARY_PART = 1e-6;
 
-/** The principal square root, by Björck and Hammarling's recurrence. `undefined` if a real matrix has no real one. */
-export function squareRoot(a: DenseMatrix): DenseMatrix | undefined {
+/** The complex Schur form: `a = scale basisᴴ triangular basis`. */
+function schurForm(a: DenseMatrix): { triangular: DenseMatrix; basis: DenseMatrix; scale: number } | undefined {
   const triangular = DenseMatrix.build(a.rows, a.rows, true, (i, j) => a.get(i, j));
   const scale = triangular.normalize();
   const basis = reduceToHessenberg(triangular);
   if (!Number.isFinite(scale) || !triangularize(triangular, basis, rotateHessenberg)) return undefined;
+  return { triangular, basis, scale };
+}
+
+/** Björck and Hammarling's recurrence. */
+function triangularRoot(triangular: DenseMatrix): DenseMatrix {
   const root = triangular.like((i, j) => (i === j ? sqrt(triangular.get(i, i)) : ZERO));
-  for (let j = 1; j < a.rows; j++) {
+  for (let j = 1; j < root.rows; j++) {
     for (let i = j - 1; i >= 0; i--) {
       let rest = triangular.get(i, j);
       for (let k = i + 1; k < j; k++) rest = sub(rest, mul(root.get(i, k), root.get(k, j)));
       root.set(i, j, div(rest, add(root.get(i, i), root.get(j, j))));
     }
   }
-  const result = basis.adjoint().times(root).times(basis);
+  return root;
+}
+
+/** The principal square root. `undefined` if a real matrix has no real one. */
+export function squareRoot(a: DenseMatrix): DenseMatrix | undefined {
+  const form = schurForm(a);
+  if (!form) return undefined;
+  const result = form.basis.adjoint().times(triangularRoot(form.triangular)).times(form.basis);
   const limit = NEGLIGIBLE_IMAGINARY_PART * result.largest();
   if (!a.isComplex && result.imag?.some((part) => Math.abs(part) > limit)) return undefined;
-  return a.like((i, j) => scaled(result.get(i, j), Math.sqrt(scale)));
+  return a.like((i, j) => scaled(result.get(i, j), Math.sqrt(form.scale)));
+}
+
+/** So many terms of the series of `log(1 + x)` reach float64's precision where the norm of `x` is below the radius. */
+const [LOG_TERMS, LOG_RADIUS] = [24, 0.2];
+
+/** The principal logarithm, by taking roots until the series converges. `undefined` for a singular matrix. */
+export function logarithm(a: DenseMatrix): DenseMatrix | undefined {
+  const form = schurForm(a);
+  if (!form || form.triangular.diagonal().some((value) => modulus(value) === 0)) return undefined;
+  const shifted = (x: DenseMatrix, amount: number, factor = 1): DenseMatrix =>
+    x.like((i, j) => add(scaled(x.get(i, j), factor), complex(i === j ? amount : 0, 0)));
+  let [root, power] = [form.triangular, 1];
+  for (; Math.SQRT2 * a.rows * shifted(root, -1).largest() > LOG_RADIUS; power *= 2) root = triangularRoot(root);
+  const x = shifted(root, -1);
+  let series = x.like(() => ZERO);
+  for (let k = LOG_TERMS; k >= 1; k--) series = x.times(shifted(series, 1 / k, -1));
+  return shifted(form.basis.adjoint().times(series).times(form.basis), Math.log(form.scale), power);
+}
+
+/**
+ * The eigenvalues as a row, by rising modulus as in TensorFlow, and any eigenvectors as columns. Each vector has length
+ * 1, and its largest entry is real and positive.
+ */
+export function generalEigen(a: DenseMatrix, withVectors: boolean): DenseMatrix[] | undefined {
+  const form = schurForm(a);
+  if (!form) return undefined;
+  const [{ triangular, basis, scale }, diagonal] = [form, form.triangular.diagonal()];
+  const order = diagonal.map((_, i) => i).sort((i, j) => modulus(diagonal[i]) - modulus(diagonal[j]));
+  const values = triangular.like((_, j) => scaled(diagonal[order[j]], scale), 1);
+  if (!withVectors) return [values];
+
+  // Row k becomes the adjoint of the triangular matrix's eigenvector k, by back substitution.
+  const rows = triangular.identity(a.rows);
+  for (let k = 1; k < a.rows; k++) {
+    for (let i = k - 1; i >= 0; i--) {
+      const gap = sub(diagonal[k], diagonal[i]);
+      const entry = div(rows.dot(k, triangular, i, i + 1, k + 1), modulus(gap) < Number.EPSILON ? TINY_GAP : gap);
+      rows.set(k, i, conjugate(entry));
+      // A repeated eigenvalue makes the entries grow at each step.
+      if (modulus(entry) > 1 / Number.EPSILON) rows.updateRow(k, (each) => scaled(each, 1 / modulus(entry)));
+    }
+  }
+  const vectors = rows.pickRows(order).times(basis);
+  for (let k = 0; k < a.rows; k++) {
+    const largest = diagonal.map((_, j) => vectors.get(k, j)).reduce((x, y) => (modulus(y) > modulus(x) ? y : x));
+    const factor = scaled(conjugate(phaseOf(largest)), 1 / Math.sqrt(vectors.dot(k, vectors, k).real));
+    vectors.updateRow(k, (entry) => mul(entry, factor));
+  }
+  return [values, vectors.adjoint()];
 }

@@ -1,0 +1,4 @@
+import "./candidates.ts";
+import "./index-shuffle.ts";
+import "./parameterized.ts";
+import "./sobol.ts";
