@@ -1,7 +1,7 @@
 // `tf.keras.models`
 
 export { type CloneOptions, cloneModel } from "./clone.ts";
-export { modelFromJson } from "./configs/make-model.ts";
+export { modelFromJson } from "./configs/from-json.ts";
 export { Functional } from "./functional.ts";
 export { Model } from "./model.ts";
 export { loadModel } from "./saving.ts";

@@ -125,6 +125,27 @@ test("that page fetches the reader of .tflite files when it opens one", async ()
   expect(total).toEqual([3, 6]);
 });
 
+test("that page fetches Keras's rarer layers only for a TF.js layers model that has one", async () => {
+  const page = await open(await serveBuilt("small"));
+  const fetched: string[] = [];
+  page.on("request", (request) => fetched.push(request.url()));
+  const run = (last: object) =>
+    page.evaluate(async (last) => {
+      const dense = { name: "dense", units: 1, use_bias: false, batch_input_shape: [null, 2], dtype: "float32" };
+      const model = await (window as any).load({
+        modelTopology: { class_name: "Sequential", config: { layers: [{ class_name: "Dense", config: dense }, last] } },
+        weightSpecs: [{ name: "dense/kernel", shape: [2, 1], dtype: "float32" }],
+        weightData: Float32Array.of(2, 3).buffer,
+      });
+      const [name] = Object.keys(model.signatures.serving_default.inputs);
+      return Object.values<any>(await model.run({ [name]: [[1, 10]] }))[0].item();
+    }, last);
+  const hasRare = () => fetched.some((url) => url.includes("/rare-"));
+
+  expect([await run({ class_name: "Activation", config: { activation: "relu" } }), hasRare()]).toEqual([32, false]);
+  expect([await run({ class_name: "Rescaling", config: { scale: 0.5 } }), hasRare()]).toEqual([16, true]);
+});
+
 test("a page that names only a few of Keras's classes can still make a model from its config", async () => {
   const page = await open(await serveBuilt("keras"));
   expect(await page.evaluate(() => (window as any).units)).toBe(3);

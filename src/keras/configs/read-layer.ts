@@ -9,15 +9,12 @@ import * as regularizers from "../builtin/regularizers.ts";
 import { DTypePolicy, globalPolicy, isMixed, isPolicyName, widened } from "../dtype-policy.ts";
 import { Functional } from "../functional.ts";
 import { InputLayer } from "../input-layer.ts";
+import * as layers from "../layers/common.ts";
 import { lambdaFunction } from "../layers/functions.ts";
-import * as layers from "../layers/index.ts";
 import { QuantizableLayer } from "../layers/quantizable.ts";
 import { splitQuantization } from "../layers/quantization.ts";
 import type { Compute } from "../operations/arguments.ts";
-import { findKerasOp } from "../operations/keras-ops.ts";
-import { nodeFunction } from "../operations/node-def.ts";
 import { OperationLayer } from "../operations/operation.ts";
-import { findTensorflowOp } from "../operations/tensorflow-ops.ts";
 import { Sequential } from "../sequential.ts";
 import {
   deserialize,
@@ -29,11 +26,8 @@ import {
   type Serialized,
 } from "../serialization.ts";
 import { KERAS2_MASKS, KERAS2_RULES, useKeras2Rules } from "../versions.ts";
-import * as applicationLayers from "./application-layers.ts";
-import { DenseFeatures } from "./feature-columns.ts";
 import { asConfig, rewrite } from "./json.ts";
 import { keras2OutputDType, registerKeras2Functions, upgrade, withCurrentName } from "./keras2-layers.ts";
-import * as retiredLayers from "./retired-layers.ts";
 
 /** The library that wrote a config. TF.js uses Keras 2's form. Tensorloom 0.1.0 used Keras 3's, but wrote 2.0 as 2. */
 export type ConfigWriter = "keras2" | "keras3" | "tfjs" | "tensorloom0.1";
@@ -45,6 +39,14 @@ export interface ReadContext {
   /** The compile config of each model that has been created. */
   readonly compileConfigs: Map<layers.Layer, unknown>;
 }
+
+/** `rare.ts` fills this in when it loads. */
+export const rare: {
+  classes?: object;
+  findKerasOp?(name: string): Compute | undefined;
+  findTensorflowOp?(name: string): Compute | undefined;
+  nodeFunction?(config: KerasConfig): Compute | undefined;
+} = {};
 
 let reading: ReadContext | undefined;
 
@@ -73,19 +75,19 @@ function isOperation(entry: Serialized): boolean {
   if (entry.module) return /^keras\.(src\.)?(ops|activations)\b/.test(entry.module);
   // Keras 3's `.h5` files name no modules, and some names are both a layer's and an operation's.
   const mayBeOne = !isReadingKeras2() && "inbound_nodes" in entry && !("trainable" in entry.config);
-  return mayBeOne && !findRegistered(entry.class_name) && findKerasOp(entry.class_name) !== undefined;
+  return mayBeOne && !findRegistered(entry.class_name) && rare.findKerasOp?.(entry.class_name) !== undefined;
 }
 
 function findOperation(entry: Serialized): Compute | undefined {
-  if (entry.class_name === "TensorFlowOpLayer") return nodeFunction(entry.config);
-  return isKeras2Operation(entry) ? findTensorflowOp(String(entry.config.function)) : findKerasOp(entry.class_name);
+  if (entry.class_name === "TensorFlowOpLayer") return rare.nodeFunction?.(entry.config);
+  return isKeras2Operation(entry)
+    ? rare.findTensorflowOp?.(String(entry.config.function))
+    : rare.findKerasOp?.(entry.class_name);
 }
 
 function findLayerClass(entry: Serialized): SerializableClass | undefined {
   const found = findClass(entry, {
-    ...applicationLayers,
-    ...retiredLayers,
-    DenseFeatures,
+    ...rare.classes,
     GroupedQueryAttention: layers.GroupQueryAttention,
     ...layers,
     Functional,
@@ -124,6 +126,17 @@ function findMissing(value: unknown, missing: { lambdas: Set<unknown>; classes: 
     if (!lambdaFunction(config)) missing.lambdas.add(config.name);
   } else if (!findLayerClass(entry)) missing.classes.add(name);
   for (const inner of LAYER_KEYS.flatMap((key) => config[key])) if (isSerialized(inner)) findMissing(inner, missing);
+}
+
+/** Whether a config names a layer or an operation that is not known yet. A malformed one is left for its reader to refuse. */
+export function hasUnknownLayers(model: unknown): boolean {
+  const missing = { lambdas: new Set(), classes: new Set<string>() };
+  try {
+    findMissing(model, missing);
+  } catch {
+    return true;
+  }
+  return missing.classes.size > 0;
 }
 
 export function refuseMissingLayers(model: unknown): void {

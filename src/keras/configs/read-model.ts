@@ -12,12 +12,12 @@ import { withDefaultTraining } from "../network.ts";
 import { OperationLayer } from "../operations/operation.ts";
 import { Sequential } from "../sequential.ts";
 import type { KerasConfig } from "../serialization.ts";
+import { Ancillary } from "./ancillary.ts";
 import { fromPythonCall } from "./calls.ts";
 import { upgradeCall } from "./first-release.ts";
 import { asConfig, asList } from "./json.ts";
 import { readNode, readReferences, type SavedCall, TensorReference } from "./nodes.ts";
 import { type ReadContext, readLayer, withReadContext } from "./read-layer.ts";
-import { Ancillary } from "./retired-layers.ts";
 
 /** A layer with its saved calls, and the flattened results of the calls that have been replayed so far. */
 interface Entry {

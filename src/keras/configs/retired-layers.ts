@@ -9,7 +9,6 @@ import { unimplemented } from "../../core/errors.ts";
 import { type Shape, UNKNOWN } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { add, mul } from "../../ops/compose.ts";
-import { Layer } from "../layers/layer.ts";
 import { LinearLayer } from "../layers/linear.ts";
 import { type Factor, toRange } from "../layers/preprocessing/augmentation.ts";
 import { ImageLayer } from "../layers/preprocessing/images.ts";
@@ -17,13 +16,9 @@ import { LayerRandom } from "../layers/seed-generator.ts";
 import { channelsOf, sizeAt, withShape } from "../layers/sizes.ts";
 import { AxisLayout, type DataFormat, toInterpolation, toSizes } from "../layers/windows.ts";
 import { Mean as MeanMetric } from "../metrics/index.ts";
-import { convolve } from "../operations/neural.ts";
+import { convolve } from "../operations/convolve.ts";
 import { type Schema, type SerializableClass, settingsOf } from "../serialization.ts";
-
-/** A layer that a functional model calls for its effect, though no output depends on it. */
-export abstract class Ancillary extends Layer {
-  protected override readonly autocast: boolean = false;
-}
+import { Ancillary } from "./ancillary.ts";
 
 /** What `model.add_loss(tensor)` becomes. */
 export class AddLoss extends Ancillary {

@@ -22,9 +22,9 @@ import { sizeAt, withShape } from "../layers/sizes.ts";
 import { AxisLayout, type DataFormat, toSizes } from "../layers/windows.ts";
 import { normal } from "../random.ts";
 import { expandDims, knownSize } from "./axes.ts";
+import { convolve } from "./convolve.ts";
 import { definer } from "./definition.ts";
 import { castTo, toFloat } from "./dtypes.ts";
-import { convolve } from "./neural.ts";
 
 const define = definer("image");
 

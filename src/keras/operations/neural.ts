@@ -8,7 +8,6 @@ import { moveAxis } from "../../api/nn/axes.ts";
 import * as nn from "../../api/nn/index.ts";
 import * as reduce from "../../api/reduction/index.ts";
 import type { DType } from "../../core/dtypes.ts";
-import { invalidArgument } from "../../core/errors.ts";
 import { indicesUpTo } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { add, div, mul, neg, sub } from "../../ops/compose.ts";
@@ -20,11 +19,12 @@ import { depthwiseConvolution } from "../layers/depthwise-convolution.ts";
 import { adaptivePool } from "../layers/pooling.ts";
 import { alongAxes, sizeAt, sizesOf, sortedAxes } from "../layers/sizes.ts";
 import { transposedConvolution } from "../layers/transposed-convolution.ts";
-import { AxisLayout, type DataFormat, type SpatialRank, toPadding, toSizes } from "../layers/windows.ts";
+import { type DataFormat, toPadding, toSizes } from "../layers/windows.ts";
 import { categoricalCrossentropy, sparseCategoricalCrossentropy } from "../losses/functions.ts";
 import { EPSILON } from "../targets.ts";
 import { vectorNorm } from "./algebra.ts";
 import { along, knownSize } from "./axes.ts";
+import { convolve, spatially } from "./convolve.ts";
 import { definer } from "./definition.ts";
 import { castTo, promoteStrongly, toBool, toFloat } from "./dtypes.ts";
 
@@ -32,33 +32,6 @@ const define = definer("nn");
 
 const activation = (fn: (x: Tensor) => Tensor) => define("x", (x) => fn(toFloat(x)));
 const toLayout = (format: DataFormat) => ({ dataFormat: format === "channels_first" ? "NCHW" : "NHWC" }) as const;
-
-/** Calls `compute` with the channels last, and with a function that gives a size for each spatial axis. */
-function spatially(
-  x: Tensor,
-  format: DataFormat | undefined,
-  compute: (x: Tensor, sizes: (size: unknown, least?: number) => number[]) => Tensor,
-): Tensor {
-  if (x.rank < 3 || x.rank > 5) throw invalidArgument(`the input must have rank 3, 4 or 5, but has rank ${x.rank}.`);
-  const sizes = (size: unknown, least?: number): number[] => toSizes(size, x.rank - 2, "a size or a stride", least);
-  return new AxisLayout((x.rank - 2) as SpatialRank, format).withChannelsLast(toFloat(x), (last) =>
-    compute(last, sizes),
-  );
-}
-
-export function convolve(
-  input: Tensor,
-  kernel: Tensor,
-  strides: unknown,
-  padding: string,
-  format: DataFormat | undefined,
-  dilations: unknown,
-): Tensor {
-  return spatially(input, format, (x, sizes) => {
-    const convolution = [nn.conv1d, nn.conv2d, nn.conv3d][x.rank - 3] as typeof nn.conv2d;
-    return convolution(x, castTo(kernel, x.dtype), sizes(strides), toPadding(padding), { dilations: sizes(dilations) });
-  });
-}
 
 const depthwise: typeof convolve = (input, kernel, strides, padding, format, dilations) =>
   spatially(input, format, (x, sizes) =>

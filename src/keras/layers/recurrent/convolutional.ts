@@ -4,7 +4,7 @@ import { reshape } from "../../../api/array/index.ts";
 import type { Shape } from "../../../core/shape.ts";
 import type { Tensor } from "../../../core/tensor.ts";
 import { checkCount } from "../../names.ts";
-import { convolve } from "../../operations/neural.ts";
+import { convolve } from "../../operations/convolve.ts";
 import { classNameOf, type Schema, settingsOf } from "../../serialization.ts";
 import type { DilatedWindowOptions } from "../convolution.ts";
 import { channelsOf, sizesOf } from "../sizes.ts";
