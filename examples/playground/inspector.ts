@@ -2,6 +2,7 @@
 
 import * as tf from "tensorloom";
 import { byId, messageOf, say } from "./dom.ts";
+import { formatShape } from "./outputs.ts";
 import { SignatureCard } from "./signature.ts";
 
 const FORMAT_NAMES: Readonly<Record<tf.ModelFormat, string>> = {
@@ -25,18 +26,33 @@ function nameOf(files: readonly File[]): string {
 }
 
 /** The layers and the number of weights, if the files hold a Keras model. */
-async function structureOf(picked: Picked, signal: AbortSignal): Promise<string | undefined> {
+async function layersOf(picked: Picked, signal: AbortSignal): Promise<string | undefined> {
   const lines: string[] = [];
   const model = await tf.keras.loadModel(picked, { compile: false, signal }).catch(() => undefined);
   model?.summary({ printFn: (line) => lines.push(line), expandNested: true });
   return model && lines.join("\n");
 }
 
-function show(model: tf.LoadedModel, name: string, structure: string | undefined): void {
+function describeGraph({ ops, parameters }: tf.ModelSummary): string {
+  const total = parameters.reduce((sum, { shape }) => sum + (shape ?? []).reduce((a, b) => a * Math.max(b, 0), 1), 0);
+  return [
+    `Total params: ${total.toLocaleString("en-US")}`,
+    "\nOperations",
+    ...[...ops].map(([name, count]) => `${String(count).padStart(6)}  ${name}`),
+    "\nWeights",
+    ...parameters.map(({ name, dtype, shape }) => `${dtype.padEnd(8)} ${formatShape(shape).padEnd(20)} ${name}`),
+  ].join("\n");
+}
+
+async function structureOf(picked: Picked, signal: AbortSignal): Promise<string> {
+  const [layers, summary] = await Promise.all([layersOf(picked, signal), tf.inspectModel(picked, { signal })]);
+  return layers ?? describeGraph(summary);
+}
+
+function show(model: tf.LoadedModel, name: string, structure: string): void {
   cards = Object.keys(model.signatures).map((signature) => new SignatureCard(model, signature));
   byId("model-name").textContent = name;
-  byId("structure").replaceChildren(structure ?? "");
-  byId("structure").hidden = !structure;
+  byId("structure").textContent = structure;
   byId("signatures").replaceChildren(...cards.map(({ view }) => view));
   byId("model").hidden = false;
 }

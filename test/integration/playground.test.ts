@@ -189,6 +189,7 @@ test("opened models take a text, a picture or numbers", async () => {
   const [scores] = Object.values(await model.run({ [Object.keys(inputs)[0]]: fed }));
   const { scale, zeroPoint } = Object.values(outputs)[0].quantization!;
   await open(lite, "classifier.tflite");
+  expect(await page.textContent("#structure")).toMatch(/Total params: [1-9].*CONV_2D/s);
   await drop(page, picture);
   await page.getByText("ms on [1, 8, 8, 3]").waitFor();
   expect(Number.parseFloat((await answer.textContent())!)).toBeCloseTo(
