@@ -87,9 +87,12 @@ export function fetchFor(contender: Contender, work: Work): string {
     ]);
   }
   if (kind === "tfjs" && !existsSync(join(cache, name, "model.json"))) unpackTfjsModel(name);
-  if (["model", "sync", "start"].includes(kind) && !existsSync(join(cache, "models", name, "case.json"))) {
+  if (["model", "int8", "sync", "start"].includes(kind) && !existsSync(join(cache, "models", name, "case.json"))) {
     run([python(), here("tensorflow/export_models.py"), join(cache, "models"), name]);
   }
+  const lite = kind === "int8" ? "int8" : contender === "TFLite" && "float";
+  if (lite && !existsSync(join(cache, "models", name, `${lite}.tflite`)))
+    run([python(), here("tensorflow/export_lite.py"), join(cache, "models", name), lite]);
   if (isOnnx(contender) && !existsSync(join(cache, "models", name, "model.onnx")))
     run([python(), here("tensorflow/export_onnx.py"), join(cache, "models", name)]);
   if (kind === "keras" && !existsSync(join(cache, "trainees", `${name}.keras`))) {

@@ -53,6 +53,7 @@ const FIGURES: Record<string, () => Promise<string>> = {
   loop: async () => timeLoop(),
   lengths: async () => timeLengths(),
   "new sizes": async () => timeNewSizes(),
+  "language model": async () => (await import("./llama/measure.ts")).measure(),
   fit: async () => (await import("./fit.ts")).measure(),
   "drop-in": async () => (await import("./drop-in/main.ts")).measure(),
   stream: async () => (await import("./stream.ts")).measure(),

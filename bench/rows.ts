@@ -60,6 +60,9 @@ const TRAINEES = {
   "table:256": "Dense layers on a table",
 };
 
+/** A deep model magnifies one step of rounding. TFLite's own two sets of kernels differ by up to 13% on these files. */
+const INT8_TOLERANCE = 0.13;
+
 const modelRows = (models: Record<string, string>, ours: Contender, peers: readonly Contender[]): Row[] =>
   Object.entries(models).map(([name, label]) => ({ label, work: `model:${name}:1`, ours, peers }));
 
@@ -80,6 +83,16 @@ const opRows = OP_CASES.map(({ op, inputs, isRandom }, i): Row => {
 /** Each suite gets a table, and a mean. */
 export const SUITES: Readonly<Record<string, readonly Row[]>> = {
   Models: modelRows(MODELS, "x86", [...TENSORFLOW, "TFLite", "ONNX Runtime"]),
+  // TFLite's converter refuses the LSTM.
+  "int8 .tflite files": Object.entries(MODELS)
+    .filter(([name]) => name !== "lstm")
+    .map(([name, label]) => ({
+      label,
+      work: `int8:${name}:1`,
+      ours: "x86",
+      peers: ["TFLite"],
+      tolerance: INT8_TOLERANCE,
+    })),
   "Keras training": Object.entries(TRAINEES).map(([name, label]) => ({
     label,
     work: `keras:${name}`,

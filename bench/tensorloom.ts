@@ -69,10 +69,10 @@ await contend(async ([kind, name, detail], cache): Promise<Trial> => {
   if (kind === "op") return opTrial(OP_CASES[Number(name)]);
   if (kind === "tfjs")
     return modelTrial(join(cache, name, "model.json"), tf.tensor(pattern(224 * 224 * 3), { shape: [1, 224, 224, 3] }));
-  if (kind === "model" || kind === "sync") {
+  if (kind === "model" || kind === "int8" || kind === "sync") {
     const { bytes, dtype, shape } = readModelInput(cache, name, Number(detail));
     return (kind === "sync" ? syncTrial : modelTrial)(
-      join(cache, "models", name, "model"),
+      join(cache, "models", name, kind === "int8" ? "int8.tflite" : "model"),
       tf.fromBytes(bytes, { dtype, shape }),
     );
   }

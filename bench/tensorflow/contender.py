@@ -22,7 +22,7 @@ tf.config.threading.set_intra_op_parallelism_threads(THREADS)
 tf.config.threading.set_inter_op_parallelism_threads(THREADS)
 
 
-def model_trial(name, batch):
+def model_trial(name, batch, kind="float"):
     folder = Path(cache, "models", name)
     saved = json.loads((folder / "case.json").read_text())["inputs"]["input"]
     one = np.frombuffer(base64.b64decode(saved["data"]), saved["dtype"]).reshape(saved["shape"])
@@ -31,12 +31,7 @@ def model_trial(name, batch):
         loaded = tf.saved_model.load(str(folder / "model"))
         serve = tf.function(lambda x: loaded.serve(x), jit_compile=mode == "jit")
         return lambda: serve(x).numpy()
-    path = folder / "model.tflite"
-    if not path.exists():
-        loaded = tf.saved_model.load(str(folder / "model"))
-        serve = tf.function(loaded.serve).get_concrete_function(tf.TensorSpec(one.shape, one.dtype))
-        path.write_bytes(tf.lite.TFLiteConverter.from_concrete_functions([serve], loaded).convert())
-    interpreter = tf.lite.Interpreter(str(path), num_threads=THREADS)
+    interpreter = tf.lite.Interpreter(str(folder / f"{kind}.tflite"), num_threads=THREADS)
     interpreter.allocate_tensors()
     source, result = interpreter.get_input_details()[0]["index"], interpreter.get_output_details()[0]["index"]
 
@@ -97,6 +92,9 @@ def prepare(kind, *details):
     if kind == "add":
         x, y = tf.constant(training.pattern((16,), 1)), tf.constant(training.pattern((16,), 2))
         return tf.add(x, y), lambda: [tf.add(x, y) for _ in range(1000)], 1000
+    if kind == "int8":
+        run = model_trial(*details, kind)
+        return run(), run, 1
     if kind == "sync":
         call = model_trial(*details)
         return call(), lambda: [call() for _ in range(1000)], 1000

@@ -131,6 +131,10 @@ export async function loadLlama(folder: string, { context, int8 }: Options) {
   let length = 0;
   return {
     endIds: [config.eos_token_id ?? []].flat(),
+    /** Starts a new text. */
+    reset(): void {
+      length = 0;
+    },
     /** Adds tokens to the text so far, and gives the logits of the next one. */
     read(ids: readonly number[]): Floats {
       if (length + ids.length > context) throw new Error(`The text is longer than the context of ${context} tokens.`);
