@@ -1,11 +1,11 @@
-import { activeGpu, startAskedGpu } from "../backends/gpu.ts";
-import { checkMemoryLimit, DEFAULT_MEMORY_LIMIT, gpuSettings } from "../backends/gpu-settings.ts";
+import { activeGpu, hasStarted, startAskedGpu } from "../backends/gpu/open.ts";
+import { checkMemoryLimit, checkVisibleGpus, gpuSettings } from "../backends/gpu/settings.ts";
 import {
+  askedGpuBackend,
   type BackendName,
   changeRequest,
   checkBackend,
   checkThreads,
-  isGpuAsked,
   requested,
   selection,
 } from "../backends/selection.ts";
@@ -22,8 +22,14 @@ export interface Config {
   backend: BackendName | undefined;
   /** The most threads that may start, as `TENSORLOOM_THREADS`. By default one per core. Results do not depend on it. */
   threads: number | undefined;
-  /** The most bytes that the `webgpu` back end's buffers may take; 2 GiB by default. */
+  /** The most bytes that each GPU's buffers may take. By default it follows from the GPU, and is 2 GiB until one has started. */
   gpuMemoryLimit?: number;
+  /** True by default. When false, `cuda` takes all of the limit when it starts, as TensorFlow does by default. */
+  gpuMemoryGrowth?: boolean;
+  /** CUDA's numbers of the GPUs that become `/GPU:0`, `/GPU:1` and so on. By default, all. Set it before `cuda` starts. */
+  visibleGpus: readonly number[] | undefined;
+  /** Whether `cuda` may round the factors of float32 products to 11 bits, for its tensor cores. False by default. */
+  tensorFloat32?: boolean;
   /** How many logical CPU devices eager calls have; 1 by default. They share memory and threads. */
   deviceCount: number;
   /** Whether `tf.device` falls back on the CPU when there is no such device. True by default. */
@@ -33,6 +39,16 @@ export interface Config {
    * with `await tensor.data()`, which is also where their errors surface.
    */
   synchronousExecution?: boolean;
+}
+
+function checkFlag(value: unknown, name: keyof Config): boolean {
+  if (typeof value === "boolean") return value;
+  throw invalidArgument(`config.${name} must be true or false, but is ${String(value)}.`);
+}
+
+function checkBeforeCuda(name: keyof Config): void {
+  if (hasStarted("cuda"))
+    throw failedPrecondition(`config.${name} cannot be changed after the cuda back end has started.`);
 }
 
 export const config: Required<Config> = Object.seal({
@@ -49,10 +65,30 @@ export const config: Required<Config> = Object.seal({
     changeRequest({ threads: count === undefined ? count : checkThreads(count, "config.threads") });
   },
   get gpuMemoryLimit() {
-    return gpuSettings.memoryLimit;
+    return gpuSettings.memoryLimit ?? activeGpu()?.memoryLimit ?? 2 ** 31;
   },
   set gpuMemoryLimit(bytes) {
-    gpuSettings.memoryLimit = checkMemoryLimit(bytes ?? DEFAULT_MEMORY_LIMIT, "config.gpuMemoryLimit");
+    gpuSettings.memoryLimit = bytes === undefined ? bytes : checkMemoryLimit(bytes, "config.gpuMemoryLimit");
+  },
+  get gpuMemoryGrowth() {
+    return gpuSettings.memoryGrowth;
+  },
+  set gpuMemoryGrowth(grows) {
+    checkBeforeCuda("gpuMemoryGrowth");
+    gpuSettings.memoryGrowth = checkFlag(grows ?? true, "gpuMemoryGrowth");
+  },
+  get visibleGpus() {
+    return gpuSettings.visible?.slice();
+  },
+  set visibleGpus(list) {
+    checkBeforeCuda("visibleGpus");
+    gpuSettings.visible = list === undefined ? list : checkVisibleGpus(list, "config.visibleGpus");
+  },
+  get tensorFloat32() {
+    return gpuSettings.tensorFloat32;
+  },
+  set tensorFloat32(isAllowed) {
+    gpuSettings.tensorFloat32 = checkFlag(isAllowed ?? false, "tensorFloat32");
   },
   get deviceCount() {
     return deviceSettings.cpus.length;
@@ -70,9 +106,7 @@ export const config: Required<Config> = Object.seal({
     return !eagerMode.isAsynchronous;
   },
   set synchronousExecution(isSynchronous) {
-    if (typeof isSynchronous !== "boolean")
-      throw invalidArgument(`config.synchronousExecution must be true or false, but is ${String(isSynchronous)}.`);
-    eagerMode.isAsynchronous = !isSynchronous;
+    eagerMode.isAsynchronous = !checkFlag(isSynchronous, "synchronousExecution");
   },
 });
 
@@ -83,9 +117,9 @@ export async function ready(): Promise<void> {
   await machine.pool.ready(threads);
 }
 
-/** The active back end. It throws if the requested one cannot start, or for `webgpu` before `ready()`. */
+/** The active back end. It throws if the requested one cannot start, or for a GPU before `ready()`. */
 export function backend(): BackendName {
-  if (!isGpuAsked()) return selection().name;
-  if (activeGpu()) return "webgpu";
-  throw failedPrecondition("The webgpu back end has not started yet. Await tf.ready() first.");
+  const gpu = askedGpuBackend();
+  if (!gpu || activeGpu()) return gpu ?? selection().name;
+  throw failedPrecondition(`The ${gpu} back end has not started yet. Await tf.ready() first.`);
 }

@@ -5,7 +5,7 @@ import type { Program } from "../compiler/primitives.ts";
 import type { Schedule } from "../compiler/schedule/schedule.ts";
 import type { Value } from "../compiler/value.ts";
 import type { Incremental } from "../core/incremental.ts";
-import { checksOf } from "../core/placement.ts";
+import { checksOf, type Place } from "../core/placement.ts";
 import { PAUSE, type Suspendable, type Suspension } from "../core/suspension.ts";
 import type { HostTensor } from "../core/tensor.ts";
 
@@ -13,8 +13,8 @@ import type { HostTensor } from "../core/tensor.ts";
 export interface Computation {
   /** For the profiler. */
   name(): string;
-  /** Whether it asks for the CPU, though there is a GPU. */
-  readonly isPinned?: boolean;
+  /** The device that it asks for, where there is a choice. */
+  readonly place?: Place;
   /** The positions of the inputs that tend to be the same tensor in every run. */
   readonly invariantInputs?: readonly number[];
   program(): Program;
@@ -43,6 +43,7 @@ export interface Gpu extends Device {
   /** Whether the CPU stands in for a GPU, as SwiftShader does. */
   readonly isSoftware: boolean;
   readonly isLost: boolean;
+  readonly memoryLimit: number;
   /** Whether it can compute a primitive. Clusters keep the others apart, so that they do not drag the rest to the CPU. */
   readonly hasKernel: (value: Value) => boolean;
   /** The wait after which so many more bytes can be allocated, if one is needed. */

@@ -1,13 +1,16 @@
 // The one place where a device is chosen for a computation.
 
-import { onCpu, placement } from "../core/placement.ts";
+import { onCpu, type Place, placement } from "../core/placement.ts";
 import { timed } from "../core/profiling.ts";
 import { Cpu, interpreted } from "./cpu.ts";
 import type { Computation, Device, Executable, Gpu } from "./device.ts";
-import { activeGpu } from "./gpu.ts";
+import { activeGpu, activeGpus } from "./gpu/open.ts";
 
-/** The GPU, unless there is none or the ops that are called now are pinned to the CPU. */
-export const usableGpu = (): Gpu | undefined => (placement.isPinnedToCpu ? undefined : activeGpu());
+/** The GPU for the ops that are called now, or the one that they ask for. There is none while they are pinned to the CPU. */
+export function usableGpu(asked: Place = placement.current): Gpu | undefined {
+  if (asked === "CPU" || placement.current === "CPU") return undefined;
+  return activeGpus()[asked] ?? activeGpu();
+}
 
 let isFolding = false;
 
@@ -51,7 +54,7 @@ export class Placeable {
   /** Its executable on the GPU if it can and may run there, and otherwise on the CPU. */
   place(): Executable {
     const computation = this.#computation;
-    const gpu = computation.isPinned ? undefined : usableGpu();
+    const gpu = usableGpu(computation.place);
     const onGpu = gpu && this.#on(gpu);
     if (onGpu) return onGpu;
     noteCpuPlacement(computation.name);

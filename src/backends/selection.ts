@@ -8,8 +8,11 @@ import { MAX_THREADS } from "./threads/protocol.ts";
 import { coreCount, mayBeTerminated } from "./threads/workers.node.ts";
 import { WasmMachine } from "./wasm/machine.ts";
 
-export type BackendName = "x86" | "arm64" | "wasm" | "webgpu";
-export type CpuBackendName = Exclude<BackendName, "webgpu">;
+export type BackendName = "x86" | "arm64" | "wasm" | "webgpu" | "cuda";
+export type GpuBackendName = Extract<BackendName, "webgpu" | "cuda">;
+export type CpuBackendName = Exclude<BackendName, GpuBackendName>;
+
+const isGpuBackend = (name: unknown): name is GpuBackendName => name === "webgpu" || name === "cuda";
 
 export interface Selection {
   readonly name: CpuBackendName;
@@ -39,8 +42,8 @@ export function open(name: CpuBackendName): Machine | Error {
 if (mayBeTerminated && readEnvironment("TENSORLOOM_BACKEND") !== "wasm") open(nativeBackend);
 
 export function checkBackend(name: unknown, source: string): BackendName {
-  if (name === "x86" || name === "arm64" || name === "wasm" || name === "webgpu") return name;
-  throw invalidArgument(`${source} must be x86, arm64, wasm or webgpu, but is ${JSON.stringify(name)}.`);
+  if (name === "x86" || name === "arm64" || name === "wasm" || isGpuBackend(name)) return name;
+  throw invalidArgument(`${source} must be x86, arm64, wasm, webgpu or cuda, but is ${JSON.stringify(name)}.`);
 }
 
 export function checkThreads(count: unknown, source: string): number {
@@ -55,13 +58,13 @@ export interface Request {
 
 let request: Request = {};
 let current: Selection | undefined;
-let asksForGpu: boolean | undefined;
+let askedGpu: { readonly name?: GpuBackendName } | undefined;
 
 export const requested = (): Request => request;
 
 export function changeRequest(change: Request): void {
   request = { ...request, ...change };
-  current = asksForGpu = undefined;
+  current = askedGpu = undefined;
 }
 
 function fromEnvironment<T>(name: string, check: (value: string, source: string) => T): T | undefined {
@@ -74,9 +77,9 @@ export const askedBackend = (): BackendName | undefined =>
   request.backend ?? fromEnvironment("TENSORLOOM_BACKEND", checkBackend);
 
 /** It is asked for each op, and reading the environment is slow. */
-export function isGpuAsked(): boolean {
-  asksForGpu ??= askedBackend() === "webgpu";
-  return asksForGpu;
+export function askedGpuBackend(): GpuBackendName | undefined {
+  askedGpu ??= { name: [askedBackend()].find(isGpuBackend) };
+  return askedGpu.name;
 }
 
 function choose(): Selection {
@@ -87,7 +90,7 @@ function choose(): Selection {
   const isNative = (): boolean =>
     !(open(nativeBackend) instanceof Error) ||
     (nativeBackend === "x86" && readEnvironment("TENSORLOOM_ISA") !== undefined);
-  const name = asked && asked !== "webgpu" ? asked : isNative() ? nativeBackend : "wasm";
+  const name = asked && !isGpuBackend(asked) ? asked : isNative() ? nativeBackend : "wasm";
   const machine = open(name);
   if (machine instanceof Error)
     throw unavailable(`The ${name} back end cannot start: ${machine.message}.`, { cause: machine.cause });

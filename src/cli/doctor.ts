@@ -2,8 +2,15 @@ import { arch, platform, versions } from "node:process";
 import { fill } from "../api/array/index.ts";
 import { backend, ready } from "../api/config.ts";
 import { matmul } from "../api/math/index.ts";
-import { openGpu } from "../backends/gpu.ts";
-import { askedBackend, type CpuBackendName, nativeBackend, open, selection } from "../backends/selection.ts";
+import { openGpus } from "../backends/gpu/open.ts";
+import {
+  askedBackend,
+  type CpuBackendName,
+  type GpuBackendName,
+  nativeBackend,
+  open,
+  selection,
+} from "../backends/selection.ts";
 import type { WasmMachine } from "../backends/wasm/machine.ts";
 import { internal, messageOf } from "../core/errors.ts";
 
@@ -17,10 +24,11 @@ function status(name: CpuBackendName): string {
   return `available: SIMD, ${(machine as WasmMachine).fusesMultiplyAdd ? "with" : "without"} relaxed multiply-add`;
 }
 
-async function gpuStatus(): Promise<string> {
+async function gpuStatus(name: GpuBackendName): Promise<string> {
   try {
-    const { description, isSoftware } = await openGpu();
-    return `available: ${description}${isSoftware ? " (in software, so slower than the CPU back ends)" : ""}`;
+    const gpus = await openGpus(name);
+    const note = gpus[0].isSoftware ? " (in software, so slower than the CPU back ends)" : "";
+    return `available: ${gpus.map(({ description }) => description).join("; ")}${note}`;
   } catch (error) {
     return `unavailable: ${messageOf(error)}`;
   }
@@ -33,7 +41,7 @@ export async function doctor(version: string): Promise<void> {
   line(nativeBackend, status(nativeBackend));
   line("wasm", status("wasm"));
   const { threads } = selection();
-  line("webgpu", await gpuStatus());
+  for (const gpu of ["webgpu", "cuda"] as const) line(gpu, await gpuStatus(gpu));
 
   await ready();
   const name = backend();

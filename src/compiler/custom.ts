@@ -18,6 +18,13 @@ export interface CustomLaunch {
   readonly workspaceBytes?: Size;
 }
 
+/** Running totals along the middle axis of `[outer, length, inner]`. */
+export interface Scan {
+  readonly op: "add" | "mul";
+  readonly exclusive: boolean;
+  readonly reverse: boolean;
+}
+
 /** The result's bits must not depend on how threads share the units. */
 export interface CustomKernel {
   /** Identifies the kernel, so it must spell out everything that `emit` and `interpret` depend on. */
@@ -27,6 +34,8 @@ export interface CustomKernel {
   /** Left out for a dtype that has no vector code. The buffers `source0`, `source1`, ... and `result` are dense. */
   readonly emit?: (k: KernelBuilder) => void;
   launch(sources: readonly Value[], result: Value, target: Target): CustomLaunch;
+  /** Says that it is a scan, for which GPUs have a kernel of their own. */
+  readonly scan?: Scan;
 }
 
 export const custom = (kernel: CustomKernel, sources: readonly Value[], dtype: DType, shape: Dims): Value =>

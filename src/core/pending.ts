@@ -3,7 +3,7 @@
 import type { Handler } from "./context.ts";
 import type { DType } from "./dtypes.ts";
 import { blame, failedPrecondition } from "./errors.ts";
-import { onCpu, placement } from "./placement.ts";
+import { onPlace, placement } from "./placement.ts";
 import { type Effect, eagerMode, enqueue, holdsEffects, mustQueue, readInOrder, reported } from "./queue.ts";
 import { formatShape, isFullyKnown, type Shape } from "./shape.ts";
 import { dtypesOf } from "./signature.ts";
@@ -161,7 +161,8 @@ export interface Job {
 function queueJob({ effect, inputs = [], outputs }: Job, work: Job["work"]): Tensor[] {
   const expected = outputs();
   for (const input of inputs) input.keep();
-  const results = enqueue(placement.isPinnedToCpu ? wrapSteps(work, onCpu) : work, effect);
+  const place = placement.current;
+  const results = enqueue(place === 0 ? work : wrapSteps(work, (step) => onPlace(place, step)), effect);
   return expected.map((info, index) => new PendingTensor(info, results, index));
 }
 

@@ -6,19 +6,23 @@ import { formatShape } from "./shape.ts";
 import type { Suspendable, Suspension } from "./suspension.ts";
 import type { HostTensor } from "./tensor.ts";
 
-/** Whether the ops that are called now must run on the CPU. */
-export const placement = { isPinnedToCpu: false };
+/** The CPU, or the index of a GPU. Where there is no GPU, ops run on the CPU either way. */
+export type Place = "CPU" | number;
 
-/** Runs `body` with its ops on the CPU or, if not `isPinned`, wherever they run best. */
-export function onCpu<T>(body: () => T, isPinned = true): T {
-  const outer = placement.isPinnedToCpu;
-  placement.isPinnedToCpu = isPinned;
+/** Where the ops that are called now run. */
+export const placement: { current: Place } = { current: 0 };
+
+export function onPlace<T>(place: Place, body: () => T): T {
+  const outer = placement.current;
+  placement.current = place;
   try {
     return body();
   } finally {
-    placement.isPinnedToCpu = outer;
+    placement.current = outer;
   }
 }
+
+export const onCpu = <T>(body: () => T): T => onPlace("CPU", body);
 
 export const isOnDevice = (tensor: HostTensor): boolean => tensor.isOnDevice;
 

@@ -4,12 +4,12 @@ import type { AttributeValue } from "../core/attrs.ts";
 import { DeviceSpec, mergeDeviceNames } from "../core/device-spec.ts";
 import { currentContext, EAGER, type Handler, inContext } from "../core/dispatch.ts";
 import { alreadyExists, invalidArgument, refusePromise, unimplemented } from "../core/errors.ts";
-import { onCpu } from "../core/placement.ts";
+import { onCpu, onPlace } from "../core/placement.ts";
 import { dtypesOf } from "../core/signature.ts";
 import { Tensor } from "../core/tensor.ts";
 import { variablePlacement } from "../ops/state/variable.ts";
 import { chooseForeignDevice, type ForeignDevice, foreignDevices, namesForeignTask } from "./foreign-devices.ts";
-import { asksForCpu, chooseDevice, cpuDevices, gpuDevices, LOCAL_TASK } from "./placement.ts";
+import { chooseDevice, cpuDevices, gpuDevices, LOCAL_TASK, placeOf, placeOfSpec } from "./placement.ts";
 import { currentGraph, inScope } from "./scopes.ts";
 
 /** One op, as a custom device receives it. */
@@ -51,7 +51,7 @@ export const asksForLocalDevice = (): boolean => `${wanted}` !== "" && !foreignD
 variablePlacement.device = () =>
   foreignDeviceFor(wanted.merge(DeviceSpec.fromString(currentGraph()?.scope.device ?? ""))) ?? handlerOf(wanted);
 
-/** The full names of the CPU devices, of the GPU, of the custom ones, and then of those of connected clusters. */
+/** The full names of the CPU devices, of the GPUs, of the custom ones, and then of those of connected clusters. */
 export function listDevices(): string[] {
   return [...allDevices(), ...[...foreignDevices].map(({ spec }) => spec)].map(String);
 }
@@ -80,17 +80,17 @@ export function onEagerDevice<T>(spec: DeviceSpec, body: () => T): T {
   const outer = wanted;
   wanted = outer.merge(spec);
   try {
-    const placed = (): T => onCpu(body, wanted.deviceType === "CPU");
+    const placed = (): T => onPlace(placeOfSpec(wanted) ?? 0, body);
     return inContext({ ...currentContext(), handler: handlerOf(wanted) }, placed);
   } finally {
     wanted = outer;
   }
 }
 
-/** For a node that is dispatched again: it keeps its device where that is one of a cluster, or the CPU beside a GPU. */
+/** For a node that is dispatched again: it keeps its device where that is one of a cluster, or one of several here. */
 export function onTaskOf<T>(name: string, body: () => T): T {
   const matters = name !== "" && (foreignDevices.size > 0 || currentGraph());
-  const keeps = matters && (namesForeignTask(DeviceSpec.fromString(name)) || asksForCpu({ device: name }));
+  const keeps = matters && (namesForeignTask(DeviceSpec.fromString(name)) || placeOf({ device: name }) !== undefined);
   return keeps ? device(name, body) : body();
 }
 

@@ -1,8 +1,9 @@
 // Decides the device of each node, from the devices that nodes request and their colocation constraints.
 
-import { activeGpu } from "../backends/gpu.ts";
+import { activeGpu, activeGpus } from "../backends/gpu/open.ts";
 import { DeviceSpec } from "../core/device-spec.ts";
 import { invalidArgument } from "../core/errors.ts";
+import type { Place } from "../core/placement.ts";
 import { colocatedNames } from "./extras.ts";
 import { forNode, type Graph, type Operation } from "./graph.ts";
 
@@ -19,19 +20,30 @@ export function cpuDevices(count: number, source: string): DeviceSpec[] {
   return Array.from({ length: count }, (_, deviceIndex) => LOCAL_TASK.merge({ deviceType: "CPU", deviceIndex }));
 }
 
-const GPU = LOCAL_TASK.merge({ deviceType: "GPU", deviceIndex: 0 });
+const gpuSpecs: DeviceSpec[] = [];
 
-/** The GPU, while the webgpu back end runs. */
-export const gpuDevices = (): DeviceSpec[] => (activeGpu() ? [GPU] : []);
+/** The GPUs, while a GPU back end runs. */
+export const gpuDevices = (): DeviceSpec[] =>
+  activeGpus().map((_, deviceIndex) => {
+    gpuSpecs[deviceIndex] ??= LOCAL_TASK.merge({ deviceType: "GPU", deviceIndex });
+    return gpuSpecs[deviceIndex];
+  });
 
-/** Whether a node asks for the CPU while there is a choice. */
-export const asksForCpu = ({ device }: Pick<Operation, "device">): boolean =>
-  device !== "" && activeGpu() !== undefined && DeviceSpec.fromString(device).deviceType === "CPU";
+export const placeOfSpec = ({ deviceType, deviceIndex }: DeviceSpec): Place | undefined =>
+  deviceType === "CPU" ? "CPU" : deviceType === "GPU" ? deviceIndex : undefined;
+
+/** The device that a node asks for while there is a choice. Asking for the only GPU is the same as not asking. */
+export function placeOf({ device }: Pick<Operation, "device">): Place | undefined {
+  const place = device !== "" && activeGpu() ? placeOfSpec(DeviceSpec.fromString(device)) : undefined;
+  return place === "CPU" || activeGpus().length > 1 ? place : undefined;
+}
 
 /** The first device that fits, a GPU before any other. Soft placement falls back on one of the same type, and then on any. */
 export function chooseDevice(wanted: DeviceSpec, devices: readonly DeviceSpec[], isSoft: boolean): DeviceSpec {
-  const find = (spec: DeviceSpec): DeviceSpec | undefined =>
-    devices.includes(GPU) && spec.isCompatibleWith(GPU) ? GPU : devices.find((device) => spec.isCompatibleWith(device));
+  const find = (spec: DeviceSpec): DeviceSpec | undefined => {
+    const fitting = devices.filter((device) => spec.isCompatibleWith(device));
+    return fitting.find((device) => gpuSpecs.includes(device)) ?? fitting[0];
+  };
   const exact = find(wanted);
   if (exact) return exact;
   if (isSoft) return find(new DeviceSpec({ deviceType: wanted.deviceType })) ?? devices[0];

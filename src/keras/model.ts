@@ -1,7 +1,7 @@
 import { GradientTape } from "../api/gradients/tape.ts";
 import type { Child } from "../api/tracking/children.ts";
 import { childrenChanged } from "../api/tracking/watchers.ts";
-import { startAskedGpu } from "../backends/gpu.ts";
+import { startAskedGpu } from "../backends/gpu/open.ts";
 import { measureRun } from "../core/built-in-metrics.ts";
 import { failedPrecondition } from "../core/errors.ts";
 import { Lock } from "../core/lock.ts";

@@ -1,6 +1,6 @@
 // Detects a model's format from its path and its first bytes.
 
-import { startAskedGpu } from "../backends/gpu.ts";
+import { startAskedGpu } from "../backends/gpu/open.ts";
 import { failedPrecondition, notFound } from "../core/errors.ts";
 import { checkOptions } from "../core/options.ts";
 import { kindOf } from "../formats/file-kinds.ts";

@@ -2,7 +2,7 @@
 
 import { computationOf } from "../backends/computation.ts";
 import { launch } from "../backends/device.ts";
-import { activeGpu } from "../backends/gpu.ts";
+import { activeGpu } from "../backends/gpu/open.ts";
 import { noteCpuPlacement, Placeable, usableGpu } from "../backends/placer.ts";
 import { loweringOf } from "../compiler/builders.ts";
 import type { SizedInfo } from "../compiler/sized-info.ts";

@@ -3,6 +3,7 @@
 
 import type { Computation } from "../backends/device.ts";
 import type { Attrs } from "../core/attrs.ts";
+import type { Place } from "../core/placement.ts";
 import type { PartialShape } from "../core/shape.ts";
 import type { Suspendable } from "../core/suspension.ts";
 import type { HostTensor, TensorInfo } from "../core/tensor.ts";
@@ -29,8 +30,8 @@ export interface NodeStep extends Wiring {
   readonly node: { readonly name: string; readonly op: DefinedOp; readonly attrs: Attrs };
   /** What later steps assume of its outputs. */
   readonly shapes: readonly PartialShape[];
-  /** Whether it asks for the CPU, though there is a GPU. */
-  readonly isPinned: boolean;
+  /** The device that it asks for, where there is a choice. */
+  readonly place: Place | undefined;
   /** Adds the node's name and origin to an error. */
   locate(error: unknown): unknown;
 }

@@ -7,7 +7,7 @@ import { noteCpuPlacement, Placeable, usableGpu } from "../backends/placer.ts";
 import { selection } from "../backends/selection.ts";
 import { scalarOf } from "../core/elements.ts";
 import { invalidArgument } from "../core/errors.ts";
-import { onCpu, transferToHost } from "../core/placement.ts";
+import { onPlace, transferToHost } from "../core/placement.ts";
 import { formatShape, shapesCompatible } from "../core/shape.ts";
 import { PAUSE, type Suspendable, wrapSteps } from "../core/suspension.ts";
 import type { HostTensor } from "../core/tensor.ts";
@@ -38,7 +38,7 @@ const isLarge = (tensor: HostTensor): boolean =>
   tensor.isOnDevice || tensor.storage.length >= 4096 || tensor.dtype === "string";
 
 function* callOp(
-  { node, isPinned }: NodeStep,
+  { node, place }: NodeStep,
   operands: readonly HostTensor[],
   resources: Resources,
 ): Suspendable<HostTensor[]> {
@@ -47,7 +47,8 @@ function* callOp(
   if (operands.some(isLarge)) yield PAUSE;
   if (!op.definition.asyncKernel && !op.mayWait(operands)) return op.run(operands, attrs, site);
   const work = op.work(operands, attrs, site);
-  return yield* isPinned && !op.definition.carries ? wrapSteps(work, onCpu) : work;
+  const isPlaced = place !== undefined && !op.definition.carries && usableGpu();
+  return yield* isPlaced ? wrapSteps(work, (step) => onPlace(place, step)) : work;
 }
 
 function* runBranch(

@@ -29,6 +29,25 @@ const [VERY_FEW_QUERIES, FEW_QUERIES, MANY_KEYS] = [7, 32, 512];
 /** Up to this many rows, a matrix stays in the first cache wherever they lie. */
 const NEAR_ROWS = 32;
 
+/** What a kind of device wants of fused attention. */
+export interface AttentionSetting {
+  /** The rows of a result are padded to a multiple of this. */
+  readonly lanes: number;
+  /** The most vectors in a panel of a right factor. Without it, factors are read where they lie, as panels of one column. */
+  readonly panelVectors?: number;
+  isWorthFusing(product: ScoreProduct): boolean;
+}
+
+export const attentionOnCpu = ({ lanes, tile }: Target): AttentionSetting => ({
+  lanes,
+  panelVectors: tile.vectors,
+  isWorthFusing({ anchor }) {
+    const [queries, keys] = anchor.view.shape.slice(-2);
+    if (estimateOf(queries) <= VERY_FEW_QUERIES || estimateOf(keys) < lanes) return false;
+    return roughlyAtMost(keys, MANY_KEYS, 2) || !roughlyAtMost(queries, FEW_QUERIES, 2);
+  },
+});
+
 /** What a product's kernel reads from memory. */
 const leavesOf = ({ scores, factor }: ScoreProduct): Value[] => [
   factor.value,
@@ -42,12 +61,12 @@ class AttentionKernel {
   readonly #sources: Value[] = [];
   readonly #nodes = new Map<string, RowNode>();
   readonly #shape: Dims;
-  readonly #target: Target;
+  readonly #setting: AttentionSetting;
   readonly #rewritten: (value: Value) => Value;
 
-  constructor(shape: Dims, target: Target, rewritten: (value: Value) => Value) {
+  constructor(shape: Dims, setting: AttentionSetting, rewritten: (value: Value) => Value) {
     this.#shape = shape;
-    this.#target = target;
+    this.#setting = setting;
     this.#rewritten = rewritten;
   }
 
@@ -81,23 +100,24 @@ class AttentionKernel {
 
   /** `[...batch, depth, width]` as the right operand of a product whose depth lies along this axis of the scores. */
   #panels(matrix: Value, axis: -2 | -1): Panels {
-    const { lanes, tile } = this.#target;
+    const { lanes, panelVectors = 1 } = this.#setting;
     const [batchRank, [depth, width]] = [matrix.rank - 2, matrix.dims.slice(-2)];
-    const vectors = isSymbolic(width) ? tile.vectors : Math.min(tile.vectors, Math.ceil(width / lanes));
+    const vectors = isSymbolic(width) ? panelVectors : Math.min(panelVectors, Math.ceil(width / lanes));
     const { source, view } = peelView(matrix);
-    const inPlace =
+    const fitsInPlace = (): boolean =>
       view.strides.at(-1) === 1 &&
       exactQuotient(width, lanes) !== undefined &&
       (exampleOf(depth) <= NEAR_ROWS || view.strides[batchRank] === width) &&
       // A kernel that depends on symbolic sizes must not look like work on weights alone.
       (isConcreteView(view) || !areConcrete(source.dims));
+    const inPlace = !this.#setting.panelVectors || fitsInPlace();
     const panels = inPlace ? matrix : pack(matrix, batchRank, vectors * lanes);
     const access = this.#locate(panels);
     const depthStride = access.strides[batchRank];
     return {
       ...access,
       strides: [...this.#batchStrides(panels, access), ...(axis === -2 ? [depthStride, 0] : [0, depthStride])],
-      panelStride: inPlace ? vectors * lanes : access.strides[batchRank + 1],
+      panelStride: times(access.strides[batchRank + 1], inPlace ? vectors * lanes : 1),
       vectors,
     };
   }
@@ -150,7 +170,7 @@ class AttentionKernel {
 
   /** What takes the place of each product. Their results lie one after another, with rows of whole vectors. */
   build(products: readonly ScoreProduct[]): Value[] {
-    const { lanes } = this.#target;
+    const { lanes } = this.#setting;
     const [batch, [rows, columns]] = [this.#shape.slice(0, -2), this.#shape.slice(-2)];
     const operands = products.map(({ scores, factor, sumsQueries }) => ({
       node: this.#node(scores),
@@ -222,13 +242,9 @@ function withScoresUnused(products: readonly ScoreProduct[], outputs: readonly V
   );
 }
 
-export function fuseAttention(program: Program, target: Target): Program {
+export function fuseAttention(program: Program, setting: AttentionSetting): Program {
   const order = topologicalOrder(program.outputs);
-  const found = findScoreProducts(order).filter(({ anchor }) => {
-    const [queries, keys] = anchor.view.shape.slice(-2);
-    if (estimateOf(queries) <= VERY_FEW_QUERIES || estimateOf(keys) < target.lanes) return false;
-    return roughlyAtMost(keys, MANY_KEYS, 2) || !roughlyAtMost(queries, FEW_QUERIES, 2);
-  });
+  const found = findScoreProducts(order).filter(setting.isWorthFusing);
   const products = found.length > 0 ? withScoresUnused(found, program.outputs) : [];
   if (products.length === 0) return program;
 
@@ -241,7 +257,7 @@ export function fuseAttention(program: Program, target: Target): Program {
     if (sources.length === 0) return value;
     const group = groups.get(value);
     if (group && !done.has(value)) {
-      const results = new AttentionKernel(group[0].anchor.view.shape, target, rewritten).build(group);
+      const results = new AttentionKernel(group[0].anchor.view.shape, setting, rewritten).build(group);
       for (const [i, { contraction }] of group.entries()) done.set(contraction, results[i]);
     } else if (!done.has(value)) {
       const own = sources.map(rewritten);

@@ -8,7 +8,7 @@ import type { Target } from "../ir/target.ts";
 import { type Program, topologicalOrder } from "../primitives.ts";
 import { lanesFor } from "../templates/formula.ts";
 import { select, Value } from "../value.ts";
-import { fuseAttention } from "./attention.ts";
+import { attentionOnCpu, fuseAttention } from "./attention.ts";
 import { expandComplex } from "./complex-expansion.ts";
 import { scheduleContraction } from "./contractions.ts";
 import { EqualValues } from "./equal-values.ts";
@@ -44,7 +44,7 @@ export interface Legalized {
 export type Contractor = (a: Value, b: Value, batchRank: number, depthRank: number, original: Value) => Value;
 
 export function legalize(given: Program, target: Target): Stepwise<Legalized> {
-  const program = fuseGathers(fuseAttention(expandComplex(given), target));
+  const program = fuseGathers(fuseAttention(expandComplex(given), attentionOnCpu(target)));
   const invariant = program.invariantInputs && invariantValues(program.outputs, program.invariantInputs);
   const packed = new Map<string, Value>();
   const contract: Contractor = (a, b, batchRank, depthRank, { sources }) => {

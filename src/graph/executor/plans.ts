@@ -5,7 +5,7 @@ import { accessOf } from "../../plan/accesses.ts";
 import type { Plan, PlanStep } from "../../plan/plan.ts";
 import { graphOf } from "../control-flow/functions.ts";
 import { atNode } from "../origins.ts";
-import { asksForCpu } from "../placement.ts";
+import { placeOf } from "../placement.ts";
 import { type Compile, plannedLoop } from "./iterations.ts";
 import type { SingleStep } from "./specialization.ts";
 import type { KeptSpecialization } from "./specializations.ts";
@@ -19,7 +19,7 @@ function nodeStep({ operation: node, shapes, inputs, outputs, releases }: Single
     inputs,
     outputs,
     releases,
-    isPinned: asksForCpu(node),
+    place: placeOf(node),
     locate: (error: unknown) => atNode(error, node),
   };
   // A node whose shapes were not inferred may have a fault that only its op can report.

@@ -1,5 +1,6 @@
 import { type ConcreteProgram, SymbolicProgram } from "../../compiler/symbolic-program.ts";
 import type { Value } from "../../compiler/value.ts";
+import type { Place } from "../../core/placement.ts";
 import type { SizeBinding } from "../../core/size-expressions.ts";
 import type { Operation } from "../graph.ts";
 import type { Level } from "../passes/cluster.ts";
@@ -8,8 +9,8 @@ import type { Level } from "../passes/cluster.ts";
 export interface Segment extends ConcreteProgram {
   /** The nodes that it was lowered from. */
   readonly members: readonly Operation[];
-  /** Whether they ask for the CPU, though there is a GPU. */
-  readonly isPinned: boolean;
+  /** The device that they ask for, where there is a choice. */
+  readonly place: Place | undefined;
   /** The positions of the inputs that tend to be the same tensor in every run. Prepacking reads only these. */
   readonly invariantInputs: readonly number[];
   name(): string;
@@ -35,13 +36,13 @@ export function segmentOf(
     { inputs, outputs: results, invariantInputs: invariantInputs.map((i) => inputs[i]), weightCount },
     hasSymbols,
   );
-  const [members, { isPinned }] = [level.members.map(({ operation }) => operation), level];
+  const [members, { place }] = [level.members.map(({ operation }) => operation), level];
   const name = (): string => [...new Set(members.map(({ type }) => type))].join(", ");
   const segment = ({ schedule, program }: ConcreteProgram): Segment => ({
     schedule,
     program,
     members,
-    isPinned,
+    place,
     invariantInputs,
     name,
   });

@@ -1,12 +1,13 @@
 // Sorts the nodes whose input shapes are known now into levels, each of single steps and then one cluster for the
 // compiler. On the way it folds shape arithmetic. Other nodes wait for a later specialization.
 
-import { activeGpu } from "../../backends/gpu.ts";
+import { activeGpu } from "../../backends/gpu/open.ts";
 import { loweringOf } from "../../compiler/builders.ts";
 import { constantOf, isConcreteInfo, isKnown, type SizedInfo, tensorOf } from "../../compiler/sized-info.ts";
 import { input, type Value } from "../../compiler/value.ts";
 import { canVectorize, isVectorizable } from "../../compiler/vectorizable.ts";
 import { StatusError } from "../../core/errors.ts";
+import type { Place } from "../../core/placement.ts";
 import { type Dims, isFullyKnown, sizeOf } from "../../core/shape.ts";
 import { equals, exampleOf, isSymbolic } from "../../core/size.ts";
 import { NO_SYMBOLS, type SizeBinding } from "../../core/size-expressions.ts";
@@ -16,7 +17,7 @@ import type { GraphOptimizerOptions } from "../executor/options.ts";
 import type { Task } from "../executor/tasks.ts";
 import type { Operation } from "../graph.ts";
 import { atNode } from "../origins.ts";
-import { asksForCpu } from "../placement.ts";
+import { placeOf } from "../placement.ts";
 import { evaluate, isFoldable } from "./fold.ts";
 
 /** What is known when a specialization starts or ends. */
@@ -31,7 +32,7 @@ export class Level {
   readonly inputs = new Map<number, Value>();
   readonly results = new Map<number, Value>();
   /** Whether the members ask for the CPU, though there is a GPU. */
-  isPinned = false;
+  place: Place | undefined;
 }
 
 /** Where a node runs: the single steps of level `n` are at `2n`, and its cluster at `2n + 1`. */
@@ -175,7 +176,7 @@ export class Clustering {
   /** The first cluster from `earliest` on that runs on the node's device. */
   #clusterFor(node: Operation, earliest: Position): Position {
     const level: Level | undefined = this.levels[earliest >> 1];
-    const fits = !level?.members.length || level.isPinned === asksForCpu(node);
+    const fits = !level?.members.length || level.place === placeOf(node);
     return fits ? earliest | 1 : this.#clusterFor(node, earliest + 2);
   }
 
@@ -201,7 +202,7 @@ export class Clustering {
       return known ?? (fresh.set(slot, input(info.dtype, info.shape as Dims)).get(slot) as Value);
     });
     // One op that the GPU lacks, such as a 64-bit one, would send its whole cluster to the CPU.
-    const hasKernel = (asksForCpu(task.operation) ? undefined : activeGpu()?.hasKernel) ?? isVectorizable;
+    const hasKernel = (placeOf(task.operation) === "CPU" ? undefined : activeGpu()?.hasKernel) ?? isVectorizable;
     const isAllowed = (value: Value): boolean => hasKernel(value) && (mayFail || value.primitive.kind !== "checked");
     const given = operands.filter((_, i) => !mustBeKnown[i]) as Value[];
     const { pinCount } = this.#binding;
@@ -218,7 +219,7 @@ export class Clustering {
     if (!results) return false;
 
     level.members.push(task);
-    level.isPinned = asksForCpu(task.operation);
+    level.place = placeOf(task.operation);
     for (const [slot, value] of fresh) level.inputs.set(slot, value);
     for (const [i, slot] of task.outputs.entries()) level.results.set(slot, results[i]);
     return true;

@@ -102,6 +102,7 @@ export function scan(op: ScanOp, x: Value, axis: number, { exclusive, reverse }:
       name: `${exclusive ? "exclusive " : ""}${reverse ? "reverse " : ""}scan by ${op} of ${dtype}`,
       interpret: ([terms]) => accumulate(terms, op, direction),
       emit: hasLaneType(dtype) ? emit : undefined,
+      scan: op === "logAddExp" ? undefined : { op, ...direction },
       launch(_, { dims: [outer, length, inner], count }, { lanes }) {
         const blocks = ceilDiv(inner, BLOCK_COLUMNS);
         const cycles = (op === "logAddExp" ? 100 : 4) / (estimateOf(inner) >= lanes ? lanes : 1);

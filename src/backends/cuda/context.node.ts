@@ -1,0 +1,213 @@
+// One CUDA device's buffers, modules and launches.
+
+import type { GpuKernel, TensorCoreType } from "../../compiler/gpu/ir.ts";
+import type { GpuSchedule } from "../../compiler/gpu/plan.ts";
+import { internal, resourceExhausted } from "../../core/errors.ts";
+import { LruCache } from "../../core/lru.ts";
+import { profiling, timed } from "../../core/profiling.ts";
+import type { GpuContext, LoadedSchedule } from "../gpu/context.ts";
+import { gpuSettings } from "../gpu/settings.ts";
+import { CONSTANTS } from "./api.ts";
+import { type Driver, type Pinned, textOf } from "./driver.node.ts";
+import { AMPERE, ENTRY_NAME, toPtx } from "./ptx.ts";
+import { Region } from "./region.ts";
+import { Streams } from "./streams.node.ts";
+
+const MAX_MODULES = 2048;
+/** The most buffers that one schedule may have. */
+const TABLE_ENTRIES = 2 ** 17;
+/** A kernel's parameter may take this much, which bounds its buffers and uniforms. */
+const PARAMETER_BYTES = 4096;
+/** A schedule with at least this many launches becomes a graph when it runs again, and is then launched in one call. */
+const GRAPH_LAUNCHES = 4;
+/** The rest of the free memory is left for the driver's code and for other programs. */
+const MEMORY_SHARE = 0.9;
+
+interface CudaBuffer {
+  readonly size: number;
+  readonly address: number;
+}
+
+/** Its module is unloaded once nothing refers to it. */
+interface LoadedKernel {
+  readonly handle: number;
+}
+
+export interface CudaDevice {
+  readonly handle: number;
+  /** 90 for 9.0. */
+  readonly capability: number;
+  /** Whether the system stops a kernel that runs for seconds, as it does on a GPU that drives a screen. */
+  readonly hasWatchdog: boolean;
+}
+
+export class CudaContext implements GpuContext<CudaBuffer> {
+  readonly largestBuffer = Number.POSITIVE_INFINITY;
+  readonly defaultLimit: number;
+  readonly #driver: Driver;
+  readonly #device: CudaDevice;
+  readonly #handle: number;
+  readonly #streams: Streams;
+  /** The addresses of the running schedule's buffers. See `ptx.ts`. */
+  readonly #table: number;
+  /** Memory of a known address, for a kernel's parameter or the compiler's log. */
+  readonly #scratch: Pinned;
+  /** Without memory growth, all buffers lie in this. */
+  readonly #region: Region | undefined;
+  readonly #kernels = new LruCache<string, LoadedKernel>(MAX_MODULES);
+  readonly #finalizers = new FinalizationRegistry<["cuModuleUnload" | "cuGraphExecDestroy", number]>(
+    ([name, handle]) => {
+      const driver = this.#driver;
+      // A kernel of the module may still be running. If one has failed, the next call reports that.
+      if (driver.succeeds("cuCtxSetCurrent", this.#handle) && driver.succeeds("cuCtxSynchronize"))
+        driver.succeeds(name, handle);
+    },
+  );
+
+  constructor(driver: Driver, device: CudaDevice) {
+    [this.#driver, this.#device] = [driver, device];
+    this.#handle = driver.get("cuDevicePrimaryCtxRetain", device.handle);
+    this.#enter();
+    this.#streams = new Streams(driver, () => this.#enter());
+    this.#table = driver.get("cuMemAlloc_v2", 8 * TABLE_ENTRIES);
+    this.#scratch = driver.pin(PARAMETER_BYTES);
+    this.defaultLimit = Math.floor(MEMORY_SHARE * driver.get("cuMemGetInfo_v2", new BigUint64Array(1)));
+    const size = gpuSettings.memoryLimit ?? this.defaultLimit;
+    this.#region = gpuSettings.memoryGrowth ? undefined : new Region(driver.get("cuMemAlloc_v2", size), size);
+  }
+
+  get target(): GpuContext["target"] {
+    const { capability, hasWatchdog } = this.#device;
+    const newer: TensorCoreType[] = gpuSettings.tensorFloat32 ? ["bfloat16", "tf32"] : ["bfloat16"];
+    return {
+      has64Bits: true,
+      storesBytes: true,
+      isIeee: true,
+      subgroupSize: 32,
+      tensorCores: ["float16", ...(capability >= AMPERE ? newer : [])],
+      maxBuffers: 256,
+      maxWork: hasWatchdog ? 2 ** 37 : Number.POSITIVE_INFINITY,
+    };
+  }
+
+  get isLost(): boolean {
+    return this.#driver.fatal !== undefined;
+  }
+
+  checkAlive(): void {
+    if (this.isLost) throw this.#driver.lossError();
+  }
+
+  /** Other GPUs, and other libraries in the process, change the thread's current context. */
+  #enter(): void {
+    this.#driver.call("cuCtxSetCurrent", this.#handle);
+  }
+
+  createBuffer(size: number): CudaBuffer | undefined {
+    if (this.#region) {
+      const address = this.#region.take(size);
+      return address === undefined ? address : { size, address };
+    }
+    const address = new BigUint64Array(1);
+    this.#enter();
+    const hasRoom = this.#driver.attempt("CUDA_ERROR_OUT_OF_MEMORY", "cuMemAlloc_v2", address, size);
+    return hasRoom ? { size, address: Number(address[0]) } : undefined;
+  }
+
+  destroy({ address, size }: CudaBuffer): void {
+    if (this.#region) {
+      this.#region.giveBack(address, size);
+      return;
+    }
+    this.#enter();
+    this.#driver.call("cuCtxSynchronize");
+    this.#driver.call("cuMemFree_v2", address);
+  }
+
+  write({ address }: CudaBuffer, bytes: Uint8Array): void {
+    this.#enter();
+    this.#streams.upload(address, bytes);
+  }
+
+  async read({ address }: CudaBuffer, offset: number, target: Uint8Array): Promise<void> {
+    this.checkAlive();
+    this.#enter();
+    await this.#streams.download(address + offset, target);
+  }
+
+  #compile(kernel: GpuKernel): LoadedKernel {
+    const code = toPtx(kernel, this.#device.capability);
+    const known = this.#kernels.get(code);
+    if (known) return known;
+    const [driver, log, module] = [this.#driver, this.#scratch, new BigUint64Array(1)];
+    const options = Int32Array.of(CONSTANTS.CU_JIT_ERROR_LOG_BUFFER, CONSTANTS.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES);
+    const values = BigUint64Array.from([log.address, log.bytes.length], BigInt);
+    if (!driver.attempt("CUDA_ERROR_INVALID_PTX", "cuModuleLoadDataEx", module, cString(code), 2, options, values))
+      throw internal(`NVIDIA's driver refused a kernel: ${textOf(log.bytes)}`);
+    const loaded = { handle: driver.get("cuModuleGetFunction", Number(module[0]), cString(ENTRY_NAME)) };
+    this.#finalizers.register(loaded, ["cuModuleUnload", Number(module[0])]);
+    return this.#kernels.set(code, loaded);
+  }
+
+  #launchEach({ launches, bindings }: GpuSchedule, kernels: ReadonlyMap<GpuKernel, LoadedKernel>): void {
+    const [words, pointers] = [
+      new Uint32Array(this.#scratch.bytes.buffer),
+      BigUint64Array.of(BigInt(this.#scratch.address)),
+    ];
+    for (const [i, { label, kernel, uniforms, workgroups }] of launches.entries()) {
+      words.set([this.#table, this.#table / 2 ** 32, ...bindings[i], ...uniforms]);
+      const [{ handle }, sizes] = [kernels.get(kernel) as LoadedKernel, [workgroups, 1, 1, kernel.threads, 1, 1]];
+      timed(
+        () => `GPU ${label}`,
+        () => this.#driver.call("cuLaunchKernel", handle, ...sizes, 0, this.#streams.main, pointers, null),
+      );
+    }
+  }
+
+  /** Records launches as a graph, without running them. */
+  #capture(launch: () => void): number {
+    const [driver, stream, graph] = [this.#driver, this.#streams.main, new BigUint64Array(1)];
+    driver.call("cuStreamBeginCapture_v2", stream, CONSTANTS.CU_STREAM_CAPTURE_MODE_RELAXED);
+    try {
+      launch();
+    } finally {
+      driver.call("cuStreamEndCapture", stream, graph);
+    }
+    try {
+      return driver.get("cuGraphInstantiateWithFlags", Number(graph[0]), 0);
+    } finally {
+      driver.call("cuGraphDestroy", Number(graph[0]));
+    }
+  }
+
+  load(schedule: GpuSchedule): LoadedSchedule<CudaBuffer> {
+    const { launches } = schedule;
+    this.#enter();
+    const kernels = new Map(
+      [...new Set(launches.map(({ kernel }) => kernel))].map((each) => [each, this.#compile(each)]),
+    );
+    let [graph, hasRun] = [undefined as number | undefined, false];
+    const launch = (buffers: readonly CudaBuffer[]): undefined => {
+      if (buffers.length > TABLE_ENTRIES)
+        throw resourceExhausted(`A function uses ${buffers.length} tensors at once, and cuda takes ${TABLE_ENTRIES}.`);
+      this.#enter();
+      this.#streams.upload(
+        this.#table,
+        new Uint8Array(BigUint64Array.from(buffers, ({ address }) => BigInt(address)).buffer),
+      );
+      // The profiler is told of each launch.
+      if (!hasRun || launches.length < GRAPH_LAUNCHES || profiling.spans) this.#launchEach(schedule, kernels);
+      else {
+        if (graph === undefined) {
+          graph = this.#capture(() => this.#launchEach(schedule, kernels));
+          this.#finalizers.register(kernels, ["cuGraphExecDestroy", graph]);
+        }
+        this.#driver.call("cuGraphLaunch", graph, this.#streams.main);
+      }
+      hasRun = true;
+    };
+    return { launch };
+  }
+}
+
+const cString = (text: string): Uint8Array => new TextEncoder().encode(`${text}\0`);

@@ -1,0 +1,246 @@
+// Prints the GPU kernel IR as PTX, which the driver compiles for its GPU.
+//
+// A kernel has one parameter. It holds the address of a table of buffers, then the entry in that table for each of the
+// kernel's slots, and then the uniforms. So a recorded launch stays good when its buffers change.
+
+import {
+  type ComputeOp,
+  type GpuAccess,
+  type GpuBlock,
+  type GpuFunction,
+  type GpuInstruction,
+  type GpuKernel,
+  type GpuRegister,
+  instructionsIn,
+  isFloatType,
+  isWide,
+  type ScalarType,
+} from "../../compiler/gpu/ir.ts";
+import { indicesUpTo } from "../../core/shape.ts";
+
+/** The words of the table's address, which come first in the parameter. */
+export const TABLE_WORDS = 2;
+export const ENTRY_NAME = "kernel";
+
+/** Compute capabilities. Code for one also runs on every later GPU. */
+export const [TURING, AMPERE] = [75, 80];
+
+const SUFFIXES = { bool: "pred", u32: "u32", i32: "s32", f32: "f32", u64: "u64", i64: "s64", f64: "f64" };
+const ROUNDINGS: Partial<Record<ComputeOp, string>> = { floor: "rmi", ceil: "rpi", round: "rni", trunc: "rzi" };
+
+/** Registers are untyped bits, as in the hardware. */
+const classOf = (type: ScalarType): string => (type === "bool" ? "pred" : isWide(type) ? "b64" : "b32");
+const PREFIXES: Record<string, string> = { pred: "%p", b32: "%r", b64: "%d" };
+const nameOf = ({ id, type }: GpuRegister): string => `${PREFIXES[classOf(type)]}${id}`;
+const listOf = (registers: readonly GpuRegister[]): string => registers.map(nameOf).join(", ");
+
+function literal(type: ScalarType, value: number | bigint): string {
+  if (type === "bool") return value ? "1" : "0";
+  const bits = isFloatType(type)
+    ? isWide(type)
+      ? new BigUint64Array(Float64Array.of(Number(value)).buffer)[0]
+      : new Uint32Array(Float32Array.of(Number(value)).buffer)[0]
+    : BigInt.asUintN(isWide(type) ? 64 : 32, BigInt(value));
+  return `0x${bits.toString(16)}`;
+}
+
+function conversion(to: ScalarType, from: ScalarType): string {
+  if (!isFloatType(to)) return isFloatType(from) ? "cvt.rzi" : "cvt";
+  return from === "f32" ? "cvt" : "cvt.rn";
+}
+
+function compute(op: ComputeOp, to: GpuRegister, args: readonly GpuRegister[]): string | string[] {
+  const [result, [a, b, c]] = [nameOf(to), args.map(nameOf)];
+  const [type, from, bits] = [SUFFIXES[to.type], SUFFIXES[args[0].type], classOf(to.type)];
+  const plain = (name: string): string => `${name} ${result}, ${listOf(args)};`;
+  switch (op) {
+    case "copy":
+    case "bitcast":
+      return plain(`mov.${bits}`);
+    case "add":
+    case "sub":
+    case "mul":
+    case "div":
+    case "fma":
+    case "sqrt":
+      // A stated rounding also keeps the driver from fusing a product with a sum.
+      return plain(`${op}${isFloatType(to.type) ? ".rn" : op === "mul" ? ".lo" : ""}.${type}`);
+    case "min":
+    case "max":
+    case "shr":
+      return plain(`${op}.${type}`);
+    case "shl":
+    case "and":
+    case "or":
+    case "xor":
+    case "not":
+      return plain(`${op}.${bits}`);
+    case "eq":
+    case "lt":
+    case "le":
+      return plain(`setp.${op}.${from}`);
+    case "select":
+      if (to.type !== "bool") return `selp.${bits} ${result}, ${b}, ${c}, ${a};`;
+      return [`mov.pred ${result}, ${c};`, `@${a} mov.pred ${result}, ${b};`];
+    case "convert":
+      return plain(`${conversion(to.type, args[0].type)}.${type}.${from}`);
+    case "mulHigh":
+      return plain("mul.hi.u32");
+    case "widenHalf":
+      return [`cvt.u16.u32 %half, ${a};`, `cvt.f32.f16 ${result}, %half;`];
+    case "narrowHalf":
+      return [`cvt.rn.f16.f32 %half, ${a};`, `cvt.u32.u16 ${result}, %half;`];
+    case "roundTf32":
+      return plain("cvt.rna.tf32.f32");
+    default:
+      return plain(`cvt.${ROUNDINGS[op]}.${type}.${type}`);
+  }
+}
+
+class Printer {
+  readonly #kernel: GpuKernel;
+  readonly #capability: number;
+  #labelCount = 0;
+
+  constructor(kernel: GpuKernel, capability: number) {
+    [this.#kernel, this.#capability] = [kernel, capability];
+  }
+
+  /** The instruction that computes an access's address, and the register that then holds it. */
+  #address({ memory: { space, index }, at, bytes }: GpuAccess): [string, string] {
+    if (space === "shared") return [`mad.lo.u32 %near, ${nameOf(at)}, ${bytes}, %shared${index};`, "%near"];
+    return [`mad.wide.u32 %far, ${nameOf(at)}, ${bytes}, %buffer${this.#kernel.bindings[index].slot};`, "%far"];
+  }
+
+  #access(op: "load" | "store", access: GpuAccess): string[] {
+    const { memory, bytes, registers } = access;
+    const [locate, address] = this.#address(access);
+    const type = `${bytes >= 4 ? "b" : registers[0].type === "i32" ? "s" : "u"}${8 * bytes}`;
+    const isReadOnly =
+      memory.space === "global" && this.#kernel.bindings[memory.index].slot >= this.#kernel.writtenCount;
+    const count = Math.min(registers.length, 16 / bytes);
+    const form = `${memory.space}${isReadOnly ? ".nc" : ""}${count > 1 ? `.v${count}` : ""}.${type}`;
+    const moves = indicesUpTo(registers.length / count).map((part) => {
+      const list = listOf(registers.slice(part * count, (part + 1) * count));
+      const [values, place] = [count > 1 ? `{${list}}` : list, `[${address}+${16 * part}]`];
+      return op === "load" ? `ld.${form} ${values}, ${place};` : `st.${form} ${place}, ${values};`;
+    });
+    return [locate, ...moves];
+  }
+
+  #mma({ type, a, b, sums }: Extract<GpuInstruction, { op: "mma" }>): string[] {
+    const suffix = { float16: "f16", bfloat16: "bf16", tf32: "tf32" }[type];
+    const step = (depth: number, left: readonly GpuRegister[], right: readonly GpuRegister[]): string =>
+      `mma.sync.aligned.m16n8k${depth}.row.col.f32.${suffix}.${suffix}.f32 ${[sums, left, right, sums].map((part) => `{${listOf(part)}}`).join(", ")};`;
+    if (this.#capability < AMPERE) return [step(8, a.slice(0, 2), b.slice(0, 1)), step(8, a.slice(2), b.slice(1))];
+    return [step(type === "tf32" ? 8 : 16, a, b)];
+  }
+
+  /** `exit` is the label after the innermost loop. */
+  #statements(block: GpuBlock, exit?: string): string[] {
+    const newLabel = (): string => `L${this.#labelCount++}`;
+    return block.flatMap((instruction): string | string[] => {
+      switch (instruction.op) {
+        case "constant":
+          return `mov.${classOf(instruction.to.type)} ${nameOf(instruction.to)}, ${literal(instruction.to.type, instruction.value)};`;
+        case "uniform":
+          return `ld.param.b32 ${nameOf(instruction.to)}, [given+${4 * (TABLE_WORDS + this.#kernel.slotCount + instruction.index)}];`;
+        case "workgroup":
+        case "thread":
+          return `mov.b32 ${nameOf(instruction.to)}, ${instruction.op === "thread" ? "%tid.x" : "%ctaid.x"};`;
+        case "call":
+          return `call (${nameOf(instruction.to)}), ${instruction.callee}, (${listOf(instruction.args)});`;
+        case "shuffle":
+          return `shfl.sync.bfly.b32 ${nameOf(instruction.to)}, ${nameOf(instruction.from)}, ${instruction.distance}, 31, 0xffffffff;`;
+        case "load":
+        case "store":
+          return this.#access(instruction.op, instruction);
+        case "loadMatrices": {
+          const [locate, address] = this.#address(instruction);
+          const form = `sync.aligned.m8n8.x4${instruction.isTransposed ? ".trans" : ""}.shared.b16`;
+          return [locate, `ldmatrix.${form} {${listOf(instruction.registers)}}, [${address}+0];`];
+        }
+        case "mma":
+          return this.#mma(instruction);
+        case "if": {
+          const end = newLabel();
+          return [
+            `@!${nameOf(instruction.condition)} bra ${end};`,
+            ...this.#statements(instruction.body, exit),
+            `${end}:`,
+          ];
+        }
+        case "loop": {
+          const [start, end] = [newLabel(), newLabel()];
+          return [`${start}:`, ...this.#statements(instruction.body, end), `bra ${start};`, `${end}:`];
+        }
+        case "break":
+          return `bra ${exit};`;
+        case "return":
+          return "ret;";
+        case "barrier":
+          return "bar.sync 0;";
+        default:
+          return compute(instruction.op, instruction.to, instruction.args);
+      }
+    });
+  }
+
+  #declarations(body: GpuBlock, parameterCount = 0): string[] {
+    const written = instructionsIn(body).flatMap((each) =>
+      "to" in each ? each.to : "registers" in each ? each.registers : [],
+    );
+    const count = written.reduce((most, { id }) => Math.max(most, id + 1), parameterCount);
+    return [
+      ...Object.entries(PREFIXES).map(([type, prefix]) => `.reg .${type} ${prefix}<${count}>;`),
+      ".reg .b16 %half;",
+    ];
+  }
+
+  #function({ name, parameters, body, result }: GpuFunction): string[] {
+    const declare = ({ type }: GpuRegister, own: string): string => `.reg .${classOf(type)} ${own}`;
+    return [
+      `.func (${declare(result, "%result")}) ${name}(${parameters.map((each, i) => declare(each, `%argument${i}`)).join(", ")})`,
+      "{",
+      ...this.#declarations(body, parameters.length),
+      ...parameters.map((each, i) => `mov.${classOf(each.type)} ${nameOf(each)}, %argument${i};`),
+      ...this.#statements(body),
+      `mov.${classOf(result.type)} %result, ${nameOf(result)};`,
+      "ret;",
+      "}",
+    ];
+  }
+
+  print(): string {
+    const { threads, slotCount, uniformCount, shared, functions, body } = this.#kernel;
+    return [
+      ".version 7.0",
+      `.target sm_${this.#capability < AMPERE ? TURING : AMPERE}`,
+      ".address_size 64",
+      ...functions.flatMap((each) => this.#function(each)),
+      `.visible .entry ${ENTRY_NAME}(.param .align 8 .b8 given[${4 * (TABLE_WORDS + slotCount + uniformCount)}])`,
+      // Without the second, the driver may spill registers so that more workgroups fit a multiprocessor.
+      `.reqntid ${threads}, 1, 1 .minnctapersm 1`,
+      "{",
+      ...this.#declarations(body),
+      `.reg .b64 %table, %far, %buffer<${slotCount}>;`,
+      `.reg .b32 %entry, %near${shared.length > 0 ? `, %shared<${shared.length}>` : ""};`,
+      ...shared.flatMap((bytes, i) => [
+        `.shared .align 16 .b8 memory${i}[${bytes}];`,
+        `mov.u32 %shared${i}, memory${i};`,
+      ]),
+      "ld.param.b64 %table, [given+0];",
+      ...indicesUpTo(slotCount).flatMap((slot) => [
+        `ld.param.b32 %entry, [given+${4 * (TABLE_WORDS + slot)}];`,
+        "mad.wide.u32 %far, %entry, 8, %table;",
+        `ld.global.nc.b64 %buffer${slot}, [%far+0];`,
+      ]),
+      ...this.#statements(body),
+      "ret;",
+      "}",
+      "",
+    ].join("\n");
+  }
+}
+
+export const toPtx = (kernel: GpuKernel, capability: number): string => new Printer(kernel, capability).print();

@@ -1,0 +1,67 @@
+// The bits of floats, and the arithmetic that WGSL promises too little of. It may assume that there is no NaN or infinity,
+// so special values are found and made as integers.
+
+import { bitsOfFloat } from "../ir/types.ts";
+import type { Scalar, ScalarOperand } from "./builder.ts";
+import { isWide } from "./ir.ts";
+
+export const [NAN, INFINITY, SIGN] = [0x7fc00000, 0x7f800000, 0x80000000];
+
+export const bitsOf = (x: Scalar): Scalar => x.as(isWide(x.type) ? "u64" : "u32");
+export const fromBits = (bits: Scalar): Scalar => bits.as(isWide(bits.type) ? "f64" : "f32");
+
+const signBitOf = (x: Scalar): bigint => 1n << (isWide(x.type) ? 63n : 31n);
+export const magnitudeOf = (x: Scalar): Scalar => bitsOf(x).and(signBitOf(x) - 1n);
+export const signOf = (x: Scalar): Scalar => bitsOf(x).and(signBitOf(x));
+export const negate = (x: Scalar): Scalar => fromBits(bitsOf(x).xor(signBitOf(x)));
+export const abs = (x: Scalar): Scalar => fromBits(magnitudeOf(x));
+
+export const withSign = (magnitude: Scalar, sign: Scalar): Scalar => fromBits(bitsOf(magnitude).or(sign));
+export const isNan = (x: Scalar): Scalar => (x.builder.target.isIeee ? x.ne(x) : magnitudeOf(x).gt(INFINITY));
+
+// The rest take only float32, unless the target `isIeee`.
+
+export const isBelow = (x: Scalar, limit: number): Scalar => magnitudeOf(x).lt(bitsOfFloat(limit));
+export const isFinite32 = (x: Scalar): Scalar => magnitudeOf(x).lt(INFINITY);
+export const isNegative = (x: Scalar): Scalar => bitsOf(x).gt(SIGN);
+/** Positive and finite. */
+export const isRegular = (x: Scalar): Scalar => bitsOf(x).sub(1).lt(0x7f7fffff);
+export const passingNan = (x: Scalar, result: Scalar): Scalar => fromBits(isNan(x).select(NAN, bitsOf(result)));
+/** The first 12 bits of a float. The product of two such is exact. */
+export const head = (x: Scalar): Scalar => fromBits(bitsOf(x).and(0xfffff000));
+
+/** An integer that is ordered as the float is. */
+function orderOf(x: Scalar): Scalar {
+  const magnitude = magnitudeOf(x).as("i32");
+  return bitsOf(x).ge(SIGN).select(magnitude.from(0), magnitude);
+}
+
+export function compare(op: "eq" | "lt" | "le", a: Scalar, b: Scalar): Scalar {
+  if (a.builder.target.isIeee) return a.apply(op, b);
+  return orderOf(a)
+    .apply(op, orderOf(b))
+    .and(isNan(a).or(isNan(b)).not());
+}
+
+/** `b` if it is the better one or NaN, and otherwise `a`. */
+const choose = (isBetter: Scalar, a: Scalar, b: Scalar): Scalar =>
+  fromBits(isBetter.or(isNan(b)).select(bitsOf(b), bitsOf(a)));
+export const least = (a: Scalar, b: Scalar): Scalar => choose(compare("lt", b, a), a, b);
+export const greatest = (a: Scalar, b: Scalar): Scalar => choose(compare("lt", a, b), a, b);
+
+export function quotient(top: ScalarOperand, b: Scalar): Scalar {
+  const a = b.like(top);
+  const q = a.div(b);
+  if (a.builder.target.isIeee) return q;
+  // This may be 2.5 ULPs off, so that 6 / 3 rounds down to 1. The exact remainder corrects it.
+  const [qParts, bParts] = [q, b].map((x) => [head(x), x.sub(head(x))]);
+  const remainder = qParts.flatMap((x) => bParts.map((y) => x.mul(y))).reduce((rest, part) => rest.sub(part), a);
+  const areOrdinary = [a, b, q].map((x) => magnitudeOf(x).gt(0x1e000000).and(magnitudeOf(x).lt(0x7e000000)));
+  return areOrdinary.reduce((all, each) => all.and(each)).select(q.add(remainder.div(b)), q);
+}
+
+export function squareRoot(x: Scalar): Scalar {
+  const root = x.apply("sqrt");
+  if (x.builder.target.isIeee) return root;
+  return fromBits(isRegular(x).select(bitsOf(root), isNegative(x).select(NAN, bitsOf(x))));
+}

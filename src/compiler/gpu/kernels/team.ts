@@ -1,0 +1,52 @@
+// Joins the partial results of a team of threads, in a tree. Its pairs are the same on every device.
+
+import type { DType } from "../../../core/dtypes.ts";
+import type { ReduceOp } from "../../primitives.ts";
+import { constantParameters } from "../../schedule/body.ts";
+import { identityOf } from "../../value.ts";
+import type { Scalar } from "../builder.ts";
+import { applyOp } from "../elementwise.ts";
+import { loadConstant } from "../formulas.ts";
+import { isWide } from "../ir.ts";
+import { type LaunchBuilder, THREADS } from "../launch.ts";
+
+export interface Team {
+  /** A power of two. */
+  readonly size: number;
+  /** This thread's number in it. */
+  readonly member: Scalar;
+  /** How far apart the members are in the workgroup. */
+  readonly spacing: number;
+}
+
+export interface Combiner {
+  readonly op: ReduceOp;
+  readonly dtype: DType;
+}
+
+export const identityFor = (k: LaunchBuilder, { op, dtype }: Combiner): Scalar =>
+  loadConstant(k, constantParameters("identity", identityOf(op, dtype), dtype), "identity", dtype);
+
+/** Leaves the team's result in these variables of its first member. Every thread of the workgroup must get here. */
+export function joinTeam(k: LaunchBuilder, team: Team, { op, dtype }: Combiner, totals: readonly Scalar[]): void {
+  const [{ size, member, spacing }, [{ type }]] = [team, totals];
+  const shuffles = (half: number): boolean =>
+    half * spacing < k.target.subgroupSize && type !== "bool" && !isWide(type);
+  const partials = size > 1 && !shuffles(size / 2) ? k.sharedArray(type, THREADS * totals.length) : undefined;
+  const add = (others: readonly Scalar[]): void => {
+    for (const [i, total] of totals.entries()) total.set(applyOp(op, dtype, total.get(), others[i]));
+  };
+  for (let half = size / 2; half >= 1; half /= 2) {
+    if (!partials || shuffles(half)) {
+      const others = totals.map(() => k.register(type));
+      for (const [i, to] of others.entries())
+        k.append({ op: "shuffle", to, from: totals[i], distance: half * spacing });
+      add(others);
+      continue;
+    }
+    // No element is written twice, so one barrier for each level is enough.
+    k.if(member.sub(half).lt(half), () => partials.store(k.thread.mul(totals.length), ...totals));
+    k.barrier();
+    k.if(member.lt(half), () => add(partials.loadMany(k.thread.add(half * spacing).mul(totals.length), totals.length)));
+  }
+}
