@@ -32,7 +32,7 @@ test("every unit runs exactly once, and a worker's error reaches the caller", as
 
 test("a bad setting is refused, and a back end that cannot start is no silent fallback", () => {
   expectStatus(() => Object.assign(tf.config, { threads: 0 }), "INVALID_ARGUMENT", /config.threads/);
-  expectStatus(() => Object.assign(tf.config, { backend: "cuda" }), "INVALID_ARGUMENT", /x86, arm64, wasm or webgpu/);
+  expectStatus(() => Object.assign(tf.config, { backend: "rocm" }), "INVALID_ARGUMENT", /wasm, webgpu or cuda/);
   tf.config.backend = "webgpu";
   expectStatus(() => tf.backend(), "FAILED_PRECONDITION", /webgpu.*tf.ready/);
 });

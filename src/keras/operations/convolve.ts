@@ -4,7 +4,7 @@ import * as nn from "../../api/nn/index.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { AxisLayout, type DataFormat, type SpatialRank, toPadding, toSizes } from "../layers/windows.ts";
-import { castTo } from "./dtypes.ts";
+import { castTo, toFloat } from "./dtypes.ts";
 
 /** Calls `compute` with the channels last, and with a function that gives a size for each spatial axis. */
 export function spatially(
