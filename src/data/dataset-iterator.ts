@@ -30,7 +30,14 @@ function progressFrom([saved]: readonly HostTensor[]): Progress {
  */
 export class DatasetIterator<T> implements AsyncIterableIterator<T> {
   readonly #stage: Stage<T>;
-  #progress: Progress = { position: 0, journal: new Journal({ run: currentSeeding().runCount++, openings: {} }) };
+  #progress: Progress = {
+    position: 0,
+    journal: new Journal({
+      run: currentSeeding().runCount++,
+      entropy: crypto.getRandomValues(new Uint32Array(4)).join(),
+      openings: {},
+    }),
+  };
   #reader: { readonly elements: AsyncIterableIterator<T>; read: number } | undefined;
   #previous: Promise<unknown> = Promise.resolve();
 

@@ -35,7 +35,9 @@ export function randomSequences(
   let [seed, seed2] = isSeeded ? [given.seed, given.seed2] : crypto.getRandomValues(new BigUint64Array(2));
   let openings = 0;
   const sequenceFor = (context: IteratorContext): RandomWords => {
-    if (context.journal) [seed, seed2, openings] = context.journal.recall(context.path, [seed, seed2, openings]);
+    const { journal, path } = context;
+    if (journal && varies && !isSeeded) return wordsOf(journal.freshSeed(path), 0n);
+    if (journal) [seed, seed2, openings] = journal.recall(path, [seed, seed2, openings]);
     if (!varies) return wordsOf(seed, seed2);
     const [iteration, repetition] =
       context.epoch === undefined ? [openings++, 0] : [context.epoch, context.countOpening(given)];
