@@ -15,7 +15,7 @@ export interface Op extends Signature {
   readonly effect: Effect | undefined;
   /** Checks the inputs, and infers the outputs' dtypes and shapes without running. */
   infer(inputs: readonly TensorInfo[], attrs: Attrs): TensorInfo[];
-  /** Whether the op may have to wait for a GPU, so that it must go through `work`. */
+  /** Whether the op may have to wait, as for a GPU or a file, so that it must go through `work`. */
   mayWait(inputs: readonly Tensor[]): boolean;
   /** As `run`, as work that can pause. */
   work(inputs: readonly HostTensor[], attrs: Attrs): Suspendable<HostTensor[]>;

@@ -20,6 +20,10 @@ export function* suspend<T>(step: Suspension<T>): Suspendable<T> {
   return (yield step) as T;
 }
 
+/** A step that can only be awaited, such as a file's write. A synchronous op leaves it to the queue. */
+export const awaitOrQueue = <T>(what: string, later: () => Promise<T>): Suspendable<T> =>
+  suspend({ what, later, mayBeQueued: true });
+
 /** Performs steps until the work is done, or, if `mayStop`, until one that may be queued. */
 function advance<T>(work: Suspendable<T>, mayStop: boolean): IteratorResult<Suspension, T> {
   let state = work.next();

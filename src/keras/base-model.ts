@@ -13,7 +13,7 @@ import type { BaseLayer } from "./layers/base-layer.ts";
 import type { CallOptions } from "./layers/layer.ts";
 import { type ConnectedLayer, Layer, type LayerOptions, shadow } from "./layers/layer.ts";
 import { QuantizableLayer } from "./layers/quantizable.ts";
-import { chooseQuantization, type QuantizationMode, type QuantizeOptions } from "./layers/quantization.ts";
+import { chooseQuantization, type QuantizationMode, type QuantizeLayersOptions } from "./layers/quantization.ts";
 import type { Given, KerasTensorsOf, SymbolicOptions } from "./structures.ts";
 import { type ModelSummaryOptions, summarize } from "./summary.ts";
 import { weightsByPath } from "./weight-paths.ts";
@@ -116,7 +116,7 @@ export abstract class BaseModel<In = Tensor, Out = Tensor> extends Layer<In, Out
    * Replaces the kernels of `Dense` and `EinsumDense` layers and the tables of `Embedding` layers with integers of 8 or 4
    * bits, as Keras does. They cannot be trained after that.
    */
-  quantize(mode: QuantizationMode, options: QuantizeOptions = {}): void {
+  quantize(mode: QuantizationMode, options: QuantizeLayersOptions = {}): void {
     const quantization = chooseQuantization(mode, options);
     const layers = this.allLayers().filter(
       (layer): layer is QuantizableLayer => layer instanceof QuantizableLayer && layer.canQuantize,

@@ -32,7 +32,7 @@ import { kerasTensorsIn } from "./symbolic.ts";
 import { castTo } from "./targets.ts";
 
 /** How one column is read and encoded. The static methods of `FeatureSpace` make these. */
-export interface Feature {
+export interface FeatureEncoding {
   readonly dtype: DType;
   readonly preprocessor: BaseLayer;
   /** With `one_hot`, the preprocessor's ids become vectors. */
@@ -113,12 +113,12 @@ export class FeatureSpace<Mode extends "concat" | "dict" = "concat"> extends Lay
     defaults: { outputMode: "concat", crosses: [], crossingDim: 32, hashingDim: 32, numDiscretizationBins: 32 },
   };
   protected override readonly autocast: boolean = false;
-  readonly #features: Columns<Feature>;
+  readonly #features: Columns<FeatureEncoding>;
   readonly #crosses: Columns<FeatureCross>;
   readonly #inputs: Record<string, KerasTensor>;
   #isAdapted: boolean;
 
-  constructor(features: Columns<Feature | FeatureKind>, options: FeatureSpaceOptions<Mode> = {}) {
+  constructor(features: Columns<FeatureEncoding | FeatureKind>, options: FeatureSpaceOptions<Mode> = {}) {
     super({ ...options, ...{ features } });
     const { outputMode, crosses, crossingDim } = settingsOf<FeatureSpaceOptions>(this);
     checkChoice(outputMode, "FeatureSpace: outputMode", ["concat", "dict"]);
@@ -135,9 +135,9 @@ export class FeatureSpace<Mode extends "concat" | "dict" = "concat"> extends Lay
     this.ensureBuilt({});
   }
 
-  #featureOf(kind: FeatureKind): Feature {
+  #featureOf(kind: FeatureKind): FeatureEncoding {
     const { hashingDim, numDiscretizationBins } = settingsOf<FeatureSpaceOptions>(this);
-    const makers: Record<FeatureKind, () => Feature> = {
+    const makers: Record<FeatureKind, () => FeatureEncoding> = {
       float: FeatureSpace.float,
       float_normalized: FeatureSpace.floatNormalized,
       float_rescaled: FeatureSpace.floatRescaled,
@@ -150,7 +150,7 @@ export class FeatureSpace<Mode extends "concat" | "dict" = "concat"> extends Lay
     return makers[checkChoice(kind, "FeatureSpace: a feature", Object.keys(makers) as FeatureKind[])]();
   }
 
-  static feature(dtype: DType, preprocessor: BaseLayer, outputMode: Feature["outputMode"]): Feature {
+  static feature(dtype: DType, preprocessor: BaseLayer, outputMode: FeatureEncoding["outputMode"]): FeatureEncoding {
     return { dtype, preprocessor, outputMode: checkChoice(outputMode, "outputMode", ["int", "one_hot", "float"]) };
   }
 
@@ -163,22 +163,28 @@ export class FeatureSpace<Mode extends "concat" | "dict" = "concat"> extends Lay
     };
   }
 
-  static float(): Feature {
+  static float(): FeatureEncoding {
     return FeatureSpace.feature("float32", new layers.Identity(), "float");
   }
 
-  static floatRescaled({ scale = 1, ...options }: { readonly scale?: number; readonly offset?: number } = {}): Feature {
+  static floatRescaled({
+    scale = 1,
+    ...options
+  }: {
+    readonly scale?: number;
+    readonly offset?: number;
+  } = {}): FeatureEncoding {
     return FeatureSpace.feature("float32", new layers.Rescaling(scale, options), "float");
   }
 
-  static floatNormalized(): Feature {
+  static floatNormalized(): FeatureEncoding {
     return FeatureSpace.feature("float32", new layers.Normalization(), "float");
   }
 
   static floatDiscretized(
     numBins: number | null,
     { outputMode = "one_hot", ...options }: IdFeatureOptions & { readonly binBoundaries?: readonly number[] } = {},
-  ): Feature {
+  ): FeatureEncoding {
     const preprocessor = new layers.Discretization({
       numBins: options.binBoundaries ? undefined : (numBins as number),
       ...options,
@@ -186,19 +192,22 @@ export class FeatureSpace<Mode extends "concat" | "dict" = "concat"> extends Lay
     return FeatureSpace.feature("float32", preprocessor, outputMode);
   }
 
-  static integerCategorical({ outputMode = "one_hot", ...options }: CategoricalFeatureOptions = {}): Feature {
+  static integerCategorical({ outputMode = "one_hot", ...options }: CategoricalFeatureOptions = {}): FeatureEncoding {
     return FeatureSpace.feature("int32", new layers.IntegerLookup(options), outputMode);
   }
 
-  static stringCategorical({ outputMode = "one_hot", ...options }: CategoricalFeatureOptions = {}): Feature {
+  static stringCategorical({ outputMode = "one_hot", ...options }: CategoricalFeatureOptions = {}): FeatureEncoding {
     return FeatureSpace.feature("string", new layers.StringLookup(options), outputMode);
   }
 
-  static integerHashed(numBins: number, { outputMode = "one_hot", ...options }: IdFeatureOptions = {}): Feature {
+  static integerHashed(
+    numBins: number,
+    { outputMode = "one_hot", ...options }: IdFeatureOptions = {},
+  ): FeatureEncoding {
     return FeatureSpace.feature("int32", new layers.Hashing(numBins, options), outputMode);
   }
 
-  static stringHashed(numBins: number, { outputMode = "one_hot", ...options }: IdFeatureOptions = {}): Feature {
+  static stringHashed(numBins: number, { outputMode = "one_hot", ...options }: IdFeatureOptions = {}): FeatureEncoding {
     return FeatureSpace.feature("string", new layers.Hashing(numBins, options), outputMode);
   }
 
@@ -304,7 +313,7 @@ export class FeatureSpace<Mode extends "concat" | "dict" = "concat"> extends Lay
     return {
       ...snakeKeys({ outputMode, crossingDim, hashingDim, numDiscretizationBins }),
       features: mapColumns(this.#features, (feature) =>
-        asSerialized("Feature", { ...feature, preprocessor: serialize(feature.preprocessor) }),
+        asSerialized("FeatureEncoding", { ...feature, preprocessor: serialize(feature.preprocessor) }),
       ),
       crosses: Object.values(this.#crosses).map((cross) => asSerialized("Cross", cross)),
     };
@@ -316,7 +325,7 @@ export class FeatureSpace<Mode extends "concat" | "dict" = "concat"> extends Lay
   }
 
   static override fromConfig({ features, crosses, ...config }: KerasConfig): FeatureSpace {
-    const read = ({ config: { dtype, preprocessor, output_mode } }: Serialized): Feature =>
+    const read = ({ config: { dtype, preprocessor, output_mode } }: Serialized): FeatureEncoding =>
       FeatureSpace.feature(dtype as DType, configReaders.layer(preprocessor as Serialized), output_mode as "int");
     return new FeatureSpace(mapColumns(features as Columns<Serialized>, read), {
       ...camelKeys(config),

@@ -24,7 +24,7 @@ export type { InitializerLike, InitializerName } from "./initializers.ts";
 export { Input, type InputOptions, type KerasTensor } from "./input.ts";
 export * as layers from "./layers/index.ts";
 export type { LoraOptions } from "./layers/lora.ts";
-export type { QuantizationMode, QuantizeOptions } from "./layers/quantization.ts";
+export type { QuantizationMode, QuantizeLayersOptions } from "./layers/quantization.ts";
 export * as losses from "./losses/index.ts";
 export * as metrics from "./metrics/index.ts";
 export * as mixedPrecision from "./mixed-precision.ts";

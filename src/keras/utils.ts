@@ -23,8 +23,8 @@ export { setSeed as setRandomSeed } from "../api/random/index.ts";
 export { audioDatasetFromDirectory, imageDatasetFromDirectory, textDatasetFromDirectory } from "../data/index.ts";
 export {
   type CategoricalFeatureOptions,
-  type Feature,
   type FeatureCross,
+  type FeatureEncoding,
   type FeatureKind,
   FeatureSpace,
   type FeatureSpaceOptions,

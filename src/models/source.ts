@@ -3,7 +3,7 @@
 import type { DType } from "../core/dtypes.ts";
 import { notFound } from "../core/errors.ts";
 import type { PartialShape } from "../core/shape.ts";
-import type { HostTensor, TensorInfo } from "../core/tensor.ts";
+import type { HostTensor } from "../core/tensor.ts";
 import type { SignatureDef } from "../formats/protos/saved_model_pb.ts";
 import type { Graph, Operation, SymbolicTensor } from "../graph/graph.ts";
 import type { DownloadProgress } from "../io/progress.ts";
@@ -52,8 +52,10 @@ export interface GraphSignature {
   readonly targets?: readonly Operation[];
 }
 
-export interface Parameter extends Pick<TensorInfo, "dtype" | "shape"> {
+export interface Parameter {
   readonly name: string;
+  readonly dtype: DType;
+  readonly shape: PartialShape;
 }
 
 /** A model that has been parsed. Its weights may not have been read yet. */

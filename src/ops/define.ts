@@ -36,6 +36,8 @@ import { recordingUpdate, VariableView } from "./state/views.ts";
 type Hook = (...args: unknown[]) => unknown;
 
 /** A definition without its types, as the machinery sees it. */
+const involvesGpu = (inputs: readonly Tensor[]): boolean => activeGpu() !== undefined || inputs.some(involvesDevice);
+
 interface Definition
   extends Traits,
     Partial<
@@ -238,7 +240,7 @@ export class DefinedOp implements Op {
   }
 
   mayWait(inputs: readonly Tensor[]): boolean {
-    return activeGpu() !== undefined || inputs.some(involvesDevice);
+    return this.definition.asyncKernel !== undefined || involvesGpu(inputs);
   }
 
   /** A wrapper for the stretches of an update that an awaited call may have to build on. */
@@ -285,7 +287,7 @@ export class DefinedOp implements Op {
       return this.#verify(yield* runExpansion(() => this.expand(inputs, attrs)), outputs);
     }
 
-    if (this.mayWait(inputs)) yield* prepareKernel(this, inputs, attrs);
+    if (involvesGpu(inputs)) yield* prepareKernel(this, inputs, attrs);
     if (carries)
       return asyncKernel ? yield* this.#asyncKernel(inputs, attrs, site) : this.#runKernel(inputs, attrs, site);
     noteCpuPlacement(() => this.name);

@@ -45,7 +45,7 @@ function* callOp(
   const { op, attrs } = node;
   const site = { resources, node };
   if (operands.some(isLarge)) yield PAUSE;
-  if (!op.definition.asyncKernel && !op.mayWait(operands)) return op.run(operands, attrs, site);
+  if (!op.mayWait(operands)) return op.run(operands, attrs, site);
   const work = op.work(operands, attrs, site);
   const isPlaced = place !== undefined && !op.definition.carries && usableGpu();
   return yield* isPlaced ? wrapSteps(work, (step) => onPlace(place, step)) : work;

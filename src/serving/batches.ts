@@ -4,10 +4,10 @@
 import { blank } from "../core/elements.ts";
 import type { HostTensor, Tensor } from "../core/tensor.ts";
 
-type Tensors = Record<string, Tensor>;
+type NamedTensors = Record<string, Tensor>;
 
 /** The first dimension that all the tensors share, or else 0. */
-export function rowsOf(tensors: Tensors): number {
+export function rowsOf(tensors: NamedTensors): number {
   const sizes = new Set(Object.values(tensors).map(({ dims }) => dims[0] ?? 0));
   return sizes.size === 1 ? [...sizes][0] : 0;
 }
@@ -21,11 +21,11 @@ function copyRows(source: HostTensor, first: number, count: number, target: Host
 
 const blankRows = ({ dtype, dims }: Tensor, rows: number): HostTensor => blank(dtype, [rows, ...dims.slice(1)]);
 
-const mapTensors = (tensors: Tensors, change: (tensor: HostTensor, name: string) => Tensor): Tensors =>
+const mapTensors = (tensors: NamedTensors, change: (tensor: HostTensor, name: string) => Tensor): NamedTensors =>
   Object.fromEntries(Object.entries(tensors).map(([name, tensor]) => [name, change(tensor.host(), name)]));
 
 /** Pads to `total` rows with the first, which the model is known to accept if it accepts the rest. */
-export const joinRows = (requests: readonly Tensors[], total: number): Tensors =>
+export const joinRows = (requests: readonly NamedTensors[], total: number): NamedTensors =>
   mapTensors(requests[0], (first, name) => {
     const joined = blankRows(first, total);
     let at = 0;
@@ -37,7 +37,7 @@ export const joinRows = (requests: readonly Tensors[], total: number): Tensors =
     return joined;
   });
 
-export function splitRows(tensors: Tensors, counts: readonly number[]): Tensors[] {
+export function splitRows(tensors: NamedTensors, counts: readonly number[]): NamedTensors[] {
   let end = 0;
   return counts.map((count) => {
     end += count;

@@ -11,7 +11,7 @@ import { decodeText } from "../core/text.ts";
 import * as protos from "../formats/protos/serving_pb.ts";
 import { shapeFromProto, tensorFromProto } from "../formats/tensor-proto.ts";
 import { DEFAULT_SIGNATURE } from "../models/source.ts";
-import type { Tensors } from "./scheduler.ts";
+import type { NamedTensors } from "./scheduler.ts";
 import { METHOD_PREFIX, type Servable, type ServedSignature } from "./servable.ts";
 
 const setOf = (names: readonly string[]): string => `{${names.toSorted().join(",")}}`;
@@ -80,7 +80,7 @@ async function runOnExamples(
   { modelSpec, input }: Pick<protos.ExamplesRequest, "modelSpec" | "input">,
   kind: "classification" | "regression",
   signal?: AbortSignal,
-): Promise<{ modelSpec: protos.ModelSpec; outputs: Tensors; count: number }> {
+): Promise<{ modelSpec: protos.ModelSpec; outputs: NamedTensors; count: number }> {
   const name = modelSpec?.signatureName || DEFAULT_SIGNATURE;
   const signature = servable.signature(name);
   if (!signature) throw invalidArgument(`No signature was found with the name: ${name}`);
@@ -112,7 +112,7 @@ type ExamplesRequest = Pick<protos.ExamplesRequest, "modelSpec" | "input">;
 
 export async function classify(servable: Servable, request: ExamplesRequest, signal?: AbortSignal) {
   const { modelSpec, outputs, count } = await runOnExamples(servable, request, "classification", signal);
-  const { classes, scores } = outputs as Partial<Tensors>;
+  const { classes, scores } = outputs as Partial<NamedTensors>;
   const width = (classes ?? scores)?.dims[1] ?? 1;
   if (classes) checkOutput("classes", classes, "string", [[count, width]]);
   if (scores) checkOutput("scores", scores, "float32", [[count, width]]);

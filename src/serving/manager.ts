@@ -5,7 +5,7 @@ import { Lock } from "../core/lock.ts";
 import type { ModelSpec } from "../formats/protos/serving_pb.ts";
 import { checkModels, MAX_SETTING, type ServedModel, type Settings } from "./options.ts";
 import type { Servable } from "./servable.ts";
-import { type Selection, type VersionStatus, Versions } from "./versions.ts";
+import { type ChosenVersions, type VersionStatus, Versions } from "./versions.ts";
 
 interface Entry {
   readonly config: ServedModel;
@@ -45,7 +45,7 @@ export class ModelManager {
           this.#entries.get(config.name)?.versions ?? new Versions(config.name, this.#settings, this.#closing.signal),
       }));
       try {
-        const selections: Selection[] = [];
+        const selections: ChosenVersions[] = [];
         for (const entry of entries) selections.push(await this.#selectChecked(entry));
         const before = this.#entries;
         this.#entries = new Map(entries.map((entry) => [entry.config.name, entry]));
@@ -57,7 +57,7 @@ export class ModelManager {
     }, this.#closing.signal);
   }
 
-  async #selectChecked({ config, versions }: Entry): Promise<Selection> {
+  async #selectChecked({ config, versions }: Entry): Promise<ChosenVersions> {
     const selection = await versions.select(config);
     if (selection.loaded.size === 0) {
       if (selection.error) throw selection.error;

@@ -8,18 +8,18 @@ import type { GraphModel } from "../models/model.ts";
 import { joinRows, rowsOf, splitRows } from "./batches.ts";
 import type { BatchingOptions } from "./options.ts";
 
-export type Tensors = Record<string, Tensor>;
+export type NamedTensors = Record<string, Tensor>;
 
 export interface ModelCall {
   readonly signature: string;
-  readonly inputs: Tensors;
+  readonly inputs: NamedTensors;
   readonly outputs?: readonly string[];
   readonly signal?: AbortSignal;
 }
 
 interface Job extends ModelCall {
   readonly rows: number;
-  resolve(outputs: Tensors): void;
+  resolve(outputs: NamedTensors): void;
   reject(error: unknown): void;
 }
 
@@ -53,12 +53,12 @@ export class Scheduler {
     this.#maxRunning = batching ? (batching.concurrentBatches ?? 1) : selection().threads + 2;
   }
 
-  async run(call: ModelCall): Promise<Tensors> {
+  async run(call: ModelCall): Promise<NamedTensors> {
     checkSignal(call.signal);
     const rows = rowsOf(call.inputs);
     const batch = this.#batchFor(rows > 0 ? this.#keyOf(call) : undefined, rows);
     let job!: Job;
-    const result = new Promise<Tensors>((resolve, reject) => {
+    const result = new Promise<NamedTensors>((resolve, reject) => {
       job = { ...call, rows, resolve, reject };
     });
     batch.jobs.add(job);
@@ -131,7 +131,7 @@ export class Scheduler {
   }
 
   /** Gives nothing if the requests must run one by one, so that a bad request fails alone. */
-  async #runJoined(jobs: readonly Job[], signal: AbortSignal): Promise<Tensors[] | undefined> {
+  async #runJoined(jobs: readonly Job[], signal: AbortSignal): Promise<NamedTensors[] | undefined> {
     const counts = jobs.map(({ rows }) => rows);
     const rows = counts.reduce((sum, count) => sum + count);
     const total = this.#batching?.allowedBatchSizes?.find((size) => size >= rows) ?? rows;
@@ -150,7 +150,7 @@ export class Scheduler {
     return undefined;
   }
 
-  async #compute({ inputs, signature, outputs, signal }: ModelCall): Promise<Tensors> {
+  async #compute({ inputs, signature, outputs, signal }: ModelCall): Promise<NamedTensors> {
     const results = await this.#model.run(inputs, { signature, outputs, signal });
     // Results on a GPU may not have been computed yet.
     return Object.fromEntries(

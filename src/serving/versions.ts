@@ -27,7 +27,7 @@ interface Failure {
 }
 
 /** The versions that a configuration asks for. They are loaded, and take no requests yet. */
-export interface Selection {
+export interface ChosenVersions {
   readonly loaded: Map<bigint, Loaded>;
   /** Why the newest version that failed did so. */
   readonly error?: unknown;
@@ -70,7 +70,7 @@ export class Versions {
   }
 
   /** Loads what the policy asks for. A version that fails does not count among the latest. */
-  async select({ basePath, versionPolicy: policy = { latest: 1 } }: ServedModel): Promise<Selection> {
+  async select({ basePath, versionPolicy: policy = { latest: 1 } }: ServedModel): Promise<ChosenVersions> {
     const paths = await findVersions(basePath);
     for (const version of this.#failures.keys()) if (!paths.has(version)) this.#failures.delete(version);
     const listed = policy !== "all" && "specific" in policy ? policy.specific.map(BigInt) : undefined;
@@ -89,7 +89,7 @@ export class Versions {
   }
 
   /** Swaps the selected versions in, in one step. Without a selection, all are unloaded. */
-  serve(selection?: Selection): void {
+  serve(selection?: ChosenVersions): void {
     const [before, after] = [this.#serving, selection?.loaded ?? new Map<bigint, Loaded>()];
     this.#serving = after;
     for (const [version, loaded] of after) {

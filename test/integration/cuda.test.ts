@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { CONSTANTS, FUNCTIONS, WIDE_TYPES } from "../../src/backends/cuda/api.ts";
 import { toPtx } from "../../src/backends/cuda/ptx.ts";
-import { Region } from "../../src/backends/cuda/region.ts";
+import { DeviceRegion } from "../../src/backends/cuda/region.ts";
 import { LaunchBuilder, scratch } from "../../src/compiler/gpu/launch.ts";
 import * as tf from "../../src/index.ts";
 import { assembleAll, cudaFolder } from "../support/cuda/assemble.ts";
@@ -248,7 +248,7 @@ test("without memory growth, the limit is taken at the start and nothing later; 
 });
 
 test("a region never hands out a byte twice, and is whole again once all is given back", () => {
-  const [region, held] = [new Region(256, 1000), []];
+  const [region, held] = [new DeviceRegion(256, 1000), []];
   for (const random of seededNumbers(3000, 1, 0, 100)) {
     const size = 1 + Math.floor(random);
     const address = size % 2 === 0 ? region.take(size) : undefined;

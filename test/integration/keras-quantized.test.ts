@@ -9,7 +9,7 @@ import { runPython } from "../support/python.ts";
 
 const SCRIPT = new URL("keras-quantized.py", import.meta.url);
 const TOLERANCE = { rtol: 1e-4, atol: 1e-5 };
-const SCHEMES: Record<string, [tf.keras.QuantizationMode, tf.keras.QuantizeOptions?] | undefined> = {
+const SCHEMES: Record<string, [tf.keras.QuantizationMode, tf.keras.QuantizeLayersOptions?] | undefined> = {
   int8: ["int8"],
   int4: ["int4"],
   blocks: ["int4", { blockSize: 4 }],

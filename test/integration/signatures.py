@@ -16,7 +16,7 @@ READERS = {
     "type": ("type", lambda code: tf.as_dtype(code).name),
     "shape": ("shape", lambda shape: None if shape.unknown_rank else [dim.size for dim in shape.dim]),
     "func": ("func", lambda function: {"name": function.name}),
-    "tensor": ("tensor", str),
+    "tensor": ("tensor", lambda proto: {"dtype": tf.as_dtype(proto.dtype).name, "values": tf.make_ndarray(proto).tolist()}),
 }
 
 

@@ -1,10 +1,10 @@
 // A traced function is a GraphDef only as long as our ops are declared exactly as TensorFlow's are.
 
 import { beforeAll, expect, test } from "vitest";
-import "../../src/index.ts";
 import type { AttrSpec } from "../../src/core/attrs.ts";
 import { registeredOps } from "../../src/core/dispatch.ts";
 import { isDType } from "../../src/core/dtypes.ts";
+import { Tensor } from "../../src/index.ts";
 import type { DefinedOp } from "../../src/ops/define.ts";
 import { runPython } from "../support/python.ts";
 
@@ -24,8 +24,10 @@ beforeAll(async () => {
 
 /** An attribute in a form in which equal declarations are equal. */
 function canonicalAttr({ kind, list, default: fallback, allowed, minimum }: AttrSpec) {
-  const canonicalValue = (value: unknown) =>
-    kind === "int" ? String(value) : kind === "float" ? Number(value) : value;
+  const canonicalValue = (value: unknown) => {
+    if (value instanceof Tensor) return { dtype: value.dtype, values: value.arraySync() };
+    return kind === "int" ? String(value) : kind === "float" ? Number(value) : value;
+  };
   return {
     kind,
     list,

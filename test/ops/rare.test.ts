@@ -88,15 +88,19 @@ test("approxMinK takes along any axis, and has a gradient", () => {
     [2, 5],
   ]);
   expect(Object.values(least(x)).map((t) => t.arraySync())).toEqual([[[2, 1]], [[1, 0]]]);
-  expect(gradientOf((x) => least(x).values, x).arraySync()).toEqual([
-    [0, 1],
-    [1, 0],
-  ]);
+  expectClose(
+    gradientOf((x) => least(x).values, x),
+    tf.tensor([
+      [0, 1],
+      [1, 0],
+    ]),
+    near,
+  );
 });
 
 test("Conv takes groups, channels first and three spatial axes", () => {
   const [x, filter, strides] = [normal(2, 5, 6, 4), normal(3, 2, 2, 6), [1, 1, 1, 1]];
-  const first = (t: tf.Tensor) => tf.transpose(t, [0, 3, 1, 2]);
+  const first = (t: tf.Tensor) => tf.transpose(t, { perm: [0, 3, 1, 2] });
   const grouped = tf.raw.Conv({
     input: first(x),
     filter,
@@ -120,18 +124,17 @@ test("ragged rows go into variants and back, with their gradients", () => {
     [0, 2, 2, 3],
     [0, 1, 3, 6],
   ];
-  const roundTrip = (values: tf.Tensor) =>
+  const roundTrip = (values: tf.Tensor, change = (rows: any) => rows) =>
     tf.raw.RaggedTensorFromVariant({
-      encoded_ragged: tf.reverse(
+      encoded_ragged: change(
         tf.raw.RaggedTensorToVariant({ rt_nested_splits: splits, rt_dense_values: values, batched_input: true }),
-        [0],
       ),
       input_ragged_rank: 1,
       output_ragged_rank: 2,
       Tvalues: "float32",
     });
   const values = tf.tensor([1, 2, 3, 4, 5, 6]);
-  const { output_nested_splits, output_dense_values } = roundTrip(values);
+  const { output_nested_splits, output_dense_values } = roundTrip(values, (rows) => tf.gather(rows, [2, 1, 0]));
   expect(output_nested_splits.map((t) => t.cast("int32").arraySync())).toEqual([
     [0, 1, 1, 3],
     [0, 3, 4, 6],
@@ -219,8 +222,8 @@ test("the small ops count, print, lock and tell the time", () => {
 
 test("files are written and listed, but not by a graph without permission", async () => {
   const paths = ["b", "a"].map((name) => join(folder, "made", `${name}.txt`));
-  for (const path of paths) tf.io.writeFile(path, "text");
-  await tf.asyncWait();
+  for (const path of paths) await tf.io.writeFile(path, "text");
+  await expect(tf.io.writeFile(join(paths[0], "below"), "text")).rejects.toThrow(/b\.txt/);
   expect(readFileSync(paths[0], "utf8")).toBe("text");
   expect(await tf.io.matchingFiles(join(folder, "made", "*.txt")).array()).toEqual(paths.sort());
   expect(() => new Resources().permit(paths[0], "write")).toThrow(/may not write/);

@@ -219,18 +219,16 @@ describe("values", () => {
     }
   });
 
-  test("dtypes and axes that TensorFlow refuses act as on the cpu back end", () =>
+  test("dtypes and values that TensorFlow refuses act as on the cpu back end", () =>
     expectAsOnCpu(() => {
       const [whole, mask] = [tfjs.tensor1d([-3, 0, 2], "int32"), tfjs.tensor1d([true, false, true], "bool")];
       const reversed = whole.reverse();
-      return [
-        tfjs.concat([tfjs.tensor([]), whole]),
-        mask.mul(mask),
-        whole.sum([0, 0]),
-        whole.pow(reversed),
-        whole.floorDiv(reversed),
-      ];
+      return [tfjs.concat([tfjs.tensor([]), whole]), mask.mul(mask), whole.pow(reversed), whole.floorDiv(reversed)];
     }));
+
+  test("an axis that is named twice is reduced once", () => {
+    expect(tfjs.tensor1d([-3, 0, 2], "int32").sum([0, 0]).arraySync()).toBe(-1);
+  });
 
   test("an array may be filled again before its tensor is used, and after it is read", () => {
     const array = Float32Array.of(1, 2);

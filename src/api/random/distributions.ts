@@ -20,7 +20,7 @@ import { operand, operands } from "../math/operands.ts";
 import { convertToTensor } from "../tensors.ts";
 import type { IndexLike, TensorLike } from "../types.ts";
 import { draw } from "./draw.ts";
-import type { CountDType, RateDType, SeedOptions } from "./options.ts";
+import type { DiscreteDType, RateDType, SeedOptions } from "./options.ts";
 
 export interface GammaOptions<D extends RateDType = "float32"> {
   /** The rate; 1 by default. It broadcasts with `alpha`. */
@@ -73,9 +73,9 @@ export function statelessGamma<D extends RateDType = "float32">(
 }
 
 /** Poisson counts of `shape` followed by the shape of the rates `lam`. They are float32 by default. */
-export function poisson<D extends CountDType = "float32">(
+export function poisson<D extends DiscreteDType = "float32">(
   shape: IndexLike,
-  lam: TensorLike<CountDType>,
+  lam: TensorLike<DiscreteDType>,
   options: { readonly dtype?: D } & SeedOptions = {},
 ): Tensor<D> {
   const { dtype = "float32", seed } = checkOptions("random.poisson", options, ["dtype", "seed"]);
@@ -83,10 +83,10 @@ export function poisson<D extends CountDType = "float32">(
 }
 
 /** As `poisson`, but the same for the same seed of two integers. `shape` includes the rates' axes, and int32 is the default. */
-export function statelessPoisson<D extends CountDType = "int32">(
+export function statelessPoisson<D extends DiscreteDType = "int32">(
   shape: IndexLike,
   seed: IndexLike,
-  lam: TensorLike<CountDType>,
+  lam: TensorLike<DiscreteDType>,
   options: { readonly dtype?: D } = {},
 ): Tensor<D> {
   const { dtype = "int32" } = checkOptions("random.statelessPoisson", options, ["dtype"]);
@@ -94,11 +94,11 @@ export function statelessPoisson<D extends CountDType = "int32">(
 }
 
 /** The successes in `counts` trials, as int32 by default. `shape` must end in that of the parameters. */
-export function statelessBinomial<D extends CountDType = "int32">(
+export function statelessBinomial<D extends DiscreteDType = "int32">(
   shape: IndexLike,
   seed: IndexLike,
-  counts: TensorLike<CountDType>,
-  probs: TensorLike<CountDType>,
+  counts: TensorLike<DiscreteDType>,
+  probs: TensorLike<DiscreteDType>,
   options: { readonly outputDtype?: D } = {},
 ): Tensor<D> {
   const { outputDtype: dtype = "int32" } = checkOptions("random.statelessBinomial", options, ["outputDtype"]);

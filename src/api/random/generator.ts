@@ -26,7 +26,7 @@ import { operand, operands } from "../math/operands.ts";
 import { Module } from "../module.ts";
 import type { IndexLike, TensorLike } from "../types.ts";
 import {
-  type CountDType,
+  type DiscreteDType,
   integerBounds,
   type NormalOptions,
   rescale,
@@ -122,10 +122,10 @@ export class Generator extends Module {
   }
 
   /** The successes in `counts` trials. The shape must end in that of the parameters. The result is int32 by default. */
-  binomial<D extends CountDType = "int32">(
+  binomial<D extends DiscreteDType = "int32">(
     shape: IndexLike,
-    counts: TensorLike<CountDType>,
-    probs: TensorLike<CountDType>,
+    counts: TensorLike<DiscreteDType>,
+    probs: TensorLike<DiscreteDType>,
     options: { readonly dtype?: D } = {},
   ): Tensor<D> {
     const { dtype = "int32" } = checkOptions("Generator.binomial", options, ["dtype"]);

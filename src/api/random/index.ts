@@ -3,7 +3,7 @@ export * from "./distributions.ts";
 export { Generator, getGlobalGenerator, setGlobalGenerator } from "./generator.ts";
 export type {
   CategoricalOptions,
-  CountDType,
+  DiscreteDType,
   NormalOptions,
   RateDType,
   SeedOptions,

@@ -10,7 +10,7 @@ import type { TensorLike } from "../types.ts";
 /** The dtypes of gamma and bounded normal numbers. */
 export type RateDType = "float16" | "float32" | "float64";
 /** The dtypes of Poisson and binomial counts, and of their parameters. */
-export type CountDType = RateDType | IndexDType;
+export type DiscreteDType = RateDType | IndexDType;
 
 export interface SeedOptions {
   /** With the global seed, this picks the sequence. Each call still takes the next numbers of it. */

@@ -10,7 +10,7 @@ import { gpuSettings } from "../gpu/settings.ts";
 import { CONSTANTS } from "./api.ts";
 import { type Driver, type Pinned, textOf } from "./driver.node.ts";
 import { AMPERE, ENTRY_NAME, toPtx } from "./ptx.ts";
-import { Region } from "./region.ts";
+import { DeviceRegion } from "./region.ts";
 import { Streams } from "./streams.node.ts";
 
 const MAX_MODULES = 2048;
@@ -53,7 +53,7 @@ export class CudaContext implements GpuContext<CudaBuffer> {
   /** Memory of a known address, for a kernel's parameter or the compiler's log. */
   readonly #scratch: Pinned;
   /** Without memory growth, all buffers lie in this. */
-  readonly #region: Region | undefined;
+  readonly #region: DeviceRegion | undefined;
   readonly #kernels = new LruCache<string, LoadedKernel>(MAX_MODULES);
   readonly #finalizers = new FinalizationRegistry<["cuModuleUnload" | "cuGraphExecDestroy", number]>(
     ([name, handle]) => {
@@ -73,7 +73,7 @@ export class CudaContext implements GpuContext<CudaBuffer> {
     this.#scratch = driver.pin(PARAMETER_BYTES);
     this.defaultLimit = Math.floor(MEMORY_SHARE * driver.get("cuMemGetInfo_v2", new BigUint64Array(1)));
     const size = gpuSettings.memoryLimit ?? this.defaultLimit;
-    this.#region = gpuSettings.memoryGrowth ? undefined : new Region(driver.get("cuMemAlloc_v2", size), size);
+    this.#region = gpuSettings.memoryGrowth ? undefined : new DeviceRegion(driver.get("cuMemAlloc_v2", size), size);
   }
 
   get target(): GpuContext["target"] {

@@ -11,10 +11,10 @@ import {
   type GpuInstruction,
   type GpuKernel,
   type GpuRegister,
+  type GpuType,
   instructionsIn,
   isFloatType,
   isWide,
-  type ScalarType,
 } from "../../compiler/gpu/ir.ts";
 import { indicesUpTo } from "../../core/shape.ts";
 
@@ -29,12 +29,12 @@ const SUFFIXES = { bool: "pred", u32: "u32", i32: "s32", f32: "f32", u64: "u64",
 const ROUNDINGS: Partial<Record<ComputeOp, string>> = { floor: "rmi", ceil: "rpi", round: "rni", trunc: "rzi" };
 
 /** Registers are untyped bits, as in the hardware. */
-const classOf = (type: ScalarType): string => (type === "bool" ? "pred" : isWide(type) ? "b64" : "b32");
+const classOf = (type: GpuType): string => (type === "bool" ? "pred" : isWide(type) ? "b64" : "b32");
 const PREFIXES: Record<string, string> = { pred: "%p", b32: "%r", b64: "%d" };
 const nameOf = ({ id, type }: GpuRegister): string => `${PREFIXES[classOf(type)]}${id}`;
 const listOf = (registers: readonly GpuRegister[]): string => registers.map(nameOf).join(", ");
 
-function literal(type: ScalarType, value: number | bigint): string {
+function literal(type: GpuType, value: number | bigint): string {
   if (type === "bool") return value ? "1" : "0";
   const bits = isFloatType(type)
     ? isWide(type)
@@ -44,7 +44,7 @@ function literal(type: ScalarType, value: number | bigint): string {
   return `0x${bits.toString(16)}`;
 }
 
-function conversion(to: ScalarType, from: ScalarType): string {
+function conversion(to: GpuType, from: GpuType): string {
   if (!isFloatType(to)) return isFloatType(from) ? "cvt.rzi" : "cvt";
   return from === "f32" ? "cvt" : "cvt.rn";
 }

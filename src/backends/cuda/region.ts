@@ -1,5 +1,5 @@
 /** Hands out parts of one piece of a GPU's memory, each from the first gap that fits it. */
-export class Region {
+export class DeviceRegion {
   /** In the order of their addresses. */
   readonly #gaps: { start: number; end: number }[];
 

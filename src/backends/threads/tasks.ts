@@ -3,7 +3,7 @@
 
 import { messageOf, unavailable } from "../../core/errors.ts";
 import { type Suspendable, suspend, unlessAborted } from "../../core/suspension.ts";
-import type { Offload, Task } from "../../core/task.ts";
+import type { Offload, ThreadTask } from "../../core/task.ts";
 import { selection } from "../selection.ts";
 import { canShareMemory, nameKeeper, type Thread } from "./pool.ts";
 import { canStartWorkers, startWorker } from "./workers.node.ts";
@@ -17,7 +17,7 @@ interface Reply {
   readonly failure?: string;
 }
 
-const sourceOf = (task: Task<never, ArrayBufferView>): string => `(data, require, signalReady) => {
+const sourceOf = (task: ThreadTask<never, ArrayBufferView>): string => `(data, require, signalReady) => {
   const ${nameKeeper()} = (named) => named;
   const run = (${task})();
   signalReady();
@@ -41,7 +41,7 @@ class TaskThreads<Job, Result extends ArrayBufferView> {
   #busy = 0;
   #isRefused = false;
 
-  constructor(task: Task<Job, Result>) {
+  constructor(task: ThreadTask<Job, Result>) {
     this.runHere = task();
     this.#source = sourceOf(task);
   }
@@ -114,7 +114,7 @@ class TaskThreads<Job, Result extends ArrayBufferView> {
 const threadsByTask = new Map<unknown, unknown>();
 
 export const offload: Offload = function* <Job, Result extends ArrayBufferView>(
-  task: Task<Job, Result>,
+  task: ThreadTask<Job, Result>,
   job: Job,
   isLong: boolean,
 ): Suspendable<Result> {

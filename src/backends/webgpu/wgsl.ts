@@ -9,8 +9,8 @@ import {
   type GpuKernel,
   type GpuMemoryName,
   type GpuRegister,
+  type GpuType,
   instructionsIn,
-  type ScalarType,
 } from "../../compiler/gpu/ir.ts";
 import { bitsOfFloat } from "../../compiler/ir/types.ts";
 import { internal } from "../../core/errors.ts";
@@ -34,7 +34,7 @@ const BUILT_INS = new Set<ComputeOp>(["min", "max", "fma", "sqrt", "floor", "cei
 
 const nameOf = ({ id }: GpuRegister): string => `r${id}`;
 
-function expression(op: ComputeOp, type: ScalarType, [a, b, c]: readonly string[]): string {
+function expression(op: ComputeOp, type: GpuType, [a, b, c]: readonly string[]): string {
   if (op === "copy") return a;
   if (op === "select") return `select(${c}, ${b}, ${a})`;
   if (op === "convert") return `${type}(${a})`;
@@ -46,7 +46,7 @@ function expression(op: ComputeOp, type: ScalarType, [a, b, c]: readonly string[
   throw internal(`WGSL has no ${op}.`);
 }
 
-function literal(type: ScalarType, value: number | bigint): string {
+function literal(type: GpuType, value: number | bigint): string {
   if (type === "bool") return `${Number(value) !== 0}`;
   if (type === "u32") return `${BigInt.asUintN(32, BigInt(value))}u`;
   if (type === "i32") return `i32(${BigInt.asIntN(32, BigInt(value))})`;

@@ -4,7 +4,7 @@ import { type DType, type DTypeKind, dtypes, isHalf, isInteger } from "../../cor
 import { internal } from "../../core/errors.ts";
 import type { MapOp } from "../primitives.ts";
 import { hasVectorOp } from "../templates/elementwise.ts";
-import type { Scalar } from "./builder.ts";
+import type { GpuScalar } from "./builder.ts";
 import { wrap } from "./casts.ts";
 import { FLOAT32_FUNCTIONS } from "./float32.ts";
 import { float64Function } from "./float64.ts";
@@ -12,7 +12,7 @@ import { abs, compare, greatest, least, negate, quotient, squareRoot } from "./f
 import type { ComputeOp } from "./ir.ts";
 import type { GpuTarget } from "./target.ts";
 
-type Emit = (...args: Scalar[]) => Scalar;
+type Emit = (...args: GpuScalar[]) => GpuScalar;
 type Ops = Partial<Record<MapOp, Emit>>;
 
 /** The primitives that are the IR's instruction of the same name. */
@@ -22,13 +22,13 @@ const instructions = (...ops: (ComputeOp & MapOp)[]): Ops =>
 const same: Emit = (a) => a;
 
 /** It is 0 where the divisor is. The most negative integer over -1 wraps. */
-function integerQuotient(a: Scalar, b: Scalar): Scalar {
+function integerQuotient(a: GpuScalar, b: GpuScalar): GpuScalar {
   const isSpecial = a.type.startsWith("i") ? b.eq(0).or(b.eq(-1)) : b.eq(0);
   return isSpecial.select(a.mul(b), a.div(isSpecial.select(1, b)));
 }
 
 /** By repeated squaring. A negative exponent counts as 0. */
-function wholePower(base: Scalar, exponent: Scalar): Scalar {
+function wholePower(base: GpuScalar, exponent: GpuScalar): GpuScalar {
   const k = base.builder;
   const [result, factor, rest] = [base.like(1), base, exponent.max(0)].map((start) => k.variable(start));
   k.loop(() => {
@@ -97,7 +97,7 @@ function emitterOf({ has64Bits }: GpuTarget, op: MapOp, dtype: DType): Emit | un
 export const hasGpuOp = (target: GpuTarget, op: MapOp, dtype: DType): boolean =>
   emitterOf(target, op, dtype) !== undefined;
 
-export function applyOp(op: MapOp, dtype: DType, ...args: Scalar[]): Scalar {
+export function applyOp(op: MapOp, dtype: DType, ...args: GpuScalar[]): GpuScalar {
   const emit = emitterOf(args[0].builder.target, op, dtype);
   if (!emit) throw internal(`The GPU has no code for ${op} on ${dtype}.`);
   const result = emit(...args);

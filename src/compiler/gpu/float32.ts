@@ -7,7 +7,7 @@ import { COSINE_TAIL, SINE_TAIL, TURNS_PER_RADIAN } from "../ir/trigonometry.ts"
 import { bitsOfFloat } from "../ir/types.ts";
 import type { MapOp } from "../primitives.ts";
 import { arctangentTail } from "../templates/special.ts";
-import { multiplyHigh, type Scalar } from "./builder.ts";
+import { type GpuScalar, multiplyHigh } from "./builder.ts";
 import {
   abs,
   bitsOf,
@@ -30,15 +30,15 @@ import {
 } from "./floats.ts";
 
 /** The coefficients come lowest first. */
-const horner = (x: Scalar, coefficients: readonly number[]): Scalar =>
+const horner = (x: GpuScalar, coefficients: readonly number[]): GpuScalar =>
   coefficients.map((coefficient) => x.like(coefficient)).reduceRight((sum, coefficient) => sum.fma(x, coefficient));
 
-const magnitudeUpTo = (x: Scalar, limit: number): Scalar => fromBits(magnitudeOf(x).min(bitsOfFloat(limit)));
+const magnitudeUpTo = (x: GpuScalar, limit: number): GpuScalar => fromBits(magnitudeOf(x).min(bitsOfFloat(limit)));
 
 /** `exp(r) - 1`, for a small `r`. */
-const excessOf = (r: Scalar): Scalar => r.mul(r).fma(horner(r, EXP_TAIL), r);
+const excessOf = (r: GpuScalar): GpuScalar => r.mul(r).fma(horner(r, EXP_TAIL), r);
 
-function exp(x: Scalar, extra?: Scalar): Scalar {
+function exp(x: GpuScalar, extra?: GpuScalar): GpuScalar {
   const sum = extra ? x.add(extra) : x;
   const n = withSign(magnitudeUpTo(sum, 89), signOf(sum)).mul(Math.LOG2E).apply("round");
   const r = n.fma(-LN2_HIGH, x).add(n.fma(-LN2_LOW, extra ?? 0));
@@ -48,9 +48,9 @@ function exp(x: Scalar, extra?: Scalar): Scalar {
   return passingNan(sum, fromBits(isBeyond.select(isNegative(sum).select(0, INFINITY), scaled)));
 }
 
-const expm1 = (x: Scalar): Scalar => isBelow(x, 0.35).select(withSign(excessOf(x), signOf(x)), exp(x).sub(1));
+const expm1 = (x: GpuScalar): GpuScalar => isBelow(x, 0.35).select(withSign(excessOf(x), signOf(x)), exp(x).sub(1));
 
-function tanh(x: Scalar): Scalar {
+function tanh(x: GpuScalar): GpuScalar {
   const grown = expm1(magnitudeUpTo(x, 10).mul(2));
   return passingNan(x, withSign(grown.gt(2 ** 25).select(1, grown.div(grown.add(2))), signOf(x)));
 }
@@ -58,7 +58,7 @@ function tanh(x: Scalar): Scalar {
 const SQRT_HALF_BITS = 0x3f3504f3;
 
 /** A positive, finite `x` as an exponent of 2, and a mantissa between √½ and √2. */
-function splitFloat(x: Scalar): { exponent: Scalar; mantissa: Scalar } {
+function splitFloat(x: GpuScalar): { exponent: GpuScalar; mantissa: GpuScalar } {
   const bits = x.as("i32");
   const isSubnormal = bits.lt(0x800000);
   const shifted = isSubnormal.select(bits.convert("f32").as("i32"), bits).sub(SQRT_HALF_BITS);
@@ -72,23 +72,23 @@ function splitFloat(x: Scalar): { exponent: Scalar; mantissa: Scalar } {
 }
 
 /** `log(1 + f)`, for a small `f`. */
-const logNearOne = (f: Scalar): Scalar => f.mul(f).fma(horner(f, LOG_TAIL), f);
+const logNearOne = (f: GpuScalar): GpuScalar => f.mul(f).fma(horner(f, LOG_TAIL), f);
 
-const specialLog = (x: Scalar): Scalar =>
+const specialLog = (x: GpuScalar): GpuScalar =>
   fromBits(
     magnitudeOf(x)
       .eq(0)
       .select(SIGN + INFINITY, isNegative(x).select(NAN, bitsOf(x))),
   );
 
-function log(x: Scalar): Scalar {
+function log(x: GpuScalar): GpuScalar {
   const { exponent, mantissa } = splitFloat(x);
   const regular = exponent.fma(LN2_HIGH, exponent.fma(LN2_LOW, logNearOne(mantissa.sub(1))));
   return isRegular(x).select(regular, specialLog(x));
 }
 
 /** The logarithm to about 32 bits, as a 12-bit head and the rest. ln m is 2 atanh s, for s = (m - 1) / (m + 1). */
-function preciseLog(x: Scalar): [Scalar, Scalar] {
+function preciseLog(x: GpuScalar): [GpuScalar, GpuScalar] {
   const { exponent, mantissa } = splitFloat(x);
   const [top, bottom] = [mantissa.sub(1), mantissa.add(1)];
   const s = top.div(bottom);
@@ -104,7 +104,7 @@ function preciseLog(x: Scalar): [Scalar, Scalar] {
   return [first, whole.sub(first).add(linear).add(small)];
 }
 
-function pow(x: Scalar, y: Scalar): Scalar {
+function pow(x: GpuScalar, y: GpuScalar): GpuScalar {
   const base = abs(x);
   const [logHead, logRest] = preciseLog(base);
   const rough = y.mul(isRegular(base).select(logHead, specialLog(base)));
@@ -115,7 +115,7 @@ function pow(x: Scalar, y: Scalar): Scalar {
     .eq(0)
     .or(magnitudeOf(x).eq(bitsOfFloat(1)))
     .select(1, grown);
-  const isInteger = (value: Scalar): Scalar => value.apply("floor").eq(value);
+  const isInteger = (value: GpuScalar): GpuScalar => value.apply("floor").eq(value);
   const isWhole = isNan(y)
     .not()
     .and(isFinite32(y).not().or(isInteger(y)));
@@ -124,7 +124,7 @@ function pow(x: Scalar, y: Scalar): Scalar {
   return withSign(magnitude, hasNoPower.select(NAN, isOdd.select(signOf(x), 0)));
 }
 
-function erfcOfMagnitude(x: Scalar): Scalar {
+function erfcOfMagnitude(x: GpuScalar): GpuScalar {
   const a = magnitudeUpTo(x, 20);
   const t = a.like(2).div(a.add(2));
   const gaussian = exp(negate(head(a)).mul(head(a)), head(a).sub(a).mul(head(a).add(a)));
@@ -132,8 +132,8 @@ function erfcOfMagnitude(x: Scalar): Scalar {
 }
 
 /** 32 binary digits of 1 / 2π. */
-function turnDigits(start: Scalar): Scalar {
-  const wordAt = (index: Scalar): Scalar =>
+function turnDigits(start: GpuScalar): GpuScalar {
+  const wordAt = (index: GpuScalar): GpuScalar =>
     TURNS_PER_RADIAN.reduce((other, word, i) => index.eq(i).select(word, other), start.like(0));
   const [index, skipped] = [start.div(32), start.rem(32)];
   return wordAt(index)
@@ -142,7 +142,7 @@ function turnDigits(start: Scalar): Scalar {
 }
 
 /** The sine of `|x|` plus some quarter turns. The angle is reduced in integers, so it is as good at 1e30 as at 1. */
-function shiftedSine(x: Scalar, quarterTurns: number): Scalar {
+function shiftedSine(x: GpuScalar, quarterTurns: number): GpuScalar {
   const k = x.builder;
   const [angle, quadrant] = [k.variable(abs(x)), k.variable(k.u32(quarterTurns))];
   k.if(magnitudeOf(x).gt(bitsOfFloat(Math.PI / 4)), () => {
@@ -162,7 +162,7 @@ function shiftedSine(x: Scalar, quarterTurns: number): Scalar {
   return fromBits(isFinite32(x).select(bitsOf(value).xor(quadrant.and(2).shl(30)), NAN));
 }
 
-function atan2(y: Scalar, x: Scalar): Scalar {
+function atan2(y: GpuScalar, x: GpuScalar): GpuScalar {
   const [rise, run] = [magnitudeOf(y), magnitudeOf(x)];
   const [shorter, longer] = [rise.min(run), rise.max(run)];
   // A GPU's quotient is undefined for a huge divisor.
@@ -176,7 +176,7 @@ function atan2(y: Scalar, x: Scalar): Scalar {
   return passingNan(x, passingNan(y, withSign(angle, signOf(y))));
 }
 
-export const FLOAT32_FUNCTIONS: Partial<Record<MapOp, (...args: Scalar[]) => Scalar>> = {
+export const FLOAT32_FUNCTIONS: Partial<Record<MapOp, (...args: GpuScalar[]) => GpuScalar>> = {
   exp,
   expm1,
   logistic: (x) => quotient(1, exp(negate(x)).add(1)),

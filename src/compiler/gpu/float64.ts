@@ -16,17 +16,17 @@ import {
 import type { Target } from "../ir/target.ts";
 import type { MapOp } from "../primitives.ts";
 import { emitOp } from "../templates/elementwise.ts";
-import type { GpuBuilder, Scalar } from "./builder.ts";
+import type { GpuBuilder, GpuScalar } from "./builder.ts";
 import { bitsOf } from "./floats.ts";
-import type { ScalarType } from "./ir.ts";
+import type { GpuType } from "./ir.ts";
 
-const typeOf = (register: Register): ScalarType =>
-  register.kind === "int" ? "i32" : register.kind === "mask" ? "bool" : (register.type as ScalarType);
+const typeOf = (register: Register): GpuType =>
+  register.kind === "int" ? "i32" : register.kind === "mask" ? "bool" : (register.type as GpuType);
 
 const COMPARISONS = { "<": "lt", "<=": "le", "==": "eq", "!=": "ne", ">=": "ge", ">": "gt" } as const;
 
-function binary(fn: Extract<Instruction, { op: "binary" }>["fn"], a: Scalar, b: Scalar): Scalar {
-  const bits = (x: Scalar): Scalar => (x.type === "bool" ? x : bitsOf(x));
+function binary(fn: Extract<Instruction, { op: "binary" }>["fn"], a: GpuScalar, b: GpuScalar): GpuScalar {
+  const bits = (x: GpuScalar): GpuScalar => (x.type === "bool" ? x : bitsOf(x));
   switch (fn) {
     case "and":
     case "or":
@@ -48,7 +48,7 @@ function binary(fn: Extract<Instruction, { op: "binary" }>["fn"], a: Scalar, b: 
 }
 
 class Translator {
-  readonly values = new Map<number, Scalar>();
+  readonly values = new Map<number, GpuScalar>();
   readonly #k: GpuBuilder;
   /** The registers that are written more than once. */
   readonly #variables = new Set<number>();
@@ -63,20 +63,20 @@ class Translator {
     });
   }
 
-  read(register: Register): Scalar {
-    const value = this.values.get(register.id) as Scalar;
+  read(register: Register): GpuScalar {
+    const value = this.values.get(register.id) as GpuScalar;
     return (value.isVariable ? value.get() : value).as(typeOf(register));
   }
 
-  #integer(operand: IntOperand): Scalar {
+  #integer(operand: IntOperand): GpuScalar {
     return typeof operand === "number" ? this.#k.constant("i32", operand) : this.read(operand);
   }
 
-  #test({ left, is, right }: Condition): Scalar {
+  #test({ left, is, right }: Condition): GpuScalar {
     return this.read(left)[COMPARISONS[is]](this.#integer(right));
   }
 
-  #compute(instruction: Instruction): Scalar {
+  #compute(instruction: Instruction): GpuScalar {
     const [a, b, c] = operandsOf(instruction).map((operand) => this.read(operand));
     switch (instruction.op) {
       case "constant":
@@ -128,7 +128,7 @@ class Translator {
   }
 }
 
-export function float64Function(op: MapOp, args: readonly Scalar[]): Scalar {
+export function float64Function(op: MapOp, args: readonly GpuScalar[]): GpuScalar {
   const vectors = new KernelBuilder({ lanes: 1 } as Target);
   const parameters = args.map(() => vectors.newVec("f64", 1));
   let [result] = parameters;

@@ -2,41 +2,42 @@
 // so special values are found and made as integers.
 
 import { bitsOfFloat } from "../ir/types.ts";
-import type { Scalar, ScalarOperand } from "./builder.ts";
+import type { GpuScalar, ScalarOperand } from "./builder.ts";
 import { isWide } from "./ir.ts";
 
 export const [NAN, INFINITY, SIGN] = [0x7fc00000, 0x7f800000, 0x80000000];
 
-export const bitsOf = (x: Scalar): Scalar => x.as(isWide(x.type) ? "u64" : "u32");
-export const fromBits = (bits: Scalar): Scalar => bits.as(isWide(bits.type) ? "f64" : "f32");
+export const bitsOf = (x: GpuScalar): GpuScalar => x.as(isWide(x.type) ? "u64" : "u32");
+export const fromBits = (bits: GpuScalar): GpuScalar => bits.as(isWide(bits.type) ? "f64" : "f32");
 
-const signBitOf = (x: Scalar): bigint => 1n << (isWide(x.type) ? 63n : 31n);
-export const magnitudeOf = (x: Scalar): Scalar => bitsOf(x).and(signBitOf(x) - 1n);
-export const signOf = (x: Scalar): Scalar => bitsOf(x).and(signBitOf(x));
-export const negate = (x: Scalar): Scalar => fromBits(bitsOf(x).xor(signBitOf(x)));
-export const abs = (x: Scalar): Scalar => fromBits(magnitudeOf(x));
+const signBitOf = (x: GpuScalar): bigint => 1n << (isWide(x.type) ? 63n : 31n);
+export const magnitudeOf = (x: GpuScalar): GpuScalar => bitsOf(x).and(signBitOf(x) - 1n);
+export const signOf = (x: GpuScalar): GpuScalar => bitsOf(x).and(signBitOf(x));
+export const negate = (x: GpuScalar): GpuScalar => fromBits(bitsOf(x).xor(signBitOf(x)));
+export const abs = (x: GpuScalar): GpuScalar => fromBits(magnitudeOf(x));
 
-export const withSign = (magnitude: Scalar, sign: Scalar): Scalar => fromBits(bitsOf(magnitude).or(sign));
-export const isNan = (x: Scalar): Scalar => (x.builder.target.isIeee ? x.ne(x) : magnitudeOf(x).gt(INFINITY));
+export const withSign = (magnitude: GpuScalar, sign: GpuScalar): GpuScalar => fromBits(bitsOf(magnitude).or(sign));
+export const isNan = (x: GpuScalar): GpuScalar => (x.builder.target.isIeee ? x.ne(x) : magnitudeOf(x).gt(INFINITY));
 
 // The rest take only float32, unless the target `isIeee`.
 
-export const isBelow = (x: Scalar, limit: number): Scalar => magnitudeOf(x).lt(bitsOfFloat(limit));
-export const isFinite32 = (x: Scalar): Scalar => magnitudeOf(x).lt(INFINITY);
-export const isNegative = (x: Scalar): Scalar => bitsOf(x).gt(SIGN);
+export const isBelow = (x: GpuScalar, limit: number): GpuScalar => magnitudeOf(x).lt(bitsOfFloat(limit));
+export const isFinite32 = (x: GpuScalar): GpuScalar => magnitudeOf(x).lt(INFINITY);
+export const isNegative = (x: GpuScalar): GpuScalar => bitsOf(x).gt(SIGN);
 /** Positive and finite. */
-export const isRegular = (x: Scalar): Scalar => bitsOf(x).sub(1).lt(0x7f7fffff);
-export const passingNan = (x: Scalar, result: Scalar): Scalar => fromBits(isNan(x).select(NAN, bitsOf(result)));
+export const isRegular = (x: GpuScalar): GpuScalar => bitsOf(x).sub(1).lt(0x7f7fffff);
+export const passingNan = (x: GpuScalar, result: GpuScalar): GpuScalar =>
+  fromBits(isNan(x).select(NAN, bitsOf(result)));
 /** The first 12 bits of a float. The product of two such is exact. */
-export const head = (x: Scalar): Scalar => fromBits(bitsOf(x).and(0xfffff000));
+export const head = (x: GpuScalar): GpuScalar => fromBits(bitsOf(x).and(0xfffff000));
 
 /** An integer that is ordered as the float is. */
-function orderOf(x: Scalar): Scalar {
+function orderOf(x: GpuScalar): GpuScalar {
   const magnitude = magnitudeOf(x).as("i32");
   return bitsOf(x).ge(SIGN).select(magnitude.from(0), magnitude);
 }
 
-export function compare(op: "eq" | "lt" | "le", a: Scalar, b: Scalar): Scalar {
+export function compare(op: "eq" | "lt" | "le", a: GpuScalar, b: GpuScalar): GpuScalar {
   if (a.builder.target.isIeee) return a.apply(op, b);
   return orderOf(a)
     .apply(op, orderOf(b))
@@ -44,12 +45,12 @@ export function compare(op: "eq" | "lt" | "le", a: Scalar, b: Scalar): Scalar {
 }
 
 /** `b` if it is the better one or NaN, and otherwise `a`. */
-const choose = (isBetter: Scalar, a: Scalar, b: Scalar): Scalar =>
+const choose = (isBetter: GpuScalar, a: GpuScalar, b: GpuScalar): GpuScalar =>
   fromBits(isBetter.or(isNan(b)).select(bitsOf(b), bitsOf(a)));
-export const least = (a: Scalar, b: Scalar): Scalar => choose(compare("lt", b, a), a, b);
-export const greatest = (a: Scalar, b: Scalar): Scalar => choose(compare("lt", a, b), a, b);
+export const least = (a: GpuScalar, b: GpuScalar): GpuScalar => choose(compare("lt", b, a), a, b);
+export const greatest = (a: GpuScalar, b: GpuScalar): GpuScalar => choose(compare("lt", a, b), a, b);
 
-export function quotient(top: ScalarOperand, b: Scalar): Scalar {
+export function quotient(top: ScalarOperand, b: GpuScalar): GpuScalar {
   const a = b.like(top);
   const q = a.div(b);
   if (a.builder.target.isIeee) return q;
@@ -60,7 +61,7 @@ export function quotient(top: ScalarOperand, b: Scalar): Scalar {
   return areOrdinary.reduce((all, each) => all.and(each)).select(q.add(remainder.div(b)), q);
 }
 
-export function squareRoot(x: Scalar): Scalar {
+export function squareRoot(x: GpuScalar): GpuScalar {
   const root = x.apply("sqrt");
   if (x.builder.target.isIeee) return root;
   return fromBits(isRegular(x).select(bitsOf(root), isNegative(x).select(NAN, bitsOf(x))));

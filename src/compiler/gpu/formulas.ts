@@ -5,21 +5,21 @@ import { internal } from "../../core/errors.ts";
 import { indicesUpTo } from "../../core/shape.ts";
 import type { Body } from "../schedule/body.ts";
 import { type Formula, highWordOf } from "../templates/formula.ts";
-import type { Scalar } from "./builder.ts";
+import type { GpuScalar } from "./builder.ts";
 import { cast, wrap } from "./casts.ts";
 import { applyOp } from "./elementwise.ts";
 import { type LaunchBuilder, registerTypeOf } from "./launch.ts";
 import { GpuOperand } from "./operands.ts";
 
 /** A constant from the uniforms, given as `constantParameters` gives it. */
-export function loadConstant(k: LaunchBuilder, parameters: Body["parameters"], name: string, dtype: DType): Scalar {
+export function loadConstant(k: LaunchBuilder, parameters: Body["parameters"], name: string, dtype: DType): GpuScalar {
   const low = k.uniform(parameters[name]);
   if (dtype === "bool") return low.ne(0);
   const high = dtypes[dtype].bytes === 8 ? k.uniform(parameters[highWordOf(name)]) : undefined;
   return (high ? high.convert("u64").shl(32).or(low.convert("u64")) : low).as(registerTypeOf(dtype));
 }
 
-function bitcast(x: Scalar, to: DType): Scalar {
+function bitcast(x: GpuScalar, to: DType): GpuScalar {
   const bits = x.as(registerTypeOf(to));
   return dtypes[to].bytes < 4 ? wrap(bits, to) : bits;
 }
@@ -29,17 +29,17 @@ export function evaluator(
   k: LaunchBuilder,
   formula: Formula,
   parameters: Body["parameters"],
-): (operand: (index: number) => Scalar, total?: Scalar) => Scalar[] {
+): (operand: (index: number) => GpuScalar, total?: GpuScalar) => GpuScalar[] {
   const constants = formula.map(
     (term) => term.op === "parameter" && loadConstant(k, parameters, term.name, term.dtype),
   );
   return (operand, total) => {
-    const terms: Scalar[] = [];
-    const compute = (term: Formula[number], i: number): Scalar => {
+    const terms: GpuScalar[] = [];
+    const compute = (term: Formula[number], i: number): GpuScalar => {
       if (term.op === "operand") return operand(term.index);
-      if (term.op === "parameter") return constants[i] as Scalar;
+      if (term.op === "parameter") return constants[i] as GpuScalar;
       if (term.op === "count") return k.u32(term.count);
-      if (term.op === "total") return total as Scalar;
+      if (term.op === "total") return total as GpuScalar;
       if (term.op === "store") throw internal("A GPU's formula has one result.");
       const args = term.args.map((arg) => terms[arg]);
       if (term.op === "select") return args[0].select(args[1], args[2]);
@@ -56,9 +56,9 @@ export function evaluateLanes(
   k: LaunchBuilder,
   { formula, parameters }: Body,
   lanes: number,
-  operands: readonly (readonly Scalar[])[],
-  totals: readonly Scalar[] = [],
-): Scalar[] {
+  operands: readonly (readonly GpuScalar[])[],
+  totals: readonly GpuScalar[] = [],
+): GpuScalar[] {
   const evaluate = evaluator(k, formula, parameters);
   return indicesUpTo(lanes).map((lane) => evaluate((i) => operands[i][lane], totals[lane])[formula.length - 1]);
 }
@@ -67,9 +67,9 @@ export function evaluateLanes(
 export function storeBody(
   k: LaunchBuilder,
   body: Body,
-  index: Scalar,
+  index: GpuScalar,
   lanes: number,
-  totals?: readonly Scalar[],
+  totals?: readonly GpuScalar[],
 ): void {
   const operands = body.operands.map((access) => new GpuOperand(k, access));
   const target = operands.pop() as GpuOperand;

@@ -1,14 +1,14 @@
 // The GPU kernel IR: what one thread does, as structured code on typed scalars. It is printed as WGSL or as PTX.
 
-export type ScalarType = "bool" | "u32" | "i32" | "f32" | "u64" | "i64" | "f64";
+export type GpuType = "bool" | "u32" | "i32" | "f32" | "u64" | "i64" | "f64";
 
-export const isWide = (type: ScalarType): boolean => type.endsWith("64");
-export const isFloatType = (type: ScalarType): boolean => type.startsWith("f");
+export const isWide = (type: GpuType): boolean => type.endsWith("64");
+export const isFloatType = (type: GpuType): boolean => type.startsWith("f");
 
 /** It is written once, unless it is a variable. It can be read until the end of the block that first writes it. */
 export interface GpuRegister {
   readonly id: number;
-  readonly type: ScalarType;
+  readonly type: GpuType;
   readonly isVariable: boolean;
 }
 

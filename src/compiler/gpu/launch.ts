@@ -4,8 +4,8 @@ import { type DType, dtypes } from "../../core/dtypes.ts";
 import { indicesUpTo, roundUp } from "../../core/shape.ts";
 import { bufferOf } from "../schedule/fusion.ts";
 import { Value } from "../value.ts";
-import { GpuBuilder, multiplyHigh, type Scalar } from "./builder.ts";
-import { type GpuBinding, type GpuKernel, type GpuMemoryName, isWide, type ScalarType } from "./ir.ts";
+import { GpuBuilder, type GpuScalar, multiplyHigh } from "./builder.ts";
+import { type GpuBinding, type GpuKernel, type GpuMemoryName, type GpuType, isWide } from "./ir.ts";
 import { deviceBytesOf, type GpuTarget } from "./target.ts";
 
 /** One run of a kernel. It binds what it writes, and then what it reads. */
@@ -21,7 +21,7 @@ export interface Dispatch {
   readonly work: number;
 }
 
-export interface Grid {
+export interface LaunchGrid {
   readonly label: string;
   readonly workgroups: number;
   readonly threads: number;
@@ -35,7 +35,7 @@ export const THREADS = 256;
 /** The work of reading or writing an element of memory. */
 export const ACCESS_WORK = 32;
 
-const REGISTER_TYPES: Partial<Record<DType, ScalarType>> = {
+const REGISTER_TYPES: Partial<Record<DType, GpuType>> = {
   bool: "bool",
   float32: "f32",
   float64: "f64",
@@ -44,7 +44,7 @@ const REGISTER_TYPES: Partial<Record<DType, ScalarType>> = {
 };
 
 /** A narrow integer is extended to 32 bits, and a 16-bit float is held as its bits. */
-export const registerTypeOf = (dtype: DType): ScalarType =>
+export const registerTypeOf = (dtype: DType): GpuType =>
   REGISTER_TYPES[dtype] ?? (dtypes[dtype].kind === "signed" ? "i32" : "u32");
 
 export const wordsOf = (target: GpuTarget, { dtype, size }: Pick<Value, "dtype" | "size">): number =>
@@ -58,41 +58,41 @@ export const scratch = (size: number, dtype: DType = "int32"): Value =>
 export class GpuArray {
   readonly memory: GpuMemoryName;
   readonly #k: GpuBuilder;
-  readonly #type: ScalarType;
+  readonly #type: GpuType;
   readonly #bytes: number;
 
-  constructor(k: GpuBuilder, memory: GpuMemoryName, type: ScalarType, bytes = isWide(type) ? 8 : 4) {
+  constructor(k: GpuBuilder, memory: GpuMemoryName, type: GpuType, bytes = isWide(type) ? 8 : 4) {
     [this.#k, this.memory, this.#type, this.#bytes] = [k, memory, type, bytes];
   }
 
   /** The same memory, as whole registers of another type. */
-  as(type: ScalarType): GpuArray {
+  as(type: GpuType): GpuArray {
     return new GpuArray(this.#k, this.memory, type);
   }
 
-  loadMany(at: Scalar, count: number): Scalar[] {
+  loadMany(at: GpuScalar, count: number): GpuScalar[] {
     const registers = indicesUpTo(count).map(() => this.#k.register(this.#type === "bool" ? "u32" : this.#type));
     this.#k.append({ op: "load", memory: this.memory, at, bytes: this.#bytes, registers });
     return this.#type === "bool" ? registers.map((register) => register.ne(0)) : registers;
   }
-  load(at: Scalar): Scalar {
+  load(at: GpuScalar): GpuScalar {
     return this.loadMany(at, 1)[0];
   }
 
-  store(at: Scalar, ...values: Scalar[]): void {
+  store(at: GpuScalar, ...values: GpuScalar[]): void {
     const registers = this.#type === "bool" ? values.map((value) => value.select(1, 0)) : values;
     this.#k.append({ op: "store", memory: this.memory, at, bytes: this.#bytes, registers });
   }
 }
 
 export class LaunchBuilder extends GpuBuilder {
-  readonly workgroup: Scalar;
+  readonly workgroup: GpuScalar;
   /** Its number in the workgroup. */
-  readonly thread: Scalar;
+  readonly thread: GpuScalar;
   readonly #writes: readonly Value[];
   readonly #bound: Value[];
   readonly #uniforms: number[] = [];
-  readonly #divisors = new Map<string, Scalar[]>();
+  readonly #divisors = new Map<string, GpuScalar[]>();
   readonly #shared: number[] = [];
 
   constructor(target: GpuTarget, ...writes: Value[]) {
@@ -109,13 +109,13 @@ export class LaunchBuilder extends GpuBuilder {
   }
 
   /** A u32. Negative strides wrap around, and so come out right in sums. */
-  uniform(value: number): Scalar {
+  uniform(value: number): GpuScalar {
     const index = this.#uniforms.push(value >>> 0) - 1;
     return this.invariant(`uniform ${index}`, "u32", (to) => ({ op: "uniform", to, index }));
   }
 
   /** The quotient and the remainder of an index by a uniform size. Those with the same key share their uniforms. */
-  divide(index: Scalar, size: number, key = `${this.#uniforms.length}`): [Scalar, Scalar] {
+  divide(index: GpuScalar, size: number, key = `${this.#uniforms.length}`): [GpuScalar, GpuScalar] {
     // No GPU has an instruction that divides integers, but below 2^31 a product and a shift do the same.
     const shift = Math.ceil(Math.log2(size || 1));
     const factor = Number((BigInt(2 ** shift - size) << 32n) / BigInt(size || 1) + 1n);
@@ -134,7 +134,7 @@ export class LaunchBuilder extends GpuBuilder {
     return new GpuArray(this, memory, registerTypeOf(value.dtype), deviceBytesOf(this.target, value.dtype));
   }
 
-  sharedArray(type: ScalarType, count: number): GpuArray {
+  sharedArray(type: GpuType, count: number): GpuArray {
     const index = this.#shared.push(count * (isWide(type) ? 8 : 4)) - 1;
     return new GpuArray(this, { space: "shared", index }, type);
   }
@@ -147,7 +147,7 @@ export class LaunchBuilder extends GpuBuilder {
    * The dispatches of what has been written: one, or several that each take some of the workgroups. A kernel that reads too
    * many buffers comes after copies of its smallest ones into one.
    */
-  finish({ label, workgroups, threads, work, wave = workgroups }: Grid): Dispatch[] {
+  finish({ label, workgroups, threads, work, wave = workgroups }: LaunchGrid): Dispatch[] {
     const [{ target }, writes] = [this, this.#writes];
     const [read, room] = [this.#bound.slice(writes.length), target.maxBuffers - writes.length];
     const sizeOf = (value: Value): number => wordsOf(target, value);
@@ -183,7 +183,7 @@ export class LaunchBuilder extends GpuBuilder {
   }
 
   /** A kernel whose threads work alone: `body` runs once for each item, and touches about so many elements. */
-  forEach(label: string, count: number, accesses: number, body: (item: Scalar) => void): Dispatch[] {
+  forEach(label: string, count: number, accesses: number, body: (item: GpuScalar) => void): Dispatch[] {
     const item = this.workgroup.mul(THREADS).add(this.thread);
     this.returnIf(item.ge(this.uniform(count)));
     body(item);

@@ -3,7 +3,7 @@
 import { indicesUpTo, sizeOf } from "../../core/shape.ts";
 import type { ViewAccess } from "../schedule/body.ts";
 import { axesOf, collapse, pinView, type View } from "../view.ts";
-import type { Scalar } from "./builder.ts";
+import type { GpuScalar } from "./builder.ts";
 import type { GpuArray, LaunchBuilder } from "./launch.ts";
 
 /** How many consecutive indices a thread takes at once. The first is a multiple of that. */
@@ -22,13 +22,13 @@ function groupAxes(view: View<number>, sizes: readonly number[]): View<number>[]
 
 /** A value in memory, or an iota, whose index space is cut into groups of axes that each take one flat index. */
 export class GpuOperand {
-  readonly start: Scalar;
+  readonly start: GpuScalar;
   /** An iota has none. */
   readonly array: GpuArray | undefined;
   readonly #k: LaunchBuilder;
   readonly #groups: readonly View<number>[];
   readonly #offset: number;
-  readonly #strides: readonly (readonly Scalar[])[];
+  readonly #strides: readonly (readonly GpuScalar[])[];
   readonly #fixedGroup: number;
 
   /** `sizes` are those of all groups but the last. With `fixesLastSizes` the driver can fold that group's divisions. */
@@ -46,7 +46,7 @@ export class GpuOperand {
   }
 
   /** How far into memory a flat index of one group leads. */
-  offset(group: number, index: Scalar): Scalar {
+  offset(group: number, index: GpuScalar): GpuScalar {
     const { shape } = this.#groups[group];
     let [rest, offset] = [index, this.#k.u32(0)];
     for (let axis = shape.length - 1; axis >= 0; axis--) {
@@ -76,7 +76,7 @@ export class GpuOperand {
     return this.array !== undefined && this.isDense(group) && this.#staysInRow(group, lanes) && isAligned;
   }
 
-  #positions(base: Scalar, group: number, index: Scalar, lanes: number): Scalar[] {
+  #positions(base: GpuScalar, group: number, index: GpuScalar, lanes: number): GpuScalar[] {
     const step = this.#staysInRow(group, lanes) ? this.#strides[group].at(-1) : undefined;
     return indicesUpTo(lanes).map((lane) =>
       step ? base.add(this.offset(group, index)).add(step.mul(lane)) : base.add(this.offset(group, index.add(lane))),
@@ -84,16 +84,16 @@ export class GpuOperand {
   }
 
   /** The lanes from `index` in one group. `base` is the start and the offsets of the other groups. */
-  read(base: Scalar, group: number, index: Scalar, lanes: number): Scalar[] {
+  read(base: GpuScalar, group: number, index: GpuScalar, lanes: number): GpuScalar[] {
     const { array } = this;
     if (array && this.hasVectors(group, lanes)) return array.loadMany(base.add(this.offset(group, index)), lanes);
     const positions = this.#positions(base, group, index, lanes);
     const loaded = new Map([...new Set(positions)].map((at) => [at, array ? array.load(at) : at.as("i32")]));
-    return positions.map((at) => loaded.get(at) as Scalar);
+    return positions.map((at) => loaded.get(at) as GpuScalar);
   }
 
   /** Stores to an operand of one group. It may be an iota that is being stored. */
-  write(array: GpuArray, index: Scalar, values: readonly Scalar[]): void {
+  write(array: GpuArray, index: GpuScalar, values: readonly GpuScalar[]): void {
     if (this.hasVectors(0, values.length)) array.store(this.start.add(this.offset(0, index)), ...values);
     else
       for (const [lane, at] of this.#positions(this.start, 0, index, values.length).entries())

@@ -32,7 +32,7 @@ export function jpegJob(bytes: Uint8Array, [height, width, channels]: number[], 
   return { code, bytes, height, width, channels, format: PIXEL_FORMATS[channels], flags };
 }
 
-/** The `Task` that decodes an image. */
+/** The `ThreadTask` that decodes an image. */
 export function jpegDecompressor(): (job: JpegJob) => Uint8Array {
   const fail = (): never => {
     throw new Error("the decoder gave up");

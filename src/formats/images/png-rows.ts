@@ -11,7 +11,7 @@ export interface PngLayout {
   readonly isInterlaced: boolean;
 }
 
-/** The `Task` that unpacks the samples, one per array element. It may overwrite `data`. */
+/** The `ThreadTask` that unpacks the samples, one per array element. It may overwrite `data`. */
 export function sampleReader(): (job: PngLayout & { readonly data: Uint8Array }) => Samples {
   /** Each pass of Adam7: its first column and row, and the steps between its columns and rows. */
   const INTERLACED_PASSES = [

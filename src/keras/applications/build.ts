@@ -13,7 +13,7 @@ import { convNeXt, denseNet, resNet, vgg } from "./classic.ts";
 import { fetchPublished } from "./download.node.ts";
 
 import { efficientNet, efficientNetV2, mobileNet, mobileNetV2, mobileNetV3, V3_LARGE, V3_SMALL } from "./mobile.ts";
-import { type AnyOptions, type ApplicationDefinition, chain, classifier, type Settings } from "./parts.ts";
+import { type AnyOptions, type ApplicationDefinition, type ApplicationSettings, chain, classifier } from "./parts.ts";
 import { publishedWeights } from "./published.ts";
 
 const ARCHITECTURES = {
@@ -106,7 +106,7 @@ export function assemble(kind: string, options: AnyOptions, isPretrained: boolea
     depthMultiplier = 1,
     minimalistic = false,
   } = options;
-  const settings: Settings = {
+  const settings: ApplicationSettings = {
     name,
     classes,
     classifierActivation,

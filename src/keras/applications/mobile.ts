@@ -16,6 +16,7 @@ import type { Size2D } from "../layers/windows.ts";
 import { ops } from "../operations/keras-ops.ts";
 import {
   type ApplicationDefinition,
+  type ApplicationSettings,
   activation,
   chain,
   channels,
@@ -27,7 +28,6 @@ import {
   paddingFor,
   padForStride,
   roundChannels,
-  type Settings,
   sum,
 } from "./parts.ts";
 import { IMAGENET_DEVIATION } from "./preprocessing.ts";
@@ -349,7 +349,7 @@ function efficientBody(
 
 const efficientTop =
   (rate: number) =>
-  (x: KerasTensor, settings: Settings): KerasTensor =>
+  (x: KerasTensor, settings: ApplicationSettings): KerasTensor =>
     chain(
       x,
       new GlobalAveragePooling2D({ name: "avg_pool" }),

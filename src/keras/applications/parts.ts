@@ -31,7 +31,7 @@ export const chain = (input: KerasTensor, ...parts: readonly Part[]): KerasTenso
 export type AnyOptions = MobileNetOptions & MobileNetV3Options;
 
 /** The options of an application, with their defaults. */
-export interface Settings {
+export interface ApplicationSettings {
   readonly name: string;
   readonly classes: number;
   readonly classifierActivation: ActivationLike | null;
@@ -50,9 +50,9 @@ export interface ApplicationDefinition {
   readonly size: number;
   /** The options that it has besides the common ones. */
   readonly options?: readonly string[];
-  features(x: KerasTensor, settings: Settings): KerasTensor;
+  features(x: KerasTensor, settings: ApplicationSettings): KerasTensor;
   /** By default, a global average and a dense layer. */
-  top?(x: KerasTensor, settings: Settings): KerasTensor;
+  top?(x: KerasTensor, settings: ApplicationSettings): KerasTensor;
   /** What follows the features and their pooling in a model without a top. */
   ending?(): Part;
 }
@@ -88,7 +88,7 @@ export function roundChannels(count: number, leastShare = 0.9): number {
   return rounded < leastShare * count ? rounded + 8 : rounded;
 }
 
-export const classifier = ({ classes, classifierActivation }: Settings, options: LinearOptions = {}) =>
+export const classifier = ({ classes, classifierActivation }: ApplicationSettings, options: LinearOptions = {}) =>
   new Dense(classes, { name: "predictions", activation: classifierActivation, ...options });
 
 /** Standardizes images whose values range from 0 to `white`. */

@@ -128,8 +128,10 @@ function findMissing(value: unknown, missing: { lambdas: Set<unknown>; classes: 
   for (const inner of LAYER_KEYS.flatMap((key) => config[key])) if (isSerialized(inner)) findMissing(inner, missing);
 }
 
-/** Whether a config names a layer or an operation that is not known yet. A malformed one is left for its reader to refuse. */
-export function hasUnknownLayers(model: unknown): boolean {
+/** Whether a config may name a layer or an operation that is not known yet. A malformed one is left for its reader to refuse. */
+export function needsRareLayers(model: unknown): boolean {
+  // In Keras 3's form, only the table of operations tells one from a layer of the same name.
+  if (!isReadingKeras2()) return true;
   const missing = { lambdas: new Set(), classes: new Set<string>() };
   try {
     findMissing(model, missing);

@@ -7,7 +7,7 @@ import { blame, invalidArgument, StatusError } from "../../core/errors.ts";
 import { checkOptions } from "../../core/options.ts";
 import { damageAt } from "../../formats/damage.ts";
 import { type PathLike, toPath } from "../../io/files.ts";
-import { hasUnknownLayers, withReadContext } from "../configs/read-layer.ts";
+import { needsRareLayers, withReadContext } from "../configs/read-layer.ts";
 import { withoutInitializers } from "../layers/base-layer.ts";
 import type { Layer } from "../layers/layer.ts";
 import { QuantizableLayer } from "../layers/quantizable.ts";
@@ -28,7 +28,7 @@ export async function loadModel(location: PathLike, options: LoadModelOptions): 
     );
   if (config.class_name === "FeatureSpace" && !customObjects.FeatureSpace)
     throw invalidArgument(`${path} holds a FeatureSpace, and no model. Open it with tf.keras.utils.FeatureSpace.load.`);
-  if (writer !== "tfjs" || withReadContext(() => hasUnknownLayers(config), writer)) await import("../configs/rare.ts");
+  if (withReadContext(() => needsRareLayers(config), writer)) await import("../configs/rare.ts");
   return withCustomObjects(customObjects, () => {
     try {
       return withReadContext(({ compileConfigs }) => {

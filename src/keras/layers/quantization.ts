@@ -10,7 +10,7 @@ import type { KerasConfig } from "../serialization.ts";
 
 export type QuantizationMode = "int8" | "int4";
 
-export interface QuantizeOptions {
+export interface QuantizeLayersOptions {
   /** In int4, how many weights share a scale and a zero point; 128 by default. With null, each channel has only a scale. */
   readonly blockSize?: number | null;
 }
@@ -24,7 +24,7 @@ export interface LayerQuantization {
 
 const DEFAULT_BLOCK_SIZE = 128;
 
-export function chooseQuantization(mode: QuantizationMode, options: QuantizeOptions): LayerQuantization {
+export function chooseQuantization(mode: QuantizationMode, options: QuantizeLayersOptions): LayerQuantization {
   checkOptions("quantize", options, ["blockSize"]);
   if (mode !== "int8" && mode !== "int4")
     throw invalidArgument(`quantize: the mode must be "int8" or "int4", but is ${describeValue(mode)}.`);

@@ -4,7 +4,7 @@ import { attr } from "../../core/attrs.ts";
 import { fromStrings, scalarOf, stringsOf } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { mergeDims, withRank } from "../../core/shape.ts";
-import { suspend } from "../../core/suspension.ts";
+import { awaitOrQueue } from "../../core/suspension.ts";
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
 import { decodeText, encodeText } from "../../core/text.ts";
 import { boxOf, type Slice, WHOLE_AXIS } from "../../formats/bundle/slices.ts";
@@ -54,7 +54,7 @@ export const RestoreV2 = defineOp("RestoreV2", {
       }
       return tensors;
     };
-    return yield* suspend({ what: "Reading a checkpoint", later });
+    return yield* awaitOrQueue("Reading a checkpoint", later);
   },
   gradient: null,
 });
@@ -68,7 +68,7 @@ export const SaveV2 = defineOp("SaveV2", {
   *asyncKernel({ prefix, tensor_names, shape_and_slices, tensors }, _, { resources }) {
     const slices = textsOf(shape_and_slices).map(parseSlice);
     const items = textsOf(tensor_names).map((key, i) => ({ key, tensor: tensors[i], slice: slices[i] }));
-    yield* suspend({ what: "Writing a checkpoint", later: () => resources.writeCheckpoint(textsOf(prefix)[0], items) });
+    yield* awaitOrQueue("Writing a checkpoint", () => resources.writeCheckpoint(textsOf(prefix)[0], items));
   },
 });
 
@@ -101,6 +101,6 @@ export const MergeV2Checkpoints = defineOp("MergeV2Checkpoints", {
         textsOf(destination_prefix)[0],
         attrs,
       );
-    yield* suspend({ what: "Merging checkpoints", later });
+    yield* awaitOrQueue("Merging checkpoints", later);
   },
 });

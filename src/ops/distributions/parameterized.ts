@@ -36,7 +36,7 @@ import {
   positionOf,
   StatelessRandomUniformFullInt,
 } from "../random/stateless.ts";
-import { binomial, gamma, poisson, type Sampler, truncatedNormal } from "./rejection.ts";
+import { binomial, type DrawValue, gamma, poisson, truncatedNormal } from "./rejection.ts";
 
 const floats = ["float16", "float32", "float64"] as const;
 const numbers = [...floats, ...indexTypes] as const;
@@ -73,7 +73,7 @@ function drawEach(
   start: KeyCounter,
   parameters: readonly HostTensor[],
   { shapes, dtypes }: { readonly shapes: Shape; readonly dtypes: DType },
-  samplerFor: (stream: WordStream, ...parameters: number[]) => Sampler,
+  samplerFor: (stream: WordStream, ...parameters: number[]) => DrawValue,
 ): HostTensor {
   const [stream, shape, values] = [new WordStream(start), batchOf(parameters), allocate("float64", sizeOf(shapes))];
   const columns = parameters.map((input) => numbersOf(inContext(EAGER, () => BroadcastTo({ input, shape })).host()));

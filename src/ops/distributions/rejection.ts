@@ -5,7 +5,7 @@ import { invalidArgument } from "../../core/errors.ts";
 import { RESERVED_PER_VALUE, type WordStream } from "../random/sampling.ts";
 
 /** Gives the value at `index`, for one set of parameters. The values are asked for in order. */
-export type Sampler = (index: number) => number;
+export type DrawValue = (index: number) => number;
 
 /** Hands out pairs of numbers one at a time, the second of each pair first. */
 function backwards(pair: () => number[]): () => number {
@@ -18,14 +18,14 @@ function backwards(pair: () => number[]): () => number {
 
 /** Starts each value at its own place in the sequence, so that rejections in one do not shift the next. */
 const apart =
-  (stream: WordStream, draw: (uniform: () => number) => number, blocks = RESERVED_PER_VALUE): Sampler =>
+  (stream: WordStream, draw: (uniform: () => number) => number, blocks = RESERVED_PER_VALUE): DrawValue =>
   (index) => {
     stream.seek(index * blocks);
     return draw(backwards(() => [stream.float64(), stream.float64()]));
   };
 
 /** Marsaglia and Tsang's method (2000). */
-export function gamma(stream: WordStream, alpha: number): Sampler {
+export function gamma(stream: WordStream, alpha: number): DrawValue {
   if (Math.abs(alpha - 1) < Number.EPSILON) return apart(stream, (uniform) => -Math.log(1 - uniform()));
   const d = alpha + (alpha < 1 ? 2 / 3 : -1 / 3);
   const c = 1 / 3 / Math.sqrt(d);
@@ -45,7 +45,7 @@ export function gamma(stream: WordStream, alpha: number): Sampler {
 const LARGE_MEAN = 10;
 
 /** A count above `highest` is drawn again. */
-export function poisson(stream: WordStream, rate: number, highest: number): Sampler {
+export function poisson(stream: WordStream, rate: number, highest: number): DrawValue {
   if (rate > highest)
     throw invalidArgument(`a rate of ${rate} gives counts beyond ${highest}, which the dtype ends at.`);
   if (rate < LARGE_MEAN) {
@@ -81,7 +81,7 @@ const stirlingError = (k: number): number =>
 const RESERVED_FOR_SMALL_MEAN = 42;
 
 /** `round` is to the precision of the parameters, in which TensorFlow chooses the method. */
-export function binomial(stream: WordStream, count: number, p: number, round: (x: number) => number): Sampler {
+export function binomial(stream: WordStream, count: number, p: number, round: (x: number) => number): DrawValue {
   if (count <= 0 || p <= 0) return () => 0;
   if (p >= 1 || !Number.isFinite(count + p)) return () => (Number.isNaN(p) ? p : count);
   if (p > 0.5) {
@@ -130,7 +130,7 @@ const MAX_REJECTED_BLOCKS = 1000;
  * Robert's method (1995), which proposes from a normal, a uniform or an exponential distribution. TensorFlow's numbers
  * depend on how it shares the work among threads. These are those of one thread.
  */
-export function truncatedNormal(stream: WordStream, parameters: readonly number[], isDouble: boolean): Sampler {
+export function truncatedNormal(stream: WordStream, parameters: readonly number[], isDouble: boolean): DrawValue {
   const [mean, stddev, least, most] = parameters;
   if (!(stddev > 0 && least < most && Number.isFinite(mean + stddev) && [least, most].some(Number.isFinite))) {
     throw invalidArgument(

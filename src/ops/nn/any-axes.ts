@@ -8,7 +8,6 @@ import type { Tensor } from "../../core/tensor.ts";
 import { ConcatV2 } from "../array/joins.ts";
 import { Pad } from "../array/pads.ts";
 import { Transpose } from "../array/reorder.ts";
-import { ExpandDims, Squeeze } from "../array/shapes.ts";
 import { Slice } from "../array/slices.ts";
 import { neg, reshape, shapeOf } from "../compose.ts";
 import { defineOp } from "../define.ts";
@@ -69,7 +68,7 @@ const convAttrs = {
 /** The stride, dilation and margins of each spatial axis. The lists have entries for one batch axis and the channels. */
 function spatialAxes({ strides, dilations, padding, explicit_paddings, data_format }: AttrValues<typeof convAttrs>) {
   const [rank, first] = [strides.length, data_format === "CHANNELS_FIRST" ? 2 : 1];
-  if (rank < 3 || rank > 5) throw invalidArgument(`strides must have from 3 to 5 entries, but has ${rank}.`);
+  if (rank < 4 || rank > 5) throw invalidArgument(`strides must have 4 or 5 entries, but has ${rank}.`);
   mergeDims(dilations.length || rank, rank, "the lengths of dilations and strides");
   mergeDims(
     explicit_paddings.length,
@@ -91,26 +90,13 @@ function convolve({ input, filter }: Record<"input" | "filter", Tensor>, attrs: 
   if (isFirst) x = Transpose({ x, perm: [0, ...axes.map((_, i) => i + 2), 1] });
   if (attrs.padding === "EXPLICIT")
     x = Pad({ input: x, paddings: [[0, 0], ...axes.map(({ margins }) => margins), [0, 0]] });
-  const listOf = (key: "stride" | "dilation"): number[] => [
-    1,
-    ...(axes.length === 1 ? [1] : []),
-    ...axes.map((axis) => axis[key]),
-    1,
-  ];
+  const listOf = (key: "stride" | "dilation"): number[] => [1, ...axes.map((axis) => axis[key]), 1];
   const window = {
     strides: listOf("stride"),
     dilations: listOf("dilation"),
     padding: attrs.padding === "SAME" ? "SAME" : "VALID",
   } as const;
-  if (axes.length === 1) {
-    const rows = Conv2D(
-      { input: ExpandDims({ input: x, dim: 1 }), filter: ExpandDims({ input: filter, dim: 0 }) },
-      window,
-    );
-    x = Squeeze({ input: rows }, { squeeze_dims: [1] });
-  } else {
-    x = (axes.length === 2 ? Conv2D : Conv3D)({ input: x, filter }, window);
-  }
+  x = (axes.length === 2 ? Conv2D : Conv3D)({ input: x, filter }, window);
   if (isFirst) x = Transpose({ x, perm: [0, axes.length + 1, ...axes.map((_, i) => i + 1)] });
   return reshape(x, ConcatV2({ values: [sizes(input, 0, attrs.batch_dims), sizes(x, 1)], axis: 0 }));
 }

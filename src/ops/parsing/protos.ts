@@ -92,7 +92,7 @@ function readFields(bytes: Uint8Array, fields: readonly Field[]): Element[][] {
 
 /** The value that fills a row up. */
 function defaultOf({ field, kind }: Field): Element {
-  const declared = "getDefaultValue" in field ? field.getDefaultValue() : undefined;
+  const declared = field.fieldKind === "scalar" || field.fieldKind === "enum" ? field.getDefaultValue() : undefined;
   if (typeof declared === "string") return encodeText(declared);
   return (
     declared ??

@@ -93,7 +93,9 @@ function total(dtype: DType, operands: readonly HostTensor[], headroom: number, 
   const range = symmetric(dtype, headroom * reachOf(ranges));
   const [x, y] = [a, b].map((codes, i) => {
     const recode = (code: number): number => range.encode(ranges[i].decode(code));
-    return mapped(codes, inWholeSteps ? (code) => recode(0) + code * (recode(1) - recode(0)) : recode);
+    // TensorFlow recodes a lone value exactly: the first operand if it is one, or else the second.
+    const isLone = i === [a, b].findIndex(({ size }) => size === 1);
+    return mapped(codes, inWholeSteps && !isLone ? (code) => recode(0) + code * (recode(1) - recode(0)) : recode);
   });
   return [mapped(add(x, y), (code) => clamp(code - range.zero, range.lowest, range.highest)), range];
 }

@@ -1,7 +1,7 @@
 import { fromStrings, stringsOf } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { UNKNOWN, withRank } from "../../core/shape.ts";
-import { suspend } from "../../core/suspension.ts";
+import { awaitOrQueue } from "../../core/suspension.ts";
 import { decodeText, encodeText } from "../../core/text.ts";
 import { writeFile } from "../../io/files.ts";
 import { glob } from "../../io/glob.ts";
@@ -29,7 +29,7 @@ export const WriteFile = defineOp("WriteFile", {
   },
   *asyncKernel({ filename, contents }, _, { resources }) {
     const path = resources.permit(filename.item() as string, "write");
-    yield* suspend({ what: "Writing a file", later: () => writeFile(path, stringsOf(contents)[0]) });
+    yield* awaitOrQueue("Writing a file", () => writeFile(path, stringsOf(contents)[0]));
   },
 });
 
@@ -45,7 +45,7 @@ export const MatchingFiles = defineOp("MatchingFiles", {
   },
   *asyncKernel({ pattern }, _, { resources }) {
     const patterns = stringsOf(pattern).map((text) => resources.permit(decodeText(text), "read"));
-    const found = yield* suspend({ what: "Listing files", later: () => Promise.all(patterns.map(glob)) });
+    const found = yield* awaitOrQueue("Listing files", () => Promise.all(patterns.map(glob)));
     const paths = found
       .flat()
       .sort()

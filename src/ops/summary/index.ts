@@ -5,7 +5,7 @@ import type { Handle } from "../../core/dtypes.ts";
 import { fromHandle, handleOf, scalarOf, stringsOf } from "../../core/elements.ts";
 import { invalidArgument, notFound } from "../../core/errors.ts";
 import { withRank } from "../../core/shape.ts";
-import { suspend } from "../../core/suspension.ts";
+import { awaitOrQueue } from "../../core/suspension.ts";
 import type { HostTensor } from "../../core/tensor.ts";
 import { frameEvent } from "../../formats/events.ts";
 import { defineOp } from "../define.ts";
@@ -93,7 +93,7 @@ const defineFlush = (name: string, closes: boolean) =>
     *asyncKernel({ writer }) {
       const file = fileOf(writer);
       if (closes) writerOf(writer).file = undefined;
-      yield* suspend({ what: "Writing summaries", later: () => file.flush() });
+      yield* awaitOrQueue("Writing summaries", () => file.flush());
     },
   });
 

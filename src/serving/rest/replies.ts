@@ -9,7 +9,7 @@ import { sizeOf } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { decodeText } from "../../core/text.ts";
 import * as protos from "../../formats/protos/serving_pb.ts";
-import type { Tensors } from "../scheduler.ts";
+import type { NamedTensors } from "../scheduler.ts";
 import type { Servable } from "../servable.ts";
 import type { VersionStatus } from "../versions.ts";
 
@@ -60,16 +60,16 @@ function partWriter(name: string, tensor: Tensor, axis: number): (index: number)
 }
 
 /** One output stands alone, and several are an object. */
-function outputsWriter(outputs: Tensors, axis: number): (index: number) => string {
+function outputsWriter(outputs: NamedTensors, axis: number): (index: number) => string {
   const writers = Object.entries(outputs).map(([name, tensor]) => [name, partWriter(name, tensor, axis)] as const);
   if (writers.length === 0) throw invalidArgument("Cannot convert empty tensor map to JSON");
   if (writers.length === 1) return writers[0][1];
   return (index) => `{${writers.map(([name, write]) => `${JSON.stringify(name)}: ${write(index)}`).join(", ")}}`;
 }
 
-export const columnReply = (outputs: Tensors): string => `{"outputs": ${outputsWriter(outputs, 0)(0)}}`;
+export const columnReply = (outputs: NamedTensors): string => `{"outputs": ${outputsWriter(outputs, 0)(0)}}`;
 
-export function rowReply(outputs: Tensors): string {
+export function rowReply(outputs: NamedTensors): string {
   const write = outputsWriter(outputs, 1);
   const [rows] = Object.values(outputs)[0].dims;
   for (const [name, { dims }] of Object.entries(outputs)) {

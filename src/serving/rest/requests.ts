@@ -10,7 +10,7 @@ import { encodeExampleData, type FeatureValues } from "../../formats/example.ts"
 import { WholeFloat } from "../../formats/json.ts";
 import { type Input, InputSchema } from "../../formats/protos/serving_pb.ts";
 import { checkInputNames } from "../inference.ts";
-import type { Tensors } from "../scheduler.ts";
+import type { NamedTensors } from "../scheduler.ts";
 import type { ServedSignature } from "../servable.ts";
 
 type Json = Record<string, unknown>;
@@ -50,7 +50,7 @@ function elementReader(dtype: DType): (value: unknown) => unknown {
   throw unimplemented(`Conversion of JSON Value to type: ${dtype}`);
 }
 
-function tensorsOf(values: Json, signature: ServedSignature): Tensors {
+function tensorsOf(values: Json, signature: ServedSignature): NamedTensors {
   checkInputNames(signature, Object.keys(values));
   const entries = Object.entries(values).map(([name, json]) => {
     const { dtype } = signature.inputs[name];
@@ -94,7 +94,7 @@ export function signatureNameOf({ signature_name: name = "" }: Json): string {
 }
 
 /** A request in row form has `instances`, and one in column form has `inputs`. */
-export function predictInputs(body: Json, signature: ServedSignature): Tensors {
+export function predictInputs(body: Json, signature: ServedSignature): NamedTensors {
   const { instances, inputs } = body;
   if (instances === undefined && inputs === undefined) throw invalidArgument("Missing 'inputs' or 'instances' key");
   if (inputs === undefined) return tensorsOf(columnsOf(instances, signature), signature);

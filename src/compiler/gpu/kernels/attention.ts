@@ -5,7 +5,7 @@ import { indicesUpTo, sizeOf } from "../../../core/shape.ts";
 import { pin, pinAll } from "../../../core/size.ts";
 import type { Access, Panels, RowwiseKernel, ScheduledStage } from "../../schedule/row-stages.ts";
 import type { Value } from "../../value.ts";
-import type { Scalar } from "../builder.ts";
+import type { GpuScalar } from "../builder.ts";
 import { applyOp } from "../elementwise.ts";
 import { evaluator } from "../formulas.ts";
 import { type Dispatch, type GpuArray, LaunchBuilder, registerTypeOf, scratch, THREADS } from "../launch.ts";
@@ -23,33 +23,33 @@ const TILE = 4;
 /** A stage's operand in this workgroup's block. An iota has no `array`. */
 interface Matrix {
   readonly array: GpuArray | undefined;
-  readonly start: Scalar;
-  readonly rowStride: Scalar;
-  readonly columnStride: Scalar;
+  readonly start: GpuScalar;
+  readonly rowStride: GpuScalar;
+  readonly columnStride: GpuScalar;
   /** Between the features of a product's right factor. */
-  readonly panelStride?: Scalar;
+  readonly panelStride?: GpuScalar;
 }
 
 interface Block {
   readonly k: LaunchBuilder;
-  readonly isFirst: Scalar;
-  readonly rows: Scalar;
-  readonly columns: Scalar;
+  readonly isFirst: GpuScalar;
+  readonly rows: GpuScalar;
+  readonly columns: GpuScalar;
 }
 
-const placeIn = ({ start, rowStride, columnStride }: Matrix, row: Scalar, column: Scalar): Scalar =>
+const placeIn = ({ start, rowStride, columnStride }: Matrix, row: GpuScalar, column: GpuScalar): GpuScalar =>
   start.add(row.mul(rowStride)).add(column.mul(columnStride));
 
-function readAt(matrix: Matrix, row: Scalar, column: Scalar): Scalar {
+function readAt(matrix: Matrix, row: GpuScalar, column: GpuScalar): GpuScalar {
   const at = placeIn(matrix, row, column);
   return matrix.array ? matrix.array.load(at) : at.as("i32");
 }
 
-const writeAt = (matrix: Matrix, row: Scalar, column: Scalar, value: Scalar): void =>
+const writeAt = (matrix: Matrix, row: GpuScalar, column: GpuScalar, value: GpuScalar): void =>
   matrix.array?.store(placeIn(matrix, row, column), value);
 
 /** Visits each element of the block, or with `count` 1 each row. */
-function eachElement({ k, rows }: Block, count: Scalar, body: (row: Scalar, column: Scalar) => void): void {
+function eachElement({ k, rows }: Block, count: GpuScalar, body: (row: GpuScalar, column: GpuScalar) => void): void {
   const row = k.thread.div(TEAM);
   k.if(row.lt(rows), () => k.range(k.thread.rem(TEAM), count, TEAM, (column) => body(row, column)));
 }
@@ -77,7 +77,7 @@ function sweep(
 }
 
 function generateWords(block: Block, [key, counter, position, words]: readonly Matrix[]): void {
-  const load = ({ array, start }: Matrix, count: number): Scalar[] =>
+  const load = ({ array, start }: Matrix, count: number): GpuScalar[] =>
     indicesUpTo(count).map((i) => (array as GpuArray).as("u32").load(start.add(i)));
   const given = [load(key, 2), load(counter, 4)] as const;
   eachElement(block, block.columns, (row, column) => {
@@ -96,7 +96,8 @@ function multiply(
   const [{ k, isFirst, rows, columns }, { sumsRows }, [left, right, result]] = [block, stage, operands];
   const [height, depth] = sumsRows ? [columns, rows] : [rows, k.uniform(pin(stage.depth))];
   const [width, across] = [k.uniform(pin(stage.width)), k.uniform(Math.ceil(pin(stage.width) / TILE))];
-  const flip = (down: Scalar, along: Scalar): [Scalar, Scalar] => (sumsRows ? [along, down] : [down, along]);
+  const flip = (down: GpuScalar, along: GpuScalar): [GpuScalar, GpuScalar] =>
+    sumsRows ? [along, down] : [down, along];
   const rightStep = sumsRows ? right.rowStride : right.columnStride;
   k.range(
     k.thread,
@@ -110,7 +111,9 @@ function multiply(
       const downs = indicesUpTo(TILE).map((i) => tile.div(across).mul(TILE).add(i));
       const alongs = indicesUpTo(TILE).map((i) => tile.rem(across).add(across.mul(i)));
       const sums = downs.map(() => alongs.map(() => k.variable(k.constant("f32", 0))));
-      const starts = alongs.map((along) => right.start.add(along.min(width.sub(1)).mul(right.panelStride as Scalar)));
+      const starts = alongs.map((along) =>
+        right.start.add(along.min(width.sub(1)).mul(right.panelStride as GpuScalar)),
+      );
       k.range(0, depth, 1, (level) => {
         const a = downs.map((down) => readAt(left, ...flip(down.min(height.sub(1)), level)));
         const b = starts.map((start) => (right.array as GpuArray).load(start.add(level.mul(rightStep))));
@@ -148,7 +151,7 @@ export function attentionLaunches(target: GpuTarget, value: Value, kernel: Rowwi
   const workspace = scratch(wave * partSize);
   const k = new LaunchBuilder(target, value, workspace);
   const part = k.divide(k.workgroup, wave)[1].mul(k.uniform(partSize));
-  const digits: Scalar[] = [];
+  const digits: GpuScalar[] = [];
   let rest = k.workgroup;
   for (const [axis, size] of [...batch.entries()].reverse()) [rest, digits[axis]] = k.divide(rest, size);
   const firstRow = rest.mul(BLOCK_ROWS);

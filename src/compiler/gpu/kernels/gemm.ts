@@ -7,12 +7,12 @@ import { formulaText } from "../../schedule/describe.ts";
 import { extentsOf } from "../../schedule/epilogues.ts";
 import { type Fused, writeOf } from "../../schedule/fusion.ts";
 import { peelView } from "../../value.ts";
-import type { Scalar } from "../builder.ts";
+import type { GpuScalar } from "../builder.ts";
 import { storeBody } from "../formulas.ts";
 import { type Dispatch, LaunchBuilder } from "../launch.ts";
 import { GpuOperand, lanesFor } from "../operands.ts";
 import type { GpuTarget } from "../target.ts";
-import { type Factor, type Multiplier, runsOf, type Tiling } from "./factor.ts";
+import { type Multiplier, runsOf, type TileFactor, type Tiling } from "./factor.ts";
 import { registerTiling, type Side } from "./register-tiles.ts";
 import { tensorTiling } from "./tensor-tiles.ts";
 
@@ -56,7 +56,7 @@ export function chooseTiling({ tensorCores }: GpuTarget, shape: ProductShape): T
   return tilings.find(suits) ?? registerTiling(side(8), side(8), dtype);
 }
 
-function sumOverDepth(k: LaunchBuilder, factors: readonly Factor[], multiplier: Multiplier, threads: number): void {
+function sumOverDepth(k: LaunchBuilder, factors: readonly TileFactor[], multiplier: Multiplier, threads: number): void {
   const runs = multiplier.slabs.flatMap(({ shape, put }, i) =>
     runsOf(k, factors[i], shape, threads).map((run) => ({ ...run, put })),
   );
@@ -79,7 +79,7 @@ function sumOverDepth(k: LaunchBuilder, factors: readonly Factor[], multiplier: 
 function eachGroup(
   k: LaunchBuilder,
   { sums, columns }: Multiplier,
-  body: (group: Scalar, sums: Scalar[]) => void,
+  body: (group: GpuScalar, sums: GpuScalar[]) => void,
 ): void {
   k.range(0, sums.length / columns, 1, (group) => {
     body(group, sums.slice(0, columns));
@@ -100,7 +100,7 @@ export function gemmLaunches(target: GpuTarget, kernel: Extract<Fused, { kind: "
   const [entry, tileRow] = k.divide(strip, Math.ceil(rows / sides[0]));
   const common = { batch: entry, depth: k.uniform(depth) };
   const factors = value.sources.map(peelView).map(
-    ({ source, view }, i): Factor => ({
+    ({ source, view }, i): TileFactor => ({
       ...common,
       operand: new GpuOperand(k, { value: source, view }, [batch, [rows, depth][i]]),
       dtype: source.dtype,
@@ -114,7 +114,7 @@ export function gemmLaunches(target: GpuTarget, kernel: Extract<Fused, { kind: "
   sumOverDepth(k, factors, multiplier, threads);
 
   const [a, b] = factors;
-  const finish = (row: Scalar, column: Scalar, sums: readonly Scalar[]): void =>
+  const finish = (row: GpuScalar, column: GpuScalar, sums: readonly GpuScalar[]): void =>
     k.if(row.lt(a.length).and(column.lt(b.length)), () =>
       storeBody(k, store, entry.mul(a.length).add(row).mul(b.length).add(column), sums.length, sums),
     );

@@ -3,12 +3,12 @@
 import { indicesUpTo } from "../../../core/shape.ts";
 import { PHILOX_KEY_STEPS, PHILOX_MULTIPLIERS, PHILOX_ROUNDS } from "../../philox.ts";
 import type { Value } from "../../value.ts";
-import { multiplyHigh, type Scalar } from "../builder.ts";
+import { type GpuScalar, multiplyHigh } from "../builder.ts";
 import { type Dispatch, LaunchBuilder } from "../launch.ts";
 import type { GpuTarget } from "../target.ts";
 
 /** The words that lie `block` blocks after the counter. All are u32. */
-export function philoxBlock(key: readonly Scalar[], counter: readonly Scalar[], block: Scalar): Scalar[] {
+export function philoxBlock(key: readonly GpuScalar[], counter: readonly GpuScalar[], block: GpuScalar): GpuScalar[] {
   const k = block.builder;
   let carry = block;
   const words = counter.map((word) => {

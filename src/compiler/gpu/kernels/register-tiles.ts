@@ -2,11 +2,11 @@
 
 import type { DType } from "../../../core/dtypes.ts";
 import { indicesUpTo } from "../../../core/shape.ts";
-import type { Scalar } from "../builder.ts";
+import type { GpuScalar } from "../builder.ts";
 import { cast } from "../casts.ts";
 import { isFloatType } from "../ir.ts";
 import { type LaunchBuilder, registerTypeOf } from "../launch.ts";
-import { type Factor, isAlongDepth, type Multiplier, type Run, type Tiling } from "./factor.ts";
+import { type FetchedRun, isAlongDepth, type Multiplier, type TileFactor, type Tiling } from "./factor.ts";
 
 /** Along rows or columns, each of `threads` threads has `quads` runs of four. */
 export interface Side {
@@ -20,7 +20,7 @@ export const SLAB_DEPTH = 16;
 const lengthOf = ({ threads, quads }: Side): number => 4 * threads * quads;
 
 /** Adds `a * b` to a variable. */
-export function accumulate(sum: Scalar, a: Scalar, b: Scalar): void {
+export function accumulate(sum: GpuScalar, a: GpuScalar, b: GpuScalar): void {
   if (isFloatType(sum.type)) sum.builder.append({ op: "fma", to: sum, args: [a, b, sum] });
   else sum.set(sum.add(a.mul(b)));
 }
@@ -29,19 +29,19 @@ export function accumulate(sum: Scalar, a: Scalar, b: Scalar): void {
  * A slab in shared memory is made of blocks of 4 by 4, each of four vectors that run the way the operand's memory does. So
  * transposing is only a matter of naming registers.
  */
-function slabOf(k: LaunchBuilder, factor: Factor, side: Side, place: Scalar, dtype: DType) {
+function slabOf(k: LaunchBuilder, factor: TileFactor, side: Side, place: GpuScalar, dtype: DType) {
   const shape = { side: lengthOf(side), depth: SLAB_DEPTH, run: 4, isAlongDepth: isAlongDepth(factor, 4) };
   // One more vector than the width, which spreads a column of vectors over the banks.
   const pitch = shape.side + 4;
   const memory = k.sharedArray(registerTypeOf(dtype), SLAB_DEPTH * pitch);
   return {
     shape,
-    put({ along, level }: Run, values: readonly Scalar[]): void {
+    put({ along, level }: FetchedRun, values: readonly GpuScalar[]): void {
       const [line, start] = shape.isAlongDepth ? [level.add(along.rem(4)), along.and(-4)] : [level, along];
       memory.store(line.mul(pitch).add(start), ...values.map((value) => cast(value, factor.dtype, dtype)));
     },
     /** This thread's elements at four steps from `level`, by their place along the side and then by the step. */
-    load(level: Scalar): Scalar[][] {
+    load(level: GpuScalar): GpuScalar[][] {
       const first = level.mul(pitch).add(place.mul(4));
       return indicesUpTo(side.quads).flatMap((quad) => {
         const block = indicesUpTo(4).map((line) =>
@@ -54,7 +54,7 @@ function slabOf(k: LaunchBuilder, factor: Factor, side: Side, place: Scalar, dty
 }
 
 export function registerTiling(down: Side, across: Side, dtype: DType): Tiling {
-  const start = (k: LaunchBuilder, factors: readonly Factor[]): Multiplier => {
+  const start = (k: LaunchBuilder, factors: readonly TileFactor[]): Multiplier => {
     const places = [k.thread.div(across.threads), k.thread.rem(across.threads)];
     const slabs = [down, across].map((side, i) => slabOf(k, factors[i], side, places[i], dtype));
     const zero = k.constant(registerTypeOf(dtype), 0);

@@ -3,7 +3,7 @@
 
 import type { ReduceOp } from "../../primitives.ts";
 import type { Value } from "../../value.ts";
-import type { Scalar } from "../builder.ts";
+import type { GpuScalar } from "../builder.ts";
 import { applyOp } from "../elementwise.ts";
 import { type Dispatch, LaunchBuilder, scratch } from "../launch.ts";
 import type { GpuTarget } from "../target.ts";
@@ -38,9 +38,10 @@ function sortRuns(target: GpuTarget, indices: Value, sorted: Value): Dispatch[] 
 /** The updates in a partly or wholly sorted order. */
 function slotsOf(k: LaunchBuilder, indices: Value, order: Value) {
   const [rows, positions] = [indices, order].map((value) => k.array(value).as("u32"));
-  const [count, rowAt] = [k.uniform(indices.size), (slot: Scalar): Scalar => rows.load(positions.load(slot))];
+  const [count, rowAt] = [k.uniform(indices.size), (slot: GpuScalar): GpuScalar => rows.load(positions.load(slot))];
   /** Whether the slot exists and is for this row. Any slot may be asked about, also the one before the first. */
-  const isFor = (slot: Scalar, row: Scalar): Scalar => slot.lt(count).and(rowAt(slot.min(count.sub(1))).eq(row));
+  const isFor = (slot: GpuScalar, row: GpuScalar): GpuScalar =>
+    slot.lt(count).and(rowAt(slot.min(count.sub(1))).eq(row));
   return { positions, count, rowAt, isFor };
 }
 
@@ -87,7 +88,7 @@ function joinUpdates(
   return k.forEach(`scatter ${indices.size} rows of ${inner}: ${op}`, updates.size, 4, (item) => {
     const [first, column] = k.divide(item, inner);
     const row = rowAt(first);
-    const inputAt = (slot: Scalar): Scalar =>
+    const inputAt = (slot: GpuScalar): GpuScalar =>
       from.load((step === 1 ? positions.load(slot) : slot).mul(width).add(column));
     const element = row.mul(width).add(column);
     k.returnIf(row.ge(k.uniform(rows)));
@@ -96,7 +97,7 @@ function joinUpdates(
       return;
     }
     const [stride, span] = [k.uniform(step), isLast ? undefined : k.uniform(step * FAN_IN)];
-    const startsSpan = (slot: Scalar): Scalar => (span ? slot.and(span.sub(1)).eq(0) : k.constant("bool", 0));
+    const startsSpan = (slot: GpuScalar): GpuScalar => (span ? slot.and(span.sub(1)).eq(0) : k.constant("bool", 0));
     k.returnIf(isFor(first.sub(1), row).and(startsSpan(first).not()));
     const total = k.variable(isLast ? applyOp(op, value.dtype, to.load(element), inputAt(first)) : inputAt(first));
     const next = k.variable(first.and(stride.from(0)).add(stride));

@@ -4,7 +4,7 @@ import type { DType } from "../../../core/dtypes.ts";
 import type { ReduceOp } from "../../primitives.ts";
 import { constantParameters } from "../../schedule/body.ts";
 import { identityOf } from "../../value.ts";
-import type { Scalar } from "../builder.ts";
+import type { GpuScalar } from "../builder.ts";
 import { applyOp } from "../elementwise.ts";
 import { loadConstant } from "../formulas.ts";
 import { isWide } from "../ir.ts";
@@ -14,26 +14,31 @@ export interface Team {
   /** A power of two. */
   readonly size: number;
   /** This thread's number in it. */
-  readonly member: Scalar;
+  readonly member: GpuScalar;
   /** How far apart the members are in the workgroup. */
   readonly spacing: number;
 }
 
-export interface Combiner {
+export interface TeamReduction {
   readonly op: ReduceOp;
   readonly dtype: DType;
 }
 
-export const identityFor = (k: LaunchBuilder, { op, dtype }: Combiner): Scalar =>
+export const identityFor = (k: LaunchBuilder, { op, dtype }: TeamReduction): GpuScalar =>
   loadConstant(k, constantParameters("identity", identityOf(op, dtype), dtype), "identity", dtype);
 
 /** Leaves the team's result in these variables of its first member. Every thread of the workgroup must get here. */
-export function joinTeam(k: LaunchBuilder, team: Team, { op, dtype }: Combiner, totals: readonly Scalar[]): void {
+export function joinTeam(
+  k: LaunchBuilder,
+  team: Team,
+  { op, dtype }: TeamReduction,
+  totals: readonly GpuScalar[],
+): void {
   const [{ size, member, spacing }, [{ type }]] = [team, totals];
   const shuffles = (half: number): boolean =>
     half * spacing < k.target.subgroupSize && type !== "bool" && !isWide(type);
   const partials = size > 1 && !shuffles(size / 2) ? k.sharedArray(type, THREADS * totals.length) : undefined;
-  const add = (others: readonly Scalar[]): void => {
+  const add = (others: readonly GpuScalar[]): void => {
     for (const [i, total] of totals.entries()) total.set(applyOp(op, dtype, total.get(), others[i]));
   };
   for (let half = size / 2; half >= 1; half /= 2) {

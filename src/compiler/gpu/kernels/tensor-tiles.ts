@@ -2,10 +2,10 @@
 // two 16-bit floats lies where one TF32 number does.
 
 import { indicesUpTo } from "../../../core/shape.ts";
-import type { Scalar } from "../builder.ts";
+import type { GpuScalar } from "../builder.ts";
 import type { TensorCoreType } from "../ir.ts";
 import type { LaunchBuilder } from "../launch.ts";
-import { type Factor, isAlongDepth, type Multiplier, type Run, type Tiling } from "./factor.ts";
+import { type FetchedRun, isAlongDepth, type Multiplier, type TileFactor, type Tiling } from "./factor.ts";
 
 const WARP = 32;
 const [SLAB_WORDS, STEP_WORDS] = [16, 8];
@@ -15,24 +15,24 @@ const WARP_COLUMNS = 32;
 const PADDING = 4;
 
 /** A slab's lines are along the depth, unless it holds 16-bit floats whose memory runs along the side. */
-function slabOf(k: LaunchBuilder, factor: Factor, side: number, type: TensorCoreType) {
+function slabOf(k: LaunchBuilder, factor: TileFactor, side: number, type: TensorCoreType) {
   const perWord = type === "tf32" ? 1 : 2;
   const run = 4 * perWord;
   const shape = { side, depth: SLAB_WORDS * perWord, run, isAlongDepth: isAlongDepth(factor, run) };
   const isTransposed = !shape.isAlongDepth && perWord === 2;
   const pitch = (isTransposed ? side / 2 : SLAB_WORDS) + PADDING;
   const memory = k.sharedArray("u32", (isTransposed ? shape.depth : side) * pitch);
-  const wordAt = (along: Scalar, level: Scalar): Scalar =>
+  const wordAt = (along: GpuScalar, level: GpuScalar): GpuScalar =>
     isTransposed ? level.mul(pitch).add(along.div(2)) : along.mul(pitch).add(level.div(perWord));
   return {
     shape,
-    put({ along, level }: Run, values: readonly Scalar[]): void {
+    put({ along, level }: FetchedRun, values: readonly GpuScalar[]): void {
       const words = type === "tf32" ? values.map((value) => k.compute("roundTf32", "u32", [value])) : values;
       if (shape.isAlongDepth || isTransposed) memory.store(wordAt(along, level), ...words);
       else for (const [lane, word] of words.entries()) memory.store(wordAt(along.add(lane), level), word);
     },
     /** 16 places from `first` along the side, for one step. The registers go down the side first, and then along the depth. */
-    load(first: Scalar, step: number): Scalar[] {
+    load(first: GpuScalar, step: number): GpuScalar[] {
       const [line, down, deep] = [k.thread.rem(8), k.thread.and(8), k.thread.and(16).div(16).mul(run)];
       const start = isTransposed ? wordAt(down, deep.add(line)) : wordAt(down.add(line), deep);
       const at = start.add(wordAt(first, k.u32(step * STEP_WORDS * perWord)));
@@ -46,12 +46,12 @@ function slabOf(k: LaunchBuilder, factor: Factor, side: number, type: TensorCore
 /** A square tile, of two rows of warps. */
 export function tensorTiling(side: number, type: TensorCoreType): Tiling {
   const [warpRows, warpsAcross] = [side / 2, side / WARP_COLUMNS];
-  const start = (k: LaunchBuilder, factors: readonly Factor[]): Multiplier => {
+  const start = (k: LaunchBuilder, factors: readonly TileFactor[]): Multiplier => {
     const slabs = factors.map((factor) => slabOf(k, factor, side, type));
     const warp = k.thread.div(WARP);
     const [firstRow, firstColumn] = [warp.div(warpsAcross).mul(warpRows), warp.rem(warpsAcross).mul(WARP_COLUMNS)];
     const [down, across] = [warpRows / 16, WARP_COLUMNS / 8];
-    const newSums = (): Scalar[] => indicesUpTo(4).map(() => k.variable(k.constant("f32", 0)));
+    const newSums = (): GpuScalar[] => indicesUpTo(4).map(() => k.variable(k.constant("f32", 0)));
     const sums = indicesUpTo(down).map(() => indicesUpTo(across).map(newSums));
     return {
       slabs,
