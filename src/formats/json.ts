@@ -22,8 +22,8 @@ export interface JsonOptions {
   readonly wholeFloats?: boolean;
 }
 
-/** Strings are matched too, so that text inside them is not mistaken for a number. */
-const TOKENS = /"[^"\\]*(?:\\.[^"\\]*)*"?|NaN|-?Infinity|-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?/g;
+/** The start of a string, or a number. */
+const TOKENS = /"|NaN|-?Infinity|-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?/g;
 
 /** A number that `JSON` cannot represent passes through it as an object with this one key. */
 const STAND_IN = "\0";
@@ -41,7 +41,6 @@ function decode(bytes: Uint8Array): string {
 
 /** The token's value, where `JSON.parse` would refuse it or give another. */
 function specialValue(token: string, { bigints, wholeFloats }: JsonOptions): number | bigint | WholeFloat | undefined {
-  if (token.startsWith('"')) return undefined;
   const value = Number(token);
   if (!Number.isFinite(value)) return value;
   if (!Number.isInteger(value)) return undefined;
@@ -49,12 +48,36 @@ function specialValue(token: string, { bigints, wholeFloats }: JsonOptions): num
   return bigints && !Number.isSafeInteger(value) && Math.abs(value) <= 2 ** 64 ? BigInt(token) : undefined;
 }
 
+/** The place after a string's closing quote. `indexOf` passes over an image in base64 many times as fast as a pattern. */
+function endOfString(text: string, start: number): number {
+  for (let end = text.indexOf('"', start + 1); end >= 0; end = text.indexOf('"', end + 1)) {
+    let escapes = 0;
+    while (text[end - escapes - 1] === "\\") escapes++;
+    if (escapes % 2 === 0) return end + 1;
+  }
+  return text.length;
+}
+
+/** Moves the special numbers of a text to `specials`, and leaves a stand-in for each. */
+function withStandIns(text: string, options: JsonOptions, specials: unknown[]): string {
+  const tokens = new RegExp(TOKENS);
+  let [result, copied] = ["", 0];
+  for (let match = tokens.exec(text); match; match = tokens.exec(text)) {
+    if (match[0] === '"') {
+      tokens.lastIndex = endOfString(text, match.index);
+      continue;
+    }
+    const value = specialValue(match[0], options);
+    if (value === undefined) continue;
+    result += text.slice(copied, match.index) + JSON.stringify({ [STAND_IN]: specials.push(value) - 1 });
+    copied = tokens.lastIndex;
+  }
+  return result + text.slice(copied);
+}
+
 export function parseJson(source: Uint8Array | string, options: JsonOptions = {}): unknown {
   const specials: unknown[] = [];
-  const text = (typeof source === "string" ? source : decode(source)).replace(TOKENS, (token) => {
-    const value = specialValue(token, options);
-    return value === undefined ? token : JSON.stringify({ [STAND_IN]: specials.push(value) - 1 });
-  });
+  const text = withStandIns(typeof source === "string" ? source : decode(source), options, specials);
   const revive = (_: string, value: { [STAND_IN]?: number } | null): unknown =>
     typeof value?.[STAND_IN] === "number" ? specials[value[STAND_IN]] : value;
   try {

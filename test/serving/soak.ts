@@ -38,6 +38,9 @@ async function publish(version: number, isBroken = false): Promise<void> {
 await publish(1);
 const server = await startCommand(basePath, "--model_name=m", `--max_request_bytes=${MAX_BYTES}`);
 const channel = await openChannel(`127.0.0.1:${server.grpcPort}`, "server");
+// Node closes a connection that keeps cancelling calls, with all its other calls. Under another name for the host, the
+// client that does so gets a connection of its own.
+const cancellingChannel = await openChannel(`localhost:${server.grpcPort}`, "server");
 const post = (body: string) => fetch(`${server.url}/v1/models/m:predict`, { method: "POST", body });
 
 const published = new Set([1]);
@@ -96,11 +99,10 @@ const CLIENTS: Record<string, (turn: number) => Promise<void>> = {
     socket.write((head + GOOD_BODY).slice(0, [20, head.length + 5, undefined][turn % 3]));
     await setTimeout(turn % 4);
     socket.resetAndDestroy();
-    await channel
-      .call(PREDICT, predictRequest("m", { x: tf.tensor([1]) }), { timeoutMs: 1 + (turn % 4) })
-      .catch((error) => {
-        assert.equal(error.code, "DEADLINE_EXCEEDED");
-      });
+    const request = predictRequest("m", { x: tf.tensor([1]) });
+    await cancellingChannel.call(PREDICT, request, { timeoutMs: 1 + (turn % 4) }).catch((error) => {
+      assert(error.code === "DEADLINE_EXCEEDED" || /Session closed/.test(error.message), error);
+    });
   },
 };
 
@@ -142,7 +144,7 @@ try {
   const third = Math.floor(swaps / 3);
   const growth = Math.min(...megabytes.slice(-third)) - Math.min(...megabytes.slice(third, 2 * third));
   assert(growth < 2 * MODEL_MEGABYTES, `Memory grew by ${growth} MB.`);
-  channel.close();
+  for (const each of [channel, cancellingChannel]) each.close();
   server.child.kill("SIGTERM");
   assert.equal(await server.exited, 0);
   assert.doesNotMatch(server.log(), /Error|Warning/);
@@ -152,7 +154,7 @@ try {
   throw error;
 } finally {
   isOver = true;
-  channel.close();
+  for (const each of [channel, cancellingChannel]) each.close();
   server.child.kill("SIGKILL");
   await rm(basePath, { recursive: true, force: true });
 }

@@ -6,7 +6,7 @@ import { type Suspendable, suspend, unlessAborted } from "../../core/suspension.
 import type { Offload, ThreadTask } from "../../core/task.ts";
 import { selection } from "../selection.ts";
 import { canShareMemory, nameKeeper, type Thread } from "./pool.ts";
-import { canStartWorkers, startWorker } from "./workers.node.ts";
+import { canStartWorkers, startWorker, YIELD_TO_EVENT_LOOP } from "./workers.node.ts";
 
 /** Each thread keeps as much memory as its largest job needed, so they are few, and end when idle. */
 const MAX_THREADS = 16;
@@ -19,6 +19,7 @@ interface Reply {
 
 const sourceOf = (task: ThreadTask<never, ArrayBufferView>): string => `(data, require, signalReady) => {
   const ${nameKeeper()} = (named) => named;
+  ${YIELD_TO_EVENT_LOOP}
   const run = (${task})();
   signalReady();
   return (job) => {

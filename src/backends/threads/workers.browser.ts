@@ -6,6 +6,7 @@ export const coreCount: typeof node.coreCount = () => (crossOriginIsolated ? nav
 export const canStartWorkers: typeof node.canStartWorkers = () => true;
 export const admitWorkers: typeof node.admitWorkers = () => {};
 export const mayBeTerminated: typeof node.mayBeTerminated = false;
+export const YIELD_TO_EVENT_LOOP: typeof node.YIELD_TO_EVENT_LOOP = "";
 
 const scriptFor = (source: string): string => `
   onmessage = ({ data }) => {

@@ -14,6 +14,15 @@ export const canStartWorkers = mayStartWorkers;
 /** Whether this thread is a worker of the program's, which `terminate()` stops with no `exit` event. */
 export const mayBeTerminated: boolean = !isMainThread;
 
+/**
+ * Code for a thread's source that lowers its priority, so that the event loop is not kept waiting for a core. Only on
+ * Linux is a priority the thread's own. A sandbox may forbid the change.
+ */
+export const YIELD_TO_EVENT_LOOP: string =
+  process.platform === "linux"
+    ? `try { const os = require("node:os"); os.setPriority(Math.min(os.getPriority() + 10, 19)); } catch {}`
+    : "";
+
 /** A worker's state, in a word that it shares with this thread. One that needs admission waits for it at the gate. */
 const [UNSTARTED, STARTING, READY, CALLED_OFF, AT_GATE] = [0, 1, 2, 3, 4];
 const MAX_START_MS = 5000;
