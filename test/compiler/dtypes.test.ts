@@ -303,6 +303,40 @@ testEveryEmitter("reductions along and across rows", (run, machine) => {
   }
 });
 
+testEveryEmitter("the rows of a large matrix are reduced several at a time", (run, machine) => {
+  const emitter = { run, machine };
+  for (const dtype of ["float32", "float64", "int8", "int32", "bfloat16"] as const) {
+    // The first leaves a tail in each row, and the second has an outer axis and rows that no group divides.
+    for (const [batch, rows, length] of [
+      [1, 132, 531],
+      [2, 130, 512],
+    ]) {
+      const shapes = [[batch, rows, length], [batch, 1, length], [rows]];
+      const build: Build = (matrix, vector, bias) => {
+        const [a, x, b] = [matrix, vector, bias].map((each) => each.cast(dtype === "bfloat16" ? "float32" : dtype));
+        return [a.mul(x).sum([2]).add(b), a.reverse([1]).sub(x).reduce("max", [2]), a.reduce("min", [2]).mul(b)];
+      };
+      const inputs = shapes.map((shape, seed) => smallIntegers(dtype, shape, seed));
+      expectInterpreters(emitter, `${dtype} [${shapes[0]}]`, build, inputs);
+    }
+  }
+});
+
+testEveryEmitter("a few rows times a large matrix in place", (run, machine) => {
+  for (const [rows, depth, columns] of [
+    [1, 256, 1024],
+    [3, 448, 640],
+    [4, 64, 4288],
+    [1, 257, 1088],
+  ]) {
+    const inputs = [
+      [rows, depth],
+      [depth, columns],
+    ].map((shape, seed) => smallIntegers("float32", shape, seed));
+    expectInterpreters({ run, machine }, `${rows}x${depth}x${columns}`, (a, b) => matmul(a, b).max(-9), inputs);
+  }
+});
+
 testEveryEmitter(
   "gathers at int64 indices, and scatters",
   (run, machine) => {

@@ -30,7 +30,11 @@ const FAR_LINES = 16;
 const SMALL_RESULT = 64 * 1024;
 /** Up to this many rows, B is used too few times to repay packing it. */
 export const FEW_ROWS = 48;
+/** Up to this many, all the time goes to reading B. */
+export const STREAMING_ROWS = 4;
 const SPLIT_DEPTH = 512;
+/** Reading so many elements takes far longer than the extra kernel of a split. */
+const LARGE_B = 2 ** 18;
 
 export interface Setting extends Target {
   /** Whether B is a weight, so that packing it costs nothing after the first run. */
@@ -156,8 +160,15 @@ function transposedProduct(a: Value, b: Value, batchRank: number, depthRank: num
 }
 
 /** Split-K: a long depth is cut along its first axis into a batch of products, which are then summed. */
-function splitDepth(a: Value, b: Value, batchRank: number, depthRank: number, target: Setting): Value | undefined {
-  const [size, most] = [b.dims[batchRank], Math.min(64, exampleOf(sizeOf(b.dims.slice(batchRank, -1))) / SPLIT_DEPTH)];
+function splitDepth(
+  a: Value,
+  b: Value,
+  batchRank: number,
+  depthRank: number,
+  target: Setting,
+  most: number,
+): Value | undefined {
+  const size = b.dims[batchRank];
   const product = (start: Size, parts: Size, length: Size): Value => {
     const cut = (x: Value, axis: number): Value =>
       x
@@ -235,7 +246,13 @@ export function scheduleContraction(a: Value, b: Value, batchRank: number, depth
   }
 
   const hasFewBlocks = exampleOf(sizeOf(shape)) < SMALL_RESULT && exampleOf(sizeOf(batch)) < 4;
-  const split = hasFewBlocks && !target.packsOnce && splitDepth(a, b, batchRank, depthRank, target);
+  // Threads that share out the columns of a B in place would each read short runs, which takes a quarter longer.
+  const isStreamed = inPlace && exampleOf(rows) <= STREAMING_ROWS && exampleOf(b.count) >= LARGE_B;
+  const parts = Math.max(
+    Math.min(64, exampleOf(depth) / SPLIT_DEPTH),
+    isStreamed ? Math.min(8, exampleOf(depth) / 64) : 0,
+  );
+  const split = hasFewBlocks && !target.packsOnce && splitDepth(a, b, batchRank, depthRank, target, parts);
   if (split) return split;
 
   const isNear = inPlace && distanceOf(peelView(inPlace).view.strides[batchRank]) <= (target.packsOnce ? width : 64);

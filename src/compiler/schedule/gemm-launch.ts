@@ -20,6 +20,7 @@ import { groupOf } from "../templates/micro-kernel.ts";
 import { alongOf } from "../templates/sweep.ts";
 import { peelView } from "../value.ts";
 import { axesOf, collapse, distanceOf, splitAxis, type View } from "../view.ts";
+import { STREAMING_ROWS } from "./contractions.ts";
 import { extentsOf } from "./epilogues.ts";
 import type { Fused } from "./fusion.ts";
 import { type Arguments, bind, type Launch, requireLayout, unrollFor } from "./launch.ts";
@@ -66,8 +67,8 @@ interface BlockSetting {
 /** The rows, columns and depth entries of a block; the blocks along the rows and the columns; the units; and the work. */
 function chooseBlocks([batch, rows, columns, depth]: number[], setting: BlockSetting): number[] {
   const { tileRows, width, depthRun, isUnpacked, limits, cost, lanes } = setting;
-  // With so few rows all the time goes to reading B, which is quickest in long runs.
-  const [widest, minUnits] = isUnpacked && rows <= 4 ? [2048, MIN_UNITS / 4] : [512, MIN_UNITS];
+  // B is read quickest in long runs.
+  const [widest, minUnits] = isUnpacked && rows <= STREAMING_ROWS ? [4096, MIN_UNITS / 4] : [512, MIN_UNITS];
   const blockDepth = evenBlock(depth, isUnpacked ? unpackedDepth(rows, lanes) : limits.depth, depthRun);
   const fitsOneBlock = blockDepth >= depth;
   let blockColumns = evenBlock(columns, Math.min(limits.blockOfB / blockDepth, widest), width);

@@ -16,6 +16,7 @@ import {
   type Axis,
   blockTranspose,
   blockWindows,
+  groupRows,
   MAX_UNROLLED_TAPS,
   movedLast,
   withShared,
@@ -172,6 +173,8 @@ export function loopLaunch(
   const plainBlock = terms ? windows?.block : blockTranspose(kept, lanes, storeCost, fillsRegister);
   const block = plainBlock && withShared(plainBlock, kept, read, target);
   reduced = windows?.reduced ?? reduced;
+  const group = alongReduced && termCost <= MAX_UNROLLED_COST ? groupRows(kept, row, lanes, target) : undefined;
+  kept = group?.kept ?? kept;
 
   const args: Arguments = { parameters: { ...terms?.parameters, ...kernel.store.parameters }, buffers: {} };
   const { parameters } = args;
@@ -183,12 +186,13 @@ export function loopLaunch(
     bind(args, name, operand.value, operand.view.offset, counts);
     for (const [axis, { strides }] of kept.entries()) parameters[`${name}.kept${axis}`] = strides[i];
     for (const [axis, { strides }] of reduced.entries()) parameters[`${name}.reduced${axis}`] = strides[i] ?? 0;
+    if (group) parameters[`${name}.apart`] = group.apart[i];
     return { dtype: counts ? "iota" : operand.value.dtype, along: alongOf(vectorAxis.strides[i] ?? 0) };
   });
 
   const isStrided = specs.some(({ along }) => along === "strided");
   const unroll = alongReduced
-    ? 4
+    ? (group?.unroll ?? 4)
     : isStrided || block
       ? 1
       : unrollFor(terms ? Math.max(termCost, storeCost / 4) : storeCost);
@@ -237,6 +241,7 @@ export function loopLaunch(
       alongReduced,
       formula: kernel.terms.formula,
       operandCount: termCount,
+      together: group && { rows: group.rows, shared: group.shared },
     };
   }
   const formula = kernel.store.formula.map(
@@ -253,7 +258,7 @@ export function loopLaunch(
     exactQuotient(rowBytes, caches.line) !== undefined &&
     !formula.some(({ op }) => op === "store") &&
     canStreamRuns(result, column.size, lanes, target);
-  const elements = sizeOf(kept.map(({ size }) => size));
+  const elements = times(sizeOf(kept.map(({ size }) => size)), group?.rows ?? 1);
   return {
     ...args,
     spec: { template: "loops", rank: kept.length, operands: specs, reduction, block, formula, lanes, unroll, streams },

@@ -9,7 +9,7 @@ import { peelView, type Value } from "../value.ts";
 /** The most terms in one running sum. 256 terms of 0.1 are off by 2.4e-6; 1,000 are off by 1e-5. */
 const MAX_CHAIN = 256;
 /** A dense row is spread over at least this many running sums: lanes times vectors. */
-const SUMS_PER_ROW = 16;
+export const SUMS_PER_ROW = 16;
 
 /** The largest divisor of `size` in `[low, high]`. */
 export function divisorWithin(size: number, low: number, high: number): number | undefined {

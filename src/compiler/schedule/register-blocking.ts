@@ -1,11 +1,12 @@
 // Decides whether a loop nest takes several rows at each step: to share the loads of windows that overlap, as in a
-// depthwise convolution or a pooling, or to transpose in registers.
+// depthwise convolution or a pooling; to transpose in registers; or to reduce them side by side.
 
 import { type Dims, indicesUpTo } from "../../core/shape.ts";
-import { estimateOf, exactQuotient, isSymbolic, type Size } from "../../core/size.ts";
+import { estimateOf, exactQuotient, isSymbolic, type Size, times } from "../../core/size.ts";
 import type { Target } from "../ir/target.ts";
 import type { BlockSpec } from "../templates/loops.ts";
 import { alongOf } from "../templates/sweep.ts";
+import { SUMS_PER_ROW } from "./reductions.ts";
 
 /** One axis of the index space, with each operand's stride along it. */
 export interface Axis {
@@ -108,4 +109,35 @@ export function blockTranspose(
     (stride, i) => stride === 1 && alongOf(column.strides[i]) === "strided" && fillsRegister(i),
   );
   return transposed < 0 ? undefined : { ...blockOf(lanes, kept, lanes), transposed };
+}
+
+/** A smaller matrix is mostly in the caches, and has too few rows to share out. */
+const LARGE_MATRIX = 2 ** 16;
+
+/** Rows of a reduction that run together, and the axes that are left to walk. */
+export interface RowGroup {
+  readonly rows: number;
+  readonly shared: readonly number[];
+  readonly kept: Axis[];
+  /** For each operand, the stride from one row of the group to the next. */
+  readonly apart: readonly Size[];
+  /** The running sums of each row. */
+  readonly unroll: number;
+}
+
+/**
+ * For a reduction along the rows of one large matrix, as in its product with a vector. The rows of a group come from equal
+ * parts of the matrix. They share the vector's loads, and main memory is quicker for several long streams than for one.
+ */
+export function groupRows(kept: readonly Axis[], row: Axis, lanes: number, target: Target): RowGroup | undefined {
+  const { size, strides } = kept[kept.length - 1];
+  const unroll = Math.max(2, SUMS_PER_ROW / lanes);
+  const rows = Math.min(4, target.vectorRegisters / 2 / unroll);
+  const part = rows > 1 ? exactQuotient(size, rows) : undefined;
+  const shared = indicesUpTo(strides.length).filter((i) => strides[i] === 0);
+  const varying = indicesUpTo(row.strides.length).filter((i) => !shared.includes(i));
+  const isLarge = estimateOf(row.size) >= 8 * lanes && estimateOf(size) * estimateOf(row.size) >= LARGE_MATRIX;
+  if (part === undefined || !isLarge || varying.length !== 1 || row.strides[varying[0]] !== 1) return undefined;
+  const apart = strides.map((stride) => times(stride, part));
+  return { rows, shared, kept: kept.with(-1, { size: part, strides }), apart, unroll };
 }

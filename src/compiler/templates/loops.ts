@@ -38,6 +38,11 @@ export interface ReductionSpec {
   readonly formula: Formula;
   /** The formula reads this many operands, which come first. */
   readonly operandCount: number;
+  /**
+   * With `alongReduced`: how many rows are reduced at once, an operand's `apart` parameter from one another, and the
+   * operands that are the same in all of them.
+   */
+  readonly together?: { readonly rows: number; readonly shared: readonly number[] };
 }
 
 /** The one operand of a reduction that differs between the rows of a block. Steps count the parameter `windowUnit`. */
@@ -166,12 +171,14 @@ class LoopNest {
         .reverse();
 
       if (reduction?.alongReduced) {
+        const apart = reduction.together ? this.#strides("apart") : [];
         this.#walk(axes, corner, (pointers) => {
-          const total = this.#reduceRow(reduction, reduced, pointers.slice(0, reduction.operandCount));
-          this.#finish(
-            pointers.map((at, i) => ({ spec: operands[i], at, step: 0 })),
-            "one",
-            total,
+          const inRow = (row: number, i: number): Int =>
+            row === 0 || reduction.together?.shared.includes(i)
+              ? pointers[i]
+              : k.add(pointers[i], k.mul(apart[i], row));
+          eachVector(k, this.#reduceRows(reduction, reduced, inRow), (total, row) =>
+            this.#store((i) => ({ spec: operands[i], at: inRow(row, i), step: 0 }), "one", total),
           );
         });
         return;
@@ -181,7 +188,7 @@ class LoopNest {
           if (rows > 1) this.#finishBlock(reduced, strides[rank - 2], cursors, group[0]);
           else {
             const totals = reduction ? this.#reduceColumns(reduction, reduced, cursors, group) : [];
-            eachVector(k, group, (lanes, i) => this.#finish(cursors, lanes, totals[i]));
+            eachVector(k, group, (lanes, i) => this.#store((operand) => cursors[operand], lanes, totals[i]));
           }
         };
         const [{ count }, cursors] = [axes[rank - 1], this.#cursors(pointers, `kept${rank - 1}`)];
@@ -216,10 +223,6 @@ class LoopNest {
     for (const [i, term] of formula.entries())
       if (term.op === "store") storeAt(k, cursorOf(term.index), lanes, vectorOf(i));
     storeAt(k, cursorOf(operands.length - 1), lanes, vectorOf(formula.length - 1));
-  }
-
-  #finish(cursors: readonly OperandCursor[], lanes: Lanes, total: Vec | undefined): void {
-    this.#store((i) => cursors[i], lanes, total);
   }
 
   /** One vector of each row of a block. */
@@ -324,26 +327,55 @@ class LoopNest {
     return totals;
   }
 
-  #reduceRow(reduction: ReductionSpec, axes: readonly Walk[], starts: readonly Int[]): Vec {
-    const k = this.#k;
+  /** The total of each row. `startOfRow` gives where an operand starts in one. */
+  #reduceRows(
+    reduction: ReductionSpec,
+    axes: readonly Walk[],
+    startOfRow: (row: number, operand: number) => Int,
+  ): Vec[] {
+    const [k, { operands, unroll }, last] = [this.#k, this.#spec, axes.length - 1];
+    const { rows: rowCount = 1, shared = [] } = reduction.together ?? {};
     const combine = (a: Vec, b: Vec): Vec => emitOp(k, reduction.op, reduction.dtype, a, b);
-    const totals = indicesUpTo(this.#spec.unroll).map(() => this.#newTotal(reduction));
     // Single elements fill every lane, so they must stay out of the sum across lanes.
-    const tail = this.#newTotal(reduction);
-    const last = axes.length - 1;
-    this.#walk(axes.slice(0, last), starts, (pointers) =>
-      sweep(k, k.set(axes[last].count), this.#cursors(pointers, `reduced${last}`), totals.length, (cursors, group) => {
-        for (const [i, lanes] of group.entries()) {
+    const rows = indicesUpTo(rowCount).map(() => ({
+      totals: indicesUpTo(unroll).map(() => this.#newTotal(reduction)),
+      tail: this.#newTotal(reduction),
+    }));
+    /** Each has a cursor. */
+    const runs = indicesUpTo(reduction.operandCount).flatMap((operand) =>
+      indicesUpTo(shared.includes(operand) ? 1 : rowCount).map((row) => ({ operand, row })),
+    );
+    const step = (cursors: readonly OperandCursor[], group: readonly Lanes[]): void => {
+      for (const [i, lanes] of group.entries()) {
+        const loaded: Vec[] = [];
+        for (const [row, { totals, tail }] of rows.entries()) {
           const total = lanes === "one" ? tail : totals[i];
           const updated = lanes !== "one" && lanes.mask ? k.copy(total) : total;
-          this.#accumulate(reduction, updated, (operand) => loadAt(k, cursors[operand], lanes));
+          this.#accumulate(reduction, updated, (operand) => {
+            const run = runs.findLastIndex((each) => each.operand === operand && each.row <= row);
+            loaded[run] ??= loadAt(k, cursors[run], lanes);
+            return loaded[run];
+          });
           if (updated !== total) k.copy(inLanes(k, lanes, updated, total), total);
         }
-      }),
-    );
-    let total = totals.reduce(combine);
-    for (let distance = k.lanes / 2; distance >= 1; distance /= 2) total = combine(total, k.swap(total, distance));
-    return combine(total, tail);
+      }
+    };
+    const outer = axes.slice(0, last).map(({ count, strides }) => ({
+      count,
+      strides: runs.map(({ operand }) => strides[operand]),
+    }));
+    const starts = runs.map(({ operand, row }) => startOfRow(row, operand));
+    this.#walk(outer, starts, (pointers) => {
+      const cursors = runs.map(({ operand }, run) =>
+        cursorAt(k, operands[operand], pointers[run], `${operandName(operand)}.reduced${last}`),
+      );
+      sweep(k, k.set(axes[last].count), cursors, unroll, step);
+    });
+    return rows.map(({ totals, tail }) => {
+      let total = totals.reduce(combine);
+      for (let distance = k.lanes / 2; distance >= 1; distance /= 2) total = combine(total, k.swap(total, distance));
+      return combine(total, tail);
+    });
   }
 }
 
