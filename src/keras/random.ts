@@ -4,6 +4,7 @@ import { stack, zerosLike } from "../api/array/index.ts";
 import { gather, where } from "../api/indexing/index.ts";
 import { cast, exp, greaterEqual } from "../api/math/index.ts";
 import {
+  statelessBinomial,
   statelessCategorical,
   statelessNormal,
   statelessTruncatedNormal,
@@ -126,6 +127,18 @@ export function dropout(
 export function shuffle(x: Tensor, options: KerasSeedOptions & { readonly axis?: number } = {}): Tensor {
   const [seed, { axis = 0 }] = draw("shuffle", options, ["axis"]);
   return gather(x, argsort(statelessUniform(toShape([sizeAt(x, axis)]), seed)), { axis });
+}
+
+/** How many of `counts` trials succeed. */
+export function binomial(
+  shape: Sizes,
+  counts: number | Tensor,
+  probabilities: number | Tensor,
+  options: KerasSeedOptions & { readonly dtype?: FloatDType | IntegerDType } = {},
+): Tensor {
+  const [seed, { dtype = floatx() }] = draw("binomial", options, ["dtype"]);
+  const [trials, chances] = [counts, probabilities] as Tensor<"float32">[];
+  return cast(statelessBinomial(toShape(shape), seed, trials, chances, { outputDtype: "float64" }), dtype);
 }
 
 /** Gamma variates with a scale of 1. They have Keras's distribution, but are not its numbers. */

@@ -125,10 +125,11 @@ test("that page fetches the reader of .tflite files when it opens one", async ()
   expect(total).toEqual([3, 6]);
 });
 
-test("that page fetches Keras's rarer layers only for a TF.js layers model that has one", async () => {
-  const page = await open(await serveBuilt("small"));
-  const fetched: string[] = [];
-  page.on("request", (request) => fetched.push(request.url()));
+test("that page runs a TF.js layers model with under 288 KB, and fetches Keras's rarer layers only for one that has them", async () => {
+  const page = await newPage(browser);
+  const scripts = new Map<string, Promise<Buffer>>();
+  page.on("response", (response) => response.url().endsWith(".js") && scripts.set(response.url(), response.body()));
+  await page.goto(await serveBuilt("small"));
   const run = (last: object) =>
     page.evaluate(async (last) => {
       const dense = { name: "dense", units: 1, use_bias: false, batch_input_shape: [null, 2], dtype: "float32" };
@@ -140,9 +141,12 @@ test("that page fetches Keras's rarer layers only for a TF.js layers model that 
       const [name] = Object.keys(model.signatures.serving_default.inputs);
       return Object.values<any>(await model.run({ [name]: [[1, 10]] }))[0].item();
     }, last);
-  const hasRare = () => fetched.some((url) => url.includes("/rare-"));
+  const hasRare = () => [...scripts.keys()].some((url) => url.includes("/rare-"));
 
   expect([await run({ class_name: "Activation", config: { activation: "relu" } }), hasRare()]).toEqual([32, false]);
+  const bytes = (await Promise.all(scripts.values())).reduce((sum, script) => sum + gzipSync(script).length, 0);
+  expect(bytes).toBeGreaterThan(100_000);
+  expect(bytes).toBeLessThan(288_000);
   expect([await run({ class_name: "Rescaling", config: { scale: 0.5 } }), hasRare()]).toEqual([16, true]);
 });
 

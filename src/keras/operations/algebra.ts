@@ -192,6 +192,7 @@ export const linearAlgebra = {
   }),
   det: ofMatrix((x): Tensor => linalg.det(x)),
   inv: ofMatrix((x): Tensor => linalg.inv(x)),
+  eig: ofMatrix((x): Tensor[] => Object.values(linalg.eig(x))),
   eigh: ofMatrix((x): Tensor[] => Object.values(linalg.eigh(x))),
   luFactor: ofMatrix((x): Tensor[] => {
     const [lu, permutation] = Object.values(linalg.lu(x));
