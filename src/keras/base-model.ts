@@ -1,6 +1,5 @@
 // The methods of a model that do not train it: listing layers, saving and loading.
 
-import { writeSafetensors } from "../api/io/safetensors.ts";
 import type { FloatDType } from "../core/dtypes.ts";
 import { failedPrecondition, invalidArgument, notFound } from "../core/errors.ts";
 import { checkOptions } from "../core/options.ts";
@@ -8,14 +7,15 @@ import type { Tensor } from "../core/tensor.ts";
 import { type PathLike, toPath } from "../io/files.ts";
 import { baseName } from "../io/paths.ts";
 import type { Variable } from "../ops/state/variable.ts";
-import { architectureOf, type ModelSnapshot, snapshotModel, snapshotWeights } from "./files/snapshot.ts";
+import type { ModelSnapshot } from "./files/snapshot.ts";
 import type { BaseLayer } from "./layers/base-layer.ts";
 import type { CallOptions } from "./layers/layer.ts";
 import { type ConnectedLayer, Layer, type LayerOptions, shadow } from "./layers/layer.ts";
 import { QuantizableLayer } from "./layers/quantizable.ts";
 import { chooseQuantization, type QuantizationMode, type QuantizeLayersOptions } from "./layers/quantization.ts";
 import type { Given, KerasTensorsOf, SymbolicOptions } from "./structures.ts";
-import { type ModelSummaryOptions, summarize } from "./summary.ts";
+import type { ModelSummaryOptions } from "./summary.ts";
+import { training } from "./training-parts.ts";
 import { weightsByPath } from "./weight-paths.ts";
 
 export interface SaveModelOptions {
@@ -92,17 +92,17 @@ export abstract class BaseModel<In = Tensor, Out = Tensor> extends Layer<In, Out
 
   /** Prints a table of the layers, with their output shapes and numbers of parameters. */
   summary(options: ModelSummaryOptions = {}): void {
-    summarize(this, options);
+    training.summarize(this, options);
   }
 
   /** The architecture as JSON text, for `modelFromJson` here or in Python. */
   toJson(): string {
-    return architectureOf(this);
+    return training.architectureOf(this);
   }
 
   /** Writes a `.keras` file: the layers, the weights, and how the model was compiled. */
   async save(path: PathLike, options: SaveModelOptions = {}): Promise<void> {
-    await write(snapshotModel(this, path, options));
+    await write(training.snapshotModel(this, path, options));
   }
 
   /** The weights by their paths in Keras, such as `block_1/dense/kernel`. */
@@ -133,9 +133,9 @@ export abstract class BaseModel<In = Tensor, Out = Tensor> extends Layer<In, Out
     const { maxShardSize } = checkOptions("saveWeights", options, ["maxShardSize"]);
     if (maxShardSize === undefined && baseName(toPath(path)).endsWith(".safetensors")) {
       this.refuseUnreachable();
-      return writeSafetensors(path, this.weightsByPath());
+      return training.writeSafetensors(path, this.weightsByPath());
     }
-    await write(snapshotWeights(this, path, maxShardSize));
+    await write(training.snapshotWeights(this, path, maxShardSize));
   }
 
   /** Loads the weights of a `.weights.h5`, `.keras`, `.h5` or `.safetensors` file. If any does not match, none is changed. */

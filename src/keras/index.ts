@@ -1,5 +1,6 @@
 import "./configs/read-model.ts";
 import "./configs/rare.ts";
+import "./training/register.ts";
 import { Functional } from "./functional.ts";
 import { declareBuiltInLayers } from "./layers/call-options.ts";
 import * as layers from "./layers/index.ts";

@@ -1,4 +1,3 @@
-import { GradientTape } from "../api/gradients/tape.ts";
 import type { Child } from "../api/tracking/children.ts";
 import { childrenChanged } from "../api/tracking/watchers.ts";
 import { startAskedGpu } from "../backends/gpu/open.ts";
@@ -11,24 +10,14 @@ import { current } from "../distribute/current.ts";
 import { add } from "../ops/compose.ts";
 import { VariableView } from "../ops/state/views.ts";
 import { BaseModel } from "./base-model.ts";
-import { CallbackList } from "./callbacks/list.ts";
 import type { Layer } from "./layers/layer.ts";
 import type { Optimizer } from "./optimizers/index.ts";
 import type { KerasConfig } from "./serialization.ts";
 import { castTo, predictionsOf, sumOfAll } from "./targets.ts";
-import { type DataArguments, fitSources, parseCall, sourceOf, takeValues } from "./training/arguments.ts";
-import {
-  type Batch,
-  type Batcher,
-  type Examples,
-  toTensors,
-  withClassWeights,
-  withValuesRead,
-} from "./training/batches.ts";
-import { type CompileOptions, CompileState, compileOptionsFrom } from "./training/compile.ts";
-import { TrainingRun } from "./training/fit.ts";
+import type { DataArguments } from "./training/arguments.ts";
+import type { Batch, Batcher, Examples } from "./training/batches.ts";
+import type { CompileOptions, CompileState } from "./training/compile.ts";
 import type { History, Logs } from "./training/logs.ts";
-import { MetricSession } from "./training/metric-session.ts";
 import {
   EVALUATE_OPTIONS,
   type EvaluateOptions,
@@ -39,9 +28,9 @@ import {
   type PredictOptions,
 } from "./training/options.ts";
 import { outputsOf } from "./training/outputs.ts";
-import { evaluate, predict } from "./training/passes.ts";
 import type { BatchSource } from "./training/sources.ts";
-import { type StepKind, type StepLogs, Steps } from "./training/steps.ts";
+import type { StepKind, StepLogs, Steps } from "./training/steps.ts";
+import { training } from "./training-parts.ts";
 
 /** A model with any input and output types. */
 export type AnyModel = Model<unknown, unknown>;
@@ -65,7 +54,7 @@ export abstract class Model<In = Tensor, Out = Tensor> extends BaseModel<In, Out
 
   /** Sets how the model is trained and measured. */
   compile(options: CompileOptions = {}): void {
-    this.#compiled = new CompileState(options, this.dtypePolicy);
+    this.#compiled = new training.CompileState(options, this.dtypePolicy);
     this.#compiled.optimizer.attachTo(this);
     this.#strategy = current.strategy ?? this.#strategy;
     this.invalidate();
@@ -78,7 +67,7 @@ export abstract class Model<In = Tensor, Out = Tensor> extends BaseModel<In, Out
 
   /** The inverse of `getCompileConfig`. */
   compileFromConfig(config: KerasConfig): void {
-    this.compile(compileOptionsFrom(config));
+    this.compile(training.compileOptionsFrom(config));
   }
 
   /** @internal */
@@ -101,22 +90,22 @@ export abstract class Model<In = Tensor, Out = Tensor> extends BaseModel<In, Out
     this.#strategy = current.strategy ?? this.#strategy;
     const strategy = this.#strategy?.changesNothing ? undefined : this.#strategy;
     if (!this.#steps || this.#steps.isStale || this.#steps.strategy !== strategy)
-      this.#steps = new Steps(this as AnyModel, this.#compiled, strategy);
+      this.#steps = new training.Steps(this as AnyModel, this.#compiled, strategy);
     return this.#steps;
   }
 
   #batcher(): Batcher {
     const outputs = this.namesOfOutputs()?.length;
     return (x, y, sampleWeight) =>
-      withValuesRead({
+      training.withValuesRead({
         x: this.convertInput(x),
-        y: toTensors(y, outputs),
-        sampleWeight: toTensors(sampleWeight, outputs),
+        y: training.toTensors(y, outputs),
+        sampleWeight: training.toTensors(sampleWeight, outputs),
       }) as Batch;
   }
 
   #parse(caller: string, args: readonly unknown[], known: readonly string[]): [DataArguments, Steps] {
-    return [takeValues(parseCall(caller, args, known), this.#batcher()), this.#currentSteps()];
+    return [training.takeValues(training.parseCall(caller, args, known), this.#batcher()), this.#currentSteps()];
   }
 
   /** The scalar that training minimizes: the compiled losses, and those that the layers add. */
@@ -134,7 +123,7 @@ export abstract class Model<In = Tensor, Out = Tensor> extends BaseModel<In, Out
 
   /** One step of `fit`. It is traced and compiled, as in `tf.function`. Override it to train in another way. */
   trainStep(batch: Batch<In, Out>): StepLogs {
-    const [tape, optimizer] = [new GradientTape(), this.optimizer];
+    const [tape, optimizer] = [new training.GradientTape(), this.optimizer];
     const { yPred, loss, scaled } = tape.record(() => {
       const yPred = this.#forward(batch.x, true);
       const loss = this.computeLoss(batch, yPred);
@@ -160,8 +149,8 @@ export abstract class Model<In = Tensor, Out = Tensor> extends BaseModel<In, Out
     return this.#forward(x, false);
   }
 
-  #forward(x: In, training: boolean): Out {
-    return (this as unknown as Layer).apply(x as Tensor, { training }) as Out;
+  #forward(x: In, isTraining: boolean): Out {
+    return (this as unknown as Layer).apply(x as Tensor, { training: isTraining }) as Out;
   }
 
   /** Resets the metrics, as each epoch and each evaluation does. */
@@ -180,8 +169,8 @@ export abstract class Model<In = Tensor, Out = Tensor> extends BaseModel<In, Out
     const release = isNested ? undefined : await this.#fits.acquire(call.options.signal);
     try {
       await startAskedGpu();
-      const sources = await fitSources(call, this.#batcher());
-      return await new TrainingRun(steps, sources, call.options, (wait) => this.#inCallbacks(wait)).train();
+      const sources = await training.fitSources(call, this.#batcher());
+      return await new training.TrainingRun(steps, sources, call.options, (wait) => this.#inCallbacks(wait)).train();
     } finally {
       if (isNested) this.stopTraining = stopTraining;
       release?.();
@@ -202,10 +191,10 @@ export abstract class Model<In = Tensor, Out = Tensor> extends BaseModel<In, Out
     const [call, steps] = this.#parse("evaluate", [x, y, options], EVALUATE_OPTIONS);
     return VariableView.during(async (view) => {
       await startAskedGpu();
-      const source = await sourceOf(call, this.#batcher());
+      const source = await training.sourceOf(call, this.#batcher());
       await steps.strategy?.beginRun(this.weights);
-      return CallbackList.during(steps, call.options, view, (callbacks) =>
-        evaluate(steps, source, callbacks, call.options, view),
+      return training.CallbackList.during(steps, call.options, view, (callbacks) =>
+        training.evaluate(steps, source, callbacks, call.options, view),
       );
     });
   }
@@ -216,17 +205,17 @@ export abstract class Model<In = Tensor, Out = Tensor> extends BaseModel<In, Out
       const [call, steps] = this.#parse("predict", [x, undefined, options], PREDICT_OPTIONS);
       return VariableView.during(async (view) => {
         await startAskedGpu();
-        const source = await sourceOf(call, this.#batcher(), false);
-        return (await CallbackList.during(steps, call.options, view, (callbacks) =>
-          predict(steps, source, callbacks, call.options, view),
+        const source = await training.sourceOf(call, this.#batcher(), false);
+        return (await training.CallbackList.during(steps, call.options, view, (callbacks) =>
+          training.predict(steps, source, callbacks, call.options, view),
         )) as Out;
       });
     });
   }
 
   async #runBatch(phase: StepKind, x: Examples, y: Examples | undefined, options: OnBatchOptions): Promise<Logs> {
-    const session = new MetricSession(this.#currentSteps(), phase);
-    const batch = withClassWeights(this.#batcher(), options.classWeight)(x, y, options.sampleWeight);
+    const session = new training.MetricSession(this.#currentSteps(), phase);
+    const batch = training.withClassWeights(this.#batcher(), options.classWeight)(x, y, options.sampleWeight);
     await VariableView.during((view) => session.step(batch, view));
     return session.logs();
   }

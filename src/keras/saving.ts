@@ -41,7 +41,7 @@ export async function loadModel<In = Tensor, Out = Tensor>(
   options: LoadModelOptions = {},
 ): Promise<SavedKerasModel<In, Out>> {
   return atLocation(path, options, async (found) => {
-    const files = await import("./files/load.ts");
+    const files = await import("./files/training.ts");
     return (await files.loadModel(found, options)) as unknown as SavedKerasModel<In, Out>;
   });
 }

@@ -9,7 +9,7 @@ import type { Tensor } from "../core/tensor.ts";
 import type { TensorSpec } from "../graph/tensor-spec.ts";
 import { Tracer } from "../graph/tracer.ts";
 import { outputDTypeOf } from "../keras/configs/read-layer.ts";
-import { loadModel } from "../keras/files/load.ts";
+import { readModelFile } from "../keras/files/load.ts";
 import { Functional } from "../keras/functional.ts";
 import type { KerasTensor } from "../keras/input.ts";
 import type { Layer } from "../keras/layers/layer.ts";
@@ -64,7 +64,7 @@ function traceCall(model: Layer, path: string): Pick<ModelSource, "graph" | "sig
 }
 
 export async function openKerasModel(path: string, options: LoadOptions): Promise<ModelSource> {
-  const model = await loadModel(path, { compile: false, signal: options.signal });
+  const model = await readModelFile(path, { signal: options.signal });
   await shareEventLoop();
   return {
     format: "keras",

@@ -13,11 +13,10 @@ import type { PickedFiles } from "../io/picked.ts";
 import { findFirst, firstFile } from "../io/search.ts";
 import { GraphModel, type LoadedModel } from "./model.ts";
 import { findSavedModel, MAIN_FILES } from "./saved-model/folder.ts";
-import { openSavedModel } from "./saved-model/source.ts";
 import type { LoadOptions, ModelSource } from "./source.ts";
 
 // Each format loads on use, so that a page fetches only the reader that its model needs.
-const tfjs = () => import("./tfjs/source.ts");
+const tfjs = () => import("./tfjs/open.ts");
 
 /** The main file of the model in a folder, or else the path itself if it is a file. */
 export const findModelFile = (path: string, signal?: AbortSignal): Promise<string | undefined> =>
@@ -37,7 +36,8 @@ export async function openModel(location: PathLike, options: LoadOptions = {}): 
     if (!(await stat(path, options.signal))) throw notFound(`There is no model at ${path}.`);
     throw notFound(`The folder ${path} holds no saved_model.pb or model.json. Give ${EXPECTED.model.wanted}.`);
   }
-  if (MAIN_FILES.includes(baseName(mainFile))) return openSavedModel(mainFile, options);
+  if (MAIN_FILES.includes(baseName(mainFile)))
+    return (await import("./saved-model/source.ts")).openSavedModel(mainFile, options);
   if (/\.json$/i.test(baseName(mainFile))) return (await tfjs()).openTfjsModel(mainFile, options);
   const bytes = await readFile(path, options.signal);
   // A download may have lost its extension.

@@ -1,5 +1,5 @@
 import { invalidArgument, StatusError } from "../core/errors.ts";
-import { BundleReader } from "../formats/bundle/reader.ts";
+import type { BundleReader } from "../formats/bundle/reader.ts";
 import type { BundleItem } from "../formats/bundle/writer.ts";
 import { readFileNow } from "../io/files.ts";
 
@@ -15,8 +15,8 @@ export interface CheckpointAccess {
 
 /** For graphs that the caller trusts. */
 export const ANY_CHECKPOINT: Required<CheckpointAccess> = {
-  open: BundleReader.open,
-  // Few graphs save anything, so a page fetches the writer on first use.
+  // Few graphs open or save a checkpoint of their own, so a page fetches these on first use.
+  open: async (prefix, signal) => (await import("../formats/bundle/reader.ts")).BundleReader.open(prefix, signal),
   write: async (prefix, items) => (await import("../formats/bundle/writer.ts")).writeBundle(prefix, items),
   permit() {},
 };

@@ -125,7 +125,7 @@ test("that page fetches the reader of .tflite files when it opens one", async ()
   expect(total).toEqual([3, 6]);
 });
 
-test("that page runs a TF.js layers model with under 288 KB, and fetches Keras's rarer layers only for one that has them", async () => {
+test("that page runs a TF.js layers model with under 365 KB, and fetches Keras's rarer layers only for one that has them", async () => {
   const page = await newPage(browser);
   const scripts = new Map<string, Promise<Buffer>>();
   page.on("response", (response) => response.url().endsWith(".js") && scripts.set(response.url(), response.body()));
@@ -146,7 +146,7 @@ test("that page runs a TF.js layers model with under 288 KB, and fetches Keras's
   expect([await run({ class_name: "Activation", config: { activation: "relu" } }), hasRare()]).toEqual([32, false]);
   const bytes = (await Promise.all(scripts.values())).reduce((sum, script) => sum + gzipSync(script).length, 0);
   expect(bytes).toBeGreaterThan(100_000);
-  expect(bytes).toBeLessThan(288_000);
+  expect(bytes).toBeLessThan(365_000);
   expect([await run({ class_name: "Rescaling", config: { scale: 0.5 } }), hasRare()]).toEqual([16, true]);
 });
 

@@ -90,9 +90,18 @@ test("gamma and beta variates have their distributions' moments, and a generator
 
 test("binomial counts and eigenvalues are those of Keras 3.15", () => {
   expect(random.binomial([6], 20, 0.3, { seed: 7 }).arraySync()).toEqual([7, 3, 6, 5, 9, 5]);
-  const [values, vectors] = ops.eig([[2, 1], [0, 3]]);
+  const [values, vectors] = ops.eig([
+    [2, 1],
+    [0, 3],
+  ]);
   expectClose(tf.abs(values), tf.tensor([2, 3]));
-  expectClose(tf.abs(vectors), tf.tensor([[1, Math.SQRT1_2], [0, Math.SQRT1_2]]));
+  expectClose(
+    tf.abs(vectors),
+    tf.tensor([
+      [1, Math.SQRT1_2],
+      [0, Math.SQRT1_2],
+    ]),
+  );
 });
 
 describe("Keras 2's files", () => {

@@ -1,7 +1,7 @@
 // The public `keras.initializers`.
 
 import { broadcastTo, transpose } from "../../api/array/index.ts";
-import { diagPart, eye, qr } from "../../api/linalg/index.ts";
+import { eye } from "../../api/linalg/index.ts";
 import { cast, sign } from "../../api/math/index.ts";
 import * as random from "../../api/random/index.ts";
 import { fromValues, type Values } from "../../core/create.ts";
@@ -13,6 +13,7 @@ import { mul, reshape } from "../../ops/compose.ts";
 import { floatx } from "../dtype-policy.ts";
 import { lookUp } from "../names.ts";
 import { type Schema, Serializable, settingsOf } from "../serialization.ts";
+import { training } from "../training-parts.ts";
 import { checkChoice, checkNumber } from "./checks.ts";
 
 /** Makes a weight's first value. */
@@ -180,9 +181,9 @@ export class Orthogonal extends Initializer {
     if (shape.length < 2) throw invalidArgument(`Orthogonal needs two axes, but the shape is ${formatShape(shape)}.`);
     const [rows, columns] = [sizeOf(shape.slice(0, -1)), shape[shape.length - 1]];
     const tall = [Math.max(rows, columns), Math.min(rows, columns)];
-    const { q, r } = qr(normal(tall, this.#settings.seed, { dtype: dtype === "float64" ? dtype : "float32" }));
+    const { q, r } = training.qr(normal(tall, this.#settings.seed, { dtype: dtype === "float64" ? dtype : "float32" }));
     // Without these signs the matrix would not be uniform among orthogonal ones.
-    const basis = mul(q, mul(sign(diagPart(r)), this.#settings.gain));
+    const basis = mul(q, mul(sign(training.diagPart(r)), this.#settings.gain));
     return cast(reshape(rows < columns ? transpose(basis) : basis, shape), dtype);
   }
 }

@@ -12,9 +12,6 @@ import { MultiOptimizer } from "../optimizers/multi.ts";
 import type { Optimizer } from "../optimizers/optimizer.ts";
 import { assignValues, describeMismatch } from "./assign.ts";
 
-/** The dataset beside an optimizer's `vars` that lists the weights of its slots, as indices into `storedWeightsOf`. */
-export const OWNERS = "weight_indices";
-
 export interface OptimizerState {
   /** The counters, and the slots of all the weights. */
   readonly values: readonly Tensor[];

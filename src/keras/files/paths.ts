@@ -7,16 +7,24 @@ import { BaseLayer } from "../layers/base-layer.ts";
 import type { Model } from "../model.ts";
 import { snakeCase } from "../names.ts";
 import { Network } from "../network.ts";
-import { Optimizer } from "../optimizers/optimizer.ts";
+import type { Optimizer } from "../optimizers/optimizer.ts";
 import { serializedNameOf } from "../serialization.ts";
+import { training } from "../training-parts.ts";
 
 /** An object that has its own group in a file. */
 export type Saveable = BaseLayer | Optimizer;
+
+/** Where training has not been loaded, nothing is. */
+const isOptimizer = (value: unknown): value is Optimizer =>
+  "Optimizer" in training && value instanceof training.Optimizer;
 
 type Attribute = [name: string, value: Saveable | readonly Saveable[] | undefined];
 
 /** Every path from the model to each object. Keras saves an object under its first path. */
 export type Paths = Map<Saveable, string[]>;
+
+/** The dataset beside an optimizer's `vars` that lists the weights of its slots, as indices into `storedWeightsOf`. */
+export const OWNERS = "weight_indices";
 
 /** The group in which Keras repeats the values of the optimizer within a `LossScaleOptimizer`. */
 export const INNER_OPTIMIZER = "inner_optimizer";
@@ -27,7 +35,7 @@ export const below = (path: string, name: string): string => (path === "" ? name
 function optimizersOf(layer: BaseLayer): Attribute[] {
   return Object.entries({ optimizer: (layer as Model).optimizer, ...layer }).map(([key, field]) => {
     const found = [...stateIn(field, (object) => object instanceof Module)].map(([object]) => object);
-    return [snakeCase(key), field instanceof Optimizer ? field : found.filter((object) => object instanceof Optimizer)];
+    return [snakeCase(key), isOptimizer(field) ? field : found.filter(isOptimizer)];
   });
 }
 

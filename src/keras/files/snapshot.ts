@@ -18,8 +18,8 @@ import { LossScaleOptimizer } from "../optimizers/loss-scale.ts";
 import type { Optimizer } from "../optimizers/optimizer.ts";
 import { checkPositive } from "../ranges.ts";
 import { type KerasConfig, serialize } from "../serialization.ts";
-import { OWNERS, valuesToSave } from "./optimizer-state.ts";
-import { below, INNER_OPTIMIZER, namesInList, pathsOf, storedWeightsOf } from "./paths.ts";
+import { valuesToSave } from "./optimizer-state.ts";
+import { below, INNER_OPTIMIZER, namesInList, OWNERS, pathsOf, storedWeightsOf } from "./paths.ts";
 
 /** The captured contents. Tensors never change, so training may continue while they are written. */
 export interface ModelSnapshot {

@@ -7,10 +7,19 @@ import type { Hdf5Contents } from "../../formats/hdf5.ts";
 import type { Variable } from "../../ops/state/variable.ts";
 import { BaseLayer } from "../layers/base-layer.ts";
 import type { Model } from "../model.ts";
-import { LossScaleOptimizer } from "../optimizers/loss-scale.ts";
 import type { Optimizer } from "../optimizers/optimizer.ts";
-import { type OptimizerState, OWNERS } from "./optimizer-state.ts";
-import { below, INNER_OPTIMIZER, keras2PathsOf, normalizePath, type Paths, pathsOf, storedWeightsOf } from "./paths.ts";
+import { training } from "../training-parts.ts";
+import type { OptimizerState } from "./optimizer-state.ts";
+import {
+  below,
+  INNER_OPTIMIZER,
+  keras2PathsOf,
+  normalizePath,
+  OWNERS,
+  type Paths,
+  pathsOf,
+  storedWeightsOf,
+} from "./paths.ts";
 
 /** The values that a file has for one layer. Their number and shapes have not been checked yet. */
 export interface Pairing {
@@ -72,7 +81,7 @@ export function weightsByPath({ tensors }: Hdf5Contents, assets: ReadonlyMap<str
       for (const [optimizer, paths] of places) {
         // The optimizer that was saved may have scaled its loss, though this one does not.
         const inner =
-          optimizer instanceof LossScaleOptimizer ? [] : paths.map((outer) => below(outer, INNER_OPTIMIZER));
+          optimizer instanceof training.LossScaleOptimizer ? [] : paths.map((outer) => below(outer, INNER_OPTIMIZER));
         const path = findFolder([...inner, ...paths]);
         if (optimizer instanceof BaseLayer || path === undefined) continue;
         const indices = tensors.get(below(paths[0], OWNERS));

@@ -13,7 +13,7 @@ import type { Resources } from "../../ops/resources.ts";
 import { loadedVariables, Variable } from "../../ops/state/variable.ts";
 import { resourcesFor } from "../file-access.ts";
 import { AssetStore, assetDefsOf } from "../saved-model/assets.ts";
-import type { OpenedMetaGraph } from "../saved-model/folder.ts";
+import type { OpenedMetaGraph } from "../saved-model/meta-graph.ts";
 import type { LoadOptions } from "../source.ts";
 import { Asset } from "./asset.ts";
 import { containerFor } from "./containers.ts";

@@ -11,7 +11,7 @@ import { resourcesFor } from "../file-access.ts";
 import { constantParameters } from "../inspect.ts";
 import type { LoadOptions, ModelSource } from "../source.ts";
 import { AssetStore, assetDefsOf } from "./assets.ts";
-import { type OpenedMetaGraph, readMetaGraph } from "./folder.ts";
+import { type OpenedMetaGraph, readMetaGraph } from "./meta-graph.ts";
 import { Restorer } from "./restorer.ts";
 import { operationNamed, readInitializers, readSignatures } from "./signatures.ts";
 

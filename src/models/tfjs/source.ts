@@ -4,15 +4,11 @@ import { dataLoss } from "../../core/errors.ts";
 import { importGraph } from "../../exchange/import.ts";
 import { parseReference } from "../../exchange/read-node.ts";
 import { decoding } from "../../formats/damage.ts";
-import { parseJson } from "../../formats/json.ts";
-import { checkIsModel, isLayersModel } from "../../formats/tfjs/manifest.ts";
+import { checkIsModel } from "../../formats/tfjs/manifest.ts";
 import { readWeights } from "../../formats/tfjs/weights.ts";
-import { EXPECTED, parsing } from "../../formats/wrong-file.ts";
 import { sourceOf } from "../../graph/control-flow/functions.ts";
 import { Graph, type SymbolicTensor } from "../../graph/graph.ts";
-import { readFile } from "../../io/files.ts";
-import { baseName, joinPath, parentOf } from "../../io/paths.ts";
-import { firstFile } from "../../io/search.ts";
+import { parentOf } from "../../io/paths.ts";
 import { loadOpsOf } from "../../ops/on-demand.node.ts";
 import { resourcesFor } from "../file-access.ts";
 import { impliedSignature } from "../frozen.ts";
@@ -73,16 +69,7 @@ function build(manifest: Manifest): Pick<ModelSource, "graph" | "signatures" | "
   return { graph, initializers, signatures: new Map([[DEFAULT_SIGNATURE, signature]]) };
 }
 
-/** The JSON file that a path stands for: itself, or the `model.json` in its folder. */
-export async function findTfjsModel(path: string, signal?: AbortSignal): Promise<string | undefined> {
-  const file = await firstFile([path, joinPath(path, "model.json")], signal);
-  return file !== undefined && /\.json$/i.test(baseName(file)) ? file : undefined;
-}
-
-export async function openTfjsModel(file: string, options: LoadOptions): Promise<ModelSource> {
-  const bytes = await readFile(file, options.signal);
-  const json = parsing(file, bytes, EXPECTED.tfjs, () => parseJson(bytes));
-  if (isLayersModel(json)) return (await import("../keras.ts")).openKerasModel(file, options);
+export async function openGraphModel(file: string, json: unknown, options: LoadOptions): Promise<ModelSource> {
   checkIsModel(file, json);
   const manifest = decoding(file, () => readManifest(json));
   await Promise.all([manifest.topology, manifest.initializer].map(loadOpsOf));

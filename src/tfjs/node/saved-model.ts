@@ -7,7 +7,8 @@ import { DataTypeSchema } from "../../formats/protos/types_pb.ts";
 import { dtypeFromProto, shapeFromProto } from "../../formats/tensor-proto.ts";
 import { toPath } from "../../io/files.ts";
 import { GraphModel } from "../../models/model.ts";
-import { findSavedModel, readMetaGraph, readMetaGraphs } from "../../models/saved-model/folder.ts";
+import { findSavedModel } from "../../models/saved-model/folder.ts";
+import { readMetaGraph, readMetaGraphs } from "../../models/saved-model/meta-graph.ts";
 import { sourceOfMetaGraph } from "../../models/saved-model/source.ts";
 import { fromTfjs, nearestDType, toTfjs } from "./tensors.ts";
 
