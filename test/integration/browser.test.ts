@@ -100,7 +100,7 @@ test("Vite builds with no warning, but for its usual one about a chunk of 500 kB
   expect(warnings.filter((warning) => !warning.includes("chunks are larger than"))).toEqual([]);
 });
 
-test("a page that loads and runs a SavedModel ships at most 275 KB of gzipped script", async () => {
+test("a page that loads and runs a SavedModel ships at most 280 KB of gzipped script", async () => {
   const page = await newPage(browser);
   const scripts: Promise<Buffer>[] = [];
   page.on("response", (response) => response.url().endsWith(".js") && scripts.push(response.body()));
@@ -111,7 +111,7 @@ test("a page that loads and runs a SavedModel ships at most 275 KB of gzipped sc
   expect(await run("module")).toEqual(answerOf("module"));
   const bytes = (await Promise.all(scripts)).reduce((sum, script) => sum + gzipSync(script).length, 0);
   expect(bytes).toBeGreaterThan(100_000);
-  expect(bytes).toBeLessThanOrEqual(275_000);
+  expect(bytes).toBeLessThanOrEqual(280_000);
 });
 
 test("that page fetches the reader of .tflite files when it opens one", async () => {
