@@ -313,7 +313,7 @@ export class FeatureSpace<Mode extends "concat" | "dict" = "concat"> extends Lay
     return {
       ...snakeKeys({ outputMode, crossingDim, hashingDim, numDiscretizationBins }),
       features: mapColumns(this.#features, (feature) =>
-        asSerialized("FeatureEncoding", { ...feature, preprocessor: serialize(feature.preprocessor) }),
+        asSerialized("Feature", { ...feature, preprocessor: serialize(feature.preprocessor) }),
       ),
       crosses: Object.values(this.#crosses).map((cross) => asSerialized("Cross", cross)),
     };
