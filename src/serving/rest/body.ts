@@ -30,6 +30,8 @@ async function readBytes({ headers, body }: Request, limit: number, signal: Abor
     size += value.length;
     if (size > limit) throw new BodyTooLarge(limit);
     chunks.push(value);
+    // Otherwise one turn of the event loop would read megabytes from every client that is sending.
+    await shareEventLoop();
   }
   return Buffer.concat(chunks);
 }
