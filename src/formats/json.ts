@@ -20,10 +20,12 @@ export interface JsonOptions {
   readonly bigints?: boolean;
   /** Gives a `WholeFloat` for a whole number that has a point or an exponent. */
   readonly wholeFloats?: boolean;
+  /** Refuses arrays and objects that are nested deeper, before any is built. */
+  readonly maxNesting?: number;
 }
 
-/** The start of a string, or a number. */
-const TOKENS = /"|NaN|-?Infinity|-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?/g;
+/** The start of a string, a bracket, or a number. */
+const TOKENS = /["[\]{}]|NaN|-?Infinity|-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?/g;
 
 /** A number that `JSON` cannot represent passes through it as an object with this one key. */
 const STAND_IN = "\0";
@@ -58,19 +60,23 @@ function endOfString(text: string, start: number): number {
   return text.length;
 }
 
-/** Moves the special numbers of a text to `specials`, and leaves a stand-in for each. */
+/** Moves the special numbers of a text to `specials`, and leaves a stand-in for each. It also checks the nesting. */
 function withStandIns(text: string, options: JsonOptions, specials: unknown[]): string {
-  const tokens = new RegExp(TOKENS);
-  let [result, copied] = ["", 0];
+  const [tokens, { maxNesting = Infinity }] = [new RegExp(TOKENS), options];
+  let [result, copied, depth] = ["", 0, 0];
   for (let match = tokens.exec(text); match; match = tokens.exec(text)) {
-    if (match[0] === '"') {
-      tokens.lastIndex = endOfString(text, match.index);
-      continue;
+    const [token] = match;
+    if (token === '"') tokens.lastIndex = endOfString(text, match.index);
+    else if (token === "]" || token === "}") depth--;
+    else if (token === "[" || token === "{") {
+      if (++depth > maxNesting)
+        throw invalidArgument(`it is nested more than ${maxNesting} deep, at offset: ${match.index}`);
+    } else {
+      const value = specialValue(token, options);
+      if (value === undefined) continue;
+      result += text.slice(copied, match.index) + JSON.stringify({ [STAND_IN]: specials.push(value) - 1 });
+      copied = tokens.lastIndex;
     }
-    const value = specialValue(match[0], options);
-    if (value === undefined) continue;
-    result += text.slice(copied, match.index) + JSON.stringify({ [STAND_IN]: specials.push(value) - 1 });
-    copied = tokens.lastIndex;
   }
   return result + text.slice(copied);
 }

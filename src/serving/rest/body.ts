@@ -36,36 +36,14 @@ async function readBytes({ headers, body }: Request, limit: number, signal: Abor
   return Buffer.concat(chunks);
 }
 
-const [QUOTE, BACKSLASH, OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from('"\\[]{}');
-
-function endOfString(bytes: Buffer, start: number): number {
-  for (let end = bytes.indexOf(QUOTE, start + 1); end >= 0; end = bytes.indexOf(QUOTE, end + 1)) {
-    let escapes = 0;
-    while (bytes[end - escapes - 1] === BACKSLASH) escapes++;
-    if (escapes % 2 === 0) return end;
-  }
-  return bytes.length;
-}
-
-function checkNesting(bytes: Buffer): void {
-  for (let i = 0, depth = 0; i < bytes.length; i++) {
-    const byte = bytes[i];
-    if (byte === QUOTE) i = endOfString(bytes, i);
-    else if (byte === CLOSE_ARRAY || byte === CLOSE_OBJECT) depth--;
-    else if ((byte === OPEN_ARRAY || byte === OPEN_OBJECT) && ++depth > MAX_NESTING)
-      throw invalidArgument(`JSON Parse error: it is nested more than ${MAX_NESTING} deep, at offset: ${i}`);
-  }
-}
-
 export async function readJson(request: Request, limit: number, options: JsonOptions, signal: AbortSignal) {
   const bytes = await readBytes(request, limit, signal);
   if (bytes.length === 0) throw invalidArgument("JSON Parse error: The document is empty");
   // Large bodies that end together would otherwise be parsed in one turn of the event loop.
   await shareEventLoop();
-  checkNesting(bytes);
   let json: unknown;
   try {
-    json = parseJson(bytes, options);
+    json = parseJson(bytes, { ...options, maxNesting: MAX_NESTING });
   } catch (error) {
     throw blame(error, "JSON Parse error");
   }
