@@ -42,7 +42,7 @@ function variablesOf(module: Module, kind: keyof WeightHolder): Variable[] {
 
 /**
  * A named container of variables, which checkpoints and SavedModels can save. It finds the variables, modules and Keras
- * layers in its public fields, also inside arrays, maps, sets and other objects. It cannot see `#private` fields.
+ * layers in its public fields, also inside arrays, maps, sets and other objects. `#private` fields are not followed.
  */
 export class Module {
   readonly name: string;

@@ -13,3 +13,7 @@ export const denoPermits = (
 ): boolean => Deno === undefined || Deno.permissions.querySync({ name, ...scope }).state === "granted";
 
 export const mayStartWorkers = (): boolean => process.permission?.has("worker") ?? true;
+
+/** Node's permission model forbids the inspector. Deno and Bun have only parts of it. */
+export const mayInspect = (): boolean =>
+  process.features.inspector && !process.permission && !Deno && !process.versions.bun;

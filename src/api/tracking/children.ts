@@ -99,7 +99,8 @@ export const holdsState = (value: unknown): boolean => !stateIn(value).next().do
 export const isTracked = (value: unknown): value is object => isContainer(value) || holdsState(value);
 
 /** An instance without state may gain some later, and then receive deferred values. */
-const mayBeRestored = (value: unknown): boolean => value instanceof Variable || isTrackable(value) || isHolder(value);
+export const mayHoldState = (value: unknown): value is object =>
+  value instanceof Variable || isTrackable(value) || isHolder(value);
 
 export function entriesOf(object: object, purpose: "save" | "restore"): Iterable<readonly [unknown, unknown]> {
   if (isTrackable(object)) return (purpose === "restore" && object.restoredChildren?.()) || object.trackedChildren();
@@ -112,7 +113,7 @@ export function entriesOf(object: object, purpose: "save" | "restore"): Iterable
 export function childrenOf(
   object: object,
   purpose: "save" | "restore" = "save",
-  accepts: (value: unknown) => boolean = purpose === "save" ? isTracked : mayBeRestored,
+  accepts: (value: unknown) => boolean = purpose === "save" ? isTracked : mayHoldState,
 ): Map<string, object> {
   const children = new Map<string, object>();
   for (const [key, value] of entriesOf(object, purpose)) {

@@ -11,6 +11,7 @@ import { baseName, parentOf, withSuffix } from "../../io/paths.ts";
 import { Variable } from "../../ops/state/variable.ts";
 import { type Child, childrenOf, isTrackable, isTracked } from "../tracking/children.ts";
 import { checkpointItems, walkObjects } from "../tracking/object-graph.ts";
+import { refusePrivateState } from "../tracking/private-state.ts";
 import { Restoration } from "../tracking/restoration.ts";
 import { readSavedObjects, SAVE_COUNTER } from "../tracking/saved-objects.ts";
 import { RestoreStatus } from "./status.ts";
@@ -85,6 +86,7 @@ export class Checkpoint<Objects extends Record<string, object | undefined> = Rec
     const nodes = walkObjects(this);
     const objects = new Set(nodes.map(({ object }) => object));
     for (const object of objects) if (isTrackable(object)) object.refuseUnreachable?.((each) => objects.has(each));
+    refusePrivateState(nodes);
     return checkpointItems(nodes);
   }
 
