@@ -10,7 +10,7 @@ import { runProgram, scriptArguments, temporaryFolder } from "../support/process
 const node = process.execPath;
 const PRODUCT = "const product = (side) => tf.matmul(tf.ones([side, side]), tf.ones([side, side])).dataSync().at(-1);";
 
-test("threads start as the work comes to need them", () => {
+test.each(backends)("threads start as the work comes to need them, on %s", (backend) => {
   const script = `${PRODUCT}
     let started = 0;
     process.on("worker", () => started++);
@@ -26,7 +26,8 @@ test("threads start as the work comes to need them", () => {
     answers.add(product(1100));
     await count();
     console.log(JSON.stringify([counts, [...answers]]));`;
-  const { stdout } = runProgram(node, scriptArguments(script), { env: { TENSORLOOM_THREADS: "8" } });
+  const env = { TENSORLOOM_THREADS: "8", TENSORLOOM_BACKEND: backend };
+  const { stdout } = runProgram(node, scriptArguments(script), { env });
   // One of them leads awaited calls in the calling thread's place.
   expect(JSON.parse(stdout)).toEqual([[0, 2, 8], [1100]]);
 });

@@ -54,6 +54,7 @@ export interface EncodedList {
   /** The work of the kernels that are worth sharing, and the most threads that one of them can use. */
   readonly sharedWork: number;
   readonly usefulThreads: number;
+  readonly hasLoops: boolean;
   /** Which of the machine's placements of code the registers refer to. */
   codeVersion?: number;
 }
@@ -130,5 +131,6 @@ export function encode(list: CommandList, pointerBytes: number, threads: number,
   }
   for (const [sequence, offset] of parameters) padded.set(sequence.parameters, offset);
   padded.set(words, headLength);
-  return { threads, sliceWork, words: padded, start, launches, longestKernel, sharedWork, usefulThreads };
+  const { hasLoops } = list;
+  return { threads, sliceWork, words: padded, start, launches, longestKernel, sharedWork, usefulThreads, hasLoops };
 }

@@ -156,10 +156,12 @@ export class Pool {
   }
 
   /** Starts the threads that a list's kernels can use, as far as the work so far pays for them. */
-  #growFor({ longestKernel, sharedWork, usefulThreads, threads }: EncodedList): void {
+  #growFor({ encoded, position }: Run): void {
+    const { longestKernel, sharedWork, usefulThreads, threads } = encoded;
     admitWorkers();
     if (this.size >= Math.min(threads, usefulThreads)) return;
-    this.#workSoFar += sharedWork;
+    // A run that goes on after a pause has been counted, unless it repeats its kernels.
+    if (position === encoded.start || encoded.hasLoops) this.#workSoFar += sharedWork;
     const paidFor = (longestKernel < LONG_KERNEL_WORK ? 1 : 2) + Math.floor(this.#workSoFar / WORK_PER_START);
     this.#growTo(Math.min(threads, usefulThreads, paidFor));
   }
@@ -187,7 +189,7 @@ export class Pool {
   /** Leads a run for one slice of work, on the calling thread. */
   advance(run: Run): void {
     const { encoded } = run;
-    this.#growFor(encoded);
+    this.#growFor(run);
     const isFree = !this.#failHandOff && !this.#stopping;
     const usesPool = isFree && (this.#workers.length > 0 || encoded.longestKernel >= LONG_KERNEL_WORK);
     if (usesPool) this.#setLimit(encoded);
@@ -224,7 +226,7 @@ export class Pool {
     const { frame, scratch, position, encoded, stops } = run;
     const setCancelled = (value: number): unknown => Atomics.store(this.#setup.control, CONTROL.isCancelled / 4, value);
     const cancel = (): unknown => setCancelled(1);
-    this.#growFor(encoded);
+    this.#growFor(run);
     this.#setLimit(encoded);
     setCancelled(0);
     signal?.addEventListener("abort", cancel);
