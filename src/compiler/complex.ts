@@ -151,7 +151,7 @@ export const COMPLEX_FUNCTIONS: Partial<Record<MapOp, ComplexFunction>> = {
   cos,
   sinh: (z) => overI(sin(timesI(z))),
   cosh: (z) => cos(timesI(z)),
-  mul: widened(multiplyParts),
+  mul: multiplyParts,
   div: widened(div),
   pow: widened(pow),
   sign: widened(sign),

@@ -8,6 +8,7 @@ import {
   isBig,
   isHalf,
   type NumberArray,
+  reinterpretStorage,
   type Storage,
   type TypedArray,
 } from "./dtypes.ts";
@@ -79,6 +80,30 @@ export function copyElements(source: HostTensor, from: number, target: HostTenso
   } else {
     for (let i = start; i < end; i++) (target.storage as unknown[])[i + shift] = source.storage[i];
   }
+}
+
+/** Copies runs of `length` words: for each position, the one that is so many runs into `from`. */
+function takeWords(from: Int32Array, positions: ArrayLike<number>, length: number, to: Int32Array): void {
+  for (let i = 0, next = 0; i < positions.length; i++)
+    for (let at = positions[i] * length, end = at + length; at < end; at++) to[next++] = from[at];
+}
+
+/** The slices at the given positions along an axis. They must be in range. */
+export function takeSlices(source: HostTensor, positions: ArrayLike<number>, axis = 0): HostTensor {
+  const { dtype, dims } = source;
+  const result = blank(dtype, dims.with(axis, positions.length));
+  const [outer, inner] = [sizeOf(dims.slice(0, axis)), sizeOf(dims.slice(axis + 1))];
+  const { array, bytes } = dtypes[dtype];
+  // Short slices move as words whatever their dtype, since a loop that meets many kinds of array is several times slower.
+  if (array && array.BYTES_PER_ELEMENT >= 4 && outer === 1 && inner < BULK_COPY_SLOTS) {
+    const [from, to] = [source, result].map(({ storage }) => reinterpretStorage(storage as TypedArray, "int32"));
+    takeWords(from, positions, (inner * bytes) >> 2, to);
+    return result;
+  }
+  for (let block = 0, slice = 0; block < outer && result.size > 0; block++)
+    for (let i = 0; i < positions.length; i++)
+      copyElements(source, (block * dims[axis] + positions[i]) * inner, result, slice++ * inner, inner);
+  return result;
 }
 
 /** The elements at the given flat positions, in any dtype. A negative position gives `fill`'s element, or zero. */

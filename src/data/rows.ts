@@ -4,10 +4,10 @@ import { RaggedTensor } from "../api/ragged/ragged-tensor.ts";
 import { gather as gatherRagged, stack as stackRagged } from "../api/ragged/rearrange.ts";
 import * as sparse from "../api/sparse/rearrange.ts";
 import { SparseTensor } from "../api/sparse/sparse-tensor.ts";
-import { blank, copyElements } from "../core/elements.ts";
+import { blank, copyElements, takeSlices } from "../core/elements.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { leavesOf, mapLeaves, packLeaves } from "../core/nest.ts";
-import { formatShape, type Shape, shapesEqual, sizeOf } from "../core/shape.ts";
+import { formatShape, type Shape, shapesEqual } from "../core/shape.ts";
 import { HostTensor, type Tensor } from "../core/tensor.ts";
 import { structureOf } from "./elements.ts";
 
@@ -22,19 +22,11 @@ export function rowCountOf(caller: string, tensors: unknown): number {
   throw invalidArgument(`${caller}: all tensors need a first axis of one size, but the shapes are ${found}.`);
 }
 
-/** The rows at `positions`, along a first axis. */
-export function gatherRows(tensor: HostTensor, positions: readonly number[]): HostTensor {
-  const rowShape = tensor.dims.slice(1);
-  const [rows, size] = [blank(tensor.dtype, [positions.length, ...rowShape]), sizeOf(rowShape)];
-  for (let i = 0; i < positions.length; i++) copyElements(tensor, positions[i] * size, rows, i * size, size);
-  return rows;
-}
-
 export function rowAt(tensors: unknown, position: number): unknown {
   return mapLeaves(tensors, (leaf) => {
     if (leaf instanceof RaggedTensor) return gatherRagged(leaf, position);
     const rowShape = ((leaf as Leaf).staticShape as Shape).slice(1);
-    if (leaf instanceof HostTensor) return gatherRows(leaf, [position]).withShape(rowShape);
+    if (leaf instanceof HostTensor) return takeSlices(leaf, [position]).withShape(rowShape);
     const row = sparse.slice(leaf as SparseTensor, [position, ...rowShape.map(() => 0)], [1, ...rowShape]);
     return sparse.reshape(row, rowShape);
   });

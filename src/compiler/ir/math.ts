@@ -106,16 +106,18 @@ export function tanh(k: KernelBuilder, x: Vec): Vec {
   return withSignOf(k, x, k.div(grown, k.add(grown, 2)));
 }
 
-const SQRT_HALF_BITS = { f32: 0x3f3504f3, f64: 0x3fe6a09e667f3bcdn };
+const SQRT_HALF_BITS = { f32: 0x3f3504f3n, f64: 0x3fe6a09e667f3bcdn };
 
 /** Writes a positive, finite `x` as `2^exponent * mantissa`, with the mantissa between √½ and √2. */
 function reduceLog(k: KernelBuilder, x: Vec): { exponent: Vec; mantissa: Vec } {
   const [{ bias, fractionBits }, least] = [formatOf(x), SQRT_HALF_BITS[x.type as FloatType]];
   const subnormal = k.lt(x, 2 ** (1 - bias));
-  const shifted = k.sub(k.signed(k.select(subnormal, k.mul(x, 2 ** fractionBits), x)), least);
-  const exponent = k.sub(k.shift("shr", shifted, fractionBits), k.keep(k.like(shifted, fractionBits), subnormal));
+  // The exponent keeps its bias, so a logical shift finds it. As the last bits of 2^fractionBits it needs no conversion.
+  const raised = k.select(subnormal, k.mul(x, 2 ** fractionBits), x);
+  const shifted = k.add(k.unsigned(raised), (BigInt(bias) << BigInt(fractionBits)) - least);
+  const biased = k.or(k.as(k.shift("shr", shifted, fractionBits), x.type), k.like(x, 2 ** fractionBits));
   return {
-    exponent: k.convert(exponent, x.type),
+    exponent: k.sub(k.sub(biased, 2 ** fractionBits + bias), k.keep(k.like(x, fractionBits), subnormal)),
     mantissa: k.as(k.add(k.and(shifted, 2 ** fractionBits - 1), least), x.type),
   };
 }

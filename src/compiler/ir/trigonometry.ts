@@ -160,19 +160,27 @@ function reduce(k: KernelBuilder, angle: Vec): Reduced {
   return { quadrant, rest };
 }
 
-/** The sine of `|x|` plus some quarter turns. */
-function shiftedSine(k: KernelBuilder, x: Vec, quarterTurns: number): Vec {
+/** Gives the sine of `|x|` plus any number of quarter turns. */
+function shiftedSines(k: KernelBuilder, x: Vec): (quarterTurns: number) => Vec {
   const { sineTail, cosineTail } = METHODS[x.type as FloatType];
   const angle = abs(k, x);
   const { quadrant: own, rest } = reduce(k, angle);
-  const quadrant = k.add(own, quarterTurns);
   const square = k.mul(rest, rest);
   const sine = k.fma(k.mul(rest, square), horner(k, square, sineTail), rest);
   const cosine = k.fma(square, horner(k, square, cosineTail), 1);
-  const value = k.select(isBitSet(k, quadrant, 0), cosine, sine);
-  const sign = signOf(k, k.as(k.shift("shl", quadrant, bitsIn(x.type) - 2), x.type));
-  return k.fill(k.xor(value, sign), k.eq(angle, Number.POSITIVE_INFINITY));
+  return (quarterTurns) => {
+    const quadrant = k.add(own, quarterTurns);
+    const value = k.select(isBitSet(k, quadrant, 0), cosine, sine);
+    const sign = signOf(k, k.as(k.shift("shl", quadrant, bitsIn(x.type) - 2), x.type));
+    return k.fill(k.xor(value, sign), k.eq(angle, Number.POSITIVE_INFINITY));
+  };
 }
 
-export const sin = (k: KernelBuilder, x: Vec): Vec => k.xor(shiftedSine(k, x, 0), signOf(k, x));
-export const cos = (k: KernelBuilder, x: Vec): Vec => shiftedSine(k, x, 1);
+export const sin = (k: KernelBuilder, x: Vec): Vec => k.xor(shiftedSines(k, x)(0), signOf(k, x));
+export const cos = (k: KernelBuilder, x: Vec): Vec => shiftedSines(k, x)(1);
+
+/** Both for little more than the cost of one. */
+export function sinAndCos(k: KernelBuilder, x: Vec): [Vec, Vec] {
+  const shifted = shiftedSines(k, x);
+  return [k.xor(shifted(0), signOf(k, x)), shifted(1)];
+}

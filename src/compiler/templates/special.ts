@@ -7,7 +7,7 @@ import { abs, withSignOf } from "../ir/floats.ts";
 import type { Vec } from "../ir/instructions.ts";
 import { exp, log } from "../ir/math.ts";
 import { fitPolynomial, horner, series } from "../ir/polynomial.ts";
-import { cos, sin } from "../ir/trigonometry.ts";
+import { sin, sinAndCos } from "../ir/trigonometry.ts";
 
 const INFINITY = Number.POSITIVE_INFINITY;
 
@@ -125,7 +125,10 @@ export function digamma(k: KernelBuilder, given: Vec): Vec {
     const tail = k.fma(horner(k, k.mul(inverse, inverse), terms), inverse, 0.5);
     return k.sub(log(k, z), k.fma(tail, inverse, k.div(slope(), product)));
   };
-  const reflect = (mirrored: Vec, angle: Vec): Vec => k.fma(k.div(cos(k, angle), sin(k, angle)), -Math.PI, mirrored);
+  const reflect = (mirrored: Vec, angle: Vec): Vec => {
+    const [sine, cosine] = sinAndCos(k, angle);
+    return k.fma(k.div(cosine, sine), -Math.PI, mirrored);
+  };
   return reflected(k, given, ofPositive, reflect, Number.NaN);
 }
 

@@ -1,5 +1,6 @@
 // Stages that put elements together in batches, and take batches apart.
 
+import { takeSlices } from "../../core/elements.ts";
 import { leavesOf, mapLeaves } from "../../core/nest.ts";
 import { UNKNOWN } from "../../core/shape.ts";
 import { HostTensor } from "../../core/tensor.ts";
@@ -7,7 +8,7 @@ import { checkInteger } from "../arguments.ts";
 import { mapSpecShapes, onHost } from "../elements.ts";
 import type { IteratorContext } from "../iterator-context.ts";
 import { paddedShapesFor, paddingStacker } from "../padding.ts";
-import { gatherRows, rowAt, rowCountOf, type Stacker, stackElements, stackEqual, stackUnequal } from "../rows.ts";
+import { rowAt, rowCountOf, type Stacker, stackElements, stackEqual, stackUnequal } from "../rows.ts";
 import { countFrom, elementsOf, type Stage } from "../stage.ts";
 import type { BatchOptions, PaddedBatchOptions } from "../types.ts";
 
@@ -62,7 +63,7 @@ export function batch(input: Stage, size: number, options: BatchOptions): Stage 
       const tensors = rows && (await onHost(rows.tensors));
       if (!rows || !leavesOf(tensors).every((leaf) => leaf instanceof HostTensor)) return yield* stacked.open(context);
       for await (const positions of groupsOf(rows.positions, context, size, options))
-        yield [mapLeaves(tensors, (tensor) => gatherRows(tensor as HostTensor, positions))];
+        yield [mapLeaves(tensors, (tensor) => takeSlices(tensor as HostTensor, positions))];
     },
   };
 }

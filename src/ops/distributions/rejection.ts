@@ -8,34 +8,49 @@ import { RESERVED_PER_VALUE, type WordStream } from "../random/sampling.ts";
 export type DrawValue = (index: number) => number;
 
 /** Hands out pairs of numbers one at a time, the second of each pair first. */
-function backwards(pair: () => number[]): () => number {
-  let left: number[] = [];
-  return () => {
-    if (left.length === 0) left = pair();
-    return left.pop() as number;
-  };
+class Backwards {
+  readonly #pair: () => readonly number[];
+  #first = 0;
+  hasFirst = false;
+
+  constructor(pair: () => readonly number[]) {
+    this.#pair = pair;
+  }
+
+  next(): number {
+    this.hasFirst = !this.hasFirst;
+    if (!this.hasFirst) return this.#first;
+    const pair = this.#pair();
+    this.#first = pair[0];
+    return pair[1];
+  }
 }
 
 /** Starts each value at its own place in the sequence, so that rejections in one do not shift the next. */
-const apart =
-  (stream: WordStream, draw: (uniform: () => number) => number, blocks = RESERVED_PER_VALUE): DrawValue =>
-  (index) => {
+function apart(stream: WordStream, draw: (uniform: () => number) => number, blocks = RESERVED_PER_VALUE): DrawValue {
+  const uniforms = new Backwards(() => [stream.float64(), stream.float64()]);
+  const uniform = (): number => uniforms.next();
+  return (index) => {
     stream.seek(index * blocks);
-    return draw(backwards(() => [stream.float64(), stream.float64()]));
+    uniforms.hasFirst = false;
+    return draw(uniform);
   };
+}
 
 /** Marsaglia and Tsang's method (2000). */
 export function gamma(stream: WordStream, alpha: number): DrawValue {
   if (Math.abs(alpha - 1) < Number.EPSILON) return apart(stream, (uniform) => -Math.log(1 - uniform()));
   const d = alpha + (alpha < 1 ? 2 / 3 : -1 / 3);
   const c = 1 / 3 / Math.sqrt(d);
+  const normals = new Backwards(() => stream.normalPair(true));
   return apart(stream, (uniform) => {
-    for (const normal = backwards(() => stream.normalPair(true)); ; ) {
-      const x = normal();
-      const v = (1 + c * x) ** 3;
+    for (normals.hasFirst = false; ; ) {
+      const x = normals.next();
+      const root = 1 + c * x;
+      const v = root * root * root;
       if (v <= 0) continue;
       const u = uniform();
-      if (u < 1 - 0.0331 * x ** 4 || Math.log(u) < 0.5 * x * x + d * (1 - v + Math.log(v)))
+      if (u < 1 - 0.0331 * (x * x) * (x * x) || Math.log(u) < 0.5 * x * x + d * (1 - v + Math.log(v)))
         return alpha < 1 ? d * v * uniform() ** (1 / alpha) : d * v;
     }
   });

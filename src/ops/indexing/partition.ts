@@ -1,7 +1,7 @@
 // Ops that partition the slices of a tensor into several tensors, and stitch them together again.
 
 import { attr } from "../../core/attrs.ts";
-import { blank, copyElements, numbersOf } from "../../core/elements.ts";
+import { blank, copyElements, numbersOf, takeSlices } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { mergeShapes, type PartialShape, sizeOf, UNKNOWN } from "../../core/shape.ts";
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
@@ -10,7 +10,7 @@ import { reshapeLike } from "../compose.ts";
 import { defineOp } from "../define.ts";
 import { Range } from "../math/sequences.ts";
 import { GatherV2 } from "./gather.ts";
-import { indicesWithin, shapeAfter, takeSlices } from "./slices.ts";
+import { indicesWithin, shapeAfter } from "./slices.ts";
 
 export const DynamicPartition = defineOp("DynamicPartition", {
   inputs: { data: "T", partitions: "int32" },
@@ -21,10 +21,9 @@ export const DynamicPartition = defineOp("DynamicPartition", {
     return new Array<PartialShape>(num_partitions).fill(slice && [UNKNOWN, ...slice]);
   },
   kernel({ data, partitions }, { num_partitions }) {
+    const parts = indicesWithin(partitions, 0, num_partitions, "partitions");
     const members = Array.from({ length: num_partitions }, (): number[] => []);
-    for (const [position, part] of indicesWithin(partitions, 0, num_partitions, "partitions").entries()) {
-      members[part].push(position);
-    }
+    for (let position = 0; position < parts.length; position++) members[parts[position]].push(position);
     const slices = data.withShape([partitions.size, ...data.dims.slice(partitions.rank)]);
     return members.map((positions) => takeSlices(slices, positions));
   },

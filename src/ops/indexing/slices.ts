@@ -1,9 +1,9 @@
 // The slices of a tensor that indices or ids select. This file imports no op.
 
 import type { NumberArray } from "../../core/dtypes.ts";
-import { blank, copyElements, numbersOf } from "../../core/elements.ts";
+import { numbersOf } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { formatShape, type PartialDims, shapesCompatible, sizeOf } from "../../core/shape.ts";
+import { formatShape, type PartialDims, shapesCompatible } from "../../core/shape.ts";
 import type { Size } from "../../core/size.ts";
 import type { HostTensor } from "../../core/tensor.ts";
 
@@ -21,24 +21,6 @@ export function shapeAfter<S extends Size = number>(
     );
   }
   return data.slice(ids.length);
-}
-
-/** The slices at the given positions along an axis, for a kernel. They must be in range. */
-export function takeSlices(source: HostTensor, positions: ArrayLike<number>, axis = 0): HostTensor {
-  const result = blank(source.dtype, source.dims.with(axis, positions.length));
-  const [outer, inner] = [sizeOf(source.dims.slice(0, axis)), sizeOf(source.dims.slice(axis + 1))];
-  for (let block = 0; block < outer && result.size > 0; block++) {
-    for (let i = 0; i < positions.length; i++) {
-      copyElements(
-        source,
-        (block * source.dims[axis] + positions[i]) * inner,
-        result,
-        (block * positions.length + i) * inner,
-        inner,
-      );
-    }
-  }
-  return result;
 }
 
 /** The elements of an input of a kernel, which must all lie in `[low, limit)`. */

@@ -2,14 +2,13 @@
 
 import { attr } from "../../core/attrs.ts";
 import { type DType, indexTypes } from "../../core/dtypes.ts";
-import { blank, copyElements, fromNumbers } from "../../core/elements.ts";
+import { blank, copyElements, fromNumbers, takeSlices } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { indicesUpTo, normalizeAxis, type PartialShape, UNKNOWN, unknownShape, withRank } from "../../core/shape.ts";
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
 import { defineOp } from "../define.ts";
 import { knownInts } from "../inference.ts";
 import { groupSlices } from "./groups.ts";
-import { takeSlices } from "./slices.ts";
 
 /** The axis that the input `axis` names, if it is known. An empty `axis` asks for the elements of a vector. */
 function uniqueAxis({ shape }: TensorInfo, axis?: TensorInfo): number | undefined {

@@ -1,8 +1,8 @@
 import { attr } from "../../core/attrs.ts";
 import { indexTypes } from "../../core/dtypes.ts";
-import { blank, copyElements, numbersOf } from "../../core/elements.ts";
+import { numbersOf, takeSlices } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { indicesUpTo, MAX_RANK, sizeOf, UNKNOWN, withRank, withRankAtLeast } from "../../core/shape.ts";
+import { indicesUpTo, MAX_RANK, UNKNOWN, withRank, withRankAtLeast } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { add, reshape, shapeOf } from "../compose.ts";
 import { defineOp } from "../define.ts";
@@ -53,9 +53,7 @@ export const RaggedGather = defineOp("RaggedGather", {
       return taken;
     });
 
-    const result = blank(values.dtype, values.dims.with(0, rows.length));
-    const width = sizeOf(values.dims.slice(1));
-    for (const [i, row] of rows.entries()) copyElements(values, row * width, result, i * width, width);
+    const result = takeSlices(values, rows);
     // A scalar index takes the outermost dimension away.
     const levels = indices.rank === 0 ? inner.slice(1) : [...uniformLevels(indices.dims), ...inner];
     return { output_nested_splits: levels.map((splits) => splitsTensor(Tsplits, splits)), output_dense_values: result };

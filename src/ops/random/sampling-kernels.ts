@@ -6,7 +6,7 @@ import { bytesOf, cast, laneTypeOf } from "../../compiler/ir/casts.ts";
 import { abs } from "../../compiler/ir/floats.ts";
 import type { Vec } from "../../compiler/ir/instructions.ts";
 import { exp, log } from "../../compiler/ir/math.ts";
-import { cos, sin } from "../../compiler/ir/trigonometry.ts";
+import { sinAndCos } from "../../compiler/ir/trigonometry.ts";
 import { workOf } from "../../compiler/schedule/launch.ts";
 import { lanesFor } from "../../compiler/templates/formula.ts";
 import { philoxBlock, skipAhead, sweepBlocks } from "../../compiler/templates/philox.ts";
@@ -31,7 +31,7 @@ function boxMuller(k: KernelBuilder, words: readonly Vec[], dtype: DType): Vec[]
   return indicesUpTo(uniforms.length / 2).flatMap((pair) => {
     const radius = k.unary("sqrt", k.mul(round(log(k, k.max(uniforms[2 * pair], least))), -2));
     const angle = k.convert(round(k.mul(uniforms[2 * pair + 1], 2 * Math.PI)), "f64");
-    return [sin, cos].map((wave) => k.mul(round(wave(k, angle)), radius));
+    return sinAndCos(k, angle).map((wave) => k.mul(round(wave), radius));
   });
 }
 

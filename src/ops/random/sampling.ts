@@ -1,9 +1,9 @@
 // The draws that are sequential, or that take a varying number of random words, in plain TypeScript.
 // sampling-kernels.ts has the vector code of those that are large.
 
-import { philoxWords } from "../../compiler/philox.ts";
+import { philoxInPlace, philoxWords } from "../../compiler/philox.ts";
 import { allocate, type DType, reinterpretStorage, type TypedArray } from "../../core/dtypes.ts";
-import { blank, copyElements, fromNumbers, numbersOf } from "../../core/elements.ts";
+import { fromNumbers, numbersOf, takeSlices } from "../../core/elements.ts";
 import { type Shape, sizeOf } from "../../core/shape.ts";
 import type { HostTensor } from "../../core/tensor.ts";
 
@@ -25,9 +25,8 @@ const wordsOf = ({ storage }: HostTensor): Uint32Array => reinterpretStorage(sto
 export class WordStream {
   readonly #key: Uint32Array;
   readonly #start: Uint32Array;
-  readonly #counter = new Uint32Array(4);
-  #words: Uint32Array = new Uint32Array(0);
-  #used = 0;
+  readonly #words = new Uint32Array(4);
+  #used = 4;
   #block = 0;
 
   constructor({ key, counter }: KeyCounter) {
@@ -44,10 +43,10 @@ export class WordStream {
   word(): number {
     if (this.#used === this.#words.length) {
       for (let i = 0, carry = this.#block++; i < 4; i++) {
-        this.#counter[i] = this.#start[i] + carry;
+        this.#words[i] = this.#start[i] + carry;
         carry = Math.floor((this.#start[i] + carry) / 2 ** 32);
       }
-      this.#words = philoxWords(this.#key, this.#counter, 1);
+      philoxInPlace(this.#key, this.#words, 0);
       this.#used = 0;
     }
     return this.#words[this.#used++];
@@ -72,7 +71,7 @@ export class WordStream {
 
   /** Two standard normal numbers, by the Box-Muller transform. */
   normalPair(isDouble: boolean): [number, number] {
-    const round = isDouble ? Number : Math.fround;
+    const round = (x: number): number => (isDouble ? x : Math.fround(x));
     const draw = (): number => (isDouble ? this.float64() : this.float32());
     const radius = round(Math.sqrt(-2 * round(Math.log(Math.max(draw(), round(SMALLEST_UNIFORM))))));
     const angle = round(2 * Math.PI * draw());
@@ -109,15 +108,16 @@ export function shuffleRows(start: KeyCounter, value: HostTensor): HostTensor {
   if (swapCount(value) === 0) return value;
   const rows = value.dims[0];
   const words = philoxWords(wordsOf(start.key), wordsOf(start.counter), Math.ceil(rows / 4));
-  const rowSize = value.size / rows;
-  const order = new Int32Array(rows).map((_, row) => row);
-  const result = blank(value.dtype, value.dims);
+  const order = new Int32Array(rows);
+  for (let row = 0; row < rows; row++) order[row] = row;
   for (let row = 0; row < rows; row++) {
-    const other = row + (words[row] % (rows - row));
-    copyElements(value, order[other] * rowSize, result, row * rowSize, rowSize);
+    // The engine takes the remainder of an unsigned word as that of a float, which is several times slower.
+    const other = row + words[row] - Math.floor(words[row] / (rows - row)) * (rows - row);
+    const chosen = order[other];
     order[other] = order[row];
+    order[row] = chosen;
   }
-  return result;
+  return takeSlices(value, order);
 }
 
 /** The first position in an ascending list whose entry exceeds `target`. */

@@ -10,7 +10,7 @@ import { scheduleProgram } from "../../compiler/schedule/schedule.ts";
 import { input } from "../../compiler/value.ts";
 import { canVectorize } from "../../compiler/vectorizable.ts";
 import { EAGER, inContext } from "../../core/dispatch.ts";
-import { blank, copyElements, fromNumbers } from "../../core/elements.ts";
+import { copyElements, fromNumbers, takeSlices } from "../../core/elements.ts";
 import { LruCache } from "../../core/lru.ts";
 import { onCpu } from "../../core/placement.ts";
 import { partialSizeOf, type Shape, sizeOf } from "../../core/shape.ts";
@@ -41,9 +41,7 @@ export function takeRows(table: HostTensor, rows: ArrayLike<number>, leading: Sh
     const indices = fromNumbers("int32", leading, rows);
     return onCpu(() => inContext(EAGER, () => GatherV2({ params: table, indices, axis: 0 }).host()));
   }
-  const taken = blank(table.dtype, [...leading, ...rowShape]);
-  for (let i = 0; i < rows.length; i++) copyElements(table, rows[i] * width, taken, i * width, width);
-  return taken;
+  return takeSlices(table, rows).withShape([...leading, ...rowShape]);
 }
 
 /** How updates are combined with the rows that they go to. */

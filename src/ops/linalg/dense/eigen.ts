@@ -39,9 +39,10 @@ function blockStart(h: DenseMatrix, last: number): number {
 /** Applies a rotation of the rows and columns `k` and `k + 1` to both sides of `h`. */
 type Similarity = (h: DenseMatrix, k: number, rotation: Rotation) => void;
 
+/** Skips the zeros below the subdiagonal and its bulge. */
 const rotateHessenberg: Similarity = (h, k, rotation) => {
-  h.rotateRows(k, k + 1, rotation);
-  h.rotateColumns(k, k + 1, rotation);
+  h.rotateRows(k, k + 1, rotation, Math.max(k - 1, 0));
+  h.rotateColumns(k, k + 1, rotation, 0, Math.min(k + 3, h.rows));
 };
 
 /** Touches only the band, and mirrors it: the least asymmetry could make a pair of close eigenvalues complex. */

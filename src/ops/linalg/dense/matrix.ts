@@ -185,13 +185,11 @@ export class DenseMatrix {
     for (let p = first, q = second, left = count; left > 0; left--, p += stride, q += stride) {
       const x = real[p];
       const y = real[q];
-      real[p] = cos * x + a * y;
-      real[q] = cos * y - a * x;
+      const xImag = imag ? imag[p] : 0;
+      const yImag = imag ? imag[q] : 0;
+      real[p] = cos * x + a * y - b * yImag;
+      real[q] = cos * y - a * x - b * xImag;
       if (!imag) continue;
-      const xImag = imag[p];
-      const yImag = imag[q];
-      real[p] -= b * yImag;
-      real[q] -= b * xImag;
       imag[p] = cos * xImag + a * yImag + b * y;
       imag[q] = cos * yImag - a * xImag + b * x;
     }
