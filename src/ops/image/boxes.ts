@@ -79,15 +79,20 @@ function noiseLike(
   isUniform: boolean,
   stream: WordStream,
 ): (channel: number) => number {
-  const channels = Array.from({ length: depth }, (_, channel) => {
-    const values = isUniform ? pixels : pixels.filter((_, i) => i % depth === channel);
-    const mean = values.reduce((total, x) => total + x, 0) / values.length;
-    const deviation = Math.sqrt(values.reduce((total, x) => total + (x - mean) ** 2, 0) / values.length);
-    const [least, most] = [Math.min, Math.max].map((pick) => values.reduce((a, b) => pick(a, b), mean));
-    return { mean, deviation, least, most };
+  const step = isUniform ? 1 : depth;
+  const channels = Array.from({ length: step }, (_, first) => {
+    let [total, squares, least, most] = [0, 0, pixels[first], pixels[first]];
+    for (let i = first; i < pixels.length; i += step) {
+      total += pixels[i];
+      least = Math.min(least, pixels[i]);
+      most = Math.max(most, pixels[i]);
+    }
+    const mean = (total * step) / pixels.length;
+    for (let i = first; !isUniform && i < pixels.length; i += step) squares += (pixels[i] - mean) ** 2;
+    return { mean, deviation: Math.sqrt((squares * step) / pixels.length), least, most };
   });
   return (channel) => {
-    const { mean, deviation, least, most } = channels[channel];
+    const { mean, deviation, least, most } = channels[channel % step];
     if (isUniform) return least + (most - least) * stream.float32();
     return Math.min(Math.max(mean + deviation * stream.normalPair(false)[0], least), most);
   };

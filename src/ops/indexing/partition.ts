@@ -65,9 +65,9 @@ function defineStitch(name: string) {
       const merged = blank(T, shapes);
       const length = sizeOf(shapes.slice(1));
       for (const [i, source] of data.entries()) {
-        for (const [from, to] of numbersOf(indices[i]).entries()) {
-          copyElements(source, from * length, merged, to * length, length);
-        }
+        const rows = numbersOf(indices[i]);
+        for (let from = 0; from < rows.length; from++)
+          copyElements(source, from * length, merged, rows[from] * length, length);
       }
       return merged;
     },

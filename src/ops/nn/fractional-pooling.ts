@@ -2,7 +2,7 @@
 
 import { attr } from "../../core/attrs.ts";
 import { allocate, type DType, indexTypes } from "../../core/dtypes.ts";
-import { fromNumbers, intsOf, numbersOf, takeElements } from "../../core/elements.ts";
+import { fromNumbers, intsOf, numbersOf, takeSlices } from "../../core/elements.ts";
 import { invalidArgument, unimplemented } from "../../core/errors.ts";
 import { mergeShapes, type Shape, sizeOf, UNKNOWN, withRank } from "../../core/shape.ts";
 import type { HostTensor, Tensor } from "../../core/tensor.ts";
@@ -34,7 +34,7 @@ function boundaries(stream: WordStream, length: number, count: number, isPseudoR
   return starts;
 }
 
-/** For each element of the result in order, the flat positions of its window. */
+/** For each pixel of the result in order, the flat position of each pixel of its window. */
 function* windowsOf([batch, height, width, depth]: Shape, given: Sequences<HostTensor>, overlapping: boolean) {
   const spans = (sequence: HostTensor, length: number): number[][] =>
     intsOf(sequence)
@@ -48,15 +48,31 @@ function* windowsOf([batch, height, width, depth]: Shape, given: Sequences<HostT
       for (const [left, right] of columns) {
         const pixels: number[] = [];
         for (let y = top; y < bottom; y++)
-          for (let x = left; x < right; x++) pixels.push((image * height + y) * width + x);
-        for (let channel = 0; channel < depth; channel++) yield pixels.map((pixel) => pixel * depth + channel);
+          for (let x = left; x < right; x++) pixels.push(((image * height + y) * width + x) * depth);
+        yield pixels;
       }
     }
   }
 }
 
-const largestIn = ({ storage }: HostTensor, window: number[]): number =>
-  window.reduce((best, at) => (storage[at] > storage[best] ? at : best));
+/** What `pick` makes of each channel of each window. */
+function mapWindows(
+  windows: Iterable<number[]>,
+  shape: Shape,
+  pick: (window: number[], channel: number) => number,
+): Float64Array {
+  const results = allocate("float64", sizeOf(shape));
+  let next = 0;
+  for (const window of windows)
+    for (let channel = 0; channel < shape[3]; channel++) results[next++] = pick(window, channel);
+  return results;
+}
+
+function largestIn({ storage }: HostTensor, window: number[], channel: number): number {
+  let best = window[0] + channel;
+  for (let i = 1; i < window.length; i++) if (storage[window[i] + channel] > storage[best]) best = window[i] + channel;
+  return best;
+}
 
 const fixedStarts = new WeakMap<object, KeyCounter>();
 
@@ -121,11 +137,10 @@ function definePool(
 export const FractionalMaxPool = definePool(
   "FractionalMaxPool",
   (value, windows, shape) =>
-    takeElements(
-      value,
-      Array.from(windows, (window) => largestIn(value, window)),
-      shape,
-    ),
+    takeSlices(
+      value.withShape([value.size]),
+      mapWindows(windows, shape, (window, channel) => largestIn(value, window, channel)),
+    ).withShape(shape),
   (out_backprop, forward, overlapping): Tensor =>
     FractionalMaxPoolGrad(
       { ...forward, orig_input: forward.value, orig_output: forward.output, out_backprop },
@@ -137,8 +152,9 @@ export const FractionalAvgPool = definePool(
   "FractionalAvgPool",
   (value, windows, shape) => {
     const numbers = numbersOf(value);
-    const mean = (window: number[]): number => window.reduce((total, at) => total + numbers[at], 0) / window.length;
-    return fromNumbers(value.dtype, shape, Array.from(windows, mean));
+    const mean = (window: number[], channel: number): number =>
+      window.reduce((total, at) => total + numbers[at + channel], 0) / window.length;
+    return fromNumbers(value.dtype, shape, mapWindows(windows, shape, mean));
   },
   (out_backprop, forward, overlapping): Tensor =>
     FractionalAvgPoolGrad(
@@ -152,15 +168,17 @@ function spread(
   inputs: Sequences<HostTensor> & { out_backprop: HostTensor },
   overlapping: boolean,
   { shapes, dtypes }: { shapes: Shape; dtypes: DType },
-  receivers: (window: number[]) => number[],
+  receivers: (window: number[], channel: number) => number[],
 ): HostTensor {
   const pooled = [shapes[0], inputs.row_pooling_sequence.size - 1, inputs.col_pooling_sequence.size - 1, shapes[3]];
   mergeShapes(inputs.out_backprop.dims, pooled, "out_backprop and the pooled input");
   const [upstream, totals] = [numbersOf(inputs.out_backprop), allocate("float64", sizeOf(shapes))];
   let index = 0;
   for (const window of windowsOf(shapes, inputs, overlapping)) {
-    const [positions, value] = [receivers(window), upstream[index++]];
-    for (const at of positions) totals[at] += value / positions.length;
+    for (let channel = 0; channel < shapes[3]; channel++, index++) {
+      const positions = receivers(window, channel);
+      for (const at of positions) totals[at] += upstream[index] / positions.length;
+    }
   }
   return fromNumbers(dtypes, shapes, totals);
 }
@@ -172,12 +190,13 @@ export const FractionalMaxPoolGrad = defineOp("FractionalMaxPoolGrad", {
   inputs: { orig_input: "T", orig_output: "T", out_backprop: "T", ...sequences },
   shape: ({ orig_input }) => withRank(orig_input.shape, 4, "orig_input"),
   kernel: (inputs, { overlapping }, context) =>
-    spread(inputs, overlapping, context, (window) => [largestIn(inputs.orig_input, window)]),
+    spread(inputs, overlapping, context, (window, channel) => [largestIn(inputs.orig_input, window, channel)]),
 });
 
 export const FractionalAvgPoolGrad = defineOp("FractionalAvgPoolGrad", {
   ...gradientOp,
   inputs: { orig_input_tensor_shape: "int64", out_backprop: "T", ...sequences },
   shape: ({ orig_input_tensor_shape: shape }) => withRank(shapeFrom(shape, "orig_input_tensor_shape"), 4, "the input"),
-  kernel: (inputs, { overlapping }, context) => spread(inputs, overlapping, context, (window) => window),
+  kernel: (inputs, { overlapping }, context) =>
+    spread(inputs, overlapping, context, (window, channel) => window.map((at) => at + channel)),
 });
