@@ -6,6 +6,7 @@ import type { Target } from "../compiler/ir/target.ts";
 import { type DType, dtypes, reinterpretStorage, type TypedArray } from "../core/dtypes.ts";
 import { Lock } from "../core/lock.ts";
 import { profiling } from "../core/profiling.ts";
+import { allocateSmall } from "../core/slabs.ts";
 import { inSlices, type Suspendable, unlessAborted } from "../core/suspension.ts";
 import { type EncodedList, encode } from "./commands/encode.ts";
 import { ARENA, type CommandList, type FrameRegister } from "./commands/list.ts";
@@ -54,8 +55,6 @@ interface OpenRun<B> {
 
 export const alignUp = (bytes: number): number => Math.ceil(bytes / BLOCK_BYTES) * BLOCK_BYTES;
 
-/** One small tensor that lives on keeps this much alive. */
-const SLAB_BYTES = 8192;
 /** In cycles for each thread. Where the event loop is not waiting, a kernel is cut up only every few tens of milliseconds. */
 const LONG_SLICE_WORK = 300_000_000;
 /** Handing a run to the coordinator and hearing back costs up to a tenth of this. */
@@ -78,8 +77,6 @@ export abstract class Machine {
   readonly #pinned = new Map<Run, unknown>();
   readonly #encodings = new WeakMap<CommandList, EncodedList[]>();
   #pool: Pool | undefined;
-  #slab = new ArrayBuffer(SLAB_BYTES);
-  #slabUsed = 0;
 
   protected abstract readonly connection: Connection;
   /** Changes when the addresses that `loadCode` gave are no longer good. */
@@ -105,17 +102,12 @@ export abstract class Machine {
   /** Memory for a result that is too large for a slab. It need not be zeroed. */
   protected abstract allocateLarge(dtype: DType, size: number): TypedArray;
 
-  /** Memory for a result. Small ones share slabs, since an `ArrayBuffer` costs more than a small kernel. */
+  /** Memory for a result. */
   allocate(dtype: DType, size: number): TypedArray {
-    const { array, bytes, width } = dtypes[dtype];
-    if (!array || size * bytes > SLAB_BYTES / 8) {
-      const free = takeBuffer(size * bytes);
-      return free ? (reinterpretStorage(free, dtype) as TypedArray) : this.allocateLarge(dtype, size);
-    }
-    if (this.#slabUsed + size * bytes > SLAB_BYTES) [this.#slab, this.#slabUsed] = [new ArrayBuffer(SLAB_BYTES), 0];
-    const start = this.#slabUsed;
-    this.#slabUsed += alignUp(size * bytes);
-    return new array(this.#slab, start, size * width);
+    const small = allocateSmall(dtype, size);
+    if (small) return small;
+    const free = takeBuffer(size * dtypes[dtype].bytes);
+    return free ? (reinterpretStorage(free, dtype) as TypedArray) : this.allocateLarge(dtype, size);
   }
 
   /** Memory for results that will be read in run after run, as packed weights are. */

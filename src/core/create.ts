@@ -16,6 +16,7 @@ import {
 import { invalidArgument } from "./errors.ts";
 import { narrowBfloat16, narrowFloat16 } from "./half.ts";
 import { checkShape, formatShape, MAX_RANK, type Shape, sizeOf } from "./shape.ts";
+import { allocateSmall } from "./slabs.ts";
 import { type Complex, HostTensor, Tensor } from "./tensor.ts";
 import { encodeText } from "./text.ts";
 
@@ -154,7 +155,7 @@ export function fromValues<D extends DType>(values: unknown, wanted?: D, shape?:
   if (isHandle(dtype)) throw invalidArgument(`Cannot make ${describeValue(values)} into a ${dtype} handle.`);
   const own = probe(values, dtype).shape;
   const count = sizeOf(own);
-  const storage = allocate(dtype, count);
+  const storage = allocateSmall(dtype, count) ?? allocate(dtype, count);
   const write = writerFor(dtype, storage);
 
   let next = 0;
