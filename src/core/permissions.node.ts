@@ -14,6 +14,7 @@ export const denoPermits = (
 
 export const mayStartWorkers = (): boolean => process.permission?.has("worker") ?? true;
 
-/** Node's permission model forbids the inspector. Deno and Bun have only parts of it. */
-export const mayInspect = (): boolean =>
-  process.features.inspector && !process.permission && !Deno && !process.versions.bun;
+/** Deno and Bun have Node's modules, but only parts of those that reach into V8. */
+export const isNode: boolean = !Deno && !process.versions.bun;
+
+export const mayInspect = (): boolean => isNode && process.features.inspector && !process.permission;
