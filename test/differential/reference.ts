@@ -179,8 +179,13 @@ export class Reference {
 
   sum(x: Array64, axes: readonly number[], scale = 1): Array64 {
     const { shape, groups } = this.#groups(x, axes);
-    const values = new Float64Array(sizeOf(shape));
-    for (let i = 0; i < groups.length; i++) values[groups[i]] += scale * x.values[i];
+    const [values, lost] = [new Float64Array(sizeOf(shape)), new Float64Array(sizeOf(shape))];
+    // Kahan's summation. A plain sum of thousands of equal terms drifts further than a float64 program may.
+    for (let i = 0; i < groups.length; i++) {
+      const [before, term] = [values[groups[i]], scale * x.values[i] - lost[groups[i]]];
+      values[groups[i]] += term;
+      lost[groups[i]] = values[groups[i]] - before - term;
+    }
     return this.#result(shape, values, (upstream) => {
       for (let i = 0; i < groups.length; i++) x.gradient[i] += scale * upstream[groups[i]];
     });
