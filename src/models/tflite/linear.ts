@@ -99,7 +99,9 @@ export function realProduct(
     zeroPoints ? sub(cast(values, dtype), cast(zeroPoints, dtype)) : cast(values, dtype);
   if (info.quantization.blockSize) return mul(product.apply(stepsIn("float32"), site.real(weightsIndex)), scales);
 
-  const { accumulator = "int32", weightSums } = product;
+  const { weightSums } = product;
+  // Steps from a zero point that is found at run time do not fit the processor's dot products, and floats multiply quicker than int32.
+  const accumulator = product.accumulator ?? (zeroPoints && !weightSums ? "float32" : "int32");
   const stored = site.input(weightsIndex);
   const weights = cast(isOld ? Bitcast({ input: stored }, { type: "int8" }) : stored, accumulator);
   // Taking the zero points off afterwards leaves a product of bytes.
