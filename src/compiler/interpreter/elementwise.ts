@@ -18,6 +18,7 @@ import type { BinaryOp, CompareOp, MapOp, UnaryOp } from "../primitives.ts";
 import {
   bigFunctions,
   boolFunctions,
+  complex64Functions,
   complexFunctions,
   floatFunctions,
   integerFunctions,
@@ -29,7 +30,8 @@ export type Item = unknown;
 export type ScalarFunction = (a: Item, b: Item) => Item;
 
 export function scalarFunction(op: UnaryOp | BinaryOp | CompareOp, dtype: DType): ScalarFunction {
-  const byKind = { float: floatFunctions, complex: complexFunctions, bool: boolFunctions, string: stringFunctions };
+  const complex = dtype === "complex64" ? complex64Functions : complexFunctions;
+  const byKind = { float: floatFunctions, complex, bool: boolFunctions, string: stringFunctions };
   const table = isBig(dtype) ? bigFunctions : (byKind[dtypes[dtype].kind as keyof typeof byKind] ?? integerFunctions);
   const found = table[op] as ScalarFunction | undefined;
   if (!found) throw unimplemented(`${dtype} has no "${op}" operation.`);

@@ -126,6 +126,15 @@ export const complexFunctions: Functions<Complex> = {
   ne: (a, b) => a.real !== b.real || a.imag !== b.imag,
 };
 
+/** As in TensorFlow, each of the four real products is rounded to float32. */
+export const complex64Functions: Functions<Complex> = {
+  ...complexFunctions,
+  mul: (a, b) => ({
+    real: Math.fround(a.real * b.real) - Math.fround(a.imag * b.imag),
+    imag: Math.fround(a.real * b.imag) + Math.fround(a.imag * b.real),
+  }),
+};
+
 const sameBytes = (a: Uint8Array, b: Uint8Array): boolean =>
   a.length === b.length && a.every((byte, i) => byte === b[i]);
 
