@@ -52,6 +52,21 @@ function addProducts(
   for (let n = 0; n < count; n++) sums[k + n * dk] += a[i + n * di] * b[j + n * dj];
 }
 
+/**
+ * Adds each term to the sum at its position, unless that is negative. It uses Kahan's summation, since a plain sum of
+ * thousands of equal terms drifts further than a float64 program may.
+ */
+function addAt(sums: Float64Array, positions: Int32Array, terms: Float64Array, scale = 1): void {
+  const lost = new Float64Array(sums.length);
+  for (let i = 0; i < positions.length; i++) {
+    const at = positions[i];
+    if (at < 0) continue;
+    const [before, term] = [sums[at], scale * terms[i] - lost[at]];
+    sums[at] += term;
+    lost[at] = sums[at] - before - term;
+  }
+}
+
 /** Adds rounding errors. Those of a sum of products go by the size of its `factors`, however much the terms cancel. */
 export type Disturb = (values: Float64Array, ...factors: Float64Array[]) => void;
 
@@ -91,10 +106,7 @@ export class Reference {
       positions[i] = positionOf(x.shape, from(index));
     });
     const values = new Float64Array(positions.length).map((_, i) => (positions[i] < 0 ? 0 : x.values[positions[i]]));
-    const backward = (upstream: Float64Array) => {
-      for (let i = 0; i < positions.length; i++) if (positions[i] >= 0) x.gradient[positions[i]] += upstream[i];
-    };
-    return this.#result(shape, values, backward, false);
+    return this.#result(shape, values, (upstream) => addAt(x.gradient, positions, upstream), false);
   }
 
   reshape(x: Array64, shape: Shape): Array64 {
@@ -179,13 +191,8 @@ export class Reference {
 
   sum(x: Array64, axes: readonly number[], scale = 1): Array64 {
     const { shape, groups } = this.#groups(x, axes);
-    const [values, lost] = [new Float64Array(sizeOf(shape)), new Float64Array(sizeOf(shape))];
-    // Kahan's summation. A plain sum of thousands of equal terms drifts further than a float64 program may.
-    for (let i = 0; i < groups.length; i++) {
-      const [before, term] = [values[groups[i]], scale * x.values[i] - lost[groups[i]]];
-      values[groups[i]] += term;
-      lost[groups[i]] = values[groups[i]] - before - term;
-    }
+    const values = new Float64Array(sizeOf(shape));
+    addAt(values, groups, x.values, scale);
     return this.#result(shape, values, (upstream) => {
       for (let i = 0; i < groups.length; i++) x.gradient[i] += scale * upstream[groups[i]];
     });
