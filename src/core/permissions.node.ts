@@ -14,7 +14,7 @@ export const denoPermits = (
 
 export const mayStartWorkers = (): boolean => process.permission?.has("worker") ?? true;
 
-/** Deno and Bun have Node's modules, but only parts of those that reach into V8. */
-export const isNode: boolean = !Deno && !process.versions.bun;
+/** Deno, Bun and Electron have Node's modules, but only parts of those that reach into V8. */
+export const isNode: boolean = !Deno && !process.versions.bun && !process.versions.electron;
 
 export const mayInspect = (): boolean => isNode && process.features.inspector && !process.permission;
