@@ -3,7 +3,6 @@
 import { BLOCK_BYTES } from "../compiler/ir/builder.ts";
 import { type Kernel, SCRATCH_BYTES } from "../compiler/ir/instructions.ts";
 import type { Target } from "../compiler/ir/target.ts";
-import { beforeAllocating } from "../core/collector.node.ts";
 import { type DType, dtypes, reinterpretStorage, type TypedArray } from "../core/dtypes.ts";
 import { Lock } from "../core/lock.ts";
 import { profiling } from "../core/profiling.ts";
@@ -107,11 +106,8 @@ export abstract class Machine {
   allocate(dtype: DType, size: number): TypedArray {
     const small = allocateSmall(dtype, size);
     if (small) return small;
-    const bytes = size * dtypes[dtype].bytes;
-    const free = takeBuffer(bytes);
-    if (free) return reinterpretStorage(free, dtype) as TypedArray;
-    beforeAllocating(bytes);
-    return this.allocateLarge(dtype, size);
+    const free = takeBuffer(size * dtypes[dtype].bytes);
+    return free ? (reinterpretStorage(free, dtype) as TypedArray) : this.allocateLarge(dtype, size);
   }
 
   /** Memory for results that will be read in run after run, as packed weights are. */

@@ -1,6 +1,5 @@
 // Creates tensors from JavaScript values and bytes. The data is always copied, so later changes do not affect a tensor.
 
-import { beforeAllocating } from "./collector.node.ts";
 import { DESCRIPTION } from "./description.ts";
 import {
   allocate,
@@ -150,18 +149,13 @@ function copiesDirectly(list: ArrayLike<unknown>, dtype: DType): boolean {
   return dtypeOfArray(list) === dtype;
 }
 
-function storageFor<D extends DType>(dtype: D, count: number): Storage<D> {
-  beforeAllocating(count * dtypes[dtype].bytes);
-  return (allocateSmall(dtype, count) as Storage<D> | undefined) ?? allocate(dtype, count);
-}
-
 /** A tensor of the given values. Without a dtype, plain numbers are float32. With a shape, they are laid out in it. */
 export function fromValues<D extends DType>(values: unknown, wanted?: D, shape?: Shape): HostTensor<D> {
   const dtype = wanted === undefined ? (impliedDType(values) ?? "float32") : checkDType(wanted);
   if (isHandle(dtype)) throw invalidArgument(`Cannot make ${describeValue(values)} into a ${dtype} handle.`);
   const own = probe(values, dtype).shape;
   const count = sizeOf(own);
-  const storage = storageFor(dtype, count);
+  const storage = allocateSmall(dtype, count) ?? allocate(dtype, count);
   const write = writerFor(dtype, storage);
 
   let next = 0;
@@ -209,7 +203,7 @@ export function fromRawBytes<D extends DType>(
   if (bytes.length !== needed) {
     throw invalidArgument(`${dtype} ${formatShape(checked)} takes ${needed} bytes, but ${bytes.length} were given.`);
   }
-  const tensor = new HostTensor(dtype, checked, storageFor(dtype, sizeOf(checked)));
+  const tensor = new HostTensor(dtype, checked, allocate(dtype, sizeOf(checked)));
   tensor.rawBytes().set(dtype === "bool" ? bytes.map((byte) => (byte ? 1 : 0)) : bytes);
   return tensor;
 }

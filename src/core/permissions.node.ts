@@ -14,7 +14,6 @@ export const denoPermits = (
 
 export const mayStartWorkers = (): boolean => process.permission?.has("worker") ?? true;
 
-/** Deno, Bun and Electron have Node's modules, but only parts of those that reach into V8. */
-export const isNode: boolean = !Deno && !process.versions.bun && !process.versions.electron;
-
-export const mayInspect = (): boolean => isNode && process.features.inspector && !process.permission;
+/** Node's permission model forbids the inspector. Deno and Bun have only parts of it. */
+export const mayInspect = (): boolean =>
+  process.features.inspector && !process.permission && !Deno && !process.versions.bun;

@@ -1,6 +1,5 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 
-import { beforeAllocating } from "./collector.node.ts";
 import type { Handler } from "./context.ts";
 import {
   type ComplexDType,
@@ -188,7 +187,6 @@ export abstract class Tensor<D extends DType = DType> {
   dataSync(): Data<D> {
     const { dtype, storage } = readable(this);
     if (dtype === "string") return (storage as Uint8Array[]).map(decodeText) as Data<D>;
-    beforeAllocating((storage as TypedArray).byteLength);
     return (isHalf(dtype) ? widen(dtype, storage as Uint16Array) : storage.slice()) as Data<D>;
   }
 
@@ -229,9 +227,7 @@ export abstract class Tensor<D extends DType = DType> {
     const tensor = readable(await this.settled());
     if (tensor.dtype === "string")
       return (tensor.storage as Uint8Array[]).map((text) => new Uint8Array(text)) as Bytes<D>;
-    const bytes = tensor.rawBytes();
-    beforeAllocating(bytes.length);
-    return bytes.slice() as Bytes<D>;
+    return tensor.rawBytes().slice() as Bytes<D>;
   }
 
   /** The dtype, the shape and, where they can be read, the first and last values along each axis. */

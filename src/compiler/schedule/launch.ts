@@ -46,9 +46,14 @@ export const workOf = (count: Size, cycles: number): Size => derive(product, [co
 /** Light formulas are unrolled to hide the loop. Heavy ones would only grow the code. */
 export const unrollFor = (cost: number): number => (cost <= 12 ? 4 : cost <= 80 ? 2 : 1);
 
-/** Whether a result should be stored past the caches, so that its lines are not fetched first. A large one will have left them before it is read. */
-export const isWorthStreaming = ({ count, dtype }: Value, { prefetches, caches }: Target): boolean =>
-  prefetches && exampleOf(count) * bytesOf(dtype) >= (3 / 8) * caches.level3;
+/**
+ * Whether a result should be stored past the caches, so that its lines are not fetched first. A large one will have left the
+ * caches before it is read. One that `isCold` goes to memory that was not used lately, and gains from a smaller size on: a
+ * chain of eager ops on 2 to 8 MB ran up to 1.3 times as fast on Zen 5.
+ */
+export const isWorthStreaming = ({ count, dtype }: Value, { prefetches, caches }: Target, isCold: boolean): boolean =>
+  prefetches &&
+  exampleOf(count) * bytesOf(dtype) >= Math.min((3 / 8) * caches.level3, isCold ? 2 * caches.level2 : Infinity);
 
 /** Whether a sweep of dense runs of this length can store a result past the caches. */
 export function canStreamRuns(result: Value, run: Size, lanes: number, target: Target): boolean {

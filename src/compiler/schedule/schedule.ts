@@ -96,8 +96,8 @@ export interface Schedule extends KernelSequence {
   readonly template?: object;
 }
 
-function toLaunch(kernel: Fused, target: Target): Launch {
-  const mayStream = isWorthStreaming(bufferOf(writeOf(kernel)), target);
+function toLaunch(kernel: Fused, target: Target, isCold: boolean): Launch {
+  const mayStream = isWorthStreaming(bufferOf(writeOf(kernel)), target, isCold);
   if (kernel.kind === "gemm") return gemmLaunch(kernel, target, mayStream);
   if (kernel.kind !== "opaque") return loopLaunch(kernel, target, mayStream);
   const { value } = kernel;
@@ -119,10 +119,14 @@ function* layOut(
   given: (value: Value) => TemplateBuffer | undefined,
   target: Target,
   useArena: boolean,
+  areResultsCold: boolean,
 ): Stepwise<SequenceTemplate> {
   const inPlaces = elideCopies(fuseRows(apart, results, target), results, target);
   const kernels = fuseHorizontally(widenShortRows(inPlaces, target), results);
-  const launches = yield* mapStepwise(kernels, (kernel) => toLaunch(kernel, target));
+  const cold = new Set(areResultsCold ? results.map(bufferOf) : []);
+  const launches = yield* mapStepwise(kernels, (kernel) =>
+    toLaunch(kernel, target, cold.has(bufferOf(writeOf(kernel)))),
+  );
   const buffers: TemplateBuffer[] = [];
   const bufferIndices = new Map<Value, number>();
   const indexOf = (value: Value): number => {
@@ -232,7 +236,7 @@ export function* scheduleTemplate(program: Program, target: Target, useArena = t
     results: readonly Value[],
     find: typeof given,
   ): Stepwise<SequenceTemplate> =>
-    layOut(chosen, results, results === roots ? 2 * checks.length : 0, find, target, useArena);
+    layOut(chosen, results, results === roots ? 2 * checks.length : 0, find, target, useArena, isEager);
   const failures = checks.map(({ fail }) => fail);
   if (isEager) return { ...(yield* schedule(kernels, roots, given)), failures, prepacking: undefined };
 
