@@ -5,12 +5,12 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { nativeBackend } from "../../src/backends/selection.ts";
 import { backends } from "../support/modes.ts";
-import { runProgram, scriptArguments, temporaryFolder } from "../support/process.ts";
+import { runLongProgram, runProgram, scriptArguments, temporaryFolder } from "../support/process.ts";
 
 const node = process.execPath;
 const PRODUCT = "const product = (side) => tf.matmul(tf.ones([side, side]), tf.ones([side, side])).dataSync().at(-1);";
 
-test.each(backends)("threads start as the work comes to need them, on %s", (backend) => {
+test.each(backends)("threads start as the work comes to need them, on %s", async (backend) => {
   const script = `${PRODUCT}
     let started = 0;
     process.on("worker", () => started++);
@@ -27,7 +27,7 @@ test.each(backends)("threads start as the work comes to need them, on %s", (back
     await count();
     console.log(JSON.stringify([counts, [...answers]]));`;
   const env = { TENSORLOOM_THREADS: "8", TENSORLOOM_BACKEND: backend };
-  const { stdout } = runProgram(node, scriptArguments(script), { env });
+  const { stdout } = await runLongProgram(node, scriptArguments(script), env);
   // One of them leads awaited calls in the calling thread's place.
   expect(JSON.parse(stdout)).toEqual([[0, 2, 8], [1100]]);
 });
@@ -68,7 +68,7 @@ test("the permission model needs to grant no threads or addons, and only the fol
   expect(readFileSync(join(folder, "unclosed"), "utf8")).toBe("text");
 });
 
-test("a worker that is terminated while its threads start does not end the process", () => {
+test("a worker that is terminated while its threads start does not end the process", async () => {
   const worker = `import("tensorloom").then((tf) => {
     require("node:worker_threads").parentPort.postMessage(null);
     ${PRODUCT}
@@ -83,8 +83,8 @@ test("a worker that is terminated while its threads start does not end the proce
       await setTimeout(round * round);
       await worker.terminate();
     }`;
-  const outcome = runProgram(node, ["--input-type=module", "--eval", script], { env: { TENSORLOOM_THREADS: "6" } });
-  expect(outcome).toMatchObject({ status: 0, stderr: "" });
+  const { stderr } = await runLongProgram(node, ["--input-type=module", "--eval", script], { TENSORLOOM_THREADS: "6" });
+  expect(stderr).toBe("");
 }, 200_000);
 
 test.runIf(backends.includes(nativeBackend))(

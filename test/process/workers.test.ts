@@ -2,7 +2,7 @@
 
 import { expect, test } from "vitest";
 import { expected, fixture } from "../models/fixtures.ts";
-import { runProgram, scriptArguments } from "../support/process.ts";
+import { runLongProgram, runProgram, scriptArguments } from "../support/process.ts";
 
 const node = process.execPath;
 
@@ -13,7 +13,7 @@ const HEAVY_ANSWER = `async (tf) => {
   return [...new Set(await tf.matmul(ones, ones).data())];
 }`;
 
-test("four workers in turn, and four at once, each load a model, agree, and exit", () => {
+test("four workers in turn, and four at once, each load a model, agree, and exit", async () => {
   const worker = `const { parentPort, workerData } = require("node:worker_threads");
     import("tensorloom").then(async (tf) => {
       if (workerData.isWarm) await tf.ready();
@@ -33,10 +33,10 @@ test("four workers in turn, and four at once, each load a model, agree, and exit
     for (const isWarm of kinds) results.push(await ask(isWarm));
     results.push(...(await Promise.all(kinds.map(ask))));
     console.log(JSON.stringify(results));`;
-  const { status, stdout, stderr } = runProgram(node, ["--input-type=module", "--eval", script], {
-    env: { TENSORLOOM_THREADS: "2" },
+  const { stdout, stderr } = await runLongProgram(node, ["--input-type=module", "--eval", script], {
+    TENSORLOOM_THREADS: "2",
   });
-  expect([status, stderr]).toEqual([0, ""]);
+  expect(stderr).toBe("");
   const results = JSON.parse(stdout);
   expect(results[0]).toEqual([expected.module.y.flat().map((value: number) => expect.closeTo(value, 5)), [640], 0]);
   expect(results).toEqual(new Array(8).fill(results[0]));
