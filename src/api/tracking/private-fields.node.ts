@@ -17,9 +17,9 @@ function ask<Answer>(session: Session, method: string, parameters: object): Answ
   return outcome[1] as Answer;
 }
 
-/** The fields that hold objects, by name. There are none where the runtime has no inspector that answers at once. */
-export function privateFieldsOf(object: object): [name: string, value: object][] {
-  if (!mayInspect()) return [];
+/** The fields that hold objects, by name. It is `undefined` where the runtime has no inspector that answers at once. */
+export function privateFieldsOf(object: object): [name: string, value: object][] | undefined {
+  if (!mayInspect()) return undefined;
   const { Session } = createRequire(process.execPath)("node:inspector") as typeof import("node:inspector");
   const [session, exchange] = [new Session(), [object]];
   Reflect.set(globalThis, Symbol.for(EXCHANGE), exchange);
