@@ -221,14 +221,11 @@ export function scheduleContraction(a: Value, b: Value, batchRank: number, depth
 
   // Packing a wide B for a few rows would take longer than the product.
   const isWide = exampleOf(columns) > 8 * Math.max(exampleOf(rows), width);
-  if (
-    !inPlace &&
-    !target.packsOnce &&
-    (isWide || (rows === 1 && !isSymbolic(columns))) &&
-    columns !== 1 &&
-    depth !== 1 &&
-    roughlyAtMost(rows, FEW_ROWS)
-  ) {
+  const mayAvoidPacking = !inPlace && !target.packsOnce && columns !== 1 && depth !== 1;
+  // So would transposing any B for the few queries of a decoder's step. One row by a B that grows runs as a plain loop.
+  const isThin = (): boolean =>
+    rows === 1 ? !isSymbolic(columns) : exampleOf(rows) <= STREAMING_ROWS && !roughlyAtMost(columns, STREAMING_ROWS);
+  if (mayAvoidPacking && (isWide || isThin()) && roughlyAtMost(rows, FEW_ROWS)) {
     const bDepth = collapse(axesOf(peelView(b).view, batchRank, -1));
     if (bDepth.strides.at(-1) === 1) return transposedProduct(a, b, batchRank, depthRank, target);
     if (isWide && hasDenseRows(b, batchRank) && exactQuotient(columns, width) === undefined) {

@@ -93,9 +93,9 @@ export function updateRows(
   return Boolean(executable);
 }
 
-/** Replaces some rows in place, each by the row of `source` at the same place. Of equal rows, the first counts. */
+/** Replaces some rows in place, each by the row of `source` at the same place. Of equal rows, the last counts. */
 export function putRows(variable: VariableState, rows: ArrayLike<number>, source: HostTensor): void {
   const table = variable.editable();
   const width = sizeOf(table.dims.slice(1));
-  for (let i = rows.length - 1; i >= 0; i--) copyElements(source, i * width, table, rows[i] * width, width);
+  for (let i = 0; i < rows.length; i++) copyElements(source, i * width, table, rows[i] * width, width);
 }

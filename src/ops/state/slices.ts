@@ -162,10 +162,10 @@ function defineRowScatter(name: string, op: RowUpdate, scatter: Scatter, allowed
       const variable = variableOf(resource);
       const rows = indicesWithin(indices, 0, variable.peek().dims[0], "indices");
       if (rows.length === 0 || updateRows(variable, op, rows, updates)) return;
-      // Scatters into a copy of just the rows that change. All the updates of a row go to its first place in that copy.
-      const firstPlaces = new Map<number, number>();
-      for (let i = rows.length - 1; i >= 0; i--) firstPlaces.set(rows[i], i);
-      const places = Int32Array.from(rows, (row) => firstPlaces.get(row) as number);
+      if (op === "replace" && updates.rank > 0) return putRows(variable, rows, updates);
+      // Scatters into a copy of just the rows that change. All the updates of a row go to its last place in that copy.
+      const lastPlaces = new Map(Array.from(rows, (row, i) => [row, i]));
+      const places = Int32Array.from(rows, (row) => lastPlaces.get(row) as number);
       const tensor = takeRows(variable.peek(), rows);
       const changed = inContext(EAGER, () =>
         scatter()({
