@@ -82,27 +82,44 @@ export function copyElements(source: HostTensor, from: number, target: HostTenso
   }
 }
 
-/** Copies runs of `length` words: for each position, the one that is so many runs into `from`. */
-function takeWords(from: Int32Array, positions: ArrayLike<number>, length: number, to: Int32Array): void {
-  for (let i = 0, next = 0; i < positions.length; i++)
-    for (let at = positions[i] * length, end = at + length; at < end; at++) to[next++] = from[at];
+/** For each of some slices, its position in a tensor of such slices. */
+interface Places {
+  /** By default the slices lie one after another. One of the two must be given. */
+  readonly from?: ArrayLike<number>;
+  readonly to?: ArrayLike<number>;
+}
+
+function copyWords(source: Int32Array, target: Int32Array, { from, to }: Places, count: number, length: number): void {
+  for (let i = 0; i < count; i++) {
+    const start = (from ? from[i] : i) * length;
+    const place = (to ? to[i] : i) * length;
+    for (let j = 0; j < length; j++) target[place + j] = source[start + j];
+  }
+}
+
+/** Copies slices of `size` elements between two tensors of one dtype, in order. The places must be in range. */
+export function copySlices(source: HostTensor, target: HostTensor, places: Places, size: number): void {
+  const [{ from, to }, { array, bytes }] = [places, dtypes[source.dtype]];
+  const count = (from ?? to)?.length ?? 0;
+  // Short slices move as words whatever their dtype, since a loop that meets many kinds of array is several times slower.
+  if (array && array.BYTES_PER_ELEMENT >= 4 && size < BULK_COPY_SLOTS) {
+    const [a, b] = [source, target].map(({ storage }) => reinterpretStorage(storage as TypedArray, "int32"));
+    copyWords(a, b, places, count, (size * bytes) >> 2);
+  } else {
+    for (let i = 0; i < count; i++) copyElements(source, (from?.[i] ?? i) * size, target, (to?.[i] ?? i) * size, size);
+  }
 }
 
 /** The slices at the given positions along an axis. They must be in range. */
 export function takeSlices(source: HostTensor, positions: ArrayLike<number>, axis = 0): HostTensor {
-  const { dtype, dims } = source;
-  const result = blank(dtype, dims.with(axis, positions.length));
-  const [outer, inner] = [sizeOf(dims.slice(0, axis)), sizeOf(dims.slice(axis + 1))];
-  const { array, bytes } = dtypes[dtype];
-  // Short slices move as words whatever their dtype, since a loop that meets many kinds of array is several times slower.
-  if (array && array.BYTES_PER_ELEMENT >= 4 && outer === 1 && inner < BULK_COPY_SLOTS) {
-    const [from, to] = [source, result].map(({ storage }) => reinterpretStorage(storage as TypedArray, "int32"));
-    takeWords(from, positions, (inner * bytes) >> 2, to);
-    return result;
-  }
-  for (let block = 0, slice = 0; block < outer && result.size > 0; block++)
-    for (let i = 0; i < positions.length; i++)
-      copyElements(source, (block * dims[axis] + positions[i]) * inner, result, slice++ * inner, inner);
+  const [{ dtype, dims }, count] = [source, positions.length];
+  const result = blank(dtype, dims.with(axis, count));
+  if (result.size === 0) return result;
+  const inEveryBlock = (): Float64Array =>
+    new Float64Array(sizeOf(dims.slice(0, axis)) * count).map(
+      (_, i) => Math.floor(i / count) * dims[axis] + positions[i % count],
+    );
+  copySlices(source, result, { from: axis === 0 ? positions : inEveryBlock() }, sizeOf(dims.slice(axis + 1)));
   return result;
 }
 

@@ -217,16 +217,17 @@ testEveryBackend("many updates of a large variable's rows apply in order, and no
     scatterMax: Math.max,
     scatterUpdate: (_: number, b: number) => b,
   };
-  for (const [rows, width, count] of [
+  for (const [rows, width, count, reached = rows - 1] of [
     [3000, 70, 2500],
     [2000, 150, 1100],
     [70_000, 1, 400],
+    [20_000, 4, 40, 10],
   ]) {
     const expected = seededNumbers(rows * width, 1);
     const table = tf.variable(tf.tensor(expected.slice(), { shape: [rows, width] }));
     const [before, initial] = [table.read(), expected.slice()];
     for (const [seed, [method, combine]] of Object.entries(updaters).entries()) {
-      const indices = Array.from(seededNumbers(count, seed + 2, 0, rows - 1), Math.floor);
+      const indices = Array.from(seededNumbers(count, seed + 2, 0, reached), Math.floor);
       const updates = seededNumbers(count * width, seed + 9);
       table[method as "scatterAdd"]({ indices, values: tf.tensor(updates, { shape: [count, width] }) });
       for (const [i, row] of indices.entries())

@@ -114,6 +114,9 @@ export function unpack(packed: Value, band: Band, align: DiagonalAlignment, matr
   const [batch, matrix] = [matrices.shape.slice(0, -2), matrices.shape.slice(-2)];
   const width = packed.shape[packed.rank - 1];
   const diagonal = diagonalsOf(matrix);
+  // The main diagonal has an entry for each row, or for each column, so it needs no gather.
+  if (band.low === 0 && band.high === 0)
+    return select(diagonal.eq(0), packed.expandDims(batch.length + Number(width === matrix[0])), matrices);
   const step = iota(matrix, 0).min(iota(matrix, 1));
   const positions = diagonal
     .neg()

@@ -1,7 +1,7 @@
 // Ops that partition the slices of a tensor into several tensors, and stitch them together again.
 
 import { attr } from "../../core/attrs.ts";
-import { blank, copyElements, numbersOf, takeSlices } from "../../core/elements.ts";
+import { blank, copySlices, numbersOf, takeSlices } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { mergeShapes, type PartialShape, sizeOf, UNKNOWN } from "../../core/shape.ts";
 import type { HostTensor, TensorInfo } from "../../core/tensor.ts";
@@ -64,11 +64,7 @@ function defineStitch(name: string) {
     kernel({ indices, data }, { T }, { shapes }): HostTensor {
       const merged = blank(T, shapes);
       const length = sizeOf(shapes.slice(1));
-      for (const [i, source] of data.entries()) {
-        const rows = numbersOf(indices[i]);
-        for (let from = 0; from < rows.length; from++)
-          copyElements(source, from * length, merged, rows[from] * length, length);
-      }
+      for (const [i, source] of data.entries()) copySlices(source, merged, { to: numbersOf(indices[i]) }, length);
       return merged;
     },
     gradient: {

@@ -122,8 +122,11 @@ export const CTCLoss = defineOp("CTCLoss", {
   },
 });
 
-const likeliest = (logits: Float64Array): number =>
-  logits.reduce((best, logit, i) => (logit > logits[best] ? i : best), 0);
+function likeliest(logits: Float64Array): number {
+  let best = 0;
+  for (let i = 1; i < logits.length; i++) if (logits[i] > logits[best]) best = i;
+  return best;
+}
 
 /** Rows of labels as the parts of a sparse matrix. */
 function sparseLabels(rows: readonly number[][]) {

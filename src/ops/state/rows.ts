@@ -10,7 +10,7 @@ import { scheduleProgram } from "../../compiler/schedule/schedule.ts";
 import { input } from "../../compiler/value.ts";
 import { canVectorize } from "../../compiler/vectorizable.ts";
 import { EAGER, inContext } from "../../core/dispatch.ts";
-import { copyElements, fromNumbers, takeSlices } from "../../core/elements.ts";
+import { copySlices, fromNumbers, takeSlices } from "../../core/elements.ts";
 import { LruCache } from "../../core/lru.ts";
 import { onCpu } from "../../core/placement.ts";
 import { partialSizeOf, type Shape, sizeOf } from "../../core/shape.ts";
@@ -96,6 +96,5 @@ export function updateRows(
 /** Replaces some rows in place, each by the row of `source` at the same place. Of equal rows, the last counts. */
 export function putRows(variable: VariableState, rows: ArrayLike<number>, source: HostTensor): void {
   const table = variable.editable();
-  const width = sizeOf(table.dims.slice(1));
-  for (let i = 0; i < rows.length; i++) copyElements(source, i * width, table, rows[i] * width, width);
+  copySlices(source, table, { to: rows }, sizeOf(table.dims.slice(1)));
 }
