@@ -3,7 +3,9 @@
 import type { Dataset, Group } from "h5wasm";
 import { fromRawBytes } from "../core/create.ts";
 import { type DType, isDType } from "../core/dtypes.ts";
+import { blank } from "../core/elements.ts";
 import { dataLoss, unimplemented } from "../core/errors.ts";
+import { checkShape, roundUp, sizeOf } from "../core/shape.ts";
 import type { HostTensor } from "../core/tensor.ts";
 import { EXPECTED, parsing } from "./wrong-file.ts";
 
@@ -54,22 +56,44 @@ function dtypeOf({ type, size, signed }: Dataset["metadata"]): string | undefine
   return type === INTEGER || type === ENUMERATION ? `${signed ? "int" : "uint"}${8 * size}` : undefined;
 }
 
-/** Reads a dataset's raw bytes, since the library cannot decode float16. */
-function readTensor({ runtime }: Library, dataset: Dataset, budget: { bytes: number }): HostTensor | undefined {
-  const { type, size, shape, total_size, littleEndian } = dataset.metadata;
-  const dtype = dtypeOf(dataset.metadata);
-  if (!isDType(dtype) || !shape) return undefined;
-  if (!littleEndian && size > 1 && type !== OPAQUE) throw unimplemented(`${dataset.path} is big-endian.`);
-  const length = size * total_size;
-  budget.bytes -= length;
-  const address = length >= 0 && budget.bytes >= 0 && runtime._malloc(length || 1);
-  if (!address) throw dataLoss(`${dataset.path} claims ${length} bytes, which the file cannot hold.`);
+/** The library's memory never shrinks, so a dataset passes through it in slabs of about this size. */
+const SLAB_BYTES = 2 ** 20;
+
+/** Copies a dataset's raw bytes, since the library cannot decode float16. */
+function readBytes({ runtime }: Library, { file_id, path, metadata }: Dataset, bytes: Uint8Array): void {
+  const [rows = 1, ...rest] = metadata.shape ?? [];
+  const rowBytes = bytes.length / rows;
+  // A slab holds whole chunks, which would otherwise be decompressed more than once.
+  const slabRows = roundUp(Math.ceil(SLAB_BYTES / rowBytes), metadata.chunks?.[0] ?? 1);
+  const address = runtime._malloc(Math.min(slabRows, rows) * rowBytes);
+  if (!address) throw dataLoss(`${path} claims rows of ${rowBytes} bytes, which the file cannot hold.`);
   try {
-    runtime.get_dataset_data(dataset.file_id, dataset.path, null, null, null, BigInt(address));
-    return fromRawBytes(runtime.HEAPU8.subarray(address, address + length), dtype, shape);
+    for (let row = 0; row < rows; row += slabRows) {
+      const count = Math.min(slabRows, rows - row);
+      const along = (first: number, others: readonly number[]) =>
+        count < rows ? [first, ...others].map(BigInt) : null;
+      const [zeros, ones] = [0, 1].map((value) => rest.map(() => value));
+      runtime.get_dataset_data(file_id, path, along(count, rest), along(row, zeros), along(1, ones), BigInt(address));
+      bytes.set(runtime.HEAPU8.subarray(address, address + count * rowBytes), row * rowBytes);
+    }
   } finally {
     runtime._free(address);
   }
+}
+
+function readTensor(library: Library, dataset: Dataset, budget: { bytes: number }): HostTensor | undefined {
+  const { type, size, shape, littleEndian } = dataset.metadata;
+  const dtype = dtypeOf(dataset.metadata);
+  if (!isDType(dtype) || !shape) return undefined;
+  if (!littleEndian && size > 1 && type !== OPAQUE) throw unimplemented(`${dataset.path} is big-endian.`);
+  const length = size * sizeOf(shape);
+  budget.bytes -= length;
+  if (!(length >= 0 && budget.bytes >= 0))
+    throw dataLoss(`${dataset.path} claims ${length} bytes, which the file cannot hold.`);
+  const tensor = blank(dtype, checkShape(shape));
+  if (length > 0) readBytes(library, dataset, tensor.rawBytes());
+  // A bool may be stored as any byte but 0.
+  return dtype === "bool" ? fromRawBytes(tensor.rawBytes(), dtype, shape) : tensor;
 }
 
 const attributesOf = (group: Group): Record<string, unknown> =>

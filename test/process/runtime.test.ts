@@ -45,6 +45,25 @@ test("a tape keeps only what its gradients need, and lets go of that once it has
   expect(after).toBeLessThan(10);
 });
 
+test("a loaded .keras model holds a large weight once, and whole", () => {
+  const path = JSON.stringify(join(temporaryFolder(), "table.keras"));
+  const table = "tf.reshape(tf.cast(tf.range(30_001 * 512), 'float32'), [-1, 512])";
+  const save = `const { Sequential, Input, layers } = tf.keras;
+    const model = new Sequential([Input([1], { dtype: "int32" }), new layers.Embedding(30_001, 512)]);
+    model.weights[0].assign(${table});
+    await model.save(${path});`;
+  runProgram(node, scriptArguments(save));
+  const load = `const [weight] = (await tf.keras.loadModel(${path})).weights;
+    gc();
+    gc();
+    const held = process.memoryUsage().external / (4 * weight.size);
+    console.log(JSON.stringify([held, tf.reduceAll(tf.equal(weight, ${table})).item()]));`;
+  const [held, isWhole] = JSON.parse(runProgram(node, ["--expose-gc", ...scriptArguments(load)]).stdout);
+  expect(isWhole).toBe(true);
+  // The HDF5 library starts with about 20 MB of its own.
+  expect(held).toBeLessThan(1.7);
+});
+
 test("without koffi it runs on wasm, and doctor says why", () => {
   const cwd = temporaryFolder();
   for (const entry of ["dist", "package.json"]) cpSync(join(root, entry), join(cwd, entry), { recursive: true });
