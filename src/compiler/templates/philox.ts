@@ -26,6 +26,11 @@ export function skipAhead(k: KernelBuilder, counter: readonly Vec[], count: Vec)
   return words;
 }
 
+/** A counter plus `count` ranges of `2 ** bits` blocks. */
+export function skipRanges(k: KernelBuilder, [low, ...rest]: readonly Vec[], count: Vec, bits: number): Vec[] {
+  return skipAhead(k, [low, ...skipAhead(k, rest, k.shift("shr", count, 32 - bits))], k.shift("shl", count, bits));
+}
+
 /** The four random words of a counter. `key` is the address of the key. */
 export function philoxBlock(k: KernelBuilder, key: Int, [a, b, c, d]: readonly Vec[]): Vec[] {
   const [first, second] = PHILOX_MULTIPLIERS;
@@ -46,7 +51,7 @@ export function philoxBlock(k: KernelBuilder, key: Int, [a, b, c, d]: readonly V
 
 const BLOCK_SIZE = 16;
 
-const counterAt = (k: KernelBuilder, base: Int): Vec[] =>
+export const counterAt = (k: KernelBuilder, base: Int): Vec[] =>
   indicesUpTo(4).map((word) => k.load("u32", { base, offset: 4 * word }, "single"));
 
 /** Fills 16 bytes of the result for each unit. `draw` takes the words of the starting counter and the units' numbers. */

@@ -1,9 +1,12 @@
 // Random ops with a set of parameters for each position of their last axes.
 
+import { type CustomKernel, custom } from "../../compiler/custom.ts";
+import { workOf } from "../../compiler/schedule/launch.ts";
+import type { Value } from "../../compiler/value.ts";
 import { attr } from "../../core/attrs.ts";
 import { EAGER, inContext } from "../../core/dispatch.ts";
 import { allocate, type DType, finiteRange, indexTypes, isFloat } from "../../core/dtypes.ts";
-import { fromNumbers, numbersOf } from "../../core/elements.ts";
+import { blank, fromNumbers, numbersOf } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import {
   broadcastShapes,
@@ -14,7 +17,6 @@ import {
   sizeOf,
 } from "../../core/shape.ts";
 import { HostTensor, type Tensor, type TensorInfo } from "../../core/tensor.ts";
-import { BroadcastTo } from "../array/shapes.ts";
 import { add, div, mul, neg, sub, unbroadcast } from "../compose.ts";
 import { defineOp } from "../define.ts";
 import { shapeFrom } from "../inference.ts";
@@ -25,6 +27,8 @@ import { Erfc } from "../math/erf.ts";
 import { Exp, Log, Log1p } from "../math/exponential.ts";
 import { Maximum, Minimum, SelectV2 } from "../math/selection.ts";
 import { IgammaGradA, Lgamma } from "../math/special.ts";
+import { runProgram } from "../programs.ts";
+import { type Position, positionOfKey } from "../random/distributions.ts";
 import { reserve, seedAttrs } from "../random/generators.ts";
 import { type KeyCounter, RESERVED_PER_VALUE, WordStream } from "../random/sampling.ts";
 import { RngReadAndSkip } from "../random/state.ts";
@@ -37,6 +41,7 @@ import {
   StatelessRandomUniformFullInt,
 } from "../random/stateless.ts";
 import { binomial, type DrawValue, gamma, poisson, truncatedNormal } from "./rejection.ts";
+import { type DrawVector, emitDraws, gammaVector, poissonVector } from "./rejection-kernels.ts";
 
 const floats = ["float16", "float32", "float64"] as const;
 const numbers = [...floats, ...indexTypes] as const;
@@ -68,23 +73,62 @@ function wholeShape(shape: TensorInfo, ...parameters: TensorInfo[]): PartialShap
 const batchOf = (parameters: readonly HostTensor[]): Shape =>
   parameters.map(({ dims }) => dims).reduce((a, b) => broadcastShapes(a, b));
 
+interface Distribution {
+  /** It must spell out all that the two samplers depend on. */
+  readonly name: string;
+  samplerFor(stream: WordStream, ...parameters: number[]): DrawValue;
+  readonly drawVector?: DrawVector;
+}
+
+const CYCLES_PER_VECTOR = 1000;
+
+/** The values of each set of parameters, as a row. The parameters are float64, and repeat along their rows. */
+function drawRows({ name, samplerFor, drawVector }: Distribution, { key, counter }: Position, given: Value[]): Value {
+  const kernel: CustomKernel = {
+    name,
+    interpret([key, counter, ...parameters], shape) {
+      const [stream, columns, values] = [
+        new WordStream({ key, counter }),
+        parameters.map(numbersOf),
+        allocate("float64", sizeOf(shape)),
+      ];
+      for (let index = 0; index < values.length; ) {
+        const sampler = samplerFor(stream, ...columns.map((column) => column[index]));
+        for (const end = index + shape[1]; index < end; index++) values[index] = sampler(index);
+      }
+      return fromNumbers("float64", shape, values);
+    },
+    emit: drawVector && ((k) => emitDraws(k, drawVector)),
+    launch: (_, { count }, { lanes }) => ({
+      parameters: {},
+      units: count,
+      work: workOf(count, CYCLES_PER_VECTOR / lanes),
+    }),
+  };
+  return custom(kernel, [key.reshape([2]), counter.reshape([4]), ...given], "float64", given[0].dims);
+}
+
 /** Draws all the values of one set of parameters before those of the next. */
 function drawEach(
-  start: KeyCounter,
+  { key, counter }: KeyCounter,
   parameters: readonly HostTensor[],
   { shapes, dtypes }: { readonly shapes: Shape; readonly dtypes: DType },
-  samplerFor: (stream: WordStream, ...parameters: number[]) => DrawValue,
+  distribution: Distribution,
 ): HostTensor {
-  const [stream, shape, values] = [new WordStream(start), batchOf(parameters), allocate("float64", sizeOf(shapes))];
-  const columns = parameters.map((input) => numbersOf(inContext(EAGER, () => BroadcastTo({ input, shape })).host()));
-  for (let set = 0, index = 0, sets = sizeOf(shape); index < values.length; set++) {
-    const sampler = samplerFor(stream, ...columns.map((column) => column[set]));
-    for (let at = set; at < values.length; at += sets) values[at] = sampler(index++);
-  }
-  if (!isFloat(dtypes) && !values.every(Number.isFinite))
+  if (sizeOf(shapes) === 0) return blank(dtypes, shapes);
+  const batch = batchOf(parameters);
+  const rows = [sizeOf(batch), sizeOf(shapes) / sizeOf(batch)];
+  const spread = (parameter: Value): Value =>
+    parameter.cast("float64").broadcastTo(batch).reshape([rows[0], 1]).broadcastTo(rows);
+  const x = runProgram(`${distribution.name} ${rows}`, [key, counter, ...parameters], (key, counter, ...given) =>
+    drawRows(distribution, positionOfKey(key, counter), given.map(spread)).moveAxis(0, 1),
+  );
+  if (!isFloat(dtypes) && !numbersOf(x).every(Number.isFinite))
     throw invalidArgument(`the parameters must be finite for results of ${dtypes}.`);
-  return fromNumbers(dtypes, shapes, values);
+  return inContext(EAGER, () => Cast({ x: x.withShape(shapes) }, { DstT: dtypes })).host();
 }
+
+const GAMMA: Distribution = { name: "gamma", samplerFor: gamma, drawVector: gammaVector };
 
 /** The derivative of a sample by `alpha` at a fixed quantile (Figurnov and others, 2018). */
 export const RandomGammaGrad = defineOp("RandomGammaGrad", {
@@ -119,7 +163,7 @@ export const RandomGamma = defineOp("RandomGamma", {
       reserve("RandomGamma", attrs, context, sizeOf(context.shapes) * RESERVED_PER_VALUE),
       [alpha],
       context,
-      gamma,
+      GAMMA,
     ),
   gradient: gammaGradient,
 });
@@ -132,7 +176,7 @@ export const StatelessRandomGammaV2 = defineOp("StatelessRandomGammaV2", {
     checkSeed(seed);
     return wholeShape(shape, alpha);
   },
-  kernel: ({ seed, alpha }, _, context) => drawEach(positionOf(seed), [alpha], context, gamma),
+  kernel: ({ seed, alpha }, _, context) => drawEach(positionOf(seed), [alpha], context, GAMMA),
   gradient: gammaGradient,
 });
 
@@ -144,12 +188,21 @@ export const StatelessRandomGammaV3 = defineOp("StatelessRandomGammaV3", {
     checkKey(inputs);
     return wholeShape(inputs.shape, inputs.alpha);
   },
-  kernel: (inputs, _, context) => drawEach(inputs, [inputs.alpha], context, gamma),
+  kernel: (inputs, _, context) => drawEach(inputs, [inputs.alpha], context, GAMMA),
   gradient: gammaGradient,
 });
 
-const poissonOf = (dtype: DType) => (stream: WordStream, rate: number) =>
-  poisson(stream, rate, Number(finiteRange(dtype)[1]));
+function poissonOf(rates: HostTensor, dtype: DType): Distribution {
+  const highest = Number(finiteRange(dtype)[1]);
+  const excessive = numbersOf(rates).find((rate) => rate > highest);
+  if (excessive)
+    throw invalidArgument(`a rate of ${excessive} gives counts beyond ${highest}, which the dtype ends at.`);
+  return {
+    name: `Poisson up to ${highest}`,
+    samplerFor: (stream, rate) => poisson(stream, rate, highest),
+    drawVector: poissonVector(highest),
+  };
+}
 
 export const RandomPoissonV2 = defineOp("RandomPoissonV2", {
   inputs: { shape: "S", rate: "R" },
@@ -164,7 +217,7 @@ export const RandomPoissonV2 = defineOp("RandomPoissonV2", {
   shape: ({ shape, rate }) => extendedShape(shape, rate),
   kernel({ rate }, attrs, context) {
     const start = reserve("RandomPoissonV2", attrs, context, sizeOf(context.shapes) * RESERVED_PER_VALUE);
-    return drawEach(start, [rate], context, poissonOf(attrs.dtype));
+    return drawEach(start, [rate], context, poissonOf(rate, attrs.dtype));
   },
   gradient: null,
 });
@@ -177,7 +230,7 @@ export const StatelessRandomPoisson = defineOp("StatelessRandomPoisson", {
     checkSeed(seed);
     return wholeShape(shape, lam);
   },
-  kernel: ({ seed, lam }, { dtype }, context) => drawEach(positionOf(seed), [lam], context, poissonOf(dtype)),
+  kernel: ({ seed, lam }, { dtype }, context) => drawEach(positionOf(seed), [lam], context, poissonOf(lam, dtype)),
   gradient: null,
 });
 
@@ -186,8 +239,10 @@ const binomialAttrs = {
   T: attr.type(numbers, "float64"),
   dtype: attr.type(numbers, "int64"),
 };
-const binomialOf = (dtype: DType) => (stream: WordStream, count: number, p: number) =>
-  binomial(stream, count, p, (x) => numbersOf(fromNumbers(dtype, [], [x]))[0]);
+const binomialOf = (dtype: DType): Distribution => ({
+  name: `binomial of ${dtype}`,
+  samplerFor: (stream, count, p) => binomial(stream, count, p, (x) => numbersOf(fromNumbers(dtype, [], [x]))[0]),
+});
 
 export const StatelessRandomBinomial = defineOp("StatelessRandomBinomial", {
   inputs: { shape: "S", seed: "Tseed", counts: "T", probs: "T" },
@@ -234,9 +289,10 @@ export const StatelessParameterizedTruncatedNormal = defineOp("StatelessParamete
     return wholeShape(shape, means, stddevs, minvals, maxvals);
   },
   kernel: ({ seed, means, stddevs, minvals, maxvals }, { dtype }, context) =>
-    drawEach(positionOf(seed), [means, stddevs, minvals, maxvals], context, (stream, ...parameters) =>
-      truncatedNormal(stream, parameters, dtype === "float64"),
-    ),
+    drawEach(positionOf(seed), [means, stddevs, minvals, maxvals], context, {
+      name: `bounded normal of ${dtype}`,
+      samplerFor: (stream, ...parameters) => truncatedNormal(stream, parameters, dtype === "float64"),
+    }),
   // As in TensorFlow, the mean and the deviation move the bounds with them.
   gradient: {
     saves: ["means", "stddevs", "minvals", "maxvals", "output"],

@@ -1,4 +1,5 @@
 // Draws by rejection. Each takes its random words in TensorFlow's order, so that a seed gives TensorFlow's numbers.
+// rejection-kernels.ts has the vector code of the gamma and Poisson draws.
 
 import { lgamma, stirlingCorrection } from "../../compiler/interpreter/special/gamma.ts";
 import { invalidArgument } from "../../core/errors.ts";
@@ -57,12 +58,10 @@ export function gamma(stream: WordStream, alpha: number): DrawValue {
 }
 
 /** From this mean on, Hörmann's transformed rejection (1993) replaces counting events one by one. */
-const LARGE_MEAN = 10;
+export const LARGE_MEAN = 10;
 
-/** A count above `highest` is drawn again. */
+/** A count above `highest` is drawn again, so the rate must not exceed it. */
 export function poisson(stream: WordStream, rate: number, highest: number): DrawValue {
-  if (rate > highest)
-    throw invalidArgument(`a rate of ${rate} gives counts beyond ${highest}, which the dtype ends at.`);
   if (rate < LARGE_MEAN) {
     const limit = Math.exp(-rate);
     return apart(stream, (uniform) => {

@@ -9,7 +9,7 @@ import { exp, log } from "../../compiler/ir/math.ts";
 import { sinAndCos } from "../../compiler/ir/trigonometry.ts";
 import { workOf } from "../../compiler/schedule/launch.ts";
 import { lanesFor } from "../../compiler/templates/formula.ts";
-import { philoxBlock, skipAhead, sweepBlocks } from "../../compiler/templates/philox.ts";
+import { philoxBlock, skipAhead, skipRanges, sweepBlocks } from "../../compiler/templates/philox.ts";
 import { denseCursor, inLanes, loadAt, storeAt, sweep } from "../../compiler/templates/sweep.ts";
 import type { Value } from "../../compiler/value.ts";
 import type { DType } from "../../core/dtypes.ts";
@@ -18,14 +18,18 @@ import { ceilDiv, times } from "../../core/size.ts";
 import { type Position, uniform } from "./distributions.ts";
 import { drawClasses, drawTruncatedNormal, groupSizeOf, RESERVED_PER_VALUE, SMALLEST_UNIFORM } from "./sampling.ts";
 
-/** The normal numbers that one block of words gives. Each function is computed in float64 and then rounded, as C's are. */
-function boxMuller(k: KernelBuilder, words: readonly Vec[], dtype: DType): Vec[] {
+/** The uniform numbers of this dtype that one block of words gives, as float64. */
+export function uniformsOf(k: KernelBuilder, words: readonly Vec[], dtype: DType): Vec[] {
   const fraction = (word: Vec, bits: number): Vec =>
     k.mul(k.convert(k.signed(k.and(word, 2 ** bits - 1)), "f64"), 2 ** -bits);
-  const uniforms =
-    dtype === "float32"
-      ? words.map((word) => fraction(word, 23))
-      : [0, 2].map((i) => k.fma(cast(k, words[i + 1], "uint32", "float64"), 2 ** -52, fraction(words[i], 20)));
+  return dtype === "float32"
+    ? words.map((word) => fraction(word, 23))
+    : [0, 2].map((i) => k.fma(cast(k, words[i + 1], "uint32", "float64"), 2 ** -52, fraction(words[i], 20)));
+}
+
+/** The normal numbers that one block of words gives. Each function is computed in float64 and then rounded, as C's are. */
+export function boxMuller(k: KernelBuilder, words: readonly Vec[], dtype: DType): Vec[] {
+  const uniforms = uniformsOf(k, words, dtype);
   const round = (x: Vec): Vec => k.convert(x, laneTypeOf(dtype));
   const least = dtype === "float32" ? Math.fround(SMALLEST_UNIFORM) : SMALLEST_UNIFORM;
   return indicesUpTo(uniforms.length / 2).flatMap((pair) => {
@@ -40,19 +44,17 @@ function emitTruncatedNormal(k: KernelBuilder, dtype: DType): void {
   const size = groupSizeOf(dtype);
   const reservedBits = Math.log2((size * RESERVED_PER_VALUE) / 4);
   sweepBlocks(k, dtype, k.buffer("source1"), k.buffer("result"), (start, group) => {
-    const low = k.copy(k.shift("shl", group, reservedBits));
-    const high = k.shift("shr", group, 32 - reservedBits);
-    const counter = [start[0], ...skipAhead(k, start.slice(1), high)];
+    const [counter, block] = [skipRanges(k, start, group, reservedBits), k.copy(k.constant("u32", 0))];
     const values = indicesUpTo(size).map(() => k.copy(k.constant(laneTypeOf(dtype), 0)));
     const filled = k.copy(k.constant("i32", 0));
     k.loop(() => {
-      for (const value of boxMuller(k, philoxBlock(k, k.buffer("source0"), skipAhead(k, counter, low)), dtype)) {
+      for (const value of boxMuller(k, philoxBlock(k, k.buffer("source0"), skipAhead(k, counter, block)), dtype)) {
         // A rejected value is overwritten by the next.
         for (const [place, slot] of values.entries()) k.copy(k.select(k.eq(filled, place), value, slot), slot);
         k.copy(k.add(filled, k.keep(k.like(filled, 1), k.lt(abs(k, value), 2))), filled);
       }
       k.if(k.any(k.lt(filled, size)), "==", 0, () => k.break());
-      k.copy(k.add(low, 1), low);
+      k.copy(k.add(block, 1), block);
     });
     return values;
   });
