@@ -106,6 +106,25 @@ for (const dtype of Object.keys(EPSILONS) as MatrixType[]) {
       }
     }
   });
+
+  testEveryBackend(`any matrix has unit eigenvectors, by rising modulus of their values, in ${dtype}`, () => {
+    const Tout = EPSILONS[dtype] === EPSILONS.float32 ? "complex64" : "complex128";
+    for (const size of [1, 2, 9, 45]) {
+      const cycle = tf.roll(eye(size, dtype), 1, 0);
+      const jordan = tf.add(eye(size, dtype), band(cycle, 1, 0));
+      const all = tf.stack([...awkward(size, size, dtype), cycle, jordan, tf.transpose(jordan)]);
+      const [values, vectors] = run("Eig", [all], { Tout }).map((x) => tf.unstack(x));
+      const alone = tf.unstack(run("Eig", [all], { Tout, compute_v: false })[0]);
+      for (const [i, a] of tf.unstack(tf.cast(all, Tout)).entries()) {
+        const [e, v] = [values[i], vectors[i]];
+        expectNear(times(a, v), timesDiagonal(v, e), a);
+        expectNear(tf.linalg.diagPart(times(v, v, { adj_x: true })), tf.onesLike(e));
+        expectNear(tf.reshape(tf.reduceSum(e), [1]), tf.reshape(tf.linalg.trace(a), [1]), tf.multiply(a, size));
+        expectNear(tf.abs(e), tf.sort(tf.abs(e)));
+        expectNear(alone[i], e);
+      }
+    }
+  });
 }
 
 testEveryBackend("a matrix has the same singular vectors alone and in a batch", () => {
@@ -124,5 +143,6 @@ testEveryBackend("large matrices without an answer fail as small ones do", () =>
   expect(numbersIn(run("Cholesky", [a])[0]).filter(Number.isNaN)).toHaveLength((70 * 71) / 2);
   const notFinite = tf.divide(a, eye(70, "float32"));
   expectStatus(() => run("SelfAdjointEigV2", [notFinite]), "INVALID_ARGUMENT", /finite/);
+  expectStatus(() => run("Eig", [notFinite], { Tout: "complex64" }), "INVALID_ARGUMENT", /finite/);
   for (const output of run("Svd", [notFinite])) expect(numbersIn(output).every(Number.isNaN)).toBe(true);
 });

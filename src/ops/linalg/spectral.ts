@@ -1,10 +1,8 @@
 // Eigenvalues, singular values, and the square root and logarithm of a matrix.
 
 import { attr } from "../../core/attrs.ts";
-import { allocate, complexTypes, isComplex, realPartOf } from "../../core/dtypes.ts";
-import { fromNumbers, numbersOf } from "../../core/elements.ts";
+import { complexTypes, isComplex, realPartOf } from "../../core/dtypes.ts";
 import { invalidArgument, unimplemented } from "../../core/errors.ts";
-import { sizeOf } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { ConcatV2 } from "../array/joins.ts";
 import { add, conj, div, mul, reshape, reshapeLike, shapeOf, sub } from "../compose.ts";
@@ -26,11 +24,12 @@ import {
   times,
   timesAdjoint,
 } from "./algebra.ts";
-import { mapEach, readMatrix, writeMatrix } from "./dense/batch.ts";
-import { generalEigen, logarithm, squareRoot } from "./dense/eigen.ts";
+import { mapEach } from "./dense/batch.ts";
+import { logarithm, squareRoot } from "./dense/eigen.ts";
 import { Einsum } from "./einsum.ts";
 import { inBatch, matricesOf, matrixType, sameSquares, squaresOf } from "./shapes.ts";
 import { MatrixSolve } from "./solvers.ts";
+import { eigenOfAny } from "./vector/schur.ts";
 import { eigen, singular } from "./vector/spectral.ts";
 
 /** The shape of vectors that were not asked for. */
@@ -80,15 +79,9 @@ export const Eig = defineOp("Eig", {
     const { batch, rows } = squaresOf(input, "input");
     return { e: inBatch(batch, rows), v: compute_v ? inBatch(batch, rows, rows) : [] };
   },
-  kernel({ input }, { compute_v, T, Tout }, { shapes }) {
-    const [size, numbers] = [shapes.e.at(-1) as number, numbersOf(input)];
-    const results = [shapes.e, shapes.v].map((shape) => allocate("complex128", sizeOf(shape)));
-    for (let index = 0; index * size * size < input.size; index++) {
-      const parts = generalEigen(readMatrix(numbers, index * size * size, size, size, isComplex(T)), compute_v);
-      if (!parts) throw invalidArgument("the decomposition did not converge. The input may not be finite.");
-      for (const [i, part] of parts.entries()) writeMatrix(part, results[i], index * part.real.length, 2);
-    }
-    return { e: fromNumbers(Tout, shapes.e, results[0]), v: fromNumbers(Tout, shapes.v, results[1]) };
+  lower({ input }, { compute_v, Tout }) {
+    const { values, vectors } = eigenOfAny(input, compute_v);
+    return { e: values.cast(Tout), v: vectors.cast(Tout) };
   },
   // From Boeddeker and others (2017). It holds for a function that does not depend on the vectors' phases.
   gradient: {

@@ -16,6 +16,7 @@ export const decompositions: Cases = {
   ...each("MatrixSolve MatrixTriangularSolve", (draw) => [withRhs(draw, matrices(draw)), { adjoint: draw.flag() }]),
   MatrixSolveLs: [true, false].map((fast) => (draw) => [[...withRhs(draw, matrices(draw, 13, 7)), 0.5], { fast }]),
   Qr: (draw) => [[matrices(draw, 13, 7)], { full_matrices: draw.flag() }],
+  Eig: (draw) => [[matrices(draw, 5)], { Tout: "complex64" }],
   SelfAdjointEigV2: (draw) => [[matrices(draw, 5)]],
   Svd: (draw) => [[matrices(draw, 7, 5)]],
 };

@@ -6,7 +6,9 @@ import { reduceToHessenberg } from "./householder.ts";
 import { conjugate, DenseMatrix, modulus, phaseOf, type Rotation, scaled, ZERO } from "./matrix.ts";
 
 /** Two or three steps for each eigenvalue are usual. */
-const MAX_STEPS_PER_ROW = 60;
+export const MAX_STEPS_PER_ROW = 60;
+/** An occasional exceptional shift breaks the cycles that some matrices, such as permutations, fall into. */
+export const STEPS_PER_EXCEPTIONAL_SHIFT = 10;
 
 /** Stands for the gap between equal eigenvalues. */
 const TINY_GAP = complex(Number.EPSILON, 0);
@@ -64,9 +66,10 @@ function triangularize(h: DenseMatrix, basis: DenseMatrix, rotate: Similarity): 
       [last, steps] = [last - 1, 0];
       continue;
     }
-    // An occasional exceptional shift breaks the cycles that some matrices, such as permutations, fall into.
     const shift =
-      steps % 10 === 0 ? add(h.get(last, last), complex(0.75 * modulus(h.get(last, last - 1)), 0)) : shiftAt(h, last);
+      steps % STEPS_PER_EXCEPTIONAL_SHIFT === 0
+        ? add(h.get(last, last), complex(0.75 * modulus(h.get(last, last - 1)), 0))
+        : shiftAt(h, last);
     for (let k = first; k < last; k++) {
       const rotation =
         k === first
@@ -144,17 +147,16 @@ export function logarithm(a: DenseMatrix): DenseMatrix | undefined {
   return shifted(form.basis.adjoint().times(series).times(form.basis), Math.log(form.scale), power);
 }
 
-/**
- * The eigenvalues as a row, by rising modulus as in TensorFlow, and any eigenvectors as columns. Each vector has length
- * 1, and its largest entry is real and positive.
- */
-export function generalEigen(a: DenseMatrix, withVectors: boolean): DenseMatrix[] | undefined {
+/** The eigenvalues as a row in any order, and if they are wanted, the eigenvectors as rows of any length. */
+export function generalEigen(
+  a: DenseMatrix,
+  withVectors: boolean,
+): { values: DenseMatrix; rows?: DenseMatrix } | undefined {
   const form = schurForm(a);
   if (!form) return undefined;
   const [{ triangular, basis, scale }, diagonal] = [form, form.triangular.diagonal()];
-  const order = diagonal.map((_, i) => i).sort((i, j) => modulus(diagonal[i]) - modulus(diagonal[j]));
-  const values = triangular.like((_, j) => scaled(diagonal[order[j]], scale), 1);
-  if (!withVectors) return [values];
+  const values = triangular.like((_, j) => scaled(diagonal[j], scale), 1);
+  if (!withVectors) return { values };
 
   // Row k becomes the adjoint of the triangular matrix's eigenvector k, by back substitution.
   const rows = triangular.identity(a.rows);
@@ -167,11 +169,6 @@ export function generalEigen(a: DenseMatrix, withVectors: boolean): DenseMatrix[
       if (modulus(entry) > 1 / Number.EPSILON) rows.updateRow(k, (each) => scaled(each, 1 / modulus(entry)));
     }
   }
-  const vectors = rows.pickRows(order).times(basis);
-  for (let k = 0; k < a.rows; k++) {
-    const largest = diagonal.map((_, j) => vectors.get(k, j)).reduce((x, y) => (modulus(y) > modulus(x) ? y : x));
-    const factor = scaled(conjugate(phaseOf(largest)), 1 / Math.sqrt(vectors.dot(k, vectors, k).real));
-    vectors.updateRow(k, (entry) => mul(entry, factor));
-  }
-  return [values, vectors.adjoint()];
+  const adjoints = rows.times(basis);
+  return { values, rows: adjoints.like((i, j) => conjugate(adjoints.get(i, j))) };
 }

@@ -151,6 +151,12 @@ export class MatrixBuilder {
     return [k.sub(k.mul(a[0], b[0]), k.mul(a[1], b[1])), k.add(k.mul(a[0], b[1]), k.mul(a[1], b[0]))];
   }
 
+  /** `sum + a b`, of complex numbers. */
+  plusProduct(sum: BroadcastEntry, a: BroadcastEntry, b: BroadcastEntry): BroadcastEntry {
+    const { k } = this;
+    return [k.sub(k.fma(a[0], b[0], sum[0]), k.mul(a[1], b[1])), k.fma(a[0], b[1], k.fma(a[1], b[0], sum[1]))];
+  }
+
   /** A complex division as a product and then a real division, scaled so that no square overflows. */
   #quotientBy(divisor: BroadcastEntry): { factor: BroadcastEntry; scale: Vec } {
     const { k } = this;
@@ -211,11 +217,12 @@ export class MatrixBuilder {
     this.#eachVector([p, q], columns, ([x, y]) => [y, x]);
   }
 
-  /** Multiplies two rows by `[[cos, sin], [-sin, cos]]`, from the left. */
-  rotateRows(p: Grid, q: Grid, columns: Int, cos: Vec, sin: Vec): void {
+  /** Multiplies two rows by `[[cos, sin], [-conj(sin), cos]]`, from the left. */
+  rotateRows(p: Grid, q: Grid, columns: Int, cos: Vec, [sin, imag]: BroadcastEntry): void {
     const { k } = this;
     const minusSin = negate(k, sin);
-    this.#eachVector([p, q], columns, ([x, y]) => [k.fma(cos, x, k.mul(sin, y)), k.fma(cos, y, k.mul(minusSin, x))]);
+    const times = (real: Vec, x: Vec): Vec => (imag ? k.fma(imag, this.#timesI(x), k.mul(real, x)) : k.mul(real, x));
+    this.#eachVector([p, q], columns, ([x, y]) => [k.fma(cos, x, times(sin, y)), k.fma(cos, y, times(minusSin, x))]);
   }
 
   /** The sum of one row times the conjugate of another. */

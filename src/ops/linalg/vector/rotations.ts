@@ -2,12 +2,10 @@
 
 import { abs, negate, signOf, withSignOf } from "../../../compiler/ir/floats.ts";
 import type { Int, IntOperand, Vec } from "../../../compiler/ir/instructions.ts";
+import { MAX_STEPS_PER_ROW } from "../dense/eigen.ts";
 import { epsilonOf } from "../shapes.ts";
 import type { Grid, MatrixBuilder } from "./builder.ts";
 import { leastSquare } from "./householder.ts";
-
-/** Two or three steps for each value are usual. */
-const MAX_STEPS_PER_ROW = 60;
 
 /** Two columns: the diagonal, and the entries beside it with a zero at their end. The largest entry is about 1. */
 export interface BandColumns {
@@ -32,7 +30,7 @@ function rotationOnto(m: MatrixBuilder, x: Vec, y: Vec): Rotation {
 
 /** Rotates two rows of a square basis, if vectors are wanted. */
 function turn(m: MatrixBuilder, basis: Grid | undefined, p: Int, q: Int, size: Int, { cos, sin }: Rotation): void {
-  if (basis) m.rotateRows(m.from(basis, p), m.from(basis, q), size, cos, sin);
+  if (basis) m.rotateRows(m.from(basis, p), m.from(basis, q), size, cos, [sin]);
 }
 
 /** Wilkinson's shift: of the eigenvalues of `[[before, beside], [beside, corner]]`, the one nearer to its corner. */

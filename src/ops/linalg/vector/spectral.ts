@@ -35,11 +35,11 @@ import {
 } from "./values.ts";
 
 const SQUARE = ["size", "size"] as const;
-const ROW = [1, "size"] as const;
+export const ROW = [1, "size"] as const;
 /** A square matrix that is there only if vectors are wanted. */
-const BASIS = ["vectors", "vectors"] as const;
+export const BASIS = ["vectors", "vectors"] as const;
 
-const WORK = {
+export const WORK = {
   a: SQUARE,
   normals: SQUARE,
   weights: ROW,
@@ -51,9 +51,9 @@ const WORK = {
   basis: BASIS,
 } as const;
 
-type Grids = Readonly<Record<keyof typeof WORK | "values", Grid>>;
+export type SpectralGrids = Readonly<Record<keyof typeof WORK | "values", Grid>>;
 
-const bandOf = ({ values, beside }: Grids, size: Int): BandColumns => ({
+const bandOf = ({ values, beside }: SpectralGrids, size: Int): BandColumns => ({
   diagonal: transposed(values),
   beside: transposed(beside),
   size,
@@ -75,14 +75,31 @@ function spreadNormal(m: MatrixBuilder, { normal, length }: Reflection, row: Gri
   m.copy(adjoint(normal), m.from(row, 0, skipped), 1, length);
 }
 
+/** Multiplies some rows by a reflection's adjoint from the right. It applies to the columns after the `skipped` ones. */
+export function reflectColumns(
+  m: MatrixBuilder,
+  reflection: Reflection,
+  a: Grid,
+  rows: Int,
+  skipped: Int,
+  { spare, normalRow }: SpectralGrids,
+): void {
+  const [columns, weight] = [m.k.add(skipped, reflection.length), m.conjugate(reflection.weight)];
+  spreadNormal(m, reflection, normalRow, skipped);
+  m.eachRow([a, transposed(spare)], rows, (row, factor) =>
+    m.set(m.times(weight, m.dot(row, normalRow, columns)), factor),
+  );
+  m.addProduct(-1, a, transposed(spare), normalRow, rows, 1, columns);
+}
+
 /** Sets `rows` to the adjoint of the basis of the reflections. Rotating rows is quicker than rotating columns. */
-function formRows(m: MatrixBuilder, from: Reflections & BlockSpace, size: Int, spare: Grid, rows: Grid): void {
+export function formRows(m: MatrixBuilder, from: Reflections & BlockSpace, size: Int, spare: Grid, rows: Grid): void {
   m.clear(spare, size, size);
   formBasis(m, from, size, spare, size, size);
   m.copy(adjoint(spare), rows, size, size);
 }
 
-function tridiagonalize(m: MatrixBuilder, grids: Grids, size: Int): void {
+function tridiagonalize(m: MatrixBuilder, grids: SpectralGrids, size: Int): void {
   const [{ k }, { a, spare, normalRow, values, beside }] = [m, grids];
   k.range(1, size, 1, (j) => {
     const [before, first] = [k.sub(j, 1), m.stripOf(j)];
@@ -103,7 +120,7 @@ function tridiagonalize(m: MatrixBuilder, grids: Grids, size: Int): void {
 }
 
 /** Each matrix divided by its scale, with zeros in place of one that is not finite. */
-function normalized(x: Value): { scaled: Value; scale: Value; allFinite: Value } {
+export function normalized(x: Value): { scaled: Value; scale: Value; allFinite: Value } {
   const scale = scaleOf(x, [x.rank - 2, x.rank - 1]);
   const allFinite = scale.lt(Number.POSITIVE_INFINITY);
   return { scaled: select(allFinite, x.div(scale.cast(x.dtype)), 0), scale, allFinite };
@@ -145,8 +162,8 @@ export function eigen(x: Value, wantsVectors: boolean): { values: Value; vectors
   };
 }
 
-function bidiagonalize(m: MatrixBuilder, grids: Grids, ofColumns: Reflections, size: Int): void {
-  const [{ k }, { a, spare, normalRow, values, beside }] = [m, grids];
+function bidiagonalize(m: MatrixBuilder, grids: SpectralGrids, ofColumns: Reflections, size: Int): void {
+  const [{ k }, { a, spare, values, beside }] = [m, grids];
   k.range(0, size, 1, (j) => {
     const next = k.add(j, 1);
     const first = m.stripOf(next);
@@ -157,13 +174,8 @@ function bidiagonalize(m: MatrixBuilder, grids: Grids, ofColumns: Reflections, s
     reflectRows(m, ofRows, m.from(a, j, first), columns, spare);
 
     const reflection = reflectionOf(m, adjoint(m.from(a, j, next)), k.sub(size, next), ofColumns, next);
-    const [rest, weight] = [m.from(a, next, first), m.conjugate(reflection.weight)];
     m.set([reflection.image], beside, 0, j);
-    spreadNormal(m, reflection, normalRow, k.sub(next, first));
-    m.eachRow([rest, transposed(spare)], reflection.length, (row, factor) =>
-      m.set(m.times(weight, m.dot(row, normalRow, columns)), factor),
-    );
-    m.addProduct(-1, rest, transposed(spare), normalRow, reflection.length, 1, columns);
+    reflectColumns(m, reflection, m.from(a, next, first), reflection.length, k.sub(next, first), grids);
   });
 }
 
