@@ -2,7 +2,7 @@
 // gathered rows, which are several times the size of the result, are then never stored.
 
 import { type Dims, dimsAlwaysEqual, sizeOf } from "../../core/shape.ts";
-import type { Size } from "../../core/size.ts";
+import { estimateOf, type Size } from "../../core/size.ts";
 import { type MapOp, type Program, topologicalOrder } from "../primitives.ts";
 import { make, peelView, Value } from "../value.ts";
 import { isAlias } from "../vectorizable.ts";
@@ -11,6 +11,8 @@ import { type Expression, toBody } from "./body.ts";
 
 /** A short row fills only part of a vector, so anything heavier is better left to an elementwise kernel. */
 const LIGHT_OPS: readonly MapOp[] = ["add", "sub", "mul", "select", "cast"];
+/** Each select makes a mask for every row. In a shorter row, such as a pixel's colours, several cost more than fusing saves. */
+const LEAST_ROW_FOR_SELECTS = 16;
 /** Bounds a kernel's code, and the values that it keeps in registers. */
 const MAX_PARTS = 40;
 
@@ -23,6 +25,7 @@ interface Blend {
 }
 
 const isGather = ({ primitive }: Value): boolean => primitive.kind === "gather";
+const isSelect = ({ primitive }: Value): boolean => primitive.kind === "map" && primitive.op === "select";
 
 function areAlike(a: Value, b: Value): boolean {
   const [p, q] = [peelView(a.sources[0]), peelView(b.sources[0])];
@@ -65,6 +68,7 @@ function findBlends(order: readonly Value[]): Map<Value, Blend> {
     const known = sources.flatMap((source) => blends.get(source) ?? []);
     if (known.length === 0) continue;
     const [{ gather }, parts] = [known[0], new Set([value, ...known.flatMap((blend) => [...blend.parts])])];
+    if (estimateOf(gather.dims[2]) < LEAST_ROW_FOR_SELECTS && [...parts].filter(isSelect).length > 1) continue;
     if (
       parts.size <= MAX_PARTS &&
       known.every((blend) => areAlike(blend.gather, gather)) &&
