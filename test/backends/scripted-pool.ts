@@ -48,8 +48,9 @@ export async function scriptedPool(threads: number, shared: Int32Array, script: 
   const memory = new WebAssembly.Memory({ initial: 1, maximum: MAX_PAGES, shared: true });
   const modules = [buildWalker, buildWorkerLoop].map((build) => new WebAssembly.Module(emitWasm(build(target), false)));
   const control = new Int32Array(memory.buffer, CONTROL_ADDRESS, CONTROL.bytes / 4);
+  const data = { memory, modules, script: String(script), shared };
   const pool = new Pool(
-    { data: { memory, modules, script: String(script), shared }, connect, require: () => {} },
+    { data, connect, connectHere: (fail) => connect(data, () => {}, fail) },
     { control, address: CONTROL_ADDRESS, walker: WALKER, workerLoop: () => WORKER_LOOP },
   );
   await pool.ready(threads);

@@ -100,7 +100,7 @@ export function openNative(name: NativeName): Native {
   const madvise = platform === "linux" && koffi.load(null).func("int madvise(int64_t, size_t, int)");
   return {
     target,
-    connection: { data, connect, require: () => koffi, hold },
+    connection: { data, connect, connectHere: () => call, hold },
     emit: (kernel) => architecture.emit(kernel, target),
     map,
     unmap: memory.unmap,

@@ -24,8 +24,8 @@ export type Hold = (state: Int32Array, value: number) => void;
 export interface Connection<Data = unknown> {
   readonly data: Data;
   readonly connect: Connect<Data>;
-  /** What `connect` gets as `require` on the calling thread. */
-  readonly require: (id: string) => unknown;
+  /** Connects the calling thread. An addon must be set up by then, since it aborts if its thread is terminated meanwhile. */
+  readonly connectHere: (fail: Parameters<Connect<Data>>[2]) => ReturnType<Connect<Data>>;
   /** For a back end whose `connect` loads a native addon. */
   readonly hold?: Hold;
 }
@@ -99,7 +99,7 @@ export class Pool {
     this.#connection = connection;
     this.#memory = memory;
     this.#setup = { control, address, walker, offsets: CONTROL, statuses: STATUS };
-    this.#member = joinPool(this.#setup, (fail) => connection.connect(connection.data, connection.require, fail));
+    this.#member = joinPool(this.#setup, connection.connectHere);
   }
 
   /** How many threads may take a task, the leader included. Each needs scratch memory. */

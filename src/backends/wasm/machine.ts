@@ -83,7 +83,11 @@ export class WasmMachine extends Machine {
   readonly target = WASM_TARGET;
   readonly fusesMultiplyAdd = hasRelaxedMultiplyAdd();
   readonly #heap = new Heap();
-  protected readonly connection = { data: this.#heap.memory, connect, require: () => {} } as Connection;
+  protected readonly connection = {
+    data: this.#heap.memory,
+    connect,
+    connectHere: (fail) => connect(this.#heap.memory, () => {}, fail),
+  } as Connection;
 
   readonly #code = new WeakMap<Kernel, Uint8Array>();
   #kernelCount = 0;
